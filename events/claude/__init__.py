@@ -1,0 +1,1 @@
+"""Readers for Claude Code's hook payloads and transcripts."""

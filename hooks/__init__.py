@@ -1,0 +1,1 @@
+"""The script that runs inside the client, and its registration in the client's settings."""

@@ -1,0 +1,94 @@
+"""Where our files are, and where the clients keep theirs."""
+
+import os
+import sys
+import zlib
+from pathlib import Path
+
+from .errors import UserError
+
+# sockaddr_un holds 104 bytes on macOS and 108 on Linux, the final NUL included.
+_LONGEST_SOCKET_PATH = 100
+
+
+class Paths:
+    """Every file of one installation. A plain class, since each command imports it first."""
+
+    def __init__(self, state: Path, config_dir: Path) -> None:
+        self.state = state
+        self.config_dir = config_dir
+        self.config = config_dir / "config.toml"
+        self.profiles = config_dir / "profiles"
+        self.database = state / "store.db"
+        self.spool = state / "spool"
+        self.summaries = state / "summaries"
+        self.log = state / "daemon.log"
+        self.lock = state / "writer.lock"
+        # Holds the daemon's pid and is dated ahead, so that a hook can test it with `-nt`.
+        self.lease = state / "lease"
+        # Left by a hook that launches the daemon, and removed once the daemon runs well.
+        self.launch_stamp = state / "launched"
+        self.hook_script = state / "record.sh"
+
+    @classmethod
+    def from_environment(cls) -> "Paths":
+        if moved := os.environ.get("CTX_STATS_HOME"):
+            return cls(_absolute(moved), _absolute(moved))
+        if sys.platform == "darwin":
+            folder = Path.home() / "Library/Application Support/ctx-stats"
+            return cls(folder, folder)
+        return cls(
+            _xdg("XDG_DATA_HOME", ".local/share") / "ctx-stats",
+            _xdg("XDG_CONFIG_HOME", ".config") / "ctx-stats",
+        )
+
+    @property
+    def socket(self) -> Path:
+        """In the state folder or, where that is too long for a socket, a private one in /tmp."""
+        beside = self.state / "daemon.sock"
+        if len(os.fsencode(beside)) <= _LONGEST_SOCKET_PATH:
+            return beside
+        # Not TMPDIR: the daemon and each caller must agree, whatever their environments.
+        name = zlib.crc32(os.fsencode(self.state.resolve()))
+        return Path(f"/tmp/ctx-stats-{os.getuid()}-{name:08x}/daemon.sock")
+
+    def create(self) -> None:
+        """Make the state folder and the spool, readable by their owner alone."""
+        make_private_folder(self.state)
+        make_private_folder(self.spool)
+
+
+def make_private_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        found = folder.stat()
+        if found.st_uid != os.geteuid():
+            raise UserError(
+                f"{folder} belongs to another user (uid {found.st_uid}). Take it back with "
+                "chown, or set CTX_STATS_HOME to a folder of your own."
+            )
+        if found.st_mode & 0o077:
+            folder.chmod(0o700)
+    except OSError as error:
+        raise UserError(
+            f"Can't make {folder}: {error.strerror}. Set CTX_STATS_HOME to a writable folder."
+        ) from error
+
+
+def claude_config_dirs() -> list[Path]:
+    """Claude Code's folders. The first is the one whose settings the client reads."""
+    # The client takes one folder; other tools have made a comma-separated list a habit.
+    named = os.environ.get("CLAUDE_CONFIG_DIR", "")
+    if named.strip():
+        parts = [named] if _absolute(named).exists() else named.split(",")
+        return [_absolute(part.strip()) for part in parts if part.strip()]
+    return [Path.home() / ".claude", _xdg("XDG_CONFIG_HOME", ".config") / "claude"]
+
+
+def _absolute(text: str) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(text)))
+
+
+def _xdg(variable: str, default: str) -> Path:
+    value = os.environ.get(variable, "")
+    return Path(value) if os.path.isabs(value) else Path.home() / default

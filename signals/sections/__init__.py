@@ -1,0 +1,1 @@
+"""The signal declarations, a file per section of the catalogue."""

@@ -1,0 +1,1 @@
+"""SQLite: migrations, writes, queries, search and retention."""

@@ -1,0 +1,1 @@
+"""Screens and documents, made from plain values."""
