@@ -1,0 +1,113 @@
+"""The user's settings, from `config.toml`. A project's own files are never read for them."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from .errors import UserError
+from .paths import Paths
+
+Dollars = Annotated[float, Meta(ge=0, le=1_000_000)]
+Positive = Annotated[float, Meta(gt=0, le=1e9)]
+T = TypeVar("T")
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True):
+    """A misspelt key is an error, since ignoring `text = false` would break a promise."""
+
+
+class StoreSettings(Section, frozen=True):
+    text: bool = True
+
+
+class SummarySettings(Section, frozen=True):
+    enabled: bool = True
+    folder: str | None = None
+    idle_minutes: Positive = 5
+
+
+class SignalSettings(Section, frozen=True):
+    verification_patterns: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for pattern in self.verification_patterns:
+            compile_pattern(pattern)
+
+
+class ModelPrice(Section, frozen=True):
+    """Dollars per million tokens."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+    cache_write_1h: Dollars | None = None
+
+
+class Config(Section, frozen=True):
+    store: StoreSettings = StoreSettings()
+    summaries: SummarySettings = SummarySettings()
+    signals: SignalSettings = SignalSettings()
+    prices: dict[str, ModelPrice] = {}
+
+    def summary_folder(self, paths: Paths) -> Path:
+        if self.summaries.folder is None:
+            return paths.summaries
+        return paths.config_dir / Path(self.summaries.folder).expanduser()
+
+
+def load_config(paths: Paths) -> Config:
+    return read_toml(paths.config, Config) if paths.config.exists() else Config()
+
+
+def compile_pattern(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern, re.MULTILINE)
+    except re.error as error:
+        raise ValueError(f"`{pattern}` is not a regular expression ({error})") from error
+
+
+def read_user_text(path: Path) -> str:
+    """A text file however an editor saved it: with a BOM, as UTF-16, with any line ending."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise UserError(f"Can't read {path}: {error.strerror}.") from error
+    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8.") from error
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_toml(path: Path, shape: type[T]) -> T:
+    import tomllib
+
+    text = read_user_text(path)
+    try:
+        table: dict[str, Any] = tomllib.loads(text)
+        return msgspec.convert(table, shape)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UserError(f"{path} is not valid TOML: {error}.") from error
+    except msgspec.ValidationError as error:
+        problem = str(error).replace("`$.", "`").replace("Object contains unknown", "Unknown")
+        raise UserError(f"{path}{_line_of(problem, text)}: {problem}.") from error
+
+
+def _line_of(problem: str, text: str) -> str:
+    """Where the key or value that a validation error quotes is written, if it can be told."""
+    lines = text.split("\n")
+    quoted = re.findall(r"`([^`]+)`", problem)
+    if problem.startswith(("Expected", "Invalid")):
+        quoted = re.findall(r"\w{2,}", quoted[-1])[-1:] if quoted else []
+    for needle in quoted[:1]:
+        written = re.compile(rf"(?<![\w-]){re.escape(needle)}(?![\w-])")
+        for number, line in enumerate(lines, start=1):
+            if written.search(line) and not line.lstrip().startswith("#"):
+                return f", line {number}"
+    return ""

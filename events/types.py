@@ -1,0 +1,373 @@
+"""The events of the log, and the facts that they carry.
+
+Readers take facts (sizes, digests, files, hit or miss) from the full text, so signals need no
+text and survive its pruning. These structs are the stored format: a field may be added, with a
+default, and none may be renamed.
+"""
+
+from enum import IntEnum, StrEnum
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+from .shell import FileRead
+
+MAIN = ""
+"""The agent id of a session's main thread."""
+
+
+class Client(StrEnum):
+    CLAUDE = "claude-code"
+    CODEX = "codex"
+
+
+class Tier(IntEnum):
+    """How close a log is to what it tells of. The closest witness of a line wins."""
+
+    MAIN_LOG = 0
+    AGENT_LOG = 1
+    RELAYED = 2
+
+    def position(self, offset: int) -> int:
+        return self << 48 | offset
+
+    @classmethod
+    def of(cls, position: int) -> int:
+        return position >> 48
+
+
+class Facts(Struct, frozen=True, omit_defaults=True, gc=False):
+    """A value inside an event."""
+
+
+class Usage(Facts, frozen=True):
+    """Tokens as billed. `input` excludes the cache, and `reasoning` is part of `output`."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0
+    web_searches: int = 0
+    reasoning: int | None = None
+    fast: bool = False
+
+    @property
+    def context(self) -> int:
+        return self.input + self.cache_read + self.cache_write
+
+
+class Role(StrEnum):
+    """What a context plugin's tool is for."""
+
+    EXECUTE = "execute"
+    SEARCH = "search"
+    FETCH = "fetch"
+    INDEX = "index"
+    READ = "read"
+
+
+class CallInput(Facts, frozen=True):
+    """What a call asks for."""
+
+    tool: str
+    digest: str
+    """Equal for the same call: the tool and its input, less description and time-out."""
+    tokens: int = 0
+    server: str = ""
+    plugin: str = ""
+    role: Role | None = None
+    command: str = ""
+    """A digest of the command, if this is the client's own shell tool."""
+    reads: tuple[FileRead, ...] = ()
+    edits: tuple[str, ...] = ()
+    searches: int = 0
+    """How many queries it makes."""
+    verifies: bool = False
+    spawns: str = ""
+    """The type of subagent that it starts."""
+
+
+class Outcome(StrEnum):
+    OK = "ok"
+    FAILED = "failed"
+    INVALID = "invalid"
+    """The client refused it before any hook ran."""
+    CANCELLED = "cancelled"
+    """The client dropped it unrun, because a call beside it failed."""
+    SUBSTITUTED = "substituted"
+    BLOCKED = "blocked"
+    DECLINED = "declined"
+    INTERRUPTED = "interrupted"
+
+
+class Searched(Facts, frozen=True):
+    """A search that was answered."""
+
+    queries: int
+    hits: int
+    reindexed: bool = False
+
+
+class Fetched(Facts, frozen=True):
+    """The URLs that a fetch served."""
+
+    fresh: int = 0
+    cached: int = 0
+
+
+class CallOutput(Facts, frozen=True):
+    """What a call gave back."""
+
+    outcome: Outcome = Outcome.OK
+    tokens: int = 0
+    decided_by: str = ""
+    """The plugin that redirected or blocked the call."""
+    by_hook: bool = False
+    searched: Searched | None = None
+    fetched: Fetched | None = None
+
+
+class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, tag_field="type"):
+    """Something seen in a session. Its type and `id` are its natural key there."""
+
+    id: str
+    at: float = 0.0
+    """Unix seconds; 0 where the source gives no time."""
+    position: int = 0
+    """Order within its log, which timestamps do not give. See `Tier.position`."""
+    agent: str = MAIN
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    def supersedes(self, known: "Event") -> bool:
+        """Of two tellings of one event the first wins, unless it is the same place read anew."""
+        return (self.position, self.at) <= (known.position, known.at) and self != known
+
+
+# From our own hook: timing, and proof of coverage.
+
+
+class HookEvent(Event, frozen=True, kw_only=True):
+    """Seen live by our hook."""
+
+
+class Step(StrEnum):
+    STARTED = "started"
+    ENDED = "ended"
+    PROMPTED = "prompted"
+    STOPPED = "stopped"
+    PERMISSION_ASKED = "permission_asked"
+    NOTIFIED = "notified"
+    COMPACTING = "compacting"
+    COMPACTED = "compacted"
+    AGENT_STOPPED = "agent_stopped"
+    INSTRUCTIONS_LOADED = "instructions_loaded"
+
+
+class Lifecycle(HookEvent, frozen=True, kw_only=True, tag="lifecycle"):
+    step: Step
+    detail: str = ""
+    """The source, reason, trigger, file or call digest that goes with the step."""
+
+
+class CallStarted(HookEvent, frozen=True, kw_only=True, tag="call_started"):
+    input: CallInput
+
+
+class CallFinished(HookEvent, frozen=True, kw_only=True, tag="call_finished"):
+    input: CallInput
+    """As executed, after any rewrite."""
+    output: CallOutput
+    duration_ms: float | None = None
+
+
+# From the client's log: what the model saw.
+
+
+class Logged(Event, frozen=True, kw_only=True):
+    """A part of the conversation, which a resume or a fork may copy into another session."""
+
+    line: str = ""
+    """The id that copies of this line share."""
+    origin: str = ""
+    """The session that this line says it was copied from."""
+
+
+class Prompt(Logged, frozen=True, kw_only=True, tag="prompt"):
+    tokens: int
+
+
+class Purpose(StrEnum):
+    TURN = "turn"
+    COMPACTION = "compaction"
+    SIDE = "side"
+    """Billed to the session, but not part of its conversation: an advisor, a title."""
+
+
+class Reply(Logged, frozen=True, kw_only=True, tag="reply"):
+    """One line of a model's reply. The lines of one `request` merge."""
+
+    request: str
+    model: str = ""
+    usage: Usage = Usage()
+    prose_tokens: int = 0
+    """Text and visible thinking."""
+    purpose: Purpose = Purpose.TURN
+    request_is_unique: bool = False
+    """The provider made the id, so the same id in another session is a copy."""
+    output_is_floor: bool = False
+
+
+class ToolUse(Logged, frozen=True, kw_only=True, tag="tool_use"):
+    request: str
+    input: CallInput
+
+
+class ToolResult(Logged, frozen=True, kw_only=True, tag="tool_result"):
+    output: CallOutput
+    spawned: str = ""
+    """The id of the subagent that the call ran."""
+    duration_ms: float | None = None
+
+
+class Mark(StrEnum):
+    """Which of a plugin's texts a hook printed."""
+
+    STARTUP = "startup"
+    NUDGE = "nudge"
+    RESTORE = "restore"
+    DECISION = "decision"
+
+
+class HookRun(Logged, frozen=True, kw_only=True, tag="hook_run"):
+    """A run of somebody else's hook."""
+
+    hook: str
+    command: str = ""
+    call: str = ""
+    duration_ms: float | None = None
+    failed: bool = False
+    plugin: str = ""
+    """Certain if there is a `mark`; otherwise told from the command alone."""
+    mark: Mark | None = None
+    rewrote_to: str = ""
+    """The digest of the shell command that it answered with."""
+
+
+class Injection(Logged, frozen=True, kw_only=True, tag="injection"):
+    hook: str
+    tokens: int
+    plugin: str = ""
+    mark: Mark | None = None
+    spilled: bool = False
+    """Too long: the client put it in a file, and the model saw only its start."""
+
+
+class Material(StrEnum):
+    SYSTEM_PROMPT = "system_prompt"
+    TOOL_SCHEMAS = "tool_schemas"
+    MEMORY_FILE = "memory_file"
+    SKILLS = "skills"
+    AGENT_LIST = "agent_list"
+    MCP_SERVER = "mcp_server"
+    BRIEF = "brief"
+    """The prompt that a subagent was given."""
+    SUMMARY = "summary"
+    INTERRUPT = "interrupt"
+    NOTICE = "notice"
+
+
+class Context(Logged, frozen=True, kw_only=True, tag="context"):
+    """Text that the client itself put before the model."""
+
+    material: Material
+    tokens: int
+    name: str = ""
+
+
+class Offer(Logged, frozen=True, kw_only=True, tag="offer"):
+    """An MCP server's tools came on offer."""
+
+    server: str
+    plugin: str = ""
+    roles: tuple[Role, ...] = ()
+
+
+class Compacted(Logged, frozen=True, kw_only=True, tag="compacted"):
+    trigger: str = ""
+    tokens_before: int | None = None
+    tokens_after: int | None = None
+    duration_ms: float | None = None
+    preserved: tuple[str, ...] = ()
+    """The lines that were kept word for word."""
+
+
+class ApiError(Logged, frozen=True, kw_only=True, tag="api_error"):
+    status: int | None = None
+
+
+# About the session as a whole, from either witness or from a probe.
+
+
+class Whereabouts(Event, frozen=True, kw_only=True, tag="whereabouts"):
+    client: Client
+    version: str = ""
+    cwd: str = ""
+    log: str = ""
+
+
+class Title(Event, frozen=True, kw_only=True, tag="title"):
+    text: str
+    author: Literal["prompt", "client", "user"] = "prompt"
+
+
+class AgentNamed(Event, frozen=True, kw_only=True, tag="agent_named"):
+    agent_type: str
+
+
+class ClientCost(Event, frozen=True, kw_only=True, tag="client_cost"):
+    """The client's own running total."""
+
+    usd: float
+
+
+class ProjectFound(Event, frozen=True, kw_only=True, tag="project_found"):
+    """The repository that the folder `id` belongs to."""
+
+    project: str
+    checkout: str
+    """The top of the work tree, which for a git worktree is not the project."""
+
+
+class SnapshotFound(Event, frozen=True, kw_only=True, tag="snapshot_found"):
+    plugin: str
+
+
+AnyEvent = (
+    Lifecycle
+    | CallStarted
+    | CallFinished
+    | Prompt
+    | Reply
+    | ToolUse
+    | ToolResult
+    | HookRun
+    | Injection
+    | Context
+    | Offer
+    | Compacted
+    | ApiError
+    | Whereabouts
+    | Title
+    | AgentNamed
+    | ClientCost
+    | ProjectFound
+    | SnapshotFound
+)
+
+HOOK_KINDS = tuple(
+    str(kind.__struct_config__.tag) for kind in get_args(AnyEvent) if issubclass(kind, HookEvent)
+)
