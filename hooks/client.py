@@ -1,0 +1,62 @@
+"""Which hook events the installed Claude Code can be asked for, and how."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+Version = tuple[int, ...]
+
+# The first release known to take each event. On older clients one unknown name silently turns
+# off every hook in the file, the user's own included. PostCompact is left out because a manual
+# /compact echoes its command line to the model, and the transcript has the summary anyway.
+_SINCE: dict[str, Version] = {
+    "SessionStart": (1, 0, 62),
+    "SessionEnd": (1, 0, 85),
+    "UserPromptSubmit": (1, 0, 54),
+    "PreToolUse": (1, 0, 38),
+    "PermissionRequest": (2, 0, 45),
+    "PostToolUse": (1, 0, 38),
+    "PostToolUseFailure": (2, 1, 42),
+    "PreCompact": (1, 0, 48),
+    "SubagentStart": (2, 0, 43),
+    "SubagentStop": (1, 0, 41),
+    "Stop": (1, 0, 38),
+    "Notification": (1, 0, 38),
+    "InstructionsLoaded": (2, 1, 69),
+}
+# Where the version is unknown, ask only for what this release takes. Later ones are lenient.
+_ASSUMED: Version = (2, 1, 42)
+# Earlier clients print a notice whenever an async hook ends.
+_QUIET_ASYNC_SINCE: Version = (2, 1, 75)
+
+
+def find() -> str | None:
+    """The client on the PATH, or where its installers put it."""
+    usual = [Path.home() / ".local/bin", Path.home() / ".claude/local"]
+    return shutil.which("claude") or shutil.which("claude", path=os.pathsep.join(map(str, usual)))
+
+
+def installed_version() -> Version | None:
+    program = find()
+    if program is None:
+        return None
+    try:
+        done = subprocess.run(
+            [program, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=10
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    # A wrapper or a version manager may print versions of its own first.
+    found = re.search(rb"(\d+)\.(\d+)\.(\d+)\S* \(Claude Code\)", done.stdout)
+    return tuple(map(int, found.groups())) if found else None
+
+
+def events(version: Version | None) -> list[str]:
+    return [event for event, since in _SINCE.items() if since <= (version or _ASSUMED)]
+
+
+def runs_async(event: str, version: Version | None) -> bool:
+    # The client kills an async SessionEnd hook as it exits, before the payload is written.
+    return event != "SessionEnd" and (version is None or version >= _QUIET_ASYNC_SINCE)

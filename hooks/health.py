@@ -1,0 +1,118 @@
+"""What `doctor` asks about the settings: where our hook is, and what keeps it from running."""
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from ..paths import Paths
+from . import client, entries, ledger, settings
+from .script import hook_command
+
+MANAGED_FOLDER = Path(
+    "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
+)
+_SWITCHES = {
+    "disableAllHooks": "sets disableAllHooks, which turns our hooks off",
+    "allowManagedHooksOnly": "sets allowManagedHooksOnly, which permits only managed hooks",
+}
+
+
+class Registration(msgspec.Struct, frozen=True):
+    """One command of ours in one settings file. `install` repairs each fault listed here."""
+
+    file: Path
+    command: str
+    missing_events: tuple[str, ...]
+    # Events too new for the installed client, which may then ignore every hook in the file.
+    unsupported_events: tuple[str, ...]
+    # False if the command runs the script of another state folder.
+    is_current: bool
+    # False for the file of another project or another config folder.
+    applies_here: bool
+
+
+class Obstacle(msgspec.Struct, frozen=True):
+    file: Path
+    # Worded to follow the file's name.
+    problem: str
+    fix: str
+
+
+def registered_commands(paths: Paths, project: Path) -> list[Registration]:
+    """Our commands in the settings that `project` reads, then in any others that we changed."""
+    version = client.installed_version()
+    expected = client.events(version)
+    here = [*_own_files(project), *_managed_files()]
+    registrations = []
+    for file in _distinct([*here, *ledger.load(paths)]):
+        for command, events in _events_by_command(file).items():
+            too_new = [event for event in events if version and event not in expected]
+            registrations.append(
+                Registration(
+                    file,
+                    command,
+                    missing_events=tuple(event for event in expected if event not in events),
+                    unsupported_events=tuple(too_new),
+                    is_current=command == hook_command(paths),
+                    applies_here=file in here,
+                )
+            )
+    return registrations
+
+
+def obstacles(project: Path) -> list[Obstacle]:
+    """Settings that keep hooks from running in `project`. Transcripts are read all the same."""
+    found = []
+    switched_on: dict[str, list[Path]] = {switch: [] for switch in _SWITCHES}
+    managed = _managed_files()
+    for file in _distinct([*_own_files(project), *managed]):
+        try:
+            values = settings.parse(settings.read(file))
+        except settings.InvalidSettingsError as error:
+            fix = "Correct the file: until then Claude Code ignores all of it."
+            found.append(Obstacle(file, str(error), fix))
+            continue
+        for switch, files in switched_on.items():
+            if values.get(switch) is True:
+                files.append(file)
+            elif values.get(switch) is False:
+                files.clear()
+    for switch, files in switched_on.items():
+        for file in files:
+            verb = "Ask your administrator to remove" if file in managed else "Remove"
+            found.append(Obstacle(file, _SWITCHES[switch], f'{verb} "{switch}" from that file.'))
+    return found
+
+
+def _own_files(project: Path) -> list[Path]:
+    """In rising order of precedence."""
+    shared = project / ".claude/settings.json"
+    return [settings.user_settings(), shared, settings.local_settings(project)]
+
+
+def _managed_files() -> list[Path]:
+    drop_ins = sorted(MANAGED_FOLDER.glob("managed-settings.d/*.json"))
+    return [MANAGED_FOLDER / "managed-settings.json", *drop_ins]
+
+
+def _distinct(files: list[Path]) -> Iterator[Path]:
+    """In the home folder, the project's settings are the user's."""
+    seen = set()
+    for file in files:
+        if (real := os.path.realpath(file)) not in seen:
+            seen.add(real)
+            yield file
+
+
+def _events_by_command(file: Path) -> dict[str, list[str]]:
+    try:
+        found = entries.find(settings.read(file))
+    except settings.InvalidSettingsError:
+        return {}
+    events: dict[str, list[str]] = {}
+    for entry in found:
+        events.setdefault(entry.command, []).append(entry.event)
+    return events

@@ -1,0 +1,124 @@
+"""Edits to JSON text that leave every other byte as it was.
+
+A place is named by its path of keys and indexes. The text must be valid JSON.
+`remove` undoes `append` exactly, as long as the container held something before.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+Place = tuple[str | int, ...]
+
+_SPACE = re.compile(r"[ \t\r\n\ufeff]*")
+_NEWLINE = re.compile(r"\r\n|\n|\r")
+_INDENT = re.compile(r"[\r\n]([ \t]+)\S")
+# Python refuses very long integers, and the values are never written back.
+_DECODER = json.JSONDecoder(parse_int=float)
+
+
+class _Item(NamedTuple):
+    """An object's member or an array's element. A member starts at its key."""
+
+    key: str | int
+    start: int
+    value_start: int
+    end: int
+
+
+def source(text: str, place: Place) -> str:
+    """The value at `place`, as it is written."""
+    item = _find(text, place)
+    return text[item.value_start : item.end]
+
+
+def replace(text: str, place: Place, written: str) -> str:
+    item = _find(text, place)
+    return text[: item.value_start] + written + text[item.end :]
+
+
+def append(text: str, place: Place, value: object, key: str | None = None) -> str:
+    """Add a last element to an array or, with `key`, a last member to an object."""
+    container = _find(text, place)
+    items = list(_items(text, container))
+    if items:
+        gap = _space_before(text, items[-1].start)
+        end = items[-1].end
+        return f"{text[:end]},{gap}{_render(text, key, value, gap)}{text[end:]}"
+    outer = _space_before(text, container.start) if place else _newline(text)
+    if not _NEWLINE.search(outer):
+        outer = ""
+    gap = outer and outer + _indent(text)
+    inside = gap + _render(text, key, value, gap) + outer
+    return text[: container.value_start + 1] + inside + text[container.end - 1 :]
+
+
+def remove(text: str, place: Place) -> str:
+    """Take out a member or an element, with its comma."""
+    container = _find(text, place[:-1])
+    items = list(_items(text, container))
+    item = _find(text, place)
+    index = items.index(item)
+    if index > 0:
+        return text[: items[index - 1].end] + text[item.end :]
+    if len(items) > 1:
+        return text[: item.start] + text[items[1].start :]
+    return text[: container.value_start + 1] + text[container.end - 1 :]
+
+
+def _find(text: str, place: Place) -> _Item:
+    start = _skip(text, 0)
+    item = _Item("", start, start, _DECODER.raw_decode(text, start)[1])
+    for key in place:
+        # Of two equal keys the last one counts, as it does for the client.
+        item = {child.key: child for child in _items(text, item)}[key]
+    return item
+
+
+def _items(text: str, container: _Item) -> Iterator[_Item]:
+    keyed = text[container.value_start] == "{"
+    at = _skip(text, container.value_start + 1)
+    index = 0
+    while at < container.end - 1:
+        key, value_start = index, at
+        if keyed:
+            key, key_end = _DECODER.raw_decode(text, at)
+            value_start = _skip(text, _skip(text, key_end) + 1)
+        end = _DECODER.raw_decode(text, value_start)[1]
+        yield _Item(key, at, value_start, end)
+        at = _skip(text, _skip(text, end) + 1)
+        index += 1
+
+
+def _render(text: str, key: str | None, value: object, gap: str) -> str:
+    """Write an item in the file's manner: on lines of its own only if its neighbours are."""
+    if _NEWLINE.search(gap):
+        colon = ": "
+        written = json.dumps(value, ensure_ascii=False, indent=_indent(text)).replace("\n", gap)
+    else:
+        comma, colon = (", ", ": ") if '": ' in text else (",", ":")
+        written = json.dumps(value, ensure_ascii=False, separators=(comma, colon))
+    return written if key is None else json.dumps(key) + colon + written
+
+
+def _skip(text: str, at: int) -> int:
+    space = _SPACE.match(text, at)
+    return space.end() if space else at
+
+
+def _space_before(text: str, at: int) -> str:
+    """The white space that leads up to `at`, less any blank lines."""
+    space = text[len(text[:at].rstrip(" \t\r\n")) : at]
+    breaks = list(_NEWLINE.finditer(space))
+    return space[breaks[-1].start() :] if breaks else space
+
+
+def _newline(text: str) -> str:
+    found = _NEWLINE.search(text)
+    return found[0] if found else "\n"
+
+
+def _indent(text: str) -> str:
+    found = _INDENT.search(text)
+    return found[1] if found else "  "

@@ -1,0 +1,40 @@
+"""The installed copy of record.sh, and the command line by which the settings run it."""
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..paths import Paths
+from .files import write_private
+
+# Sourced, which saves starting a second shell. Tested first, because `.` on a missing file
+# exits 2, and the client takes that for a refusal.
+_RUN = '; [ ! -r "$f" ] || . "$f"'
+_OURS = re.compile(r"f=.*/record\.sh'?" + re.escape(_RUN), re.DOTALL)
+_OURS_BY_HAND = re.compile(r"""((/bin/)?sh |\. )?["']?[^;&|]*/ctx-stats/record\.sh["']?""")
+
+
+def hook_command(paths: Paths) -> str:
+    """The same in every scope, since the client runs equal commands only once."""
+    return f"f={shlex.quote(str(paths.hook_script))}{_RUN}"
+
+
+def is_ours(command: str) -> bool:
+    """Whether a command runs our script, in this state folder or an earlier one."""
+    return bool(_OURS.fullmatch(command) or _OURS_BY_HAND.fullmatch(command))
+
+
+def install(paths: Paths, launch: Sequence[str]) -> None:
+    """Copy the script with this installation's paths in it, so that it reads no variable."""
+    words = {
+        "spool": [str(paths.spool)],
+        "lease": [str(paths.lease)],
+        "stamp": [str(paths.launch_stamp)],
+        "script": [str(paths.hook_script)],
+        "launch": launch,
+    }
+    template = Path(__file__).with_name("record.sh").read_text(encoding="utf-8")
+    text = re.sub(r"'@(\w+)@'", lambda found: shlex.join(words[found[1]]), template)
+    write_private(paths.hook_script, os.fsencode(text))

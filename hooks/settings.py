@@ -1,0 +1,141 @@
+"""Finding, reading and safely rewriting Claude Code's settings files."""
+
+import json
+import os
+import re
+import stat
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ..errors import UserError
+from ..paths import claude_config_dirs, make_private_folder
+from .files import staged, write_private
+
+_ATTEMPTS = 10
+_STRING_OR_CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*"|(NaN|Infinity)')
+
+
+class InvalidSettingsError(ValueError):
+    """What is wrong with a settings file, worded to follow the file's name."""
+
+
+def user_settings() -> Path:
+    return claude_config_dirs()[0] / "settings.json"
+
+
+def local_settings(project: Path) -> Path:
+    """The project's settings that are not shared with the team: our command holds a local path."""
+    return project / ".claude/settings.local.json"
+
+
+def read(file: Path) -> str | None:
+    """The file's text, or None if there is no file. Encoding it again gives the same bytes."""
+    try:
+        return file.read_bytes().decode("utf-8", "surrogateescape")
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise InvalidSettingsError(f"can't be read: {error.strerror}") from error
+
+
+def is_blank(text: str) -> bool:
+    return not text.removeprefix("\ufeff").strip(" \t\r\n")
+
+
+def parse(text: str | None) -> dict[str, Any]:
+    """Read settings as strictly as the client does. A missing or blank file has none."""
+    if text is None or is_blank(text):
+        return {}
+    if "\0" in text[:4]:
+        raise InvalidSettingsError("is saved as UTF-16 or UTF-32 instead of UTF-8")
+    text = text.removeprefix("\ufeff")
+    try:
+        settings = json.loads(text, parse_int=float)
+        _reject_constants(text)
+    except json.JSONDecodeError as error:
+        raise InvalidSettingsError(
+            f"is not valid JSON at line {error.lineno}, column {error.colno}: {_cause(error)}"
+        ) from error
+    except RecursionError as error:
+        raise InvalidSettingsError("is nested too deeply") from error
+    if not isinstance(settings, dict):
+        raise InvalidSettingsError("does not hold a JSON object")
+    return settings
+
+
+def _reject_constants(text: str) -> None:
+    """Python reads NaN and Infinity. The client does not."""
+    for found in _STRING_OR_CONSTANT.finditer(text):
+        if found[1]:
+            raise json.JSONDecodeError(f"{found[1]} is not allowed", text, found.start())
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if after.startswith(("//", "/*", "#")):
+        return "comments are not allowed"
+    if before.endswith(",") and after.startswith(("}", "]")):
+        return f"a comma comes before the closing {after[0]}"
+    return error.msg[0].lower() + error.msg[1:].removesuffix(" at")
+
+
+def is_writable(file: Path) -> bool:
+    """A rename would get past a read-only file, and so would root. Neither is meant to."""
+    target = Path(os.path.realpath(file))
+    if os.path.exists(target) and not (
+        target.stat().st_mode & stat.S_IWUSR and os.access(target, os.W_OK)
+    ):
+        return False
+    folder = next(parent for parent in target.parents if os.path.exists(parent))
+    return os.access(folder, os.W_OK | os.X_OK)
+
+
+def backup_of(file: Path, backups: Path) -> Path:
+    """Not beside the original: settings can hold keys, and a project would commit the copy."""
+    return backups / f"{file.stem}-{zlib.crc32(os.fsencode(file)):08x}.json"
+
+
+def rewrite(file: Path, edit: Callable[[str | None], str | None], backups: Path) -> None:
+    """Apply `edit` to the file's text, where None is no file, following any symlink."""
+    target = Path(os.path.realpath(file))
+    for _ in range(_ATTEMPTS):
+        before = read(target)
+        after = edit(before)
+        if after == before:
+            return
+        if before is not None:
+            make_private_folder(backups)
+            write_private(backup_of(file, backups), _encode(before))
+        if _swap(target, before, after):
+            return
+    raise UserError(f"Another program keeps changing {file}. Close it and run this again.")
+
+
+def _swap(target: Path, before: str | None, after: str | None) -> bool:
+    """Write `after`, unless the file has changed. The client takes no lock that we could share."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with staged(target, _encode(after or "")) as draft:
+        if target.exists():
+            _copy_access(target, draft)
+        if read(target) != before:
+            return False
+        if after is None:
+            target.unlink()
+        else:
+            draft.replace(target)
+    return True
+
+
+def _copy_access(original: Path, draft: Path) -> None:
+    found = original.stat()
+    if os.geteuid() == 0:
+        os.chown(draft, found.st_uid, found.st_gid)
+    elif found.st_gid in os.getgroups():
+        os.chown(draft, -1, found.st_gid)
+    draft.chmod(stat.S_IMODE(found.st_mode))
+
+
+def _encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
