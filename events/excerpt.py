@@ -1,0 +1,199 @@
+"""Shorten text to what is worth keeping. All that leaves here is redacted.
+
+The parts to keep are chosen in the raw text and redacted in their context, so a cut cannot hide
+a secret from redaction, and most of a large result is never scanned.
+"""
+
+import re
+from collections.abc import Iterator
+
+from .redaction import redact, redact_parts
+
+GAP = "…"
+
+_BUDGET = 2048
+_FAILED_BUDGET = 4096
+_LINE_LIMIT = 200
+# How much of a line is looked at, and at how many lines for each hint.
+_LINE_SAMPLE = 400
+_LINES_PER_HINT = 60
+
+_Part = tuple[int, int]
+
+# Plain searches find the few lines that the patterns below are then tried on. A hint lacks its
+# first letter where that may be a capital.
+_HINTS = (
+    *("rror", "ERR", "FAIL", "ailed", "xception", "anic", "atal", "not ok", ".go:"),
+    *("not found", "No such", "denied", "●"),
+)
+_COLOUR = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
+_WRAPPER = re.compile(r"</?tool_use_error>")
+_BOILERPLATE = re.compile(
+    r"(?:Error: )?(?:Exit code|Process exited with code|exit status|Wall time|Chunk ID)\b"
+    r"|Output:$|Original token count|\W*$"
+)
+
+_COMPILER_ERROR = re.compile(
+    r"\S+(?:[:(]\d[\d:,)]{0,16}+| :) ?(?:- )?(?:fatal )?error\b|error(?:\[E\d+\]| TS\d+):"
+    r"|\S+\.go:\d+:\d+: |\[ERROR\] \S+:\[\d"
+)
+_FAILED_TEST = re.compile(
+    r"FAILED \S+::|ERROR \S+\.py\S* - |--- FAIL: |(?:FAIL|ERROR): test|not ok \d|● .* › "
+    r"|test \S+ \.\.\. FAILED|FAIL +\S+ > "
+)
+_EXCEPTION = re.compile(
+    r"(?:E +|Uncaught |Caused by: )?(?:[\w.]*(?:Error|Exception))(?: \[\w+\])?(?::|$)"
+    r"|Exception in thread |panic: |thread '.*panicked"
+)
+_ERROR = re.compile(
+    r"(?i:(?:[^\s:]+:? ){0,3}\[?(?:error|fatal)(?::|\]))|(?:\S+ ){0,3}(?:ERROR|FAIL|FAILED)\b"
+    r"|npm (?:ERR!|error) (?!code)|● "
+    r"|.*(?:command not found|: not found|No such file or directory|[Pp]ermission denied)"
+)
+_VAGUE_FAILURE = re.compile(r"(?i).*\b(?:error|failed|not found|denied)\b")
+# From the most telling to the least.
+_ERROR_KINDS = (_COMPILER_ERROR, _FAILED_TEST, _EXCEPTION, _ERROR)
+
+_TRACEBACK = "Traceback (most recent call last):"
+_UNINDENTED_LINE = re.compile(r"\n(?=\S)")
+
+
+def excerpt(text: str, *, failed: bool) -> str:
+    """Keep a result's start, end and error lines, in about 2 KB, or 4 KB if it failed."""
+    budget = _in_characters(_FAILED_BUDGET if failed else _BUDGET, text)
+    if len(text) <= budget:
+        return redact(text)
+    edge = budget // 4
+    errors = _error_parts(text, edge, len(text) - edge, room=budget // 2)
+    edge = (budget - sum(end - start for start, end in errors)) // 2
+    parts = _joined([_head(text, edge), *errors, _tail(text, edge)])
+    return f"\n{GAP}\n".join(redact_parts(text, parts))
+
+
+def clip(text: str, limit: int) -> str:
+    """Keep the start and end of a prompt or command, in about `limit` characters."""
+    if len(text) <= limit:
+        return redact(text)
+    gap = f"\n{GAP}\n" if "\n" in text else f" {GAP} "
+    room = max(limit - len(gap), 0)
+    tail = room // 3
+    return gap.join(redact_parts(text, [(0, room - tail), (len(text) - tail, len(text))]))
+
+
+def error_line(text: str) -> str | None:
+    """Return the line of a failed command's output that best names the failure."""
+    part = _best_error(text) or _last_words(text)
+    if part is None:
+        return None
+    line = _plain(redact_parts(text, [part])[0])
+    # Colour codes may have stood between a secret and its name.
+    line = redact(line)
+    return line if len(line) <= _LINE_LIMIT else line[: _LINE_LIMIT - 1] + GAP
+
+
+def _in_characters(size: int, text: str) -> int:
+    """Return how many characters of this text fit in about `size` bytes."""
+    if text.isascii():
+        return size
+    sample = text[:size]
+    return size * len(sample) // len(sample.encode(errors="replace"))
+
+
+def _head(text: str, size: int) -> _Part:
+    line_end = text.rfind("\n", size // 2, size + 1)
+    return 0, line_end if line_end >= 0 else size
+
+
+def _tail(text: str, size: int) -> _Part:
+    start = len(text) - size
+    line_end = text.find("\n", start - 1, start + size // 2)
+    return line_end + 1 if line_end >= 0 else start, len(text)
+
+
+def _joined(parts: list[_Part]) -> list[_Part]:
+    """Sort the parts, and join those with no more than a line break between them."""
+    joined: list[_Part] = []
+    for start, end in sorted(parts):
+        if joined and start <= joined[-1][1] + 1:
+            joined[-1] = (joined[-1][0], max(end, joined[-1][1]))
+        else:
+            joined.append((start, end))
+    return joined
+
+
+def _error_parts(text: str, start: int, end: int, room: int) -> list[_Part]:
+    """Choose distinct error lines between `start` and `end`, the most telling first."""
+    lines = _hinted_lines(text, start, end)
+    parts = []
+    for part in _errors(lines, _ERROR_KINDS):
+        room -= part[1] - part[0] + len(GAP) + 2
+        if room < 0:
+            break
+        parts.append(part)
+    return parts
+
+
+def _best_error(text: str) -> _Part | None:
+    lines = _hinted_lines(text, 0, len(text))
+    return (
+        next(_errors(lines, (_COMPILER_ERROR, _FAILED_TEST)), None)
+        or _raised(text)
+        or next(_errors(lines, (_EXCEPTION, _ERROR, _VAGUE_FAILURE)), None)
+    )
+
+
+def _errors(lines: dict[str, _Part], kinds: tuple[re.Pattern[str], ...]) -> Iterator[_Part]:
+    left = dict(lines)
+    for kind in kinds:
+        for line in list(filter(kind.match, left)):
+            yield left.pop(line)
+
+
+def _hinted_lines(text: str, start: int, end: int) -> dict[str, _Part]:
+    """Map each distinct line that may name an error to where it first stands, in order."""
+    parts = {part for hint in _HINTS for part in _lines_with(hint, text, start, end)}
+    lines: dict[str, _Part] = {}
+    for first, last in sorted(parts):
+        line = _plain(text[first:last])
+        if not _BOILERPLATE.match(line):
+            lines.setdefault(line, (first, last))
+    return lines
+
+
+def _lines_with(hint: str, text: str, start: int, end: int) -> Iterator[_Part]:
+    for _ in range(_LINES_PER_HINT):
+        found = text.find(hint, start, end)
+        if found < 0:
+            return
+        yield _line_from(text, text.rfind("\n", 0, found) + 1)
+        start = text.find("\n", found, end)
+        if start < 0:
+            return
+
+
+def _line_from(text: str, start: int) -> _Part:
+    end = text.find("\n", start, start + _LINE_SAMPLE)
+    return start, end if end >= 0 else min(start + _LINE_SAMPLE, len(text))
+
+
+def _raised(text: str) -> _Part | None:
+    """Find the exception of the last Python traceback: it is the one that ended the program."""
+    start = text.rfind(_TRACEBACK)
+    found = _UNINDENTED_LINE.search(text, start) if start >= 0 else None
+    return _line_from(text, found.end()) if found else None
+
+
+def _last_words(text: str) -> _Part | None:
+    end = len(text)
+    for _ in range(_LINES_PER_HINT):
+        first, last = _line_from(text, text.rfind("\n", 0, end) + 1)
+        if not _BOILERPLATE.match(_plain(text[first:last])):
+            return first, last
+        if first == 0:
+            break
+        end = first - 1
+    return None
+
+
+def _plain(line: str) -> str:
+    return _WRAPPER.sub("", _COLOUR.sub("", line)).strip()

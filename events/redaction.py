@@ -1,0 +1,454 @@
+"""Find secrets in text and replace each with `[redacted:<kind>]`.
+
+A secret gives itself away in one of three ways, and each has its own finder:
+
+- by its shape: a provider's token (`TOKENS`), looked for only inside long words;
+- by what stands before it: a header, an option or a name (`CLUES`), looked for only where the
+  clue's keyword is;
+- by its armour: a private key, the only secret that spans lines.
+
+This runs on every imported line, so no pattern is tried at every position. To stay linear, a
+repeat either has an upper bound or is followed by nothing that can fail.
+"""
+
+import re
+import string
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+_MARK = "[redacted:"
+
+
+class _Span(NamedTuple):
+    start: int
+    end: int
+    kind: str
+
+
+def redact(text: str) -> str:
+    """Return `text` with its secrets replaced. Redacting it again changes nothing."""
+    # A replacement changes what its neighbours stand beside, which can uncover another secret.
+    for _ in range(4):
+        spans = _secrets_within_lines(text)
+        spans += _private_keys(text)
+        if not spans:
+            break
+        text = _replace(text, spans, 0, len(text))
+    return text
+
+
+def redact_parts(text: str, parts: Iterable[tuple[int, int]]) -> list[str]:
+    """Return `text[start:end]` for each part, with no piece of a secret that an edge cuts.
+
+    Only the lines that the parts touch are scanned.
+    """
+    keys = _private_keys(text)
+    return [
+        _replace(text, keys + _secrets_around(text, start, end), start, end) for start, end in parts
+    ]
+
+
+def _secrets_around(text: str, start: int, end: int) -> list[_Span]:
+    # A secret's clue may be anywhere earlier in its line, but little after it is needed to tell.
+    first = text.rfind("\n", 0, start) + 1
+    last = text.find("\n", end, end + _LOOKAHEAD)
+    spans = _secrets_within_lines(text[first : end + _LOOKAHEAD if last < 0 else last])
+    return [_Span(first + span.start, first + span.end, span.kind) for span in spans]
+
+
+def _secrets_within_lines(text: str) -> list[_Span]:
+    # One byte for each character keeps the offsets, and bytes are far quicker to fold and search.
+    data = text.encode("ascii", "replace")
+    return _tokens(text, data) + _clued_secrets(text, data.lower())
+
+
+def _replace(text: str, spans: list[_Span], start: int, end: int) -> str:
+    """Render `text[start:end]`. Spans that overlap become one, named by the first found."""
+    pieces = []
+    for span in sorted(spans, key=lambda span: span.start):
+        if span.end <= start or span.start >= end:
+            continue
+        if span.start >= start or not pieces:
+            pieces += [text[start : span.start], f"{_MARK}{span.kind}]"]
+        start = span.end
+    return "".join(pieces) + text[start:end]
+
+
+# Secrets known by their shape
+
+
+class Token(NamedTuple):
+    """A provider's token. Its example is `prefix` plus filler, so that no scanner flags it."""
+
+    kind: str
+    pattern: str
+    prefix: str
+    filler: str = "a1B2c3D4" * 5
+
+    @property
+    def example(self) -> str:
+        return self.prefix + self.filler
+
+
+# `sk-` and `hf_` also occur in ordinary names, which have neither a digit nor a capital.
+_RANDOM = r"(?=[a-z_-]{0,40}[0-9A-Z])"
+_HEX = "0a1b2c3d" * 4
+
+TOKENS = (
+    Token("anthropic-key", r"sk-ant-[\w-]{16,}", "sk-ant-api03-"),
+    Token("openai-key", r"sk-(?:proj|svcacct|admin)-[\w-]{20,}", "sk-proj-"),
+    Token("api-key", r"sk-(?:[a-z0-9]{1,8}-){0,2}[A-Za-z0-9]{20}[\w-]*", "sk-"),
+    Token("aws-key", r"A(?:KIA|SIA|BIA|CCA)[A-Z0-9]{16}\b", "AKIA", "A1B2" * 4),
+    Token("aws-key", r"ABSK[A-Za-z0-9+/]{40,}=*", "ABSK"),
+    Token("github-token", r"gh[pousr]_[A-Za-z0-9]{20,}", "ghp_"),
+    Token("github-token", r"github_pat_\w{22,}", "github_pat_"),
+    Token("gitlab-token", r"gl(?:pat|dt|rt|ptt|cbt|oas)-[\w-]{20,}(?:\.[\w-]+)*", "glpat-"),
+    Token("google-key", r"AIza[\w-]{30,}", "AIza"),
+    Token("google-token", r"ya29\.[\w-]{1,200}[\w.-]{20,}", "ya29."),
+    Token("google-secret", r"GOCSPX-[\w-]{20,}", "GOCSPX-"),
+    Token("slack-token", r"x(?:ox[abeoprs]|app)-\d[\w-]{10,}", "xoxb-1"),
+    Token("stripe-key", r"sk_(?:live|test)_[A-Za-z0-9]{16,}", "sk_live_"),
+    Token("stripe-key", r"rk_(?:live|test)_[A-Za-z0-9]{16,}", "rk_live_"),
+    Token("stripe-key", r"whsec_[A-Za-z0-9+/]{24,}=*", "whsec_"),
+    Token("npm-token", r"npm_[A-Za-z0-9]{36,}", "npm_"),
+    Token("pypi-token", r"pypi-AgE[\w-]{30,}", "pypi-AgE"),
+    Token("rubygems-key", r"rubygems_[0-9a-f]{32,}", "rubygems_", _HEX),
+    Token("huggingface-token", rf"hf_{_RANDOM}[A-Za-z0-9]{{30,}}", "hf_"),
+    Token("groq-key", r"gsk_[A-Za-z0-9]{40,}", "gsk_"),
+    Token("xai-key", r"xai-[A-Za-z0-9]{40,}", "xai-"),
+    Token("perplexity-key", r"pplx-[A-Za-z0-9]{40,}", "pplx-"),
+    Token("replicate-token", r"r8_[A-Za-z0-9]{36,}", "r8_"),
+    Token("sendgrid-key", r"SG\.[\w-]{20,24}\.[\w-]{20,}", "SG." + "a1" * 11 + "."),
+    Token("digitalocean-token", r"do[opr]_v1_[0-9a-f]{32,}", "dop_v1_", _HEX),
+    Token("databricks-token", r"dapi[0-9a-f]{32,}", "dapi", _HEX),
+    Token("docker-token", r"dckr_[po]at_[\w-]{20,}", "dckr_pat_"),
+    Token("shopify-token", r"shp(?:at|ca|pa|ss)_[0-9a-f]{32,}", "shpat_", _HEX),
+    Token("supabase-token", r"sb(?:p|_secret)_[A-Za-z0-9][\w-]{29,}", "sbp_"),
+    Token("linear-key", r"lin_api_[A-Za-z0-9]{32,}", "lin_api_"),
+    Token("notion-token", r"ntn_[A-Za-z0-9]{40,}", "ntn_"),
+    Token("sentry-token", r"sntry[su]_[\w+/=]{40,}", "sntrys_"),
+    Token("tailscale-key", r"tskey-[a-z]{3,8}-[\w-]{20,}", "tskey-auth-"),
+    Token("vault-token", r"hv[sb]\.[A-Za-z0-9][\w-]{23,}", "hvs."),
+    Token("age-key", r"AGE-SECRET-KEY-1[A-Z0-9]{40,}", "AGE-SECRET-KEY-1", "A1B2" * 14),
+    Token("jwt", r"eyJ[\w-]{10,1000}+\.[\w-]{2,}(?:\.[\w-]+)*", "eyJ" + "a1" * 8 + ".eyJa1."),
+)
+
+# A token starts a word, or follows an escape: `\n`, `%3D`, a colour code.
+_WORD_START = r"(?<![A-Za-z0-9].)|(?<=\\[nrt].)|(?<=%[0-9A-F]{2}.)|(?<=[\[;0-9][0-9]m.)"
+# With a literal first in each branch, the engine skips to the characters that can start a token.
+_ANY_TOKEN = re.compile(
+    "|".join(f"{t.pattern[0]}(?:{_WORD_START}){t.pattern[1:]}()" for t in TOKENS), re.ASCII
+)
+_WORD_BYTES = (string.ascii_letters + string.digits + "_-").encode()
+_WORD_SHAPE = bytes(ord("w") if byte in _WORD_BYTES else ord(" ") for byte in range(256))
+_LONG_WORD = b"w" * 19
+_REST_OF_TOKEN = re.compile(r"[\w.+/=-]*", re.ASCII)
+# The longest start of a token that a dot sets apart from its first long word, as in `ya29.c.`.
+_DOTTED_PREFIX = 8
+
+
+def _tokens(text: str, data: bytes) -> list[_Span]:
+    spans = []
+    shape = data.translate(_WORD_SHAPE)
+    end = 0
+    while (start := shape.find(_LONG_WORD, end)) >= 0:
+        end = _end_of(_REST_OF_TOKEN, text, start)
+        for match in _ANY_TOKEN.finditer(text, max(start - _DOTTED_PREFIX, 0), end):
+            spans.append(_Span(*match.span(), TOKENS[(match.lastindex or 1) - 1].kind))
+    return spans
+
+
+def _end_of(pattern: re.Pattern[str], text: str, start: int) -> int:
+    match = pattern.match(text, start)
+    return match.end() if match else start
+
+
+# Secrets known by what stands before them
+
+# How much of a value is read to judge it. Only a value judged secret is read to its end.
+_SAMPLE = 120
+_LOOKAHEAD = 2048
+
+_OPENING_QUOTE = re.compile(r"""(?:[bru](?=["']))?(\\{0,3}["'`])""")
+_QUOTED_VALUE = {
+    quote: re.compile(rf"(?:[^{quote}\\\r\n]++|\\[^\r\n])*+") for quote in ('"', "'", "`")
+}
+_ESCAPED_VALUE = re.compile(r"""(?:[^"'`\\\r\n]++|\\++(?![\\"'`]))*+""")
+_BARE_VALUE = re.compile(r"""(?:[^\s"'`\\,;&)]++|[,;&)](?![\w.-]{1,40}=)(?=[\w!#$%*@^]))*+""")
+_HEADER_VALUE = re.compile(r"""(?:[^"'`\\\r\n]++|(?<==)"[^\s"]{1,2000}+")*+""")
+_PLACEHOLDER = re.compile(
+    r"""
+      \[redacted: | \$[{(] | \$[A-Z_][A-Z0-9_]*$ | \$[a-z_]+$ | \$\d$ | [#]?\{ | %[s(] | %\w+%$
+    | <[\w\ -]+> | (?i: your[_-] | (?:true|false|null|none|nil|undefined|yes|no|on|off)$ )
+    | [\W_xX]*$ | (?:~|\.\.?)/ | /[a-z]+/ | /Users/ | https?://
+    """,
+    re.VERBOSE,
+)
+_TYPES = "str|string|int|bool|boolean|number|bytes|any|object|text|optional|required|read|write"
+_EXPRESSION = re.compile(
+    rf"""
+      [(\[|>=:] | [&*!@]{{0,2}}[A-Za-z_][\w.:?!>-]*[(\[<] | [&*@]?[A-Za-z_]\w*(?:\??\.[a-zA-Z_]+)+$
+    | &?(?i:{_TYPES}|await|new|lambda|unknown|varchar|inherit)\W*$ | &[a-z_]+$
+    | [A-Za-z_]*(?i:pass|pwd|secret|token|key|cred|auth)[A-Za-z_]*\W*$
+    """,
+    re.VERBOSE,
+)
+_PLAIN_NAME = re.compile(r"[A-Za-z_]+\W*$")
+_STATEMENT_GOES_ON = re.compile(r"[,;)]| {1,4}[^\s#]")
+_PROSE = re.compile(r"(?i)(?=.* ).*(?:pass|secret|token|key)")
+
+
+class _Value(NamedTuple):
+    """The value that follows a clue."""
+
+    start: int
+    sample: str
+    quoted: bool
+    extent: re.Pattern[str]
+
+
+def _value_at(text: str, start: int, bare: re.Pattern[str]) -> _Value:
+    extent = bare
+    if opening := _OPENING_QUOTE.match(text, start):
+        start = opening.end()
+        extent = _QUOTED_VALUE.get(opening[1], _ESCAPED_VALUE)
+    sample = extent.match(text, start, start + _SAMPLE)
+    return _Value(start, sample[0] if sample else "", opening is not None, extent)
+
+
+def _looks_random(value: str) -> bool:
+    if len(value) < 8 or " " in value or value.isdigit():
+        return False
+    has_digit = any(map(str.isdigit, value))
+    return has_digit or (len(value) >= 20 and 0.3 < sum(map(str.isupper, value)) / len(value) < 0.7)
+
+
+def _always(text: str, clue: re.Match[bytes], value: _Value) -> bool:
+    return True
+
+
+def _is_random(text: str, clue: re.Match[bytes], value: _Value) -> bool:
+    return _looks_random(value.sample) and (value.quoted or not _EXPRESSION.match(value.sample))
+
+
+def _is_option_value(text: str, clue: re.Match[bytes], value: _Value) -> bool:
+    """Tell `--password hunter2` from a line of help, or a sentence about the option."""
+    is_prose = re.fullmatch(r"-.*|[A-Z_]+|\[.*|flag|option|is|to|or|and|string", value.sample)
+    return value.quoted or not is_prose
+
+
+_SURE_NAME = re.compile(
+    r"""(?ix)
+    (?: pass(?:word|wd|phrase) | secret | [_.-]pwd | (?:db|smtp|mail|redis|user|admin|ssh)_?pass
+      | (?:api|access|secret|private|signing|encryption|master|licen[sc]e|account|app)[_.-]?key
+      | (?:api|access|auth|refresh|bearer|session|bot|private|security)[_.-]?token
+      | (?-i:_TOKEN|_PASS) | key_base | key-data | _auth
+    )$"""
+)
+_POSSIBLE_NAME = re.compile(
+    r"(?:(?i:token|credentials?|pwd|(?<![a-z])auth|(?<![a-z])pass|[?&]key|subscription-key)|_KEY)$"
+)
+
+
+def _is_assigned_secret(text: str, clue: re.Match[bytes], value: _Value) -> bool:
+    """Judge `name = value`: the less the name says, the more the value must look like a secret."""
+    name_end = clue.start("stem_end")
+    name = text[max(name_end - 24, 0) : name_end]
+    if not _SURE_NAME.search(name):
+        is_test_result = name.endswith("PASS")
+        return (
+            not is_test_result
+            and bool(_POSSIBLE_NAME.search(name))
+            and _is_random(text, clue, value)
+        )
+    if value.quoted:
+        return not _PROSE.match(value.sample)
+    is_tight = clue["sign"] == b"="
+    following = _STATEMENT_GOES_ON.match(text, value.start + len(value.sample))
+    if is_tight and name[-3:].isupper() and not (following and following[0] in ",)"):
+        return True
+    if _EXPRESSION.match(value.sample):
+        return False
+    if not _PLAIN_NAME.match(value.sample):
+        return True
+    # A bare word is a variable in code, and a weak password in a URL, a command or YAML.
+    if is_tight:
+        return not (following and following[0] in ",)")
+    return _looks_random(value.sample) or (clue["sign"].startswith(b":") and not following)
+
+
+class Clue(NamedTuple):
+    """Text that announces a secret. `example` holds `{}` where the secret goes.
+
+    The pattern sees lower-case text, starts with `keyword` or after it, and ends where the value
+    starts. `bare` says how far an unquoted value goes, and `accepts` has the last word.
+    """
+
+    kind: str
+    keyword: bytes
+    pattern: re.Pattern[bytes]
+    example: str
+    accepts: Callable[[str, re.Match[bytes], _Value], bool]
+    bare: re.Pattern[str]
+
+
+def _clue(
+    kind: str,
+    keyword: str,
+    pattern: str,
+    example: str,
+    accepts: Callable[[str, re.Match[bytes], _Value], bool] = _always,
+    bare: re.Pattern[str] = _BARE_VALUE,
+) -> Clue:
+    return Clue(kind, keyword.encode(), re.compile(pattern.encode()), example, accepts, bare)
+
+
+_SIGN = r"""(?:\\{0,3}["']\]?)?(?P<sign>[ \t]{0,40}+(?::=|=>|=(?![=~])|:(?!:))[ \t]{0,40}+)"""
+_ANNOTATION = r"(?:: ?&?str(?:ing)?(?= ?=))?"
+_ASSIGNED = rf"(?P<stem_end>)(?:_?\d{{1,2}}|_(?:prod|dev|test|live|value))?{_ANNOTATION}{_SIGN}"
+_SCHEME = r"""(?:\\{0,3}["'])?(?:bearer|basic|token|bot|apikey|negotiate|ntlm) {1,8}"""
+# The words that can stand between a program and its option, within one command.
+_ARGS = r"(?: [^\n|;&]{0,500}?)?"
+_USER = r"""["']?[^\s:"']{0,100}+:"""
+_URL_PASSWORD = re.compile(r"""[^\s/"'\\]{1,1000}(?=@)""")
+
+CLUES = (
+    _clue(
+        "password",
+        "://",
+        r"""://[^\s/:"'\[]{0,200}+:(?=[^\s/"'\\]{1,1000}@)(?!\d{1,5}[?#,])""",
+        "postgres://app:{}@db/shop",
+        bare=_URL_PASSWORD,
+    ),
+    _clue(
+        "token",
+        "://",
+        r"://(?=[\w-]{20,1000}+@)",
+        "https://{}@example.com/a.git",
+        _is_random,
+        _URL_PASSWORD,
+    ),
+    _clue(
+        "webhook",
+        "://",
+        r"://(?:hooks\.slack\.com/[a-z]{1,12}|discord(?:app)?\.com/api/webhooks)/",
+        "https://hooks.slack.com/services/{}",
+    ),
+    _clue(
+        "signature",
+        "://",
+        r"""://[^\s"':]{1,2000}?[?&](?:sig|(?:x-amz-|x-goog-)?signature)=""",
+        "https://example.com/a?v=1&sig={}",
+        _is_random,
+    ),
+    _clue("credentials", "auth", rf"authorization{_SIGN}{_SCHEME}", "Authorization: Basic {}"),
+    _clue("credentials", "auth", rf"authorization{_SIGN}", "Authorization: {}", _is_random),
+    _clue("credentials", "auth", f"auth{_ASSIGNED}", '"auth": "{}"', _is_assigned_secret),
+    _clue("token", "bearer ", "bearer ", "sent Bearer {} twice", _is_random),
+    _clue(
+        "cookie",
+        "cookie",
+        rf"""cookie(?:{_SIGN}|(?<=--cookie) )(?=\\{{0,3}}["']?[\w.-]{{1,100}}+=[^\s=>])""",
+        "Cookie: {}=1; theme=dark",
+        bare=_HEADER_VALUE,
+    ),
+    _clue(
+        "password", "curl", rf"curl{_ARGS} (?:-[a-z]{{0,4}}u ?|--user[ =]){_USER}", "curl -u me:{}"
+    ),
+    _clue(
+        "password", "mysql", rf"mysql[a-z]{{0,5}}{_ARGS} -p(?=\S)(?!\d{{4}}\b)", "mysql -p{} shop"
+    ),
+    _clue("password", "pass", r"pass(?<=sshpass) -p ?", "sshpass -p {} ssh host"),
+    _clue(
+        "password",
+        "pass",
+        r"pass(?<=-pass)(?:(?<=--pass)|word|wd|phrase)[ =]",
+        "login --password {}",
+        _is_option_value,
+    ),
+    _clue(
+        "password",
+        "pass",
+        f"pass(?:word|wd|phrase)?{_ASSIGNED}",
+        "DB_PASSWORD={}",
+        _is_assigned_secret,
+    ),
+    _clue("password", "pwd", f"pwd{_ASSIGNED}", "Uid=sa;Pwd={};", _is_assigned_secret),
+    _clue("secret", "secret", f"secret{_ASSIGNED}", "client_secret: {}", _is_assigned_secret),
+    _clue("secret", "secret", r"secret(?<=-secret) ", "--client-secret {}", _is_random),
+    _clue("token", "token", f"token{_ASSIGNED}", "/v1?token={}&page=2", _is_assigned_secret),
+    _clue("token", "token", r"token(?<=-token) ", "--token {}", _is_random),
+    _clue("key", "key", f"key(?:_base|-data)?{_ASSIGNED}", "x-api-key: {}", _is_assigned_secret),
+    _clue("key", "key", r"key(?:(?<=api[-_]key)|(?<=access[-_]key)) ", "--api-key {}", _is_random),
+    _clue(
+        "credentials",
+        "credential",
+        f"credentials?{_ASSIGNED}",
+        "credentials = '{}'",
+        _is_assigned_secret,
+    ),
+)
+
+_CLUES_BY_KEYWORD = {
+    clue.keyword: [other for other in CLUES if other.keyword == clue.keyword] for clue in CLUES
+}
+
+
+def _clued_secrets(text: str, lowered: bytes) -> list[_Span]:
+    spans: list[_Span] = []
+    for keyword, clues in _CLUES_BY_KEYWORD.items():
+        first = lowered.find(keyword)
+        if first >= 0:
+            for clue in clues:
+                spans += _follow(clue, text, lowered, first)
+    return spans
+
+
+def _follow(clue: Clue, text: str, lowered: bytes, position: int) -> Iterator[_Span]:
+    while match := clue.pattern.search(lowered, position):
+        position = match.end()
+        value = _value_at(text, position, clue.bare)
+        if not _PLACEHOLDER.match(value.sample) and clue.accepts(text, match, value):
+            position = _end_of(value.extent, text, value.start)
+            yield _Span(value.start, position, clue.kind)
+
+
+# Private keys
+
+_ARMOUR = re.compile(r"-{4,5} ?(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{0,5}")
+# Between two lines of a key may stand a line break in any spelling, quotes, a line number, a
+# file name from grep, or the key's own headers. This reads the same backwards.
+_KEY_LINES = re.compile(r"(?s)(?:.{0,300}?(?<![A-Za-z0-9+/=])[A-Za-z0-9+/=]{40,}+)*+")
+_LINE_BREAK = r"(?:\s|\\{1,2}[nr]){1,40}+(?:\d{1,7}[\t→:|] ?)?"
+_CUT_LINE = re.compile(rf"{_LINE_BREAK}[A-Za-z0-9+/=]++(?! \w)")
+_SHORT_BODY = re.compile(r"[\w\s+/=\\]{4,}")
+
+
+def _private_keys(text: str) -> list[_Span]:
+    if "PRIVATE KEY" not in text:
+        return []
+    armours = list(_ARMOUR.finditer(text))
+    spans = []
+    for before, after in zip([None, *armours], [*armours, None], strict=True):
+        if found := _key_between(text, before, after):
+            spans.append(_Span(*found, "private-key"))
+    return spans
+
+
+def _key_between(
+    text: str, before: re.Match[str] | None, after: re.Match[str] | None
+) -> tuple[int, int] | None:
+    """Find a key between two armour lines. A cut may have taken either of them."""
+    header = before if before and before[1] == "BEGIN" else None
+    footer = after if after and after[1] == "END" else None
+    start = before.end() if before else 0
+    body = text[start : after.start() if after else len(text)]
+    if header and footer:
+        is_key = _end_of(_KEY_LINES, body, 0) or _SHORT_BODY.fullmatch(body)
+        return (header.start(), footer.end()) if is_key else None
+    if header:
+        length = _end_of(_CUT_LINE, body, _end_of(_KEY_LINES, body, 0))
+        return (header.start(), start + length) if length else None
+    if footer and (length := _end_of(_KEY_LINES, body[::-1], 0)):
+        return footer.start() - length, footer.end()
+    return None
