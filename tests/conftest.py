@@ -1,0 +1,61 @@
+"""Keeps every test away from the user's own files, and holds CI to skipping nothing."""
+
+import os
+
+import pytest
+from rig import Home, packages
+
+_THE_USERS_OWN = ("CLAUDE", "CODEX_", "CTX_STATS_", "XDG_", "ANTHROPIC_")
+
+
+def _leave_home(patch, folder):
+    for name in [name for name in os.environ if name.startswith(_THE_USERS_OWN)]:
+        patch.delenv(name)
+    patch.setenv("HOME", str(folder))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _guard_wider_fixtures(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        _leave_home(patch, tmp_path_factory.mktemp("guard"))
+        patch.setenv("PATH", str(packages.CLAUDE.bin), prepend=os.pathsep)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _guard(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        _leave_home(patch, tmp_path_factory.mktemp("guard"))
+        yield
+
+
+@pytest.fixture
+def home(tmp_path_factory):
+    # Not in tmp_path, whose long name would move the daemon's socket out of the home.
+    with Home(tmp_path_factory.mktemp("home")) as made:
+        yield made
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("clients"):
+        if reason := packages.why_unavailable():
+            pytest.skip(reason)
+        packages.install_all()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _fail_a_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _fail_a_skip_in_ci((yield))
+
+
+def _fail_a_skip_in_ci(report):
+    if report.skipped and os.environ.get("CI") == "true" and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"CI skips nothing. {report.longrepr[2]}"
+    return report

@@ -1,0 +1,39 @@
+"""Drives the real Claude Code and Codex against scripted models on loopback.
+
+A client gets a throw-away home, a clean environment, a dummy key and, wherever one can be made,
+a network namespace with loopback only. A test that runs one is marked `clients`:
+
+    model = Model([step(tool("Bash", command="ls")), step(say("Two files."))])
+    result = home.claude(model, "List the files")
+
+A script outside pytest starts with `install_all()` and `isolate()`, then uses `with Home()`.
+"""
+
+from .claude import FULL_CONTEXT, Model, ctx
+from .codex import CodexModel, apply_patch, shell, update_plan
+from .home import Home
+from .network import isolate
+from .packages import index_env, install_all
+from .pages import Pages
+from .processes import wait_until
+from .script import Tokens, say, step, tool
+
+__all__ = [
+    "FULL_CONTEXT",
+    "CodexModel",
+    "Home",
+    "Model",
+    "Pages",
+    "Tokens",
+    "apply_patch",
+    "ctx",
+    "index_env",
+    "install_all",
+    "isolate",
+    "say",
+    "shell",
+    "step",
+    "tool",
+    "update_plan",
+    "wait_until",
+]

@@ -1,0 +1,123 @@
+"""A scripted Anthropic Messages API, and how the real Claude Code is pointed at it."""
+
+import json
+
+from .packages import CLAUDE
+from .script import ScriptedModel, Tokens, say, step, tool
+from .server import as_event_stream, as_json, new_id
+
+CONTEXT_MODE_SERVER = "mcp__plugin_context-mode_context-mode"
+ALLOWED_TOOLS = (
+    "Bash Read Edit Write Grep Glob Agent Task TodoWrite TaskCreate TaskUpdate WebFetch "
+    + CONTEXT_MODE_SERVER
+)
+# A reply with this usage makes the client compact before its next request.
+FULL_CONTEXT = Tokens(input=1_000, cache_read=194_000, output=50)
+
+
+def ctx(name, /, **arguments):
+    """A call of context-mode's `ctx_<name>`."""
+    return tool(f"{CONTEXT_MODE_SERVER}__ctx_{name}", **arguments)
+
+
+class Model(ScriptedModel):
+    """`subagents` maps words of a subagent's prompt to its script; `summary` is a compaction's."""
+
+    def __init__(self, script=(), subagents=None, usage=None, summary="The work so far."):
+        super().__init__(script, usage)
+        self.subagents = {marker: list(steps) for marker, steps in (subagents or {}).items()}
+        self.summary = summary
+
+    def results(self):
+        """The text of each tool result that reached the model, in order."""
+        blocks = (
+            block
+            for request in self.requests
+            for message in request.body["messages"]
+            if isinstance(message["content"], list)
+            for block in message["content"]
+            if block["type"] == "tool_result"
+        )
+        return list({b["tool_use_id"]: _text(b.get("content", "")) for b in blocks}.values())
+
+    def respond(self, path, body):
+        if "/v1/messages" not in path or "count_tokens" in path:
+            return as_json({"input_tokens": len(body) // 4})
+        request = json.loads(body)
+        message = _message(request["model"], *self.play(*self._thread(request), request))
+        return as_event_stream(_events(message)) if request.get("stream") else as_json(message)
+
+    def _thread(self, request):
+        messages = request["messages"]
+        if "create a detailed summary" in json.dumps(messages[-2:]):
+            return "compact", [step(say(f"<summary>{self.summary}</summary>"))]
+        if not request.get("tools"):
+            return "side", [step(say("ok"))]
+        for marker, steps in self.subagents.items():
+            if marker in _text(messages[0]["content"]):
+                return "subagent", steps
+        return "main", self.script
+
+
+def command(prompt, args, model_name, allow):
+    CLAUDE.install()
+    options = ["--output-format", "json", "--model", model_name, "--autocompact", "100000"]
+    permissions = ["--allowedTools", allow, "--permission-mode", "dontAsk"]
+    return [CLAUDE.bin / "claude", "-p", prompt, *options, *permissions, *args]
+
+
+def environment(model):
+    return {"ANTHROPIC_BASE_URL": model.url, "ANTHROPIC_API_KEY": "dummy-key-for-the-script"}
+
+
+def _text(content):
+    if isinstance(content, str):
+        return content
+    return "\n".join(block.get("text", "") for block in content)
+
+
+def _message(model_name, blocks, tokens):
+    calls_a_tool = any(block["type"] == "tool_use" for block in blocks)
+    return {
+        "id": new_id("msg"),
+        "type": "message",
+        "role": "assistant",
+        "model": model_name,
+        "content": [{"id": new_id("toolu"), **b} if b["type"] == "tool_use" else b for b in blocks],
+        "stop_reason": "tool_use" if calls_a_tool else "end_turn",
+        "stop_sequence": None,
+        "usage": {
+            "input_tokens": tokens.input,
+            "output_tokens": tokens.output,
+            "cache_read_input_tokens": tokens.cache_read,
+            "cache_creation_input_tokens": tokens.cache_write,
+            "cache_creation": {
+                "ephemeral_5m_input_tokens": tokens.cache_write - tokens.cache_write_1h,
+                "ephemeral_1h_input_tokens": tokens.cache_write_1h,
+            },
+        },
+    }
+
+
+def _events(message):
+    output = message["usage"]["output_tokens"]
+    # As from the real API, the first count of output is a placeholder.
+    usage = message["usage"] | {"output_tokens": min(output, 1)}
+    opening = message | {"content": [], "stop_reason": None, "usage": usage}
+    yield {"type": "message_start", "message": opening}
+    for index, block in enumerate(message["content"]):
+        yield from _block_events(index, block)
+    ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+    yield {"type": "message_delta", "delta": ending, "usage": {"output_tokens": output}}
+    yield {"type": "message_stop"}
+
+
+def _block_events(index, block):
+    if block["type"] == "text":
+        empty, delta = {"text": ""}, {"type": "text_delta", "text": block["text"]}
+    else:
+        arguments = json.dumps(block["input"])
+        empty, delta = {"input": {}}, {"type": "input_json_delta", "partial_json": arguments}
+    yield {"type": "content_block_start", "index": index, "content_block": block | empty}
+    yield {"type": "content_block_delta", "index": index, "delta": delta}
+    yield {"type": "content_block_stop", "index": index}

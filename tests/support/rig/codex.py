@@ -1,0 +1,79 @@
+"""A scripted OpenAI Responses API, and how the real Codex is pointed at it."""
+
+import json
+
+from .packages import CODEX, NODE
+from .script import ScriptedModel, tool
+from .server import as_event_stream, as_json, new_id
+
+
+def shell(command):
+    return tool("exec_command", cmd=command, login=False)
+
+
+def apply_patch(changes):
+    """`changes` is what stands between a patch's first and last lines."""
+    patch = f"*** Begin Patch\n{changes.rstrip()}\n*** End Patch\n"
+    return {"type": "custom_tool_call", "name": "apply_patch", "input": patch}
+
+
+def update_plan(statuses):
+    """`statuses` maps each step to pending, in_progress or completed."""
+    return tool("update_plan", plan=[{"step": k, "status": v} for k, v in statuses.items()])
+
+
+class CodexModel(ScriptedModel):
+    def results(self):
+        """The output of each tool call that reached the model, in order."""
+        items = (item for request in self.requests for item in request.body["input"])
+        return list({i["call_id"]: i["output"] for i in items if "output" in i}.values())
+
+    def respond(self, path, body):
+        if not path.endswith("/responses"):
+            return as_json({"models": []})
+        return as_event_stream(_events(*self.play("main", self.script, json.loads(body))))
+
+
+def command(model, prompt, args, model_name):
+    NODE.install()
+    CODEX.install()
+    settings = {
+        "model": model_name,
+        "model_provider": "scripted",
+        "model_providers.scripted.name": "scripted",
+        "model_providers.scripted.base_url": f"{model.url}/v1",
+        "model_providers.scripted.wire_api": "responses",
+        # Its sandbox can't start in most containers, and only scripted commands run.
+        "sandbox_mode": "danger-full-access",
+        "check_for_update_on_startup": False,
+        "analytics.enabled": False,
+        "features.plugins": False,
+    }
+    options = [f"--config={name}={json.dumps(value)}" for name, value in settings.items()]
+    return [CODEX.bin / "codex", "exec", "--json", "--skip-git-repo-check", *options, *args, prompt]
+
+
+def _events(blocks, tokens):
+    response = {"id": new_id("resp")}
+    prompt = tokens.input + tokens.cache_read + tokens.cache_write
+    usage = {
+        "input_tokens": prompt,
+        "input_tokens_details": {"cached_tokens": tokens.cache_read},
+        "output_tokens": tokens.output,
+        "output_tokens_details": {"reasoning_tokens": tokens.reasoning},
+        "total_tokens": prompt + tokens.output,
+    }
+    yield {"type": "response.created", "response": response}
+    for block in blocks:
+        yield {"type": "response.output_item.done", "item": _item(block)}
+    yield {"type": "response.completed", "response": response | {"usage": usage}}
+
+
+def _item(block):
+    if block["type"] == "text":
+        content = [{"type": "output_text", "text": block["text"]}]
+        return {"type": "message", "role": "assistant", "id": new_id("msg"), "content": content}
+    if block["type"] == "tool_use":
+        arguments = json.dumps(block["input"])
+        block = {"type": "function_call", "name": block["name"], "arguments": arguments}
+    return {"call_id": new_id("call"), **block}
