@@ -36,6 +36,17 @@ def home(tmp_path_factory):
         yield made
 
 
+def pytest_addoption(parser):
+    # An option of its own leaves -m to whoever calls check.sh.
+    parser.addoption("--installs", choices=["only", "none"], help="select by the `installs` marker")
+
+
+def pytest_collection_modifyitems(config, items):
+    if choice := config.getoption("--installs"):
+        wanted = choice == "only"
+        items[:] = [item for item in items if bool(item.get_closest_marker("installs")) == wanted]
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     if item.get_closest_marker("clients"):

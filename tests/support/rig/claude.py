@@ -1,6 +1,7 @@
 """A scripted Anthropic Messages API, and how the real Claude Code is pointed at it."""
 
 import json
+import re
 
 from .packages import CLAUDE
 from .script import ScriptedModel, Tokens, say, step, tool
@@ -13,6 +14,7 @@ ALLOWED_TOOLS = (
 )
 # A reply with this usage makes the client compact before its next request.
 FULL_CONTEXT = Tokens(input=1_000, cache_read=194_000, output=50)
+_REMINDER = re.compile(r"\s*<system-reminder>.*?</system-reminder>", re.DOTALL)
 
 
 def ctx(name, /, **arguments):
@@ -29,7 +31,7 @@ class Model(ScriptedModel):
         self.summary = summary
 
     def results(self):
-        """The text of each tool result that reached the model, in order."""
+        """The text of each tool result that reached the model, less the client's reminders."""
         blocks = (
             block
             for request in self.requests
@@ -38,7 +40,8 @@ class Model(ScriptedModel):
             for block in message["content"]
             if block["type"] == "tool_result"
         )
-        return list({b["tool_use_id"]: _text(b.get("content", "")) for b in blocks}.values())
+        texts = {block["tool_use_id"]: _text(block.get("content", "")) for block in blocks}
+        return [_REMINDER.sub("", text) for text in texts.values()]
 
     def respond(self, path, body):
         if "/v1/messages" not in path or "count_tokens" in path:

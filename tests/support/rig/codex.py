@@ -45,6 +45,7 @@ def command(model, prompt, args, model_name):
         "model_providers.scripted.wire_api": "responses",
         # Its sandbox can't start in most containers, and only scripted commands run.
         "sandbox_mode": "danger-full-access",
+        "tools.update_plan.enabled": True,
         "check_for_update_on_startup": False,
         "analytics.enabled": False,
         "features.plugins": False,
@@ -58,7 +59,10 @@ def _events(blocks, tokens):
     prompt = tokens.input + tokens.cache_read + tokens.cache_write
     usage = {
         "input_tokens": prompt,
-        "input_tokens_details": {"cached_tokens": tokens.cache_read},
+        "input_tokens_details": {
+            "cached_tokens": tokens.cache_read,
+            "cache_write_tokens": tokens.cache_write,
+        },
         "output_tokens": tokens.output,
         "output_tokens_details": {"reasoning_tokens": tokens.reasoning},
         "total_tokens": prompt + tokens.output,

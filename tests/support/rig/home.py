@@ -127,8 +127,6 @@ def _environment(home, command_folder):
         "TZ": "UTC",
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "DISABLE_AUTOUPDATER": "1",
-        # Otherwise context-mode looks in /tmp, and takes another run's server for its own.
-        "CONTEXT_MODE_MCP_SENTINEL_DIR": str(home / "tmp"),
     }
 
 

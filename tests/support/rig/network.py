@@ -4,10 +4,10 @@ As a script, `network.py COMMAND…` runs the command in one, where one can be m
 system calls of `unshare -n` itself, so it needs no tools, and a user keeps their own uid.
 """
 
-import ctypes
 import fcntl
 import functools
 import os
+import signal
 import socket
 import struct
 import subprocess
@@ -58,6 +58,8 @@ def start_isolated(command, ports, **options):
 
 
 def _enter():
+    import ctypes  # Some builds of Python lack it, and then only isolation is lost.
+
     uid, gid = os.geteuid(), os.getegid()
     unshare = ctypes.CDLL(None, use_errno=True).unshare
     if unshare(_CLONE_NEWNET):
@@ -87,6 +89,7 @@ def _main(command):
     elif can_isolate() and not is_isolated():
         _enter()
         os.environ[_MARK] = "1"
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and that is inherited.
     os.execvp(command[0], command)
 
 

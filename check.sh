@@ -1,0 +1,91 @@
+#!/bin/sh
+# Installs what the checks need, then runs them all. Arguments go to pytest, and paths among
+# them are relative to the checkout.
+set -eu
+CDPATH='' cd -- "$(dirname -- "$0")"
+
+bin=$PWD/.venv/bin
+installed_from=.venv/installed-pyproject.toml
+failed=
+
+has() { command -v "$1" >/dev/null 2>&1; }
+
+find_python() {
+    for python in python3 python3.14 python3.13 python3.12 python3.11 python; do
+        if "$python" -I -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+            echo "$python"
+            return
+        fi
+    done
+    echo "check.sh: found neither uv nor Python 3.11 or later. Install one of them." >&2
+    return 1
+}
+
+# An environment breaks when its Python is removed, or when the checkout is moved or copied.
+venv_works() {
+    "$bin/python" -I -c '
+import os, sys, ctxstats, importlinter, mypy, pytest, ruff, xdist
+sys.exit(not os.path.samefile(ctxstats.__path__[0], "."))' 2>/dev/null
+}
+
+make_venv() {
+    rm -rf .venv
+    if has uv; then
+        uv venv --quiet --python '>=3.11' .venv
+    else
+        python=$(find_python)
+        "$python" -I -m venv .venv
+    fi
+}
+
+install_project() {
+    echo "Installing the project and its tools into .venv" >&2
+    if has uv; then
+        uv pip install --quiet --python "$bin/python" -e '.[dev]'
+    else
+        # An environment that uv made has no pip.
+        "$bin/python" -I -c 'import pip' 2>/dev/null || "$bin/python" -I -m ensurepip >/dev/null
+        "$bin/python" -I -m pip install --quiet --disable-pip-version-check -e '.[dev]'
+    fi
+    cp pyproject.toml "$installed_from"
+}
+
+check() {
+    name=$1
+    shift
+    echo "== $name"
+    "$@" || failed="$failed, $name"
+}
+
+# pytest exits 5 when it selects nothing, which is a fault only if both runs do.
+run_tests() {
+    offline=0 online=0
+    "$bin/python" -I tests/support/rig/network.py \
+        "$bin/pytest" -q -n auto --installs=none "$@" || offline=$?
+    echo "== pytest, the tests that install from the package index"
+    "$bin/pytest" -q -n auto --installs=only "$@" || online=$?
+    case $offline,$online in
+        0,0 | 0,5 | 5,0) return 0 ;;
+        *) return 1 ;;
+    esac
+}
+
+venv_works || make_venv
+cmp -s pyproject.toml "$installed_from" || install_project
+
+# mypy knows a package by its folder's name, and the checkout may have any.
+mkdir -p .venv/mypy-path
+[ -L .venv/mypy-path/ctxstats ] || ln -s ../.. .venv/mypy-path/ctxstats
+
+check "real clients" env PYTHONPATH=tests/support "$bin/python" -P -m rig
+check "ruff check" "$bin/ruff" check
+check "ruff format" "$bin/ruff" format --check
+check mypy "$bin/mypy"
+check lint-imports "$bin/lint-imports"
+check pytest run_tests "$@"
+
+if [ -n "$failed" ]; then
+    echo "Failed:${failed#,}" >&2
+    exit 1
+fi
+echo "All checks passed."
