@@ -1,0 +1,171 @@
+"""Walk through a command as a shell would, and add up what each program in it does."""
+
+from functools import lru_cache
+
+from . import git
+from .edits import edited
+from .effects import EVERYTHING, Effects, FileRead
+from .parser import UnparsableError, parse
+from .programs import Invocation, invocation
+from .reads import printed, some_of
+from .script import Command, Pipeline, Script
+from .searches import search_targets
+from .verification import verifies
+from .words import UNKNOWN, enter, names, resolve_all, split_arguments
+
+_MAX_LENGTH = 200_000
+# Short commands recur; a long one would only hold memory.
+_MAX_CACHED_LENGTH = 1000
+_MAX_NESTED_SHELLS = 4
+
+_SHELLS = names("sh bash zsh dash ksh")
+_MOVES = names("cd pushd popd")
+
+
+def analyse(command: str, cwd: str) -> Effects:
+    """Return what `command` does when run in `cwd`; nothing if it can't be understood."""
+    if len(command) <= _MAX_CACHED_LENGTH:
+        return _analyse_cached(command, cwd)
+    return _analyse(command, cwd) if len(command) <= _MAX_LENGTH else Effects()
+
+
+def _analyse(command: str, cwd: str) -> Effects:
+    walk = _Walk()
+    try:
+        walk.reads = walk.script(parse(command), _Folders(cwd), is_fed=False)
+    except (UnparsableError, RecursionError):
+        return Effects()
+    return walk.effects()
+
+
+_analyse_cached = lru_cache(maxsize=2048)(_analyse)
+
+
+class _Folders:
+    """One shell's working folder, and those it can go back to."""
+
+    def __init__(self, cwd: str) -> None:
+        self.cwd = cwd
+        self._previous = UNKNOWN
+        self._stack: list[str] = []
+
+    def move(self, call: Invocation) -> None:
+        operands = split_arguments(call.arguments).operands
+        if call.program == "popd":
+            target = self._stack.pop() if self._stack else UNKNOWN
+        elif operands == ["-"]:
+            target = self._previous
+        else:
+            target = enter(operands[0] if operands else "~", self.cwd)
+        if call.program == "pushd":
+            self._stack.append(self.cwd)
+        self._previous, self.cwd = self.cwd, target
+
+
+class _Walk:
+    """Collects effects. Each step returns the lines of files that reach its output."""
+
+    def __init__(self) -> None:
+        self.reads: list[FileRead] = []
+        self._edits: list[str] = []
+        self._undoes: list[str] = []
+        self._searched: list[str] = []
+        self._programs: list[str] = []
+        self._searches = self._verifies = self._commits = False
+        self._nested_shells = 0
+
+    def effects(self) -> Effects:
+        undoes = [EVERYTHING] if EVERYTHING in self._undoes else self._undoes
+        return Effects(
+            reads=tuple(dict.fromkeys(self.reads)),
+            edits=tuple(dict.fromkeys(self._edits)),
+            undoes=tuple(dict.fromkeys(undoes)),
+            searches=self._searches,
+            searched=tuple(dict.fromkeys(self._searched)),
+            verifies=self._verifies,
+            commits=self._commits,
+            programs=tuple(dict.fromkeys(self._programs)),
+        )
+
+    def script(self, script: Script, folders: _Folders, *, is_fed: bool) -> list[FileRead]:
+        return [read for pipeline in script for read in self._pipeline(pipeline, folders, is_fed)]
+
+    def _pipeline(self, pipeline: Pipeline, folders: _Folders, is_fed: bool) -> list[FileRead]:
+        lines: list[FileRead] = []
+        text = None
+        for command in pipeline:
+            # Each stage of a pipe is a subshell, whose moves don't last.
+            own = folders if len(pipeline) == 1 else _Folders(folders.cwd)
+            text = command.input_text or text
+            lines = self._command(command, own, lines, text, is_fed)
+            text = text if command.words == ["cat"] else None
+            is_fed = True
+        return lines
+
+    def _command(
+        self,
+        command: Command,
+        folders: _Folders,
+        fed: list[FileRead],
+        text: str | None,
+        is_fed: bool,
+    ) -> list[FileRead]:
+        if command.substitutions:
+            self.script(command.substitutions, _Folders(folders.cwd), is_fed=False)
+        if command.output_files:
+            self._edits += resolve_all(command.output_files, folders.cwd)
+        if command.input_file is not None:
+            fed = [FileRead(path) for path in resolve_all([command.input_file], folders.cwd)]
+        is_fed = is_fed or command.input_file is not None or text is not None
+        if command.group:
+            inner = _Folders(folders.cwd) if command.is_subshell else folders
+            lines = self.script(command.group, inner, is_fed=is_fed) + some_of(fed)
+        elif command.words:
+            lines = self._call(invocation(command.words, folders.cwd), folders, fed, text, is_fed)
+        else:
+            lines = []
+        return [] if command.is_diverted else lines
+
+    def _call(
+        self,
+        call: Invocation,
+        folders: _Folders,
+        fed: list[FileRead],
+        text: str | None,
+        is_fed: bool,
+    ) -> list[FileRead]:
+        if call.program in _MOVES:
+            folders.move(call)
+            return []
+        if call.program in _SHELLS and (source := _inline_script(call)):
+            return self._nested_shell(source, call.cwd, is_fed)
+        self._record(call, text, is_fed)
+        return printed(call, fed)
+
+    def _nested_shell(self, source: str, cwd: str, is_fed: bool) -> list[FileRead]:
+        if self._nested_shells == _MAX_NESTED_SHELLS:
+            raise UnparsableError
+        self._nested_shells += 1
+        # What the outer shell expanded is just as unknown to the inner one.
+        script = parse(source.replace(UNKNOWN, "${unknown}"))
+        lines = self.script(script, _Folders(cwd), is_fed=is_fed)
+        self._nested_shells -= 1
+        return lines
+
+    def _record(self, call: Invocation, text: str | None, is_fed: bool) -> None:
+        if call.program and UNKNOWN not in call.program:
+            self._programs.append(call.name)
+        self._edits += edited(call, text)
+        self._verifies = self._verifies or verifies(call)
+        targets = search_targets(call, is_fed=is_fed)
+        if targets is not None:
+            self._searches = True
+            self._searched += targets
+        if call.program == "git":
+            self._undoes += git.undone(call)
+            self._commits = self._commits or git.commits(call)
+
+
+def _inline_script(call: Invocation) -> str | None:
+    found = split_arguments(call.arguments, ("-o", "-O"), options_first=True)
+    return found.operands[0] if found.has("-c") and found.operands else None

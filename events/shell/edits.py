@@ -1,0 +1,93 @@
+"""The files that a program changes."""
+
+import posixpath
+import re
+from collections.abc import Callable
+
+from .patches import patched_files
+from .programs import Invocation
+from .reads import SED_OPTIONS, sed_scripts_and_files
+from .words import names, resolve_all, split_arguments
+
+# Programs that change each of their operands, and their options that take a value.
+_CHANGE_OPERANDS = {
+    "git rm": names(""),
+    "rm": names(""),
+    "sponge": names(""),
+    "tee": names(""),
+    "touch": names("-d -r -t --date --reference"),
+    "truncate": names("-s --size -r --reference"),
+    "unlink": names(""),
+}
+_PATCHERS = frozenset({"apply_patch", "applypatch", "patch", "git apply"})
+_DRY_RUN = names("--dry-run --check --stat --numstat --cached --help")
+_BACKUP_SUFFIX = re.compile(r"(?:\.\w+)?")
+_IN_PLACE = re.compile(r"-[0-9alnpsw]*i")
+
+
+def edited(call: Invocation, input_text: str | None) -> list[str]:
+    """Return the paths that the program writes, creates or removes."""
+    name = call.name
+    editor = _EDITORS.get(name)
+    if (editor is None and name not in _PATCHERS) or not _DRY_RUN.isdisjoint(call.arguments):
+        return []
+    if editor:
+        return resolve_all(editor(call), call.cwd)
+    return list(patched_files(input_text or "\n".join(call.arguments), call.cwd))
+
+
+def _operands(call: Invocation) -> list[str]:
+    return split_arguments(call.arguments, _CHANGE_OPERANDS[call.name]).operands
+
+
+def _sources_and_copies(call: Invocation) -> tuple[list[str], list[str]]:
+    found = split_arguments(call.arguments, ("-t", "--target-directory", "-S"))
+    operands = found.operands + found.values("-t", "--target-directory")
+    if len(operands) < 2:
+        return [], []
+    *sources, target = operands
+    is_folder = posixpath.basename(target) in ("", ".", "..", "~") or len(found.operands) != 2
+    if not (is_folder or found.has("-t", "--target-directory")):
+        return sources, [target]
+    return sources, [posixpath.join(target, posixpath.basename(s.rstrip("/"))) for s in sources]
+
+
+def _copy(call: Invocation) -> list[str]:
+    return _sources_and_copies(call)[1]
+
+
+def _move(call: Invocation) -> list[str]:
+    sources, copies = _sources_and_copies(call)
+    return sources + copies
+
+
+def _sed(call: Invocation) -> list[str]:
+    words = []
+    for before, word in zip(["", *call.arguments], call.arguments, strict=False):
+        # A backup's suffix is a word of its own for BSD sed, and part of the option for GNU sed.
+        if not (before.startswith("-") and before.endswith("i") and _BACKUP_SUFFIX.fullmatch(word)):
+            words.append("-i" if word.startswith("-i") else word)
+    found = split_arguments(words, SED_OPTIONS)
+    return sed_scripts_and_files(found)[1] if found.has("-i", "-I", "--in-place") else []
+
+
+def _perl(call: Invocation) -> list[str]:
+    if not any(map(_IN_PLACE.match, call.arguments)):
+        return []
+    words = [word for word in call.arguments if not _IN_PLACE.match(word)]
+    found = split_arguments(words, ("-e", "-E", "-M", "-I"))
+    return found.operands if found.has("-e", "-E") else found.operands[1:]
+
+
+def _dd(call: Invocation) -> list[str]:
+    return [word.removeprefix("of=") for word in call.arguments if word.startswith("of=")]
+
+
+_EDITORS: dict[str, Callable[[Invocation], list[str]]] = {
+    **dict.fromkeys(_CHANGE_OPERANDS, _operands),
+    **dict.fromkeys(("mv", "git mv"), _move),
+    **dict.fromkeys(("perl", "ruby"), _perl),
+    **dict.fromkeys(("sed", "gsed"), _sed),
+    "cp": _copy,
+    "dd": _dd,
+}

@@ -1,0 +1,166 @@
+"""Find the program that a command really runs, behind `sudo`, `uv run` and the like."""
+
+import re
+from typing import NamedTuple
+
+import msgspec
+
+from .words import UNKNOWN, enter, names, split_arguments
+
+
+class Invocation(msgspec.Struct):
+    """A program, by its base name, with its arguments and the folder it runs in."""
+
+    program: str
+    arguments: list[str]
+    cwd: str
+    # For git, npm and the like; `arguments` are then those that follow it.
+    subcommand: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.program} {self.subcommand}" if self.subcommand else self.program
+
+
+class _Wrapper(NamedTuple):
+    """A program that runs another: its options that take a value, and its own operands."""
+
+    valued: frozenset[str] = frozenset()
+    operands: int = 0
+
+
+_UV_OPTIONS = names(
+    "--with --python -p --project --directory --extra --group --package --from --env-file"
+    " --with-requirements --with-editable --only-group --index"
+)
+_NODE_OPTIONS = names("-p --package -w --workspace")
+_WRAPPERS = {
+    **dict.fromkeys(
+        (
+            *("command", "builtin", "exec", "nohup", "setsid", "caffeinate", "xvfb-run", "xcrun"),
+            *("poetry run", "pipenv run", "pdm run", "hatch run", "rye run", "pixi run"),
+            *("bundle exec", "composer exec", "pnpm exec", "pnpm dlx", "yarn exec", "yarn dlx"),
+            *("pipx run", "bun x", "cross-env", "go tool", "mise exec"),
+            "rtk",
+        ),
+        _Wrapper(),
+    ),
+    **dict.fromkeys(("npx", "bunx", "pnpx", "npm exec"), _Wrapper(_NODE_OPTIONS)),
+    **dict.fromkeys(("uvx", "uv run"), _Wrapper(_UV_OPTIONS)),
+    **dict.fromkeys(
+        ("conda run", "mamba run", "micromamba run"), _Wrapper(names("-n --name -p --prefix"))
+    ),
+    **dict.fromkeys(("timeout", "gtimeout"), _Wrapper(names("-k -s --kill-after --signal"), 1)),
+    "coverage run": _Wrapper(names("--source --rcfile --include --omit")),
+    "env": _Wrapper(names("-u --unset -C --chdir")),
+    "nice": _Wrapper(names("-n")),
+    "stdbuf": _Wrapper(names("-i -o -e")),
+    "sudo": _Wrapper(names("-u -g --user --group")),
+    "time": _Wrapper(names("-f -o")),
+    "xargs": _Wrapper(names("-I -n -P -L -d -s -a -E")),
+}
+
+# Programs with subcommands, and their options that take a value before the subcommand.
+_WITH_SUBCOMMANDS = {
+    **dict.fromkeys(
+        names(
+            "apt apt-get bazel biome brew buf bundle cabal composer conda coverage dart deno"
+            " docker dotnet flutter gem gh hatch helm lein mamba micromamba mise mix ng pdm pip"
+            " pip3 pipenv pipx pixi podman pre-commit rails ruff rustup rye stack swift systemctl"
+            " terraform zig"
+        ),
+        frozenset[str](),
+    ),
+    "bun": names("--cwd --filter"),
+    "cargo": names("-C -Z --config --color"),
+    "git": names("-C -c --git-dir --work-tree --namespace"),
+    "go": names("-C"),
+    "kubectl": names("-n --namespace --context"),
+    "npm": names("--prefix -w --workspace"),
+    "pnpm": names("-C --dir -F --filter"),
+    "poetry": names("-C --directory"),
+    "uv": names("--directory --project"),
+    "yarn": names("--cwd"),
+}
+_FOLDER_OPTIONS = ("-C", "--chdir", "--directory", "--dir", "--cwd")
+_SUBCOMMAND = re.compile(r"[a-z][a-z0-9:_-]{0,30}")
+_ASSIGNMENT = re.compile(r"\w+=")
+_PYTHON = re.compile(r"(?:python|pypy)[\d.]*")
+_MAX_WRAPPERS = 10
+
+
+def invocation(words: list[str], cwd: str) -> Invocation:
+    """Return what the words, of which there is at least one, run in the end."""
+    call = _direct(words, cwd)
+    for _ in range(_MAX_WRAPPERS):
+        inner = _wrapped(call)
+        if inner is None:
+            break
+        call = inner
+    return call
+
+
+def is_python(program: str) -> bool:
+    return _PYTHON.fullmatch(program) is not None
+
+
+def _direct(words: list[str], cwd: str) -> Invocation:
+    program, arguments = words[0].rpartition("/")[2], words[1:]
+    valued = _WITH_SUBCOMMANDS.get(program)
+    if valued is not None:
+        # `cargo +nightly test` names a toolchain first.
+        skipped = 1 if arguments and arguments[0].startswith("+") else 0
+        found = split_arguments(arguments[skipped:], valued, options_first=True)
+        if found.operands and _SUBCOMMAND.fullmatch(found.operands[0]):
+            for folder in found.values(*_FOLDER_OPTIONS):
+                cwd = enter(folder, cwd)
+            return Invocation(program, found.operands[1:], cwd, found.operands[0])
+    return Invocation(program, arguments, cwd)
+
+
+def _wrapped(call: Invocation) -> Invocation | None:
+    wrapper = _WRAPPERS.get(call.name)
+    if wrapper is None:
+        return _python_module(call) if is_python(call.program) else None
+    found = split_arguments(call.arguments, wrapper.valued, options_first=True)
+    if call.program == "command" and found.has("-v", "-V"):
+        return None
+    words = _without_assignments(found.operands[wrapper.operands :])
+    if not words:
+        return None
+    if call.program == "xargs":
+        words = _with_piped_operands(words, found.values("-I"))
+    elif call.program == "rtk":
+        words = _rtk_command(words)
+    folders = found.values(*_FOLDER_OPTIONS)
+    return _direct(words, enter(folders[-1], call.cwd) if folders else call.cwd)
+
+
+def _without_assignments(words: list[str]) -> list[str]:
+    for index, word in enumerate(words):
+        if not _ASSIGNMENT.match(word):
+            return words[index:]
+    return []
+
+
+def _with_piped_operands(words: list[str], placeholders: list[str]) -> list[str]:
+    if not placeholders:
+        return [*words, UNKNOWN]
+    return [word.replace(placeholders[-1].rstrip(UNKNOWN) or "{}", UNKNOWN) for word in words]
+
+
+def _rtk_command(words: list[str]) -> list[str]:
+    """Most of rtk's subcommands are programs' names; these are its own."""
+    if words[0] in ("proxy", "err", "summary", "test") and words[1:]:
+        return words[1:]
+    return ["cat", *words[1:]] if words[0] == "read" and len(words) == 2 else words
+
+
+def _python_module(call: Invocation) -> Invocation | None:
+    for index, word in enumerate(call.arguments[:-1]):
+        if word == "-m":
+            return _direct(call.arguments[index + 1 :], call.cwd)
+        is_value = index > 0 and call.arguments[index - 1] in ("-X", "-W")
+        if word == "-c" or not (word.startswith("-") or is_value):
+            break
+    return None

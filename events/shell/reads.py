@@ -1,0 +1,210 @@
+"""Follow files' lines through a program: given what it is fed, which lines does it print?"""
+
+import re
+from collections.abc import Callable
+
+from .effects import FileRead
+from .programs import Invocation
+from .words import Arguments, names, resolve_all, split_arguments
+
+SED_OPTIONS = names("-e --expression -f --file -l")
+
+_Range = tuple[int, int | None]
+_Lines = list[FileRead]
+
+# Programs that print their files whole, and their options that take a value.
+_PAGERS = {
+    "cat": names(""),
+    "less": names("-p -x"),
+    "more": names("-n"),
+    "nl": names("-b -d -f -h -i -l -n -s -v -w"),
+}
+# Programs that print some of their files, likewise.
+_FILTERS = {
+    "column": names("-s -c -o"),
+    "cut": names("-b -c -d -f"),
+    "hexdump": names("-n -s -e"),
+    "sort": names("-k -t -o -S -T"),
+    "strings": names("-n"),
+    "tac": names("-s"),
+    "uniq": names("-f -s -w"),
+    "xxd": names("-l -s -c -g"),
+}
+# Programs that take in their input and show none of it.
+_SINKS = names("wc md5 md5sum sha1sum sha256sum shasum cksum pbcopy xclip xargs patch")
+_BAT_OPTIONS = names("-r --line-range -l --language --style --color --paging --theme -H")
+_COUNT_OPTIONS = names("-n --lines -c --bytes")
+
+_NUMBER = r"(\d{1,9})"
+_COUNT = re.compile(rf"([+-]?){_NUMBER}")
+_SED_PRINT = re.compile(rf"{_NUMBER}(?:,(?:(\+?){_NUMBER}|(\$)))? ?p")
+_SED_QUIT = re.compile(rf"{_NUMBER}q")
+_BAT_RANGE = re.compile(rf"{_NUMBER}?:{_NUMBER}?")
+_NR_RANGE = re.compile(rf"NR>={_NUMBER}&&NR<={_NUMBER}|NR=={_NUMBER},NR=={_NUMBER}")
+_MAX_RANGES = 20
+
+
+def printed(call: Invocation, fed: _Lines) -> _Lines:
+    """Return the lines of files that reach the program's output."""
+    if reader := _READERS.get(call.program):
+        return reader(call, fed)
+    return [] if call.program in _SINKS else some_of(fed)
+
+
+def _sources(files: list[str], call: Invocation, fed: _Lines) -> _Lines:
+    if not files or files == ["-"]:
+        return fed
+    return [FileRead(path) for path in resolve_all(files, call.cwd)]
+
+
+def some_of(lines: _Lines) -> _Lines:
+    return [FileRead(read.path, partial=True) for read in lines]
+
+
+def _select(lines: _Lines, ranges: list[_Range]) -> _Lines:
+    """Keep the ranges, which count from the start of the stream."""
+    if len(lines) != 1 or lines[0].partial:
+        return some_of(lines)
+    read = lines[0]
+    selected = []
+    for first, last in ranges:
+        ends = [end for end in (read.last, last and read.first + last - 1) if end is not None]
+        start, end = read.first + max(first, 1) - 1, min(ends, default=None)
+        if end is None or start <= end:
+            selected.append(FileRead(read.path, start, end))
+    return selected
+
+
+def _pager(call: Invocation, fed: _Lines) -> _Lines:
+    files = split_arguments(call.arguments, _PAGERS[call.program]).operands
+    return _sources([file for file in files if not file.startswith("+")], call, fed)
+
+
+def _filter(call: Invocation, fed: _Lines) -> _Lines:
+    found = split_arguments(call.arguments, _FILTERS[call.program])
+    return some_of(_sources(found.operands, call, fed))
+
+
+def _bat(call: Invocation, fed: _Lines) -> _Lines:
+    found = split_arguments(call.arguments, _BAT_OPTIONS)
+    lines = _sources(found.operands, call, fed)
+    ranges: list[_Range] = []
+    for value in found.values("-r", "--line-range"):
+        if not (match := _BAT_RANGE.fullmatch(value)):
+            return some_of(lines)
+        ranges.append((int(match[1] or 1), int(match[2]) if match[2] else None))
+    return _select(lines, ranges) if ranges else lines
+
+
+def _head_or_tail(call: Invocation, fed: _Lines) -> _Lines:
+    found = split_arguments(_with_explicit_count(call.arguments), _COUNT_OPTIONS)
+    lines = _sources(found.operands, call, fed)
+    count = _COUNT.fullmatch(["10", *found.values("-n", "--lines")][-1])
+    if count is None or found.has("-c", "--bytes"):
+        return some_of(lines)
+    cut = _head if call.program == "head" else _tail
+    # Each file is cut by itself, but a pipe is one stream however many files went into it.
+    streams = [lines] if lines is fed else [[read] for read in lines]
+    return [read for stream in streams for read in cut(stream, count[1], int(count[2]))]
+
+
+def _with_explicit_count(words: list[str]) -> list[str]:
+    """Spell `head -5` and `tail +5` as `-n5` and `-n+5`."""
+    if words and words[0][:1] in "+-" and _COUNT.fullmatch(words[0]):
+        return ["-n" + words[0].removeprefix("-"), *words[1:]]
+    if len(words) == 2 and words[1].startswith("-") and not words[0].startswith("-"):
+        return _with_explicit_count(words[::-1])
+    return words
+
+
+def _head(lines: _Lines, sign: str, count: int) -> _Lines:
+    return some_of(lines) if sign == "-" else _select(lines, [(1, count)])
+
+
+def _tail(lines: _Lines, sign: str, count: int) -> _Lines:
+    if sign == "+":
+        return _select(lines, [(count, None)])
+    if len(lines) == 1 and lines[0].last is not None:
+        length = lines[0].last - lines[0].first + 1
+        return _select(lines, [(length - count + 1, None)])
+    return some_of(lines)
+
+
+def sed_scripts_and_files(found: Arguments) -> tuple[list[str], list[str]]:
+    if found.has("-e", "--expression", "-f", "--file"):
+        return found.values("-e", "--expression"), found.operands
+    return found.operands[:1], found.operands[1:]
+
+
+def _sed(call: Invocation, fed: _Lines) -> _Lines:
+    found = split_arguments(call.arguments, SED_OPTIONS)
+    if found.has("-i", "-I", "--in-place"):
+        return []
+    scripts, files = sed_scripts_and_files(found)
+    lines = _sources(files, call, fed)
+    steps = [step.strip() for step in ";".join(scripts).split(";") if step.strip()]
+    ranges = _sed_ranges(steps, quiet=found.has("-n", "--quiet", "--silent"))
+    return _select(lines, ranges) if ranges else some_of(lines)
+
+
+def _sed_ranges(steps: list[str], *, quiet: bool) -> list[_Range]:
+    """Return the ranges that a script prints, or none if it does more than print ranges."""
+    if steps and (stop := _SED_QUIT.fullmatch(steps[-1])):
+        if not quiet:
+            return [(1, int(stop[1]))] if len(steps) == 1 else []
+        steps = steps[:-1]
+    prints = [match for step in steps if (match := _SED_PRINT.fullmatch(step))]
+    if not quiet or len(prints) != len(steps) or len(prints) > _MAX_RANGES:
+        return []
+    return [_sed_range(match) for match in prints]
+
+
+def _sed_range(match: re.Match[str]) -> _Range:
+    first, is_relative, last, to_the_end = int(match[1]), match[2], int(match[3] or 0), match[4]
+    if to_the_end:
+        return first, None
+    return first, first + last if is_relative else max(first, last)
+
+
+def _awk(call: Invocation, fed: _Lines) -> _Lines:
+    found = split_arguments(call.arguments, ("-F", "-v", "-f", "-i"))
+    if found.has("-i"):
+        return []
+    has_script = found.operands and not found.has("-f")
+    script, *files = found.operands if has_script else ["", *found.operands]
+    lines = _sources([file for file in files if "=" not in file], call, fed)
+    if match := _NR_RANGE.fullmatch(script.replace(" ", "").removesuffix("{print}")):
+        return _select(lines, [(int(match[1] or match[3]), int(match[2] or match[4]))])
+    return some_of(lines)
+
+
+def _jq(call: Invocation, fed: _Lines) -> _Lines:
+    words = []
+    rest = iter(call.arguments)
+    for word in rest:
+        if word in ("--arg", "--argjson", "--slurpfile", "--rawfile"):
+            next(rest, None)  # its name
+            next(rest, None)  # its value
+        else:
+            words.append(word)
+    found = split_arguments(words, ("--indent", "-o"))
+    if found.has("-i", "-n", "--args"):
+        return []
+    operands = found.operands[1:] if found.operands[:1] in (["e"], ["eval"]) else found.operands
+    return some_of(_sources(operands[1:], call, fed))
+
+
+def _tee(call: Invocation, fed: _Lines) -> _Lines:
+    return fed
+
+
+_READERS: dict[str, Callable[[Invocation, _Lines], _Lines]] = {
+    **dict.fromkeys(_PAGERS, _pager),
+    **dict.fromkeys(_FILTERS, _filter),
+    **dict.fromkeys(("awk", "gawk"), _awk),
+    **dict.fromkeys(("bat", "batcat"), _bat),
+    **dict.fromkeys(("head", "tail"), _head_or_tail),
+    **dict.fromkeys(("jq", "yq"), _jq),
+    **dict.fromkeys(("sed", "gsed"), _sed),
+    "tee": _tee,
+}

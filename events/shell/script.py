@@ -1,0 +1,31 @@
+"""A shell script, reduced to what its effects depend on."""
+
+import msgspec
+
+
+class Command(msgspec.Struct):
+    """One stage of a pipeline: a program's words with quoting removed, or a group of commands."""
+
+    words: list[str] = []
+    group: "list[list[Command]]" = []
+    is_subshell: bool = False
+    # Commands whose output becomes part of the words, as in `$(…)`.
+    substitutions: "list[list[Command]]" = []
+    input_file: str | None = None
+    input_text: str | None = None
+    output_files: list[str] = []
+    # Its standard output goes to a file, so neither the agent nor the next stage sees it.
+    is_diverted: bool = False
+
+    def redirect(self, descriptor: str, operator: str, target: str) -> None:
+        if operator == "<":
+            if descriptor in ("", "0"):
+                self.input_file = target
+        elif ">" in operator and not (operator == ">&" and (target.isdigit() or target == "-")):
+            self.output_files.append(target)
+            if descriptor in ("", "1") and target not in ("/dev/stdout", "/dev/stderr"):
+                self.is_diverted = True
+
+
+Pipeline = list[Command]
+Script = list[Pipeline]

@@ -1,0 +1,74 @@
+"""The programs that search files, and where they look."""
+
+from collections.abc import Callable
+from itertools import takewhile
+
+from .programs import Invocation
+from .words import names, resolve_all, split_arguments
+
+_SHARED_OPTIONS = (
+    "-e --regexp -f --file -A -B -C -m --after-context --before-context --context --max-count"
+)
+_GREP_OPTIONS = names(f"{_SHARED_OPTIONS} -d -D --include --exclude --exclude-dir")
+# Each program that searches content, and its options that take a value.
+_GREPS = {
+    **dict.fromkeys(("grep", "egrep", "fgrep", "ggrep", "zgrep"), _GREP_OPTIONS),
+    **dict.fromkeys(("ag", "ack"), names("-A -B -C -m -G --ignore --ignore-dir --depth")),
+    "git grep": names(f"{_SHARED_OPTIONS} --max-depth"),
+    "rg": names(
+        f"{_SHARED_OPTIONS} -g --glob --iglob -t --type -T --type-not --type-add -r --replace -j"
+        " -M --max-columns -d --max-depth --max-filesize --color --sort --sortr -E --encoding"
+    ),
+}
+_NAME_TESTS = names("-name -iname -path -ipath -regex -iregex -wholename")
+_FD_OPTIONS = names("-e --extension -t --type -d --max-depth -E --exclude -S --size -c --color")
+
+
+def search_targets(call: Invocation, *, is_fed: bool) -> list[str] | None:
+    """Return the paths that a search is aimed at, or None if the call searches no files."""
+    search = _SEARCHES.get(call.name)
+    if search is None or call.arguments in (["--version"], ["--help"]):
+        return None
+    words = search(call, is_fed)
+    return None if words is None else resolve_all(words, call.cwd)
+
+
+def _grep(call: Invocation, is_fed: bool) -> list[str] | None:
+    found = split_arguments(call.arguments, _GREPS[call.name])
+    if found.has("--files"):
+        return (found.operands or ["."]) if found.has("-g", "--glob", "--iglob") else None
+    has_pattern_option = found.has("-e", "--regexp", "-f", "--file")
+    if not (has_pattern_option or found.operands):
+        return None
+    paths = found.operands if has_pattern_option else found.operands[1:]
+    if call.program == "git":
+        # Revisions may stand before the `--`.
+        words = call.arguments
+        return (words[words.index("--") + 1 :] if "--" in words else paths) or ["."]
+    if paths:
+        return None if paths == ["-"] else paths
+    if call.program.endswith("grep"):
+        return ["."] if found.has("-r", "-R", "--recursive") else None
+    return None if is_fed else ["."]
+
+
+def _find(call: Invocation, is_fed: bool) -> list[str] | None:
+    if _NAME_TESTS.isdisjoint(call.arguments) and _GREPS.keys().isdisjoint(call.arguments):
+        return None
+    words = [word for word in call.arguments if word not in ("-H", "-L", "-P", "-E")]
+    return list(takewhile(lambda word: not word.startswith(("-", "(", "!")), words)) or ["."]
+
+
+def _fd(call: Invocation, is_fed: bool) -> list[str] | None:
+    own = takewhile(lambda word: word not in ("-x", "-X", "--exec", "--exec-batch"), call.arguments)
+    found = split_arguments(own, _FD_OPTIONS)
+    if not (found.operands or found.has("-e", "--extension")):
+        return None
+    return found.operands[1:] or ["."]
+
+
+_SEARCHES: dict[str, Callable[[Invocation, bool], list[str] | None]] = {
+    **dict.fromkeys(_GREPS, _grep),
+    **dict.fromkeys(("fd", "fdfind"), _fd),
+    "find": _find,
+}
