@@ -61,9 +61,9 @@ check() {
 run_tests() {
     offline=0 online=0
     "$bin/python" -I tests/support/rig/network.py \
-        "$bin/pytest" -q -n auto --installs=none "$@" || offline=$?
+        "$bin/pytest" -q -n auto --no-fold-skipped --installs=none "$@" || offline=$?
     echo "== pytest, the tests that install from the package index"
-    "$bin/pytest" -q -n auto --installs=only "$@" || online=$?
+    "$bin/pytest" -q -n auto --no-fold-skipped --installs=only "$@" || online=$?
     case $offline,$online in
         0,0 | 0,5 | 5,0) return 0 ;;
         *) return 1 ;;
