@@ -53,13 +53,21 @@ def version() -> str:
 def _find(name: str) -> ModelInfo | None:
     from genai_prices.data_snapshot import get_snapshot
 
-    provider = "aws" if "anthropic." in name else "google" if "@" in name[1:] else None
     try:
-        _, listed = get_snapshot().find_provider_model(name, None, provider, None)
+        _, listed = get_snapshot().find_provider_model(name, None, _provider(name), None)
     except LookupError:
         return None
     stem = _stem(name)
     return listed if stem == _stem(listed.id) or _names_exactly(listed.match, stem) else None
+
+
+def _provider(name: str) -> str | None:
+    """Who bills for `name`, where the list would guess wrongly or not at all."""
+    if "anthropic." in name:
+        return "aws"
+    if "@" in name[1:]:
+        return "google"
+    return "openai" if name.startswith("codex-") else None
 
 
 def _stem(name: str) -> str:

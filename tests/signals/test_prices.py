@@ -54,6 +54,7 @@ def dollars(model, at=NOON, overrides=None, **tokens):
         ("gpt-5.4-mini-2026-03-17", None, None),
         ("gpt-5.5", None, {"service_tier": "priority"}),
         ("gpt-5.6-sol", None, None),
+        ("codex-mini-latest", "openai", None),
         ("o3", None, None),
     ],
 )
