@@ -45,30 +45,31 @@ launch_is_due() {
     [ "$now" -lt $((launched - retry_seconds)) ] || [ "$now" -ge $((launched + retry_seconds)) ]
 }
 
-# Of many hooks at once, one wins. The lock's name changes with time, so that a hook killed
-# while it holds the lock does not block the others for ever.
-claim_launch() {
-    launch_is_due && true >"$stamp.$((now / retry_seconds))" || return
-    launch_is_due && echo "$now $fill" >|"$stamp"
-    claimed=$?
-    rm -f "$stamp".[0-9]*
-    return "$claimed"
-}
-
-# Once for each launch, since the cost grows with the spool.
-measure_spool() {
+# The spool is measured only once for each launch, since the cost grows with it.
+write_stamp() {
     used=$(du -sk "$spool/")
     fill=''
     [ "${used%%[!0-9]*}" -gt "$most_spool_kb" ] && fill=full
     echo "$now $fill" >|"$stamp"
 }
 
+# Of many hooks at once, one wins. The lock's name changes with time, so that a hook killed
+# while it holds the lock does not block the others for ever.
+claim_launch() {
+    launch_is_due && true >"$stamp.$((now / retry_seconds))" || return
+    launch_is_due && write_stamp
+    claimed=$?
+    rm -f "$stamp".[0-9]*
+    return "$claimed"
+}
+
 # Under sudo, our files would be ones that the daemon can't read.
 [ -O "$spool" ] && create_event || exit 0
 
 # Not `exec cat`: on a full disk, its failure would be the hook's.
+# The C locale spares it from loading one.
 if daemon_is_alive; then
-    cat >>"$event"
+    LC_ALL=C cat >>"$event"
     exit 0
 fi
 
@@ -77,7 +78,6 @@ cat >>"$event"
 now=$(date +%s)
 # The script is gone if `uninstall` ran meanwhile.
 if claim_launch && [ -e "$script" ]; then
-    measure_spool
     PATH=$client_path '@launch@' </dev/null
 elif [ "$fill" = full ]; then
     rm -f "$event"

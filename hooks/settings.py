@@ -69,16 +69,16 @@ def _reject_constants(text: str) -> None:
     """Python reads NaN and Infinity. The client does not."""
     for found in _STRING_OR_CONSTANT.finditer(text):
         if found[1]:
-            raise json.JSONDecodeError(f"{found[1]} is not allowed", text, found.start())
+            raise json.JSONDecodeError(f"JSON has no {found[1]}", text, found.start())
 
 
 def _cause(error: json.JSONDecodeError) -> str:
     before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if after.startswith(("//", "/*", "#")):
-        return "comments are not allowed"
+        return "Comments are not allowed"
     if before.endswith(",") and after.startswith(("}", "]")):
-        return f"a comma comes before the closing {after[0]}"
-    return error.msg[0].lower() + error.msg[1:].removesuffix(" at")
+        return f"A comma comes before the closing {after[0]}"
+    return error.msg.removesuffix(" at")
 
 
 def is_writable(file: Path) -> bool:

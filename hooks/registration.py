@@ -1,0 +1,125 @@
+"""Putting our hooks into a settings file, and taking them out of it."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from ..errors import UserError
+from ..paths import Paths
+from . import entries, ledger, settings
+from .entries import Handler
+from .ledger import Origin
+
+
+class ReadOnlySettingsError(UserError):
+    """The user has to make the change, and the message says what it is."""
+
+
+def backups(paths: Paths) -> Path:
+    return paths.state / "backups"
+
+
+def preview(file: Path, wanted: Mapping[str, Handler]) -> tuple[str | None, str]:
+    """The file's text now, and as `register` would leave it."""
+    with _explained(file):
+        before = settings.read(file)
+        return before, entries.add(before, wanted, {})
+
+
+def register(paths: Paths, file: Path, wanted: Mapping[str, Handler]) -> bool:
+    """Add or repair our entries. False if they were all in order."""
+    before, after = preview(file, wanted)
+    if before == after:
+        if file not in ledger.load(paths):
+            ledger.remember(paths, file, Origin())
+        return False
+    if not settings.is_writable(file):
+        raise ReadOnlySettingsError(_what_to_add(file, wanted))
+
+    def edit(text: str | None) -> str:
+        origin = _origin(paths, file, text)
+        edited = entries.add(text, wanted, origin.empties)
+        # Before the write, so that no crash leaves hooks that `uninstall` does not know of.
+        ledger.remember(paths, file, origin)
+        return edited
+
+    with _explained(file):
+        settings.rewrite(file, edit, backups(paths))
+    return True
+
+
+def unregister(paths: Paths, file: Path) -> bool:
+    """Take our entries out. False if the file had none."""
+    origin = ledger.load(paths).get(file, Origin())
+
+    def edit(text: str | None) -> str | None:
+        if text is None:
+            return None
+        edited = entries.remove(text, origin.empties)
+        return None if origin.made_file and not settings.parse(edited) else edited
+
+    with _explained(file):
+        had_ours = bool(entries.find(settings.read(file)))
+        if had_ours and not settings.is_writable(file):
+            raise ReadOnlySettingsError(
+                f"{file} is read-only, so it was left as it is. Remove the hooks that run "
+                f"{paths.hook_script.name} where the file is made."
+            )
+        if had_ours:
+            settings.rewrite(file, edit, backups(paths))
+    if origin.made_folder:
+        with contextlib.suppress(OSError):
+            file.parent.rmdir()
+    ledger.forget(paths, file)
+    return had_ours
+
+
+def known_files(paths: Paths) -> list[Path]:
+    """The user's settings, and every file that we changed."""
+    return list(dict.fromkeys([*ledger.load(paths), settings.user_settings()]))
+
+
+def is_registered(file: Path) -> bool:
+    """A file that can't be parsed may be mended, so there any mention of the script counts."""
+    text = None
+    try:
+        text = settings.read(file)
+        return bool(entries.find(text))
+    except settings.InvalidSettingsError:
+        return "/record.sh" in (text or "")
+
+
+def _origin(paths: Paths, file: Path, text: str | None) -> Origin:
+    known = ledger.load(paths).get(file)
+    if known and entries.find(text):
+        kept = {**known.empties, **entries.empties(text)}
+        return Origin(known.made_file, known.made_folder, kept)
+    return Origin(text is None, not os.path.exists(file.parent), entries.empties(text))
+
+
+def _what_to_add(file: Path, wanted: Mapping[str, Handler]) -> str:
+    lines = [
+        f'  "{event}": {json.dumps([{"hooks": [handler]}], ensure_ascii=False)}'
+        for event, handler in wanted.items()
+    ]
+    return (
+        f"{file} is read-only, so it was left as it is. To record sessions, add this where "
+        'the file is made:\n\n{"hooks": {\n' + ",\n".join(lines) + "\n}}"
+    )
+
+
+@contextlib.contextmanager
+def _explained(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except settings.InvalidSettingsError as error:
+        raise UserError(
+            f"{file} {error}. It was left as it is: correct it, then run this again."
+        ) from error
+    except OSError as error:
+        raise UserError(
+            f"Can't change {file}: {error.strerror}. It was left as it is: fix that, then run "
+            "this again."
+        ) from error

@@ -1,0 +1,104 @@
+"""Which events each client gets, and what `doctor` learns from the settings."""
+
+import json
+
+import pytest
+from ctxstats.hooks import client, entries, health, registration, script
+from ctxstats.paths import Paths
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    monkeypatch.delenv("CLAUDE_CONFIG_DIR", raising=False)
+    monkeypatch.setattr(health, "MANAGED_FOLDER", tmp_path / "managed")
+    return tmp_path
+
+
+def write(file, text):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(text)
+    return file
+
+
+def put_client(folder, body):
+    write(folder / "claude", f"#!/bin/sh\n{body}\n").chmod(0o755)
+
+
+@pytest.mark.parametrize(
+    ("folder", "body", "version"),
+    [
+        ("bin", "echo '2.1.358 (Claude Code)'", (2, 1, 358)),
+        (".claude/local", "echo 'node 22.1.0'; echo '2.1.42 (Claude Code)'", (2, 1, 42)),
+        ("bin", "exit 1", None),
+        ("elsewhere", "echo '2.1.358 (Claude Code)'", None),
+    ],
+)
+def test_the_version_comes_from_the_client(home, folder, body, version):
+    put_client(home / folder, body)
+    assert client.installed_version() == version
+
+
+@pytest.mark.parametrize(
+    ("version", "events", "blocking"),
+    [((2, 1, 358), 13, 1), ((2, 1, 74), 13, 13), ((2, 1, 42), 12, 12), (None, 12, 1)],
+)
+def test_events_and_blocking_follow_the_version(version, events, blocking):
+    handlers = entries.handlers("x", version)
+    assert len(handlers) == events
+    assert sum("async" not in handler for handler in handlers.values()) == blocking
+    assert handlers["SessionEnd"] == {"type": "command", "command": "x"}
+    assert "PostCompact" not in handlers
+
+
+def test_registrations_name_their_faults(home):
+    put_client(home / "bin", "echo '2.1.42 (Claude Code)'")
+    paths = Paths(home / "state", home / "state")
+    paths.create()
+    user, other = home / ".claude/settings.json", home / "other/.claude/settings.local.json"
+    handlers = entries.handlers(script.hook_command(paths), (2, 1, 358))
+    del handlers["Stop"]
+    registration.register(paths, user, handlers)
+    moved = script.hook_command(Paths(home / "moved", home))
+    registration.register(paths, other, entries.handlers(moved, (2, 1, 42)))
+    assert [
+        (r.file, r.missing_events, r.unsupported_events, r.is_current, r.applies_here)
+        for r in health.registered_commands(paths, home)
+    ] == [(user, ("Stop",), ("InstructionsLoaded",), True, True), (other, (), (), False, False)]
+
+
+def test_a_clean_home_has_no_registration_and_no_obstacle(home):
+    assert health.registered_commands(Paths(home / "state", home), home / "shop") == []
+    assert health.obstacles(home / "shop") == []
+
+
+@pytest.mark.parametrize("switch", ["disableAllHooks", "allowManagedHooksOnly"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        ".claude/settings.json",
+        "shop/.claude/settings.json",
+        "shop/.claude/settings.local.json",
+        "managed/managed-settings.json",
+        "managed/managed-settings.d/10-hooks.json",
+    ],
+)
+def test_a_switch_that_turns_hooks_off_is_named_with_its_file(home, name, switch):
+    file = write(home / name, json.dumps({switch: True}))
+    [obstacle] = health.obstacles(home / "shop")
+    assert obstacle.file == file
+    assert switch in obstacle.problem
+
+
+def test_a_switch_that_the_project_overrides_is_no_obstacle(home):
+    write(home / ".claude/settings.json", '{"disableAllHooks": true}')
+    write(home / "shop/.claude/settings.json", '{"disableAllHooks": false}')
+    assert health.obstacles(home / "shop") == []
+
+
+def test_settings_that_do_not_parse_are_an_obstacle(home):
+    write(home / ".claude/settings.json", "{\n// mine\n}")
+    assert [obstacle.problem for obstacle in health.obstacles(home)] == [
+        "is not valid JSON at line 2, column 1: Comments are not allowed"
+    ]

@@ -1,0 +1,196 @@
+"""record.sh, run as the client runs it: its command line, given to a shell."""
+
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from ctxstats.hooks import script
+from ctxstats.paths import Paths
+
+PAYLOAD = b'{"hook_event_name":"Stop","text":"caf\xc3\xa9 \\n $HOME `id` %s"}'
+SHELLS = [["/bin/sh"], *([[bash, "--posix"]] if (bash := shutil.which("bash")) else [])]
+
+
+class Hook:
+    """An installed script whose daemon only notes that it was launched."""
+
+    def __init__(self, folder: Path, shell: list[str]):
+        self.shell = shell
+        self.paths = Paths(folder / 'o\'dd "$HOME" `é` \\ * @spool@', folder)
+        self.paths.create()
+        self.log = folder / "launches"
+        self.log.touch()
+        note = 'echo "$PATH" >>"$0"; echo noise; echo noise >&2; exit 3'
+        script.install(self.paths, ["/bin/sh", "-c", note, str(self.log)])
+
+    def start(self, before="", env=None):
+        return subprocess.Popen(
+            [*self.shell, "-c", before + script.hook_command(self.paths)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=env or {"PATH": "/nowhere"},
+        )
+
+    def fire(self, payload=PAYLOAD, **options):
+        process = self.start(**options)
+        output, _ = process.communicate(payload, timeout=20)
+        assert (process.returncode, output) == (0, b"")
+
+    def lease(self, pid, seconds_ahead):
+        self.paths.lease.write_text(f"{pid}\n")
+        os.utime(self.paths.lease, (time.time() + seconds_ahead,) * 2)
+
+    def stamp(self, seconds_ago, fill=""):
+        self.paths.launch_stamp.write_text(f"{int(time.time()) - seconds_ago} {fill}\n")
+
+    def spooled(self):
+        return sorted(file.read_bytes() for file in self.paths.spool.glob("*.json"))
+
+    def launches(self):
+        return self.log.read_text().splitlines()
+
+
+@pytest.fixture(params=SHELLS, ids=lambda shell: Path(shell[0]).name)
+def hook(request, tmp_path):
+    return Hook(tmp_path, request.param)
+
+
+def test_the_payload_is_spooled_in_a_private_file(hook):
+    hook.lease(os.getpid(), 30)
+    hook.fire(before="umask 0; ")
+    assert hook.spooled() == [PAYLOAD]
+    assert [file.stat().st_mode & 0o777 for file in hook.paths.spool.iterdir()] == [0o600]
+    assert hook.launches() == []
+
+
+def test_a_large_payload_arrives_whole(hook):
+    hook.fire(b"x" * 3_000_000)
+    assert [len(payload) for payload in hook.spooled()] == [3_000_000]
+
+
+def test_a_reused_pid_overwrites_nothing(hook):
+    earlier = 'echo a >"$S/$$-0.json"; echo b >"$S/$$-1.json"; '
+    hook.fire(b"c", before=earlier, env={"S": str(hook.paths.spool)})
+    assert hook.spooled() == [b"a\n", b"b\n", b"c"]
+
+
+def test_the_environment_does_not_matter(hook):
+    hook.fire(env={"SHELLOPTS": "errexit:nounset:noglob", "IFS": "0", "fill": "full"})
+    assert hook.spooled() == [PAYLOAD]
+    assert len(hook.launches()) == 1
+
+
+def test_it_is_silent_without_its_script(hook):
+    hook.paths.hook_script.unlink()
+    hook.fire()
+    assert (hook.spooled(), hook.launches()) == ([], [])
+
+
+def test_it_is_silent_without_a_spool_and_makes_none(hook):
+    hook.paths.spool.rmdir()
+    hook.fire()
+    assert not hook.paths.spool.exists()
+    assert hook.launches() == []
+
+
+def test_it_is_silent_when_the_spool_takes_no_file(hook):
+    hook.paths.spool.rmdir()
+    hook.paths.spool.touch()
+    hook.fire()
+    assert hook.launches() == []
+
+
+@pytest.mark.parametrize("lease_seconds", [30, -30])
+def test_it_is_silent_when_the_payload_does_not_fit(hook, lease_seconds):
+    hook.lease(os.getpid(), lease_seconds)
+    hook.fire(b"x" * 10_000, before="ulimit -c 0; ulimit -f 1; ")
+    assert len(hook.spooled()[0]) <= 1024
+
+
+def test_with_no_lease_it_launches_the_daemon_with_the_clients_path(hook):
+    hook.fire()
+    assert (hook.spooled(), hook.launches()) == ([PAYLOAD], ["/nowhere"])
+
+
+def test_an_expired_lease_is_not_trusted_even_if_its_pid_exists(hook):
+    hook.lease(os.getpid(), -5)
+    hook.fire()
+    assert len(hook.launches()) == 1
+
+
+def test_a_killed_daemon_is_launched_again_before_its_lease_ends(hook):
+    with subprocess.Popen(["/bin/sh", "-c", ":"]) as ended:
+        hook.lease(ended.pid, 30)
+    hook.fire()
+    assert len(hook.launches()) == 1
+
+
+@pytest.mark.parametrize(("seconds_ago", "launches"), [(5, 0), (61, 1), (-3600, 1)])
+def test_a_daemon_that_fails_is_tried_once_a_minute(hook, seconds_ago, launches):
+    hook.stamp(seconds_ago)
+    hook.fire()
+    hook.fire()
+    assert (len(hook.spooled()), len(hook.launches())) == (2, launches)
+
+
+@pytest.mark.parametrize("content", ["", "soon\n", "089\n"])
+def test_a_damaged_stamp_does_not_block_the_launch(hook, content):
+    hook.paths.launch_stamp.write_text(content)
+    hook.fire()
+    assert len(hook.launches()) == 1
+
+
+@pytest.mark.parametrize("tried_before", [False, True])
+def test_twenty_hooks_at_once_launch_one_daemon(hook, tried_before):
+    if tried_before:
+        hook.stamp(120)
+    processes = [hook.start() for _ in range(20)]
+    for process in processes:
+        process.stdin.write(PAYLOAD)
+        process.stdin.close()
+    for process in processes:
+        with process:
+            assert (process.stdout.read(), process.wait()) == (b"", 0)
+    assert (hook.spooled(), len(hook.launches())) == ([PAYLOAD] * 20, 1)
+
+
+def test_a_full_spool_stops_growing_until_a_daemon_is_up(hook):
+    text = hook.paths.hook_script.read_bytes()
+    hook.paths.hook_script.write_bytes(text.replace(b"_kb=1048576", b"_kb=-1"))
+    hook.fire(b"first")
+    hook.fire(b"dropped")
+    hook.lease(os.getpid(), 30)
+    hook.fire(b"second")
+    assert hook.spooled() == [b"first", b"second"]
+
+
+def test_spooling_resumes_once_there_is_room(hook):
+    hook.stamp(61, "full")
+    hook.fire(b"first")
+    hook.fire(b"second")
+    assert hook.spooled() == [b"first", b"second"]
+
+
+def test_the_command_line_is_short():
+    command = script.hook_command(Paths(Path("/data"), Path("/data")))
+    assert command == 'f=/data/record.sh; [ ! -r "$f" ] || . "$f"'
+
+
+@pytest.mark.parametrize(
+    ("command", "ours"),
+    [
+        ('f=/moved/record.sh; [ ! -r "$f" ] || . "$f"', True),
+        ("""f='/a b/record.sh'; [ ! -r "$f" ] || . "$f\"""", True),
+        ("sh ~/.local/share/ctx-stats/record.sh", True),
+        ('"$HOME/.local/share/ctx-stats/record.sh"', True),
+        ("sh ~/bin/record.sh", False),
+        ("ctx-stats emit", False),
+        ("notify-send done; sh ~/.local/share/ctx-stats/record.sh", False),
+    ],
+)
+def test_our_hooks_are_known_by_their_command(command, ours):
+    assert script.is_ours(command) is ours
