@@ -52,7 +52,10 @@ def register(paths: Paths, file: Path, wanted: Mapping[str, Handler]) -> bool:
 
 def unregister(paths: Paths, file: Path) -> bool:
     """Take our entries out. False if the file had none."""
-    origin = ledger.load(paths).get(file, Origin())
+    origins = ledger.load(paths)
+    if file not in origins and not is_registered(file):
+        return False
+    origin = origins.get(file, Origin())
 
     def edit(text: str | None) -> str | None:
         if text is None:

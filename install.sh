@@ -1,0 +1,204 @@
+#!/bin/sh
+# Installs or upgrades ctx-stats in an environment of its own, and registers its hooks.
+#
+# Each run builds a new environment and only then points the link `current` at it, so a run that
+# fails leaves the working install as it was. docs/install.md lists what is changed where.
+set -eu
+
+usage() {
+    echo "Usage: ./install.sh [--project [FOLDER]]"
+    echo "Records every project, or with --project only one. Set PYTHON to choose the interpreter."
+}
+
+say() { printf '%s\n' "$*"; }
+
+fail() {
+    printf 'install.sh: %s\n' "$*" >&2
+    exit 1
+}
+
+has() { command -v "$1" >/dev/null 2>&1; }
+
+quote() { printf "'%s'" "$(printf '%s' "$1" | sed "s/'/'\\\\''/g")"; }
+
+# Prints the interpreter itself and not a shim or a virtual environment, which may go away.
+probe_python() {
+    "$1" -I -c '
+import sqlite3, sys
+assert sys.version_info >= (3, 11)
+sqlite3.connect(":memory:").execute("CREATE VIRTUAL TABLE probe USING fts5(text)")
+print(sys._base_executable)' 2>/dev/null
+}
+
+find_python() {
+    if [ -n "${PYTHON:-}" ]; then
+        probe_python "$PYTHON" || fail "PYTHON=$PYTHON is not Python 3.11 or later with SQLite FTS5."
+        return
+    fi
+    for name in python3 python3.14 python3.13 python3.12 python3.11 python; do
+        probe_python "$name" && return
+    done
+    has uv || fail "Found no Python 3.11 or later with SQLite FTS5. Install one, or uv, and run this again."
+    # A request, which uv meets from its own Pythons.
+    echo '>=3.11'
+}
+
+# A stale build/ would bring deleted modules back. The pattern leaves out .git and .venv.
+copy_source() {
+    for entry in "$checkout"/*; do
+        case ${entry##*/} in
+            build | dist | venv | node_modules | *.egg-info) ;;
+            *) cp -R "$entry" "$source/" ;;
+        esac
+    done
+    chmod -R u+w "$source"
+}
+
+# The wheel is built outside the home, and outside uv's cache there: setuptools takes a `$` or a
+# brace in its environment's path for a variable.
+build_with_uv() {
+    uv venv --quiet --no-project --python "$python" "$fresh" &&
+        TMPDIR=$scratch uv build --quiet --no-cache --wheel --python "$fresh/bin/python" \
+            --out-dir "$scratch" "$source" &&
+        uv pip install --quiet --compile-bytecode --python "$fresh/bin/python" "$scratch"/*.whl
+}
+
+build_with_venv() {
+    rm -rf "$fresh"
+    # Debian packages ensurepip apart from Python.
+    if "$python" -I -c 'import ensurepip' 2>/dev/null; then
+        pip_python=$fresh/bin/python
+        "$python" -I -m venv "$fresh" || return
+    elif "$python" -I -m pip --version >/dev/null 2>&1; then
+        pip_python=$python
+        "$python" -I -m venv --without-pip "$fresh" || return
+    else
+        fail "$python has no pip. Install it (Debian, Ubuntu: apt install python3-venv), or uv, and run this again."
+    fi
+    "$python" -I -m venv --without-pip "$scratch/builder" &&
+        pip_in "$scratch/builder" wheel --no-deps --wheel-dir "$scratch" "$source" &&
+        pip_in "$fresh" install --no-user --compile "$scratch"/*.whl
+}
+
+pip_in() {
+    target=$1
+    shift
+    TMPDIR=$scratch "$pip_python" -I -m pip --python "$target/bin/python" \
+        --quiet --disable-pip-version-check "$@"
+}
+
+build() {
+    if has uv; then
+        build_with_uv && return
+        # uv does not read pip's settings, where a company's index or certificate may be.
+        has "$python" || return
+        say "uv could not build it. Trying venv and pip." >&2
+    fi
+    build_with_venv
+}
+
+# A script and not a link: a shebang line can't hold a long path, or one with spaces.
+write_command() {
+    mkdir -p "$bin"
+    {
+        say '#!/bin/sh'
+        say "exec $(quote "$current/bin/python") -I -c $(quote "$entry_point") \"\$@\""
+    } >"$program.new"
+    chmod 755 "$program.new"
+    mv -f "$program.new" "$program"
+}
+
+# The daemon has the other environment's code loaded, even if the version number is the same.
+switch_to() {
+    ln -sfn "$1" "$current"
+    "$program" daemon stop >/dev/null 2>&1 || true
+}
+
+register() {
+    "$program" install "$@" && return
+    if [ -z "$previous" ]; then
+        fail "The command is installed, but recording is not set up. Then run: $(quote "$program") install"
+    fi
+    switch_to "$previous"
+    "$program" install "$@" >/dev/null 2>&1 || "$program" daemon start >/dev/null 2>&1 || true
+    fail "The upgrade was undone, and the earlier version is in place."
+}
+
+remove_other_environments() {
+    for environment in "$environments"/env-*; do
+        [ "$environment" = "$fresh" ] || rm -rf "$environment"
+    done
+}
+
+clean_up() {
+    rm -rf "$scratch"
+    [ "$(readlink "$current")" = "${fresh##*/}" ] || rm -rf "$fresh"
+}
+
+explain_path() {
+    found=$(command -v ctx-stats) || found=''
+    [ "$found" != "$program" ] || return 0
+    say
+    if [ -n "$found" ]; then
+        say "Another ctx-stats, $found, comes first on your PATH."
+    else
+        say "$bin is not on your PATH."
+    fi
+    say "Add this line to your shell's profile, and run it now:"
+    # shellcheck disable=SC2016
+    say '  export PATH="$HOME/.local/bin:$PATH"'
+}
+
+# Without Claude Code there is no session either.
+has_sessions() {
+    "$program" sessions --json 2>/dev/null |
+        "$current/bin/python" -I -c 'import json, sys; sys.exit(not json.load(sys.stdin)["sessions"])' 2>/dev/null
+}
+
+case $#:${1:-} in
+    0: | [12]:--project | 1:--project=*) ;;
+    *:-h | *:--help) usage && exit ;;
+    *) usage >&2 && exit 2 ;;
+esac
+
+[ -n "${HOME:-}" ] || fail "HOME is not set, so there is nowhere to install to."
+checkout=$(CDPATH='' cd -- "$(dirname -- "$0")" && pwd)
+[ -f "$checkout/pyproject.toml" ] || fail "Run this from a checkout of ctx-stats."
+case ${XDG_DATA_HOME:-} in
+    /*) environments=$XDG_DATA_HOME/ctx-stats-env ;;
+    *) environments=${HOME%/}/.local/share/ctx-stats-env ;;
+esac
+current=$environments/current
+fresh=$environments/env-$(date +%Y%m%d-%H%M%S)-$$
+bin=${HOME%/}/.local/bin
+program=$bin/ctx-stats
+entry_point='import sys; from ctxstats.cli.main import main; sys.exit(main())'
+previous=''
+[ ! -x "$current/bin/python" ] || previous=$(readlink "$current")
+python=$(find_python)
+
+case ${TMPDIR:-} in
+    '' | *[!A-Za-z0-9/._-]*) scratch=$(mktemp -d /tmp/ctx-stats-build.XXXXXX) ;;
+    *) scratch=$(mktemp -d "$TMPDIR/ctx-stats-build.XXXXXX") ;;
+esac
+source=$scratch/source
+trap clean_up EXIT
+trap 'exit 130' HUP INT TERM
+
+say "Building ctx-stats in $environments"
+mkdir -p "$environments" "$source"
+copy_source
+if ! build || ! "$fresh/bin/python" -I -c "$entry_point" --help >/dev/null; then
+    fail "The build failed, for the reason above. Nothing was changed."
+fi
+
+write_command
+switch_to "${fresh##*/}"
+say "Installed $program"
+register "$@"
+remove_other_environments
+
+say
+# The install is complete, whatever becomes of its first screen.
+if has_sessions; then "$program" || true; else "$program" demo || true; fi
+explain_path
