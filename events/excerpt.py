@@ -14,6 +14,7 @@ GAP = "…"
 _BUDGET = 2048
 _FAILED_BUDGET = 4096
 _LINE_LIMIT = 200
+_SHORT_MESSAGE = 1000
 # How much of a line is looked at, and at how many lines for each hint.
 _LINE_SAMPLE = 400
 _LINES_PER_HINT = 60
@@ -22,9 +23,10 @@ _Part = tuple[int, int]
 
 # Plain searches find the few lines that the patterns below are then tried on. A hint lacks its
 # first letter where that may be a capital.
+_MAIN_HINTS = ("rror", "ERR", "FAIL", "xception")
 _HINTS = (
-    *("rror", "ERR", "FAIL", "ailed", "xception", "anic", "atal", "not ok", ".go:"),
-    *("not found", "No such", "denied", "●"),
+    *_MAIN_HINTS,
+    *("ailed", "anic", "atal", "not ok", ".go:", "not found", "No such", "denied", "●"),
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,20}[A-Za-z]")
 _WRAPPER = re.compile(r"</?tool_use_error>")
@@ -34,7 +36,7 @@ _BOILERPLATE = re.compile(
 )
 
 _COMPILER_ERROR = re.compile(
-    r"\S+(?:[:(]\d[\d:,)]{0,16}+| :) ?(?:- )?(?:fatal )?error\b|error(?:\[E\d+\]| TS\d+):"
+    r"\S+(?:[:(]\d[\d:,)]{0,16}+| :) ?(?:- )?(?:fatal )?error\b|error(?:\[[\w-]+\]| TS\d+):"
     r"|\S+\.go:\d+:\d+: |\[ERROR\] \S+:\[\d"
 )
 _FAILED_TEST = re.compile(
@@ -55,6 +57,7 @@ _VAGUE_FAILURE = re.compile(r"(?i).*\b(?:error|failed|not found|denied)\b")
 _ERROR_KINDS = (_COMPILER_ERROR, _FAILED_TEST, _EXCEPTION, _ERROR)
 
 _TRACEBACK = "Traceback (most recent call last):"
+_LINE = re.compile(r".+")
 _UNINDENTED_LINE = re.compile(r"\n(?=\S)")
 
 
@@ -64,7 +67,9 @@ def excerpt(text: str, *, failed: bool) -> str:
     if len(text) <= budget:
         return redact(text)
     edge = budget // 4
-    errors = _error_parts(text, edge, len(text) - edge, room=budget // 2)
+    # Most results did not fail, and each hint costs a pass over the text.
+    lines = _hinted_lines(text, _HINTS if failed else _MAIN_HINTS, edge, len(text) - edge)
+    errors = _error_parts(lines, room=budget // 2)
     edge = (budget - sum(end - start for start, end in errors)) // 2
     parts = _joined([_head(text, edge), *errors, _tail(text, edge)])
     return f"\n{GAP}\n".join(redact_parts(text, parts))
@@ -82,7 +87,7 @@ def clip(text: str, limit: int) -> str:
 
 def error_line(text: str) -> str | None:
     """Return the line of a failed command's output that best names the failure."""
-    part = _best_error(text) or _last_words(text)
+    part = _best_error(text) or _likeliest_line(text)
     if part is None:
         return None
     line = _plain(redact_parts(text, [part])[0])
@@ -121,9 +126,8 @@ def _joined(parts: list[_Part]) -> list[_Part]:
     return joined
 
 
-def _error_parts(text: str, start: int, end: int, room: int) -> list[_Part]:
-    """Choose distinct error lines between `start` and `end`, the most telling first."""
-    lines = _hinted_lines(text, start, end)
+def _error_parts(lines: dict[str, _Part], room: int) -> list[_Part]:
+    """Choose as many error lines as there is room for, the most telling first."""
     parts = []
     for part in _errors(lines, _ERROR_KINDS):
         room -= part[1] - part[0] + len(GAP) + 2
@@ -134,7 +138,7 @@ def _error_parts(text: str, start: int, end: int, room: int) -> list[_Part]:
 
 
 def _best_error(text: str) -> _Part | None:
-    lines = _hinted_lines(text, 0, len(text))
+    lines = _hinted_lines(text, _HINTS, 0, len(text))
     return (
         next(_errors(lines, (_COMPILER_ERROR, _FAILED_TEST)), None)
         or _raised(text)
@@ -149,9 +153,9 @@ def _errors(lines: dict[str, _Part], kinds: tuple[re.Pattern[str], ...]) -> Iter
             yield left.pop(line)
 
 
-def _hinted_lines(text: str, start: int, end: int) -> dict[str, _Part]:
+def _hinted_lines(text: str, hints: tuple[str, ...], start: int, end: int) -> dict[str, _Part]:
     """Map each distinct line that may name an error to where it first stands, in order."""
-    parts = {part for hint in _HINTS for part in _lines_with(hint, text, start, end)}
+    parts = {part for hint in hints for part in _lines_with(hint, text, start, end)}
     lines: dict[str, _Part] = {}
     for first, last in sorted(parts):
         line = _plain(text[first:last])
@@ -183,15 +187,13 @@ def _raised(text: str) -> _Part | None:
     return _line_from(text, found.end()) if found else None
 
 
-def _last_words(text: str) -> _Part | None:
-    end = len(text)
-    for _ in range(_LINES_PER_HINT):
-        first, last = _line_from(text, text.rfind("\n", 0, end) + 1)
+def _likeliest_line(text: str) -> _Part | None:
+    """With no sign of an error: a short message opens with its point, and a log ends with it."""
+    start = max(len(text) - _FAILED_BUDGET, 0)
+    lines = [match.span() for match in _LINE.finditer(text, start)]
+    for first, last in lines if len(text) <= _SHORT_MESSAGE else reversed(lines):
         if not _BOILERPLATE.match(_plain(text[first:last])):
-            return first, last
-        if first == 0:
-            break
-        end = first - 1
+            return first, min(last, first + _LINE_SAMPLE)
     return None
 
 

@@ -63,8 +63,8 @@ def _secrets_within_lines(text: str) -> list[_Span]:
 
 
 def _replace(text: str, spans: list[_Span], start: int, end: int) -> str:
-    """Render `text[start:end]`. Spans that overlap become one, named by the first found."""
-    pieces = []
+    """Render `text[start:end]`. Spans that overlap become one, named by the first."""
+    pieces: list[str] = []
     for span in sorted(spans, key=lambda span: span.start):
         if span.end <= start or span.start >= end:
             continue
@@ -90,8 +90,6 @@ class Token(NamedTuple):
         return self.prefix + self.filler
 
 
-# `sk-` and `hf_` also occur in ordinary names, which have neither a digit nor a capital.
-_RANDOM = r"(?=[a-z_-]{0,40}[0-9A-Z])"
 _HEX = "0a1b2c3d" * 4
 
 TOKENS = (
@@ -104,7 +102,7 @@ TOKENS = (
     Token("github-token", r"github_pat_\w{22,}", "github_pat_"),
     Token("gitlab-token", r"gl(?:pat|dt|rt|ptt|cbt|oas)-[\w-]{20,}(?:\.[\w-]+)*", "glpat-"),
     Token("google-key", r"AIza[\w-]{30,}", "AIza"),
-    Token("google-token", r"ya29\.[\w-]{1,200}[\w.-]{20,}", "ya29."),
+    Token("google-token", r"ya29\.[\w.-]{20,}", "ya29."),
     Token("google-secret", r"GOCSPX-[\w-]{20,}", "GOCSPX-"),
     Token("slack-token", r"x(?:ox[abeoprs]|app)-\d[\w-]{10,}", "xoxb-1"),
     Token("stripe-key", r"sk_(?:live|test)_[A-Za-z0-9]{16,}", "sk_live_"),
@@ -113,7 +111,7 @@ TOKENS = (
     Token("npm-token", r"npm_[A-Za-z0-9]{36,}", "npm_"),
     Token("pypi-token", r"pypi-AgE[\w-]{30,}", "pypi-AgE"),
     Token("rubygems-key", r"rubygems_[0-9a-f]{32,}", "rubygems_", _HEX),
-    Token("huggingface-token", rf"hf_{_RANDOM}[A-Za-z0-9]{{30,}}", "hf_"),
+    Token("huggingface-token", r"hf_[A-Za-z0-9]{30,}", "hf_"),
     Token("groq-key", r"gsk_[A-Za-z0-9]{40,}", "gsk_"),
     Token("xai-key", r"xai-[A-Za-z0-9]{40,}", "xai-"),
     Token("perplexity-key", r"pplx-[A-Za-z0-9]{40,}", "pplx-"),
@@ -133,28 +131,29 @@ TOKENS = (
     Token("jwt", r"eyJ[\w-]{10,1000}+\.[\w-]{2,}(?:\.[\w-]+)*", "eyJ" + "a1" * 8 + ".eyJa1."),
 )
 
-# A token starts a word, or follows an escape: `\n`, `%3D`, a colour code.
-_WORD_START = r"(?<![A-Za-z0-9].)|(?<=\\[nrt].)|(?<=%[0-9A-F]{2}.)|(?<=[\[;0-9][0-9]m.)"
-# With a literal first in each branch, the engine skips to the characters that can start a token.
-_ANY_TOKEN = re.compile(
-    "|".join(f"{t.pattern[0]}(?:{_WORD_START}){t.pattern[1:]}()" for t in TOKENS), re.ASCII
+# A token starts a word or a part of one, or follows an escape: `\n`, `%3D`, a colour code.
+_LEAD = r"(?:(?<=\\)[nrt]|(?<=%)[0-9A-F]{2}|(?<=[\[;])\d{1,3}m)??(?:[A-Za-z0-9]*+[_.-])*?"
+# Each branch opens with a literal, which lets the engine pass over it quickly. Its empty group
+# says which one matched.
+_TOKEN_IN_WORD = re.compile(
+    f"({_LEAD})(?:{'|'.join(token.pattern + '()' for token in TOKENS)})", re.ASCII
 )
-_WORD_BYTES = (string.ascii_letters + string.digits + "_-").encode()
+_WORD_BYTES = (string.ascii_letters + string.digits + "_.-").encode()
 _WORD_SHAPE = bytes(ord("w") if byte in _WORD_BYTES else ord(" ") for byte in range(256))
-_LONG_WORD = b"w" * 19
-_REST_OF_TOKEN = re.compile(r"[\w.+/=-]*", re.ASCII)
-# The longest start of a token that a dot sets apart from its first long word, as in `ya29.c.`.
-_DOTTED_PREFIX = 8
+_LONG_WORD = b"w" * 20
 
 
 def _tokens(text: str, data: bytes) -> list[_Span]:
     spans = []
     shape = data.translate(_WORD_SHAPE)
-    end = 0
-    while (start := shape.find(_LONG_WORD, end)) >= 0:
-        end = _end_of(_REST_OF_TOKEN, text, start)
-        for match in _ANY_TOKEN.finditer(text, max(start - _DOTTED_PREFIX, 0), end):
-            spans.append(_Span(*match.span(), TOKENS[(match.lastindex or 1) - 1].kind))
+    start = shape.find(_LONG_WORD)
+    while start >= 0:
+        if match := _TOKEN_IN_WORD.match(text, start):
+            end = match.end()
+            spans.append(_Span(match.end(1), end, TOKENS[match.groups().index("", 1) - 1].kind))
+        elif (end := shape.find(b" ", start)) < 0:
+            break
+        start = shape.find(_LONG_WORD, end)
     return spans
 
 
@@ -171,30 +170,35 @@ _LOOKAHEAD = 2048
 
 _OPENING_QUOTE = re.compile(r"""(?:[bru](?=["']))?(\\{0,3}["'`])""")
 _QUOTED_VALUE = {
-    quote: re.compile(rf"(?:[^{quote}\\\r\n]++|\\[^\r\n])*+") for quote in ('"', "'", "`")
+    quote: re.compile(rf"(?:[^{quote}\\\r\n]++|\\[^\r\n])*") for quote in ('"', "'", "`")
 }
-_ESCAPED_VALUE = re.compile(r"""(?:[^"'`\\\r\n]++|\\++(?![\\"'`]))*+""")
-_BARE_VALUE = re.compile(r"""(?:[^\s"'`\\,;&)]++|[,;&)](?![\w.-]{1,40}=)(?=[\w!#$%*@^]))*+""")
-_HEADER_VALUE = re.compile(r"""(?:[^"'`\\\r\n]++|(?<==)"[^\s"]{1,2000}+")*+""")
+_ESCAPED_VALUE = re.compile(r"""(?:[^"'`\\\r\n]++|\\++(?![\\"'`]))*""")
+_BARE_VALUE = re.compile(r"""(?:[^\s"'`\\,;&)}]++|[,;&)}](?![\w.-]{1,40}=)(?=[\w!#$%*@^]))*""")
+_HEADER_VALUE = re.compile(r"""(?:[^"'`\\\r\n]++|(?<==)"[^\s"]{1,2000}+")*""")
+# Values that stand for a secret, or are plainly none: variables, templates, masks, paths.
 _PLACEHOLDER = re.compile(
     r"""
       \[redacted: | \$[{(] | \$[A-Z_][A-Z0-9_]*$ | \$[a-z_]+$ | \$\d$ | [#]?\{ | %[s(] | %\w+%$
     | <[\w\ -]+> | (?i: your[_-] | (?:true|false|null|none|nil|undefined|yes|no|on|off)$ )
+    | [,)]?\  | \)[;,.:] | \+\w+\+  # the quote closed a string, as in "password=" + value
     | [\W_xX]*$ | (?:~|\.\.?)/ | /[a-z]+/ | /Users/ | https?://
     """,
     re.VERBOSE,
 )
+# Unquoted values that are code: calls, attributes, types, and variables named for a secret.
 _TYPES = "str|string|int|bool|boolean|number|bytes|any|object|text|optional|required|read|write"
 _EXPRESSION = re.compile(
     rf"""
       [(\[|>=:] | [&*!@]{{0,2}}[A-Za-z_][\w.:?!>-]*[(\[<] | [&*@]?[A-Za-z_]\w*(?:\??\.[a-zA-Z_]+)+$
     | &?(?i:{_TYPES}|await|new|lambda|unknown|varchar|inherit)\W*$ | &[a-z_]+$
     | [A-Za-z_]*(?i:pass|pwd|secret|token|key|cred|auth)[A-Za-z_]*\W*$
+    | [A-Z]\w*[a-z](?:Key|Token|Secret)$ | (?:self|this|cls)\.
     """,
     re.VERBOSE,
 )
 _PLAIN_NAME = re.compile(r"[A-Za-z_]+\W*$")
 _STATEMENT_GOES_ON = re.compile(r"[,;)]| {1,4}[^\s#]")
+_NUMBER = re.compile(r"[\d_]+(?:\.\d+)?(?:e-?\d+)?$")
 _PROSE = re.compile(r"(?i)(?=.* ).*(?:pass|secret|token|key)")
 
 
@@ -217,7 +221,7 @@ def _value_at(text: str, start: int, bare: re.Pattern[str]) -> _Value:
 
 
 def _looks_random(value: str) -> bool:
-    if len(value) < 8 or " " in value or value.isdigit():
+    if len(value) < 8 or " " in value or _NUMBER.match(value):
         return False
     has_digit = any(map(str.isdigit, value))
     return has_digit or (len(value) >= 20 and 0.3 < sum(map(str.isupper, value)) / len(value) < 0.7)
@@ -237,16 +241,17 @@ def _is_option_value(text: str, clue: re.Match[bytes], value: _Value) -> bool:
     return value.quoted or not is_prose
 
 
+# The ends of names whose value is a secret, and of those that also have harmless uses.
 _SURE_NAME = re.compile(
     r"""(?ix)
-    (?: pass(?:word|wd|phrase) | secret | [_.-]pwd | (?:db|smtp|mail|redis|user|admin|ssh)_?pass
+    (?: pass(?:word|wd|phrase) | secret | [_.;-]pwd | (?:db|smtp|mail|redis|user|admin|ssh)_?pass
       | (?:api|access|secret|private|signing|encryption|master|licen[sc]e|account|app)[_.-]?key
       | (?:api|access|auth|refresh|bearer|session|bot|private|security)[_.-]?token
       | (?-i:_TOKEN|_PASS) | key_base | key-data | _auth
     )$"""
 )
 _POSSIBLE_NAME = re.compile(
-    r"(?:(?i:token|credentials?|pwd|(?<![a-z])auth|(?<![a-z])pass|[?&]key|subscription-key)|_KEY)$"
+    r"(?:(?i:token|credentials?|pwd|(?<![a-z])auth|[?&]key|subscription-key)|\bpass|_pass|_KEY)$"
 )
 
 
@@ -255,32 +260,31 @@ def _is_assigned_secret(text: str, clue: re.Match[bytes], value: _Value) -> bool
     name_end = clue.start("stem_end")
     name = text[max(name_end - 24, 0) : name_end]
     if not _SURE_NAME.search(name):
-        is_test_result = name.endswith("PASS")
-        return (
-            not is_test_result
-            and bool(_POSSIBLE_NAME.search(name))
-            and _is_random(text, clue, value)
-        )
+        return bool(_POSSIBLE_NAME.search(name)) and _is_random(text, clue, value)
+    if _NUMBER.match(value.sample):
+        return len(value.sample) > (3 if clue[0].startswith(b"p") else 9)
     if value.quoted:
         return not _PROSE.match(value.sample)
-    is_tight = clue["sign"] == b"="
     following = _STATEMENT_GOES_ON.match(text, value.start + len(value.sample))
-    if is_tight and name[-3:].isupper() and not (following and following[0] in ",)"):
+    return _is_literal(name, clue["sign"], value.sample, following[0] if following else "")
+
+
+def _is_literal(name: str, sign: bytes, value: str, following: str) -> bool:
+    """Tell an unquoted secret in an env file, a URL or YAML from an expression in code."""
+    is_setting = sign == b"=" and following not in (",", ")")
+    if is_setting and name[-3:].isupper():
         return True
-    if _EXPRESSION.match(value.sample):
+    if _EXPRESSION.match(value):
         return False
-    if not _PLAIN_NAME.match(value.sample):
+    if is_setting or _looks_random(value) or not _PLAIN_NAME.match(value):
         return True
-    # A bare word is a variable in code, and a weak password in a URL, a command or YAML.
-    if is_tight:
-        return not (following and following[0] in ",)")
-    return _looks_random(value.sample) or (clue["sign"].startswith(b":") and not following)
+    return sign.startswith(b":") and not following
 
 
 class Clue(NamedTuple):
-    """Text that announces a secret. `example` holds `{}` where the secret goes.
+    """Text that announces a secret. `example` holds `{}` where a secret goes.
 
-    The pattern sees lower-case text, starts with `keyword` or after it, and ends where the value
+    The pattern sees lower-case text, starts where `keyword` does, and ends where the value
     starts. `bare` says how far an unquoted value goes, and `accepts` has the last word.
     """
 
@@ -308,8 +312,8 @@ _ANNOTATION = r"(?:: ?&?str(?:ing)?(?= ?=))?"
 _ASSIGNED = rf"(?P<stem_end>)(?:_?\d{{1,2}}|_(?:prod|dev|test|live|value))?{_ANNOTATION}{_SIGN}"
 _SCHEME = r"""(?:\\{0,3}["'])?(?:bearer|basic|token|bot|apikey|negotiate|ntlm) {1,8}"""
 # The words that can stand between a program and its option, within one command.
-_ARGS = r"(?: [^\n|;&]{0,500}?)?"
-_USER = r"""["']?[^\s:"']{0,100}+:"""
+_ARGS = r"(?: [^\n|]{0,500}?)?"
+_USER = r"""["']?(?!\d+:\d|[+%]|root:root|\$\()[^\s:"']{0,100}+:"""
 _URL_PASSWORD = re.compile(r"""[^\s/"'\\]{1,1000}(?=@)""")
 
 CLUES = (
@@ -349,11 +353,18 @@ CLUES = (
         "cookie",
         "cookie",
         rf"""cookie(?:{_SIGN}|(?<=--cookie) )(?=\\{{0,3}}["']?[\w.-]{{1,100}}+=[^\s=>])""",
-        "Cookie: {}=1; theme=dark",
+        "Cookie: id={}",
         bare=_HEADER_VALUE,
     ),
     _clue(
         "password", "curl", rf"curl{_ARGS} (?:-[a-z]{{0,4}}u ?|--user[ =]){_USER}", "curl -u me:{}"
+    ),
+    # The same on a continued line, where curl is out of sight.
+    _clue(
+        "password",
+        "-u",
+        rf"-u(?:(?<=\s\s-u)|(?<=\s\s--u)ser) {_USER}",
+        "  -u me:{} \\",
     ),
     _clue(
         "password", "mysql", rf"mysql[a-z]{{0,5}}{_ARGS} -p(?=\S)(?!\d{{4}}\b)", "mysql -p{} shop"
@@ -372,6 +383,14 @@ CLUES = (
         f"pass(?:word|wd|phrase)?{_ASSIGNED}",
         "DB_PASSWORD={}",
         _is_assigned_secret,
+    ),
+    _clue("password", "pass", "password (?:is )?", "login me password {}", _is_random),
+    _clue(
+        "password",
+        "pass",
+        "password(?<=<password)>(?=[^<\n]{1,200}</)",
+        "<password>{}</password>",
+        bare=re.compile(r"[^<\n]*"),
     ),
     _clue("password", "pwd", f"pwd{_ASSIGNED}", "Uid=sa;Pwd={};", _is_assigned_secret),
     _clue("secret", "secret", f"secret{_ASSIGNED}", "client_secret: {}", _is_assigned_secret),
@@ -392,25 +411,48 @@ CLUES = (
 _CLUES_BY_KEYWORD = {
     clue.keyword: [other for other in CLUES if other.keyword == clue.keyword] for clue in CLUES
 }
+# Every keyword holds one of these letters, the rarest first. A pass over the text for each letter
+# takes half the time of a pass for each keyword.
+_RARE_LETTERS = b"qk:ubpc"
+
+
+def _keyword_filters() -> Iterator[tuple[re.Pattern[bytes], list[bytes]]]:
+    """Yield a pattern for each letter, and the keywords that its groups stand for."""
+    left = list(_CLUES_BY_KEYWORD)
+    for letter in map(int.to_bytes, _RARE_LETTERS):
+        keywords = [keyword for keyword in left if letter in keyword]
+        left = [keyword for keyword in left if letter not in keyword]
+        branches = [b"%s(?<=%s)()" % (word.partition(letter)[2], word) for word in keywords]
+        yield re.compile(b"%s(?:%s)" % (letter, b"|".join(branches))), keywords
+
+
+_KEYWORD_FILTERS = tuple(_keyword_filters())
 
 
 def _clued_secrets(text: str, lowered: bytes) -> list[_Span]:
-    spans: list[_Span] = []
-    for keyword, clues in _CLUES_BY_KEYWORD.items():
-        first = lowered.find(keyword)
-        if first >= 0:
-            for clue in clues:
-                spans += _follow(clue, text, lowered, first)
-    return spans
+    places: dict[bytes, list[int]] = {}
+    for pattern, keywords in _KEYWORD_FILTERS:
+        match = pattern.search(lowered)
+        while match:
+            keyword = keywords[(match.lastindex or 1) - 1]
+            places.setdefault(keyword, []).append(match.end() - len(keyword))
+            match = pattern.search(lowered, match.end())
+    return [
+        span
+        for keyword, starts in places.items()
+        for clue in _CLUES_BY_KEYWORD[keyword]
+        for span in _follow(clue, text, lowered, starts)
+    ]
 
 
-def _follow(clue: Clue, text: str, lowered: bytes, position: int) -> Iterator[_Span]:
-    while match := clue.pattern.search(lowered, position):
-        position = match.end()
-        value = _value_at(text, position, clue.bare)
-        if not _PLACEHOLDER.match(value.sample) and clue.accepts(text, match, value):
-            position = _end_of(value.extent, text, value.start)
-            yield _Span(value.start, position, clue.kind)
+def _follow(clue: Clue, text: str, lowered: bytes, starts: list[int]) -> Iterator[_Span]:
+    end = 0
+    for start in starts:
+        if start >= end and (match := clue.pattern.match(lowered, start)):
+            value = _value_at(text, match.end(), clue.bare)
+            if not _PLACEHOLDER.match(value.sample) and clue.accepts(text, match, value):
+                end = _end_of(value.extent, text, value.start)
+                yield _Span(value.start, end, clue.kind)
 
 
 # Private keys
@@ -418,8 +460,8 @@ def _follow(clue: Clue, text: str, lowered: bytes, position: int) -> Iterator[_S
 _ARMOUR = re.compile(r"-{4,5} ?(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{0,5}")
 # Between two lines of a key may stand a line break in any spelling, quotes, a line number, a
 # file name from grep, or the key's own headers. This reads the same backwards.
-_KEY_LINES = re.compile(r"(?s)(?:.{0,300}?(?<![A-Za-z0-9+/=])[A-Za-z0-9+/=]{40,}+)*+")
-_LINE_BREAK = r"(?:\s|\\{1,2}[nr]){1,40}+(?:\d{1,7}[\t→:|] ?)?"
+_KEY_LINES = re.compile(r"(?s)(?:.{0,300}?(?<![A-Za-z0-9+/=])[A-Za-z0-9+/=]{40,}+)*")
+_LINE_BREAK = r"(?:\s|\\{1,2}[nr]){1,40}(?:\d{1,7}[\t→:|] ?)?"
 _CUT_LINE = re.compile(rf"{_LINE_BREAK}[A-Za-z0-9+/=]++(?! \w)")
 _SHORT_BODY = re.compile(r"[\w\s+/=\\]{4,}")
 
@@ -444,11 +486,14 @@ def _key_between(
     start = before.end() if before else 0
     body = text[start : after.start() if after else len(text)]
     if header and footer:
-        is_key = _end_of(_KEY_LINES, body, 0) or _SHORT_BODY.fullmatch(body)
+        is_key = _key_length(body) or _key_length(body[::-1]) or _SHORT_BODY.fullmatch(body)
         return (header.start(), footer.end()) if is_key else None
-    if header:
-        length = _end_of(_CUT_LINE, body, _end_of(_KEY_LINES, body, 0))
-        return (header.start(), start + length) if length else None
-    if footer and (length := _end_of(_KEY_LINES, body[::-1], 0)):
-        return footer.start() - length, footer.end()
+    if header and (length := _end_of(_CUT_LINE, body, _key_length(body))):
+        return header.start(), start + length
+    if footer and (length := _key_length(backwards := body[::-1])):
+        return footer.start() - _end_of(_CUT_LINE, backwards, length), footer.end()
     return None
+
+
+def _key_length(body: str) -> int:
+    return _end_of(_KEY_LINES, body, 0)
