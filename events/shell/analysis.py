@@ -13,7 +13,7 @@ from .searches import search_targets
 from .verification import verifies
 from .words import UNKNOWN, enter, names, resolve_all, split_arguments
 
-_MAX_LENGTH = 200_000
+_MAX_LENGTH = 100_000
 # Short commands recur; a long one would only hold memory.
 _MAX_CACHED_LENGTH = 1000
 _MAX_NESTED_SHELLS = 4

@@ -13,6 +13,12 @@ if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
 _MAX_DEPTH = 100
+_MAX_NODES = 10_000
+# The grammar takes quadratic time over very many pipes, and where its scanner keeps going back
+# over the text. No real command comes near these limits.
+_MAX_PIPES = 1000
+_MAX_REREADS = 20
+_CHUNK = 512
 
 _REDIRECTS = {"file_redirect", "heredoc_redirect", "herestring_redirect"}
 _SUBSTITUTIONS = {"command_substitution", "process_substitution"}
@@ -26,17 +32,42 @@ _ESCAPE_IN_QUOTES = re.compile(r'\\(?:\n|([$`"\\]))')
 
 
 class UnparsableError(Exception):
-    """The command is not valid shell, or is nested too deeply to be worth following."""
+    """The command is not valid shell, or is too large or deep to be worth following."""
 
 
 def parse(command: str) -> Script:
     from tree_sitter import Parser
 
+    if command.count("|") > _MAX_PIPES:
+        raise UnparsableError
+    source = _RationedSource(command.encode(errors="replace"))
     # A parser keeps state, so sharing one would not be safe across threads.
-    root = Parser(_bash()).parse(command.encode(errors="replace")).root_node
-    if root.has_error:
+    parser = Parser(_bash())
+    if len(source.data) > _CHUNK:
+        # A trial run: nodes are slow to give their text when they were parsed in chunks.
+        parser.parse(source.read)
+        if source.is_spent:
+            raise UnparsableError
+    root = parser.parse(source.data).root_node
+    if root.has_error or root.descendant_count > _MAX_NODES:
         raise UnparsableError
     return _script(root, 0)
+
+
+class _RationedSource:
+    """Hands the parser its text in chunks, and ends it early if it is read too often."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self._reads_left = (len(data) // _CHUNK + 10) * _MAX_REREADS
+
+    @property
+    def is_spent(self) -> bool:
+        return self._reads_left < 0
+
+    def read(self, offset: int, _point: object) -> bytes:
+        self._reads_left -= 1
+        return b"" if self.is_spent else self.data[offset : offset + _CHUNK]
 
 
 @cache
