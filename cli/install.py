@@ -1,0 +1,75 @@
+"""`ctx-stats install`: register the hooks and start the daemon."""
+
+import argparse
+import difflib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..daemon import control
+from ..errors import UserError
+from ..hooks import client, entries, health, registration, script, settings
+from ..paths import Paths
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--project",
+        nargs="?",
+        const=".",
+        metavar="FOLDER",
+        help="record only this project, through its .claude/settings.local.json",
+    )
+    parser.add_argument(
+        "--dry-run", action="store_true", help="show the change to the settings, and make none"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    paths = Paths.from_environment()
+    project = Path(os.path.abspath(os.path.expanduser(args.project or ".")))
+    if not project.is_dir():
+        raise UserError(f"{project} is not a folder. Give --project the project's folder.")
+    file = settings.user_settings() if args.project is None else settings.local_settings(project)
+    version = client.installed_version()
+    wanted = entries.handlers(script.hook_command(paths), version)
+    # First, so that settings which can't be read stop us before anything is written.
+    before, after = registration.preview(file, wanted)
+    if args.dry_run:
+        _show_change(paths, file, before, after)
+        return 0
+
+    paths.create()
+    script.install(paths, control.launch_command(paths))
+    _register(paths, file, wanted)
+    if version is None:
+        print(
+            "Claude Code's version is unknown, so only the hooks that older versions also take\n"
+            "were added. Run `ctx-stats install` again once `claude` is on your PATH."
+        )
+    for obstacle in health.obstacles(project):
+        print(f"Note: {obstacle.file} {obstacle.problem}. {obstacle.fix}")
+    print(f"The daemon is running (pid {control.start(paths).pid}), with data in {paths.state}")
+    return 0
+
+
+def _register(paths: Paths, file: Path, wanted: Mapping[str, entries.Handler]) -> None:
+    existed = file.exists()
+    if not registration.register(paths, file, wanted):
+        print(f"The hooks in {file} are up to date.")
+        return
+    print(f"Registered {len(wanted)} hooks in {file}")
+    if existed:
+        print(f"Its earlier text is in {settings.backup_of(file, registration.backups(paths))}")
+
+
+def _show_change(paths: Paths, file: Path, before: str | None, after: str) -> None:
+    if before == after:
+        print(f"The hooks in {file} are up to date.")
+    else:
+        print(f"Would change {file}:")
+        # With no context lines, which could show a key from the settings' `env`.
+        lines = difflib.unified_diff((before or "").splitlines(), after.splitlines(), n=0)
+        for line in list(lines)[2:]:
+            print(line.rstrip("\n").encode(errors="replace").decode())
+    print(f"Would write {paths.hook_script} and start the daemon. Nothing was changed.")
