@@ -103,7 +103,8 @@ def _purge(paths: Paths) -> None:
         _delete_matching(folder, patterns)
     names = [paths.database.name + suffix for suffix in ("", "-wal", "-shm", "-journal")]
     names += [paths.log.name, f"{paths.log.name}.[0-9]", f"{paths.launch_stamp.name}.[0-9]*"]
-    _delete_matching(paths.state, [*names, paths.lock.name, paths.lease.name])
+    names += [paths.lock.name, paths.lease.name, f"{paths.lease.name}.new"]
+    _delete_matching(paths.state, names)
     print(f"Deleted the data in {paths.state}")
     if paths.config.exists():
         print(f"Your configuration stays in {paths.config}")

@@ -31,8 +31,9 @@ def hook_command(file):
     return json.loads(file.read_text())["hooks"]["Stop"][0]["hooks"][0]["command"]
 
 
-def fire(command):
-    done = subprocess.run(["/bin/sh", "-c", command], input=b"{}", capture_output=True, env={})
+def fire(home, command):
+    env = {"HOME": str(home.path)}
+    done = subprocess.run(["/bin/sh", "-c", command], input=b"{}", capture_output=True, env=env)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
 
 
@@ -71,11 +72,11 @@ def test_a_hook_starts_the_daemon_until_uninstall(tmp_path):
         home.run("install")
         command = hook_command(user_settings(home))
         home.run("daemon", "stop")
-        fire(command)
+        fire(home, command)
         assert wait_until(lambda: is_running(home), 10)
         home.run("uninstall")
         spooled = list(home.paths.spool.iterdir())
-        fire(command)
+        fire(home, command)
         assert list(home.paths.spool.iterdir()) == spooled
         assert not is_running(home)
 
@@ -165,5 +166,5 @@ def test_install_sh_survives_a_failed_upgrade_and_the_checkouts_removal(tmp_path
         shutil.rmtree(checkout)
         assert len(list(folder.glob(".local/share/ctx-stats-env/env-*"))) == 1
         home.run("daemon", "stop")
-        fire(hook_command(user_settings(home)))
+        fire(home, hook_command(user_settings(home)))
         assert wait_until(lambda: is_running(home), 10)
