@@ -198,6 +198,8 @@ class Logged(Event, frozen=True, kw_only=True):
 
 class Prompt(Logged, frozen=True, kw_only=True, tag="prompt"):
     tokens: int
+    text: str = ""
+    """The name under which its words are stored."""
 
 
 class Purpose(StrEnum):

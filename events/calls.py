@@ -1,0 +1,129 @@
+"""The facts of a call that do not depend on which client made it."""
+
+import posixpath
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from .harvest import Rules
+from .profile import Tool
+from .redaction import redact
+from .shell import FileRead, analyse
+from .sizes import digest, estimate_tokens
+from .types import CallInput, CallOutput, Outcome, Role, Searched
+
+Inputs = Mapping[str, Any]
+
+_NOT_PART_OF_THE_CALL = frozenset({"description", "timeout"})
+_SHELL_LANGUAGES = (None, "shell", "bash", "sh", "zsh")
+_FOUND_NOTHING = ("No matches found", "No files found", "(Bash completed with no output)")
+_encode = msgspec.json.Encoder(order="sorted").encode
+
+
+def plain_call(tool: str, inputs: Inputs) -> CallInput:
+    """What is known of any call, whatever its tool."""
+    whole = _encode(inputs)
+    essence = whole
+    if not _NOT_PART_OF_THE_CALL.isdisjoint(inputs):
+        essence = _encode({k: v for k, v in inputs.items() if k not in _NOT_PART_OF_THE_CALL})
+    return CallInput(tool, digest(tool.encode() + essence), estimate_tokens(whole))
+
+
+def shell_call(call: CallInput, command: str, cwd: str, rules: Rules) -> CallInput:
+    return replace(_running(call, [command], cwd, rules), command=digest(command))
+
+
+def mcp_call(
+    call: CallInput, server: str, name: str, inputs: Inputs, cwd: str, rules: Rules
+) -> CallInput:
+    described = rules.profiles.tool(server, name, inputs)
+    if described is None:
+        return replace(call, server=server)
+    plugin, tool = described
+    call = _running(call, _shell_inputs(tool, inputs), cwd, rules)
+    if path := absolute(inputs.get(tool.reads), cwd):
+        call = replace(call, reads=(*call.reads, FileRead(path, partial=True)))
+    if tool.role is Role.SEARCH:
+        queries = inputs.get("queries")
+        call = replace(call, searches=max(len(queries), 1) if isinstance(queries, list) else 1)
+    return replace(call, server=server, plugin=plugin, role=tool.role)
+
+
+def split_mcp_name(tool: str) -> tuple[str, str] | None:
+    """The server and the tool's own name."""
+    server, separator, name = tool.removeprefix("mcp__").rpartition("__")
+    return (server, name) if separator and tool.startswith("mcp__") else None
+
+
+def with_answer(output: CallOutput, call: CallInput, text: str, rules: Rules) -> CallOutput:
+    """Add what a search found or a fetch served."""
+    if output.outcome not in (Outcome.OK, Outcome.FAILED):
+        return output
+    failed = output.outcome is Outcome.FAILED
+    profile = rules.profiles.by_name.get(call.plugin)
+    if profile and call.role is Role.SEARCH:
+        return replace(output, searched=profile.searched(text, call.searches, failed))
+    if profile and call.role is Role.FETCH:
+        return replace(output, fetched=profile.fetched(text))
+    if call.searches and not failed:
+        found = bool(text.strip()) and not text.startswith(_FOUND_NOTHING)
+        return replace(output, searched=Searched(1, int(found)))
+    return output
+
+
+def absolute(path: object, cwd: str) -> str:
+    """A path from a tool's input, or "" if that holds none."""
+    if not isinstance(path, str) or not path:
+        return ""
+    rooted = path.startswith("~") or path[1:2] == ":"
+    return redact(posixpath.normpath(path if rooted else posixpath.join(cwd, path)))
+
+
+def describe(tool: str, inputs: Inputs) -> str:
+    """A call as a person would search for it: its command, or its tool and values."""
+    command = inputs.get("command")
+    if isinstance(command, str):
+        return command
+    first = [inputs[key] for key in ("file_path", "pattern") if isinstance(inputs.get(key), str)]
+    rest = {key: value for key, value in inputs.items() if key not in ("file_path", "pattern")}
+    name = mcp[1] if (mcp := split_mcp_name(tool)) else tool
+    return f"{name} " + "\n".join([*first, *_labelled(rest)])
+
+
+def _labelled(value: object, label: str = "", depth: int = 0) -> Iterator[str]:
+    """Each string with its key before it, since redaction knows a password by its name."""
+    if isinstance(value, str):
+        yield f"{label}: {value}"
+    elif isinstance(value, dict) and depth < 6:
+        for key, inner in value.items():
+            yield from _labelled(inner, key, depth + 1)
+    elif isinstance(value, list) and depth < 6:
+        for inner in value:
+            yield from _labelled(inner, label, depth + 1)
+
+
+def _shell_inputs(tool: Tool, inputs: Inputs) -> list[str]:
+    if inputs.get("language") not in _SHELL_LANGUAGES:
+        return []
+    commands = []
+    for key in tool.shell:
+        value = inputs.get(key)
+        for item in value if isinstance(value, list) else [value]:
+            commands.append(item.get("command") if isinstance(item, dict) else item)
+    return [command for command in commands if isinstance(command, str)]
+
+
+def _running(call: CallInput, commands: Iterable[str], cwd: str, rules: Rules) -> CallInput:
+    for command in commands:
+        effects = analyse(command, cwd)
+        verifies = effects.verifies or any(p.search(command) for p in rules.verifications)
+        call = replace(
+            call,
+            reads=call.reads + tuple(replace(r, path=redact(r.path)) for r in effects.reads),
+            edits=call.edits + tuple(map(redact, effects.edits)),
+            searches=call.searches or int(effects.searches),
+            verifies=call.verifies or verifies,
+        )
+    return call

@@ -1,0 +1,197 @@
+"""Reads a transcript's `attachment` lines: other plugins' hooks, and the client's own text."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+from msgspec.json import decode
+
+from ..calls import split_mcp_name
+from ..excerpt import clip
+from ..place import Place
+from ..redaction import redact
+from ..sizes import digest, estimate_tokens
+from ..types import HookRun, Injection, Mark, Material, Offer
+from . import wire
+
+_SPILLED = "<persisted-output>"
+_LONGEST_HOOK_COMMAND = 300
+# For these events, whatever a hook prints that is not JSON goes to the model.
+_PRINTS_TO_THE_MODEL = ("SessionStart", "UserPromptSubmit")
+
+
+def read_attachment(kind: str, line: wire.Line, place: Place) -> None:
+    if reader := _READERS.get(kind):
+        reader(line.attachment, place)
+    else:
+        place.context(Material.NOTICE, _rendered_tokens(line.rendered))
+
+
+def add_stop_hooks(line: wire.Line, place: Place) -> None:
+    """The summary after a turn times every Stop hook, the silent ones too."""
+    for info in line.hook_infos or ():
+        identity = _stop_run(line.tool_use_id or place.id, info.command)
+        add_hook_run(identity, "Stop", info.command, info.duration_ms, place)
+
+
+def add_hook_run(
+    identity: str, hook: str, command: str, duration_ms: float | None, place: Place
+) -> None:
+    """A run of which only the command is known. The client's built-in hooks have none."""
+    if command and command != "callback":
+        run = HookRun(
+            id=identity,
+            hook=hook,
+            command=_shown(command),
+            duration_ms=duration_ms,
+            plugin=place.rules.profiles.running(command),
+            **place.envelope,
+        )
+        place.add(run)
+
+
+def _stop_run(turn: str, command: str | None) -> str:
+    """One id for a Stop hook's own line and for its entry in the summary."""
+    return f"{turn}:{digest(command or '')}"
+
+
+def _shown(command: str | None) -> str:
+    return clip(command or "", _LONGEST_HOOK_COMMAND)
+
+
+def add_injection(text: str, hook: str, place: Place, part: int = 0) -> None:
+    plugin, mark, _ = place.rules.profiles.injecting(text) or ("", None, 0)
+    injection = Injection(
+        id=f"{place.id}:{part}",
+        hook=hook,
+        tokens=estimate_tokens(text),
+        plugin=plugin,
+        mark=mark,
+        spilled=text.lstrip().startswith(_SPILLED),
+        **place.envelope,
+    )
+    place.add(injection)
+
+
+def _hook_run(raw: Raw, place: Place) -> None:
+    hook = decode(raw, type=wire.HookAttachment)
+    profiles = place.rules.profiles
+    answer = _answer(hook.stdout or "")
+    printed = str(answer.get("additionalContext") or hook.stdout or "")
+    plugin, mark, _ = profiles.injecting(printed) or ("", None, 0)
+    if not plugin and (plugin := profiles.deciding(hook.stdout or "")):
+        mark = Mark.DECISION
+    rewritten = answer.get("updatedInput")
+    command = rewritten.get("command") if isinstance(rewritten, dict) else None
+    run = HookRun(
+        id=_stop_run(hook.tool_use_id, hook.command) if hook.hook_event == "Stop" else place.id,
+        hook=hook.hook_event,
+        command=_shown(hook.command),
+        call=hook.tool_use_id if "ToolUse" in hook.hook_event else "",
+        duration_ms=hook.duration_ms,
+        failed=hook.type != "hook_success",
+        plugin=plugin or profiles.running(hook.command or ""),
+        mark=mark,
+        rewrote_to=digest(command) if isinstance(command, str) else "",
+        **place.envelope,
+    )
+    place.add(run)
+    if hook.hook_event in _PRINTS_TO_THE_MODEL and hook.content and not run.failed:
+        add_injection(str(hook.content), hook.hook_event, place)
+
+
+def _answer(stdout: str) -> dict[str, Any]:
+    try:
+        answer = decode(stdout)["hookSpecificOutput"]
+    except (msgspec.DecodeError, KeyError, TypeError):
+        return {}
+    return answer if isinstance(answer, dict) else {}
+
+
+def _hook_context(raw: Raw, place: Place) -> None:
+    hook = decode(raw, type=wire.HookAttachment)
+    texts = [hook.content] if isinstance(hook.content, str) else hook.content or []
+    for part, text in enumerate(texts):
+        add_injection(text, hook.hook_event, place, part)
+
+
+def _instructions(raw: Raw, place: Place) -> None:
+    for file in decode(raw, type=wire.Instructions).files:
+        place.context(Material.MEMORY_FILE, estimate_tokens(file.content), redact(file.path))
+
+
+def _skills(raw: Raw, place: Place) -> None:
+    place.context(Material.SKILLS, estimate_tokens(decode(raw, type=wire.Listing).content))
+
+
+def _agents(raw: Raw, place: Place) -> None:
+    listing = "\n".join(decode(raw, type=wire.Listing).added_lines)
+    place.context(Material.AGENT_LIST, estimate_tokens(listing))
+
+
+def _server_instructions(raw: Raw, place: Place) -> None:
+    listing = decode(raw, type=wire.Listing)
+    for name, block in zip(listing.added_names, listing.added_blocks, strict=False):
+        # Tool names spell a server with these replaced.
+        server = "".join(c if c.isalnum() or c in "-_" else "_" for c in name)
+        place.context(Material.MCP_SERVER, estimate_tokens(block), server)
+
+
+def _deferred_tools(raw: Raw, place: Place) -> None:
+    names = decode(raw, type=wire.Listing).added_names
+    sized = ((name, estimate_tokens(name + "\n")) for name in names)
+    for server, tokens in _offer(sized, place).items():
+        place.context(Material.MCP_SERVER if server else Material.NOTICE, tokens, server)
+
+
+def _prompt_snapshot(raw: Raw, place: Place) -> None:
+    snapshot = decode(raw, type=wire.PromptSnapshot)
+    place.context(Material.SYSTEM_PROMPT, sum(map(estimate_tokens, snapshot.system_prompt)))
+    sized = ((tool.name, estimate_tokens(bytes(tool.schema))) for tool in snapshot.tools)
+    for server, tokens in _offer(sized, place).items():
+        place.context(Material.TOOL_SCHEMAS, tokens, server)
+
+
+def _offer(tools: Iterable[tuple[str, int]], place: Place) -> dict[str, int]:
+    """Record the servers among these tools. Returns tokens by server, "" being the client."""
+    tokens: dict[str, int] = defaultdict(int)
+    offered: dict[str, set[str]] = defaultdict(set)
+    for tool, size in tools:
+        server, name = split_mcp_name(tool) or ("", tool)
+        tokens[server] += size
+        offered[server].add(name)
+    offered.pop("", None)
+    for server, names in offered.items():
+        profile = place.rules.profiles.offering(server, names)
+        roles = {t.role for name, t in profile.tools.items() if name in names} if profile else ()
+        offer = Offer(
+            id=f"{place.id}:{server}",
+            server=server,
+            plugin=profile.name if profile else "",
+            roles=tuple(sorted(roles)),
+            **place.envelope,
+        )
+        place.add(offer)
+    return tokens
+
+
+def _rendered_tokens(raw: Raw) -> int:
+    rendered = decode(raw, type=list[wire.Block] | None) or []
+    return sum(estimate_tokens(wire.text_of(block.content)) for block in rendered)
+
+
+_READERS: dict[str, Callable[[Raw, Place], None]] = {
+    "hook_success": _hook_run,
+    "hook_non_blocking_error": _hook_run,
+    "hook_error_during_execution": _hook_run,
+    "hook_cancelled": _hook_run,
+    "hook_additional_context": _hook_context,
+    "instructions": _instructions,
+    "skill_listing": _skills,
+    "agent_listing_delta": _agents,
+    "mcp_instructions_delta": _server_instructions,
+    "deferred_tools_delta": _deferred_tools,
+    "prompt_snapshot": _prompt_snapshot,
+}

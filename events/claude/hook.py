@@ -1,0 +1,127 @@
+"""Reads one payload of our own hook."""
+
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from ..calls import describe
+from ..harvest import Harvest, TextKind, prompt_name
+from ..redaction import redact
+from ..sizes import digest, estimate_tokens
+from ..types import (
+    MAIN,
+    AgentNamed,
+    CallFinished,
+    CallStarted,
+    Client,
+    Lifecycle,
+    Outcome,
+    Step,
+    Title,
+    Whereabouts,
+)
+from .prompts import typed_text
+from .tools import call_input, call_output
+from .wire import HookPayload
+
+_decode = msgspec.json.Decoder(HookPayload).decode
+
+_CALL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
+_STEPS = {
+    "SessionStart": Step.STARTED,
+    "SessionEnd": Step.ENDED,
+    "UserPromptSubmit": Step.PROMPTED,
+    "Stop": Step.STOPPED,
+    "PermissionRequest": Step.PERMISSION_ASKED,
+    "Notification": Step.NOTIFIED,
+    "PreCompact": Step.COMPACTING,
+    "SubagentStop": Step.AGENT_STOPPED,
+    "InstructionsLoaded": Step.INSTRUCTIONS_LOADED,
+}
+
+
+def read_payload(data: bytes, at: float, harvest: Harvest) -> None:
+    """`at` is when the hook ran: a payload has no time of its own."""
+    payload = _decode(data)
+    name, session = payload.hook_event_name, payload.session_id
+    known = name in _STEPS or name in _CALL_EVENTS or name == "SubagentStart"
+    # Cursor runs Claude Code's hooks too, with payloads that hold the user's e-mail address.
+    if payload.cursor_version is not None or not known:
+        return
+    if not session:
+        raise ValueError("the payload has no session_id")
+
+    agent = payload.agent_id or MAIN
+    if name in _CALL_EVENTS:
+        _read_call(payload, at, harvest)
+    elif name in _STEPS:
+        step, detail = _step(payload, harvest)
+        # A spool file that is taken twice has the same time and content.
+        identity = f"{at:.6f}-{digest(data)}"
+        harvest.add(session, Lifecycle(id=identity, at=at, agent=agent, step=step, detail=detail))
+    if prompt := typed_text(payload.prompt or ""):
+        harvest.keep(session, TextKind.PROMPT, prompt_name(prompt), at, prompt)
+        harvest.title(session, Title(id="hook", at=at, text=prompt))
+    if payload.agent_id and payload.agent_type:
+        named = AgentNamed(id=agent, at=at, agent=agent, agent_type=payload.agent_type)
+        harvest.add(session, named)
+    cwd, log = redact(payload.cwd or ""), payload.transcript_path or ""
+    harvest.add(session, Whereabouts(id="hook", at=at, client=Client.CLAUDE, cwd=cwd, log=log))
+
+
+def _step(payload: HookPayload, harvest: Harvest) -> tuple[Step, str]:
+    step = _STEPS[payload.hook_event_name]
+    if step is Step.STARTED and payload.source == "compact":
+        return Step.COMPACTED, ""
+    if step is Step.PERMISSION_ASKED:
+        # It carries no id, so the call is found by what it asks.
+        return step, call_input(payload.tool_name, _inputs(payload), "", harvest.rules).digest
+    details = (
+        payload.source,
+        payload.reason,
+        payload.trigger,
+        payload.notification_type,
+        payload.file_path,
+    )
+    return step, redact(next(filter(None, details), ""))
+
+
+def _read_call(payload: HookPayload, at: float, harvest: Harvest) -> None:
+    session, call_id, inputs = payload.session_id, payload.tool_use_id, _inputs(payload)
+    if not call_id:
+        raise ValueError("the payload has no tool_use_id")
+    agent = payload.agent_id or MAIN
+    call = call_input(payload.tool_name, inputs, payload.cwd or "", harvest.rules)
+    if payload.hook_event_name == "PreToolUse":
+        harvest.add(session, CallStarted(id=call_id, at=at, agent=agent, input=call))
+        harvest.keep(session, TextKind.COMMAND, call_id, at, describe(call.tool, inputs))
+        return
+
+    failed = payload.hook_event_name == "PostToolUseFailure"
+    text = _response_text(payload.error if failed else payload.tool_response)
+    output = call_output(call, text, estimate_tokens(text), harvest.rules, failed=failed)
+    if payload.is_interrupt:
+        output = replace(output, outcome=Outcome.INTERRUPTED)
+    finished = CallFinished(
+        id=call_id, at=at, agent=agent, input=call, output=output, duration_ms=payload.duration_ms
+    )
+    harvest.add(session, finished)
+    harvest.keep(session, TextKind.ERROR if failed else TextKind.RESULT, call_id, at, text)
+
+
+def _inputs(payload: HookPayload) -> dict[str, Any]:
+    return payload.tool_input if isinstance(payload.tool_input, dict) else {}
+
+
+def _response_text(response: object) -> str:
+    """The text of a shell or MCP result. Other tools' wording is known only to the transcript."""
+    if isinstance(response, str):
+        return response
+    if isinstance(response, list):
+        parts = [block.get("text") for block in response if isinstance(block, dict)]
+    elif isinstance(response, dict) and not response.get("isImage"):
+        parts = [response.get("stdout"), response.get("stderr")]
+    else:
+        parts = []
+    return "\n".join(part for part in parts if part and isinstance(part, str))

@@ -1,0 +1,169 @@
+"""Reads the `user` and `assistant` lines of a transcript."""
+
+import msgspec
+from msgspec import Raw, Struct
+from msgspec.json import decode
+
+from ..calls import describe
+from ..harvest import TextKind
+from ..place import Place
+from ..sizes import estimate_tokens
+from ..types import (
+    MAIN,
+    ApiError,
+    CallInput,
+    Material,
+    Outcome,
+    Purpose,
+    Reply,
+    ToolResult,
+    ToolUse,
+    Usage,
+)
+from . import wire
+from .attachments import add_injection
+from .prompts import INTERRUPT, typed_text
+from .requests import OpenRequest, billed, logs_placeholder_output, request_of
+from .tools import call_input, call_output
+
+_UNKNOWN_CALL = CallInput(tool="", digest="")
+_MOST_OPEN_CALLS = 256
+_COMPACTION_AGENT = "acompact"
+
+
+class Conversation(Struct):
+    """What later lines need to know of earlier ones."""
+
+    open_calls: dict[str, CallInput] = {}
+    recent_requests: dict[str, OpenRequest] = {}
+
+
+def read_assistant(
+    line: wire.Line, message: wire.Message, place: Place, conversation: Conversation
+) -> None:
+    if line.is_api_error_message:
+        place.add(ApiError(id=place.id, status=line.api_error_status, **place.envelope))
+        place.keep(TextKind.ERROR, place.id, wire.text_of(message.content))
+    if line.is_api_error_message or message.model == "<synthetic>":
+        return
+
+    usage = billed(message.usage) if message.usage else Usage()
+    request = request_of(
+        conversation.recent_requests, message.id or place.id, place.id, bool(line.request_id), usage
+    )
+    blocks = message.content if isinstance(message.content, list) else []
+    text = wire.text_of(message.content)
+    thinking = sum(estimate_tokens(block.thinking) for block in blocks if block.thinking)
+    is_compaction = place.envelope["agent"].startswith(_COMPACTION_AGENT)
+    reply = Reply(
+        id=place.id,
+        request=request.id,
+        request_is_unique=request.unique,
+        model=message.model or "",
+        usage=usage,
+        prose_tokens=estimate_tokens(text) + thinking,
+        purpose=Purpose.COMPACTION if is_compaction else Purpose.TURN,
+        output_is_floor=logs_placeholder_output(line.version),
+        **place.envelope,
+    )
+    place.add(reply)
+    place.keep(TextKind.REPLY, place.id, text)
+    _add_advisors(message.usage, request, place)
+    for block in blocks:
+        if block.type == "tool_use" and block.id:
+            _add_tool_use(block, request.id, place, conversation)
+
+
+def _add_advisors(usage: wire.WireUsage | None, request: OpenRequest, place: Place) -> None:
+    """Other iterations restate the total; an advisor's is extra, at its own model's price."""
+    for index, iteration in enumerate((usage and usage.iterations) or ()):
+        if iteration.type == "advisor_message":
+            advice = Reply(
+                id=f"{place.id}:advisor{index}",
+                request=f"{request.id}:advisor{index}",
+                request_is_unique=request.unique,
+                model=iteration.model or "",
+                usage=billed(iteration),
+                purpose=Purpose.SIDE,
+                **place.envelope,
+            )
+            place.add(advice)
+
+
+def _add_tool_use(block: wire.Block, request: str, place: Place, talk: Conversation) -> None:
+    inputs = block.input if isinstance(block.input, dict) else {}
+    call = call_input(block.name, inputs, place.cwd, place.rules)
+    place.add(ToolUse(id=block.id, request=request, input=call, **place.envelope))
+    place.keep(TextKind.COMMAND, block.id, describe(block.name, inputs))
+    talk.open_calls[block.id] = call
+    if len(talk.open_calls) > _MOST_OPEN_CALLS:
+        del talk.open_calls[next(iter(talk.open_calls))]
+
+
+def read_user(
+    line: wire.Line, message: wire.Message, place: Place, conversation: Conversation
+) -> None:
+    blocks = message.content if isinstance(message.content, list) else []
+    results = [block for block in blocks if block.type == "tool_result" and block.tool_use_id]
+    for block in results:
+        _add_tool_result(block, line, place, conversation)
+
+    text = wire.text_of(message.content)
+    tokens = wire.tokens_of(message.content, text)
+    if line.is_compact_summary:
+        place.context(Material.SUMMARY, tokens)
+        place.keep(TextKind.SUMMARY, place.id, text)
+    elif text.startswith(INTERRUPT):
+        place.context(Material.INTERRUPT, tokens)
+    elif line.is_meta or results:
+        place.context(Material.NOTICE, tokens)
+    elif place.envelope["agent"] != MAIN:
+        _add_brief(text, tokens, place)
+    else:
+        add_typed(message.content, place)
+
+
+def add_typed(content: str | list[wire.Block] | None, place: Place) -> None:
+    """A message in the user's role on the main thread: a prompt, if a person typed it."""
+    text = wire.text_of(content)
+    tokens = wire.tokens_of(content, text)
+    prompt = typed_text(text)
+    only_images = tokens > 0 and not text
+    if prompt or only_images:
+        place.prompt(prompt or "", tokens)
+    else:
+        place.context(Material.NOTICE, tokens)
+
+
+def _add_brief(text: str, tokens: int, place: Place) -> None:
+    """A plugin can extend a subagent's prompt with its start-up text, which is an injection."""
+    if found := place.rules.profiles.injecting(text):
+        added = text[found[2] :]
+        add_injection(added, "PreToolUse", place)
+        tokens -= estimate_tokens(added)
+    place.context(Material.BRIEF, tokens)
+
+
+def _add_tool_result(block: wire.Block, line: wire.Line, place: Place, talk: Conversation) -> None:
+    call = talk.open_calls.pop(block.tool_use_id, _UNKNOWN_CALL)
+    text = wire.text_of(block.content)
+    decision = line.permission_decision
+    output = call_output(
+        call,
+        text,
+        wire.tokens_of(block.content, text),
+        place.rules,
+        failed=bool(block.is_error),
+        rejected_by=decision.source if decision and decision.decision == "reject" else "",
+    )
+    spawned = _spawned_agent(line.tool_use_result) if call.spawns else ""
+    place.add(ToolResult(id=block.tool_use_id, output=output, spawned=spawned, **place.envelope))
+    failed = output.outcome in (Outcome.FAILED, Outcome.INVALID)
+    place.keep(TextKind.ERROR if failed else TextKind.RESULT, block.tool_use_id, text)
+
+
+def _spawned_agent(result: Raw) -> str:
+    try:
+        return decode(result, type=wire.Progress).agent_id or ""
+    except msgspec.ValidationError:
+        return ""

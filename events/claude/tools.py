@@ -1,0 +1,99 @@
+"""What Claude Code's tools are asked, and how their outcomes show."""
+
+import re
+
+from msgspec.structs import replace
+
+from ..calls import Inputs, absolute, mcp_call, plain_call, shell_call, split_mcp_name, with_answer
+from ..harvest import Rules
+from ..shell import FileRead
+from ..types import CallInput, CallOutput, Outcome
+
+AGENT_TOOLS = ("Agent", "Task")
+_EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+_SEARCH_TOOLS = ("Grep", "Glob", "WebSearch")
+
+_HOOK_DENIAL = re.compile(
+    r"PreToolUse:\S+ hook (blocking )?error|Hook PreToolUse:\S+ denied"
+    r"|\S+ operation blocked by hook"
+)
+_NAMES_A_REPLACEMENT = re.compile(r"mcp__\w|\b[Uu]se\b[^\n]{1,120}\binstead\b")
+
+# How the client's own refusals begin. The first row that matches decides.
+_REFUSALS = [
+    (outcome, re.compile(pattern))
+    for outcome, pattern in (
+        # With nobody to ask, the mode says the person's "no" for them. No rule was involved.
+        (Outcome.DECLINED, r"(?s)Permission to use .{1,2000}? denied because .{1,40} don't ask"),
+        (Outcome.BLOCKED, r"(?s)Permission to (use|read|edit|write) .{1,2000}? has been denied"),
+        (Outcome.BLOCKED, r"<tool_use_error>.{0,80} denied by your permission settings"),
+        (Outcome.CANCELLED, r"<tool_use_error>(Sibling tool call errored|Cancelled: parallel)"),
+        (Outcome.INVALID, r"<tool_use_error>|InputValidationError|Error: No such tool available"),
+        # Clients of 1.0 wrote these without the tag.
+        (Outcome.INVALID, r"File has (not been read yet|been modified since read)"),
+        (Outcome.INVALID, r"String to replace not found|Found \d+ matches of the string to"),
+        (Outcome.DECLINED, r"The user doesn't want to|Claude requested permissions to"),
+        (Outcome.DECLINED, r"This (Bash )?command .{0,80}requires? approval"),
+        (Outcome.INTERRUPTED, r"(Exit code \d+\n)?\[Request interrupted by user"),
+        (Outcome.INTERRUPTED, r"Permission prompt was aborted|Interrupted by user"),
+    )
+]
+
+
+def call_input(tool: str, inputs: Inputs, cwd: str, rules: Rules) -> CallInput:
+    call = plain_call(tool, inputs)
+    if tool == "Bash":
+        return shell_call(call, str(inputs.get("command", "")), cwd, rules)
+    if mcp := split_mcp_name(tool):
+        return mcp_call(call, *mcp, inputs, cwd, rules)
+    path = absolute(inputs.get("file_path") or inputs.get("notebook_path"), cwd)
+    if tool in ("Read", "NotebookRead") and path:
+        return replace(call, reads=(_lines_read(path, inputs),))
+    if tool in _EDIT_TOOLS and path:
+        return replace(call, edits=(path,))
+    if tool in _SEARCH_TOOLS:
+        return replace(call, searches=1)
+    if tool in AGENT_TOOLS:
+        return replace(call, spawns=str(inputs.get("subagent_type") or "general-purpose"))
+    return call
+
+
+def call_output(
+    call: CallInput, text: str, tokens: int, rules: Rules, *, failed: bool, rejected_by: str = ""
+) -> CallOutput:
+    """`rejected_by` is the source of the permission decision, where the client names it."""
+    if failed:
+        output = _error(call, text, rejected_by, rules)
+    elif call.command and (plugin := rules.profiles.redirecting(text[:200], at_start=True)):
+        # The command was rewritten into an `echo` of the redirect, which looks like success.
+        output = CallOutput(Outcome.SUBSTITUTED, decided_by=plugin, by_hook=True)
+    else:
+        output = CallOutput()
+    return with_answer(replace(output, tokens=tokens), call, text, rules)
+
+
+def _error(call: CallInput, text: str, rejected_by: str, rules: Rules) -> CallOutput:
+    by_hook = rejected_by == "hook" or bool(_HOOK_DENIAL.match(text))
+    if not by_hook:
+        for outcome, pattern in _REFUSALS:
+            if pattern.match(text):
+                return CallOutput(outcome)
+        if rejected_by:
+            return CallOutput(Outcome.BLOCKED if rejected_by == "config" else Outcome.DECLINED)
+    # Older clients give a hook's reason bare. A command that ran may merely quote one.
+    reason = text if by_hook else text[:200].partition("\n")[0]
+    if plugin := rules.profiles.redirecting(reason):
+        return CallOutput(Outcome.SUBSTITUTED, decided_by=plugin, by_hook=True)
+    if plugin := rules.profiles.blocking(reason):
+        return CallOutput(Outcome.BLOCKED, decided_by=plugin, by_hook=by_hook or not call.server)
+    if not by_hook:
+        return CallOutput(Outcome.FAILED)
+    named = _NAMES_A_REPLACEMENT.search(text[:2000].partition(" hook ")[2] or text[:2000])
+    return CallOutput(Outcome.SUBSTITUTED if named else Outcome.BLOCKED, by_hook=True)
+
+
+def _lines_read(path: str, inputs: Inputs) -> FileRead:
+    offset, limit = inputs.get("offset"), inputs.get("limit")
+    first = max(offset, 1) if isinstance(offset, int) else 1
+    last = first + limit - 1 if isinstance(limit, int) else None
+    return FileRead(path, first, last, partial="pages" in inputs)

@@ -1,0 +1,243 @@
+"""Reads a Claude Code transcript, line by line, from any client since 1.0."""
+
+import re
+from pathlib import PurePath
+
+import msgspec
+from msgspec import Struct, field
+from msgspec.json import Decoder, decode
+
+from ..harvest import Harvest
+from ..lines import parse_time
+from ..place import Envelope, Place
+from ..redaction import redact
+from ..sizes import digest
+from ..types import (
+    MAIN,
+    AgentNamed,
+    ApiError,
+    Client,
+    ClientCost,
+    Compacted,
+    Purpose,
+    Reply,
+    Tier,
+    Title,
+    Whereabouts,
+)
+from . import wire
+from .attachments import add_hook_run, add_stop_hooks, read_attachment
+from .messages import Conversation, add_typed, read_assistant, read_user
+from .requests import billed
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_TITLES = ("ai-title", "custom-title")
+_TYPES = ("user", "assistant", "attachment", "system", "progress", "cost-state", *_TITLES)
+_MOST_SIDECHAIN_LINES = 64
+
+_decode_line = Decoder(wire.Line).decode
+_decode_type = Decoder(wire.Typed).decode
+_decode_message = Decoder(wire.Message | None).decode
+
+
+class TranscriptState(Struct):
+    """All that is needed to resume halfway through a file."""
+
+    conversation: Conversation = field(default_factory=Conversation)
+    session: str = ""
+    cwd: str = ""
+    last_time: float = 0.0
+    announced: str = ""
+    side_model: str = ""
+    sidechains: dict[str, str] = {}
+    """The agent of each recent inline subagent line: clients of 1.0 give no agent id."""
+
+
+class TranscriptReader:
+    def __init__(self, path: PurePath, harvest: Harvest, state: TranscriptState) -> None:
+        self.path = path
+        self.harvest = harvest
+        self.state = state
+        self.is_agent_log = path.name.startswith("agent-") or path.name.endswith(".record")
+        self.name = path.name.partition(".")[0]
+        # The client resumes a session by its file's name, whatever copied lines say.
+        self.named_session = self.name if _UUID.fullmatch(self.name) else ""
+
+    def read(self, record: bytes, offset: int) -> None:
+        try:
+            line = _decode_line(record)
+        except msgspec.ValidationError:
+            if _decode_type(record).type in _TYPES:
+                raise
+            return
+        if line.type in _TYPES:
+            tier = Tier.AGENT_LOG if self.is_agent_log else Tier.MAIN_LOG
+            self._read_line(line, self._place(line, record, tier.position(offset)))
+        elif self.path.name.endswith(".meta.json"):
+            self._read_agent_description(record)
+        elif not line.type:
+            raise ValueError("not a transcript line: it has no type")
+
+    def _read_line(self, line: wire.Line, place: Place) -> None:
+        if line.type in ("user", "assistant"):
+            self._read_message(line, place)
+        elif line.type == "attachment":
+            self._read_attachment(line, place)
+        elif line.type == "system":
+            _read_system(line, place)
+        elif line.type == "progress":
+            self._read_progress(line, place)
+        elif line.type in _TITLES:
+            _read_title(line, place)
+        elif line.total_cost_usd is not None:
+            place.add(ClientCost(id=repr(line.total_cost_usd), usd=line.total_cost_usd))
+        self._announce(line, place)
+
+    def _read_message(self, line: wire.Line, place: Place) -> None:
+        message = _decode_message(line.message)
+        if message is None:
+            raise ValueError(f"a line of type {line.type} has no message")
+        read = read_user if line.type == "user" else read_assistant
+        read(line, message, place, self.state.conversation)
+
+    def _read_attachment(self, line: wire.Line, place: Place) -> None:
+        kind = str(_decode_type(line.attachment).type)
+        if kind == "model_call":
+            self._read_model_call(decode(line.attachment, type=wire.ModelCall), place)
+        elif kind == "queued_command" and place.envelope["agent"] == MAIN:
+            # What the user typed while the agent was working.
+            add_typed(decode(line.attachment, type=wire.QueuedCommand).prompt, place)
+        else:
+            read_attachment(kind, line, place)
+
+    def _read_model_call(self, call: wire.ModelCall, place: Place) -> None:
+        """A request outside the conversation: one line names its model, a later one its usage."""
+        if call.sent and call.sent.model:
+            self.state.side_model = call.sent.model
+        if call.came and call.came.usage:
+            reply = Reply(
+                id=place.id,
+                request=call.came.request_id or place.id,
+                model=call.came.model or self.state.side_model,
+                usage=billed(call.came.usage),
+                purpose=Purpose.COMPACTION if call.source == "compact" else Purpose.SIDE,
+                **place.envelope,
+            )
+            place.add(reply)
+
+    def _read_progress(self, line: wire.Line, place: Place) -> None:
+        progress = decode(line.data, type=wire.Progress | None)
+        if progress is None:
+            return
+        if progress.type == "hook_progress":
+            add_hook_run(place.id, progress.hook_event, progress.command, None, place)
+        elif bytes(progress.message).startswith(b"{"):
+            self._read_relayed(_decode_line(progress.message), progress, line, place)
+
+    def _read_relayed(
+        self, inner: wire.Line, progress: wire.Progress, outer: wire.Line, place: Place
+    ) -> None:
+        """A subagent's message nested in its parent's log. Its own file wins, if that exists."""
+        if inner.type not in ("user", "assistant"):
+            return
+        inner.version = outer.version
+        envelope = place.envelope.copy()
+        envelope["at"] = parse_time(inner.timestamp) or envelope["at"]
+        envelope["position"] |= Tier.RELAYED.position(0)
+        envelope["agent"] = progress.agent_id or "relayed"
+        envelope["line"] = inner.uuid or envelope["line"]
+        line_id = inner.uuid or place.id
+        self._read_message(inner, Place(self.harvest, place.session, line_id, place.cwd, envelope))
+
+    def _read_agent_description(self, record: bytes) -> None:
+        agent_type = decode(record).get("agentType")
+        if isinstance(agent_type, str) and (session := self._session_of_folder()):
+            agent = self.name.removeprefix("agent-")
+            self.harvest.add(session, AgentNamed(id=agent, agent=agent, agent_type=agent_type))
+
+    def _place(self, line: wire.Line, record: bytes, position: int) -> Place:
+        state = self.state
+        state.session = (
+            self.named_session
+            or line.session_id
+            or state.session
+            or self._session_of_folder()
+            or self.name
+        )
+        state.cwd = line.cwd or state.cwd
+        state.last_time = parse_time(line.timestamp) or state.last_time
+        origin = line.request_session_id or line.session_id or state.session
+        envelope = Envelope(
+            at=state.last_time,
+            position=position,
+            agent=self._agent(line),
+            line=line.uuid or "",
+            origin="" if origin == state.session else origin,
+        )
+        line_id = line.uuid or digest(record.strip())
+        return Place(self.harvest, state.session, line_id, state.cwd, envelope)
+
+    def _agent(self, line: wire.Line) -> str:
+        if self.is_agent_log:
+            return line.agent_id or self.name.removeprefix("agent-")
+        if not line.is_sidechain:
+            return MAIN
+        chains = self.state.sidechains
+        agent = line.agent_id or chains.get(line.parent_uuid or "") or line.uuid or "inline"
+        chains[line.uuid or ""] = agent
+        if len(chains) > _MOST_SIDECHAIN_LINES:
+            del chains[next(iter(chains))]
+        return agent
+
+    def _session_of_folder(self) -> str:
+        parts = self.path.parts
+        return parts[parts.index("subagents", 1) - 1] if "subagents" in parts[1:] else ""
+
+    def _announce(self, line: wire.Line, place: Place) -> None:
+        """Say where the session runs: once, and again if the client's version changes."""
+        version = line.version or ""
+        identity = f"{'agent' if self.is_agent_log else 'main'}:{version}"
+        if not (line.cwd or line.type in ("user", "assistant")):
+            return
+        if self.state.announced != place.session + identity:
+            self.state.announced = place.session + identity
+            whereabouts = Whereabouts(
+                id=identity,
+                at=place.envelope["at"],
+                position=place.envelope["position"],
+                client=Client.CLAUDE,
+                version=version,
+                cwd=redact(place.cwd),
+                log="" if self.is_agent_log else str(self.path).encode(errors="replace").decode(),
+            )
+            place.add(whereabouts)
+
+
+def _read_system(line: wire.Line, place: Place) -> None:
+    if line.subtype == "api_error":
+        place.add(ApiError(id=place.id, **place.envelope))
+    elif line.subtype == "stop_hook_summary":
+        add_stop_hooks(line, place)
+    elif line.subtype == "compact_boundary":
+        about = line.compact_metadata or wire.CompactMetadata()
+        compacted = Compacted(
+            id=place.id,
+            trigger=about.trigger or "",
+            tokens_before=about.pre_tokens,
+            tokens_after=about.post_tokens,
+            duration_ms=about.duration_ms,
+            preserved=about.preserved_messages.uuids if about.preserved_messages else (),
+            **place.envelope,
+        )
+        place.add(compacted)
+
+
+def _read_title(line: wire.Line, place: Place) -> None:
+    text = line.custom_title or line.ai_title or ""
+    title = Title(
+        id=digest(text),
+        position=place.envelope["position"],
+        text=text,
+        author="user" if line.custom_title else "client",
+    )
+    place.harvest.title(place.session, title)

@@ -1,0 +1,227 @@
+"""The shapes that Claude Code writes. Unknown fields are ignored, and large ones stay undecoded."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, Raw, Struct, field
+
+from ..sizes import estimate_tokens, image_tokens
+
+# Far above any real count, and low enough that sums fit SQLite's integers.
+Count = Annotated[int, Meta(ge=0, le=10**12)] | None
+ABSENT = Raw(b"null")
+
+
+class Wire(Struct, gc=False):
+    pass
+
+
+class CamelWire(Struct, rename="camel", gc=False):
+    pass
+
+
+class Source(Wire):
+    data: str = ""
+
+
+class Block(Wire):
+    type: str = ""
+    text: str | None = None
+    thinking: str | None = None
+    id: str = ""
+    name: str = ""
+    input: Any = None
+    tool_use_id: str = ""
+    content: "str | list[Block] | dict[str, Any] | None" = None
+    is_error: bool | None = None
+    source: Source | str | None = None
+
+
+def text_of(content: str | list[Block] | dict[str, Any] | None) -> str:
+    if isinstance(content, list):
+        return "\n".join(block.text for block in content if block.text)
+    return content if isinstance(content, str) else ""
+
+
+def tokens_of(content: str | list[Block] | dict[str, Any] | None, text: str) -> int:
+    """The size of content whose text is `text`. An image counts by its pixels, not its bytes."""
+    tokens = estimate_tokens(text)
+    for block in content if isinstance(content, list) else ():
+        if block.type == "image" and isinstance(block.source, Source):
+            tokens += image_tokens(block.source.data)
+    return tokens
+
+
+class CacheCreation(Wire):
+    ephemeral_1h_input_tokens: Count = None
+
+
+class OutputDetails(Wire):
+    thinking_tokens: Count = None
+
+
+class ServerToolUse(Wire):
+    web_search_requests: Count = None
+
+
+class WireUsage(Wire):
+    input_tokens: Count = None
+    output_tokens: Count = None
+    cache_read_input_tokens: Count = None
+    cache_creation_input_tokens: Count = None
+    cache_creation: CacheCreation | None = None
+    output_tokens_details: OutputDetails | None = None
+    server_tool_use: ServerToolUse | None = None
+    speed: str | None = None
+    iterations: "list[WireUsage] | None" = None
+    type: str | None = None
+    model: str | None = None
+
+
+class Message(Wire):
+    id: str | None = None
+    model: str | None = None
+    content: str | list[Block] | None = None
+    usage: WireUsage | None = None
+
+
+class PermissionDecision(Wire):
+    decision: str = ""
+    source: str = ""
+
+
+class Preserved(Wire):
+    uuids: tuple[str, ...] = ()
+
+
+class CompactMetadata(CamelWire):
+    trigger: str | None = None
+    pre_tokens: Count = None
+    post_tokens: Count = None
+    duration_ms: float | None = None
+    preserved_messages: Preserved | None = None
+
+
+class HookInfo(CamelWire):
+    command: str = ""
+    duration_ms: float | None = None
+
+
+class Typed(Wire):
+    """Just enough of a line or an attachment to know whether the rest matters."""
+
+    type: Any = None
+
+
+class Line(CamelWire):
+    type: str = ""
+    subtype: str | None = None
+    uuid: str | None = None
+    parent_uuid: str | None = None
+    timestamp: str | None = None
+    session_id: str | None = None
+    request_session_id: str | None = None
+    request_id: str | None = None
+    agent_id: str | None = None
+    cwd: str | None = None
+    version: str | None = None
+    is_sidechain: bool | None = None
+    is_meta: bool | None = None
+    is_compact_summary: bool | None = None
+    is_api_error_message: bool | None = None
+    api_error_status: int | None = None
+    permission_decision: PermissionDecision | None = None
+    compact_metadata: CompactMetadata | None = None
+    hook_infos: tuple[HookInfo, ...] | None = None
+    tool_use_id: str | None = field(name="toolUseID", default=None)
+    ai_title: str | None = None
+    custom_title: str | None = None
+    total_cost_usd: float | None = field(name="totalCostUSD", default=None)
+    message: Raw = ABSENT
+    attachment: Raw = ABSENT
+    rendered: Raw = ABSENT
+    data: Raw = ABSENT
+    tool_use_result: Raw = ABSENT
+
+
+class Progress(CamelWire):
+    type: str = ""
+    agent_id: str | None = None
+    message: Raw = ABSENT
+    hook_event: str = ""
+    command: str = ""
+
+
+class HookAttachment(CamelWire):
+    type: str
+    hook_event: str = ""
+    tool_use_id: str = field(name="toolUseID", default="")
+    command: str | None = None
+    content: str | list[str] | None = None
+    stdout: str | None = None
+    duration_ms: float | None = None
+
+
+class MemoryFile(Wire):
+    path: str = ""
+    content: str = ""
+
+
+class Instructions(Wire):
+    files: tuple[MemoryFile, ...] = ()
+
+
+class Listing(CamelWire):
+    content: str = ""
+    added_names: tuple[str, ...] = ()
+    added_lines: tuple[str, ...] = ()
+    added_blocks: tuple[str, ...] = ()
+
+
+class ToolSchema(Wire):
+    name: str = ""
+    schema: Raw = ABSENT
+
+
+class PromptSnapshot(CamelWire):
+    system_prompt: tuple[str, ...] = ()
+    tools: tuple[ToolSchema, ...] = ()
+
+
+class QueuedCommand(CamelWire):
+    prompt: str | list[Block] = ""
+    command_mode: str = "prompt"
+
+
+class Exchange(CamelWire):
+    model: str | None = None
+    request_id: str | None = None
+    usage: WireUsage | None = None
+
+
+class ModelCall(Wire):
+    source: str = ""
+    sent: Exchange | None = None
+    came: Exchange | None = None
+
+
+class HookPayload(Wire):
+    hook_event_name: str
+    session_id: str = ""
+    transcript_path: str | None = None
+    cwd: str | None = None
+    agent_id: str | None = None
+    agent_type: str | None = None
+    cursor_version: Any = None
+    source: str | None = None
+    reason: str | None = None
+    trigger: str | None = None
+    notification_type: str | None = None
+    file_path: str | None = None
+    prompt: str | None = None
+    tool_name: str = ""
+    tool_use_id: str | None = None
+    tool_input: Any = None
+    tool_response: Any = None
+    error: Any = None
+    is_interrupt: bool | None = None
+    duration_ms: float | None = None

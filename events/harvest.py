@@ -1,0 +1,105 @@
+"""What a reader is given and what it hands back."""
+
+import re
+from collections.abc import Iterable
+from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..config import Config, compile_pattern
+from .excerpt import clip, excerpt
+from .profile import Profiles
+from .sizes import digest
+from .types import AnyEvent, Title
+
+READER_VERSION = 1
+"""Raise it when a reader takes different facts: logs that still exist are then read again."""
+
+_LONGEST_TEXT = 8_000
+_LONGEST_TITLE = 120
+
+
+class TextKind(StrEnum):
+    PROMPT = "prompt"
+    REPLY = "reply"
+    COMMAND = "command"
+    RESULT = "result"
+    ERROR = "error"
+    SUMMARY = "summary"
+
+
+class Text(Struct, array_like=True, gc=False):
+    """Redacted text for search and for evidence. Both witnesses give it the same key."""
+
+    session: str
+    key: str
+    kind: TextKind
+    at: float
+    body: str
+
+
+class Problem(Struct, array_like=True, gc=False):
+    """A payload or line that could not be read."""
+
+    line: int
+    reason: str
+    sample: str
+
+
+class Rules:
+    """The user's choices that decide which facts and text a reader takes."""
+
+    def __init__(self, profiles: Profiles, config: Config) -> None:
+        patterns = config.signals.verification_patterns
+        self.profiles = profiles
+        self.keep_text = config.store.text
+        self.verifications: list[re.Pattern[str]] = [compile_pattern(p) for p in patterns]
+        self.version = digest(repr((READER_VERSION, profiles.version, patterns)))
+
+
+class Harvest:
+    """Collects what readers find. All text passes through here, and is redacted on the way."""
+
+    def __init__(self, rules: Rules) -> None:
+        self.rules = rules
+        self.events: list[tuple[str, AnyEvent]] = []
+        self.texts: list[Text] = []
+        self.problems: list[Problem] = []
+
+    def add(self, session: str, event: AnyEvent) -> None:
+        self.events.append((session, event))
+
+    def extend(self, session: str, events: Iterable[AnyEvent]) -> None:
+        self.events.extend((session, event) for event in events)
+
+    def keep(self, session: str, kind: TextKind, name: str, at: float, text: str) -> None:
+        if not self.rules.keep_text or not text or text.isspace():
+            return
+        if kind in (TextKind.RESULT, TextKind.ERROR):
+            body = excerpt(text, failed=kind is TextKind.ERROR)
+        else:
+            body = clip(text, _LONGEST_TEXT)
+        self.texts.append(Text(session, text_key(kind, name), kind, at, body))
+
+    def title(self, session: str, title: Title) -> None:
+        """Add a title, redacted and made one short line."""
+        words = " ".join(clip(title.text, _LONGEST_TEXT).split())
+        if self.rules.keep_text and words:
+            short = words if len(words) <= _LONGEST_TITLE else words[: _LONGEST_TITLE - 1] + "…"
+            self.add(session, replace(title, text=short))
+
+    def set_aside(self, line: int, reason: str, data: bytes, limit: int = 400) -> None:
+        sample = clip(data.decode(errors="replace"), limit) if self.rules.keep_text else ""
+        # A decoder's message can quote the value that it choked on.
+        self.problems.append(Problem(line, clip(reason, 200), sample))
+
+
+def text_key(kind: TextKind, name: str) -> str:
+    # A call has one result, whether or not its witnesses agree that it failed.
+    return f"{TextKind.RESULT if kind is TextKind.ERROR else kind}:{name}"
+
+
+def prompt_name(text: str) -> str:
+    """A prompt's text is named by its words, since the hook does not know the log's id for it."""
+    return digest(text.strip())

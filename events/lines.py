@@ -1,0 +1,125 @@
+"""Splitting a JSON Lines log into records, and saving what can be saved of damaged ones."""
+
+import json
+import re
+from datetime import UTC, datetime
+from typing import Protocol
+
+import msgspec
+
+from .harvest import Harvest
+
+BOM = b"\xef\xbb\xbf"
+
+_STRUCTURE = re.compile(rb'\\[\\"]|["{}]')
+_MOST_RECORDS_ON_A_LINE = 8
+_YEAR_2200 = 7_258_118_400
+
+
+class RecordReader(Protocol):
+    def read(self, record: bytes, offset: int) -> None:
+        """Take one JSON object. Raises before it changes anything if that does not decode."""
+
+
+def read_lines(
+    reader: RecordReader, harvest: Harvest, data: bytes, offset: int = 0, lines_before: int = 0
+) -> int:
+    """Read the whole lines of `data`, and return how many bytes that took.
+
+    A last line with no newline is taken if it parses, and otherwise left for the next call.
+    """
+    *lines, last = data.split(b"\n")
+    if last and is_whole(last):
+        lines.append(last)
+    taken = 0
+    for number, line in enumerate(lines, start=lines_before + 1):
+        if line and not line.isspace():
+            problem = _read_line(reader, line, offset + taken)
+            if problem:
+                harvest.set_aside(number, problem, line)
+        taken += len(line) + 1
+    return min(taken, len(data))
+
+
+def is_whole(data: bytes) -> bool:
+    if not data.rstrip().endswith(b"}"):
+        return False
+    try:
+        msgspec.json.decode(data, type=msgspec.Raw)
+    except (ValueError, RecursionError):
+        return repaired(data.removeprefix(BOM)) is not None
+    return True
+
+
+def repaired(record: bytes) -> bytes | None:
+    """The record less what strict JSON forbids: lone surrogates, NaN, bytes that aren't UTF-8."""
+    try:
+        text = record.decode(errors="replace")
+        value = json.loads(text, parse_constant=lambda _: None, strict=False)
+        return json.dumps(value, ensure_ascii=False).encode(errors="replace")
+    except (ValueError, RecursionError):
+        return None
+
+
+def parse_time(stamp: str | None) -> float:
+    """Unix seconds, or 0 for a time that is missing or can't be true."""
+    try:
+        moment = datetime.fromisoformat(stamp or "")
+        seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    except (ValueError, OverflowError):
+        return 0.0
+    return seconds if 0 < seconds < _YEAR_2200 else 0.0
+
+
+def _read_line(reader: RecordReader, line: bytes, offset: int) -> str | None:
+    """Returns what was wrong, if any part of the line was lost."""
+    if _try(reader, line, offset) is None:
+        return None
+    records, lost = _salvage(line)
+    problems = [_try(reader, record, offset + n) for n, record in enumerate(records)]
+    if lost:
+        return "cut off or not JSON"
+    return next((problem for problem in problems if problem), None)
+
+
+def _try(reader: RecordReader, record: bytes, offset: int) -> str | None:
+    try:
+        reader.read(record, offset)
+    except Exception as error:  # noqa: BLE001 (the border of one event: it costs only itself)
+        return f"{type(error).__name__}: {error}"
+    return None
+
+
+def _salvage(line: bytes) -> tuple[list[bytes], bool]:
+    """The whole records in a damaged line, and whether anything else was there."""
+    records: list[bytes] = []
+    lost = False
+    for piece in filter(None, line.split(b"\0")):
+        found: list[bytes] = []
+        rest = piece.strip().removeprefix(BOM)
+        while rest and len(found) < _MOST_RECORDS_ON_A_LINE:
+            start = _start_of_last_object(rest)
+            record = None if start is None else repaired(rest[start:])
+            if record is None:
+                break
+            found.append(record)
+            rest = rest[:start].strip().removesuffix(BOM)
+        records += reversed(found)
+        lost = lost or bool(rest)
+    return records, lost
+
+
+def _start_of_last_object(data: bytes) -> int | None:
+    """Match the final brace backwards, as the cut before it may be anywhere, even in a string."""
+    if not data.endswith(b"}"):
+        return None
+    depth, in_string = 0, False
+    for token in reversed(list(_STRUCTURE.finditer(data))):
+        symbol = token[0]
+        if symbol == b'"':
+            in_string = not in_string
+        elif len(symbol) == 1 and not in_string:
+            depth += 1 if symbol == b"}" else -1
+            if depth == 0:
+                return token.start()
+    return None

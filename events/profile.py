@@ -1,0 +1,193 @@
+"""A plugin described as data: how its tools, decisions, hits and restores look."""
+
+import re
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from ..config import Section, compile_pattern, read_toml
+from ..errors import UserError
+from .sizes import digest
+from .types import Fetched, Mark, Role, Searched
+
+_SHIPPED = Path(__file__).with_name("profiles")
+_compiled: dict[str, re.Pattern[str]] = {}
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    if text not in _compiled:
+        _compiled[text] = compile_pattern(text)
+    return _compiled[text]
+
+
+def _find(pattern: str, text: str) -> re.Match[str] | None:
+    """A pattern that the profile leaves out matches nothing."""
+    return _pattern(pattern).search(text) if pattern else None
+
+
+class Patterns(Section, frozen=True):
+    """A section in which every value is a regular expression."""
+
+    def __post_init__(self) -> None:
+        for pattern in msgspec.structs.astuple(self):
+            _pattern(pattern)
+
+
+class Tool(Section, frozen=True):
+    role: Role
+    takes: tuple[str, ...] = ()
+    """Any of these inputs tells the tool from its namesakes on a server of unknown name."""
+    shell: tuple[str, ...] = ()
+    """Inputs that hold shell commands."""
+    reads: str = ""
+    """The input that names a file which it reads."""
+
+
+class Routing(Patterns, frozen=True):
+    matchers: str = ".*"
+    redirect: str = ""
+    rewrite: str = ""
+    block: str = ""
+
+
+class Injections(Patterns, frozen=True):
+    restore: str = ""
+    startup: str = ""
+    nudge: str = ""
+
+
+class SearchAnswers(Patterns, frozen=True):
+    miss: str = ""
+    empty: str = ""
+    refused: str = ""
+    reindexed: str = ""
+
+
+class FetchAnswers(Patterns, frozen=True):
+    fresh: str = ""
+    cached: str = ""
+    counts: str = ""
+
+
+class SnapshotProbe(Section, frozen=True):
+    database: str
+    query: str
+
+
+class Profile(Section, frozen=True):
+    name: Annotated[str, Meta(min_length=1)]
+    servers: str = ""
+    hook_commands: str = ""
+    tools: dict[str, Tool] = msgspec.field(default_factory=dict)
+    routing: Routing | None = None
+    injections: Injections = Injections()
+    search: SearchAnswers = SearchAnswers()
+    fetch: FetchAnswers = FetchAnswers()
+    snapshot: SnapshotProbe | None = None
+
+    def __post_init__(self) -> None:
+        _pattern(self.servers)
+        _pattern(self.hook_commands)
+
+    def covers(self, tool: str) -> bool:
+        """Whether the plugin's own hook matchers take this tool."""
+        return bool(self.routing and _pattern(self.routing.matchers).fullmatch(tool))
+
+    def searched(self, answer: str, queries: int, failed: bool) -> Searched | None:
+        """None for a search that was refused or broke."""
+        if _find(self.search.empty, answer):
+            return Searched(queries, hits=0)
+        if failed or _find(self.search.refused, answer):
+            return None
+        misses = len(_pattern(self.search.miss).findall(answer)) if self.search.miss else 0
+        reindexed = bool(_find(self.search.reindexed, answer))
+        return Searched(queries, max(queries - misses, 0), reindexed)
+
+    def fetched(self, answer: str) -> Fetched | None:
+        """The first mark decides, since the rest of the answer quotes the page."""
+        found: list[tuple[int, Fetched]] = []
+        if match := _find(self.fetch.counts, answer):
+            counts = match.groupdict()
+            fresh, cached = (int(counts.get(name) or 0) for name in ("fresh", "cached"))
+            found.append((match.start(), Fetched(fresh, cached)))
+        if match := _find(self.fetch.fresh, answer):
+            found.append((match.start(), Fetched(fresh=1)))
+        if match := _find(self.fetch.cached, answer):
+            found.append((match.start(), Fetched(cached=1)))
+        return min(found, key=lambda pair: pair[0])[1] if found else None
+
+
+class Profiles:
+    """Every known plugin, and the questions that readers ask of them all."""
+
+    def __init__(self, profiles: Iterable[Profile], problems: Iterable[str] = ()) -> None:
+        self.by_name = {profile.name: profile for profile in profiles}
+        self.problems = list(problems)
+        self.version = digest(msgspec.json.encode(self.by_name, order="sorted"))
+        self._routing = {p.name: p.routing for p in self.by_name.values() if p.routing}
+
+    @classmethod
+    def load(cls, user_folder: Path | None = None) -> "Profiles":
+        """The shipped profiles, then the user's, which replace those of the same name."""
+        files = sorted(_SHIPPED.glob("*.toml"))
+        if user_folder:
+            files += sorted(user_folder.glob("[!.]*.toml"))
+        profiles, problems = [], []
+        for file in files:
+            try:
+                profiles.append(read_toml(file, Profile))
+            except UserError as error:
+                problems.append(str(error))
+        return cls(profiles, problems)
+
+    def routes(self, plugin: str) -> bool:
+        return plugin in self._routing
+
+    def tool(self, server: str, name: str, inputs: Collection[str]) -> tuple[str, Tool] | None:
+        """The plugin and description of an MCP tool."""
+        if named := self._by_server(server):
+            return (named.name, named.tools[name]) if name in named.tools else None
+        for profile in self.by_name.values():
+            tool = profile.tools.get(name)
+            if tool and any(key in inputs for key in tool.takes):
+                return profile.name, tool
+        return None
+
+    def offering(self, server: str, tools: Collection[str]) -> Profile | None:
+        """The plugin behind a server: by its name, or because it offers every one of its tools."""
+        if named := self._by_server(server):
+            return named
+        described = (p for p in self.by_name.values() if len(p.tools) > 1)
+        return next((p for p in described if all(name in tools for name in p.tools)), None)
+
+    def redirecting(self, text: str, *, at_start: bool = False) -> str:
+        for name, routing in self._routing.items():
+            match = _find(routing.redirect, text)
+            if match and not (at_start and match.start()):
+                return name
+        return ""
+
+    def blocking(self, text: str) -> str:
+        return next((n for n, routing in self._routing.items() if _find(routing.block, text)), "")
+
+    def injecting(self, text: str) -> tuple[str, Mark, int] | None:
+        """Whose text this is, which of its texts, and where that begins."""
+        for profile in self.by_name.values():
+            for mark in (Mark.RESTORE, Mark.STARTUP, Mark.NUDGE):
+                if match := _find(getattr(profile.injections, mark), text):
+                    return profile.name, mark, match.start()
+        return None
+
+    def deciding(self, answer: str) -> str:
+        """The plugin whose redirect, rewrite or block is in a hook's answer."""
+        rewriting = (n for n, routing in self._routing.items() if _find(routing.rewrite, answer))
+        return self.redirecting(answer) or self.blocking(answer) or next(rewriting, "")
+
+    def running(self, command: str) -> str:
+        return next((p.name for p in self.by_name.values() if _find(p.hook_commands, command)), "")
+
+    def _by_server(self, server: str) -> Profile | None:
+        return next((p for p in self.by_name.values() if _find(p.servers, server)), None)

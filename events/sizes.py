@@ -1,0 +1,38 @@
+"""Estimated tokens, and the digests that stand for text."""
+
+import base64
+import binascii
+import io
+import math
+from hashlib import blake2b
+
+# Anthropic's published rule: an image is scaled to fit these, then costs a token per 750 pixels.
+_LONGEST_EDGE = 1568
+_MOST_PIXELS = 1_200_000
+_PIXELS_PER_TOKEN = 750
+_HEADER_CHARACTERS = 400_000
+
+
+def estimate_tokens(text: str | bytes) -> int:
+    """UTF-8 bytes ÷ 4, rounded up."""
+    size = len(text) if isinstance(text, bytes) or text.isascii() else len(text.encode())
+    return (size + 3) // 4
+
+
+def image_tokens(encoded: str) -> int:
+    """For a base64 image. One whose header gives no size counts nothing."""
+    import imagesize
+
+    try:
+        width, height = imagesize.get(io.BytesIO(base64.b64decode(encoded[:_HEADER_CHARACTERS])))
+    except (binascii.Error, ValueError):
+        return 0
+    if width <= 0 or height <= 0:
+        return 0
+    scale = min(1.0, _LONGEST_EDGE / max(width, height))
+    return math.ceil(min(width * height * scale**2, _MOST_PIXELS) / _PIXELS_PER_TOKEN)
+
+
+def digest(text: str | bytes) -> str:
+    data = text if isinstance(text, bytes) else text.encode(errors="replace")
+    return blake2b(data, digest_size=6).hexdigest()
