@@ -1,0 +1,63 @@
+"""The answers to questions across sessions, as plain values."""
+
+from msgspec import Struct
+
+
+class Totals(Struct, kw_only=True):
+    requests: int = 0
+    tool_calls: int = 0
+    compactions: int = 0
+    input: int = 0
+    output: int = 0
+    cache_write: int = 0
+    cache_read: int = 0
+    cost_usd: float | None = None
+    """Of the requests that have a price; None if none has."""
+    unpriced_tokens: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.output + self.cache_write + self.cache_read
+
+
+class UsageRow(Totals):
+    key: str | None
+    title: str | None = None
+
+
+class ToolUsage(Struct):
+    key: str
+    server: str | None
+    tool_calls: int
+    result_tokens: int
+    largest_result_tokens: int
+    carry_usd: float | None
+    unpriced_calls: int
+
+
+class Unpriced(Struct):
+    model: str
+    requests: int
+    tokens: int
+
+
+class Fix(Struct):
+    """What followed an error, up to the command that then passed."""
+
+    edited: list[str]
+    passed: str
+    at: float
+
+
+class Hit(Struct, kw_only=True):
+    session_id: str
+    at: float
+    kind: str
+    key: str
+    snippet: str
+    highlights: list[tuple[int, int]]
+    """Where in the snippet each match starts and ends."""
+    title: str | None
+    project: str | None
+    resume: str | None = None
+    fix: Fix | None = None

@@ -1,0 +1,53 @@
+"""Carry cost: text is paid for again on every later turn, until the next compaction."""
+
+from .declare import Sheet
+from .prices import PICO
+from .records import Request
+from .timeline import Step, threads
+
+
+def entry_rate(turn: Request) -> int | None:
+    """What this turn paid for a token that it saw for the first time, in picodollars."""
+    usage, rates = turn.usage, turn.rates
+    if rates is None:
+        return None
+    if not usage.cache_write:
+        return rates.input
+    return (
+        rates.cache_write_1h if 2 * usage.cache_write_1h > usage.cache_write else rates.cache_write
+    )
+
+
+def repeat_rate(turn: Request) -> int | None:
+    """What this turn paid for a token that an earlier turn had already sent."""
+    if turn.rates is None:
+        return None
+    cached = turn.usage.cache_read or turn.usage.cache_write
+    return turn.rates.cache_read if cached else turn.rates.input
+
+
+class Carry:
+    """The price of one token added at each step: one cache write, then a read per later turn."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        self._per_token: dict[int, int | None] = {}
+        for thread in sheet.get(threads).values():
+            for stretch in thread.stretches:
+                self._price(stretch.steps)
+
+    def dollars(self, step: Step, tokens: int) -> float | None:
+        """None if a turn that carried it has no known price."""
+        per_token = self._per_token[id(step)]
+        return None if per_token is None else per_token * tokens / PICO
+
+    def _price(self, steps: list[Step]) -> None:
+        from_here: int | None = 0
+        repeats: int | None = 0
+        for step in reversed(steps):
+            self._per_token[id(step)] = from_here
+            if isinstance(step, Request):
+                entry, repeat = entry_rate(step), repeat_rate(step)
+                if entry is None or repeat is None or repeats is None:
+                    from_here = repeats = None
+                else:
+                    from_here, repeats = entry + repeats, repeat + repeats

@@ -1,0 +1,46 @@
+"""Counting each compaction once, however many witnesses saw it."""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+
+from ..events.types import Compacted, Lifecycle, Step
+from .records import Compaction
+
+_SAME_COMPACTION_SECONDS = 60
+_ECHO_SECONDS = 1
+
+
+def merge_compactions(
+    boundaries: Iterable[Compacted], steps: Iterable[Lifecycle]
+) -> list[Compaction]:
+    """The transcript's boundaries, and those of the hook's that no boundary accounts for.
+
+    A subagent's compaction can reach the hook under its parent's ids, so a boundary of any
+    agent may account for it.
+    """
+    hooked = _seen_by_hook(steps)
+    merged = []
+    for boundary in sorted(boundaries, key=lambda event: (event.at, event.id)):
+        after = bisect_left(hooked, boundary.at, key=lambda compaction: compaction.at)
+        neighbours = hooked[max(after - 1, 0) : after + 1]
+        nearest = min(neighbours, key=lambda seen: abs(seen.at - boundary.at), default=None)
+        if nearest and abs(nearest.at - boundary.at) <= _SAME_COMPACTION_SECONDS:
+            hooked.remove(nearest)
+        merged.append(
+            Compaction(boundary.id, boundary.at, boundary.agent, boundary.trigger, boundary)
+        )
+    return sorted(merged + hooked, key=lambda compaction: (compaction.at, compaction.id))
+
+
+def _seen_by_hook(steps: Iterable[Lifecycle]) -> list[Compaction]:
+    seen: list[Compaction] = []
+    begun: Lifecycle | None = None
+    for step in sorted(steps, key=lambda event: (event.at, event.id)):
+        if step.step is Step.COMPACTING:
+            begun = step
+        elif begun or not seen or step.at - seen[-1].at > _ECHO_SECONDS:
+            seen.append(
+                Compaction(step.id, step.at, step.agent, begun.detail if begun else "", None)
+            )
+            begun = None
+    return seen

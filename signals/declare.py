@@ -1,0 +1,158 @@
+"""How a signal is declared. Help, docs, views and exports all come from the declaration."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, NotRequired, TypedDict, TypeVar, Unpack
+
+from msgspec import Struct
+
+from ..events.harvest import TextKind, text_key
+from .reading import Reading, ratio, unknown
+from .records import Call
+from .session import Session
+from .tally import Sums
+
+T = TypeVar("T")
+
+
+class Type(StrEnum):
+    BOOL = "bool"
+    COUNT = "count"
+    RATIO = "ratio"
+    """A share, from 0 to 1."""
+    FACTOR = "factor"
+    """A quotient with no upper bound."""
+    TOKENS = "tokens"
+    DOLLARS = "dollars"
+    MS = "ms"
+    LATENCY = "latency"
+    """`{p50, p95, max, n}`, in milliseconds."""
+    LIST = "list"
+    TABLE = "table"
+
+
+class Better(StrEnum):
+    HIGHER = "higher"
+    LOWER = "lower"
+    NEITHER = "neither"
+
+
+class Evidence(Struct, frozen=True):
+    """One thing behind a reading."""
+
+    at: float
+    note: str
+    counted: bool = True
+    """False for what stands below the line and not above it."""
+    text: str = ""
+    """The key of the stored text that shows it."""
+
+
+def call_evidence(call: Call, note: str = "", counted: bool = True) -> Evidence:
+    described = note or str(call.outcome or "running")
+    return Evidence(call.at, described, counted, text_key(TextKind.COMMAND, call.id))
+
+
+class Sheet:
+    """One pass of readings over a session, at one moment. Nothing is worked out twice."""
+
+    def __init__(self, session: Session, now: float) -> None:
+        self.session = session
+        self.now = now
+        self._known: dict[object, Any] = {}
+
+    def get(self, analysis: Callable[["Sheet"], T]) -> T:
+        if analysis not in self._known:
+            self._known[analysis] = analysis(self)
+        result: T = self._known[analysis]
+        return result
+
+    def read(self, signal: "Signal") -> Reading:
+        if signal.gate and self.read(signal.gate).value is False:
+            return unknown(signal.gate.when_closed)
+        return self.get(signal.compute)
+
+
+Compute = Callable[[Sheet], Reading]
+Explain = Callable[[Sheet], Iterable[Evidence]]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Signal:
+    id: str
+    type: Type
+    compute: Compute
+    meaning: str
+    formula: str
+    pitfall: str
+    primary: bool = False
+    better: Better = Better.NEITHER
+    gate: "Signal | None" = None
+    """While that signal is false, this one is null."""
+    when_closed: str = ""
+    """For a gate: the reason that it gives the signals behind it."""
+    streams: bool = False
+    """It reads only tallies, so it is cheap enough to update on every event."""
+    evidence: Explain | None = None
+
+
+class About(TypedDict):
+    meaning: str
+    formula: str
+    pitfall: str
+    primary: NotRequired[bool]
+    better: NotRequired[Better]
+    gate: NotRequired[Signal]
+    when_closed: NotRequired[str]
+
+
+def signal(
+    signal_id: str,
+    kind: Type,
+    *,
+    streams: bool = False,
+    evidence: Explain | None = None,
+    **about: Unpack[About],
+) -> Callable[[Compute], Signal]:
+    """Declare the function below as a signal."""
+    return lambda compute: Signal(
+        id=signal_id, type=kind, compute=compute, streams=streams, evidence=evidence, **about
+    )
+
+
+class Share:
+    """A quotient over calls: each puts `of(call)` below the line and `where(call)` above it."""
+
+    def __init__(self, of: Callable[[Call], int], where: Callable[[Call], int]) -> None:
+        self.of = of
+        self.where = where
+        self._tally = Sums(Call, self._contribution)
+
+    def read(self, sheet: Sheet, when_empty: str) -> Reading:
+        sums = sheet.session.total(self._tally)
+        return ratio(sums["above"], sums["below"], when_empty)
+
+    def evidence(self, sheet: Sheet) -> Iterator[Evidence]:
+        for call in sheet.session.all(Call):
+            if below := self.of(call):
+                above = self.where(call)
+                yield call_evidence(call, f"{above} of {below}" if below > 1 else "", bool(above))
+
+    def _contribution(self, call: Call) -> Iterable[tuple[str, int]]:
+        below = self.of(call)
+        return (("below", int(below)), ("above", int(self.where(call)))) if below else ()
+
+
+def rate(
+    signal_id: str,
+    *,
+    of: Callable[[Call], int],
+    where: Callable[[Call], int],
+    when_empty: str,
+    **about: Unpack[About],
+) -> Signal:
+    """Declare a share of calls. It streams, and its evidence is the calls themselves."""
+    share = Share(of, where)
+    declare = signal(signal_id, Type.RATIO, streams=True, evidence=share.evidence, **about)
+    return declare(lambda sheet: share.read(sheet, when_empty))

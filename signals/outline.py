@@ -1,0 +1,152 @@
+"""What a session is called, where it runs and what it is doing now.
+
+Each field keeps the least or the greatest of what was seen, which no order of arrival changes.
+"""
+
+import re
+from enum import StrEnum
+
+from ..events.types import (
+    MAIN,
+    AnyEvent,
+    CallFinished,
+    CallStarted,
+    Context,
+    HookEvent,
+    Lifecycle,
+    Logged,
+    Material,
+    ProjectFound,
+    Purpose,
+    Reply,
+    Step,
+    Title,
+    Whereabouts,
+)
+
+_CLAUDE_WORKTREE = re.compile(r"(.+?)/\.claude/worktrees/[^/]+")
+_AUTHORS = ("prompt", "client", "user")
+
+
+class State(StrEnum):
+    WORKING = "working"
+    WAITING = "waiting"
+    COMPACTING = "compacting"
+    IDLE = "idle"
+    ENDED = "ended"
+
+
+_AFTER_STEP = {
+    Step.STARTED: State.IDLE,
+    Step.PROMPTED: State.WORKING,
+    Step.PERMISSION_ASKED: State.WAITING,
+    Step.COMPACTING: State.COMPACTING,
+    Step.COMPACTED: State.WORKING,
+    Step.STOPPED: State.IDLE,
+}
+
+
+class Outline:
+    def __init__(self) -> None:
+        self.live = False
+        """Whether our own hook saw any of it."""
+        self.started_at: float | None = None
+        self.last_at: float | None = None
+        self.latest_turn: Reply | None = None
+        self._activity: tuple[float, State, str] | None = None
+        self._opened_at = 0.0
+        self._ended_at = 0.0
+        self._title: Title | None = None
+        self._places: list[Whereabouts] = []
+        self._projects: dict[str, ProjectFound] = {}
+
+    def see(self, event: AnyEvent) -> None:
+        if isinstance(event, Logged | HookEvent):
+            self._see_activity(event)
+        elif isinstance(event, Title):
+            self._title = max(self._title or event, event, key=_title_rank)
+        elif isinstance(event, ProjectFound):
+            self._projects[event.id] = event
+        elif isinstance(event, Whereabouts):
+            self._places.append(event)
+            self._places.sort(key=lambda place: (not place.log, place.at, place.id))
+
+    @property
+    def title(self) -> str | None:
+        return self._title.text if self._title else None
+
+    @property
+    def client(self) -> str | None:
+        return self._places[0].client if self._places else None
+
+    @property
+    def version(self) -> str | None:
+        return next((place.version for place in self._places if place.version), None)
+
+    @property
+    def cwd(self) -> str | None:
+        return next((place.cwd for place in self._places if place.cwd), None)
+
+    @property
+    def log(self) -> str | None:
+        return next((place.log for place in self._places if place.log), None)
+
+    @property
+    def project(self) -> str | None:
+        """The repository, which a worktree shares with its main checkout; else the folder."""
+        if found := self._projects.get(self.cwd or ""):
+            return found.project
+        worktree = _CLAUDE_WORKTREE.match(self.cwd or "")
+        return worktree[1] if worktree else self.cwd
+
+    @property
+    def checkout(self) -> str | None:
+        """The folder that the session's file paths are relative to."""
+        if found := self._projects.get(self.cwd or ""):
+            return found.checkout
+        worktree = _CLAUDE_WORKTREE.match(self.cwd or "")
+        return worktree[0] if worktree else self.cwd
+
+    @property
+    def activity(self) -> tuple[float, State, str] | None:
+        """Since when it has been in which state, and the call in flight. Only hooks can tell."""
+        # The last hooks are asynchronous, and can land after the end.
+        if self._ended_at and self._ended_at >= self._opened_at:
+            return self._ended_at, State.ENDED, ""
+        return self._activity if self.live else None
+
+    def _see_activity(self, event: Logged | HookEvent) -> None:
+        self.live = self.live or isinstance(event, HookEvent)
+        if event.at:
+            self.started_at = min(self.started_at or event.at, event.at)
+            self.last_at = max(self.last_at or event.at, event.at)
+        if isinstance(event, Reply):
+            if event.agent == MAIN and event.purpose is Purpose.TURN and event.usage.context:
+                self.latest_turn = max(self.latest_turn or event, event, key=_turn_rank)
+        elif state := _state_after(event):
+            now = (event.at, state, event.id if isinstance(event, CallStarted) else "")
+            self._activity = max(self._activity or now, now)
+        if isinstance(event, Lifecycle) and event.step in (Step.STARTED, Step.PROMPTED):
+            self._opened_at = max(self._opened_at, event.at)
+        elif isinstance(event, Lifecycle) and event.step is Step.ENDED:
+            self._ended_at = max(self._ended_at, event.at)
+
+
+def _state_after(event: Logged | HookEvent) -> State | None:
+    if isinstance(event, CallStarted | CallFinished):
+        return State.WORKING
+    if isinstance(event, Lifecycle):
+        if event.step is Step.NOTIFIED and event.detail == "idle_prompt":
+            return State.IDLE
+        return _AFTER_STEP.get(event.step)
+    # An interrupted turn ends with no Stop hook.
+    interrupted = isinstance(event, Context) and event.material is Material.INTERRUPT
+    return State.IDLE if interrupted and event.agent == MAIN else None
+
+
+def _title_rank(title: Title) -> tuple[int, int, str]:
+    return _AUTHORS.index(title.author), title.position, title.id
+
+
+def _turn_rank(reply: Reply) -> tuple[int, str]:
+    return reply.position, reply.id

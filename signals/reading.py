@@ -1,0 +1,55 @@
+"""What a signal says about a session."""
+
+from enum import StrEnum
+from typing import Any
+
+from msgspec import UNSET, Struct, UnsetType
+
+
+class Basis(StrEnum):
+    MEASURED = "measured"
+    REPORTED = "reported"
+    ESTIMATED = "estimated"
+    JUDGED = "judged"
+
+
+class Reading(Struct, frozen=True):
+    """A value and its grounds. `reason` says why there is none, or what limits it."""
+
+    value: Any
+    numerator: float | None = None
+    denominator: float | None = None
+    basis: Basis | None = None
+    reason: str | None = None
+    parts: "dict[str, Reading] | UnsetType" = UNSET
+    """The same reading per plugin, server or tool."""
+
+    @property
+    def fraction(self) -> tuple[float | None, float | None]:
+        return self.numerator, self.denominator
+
+    def part(self, name: str) -> "Reading | None":
+        return self.parts.get(name) if self.parts else None
+
+
+def unknown(reason: str) -> Reading:
+    return Reading(None, reason=reason)
+
+
+def measured(value: object, reason: str | None = None) -> Reading:
+    return Reading(value, basis=Basis.MEASURED, reason=reason)
+
+
+def estimated(value: object, reason: str | None = None) -> Reading:
+    return Reading(value, basis=Basis.ESTIMATED, reason=reason)
+
+
+def ratio(above: float, below: float, when_empty: str, basis: Basis = Basis.MEASURED) -> Reading:
+    return Reading(above / below, above, below, basis) if below else unknown(when_empty)
+
+
+def with_parts(whole: Reading, parts: dict[str, Reading]) -> Reading:
+    if whole.value is None or not parts:
+        return whole
+    fields = (whole.value, whole.numerator, whole.denominator, whole.basis, whole.reason)
+    return Reading(*fields, parts=dict(sorted(parts.items())))

@@ -1,0 +1,189 @@
+"""One record per call, request and compaction, merged from whatever witnesses saw it.
+
+The transcript wins for what the model saw, and the hook for timing and for what was executed.
+Each record is derived afresh from its witnesses, so their order of arrival leaves no trace.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..events.types import (
+    MAIN,
+    CallFinished,
+    CallInput,
+    CallOutput,
+    CallStarted,
+    Compacted,
+    HookRun,
+    Outcome,
+    Purpose,
+    Reply,
+    Tier,
+    ToolResult,
+    ToolUse,
+    Usage,
+)
+from .prices import PriceBook, Rates
+
+UNKNOWN_PLUGIN = "unknown"
+
+_NO_INPUT = CallInput(tool="", digest="")
+_RAN = (Outcome.OK, Outcome.FAILED)
+
+
+class Call:
+    """One tool use."""
+
+    def __init__(self, call_id: str) -> None:
+        self.id = call_id
+        self.started: CallStarted | None = None
+        self.finished: CallFinished | None = None
+        self.use: ToolUse | None = None
+        self.result: ToolResult | None = None
+        self.hook_runs: tuple[HookRun, ...] = ()
+        self.permission_times: Sequence[float] = ()
+
+        self.input = _NO_INPUT
+        self.output: CallOutput | None = None
+        self.outcome: Outcome | None = None
+        self.decided_by = ""
+        self.agent = MAIN
+        self.at = 0.0
+        self.position: int | None = None
+        self.known = False
+        """False while only a result or somebody's hook has mentioned it."""
+        self.valid = True
+        self.ran = False
+        self.succeeded = False
+
+    def merge(self) -> None:
+        asked = self.use or self.started or self.finished
+        if asked is None:
+            return
+        answer = self.result or self.finished
+        self.known = True
+        self.input = asked.input
+        self.agent = asked.agent
+        self.at = (self.started or asked).at
+        self.position = self.use.position if self.use else None
+        self.output = answer.output if answer else None
+        self.outcome = self.output.outcome if self.output else None
+        self.decided_by = self.output.decided_by if self.output else ""
+        self.valid = bool(self.started) or self.outcome not in (Outcome.INVALID, Outcome.CANCELLED)
+        self.ran = self.outcome in _RAN
+        self.succeeded = self.outcome is Outcome.OK
+        if self.ran and self.input.command and (plugin := self._rewritten_by()):
+            self.outcome, self.decided_by = Outcome.SUBSTITUTED, plugin
+
+    @property
+    def raw(self) -> bool:
+        return self.valid and self.input.role is None
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome in (Outcome.FAILED, Outcome.INVALID)
+
+    @property
+    def result_tokens(self) -> int:
+        return self.output.tokens if self.output else 0
+
+    @property
+    def ended_at(self) -> float | None:
+        answer = self.finished or self.result
+        return answer.at if answer else None
+
+    @property
+    def duration_ms(self) -> float | None:
+        """As the client timed it, without hooks and permission prompts."""
+        if self.finished and self.finished.duration_ms is not None:
+            return self.finished.duration_ms
+        return self.result.duration_ms if self.result else None
+
+    @property
+    def elapsed_ms(self) -> float | None:
+        """Between two timestamps of one witness, with all waiting included."""
+        for start, end in ((self.started, self.finished), (self.use, self.result)):
+            if start and end and start.at and end.at:
+                return round(max(end.at - start.at, 0) * 1000, 1)
+        return None
+
+    def _rewritten_by(self) -> str:
+        # The client tidies a command before hooks see it, so both spellings are the original.
+        originals = {seen.input.command for seen in (self.use, self.started) if seen}
+        rewrites = [run for run in self.hook_runs if run.rewrote_to not in ("", *originals)]
+        if rewrites:
+            return max(run.plugin for run in rewrites) or UNKNOWN_PLUGIN
+        if self.started and self.finished and self.finished.input.command not in originals:
+            return UNKNOWN_PLUGIN
+        return ""
+
+
+class Request:
+    """One request to a model."""
+
+    def __init__(self, request_id: str) -> None:
+        self.id = request_id
+        self.lines: list[Reply] = []
+
+        self.usage = Usage()
+        self.model = ""
+        self.agent = MAIN
+        self.at = 0.0
+        self.position = 0
+        self.purpose = Purpose.TURN
+        self.prose_tokens = 0
+        self.output_is_floor = False
+        self.rates: Rates | None = None
+        self.cost: int | None = None
+        """In picodollars; None if the model has no known price."""
+
+    @property
+    def known(self) -> bool:
+        return bool(self.lines)
+
+    def merge(self, prices: PriceBook) -> None:
+        self.lines.sort(key=lambda line: (line.position, line.id))
+        first = self.lines[0]
+        self.model, self.agent, self.purpose = first.model, first.agent, first.purpose
+        self.at, self.position = first.at, first.position
+        self.output_is_floor = first.output_is_floor
+        self.usage = first.usage
+        self.prose_tokens = first.prose_tokens
+        for line in self.lines[1:]:
+            self.usage = _largest(self.usage, line.usage)
+            if Tier.of(line.position) == Tier.of(first.position):
+                self.prose_tokens += line.prose_tokens
+        self.rates = prices.rates(self.model, self.at, self.usage)
+        self.cost = self.rates.cost(self.usage) if self.rates else None
+
+
+def _largest(a: Usage, b: Usage) -> Usage:
+    """Every line of a reply repeats its usage, and the counts grow as it streams."""
+    if a == b:
+        return a
+    reasoning = [count for count in (a.reasoning, b.reasoning) if count is not None]
+    return Usage(
+        input=max(a.input, b.input),
+        output=max(a.output, b.output),
+        cache_read=max(a.cache_read, b.cache_read),
+        cache_write=max(a.cache_write, b.cache_write),
+        cache_write_1h=max(a.cache_write_1h, b.cache_write_1h),
+        web_searches=max(a.web_searches, b.web_searches),
+        reasoning=max(reasoning, default=None),
+        fast=a.fast or b.fast,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Compaction:
+    """A completed compaction. `boundary` is missing while only our hook has seen it."""
+
+    id: str
+    at: float
+    agent: str
+    trigger: str
+    boundary: Compacted | None
+
+    @property
+    def position(self) -> int | None:
+        return self.boundary.position if self.boundary else None

@@ -1,0 +1,106 @@
+"""Runtime: what each compaction kept, and how soon work went on."""
+
+from collections.abc import Iterator
+from statistics import median
+
+from ...events.types import MAIN
+from ..declare import Better, Evidence, Sheet, Type, call_evidence, signal
+from ..reading import Basis, Reading, measured, unknown
+from ..survival import survivals
+
+NO_COMPACTION = "The session was not compacted."
+
+
+def _compaction_evidence(sheet: Sheet) -> Iterator[Evidence]:
+    for kept in sheet.get(survivals):
+        yield Evidence(kept.compaction.at, f"{kept.compaction.trigger} compaction".strip())
+
+
+@signal(
+    "runtime.compaction_event_count",
+    Type.COUNT,
+    streams=True,
+    better=Better.LOWER,
+    meaning="How often the main thread's context was replaced by a summary.",
+    formula="Completed compactions of the main thread, each once however many sources saw it.",
+    pitfall="Longer sessions compact more: compare sessions of like length.",
+    evidence=_compaction_evidence,
+)
+def compaction_event_count(sheet: Sheet) -> Reading:
+    return measured(sum(1 for each in sheet.session.compactions if each.agent == MAIN))
+
+
+def _every(outcomes: list[bool]) -> Reading:
+    return Reading(all(outcomes), sum(outcomes), len(outcomes), Basis.MEASURED)
+
+
+def _snapshot_evidence(sheet: Sheet) -> Iterator[Evidence]:
+    for kept in sheet.get(survivals):
+        note = "compaction with a snapshot" if kept.snapshot else "compaction with no snapshot"
+        yield Evidence(kept.compaction.at, note, kept.snapshot)
+
+
+@signal(
+    "runtime.snapshot_created",
+    Type.BOOL,
+    primary=True,
+    better=Better.HIGHER,
+    meaning="Whether a plugin saved the session's state before every compaction.",
+    formula="Compactions with a snapshot (reported, found by the profile's probe, or implied by a "
+    "restore) ÷ compactions.",
+    pitfall="A snapshot is of no use until it is restored. Without a plugin there is none.",
+    evidence=_snapshot_evidence,
+)
+def snapshot_created(sheet: Sheet) -> Reading:
+    outcomes = [kept.snapshot for kept in sheet.get(survivals)]
+    return _every(outcomes) if outcomes else unknown(NO_COMPACTION)
+
+
+def _restore_evidence(sheet: Sheet) -> Iterator[Evidence]:
+    for kept in sheet.get(survivals):
+        if kept.restored is not None:
+            note = "restored" if kept.restored else "did not reach the model whole"
+            yield Evidence(kept.compaction.at, f"snapshot {note}", kept.restored)
+
+
+@signal(
+    "runtime.restore_success",
+    Type.BOOL,
+    primary=True,
+    better=Better.HIGHER,
+    meaning="Whether every snapshot reached the model whole before its next turn.",
+    formula="Snapshots injected before the next turn, and not spilled to a file ÷ snapshots.",
+    pitfall="Reaching the model is not being used by it.",
+    evidence=_restore_evidence,
+)
+def restore_success(sheet: Sheet) -> Reading:
+    snapshots = [kept for kept in sheet.get(survivals) if kept.snapshot]
+    outcomes = [kept.restored for kept in snapshots if kept.restored is not None]
+    if outcomes:
+        return _every(outcomes)
+    return unknown("No turn has followed the snapshot." if snapshots else "No snapshot was taken.")
+
+
+def _back_at_work_evidence(sheet: Sheet) -> Iterator[Evidence]:
+    for kept in sheet.get(survivals):
+        if kept.first_productive:
+            yield call_evidence(kept.first_productive, f"after {kept.back_at_work_ms} ms")
+
+
+@signal(
+    "runtime.ttfpa_post_compaction_ms",
+    Type.MS,
+    primary=True,
+    better=Better.LOWER,
+    meaning="Time from a compaction to the first productive call.",
+    formula="From the end of a compaction (or the next prompt, if the agent was idle) to the first "
+    "edit, verification, or new search that finds something. The median over compactions.",
+    pitfall="It includes the model's own speed, and one compaction is a sample of one.",
+    evidence=_back_at_work_evidence,
+)
+def ttfpa_post_compaction_ms(sheet: Sheet) -> Reading:
+    kept = sheet.get(survivals)
+    times = [each.back_at_work_ms for each in kept if each.back_at_work_ms is not None]
+    if times:
+        return measured(median(times))
+    return unknown("No productive call has followed a compaction." if kept else NO_COMPACTION)

@@ -1,0 +1,145 @@
+"""Runtime: time spent in MCP servers and in hooks."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from ...events.types import HookRun
+from ..declare import Better, Evidence, Sheet, Type, call_evidence, signal
+from ..reading import Reading, estimated, measured, unknown, with_parts
+from ..records import Call
+from ..tally import Samples, Sums, percentile, spread
+
+_FROM_TIMESTAMPS = "Partly from timestamps, which include hooks and permission prompts."
+
+Scope = tuple[str, ...]
+"""All MCP calls, those of a server, or those of one of its tools."""
+
+
+def round_trip_ms(call: Call) -> float | None:
+    if not (call.input.server and call.ran):
+        return None
+    return call.elapsed_ms if call.duration_ms is None else call.duration_ms
+
+
+def _round_trips(call: Call) -> Iterator[tuple[Scope, float]]:
+    if (ms := round_trip_ms(call)) is not None:
+        server, tool = call.input.server, call.input.tool.rpartition("__")[2]
+        yield from (((), ms), ((server,), ms), ((server, tool), ms))
+
+
+def _untimed(call: Call) -> Iterator[tuple[Scope, int]]:
+    if call.duration_ms is None:
+        yield from ((scope, 1) for scope, _ in _round_trips(call))
+
+
+_mcp_times = Samples(Call, _round_trips)
+_mcp_untimed = Sums(Call, _untimed)
+
+
+def _mcp_evidence(sheet: Sheet) -> Iterator[Evidence]:
+    for call in sheet.session.all(Call):
+        if (ms := round_trip_ms(call)) is not None:
+            yield call_evidence(call, f"{'~' if call.duration_ms is None else ''}{ms:g} ms")
+
+
+@signal(
+    "runtime.mcp_server_latency_ms",
+    Type.LATENCY,
+    streams=True,
+    better=Better.LOWER,
+    meaning="Round trip of MCP calls; also per server and tool.",
+    formula="The client's own duration of each call, or else the time between its timestamps.",
+    pitfall="A tool that runs a build is as slow as the build.",
+    evidence=_mcp_evidence,
+)
+def mcp_server_latency_ms(sheet: Sheet) -> Reading:
+    times, untimed = sheet.session.total(_mcp_times), sheet.session.total(_mcp_untimed)
+
+    def read(scope: Scope) -> Reading:
+        value = spread(times[scope])
+        whole = estimated(value, _FROM_TIMESTAMPS) if untimed[scope] else measured(value)
+        inner = [each for each in times if each and each[:-1] == scope]
+        return with_parts(whole, {each[-1]: read(each) for each in inner})
+
+    return read(()) if times else unknown("No MCP call ran.")
+
+
+def _asked_permission(call: Call, start: float, end: float) -> bool:
+    # The two hooks run side by side, so the request can be stamped just before the call.
+    index = bisect_left(call.permission_times, start - 0.05)
+    return index < len(call.permission_times) and call.permission_times[index] <= end
+
+
+def waits(call: Call) -> Iterator[tuple[str, float]]:
+    if call.started and call.finished and call.finished.duration_ms is not None:
+        start, end = call.started.at, call.finished.at
+        wait = max((end - start) * 1000 - call.finished.duration_ms, 0.0)
+        yield "permission" if _asked_permission(call, start, end) else "hooks", round(wait, 1)
+
+
+_waits = Samples(Call, waits)
+
+
+def _wait_evidence(sheet: Sheet) -> Iterator[Evidence]:
+    for call in sheet.session.all(Call):
+        for cause, ms in waits(call):
+            yield call_evidence(call, f"{ms:g} ms in {cause}", counted=cause == "hooks")
+
+
+@signal(
+    "runtime.call_wait_ms",
+    Type.LATENCY,
+    streams=True,
+    better=Better.LOWER,
+    meaning="How long calls waited on other hooks, silent ones too.",
+    formula="The time from our PreToolUse to our PostToolUse, less the call's own duration. Calls "
+    "that asked for permission are timed apart.",
+    pitfall="It includes a few milliseconds of the client's own, and no PostToolUse hook.",
+    evidence=_wait_evidence,
+)
+def call_wait_ms(sheet: Sheet) -> Reading:
+    times = sheet.session.total(_waits)
+    if "hooks" not in times:
+        return unknown("No call without a permission prompt was timed live by the client.")
+    asked = {"permission": measured(spread(times["permission"]))} if "permission" in times else {}
+    return with_parts(measured(spread(times["hooks"])), asked)
+
+
+def _hook_time(run: HookRun) -> Iterator[tuple[str, float]]:
+    if run.duration_ms is not None:
+        yield run.command, run.duration_ms
+
+
+_hook_times = Samples(HookRun, _hook_time)
+_hook_totals = Sums(HookRun, lambda run: ((c, round(ms)) for c, ms in _hook_time(run)))
+
+
+def _hook_evidence(sheet: Sheet) -> Iterator[Evidence]:
+    for run in sheet.session.all(HookRun):
+        for command, ms in _hook_time(run):
+            yield Evidence(run.at, f"{ms:g} ms  {run.hook}: {command}")
+
+
+@signal(
+    "runtime.hook_latency_ms",
+    Type.TABLE,
+    streams=True,
+    better=Better.LOWER,
+    meaning="Time in each hook command, slowest in total first.",
+    formula="p50, p95 and total of the durations that the transcript records.",
+    pitfall="A lower bound: most runs that print nothing have no duration.",
+    evidence=_hook_evidence,
+)
+def hook_latency_ms(sheet: Sheet) -> Reading:
+    times, totals = sheet.session.total(_hook_times), sheet.session.total(_hook_totals)
+    rows = [
+        {
+            "command": command,
+            "n": len(times[command]),
+            "p50": percentile(times[command], 0.5),
+            "p95": percentile(times[command], 0.95),
+            "total": totals[command],
+        }
+        for command in sorted(times, key=lambda command: (-totals[command], command))
+    ]
+    return measured(rows) if rows else unknown("The transcript times no hook.")

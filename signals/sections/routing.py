@@ -1,0 +1,248 @@
+"""Runtime: what hooks did with the agent's calls."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+
+from ...events.types import Offer, Outcome, Role
+from ..declare import Better, Evidence, Share, Sheet, Type, call_evidence, rate, signal
+from ..presence import any_hook_ran, plugins, routing_plugins
+from ..reading import Reading, measured, ratio, unknown, with_parts
+from ..records import UNKNOWN_PLUGIN, Call, Request
+from ..tally import Samples, Sums
+
+GRACE_SECONDS = 2
+"""The transcript can show a call before its hook's file is taken."""
+
+_NOT_LIVE = "The session was not recorded live. Run `ctx-stats install` before the next one."
+_NO_RAW_CALL = "No raw call was made."
+
+
+@signal(
+    "runtime.hook_availability",
+    Type.BOOL,
+    primary=True,
+    streams=True,
+    better=Better.HIGHER,
+    meaning="Whether the routing plugin's hooks ran or, with no such plugin, any hook did.",
+    formula="Every routing plugin shows its start-up text or a decision.",
+    pitfall="One sighting is enough: hooks that break later show in the interception rate.",
+    when_closed="A routing plugin's hooks did not run. Install it as a plugin, with its hooks.",
+)
+def hook_availability(sheet: Sheet) -> Reading:
+    routing = sheet.get(routing_plugins)
+    if not routing:
+        if any_hook_ran(sheet):
+            return measured(True)
+        return unknown("The log shows no hook, and silent hooks leave no trace in it.")
+    seen = {name: presence.hooks_seen for name, presence in routing.items()}
+    session = sheet.session
+    # A client that logs the tools on offer also logs what hooks print.
+    logs_hooks = session.outline.live or len(session.all(Offer)) > 0
+    would_show = logs_hooks and len(session.all(Request)) > 0
+    if all(seen.values()) or would_show:
+        return with_parts(measured(all(seen.values())), {n: measured(s) for n, s in seen.items()})
+    return unknown("This log does not record whether the plugin's hooks ran.")
+
+
+def _hook_failures(call: Call) -> tuple[str, ...]:
+    return tuple(sorted({run.plugin for run in call.hook_runs if run.failed and run.plugin}))
+
+
+def _hooked_raw_call(call: Call) -> Iterable[tuple[tuple[str, tuple[str, ...], str], int]]:
+    if not (call.raw and call.started):
+        return ()
+    substituted = call.outcome is Outcome.SUBSTITUTED
+    by = (call.decided_by or UNKNOWN_PLUGIN) if substituted else ""
+    return (((call.input.tool, _hook_failures(call), by), 1),)
+
+
+def _unhooked_call(call: Call) -> Iterator[tuple[str, float]]:
+    if call.valid and not call.started:
+        yield "valid", call.at
+        if call.raw:
+            yield "raw", call.at
+
+
+_hooked_raw_calls = Sums(Call, _hooked_raw_call)
+_unhooked_calls = Samples(Call, _unhooked_call)
+
+
+def _misses(sheet: Sheet, kind: str) -> int:
+    times = sheet.session.total(_unhooked_calls).get(kind, [])
+    return bisect_right(times, sheet.now - GRACE_SECONDS)
+
+
+def _is_miss(sheet: Sheet, call: Call) -> bool:
+    return not call.started and call.at <= sheet.now - GRACE_SECONDS
+
+
+def _broke(sheet: Sheet, failures: tuple[str, ...]) -> bool:
+    return any(map(sheet.session.knowledge.profiles.routes, failures))
+
+
+def _intercepted(sheet: Sheet) -> list[tuple[str, str, int]]:
+    """The tool, the plugin that substituted it if any, and how many such calls passed through."""
+    return [
+        (tool, by, count)
+        for (tool, failures, by), count in sheet.session.total(_hooked_raw_calls).items()
+        if not _broke(sheet, failures)
+    ]
+
+
+def _interception_evidence(sheet: Sheet) -> Iterator[Evidence]:
+    for call in sheet.session.all(Call):
+        if call.raw and _is_miss(sheet, call):
+            yield call_evidence(call, "no hook saw it", counted=False)
+        elif call.raw and call.started:
+            broke = _broke(sheet, _hook_failures(call))
+            yield call_evidence(call, "the plugin's hook failed" if broke else "", not broke)
+
+
+@signal(
+    "runtime.tool_interception_rate",
+    Type.RATIO,
+    primary=True,
+    streams=True,
+    gate=hook_availability,
+    better=Better.HIGHER,
+    meaning="Share of raw calls that passed through the hook layer.",
+    formula="Raw calls that our hook saw and no routing plugin's hook failed on ÷ raw calls. "
+    "Per plugin: the share of those that its own matchers cover.",
+    pitfall="Passing through is not being changed: see the substitution rate for that.",
+    evidence=_interception_evidence,
+)
+def tool_interception_rate(sheet: Sheet) -> Reading:
+    if not sheet.session.outline.live:
+        return unknown(_NOT_LIVE)
+    intercepted = sheet.get(_intercepted)
+    passed = sum(count for _, _, count in intercepted)
+    raw = sheet.session.total(_hooked_raw_calls).total() + _misses(sheet, "raw")
+    parts = {}
+    for name in sheet.get(routing_plugins):
+        covers = sheet.session.knowledge.profiles.by_name[name].covers
+        covered = sum(count for tool, _, count in intercepted if covers(tool))
+        parts[name] = ratio(covered, passed, "No raw call passed through.")
+    return with_parts(ratio(passed, raw, _NO_RAW_CALL), parts)
+
+
+def _raw_call(call: Call) -> Iterable[tuple[str, int]]:
+    substituted = call.outcome is Outcome.SUBSTITUTED
+    return (((call.decided_by or UNKNOWN_PLUGIN) if substituted else "", int(call.raw)),)
+
+
+_raw_calls = Sums(Call, _raw_call)
+
+
+def _substitution_evidence(sheet: Sheet) -> Iterator[Evidence]:
+    for call in sheet.session.all(Call):
+        passed = call.started and not _broke(sheet, _hook_failures(call))
+        if call.raw and (passed or not sheet.session.outline.live):
+            substituted = call.outcome is Outcome.SUBSTITUTED
+            note = f"substituted by {call.decided_by or 'a hook'}" if substituted else ""
+            yield call_evidence(call, note, substituted)
+
+
+@signal(
+    "runtime.ctx_substitution_rate",
+    Type.RATIO,
+    streams=True,
+    gate=hook_availability,
+    meaning="Share of raw calls that a hook turned toward a replacement.",
+    formula="Redirected or rewritten calls ÷ intercepted raw calls (for history: all raw calls).",
+    pitfall="A redirect costs a turn, so more is not better. Old logs do not show rewrites.",
+    evidence=_substitution_evidence,
+)
+def ctx_substitution_rate(sheet: Sheet) -> Reading:
+    if sheet.session.outline.live:
+        counts = [(by, count) for _, by, count in sheet.get(_intercepted)]
+    else:
+        counts = list(sheet.session.total(_raw_calls).items())
+    below = sum(count for _, count in counts)
+    above = dict.fromkeys(sheet.get(routing_plugins), 0)
+    for by, count in counts:
+        if by:
+            above[by] = above.get(by, 0) + count
+    parts = {name: ratio(count, below, _NO_RAW_CALL) for name, count in above.items()}
+    return with_parts(ratio(sum(above.values()), below, _NO_RAW_CALL), parts)
+
+
+blocked_command_rate = rate(
+    "runtime.blocked_command_rate",
+    of=lambda call: call.valid,
+    where=lambda call: call.outcome is Outcome.BLOCKED,
+    gate=hook_availability,
+    meaning="Share of calls that a hook or a deny rule stopped, with no replacement offered.",
+    formula="Blocked calls ÷ valid calls.",
+    pitfall="A person's refusal is not a block, nor is one that don't-ask mode makes for them.",
+    when_empty="No valid call was made.",
+)
+
+
+@signal(
+    "runtime.degraded_mode_active",
+    Type.BOOL,
+    streams=True,
+    better=Better.LOWER,
+    meaning="Whether a context plugin ran without its hooks.",
+    formula="Hooks are unavailable, or a plugin reports a fallback.",
+    pitfall="A degraded session says little about what the plugin can do.",
+)
+def degraded_mode_active(sheet: Sheet) -> Reading:
+    available = sheet.read(hook_availability)
+    return available if available.value is None else measured(not available.value)
+
+
+def _is_execute(call: Call) -> bool:
+    return call.valid and call.input.role is Role.EXECUTE
+
+
+def _is_plain_shell_run(call: Call) -> bool:
+    return bool(call.input.command) and call.ran and call.outcome is not Outcome.SUBSTITUTED
+
+
+_adoption = Share(of=lambda call: _is_execute(call) or _is_plain_shell_run(call), where=_is_execute)
+
+
+@signal(
+    "runtime.ctx_execute_adoption_rate",
+    Type.RATIO,
+    primary=True,
+    streams=True,
+    gate=hook_availability,
+    meaning="How often the agent ran code through a ctx tool rather than the shell.",
+    formula="ctx execute calls ÷ (those + shell calls that ran unsubstituted).",
+    pitfall="Short commands are cheaper in the shell, so 100% is not the goal.",
+    evidence=_adoption.evidence,
+)
+def ctx_execute_adoption_rate(sheet: Sheet) -> Reading:
+    if not any(presence.roles for presence in sheet.get(plugins).values()):
+        return unknown("No ctx tool was on offer.")
+    return _adoption.read(sheet, "No command was run.")
+
+
+_hooked_calls = Sums(Call, lambda call: (("seen", int(bool(call.started))),))
+
+
+def _coverage_evidence(sheet: Sheet) -> Iterator[Evidence]:
+    for call in sheet.session.all(Call):
+        if call.started:
+            yield call_evidence(call)
+        elif call.valid and _is_miss(sheet, call):
+            yield call_evidence(call, "our hook did not see it", counted=False)
+
+
+@signal(
+    "recorder.coverage",
+    Type.RATIO,
+    streams=True,
+    better=Better.HIGHER,
+    meaning="The health of the recording: share of calls that our own hook saw.",
+    formula="Valid calls that our hook saw ÷ valid calls.",
+    pitfall="Tokens and cost come from the transcript, and are whole even where this is low.",
+    evidence=_coverage_evidence,
+)
+def coverage(sheet: Sheet) -> Reading:
+    if not sheet.session.outline.live:
+        return unknown(_NOT_LIVE)
+    seen = sheet.session.total(_hooked_calls)["seen"]
+    return ratio(seen, seen + _misses(sheet, "valid"), "No valid call was made.")

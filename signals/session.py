@@ -1,0 +1,173 @@
+"""A session: its events, merged into records. Any order and any duplicates give the same one."""
+
+from bisect import insort
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from ..config import SignalSettings
+from ..events.profile import Profiles
+from ..events.types import (
+    AnyEvent,
+    CallFinished,
+    CallStarted,
+    Compacted,
+    HookRun,
+    Lifecycle,
+    Reply,
+    Step,
+    ToolResult,
+    ToolUse,
+)
+from .compactions import merge_compactions
+from .outline import Outline
+from .prices import PriceBook
+from .records import Call, Compaction, Request
+from .tally import Tally
+
+Record = TypeVar("Record")
+State = TypeVar("State")
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """What signals know beyond the session's own events."""
+
+    profiles: Profiles
+    prices: PriceBook
+    settings: SignalSettings
+
+
+class Session:
+    def __init__(self, session_id: str, knowledge: Knowledge, *, forked: bool = False) -> None:
+        self.id = session_id
+        self.knowledge = knowledge
+        self.forked = forked
+        """Whether its log also holds messages that belong to another session."""
+        self._events: dict[tuple[type, str], AnyEvent] = {}
+        self._forget_derived()
+
+    def _forget_derived(self) -> None:
+        self.outline = Outline()
+        self._calls: dict[str, Call] = {}
+        self._requests: dict[str, Request] = {}
+        self._records: dict[type, list[Any]] = defaultdict(list)
+        self._tallies: dict[type, dict[Tally[Any, Any], Any]] = defaultdict(dict)
+        self._permission_times: dict[str, list[float]] = defaultdict(list)
+        self._calls_by_digest: dict[str, list[Call]] = defaultdict(list)
+        self._compaction_steps: list[Lifecycle] = []
+        self._compactions: list[Compaction] | None = None
+
+    def apply(self, events: Iterable[AnyEvent]) -> None:
+        superseded = False
+        for event in events:
+            key = (type(event), event.id)
+            known = self._events.get(key)
+            if known is None:
+                self._events[key] = event
+                self._add(event)
+            elif event.supersedes(known):
+                self._events[key] = event
+                superseded = True
+        if superseded:
+            # Rare, so starting over beats teaching every record to unlearn an event.
+            self._forget_derived()
+            for event in self._events.values():
+                self._add(event)
+
+    def all(self, kind: type[Record]) -> Sequence[Record]:
+        """Every call, every request, or every event of one type, in no particular order."""
+        return self._records[kind]
+
+    def call(self, call_id: str) -> Call | None:
+        call = self._calls.get(call_id)
+        return call if call and call.known else None
+
+    def request(self, request_id: str) -> Request | None:
+        return self._requests.get(request_id)
+
+    @property
+    def compactions(self) -> list[Compaction]:
+        """Those of every agent, oldest first."""
+        if self._compactions is None:
+            self._compactions = merge_compactions(self.all(Compacted), self._compaction_steps)
+        return self._compactions
+
+    def total(self, tally: Tally[Record, State]) -> State:
+        """Counted in full the first time, and kept current from then on."""
+        running = self._tallies[tally.over]
+        if tally not in running:
+            running[tally] = tally.empty()
+            for record in self._records[tally.over]:
+                tally.count(running[tally], record, +1)
+        state: State = running[tally]
+        return state
+
+    def _add(self, event: AnyEvent) -> None:
+        self.outline.see(event)
+        self._records[type(event)].append(event)
+        self._count(event, +1)
+        if isinstance(event, Reply):
+            self._add_to_request(event)
+        elif isinstance(event, CallStarted | CallFinished | ToolUse | ToolResult):
+            self._add_to_call(event.id, event)
+        elif isinstance(event, HookRun) and event.call:
+            self._add_to_call(event.call, event)
+        elif isinstance(event, Compacted):
+            self._compactions = None
+        elif isinstance(event, Lifecycle):
+            self._add_step(event)
+
+    def _add_step(self, event: Lifecycle) -> None:
+        if event.step in (Step.COMPACTING, Step.COMPACTED):
+            self._compaction_steps.append(event)
+            self._compactions = None
+        elif event.step is Step.PERMISSION_ASKED:
+            # These calls share the list of times, so each of their contributions may change.
+            calls = self._calls_by_digest[event.detail]
+            for call in calls:
+                self._count(call, -1)
+            insort(self._permission_times[event.detail], event.at)
+            for call in calls:
+                self._count(call, +1)
+
+    def _add_to_request(self, reply: Reply) -> None:
+        request = self._requests.get(reply.request)
+        if request is None:
+            request = self._requests[reply.request] = Request(reply.request)
+            self._records[Request].append(request)
+        else:
+            self._count(request, -1)
+        request.lines.append(reply)
+        request.merge(self.knowledge.prices)
+        self._count(request, +1)
+
+    def _add_to_call(
+        self, call_id: str, event: CallStarted | CallFinished | ToolUse | ToolResult | HookRun
+    ) -> None:
+        call = self._calls.get(call_id) or self._calls.setdefault(call_id, Call(call_id))
+        was_known = call.known
+        if was_known:
+            self._count(call, -1)
+        if isinstance(event, ToolUse):
+            call.use = event
+        elif isinstance(event, ToolResult):
+            call.result = event
+        elif isinstance(event, CallStarted):
+            call.started = event
+            call.permission_times = self._permission_times[event.input.digest]
+            self._calls_by_digest[event.input.digest].append(call)
+        elif isinstance(event, CallFinished):
+            call.finished = event
+        else:
+            call.hook_runs += (event,)
+        call.merge()
+        if call.known:
+            self._count(call, +1)
+            if not was_known:
+                self._records[Call].append(call)
+
+    def _count(self, record: object, sign: int) -> None:
+        for tally, state in self._tallies[type(record)].items():
+            tally.count(state, record, sign)

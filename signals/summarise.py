@@ -1,0 +1,125 @@
+"""From a session to the plain values that are stored and shown."""
+
+from ..events.types import MAIN, AgentNamed, Purpose
+from .carry import Carry
+from .catalogue import SIGNALS, STREAMED
+from .declare import Sheet
+from .presence import plugins
+from .prices import PICO
+from .reading import Reading
+from .records import Call, Request
+from .report import CallRow, CompactionRow, Details, Overview, Report, RequestRow, Settlement
+from .sections import compaction, usage
+from .survival import Survival, survivals
+from .timeline import main_thread, only
+
+_UNNAMED_AGENT = "subagent"
+
+
+def overview(sheet: Sheet) -> Overview:
+    """Costs the same however long the session is."""
+    session = sheet.session
+    outline, turn = session.outline, session.outline.latest_turn
+    since, state, call_id = outline.activity or (None, None, None)
+    return Overview(
+        id=session.id,
+        title=outline.title,
+        client=outline.client,
+        version=outline.version,
+        project=outline.project,
+        cwd=outline.cwd,
+        log=outline.log,
+        model=(turn.model or None) if turn else None,
+        live=outline.live,
+        state=state,
+        state_since=since,
+        call_in_flight=call_id or None,
+        started_at=outline.started_at,
+        last_at=outline.last_at,
+        requests=len(session.all(Request)),
+        tool_calls=len(session.all(Call)),
+        compactions=sheet.read(compaction.compaction_event_count).value,
+        context_tokens=turn.usage.context if turn else None,
+        cost_usd=sheet.read(usage.api_cost_usd).value,
+        unpriced_models=",".join(sorted(session.total(usage.unpriced_models))) or None,
+    )
+
+
+def streamed(sheet: Sheet) -> dict[str, Reading]:
+    """The readings that are kept current on every event."""
+    return {signal.id: sheet.read(signal) for signal in STREAMED}
+
+
+def report(sheet: Sheet) -> Report:
+    details = Details(
+        context_curve=[t.usage.context for t in sheet.get(main_thread).turns if t.usage.context],
+        compactions=[_compaction_row(sheet, kept) for kept in sheet.get(survivals)],
+        plugins=list(sheet.get(plugins)),
+    )
+    signals = {signal.id: sheet.read(signal) for signal in SIGNALS.values()}
+    return Report(session=overview(sheet), signals=signals, details=details)
+
+
+def settle(sheet: Sheet) -> Settlement:
+    calls = sheet.session.all(Call)
+    files = {read.path for call in calls for read in call.input.reads}
+    files.update(path for call in calls for path in call.input.edits)
+    return Settlement(
+        report=report(sheet),
+        requests=[_request_row(sheet, request) for request in sheet.session.all(Request)],
+        calls=[_call_row(sheet, call) for call in calls],
+        files=sorted(files),
+    )
+
+
+def _agent_types(sheet: Sheet) -> dict[str, str | None]:
+    types: dict[str, str | None] = {MAIN: None}
+    for call in sheet.session.all(Call):
+        if call.result and call.result.spawned:
+            types[call.result.spawned] = call.input.spawns
+    types.update((named.id, named.agent_type) for named in sheet.session.all(AgentNamed))
+    return types
+
+
+def _request_row(sheet: Sheet, request: Request) -> RequestRow:
+    agent_type = sheet.get(_agent_types).get(request.agent, _UNNAMED_AGENT)
+    return RequestRow(
+        request.id,
+        request.at,
+        agent_type if request.purpose is Purpose.TURN else request.purpose,
+        request.model,
+        request.usage.input,
+        request.usage.output,
+        request.usage.cache_read,
+        request.usage.cache_write,
+        None if request.cost is None else request.cost / PICO,
+    )
+
+
+def _call_row(sheet: Sheet, call: Call) -> CallRow:
+    request = sheet.session.request(call.use.request) if call.use else None
+    return CallRow(
+        call.id,
+        call.at,
+        sheet.get(_agent_types).get(call.agent, _UNNAMED_AGENT),
+        request.model if request else None,
+        call.input.tool,
+        call.input.server or None,
+        call.result_tokens,
+        sheet.get(Carry).dollars(call, call.result_tokens),
+    )
+
+
+def _compaction_row(sheet: Sheet, kept: Survival) -> CompactionRow:
+    boundary = kept.compaction.boundary
+    turns = only(Request, kept.before.steps) or sheet.get(main_thread).turns
+    return CompactionRow(
+        at=kept.compaction.at,
+        trigger=kept.compaction.trigger or None,
+        model=turns[-1].model if turns else None,
+        tokens_before=boundary.tokens_before if boundary else None,
+        tokens_after=boundary.tokens_after if boundary else None,
+        snapshot=kept.snapshot,
+        restored=kept.restored,
+        back_at_work_ms=kept.back_at_work_ms,
+    )

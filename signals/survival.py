@@ -1,0 +1,72 @@
+"""What became of the work at each compaction of the main thread."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+from ..events.types import HookRun, Injection, Mark, Prompt, SnapshotFound
+from .declare import Sheet
+from .records import Call, Compaction, Request
+from .timeline import Stretch, main_thread, only, threads
+
+
+@dataclass(frozen=True)
+class Survival:
+    compaction: Compaction
+    before: Stretch
+    after: Stretch
+    snapshot: bool
+    restored: bool | None
+    """None with no snapshot, or while the next turn is still to come."""
+    first_productive: Call | None
+    back_at_work_ms: float | None
+
+
+def productive_calls(sheet: Sheet) -> set[Call]:
+    """Edits, verifications, and searches that are new to the session and find something."""
+    calls = [call for thread in sheet.get(threads).values() for call in thread.calls if call.ran]
+    productive = set()
+    searched: set[str] = set()
+    for call in sorted(calls, key=lambda call: call.at):
+        found = bool(call.output and call.output.searched and call.output.searched.hits)
+        new_find = found and call.input.digest not in searched
+        if new_find or call.input.verifies or (call.input.edits and call.succeeded):
+            productive.add(call)
+        if call.input.searches:
+            searched.add(call.input.digest)
+    return productive
+
+
+def survivals(sheet: Sheet) -> list[Survival]:
+    snapshots = [found.at for found in sheet.session.all(SnapshotFound)]
+    result = []
+    for before, after in pairwise(sheet.get(main_thread).stretches):
+        assert after.opened_by
+        since = before.opened_by.at if before.opened_by else 0.0
+        found = any(since < at <= after.opened_by.at for at in snapshots)
+        result.append(_survival(sheet, after.opened_by, before, after, found))
+    return result
+
+
+def _survival(
+    sheet: Sheet, compaction: Compaction, before: Stretch, after: Stretch, found: bool
+) -> Survival:
+    opening = list(after.before_first_turn())
+    implied = any(
+        isinstance(step, Injection | HookRun) and step.mark is Mark.RESTORE for step in after.steps
+    )
+    arrived = any(i.mark is Mark.RESTORE and not i.spilled for i in only(Injection, opening))
+    decided = arrived or bool(only(Request, after.steps))
+
+    productive = sheet.get(productive_calls)
+    first = next((call for call in only(Call, after.steps) if call in productive), None)
+    # After a compaction by hand, the agent waits for the next prompt.
+    start = max([compaction.at, *(prompt.at for prompt in only(Prompt, opening))])
+    return Survival(
+        compaction,
+        before,
+        after,
+        snapshot=found or implied,
+        restored=arrived if (found or implied) and decided else None,
+        first_productive=first,
+        back_at_work_ms=round(max(first.at - start, 0) * 1000) if first and start else None,
+    )

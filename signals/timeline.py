@@ -1,0 +1,86 @@
+"""A session's records in order. Order holds within one agent: the main thread, or a subagent."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import TypeVar
+
+from ..events.types import MAIN, Context, HookRun, Injection, Prompt, Purpose
+from .declare import Sheet
+from .records import Call, Compaction, Request
+
+Step = Prompt | Request | Call | Injection | Context | HookRun | Compaction
+S = TypeVar("S", bound=Step)
+
+
+@dataclass
+class Stretch:
+    """The steps between two compactions: all that the model had before it at once."""
+
+    opened_by: Compaction | None
+    steps: list[Step] = field(default_factory=list)
+
+    def before_first_turn(self) -> Iterator[Step]:
+        for step in self.steps:
+            if isinstance(step, Request):
+                return
+            yield step
+
+
+class Thread:
+    def __init__(self, steps: list[Step]) -> None:
+        self.steps = _in_order(steps)
+        self.calls = only(Call, self.steps)
+        self.turns = only(Request, self.steps)
+        self.stretches = [Stretch(opened_by=None)]
+        for step in self.steps:
+            if isinstance(step, Compaction):
+                self.stretches.append(Stretch(opened_by=step))
+            else:
+                self.stretches[-1].steps.append(step)
+
+
+def only(kind: type[S], steps: Sequence[Step]) -> list[S]:
+    return [step for step in steps if isinstance(step, kind)]
+
+
+def threads(sheet: Sheet) -> dict[str, Thread]:
+    session = sheet.session
+    turns = [request for request in session.all(Request) if request.purpose is Purpose.TURN]
+    groups: list[Sequence[Step]] = [
+        turns,
+        session.compactions,
+        session.all(Prompt),
+        session.all(Call),
+        session.all(Injection),
+        session.all(Context),
+        session.all(HookRun),
+    ]
+    by_agent: dict[str, list[Step]] = defaultdict(list, {MAIN: []})
+    for group in groups:
+        for step in group:
+            by_agent[step.agent].append(step)
+    return {agent: Thread(steps) for agent, steps in sorted(by_agent.items())}
+
+
+def main_thread(sheet: Sheet) -> Thread:
+    return sheet.get(threads)[MAIN]
+
+
+def _in_order(steps: list[Step]) -> list[Step]:
+    """By position in the log, since its clock can run backwards. What only our hook has seen
+    has no position, and is fitted in by time.
+    """
+    logged = [step for step in steps if step.position is not None]
+    # Where one line holds both, the request comes before the calls that it makes.
+    logged.sort(key=lambda s: (s.position, not isinstance(s, Request), s.id))
+    if len(logged) == len(steps):
+        return logged
+    hooked = sorted((s for s in steps if s.position is None), key=lambda s: (s.at, s.id))
+    clock = accumulate((step.at for step in logged), max)
+    timed = heapq.merge(
+        zip(clock, logged, strict=True), ((s.at, s) for s in hooked), key=lambda pair: pair[0]
+    )
+    return [step for _, step in timed]
