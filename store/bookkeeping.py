@@ -1,0 +1,59 @@
+"""Questions about the recording itself: what has been read, and what could not be."""
+
+import os
+from sqlite3 import Connection
+from typing import NamedTuple
+
+
+class SetAside(NamedTuple):
+    source: str
+    line: int
+    at: float
+    reason: str
+    sample: str
+
+    @property
+    def place(self) -> str:
+        return f"{self.source}:{self.line}" if self.line else self.source
+
+
+def read_note(db: Connection, name: str) -> str | None:
+    row = db.execute("SELECT value FROM notes WHERE name = ?", (name,)).fetchone()
+    return str(row[0]) if row else None
+
+
+def roots(db: Connection) -> dict[str, float]:
+    """The folders and files that are followed, each with the time from which."""
+    return {os.fsdecode(path): since for path, since in db.execute("SELECT * FROM roots")}
+
+
+def source_marks(db: Connection, paths: list[str]) -> dict[str, tuple[int, int, str]]:
+    """For each of these logs that has been read: its size and mtime then, and by which reader."""
+    query = "SELECT size, mtime_ns, reader FROM sources WHERE path = ?"
+    found = ((path, db.execute(query, (os.fsencode(path),)).fetchone()) for path in paths)
+    return {path: mark for path, mark in found if mark}
+
+
+def source_cursor(db: Connection, path: str, reader: str) -> bytes | None:
+    row = db.execute(
+        "SELECT cursor FROM sources WHERE path = ? AND reader = ?", (os.fsencode(path), reader)
+    ).fetchone()
+    return bytes(row[0]) if row else None
+
+
+def has_stale_sessions(db: Connection) -> bool:
+    return db.execute("SELECT 1 FROM sessions WHERE stale LIMIT 1").fetchone() is not None
+
+
+def count_set_aside(db: Connection) -> int:
+    return int(db.execute("SELECT count(*) FROM problems").fetchone()[0])
+
+
+def latest_set_aside(db: Connection, limit: int) -> list[SetAside]:
+    rows = db.execute("SELECT * FROM problems ORDER BY at DESC, source, line LIMIT ?", (limit,))
+    return [SetAside(os.fsdecode(source), *rest) for source, *rest in rows]
+
+
+def integrity_problem(db: Connection) -> str | None:
+    verdict = str(db.execute("PRAGMA quick_check(1)").fetchone()[0])
+    return None if verdict == "ok" else verdict

@@ -1,0 +1,44 @@
+"""The writer's connection."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import aiosqlite
+import anyio
+
+from .database import prepare
+
+Db = aiosqlite.Connection
+
+_PRAGMAS = """
+PRAGMA synchronous = NORMAL;
+PRAGMA journal_size_limit = 16000000;
+PRAGMA temp_store = MEMORY;
+"""
+
+
+@asynccontextmanager
+async def connect(file: Path) -> AsyncIterator[Db]:
+    prepare(file)
+    db = await aiosqlite.connect(file, isolation_level=None, timeout=10)
+    try:
+        await db.executescript(_PRAGMAS)
+        yield db
+    finally:
+        # Its thread would keep the process alive.
+        with anyio.CancelScope(shield=True):
+            await db.close()
+
+
+@asynccontextmanager
+async def transaction(db: Db) -> AsyncIterator[None]:
+    """All or nothing, and never cut short by a shutdown."""
+    with anyio.CancelScope(shield=True):
+        await db.execute_fetchall("BEGIN IMMEDIATE")
+        try:
+            yield
+            await db.commit()
+        except BaseException:
+            await db.rollback()
+            raise

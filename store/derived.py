@@ -1,0 +1,128 @@
+"""Writing the tables that are derived from the log."""
+
+import zlib
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import astuple
+
+from ..signals.reading import Reading
+from ..signals.report import Overview, Settlement
+from .connection import Db
+from .rows import Row
+
+_OVERVIEW = ", ".join(f"{name} = ?" for name in Overview.__struct_fields__)
+_TABLES = {"requests": 10, "calls": 9, "compactions": 4, "files": 2}
+"""Those with rows per session, and how many columns each has."""
+
+
+class Stale(NamedTuple):
+    number: int
+    id: str
+    revision: int
+    shares: int
+
+
+class Settled(NamedTuple):
+    """A settlement as rows, ready to cross from a worker to the writer."""
+
+    session: Stale
+    overview: Row
+    packed: bytes
+    tables: dict[str, list[Row]]
+    final: bool
+    """False if the readings will still change with no new event."""
+
+
+def settled_rows(session: Stale, settlement: Settlement, final: bool) -> Settled:
+    number, report = session.number, settlement.report
+    readings = {"signals": report.signals, "details": report.details}
+    tables: dict[str, list[Row]] = {
+        "requests": [(number, *astuple(row)) for row in settlement.requests],
+        "calls": [(number, *astuple(row)) for row in settlement.calls],
+        "compactions": [(number, row.at, None, row.model) for row in report.details.compactions],
+        "files": [(number, path) for path in settlement.files],
+    }
+    packed = zlib.compress(msgspec.json.encode(readings), 3)
+    return Settled(session, astuple(report.session), packed, tables, final)
+
+
+async def write_streamed(
+    db: Db, session: int, overview: Overview, readings: dict[str, Reading]
+) -> None:
+    await db.execute_fetchall(
+        f"UPDATE sessions SET {_OVERVIEW}, streamed = ?, unrested = 1 WHERE number = ?",
+        (*astuple(overview), msgspec.json.encode(readings).decode(), session),
+    )
+
+
+async def write_settled(db: Db, batch: list[Settled]) -> dict[str, int]:
+    """Returns the sessions written. One that has changed meanwhile is left stale."""
+    marks = ", ".join("?" * len(batch))
+    numbers = [each.session.number for each in batch]
+    rows = await db.execute_fetchall(
+        f"SELECT id, revision FROM sessions WHERE number IN ({marks})", numbers
+    )
+    current = {(session, revision) for session, revision in rows}
+    batch = [each for each in batch if (each.session.id, each.session.revision) in current]
+    await db.executemany(
+        f"UPDATE sessions SET {_OVERVIEW}, streamed = NULL, stale = ? WHERE number = ?",
+        [(*each.overview, not each.final, each.session.number) for each in batch],
+    )
+    await db.executemany(
+        "INSERT OR REPLACE INTO readings VALUES (?, ?)",
+        [(each.session.number, each.packed) for each in batch],
+    )
+    for table, width in _TABLES.items():
+        await db.executemany(
+            f"DELETE FROM {table} WHERE session = ?", [(each.session.number,) for each in batch]
+        )
+        await db.executemany(
+            f"INSERT INTO {table} VALUES ({', '.join('?' * width)})",
+            [row for each in batch for row in each.tables[table]],
+        )
+    return {each.session.id: each.session.number for each in batch}
+
+
+async def give_up(db: Db, session: Stale, now: float) -> None:
+    """Leave a session that can't be worked out until its next event, and let `doctor` say so."""
+    await db.execute_fetchall("UPDATE sessions SET stale = 0 WHERE number = ?", (session.number,))
+    await db.execute_fetchall(
+        "INSERT OR REPLACE INTO problems VALUES (?, 0, ?, ?, '')",
+        (f"session {session.id}".encode(), now, "a fault in ctx-stats: see the daemon's log"),
+    )
+
+
+async def stale_sessions(db: Db) -> list[Stale]:
+    """The most recent first."""
+    rows = await db.execute_fetchall(
+        "SELECT number, id, revision, shares FROM sessions INDEXED BY stale_sessions "
+        "WHERE stale ORDER BY last_at DESC, number"
+    )
+    return [Stale(*row) for row in rows]
+
+
+async def refreshed(db: Db, session: Stale) -> Stale | None:
+    """The session as it stands now, or None if it has been forgotten."""
+    rows = await db.execute_fetchall(
+        "SELECT number, id, revision, shares FROM sessions WHERE id = ?", (session.id,)
+    )
+    return next((Stale(*row) for row in rows), None)
+
+
+async def mark_all_stale(db: Db) -> None:
+    await db.execute_fetchall("UPDATE sessions SET stale = 1, revision = revision + 1")
+
+
+async def resting_sessions(db: Db, idle_since: float) -> list[str]:
+    """Those that have ended or gone idle since their followers were last told."""
+    rows = await db.execute_fetchall(
+        "SELECT id FROM sessions INDEXED BY unrested_sessions WHERE unrested AND streamed IS NULL "
+        "AND (state = 'ended' OR last_at < ?)",
+        (idle_since,),
+    )
+    return [session for (session,) in rows]
+
+
+async def mark_rested(db: Db, session: str) -> None:
+    await db.execute_fetchall("UPDATE sessions SET unrested = 0 WHERE id = ?", (session,))

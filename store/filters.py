@@ -1,0 +1,24 @@
+"""The filters that every question takes."""
+
+from msgspec import Struct
+
+
+class Filters(Struct, frozen=True, kw_only=True):
+    since: float | None = None
+    until: float | None = None
+    projects: tuple[str, ...] | None = None
+
+    def where(self, first: str, last: str | None = None) -> tuple[str, list[object]]:
+        """SQL for rows that span the times `first` to `last`, with `sessions` joined as `s`."""
+        clauses = ["s.requests + s.tool_calls + coalesce(s.started_at, 0) > 0"]
+        values: list[object] = []
+        if self.since is not None:
+            clauses.append(f"{last or first} >= ?")
+            values.append(self.since)
+        if self.until is not None:
+            clauses.append(f"{first} < ?")
+            values.append(self.until)
+        if self.projects is not None:
+            clauses.append(f"s.project IN ({', '.join('?' * len(self.projects))})")
+            values += self.projects
+        return " AND ".join(clauses), values

@@ -1,0 +1,99 @@
+"""Appending to the event log. Every function here runs inside the writer's transaction."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ..events.types import AnyEvent
+from .connection import Db
+from .copies import mark_sharers
+from .rows import Rows, decode_events
+
+SESSION_EVENTS = "SELECT copied, facts FROM events WHERE session = ?"
+
+_TOUCH_SESSION = """
+INSERT INTO sessions (id) VALUES (?)
+ON CONFLICT (id) DO UPDATE SET revision = revision + 1, stale = 1
+RETURNING number
+"""
+
+# The same rule as `Event.supersedes`.
+_APPEND_EVENT = """
+INSERT INTO events (session, kind, id, at, position, reader, line, identity, facts)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
+ON CONFLICT (session, kind, id) DO UPDATE
+SET at = excluded.at, position = excluded.position, reader = excluded.reader,
+    line = excluded.line, identity = excluded.identity, facts = excluded.facts
+WHERE (excluded.position, excluded.at) <= (position, at) AND excluded.facts != facts
+"""
+
+_LAST_NUMBERS = """
+SELECT (SELECT coalesce(max(number), 0) FROM events), (SELECT coalesce(max(number), 0) FROM texts)
+"""
+
+
+@dataclass
+class Appended:
+    numbers: dict[str, int]
+    """Of each session that got events."""
+    sharers: set[str]
+    """Sessions that now hold a message in common with another."""
+
+
+async def append(db: Db, rows: Rows, now: float) -> Appended:
+    [(last_event, last_text)] = await db.execute_fetchall(_LAST_NUMBERS)
+    numbers = {}
+    for session in rows.events:
+        [(numbers[session],)] = await db.execute_fetchall(_TOUCH_SESSION, (session,))
+
+    await append_events(db, rows, numbers)
+    texts = [(n, *row) for session, n in numbers.items() for row in rows.texts.get(session, ())]
+    if texts:
+        await db.executemany("INSERT OR IGNORE INTO texts VALUES (NULL, ?, ?, ?, ?, ?)", texts)
+        # In one statement: a trigger would make the index write a segment for each row.
+        await db.execute_fetchall(
+            "INSERT INTO text_index (rowid, body) SELECT number, body FROM texts WHERE number > ?",
+            (last_text,),
+        )
+    await _advance_sources(db, rows, now)
+    for name, value in rows.notes.items():
+        await set_note(db, name, value)
+    # Only a log can hold copies.
+    return Appended(numbers, await mark_sharers(db, last_event) if rows.sources else set())
+
+
+async def append_events(db: Db, rows: Rows, numbers: dict[str, int]) -> None:
+    if events := [(numbers[session], *row) for session, own in rows.events.items() for row in own]:
+        await db.executemany(_APPEND_EVENT, events)
+
+
+async def _advance_sources(db: Db, rows: Rows, now: float) -> None:
+    if rows.sources:
+        await db.executemany(
+            "INSERT OR REPLACE INTO sources VALUES (?, ?, ?, ?, ?)",
+            [source for source, _ in rows.sources],
+        )
+        await db.executemany(
+            "DELETE FROM problems WHERE source = ? AND (line > ? OR line = 0)",
+            [(source.path, lines_before) for source, lines_before in rows.sources],
+        )
+    if rows.problems:
+        await db.executemany(
+            "INSERT OR REPLACE INTO problems VALUES (?, ?, ?, ?, ?)",
+            [(source, each.line, now, each.reason, each.sample) for source, each in rows.problems],
+        )
+
+
+async def load_events(db: Db, session: int) -> tuple[list[AnyEvent], bool]:
+    return decode_events(await db.execute_fetchall(SESSION_EVENTS, (session,)))
+
+
+async def remember_roots(db: Db, roots: Iterable[str], since: float) -> None:
+    await db.executemany(
+        "INSERT INTO roots VALUES (?, ?) ON CONFLICT DO UPDATE SET since = min(since, ?2)",
+        [(os.fsencode(root), since) for root in roots],
+    )
+
+
+async def set_note(db: Db, name: str, value: str) -> None:
+    await db.execute_fetchall("INSERT OR REPLACE INTO notes VALUES (?, ?)", (name, value))

@@ -1,0 +1,84 @@
+"""Events and text as the rows of the log, ready to cross from a worker to the writer."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+import msgspec
+
+from ..events.harvest import Harvest, Problem
+from ..events.types import AnyEvent, Logged, Reply, ToolResult, ToolUse
+from .words import for_index
+
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(AnyEvent).decode
+
+_SHORTEST_RANDOM_ID = 20
+
+Row = tuple[Any, ...]
+
+
+class SourceRow(NamedTuple):
+    path: bytes
+    size: int
+    mtime_ns: int
+    reader: str
+    cursor: bytes
+
+
+class Rows:
+    """What one transaction appends."""
+
+    def __init__(self) -> None:
+        self.events: dict[str, list[Row]] = defaultdict(list)
+        self.texts: dict[str, list[Row]] = defaultdict(list)
+        self.problems: list[tuple[bytes, Problem]] = []
+        self.sources: list[tuple[SourceRow, int]] = []
+        """Each with the number of lines before this reading, past which old problems lapse."""
+        self.notes: dict[str, str] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self.events or self.problems or self.sources or self.notes)
+
+    def add(self, harvest: Harvest, source: bytes) -> None:
+        for session, event in harvest.events:
+            self.add_event(session, event, harvest.rules.version)
+        for text in harvest.texts:
+            row = (text.key, text.kind.value, text.at, for_index(text.body))
+            self.texts[text.session].append(row)
+        self.problems += [(source, problem) for problem in harvest.problems]
+
+    def add_event(self, session: str, event: AnyEvent, reader: str) -> None:
+        kind, facts = event.kind, _encode(event).decode()
+        line, identity = _claims(kind, event) if isinstance(event, Logged) else (None, None)
+        row = (kind, event.id, event.at, event.position, reader, line, identity, facts)
+        self.events[session].append(row)
+
+
+def decode_events(rows: Iterable[Any]) -> tuple[list[AnyEvent], bool]:
+    """From `(copied, facts)` rows: the session's own events, and whether it holds copies too."""
+    events, forked = [], False
+    for copied, facts in rows:
+        if copied:
+            forked = True
+        else:
+            events.append(_decode(facts))
+    return events, forked
+
+
+def _claims(kind: str, event: Logged) -> tuple[int | None, int | None]:
+    """What a copy of the event in another session would share with it.
+
+    A gateway may reuse message and tool ids, so only those of the provider's making count.
+    """
+    line = _hash(f"{kind} {event.line} {event.id}") if event.line else None
+    if isinstance(event, Reply) and event.request_is_unique:
+        return line, _hash(event.request.partition("@")[0] + event.purpose)
+    if isinstance(event, ToolUse | ToolResult) and len(event.id) >= _SHORTEST_RANDOM_ID:
+        return None, _hash(f"{kind} {event.id}")
+    return line, None
+
+
+def _hash(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), signed=True)

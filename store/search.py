@@ -1,0 +1,157 @@
+"""Finding stored text. What the user types is text, never query syntax."""
+
+import re
+import shlex
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from ..errors import UserError
+from ..signals.answers import Hit
+from .filters import Filters
+from .words import for_index, for_people
+
+LONGEST_QUERY = 2_000
+
+_CANDIDATES = 400
+_HALF_LIFE_DAYS = 30
+_SNIPPET = 200
+_TERM = re.compile(r'"([^"]+)"(?!\S)|(\S+)')
+_WORD = re.compile(r"[^\W_]+")
+_COLUMNS = "s.id, t.at, t.kind, t.key, t.body, s.title, s.project, s.client, s.cwd"
+_JOIN = "JOIN sessions s ON s.number = t.session"
+_RESUME = {"claude-code": "claude --resume", "codex": "codex resume"}
+
+
+class _Found(NamedTuple):
+    session: str
+    at: float
+    kind: str
+    key: str
+    body: str
+    title: str | None
+    project: str | None
+    client: str | None
+    cwd: str | None
+    relevance: float
+
+
+def search(
+    db: Connection,
+    text: str,
+    filters: Filters,
+    now: float,
+    *,
+    kinds: tuple[str, ...] = (),
+    file: str | None = None,
+    limit: int = 20,
+) -> list[Hit]:
+    """The best first: by relevance, by holding the very characters typed, and by recency."""
+    if len(text) > LONGEST_QUERY:
+        raise UserError(f"The search is over {LONGEST_QUERY:,} characters. Use a part of it.")
+    text = text.encode(errors="replace").decode().replace("\0", " ").strip()
+    terms = [quoted or bare for quoted, bare in _TERM.findall(text)]
+    if not terms:
+        raise UserError("There is nothing to search for. Try `ctx-stats search KeyError`.")
+
+    where, values = _narrowed(filters, kinds, file)
+    most = max(_CANDIDATES, 2 * limit)
+    rows = _by_index(db, terms, where, values, most) or _by_scan(db, terms, where, values, most)
+    rows.sort(key=lambda row: -_score(row, text, terms, now))
+    distinct: dict[tuple[str, float, str], _Found] = {}
+    for row in rows:
+        # A fork holds copies of its parent's text.
+        distinct.setdefault((row.key, row.at, row.body), row)
+    return [_hit(row, text, terms) for row in list(distinct.values())[:limit]]
+
+
+def _narrowed(
+    filters: Filters, kinds: tuple[str, ...], file: str | None
+) -> tuple[str, list[object]]:
+    where, values = filters.where("t.at")
+    if kinds:
+        where += f" AND t.kind IN ({', '.join('?' * len(kinds))})"
+        values += kinds
+    if file:
+        ending = "/" + file.removeprefix("./").lstrip("/")
+        where += " AND s.number IN (SELECT session FROM files WHERE substr('/' || path, ?) = ?)"
+        values += [-len(ending), ending]
+    return where, values
+
+
+def _by_index(
+    db: Connection, terms: list[str], where: str, values: list[object], most: int
+) -> list[_Found]:
+    """Each term is a phrase of its words. The last word may be the start of a longer one."""
+    phrases = []
+    for term in terms:
+        if words := _WORD.findall(for_index(term)):
+            phrases.append(f'"{" ".join(words)}"' + ("*" if len(words[-1]) > 2 else ""))
+    if not phrases:
+        return []
+    rows = db.execute(
+        f"SELECT {_COLUMNS}, best.score FROM (SELECT t.number, -bm25(text_index) AS score "
+        f"FROM text_index CROSS JOIN texts t ON t.number = text_index.rowid {_JOIN} "
+        f"WHERE text_index MATCH ? AND {where} ORDER BY score DESC, t.at DESC LIMIT ?) best "
+        f"JOIN texts t USING (number) {_JOIN}",
+        [" ".join(phrases), *values, most],
+    )
+    return [_Found(*row) for row in rows]
+
+
+def _by_scan(
+    db: Connection, terms: list[str], where: str, values: list[object], most: int
+) -> list[_Found]:
+    """For what the index does not hold: punctuation, and the middle of an identifier."""
+    patterns = ["%" + re.sub(r"[\\%_]", r"\\\g<0>", for_index(term)) + "%" for term in terms]
+    holds_all = " AND ".join(["t.body LIKE ? ESCAPE '\\'"] * len(patterns))
+    rows = db.execute(
+        f"SELECT {_COLUMNS}, 1.0 FROM texts t CROSS {_JOIN} WHERE {holds_all} AND {where} "
+        "ORDER BY t.at DESC LIMIT ?",
+        [*patterns, *values, most],
+    )
+    return [_Found(*row) for row in rows]
+
+
+def _score(row: _Found, text: str, terms: list[str], now: float) -> float:
+    body = for_people(row.body).lower()
+    exactness = 1 + (text.lower() in body) + 2 * all(term.lower() in body for term in terms)
+    freshness = 0.5 ** (max(now - row.at, 0) / 86_400 / _HALF_LIFE_DAYS)
+    return float(row.relevance * exactness * (1 + freshness))
+
+
+def _hit(row: _Found, text: str, terms: list[str]) -> Hit:
+    snippet, highlights = _snippet(" ".join(for_people(row.body).split()), text, terms)
+    return Hit(
+        session_id=row.session,
+        at=row.at,
+        kind=row.kind,
+        key=row.key,
+        snippet=snippet,
+        highlights=highlights,
+        title=row.title,
+        project=row.project,
+        resume=_resume_command(row),
+    )
+
+
+def _resume_command(row: _Found) -> str | None:
+    if row.client not in _RESUME:
+        return None
+    resume = f"{_RESUME[row.client]} {shlex.quote(row.session)}"
+    return f"cd {shlex.quote(row.cwd)} && {resume}" if row.cwd else resume
+
+
+def _snippet(body: str, text: str, terms: list[str]) -> tuple[str, list[tuple[int, int]]]:
+    """Around the closest thing to what was typed: all of it, else a term, else a word."""
+    words = _WORD.findall(text)
+    patterns = (
+        re.compile("|".join(map(re.escape, needles)), re.IGNORECASE)
+        for needles in ([text], terms, words or terms)
+    )
+    pattern, first = next(((p, m) for p in patterns if (m := p.search(body))), (None, None))
+    start = max(first.start() - _SNIPPET // 4, 0) if first else 0
+    if first and start:
+        start = body.find(" ", start, first.start()) + 1 or start
+    end = max(start + _SNIPPET, first.end() if first else 0)
+    snippet = ("…" if start else "") + body[start:end] + ("…" if end < len(body) else "")
+    return snippet, [match.span() for match in pattern.finditer(snippet)] if pattern else []

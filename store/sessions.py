@@ -1,0 +1,102 @@
+"""Questions about sessions. They read rows, and import neither the writer nor the signals."""
+
+import zlib
+from collections.abc import Sequence
+from sqlite3 import Connection
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from ..errors import UserError
+from ..signals.reading import Reading
+from ..signals.report import Details, Overview, Report
+from .filters import Filters
+from .words import for_people
+
+_COLUMNS = ", ".join(f"s.{name}" for name in Overview.__struct_fields__)
+_MOST_CANDIDATES = 5
+
+
+class _Packed(Struct):
+    signals: dict[str, Reading] = {}
+    details: Details = msgspec.field(default_factory=Details)
+
+
+def list_sessions(db: Connection, filters: Filters, limit: int | None = None) -> list[Overview]:
+    """The most recently active first."""
+    where, values = filters.where("s.started_at", "s.last_at")
+    rows = db.execute(
+        f"SELECT {_COLUMNS} FROM sessions s WHERE {where} ORDER BY last_at DESC, id LIMIT ?",
+        [*values, -1 if limit is None else limit],
+    )
+    return [_overview(row) for row in rows]
+
+
+def count_sessions(db: Connection, filters: Filters) -> int:
+    where, values = filters.where("s.started_at", "s.last_at")
+    count: int = db.execute(f"SELECT count(*) FROM sessions s WHERE {where}", values).fetchone()[0]
+    return count
+
+
+def find_session(db: Connection, prefix: str) -> str:
+    """The id that is, or alone begins with, `prefix`."""
+    rows = db.execute(
+        "SELECT id, title FROM sessions WHERE id >= ?1 AND substr(id, 1, length(?1)) = ?1 "
+        "ORDER BY id LIMIT ?2",
+        (prefix, _MOST_CANDIDATES + 1),
+    ).fetchall()
+    if not rows:
+        raise UserError(f"No session starts with '{prefix}'. `ctx-stats sessions` lists them.")
+    if len(rows) == 1 or rows[0][0] == prefix:
+        return str(rows[0][0])
+    listed = "".join(f"\n  {found}  {title or ''}" for found, title in rows[:_MOST_CANDIDATES])
+    more = "\n  …" if len(rows) > _MOST_CANDIDATES else ""
+    raise UserError(f"Several sessions start with '{prefix}'. Type more of one:{listed}{more}")
+
+
+def short_id(db: Connection, session: str) -> str:
+    """At least eight characters, and as many more as it takes to be the only one."""
+    neighbours = db.execute(
+        "SELECT (SELECT max(id) FROM sessions WHERE id < ?1), "
+        "(SELECT min(id) FROM sessions WHERE id > ?1)",
+        (session,),
+    ).fetchone()
+    length = 8
+    while length < len(session) and any(n and n.startswith(session[:length]) for n in neighbours):
+        length += 1
+    return session[:length]
+
+
+def known_projects(db: Connection) -> list[tuple[str, str]]:
+    """Each project, with each folder that one of its sessions ran in."""
+    return db.execute(
+        "SELECT DISTINCT project, cwd FROM sessions WHERE project NOT NULL"
+    ).fetchall()
+
+
+def load_report(db: Connection, session: str) -> Report:
+    *overview, streamed, packed = db.execute(
+        f"SELECT {_COLUMNS}, s.streamed, r.packed FROM sessions s "
+        "LEFT JOIN readings r ON r.session = s.number WHERE s.id = ?",
+        (session,),
+    ).fetchone()
+    stored = msgspec.json.decode(zlib.decompress(packed), type=_Packed) if packed else _Packed()
+    if streamed:
+        stored.signals.update(msgspec.json.decode(streamed, type=dict[str, Reading]))
+    return Report(session=_overview(overview), signals=stored.signals, details=stored.details)
+
+
+def load_text(db: Connection, session: str, key: str) -> str | None:
+    row = db.execute(
+        "SELECT body FROM texts WHERE key = ? AND session = "
+        "(SELECT number FROM sessions WHERE id = ?)",
+        (key, session),
+    ).fetchone()
+    return for_people(row[0]) if row else None
+
+
+def _overview(row: Sequence[Any]) -> Overview:
+    overview = Overview(**dict(zip(Overview.__struct_fields__, row, strict=True)))
+    overview.live = bool(overview.live)
+    return overview

@@ -1,0 +1,111 @@
+"""Where the tokens and dollars went: SQL over the derived tables."""
+
+from collections import defaultdict
+from sqlite3 import Connection
+from typing import Any
+
+from ..signals.answers import ToolUsage, Totals, Unpriced, UsageRow
+from .filters import Filters
+
+_LOCAL = "nullif(x.at, 0), 'unixepoch', 'localtime'"
+_BY_TIME = {
+    "day": f"date({_LOCAL})",
+    "week": f"date({_LOCAL}, 'weekday 0', '-6 days')",
+    "month": f"strftime('%Y-%m', {_LOCAL})",
+}
+_KEYS = {
+    **_BY_TIME,
+    "project": "s.project",
+    "model": "nullif(x.model, '')",
+    "session": "s.id",
+    "agent": "coalesce(s.client, 'unknown') || '/' || coalesce(x.agent_type, 'main')",
+}
+GROUPINGS = (*_KEYS, "tool")
+
+_TOKENS = "x.input + x.output + x.cache_read + x.cache_write"
+_REQUEST_SUMS = f"""
+count(*), sum(x.input), sum(x.output), sum(x.cache_write), sum(x.cache_read), sum(x.cost_usd),
+total(CASE WHEN x.cost_usd IS NULL THEN {_TOKENS} END)
+"""
+
+
+def totals(db: Connection, filters: Filters) -> Totals:
+    rows = _grouped(db, filters, "NULL")
+    row = rows[0] if rows else UsageRow(key=None)
+    return Totals(**{name: getattr(row, name) for name in Totals.__struct_fields__})
+
+
+def usage_by(db: Connection, filters: Filters, grouping: str) -> list[UsageRow]:
+    """Periods in their order; anything else costliest first."""
+    rows = _grouped(db, filters, _KEYS[grouping])
+    if grouping == "session":
+        titles = dict(db.execute("SELECT id, title FROM sessions"))
+        for row in rows:
+            row.title = titles[row.key]
+    if grouping in _BY_TIME:
+        return sorted(rows, key=lambda row: row.key or "")
+    return sorted(rows, key=lambda row: (-(row.cost_usd or 0), -row.tokens, row.key or ""))
+
+
+def usage_by_tool(db: Connection, filters: Filters) -> list[ToolUsage]:
+    sums = (
+        "x.server, count(*), sum(x.result_tokens), max(x.result_tokens), sum(x.carry_usd), "
+        "count(*) - count(x.carry_usd)"
+    )
+    rows = [ToolUsage(*row) for row in _select(db, filters, "calls", "x.tool", sums)]
+    return sorted(rows, key=lambda row: (-(row.carry_usd or 0), -row.result_tokens, row.key))
+
+
+def by_server(rows: list[ToolUsage]) -> list[ToolUsage]:
+    groups = defaultdict(list)
+    for row in rows:
+        if row.server:
+            groups[row.server].append(row)
+    servers = []
+    for server, tools in groups.items():
+        costs = [tool.carry_usd for tool in tools if tool.carry_usd is not None]
+        pooled = ToolUsage(
+            key=server,
+            server=server,
+            tool_calls=sum(tool.tool_calls for tool in tools),
+            result_tokens=sum(tool.result_tokens for tool in tools),
+            largest_result_tokens=max(tool.largest_result_tokens for tool in tools),
+            carry_usd=sum(costs) if costs else None,
+            unpriced_calls=sum(tool.unpriced_calls for tool in tools),
+        )
+        servers.append(pooled)
+    return sorted(servers, key=lambda row: -(row.carry_usd or 0))
+
+
+def unpriced(db: Connection, filters: Filters) -> list[Unpriced]:
+    sums = f"count(*), sum({_TOKENS})"
+    rows = _select(db, filters, "requests", "x.model", sums, only="x.cost_usd IS NULL")
+    return [Unpriced(*row) for row in rows]
+
+
+def _grouped(db: Connection, filters: Filters, key: str) -> list[UsageRow]:
+    rows: dict[str | None, UsageRow] = {}
+    for name, *sums in _select(db, filters, "requests", key, _REQUEST_SUMS):
+        row = rows[name] = UsageRow(key=name)
+        row.requests, row.input, row.output, row.cache_write, row.cache_read = sums[:5]
+        row.cost_usd = None if sums[5] is None else round(sums[5], 9)
+        row.unpriced_tokens = int(sums[6])
+    for name, count in _select(db, filters, "calls", key, "count(*)"):
+        rows.setdefault(name, UsageRow(key=name)).tool_calls = count
+    for name, count in _select(db, filters, "compactions", key, "count(*)"):
+        rows.setdefault(name, UsageRow(key=name)).compactions = count
+    return list(rows.values())
+
+
+def _select(
+    db: Connection, filters: Filters, table: str, key: str, sums: str, only: str = "1"
+) -> list[Any]:
+    where, values = filters.where("x.at")
+    # With nothing to group by, SQLite need not sort.
+    grouping = "" if key == "NULL" else "GROUP BY 1"
+    rows = db.execute(
+        f"SELECT {key}, {sums}, count(*) FROM sessions s CROSS JOIN {table} x "
+        f"ON x.session = s.number WHERE {only} AND {where} {grouping}",
+        values,
+    )
+    return [row[:-1] for row in rows if row[-1]]
