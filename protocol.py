@@ -1,0 +1,121 @@
+"""The messages of the daemon's socket, one JSON object a line, and its blocking client."""
+
+import os
+import socket
+from collections.abc import Callable
+
+import msgspec
+from msgspec import Struct
+
+from . import __version__
+from .errors import UserError
+from .paths import Paths
+
+LONGEST_MESSAGE = 4_000_000
+
+
+class Message(Struct, tag=True):
+    pass
+
+
+class Hello(Message):
+    """What the daemon says first. Every version must be able to read it."""
+
+    pid: int
+    version: str
+    installed_at: float
+    started_at: float
+
+    def is_older_than_us(self) -> bool:
+        return (_numbers(self.version), self.installed_at) < (_numbers(__version__), installed_at())
+
+
+class CatchUp(Message):
+    """Take everything that is waiting, and bring the readings up to date."""
+
+    patience: float = 2.0
+
+
+Operation = CatchUp
+
+
+class Progress(Message):
+    stage: str
+    done: int
+    total: int
+
+
+class Done(Message):
+    partial: bool = False
+    warning: str | None = None
+
+
+class Failed(Message):
+    message: str
+
+
+Answer = Progress | Done | Failed
+OnProgress = Callable[[Progress], None]
+
+
+def installed_at() -> float:
+    """Tells two installs of one version apart. 0 once this one has been removed."""
+    try:
+        return os.stat(os.path.join(os.path.dirname(__file__), "__init__.py")).st_mtime
+    except OSError:
+        return 0.0
+
+
+def encode(message: Message) -> bytes:
+    return msgspec.json.encode(message) + b"\n"
+
+
+class Connection:
+    """Raises OSError if no daemon answers in time, or if it goes away."""
+
+    def __init__(self, paths: Paths, timeout: float = 3.0) -> None:
+        self._socket = socket.socket(socket.AF_UNIX)
+        self._lines = self._socket.makefile("rb")
+        try:
+            if paths.socket.stat().st_uid != os.geteuid():
+                raise PermissionError(f"{paths.socket} belongs to another user")
+            self._socket.settimeout(timeout)
+            self._socket.connect(str(paths.socket))
+            self.hello = msgspec.json.decode(self._next_line(), type=Hello)
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> "Connection":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._lines.close()
+        self._socket.close()
+
+    def perform(
+        self, operation: Operation, timeout: float | None, on_progress: OnProgress | None = None
+    ) -> Done:
+        self._socket.settimeout(timeout)
+        self._socket.sendall(encode(operation))
+        while True:
+            answer: Answer = msgspec.json.decode(self._next_line(), type=Answer)
+            if isinstance(answer, Done):
+                return answer
+            if isinstance(answer, Failed):
+                raise UserError(answer.message)
+            if on_progress:
+                on_progress(answer)
+
+    def _next_line(self) -> bytes:
+        line = self._lines.readline(LONGEST_MESSAGE)
+        if not line.endswith(b"\n"):
+            raise ConnectionResetError("the daemon closed the connection")
+        return line
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".") if part.isdigit()]

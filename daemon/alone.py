@@ -1,0 +1,48 @@
+"""With no daemon running, a command takes the lock and is the writer itself."""
+
+import os
+from collections.abc import Sequence
+
+import anyio
+
+from ..paths import Paths
+from ..protocol import Done, OnProgress, Operation, Progress
+from .lock import WriterLock
+from .operations import carry_out
+from .recorder import Follower, open_recorder
+
+
+def perform_alone(
+    paths: Paths,
+    operation: Operation,
+    followers: Sequence[Follower],
+    on_progress: OnProgress | None,
+) -> Done | None:
+    """None if somebody else holds the lock."""
+    paths.create()
+    lock = WriterLock(paths)
+    if not lock.try_acquire("command"):
+        return None
+    users_mask = os.umask(0o077)
+    try:
+        return anyio.run(_perform, paths, operation, followers, on_progress)
+    finally:
+        os.umask(users_mask)
+        lock.release()
+
+
+async def _perform(
+    paths: Paths,
+    operation: Operation,
+    followers: Sequence[Follower],
+    on_progress: OnProgress | None,
+) -> Done:
+    async def tell(progress: Progress) -> None:
+        if on_progress:
+            on_progress(progress)
+
+    async with open_recorder(paths, followers) as recorder, anyio.create_task_group() as tasks:
+        tasks.start_soon(recorder.backlog.run)
+        done = await carry_out(operation, recorder, tell, sweep=True)
+        tasks.cancel_scope.cancel()
+    return done

@@ -1,0 +1,21 @@
+"""What one transaction records."""
+
+import os
+from collections import defaultdict
+
+from ..events.harvest import Harvest
+from ..events.types import AnyEvent
+from ..store.rows import Rows
+
+
+class Batch:
+    """The rows for the log, and the same events for the sessions in memory."""
+
+    def __init__(self) -> None:
+        self.rows = Rows()
+        self.events: dict[str, list[AnyEvent]] = defaultdict(list)
+
+    def add(self, harvest: Harvest, source: str) -> None:
+        self.rows.add(harvest, os.fsencode(source))
+        for session, event in harvest.events:
+            self.events[session].append(event)

@@ -1,0 +1,78 @@
+"""Starting, stopping and asking after the daemon, from another process."""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from ..errors import UserError
+from ..paths import Paths
+from ..protocol import Connection, Hello
+from .lock import locking_daemon
+
+_START_SECONDS = 30
+_STOP_SECONDS = 5
+
+
+def launch_command(paths: Paths) -> list[str]:
+    """Returns at once, leaving a daemon behind. -E and -P shut out the project's own Python."""
+    places = [str(paths.state), str(paths.config_dir)]
+    return [sys.executable, "-E", "-P", "-m", "ctxstats.cli.detach", *places]
+
+
+def status(paths: Paths, timeout: float = 3.0) -> Hello | None:
+    try:
+        with Connection(paths, timeout) as connection:
+            return connection.hello
+    except OSError:
+        return None
+
+
+def start(paths: Paths) -> Hello:
+    """Returns once a daemon no older than this program answers."""
+    import subprocess
+
+    from ..config import load_config
+    from ..store.database import check_usable
+
+    if (hello := status(paths)) and not hello.is_older_than_us():
+        return hello
+    # What would stop the daemon is better said here than in its log.
+    paths.create()
+    load_config(paths)
+    check_usable(paths.database)
+
+    subprocess.run(launch_command(paths), stdin=subprocess.DEVNULL, check=False)
+    deadline = time.monotonic() + _START_SECONDS
+    while time.monotonic() < deadline:
+        if (hello := status(paths, timeout=1)) and not hello.is_older_than_us():
+            return hello
+        time.sleep(0.02)
+    raise UserError(
+        f"The daemon did not answer within {_START_SECONDS} s. See {paths.log}, or run "
+        "`ctx-stats daemon run` to watch it start."
+    )
+
+
+def stop(paths: Paths, only: int | None = None) -> bool:
+    """Whether there was one to stop. A daemon that does not go when asked is killed."""
+    pid = locking_daemon(paths)
+    if pid is None or only not in (None, pid):
+        return False
+    for request in (signal.SIGTERM, signal.SIGKILL):
+        with suppress(ProcessLookupError):
+            os.kill(pid, request)
+        if _wait_until(lambda: locking_daemon(paths) != pid):
+            return True
+    raise UserError(f"The daemon (pid {pid}) does not stop, even when killed.")
+
+
+def _wait_until(condition: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + _STOP_SECONDS
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.01)
+    return True

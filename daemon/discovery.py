@@ -1,0 +1,87 @@
+"""Finding the clients' logs, and telling which of them have changed. It opens none of them."""
+
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from ..store.bookkeeping import source_marks
+
+LOG_SUFFIXES = (".jsonl", ".jsonl.record", ".meta.json")
+
+
+class LogFile(NamedTuple):
+    path: str
+    size: int
+    mtime_ns: int
+    unread: int = 0
+
+
+def find_logs(place: str) -> Iterator[LogFile]:
+    """The file at `place`, whatever its name, or the logs anywhere below that folder."""
+    try:
+        found = os.stat(place)
+    except (OSError, ValueError):
+        return
+    if stat.S_ISREG(found.st_mode):
+        yield LogFile(place, found.st_size, found.st_mtime_ns)
+    elif stat.S_ISDIR(found.st_mode):
+        yield from _walk(place)
+
+
+def _walk(top: str) -> Iterator[LogFile]:
+    folders = [top]
+    followed_links: set[str] = set()
+    while folders:
+        for entry in _entries(folders.pop()):
+            try:
+                if entry.is_dir():
+                    target = os.path.realpath(entry.path) if entry.is_symlink() else None
+                    if target not in followed_links:
+                        folders.append(target or entry.path)
+                    followed_links.update(filter(None, [target]))
+                elif entry.name.endswith(LOG_SUFFIXES) and entry.is_file():
+                    found = entry.stat()
+                    yield LogFile(entry.path, found.st_size, found.st_mtime_ns)
+            except OSError:
+                continue
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        # "._name" is the resource fork that macOS leaves beside a copied file.
+        return [entry for entry in os.scandir(folder) if not entry.name.startswith("._")]
+    except OSError:
+        return []
+
+
+def session_logs(transcript: str) -> Iterator[LogFile]:
+    """A session's transcript, and those of its subagents."""
+    if transcript.endswith(".jsonl"):
+        yield from find_logs(transcript)
+        yield from find_logs(os.path.join(transcript.removesuffix(".jsonl"), "subagents"))
+
+
+def root_of(transcript: str) -> str:
+    """What to follow for this transcript: the client's `projects` folder, or the file alone."""
+    projects = os.path.dirname(os.path.dirname(transcript))
+    return projects if os.path.basename(projects) == "projects" else transcript
+
+
+def changed(
+    db: Connection, logs: Iterable[LogFile], reader: str, since: float = 0
+) -> list[LogFile]:
+    """Those with something new to read. One never read before counts if written after `since`."""
+    by_path = {log.path: log for log in logs}
+    marks = source_marks(db, list(by_path))
+    result = []
+    for path, log in by_path.items():
+        if path not in marks:
+            if not since or log.mtime_ns >= since * 1e9:
+                result.append(log._replace(unread=log.size))
+        elif marks[path] != (log.size, log.mtime_ns, reader):
+            size, _, read_by = marks[path]
+            grew = read_by == reader and log.size > size
+            result.append(log._replace(unread=log.size - size if grew else log.size))
+    return result

@@ -1,0 +1,93 @@
+"""What the writer does unasked for as long as it runs."""
+
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import anyio
+
+from .lock import LEASE_SECONDS, renew_lease
+from .recorder import Recorder
+from .watching import Watcher
+
+logger = logging.getLogger(__name__)
+
+_TICK_SECONDS = 1.0
+_POLL_SECONDS = 0.05
+_SWEEP_SECONDS = 300
+_BLIND_SWEEP_SECONDS = 10
+_PAUSE_AFTER_FAULT_SECONDS = 5
+
+
+class Duties:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._spool = Watcher(self._spool_changed, step_ms=20, debounce_ms=40)
+        self._logs = Watcher(self._logs_changed, step_ms=50, debounce_ms=200)
+        self._sweep_at = 0.0
+        self._lease_at = 0.0
+
+    @property
+    def may_have_missed_logs(self) -> bool:
+        return self._watch_logs() or self._logs.failed or time.monotonic() >= self._sweep_at
+
+    async def run(self) -> None:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._spool.run)
+            tasks.start_soon(self._logs.run)
+            tasks.start_soon(self._repeat, self._mind_spool)
+            tasks.start_soon(self._repeat, self._mind_logs)
+            tasks.start_soon(self._recorder.backlog.run)
+            try:
+                await anyio.sleep_forever()
+            finally:
+                self._spool.stop()
+                self._logs.stop()
+                with suppress(OSError):
+                    self._recorder.paths.lease.unlink()
+
+    async def _repeat(self, duty: Callable[[], Awaitable[float]]) -> None:
+        """A duty returns how long to wait. A full disk or a locked store must not end it."""
+        while True:
+            try:
+                pause = await duty()
+            except Exception:
+                logger.exception("%s failed, and will be tried again", duty.__name__)
+                pause = _PAUSE_AFTER_FAULT_SECONDS
+            await anyio.sleep(pause)
+
+    async def _mind_spool(self) -> float:
+        # By the wall clock, which unlike the monotonic one runs on while a laptop sleeps.
+        if abs(time.time() - self._lease_at) > LEASE_SECONDS / 3:
+            renew_lease(self._recorder.paths)
+            self._lease_at = time.time()
+        self._spool.watch([str(self._recorder.paths.spool)])
+        await self._recorder.reload_settings()
+        await self._recorder.take_spool()
+        return _POLL_SECONDS if self._spool.failed else _TICK_SECONDS
+
+    async def _mind_logs(self) -> float:
+        recorder = self._recorder
+        self._watch_logs()
+        sweep = time.monotonic() >= self._sweep_at
+        await recorder.tailer.read_new(sweep=sweep)
+        if sweep:
+            blind = self._logs.failed
+            self._sweep_at = time.monotonic() + (_BLIND_SWEEP_SECONDS if blind else _SWEEP_SECONDS)
+        await recorder.settle(everything=False)
+        recorder.writer.unload_idle()
+        return _TICK_SECONDS
+
+    def _watch_logs(self) -> bool:
+        if restarted := self._logs.watch(list(self._recorder.tailer.roots)):
+            self._sweep_at = 0.0
+        return restarted
+
+    async def _spool_changed(self, _: set[str]) -> None:
+        # The next tick meets the same fault, and reports it.
+        with suppress(Exception):
+            await self._recorder.take_spool()
+
+    async def _logs_changed(self, paths: set[str]) -> None:
+        self._recorder.tailer.notice(paths)

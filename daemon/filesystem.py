@@ -1,0 +1,34 @@
+"""Telling whether the state folder is on a network file system, where SQLite's WAL corrupts."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+_NETWORK_TYPES = ("nfs", "cifs", "smb", "afpfs", "9p", "fuse.sshfs", "ceph", "lustre")
+
+
+def network_warning(folder: Path, mounts: dict[str, str] | None = None) -> str | None:
+    """`mounts` maps each mount point to its type."""
+    mounts = _mounts() if mounts is None else mounts
+    real = Path(os.path.realpath(folder))
+    kind = next((mounts[str(p)] for p in (real, *real.parents) if str(p) in mounts), "")
+    if not kind.startswith(_NETWORK_TYPES):
+        return None
+    return (
+        f"{folder} is on a network file system ({kind}), where the store can be corrupted. "
+        "Set CTX_STATS_HOME to a folder on a local disk, and run `ctx-stats install` again."
+    )
+
+
+def _mounts() -> dict[str, str]:
+    try:
+        if os.path.exists("/proc/mounts"):
+            rows = [
+                line.split() for line in os.fsdecode(Path("/proc/mounts").read_bytes()).splitlines()
+            ]
+            return {row[1].replace("\\040", " "): row[2] for row in rows if len(row) > 2}
+        listing = subprocess.run(["/sbin/mount"], capture_output=True, timeout=5, check=False)
+    except (OSError, subprocess.TimeoutExpired):
+        return {}
+    return dict(re.findall(r" on (/.*) \((\w+)", os.fsdecode(listing.stdout)))

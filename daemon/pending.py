@@ -1,0 +1,29 @@
+"""Whether a catch-up would find anything, told without the cost of starting a writer."""
+
+from contextlib import closing
+
+from ..errors import UserError
+from ..paths import Paths
+from ..store import bookkeeping
+from ..store.database import open_for_reading
+from .discovery import changed, find_logs
+from .settings_stamp import settings_stamp
+
+
+def is_current(paths: Paths) -> bool:
+    if paths.spool.is_dir() and any(paths.spool.iterdir()):
+        return False
+    if not paths.database.exists():
+        return True
+    try:
+        db = open_for_reading(paths.database)
+    except UserError:
+        return False
+    with closing(db):
+        if bookkeeping.read_note(db, "settings_stamp") != settings_stamp(paths):
+            return False
+        reader = bookkeeping.read_note(db, "reader_version") or ""
+        roots = bookkeeping.roots(db).items()
+        return not bookkeeping.has_stale_sessions(db) and not any(
+            changed(db, find_logs(root), reader, since) for root, since in roots
+        )

@@ -1,0 +1,136 @@
+"""Everything that the writer can be asked to do. The daemon and a lone command share it."""
+
+import logging
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, closing
+from sqlite3 import Connection
+from typing import Protocol
+
+import anyio
+
+from ..config import Config
+from ..errors import UserError
+from ..events.types import Whereabouts
+from ..paths import Paths
+from ..signals.report import Report
+from ..store import bookkeeping, derived, log
+from ..store.connection import connect
+from ..store.database import open_for_reading
+from ..store.sessions import load_report
+from . import spool
+from .backlog import Backlog
+from .filesystem import network_warning
+from .settings_stamp import settings_stamp
+from .setup import Setup
+from .tailer import Tailer
+from .writer import Writer
+
+logger = logging.getLogger(__name__)
+
+_MOST_SETTLED_IN_PASSING = 25
+
+
+class Follower(Protocol):
+    def session_rested(self, report: Report, config: Config) -> None:
+        """The session has ended or gone idle. It may be told more than once."""
+
+
+class Recorder:
+    def __init__(
+        self, paths: Paths, writer: Writer, reads: Connection, followers: Sequence[Follower]
+    ) -> None:
+        self.paths = paths
+        self.writer = writer
+        self.reads = reads
+        self.followers = followers
+        self.backlog = Backlog(writer, paths.database)
+        self.tailer = Tailer(writer, self.backlog, reads)
+        self.warning: str | None = None
+        self._stamp = ""
+        self._spool_turn = anyio.Lock()
+        self._settle_turn = anyio.Lock()
+
+    async def catch_up(self, *, sweep: bool) -> None:
+        """Do all that is waiting, but for what is so large that it goes to the backlog."""
+        await self.reload_settings()
+        await self.take_spool()
+        await self.tailer.read_new(sweep=sweep)
+        await self.settle(everything=True)
+
+    async def take_spool(self) -> None:
+        async with self._spool_turn:
+            files = await anyio.to_thread.run_sync(spool.waiting, self.paths.spool)
+            while files:
+                batch, taken = await anyio.to_thread.run_sync(
+                    spool.read_some, files, self.writer.setup.rules, time.time()
+                )
+                events = (event for own in batch.events.values() for event in own)
+                logs = {e.log for e in events if isinstance(e, Whereabouts) and e.log}
+                await self.tailer.follow_sessions(logs)
+                await self.writer.record(batch)
+                spool.remove(taken)
+
+    async def settle(self, *, everything: bool) -> None:
+        """Work out stale sessions: all of them, or of the running ones just those that are due."""
+        async with self._settle_turn:
+            running, now = self.writer.running, time.monotonic()
+            stale = await self.writer.stale_sessions()
+            for each in stale:
+                if each.id in running and (everything or running[each.id].settle_at <= now):
+                    await self.writer.settle(each)
+            # Asked again, since settling a fork can make its parent stale.
+            others = stale and [
+                s for s in await self.writer.stale_sessions() if s.id not in running
+            ]
+            if len(others) > _MOST_SETTLED_IN_PASSING and not self.backlog.busy:
+                self.backlog.add()
+            for each in [] if self.backlog.busy else others:
+                await self.writer.settle(each)
+            await self._tell_followers()
+
+    async def reload_settings(self) -> None:
+        """Take up a changed configuration or profile. A broken one leaves the last in force."""
+        stamp = settings_stamp(self.paths)
+        if stamp == self._stamp:
+            return
+        self._stamp = stamp
+        try:
+            setup = Setup.load(self.paths)
+        except UserError as error:
+            self.warning = f"{error} The previous settings stay in force."
+            logger.warning("%s", self.warning)
+            return
+        problems = [*setup.profiles.problems, network_warning(self.paths.state)]
+        self.warning = " ".join(filter(None, problems)) or None
+        version = setup.readings_version()
+        async with self.writer.transaction() as db:
+            self.writer.setup = setup
+            self.writer.running.clear()
+            if bookkeeping.read_note(self.reads, "readings_version") != version:
+                await derived.mark_all_stale(db)
+                await log.set_note(db, "readings_version", version)
+            await log.set_note(db, "reader_version", setup.rules.version)
+            await log.set_note(db, "settings_stamp", "" if self.warning else stamp)
+
+    async def _tell_followers(self) -> None:
+        config = self.writer.setup.config
+        idle_since = time.time() - 60 * config.summaries.idle_minutes
+        for session in await self.writer.resting_sessions(idle_since):
+            async with self.writer.transaction() as db:
+                report = load_report(self.reads, session)
+                for follower in self.followers:
+                    try:
+                        await anyio.to_thread.run_sync(follower.session_rested, report, config)
+                    except (OSError, UserError) as error:
+                        logger.warning("After session %s: %s", session, error)
+                await derived.mark_rested(db, session)
+
+
+@asynccontextmanager
+async def open_recorder(paths: Paths, followers: Sequence[Follower]) -> AsyncIterator[Recorder]:
+    """The caller holds the writer's lock."""
+    setup = Setup.load(paths)
+    async with connect(paths.database) as db:
+        with closing(open_for_reading(paths.database)) as reads:
+            yield Recorder(paths, Writer(db, setup), reads, followers)

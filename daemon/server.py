@@ -1,0 +1,85 @@
+"""The daemon's socket: one operation a connection."""
+
+import logging
+import os
+import sqlite3
+import time
+from contextlib import suppress
+
+import anyio
+import msgspec
+from anyio.abc import SocketStream, TaskStatus
+from anyio.streams.buffered import BufferedByteReceiveStream
+
+from .. import __version__
+from ..errors import UserError
+from ..paths import make_private_folder
+from ..protocol import (
+    LONGEST_MESSAGE,
+    Done,
+    Failed,
+    Hello,
+    Message,
+    Operation,
+    encode,
+    installed_at,
+)
+from ..store.database import damaged
+from .duties import Duties
+from .operations import Tell, carry_out
+from .recorder import Recorder
+
+logger = logging.getLogger(__name__)
+
+_GONE = (anyio.BrokenResourceError, anyio.IncompleteRead, anyio.DelimiterNotFound, TimeoutError)
+
+
+class Server:
+    def __init__(self, recorder: Recorder, duties: Duties) -> None:
+        self._recorder = recorder
+        self._duties = duties
+        self.hello = Hello(os.getpid(), __version__, installed_at(), time.time())
+
+    async def run(self, *, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
+        path = self._recorder.paths.socket
+        make_private_folder(path.parent)
+        path.unlink(missing_ok=True)
+        try:
+            async with await anyio.create_unix_listener(path, mode=0o600) as listener:
+                task_status.started()
+                await listener.serve(self._serve)
+        finally:
+            with suppress(OSError):
+                path.unlink()
+                if path.parent != self._recorder.paths.state:
+                    path.parent.rmdir()
+
+    async def _serve(self, stream: SocketStream) -> None:
+        async def tell(message: Message) -> None:
+            # An operation is finished even if whoever asked for it has gone.
+            with suppress(anyio.BrokenResourceError):
+                await stream.send(encode(message))
+
+        async with stream:
+            with suppress(*_GONE):
+                await tell(self.hello)
+                with anyio.fail_after(10):
+                    lines = BufferedByteReceiveStream(stream)
+                    line = await lines.receive_until(b"\n", LONGEST_MESSAGE)
+                await tell(await self._answer(line, tell))
+
+    async def _answer(self, line: bytes, tell: Tell) -> Done | Failed:
+        try:
+            operation = msgspec.json.decode(line, type=Operation)
+        except (ValueError, RecursionError) as error:
+            return Failed(f"The daemon can't read this request ({error}). Upgrade ctx-stats.")
+        try:
+            sweep = self._duties.may_have_missed_logs
+            return await carry_out(operation, self._recorder, tell, sweep=sweep)
+        except UserError as error:
+            return Failed(str(error))
+        except sqlite3.DatabaseError as error:
+            return Failed(str(damaged(self._recorder.paths.database, error)))
+        except Exception as error:  # The border of one operation.
+            logger.exception("%s failed", type(operation).__name__)
+            return Failed(f"The daemon failed ({error!r}). See {self._recorder.paths.log}.")

@@ -1,0 +1,79 @@
+"""The daemon's life: take the lock, serve until told to stop, leave nothing behind."""
+
+import logging
+import os
+import signal
+import time
+from collections.abc import Sequence
+
+import anyio
+
+from .. import __version__
+from ..errors import UserError
+from ..paths import Paths
+from ..protocol import installed_at
+from . import control
+from .duties import Duties
+from .lock import WriterLock, locking_daemon
+from .recorder import Follower, open_recorder
+from .server import Server
+
+logger = logging.getLogger(__name__)
+
+_HUNG_SECONDS = 8
+_WAIT_FOR_A_COMMAND_SECONDS = 60
+_CHECK_SECONDS = 2
+
+
+def run_daemon(paths: Paths, followers: Sequence[Follower], *, take_over: bool) -> None:
+    """With `take_over`, a running daemon makes way; otherwise a healthy one is left to it."""
+    lock = WriterLock(paths)
+    if not _acquire(lock, paths, take_over):
+        paths.launch_stamp.unlink(missing_ok=True)
+        return
+    try:
+        # When the cores are short, the user's session comes first.
+        os.nice(5)
+        anyio.run(_serve, paths, followers, lock)
+    finally:
+        lock.release()
+
+
+def _acquire(lock: WriterLock, paths: Paths, take_over: bool) -> bool:
+    began = time.monotonic()
+    silent: dict[int, float] = {}
+    while not lock.try_acquire("daemon"):
+        hello, holder = control.status(paths, timeout=1), locking_daemon(paths)
+        if hello and not (holder and (take_over or hello.is_older_than_us())):
+            return False
+        now = time.monotonic()
+        if holder and (hello or now - silent.setdefault(holder, now) > _HUNG_SECONDS):
+            logger.info("Replacing daemon %d", holder)
+            control.stop(paths, only=holder)
+        elif now - began > _WAIT_FOR_A_COMMAND_SECONDS:
+            raise UserError("Another ctx-stats command is writing. Try again when it is done.")
+        time.sleep(0.05)
+    return True
+
+
+async def _serve(paths: Paths, followers: Sequence[Follower], lock: WriterLock) -> None:
+    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
+        async with open_recorder(paths, followers) as recorder, anyio.create_task_group() as tasks:
+            duties = Duties(recorder)
+            server = Server(recorder, duties)
+            tasks.start_soon(duties.run)
+            await tasks.start(server.run)
+            paths.launch_stamp.unlink(missing_ok=True)
+            logger.info("Started ctx-stats %s, pid %d", __version__, os.getpid())
+
+            async def stop_when_obsolete() -> None:
+                """The next hook then starts the new version, or nothing after an uninstall."""
+                while lock.is_intact() and installed_at() == server.hello.installed_at:
+                    await anyio.sleep(_CHECK_SECONDS)
+                logger.info("The program or its state folder was replaced or removed")
+                tasks.cancel_scope.cancel()
+
+            tasks.start_soon(stop_when_obsolete)
+            await anext(signals)
+            tasks.cancel_scope.cancel()
+    logger.info("Stopped")

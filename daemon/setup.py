@@ -1,0 +1,32 @@
+"""The user's configuration and profiles, made ready for the readers and the signals."""
+
+import msgspec
+
+from .. import __version__
+from ..config import Config, load_config
+from ..events.harvest import Rules
+from ..events.profile import Profiles
+from ..events.sizes import digest
+from ..paths import Paths
+from ..signals import price_list
+from ..signals.catalogue import SIGNALS
+from ..signals.prices import PriceBook
+from ..signals.session import Knowledge
+
+
+class Setup:
+    def __init__(self, config: Config, profiles: Profiles) -> None:
+        self.config = config
+        self.profiles = profiles
+        self.rules = Rules(profiles, config)
+        prices = PriceBook(config.prices, price_list.look_up)
+        self.knowledge = Knowledge(profiles, prices, config.signals)
+
+    @classmethod
+    def load(cls, paths: Paths) -> "Setup":
+        return cls(load_config(paths), Profiles.load(paths.profiles))
+
+    def readings_version(self) -> str:
+        """Changes with anything that could give the same events other readings."""
+        ours = (__version__, list(SIGNALS), price_list.version(), self.profiles.version)
+        return digest(msgspec.json.encode((ours, self.config.prices, self.config.signals)))

@@ -1,0 +1,63 @@
+"""Waking up when the spool or a log changes. Nothing relies on a watcher alone."""
+
+import logging
+import os
+from collections.abc import Awaitable, Callable
+
+import anyio
+import watchfiles
+
+logger = logging.getLogger(__name__)
+
+OnChange = Callable[[set[str]], Awaitable[None]]
+
+
+class Watcher:
+    """Watches a changing set of folders, and starts over when one appears or is recreated."""
+
+    def __init__(self, on_change: OnChange, *, step_ms: int, debounce_ms: int) -> None:
+        self._on_change = on_change
+        self._step_ms = step_ms
+        self._debounce_ms = debounce_ms
+        self._folders: dict[str, int] = {}
+        self._outdated = anyio.Event()
+        self.failed = False
+        """The system has no watches left, so its owner must look for itself."""
+
+    def watch(self, places: list[str]) -> bool:
+        """Returns whether that changed anything, in which case events may have been missed."""
+        folders = {place: os.stat(place).st_ino for place in places if os.path.isdir(place)}
+        if folders == self._folders:
+            return False
+        self._folders = folders
+        self._outdated.set()
+        return True
+
+    def stop(self) -> None:
+        """Call before cancelling `run`, or its thread keeps the process waiting."""
+        self._folders = {}
+        self._outdated.set()
+
+    async def run(self) -> None:
+        while True:
+            self._outdated = anyio.Event()
+            try:
+                if self._folders:
+                    await self._watch_until_outdated()
+            except (OSError, RuntimeError, ValueError) as error:
+                logger.warning("Can't watch %s (%s); polling.", ", ".join(self._folders), error)
+                self.failed = True
+            await self._outdated.wait()
+
+    async def _watch_until_outdated(self) -> None:
+        self.failed = False
+        async for changes in watchfiles.awatch(
+            *self._folders,
+            watch_filter=lambda change, _: change is not watchfiles.Change.deleted,
+            step=self._step_ms,
+            debounce=self._debounce_ms,
+            stop_event=self._outdated,
+            force_polling=False,  # It would poll on all of WSL.
+            ignore_permission_denied=True,
+        ):
+            await self._on_change({path for _, path in changes})

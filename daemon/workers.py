@@ -1,0 +1,124 @@
+"""Reading and computing in other processes: one busy thread would starve the live commits."""
+
+import asyncio
+import gc
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from ..config import Config
+from ..events.profile import Profiles
+from ..signals.session import Session
+from ..store.bookkeeping import source_cursor
+from ..store.database import open_for_reading
+from ..store.derived import Stale
+from ..store.log import SESSION_EVENTS
+from ..store.rows import Rows, decode_events
+from .batch import Batch
+from .discovery import LogFile
+from .logfile import is_finished, read_chunk
+from .settling import WorkedOut, work_out
+from .setup import Setup
+
+T = TypeVar("T")
+
+JOB_BYTES = 3_000_000
+"""Of logs. What they give commits in well under a tenth of a second."""
+
+_JOB_EVENTS = 6_000
+_MOST_WORKERS = 3
+
+
+class Read(NamedTuple):
+    rows: Rows
+    unfinished: list[LogFile]
+    size: int
+
+
+class _Worker(NamedTuple):
+    setup: Setup
+    database: Path
+
+
+_worker: _Worker
+
+
+class Pool:
+    def __init__(self, executor: ProcessPoolExecutor, size: int, setup: Setup) -> None:
+        self._executor = executor
+        self.setup = setup
+        self.size = size
+
+    async def read(self, logs: list[LogFile]) -> Read:
+        return await self._run(_read, logs)
+
+    async def work_out(self, sessions: list[Stale]) -> list[WorkedOut]:
+        """A transaction's worth of the first of these sessions."""
+        return await self._run(_work_out, sessions)
+
+    async def _run(self, job: Callable[..., T], argument: object) -> T:
+        return await asyncio.wrap_future(self._executor.submit(job, argument))
+
+
+@asynccontextmanager
+async def start_pool(setup: Setup, database: Path) -> AsyncIterator[Pool]:
+    size = min(os.cpu_count() or 1, _MOST_WORKERS)
+    executor = ProcessPoolExecutor(
+        size,
+        multiprocessing.get_context("spawn"),
+        initializer=_begin,
+        initargs=(setup.config, setup.profiles, database),
+    )
+    try:
+        yield Pool(executor, size, setup)
+    finally:
+        executor.shutdown(wait=False, cancel_futures=True)
+
+
+def _begin(config: Config, profiles: Profiles, database: Path) -> None:
+    global _worker
+    _worker = _Worker(Setup(config, profiles), database)
+    os.nice(10)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(50_000)
+    threading.Thread(target=_leave_with_parent, daemon=True).start()
+
+
+def _leave_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _read(logs: list[LogFile]) -> Read:
+    batch, unfinished, total = Batch(), [], 0
+    rules = _worker.setup.rules
+    with closing(open_for_reading(_worker.database)) as db:
+        cursors = [source_cursor(db, log.path, rules.version) for log in logs]
+    for log, cursor in zip(logs, cursors, strict=True):
+        row, size = read_chunk(log, cursor, rules, batch, JOB_BYTES)
+        total += size
+        if not is_finished(row):
+            unfinished.append(log._replace(unread=JOB_BYTES))
+    return Read(batch.rows, unfinished, total)
+
+
+def _work_out(sessions: list[Stale]) -> list[WorkedOut]:
+    results, seen = [], 0
+    with closing(open_for_reading(_worker.database)) as db:
+        for stale in sessions:
+            events, forked = decode_events(db.execute(SESSION_EVENTS, (stale.number,)))
+            session = Session(stale.id, _worker.setup.knowledge, forked=forked)
+            session.apply(events)
+            results.append(work_out(stale, session, time.time()))
+            seen += len(events)
+            if seen > _JOB_EVENTS:
+                break
+    return results

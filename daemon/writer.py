@@ -1,0 +1,156 @@
+"""The one writer: every transaction, and the running sessions that it keeps in memory."""
+
+import time
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import anyio
+
+from ..events.types import Compacted, Lifecycle, Step
+from ..signals.declare import Sheet
+from ..signals.session import Session
+from ..signals.summarise import overview, streamed
+from ..store import copies, derived, log
+from ..store.connection import Db, transaction
+from ..store.derived import Stale
+from ..store.rows import Rows
+from .batch import Batch
+from .settling import WorkedOut, work_out
+from .setup import Setup
+
+_SETTLE_SECONDS = 3
+_SETTLE_SHARE = 0.02
+"""Of the daemon's time, at most, goes to working out one running session in full."""
+
+_IDLE_SECONDS = 600
+
+
+@dataclass
+class Running:
+    """Times are monotonic."""
+
+    session: Session
+    touched_at: float
+    settle_at: float
+
+
+class Writer:
+    def __init__(self, db: Db, setup: Setup) -> None:
+        self.db = db
+        self.setup = setup
+        self.running: dict[str, Running] = {}
+        # Fair, so a live event waits for one transaction of an import at most.
+        self._turn = anyio.Lock()
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Db]:
+        async with self._turn:
+            try:
+                async with transaction(self.db):
+                    yield self.db
+            except Exception:
+                # Memory may now be ahead of the log.
+                self.running.clear()
+                raise
+
+    async def record(self, batch: Batch) -> None:
+        """Commit live events together with the readings that they change."""
+        if not batch.rows:
+            return
+        async with self.transaction() as db:
+            appended = await log.append(db, batch.rows, time.time())
+            self.unload(appended.sharers)
+            for session_id, number in appended.numbers.items():
+                if session_id in appended.sharers:
+                    self.unload(await copies.assign_owners(db, number))
+                running = await self._advance(session_id, number, batch)
+                sheet = Sheet(running.session, time.time())
+                await derived.write_streamed(db, number, overview(sheet), streamed(sheet))
+
+    async def append(self, rows: Rows) -> None:
+        """Commit history. Its sessions are left stale, to be worked out once."""
+        async with self.transaction() as db:
+            appended = await log.append(db, rows, time.time())
+            self.unload([*appended.numbers, *appended.sharers])
+
+    async def settle(self, stale: Stale) -> None:
+        """Work one session out in this process."""
+        async with self.transaction() as db:
+            began = time.monotonic()
+            for current in await self._with_owners_assigned(db, [stale]):
+                running = self.running.get(current.id)
+                session = running.session if running else await self._load(current)
+                result = await anyio.to_thread.run_sync(work_out, current, session, time.time())
+                await self._write(db, [result])
+                if running:
+                    spent = time.monotonic() - began
+                    running.settle_at = began + max(_SETTLE_SECONDS, spent / _SETTLE_SHARE)
+
+    async def assign_owners(self, sessions: list[Stale]) -> list[Stale]:
+        """Ready these to be worked out elsewhere."""
+        if not any(stale.shares for stale in sessions):
+            return sessions
+        async with self.transaction() as db:
+            return await self._with_owners_assigned(db, sessions)
+
+    async def write(self, results: list[WorkedOut]) -> None:
+        async with self.transaction() as db:
+            self.unload(result.session.id for result in results if result.probed)
+            await self._write(db, results)
+
+    async def stale_sessions(self) -> list[Stale]:
+        async with self._turn:
+            return await derived.stale_sessions(self.db)
+
+    async def resting_sessions(self, idle_since: float) -> list[str]:
+        async with self._turn:
+            return await derived.resting_sessions(self.db, idle_since)
+
+    def unload(self, sessions: Iterable[str]) -> None:
+        for session in sessions:
+            self.running.pop(session, None)
+
+    def unload_idle(self) -> None:
+        long_ago = time.monotonic() - _IDLE_SECONDS
+        self.unload([name for name, each in self.running.items() if each.touched_at < long_ago])
+
+    async def _advance(self, session_id: str, number: int, batch: Batch) -> Running:
+        now, events = time.monotonic(), batch.events[session_id]
+        running = self.running.get(session_id)
+        if running is None:
+            session = await self._load(Stale(number, session_id, 0, 0))
+            running = self.running[session_id] = Running(session, now, now + _SETTLE_SECONDS)
+        else:
+            running.session.apply(events)
+            running.touched_at = now
+        # The end is owed a summary, and a plugin may overwrite its snapshot at the next compaction.
+        for event in events:
+            ended = isinstance(event, Lifecycle) and event.step is Step.ENDED
+            if ended or isinstance(event, Compacted):
+                running.settle_at = now
+        return running
+
+    async def _load(self, stale: Stale) -> Session:
+        events, forked = await log.load_events(self.db, stale.number)
+        session = Session(stale.id, self.setup.knowledge, forked=forked)
+        session.apply(events)
+        return session
+
+    async def _with_owners_assigned(self, db: Db, sessions: list[Stale]) -> list[Stale]:
+        for stale in sessions:
+            if stale.shares:
+                self.unload(await copies.assign_owners(db, stale.number))
+        current = [await derived.refreshed(db, stale) for stale in sessions]
+        return [stale for stale in current if stale]
+
+    async def _write(self, db: Db, results: list[WorkedOut]) -> None:
+        written = await derived.write_settled(db, [each.rows for each in results if each.rows])
+        probed = Rows()
+        for result in results:
+            if result.rows is None:
+                await derived.give_up(db, result.session, time.time())
+            elif result.session.id in written:
+                for event in result.probed:
+                    probed.add_event(result.session.id, event, self.setup.rules.version)
+        await log.append_events(db, probed, written)
