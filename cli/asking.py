@@ -1,0 +1,111 @@
+"""How a command reaches the writer, and then the store."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from sqlite3 import Connection as Db
+
+from ..errors import UserError
+from ..paths import Paths
+from ..protocol import CatchUp, Connection, Done, OnProgress, Operation
+from ..store.database import open_for_reading
+from ..views.documents import document
+
+_LOCK_SECONDS = 2
+
+
+class Answering:
+    """The store, as current as the writer could make it."""
+
+    def __init__(self, db: Db, partial: bool) -> None:
+        self.db = db
+        self.partial = partial
+
+    def print_json(self, **content: object) -> None:
+        print_json(partial=self.partial, **content)
+
+    def short_id(self, session: str) -> str:
+        from ..store.sessions import short_id
+
+        return short_id(self.db, session)
+
+
+def print_json(**content: object) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(document(**content))
+
+
+def warn(message: str) -> None:
+    from ..views.inert import inert
+
+    print(f"ctx-stats: {inert(message)}", file=sys.stderr)
+
+
+@contextmanager
+def answering(paths: Paths | None = None) -> Iterator[Answering]:
+    """Ask for a catch-up, then read. If that fails or takes long, answer from what there is."""
+    paths = paths or Paths.from_environment()
+    try:
+        done = _catch_up(paths)
+    except (OSError, UserError) as error:
+        done = Done(partial=True, warning=f"Could not catch up: {error}")
+    with closing(open_for_reading(paths.database)) as db:
+        if done.warning:
+            warn(done.warning)
+        if done.partial:
+            warn("partial answer: the recorder has not caught up with everything yet.")
+        # One view of the store for the whole answer.
+        db.execute("BEGIN")
+        yield Answering(db, done.partial)
+
+
+def _catch_up(paths: Paths) -> Done:
+    operation = CatchUp()
+    if done := _through_daemon(paths, operation, operation.patience + 3, None):
+        return done
+    from ..daemon.pending import is_current
+
+    return Done() if is_current(paths) else perform(paths, operation, operation.patience + 3)
+
+
+def perform(
+    paths: Paths,
+    operation: Operation,
+    timeout: float | None = None,
+    on_progress: OnProgress | None = None,
+) -> Done:
+    """Through the daemon or, with none running, by taking the lock."""
+    deadline = time.monotonic() + _LOCK_SECONDS
+    while True:
+        done = _through_daemon(paths, operation, timeout, on_progress)
+        if done is None:
+            from ..daemon.alone import perform_alone
+            from .followers import followers
+
+            done = perform_alone(paths, operation, followers(paths), on_progress)
+        if done:
+            return done
+        if time.monotonic() > deadline:
+            raise UserError("Another ctx-stats process is writing, and can't be reached.")
+        time.sleep(0.05)
+
+
+def _through_daemon(
+    paths: Paths, operation: Operation, timeout: float | None, on_progress: OnProgress | None
+) -> Done | None:
+    try:
+        with Connection(paths) as daemon:
+            if not daemon.hello.is_older_than_us():
+                return daemon.perform(operation, timeout, on_progress)
+        from ..daemon.control import start
+
+        start(paths)
+        with Connection(paths) as daemon:
+            return daemon.perform(operation, timeout, on_progress)
+    except (FileNotFoundError, NotADirectoryError, ConnectionError):
+        return None
+    except TimeoutError as error:
+        raise UserError(
+            "The daemon does not answer. `ctx-stats daemon start` replaces it."
+        ) from error

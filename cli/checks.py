@@ -1,0 +1,164 @@
+"""The checks of `doctor`. Each that fails names its fix."""
+
+import os
+import secrets
+import sqlite3
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from ..config import load_config
+from ..daemon import control, spool
+from ..daemon.filesystem import network_warning
+from ..errors import UserError
+from ..events.profile import Profiles
+from ..hooks import health
+from ..paths import Paths
+from ..store import bookkeeping
+from ..store.database import damaged, open_for_reading
+from ..views.numbers import counted, when
+
+_ARRIVAL_SECONDS = 12
+_INSTALL = "Run `ctx-stats install`."
+
+
+class Check(Struct):
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+    fix: str | None = None
+
+
+def run_checks(paths: Paths, project: Path) -> Iterator[Check]:
+    yield from _state_folder(paths)
+    yield from _settings(paths)
+    registrations = health.registered_commands(paths, project)
+    yield from _hooks(paths, registrations)
+    for obstacle in health.obstacles(project):
+        yield Check("hooks", "failed", f"{obstacle.file} {obstacle.problem}.", obstacle.fix)
+    store = _store(paths)
+    yield store
+    command = next((each.command for each in registrations if each.is_current), None)
+    if store.status == "ok":
+        if command and paths.hook_script.exists():
+            yield _test_event(paths, command)
+        yield _daemon(paths)
+        yield _set_aside(paths)
+
+
+def _state_folder(paths: Paths) -> Iterator[Check]:
+    if not paths.state.is_dir():
+        yield Check("state", "failed", f"{paths.state} does not exist.", _INSTALL)
+        return
+    foreign = [
+        f for f in (paths.state, paths.spool) if f.exists() and f.stat().st_uid != os.geteuid()
+    ]
+    if foreign:
+        fix = f"Run `sudo chown -R {os.geteuid()}` on it, or set CTX_STATS_HOME to your own folder."
+        yield Check("state", "failed", f"{foreign[0]} belongs to another user.", fix)
+    elif not os.access(paths.spool, os.W_OK):
+        yield Check("state", "failed", f"Hooks can't write to {paths.spool}.", _INSTALL)
+    elif paths.state.stat().st_mode & 0o077:
+        yield Check("state", "failed", f"Others can read {paths.state}.", "Run `chmod 700` on it.")
+    elif warning := network_warning(paths.state):
+        problem, _, fix = warning.partition("corrupted. ")
+        yield Check("state", "failed", f"{problem}corrupted.", fix)
+    else:
+        yield Check("state", "ok", f"{paths.state} is private and writable.")
+
+
+def _settings(paths: Paths) -> Iterator[Check]:
+    try:
+        load_config(paths)
+    except UserError as error:
+        yield Check("config", "failed", str(error), "Correct that line, or remove it.")
+    else:
+        found = "is valid" if paths.config.exists() else "does not exist, so the defaults hold"
+        yield Check("config", "ok", f"{paths.config} {found}.")
+    for problem in Profiles.load(paths.profiles).problems:
+        yield Check("profiles", "failed", problem, "Correct it. The other profiles still load.")
+
+
+def _hooks(paths: Paths, registrations: list[health.Registration]) -> Iterator[Check]:
+    if not any(each.applies_here for each in registrations):
+        yield Check("hooks", "failed", "No settings that apply here have our hooks.", _INSTALL)
+    elif not paths.hook_script.exists():
+        missing = (
+            f"{paths.hook_script} is missing, as in a container that shares only the settings."
+        )
+        yield Check("hooks", "failed", missing, "Run `ctx-stats install` here.")
+    for each in registrations:
+        if not each.is_current:
+            yield Check("hooks", "failed", f"{each.file} runs another install's hook.", _INSTALL)
+        elif each.missing_events:
+            missing = ", ".join(each.missing_events)
+            yield Check("hooks", "failed", f"{each.file} lacks {missing}.", _INSTALL)
+        elif each.unsupported_events:
+            unknown = ", ".join(each.unsupported_events)
+            yield Check("hooks", "failed", f"This Claude Code does not know {unknown}.", _INSTALL)
+        else:
+            yield Check("hooks", "ok", f"Registered in {each.file}.")
+
+
+def _store(paths: Paths) -> Check:
+    try:
+        with closing(open_for_reading(paths.database)) as db:
+            if problem := bookkeeping.integrity_problem(db):
+                raise sqlite3.DatabaseError(problem)
+    except (sqlite3.DatabaseError, UserError) as error:
+        message = error if isinstance(error, UserError) else damaged(paths.database, error)
+        problem, _, fix = str(message).rpartition(". ")
+        return Check("store", "failed", f"{problem}.", fix)
+    if not paths.database.exists():
+        return Check("store", "ok", "There is none yet.")
+    megabytes = paths.database.stat().st_size / 1e6
+    return Check("store", "ok", f"{megabytes:,.1f} MB, and it passes SQLite's check.")
+
+
+def _test_event(paths: Paths, command: str) -> Check:
+    """Through the very command that the client runs, which must also start the daemon."""
+    payload = spool.CHECK_PREFIX + f'"{secrets.token_hex(8)}"}}'.encode()
+    paths.launch_stamp.unlink(missing_ok=True)
+    began = time.monotonic()
+    hook = subprocess.run(
+        ["/bin/sh", "-c", command], input=payload, capture_output=True, check=False
+    )
+    if hook.returncode or hook.stdout or hook.stderr:
+        output = (hook.stdout + hook.stderr).decode(errors="replace").strip()
+        return Check(
+            "test event", "failed", f"The hook exited {hook.returncode}: {output}", _INSTALL
+        )
+    while time.monotonic() - began < _ARRIVAL_SECONDS:
+        with closing(open_for_reading(paths.database)) as db:
+            if bookkeeping.read_note(db, "last_check") == payload.decode():
+                took = (time.monotonic() - began) * 1000
+                return Check("test event", "ok", f"From the hook to the store in {took:,.0f} ms.")
+        time.sleep(0.01)
+    if waiting := len(spool.waiting(paths.spool)):
+        stuck = f"It is stuck in the spool, with {counted(waiting - 1, 'other event')}."
+        fix = f"Run `ctx-stats install` to repair the hook and the daemon, or see {paths.log}."
+        return Check("test event", "failed", stuck, fix)
+    fix = "Check that the disk has room, then run `ctx-stats install`."
+    return Check("test event", "failed", "The hook wrote nothing to the spool.", fix)
+
+
+def _daemon(paths: Paths) -> Check:
+    if hello := control.status(paths):
+        return Check("daemon", "ok", f"Version {hello.version} answers (pid {hello.pid}).")
+    return Check("daemon", "failed", "None answers.", "Run `ctx-stats daemon start`.")
+
+
+def _set_aside(paths: Paths) -> Check:
+    with closing(open_for_reading(paths.database)) as db:
+        count, latest = bookkeeping.count_set_aside(db), bookkeeping.latest_set_aside(db, 5)
+    if not count:
+        return Check("set aside", "ok", "Every payload and line could be read.")
+    lines = [f"{counted(count, 'payload or line', 'payloads or lines')} could not be read:"]
+    lines += [f"{when(each.at)}  {each.place}: {each.reason}" for each in latest]
+    fix = "All else was recorded. The store's `problems` table keeps each, redacted."
+    return Check("set aside", "warning", "\n".join(lines), fix)

@@ -1,0 +1,69 @@
+"""`ctx-stats daemon`: run, start, stop or ask after the recorder."""
+
+import argparse
+import os
+import time
+
+from ..daemon import control
+from ..paths import Paths
+from ..views.documents import timestamp
+from ..views.numbers import span
+from . import options
+from .asking import print_json
+
+_ACTIONS = {
+    "run": "stay in the foreground, for systemd or launchd",
+    "start": "start one in the background, unless one answers",
+    "stop": "stop it; the next hook starts it again",
+    "status": "say whether one answers",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", required=True)
+    parsers = {name: actions.add_parser(name, help=text) for name, text in _ACTIONS.items()}
+    options.add_json(parsers["status"])
+
+
+def run(args: argparse.Namespace) -> int:
+    paths = Paths.from_environment()
+    if args.action == "run":
+        _run_in_foreground(paths)
+    elif args.action == "start":
+        print(f"The daemon is running (pid {control.start(paths).pid}).")
+    elif args.action == "stop":
+        print("Stopped the daemon." if control.stop(paths) else "The daemon was not running.")
+    else:
+        _show_status(paths, args.json)
+    return 0
+
+
+def _run_in_foreground(paths: Paths) -> None:
+    from ..daemon.own_log import start_logging
+    from ..daemon.service import run_daemon
+    from .followers import followers
+
+    os.umask(0o077)
+    paths.create()
+    start_logging(paths, also_to_stderr=True)
+    run_daemon(paths, followers(paths), take_over=True)
+
+
+def _show_status(paths: Paths, as_json: bool) -> None:
+    hello = control.status(paths)
+    if as_json:
+        print_json(
+            running=hello is not None,
+            pid=hello.pid if hello else None,
+            version=hello.version if hello else None,
+            started_at=timestamp(hello.started_at) if hello else None,
+            state_folder=str(paths.state),
+        )
+    elif hello:
+        running_for = span(time.time() - hello.started_at)
+        print(f"The daemon {hello.version} has run for {running_for} (pid {hello.pid}).")
+        print(f"Its data and log are in {paths.state}")
+    else:
+        print(
+            "The daemon is not running. The next hook starts it, as does `ctx-stats daemon start`."
+        )

@@ -1,0 +1,134 @@
+"""The options that questions share, and what they select."""
+
+import argparse
+import os
+import re
+import time
+from datetime import date, datetime, timedelta
+from sqlite3 import Connection
+
+from ..checkout import find_checkout
+from ..errors import UserError
+from ..store.filters import Filters
+from ..store.sessions import count_sessions, find_session, known_projects, list_sessions
+from .asking import warn
+
+_SECONDS = {"m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
+_DAYS_AGO = {"today": 0, "yesterday": 1}
+
+
+def add_json(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def add_filters(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--since", type=_start, metavar="WHEN", help="such as 7d, 12h, today or 2026-01-31"
+    )
+    parser.add_argument(
+        "--until", type=_end, metavar="WHEN", help="likewise; a date includes that whole day"
+    )
+    parser.add_argument("--project", help="a project's folder or its name")
+
+
+def add_session(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "session",
+        nargs="?",
+        metavar="SESSION",
+        help="the start of its id (default: the latest here)",
+    )
+
+
+def add_limit(parser: argparse.ArgumentParser, text: str) -> None:
+    parser.add_argument("--limit", "-n", type=_count, metavar="N", help=text)
+
+
+def filters_of(args: argparse.Namespace, db: Connection) -> Filters:
+    if args.since is not None and args.until is not None and args.since >= args.until:
+        raise UserError("--since is not before --until, so nothing can match.")
+    projects = None
+    if args.project is not None:
+        projects = _projects_at(db, args.project) or _projects_named(db, args.project)
+        if not projects:
+            warn(f"No session is in '{args.project}'. `ctx-stats usage --by project` lists them.")
+    return Filters(since=args.since, until=args.until, projects=projects)
+
+
+def chosen_session(prefix: str | None, args: argparse.Namespace, db: Connection) -> str:
+    """The one named, or else the latest of this project."""
+    if prefix:
+        return find_session(db, prefix)
+    filters = filters_of(args, db)
+    if filters.projects is None:
+        here = Filters(since=filters.since, until=filters.until, projects=_projects_at(db, "."))
+        if latest := list_sessions(db, here, limit=1):
+            return latest[0].id
+    if latest := list_sessions(db, filters, limit=1):
+        if filters.projects is None:
+            warn("No session is in this project, so this is the latest of any.")
+        return latest[0].id
+    if count_sessions(db, Filters()):
+        raise UserError("No session matches these filters. `ctx-stats sessions` lists them all.")
+    raise UserError(
+        "Nothing is recorded yet. `ctx-stats install` starts recording, and `ctx-stats demo` "
+        "shows a sample."
+    )
+
+
+def _projects_at(db: Connection, folder: str) -> tuple[str, ...]:
+    """The project that this folder is, or is inside."""
+    known = known_projects(db)
+    try:
+        typed = os.path.abspath(os.path.expanduser(folder))
+    except OSError:
+        return ()
+    real = os.path.realpath(typed)
+    checkout = find_checkout(real)
+    spellings = {typed, real, checkout.project if checkout else real}
+    if found := {project for project, cwd in known if spellings & {project, cwd}}:
+        return tuple(sorted(found))
+    above = [
+        p for p, _ in known if real.startswith(p + "/") and os.path.isdir(real) and not checkout
+    ]
+    return (max(above, key=len),) if above else ()
+
+
+def _projects_named(db: Connection, name: str) -> tuple[str, ...]:
+    ending = "/" + name.strip("/").casefold()
+    projects = {project for project, _ in known_projects(db)}
+    return tuple(sorted(p for p in projects if p.replace("\\", "/").casefold().endswith(ending)))
+
+
+def _start(text: str) -> float:
+    return _moment(text, days_on=0)
+
+
+def _end(text: str) -> float:
+    return _moment(text, days_on=1)
+
+
+def _moment(text: str, days_on: int) -> float:
+    word = text.strip().lower()
+    if ago := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([mhdw])", word):
+        return time.time() - float(ago[1]) * _SECONDS[ago[2]]
+    try:
+        if word in _DAYS_AGO:
+            return local_midnight(date.today(), days_on - _DAYS_AGO[word])
+        if len(word) <= len("2026-01-31"):
+            return local_midnight(date.fromisoformat(word), days_on)
+        return datetime.fromisoformat(word.upper()).timestamp()
+    except (ValueError, OverflowError):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a time. Write 7d, 12h, today, 2026-01-31 or 2026-01-31T09:00"
+        ) from None
+
+
+def local_midnight(day: date, days_on: int = 0) -> float:
+    return datetime.combine(day + timedelta(days_on), datetime.min.time()).timestamp()
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 10**9:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above zero")
+    return int(text)

@@ -1,0 +1,47 @@
+"""`ctx-stats search`: find text in any session."""
+
+import argparse
+import time
+
+from ..store.search import search
+from ..views.documents import hit_entry
+from . import options
+from .asking import answering
+
+_KINDS = ("prompt", "reply", "command", "result", "error", "summary")
+_DEFAULT_LIMIT = 20
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("text", nargs="+", metavar="TEXT", help='words, or a "phrase" in quotes')
+    parser.add_argument("--kind", choices=_KINDS, action="append", help="only this kind of text")
+    parser.add_argument("--file", help="only sessions that read or edited this file")
+    options.add_filters(parser)
+    options.add_limit(parser, f"at most this many hits (default: {_DEFAULT_LIMIT})")
+    options.add_json(parser)
+    parser.epilog = "Text that starts with a dash goes after --:  ctx-stats search -- --force"
+
+
+def run(args: argparse.Namespace) -> int:
+    text, limit = " ".join(args.text), args.limit or _DEFAULT_LIMIT
+    with answering() as store:
+        filters, kinds = options.filters_of(args, store.db), tuple(args.kind or ())
+        hits = search(
+            store.db, text, filters, time.time(), kinds=kinds, file=args.file, limit=limit + 1
+        )
+        hits, more = hits[:limit], len(hits) > limit
+        if args.json:
+            store.print_json(hits=[hit_entry(hit) for hit in hits], more=more)
+            return 0
+
+        from ..views.listings import show_hits
+        from ..views.terminal import Screen
+
+        screen = Screen()
+        show_hits(screen, hits, store.short_id)
+        if more:
+            screen.note(f"These are the best {limit}. Raise --limit, or narrow the search.")
+        elif not hits:
+            screen.line(f"Nothing found for: {text}")
+            screen.note("Of a long result, only the start, the end and the error lines are kept.")
+    return 0

@@ -1,0 +1,37 @@
+"""`ctx-stats sessions`: the list."""
+
+import argparse
+
+from ..store.filters import Filters
+from ..store.sessions import count_sessions, list_sessions
+from ..views.documents import session_entry
+from . import options
+from .asking import answering
+
+_ON_SCREEN = 20
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_filters(parser)
+    options.add_limit(parser, f"at most this many (default: {_ON_SCREEN}, or all with --json)")
+    options.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    with answering() as store:
+        filters = options.filters_of(args, store.db)
+        sessions = list_sessions(
+            store.db, filters, args.limit or (None if args.json else _ON_SCREEN)
+        )
+        if args.json:
+            store.print_json(sessions=[session_entry(session) for session in sessions])
+            return 0
+
+        from ..views.listings import show_nothing, show_sessions
+        from ..views.terminal import Screen
+
+        if sessions:
+            show_sessions(Screen(), sessions, count_sessions(store.db, filters), store.short_id)
+        else:
+            show_nothing(Screen(), filtered=filters != Filters())
+    return 0

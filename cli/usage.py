@@ -1,0 +1,63 @@
+"""`ctx-stats usage`: where the tokens and dollars went."""
+
+import argparse
+import sys
+from typing import Any
+
+from ..signals.answers import ToolUsage, Totals
+from ..store import usage
+from ..store.filters import Filters
+from . import options
+from .asking import Answering, answering
+
+_ON_SCREEN = 20
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--by", choices=usage.GROUPINGS, default="day", help="a row for each (default: day)"
+    )
+    options.add_filters(parser)
+    options.add_limit(parser, f"rows on the screen (default: {_ON_SCREEN})")
+    formats = parser.add_mutually_exclusive_group()
+    formats.add_argument("--csv", action="store_true", help="print the rows as CSV")
+    options.add_json(formats)
+
+
+def run(args: argparse.Namespace) -> int:
+    with answering() as store:
+        db, filters = store.db, options.filters_of(args, store.db)
+        by_tool = args.by == "tool"
+        rows: list[Any] = (
+            usage.usage_by_tool(db, filters) if by_tool else usage.usage_by(db, filters, args.by)
+        )
+        if args.csv:
+            from ..views.spreadsheet import as_csv
+
+            named = ("key", "title") if args.by == "session" else ("key",)
+            fields = ToolUsage.__struct_fields__ if by_tool else named + Totals.__struct_fields__
+            sys.stdout.write(as_csv(fields, rows))
+        elif args.json:
+            servers = {"servers": usage.by_server(rows)} if by_tool else {}
+            totals, unpriced = usage.totals(db, filters), usage.unpriced(db, filters)
+            store.print_json(by=args.by, totals=totals, rows=rows, **servers, unpriced=unpriced)
+        else:
+            _show(store, args, filters, rows)
+    return 0
+
+
+def _show(store: Answering, args: argparse.Namespace, filters: Filters, rows: list[Any]) -> None:
+    from ..views import usage as view
+    from ..views.listings import show_nothing
+    from ..views.terminal import Screen
+
+    screen, totals = Screen(), usage.totals(store.db, filters)
+    if totals == Totals():
+        show_nothing(screen, filtered=filters != Filters())
+        return
+    view.show_totals(screen, totals)
+    if args.by == "tool":
+        view.show_tools(screen, rows, usage.by_server(rows), args.limit or _ON_SCREEN)
+    else:
+        view.show_rows(screen, args.by, rows, args.limit or _ON_SCREEN, store.short_id)
+    view.show_footer(screen, usage.unpriced(store.db, filters))

@@ -1,0 +1,104 @@
+"""The screens that list things: sessions, search hits and signals."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+
+from ..signals.answers import Hit
+from ..signals.report import Overview
+from .inert import inert, one_line
+from .numbers import counted, money, project_name, when
+from .story import joined
+from .terminal import Column, Screen
+
+if TYPE_CHECKING:
+    from ..signals.declare import Signal
+
+ShortId = Callable[[str], str]
+
+LIST_PRICES = "Dollars are API list prices, not a subscriber's bill."
+
+
+def show_nothing(screen: Screen, *, filtered: bool = False) -> None:
+    if filtered:
+        screen.line("Nothing matches these filters.")
+        return
+    screen.line("Nothing is recorded yet.")
+    screen.next_step("Record new sessions", "ctx-stats install")
+    screen.next_step("See a sample       ", "ctx-stats demo")
+
+
+def cost_of(session: Overview) -> str:
+    if session.unpriced_models:
+        return "unpriced" if session.cost_usd is None else f"{money(session.cost_usd)}+"
+    return money(session.cost_usd)
+
+
+def show_sessions(screen: Screen, sessions: list[Overview], total: int, short: ShortId) -> None:
+    columns = [
+        Column("ID", style="cyan"),
+        Column("LAST ACTIVE"),
+        Column("PROJECT", least=10),
+        Column("CALLS", right=True),
+        Column("COST", right=True),
+        Column("TITLE", least=16),
+    ]
+    rows = [
+        (
+            short(s.id),
+            when(s.last_at),
+            project_name(s.project),
+            f"{s.tool_calls:,}",
+            cost_of(s),
+            s.title or "",
+        )
+        for s in sessions
+    ]
+    screen.table(columns, rows)
+    screen.line()
+    if total > len(sessions):
+        screen.note(f"{counted(total - len(sessions), 'older session')} left out: raise --limit.")
+    screen.note(LIST_PRICES)
+    screen.next_step("Look at one:", f"ctx-stats show {short(sessions[0].id)}")
+
+
+def show_hits(screen: Screen, hits: list[Hit], short: ShortId) -> None:
+    """Grouped by session, each where its best hit ranks."""
+    by_session: dict[str, list[Hit]] = {}
+    for hit in hits:
+        by_session.setdefault(hit.session_id, []).append(hit)
+    for session, own in by_session.items():
+        first = own[0]
+        facts = joined(short(session), project_name(first.project), when(first.at))
+        title = one_line(first.title or "Untitled session", max(screen.width - len(facts) - 3, 20))
+        screen.line(Text.assemble((title, "bold"), (inert(f" · {facts}"), "dim")))
+        for hit in own:
+            _show_hit(screen, hit)
+        if first.resume:
+            screen.next_step("  resume ", first.resume)
+        screen.line()
+
+
+def _show_hit(screen: Screen, hit: Hit) -> None:
+    snippet, done = Text(), 0
+    for start, end in hit.highlights:
+        snippet.append(inert(hit.snippet[done:start]))
+        snippet.append(inert(hit.snippet[start:end]), "bold yellow")
+        done = end
+    snippet.append(inert(hit.snippet[done:]))
+    screen.block(f"  {hit.kind}", [snippet], label_width=11)
+    if hit.fix:
+        edits = [f"edited {', '.join(hit.fix.edited)}"] if hit.fix.edited else []
+        passed = f"passed: {one_line(hit.fix.passed, 200)}"
+        screen.block("  then", [*edits, passed], label_width=11)
+
+
+def show_signals(screen: Screen, sections: Mapping[str, Sequence["Signal"]]) -> None:
+    for section, signals in sections.items():
+        screen.line(section, "bold")
+        for signal in sorted(signals, key=lambda signal: not signal.primary):
+            screen.line(f"{'★' if signal.primary else ' '} {signal.id}", "cyan")
+            screen.line(signal.meaning, indent=4)
+        screen.line()
+    screen.note("★ marks the primary signals.")

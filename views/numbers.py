@@ -1,0 +1,99 @@
+"""Numbers and times as people read them."""
+
+import os
+import time
+from collections.abc import Sequence
+from itertools import pairwise
+
+UNKNOWN = "–"
+
+_LEVELS = "▁▂▃▄▅▆▇█"
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+
+
+def money(dollars: float | None) -> str:
+    if dollars is None:
+        return UNKNOWN
+    return "<$0.01" if 0 < dollars < 0.005 else f"${dollars:,.2f}"
+
+
+def about(dollars: float | None) -> str:
+    """An estimate."""
+    shown = money(dollars)
+    return f"~{shown}" if shown.startswith("$") else shown
+
+
+def compact(count: float | None) -> str:
+    if count is None:
+        return UNKNOWN
+    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if count >= size * 0.9995:
+            scaled = count / size
+            return f"{scaled:.1f}{suffix}" if scaled < 9.95 else f"{scaled:.0f}{suffix}"
+    return f"{count:.0f}"
+
+
+def percent(share: float) -> str:
+    """Only none is 0%, and only all is 100%."""
+    if 0 < share < 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def milliseconds(ms: float) -> str:
+    if ms < 1000:
+        return f"{ms:.0f} ms"
+    return f"{ms / 1000:.1f} s" if ms < 10_000 else span(ms / 1000)
+
+
+def latency(times: dict[str, float]) -> str:
+    spread = f"p50 {milliseconds(times['p50'])}, p95 {milliseconds(times['p95'])}"
+    return f"{spread}, {counted(times['n'], 'call')}"
+
+
+def span(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 0):.0f} s"
+    if seconds < 120 * 60:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h" if seconds < 48 * 3600 else f"{seconds / 86_400:.0f} days"
+
+
+def counted(count: float, noun: str, plural: str = "") -> str:
+    return f"{count:,.0f} {noun if count == 1 else plural or noun + 's'}"
+
+
+def clock(at: float, *, seconds: bool = False) -> str:
+    return time.strftime("%H:%M:%S" if seconds else "%H:%M", time.localtime(at)) if at else UNKNOWN
+
+
+def when(at: float | None) -> str:
+    """The day and time, or for another year the day and year."""
+    if not at:
+        return UNKNOWN
+    local = time.localtime(at)
+    detail = "%H:%M" if local.tm_year == time.localtime().tm_year else "%Y"
+    return f"{local.tm_mday} {time.strftime(f'%b {detail}', local)}"
+
+
+def sparkline(values: Sequence[float], width: int) -> str:
+    """Each character shows the highest of the values that it stands for."""
+    columns, top = min(width, len(values)), max(values, default=0) or 1
+    edges = [len(values) * column // columns for column in range(columns + 1)] if columns else []
+    peaks = (max(values[start:end]) for start, end in pairwise(edges))
+    return "".join(_LEVELS[round(peak / top * (len(_LEVELS) - 1))] for peak in peaks)
+
+
+def bar(value: float, top: float, width: int) -> str:
+    eighths = max(round(value / top * width * 8), 1) if value > 0 else 0
+    return ("█" * (eighths // 8) + _EIGHTHS[eighths % 8]).rstrip()
+
+
+def project_name(path: str | None) -> str:
+    return os.path.basename(path.replace("\\", "/").rstrip("/")) or path if path else UNKNOWN
+
+
+def model_name(model: str | None) -> str:
+    name, _, last = (model or "").removeprefix("claude-").rpartition("-")
+    dated = len(last) == 8 and last.isdigit()
+    return name if dated else (model or UNKNOWN).removeprefix("claude-")

@@ -1,0 +1,72 @@
+"""The screen of a bare `ctx-stats`: what runs now, and what the week cost."""
+
+from typing import NamedTuple
+
+from ..signals.answers import Totals, UsageRow
+from ..signals.report import Overview
+from .inert import one_line
+from .listings import ShortId, cost_of
+from .numbers import compact, counted, money, project_name, span, sparkline, when
+from .story import joined
+from .terminal import Screen
+
+_LABEL = 7
+_STATES = {"waiting": "waiting for you"}
+
+
+class Running(NamedTuple):
+    session: Overview
+    call: str | None
+    """The one in flight."""
+
+
+class Week(NamedTuple):
+    totals: Totals
+    days: list[float]
+    projects: list[UsageRow]
+
+
+def show_overview(
+    screen: Screen, running: list[Running], latest: Overview, week: Week, short: ShortId, now: float
+) -> None:
+    room = screen.width - _LABEL
+    if running:
+        screen.block("NOW", [_running(each, short, now, room) for each in running], _LABEL)
+    else:
+        facts = f"{when(latest.last_at)}  {cost_of(latest)}"
+        lead = short(latest.id)
+        title = one_line(latest.title or "", max(room - len(lead) - len(facts) - 4, 10))
+        screen.block("NOW", ["No session is running."], _LABEL)
+        screen.block("LAST", [f"{lead}  {title}  {facts}"], _LABEL)
+    screen.block("WEEK", _week(week), _LABEL)
+    screen.line()
+    first = running[0].session if running else latest
+    screen.next_step("Look closer:", f"ctx-stats show {short(first.id)}")
+
+
+def _running(each: Running, short: ShortId, now: float, room: int) -> str:
+    session = each.session
+    state = session.state or "active"
+    doing = (
+        f"{_STATES.get(state, state)} {span(now - (session.state_since or session.last_at or now))}"
+    )
+    if each.call:
+        doing += f": {each.call}"
+    lead, tail = short(session.id), f"{compact(session.context_tokens):>4} {cost_of(session):>7}"
+    free = max(room - len(lead) - len(tail) - 6, 24)
+    title_room = free * 2 // 5
+    title = one_line(session.title or project_name(session.project), title_room)
+    doing = one_line(doing, free - title_room)
+    return f"{lead}  {title:<{title_room}}  {doing:<{free - title_room}}  {tail}"
+
+
+def _week(week: Week) -> list[str]:
+    totals = week.totals
+    if not totals.requests:
+        return ["No request in the last seven days. `ctx-stats usage` covers all time."]
+    if totals.cost_usd is None:
+        return [f"{counted(totals.requests, 'request')}, none with a known price."]
+    costliest = [f"{project_name(p.key)} {money(p.cost_usd)}" for p in week.projects[:2]]
+    spend = f"{money(totals.cost_usd)} at API prices  {sparkline(week.days, 7)}"
+    unpriced = f"and {compact(totals.unpriced_tokens)} unpriced tokens"
+    return [f"{spend}   {joined(*costliest)}", *([unpriced] if totals.unpriced_tokens else [])]

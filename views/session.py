@@ -1,0 +1,52 @@
+"""The screen of `show`."""
+
+from rich.text import Text
+
+from ..signals.report import Report
+from .inert import inert, one_line
+from .story import Story, joined
+from .terminal import Screen
+
+
+def show_session(screen: Screen, report: Report, short_id: str, *, every_signal: bool) -> None:
+    story = Story(report)
+    rest = inert(f" · {joined(short_id, story.facts())}")
+    title = one_line(story.title, screen.width)
+    if len(title) + len(rest) <= screen.width:
+        screen.line(Text.assemble((title, "bold"), (rest, "dim")))
+    else:
+        screen.line(title, "bold")
+        screen.note(rest.removeprefix(" · "))
+    screen.line(story.answer())
+    screen.line()
+    for label, lines in story.blocks():
+        screen.block(label, lines)
+    if every_signal:
+        _show_signals(screen, report)
+        return
+    unknown = sum(reading.value is None for reading in report.signals.values())
+    screen.line()
+    screen.next_step(
+        f"{len(report.signals) - unknown} signals have a value, {unknown} don't apply:",
+        f"ctx-stats show {short_id} --all",
+    )
+
+
+def _show_signals(screen: Screen, report: Report) -> None:
+    from ..signals.catalogue import SECTIONS
+    from .readings import describe
+
+    for section, signals in SECTIONS.items():
+        readings = [(s, report.signals[s.id]) for s in signals if s.id in report.signals]
+        readings.sort(key=lambda pair: not pair[0].primary)
+        screen.line()
+        screen.line(section, "bold")
+        known = [(f"{s.id:<42}", describe(s, r)) for s, r in readings if r.value is not None]
+        for name, value in known:
+            screen.line(f"{name}{value}", indent=2)
+        absent: dict[str, list[str]] = {}
+        for signal, reading in readings:
+            if reading.value is None:
+                absent.setdefault(reading.reason or "", []).append(signal.id.partition(".")[2])
+        for reason, names in absent.items():
+            screen.line(f"{', '.join(names)}: {reason}", "dim", indent=2)

@@ -1,0 +1,26 @@
+"""Rows as CSV that a spreadsheet shows and does not run."""
+
+import csv
+import io
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from .inert import inert
+
+
+def as_csv(fields: Sequence[str], rows: Sequence[Struct]) -> str:
+    out = io.StringIO()
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(fields)
+    writer.writerows([_cell(getattr(row, field)) for field in fields] for row in rows)
+    return out.getvalue()
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet runs text that starts like a formula, unless a quote comes first."""
+    if isinstance(value, float):
+        return f"{value:.6f}"
+    if not isinstance(value, str):
+        return value
+    return inert(f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value)

@@ -1,0 +1,174 @@
+"""A session told in a few labelled lines, for the terminal and for Markdown alike."""
+
+from collections.abc import Iterator
+
+from ..signals.reading import Basis, Reading, unknown
+from ..signals.report import CompactionRow, Report
+from .inert import one_line
+from .numbers import (
+    clock,
+    compact,
+    counted,
+    latency,
+    milliseconds,
+    model_name,
+    money,
+    percent,
+    project_name,
+    span,
+    sparkline,
+    when,
+)
+
+_MOST_COMPACTIONS = 5
+_MOST_SERVERS = 5
+_PENDING = unknown("Not worked out yet.")
+_TICKS = {True: "✓", False: "✗", None: "…"}
+
+
+def joined(*parts: str | None) -> str:
+    return " · ".join(part for part in parts if part)
+
+
+class Story:
+    def __init__(self, report: Report) -> None:
+        self.report = report
+        self.session = report.session
+
+    @property
+    def title(self) -> str:
+        return one_line(self.session.title or "Untitled session")
+
+    def facts(self) -> str:
+        session = self.session
+        length = (session.last_at or 0) - (session.started_at or 0)
+        return joined(
+            project_name(session.project) if session.project else None,
+            when(session.started_at),
+            span(length),
+            model_name(session.model) if session.model else None,
+        )
+
+    def answer(self) -> str:
+        session = self.session
+        work = f"{counted(session.requests, 'request')} and {counted(session.tool_calls, 'call')}"
+        cost = self._get("usage.api_cost_usd")
+        if not session.requests:
+            return f"No model request so far, and {counted(session.tool_calls, 'call')}."
+        if cost.value is None:
+            return f"{work}. {cost.reason}"
+        return f"{money(cost.value)} at API list prices, over {work}. {cost.reason or ''}".strip()
+
+    def blocks(self) -> list[tuple[str, list[str]]]:
+        """Those that have something to say."""
+        blocks = {
+            "CONTEXT": self._context(),
+            "COMPACTION": self._compactions(),
+            "ROUTING": self._routing(),
+            "PLUGIN": self._plugins(),
+            "MCP": self._servers(),
+            "HOOKS": self._hooks(),
+        }
+        told = ((label, list(filter(None, lines))) for label, lines in blocks.items())
+        return [(label, lines) for label, lines in told if lines]
+
+    def _get(self, signal: str) -> Reading:
+        return self.report.signals.get(signal, _PENDING)
+
+    def _fraction(self, label: str, signal: str) -> str | None:
+        reading = self._get(signal)
+        if reading.value is None:
+            return None
+        return f"{label} {reading.numerator:,.0f}/{reading.denominator:,.0f}"
+
+    def _context(self) -> Iterator[str]:
+        curve, cached = self.report.details.context_curve, self._get("usage.prompt_cache_hit_rate")
+        if curve:
+            shape = f"{compact(curve[0])} {sparkline(curve, 28)} {compact(curve[-1])}"
+            share = None if cached.value is None else f"{percent(cached.value)} cached"
+            yield f"{shape}   {joined(f'peak {compact(max(curve))}', share)}"
+        output, results = self._get("usage.output_tokens"), self._get("usage.tool_output_tokens")
+        if output.value is not None:
+            floor = "at least " if output.reason else ""
+            read = f"read ~{compact(results.value)} of tool results" if results.value else None
+            yield joined(f"wrote {floor}{compact(output.value)} tokens", read)
+
+    def _compactions(self) -> Iterator[str]:
+        rows = self.report.details.compactions
+        if len(rows) > _MOST_COMPACTIONS:
+            yield f"{len(rows) - _MOST_COMPACTIONS} earlier, and:"
+        yield from map(_compaction, rows[-_MOST_COMPACTIONS:])
+
+    def _routing(self) -> Iterator[str]:
+        available = self._get("runtime.hook_availability")
+        if available.value is False:
+            silent = [name for name, part in (available.parts or {}).items() if not part.value]
+            yield f"degraded: {', '.join(silent)} offered its tools, but its hooks never ran"
+            return
+        substituted = self._get("runtime.ctx_substitution_rate").numerator
+        blocked = self._get("runtime.blocked_command_rate").numerator
+        seen = self._fraction("hooks saw", "runtime.tool_interception_rate")
+        if seen or substituted or blocked:
+            yield joined(
+                f"{seen} raw calls" if seen else None,
+                None if substituted is None else f"{substituted:,.0f} redirected",
+                None if blocked is None else f"{blocked:,.0f} blocked",
+            )
+
+    def _plugins(self) -> Iterator[str]:
+        injected = self._get("usage.injected_tokens")
+        for plugin in self.report.details.plugins:
+            part = injected.part(plugin)
+            yield f"{plugin} injected ~{compact(part.value)} tokens" if part else plugin
+        if other := injected.part("unknown"):
+            yield f"hooks with no profile injected ~{compact(other.value)} tokens"
+        yield joined(
+            self._fraction("search hits", "runtime.search_hit_rate"),
+            self._fraction("fetch cache", "runtime.fetch_cache_hit_rate"),
+            self._fraction("commands through ctx", "runtime.ctx_execute_adoption_rate"),
+        )
+
+    def _servers(self) -> Iterator[str]:
+        servers = self._get("runtime.mcp_server_latency_ms").parts or {}
+        slowest = sorted(servers.items(), key=lambda item: -item[1].value["p95"])
+        for name, reading in slowest[:_MOST_SERVERS]:
+            yield f"{server_name(name)}: {_latency(reading)}"
+        if len(slowest) > _MOST_SERVERS:
+            yield f"and {counted(len(slowest) - _MOST_SERVERS, 'faster server')}"
+
+    def _hooks(self) -> Iterator[str]:
+        wait, timed = self._get("runtime.call_wait_ms"), self._get("runtime.hook_latency_ms")
+        if wait.value:
+            yield f"wait before a call: {_latency(wait)}"
+        if timed.value:
+            slowest = timed.value[0]
+            total = f"{milliseconds(slowest['total'])} in {counted(slowest['n'], 'timed run')}"
+            yield f"slowest: {hook_name(slowest['command'])}, {total}"
+
+
+def server_name(server: str) -> str:
+    """A plugin's server is called `plugin_<plugin>_<server>`, often with one name twice."""
+    name = server.removeprefix("plugin_")
+    half = name[: len(name) // 2]
+    return half if name == f"{half}_{half}" else name
+
+
+def hook_name(command: str) -> str:
+    """The command less its folders."""
+    words = (word.strip("\"'") for word in command.split())
+    return one_line(" ".join(w if "://" in w else w.rpartition("/")[2] for w in words), 36)
+
+
+def _latency(reading: Reading) -> str:
+    return ("~" if reading.basis is Basis.ESTIMATED else "") + latency(reading.value)
+
+
+def _compaction(row: CompactionRow) -> str:
+    sizes = None
+    if row.tokens_before is not None:
+        after = "" if row.tokens_after is None else f" → {compact(row.tokens_after)}"
+        sizes = compact(row.tokens_before) + after
+    what = ", ".join(filter(None, (f"{clock(row.at)} {row.trigger or ''}".strip(), sizes)))
+    kept = f"snapshot ✓ restore {_TICKS[row.restored]}" if row.snapshot else "no snapshot"
+    back = row.back_at_work_ms
+    return joined(what, kept, None if back is None else f"working in {milliseconds(back)}")

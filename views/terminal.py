@@ -1,0 +1,115 @@
+"""The parts that screens are made of. Text is never read as markup."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from .inert import inert, one_line
+
+_WIDEST = 120
+_GUTTER = "  "
+
+
+class Column(NamedTuple):
+    title: str
+    right: bool = False
+    least: int | None = None
+    """How narrow it may be cut to fit the screen. None for what must stay whole."""
+    style: str = ""
+
+
+class Screen:
+    def __init__(self) -> None:
+        self._console = Console(markup=False, emoji=False, highlight=False)
+        self.width = min(self._console.width, _WIDEST)
+
+    def line(self, text: str | Text = "", style: str = "", indent: int = 0) -> None:
+        """Wrapped at the screen's edge."""
+        self._hanging(Text(" " * indent), _text(text, style))
+
+    def note(self, text: str) -> None:
+        self.line(text, "dim")
+
+    def verbatim(self, text: str, style: str = "") -> None:
+        """Never wrapped or cut, so that it can be pasted."""
+        self._print(_text(text, style))
+
+    def next_step(self, label: str, command: str) -> None:
+        self._print(Text.assemble((f"{label}  ", "dim"), _text(command, "cyan")))
+
+    def block(
+        self,
+        label: str,
+        lines: Iterable[str | Text],
+        label_width: int = 12,
+        style: str = "bold cyan",
+    ) -> None:
+        for line in lines:
+            self._hanging(Text(label.ljust(label_width), style), _text(line))
+            label = ""
+
+    def table(self, columns: Sequence[Column], rows: Iterable[Sequence[str]]) -> None:
+        cells = [[one_line(cell) for cell in row] for row in rows]
+        titles = [column.title for column in columns]
+        widths = [max(map(cell_len, column)) for column in zip(titles, *cells, strict=True)]
+        self._fit(columns, widths)
+        if any(titles):
+            self._row(columns, widths, titles, "dim")
+        for row in cells:
+            self._row(columns, widths, row, None)
+
+    def _fit(self, columns: Sequence[Column], widths: list[int]) -> None:
+        while sum(widths) + len(_GUTTER) * (len(widths) - 1) > self.width:
+            cuttable = [n for n, c in enumerate(columns) if c.least and widths[n] > c.least]
+            if not cuttable:
+                return
+            widths[max(cuttable, key=lambda n: widths[n] - (columns[n].least or 0))] -= 1
+
+    def _row(
+        self, columns: Sequence[Column], widths: list[int], cells: Sequence[str], style: str | None
+    ) -> None:
+        texts = []
+        for column, width, cell in zip(columns, widths, cells, strict=True):
+            text = Text(cell, style or column.style)
+            text.truncate(width, overflow="ellipsis")
+            text.align("right" if column.right else "left", width)
+            texts.append(text)
+        self._print(Text(_GUTTER).join(texts))
+
+    def _hanging(self, lead: Text, text: Text) -> None:
+        # A word too long for a line, such as a path, stays whole so that it can be pasted.
+        room = max(self.width - lead.cell_len, 20)
+        for line in text.divide(_breaks(text.plain, room)):
+            self._print(Text.assemble(lead, line))
+            lead = Text(" " * lead.cell_len)
+
+    def _print(self, text: Text) -> None:
+        text.rstrip()
+        if self._console.is_terminal:
+            self._console.print(text, soft_wrap=True)
+        else:
+            sys.stdout.write(text.plain + "\n")
+
+
+def _text(text: str | Text, style: str = "") -> Text:
+    return text if isinstance(text, Text) else Text(inert(text), style)
+
+
+def _breaks(text: str, room: int) -> list[int]:
+    """Where lines begin: at each newline, and before a word that does not fit."""
+    breaks, used = [], 0
+    for word in re.finditer(r"\n|[^ \n]+ *| +", text):
+        if word[0] == "\n":
+            breaks.append(word.end())
+            used = 0
+            continue
+        if used and used + cell_len(word[0].rstrip()) > room:
+            breaks.append(word.start())
+            used = 0
+        used += cell_len(word[0])
+    return breaks

@@ -1,0 +1,128 @@
+"""The screens of `usage`."""
+
+from ..signals.answers import ToolUsage, Totals, Unpriced, UsageRow
+from .listings import LIST_PRICES, ShortId
+from .numbers import UNKNOWN, about, bar, compact, counted, model_name, money, project_name
+from .story import joined, server_name
+from .terminal import Column, Screen
+
+_BAR = 14
+_PERIODS = ("day", "week", "month")
+
+
+def show_totals(screen: Screen, totals: Totals) -> None:
+    work = f"{counted(totals.requests, 'request')} and {counted(totals.tool_calls, 'call')}"
+    priced = totals.cost_usd is not None
+    screen.line(f"{money(totals.cost_usd)} over {work}." if priced else f"{work}.", "bold")
+    screen.line(
+        joined(
+            f"{compact(totals.input)} input",
+            f"{compact(totals.output)} output",
+            f"{compact(totals.cache_write)} cache write",
+            f"{compact(totals.cache_read)} cache read",
+            counted(totals.compactions, "compaction"),
+        )
+    )
+    screen.line()
+
+
+def show_rows(
+    screen: Screen, grouping: str, rows: list[UsageRow], most: int, short: ShortId
+) -> None:
+    shown = rows[-most:] if grouping in _PERIODS else rows[:most]
+    priced = any(row.cost_usd for row in shown)
+    sizes = [(row.cost_usd or 0) if priced else row.tokens for row in shown]
+    names = _names(grouping, shown, short)
+    columns = [
+        Column("WEEK OF" if grouping == "week" else grouping.upper(), least=24),
+        Column("COST", right=True),
+        Column("", style="cyan"),
+        *(Column(title, right=True) for title in ("REQUESTS", "CALLS", "TOKENS")),
+    ]
+    cells = [
+        (
+            name,
+            _cost(row),
+            bar(size, max(sizes), _BAR),
+            f"{row.requests:,}",
+            f"{row.tool_calls:,}",
+            compact(row.tokens),
+        )
+        for row, name, size in zip(shown, names, sizes, strict=True)
+    ]
+    screen.table(columns, cells)
+    _left_out(screen, len(rows) - len(shown), "earlier" if grouping in _PERIODS else "cheaper")
+
+
+def show_tools(screen: Screen, rows: list[ToolUsage], servers: list[ToolUsage], most: int) -> None:
+    _tool_table(screen, "TOOL", rows[:most])
+    _left_out(screen, len(rows) - most, "cheaper")
+    if servers:
+        _tool_table(screen, "MCP SERVER", servers[:most])
+        _left_out(screen, len(servers) - most, "cheaper")
+    screen.note("Carry: a result is paid for again on every later turn, until a compaction.")
+
+
+def show_footer(screen: Screen, unpriced: list[Unpriced]) -> None:
+    for each in unpriced:
+        size = f"{compact(each.tokens)} tokens in {counted(each.requests, 'request')}"
+        screen.line(
+            f"Unpriced: {each.model or 'a model that the log does not name'}, {size}.", "yellow"
+        )
+    if any(each.model for each in unpriced):
+        screen.note("Give a model its price under [prices] in config.toml.")
+    screen.note(LIST_PRICES)
+
+
+def _names(grouping: str, rows: list[UsageRow], short: ShortId) -> list[str]:
+    keys = [row.key or UNKNOWN for row in rows]
+    if grouping == "session":
+        return [f"{short(key)} {row.title or ''}" for key, row in zip(keys, rows, strict=True)]
+    shorten = {"project": project_name, "model": model_name}.get(grouping)
+    names = [shorten(key) for key in keys] if shorten else keys
+    # Two projects can share a folder's name.
+    return [
+        name if names.count(name) == 1 else "/".join(key.split("/")[-2:])
+        for name, key in zip(names, keys, strict=True)
+    ]
+
+
+def _cost(row: Totals) -> str:
+    if row.unpriced_tokens:
+        return "unpriced" if row.cost_usd is None else f"{money(row.cost_usd)}+"
+    return money(row.cost_usd)
+
+
+def _tool_table(screen: Screen, title: str, rows: list[ToolUsage]) -> None:
+    top = max((row.carry_usd or 0 for row in rows), default=0)
+    columns = [
+        Column(title, least=20),
+        Column("CARRY", right=True),
+        Column("", style="cyan"),
+        *(Column(name, right=True) for name in ("CALLS", "~TOKENS", "LARGEST")),
+    ]
+    cells = [
+        (
+            _tool_name(row),
+            about(row.carry_usd) + ("+" if row.unpriced_calls and row.carry_usd else ""),
+            bar(row.carry_usd or 0, top, _BAR),
+            f"{row.tool_calls:,}",
+            compact(row.result_tokens),
+            compact(row.largest_result_tokens),
+        )
+        for row in rows
+    ]
+    screen.table(columns, cells)
+
+
+def _tool_name(row: ToolUsage) -> str:
+    if not row.server:
+        return row.key
+    server = server_name(row.server)
+    return server if row.key == row.server else f"{row.key.rpartition('__')[2]} ({server})"
+
+
+def _left_out(screen: Screen, count: int, kind: str) -> None:
+    if count > 0:
+        screen.note(f"{counted(count, f'{kind} row')} left out: raise --limit.")
+    screen.line()
