@@ -82,6 +82,23 @@ def claude_config_dirs() -> list[Path]:
     if named.strip():
         parts = [named] if _absolute(named).exists() else named.split(",")
         return [_absolute(part.strip()) for part in parts if part.strip()]
+    return _usual_claude_dirs()
+
+
+def log_folders() -> list[Path]:
+    """Every folder in which Claude Code or Codex keeps logs, or would."""
+    home = Path.home()
+    # People with several accounts keep a folder for each, such as ~/.claude-work.
+    claude = [*claude_config_dirs(), *_usual_claude_dirs(), *sorted(home.glob(".claude[-_.]*/"))]
+    codex = [home / ".codex", *sorted(home.glob(".codex[-_.]*/"))]
+    if named := os.environ.get("CODEX_HOME"):
+        codex.insert(0, _absolute(named))
+    folders = [folder / "projects" for folder in claude if not folder.is_file()]
+    folders += [folder / name for folder in codex for name in ("sessions", "archived_sessions")]
+    return list(dict.fromkeys(folder.resolve() for folder in folders))
+
+
+def _usual_claude_dirs() -> list[Path]:
     return [Path.home() / ".claude", _xdg("XDG_CONFIG_HOME", ".config") / "claude"]
 
 

@@ -36,18 +36,44 @@ class CatchUp(Message):
     patience: float = 2.0
 
 
-Operation = CatchUp
+class Import(Message):
+    places: list[bytes]
+    follow: bool
+    """Keep reading these folders from now on."""
+    wait: bool = True
+
+
+class Prune(Message):
+    """Without limits of its own, it applies those of the configuration."""
+
+    before: float | None = None
+    max_megabytes: float | None = None
+
+
+class Forget(Message):
+    sessions: list[str]
+    folders: list[str]
+    """Sessions that began in these before now stay out too, if their logs turn up later."""
+
+
+class Rebuild(Message):
+    pass
+
+
+Operation = CatchUp | Import | Prune | Forget | Rebuild
 
 
 class Progress(Message):
-    stage: str
-    done: int
-    total: int
+    bytes_read: int
+    bytes_in_all: int
+    sessions_to_work_out: int
 
 
 class Done(Message):
     partial: bool = False
     warning: str | None = None
+    count: int = 0
+    """Of the files read, the texts pruned or the sessions forgotten."""
 
 
 class Failed(Message):

@@ -30,6 +30,11 @@ class Summaries:
         _replace(folder / f"{name}.md", session_page(report).encode())
         _replace(folder / f"{name}.json", document(**report_entry(report)))
 
+    def session_forgotten(self, session: str, config: Config) -> None:
+        for folder in {config.summary_folder(self._paths), self._paths.summaries}:
+            for ending in ("md", "json"):
+                (folder / f"{_file_name(session)}.{ending}").unlink(missing_ok=True)
+
 
 def _file_name(session: str) -> str:
     """An id comes from a payload, so it may not be fit to name a file."""

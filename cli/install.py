@@ -9,7 +9,9 @@ from pathlib import Path
 from ..daemon import control
 from ..errors import UserError
 from ..hooks import client, entries, health, registration, script, settings
-from ..paths import Paths
+from ..paths import Paths, log_folders
+from ..protocol import Import
+from .asking import perform
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         const=".",
         metavar="FOLDER",
-        help="record only this project, through its .claude/settings.local.json",
+        help="register the hooks for this project alone, in its .claude/settings.local.json",
     )
     parser.add_argument(
         "--dry-run", action="store_true", help="show the change to the settings, and make none"
@@ -50,6 +52,14 @@ def run(args: argparse.Namespace) -> int:
     for obstacle in health.obstacles(project):
         print(f"Note: {obstacle.file} {obstacle.problem}. {obstacle.fix}")
     print(f"The daemon is running (pid {control.start(paths).pid}), with data in {paths.state}")
+    if args.project is None:
+        folders = [os.fsencode(folder) for folder in log_folders()]
+        if perform(paths, Import(folders, follow=True, wait=False)).count:
+            print(
+                "Reading past sessions in the background. `ctx-stats import` shows how far it is."
+            )
+    else:
+        print("Past sessions are not read until you run `ctx-stats import`.")
     return 0
 
 

@@ -6,7 +6,7 @@ import sys
 from importlib import import_module
 
 from .. import __version__
-from ..errors import UserError
+from ..errors import UserError, first_cause
 
 GROUPS = {
     "Every day": {
@@ -25,6 +25,10 @@ GROUPS = {
     },
     "Looking deeper": {
         "signals": "list the signals and what each means",
+    },
+    "Data in and out": {
+        "import": "read the logs of past Claude Code and Codex sessions",
+        "store": "prune old text, forget a session or project, or rebuild",
     },
 }
 COMMANDS = {name: summary for group in GROUPS.values() for name, summary in group.items()}
@@ -117,8 +121,7 @@ def _report(error: Exception) -> None:
     from ..store.database import damaged
     from ..views.inert import inert
 
-    while isinstance(error, ExceptionGroup):
-        error = error.exceptions[0]
+    error = first_cause(error)
     if isinstance(error, sqlite3.DatabaseError):
         error = damaged(Paths.from_environment().database, error)
     if isinstance(error, UserError):

@@ -23,7 +23,7 @@ def add_json(parser: argparse._ActionsContainer) -> None:
 
 def add_filters(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--since", type=_start, metavar="WHEN", help="such as 7d, 12h, today or 2026-01-31"
+        "--since", type=start_of, metavar="WHEN", help="such as 7d, 12h, today or 2026-01-31"
     )
     parser.add_argument(
         "--until", type=_end, metavar="WHEN", help="likewise; a date includes that whole day"
@@ -100,7 +100,7 @@ def _projects_named(db: Connection, name: str) -> tuple[str, ...]:
     return tuple(sorted(p for p in projects if p.replace("\\", "/").casefold().endswith(ending)))
 
 
-def _start(text: str) -> float:
+def start_of(text: str) -> float:
     return _moment(text, days_on=0)
 
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import anyio
 
 from ..paths import Paths
-from ..protocol import Done, OnProgress, Operation, Progress
+from ..protocol import CatchUp, Done, OnProgress, Operation, Progress
+from .duties import Duties
 from .lock import WriterLock
 from .operations import carry_out
 from .recorder import Follower, open_recorder
@@ -42,7 +43,9 @@ async def _perform(
             on_progress(progress)
 
     async with open_recorder(paths, followers) as recorder, anyio.create_task_group() as tasks:
-        tasks.start_soon(recorder.backlog.run)
+        # A long operation stands in for the daemon meanwhile, so live events still go first.
+        brief = isinstance(operation, CatchUp)
+        tasks.start_soon(recorder.backlog.run if brief else Duties(recorder).run)
         done = await carry_out(operation, recorder, tell, sweep=True)
         tasks.cancel_scope.cancel()
     return done

@@ -8,8 +8,10 @@ from typing import Any, TypeVar
 
 import anyio
 
+from ..errors import UserError, first_cause
 from ..protocol import Progress
 from ..store.derived import Stale
+from ..store.space import empty_wal, wal_size
 from .discovery import LogFile
 from .workers import JOB_BYTES, Pool, start_pool
 from .writer import Writer
@@ -21,6 +23,8 @@ T = TypeVar("T")
 _WAVE_BYTES = 200_000_000
 """After this much reading, sessions are worked out, so that the newest can be asked about."""
 
+_LARGEST_WAL = 48_000_000
+_READER_PATIENCE_SECONDS = 30
 _JOB_FILES = 200
 _JOB_SESSIONS = 40
 
@@ -43,10 +47,12 @@ class Backlog:
         return self._asked.is_set()
 
     @property
+    def unread(self) -> int:
+        return self._bytes_added - self._bytes_read
+
+    @property
     def progress(self) -> Progress:
-        if self._bytes_read < self._bytes_added or not self._sessions_left:
-            return Progress("reading", self._bytes_read, self._bytes_added)
-        return Progress("computing", self._bytes_read, self._bytes_added)
+        return Progress(self._bytes_read, self._bytes_added, self._sessions_left)
 
     def holds(self, path: str) -> bool:
         return path in self._logs or path in self._in_hand
@@ -61,11 +67,14 @@ class Backlog:
             self._logs[log.path] = log
 
     async def cleared(self) -> None:
-        """Wait until all that was asked for is done, and raise whatever stopped it."""
         if self.busy:
             await self._cleared.wait()
-            if self._fault:
-                raise self._fault
+
+    def raise_fault(self) -> None:
+        """Raise, once, whatever last stopped the work."""
+        fault, self._fault = self._fault, None
+        if fault:
+            raise fault
 
     async def run(self) -> None:
         while True:
@@ -75,7 +84,7 @@ class Backlog:
                 await self._clear()
             except Exception as error:  # The next sweep finds again whatever was dropped here.
                 logger.exception("The backlog could not be cleared")
-                self._fault = error
+                self._fault = first_cause(error)
             self._logs.clear()
             self._in_hand.clear()
             self._bytes_read = self._bytes_added = 0
@@ -111,6 +120,7 @@ class Backlog:
                 job.append(wave.popleft())
                 size += job[-1].unread
             read = await pool.read(job)
+            await self._keep_wal_bounded()
             await self._writer.append(read.rows)
             wave.extendleft(read.unfinished)
             self._bytes_read = min(self._bytes_read + read.size, self._bytes_added)
@@ -130,8 +140,23 @@ class Backlog:
             job = await self._writer.assign_owners([queue.popleft() for _ in range(share)])
             results = await pool.work_out(job)
             queue.extendleft(job[len(results) :])
+            await self._keep_wal_bounded()
             await self._writer.write(results)
         self._sessions_left = 0
+
+    async def _keep_wal_bounded(self) -> None:
+        """A reader that stays in one transaction keeps SQLite from emptying its log."""
+        for _ in range(_READER_PATIENCE_SECONDS * 4):
+            if wal_size(self._database) < _LARGEST_WAL:
+                return
+            async with self._writer.exclusively() as db:
+                if await empty_wal(db, patience_ms=30):
+                    return
+            await anyio.sleep(0.25)
+        raise UserError(
+            f"Another program has kept a read of {self._database} open for "
+            f"{_READER_PATIENCE_SECONDS} s. Close it and try again: nothing read so far is lost."
+        )
 
     @staticmethod
     async def _in_parallel(

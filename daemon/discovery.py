@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ..store.bookkeeping import source_marks
+from ..store.bookkeeping import FORGOTTEN, source_marks
 
-LOG_SUFFIXES = (".jsonl", ".jsonl.record", ".meta.json")
+LOG_SUFFIXES = (".jsonl", ".jsonl.zst", ".jsonl.record", ".meta.json")
 
 
 class LogFile(NamedTuple):
@@ -41,7 +41,7 @@ def _walk(top: str) -> Iterator[LogFile]:
                     if target not in followed_links:
                         folders.append(target or entry.path)
                     followed_links.update(filter(None, [target]))
-                elif entry.name.endswith(LOG_SUFFIXES) and entry.is_file():
+                elif entry.name.lower().endswith(LOG_SUFFIXES) and entry.is_file():
                     found = entry.stat()
                     yield LogFile(entry.path, found.st_size, found.st_mtime_ns)
             except OSError:
@@ -58,7 +58,8 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
 
 def session_logs(transcript: str) -> Iterator[LogFile]:
     """A session's transcript, and those of its subagents."""
-    if transcript.endswith(".jsonl"):
+    if transcript.endswith(".jsonl") and os.path.isabs(transcript):
+        transcript = os.path.realpath(transcript)
         yield from find_logs(transcript)
         yield from find_logs(os.path.join(transcript.removesuffix(".jsonl"), "subagents"))
 
@@ -66,7 +67,7 @@ def session_logs(transcript: str) -> Iterator[LogFile]:
 def root_of(transcript: str) -> str:
     """What to follow for this transcript: the client's `projects` folder, or the file alone."""
     projects = os.path.dirname(os.path.dirname(transcript))
-    return projects if os.path.basename(projects) == "projects" else transcript
+    return os.path.realpath(projects) if os.path.basename(projects) == "projects" else transcript
 
 
 def changed(
@@ -80,7 +81,7 @@ def changed(
         if path not in marks:
             if not since or log.mtime_ns >= since * 1e9:
                 result.append(log._replace(unread=log.size))
-        elif marks[path] != (log.size, log.mtime_ns, reader):
+        elif marks[path] != (log.size, log.mtime_ns, reader) and marks[path][2] != FORGOTTEN:
             size, _, read_by = marks[path]
             grew = read_by == reader and log.size > size
             result.append(log._replace(unread=log.size - size if grew else log.size))

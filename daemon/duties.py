@@ -7,8 +7,10 @@ from contextlib import suppress
 
 import anyio
 
+from ..protocol import Prune
 from .lock import LEASE_SECONDS, renew_lease
 from .recorder import Recorder
+from .retention import prune
 from .watching import Watcher
 
 logger = logging.getLogger(__name__)
@@ -16,6 +18,7 @@ logger = logging.getLogger(__name__)
 _TICK_SECONDS = 1.0
 _POLL_SECONDS = 0.05
 _SWEEP_SECONDS = 300
+_PRUNE_SECONDS = 600
 _BLIND_SWEEP_SECONDS = 10
 _PAUSE_AFTER_FAULT_SECONDS = 5
 
@@ -38,6 +41,7 @@ class Duties:
             tasks.start_soon(self._logs.run)
             tasks.start_soon(self._repeat, self._mind_spool)
             tasks.start_soon(self._repeat, self._mind_logs)
+            tasks.start_soon(self._repeat, self._mind_size)
             tasks.start_soon(self._recorder.backlog.run)
             try:
                 await anyio.sleep_forever()
@@ -78,6 +82,13 @@ class Duties:
         await recorder.settle(everything=False)
         recorder.writer.unload_idle()
         return _TICK_SECONDS
+
+    async def _mind_size(self) -> float:
+        await anyio.sleep(_TICK_SECONDS)
+        if self._recorder.backlog.busy:
+            return _TICK_SECONDS
+        await prune(self._recorder.writer, Prune())
+        return _PRUNE_SECONDS
 
     def _watch_logs(self) -> bool:
         if restarted := self._logs.watch(list(self._recorder.tailer.roots)):

@@ -1,24 +1,70 @@
 """Carrying out an operation, whether it came over the socket or from a lone command."""
 
+import os
 from collections.abc import Awaitable, Callable
 
 import anyio
 
-from ..protocol import CatchUp, Done, Operation, Progress
+from ..protocol import CatchUp, Done, Forget, Import, Operation, Progress, Prune, Rebuild
+from ..store import derived, space
 from .recorder import Recorder
+from .retention import forget, prune
 
 Tell = Callable[[Progress], Awaitable[None]]
 
+_PROGRESS_SECONDS = 0.2
+_WORTH_WAITING_BYTES = 40_000_000
+
 
 async def carry_out(operation: Operation, recorder: Recorder, tell: Tell, *, sweep: bool) -> Done:
-    """Somebody must be clearing the recorder's backlog meanwhile."""
-    return await _catch_up(operation, recorder, sweep)
+    """The recorder's backlog must be running meanwhile."""
+    if isinstance(operation, CatchUp):
+        return await _catch_up(operation, recorder, sweep)
+    await recorder.reload_settings()
+    match operation:
+        case Import():
+            return await _import(operation, recorder, tell)
+        case Forget():
+            return await forget(recorder, operation)
+        case Prune():
+            count = await prune(recorder.writer, operation)
+            return await _finish(recorder, tell, count)
+        case Rebuild():
+            async with recorder.writer.transaction() as db:
+                await derived.mark_all_stale(db)
+                await space.rebuild_index(db)
+                recorder.writer.running.clear()
+            return await _finish(recorder, tell, 0)
 
 
 async def _catch_up(operation: CatchUp, recorder: Recorder, sweep: bool) -> Done:
     with anyio.move_on_after(operation.patience) as patience:
         await recorder.catch_up(sweep=sweep)
+        if recorder.backlog.unread > _WORTH_WAITING_BYTES:
+            return Done(partial=True, warning=recorder.warning)
         if recorder.backlog.busy:
             await recorder.backlog.cleared()
+            recorder.backlog.raise_fault()
             await recorder.catch_up(sweep=False)
     return Done(partial=patience.cancelled_caught, warning=recorder.warning)
+
+
+async def _import(operation: Import, recorder: Recorder, tell: Tell) -> Done:
+    places = [os.fsdecode(place) for place in operation.places]
+    count = await recorder.tailer.read_history(places)
+    if operation.follow:
+        await recorder.tailer.follow(places, since=0)
+    return await _finish(recorder, tell, count) if operation.wait else Done(count=count)
+
+
+async def _finish(recorder: Recorder, tell: Tell, count: int) -> Done:
+    """Wait until everything is stored and worked out, saying how far that is."""
+    while True:
+        while recorder.backlog.busy:
+            await tell(recorder.backlog.progress)
+            with anyio.move_on_after(_PROGRESS_SECONDS):
+                await recorder.backlog.cleared()
+        recorder.backlog.raise_fault()
+        await recorder.settle(everything=True)
+        if not recorder.backlog.busy:
+            return Done(count=count, warning=recorder.warning)

@@ -35,6 +35,8 @@ class Follower(Protocol):
     def session_rested(self, report: Report, config: Config) -> None:
         """The session has ended or gone idle. It may be told more than once."""
 
+    def session_forgotten(self, session: str, config: Config) -> None: ...
+
 
 class Recorder:
     def __init__(

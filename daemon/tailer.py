@@ -11,7 +11,7 @@ from ..store import bookkeeping, log
 from .backlog import Backlog
 from .batch import Batch
 from .discovery import LOG_SUFFIXES, LogFile, changed, find_logs, root_of, session_logs
-from .logfile import is_finished, read_chunk
+from .resume import read_next
 from .writer import Writer
 
 _MOST_BYTES_IN_PASSING = 4_000_000
@@ -40,7 +40,7 @@ class Tailer:
 
     async def follow_sessions(self, transcripts: Iterable[str]) -> None:
         """Remember where hooked sessions write, before the hook's word for it is deleted."""
-        for transcript in transcripts:
+        for transcript in (path for path in transcripts if path.endswith(".jsonl")):
             root = root_of(transcript)
             await self.follow([root], since=0 if root == transcript else time.time())
 
@@ -61,6 +61,14 @@ class Tailer:
             )
             while small:
                 await self._writer.record(await anyio.to_thread.run_sync(self._read_some, small))
+
+    async def read_history(self, places: list[str]) -> int:
+        """Hand all that is new in these files and folders to the backlog. Returns how many."""
+        async with self._turn:
+            logs = await anyio.to_thread.run_sync(self._changed, set(), set(places), False)
+            if fresh := [each for each in logs if not self._backlog.holds(each.path)]:
+                self._backlog.add(fresh)
+        return len(logs)
 
     def _changed(self, transcripts: set[str], noticed: set[str], sweep: bool) -> list[LogFile]:
         reader = self._writer.setup.rules.version
@@ -88,10 +96,7 @@ class Tailer:
 
     def _read_some(self, logs: list[LogFile]) -> Batch:
         """One transaction's worth, taken off `logs`."""
-        batch, rules = Batch(), self._writer.setup.rules
-        each = logs.pop()
-        cursor = bookkeeping.source_cursor(self._reads, each.path, rules.version)
-        row, _ = read_chunk(each, cursor, rules, batch, _CHUNK_BYTES)
-        if not is_finished(row):
+        batch, each = Batch(), logs.pop()
+        if not read_next(self._reads, each, self._writer.setup.rules, batch, _CHUNK_BYTES).finished:
             logs.append(each)
         return batch

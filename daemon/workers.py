@@ -16,14 +16,13 @@ from typing import NamedTuple, TypeVar
 from ..config import Config
 from ..events.profile import Profiles
 from ..signals.session import Session
-from ..store.bookkeeping import source_cursor
 from ..store.database import open_for_reading
 from ..store.derived import Stale
 from ..store.log import SESSION_EVENTS
 from ..store.rows import Rows, decode_events
 from .batch import Batch
 from .discovery import LogFile
-from .logfile import is_finished, read_chunk
+from .resume import read_next
 from .settling import WorkedOut, work_out
 from .setup import Setup
 
@@ -99,14 +98,12 @@ def _leave_with_parent() -> None:
 
 def _read(logs: list[LogFile]) -> Read:
     batch, unfinished, total = Batch(), [], 0
-    rules = _worker.setup.rules
     with closing(open_for_reading(_worker.database)) as db:
-        cursors = [source_cursor(db, log.path, rules.version) for log in logs]
-    for log, cursor in zip(logs, cursors, strict=True):
-        row, size = read_chunk(log, cursor, rules, batch, JOB_BYTES)
-        total += size
-        if not is_finished(row):
-            unfinished.append(log._replace(unread=JOB_BYTES))
+        for log in logs:
+            chunk = read_next(db, log, _worker.setup.rules, batch, JOB_BYTES)
+            total += chunk.size
+            if not chunk.finished:
+                unfinished.append(log._replace(unread=JOB_BYTES))
     return Read(batch.rows, unfinished, total)
 
 

@@ -24,6 +24,7 @@ _SETTLE_SHARE = 0.02
 """Of the daemon's time, at most, goes to working out one running session in full."""
 
 _IDLE_SECONDS = 600
+_HISTORY_SECONDS = 3600
 
 
 @dataclass
@@ -54,6 +55,12 @@ class Writer:
                 self.running.clear()
                 raise
 
+    @asynccontextmanager
+    async def exclusively(self) -> AsyncIterator[Db]:
+        """For what SQLite can't do inside a transaction."""
+        async with self._turn:
+            yield self.db
+
     async def record(self, batch: Batch) -> None:
         """Commit live events together with the readings that they change."""
         if not batch.rows:
@@ -66,7 +73,9 @@ class Writer:
                     self.unload(await copies.assign_owners(db, number))
                 running = await self._advance(session_id, number, batch)
                 sheet = Sheet(running.session, time.time())
-                await derived.write_streamed(db, number, overview(sheet), streamed(sheet))
+                row = overview(sheet)
+                is_current = row.live or sheet.now - (row.last_at or 0) < _HISTORY_SECONDS
+                await derived.write_streamed(db, number, row, streamed(sheet), is_current)
 
     async def append(self, rows: Rows) -> None:
         """Commit history. Its sessions are left stale, to be worked out once."""

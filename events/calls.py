@@ -1,13 +1,14 @@
 """The facts of a call that do not depend on which client made it."""
 
 import posixpath
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from .harvest import Rules
+from .harvest import Rules, TextKind
 from .profile import Tool
 from .redaction import redact
 from .shell import FileRead, analyse
@@ -19,6 +20,29 @@ Inputs = Mapping[str, Any]
 _NOT_PART_OF_THE_CALL = frozenset({"description", "timeout"})
 _SHELL_LANGUAGES = (None, "shell", "bash", "sh", "zsh")
 _FOUND_NOTHING = ("No matches found", "No files found", "(Bash completed with no output)")
+_PLUMBING = frozenset(
+    [
+        "echo",
+        "printf",
+        "cat",
+        "head",
+        "tail",
+        "grep",
+        "tee",
+        "ls",
+        "pwd",
+        "sleep",
+        "source",
+        "export",
+        "set",
+    ]
+)
+_SUMMARY_CHARACTERS = 4_000
+_FAILURE_SUMMARY = re.compile(
+    r"(?<![\d.])[1-9]\d{0,6} (failed|failing|errors?)\b|^(FAIL|--- FAIL|BUILD FAILED|npm ERR!)"
+    r"|^Traceback \(most|^error(\[E\d+\])?:|: error TS\d",
+    re.MULTILINE,
+)
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -62,6 +86,8 @@ def with_answer(output: CallOutput, call: CallInput, text: str, rules: Rules) ->
     if output.outcome not in (Outcome.OK, Outcome.FAILED):
         return output
     failed = output.outcome is Outcome.FAILED
+    if call.verifies and not failed and _FAILURE_SUMMARY.search(text[-_SUMMARY_CHARACTERS:]):
+        output = replace(output, reports_failure=True)
     profile = rules.profiles.by_name.get(call.plugin)
     if profile and call.role is Role.SEARCH:
         return replace(output, searched=profile.searched(text, call.searches, failed))
@@ -71,6 +97,11 @@ def with_answer(output: CallOutput, call: CallInput, text: str, rules: Rules) ->
         found = bool(text.strip()) and not text.startswith(_FOUND_NOTHING)
         return replace(output, searched=Searched(1, int(found)))
     return output
+
+
+def result_kind(output: CallOutput) -> TextKind:
+    failed = output.outcome in (Outcome.FAILED, Outcome.INVALID) or output.reports_failure
+    return TextKind.ERROR if failed else TextKind.RESULT
 
 
 def absolute(path: object, cwd: str) -> str:
@@ -125,5 +156,13 @@ def _running(call: CallInput, commands: Iterable[str], cwd: str, rules: Rules) -
             edits=call.edits + tuple(map(redact, effects.edits)),
             searches=call.searches or int(effects.searches),
             verifies=call.verifies or verifies,
+            program=call.program or _main_program(effects.programs),
         )
     return call
+
+
+def _main_program(programs: tuple[str, ...]) -> str:
+    main = next(
+        (name for name in programs if name not in _PLUMBING), programs[0] if programs else ""
+    )
+    return redact(main[:60])

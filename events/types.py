@@ -84,6 +84,8 @@ class CallInput(Facts, frozen=True):
     searches: int = 0
     """How many queries it makes."""
     verifies: bool = False
+    program: str = ""
+    """What a command mainly runs, such as `pytest` or `git status`."""
     spawns: str = ""
     """The type of subagent that it starts."""
 
@@ -124,6 +126,8 @@ class CallOutput(Facts, frozen=True):
     decided_by: str = ""
     """The plugin that redirected or blocked the call."""
     by_hook: bool = False
+    reports_failure: bool = False
+    """A verification that exited 0, as through a pipe, but whose output says that it failed."""
     searched: Searched | None = None
     fetched: Fetched | None = None
 

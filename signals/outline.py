@@ -107,6 +107,15 @@ class Outline:
         worktree = _CLAUDE_WORKTREE.match(self.cwd or "")
         return worktree[0] if worktree else self.cwd
 
+    def relative(self, path: str) -> str:
+        """Relative to the project, if it is inside it or one of its worktrees."""
+        if worktree := _CLAUDE_WORKTREE.match(path):
+            path = worktree[1] + path[worktree.end() :] if worktree[1] == self.project else path
+        for top in (self.checkout, self.project):
+            if top and path.startswith(top.rstrip("/") + "/"):
+                return path[len(top.rstrip("/")) + 1 :]
+        return path
+
     @property
     def activity(self) -> tuple[float, State, str] | None:
         """Since when it has been in which state, and the call in flight. Only hooks can tell."""

@@ -84,6 +84,11 @@ class Call:
         return self.outcome in (Outcome.FAILED, Outcome.INVALID)
 
     @property
+    def passed(self) -> bool:
+        """It ran well, by its exit code and by its own summary."""
+        return self.succeeded and not (self.output and self.output.reports_failure)
+
+    @property
     def result_tokens(self) -> int:
         return self.output.tokens if self.output else 0
 

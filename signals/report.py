@@ -79,6 +79,15 @@ class CallRow(Struct, array_like=True):
     carry_usd: float | None
 
 
+class FixRow(Struct, array_like=True):
+    """A call that failed, the edits that followed, and the call that then passed."""
+
+    failed: str
+    passed: str
+    at: float
+    edited: list[str]
+
+
 class Settlement(Struct, kw_only=True):
     """A session worked out in full: every row that the store derives from its events."""
 
@@ -86,3 +95,4 @@ class Settlement(Struct, kw_only=True):
     requests: list[RequestRow]
     calls: list[CallRow]
     files: list[str]
+    fixes: list[FixRow]

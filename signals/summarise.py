@@ -4,6 +4,7 @@ from ..events.types import MAIN, AgentNamed, Purpose
 from .carry import Carry
 from .catalogue import SIGNALS, STREAMED
 from .declare import Sheet
+from .fixes import fixes
 from .presence import plugins
 from .prices import PICO
 from .reading import Reading
@@ -69,6 +70,7 @@ def settle(sheet: Sheet) -> Settlement:
         requests=[_request_row(sheet, request) for request in sheet.session.all(Request)],
         calls=[_call_row(sheet, call) for call in calls],
         files=sorted(files),
+        fixes=fixes(sheet),
     )
 
 

@@ -1,8 +1,16 @@
 """Questions about the recording itself: what has been read, and what could not be."""
 
 import os
+from hashlib import blake2b
 from sqlite3 import Connection
 from typing import NamedTuple
+
+FORGOTTEN = "forgotten"
+"""In place of the reader of a log that must not be read again."""
+
+
+def name_hash(name: str | bytes) -> bytes:
+    return blake2b(os.fsencode(name), digest_size=16).digest()
 
 
 class SetAside(NamedTuple):
@@ -13,8 +21,12 @@ class SetAside(NamedTuple):
     sample: str
 
     @property
+    def shown(self) -> str:
+        return os.fsencode(self.source).decode(errors="replace")
+
+    @property
     def place(self) -> str:
-        return f"{self.source}:{self.line}" if self.line else self.source
+        return f"{self.shown}:{self.line}" if self.line else self.shown
 
 
 def read_note(db: Connection, name: str) -> str | None:
@@ -29,16 +41,16 @@ def roots(db: Connection) -> dict[str, float]:
 
 def source_marks(db: Connection, paths: list[str]) -> dict[str, tuple[int, int, str]]:
     """For each of these logs that has been read: its size and mtime then, and by which reader."""
-    query = "SELECT size, mtime_ns, reader FROM sources WHERE path = ?"
-    found = ((path, db.execute(query, (os.fsencode(path),)).fetchone()) for path in paths)
+    query = "SELECT size, mtime_ns, reader FROM sources WHERE path_hash = ?"
+    found = ((path, db.execute(query, (name_hash(path),)).fetchone()) for path in paths)
     return {path: mark for path, mark in found if mark}
 
 
-def source_cursor(db: Connection, path: str, reader: str) -> bytes | None:
-    row = db.execute(
-        "SELECT cursor FROM sources WHERE path = ? AND reader = ?", (os.fsencode(path), reader)
-    ).fetchone()
-    return bytes(row[0]) if row else None
+def source_cursor(db: Connection, path: str) -> tuple[str, bytes]:
+    """The reader that last read this log, and where it stopped."""
+    query = "SELECT reader, cursor FROM sources WHERE path_hash = ?"
+    reader, cursor = db.execute(query, (name_hash(path),)).fetchone() or ("", b"")
+    return reader, cursor
 
 
 def has_stale_sessions(db: Connection) -> bool:
@@ -52,6 +64,13 @@ def count_set_aside(db: Connection) -> int:
 def latest_set_aside(db: Connection, limit: int) -> list[SetAside]:
     rows = db.execute("SELECT * FROM problems ORDER BY at DESC, source, line LIMIT ?", (limit,))
     return [SetAside(os.fsdecode(source), *rest) for source, *rest in rows]
+
+
+def set_aside_in(db: Connection, files: set[str]) -> list[SetAside]:
+    """Without their samples."""
+    rows = db.execute("SELECT source, line, at, reason, '' FROM problems ORDER BY source, line")
+    found = (SetAside(os.fsdecode(source), *rest) for source, *rest in rows)
+    return [each for each in found if each.source in files]
 
 
 def integrity_problem(db: Connection) -> str | None:

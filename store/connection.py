@@ -11,17 +11,18 @@ from .database import prepare
 
 Db = aiosqlite.Connection
 
+BUSY_MS = 10_000
+
 _PRAGMAS = """
 PRAGMA synchronous = NORMAL;
 PRAGMA journal_size_limit = 16000000;
-PRAGMA temp_store = MEMORY;
 """
 
 
 @asynccontextmanager
 async def connect(file: Path) -> AsyncIterator[Db]:
     prepare(file)
-    db = await aiosqlite.connect(file, isolation_level=None, timeout=10)
+    db = await aiosqlite.connect(file, isolation_level=None, timeout=BUSY_MS / 1000)
     try:
         await db.executescript(_PRAGMAS)
         yield db

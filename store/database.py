@@ -51,6 +51,8 @@ def prepare(file: Path) -> None:
         raise UserError(f"Can't write {file}: {error.strerror}.") from error
     try:
         version = _checked_format(db, file)
+        if version == 0:
+            db.execute("PRAGMA auto_vacuum = INCREMENTAL")
         db.execute("PRAGMA journal_mode = WAL")
         migrate(db, version)
     except sqlite3.DatabaseError as error:

@@ -12,7 +12,7 @@ from .connection import Db
 from .rows import Row
 
 _OVERVIEW = ", ".join(f"{name} = ?" for name in Overview.__struct_fields__)
-_TABLES = {"requests": 10, "calls": 9, "compactions": 4, "files": 2}
+TABLES = {"requests": 10, "calls": 9, "compactions": 4, "files": 2, "fixes": 5}
 """Those with rows per session, and how many columns each has."""
 
 
@@ -42,17 +42,21 @@ def settled_rows(session: Stale, settlement: Settlement, final: bool) -> Settled
         "calls": [(number, *astuple(row)) for row in settlement.calls],
         "compactions": [(number, row.at, None, row.model) for row in report.details.compactions],
         "files": [(number, path) for path in settlement.files],
+        "fixes": [
+            (number, f.failed, f.passed, f.at, "\n".join(f.edited)) for f in settlement.fixes
+        ],
     }
     packed = zlib.compress(msgspec.json.encode(readings), 3)
     return Settled(session, astuple(report.session), packed, tables, final)
 
 
 async def write_streamed(
-    db: Db, session: int, overview: Overview, readings: dict[str, Reading]
+    db: Db, session: int, overview: Overview, readings: dict[str, Reading], is_current: bool
 ) -> None:
+    """Only a session that `is_current`, and so no piece of history, is owed a summary."""
     await db.execute_fetchall(
-        f"UPDATE sessions SET {_OVERVIEW}, streamed = ?, unrested = 1 WHERE number = ?",
-        (*astuple(overview), msgspec.json.encode(readings).decode(), session),
+        f"UPDATE sessions SET {_OVERVIEW}, streamed = ?, unrested = ? WHERE number = ?",
+        (*astuple(overview), msgspec.json.encode(readings).decode(), is_current, session),
     )
 
 
@@ -73,7 +77,7 @@ async def write_settled(db: Db, batch: list[Settled]) -> dict[str, int]:
         "INSERT OR REPLACE INTO readings VALUES (?, ?)",
         [(each.session.number, each.packed) for each in batch],
     )
-    for table, width in _TABLES.items():
+    for table, width in TABLES.items():
         await db.executemany(
             f"DELETE FROM {table} WHERE session = ?", [(each.session.number,) for each in batch]
         )

@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..events.types import AnyEvent
+from .bookkeeping import FORGOTTEN, name_hash
 from .connection import Db
 from .copies import mark_sharers
+from .forgetting import keep_out_forgotten
 from .rows import Rows, decode_events
 
 SESSION_EVENTS = "SELECT copied, facts FROM events WHERE session = ?"
@@ -14,7 +16,7 @@ SESSION_EVENTS = "SELECT copied, facts FROM events WHERE session = ?"
 _TOUCH_SESSION = """
 INSERT INTO sessions (id) VALUES (?)
 ON CONFLICT (id) DO UPDATE SET revision = revision + 1, stale = 1
-RETURNING number
+RETURNING number, text_since
 """
 
 # The same rule as `Event.supersedes`.
@@ -25,6 +27,13 @@ ON CONFLICT (session, kind, id) DO UPDATE
 SET at = excluded.at, position = excluded.position, reader = excluded.reader,
     line = excluded.line, identity = excluded.identity, facts = excluded.facts
 WHERE (excluded.position, excluded.at) <= (position, at) AND excluded.facts != facts
+"""
+
+_ADVANCE_SOURCE = f"""
+INSERT INTO sources VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+ON CONFLICT (path_hash) DO UPDATE
+SET size = ?2, mtime_ns = ?3, reader = ?4, cursor = ?5, session = coalesce(?6, session)
+WHERE reader != '{FORGOTTEN}'
 """
 
 _LAST_NUMBERS = """
@@ -42,12 +51,14 @@ class Appended:
 
 async def append(db: Db, rows: Rows, now: float) -> Appended:
     [(last_event, last_text)] = await db.execute_fetchall(_LAST_NUMBERS)
-    numbers = {}
+    await keep_out_forgotten(db, rows)
+    numbers, texts = {}, []
     for session in rows.events:
-        [(numbers[session],)] = await db.execute_fetchall(_TOUCH_SESSION, (session,))
+        [(number, text_since)] = await db.execute_fetchall(_TOUCH_SESSION, (session,))
+        numbers[session] = number
+        texts += [(number, *row) for row in rows.texts.get(session, ()) if row[2] >= text_since]
 
     await append_events(db, rows, numbers)
-    texts = [(n, *row) for session, n in numbers.items() for row in rows.texts.get(session, ())]
     if texts:
         await db.executemany("INSERT OR IGNORE INTO texts VALUES (NULL, ?, ?, ?, ?, ?)", texts)
         # In one statement: a trigger would make the index write a segment for each row.
@@ -55,7 +66,7 @@ async def append(db: Db, rows: Rows, now: float) -> Appended:
             "INSERT INTO text_index (rowid, body) SELECT number, body FROM texts WHERE number > ?",
             (last_text,),
         )
-    await _advance_sources(db, rows, now)
+    await _advance_sources(db, rows, numbers, now)
     for name, value in rows.notes.items():
         await set_note(db, name, value)
     # Only a log can hold copies.
@@ -67,11 +78,14 @@ async def append_events(db: Db, rows: Rows, numbers: dict[str, int]) -> None:
         await db.executemany(_APPEND_EVENT, events)
 
 
-async def _advance_sources(db: Db, rows: Rows, now: float) -> None:
+async def _advance_sources(db: Db, rows: Rows, numbers: dict[str, int], now: float) -> None:
     if rows.sources:
         await db.executemany(
-            "INSERT OR REPLACE INTO sources VALUES (?, ?, ?, ?, ?)",
-            [source for source, _ in rows.sources],
+            _ADVANCE_SOURCE,
+            [
+                (name_hash(path), *mark, numbers.get(rows.session_of.get(path, "")))
+                for (path, *mark), _ in rows.sources
+            ],
         )
         await db.executemany(
             "DELETE FROM problems WHERE source = ? AND (line > ? OR line = 0)",

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ..events.harvest import Harvest, Problem
-from ..events.types import AnyEvent, Logged, Reply, ToolResult, ToolUse
+from ..events.types import AnyEvent, Logged, Reply, ToolResult, ToolUse, Whereabouts
 from .words import for_index
 
 _encode = msgspec.json.Encoder().encode
@@ -37,6 +37,10 @@ class Rows:
         self.sources: list[tuple[SourceRow, int]] = []
         """Each with the number of lines before this reading, past which old problems lapse."""
         self.notes: dict[str, str] = {}
+        self.session_of: dict[bytes, str] = {}
+        """By source."""
+        self.places: dict[str, Whereabouts] = {}
+        """By session."""
 
     def __bool__(self) -> bool:
         return bool(self.events or self.problems or self.sources or self.notes)
@@ -44,6 +48,10 @@ class Rows:
     def add(self, harvest: Harvest, source: bytes) -> None:
         for session, event in harvest.events:
             self.add_event(session, event, harvest.rules.version)
+            if isinstance(event, Whereabouts):
+                self.places.setdefault(session, event)
+        if harvest.events:
+            self.session_of[source] = harvest.events[0][0]
         for text in harvest.texts:
             row = (text.key, text.kind.value, text.at, for_index(text.body))
             self.texts[text.session].append(row)

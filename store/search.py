@@ -6,7 +6,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from ..errors import UserError
-from ..signals.answers import Hit
+from ..signals.answers import Fix, Hit
 from .filters import Filters
 from .words import for_index, for_people
 
@@ -61,7 +61,7 @@ def search(
     for row in rows:
         # A fork holds copies of its parent's text.
         distinct.setdefault((row.key, row.at, row.body), row)
-    return [_hit(row, text, terms) for row in list(distinct.values())[:limit]]
+    return [_hit(db, row, text, terms) for row in list(distinct.values())[:limit]]
 
 
 def _narrowed(
@@ -119,7 +119,7 @@ def _score(row: _Found, text: str, terms: list[str], now: float) -> float:
     return float(row.relevance * exactness * (1 + freshness))
 
 
-def _hit(row: _Found, text: str, terms: list[str]) -> Hit:
+def _hit(db: Connection, row: _Found, text: str, terms: list[str]) -> Hit:
     snippet, highlights = _snippet(" ".join(for_people(row.body).split()), text, terms)
     return Hit(
         session_id=row.session,
@@ -131,7 +131,18 @@ def _hit(row: _Found, text: str, terms: list[str]) -> Hit:
         title=row.title,
         project=row.project,
         resume=_resume_command(row),
+        fix=_fix(db, row),
     )
+
+
+def _fix(db: Connection, row: _Found) -> Fix | None:
+    found = db.execute(
+        "SELECT f.edited, t.body, f.at FROM sessions s JOIN fixes f ON f.session = s.number "
+        "JOIN texts t ON t.session = s.number AND t.key = 'command:' || f.passed "
+        "WHERE s.id = ? AND f.failed = ?",
+        (row.session, row.key.removeprefix("result:")),
+    ).fetchone()
+    return Fix(found[0].splitlines(), for_people(found[1]), found[2]) if found else None
 
 
 def _resume_command(row: _Found) -> str | None:

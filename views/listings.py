@@ -26,6 +26,7 @@ def show_nothing(screen: Screen, *, filtered: bool = False) -> None:
         return
     screen.line("Nothing is recorded yet.")
     screen.next_step("Record new sessions", "ctx-stats install")
+    screen.next_step("Read past sessions ", "ctx-stats import")
     screen.next_step("See a sample       ", "ctx-stats demo")
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ..calls import describe
+from ..calls import describe, result_kind
 from ..harvest import Harvest, TextKind, prompt_name
 from ..redaction import redact
 from ..sizes import digest, estimate_tokens
@@ -107,7 +107,7 @@ def _read_call(payload: HookPayload, at: float, harvest: Harvest) -> None:
         id=call_id, at=at, agent=agent, input=call, output=output, duration_ms=payload.duration_ms
     )
     harvest.add(session, finished)
-    harvest.keep(session, TextKind.ERROR if failed else TextKind.RESULT, call_id, at, text)
+    harvest.keep(session, result_kind(output), call_id, at, text)
 
 
 def _inputs(payload: HookPayload) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.json import decode
 
-from ..calls import describe
+from ..calls import describe, result_kind
 from ..harvest import TextKind
 from ..place import Place
 from ..sizes import estimate_tokens
@@ -13,7 +13,6 @@ from ..types import (
     ApiError,
     CallInput,
     Material,
-    Outcome,
     Purpose,
     Reply,
     ToolResult,
@@ -158,8 +157,7 @@ def _add_tool_result(block: wire.Block, line: wire.Line, place: Place, talk: Con
     )
     spawned = _spawned_agent(line.tool_use_result) if call.spawns else ""
     place.add(ToolResult(id=block.tool_use_id, output=output, spawned=spawned, **place.envelope))
-    failed = output.outcome in (Outcome.FAILED, Outcome.INVALID)
-    place.keep(TextKind.ERROR if failed else TextKind.RESULT, block.tool_use_id, text)
+    place.keep(result_kind(output), block.tool_use_id, text)
 
 
 def _spawned_agent(result: Raw) -> str:

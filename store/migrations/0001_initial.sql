@@ -1,4 +1,4 @@
--- The log is the truth. `readings`, `requests`, `calls`, `compactions`, `files` and the
+-- The log is the truth. `readings`, `requests`, `calls`, `compactions`, `files`, `fixes` and the
 -- descriptive columns of `sessions` are derived from it, and can be rebuilt.
 
 CREATE TABLE sessions (
@@ -27,6 +27,7 @@ CREATE TABLE sessions (
     stale           INTEGER NOT NULL DEFAULT 1,  -- the derived rows lag behind the events
     shares          INTEGER NOT NULL DEFAULT 0,  -- another session holds some of its messages
     unrested        INTEGER NOT NULL DEFAULT 0,  -- it has run since its last summary
+    text_since      REAL NOT NULL DEFAULT 0,     -- older text was pruned, and stays out
     streamed        TEXT                         -- readings newer than those in `readings`
 );
 CREATE INDEX sessions_by_time ON sessions (last_at);
@@ -110,15 +111,31 @@ CREATE TABLE files (
     PRIMARY KEY (session, path)
 ) WITHOUT ROWID;
 
--- Paths are the file system's bytes, which need not be text.
+CREATE TABLE fixes (
+    session INTEGER NOT NULL,
+    failed  TEXT NOT NULL,  -- a call
+    passed  TEXT NOT NULL,  -- the call that then passed
+    at      REAL NOT NULL,
+    edited  TEXT NOT NULL,  -- paths, one a line
+    PRIMARY KEY (session, failed)
+) WITHOUT ROWID;
+
+-- A path names its session and project, which `store forget` must leave no trace of.
 CREATE TABLE sources (
-    path     BLOB PRIMARY KEY,
-    size     INTEGER NOT NULL,
-    mtime_ns INTEGER NOT NULL,
-    reader   TEXT NOT NULL,
-    cursor   BLOB NOT NULL
+    path_hash BLOB PRIMARY KEY,
+    size      INTEGER NOT NULL,
+    mtime_ns  INTEGER NOT NULL,
+    reader    TEXT NOT NULL,  -- or 'forgotten'
+    cursor    BLOB NOT NULL,
+    session   INTEGER
 );
 
+CREATE TABLE forgotten (
+    hash BLOB PRIMARY KEY,  -- of a session's id, or of a project's folder
+    at   REAL NOT NULL
+) WITHOUT ROWID;
+
+-- Paths are the file system's bytes, which need not be text.
 CREATE TABLE roots (
     path  BLOB PRIMARY KEY,
     since REAL NOT NULL  -- logs last written before this are left to `import`

@@ -1,0 +1,98 @@
+"""`ctx-stats import`: read the logs of past sessions."""
+
+import argparse
+import os
+from contextlib import closing
+
+from ..daemon.discovery import LOG_SUFFIXES, find_logs
+from ..errors import UserError
+from ..paths import Paths, log_folders
+from ..protocol import Import
+from ..store import bookkeeping, usage
+from ..store.bookkeeping import SetAside
+from ..store.database import open_for_reading
+from ..store.filters import Filters
+from ..store.sessions import count_sessions
+from ..views.numbers import counted, money
+from . import options
+from .asking import print_json, warn
+from .progress import perform_patiently
+
+_MOST_NAMED = 10
+_LOOKED_FOR = (
+    "Looked for Claude Code transcripts, Codex rollouts and `codex exec --json` output, in files "
+    f"at any depth that end in {', '.join(LOG_SUFFIXES[:2])}."
+)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths",
+        nargs="*",
+        metavar="PATH",
+        help="files or folders (default: every Claude Code and Codex folder, then followed)",
+    )
+    options.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    paths = Paths.from_environment()
+    with closing(open_for_reading(paths.database)) as db:
+        known_before = count_sessions(db, Filters())
+        usual = [*map(str, log_folders()), *bookkeeping.roots(db)]
+    places = [_checked(path) for path in args.paths] or list(dict.fromkeys(usual))
+    files = {log.path for place in places for log in find_logs(place)}
+
+    operation = Import([os.fsencode(place) for place in places], follow=not args.paths)
+    done = perform_patiently(paths, operation)
+    with closing(open_for_reading(paths.database)) as db:
+        skipped = bookkeeping.set_aside_in(db, files)
+        sessions, totals = count_sessions(db, Filters()), usage.totals(db, Filters())
+
+    _name_skipped(skipped)
+    if files <= {each.source for each in skipped if not each.line}:
+        nothing = f"No logs in {', '.join(args.paths or places)}. {_LOOKED_FOR}"
+        if args.paths:
+            raise UserError(nothing)
+        warn(nothing)
+    if args.json:
+        print_json(
+            files=len(files),
+            files_read=done.count,
+            new_sessions=sessions - known_before,
+            sessions=sessions,
+            skipped=[
+                {"path": s.shown, "line": s.line or None, "reason": s.reason} for s in skipped
+            ],
+        )
+    elif files:
+        new = counted(sessions - known_before, "new session")
+        unchanged = len(files) - done.count
+        rest = f" ({unchanged:,} unchanged)" if unchanged > 0 else ""
+        print(f"Read {counted(done.count, 'file')}{rest}: {new}.")
+        cost = "" if totals.cost_usd is None else f", {money(totals.cost_usd)} at API list prices"
+        print(f"The store holds {counted(sessions, 'session')}{cost}. See `ctx-stats usage`.")
+    return 0
+
+
+def _checked(path: str) -> str:
+    place = os.path.realpath(os.path.expanduser(path))
+    if not os.path.exists(place):
+        raise UserError(f"{path} does not exist. {_LOOKED_FOR}")
+    if not os.access(place, os.R_OK):
+        raise UserError(f"Can't read {path}: permission denied.")
+    if next(find_logs(place), None) is None:
+        raise UserError(f"No logs in {path}. {_LOOKED_FOR}")
+    return place
+
+
+def _name_skipped(skipped: list[SetAside]) -> None:
+    if not skipped:
+        return
+    lines = sum(1 for each in skipped if each.line)
+    amounts = [(lines, "line"), (len(skipped) - lines, "file")]
+    report = [f"skipped {' and '.join(counted(n, noun) for n, noun in amounts if n)}:"]
+    report += [f"  {each.place}: {each.reason}" for each in skipped[:_MOST_NAMED]]
+    if len(skipped) > _MOST_NAMED:
+        report.append(f"  and {len(skipped) - _MOST_NAMED:,} more; --json lists them all")
+    warn("\n".join(report))

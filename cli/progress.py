@@ -1,0 +1,37 @@
+"""Running a long operation, with a progress bar where there is a terminal to draw it on."""
+
+import sys
+
+from ..paths import Paths
+from ..protocol import Done, Operation, Progress
+from .asking import perform, warn
+
+
+def perform_patiently(paths: Paths, operation: Operation) -> Done:
+    done = _with_bar(paths, operation) if sys.stderr.isatty() else perform(paths, operation)
+    if done.warning:
+        warn(done.warning)
+    return done
+
+
+def _with_bar(paths: Paths, operation: Operation) -> Done:
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}"),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Working", total=None)
+
+        def draw(now: Progress) -> None:
+            doing = f"Reading {now.bytes_in_all / 1e6:,.0f} MB, newest first"
+            if now.sessions_to_work_out:
+                doing = f"Working out {now.sessions_to_work_out:,} sessions"
+            total = now.bytes_in_all or None
+            bar.update(task, description=doing, completed=now.bytes_read, total=total)
+
+        return perform(paths, operation, on_progress=draw)

@@ -1,0 +1,83 @@
+"""Pruning and forgetting, in steps short enough for live events to pass between them."""
+
+import time
+
+from ..protocol import Done, Forget, Prune
+from ..store import forgetting, pruning, space
+from .recorder import Recorder
+from .writer import Writer
+
+_HEADROOM = 0.9
+"""Pruning goes below the limit, so that it is not needed again at once."""
+
+_DAY = 86_400
+
+
+async def prune(writer: Writer, operation: Prune) -> int:
+    """Returns how many texts went."""
+    before, megabytes = operation.before, operation.max_megabytes
+    if before is None and megabytes is None:
+        settings = writer.setup.config.store
+        megabytes = settings.max_megabytes
+        if settings.max_text_days:
+            before = time.time() - settings.max_text_days * _DAY
+
+    pruned = 0 if before is None else await _prune_before(writer, before)
+    while megabytes is not None:
+        async with writer.exclusively() as db:
+            used = await space.used_bytes(db)
+            if used <= megabytes * 1e6:
+                break
+            cutoff = await pruning.cutoff_to_free(db, used - megabytes * 1e6 * _HEADROOM)
+        if not (count := await _prune_before(writer, cutoff)):
+            break
+        pruned += count
+    return pruned
+
+
+async def _prune_before(writer: Writer, before: float) -> int:
+    async with writer.transaction() as db:
+        await pruning.prune_samples(db, before)
+        sessions = await pruning.sessions_with_text_before(db, before)
+    count = 0
+    for session in sessions:
+        async with writer.transaction() as db:
+            count += await pruning.prune_session(db, session, before)
+    if count:
+        await _give_back_space(writer)
+    return count
+
+
+async def _give_back_space(writer: Writer) -> None:
+    more = begin = True
+    while more:
+        async with writer.transaction() as db:
+            more, begin = await space.merge_index(db, begin=begin), False
+    more = True
+    while more:
+        async with writer.exclusively() as db:
+            more = await space.release_pages(db)
+    async with writer.exclusively() as db:
+        await space.empty_wal(db, patience_ms=100)
+
+
+async def forget(recorder: Recorder, operation: Forget) -> Done:
+    writer, now = recorder.writer, time.time()
+    holders: set[str] = set()
+    async with writer.transaction() as db:
+        for folder in operation.folders:
+            await forgetting.remember_forgotten(db, folder, now)
+        for session in operation.sessions:
+            holders |= await forgetting.forget_session(db, session, now)
+            for follower in recorder.followers:
+                follower.session_forgotten(session, writer.setup.config)
+        writer.unload(operation.sessions)
+    async with writer.exclusively() as db:
+        is_clean = await space.rewrite_file(db)
+
+    warnings = []
+    if others := sorted(holders - set(operation.sessions)):
+        warnings.append(f"Copies of some messages remain in {', '.join(others)}: forget those too.")
+    if not is_clean:
+        warnings.append("Another program is reading the store: old pages stay until it stops.")
+    return Done(count=len(operation.sessions), warning=" ".join(warnings) or None)

@@ -1,0 +1,60 @@
+"""How much room the store takes, and giving it back."""
+
+from pathlib import Path
+
+from .connection import BUSY_MS, Db
+
+_PAGES_A_STEP = 400
+
+
+def wal_size(database: Path) -> int:
+    try:
+        return database.with_name(f"{database.name}-wal").stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+async def used_bytes(db: Db) -> int:
+    [(size,)] = await db.execute_fetchall(
+        "SELECT (page_count - freelist_count) * page_size "
+        "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+    )
+    return int(size)
+
+
+async def empty_wal(db: Db, patience_ms: int = BUSY_MS) -> bool:
+    """False if a reader was in the way."""
+    await db.execute_fetchall(f"PRAGMA busy_timeout = {patience_ms}")
+    try:
+        [(busy, _, _)] = await db.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
+    finally:
+        await db.execute_fetchall(f"PRAGMA busy_timeout = {BUSY_MS}")
+    return not busy
+
+
+async def merge_index(db: Db, *, begin: bool) -> bool:
+    """One step toward an index without the words of deleted text. False when there is no more."""
+    before = db.total_changes
+    await db.execute_fetchall(
+        "INSERT INTO text_index (text_index, rank) VALUES ('merge', ?)",
+        (-_PAGES_A_STEP if begin else _PAGES_A_STEP,),
+    )
+    return db.total_changes - before > 1
+
+
+async def release_pages(db: Db) -> bool:
+    """One step toward a file with no free page. False when there is none left."""
+    await db.executescript(f"PRAGMA incremental_vacuum({_PAGES_A_STEP * 5})")
+    [(free,)] = await db.execute_fetchall("PRAGMA freelist_count")
+    return bool(free)
+
+
+async def rewrite_file(db: Db) -> bool:
+    """Leave no trace of what was deleted. False if a reader kept the old pages in the WAL."""
+    await db.execute_fetchall("INSERT INTO text_index (text_index) VALUES ('optimize')")
+    await db.execute_fetchall("VACUUM")
+    return await empty_wal(db)
+
+
+async def rebuild_index(db: Db) -> None:
+    await db.execute_fetchall("INSERT INTO text_index (text_index) VALUES ('rebuild')")
