@@ -18,8 +18,7 @@ from ..events.profile import Profiles
 from ..signals.session import Session
 from ..store.database import open_for_reading
 from ..store.derived import Stale
-from ..store.log import SESSION_EVENTS
-from ..store.rows import Rows, decode_events
+from ..store.rows import SESSION_EVENTS, Rows, decode_events
 from .batch import Batch
 from .discovery import LogFile
 from .resume import read_next

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from .excerpt import clip
 from .harvest import Rules, TextKind
 from .profile import Tool
 from .redaction import redact
@@ -37,6 +38,7 @@ _PLUMBING = frozenset(
         "set",
     ]
 )
+_LONGEST_INPUT = 2_000
 _SUMMARY_CHARACTERS = 4_000
 _FAILURE_SUMMARY = re.compile(
     r"(?<![\d.])[1-9]\d{0,6} (failed|failing|errors?)\b|^(FAIL|--- FAIL|BUILD FAILED|npm ERR!)"
@@ -120,7 +122,7 @@ def describe(tool: str, inputs: Inputs) -> str:
     first = [inputs[key] for key in ("file_path", "pattern") if isinstance(inputs.get(key), str)]
     rest = {key: value for key, value in inputs.items() if key not in ("file_path", "pattern")}
     name = mcp[1] if (mcp := split_mcp_name(tool)) else tool
-    return f"{name} " + "\n".join([*first, *_labelled(rest)])
+    return clip(f"{name} " + "\n".join([*first, *_labelled(rest)]), _LONGEST_INPUT)
 
 
 def _labelled(value: object, label: str = "", depth: int = 0) -> Iterator[str]:

@@ -36,3 +36,8 @@ def image_tokens(encoded: str) -> int:
 def digest(text: str | bytes) -> str:
     data = text if isinstance(text, bytes) else text.encode(errors="replace")
     return blake2b(data, digest_size=6).hexdigest()
+
+
+def short_id(uuid: str) -> str:
+    """As unique in practice, at under half the size: each line's id is stored several times."""
+    return blake2b(uuid.encode(), digest_size=8).hexdigest()

@@ -52,6 +52,8 @@ def prepare(file: Path) -> None:
     try:
         version = _checked_format(db, file)
         if version == 0:
+            # Two result excerpts would leave much of a default page empty.
+            db.execute("PRAGMA page_size = 8192")
             db.execute("PRAGMA auto_vacuum = INCREMENTAL")
         db.execute("PRAGMA journal_mode = WAL")
         migrate(db, version)

@@ -9,9 +9,7 @@ from .bookkeeping import FORGOTTEN, name_hash
 from .connection import Db
 from .copies import mark_sharers
 from .forgetting import keep_out_forgotten
-from .rows import Rows, decode_events
-
-SESSION_EVENTS = "SELECT copied, facts FROM events WHERE session = ?"
+from .rows import SESSION_EVENTS, Rows, decode_events
 
 _TOUCH_SESSION = """
 INSERT INTO sessions (id) VALUES (?)
@@ -26,7 +24,8 @@ VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
 ON CONFLICT (session, kind, id) DO UPDATE
 SET at = excluded.at, position = excluded.position, reader = excluded.reader,
     line = excluded.line, identity = excluded.identity, facts = excluded.facts
-WHERE (excluded.position, excluded.at) <= (position, at) AND excluded.facts != facts
+WHERE (excluded.position, excluded.at) <= (position, at)
+  AND (excluded.position, excluded.at, excluded.facts) != (position, at, facts)
 """
 
 _ADVANCE_SOURCE = f"""

@@ -6,6 +6,7 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import force_setattr, replace
 
 from ..events.harvest import Harvest, Problem
 from ..events.types import AnyEvent, Logged, Reply, ToolResult, ToolUse, Whereabouts
@@ -15,6 +16,8 @@ _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(AnyEvent).decode
 
 _SHORTEST_RANDOM_ID = 20
+
+SESSION_EVENTS = "SELECT copied, id, at, position, facts FROM events WHERE session = ?"
 
 Row = tuple[Any, ...]
 
@@ -58,20 +61,25 @@ class Rows:
         self.problems += [(source, problem) for problem in harvest.problems]
 
     def add_event(self, session: str, event: AnyEvent, reader: str) -> None:
-        kind, facts = event.kind, _encode(event).decode()
+        # What has a column of its own is not stored again.
+        kind, facts = event.kind, _encode(replace(event, id="", at=0.0, position=0)).decode()
         line, identity = _claims(kind, event) if isinstance(event, Logged) else (None, None)
         row = (kind, event.id, event.at, event.position, reader, line, identity, facts)
         self.events[session].append(row)
 
 
 def decode_events(rows: Iterable[Any]) -> tuple[list[AnyEvent], bool]:
-    """From `(copied, facts)` rows: the session's own events, and whether it holds copies too."""
+    """From rows of SESSION_EVENTS: the session's own, and whether it holds copies too."""
     events, forked = [], False
-    for copied, facts in rows:
+    for copied, identity, at, position, facts in rows:
         if copied:
             forked = True
-        else:
-            events.append(_decode(facts))
+            continue
+        event = _decode(facts)
+        force_setattr(event, "id", identity)
+        force_setattr(event, "at", at)
+        force_setattr(event, "position", position)
+        events.append(event)
     return events, forked
 
 

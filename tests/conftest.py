@@ -4,6 +4,7 @@ import os
 
 import pytest
 from rig import Home, packages
+from story import Story
 
 _THE_USERS_OWN = ("CLAUDE", "CODEX_", "CTX_STATS_", "XDG_", "ANTHROPIC_")
 
@@ -34,6 +35,16 @@ def home(tmp_path_factory):
     # Not in tmp_path, whose long name would move the daemon's socket out of the home.
     with Home(tmp_path_factory.mktemp("home")) as made:
         yield made
+
+
+@pytest.fixture
+def story():
+    return Story()
+
+
+@pytest.fixture
+def history():
+    return Story(live=False)
 
 
 def pytest_addoption(parser):

@@ -13,6 +13,7 @@ from ..types import (
     ApiError,
     CallInput,
     Material,
+    Outcome,
     Purpose,
     Reply,
     ToolResult,
@@ -23,7 +24,7 @@ from . import wire
 from .attachments import add_injection
 from .prompts import INTERRUPT, typed_text
 from .requests import OpenRequest, billed, logs_placeholder_output, request_of
-from .tools import call_input, call_output
+from .tools import ECHOING_TOOLS, call_input, call_output
 
 _UNKNOWN_CALL = CallInput(tool="", digest="")
 _MOST_OPEN_CALLS = 256
@@ -157,7 +158,8 @@ def _add_tool_result(block: wire.Block, line: wire.Line, place: Place, talk: Con
     )
     spawned = _spawned_agent(line.tool_use_result) if call.spawns else ""
     place.add(ToolResult(id=block.tool_use_id, output=output, spawned=spawned, **place.envelope))
-    place.keep(result_kind(output), block.tool_use_id, text)
+    if output.outcome is not Outcome.OK or call.tool not in ECHOING_TOOLS:
+        place.keep(result_kind(output), block.tool_use_id, text)
 
 
 def _spawned_agent(result: Raw) -> str:

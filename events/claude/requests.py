@@ -9,7 +9,7 @@ from ..types import Usage
 from .wire import WireUsage
 
 _LAST_VERSION_WITH_PLACEHOLDER_OUTPUT = (2, 1, 42)
-_REMEMBERED_MESSAGES = 16
+_REMEMBERED_MESSAGES = 8
 
 
 class OpenRequest(Struct, array_like=True):

@@ -9,9 +9,12 @@ from ..harvest import Rules
 from ..shell import FileRead
 from ..types import CallInput, CallOutput, Outcome
 
-AGENT_TOOLS = ("Agent", "Task")
+_AGENT_TOOLS = ("Agent", "Task")
 _EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _SEARCH_TOOLS = ("Grep", "Glob", "WebSearch")
+
+ECHOING_TOOLS = (*_EDIT_TOOLS, "TodoWrite", "ExitPlanMode")
+"""When they succeed, their result only repeats their input."""
 
 _HOOK_DENIAL = re.compile(
     r"PreToolUse:\S+ hook (blocking )?error|Hook PreToolUse:\S+ denied"
@@ -53,7 +56,7 @@ def call_input(tool: str, inputs: Inputs, cwd: str, rules: Rules) -> CallInput:
         return replace(call, edits=(path,))
     if tool in _SEARCH_TOOLS:
         return replace(call, searches=1)
-    if tool in AGENT_TOOLS:
+    if tool in _AGENT_TOOLS:
         return replace(call, spawns=str(inputs.get("subagent_type") or "general-purpose"))
     return call
 

@@ -11,7 +11,7 @@ from ..harvest import Harvest
 from ..lines import parse_time
 from ..place import Envelope, Place
 from ..redaction import redact
-from ..sizes import digest
+from ..sizes import digest, short_id
 from ..types import (
     MAIN,
     AgentNamed,
@@ -145,8 +145,7 @@ class TranscriptReader:
         envelope["at"] = parse_time(inner.timestamp) or envelope["at"]
         envelope["position"] |= Tier.RELAYED.position(0)
         envelope["agent"] = progress.agent_id or "relayed"
-        envelope["line"] = inner.uuid or envelope["line"]
-        line_id = inner.uuid or place.id
+        line_id = envelope["line"] = short_id(inner.uuid) if inner.uuid else place.id
         self._read_message(inner, Place(self.harvest, place.session, line_id, place.cwd, envelope))
 
     def _read_agent_description(self, record: bytes) -> None:
@@ -171,10 +170,10 @@ class TranscriptReader:
             at=state.last_time,
             position=position,
             agent=self._agent(line),
-            line=line.uuid or "",
+            line=short_id(line.uuid) if line.uuid else "",
             origin="" if origin == state.session else origin,
         )
-        line_id = line.uuid or digest(record.strip())
+        line_id = envelope["line"] or digest(record.strip())
         return Place(self.harvest, state.session, line_id, state.cwd, envelope)
 
     def _agent(self, line: wire.Line) -> str:
@@ -226,7 +225,7 @@ def _read_system(line: wire.Line, place: Place) -> None:
             tokens_before=about.pre_tokens,
             tokens_after=about.post_tokens,
             duration_ms=about.duration_ms,
-            preserved=about.preserved_messages.uuids if about.preserved_messages else (),
+            preserved=tuple(map(short_id, (about.preserved_messages or wire.Preserved()).uuids)),
             **place.envelope,
         )
         place.add(compacted)

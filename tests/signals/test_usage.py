@@ -1,0 +1,102 @@
+import base64
+import struct
+
+import pytest
+from ctxstats.config import Config, ModelPrice
+from story import NUDGE, STARTUP, Story
+
+BILLED = ("input", "output", "cache_read", "cache_write", "reasoning")
+COST = "usage.api_cost_usd"
+
+
+def test_tokens_and_dollars_are_summed_over_requests_and_subagents(story):
+    thinking = {"thinking_tokens": 30}
+    story.reply(input=1_000, output=200, cache_write=3_000, output_tokens_details=thinking)
+    with story.subagent():
+        story.reply(input=0, output=100, cache_read=6_000, output_tokens_details=thinking)
+    assert [story.value(f"usage.{kind}_tokens") for kind in BILLED] == [
+        1_000,
+        300,
+        6_000,
+        3_000,
+        60,
+    ]
+    assert story.reading("usage.prompt_cache_hit_rate").fraction == (6_000, 10_000)
+    assert story.value(COST) == pytest.approx(0.003 + 0.0045 + 0.0018 + 0.01125)
+
+
+@pytest.mark.parametrize(
+    "signal",
+    [
+        *(f"usage.{kind}_tokens" for kind in (*BILLED, "injected")),
+        *(COST, "usage.prompt_cache_hit_rate", "runtime.verbosity_ratio"),
+    ],
+)
+def test_before_any_request_nothing_is_zero(story, signal):
+    assert story.prompt().reason(signal) == "The log shows no model request."
+
+
+def test_hidden_reasoning_is_null(story):
+    assert "does not log" in story.reply().reason("usage.reasoning_tokens")
+
+
+def test_an_unknown_model_is_named_and_never_priced_at_zero(story):
+    story.model = "house-model"
+    assert "No price for house-model" in story.reply().reason(COST)
+    story.model = "claude-sonnet-4-5"
+    reading = story.reply().reading(COST)
+    assert reading.value == pytest.approx(0.00045)
+    assert reading.reason.startswith("A lower bound. No price for house-model")
+
+
+def test_the_user_can_price_a_model():
+    story = Story(config=Config(prices={"house-model": ModelPrice(input=10, output=100)}))
+    story.model = "house-model"
+    assert story.reply().value(COST) == pytest.approx(0.002)
+
+
+def test_the_clients_cost_is_its_last_total_and_is_kept_apart(story):
+    assert "no cost of its own" in story.reply().reason("usage.client_cost_usd")
+    story.line("cost-state", totalCostUSD=0.5).line("cost-state", totalCostUSD=0.75)
+    assert story.value("usage.client_cost_usd") == 0.75
+    assert story.value(COST) == pytest.approx(0.00045)
+
+
+def test_sizes_are_utf8_bytes_over_four_rounded_up(story):
+    assert story.reason("usage.estimated_tokens") == "The log shows no message."
+    assert story.reason("usage.tool_output_tokens") == "The log shows no message."
+    story.prompt("é" * 20).bash("ls", "x" * 401).reply("y" * 8)
+    # {"command":"ls"} is 16 bytes.
+    assert story.value("usage.estimated_tokens") == 10 + 4 + 101 + 2
+    assert story.reading("usage.tool_output_tokens").fraction == (101, 117)
+
+
+@pytest.mark.parametrize(("size", "tokens"), [((1000, 1000), 1334), ((4000, 3000), 1600)])
+def test_an_image_counts_by_its_pixels(history, size, tokens):
+    png = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", *size) + bytes(90_000)
+    image = {"type": "image", "source": {"data": base64.b64encode(png).decode()}}
+    assert history.read("a.png", [image]).value("usage.tool_output_tokens") == tokens
+
+
+def test_injections_are_counted_per_plugin(story):
+    story.inject(STARTUP.ljust(400)).inject(NUDGE.ljust(40), "PreToolUse").inject(
+        "Be kind."
+    ).reply()
+    reading = story.reading("usage.injected_tokens")
+    assert reading.value == 112
+    assert {name: part.value for name, part in reading.parts.items()} == {
+        "context-mode": 110,
+        "unknown": 2,
+    }
+
+
+def test_text_added_to_a_subagents_prompt_is_an_injection(story):
+    with story.subagent():
+        story.user("Count the sheep\n" + STARTUP.ljust(400)).reply()
+    assert story.value("usage.injected_tokens") == 100
+
+
+def test_verbosity_is_prose_over_tool_input(story):
+    assert story.reply("x" * 40).reason("runtime.verbosity_ratio") == "No call was made."
+    story.bash("ls").assistant({"type": "thinking", "thinking": "y" * 8})
+    assert story.reading("runtime.verbosity_ratio").fraction == (12, 4)
