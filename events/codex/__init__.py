@@ -1,0 +1,1 @@
+"""Readers for what Codex writes: rollouts, and the stream of `codex exec --json`."""

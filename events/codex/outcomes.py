@@ -1,0 +1,105 @@
+"""How a call's outcome shows in what Codex tells the model."""
+
+import re
+from contextlib import suppress
+
+import msgspec
+from msgspec import Struct
+
+from ..calls import with_answer
+from ..harvest import Rules
+from ..types import CallInput, CallOutput, Outcome
+
+STATUSES = {"failed": Outcome.FAILED, "declined": Outcome.DECLINED}
+
+_HEADER_STARTS = ("Chunk ID: ", "Command: ", "Exit code: ", "Wall time", "Script ")
+_END_OF_HEADER = re.compile(r"^Output:\n?", re.MULTILINE)
+_EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,10})$", re.MULTILINE)
+_RUNNING = re.compile(r"^Process running with session ID (\d+)$", re.MULTILINE)
+_WALL_TIME = re.compile(r"^Wall time:? (\d{1,9}(?:\.\d+)?) seconds", re.MULTILINE)
+_HOOK_DENIAL = re.compile(r"(Command|Tool call) blocked by PreToolUse hook")
+
+# How the client's own refusals and errors begin. The first row that matches decides.
+_REFUSALS = [
+    (outcome, re.compile(rf"(Script error:\n)?({pattern})"))
+    for outcome, pattern in (
+        (Outcome.INTERRUPTED, r"(Wall time: .*\n)?aborted( by user|$)"),
+        (Outcome.DECLINED, r"((exec command|patch) )?rejected by user|user (rejected|cancelled) "),
+        # With nobody to ask, the client says the person's "no" for them.
+        (Outcome.DECLINED, r"\w+ failed.*Rejected\(\W*(rejected by user|approval request)"),
+        (Outcome.BLOCKED, r"\w+ failed.*Rejected\(|approval policy is |patch rejected: "),
+        (Outcome.BLOCKED, r"`.*` rejected: "),
+        (Outcome.INVALID, r"unsupported (custom tool )?call|failed to parse function arguments"),
+        (Outcome.INVALID, r"apply_patch verification failed"),
+        (Outcome.FAILED, r"(exec_command|write_stdin) failed|execution error|failed in sandbox"),
+        (Outcome.FAILED, r"tool call (error|failed)|unable to locate image"),
+    )
+]
+
+
+class Answer(Struct):
+    """A result, less the header that the client put on it."""
+
+    body: str
+    exit_code: int | None = None
+    process: str = ""
+    """Set while the command is still running."""
+    duration_ms: float | None = None
+    verdict: Outcome | None = None
+    """What the client says went wrong, beside the exit code."""
+
+
+class _Metadata(Struct):
+    exit_code: int | None = None
+    duration_seconds: float | None = None
+
+
+class _JsonAnswer(Struct):
+    output: str
+    metadata: _Metadata
+
+
+def parse_answer(text: str) -> Answer:
+    if text.startswith('{"output":'):
+        with suppress(ValueError):
+            old = msgspec.json.decode(text, type=_JsonAnswer)
+            seconds = old.metadata.duration_seconds
+            return Answer(old.output, old.metadata.exit_code, "", seconds and seconds * 1000)
+    end = _END_OF_HEADER.search(text) if text.startswith(_HEADER_STARTS) else None
+    if end is None:
+        return Answer(text, verdict=_refusal(text))
+    header, body = text[: end.start()], text[end.end() :].lstrip("\n")
+    code, running, wall = (p.search(header) for p in (_EXIT_CODE, _RUNNING, _WALL_TIME))
+    script_failed = header.startswith("Script failed")
+    return Answer(
+        body,
+        exit_code=int(code[1]) if code else None,
+        process=running[1] if running else "",
+        duration_ms=round(float(wall[1]) * 1000, 3) if wall else None,
+        verdict=_refusal(body) or Outcome.FAILED if script_failed else None,
+    )
+
+
+def call_output(call: CallInput, answer: Answer, tokens: int, rules: Rules) -> CallOutput:
+    if answer.exit_code is None and _HOOK_DENIAL.match(answer.body):
+        return _denied(answer.body, tokens, rules)
+    return with_answer(CallOutput(_outcome(call, answer), tokens), call, answer.body, rules)
+
+
+def _outcome(call: CallInput, answer: Answer) -> Outcome:
+    # `grep` finding nothing is an answer, as Claude Code has it too.
+    if answer.exit_code == 1 and call.searches and not answer.body.strip():
+        return Outcome.OK
+    return answer.verdict or (Outcome.FAILED if answer.exit_code else Outcome.OK)
+
+
+def _refusal(text: str) -> Outcome | None:
+    start = text[:4000]
+    return next((outcome for outcome, pattern in _REFUSALS if pattern.match(start)), None)
+
+
+def _denied(reason: str, tokens: int, rules: Rules) -> CallOutput:
+    if plugin := rules.profiles.redirecting(reason):
+        return CallOutput(Outcome.SUBSTITUTED, tokens, decided_by=plugin, by_hook=True)
+    plugin = rules.profiles.blocking(reason) or ""
+    return CallOutput(Outcome.BLOCKED, tokens, decided_by=plugin, by_hook=True)

@@ -1,0 +1,80 @@
+"""Gathers what the model wrote into requests.
+
+A rollout gives a request's usage after its text and its calls, often after their results too.
+The reply is logged then, but at the place of its first line. Old clients give the usage first.
+"""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..place import Place
+from ..types import Purpose, Reply, Usage
+from .precedence import corrected
+
+
+class Unbilled(Struct):
+    id: str
+    at: float
+    position: int
+    prose_tokens: int = 0
+    calls: bool = False
+
+
+class Requests(Struct):
+    model: str = ""
+    unbilled: Unbilled | None = None
+    billed_ahead: str = ""
+    """A request whose usage came before anything that it wrote."""
+    last_without_calls: Reply | None = None
+    context: int | None = None
+    """Its size after the latest request, and after the one before."""
+    earlier_context: int | None = None
+
+    def wrote(self, place: Place, prose_tokens: int = 0, *, call: bool = False) -> str:
+        """Note a line of the model's, and return the id of its request."""
+        self.last_without_calls = None
+        if self.billed_ahead:
+            if prose_tokens:
+                place.add(self._reply(place, self.billed_ahead, Usage(), prose_tokens))
+            return self.billed_ahead
+        if self.unbilled is None:
+            self.unbilled = Unbilled(place.id, place.envelope["at"], place.envelope["position"])
+        self.unbilled.prose_tokens += prose_tokens
+        self.unbilled.calls |= call
+        return self.unbilled.id
+
+    def bill(self, place: Place, usage: Usage) -> None:
+        written, self.unbilled = self.unbilled, None
+        if written:
+            reply = self._reply(place, written.id, usage, written.prose_tokens)
+            reply = replace(reply, at=written.at, position=written.position)
+        else:
+            reply = self._reply(place, place.id, usage, 0)
+        place.add(reply)
+        self.billed_ahead = "" if written else place.id
+        self.last_without_calls = None if written and written.calls else reply
+        self.earlier_context, self.context = self.context, usage.context + usage.output
+
+    def end_turn(self) -> None:
+        """What an interrupted request wrote is never billed, and is no part of the next one."""
+        self.unbilled, self.billed_ahead, self.last_without_calls = None, "", None
+
+    def compact(self, place: Place, *, summarised: bool) -> int | None:
+        """Mark the request that made the summary, if it was logged. Returns the context's size."""
+        reply, before = self.last_without_calls, self.context
+        if reply and (summarised or self.billed_ahead):
+            place.add(corrected(reply, purpose=Purpose.COMPACTION))
+            before = self.earlier_context
+        self.end_turn()
+        self.context = None
+        return before
+
+    def _reply(self, place: Place, request: str, usage: Usage, prose_tokens: int) -> Reply:
+        return Reply(
+            id=place.id,
+            request=request,
+            model=self.model,
+            usage=usage,
+            prose_tokens=prose_tokens,
+            **place.envelope,
+        )

@@ -1,0 +1,254 @@
+"""Reads a Codex rollout, line by line."""
+
+import re
+from collections.abc import Callable
+from pathlib import PurePath
+from typing import Any
+
+from msgspec import Raw, Struct, field
+from msgspec.json import Decoder
+
+from ..harvest import Harvest, TextKind, prompt_name
+from ..lines import parse_time
+from ..place import Envelope, Place
+from ..redaction import redact
+from ..sizes import digest, estimate_tokens
+from ..types import AgentNamed, Client, Compacted, Context, Material, Tier, Title, Whereabouts
+from . import wire
+from .calls import HOSTED, Calls
+from .failures import add_api_error
+from .messages import add_message, prompt_of
+from .meter import Charge, Meter
+from .precedence import ROLLOUT, corrected
+from .recent import remember
+from .requests import Requests
+from .thread import Thread, agent_type
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_ENDED_ITEMS = ("CommandExecution", "FileChange", "McpToolCall", "CollabAgentToolCall")
+
+_decode_line = Decoder(wire.Line).decode
+_decode_type = Decoder(wire.Typed).decode
+
+
+class RolloutState(Struct):
+    """All that is needed to resume halfway through a file."""
+
+    thread: Thread = field(default_factory=Thread)
+    meter: Meter = field(default_factory=Meter)
+    requests: Requests = field(default_factory=Requests)
+    calls: Calls = field(default_factory=Calls)
+    prompts: dict[str, str] = {}
+    """The line of each recent prompt, by its words."""
+    unmeasured: Compacted | None = None
+    """A compaction, until the next count says how much it left."""
+    cwd: str = ""
+    last_time: float = 0.0
+
+
+class RolloutReader:
+    def __init__(self, path: PurePath, harvest: Harvest, state: RolloutState) -> None:
+        self.path = path
+        self.harvest = harvest
+        self.state = state
+        self.thread = state.thread
+        self.requests = state.requests
+        self.offset = 0
+
+    def read(self, record: bytes, offset: int) -> None:
+        line = _decode_line(record)
+        kind, payload = _kind_and_payload(line, record)
+        if kind not in _READERS or self._is_inherited(line):
+            return
+        decode, read = _READERS[kind]
+        content = decode(payload)
+        self.offset = offset
+        self.state.last_time = parse_time(line.timestamp) or self.state.last_time
+        if not self.thread.id and kind != "session_meta":
+            self._read_meta(wire.SessionMeta(cwd=getattr(content, "cwd", None)))
+        read(self, content)
+
+    def _is_inherited(self, line: wire.Line) -> bool:
+        """A subagent is handed an extract of its parent's conversation, which it did not have."""
+        inherited = line.ordinal is not None and line.ordinal < self.thread.inherited_lines
+        return inherited and line.type == "response_item"
+
+    def _place(self, name: str) -> Place:
+        thread = self.thread
+        envelope = Envelope(
+            at=self.state.last_time,
+            position=(Tier.AGENT_LOG if thread.agent else Tier.MAIN_LOG).position(self.offset),
+            agent=thread.agent,
+            line=name,
+            origin=thread.origin,
+        )
+        return Place(self.harvest, thread.session, name, self.state.cwd, envelope)
+
+    def _read_meta(self, meta: wire.SessionMeta) -> None:
+        if not meta.id:
+            named = _UUID.search(self.path.name)
+            meta.id = named[0] if named else digest(str(self.path))
+        self.thread.descend_from(meta)
+        if not self.thread.id:
+            self.thread.begin(meta)
+            self.state.cwd = meta.cwd or ""
+            self.state.meter.inherits = meta.history_base is not None
+            self._announce(meta, self._place(digest(meta.id)))
+
+    def _announce(self, meta: wire.SessionMeta, place: Place) -> None:
+        agent = self.thread.agent
+        whereabouts = Whereabouts(
+            id="agent" if agent else ROLLOUT,
+            at=place.envelope["at"],
+            position=place.envelope["position"],
+            client=Client.CODEX,
+            version=meta.cli_version or "",
+            cwd=redact(place.cwd),
+            log="" if agent else str(self.path),
+        )
+        place.add(whereabouts)
+        if agent:
+            place.add(AgentNamed(id=agent, agent=agent, agent_type=agent_type(meta)))
+        prompt = meta.base_instructions
+        text = prompt.text if isinstance(prompt, wire.Instructions) else prompt or ""
+        place.context(Material.SYSTEM_PROMPT, estimate_tokens(text))
+
+    def _read_turn_context(self, turn: wire.Turn) -> None:
+        self.thread.enter_turn(turn.turn_id)
+        self.state.cwd = turn.cwd or self.state.cwd
+        self.requests.model = turn.model or self.requests.model
+        # Old clients write this line before every request.
+        self.requests.billed_ahead = ""
+
+    def _read_turn_start(self, turn: wire.Turn) -> None:
+        self.thread.enter_turn(turn.turn_id)
+        self.requests.end_turn()
+
+    def _read_turn_end(self, turn: wire.Turn) -> None:
+        self.requests.end_turn()
+        if turn.error:
+            error = turn.error
+            self._read_error(wire.Failure(error) if isinstance(error, str) else error)
+
+    def _read_abort(self, turn: wire.Turn) -> None:
+        self.requests.end_turn()
+        if turn.reason in (None, "interrupted"):
+            place = self._place(self.thread.next_name("interrupt"))
+            place.add(Context(id=place.id, material=Material.INTERRUPT, tokens=0, **place.envelope))
+
+    def _read_error(self, error: wire.Failure) -> None:
+        # The end of the turn repeats the error that ended it, and gets the same name.
+        message = error.message or ""
+        add_api_error(message, self._place(self.thread.name(f"error {message}")))
+
+    def _read_message(self, message: wire.Message) -> None:
+        text = wire.text_of(message.content)
+        place = self._place(self.thread.next_name(f"{message.role} {text}"))
+        if message.role == "assistant":
+            self.requests.wrote(place, estimate_tokens(text))
+            place.keep(TextKind.REPLY, place.id, text)
+        elif (prompt := add_message(message, place)) is not None:
+            remember(self.state.prompts, prompt_name(prompt), place.id)
+            self.requests.end_turn()
+
+    def _read_reasoning(self, reasoning: wire.Reasoning) -> None:
+        text = wire.text_of(reasoning.content) or wire.text_of(reasoning.summary)
+        place = self._place(self.thread.next_name(f"reasoning {text}"))
+        self.requests.wrote(place, estimate_tokens(text))
+
+    def _read_call(self, call: wire.Call) -> None:
+        place = self._place(self.thread.next_name(f"call {call.call_id or call.action}"))
+        self.state.calls.use(call, self.requests.wrote(place, call=True), place)
+
+    def _read_output(self, output: wire.Output) -> None:
+        self.state.calls.answer(output, self._place(self.thread.name(f"output {output.call_id}")))
+
+    def _read_ending(self, ending: wire.Ending) -> None:
+        self.state.calls.end(ending, self._place(""))
+
+    def _read_completed(self, completed: wire.Completed) -> None:
+        if completed.item.type in _ENDED_ITEMS:
+            self._read_ending(completed.item)
+
+    def _read_count(self, count: wire.TokenCount) -> None:
+        self._bill(self.state.meter.count(count.info, answered=bool(self.requests.unbilled)))
+        compacted, self.state.unmeasured = self.state.unmeasured, None
+        last = count.info.last_token_usage if count.info else None
+        if compacted and last and last.total_tokens and not last.input_tokens:
+            self.harvest.add(
+                self.thread.session, corrected(compacted, tokens_after=last.total_tokens)
+            )
+
+    def _read_usage_record(self, record: wire.UsageRecord) -> None:
+        self.requests.model = record.model or self.requests.model
+        self._bill(self.state.meter.record(record))
+
+    def _bill(self, charge: Charge | None) -> None:
+        if charge:
+            self.requests.bill(self._place(self.thread.request_name(charge.totals)), charge.usage)
+
+    def _read_compaction(self, compaction: wire.Compaction) -> None:
+        summary, prompts = compaction.message or "", self.state.prompts
+        place = self._place(self.thread.next_name(f"compacted {summary}"))
+        kept = (prompt_name(prompt_of(each)) for each in compaction.replacement_history or ())
+        compacted = Compacted(
+            id=place.id,
+            tokens_before=self.requests.compact(place, summarised=bool(summary)),
+            preserved=tuple(prompts[name] for name in kept if name in prompts),
+            **place.envelope,
+        )
+        place.add(compacted)
+        self.state.unmeasured = compacted
+        # The summary belongs to what follows.
+        place.envelope["position"] += 1
+        place.context(Material.SUMMARY, estimate_tokens(summary))
+        place.keep(TextKind.SUMMARY, place.id, summary)
+
+    def _read_name(self, named: wire.Named) -> None:
+        if named.thread_name and not self.thread.agent:
+            text = named.thread_name
+            title = Title(id=digest(text), position=self.offset, text=text, author="user")
+            self.harvest.title(self.thread.session, title)
+
+
+def _kind_and_payload(line: wire.Line, record: bytes) -> tuple[str, Raw | bytes]:
+    if line.payload is wire.ABSENT:
+        # The first clients wrote a header and then bare items.
+        if line.type in ("response_item", "event_msg") or not (
+            line.type or line.id or line.record_type
+        ):
+            raise ValueError("not a rollout line: it has no payload")
+        return line.type or ("session_meta" if line.id else ""), record
+    if line.type in ("response_item", "event_msg"):
+        return str(_decode_type(line.payload).type), line.payload
+    return line.type, line.payload
+
+
+_CALLS = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call", *HOSTED)
+_OUTPUTS = ("function_call_output", "custom_tool_call_output", "tool_search_output")
+_ENDINGS = ("exec_command_end", "patch_apply_end", "mcp_tool_call_end")
+
+_Read = Callable[[RolloutReader, Any], None]
+
+# The kinds of line that matter, each with its shape and its reader. The rest restate these.
+_KINDS: list[tuple[tuple[str, ...], type, _Read]] = [
+    (("session_meta",), wire.SessionMeta, RolloutReader._read_meta),
+    (("turn_context",), wire.Turn, RolloutReader._read_turn_context),
+    (("task_started", "turn_started"), wire.Turn, RolloutReader._read_turn_start),
+    (("task_complete", "turn_complete"), wire.Turn, RolloutReader._read_turn_end),
+    (("turn_aborted",), wire.Turn, RolloutReader._read_abort),
+    (("error", "stream_error"), wire.Failure, RolloutReader._read_error),
+    (("message",), wire.Message, RolloutReader._read_message),
+    (("reasoning",), wire.Reasoning, RolloutReader._read_reasoning),
+    (_CALLS, wire.Call, RolloutReader._read_call),
+    (_OUTPUTS, wire.Output, RolloutReader._read_output),
+    (_ENDINGS, wire.Ending, RolloutReader._read_ending),
+    (("item_completed",), wire.Completed, RolloutReader._read_completed),
+    (("token_count",), wire.TokenCount, RolloutReader._read_count),
+    (("token_usage_record",), wire.UsageRecord, RolloutReader._read_usage_record),
+    (("compacted",), wire.Compaction, RolloutReader._read_compaction),
+    (("thread_name_updated",), wire.Named, RolloutReader._read_name),
+]
+_READERS: dict[str, tuple[Callable[[Raw | bytes], Any], _Read]] = {
+    kind: (Decoder(shape).decode, read) for kinds, shape, read in _KINDS for kind in kinds
+}

@@ -1,0 +1,112 @@
+"""What Codex's tools are asked."""
+
+import json
+import posixpath
+import re
+import shlex
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from ..calls import Inputs, absolute, describe, mcp_call, plain_call, shell_call, split_mcp_name
+from ..harvest import Rules
+from ..redaction import redact
+from ..shell import FileRead, patched_files
+from ..types import CallInput
+
+PATCH = "apply_patch"
+SCRIPT = "exec"
+"""Runs JavaScript, which calls the other tools."""
+POLL = "write_stdin"
+WEB_SEARCH = "web_search"
+
+_SHELLS = ("exec_command", "shell", "shell_command", "local_shell", "container.exec")
+_SHELL_PROGRAMS = ("sh", "bash", "zsh", "dash", "pwsh", "powershell")
+_NOT_PART_OF_THE_CALL = ("yield_time_ms", "timeout_ms", "max_output_tokens", "justification")
+_STRING = r'"(?:[^"\\\n]|\\.)*"'
+_SCRIPTED_COMMAND = re.compile(rf"""\b(?:cmd|command)["']?\s*:\s*({_STRING}|'[^'\n]*'|`[^`]*`)""")
+_SCRIPTED_PATCH = re.compile(r'"\*\*\* Begin Patch(?:[^"\\\n]|\\.)*"|`\*\*\* Begin Patch[^`]*`')
+
+
+def tool_name(name: str, namespace: str | None) -> str:
+    """An MCP tool is spelled `mcp__server__tool`, however this client spells it."""
+    if namespace and namespace.startswith("mcp__"):
+        return f"{namespace.removesuffix('__')}__{name}"
+    return f"mcp__{name}" if "__" in name and not name.startswith("mcp__") else name
+
+
+def call_input(tool: str, inputs: Inputs, cwd: str, rules: Rules) -> tuple[CallInput, str]:
+    """The facts of a call, and its words for search. A tool that takes bare text has an `input`."""
+    call = plain_call(tool, inputs)
+    if mcp := split_mcp_name(tool):
+        return mcp_call(call, *mcp, inputs, cwd, rules), describe(tool, inputs)
+    essence = {key: value for key, value in inputs.items() if key not in _NOT_PART_OF_THE_CALL}
+    if len(essence) < len(inputs):
+        call = replace(call, digest=plain_call(tool, essence).digest)
+    if tool in _SHELLS:
+        return _shell(call, inputs, cwd, rules)
+    if tool == PATCH:
+        return _patch(call, str(inputs.get("input", "")), cwd)
+    if tool == SCRIPT:
+        script = str(inputs.get("input", ""))
+        return _script(call, script, cwd, rules), script
+    return _other(call, inputs, cwd), describe(tool, inputs)
+
+
+def unwrapped(command: str) -> str:
+    """The script of `bash -lc '…'`, which is how the stream spells every command."""
+    with suppress(ValueError):
+        return _script_of(shlex.split(command)) or command
+    return command
+
+
+def _shell(call: CallInput, inputs: Inputs, cwd: str, rules: Rules) -> tuple[CallInput, str]:
+    cwd = absolute(inputs.get("workdir") or inputs.get("working_directory"), cwd) or cwd
+    command = inputs.get("cmd") or inputs.get("command") or ""
+    if isinstance(command, list):
+        words = list(map(str, command))
+        if len(words) == 2 and words[0] == PATCH:
+            return _patch(call, words[1], cwd)
+        command = _script_of(words) or shlex.join(words)
+    return shell_call(call, str(command), cwd, rules), str(command)
+
+
+def _script_of(words: list[str]) -> str:
+    if len(words) == 3 and words[1] in ("-c", "-lc", "-Command"):
+        program = posixpath.basename(words[0].replace("\\", "/")).removesuffix(".exe")
+        return words[2] if program in _SHELL_PROGRAMS else ""
+    return ""
+
+
+def _patch(call: CallInput, patch: str, cwd: str) -> tuple[CallInput, str]:
+    files = tuple(map(redact, patched_files(patch, cwd)))
+    words = describe(PATCH, {"file_path": " ".join(files), "patch": patch})
+    return replace(call, edits=call.edits + files), words
+
+
+def _script(call: CallInput, script: str, cwd: str, rules: Rules) -> CallInput:
+    """Only commands and patches that are written out can be known without running it."""
+    if commands := [_literal(text) for text in _SCRIPTED_COMMAND.findall(script)]:
+        call = shell_call(call, "\n".join(commands), cwd, rules)
+    for patch in _SCRIPTED_PATCH.findall(script):
+        call, _ = _patch(call, _literal(patch), cwd)
+    return call
+
+
+def _literal(quoted: str) -> str:
+    with suppress(ValueError):
+        return str(json.loads(quoted)).encode(errors="replace").decode()
+    return quoted[1:-1]
+
+
+def _other(call: CallInput, inputs: Inputs, cwd: str) -> CallInput:
+    path = absolute(inputs.get("path") or inputs.get("file_path"), cwd)
+    if call.tool in ("view_image", "read_file") and path:
+        partial = "offset" in inputs or "limit" in inputs
+        return replace(call, reads=(FileRead(path, partial=partial),))
+    is_query = call.tool == WEB_SEARCH and inputs.get("type", "search") == "search"
+    if is_query or call.tool == "grep_files":
+        return replace(call, searches=1)
+    if call.tool == "spawn_agent":
+        return replace(call, spawns=str(inputs.get("agent_type") or "default"))
+    return call

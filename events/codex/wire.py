@@ -1,0 +1,244 @@
+"""The shapes that Codex writes. Unknown fields are ignored, and large ones stay undecoded."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, Raw, Struct, field
+
+from ..sizes import estimate_tokens, image_tokens
+from ..types import Usage
+
+# Far above any real count, and low enough that sums fit SQLite's integers.
+Count = Annotated[int, Meta(ge=0, le=10**12)] | None
+ABSENT = Raw(b"null")
+
+
+class Wire(Struct, gc=False):
+    pass
+
+
+class Typed(Wire):
+    """Just enough of a payload to know whether the rest matters."""
+
+    type: Any = None
+
+
+class Block(Wire):
+    type: str = ""
+    text: str | None = None
+    image_url: str | None = None
+
+
+Content = str | list[Block] | None
+
+
+def text_of(content: Content) -> str:
+    if isinstance(content, list):
+        return "\n".join(block.text for block in content if block.text)
+    return content or ""
+
+
+def pictured_tokens(content: Content) -> int:
+    """An image counts by its pixels, not its bytes."""
+    blocks = content if isinstance(content, list) else ()
+    return sum(image_tokens(b.image_url.partition(",")[2]) for b in blocks if b.image_url)
+
+
+def tokens_of(content: Content) -> int:
+    return estimate_tokens(text_of(content)) + pictured_tokens(content)
+
+
+class Tokens(Wire):
+    input_tokens: Count = None
+    cached_input_tokens: Count = None
+    cache_write_input_tokens: Count = None
+    output_tokens: Count = None
+    reasoning_output_tokens: Count = None
+    total_tokens: Count = None
+
+    def billed(self) -> Usage:
+        """Codex counts what was read from the cache, and written to it, inside the input."""
+        read, written = self.cached_input_tokens or 0, self.cache_write_input_tokens or 0
+        return Usage(
+            input=max((self.input_tokens or 0) - read - written, 0),
+            output=self.output_tokens or 0,
+            cache_read=read,
+            cache_write=written,
+            reasoning=self.reasoning_output_tokens,
+        )
+
+
+class Failure(Wire):
+    message: str | None = None
+
+
+# Rollouts.
+
+
+class Line(Wire):
+    type: str = ""
+    timestamp: str | None = None
+    ordinal: int | None = None
+    payload: Raw = ABSENT
+    id: Any = None
+    record_type: Any = None
+
+
+class Instructions(Wire):
+    text: str = ""
+
+
+class SessionMeta(Wire):
+    id: str = ""
+    session_id: str | None = None
+    forked_from_id: str | None = None
+    parent_thread_id: str | None = None
+    cwd: str | None = None
+    cli_version: str | None = None
+    source: Any = None
+    agent_role: str | None = None
+    base_instructions: Instructions | str | None = None
+    history_base: Any = None
+    subagent_history_start_ordinal: int | None = None
+
+
+class Turn(Wire):
+    """Of `turn_context`, and of the events that begin and end a turn."""
+
+    turn_id: str | None = None
+    cwd: str | None = None
+    model: str | None = None
+    reason: str | None = None
+    error: Failure | str | None = None
+
+
+class Passthrough(Wire):
+    content_item_kinds: list[str | None] | None = None
+
+
+class Message(Wire):
+    role: str = ""
+    content: Content = None
+    about: Passthrough | None = field(
+        name="internal_chat_message_metadata_passthrough", default=None
+    )
+
+
+class Reasoning(Wire):
+    summary: Content = None
+    content: Content = None
+
+
+class Call(Wire):
+    type: str = ""
+    call_id: str | None = None
+    name: str = ""
+    namespace: str | None = None
+    status: str | None = None
+    arguments: Any = None
+    input: str | None = None
+    action: dict[str, Any] | None = None
+
+
+class Wrapped(Wire):
+    content: Content = None
+
+
+class Output(Wire):
+    call_id: str | None = None
+    output: Content | Wrapped = None
+    tools: Raw = ABSENT
+
+
+class Duration(Wire):
+    secs: Count = None
+    nanos: Count = None
+
+
+class Ending(Wire):
+    """How a call ended, as told to the user's screen and not to the model."""
+
+    type: str = ""
+    id: str | None = None
+    call_id: str | None = None
+    status: str | None = None
+    success: bool | None = None
+    exit_code: int | None = None
+    duration: Duration | None = None
+    result: Raw = ABSENT
+
+
+class Completed(Wire):
+    item: Ending
+
+
+class McpFlag(Wire):
+    is_error: bool | None = field(name="isError", default=None)
+
+
+class McpEnding(Wire):
+    ok: McpFlag | None = field(name="Ok", default=None)
+
+
+class TokenInfo(Wire):
+    total_token_usage: Tokens | None = None
+    last_token_usage: Tokens | None = None
+
+
+class TokenCount(Wire):
+    info: TokenInfo | None = None
+
+
+class UsageRecord(Wire):
+    usage: Tokens
+    thread_token_usage: Tokens | None = None
+    response_id: str | None = None
+    model: str | None = None
+
+
+class Compaction(Wire):
+    message: str | None = None
+    replacement_history: list[Message] | None = None
+
+
+class Named(Wire):
+    thread_name: str | None = None
+
+
+# The stream.
+
+
+class Change(Wire):
+    path: str = ""
+
+
+class Todo(Wire):
+    text: str = ""
+    completed: bool = False
+
+
+class Item(Wire):
+    id: str = ""
+    type: str = ""
+    status: str | None = None
+    text: str | None = None
+    command: str = ""
+    aggregated_output: str | None = None
+    exit_code: int | None = None
+    changes: list[Change] = []
+    server: str = ""
+    tool: str = ""
+    arguments: Any = None
+    result: Wrapped | None = None
+    error: Failure | None = None
+    query: str | None = None
+    prompt: str | None = None
+    items: list[Todo] = []
+
+
+class StreamLine(Wire):
+    type: str
+    thread_id: str | None = None
+    item: Item | None = None
+    usage: Tokens | None = None
+    message: str | None = None
+    error: Failure | None = None
