@@ -1,0 +1,107 @@
+"""Telling a log's format from its content, and the reader that goes with each."""
+
+import re
+from collections.abc import Iterable
+from pathlib import PurePath
+
+from msgspec import Raw, Struct
+from msgspec.json import Decoder
+
+from .claude.transcript import TranscriptReader, TranscriptState
+from .codex.rollout import RolloutReader, RolloutState
+from .codex.stream import StreamReader, StreamState
+from .harvest import Harvest, Rules
+from .lines import RecordReader, read_lines
+
+FOREIGN = "not a Claude Code or Codex log"
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_ROLLOUT_TYPES = (
+    "session_meta",
+    "turn_context",
+    "response_item",
+    "event_msg",
+    "token_usage_record",
+    "compacted",
+)
+# Each type of line with a key that it always has, since the words alone are common ones.
+_STREAM_KEYS = {
+    "thread.started": "thread_id",
+    "item.started": "item",
+    "item.completed": "item",
+    "turn.completed": "usage",
+}
+_TRANSCRIPT_KEYS = {
+    "summary": "summary",
+    "attachment": "attachment",
+    "ai-title": "aiTitle",
+    "custom-title": "customTitle",
+    "cost-state": "totalCostUSD",
+    "queue-operation": "operation",
+    "system": "sessionId",
+    "progress": "sessionId",
+    "file-history-snapshot": "type",
+}
+
+_decode_keys = Decoder(dict[str, Raw]).decode
+_decode_value = Decoder().decode
+
+
+class Reading(Struct, omit_defaults=True):
+    """A log's format, with all that its reader needs to resume. Exactly one field is set."""
+
+    transcript: TranscriptState | None = None
+    rollout: RolloutState | None = None
+    stream: StreamState | None = None
+
+    def reader(self, path: PurePath, harvest: Harvest, modified: float) -> RecordReader:
+        if self.rollout:
+            return RolloutReader(path, harvest, self.rollout)
+        if self.stream:
+            return StreamReader(path, harvest, self.stream, modified)
+        self.transcript = self.transcript or TranscriptState()
+        return TranscriptReader(path, harvest, self.transcript)
+
+
+def recognise(lines: Iterable[bytes], rules: Rules) -> Reading | None:
+    """The format of the first of these lines that has one. It takes no line after that."""
+    sniffer, discarded = _Sniffer(), Harvest(rules)
+    for line in lines:
+        read_lines(sniffer, discarded, line)
+        if sniffer.found:
+            break
+    return sniffer.found
+
+
+class _Sniffer:
+    def __init__(self) -> None:
+        self.found: Reading | None = None
+
+    def read(self, record: bytes, offset: int) -> None:
+        self.found = self.found or _format_of(_decode_keys(record))
+
+
+def _format_of(line: dict[str, Raw]) -> Reading | None:
+    kind = str(_value(line, "type") or "")
+    is_oldest_header = not kind and line.keys() >= {"id", "timestamp", "instructions"}
+    if (kind in _ROLLOUT_TYPES and "payload" in line) or (is_oldest_header and _is_id(line, "id")):
+        return Reading(rollout=RolloutState())
+    if _STREAM_KEYS.get(kind) in line:
+        return Reading(stream=StreamState())
+    return Reading(transcript=TranscriptState()) if _is_transcript(kind, line) else None
+
+
+def _is_transcript(kind: str, line: dict[str, Raw]) -> bool:
+    if not kind:
+        return "agentType" in line
+    if kind in ("user", "assistant") and bytes(line.get("message", b"")).startswith(b"{"):
+        return True
+    return _TRANSCRIPT_KEYS.get(kind) in line or "parentUuid" in line or _is_id(line, "sessionId")
+
+
+def _is_id(line: dict[str, Raw], key: str) -> bool:
+    return bool(_UUID.fullmatch(str(_value(line, key))))
+
+
+def _value(line: dict[str, Raw], key: str) -> object:
+    return _decode_value(line[key]) if key in line else None
