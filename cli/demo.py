@@ -1,0 +1,179 @@
+"""`ctx-stats demo`: a sample session, played through a recorder that lives for a second or two."""
+
+import argparse
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from ..daemon import control
+from ..errors import UserError
+from ..hooks import script
+from ..paths import Paths
+from ..protocol import CatchUp, Connection
+from ..signals.report import Report
+from ..store.database import open_for_reading
+from ..store.sessions import load_report
+from ..views.documents import report_entry, timestamp
+from ..views.session import show_session
+from ..views.terminal import Screen
+from . import options
+from .asking import print_json
+
+SAMPLE = Path(__file__).with_name("sample") / "session.jsonl"
+SESSION = "5a3b1e00-c0de-4d1e-8a11-0123456789ab"
+
+# Stands for that many bytes of somebody else's text, of which only the size matters.
+_FILLER = re.compile(r"\{\{filler (\d+)\}\}")
+_FILLER_TEXT = "Sample text. "
+_PATIENCE_SECONDS = 60
+_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class Moment(Struct):
+    """A hook's payload, or a line of one of the client's logs."""
+
+    at: float
+    """Seconds since the session began."""
+    hook: dict[str, Any] | None = None
+    log: str = ""
+    line: dict[str, Any] = {}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--all", action="store_true", help="also list every signal")
+    options.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    with _endings_deferred(), tempfile.TemporaryDirectory(prefix="ctx-stats-demo-") as folder:
+        report = _record(Path(folder))
+    if args.json:
+        print_json(sample=True, partial=False, **report_entry(report))
+    else:
+        _show(report, args.all)
+    return 0
+
+
+@contextmanager
+def _endings_deferred() -> Iterator[None]:
+    """Ctrl-C takes effect after the clean-up, so there is no moment at which it could skip it."""
+    received: list[int] = []
+    handlers = {n: signal.signal(n, lambda number, _: received.append(number)) for n in _ENDINGS}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if received:
+            raise KeyboardInterrupt
+
+
+def _record(folder: Path) -> Report:
+    paths = Paths(folder / "state", folder / "state")
+    paths.create()
+    # The daemon starts afterwards, when each payload has been dated back.
+    script.install(paths, launch=["true"])
+    _play(paths, folder / ".claude/projects/sample")
+    with _daemon(paths, home=folder), Connection(paths, _PATIENCE_SECONDS) as daemon:
+        daemon.perform(CatchUp(_PATIENCE_SECONDS), 2 * _PATIENCE_SECONDS)
+        with closing(open_for_reading(paths.database)) as db:
+            return load_report(db, SESSION)
+
+
+def _play(paths: Paths, logs: Path) -> None:
+    text = _FILLER.sub(lambda found: _filler(int(found[1])), SAMPLE.read_text(encoding="utf-8"))
+    moments = msgspec.json.Decoder(Moment).decode_lines(text)
+    start = time.time() - max(moment.at for moment in moments)
+    for moment in moments:
+        at = start + moment.at
+        if moment.hook:
+            _fire(paths, moment.hook | {"transcript_path": str(logs / f"{SESSION}.jsonl")}, at)
+        else:
+            _append(logs / moment.log, moment.line | {"timestamp": timestamp(at)})
+
+
+def _filler(size: int) -> str:
+    return (_FILLER_TEXT * (size // len(_FILLER_TEXT) + 1))[:size]
+
+
+def _fire(paths: Paths, payload: dict[str, Any], at: float) -> None:
+    earlier = set(paths.spool.iterdir())
+    hook = ["/bin/sh", "-c", script.hook_command(paths)]
+    subprocess.run(hook, input=msgspec.json.encode(payload), check=True)
+    for file in set(paths.spool.iterdir()) - earlier:
+        os.utime(file, (at, at))
+
+
+def _append(log: Path, line: dict[str, Any]) -> None:
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("ab") as file:
+        file.write(msgspec.json.encode(line) + b"\n")
+
+
+@contextmanager
+def _daemon(paths: Paths, home: Path) -> Iterator[None]:
+    """In a home of its own, so that it finds neither the user's settings nor their sessions."""
+    kept = {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ}
+    process = subprocess.Popen(
+        [sys.executable, "-E", "-P", "-m", "ctxstats", "daemon", "run"],
+        env=kept | {"HOME": str(home), "CTX_STATS_HOME": str(paths.state)},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+    try:
+        _wait_for_answer(paths, process)
+        yield
+    finally:
+        _end(process)
+        if paths.socket.parent != paths.state:
+            shutil.rmtree(paths.socket.parent, ignore_errors=True)
+
+
+def _wait_for_answer(paths: Paths, process: subprocess.Popen[bytes]) -> None:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not control.status(paths):
+        if process.poll() is not None or time.monotonic() > deadline:
+            raise UserError("The demo's daemon did not start. `ctx-stats daemon run` shows why.")
+        time.sleep(0.02)
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    process.terminate()
+    try:
+        process.wait(timeout=5)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
+
+
+class _SampleScreen(Screen):
+    def next_step(self, label: str, command: str) -> None:
+        """The sample's store is gone, so a command that names the session would fail."""
+        if SESSION[:8] not in command:
+            super().next_step(label, command)
+        elif command.endswith("--all"):
+            super().next_step(label, "ctx-stats demo --all")
+
+
+def _show(report: Report, every_signal: bool) -> None:
+    screen = _SampleScreen()
+    screen.line("SAMPLE: a scripted session, played through a temporary recorder.", "yellow")
+    screen.line()
+    show_session(screen, report, SESSION[:8], every_signal=every_signal)
+    screen.line()
+    if not Paths.from_environment().hook_script.exists():
+        screen.next_step("Record your own sessions:", "ctx-stats install")
+    screen.next_step("Work in Claude Code as usual, and at any time:", "ctx-stats show")
