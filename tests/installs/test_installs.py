@@ -1,0 +1,76 @@
+"""Each way to install, outside the checkout, ends in a recorded session of the real client."""
+
+import shutil
+import subprocess
+import zipfile
+
+import pytest
+from installing import Environment, copy_source, source_files
+from real_sessions import USAGE, bash, settled
+from rig import Home, Model, index_env
+
+pytestmark = [pytest.mark.installs, pytest.mark.clients]
+
+NOT_SHIPPED = ("tests/", "perf/", "docs/", "examples/", ".")
+
+
+@pytest.fixture
+def repository(tmp_path):
+    """The checkout as it is now, committed or not."""
+    folder = copy_source(tmp_path / "repository")
+    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "Everything"]):
+        subprocess.run([*git, *words], cwd=folder, check=True)
+    return folder
+
+
+def assert_it_records(home):
+    result = home.claude(Model([bash("echo hello")], usage=USAGE), "Say hello")
+    assert result["stderr"] == ""
+    expected = {"title": "Say hello", "recorder.coverage": (1, 1), "usage.api_cost_usd": 0.0156}
+    assert settled(home, expected) == expected
+    assert home.json("daemon", "status")["running"]
+
+
+def test_install_sh_works_from_a_clone_that_is_then_deleted(home, repository, tmp_path):
+    clone = tmp_path / "clone"
+    subprocess.run(["git", "clone", "-q", repository, clone], check=True)
+
+    done = subprocess.run(
+        ["./install.sh"], cwd=clone, env=home.env | index_env(), capture_output=True, text=True
+    )
+
+    assert done.returncode == 0, done.stderr
+    assert str(home.path / ".claude/settings.json") in done.stdout
+    assert "SAMPLE" in done.stdout
+    shutil.rmtree(clone)
+    home.command = home.path / ".local/bin/ctx-stats"
+    # So that the session's hooks have to start the daemon from what is left.
+    home.run("daemon", "stop")
+    assert_it_records(home)
+
+
+def test_the_wheel_holds_the_package_and_nothing_else_and_records(tmp_path, tmp_path_factory):
+    environment = Environment(tmp_path / "environment")
+    wheel = environment.build_wheel()
+
+    with zipfile.ZipFile(wheel) as archive:
+        held = {name for name in archive.namelist() if ".dist-info/" not in name}
+    shipped = (name for name in source_files() if not name.startswith(NOT_SHIPPED))
+    assert held == {f"ctxstats/{name}" for name in shipped if "/" in name or name.endswith(".py")}
+
+    environment.pip("install", "--no-compile", wheel)
+    with Home(tmp_path_factory.mktemp("home"), environment.command) as home:
+        home.run("install")
+        assert_it_records(home)
+
+
+def test_pip_installs_it_from_a_git_address(repository, tmp_path, tmp_path_factory):
+    environment = Environment(tmp_path / "environment")
+
+    environment.pip("install", "--no-compile", f"git+{repository.as_uri()}")
+
+    shutil.rmtree(repository)
+    with Home(tmp_path_factory.mktemp("home"), environment.command) as home:
+        home.run("install")
+        assert_it_records(home)

@@ -1,0 +1,47 @@
+"""Builds the wheel and installs it as a user would, for the tests and the benchmarks."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from rig.packages import USER_ENV
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+# The user's own settings name their package index, and their cache makes it quick.
+_PIP_ENV = {name: value for name, value in USER_ENV.items() if not name.startswith("PYTHON")}
+
+
+def source_files():
+    """Those that git tracks or would track, as they are now."""
+    listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    names = subprocess.check_output(listing, cwd=CHECKOUT, env=USER_ENV, text=True).split("\0")
+    return sorted(name for name in names if (CHECKOUT / name).is_file())
+
+
+def copy_source(folder):
+    for name in source_files():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(CHECKOUT / name, folder / name)
+    return folder
+
+
+class Environment:
+    """A new virtual environment. Its `command` exists once ctx-stats is installed."""
+
+    def __init__(self, folder):
+        subprocess.run([sys.executable, "-m", "venv", folder], env=_PIP_ENV, check=True)
+        self.folder = folder
+        self.command = folder / "bin/ctx-stats"
+
+    def pip(self, *args):
+        pip = [self.folder / "bin/python", "-m", "pip", "-qq", "--disable-pip-version-check"]
+        subprocess.run([*pip, *args], env=_PIP_ENV, cwd=self.folder, check=True)
+
+    def build_wheel(self):
+        """From a clean copy, since a stale build/ would bring deleted modules back."""
+        source = copy_source(self.folder / "source")
+        self.pip("wheel", "--no-deps", "--wheel-dir", self.folder, source)
+        shutil.rmtree(source)
+        [wheel] = self.folder.glob("*.whl")
+        return wheel
