@@ -7,6 +7,7 @@ from pathlib import Path
 from ..events.claude.hook import read_payload
 from ..events.harvest import Harvest, Rules
 from ..events.lines import BOM, is_whole, repaired
+from ..events.reported import read_report
 from .batch import Batch
 
 CHECK_PREFIX = b'{"ctx_stats_check":'
@@ -67,11 +68,12 @@ def _harvest(data: bytes, at: float, harvest: Harvest) -> str | None:
         return "empty: the client exited before its hook had written"
     if len(data) > LARGEST_PAYLOAD:
         return f"larger than {LARGEST_PAYLOAD // 1_000_000} MB"
+    read = read_payload if b'"hook_event_name"' in data else read_report
     try:
         try:
-            read_payload(data, at, harvest)
+            read(data, at, harvest)
         except ValueError:
-            read_payload(repaired(data) or data, at, harvest)
+            read(repaired(data) or data, at, harvest)
     except Exception as error:  # noqa: BLE001 (the border of one event: it costs only itself)
         return f"{type(error).__name__}: {error}"
     return None

@@ -45,6 +45,12 @@ _FAILURE_SUMMARY = re.compile(
     r"|^Traceback \(most|^error(\[E\d+\])?:|: error TS\d",
     re.MULTILINE,
 )
+_URL = re.compile(rb"https?://[^\s\"'\\)|;]+")
+_SERVER_FAULT = re.compile(
+    r"(Error: )?(MCP error|Connection closed|Not connected|MCP server|tool call (error|failed)"
+    r"|\w+ error: |Error executing tool|Error calling tool)"
+)
+_LEADING_FILE = re.compile(r"(?:Found \d+ \w+.*\n)?([^\s:]{1,300}\.\w{1,8})(?::|$)", re.MULTILINE)
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -54,7 +60,13 @@ def plain_call(tool: str, inputs: Inputs) -> CallInput:
     essence = whole
     if not _NOT_PART_OF_THE_CALL.isdisjoint(inputs):
         essence = _encode({k: v for k, v in inputs.items() if k not in _NOT_PART_OF_THE_CALL})
-    return CallInput(tool, digest(tool.encode() + essence), estimate_tokens(whole))
+    url = _URL.search(whole) if len(whole) < _LONGEST_INPUT else None
+    return CallInput(
+        tool,
+        digest(tool.encode() + essence),
+        estimate_tokens(whole),
+        url=digest(url[0]) if url else "",
+    )
 
 
 def shell_call(call: CallInput, command: str, cwd: str, rules: Rules) -> CallInput:
@@ -90,6 +102,8 @@ def with_answer(output: CallOutput, call: CallInput, text: str, rules: Rules) ->
     failed = output.outcome is Outcome.FAILED
     if call.verifies and not failed and _FAILURE_SUMMARY.search(text[-_SUMMARY_CHARACTERS:]):
         output = replace(output, reports_failure=True)
+    if call.server and failed and _SERVER_FAULT.match(text):
+        output = replace(output, server_broke=True)
     profile = rules.profiles.by_name.get(call.plugin)
     if profile and call.role is Role.SEARCH:
         return replace(output, searched=profile.searched(text, call.searches, failed))
@@ -97,7 +111,7 @@ def with_answer(output: CallOutput, call: CallInput, text: str, rules: Rules) ->
         return replace(output, fetched=profile.fetched(text))
     if call.searches and not failed:
         found = bool(text.strip()) and not text.startswith(_FOUND_NOTHING)
-        return replace(output, searched=Searched(1, int(found)))
+        return replace(output, searched=Searched(1, int(found), first_file=_first_file(text)))
     return output
 
 
@@ -156,6 +170,9 @@ def _running(call: CallInput, commands: Iterable[str], cwd: str, rules: Rules) -
             call,
             reads=call.reads + tuple(replace(r, path=redact(r.path)) for r in effects.reads),
             edits=call.edits + tuple(map(redact, effects.edits)),
+            undoes=call.undoes + tuple(map(redact, effects.undoes)),
+            commits=call.commits or effects.commits,
+            searched=call.searched + tuple(map(redact, effects.searched)),
             searches=call.searches or int(effects.searches),
             verifies=call.verifies or verifies,
             program=call.program or _main_program(effects.programs),
@@ -168,3 +185,8 @@ def _main_program(programs: tuple[str, ...]) -> str:
         (name for name in programs if name not in _PLUMBING), programs[0] if programs else ""
     )
     return redact(main[:60])
+
+
+def _first_file(result: str) -> str:
+    found = _LEADING_FILE.match(result)
+    return redact(posixpath.normpath(found[1])) if found else ""

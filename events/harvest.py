@@ -17,6 +17,7 @@ READER_VERSION = 1
 """Raise it when a reader takes different facts: logs that still exist are then read again."""
 
 _LONGEST_TEXT = 8_000
+_LONGEST_SUMMARY = 100_000
 _LONGEST_TITLE = 120
 
 
@@ -27,6 +28,8 @@ class TextKind(StrEnum):
     RESULT = "result"
     ERROR = "error"
     SUMMARY = "summary"
+    """Of a compaction, or a plugin's restore after one."""
+    REPORT = "report"
 
 
 class Text(Struct, array_like=True, gc=False):
@@ -79,7 +82,7 @@ class Harvest:
         if kind in (TextKind.RESULT, TextKind.ERROR):
             body = excerpt(text, failed=kind is TextKind.ERROR)
         else:
-            body = clip(text, _LONGEST_TEXT)
+            body = clip(text, _LONGEST_SUMMARY if kind is TextKind.SUMMARY else _LONGEST_TEXT)
         self.texts.append(Text(session, text_key(kind, name), kind, at, body))
 
     def title(self, session: str, title: Title) -> None:

@@ -44,7 +44,8 @@ class Place:
 
     def prompt(self, text: str, tokens: int) -> None:
         at, position = self.envelope["at"], self.envelope["position"]
-        self.add(Prompt(id=self.id, tokens=tokens, text=prompt_name(text), **self.envelope))
-        self.harvest.keep(self.session, TextKind.PROMPT, prompt_name(text), at, text)
+        name, helper_of = prompt_name(text), self.rules.profiles.helped(text, self.cwd)
+        self.add(Prompt(id=self.id, tokens=tokens, text=name, helper_of=helper_of, **self.envelope))
+        self.keep(TextKind.PROMPT, name, text)
         # Every prompt offers itself under one key, and the first one wins.
         self.harvest.title(self.session, Title(id="prompt", at=at, position=position, text=text))

@@ -72,6 +72,13 @@ class FetchAnswers(Patterns, frozen=True):
     counts: str = ""
 
 
+class Helpers(Patterns, frozen=True):
+    """How the sessions look that the plugin starts for itself. Either pattern is enough."""
+
+    prompt: str = ""
+    folder: str = ""
+
+
 class SnapshotProbe(Section, frozen=True):
     database: str
     query: str
@@ -86,6 +93,7 @@ class Profile(Section, frozen=True):
     injections: Injections = Injections()
     search: SearchAnswers = SearchAnswers()
     fetch: FetchAnswers = FetchAnswers()
+    helpers: Helpers = Helpers()
     snapshot: SnapshotProbe | None = None
 
     def __post_init__(self) -> None:
@@ -185,6 +193,13 @@ class Profiles:
         """The plugin whose redirect, rewrite or block is in a hook's answer."""
         rewriting = (n for n, routing in self._routing.items() if _find(routing.rewrite, answer))
         return self.redirecting(answer) or self.blocking(answer) or next(rewriting, "")
+
+    def helped(self, prompt: str, cwd: str) -> str:
+        """The plugin whose helper session this is."""
+        for name, profile in self.by_name.items():
+            if _find(profile.helpers.prompt, prompt) or _find(profile.helpers.folder, cwd):
+                return name
+        return ""
 
     def running(self, command: str) -> str:
         return next((p.name for p in self.by_name.values() if _find(p.hook_commands, command)), "")

@@ -10,6 +10,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
+from .reports import AnyReport
 from .shell import FileRead
 
 MAIN = ""
@@ -67,6 +68,22 @@ class Role(StrEnum):
     READ = "read"
 
 
+class PlanStep(Facts, frozen=True):
+    wording: str
+    """A digest of its text; empty in an update that leaves the text alone."""
+    status: str = ""
+    """Empty while it is pending."""
+    names: tuple[str, ...] = ()
+    """The files and commands that it mentions."""
+    task: str = ""
+    """The client's id for it."""
+
+
+class PlanChange(Facts, frozen=True):
+    how: Literal["replace", "add", "update"]
+    steps: tuple[PlanStep, ...]
+
+
 class CallInput(Facts, frozen=True):
     """What a call asks for."""
 
@@ -81,11 +98,22 @@ class CallInput(Facts, frozen=True):
     """A digest of the command, if this is the client's own shell tool."""
     reads: tuple[FileRead, ...] = ()
     edits: tuple[str, ...] = ()
+    swap: tuple[str, ...] = ()
+    """Digests of the text that an edit takes out and puts in."""
+    undoes: tuple[str, ...] = ()
+    """The files that it restores, or `EVERYTHING`."""
+    commits: bool = False
+    searched: tuple[str, ...] = ()
+    """The paths that a search is aimed at."""
     searches: int = 0
     """How many queries it makes."""
     verifies: bool = False
     program: str = ""
     """What a command mainly runs, such as `pytest` or `git status`."""
+    url: str = ""
+    """A digest of the first one that it names."""
+    plan: PlanChange | None = None
+    looks_up_tools: bool = False
     spawns: str = ""
     """The type of subagent that it starts."""
 
@@ -109,6 +137,8 @@ class Searched(Facts, frozen=True):
     queries: int
     hits: int
     reindexed: bool = False
+    first_file: str = ""
+    """As the result spells it."""
 
 
 class Fetched(Facts, frozen=True):
@@ -130,6 +160,12 @@ class CallOutput(Facts, frozen=True):
     """A verification that exited 0, as through a pipe, but whose output says that it failed."""
     searched: Searched | None = None
     fetched: Fetched | None = None
+    server_broke: bool = False
+    """An MCP server failed, as against the command or query that it was given."""
+    last_line: int | None = None
+    """Of the file, where a read stopped."""
+    task: str = ""
+    """The id that the client gave a new step of its plan."""
 
 
 class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, tag_field="type"):
@@ -204,6 +240,8 @@ class Prompt(Logged, frozen=True, kw_only=True, tag="prompt"):
     tokens: int
     text: str = ""
     """The name under which its words are stored."""
+    helper_of: str = ""
+    """The plugin that wrote it, to a helper session of its own."""
 
 
 class Purpose(StrEnum):
@@ -221,6 +259,8 @@ class Reply(Logged, frozen=True, kw_only=True, tag="reply"):
     usage: Usage = Usage()
     prose_tokens: int = 0
     """Text and visible thinking."""
+    words: int = 0
+    hedges: int = 0
     purpose: Purpose = Purpose.TURN
     request_is_unique: bool = False
     """The provider made the id, so the same id in another session is a copy."""
@@ -259,6 +299,8 @@ class HookRun(Logged, frozen=True, kw_only=True, tag="hook_run"):
     plugin: str = ""
     """Certain if there is a `mark`; otherwise told from the command alone."""
     mark: Mark | None = None
+    added_tokens: int = 0
+    """Of the text that it answered with for the model."""
     rewrote_to: str = ""
     """The digest of the shell command that it answered with."""
 
@@ -352,6 +394,47 @@ class SnapshotFound(Event, frozen=True, kw_only=True, tag="snapshot_found"):
     plugin: str
 
 
+class Reported(Event, frozen=True, kw_only=True, tag="reported"):
+    """A plugin's report, less its free text."""
+
+    report: AnyReport
+    plan: PlanChange | None = None
+
+
+class Loss(Facts, frozen=True):
+    kind: Literal["instruction", "file", "error"]
+    source: str
+    """The file's path, or the key of the text that holds it."""
+    start: int = 0
+    end: int = 0
+
+
+class LossesFound(Event, frozen=True, kw_only=True, tag="losses_found"):
+    """What did not survive the compaction `id`, worked out while its text was still there."""
+
+    losses: tuple[Loss, ...] = ()
+
+
+class TermMentioned(Event, frozen=True, kw_only=True, tag="term_mentioned"):
+    """A term of a memory or handoff item turned up in a later call or reply."""
+
+
+class StaleMemoryFound(Event, frozen=True, kw_only=True, tag="stale_memory_found"):
+    """The items of the report `id` whose files had changed or gone when it was made."""
+
+    items: tuple[str, ...] = ()
+
+
+class CommitsChecked(Event, frozen=True, kw_only=True, tag="commits_checked"):
+    """What git said of the files that the agent edited. A later look replaces an earlier one."""
+
+    commit: str = ""
+    """The first that changes one of them."""
+    committed_at: float = 0.0
+    through: float = 0.0
+    """With no commit: the end of the day after the session, if the look came after it."""
+
+
 AnyEvent = (
     Lifecycle
     | CallStarted
@@ -372,6 +455,11 @@ AnyEvent = (
     | ClientCost
     | ProjectFound
     | SnapshotFound
+    | Reported
+    | LossesFound
+    | TermMentioned
+    | StaleMemoryFound
+    | CommitsChecked
 )
 
 HOOK_KINDS = tuple(

@@ -10,6 +10,7 @@ from msgspec.json import decode
 
 from ..calls import split_mcp_name
 from ..excerpt import clip
+from ..harvest import TextKind
 from ..place import Place
 from ..redaction import redact
 from ..sizes import digest, estimate_tokens
@@ -73,6 +74,9 @@ def add_injection(text: str, hook: str, place: Place, part: int = 0) -> None:
         **place.envelope,
     )
     place.add(injection)
+    if hook == "SessionStart" and mark is not Mark.STARTUP:
+        # After a compaction it may be a restore, which decides what was lost.
+        place.keep(TextKind.SUMMARY, injection.id, text)
 
 
 def _hook_run(raw: Raw, place: Place) -> None:
@@ -94,6 +98,7 @@ def _hook_run(raw: Raw, place: Place) -> None:
         failed=hook.type != "hook_success",
         plugin=plugin or profiles.running(hook.command or ""),
         mark=mark,
+        added_tokens=estimate_tokens(str(answer.get("additionalContext") or hook.content or "")),
         rewrote_to=digest(command) if isinstance(command, str) else "",
         **place.envelope,
     )
@@ -123,7 +128,20 @@ def _instructions(raw: Raw, place: Place) -> None:
 
 
 def _skills(raw: Raw, place: Place) -> None:
-    place.context(Material.SKILLS, estimate_tokens(decode(raw, type=wire.Listing).content))
+    """A plugin's skills are listed as `- plugin:skill: description`."""
+    tokens: dict[str, int] = defaultdict(int)
+    for entry in ("\n" + decode(raw, type=wire.Listing).content).split("\n- "):
+        plugin, colon, _ = entry.partition(": ")[0].partition(":")
+        tokens[plugin if colon and " " not in plugin else ""] += estimate_tokens(entry)
+    for plugin, size in tokens.items():
+        place.context(Material.SKILLS, size, plugin)
+
+
+def _loaded_tools(raw: Raw, place: Place) -> None:
+    """The schemas that a look-up brought into the context."""
+    entries = decode(raw, type=wire.LoadedTools).entries
+    sized = ((decode(e, type=wire.ToolSchema).name, estimate_tokens(bytes(e))) for e in entries)
+    _add_tool_text(sized, place)
 
 
 def _agents(raw: Raw, place: Place) -> None:
@@ -141,17 +159,20 @@ def _server_instructions(raw: Raw, place: Place) -> None:
 
 def _deferred_tools(raw: Raw, place: Place) -> None:
     names = decode(raw, type=wire.Listing).added_names
-    sized = ((name, estimate_tokens(name + "\n")) for name in names)
-    for server, tokens in _offer(sized, place).items():
+    _add_tool_text(((name, estimate_tokens(name + "\n")) for name in names), place)
+
+
+def _add_tool_text(tools: Iterable[tuple[str, int]], place: Place) -> None:
+    for server, tokens in _offer(tools, place).items():
         place.context(Material.MCP_SERVER if server else Material.NOTICE, tokens, server)
 
 
 def _prompt_snapshot(raw: Raw, place: Place) -> None:
     snapshot = decode(raw, type=wire.PromptSnapshot)
-    place.context(Material.SYSTEM_PROMPT, sum(map(estimate_tokens, snapshot.system_prompt)))
     sized = ((tool.name, estimate_tokens(bytes(tool.schema))) for tool in snapshot.tools)
     for server, tokens in _offer(sized, place).items():
-        place.context(Material.TOOL_SCHEMAS, tokens, server)
+        if server:
+            place.context(Material.TOOL_SCHEMAS, tokens, server)
 
 
 def _offer(tools: Iterable[tuple[str, int]], place: Place) -> dict[str, int]:
@@ -193,5 +214,6 @@ _READERS: dict[str, Callable[[Raw, Place], None]] = {
     "agent_listing_delta": _agents,
     "mcp_instructions_delta": _server_instructions,
     "deferred_tools_delta": _deferred_tools,
+    "deferred_tools_record": _loaded_tools,
     "prompt_snapshot": _prompt_snapshot,
 }

@@ -6,6 +6,7 @@ from msgspec.json import decode
 
 from ..calls import describe, result_kind
 from ..harvest import TextKind
+from ..hedging import count_hedges
 from ..place import Place
 from ..sizes import estimate_tokens
 from ..types import (
@@ -55,6 +56,7 @@ def read_assistant(
     text = wire.text_of(message.content)
     thinking = sum(estimate_tokens(block.thinking) for block in blocks if block.thinking)
     is_compaction = place.envelope["agent"].startswith(_COMPACTION_AGENT)
+    hedges, words = count_hedges(text)
     reply = Reply(
         id=place.id,
         request=request.id,
@@ -62,6 +64,8 @@ def read_assistant(
         model=message.model or "",
         usage=usage,
         prose_tokens=estimate_tokens(text) + thinking,
+        words=words,
+        hedges=hedges,
         purpose=Purpose.COMPACTION if is_compaction else Purpose.TURN,
         output_is_floor=logs_placeholder_output(line.version),
         **place.envelope,

@@ -6,8 +6,10 @@ from msgspec.structs import replace
 
 from ..calls import Inputs, absolute, mcp_call, plain_call, shell_call, split_mcp_name, with_answer
 from ..harvest import Rules
+from ..plans import listed_plan, plan_step, written_plan
 from ..shell import FileRead
-from ..types import CallInput, CallOutput, Outcome
+from ..sizes import digest
+from ..types import CallInput, CallOutput, Outcome, PlanChange
 
 _AGENT_TOOLS = ("Agent", "Task")
 _EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
@@ -16,6 +18,9 @@ _SEARCH_TOOLS = ("Grep", "Glob", "WebSearch")
 ECHOING_TOOLS = (*_EDIT_TOOLS, "TodoWrite", "ExitPlanMode")
 """When they succeed, their result only repeats their input."""
 
+_END_OF_A_READ = 3_000
+_LINE_NUMBER = re.compile(r"^ {0,8}(\d{1,9})[\t→]", re.MULTILINE)
+_NEW_TASK = re.compile(r"Task #(\w+)")
 _HOOK_DENIAL = re.compile(
     r"PreToolUse:\S+ hook (blocking )?error|Hook PreToolUse:\S+ denied"
     r"|\S+ operation blocked by hook"
@@ -53,12 +58,15 @@ def call_input(tool: str, inputs: Inputs, cwd: str, rules: Rules) -> CallInput:
     if tool in ("Read", "NotebookRead") and path:
         return replace(call, reads=(_lines_read(path, inputs),))
     if tool in _EDIT_TOOLS and path:
-        return replace(call, edits=(path,))
+        texts = [inputs.get(key) for key in ("old_string", "new_string")]
+        swap = tuple(digest(text) for text in texts if isinstance(text, str))
+        return replace(call, edits=(path,), swap=swap)
     if tool in _SEARCH_TOOLS:
-        return replace(call, searches=1)
+        aimed = absolute(inputs.get("path"), cwd)
+        return replace(call, searches=1, searched=(aimed,) if aimed else ())
     if tool in _AGENT_TOOLS:
         return replace(call, spawns=str(inputs.get("subagent_type") or "general-purpose"))
-    return call
+    return replace(call, plan=_plan_change(tool, inputs), looks_up_tools=tool == "ToolSearch")
 
 
 def call_output(
@@ -70,8 +78,12 @@ def call_output(
     elif call.command and (plugin := rules.profiles.redirecting(text[:200], at_start=True)):
         # The command was rewritten into an `echo` of the redirect, which looks like success.
         output = CallOutput(Outcome.SUBSTITUTED, decided_by=plugin, by_hook=True)
+    elif call.tool == "Read":
+        numbered = _LINE_NUMBER.findall(text[-_END_OF_A_READ:])
+        output = CallOutput(last_line=int(numbered[-1]) if numbered else None)
     else:
-        output = CallOutput()
+        created = _NEW_TASK.match(text) if call.plan else None
+        output = CallOutput(task=created[1] if created else "")
     return with_answer(replace(output, tokens=tokens), call, text, rules)
 
 
@@ -100,3 +112,16 @@ def _lines_read(path: str, inputs: Inputs) -> FileRead:
     first = max(offset, 1) if isinstance(offset, int) else 1
     last = first + limit - 1 if isinstance(limit, int) else None
     return FileRead(path, first, last, partial="pages" in inputs)
+
+
+def _plan_change(tool: str, inputs: Inputs) -> PlanChange | None:
+    if tool == "TodoWrite":
+        return listed_plan(inputs.get("todos"), "content")
+    if tool in ("ExitPlanMode", "exit_plan_mode"):
+        return written_plan(str(inputs.get("plan") or ""))
+    if tool in ("TaskCreate", "TaskUpdate"):
+        subject, status, task = (str(inputs.get(k) or "") for k in ("subject", "status", "taskId"))
+        if subject or status:
+            step = plan_step(subject, status, task)
+            return PlanChange("add" if tool == "TaskCreate" else "update", (step,))
+    return None

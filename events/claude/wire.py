@@ -182,8 +182,11 @@ class ToolSchema(Wire):
     schema: Raw = ABSENT
 
 
+class LoadedTools(Wire):
+    entries: tuple[Raw, ...] = ()
+
+
 class PromptSnapshot(CamelWire):
-    system_prompt: tuple[str, ...] = ()
     tools: tuple[ToolSchema, ...] = ()
 
 

@@ -21,6 +21,7 @@ from ctxstats.events.claude.transcript import TranscriptReader, TranscriptState
 from ctxstats.events.harvest import Harvest
 from ctxstats.events.lines import read_lines
 from ctxstats.events.profile import Profiles
+from ctxstats.events.reported import read_report
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Sheet
 from ctxstats.signals.session import Session
@@ -184,6 +185,14 @@ class Story:
         self.user(summary, isCompactSummary=True).hook("SessionStart", source="compact")
         return self.inject(restore) if restore else self
 
+    def report(self, kind, plugin="packer", **fields):
+        about = {"session_id": self.id, "plugin": plugin, "type": kind}
+        self.wait(1).payloads.append((self.now, about | fields))
+        return self
+
+    def relevant(self, *files, **fields):
+        return self.report("task", "annotate", relevant_files=files, **fields)
+
     def end(self):
         return self.wait(1).hook("SessionEnd", reason="other")
 
@@ -206,7 +215,8 @@ class Story:
     def harvest(self):
         harvest = Harvest(self.setup.rules)
         for at, payload in self._hook_payloads():
-            read_payload(payload, at, harvest)
+            read = read_payload if b"hook_event_name" in payload else read_report
+            read(payload, at, harvest)
         for path, data in self._files(PurePath(self.transcript)).items():
             read_lines(TranscriptReader(path, harvest, TranscriptState()), harvest, data)
         return harvest

@@ -1,0 +1,49 @@
+"""The facts of a plan: which steps it has, how far each is, and what each names."""
+
+import re
+from collections.abc import Iterable
+
+from .redaction import redact
+from .sizes import digest
+from .types import PlanChange, PlanStep
+
+_MOST_STEPS = 200
+_LONGEST_STEP = 1_000
+_CODE = re.compile(r"`([^`\n]{1,200})`")
+_FILE = re.compile(r"(?<![\w./-])[\w./-]{0,200}\w\w\.[a-z][a-z0-9]{0,4}(?![\w(])")
+_COMMAND = re.compile(
+    r"\b(pytest|mypy|ruff|eslint|tsc|jest|vitest|"
+    r"(?:npm|pnpm|yarn|cargo|go|git|make) (?:test|build|lint|vet|check|commit|push|install))\b"
+)
+# Products whose names look like files.
+_NO_FILES = frozenset({"node.js", "next.js", "vue.js", "nuxt.js", "three.js", "d3.js"})
+_NUMBERED = re.compile(r"^(?:#{2,4} )?(?:Step |Phase )?\d{1,3}[.):] +(.+)", re.MULTILINE)
+_BULLET = re.compile(r"^[-*] +(?:\[[ x]\] )?(.+)", re.MULTILINE)
+
+
+def plan_step(text: str, status: str = "", task: str = "") -> PlanStep:
+    text = text[:_LONGEST_STEP]
+    files = [name for name in _FILE.findall(text) if name.lower() not in _NO_FILES]
+    commands = [" ".join(code.split()[:2]) for code in _CODE.findall(text) if " " in code.strip()]
+    names = dict.fromkeys(map(redact, [*files, *commands, *_COMMAND.findall(text)]))
+    wording = digest(" ".join(text.lower().split())) if text else ""
+    return PlanStep(wording, "" if status == "pending" else status, tuple(names)[:8], task)
+
+
+def whole_plan(steps: Iterable[tuple[str, str]]) -> PlanChange:
+    """From each step's text and status."""
+    return PlanChange("replace", tuple(plan_step(*step) for step in list(steps)[:_MOST_STEPS]))
+
+
+def listed_plan(items: object, text_key: str) -> PlanChange | None:
+    """From a tool's list of objects, each with a text and a `status`."""
+    if not isinstance(items, list):
+        return None
+    steps = [item for item in items if isinstance(item, dict)]
+    return whole_plan((str(s.get(text_key, "")), str(s.get("status", ""))) for s in steps)
+
+
+def written_plan(markdown: str) -> PlanChange | None:
+    """Its numbered items, or else its bullets, or else all of it as one step."""
+    texts = _NUMBERED.findall(markdown) or _BULLET.findall(markdown) or [markdown]
+    return whole_plan((text, "") for text in texts) if markdown.strip() else None
