@@ -24,7 +24,7 @@ _FINGERPRINT_BYTES = 2048
 _PIECE_BYTES = 65_536
 _OPENING_LINES = 500
 _OPENING_BYTES = 8_000_000
-_LARGEST_PACKED_CHUNK = 16_000_000
+_LARGEST_PACKED_CHUNK = 8_000_000
 _FILLER = b" \t\r\n\0\x1a"
 
 # In place of the mtime, so that the file counts as changed when it is next seen.

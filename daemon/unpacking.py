@@ -3,48 +3,74 @@
 import codecs
 import io
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import BinaryIO
 
 _ZSTD_FRAMES = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
 _UTF_16 = {b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16", b"{\0": "utf-16-le", b"\0{": "utf-16-be"}
 _BUFFER_BYTES = 65_536
-_ARCHIVE_STEP = 512
+_ARCHIVE_STEP = 256
 """Four bytes can stand for 128 KB, so this is what bounds memory."""
+
+
+class _DamageError(Exception):
+    pass
 
 
 class Content:
     """A log's text from `offset` on. Only a plain file can be entered halfway."""
 
     def __init__(self, file: BinaryIO, offset: int) -> None:
-        self.damage = ""
-        """Why the text ends early, once it has."""
         file.seek(0)
         start = file.read(4)
-        is_archive = start in _ZSTD_FRAMES
-        # A cut record and the next one can begin a plain file with `\0{` too.
+        # A crash can leave NUL bytes before a plain file's first record.
         encoding = None if start[1:3] == b'{"' else _UTF_16.get(start[:2])
-        self.packed = is_archive or encoding is not None
+        self.packed = encoding is not None or start in _ZSTD_FRAMES
         file.seek(0 if self.packed else offset)
         self.text = file
+        self._pieces: _Pieces | None = None
         if self.packed:
-            pieces = _transcoded(file, encoding) if encoding else self._decompressed(file)
-            self.text = io.BufferedReader(_Pieces(_after(offset, pieces)), _BUFFER_BYTES)
+            pieces = _transcoded(file, encoding) if encoding else _decompressed(file)
+            self._pieces = _Pieces(_after(offset, pieces))
+            self.text = io.BufferedReader(self._pieces, _BUFFER_BYTES)
 
-    def _decompressed(self, file: BinaryIO) -> Iterator[bytes]:
-        import zstandard
+    @property
+    def damage(self) -> str:
+        """Why the text ends early, once it has."""
+        return self._pieces.damage if self._pieces else ""
 
-        decompressor = zstandard.ZstdDecompressor()
-        frame, data = decompressor.decompressobj(), b""
-        try:
-            while data := data or file.read(_ARCHIVE_STEP):
-                if frame.eof:
-                    frame = decompressor.decompressobj()
-                yield frame.decompress(data)
-                data = frame.unused_data if frame.eof else b""
-        except zstandard.ZstdError:
-            self.damage = "the archive is corrupt from here on"
-        else:
-            self.damage = "" if frame.eof else "the archive is cut off here"
+
+def _decompressed(file: BinaryIO) -> Iterator[bytes | memoryview]:
+    from zstandard import ZstdError
+
+    given = 0
+    try:
+        for piece in _frames(file):
+            given += len(piece)
+            yield piece
+    except ZstdError:
+        # The step that failed took its sound output with it. Go over that again, byte by byte.
+        careful_from = file.tell() - _ARCHIVE_STEP
+        file.seek(0)
+        with suppress(ZstdError):
+            yield from _after(given, _frames(file, careful_from))
+        raise _DamageError("the archive is corrupt from here on") from None
+
+
+def _frames(file: BinaryIO, careful_from: int | None = None) -> Iterator[bytes]:
+    from zstandard import ZstdDecompressor
+
+    decompressor = ZstdDecompressor()
+    frame, data = decompressor.decompressobj(), b""
+    while data := data or file.read(_ARCHIVE_STEP):
+        if frame.eof:
+            frame = decompressor.decompressobj()
+        careful = careful_from is not None and file.tell() >= careful_from
+        size = 1 if careful else len(data)
+        yield frame.decompress(data[:size])
+        data = (frame.unused_data if frame.eof else b"") + data[size:]
+    if not frame.eof:
+        raise _DamageError("the archive is cut off here")
 
 
 def _transcoded(file: BinaryIO, encoding: str) -> Iterator[bytes]:
@@ -54,7 +80,7 @@ def _transcoded(file: BinaryIO, encoding: str) -> Iterator[bytes]:
         yield decoder.decode(data).encode()
 
 
-def _after(offset: int, pieces: Iterator[bytes]) -> Iterator[memoryview]:
+def _after(offset: int, pieces: Iterator[bytes | memoryview]) -> Iterator[memoryview]:
     for piece in pieces:
         if len(piece) > offset:
             yield memoryview(piece)[offset:]
@@ -65,12 +91,17 @@ class _Pieces(io.RawIOBase):
     def __init__(self, pieces: Iterator[memoryview]) -> None:
         self._pieces = pieces
         self._rest = memoryview(b"")
+        self.damage = ""
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        piece = self._rest or next(self._pieces, self._rest)
+        try:
+            piece = self._rest or next(self._pieces, self._rest)
+        except _DamageError as damage:
+            self.damage = str(damage)
+            return 0
         size = min(len(buffer), len(piece))
         buffer[:size], self._rest = piece[:size], piece[size:]
         return size
