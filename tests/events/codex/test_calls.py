@@ -1,0 +1,158 @@
+"""What Codex's calls ask for, and how they end."""
+
+import json
+
+import pytest
+from ctxstats.events.shell import FileRead
+from ctxstats.signals.records import Call
+from rollout import Rollout, harvest_of, session_of
+
+PATCH = "*** Begin Patch\n*** Update File: cart.py\n-a\n+b\n*** End Patch\n"
+RUNNING = "Chunk ID: 1\nWall time: 1.0 seconds\nProcess running with session ID 7\nOutput:\n"
+
+
+def calls(log):
+    return session_of(log).all(Call)
+
+
+def texts(log):
+    return [(text.kind, text.body) for text in harvest_of(log).texts]
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("exec_command", {"cmd": "cat src/a.py"}),
+        ("exec_command", {"cmd": "cat a.py", "workdir": "src"}),
+        ("shell_command", {"command": "cat src/a.py"}),
+        ("shell", {"command": ["bash", "-lc", "cat a.py"], "workdir": "/code/shop/src"}),
+        ("container.exec", {"command": ["cat", "src/a.py"]}),
+    ],
+)
+def test_every_spelling_of_the_shell_is_parsed(tool, arguments):
+    [call] = calls(Rollout().call(tool, arguments))
+    assert (call.input.tool, call.input.reads) == (tool, (FileRead("/code/shop/src/a.py"),))
+    assert call.input.command
+
+
+def test_the_local_shell_has_an_action():
+    action = {"type": "exec", "command": ["pytest"]}
+    [call] = calls(Rollout().item("local_shell_call", call_id="c1", action=action))
+    assert (call.input.tool, call.input.verifies) == ("local_shell", True)
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        ("apply_patch", PATCH, "custom_tool_call"),
+        ("apply_patch", {"input": PATCH}),
+        ("shell", {"command": ["apply_patch", PATCH]}),
+        ("exec_command", {"cmd": f"apply_patch <<'EOF'\n{PATCH}EOF"}),
+        ("exec", f"await tools.apply_patch({json.dumps(PATCH)})", "custom_tool_call"),
+    ],
+)
+def test_every_spelling_of_a_patch_is_an_edit(asked):
+    [call] = calls(Rollout().call(*asked))
+    assert call.input.edits == ("/code/shop/cart.py",)
+
+
+def test_how_long_to_wait_does_not_make_another_call():
+    log = Rollout().call("exec_command", {"cmd": "ls", "yield_time_ms": 1000})
+    log.call("exec_command", {"cmd": "ls"}).call("exec_command", {"cmd": "pwd"})
+    first, second, other = (call.input.digest for call in calls(log))
+    assert first == second != other
+
+
+@pytest.mark.parametrize(
+    ("output", "outcome"),
+    [
+        ("Chunk ID: 1\nWall time: 0 seconds\nProcess exited with code 3\nOutput:\n", "failed"),
+        ("Exit code: 0\nWall time: 0 seconds\nOutput:\nExit code: 1\n", "ok"),
+        ("Exit code: 0\nWall time: 0 seconds\nOutput:\naborted by user", "ok"),
+        ('{"output":"no","metadata":{"exit_code":2,"duration_seconds":0.1}}', "failed"),
+        ("exec command rejected by user", "declined"),
+        ('exec_command failed: CreateProcess { message: "Rejected(\\"rejected by user', "declined"),
+        ("approval policy is Never; reject command", "blocked"),
+        ("Command blocked by PreToolUse hook: no", "blocked"),
+        ("Command blocked by PreToolUse hook: context-mode: curl/wget redirected.", "substituted"),
+        ("Wall time: 3.1 seconds\naborted by user", "interrupted"),
+        ("aborted", "interrupted"),
+        ("failed to parse function arguments: missing field `cmd`", "invalid"),
+        ("apply_patch verification failed: Failed to find expected lines", "invalid"),
+        ("Script failed\nWall time 0.2 seconds\nOutput:\n\nScript error:\nTypeError", "failed"),
+    ],
+)
+def test_the_outcome_is_read_from_what_the_model_was_told(output, outcome):
+    [call] = calls(Rollout().call("exec_command", {"cmd": "make"}).output(output))
+    assert call.outcome == outcome
+
+
+def test_a_result_is_sized_with_its_header_and_searched_without():
+    log = Rollout().shell("make", 2, "KeyError: 'total'")
+    [call] = calls(log)
+    assert (call.result_tokens, call.duration_ms) == (23, 250)
+    assert texts(log) == [("command", "make"), ("error", "KeyError: 'total'")]
+
+
+def test_a_search_that_finds_nothing_is_a_miss_and_no_failure():
+    miss, hit = calls(Rollout().shell("rg total", 1).shell("rg cart", 0, "cart.py"))
+    assert (miss.outcome, miss.output.searched.hits, hit.output.searched.hits) == ("ok", 0, 1)
+
+
+def test_a_command_left_running_gets_the_exit_code_that_a_poll_brings():
+    log = Rollout().call("exec_command", {"cmd": "pytest"}).output(RUNNING)
+    log.call("write_stdin", {"session_id": 7, "chars": ""}).exited(1, "1 failed")
+    assert [call.outcome for call in calls(log)] == ["failed", "ok"]
+    assert texts(log)[-1] == ("error", "1 failed")
+
+
+def test_a_command_left_running_gets_the_end_that_the_client_notes():
+    log = Rollout().call("exec_command", {"cmd": "pytest"}).output(RUNNING)
+    ended = {"id": log.last_call, "exit_code": 1, "duration": {"secs": 9, "nanos": 500_000_000}}
+    [call] = calls(log.event("item_completed", item={"type": "CommandExecution", **ended}))
+    assert (call.outcome, call.duration_ms) == ("failed", 9500)
+
+
+@pytest.mark.parametrize(
+    ("name", "namespace"),
+    [("look", "mcp__docs"), ("look", "mcp__docs__"), ("mcp__docs__look", None), ("docs__look", "")],
+)
+@pytest.mark.parametrize(
+    ("result", "outcome"),
+    [({"Ok": {}}, "ok"), ({"Ok": {"isError": True}}, "failed"), ({"Err": "closed"}, "failed")],
+)
+def test_an_mcp_call_has_its_server_duration_and_outcome(name, namespace, result, outcome):
+    log = Rollout().call(name, {"q": "cents"}, namespace=namespace)
+    took = {"secs": 0, "nanos": 38_000_000}
+    log.event("mcp_tool_call_end", call_id=log.last_call, duration=took, result=result)
+    [call] = calls(log.output([{"type": "input_text", "text": "found it"}]))
+    assert (call.input.tool, call.input.server) == ("mcp__docs__look", "docs")
+    assert (call.duration_ms, call.outcome, call.result_tokens) == (38, outcome, 2)
+
+
+def test_a_script_is_one_call_that_does_and_fails_as_its_commands_do():
+    script = 'const r = await tools.exec_command({cmd:"pytest -k \\"a b\\""}); text(r.output)'
+    log = Rollout().call("exec", script, "custom_tool_call")
+    log.event("item_completed", item={"type": "CommandExecution", "id": "x", "exit_code": 1})
+    [call] = calls(log.output("Script completed\nWall time 0.2 seconds\nOutput:\n"))
+    assert (call.input.verifies, call.outcome) == (True, "failed")
+
+
+def test_web_searches_and_plans_are_calls_under_their_own_names():
+    search = {"status": "completed", "action": {"type": "search", "query": "cents"}}
+    log = Rollout().item("web_search_call", **search).item("web_search_call", **search)
+    log.call("update_plan", {"plan": []}).output("Plan updated")
+    seen = [(call.input.tool, call.input.searches, call.outcome) for call in calls(log)]
+    assert seen == [("web_search", 1, "ok"), ("web_search", 1, "ok"), ("update_plan", 0, "ok")]
+
+
+def test_a_spawn_names_its_subagent():
+    log = Rollout().call("spawn_agent", {"agent_type": "explorer"}, namespace="multi_agent_v1")
+    [call] = calls(log.output('{"agent_id":"thread-2","nickname":"Ada"}'))
+    assert (call.input.spawns, call.result.spawned) == ("explorer", "thread-2")
+
+
+@pytest.mark.parametrize("arguments", ['{"cmd": ', "", "[1]", '{"cmd": "echo \\ud800"}'])
+def test_a_call_with_broken_arguments_is_still_a_call(arguments):
+    log = Rollout().item("function_call", name="exec_command", call_id="c", arguments=arguments)
+    assert [call.input.tool for call in calls(log)] == ["exec_command"]

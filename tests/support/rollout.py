@@ -1,0 +1,120 @@
+"""A Codex thread told in a few words, as the lines of its rollout."""
+
+import json
+import uuid
+from datetime import UTC, datetime
+from pathlib import PurePath
+
+from ctxstats.events.formats import recognise
+from ctxstats.events.harvest import Harvest
+from ctxstats.events.lines import read_lines
+from ctxstats.signals.session import Session
+from story import START, Story
+
+SETUP = Story().setup
+
+_COUNTS = ("input", "cached_input", "cache_write_input", "output", "reasoning_output")
+
+
+def tokens(input=100, cached=0, written=0, output=10, reasoning=0):
+    """As Codex counts them: `input` includes the cache."""
+    counts = (input, cached, written, output, reasoning)
+    return {f"{name}_tokens": count for name, count in zip(_COUNTS, counts, strict=True)}
+
+
+def as_bytes(lines):
+    return b"".join(json.dumps(line, ensure_ascii=False).encode() + b"\n" for line in lines)
+
+
+def harvest_of(*logs, modified=START):
+    harvest = Harvest(SETUP.rules)
+    for log in logs:
+        data = log.data if isinstance(log, Rollout) else log
+        reading = recognise(data.splitlines(keepends=True), SETUP.rules)
+        read_lines(reading.reader(PurePath("/logs/a.jsonl"), harvest, modified), harvest, data)
+    return harvest
+
+
+def session_of(*logs, **options):
+    harvest = harvest_of(*logs, **options)
+    assert harvest.problems == []
+    [name] = {name for name, _ in harvest.events}
+    session = Session(name, SETUP.knowledge)
+    session.apply(event for _, event in harvest.events)
+    return session
+
+
+class Rollout:
+    """Each line takes a second."""
+
+    def __init__(self, thread=None, at=START, **meta):
+        self.id = thread or str(uuid.uuid4())
+        self.now = at
+        self.lines = []
+        self.total = tokens(0, output=0)
+        self.last_call = None
+        self.line("session_meta", id=self.id, cwd="/code/shop", cli_version="0.130.0", **meta)
+
+    @property
+    def data(self):
+        return as_bytes(self.lines)
+
+    def write(self, path):
+        path.write_bytes(self.data)
+        return path
+
+    def line(self, kind, /, **payload):
+        stamp = datetime.fromtimestamp(self.now, UTC).isoformat()
+        self.lines.append({"timestamp": stamp, "type": kind, "payload": payload})
+        self.now += 1
+        return self
+
+    def event(self, kind, /, **payload):
+        return self.line("event_msg", type=kind, **payload)
+
+    def item(self, kind, /, **payload):
+        return self.line("response_item", type=kind, **payload)
+
+    def message(self, role, *texts, **more):
+        content = [{"type": "input_text", "text": text} for text in texts]
+        return self.item("message", role=role, content=content, **more)
+
+    def prompt(self, text, model="gpt-5.5"):
+        turn = str(uuid.uuid4())
+        self.event("task_started", turn_id=turn).line("turn_context", turn_id=turn, model=model)
+        return self.message("user", text).event("user_message", message=text)
+
+    def say(self, text):
+        return self.event("agent_message", message=text).message("assistant", text)
+
+    def bill(self, *, count=True, record=False, **counts):
+        last = tokens(**counts)
+        self.total = {name: self.total[name] + last[name] for name in last}
+        if record:
+            self.line("token_usage_record", usage=last, thread_token_usage=self.total)
+        info = {"total_token_usage": self.total, "last_token_usage": last}
+        return self.event("token_count", info=info) if count else self
+
+    def call(self, name, arguments, kind="function_call", **more):
+        self.last_call = f"call_{uuid.uuid4().hex}"
+        asked = {"input": arguments} if kind == "custom_tool_call" else {}
+        asked = asked or {"arguments": json.dumps(arguments)}
+        return self.item(kind, name=name, call_id=self.last_call, **asked, **more)
+
+    def output(self, output):
+        return self.item("function_call_output", call_id=self.last_call, output=output)
+
+    def exited(self, code=0, output=""):
+        header = f"Chunk ID: 1a\nWall time: 0.2500 seconds\nProcess exited with code {code}"
+        return self.output(f"{header}\nOutput:\n{output}")
+
+    def shell(self, command, code=0, output=""):
+        return self.call("exec_command", {"cmd": command}).exited(code, output).bill()
+
+    def fork(self, **meta):
+        """A new thread that replays this one under new timestamps."""
+        child = Rollout(at=self.now + 3600, forked_from_id=self.id, **meta)
+        for line in self.lines:
+            child.line(line["type"], **line["payload"])
+        child.total = self.total
+        return child
