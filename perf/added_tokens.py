@@ -1,0 +1,16 @@
+"""Tokens added to a session: the real client's requests with us, beside those without."""
+
+from harness import Figure
+from real_sessions import requests_of_a_fixed_session
+
+
+def measure(wheel):
+    with wheel.home() as home:
+        without = requests_of_a_fixed_session(home)
+        home.run("install")
+        recorded = requests_of_a_fixed_session(home)
+        assert home.json("show")["session"]["recorded_live"], "the session was not recorded"
+    differing = sum(ours != theirs for ours, theirs in zip(recorded, without, strict=True))
+    sizes = [sum(map(len, requests)) for requests in (recorded, without)]
+    beside = f"{len(without)} requests: {sizes[0]:,} characters with us, {sizes[1]:,} without"
+    yield Figure("requests that differ", differing, "", 0, beside)

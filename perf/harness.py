@@ -1,0 +1,187 @@
+"""What the benchmarks share: the installed wheel, figures, clocks, and a made-up session."""
+
+import json
+import math
+import os
+import sqlite3
+import subprocess
+import time
+import uuid
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ctxstats.hooks.script import hook_command
+from installing import Environment
+from rig import Home, wait_until
+
+_WIRE_USAGE = {"input_tokens": 4, "output_tokens": 90, "cache_read_input_tokens": 40_000}
+
+
+@dataclass
+class Figure:
+    what: str
+    value: float
+    unit: str
+    at_most: float
+    beside: str
+
+    @property
+    def met(self):
+        return self.value <= self.at_most
+
+    def __str__(self):
+        figure = f"{self.what}: {self.value:.3g}{self.unit}, target {self.at_most:g}{self.unit}"
+        return f"  {'met   ' if self.met else 'MISSED'}  {figure}\n          {self.beside}"
+
+
+@dataclass
+class Wheel:
+    """An editable install slows every start, so only this is measured."""
+
+    command: Path
+    python: Path
+
+    @classmethod
+    def install(cls, folder):
+        environment = Environment(folder)
+        wheel = environment.build_wheel()
+        environment.pip("install", "--force-reinstall", "--no-deps", wheel)
+        environment.pip("install", wheel)
+        return cls(environment.command, folder / "bin/python")
+
+    def home(self):
+        return Home(command=self.command)
+
+    @contextmanager
+    def recording_home(self):
+        with self.home() as home:
+            home.run("install")
+            yield home
+
+
+def interleaved(rounds, *arms):
+    """What each arm returned in each round. The order rotates, and a first round warms up."""
+    results = [[] for _ in arms]
+    for turn in range(rounds + 1):
+        for offset in range(len(arms)):
+            index = (turn + offset) % len(arms)
+            results[index].append(arms[index]())
+    return [each[1:] for each in results]
+
+
+def milliseconds(action):
+    began = time.perf_counter()
+    action()
+    return (time.perf_counter() - began) * 1000
+
+
+def percentile(values, share):
+    return sorted(values)[math.ceil(share * len(values)) - 1]
+
+
+class Daemon:
+    """Its use of the machine, from /proc, so on Linux only."""
+
+    def __init__(self, home):
+        self._proc = Path("/proc", str(home.json("daemon", "status")["pid"]))
+
+    def cpu_seconds(self):
+        """Its own, and that of workers which have ended."""
+        fields = (self._proc / "stat").read_text().rpartition(")")[2].split()
+        return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
+    def resident_mb(self):
+        return resident_mb(self._proc.name)
+
+
+def resident_mb(pid):
+    """With its children's."""
+    proc = Path("/proc", str(pid))
+    own = int((proc / "statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+    children = (pid for file in proc.glob("task/*/children") for pid in file.read_text().split())
+    return own + sum(map(resident_mb, children))
+
+
+class Session:
+    """Writes what the client would for a run of shell calls, as fast as it is told to."""
+
+    def __init__(self, home):
+        self.id = str(uuid.uuid4())
+        self.calls = 0
+        self._home, self._paths = home, home.paths
+        self._log = home.path / f".claude/projects/project/{self.id}.jsonl"
+        self._log.parent.mkdir(parents=True, exist_ok=True)
+        self._log.touch()
+        self._command = ["/bin/sh", "-c", hook_command(self._paths)]
+        self.fire(self._payload("SessionStart", source="startup"))
+
+    def fire(self, payload):
+        subprocess.run(self._command, input=payload, env=self._home.env, check=True)
+
+    def next_call(self):
+        """Its PreToolUse payload, its PostToolUse payload, and its lines of the transcript."""
+        self.calls += 1
+        call, inputs = f"toolu_{uuid.uuid4().hex}", {"command": f"cat src/part_{self.calls}.py"}
+        output = "".join(f"def step_{self.calls}_{n}(order): ...\n" for n in range(30))
+        about = {"tool_name": "Bash", "tool_use_id": call, "tool_input": inputs}
+        post = {"tool_response": {"stdout": output}, "duration_ms": 5 + self.calls % 90}
+        use = {"type": "tool_use", "id": call, "name": "Bash", "input": inputs}
+        reply = {"id": f"msg_{call}", "model": "claude-sonnet-4-5", "usage": _WIRE_USAGE}
+        result = {"type": "tool_result", "tool_use_id": call, "content": output}
+        lines = self._line("assistant", **reply, content=[use])
+        lines += self._line("user", content=[result])
+        return (
+            self._payload("PreToolUse", **about),
+            self._payload("PostToolUse", **about, **post),
+            lines,
+        )
+
+    def finish_call(self, post, lines):
+        self.fire(post)
+        self._append(lines)
+
+    def call(self):
+        pre, post, lines = self.next_call()
+        self.fire(pre)
+        self.finish_call(post, lines)
+
+    def fast_forward(self, calls):
+        """Straight into the spool, since tens of thousands of shells would take minutes."""
+        for _ in range(calls):
+            *payloads, lines = self.next_call()
+            for index, payload in enumerate(payloads):
+                (self._paths.spool / f"{self.id}-{self.calls}-{index}.json").write_bytes(payload)
+            self._append(lines)
+        self.wait_until_recorded()
+
+    def wait_until_recorded(self):
+        def is_recorded():
+            done = self._home.run("show", self.id, "--json", check=False)
+            shown = json.loads(done.stdout or '{"partial": true}')
+            return not shown["partial"] and shown["session"]["requests"] == self.calls
+
+        assert wait_until(is_recorded, seconds=900), "the daemon did not catch up"
+
+    @contextmanager
+    def stored_calls(self):
+        """A function that counts its calls in the store, without asking the daemon to catch up."""
+        query = "SELECT total(tool_calls) FROM sessions WHERE id = ?"
+        with closing(sqlite3.connect(f"{self._paths.database.as_uri()}?mode=ro", uri=True)) as db:
+            yield lambda: db.execute(query, (self.id,)).fetchone()[0]
+
+    def _append(self, lines):
+        with self._log.open("a") as log:
+            log.write(lines)
+
+    def _payload(self, event, **fields):
+        where = {"cwd": str(self._home.project), "transcript_path": str(self._log)}
+        return json.dumps(
+            {"hook_event_name": event, "session_id": self.id} | where | fields
+        ).encode()
+
+    def _line(self, kind, **message):
+        line = {"type": kind, "uuid": str(uuid.uuid4()), "sessionId": self.id, "message": message}
+        stamp = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        return json.dumps(line | {"timestamp": stamp, "cwd": str(self._home.project)}) + "\n"

@@ -1,0 +1,31 @@
+"""`show --json` with the daemon running, beside a bare start of the same Python."""
+
+import subprocess
+from statistics import median
+
+from harness import Figure, Session, interleaved, milliseconds
+
+CALLS, ROUNDS = 200, 40
+
+
+def run_ms(home, *command):
+    options = {"env": home.env, "cwd": home.project, "stdout": subprocess.DEVNULL}
+    return milliseconds(lambda: subprocess.run(command, check=True, **options))
+
+
+def measure(wheel):
+    with wheel.recording_home() as home:
+        session = Session(home)
+        session.fast_forward(CALLS)
+
+        def show_after_a_call():
+            session.call()
+            return run_ms(home, wheel.command, "show", "--json")
+
+        def show_at_rest():
+            return run_ms(home, wheel.command, "show", "--json")
+
+        arms = (lambda: run_ms(home, wheel.python, "-c", "pass"), show_at_rest, show_after_a_call)
+        bare, at_rest, working = map(median, interleaved(ROUNDS, *arms))
+    for when, ms in (("at rest", at_rest), ("right after a call", working)):
+        yield Figure(when, ms / bare, "×", 8, f"{ms:.0f} ms against {bare:.1f} ms")
