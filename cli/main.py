@@ -28,6 +28,8 @@ GROUPS = {
     },
     "Data in and out": {
         "import": "read the logs of past Claude Code and Codex sessions",
+        "emit": "send a plugin's report, as JSON on standard input",
+        "annotate": "attach a task's relevant files, name or tags to a session",
         "store": "prune old text, forget a session or project, or rebuild",
     },
 }
@@ -85,7 +87,9 @@ def _dispatch(words: list[str]) -> int:
         print(f"ctx-stats {__version__}")
         return 0
     if first in COMMANDS:
-        args = parser_of(first).parse_args(words[1:])
+        parser = parser_of(first)
+        prepare = parser.get_default("prepare")
+        args = parser.parse_args(prepare(words[1:], parser) if prepare else words[1:])
     elif not first or first.startswith("-"):
         args = parser_of("overview").parse_args(words)
     else:

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from recording import QuickHome
 from rig import Home, packages
 from story import Story
 
@@ -34,6 +35,12 @@ def _guard(tmp_path_factory):
 def home(tmp_path_factory):
     # Not in tmp_path, whose long name would move the daemon's socket out of the home.
     with Home(tmp_path_factory.mktemp("home")) as made:
+        yield made
+
+
+@pytest.fixture
+def quick(tmp_path_factory):
+    with QuickHome(tmp_path_factory.mktemp("home")) as made:
         yield made
 
 
