@@ -1,14 +1,12 @@
 """Tokens added to a session: the real client's requests with us, beside those without."""
 
 from harness import Figure
-from real_sessions import requests_of_a_fixed_session
+from real_sessions import requests_without_and_with_us
 
 
 def measure(wheel):
     with wheel.home() as home:
-        without = requests_of_a_fixed_session(home)
-        home.run("install")
-        recorded = requests_of_a_fixed_session(home)
+        without, recorded = requests_without_and_with_us(home)
         assert home.json("show")["session"]["recorded_live"], "the session was not recorded"
     differing = sum(ours != theirs for ours, theirs in zip(recorded, without, strict=True))
     sizes = [sum(map(len, requests)) for requests in (recorded, without)]

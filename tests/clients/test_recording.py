@@ -5,7 +5,7 @@ import signal
 import time
 
 import pytest
-from real_sessions import USAGE, bash, requests_of_a_fixed_session, settled
+from real_sessions import USAGE, bash, requests_without_and_with_us, settled
 from rig import Model, Tokens, say, step, wait_until
 
 pytestmark = pytest.mark.clients
@@ -20,10 +20,9 @@ def assert_no_error_showed(home, result):
 
 
 def test_the_model_gets_the_same_requests_with_and_without_us(home):
-    without = requests_of_a_fixed_session(home)
-    home.run("install")
+    without, recorded = requests_without_and_with_us(home)
 
-    assert requests_of_a_fixed_session(home) == without
+    assert recorded == without
     expected = {"requests": len(without), "compactions": 1, "recorder.coverage": (5, 5)}
     assert settled(home, expected) == expected
 
