@@ -33,7 +33,7 @@ class Hello(Message):
 class CatchUp(Message):
     """Take everything that is waiting, and bring the readings up to date."""
 
-    patience: float = 2.0
+    patience: float = 4.0
 
 
 class Import(Message):

@@ -9,10 +9,11 @@ from sqlite3 import Connection as Db
 from ..errors import UserError
 from ..paths import Paths
 from ..protocol import CatchUp, Connection, Done, OnProgress, Operation
-from ..store.database import open_for_reading
+from ..store.database import needs_migration, open_for_reading
 from ..views.documents import document
 
-_LOCK_SECONDS = 2
+_LOCK_SECONDS = 30
+"""How long a change waits for a daemon that is still starting, or for another command."""
 
 
 class Answering:
@@ -60,6 +61,12 @@ def answering(paths: Paths | None = None) -> Iterator[Answering]:
         yield Answering(db, done.partial)
 
 
+def migrate_store(paths: Paths) -> None:
+    """For a command that reads the store without asking for a catch-up."""
+    if needs_migration(paths.database):
+        perform(paths, CatchUp(patience=0))
+
+
 def _catch_up(paths: Paths) -> Done:
     operation = CatchUp()
     if done := _through_daemon(paths, operation, operation.patience + 3, None):
@@ -76,7 +83,7 @@ def perform(
     on_progress: OnProgress | None = None,
 ) -> Done:
     """Through the daemon or, with none running, by taking the lock."""
-    deadline = time.monotonic() + _LOCK_SECONDS
+    deadline = time.monotonic() + (timeout / 2 if timeout else _LOCK_SECONDS)
     while True:
         done = _through_daemon(paths, operation, timeout, on_progress)
         if done is None:
@@ -87,7 +94,7 @@ def perform(
         if done:
             return done
         if time.monotonic() > deadline:
-            raise UserError("Another ctx-stats process is writing, and can't be reached.")
+            raise UserError("Another ctx-stats command is writing. Try again when it is done.")
         time.sleep(0.05)
 
 

@@ -22,6 +22,7 @@ from ..paths import Paths
 from ..store import bookkeeping
 from ..store.database import damaged, open_for_reading
 from ..views.numbers import counted, when
+from .asking import migrate_store
 
 _ARRIVAL_SECONDS = 12
 _INSTALL = "Run `ctx-stats install`."
@@ -35,8 +36,10 @@ class Check(Struct):
 
 
 def run_checks(paths: Paths, project: Path) -> Iterator[Check]:
-    yield from _state_folder(paths)
-    yield from _settings(paths)
+    state, config = _state_folder(paths), _config(paths)
+    yield from (state, config)
+    for problem in Profiles.load(paths.profiles).problems:
+        yield Check("profiles", "failed", problem, "Correct it. The other profiles still load.")
     registrations = health.registered_commands(paths, project)
     yield from _hooks(paths, registrations)
     for obstacle in health.obstacles(project):
@@ -44,44 +47,41 @@ def run_checks(paths: Paths, project: Path) -> Iterator[Check]:
     store = _store(paths)
     yield store
     command = next((each.command for each in registrations if each.is_current), None)
-    if store.status == "ok":
+    # After any of these faults, the rest would only fail too and name the wrong fix.
+    if {state.status, config.status, store.status} == {"ok"}:
         if command and paths.hook_script.exists():
             yield _test_event(paths, command)
         yield _daemon(paths)
+    if store.status == "ok":
         yield _set_aside(paths)
 
 
-def _state_folder(paths: Paths) -> Iterator[Check]:
+def _state_folder(paths: Paths) -> Check:
     if not paths.state.is_dir():
-        yield Check("state", "failed", f"{paths.state} does not exist.", _INSTALL)
-        return
+        return Check("state", "failed", f"{paths.state} does not exist.", _INSTALL)
     foreign = [
         f for f in (paths.state, paths.spool) if f.exists() and f.stat().st_uid != os.geteuid()
     ]
     if foreign:
         fix = f"Run `sudo chown -R {os.geteuid()}` on it, or set CTX_STATS_HOME to your own folder."
-        yield Check("state", "failed", f"{foreign[0]} belongs to another user.", fix)
-    elif not os.access(paths.spool, os.W_OK):
-        yield Check("state", "failed", f"Hooks can't write to {paths.spool}.", _INSTALL)
-    elif paths.state.stat().st_mode & 0o077:
-        yield Check("state", "failed", f"Others can read {paths.state}.", "Run `chmod 700` on it.")
-    elif warning := network_warning(paths.state):
+        return Check("state", "failed", f"{foreign[0]} belongs to another user.", fix)
+    if not os.access(paths.spool, os.W_OK):
+        return Check("state", "failed", f"Hooks can't write to {paths.spool}.", _INSTALL)
+    if paths.state.stat().st_mode & 0o077:
+        return Check("state", "failed", f"Others can read {paths.state}.", "Run `chmod 700` on it.")
+    if warning := network_warning(paths.state):
         problem, _, fix = warning.partition("corrupted. ")
-        yield Check("state", "failed", f"{problem}corrupted.", fix)
-    else:
-        yield Check("state", "ok", f"{paths.state} is private and writable.")
+        return Check("state", "failed", f"{problem}corrupted.", fix)
+    return Check("state", "ok", f"{paths.state} is private and writable.")
 
 
-def _settings(paths: Paths) -> Iterator[Check]:
+def _config(paths: Paths) -> Check:
     try:
         load_config(paths)
     except UserError as error:
-        yield Check("config", "failed", str(error), "Correct that line, or remove it.")
-    else:
-        found = "is valid" if paths.config.exists() else "does not exist, so the defaults hold"
-        yield Check("config", "ok", f"{paths.config} {found}.")
-    for problem in Profiles.load(paths.profiles).problems:
-        yield Check("profiles", "failed", problem, "Correct it. The other profiles still load.")
+        return Check("config", "failed", str(error), "Correct that line, or remove it.")
+    found = "is valid" if paths.config.exists() else "does not exist, so the defaults hold"
+    return Check("config", "ok", f"{paths.config} {found}.")
 
 
 def _hooks(paths: Paths, registrations: list[health.Registration]) -> Iterator[Check]:
@@ -107,6 +107,7 @@ def _hooks(paths: Paths, registrations: list[health.Registration]) -> Iterator[C
 
 def _store(paths: Paths) -> Check:
     try:
+        migrate_store(paths)
         with closing(open_for_reading(paths.database)) as db:
             if problem := bookkeeping.integrity_problem(db):
                 raise sqlite3.DatabaseError(problem)
@@ -160,5 +161,5 @@ def _set_aside(paths: Paths) -> Check:
         return Check("set aside", "ok", "Every payload and line could be read.")
     lines = [f"{counted(count, 'payload or line', 'payloads or lines')} could not be read:"]
     lines += [f"{when(each.at)}  {each.place}: {each.reason}" for each in latest]
-    fix = "All else was recorded. The store's `problems` table keeps each, redacted."
+    fix = "All else was recorded. The store's `problems` table keeps the latest, redacted."
     return Check("set aside", "warning", "\n".join(lines), fix)

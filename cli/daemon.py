@@ -39,14 +39,14 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _run_in_foreground(paths: Paths) -> None:
-    from ..daemon.own_log import start_logging
+    from ..daemon.own_log import own_log
     from ..daemon.service import run_daemon
     from .followers import followers
 
     os.umask(0o077)
     paths.create()
-    start_logging(paths, also_to_stderr=True)
-    run_daemon(paths, followers(paths), take_over=True)
+    with own_log(paths, also_to_stderr=True):
+        run_daemon(paths, followers(paths), take_over=True)
 
 
 def _show_status(paths: Paths, as_json: bool) -> None:

@@ -34,20 +34,20 @@ def serve(state: str, config_folder: str) -> None:
     import logging
     from pathlib import Path
 
-    from ..daemon.own_log import start_logging
+    from ..daemon.own_log import own_log
     from ..paths import Paths
 
     os.umask(0o077)
     paths = Paths(Path(state), Path(config_folder))
-    start_logging(paths, also_to_stderr=False)
-    try:
-        from ..daemon.service import run_daemon
-        from .followers import followers
+    with own_log(paths):
+        try:
+            from ..daemon.service import run_daemon
+            from .followers import followers
 
-        run_daemon(paths, followers(paths), take_over=False)
-    except Exception:
-        logging.exception("The daemon could not run")
-        sys.exit(1)
+            run_daemon(paths, followers(paths), take_over=False)
+        except Exception:
+            logging.exception("The daemon could not run")
+            sys.exit(1)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from ..config import Config
@@ -33,7 +34,10 @@ class Summaries:
     def session_forgotten(self, session: str, config: Config) -> None:
         for folder in {config.summary_folder(self._paths), self._paths.summaries}:
             for ending in ("md", "json"):
-                (folder / f"{_file_name(session)}.{ending}").unlink(missing_ok=True)
+                file = folder / f"{_file_name(session)}.{ending}"
+                with suppress(NotADirectoryError):
+                    file.unlink(missing_ok=True)
+                    _draft_of(file).unlink(missing_ok=True)
 
 
 def _file_name(session: str) -> str:
@@ -41,7 +45,11 @@ def _file_name(session: str) -> str:
     return session if re.fullmatch(r"\w[\w.-]{0,150}", session) else f"session-{digest(session)}"
 
 
+def _draft_of(file: Path) -> Path:
+    return file.with_name(f".{file.name}.new")
+
+
 def _replace(file: Path, content: bytes) -> None:
-    draft = file.with_name(f".{file.name}.new")
+    draft = _draft_of(file)
     draft.write_bytes(content)
     os.replace(draft, file)

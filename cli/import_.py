@@ -15,7 +15,7 @@ from ..store.filters import Filters
 from ..store.sessions import count_sessions
 from ..views.numbers import counted, money
 from . import options
-from .asking import print_json, warn
+from .asking import migrate_store, print_json, warn
 from .progress import perform_patiently
 
 _MOST_NAMED = 10
@@ -37,6 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
+    migrate_store(paths)
     with closing(open_for_reading(paths.database)) as db:
         known_before = count_sessions(db, Filters())
         usual = [*map(str, log_folders()), *bookkeeping.roots(db)]

@@ -49,7 +49,7 @@ def filters_of(args: argparse.Namespace, db: Connection) -> Filters:
         raise UserError("--since is not before --until, so nothing can match.")
     projects = None
     if args.project is not None:
-        projects = _projects_at(db, args.project) or _projects_named(db, args.project)
+        projects = projects_called(db, args.project) or _project_above(db, args.project)
         if not projects:
             warn(f"No session is in '{args.project}'. `ctx-stats usage --by project` lists them.")
     return Filters(since=args.since, until=args.until, projects=projects)
@@ -61,7 +61,8 @@ def chosen_session(prefix: str | None, args: argparse.Namespace, db: Connection)
         return find_session(db, prefix)
     filters = filters_of(args, db)
     if filters.projects is None:
-        here = Filters(since=filters.since, until=filters.until, projects=_projects_at(db, "."))
+        projects = _projects_at(db, ".") or _project_above(db, ".")
+        here = Filters(since=filters.since, until=filters.until, projects=projects)
         if latest := list_sessions(db, here, limit=1):
             return latest[0].id
     if latest := list_sessions(db, filters, limit=1):
@@ -76,9 +77,12 @@ def chosen_session(prefix: str | None, args: argparse.Namespace, db: Connection)
     )
 
 
+def projects_called(db: Connection, name: str) -> tuple[str, ...]:
+    return _projects_at(db, name) or _projects_named(db, name)
+
+
 def _projects_at(db: Connection, folder: str) -> tuple[str, ...]:
-    """The project that this folder is, or is inside."""
-    known = known_projects(db)
+    """The project that this folder is, or whose repository it is in."""
     try:
         typed = os.path.abspath(os.path.expanduser(folder))
     except OSError:
@@ -86,11 +90,18 @@ def _projects_at(db: Connection, folder: str) -> tuple[str, ...]:
     real = os.path.realpath(typed)
     checkout = find_checkout(real)
     spellings = {typed, real, checkout.project if checkout else real}
-    if found := {project for project, cwd in known if spellings & {project, cwd}}:
-        return tuple(sorted(found))
-    above = [
-        p for p, _ in known if real.startswith(p + "/") and os.path.isdir(real) and not checkout
-    ]
+    return tuple(sorted({p for p, cwd in known_projects(db) if spellings & {p, cwd}}))
+
+
+def _project_above(db: Connection, folder: str) -> tuple[str, ...]:
+    """A guess, for a folder that is in no repository: the nearest project that holds it."""
+    try:
+        real = os.path.realpath(os.path.expanduser(folder))
+    except OSError:
+        return ()
+    if not os.path.isdir(real) or find_checkout(real):
+        return ()
+    above = [project for project, _ in known_projects(db) if real.startswith(project + "/")]
     return (max(above, key=len),) if above else ()
 
 

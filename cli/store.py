@@ -1,10 +1,12 @@
 """`ctx-stats store`: prune old text, forget sessions, or rebuild what is derived."""
 
 import argparse
+from sqlite3 import Connection
 
 from ..errors import UserError
 from ..paths import Paths
 from ..protocol import Forget, Prune, Rebuild
+from ..store.filters import Filters
 from ..store.sessions import find_session, list_sessions
 from ..views.numbers import counted
 from . import options
@@ -28,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     forget = actions.add_parser("forget", help="remove sessions for good")
     forget.add_argument("sessions", nargs="*", metavar="SESSION", help="the start of its id")
     forget.add_argument("--project", help="every session so far of this project")
-    forget.set_defaults(act=_forget, since=None, until=None)
+    forget.set_defaults(act=_forget)
 
     rebuild = actions.add_parser("rebuild", help="work out every table again from the events")
     rebuild.set_defaults(act=_rebuild)
@@ -55,16 +57,24 @@ def _forget(args: argparse.Namespace, paths: Paths) -> None:
         sessions = [find_session(store.db, prefix) for prefix in args.sessions]
         folders: list[str] = []
         if args.project:
-            filters = options.filters_of(args, store.db)
-            if len(filters.projects or ()) != 1:
-                listed = "".join(f"\n  {project}" for project in filters.projects or ())
-                raise UserError(f"Nothing was forgotten. Give one project's folder.{listed}")
+            filters = Filters(projects=(_one_project(store.db, args.project),))
             for session in list_sessions(store.db, filters):
                 sessions.append(session.id)
                 folders += filter(None, (session.project, session.cwd))
     operation = Forget(list(dict.fromkeys(sessions)), list(dict.fromkeys(folders)))
     count = perform_patiently(paths, operation).count
     print(f"Forgot {counted(count, 'session')}. The client's own logs are left as they are.")
+
+
+def _one_project(db: Connection, name: str) -> str:
+    """With no guessing, since forgetting can't be undone."""
+    projects = options.projects_called(db, name)
+    if not projects:
+        raise UserError(f"No session is in '{name}'. `ctx-stats usage --by project` lists them.")
+    if len(projects) > 1:
+        listed = "".join(f"\n  {project}" for project in projects)
+        raise UserError(f"Nothing was forgotten. Give one project's folder:{listed}")
+    return projects[0]
 
 
 def _rebuild(_: argparse.Namespace, paths: Paths) -> None:

@@ -10,6 +10,7 @@ from ..protocol import CatchUp, Done, OnProgress, Operation, Progress
 from .duties import Duties
 from .lock import WriterLock
 from .operations import carry_out
+from .own_log import own_log
 from .recorder import Follower, open_recorder
 
 
@@ -26,7 +27,8 @@ def perform_alone(
         return None
     users_mask = os.umask(0o077)
     try:
-        return anyio.run(_perform, paths, operation, followers, on_progress)
+        with own_log(paths):
+            return anyio.run(_perform, paths, operation, followers, on_progress)
     finally:
         os.umask(users_mask)
         lock.release()

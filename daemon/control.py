@@ -64,6 +64,8 @@ def stop(paths: Paths, only: int | None = None) -> bool:
     for request in (signal.SIGTERM, signal.SIGKILL):
         with suppress(ProcessLookupError):
             os.kill(pid, request)
+            # One that was suspended can't act on the request until it runs.
+            os.kill(pid, signal.SIGCONT)
         if _wait_until(lambda: locking_daemon(paths) != pid):
             return True
     raise UserError(f"The daemon (pid {pid}) does not stop, even when killed.")

@@ -56,16 +56,21 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
         return []
 
 
+def is_transcript(path: str) -> bool:
+    """A payload can name anything."""
+    return path.endswith(".jsonl") and os.path.isabs(path) and "\0" not in path
+
+
 def session_logs(transcript: str) -> Iterator[LogFile]:
     """A session's transcript, and those of its subagents."""
-    if transcript.endswith(".jsonl") and os.path.isabs(transcript):
+    if is_transcript(transcript):
         transcript = os.path.realpath(transcript)
         yield from find_logs(transcript)
         yield from find_logs(os.path.join(transcript.removesuffix(".jsonl"), "subagents"))
 
 
 def root_of(transcript: str) -> str:
-    """What to follow for this transcript: the client's `projects` folder, or the file alone."""
+    """What to remember for this transcript: the client's `projects` folder, or the file alone."""
     projects = os.path.dirname(os.path.dirname(transcript))
     return os.path.realpath(projects) if os.path.basename(projects) == "projects" else transcript
 

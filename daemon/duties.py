@@ -8,7 +8,7 @@ from contextlib import suppress
 import anyio
 
 from ..protocol import Prune
-from .lock import LEASE_SECONDS, renew_lease
+from .lock import LEASE_SECONDS, end_lease, renew_lease
 from .recorder import Recorder
 from .retention import prune
 from .watching import Watcher
@@ -32,8 +32,10 @@ class Duties:
         self._lease_at = 0.0
 
     @property
-    def may_have_missed_logs(self) -> bool:
-        return self._watch_logs() or self._logs.failed or time.monotonic() >= self._sweep_at
+    def question_needs_sweep(self) -> bool:
+        """A watcher lags, so it is relied on only where looking at every log would take long."""
+        blind = self._watch_logs() or self._logs.failed or time.monotonic() >= self._sweep_at
+        return blind or self._recorder.tailer.sweep_is_cheap
 
     async def run(self) -> None:
         async with anyio.create_task_group() as tasks:
@@ -48,8 +50,7 @@ class Duties:
             finally:
                 self._spool.stop()
                 self._logs.stop()
-                with suppress(OSError):
-                    self._recorder.paths.lease.unlink()
+                end_lease(self._recorder.paths)
 
     async def _repeat(self, duty: Callable[[], Awaitable[float]]) -> None:
         """A duty returns how long to wait. A full disk or a locked store must not end it."""
@@ -67,7 +68,6 @@ class Duties:
             renew_lease(self._recorder.paths)
             self._lease_at = time.time()
         self._spool.watch([str(self._recorder.paths.spool)])
-        await self._recorder.reload_settings()
         await self._recorder.take_spool()
         return _POLL_SECONDS if self._spool.failed else _TICK_SECONDS
 
@@ -91,7 +91,7 @@ class Duties:
         return _PRUNE_SECONDS
 
     def _watch_logs(self) -> bool:
-        if restarted := self._logs.watch(list(self._recorder.tailer.roots)):
+        if restarted := self._logs.watch(self._recorder.tailer.followed):
             self._sweep_at = 0.0
         return restarted
 

@@ -75,6 +75,13 @@ def renew_lease(paths: Paths) -> None:
     draft.replace(paths.lease)
 
 
+def end_lease(paths: Paths) -> None:
+    """Only our own: in a state folder that was made anew, it is the next daemon's."""
+    with suppress(OSError):
+        if paths.lease.read_text() == f"{os.getpid()}\n":
+            paths.lease.unlink()
+
+
 def _pid_space() -> str:
     """A container can share the state folder, and its pids mean nothing here."""
     try:

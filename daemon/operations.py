@@ -25,7 +25,9 @@ async def carry_out(operation: Operation, recorder: Recorder, tell: Tell, *, swe
         case Import():
             return await _import(operation, recorder, tell)
         case Forget():
-            return await forget(recorder, operation)
+            done = await forget(recorder, operation)
+            await recorder.settle(everything=True)
+            return done
         case Prune():
             count = await prune(recorder.writer, operation)
             return await _finish(recorder, tell, count)

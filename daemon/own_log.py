@@ -1,6 +1,8 @@
-"""The daemon's own log: rotated, private and redacted."""
+"""The writer's own log: rotated, private and redacted."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from logging.handlers import RotatingFileHandler
 
 from ..events.redaction import redact
@@ -14,15 +16,20 @@ class _Redacting(logging.Formatter):
         return redact(super().format(record))
 
 
-def start_logging(paths: Paths, *, also_to_stderr: bool) -> None:
-    handlers: list[logging.Handler] = [
-        RotatingFileHandler(
-            paths.log, maxBytes=1_000_000, backupCount=2, encoding="utf-8", errors="replace"
-        )
-    ]
-    if also_to_stderr:
-        handlers.append(logging.StreamHandler())
+@contextmanager
+def own_log(paths: Paths, *, also_to_stderr: bool = False) -> Iterator[None]:
+    file = RotatingFileHandler(
+        paths.log, maxBytes=1_000_000, backupCount=2, encoding="utf-8", errors="replace", delay=True
+    )
+    handlers: list[logging.Handler] = [file, logging.StreamHandler()] if also_to_stderr else [file]
+    everything = logging.getLogger()
+    logging.getLogger(__name__.partition(".")[0]).setLevel(logging.INFO)
     for handler in handlers:
         handler.setFormatter(_Redacting("%(asctime)s %(levelname)s %(message)s"))
-    logging.basicConfig(level=logging.INFO, handlers=handlers, force=True)
-    logging.getLogger("watchfiles").setLevel(logging.WARNING)
+        everything.addHandler(handler)
+    try:
+        yield
+    finally:
+        for handler in handlers:
+            everything.removeHandler(handler)
+            handler.close()

@@ -1,6 +1,7 @@
 """Everything that the writer can be asked to do. The daemon and a lone command share it."""
 
 import logging
+import os
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing
@@ -40,22 +41,36 @@ class Follower(Protocol):
 
 class Recorder:
     def __init__(
-        self, paths: Paths, writer: Writer, reads: Connection, followers: Sequence[Follower]
+        self,
+        paths: Paths,
+        writer: Writer,
+        followers: Sequence[Follower],
+        reads: Connection,
+        tailers_reads: Connection,
     ) -> None:
         self.paths = paths
         self.writer = writer
         self.reads = reads
         self.followers = followers
         self.backlog = Backlog(writer, paths.database)
-        self.tailer = Tailer(writer, self.backlog, reads)
+        self.tailer = Tailer(writer, self.backlog, tailers_reads)
         self.warning: str | None = None
+        self._store_file = paths.database.stat()
         self._stamp = ""
+        self._settings_turn = anyio.Lock()
         self._spool_turn = anyio.Lock()
         self._settle_turn = anyio.Lock()
 
+    @property
+    def store_is_in_place(self) -> bool:
+        """False once the file that we write to has been moved aside or deleted."""
+        try:
+            return os.path.samestat(self._store_file, self.paths.database.stat())
+        except OSError:
+            return False
+
     async def catch_up(self, *, sweep: bool) -> None:
         """Do all that is waiting, but for what is so large that it goes to the backlog."""
-        await self.reload_settings()
         await self.take_spool()
         await self.tailer.read_new(sweep=sweep)
         await self.settle(everything=True)
@@ -63,7 +78,9 @@ class Recorder:
     async def take_spool(self) -> None:
         async with self._spool_turn:
             files = await anyio.to_thread.run_sync(spool.waiting, self.paths.spool)
-            while files:
+            # After the listing, so that `text = false` holds for the very next event.
+            await self.reload_settings()
+            while files and self.store_is_in_place:
                 batch, taken = await anyio.to_thread.run_sync(
                     spool.read_some, files, self.writer.setup.rules, time.time()
                 )
@@ -93,10 +110,12 @@ class Recorder:
 
     async def reload_settings(self) -> None:
         """Take up a changed configuration or profile. A broken one leaves the last in force."""
-        stamp = settings_stamp(self.paths)
-        if stamp == self._stamp:
-            return
-        self._stamp = stamp
+        async with self._settings_turn:
+            if (stamp := settings_stamp(self.paths)) != self._stamp:
+                await self._load_settings(stamp)
+                self._stamp = stamp
+
+    async def _load_settings(self, stamp: str) -> None:
         try:
             setup = Setup.load(self.paths)
         except UserError as error:
@@ -124,8 +143,10 @@ class Recorder:
                 for follower in self.followers:
                     try:
                         await anyio.to_thread.run_sync(follower.session_rested, report, config)
-                    except (OSError, UserError) as error:
-                        logger.warning("After session %s: %s", session, error)
+                    except Exception as error:  # noqa: BLE001 (the border of one follower)
+                        # Not the whole id, which `store forget` could not take out of the log.
+                        cause = f"{type(error).__name__}: {error}".replace(session, session[:8])
+                        logger.warning("After session %.8s: %s", session, cause)
                 await derived.mark_rested(db, session)
 
 
@@ -134,5 +155,8 @@ async def open_recorder(paths: Paths, followers: Sequence[Follower]) -> AsyncIte
     """The caller holds the writer's lock."""
     setup = Setup.load(paths)
     async with connect(paths.database) as db:
-        with closing(open_for_reading(paths.database)) as reads:
-            yield Recorder(paths, Writer(db, setup), reads, followers)
+        with (
+            closing(open_for_reading(paths.database)) as reads,
+            closing(open_for_reading(paths.database)) as tailers_reads,
+        ):
+            yield Recorder(paths, Writer(db, setup), followers, reads, tailers_reads)

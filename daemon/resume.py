@@ -1,10 +1,12 @@
 """Taking up a log where the store says that reading stopped."""
 
+import os
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ..events.harvest import Rules
+from ..events.harvest import Harvest, Rules
 from ..store.bookkeeping import FORGOTTEN, source_cursor
+from ..store.rows import SourceRow
 from .batch import Batch
 from .discovery import LogFile
 from .logfile import is_finished, read_chunk
@@ -19,5 +21,14 @@ def read_next(db: Connection, log: LogFile, rules: Rules, batch: Batch, budget: 
     reader, cursor = source_cursor(db, log.path)
     if reader == FORGOTTEN:
         return Chunk(finished=True, size=0)
-    row, size = read_chunk(log, cursor if reader == rules.version else None, rules, batch, budget)
+    saved = cursor if reader == rules.version else None
+    try:
+        row, size = read_chunk(log, saved, rules, batch, budget)
+    except Exception as error:  # noqa: BLE001 (the border of one file: it costs only itself)
+        # Marked as read, so that it is left alone until it changes.
+        row, size = SourceRow(os.fsencode(log.path), log.size, log.mtime_ns, rules.version, b""), 0
+        harvest = Harvest(rules)
+        harvest.set_aside(0, f"can't be read: {type(error).__name__}: {error}", b"")
+        batch.add(harvest, log.path)
+        batch.rows.sources.append((row, 0))
     return Chunk(is_finished(row), size)

@@ -22,7 +22,8 @@ async def prune(writer: Writer, operation: Prune) -> int:
         if settings.max_text_days:
             before = time.time() - settings.max_text_days * _DAY
 
-    pruned = 0 if before is None else await _prune_before(writer, before)
+    # A date still to come would also keep out text that is yet to be written.
+    pruned = 0 if before is None else await _prune_before(writer, min(before, time.time()))
     while megabytes is not None:
         async with writer.exclusively() as db:
             used = await space.used_bytes(db)
@@ -71,7 +72,7 @@ async def forget(recorder: Recorder, operation: Forget) -> Done:
             holders |= await forgetting.forget_session(db, session, now)
             for follower in recorder.followers:
                 follower.session_forgotten(session, writer.setup.config)
-        writer.unload(operation.sessions)
+        writer.unload([*operation.sessions, *holders])
     async with writer.exclusively() as db:
         is_clean = await space.rewrite_file(db)
 

@@ -5,6 +5,7 @@ import os
 import sqlite3
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import anyio
 import msgspec
@@ -39,20 +40,35 @@ class Server:
         self._recorder = recorder
         self._duties = duties
         self.hello = Hello(os.getpid(), __version__, installed_at(), time.time())
+        self._socket_file: os.stat_result | None = None
+
+    @property
+    def is_reachable(self) -> bool:
+        """False once a cleaner of /tmp has taken our socket, or another daemon its name."""
+        try:
+            found = self._recorder.paths.socket.stat()
+        except OSError:
+            return False
+        return self._socket_file is not None and os.path.samestat(found, self._socket_file)
 
     async def run(self, *, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
         path = self._recorder.paths.socket
         make_private_folder(path.parent)
         path.unlink(missing_ok=True)
-        try:
-            async with await anyio.create_unix_listener(path, mode=0o600) as listener:
-                task_status.started()
+        async with await anyio.create_unix_listener(path, mode=0o600) as listener:
+            self._socket_file = path.stat()
+            task_status.started()
+            try:
                 await listener.serve(self._serve)
-        finally:
-            with suppress(OSError):
+            finally:
+                self._remove_socket(path)
+
+    def _remove_socket(self, path: Path) -> None:
+        with suppress(OSError):
+            if self.is_reachable:
                 path.unlink()
-                if path.parent != self._recorder.paths.state:
-                    path.parent.rmdir()
+            if path.parent != self._recorder.paths.state:
+                path.parent.rmdir()
 
     async def _serve(self, stream: SocketStream) -> None:
         async def tell(message: Message) -> None:
@@ -74,7 +90,7 @@ class Server:
         except (ValueError, RecursionError) as error:
             return Failed(f"The daemon can't read this request ({error}). Upgrade ctx-stats.")
         try:
-            sweep = self._duties.may_have_missed_logs
+            sweep = self._duties.question_needs_sweep
             return await carry_out(operation, self._recorder, tell, sweep=sweep)
         except UserError as error:
             return Failed(str(error))

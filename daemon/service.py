@@ -14,7 +14,7 @@ from ..paths import Paths
 from ..protocol import installed_at
 from . import control
 from .duties import Duties
-from .lock import WriterLock, locking_daemon
+from .lock import WriterLock, locking_daemon, renew_lease
 from .recorder import Follower, open_recorder
 from .server import Server
 
@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 _HUNG_SECONDS = 8
 _WAIT_FOR_A_COMMAND_SECONDS = 60
-_CHECK_SECONDS = 2
+_CHECK_SECONDS = 1
 
 
 def run_daemon(paths: Paths, followers: Sequence[Follower], *, take_over: bool) -> None:
@@ -61,16 +61,22 @@ async def _serve(paths: Paths, followers: Sequence[Follower], lock: WriterLock) 
         async with open_recorder(paths, followers) as recorder, anyio.create_task_group() as tasks:
             duties = Duties(recorder)
             server = Server(recorder, duties)
-            tasks.start_soon(duties.run)
+            renew_lease(paths)
             await tasks.start(server.run)
+            tasks.start_soon(duties.run)
             paths.launch_stamp.unlink(missing_ok=True)
             logger.info("Started ctx-stats %s, pid %d", __version__, os.getpid())
 
             async def stop_when_obsolete() -> None:
                 """The next hook then starts the new version, or nothing after an uninstall."""
-                while lock.is_intact() and installed_at() == server.hello.installed_at:
+                while (
+                    lock.is_intact()
+                    and recorder.store_is_in_place
+                    and server.is_reachable
+                    and installed_at() == server.hello.installed_at
+                ):
                     await anyio.sleep(_CHECK_SECONDS)
-                logger.info("The program or its state folder was replaced or removed")
+                logger.info("The program, the store or the socket was replaced or removed")
                 tasks.cancel_scope.cancel()
 
             tasks.start_soon(stop_when_obsolete)

@@ -16,6 +16,9 @@ CHECK_PREFIX = b'{"ctx_stats_check":'
 LARGEST_PAYLOAD = 64_000_000
 
 _GRACE_SECONDS = 5
+_GRACE_SECONDS_IF_EMPTY = 120
+"""Its hook may still be waiting for a busy client, and would write into a deleted file."""
+
 _BATCH_FILES = 200
 _BATCH_BYTES = 2_000_000
 _SET_ASIDE_CHARACTERS = 64_000
@@ -38,8 +41,7 @@ def read_some(files: list[str], rules: Rules, now: float) -> tuple[Batch, list[s
         with suppress(FileNotFoundError, PermissionError), open(path, "rb") as file:
             data = file.read(LARGEST_PAYLOAD + 1).removeprefix(BOM)
             at = os.fstat(file.fileno()).st_mtime
-            # There is no rename to wait for: a file is complete when it parses.
-            if is_whole(data) or abs(now - at) > _GRACE_SECONDS:
+            if _is_final(data, abs(now - at)):
                 _read(data, at, f"{os.path.basename(path)}@{at:.3f}", rules, batch)
                 taken.append(path)
                 size += len(data)
@@ -52,7 +54,18 @@ def remove(files: list[str]) -> None:
             os.unlink(path)
 
 
+def _is_final(data: bytes, age: float) -> bool:
+    """There is no rename to wait for: a file is complete when it parses, or never will."""
+    start = data.lstrip()[:1]
+    if not start:
+        return age > _GRACE_SECONDS_IF_EMPTY
+    return start != b"{" or age > _GRACE_SECONDS or is_whole(data)
+
+
 def _read(data: bytes, at: float, name: str, rules: Rules, batch: Batch) -> None:
+    if not data.strip():
+        # The client killed its hook as it exited. The transcript tells the same.
+        return
     if data.startswith(CHECK_PREFIX):
         batch.rows.notes["last_check"] = data[:200].decode(errors="replace").strip()
         return
@@ -64,8 +77,6 @@ def _read(data: bytes, at: float, name: str, rules: Rules, batch: Batch) -> None
 
 
 def _harvest(data: bytes, at: float, harvest: Harvest) -> str | None:
-    if not data.strip():
-        return "empty: the client exited before its hook had written"
     if len(data) > LARGEST_PAYLOAD:
         return f"larger than {LARGEST_PAYLOAD // 1_000_000} MB"
     read = read_payload if b'"hook_event_name"' in data else read_report

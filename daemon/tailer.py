@@ -1,7 +1,7 @@
 """Following the logs: which to look at, and reading what is new in them."""
 
+import math
 import os
-import time
 from collections.abc import Iterable
 from sqlite3 import Connection
 
@@ -10,15 +10,27 @@ import anyio
 from ..store import bookkeeping, log
 from .backlog import Backlog
 from .batch import Batch
-from .discovery import LOG_SUFFIXES, LogFile, changed, find_logs, root_of, session_logs
+from .discovery import (
+    LOG_SUFFIXES,
+    LogFile,
+    changed,
+    find_logs,
+    is_transcript,
+    root_of,
+    session_logs,
+)
 from .resume import read_next
 from .writer import Writer
 
 _MOST_BYTES_IN_PASSING = 4_000_000
+_MOST_FILES_IN_PASSING = 100
+_MOST_FILES_IN_A_CHEAP_SWEEP = 500
 _CHUNK_BYTES = 500_000
 
 
 class Tailer:
+    """`reads` is its own: it is used in threads, and would show other users an old snapshot."""
+
     def __init__(self, writer: Writer, backlog: Backlog, reads: Connection) -> None:
         self._writer = writer
         self._backlog = backlog
@@ -26,49 +38,77 @@ class Tailer:
         self._noticed: set[str] = set()
         self._swept_by = ""
         self._turn = anyio.Lock()
-        self.roots = bookkeeping.roots(reads)
+        self._roots = bookkeeping.roots(reads)
+        self.sweep_is_cheap = True
+
+    @property
+    def followed(self) -> list[str]:
+        """The roots in which every log is read, hooked or not."""
+        return [root for root, since in self._roots.items() if since < math.inf]
 
     def notice(self, paths: Iterable[str]) -> None:
         """A watcher's event is only a wake-up: what changed is decided by looking."""
         self._noticed.update(p for p in paths if p.endswith(LOG_SUFFIXES) or os.path.isdir(p))
 
     async def follow(self, roots: Iterable[str], since: float) -> None:
-        if wider := [root for root in roots if since < self.roots.get(root, float("inf"))]:
+        if wider := [r for r in roots if r not in self._roots or since < self._roots[r]]:
             async with self._writer.transaction() as db:
                 await log.remember_roots(db, wider, since)
-            self.roots.update(dict.fromkeys(wider, since))
+                self._roots.update(dict.fromkeys(wider, since))
 
     async def follow_sessions(self, transcripts: Iterable[str]) -> None:
-        """Remember where hooked sessions write, before the hook's word for it is deleted."""
-        for transcript in (path for path in transcripts if path.endswith(".jsonl")):
+        """Remember where hooked sessions write, before the hook's word for it is deleted.
+
+        The logs beside them wait for an `import`: the hooks may be meant for one project alone.
+        """
+        for transcript in filter(is_transcript, transcripts):
+            self._noticed.add(os.path.realpath(transcript))
             root = root_of(transcript)
-            await self.follow([root], since=0 if root == transcript else time.time())
+            await self.follow([root], since=0 if root == transcript else math.inf)
 
     async def read_new(self, *, sweep: bool = False) -> None:
         """Read the running sessions' logs and those noticed; on a sweep, look at every log."""
         async with self._turn:
             # A new reader or profile reads again all the logs that still exist.
-            sweep = sweep or self._swept_by != self._writer.setup.rules.version
-            self._swept_by = self._writer.setup.rules.version
+            reader = self._writer.setup.rules.version
+            sweep = sweep or self._swept_by != reader
             noticed, self._noticed = self._noticed, set()
-            sessions = [running.session.outline for running in self._writer.running.values()]
-            transcripts = {outline.log for outline in sessions if outline.log}
-            if not (sweep or noticed or transcripts):
-                return
-            logs = await anyio.to_thread.run_sync(self._changed, transcripts, noticed, sweep)
-            small = self._hand_over_large(
-                [each for each in logs if not self._backlog.holds(each.path)]
-            )
-            while small:
-                await self._writer.record(await anyio.to_thread.run_sync(self._read_some, small))
+            # The backlog may already be past the place where one of its logs has grown.
+            self._noticed.update(filter(self._backlog.holds, noticed))
+            try:
+                await self._read_changed(noticed, sweep)
+            except BaseException:
+                self._noticed |= noticed
+                raise
+            self._swept_by = reader
 
     async def read_history(self, places: list[str]) -> int:
-        """Hand all that is new in these files and folders to the backlog. Returns how many."""
+        """Read all that is new in these places, or hand it to the backlog. Returns how many."""
         async with self._turn:
-            logs = await anyio.to_thread.run_sync(self._changed, set(), set(places), False)
-            if fresh := [each for each in logs if not self._backlog.holds(each.path)]:
+            logs = await anyio.to_thread.run_sync(self._worth_importing, places)
+            fresh = [each for each in logs if not self._backlog.holds(each.path)]
+            # Workers take longer to start than a few small logs take to read.
+            if _split(fresh)[1]:
                 self._backlog.add(fresh)
+            else:
+                while fresh:
+                    batch = await anyio.to_thread.run_sync(self._read_some, fresh)
+                    await self._writer.append(batch.rows)
         return len(logs)
+
+    async def _read_changed(self, noticed: set[str], sweep: bool) -> None:
+        # Memory alone would miss a session whose hook came just before a crash.
+        transcripts = bookkeeping.unsummarised_transcripts(self._reads)
+        outlines = (running.session.outline for running in self._writer.running.values())
+        transcripts.update(outline.log for outline in outlines if outline.log)
+        if not (sweep or noticed or transcripts):
+            return
+        logs = await anyio.to_thread.run_sync(self._changed, transcripts, noticed, sweep)
+        small, rest = _split([each for each in logs if not self._backlog.holds(each.path)])
+        if rest:
+            self._backlog.add(rest)
+        while small:
+            await self._writer.record(await anyio.to_thread.run_sync(self._read_some, small))
 
     def _changed(self, transcripts: set[str], noticed: set[str], sweep: bool) -> list[LogFile]:
         reader = self._writer.setup.rules.version
@@ -76,23 +116,21 @@ class Tailer:
         wanted += [each for path in noticed for each in find_logs(path)]
         found = changed(self._reads, wanted, reader)
         if sweep:
-            for root, since in list(self.roots.items()):
-                found += changed(self._reads, find_logs(root), reader, since)
+            count = 0
+            for root, since in list(self._roots.items()):
+                logs = list(find_logs(root))
+                found += changed(self._reads, logs, reader, since)
+                count += len(logs)
+            self.sweep_is_cheap = count <= _MOST_FILES_IN_A_CHEAP_SWEEP
         return list({each.path: each for each in found}.values())
 
-    def _hand_over_large(self, logs: list[LogFile]) -> list[LogFile]:
-        """Keep the newest few megabytes. The rest is history, and goes to the workers."""
-        kept: list[LogFile] = []
-        rest, size = [], 0
-        for each in sorted(logs, key=lambda each: -each.mtime_ns):
-            if size + each.unread <= _MOST_BYTES_IN_PASSING and len(kept) < 100:
-                kept.append(each)
-                size += each.unread
-            else:
-                rest.append(each)
-        if rest:
-            self._backlog.add(rest)
-        return kept
+    def _worth_importing(self, places: list[str]) -> list[LogFile]:
+        """A log that failed is tried again too, since `chmod` changes neither size nor mtime."""
+        logs = [each for place in places for each in find_logs(place)]
+        unopened = bookkeeping.unopened(self._reads)
+        found = [each._replace(unread=each.size) for each in logs if each.path in unopened]
+        found += changed(self._reads, logs, self._writer.setup.rules.version)
+        return list({each.path: each for each in found}.values())
 
     def _read_some(self, logs: list[LogFile]) -> Batch:
         """One transaction's worth, taken off `logs`."""
@@ -100,3 +138,16 @@ class Tailer:
         if not read_next(self._reads, each, self._writer.setup.rules, batch, _CHUNK_BYTES).finished:
             logs.append(each)
         return batch
+
+
+def _split(logs: list[LogFile]) -> tuple[list[LogFile], list[LogFile]]:
+    """The newest few megabytes, to read in passing, and the rest, which is for the workers."""
+    kept: list[LogFile] = []
+    rest, size = [], 0
+    for each in sorted(logs, key=lambda each: -each.mtime_ns):
+        if size + each.unread <= _MOST_BYTES_IN_PASSING and len(kept) < _MOST_FILES_IN_PASSING:
+            kept.append(each)
+            size += each.unread
+        else:
+            rest.append(each)
+    return kept, rest

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 import anyio
 import watchfiles
@@ -26,7 +27,10 @@ class Watcher:
 
     def watch(self, places: list[str]) -> bool:
         """Returns whether that changed anything, in which case events may have been missed."""
-        folders = {place: os.stat(place).st_ino for place in places if os.path.isdir(place)}
+        folders = {}
+        for place in filter(os.path.isdir, places):
+            with suppress(OSError):
+                folders[place] = os.stat(place).st_ino
         if folders == self._folders:
             return False
         self._folders = folders

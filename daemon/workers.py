@@ -10,19 +10,19 @@ import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import asynccontextmanager, closing
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from ..config import Config
 from ..events.profile import Profiles
-from ..signals.session import Session
 from ..store.database import open_for_reading
 from ..store.derived import Stale
-from ..store.rows import SESSION_EVENTS, Rows, decode_events
+from ..store.rows import SESSION_EVENTS, Rows
 from .batch import Batch
 from .discovery import LogFile
 from .resume import read_next
-from .settling import WorkedOut, work_out
+from .settling import WorkedOut, session_of, work_out
 from .setup import Setup
 
 T = TypeVar("T")
@@ -110,11 +110,10 @@ def _work_out(sessions: list[Stale]) -> list[WorkedOut]:
     results, seen = [], 0
     with closing(open_for_reading(_worker.database)) as db:
         for stale in sessions:
-            events, forked = decode_events(db.execute(SESSION_EVENTS, (stale.number,)))
-            session = Session(stale.id, _worker.setup.knowledge, forked=forked)
-            session.apply(events)
-            results.append(work_out(stale, session, time.time()))
-            seen += len(events)
+            rows = db.execute(SESSION_EVENTS, (stale.number,)).fetchall()
+            load = partial(session_of, stale.id, rows, _worker.setup.knowledge)
+            results.append(work_out(stale, load, time.time()))
+            seen += len(rows)
             if seen > _JOB_EVENTS:
                 break
     return results

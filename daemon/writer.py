@@ -1,13 +1,16 @@
 """The one writer: every transaction, and the running sessions that it keeps in memory."""
 
+import logging
+import sqlite3
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import anyio
 
-from ..events.types import Compacted, Lifecycle, Step
+from ..events.types import AnyEvent, Compacted, Lifecycle, Step
 from ..signals.declare import Sheet
 from ..signals.session import Session
 from ..signals.summarise import overview, streamed
@@ -16,8 +19,10 @@ from ..store.connection import Db, transaction
 from ..store.derived import Stale
 from ..store.rows import Rows
 from .batch import Batch
-from .settling import WorkedOut, work_out
+from .settling import WorkedOut, session_of, work_out
 from .setup import Setup
+
+logger = logging.getLogger(__name__)
 
 _SETTLE_SECONDS = 3
 _SETTLE_SHARE = 0.02
@@ -32,6 +37,8 @@ class Running:
     """Times are monotonic."""
 
     session: Session
+    copied: set[tuple[str, str]]
+    """Events that another session owns, and that come again whenever the log is read again."""
     touched_at: float
     settle_at: float
 
@@ -71,16 +78,19 @@ class Writer:
             for session_id, number in appended.numbers.items():
                 if session_id in appended.sharers:
                     self.unload(await copies.assign_owners(db, number))
-                running = await self._advance(session_id, number, batch)
-                sheet = Sheet(running.session, time.time())
-                row = overview(sheet)
-                is_current = row.live or sheet.now - (row.last_at or 0) < _HISTORY_SECONDS
-                await derived.write_streamed(db, number, row, streamed(sheet), is_current)
+                try:
+                    await self._stream(session_id, number, batch.events[session_id])
+                except sqlite3.Error:
+                    raise
+                except Exception:  # noqa: BLE001 (the border of one session)
+                    # Its events are kept. Working it out meets the fault again, and reports it.
+                    self.unload([session_id])
 
     async def append(self, rows: Rows) -> None:
         """Commit history. Its sessions are left stale, to be worked out once."""
         async with self.transaction() as db:
             appended = await log.append(db, rows, time.time())
+            await log.owe_summaries(db, appended.numbers.values())
             self.unload([*appended.numbers, *appended.sharers])
 
     async def settle(self, stale: Stale) -> None:
@@ -89,8 +99,8 @@ class Writer:
             began = time.monotonic()
             for current in await self._with_owners_assigned(db, [stale]):
                 running = self.running.get(current.id)
-                session = running.session if running else await self._load(current)
-                result = await anyio.to_thread.run_sync(work_out, current, session, time.time())
+                load = await self._loader(current.id, current.number)
+                result = await anyio.to_thread.run_sync(work_out, current, load, time.time())
                 await self._write(db, [result])
                 if running:
                     spent = time.monotonic() - began
@@ -124,14 +134,23 @@ class Writer:
         long_ago = time.monotonic() - _IDLE_SECONDS
         self.unload([name for name, each in self.running.items() if each.touched_at < long_ago])
 
-    async def _advance(self, session_id: str, number: int, batch: Batch) -> Running:
-        now, events = time.monotonic(), batch.events[session_id]
+    async def _stream(self, session_id: str, number: int, events: list[AnyEvent]) -> None:
+        running = await self._advance(session_id, number, events)
+        sheet = Sheet(running.session, time.time())
+        row = overview(sheet)
+        is_current = row.live or sheet.now - (row.last_at or 0) < _HISTORY_SECONDS
+        await derived.write_streamed(self.db, number, row, streamed(sheet), is_current)
+
+    async def _advance(self, session_id: str, number: int, events: list[AnyEvent]) -> Running:
+        now = time.monotonic()
         running = self.running.get(session_id)
         if running is None:
-            session = await self._load(Stale(number, session_id, 0, 0))
-            running = self.running[session_id] = Running(session, now, now + _SETTLE_SECONDS)
+            session = (await self._loader(session_id, number))()
+            copied = await copies.copied_keys(self.db, number) if session.forked else set()
+            running = Running(session, copied, now, now + _SETTLE_SECONDS)
+            self.running[session_id] = running
         else:
-            running.session.apply(events)
+            running.session.apply(e for e in events if (e.kind, e.id) not in running.copied)
             running.touched_at = now
         # The end is owed a summary, and a plugin may overwrite its snapshot at the next compaction.
         for event in events:
@@ -140,11 +159,11 @@ class Writer:
                 running.settle_at = now
         return running
 
-    async def _load(self, stale: Stale) -> Session:
-        events, forked = await log.load_events(self.db, stale.number)
-        session = Session(stale.id, self.setup.knowledge, forked=forked)
-        session.apply(events)
-        return session
+    async def _loader(self, session_id: str, number: int) -> Callable[[], Session]:
+        if running := self.running.get(session_id):
+            return lambda: running.session
+        rows = await log.event_rows(self.db, number)
+        return partial(session_of, session_id, rows, self.setup.knowledge)
 
     async def _with_owners_assigned(self, db: Db, sessions: list[Stale]) -> list[Stale]:
         for stale in sessions:
@@ -158,6 +177,8 @@ class Writer:
         probed = Rows()
         for result in results:
             if result.rows is None:
+                # Not the whole id, which `store forget` could not take out of the log.
+                logger.error("Could not work out session %.8s\n%s", result.session.id, result.fault)
                 await derived.give_up(db, result.session, time.time())
             elif result.session.id in written:
                 for event in result.probed:

@@ -53,6 +53,18 @@ def source_cursor(db: Connection, path: str) -> tuple[str, bytes]:
     return reader, cursor
 
 
+def unsummarised_transcripts(db: Connection) -> set[str]:
+    """Of the hooked sessions that have run since they last came to rest."""
+    query = "SELECT log FROM sessions INDEXED BY unrested_sessions WHERE unrested AND live"
+    return {log for (log,) in db.execute(query) if log}
+
+
+def unopened(db: Connection) -> set[str]:
+    """The logs that could not be read at all when they were last tried."""
+    query = "SELECT source FROM problems WHERE line = 0 AND reason LIKE 'can''t be read%'"
+    return {os.fsdecode(source) for (source,) in db.execute(query)}
+
+
 def has_stale_sessions(db: Connection) -> bool:
     return db.execute("SELECT 1 FROM sessions WHERE stale LIMIT 1").fetchone() is not None
 

@@ -5,6 +5,7 @@ the earliest copy; the one whose own lines start first; the one with the lower i
 in the log, so the order in which files are read makes no difference.
 """
 
+import json
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -33,16 +34,23 @@ _HAS_TWIN = """
 
 _HOLDINGS = f"""
 WITH shared AS (SELECT line, identity FROM events e WHERE session = ? AND {_HAS_TWIN})
-SELECT e.number, e.session, s.id, e.at, e.copied, e.line, e.identity,
-       json_extract(e.facts, '$.origin')
+SELECT e.number, e.session, s.id, e.at, e.copied, e.line, e.identity
 FROM events e JOIN sessions s ON s.number = e.session
 WHERE e.line IN (SELECT line FROM shared) OR e.identity IN (SELECT identity FROM shared)
 """
 
-_OWN_START = f"""
-SELECT min(at) FROM events e
-WHERE session = ? AND at > 0 AND NOT {_HAS_TWIN}
+# Of all its lines: an answer that depended on which sharer asks would never settle.
+_ORIGINS = "SELECT DISTINCT json_extract(facts, '$.origin') FROM events WHERE session = ?"
+
+_STRETCHES = f"""
+SELECT min(at), (
+    SELECT json_group_array(DISTINCT t.session) FROM events t
+    WHERE t.line = e.line OR t.identity = e.identity
+) AS holders
+FROM events e
+WHERE session = ? AND at > 0
   AND (line IS NOT NULL OR identity IS NOT NULL OR kind IN {HOOK_KINDS!r})
+GROUP BY holders
 """
 
 
@@ -54,7 +62,20 @@ class _Holding(NamedTuple):
     copied: int
     line: int | None
     identity: int | None
-    origin: str | None
+
+
+class _Holder(NamedTuple):
+    origins: set[str | None]
+    stretches: list[tuple[float, set[int]]]
+    """Its lines by the sessions that hold them, each with the time of the first."""
+
+    def parts_from(self, sessions: set[int]) -> float:
+        """When its lines start that these do not all hold. With none, the others continued it."""
+        return min((at for at, holders in self.stretches if not sessions <= holders), default=0)
+
+    @property
+    def alone_from(self) -> float:
+        return min((at for at, holders in self.stretches if len(holders) < 2), default=0)
 
 
 async def mark_sharers(db: Db, after_event: int) -> set[str]:
@@ -62,36 +83,64 @@ async def mark_sharers(db: Db, after_event: int) -> set[str]:
     return {session for (session,) in await db.execute_fetchall(_NEW_SHARERS, (after_event,))}
 
 
+async def copied_keys(db: Db, session: int) -> set[tuple[str, str]]:
+    """The kind and id of each event that this session holds but does not own."""
+    query = "SELECT kind, id FROM events WHERE session = ? AND copied"
+    return {(kind, name) for kind, name in await db.execute_fetchall(query, (session,))}
+
+
+async def release_copies(db: Db, session: int) -> set[str]:
+    """Before a session is removed, let those that share its messages decide anew. Returns them."""
+    holdings = [_Holding(*row) for row in await db.execute_fetchall(_HOLDINGS, (session,))]
+    others = [holding for holding in holdings if holding.session != session]
+    await _flip_copied(db, [holding for holding in others if holding.copied])
+    await _mark_stale(db, others)
+    return {holding.session_id for holding in others}
+
+
 async def assign_owners(db: Db, session: int) -> set[str]:
     """Decide every message that this session shares. Returns the sessions that this changed."""
     holdings = [_Holding(*row) for row in await db.execute_fetchall(_HOLDINGS, (session,))]
-    origins: dict[int, set[str | None]] = defaultdict(set)
-    for holding in holdings:
-        origins[holding.session].add(holding.origin)
-    own_start = {}
-    for holder in origins:
-        [(start,)] = await db.execute_fetchall(_OWN_START, (holder,))
-        # A session with no line of its own is the one that the other continued.
-        own_start[holder] = start or 0.0
-
+    holders = {number: await _holder(db, number) for number in {h.session for h in holdings}}
     changed = []
     for group in _same_messages(holdings):
-        holders = {holding.session_id for holding in group}
-        ranked = [
-            (bool(origins[h.session] & holders), h.at, own_start[h.session], h.session_id)
-            for h in group
-        ]
-        owner = min(ranked)[-1]
+        owner = _owner(group, holders)
         changed += [h for h in group if bool(h.copied) != (h.session_id != owner)]
 
+    await _flip_copied(db, changed)
+    await _mark_stale(db, changed)
+    return {h.session_id for h in changed}
+
+
+async def _holder(db: Db, session: int) -> _Holder:
+    origins = await db.execute_fetchall(_ORIGINS, (session,))
+    stretches = await db.execute_fetchall(_STRETCHES, (session,))
+    return _Holder({row[0] for row in origins}, [(at, set(json.loads(by))) for at, by in stretches])
+
+
+def _owner(group: list[_Holding], holders: dict[int, _Holder]) -> str:
+    ids, numbers = {h.session_id for h in group}, {h.session for h in group}
+
+    def rank(holding: _Holding) -> tuple[bool, float, float, float, str]:
+        holder = holders[holding.session]
+        names_another = bool(holder.origins & ids)
+        own_lines = holder.parts_from(numbers), holder.alone_from
+        return names_another, holding.at, *own_lines, holding.session_id
+
+    return min(group, key=rank).session_id
+
+
+async def _flip_copied(db: Db, holdings: list[_Holding]) -> None:
     await db.executemany(
-        "UPDATE events SET copied = NOT copied WHERE number = ?", [(h.event,) for h in changed]
+        "UPDATE events SET copied = NOT copied WHERE number = ?", [(h.event,) for h in holdings]
     )
+
+
+async def _mark_stale(db: Db, holdings: list[_Holding]) -> None:
     await db.executemany(
         "UPDATE sessions SET stale = 1, revision = revision + 1 WHERE number = ?",
-        [(number,) for number in {h.session for h in changed}],
+        [(number,) for number in {h.session for h in holdings}],
     )
-    return {h.session_id for h in changed}
 
 
 def _same_messages(holdings: list[_Holding]) -> list[list[_Holding]]:

@@ -34,12 +34,11 @@ def open_for_reading(file: Path) -> sqlite3.Connection:
 
 def check_usable(file: Path) -> None:
     """Raise if the store is damaged or too new. One that only needs a migration is fine."""
-    if file.exists():
-        try:
-            with closing(_connect_read_only(file)) as db:
-                _checked_format(db, file)
-        except sqlite3.DatabaseError as error:
-            raise damaged(file, error) from error
+    _format_of(file)
+
+
+def needs_migration(file: Path) -> bool:
+    return 0 < _format_of(file) < FORMAT
 
 
 def prepare(file: Path) -> None:
@@ -78,6 +77,16 @@ def damaged(file: Path, error: sqlite3.DatabaseError) -> UserError:
     )
 
 
+def _format_of(file: Path) -> int:
+    if not file.exists():
+        return 0
+    try:
+        with closing(_connect_read_only(file)) as db:
+            return _checked_format(db, file)
+    except sqlite3.DatabaseError as error:
+        raise damaged(file, error) from error
+
+
 def _connect_read_only(file: Path) -> sqlite3.Connection:
     db = sqlite3.connect(
         f"{file.as_uri()}?mode=ro", uri=True, timeout=_BUSY_SECONDS, check_same_thread=False
@@ -89,7 +98,7 @@ def _connect_read_only(file: Path) -> sqlite3.Connection:
         if file.with_name(f"{file.name}-wal").exists():
             raise
         # A read-only folder, as in a sandbox. With no log beside it, the file is whole.
-        return sqlite3.connect(f"{file.as_uri()}?immutable=1", uri=True)
+        return sqlite3.connect(f"{file.as_uri()}?immutable=1", uri=True, check_same_thread=False)
     return db
 
 

@@ -1,16 +1,16 @@
 """Removing sessions for good. Only hashes remain, which keep them from being read again."""
 
+from ..checkout import find_checkout
 from .bookkeeping import FORGOTTEN, name_hash
 from .connection import Db
+from .copies import release_copies
 from .derived import TABLES
 from .pruning import delete_texts
 from .rows import Rows, SourceRow
 
-_HOLDERS_OF_COPIES = """
-SELECT DISTINCT s.id FROM events mine
-JOIN events copy ON copy.line = mine.line AND copy.session != mine.session
-JOIN sessions s ON s.number = copy.session
-WHERE mine.session = ?
+_DROP_ORIGIN = """
+UPDATE events SET facts = json_remove(facts, '$.origin')
+WHERE session = (SELECT number FROM sessions WHERE id = ?) AND json_extract(facts, '$.origin') = ?
 """
 
 
@@ -20,7 +20,8 @@ async def forget_session(db: Db, session: str, now: float) -> set[str]:
     found = await db.execute_fetchall("SELECT number FROM sessions WHERE id = ?", (session,))
     holders = set()
     for (number,) in found:
-        holders = {other for (other,) in await db.execute_fetchall(_HOLDERS_OF_COPIES, (number,))}
+        holders = await release_copies(db, number)
+        await db.executemany(_DROP_ORIGIN, [(holder, session) for holder in holders])
         await delete_texts(db, number)
         await _forget_sources(db, number, session)
         for table in ("events", "readings", *TABLES):
@@ -56,11 +57,14 @@ async def _is_forgotten(db: Db, session: str, rows: Rows) -> bool:
     if await db.execute_fetchall(query, (name_hash(session),)):
         return True
     place = rows.places.get(session)
-    for (at,) in await db.execute_fetchall(query, (name_hash(place.cwd),)) if place else ():
-        known = await db.execute_fetchall("SELECT 1 FROM sessions WHERE id = ?", (session,))
-        if place and place.at < at and not known:
-            await remember_forgotten(db, session, at)
-            return True
+    if not place or await db.execute_fetchall("SELECT 1 FROM sessions WHERE id = ?", (session,)):
+        return False
+    checkout = find_checkout(place.cwd)
+    for folder in {place.cwd, checkout.project if checkout else place.cwd}:
+        for (at,) in await db.execute_fetchall(query, (name_hash(folder),)):
+            if place.at < at:
+                await remember_forgotten(db, session, at)
+                return True
     return False
 
 

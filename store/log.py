@@ -3,13 +3,13 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
-from ..events.types import AnyEvent
 from .bookkeeping import FORGOTTEN, name_hash
 from .connection import Db
 from .copies import mark_sharers
 from .forgetting import keep_out_forgotten
-from .rows import SESSION_EVENTS, Rows, decode_events
+from .rows import SESSION_EVENTS, Rows
 
 _TOUCH_SESSION = """
 INSERT INTO sessions (id) VALUES (?)
@@ -33,6 +33,17 @@ INSERT INTO sources VALUES (?1, ?2, ?3, ?4, ?5, ?6)
 ON CONFLICT (path_hash) DO UPDATE
 SET size = ?2, mtime_ns = ?3, reader = ?4, cursor = ?5, session = coalesce(?6, session)
 WHERE reader != '{FORGOTTEN}'
+"""
+
+# A client that changes its format would otherwise leave a second copy of every session here.
+_KEEP_LATEST_SAMPLES = """
+UPDATE problems SET sample = ''
+WHERE rowid <= (SELECT max(rowid) FROM problems) - 100 AND rowid > ? - 100 AND sample != ''
+"""
+
+# Readings marked as streamed hold the summary back until the session has been worked out.
+_OWE_SUMMARY = """
+UPDATE sessions SET unrested = 1, streamed = coalesce(streamed, '{}') WHERE live AND number = ?
 """
 
 _LAST_NUMBERS = """
@@ -91,14 +102,21 @@ async def _advance_sources(db: Db, rows: Rows, numbers: dict[str, int], now: flo
             [(source.path, lines_before) for source, lines_before in rows.sources],
         )
     if rows.problems:
+        [(last,)] = await db.execute_fetchall("SELECT coalesce(max(rowid), 0) FROM problems")
         await db.executemany(
             "INSERT OR REPLACE INTO problems VALUES (?, ?, ?, ?, ?)",
             [(source, each.line, now, each.reason, each.sample) for source, each in rows.problems],
         )
+        await db.execute_fetchall(_KEEP_LATEST_SAMPLES, (last,))
 
 
-async def load_events(db: Db, session: int) -> tuple[list[AnyEvent], bool]:
-    return decode_events(await db.execute_fetchall(SESSION_EVENTS, (session,)))
+async def owe_summaries(db: Db, sessions: Iterable[int]) -> None:
+    """To those of these that were recorded live, whose last summary lacks what was appended."""
+    await db.executemany(_OWE_SUMMARY, [(session,) for session in sessions])
+
+
+async def event_rows(db: Db, session: int) -> Iterable[Any]:
+    return await db.execute_fetchall(SESSION_EVENTS, (session,))
 
 
 async def remember_roots(db: Db, roots: Iterable[str], since: float) -> None:

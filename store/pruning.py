@@ -21,8 +21,9 @@ async def cutoff_to_free(db: Db, size: float) -> float:
 
 
 async def sessions_with_text_before(db: Db, before: float) -> list[int]:
+    # A fork's copies are older than its own start.
     rows = await db.execute_fetchall(
-        "SELECT number FROM sessions s WHERE coalesce(started_at, 0) < ?1 AND text_since < ?1 "
+        "SELECT number FROM sessions s WHERE (shares OR coalesce(started_at, 0) < ?1) "
         "AND EXISTS (SELECT 1 FROM texts WHERE session = s.number AND at < ?1)",
         (before,),
     )
