@@ -1,6 +1,7 @@
 """`ctx-stats search`: find text in any session."""
 
 import argparse
+import re
 import time
 
 from ..store.search import search
@@ -19,11 +20,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_filters(parser)
     options.add_limit(parser, f"at most this many hits (default: {_DEFAULT_LIMIT})")
     options.add_json(parser)
-    parser.epilog = "Text that starts with a dash goes after --:  ctx-stats search -- --force"
+    parser.set_defaults(prepare=_dashes_as_text)
+    parser.epilog = "Text that is one of these options goes after --:  ctx-stats search -- --json"
+
+
+def _dashes_as_text(words: list[str], parser: argparse.ArgumentParser) -> list[str]:
+    """`--force` and `-rf` are text here, and argparse takes a word with a space in it for text."""
+
+    def is_option(word: str) -> bool:
+        name = "-n" if re.fullmatch(r"-n\d+", word) else word.partition("=")[0]
+        return word == "--" or name in parser._option_string_actions
+
+    return [f" {word}" if word.startswith("-") and not is_option(word) else word for word in words]
 
 
 def run(args: argparse.Namespace) -> int:
-    text, limit = " ".join(args.text), args.limit or _DEFAULT_LIMIT
+    text, limit = " ".join(word.strip() for word in args.text), args.limit or _DEFAULT_LIMIT
     with answering() as store:
         filters, kinds = options.filters_of(args, store.db), tuple(args.kind or ())
         hits = search(

@@ -1,7 +1,9 @@
 """Finding stored text. What the user types is text, never query syntax."""
 
+import math
 import re
 import shlex
+from collections import defaultdict
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -12,12 +14,16 @@ from .words import for_index, for_people
 
 LONGEST_QUERY = 2_000
 
+_MOST_TERMS = 100
 _CANDIDATES = 400
 _HALF_LIFE_DAYS = 30
 _SNIPPET = 200
+_WITNESSES_DIFFER_SECONDS = 1
 _TERM = re.compile(r'"([^"]+)"(?!\S)|(\S+)')
 _WORD = re.compile(r"[^\W_]+")
-_COLUMNS = "s.id, t.at, t.kind, t.key, t.body, s.title, s.project, s.client, s.cwd"
+_COLUMNS = """
+s.id, t.at, t.kind, t.key, t.body, s.title, s.project, s.client, s.cwd, s.started_at, s.shares
+"""
 _JOIN = "JOIN sessions s ON s.number = t.session"
 _RESUME = {"claude-code": "claude --resume", "codex": "codex resume"}
 
@@ -32,6 +38,8 @@ class _Found(NamedTuple):
     project: str | None
     client: str | None
     cwd: str | None
+    started_at: float | None
+    shares: int
     relevance: float
 
 
@@ -49,19 +57,27 @@ def search(
     if len(text) > LONGEST_QUERY:
         raise UserError(f"The search is over {LONGEST_QUERY:,} characters. Use a part of it.")
     text = text.encode(errors="replace").decode().replace("\0", " ").strip()
-    terms = [quoted or bare for quoted, bare in _TERM.findall(text)]
+    terms = list(dict.fromkeys(quoted or bare for quoted, bare in _TERM.findall(text)))
+    del terms[_MOST_TERMS:]
     if not terms:
         raise UserError("There is nothing to search for. Try `ctx-stats search KeyError`.")
 
     where, values = _narrowed(filters, kinds, file)
     most = max(_CANDIDATES, 2 * limit)
     rows = _by_index(db, terms, where, values, most) or _by_scan(db, terms, where, values, most)
-    rows.sort(key=lambda row: -_score(row, text, terms, now))
-    distinct: dict[tuple[str, float, str], _Found] = {}
-    for row in rows:
-        # A fork holds copies of its parent's text.
-        distinct.setdefault((row.key, row.at, row.body), row)
-    return [_hit(db, row, text, terms) for row in list(distinct.values())[:limit]]
+    ranked = sorted(_without_copies(rows), key=lambda row: -_score(row, text, terms, now))
+    return [_hit(db, row, text, terms) for row in ranked[:limit]]
+
+
+def _without_copies(rows: list[_Found]) -> list[_Found]:
+    """A fork holds copies of its parent's text, from before its own start."""
+    originals: dict[tuple[str, str], list[_Found]] = defaultdict(list)
+    for row in sorted(rows, key=lambda row: row.started_at or math.inf):
+        same = originals[row.key, row.body]
+        times = [each.at for each in same if each.shares and row.shares]
+        if not any(abs(row.at - at) < _WITNESSES_DIFFER_SECONDS for at in times):
+            same.append(row)
+    return [row for same in originals.values() for row in same]
 
 
 def _narrowed(
@@ -72,7 +88,7 @@ def _narrowed(
         where += f" AND t.kind IN ({', '.join('?' * len(kinds))})"
         values += kinds
     if file:
-        ending = "/" + file.removeprefix("./").lstrip("/")
+        ending = "/" + file.encode(errors="replace").decode().removeprefix("./").lstrip("/")
         where += " AND s.number IN (SELECT session FROM files WHERE substr('/' || path, ?) = ?)"
         values += [-len(ending), ending]
     return where, values
@@ -84,8 +100,10 @@ def _by_index(
     """Each term is a phrase of its words. The last word may be the start of a longer one."""
     phrases = []
     for term in terms:
-        if words := _WORD.findall(for_index(term)):
-            phrases.append(f'"{" ".join(words)}"' + ("*" if len(words[-1]) > 2 else ""))
+        if words := _WORD.findall(spaced := for_index(term)):
+            # Quoted whole, so that SQLite splits it as it split the text.
+            phrase = spaced.replace('"', " ")
+            phrases.append(f'"{phrase}"' + ("*" if len(words[-1]) > 2 else ""))
     if not phrases:
         return []
     rows = db.execute(
