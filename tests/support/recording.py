@@ -9,9 +9,8 @@ import time
 from contextlib import chdir, closing, contextmanager, redirect_stderr, redirect_stdout
 from unittest import mock
 
-from rig import Home, wait_until
-
 from ctxstats.cli.main import main
+from rig import Home, wait_until
 
 PATIENCE = 60
 """Seconds. Only a test that fails waits this long."""

@@ -1,0 +1,81 @@
+"""`doctor`: each check that fails names its fix."""
+
+import json
+import shutil
+
+import pytest
+from ctxstats.cli import checks
+from ctxstats.daemon import control, filesystem
+from recording import configure
+
+
+@pytest.fixture
+def installed(quick, monkeypatch):
+    """With hooks whose launch starts nothing, and no daemon."""
+    with monkeypatch.context() as patch:
+        patch.setattr(control, "launch_command", lambda _: ["true"])
+        patch.setattr(control, "start", lambda _: control.Hello(0, "", 0, 0))
+        quick.run("install")
+    monkeypatch.setattr(checks, "_ARRIVAL_SECONDS", 0)
+    yield quick
+    quick.paths.launch_stamp.unlink(missing_ok=True)
+
+
+def fixes(home):
+    done = home.run("doctor", "--json", check=False)
+    answer = json.loads(done.stdout)
+    assert (done.returncode, answer["ok"]) == (1, False)
+    failed = [check for check in answer["checks"] if check["status"] == "failed"]
+    assert all(check["fix"] for check in failed)
+    return {check["name"]: f"{check['detail']} {check['fix']}" for check in failed}
+
+
+def edit_settings(home, change):
+    file = home.path / ".claude/settings.json"
+    settings = json.loads(file.read_text())
+    change(settings)
+    file.write_text(json.dumps(settings))
+
+
+def test_the_test_event_starts_the_daemon_and_leaves_no_session(home):
+    home.run("install")
+    home.run("daemon", "stop")
+    screen = home.run("doctor").stdout
+    assert "From the hook to the store" in screen
+    assert "Recording works." in screen
+    assert home.json("sessions")["sessions"] == []
+
+
+def test_before_an_install(quick):
+    found = fixes(quick)
+    assert found.keys() == {"state", "hooks"}
+    assert all("ctx-stats install" in fix for fix in found.values())
+
+
+FAULTS = {
+    "stuck in the spool": ("test event", lambda home: None),
+    "ctx-stats daemon start": ("daemon", lambda home: None),
+    "as in a container": ("hooks", lambda home: home.paths.hook_script.unlink()),
+    "lacks Stop": ("hooks", lambda home: edit_settings(home, lambda s: s["hooks"].pop("Stop"))),
+    "settings.json": (
+        "hooks",
+        lambda h: edit_settings(h, lambda s: s.update(disableAllHooks=True)),
+    ),
+    "chmod 700": ("state", lambda home: home.paths.state.chmod(0o755)),
+    "can't write": ("state", lambda home: shutil.rmtree(home.paths.spool)),
+    "line 2": ("config", lambda home: configure(home, "[store]\ntext = 3")),
+    "wrote nothing": ("test event", lambda home: home.paths.hook_script.write_text("exit 0")),
+}
+
+
+@pytest.mark.parametrize("message", FAULTS)
+def test_a_fault_is_named(installed, message):
+    check, spoil = FAULTS[message]
+    spoil(installed)
+    assert message in fixes(installed)[check]
+
+
+def test_a_network_file_system(installed, monkeypatch):
+    monkeypatch.setattr(filesystem, "_mounts", lambda: {"/": "nfs"})
+    assert "Set CTX_STATS_HOME" in fixes(installed)["state"]
+    assert "network file system" in installed.run("store", "rebuild").stderr

@@ -1,0 +1,112 @@
+"""What the questions share: their JSON, filters, prefixes, and text that stays text."""
+
+import json
+
+import pytest
+from ctxstats.signals.catalogue import SIGNALS
+from recording import QuickHome, ask, imported
+from story import Story
+
+SESSION_KEYS = {"id", "title", "client", "project", "started_at", "tool_calls", "cost_usd"}
+
+
+@pytest.fixture(scope="module")
+def three(tmp_path_factory):
+    home = QuickHome(tmp_path_factory.mktemp("three"))
+    places = {"abc-1": home.project, "abc-2": "/code/shop", "xyz": "/code/Blog"}
+    for day, (name, cwd) in enumerate(places.items()):
+        Story(name, cwd=cwd).wait(day * 86_400).prompt().bash("ls").reply().spool(home)
+    ask(home, "sessions")
+    return home
+
+
+def test_the_json_has_the_promised_keys(three):
+    sessions, show, usage = (ask(three, command) for command in ("sessions", "show", "usage"))
+    search, signals = ask(three, "search", "cart"), three.json("signals")
+    assert {each["schema"] for each in (sessions, show, usage, search, signals)} == {1}
+    assert sessions["sessions"][0].keys() >= SESSION_KEYS
+    assert show["session"].keys() >= SESSION_KEYS
+    assert isinstance(show["findings"], list)
+    assert show["signals"].keys() == SIGNALS.keys() == {each["id"] for each in signals["signals"]}
+    for reading in show["signals"].values():
+        assert reading.keys() >= {"value", "numerator", "denominator", "basis", "reason"}
+    counts = {"requests", "tool_calls", "compactions", "input", "output"}
+    assert usage["totals"].keys() >= counts | {"cache_write", "cache_read", "cost_usd"}
+    assert len(usage["rows"]) == 3
+    assert search["hits"][0].keys() >= {"session_id", "at", "snippet"}
+    assert signals["signals"][0].keys() >= {"id", "primary", "meaning"}
+
+
+@pytest.mark.parametrize(
+    ("filters", "found"),
+    [
+        ("", ["xyz", "abc-2", "abc-1"]),
+        ("--since 2026-03-03", ["xyz", "abc-2"]),
+        ("--since 2026-03-03 --until 2026-03-03", ["abc-2"]),
+        ("--until 2026-03-03T08:00", ["abc-1"]),
+        ("--since 1m", []),
+        ("--project blog", ["xyz"]),
+        ("--project /code/shop/", ["abc-2"]),
+        ("--project .", ["abc-1"]),
+        ("--project nowhere", []),
+    ],
+)
+def test_the_same_filters_work_everywhere(three, filters, found):
+    words = filters.split()
+    assert [each["id"] for each in ask(three, "sessions", *words)["sessions"]] == found
+    assert ask(three, "usage", *words)["totals"]["tool_calls"] == len(found)
+    assert len(ask(three, "search", "cart", *words)["hits"]) == len(found)
+
+
+def test_a_session_is_a_unique_prefix_or_this_projects_latest(three):
+    inside = three.project / "src"
+    inside.mkdir()
+    assert ask(three, "show", "x")["session"]["id"] == "xyz"
+    assert ask(three, "show", cwd=inside)["session"]["id"] == "abc-1"
+    assert "the latest of any" in three.run("show", cwd=three.path).stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("show abc", "abc-2"),
+        ("show %", "No session starts with"),
+        ("usage --since soon", "is not a time"),
+        ("usage --since 1d --until 2d", "nothing can match"),
+        ("sessions --limit 0", "above zero"),
+        ("export xyz --output .", "Can't write"),
+    ],
+)
+def test_a_refusal_says_why_and_exits_non_zero(three, command, message):
+    done = three.run(*command.split(), check=False)
+    assert (done.returncode != 0, done.stdout, message in done.stderr) == (True, "", True)
+
+
+def test_export_gives_one_session_or_many_as_json_or_markdown(three):
+    assert json.loads(three.run("export", "xyz").stdout)["session"]["id"] == "xyz"
+    assert len(json.loads(three.run("export", "--since", "2026-03-03").stdout)["sessions"]) == 2
+    three.run("export", "xyz", "abc-1", "--output", "out/two.md")
+    assert (three.project / "out/two.md").read_text().count("# Fix the cart total") == 2
+
+
+def test_an_empty_store_says_how_to_fill_it_and_creates_nothing(quick):
+    assert ask(quick, "sessions")["sessions"] == ask(quick, "search", "x")["hits"] == []
+    assert ask(quick, "usage")["totals"]["requests"] == 0
+    for command in ([], ["sessions"], ["usage"]):
+        assert "ctx-stats install" in quick.run(*command).stdout
+    for command in ("show", "export"):
+        assert "Nothing is recorded yet" in quick.run(command, check=False).stderr
+    assert not quick.paths.state.exists()
+
+
+def test_escape_codes_and_markup_stay_text(quick):
+    text = "zebra \x1b]0;x\x07\x1b[2J\x9b\u202e [red]<img src=x> ![a](http://b) |"
+    story = Story(live=False, cwd=f"/code/{text}")
+    story.model = text
+    imported(quick, story.prompt(text).call(f"mcp__{text}__x", {}, text).reply(text))
+    commands = ["", "show --all", "sessions", "search zebra", "export --format md"]
+    commands += [f"usage --by {by}" for by in ("project", "model", "tool", "session --csv")]
+    for command in commands:
+        assert not set(quick.run(*command.split()).stdout) & set("\x1b\x07\x9b\u202e"), command
+    assert "[red]" in quick.run("search", "zebra").stdout
+    assert r"\<img src=x\> \!\[a\]" in quick.run("export", "--format", "md").stdout

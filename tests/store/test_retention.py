@@ -1,0 +1,129 @@
+"""`store prune`, `store forget` and `store rebuild`."""
+
+import sqlite3
+import time
+import uuid
+from contextlib import closing
+
+import pytest
+from recording import (
+    ask,
+    configure,
+    drop,
+    eventually,
+    files_holding,
+    imported,
+    snippets,
+    stored,
+    totals,
+    write,
+)
+from story import Story
+
+
+def aged(days, text):
+    story = Story(live=False, at=time.time() - days * 86_400).prompt("Go")
+    return story.bash("pytest", f"{text} failed", exit_code=1).edit("a.py").compact().reply(text)
+
+
+def numbers(home):
+    sessions = [session["id"] for session in ask(home, "sessions")["sessions"]]
+    return ask(home, "usage"), [ask(home, "show", session) for session in sessions]
+
+
+def test_pruned_text_stays_out_and_every_number_stays(quick):
+    old = aged(100, "zebra")
+    imported(quick, old, old.fork().wait(99 * 86_400).reply(), aged(1, "okapi"))
+    before = numbers(quick)
+    assert "kept every number" in quick.run("store", "prune", "--older-than", "30d").stdout
+    assert quick.json("import", old.write(quick.path / "copy"))["files_read"] == 1
+    assert (snippets(quick, "zebra"), len(snippets(quick, "okapi"))) == ([], 2)
+    assert numbers(quick) == before
+
+
+def test_a_date_to_come_keeps_out_no_later_text(quick):
+    story = aged(1, "zebra")
+    imported(quick, story)
+    quick.run("store", "prune", "--older-than", "2199-01-01")
+    imported(quick, story.wait(2 * 86_400).reply("okapi"))
+    assert (snippets(quick, "zebra"), snippets(quick, "okapi")) == ([], ["okapi"])
+
+
+def test_pruning_by_size_takes_the_oldest_and_shrinks_the_file(quick, history):
+    for number in range(200):
+        history.reply(f"mark{number:03} " + " ".join(uuid.uuid4().hex for _ in range(200)))
+    imported(quick, history)
+    assert quick.paths.database.stat().st_size > 3e6
+    quick.run("store", "prune", "--max-megabytes", "2")
+    assert quick.paths.database.stat().st_size <= 2e6
+    assert (len(snippets(quick, "mark000")), len(snippets(quick, "mark199"))) == (0, 1)
+    assert totals(quick, "requests") == 200
+
+
+def test_the_daemon_prunes_by_age_unasked(quick):
+    imported(quick, aged(100, "zebra"), aged(1, "okapi"))
+    configure(quick, "[store]\nmax_text_days = 30")
+    quick.run("daemon", "start")
+    replies = "SELECT body FROM texts WHERE kind = 'reply'"
+    assert eventually(lambda: stored(quick, replies) == ["okapi"])
+
+
+@pytest.mark.parametrize("daemon", ["start", "stop"])
+def test_a_forgotten_session_leaves_no_byte_and_never_comes_back(quick, story, tmp_path, daemon):
+    quick.run("daemon", daemon)
+    with story.prompt("zebra").bash("echo zebra", "zebra").edit("zebra.py").subagent():
+        story.reply("zebra")
+    story.line("assistant", message={"usage": {"input_tokens": "zebra"}}).end().spool(quick)
+    drop(quick, f'{{"session_id": "{story.id}", "prompt": "zebra'.encode(), age=60)
+    Story("kept").prompt("okapi").reply().spool(quick)
+    ask(quick, "sessions")
+    assert f"{story.id}.md" in files_holding(quick, "zebra")
+
+    assert "Forgot 1 session" in quick.run("store", "forget", story.id[:8]).stdout
+    assert files_holding(quick, "zebra") + files_holding(quick, story.id) == []
+    story.prompt("zebra again").reply().spool(quick)
+    quick.run("import", quick.path / ".claude", story.write(tmp_path))
+    assert [session["id"] for session in ask(quick, "sessions")["sessions"]] == ["kept"]
+    assert files_holding(quick, "zebra") + files_holding(quick, story.id) == []
+    assert snippets(quick, "okapi") == ["okapi"]
+
+
+def test_a_fork_stops_naming_its_forgotten_origin(quick, history):
+    fork = history.reply().fork()
+    fork.logs[""][0]["requestSessionId"] = history.id
+    imported(quick, history, fork.reply())
+    quick.run("store", "forget", history.id)
+    assert files_holding(quick, history.id) == []
+
+
+def test_a_forgotten_project_takes_its_past_but_not_its_future(quick):
+    project = quick.path / "zebra"
+    for folder in (".git", "src"):
+        (project / folder).mkdir(parents=True)
+    imported(quick, Story(live=False, cwd=project).reply(), Story("kept", live=False).reply())
+    quick.run("store", "forget", "--project", "zebra")
+    imported(quick, Story("late", live=False, cwd=project / "src").reply())
+    assert files_holding(quick, "zebra") == []
+    imported(quick, Story("new", live=False, cwd=project, at=time.time() + 1).reply())
+    assert [session["id"] for session in ask(quick, "sessions")["sessions"]] == ["new", "kept"]
+
+
+def test_forget_never_guesses(quick):
+    places = {"ab1": quick.path, "ab2": "/one/shop", "c": "/two/shop"}
+    write(quick, *(Story(name, live=False, cwd=cwd).reply() for name, cwd in places.items()))
+    quick.run("import")
+    for words in ([], [""], ["ab"], ["c", "x"], ["--project", "shop"], ["--project", "."]):
+        assert quick.run("store", "forget", *words, check=False).returncode == 1
+    assert totals(quick, "requests") == 3
+
+
+def test_rebuild_restores_tables_and_index_from_the_events_alone(quick):
+    [transcript] = imported(quick, aged(1, "zebra"))
+    before = numbers(quick), ask(quick, "search", "zebra")
+    transcript.unlink()
+    with closing(sqlite3.connect(quick.paths.database)) as db, db:
+        for table in ("readings", "requests", "calls", "compactions", "files", "fixes"):
+            db.execute(f"DELETE FROM {table}")
+        db.execute("INSERT INTO text_index (text_index) VALUES ('delete-all')")
+    quick.run("store", "rebuild")
+    assert (numbers(quick), ask(quick, "search", "zebra")) == before

@@ -1,0 +1,99 @@
+"""Search text is text."""
+
+import time
+
+import pytest
+from recording import QuickHome, ask, imported, snippets
+from story import Story
+
+TEXTS = {
+    'he said "no way" twice': ['"no way"', 'said "no', '"'],
+    "git push --force-with-lease": ["--force", "force-with-lease", "--force-with-lease"],
+    "rm -rf build": ["-rf", "rm -rf"],
+    "find . -name '*.pyc'": ["*", "*.pyc", "-name"],
+    "cats AND dogs": ["AND", "cats AND", "DOGS cats"],
+    "call foo.bar() next": ["foo.bar()", "bar(", "foo.bar"],
+    "open src/cart/totals.py:12": ["src/cart/totals.py", "cart/totals", "totals.py:12"],
+    "rename parse_line_item to getUserName": ["parse_line_item", "line_item", "UserName"],
+    "修复购物车的总价": ["购物车", "总价", "车"],
+    "カートの合計を直してください": ["合計", "カート"],
+    "le café est prêt": ["cafe", "CAFÉ", "cafe\u0301 pret"],
+    "100% of NEAR(a b) col:x ^y": ["100%", "NEAR(a b)", "col:x", "^y"],
+}
+
+
+@pytest.fixture(scope="module")
+def texts(tmp_path_factory):
+    home, story = QuickHome(tmp_path_factory.mktemp("texts")), Story(live=False)
+    for text in TEXTS:
+        story.prompt(text)
+    imported(home, story)
+    return home
+
+
+@pytest.mark.parametrize(("text", "query"), [(t, q) for t, own in TEXTS.items() for q in own])
+def test_it_finds_what_a_person_expects(texts, query, text):
+    assert snippets(texts, query) == [text]
+
+
+@pytest.mark.parametrize(
+    "query", ["zebra", "cats OR zebra", "\\", "\ud800q", " ".join(map(chr, range(20000, 21000)))]
+)
+def test_what_is_not_there_is_not_found(texts, query):
+    assert snippets(texts, query) == []
+
+
+def test_options_still_count_beside_text_with_a_dash(texts):
+    assert snippets(texts, "-rf", "--kind=prompt", "-n1") == ["rm -rf build"]
+    assert snippets(texts, "-rf", "--kind", "reply") == []
+    assert "Nothing found for: --json" in texts.run("search", "--", "--json").stdout
+    assert "nothing to search for" in texts.run("search", " ", check=False).stderr
+
+
+def test_the_match_is_highlighted(texts):
+    [hit] = ask(texts, "search", "购物车")["hits"]
+    assert [hit["snippet"][start:end] for start, end in hit["highlights"]] == ["购物车"]
+
+
+def sessions_found(home, *words):
+    return [hit["session_id"] for hit in ask(home, "search", *words)["hits"]]
+
+
+def test_it_ranks_by_relevance_and_then_by_recency(quick):
+    def said(name, text, days_ago):
+        return Story(name, live=False, at=time.time() - days_ago * 86_400).prompt(text)
+
+    loose = said("loose", "the total " + "of many other words " * 30 + "in a cart", 0)
+    imported(quick, said("old", "cart total", 90), loose, said("new", "cart total", 1))
+    assert sessions_found(quick, "cart total") == ["new", "old", "loose"]
+    assert ask(quick, "search", "cart", "--limit", "2")["more"]
+
+
+def test_it_filters_by_project_time_kind_and_file(quick):
+    shop = Story("shop", live=False).prompt("zebra").edit("src/cart.py")
+    blog = Story("blog", live=False, cwd="/code/blog").wait(86_400).bash("echo zebra")
+    imported(quick, shop, blog)
+    assert sessions_found(quick, "zebra", "--project", "blog") == ["blog"]
+    assert sessions_found(quick, "zebra", "--since", "2026-03-03") == ["blog"]
+    assert sessions_found(quick, "zebra", "--until", "2026-03-02") == ["shop"]
+    assert sessions_found(quick, "zebra", "--kind", "command") == ["blog"]
+    assert sessions_found(quick, "zebra", "--file", "cart.py") == ["shop"]
+    assert sessions_found(quick, "zebra", "--file", "art.py") == []
+
+
+def test_an_error_comes_with_its_fix_and_the_command_that_resumes(quick):
+    story = Story("s1", live=False, cwd="/code/my shop")
+    story.bash("pytest", "KeyError: 'sku'", exit_code=1).edit("cart.py").bash("pytest", "1 passed")
+    imported(quick, story)
+    [hit] = ask(quick, "search", "KeyError")["hits"]
+    assert (hit["fix"]["edited"], hit["fix"]["passed"]) == (["cart.py"], "pytest")
+    screen = quick.run("search", "KeyError").stdout
+    assert "edited cart.py" in screen
+    assert "cd '/code/my shop' && claude --resume s1" in screen
+
+
+def test_a_copy_is_found_once_in_the_session_that_made_it(quick):
+    first = Story("z", live=False).prompt("zebra").reply()
+    imported(quick, first.fork("a").reply())
+    imported(quick, first, Story("unrelated", live=False).prompt("zebra"))
+    assert sorted(sessions_found(quick, "zebra")) == ["unrelated", "z"]
