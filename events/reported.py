@@ -1,21 +1,25 @@
 """Reads one report: its facts become an event, and its free text is kept apart."""
 
+from typing import TypeVar
+
 import msgspec
 from msgspec.structs import replace
 
 from .harvest import Harvest, TextKind
 from .plans import whole_plan
 from .redaction import redact
-from .reports import AnyReport, PackReport, PlanReport
-from .sizes import digest
+from .reports import AnyReport, Chunk, PackReport, PlanReport, Report, TaskReport
+from .sizes import digest, estimate_tokens
 from .types import Reported
+
+Kind = TypeVar("Kind", bound=Report)
 
 _decode = msgspec.json.Decoder(AnyReport).decode
 
 
 def read_report(data: bytes, arrived_at: float, harvest: Harvest) -> None:
     report: AnyReport = _decode(data)
-    session, at = report.session_id, report.at or arrived_at
+    session, at = redact(report.session_id), report.at or arrived_at
     # A spool file that is taken twice has the same time and content.
     own_id = f"{report.plugin} {type(report).__name__} {report.id}"
     identity = digest(own_id) if report.id else f"{arrived_at:.6f}-{digest(data)}"
@@ -25,22 +29,43 @@ def read_report(data: bytes, arrived_at: float, harvest: Harvest) -> None:
     if isinstance(report, PackReport):
         for number, chunk in enumerate(report.chunks):
             harvest.keep(session, TextKind.REPORT, chunk_name(identity, number), at, chunk.text)
-        report = replace(report, chunks=tuple(replace(c, text="") for c in report.chunks))
+        report = replace(report, chunks=tuple(map(_without_text, report.chunks)))
     elif isinstance(report, PlanReport):
-        plan = whole_plan((step.text, step.status) for step in report.steps)
+        plan = whole_plan((redact(step.text), step.status) for step in report.steps)
         report = replace(report, steps=())
-    redacted = msgspec.convert(_redacted(msgspec.to_builtins(report)), type(report))
-    harvest.add(session, Reported(id=identity, at=at, report=redacted, plan=plan))
+    harvest.add(session, Reported(id=identity, at=at, report=redacted(report), plan=plan))
+
+
+def redacted(report: Kind) -> Kind:
+    fields = msgspec.to_builtins(report)
+    if isinstance(report, TaskReport) and report.tags:
+        fields["tags"] = dict(map(_redacted_tag, report.tags.items()))
+    return msgspec.convert(_redacted(fields), type(report))
 
 
 def chunk_name(report: str, number: int) -> str:
     return f"{report}#{number}"
 
 
+def _without_text(chunk: Chunk) -> Chunk:
+    return replace(chunk, text="", tokens=chunk.tokens or estimate_tokens(chunk.text) or None)
+
+
+def _redacted_tag(tag: tuple[str, str]) -> tuple[str, str]:
+    """Together, since redaction knows a password by its name."""
+    key, value = _redacted_text(tag[0]), tag[1]
+    together = redact(f"{key}={value}")
+    return key, together[len(key) + 1 :] if together.startswith(f"{key}=") else together
+
+
+def _redacted_text(text: str) -> str:
+    # A mark can be longer than the secret, and a name must stay within its limit.
+    return redact(text)[: max(len(text), 200)]
+
+
 def _redacted(value: object) -> object:
     if isinstance(value, str):
-        # A mark can be longer than the secret, and a name must stay within its limit.
-        return redact(value)[: max(len(value), 200)]
+        return _redacted_text(value)
     if isinstance(value, dict):
         return {key: _redacted(inner) for key, inner in value.items()}
     return [_redacted(inner) for inner in value] if isinstance(value, list | tuple) else value

@@ -16,6 +16,7 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 
 Scope = Literal["context-only", "context+plan", "context+plan+routing"]
 Strategy = Literal["bypass", "dump", "focused", "distill", "trace"]
+Status = Literal["pending", "in_progress", "completed"]
 
 
 class Part(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -60,6 +61,7 @@ class PackFile(Part, frozen=True, kw_only=True):
 
 class Chunk(Lines, frozen=True, kw_only=True):
     text: Annotated[str, Meta(description="Needed only for the relevancy score.")] = ""
+    tokens: Annotated[Count | None, Meta(description="Estimated from `text` if absent.")] = None
 
 
 class PackReport(Report, frozen=True, kw_only=True, tag="pack"):
@@ -74,7 +76,7 @@ class PackReport(Report, frozen=True, kw_only=True, tag="pack"):
 
 class ReportedStep(Part, frozen=True, kw_only=True):
     text: str
-    status: Literal["pending", "in_progress", "completed"] = "pending"
+    status: Status = "pending"
 
 
 class PlanReport(Report, frozen=True, kw_only=True, tag="plan"):

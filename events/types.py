@@ -433,6 +433,9 @@ class CommitsChecked(Event, frozen=True, kw_only=True, tag="commits_checked"):
     committed_at: float = 0.0
     through: float = 0.0
     """With no commit: the end of the day after the session, if the look came after it."""
+    seen: str = ""
+    """A digest of all that the answer hung on. Git is not asked again until that changes."""
+    failed: bool = False
 
 
 AnyEvent = (

@@ -1,6 +1,7 @@
 """Writing the tables that are derived from the log."""
 
 import zlib
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
@@ -12,7 +13,7 @@ from .connection import Db
 from .rows import Row
 
 _OVERVIEW = ", ".join(f"{name} = ?" for name in Overview.__struct_fields__)
-TABLES = {"requests": 10, "calls": 9, "compactions": 4, "files": 2, "fixes": 5}
+TABLES = {"requests": 10, "calls": 9, "compactions": 4, "files": 2, "fixes": 5, "awaited": 4}
 """Those with rows per session, and how many columns each has."""
 
 
@@ -34,7 +35,9 @@ class Settled(NamedTuple):
     """False if the readings will still change with no new event."""
 
 
-def settled_rows(session: Stale, settlement: Settlement, final: bool) -> Settled:
+def settled_rows(
+    session: Stale, settlement: Settlement, final: bool, awaited: Iterable[Row] = ()
+) -> Settled:
     number, report = session.number, settlement.report
     readings = {"signals": report.signals, "details": report.details}
     tables: dict[str, list[Row]] = {
@@ -45,6 +48,7 @@ def settled_rows(session: Stale, settlement: Settlement, final: bool) -> Settled
         "fixes": [
             (number, f.failed, f.passed, f.at, "\n".join(f.edited)) for f in settlement.fixes
         ],
+        "awaited": [(number, *row) for row in awaited],
     }
     packed = zlib.compress(msgspec.json.encode(readings), 3)
     return Settled(session, astuple(report.session), packed, tables, final)
@@ -112,6 +116,15 @@ async def refreshed(db: Db, session: Stale) -> Stale | None:
         "SELECT number, id, revision, shares FROM sessions WHERE id = ?", (session.id,)
     )
     return next((Stale(*row) for row in rows), None)
+
+
+async def stop_awaiting(db: Db, sessions: Iterable[int]) -> None:
+    """Have these worked out again, which tells whether they still wait for a commit."""
+    rows = [(number,) for number in sessions]
+    await db.executemany("DELETE FROM awaited WHERE session = ?", rows)
+    await db.executemany(
+        "UPDATE sessions SET stale = 1, revision = revision + 1 WHERE number = ?", rows
+    )
 
 
 async def mark_all_stale(db: Db) -> None:

@@ -8,6 +8,7 @@ from .words import resolve_all
 _CODEX_START = re.compile(r"^\*\*\* (?:Begin Patch|(?:Add|Update|Delete) File: )", re.MULTILINE)
 _CODEX_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*)", re.MULTILINE)
 _HUNK = re.compile(r"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
+_OLD_SIDE = re.compile(r"@@ -(\d{1,8})(?:,(\d{1,8}))? \+")
 _MOVE = re.compile(r"(?:rename from|rename to|copy to) (.*)")
 _ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)")
 _CONTROL_CHARACTERS = {b"t": b"\t", b"n": b"\n", b"r": b"\r"}
@@ -23,6 +24,25 @@ def patched_files(patch: str, cwd: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(resolve_all(files, cwd)))
 
 
+def patched_lines(patch: str) -> Iterator[tuple[str, int, int]]:
+    """Yield each hunk's file, first line and last line, as they were before the patch."""
+    previous = file = ""
+    for line in _outside_hunks(patch.removeprefix("\ufeff")):
+        if line.startswith("+++ ") and previous.startswith("--- "):
+            file = _file_before(_header_name(previous), _header_name(line))
+        elif file and (hunk := _OLD_SIDE.match(line)):
+            # A pure insertion has no old lines, and names the one that it follows.
+            first = max(int(hunk[1]), 1)
+            yield file, first, first + max(int(hunk[2] or 1), 1) - 1
+        previous = line
+
+
+def _file_before(old: str, new: str) -> str:
+    if old == _NO_FILE:
+        return ""
+    return old[2:] if old.startswith("a/") and old != new else _changed_file(old, new)
+
+
 def _diffed_files(patch: str) -> Iterator[str]:
     previous = ""
     for line in _outside_hunks(patch):
@@ -36,7 +56,7 @@ def _diffed_files(patch: str) -> Iterator[str]:
 
 
 def _outside_hunks(patch: str) -> Iterator[str]:
-    """Skip the hunks, where a removed `-- comment` would pass for a header."""
+    """Skip the hunks' bodies, where a removed `-- comment` would pass for a header."""
     old = new = 0
     for line in patch.replace("\r\n", "\n").split("\n"):
         mark = line[:1]
@@ -45,6 +65,7 @@ def _outside_hunks(patch: str) -> Iterator[str]:
             new -= mark in ("", " ", "+")
         elif hunk := _HUNK.match(line):
             old, new = int(hunk[1] or 1), int(hunk[2] or 1)
+            yield line
         else:
             old = new = 0
             yield line

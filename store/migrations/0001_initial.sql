@@ -120,6 +120,15 @@ CREATE TABLE fixes (
     PRIMARY KEY (session, failed)
 ) WITHOUT ROWID;
 
+-- While a commit could still count for a session: the files in .git whose times would tell of one.
+CREATE TABLE awaited (
+    session  INTEGER NOT NULL,
+    path     BLOB NOT NULL,
+    mtime_ns INTEGER NOT NULL,
+    deadline REAL NOT NULL,
+    PRIMARY KEY (session, path)
+) WITHOUT ROWID;
+
 -- A path names its session and project, which `store forget` must leave no trace of.
 CREATE TABLE sources (
     path_hash BLOB PRIMARY KEY,

@@ -1,0 +1,85 @@
+"""`ctx-stats emit`: a plugin reports what only it knows. It runs in hooks, so it stays light."""
+
+import argparse
+import os
+import re
+import sys
+from contextlib import closing, suppress
+from typing import NoReturn
+
+import msgspec
+
+from ..errors import UserError
+from ..events.report_checks import TYPES, check_reports
+from ..events.reports import AnyReport
+from ..paths import Paths
+from ..views.inert import inert
+from .inputs import STDIN, input_name, read_input
+from .sending import send
+
+_SHORT_ID = re.compile(r"[0-9a-f]{4,8}(-[0-9a-f-]{0,26})?")
+_EPILOG = f"""\
+example:
+  echo '{{"plugin": "mine", "type": "search", "results": 3}}' | ctx-stats emit
+
+types:
+  {", ".join(TYPES[:8])},
+  {", ".join(TYPES[8:])}
+
+It prints nothing on success. If one report is malformed it sends none, and
+exits 1. docs/reports.md describes every field."""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _EPILOG
+    # argparse would exit 2, which from a hook blocks the user's prompt or tool call.
+    parser.error = _refuse  # type: ignore[method-assign]
+    parser.add_argument(
+        "file",
+        nargs="?",
+        default=STDIN,
+        metavar="FILE",
+        help="a report, an array of them, or JSON Lines (default: standard input)",
+    )
+    parser.add_argument(
+        "--session",
+        metavar="ID",
+        help="for reports with no session_id (default: $CLAUDE_CODE_SESSION_ID)",
+    )
+    parser.add_argument("--schema", action="store_true", help="print the JSON Schema of a report")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.schema:
+        print(schema())
+        return 0
+    paths = Paths.from_environment()
+    session = _in_full(args.session, paths) if args.session else None
+    session = session or os.environ.get("CLAUDE_CODE_SESSION_ID")
+    text = read_input(args.file, "a report")
+    reports, warnings = check_reports(text, input_name(args.file), session)
+    send(paths, reports)
+    for warning in warnings:
+        print(f"ctx-stats: {inert(warning)}", file=sys.stderr)
+    return 0
+
+
+def schema() -> str:
+    about = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "ctx-stats report"}
+    encoded = msgspec.json.encode(about | msgspec.json.schema(AnyReport))
+    return msgspec.json.format(encoded).decode()
+
+
+def _in_full(session: str, paths: Paths) -> str:
+    """An id as our screens shorten it is completed. Any other may be of a session yet to come."""
+    if _SHORT_ID.fullmatch(session) and paths.database.exists():
+        from ..store.database import open_for_reading
+        from ..store.sessions import find_session
+
+        with suppress(UserError), closing(open_for_reading(paths.database)) as db:
+            return find_session(db, session)
+    return session
+
+
+def _refuse(message: str) -> NoReturn:
+    raise UserError(f"{message}. See `ctx-stats emit --help`.")

@@ -1,0 +1,112 @@
+"""Any spelling of a path, as the session's own reads and edits name that file."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from ..checkout import find_checkout
+from ..daemon.git import ask_git
+from ..signals.outline import Outline
+
+_NOT_SOURCE = ("__pycache__", "node_modules")
+
+
+class ProjectFiles:
+    def __init__(self, outline: Outline) -> None:
+        self._outline = outline
+        self._tops = [top for top in (outline.checkout, outline.project) if top]
+        self.top = next(filter(os.path.isdir, self._tops), None)
+        """The checkout or, if that was a worktree and is gone, the project. None if neither is."""
+
+    def typed(self, path: str) -> str:
+        """From where the user stands or, if that leads nowhere, from the project."""
+        path = os.path.expanduser(path)
+        if "\\" in path and not os.path.lexists(path):
+            path = path.replace("\\", "/")
+        if os.path.isabs(path):
+            return self._inside(path) or os.path.normpath(path)
+        here = _working_folder()
+        from_here = self._inside(os.path.join(here, path)) if here else None
+        if from_here and os.path.lexists(path):
+            return from_here
+        from_top = self._from_top(path)
+        if self.exists(from_top):
+            return from_top
+        if from_here:
+            return from_here
+        return os.path.abspath(path) if self.top and os.path.lexists(path) else from_top
+
+    def patched(self, path: str) -> str:
+        """A patch starts from the top, though often with a folder before it, as in `new/x.py`."""
+        stripped = path.partition("/")[2]
+        if self.exists(self._from_top(path)):
+            return self._from_top(path)
+        typed = self.typed(path)
+        if stripped and not self.exists(typed) and self.exists(self._from_top(stripped)):
+            return self._from_top(stripped)
+        return typed if self.exists(typed) else self._from_top(path)
+
+    def on_disk(self, name: str) -> str | None:
+        if os.path.isabs(name):
+            return name
+        return os.path.join(self.top, name) if self.top else None
+
+    def exists(self, name: str) -> bool:
+        return os.path.lexists(self.on_disk(name) or "")
+
+    def expand(self, name: str) -> list[str] | None:
+        """The files of a folder that git does not ignore. None if it is no folder."""
+        folder = self.on_disk(name) or ""
+        if not os.path.isdir(folder):
+            return None
+        listed = ask_git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        inside = _walk(folder) if listed is None else listed
+        return sorted({os.path.normpath(os.path.join(name, each)) for each in inside})
+
+    def _from_top(self, path: str) -> str:
+        whole = os.path.join(self.top or next(iter(self._tops), ""), path)
+        return (os.path.isabs(whole) and self._inside(whole)) or os.path.normpath(whole)
+
+    def _inside(self, path: str) -> str | None:
+        folder, name = os.path.split(path)
+        # A link counts as its target, unless that lies outside the project.
+        resolved = (os.path.realpath(path), os.path.join(os.path.realpath(folder), name))
+        for spelling in map(os.path.normpath, (*resolved, path)):
+            if found := self._below_a_top(spelling):
+                return found
+        return None
+
+    def _below_a_top(self, path: str) -> str | None:
+        tops = [*self._tops, *map(os.path.realpath, self._tops)]
+        checkout = find_checkout(_nearest_folder(path))
+        if checkout and self._is_our_project(checkout.project, tops):
+            tops.insert(0, checkout.top)
+        elif (relative := self._outline.relative(path)) != path:
+            return relative
+        above = (top for top in tops if (path + "/").startswith(top.rstrip("/") + "/"))
+        return next((os.path.relpath(path, top) for top in above), None)
+
+    def _is_our_project(self, project: str, tops: list[str]) -> bool:
+        if self.top is None:
+            # Of a session from another machine, a clone is all that there can be.
+            return os.path.basename(project) in map(os.path.basename, tops)
+        return os.path.realpath(project) in tops
+
+
+def _working_folder() -> str | None:
+    with suppress(OSError):
+        return os.getcwd()
+    return None
+
+
+def _nearest_folder(path: str) -> str:
+    while not os.path.isdir(path) and path != os.path.dirname(path):
+        path = os.path.dirname(path)
+    return path
+
+
+def _walk(top: str) -> Iterator[str]:
+    for folder, folders, files in os.walk(top):
+        folders[:] = [f for f in folders if not f.startswith(".") and f not in _NOT_SOURCE]
+        shown = (file for file in files if not file.startswith("."))
+        yield from (os.path.relpath(os.path.join(folder, file), top) for file in shown)

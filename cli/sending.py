@@ -1,0 +1,37 @@
+"""Leaving reports in the spool, for the daemon or the next question to take."""
+
+import os
+import time
+from collections.abc import Iterable
+
+import msgspec
+
+from ..events.reports import AnyReport
+from ..paths import Paths
+
+_APART_NS = 10_000
+
+
+def send(paths: Paths, reports: Iterable[AnyReport]) -> None:
+    paths.create()
+    now = time.time_ns()
+    for number, report in enumerate(reports):
+        # A file's time orders its report, and tells it from an equal one.
+        _drop(paths, _encoded(report), now + number * _APART_NS)
+
+
+def _encoded(report: AnyReport) -> bytes:
+    # The spool knows a hook's payload by this string, which a tag could hold too.
+    return msgspec.json.encode(report).replace(b'"hook_event_name"', b'"hook\\u005fevent_name"')
+
+
+def _drop(paths: Paths, data: bytes, at_ns: int) -> None:
+    name = f"report-{at_ns}-{os.getpid()}.json"
+    draft = paths.state / name
+    try:
+        with open(draft, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            file.write(data)
+        os.utime(draft, ns=(at_ns, at_ns))
+        draft.rename(paths.spool / name)
+    finally:
+        draft.unlink(missing_ok=True)
