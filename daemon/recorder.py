@@ -20,6 +20,7 @@ from ..store.connection import connect
 from ..store.database import open_for_reading
 from ..store.sessions import load_report
 from . import spool
+from .awaiting import due_sessions
 from .backlog import Backlog
 from .filesystem import network_warning
 from .settings_stamp import settings_stamp
@@ -73,6 +74,9 @@ class Recorder:
         """Do all that is waiting, but for what is so large that it goes to the backlog."""
         await self.take_spool()
         await self.tailer.read_new(sweep=sweep)
+        if due := due_sessions(self.reads):
+            async with self.writer.transaction() as db:
+                await derived.stop_awaiting(db, due)
         await self.settle(everything=True)
 
     async def take_spool(self) -> None:

@@ -11,6 +11,7 @@ from ..signals.session import Knowledge, Session
 from ..signals.summarise import settle
 from ..store.derived import Settled, Stale, settled_rows
 from ..store.rows import decode_events
+from .commits import check_commits
 from .probes import probe
 
 
@@ -35,8 +36,12 @@ def work_out(stale: Stale, load: Callable[[], Session], now: float) -> WorkedOut
         session = load()
         probed = probe(session)
         session.apply(probed)
+        # After the others, since it needs the project.
+        commits = check_commits(session, now)
+        session.apply(commits.events)
         # A call that no hook has seen yet turns into a miss by growing older.
         final = abs(now - (session.outline.last_at or 0)) > GRACE_SECONDS
-        return WorkedOut(stale, settled_rows(stale, settle(Sheet(session, now)), final), probed)
+        rows = settled_rows(stale, settle(Sheet(session, now)), final, commits.awaited)
+        return WorkedOut(stale, rows, [*probed, *commits.events])
     except Exception:  # noqa: BLE001 (the border of one session: it costs only itself)
         return WorkedOut(stale, None, [], traceback.format_exc())
