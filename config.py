@@ -33,6 +33,7 @@ class SummarySettings(Section, frozen=True):
 
 class SignalSettings(Section, frozen=True):
     verification_patterns: tuple[str, ...] = ()
+    loop_threshold: Annotated[int, Meta(ge=2)] = 3
 
     def __post_init__(self) -> None:
         for pattern in self.verification_patterns:
@@ -98,18 +99,24 @@ def read_toml(path: Path, shape: type[T]) -> T:
         raise UserError(f"{path} is not valid TOML: {error}.") from error
     except msgspec.ValidationError as error:
         problem = str(error).replace("`$.", "`").replace("Object contains unknown", "Unknown")
-        raise UserError(f"{path}{_line_of(problem, text)}: {problem}.") from error
+        raise UserError(f"{path}, line {_line_of(str(error), text, shape)}: {problem}.") from error
 
 
-def _line_of(problem: str, text: str) -> str:
-    """Where the key or value that a validation error quotes is written, if it can be told."""
+def _line_of(problem: str, text: str, shape: type) -> int:
+    """The parser keeps no positions, so find the fewest first lines that have the same problem."""
+    import tomllib
+
     lines = text.split("\n")
-    quoted = re.findall(r"`([^`]+)`", problem)
-    if problem.startswith(("Expected", "Invalid")):
-        quoted = re.findall(r"\w{2,}", quoted[-1])[-1:] if quoted else []
-    for needle in quoted[:1]:
-        written = re.compile(rf"(?<![\w-]){re.escape(needle)}(?![\w-])")
-        for number, line in enumerate(lines, start=1):
-            if written.search(line) and not line.lstrip().startswith("#"):
-                return f", line {number}"
-    return ""
+    line = len(lines)
+    for count in range(line - 1, 0, -1):
+        try:
+            msgspec.convert(tomllib.loads("\n".join(lines[:count])), shape)
+        except tomllib.TOMLDecodeError:
+            continue
+        except msgspec.ValidationError as error:
+            line = count if str(error) == problem else line
+            # A table that was cut short lacks keys, which says nothing.
+            if line == count or "missing required" in str(error):
+                continue
+        break
+    return line
