@@ -93,7 +93,7 @@ def _fields(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 def _explained(problem: str) -> str:
     reason, _, path = problem.partition(" - at `")
-    field = path.rpartition("`$")[2].strip(".`")
+    field = path.rpartition("$")[2].strip(".`")
     if missing := re.fullmatch(r"Object missing required field `(\w+)`", reason):
         field, reason = f"{field}.{missing[1]}".lstrip("."), "it is required"
     if not field:
@@ -102,11 +102,11 @@ def _explained(problem: str) -> str:
     return f"`{field}`: {reason[0].lower()}{reason[1:200]}. {advice}".rstrip()
 
 
-def _unknown_fields(read: object, written: Any, path: str) -> Iterator[str]:
-    if isinstance(read, tuple):
+def _unknown_fields(read: object, written: object, path: str) -> Iterator[str]:
+    if isinstance(read, tuple) and isinstance(written, list):
         for item, source in zip(read, written, strict=True):
             yield from _unknown_fields(item, source, f"{path[:-1]}[].")
-    elif isinstance(read, Part):
+    elif isinstance(read, Part) and isinstance(written, dict):
         for name, value in written.items():
             if name in read.__struct_fields__:
                 yield from _unknown_fields(getattr(read, name), value, f"{path}{name}.")

@@ -1,0 +1,124 @@
+"""`ctx-stats emit`, and the examples and the schema that plugin authors are given."""
+
+import json
+import os
+import pty
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema
+import pytest
+from ctxstats.events.report_checks import TYPES
+from real_sessions import bash
+from rig import Model
+from stored import stored_reports
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = ROOT / "examples/reports"
+SEARCH = json.dumps({"plugin": "p", "type": "search", "results": 3})
+
+
+def test_reports_that_come_before_their_session_are_kept_in_order(home, story):
+    reports = [{"plugin": "p", "type": "search", "results": n} for n in (2, 0, 0, 1)]
+    done = home.run("emit", input=json.dumps(reports), env={"CLAUDE_CODE_SESSION_ID": story.id})
+    assert (done.stdout, done.stderr) == ("", "")
+    assert [file.stat().st_mode & 0o777 for file in home.paths.spool.iterdir()] == [0o600] * 4
+    home.run("sessions")
+    story.prompt().reply().spool(home)
+    home.run("emit", "--session", story.id[:8], input=SEARCH)
+    assert [report.results for report in stored_reports(home, story.id)] == [2, 0, 0, 1, 3]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])
+def test_a_file_is_read_however_windows_saved_it(home, encoding):
+    report = {"session_id": "s", "plugin": "é", "type": "reminder"}
+    text = json.dumps(report, indent=2, ensure_ascii=False).replace("\n", "\r\n")
+    (home.project / "report.json").write_bytes(text.encode(encoding))
+    home.run("emit", "report.json")
+    assert [json.loads(file.read_bytes()) for file in home.paths.spool.iterdir()] == [report]
+
+
+def test_one_malformed_report_stops_them_all(home):
+    done = home.run("emit", "--session", "s", input=f"{SEARCH}\n{{}}", check=False)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "standard input, line 2: `type`: it is required" in done.stderr
+    assert not home.paths.state.exists()
+
+
+def test_a_wrong_option_does_not_exit_2_which_would_block_the_hooks_event(home):
+    done = home.run("emit", "--sesion=s", input=SEARCH, check=False)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "--sesion" in done.stderr
+
+
+def test_it_never_waits_on_a_terminal(home):
+    ours, theirs = pty.openpty()
+    command = [home.command, "emit"]
+    done = subprocess.run(command, stdin=theirs, env=home.env, capture_output=True, timeout=20)
+    os.close(ours)
+    os.close(theirs)
+    assert (done.returncode, done.stderr) == (1, b"ctx-stats: Pipe a report in, or name a file.\n")
+
+
+def test_it_loads_neither_the_store_nor_the_readers(home):
+    profiled = {"PYTHONPROFILEIMPORTTIME": "1"}
+    imported = home.run("emit", "--session", "s", input=SEARCH, env=profiled).stderr
+    assert "msgspec" in imported
+    assert [name for name in ("sqlite3", "anyio", "redaction", "rich") if name in imported] == []
+
+
+def test_a_tag_cannot_make_a_report_pass_for_a_hook(home):
+    report = {"plugin": "p", "type": "task", "tags": {"hook_event_name": "Stop"}}
+    home.run("emit", "--session", "s", input=json.dumps(report))
+    assert stored_reports(home, "s")[0].tags == {"hook_event_name": "Stop"}
+
+
+def test_a_malformed_report_in_the_spool_is_set_aside(home, story):
+    story.prompt().report("search", results="many").report("search", results=1).spool(home)
+    assert [report.results for report in stored_reports(home, story.id)] == [1]
+    assert list(home.paths.spool.iterdir()) == []
+    assert "`$.results`" in home.run("doctor", check=False).stdout
+
+
+def test_the_published_schema_is_current_and_takes_an_example_of_every_type(home):
+    published = (ROOT / "docs/report.schema.json").read_text()
+    assert home.run("emit", "--schema").stdout == published, "ctx-stats emit --schema remakes it"
+    validator = jsonschema.Draft202012Validator(json.loads(published))
+    lines = (EXAMPLES / "every-type.jsonl").read_text().splitlines()
+    examples = [json.loads(line) | {"session_id": "s"} for line in lines]
+    assert tuple(each["type"] for each in examples if validator.is_valid(each)) == TYPES
+    assert not validator.is_valid(examples[0] | {"strategy": "all"})
+    assert home.run("emit", "--session", "s", EXAMPLES / "every-type.jsonl").stderr == ""
+    assert len(stored_reports(home, "s")) == len(TYPES)
+
+
+def test_the_page_shows_the_examples_as_they_are_and_every_type():
+    page = (ROOT / "docs/reports.md").read_text()
+    assert (EXAMPLES / "pack.sh").read_text() in page
+    assert (EXAMPLES / "pack.py").read_text() in page
+    assert [name for name in TYPES if f"| `{name}` |" not in page] == []
+
+
+def test_the_python_example_reports_the_files_that_it_adds(home):
+    (home.project / "cart.py").write_text("total = 0\n")
+    hook = json.dumps({"session_id": "s", "cwd": str(home.project), "prompt": "Fix cart.py now"})
+    command = [sys.executable, EXAMPLES / "pack.py"]
+    done = subprocess.run(command, input=hook, env=home.env, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == (f"{home.project}/cart.py:\ntotal = 0\n\n", "")
+    [pack] = stored_reports(home, "s")
+    assert [file.path for file in pack.files] == [f"{home.project}/cart.py"]
+
+
+@pytest.mark.clients
+def test_the_shell_example_reports_from_the_real_clients_hook(home):
+    (home.project / "README.md").write_text("Prices are kept in cents.\n")
+    hooks = [{"type": "command", "command": f"sh '{EXAMPLES / 'pack.sh'}'"}]
+    settings = json.dumps({"hooks": {"SessionStart": [{"hooks": hooks}]}})
+    model = Model([bash("cat README.md")])
+
+    session = home.claude(model, "Read on", "--settings", settings)["session_id"]
+
+    assert "Prices are kept in cents." in json.dumps(model.bodies()[0])
+    [pack] = stored_reports(home, session)
+    assert (pack.plugin, [file.path for file in pack.files]) == ("readme", ["README.md"])

@@ -1,0 +1,169 @@
+"""`harness.output_applied`, against real repositories."""
+
+import math
+import shutil
+import time
+
+import pytest
+from ctxstats.daemon import commits
+from ctxstats.daemon.probes import probe
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.sections.applied import output_applied
+from repository import Repository
+from story import START, Story
+
+DAY = 86_400
+
+
+@pytest.fixture
+def shop(tmp_path):
+    return Repository(tmp_path.resolve() / "shop").commit("cart.py", "tax.py", at=START - 60)
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """Each time that git ran."""
+    runs, ask_git = [], commits.ask_git
+    monkeypatch.setattr(commits, "ask_git", lambda *words: runs.append(words) or ask_git(*words))
+    return runs
+
+
+def edited(repository, path="cart.py", at=START):
+    return Story(cwd=repository.path, at=at).edit(path).sheet().session
+
+
+def applied(session, now=START + 2 * DAY):
+    session.apply(probe(session))
+    session.apply(commits.check_commits(session, now).events)
+    return Sheet(session, now).read(output_applied)
+
+
+@pytest.mark.parametrize(
+    ("path", "seconds", "expected"),
+    [
+        ("cart.py", 60, True),
+        ("cart.py", DAY, True),
+        ("cart.py", DAY + 60, False),
+        ("cart.py", 0, False),
+        ("tax.py", 60, False),
+    ],
+)
+def test_a_commit_counts_if_it_changes_the_file_within_a_day(shop, path, seconds, expected):
+    shop.commit(path, at=START + seconds)
+    assert applied(edited(shop)).value is expected
+
+
+def test_a_name_is_no_pattern_and_a_first_commit_counts(tmp_path):
+    fresh = Repository(tmp_path.resolve())
+    assert applied(edited(fresh)).value is False
+    fresh.commit("app/i.tsx", 'né "x".py', at=START + 60)
+    assert applied(edited(fresh, "app/[id].tsx")).value is False
+    assert applied(edited(fresh, 'né "x".py')).value is True
+
+
+def test_a_stash_is_no_commit_but_one_on_another_branch_is(shop):
+    shop.write("cart.py").git("stash", at=START + 60)
+    assert applied(edited(shop)).value is False
+    shop.git("switch", "-c", "fix")
+    shop.commit("cart.py", at=START + 60).git("switch", "main")
+    assert applied(edited(shop)).value is True
+
+
+def test_a_worktree_that_was_removed_is_asked_after_in_its_project(shop):
+    worktree = shop.worktree(shop.path / ".claude/worktrees/fix").commit("cart.py", at=START + 60)
+    shop.git("worktree", "remove", worktree.path)
+    assert applied(edited(worktree)).value is True
+
+
+def test_within_one_second_the_order_decides(shop):
+    time.sleep(1.05 - time.time() % 1)
+    second = math.floor(time.time())
+    shop.commit("cart.py", at=second)
+    # A story's first step comes a second after its start.
+    before, after = edited(shop, at=second - 0.999), edited(shop, at=second - 0.001)
+    assert applied(before, second + 5).value is True
+    assert applied(after, second + 5).value is None
+
+
+def test_in_a_packed_commits_second_only_the_agents_own_commit_counts(shop):
+    shop.commit("cart.py", at=START + 1).git("gc")
+    story = Story(cwd=shop.path).bash("sed -i s/1/2/ cart.py && git commit -am Fix")
+    assert applied(story.sheet().session).value is True
+    assert applied(edited(shop)).value is False
+
+
+def test_it_is_null_and_free_with_no_edit_or_no_repository(shop, asked):
+    refused = Story(cwd=shop.path).edit("cart.py", failed=True).bash("echo x > /tmp/notes")
+    assert "No edit" in applied(refused.sheet().session).reason
+    assert "not in a git repository" in applied(Story().edit("cart.py").sheet().session).reason
+    assert asked == []
+
+
+def test_git_runs_only_when_the_repository_has_moved_and_not_once_settled(shop, asked):
+    now = time.time()
+    session = edited(shop, at=now + 10)
+    assert "One within a day will count" in applied(session, now + 20).reason
+    assert len(asked) == 0
+
+    session = edited(shop, at=now - 60)
+    assert [applied(session, now).value for _ in range(3)] == [None] * 3
+    assert len(asked) == 1
+    shop.commit("tax.py", "other.py").commit("cart.py")
+    assert [applied(session, now + after).value for after in (5, 6, 2 * DAY)] == [True] * 3
+    assert len(asked) == 2
+
+
+def test_false_is_final_unless_the_session_is_resumed(shop, asked):
+    story = Story(cwd=shop.path).edit("cart.py")
+    session = story.sheet().session
+    shop.commit("cart.py", at=START + 3 * DAY)
+    assert [applied(session).value, applied(session).value, len(asked)] == [False, False, 1]
+    session.apply(story.wait(3 * DAY).prompt().events())
+    assert applied(session, START + 5 * DAY).value is True
+
+
+def test_a_repository_that_cannot_be_read_gives_a_reason(shop):
+    shutil.rmtree(shop.path / ".git/objects")
+    assert "could not read" in applied(edited(shop)).reason
+
+
+def test_the_repositorys_settings_and_a_callers_git_dir_change_nothing(shop, monkeypatch):
+    shop.commit("cart.py", at=START + 60)
+    program = shop.path / "program"
+    program.write_text(f"#!/bin/sh\ntouch '{shop.path}/ran'\n")
+    program.chmod(0o755)
+    for key in ("core.fsmonitor", "core.pager", "diff.external", "gpg.program"):
+        shop.git("config", key, program)
+    settings = {"log.showSignature": "true", "color.ui": "always", "log.decorate": "full"}
+    for key, value in (settings | {"i18n.logOutputEncoding": "UTF-16"}).items():
+        shop.git("config", key, value)
+    monkeypatch.setenv("GIT_DIR", str(shop.path / "other"))
+
+    assert applied(edited(shop)).value is True
+    assert commits.ask_git(str(shop.path), "ls-files", "-z", "--others") == ["program"]
+    assert not (shop.path / "ran").exists()
+
+
+def shown(home, story):
+    return home.json("show", story.id)["signals"]["harness.output_applied"]["value"]
+
+
+@pytest.mark.parametrize("daemon", [False, True])
+def test_a_commit_after_the_end_shows_at_the_next_question(home, daemon):
+    repository = Repository(home.project).commit("cart.py", at=START)
+    story = Story(cwd=home.project, at=time.time() - 600).prompt().edit("cart.py").end().spool(home)
+    if daemon:
+        home.run("daemon", "start")
+    assert shown(home, story) is None
+    repository.commit("cart.py")
+    assert shown(home, story) is True
+
+
+def test_it_turns_false_when_the_day_has_passed_with_no_new_event(home):
+    Repository(home.project).commit("cart.py", at=START)
+    story = Story(cwd=home.project, at=time.time() - DAY + 3).edit("cart.py").spool(home)
+    first, in_time = shown(home, story), time.time() < story.now + DAY
+    # On a slow machine the first answer may itself come too late.
+    assert first is None or not in_time
+    time.sleep(max(story.now + DAY + 0.1 - time.time(), 0))
+    assert shown(home, story) is False

@@ -1,0 +1,127 @@
+"""A user's own profiles: the documented example, broken ones, and a new one on old sessions."""
+
+import hashlib
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from ctxstats.config import Config, Section
+from ctxstats.daemon.probes import probe
+from ctxstats.daemon.setup import Setup
+from ctxstats.events.profile import Profile, Profiles, Tool
+from ctxstats.events.types import Prompt, SnapshotFound
+from ctxstats.signals.records import Call
+from story import Story
+
+ROOT = Path(__file__).parents[2]
+EXAMPLE = ROOT / "examples/profiles/librarian.toml"
+
+
+@pytest.fixture
+def story():
+    story = Story()
+    story.setup = Setup(Config(), Profiles.load(EXAMPLE.parent))
+    return story
+
+
+def look_up(story):
+    story.call("mcp__librarian__lookup", {"question": "tax"}, "tax.py: the rates")
+    return story.call("mcp__librarian__lookup", {"question": "vat"}, "Nothing on that.")
+
+
+def test_the_page_shows_the_example_and_describes_every_key():
+    page = (ROOT / "docs/profiles.md").read_text()
+    assert EXAMPLE.read_text() in page
+    profile = Profiles.load(EXAMPLE.parent).by_name["librarian"]
+    keys = [*Tool.__struct_fields__]
+    for name in Profile.__struct_fields__:
+        if isinstance(section := getattr(profile, name), Section):
+            assert all(getattr(section, key) for key in section.__struct_fields__)
+            keys += [f"{name}.{key}" for key in section.__struct_fields__]
+        elif name != "tools":
+            keys.append(name)
+    assert [key for key in keys if f"| `{key}` |" not in page] == []
+
+
+def test_the_example_tells_its_plugins_work(story):
+    look_up(story.inject("The librarian is in.").prompt("You are the librarian. Sort these."))
+    story.call("mcp__librarian__borrow", {"url": "a"}, "1 borrowed, 3 on the shelf")
+    story.call("mcp__librarian__run", {"script": "cat cart.py"})
+    story.call("mcp__librarian__skim", {"file": "tax.py"})
+    story.bash("curl a", denied="librarian: use borrow instead")
+    story.bash("rm -r a", denied="librarian: not allowed")
+    story.compact(restore="Where you left off: the cart").reply()
+
+    assert story.reading("runtime.search_hit_rate").fraction == (1, 2)
+    assert story.reading("runtime.fetch_cache_hit_rate").fraction == (3, 4)
+    assert story.reading("runtime.ctx_substitution_rate").part("librarian").fraction == (1, 2)
+    assert story.value("runtime.restore_success") is True
+    session = story.sheet().session
+    read = {each.path for call in session.all(Call) for each in call.input.reads}
+    assert read == {"/code/shop/cart.py", "/code/shop/tax.py"}
+    assert [prompt.helper_of for prompt in session.all(Prompt)] == ["librarian"]
+
+
+def test_the_examples_probe_finds_a_snapshot(story, tmp_path):
+    story.prompt().compact().write(tmp_path)
+    (tmp_path / "librarian").mkdir()
+    name = hashlib.sha256(story.cwd.encode()).hexdigest()[:16]
+    with closing(sqlite3.connect(tmp_path / f"librarian/{name}.db")) as db:
+        db.execute("CREATE TABLE snapshots AS SELECT ? session, 5 saved_at", (story.id,))
+    assert probe(story.sheet().session) == [
+        SnapshotFound(id="librarian:5.0", at=5, plugin="librarian")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ('name = "librarian"', "name = librarian"),
+        ('name = "librarian"', 'name = ""'),
+        ("servers = '^(", "servers = '^(("),
+        ("nudge = '^Librarian tip:'", "nudge = '[tip'"),
+        ("refused = ", "refuse = "),
+        ("[helpers]", "[helper]"),
+        ("cached = '^Already on the shelf'", "cached = true"),
+        ('{ role = "read"', '{ role = "reading"'),
+        ('takes = ["url"]', 'takes = "url"'),
+        ('shelve = { role = "index" }', "shelve = {}"),
+    ],
+)
+def test_a_broken_profile_is_named_with_its_line_and_the_others_load(tmp_path, right, wrong):
+    text = EXAMPLE.read_text()
+    line = text.count("\n", 0, text.index(right)) + 1
+    (tmp_path / "broken.toml").write_text(text.replace(right, wrong))
+    (tmp_path / "sound.toml").write_text('name = "sound"')
+
+    profiles = Profiles.load(tmp_path)
+
+    [problem] = profiles.problems
+    assert "broken.toml" in problem
+    assert f"line {line}:" in problem or f"line {line}," in problem, problem
+    assert {"sound", "context-mode"} <= profiles.by_name.keys()
+    assert "librarian" not in profiles.by_name
+
+
+@pytest.mark.parametrize("daemon", [False, True])
+def test_a_new_profile_reads_again_the_transcripts_that_still_exist(home, daemon):
+    kept, deleted = (look_up(Story(live=False).prompt()) for _ in range(2))
+    kept.write(home.path / ".claude")
+    transcript = deleted.write(home.path / ".claude")
+    home.run("import")
+    if daemon:
+        home.run("daemon", "start")
+
+    def hit_rate(story):
+        return home.json("show", story.id)["signals"]["runtime.search_hit_rate"]["value"]
+
+    assert hit_rate(kept) is None
+    transcript.unlink()
+    home.paths.profiles.mkdir(parents=True)
+    shutil.copy(EXAMPLE, home.paths.profiles)
+    (home.paths.profiles / "broken.toml").write_text("name = 7")
+
+    assert (hit_rate(kept), hit_rate(deleted)) == (0.5, None)
+    assert "broken.toml, line 1" in home.run("sessions").stderr
