@@ -14,6 +14,7 @@ GROUPS = {
         "sessions": "list sessions, the latest first",
         "search": "find a prompt, command, reply or result in any session",
         "usage": "tokens and dollars, by day, project, model, tool and more",
+        "plugins": "what each plugin, hook and MCP server costs you",
         "export": "write sessions as JSON or Markdown",
     },
     "Set-up and health": {
@@ -25,6 +26,7 @@ GROUPS = {
     },
     "Looking deeper": {
         "signals": "list the signals and what each means",
+        "explain": "a signal's meaning, and the calls behind its number",
     },
     "Data in and out": {
         "import": "read the logs of past Claude Code and Codex sessions",

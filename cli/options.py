@@ -10,7 +10,7 @@ from sqlite3 import Connection
 from ..checkout import find_checkout
 from ..errors import UserError
 from ..store.filters import Filters
-from ..store.sessions import count_sessions, find_session, known_projects, list_sessions
+from ..store.sessions import count_sessions, find_session, known_projects, latest_session
 from .asking import warn
 
 _SECONDS = {"m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
@@ -63,12 +63,12 @@ def chosen_session(prefix: str | None, args: argparse.Namespace, db: Connection)
     if filters.projects is None:
         projects = _projects_at(db, ".") or _project_above(db, ".")
         here = Filters(since=filters.since, until=filters.until, projects=projects)
-        if latest := list_sessions(db, here, limit=1):
-            return latest[0].id
-    if latest := list_sessions(db, filters, limit=1):
+        if latest := latest_session(db, here):
+            return latest
+    if latest := latest_session(db, filters):
         if filters.projects is None:
             warn("No session is in this project, so this is the latest of any.")
-        return latest[0].id
+        return latest
     if count_sessions(db, Filters()):
         raise UserError("No session matches these filters. `ctx-stats sessions` lists them all.")
     raise UserError(

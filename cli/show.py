@@ -2,6 +2,7 @@
 
 import argparse
 
+from ..signals.report import Report
 from ..store.sessions import load_report
 from ..views.documents import report_entry
 from . import options
@@ -10,7 +11,10 @@ from .asking import answering
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_session(parser)
-    parser.add_argument("--all", action="store_true", help="also list every signal")
+    more = parser.add_mutually_exclusive_group()
+    more.add_argument("--all", action="store_true", help="also list every signal")
+    more.add_argument("--cost", action="store_true", help="where its dollars went")
+    more.add_argument("--lost", action="store_true", help="what compactions lost, to paste back")
     options.add_filters(parser)
     options.add_json(parser)
 
@@ -23,8 +27,19 @@ def run(args: argparse.Namespace) -> int:
             store.print_json(**report_entry(report))
             return 0
 
-        from ..views.session import show_session
-        from ..views.terminal import Screen
-
-        show_session(Screen(), report, store.short_id(session), every_signal=args.all)
+        _show(report, store.short_id(session), args)
     return 0
+
+
+def _show(report: Report, short_id: str, args: argparse.Namespace) -> None:
+    from ..views.cost import show_cost
+    from ..views.losses import show_losses
+    from ..views.session import show_session
+    from ..views.terminal import Screen
+
+    if args.cost:
+        show_cost(Screen(), report)
+    elif args.lost:
+        show_losses(Screen(), report.signals.get("runtime.compaction_losses"))
+    else:
+        show_session(Screen(), report, short_id, every_signal=args.all)

@@ -3,19 +3,30 @@
 import argparse
 
 from ..signals.catalogue import SECTIONS
-from ..signals.declare import Signal
+from ..views.documents import signal_entry
 from . import options
 from .asking import print_json
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    options.add_json(parser)
+    formats = parser.add_mutually_exclusive_group()
+    formats.add_argument("--markdown", action="store_true", help="print the full reference")
+    options.add_json(formats)
 
 
 def run(args: argparse.Namespace) -> int:
     if args.json:
-        entries = [_entry(each, name) for name, signals in SECTIONS.items() for each in signals]
+        entries = [
+            signal_entry(each) | {"section": name}
+            for name, signals in SECTIONS.items()
+            for each in signals
+        ]
         print_json(signals=entries)
+        return 0
+    if args.markdown:
+        from ..views.reference import signal_reference
+
+        print(signal_reference(), end="")
         return 0
 
     from ..views.listings import show_signals
@@ -23,17 +34,3 @@ def run(args: argparse.Namespace) -> int:
 
     show_signals(Screen(), SECTIONS)
     return 0
-
-
-def _entry(signal: Signal, section: str) -> dict[str, object]:
-    return {
-        "id": signal.id,
-        "section": section,
-        "type": signal.type,
-        "primary": signal.primary,
-        "better": signal.better,
-        "gate": signal.gate.id if signal.gate else None,
-        "meaning": signal.meaning,
-        "formula": signal.formula,
-        "pitfall": signal.pitfall,
-    }

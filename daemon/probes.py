@@ -11,15 +11,52 @@ from pathlib import Path
 
 from ..checkout import find_checkout
 from ..events.profile import Profile
-from ..events.types import AnyEvent, ProjectFound, SnapshotFound
+from ..events.reports import MemoryItem, MemoryReport
+from ..events.types import AnyEvent, ProjectFound, SnapshotFound, StaleMemoryFound
+from ..signals.analysis.losses import new_losses
+from ..signals.analysis.recall import new_mentions
+from ..signals.analysis.reported import reports
+from ..signals.declare import Quote, Sheet
 from ..signals.session import Session
 
 log = logging.getLogger(__name__)
 
+_FRESH_SECONDS = 600
 
-def probe(session: Session) -> list[AnyEvent]:
-    """What can be seen now that the session does not know yet."""
-    return [*_project(session), *_snapshots(session)]
+
+def probe(session: Session, now: float, quote: Quote) -> list[AnyEvent]:
+    """Add to the session what can be seen now that it does not know yet, and return that."""
+    # Paths are relative to the project, so that comes first.
+    seen: list[AnyEvent] = [*_project(session), *_snapshots(session)]
+    session.apply(seen)
+    sheet = Sheet(session, now, quote)
+    read: list[AnyEvent] = [*_stale_memory(sheet), *new_mentions(sheet)]
+    if session.compactions:
+        read += new_losses(sheet)
+    session.apply(read)
+    return seen + read
+
+
+def _stale_memory(sheet: Sheet) -> Iterator[StaleMemoryFound]:
+    """Only soon after the report: later, the files say nothing of how they were then."""
+    checkout = sheet.session.outline.checkout
+    known = {found.id for found in sheet.session.all(StaleMemoryFound)}
+    for event, report in reports(sheet, MemoryReport):
+        is_due = event.id not in known and sheet.now - event.at < _FRESH_SECONDS
+        if is_due and checkout and os.path.isdir(checkout):
+            stale = (
+                item.id
+                for item in report.items
+                if any(_changed(os.path.join(checkout, f), item, event.at) for f in item.files)
+            )
+            yield StaleMemoryFound(id=event.id, items=tuple(stale))
+
+
+def _changed(path: str, item: MemoryItem, reported_at: float) -> bool:
+    try:
+        return (item.created_at or reported_at) < os.stat(path).st_mtime < reported_at
+    except (OSError, ValueError):
+        return True
 
 
 def _project(session: Session) -> Iterator[ProjectFound]:

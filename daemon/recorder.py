@@ -163,4 +163,6 @@ async def open_recorder(paths: Paths, followers: Sequence[Follower]) -> AsyncIte
             closing(open_for_reading(paths.database)) as reads,
             closing(open_for_reading(paths.database)) as tailers_reads,
         ):
-            yield Recorder(paths, Writer(db, setup), followers, reads, tailers_reads)
+            yield Recorder(
+                paths, Writer(db, setup, paths.database), followers, reads, tailers_reads
+            )

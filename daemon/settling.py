@@ -2,15 +2,20 @@
 
 import traceback
 from collections.abc import Callable, Iterable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..events.types import AnyEvent
-from ..signals.declare import Sheet
+from ..signals.declare import Quote, Sheet
 from ..signals.sections.routing import GRACE_SECONDS
 from ..signals.session import Knowledge, Session
 from ..signals.summarise import settle
+from ..store.database import open_for_reading
 from ..store.derived import Settled, Stale, settled_rows
 from ..store.rows import decode_events
+from ..store.sessions import load_text
 from .commits import check_commits
 from .probes import probe
 
@@ -31,17 +36,20 @@ def session_of(session_id: str, event_rows: Iterable[Any], knowledge: Knowledge)
     return session
 
 
-def work_out(stale: Stale, load: Callable[[], Session], now: float) -> WorkedOut:
+def work_out(stale: Stale, load: Callable[[], Session], database: Path, now: float) -> WorkedOut:
     try:
-        session = load()
-        probed = probe(session)
-        session.apply(probed)
-        # After the others, since it needs the project.
-        commits = check_commits(session, now)
-        session.apply(commits.events)
-        # A call that no hook has seen yet turns into a miss by growing older.
-        final = abs(now - (session.outline.last_at or 0)) > GRACE_SECONDS
-        rows = settled_rows(stale, settle(Sheet(session, now)), final, commits.awaited)
-        return WorkedOut(stale, rows, [*probed, *commits.events])
+        with closing(open_for_reading(database)) as db:
+            return _work_out(stale, load(), partial(load_text, db, stale.id), now)
     except Exception:  # noqa: BLE001 (the border of one session: it costs only itself)
         return WorkedOut(stale, None, [], traceback.format_exc())
+
+
+def _work_out(stale: Stale, session: Session, quote: Quote, now: float) -> WorkedOut:
+    probed = probe(session, now, quote)
+    # After the others, since it needs the project.
+    commits = check_commits(session, now)
+    session.apply(commits.events)
+    # A call that no hook has seen yet turns into a miss by growing older.
+    final = abs(now - (session.outline.last_at or 0)) > GRACE_SECONDS
+    rows = settled_rows(stale, settle(Sheet(session, now, quote)), final, commits.awaited)
+    return WorkedOut(stale, rows, [*probed, *commits.events])

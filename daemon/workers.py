@@ -62,7 +62,13 @@ class Pool:
         return await self._run(_work_out, sessions)
 
     async def _run(self, job: Callable[..., T], argument: object) -> T:
-        return await asyncio.wrap_future(self._executor.submit(job, argument))
+        # A worker that starts here inherits the mask, and so prints no traceback on a Ctrl-C.
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            future = self._executor.submit(job, argument)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        return await asyncio.wrap_future(future)
 
 
 @asynccontextmanager
@@ -84,7 +90,6 @@ def _begin(config: Config, profiles: Profiles, database: Path) -> None:
     global _worker
     _worker = _Worker(Setup(config, profiles), database)
     os.nice(10)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.set_threshold(50_000)
     threading.Thread(target=_leave_with_parent, daemon=True).start()
 
@@ -112,7 +117,7 @@ def _work_out(sessions: list[Stale]) -> list[WorkedOut]:
         for stale in sessions:
             rows = db.execute(SESSION_EVENTS, (stale.number,)).fetchall()
             load = partial(session_of, stale.id, rows, _worker.setup.knowledge)
-            results.append(work_out(stale, load, time.time()))
+            results.append(work_out(stale, load, _worker.database, time.time()))
             seen += len(rows)
             if seen > _JOB_EVENTS:
                 break

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import anyio
 
@@ -44,8 +45,9 @@ class Running:
 
 
 class Writer:
-    def __init__(self, db: Db, setup: Setup) -> None:
+    def __init__(self, db: Db, setup: Setup, database: Path) -> None:
         self.db = db
+        self._database = database
         self.setup = setup
         self.running: dict[str, Running] = {}
         # Fair, so a live event waits for one transaction of an import at most.
@@ -100,7 +102,9 @@ class Writer:
             for current in await self._with_owners_assigned(db, [stale]):
                 running = self.running.get(current.id)
                 load = await self._loader(current.id, current.number)
-                result = await anyio.to_thread.run_sync(work_out, current, load, time.time())
+                result = await anyio.to_thread.run_sync(
+                    work_out, current, load, self._database, time.time()
+                )
                 await self._write(db, [result])
                 if running:
                     spent = time.monotonic() - began

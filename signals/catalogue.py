@@ -3,7 +3,25 @@
 from types import ModuleType
 
 from .declare import Signal
-from .sections import compaction, latency, retrieval, routing, usage
+from .sections import (
+    applied,
+    compaction,
+    compaction_price,
+    configuration,
+    context,
+    cost,
+    latency,
+    meaning,
+    memory,
+    outcome,
+    plan,
+    product,
+    retrieval,
+    routing,
+    trajectory,
+    usage,
+    waste,
+)
 
 
 def _declared_in(*modules: ModuleType) -> tuple[Signal, ...]:
@@ -15,9 +33,19 @@ def _declared_in(*modules: ModuleType) -> tuple[Signal, ...]:
 SECTIONS = {
     "Routing": _declared_in(routing),
     "Search and fetch": _declared_in(retrieval),
-    "Compaction": _declared_in(compaction),
+    "Compaction": _declared_in(compaction, compaction_price),
     "Latency": _declared_in(latency),
     "Tokens and dollars": _declared_in(usage),
+    "Waste": _declared_in(waste),
+    "Trajectory": _declared_in(trajectory),
+    "Plan": _declared_in(plan),
+    "Configuration": _declared_in(configuration),
+    "Context quality": _declared_in(context),
+    "Plugin cost": _declared_in(cost),
+    "Meaning": _declared_in(meaning),
+    "Memory and handoff": _declared_in(memory),
+    "Outcome against a baseline": _declared_in(outcome),
+    "Product": _declared_in(product, applied),
 }
 
 SIGNALS = {signal.id: signal for section in SECTIONS.values() for signal in section}

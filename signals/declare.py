@@ -16,20 +16,47 @@ from .tally import Sums
 T = TypeVar("T")
 
 
+NO_CALL = "No call was made."
+
+Quote = Callable[[str], str | None]
+"""The stored text under a key, unless it was pruned or never kept."""
+
+
 class Type(StrEnum):
     BOOL = "bool"
+    ENUM = "enum"
+    TEXT = "text"
     COUNT = "count"
+    TURNS = "turns"
+    CALLS = "calls"
     RATIO = "ratio"
     """A share, from 0 to 1."""
+    SCORE = "score"
+    """From 0 to 1."""
     FACTOR = "factor"
     """A quotient with no upper bound."""
+    DELTA = "delta"
+    """With the plugin, less the baseline."""
     TOKENS = "tokens"
+    RANGE = "range"
+    """`{low, high}`, in tokens."""
     DOLLARS = "dollars"
     MS = "ms"
     LATENCY = "latency"
     """`{p50, p95, max, n}`, in milliseconds."""
     LIST = "list"
     TABLE = "table"
+
+
+_UNITS = {
+    Type.TURNS: "turns",
+    Type.CALLS: "calls",
+    Type.TOKENS: "tokens",
+    Type.RANGE: "tokens",
+    Type.DOLLARS: "USD",
+    Type.MS: "ms",
+    Type.LATENCY: "ms",
+}
 
 
 class Better(StrEnum):
@@ -57,9 +84,11 @@ def call_evidence(call: Call, note: str = "", counted: bool = True) -> Evidence:
 class Sheet:
     """One pass of readings over a session, at one moment. Nothing is worked out twice."""
 
-    def __init__(self, session: Session, now: float) -> None:
+    def __init__(self, session: Session, now: float, quote: Quote = lambda _: None) -> None:
         self.session = session
         self.now = now
+        self.quote = quote
+        """For wording and for probes. No reading's number depends on it."""
         self._known: dict[object, Any] = {}
 
     def get(self, analysis: Callable[["Sheet"], T]) -> T:
@@ -96,6 +125,10 @@ class Signal:
     """It reads only tallies, so it is cheap enough to update on every event."""
     evidence: Explain | None = None
 
+    @property
+    def unit(self) -> str | None:
+        return _UNITS.get(self.type)
+
 
 class About(TypedDict):
     meaning: str
@@ -119,6 +152,18 @@ def signal(
     return lambda compute: Signal(
         id=signal_id, type=kind, compute=compute, streams=streams, evidence=evidence, **about
     )
+
+
+def compared(signal_id: str, kind: Type = Type.DELTA, **about: Unpack[About]) -> Signal:
+    """Declare a signal that belongs to two cohorts, and so has no value in one session."""
+    reason = "It compares runs with and without a plugin, and this is one session."
+    return signal(signal_id, kind, **about)(lambda _: unknown(reason))
+
+
+def judged(signal_id: str, **about: Unpack[About]) -> Signal:
+    """Declare a score that only a model's judgement can give."""
+    about["better"] = Better.HIGHER
+    return signal(signal_id, Type.SCORE, **about)(lambda _: unknown("No model has judged it."))
 
 
 class Share:

@@ -17,6 +17,7 @@ from ..events.types import (
     Logged,
     Material,
     ProjectFound,
+    Prompt,
     Purpose,
     Reply,
     Step,
@@ -56,6 +57,7 @@ class Outline:
         self._activity: tuple[float, State, str] | None = None
         self._opened_at = 0.0
         self._ended_at = 0.0
+        self._first_prompt: Prompt | None = None
         self._title: Title | None = None
         self._places: list[Whereabouts] = []
         self._projects: dict[str, ProjectFound] = {}
@@ -74,6 +76,11 @@ class Outline:
     @property
     def title(self) -> str | None:
         return self._title.text if self._title else None
+
+    @property
+    def helper_of(self) -> str | None:
+        """The plugin that started this session for its own ends."""
+        return (self._first_prompt.helper_of or None) if self._first_prompt else None
 
     @property
     def client(self) -> str | None:
@@ -131,7 +138,9 @@ class Outline:
             self.last_at = max(self.last_at or event.at, event.at)
         if isinstance(event, Reply):
             if event.agent == MAIN and event.purpose is Purpose.TURN and event.usage.context:
-                self.latest_turn = max(self.latest_turn or event, event, key=_turn_rank)
+                self.latest_turn = max(self.latest_turn or event, event, key=_log_order)
+        elif isinstance(event, Prompt):
+            self._first_prompt = min(self._first_prompt or event, event, key=_log_order)
         elif state := _state_after(event):
             now = (event.at, state, event.id if isinstance(event, CallStarted) else "")
             self._activity = max(self._activity or now, now)
@@ -157,5 +166,5 @@ def _title_rank(title: Title) -> tuple[int, int, str]:
     return _AUTHORS.index(title.author), title.position, title.id
 
 
-def _turn_rank(reply: Reply) -> tuple[int, str]:
-    return reply.position, reply.id
+def _log_order(event: Logged) -> tuple[int, str]:
+    return event.position, event.id

@@ -40,6 +40,10 @@ def measured(value: object, reason: str | None = None) -> Reading:
     return Reading(value, basis=Basis.MEASURED, reason=reason)
 
 
+def reported(value: object) -> Reading:
+    return Reading(value, basis=Basis.REPORTED)
+
+
 def estimated(value: object, reason: str | None = None) -> Reading:
     return Reading(value, basis=Basis.ESTIMATED, reason=reason)
 

@@ -136,7 +136,7 @@ class Request:
         self.at = 0.0
         self.position = 0
         self.purpose = Purpose.TURN
-        self.prose_tokens = 0
+        self.prose_tokens = self.words = self.hedges = 0
         self.output_is_floor = False
         self.rates: Rates | None = None
         self.cost: int | None = None
@@ -153,11 +153,13 @@ class Request:
         self.at, self.position = first.at, first.position
         self.output_is_floor = first.output_is_floor
         self.usage = first.usage
-        self.prose_tokens = first.prose_tokens
+        self.prose_tokens, self.words, self.hedges = first.prose_tokens, first.words, first.hedges
         for line in self.lines[1:]:
             self.usage = _largest(self.usage, line.usage)
             if Tier.of(line.position) == Tier.of(first.position):
                 self.prose_tokens += line.prose_tokens
+                self.words += line.words
+                self.hedges += line.hedges
         self.rates = prices.rates(self.model, self.at, self.usage)
         self.cost = self.rates.cost(self.usage) if self.rates else None
 

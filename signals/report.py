@@ -1,5 +1,7 @@
 """All that is known of a session, as plain values: what the store keeps and the views show."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from .reading import Reading
@@ -17,6 +19,7 @@ class Overview(Struct, kw_only=True):
     log: str | None
     model: str | None
     live: bool
+    helper_of: str | None
     state: str | None
     state_since: float | None
     call_in_flight: str | None
@@ -42,12 +45,71 @@ class CompactionRow(Struct, kw_only=True):
     back_at_work_ms: float | None
 
 
+class Clue(Struct):
+    at: float
+    note: str
+
+
+class Finding(Struct):
+    kind: str
+    summary: str
+    action: str
+    cost_usd: float | None
+    """None for what costs time, or where the model has no price."""
+    signal: str
+    evidence: list[Clue]
+
+
+PartKind = Literal[
+    "system",
+    "memory_file",
+    "skills",
+    "mcp_server",
+    "inherited",
+    "prompts",
+    "replies",
+    "tool",
+    "injection",
+    "summaries",
+    "notices",
+    "cache_breaks",
+    "side_requests",
+    "unattributed",
+]
+
+
+class CostPart(Struct):
+    kind: PartKind
+    name: str | None
+    tokens: int | None
+    cost_usd: float
+
+
+class PromptCost(Struct):
+    at: float
+    text: str | None
+    requests: int
+    cost_usd: float | None
+
+
+class Heavy(Struct):
+    what: str
+    tokens: int | None
+    cost_usd: float
+
+
 class Details(Struct, kw_only=True):
     """What the screens show beside the readings."""
 
-    context_curve: list[int] = []
+    findings: list[Finding] = []
     compactions: list[CompactionRow] = []
     plugins: list[str] = []
+    prompts: list[PromptCost] = []
+    heaviest: list[Heavy] = []
+    input_parts: list[CostPart] = []
+    input_usd: float | None = None
+    task: str | None = None
+    tags: dict[str, str] = {}
 
 
 class Report(Struct, kw_only=True):
@@ -88,6 +150,61 @@ class FixRow(Struct, array_like=True):
     edited: list[str]
 
 
+BillKind = Literal["plugin", "hook", "mcp_server"]
+
+
+class Bill(Struct, kw_only=True):
+    """What a plugin, hook or MCP server cost. Dollars are None where nothing had a price."""
+
+    kind: BillKind
+    name: str
+    sessions: int = 1
+    unpriced_sessions: int = 0
+    injected_tokens: int = 0
+    listed_tokens: int = 0
+    """Its tool names, tool schemas, instructions and skills."""
+    carry_usd: float | None = None
+    hook_runs: int = 0
+    timed_runs: int = 0
+    hook_ms: float = 0
+    waited_calls: int = 0
+    waited_ms: float = 0
+    """Before the calls that its matchers cover, all hooks together."""
+    calls: int = 0
+    timed_calls: int = 0
+    call_ms: float = 0
+    result_tokens: int = 0
+    errors: int = 0
+    redirects: int = 0
+    fought_redirects: int = 0
+    redirect_turns: int = 0
+    redirect_usd: float | None = None
+    searches: int = 0
+    search_hits: int = 0
+    fetches: int = 0
+    fetch_hits: int = 0
+    helper_sessions: int = 0
+    helper_usd: float | None = None
+    own_model_tokens: int = 0
+    own_model_usd: float | None = None
+
+    @property
+    def cost_usd(self) -> float | None:
+        costs = (self.carry_usd, self.redirect_usd, self.helper_usd, self.own_model_usd)
+        known = [cost for cost in costs if cost is not None]
+        return round(sum(known), 9) if known else None
+
+    def add_carry(self, dollars: float | None) -> None:
+        if dollars is not None:
+            self.carry_usd = (self.carry_usd or 0) + dollars
+
+    def rounded(self) -> "Bill":
+        for name in self.__struct_fields__:
+            if isinstance(value := getattr(self, name), float):
+                setattr(self, name, round(value, 9 if name.endswith("_usd") else 1))
+        return self
+
+
 class Settlement(Struct, kw_only=True):
     """A session worked out in full: every row that the store derives from its events."""
 
@@ -96,3 +213,4 @@ class Settlement(Struct, kw_only=True):
     calls: list[CallRow]
     files: list[str]
     fixes: list[FixRow]
+    bills: list[Bill]

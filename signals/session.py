@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ..config import SignalSettings
+from ..events.codex.precedence import ends_stand_ins, is_stand_in
 from ..events.profile import Profiles
 from ..events.types import (
     AnyEvent,
@@ -46,6 +47,7 @@ class Session:
         self.forked = forked
         """Whether its log also holds messages that belong to another session."""
         self._events: dict[tuple[type, str], AnyEvent] = {}
+        self._has_rollout = False
         self._forget_derived()
 
     def _forget_derived(self) -> None:
@@ -62,6 +64,13 @@ class Session:
     def apply(self, events: Iterable[AnyEvent]) -> None:
         superseded = False
         for event in events:
+            if self._has_rollout and is_stand_in(event):
+                continue
+            if not self._has_rollout and ends_stand_ins(event):
+                self._has_rollout = True
+                kept = {k: e for k, e in self._events.items() if not is_stand_in(e)}
+                superseded = superseded or len(kept) < len(self._events)
+                self._events = kept
             key = (type(event), event.id)
             known = self._events.get(key)
             if known is None:

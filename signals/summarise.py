@@ -1,18 +1,23 @@
 """From a session to the plain values that are stored and shown."""
 
 from ..events.types import MAIN, AgentNamed, Purpose
-from .carry import Carry
+from .analysis.attribution import cost_parts, input_cost
+from .analysis.bills import bills
+from .analysis.carry import Carry
+from .analysis.fixes import fixes
+from .analysis.presence import plugins
+from .analysis.spending import heaviest, prompt_costs
+from .analysis.survival import Survival, survivals
+from .analysis.timeline import main_thread, only
+from .analysis.truth import truth
 from .catalogue import SIGNALS, STREAMED
 from .declare import Sheet
-from .fixes import fixes
-from .presence import plugins
+from .findings.ranking import findings
 from .prices import PICO
 from .reading import Reading
 from .records import Call, Request
 from .report import CallRow, CompactionRow, Details, Overview, Report, RequestRow, Settlement
 from .sections import compaction, usage
-from .survival import Survival, survivals
-from .timeline import main_thread, only
 
 _UNNAMED_AGENT = "subagent"
 
@@ -32,6 +37,7 @@ def overview(sheet: Sheet) -> Overview:
         log=outline.log,
         model=(turn.model or None) if turn else None,
         live=outline.live,
+        helper_of=outline.helper_of,
         state=state,
         state_since=since,
         call_in_flight=call_id or None,
@@ -52,10 +58,17 @@ def streamed(sheet: Sheet) -> dict[str, Reading]:
 
 
 def report(sheet: Sheet) -> Report:
+    priced = [request for request in sheet.session.all(Request) if request.cost is not None]
     details = Details(
-        context_curve=[t.usage.context for t in sheet.get(main_thread).turns if t.usage.context],
+        findings=findings(sheet),
         compactions=[_compaction_row(sheet, kept) for kept in sheet.get(survivals)],
         plugins=list(sheet.get(plugins)),
+        prompts=prompt_costs(sheet),
+        heaviest=heaviest(sheet),
+        input_parts=sheet.get(cost_parts),
+        input_usd=sum(map(input_cost, priced)) / PICO if priced else None,
+        task=sheet.get(truth).name,
+        tags=sheet.get(truth).tags,
     )
     signals = {signal.id: sheet.read(signal) for signal in SIGNALS.values()}
     return Report(session=overview(sheet), signals=signals, details=details)
@@ -71,6 +84,7 @@ def settle(sheet: Sheet) -> Settlement:
         calls=[_call_row(sheet, call) for call in calls],
         files=sorted(files),
         fixes=fixes(sheet),
+        bills=bills(sheet),
     )
 
 

@@ -15,11 +15,11 @@ from .connection import Db
 _NEW_SHARERS = """
 WITH pairs AS (
     SELECT new.session AS one, old.session AS other
-    FROM events new JOIN events old ON old.line = new.line AND old.session != new.session
+    FROM events new CROSS JOIN events old ON old.line = new.line AND old.session != new.session
     WHERE new.number > ?1
     UNION
     SELECT new.session, old.session
-    FROM events new JOIN events old ON old.identity = new.identity AND old.session != new.session
+    FROM events new CROSS JOIN events old ON old.identity = new.identity AND old.session != new.session
     WHERE new.number > ?1
 )
 UPDATE sessions SET shares = 1, stale = 1, revision = revision + 1

@@ -5,15 +5,23 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import astuple
+from msgspec.structs import asdict, astuple
 
 from ..signals.reading import Reading
-from ..signals.report import Overview, Settlement
+from ..signals.report import Bill, Overview, Settlement
 from .connection import Db
 from .rows import Row
 
 _OVERVIEW = ", ".join(f"{name} = ?" for name in Overview.__struct_fields__)
-TABLES = {"requests": 10, "calls": 9, "compactions": 4, "files": 2, "fixes": 5, "awaited": 4}
+TABLES = {
+    "requests": 10,
+    "calls": 9,
+    "compactions": 4,
+    "files": 2,
+    "fixes": 5,
+    "bills": 4,
+    "awaited": 4,
+}
 """Those with rows per session, and how many columns each has."""
 
 
@@ -45,6 +53,7 @@ def settled_rows(
         "calls": [(number, *astuple(row)) for row in settlement.calls],
         "compactions": [(number, row.at, None, row.model) for row in report.details.compactions],
         "files": [(number, path) for path in settlement.files],
+        "bills": [(number, b.kind, b.name, _figures(b)) for b in settlement.bills],
         "fixes": [
             (number, f.failed, f.passed, f.at, "\n".join(f.edited)) for f in settlement.fixes
         ],
@@ -52,6 +61,11 @@ def settled_rows(
     }
     packed = zlib.compress(msgspec.json.encode(readings), 3)
     return Settled(session, astuple(report.session), packed, tables, final)
+
+
+def _figures(bill: Bill) -> str:
+    figures = {k: v for k, v in asdict(bill).items() if v and k not in ("kind", "name")}
+    return msgspec.json.encode(figures).decode()
 
 
 async def write_streamed(

@@ -33,6 +33,17 @@ def list_sessions(db: Connection, filters: Filters, limit: int | None = None) ->
     return [_overview(row) for row in rows]
 
 
+def latest_session(db: Connection, filters: Filters) -> str | None:
+    """The user's own: not one that a plugin started for itself."""
+    where, values = filters.where("s.started_at", "s.last_at")
+    row = db.execute(
+        f"SELECT id FROM sessions s WHERE {where} AND helper_of IS NULL "
+        "ORDER BY last_at DESC, id LIMIT 1",
+        values,
+    ).fetchone()
+    return str(row[0]) if row else None
+
+
 def count_sessions(db: Connection, filters: Filters) -> int:
     where, values = filters.where("s.started_at", "s.last_at")
     count: int = db.execute(f"SELECT count(*) FROM sessions s WHERE {where}", values).fetchone()[0]
@@ -73,6 +84,10 @@ def known_projects(db: Connection) -> list[tuple[str, str]]:
     return db.execute(
         "SELECT DISTINCT project, cwd FROM sessions WHERE project NOT NULL"
     ).fetchall()
+
+
+def session_number(db: Connection, session: str) -> int:
+    return int(db.execute("SELECT number FROM sessions WHERE id = ?", (session,)).fetchone()[0])
 
 
 def load_report(db: Connection, session: str) -> Report:

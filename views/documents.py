@@ -1,12 +1,16 @@
 """The JSON that commands print. Its keys are a promise: add to them, never change them."""
 
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
+from msgspec.structs import asdict
 
 from ..signals.answers import Hit
 from ..signals.report import Overview, Report
+
+if TYPE_CHECKING:
+    from ..signals.declare import Signal
 
 SCHEMA = 1
 
@@ -34,6 +38,7 @@ def session_entry(session: Overview) -> dict[str, Any]:
         "started_at": timestamp(session.started_at),
         "last_at": timestamp(session.last_at),
         "recorded_live": session.live,
+        "helper_of": session.helper_of,
         "state": session.state,
         "requests": session.requests,
         "tool_calls": session.tool_calls,
@@ -45,20 +50,38 @@ def session_entry(session: Overview) -> dict[str, Any]:
 
 
 def report_entry(report: Report) -> dict[str, Any]:
+    details = report.details
     return {
         "session": session_entry(report.session),
         "signals": report.signals,
-        "findings": [],
-        "compactions": [_timed(row) for row in report.details.compactions],
+        "findings": [
+            asdict(finding) | {"evidence": [timed(clue) for clue in finding.evidence]}
+            for finding in details.findings
+        ],
+        "compactions": [timed(row) for row in details.compactions],
+        "cost": {
+            "input_usd": details.input_usd,
+            "input_parts": details.input_parts,
+            "prompts": [timed(row) for row in details.prompts],
+            "heaviest": details.heaviest,
+        },
+        "task": details.task,
+        "tags": details.tags,
     }
 
 
+def signal_entry(signal: "Signal") -> dict[str, Any]:
+    described = ("id", "type", "unit", "primary", "better", "meaning", "formula", "pitfall")
+    gate = signal.gate.id if signal.gate else None
+    return {name: getattr(signal, name) for name in described} | {"gate": gate}
+
+
 def hit_entry(hit: Hit) -> dict[str, Any]:
-    entry = _timed(hit)
+    entry = timed(hit)
     del entry["key"]
-    return entry | {"fix": _timed(hit.fix) if hit.fix else None}
+    return entry | {"fix": timed(hit.fix) if hit.fix else None}
 
 
-def _timed(value: msgspec.Struct) -> dict[str, Any]:
-    entry = msgspec.structs.asdict(value)
+def timed(value: msgspec.Struct) -> dict[str, Any]:
+    entry = asdict(value)
     return entry | {"at": timestamp(entry["at"])}

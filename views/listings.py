@@ -102,4 +102,4 @@ def show_signals(screen: Screen, sections: Mapping[str, Sequence["Signal"]]) -> 
             screen.line(f"{'★' if signal.primary else ' '} {signal.id}", "cyan")
             screen.line(signal.meaning, indent=4)
         screen.line()
-    screen.note("★ marks the primary signals.")
+    screen.next_step("★ is primary. For one signal's formula:", "ctx-stats explain SIGNAL")

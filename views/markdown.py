@@ -7,7 +7,7 @@ from ..signals.catalogue import SECTIONS
 from ..signals.report import Report
 from .inert import one_line
 from .readings import describe
-from .story import Story, joined
+from .story import Story, finding_line, joined
 
 # What could open emphasis, code, a link, a tag, an entity, a table cell or a formula.
 _ACTIVE = re.compile(r"[\\`*\[\]<>|&~#!$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
@@ -32,6 +32,10 @@ def _lines(report: Report) -> Iterator[str]:
     for label, lines in story.blocks():
         name = label if label == "MCP" else label.capitalize()
         yield f"- **{name}:** " + "; ".join(map(escape, lines))
+    if report.details.findings:
+        yield from ("", "## Worth a look", "")
+    for finding in report.details.findings:
+        yield f"- **{escape(finding_line(finding))}.** {escape(finding.action)}"
     yield from _signal_tables(report)
 
 

@@ -5,7 +5,11 @@ import time
 from collections.abc import Sequence
 from itertools import pairwise
 
-UNKNOWN = "–"
+from ..signals.wording import UNKNOWN as UNKNOWN
+from ..signals.wording import compact as compact
+from ..signals.wording import counted as counted
+from ..signals.wording import milliseconds as milliseconds
+from ..signals.wording import span as span
 
 _LEVELS = "▁▂▃▄▅▆▇█"
 _EIGHTHS = " ▏▎▍▌▋▊▉"
@@ -23,16 +27,6 @@ def about(dollars: float | None) -> str:
     return f"~{shown}" if shown.startswith("$") else shown
 
 
-def compact(count: float | None) -> str:
-    if count is None:
-        return UNKNOWN
-    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if count >= size * 0.9995:
-            scaled = count / size
-            return f"{scaled:.1f}{suffix}" if scaled < 9.95 else f"{scaled:.0f}{suffix}"
-    return f"{count:.0f}"
-
-
 def percent(share: float) -> str:
     """Only none is 0%, and only all is 100%."""
     if 0 < share < 0.005:
@@ -40,27 +34,9 @@ def percent(share: float) -> str:
     return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
-def milliseconds(ms: float) -> str:
-    if ms < 1000:
-        return f"{ms:.0f} ms"
-    return f"{ms / 1000:.1f} s" if ms < 10_000 else span(ms / 1000)
-
-
 def latency(times: dict[str, float]) -> str:
     spread = f"p50 {milliseconds(times['p50'])}, p95 {milliseconds(times['p95'])}"
     return f"{spread}, {counted(times['n'], 'call')}"
-
-
-def span(seconds: float) -> str:
-    if seconds < 90:
-        return f"{max(seconds, 0):.0f} s"
-    if seconds < 120 * 60:
-        return f"{seconds / 60:.0f} min"
-    return f"{seconds / 3600:.1f} h" if seconds < 48 * 3600 else f"{seconds / 86_400:.0f} days"
-
-
-def counted(count: float, noun: str, plural: str = "") -> str:
-    return f"{count:,.0f} {noun if count == 1 else plural or noun + 's'}"
 
 
 def clock(at: float, *, seconds: bool = False) -> str:

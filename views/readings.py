@@ -1,35 +1,39 @@
 """A reading in a few words."""
 
+from collections.abc import Callable
+from typing import Any
+
 from ..signals.declare import Signal, Type
 from ..signals.reading import Basis, Reading
+from .inert import one_line
 from .numbers import UNKNOWN, counted, latency, milliseconds, money, percent
 
 
 def describe(signal: Signal, reading: Reading) -> str:
     if reading.value is None:
         return UNKNOWN
-    shown = _value(signal.type, reading)
+    shown = _FORMATS[signal.type](reading.value)
     if reading.denominator is not None and signal.type in (Type.RATIO, Type.BOOL):
         shown += f" ({reading.numerator:,.0f}/{reading.denominator:,.0f})"
     return f"~{shown}" if reading.basis is Basis.ESTIMATED else shown
 
 
-def _value(kind: Type, reading: Reading) -> str:
-    value = reading.value
-    match kind:
-        case Type.BOOL:
-            return "yes" if value else "no"
-        case Type.RATIO:
-            return percent(value)
-        case Type.FACTOR:
-            return f"{value:.2f}"
-        case Type.DOLLARS:
-            return money(value)
-        case Type.MS:
-            return milliseconds(value)
-        case Type.LATENCY:
-            return latency(value)
-        case Type.LIST | Type.TABLE:
-            return counted(len(value), "entry", "entries")
-        case _:
-            return f"{value:,}"
+_FORMATS: dict[Type, Callable[[Any], str]] = {
+    Type.BOOL: lambda value: "yes" if value else "no",
+    Type.ENUM: one_line,
+    Type.TEXT: one_line,
+    Type.COUNT: "{:,}".format,
+    Type.TURNS: lambda value: counted(value, "turn"),
+    Type.CALLS: lambda value: counted(value, "call"),
+    Type.RATIO: percent,
+    Type.SCORE: "{:.2f}".format,
+    Type.FACTOR: "{:.2f}".format,
+    Type.DELTA: "{:+,.2f}".format,
+    Type.TOKENS: lambda value: counted(value, "token"),
+    Type.RANGE: "{0[low]:,} to {0[high]:,} tokens".format,
+    Type.DOLLARS: money,
+    Type.MS: milliseconds,
+    Type.LATENCY: latency,
+    Type.LIST: lambda value: counted(len(value), "entry", "entries"),
+    Type.TABLE: lambda value: counted(len(value), "row"),
+}

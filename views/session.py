@@ -2,9 +2,9 @@
 
 from rich.text import Text
 
-from ..signals.report import Report
+from ..signals.report import Finding, Report
 from .inert import inert, one_line
-from .story import Story, joined
+from .story import Story, finding_line, joined
 from .terminal import Screen
 
 
@@ -21,15 +21,26 @@ def show_session(screen: Screen, report: Report, short_id: str, *, every_signal:
     screen.line()
     for label, lines in story.blocks():
         screen.block(label, lines)
+    _show_findings(screen, report.details.findings, short_id)
     if every_signal:
         _show_signals(screen, report)
         return
     unknown = sum(reading.value is None for reading in report.signals.values())
     screen.line()
     screen.next_step(
-        f"{len(report.signals) - unknown} signals have a value, {unknown} don't apply:",
+        f"{len(report.signals) - unknown} signals have a value, {unknown} don't:",
         f"ctx-stats show {short_id} --all",
     )
+    if report.details.input_parts:
+        screen.next_step("Why it cost that:", f"ctx-stats show {short_id} --cost")
+
+
+def _show_findings(screen: Screen, findings: list[Finding], short_id: str) -> None:
+    for number, finding in enumerate(findings):
+        lines = [Text(inert(finding_line(finding)), "bold"), Text(inert(finding.action))]
+        screen.block("" if number else "LOOK", lines, style="bold yellow")
+        name = finding.signal.partition(".")[2]
+        screen.next_step(" " * 10, f"ctx-stats explain {name} {short_id}")
 
 
 def _show_signals(screen: Screen, report: Report) -> None:

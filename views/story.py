@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from ..signals.reading import Basis, Reading, unknown
-from ..signals.report import CompactionRow, Report
+from ..signals.report import CompactionRow, Finding, Report
+from ..signals.wording import hook_name, server_name
 from .inert import one_line
 from .numbers import (
+    about,
     clock,
     compact,
     counted,
@@ -21,6 +23,7 @@ from .numbers import (
 )
 
 _MOST_COMPACTIONS = 5
+_MOST_LOSSES = 3
 _MOST_SERVERS = 5
 _PENDING = unknown("Not worked out yet.")
 _TICKS = {True: "✓", False: "✗", None: "…"}
@@ -57,12 +60,21 @@ class Story:
             return f"No model request so far, and {counted(session.tool_calls, 'call')}."
         if cost.value is None:
             return f"{work}. {cost.reason}"
-        return f"{money(cost.value)} at API list prices, over {work}. {cost.reason or ''}".strip()
+        spent = f"{money(cost.value)} at API list prices, over {work}{self._costliest_prompt()}."
+        return f"{spent} {cost.reason or ''}".strip()
+
+    def _costliest_prompt(self) -> str:
+        prompts = [each for each in self.report.details.prompts if each.text and each.cost_usd]
+        if len(prompts) < 2:
+            return ""
+        top = max(prompts, key=lambda each: each.cost_usd or 0)
+        return f"; one prompt, “{one_line(top.text or '', 40)}”, cost {money(top.cost_usd)}"
 
     def blocks(self) -> list[tuple[str, list[str]]]:
         """Those that have something to say."""
         blocks = {
             "CONTEXT": self._context(),
+            "HEAVIEST": self._heaviest(),
             "COMPACTION": self._compactions(),
             "ROUTING": self._routing(),
             "PLUGIN": self._plugins(),
@@ -82,7 +94,8 @@ class Story:
         return f"{label} {reading.numerator:,.0f}/{reading.denominator:,.0f}"
 
     def _context(self) -> Iterator[str]:
-        curve, cached = self.report.details.context_curve, self._get("usage.prompt_cache_hit_rate")
+        curve = self._get("derived.context_growth_curve").value
+        cached = self._get("usage.prompt_cache_hit_rate")
         if curve:
             shape = f"{compact(curve[0])} {sparkline(curve, 28)} {compact(curve[-1])}"
             share = None if cached.value is None else f"{percent(cached.value)} cached"
@@ -93,11 +106,19 @@ class Story:
             read = f"read ~{compact(results.value)} of tool results" if results.value else None
             yield joined(f"wrote {floor}{compact(output.value)} tokens", read)
 
+    def _heaviest(self) -> Iterator[str]:
+        heavy = [each for each in self.report.details.heaviest if each.cost_usd >= 0.005][:3]
+        yield joined(*(f"{one_line(each.what, 28)} {about(each.cost_usd)}" for each in heavy))
+
     def _compactions(self) -> Iterator[str]:
         rows = self.report.details.compactions
         if len(rows) > _MOST_COMPACTIONS:
             yield f"{len(rows) - _MOST_COMPACTIONS} earlier, and:"
         yield from map(_compaction, rows[-_MOST_COMPACTIONS:])
+        lost = [row for row in self._get("runtime.compaction_losses").value or () if row["text"]]
+        if lost:
+            more = f" and {len(lost) - _MOST_LOSSES} more" if len(lost) > _MOST_LOSSES else ""
+            yield f"~lost: {', '.join(map(_loss, lost[:_MOST_LOSSES]))}{more}"
 
     def _routing(self) -> Iterator[str]:
         available = self._get("runtime.hook_availability")
@@ -111,9 +132,14 @@ class Story:
         if seen or substituted or blocked:
             yield joined(
                 f"{seen} raw calls" if seen else None,
-                None if substituted is None else f"{substituted:,.0f} redirected",
+                None if substituted is None else f"{substituted:,.0f} redirected{self._followed()}",
                 None if blocked is None else f"{blocked:,.0f} blocked",
             )
+
+    def _followed(self) -> str:
+        outcomes = self._get("runtime.redirect_outcomes").value
+        followed = sum(row["count"] for row in outcomes or () if row["outcome"] == "followed")
+        return f" ({followed} followed)" if outcomes else ""
 
     def _plugins(self) -> Iterator[str]:
         injected = self._get("usage.injected_tokens")
@@ -146,19 +172,6 @@ class Story:
             yield f"slowest: {hook_name(slowest['command'])}, {total}"
 
 
-def server_name(server: str) -> str:
-    """A plugin's server is called `plugin_<plugin>_<server>`, often with one name twice."""
-    name = server.removeprefix("plugin_")
-    half = name[: len(name) // 2]
-    return half if name == f"{half}_{half}" else name
-
-
-def hook_name(command: str) -> str:
-    """The command less its folders."""
-    words = (word.strip("\"'") for word in command.split())
-    return one_line(" ".join(w if "://" in w else w.rpartition("/")[2] for w in words), 36)
-
-
 def _latency(reading: Reading) -> str:
     return ("~" if reading.basis is Basis.ESTIMATED else "") + latency(reading.value)
 
@@ -172,3 +185,12 @@ def _compaction(row: CompactionRow) -> str:
     kept = f"snapshot ✓ restore {_TICKS[row.restored]}" if row.snapshot else "no snapshot"
     back = row.back_at_work_ms
     return joined(what, kept, None if back is None else f"working in {milliseconds(back)}")
+
+
+def _loss(row: dict[str, str]) -> str:
+    text = one_line(row["text"], 40)
+    return f"the edit of {text}" if row["kind"] == "file" else f"“{text}”"
+
+
+def finding_line(finding: Finding) -> str:
+    return finding.summary + (f" ({about(finding.cost_usd)})" if finding.cost_usd else "")

@@ -1,9 +1,10 @@
 """The screens of `usage`."""
 
 from ..signals.answers import ToolUsage, Totals, Unpriced, UsageRow
+from ..signals.wording import server_name
 from .listings import LIST_PRICES, ShortId
 from .numbers import UNKNOWN, about, bar, compact, counted, model_name, money, project_name
-from .story import joined, server_name
+from .story import joined
 from .terminal import Column, Screen
 
 _BAR = 14

@@ -5,18 +5,30 @@ The reply is logged then, but at the place of its first line. Old clients give t
 """
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from ..place import Place
 from ..types import Purpose, Reply, Usage
 from .precedence import corrected
 
 
+class Prose(Struct, frozen=True):
+    tokens: int = 0
+    hedges: int = 0
+    words: int = 0
+
+    def __add__(self, other: "Prose") -> "Prose":
+        return Prose(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+
+NO_PROSE = Prose()
+
+
 class Unbilled(Struct):
     id: str
     at: float
     position: int
-    prose_tokens: int = 0
+    prose: Prose = NO_PROSE
     calls: bool = False
 
 
@@ -30,26 +42,26 @@ class Requests(Struct):
     """Its size after the latest request, and after the one before."""
     earlier_context: int | None = None
 
-    def wrote(self, place: Place, prose_tokens: int = 0, *, call: bool = False) -> str:
+    def wrote(self, place: Place, prose: Prose = NO_PROSE, *, call: bool = False) -> str:
         """Note a line of the model's, and return the id of its request."""
         self.last_without_calls = None
         if self.billed_ahead:
-            if prose_tokens:
-                place.add(self._reply(place, self.billed_ahead, Usage(), prose_tokens))
+            if prose.tokens:
+                place.add(self._reply(place, self.billed_ahead, Usage(), prose))
             return self.billed_ahead
         if self.unbilled is None:
             self.unbilled = Unbilled(place.id, place.envelope["at"], place.envelope["position"])
-        self.unbilled.prose_tokens += prose_tokens
+        self.unbilled.prose += prose
         self.unbilled.calls |= call
         return self.unbilled.id
 
     def bill(self, place: Place, usage: Usage) -> None:
         written, self.unbilled = self.unbilled, None
         if written:
-            reply = self._reply(place, written.id, usage, written.prose_tokens)
+            reply = self._reply(place, written.id, usage, written.prose)
             reply = replace(reply, at=written.at, position=written.position)
         else:
-            reply = self._reply(place, place.id, usage, 0)
+            reply = self._reply(place, place.id, usage, NO_PROSE)
         place.add(reply)
         self.billed_ahead = "" if written else place.id
         self.last_without_calls = None if written and written.calls else reply
@@ -69,12 +81,14 @@ class Requests(Struct):
         self.context = None
         return before
 
-    def _reply(self, place: Place, request: str, usage: Usage, prose_tokens: int) -> Reply:
+    def _reply(self, place: Place, request: str, usage: Usage, prose: Prose) -> Reply:
         return Reply(
             id=place.id,
             request=request,
             model=self.model,
             usage=usage,
-            prose_tokens=prose_tokens,
+            prose_tokens=prose.tokens,
+            hedges=prose.hedges,
+            words=prose.words,
             **place.envelope,
         )

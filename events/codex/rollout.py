@@ -9,6 +9,7 @@ from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
 from ..harvest import Harvest, TextKind, prompt_name
+from ..hedging import count_hedges
 from ..lines import parse_time
 from ..place import Envelope, Place
 from ..redaction import redact
@@ -21,7 +22,7 @@ from .messages import add_message, prompt_of
 from .meter import Charge, Meter
 from .precedence import ROLLOUT, corrected
 from .recent import remember
-from .requests import Requests
+from .requests import Prose, Requests
 from .thread import Thread, agent_type
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -145,7 +146,7 @@ class RolloutReader:
         text = wire.text_of(message.content)
         place = self._place(self.thread.next_name(f"{message.role} {text}"))
         if message.role == "assistant":
-            self.requests.wrote(place, estimate_tokens(text))
+            self.requests.wrote(place, Prose(estimate_tokens(text), *count_hedges(text)))
             place.keep(TextKind.REPLY, place.id, text)
         elif (prompt := add_message(message, place)) is not None:
             remember(self.state.prompts, prompt_name(prompt), place.id)
@@ -154,7 +155,7 @@ class RolloutReader:
     def _read_reasoning(self, reasoning: wire.Reasoning) -> None:
         text = wire.text_of(reasoning.content) or wire.text_of(reasoning.summary)
         place = self._place(self.thread.next_name(f"reasoning {text}"))
-        self.requests.wrote(place, estimate_tokens(text))
+        self.requests.wrote(place, Prose(estimate_tokens(text)))
 
     def _read_call(self, call: wire.Call) -> None:
         place = self._place(self.thread.next_name(f"call {call.call_id or call.action}"))

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ..calls import Inputs, absolute, describe, mcp_call, plain_call, shell_call, split_mcp_name
 from ..harvest import Rules
+from ..plans import listed_plan
 from ..redaction import redact
 from ..shell import FileRead, patched_files
 from ..types import CallInput
@@ -107,6 +108,8 @@ def _other(call: CallInput, inputs: Inputs, cwd: str) -> CallInput:
     is_query = call.tool == WEB_SEARCH and inputs.get("type", "search") == "search"
     if is_query or call.tool == "grep_files":
         return replace(call, searches=1)
+    if call.tool == "update_plan":
+        return replace(call, plan=listed_plan(inputs.get("plan"), "step"))
     if call.tool == "spawn_agent":
         return replace(call, spawns=str(inputs.get("agent_type") or "default"))
     return call

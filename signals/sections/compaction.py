@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from statistics import median
 
 from ...events.types import MAIN
+from ..analysis.survival import survivals
 from ..declare import Better, Evidence, Sheet, Type, call_evidence, signal
 from ..reading import Basis, Reading, measured, unknown
-from ..survival import survivals
 
 NO_COMPACTION = "The session was not compacted."
 

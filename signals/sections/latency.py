@@ -1,9 +1,9 @@
 """Runtime: time spent in MCP servers and in hooks."""
 
-from bisect import bisect_left
 from collections.abc import Iterator
 
 from ...events.types import HookRun
+from ..analysis.timings import round_trip_ms, waits
 from ..declare import Better, Evidence, Sheet, Type, call_evidence, signal
 from ..reading import Reading, estimated, measured, unknown, with_parts
 from ..records import Call
@@ -13,12 +13,6 @@ _FROM_TIMESTAMPS = "Partly from timestamps, which include hooks and permission p
 
 Scope = tuple[str, ...]
 """All MCP calls, those of a server, or those of one of its tools."""
-
-
-def round_trip_ms(call: Call) -> float | None:
-    if not (call.input.server and call.ran):
-        return None
-    return call.elapsed_ms if call.duration_ms is None else call.duration_ms
 
 
 def _round_trips(call: Call) -> Iterator[tuple[Scope, float]]:
@@ -62,19 +56,6 @@ def mcp_server_latency_ms(sheet: Sheet) -> Reading:
         return with_parts(whole, {each[-1]: read(each) for each in inner})
 
     return read(()) if times else unknown("No MCP call ran.")
-
-
-def _asked_permission(call: Call, start: float, end: float) -> bool:
-    # The two hooks run side by side, so the request can be stamped just before the call.
-    index = bisect_left(call.permission_times, start - 0.05)
-    return index < len(call.permission_times) and call.permission_times[index] <= end
-
-
-def waits(call: Call) -> Iterator[tuple[str, float]]:
-    if call.started and call.finished and call.finished.duration_ms is not None:
-        start, end = call.started.at, call.finished.at
-        wait = max((end - start) * 1000 - call.finished.duration_ms, 0.0)
-        yield "permission" if _asked_permission(call, start, end) else "hooks", round(wait, 1)
 
 
 _waits = Samples(Call, waits)

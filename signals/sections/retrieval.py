@@ -1,74 +1,118 @@
 """Runtime: how well a context plugin's searches and fetches were served."""
 
+from collections import Counter
 from collections.abc import Iterator
+from typing import Unpack
 
-from ...events.types import Fetched, Role, Searched
-from ..declare import Better, Evidence, Share, Sheet, Type, call_evidence, rate, signal
-from ..reading import Reading, with_parts
+from ...events.reports import FetchReport, SearchReport
+from ...events.types import Reported, Role
+from ..analysis.reported import as_evidence
+from ..declare import About, Better, Evidence, Sheet, Signal, Type, call_evidence, signal
+from ..reading import Basis, Reading, ratio, with_parts
 from ..records import Call
+from ..tally import Sums
 
 _NO_SEARCH = "No ctx search was answered."
-_NOT_A_SEARCH = Searched(queries=0, hits=0)
 
 
-def _search(call: Call) -> Searched:
-    answered = call.input.role is Role.SEARCH and call.output and call.output.searched
-    return answered or _NOT_A_SEARCH
+def _of_call(call: Call) -> dict[str, int]:
+    search, fetch = (call.output.searched, call.output.fetched) if call.output else (None, None)
+    if search and call.input.role is Role.SEARCH:
+        found = {"hit": int(search.hits > 0), "reused": int(not search.reindexed)}
+        return {"searches": 1, "queries": search.queries, "queries_hit": search.hits, **found}
+    return {"urls": fetch.fresh + fetch.cached, "cached": fetch.cached} if fetch else {}
 
 
-def _fetch(call: Call) -> Fetched:
-    return (call.output and call.output.fetched) or Fetched()
+def _of_report(event: Reported) -> dict[str, int]:
+    report = event.report
+    if isinstance(report, SearchReport):
+        hit, reused = int(report.results > 0), int(not report.reindexed)
+        return {"searches": 1, "queries": 1, "queries_hit": hit, "hit": hit, "reused": reused}
+    return {"urls": 1, "cached": int(report.cached)} if isinstance(report, FetchReport) else {}
 
 
-def _is_answered_search(call: Call) -> bool:
-    return _search(call).queries > 0
+_seen = Sums(Call, lambda c: (((c.input.plugin, k), n) for k, n in _of_call(c).items()))
+_told = Sums(Reported, lambda e: (((e.report.plugin, k), n) for k, n in _of_report(e).items()))
 
 
-_per_search = Share(of=_is_answered_search, where=lambda call: _search(call).hits > 0)
-_per_query = Share(of=lambda call: _search(call).queries, where=lambda call: _search(call).hits)
+def _reporting(sheet: Sheet, below: str) -> set[str]:
+    """The plugins whose reports stand for their calls, so that nothing counts twice."""
+    return {plugin for plugin, figure in sheet.session.total(_told) if figure == below}
 
 
-def _search_evidence(sheet: Sheet) -> Iterator[Evidence]:
-    for call in filter(_is_answered_search, sheet.session.all(Call)):
-        search = _search(call)
-        yield call_evidence(call, f"{search.hits} of {search.queries} queries hit", search.hits > 0)
+def _read(sheet: Sheet, above: str, below: str, when_empty: str) -> Reading:
+    reporting = _reporting(sheet, below)
+    sums: Counter[str] = Counter()
+    for (plugin, figure), count in sheet.session.total(_seen).items():
+        sums[figure] += 0 if plugin in reporting else count
+    for (_, figure), count in sheet.session.total(_told).items():
+        sums[figure] += count
+    return ratio(
+        sums[above], sums[below], when_empty, Basis.REPORTED if reporting else Basis.MEASURED
+    )
 
 
-@signal(
+def _share(
+    signal_id: str, above: str, below: str, when_empty: str, **about: Unpack[About]
+) -> Signal:
+    def evidence(sheet: Sheet) -> Iterator[Evidence]:
+        reporting = _reporting(sheet, below)
+        for call in sheet.session.all(Call):
+            if (figures := _of_call(call)).get(below) and call.input.plugin not in reporting:
+                yield call_evidence(call, _note(figures), bool(figures[above]))
+        for event in sheet.session.all(Reported):
+            if (figures := _of_report(event)).get(below):
+                yield as_evidence(event, _note(figures), bool(figures[above]))
+
+    @signal(signal_id, Type.RATIO, streams=True, evidence=evidence, **about)
+    def share(sheet: Sheet) -> Reading:
+        parts = (
+            {"per_query": _read(sheet, "queries_hit", "queries", when_empty)}
+            if above == "hit"
+            else {}
+        )
+        return with_parts(_read(sheet, above, below, when_empty), parts)
+
+    return share
+
+
+def _note(figures: dict[str, int]) -> str:
+    if "urls" in figures:
+        return f"{figures['cached']} of {figures['urls']} cached"
+    return f"{figures['queries_hit']} of {figures['queries']} queries hit"
+
+
+search_hit_rate = _share(
     "runtime.search_hit_rate",
-    Type.RATIO,
+    above="hit",
+    below="searches",
+    when_empty=_NO_SEARCH,
     primary=True,
-    streams=True,
     better=Better.HIGHER,
-    meaning="Share of ctx searches that found something.",
+    meaning="Share of ctx searches that found something; also per query.",
     formula="ctx searches with at least one result ÷ ctx searches answered. Searching an empty "
     "index is a miss; a refused search is left out.",
     pitfall="Finding something is not finding the right thing.",
-    evidence=_search_evidence,
 )
-def search_hit_rate(sheet: Sheet) -> Reading:
-    per_query = _per_query.read(sheet, _NO_SEARCH)
-    return with_parts(_per_search.read(sheet, _NO_SEARCH), {"per_query": per_query})
 
-
-bm25_reuse_rate = rate(
+bm25_reuse_rate = _share(
     "runtime.bm25_reuse_rate",
-    of=_is_answered_search,
-    where=lambda call: not _search(call).reindexed,
+    above="reused",
+    below="searches",
+    when_empty=_NO_SEARCH,
     better=Better.HIGHER,
     meaning="Share of ctx searches served from the index as it stood.",
     formula="ctx searches with no re-indexing ÷ ctx searches answered.",
     pitfall="Re-indexing a changed file is right; only the time that it takes is a cost.",
-    when_empty=_NO_SEARCH,
 )
 
-fetch_cache_hit_rate = rate(
+fetch_cache_hit_rate = _share(
     "runtime.fetch_cache_hit_rate",
-    of=lambda call: _fetch(call).fresh + _fetch(call).cached,
-    where=lambda call: _fetch(call).cached,
+    above="cached",
+    below="urls",
+    when_empty="No ctx fetch served a URL.",
     better=Better.HIGHER,
     meaning="Share of fetched URLs that came from the plugin's cache.",
     formula="URLs served from the cache ÷ URLs served by ctx fetches.",
     pitfall="A session that never needs a page twice scores zero and loses nothing.",
-    when_empty="No ctx fetch served a URL.",
 )

@@ -3,10 +3,12 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 
-from ...events.types import Offer, Outcome, Role
+from ...events.reports import DegradedReport
+from ...events.types import Injection, Offer, Outcome, Role
+from ..analysis.presence import any_hook_ran, plugins, routing_plugins
+from ..analysis.reported import report_evidence
 from ..declare import Better, Evidence, Share, Sheet, Type, call_evidence, rate, signal
-from ..presence import any_hook_ran, plugins, routing_plugins
-from ..reading import Reading, measured, ratio, unknown, with_parts
+from ..reading import Reading, measured, ratio, reported, unknown, with_parts
 from ..records import UNKNOWN_PLUGIN, Call, Request
 from ..tally import Samples, Sums
 
@@ -15,6 +17,19 @@ GRACE_SECONDS = 2
 
 _NOT_LIVE = "The session was not recorded live. Run `ctx-stats install` before the next one."
 _NO_RAW_CALL = "No raw call was made."
+
+
+def _hook_sightings(sheet: Sheet) -> Iterator[Evidence]:
+    session = sheet.session
+    for offer in session.all(Offer):
+        if offer.plugin:
+            yield Evidence(offer.at, f"{offer.plugin} offered its tools", counted=False)
+    for injection in session.all(Injection):
+        if injection.mark:
+            yield Evidence(injection.at, f"{injection.plugin} injected its {injection.mark} text")
+    for call in session.all(Call):
+        if call.decided_by:
+            yield call_evidence(call, f"{call.outcome} by {call.decided_by}")
 
 
 @signal(
@@ -27,6 +42,7 @@ _NO_RAW_CALL = "No raw call was made."
     formula="Every routing plugin shows its start-up text or a decision.",
     pitfall="One sighting is enough: hooks that break later show in the interception rate.",
     when_closed="A routing plugin's hooks did not run. Install it as a plugin, with its hooks.",
+    evidence=_hook_sightings,
 )
 def hook_availability(sheet: Sheet) -> Reading:
     routing = sheet.get(routing_plugins)
@@ -186,8 +202,11 @@ blocked_command_rate = rate(
     meaning="Whether a context plugin ran without its hooks.",
     formula="Hooks are unavailable, or a plugin reports a fallback.",
     pitfall="A degraded session says little about what the plugin can do.",
+    evidence=lambda sheet: [*report_evidence(DegradedReport)(sheet), *_hook_sightings(sheet)],
 )
 def degraded_mode_active(sheet: Sheet) -> Reading:
+    if any(presence.degraded for presence in sheet.get(plugins).values()):
+        return reported(True)
     available = sheet.read(hook_availability)
     return available if available.value is None else measured(not available.value)
 

@@ -147,6 +147,9 @@ def api_cost_usd(sheet: Sheet) -> Reading:
     better=Better.LOWER,
     meaning="What the client itself says that the session cost.",
     formula="The client's own running total, as last logged.",
+    evidence=lambda sheet: [
+        Evidence(0, f"${cost.usd:.4f}") for cost in sheet.session.all(ClientCost)
+    ],
     pitfall="It is logged only now and then, and a fork's includes its parent's.",
 )
 def client_cost_usd(sheet: Sheet) -> Reading:

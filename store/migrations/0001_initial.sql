@@ -1,5 +1,5 @@
--- The log is the truth. `readings`, `requests`, `calls`, `compactions`, `files`, `fixes` and the
--- descriptive columns of `sessions` are derived from it, and can be rebuilt.
+-- The log is the truth. `readings`, `requests`, `calls`, `compactions`, `files`, `fixes`,
+-- `bills` and the descriptive columns of `sessions` are derived from it, and can be rebuilt.
 
 CREATE TABLE sessions (
     number          INTEGER PRIMARY KEY,
@@ -12,6 +12,7 @@ CREATE TABLE sessions (
     log             TEXT,
     model           TEXT,
     live            INTEGER NOT NULL DEFAULT 0,
+    helper_of       TEXT,
     state           TEXT,
     state_since     REAL,
     call_in_flight  TEXT,
@@ -109,6 +110,14 @@ CREATE TABLE files (
     session INTEGER NOT NULL,
     path    TEXT NOT NULL,
     PRIMARY KEY (session, path)
+) WITHOUT ROWID;
+
+CREATE TABLE bills (
+    session INTEGER NOT NULL,
+    kind    TEXT NOT NULL,  -- plugin, hook or mcp_server
+    name    TEXT NOT NULL,
+    figures TEXT NOT NULL,  -- JSON, without those that are zero
+    PRIMARY KEY (session, kind, name)
 ) WITHOUT ROWID;
 
 CREATE TABLE fixes (

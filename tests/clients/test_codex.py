@@ -73,3 +73,12 @@ def test_a_compaction_a_resume_and_a_fork_count_each_request_once(home):
         1,
         60_300,
     ]
+
+
+@pytest.mark.parametrize("stream_first", [True, False])
+def test_a_stream_and_its_rollout_count_once(home, stream_first):
+    _, stream = write_a_note(home)
+    rollouts = home.path / ".codex/sessions"
+    for path in (stream, rollouts) if stream_first else (rollouts, stream):
+        home.run("import", path)
+    assert totals(home) == [4, 3, 0, 400, 80, 200, 3400]

@@ -15,6 +15,7 @@ from datetime import UTC, datetime
 from pathlib import Path, PurePath
 
 from ctxstats.config import Config
+from ctxstats.daemon.probes import probe
 from ctxstats.daemon.setup import Setup
 from ctxstats.events.claude.hook import read_payload
 from ctxstats.events.claude.transcript import TranscriptReader, TranscriptState
@@ -24,6 +25,7 @@ from ctxstats.events.profile import Profiles
 from ctxstats.events.reported import read_report
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Sheet
+from ctxstats.signals.findings.ranking import findings
 from ctxstats.signals.session import Session
 
 START = datetime(2026, 3, 2, 9, tzinfo=UTC).timestamp()
@@ -229,7 +231,9 @@ class Story:
     def sheet(self, after=60):
         session = Session(self.id, self.setup.knowledge)
         session.apply(self.events())
-        return Sheet(session, self.now + after)
+        quote = {text.key: text.body for text in self.harvest().texts}.get
+        probe(session, self.now + after, quote)
+        return Sheet(session, self.now + after, quote)
 
     def reading(self, signal, after=60):
         return self.sheet(after).read(SIGNALS[signal])
@@ -242,6 +246,9 @@ class Story:
         reading = self.reading(signal)
         assert reading.value is None, reading
         return reading.reason
+
+    def findings(self):
+        return findings(self.sheet())
 
     def write(self, config_dir):
         """Write the transcripts as the client does under its folder. Returns the main one."""

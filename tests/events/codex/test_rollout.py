@@ -19,7 +19,7 @@ from ctxstats.events.types import (
 from ctxstats.signals.declare import Sheet
 from ctxstats.signals.records import Call, Request
 from ctxstats.signals.session import Session
-from ctxstats.signals.timeline import main_thread
+from ctxstats.signals.analysis.timeline import main_thread
 from rollout import SETUP, Rollout, as_bytes, harvest_of, session_of, tokens
 from story import START, STARTUP
 

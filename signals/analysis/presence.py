@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ..events.types import HookRun, Injection, Offer, Outcome, Role
-from .declare import Sheet
-from .records import UNKNOWN_PLUGIN, Call
-from .tally import Sums
+from ...events.reports import DegradedReport, TaskReport
+from ...events.types import HookRun, Injection, Offer, Outcome, Reported, Role
+from ..declare import Sheet
+from ..records import UNKNOWN_PLUGIN, Call
+from ..tally import Sums
 
-_HOOKED = "hooked"
+_HOOKED, _REPORTS, _DEGRADED = "hooked", "reports", "degraded"
 _ANY_HOOK = ("", _HOOKED)
 
 Sign = tuple[tuple[str, str], int]
@@ -17,6 +18,8 @@ Sign = tuple[tuple[str, str], int]
 @dataclass
 class Presence:
     hooks_seen: bool = False
+    degraded: bool = False
+    """It reported a fallback."""
     roles: set[Role] = field(default_factory=set)
     """Of its tools that were on offer or called."""
 
@@ -39,6 +42,18 @@ def _of_offer(offer: Offer) -> Iterator[Sign]:
     return (((offer.plugin, role), 1) for role in offer.roles)
 
 
+def _of_report(event: Reported) -> Iterator[Sign]:
+    if not isinstance(event.report, TaskReport):
+        yield (
+            (
+                event.report.plugin,
+                _DEGRADED if isinstance(event.report, DegradedReport) else _REPORTS,
+            ),
+            1,
+        )
+
+
+_reports = Sums(Reported, _of_report)
 _calls = Sums(Call, _of_call)
 _runs = Sums(HookRun, _of_hook)
 _injections = Sums(Injection, _of_hook)
@@ -47,7 +62,7 @@ _offers = Sums(Offer, _of_offer)
 
 def _signs(sheet: Sheet) -> set[tuple[str, str]]:
     total = sheet.session.total
-    return {*total(_calls), *total(_runs), *total(_injections), *total(_offers)}
+    return {*total(_calls), *total(_runs), *total(_injections), *total(_offers), *total(_reports)}
 
 
 def any_hook_ran(sheet: Sheet) -> bool:
@@ -61,11 +76,14 @@ def plugins(sheet: Sheet) -> dict[str, Presence]:
             presence = found.setdefault(plugin, Presence())
             if sign == _HOOKED:
                 presence.hooks_seen = True
-            else:
+            elif sign == _DEGRADED:
+                presence.degraded = True
+            elif sign != _REPORTS:
                 presence.roles.add(Role(sign))
     return found
 
 
 def routing_plugins(sheet: Sheet) -> dict[str, Presence]:
     routes = sheet.session.knowledge.profiles.routes
-    return {name: presence for name, presence in sheet.get(plugins).items() if routes(name)}
+    present = ((n, p) for n, p in sheet.get(plugins).items() if p.roles or p.hooks_seen)
+    return {name: presence for name, presence in present if routes(name)}

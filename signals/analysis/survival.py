@@ -1,12 +1,18 @@
 """What became of the work at each compaction of the main thread."""
 
+import math
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ..events.types import HookRun, Injection, Mark, Prompt, SnapshotFound
-from .declare import Sheet
-from .records import Call, Compaction, Request
+from ...events.reports import RestoreReport, SnapshotReport
+from ...events.types import HookRun, Injection, Mark, Prompt, SnapshotFound
+from ..declare import Sheet
+from ..records import Call, Compaction, Request
+from .reported import reports
 from .timeline import Stretch, main_thread, only, threads
+
+_HOOK_LEAD_SECONDS = 2
+"""A hook can run just before the line that marks the compaction is stamped."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,7 @@ def productive_calls(sheet: Sheet) -> set[Call]:
 
 def survivals(sheet: Sheet) -> list[Survival]:
     snapshots = [found.at for found in sheet.session.all(SnapshotFound)]
+    snapshots += [told.event.at for told in reports(sheet, SnapshotReport)]
     result = []
     for before, after in pairwise(sheet.get(main_thread).stretches):
         assert after.opened_by
@@ -51,10 +58,15 @@ def _survival(
     sheet: Sheet, compaction: Compaction, before: Stretch, after: Stretch, found: bool
 ) -> Survival:
     opening = list(after.before_first_turn())
-    implied = any(
-        isinstance(step, Injection | HookRun) and step.mark is Mark.RESTORE for step in after.steps
+    reported = _restore_was_reported(sheet, compaction, after)
+    marked = (step for step in after.steps if isinstance(step, Injection | HookRun))
+    implied = reported or any(step.mark is Mark.RESTORE for step in marked)
+    # With no profile to know its text by, a reported restore is what was injected just then.
+    arrived = any(
+        each.mark is Mark.RESTORE or (reported and not each.mark and each.hook == "SessionStart")
+        for each in only(Injection, opening)
+        if not each.spilled
     )
-    arrived = any(i.mark is Mark.RESTORE and not i.spilled for i in only(Injection, opening))
     decided = arrived or bool(only(Request, after.steps))
 
     productive = sheet.get(productive_calls)
@@ -70,3 +82,9 @@ def _survival(
         first_productive=first,
         back_at_work_ms=round(max(first.at - start, 0) * 1000) if first and start else None,
     )
+
+
+def _restore_was_reported(sheet: Sheet, compaction: Compaction, after: Stretch) -> bool:
+    turns = only(Request, after.steps)
+    earliest, latest = compaction.at - _HOOK_LEAD_SECONDS, turns[0].at if turns else math.inf
+    return any(earliest <= told.event.at <= latest for told in reports(sheet, RestoreReport))

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import TypeVar
 
-from ..events.types import MAIN, Context, HookRun, Injection, Prompt, Purpose
-from .declare import Sheet
-from .records import Call, Compaction, Request
+from ...events.types import MAIN, Context, HookRun, Injection, Prompt, Purpose
+from ..declare import Sheet
+from ..records import Call, Compaction, Request
 
 Step = Prompt | Request | Call | Injection | Context | HookRun | Compaction
 S = TypeVar("S", bound=Step)

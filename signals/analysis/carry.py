@@ -1,8 +1,11 @@
 """Carry cost: text is paid for again on every later turn, until the next compaction."""
 
-from .declare import Sheet
-from .prices import PICO
-from .records import Request
+import math
+from collections.abc import Iterable
+
+from ..declare import Sheet
+from ..prices import PICO
+from ..records import Request
 from .timeline import Step, threads
 
 
@@ -51,3 +54,14 @@ class Carry:
                     from_here = repeats = None
                 else:
                     from_here, repeats = entry + repeats, repeat + repeats
+
+
+def dollars_of(requests: Iterable[Request]) -> float | None:
+    """None if any of them has no known price."""
+    return total(None if request.cost is None else request.cost / PICO for request in requests)
+
+
+def total(costs: Iterable[float | None]) -> float | None:
+    """None if any is unknown."""
+    known = list(costs)
+    return None if None in known else round(math.fsum(cost or 0 for cost in known), 9)

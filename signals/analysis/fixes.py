@@ -1,8 +1,8 @@
 """Where an error was solved: the edits that followed it, and the command that then passed."""
 
-from .declare import Sheet
-from .records import Call
-from .report import FixRow
+from ..declare import Sheet
+from ..records import Call
+from ..report import FixRow
 from .timeline import threads
 
 _MOST_CALLS_BETWEEN = 60

@@ -1,0 +1,110 @@
+"""`ctx-stats explain`: a signal's meaning, and the calls behind its number."""
+
+import argparse
+import difflib
+import re
+import time
+from functools import partial
+
+from ..daemon.settling import session_of
+from ..daemon.setup import Setup
+from ..errors import UserError
+from ..paths import Paths
+from ..signals.catalogue import SIGNALS
+from ..signals.declare import Sheet, Signal
+from ..store.filters import Filters
+from ..store.rows import SESSION_EVENTS
+from ..store.sessions import latest_session, load_text, session_number
+from ..views.documents import signal_entry, timed
+from ..views.explanation import Explained, Item, show_explanation
+from ..views.inert import one_line
+from ..views.terminal import Screen
+from . import options
+from .asking import Answering, answering
+
+_ON_SCREEN = 15
+_LONGEST_TEXT = 500
+_CLEAR_LEAD = 0.08
+_FURTHER = {
+    "usage.api_cost_usd": ("Why it cost that:", "--cost"),
+    "runtime.compaction_losses": ("As text to paste back:", "--lost"),
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("signal", metavar="SIGNAL", help="its id, or a part of it")
+    options.add_session(parser)
+    options.add_filters(parser)
+    options.add_limit(
+        parser, f"pieces of evidence on each side of the line (default: {_ON_SCREEN})"
+    )
+    options.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    signal = find_signal(args.signal)
+    with answering() as store:
+        # With nothing recorded, the meaning is still worth having.
+        has_session = args.session or latest_session(store.db, Filters())
+        session = options.chosen_session(args.session, args, store.db) if has_session else None
+        case = _explained(store, session, signal) if session else None
+        if args.json:
+            store.print_json(
+                signal=signal_entry(signal),
+                session_id=session,
+                reading=case.reading if case else None,
+                evidence=[timed(item) for item in case.items] if case else [],
+            )
+            return 0
+        screen = Screen()
+        show_explanation(screen, signal, case, args.limit or _ON_SCREEN)
+        if session and case and case.reading.value and signal.id in _FURTHER:
+            label, flag = _FURTHER[signal.id]
+            screen.line()
+            screen.next_step(label, f"ctx-stats show {store.short_id(session)} {flag}")
+    return 0
+
+
+def find_signal(typed: str) -> Signal:
+    """By its id, by its name without the section, by a part that only it has, or by a near miss."""
+    wanted = _plain(typed)
+    names = {signal_id: _plain(signal_id.partition(".")[2]) for signal_id in SIGNALS}
+    exact = [each for each, name in names.items() if wanted in (name, _plain(each))]
+    holding = [each for each in SIGNALS if all(word in _plain(each) for word in wanted.split("_"))]
+    candidates = exact or (holding if wanted else []) or _near_misses(wanted, names)
+    if len(candidates) == 1:
+        return SIGNALS[candidates[0]]
+    if not candidates:
+        raise UserError(f"No signal is like '{typed}'. `ctx-stats signals` lists them.")
+    raise UserError(f"Which signal is '{typed}'?" + "".join(f"\n  {each}" for each in candidates))
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
+
+
+def _near_misses(wanted: str, names: dict[str, str]) -> list[str]:
+    def likeness(signal_id: str) -> float:
+        spellings = (names[signal_id], _plain(signal_id))
+        return max(difflib.SequenceMatcher(None, wanted, each).ratio() for each in spellings)
+
+    scores = {signal_id: likeness(signal_id) for signal_id in names}
+    least = max(max(scores.values()) - _CLEAR_LEAD, 0.65)
+    return sorted(
+        (each for each in scores if scores[each] >= least), key=lambda each: -scores[each]
+    )
+
+
+def _explained(store: Answering, session_id: str, signal: Signal) -> Explained:
+    """Evidence is not stored, so the session is worked out again from its events."""
+    rows = store.db.execute(SESSION_EVENTS, (session_number(store.db, session_id),))
+    session = session_of(session_id, rows, Setup.load(Paths.from_environment()).knowledge)
+    sheet = Sheet(session, time.time(), partial(load_text, store.db, session_id))
+    reading = sheet.read(signal)
+    evidence = signal.evidence(sheet) if signal.evidence and reading.value is not None else ()
+    items = []
+    for each in sorted(evidence, key=lambda each: each.at):
+        text = sheet.quote(each.text) if each.text else None
+        items.append(Item(each.at, each.counted, each.note, text and text[:_LONGEST_TEXT]))
+    heading = f"{store.short_id(session_id)}  {one_line(session.outline.title or '', 56)}"
+    return Explained(heading, reading, items)

@@ -1,0 +1,1 @@
+"""What several signals need worked out, each once per sheet."""

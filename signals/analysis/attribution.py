@@ -1,0 +1,169 @@
+"""Why it cost that: the input bill, split among the things that were sent.
+
+Each turn's input dollars go to what was in its context, new text at the price of a cache write
+and old text at that of a read. Sizes are estimates, so where they would claim more than a turn
+was billed they are scaled down, and whatever they leave is shown as unattributed.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ...events.types import MAIN, Context, Injection, Material, Prompt
+from ..declare import Sheet
+from ..prices import PICO
+from ..records import UNKNOWN_PLUGIN, Call, Request
+from ..report import CostPart, PartKind
+from .cache import Cause, cache_breaks
+from .carry import entry_rate, repeat_rate
+from .timeline import Step, Stretch, Thread, only, threads
+
+Source = tuple[PartKind, str]
+
+_RESTATED = (Material.SYSTEM_PROMPT, Material.TOOL_SCHEMAS)
+_SOURCES: dict[Material, PartKind] = {
+    Material.MEMORY_FILE: "memory_file",
+    Material.SKILLS: "skills",
+    Material.MCP_SERVER: "mcp_server",
+    Material.BRIEF: "prompts",
+    Material.SUMMARY: "summaries",
+}
+_NAMED = ("memory_file", "skills", "mcp_server")
+
+START_UP = ("system", *_NAMED)
+
+
+class _Text(NamedTuple):
+    source: Source
+    tokens: int
+
+
+@dataclass
+class _Turn:
+    request: Request
+    new: list[_Text]
+    """What it was the first to send."""
+
+
+def input_cost(request: Request) -> int:
+    """In picodollars; 0 if it has no price."""
+    if request.rates is None or request.cost is None:
+        return 0
+    usage, rates = request.usage, request.rates
+    return request.cost - usage.output * rates.output - usage.web_searches * rates.web_search
+
+
+def cost_parts(sheet: Sheet) -> list[CostPart]:
+    """Costliest first. They add up to the input cost of the requests that have a price."""
+    cost: dict[Source, float] = defaultdict(float)
+    tokens: dict[Source, int] = defaultdict(int)
+    extra = {
+        b.turn: (b.cost_usd or 0) * PICO
+        for b in sheet.get(cache_breaks)
+        if b.cause is not Cause.COMPACTION
+    }
+    cost["cache_breaks", ""] = sum(extra.values())
+    in_threads = set()
+    for agent, thread in sheet.get(threads).items():
+        in_threads.update(thread.turns)
+        for turns in _stretches(thread, inherited=sheet.session.forked and agent == MAIN):
+            for text, dollars in _share_out(turns, extra):
+                cost[text.source] += dollars
+                tokens[text.source] += text.tokens
+    requests = sorted(sheet.session.all(Request), key=lambda request: request.id)
+    cost["side_requests", ""] = sum(input_cost(r) for r in requests if r not in in_threads)
+    cost["unattributed", ""] = max(sum(map(input_cost, requests)) - sum(cost.values()), 0)
+
+    parts = [
+        CostPart(kind, name or None, tokens.get((kind, name)), round(pico / PICO, 9))
+        for (kind, name), pico in cost.items()
+        if pico >= PICO / 1e9
+    ]
+    return sorted(parts, key=lambda part: (-part.cost_usd, part.kind, part.name or ""))
+
+
+def start_up_tokens(thread: Thread) -> int | None:
+    """The first turn's context, less what the user typed."""
+    opening = list(thread.stretches[0].before_first_turn())
+    first = next(
+        (turn for turn in only(Request, thread.stretches[0].steps) if turn.usage.context), None
+    )
+    return (
+        max(first.usage.context - sum(p.tokens for p in only(Prompt, opening)), 0)
+        if first
+        else None
+    )
+
+
+def _stretches(thread: Thread, inherited: bool) -> Iterator[list[_Turn]]:
+    """What no line of the log accounts for in the first turn is the client's own start-up text."""
+    standing: list[_Text] | None = None
+    for stretch in thread.stretches:
+        turns = _turns(stretch)
+        if not turns:
+            continue
+        room = max(turns[0].request.usage.context - sum(text.tokens for text in turns[0].new), 0)
+        if standing is None:
+            schemas = _tool_schemas(thread)
+            rest = max(room - sum(text.tokens for text in schemas), 0)
+            standing = [*schemas, _Text(("inherited" if inherited else "system", ""), rest)]
+        for text in standing:
+            turns[0].new.append(_Text(text.source, min(text.tokens, room)))
+            room -= min(text.tokens, room)
+        yield turns
+
+
+def _tool_schemas(thread: Thread) -> list[_Text]:
+    sizes: dict[str, int] = {}
+    for context in only(Context, thread.steps):
+        if context.material is Material.TOOL_SCHEMAS:
+            sizes.setdefault(context.name, context.tokens)
+    return [_Text(("mcp_server", server), size) for server, size in sizes.items()]
+
+
+def _turns(stretch: Stretch) -> list[_Turn]:
+    turns: list[_Turn] = []
+    waiting: list[_Text] = []
+    for step in stretch.steps:
+        if isinstance(step, Request) and step.usage.context:
+            turns.append(_Turn(step, waiting))
+            waiting = []
+        waiting += _texts(step)
+    return turns
+
+
+def _texts(step: Step) -> list[_Text]:
+    if isinstance(step, Call):
+        result = _Text(("tool", step.input.tool), step.result_tokens)
+        return [_Text(("replies", ""), step.input.tokens), result]
+    if isinstance(step, Request):
+        return [_Text(("replies", ""), step.prose_tokens)]
+    if isinstance(step, Context) and step.material not in _RESTATED:
+        kind = _SOURCES.get(step.material, "notices")
+        return [_Text((kind, step.name if kind in _NAMED else ""), step.tokens)]
+    if isinstance(step, Injection):
+        return [_Text(("injection", step.plugin or UNKNOWN_PLUGIN), step.tokens)]
+    return [_Text(("prompts", ""), step.tokens)] if isinstance(step, Prompt) else []
+
+
+def _share_out(turns: list[_Turn], extra: dict[Request, float]) -> Iterator[tuple[_Text, float]]:
+    prices = []
+    carried = 0
+    for turn in turns:
+        request, new = turn.request, sum(text.tokens for text in turn.new)
+        entry, repeat = entry_rate(request) or 0, repeat_rate(request) or 0
+        # Start-up text is often in the cache already, from another session.
+        written = min((request.usage.input + request.usage.cache_write) / new, 1) if new else 1
+        first_price = written * entry + (1 - written) * repeat
+        claimed = new * first_price + carried * repeat
+        billed = max(input_cost(request) - extra.get(request, 0), 0)
+        scale = min(billed / claimed, 1) if claimed else 0
+        prices.append((first_price * scale, repeat * scale))
+        carried += new
+
+    later = 0.0
+    for turn, (first_price, repeat_price) in zip(reversed(turns), reversed(prices), strict=True):
+        for text in turn.new:
+            yield text, text.tokens * (first_price + later)
+        later += repeat_price

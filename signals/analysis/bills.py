@@ -1,0 +1,154 @@
+"""What each plugin, hook and MCP server cost in one session. Every figure adds across sessions."""
+
+from ...events.reports import ErrorReport, UsageReport
+from ...events.types import HookRun, Injection, Offer, Usage
+from ..declare import Sheet
+from ..prices import PICO
+from ..records import UNKNOWN_PLUGIN, Call, Request
+from ..report import Bill, BillKind
+from .attribution import cost_parts
+from .carry import Carry, dollars_of
+from .presence import plugins
+from .redirects import redirects, spent
+from .reported import reports
+from .timings import round_trip_ms, waits
+
+
+class _Bills:
+    def __init__(self, sheet: Sheet) -> None:
+        self.sheet = sheet
+        self.all: dict[tuple[BillKind, str], Bill] = {}
+        session = sheet.session
+        self.plugins = set(sheet.get(plugins))
+        self._plugin_of = {
+            offer.server: offer.plugin for offer in session.all(Offer) if offer.plugin
+        }
+        self._plugin_of |= {
+            c.input.server: c.input.plugin for c in session.all(Call) if c.input.role
+        }
+
+    def of(self, kind: BillKind, name: str) -> Bill:
+        if (kind, name) not in self.all:
+            self.all[kind, name] = Bill(kind=kind, name=name)
+        return self.all[kind, name]
+
+    def of_server(self, server: str) -> Bill:
+        """A plugin's own server is on the plugin's bill."""
+        plugin = self._plugin_of.get(server)
+        return self.of("plugin", plugin) if plugin else self.of("mcp_server", server)
+
+    def of_hook(self, run: HookRun) -> Bill:
+        known = run.plugin in self.plugins
+        return self.of("plugin", run.plugin) if known else self.of("hook", run.command)
+
+
+def bills(sheet: Sheet) -> list[Bill]:
+    session = sheet.session
+    if helper_of := session.outline.helper_of:
+        dollars = dollars_of(session.all(Request))
+        return [
+            Bill(kind="plugin", name=helper_of, sessions=0, helper_sessions=1, helper_usd=dollars)
+        ]
+
+    found = _Bills(sheet)
+    for plugin in found.plugins:
+        found.of("plugin", plugin)
+    for offer in session.all(Offer):
+        found.of_server(offer.server)
+    for add in (_add_text, _add_hooks, _add_calls, _add_redirects, _add_reports):
+        add(found)
+    if any(request.cost is None for request in session.all(Request)):
+        for bill in found.all.values():
+            bill.unpriced_sessions = 1
+    # Sums of floats depend on their order in the last digits.
+    return [found.all[key].rounded() for key in sorted(found.all)]
+
+
+def _add_text(found: _Bills) -> None:
+    sheet = found.sheet
+    for each in sheet.session.all(Injection):
+        if each.plugin:
+            found.of("plugin", each.plugin).injected_tokens += each.tokens
+    for part in sheet.get(cost_parts):
+        if part.kind == "mcp_server" and part.name:
+            bill = found.of_server(part.name)
+        elif part.kind in ("skills", "injection") and part.name not in (None, UNKNOWN_PLUGIN):
+            bill = found.of("plugin", part.name or "")
+        else:
+            continue
+        bill.add_carry(part.cost_usd)
+        if part.kind != "injection":
+            bill.listed_tokens += part.tokens or 0
+
+
+def _add_hooks(found: _Bills) -> None:
+    carry = found.sheet.get(Carry)
+    for run in found.sheet.session.all(HookRun):
+        bill = found.of_hook(run)
+        bill.hook_runs += 1
+        bill.errors += run.failed
+        if run.duration_ms is not None:
+            bill.timed_runs += 1
+            bill.hook_ms += run.duration_ms
+        # Text that a profile knows is already on its plugin's bill, as an injection.
+        if run.added_tokens and not run.mark:
+            bill.injected_tokens += run.added_tokens
+            bill.add_carry(carry.dollars(run, run.added_tokens))
+
+
+def _add_calls(found: _Bills) -> None:
+    sheet = found.sheet
+    profiles = sheet.session.knowledge.profiles.by_name
+    routing = [profiles[n] for n, p in sheet.get(plugins).items() if p.hooks_seen and n in profiles]
+    for call in sheet.session.all(Call):
+        if call.input.server and call.valid:
+            _add_server_call(found.of_server(call.input.server), call)
+        waited = dict(waits(call)).get("hooks")
+        for profile in routing if waited is not None else ():
+            if profile.covers(call.input.tool):
+                bill = found.of("plugin", profile.name)
+                bill.waited_calls += 1
+                bill.waited_ms += waited or 0
+
+
+def _add_server_call(bill: Bill, call: Call) -> None:
+    bill.calls += 1
+    bill.result_tokens += call.result_tokens
+    bill.errors += bool(call.output and call.output.server_broke)
+    if (ms := round_trip_ms(call)) is not None:
+        bill.timed_calls += 1
+        bill.call_ms += ms
+    if call.output and call.output.searched and call.input.role:
+        bill.searches += 1
+        bill.search_hits += call.output.searched.hits > 0
+    if call.output and call.output.fetched:
+        bill.fetches += call.output.fetched.fresh + call.output.fetched.cached
+        bill.fetch_hits += call.output.fetched.cached
+
+
+def _add_redirects(found: _Bills) -> None:
+    everyone = found.sheet.get(redirects)
+    for plugin in {redirect.plugin for redirect in everyone} - {UNKNOWN_PLUGIN}:
+        own = [redirect for redirect in everyone if redirect.plugin == plugin]
+        bill = found.of("plugin", plugin)
+        bill.redirects, bill.fought_redirects = len(own), sum(r.fought for r in own)
+        bill.redirect_turns, bill.redirect_usd = spent(own)
+
+
+def _add_reports(found: _Bills) -> None:
+    sheet = found.sheet
+    for _, error in reports(sheet, ErrorReport):
+        found.of("plugin", error.plugin).errors += 1
+    for event, report in reports(sheet, UsageReport):
+        bill = found.of("plugin", report.plugin)
+        usage = Usage(
+            input=report.input_tokens,
+            output=report.output_tokens,
+            cache_read=report.cache_read_tokens,
+            cache_write=report.cache_write_tokens,
+        )
+        bill.own_model_tokens += usage.context + usage.output
+        if rates := sheet.session.knowledge.prices.rates(report.model, event.at, usage):
+            bill.own_model_usd = (bill.own_model_usd or 0) + rates.cost(usage) / PICO
+        else:
+            bill.unpriced_sessions = 1

@@ -1,0 +1,23 @@
+"""A few words for a call. Stored text improves them, and no number depends on it."""
+
+from ...events.harvest import TextKind, text_key
+from ..declare import Sheet
+from ..records import Call
+from ..wording import shortened
+
+
+def label(sheet: Sheet, call: Call) -> str:
+    asked = call.input
+    tool = asked.tool.rpartition("__")[2]
+    if asked.command:
+        text = sheet.quote(text_key(TextKind.COMMAND, call.id)) or asked.program or tool
+        # Where a command runs says less than what it runs.
+        return shortened(text.partition(" && ")[2] or text if text.startswith("cd ") else text)
+    if paths := [*(read.path for read in asked.reads), *asked.edits]:
+        return f"{tool} {file_label(sheet, paths[0])}"
+    return f"{tool} {asked.spawns}".strip()
+
+
+def file_label(sheet: Sheet, path: str) -> str:
+    relative = sheet.session.outline.relative(path)
+    return relative if len(relative) <= 30 else relative.rpartition("/")[2]

@@ -1,0 +1,188 @@
+"""What a compaction lost: the instructions, edited files and open errors that nothing carries on.
+
+This reads stored text, so its result is appended to the log, where it outlasts pruning.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from ...events.excerpt import error_line
+from ...events.harvest import TextKind, prompt_name, text_key
+from ...events.types import Context, Injection, Loss, LossesFound, Material, Prompt, Reply
+from ..declare import Sheet
+from ..records import Call
+from .survival import Survival, survivals
+from .timeline import Stretch, only
+from .truth import edits_of
+
+_SURVIVING_SHARE = 0.6
+_STEM = 5
+_NO_WORDS = prompt_name("")
+_LONGEST_INSTRUCTION = 300
+
+_FENCED_OR_SENTENCE = re.compile(
+    r"```(?s:.*?)(?:```|\Z)|\S(?:[^.!?\n`]|[.!?](?=\S)|`(?!``))*[.!?]?"
+)
+_DIRECTIVE = re.compile(
+    r"\b(always|never|don['’]?t|do not|must(n['’]t)?|make sure|avoid|remember|from now on|"
+    r"stick (to|with)|no need)\b|^\W*(please |and |also |but )?(keep|only|prefer|use|leave)\b",
+    re.IGNORECASE,
+)
+_ABOUT_ONESELF = re.compile(r"\b(i|it|they|that|which) (don['’]?t|do not|never|always)\b", re.I)
+_WORD = re.compile(r"[^\W\d_]{3,}")
+_COMMON = frozenset(
+    [
+        "the",
+        "and",
+        "for",
+        "not",
+        "but",
+        "you",
+        "your",
+        "our",
+        "are",
+        "was",
+        "has",
+        "have",
+        "all",
+        "any",
+        "can",
+        "its",
+        "that",
+        "this",
+        "with",
+        "from",
+        "when",
+        "then",
+        "than",
+        "them",
+        "they",
+        "there",
+        "what",
+        "which",
+        "should",
+        "would",
+        "could",
+        "into",
+        "also",
+        "only",
+        "please",
+        "always",
+        "never",
+        "don",
+        "must",
+        "mustn",
+        "make",
+        "sure",
+        "keep",
+        "use",
+        "avoid",
+        "remember",
+        "prefer",
+        "now",
+        "need",
+        "stick",
+        "leave",
+        "error",
+        "failed",
+        "line",
+        "file",
+        "exit",
+        "code",
+    ]
+)
+
+
+def new_losses(sheet: Sheet) -> Iterator[LossesFound]:
+    """For each compaction not looked at yet, and for the last, whose restore may be on its way."""
+    known = {found.id: found for found in sheet.session.all(LossesFound)}
+    history = sheet.get(survivals)
+    unsettled = [s for s in history if s.compaction.id not in known or s is history[-1]]
+    for kept in unsettled:
+        carried_on, instructions = _carried_on(sheet, kept), _instructions(sheet, kept, history)
+        if carried_on is None or instructions is None:
+            continue
+        stems = _stems(carried_on)
+        candidates = [*instructions, *_open_errors(sheet, kept.before)]
+        losses = [loss for loss, text in candidates if not _survives(text, stems)]
+        edited = _edited(sheet, kept.before)
+        losses += [Loss("file", p) for p in edited if posixpath.basename(p) not in carried_on]
+        found = LossesFound(id=kept.compaction.id, losses=tuple(losses))
+        if found != known.get(found.id):
+            yield found
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:_STEM] for word in _WORD.findall(text.lower()) if word not in _COMMON}
+
+
+def _survives(text: str, carried_on: set[str]) -> bool:
+    stems = _stems(text)
+    return len(stems & carried_on) >= _SURVIVING_SHARE * len(stems)
+
+
+def _carried_on(sheet: Sheet, kept: Survival) -> str | None:
+    """The summary, the restores and the preserved messages. None if the summary is not stored."""
+    opening = list(kept.after.before_first_turn())
+    summaries = [
+        sheet.quote(text_key(TextKind.SUMMARY, step.id.removesuffix(f":{Material.SUMMARY}")))
+        for step in only(Context, opening)
+        if step.material is Material.SUMMARY
+    ]
+    if not any(summaries):
+        return None
+    keys = [text_key(TextKind.SUMMARY, step.id) for step in only(Injection, opening)]
+    preserved = set(kept.compaction.boundary.preserved) if kept.compaction.boundary else set()
+    session = sheet.session
+    keys += [text_key(TextKind.PROMPT, p.text) for p in session.all(Prompt) if p.line in preserved]
+    keys += [text_key(TextKind.REPLY, r.id) for r in session.all(Reply) if r.line in preserved]
+    for call in only(Call, kept.before.steps):
+        if call.use and call.use.line in preserved:
+            keys += [text_key(TextKind.COMMAND, call.id), text_key(TextKind.RESULT, call.id)]
+    return "\n".join(filter(None, [*summaries, *map(sheet.quote, keys)]))
+
+
+def _instructions(
+    sheet: Sheet, kept: Survival, history: list[Survival]
+) -> list[tuple[Loss, str]] | None:
+    """Those of every earlier prompt, as any summary may drop one. None if some were pruned."""
+    found: dict[str, Loss] = {}
+    for earlier in history[: history.index(kept) + 1]:
+        for prompt in only(Prompt, earlier.before.steps):
+            key = text_key(TextKind.PROMPT, prompt.text)
+            text = sheet.quote(key)
+            if text is None and earlier is kept and prompt.text != _NO_WORDS:
+                return None
+            for sentence in _FENCED_OR_SENTENCE.finditer(text or ""):
+                if _is_instruction(sentence[0]):
+                    found.setdefault(sentence[0], Loss("instruction", key, *sentence.span()))
+    return [(loss, text) for text, loss in found.items()]
+
+
+def _is_instruction(sentence: str) -> bool:
+    if len(sentence) > _LONGEST_INSTRUCTION or sentence.startswith("```") or sentence.endswith("?"):
+        return False
+    return bool(_DIRECTIVE.search(_ABOUT_ONESELF.sub("", sentence)))
+
+
+def _edited(sheet: Sheet, stretch: Stretch) -> list[str]:
+    """Inside the project: a scratch file elsewhere is no loss."""
+    calls = [call for call in only(Call, stretch.steps) if call.succeeded]
+    paths = dict.fromkeys(path for call in calls for path in edits_of(sheet, call))
+    return [path for path in paths if not path.startswith(("/", "~"))]
+
+
+def _open_errors(sheet: Sheet, stretch: Stretch) -> Iterator[tuple[Loss, str]]:
+    """Each program whose last run failed, if it is a check or nothing has passed since."""
+    last_runs: dict[str, Call] = {}
+    for call in only(Call, stretch.steps):
+        if call.input.program and call.ran:
+            if call.input.verifies and call.passed:
+                last_runs = {name: c for name, c in last_runs.items() if c.input.verifies}
+            last_runs[call.input.program] = call
+    for call in last_runs.values():
+        key = text_key(TextKind.RESULT, call.id)
+        text = None if call.passed else sheet.quote(key)
+        if text and (line := error_line(text)) and (start := text.find(line)) >= 0:
+            yield Loss("error", key, start, start + len(line)), line

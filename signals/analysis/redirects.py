@@ -1,0 +1,86 @@
+"""What the agent did after each substitution."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ...events.types import Outcome, Prompt
+from ..declare import Sheet
+from ..records import UNKNOWN_PLUGIN, Call, Request
+from .carry import dollars_of
+from .timeline import Step, threads
+
+_CALLS_TO_LOOK_AHEAD = 3
+_STEPS_TO_LOOK_AHEAD = 200
+
+
+class Response(StrEnum):
+    FOLLOWED = "followed"
+    RETRIED = "retried"
+    WORKED_AROUND = "worked around"
+    ABANDONED = "abandoned"
+
+
+@dataclass(frozen=True)
+class Redirect:
+    call: Call
+    response: Response
+    turns: list[Request]
+    """Those spent between the redirect and the call that took its place."""
+
+    @property
+    def plugin(self) -> str:
+        return self.call.decided_by or UNKNOWN_PLUGIN
+
+    @property
+    def fought(self) -> bool:
+        return self.response in (Response.RETRIED, Response.WORKED_AROUND)
+
+
+def redirects(sheet: Sheet) -> list[Redirect]:
+    """Leaves out one that the agent has not had a turn to answer."""
+    found = []
+    for thread in sheet.get(threads).values():
+        for index, step in enumerate(thread.steps):
+            if isinstance(step, Call) and step.outcome is Outcome.SUBSTITUTED:
+                later = thread.steps[index + 1 : index + _STEPS_TO_LOOK_AHEAD]
+                # A rewritten command runs in the same turn.
+                found.append(
+                    Redirect(step, Response.FOLLOWED, []) if step.ran else _after(step, later)
+                )
+    return list(filter(None, found))
+
+
+def spent(found: list[Redirect]) -> tuple[int, float | None]:
+    """Turns and dollars. One turn can answer several redirects."""
+    turns = list(dict.fromkeys(turn for redirect in found for turn in redirect.turns))
+    return len(turns), dollars_of(turns)
+
+
+def _after(redirected: Call, later: list[Step]) -> Redirect | None:
+    turns: list[Request] = []
+    looked_at = 0
+    for step in later:
+        if isinstance(step, Prompt) or looked_at == _CALLS_TO_LOOK_AHEAD:
+            break
+        if isinstance(step, Request):
+            turns.append(step)
+        elif isinstance(step, Call) and turns and not step.input.looks_up_tools:
+            if response := _response(redirected, step, is_next=not looked_at):
+                return Redirect(redirected, response, turns)
+            looked_at += 1
+    return Redirect(redirected, Response.ABANDONED, turns[:1]) if turns else None
+
+
+def _response(redirected: Call, call: Call, is_next: bool) -> Response | None:
+    asked, now = redirected.input, call.input
+    if now.role:
+        return Response.FOLLOWED
+    same_target = bool(asked.url) and now.url == asked.url
+    same_program = bool(asked.program) and now.program == asked.program
+    if now.digest == asked.digest:
+        return Response.RETRIED
+    if same_target or same_program:
+        return Response.RETRIED if call.outcome is Outcome.SUBSTITUTED else Response.WORKED_AROUND
+    # With no profile we can't know what the hook named; another command at once is the likely sign.
+    is_unprofiled = not redirected.decided_by
+    return Response.FOLLOWED if is_unprofiled and is_next and (now.command or now.server) else None

@@ -1,0 +1,164 @@
+"""Work that was done again: rereads, retries, loops, and rework after a compaction."""
+
+import math
+from bisect import bisect_right
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+
+from ...events.shell import EVERYTHING, FileRead
+from ..declare import Sheet
+from ..records import Call
+from .timeline import main_thread, only, threads
+
+_CLIENTS_LINE_LIMIT = 2_000
+
+
+@dataclass(frozen=True)
+class Repeat:
+    call: Call
+    tokens: int
+    """The part of its result that had been seen before."""
+    path: str | None = None
+
+
+class _Edits:
+    """When each file changed, whichever agent changed it."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        self._times: dict[str, list[float]] = defaultdict(list)
+        changing = (
+            c for c in sheet.session.all(Call) if c.ran and (c.input.edits or c.input.undoes)
+        )
+        for call in sorted(changing, key=lambda call: call.at):
+            for path in (*call.input.edits, *call.input.undoes):
+                self._times[path].append(call.at)
+
+    def version(self, path: str, at: float) -> int:
+        return sum(bisect_right(self._times.get(key, ()), at) for key in (path, EVERYTHING))
+
+
+class _SeenLines:
+    def __init__(self, edits: _Edits) -> None:
+        self._edits = edits
+        self._ranges: dict[tuple[str, int], list[tuple[int, float]]] = {}
+
+    def repeat_in(self, call: Call) -> Repeat | None:
+        """A read counts if most of its lines had been read."""
+        shares = {read.path: self._share(call, read) for read in call.input.reads}
+        share = sum(shares.values()) / len(shares) if shares else 0
+        if share <= 0.5:
+            return None
+        return Repeat(call, round(call.result_tokens * share), max(shares, key=lambda p: shares[p]))
+
+    def add(self, call: Call) -> None:
+        for read in call.input.reads:
+            if not read.partial:
+                key = (read.path, self._edits.version(read.path, call.at))
+                self._ranges[key] = _merged([*self._ranges.get(key, ()), _lines(call, read)])
+
+    def _share(self, call: Call, read: FileRead) -> float:
+        seen = self._ranges.get((read.path, self._edits.version(read.path, call.at)))
+        if not seen or read.partial:
+            return 0.0
+        first, last = _lines(call, read)
+        if last == math.inf:
+            return float(any(start <= first and end == math.inf for start, end in seen))
+        overlap = sum(max(min(last, end) - max(first, start) + 1, 0) for start, end in seen)
+        return overlap / (last - first + 1)
+
+
+def _lines(call: Call, read: FileRead) -> tuple[int, float]:
+    """An end of infinity is the end of the file."""
+    stopped_at = call.output.last_line if call.output else None
+    if read.last is not None:
+        return read.first, max(min(read.last, stopped_at or read.last), read.first)
+    was_cut = stopped_at is not None and stopped_at - read.first + 1 >= _CLIENTS_LINE_LIMIT
+    return read.first, stopped_at if stopped_at and was_cut else math.inf
+
+
+def _merged(ranges: list[tuple[int, float]]) -> list[tuple[int, float]]:
+    merged: list[tuple[int, float]] = []
+    for first, last in sorted(ranges):
+        if merged and first <= merged[-1][1] + 1:
+            merged[-1] = (merged[-1][0], max(merged[-1][1], last))
+        else:
+            merged.append((first, last))
+    return merged
+
+
+def rereads(sheet: Sheet) -> list[Repeat]:
+    found = []
+    for thread in sheet.get(threads).values():
+        for stretch in thread.stretches:
+            seen = _SeenLines(sheet.get(_Edits))
+            for call in only(Call, stretch.steps):
+                if call.input.reads and call.succeeded:
+                    found.append(seen.repeat_in(call))
+                    seen.add(call)
+    return list(filter(None, found))
+
+
+def rework(sheet: Sheet) -> list[list[Repeat]]:
+    """For each compaction, the reads and searches after it that repeat those from before it."""
+    before = _SeenLines(sheet.get(_Edits))
+    searched: set[str] = set()
+    result = []
+    for stretch in sheet.get(main_thread).stretches:
+        calls = [call for call in only(Call, stretch.steps) if call.succeeded]
+        if stretch.opened_by:
+            result.append(_repeats_of(calls, before, searched, _SeenLines(sheet.get(_Edits))))
+        for call in calls:
+            before.add(call)
+        searched.update(call.input.digest for call in calls if call.input.searches)
+    return result
+
+
+def _repeats_of(
+    calls: list[Call], before: _SeenLines, searched: set[str], since: _SeenLines
+) -> list[Repeat]:
+    found = []
+    for call in calls:
+        # A second reading after the compaction is a reread, and no fault of the compaction.
+        if (repeat := before.repeat_in(call)) and not since.repeat_in(call):
+            found.append(repeat)
+        elif call.input.digest in searched:
+            found.append(Repeat(call, call.result_tokens))
+        since.add(call)
+    return found
+
+
+def retries(sheet: Sheet) -> list[tuple[Call, Call]]:
+    """Each failed call whose next call is the same call, with that one."""
+    return [
+        (call, following)
+        for thread in sheet.get(threads).values()
+        for call, following in pairwise(thread.calls)
+        if call.failed and following.input.digest == call.input.digest
+    ]
+
+
+def same_calls(sheet: Sheet) -> list[list[Call]]:
+    """The calls that one agent made more than once, each with its repeats."""
+    groups: dict[tuple[str, str], list[Call]] = defaultdict(list)
+    for agent, thread in sheet.get(threads).items():
+        for call in thread.calls:
+            groups[agent, call.input.digest].append(call)
+    return [calls for calls in groups.values() if len(calls) > 1]
+
+
+def failing_loops(sheet: Sheet) -> list[list[Call]]:
+    """Runs of one call that failed again and again, with no edit between."""
+    runs: list[list[Call]] = []
+    for thread in sheet.get(threads).values():
+        open_runs: dict[str, list[Call]] = {}
+        for call in thread.calls:
+            if call.failed:
+                if call.input.digest not in open_runs:
+                    runs.append(open_runs.setdefault(call.input.digest, []))
+                open_runs[call.input.digest].append(call)
+            elif call.succeeded and call.input.edits:
+                open_runs.clear()
+            elif call.succeeded:
+                open_runs.pop(call.input.digest, None)
+    return [run for run in runs if len(run) >= sheet.session.knowledge.settings.loop_threshold]

@@ -1,0 +1,54 @@
+"""Dollars per prompt, and the heaviest things that a session carried."""
+
+import heapq
+from bisect import bisect_right
+from itertools import accumulate
+
+from ...events.harvest import TextKind, text_key
+from ...events.types import Prompt
+from ..declare import Sheet
+from ..records import Call, Request
+from ..report import Heavy, PromptCost
+from ..wording import shortened
+from .attribution import START_UP, cost_parts
+from .carry import Carry, dollars_of
+from .labels import label
+from .timeline import main_thread, only
+
+_MOST_HEAVY = 5
+_PROMPT_WORDS = 80
+
+
+def prompt_costs(sheet: Sheet) -> list[PromptCost]:
+    """Every request, a subagent's too, goes to the last prompt before it."""
+    prompts = only(Prompt, sheet.get(main_thread).steps)
+    times = list(accumulate((prompt.at for prompt in prompts), max))
+    groups: list[list[Request]] = [[] for _ in range(len(prompts) + 1)]
+    for request in sheet.session.all(Request):
+        groups[bisect_right(times, request.at)].append(request)
+
+    rows = []
+    if unprompted := groups[0]:
+        at = min(request.at for request in unprompted)
+        rows.append(PromptCost(at, None, len(unprompted), dollars_of(unprompted)))
+    for prompt, requests in zip(prompts, groups[1:], strict=True):
+        text = sheet.quote(text_key(TextKind.PROMPT, prompt.text))
+        words = shortened(text, _PROMPT_WORDS) if text else None
+        rows.append(PromptCost(prompt.at, words, len(requests), dollars_of(requests)))
+    return rows
+
+
+def heaviest(sheet: Sheet) -> list[Heavy]:
+    carry, parts = sheet.get(Carry), sheet.get(cost_parts)
+    results = ((carry.dollars(c, c.result_tokens) or 0, c.id, c) for c in sheet.session.all(Call))
+    found = [
+        Heavy(label(sheet, call), call.result_tokens, round(dollars, 9))
+        for dollars, _, call in heapq.nlargest(_MOST_HEAVY, results)
+    ]
+    start_up = [part for part in parts if part.kind in START_UP]
+    found.append(Heavy("start-up text", None, round(sum(p.cost_usd for p in start_up), 9)))
+    for part in parts:
+        if part.kind == "injection":
+            found.append(Heavy(f"{part.name} injections", part.tokens, part.cost_usd))
+    found.sort(key=lambda heavy: -heavy.cost_usd)
+    return [heavy for heavy in found[:_MOST_HEAVY] if heavy.cost_usd]

@@ -1,0 +1,1 @@
+"""What is worth a look in a session. A healthy session has nothing here."""

@@ -1,0 +1,41 @@
+"""Findings about what a compaction did not carry over."""
+
+from collections.abc import Iterator
+
+from ..analysis.repeats import rework
+from ..analysis.survival import survivals
+from ..declare import Sheet
+from ..records import Request
+from ..report import Clue, Finding
+from ..sections import compaction, compaction_price
+from ..wording import compact, counted
+from .grounds import REPEATED_TOKENS, carry_of, finding, matters, sized
+
+
+def unrestored_compactions(sheet: Sheet) -> Iterator[Finding]:
+    """With no plugin there is never a restore, which matters only if something was lost."""
+    losses = sheet.read(compaction_price.compaction_losses).value or []
+    pairs = zip(sheet.get(survivals), sheet.get(rework), strict=True)
+    for number, (kept, repeats) in enumerate(pairs, start=1):
+        lost = [row for row in losses if row["compaction"] == number and row["kind"] != "file"]
+        tokens, cost = sum(each.tokens for each in repeats), carry_of(sheet, repeats)
+        redone = tokens >= REPEATED_TOKENS and matters(sheet, cost)
+        went_on = any(isinstance(step, Request) for step in kept.after.steps)
+        if kept.restored is False:
+            signal, summary = compaction.restore_success, "A snapshot never reached the model whole"
+            action = (
+                "Check the plugin's SessionStart hook, and that it prints under 10,000 characters."
+            )
+        elif not kept.restored and went_on and (lost or redone):
+            signal, summary = compaction_price.compaction_losses, "A compaction had no restore"
+            summary += (
+                f", and lost {counted(len(lost), 'instruction or error', 'instructions or errors')}"
+                if lost
+                else ""
+            )
+            action = "Paste back what was lost, and keep lasting rules in CLAUDE.md."
+        else:
+            continue
+        summary += f"; ~{compact(tokens)} tokens were read again" if redone else ""
+        clues = [Clue(kept.compaction.at, "the compaction"), *sized(sheet, repeats)]
+        yield finding("no_restore", signal, summary, action, cost if repeats else None, clues)

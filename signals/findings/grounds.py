@@ -1,0 +1,39 @@
+"""What every finding needs: a cost that matters, and its evidence."""
+
+from collections.abc import Iterable, Iterator
+
+from ..analysis.carry import Carry, total
+from ..analysis.labels import label
+from ..analysis.repeats import Repeat
+from ..declare import Sheet, Signal
+from ..report import Clue, Finding
+from ..sections import usage
+from ..wording import compact
+
+_LEAST_DOLLARS = 0.05
+_LEAST_SHARE = 0.02
+"""Of the session's cost."""
+
+_MOST_CLUES = 5
+REPEATED_TOKENS = 2_000
+
+
+def matters(sheet: Sheet, dollars: float | None) -> bool:
+    """With no price to go by, the rule's own threshold in tokens has to do."""
+    session_cost = sheet.read(usage.api_cost_usd).value or 0
+    return dollars is None or dollars >= max(_LEAST_DOLLARS, _LEAST_SHARE * session_cost)
+
+
+def finding(
+    kind: str, signal: Signal, summary: str, action: str, cost: float | None, clues: Iterable[Clue]
+) -> Finding:
+    return Finding(kind, summary, action, cost, signal.id, list(clues)[:_MOST_CLUES])
+
+
+def carry_of(sheet: Sheet, repeats: Iterable[Repeat]) -> float | None:
+    return total(sheet.get(Carry).dollars(each.call, each.tokens) for each in repeats)
+
+
+def sized(sheet: Sheet, repeats: list[Repeat]) -> Iterator[Clue]:
+    for each in sorted(repeats, key=lambda each: (-each.tokens, each.call.id)):
+        yield Clue(each.call.at, f"{label(sheet, each.call)}: ~{compact(each.tokens)} tokens")

@@ -1,0 +1,31 @@
+"""Every rule, and the order of what they find."""
+
+from collections.abc import Callable, Iterator
+
+from ..declare import Sheet
+from ..report import Finding
+from .compactions import unrestored_compactions
+from .slowness import slow_hooks, slow_servers
+from .spending import broken_cache, fought_redirects, loops, oversized_results, repeated_reads
+from .start_up import heavy_start, unused_servers
+
+_RULES: list[Callable[[Sheet], Iterator[Finding]]] = [
+    broken_cache,
+    oversized_results,
+    repeated_reads,
+    loops,
+    fought_redirects,
+    unrestored_compactions,
+    slow_hooks,
+    slow_servers,
+    unused_servers,
+    heavy_start,
+]
+
+
+def findings(sheet: Sheet) -> list[Finding]:
+    """The costliest first; those that cost time and not money come last."""
+    found = [each for rule in _RULES for each in rule(sheet)]
+    return sorted(
+        found, key=lambda finding: (-(finding.cost_usd or 0), finding.kind, finding.summary)
+    )

@@ -1,0 +1,107 @@
+"""Findings about turns and tokens that were paid for needlessly."""
+
+from collections.abc import Iterator
+
+from ..analysis.cache import Cause, cache_breaks
+from ..analysis.carry import dollars_of, total
+from ..analysis.labels import file_label, label
+from ..analysis.redirects import redirects, spent
+from ..analysis.repeats import Repeat, failing_loops, rereads
+from ..declare import Sheet
+from ..records import Call
+from ..report import Clue, Finding
+from ..sections import trajectory, usage, waste
+from ..wording import compact, counted
+from .grounds import REPEATED_TOKENS, carry_of, finding, matters, sized
+
+_LARGE_READ_TOKENS = 10_000
+_LARGE_RESULT_TOKENS = 5_000
+
+_ABOUT_BREAKS = {
+    Cause.IDLE: (
+        "after a pause longer than the cache lives",
+        "Before a long pause, compact or end the session.",
+    ),
+    Cause.MODEL_SWITCH: (
+        "on a switch of model",
+        "Switch models at the start of a session, or right after a compaction.",
+    ),
+    Cause.UNKNOWN: (
+        "with no pause or switch of model",
+        "Look for what changed then: tools, MCP servers, thinking or permission mode.",
+    ),
+}
+
+
+def broken_cache(sheet: Sheet) -> Iterator[Finding]:
+    for cause, (when, action) in _ABOUT_BREAKS.items():
+        breaks = [each for each in sheet.get(cache_breaks) if each.cause is cause]
+        cost = total(each.cost_usd for each in breaks)
+        if breaks and matters(sheet, cost):
+            tokens = compact(sum(each.tokens for each in breaks))
+            summary = (
+                f"{counted(len(breaks), 'cache break')} {when}: {tokens} tokens paid for again"
+            )
+            clues = (Clue(e.at, e.note) for e in map(waste.break_evidence, breaks))
+            yield finding("cache_breaks", waste.cache_break_count, summary, action, cost, clues)
+
+
+def _is_oversized(call: Call) -> bool:
+    # A subagent's report is already the short form of its work.
+    least = _LARGE_READ_TOKENS if call.input.reads else _LARGE_RESULT_TOKENS
+    return call.result_tokens >= least and not call.input.spawns
+
+
+def oversized_results(sheet: Sheet) -> Iterator[Finding]:
+    large = [Repeat(c, c.result_tokens) for c in filter(_is_oversized, sheet.session.all(Call))]
+    large = [each for each in large if matters(sheet, carry_of(sheet, [each]))]
+    if large:
+        worst = max(
+            large, key=lambda each: (carry_of(sheet, [each]) or 0, each.tokens, each.call.id)
+        )
+        others = f", and {counted(len(large) - 1, 'more large result')}" if len(large) > 1 else ""
+        summary = f"{label(sheet, worst.call)} returned ~{compact(worst.tokens)} tokens{others}"
+        action = (
+            "Have the agent search the file first and read only the lines that it needs."
+            if worst.call.input.reads
+            else "Ask for less: a quiet flag, a filter, or output to a file that is then searched."
+        )
+        cost, clues = carry_of(sheet, large), sized(sheet, large)
+        yield finding("oversized_results", usage.tool_output_tokens, summary, action, cost, clues)
+
+
+def repeated_reads(sheet: Sheet) -> Iterator[Finding]:
+    repeats = sheet.get(rereads)
+    tokens, cost = sum(each.tokens for each in repeats), carry_of(sheet, repeats)
+    if tokens >= REPEATED_TOKENS and matters(sheet, cost):
+        worst = file_label(sheet, max(repeats, key=lambda each: each.tokens).path or "")
+        summary = (
+            f"{counted(len(repeats), 'reread')} of unchanged lines, ~{compact(tokens)} tokens, "
+            f"the largest of {worst}"
+        )
+        action = "Tell the agent in CLAUDE.md not to read again what it already has."
+        yield finding("rereads", waste.reread_count, summary, action, cost, sized(sheet, repeats))
+
+
+def loops(sheet: Sheet) -> Iterator[Finding]:
+    for calls in sheet.get(failing_loops):
+        made_by = (sheet.session.request(call.use.request) for call in calls[1:] if call.use)
+        turns = list(dict.fromkeys(filter(None, made_by)))
+        summary = f"{label(sheet, calls[0])} failed {len(calls)} times with no edit between"
+        action = "Step in at the second failure, or put the command that works in CLAUDE.md."
+        cost, clues = dollars_of(turns) if turns else None, (Clue(c.at, "failed") for c in calls)
+        yield finding("failing_loop", trajectory.error_loop_detected, summary, action, cost, clues)
+
+
+def fought_redirects(sheet: Sheet) -> Iterator[Finding]:
+    fought = [each for each in sheet.get(redirects) if each.fought]
+    turns, cost = spent(fought)
+    if len(fought) > 1 or (fought and matters(sheet, cost)):
+        plugins = ", ".join(sorted({each.plugin for each in fought}))
+        summary = (
+            f"The agent fought {counted(len(fought), 'redirect')} of {plugins}, "
+            f"over {counted(turns, 'turn')}"
+        )
+        action = "Let those commands through in the plugin's settings."
+        clues = (Clue(r.call.at, f"{label(sheet, r.call)}: {r.response}") for r in fought)
+        yield finding("fought_redirects", waste.redirect_outcomes, summary, action, cost, clues)

@@ -1,0 +1,66 @@
+"""Findings about what is loaded before any work."""
+
+from collections.abc import Iterator
+
+from ...events.types import Context, Offer
+from ..analysis.attribution import START_UP, cost_parts, start_up_tokens
+from ..analysis.carry import total
+from ..analysis.labels import file_label
+from ..analysis.timeline import main_thread
+from ..declare import Sheet
+from ..records import Call
+from ..report import Clue, Finding
+from ..sections import usage
+from ..wording import compact, server_name
+from .grounds import finding, matters
+
+_HEAVY_START_TOKENS = 45_000
+_HEAVY_FILE_TOKENS = 5_000
+_TURNS_TO_EXPECT_USE = 10
+
+
+def unused_servers(sheet: Sheet) -> Iterator[Finding]:
+    session = sheet.session
+    if len(sheet.get(main_thread).turns) < _TURNS_TO_EXPECT_USE:
+        return
+    unused = {o.server for o in session.all(Offer)} - {c.input.server for c in session.all(Call)}
+    parts = [p for p in sheet.get(cost_parts) if p.kind == "mcp_server" and p.name in unused]
+    cost = total(part.cost_usd for part in parts)
+    if parts and matters(sheet, cost):
+        names = [server_name(part.name or "") for part in parts]
+        named = ", ".join(names[:2]) + (f" and {len(names) - 2} more" if len(names) > 2 else "")
+        summary = f"{named} (MCP) {'was' if len(names) == 1 else 'were'} loaded and never used"
+        action = "Turn off with /mcp the servers that this project does not need."
+        clues = (
+            Clue(0, f"{n}: ~{compact(p.tokens)} tokens") for n, p in zip(names, parts, strict=True)
+        )
+        yield finding("unused_server", usage.api_cost_usd, summary, action, cost, clues)
+
+
+def heavy_start(sheet: Sheet) -> Iterator[Finding]:
+    """A fork starts with its parent's conversation, which is no start-up text."""
+    parts = [part for part in sheet.get(cost_parts) if part.kind in START_UP]
+    tokens = start_up_tokens(sheet.get(main_thread)) or 0
+    files = [
+        part
+        for part in parts
+        if part.kind == "memory_file" and _largest_copy(sheet, part.name) >= _HEAVY_FILE_TOKENS
+    ]
+    if tokens >= _HEAVY_START_TOKENS and not sheet.session.forked:
+        summary = f"The session started with {compact(tokens)} tokens before any work"
+    elif files:
+        parts, name = files, file_label(sheet, files[0].name or "")
+        summary = (
+            f"{name} adds ~{compact(_largest_copy(sheet, files[0].name))} tokens to every turn"
+        )
+    else:
+        return
+    cost = total(part.cost_usd for part in parts) if parts else None
+    if matters(sheet, cost):
+        action = "Trim CLAUDE.md, the skills and the MCP servers."
+        clues = (Clue(0, f"{p.name or p.kind}: ~${p.cost_usd:.2f}") for p in parts)
+        yield finding("heavy_start", usage.api_cost_usd, summary, action, cost, clues)
+
+
+def _largest_copy(sheet: Sheet, name: str | None) -> int:
+    return max(each.tokens for each in sheet.session.all(Context) if each.name == name)

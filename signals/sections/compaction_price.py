@@ -1,0 +1,147 @@
+"""What each compaction cost, in dollars and in what it lost."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ...events.types import Loss, LossesFound, Purpose
+from ..analysis.carry import dollars_of, entry_rate
+from ..analysis.repeats import Repeat, rework
+from ..analysis.survival import Survival, survivals
+from ..analysis.timeline import only
+from ..declare import Better, Evidence, Sheet, Type, call_evidence, signal
+from ..prices import PICO
+from ..reading import Reading, estimated, measured, unknown
+from ..records import Call, Request
+from .compaction import NO_COMPACTION
+
+_TURNS_COMPARED = 5
+_SAME_COMPACTION_SECONDS = 600
+
+
+@signal(
+    "runtime.rework_after_compaction",
+    Type.TOKENS,
+    better=Better.LOWER,
+    meaning="How much the agent had to read and search again after compactions.",
+    formula="Results after a compaction that repeat a search, or a read of an unchanged file, from "
+    "before it.",
+    pitfall="Reading again a file that is about to be edited is required.",
+    evidence=lambda sheet: [
+        call_evidence(each.call, f"~{each.tokens:,} tokens again")
+        for repeats in sheet.get(rework)
+        for each in repeats
+    ],
+)
+def rework_after_compaction(sheet: Sheet) -> Reading:
+    if not sheet.get(survivals):
+        return unknown(NO_COMPACTION)
+    return estimated(sum(each.tokens for repeats in sheet.get(rework) for each in repeats))
+
+
+def _summary_cost(sheet: Sheet, kept: Survival) -> float | None:
+    requests = [r for r in sheet.session.all(Request) if r.purpose is Purpose.COMPACTION]
+    gap = {request: abs(request.at - kept.compaction.at) for request in requests}
+    nearest = min(requests, key=lambda request: (gap[request], request.id), default=None)
+    return dollars_of([nearest]) if nearest and gap[nearest] < _SAME_COMPACTION_SECONDS else None
+
+
+def _mean_cost(turns: list[Request]) -> float | None:
+    dollars = dollars_of(turns)
+    return round(dollars / len(turns), 9) if turns and dollars is not None else None
+
+
+def _cost_row(sheet: Sheet, kept: Survival) -> dict[str, Any]:
+    boundary = kept.compaction.boundary
+    before, after = only(Request, kept.before.steps), only(Request, kept.after.steps)
+    rate = entry_rate(after[0]) if after else None
+    return {
+        "trigger": kept.compaction.trigger or None,
+        "tokens_before": before[-1].usage.context if before else None,
+        "tokens_after": after[0].usage.context if after else None,
+        "duration_ms": boundary.duration_ms if boundary else None,
+        "summary_usd": _summary_cost(sheet, kept),
+        "recache_usd": None if rate is None else rate * after[0].usage.cache_write / PICO,
+        "usd_per_turn_before": _mean_cost(before[-_TURNS_COMPARED:]),
+        "usd_per_turn_after": _mean_cost(after[1 : 1 + _TURNS_COMPARED]),
+    }
+
+
+@signal(
+    "runtime.compaction_cost",
+    Type.TABLE,
+    better=Better.LOWER,
+    meaning="What each compaction cost, and what it did to the cost of a turn.",
+    formula="The billed context of the turns on each side, the summary's request, the next turn's "
+    "cache write, and the mean cost of up to five turns on each side.",
+    pitfall="Many clients do not log the summary's request.",
+    evidence=lambda sheet: [Evidence(k.compaction.at, "compaction") for k in sheet.get(survivals)],
+)
+def compaction_cost(sheet: Sheet) -> Reading:
+    rows = [_cost_row(sheet, kept) for kept in sheet.get(survivals)]
+    return measured(rows) if rows else unknown(NO_COMPACTION)
+
+
+def _rework_of(sheet: Sheet, loss: Loss, kept: Survival, repeats: list[Repeat]) -> list[Call]:
+    """The calls after the compaction that went to finding this out again."""
+    later = [call for call in only(Call, kept.after.steps) if call.ran]
+    if loss.kind == "file":
+        relative = sheet.session.outline.relative
+        reads = [c for c in later if any(relative(r.path) == loss.source for r in c.input.reads)]
+        return list(dict.fromkeys([*reads[:1], *(r.call for r in repeats if r.call in reads)]))
+    failed = sheet.session.call(loss.source.partition(":")[2]) if loss.kind == "error" else None
+    again = [call for call in later if failed and call.input.program == failed.input.program]
+    return [call for call in again[:1] if not call.passed]
+
+
+def _losses(sheet: Sheet) -> Iterator[tuple[int, Survival, Loss, list[Call]]]:
+    found = {each.id: each.losses for each in sheet.session.all(LossesFound)}
+    pairs = zip(sheet.get(survivals), sheet.get(rework), strict=True)
+    told: set[Loss] = set()
+    for number, (kept, repeats) in enumerate(pairs, start=1):
+        for loss in found.get(kept.compaction.id, ()):
+            # An instruction is lost once, though every later summary lacks it too.
+            if loss.kind != "instruction" or loss not in told:
+                told.add(loss)
+                yield number, kept, loss, _rework_of(sheet, loss, kept, repeats)
+
+
+def _wording(sheet: Sheet, loss: Loss) -> str | None:
+    if loss.kind == "file":
+        return loss.source
+    text = sheet.quote(loss.source)
+    return text[loss.start : loss.end] if text else None
+
+
+def _loss_evidence(sheet: Sheet) -> Iterator[Evidence]:
+    for _, kept, loss, calls in _losses(sheet):
+        what = _wording(sheet, loss) or "(its text was pruned)"
+        yield Evidence(kept.compaction.at, f"lost {loss.kind}: {what}")
+        yield from (call_evidence(call, f"rework for that {loss.kind}") for call in calls)
+
+
+@signal(
+    "runtime.compaction_losses",
+    Type.LIST,
+    better=Better.LOWER,
+    meaning="The instructions, edited files and open errors that did not survive a compaction.",
+    formula="Those whose distinctive words are mostly missing from the summary, the preserved "
+    "messages and any restore. An instruction is a sentence with a word such as never, must or "
+    "keep.",
+    pitfall="A summary may say the same in other words, and only English instructions are found.",
+    evidence=_loss_evidence,
+)
+def compaction_losses(sheet: Sheet) -> Reading:
+    if not sheet.get(survivals):
+        return unknown(NO_COMPACTION)
+    if not sheet.session.all(LossesFound):
+        return unknown("The summary's text is not stored, or the client does not log it.")
+    rows = [
+        {
+            "compaction": number,
+            "kind": loss.kind,
+            "text": _wording(sheet, loss),
+            "rework_tokens": sum(call.result_tokens for call in calls),
+        }
+        for number, _, loss, calls in _losses(sheet)
+    ]
+    return estimated(rows)

@@ -1,0 +1,130 @@
+"""How the session and its plugins were set up."""
+
+from collections.abc import Iterator
+
+from ...events.reports import ConfigReport, PackReport, PlanReport, ReminderReport
+from ...events.types import Injection, Mark
+from ..analysis.plan_history import plan_history
+from ..analysis.presence import plugins, routing_plugins
+from ..analysis.reported import as_evidence, latest, report_evidence, reports
+from ..analysis.timeline import main_thread, threads
+from ..declare import Evidence, Sheet, Type, signal
+from ..reading import Reading, estimated, measured, reported, unknown
+
+_CONFIG = report_evidence(ConfigReport)
+
+
+@signal(
+    "config.plugin_scope",
+    Type.ENUM,
+    meaning="How much the plugin does: `context-only`, `context+plan` or `context+plan+routing`.",
+    formula="As reported; otherwise the widest that a plugin is seen to do.",
+    pitfall="Compare plugins of one scope. The client's own plan does not count.",
+    evidence=_CONFIG,
+)
+def plugin_scope(sheet: Sheet) -> Reading:
+    if scope := latest(sheet, ConfigReport, "scope"):
+        return reported(scope)
+    if not sheet.get(plugins):
+        return unknown("No plugin with a profile or with reports was seen.")
+    if any(presence.hooks_seen for presence in sheet.get(routing_plugins).values()):
+        return estimated("context+plan+routing")
+    return estimated("context+plan" if reports(sheet, PlanReport) else "context-only")
+
+
+@signal(
+    "config.context_strategy",
+    Type.ENUM,
+    meaning="How the pack was built: `bypass`, `dump`, `focused`, `distill` or `trace`.",
+    formula="As the last pack reports it, or else the plugin's configuration.",
+    pitfall="Read precision and bloat with it: `dump` is meant to score low.",
+    evidence=report_evidence(ConfigReport, PackReport),
+)
+def context_strategy(sheet: Sheet) -> Reading:
+    strategy = latest(sheet, PackReport, "strategy") or latest(sheet, ConfigReport, "strategy")
+    return reported(strategy) if strategy else unknown("No plugin reported a strategy.")
+
+
+@signal(
+    "config.plan_artifact_enabled",
+    Type.BOOL,
+    meaning="Whether plans are kept.",
+    formula="As reported; otherwise true once any plan is seen.",
+    pitfall="Seeing no plan does not show that plans were off.",
+    when_closed="The plugin reports that plans are off.",
+    evidence=report_evidence(ConfigReport, PlanReport),
+)
+def plan_artifact_enabled(sheet: Sheet) -> Reading:
+    if (enabled := latest(sheet, ConfigReport, "plan_enabled")) is not None:
+        return reported(enabled)
+    history = sheet.get(plan_history)
+    return history.reading(True) if history.versions else unknown("No plan was seen or reported.")
+
+
+def nudges(sheet: Sheet) -> list[Evidence]:
+    """A plugin's reminder reports stand for its injections, so that none counts twice."""
+    told = [each.event for each in reports(sheet, ReminderReport)]
+    reporting = {event.report.plugin for event in told} | ({""} if told else set())
+    turns = sheet.get(main_thread).turns
+    seen = [each for each in _injected_nudges(sheet) if each.plugin not in reporting]
+    later = [event for event in told if turns and event.at >= turns[0].at]
+    return [
+        *(Evidence(i.at, f"~{i.tokens:,} tokens at {i.hook} {i.plugin}".strip()) for i in seen),
+        *map(as_evidence, later),
+    ]
+
+
+def _injected_nudges(sheet: Sheet) -> Iterator[Injection]:
+    for thread in sheet.get(threads).values():
+        first_turn = thread.steps.index(thread.turns[0]) if thread.turns else len(thread.steps)
+        for step in thread.steps[first_turn:]:
+            if isinstance(step, Injection) and _is_nudge(step):
+                yield step
+
+
+def _is_nudge(injection: Injection) -> bool:
+    return injection.mark is Mark.NUDGE or (not injection.mark and injection.hook != "SessionStart")
+
+
+@signal(
+    "config.system_reminders_enabled",
+    Type.BOOL,
+    meaning="Whether a plugin nudges the agent as it works.",
+    formula="As reported; otherwise true once a nudge is seen.",
+    pitfall="The client's own reminders are not a plugin's, and do not count.",
+    when_closed="The plugin reports that reminders are off.",
+    evidence=lambda sheet: sheet.get(nudges),
+)
+def system_reminders_enabled(sheet: Sheet) -> Reading:
+    if (enabled := latest(sheet, ConfigReport, "reminders_enabled")) is not None:
+        return reported(enabled)
+    if reports(sheet, ReminderReport):
+        return reported(True)
+    return measured(True) if sheet.get(nudges) else unknown("No nudge was seen or reported.")
+
+
+@signal(
+    "config.agent_id",
+    Type.TEXT,
+    meaning="The client and its version.",
+    formula="As the session's log first names them.",
+    pitfall="A session that is resumed after an upgrade keeps its first version.",
+)
+def agent_id(sheet: Sheet) -> Reading:
+    outline = sheet.session.outline
+    if not outline.client:
+        return unknown("Neither a hook nor a log has named the client yet.")
+    return measured(f"{outline.client} {outline.version or ''}".strip())
+
+
+@signal(
+    "config.model_id",
+    Type.TEXT,
+    meaning="The model that the plugin itself uses.",
+    formula="Its provider and full name, as reported.",
+    pitfall="This is not the agent's model, which is on the session.",
+    evidence=_CONFIG,
+)
+def model_id(sheet: Sheet) -> Reading:
+    model = latest(sheet, ConfigReport, "model")
+    return reported(model) if model else unknown("No plugin reported a model of its own.")

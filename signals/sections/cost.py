@@ -1,0 +1,145 @@
+"""What a plugin costs."""
+
+from collections.abc import Iterator
+
+from ...events.reports import ConfigReport, ErrorReport, PackReport, TaskReport
+from ...events.types import HookRun, Reported
+from ..analysis.reported import as_evidence, latest
+from ..analysis.timeline import main_thread, only
+from ..declare import Better, Evidence, Sheet, Type, call_evidence, compared, signal
+from ..reading import Basis, Reading, measured, ratio, reported, unknown
+from ..records import Call
+from . import context
+
+
+def _opening_hooks(sheet: Sheet) -> list[HookRun]:
+    opening = list(sheet.get(main_thread).stretches[0].before_first_turn())
+    return [run for run in only(HookRun, opening) if run.duration_ms is not None]
+
+
+@signal(
+    "harness.plugin_latency_ms",
+    Type.MS,
+    primary=True,
+    better=Better.LOWER,
+    meaning="How long other plugins' hooks held up the first turn.",
+    formula="As a config report gives it; otherwise the slowest timed hook of each event before "
+    "the "
+    "first turn, summed; otherwise the pack's own latency.",
+    pitfall="A hook that prints nothing is not timed.",
+    evidence=lambda sheet: [
+        Evidence(run.at, f"{run.duration_ms:g} ms  {run.hook}: {run.command}")
+        for run in _opening_hooks(sheet)
+    ],
+)
+def plugin_latency_ms(sheet: Sheet) -> Reading:
+    if (latency := latest(sheet, ConfigReport, "latency_ms")) is not None:
+        return reported(latency)
+    slowest: dict[str, float] = {}
+    for run in _opening_hooks(sheet):
+        slowest[run.hook] = max(slowest.get(run.hook, 0), run.duration_ms or 0)
+    if slowest:
+        return measured(sum(slowest.values()))
+    latency = latest(sheet, PackReport, "latency_ms")
+    return (
+        unknown("No hook was timed before the first turn.")
+        if latency is None
+        else reported(latency)
+    )
+
+
+@signal(
+    "harness.context_pack_tokens",
+    Type.TOKENS,
+    primary=True,
+    better=Better.LOWER,
+    meaning="The size of the pack.",
+    formula="The same reading as `harness.context_token_cost`.",
+    pitfall="It is paid for again on every turn.",
+    evidence=context.pack_evidence,
+)
+def context_pack_tokens(sheet: Sheet) -> Reading:
+    return sheet.read(context.context_token_cost)
+
+
+def _operations(sheet: Sheet) -> Iterator[Evidence]:
+    session = sheet.session
+    for run in session.all(HookRun):
+        yield Evidence(run.at, f"{run.hook} hook: {run.command}", run.failed)
+    for call in session.all(Call):
+        if call.input.role and call.ran and call.output:
+            yield call_evidence(call, counted=call.output.server_broke)
+        elif call.output and call.output.by_hook and not call.hook_runs:
+            yield call_evidence(call, "a hook's decision", counted=False)
+    for event in session.all(Reported):
+        if not isinstance(event.report, TaskReport | ConfigReport):
+            yield as_evidence(event, counted=isinstance(event.report, ErrorReport))
+
+
+@signal(
+    "harness.plugin_error_rate",
+    Type.RATIO,
+    better=Better.LOWER,
+    meaning="Share of plugins' operations that broke.",
+    formula="Failed or timed-out hook runs, ctx calls that broke in the server, and error reports "
+    "÷ "
+    "hook runs, ctx calls and reports seen.",
+    pitfall="An upper bound: hook runs that succeed silently leave no trace.",
+    evidence=_operations,
+)
+def plugin_error_rate(sheet: Sheet) -> Reading:
+    broke = [operation.counted for operation in _operations(sheet)]
+    return ratio(sum(broke), len(broke), "No operation of a plugin was seen.", Basis.MEASURED)
+
+
+@signal(
+    "derived.context_growth_curve",
+    Type.LIST,
+    better=Better.LOWER,
+    meaning="The size of the context at each turn of the main thread.",
+    formula="Input + cache read + cache write.",
+    pitfall="Subagents have contexts of their own, which are not in it.",
+    evidence=lambda sheet: [
+        Evidence(turn.at, f"{turn.usage.context:,} tokens") for turn in sheet.get(main_thread).turns
+    ],
+)
+def context_growth_curve(sheet: Sheet) -> Reading:
+    curve = [turn.usage.context for turn in sheet.get(main_thread).turns if turn.usage.context]
+    return measured(curve) if curve else unknown("The log shows no turn of the main thread.")
+
+
+tokens_per_task_delta = compared(
+    "derived.tokens_per_task_delta",
+    primary=True,
+    better=Better.LOWER,
+    meaning="How many more tokens a task takes with the plugin.",
+    formula="All tokens, with subagents, failed attempts and the plugin's own model, less "
+    "baseline.",
+    pitfall="Cached tokens are most of them and cost least: compare dollars too.",
+)
+
+cost_per_task_delta = compared(
+    "derived.cost_per_task_delta",
+    primary=True,
+    better=Better.LOWER,
+    meaning="How many more dollars a task takes with the plugin.",
+    formula="All dollars, with subagents, failed attempts and the plugin's own model, less "
+    "baseline.",
+    pitfall="A run that gives up early is cheap: read it with the pass rate.",
+)
+
+tool_calls_per_task_delta = compared(
+    "derived.tool_calls_per_task_delta",
+    better=Better.LOWER,
+    meaning="How many more calls a task takes with the plugin.",
+    formula="Calls with the plugin, less the baseline's.",
+    pitfall="One batch call can do the work, and have the cost, of many.",
+)
+
+assistant_token_delta = compared(
+    "runtime.assistant_token_delta",
+    better=Better.LOWER,
+    meaning="How many more tokens the model writes with the plugin.",
+    formula="Output tokens with the plugin, less the baseline's.",
+    pitfall="Output is a small part of the bill. Read it with the pass rate.",
+)

@@ -1,0 +1,134 @@
+"""Whether the pack and the plan were about the right thing."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+
+from ...events.reports import PackReport, TaskReport
+from ...events.types import PlanStep
+from ..analysis.plan_history import DONE, NO_PLAN, PlanHistory, plan_history
+from ..analysis.reported import latest, report_evidence
+from ..analysis.truth import NO_PACK, edits_of, pack, reads_of
+from ..declare import Better, Evidence, Sheet, Type, judged, signal
+from ..reading import Basis, Reading, estimated, reported, unknown
+from ..records import Call
+from . import configuration, context, plan
+
+
+@signal(
+    "derived.context_relevancy_score",
+    Type.SCORE,
+    primary=True,
+    better=Better.HIGHER,
+    meaning="How close in meaning the pack is to the task.",
+    formula="Embedding similarity of the first prompt and each chunk, weighted by size, from a "
+    "local model.",
+    pitfall="Similar words are not the right code, and scores of different models don't compare.",
+    evidence=report_evidence(PackReport),
+)
+def context_relevancy_score(sheet: Sheet) -> Reading:
+    if not sheet.get(pack):
+        return unknown(NO_PACK)
+    score = latest(sheet, TaskReport, "relevancy")
+    if score is None:
+        return unknown("It is worked out on request: `ctx-stats annotate SESSION --relevancy`.")
+    model = latest(sheet, TaskReport, "relevancy_model")
+    return estimated(score, f"By {model}." if model else None)
+
+
+def _touches(sheet: Sheet, call: Call, name: str) -> bool:
+    program = call.input.program
+    if program and (name == program or name.startswith(f"{program} ")):
+        return True
+    paths = (*reads_of(sheet, call), *edits_of(sheet, call))
+    return any(f"/{path}".endswith("/" + name.lstrip("./")) for path in paths)
+
+
+def _carried_out_at(sheet: Sheet, history: PlanHistory, step: PlanStep) -> list[float]:
+    states = [(v.at, s) for v in history.versions for s in v.steps if s.wording == step.wording]
+    if not step.names:
+        return [at for at, state in states if state.status == DONE][:1]
+    calls = (call for call in sheet.session.all(Call) if call.ran and call.at >= states[0][0])
+    return sorted(c.at for c in calls if any(_touches(sheet, c, name) for name in step.names))
+
+
+def _steps_carried_out(sheet: Sheet) -> list[list[float]]:
+    history = sheet.get(plan_history)
+    steps = history.versions[-1].steps if history.versions else ()
+    return [_carried_out_at(sheet, history, step) for step in steps]
+
+
+def _most_in_order(times_by_step: list[list[float]]) -> int:
+    """The longest common subsequence of the plan and of what was done. Ties are in order."""
+    earliest_end: list[float] = []
+    for times in times_by_step:
+        # Worked from the latest, and against the list as it stood, so that a step counts once.
+        before = list(earliest_end)
+        for at in reversed(times):
+            length = bisect_right(before, at)
+            earliest_end[length : length + 1] = [min([at, *earliest_end[length : length + 1]])]
+    return len(earliest_end)
+
+
+def _step_evidence(sheet: Sheet) -> Iterator[Evidence]:
+    for number, times in enumerate(sheet.get(_steps_carried_out), start=1):
+        state = "carried out" if times else "not carried out"
+        yield Evidence(times[0] if times else 0, f"step {number}: {state}", bool(times))
+
+
+@signal(
+    "derived.instruction_adherence",
+    Type.SCORE,
+    primary=True,
+    gate=plan.plan_artifact_created,
+    better=Better.HIGHER,
+    meaning="Share of the plan's steps that were carried out in the planned order.",
+    formula="The longest run of the last plan's steps done in order ÷ its steps. A step is done "
+    "when "
+    "a call touches a file or command that it names or, if it names none, when it is marked so.",
+    pitfall="Leaving a poor plan lowers it, and so does a session that is still running.",
+    evidence=_step_evidence,
+)
+def instruction_adherence(sheet: Sheet) -> Reading:
+    steps = sheet.get(_steps_carried_out)
+    if not steps:
+        return unknown(NO_PLAN)
+    in_order = _most_in_order(steps)
+    return Reading(in_order / len(steps), in_order, len(steps), Basis.ESTIMATED)
+
+
+@signal(
+    "derived.context_fit_by_strategy",
+    Type.TABLE,
+    meaning="Precision and recall for each pack strategy.",
+    formula="Pooled over the sessions that used it, and marked thin under 20. One session is one "
+    "row.",
+    pitfall="Strategies are chosen by task, so the rows are not a fair race.",
+    evidence=report_evidence(PackReport),
+)
+def context_fit_by_strategy(sheet: Sheet) -> Reading:
+    strategy = sheet.read(configuration.context_strategy)
+    if not sheet.get(pack) or strategy.value is None:
+        return strategy if sheet.get(pack) else unknown(NO_PACK)
+    row = {
+        "strategy": strategy.value,
+        "precision": sheet.read(context.context_precision).value,
+        "recall": sheet.read(context.context_recall).value,
+        "n": 1,
+        "thin": True,
+    }
+    return reported([row])
+
+
+task_intent_match = judged(
+    "llm-judge.task_intent_match",
+    meaning="Whether the pack frames the right problem.",
+    formula="A model compares the pack with the task truth.",
+    pitfall="It is no better than the task truth.",
+)
+
+plan_optimality = judged(
+    "llm-judge.plan_optimality",
+    meaning="How close the first plan was to the path that succeeded.",
+    formula="A model compares the two.",
+    pitfall="Hindsight makes every first plan look poor.",
+)

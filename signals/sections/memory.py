@@ -1,0 +1,182 @@
+"""What a plugin carried over from earlier sessions, and whether it was used."""
+
+from collections.abc import Iterator
+
+from ...events.reports import HandoffReport, MemoryReport, TaskReport
+from ...events.types import Reported
+from ..analysis.recall import Recalled, handed_over, memories, newest_by_topic, stored_items
+from ..analysis.reported import as_evidence, project_path, report_evidence, reports
+from ..analysis.truth import files_used, truth
+from ..declare import Better, Evidence, Sheet, Type, compared, judged, signal
+from ..outline import State
+from ..reading import Basis, Reading, estimated, ratio, reported, unknown, with_parts
+
+_NO_MEMORY = "No plugin reported its memory."
+
+
+@signal(
+    "plugin.handoff_summary_created",
+    Type.BOOL,
+    meaning="Whether the session left a handoff.",
+    formula="One was reported. False once a session with a reporting plugin has ended without.",
+    pitfall="It helps only if the next session receives it.",
+    evidence=report_evidence(HandoffReport),
+)
+def handoff_summary_created(sheet: Sheet) -> Reading:
+    if any(told.report.from_session is None for told in reports(sheet, HandoffReport)):
+        return reported(True)
+    if all(isinstance(event.report, TaskReport) for event in sheet.session.all(Reported)):
+        return unknown("No plugin in this session sends reports.")
+    activity = sheet.session.outline.activity
+    ended = activity and activity[1] is State.ENDED
+    return reported(False) if ended else unknown("The session has not ended.")
+
+
+handoff_success = compared(
+    "derived.handoff_success",
+    primary=True,
+    gate=handoff_summary_created,
+    better=Better.LOWER,
+    meaning="How much sooner a session gets to work when it receives a handoff.",
+    formula="Time to the first productive call with a handoff, less that without.",
+    pitfall="Sessions that get handoffs continue known work, and would start faster anyway.",
+)
+
+
+def _use_evidence(items: list[Recalled]) -> list[Evidence]:
+    return [as_evidence(each.event, f"item {each.item.id}", each.used) for each in items]
+
+
+def _memory_evidence(sheet: Sheet) -> list[Evidence]:
+    return _use_evidence(sheet.get(memories))
+
+
+@signal(
+    "plugin.repo_memory_hit_count",
+    Type.COUNT,
+    primary=True,
+    better=Better.HIGHER,
+    meaning="How many of the surfaced memory items the agent used; also net of stale ones.",
+    formula="Items whose file, command or identifier appears in a later call or reply.",
+    pitfall="The agent might have found them anyway.",
+    evidence=_memory_evidence,
+)
+def repo_memory_hit_count(sheet: Sheet) -> Reading:
+    if not reports(sheet, MemoryReport):
+        return unknown(_NO_MEMORY)
+    used = [each for each in sheet.get(memories) if each.used]
+    fresh = sum(not each.stale for each in used)
+    return with_parts(estimated(len(used)), {"net_of_stale": estimated(fresh)})
+
+
+@signal(
+    "plugin.stale_memory_hit_count",
+    Type.COUNT,
+    better=Better.LOWER,
+    meaning="How many of the surfaced memory items were out of date.",
+    formula="Items reported stale, superseded on their topic, or whose file had changed or gone.",
+    pitfall="A file can change in ways that leave the item true.",
+    evidence=lambda sheet: [
+        as_evidence(each.event, f"item {each.item.id}")
+        for each in sheet.get(memories)
+        if each.stale
+    ],
+)
+def stale_memory_hit_count(sheet: Sheet) -> Reading:
+    if not reports(sheet, MemoryReport):
+        return unknown(_NO_MEMORY)
+    return reported(sum(each.stale for each in sheet.get(memories)))
+
+
+@signal(
+    "derived.retrieval_precision",
+    Type.RATIO,
+    better=Better.HIGHER,
+    meaning="Share of the surfaced memory items that the agent used.",
+    formula="Used ÷ surfaced.",
+    pitfall="A warning that the agent heeds by doing nothing looks unused.",
+    evidence=_memory_evidence,
+)
+def retrieval_precision(sheet: Sheet) -> Reading:
+    items = sheet.get(memories)
+    nothing = "No memory item was surfaced." if reports(sheet, MemoryReport) else _NO_MEMORY
+    return ratio(sum(each.used for each in items), len(items), nothing, Basis.ESTIMATED)
+
+
+def _relevant_items(sheet: Sheet) -> list[Evidence]:
+    surfaced = {each.item.id for each in sheet.get(memories)}
+    relevant = sheet.get(truth).memory or {
+        item.id
+        for item in sheet.get(stored_items).values()
+        if any(project_path(sheet, path) in sheet.get(files_used) for path in item.files)
+    }
+    return [Evidence(0, f"item {name}", name in surfaced) for name in sorted(relevant)]
+
+
+@signal(
+    "derived.retrieval_recall",
+    Type.RATIO,
+    better=Better.HIGHER,
+    meaning="Share of the relevant memory items that were surfaced.",
+    formula="Relevant items come from task truth, or else are the stored ones about files in use.",
+    pitfall="Without task truth, it needs the plugin to report the items that it held back.",
+    evidence=_relevant_items,
+)
+def retrieval_recall(sheet: Sheet) -> Reading:
+    if not reports(sheet, MemoryReport):
+        return unknown(_NO_MEMORY)
+    items = _relevant_items(sheet)
+    basis = Basis.REPORTED if sheet.get(truth).memory else Basis.ESTIMATED
+    found = sum(item.counted for item in items)
+    return ratio(found, len(items), "No stored item is known to be relevant.", basis)
+
+
+def _conflicts(sheet: Sheet) -> Iterator[Evidence]:
+    surfaced = {(each.event.report.plugin, each.item.id) for each in sheet.get(memories)}
+    for (plugin, topic), newest in sheet.get(newest_by_topic).items():
+        stored = sheet.get(stored_items).items()
+        shown = [
+            key[1] for key, i in stored if key[0] == plugin and i.topic == topic and key in surfaced
+        ]
+        if shown:
+            yield Evidence(0, f"{topic}: surfaced {', '.join(shown)}", shown == [newest.id])
+
+
+@signal(
+    "derived.memory_conflict_resolution",
+    Type.BOOL,
+    better=Better.HIGHER,
+    meaning="Whether, of memory items that conflict, only the newest was surfaced.",
+    formula="Items conflict when they share a `topic`; `created_at` says which is newest.",
+    pitfall="A conflict that the plugin did not label is not seen.",
+    evidence=_conflicts,
+)
+def memory_conflict_resolution(sheet: Sheet) -> Reading:
+    resolved = [conflict.counted for conflict in _conflicts(sheet)]
+    if not resolved:
+        return unknown("No surfaced memory item conflicts with another.")
+    return Reading(all(resolved), sum(resolved), len(resolved), Basis.REPORTED)
+
+
+@signal(
+    "plugin.prior_session_reuse",
+    Type.RATIO,
+    primary=True,
+    better=Better.HIGHER,
+    meaning="Share of the handoff's items that this session took up.",
+    formula="Items whose file or term appears in a later call or reply ÷ items received.",
+    pitfall="A session on a new task rightly ignores them.",
+    evidence=lambda sheet: _use_evidence(sheet.get(handed_over)),
+)
+def prior_session_reuse(sheet: Sheet) -> Reading:
+    items = sheet.get(handed_over)
+    used = sum(each.used for each in items)
+    return ratio(used, len(items), "The session received no handoff item.", Basis.ESTIMATED)
+
+
+session_continuity_score = judged(
+    "llm-judge.session_continuity_score",
+    meaning="Whether the next session took up the work where it stood.",
+    formula="A model compares the end of one session with the start of the next.",
+    pitfall="The user's own first prompt may have done the work.",
+)

@@ -1,0 +1,201 @@
+"""The plan, and how the work moved through it."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from ...events.reports import BlockerReport, MilestoneReport, PlanReport, ReminderReport
+from ..analysis.plan_history import DONE, NO_PLAN, plan_history
+from ..analysis.repeats import same_calls
+from ..analysis.reported import as_evidence, reports
+from ..analysis.timeline import main_thread, threads
+from ..declare import NO_CALL, Better, Evidence, Sheet, Type, call_evidence, signal
+from ..reading import Reading, estimated, measured, reported, unknown
+from ..records import Call, Request
+from . import configuration
+
+_FAILURES_OF_A_BLOCKER = 3
+
+
+def version_evidence(sheet: Sheet) -> Iterator[Evidence]:
+    for number, version in enumerate(sheet.get(plan_history).versions, start=1):
+        done = sum(step.status == DONE for step in version.steps)
+        yield Evidence(version.at, f"version {number}: {done} of {len(version.steps)} steps done")
+
+
+@signal(
+    "plugin.plan_artifact_created",
+    Type.BOOL,
+    gate=configuration.plan_artifact_enabled,
+    meaning="Whether a plan exists.",
+    formula="A plugin reported one or, failing that, the client's own task list or plan has steps.",
+    pitfall="Short tasks need none.",
+    when_closed=NO_PLAN,
+    evidence=version_evidence,
+)
+def plan_artifact_created(sheet: Sheet) -> Reading:
+    history = sheet.get(plan_history)
+    if history.versions:
+        return history.reading(True)
+    return estimated(False) if sheet.session.all(Request) else unknown("No turn was taken.")
+
+
+@signal(
+    "plugin.plan_updated_count",
+    Type.COUNT,
+    gate=plan_artifact_created,
+    meaning="How often the plan changed.",
+    formula="Changes after the first complete version, those of status included.",
+    pitfall="Ticking off steps counts too: see drift for changes of course.",
+    evidence=version_evidence,
+)
+def plan_updated_count(sheet: Sheet) -> Reading:
+    history = sheet.get(plan_history)
+    return history.reading(len(history.versions) - 1) if history.versions else unknown(NO_PLAN)
+
+
+def _edit_distance(first: Sequence[str], last: Sequence[str]) -> int:
+    row = list(range(len(last) + 1))
+    for done, one in enumerate(first, start=1):
+        above, row = row, [done]
+        for n, other in enumerate(last):
+            row.append(min(row[n] + 1, above[n + 1] + 1, above[n] + (one != other)))
+    return row[-1]
+
+
+@signal(
+    "derived.plan_drift_score",
+    Type.SCORE,
+    gate=plan_artifact_created,
+    meaning="How far the last plan is from the first.",
+    formula="Edit distance between their lists of steps ÷ the longer list. Status does not count.",
+    pitfall="Changing a plan is often right, and a second task in a session looks like drift.",
+    evidence=version_evidence,
+)
+def plan_drift_score(sheet: Sheet) -> Reading:
+    history = sheet.get(plan_history)
+    if not history.versions:
+        return unknown(NO_PLAN)
+    first, last = ([step.wording for step in history.versions[n].steps] for n in (0, -1))
+    distance, longer = _edit_distance(first, last), max(len(first), len(last))
+    return history.reading(distance / longer, distance, longer)
+
+
+def _milestones(sheet: Sheet) -> Iterator[Evidence]:
+    yield from (as_evidence(told.event) for told in reports(sheet, MilestoneReport))
+    if sheet.read(configuration.plan_artifact_enabled).value:
+        versions = sheet.get(plan_history).versions
+        ticked = (v for v in versions if any(step.status == DONE for step in v.steps))
+        if first := next(ticked, None):
+            yield Evidence(first.at, "a step was completed")
+    for thread in sheet.get(threads).values():
+        failing: set[str] = set()
+        for call in thread.calls:
+            if call.input.commits and call.succeeded:
+                yield call_evidence(call, "a commit")
+            if call.input.verifies and call.passed and call.input.program in failing:
+                failing.remove(call.input.program)
+                yield call_evidence(call, "passes after failing")
+            elif call.input.verifies and call.ran and not call.passed:
+                failing.add(call.input.program)
+
+
+@signal(
+    "plugin.milestone_detected",
+    Type.BOOL,
+    primary=True,
+    better=Better.HIGHER,
+    meaning="Whether the work reached a milestone.",
+    formula="Reported; otherwise a step was completed, a verification went from failing to "
+    "passing, or a commit was made.",
+    pitfall="A step is complete when the agent says so.",
+    evidence=_milestones,
+)
+def milestone_detected(sheet: Sheet) -> Reading:
+    if reports(sheet, MilestoneReport):
+        return reported(True)
+    reached = any(True for _ in _milestones(sheet))
+    return estimated(reached) if reached or sheet.session.all(Call) else unknown(NO_CALL)
+
+
+def _blockers(sheet: Sheet) -> Iterator[Evidence]:
+    yield from (as_evidence(told.event) for told in reports(sheet, BlockerReport))
+    for calls in sheet.get(same_calls):
+        last_success = max((n for n, call in enumerate(calls) if call.succeeded), default=-1)
+        failures = [call for call in calls[last_success + 1 :] if call.failed]
+        if len(failures) >= _FAILURES_OF_A_BLOCKER:
+            yield from map(call_evidence, failures)
+
+
+@signal(
+    "plugin.blocker_detected",
+    Type.BOOL,
+    better=Better.LOWER,
+    meaning="Whether the work got stuck.",
+    formula="Reported; otherwise the same call failed three times with no success after.",
+    pitfall="The agent may have got past it with another call.",
+    evidence=_blockers,
+)
+def blocker_detected(sheet: Sheet) -> Reading:
+    if reports(sheet, BlockerReport):
+        return reported(True)
+    if not sheet.session.all(Call):
+        return unknown(NO_CALL)
+    return estimated(any(True for _ in _blockers(sheet)))
+
+
+def _phase(call: Call) -> str | None:
+    asked = call.input
+    if asked.plan:
+        # Ticking off a step is part of whatever phase the work is in.
+        is_new = asked.plan.how != "update" and all(s.status != DONE for s in asked.plan.steps)
+        return "plan" if is_new else None
+    if asked.verifies:
+        return "verify"
+    return "implement" if asked.edits else "explore" if asked.reads or asked.searches else None
+
+
+def _reported_phases(sheet: Sheet) -> list[Evidence]:
+    return [
+        Evidence(e.at, report.phase) for e, report in reports(sheet, PlanReport) if report.phase
+    ]
+
+
+def _transitions(sheet: Sheet) -> list[Evidence]:
+    calls = sheet.get(main_thread).calls
+    seen = (call_evidence(call, phase) for call in calls if (phase := _phase(call)))
+    marks = sheet.get(_reported_phases) or seen
+    return [next(run) for _, run in groupby(marks, key=lambda mark: mark.note)]
+
+
+@signal(
+    "plugin.plan_phase_transitions",
+    Type.LIST,
+    meaning="The phases of the work, in order.",
+    formula="As reported; otherwise explore, plan, implement and verify, from the main thread's "
+    "calls.",
+    pitfall="Going back and forth between implement and verify is how tests get to pass.",
+    evidence=_transitions,
+)
+def plan_phase_transitions(sheet: Sheet) -> Reading:
+    phases = [mark.note for mark in _transitions(sheet)]
+    if not phases:
+        return unknown("No call read, searched, planned, edited or verified.")
+    return reported(phases) if sheet.get(_reported_phases) else estimated(phases)
+
+
+@signal(
+    "plugin.reminder_injection_count",
+    Type.COUNT,
+    gate=configuration.system_reminders_enabled,
+    better=Better.LOWER,
+    meaning="How many nudges were injected as the agent worked.",
+    formula="Nudges after the first turn. Start-up text and restores are left out.",
+    pitfall="Each is paid for again on every later turn, heeded or not.",
+    evidence=lambda sheet: sheet.get(configuration.nudges),
+)
+def reminder_injection_count(sheet: Sheet) -> Reading:
+    enabled = sheet.read(configuration.system_reminders_enabled)
+    if enabled.value is None:
+        return enabled
+    count = len(sheet.get(configuration.nudges))
+    return reported(count) if reports(sheet, ReminderReport) else measured(count)

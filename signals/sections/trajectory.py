@@ -1,0 +1,275 @@
+"""How directly the agent went about the task."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from ...events.shell import EVERYTHING
+from ...events.types import Prompt
+from ..analysis.repeats import retries, same_calls
+from ..analysis.timeline import Thread, main_thread, only, threads
+from ..analysis.truth import NO_TRUTH, edits_of, reads_of, truth
+from ..declare import NO_CALL, Better, Evidence, Sheet, Type, call_evidence, rate, signal
+from ..reading import Reading, estimated, measured, unknown
+from ..records import Call, Request
+
+_NO_EDIT = "No file was edited."
+
+
+def _named_files(sheet: Sheet, call: Call) -> set[str]:
+    relative = sheet.session.outline.relative
+    aimed = (relative(path) for path in call.input.searched if "." in path.rpartition("/")[2][1:])
+    return {*reads_of(sheet, call), *edits_of(sheet, call), *aimed}
+
+
+def _first_look(sheet: Sheet) -> list[Evidence]:
+    relevant = sheet.get(truth).files
+    for call in sheet.get(main_thread).calls:
+        if call.input.reads or call.input.searches:
+            search = call.output.searched if call.output else None
+            returned = sheet.session.outline.relative(search.first_file) if search else ""
+            hit = returned in relevant or not relevant.isdisjoint(_named_files(sheet, call))
+            return [call_evidence(call, f"returned {returned} first" if returned else "", hit)]
+    return []
+
+
+@signal(
+    "derived.first_tool_precision",
+    Type.SCORE,
+    primary=True,
+    better=Better.HIGHER,
+    meaning="Whether the agent's first look was in the right place: 1 or 0.",
+    formula="The main thread's first read or search was aimed at, or returned first, a relevant "
+    "file.",
+    pitfall="One call is one sample: it means something only over many sessions.",
+    evidence=_first_look,
+)
+def first_tool_precision(sheet: Sheet) -> Reading:
+    if not sheet.get(truth).files:
+        return unknown(NO_TRUTH)
+    look = _first_look(sheet)
+    return measured(int(look[0].counted)) if look else unknown("No read or search was made.")
+
+
+def _first_correct_read(sheet: Sheet) -> list[Evidence]:
+    relevant = sheet.get(truth).files
+    reads = (c for c in sheet.session.all(Call) if c.input.reads and c.succeeded)
+    correct = [call for call in reads if not relevant.isdisjoint(reads_of(sheet, call))]
+    return [call_evidence(min(correct, key=lambda call: (call.at, call.id)))] if correct else []
+
+
+@signal(
+    "derived.time_to_first_correct_file_read",
+    Type.MS,
+    primary=True,
+    better=Better.LOWER,
+    meaning="How long the agent took to open a relevant file.",
+    formula="From the first prompt to the first read of one, by any agent.",
+    pitfall="A pack that pre-loads the file leaves no read to time.",
+    evidence=_first_correct_read,
+)
+def time_to_first_correct_file_read(sheet: Sheet) -> Reading:
+    if not sheet.get(truth).files:
+        return unknown(NO_TRUTH)
+    prompts, read = only(Prompt, sheet.get(main_thread).steps), _first_correct_read(sheet)
+    if not prompts or not prompts[0].at:
+        return unknown("The log shows no prompt.")
+    if not read:
+        return unknown("No relevant file was read.")
+    return measured(round(max(read[0].at - prompts[0].at, 0) * 1000))
+
+
+def _first_decision(sheet: Sheet) -> list[Evidence]:
+    for call in sheet.get(main_thread).calls:
+        if named := _named_files(sheet, call):
+            return [call_evidence(call, counted=not named.isdisjoint(sheet.get(truth).files))]
+    return []
+
+
+@signal(
+    "derived.first_decision_correct",
+    Type.BOOL,
+    better=Better.HIGHER,
+    meaning="Whether the first file that the agent chose was a relevant one.",
+    formula="The main thread's first call that names a file names a relevant one.",
+    pitfall="Reading the README first is sensible, and counts as wrong.",
+    evidence=_first_decision,
+)
+def first_decision_correct(sheet: Sheet) -> Reading:
+    if not sheet.get(truth).files:
+        return unknown(NO_TRUTH)
+    decision = _first_decision(sheet)
+    return measured(decision[0].counted) if decision else unknown("No call named a file.")
+
+
+def _loop_evidence(sheet: Sheet) -> Iterator[Evidence]:
+    for calls in sheet.get(same_calls):
+        if len(calls) >= sheet.session.knowledge.settings.loop_threshold:
+            for number, call in enumerate(calls, start=1):
+                yield call_evidence(call, f"{number} of {len(calls)}, {call.outcome or 'running'}")
+
+
+@signal(
+    "derived.error_loop_detected",
+    Type.BOOL,
+    primary=True,
+    better=Better.LOWER,
+    meaning="Whether an agent made the same call again and again.",
+    formula="The same call three times or more (`signals.loop_threshold`).",
+    pitfall="Polling and test reruns trip it. The finding also wants failures and no edit between.",
+    evidence=_loop_evidence,
+)
+def error_loop_detected(sheet: Sheet) -> Reading:
+    if not sheet.session.all(Call):
+        return unknown(NO_CALL)
+    return measured(any(True for _ in _loop_evidence(sheet)))
+
+
+def _recovery_in(thread: Thread) -> tuple[Call, Call, int] | None:
+    failed, edit, turns = False, None, 0
+    for step in thread.steps:
+        if isinstance(step, Request):
+            turns += bool(edit)
+        elif isinstance(step, Call):
+            if failed and not edit and step.input.edits and step.succeeded:
+                edit = step
+            if edit and step.input.verifies and step.passed:
+                return edit, step, turns
+            failed = failed or step.failed or (step.ran and not step.passed)
+    return None
+
+
+def _recovery(sheet: Sheet) -> tuple[Call, Call, int] | None:
+    return next(filter(None, map(_recovery_in, sheet.get(threads).values())), None)
+
+
+def _recovery_evidence(sheet: Sheet) -> Iterator[Evidence]:
+    if found := sheet.get(_recovery):
+        yield call_evidence(found[0], "the first edit after a failure")
+        yield call_evidence(found[1], "the next passing verification")
+
+
+@signal(
+    "derived.error_recovery_turns",
+    Type.TURNS,
+    primary=True,
+    better=Better.LOWER,
+    meaning="How many turns the first recovery from an error took.",
+    formula="From the first edit that follows a failed call to the next passing verification.",
+    pitfall="The edit may have had nothing to do with the failure.",
+    evidence=_recovery_evidence,
+)
+def error_recovery_turns(sheet: Sheet) -> Reading:
+    found = sheet.get(_recovery)
+    if found is None:
+        return unknown("No failure was followed by an edit and a passing verification.")
+    return measured(found[2])
+
+
+def _edits(thread: Thread) -> list[Call]:
+    return [call for call in thread.calls if call.input.edits and call.succeeded]
+
+
+def _reversals(sheet: Sheet) -> list[Evidence]:
+    return [
+        call_evidence(call, f"after {edits_of(sheet, previous)[-1]}")
+        for thread in sheet.get(threads).values()
+        for previous, call in pairwise(_edits(thread))
+        if set(call.input.edits).isdisjoint(previous.input.edits)
+    ]
+
+
+def _has_edits(sheet: Sheet) -> bool:
+    return any(_edits(thread) for thread in sheet.get(threads).values())
+
+
+@signal(
+    "derived.decision_reversal_count",
+    Type.COUNT,
+    better=Better.LOWER,
+    meaning="How often the agent moved its editing to another file.",
+    formula="Successful edits whose file differs from the previous edit's.",
+    pitfall="A change that spans files scores high with no reversal at all.",
+    evidence=_reversals,
+)
+def decision_reversal_count(sheet: Sheet) -> Reading:
+    return measured(len(_reversals(sheet))) if sheet.get(_has_edits) else unknown(_NO_EDIT)
+
+
+tool_error_rate = rate(
+    "derived.tool_error_rate",
+    of=lambda call: call.outcome is not None,
+    where=lambda call: call.failed,
+    better=Better.LOWER,
+    meaning="Share of calls that failed.",
+    formula="Failed calls, invalid ones included ÷ calls with a result.",
+    pitfall="A test that fails before its fix is work, not waste.",
+    when_empty="No call has a result.",
+)
+
+
+@signal(
+    "derived.retry_after_error_count",
+    Type.COUNT,
+    better=Better.LOWER,
+    meaning="How often a failed call was simply made again.",
+    formula="Failed calls whose next call is the same call.",
+    pitfall="After a passing fault, such as a time-out, that is the right thing to do.",
+    evidence=lambda sheet: [call_evidence(again) for _, again in sheet.get(retries)],
+)
+def retry_after_error_count(sheet: Sheet) -> Reading:
+    return measured(len(sheet.get(retries))) if sheet.session.all(Call) else unknown(NO_CALL)
+
+
+def _undone(thread: Thread) -> Iterator[tuple[int, int]]:
+    """The places among its calls of an edit and of what undid it."""
+    first_edit: dict[str, int] = {}
+    swaps: dict[tuple[str, ...], int] = {}
+    for place, call in enumerate(thread.calls):
+        asked = call.input
+        if not call.succeeded:
+            continue
+        for path in list(first_edit) if EVERYTHING in asked.undoes else asked.undoes:
+            if path in first_edit:
+                yield first_edit.pop(path), place
+        for path in asked.edits:
+            first_edit.setdefault(path, place)
+            if asked.swap and (path, *asked.swap[::-1]) in swaps:
+                yield swaps.pop((path, *asked.swap[::-1])), place
+            elif asked.swap:
+                swaps[path, *asked.swap] = place
+        if asked.commits:
+            first_edit.clear()
+
+
+def _strayed(sheet: Sheet, thread: Thread) -> Iterator[tuple[int, int]]:
+    """From a first edit outside the relevant files to the first inside them."""
+    relevant = sheet.get(truth).files
+    edits = [(n, c) for n, c in enumerate(thread.calls) if c.input.edits and c.succeeded]
+    inside = (place for place, call in edits if not relevant.isdisjoint(edits_of(sheet, call)))
+    if relevant and (place := next(inside, None)) is not None:
+        yield edits[0][0], place
+
+
+def _deepest(sheet: Sheet) -> tuple[int, list[Call]]:
+    detours = [
+        (end - start, [thread.calls[start], thread.calls[end]])
+        for thread in sheet.get(threads).values()
+        for start, end in (*_undone(thread), *_strayed(sheet, thread))
+        if end > start
+    ]
+    return max(detours, key=lambda detour: detour[0], default=(0, []))
+
+
+@signal(
+    "derived.wrong_path_depth",
+    Type.CALLS,
+    better=Better.LOWER,
+    meaning="The most calls that the agent spent on a path that it then left.",
+    formula="From an edit to its undoing (the reverse edit, or git restore, checkout, stash or "
+    "reset); with task truth, also from a first edit outside the relevant files to the first "
+    "inside.",
+    pitfall="Stashing to compare with the old code looks the same.",
+    evidence=lambda sheet: map(call_evidence, sheet.get(_deepest)[1]),
+)
+def wrong_path_depth(sheet: Sheet) -> Reading:
+    return estimated(sheet.get(_deepest)[0]) if sheet.get(_has_edits) else unknown(_NO_EDIT)

@@ -1,0 +1,165 @@
+"""Tokens and turns that the task did not need."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from ..analysis.cache import CacheBreak, Cause, cache_breaks
+from ..analysis.carry import total
+from ..analysis.redirects import Response, redirects, spent
+from ..analysis.repeats import rereads, retries
+from ..analysis.timeline import threads
+from ..declare import NO_CALL, Better, Evidence, Sheet, Type, call_evidence, signal
+from ..reading import Reading, estimated, measured, unknown, with_parts
+from ..records import Call, Request
+
+_GROWTH_TOKENS = 6_000
+_MODEST_RESULT_TOKENS = 2_000
+_ONE_TURN = "The log shows fewer than two turns."
+
+
+def _failed_commands(sheet: Sheet) -> list[Evidence]:
+    return [call_evidence(c) for c in sheet.session.all(Call) if c.input.command and c.failed]
+
+
+@signal(
+    "waste.failed_commands",
+    Type.COUNT,
+    better=Better.LOWER,
+    meaning="How many shell calls failed.",
+    formula="Those with a non-zero exit or an error result.",
+    pitfall="A pipe hides the exit code, and a test that fails before its fix is work.",
+    evidence=_failed_commands,
+)
+def failed_commands(sheet: Sheet) -> Reading:
+    return measured(len(_failed_commands(sheet))) if sheet.session.all(Call) else unknown(NO_CALL)
+
+
+@signal(
+    "waste.rereads",
+    Type.COUNT,
+    better=Better.LOWER,
+    meaning="How often an agent read lines that it already had.",
+    formula="Reads of which most lines had been read, with no edit of the file and no compaction "
+    "between.",
+    pitfall="An edit by the user, a script or a formatter is not seen.",
+    evidence=lambda sheet: [
+        call_evidence(each.call, f"~{each.tokens:,} tokens again") for each in sheet.get(rereads)
+    ],
+)
+def reread_count(sheet: Sheet) -> Reading:
+    return measured(len(sheet.get(rereads))) if sheet.session.all(Call) else unknown(NO_CALL)
+
+
+def _turn_pairs(sheet: Sheet) -> list[tuple[Request, Request]]:
+    billed = (
+        [t for t in thread.turns if t.usage.context] for thread in sheet.get(threads).values()
+    )
+    return [pair for turns in billed for pair in pairwise(turns)]
+
+
+def _growths(sheet: Sheet) -> list[Evidence]:
+    steps = (
+        (turn, turn.usage.context - before.usage.context) for before, turn in sheet.get(_turn_pairs)
+    )
+    return [Evidence(turn.at, f"+{by:,} tokens") for turn, by in steps if by > _GROWTH_TOKENS]
+
+
+@signal(
+    "waste.context_growth_events",
+    Type.COUNT,
+    better=Better.LOWER,
+    meaning="How many turns made the context jump.",
+    formula="Turns of any agent on which its context grew by more than 6,000 tokens.",
+    pitfall="A large file may be just what the task needs.",
+    evidence=_growths,
+)
+def context_growth_events(sheet: Sheet) -> Reading:
+    return measured(len(_growths(sheet))) if sheet.get(_turn_pairs) else unknown(_ONE_TURN)
+
+
+def break_evidence(found: CacheBreak) -> Evidence:
+    cause = f"idle {found.idle_seconds / 60:.0f} min" if found.cause is Cause.IDLE else found.cause
+    cost = "" if found.cost_usd is None else f", ${found.cost_usd:.2f} extra"
+    return Evidence(found.turn.at, f"{cause}: {found.tokens:,} tokens cached again{cost}")
+
+
+@signal(
+    "waste.cache_breaks",
+    Type.COUNT,
+    better=Better.LOWER,
+    meaning="How many turns paid again to cache what was cached; also by likely cause, with the "
+    "cost.",
+    formula="Turns that wrote again at least 2,000 tokens, and a fifth, of what the turn before "
+    "had "
+    "in the cache. The cost is that write less a read.",
+    pitfall="The cause is a guess: a change of tools or settings breaks the cache too.",
+    evidence=lambda sheet: map(break_evidence, sheet.get(cache_breaks)),
+)
+def cache_break_count(sheet: Sheet) -> Reading:
+    if not sheet.get(_turn_pairs):
+        return unknown(_ONE_TURN)
+    found = sheet.get(cache_breaks)
+    parts = {}
+    for cause in {each.cause for each in found}:
+        own = [each for each in found if each.cause is cause]
+        parts[str(cause)] = estimated(
+            {
+                "count": len(own),
+                "tokens": sum(each.tokens for each in own),
+                "cost_usd": total(each.cost_usd for each in own),
+            }
+        )
+    return with_parts(measured(len(found)), parts)
+
+
+def _avoidable(sheet: Sheet) -> Iterator[tuple[Call, int, int]]:
+    """Each call with its tokens in the low and in the high figure."""
+    certain = {each.call: each.tokens for each in sheet.get(rereads)}
+    certain.update((again, again.result_tokens) for _, again in sheet.get(retries))
+    for call in sheet.session.all(Call):
+        size, low = call.result_tokens, certain.get(call, 0)
+        high = size if call.failed else max(low, size - _MODEST_RESULT_TOKENS)
+        if high:
+            yield call, low, high
+
+
+@signal(
+    "waste.avoidable_tokens",
+    Type.RANGE,
+    better=Better.LOWER,
+    meaning="Tokens of results that could have been spared, from certain to arguable.",
+    formula="Low: rereads and blind retries. High adds failed output and each result's part over "
+    "2,000 tokens. No token counts twice.",
+    pitfall="Neither end is a saving that anyone has measured.",
+    evidence=lambda sheet: [
+        call_evidence(call, f"~{low:,} to {high:,} tokens") for call, low, high in _avoidable(sheet)
+    ],
+)
+def avoidable_tokens(sheet: Sheet) -> Reading:
+    if not sheet.session.all(Call):
+        return unknown(NO_CALL)
+    calls = list(_avoidable(sheet))
+    return estimated({"low": sum(c[1] for c in calls), "high": sum(c[2] for c in calls)})
+
+
+@signal(
+    "runtime.redirect_outcomes",
+    Type.TABLE,
+    meaning="What the agent did after each substitution, with the turns and dollars that it took.",
+    formula="Within its next three calls: followed (a ctx call), retried (the same again), worked "
+    "around (the same URL or program by another way) or abandoned. A rewrite is followed at no "
+    "cost.",
+    pitfall="The next ctx call may have been for something else.",
+    evidence=lambda sheet: [
+        call_evidence(each.call, each.response) for each in sheet.get(redirects)
+    ],
+)
+def redirect_outcomes(sheet: Sheet) -> Reading:
+    rows = []
+    for response in Response:
+        if own := [each for each in sheet.get(redirects) if each.response is response]:
+            turns, dollars = spent(own)
+            rows.append(
+                {"outcome": response, "count": len(own), "turns": turns, "cost_usd": dollars}
+            )
+    return estimated(rows) if rows else unknown("No substitution has been answered.")

@@ -1,0 +1,112 @@
+"""Why it cost that: dollars per prompt, the parts of the bill, and the heaviest things carried."""
+
+from ..signals.report import CostPart, Details, Report
+from ..signals.wording import server_name
+from .numbers import UNKNOWN, about, bar, clock, compact, counted, money, percent
+from .story import Story
+from .terminal import Column, Screen
+
+_BAR = 12
+_MOST_PROMPTS = 10
+_MOST_PARTS = 14
+_NAMES = {
+    "system": "start-up: system prompt and tools",
+    "inherited": "start-up and the inherited conversation",
+    "skills": "start-up: skills",
+    "prompts": "prompts",
+    "replies": "replies and tool inputs",
+    "summaries": "compaction summaries",
+    "notices": "the client's reminders and notices",
+    "cache_breaks": "cache breaks",
+    "side_requests": "compaction and side requests",
+    "unattributed": "not attributed",
+}
+
+
+def show_cost(screen: Screen, report: Report) -> None:
+    story, details = Story(report), report.details
+    screen.line(story.title, "bold")
+    screen.line(story.answer())
+    if details.input_usd is None or not report.session.cost_usd:
+        return
+    screen.line()
+    _show_prompts(screen, details)
+    _show_parts(screen, details, report.session.cost_usd)
+    columns = [Column("HEAVIEST", least=30), Column("~TOKENS", True), Column("CARRY", True)]
+    screen.table(
+        columns, [(h.what, _tokens(h.tokens), about(h.cost_usd)) for h in details.heaviest]
+    )
+    screen.line()
+    screen.note(
+        "Text is paid for again on every turn until a compaction. The parts are estimated from "
+        "sizes, and add up to what was billed."
+    )
+
+
+def part_name(part: CostPart) -> str:
+    name = part.name or ""
+    match part.kind:
+        case "memory_file":
+            return f"start-up: {'/'.join(name.split('/')[-2:])}"
+        case "skills" if name:
+            return f"start-up: skills of {name}"
+        case "mcp_server":
+            return f"start-up: {server_name(name)} (MCP)"
+        case "tool":
+            return f"results of {name.rpartition('__')[2]}"
+        case "injection":
+            return "injections by hooks" if name == "unknown" else f"injections by {name}"
+        case _:
+            return _NAMES[part.kind]
+
+
+def _tokens(tokens: int | None) -> str:
+    return compact(tokens) if tokens else ""
+
+
+def _show_prompts(screen: Screen, details: Details) -> None:
+    costliest = sorted(details.prompts, key=lambda each: -(each.cost_usd or 0))[:_MOST_PROMPTS]
+    top = costliest[0].cost_usd or 0
+    rows = [
+        (
+            clock(each.at),
+            each.text or UNKNOWN,
+            money(each.cost_usd),
+            bar(each.cost_usd or 0, top, _BAR),
+            f"{each.requests:,}",
+        )
+        for each in sorted(costliest, key=lambda each: each.at)
+    ]
+    titles = [Column("AT"), Column("PROMPT", least=24), Column("COST", True)]
+    screen.table([*titles, Column("", style="cyan"), Column("REQUESTS", True)], rows)
+    if len(details.prompts) > len(costliest):
+        screen.note(f"{counted(len(details.prompts) - len(costliest), 'cheaper prompt')} left out.")
+    screen.line()
+
+
+def _show_parts(screen: Screen, details: Details, total: float) -> None:
+    attributed = [part for part in details.input_parts if part.kind != "unattributed"]
+    shown, rest = attributed[:_MOST_PARTS], attributed[_MOST_PARTS:]
+    lines = [(part_name(p), p.tokens, p.cost_usd, about) for p in shown]
+    if rest:
+        lines.append(
+            (counted(len(rest), "smaller part"), None, sum(p.cost_usd for p in rest), about)
+        )
+    lines += [
+        (part_name(p), None, p.cost_usd, about) for p in details.input_parts if p not in attributed
+    ]
+    lines.append(("output", None, total - (details.input_usd or 0), money))
+    top = max(dollars for _, _, dollars, _ in lines)
+    rows = [
+        (
+            name,
+            _tokens(tokens),
+            shown_as(dollars),
+            percent(dollars / total),
+            bar(dollars, top, _BAR),
+        )
+        for name, tokens, dollars, shown_as in lines
+    ]
+    columns = [Column("PART", least=30), *(Column(t, True) for t in ("~TOKENS", "COST", "SHARE"))]
+    screen.table([*columns, Column("", style="cyan")], [*rows, ("total", "", money(total), "", "")])
+    screen.line()

@@ -1,0 +1,118 @@
+"""The screen of `explain`."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from ..signals.declare import Signal, Type
+from ..signals.reading import Reading
+from .inert import one_line
+from .numbers import UNKNOWN, clock, counted, money, sparkline
+from .readings import describe
+from .terminal import Column, Screen
+
+_LABEL = 9
+_MOST_LISTED = 40
+
+
+class Item(msgspec.Struct):
+    """A piece of evidence, with the stored text that shows it."""
+
+    at: float
+    counted: bool
+    note: str
+    text: str | None
+
+
+class Explained(NamedTuple):
+    heading: str
+    reading: Reading
+    items: list[Item]
+
+
+def show_explanation(screen: Screen, signal: Signal, case: Explained | None, most: int) -> None:
+    screen.line(signal.id, "bold")
+    screen.line(signal.meaning)
+    screen.line()
+    screen.block("FORMULA", [signal.formula], _LABEL)
+    screen.block("PITFALL", [signal.pitfall], _LABEL)
+    if case is None:
+        return
+    reading = case.reading
+    screen.block("SESSION", [case.heading], _LABEL)
+    value = "none" if reading.value is None else f"{describe(signal, reading)} · {reading.basis}"
+    screen.block(
+        "VALUE", [value, *filter(None, [reading.reason]), *_parts(signal, reading)], _LABEL
+    )
+    if reading.value is not None:
+        _show_collection(screen, signal, reading.value)
+        _show_evidence(screen, signal, case.items, most)
+
+
+def _parts(signal: Signal, reading: Reading, lead: str = "") -> list[str]:
+    lines = []
+    for name, part in (reading.parts or {}).items():
+        is_record = isinstance(part.value, dict) and signal.type is not Type.LATENCY
+        shown = (
+            ", ".join(f"{k} {_cell(k, v)}" for k, v in part.value.items())
+            if is_record
+            else describe(signal, part)
+        )
+        lines += [
+            f"{lead}{name.replace('per_query', 'per query')}: {shown}",
+            *_parts(signal, part, f"{lead}  "),
+        ]
+    return lines
+
+
+def _cell(name: str, value: object) -> str:
+    if value is None:
+        return UNKNOWN
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return str(value)
+    return money(value) if "usd" in name else f"{round(value, 2):,.10g}"
+
+
+def _show_collection(screen: Screen, signal: Signal, value: object) -> None:
+    if not isinstance(value, list) or not value or signal.id == "runtime.compaction_losses":
+        return
+    screen.line()
+    if not isinstance(value[0], dict):
+        is_curve = isinstance(value[0], int | float)
+        more = " …" if len(value) > _MOST_LISTED else ""
+        screen.line(sparkline(value, 60) if is_curve else ", ".join(value[:_MOST_LISTED]) + more)
+    elif len(value[0]) > 5:
+        for row in value:
+            screen.line(" · ".join(f"{k.replace('_', ' ')} {_cell(k, v)}" for k, v in row.items()))
+    else:
+        first = value[0].items()
+        columns = [
+            Column(k.upper(), not isinstance(v, str), 24 if isinstance(v, str) else None)
+            for k, v in first
+        ]
+        screen.table(columns, [[_cell(k, v) for k, v in row.items()] for row in value])
+
+
+def _show_evidence(screen: Screen, signal: Signal, items: list[Item], most: int) -> None:
+    above, below = [i for i in items if i.counted], [i for i in items if not i.counted]
+    if signal.type is Type.RATIO:
+        groups = [("Above the line", above), ("Only below the line", below)]
+    else:
+        groups = [("Counted" if below else "Evidence", above), ("Not counted", below)]
+    for title, group in groups:
+        if group:
+            screen.line()
+            screen.line(f"{title} ({len(group):,})", "bold")
+            _show_items(screen, group[:most])
+            if len(group) > most:
+                screen.note(f"{counted(len(group) - most, 'later one')} left out: raise --limit.")
+
+
+def _show_items(screen: Screen, items: list[Item]) -> None:
+    columns = [Column("", style="dim"), Column("", least=22), Column("", least=30)]
+    rows = [[clock(i.at, seconds=True), i.note, one_line(i.text or "", 200)] for i in items]
+    used = [any(item.at for item in items), True, any(item.text for item in items)]
+    screen.table(
+        [column for column, shown in zip(columns, used, strict=True) if shown],
+        [[cell for cell, shown in zip(row, used, strict=True) if shown] for row in rows],
+    )

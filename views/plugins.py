@@ -1,0 +1,99 @@
+"""The screen of `plugins`: for each, one sentence and its evidence."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from ..signals.report import Bill
+from ..signals.wording import hook_name, server_name
+from .inert import inert
+from .numbers import about, compact, counted, milliseconds, money, percent
+from .story import joined
+from .terminal import Screen
+
+_KINDS = {"plugin": "plugin", "hook": "hook", "mcp_server": "MCP server"}
+
+
+def show_bills(screen: Screen, bills: list[Bill], spent: float | None, most: int) -> None:
+    if not bills:
+        screen.line("No plugin, hook or MCP server shows in these sessions.")
+        screen.note("A hook that prints nothing leaves no trace in a log.")
+        return
+    for bill in bills[:most]:
+        name = hook_name(bill.name) if bill.kind == "hook" else server_name(bill.name)
+        heading = Text.assemble((inert(name), "bold"), (f" ({_KINDS[bill.kind]}) ", "dim"))
+        screen.line(heading + Text(sentence(bill, spent)))
+        for label, facts in _evidence(bill):
+            if facts:
+                screen.block(f"  {label}", [facts], 12, "dim")
+        screen.line()
+    if len(bills) > most:
+        screen.note(f"{counted(len(bills) - most, 'cheaper one')} left out: raise --limit.")
+    screen.note("These are costs, at API list prices. They say nothing of what a plugin saves.")
+    screen.next_step("Benefit takes an experiment:", "ctx-stats bench trial PLUGIN")
+
+
+def sentence(bill: Bill, spent: float | None) -> str:
+    clauses = []
+    if bill.cost_usd:
+        share = f" ({percent(bill.cost_usd / spent)} of all you spent)" if spent else ""
+        floor = "at least " if bill.unpriced_sessions else ""
+        clauses.append(f"cost {floor}{about(bill.cost_usd)}{share}")
+    if bill.hook_ms:
+        clauses.append(f"took at least {milliseconds(bill.hook_ms)} in hooks")
+    if not clauses:
+        clauses.append("has an unpriced cost" if bill.unpriced_sessions else "shows no cost")
+    seen = f" over {counted(bill.sessions, 'session')}" if bill.sessions else ""
+    unused = ", and was never called" if bill.kind == "mcp_server" and not bill.calls else ""
+    return f"{' and '.join(clauses)}{seen}{unused}."
+
+
+def _mean(total: float, count: int, noun: str) -> str | None:
+    return f"{milliseconds(total / count)} {noun}" if count else None
+
+
+def _per_session(tokens: int, bill: Bill, what: str) -> str | None:
+    return f"~{compact(tokens / max(bill.sessions, 1))} {what}" if tokens else None
+
+
+def _evidence(bill: Bill) -> Iterator[tuple[str, str]]:
+    sizes = (
+        _per_session(bill.injected_tokens, bill, "injected a session"),
+        _per_session(bill.listed_tokens, bill, "of tools and skills a session"),
+    )
+    yield (
+        "tokens",
+        joined(*sizes, f"carried for {about(bill.carry_usd)}" if bill.carry_usd else None),
+    )
+    yield (
+        "delay",
+        joined(
+            _mean(bill.waited_ms, bill.waited_calls, "before each call it covers (all hooks)"),
+            _mean(bill.hook_ms, bill.timed_runs, f"a hook run, over {bill.timed_runs:,} timed"),
+        ),
+    )
+    if bill.redirects:
+        turns = f"{counted(bill.redirect_turns, 'turn')} spent"
+        cost = money(bill.redirect_usd) if bill.redirect_usd else None
+        yield (
+            "redirects",
+            joined(f"{bill.redirects:,} made", f"{bill.fought_redirects:,} fought", turns, cost),
+        )
+    yield (
+        "use",
+        joined(
+            counted(bill.calls, "call") if bill.calls else None,
+            _mean(bill.call_ms, bill.timed_calls, "each"),
+            f"search hits {bill.search_hits:,}/{bill.searches:,}" if bill.searches else None,
+            f"fetch cache {bill.fetch_hits:,}/{bill.fetches:,}" if bill.fetches else None,
+        ),
+    )
+    if bill.errors:
+        yield "errors", f"{bill.errors:,}"
+    if bill.helper_sessions:
+        yield "helpers", joined(counted(bill.helper_sessions, "session"), money(bill.helper_usd))
+    if bill.own_model_tokens:
+        yield (
+            "own model",
+            joined(f"{compact(bill.own_model_tokens)} tokens", money(bill.own_model_usd)),
+        )
