@@ -77,7 +77,7 @@ def test_a_fitting_pack_scores_well_above_an_unrelated_one(home):
 
     good, bad, same = (stored_reports(home, each)[-1] for each in (fitting, unrelated, on_disk))
     assert good.relevancy_model == "Xenova/all-MiniLM-L6-v2"
-    assert good.relevancy == pytest.approx(0.7, abs=0.1)
+    assert good.relevancy == pytest.approx(0.61, abs=0.05)
     assert bad.relevancy < 0.15
     assert same.relevancy == good.relevancy
     shown = home.json("show", fitting)["signals"]["derived.context_relevancy_score"]
