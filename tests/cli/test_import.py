@@ -102,9 +102,11 @@ def is_reading(home):
 def test_an_interrupted_import_resumes(quick, ending):
     large_history(quick)
     command = [quick.command, "import"]
-    with subprocess.Popen(command, env=quick.env, stderr=subprocess.PIPE) as first:
+    with subprocess.Popen(command, env=quick.env, stderr=subprocess.PIPE, process_group=0) as first:
         eventually(lambda: is_reading(quick))
-        first.send_signal(ending)
+        # A terminal sends Ctrl-C to the workers too.
+        with suppress(ProcessLookupError, PermissionError):
+            (os.killpg if ending == signal.SIGINT else os.kill)(first.pid, ending)
         # The pipe closes only when the workers have gone too.
         assert b"Traceback" not in first.communicate(timeout=PATIENCE)[1]
     quick.run("import")
