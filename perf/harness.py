@@ -16,6 +16,7 @@ from ctxstats.hooks.script import hook_command
 from installing import Environment
 from rig import Home, wait_until
 
+TOKENS = ("input", "output", "cache_write", "cache_read")
 _WIRE_USAGE = {"input_tokens": 4, "output_tokens": 90, "cache_read_input_tokens": 40_000}
 
 
@@ -77,6 +78,25 @@ def milliseconds(action):
     return (time.perf_counter() - began) * 1000
 
 
+def run_ms(home, *command):
+    options = {"env": home.env, "cwd": home.project, "stdout": subprocess.DEVNULL}
+    return milliseconds(lambda: subprocess.run(command, check=True, **options))
+
+
+@contextmanager
+def importing(home, *paths):
+    command = [home.command, "import", *paths]
+    with subprocess.Popen(command, env=home.env, stdout=subprocess.DEVNULL) as process:
+        yield process
+    assert process.returncode == 0, "the import failed"
+
+
+def check_totals(home, expected):
+    totals = home.json("usage")["totals"]
+    for name in ("requests", "tool_calls", "compactions", *TOKENS):
+        assert totals[name] == expected[name], f"{name}: {totals[name]}, not {expected[name]}"
+
+
 def percentile(values, share):
     return sorted(values)[math.ceil(share * len(values)) - 1]
 
@@ -99,8 +119,11 @@ class Daemon:
 def resident_mb(pid):
     """With its children's."""
     proc = Path("/proc", str(pid))
-    own = int((proc / "statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
-    children = (pid for file in proc.glob("task/*/children") for pid in file.read_text().split())
+    try:
+        own = int((proc / "statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+        children = [pid for f in proc.glob("task/*/children") for pid in f.read_text().split()]
+    except (FileNotFoundError, ProcessLookupError):
+        return 0
     return own + sum(map(resident_mb, children))
 
 

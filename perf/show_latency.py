@@ -1,16 +1,10 @@
 """`show --json` with the daemon running, beside a bare start of the same Python."""
 
-import subprocess
 from statistics import median
 
-from harness import Figure, Session, interleaved, milliseconds
+from harness import Figure, Session, interleaved, run_ms
 
 CALLS, ROUNDS = 200, 40
-
-
-def run_ms(home, *command):
-    options = {"env": home.env, "cwd": home.project, "stdout": subprocess.DEVNULL}
-    return milliseconds(lambda: subprocess.run(command, check=True, **options))
 
 
 def measure(wheel):
