@@ -6,15 +6,14 @@ import re
 import time
 from functools import partial
 
-from ..daemon.settling import session_of
 from ..daemon.setup import Setup
 from ..errors import UserError
 from ..paths import Paths
 from ..signals.catalogue import SIGNALS
 from ..signals.declare import Sheet, Signal
 from ..store.filters import Filters
-from ..store.rows import SESSION_EVENTS
-from ..store.sessions import latest_session, load_text, session_number
+from ..store.reloading import load_session
+from ..store.sessions import latest_session, load_text
 from ..views.documents import signal_entry, timed
 from ..views.explanation import Explained, Item, show_explanation
 from ..views.inert import one_line
@@ -67,9 +66,11 @@ def run(args: argparse.Namespace) -> int:
 
 def find_signal(typed: str) -> Signal:
     """By its id, by its name without the section, by a part that only it has, or by a near miss."""
-    wanted = _plain(typed)
+    wanted, bare = _plain(typed), _plain(typed.rpartition(".")[2])
     names = {signal_id: _plain(signal_id.partition(".")[2]) for signal_id in SIGNALS}
-    exact = [each for each, name in names.items() if wanted in (name, _plain(each))]
+    exact = [
+        each for each, name in names.items() if name in (wanted, bare) or wanted == _plain(each)
+    ]
     holding = [each for each in SIGNALS if all(word in _plain(each) for word in wanted.split("_"))]
     candidates = exact or (holding if wanted else []) or _near_misses(wanted, names)
     if len(candidates) == 1:
@@ -97,14 +98,14 @@ def _near_misses(wanted: str, names: dict[str, str]) -> list[str]:
 
 def _explained(store: Answering, session_id: str, signal: Signal) -> Explained:
     """Evidence is not stored, so the session is worked out again from its events."""
-    rows = store.db.execute(SESSION_EVENTS, (session_number(store.db, session_id),))
-    session = session_of(session_id, rows, Setup.load(Paths.from_environment()).knowledge)
+    session = load_session(store.db, session_id, Setup.load(Paths.from_environment()).knowledge)
     sheet = Sheet(session, time.time(), partial(load_text, store.db, session_id))
     reading = sheet.read(signal)
     evidence = signal.evidence(sheet) if signal.evidence and reading.value is not None else ()
     items = []
     for each in sorted(evidence, key=lambda each: each.at):
         text = sheet.quote(each.text) if each.text else None
-        items.append(Item(each.at, each.counted, each.note, text and text[:_LONGEST_TEXT]))
+        shown = text and text.replace(f"{session.outline.checkout}/", "")[:_LONGEST_TEXT]
+        items.append(Item(each.at, each.counted, each.note, shown))
     heading = f"{store.short_id(session_id)}  {one_line(session.outline.title or '', 56)}"
     return Explained(heading, reading, items)

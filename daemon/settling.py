@@ -1,20 +1,19 @@
 """Working a session out in full. It runs in a thread of the writer, or in a worker process."""
 
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..events.types import AnyEvent
 from ..signals.declare import Quote, Sheet
 from ..signals.sections.routing import GRACE_SECONDS
-from ..signals.session import Knowledge, Session
+from ..signals.session import Session
 from ..signals.summarise import settle
 from ..store.database import open_for_reading
 from ..store.derived import Settled, Stale, settled_rows
-from ..store.rows import decode_events
 from ..store.sessions import load_text
 from .commits import check_commits
 from .probes import probe
@@ -27,13 +26,6 @@ class WorkedOut(NamedTuple):
     probed: list[AnyEvent]
     fault: str = ""
     """For the writer to log: a worker has no log."""
-
-
-def session_of(session_id: str, event_rows: Iterable[Any], knowledge: Knowledge) -> Session:
-    events, forked = decode_events(event_rows)
-    session = Session(session_id, knowledge, forked=forked)
-    session.apply(events)
-    return session
 
 
 def work_out(stale: Stale, load: Callable[[], Session], database: Path, now: float) -> WorkedOut:

@@ -18,11 +18,12 @@ from ..config import Config
 from ..events.profile import Profiles
 from ..store.database import open_for_reading
 from ..store.derived import Stale
+from ..store.reloading import session_of
 from ..store.rows import SESSION_EVENTS, Rows
 from .batch import Batch
 from .discovery import LogFile
 from .resume import read_next
-from .settling import WorkedOut, session_of, work_out
+from .settling import WorkedOut, work_out
 from .setup import Setup
 
 T = TypeVar("T")

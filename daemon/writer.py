@@ -18,9 +18,10 @@ from ..signals.summarise import overview, streamed
 from ..store import copies, derived, log
 from ..store.connection import Db, transaction
 from ..store.derived import Stale
+from ..store.reloading import session_of
 from ..store.rows import Rows
 from .batch import Batch
-from .settling import WorkedOut, session_of, work_out
+from .settling import WorkedOut, work_out
 from .setup import Setup
 
 logger = logging.getLogger(__name__)

@@ -98,8 +98,11 @@ class Sheet:
         return result
 
     def read(self, signal: "Signal") -> Reading:
-        if signal.gate and self.read(signal.gate).value is False:
-            return unknown(signal.gate.when_closed)
+        gate = signal.gate
+        while gate:
+            if self.read(gate).value is False:
+                return unknown(gate.when_closed)
+            gate = gate.gate
         return self.get(signal.compute)
 
 

@@ -150,7 +150,7 @@ class FixRow(Struct, array_like=True):
     edited: list[str]
 
 
-BillKind = Literal["plugin", "hook", "mcp_server"]
+BillKind = Literal["plugin", "hook", "mcp_server", "skills"]
 
 
 class Bill(Struct, kw_only=True):

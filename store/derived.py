@@ -103,7 +103,14 @@ async def write_settled(db: Db, batch: list[Settled]) -> dict[str, int]:
             f"INSERT INTO {table} VALUES ({', '.join('?' * width)})",
             [row for each in batch for row in each.tables[table]],
         )
+    await db.executemany(
+        "DELETE FROM problems WHERE source = ?", [(_as_source(each.session),) for each in batch]
+    )
     return {each.session.id: each.session.number for each in batch}
+
+
+def _as_source(session: Stale) -> bytes:
+    return f"session {session.id}".encode()
 
 
 async def give_up(db: Db, session: Stale, now: float) -> None:
@@ -111,7 +118,7 @@ async def give_up(db: Db, session: Stale, now: float) -> None:
     await db.execute_fetchall("UPDATE sessions SET stale = 0 WHERE number = ?", (session.number,))
     await db.execute_fetchall(
         "INSERT OR REPLACE INTO problems VALUES (?, 0, ?, ?, '')",
-        (f"session {session.id}".encode(), now, "a fault in ctx-stats: see the daemon's log"),
+        (_as_source(session), now, "a fault in ctx-stats: see the daemon's log"),
     )
 
 

@@ -1,14 +1,20 @@
-"""A stored session as the signals see it, for a command that needs more than its rows."""
+"""A stored session as the signals see it."""
 
+from collections.abc import Iterable
 from sqlite3 import Connection
+from typing import Any
 
 from ..signals.session import Knowledge, Session
 from .rows import SESSION_EVENTS, decode_events
 
 
-def load_session(db: Connection, session_id: str, knowledge: Knowledge) -> Session:
-    (number,) = db.execute("SELECT number FROM sessions WHERE id = ?", (session_id,)).fetchone()
-    events, forked = decode_events(db.execute(SESSION_EVENTS, (number,)))
+def session_of(session_id: str, event_rows: Iterable[Any], knowledge: Knowledge) -> Session:
+    events, forked = decode_events(event_rows)
     session = Session(session_id, knowledge, forked=forked)
     session.apply(events)
     return session
+
+
+def load_session(db: Connection, session_id: str, knowledge: Knowledge) -> Session:
+    (number,) = db.execute("SELECT number FROM sessions WHERE id = ?", (session_id,)).fetchone()
+    return session_of(session_id, db.execute(SESSION_EVENTS, (number,)), knowledge)

@@ -86,10 +86,6 @@ def known_projects(db: Connection) -> list[tuple[str, str]]:
     ).fetchall()
 
 
-def session_number(db: Connection, session: str) -> int:
-    return int(db.execute("SELECT number FROM sessions WHERE id = ?", (session,)).fetchone()[0])
-
-
 def load_report(db: Connection, session: str) -> Report:
     *overview, streamed, packed = db.execute(
         f"SELECT {_COLUMNS}, s.streamed, r.packed FROM sessions s "

@@ -11,10 +11,10 @@ _MOST_PROMPTS = 10
 _MOST_PARTS = 14
 _NAMES = {
     "system": "start-up: system prompt and tools",
-    "inherited": "start-up and the inherited conversation",
+    "inherited": "start-up and earlier conversation",
     "skills": "start-up: skills",
     "prompts": "prompts",
-    "replies": "replies and tool inputs",
+    "replies": "replies, thinking and tool inputs",
     "summaries": "compaction summaries",
     "notices": "the client's reminders and notices",
     "cache_breaks": "cache breaks",

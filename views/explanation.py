@@ -53,16 +53,19 @@ def _parts(signal: Signal, reading: Reading, lead: str = "") -> list[str]:
     lines = []
     for name, part in (reading.parts or {}).items():
         is_record = isinstance(part.value, dict) and signal.type is not Type.LATENCY
-        shown = (
-            ", ".join(f"{k} {_cell(k, v)}" for k, v in part.value.items())
-            if is_record
-            else describe(signal, part)
-        )
+        shown = _record(part.value) if is_record else describe(signal, part)
         lines += [
             f"{lead}{name.replace('per_query', 'per query')}: {shown}",
             *_parts(signal, part, f"{lead}  "),
         ]
     return lines
+
+
+def _record(row: dict[str, object]) -> str:
+    names = (name.removesuffix("_usd").replace("usd_", "cost_").replace("_", " ") for name in row)
+    return " · ".join(
+        f"{name} {_cell(*item)}" for name, item in zip(names, row.items(), strict=True)
+    )
 
 
 def _cell(name: str, value: object) -> str:
@@ -83,7 +86,7 @@ def _show_collection(screen: Screen, signal: Signal, value: object) -> None:
         screen.line(sparkline(value, 60) if is_curve else ", ".join(value[:_MOST_LISTED]) + more)
     elif len(value[0]) > 5:
         for row in value:
-            screen.line(" · ".join(f"{k.replace('_', ' ')} {_cell(k, v)}" for k, v in row.items()))
+            screen.line(_record(row))
     else:
         first = value[0].items()
         columns = [

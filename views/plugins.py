@@ -11,7 +11,7 @@ from .numbers import about, compact, counted, milliseconds, money, percent
 from .story import joined
 from .terminal import Screen
 
-_KINDS = {"plugin": "plugin", "hook": "hook", "mcp_server": "MCP server"}
+_KINDS = {"plugin": "plugin", "hook": "hook", "mcp_server": "MCP server", "skills": "skills"}
 
 
 def show_bills(screen: Screen, bills: list[Bill], spent: float | None, most: int) -> None:

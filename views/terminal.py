@@ -103,7 +103,10 @@ def _text(text: str | Text, style: str = "") -> Text:
 def _breaks(text: str, room: int) -> list[int]:
     """Where lines begin: at each newline, and before a word that does not fit."""
     breaks, used = [], 0
-    for word in re.finditer(r"\n|[^ \n]+ *| +", text):
+    # Facts that are joined by dots stay whole, if each can.
+    facts = text.split(" · ")
+    by_fact = len(facts) > 1 and "\n" not in text and max(map(cell_len, facts)) + 2 <= room
+    for word in re.finditer(r".+?(?: · |$)" if by_fact else r"\n|[^ \n]+ *| +", text):
         if word[0] == "\n":
             breaks.append(word.end())
             used = 0

@@ -17,7 +17,7 @@ from ..records import UNKNOWN_PLUGIN, Call, Request
 from ..report import CostPart, PartKind
 from .cache import Cause, cache_breaks
 from .carry import entry_rate, repeat_rate
-from .timeline import Step, Stretch, Thread, only, threads
+from .timeline import Step, Stretch, Thread, main_thread, only, threads
 
 Source = tuple[PartKind, str]
 
@@ -67,7 +67,7 @@ def cost_parts(sheet: Sheet) -> list[CostPart]:
     in_threads = set()
     for agent, thread in sheet.get(threads).items():
         in_threads.update(thread.turns)
-        for turns in _stretches(thread, inherited=sheet.session.forked and agent == MAIN):
+        for turns in _stretches(thread, inherited=agent == MAIN and not starts_afresh(sheet)):
             for text, dollars in _share_out(turns, extra):
                 cost[text.source] += dollars
                 tokens[text.source] += text.tokens
@@ -81,6 +81,12 @@ def cost_parts(sheet: Sheet) -> list[CostPart]:
         if pico >= PICO / 1e9
     ]
     return sorted(parts, key=lambda part: (-part.cost_usd, part.kind, part.name or ""))
+
+
+def starts_afresh(sheet: Sheet) -> bool:
+    """False for a fork, and for a log that begins in the middle of a conversation."""
+    opening = sheet.get(main_thread).stretches[0].before_first_turn()
+    return not sheet.session.forked and any(isinstance(s, Prompt | Context) for s in opening)
 
 
 def start_up_tokens(thread: Thread) -> int | None:
@@ -127,10 +133,19 @@ def _turns(stretch: Stretch) -> list[_Turn]:
     waiting: list[_Text] = []
     for step in stretch.steps:
         if isinstance(step, Request) and step.usage.context:
+            if turns:
+                waiting.append(_unseen_output(turns[-1].request, step, waiting))
             turns.append(_Turn(step, waiting))
             waiting = []
         waiting += _texts(step)
     return turns
+
+
+def _unseen_output(previous: Request, turn: Request, new: list[_Text]) -> _Text:
+    """Hidden thinking has no size in the log, but it was billed and the context grew by it."""
+    unexplained = turn.usage.context - previous.usage.context - sum(text.tokens for text in new)
+    seen = sum(text.tokens for text in new if text.source[0] == "replies")
+    return _Text(("replies", ""), max(min(unexplained, previous.usage.output - seen), 0))
 
 
 def _texts(step: Step) -> list[_Text]:

@@ -73,7 +73,8 @@ def _add_text(found: _Bills) -> None:
         if part.kind == "mcp_server" and part.name:
             bill = found.of_server(part.name)
         elif part.kind in ("skills", "injection") and part.name not in (None, UNKNOWN_PLUGIN):
-            bill = found.of("plugin", part.name or "")
+            # A prefix of skills' names is a plugin's, or only a folder of the user's commands.
+            bill = found.of("plugin" if part.name in found.plugins else "skills", part.name or "")
         else:
             continue
         bill.add_carry(part.cost_usd)

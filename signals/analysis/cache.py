@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from ...events.types import Context, Material
 from ..declare import Sheet
 from ..prices import PICO
-from ..records import Compaction, Request
+from ..records import Call, Compaction, Request
 from .carry import entry_rate
-from .timeline import threads
+from .timeline import Step, only, threads
 
 # The client moves its cache marks about, so a little is written twice on most turns.
 _LEAST_TOKENS = 2_000
@@ -19,6 +20,7 @@ class Cause(StrEnum):
     IDLE = "idle"
     MODEL_SWITCH = "model switch"
     COMPACTION = "compaction"
+    TOOLS = "tools changed"
     UNKNOWN = "unknown"
 
 
@@ -35,14 +37,15 @@ class CacheBreak:
 def cache_breaks(sheet: Sheet) -> list[CacheBreak]:
     found = []
     for thread in sheet.get(threads).values():
-        previous, compacted = None, False
+        previous: Request | None = None
+        between: list[Step] = []
         for step in thread.steps:
-            if isinstance(step, Compaction):
-                compacted = True
-            elif isinstance(step, Request) and step.usage.context:
+            if isinstance(step, Request) and step.usage.context:
                 if previous and (tokens := _paid_again(previous, step)):
-                    found.append(_break(previous, step, tokens, compacted))
-                previous, compacted = step, False
+                    found.append(_break(previous, step, tokens, _cause(previous, step, between)))
+                previous, between = step, []
+            else:
+                between.append(step)
     return found
 
 
@@ -55,17 +58,20 @@ def _paid_again(previous: Request, turn: Request) -> int:
     return tokens if tokens >= max(_LEAST_TOKENS, cached * _LEAST_SHARE) else 0
 
 
-def _break(previous: Request, turn: Request, tokens: int, compacted: bool) -> CacheBreak:
-    idle = turn.at - previous.at
+def _cause(previous: Request, turn: Request, between: list[Step]) -> Cause:
     for_an_hour = previous.usage.cache_write_1h or turn.usage.cache_write_1h
-    if compacted:
-        cause = Cause.COMPACTION
-    elif turn.model != previous.model:
-        cause = Cause.MODEL_SWITCH
-    else:
-        cause = (
-            Cause.IDLE if idle > (_ONE_HOUR if for_an_hour else _FIVE_MINUTES) else Cause.UNKNOWN
-        )
+    if only(Compaction, between):
+        return Cause.COMPACTION
+    if turn.model != previous.model:
+        return Cause.MODEL_SWITCH
+    if turn.at - previous.at > (_ONE_HOUR if for_an_hour else _FIVE_MINUTES):
+        return Cause.IDLE
+    looked_up = any(call.input.looks_up_tools for call in only(Call, between))
+    connected = any(text.material is Material.MCP_SERVER for text in only(Context, between))
+    return Cause.TOOLS if looked_up or connected else Cause.UNKNOWN
+
+
+def _break(previous: Request, turn: Request, tokens: int, cause: Cause) -> CacheBreak:
     paid = entry_rate(turn)
     extra = (paid - turn.rates.cache_read) * tokens / PICO if paid and turn.rates else None
-    return CacheBreak(turn, cause, tokens, idle, extra)
+    return CacheBreak(turn, cause, tokens, turn.at - previous.at, extra)

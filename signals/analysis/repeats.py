@@ -72,7 +72,10 @@ def _lines(call: Call, read: FileRead) -> tuple[int, float]:
     """An end of infinity is the end of the file."""
     stopped_at = call.output.last_line if call.output else None
     if read.last is not None:
-        return read.first, max(min(read.last, stopped_at or read.last), read.first)
+        stopped_early = stopped_at is not None and read.first <= stopped_at < read.last
+        return read.first, stopped_at if stopped_at and stopped_early else max(
+            read.last, read.first
+        )
     was_cut = stopped_at is not None and stopped_at - read.first + 1 >= _CLIENTS_LINE_LIMIT
     return read.first, stopped_at if stopped_at and was_cut else math.inf
 

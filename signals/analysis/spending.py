@@ -7,7 +7,7 @@ from itertools import accumulate
 from ...events.harvest import TextKind, text_key
 from ...events.types import Prompt
 from ..declare import Sheet
-from ..records import Call, Request
+from ..records import UNKNOWN_PLUGIN, Call, Request
 from ..report import Heavy, PromptCost
 from ..wording import shortened
 from .attribution import START_UP, cost_parts
@@ -49,6 +49,7 @@ def heaviest(sheet: Sheet) -> list[Heavy]:
     found.append(Heavy("start-up text", None, round(sum(p.cost_usd for p in start_up), 9)))
     for part in parts:
         if part.kind == "injection":
-            found.append(Heavy(f"{part.name} injections", part.tokens, part.cost_usd))
+            source = "hooks" if part.name == UNKNOWN_PLUGIN else part.name
+            found.append(Heavy(f"injections by {source}", part.tokens, part.cost_usd))
     found.sort(key=lambda heavy: -heavy.cost_usd)
     return [heavy for heavy in found[:_MOST_HEAVY] if heavy.cost_usd]

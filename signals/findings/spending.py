@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..analysis.cache import Cause, cache_breaks
+from ..analysis.cache import CacheBreak, Cause, cache_breaks
 from ..analysis.carry import dollars_of, total
 from ..analysis.labels import file_label, label
 from ..analysis.redirects import redirects, spent
@@ -14,6 +14,7 @@ from ..sections import trajectory, usage, waste
 from ..wording import compact, counted
 from .grounds import REPEATED_TOKENS, carry_of, finding, matters, sized
 
+_HABIT_SHARE = 0.15
 _LARGE_READ_TOKENS = 10_000
 _LARGE_RESULT_TOKENS = 5_000
 
@@ -26,9 +27,13 @@ _ABOUT_BREAKS = {
         "on a switch of model",
         "Switch models at the start of a session, or right after a compaction.",
     ),
+    Cause.TOOLS: (
+        "as tools were loaded",
+        "Connect MCP servers before you start; a newer client may load tools without a break.",
+    ),
     Cause.UNKNOWN: (
         "with no pause or switch of model",
-        "Look for what changed then: tools, MCP servers, thinking or permission mode.",
+        "Look for what changed then, such as the thinking or permission mode.",
     ),
 }
 
@@ -37,13 +42,20 @@ def broken_cache(sheet: Sheet) -> Iterator[Finding]:
     for cause, (when, action) in _ABOUT_BREAKS.items():
         breaks = [each for each in sheet.get(cache_breaks) if each.cause is cause]
         cost = total(each.cost_usd for each in breaks)
-        if breaks and matters(sheet, cost):
+        is_the_users = cause in (Cause.IDLE, Cause.MODEL_SWITCH)
+        if breaks and (matters(sheet, cost) if is_the_users else _is_a_habit(sheet, breaks, cost)):
             tokens = compact(sum(each.tokens for each in breaks))
             summary = (
                 f"{counted(len(breaks), 'cache break')} {when}: {tokens} tokens paid for again"
             )
             clues = (Clue(e.at, e.note) for e in map(waste.break_evidence, breaks))
             yield finding("cache_breaks", waste.cache_break_count, summary, action, cost, clues)
+
+
+def _is_a_habit(sheet: Sheet, breaks: list[CacheBreak], cost: float | None) -> bool:
+    """Clients and providers break the cache now and then, and the user can do nothing about it."""
+    share = (cost or 0) / (sheet.read(usage.api_cost_usd).value or 1)
+    return len(breaks) > 1 and matters(sheet, cost) and share >= _HABIT_SHARE
 
 
 def _is_oversized(call: Call) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...events.types import Context, Offer
-from ..analysis.attribution import START_UP, cost_parts, start_up_tokens
+from ..analysis.attribution import START_UP, cost_parts, start_up_tokens, starts_afresh
 from ..analysis.carry import total
 from ..analysis.labels import file_label
 from ..analysis.timeline import main_thread
@@ -38,7 +38,6 @@ def unused_servers(sheet: Sheet) -> Iterator[Finding]:
 
 
 def heavy_start(sheet: Sheet) -> Iterator[Finding]:
-    """A fork starts with its parent's conversation, which is no start-up text."""
     parts = [part for part in sheet.get(cost_parts) if part.kind in START_UP]
     tokens = start_up_tokens(sheet.get(main_thread)) or 0
     files = [
@@ -46,7 +45,7 @@ def heavy_start(sheet: Sheet) -> Iterator[Finding]:
         for part in parts
         if part.kind == "memory_file" and _largest_copy(sheet, part.name) >= _HEAVY_FILE_TOKENS
     ]
-    if tokens >= _HEAVY_START_TOKENS and not sheet.session.forked:
+    if tokens >= _HEAVY_START_TOKENS and starts_afresh(sheet):
         summary = f"The session started with {compact(tokens)} tokens before any work"
     elif files:
         parts, name = files, file_label(sheet, files[0].name or "")

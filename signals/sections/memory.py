@@ -20,6 +20,7 @@ _NO_MEMORY = "No plugin reported its memory."
     meaning="Whether the session left a handoff.",
     formula="One was reported. False once a session with a reporting plugin has ended without.",
     pitfall="It helps only if the next session receives it.",
+    when_closed="The session left no handoff.",
     evidence=report_evidence(HandoffReport),
 )
 def handoff_summary_created(sheet: Sheet) -> Reading:

@@ -114,7 +114,7 @@ CREATE TABLE files (
 
 CREATE TABLE bills (
     session INTEGER NOT NULL,
-    kind    TEXT NOT NULL,  -- plugin, hook or mcp_server
+    kind    TEXT NOT NULL,  -- plugin, hook, mcp_server or skills
     name    TEXT NOT NULL,
     figures TEXT NOT NULL,  -- JSON, without those that are zero
     PRIMARY KEY (session, kind, name)

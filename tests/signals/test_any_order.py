@@ -54,6 +54,11 @@ STEPS = [
     lambda s: s.compact("manual", restore=RESTORE),
     lambda s: s.wait(-30),
     lambda s: s.end(),
+    lambda s: s.report("search", "context-mode", results=1).report("degraded"),
+    lambda s: s.report("pack", files=[{"path": "a.py"}]).relevant("a.py"),
+    lambda s: s.report("snapshot").report("memory", items=[{"id": "m", "files": ["a.py"]}]),
+    lambda s: s.call("TodoWrite", {"todos": [{"content": "Fix a.py", "status": "pending"}]}),
+    lambda s: s.bash("cat log", "word" * 30_000),
     in_a_subagent,
     over_two_lines,
     by_an_unknown_model,
@@ -63,7 +68,12 @@ STEPS = [
 def everything(session, now):
     settled = summarise.settle(Sheet(session, now))
     tables = (settled.requests, settled.calls)
-    return settled.report, settled.fixes, [sorted(rows, key=lambda r: r.id) for rows in tables]
+    return (
+        settled.report,
+        settled.fixes,
+        settled.bills,
+        [sorted(rows, key=lambda r: r.id) for rows in tables],
+    )
 
 
 def recomputed(story, events):

@@ -1,0 +1,92 @@
+import pytest
+from ctxstats.cli.explain import find_signal
+from ctxstats.errors import UserError
+from story import REDIRECT, Story
+
+
+@pytest.mark.parametrize(
+    ("typed", "found"),
+    [
+        ("runtime.search_hit_rate", "runtime.search_hit_rate"),
+        ("cache_breaks", "waste.cache_breaks"),
+        ("Cache-Breaks", "waste.cache_breaks"),
+        ("pass_at_1", "harness.pass_at_1"),
+        ("interception", "runtime.tool_interception_rate"),
+        ("ttfpa", "runtime.ttfpa_post_compaction_ms"),
+        ("serch_hit_rate", "runtime.search_hit_rate"),
+        ("runtime.rereads", "waste.rereads"),
+    ],
+)
+def test_a_short_name_or_a_near_miss_finds_the_signal(typed, found):
+    assert find_signal(typed).id == found
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"),
+    [("recall", "derived.retrieval_recall"), ("zebra", "No signal"), ("", "No")],
+)
+def test_a_name_that_fits_several_or_none_is_refused(typed, message):
+    with pytest.raises(UserError, match=message):
+        find_signal(typed)
+
+
+def test_it_lists_the_very_calls_above_and_below_the_line(home):
+    story = (
+        Story(cwd=home.project).bash("ls \x1b[2J[bold]").bash("curl example.com", denied=REDIRECT)
+    )
+    story.report("blocker", note="The API is down.").spool(home)
+    screen = home.run("explain", "substitution").stdout
+    assert "VALUE    50% (1/2) · measured" in screen
+    above, below = screen.split("Above the line (1)\n")[1].split("Only below the line (1)\n")
+    assert above.split() == ["09:00:02", "substituted", "by", "context-mode", "curl", "example.com"]
+    assert below.split() == ["09:00:01", "ok", "ls", "\ufffd[2J[bold]"]
+
+    [told] = home.json("explain", "blocker_detected", story.id[:6])["evidence"]
+    assert (told["at"], told["text"]) == ("2026-03-02T09:00:03.200Z", "The API is down.")
+
+
+def test_with_nothing_recorded_it_still_gives_the_meaning(home):
+    assert "Cache read ÷" in home.run("explain", "prompt_cache_hit_rate").stdout
+    assert home.run("explain", "rereads", "nosuch", check=False).returncode == 1
+
+
+def test_losses_print_as_text_to_paste_and_outlast_pruning(home):
+    story = Story(cwd=home.project).prompt("Keep prices in cents.").edit("cart.py")
+    story.compact().reply().spool(home)
+    assert home.run("show", "--lost").stdout.splitlines() == [
+        "The compaction dropped some of our context.",
+        "",
+        "Instructions that I gave earlier, and that still hold:",
+        "- Keep prices in cents.",
+        "",
+        "Files that you already edited:",
+        "- cart.py",
+    ]
+    home.run("store", "prune", "--older-than", "1d")
+    losses = home.json("show")["signals"]["runtime.compaction_losses"]["value"]
+    assert [(row["kind"], row["text"]) for row in losses] == [
+        ("instruction", None),
+        ("file", "cart.py"),
+    ]
+
+
+def test_the_cost_screen_ends_in_the_billed_total(home):
+    Story(cwd=home.project).prompt().reply(input=100_000, output=10_000).spool(home)
+    lines = [line.split() for line in home.run("show", "--cost").stdout.splitlines()]
+    assert ["total", "$0.45"] in lines
+    assert ["output", "$0.15", "33%"] in [line[:3] for line in lines]
+
+
+def test_plugins_adds_up_sessions_and_bills_helper_sessions_to_their_plugin(home):
+    home.paths.profiles.mkdir(parents=True)
+    (home.paths.profiles / "notes.toml").write_text('name = "notes"\nhelpers.prompt = "^Observe:"')
+    own = Story(cwd=home.project).with_context_mode().prompt().reply().spool(home)
+    Story(cwd=home.project, at=own.now - 99).with_context_mode().prompt().reply().spool(home)
+    Story(cwd=home.project, at=own.now).prompt("Observe: a call").reply(input=100_000).spool(home)
+
+    notes, context_mode = home.json("plugins")["plugins"]
+    assert (notes["name"], notes["helper_sessions"], notes["cost_usd"]) == ("notes", 1, 0.30015)
+    assert (context_mode["sessions"], context_mode["injected_tokens"]) == (2, 14)
+    assert home.json("plugins", "--since", "1d")["plugins"] == []
+    assert "Benefit takes an experiment" in home.run("plugins").stdout
+    assert home.json("show")["session"]["id"] == own.id

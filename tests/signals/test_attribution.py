@@ -1,0 +1,91 @@
+import json
+
+import pytest
+from ctxstats.signals.analysis.bills import bills
+from ctxstats.signals.summarise import report
+from story import CONTEXT_MODE_HOOK, REDIRECT, STARTUP, usage
+
+WRITE, READ = 3.75e-6, 0.3e-6
+
+
+def text(tokens):
+    return "word" * tokens
+
+
+def parts(story):
+    details = report(story.sheet()).details
+    assert sum(part.cost_usd for part in details.input_parts) == pytest.approx(details.input_usd)
+    return {(part.kind, part.name): part.cost_usd for part in details.input_parts}
+
+
+def test_each_thing_pays_a_write_and_then_a_read_a_turn(story):
+    story.attach("instructions", files=[{"path": "/code/shop/CLAUDE.md", "content": text(1_000)}])
+    story.attach("skill_listing", content="- kit:deploy: " + text(497))
+    story.inject(STARTUP.ljust(800)).prompt(text(300))
+    story.bash("ls", text(2_000), tokens=usage(0, 4, 0, 10_000))
+    story.reply(input=0, output=1, cache_read=10_000, cache_write=2_104)
+    assert parts(story) == pytest.approx(
+        {
+            ("system", None): 8_000 * (WRITE + READ),
+            ("memory_file", "/code/shop/CLAUDE.md"): 1_000 * (WRITE + READ),
+            ("skills", "kit"): 500 * (WRITE + READ),
+            ("prompts", None): 300 * (WRITE + READ),
+            ("injection", "context-mode"): 200 * (WRITE + READ),
+            ("tool", "Bash"): 2_000 * WRITE,
+            ("replies", None): 4 * WRITE,
+            ("unattributed", None): 100 * WRITE,
+        }
+    )
+
+
+def test_hidden_thinking_is_told_from_the_growth_of_the_context(story):
+    story.prompt("word").reply("word", input=0, output=5_000, cache_write=1_000)
+    story.reply(input=0, cache_read=1_000, cache_write=5_000)
+    assert parts(story)["replies", None] == pytest.approx(5_000 * WRITE)
+
+
+def test_estimates_never_claim_more_than_was_billed(story):
+    story.prompt().bash("ls", text(90_000)).reply().compact().reply()
+    assert parts(story)["tool", "Bash"] < 0.0003
+    assert min(parts(story).values()) > 0
+
+
+def test_a_cache_break_is_a_part_of_its_own(story):
+    story.prompt().reply(input=0, cache_write=50_000).wait(900).reply(input=0, cache_write=50_000)
+    assert parts(story)["cache_breaks", None] == pytest.approx(50_000 * (WRITE - READ))
+
+
+def test_a_prompt_pays_for_its_subagents_too(story):
+    story.prompt("First").reply().prompt("Second").reply()
+    with story.subagent():
+        story.reply()
+    prompts = report(story.sheet()).details.prompts
+    assert [(p.text, p.requests, p.cost_usd) for p in prompts] == [
+        ("First", 1, 0.00045),
+        ("Second", 2, 0.0009),
+    ]
+
+
+def test_a_plugins_bill_has_its_server_hooks_redirects_and_own_model(story):
+    story.with_context_mode().bash("curl x", denied=REDIRECT)
+    story.ctx("search", "## q\nfound", ms=30, wait_ms=120).ran_hook(CONTEXT_MODE_HOOK, 80)
+    story.report("usage", "context-mode", model="claude-haiku-4-5", input_tokens=2_000)
+    [bill] = bills(story.reply().sheet())
+    assert (bill.kind, bill.name, bill.injected_tokens) == ("plugin", "context-mode", 7)
+    assert (bill.calls, bill.call_ms, bill.search_hits, bill.searches) == (1, 30, 1, 1)
+    assert (bill.hook_ms, bill.waited_ms, bill.waited_calls) == (80, 120, 1)
+    assert (bill.redirects, bill.redirect_turns, bill.redirect_usd) == (1, 1, 0.00045)
+    assert (bill.own_model_tokens, bill.own_model_usd) == (2_000, 0.002)
+
+
+def test_a_hook_with_no_profile_and_an_unused_server_have_bills_of_their_own(story):
+    answer = json.dumps({"hookSpecificOutput": {"additionalContext": text(1_000)}})
+    story.offer("mcp__github__issues").ran_hook("prime.sh", 600, "SessionStart", answer)
+    hook, server = bills(story.reply(input=0, cache_write=9_000).sheet())
+    assert (hook.name, hook.injected_tokens, hook.carry_usd) == ("prime.sh", 1_000, 0.00375)
+    assert (server.kind, server.name, server.calls, server.listed_tokens) == (
+        "mcp_server",
+        "github",
+        0,
+        5,
+    )
