@@ -84,6 +84,11 @@ class Call:
         return self.outcome in (Outcome.FAILED, Outcome.INVALID)
 
     @property
+    def edited(self) -> bool:
+        """The exit code of `sed -i … && pytest` is the check's, and the edit stands."""
+        return bool(self.input.edits) and (self.succeeded or (self.ran and self.input.verifies))
+
+    @property
     def passed(self) -> bool:
         """It ran well, by its exit code and by its own summary."""
         return self.succeeded and not (self.output and self.output.reports_failure)

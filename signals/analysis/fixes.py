@@ -31,6 +31,6 @@ def _next_pass(failed: Call, later: list[Call]) -> tuple[Call | None, list[str]]
         checks_it = bool(edited) and call.input.verifies and same_kind
         if call.passed and (checks_it or call.input.digest == failed.input.digest):
             return call, edited
-        if call.succeeded:
+        if call.edited:
             edited += call.input.edits
     return None, []

@@ -30,6 +30,7 @@ _DIRECTIVE = re.compile(
     re.IGNORECASE,
 )
 _ABOUT_ONESELF = re.compile(r"\b(i|it|they|that|which) (don['’]?t|do not|never|always)\b", re.I)
+_IDIOM = re.compile(r"\b(don['’]?t worry|never ?mind)\b", re.I)
 _WORD = re.compile(r"[^\W\d_]{3,}")
 _COMMON = frozenset(
     [
@@ -163,12 +164,12 @@ def _instructions(
 def _is_instruction(sentence: str) -> bool:
     if len(sentence) > _LONGEST_INSTRUCTION or sentence.startswith("```") or sentence.endswith("?"):
         return False
-    return bool(_DIRECTIVE.search(_ABOUT_ONESELF.sub("", sentence)))
+    return bool(_DIRECTIVE.search(_IDIOM.sub("", _ABOUT_ONESELF.sub("", sentence))))
 
 
 def _edited(sheet: Sheet, stretch: Stretch) -> list[str]:
     """Inside the project: a scratch file elsewhere is no loss."""
-    calls = [call for call in only(Call, stretch.steps) if call.succeeded]
+    calls = [call for call in only(Call, stretch.steps) if call.edited]
     paths = dict.fromkeys(path for call in calls for path in edits_of(sheet, call))
     return [path for path in paths if not path.startswith(("/", "~"))]
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from ...events.shell import EVERYTHING, FileRead
+from ...events.types import Prompt
 from ..declare import Sheet
 from ..records import Call
-from .timeline import main_thread, only, threads
+from .timeline import Thread, main_thread, only, threads
 
 _CLIENTS_LINE_LIMIT = 2_000
 
@@ -151,17 +152,32 @@ def same_calls(sheet: Sheet) -> list[list[Call]]:
 
 
 def failing_loops(sheet: Sheet) -> list[list[Call]]:
-    """Runs of one call that failed again and again, with no edit between."""
-    runs: list[list[Call]] = []
-    for thread in sheet.get(threads).values():
-        open_runs: dict[str, list[Call]] = {}
-        for call in thread.calls:
-            if call.failed:
-                if call.input.digest not in open_runs:
-                    runs.append(open_runs.setdefault(call.input.digest, []))
-                open_runs[call.input.digest].append(call)
-            elif call.succeeded and call.input.edits:
-                open_runs.clear()
-            elif call.succeeded:
-                open_runs.pop(call.input.digest, None)
+    """Runs of one call that failed again and again, with no edit and no prompt between."""
+    changes = [call for call in sheet.session.all(Call) if _changed_files(call)]
+    runs = []
+    for agent, thread in sheet.get(threads).items():
+        runs += _failing_runs(thread, sorted(c.at for c in changes if c.agent != agent))
     return [run for run in runs if len(run) >= sheet.session.knowledge.settings.loop_threshold]
+
+
+def _changed_files(call: Call) -> bool:
+    return call.edited or (call.succeeded and bool(call.input.undoes))
+
+
+def _failing_runs(thread: Thread, others_edits: list[float]) -> list[list[Call]]:
+    runs: list[list[Call]] = []
+    open_runs: dict[tuple[str, int], list[Call]] = {}
+    for step in thread.steps:
+        if isinstance(step, Prompt):
+            open_runs.clear()
+        elif isinstance(step, Call):
+            key = (step.input.digest, bisect_right(others_edits, step.at))
+            run = open_runs.pop(key, []) if step.failed or step.succeeded else []
+            if _changed_files(step):
+                open_runs.clear()
+            if step.failed:
+                if not run:
+                    runs.append(run)
+                run.append(step)
+                open_runs[key] = run
+    return runs

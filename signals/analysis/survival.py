@@ -35,7 +35,7 @@ def productive_calls(sheet: Sheet) -> set[Call]:
     for call in sorted(calls, key=lambda call: call.at):
         found = bool(call.output and call.output.searched and call.output.searched.hits)
         new_find = found and call.input.digest not in searched
-        if new_find or call.input.verifies or (call.input.edits and call.succeeded):
+        if new_find or call.input.verifies or call.edited:
             productive.add(call)
         if call.input.searches:
             searched.add(call.input.digest)

@@ -71,7 +71,7 @@ def files_read(sheet: Sheet) -> frozenset[str]:
 
 
 def files_used(sheet: Sheet) -> frozenset[str]:
-    calls = (call for call in sheet.session.all(Call) if call.input.edits and call.succeeded)
+    calls = (call for call in sheet.session.all(Call) if call.edited)
     return sheet.get(files_read).union(path for call in calls for path in edits_of(sheet, call))
 
 

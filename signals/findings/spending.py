@@ -109,7 +109,7 @@ def fought_redirects(sheet: Sheet) -> Iterator[Finding]:
     fought = [each for each in sheet.get(redirects) if each.fought]
     turns, cost = spent(fought)
     if len(fought) > 1 or (fought and matters(sheet, cost)):
-        plugins = ", ".join(sorted({each.plugin for each in fought}))
+        plugins = ", ".join(sorted({each.call.decided_by or "a hook" for each in fought}))
         summary = (
             f"The agent fought {counted(len(fought), 'redirect')} of {plugins}, "
             f"over {counted(turns, 'turn')}"

@@ -130,7 +130,7 @@ def _recovery_in(thread: Thread) -> tuple[Call, Call, int] | None:
         if isinstance(step, Request):
             turns += bool(edit)
         elif isinstance(step, Call):
-            if failed and not edit and step.input.edits and step.succeeded:
+            if failed and not edit and step.edited:
                 edit = step
             if edit and step.input.verifies and step.passed:
                 return edit, step, turns
@@ -166,7 +166,7 @@ def error_recovery_turns(sheet: Sheet) -> Reading:
 
 
 def _edits(thread: Thread) -> list[Call]:
-    return [call for call in thread.calls if call.input.edits and call.succeeded]
+    return [call for call in thread.calls if call.edited]
 
 
 def _reversals(sheet: Sheet) -> list[Evidence]:
@@ -202,7 +202,8 @@ tool_error_rate = rate(
     better=Better.LOWER,
     meaning="Share of calls that failed.",
     formula="Failed calls, invalid ones included ÷ calls with a result.",
-    pitfall="A test that fails before its fix is work, not waste.",
+    pitfall="A test that fails before its fix is work, not waste. A command that a hook rewrote "
+    "is substituted and never failed, so a plugin that rewrites lowers this.",
     when_empty="No call has a result.",
 )
 
@@ -226,7 +227,7 @@ def _undone(thread: Thread) -> Iterator[tuple[int, int]]:
     swaps: dict[tuple[str, ...], int] = {}
     for place, call in enumerate(thread.calls):
         asked = call.input
-        if not call.succeeded:
+        if not (call.succeeded or call.edited):
             continue
         for path in list(first_edit) if EVERYTHING in asked.undoes else asked.undoes:
             if path in first_edit:
@@ -237,14 +238,14 @@ def _undone(thread: Thread) -> Iterator[tuple[int, int]]:
                 yield swaps.pop((path, *asked.swap[::-1])), place
             elif asked.swap:
                 swaps[path, *asked.swap] = place
-        if asked.commits:
+        if asked.commits and call.succeeded:
             first_edit.clear()
 
 
 def _strayed(sheet: Sheet, thread: Thread) -> Iterator[tuple[int, int]]:
     """From a first edit outside the relevant files to the first inside them."""
     relevant = sheet.get(truth).files
-    edits = [(n, c) for n, c in enumerate(thread.calls) if c.input.edits and c.succeeded]
+    edits = [(n, c) for n, c in enumerate(thread.calls) if c.edited]
     inside = (place for place, call in edits if not relevant.isdisjoint(edits_of(sheet, call)))
     if relevant and (place := next(inside, None)) is not None:
         yield edits[0][0], place

@@ -27,7 +27,8 @@ def _failed_commands(sheet: Sheet) -> list[Evidence]:
     better=Better.LOWER,
     meaning="How many shell calls failed.",
     formula="Those with a non-zero exit or an error result.",
-    pitfall="A pipe hides the exit code, and a test that fails before its fix is work.",
+    pitfall="A pipe hides the exit code, and a test that fails before its fix is work. A command "
+    "that a hook rewrote is not counted.",
     evidence=_failed_commands,
 )
 def failed_commands(sheet: Sheet) -> Reading:

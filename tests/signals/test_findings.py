@@ -119,3 +119,34 @@ def test_a_log_that_begins_in_mid_conversation_has_no_start_up_to_blame(history)
 def test_a_heavy_memory_file(story):
     story.attach("instructions", files=[{"path": "/code/shop/CLAUDE.md", "content": text(8_000)}])
     assert only_finding(go_on(story, 30)).summary == "CLAUDE.md adds ~8.0k tokens to every turn"
+
+
+@pytest.mark.parametrize(
+    "between",
+    [
+        lambda story: story.prompt("I changed it, try again"),
+        lambda story: story.bash("git restore cart.py"),
+        lambda story: story.bash(f"sed -i s/a/{story.now}/ cart.py && ruff check", exit_code=1),
+    ],
+)
+def test_failures_with_a_change_between_are_no_loop(story, between):
+    for _ in range(3):
+        between(story.bash("pytest", exit_code=1))
+    assert story.findings() == []
+
+
+def test_a_subagents_edit_breaks_its_parents_loop(story):
+    for name in "abc":
+        with story.bash("pytest", exit_code=1).subagent(name):
+            story.edit("cart.py")
+    assert story.findings() == []
+
+
+def test_a_hook_with_no_profile_is_fought_as_a_hook(story):
+    for url in "ab":
+        story.bash(f"curl {url}", denied="use WebFetch instead").bash(f"curl {url}")
+    assert only_finding(story).summary == "The agent fought 2 redirects of a hook, over 2 turns"
+
+
+def test_a_figure_of_speech_is_no_lost_instruction(story):
+    assert story.prompt("Don't worry about it. Never mind that.").compact().reply().findings() == []

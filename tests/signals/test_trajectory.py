@@ -88,3 +88,10 @@ def test_invalid_calls_are_errors_and_refusals_are_not(story):
 def test_a_wrong_path_runs_from_an_edit_to_leaving_it(story, leave, depth):
     assert story.bash("ls").reason(DETOUR) == "No file was edited."
     assert leave(story.edit("a.py").bash("pytest").read("c.py")).value(DETOUR) == depth
+
+
+def test_an_edit_stands_when_the_check_in_its_command_fails(story):
+    story.bash("sed -i s/a/b/ gone.py", exit_code=2)
+    story.bash("sed -i s/a/b/ cart.py && pytest", exit_code=1).bash("ls").bash("pytest")
+    assert story.value("harness.context_files_used_by_agent") == ["cart.py"]
+    assert story.value("derived.error_recovery_turns") == 2
