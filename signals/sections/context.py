@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Unpack
 
 from ...events.reports import Lines, PackReport
-from ...events.types import Injection
+from ...events.types import Client, Injection
 from ..analysis.reported import latest, report_evidence, reports
 from ..analysis.timeline import main_thread, only
 from ..analysis.truth import (
@@ -25,6 +25,7 @@ from ..analysis.truth import (
 from ..declare import About, Better, Evidence, Sheet, Signal, Type, call_evidence, signal
 from ..reading import Basis, Reading, estimated, measured, ratio, reported, unknown
 from ..records import Call, Request
+from .usage import UNMARKED_INJECTIONS
 
 Files = frozenset[str]
 
@@ -47,8 +48,8 @@ def context_files_selected(sheet: Sheet) -> Reading:
 
 def _use_evidence(sheet: Sheet) -> Iterator[Evidence]:
     for call in sheet.session.all(Call):
-        if call.succeeded and (edited := edits_of(sheet, call)):
-            yield call_evidence(call, f"edited {', '.join(edited)}")
+        if call.edited:
+            yield call_evidence(call, f"edited {', '.join(edits_of(sheet, call))}")
         elif call.succeeded and (read := reads_of(sheet, call)):
             yield call_evidence(call, f"read {', '.join(read)}")
 
@@ -234,6 +235,8 @@ def context_token_cost(sheet: Sheet) -> Reading:
         return unknown("The log shows no model request.")
     if not injections and sheet.get(pack):
         return unknown("The pack's report gives no `tokens`, and the log shows no injection.")
+    if not injections and sheet.session.outline.client == Client.CODEX:
+        return unknown(UNMARKED_INJECTIONS)
     return estimated(sum(each.tokens for each in injections))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from ...events.types import ClientCost, Context, Injection, Material, Prompt, Purpose
+from ...events.types import Client, ClientCost, Context, Injection, Material, Prompt, Purpose
 from ..declare import Better, Evidence, Sheet, Signal, Type, call_evidence, signal
 from ..prices import PICO
 from ..reading import Basis, Reading, estimated, measured, ratio, unknown, with_parts
@@ -10,6 +10,8 @@ from ..records import UNKNOWN_PLUGIN, Call, Request
 from ..tally import Sums
 
 NO_REQUEST = "The log shows no model request."
+UNMARKED_INJECTIONS = "Codex does not mark a hook's text, so only that of a profiled plugin shows."
+_UNNAMED = "(not named)"
 
 # These lines restate what every request carries; they are not messages.
 STANDING = (Material.SYSTEM_PROMPT, Material.TOOL_SCHEMAS)
@@ -31,7 +33,7 @@ def _billed(request: Request) -> Iterable[tuple[str, int]]:
 
 
 billed = Sums(Request, _billed)
-unpriced_models = Sums(Request, lambda r: ((r.model or "(not named)", r.cost is None),))
+unpriced_models = Sums(Request, lambda r: ((r.model or _UNNAMED, r.cost is None),))
 _call_sizes = Sums(Call, lambda c: (("input", c.input.tokens), ("result", c.result_tokens)))
 _prompts = Sums(Prompt, lambda prompt: (("", prompt.tokens),))
 _notices = Sums(Context, lambda c: () if c.material in STANDING else (("", c.tokens),))
@@ -135,7 +137,12 @@ def api_cost_usd(sheet: Sheet) -> Reading:
     dollars = sheet.session.total(billed)["cost"] / PICO
     if not unpriced:
         return measured(dollars)
-    missing = f"No price for {', '.join(sorted(unpriced))}: add it under [prices] in config.toml."
+    named = ", ".join(sorted(set(unpriced) - {_UNNAMED}))
+    missing = (
+        f"No price for {named}: add it under [prices] in config.toml."
+        if named
+        else "The log names no model to price it by."
+    )
     if unpriced.total() == requests:
         return unknown(missing)
     return measured(dollars, f"A lower bound. {missing}")
@@ -220,6 +227,8 @@ def injected_tokens(sheet: Sheet) -> Reading:
     by_plugin = sheet.session.total(_injected)
     if not by_plugin and not sheet.session.all(Request):
         return unknown(NO_REQUEST)
+    if not by_plugin and sheet.session.outline.client == Client.CODEX:
+        return unknown(UNMARKED_INJECTIONS)
     parts = {plugin: estimated(tokens) for plugin, tokens in by_plugin.items()}
     return with_parts(estimated(by_plugin.total()), parts)
 

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from ctxstats.signals.catalogue import SIGNALS
 from story import CONTEXT_MODE_HOOK, REDIRECT, Story
 
 INTERCEPTION = "runtime.tool_interception_rate"
@@ -152,3 +153,9 @@ def test_a_subagents_calls_count_in_its_parent(story):
     with story.bash("ls").subagent():
         story.bash("curl x", denied=REDIRECT)
     assert story.reading(SUBSTITUTION).fraction == (1, 2)
+
+
+def test_with_no_routing_plugin_any_hooks_run_is_the_evidence(history):
+    sheet = history.bash("ls").ran_hook("lint.sh").sheet()
+    notes = [each.note for each in SIGNALS[AVAILABILITY].evidence(sheet)]
+    assert notes == ["PreToolUse hook: lint.sh"]

@@ -3,6 +3,9 @@ import struct
 
 import pytest
 from ctxstats.config import Config, ModelPrice
+from ctxstats.signals.catalogue import SIGNALS
+from ctxstats.signals.declare import Sheet
+from rollout import Rollout, session_of
 from story import NUDGE, STARTUP, Story
 
 BILLED = ("input", "output", "cache_read", "cache_write", "reasoning")
@@ -100,3 +103,16 @@ def test_verbosity_is_prose_over_tool_input(story):
     assert story.reply("x" * 40).reason("runtime.verbosity_ratio") == "No call was made."
     story.bash("ls").assistant({"type": "thinking", "thinking": "y" * 8})
     assert story.reading("runtime.verbosity_ratio").fraction == (12, 4)
+
+
+@pytest.mark.parametrize("signal", ["usage.injected_tokens", "harness.context_token_cost"])
+@pytest.mark.parametrize(("text", "tokens"), [("Be brief.", None), (STARTUP.ljust(40, "."), 10)])
+def test_codex_shows_only_the_injections_that_a_profile_knows(signal, text, tokens):
+    rollout = Rollout().message("developer", text).prompt("Hi").say("Hello").bill()
+    assert Sheet(session_of(rollout), rollout.now).read(SIGNALS[signal]).value == tokens
+
+
+def test_nobody_is_asked_to_price_a_model_that_has_no_name():
+    rollout = Rollout().say("Hello").bill()
+    reading = Sheet(session_of(rollout), rollout.now).read(SIGNALS[COST])
+    assert reading.reason == "The log names no model to price it by."
