@@ -49,7 +49,8 @@ def run(args: argparse.Namespace) -> int:
 def _is_running(session: Overview, now: float) -> bool:
     if session.live:
         return session.state != "ended"
-    return now - (session.last_at or 0) < _UNHOOKED_QUIET_SECONDS
+    # Either way, since a log from a machine with a wrong clock can be dated in the future.
+    return abs(now - (session.last_at or 0)) < _UNHOOKED_QUIET_SECONDS
 
 
 def _call_in_flight(db: Connection, session: Overview) -> str | None:
@@ -59,7 +60,8 @@ def _call_in_flight(db: Connection, session: Overview) -> str | None:
 
 def _week(db: Connection, filters: Filters) -> Week:
     days = [date.today() - timedelta(back) for back in range(6, -1, -1)]
-    week = replace(filters, since=options.local_midnight(days[0]))
+    since, until = map(options.local_midnight, (days[0], days[-1] + timedelta(1)))
+    week = replace(filters, since=since, until=until)
     costs = {row.key: row.cost_usd for row in usage.usage_by(db, week, "day")}
     return Week(
         usage.totals(db, week),

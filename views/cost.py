@@ -33,10 +33,9 @@ def show_cost(screen: Screen, report: Report) -> None:
     _show_prompts(screen, details)
     _show_parts(screen, details, report.session.cost_usd)
     columns = [Column("HEAVIEST", least=30), Column("~TOKENS", True), Column("CARRY", True)]
-    screen.table(
-        columns, [(h.what, _tokens(h.tokens), about(h.cost_usd)) for h in details.heaviest]
-    )
-    screen.line()
+    if heavy := story.heaviest():
+        screen.table(columns, [(h.what, _tokens(h.tokens), about(h.cost_usd)) for h in heavy])
+        screen.line()
     screen.note(
         "Text is paid for again on every turn until a compaction. The parts are estimated from "
         "sizes, and add up to what was billed."

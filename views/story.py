@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..signals.reading import Basis, Reading, unknown
-from ..signals.report import CompactionRow, Finding, Report
+from ..signals.report import CompactionRow, Finding, Heavy, Report
 from ..signals.wording import hook_name, server_name
 from .inert import one_line
 from .numbers import (
@@ -51,6 +51,10 @@ class Story:
             span(length),
             model_name(session.model) if session.model else None,
         )
+
+    def heaviest(self) -> list[Heavy]:
+        """Leaves out what rounds to no cent."""
+        return [each for each in self.report.details.heaviest if each.cost_usd >= 0.005]
 
     def answer(self) -> str:
         session = self.session
@@ -107,7 +111,7 @@ class Story:
             yield joined(f"wrote {floor}{compact(output.value)} tokens", read)
 
     def _heaviest(self) -> Iterator[str]:
-        heavy = [each for each in self.report.details.heaviest if each.cost_usd >= 0.005][:3]
+        heavy = self.heaviest()[:3]
         yield joined(*(f"{one_line(each.what, 28)} {about(each.cost_usd)}" for each in heavy))
 
     def _compactions(self) -> Iterator[str]:

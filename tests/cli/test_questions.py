@@ -1,6 +1,7 @@
 """What the questions share: their JSON, filters, prefixes, and text that stays text."""
 
 import json
+import time
 
 import pytest
 from ctxstats.signals.catalogue import SIGNALS
@@ -110,3 +111,16 @@ def test_escape_codes_and_markup_stay_text(quick):
         assert not set(quick.run(*command.split()).stdout) & set("\x1b\x07\x9b\u202e"), command
     assert "[red]" in quick.run("search", "zebra").stdout
     assert r"\<img src=x\> \!\[a\]" in quick.run("export", "--format", "md").stdout
+
+
+def test_a_session_dated_in_the_future_is_not_running_nor_of_this_week(quick):
+    imported(quick, Story(live=False, at=time.time() + 30 * 86_400).prompt().reply())
+    overview = quick.json()
+    assert (overview["running"], overview["week"]["requests"]) == ([], 0)
+
+
+def test_what_costs_no_cent_is_not_among_the_heaviest(quick):
+    story = Story(live=False).prompt().bash("sleep 1", "slept").reply(input=200)
+    imported(quick, story)
+    screen = quick.run("show", "--cost").stdout
+    assert ("total" in screen, "sleep 1" in screen) == (True, False)
