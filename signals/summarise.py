@@ -47,6 +47,7 @@ def overview(sheet: Sheet) -> Overview:
         tool_calls=len(session.all(Call)),
         compactions=sheet.read(compaction.compaction_event_count).value,
         context_tokens=turn.usage.context if turn else None,
+        context_window=outline.context_window,
         cost_usd=sheet.read(usage.api_cost_usd).value,
         unpriced_models=",".join(sorted(session.total(usage.unpriced_models))) or None,
     )
@@ -129,12 +130,14 @@ def _call_row(sheet: Sheet, call: Call) -> CallRow:
 def _compaction_row(sheet: Sheet, kept: Survival) -> CompactionRow:
     boundary = kept.compaction.boundary
     turns = only(Request, kept.before.steps) or sheet.get(main_thread).turns
+    # The client's own figure leaves out the start-up text, which the size before it includes.
+    next_turn = next((turn.usage.context for turn in only(Request, kept.after.steps)), None)
     return CompactionRow(
         at=kept.compaction.at,
         trigger=kept.compaction.trigger or None,
         model=turns[-1].model if turns else None,
         tokens_before=boundary.tokens_before if boundary else None,
-        tokens_after=boundary.tokens_after if boundary else None,
+        tokens_after=next_turn or (boundary.tokens_after if boundary else None),
         snapshot=kept.snapshot,
         restored=kept.restored,
         back_at_work_ms=kept.back_at_work_ms,

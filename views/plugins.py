@@ -30,7 +30,8 @@ def show_bills(screen: Screen, bills: list[Bill], spent: float | None, most: int
     if len(bills) > most:
         screen.note(f"{counted(len(bills) - most, 'cheaper one')} left out: raise --limit.")
     screen.note("These are costs, at API list prices. They say nothing of what a plugin saves.")
-    screen.next_step("Benefit takes an experiment:", "ctx-stats bench trial PLUGIN")
+    screen.note("Benefit takes an experiment: the same tasks, with the plugin and without.")
+    screen.note("The command for that, `ctx-stats bench`, is not in this version yet.")
 
 
 def sentence(bill: Bill, spent: float | None) -> str:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from ..calls import Inputs, absolute, mcp_call, plain_call, shell_call, split_mcp_name, with_answer
 from ..harvest import Rules
 from ..plans import listed_plan, plan_step, written_plan
+from ..redaction import redact
 from ..shell import FileRead
 from ..sizes import digest
 from ..types import CallInput, CallOutput, Outcome, PlanChange
@@ -19,7 +20,7 @@ ECHOING_TOOLS = (*_EDIT_TOOLS, "TodoWrite", "ExitPlanMode")
 """When they succeed, their result only repeats their input."""
 
 _END_OF_A_READ = 3_000
-_LINE_NUMBER = re.compile(r"^ {0,8}(\d{1,9})[\t→]", re.MULTILINE)
+_LAST_LINE_NUMBER = re.compile(r"(?s:.*\n)? {0,8}(\d{1,9})[\t→]")
 _NEW_TASK = re.compile(r"Task #(\w+)")
 _HOOK_DENIAL = re.compile(
     r"PreToolUse:\S+ hook (blocking )?error|Hook PreToolUse:\S+ denied"
@@ -65,7 +66,7 @@ def call_input(tool: str, inputs: Inputs, cwd: str, rules: Rules) -> CallInput:
         aimed = absolute(inputs.get("path"), cwd)
         return replace(call, searches=1, searched=(aimed,) if aimed else ())
     if tool in _AGENT_TOOLS:
-        return replace(call, spawns=str(inputs.get("subagent_type") or "general-purpose"))
+        return replace(call, spawns=redact(str(inputs.get("subagent_type") or "general-purpose")))
     return replace(call, plan=_plan_change(tool, inputs), looks_up_tools=tool == "ToolSearch")
 
 
@@ -79,8 +80,8 @@ def call_output(
         # The command was rewritten into an `echo` of the redirect, which looks like success.
         output = CallOutput(Outcome.SUBSTITUTED, decided_by=plugin, by_hook=True)
     elif call.tool == "Read":
-        numbered = _LINE_NUMBER.findall(text[-_END_OF_A_READ:])
-        output = CallOutput(last_line=int(numbered[-1]) if numbered else None)
+        numbered = _LAST_LINE_NUMBER.match(text[-_END_OF_A_READ:])
+        output = CallOutput(last_line=int(numbered[1]) if numbered else None)
     else:
         created = _NEW_TASK.match(text) if call.plan else None
         output = CallOutput(task=created[1] if created else "")

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -13,6 +14,11 @@ from ..records import Call
 from .timeline import Thread, main_thread, only, threads
 
 _CLIENTS_LINE_LIMIT = 2_000
+# They change files without naming them.
+_REWRITE_FILES = frozenset(
+    [f"git {verb}" for verb in ("pull", "switch", "merge", "rebase", "apply", "cherry-pick")]
+    + ["git revert", "black", "prettier", "gofmt", "go fmt", "cargo fmt"]
+)
 
 
 @dataclass(frozen=True)
@@ -28,11 +34,10 @@ class _Edits:
 
     def __init__(self, sheet: Sheet) -> None:
         self._times: dict[str, list[float]] = defaultdict(list)
-        changing = (
-            c for c in sheet.session.all(Call) if c.ran and (c.input.edits or c.input.undoes)
-        )
-        for call in sorted(changing, key=lambda call: call.at):
-            for path in (*call.input.edits, *call.input.undoes):
+        for call in sorted(sheet.session.all(Call), key=lambda call: call.at):
+            asked = call.input
+            rewritten = (EVERYTHING,) if asked.program in _REWRITE_FILES else ()
+            for path in (*asked.edits, *asked.undoes, *rewritten) if call.ran else ():
                 self._times[path].append(call.at)
 
     def version(self, path: str, at: float) -> int:
@@ -153,10 +158,8 @@ def same_calls(sheet: Sheet) -> list[list[Call]]:
 
 def failing_loops(sheet: Sheet) -> list[list[Call]]:
     """Runs of one call that failed again and again, with no edit and no prompt between."""
-    changes = [call for call in sheet.session.all(Call) if _changed_files(call)]
-    runs = []
-    for agent, thread in sheet.get(threads).items():
-        runs += _failing_runs(thread, sorted(c.at for c in changes if c.agent != agent))
+    edits = _edit_times(sheet.session.all(Call))
+    runs = [run for thread in sheet.get(threads).values() for run in _failing_runs(thread, edits)]
     return [run for run in runs if len(run) >= sheet.session.knowledge.settings.loop_threshold]
 
 
@@ -164,14 +167,20 @@ def _changed_files(call: Call) -> bool:
     return call.edited or (call.succeeded and bool(call.input.undoes))
 
 
-def _failing_runs(thread: Thread, others_edits: list[float]) -> list[list[Call]]:
+def _edit_times(calls: Iterable[Call]) -> list[float]:
+    return sorted(call.at for call in calls if _changed_files(call))
+
+
+def _failing_runs(thread: Thread, all_edits: list[float]) -> list[list[Call]]:
+    own_edits = _edit_times(thread.calls)
     runs: list[list[Call]] = []
     open_runs: dict[tuple[str, int], list[Call]] = {}
     for step in thread.steps:
         if isinstance(step, Prompt):
             open_runs.clear()
         elif isinstance(step, Call):
-            key = (step.input.digest, bisect_right(others_edits, step.at))
+            others_edits = bisect_right(all_edits, step.at) - bisect_right(own_edits, step.at)
+            key = (step.input.digest, others_edits)
             run = open_runs.pop(key, []) if step.failed or step.succeeded else []
             if _changed_files(step):
                 open_runs.clear()

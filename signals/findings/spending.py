@@ -21,7 +21,7 @@ _LARGE_RESULT_TOKENS = 5_000
 _ABOUT_BREAKS = {
     Cause.IDLE: (
         "after a pause longer than the cache lives",
-        "Before a long pause, compact or end the session.",
+        "Don't leave a permission prompt waiting, and compact before a long break.",
     ),
     Cause.MODEL_SWITCH: (
         "on a switch of model",

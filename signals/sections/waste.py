@@ -42,8 +42,7 @@ def failed_commands(sheet: Sheet) -> Reading:
     meaning="How often an agent read lines that it already had.",
     formula="Reads of which most lines had been read, with no edit of the file and no compaction "
     "between.",
-    pitfall="A change by the user, a script, a formatter, a pull or a switch of branch is not "
-    "seen.",
+    pitfall="A change by the user, or by a script, is not seen.",
     evidence=lambda sheet: [
         call_evidence(each.call, f"~{each.tokens:,} tokens again") for each in sheet.get(rereads)
     ],

@@ -66,6 +66,12 @@ def test_a_prompt_pays_for_its_subagents_too(story):
     ]
 
 
+def test_the_size_after_a_compaction_is_the_next_turns_once_there_is_one(story):
+    story.reply(input=150_000).compact(postTokens=900)
+    assert report(story.sheet()).details.compactions[0].tokens_after == 900
+    assert report(story.reply(input=19_600).sheet()).details.compactions[0].tokens_after == 19_600
+
+
 def test_a_plugins_bill_has_its_server_hooks_redirects_and_own_model(story):
     story.with_context_mode().bash("curl x", denied=REDIRECT)
     story.ctx("search", "## q\nfound", ms=30, wait_ms=120).ran_hook(CONTEXT_MODE_HOOK, 80)

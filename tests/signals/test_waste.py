@@ -29,6 +29,7 @@ def test_only_shell_calls_that_ran_and_failed_are_failed_commands(story):
         (lambda s: s.edit("b.py").read("a.py", lines=(1, 100)), 1),
         (lambda s: s.edit("a.py").read("a.py", lines=(1, 100)), 0),
         (lambda s: s.bash("git checkout .").read("a.py", lines=(1, 100)), 0),
+        (lambda s: s.bash("git pull").read("a.py", lines=(1, 100)), 0),
         (lambda s: s.compact().read("a.py", lines=(1, 100)), 0),
     ],
 )
