@@ -14,6 +14,8 @@ from ..config import Config
 from ..errors import UserError
 from ..events.types import Whereabouts
 from ..paths import Paths
+from ..signals import price_list
+from ..signals.prices import LookUp
 from ..signals.report import Report
 from ..store import bookkeeping, derived, log
 from ..store.connection import connect
@@ -121,7 +123,7 @@ class Recorder:
 
     async def _load_settings(self, stamp: str) -> None:
         try:
-            setup = Setup.load(self.paths)
+            setup = Setup.load(self.paths, self.writer.setup.look_up)
         except UserError as error:
             self.warning = f"{error} The previous settings stay in force."
             logger.warning("%s", self.warning)
@@ -155,9 +157,11 @@ class Recorder:
 
 
 @asynccontextmanager
-async def open_recorder(paths: Paths, followers: Sequence[Follower]) -> AsyncIterator[Recorder]:
+async def open_recorder(
+    paths: Paths, followers: Sequence[Follower], look_up: LookUp = price_list.look_up
+) -> AsyncIterator[Recorder]:
     """The caller holds the writer's lock."""
-    setup = Setup.load(paths)
+    setup = Setup.load(paths, look_up)
     async with connect(paths.database) as db:
         with (
             closing(open_for_reading(paths.database)) as reads,

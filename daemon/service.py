@@ -15,6 +15,7 @@ from ..protocol import installed_at
 from . import control
 from .duties import Duties
 from .lock import WriterLock, locking_daemon, renew_lease
+from .pricing import PriceClerk
 from .recorder import Follower, open_recorder
 from .server import Server
 
@@ -58,7 +59,10 @@ def _acquire(lock: WriterLock, paths: Paths, take_over: bool) -> bool:
 
 async def _serve(paths: Paths, followers: Sequence[Follower], lock: WriterLock) -> None:
     with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
-        async with open_recorder(paths, followers) as recorder, anyio.create_task_group() as tasks:
+        async with (
+            open_recorder(paths, followers, PriceClerk().look_up) as recorder,
+            anyio.create_task_group() as tasks,
+        ):
             duties = Duties(recorder)
             server = Server(recorder, duties)
             renew_lease(paths)

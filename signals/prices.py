@@ -56,6 +56,10 @@ class RateCard(Struct, frozen=True):
         return rates
 
 
+LookUp = Callable[[str, str, bool], RateCard | None]
+"""From a model, a day and whether it ran in fast mode."""
+
+
 class _PartialCard(Struct, frozen=True):
     """The user's prices for an unlisted model, which say nothing of what they leave out."""
 
@@ -77,11 +81,7 @@ class _PartialCard(Struct, frozen=True):
 class PriceBook:
     """The user's prices over the list's. `look_up` is asked once per model, UTC day and speed."""
 
-    def __init__(
-        self,
-        overrides: Mapping[str, ModelPrice],
-        look_up: Callable[[str, str, bool], RateCard | None],
-    ) -> None:
+    def __init__(self, overrides: Mapping[str, ModelPrice], look_up: LookUp) -> None:
         self._overrides = {plain_name(model): price for model, price in overrides.items()}
         self._look_up = look_up
         self._cards: dict[tuple[str, float, bool], RateCard | _PartialCard | None] = {}
