@@ -30,6 +30,8 @@ from .tally import Tally
 Record = TypeVar("Record")
 State = TypeVar("State")
 
+_CALL_EVENTS = (CallStarted, CallFinished, ToolUse, ToolResult)
+
 
 @dataclass(frozen=True)
 class Knowledge:
@@ -119,7 +121,7 @@ class Session:
         self._count(event, +1)
         if isinstance(event, Reply):
             self._add_to_request(event)
-        elif isinstance(event, CallStarted | CallFinished | ToolUse | ToolResult):
+        elif isinstance(event, _CALL_EVENTS):
             self._add_to_call(event.id, event)
         elif isinstance(event, HookRun) and event.call:
             self._add_to_call(event.call, event)

@@ -5,13 +5,14 @@ This reads stored text, so its result is appended to the log, where it outlasts 
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from ...events.excerpt import error_line
 from ...events.harvest import TextKind, prompt_name, text_key
 from ...events.types import Context, Injection, Loss, LossesFound, Material, Prompt, Reply
 from ..declare import Sheet
-from ..records import Call
+from ..records import Call, Compaction
 from .survival import Survival, survivals
 from .timeline import Stretch, only
 from .truth import edits_of
@@ -101,7 +102,7 @@ def new_losses(sheet: Sheet) -> Iterator[LossesFound]:
     history = sheet.get(survivals)
     unsettled = [s for s in history if s.compaction.id not in known or s is history[-1]]
     for kept in unsettled:
-        carried_on, instructions = _carried_on(sheet, kept), _instructions(sheet, kept, history)
+        carried_on, instructions = _carried_on(sheet, kept), _instructions(sheet, kept)
         if carried_on is None or instructions is None:
             continue
         stems = _stems(carried_on)
@@ -135,30 +136,45 @@ def _carried_on(sheet: Sheet, kept: Survival) -> str | None:
         return None
     keys = [text_key(TextKind.SUMMARY, step.id) for step in only(Injection, opening)]
     preserved = set(kept.compaction.boundary.preserved) if kept.compaction.boundary else set()
-    session = sheet.session
-    keys += [text_key(TextKind.PROMPT, p.text) for p in session.all(Prompt) if p.line in preserved]
-    keys += [text_key(TextKind.REPLY, r.id) for r in session.all(Reply) if r.line in preserved]
+    keys += [key for line in sorted(preserved) for key in sheet.get(_keys_by_line).get(line, ())]
     for call in only(Call, kept.before.steps):
         if call.use and call.use.line in preserved:
             keys += [text_key(TextKind.COMMAND, call.id), text_key(TextKind.RESULT, call.id)]
     return "\n".join(filter(None, [*summaries, *map(sheet.quote, keys)]))
 
 
-def _instructions(
-    sheet: Sheet, kept: Survival, history: list[Survival]
-) -> list[tuple[Loss, str]] | None:
+def _keys_by_line(sheet: Sheet) -> dict[str, list[str]]:
+    """Those of the prompts' and the replies' text."""
+    keys = defaultdict(list)
+    for prompt in sheet.session.all(Prompt):
+        keys[prompt.line].append(text_key(TextKind.PROMPT, prompt.text))
+    for reply in sheet.session.all(Reply):
+        keys[reply.line].append(text_key(TextKind.REPLY, reply.id))
+    return keys
+
+
+def _instructions(sheet: Sheet, kept: Survival) -> list[tuple[Loss, str]] | None:
     """Those of every earlier prompt, as any summary may drop one. None if some were pruned."""
+    found, counts = sheet.get(_all_instructions)
+    count = counts[kept.compaction]
+    return None if count is None else found[:count]
+
+
+def _all_instructions(sheet: Sheet) -> tuple[list[tuple[Loss, str]], dict[Compaction, int | None]]:
+    """In order, with how many precede each compaction. None where its own prompts were pruned."""
     found: dict[str, Loss] = {}
-    for earlier in history[: history.index(kept) + 1]:
-        for prompt in only(Prompt, earlier.before.steps):
+    counts: dict[Compaction, int | None] = {}
+    for kept in sheet.get(survivals):
+        pruned = False
+        for prompt in only(Prompt, kept.before.steps):
             key = text_key(TextKind.PROMPT, prompt.text)
             text = sheet.quote(key)
-            if text is None and earlier is kept and prompt.text != _NO_WORDS:
-                return None
+            pruned = pruned or (text is None and prompt.text != _NO_WORDS)
             for sentence in _FENCED_OR_SENTENCE.finditer(text or ""):
                 if _is_instruction(sentence[0]):
                     found.setdefault(sentence[0], Loss("instruction", key, *sentence.span()))
-    return [(loss, text) for text, loss in found.items()]
+        counts[kept.compaction] = None if pruned else len(found)
+    return [(loss, text) for text, loss in found.items()], counts
 
 
 def _is_instruction(sentence: str) -> bool:

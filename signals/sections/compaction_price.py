@@ -1,5 +1,6 @@
 """What each compaction cost, in dollars and in what it lost."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,7 +12,7 @@ from ..analysis.timeline import only
 from ..declare import Better, Evidence, Sheet, Type, call_evidence, signal
 from ..prices import PICO
 from ..reading import Reading, estimated, measured, unknown
-from ..records import Call, Request
+from ..records import Call, Compaction, Request
 from .compaction import NO_COMPACTION
 
 _TURNS_COMPARED = 5
@@ -38,8 +39,12 @@ def rework_after_compaction(sheet: Sheet) -> Reading:
     return estimated(sum(each.tokens for repeats in sheet.get(rework) for each in repeats))
 
 
+def _summary_requests(sheet: Sheet) -> list[Request]:
+    return [r for r in sheet.session.all(Request) if r.purpose is Purpose.COMPACTION]
+
+
 def _summary_cost(sheet: Sheet, kept: Survival) -> float | None:
-    requests = [r for r in sheet.session.all(Request) if r.purpose is Purpose.COMPACTION]
+    requests = sheet.get(_summary_requests)
     gap = {request: abs(request.at - kept.compaction.at) for request in requests}
     nearest = min(requests, key=lambda request: (gap[request], request.id), default=None)
     return dollars_of([nearest]) if nearest and gap[nearest] < _SAME_COMPACTION_SECONDS else None
@@ -81,15 +86,24 @@ def compaction_cost(sheet: Sheet) -> Reading:
     return measured(rows) if rows else unknown(NO_COMPACTION)
 
 
+def _later_reads(sheet: Sheet) -> dict[tuple[Compaction, str], list[Call]]:
+    """The calls that read each file between a compaction and the next."""
+    relative, reads = sheet.session.outline.relative, defaultdict(list)
+    for kept in sheet.get(survivals):
+        for call in only(Call, kept.after.steps):
+            for read in call.input.reads if call.ran else ():
+                reads[kept.compaction, relative(read.path)].append(call)
+    return reads
+
+
 def _rework_of(sheet: Sheet, loss: Loss, kept: Survival, repeats: list[Repeat]) -> list[Call]:
     """The calls after the compaction that went to finding this out again."""
-    later = [call for call in only(Call, kept.after.steps) if call.ran]
     if loss.kind == "file":
-        relative = sheet.session.outline.relative
-        reads = [c for c in later if any(relative(r.path) == loss.source for r in c.input.reads)]
+        reads = sheet.get(_later_reads).get((kept.compaction, loss.source), [])
         return list(dict.fromkeys([*reads[:1], *(r.call for r in repeats if r.call in reads)]))
     failed = sheet.session.call(loss.source.partition(":")[2]) if loss.kind == "error" else None
-    again = [call for call in later if failed and call.input.program == failed.input.program]
+    later = only(Call, kept.after.steps) if failed else []
+    again = [c for c in later if failed and c.ran and c.input.program == failed.input.program]
     return [call for call in again[:1] if not call.passed]
 
 
