@@ -10,6 +10,7 @@ import anyio
 
 from ..errors import UserError, first_cause
 from ..protocol import Progress
+from ..store.connection import in_bulk
 from ..store.derived import Stale
 from ..store.space import empty_wal, wal_size
 from .discovery import LogFile
@@ -93,7 +94,10 @@ class Backlog:
 
     async def _clear(self) -> None:
         while self._more:
-            async with start_pool(self._writer.setup, self._database) as pool:
+            async with (
+                in_bulk(self._writer.db),
+                start_pool(self._writer.setup, self._database) as pool,
+            ):
                 while self._more and pool.setup is self._writer.setup:
                     wave = self._next_wave()
                     self._more = bool(self._logs)

@@ -91,6 +91,7 @@ def _begin(config: Config, profiles: Profiles, database: Path) -> None:
     global _worker
     _worker = _Worker(Setup(config, profiles), database)
     os.nice(10)
+    gc.freeze()
     gc.set_threshold(50_000)
     threading.Thread(target=_leave_with_parent, daemon=True).start()
 

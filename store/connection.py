@@ -33,6 +33,19 @@ async def connect(file: Path) -> AsyncIterator[Db]:
 
 
 @asynccontextmanager
+async def in_bulk(db: Db) -> AsyncIterator[None]:
+    """Each batch of history touches most pages of the indexes, so keep them and copy them less."""
+    await db.execute_fetchall("PRAGMA cache_size = -12000")
+    await db.execute_fetchall("PRAGMA wal_autocheckpoint = 3000")
+    try:
+        yield
+    finally:
+        with anyio.CancelScope(shield=True):
+            await db.execute_fetchall("PRAGMA cache_size = -2000")
+            await db.execute_fetchall("PRAGMA wal_autocheckpoint = 1000")
+
+
+@asynccontextmanager
 async def transaction(db: Db) -> AsyncIterator[None]:
     """All or nothing, and never cut short by a shutdown."""
     with anyio.CancelScope(shield=True):

@@ -19,7 +19,8 @@ WITH pairs AS (
     WHERE new.number > ?1
     UNION
     SELECT new.session, old.session
-    FROM events new CROSS JOIN events old ON old.identity = new.identity AND old.session != new.session
+    FROM events new CROSS JOIN events old
+        ON old.identity = new.identity AND old.session != new.session
     WHERE new.number > ?1
 )
 UPDATE sessions SET shares = 1, stale = 1, revision = revision + 1

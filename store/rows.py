@@ -16,8 +16,9 @@ _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(AnyEvent).decode
 
 _SHORTEST_RANDOM_ID = 20
+_SAME_AS_ID = "="
 
-SESSION_EVENTS = "SELECT copied, id, at, position, facts FROM events WHERE session = ?"
+SESSION_EVENTS = "SELECT copied, kind, id, at, position, facts FROM events WHERE session = ?"
 
 Row = tuple[Any, ...]
 
@@ -61,26 +62,44 @@ class Rows:
         self.problems += [(source, problem) for problem in harvest.problems]
 
     def add_event(self, session: str, event: AnyEvent, reader: str) -> None:
-        # What has a column of its own is not stored again.
-        kind, facts = event.kind, _encode(replace(event, id="", at=0.0, position=0)).decode()
+        kind = event.kind
+        facts, stamp = _facts(kind, event), int(reader[:7], 16)
         line, identity = _claims(kind, event) if isinstance(event, Logged) else (None, None)
-        row = (kind, event.id, event.at, event.position, reader, line, identity, facts)
+        row = (kind, event.id, event.at, event.position, stamp, line, identity, facts)
         self.events[session].append(row)
 
 
 def decode_events(rows: Iterable[Any]) -> tuple[list[AnyEvent], bool]:
     """From rows of SESSION_EVENTS: the session's own, and whether it holds copies too."""
     events, forked = [], False
-    for copied, identity, at, position, facts in rows:
+    for copied, kind, identity, at, position, facts in rows:
         if copied:
             forked = True
             continue
-        event = _decode(facts)
+        event = _event(kind, facts)
         force_setattr(event, "id", identity)
         force_setattr(event, "at", at)
         force_setattr(event, "position", position)
+        if isinstance(event, Logged) and event.line == _SAME_AS_ID:
+            force_setattr(event, "line", identity)
         events.append(event)
     return events, forked
+
+
+def _facts(kind: str, event: AnyEvent) -> str:
+    """As JSON, less what has a column of its own: repeated, that adds 5% to the store."""
+    bare = replace(event, id="", at=0.0, position=0)
+    if isinstance(event, Logged) and event.line == event.id:
+        force_setattr(bare, "line", _SAME_AS_ID)
+    whole = _encode(bare).decode()
+    rest = whole.removeprefix(f'{{"type":"{kind}","id":""').removeprefix(',"at":0.0')
+    return "{" + rest.removeprefix(",")
+
+
+def _event(kind: str, facts: str) -> AnyEvent:
+    rest = "}" if facts == "{}" else "," + facts[1:]
+    event: AnyEvent = _decode(f'{{"type":"{kind}","id":""{rest}')
+    return event
 
 
 def _claims(kind: str, event: Logged) -> tuple[int | None, int | None]:
@@ -88,11 +107,11 @@ def _claims(kind: str, event: Logged) -> tuple[int | None, int | None]:
 
     A gateway may reuse message and tool ids, so only those of the provider's making count.
     """
+    if isinstance(event, ToolUse | ToolResult) and len(event.id) >= _SHORTEST_RANDOM_ID:
+        return None, _hash(f"{kind} {event.id}")
     line = _hash(f"{kind} {event.line} {event.id}") if event.line else None
     if isinstance(event, Reply) and event.request_is_unique:
         return line, _hash(event.request.partition("@")[0] + event.purpose)
-    if isinstance(event, ToolUse | ToolResult) and len(event.id) >= _SHORTEST_RANDOM_ID:
-        return None, _hash(f"{kind} {event.id}")
     return line, None
 
 

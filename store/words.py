@@ -10,10 +10,13 @@ _SEPARATOR = "\u2063"
 _UNSPACED = (
     "[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]+"
 )
+_BELOW_U3000 = bytes(range(0xE3))
+"""All the bytes of such characters, in UTF-8."""
 
 
 def for_index(text: str) -> str:
-    if text.isascii():
+    # Most other text has only an arrow or a tick, and this is ten times quicker than the pattern.
+    if text.isascii() or not text.encode(errors="replace").translate(None, _BELOW_U3000):
         return text
     return re.sub(_UNSPACED, lambda run: _SEPARATOR.join(["", *run[0], ""]), text)
 

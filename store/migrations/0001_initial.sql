@@ -22,6 +22,7 @@ CREATE TABLE sessions (
     tool_calls      INTEGER NOT NULL DEFAULT 0,
     compactions     INTEGER NOT NULL DEFAULT 0,
     context_tokens  INTEGER,
+    context_window  INTEGER,
     cost_usd        REAL,
     unpriced_models TEXT,
     revision        INTEGER NOT NULL DEFAULT 0,  -- rises with every change to its events
@@ -42,7 +43,7 @@ CREATE TABLE events (
     id        TEXT NOT NULL,
     at        REAL NOT NULL,
     position  INTEGER NOT NULL,
-    reader    TEXT NOT NULL,               -- the reader and profiles that took the facts
+    reader    INTEGER NOT NULL,            -- a hash of the reader and profiles that took the facts
     line      INTEGER,                     -- hashes that a copy in another session shares:
     identity  INTEGER,                     -- of its line, and of its request or call
     copied    INTEGER NOT NULL DEFAULT 0,  -- another session made it first
@@ -51,6 +52,8 @@ CREATE TABLE events (
 );
 CREATE INDEX events_by_line ON events (line) WHERE line IS NOT NULL;
 CREATE INDEX events_by_identity ON events (identity) WHERE identity IS NOT NULL;
+CREATE INDEX limits_by_reset ON events (json_extract(facts, '$.resets_at'))
+    WHERE kind = 'limit_seen';
 
 CREATE TABLE texts (
     number  INTEGER PRIMARY KEY,
