@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..events.claude.hook import read_payload
+from ..events.claude.status import STATUS_PREFIX, read_status
 from ..events.harvest import Harvest, Rules
 from ..events.lines import BOM, is_whole, repaired
 from ..events.reported import read_report
@@ -80,6 +81,8 @@ def _harvest(data: bytes, at: float, harvest: Harvest) -> str | None:
     if len(data) > LARGEST_PAYLOAD:
         return f"larger than {LARGEST_PAYLOAD // 1_000_000} MB"
     read = read_payload if b'"hook_event_name"' in data else read_report
+    if data.startswith(STATUS_PREFIX):
+        read = read_status
     try:
         try:
             read(data, at, harvest)

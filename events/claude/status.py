@@ -1,0 +1,37 @@
+"""Reads what our status line spooled of its input."""
+
+import msgspec
+from msgspec import Struct
+
+from ..harvest import Harvest
+from ..limits import limit_seen
+from ..types import Client
+from ..window import add_window
+
+STATUS_PREFIX = b'{"ctx_stats_status":'
+
+_WINDOW_MINUTES = {"five_hour": 5 * 60, "seven_day": 7 * 24 * 60}
+
+
+class _Window(Struct):
+    used_percentage: float
+    resets_at: float
+
+
+class _Status(Struct):
+    session_id: str
+    context_window_size: int | None = None
+    rate_limits: dict[str, _Window] = {}
+
+
+class _Spooled(Struct):
+    ctx_stats_status: _Status
+
+
+def read_status(data: bytes, at: float, harvest: Harvest) -> None:
+    status = msgspec.json.decode(data, type=_Spooled).ctx_stats_status
+    add_window(harvest, status.session_id, at, status.context_window_size)
+    for name, window in status.rate_limits.items():
+        minutes, percent = _WINDOW_MINUTES.get(name, 0), window.used_percentage
+        seen = limit_seen(Client.CLAUDE, "", minutes, percent, window.resets_at, at)
+        harvest.extend(status.session_id, seen)

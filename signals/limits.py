@@ -1,0 +1,116 @@
+"""A subscription's usage limits, from what the clients said of them. Nothing here is inferred."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from .wording import counted
+
+_RESET_JITTER_SECONDS = 120
+_REAL_FALL = 0.05
+"""Replies that cross can differ by a point or two. More is an early reset or an upgrade."""
+
+_PACE_SHARE_OF_WINDOW = 0.2
+_PACE_LEAST_SECONDS = 300
+_PACE_LEAST_RISE = 0.0199
+
+
+class Sighting(NamedTuple):
+    """The first time that a session was told of this share."""
+
+    at: float
+    session: int
+    client: str
+    pool: str
+    window_minutes: int
+    used: float
+    resets_at: float
+
+
+class Spender(Struct):
+    session_id: str
+    short_id: str
+    title: str | None
+    tokens: int
+    cost_usd: float | None
+
+
+class Limit(Struct, kw_only=True):
+    """One window that has not reset yet. Times are Unix seconds."""
+
+    client: str
+    pool: str
+    """Names a limit that covers only some models; empty for the main one."""
+    window_minutes: int
+    used: float
+    """From 0 to 1."""
+    resets_at: float
+    seen_at: float
+    per_hour: float | None = None
+    """The share used in an hour lately. None with too few readings."""
+    full_at: float | None = None
+    """None unless that pace fills it before it resets."""
+    spenders: list[Spender] = []
+
+    @property
+    def started_at(self) -> float:
+        return self.resets_at - 60 * self.window_minutes
+
+    @property
+    def window(self) -> str:
+        minutes = self.window_minutes
+        if minutes % 1440 == 0:
+            return counted(minutes // 1440, "day")
+        return f"{minutes} min" if minutes % 60 else f"{minutes // 60} h"
+
+
+def limits_of(sightings: Iterable[Sighting], now: float) -> list[Limit]:
+    """By client, the shortest window first."""
+    kinds = defaultdict(list)
+    for each in sorted(sightings):
+        # A reset further off than the window is long comes of a wrong clock.
+        if 0 < each.resets_at - now <= 60 * each.window_minutes + 3600:
+            kinds[each.client, each.pool, each.window_minutes].append(each)
+    return [_limit(_rising(_latest_window(kinds[kind])), now) for kind in sorted(kinds)]
+
+
+def _latest_window(sightings: list[Sighting]) -> list[Sighting]:
+    reset = sightings[-1].resets_at
+    return [each for each in sightings if abs(each.resets_at - reset) <= _RESET_JITTER_SECONDS]
+
+
+def _rising(sightings: list[Sighting]) -> list[Sighting]:
+    """An idle session or a fork repeats an old share, so only a session's own fall is believed."""
+    rising: list[Sighting] = []
+    last: dict[int, float] = {}
+    for each in sightings:
+        if last.get(each.session, 0) - each.used > _REAL_FALL:
+            rising.clear()
+        if not rising or each.used > rising[-1].used:
+            rising.append(each)
+        last[each.session] = each.used
+    return rising
+
+
+def _limit(rising: list[Sighting], now: float) -> Limit:
+    latest = rising[-1]
+    limit = Limit(
+        client=latest.client,
+        pool=latest.pool,
+        window_minutes=latest.window_minutes,
+        used=latest.used,
+        resets_at=latest.resets_at,
+        seen_at=latest.at,
+    )
+    lately = now - 60 * latest.window_minutes * _PACE_SHARE_OF_WINDOW
+    first = next((each for each in rising if each.at >= lately), latest)
+    rise = latest.used - first.used
+    if latest.at - first.at >= _PACE_LEAST_SECONDS and rise >= _PACE_LEAST_RISE:
+        # Up to now, so that a pause slows the pace.
+        per_second = rise / (max(now, latest.at) - first.at)
+        full_at = now + (1 - latest.used) / per_second
+        limit.per_hour = round(per_second * 3600, 6)
+        limit.full_at = full_at if now < full_at < latest.resets_at else None
+    return limit

@@ -1,0 +1,39 @@
+"""The usage limits that the clients told of, and who spent in their windows."""
+
+from sqlite3 import Connection
+
+from ..signals.limits import Limit, Sighting, Spender, limits_of
+from .sessions import short_id
+
+_MOST_SPENDERS = 3
+
+_SIGHTINGS = """
+SELECT at, session, json_extract(facts, '$.client'), json_extract(facts, '$.pool'),
+       json_extract(facts, '$.window_minutes'), json_extract(facts, '$.used'),
+       json_extract(facts, '$.resets_at')
+FROM events WHERE kind = 'limit_seen' AND json_extract(facts, '$.resets_at') > ?
+"""
+
+_SPENDERS = """
+SELECT s.id, s.title, sum(r.input + r.output + r.cache_read + r.cache_write), sum(r.cost_usd)
+FROM sessions s INDEXED BY sessions_by_time CROSS JOIN requests r ON r.session = s.number
+WHERE s.last_at >= ?1 AND s.client = ?3 AND r.at BETWEEN ?1 AND ?2
+GROUP BY s.number ORDER BY 4 DESC, 3 DESC, 1 LIMIT ?4
+"""
+
+
+def current_limits(db: Connection, now: float) -> list[Limit]:
+    """The windows that have not reset, each with the sessions that spent most in it."""
+    limits = bare_limits(db, now)
+    for limit in limits:
+        values = (limit.started_at, limit.resets_at, limit.client, _MOST_SPENDERS)
+        limit.spenders = [
+            Spender(session, short_id(db, session), title, tokens, cost and round(cost, 9))
+            for session, title, tokens, cost in db.execute(_SPENDERS, values).fetchall()
+        ]
+    return limits
+
+
+def bare_limits(db: Connection, now: float) -> list[Limit]:
+    """Without their spenders, which take longer to find."""
+    return limits_of(map(Sighting._make, db.execute(_SIGHTINGS, (now,))), now)

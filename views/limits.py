@@ -1,0 +1,73 @@
+"""Usage limits, as lines and as JSON."""
+
+import time
+from typing import Any
+
+from ..signals.limits import Limit, Spender
+from .documents import timestamp
+from .inert import one_line
+from .numbers import compact, money, percent, span
+
+_CLIENTS = {"claude-code": "Claude", "codex": "Codex"}
+_OLD_SECONDS = 1800
+_NO_PACE = "Too few recent readings in this window."
+
+
+def limit_lines(limits: list[Limit], now: float) -> list[str]:
+    """One for each limit."""
+    named = any(limit.client != "claude-code" for limit in limits)
+    return [f"{client_name(each)} " * named + limit_line(each, now) for each in limits]
+
+
+def limit_line(limit: Limit, now: float) -> str:
+    pool = f" ({one_line(limit.pool, 24)})" if limit.pool else ""
+    line = f"{percent(limit.used)} of {limit.window}{pool}, resets {_moment(limit.resets_at, now)}"
+    if limit.full_at:
+        return f"{line}; full by ~{_moment(limit.full_at, now)} at this pace"
+    if limit.per_hour and limit.used < 1:
+        return f"{line}; lasts at this pace"
+    age = now - limit.seen_at
+    return f"{line}; as of {span(age)} ago" if age > _OLD_SECONDS else line
+
+
+def limit_block(limits: list[Limit], now: float, most: int, width: int) -> list[str]:
+    """Each limit, and under it the sessions that spent `most` in its window."""
+    lines = []
+    for limit, line in zip(limits, limit_lines(limits, now), strict=True):
+        lines += [line, *(_spender(each, width) for each in limit.spenders[:most])]
+    return lines
+
+
+def limit_entry(limit: Limit) -> dict[str, Any]:
+    return {
+        "client": limit.client,
+        "pool": limit.pool or None,
+        "window_minutes": limit.window_minutes,
+        "used": limit.used,
+        "resets_at": timestamp(limit.resets_at),
+        "seen_at": timestamp(limit.seen_at),
+        "per_hour": limit.per_hour,
+        "full_at": timestamp(limit.full_at),
+        "reason": None if limit.per_hour else _NO_PACE,
+        "sessions": [
+            {"id": s.session_id, "title": s.title, "tokens": s.tokens, "cost_usd": s.cost_usd}
+            for s in limit.spenders
+        ],
+    }
+
+
+def client_name(limit: Limit) -> str:
+    return _CLIENTS.get(limit.client, limit.client)
+
+
+def _spender(spender: Spender, width: int) -> str:
+    priced = spender.cost_usd is not None
+    spent = money(spender.cost_usd) if priced else f"{compact(spender.tokens)} tokens"
+    lead = f"  {spent:>7}  {one_line(spender.short_id)}  "
+    return (lead + one_line(spender.title or "", max(width - len(lead), 10))).rstrip()
+
+
+def _moment(at: float, now: float) -> str:
+    days = (at - now) / 86_400
+    form = "%H:%M" if days < 0.8 else "%a %H:%M" if days < 6 else "%d %b %H:%M"
+    return time.strftime(form, time.localtime(at))
