@@ -8,7 +8,7 @@ default, and none may be renamed.
 from enum import IntEnum, StrEnum
 from typing import Literal, get_args
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from .reports import AnyReport
 from .shell import FileRead
@@ -257,12 +257,12 @@ class Reply(Logged, frozen=True, kw_only=True, tag="reply"):
     request: str
     model: str = ""
     usage: Usage = Usage()
-    prose_tokens: int = 0
+    prose_tokens: int = field(default=0, name="prose")
     """Text and visible thinking."""
     words: int = 0
     hedges: int = 0
     purpose: Purpose = Purpose.TURN
-    request_is_unique: bool = False
+    request_is_unique: bool = field(default=False, name="unique")
     """The provider made the id, so the same id in another session is a copy."""
     output_is_floor: bool = False
 
@@ -382,6 +382,22 @@ class ClientCost(Event, frozen=True, kw_only=True, tag="client_cost"):
     usd: float
 
 
+class WindowSized(Event, frozen=True, kw_only=True, tag="window_sized"):
+    """How many tokens the main thread's context can hold."""
+
+    tokens: int
+
+
+class LimitSeen(Event, frozen=True, kw_only=True, tag="limit_seen"):
+    """The client said how much of a subscription's limit is used, from 0 to 1."""
+
+    client: Client
+    pool: str
+    window_minutes: int
+    used: float
+    resets_at: float
+
+
 class ProjectFound(Event, frozen=True, kw_only=True, tag="project_found"):
     """The repository that the folder `id` belongs to."""
 
@@ -456,6 +472,8 @@ AnyEvent = (
     | Title
     | AgentNamed
     | ClientCost
+    | LimitSeen
+    | WindowSized
     | ProjectFound
     | SnapshotFound
     | Reported

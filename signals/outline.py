@@ -23,10 +23,12 @@ from ..events.types import (
     Step,
     Title,
     Whereabouts,
+    WindowSized,
 )
 
 _CLAUDE_WORKTREE = re.compile(r"(.+?)/\.claude/worktrees/[^/]+")
 _AUTHORS = ("prompt", "client", "user")
+_ACTIVITY = (Logged, HookEvent)
 
 
 class State(StrEnum):
@@ -55,27 +57,39 @@ class Outline:
         self.last_at: float | None = None
         self.latest_turn: Reply | None = None
         self._activity: tuple[float, State, str] | None = None
+        self._window: tuple[float, int] | None = None
         self._opened_at = 0.0
         self._ended_at = 0.0
         self._first_prompt: Prompt | None = None
         self._title: Title | None = None
         self._places: list[Whereabouts] = []
         self._projects: dict[str, ProjectFound] = {}
+        self._tops: list[str] | None = None
 
     def see(self, event: AnyEvent) -> None:
-        if isinstance(event, Logged | HookEvent):
+        if isinstance(event, _ACTIVITY):
             self._see_activity(event)
         elif isinstance(event, Title):
             self._title = max(self._title or event, event, key=_title_rank)
+        elif isinstance(event, WindowSized):
+            told = (event.at, event.tokens)
+            self._window = max(self._window or told, told)
         elif isinstance(event, ProjectFound):
             self._projects[event.id] = event
+            self._tops = None
         elif isinstance(event, Whereabouts):
             self._places.append(event)
+            self._tops = None
             self._places.sort(key=lambda place: (not place.log, place.at, place.id))
 
     @property
     def title(self) -> str | None:
         return self._title.text if self._title else None
+
+    @property
+    def context_window(self) -> int | None:
+        """As the client last told it. A model's name does not give it: some come in two sizes."""
+        return self._window[1] if self._window else None
 
     @property
     def helper_of(self) -> str | None:
@@ -118,9 +132,11 @@ class Outline:
         """Relative to the project, if it is inside it or one of its worktrees."""
         if worktree := _CLAUDE_WORKTREE.match(path):
             path = worktree[1] + path[worktree.end() :] if worktree[1] == self.project else path
-        for top in (self.checkout, self.project):
-            if top and path.startswith(top.rstrip("/") + "/"):
-                return path[len(top.rstrip("/")) + 1 :]
+        if self._tops is None:
+            self._tops = [top.rstrip("/") + "/" for top in (self.checkout, self.project) if top]
+        for top in self._tops:
+            if path.startswith(top):
+                return path.removeprefix(top)
         return path
 
     @property

@@ -29,9 +29,16 @@ class Overview(Struct, kw_only=True):
     tool_calls: int
     compactions: int
     context_tokens: int | None
+    context_window: int | None = None
     cost_usd: float | None
     unpriced_models: str | None
     """Their names, joined by commas."""
+
+    @property
+    def context_share(self) -> float | None:
+        if self.context_tokens is None or not self.context_window:
+            return None
+        return self.context_tokens / self.context_window
 
 
 class CompactionRow(Struct, kw_only=True):

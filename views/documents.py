@@ -44,6 +44,7 @@ def session_entry(session: Overview) -> dict[str, Any]:
         "tool_calls": session.tool_calls,
         "compactions": session.compactions,
         "context_tokens": session.context_tokens,
+        "context_window": session.context_window,
         "cost_usd": session.cost_usd,
         "unpriced_models": session.unpriced_models.split(",") if session.unpriced_models else [],
     }

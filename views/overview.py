@@ -6,7 +6,7 @@ from ..signals.answers import Totals, UsageRow
 from ..signals.report import Overview
 from .inert import one_line
 from .listings import ShortId, cost_of
-from .numbers import compact, counted, money, project_name, span, sparkline, when
+from .numbers import compact, counted, money, percent, project_name, span, sparkline, when
 from .story import joined
 from .terminal import Screen
 
@@ -44,6 +44,12 @@ def show_overview(
     screen.next_step("Look closer:", f"ctx-stats show {short(first.id)}")
 
 
+def context_fill(session: Overview) -> str:
+    """The share of the window or, where the client has not told its size, the tokens."""
+    share = session.context_share
+    return compact(session.context_tokens) if share is None else percent(share)
+
+
 def _running(each: Running, short: ShortId, now: float, room: int) -> str:
     session = each.session
     state = session.state or "active"
@@ -52,7 +58,7 @@ def _running(each: Running, short: ShortId, now: float, room: int) -> str:
     )
     if each.call:
         doing += f": {each.call}"
-    lead, tail = short(session.id), f"{compact(session.context_tokens):>4} {cost_of(session):>7}"
+    lead, tail = short(session.id), f"{context_fill(session):>4} {cost_of(session):>7}"
     free = max(room - len(lead) - len(tail) - 6, 24)
     title_room = free * 2 // 5
     title = one_line(session.title or project_name(session.project), title_room)

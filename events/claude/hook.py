@@ -21,6 +21,7 @@ from ..types import (
     Title,
     Whereabouts,
 )
+from ..window import add_window
 from .prompts import typed_text
 from .tools import call_input, call_output
 from .wire import HookPayload
@@ -66,6 +67,8 @@ def read_payload(data: bytes, at: float, harvest: Harvest) -> None:
     if payload.agent_id and payload.agent_type:
         named = AgentNamed(id=agent, at=at, agent=agent, agent_type=payload.agent_type)
         harvest.add(session, named)
+    if agent == MAIN and isinstance(payload.context_window, dict):
+        add_window(harvest, session, at, payload.context_window.get("context_window_size"))
     cwd, log = redact(payload.cwd or ""), payload.transcript_path or ""
     harvest.add(session, Whereabouts(id="hook", at=at, client=Client.CLAUDE, cwd=cwd, log=log))
 

@@ -215,6 +215,7 @@ class HookPayload(Wire):
     agent_id: str | None = None
     agent_type: str | None = None
     cursor_version: Any = None
+    context_window: Any = None
     source: str | None = None
     reason: str | None = None
     trigger: str | None = None

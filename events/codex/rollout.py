@@ -15,9 +15,11 @@ from ..place import Envelope, Place
 from ..redaction import redact
 from ..sizes import digest, estimate_tokens
 from ..types import AgentNamed, Client, Compacted, Context, Material, Tier, Title, Whereabouts
+from ..window import add_window
 from . import wire
 from .calls import HOSTED, Calls
 from .failures import add_api_error
+from .limits import read_limits
 from .messages import add_message, prompt_of
 from .meter import Charge, Meter
 from .precedence import ROLLOUT, corrected
@@ -173,6 +175,12 @@ class RolloutReader:
 
     def _read_count(self, count: wire.TokenCount) -> None:
         self._bill(self.state.meter.count(count.info, answered=bool(self.requests.unbilled)))
+        if count.info and not self.thread.agent:
+            window = count.info.model_context_window
+            add_window(self.harvest, self.thread.session, self.state.last_time, window)
+        at, forked = self.state.last_time, bool(self.thread.forked_from)
+        limits = read_limits(count.rate_limits, at, may_be_replayed=forked)
+        self.harvest.extend(self.thread.session, limits)
         compacted, self.state.unmeasured = self.state.unmeasured, None
         last = count.info.last_token_usage if count.info else None
         if compacted and last and last.total_tokens and not last.input_tokens:

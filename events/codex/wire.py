@@ -182,10 +182,12 @@ class McpEnding(Wire):
 class TokenInfo(Wire):
     total_token_usage: Tokens | None = None
     last_token_usage: Tokens | None = None
+    model_context_window: Any = None
 
 
 class TokenCount(Wire):
     info: TokenInfo | None = None
+    rate_limits: Raw = ABSENT
 
 
 class UsageRecord(Wire):
