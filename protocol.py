@@ -84,6 +84,14 @@ Answer = Progress | Done | Failed
 OnProgress = Callable[[Progress], None]
 
 
+class Changed(Message):
+    """The answer to AWAIT_CHANGE: at once the first time, then after a commit or a second."""
+
+
+AWAIT_CHANGE = b'{"type":"AwaitChange"}'
+"""Sent in place of an operation, and again after each answer, for as long as one likes."""
+
+
 def installed_at() -> float:
     """Tells two installs of one version apart. 0 once this one has been removed."""
     try:
@@ -135,6 +143,11 @@ class Connection:
                 raise UserError(answer.message)
             if on_progress:
                 on_progress(answer)
+
+    def await_change(self) -> None:
+        self._socket.sendall(AWAIT_CHANGE + b"\n")
+        if self._next_line() != encode(Changed()):
+            raise ConnectionRefusedError("the daemon takes no subscribers")
 
     def _next_line(self) -> bytes:
         line = self._lines.readline(LONGEST_MESSAGE)

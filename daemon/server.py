@@ -1,4 +1,4 @@
-"""The daemon's socket: one operation a connection."""
+"""The daemon's socket: one operation, or one subscriber, a connection."""
 
 import logging
 import os
@@ -16,6 +16,7 @@ from .. import __version__
 from ..errors import UserError
 from ..paths import make_private_folder
 from ..protocol import (
+    AWAIT_CHANGE,
     LONGEST_MESSAGE,
     Done,
     Failed,
@@ -29,6 +30,7 @@ from ..store.database import damaged
 from .duties import Duties
 from .operations import Tell, carry_out
 from .recorder import Recorder
+from .subscription import serve_subscriber
 
 logger = logging.getLogger(__name__)
 
@@ -82,7 +84,10 @@ class Server:
                 with anyio.fail_after(10):
                     lines = BufferedByteReceiveStream(stream)
                     line = await lines.receive_until(b"\n", LONGEST_MESSAGE)
-                await tell(await self._answer(line, tell))
+                if line == AWAIT_CHANGE:
+                    await serve_subscriber(self._recorder.writer.commits, lines, stream)
+                else:
+                    await tell(await self._answer(line, tell))
 
     async def _answer(self, line: bytes, tell: Tell) -> Done | Failed:
         try:

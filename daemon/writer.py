@@ -23,6 +23,7 @@ from ..store.rows import Rows
 from .batch import Batch
 from .settling import WorkedOut, work_out
 from .setup import Setup
+from .subscription import Commits
 
 logger = logging.getLogger(__name__)
 
@@ -51,6 +52,7 @@ class Writer:
         self._database = database
         self.setup = setup
         self.running: dict[str, Running] = {}
+        self.commits = Commits()
         # Fair, so a live event waits for one transaction of an import at most.
         self._turn = anyio.Lock()
 
@@ -64,6 +66,7 @@ class Writer:
                 # Memory may now be ahead of the log.
                 self.running.clear()
                 raise
+            self.commits.announce()
 
     @asynccontextmanager
     async def exclusively(self) -> AsyncIterator[Db]:
