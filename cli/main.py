@@ -1,28 +1,35 @@
 """The entry point: finds the command, and turns errors into messages and exit codes."""
 
-import argparse
 import os
 import sys
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from .. import __version__
 from ..errors import UserError, first_cause
 
+if TYPE_CHECKING:
+    from .parser import Parser
+
 GROUPS = {
     "Every day": {
         "show": "one session: its cost, routing, compactions and latencies",
+        "watch": "running sessions, live: state, context, cost and calls",
         "sessions": "list sessions, the latest first",
         "search": "find a prompt, command, reply or result in any session",
         "usage": "tokens and dollars, by day, project, model, tool and more",
         "plugins": "what each plugin, hook and MCP server costs you",
-        "export": "write sessions as JSON or Markdown",
+        "export": "write a page, a note or a table, whole or safe to share",
     },
     "Set-up and health": {
         "install": "register the hooks and start the daemon",
         "uninstall": "remove the hooks and stop the daemon",
         "doctor": "check that events reach the store, and say what to fix",
         "demo": "play a sample session through a temporary recorder",
+        "config": "each setting, where it came from, and the paths in use",
         "daemon": "run, start, stop or ask after the recorder",
+        "completion": "print a completion script for bash, zsh or fish",
+        "help": "a command's options and examples",
     },
     "Looking deeper": {
         "signals": "list the signals and what each means",
@@ -34,11 +41,14 @@ GROUPS = {
         "annotate": "attach a task's relevant files, name or tags to a session",
         "store": "prune old text, forget a session or project, or rebuild",
     },
+    "Other surfaces": {
+        "mcp": "let the agent ask about its own session, and search past ones",
+    },
 }
 COMMANDS = {name: summary for group in GROUPS.values() for name, summary in group.items()}
 
-_OVERVIEW = "what runs now, and what the week cost"
-_INTERRUPTED, _PIPE_CLOSED = 130, 141
+OVERVIEW = "what runs now, and what the week cost"
+INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -50,29 +60,44 @@ def main(argv: list[str] | None = None) -> int:
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="replace")
     try:
-        code = _dispatch(words)
-        sys.stdout.flush()
+        return _run(words, debug)
     except BrokenPipeError:
         # Python would try to flush again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        for descriptor in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
         return _PIPE_CLOSED
     except KeyboardInterrupt:
-        return _INTERRUPTED
-    except Exception as error:
-        if debug:
+        return INTERRUPTED
+
+
+def _run(words: list[str], debug: bool) -> int:
+    try:
+        return _dispatch(words)
+    except (Exception, BaseExceptionGroup) as error:
+        _raise_if_cut_short(error)
+        if debug or not isinstance(error, Exception):
             raise
-        _report(error)
+        print(f"ctx-stats: {message_of(error)}", file=sys.stderr)
         return 1
-    return code
+    finally:
+        # Also when argparse exits after printing help.
+        if sys.stdout:
+            sys.stdout.flush()
 
 
-def parser_of(command: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+def _raise_if_cut_short(error: BaseException) -> None:
+    """A group of tasks wraps a closed pipe or a Ctrl-C."""
+    for kind in (KeyboardInterrupt, BrokenPipeError):
+        if BaseExceptionGroup("", [error]).subgroup(kind):
+            raise kind from error
+
+
+def parser_of(command: str) -> "Parser":
+    from .parser import Parser
+
+    parser = Parser(
         prog="ctx-stats" if command == "overview" else f"ctx-stats {command}",
-        description=_sentence(COMMANDS.get(command, _OVERVIEW)),
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        # An abbreviation would stop working when a later version adds a flag.
-        allow_abbrev=False,
+        description=_sentence(COMMANDS.get(command, OVERVIEW)),
     )
     module = import_module(f".{command}{'_' if command == 'import' else ''}", __package__)
     module.configure(parser)
@@ -82,9 +107,8 @@ def parser_of(command: str) -> argparse.ArgumentParser:
 
 def _dispatch(words: list[str]) -> int:
     first = words[0] if words else ""
-    if first in ("-h", "--help", "help"):
-        print(_help())
-        return 0
+    if first in ("-h", "--help"):
+        first = "help"
     if first == "--version":
         print(f"ctx-stats {__version__}")
         return 0
@@ -95,32 +119,19 @@ def _dispatch(words: list[str]) -> int:
     elif not first or first.startswith("-"):
         args = parser_of("overview").parse_args(words)
     else:
-        from difflib import get_close_matches
+        from .mistakes import no_command
+        from .parser import WRONG_USE
 
-        guess = "".join(f" Did you mean `{c}`?" for c in get_close_matches(first, COMMANDS, 1))
-        print(f"ctx-stats: no command {first!r}.{guess} See `ctx-stats --help`.", file=sys.stderr)
-        return 2
+        print(no_command(first, COMMANDS), file=sys.stderr)
+        return WRONG_USE
     return int(args.run(args))
-
-
-def _help() -> str:
-    lines = [
-        "usage: ctx-stats [COMMAND] [OPTIONS]",
-        "",
-        "A flight recorder and honest scoreboard for Claude Code and its context plugins.",
-        f"With no command: {_OVERVIEW}.",
-    ]
-    for title, commands in GROUPS.items():
-        lines += ["", f"{title}:", *(f"  {name:<11}{text}" for name, text in commands.items())]
-    lines += ["", "`ctx-stats COMMAND --help` gives its options. Also: --version, --debug."]
-    return "\n".join(lines)
 
 
 def _sentence(summary: str) -> str:
     return f"{summary[0].upper()}{summary[1:]}."
 
 
-def _report(error: Exception) -> None:
+def message_of(error: Exception) -> str:
     import sqlite3
 
     from ..paths import Paths
@@ -136,4 +147,4 @@ def _report(error: Exception) -> None:
         message = f"{os.fsdecode(error.filename)}: {error.strerror}."
     else:
         message = f"unexpected {error!r}. Run it again with --debug, and please report it."
-    print(f"ctx-stats: {inert(message)}", file=sys.stderr)
+    return inert(message)

@@ -7,6 +7,7 @@ class Filters(Struct, frozen=True, kw_only=True):
     since: float | None = None
     until: float | None = None
     projects: tuple[str, ...] | None = None
+    sessions: tuple[str, ...] | None = None
 
     def where(self, first: str, last: str | None = None) -> tuple[str, list[object]]:
         """SQL for rows that span the times `first` to `last`, with `sessions` joined as `s`."""
@@ -21,4 +22,7 @@ class Filters(Struct, frozen=True, kw_only=True):
         if self.projects is not None:
             clauses.append(f"s.project IN ({', '.join('?' * len(self.projects))})")
             values += self.projects
+        if self.sessions is not None:
+            clauses.append(f"s.id IN ({', '.join('?' * len(self.sessions))})")
+            values += self.sessions
         return " AND ".join(clauses), values
