@@ -19,7 +19,7 @@ from .sending import send
 
 _SHORT_ID = re.compile(r"[0-9a-f]{4,8}(-[0-9a-f-]{0,26})?")
 _EPILOG = f"""\
-example:
+from a script:
   echo '{{"plugin": "mine", "type": "search", "results": 3}}' | ctx-stats emit
 
 types:
@@ -82,4 +82,4 @@ def _in_full(session: str, paths: Paths) -> str:
 
 
 def _refuse(message: str) -> NoReturn:
-    raise UserError(f"{message}. See `ctx-stats emit --help`.")
+    raise UserError(f"{message.rstrip('.')}{'' if message.endswith('?') else '.'} See `ctx-stats emit --help`.")

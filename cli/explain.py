@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
         # With nothing recorded, the meaning is still worth having.
         has_session = args.session or latest_session(store.db, Filters())
         session = options.chosen_session(args.session, args, store.db) if has_session else None
-        case = _explained(store, session, signal) if session else None
+        case = explained(store, session, signal) if session else None
         if args.json:
             store.print_json(
                 signal=signal_entry(signal),
@@ -96,9 +96,12 @@ def _near_misses(wanted: str, names: dict[str, str]) -> list[str]:
     )
 
 
-def _explained(store: Answering, session_id: str, signal: Signal) -> Explained:
+def explained(
+    store: Answering, session_id: str, signal: Signal, paths: Paths | None = None
+) -> Explained:
     """Evidence is not stored, so the session is worked out again from its events."""
-    session = load_session(store.db, session_id, Setup.load(Paths.from_environment()).knowledge)
+    knowledge = Setup.load(paths or Paths.from_environment()).knowledge
+    session = load_session(store.db, session_id, knowledge)
     sheet = Sheet(session, time.time(), partial(load_text, store.db, session_id))
     reading = sheet.read(signal)
     evidence = signal.evidence(sheet) if signal.evidence and reading.value is not None else ()

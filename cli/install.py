@@ -11,6 +11,7 @@ from ..errors import UserError
 from ..hooks import client, entries, health, registration, script, settings
 from ..paths import Paths, log_folders
 from ..protocol import Import
+from . import mcp_setup
 from .asking import perform
 
 
@@ -22,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FOLDER",
         help="register the hooks for this project alone, in its .claude/settings.local.json",
     )
+    mcp_setup.add_option(parser)
     parser.add_argument(
         "--dry-run", action="store_true", help="show the change to the settings, and make none"
     )
@@ -37,6 +39,7 @@ def run(args: argparse.Namespace) -> int:
     wanted = entries.handlers(script.hook_command(paths), version)
     # First, so that settings which can't be read stop us before anything is written.
     before, after = registration.preview(file, wanted)
+    mcp_setup.install(args, project)
     if args.dry_run:
         _show_change(paths, file, before, after)
         return 0

@@ -61,7 +61,7 @@ def chosen_session(prefix: str | None, args: argparse.Namespace, db: Connection)
         return find_session(db, prefix)
     filters = filters_of(args, db)
     if filters.projects is None:
-        projects = _projects_at(db, ".") or _project_above(db, ".")
+        projects = projects_at(db, ".") or _project_above(db, ".")
         here = Filters(since=filters.since, until=filters.until, projects=projects)
         if latest := latest_session(db, here):
             return latest
@@ -78,10 +78,10 @@ def chosen_session(prefix: str | None, args: argparse.Namespace, db: Connection)
 
 
 def projects_called(db: Connection, name: str) -> tuple[str, ...]:
-    return _projects_at(db, name) or _projects_named(db, name)
+    return projects_at(db, name) or _projects_named(db, name)
 
 
-def _projects_at(db: Connection, folder: str) -> tuple[str, ...]:
+def projects_at(db: Connection, folder: str) -> tuple[str, ...]:
     """The project that this folder is, or whose repository it is in."""
     try:
         typed = os.path.abspath(os.path.expanduser(folder))

@@ -12,6 +12,7 @@ from ..daemon import control
 from ..errors import UserError
 from ..hooks import registration, settings
 from ..paths import Paths
+from . import mcp_setup
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -47,6 +48,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _leave_project(paths: Paths, project: Path) -> None:
+    mcp_setup.leave_project(project)
     file = settings.local_settings(project)
     if not registration.unregister(paths, file):
         print(f"{file} has no hook of ours.")
@@ -60,7 +62,7 @@ def _leave_project(paths: Paths, project: Path) -> None:
 
 
 def _unregister_everywhere(paths: Paths) -> list[str]:
-    problems = []
+    problems = mcp_setup.leave_everywhere(paths)
     # Tried as well in case the ledger was lost.
     here = settings.local_settings(Path.cwd())
     for file in dict.fromkeys([*registration.known_files(paths), here]):

@@ -23,7 +23,7 @@ def backups(paths: Paths) -> Path:
 
 def preview(file: Path, wanted: Mapping[str, Handler]) -> tuple[str | None, str]:
     """The file's text now, and as `register` would leave it."""
-    with _explained(file):
+    with explained(file):
         before = settings.read(file)
         return before, entries.add(before, wanted, {})
 
@@ -45,7 +45,7 @@ def register(paths: Paths, file: Path, wanted: Mapping[str, Handler]) -> bool:
         ledger.remember(paths, file, origin)
         return edited
 
-    with _explained(file):
+    with explained(file):
         settings.rewrite(file, edit, backups(paths))
     return True
 
@@ -63,7 +63,7 @@ def unregister(paths: Paths, file: Path) -> bool:
         edited = entries.remove(text, origin.empties)
         return None if origin.made_file and not settings.parse(edited) else edited
 
-    with _explained(file):
+    with explained(file):
         had_ours = bool(entries.find(settings.read(file)))
         if had_ours and not settings.is_writable(file):
             raise ReadOnlySettingsError(
@@ -114,7 +114,7 @@ def _what_to_add(file: Path, wanted: Mapping[str, Handler]) -> str:
 
 
 @contextlib.contextmanager
-def _explained(file: Path) -> Iterator[None]:
+def explained(file: Path) -> Iterator[None]:
     try:
         yield
     except settings.InvalidSettingsError as error:

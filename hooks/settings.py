@@ -97,7 +97,7 @@ def backup_of(file: Path, backups: Path) -> Path:
     return backups / f"{file.stem}-{zlib.crc32(os.fsencode(file)):08x}.json"
 
 
-def rewrite(file: Path, edit: Callable[[str | None], str | None], backups: Path) -> None:
+def rewrite(file: Path, edit: Callable[[str | None], str | None], backups: Path | None) -> None:
     """Apply `edit` to the file's text, where None is no file, following any symlink."""
     target = Path(os.path.realpath(file))
     for _ in range(_ATTEMPTS):
@@ -105,7 +105,7 @@ def rewrite(file: Path, edit: Callable[[str | None], str | None], backups: Path)
         after = edit(before)
         if after == before:
             return
-        if before is not None:
+        if before is not None and backups:
             make_private_folder(backups)
             write_private(backup_of(file, backups), _encode(before))
         if _swap(target, before, after):

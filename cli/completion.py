@@ -1,0 +1,55 @@
+"""`ctx-stats completion`: a completion script for a shell, made from the parsers."""
+
+import argparse
+
+from .main import COMMANDS, parser_of
+from .parser import sub_commands
+
+_EPILOG = """\
+bash needs the bash-completion package to load that folder, and zsh needs
+`fpath+=~/.zfunc` before `compinit`. Write it again after an upgrade."""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("shell", choices=("bash", "zsh", "fish"), help="whose script to print")
+    parser.epilog = _EPILOG
+
+
+def run(args: argparse.Namespace) -> int:
+    import shtab
+
+    print(shtab.complete(_every_command(), args.shell))
+    return 0
+
+
+def _every_command() -> argparse.ArgumentParser:
+    """One tree, which running a command never builds, since it imports them all."""
+    root = parser_of("overview")
+    root.add_argument("--version", action="store_true", help="print the version")
+    commands = root.add_subparsers()
+    for name, summary in COMMANDS.items():
+        parser = commands.add_parser(name, help=summary, parents=[parser_of(name)], add_help=False)
+        parser.description = summary
+        _offer_values(parser)
+    return root
+
+
+def _offer_values(parser: argparse.ArgumentParser) -> None:
+    import shtab
+
+    from ..signals.catalogue import SIGNALS
+
+    # A signal goes by its id, or by its name without the section.
+    signals = sorted({*SIGNALS, *(signal.partition(".")[2] for signal in SIGNALS)})
+    for action in parser._actions:
+        if action.metavar == "SIGNAL":
+            action.choices = signals
+        elif action.metavar == "COMMAND":
+            action.choices = list(COMMANDS)
+        elif action.metavar == "FOLDER" or action.dest == "project":
+            action.complete = shtab.DIRECTORY  # type: ignore[attr-defined]
+        elif action.metavar in ("PATH", "FILE") or action.dest == "file":
+            action.complete = shtab.FILE  # type: ignore[attr-defined]
+    for summary, inner in sub_commands(parser).values():
+        inner.description = summary
+        _offer_values(inner)

@@ -1,0 +1,75 @@
+"""The examples that end each command's help, and the exit codes. A test parses every example."""
+
+EXAMPLES: dict[str, dict[str, str]] = {
+    "": {"": "", "--project shop": "one project's overview"},
+    "show": {
+        "": "this project's latest session",
+        "258c --cost": "why that one cost what it did",
+        "--lost": "what compaction dropped",
+    },
+    "watch": {"": "beside a running session", "--json": "a line for each change"},
+    "sessions": {"--since 7d": "", "--project shop --json": ""},
+    "search": {
+        "KeyError cart": "text that has both words",
+        "'\"keep prices in cents\"' --kind prompt": "",
+        "pytest --file cart.py --since 30d": "",
+    },
+    "usage": {
+        "--since 7d": "a row for each day",
+        "--by tool": "which tools fill the context",
+        "--by project --since 2026-01-01 --csv": "",
+    },
+    "plugins": {"--since 30d": "", "--project shop --json": ""},
+    "export": {"258c --output session.md": "", "--since 7d --format json": ""},
+    "install": {
+        "": "record every project",
+        "--project": "only this one",
+        "--mcp --dry-run": "what adding the MCP server would change",
+    },
+    "uninstall": {"": "keep the data", "--purge --yes": "delete it too"},
+    "doctor": {"": "", "--json": ""},
+    "demo": {"": "", "--all": ""},
+    "config": {"": "", "--json": ""},
+    "completion": {
+        "bash > ~/.local/share/bash-completion/completions/ctx-stats": "",
+        "zsh > ~/.zfunc/_ctx-stats": "",
+        "fish > ~/.config/fish/completions/ctx-stats.fish": "",
+    },
+    "daemon": {"status": "", "stop": ""},
+    "daemon run": {"": ""},
+    "daemon start": {"": ""},
+    "daemon stop": {"": ""},
+    "daemon status": {"--json": ""},
+    "signals": {"": "", "--json": ""},
+    "explain": {"cache_breaks": "in this project's latest session", "search_hit_rate 258c": ""},
+    "import": {"": "all that this machine has", "~/backup/projects": "one folder, once"},
+    "emit": {"reports.jsonl": "", "--session 258c7280 < report.json": ""},
+    "annotate": {
+        "258c --relevant src/cart.py tests/": "",
+        "258c --task checkout --tag arm=baseline": "",
+    },
+    "store": {"prune --older-than 90d": "", "forget 258c": ""},
+    "store prune": {"--older-than 90d": "", "--max-megabytes 500": ""},
+    "store forget": {"258c 9be0": "", "--project shop": ""},
+    "store rebuild": {"": ""},
+    "mcp": {"": "a client starts it: see `ctx-stats install --mcp`"},
+    "statusline": {"< input.json": "Claude Code sends the input"},
+    "help": {"usage": "", "store prune": ""},
+}
+"""For each command, the words that follow it and a remark."""
+
+EXIT_CODES = {
+    0: "done, even if nothing matched or the answer is marked partial",
+    1: "refused or failed, with the reason on standard error; `doctor` found a fault",
+    2: "the command line is wrong (`emit` exits 1, since 2 from a hook blocks the session)",
+    130: "interrupted with Ctrl-C",
+    141: "whatever read the output closed the pipe",
+}
+
+
+def examples_of(prog: str) -> list[str]:
+    """Lines for a shell, with their remarks aligned."""
+    found = EXAMPLES.get(prog.removeprefix("ctx-stats").strip(), {})
+    lines = {f"{prog} {words}".strip(): remark for words, remark in found.items()}
+    width = max((len(line) for line, remark in lines.items() if remark), default=0)
+    return [f"{line:<{width}}  # {remark}" if remark else line for line, remark in lines.items()]

@@ -1,0 +1,175 @@
+"""What the MCP tools return. Every list is capped, and every text from a session is quoted."""
+
+import msgspec
+from pydantic import BaseModel
+
+from ..signals import answers, report
+from ..signals.declare import Signal
+from ..signals.reading import Reading
+from ..views.documents import timestamp
+from ..views.explanation import Item
+from ..views.quoting import named, quoted
+from ..views.readings import describe
+
+_MOST_EDITED = 5
+
+
+class Answer(BaseModel):
+    notes: list[str]
+    """What it covers, what it left out, and what may be wrong with it."""
+
+
+class Session(BaseModel):
+    id: str
+    title: str | None
+    project: str | None
+    model: str | None
+    last_at: str | None
+    requests: int
+    tool_calls: int
+    compactions: int
+    context_tokens: int | None
+    cost_usd: float | None
+
+    @classmethod
+    def of(cls, row: report.Overview) -> "Session":
+        return cls(
+            id=named(row.id),
+            title=row.title and quoted(row.title, 80),
+            project=row.project and named(row.project),
+            model=row.model and named(row.model),
+            last_at=timestamp(row.last_at),
+            requests=row.requests,
+            tool_calls=row.tool_calls,
+            compactions=row.compactions,
+            context_tokens=row.context_tokens,
+            cost_usd=_dollars(row.cost_usd),
+        )
+
+
+class Finding(BaseModel):
+    summary: str
+    action: str
+    cost_usd: float | None
+    signal: str
+
+    @classmethod
+    def of(cls, found: report.Finding) -> "Finding":
+        # Both sentences can name a file or a command.
+        summary, action, cost = quoted(found.summary), quoted(found.action), found.cost_usd
+        return cls(summary=summary, action=action, cost_usd=_dollars(cost), signal=found.signal)
+
+
+class SessionReport(Answer):
+    session: Session
+    findings: list[Finding]
+    signals: dict[str, str]
+
+
+class Evidence(BaseModel):
+    at: str | None
+    counted: bool
+    note: str
+    text: str | None
+
+    @classmethod
+    def of(cls, item: Item) -> "Evidence":
+        note, text = quoted(item.note, 160), item.text and quoted(item.text)
+        return cls(at=timestamp(item.at), counted=item.counted, note=note, text=text)
+
+
+class SignalEvidence(Answer):
+    session_id: str
+    signal: str
+    meaning: str
+    pitfall: str
+    value: bool | int | float | str | None
+    numerator: float | None
+    denominator: float | None
+    basis: str | None
+    reason: str | None
+    evidence: list[Evidence]
+
+
+class Sessions(Answer):
+    sessions: list[Session]
+
+
+class Spend(BaseModel):
+    key: str | None
+    requests: int
+    tool_calls: int
+    input: int
+    output: int
+    cache_write: int
+    cache_read: int
+    cost_usd: float | None
+
+    @classmethod
+    def of(cls, key: str | None, row: answers.Totals) -> "Spend":
+        own = {"key": key and named(key), "cost_usd": _dollars(row.cost_usd)}
+        return cls.model_validate(msgspec.structs.asdict(row) | own)
+
+
+class ToolSpend(BaseModel):
+    key: str
+    tool_calls: int
+    result_tokens: int
+    estimated_carry_usd: float | None
+
+    @classmethod
+    def of(cls, row: answers.ToolUsage) -> "ToolSpend":
+        return cls(
+            key=named(row.key),
+            tool_calls=row.tool_calls,
+            result_tokens=row.result_tokens,
+            estimated_carry_usd=_dollars(row.carry_usd),
+        )
+
+
+class Usage(Answer):
+    totals: Spend
+    rows: list[Spend] | list[ToolSpend]
+
+
+class Fix(BaseModel):
+    edited: list[str]
+    then_passed: str
+
+
+class Hit(BaseModel):
+    session_id: str
+    at: str | None
+    kind: str
+    snippet: str
+    fix: Fix | None
+
+    @classmethod
+    def of(cls, hit: answers.Hit) -> "Hit":
+        fix = None
+        if hit.fix:
+            edited = [named(path) for path in hit.fix.edited[:_MOST_EDITED]]
+            fix = Fix(edited=edited, then_passed=quoted(hit.fix.passed, 160))
+        session, at = named(hit.session_id), timestamp(hit.at)
+        return cls(session_id=session, at=at, kind=hit.kind, snippet=quoted(hit.snippet), fix=fix)
+
+
+class Hits(Answer):
+    hits: list[Hit]
+
+
+def in_words(signal: Signal, reading: Reading) -> str:
+    words = describe(signal, reading)
+    return named(words) if isinstance(reading.value, str) else words
+
+
+def value_of(reading: Reading) -> bool | int | float | str | None:
+    """A list or a table comes as quoted JSON, since it can hold paths and be of any length."""
+    value = reading.value
+    if value is None or isinstance(value, bool | int | float):
+        return value
+    return quoted(value if isinstance(value, str) else msgspec.json.encode(value).decode(), 2_000)
+
+
+def _dollars(amount: float | None) -> float | None:
+    return None if amount is None else round(amount, 4)

@@ -1,0 +1,51 @@
+"""The MCP server's part in `install` and `uninstall`."""
+
+import argparse
+import json
+from pathlib import Path
+
+from ..errors import UserError
+from ..hooks import mcp_entry, registration
+from ..paths import Paths
+
+
+def add_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--mcp", action="store_true", help="also register the MCP server, for the agent to ask"
+    )
+
+
+def install(args: argparse.Namespace, project: Path) -> None:
+    """An entry that is already there is repaired, with or without --mcp."""
+    file = mcp_entry.client_file()
+    place = mcp_entry.place_for(None if args.project is None else project)
+    if not (args.mcp or mcp_entry.is_registered(file, place)):
+        return
+    where = str(file) if args.project is None else f"{file}, for {place[1]}"
+    if not mcp_entry.would_change(file, place):
+        print(f"The MCP server in {where} is up to date.")
+    elif args.dry_run:
+        print(f"Would register the MCP server in {where}:")
+        print(f'+"{mcp_entry.NAME}": {json.dumps(mcp_entry.entry())}')
+    elif mcp_entry.register(file, place):
+        print(f"Registered the MCP server in {where}. New sessions will have it.")
+
+
+def leave_project(project: Path) -> None:
+    _remove(mcp_entry.client_file(), mcp_entry.place_for(project))
+
+
+def leave_everywhere(paths: Paths) -> list[str]:
+    """Returns the problems. It reads the ledger of hooks, so it goes before they do."""
+    problems = []
+    for file in mcp_entry.known_files(registration.known_files(paths)):
+        try:
+            _remove(file, None)
+        except UserError as error:
+            problems.append(str(error))
+    return problems
+
+
+def _remove(file: Path, only: mcp_entry.Place | None) -> None:
+    if mcp_entry.unregister(file, only):
+        print(f"Removed the MCP server from {file}")

@@ -1,0 +1,54 @@
+"""The parser of every command. What only help and mistakes need is imported when they happen."""
+
+import argparse
+import sys
+from typing import Any, NoReturn
+
+WRONG_USE = 2
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:  # noqa: ANN401 - argparse passes them on
+        # An abbreviation would stop working when a later version adds a flag.
+        super().__init__(**options, allow_abbrev=False, formatter_class=_formatter)
+
+    def format_help(self) -> str:
+        from .examples import examples_of
+
+        examples = "".join(f"  {line}\n" for line in examples_of(self.prog))
+        return super().format_help() + (examples and f"\nexamples:\n{examples}")
+
+    def error(self, message: str) -> NoReturn:
+        from .mistakes import complaint
+
+        print(complaint(self.prog, message), file=sys.stderr)
+        raise SystemExit(WRONG_USE)
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:  # noqa: ANN401
+        """A sub-command refuses what is left over itself, since only it knows its flags."""
+        parsed, left = super().parse_known_args(args, namespace)
+        if left:
+            from .mistakes import left_over
+
+            self.error(left_over(left, self._option_string_actions))
+        return parsed, left
+
+    def _check_value(self, action: argparse.Action, value: object) -> None:
+        if action.choices is not None and value not in action.choices:
+            from .mistakes import wrong_choice
+
+            self.error(wrong_choice(action, str(value)))
+
+
+def sub_commands(parser: argparse.ArgumentParser) -> dict[str, tuple[str, argparse.ArgumentParser]]:
+    """Each one's summary and parser, by its name."""
+    return {
+        choice.dest: (choice.help or "", action.choices[choice.dest])
+        for action in parser._actions
+        if isinstance(action, argparse._SubParsersAction)
+        for choice in action._choices_actions
+    }
+
+
+def _formatter(prog: str) -> argparse.HelpFormatter:
+    return argparse.RawDescriptionHelpFormatter(prog, max_help_position=26)
