@@ -1,4 +1,4 @@
-"""A bare `ctx-stats`: what runs now, and what the week cost."""
+"""A bare `ctx-stats`: what runs now, limits, the week, what is worth a look."""
 
 import argparse
 import time
@@ -9,18 +9,19 @@ from msgspec.structs import replace
 
 from ..signals.report import Overview
 from ..store import usage
+from ..store.bills import pooled_bills
 from ..store.filters import Filters
-from ..store.sessions import list_sessions, load_text
+from ..store.findings import costliest_finding
+from ..store.limits import current_limits
+from ..store.sessions import list_sessions, load_text, short_id
 from ..views.documents import session_entry
+from ..views.limits import limit_entry
 from ..views.listings import show_nothing
-from ..views.overview import Running, Week, show_overview
+from ..views.overview import Look, Running, Week, look_at_finding, look_at_server, show_overview
 from ..views.terminal import Screen
 from . import options
 from .asking import answering
-
-# A client that is killed never says that it ended, and one with no hooks never says anything.
-_HOOKED_QUIET_SECONDS = 30 * 60
-_UNHOOKED_QUIET_SECONDS = 2 * 60
+from .running import running_sessions
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,24 +34,21 @@ def run(args: argparse.Namespace) -> int:
     now = time.time()
     with answering() as store:
         db, filters = store.db, options.filters_of(args, store.db)
-        recent = list_sessions(db, replace(filters, since=now - _HOOKED_QUIET_SECONDS))
-        running = [session for session in recent if _is_running(session, now)]
-        week = _week(db, filters)
+        running = running_sessions(db, filters, now)
+        week, limits = _week(db, filters), current_limits(db, now)
         if args.json:
-            store.print_json(running=[session_entry(each) for each in running], week=week.totals)
+            store.print_json(
+                running=[session_entry(each) for each in running],
+                limits=[limit_entry(each) for each in limits],
+                week=week.totals,
+                look=week.look._asdict() if week.look else None,
+            )
         elif latest := list_sessions(db, filters, limit=1):
             calls = [Running(each, _call_in_flight(db, each)) for each in running]
-            show_overview(Screen(), calls, latest[0], week, store.short_id, now)
+            show_overview(Screen(), calls, latest[0], limits, week, store.short_id, now)
         else:
             show_nothing(Screen(), filtered=filters != Filters())
     return 0
-
-
-def _is_running(session: Overview, now: float) -> bool:
-    if session.live:
-        return session.state != "ended"
-    # Either way, since a log from a machine with a wrong clock can be dated in the future.
-    return abs(now - (session.last_at or 0)) < _UNHOOKED_QUIET_SECONDS
 
 
 def _call_in_flight(db: Connection, session: Overview) -> str | None:
@@ -67,4 +65,18 @@ def _week(db: Connection, filters: Filters) -> Week:
         usage.totals(db, week),
         [costs.get(day.isoformat()) or 0 for day in days],
         usage.usage_by(db, week, "project"),
+        _look(db, week),
     )
+
+
+def _look(db: Connection, week: Filters) -> Look | None:
+    """What cost most of the week's findings, and of the servers that only took up room."""
+    looks = [
+        look_at_server(bill)
+        for bill in pooled_bills(db, week)
+        if bill.kind == "mcp_server" and not bill.calls and bill.sessions >= _MANY_SESSIONS
+    ]
+    if found := costliest_finding(db, week):
+        looks.append(look_at_finding(found[1], short_id(db, found[0])))
+    worthwhile = [look for look in looks if look.cost_usd >= _WORTH_A_LOOK_USD]
+    return max(worthwhile, key=lambda look: look.cost_usd, default=None)

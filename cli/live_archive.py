@@ -1,0 +1,53 @@
+"""What the live screen looks up when a key asks for it."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from ..paths import Paths
+from ..signals.answers import Hit
+from ..signals.declare import Signal
+from ..store.database import damaged, open_for_reading
+from ..store.filters import Filters
+from ..store.search import search
+from ..store.sessions import find_session, load_text, short_id
+from ..views.explanation import Explained
+from .asking import Answering
+from .explain import explained
+from .options import projects_called
+
+_MOST_HITS = 40
+
+
+class StoreArchive:
+    def __init__(self, paths: Paths, project: str | None = None) -> None:
+        self._paths = paths
+        self._project = project
+
+    def text(self, session: str, key: str) -> str | None:
+        with self._store() as db:
+            return load_text(db, session, key)
+
+    def explain(self, session: str, signal: Signal) -> Explained:
+        with self._store() as db:
+            store = Answering(db, partial=False)
+            return explained(store, find_session(db, session), signal, self._paths)
+
+    def search(self, text: str) -> list[Hit]:
+        with self._store() as db:
+            projects = None if self._project is None else projects_called(db, self._project)
+            return search(db, text, Filters(projects=projects), time.time(), limit=_MOST_HITS)
+
+    def short_id(self, session: str) -> str:
+        with self._store() as db:
+            return short_id(db, session)
+
+    @contextmanager
+    def _store(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(open_for_reading(self._paths.database)) as db:
+                db.execute("BEGIN")
+                yield db
+        except sqlite3.DatabaseError as error:
+            raise damaged(self._paths.database, error) from error

@@ -1,0 +1,64 @@
+"""`ctx-stats watch`: running sessions as they change, on a screen or as lines of JSON."""
+
+import argparse
+import os
+import select
+import sys
+from collections.abc import Iterable
+
+from ..daemon import control
+from ..errors import UserError
+from ..paths import Paths
+from ..views.live.board import Board
+from ..views.live.changes import Changes
+from . import options
+from .asking import answering, warn
+from .live_boards import follow
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--project", help="a project's folder or its name")
+    parser.add_argument("--json", action="store_true", help="stream one JSON line per change")
+
+
+def run(args: argparse.Namespace) -> int:
+    if not args.json and not _has_terminal():
+        raise UserError(
+            "watch needs a terminal. `ctx-stats watch --json` streams the changes to a pipe, "
+            "and `ctx-stats` prints what runs now."
+        )
+    paths = Paths.from_environment()
+    control.start(paths)
+    with answering(paths) as store:
+        if args.project is not None and not options.projects_called(store.db, args.project):
+            warn(f"No session is in '{args.project}' yet. Waiting for one.")
+    boards = follow(paths, args.project)
+    if args.json:
+        _stream(boards)
+        return 0
+
+    from ..views.live.app import WatchApp
+    from .live_archive import StoreArchive
+
+    app = WatchApp(boards, StoreArchive(paths, args.project))
+    if fault := app.run():
+        raise fault
+    return app.return_code or 0
+
+
+def _has_terminal() -> bool:
+    streams = (sys.stdin, sys.stdout, sys.stderr)  # Textual draws on the last.
+    return all(stream and stream.isatty() for stream in streams) and os.getenv("TERM") != "dumb"
+
+
+def _stream(boards: Iterable[Board]) -> None:
+    changes = Changes()
+    # Without this, `watch --json | head -1` would last until the next change.
+    reader_gone = select.poll()
+    reader_gone.register(sys.stdout, 0)
+    for board in boards:
+        for line in changes.lines(board):
+            sys.stdout.buffer.write(line)
+            sys.stdout.buffer.flush()
+        if any(flags & (select.POLLERR | select.POLLHUP) for _, flags in reader_gone.poll(0)):
+            raise BrokenPipeError

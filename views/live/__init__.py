@@ -1,0 +1,1 @@
+"""`watch`: the live screen, and the same changes as lines of JSON."""

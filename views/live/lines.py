@@ -1,0 +1,211 @@
+"""The lines of the live screen. Each fits the width that it is given, and needs no colour."""
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from ...signals.declare import Signal, Type
+from ...signals.limits import Spender
+from ...signals.reading import Reading
+from ..inert import one_line
+from ..limits import limit_lines
+from ..listings import cost_of
+from ..numbers import (
+    clock,
+    compact,
+    counted,
+    milliseconds,
+    model_name,
+    money,
+    percent,
+    project_name,
+    span,
+    sparkline,
+    when,
+)
+from ..overview import context_fill
+from ..readings import describe
+from ..story import finding_line, joined
+from .board import Board, CallSeen, FindingSeen, Watched
+
+_LABEL = 9
+_GAUGE = 20
+_ROOMY = 60
+_STATES = {
+    "working": ("●", "working", "green"),
+    "waiting": ("◆", "waiting for you", "bold yellow"),
+    "compacting": ("◐", "compacting", "magenta"),
+    "idle": ("○", "idle", ""),
+    None: ("●", "active", "green"),
+}
+_OUTCOMES = {"ok": ("✓", "green"), "substituted": ("→", "cyan"), "failed": ("✗", "red")}
+_NOT_RUN = ("✗", "yellow")
+
+
+def cell(text: str, width: int, style: str = "") -> Text:
+    fitted = Text(one_line(text), style)
+    fitted.truncate(max(width, 1), overflow="ellipsis", pad=True)
+    return fitted
+
+
+def spread(left: Text, right: Text, width: int) -> Text:
+    """The left gives way."""
+    left.truncate(max(width - right.cell_len - 1, 1), overflow="ellipsis", pad=True)
+    return Text.assemble(left, " ", right)
+
+
+def labelled(label: str, text: Text | str, style: str = "bold cyan") -> Text:
+    body = Text(one_line(text)) if isinstance(text, str) else text
+    return Text.assemble((label.ljust(_LABEL), style), body)
+
+
+def headline(board: Board, width: int) -> Text:
+    running = [each for each in board.sessions if each.running]
+    waiting = sum(each.report.session.state == "waiting" for each in running)
+    rates = [each.usd_per_hour for each in running if each.usd_per_hour]
+    left = Text.assemble(
+        ("ctx-stats  ", "bold"),
+        f"{counted(len(running), 'session')} running" if running else "No session is running",
+        f" · ~{money(sum(rates))}/h" if rates else "",
+        *([" · ", (f"{waiting} waiting for you", "bold yellow")] if waiting else []),
+    )
+    link = Text("● live", "green") if board.connected else Text("○ reconnecting", "bold red")
+    return spread(left, link, width)
+
+
+def limits(board: Board) -> list[Text]:
+    """Each limit, and who spent most in the window of the fullest."""
+    texts = [Text(one_line(line)) for line in limit_lines(board.limits, board.now)]
+    fullest = max(board.limits, key=lambda limit: limit.used, default=None)
+    if fullest and fullest.spenders:
+        shares = (f"{each.short_id} {_spent(each)}" for each in fullest.spenders)
+        texts.append(Text(one_line(f"most in {fullest.window}: {joined(*shares)}"), "dim"))
+    return [labelled("" if number else "LIMIT", text) for number, text in enumerate(texts)]
+
+
+def _spent(spender: Spender) -> str:
+    priced = spender.cost_usd is not None
+    return money(spender.cost_usd) if priced else f"{compact(spender.tokens)} tokens"
+
+
+def session_line(watched: Watched, now: float, width: int) -> Text:
+    session = watched.report.session
+    mark, doing, style = _state(watched, now)
+    left = Text.assemble(
+        (f"{mark} ", style),
+        (watched.short_id, "cyan"),
+        "  ",
+        one_line(session.title or project_name(session.project)),
+    )
+    project = [cell(project_name(session.project), 16, "dim"), " "] if width > 100 else []
+    figures = f"{context_fill(session):>4} {cost_of(session):>8}"
+    line = spread(left, Text.assemble(" ", *project, cell(doing, 23, style), figures), width)
+    if not watched.running:
+        line.stylize("dim")
+    return line
+
+
+def _state(watched: Watched, now: float) -> tuple[str, str, str]:
+    session = watched.report.session
+    if not watched.running:
+        word = "ended" if session.state == "ended" else "last seen"
+        return "·", f"{word} {when(session.last_at)}", ""
+    mark, word, style = _STATES.get(session.state, _STATES[None])
+    return mark, f"{word} {span(now - session.state_since)}" if session.state_since else word, style
+
+
+def vitals(watched: Watched, now: float, width: int) -> list[Text]:
+    lines = [
+        labelled("NOW", _now(watched, now)),
+        labelled("CONTEXT", _context(watched, width - _LABEL)),
+        labelled("COST", _cost(watched)),
+    ]
+    if findings := watched.report.details.findings:
+        lines.append(labelled("LOOK", finding_line(findings[0]), "bold yellow"))
+    return lines
+
+
+def _now(watched: Watched, now: float) -> Text:
+    _, doing, style = _state(watched, now)
+    session, call = watched.report.session, watched.in_flight
+    if call is None:
+        facts = joined(project_name(session.project), session.model and model_name(session.model))
+        return Text.assemble((doing, style), (f" · {one_line(facts)}", "dim"))
+    if session.state != "waiting":
+        doing = f"running {span(now - call.at)}"
+    return Text.assemble((doing, style), ": ", _asked(call))
+
+
+def _context(watched: Watched, width: int) -> Text:
+    session = watched.report.session
+    tokens, share = session.context_tokens, session.context_share
+    if tokens is None:
+        return Text("no request yet", "dim")
+    if share is None:
+        text = Text(f"{compact(tokens)} tokens")
+    else:
+        filled = min(round(share * _GAUGE), _GAUGE)
+        text = Text.assemble(
+            ("█" * filled, "red" if share >= 0.9 else "yellow" if share >= 0.7 else "green"),
+            ("░" * (_GAUGE - filled), "dim"),
+            (f" {percent(share)}", "bold"),
+            f" {compact(tokens)} of {compact(session.context_window)}",
+        )
+    reading = watched.report.signals.get("derived.context_growth_curve")
+    curve = list(reading.value or ()) if reading else []
+    # The curve waits for the session to settle, and its latest point does not.
+    curve += [] if curve[-1:] == [tokens] else [tokens]
+    peak = f" peak {compact(max(curve))}"
+    room = width - text.cell_len - len(peak) - 2
+    if len(curve) > 1 and room > 3:
+        text = Text.assemble(text, "  ", (sparkline(curve, room), "cyan"), (peak, "dim"))
+    return text
+
+
+def _cost(watched: Watched) -> Text:
+    session, rate = watched.report.session, watched.usd_per_hour
+    counts = joined(
+        counted(session.requests, "request"),
+        counted(session.tool_calls, "call"),
+        counted(session.compactions, "compaction") if session.compactions else None,
+    )
+    burn = f" · ~{money(rate)}/h" if rate else ""
+    return Text.assemble((cost_of(session), "bold"), burn, (f" · {counts}", "dim"))
+
+
+def call_line(call: CallSeen, busy: bool, width: int) -> Text:
+    if call.outcome is None:
+        mark, style, end = ("▸", "bold", "running") if busy else ("?", "dim", "no result")
+    else:
+        mark, style = _OUTCOMES.get(call.outcome, _NOT_RUN)
+        timed = call.outcome in ("ok", "failed")
+        took = "" if call.duration_ms is None else milliseconds(call.duration_ms)
+        end = took if timed else call.outcome
+    if width >= _ROOMY:
+        end = f"{end} {compact(call.result_tokens) + ' tok' if call.result_tokens else '':>8}"
+    left = Text.assemble(_time(call.at, width), (f"{mark} ", style), _asked(call))
+    return spread(left, Text(end, "dim"), width)
+
+
+def _asked(call: CallSeen) -> Text:
+    tool = one_line(call.tool.rpartition("__")[2] or call.tool)
+    text = one_line((call.text or "").removeprefix(call.tool))
+    return Text.assemble(("↳ " if call.by_subagent else "", "dim"), (tool, "bold"), " ", text)
+
+
+def finding_row(seen: FindingSeen, width: int) -> Text:
+    return Text.assemble(
+        _time(seen.at, width), (f"! {one_line(finding_line(seen.finding))}", "yellow")
+    )
+
+
+def _time(at: float, width: int) -> Text:
+    return Text(f"{clock(at, seconds=width >= _ROOMY)} ", "dim")
+
+
+def signal_line(signal: Signal, reading: Reading, width: int) -> Text:
+    name = signal.id.partition(".")[2].removesuffix("_ms").removesuffix("_rate").replace("_", " ")
+    value = describe(signal, reading)
+    if cell_len(name) + cell_len(value) >= width:
+        # Without the fraction, or the latencies after the first.
+        value = value.partition("," if signal.type is Type.LATENCY else " (")[0]
+    return spread(Text(name), Text(value, "bold"), width)

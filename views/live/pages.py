@@ -1,0 +1,87 @@
+"""What opens over the live screen, written with the parts of the other commands' screens."""
+
+from rich.text import Text
+
+from ...signals.catalogue import SIGNALS
+from ...signals.declare import Signal
+from ...signals.report import Finding
+from ..explanation import show_explanation
+from ..inert import one_line
+from ..listings import show_hits
+from ..numbers import clock, counted, milliseconds
+from ..session import show_session
+from ..story import finding_line, joined
+from ..terminal import Screen
+from .board import Archive, CallSeen, Watched
+
+_MOST_EVIDENCE = 200
+
+
+class Page(Screen):
+    """Keeps its lines, where a Screen prints them."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.width = width
+        self.lines: list[Text] = []
+
+    def _print(self, text: Text) -> None:
+        text.rstrip()
+        self.lines.append(text)
+
+
+def session_page(watched: Watched, page: Page) -> None:
+    show_session(page, watched.report, watched.short_id, every_signal=False)
+
+
+def call_page(archive: Archive, session: str, call: CallSeen, page: Page) -> None:
+    facts = joined(
+        clock(call.at, seconds=True),
+        call.outcome or "no result yet",
+        None if call.duration_ms is None else milliseconds(call.duration_ms),
+        f"~{counted(call.result_tokens, 'token')} back" if call.result_tokens else None,
+        "in a subagent" if call.by_subagent else None,
+    )
+    page.line(Text.assemble((one_line(call.tool), "bold"), (f" · {facts}", "dim")))
+    for title, kind in [("INPUT", "command"), ("RESULT", "result")][: 2 if call.outcome else 1]:
+        page.line()
+        page.line(title, "bold cyan")
+        if text := archive.text(session, f"{kind}:{call.id}"):
+            page.verbatim(text.replace("\r\n", "\n").expandtabs(4))
+        else:
+            page.note("No text is kept of it.")
+
+
+def signal_page(archive: Archive, watched: Watched, signal: Signal, page: Page) -> None:
+    show_explanation(page, signal, archive.explain(watched.id, signal), _MOST_EVIDENCE)
+    page.line()
+    name = signal.id.partition(".")[2]
+    page.next_step("In a shell:", f"ctx-stats explain {name} {watched.short_id}")
+
+
+def finding_page(archive: Archive, watched: Watched, finding: Finding, page: Page) -> None:
+    page.line(finding_line(finding), "bold yellow")
+    page.line(finding.action)
+    for clue in finding.evidence:
+        page.block(f"  {clock(clue.at, seconds=True)}", [one_line(clue.note)], style="dim")
+    page.line()
+    signal_page(archive, watched, SIGNALS[finding.signal], page)
+
+
+def absent_page(watched: Watched, signals: list[Signal], page: Page) -> None:
+    by_reason: dict[str, list[str]] = {}
+    for signal in signals:
+        reading = watched.report.signals.get(signal.id)
+        reason = reading and reading.reason
+        by_reason.setdefault(reason or "Not worked out yet.", []).append(signal.id)
+    for reason, names in by_reason.items():
+        page.line(reason, "bold")
+        page.line(", ".join(name.partition(".")[2] for name in names), indent=2)
+
+
+def search_page(archive: Archive, text: str, page: Page) -> None:
+    if hits := archive.search(text):
+        show_hits(page, hits, archive.short_id)
+    else:
+        page.line(f"Nothing found for: {text}")
+        page.note("Of a long result, only the start, the end and the error lines are kept.")

@@ -1,0 +1,104 @@
+"""A list whose rows are replaced many times a second while the cursor stays on its row.
+
+Only the rows in sight are drawn, where Textual's own lists lay out every row on each change.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar, NamedTuple
+
+from rich.text import Text
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.message import Message
+from textual.widget import Widget
+
+_FAR = 10**9
+
+
+class Row(NamedTuple):
+    key: str
+    draw: Callable[[int], Text]
+    """Given the width."""
+    open: Callable[[], object]
+
+
+class Picker(Widget, can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up,k", "move(-1)"),
+        Binding("down,j", "move(1)"),
+        Binding("pageup", "page(-1)"),
+        Binding("pagedown", "page(1)"),
+        Binding("home,g", f"move(-{_FAR})"),
+        Binding("end,G", f"move({_FAR})"),
+        Binding("enter", "open"),
+    ]
+
+    class Moved(Message):
+        pass
+
+    def __init__(self, title: str, empty: str, *, follows_top: bool = False) -> None:
+        """With `follows_top`, a cursor on the first row stays there as new rows come in above."""
+        super().__init__(id=title.lower().split()[-1])
+        self.border_title = title
+        self._empty = empty
+        self._follows_top = follows_top
+        self._rows: Sequence[Row] = ()
+        self._cursor = 0
+        self._top = 0
+
+    @property
+    def picked(self) -> str | None:
+        return self._rows[self._cursor].key if self._rows else None
+
+    def show(self, rows: Sequence[Row]) -> None:
+        keys, picked = [row.key for row in rows], self.picked
+        stays = picked in keys and not (self._follows_top and self._cursor == 0)
+        cursor = keys.index(picked) if picked and stays else 0
+        self._top += cursor - self._cursor
+        resized = len(rows) != len(self._rows) and self.styles.is_auto_height
+        self._rows, self._cursor = rows, cursor
+        self.refresh(layout=resized)
+
+    def get_content_height(self, *_: object) -> int:
+        return max(len(self._rows), 1)
+
+    def render(self) -> Text:
+        if not self._rows:
+            return Text(f" {self._empty}", "dim")
+        width, height = self.size
+        lowest = max(self._cursor - height + 1, 0)
+        self._top = max(min(self._top, self._cursor, len(self._rows) - height), lowest)
+        numbers = range(self._top, min(self._top + height, len(self._rows)))
+        return Text("\n").join(self._line(number, width) for number in numbers)
+
+    def _line(self, number: int, width: int) -> Text:
+        is_picked = number == self._cursor and (self.has_focus or self.has_class("choosing"))
+        line = Text.assemble("›" if is_picked else " ", self._rows[number].draw(width - 2))
+        line.truncate(width, overflow="ellipsis", pad=True)
+        if is_picked and self.has_focus:
+            return Text(line.plain, "reverse")
+        return line
+
+    def action_move(self, rows: int) -> None:
+        self._cursor = max(min(self._cursor + rows, len(self._rows) - 1), 0)
+        self.refresh()
+        self.post_message(self.Moved())
+
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * self.size.height)
+
+    def action_open(self) -> None:
+        if self._rows:
+            self._rows[self._cursor].open()
+
+    def on_click(self, event: events.Click) -> None:
+        if offset := event.get_content_offset(self):
+            self.action_move(self._top + offset.y - self._cursor)
+            if event.chain > 1:
+                self.action_open()
+
+    def on_mouse_scroll_down(self) -> None:
+        self.action_move(1)
+
+    def on_mouse_scroll_up(self) -> None:
+        self.action_move(-1)

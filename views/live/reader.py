@@ -1,0 +1,87 @@
+"""The screens that show a page, and that ask what to search for."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.screen import Screen
+from textual.widgets import Input, Static
+
+from ...errors import UserError
+from .board import Archive
+from .pages import Page, search_page
+
+Write = Callable[[Page], None]
+
+_FRAME = 5
+"""Columns that the border, the padding and the scroll bar take."""
+
+
+def key_line(**keys: str) -> Static:
+    parts = [Text.assemble((key, "bold"), (f" {does}", "dim")) for does, key in keys.items()]
+    return Static(Text("   ").join(parts), classes="keys")
+
+
+class Scroller(VerticalScroll):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("k", "scroll_up"),
+        Binding("j", "scroll_down"),
+        Binding("space", "page_down"),
+    ]
+
+
+class Reader(Screen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss")]
+
+    def __init__(self, title: str, write: Write | None) -> None:
+        super().__init__()
+        self._write = write
+        self._text = Static(Text("Reading…" if write else "", "dim"))
+        self._scroller = Scroller(self._text)
+        self._scroller.border_title = title
+
+    def compose(self) -> ComposeResult:
+        yield self._scroller
+        yield key_line(scroll="↑↓", back="esc")
+
+    def on_resize(self) -> None:
+        self._fill()
+
+    def _fill(self) -> None:
+        if self._write:
+            self.run_worker(partial(self._show, self._write), exclusive=True)
+
+    async def _show(self, write: Write) -> None:
+        page = Page(max(self.app.size.width - _FRAME, 20))
+        try:
+            # A long session takes seconds to work out, and the keys must still answer.
+            await asyncio.to_thread(write, page)
+        except UserError as error:
+            page.line(str(error), "red")
+        self._text.update(Text("\n").join(page.lines))
+
+
+class Search(Reader):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("slash", "app.focus('words')")]
+
+    def __init__(self, archive: Archive) -> None:
+        super().__init__("Found", None)
+        self._archive = archive
+
+    def compose(self) -> ComposeResult:
+        words = Input(placeholder='words, or a "phrase" in quotes', id="words")
+        words.border_title = "Search prompts, commands, replies and results"
+        yield words
+        yield self._scroller
+        yield key_line(search="enter", scroll="↑↓", again="/", back="esc")
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self._write = partial(search_page, self._archive, event.value)
+        self._fill()
+        self._scroller.scroll_home(animate=False)
+        self._scroller.focus()
