@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
 import msgspec
 from msgspec import Meta, Struct
@@ -12,6 +12,7 @@ from .paths import Paths
 
 Dollars = Annotated[float, Meta(ge=0, le=1_000_000)]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
+AlertKind = Literal["budget", "limit", "loop", "waiting"]
 T = TypeVar("T")
 
 
@@ -40,6 +41,19 @@ class SignalSettings(Section, frozen=True):
             compile_pattern(pattern)
 
 
+class AlertSettings(Section, frozen=True):
+    """Off while there is neither a command nor `desktop`."""
+
+    command: str | None = None
+    desktop: bool = False
+    on: tuple[AlertKind, ...] = get_args(AlertKind)
+    session_budget_usd: Positive | None = None
+    daily_budget_usd: Positive | None = None
+    limit_percent: Annotated[float, Meta(gt=0, le=100)] = 90
+    waiting_seconds: Annotated[float, Meta(ge=0, le=86_400)] = 30
+    timeout_seconds: Annotated[float, Meta(gt=0, le=600)] = 10
+
+
 class ModelPrice(Section, frozen=True):
     """Dollars per million tokens."""
 
@@ -54,6 +68,7 @@ class Config(Section, frozen=True):
     store: StoreSettings = StoreSettings()
     summaries: SummarySettings = SummarySettings()
     signals: SignalSettings = SignalSettings()
+    alerts: AlertSettings = AlertSettings()
     prices: dict[str, ModelPrice] = {}
 
     def summary_folder(self, paths: Paths) -> Path:

@@ -29,6 +29,9 @@ class Paths:
         # Left by a hook that launches the daemon, and removed once the daemon runs well.
         self.launch_stamp = state / "launched"
         self.hook_script = state / "record.sh"
+        self.status_script = state / "statusline.sh"
+        self.status_program = state / "statusline.py"
+        self.sent_alerts = state / "alerts.json"
 
     @classmethod
     def from_environment(cls) -> "Paths":

@@ -11,6 +11,8 @@ import sys
 _KEPT_NAMES = frozenset(
     ("HOME", "USER", "LOGNAME", "PATH", "TMPDIR", "TZ", "LANG", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
 )
+# For an alert's desktop notice.
+_KEPT_NAMES |= {"DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS"}
 _KEPT_PREFIXES = ("CTX_STATS_", "XDG_", "LC_", "LD_LIBRARY_PATH")
 _SECOND_STAGE = "--detached"
 

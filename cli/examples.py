@@ -24,6 +24,7 @@ EXAMPLES: dict[str, dict[str, str]] = {
     "install": {
         "": "record every project",
         "--project": "only this one",
+        "--statusline": "with the status line",
         "--mcp --dry-run": "what adding the MCP server would change",
     },
     "uninstall": {"": "keep the data", "--purge --yes": "delete it too"},

@@ -1,4 +1,4 @@
-"""What the writer tells when a session comes to rest: the summary files."""
+"""Those whom the writer tells of its sessions, and the first of them: the summary files."""
 
 import os
 import re
@@ -12,10 +12,12 @@ from ..paths import Paths
 from ..signals.report import Report
 from ..views.documents import document, report_entry
 from ..views.markdown import session_page
+from .alerts.follower import Alerts
+from .status_board import StatusBoard
 
 
 def followers(paths: Paths) -> list[Follower]:
-    return [Summaries(paths)]
+    return [Summaries(paths), StatusBoard(paths), Alerts(paths)]
 
 
 class Summaries:

@@ -4,11 +4,12 @@ import argparse
 import difflib
 import os
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from ..daemon import control
 from ..errors import UserError
-from ..hooks import client, entries, health, registration, script, settings
+from ..hooks import client, entries, health, registration, script, settings, status_entry
 from ..paths import Paths, log_folders
 from ..protocol import Import
 from . import mcp_setup
@@ -22,6 +23,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         const=".",
         metavar="FOLDER",
         help="register the hooks for this project alone, in its .claude/settings.local.json",
+    )
+    parser.add_argument(
+        "--statusline",
+        action="store_true",
+        help="also set up the status line; one that you have keeps working, above ours",
     )
     mcp_setup.add_option(parser)
     parser.add_argument(
@@ -37,8 +43,9 @@ def run(args: argparse.Namespace) -> int:
     file = settings.user_settings() if args.project is None else settings.local_settings(project)
     version = client.installed_version()
     wanted = entries.handlers(script.hook_command(paths), version)
+    status_line = partial(_with_status_line, paths, args, project)
     # First, so that settings which can't be read stop us before anything is written.
-    before, after = registration.preview(file, wanted)
+    before, after = registration.preview(file, wanted, status_line)
     mcp_setup.install(args, project)
     if args.dry_run:
         _show_change(paths, file, before, after)
@@ -46,7 +53,11 @@ def run(args: argparse.Namespace) -> int:
 
     paths.create()
     script.install(paths, control.launch_command(paths))
-    _register(paths, file, wanted)
+    # Always, since other settings files may run it too and an upgrade must reach them.
+    script.install_status_line(paths)
+    _register(paths, file, wanted, status_line)
+    if args.statusline:
+        print("The status line is set up. If you had one, it shows above ours.")
     if version is None:
         print(
             "Claude Code's version is unknown, so only the hooks that older versions also take\n"
@@ -66,9 +77,19 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _register(paths: Paths, file: Path, wanted: Mapping[str, entries.Handler]) -> None:
+def _with_status_line(paths: Paths, args: argparse.Namespace, project: Path, text: str) -> str:
+    """One that is there is repaired, whether or not it was asked for again."""
+    if not (args.statusline or status_entry.is_present(text)):
+        return text
+    inherited = None if args.project is None else status_entry.inherited_by(project)
+    return status_entry.add(text, paths.status_script, inherited)
+
+
+def _register(
+    paths: Paths, file: Path, wanted: Mapping[str, entries.Handler], also: registration.Edit
+) -> None:
     existed = file.exists()
-    if not registration.register(paths, file, wanted):
+    if not registration.register(paths, file, wanted, also):
         print(f"The hooks in {file} are up to date.")
         return
     print(f"Registered {len(wanted)} hooks in {file}")

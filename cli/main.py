@@ -42,6 +42,7 @@ GROUPS = {
         "store": "prune old text, forget a session or project, or rebuild",
     },
     "Other surfaces": {
+        "statusline": "context, cost, cache and limits, for Claude Code's status line",
         "mcp": "let the agent ask about its own session, and search past ones",
     },
 }
@@ -112,6 +113,12 @@ def _dispatch(words: list[str]) -> int:
     if first == "--version":
         print(f"ctx-stats {__version__}")
         return 0
+    if words == ["statusline"]:
+        # It runs on every refresh of the client's screen, and argparse would double its time.
+        from ..hooks import statusline
+        from ..paths import Paths
+
+        return statusline.main(str(Paths.from_environment().state))
     if first in COMMANDS:
         parser = parser_of(first)
         prepare = parser.get_default("prepare")

@@ -7,13 +7,12 @@ from sqlite3 import Connection
 
 from msgspec.structs import replace
 
-from ..signals.report import Overview
 from ..store import usage
 from ..store.bills import pooled_bills
 from ..store.filters import Filters
 from ..store.findings import costliest_finding
 from ..store.limits import current_limits
-from ..store.sessions import list_sessions, load_text, short_id
+from ..store.sessions import call_in_flight, list_sessions, short_id
 from ..views.documents import session_entry
 from ..views.limits import limit_entry
 from ..views.listings import show_nothing
@@ -22,6 +21,9 @@ from ..views.terminal import Screen
 from . import options
 from .asking import answering
 from .running import running_sessions
+
+_MANY_SESSIONS = 3
+_WORTH_A_LOOK_USD = 0.05
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -44,16 +46,11 @@ def run(args: argparse.Namespace) -> int:
                 look=week.look._asdict() if week.look else None,
             )
         elif latest := list_sessions(db, filters, limit=1):
-            calls = [Running(each, _call_in_flight(db, each)) for each in running]
+            calls = [Running(each, call_in_flight(db, each)) for each in running]
             show_overview(Screen(), calls, latest[0], limits, week, store.short_id, now)
         else:
             show_nothing(Screen(), filtered=filters != Filters())
     return 0
-
-
-def _call_in_flight(db: Connection, session: Overview) -> str | None:
-    call = session.call_in_flight
-    return load_text(db, session.id, f"command:{call}") if call else None
 
 
 def _week(db: Connection, filters: Filters) -> Week:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..daemon import control
 from ..errors import UserError
-from ..hooks import registration, settings
+from ..hooks import registration, settings, statusline
 from ..paths import Paths
 from . import mcp_setup
 
@@ -76,7 +76,8 @@ def _unregister_everywhere(paths: Paths) -> list[str]:
 
 def _stop_recording(paths: Paths) -> None:
     # The script goes first: a session that is still open would start the daemon again.
-    _delete(paths.hook_script)
+    for script in (paths.hook_script, paths.status_script, paths.status_program):
+        _delete(script)
     _delete(paths.launch_stamp)
     print("Stopped the daemon." if control.stop(paths) else "The daemon was not running.")
 
@@ -106,6 +107,7 @@ def _purge(paths: Paths) -> None:
     names = [paths.database.name + suffix for suffix in ("", "-wal", "-shm", "-journal")]
     names += [paths.log.name, f"{paths.log.name}.[0-9]", f"{paths.launch_stamp.name}.[0-9]*"]
     names += [paths.lock.name, paths.lease.name, f"{paths.lease.name}.new"]
+    names += [paths.sent_alerts.name, statusline.SEEN, statusline.BOARD, f"{statusline.BOARD}.new"]
     _delete_matching(paths.state, names)
     print(f"Deleted the data in {paths.state}")
     if paths.config.exists():

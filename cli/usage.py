@@ -2,15 +2,22 @@
 
 import argparse
 import sys
-from typing import Any
+import time
+from typing import TYPE_CHECKING, Any
 
 from ..signals.answers import ToolUsage, Totals
 from ..store import usage
 from ..store.filters import Filters
+from ..store.limits import current_limits
+from ..views.limits import limit_block, limit_entry
 from . import options
 from .asking import Answering, answering
 
+if TYPE_CHECKING:
+    from ..views.terminal import Screen
+
 _ON_SCREEN = 20
+_LABEL = 7
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +47,10 @@ def run(args: argparse.Namespace) -> int:
         elif args.json:
             servers = {"servers": usage.by_server(rows)} if by_tool else {}
             totals, unpriced = usage.totals(db, filters), usage.unpriced(db, filters)
-            store.print_json(by=args.by, totals=totals, rows=rows, **servers, unpriced=unpriced)
+            limits = [limit_entry(each) for each in current_limits(db, time.time())]
+            store.print_json(
+                by=args.by, totals=totals, rows=rows, **servers, unpriced=unpriced, limits=limits
+            )
         else:
             _show(store, args, filters, rows)
     return 0
@@ -54,10 +64,20 @@ def _show(store: Answering, args: argparse.Namespace, filters: Filters, rows: li
     screen, totals = Screen(), usage.totals(store.db, filters)
     if totals == Totals():
         show_nothing(screen, filtered=filters != Filters())
+        _show_limits(screen, store)
         return
     view.show_totals(screen, totals)
+    _show_limits(screen, store)
     if args.by == "tool":
         view.show_tools(screen, rows, usage.by_server(rows), args.limit or _ON_SCREEN)
     else:
         view.show_rows(screen, args.by, rows, args.limit or _ON_SCREEN, store.short_id)
     view.show_footer(screen, usage.unpriced(store.db, filters))
+
+
+def _show_limits(screen: "Screen", store: Answering) -> None:
+    """They are the account's and the present's, so no filter applies."""
+    now = time.time()
+    if limits := current_limits(store.db, now):
+        screen.block("LIMIT", limit_block(limits, now, screen.width - _LABEL), _LABEL)
+        screen.line()

@@ -9,6 +9,7 @@ import anyio
 
 from ..protocol import Prune
 from .lock import LEASE_SECONDS, end_lease, renew_lease
+from .lookouts import Lookouts
 from .recorder import Recorder
 from .retention import prune
 from .watching import Watcher
@@ -44,6 +45,7 @@ class Duties:
             tasks.start_soon(self._repeat, self._mind_spool)
             tasks.start_soon(self._repeat, self._mind_logs)
             tasks.start_soon(self._repeat, self._mind_size)
+            tasks.start_soon(self._repeat, Lookouts(self._recorder).mind_lookouts)
             tasks.start_soon(self._recorder.backlog.run)
             try:
                 await anyio.sleep_forever()

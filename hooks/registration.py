@@ -3,14 +3,17 @@
 import contextlib
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from ..errors import UserError
 from ..paths import Paths
-from . import entries, ledger, settings
+from . import entries, ledger, settings, status_entry
 from .entries import Handler
 from .ledger import Origin
+
+Edit = Callable[[str], str]
+"""A further change to the settings, made in the same write as the hooks."""
 
 
 class ReadOnlySettingsError(UserError):
@@ -21,26 +24,26 @@ def backups(paths: Paths) -> Path:
     return paths.state / "backups"
 
 
-def preview(file: Path, wanted: Mapping[str, Handler]) -> tuple[str | None, str]:
+def preview(file: Path, wanted: Mapping[str, Handler], also: Edit = str) -> tuple[str | None, str]:
     """The file's text now, and as `register` would leave it."""
     with explained(file):
         before = settings.read(file)
-        return before, entries.add(before, wanted, {})
+        return before, also(entries.add(before, wanted, {}))
 
 
-def register(paths: Paths, file: Path, wanted: Mapping[str, Handler]) -> bool:
+def register(paths: Paths, file: Path, wanted: Mapping[str, Handler], also: Edit = str) -> bool:
     """Add or repair our entries. False if they were all in order."""
-    before, after = preview(file, wanted)
+    before, after = preview(file, wanted, also)
     if before == after:
         if file not in ledger.load(paths):
             ledger.remember(paths, file, Origin())
         return False
     if not settings.is_writable(file):
-        raise ReadOnlySettingsError(_what_to_add(file, wanted))
+        raise ReadOnlySettingsError(_what_to_add(file, wanted) + _status_line_to_set(after))
 
     def edit(text: str | None) -> str:
         origin = _origin(paths, file, text)
-        edited = entries.add(text, wanted, origin.empties)
+        edited = also(entries.add(text, wanted, origin.empties))
         # Before the write, so that no crash leaves hooks that `uninstall` does not know of.
         ledger.remember(paths, file, origin)
         return edited
@@ -60,11 +63,11 @@ def unregister(paths: Paths, file: Path) -> bool:
     def edit(text: str | None) -> str | None:
         if text is None:
             return None
-        edited = entries.remove(text, origin.empties)
+        edited = entries.remove(status_entry.remove(text), origin.empties)
         return None if origin.made_file and not settings.parse(edited) else edited
 
     with explained(file):
-        had_ours = bool(entries.find(settings.read(file)))
+        had_ours = _has_ours(settings.read(file))
         if had_ours and not settings.is_writable(file):
             raise ReadOnlySettingsError(
                 f"{file} is read-only, so it was left as it is. Remove the hooks that run "
@@ -89,9 +92,19 @@ def is_registered(file: Path) -> bool:
     text = None
     try:
         text = settings.read(file)
-        return bool(entries.find(text))
+        return _has_ours(text)
     except settings.InvalidSettingsError:
         return "/record.sh" in (text or "")
+
+
+def _has_ours(text: str | None) -> bool:
+    return bool(entries.find(text)) or status_entry.is_present(text)
+
+
+def _status_line_to_set(text: str) -> str:
+    if not status_entry.is_present(text):
+        return ""
+    return f'\n\nAnd for the status line:\n\n"statusLine": {status_entry.source(text)}'
 
 
 def _origin(paths: Paths, file: Path, text: str | None) -> Origin:

@@ -1,9 +1,10 @@
-"""The installed copy of record.sh, and the command line by which the settings run it."""
+"""The installed copies of our scripts, and the command line by which the settings run the hook."""
 
 import os
 import re
 import shlex
-from collections.abc import Sequence
+import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..paths import Paths
@@ -35,6 +36,17 @@ def install(paths: Paths, launch: Sequence[str]) -> None:
         "script": [str(paths.hook_script)],
         "launch": launch,
     }
-    template = Path(__file__).with_name("record.sh").read_text(encoding="utf-8")
+    _copy(paths.hook_script, words)
+
+
+def install_status_line(paths: Paths) -> None:
+    """Any Python will do for it, and one outside a virtual environment outlives an upgrade."""
+    _copy(paths.status_program, {})
+    python = os.path.realpath(sys.executable)
+    _copy(paths.status_script, {"python": [python], "program": [str(paths.status_program)]})
+
+
+def _copy(target: Path, words: Mapping[str, Sequence[str]]) -> None:
+    template = Path(__file__).with_name(target.name).read_text(encoding="utf-8")
     text = re.sub(r"'@(\w+)@'", lambda found: shlex.join(words[found[1]]), template)
-    write_private(paths.hook_script, os.fsencode(text))
+    write_private(target, os.fsencode(text))

@@ -17,6 +17,15 @@ from .words import for_people
 _COLUMNS = ", ".join(f"s.{name}" for name in Overview.__struct_fields__)
 _MOST_CANDIDATES = 5
 
+_CALL_ASKED_FOR = """
+SELECT call.id FROM sessions s
+JOIN events ask ON ask.session = s.number AND ask.kind = 'lifecycle' AND ask.at = s.state_since
+CROSS JOIN events call ON call.session = s.number AND call.kind = 'call_started'
+WHERE s.id = ? AND call.at > ask.at - 600
+  AND json_extract(call.facts, '$.input.digest') = json_extract(ask.facts, '$.detail')
+ORDER BY call.at DESC LIMIT 1
+"""
+
 
 class _Packed(Struct):
     signals: dict[str, Reading] = {}
@@ -31,6 +40,15 @@ def list_sessions(db: Connection, filters: Filters, limit: int | None = None) ->
         [*values, -1 if limit is None else limit],
     )
     return [_overview(row) for row in rows]
+
+
+def hooked_sessions(db: Connection, since: float, *, ended: bool = False) -> list[Overview]:
+    """The user's own that our hooks have seen, active since then. The latest first."""
+    return [
+        each
+        for each in list_sessions(db, Filters(since=since))
+        if each.live and not each.helper_of and (ended or each.state != "ended")
+    ]
 
 
 def latest_session(db: Connection, filters: Filters) -> str | None:
@@ -105,6 +123,14 @@ def load_text(db: Connection, session: str, key: str) -> str | None:
         (key, session),
     ).fetchone()
     return for_people(row[0]) if row else None
+
+
+def call_in_flight(db: Connection, session: Overview) -> str | None:
+    """Its text. A request for permission names no call, so that is found by what it asks."""
+    call = session.call_in_flight
+    if not call and session.state == "waiting":
+        call = next((found for (found,) in db.execute(_CALL_ASKED_FOR, (session.id,))), None)
+    return load_text(db, session.id, f"command:{call}") if call else None
 
 
 def _overview(row: Sequence[Any]) -> Overview:

@@ -35,6 +35,15 @@ def totals(db: Connection, filters: Filters) -> Totals:
     return Totals(**{name: getattr(row, name) for name in Totals.__struct_fields__})
 
 
+def cost_between(db: Connection, since: float, until: float) -> float:
+    """Of the priced requests. It opens only recent sessions, so it can be asked every second."""
+    query = (
+        "SELECT total(x.cost_usd) FROM sessions s INDEXED BY sessions_by_time CROSS JOIN requests x"
+        " ON x.session = s.number WHERE s.last_at >= ?1 AND x.at >= ?1 AND x.at < ?2"
+    )
+    return float(db.execute(query, (since, until)).fetchone()[0])
+
+
 def usage_by(db: Connection, filters: Filters, grouping: str) -> list[UsageRow]:
     """Periods in their order; anything else costliest first."""
     rows = _grouped(db, filters, _KEYS[grouping])

@@ -30,12 +30,16 @@ def limit_line(limit: Limit, now: float) -> str:
     return f"{line}; as of {span(age)} ago" if age > _OLD_SECONDS else line
 
 
-def limit_block(limits: list[Limit], now: float, most: int, width: int) -> list[str]:
-    """Each limit, and under it the sessions that spent `most` in its window."""
+def limit_block(limits: list[Limit], now: float, width: int) -> list[str]:
+    """Each limit, and under it a line for each of the sessions that spent most in its window."""
     lines = []
     for limit, line in zip(limits, limit_lines(limits, now), strict=True):
-        lines += [line, *(_spender(each, width) for each in limit.spenders[:most])]
+        lines += [line, *(_spender(each, width) for each in limit.spenders)]
     return lines
+
+
+def top_spenders(limit: Limit) -> str:
+    return " · ".join(f"{one_line(each.short_id)} {_spent(each)}" for each in limit.spenders)
 
 
 def limit_entry(limit: Limit) -> dict[str, Any]:
@@ -61,10 +65,13 @@ def client_name(limit: Limit) -> str:
 
 
 def _spender(spender: Spender, width: int) -> str:
-    priced = spender.cost_usd is not None
-    spent = money(spender.cost_usd) if priced else f"{compact(spender.tokens)} tokens"
-    lead = f"  {spent:>7}  {one_line(spender.short_id)}  "
+    lead = f"  {one_line(spender.short_id)}  {_spent(spender):>7}  "
     return (lead + one_line(spender.title or "", max(width - len(lead), 10))).rstrip()
+
+
+def _spent(spender: Spender) -> str:
+    priced = spender.cost_usd is not None
+    return money(spender.cost_usd) if priced else f"{compact(spender.tokens)} tokens"
 
 
 def _moment(at: float, now: float) -> str:

@@ -1,16 +1,23 @@
-"""The screen of a bare `ctx-stats`: what runs now, and what the week cost."""
+"""The screen of a bare `ctx-stats`: what runs now, limits, the week, what is worth a look."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from rich.text import Text
+
 from ..signals.answers import Totals, UsageRow
-from ..signals.report import Overview
+from ..signals.limits import Limit
+from ..signals.report import Bill, Finding, Overview
+from ..signals.wording import server_name
 from .inert import one_line
+from .limits import limit_lines, top_spenders
 from .listings import ShortId, cost_of
-from .numbers import compact, counted, money, percent, project_name, span, sparkline, when
+from .numbers import about, compact, counted, money, percent, project_name, span, sparkline, when
 from .story import joined
 from .terminal import Screen
 
 _LABEL = 7
+_NEARLY_FULL = 0.9
 _STATES = {"waiting": "waiting for you"}
 
 
@@ -20,14 +27,38 @@ class Running(NamedTuple):
     """The one in flight."""
 
 
+class Look(NamedTuple):
+    summary: str
+    cost_usd: float
+    command: str
+
+
 class Week(NamedTuple):
     totals: Totals
     days: list[float]
     projects: list[UsageRow]
+    look: Look | None
+
+
+def look_at_finding(finding: Finding, session: str) -> Look:
+    command = f"ctx-stats explain {finding.signal} {session}"
+    return Look(finding.summary, finding.cost_usd or 0, command)
+
+
+def look_at_server(bill: Bill) -> Look:
+    name, sessions = server_name(bill.name), counted(bill.sessions, "session")
+    summary = f"{name} (MCP) was loaded in {sessions} and never used"
+    return Look(summary, bill.cost_usd or 0, "ctx-stats plugins --since 7d")
 
 
 def show_overview(
-    screen: Screen, running: list[Running], latest: Overview, week: Week, short: ShortId, now: float
+    screen: Screen,
+    running: list[Running],
+    latest: Overview,
+    limits: list[Limit],
+    week: Week,
+    short: ShortId,
+    now: float,
 ) -> None:
     room = screen.width - _LABEL
     if running:
@@ -38,7 +69,12 @@ def show_overview(
         title = one_line(latest.title or "", max(room - len(lead) - len(facts) - 4, 10))
         screen.block("NOW", ["No session is running."], _LABEL)
         screen.block("LAST", [f"{lead}  {title}  {facts}"], _LABEL)
+    screen.block("LIMIT", _limits(limits, now), _LABEL)
     screen.block("WEEK", _week(week), _LABEL)
+    if look := week.look:
+        cost = "" if money(look.cost_usd) in look.summary else f": {about(look.cost_usd)}"
+        screen.block("LOOK", [one_line(look.summary) + cost], _LABEL, "bold yellow")
+        screen.next_step(" " * (_LABEL - 2), look.command)
     screen.line()
     first = running[0].session if running else latest
     screen.next_step("Look closer:", f"ctx-stats show {short(first.id)}")
@@ -64,6 +100,13 @@ def _running(each: Running, short: ShortId, now: float, room: int) -> str:
     title = one_line(session.title or project_name(session.project), title_room)
     doing = one_line(doing, free - title_room)
     return f"{lead}  {title:<{title_room}}  {doing:<{free - title_room}}  {tail}"
+
+
+def _limits(limits: list[Limit], now: float) -> Iterator[Text]:
+    for limit, line in zip(limits, limit_lines(limits, now), strict=True):
+        yield Text(line, "yellow" if limit.full_at or limit.used >= _NEARLY_FULL else "")
+        if limit.spenders:
+            yield Text(f"  most by {top_spenders(limit)}", "dim")
 
 
 def _week(week: Week) -> list[str]:

@@ -10,7 +10,7 @@ from ..window import add_window
 
 STATUS_PREFIX = b'{"ctx_stats_status":'
 
-_WINDOW_MINUTES = {"five_hour": 5 * 60, "seven_day": 7 * 24 * 60}
+WINDOW_MINUTES = {"five_hour": 5 * 60, "seven_day": 7 * 24 * 60}
 
 
 class _Window(Struct):
@@ -32,6 +32,6 @@ def read_status(data: bytes, at: float, harvest: Harvest) -> None:
     status = msgspec.json.decode(data, type=_Spooled).ctx_stats_status
     add_window(harvest, status.session_id, at, status.context_window_size)
     for name, window in status.rate_limits.items():
-        minutes, percent = _WINDOW_MINUTES.get(name, 0), window.used_percentage
+        minutes, percent = WINDOW_MINUTES.get(name, 0), window.used_percentage
         seen = limit_seen(Client.CLAUDE, "", minutes, percent, window.resets_at, at)
         harvest.extend(status.session_id, seen)

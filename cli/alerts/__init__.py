@@ -1,0 +1,1 @@
+"""Alerts: what calls for one, telling each only once, and delivering it."""

@@ -1,0 +1,75 @@
+"""The small file that the daemon keeps for the status line, which can't wait to ask."""
+
+import json
+from contextlib import suppress
+from sqlite3 import Connection
+
+from ..config import Config
+from ..events.claude.status import WINDOW_MINUTES
+from ..events.types import Client
+from ..hooks.statusline import BOARD, SEEN
+from ..paths import Paths
+from ..signals.report import Finding, Report
+from ..store.findings import findings_of
+from ..store.limits import bare_limits
+from ..store.sessions import hooked_sessions
+from ..views.inert import one_line
+from ..views.numbers import about
+
+_QUIET_SECONDS = 3600
+_MOST_SESSIONS = 30
+_LOOP_SECONDS = 600
+_LONGEST_WARNING = 64
+
+
+class StatusBoard:
+    def __init__(self, paths: Paths) -> None:
+        self._file = paths.state / BOARD
+        self._draft = paths.state / f"{BOARD}.new"
+        self._seen = paths.state / SEEN
+
+    def look(self, db: Connection, config: Config, now: float) -> None:
+        sessions = hooked_sessions(db, now - _QUIET_SECONDS)[:_MOST_SESSIONS]
+        warnings = {
+            session.id: _top_warning(findings, now)
+            for session in sessions
+            if (findings := findings_of(db, session.id))
+        }
+        filling = {
+            # To the minute, or the file would change on every look.
+            name: {"resets_at": limit.resets_at, "full_at": limit.full_at // 60 * 60}
+            for limit in bare_limits(db, now)
+            for name, minutes in WINDOW_MINUTES.items()
+            if limit.full_at and (limit.client, limit.window_minutes) == (Client.CLAUDE, minutes)
+        }
+        self._post(json.dumps({"warnings": warnings, "limits": filling}, sort_keys=True).encode())
+
+    def session_rested(self, report: Report, config: Config) -> None:
+        """Its warning lapses at the next look."""
+
+    def session_forgotten(self, session: str, config: Config) -> None:
+        for file in (self._file, self._draft, self._seen):
+            file.unlink(missing_ok=True)
+
+    def _post(self, content: bytes) -> None:
+        with suppress(FileNotFoundError):
+            if self._file.read_bytes() == content:
+                return
+        # Not synced to disk: the writer is waiting, and the next look would write it again.
+        self._draft.touch(0o600)
+        self._draft.write_bytes(content)
+        self._draft.replace(self._file)
+
+
+def loop_ends_at(finding: Finding) -> float:
+    """Until when a failing loop counts as going on; 0 for any other finding."""
+    if finding.kind != "failing_loop":
+        return 0
+    return max((clue.at for clue in finding.evidence), default=0) + _LOOP_SECONDS
+
+
+def _top_warning(findings: list[Finding], now: float) -> str:
+    """A loop that can still be stopped comes before what has cost more."""
+    top = next((each for each in findings if loop_ends_at(each) > now), findings[0])
+    cost = f" ({about(top.cost_usd)})" if top.cost_usd and "$" not in top.summary else ""
+    return one_line(top.summary, _LONGEST_WARNING) + cost

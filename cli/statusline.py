@@ -1,0 +1,17 @@
+"""`ctx-stats statusline`: Claude Code's status line. With no options, `main` skips this."""
+
+import argparse
+
+from ..hooks import statusline
+from ..paths import Paths
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.description = (
+        "Claude Code's status line, from the JSON that it gives on standard input.\n"
+        "`ctx-stats install --statusline` sets it up."
+    )
+
+
+def run(_: argparse.Namespace) -> int:
+    return statusline.main(str(Paths.from_environment().state))

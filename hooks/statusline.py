@@ -1,0 +1,199 @@
+"""The status line: one line from the client's input and the small file that the daemon keeps.
+
+`install` copies this into the state folder, where a bare Python runs it on every refresh. So it
+imports nothing of ours, never waits for the daemon, and takes any input without complaint.
+"""
+
+import json
+import os
+import sys
+import time
+import zlib
+
+BOARD = "status.json"
+"""Written by the daemon: each running session's top warning, and when each limit will be full."""
+
+SEEN = "status.seen"
+"""A checksum of what each session last spooled, in a fixed number of slots."""
+
+_SLOTS = 256
+_TRIES = 8
+_LARGEST_INPUT = 1_000_000
+_LONGEST_ID = 200
+_WINDOWS = {"five_hour": "5h", "seven_day": "7d"}
+_DIM, _YELLOW, _RED = "2", "33", "31"
+
+Part = tuple[str, str]
+"""Text, and its colour."""
+
+
+def main(state: str) -> int:
+    try:
+        status = _parse(sys.stdin.buffer.read(_LARGEST_INPUT) if _is_piped() else b"")
+        text = line(status, _read_board(state), time.time())
+        os.write(1, text.encode(errors="replace") + b"\n")
+        # Last, so that a full disk does not blank the line.
+        _spool(state, status)
+    except OSError:
+        pass
+    return 0
+
+
+def line(status: object, board: object, now: float) -> str:
+    cost = _number(status, "cost", "total_cost_usd")
+    warning = _at(board, "warnings", _session(status))
+    parts = [
+        _context(status),
+        (f"${cost:,.2f}", "") if cost else None,
+        _cache(status, now),
+        *(_limit(status, board, name, now) for name in _WINDOWS),
+        (f"! {_printable(warning)}", _YELLOW) if isinstance(warning, str) else None,
+    ]
+    return " · ".join(_paint(*part) for part in parts if part) or _paint("ctx –", _DIM)
+
+
+def _context(status: object) -> Part | None:
+    percent = _number(status, "context_window", "used_percentage")
+    # Null at the start and 0 right after a compaction, when the client does not know it.
+    if not percent:
+        return None
+    filled = min(round(percent / 20), 5)
+    return f"ctx {'▰' * filled}{'▱' * (5 - filled)} {percent:.0f}%", _colour(percent)
+
+
+def _cache(status: object, now: float) -> Part | None:
+    expires_at = _number(status, "prompt_cache", "expires_at")
+    if not (expires_at or _at(status, "prompt_cache", "caching_observed") is True):
+        return None
+    if expires_at and (left := expires_at - now) > 0:
+        # With the time of day, since the client may not refresh the line while it is idle.
+        span = f"{left / 60:.0f} min" if left >= 60 else "<1 min"
+        return f"cache {span} ({_clock(expires_at, now)})", _YELLOW if left < 60 else ""
+    tokens = _number(status, "prompt_cache", "recache_tokens_if_cold") or 0
+    resent = f", {tokens / 1000:.0f}k to rewrite" if tokens >= 1000 else ""
+    return f"cache cold{resent}", _YELLOW
+
+
+def _limit(status: object, board: object, name: str, now: float) -> Part | None:
+    window = _window(status, name)
+    if not window or window["resets_at"] <= now:
+        return None
+    percent, resets_at = window["used_percentage"], window["resets_at"]
+    text = f"{_WINDOWS[name]} {percent:.0f}%"
+    full_at = _number(board, "limits", name, "full_at") or 0
+    # The daemon's pace may be that of another account's window.
+    is_same_window = abs((_number(board, "limits", name, "resets_at") or 0) - resets_at) < 120
+    if is_same_window and now < full_at and percent < 100:
+        return f"{text}, full ~{_clock(full_at, now)}", _colour(percent) or _YELLOW
+    colour = _colour(percent)
+    return f"{text}, resets {_clock(resets_at, now)}" if colour else text, colour
+
+
+def _colour(percent: float) -> str:
+    return _RED if percent >= 90 else _YELLOW if percent >= 75 else ""
+
+
+def _paint(text: str, colour: str) -> str:
+    return f"\x1b[{colour}m{text}\x1b[0m" if colour and not os.environ.get("NO_COLOR") else text
+
+
+def _clock(at: float, now: float) -> str:
+    return time.strftime("%H:%M" if at - now < 20 * 3600 else "%a %H:%M", time.localtime(at))
+
+
+def _printable(text: str) -> str:
+    return "".join(filter(str.isprintable, text[:200]))
+
+
+def _spool(state: str, status: object) -> None:
+    session, facts = _session(status), _facts(status)
+    if not (session and facts and _is_recording(state)):
+        return
+    data = json.dumps({"ctx_stats_status": {"session_id": session, **facts}}).encode()
+    checksum = zlib.crc32(data)
+    mark, place = checksum.to_bytes(4), 4 * (zlib.crc32(session.encode()) % _SLOTS)
+    seen = os.open(f"{state}/{SEEN}", os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        if os.pread(seen, 4, place) != mark and _drop(state, data, checksum):
+            os.pwrite(seen, mark, place)
+    finally:
+        os.close(seen)
+
+
+def _facts(status: object) -> dict[str, object]:
+    """All that we record of the input. The rest is known from the hooks and the transcript."""
+    facts = {
+        "context_window_size": int(_number(status, "context_window", "context_window_size") or 0),
+        "rate_limits": {name: found for name in _WINDOWS if (found := _window(status, name))},
+    }
+    return {name: value for name, value in facts.items() if value}
+
+
+def _is_recording(state: str) -> bool:
+    """`uninstall` leaves neither file. Under sudo, ours would be ones the daemon can't read."""
+    wanted = os.path.exists(f"{state}/record.sh") or os.path.exists(f"{state}/lease")
+    return wanted and os.stat(f"{state}/spool").st_uid == os.geteuid()
+
+
+def _drop(state: str, data: bytes, checksum: int) -> bool:
+    """There are only so many names, which bounds the spool while no daemon takes from it."""
+    for attempt in range(_TRIES):
+        path = f"{state}/spool/status-{(checksum + attempt) % _SLOTS}.json"
+        try:
+            file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        except FileExistsError:
+            continue
+        with open(file, "wb") as stream:
+            stream.write(data)
+        return True
+    return False
+
+
+def _window(status: object, name: str) -> dict[str, float] | None:
+    percent = _number(status, "rate_limits", name, "used_percentage")
+    resets_at = _number(status, "rate_limits", name, "resets_at")
+    if percent is None or not resets_at:
+        return None
+    return {"used_percentage": round(percent, 1), "resets_at": resets_at}
+
+
+def _session(status: object) -> str:
+    found = _at(status, "session_id")
+    fits = isinstance(found, str) and len(found) <= _LONGEST_ID and found.isprintable()
+    return str(found) if fits else ""
+
+
+def _is_piped() -> bool:
+    return sys.stdin is not None and not sys.stdin.isatty()
+
+
+def _read_board(state: str) -> object:
+    try:
+        with open(f"{state}/{BOARD}", "rb") as file:
+            return _parse(file.read(_LARGEST_INPUT))
+    except OSError:
+        return None
+
+
+def _parse(data: bytes) -> object:
+    try:
+        return json.loads(data.decode(errors="replace").removeprefix("\ufeff"))
+    except (ValueError, RecursionError):
+        return None
+
+
+def _at(value: object, *keys: str) -> object:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _number(value: object, *keys: str) -> float | None:
+    found = _at(value, *keys)
+    if isinstance(found, bool) or not isinstance(found, int | float):
+        return None
+    return found if 0 <= found < 1e10 else None
+
+
+if __name__ == "__main__":
+    main(os.path.dirname(__file__))

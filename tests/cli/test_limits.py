@@ -1,0 +1,105 @@
+"""Usage limits and the overview's LOOK line, from the clients' words to the screen."""
+
+import time
+
+import pytest
+from ctxstats.events.types import LimitSeen
+from ctxstats.signals.limits import Sighting, limits_of
+from recording import ask, imported
+from rollout import Rollout, harvest_of
+from status import told_of_limit
+from story import Story
+
+NOW = 1_800_000_000
+
+
+def seen(minutes_ago, percent, session=1, resets_in=7200):
+    at = NOW - 60 * minutes_ago
+    return Sighting(at, session, "claude-code", "", 300, percent / 100, NOW + resets_in)
+
+
+def limit(*sightings):
+    [only] = limits_of(sightings, NOW)
+    return only
+
+
+def test_the_pace_comes_from_the_last_fifth_of_the_window():
+    found = limit(seen(170, 1), seen(30, 40), seen(0, 60))
+    assert (found.used, found.per_hour) == (0.6, 0.4)
+    assert found.full_at == pytest.approx(NOW + 3600, abs=1)
+
+
+def test_a_pace_that_outlasts_the_window_gives_no_time():
+    found = limit(seen(30, 10), seen(0, 15))
+    assert (found.per_hour, found.full_at) == (0.1, None)
+
+
+@pytest.mark.parametrize("earlier", [[], [seen(1, 40)], [seen(30, 59)], [seen(90, 10)]])
+def test_too_few_readings_give_no_pace(earlier):
+    found = limit(*earlier, seen(0, 60))
+    assert (found.per_hour, found.full_at) == (None, None)
+
+
+def test_a_window_that_has_reset_is_gone():
+    assert limits_of([seen(30, 90, resets_in=-1)], NOW) == []
+
+
+def test_an_idle_sessions_old_share_is_not_believed_but_a_real_fall_is():
+    assert limit(seen(9, 60), seen(1, 20, session=2)).used == 0.6
+    assert limit(seen(9, 60), seen(1, 2)).used == 0.02
+
+
+def test_codex_tells_its_limits_and_an_odd_shape_costs_nothing():
+    rollout = Rollout().prompt("go")
+    window = {"used_percent": 68.0, "window_minutes": 10080, "resets_at": rollout.now + 500}
+    for limits in ({"primary": window}, {"primary": window}, {"primary": "soon"}, None):
+        rollout.event("token_count", info=None, rate_limits=limits)
+    harvest = harvest_of(rollout)
+    found = {e.id: e for _, e in harvest.events if isinstance(e, LimitSeen)}
+    assert [(e.client, e.window_minutes, e.used) for e in found.values()] == [
+        ("codex", 10080, 0.68)
+    ]
+    assert harvest.problems == []
+
+
+def test_the_overview_and_usage_show_the_limit_and_who_spent_in_it(quick):
+    now = time.time()
+    before = Story("before-window", live=False, at=now - 5 * 3600).prompt().reply(output=900_000)
+    small = Story("small-one", live=False, at=now - 900).prompt().reply(output=10_000)
+    large = Story("large-one", live=False, at=now - 900).prompt("Port it").reply(output=100_000)
+    imported(quick, before, small, large)
+    assert ask(quick, "usage")["limits"] == []
+    told_of_limit(quick, large.id, 40, now + 7200, age=1800)
+    told_of_limit(quick, "status-line-only", 62, now + 7200)
+
+    [found] = ask(quick, "usage")["limits"]
+    assert (found["used"], found["window_minutes"], found["reason"]) == (0.62, 300, None)
+    assert [session["id"] for session in found["sessions"]] == ["large-one", "small-one"]
+    assert ask(quick)["limits"][0]["used"] == 0.62
+    assert len(ask(quick, "sessions")["sessions"]) == 3
+    reset = time.strftime("%H:%M", time.gmtime(now + 7200))
+    overview, usage = quick.run().stdout, quick.run("usage").stdout
+    for screen in (overview, usage):
+        assert f"LIMIT  62% of 5 h, resets {reset}; full by ~" in screen
+    assert "most by large-on $1.50 · small-on $0.15" in overview
+    assert "large-on    $1.50  Port it" in usage
+    assert "LOOK" not in overview
+
+
+def test_look_names_the_costliest_finding_of_the_week(quick):
+    story = Story("looping", live=False, at=time.time() - 900).prompt()
+    for _ in range(3):
+        story.bash("make", exit_code=2, tokens={"input_tokens": 9, "output_tokens": 10_000})
+    imported(quick, story)
+    assert "LOOK   make failed 3 times with no edit between: ~$0.30" in quick.run().stdout
+    assert ask(quick)["look"]["command"] == "ctx-stats explain derived.error_loop_detected looping"
+
+
+def test_look_names_a_server_that_many_sessions_load_and_none_uses(quick):
+    def session():
+        tools = [f"mcp__github__do_the_thing_number_{number}" for number in range(900)]
+        story = Story(live=False, at=time.time() - 900).offer(*tools)
+        return story.prompt().reply(input=20_000)
+
+    imported(quick, session(), session(), session())
+    assert "LOOK   github (MCP) was loaded in 3 sessions and never used: ~$" in quick.run().stdout
