@@ -3,6 +3,7 @@
 import argparse
 import os
 import select
+import signal
 import sys
 from collections.abc import Iterable
 
@@ -41,6 +42,8 @@ def run(args: argparse.Namespace) -> int:
     from .live_archive import StoreArchive
 
     app = WatchApp(boards, StoreArchive(paths, args.project))
+    # Its default would leave the terminal raw.
+    signal.signal(signal.SIGTERM, lambda *_: app.exit())
     if fault := app.run():
         raise fault
     return app.return_code or 0

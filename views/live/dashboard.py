@@ -56,7 +56,7 @@ class Dashboard(Screen[None]):
         self._notice = Lines(id="notice", classes="wraps")
         self._sessions = Picker("Sessions", "None yet. One appears here as soon as it starts.")
         self._sessions.add_class("choosing")
-        self._feed = Picker("Feed", "No call yet.", follows_top=True)
+        self._feed = Picker("Feed", "No call yet.")
         self._signals = Picker("Runtime signals", "No session yet.")
 
     def compose(self) -> ComposeResult:
@@ -104,11 +104,10 @@ class Dashboard(Screen[None]):
 
     def _feed_rows(self, watched: Watched) -> list[Row]:
         """The newest first."""
-        busy = watched.running and watched.report.session.state != "idle"
         timed: list[tuple[float, Row]] = []
         for call in watched.calls:
             write = partial(pages.call_page, self._archive, watched.id, call)
-            draw = partial(lines.call_line, call, busy)
+            draw = partial(lines.call_line, watched, call)
             timed.append((call.at, Row(call.id, draw, partial(self._open, "Call", write))))
         for seen in watched.findings:
             write = partial(pages.finding_page, self._archive, watched, seen.finding)

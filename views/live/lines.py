@@ -39,6 +39,12 @@ _STATES = {
 }
 _OUTCOMES = {"ok": ("✓", "green"), "substituted": ("→", "cyan"), "failed": ("✗", "red")}
 _NOT_RUN = ("✗", "yellow")
+_PLAINER = {
+    "ttfpa post compaction": "back at work in",
+    "compaction event count": "compactions",
+    "rework after compaction": "compaction rework",
+    "mcp server latency": "MCP latency",
+}
 
 
 def cell(text: str, width: int, style: str = "") -> Text:
@@ -172,9 +178,9 @@ def _cost(watched: Watched) -> Text:
     return Text.assemble((cost_of(session), "bold"), burn, (f" · {counts}", "dim"))
 
 
-def call_line(call: CallSeen, busy: bool, width: int) -> Text:
+def call_line(watched: Watched, call: CallSeen, width: int) -> Text:
     if call.outcome is None:
-        mark, style, end = ("▸", "bold", "running") if busy else ("?", "dim", "no result")
+        mark, style, end = _unanswered(watched, call)
     else:
         mark, style = _OUTCOMES.get(call.outcome, _NOT_RUN)
         timed = call.outcome in ("ok", "failed")
@@ -186,9 +192,18 @@ def call_line(call: CallSeen, busy: bool, width: int) -> Text:
     return spread(left, Text(end, "dim"), width)
 
 
+def _unanswered(watched: Watched, call: CallSeen) -> tuple[str, str, str]:
+    state = watched.report.session.state
+    if state == "waiting" and call == watched.in_flight:
+        return "◆", "yellow", "waiting"
+    if watched.running and state != "idle":
+        return "▸", "bold", "running"
+    return "?", "dim", "no result"
+
+
 def _asked(call: CallSeen) -> Text:
     tool = one_line(call.tool.rpartition("__")[2] or call.tool)
-    text = one_line((call.text or "").removeprefix(call.tool))
+    text = one_line((call.text or "").removeprefix(call.tool).removeprefix(tool))
     return Text.assemble(("↳ " if call.by_subagent else "", "dim"), (tool, "bold"), " ", text)
 
 
@@ -204,7 +219,8 @@ def _time(at: float, width: int) -> Text:
 
 def signal_line(signal: Signal, reading: Reading, width: int) -> Text:
     name = signal.id.partition(".")[2].removesuffix("_ms").removesuffix("_rate").replace("_", " ")
-    value = describe(signal, reading)
+    name = _PLAINER.get(name, name)
+    value = "table" if signal.type is Type.TABLE else describe(signal, reading)
     if cell_len(name) + cell_len(value) >= width:
         # Without the fraction, or the latencies after the first.
         value = value.partition("," if signal.type is Type.LATENCY else " (")[0]

@@ -36,12 +36,10 @@ class Picker(Widget, can_focus=True):
     class Moved(Message):
         pass
 
-    def __init__(self, title: str, empty: str, *, follows_top: bool = False) -> None:
-        """With `follows_top`, a cursor on the first row stays there as new rows come in above."""
+    def __init__(self, title: str, empty: str) -> None:
         super().__init__(id=title.lower().split()[-1])
         self.border_title = title
         self._empty = empty
-        self._follows_top = follows_top
         self._rows: Sequence[Row] = ()
         self._cursor = 0
         self._top = 0
@@ -51,13 +49,24 @@ class Picker(Widget, can_focus=True):
         return self._rows[self._cursor].key if self._rows else None
 
     def show(self, rows: Sequence[Row]) -> None:
+        """A cursor on the first row stays there, and so follows what is new."""
         keys, picked = [row.key for row in rows], self.picked
-        stays = picked in keys and not (self._follows_top and self._cursor == 0)
-        cursor = keys.index(picked) if picked and stays else 0
+        cursor = keys.index(picked) if self._cursor and picked in keys else 0
         self._top += cursor - self._cursor
         resized = len(rows) != len(self._rows) and self.styles.is_auto_height
         self._rows, self._cursor = rows, cursor
+        self._count()
         self.refresh(layout=resized)
+
+    def on_resize(self) -> None:
+        self._count()
+
+    def _count(self) -> None:
+        """There is no scroll bar to say that rows are out of sight."""
+        overflows = len(self._rows) > self.size.height > 0
+        position = f"{self._cursor + 1}/{len(self._rows)}" if overflows else ""
+        if position != (self.border_subtitle or ""):
+            self.border_subtitle = position
 
     def get_content_height(self, *_: object) -> int:
         return max(len(self._rows), 1)
@@ -81,6 +90,7 @@ class Picker(Widget, can_focus=True):
 
     def action_move(self, rows: int) -> None:
         self._cursor = max(min(self._cursor + rows, len(self._rows) - 1), 0)
+        self._count()
         self.refresh()
         self.post_message(self.Moved())
 

@@ -18,8 +18,8 @@ from .pages import Page, search_page
 
 Write = Callable[[Page], None]
 
-_FRAME = 5
-"""Columns that the border, the padding and the scroll bar take."""
+_FRAME = 6
+"""Columns that the border, the padding, the scroll bar and a gap take."""
 
 
 def key_line(**keys: str) -> Static:
@@ -67,18 +67,21 @@ class Reader(Screen[None]):
 
 
 class Search(Reader):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("slash", "app.focus('words')")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("slash", "again")]
 
     def __init__(self, archive: Archive) -> None:
         super().__init__("Found", None)
         self._archive = archive
 
     def compose(self) -> ComposeResult:
-        words = Input(placeholder='words, or a "phrase" in quotes', id="words")
+        words = Input(placeholder='words, or a "phrase" in quotes')
         words.border_title = "Search prompts, commands, replies and results"
         yield words
         yield self._scroller
         yield key_line(search="enter", scroll="↑↓", again="/", back="esc")
+
+    def action_again(self) -> None:
+        self.query_one(Input).focus()
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         self._write = partial(search_page, self._archive, event.value)

@@ -1,0 +1,141 @@
+"""The live screen, driven by Textual's pilot on a real store."""
+
+import queue
+import time
+
+import pytest
+from ctxstats.cli.live_archive import StoreArchive
+from ctxstats.cli.live_boards import BoardReader, follow
+from ctxstats.signals.limits import Limit, Spender
+from ctxstats.views.live.app import WatchApp
+from msgspec.structs import replace
+from recording import QuickHome, ask, call_payload, drop
+from story import REDIRECT, Story, usage
+from watching import screenshot, watching
+
+pytestmark = pytest.mark.anyio
+
+NOW = time.time()
+HOSTILE = "[bold red]x[/] [@click=app.quit]y[/] \x1b]0;z\x07"
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    """One session that waits for permission, and one whose text is hostile."""
+    first = Story("aaaaaaaa-1", at=NOW - 300).prompt("Fix checkout totals").with_context_mode()
+    first.hook("Stop", context_window={"context_window_size": 200_000})
+    for _ in range(4):
+        first.bash("pytest -x", "KeyError: 'total'", exit_code=1)
+    first.bash("curl example.com", denied=REDIRECT, tokens=usage(input=122_000))
+    push = {"tool_name": "Bash", "tool_input": {"command": "git push"}}
+    first.wait(1).hook("PreToolUse", tool_use_id="push", **push)
+    first.wait(1).hook("PermissionRequest", **push)
+    second = Story("bbbbbbbb-2", at=NOW - 200).prompt(HOSTILE).bash(HOSTILE, HOSTILE)
+    with QuickHome(tmp_path_factory.mktemp("home")) as home:
+        first.spool(home)
+        second.reply(input=59_000).spool(home)
+        ask(home, "sessions")
+        yield home.paths
+
+
+def board_of(paths):
+    return BoardReader(paths).read(NOW)
+
+
+async def test_the_first_screen_answers_in_80_by_24_without_colour(shop, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    spenders = [Spender("aaaaaaaa-1", "aaaaaaaa", None, 1, 3.5)]
+    about = {"client": "claude-code", "pool": "", "window_minutes": 300, "spenders": spenders}
+    limit = Limit(used=0.62, resets_at=NOW + 3600, seen_at=NOW, **about)
+    async with watching(shop, [replace(board_of(shop), limits=[limit])]) as viewer:
+        await viewer.sees(
+            "2 sessions running",
+            "LIMIT    62% of 5 h",
+            "most in 5 h: aaaaaaaa $3.50",
+            "›◆ aaaaaaaa  Fix checkout totals",
+            "waiting for you 5 min: Bash git push",
+            "████████████░░░░░░░░ 61% 122k of 200k  ▁▁▁▁█",
+            "$0.37 · ~$4.43/h",
+            "→ Bash curl example.com",
+            "! pytest -x failed",
+            "hook availability",
+            "q quit",
+        )
+
+
+async def test_keys_open_a_call_a_finding_a_signal_and_the_session(shop):
+    async with watching(shop, [board_of(shop)], (100, 40)) as viewer:
+        await viewer.press("tab", "end", "enter")
+        await viewer.sees("INPUT", "pytest -x", "RESULT", "KeyError: 'total'")
+        await viewer.press("escape", "home", "down", "down", "enter")
+        await viewer.sees("Finding", "error_loop_detected aaaaaaaa")
+        await viewer.press("escape", "tab", "down", "enter")
+        await viewer.sees("runtime.tool_interception_rate", "Above the line", "pytest -x")
+        await viewer.press("q", "end", "enter")
+        await viewer.sees("Signals with no value", "search_hit_rate")
+        await viewer.press("q", "tab", "enter")
+        await viewer.sees("ctx-stats show aaaaaaaa --cost")
+
+
+async def test_an_unknown_window_has_no_gauge_and_hostile_text_stays_text(shop):
+    shown = "[bold red]x[/] [@click=app.quit]y[/] \ufffd]0;z\ufffd"
+    async with watching(shop, [board_of(shop)], (140, 24)) as viewer:
+        await viewer.press("down")
+        text = await viewer.sees("CONTEXT  59k tokens")
+        assert ("░" in text, text.count(shown)) == (False, 2)
+        await viewer.press("tab", "enter")
+        assert (await viewer.sees("RESULT")).count(shown) == 2
+
+
+async def test_search_shows_hits_and_says_when_there_are_none(shop):
+    async with watching(shop, [board_of(shop)]) as viewer:
+        await viewer.press("/", "enter")
+        await viewer.sees("There is nothing to search for")
+        await viewer.press("/", *"Key", "enter")
+        await viewer.sees("Fix checkout totals · aaaaaaaa", "KeyError: 'total'")
+        await viewer.press("/", *"qj", "enter")
+        await viewer.sees("Nothing found for: qj")
+
+
+async def test_the_cursor_stays_on_its_session_when_the_rows_move(shop):
+    board, boards = board_of(shop), queue.Queue()
+    boards.put(board)
+    async with watching(shop, iter(boards.get, None)) as viewer:
+        await viewer.press("down")
+        boards.put(replace(board, sessions=board.sessions[::-1], problem="Can't use the store"))
+        boards.put(None)
+        await viewer.sees("Can't use the store", "›○ bbbbbbbb", "59k tokens")
+
+
+async def test_it_begins_empty_follows_the_daemon_and_survives_its_restart(quick):
+    quick.run("daemon", "start")
+    async with watching(quick.paths, follow(quick.paths)) as viewer:
+        await viewer.press("enter", "down", "tab", "enter")
+        await viewer.sees("No session is running", "ctx-stats install", "● live")
+        drop(quick, call_payload(1))
+        await viewer.sees("1 session running", "▸ Bash echo 1")
+        quick.run("daemon", "stop")
+        await viewer.sees("reconnecting", "The daemon is not answering", "echo 1")
+        drop(quick, call_payload(2))
+        quick.run("daemon", "start")
+        assert "not answering" not in await viewer.sees("● live", "Bash echo 2")
+
+
+async def test_a_fault_in_reading_ends_the_screen_and_is_handed_back(shop):
+    fault = ValueError("broken")
+
+    def boards():
+        yield board_of(shop)
+        raise fault
+
+    assert await WatchApp(boards(), StoreArchive(shop)).run_async(headless=True) is fault
+
+
+def test_a_screenshot_is_an_svg_of_the_store(shop):
+    picture = screenshot(shop, now=NOW)
+    assert picture.startswith("<svg") and "aaaaaaaa" in picture
