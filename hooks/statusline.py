@@ -20,6 +20,7 @@ _SLOTS = 256
 _TRIES = 8
 _LARGEST_INPUT = 1_000_000
 _LONGEST_ID = 200
+_MARGINS = 4
 _WINDOWS = {"five_hour": "5h", "seven_day": "7d"}
 _DIM, _YELLOW, _RED = "2", "33", "31"
 
@@ -49,7 +50,19 @@ def line(status: object, board: object, now: float) -> str:
         *(_limit(status, board, name, now) for name in _WINDOWS),
         (f"! {_printable(warning)}", _YELLOW) if isinstance(warning, str) else None,
     ]
-    return " · ".join(_paint(*part) for part in parts if part) or _paint("ctx –", _DIM)
+    return _joined([part for part in parts if part] or [("ctx –", _DIM)])
+
+
+def _joined(parts: list[Part]) -> str:
+    """The client cuts a line at the screen's edge, so what does not fit goes on the next."""
+    columns = os.environ.get("COLUMNS", "")
+    room = int(columns[:4]) - _MARGINS if columns.isdecimal() else sys.maxsize
+    shown, used = _paint(*parts[0]), len(parts[0][0])
+    for text, colour in parts[1:]:
+        fits = used + len(" · ") + len(text) <= room
+        shown += (" · " if fits else "\n") + _paint(text, colour)
+        used = used + len(" · ") + len(text) if fits else len(text)
+    return shown
 
 
 def _context(status: object) -> Part | None:

@@ -20,6 +20,7 @@ def run(tmp_path, monkeypatch, capfd):
     (tmp_path / "spool").mkdir()
     (tmp_path / "record.sh").touch()
     monkeypatch.setenv("NO_COLOR", "1")
+    monkeypatch.delenv("COLUMNS", raising=False)
 
     def run(given):
         data = given if isinstance(given, bytes) else json.dumps(given).encode()
@@ -57,6 +58,11 @@ def test_the_line_has_context_cost_cache_limits_and_the_warning():
         f"ctx ▰▰▰▱▱ 61% · $1.50 · cache 4 min ({clock(NOW + 240)}) · "
         f"5h 62%, full ~{clock(NOW + 900)} · ! pytest failed"
     )
+
+
+def test_what_does_not_fit_goes_on_the_next_line(run, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "30")
+    assert run(status(percent=10)) == "ctx ▰▰▰▱▱ 61% · $1.50\n5h 10%\n"
 
 
 def test_a_window_that_has_reset_is_left_out_and_a_cold_cache_is_named(run):
