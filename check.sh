@@ -50,6 +50,18 @@ install_project() {
     cp pyproject.toml "$installed_from"
 }
 
+# The tests of the report page need a browser. They skip without one, and CI skips nothing.
+install_chromium() {
+    if has chromium || has chromium-browser || has google-chrome || [ -n "${CHROMIUM:-}" ]; then
+        return
+    fi
+    if [ "$(id -u)" = 0 ] && has apt-get; then
+        echo "Installing Chromium with apt-get" >&2
+        apt-get update -qq
+        DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium >/dev/null
+    fi
+}
+
 check() {
     name=$1
     shift
@@ -77,6 +89,7 @@ cmp -s pyproject.toml "$installed_from" || install_project
 mkdir -p .venv/mypy-path
 [ -L .venv/mypy-path/ctxstats ] || ln -s ../.. .venv/mypy-path/ctxstats
 
+check Chromium install_chromium
 check "real clients" env PYTHONPATH=tests/support "$bin/python" -P -m rig
 check "ruff check" "$bin/ruff" check
 check "ruff format" "$bin/ruff" format --check

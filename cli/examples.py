@@ -20,7 +20,11 @@ EXAMPLES: dict[str, dict[str, str]] = {
         "--by project --since 2026-01-01 --csv": "",
     },
     "plugins": {"--since 30d": "", "--project shop --json": ""},
-    "export": {"258c --output session.md": "", "--since 7d --format json": ""},
+    "export": {
+        "--open": "the latest session, as a page",
+        "--since 7d --format md --share": "a note to paste to a lead",
+        "--all --events --output events.parquet": "",
+    },
     "install": {
         "": "record every project",
         "--project": "only this one",

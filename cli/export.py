@@ -1,18 +1,29 @@
-"""`ctx-stats export`: sessions as a document."""
+"""`ctx-stats export`: sessions as a page, a note, a document or a table."""
 
 import argparse
+import os
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from sqlite3 import Connection
+from typing import TYPE_CHECKING, BinaryIO
 
 from ..errors import UserError
-from ..signals.report import Report
 from ..store.filters import Filters
-from ..store.sessions import find_session, list_sessions, load_report
+from ..store.sessions import find_session, list_sessions
 from ..views.documents import document, report_entry
+from ..views.inert import escaped_json
 from . import options
 from .asking import answering, warn
 
-_FORMATS = ("json", "md")
+if TYPE_CHECKING:
+    from .exporting import Selection
+
+_TABLES = ("csv", "jsonl", "parquet")
+_FORMATS = ("html", "md", "json", *_TABLES)
+_ENDINGS = {"htm": "html", "markdown": "md", "ndjson": "jsonl"} | {name: name for name in _FORMATS}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,43 +37,117 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--format", choices=_FORMATS, help="default: by the ending of --output, or else json"
     )
     parser.add_argument("--output", "-o", type=Path, metavar="PATH", help="default: print it")
+    parser.add_argument("--open", action="store_true", help="open the page in a browser")
+    parser.add_argument("--share", action="store_true", help="only numbers and public names")
+    parser.add_argument("--events", action="store_true", help="a row per event, not per session")
+    parser.add_argument("--all", action="store_true", help="every stored session")
     options.add_filters(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    output = None if args.output is None or str(args.output) == "-" else args.output
+    kind = _format(args, output)
     with answering() as store:
-        filters = options.filters_of(args, store.db)
-        is_period = not args.sessions and filters != Filters()
-        if is_period:
-            ids = [session.id for session in list_sessions(store.db, filters)]
-        else:
-            ids = [find_session(store.db, prefix) for prefix in args.sessions]
-            ids = ids or [options.chosen_session(None, args, store.db)]
-        reports = [load_report(store.db, session) for session in dict.fromkeys(ids)]
-
-    if (args.format or (args.output and args.output.suffix[1:])) == "md":
-        content = _markdown(reports)
-    elif is_period or len(args.sessions) > 1:
-        content = document(partial=store.partial, sessions=[report_entry(r) for r in reports])
-    else:
-        content = document(partial=store.partial, **report_entry(reports[0]))
-    _deliver(content, args.output)
+        selection = _select(args, store.db)
+        if args.open and output is None:
+            # In a folder that only the user can read, since a page quotes the session.
+            output = Path(tempfile.mkdtemp(prefix="ctx-stats-"), "report.html")
+        with _opened(output) as out:
+            if kind in _TABLES:
+                _write_table(selection, kind, args.events, out)
+            elif kind == "json":
+                content = _json(selection, args.events)
+                out.write(escaped_json(document(partial=store.partial, **content)))
+            else:
+                out.write((_page if kind == "html" else _markdown)(selection).encode())
+    if output and args.open:
+        _open_in_browser(output)
     return 0
 
 
-def _markdown(reports: list[Report]) -> bytes:
-    from ..views.markdown import session_page
+def _format(args: argparse.Namespace, output: Path | None) -> str:
+    by_ending = _ENDINGS.get(output.suffix[1:].lower()) if output else None
+    kind: str = args.format or by_ending or ("html" if args.open else "json")
+    if args.open and kind != "html":
+        raise UserError(f"--open is for the page, not for {kind}. Use --format html.")
+    if args.events and kind in ("html", "md"):
+        raise UserError("--events makes a table. Use --format csv, jsonl, parquet or json.")
+    if kind == "parquet":
+        from ..views.table_files import require_parquet
 
-    return ("\n".join(map(session_page, reports)) or "No session matches.\n").encode()
+        require_parquet()
+        if output is None and sys.stdout.isatty():
+            raise UserError("Parquet is not text. Name a file with --output.")
+    return kind
 
 
-def _deliver(content: bytes, output: Path | None) -> None:
-    if output is None or str(output) == "-":
-        sys.stdout.buffer.write(content)
+def _select(args: argparse.Namespace, db: Connection) -> "Selection":
+    from .exporting import Selection
+
+    filters = options.filters_of(args, db)
+    if args.sessions and args.all:
+        raise UserError("Name sessions or give --all, not both.")
+    if not args.sessions and (args.all or filters != Filters()):
+        return Selection(db, [each.id for each in list_sessions(db, filters)], filters, args.share)
+    ids = list(dict.fromkeys(find_session(db, prefix) for prefix in args.sessions))
+    several = Filters(sessions=tuple(ids)) if len(args.sessions) > 1 else None
+    return Selection(db, ids or [options.chosen_session(None, args, db)], several, args.share)
+
+
+def _write_table(selection: "Selection", kind: str, events: bool, out: BinaryIO) -> None:
+    from ..views.table_files import write_csv, write_jsonl, write_parquet
+    from ..views.tables import event_table, session_table
+
+    table = event_table(selection.events()) if events else session_table(selection.reports())
+    {"csv": write_csv, "jsonl": write_jsonl, "parquet": write_parquet}[kind](table, out)
+
+
+def _json(selection: "Selection", events: bool) -> dict[str, object]:
+    from ..views.sharing import LEFT_OUT
+    from ..views.tables import event_table
+
+    note = {"left_out": LEFT_OUT} if selection.shared else {}
+    if events:
+        return {"events": list(event_table(selection.events()).rows), **note}
+    if selection.shared:
+        return {"sessions": list(selection.summaries()), **note}
+    entries = list(map(report_entry, selection.reports()))
+    return entries[0] if selection.is_single else {"sessions": entries}
+
+
+def _markdown(selection: "Selection") -> str:
+    from ..views.markdown import period_note, session_page
+
+    if selection.is_single:
+        return session_page(next(selection.reports()), shared=selection.shared)
+    return period_note(selection.period(), shared=selection.shared)
+
+
+def _page(selection: "Selection") -> str:
+    from ..views.page.period import period_page
+    from ..views.page.session import session_page
+
+    if selection.is_single:
+        return session_page(next(selection.reports()), selection.course(), shared=selection.shared)
+    return period_page(selection.period(), shared=selection.shared)
+
+
+@contextmanager
+def _opened(output: Path | None) -> Iterator[BinaryIO]:
+    if output is None:
+        yield sys.stdout.buffer
         return
     try:
         output.expanduser().parent.mkdir(parents=True, exist_ok=True)
-        output.expanduser().write_bytes(content)
+        with output.expanduser().open("wb") as out:
+            yield out
     except OSError as error:
         raise UserError(f"Can't write {output}: {error.strerror}.") from error
     warn(f"wrote {output}")
+
+
+def _open_in_browser(page: Path) -> None:
+    import webbrowser
+
+    if not webbrowser.open(Path(os.path.abspath(page.expanduser())).as_uri()):
+        warn("found no browser. Open that file yourself, or set BROWSER.")

@@ -38,6 +38,12 @@ def look_up(model: str, day: str, fast: bool) -> RateCard | None:
     return _card(prices, is_claude="claude" in listed.id)
 
 
+def listed_name(model: str) -> str | None:
+    """The list's own name for `model`, which holds nothing of how it was spelled."""
+    listed = _find(_ROUTE.sub("", plain_name(model)))
+    return _stem(listed.id) if listed else None
+
+
 def version() -> str:
     """The version of genai-prices. Stored prices are stale when it changes."""
     # The name of its dist-info folder gives it 30 ms sooner than importlib.metadata does.

@@ -89,7 +89,7 @@ def settle(sheet: Sheet) -> Settlement:
     )
 
 
-def _agent_types(sheet: Sheet) -> dict[str, str | None]:
+def agent_types(sheet: Sheet) -> dict[str, str | None]:
     types: dict[str, str | None] = {MAIN: None}
     for call in sheet.session.all(Call):
         if call.result and call.result.spawned:
@@ -99,7 +99,7 @@ def _agent_types(sheet: Sheet) -> dict[str, str | None]:
 
 
 def _request_row(sheet: Sheet, request: Request) -> RequestRow:
-    agent_type = sheet.get(_agent_types).get(request.agent, _UNNAMED_AGENT)
+    agent_type = sheet.get(agent_types).get(request.agent, _UNNAMED_AGENT)
     return RequestRow(
         request.id,
         request.at,
@@ -118,7 +118,7 @@ def _call_row(sheet: Sheet, call: Call) -> CallRow:
     return CallRow(
         call.id,
         call.at,
-        sheet.get(_agent_types).get(call.agent, _UNNAMED_AGENT),
+        sheet.get(agent_types).get(call.agent, _UNNAMED_AGENT),
         request.model if request else None,
         call.input.tool,
         call.input.server or None,

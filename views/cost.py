@@ -46,7 +46,7 @@ def part_name(part: CostPart) -> str:
     name = part.name or ""
     match part.kind:
         case "memory_file":
-            return f"start-up: {'/'.join(name.split('/')[-2:])}"
+            return f"start-up: {'/'.join(name.split('/')[-2:]) or 'memory files'}"
         case "skills" if name:
             return f"start-up: skills of {name}"
         case "mcp_server":

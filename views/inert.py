@@ -14,3 +14,8 @@ def inert(text: str) -> str:
 def one_line(text: str, limit: int | None = None) -> str:
     line = inert(" ".join(text.split()))
     return line if limit is None or len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def escaped_json(encoded: bytes) -> bytes:
+    """The same JSON, with escapes for the active characters that an encoder lets through."""
+    return _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded.decode()).encode()

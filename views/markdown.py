@@ -1,31 +1,88 @@
-"""A session as a Markdown page."""
+"""A session as a Markdown page, and a period as a short note."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+from ..signals.answers import UsageRow
 from ..signals.catalogue import SECTIONS
 from ..signals.report import Report
+from . import period as sums
 from .inert import one_line
+from .numbers import about, compact, counted, model_name, money, percent, project_name
+from .period import Period
 from .readings import describe
-from .story import Story, finding_line, joined
+from .sharing import LEFT_OUT
+from .story import Story, joined
 
 # What could open emphasis, code, a link, a tag, an entity, a table cell or a formula.
-_ACTIVE = re.compile(r"[\\`*\[\]<>|&~#!$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+# A dollar sign before a digit, or a tilde after a space, can close nothing, so prices stay bare.
+_ACTIVE = re.compile(
+    r"[\\`*\[\]<>|&#!]|\$(?!\d)|(?<! )~|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
+)
+_MOST = 3
 
 
 def escape(text: str) -> str:
     return _ACTIVE.sub(r"\\\g<0>", one_line(text))
 
 
-def session_page(report: Report) -> str:
-    return "\n".join(_lines(report)) + "\n"
+def session_page(report: Report, *, shared: bool = False) -> str:
+    """A shared one is a short note, with no table of signals."""
+    ending = ("", LEFT_OUT) if shared else _signal_tables(report)
+    return "\n".join([*_lines(report, shared), *ending]) + "\n"
 
 
-def _lines(report: Report) -> Iterator[str]:
+def period_note(period: Period, *, shared: bool) -> str:
+    lines = list(_period_lines(period, shared)) if period.reports else ["No session matches."]
+    return "\n".join([*lines, "", LEFT_OUT] if shared else lines) + "\n"
+
+
+def _period_lines(period: Period, shared: bool) -> Iterator[str]:
+    yield from (f"# {sums.heading(period)}", "", escape(sums.answer(period)), "")
+    for label, facts in _period_facts(period, shared):
+        if facts:
+            yield f"- **{label}:** {escape(facts)}"
+    if habits := sums.habits(period)[:_MOST]:
+        yield from ("", "## Worth a look", "")
+    for habit in habits:
+        yield f"- **{habit.wording.summary}** in {escape(habit.extent)}. {habit.wording.action}"
+
+
+def _period_facts(period: Period, shared: bool) -> Iterator[tuple[str, str | None]]:
+    totals, cached = period.totals, sums.cached_share(period.totals)
+    read = f"{compact(totals.tokens - totals.output)} read"
+    share = None if cached is None else f"{percent(cached)} of them from cache"
+    yield "Tokens", joined(read, share, f"{compact(totals.output)} written")
+    yield "Models", _leading(period.models, lambda row: model_name(row.key))
+    if shared:
+        costs = [money(row.cost_usd) for row in period.costliest[:_MOST] if row.cost_usd]
+        yield "Costliest sessions", joined(*costs)
+    else:
+        yield "Projects", _leading(period.projects, lambda row: project_name(row.key))
+        yield "Costliest sessions", _leading(period.costliest, _title)
+    yield "Compactions", f"{totals.compactions:,}" if totals.compactions else None
+    bills = [bill for bill in period.bills if bill.cost_usd][:_MOST]
+    yield (
+        "Plugins and servers",
+        joined(*(f"{sums.bill_name(b)} {about(b.cost_usd)}" for b in bills)),
+    )
+    yield from sums.rates(period)
+
+
+def _title(row: UsageRow) -> str:
+    return f"“{one_line(row.title, 40)}”" if row.title else row.key or ""
+
+
+def _leading(rows: list[UsageRow], name: Callable[[UsageRow], str]) -> str:
+    rest = f"and {counted(len(rows) - _MOST, 'other')}" if len(rows) > _MOST else None
+    return joined(*(f"{name(row)} {money(row.cost_usd)}" for row in rows[:_MOST]), rest)
+
+
+def _lines(report: Report, shared: bool) -> Iterator[str]:
     story = Story(report)
-    yield f"# {escape(story.title)}"
+    yield "# A session" if shared else f"# {escape(story.title)}"
     yield ""
-    yield escape(joined(f"Session {report.session.id}", story.facts()))
+    yield escape(joined(None if shared else f"Session {report.session.id}", story.facts()))
     yield ""
     yield escape(story.answer())
     yield ""
@@ -35,8 +92,8 @@ def _lines(report: Report) -> Iterator[str]:
     if report.details.findings:
         yield from ("", "## Worth a look", "")
     for finding in report.details.findings:
-        yield f"- **{escape(finding_line(finding))}.** {escape(finding.action)}"
-    yield from _signal_tables(report)
+        cost = f", {about(finding.cost_usd)}" if finding.cost_usd else ""
+        yield f"- **{escape(finding.summary + cost)}.** {escape(finding.action)}"
 
 
 def _signal_tables(report: Report) -> Iterator[str]:

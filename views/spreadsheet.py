@@ -13,11 +13,11 @@ def as_csv(fields: Sequence[str], rows: Sequence[Struct]) -> str:
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(fields)
-    writer.writerows([_cell(getattr(row, field)) for field in fields] for row in rows)
+    writer.writerows([cell(getattr(row, field)) for field in fields] for row in rows)
     return out.getvalue()
 
 
-def _cell(value: object) -> object:
+def cell(value: object) -> object:
     """A spreadsheet runs text that starts like a formula, unless a quote comes first."""
     if isinstance(value, float):
         return f"{value:.6f}"

@@ -128,6 +128,7 @@ class Story:
         available = self._get("runtime.hook_availability")
         if available.value is False:
             silent = [name for name, part in (available.parts or {}).items() if not part.value]
+            silent = silent or ["a plugin"]
             yield f"degraded: {', '.join(silent)} offered its tools, but its hooks never ran"
             return
         substituted = self._get("runtime.ctx_substitution_rate").numerator

@@ -87,7 +87,7 @@ def test_export_gives_one_session_or_many_as_json_or_markdown(three):
     assert json.loads(three.run("export", "xyz").stdout)["session"]["id"] == "xyz"
     assert len(json.loads(three.run("export", "--since", "2026-03-03").stdout)["sessions"]) == 2
     three.run("export", "xyz", "abc-1", "--output", "out/two.md")
-    assert (three.project / "out/two.md").read_text().count("# Fix the cart total") == 2
+    assert (three.project / "out/two.md").read_text().startswith("# 2 sessions, 2 Mar 2026 to 4 Mar")
 
 
 def test_an_empty_store_says_how_to_fill_it_and_creates_nothing(quick):

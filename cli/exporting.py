@@ -1,0 +1,72 @@
+"""What an export is made from. With `--share`, nothing leaves here but through the allow-list."""
+
+import time
+from collections.abc import Iterator
+from functools import cached_property, partial
+from sqlite3 import Connection
+
+from ..daemon.setup import Setup
+from ..paths import Paths
+from ..signals.course import Course, course
+from ..signals.declare import Sheet
+from ..signals.event_rows import EventRow, event_rows
+from ..signals.report import Report
+from ..signals.session import Knowledge
+from ..store import usage
+from ..store.bills import pooled_bills
+from ..store.filters import Filters
+from ..store.reloading import load_session
+from ..store.sessions import load_report, load_text
+from ..views import sharing_views
+from ..views.period import Period
+from ..views.sharing import SharedSession, shareable
+from ..views.sharing_names import Labels
+
+
+class Selection:
+    """`filters` select the same sessions as `ids`, or are None for a single session."""
+
+    def __init__(
+        self, db: Connection, ids: list[str], filters: Filters | None, share: bool
+    ) -> None:
+        self._db, self._ids, self._filters = db, ids, filters
+        self._label = Labels("session")
+        self.shared = share
+        self.is_single = filters is None
+
+    def summaries(self) -> Iterator[SharedSession]:
+        return (shareable(load_report(self._db, each), self._label(each)) for each in self._ids)
+
+    def reports(self) -> Iterator[Report]:
+        if self.shared:
+            return map(sharing_views.as_report, self.summaries())
+        return (load_report(self._db, each) for each in self._ids)
+
+    def events(self) -> Iterator[EventRow]:
+        for each in self._ids:
+            rows = event_rows(load_session(self._db, each, self._knowledge))
+            yield from sharing_views.shared_events(rows, self._label(each)) if self.shared else rows
+
+    def course(self) -> Course:
+        session = load_session(self._db, self._ids[0], self._knowledge)
+        whole = course(Sheet(session, time.time(), partial(load_text, self._db, session.id)))
+        return sharing_views.shared_course(whole) if self.shared else whole
+
+    def period(self) -> Period:
+        db, filters = self._db, self._filters or Filters(sessions=tuple(self._ids))
+        whole = Period(
+            totals=usage.totals(db, filters),
+            days=usage.usage_by(db, filters, "day"),
+            projects=usage.usage_by(db, filters, "project"),
+            models=usage.usage_by(db, filters, "model"),
+            costliest=usage.usage_by(db, filters, "session"),
+            bills=pooled_bills(db, filters),
+            reports=list(self.reports()),
+        )
+        return (
+            sharing_views.shared_period(whole, whole.reports, self._label) if self.shared else whole
+        )
+
+    @cached_property
+    def _knowledge(self) -> Knowledge:
+        return Setup.load(Paths.from_environment()).knowledge

@@ -1,0 +1,125 @@
+"""How a session ran, turn by turn and call by call, as plain values for charts."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from enum import StrEnum
+
+from msgspec import Struct
+
+from ..events.types import MAIN, Outcome, Prompt
+from .analysis.cache import Cause, cache_breaks
+from .analysis.labels import label
+from .analysis.timeline import main_thread, only
+from .declare import Sheet
+from .records import Call, Compaction, Request
+from .summarise import agent_types
+
+# No reply takes this long: the machine slept, or the session was left and resumed.
+_LONGEST_REPLY_SECONDS = 600
+
+
+class Activity(StrEnum):
+    MODEL = "model"
+    TOOL = "tool"
+    SUBAGENTS = "subagents"
+    COMPACTION = "compaction"
+    WAITING = "waiting"
+
+
+class Spell(Struct):
+    activity: Activity
+    tool: str | None
+    seconds: float
+
+
+class Break(Struct):
+    turn: int
+    cause: Cause
+    tokens: int
+    cost_usd: float | None
+
+
+class Use(Struct):
+    at: float
+    seconds: float
+    agent: int
+    """0 for the main thread, and then subagents in the order of their first calls."""
+    tool: str
+    outcome: Outcome | None
+    label: str
+
+
+class Course(Struct, kw_only=True):
+    context: list[int]
+    """Tokens at each turn of the main thread. The marks below count these turns, from 0."""
+    compacted_before: list[int]
+    breaks: list[Break]
+    prompts_at: list[float]
+    calls: list[Use]
+    subagents: list[str]
+    """The type of each."""
+    time: list[Spell]
+
+
+def course(sheet: Sheet) -> Course:
+    thread = main_thread(sheet)
+    turns: dict[Request, int] = {}
+    compacted_before = []
+    for step in thread.steps:
+        if isinstance(step, Compaction):
+            compacted_before.append(len(turns))
+        elif isinstance(step, Request) and step.usage.context:
+            turns[step] = len(turns)
+    calls = sorted((call for call in sheet.session.all(Call) if call.at), key=lambda c: c.at)
+    agents = {a: n for n, a in enumerate(dict.fromkeys([MAIN, *(c.agent for c in calls)]))}
+    return Course(
+        context=[turn.usage.context for turn in turns],
+        compacted_before=compacted_before,
+        breaks=[
+            Break(turns[each.turn], each.cause, each.tokens, each.cost_usd)
+            for each in sheet.get(cache_breaks)
+            if each.turn in turns
+        ],
+        prompts_at=[prompt.at for prompt in only(Prompt, thread.steps) if prompt.at],
+        calls=[
+            Use(c.at, _seconds(c), agents[c.agent], c.input.tool, c.outcome, label(sheet, c))
+            for c in calls
+        ],
+        subagents=[sheet.get(agent_types).get(agent) or "subagent" for agent in list(agents)[1:]],
+        time=_time_spent(sheet),
+    )
+
+
+def _seconds(call: Call) -> float:
+    return (call.elapsed_ms or 0) / 1000
+
+
+def _time_spent(sheet: Sheet) -> list[Spell]:
+    """Each second of the main thread goes to one thing, so parallel calls count once."""
+    spent: dict[tuple[Activity, str | None], float] = defaultdict(float)
+    moments = sorted((each for each in _moments(sheet) if each[0]), key=lambda each: each[0])
+    now = moments[0][0] if moments else 0
+    for at, before, call in moments:
+        if (gap := at - now) > 0:
+            spent[Activity.WAITING if gap > _LONGEST_REPLY_SECONDS else before, None] += gap
+            now = at
+        if call and (rest := at + _seconds(call) - now) > 0:
+            spawns = call.input.spawns
+            spent[(Activity.SUBAGENTS, None) if spawns else (Activity.TOOL, call.input.tool)] += (
+                rest
+            )
+            now += rest
+    return [Spell(activity, tool, seconds) for (activity, tool), seconds in spent.items()]
+
+
+def _moments(sheet: Sheet) -> Iterator[tuple[float, Activity, Call | None]]:
+    """When something happened, what the time before it went to, and the call that it began."""
+    for step in main_thread(sheet).steps:
+        if isinstance(step, Prompt):
+            yield step.at, Activity.WAITING, None
+        elif isinstance(step, Compaction):
+            yield step.at, Activity.COMPACTION, None
+        elif isinstance(step, Request):
+            yield from ((line.at, Activity.MODEL, None) for line in step.lines)
+        elif isinstance(step, Call):
+            yield step.at, Activity.MODEL, step

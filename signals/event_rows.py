@@ -1,0 +1,92 @@
+"""A session's events as flat rows."""
+
+from typing import get_args
+
+import msgspec
+from msgspec import Struct
+
+from ..events import types
+from ..events.types import AnyEvent
+from .prices import PICO
+from .records import Request
+from .session import Session
+
+_CALL_EVENTS = (types.CallStarted, types.CallFinished, types.ToolUse, types.ToolResult)
+_DETAILS = ("step", "material", "trigger", "hook", "agent_type")
+
+
+class EventRow(Struct, kw_only=True):
+    session_id: str
+    type: str
+    id: str | None = None
+    at: float | None = None
+    agent_id: str | None = None
+    request_id: str | None = None
+    call_id: str | None = None
+    detail: str | None = None
+    model: str | None = None
+    tool: str | None = None
+    server: str | None = None
+    plugin: str | None = None
+    outcome: str | None = None
+    tokens: int | None = None
+    duration_ms: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    cost_usd: float | None = None
+    facts: str | None = None
+    """The whole event, as JSON."""
+
+
+def event_rows(session: Session) -> list[EventRow]:
+    events = [event for kind in get_args(AnyEvent) for event in session.all(kind)]
+    events.sort(key=lambda event: (event.at, event.position, event.kind, event.id))
+    return [_row(session, event) for event in events]
+
+
+def _row(session: Session, event: AnyEvent) -> EventRow:
+    row = EventRow(
+        session_id=session.id,
+        type=event.kind,
+        id=event.id,
+        at=event.at or None,
+        agent_id=event.agent or None,
+        request_id=getattr(event, "request", None) or None,
+        call_id=getattr(event, "call", None) or None,
+        detail=next((str(value) for name in _DETAILS if (value := getattr(event, name, ""))), None),
+        server=getattr(event, "server", None),
+        plugin=getattr(event, "plugin", None) or None,
+        tokens=getattr(event, "tokens", None),
+        duration_ms=getattr(event, "duration_ms", None),
+        facts=msgspec.json.encode(event).decode(),
+    )
+    if isinstance(event, _CALL_EVENTS):
+        _add_call(row, session, event)
+    elif isinstance(event, types.Reply):
+        row.model = event.model or None
+        request = session.request(event.request)
+        # Every line of a reply repeats its usage. Only the first gets it, so that sums are right.
+        if request and request.lines[0] is event:
+            _add_bill(row, request)
+    elif isinstance(event, types.Reported):
+        row.detail, row.plugin = str(event.report.__struct_config__.tag), event.report.plugin
+    return row
+
+
+def _add_call(row: EventRow, session: Session, event: AnyEvent) -> None:
+    row.call_id = event.id
+    if call := session.call(event.id):
+        asked = call.input
+        row.tool, row.server, row.plugin = asked.tool, asked.server or None, asked.plugin or None
+    if isinstance(event, types.CallFinished | types.ToolResult):
+        row.outcome = str(call.outcome if call else event.output.outcome)
+        row.tokens = event.output.tokens
+
+
+def _add_bill(row: EventRow, request: Request) -> None:
+    usage = request.usage
+    row.input_tokens, row.output_tokens = usage.input, usage.output
+    row.cache_read_tokens, row.cache_write_tokens = usage.cache_read, usage.cache_write
+    row.cost_usd = None if request.cost is None else request.cost / PICO

@@ -1,0 +1,56 @@
+"""What the report page counts and draws."""
+
+import tempfile
+import webbrowser
+from pathlib import Path
+
+from busy_story import busy_story
+from ctxstats.events.types import Outcome
+from ctxstats.signals.course import Course, Use, course
+from ctxstats.views.page.charts import context_curve
+from ctxstats.views.page.timeline import timeline
+from recording import imported
+from story import START, Story
+
+
+def test_the_page_of_several_sessions_counts_only_those(quick):
+    days = {"first": 0, "later": 3, "other": 5}
+    imported(quick, *(busy_story(name, at=START + days[name] * 86_400) for name in days))
+    page = quick.run("export", "first", "later", "--format", "html").stdout
+    assert "2 sessions, 2 Mar 2026 to 5 Mar 2026" in page
+    for heading in ("Cost per day", "Projects", "Costliest sessions", "Plugins, hooks and MCP"):
+        assert f"<h2>{heading}" in page
+
+
+def test_open_shows_a_page_that_only_its_owner_can_reach(quick, monkeypatch, tmp_path):
+    imported(quick, Story().prompt().reply())
+    opened = []
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(webbrowser, "open", opened.append)
+    assert "found no browser" in quick.run("export", "--open").stderr
+    page = Path(opened[0].removeprefix("file://"))
+    assert page.read_text().startswith("<!doctype html>")
+    assert page.parent.stat().st_mode & 0o777 == 0o700
+
+
+def test_each_second_of_a_session_goes_to_one_thing(story):
+    story.prompt().bash("make", ms=30_000).reply().wait(99).prompt().compact().reply()
+    spent = {(s.activity, s.tool): round(s.seconds) for s in course(story.sheet()).time}
+    assert spent == {
+        ("model", None): 3,
+        ("tool", "Bash"): 30,
+        ("waiting", None): 100,
+        ("compaction", None): 2,
+    }
+
+
+def test_a_long_session_is_drawn_with_few_marks_and_keeps_its_peak_and_its_failure():
+    calls = [Use(START + n, 0.5, 0, "Bash", Outcome.OK, "ls") for n in range(10_000)]
+    calls[777].outcome = Outcome.FAILED
+    sizes = [200_000 if n == 777 else 50_000 for n in range(10_000)]
+    nothing = {name: [] for name in Course.__struct_fields__}
+    long = Course(**nothing | {"calls": calls, "context": sizes})
+    [lane], points = timeline(long).lanes, context_curve(long).points.split()
+    assert (len(lane.marks), lane.marks[-1].look) == (401, "failed")
+    assert len(points) < 2_000
+    assert "77.7,0" in points

@@ -1,0 +1,110 @@
+"""A shared export holds numbers and public names, and no text of the session's."""
+
+import json
+import re
+from pathlib import Path
+
+import ctxstats
+import pytest
+from busy_story import busy_story
+from ctxstats.signals.catalogue import SIGNALS
+from ctxstats.signals.reading import measured
+from ctxstats.signals.summarise import report
+from ctxstats.views import sharing_names as public
+from ctxstats.views.finding_kinds import KINDS
+from ctxstats.views.sharing import LEFT_OUT, shareable
+from ctxstats.views.sharing_signals import NUMBERS, WORDS
+from planting import MARK, marked, one_of_each, plant
+from pyarrow import parquet
+from recording import QuickHome, ask
+
+TOLD, SUFFIXED, FILLED, BOTH = (f"{MARK}-{n}" for n in ("told", "suffixed", "filled", "both"))
+SELECTIONS = ([TOLD], [SUFFIXED], [FILLED], [BOTH], [TOLD, FILLED], ["--since", "2020-01-01"])
+FORMATS = ["html", "md", "json", "csv", "jsonl", "parquet"]
+
+
+@pytest.fixture(scope="module")
+def planted(tmp_path_factory):
+    home = QuickHome(tmp_path_factory.mktemp("planted"))
+    busy_story(TOLD, MARK).spool(home)
+    ask(home, "sessions")
+    suffixed = [marked(event) for event in busy_story(SUFFIXED).events()]
+    plant(home, {SUFFIXED: suffixed, FILLED: one_of_each(), BOTH: suffixed + one_of_each()})
+    return home
+
+
+def exported(home, kind, *words):
+    file = home.path / f"out.{kind}"
+    home.run("export", *words, "--output", file)
+    return str(parquet.read_table(file).to_pylist()) if kind == "parquet" else file.read_text()
+
+
+@pytest.mark.parametrize("kind", FORMATS + [f"{kind} --events" for kind in FORMATS[2:]])
+def test_a_marker_in_every_text_field_reaches_no_shared_export(planted, kind):
+    kind, *flags = kind.split()
+    for selection in SELECTIONS:
+        assert MARK in exported(planted, kind, *selection, *flags)
+        assert MARK not in exported(planted, kind, *selection, *flags, "--share").lower()
+
+
+def test_sharing_keeps_the_numbers_and_the_public_names(planted):
+    whole = json.loads(exported(planted, "json", TOLD))
+    [shared] = json.loads(exported(planted, "json", TOLD, "--share"))["sessions"]
+    assert (shared["label"], shared["client"]) == ("session-1", "claude-code")
+    assert (shared["model"], shared["tool_calls"]) == ("claude-sonnet-4-5", 10)
+    assert shared["cost_usd"] == whole["session"]["cost_usd"]
+    assert shared["plugins"] == ["context-mode", "other plugin"]
+    assert list(shared["server_latency_ms"]) == ["context-mode", "server-1"]
+    assert "failing_loop" in [finding["kind"] for finding in shared["findings"]]
+    for signal in NUMBERS:
+        assert shared["signals"][signal]["value"] == whole["signals"][signal]["value"], signal
+
+
+def test_a_model_named_by_its_arn_is_shared_by_its_public_name(planted):
+    [shared] = json.loads(exported(planted, "json", SUFFIXED, "--share"))["sessions"]
+    assert (shared["model"], shared["cost_usd"] > 0) == ("claude-sonnet-4-5", True)
+
+
+def test_the_note_for_a_lead_is_short_and_ends_with_what_it_left_out(planted):
+    lines = exported(planted, "md", "--since", "2020-01-01", "--share").splitlines()
+    assert (lines[0], lines[-1]) == ("# 4 sessions, 2 Mar 2026", LEFT_OUT)
+    assert len(lines) < 30
+
+
+def test_a_new_signal_stays_out_and_so_does_text_in_an_allowed_one(story):
+    whole = report(story.prompt().reply().sheet())
+    whole.signals["derived.brand_new"] = measured(7)
+    whole.signals["usage.input_tokens"] = measured(MARK)
+    whole.signals["config.plugin_scope"] = measured(MARK)
+    whole.signals["runtime.call_wait_ms"] = measured({"p50": MARK, MARK: 1, "n": 2})
+    signals = shareable(whole, "one").signals
+    assert "derived.brand_new" not in signals
+    assert signals["usage.input_tokens"].value is signals["config.plugin_scope"].value is None
+    assert signals["runtime.call_wait_ms"].value == {"n": 2}
+
+
+def test_the_lists_name_only_what_exists():
+    assert {*NUMBERS, *WORDS} <= set(SIGNALS)
+    rules = "".join(
+        f.read_text() for f in Path(*ctxstats.__path__, "signals/findings").glob("*.py")
+    )
+    assert set(re.findall(r'finding\(\s*"(\w+)"', rules)) == set(KINDS)
+
+
+@pytest.mark.parametrize(
+    ("naming", "name", "shown"),
+    [
+        (public.model, "claude-sonnet-4-5-20250929", "claude-sonnet-4-5"),
+        (public.model, "claude-sonnet-4-5-acme", "other model"),
+        (public.model, "arn:aws:bedrock:eu:123:application-inference-profile/x", "other model"),
+        (public.tool, "Bash", "Bash"),
+        (public.tool, "DeployAcme", "other tool"),
+        (public.tool, "mcp__acme-context-mode__ctx_search", "ctx_search"),
+        (public.tool, "mcp__context-mode__acme", "other MCP tool"),
+        (public.server, "acme-context-mode", "context-mode"),
+        (public.plugin, "acme", "other plugin"),
+        (public.agent_type, "acme-reviewer", "custom"),
+    ],
+)
+def test_a_name_is_shown_only_as_one_of_ours(naming, name, shown):
+    assert naming(name) == shown

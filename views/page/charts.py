@@ -1,0 +1,104 @@
+"""The geometry of charts. Places are shares of the width or height, so they fit any screen."""
+
+import math
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from ...signals.course import Break, Course
+from ..numbers import about, compact, counted, percent
+
+_MOST_POINTS = 1000
+_MOST_BARS = 8
+_LEAST_SHARE = 0.005
+
+
+class Tick(NamedTuple):
+    place: float
+    text: str
+
+
+class Bar(NamedTuple):
+    name: str
+    value: str
+    length: float
+    note: str
+
+
+class Dot(NamedTuple):
+    x: float
+    y: float
+    text: str
+
+
+class Curve(NamedTuple):
+    points: str
+    """In a box of 1000 by 1000."""
+    levels: list[Tick]
+    ticks: list[Tick]
+    compactions: list[Tick]
+    breaks: list[Dot]
+
+
+def scale(highest: float, show: Callable[[float], str]) -> tuple[float, list[Tick]]:
+    """A round top for the axis, and its grid lines."""
+    least = (highest or 1) / 4
+    power = 10 ** math.floor(math.log10(least))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
+    steps = max(math.ceil(highest / step), 1)
+    return step * steps, [Tick(1 - n / steps, show(step * n)) for n in range(1, steps + 1)]
+
+
+def bars(parts: Iterable[tuple[str, float]], show: Callable[[float], str]) -> list[Bar]:
+    """The largest first. Parts of one name are one bar, and so are all the smallest."""
+    sums: dict[str, float] = {}
+    for name, value in parts:
+        sums[name] = sums.get(name, 0) + value
+    ranked = sorted((part for part in sums.items() if part[1] > 0), key=lambda part: -part[1])
+    least = sum(sums.values()) * _LEAST_SHARE
+    kept = sum(value >= least for _, value in ranked[:_MOST_BARS])
+    if len(rest := [value for _, value in ranked[kept:]]) > 1:
+        ranked[kept:] = [(counted(len(rest), "other"), sum(rest))]
+    values = [value for _, value in ranked]
+    return [Bar(name, show(v), v / max(values), percent(v / sum(values))) for name, v in ranked]
+
+
+def context_curve(course: Course) -> Curve | None:
+    sizes = course.context
+    if len(sizes) < 2:
+        return None
+    last = len(sizes) - 1
+    top, levels = scale(max(sizes), compact)
+    points = (f"{n / last * 1000:.1f},{1000 - sizes[n] / top * 1000:.0f}" for n in _telling(sizes))
+    marked = sorted({0, last // 4, last // 2, last * 3 // 4, last})
+    return Curve(
+        points=" ".join(points),
+        levels=levels,
+        ticks=[Tick(n / last, f"{n + 1:,}" if n else "turn 1") for n in marked],
+        compactions=[
+            Tick(min(max(n - 0.5, 0) / last, 1), f"Compaction after turn {n:,}")
+            for n in course.compacted_before
+        ],
+        breaks=[Dot(b.turn / last, 1 - sizes[b.turn] / top, _told(b)) for b in _spaced(course)],
+    )
+
+
+def _telling(sizes: list[int]) -> list[int]:
+    """The turns to draw. A long session keeps the peak and the trough of each stretch."""
+    width = math.ceil(len(sizes) / _MOST_POINTS)
+    kept = {0, len(sizes) - 1}
+    for start in range(0, len(sizes), width):
+        stretch = range(start, min(start + width, len(sizes)))
+        kept |= {min(stretch, key=sizes.__getitem__), max(stretch, key=sizes.__getitem__)}
+    return sorted(kept)
+
+
+def _spaced(course: Course) -> Iterable[Break]:
+    """Of those that would be drawn on one spot, the largest."""
+    rising = sorted(course.breaks, key=lambda each: each.tokens)
+    return {each.turn * _MOST_POINTS // len(course.context): each for each in rising}.values()
+
+
+def _told(each: Break) -> str:
+    cost = f", {about(each.cost_usd)}" if each.cost_usd else ""
+    paid = f"{compact(each.tokens)} tokens paid for again{cost}"
+    return f"Cache break at turn {each.turn + 1:,} (cause: {each.cause}): {paid}"

@@ -1,0 +1,128 @@
+"""The page of several sessions, or of a period."""
+
+from collections.abc import Callable, Iterator
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from ...signals.answers import UsageRow
+from .. import period as sums
+from ..inert import one_line
+from ..numbers import about, compact, counted, model_name, money, percent, project_name, when
+from ..period import Period
+from ..story import joined
+from .charts import Bar, Tick, bars, scale
+from .render import render
+
+_MOST_ROWS = 10
+_MOST_DAYS, _MOST_WEEKS = 62, 104
+
+
+class Column(NamedTuple):
+    x: float
+    height: float
+    text: str
+
+
+class Trend(NamedTuple):
+    title: str
+    width: float
+    columns: list[Column]
+    levels: list[Tick]
+    ticks: list[Tick]
+
+
+def period_page(period: Period, *, shared: bool) -> str:
+    return render(
+        "period.html",
+        shared=shared,
+        title=sums.heading(period) if period.reports else "No session matches",
+        facts=joined(*sorted({r.session.client or "" for r in period.reports})),
+        answer=sums.answer(period) if period.reports else "Try a longer period, or --all.",
+        figures=list(_figures(period)) if period.reports else [],
+        habits=sums.habits(period),
+        trends=_trends(period),
+        projects=bars(_costs(period.projects, project_name), money),
+        models=bars(_costs(period.models, model_name), money),
+        bills=_bills(period),
+        more_bills=max(len(period.bills) - _MOST_ROWS, 0),
+        costliest=list(_costliest(period, shared)),
+        is_misdated=len(sums.dated(period)) < len(period.days),
+        rates=list(sums.rates(period)),
+    )
+
+
+def _figures(period: Period) -> Iterator[tuple[str, str]]:
+    totals = period.totals
+    if totals.cost_usd is not None:
+        yield "Cost, at least" if totals.unpriced_tokens else "Cost", money(totals.cost_usd)
+    yield "Sessions", f"{len(period.reports):,}"
+    yield "Tool calls", f"{totals.tool_calls:,}"
+    yield "Tokens", compact(totals.tokens)
+    if (cached := sums.cached_share(totals)) is not None:
+        yield "From cache", percent(cached)
+    yield "Compactions", f"{totals.compactions:,}"
+
+
+def _costs(rows: list[UsageRow], name: Callable[[str], str]) -> list[tuple[str, float]]:
+    return [(name(row.key) if row.key else "unknown", row.cost_usd or 0) for row in rows]
+
+
+def _trends(period: Period) -> list[Trend]:
+    days = sums.dated(period)
+    if len(days) < 2:
+        return []
+    first, length = min(days), (max(days) - min(days)).days + 1
+    unit, size = ("day", 1) if length <= _MOST_DAYS else ("week", 7)
+    if length > _MOST_WEEKS * 7:
+        size = -(-length // _MOST_WEEKS)
+        unit = f"{size} days"
+    starts = [first + timedelta(offset) for offset in range(0, length, size)]
+    pooled = sums.pooled((str(starts[(d - first).days // size]), row) for d, row in days.items())
+    rows = {date.fromisoformat(row.key or ""): row for row in pooled}
+    measures: list[tuple[str, Callable[[UsageRow], float | None], Callable[[float], str]]] = [
+        (f"Cost per {unit}", lambda row: row.cost_usd, money),
+        (f"Tool calls per {unit}", lambda row: row.tool_calls, "{:,g}".format),
+        ("Share of input from cache", sums.cached_share, percent),
+    ]
+    trends = (
+        _trend(title, starts, {day: value for day, row in rows.items() if (value := of(row))}, show)
+        for title, of, show in measures
+    )
+    return [trend for trend in trends if trend.columns]
+
+
+def _trend(
+    title: str, starts: list[date], values: dict[date, float], show: Callable[[float], str]
+) -> Trend:
+    top, levels = scale(max(values.values(), default=0), show)
+    slot = 1 / len(starts)
+    columns = [
+        Column((n + 0.15) * slot, values[day] / top, f"{sums.day_name(day)}: {show(values[day])}")
+        for n, day in enumerate(starts)
+        if day in values
+    ]
+    ticks = [Tick(0, sums.day_name(starts[0])), Tick(1, sums.day_name(starts[-1]))]
+    return Trend(title, slot * 0.7, columns, levels, ticks)
+
+
+def _bills(period: Period) -> list[Bar]:
+    top = max((bill.cost_usd or 0 for bill in period.bills), default=0) or 1
+    return [
+        Bar(sums.bill_name(b), about(b.cost_usd), (b.cost_usd or 0) / top, sums.bill_facts(b))
+        for b in period.bills[:_MOST_ROWS]
+    ]
+
+
+def _costliest(period: Period, shared: bool) -> Iterator[Bar]:
+    sessions = {report.session.id: report.session for report in period.reports}
+    rows = [row for row in period.costliest[:_MOST_ROWS] if row.cost_usd]
+    for row in rows:
+        session = sessions.get(row.key or "")
+        facts = joined(
+            when(session.started_at) if session else None,
+            project_name(session.project) if session and session.project else None,
+            counted(row.tool_calls, "call"),
+            None if shared else row.key,
+        )
+        name = one_line((row.key or "") if shared else row.title or "Untitled session", 80)
+        yield Bar(name, money(row.cost_usd), (row.cost_usd or 0) / (rows[0].cost_usd or 1), facts)

@@ -1,0 +1,38 @@
+"""Filling the templates. Everything in them is escaped, and made inert."""
+
+from base64 import b64encode
+from hashlib import sha256
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from ... import __version__
+from .. import numbers
+from ..inert import inert
+from ..sharing import LEFT_OUT
+
+_FOLDER = Path(__file__).parent
+
+
+def render(template: str, **content: object) -> str:
+    environment = Environment(
+        loader=FileSystemLoader(_FOLDER),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    for name in ("about", "compact", "counted", "milliseconds", "money", "when"):
+        environment.filters[name] = getattr(numbers, name)
+    environment.filters["along"] = lambda share: f"{share * 100:.2f}%"
+    style = (_FOLDER / "page.css").read_text("utf-8")
+    page = environment.get_template(template).render(
+        style=Markup(style),
+        # The policy allows this one stylesheet by its hash, and nothing else at all.
+        style_hash=b64encode(sha256(style.encode()).digest()).decode(),
+        version=__version__,
+        left_out=LEFT_OUT,
+        **content,
+    )
+    return inert(page) + "\n"

@@ -1,0 +1,142 @@
+"""The page of one session."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ...signals.catalogue import SECTIONS
+from ...signals.course import Activity, Course
+from ...signals.declare import Signal
+from ...signals.reading import Basis, Reading
+from ...signals.report import Report
+from ...signals.wording import server_name
+from ..cost import part_name
+from ..inert import one_line
+from ..numbers import about, compact, counted, milliseconds, money, percent, span
+from ..readings import describe
+from ..story import Story, joined
+from .charts import Bar, bars, context_curve
+from .render import render
+from .timeline import timeline
+
+_MOST_ROWS = 6
+_ACTIVITIES = {
+    Activity.MODEL: "the model",
+    Activity.SUBAGENTS: "waiting on subagents",
+    Activity.COMPACTION: "compaction",
+}
+_CHARTED = ("CONTEXT", "HEAVIEST", "MCP")
+
+
+class Entry(NamedTuple):
+    signal: Signal
+    reading: Reading
+    value: str
+
+
+class Latency(NamedTuple):
+    name: str
+    is_tool: bool
+    mark: str
+    times: dict[str, float]
+
+
+def session_page(report: Report, course: Course, *, shared: bool) -> str:
+    story = Story(report)
+    working = [spell for spell in course.time if spell.activity is not Activity.WAITING]
+    time = ((_ACTIVITIES.get(s.activity) or _tool(s.tool), s.seconds * 1000) for s in working)
+    at_work = sum(spell.seconds for spell in working)
+    waiting = (report.session.last_at or 0) - (report.session.started_at or 0) - at_work
+    return render(
+        "session.html",
+        shared=shared,
+        title="A session" if shared else one_line(story.title, 140),
+        facts=joined(report.session.client, story.facts(), None if shared else report.session.id),
+        answer=story.answer(),
+        figures=list(_figures(report, course, at_work)),
+        findings=report.details.findings,
+        course=course,
+        curve=context_curve(course),
+        money=bars(_cost_parts(report), about),
+        time=bars(time, lambda ms: f"~{milliseconds(ms)}"),
+        waiting=span(waiting) if waiting >= 1 else None,
+        prompts=_prompts(report),
+        heaviest=_heaviest(story),
+        timeline=timeline(course),
+        latencies=list(_latencies(report)),
+        blocks=[block for block in story.blocks() if block[0] not in _CHARTED],
+        sections={name: _entries(signals, report) for name, signals in SECTIONS.items()},
+    )
+
+
+def _tool(name: str | None) -> str:
+    return (name or "").rpartition("__")[2]
+
+
+def _figures(report: Report, course: Course, seconds: float) -> Iterator[tuple[str, str]]:
+    session, cached = report.session, report.signals.get("usage.prompt_cache_hit_rate")
+    if session.cost_usd is not None:
+        yield "Cost, at least" if session.unpriced_models else "Cost", money(session.cost_usd)
+    if seconds:
+        yield "At work", f"~{span(seconds)}"
+    yield "Tool calls", f"{session.tool_calls:,}"
+    if course.context:
+        yield "Peak context", compact(max(course.context))
+    if cached and cached.value is not None:
+        yield "From cache", percent(cached.value)
+    yield "Compactions", f"{session.compactions:,}"
+
+
+def _cost_parts(report: Report) -> Iterator[tuple[str, float]]:
+    details, total = report.details, report.session.cost_usd
+    if total and details.input_usd is not None:
+        yield from ((part_name(part), part.cost_usd) for part in details.input_parts)
+        yield "output", total - details.input_usd
+
+
+def _prompts(report: Report) -> list[Bar]:
+    priced = [each for each in report.details.prompts if each.cost_usd]
+    ranked = sorted(priced, key=lambda each: -(each.cost_usd or 0))[:_MOST_ROWS]
+    return [
+        Bar(
+            one_line(each.text or "(text not kept)", 80),
+            money(each.cost_usd),
+            (each.cost_usd or 0) / (ranked[0].cost_usd or 1),
+            counted(each.requests, "request"),
+        )
+        for each in ranked
+    ]
+
+
+def _heaviest(story: Story) -> list[Bar]:
+    heavy = story.heaviest()[:_MOST_ROWS]
+    top = max((each.cost_usd for each in heavy), default=1)
+    return [
+        Bar(
+            h.what,
+            about(h.cost_usd),
+            h.cost_usd / top,
+            f"~{compact(h.tokens)} tokens" * bool(h.tokens),
+        )
+        for h in heavy
+    ]
+
+
+def _latencies(report: Report) -> Iterator[Latency]:
+    whole = report.signals.get("runtime.mcp_server_latency_ms", Reading(None))
+    for server, reading in _slowest_first(whole):
+        yield _latency(server_name(server), False, reading)
+        yield from (_latency(tool, True, part) for tool, part in _slowest_first(reading))
+
+
+def _slowest_first(reading: Reading) -> list[tuple[str, Reading]]:
+    return sorted((reading.parts or {}).items(), key=lambda part: -part[1].value["p95"])
+
+
+def _latency(name: str, is_tool: bool, reading: Reading) -> Latency:
+    return Latency(name, is_tool, "~" if reading.basis is Basis.ESTIMATED else "", reading.value)
+
+
+def _entries(signals: tuple[Signal, ...], report: Report) -> list[Entry]:
+    """Those with a value first, and among them the primary ones."""
+    entries = [Entry(s, r, describe(s, r)) for s in signals if (r := report.signals.get(s.id))]
+    return sorted(entries, key=lambda e: (e.reading.value is None, not e.signal.primary))

@@ -1,0 +1,129 @@
+"""Calls laid out in time: a lane for each of the main thread's tools, and for each subagent."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from itertools import pairwise
+from typing import NamedTuple
+
+from ...events.types import Outcome
+from ...signals.course import Course, Use
+from ..numbers import clock, counted, milliseconds, when
+from .charts import Tick
+
+_LONGEST_GAP_SECONDS = 120
+_COLUMNS = 400
+"""Calls that start in one column are one mark, which bounds the size of the page."""
+_MOST_TOOLS, _MOST_SUBAGENTS = 8, 10
+_LOOKS = {
+    Outcome.FAILED: "failed",
+    Outcome.INVALID: "failed",
+    Outcome.SUBSTITUTED: "stopped",
+    Outcome.BLOCKED: "stopped",
+    Outcome.DECLINED: "stopped",
+}
+
+
+class Mark(NamedTuple):
+    x: float
+    width: float
+    look: str
+    text: str
+
+
+class Lane(NamedTuple):
+    name: str
+    calls: int
+    is_subagent: bool
+    marks: list[Mark]
+
+
+class Timeline(NamedTuple):
+    prompts: list[Tick]
+    lanes: list[Lane]
+    ticks: list[Tick]
+    is_squeezed: bool
+
+
+class _Axis:
+    """Time with its long gaps cut short, or one night would flatten the whole session."""
+
+    def __init__(self, moments: list[float]) -> None:
+        self._moments = sorted(set(moments))
+        self._offsets = [0.0]
+        gaps = [later - earlier for earlier, later in pairwise(self._moments)]
+        for gap in gaps:
+            self._offsets.append(self._offsets[-1] + min(gap, _LONGEST_GAP_SECONDS))
+        self._length = self._offsets[-1] or 1
+        self.is_squeezed = max(gaps, default=0) > _LONGEST_GAP_SECONDS
+
+    def place(self, moment: float) -> float:
+        return self._offsets[bisect_right(self._moments, moment) - 1] / self._length
+
+    def ticks(self) -> list[Tick]:
+        length = self._moments[-1] - self._moments[0]
+        shares = (0, 0.5, 1) if length else (0,)
+        if length > 20 * 3600:
+            return [Tick(share, when(self._moment(share))) for share in shares]
+        return [Tick(share, clock(self._moment(share), seconds=length < 600)) for share in shares]
+
+    def _moment(self, share: float) -> float:
+        offset = share * self._length
+        index = bisect_right(self._offsets, offset) - 1
+        return self._moments[index] + offset - self._offsets[index]
+
+
+def timeline(course: Course) -> Timeline | None:
+    if not course.calls:
+        return None
+    ends = [moment for call in course.calls for moment in (call.at, call.at + call.seconds)]
+    axis = _Axis(course.prompts_at + ends)
+    tools, subagents = defaultdict(list), defaultdict(list)
+    for call in course.calls:
+        if call.agent:
+            subagents[f"{course.subagents[call.agent - 1]} #{call.agent}"].append(call)
+        else:
+            tools[call.tool.rpartition("__")[2]].append(call)
+    busiest = sorted(tools.items(), key=lambda lane: -len(lane[1]))
+    groups = (
+        (False, _capped(busiest, _MOST_TOOLS, "more tools")),
+        (True, _capped(list(subagents.items()), _MOST_SUBAGENTS, "more subagents")),
+    )
+    lanes = [
+        Lane(name, len(calls), is_subagent, _marks(calls, axis))
+        for is_subagent, group in groups
+        for name, calls in group
+    ]
+    prompts = [Tick(axis.place(at), f"Prompt at {clock(at)}") for at in course.prompts_at]
+    return Timeline(prompts, lanes, axis.ticks(), axis.is_squeezed)
+
+
+def _capped(
+    lanes: list[tuple[str, list[Use]]], most: int, noun: str
+) -> list[tuple[str, list[Use]]]:
+    if len(lanes) <= most:
+        return lanes
+    rest = lanes[most - 1 :]
+    return [*lanes[: most - 1], (f"{len(rest)} {noun}", [c for _, calls in rest for c in calls])]
+
+
+def _marks(calls: list[Use], axis: _Axis) -> list[Mark]:
+    columns = defaultdict(list)
+    for call in calls:
+        look = _LOOKS.get(call.outcome, "ran") if call.outcome else "ran"
+        columns[look, int(axis.place(call.at) * _COLUMNS)].append(call)
+    marks = []
+    for (look, _), group in columns.items():
+        start = axis.place(min(call.at for call in group))
+        end = axis.place(max(call.at + call.seconds for call in group))
+        marks.append(Mark(start, max(end - start, 1 / _COLUMNS), look, _told(group)))
+    # What went wrong is drawn last, on top.
+    return sorted(marks, key=lambda mark: mark.look != "ran")
+
+
+def _told(group: list[Use]) -> str:
+    first = group[0]
+    ended = (
+        f"{first.outcome}, {milliseconds(first.seconds * 1000)}" if first.outcome else "no result"
+    )
+    more = f", and {counted(len(group) - 1, 'more call')}" if len(group) > 1 else ""
+    return f"{clock(first.at, seconds=True)} {first.label} ({ended}){more}"

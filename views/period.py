@@ -1,0 +1,132 @@
+"""Several sessions, or a period, summed up for the page and the note alike."""
+
+from collections.abc import Iterable, Iterator
+from datetime import date
+
+from msgspec import Struct
+
+from ..signals.answers import Totals, UsageRow
+from ..signals.report import Bill, Report
+from ..signals.wording import hook_name, server_name
+from .finding_kinds import KINDS, Wording
+from .numbers import about, compact, counted, milliseconds, money, percent
+from .story import joined
+
+_RATES = {
+    "runtime.tool_interception_rate": "Raw calls that hooks saw",
+    "runtime.ctx_substitution_rate": "Calls redirected",
+    "runtime.search_hit_rate": "ctx searches that found something",
+    "runtime.fetch_cache_hit_rate": "Fetches served from cache",
+    "derived.tool_error_rate": "Calls that failed",
+}
+
+
+class Period(Struct, kw_only=True):
+    """The usage rows count what fell inside it. Reports and bills are of whole sessions."""
+
+    totals: Totals
+    days: list[UsageRow]
+    projects: list[UsageRow]
+    models: list[UsageRow]
+    costliest: list[UsageRow]
+    bills: list[Bill]
+    reports: list[Report]
+
+
+class Habit(Struct):
+    """One kind of finding, over all the sessions."""
+
+    wording: Wording
+    sessions: int
+    cost_usd: float | None
+
+    @property
+    def extent(self) -> str:
+        cost = f", {about(self.cost_usd)}" if self.cost_usd else ""
+        return counted(self.sessions, "session") + cost
+
+
+def dated(period: Period) -> dict[date, UsageRow]:
+    """Less the days still to come, which a wrong clock wrote and which would stretch any axis."""
+    today = date.today().isoformat()
+    return {date.fromisoformat(r.key): r for r in period.days if r.key and r.key <= today}
+
+
+def day_name(day: date) -> str:
+    return f"{day.day} {day:%b %Y}"
+
+
+def heading(period: Period) -> str:
+    days, sessions = dated(period), counted(len(period.reports), "session")
+    if not days:
+        return sessions
+    return f"{sessions}, {' to '.join(dict.fromkeys(map(day_name, (min(days), max(days)))))}"
+
+
+def answer(period: Period) -> str:
+    totals = period.totals
+    work = f"{counted(totals.requests, 'request')} and {counted(totals.tool_calls, 'call')}"
+    if totals.cost_usd is None:
+        return f"{work}, with no known price."
+    unpriced = totals.unpriced_tokens
+    rest = f" Another {compact(unpriced)} tokens have no known price." if unpriced else ""
+    return f"{money(totals.cost_usd)} at API list prices, over {work}.{rest}"
+
+
+def cached_share(totals: Totals) -> float | None:
+    read = totals.input + totals.cache_read + totals.cache_write
+    return totals.cache_read / read if read else None
+
+
+def habits(period: Period) -> list[Habit]:
+    found = []
+    for kind, wording in KINDS.items():
+        by_session = [[f for f in r.details.findings if f.kind == kind] for r in period.reports]
+        costs = [f.cost_usd for own in by_session for f in own if f.cost_usd is not None]
+        if sessions := sum(map(bool, by_session)):
+            found.append(Habit(wording, sessions, sum(costs) if costs else None))
+    return sorted(found, key=lambda habit: (-(habit.cost_usd or 0), -habit.sessions))
+
+
+def rates(period: Period) -> Iterator[tuple[str, str]]:
+    """Pooled, since a mean of sessions' rates would overweight the short ones."""
+    for signal, name in _RATES.items():
+        readings = [r.signals[signal] for r in period.reports if signal in r.signals]
+        above = sum(each.numerator or 0 for each in readings)
+        if below := sum(each.denominator or 0 for each in readings):
+            yield name, f"{percent(above / below)} ({above:,.0f}/{below:,.0f})"
+
+
+def bill_name(bill: Bill) -> str:
+    if bill.kind == "hook":
+        return f"{hook_name(bill.name)} (hook)"
+    return server_name(bill.name) + {"mcp_server": " (MCP)", "skills": " (skills)"}.get(
+        bill.kind, ""
+    )
+
+
+def bill_facts(bill: Bill) -> str:
+    unused = "never called" if bill.kind == "mcp_server" else None
+    return joined(
+        counted(bill.sessions, "session"),
+        counted(bill.calls, "call") if bill.calls else unused,
+        f"{milliseconds(bill.hook_ms)} in hooks" if bill.hook_ms else None,
+    )
+
+
+def pooled(named: Iterable[tuple[str | None, Totals]]) -> list[UsageRow]:
+    """New rows, in which those that got the same name are one."""
+    rows: dict[str | None, UsageRow] = {}
+    for name, part in named:
+        row = rows.setdefault(name, UsageRow(key=name))
+        row.requests += part.requests
+        row.tool_calls += part.tool_calls
+        row.compactions += part.compactions
+        row.input += part.input
+        row.output += part.output
+        row.cache_read += part.cache_read
+        row.cache_write += part.cache_write
+        row.unpriced_tokens += part.unpriced_tokens
+        if part.cost_usd is not None:
+            row.cost_usd = (row.cost_usd or 0) + part.cost_usd
+    return list(rows.values())

@@ -1,0 +1,69 @@
+"""The names that anyone may see. Each function returns a name of ours, never the one given."""
+
+from functools import cache
+
+from ..events.profile import Profiles
+from ..signals.price_list import listed_name
+
+OTHER_MODEL, OTHER_TOOL, OTHER_MCP_TOOL = "other model", "other tool", "other MCP tool"
+OTHER_PLUGIN, OTHER_SERVER, OTHER_AGENT = "other plugin", "other server", "custom"
+
+_CLAUDE_TOOLS = """
+    Agent AskUserQuestion Bash BashOutput Edit EnterPlanMode EnterWorktree ExitPlanMode
+    ExitWorktree Glob Grep KillShell LS LSP ListMcpResourcesTool Monitor MultiEdit NotebookEdit
+    NotebookRead Read ReadMcpResourceTool SendMessage Skill SlashCommand Task TaskCreate TaskGet
+    TaskList TaskOutput TaskStop TaskUpdate TeamCreate TeamDelete TodoRead TodoWrite ToolSearch
+    WebFetch WebSearch Write exit_plan_mode
+"""
+_CODEX_TOOLS = """
+    apply_patch close_agent exec exec_command grep_files list_dir local_shell read_file
+    request_user_input send_input shell shell_command spawn_agent update_plan view_image wait
+    wait_agent web_search write_stdin
+"""
+_TOOLS = frozenset((_CLAUDE_TOOLS + _CODEX_TOOLS).split())
+_AGENTS = ("general-purpose", "Explore", "Plan", "default", "explorer", "worker", "subagent")
+
+
+@cache
+def _shipped() -> Profiles:
+    """Not the user's own profiles, whose names are the user's."""
+    return Profiles.load()
+
+
+@cache
+def model(name: str) -> str:
+    return listed_name(name) or OTHER_MODEL
+
+
+def plugin(name: str) -> str:
+    return name if name in _shipped().by_name else OTHER_PLUGIN
+
+
+@cache
+def server(name: str) -> str:
+    profile = _shipped().offering(name, ())
+    return profile.name if profile else OTHER_SERVER
+
+
+@cache
+def tool(name: str) -> str:
+    if not name.startswith("mcp__"):
+        return name if name in _TOOLS else OTHER_TOOL
+    host, _, own = name.removeprefix("mcp__").rpartition("__")
+    profile = _shipped().offering(host, ())
+    return own if profile and own in profile.tools else OTHER_MCP_TOOL
+
+
+def agent_type(name: str) -> str:
+    return name if name in _AGENTS else OTHER_AGENT
+
+
+class Labels:
+    """Neutral labels in order of first use. A hash would let a guessed name be confirmed."""
+
+    def __init__(self, noun: str) -> None:
+        self._noun = noun
+        self._numbers: dict[str, int] = {}
+
+    def __call__(self, name: str) -> str:
+        return f"{self._noun}-{self._numbers.setdefault(name, len(self._numbers) + 1)}"

@@ -1,0 +1,56 @@
+"""A table as CSV, JSON lines or Parquet, written as its rows come."""
+
+import codecs
+import csv
+from datetime import datetime
+from importlib.util import find_spec
+from itertools import islice
+from typing import BinaryIO
+
+import msgspec
+
+from ..errors import UserError
+from .inert import escaped_json
+from .spreadsheet import cell
+from .tables import Table
+
+_ROWS_A_GROUP = 20_000
+
+
+def write_csv(table: Table, out: BinaryIO) -> None:
+    writer = csv.writer(codecs.getwriter("utf-8")(out), lineterminator="\n")
+    writer.writerow(table.columns)
+    for row in table.rows:
+        # Rounding each request's dollars would spoil their sum.
+        writer.writerow(v if isinstance(v, float) else cell(v) for v in row.values())
+
+
+def write_jsonl(table: Table, out: BinaryIO) -> None:
+    for row in table.rows:
+        out.write(escaped_json(msgspec.json.encode(row)) + b"\n")
+
+
+def require_parquet() -> None:
+    if not find_spec("pyarrow"):
+        raise UserError(
+            "Parquet needs pyarrow, which is not installed. Install ctx-stats with its `parquet` "
+            "extra, or use --format csv or jsonl."
+        )
+
+
+def write_parquet(table: Table, out: BinaryIO) -> None:
+    import pyarrow as arrow
+    from pyarrow.parquet import ParquetWriter
+
+    kinds = {str: arrow.string(), int: arrow.int64(), float: arrow.float64(), bool: arrow.bool_()}
+    moment = arrow.timestamp("ms", "UTC")
+    given, stored = (
+        arrow.schema(
+            (name, (kinds | {datetime: as_time})[kind]) for name, kind in table.columns.items()
+        )
+        for as_time in (arrow.string(), moment)
+    )
+    rows = iter(table.rows)
+    with ParquetWriter(out, stored) as writer:
+        while group := list(islice(rows, _ROWS_A_GROUP)):
+            writer.write_table(arrow.Table.from_pylist(group, given).cast(stored))

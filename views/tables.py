@@ -1,0 +1,79 @@
+"""Sessions and events as tables whose columns never depend on the data. They are a promise."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import Any, NamedTuple, get_args, get_type_hints
+
+from msgspec.structs import asdict
+
+from ..signals.catalogue import SIGNALS
+from ..signals.declare import Signal, Type
+from ..signals.event_rows import EventRow
+from ..signals.reading import Reading
+from ..signals.report import Report
+from .documents import session_entry, timestamp
+
+Row = dict[str, Any]
+
+
+class Table(NamedTuple):
+    columns: dict[str, type]
+    """In a row, a `datetime` is ISO 8601 text."""
+    rows: Iterable[Row]
+
+
+_SESSION_COLUMNS: dict[str, type] = {
+    **dict.fromkeys(("id", "title", "client", "client_version", "project", "model"), str),
+    **dict.fromkeys(("started_at", "last_at"), datetime),
+    "recorded_live": bool,
+    "helper_of": str,
+    **dict.fromkeys(("requests", "tool_calls", "compactions", "context_tokens"), int),
+    "cost_usd": float,
+    **dict.fromkeys(("unpriced_models", "plugins", "findings", "task"), str),
+}
+_NOT_FLOATS: dict[Type, type] = {
+    Type.BOOL: bool,
+    **dict.fromkeys((Type.ENUM, Type.TEXT), str),
+    **dict.fromkeys((Type.COUNT, Type.TURNS, Type.CALLS, Type.TOKENS), int),
+}
+_SPREADS = {Type.LATENCY: ("p50", "p95", "max", "n"), Type.RANGE: ("low", "high")}
+
+
+def session_table(reports: Iterable[Report]) -> Table:
+    columns = dict(_SESSION_COLUMNS)
+    for signal in SIGNALS.values():
+        kind = _NOT_FLOATS.get(signal.type, float)
+        columns |= {name: kind for name, _ in _cells(signal, Reading(None))}
+    return Table(columns, map(_session_row, reports))
+
+
+def event_table(events: Iterable[EventRow]) -> Table:
+    hints = get_type_hints(EventRow)
+    columns = {name: (*get_args(hint), hint)[0] for name, hint in hints.items()} | {"at": datetime}
+    return Table(columns, (asdict(event) | {"at": timestamp(event.at)} for event in events))
+
+
+def _session_row(report: Report) -> Row:
+    details = report.details
+    entry = session_entry(report.session) | {
+        "unpriced_models": report.session.unpriced_models,
+        "plugins": ",".join(details.plugins) or None,
+        "findings": ",".join(finding.kind for finding in details.findings) or None,
+        "task": details.task,
+    }
+    row = {name: entry[name] for name in _SESSION_COLUMNS}
+    for signal in SIGNALS.values():
+        row.update(_cells(signal, report.signals.get(signal.id, Reading(None))))
+    return row
+
+
+def _cells(signal: Signal, reading: Reading) -> Iterator[tuple[str, Any]]:
+    """Under names that SQL need not quote. A list or a table fits no cell."""
+    name = signal.id.replace(".", "_").replace("-", "_")
+    if keys := _SPREADS.get(signal.type):
+        yield from ((f"{name}_{key}", (reading.value or {}).get(key)) for key in keys)
+    elif signal.type not in (Type.LIST, Type.TABLE):
+        yield name, reading.value
+    if signal.type is Type.RATIO:
+        yield f"{name}_numerator", reading.numerator
+        yield f"{name}_denominator", reading.denominator
