@@ -27,8 +27,9 @@ class WatchApp(App[Exception]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
 
     def __init__(self, boards: Iterable[Board], archive: Archive) -> None:
-        super().__init__()
         # The terminal's own colours, so that it suits a light one as well as a dark one.
+        # With the theme alone, NO_COLOR would turn them all black.
+        super().__init__(ansi_color=True)
         self.theme = "ansi-dark"
         self.animation_level = "none"
         self._boards = boards

@@ -72,8 +72,9 @@ def headline(board: Board, width: int) -> Text:
         ("ctx-stats  ", "bold"),
         f"{counted(len(running), 'session')} running" if running else "No session is running",
         f" · ~{money(sum(rates))}/h" if rates else "",
-        *([" · ", (f"{waiting} waiting for you", "bold yellow")] if waiting else []),
     )
+    if waiting:
+        left.append(" · ").append(f"{waiting} waiting for you", "bold yellow")
     link = Text("● live", "green") if board.connected else Text("○ reconnecting", "bold red")
     return spread(left, link, width)
 
@@ -102,9 +103,11 @@ def session_line(watched: Watched, now: float, width: int) -> Text:
         "  ",
         one_line(session.title or project_name(session.project)),
     )
-    project = [cell(project_name(session.project), 16, "dim"), " "] if width > 100 else []
+    project = cell(project_name(session.project), 16, "dim") + " " if width > 100 else Text()
     figures = f"{context_fill(session):>4} {cost_of(session):>8}"
-    line = spread(left, Text.assemble(" ", *project, cell(doing, 23, style), figures), width)
+    right = Text.assemble(" ", project, cell(doing, 23, style), figures)
+    # In a narrow pane the mark tells the state, and the title needs the room.
+    line = spread(left, right if width >= _ROOMY else Text(figures), width)
     if not watched.running:
         line.stylize("dim")
     return line

@@ -6,6 +6,7 @@ from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
@@ -54,8 +55,9 @@ class Reader(Screen[None]):
 
     def _fill(self) -> None:
         if self._write:
-            self.run_worker(partial(self._show, self._write), exclusive=True)
+            self._show(self._write)
 
+    @work(exclusive=True)
     async def _show(self, write: Write) -> None:
         page = Page(max(self.app.size.width - _FRAME, 20))
         try:

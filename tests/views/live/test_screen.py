@@ -1,6 +1,7 @@
 """The live screen, driven by Textual's pilot on a real store."""
 
 import queue
+import re
 import time
 
 import pytest
@@ -66,6 +67,10 @@ async def test_the_first_screen_answers_in_80_by_24_without_colour(shop, monkeyp
             "hook availability",
             "q quit",
         )
+        painted = set(
+            re.findall(r"\.terminal-\d+-r\d+ { fill: (#\w+)", viewer.app.export_screenshot())
+        )
+        assert painted and "#000000" not in painted
 
 
 async def test_keys_open_a_call_a_finding_a_signal_and_the_session(shop):
