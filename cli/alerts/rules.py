@@ -22,7 +22,6 @@ from ..status_board import loop_ends_at
 
 _FRESH_SECONDS = 600
 _DAY = 86_400
-_FOR_GOOD = 400 * _DAY
 
 
 class Alert(NamedTuple):
@@ -46,7 +45,7 @@ def due_alerts(db: Connection, rules: AlertSettings, since: float, now: float) -
         alerts += _day_over_budget(db, rules, now)
     for session in sessions:
         name = "Session " + re.sub(r"[^\w-]", "", short_id(db, session.id), flags=re.ASCII)[:36]
-        alerts += _over_budget(session, name, rules)
+        alerts += _over_budget(session, name, rules, now)
         alerts += _loops(db, session, name, now)
         alerts += _waiting(db, session, name, rules, now)
     return [alert for alert in alerts if alert.kind in rules.on]
@@ -73,11 +72,11 @@ def _day_over_budget(db: Connection, rules: AlertSettings, now: float) -> Iterat
         yield Alert("budget", f"{today} {budget}", midnight + 2 * _DAY, message)
 
 
-def _over_budget(session: Overview, name: str, rules: AlertSettings) -> Iterator[Alert]:
+def _over_budget(session: Overview, name: str, rules: AlertSettings, now: float) -> Iterator[Alert]:
     budget, cost = rules.session_budget_usd, session.cost_usd
     if budget is not None and cost is not None and cost > budget:
         message = f"{name} has cost {money(cost)}, past its budget of {money(budget)}."
-        yield Alert("budget", str(budget), (session.started_at or 0) + _FOR_GOOD, message, session)
+        yield Alert("budget", str(budget), _days_on(now, 400), message, session)
 
 
 def _loops(db: Connection, session: Overview, name: str, now: float) -> Iterator[Alert]:
@@ -95,4 +94,9 @@ def _waiting(
     began = session.state_since or now
     if session.state == State.WAITING and now - began >= rules.waiting_seconds:
         message, asked = f"{name} is waiting for you.", call_in_flight(db, session)
-        yield Alert("waiting", str(began), began + 7 * _DAY, message, session, asked)
+        yield Alert("waiting", str(began), _days_on(now, 7), message, session, asked)
+
+
+def _days_on(now: float, days: int) -> float:
+    """In whole days, so that what was sent is not written down again on every look."""
+    return (now // _DAY + days) * _DAY
