@@ -38,6 +38,7 @@ def show_configuration(screen: Screen, settings: list[Setting], places: list[Pla
     screen.line()
     _show_settings(screen, settings)
     screen.line()
+    screen.line("Paths", "bold")
     width = max(len(place.name) for place in places) + 2
     for place in places:
         remarks = [place.variable and f"from {place.variable}", not place.exists and "not there"]

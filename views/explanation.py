@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import msgspec
+from rich.text import Text
 
 from ..signals.declare import Signal, Type
 from ..signals.reading import Reading
@@ -34,19 +35,22 @@ def show_explanation(screen: Screen, signal: Signal, case: Explained | None, mos
     screen.line(signal.id, "bold")
     screen.line(signal.meaning)
     screen.line()
+    if case:
+        _show_value(screen, signal, case.reading)
+        screen.block("SESSION", [case.heading], _LABEL)
     screen.block("FORMULA", [signal.formula], _LABEL)
     screen.block("PITFALL", [signal.pitfall], _LABEL)
-    if case is None:
-        return
-    reading = case.reading
-    screen.block("SESSION", [case.heading], _LABEL)
-    value = "none" if reading.value is None else f"{describe(signal, reading)} · {reading.basis}"
-    screen.block(
-        "VALUE", [value, *filter(None, [reading.reason]), *_parts(signal, reading)], _LABEL
-    )
-    if reading.value is not None:
-        _show_collection(screen, signal, reading.value)
+    if case and case.reading.value is not None:
+        _show_collection(screen, signal, case.reading.value)
         _show_evidence(screen, signal, case.items, most)
+
+
+def _show_value(screen: Screen, signal: Signal, reading: Reading) -> None:
+    value = Text("none")
+    if reading.value is not None:
+        value = Text.assemble((describe(signal, reading), "bold"), (f" · {reading.basis}", "dim"))
+    more = [*filter(None, [reading.reason]), *_parts(signal, reading)]
+    screen.block("VALUE", [value, *more], _LABEL)
 
 
 def _parts(signal: Signal, reading: Reading, lead: str = "") -> list[str]:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 ShortId = Callable[[str], str]
 
 LIST_PRICES = "Dollars are API list prices, not a subscriber's bill."
+_HIT_LABEL = 11
 
 
 def show_nothing(screen: Screen, *, filtered: bool = False) -> None:
@@ -74,7 +75,8 @@ def show_hits(screen: Screen, hits: list[Hit], short: ShortId) -> None:
         facts = joined(short(session), project_name(first.project), when(first.at))
         title = one_line(first.title or "Untitled session", max(screen.width - len(facts) - 3, 20))
         screen.line(Text.assemble((title, "bold"), (inert(f" · {facts}"), "dim")))
-        for hit in own:
+        # A subagent's last reply is also its call's result.
+        for hit in {hit.snippet + str(hit.fix): hit for hit in own}.values():
             _show_hit(screen, hit)
         if first.resume:
             screen.next_step("  resume ", first.resume)
@@ -88,11 +90,11 @@ def _show_hit(screen: Screen, hit: Hit) -> None:
         snippet.append(inert(hit.snippet[start:end]), "bold yellow")
         done = end
     snippet.append(inert(hit.snippet[done:]))
-    screen.block(f"  {hit.kind}", [snippet], label_width=11)
+    screen.block(f"  {hit.kind}", [snippet], _HIT_LABEL, "dim", fold=True)
     if hit.fix:
         edits = [f"edited {', '.join(hit.fix.edited)}"] if hit.fix.edited else []
         passed = f"passed: {one_line(hit.fix.passed, 200)}"
-        screen.block("  then", [*edits, passed], label_width=11)
+        screen.block("  then", [*edits, passed], _HIT_LABEL, "green")
 
 
 def show_signals(screen: Screen, sections: Mapping[str, Sequence["Signal"]]) -> None:

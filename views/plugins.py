@@ -62,10 +62,9 @@ def _evidence(bill: Bill) -> Iterator[tuple[str, str]]:
         _per_session(bill.injected_tokens, bill, "injected a session"),
         _per_session(bill.listed_tokens, bill, "of tools and skills a session"),
     )
-    yield (
-        "tokens",
-        joined(*sizes, f"carried for {about(bill.carry_usd)}" if bill.carry_usd else None),
-    )
+    # Where it is the whole cost, the sentence has said it.
+    is_part = bill.carry_usd and about(bill.carry_usd) != about(bill.cost_usd)
+    yield "tokens", joined(*sizes, f"carried for {about(bill.carry_usd)}" if is_part else None)
     yield (
         "delay",
         joined(

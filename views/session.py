@@ -27,16 +27,15 @@ def show_session(screen: Screen, report: Report, short_id: str, *, every_signal:
         return
     unknown = sum(reading.value is None for reading in report.signals.values())
     screen.line()
-    screen.next_step(
-        f"{len(report.signals) - unknown} signals have a value, {unknown} don't:",
-        f"ctx-stats show {short_id} --all",
-    )
+    label = f"{len(report.signals) - unknown} signals have a value, {unknown} don't:"
+    screen.next_step(label, f"ctx-stats show {short_id} --all")
     if report.details.input_parts:
-        screen.next_step("Why it cost that:", f"ctx-stats show {short_id} --cost")
+        screen.next_step("Why it cost that:".ljust(len(label)), f"ctx-stats show {short_id} --cost")
 
 
 def _show_findings(screen: Screen, findings: list[Finding], short_id: str) -> None:
     for number, finding in enumerate(findings):
+        screen.line()
         lines = [Text(inert(finding_line(finding)), "bold"), Text(inert(finding.action))]
         screen.block("" if number else "LOOK", lines, style="bold yellow")
         name = finding.signal.partition(".")[2]

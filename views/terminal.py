@@ -48,9 +48,11 @@ class Screen:
         lines: Iterable[str | Text],
         label_width: int = 12,
         style: str = "bold cyan",
+        fold: bool = False,
     ) -> None:
+        """With `fold`, a word that is longer than a line is broken."""
         for line in lines:
-            self._hanging(Text(label.ljust(label_width), style), _text(line))
+            self._hanging(Text(label.ljust(label_width), style), _text(line), fold)
             label = ""
 
     def table(self, columns: Sequence[Column], rows: Iterable[Sequence[str]]) -> None:
@@ -81,10 +83,11 @@ class Screen:
             texts.append(text)
         self._print(Text(_GUTTER).join(texts))
 
-    def _hanging(self, lead: Text, text: Text) -> None:
+    def _hanging(self, lead: Text, text: Text, fold: bool = False) -> None:
         # A word too long for a line, such as a path, stays whole so that it can be pasted.
         room = max(self.width - lead.cell_len, 20)
-        for line in text.divide(_breaks(text.plain, room)):
+        lines = text.wrap(self._console, room) if fold else text.divide(_breaks(text.plain, room))
+        for line in lines:
             self._print(Text.assemble(lead, line))
             lead = Text(" " * lead.cell_len)
 

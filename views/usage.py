@@ -67,9 +67,8 @@ def show_tools(screen: Screen, rows: list[ToolUsage], servers: list[ToolUsage], 
 def show_footer(screen: Screen, unpriced: list[Unpriced]) -> None:
     for each in unpriced:
         size = f"{compact(each.tokens)} tokens in {counted(each.requests, 'request')}"
-        screen.line(
-            f"Unpriced: {each.model or 'a model that the log does not name'}, {size}.", "yellow"
-        )
+        model = each.model or "a model that the log does not name"
+        screen.block("Unpriced:", [f"{model}, {size}."], 10, "yellow")
     if any(each.model for each in unpriced):
         screen.note("Give a model its price under [prices] in config.toml.")
     screen.note(LIST_PRICES)
@@ -83,9 +82,13 @@ def _names(grouping: str, rows: list[UsageRow], short: ShortId) -> list[str]:
     names = [shorten(key) for key in keys] if shorten else keys
     # Two projects can share a folder's name.
     return [
-        name if names.count(name) == 1 else "/".join(key.split("/")[-2:])
+        name if names.count(name) == 1 else _longer_name(grouping, key)
         for name, key in zip(names, keys, strict=True)
     ]
+
+
+def _longer_name(grouping: str, key: str) -> str:
+    return key.removeprefix("claude-") if grouping == "model" else "/".join(key.split("/")[-2:])
 
 
 def _cost(row: Totals) -> str:
