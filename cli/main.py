@@ -69,6 +69,9 @@ def main(argv: list[str] | None = None) -> int:
         return _PIPE_CLOSED
     except KeyboardInterrupt:
         return INTERRUPTED
+    finally:
+        if argv is None:
+            _die_quietly_from_now_on()
 
 
 def _run(words: list[str], debug: bool) -> int:
@@ -84,6 +87,14 @@ def _run(words: list[str], debug: bool) -> int:
         # Also when argparse exits after printing help.
         if sys.stdout:
             sys.stdout.flush()
+
+
+def _die_quietly_from_now_on() -> None:
+    """Python waits for threads and workers as it exits, and a Ctrl-C there prints a traceback."""
+    import signal
+
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def _raise_if_cut_short(error: BaseException) -> None:

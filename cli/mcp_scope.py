@@ -92,11 +92,12 @@ def question(awaited_call: str | None = None) -> Iterator[Question]:
 
 @contextmanager
 def _holding(call: str | None) -> Iterator[Answering]:
-    """A call can reach us before its hook, or its line in the transcript, is written."""
+    """A call reaches us before its line in the transcript, which has the latest tokens."""
     deadline = time.monotonic() + _SECONDS_FOR_A_CALL_TO_SHOW
     while True:
         with answering() as store:
-            if not call or time.monotonic() > deadline or session_of_call(store.db, call):
+            is_late = time.monotonic() > deadline
+            if not call or is_late or session_of_call(store.db, call, by_hook=False):
                 yield store
                 return
         time.sleep(0.1)

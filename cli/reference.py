@@ -39,7 +39,7 @@ def _blocks(parser: argparse.ArgumentParser, summary: str = "") -> Iterator[str]
 
 
 def _is_listed(action: argparse.Action) -> bool:
-    unlisted = argparse._HelpAction | argparse._SubParsersAction
+    unlisted = (argparse._HelpAction, argparse._SubParsersAction)
     return not isinstance(action, unlisted) and action.help != argparse.SUPPRESS
 
 

@@ -48,6 +48,8 @@ def test_install_sh_works_from_a_clone_that_is_then_deleted(home, repository, tm
     # So that the session's hooks have to start the daemon from what is left.
     home.run("daemon", "stop")
     assert_it_records(home)
+    # An upgrade deletes the environment, and moves this link to the new one.
+    assert "/ctx-stats-env/current/bin/python" in home.run("install", "--mcp", "--dry-run").stdout
 
 
 def test_the_wheel_holds_the_package_and_nothing_else_and_records(tmp_path, tmp_path_factory):

@@ -8,6 +8,8 @@ from rig import FULL_CONTEXT, Model, Tokens, say, step, tool, wait_until
 
 # $0.0078 a request, at Sonnet 4.5's list prices.
 USAGE = Tokens(input=100, output=50, cache_read=10_000, cache_write=1_000)
+# On a busy machine the client would send its first request before a server has started.
+WAIT_FOR_SERVERS = {"CLAUDE_CODE_MCP_STARTUP_WAIT_MS": 60_000, "MCP_TIMEOUT": 60_000}
 
 _PATIENCE_SECONDS = 20
 _SESSION = "11111111-2222-4333-8444-555555555555"

@@ -1,0 +1,54 @@
+"""`config` says where each setting and path came from."""
+
+from ctxstats.config import Config
+from recording import configure
+
+TEXT = """\
+store.max_text_days = 90
+
+[signals]
+# loop_threshold = 9
+verification_patterns = [
+  '[bold]smoke',
+]
+
+[prices]
+"house-1.5" = {input = 3, output = 15}
+"""
+
+
+def settings(home):
+    found = home.json("config")["settings"]
+    return {each["key"]: (each["value"], each["source"], each["line"]) for each in found}
+
+
+def test_with_no_file_every_section_has_its_defaults(quick):
+    found = settings(quick)
+    assert {key.partition(".")[0] for key in found} == set(Config.__struct_fields__)
+    assert {source for _, source, _ in found.values()} == {"default"}
+
+
+def test_a_setting_names_the_line_on_which_it_starts(quick):
+    configure(quick, TEXT)
+    found = settings(quick)
+    assert found["store.max_text_days"] == (90, "file", 1)
+    assert found["signals.verification_patterns"] == (["[bold]smoke"], "file", 5)
+    assert found["signals.loop_threshold"] == (3, "default", None)
+    assert found['prices."house-1.5".output'] == (15, "file", 10)
+    assert found['prices."house-1.5".cache_read'] == (None, "default", None)
+    assert '["[bold]smoke"]  config.toml:5' in quick.run("config").stdout
+
+
+def test_a_path_names_the_variable_that_moved_it(quick):
+    moved = {"CTX_STATS_HOME": quick.path / "moved"}
+    places = {each["name"]: each for each in quick.json("config", env=moved)["paths"]}
+    assert places["store"]["path"] == str(quick.path / "moved/store.db")
+    assert (places["store"]["variable"], places["hooks"]["variable"]) == ("CTX_STATS_HOME", None)
+    assert not (quick.path / "moved").exists()
+
+
+def test_a_broken_file_is_named_with_its_line(quick):
+    configure(quick, "[store]\ntxet = false\n")
+    done = quick.run("config", check=False)
+    assert done.returncode == 1
+    assert "config.toml, line 2" in done.stderr
