@@ -3,11 +3,11 @@
 import os
 import sys
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from .. import __version__
 from ..errors import UserError, first_cause
 
+TYPE_CHECKING = False  # Importing `typing` for it would slow the status line.
 if TYPE_CHECKING:
     from .parser import Parser
 
