@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -12,43 +11,23 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
-
-import msgspec
-from msgspec import Struct
 
 from ..daemon import control
 from ..errors import UserError
-from ..hooks import script
 from ..paths import Paths
 from ..protocol import CatchUp, Connection
 from ..signals.report import Report
 from ..store.database import open_for_reading
 from ..store.sessions import load_report
-from ..views.documents import report_entry, timestamp
+from ..views.documents import report_entry
 from ..views.session import show_session
 from ..views.terminal import Screen
 from . import options
 from .asking import print_json
+from .playback import SESSION, play
 
-SAMPLE = Path(__file__).with_name("sample") / "session.jsonl"
-SESSION = "5a3b1e00-c0de-4d1e-8a11-0123456789ab"
-
-# Stands for that many bytes of somebody else's text, of which only the size matters.
-_FILLER = re.compile(r"\{\{filler (\d+)\}\}")
-_FILLER_TEXT = "Sample text. "
 _PATIENCE_SECONDS = 60
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
-
-class Moment(Struct):
-    """A hook's payload, or a line of one of the client's logs."""
-
-    at: float
-    """Seconds since the session began."""
-    hook: dict[str, Any] | None = None
-    log: str = ""
-    line: dict[str, Any] = {}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -82,44 +61,11 @@ def _endings_deferred() -> Iterator[None]:
 
 def _record(folder: Path) -> Report:
     paths = Paths(folder / "state", folder / "state")
-    paths.create()
-    # The daemon starts afterwards, when each payload has been dated back.
-    script.install(paths, launch=["true"])
-    _play(paths, folder / ".claude/projects/sample")
+    play(paths, folder / ".claude/projects/sample")
     with _daemon(paths, home=folder), Connection(paths, _PATIENCE_SECONDS) as daemon:
         daemon.perform(CatchUp(_PATIENCE_SECONDS), 2 * _PATIENCE_SECONDS)
         with closing(open_for_reading(paths.database)) as db:
             return load_report(db, SESSION)
-
-
-def _play(paths: Paths, logs: Path) -> None:
-    text = _FILLER.sub(lambda found: _filler(int(found[1])), SAMPLE.read_text(encoding="utf-8"))
-    moments = msgspec.json.Decoder(Moment).decode_lines(text)
-    start = time.time() - max(moment.at for moment in moments)
-    for moment in moments:
-        at = start + moment.at
-        if moment.hook:
-            _fire(paths, moment.hook | {"transcript_path": str(logs / f"{SESSION}.jsonl")}, at)
-        else:
-            _append(logs / moment.log, moment.line | {"timestamp": timestamp(at)})
-
-
-def _filler(size: int) -> str:
-    return (_FILLER_TEXT * (size // len(_FILLER_TEXT) + 1))[:size]
-
-
-def _fire(paths: Paths, payload: dict[str, Any], at: float) -> None:
-    earlier = set(paths.spool.iterdir())
-    hook = ["/bin/sh", "-c", script.hook_command(paths)]
-    subprocess.run(hook, input=msgspec.json.encode(payload), check=True)
-    for file in set(paths.spool.iterdir()) - earlier:
-        os.utime(file, (at, at))
-
-
-def _append(log: Path, line: dict[str, Any]) -> None:
-    log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("ab") as file:
-        file.write(msgspec.json.encode(line) + b"\n")
 
 
 @contextmanager

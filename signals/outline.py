@@ -148,6 +148,9 @@ class Outline:
         return self._activity if self.live else None
 
     def _see_activity(self, event: Logged | HookEvent) -> None:
+        # Before it resumes a session, the client loads its instructions under a throw-away id.
+        if isinstance(event, Lifecycle) and event.step is Step.INSTRUCTIONS_LOADED:
+            return
         self.live = self.live or isinstance(event, HookEvent)
         if event.at:
             self.started_at = min(self.started_at or event.at, event.at)

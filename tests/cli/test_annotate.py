@@ -2,7 +2,6 @@
 
 import pytest
 from ctxstats.cli.project_files import ProjectFiles
-from ctxstats.daemon.probes import probe
 from repository import Repository
 from stored import stored_reports
 from story import Story
@@ -23,9 +22,7 @@ def code(tmp_path_factory):
 
 
 def files_of(cwd):
-    session = Story(cwd=cwd).prompt().sheet().session
-    session.apply(probe(session))
-    return ProjectFiles(session.outline)
+    return ProjectFiles(Story(cwd=cwd).prompt().sheet().session.outline)
 
 
 @pytest.mark.parametrize("ran_in", ["shop", "shop/src", "beside", "link"])

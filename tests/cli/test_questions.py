@@ -87,7 +87,9 @@ def test_export_gives_one_session_or_many_as_json_or_markdown(three):
     assert json.loads(three.run("export", "xyz").stdout)["session"]["id"] == "xyz"
     assert len(json.loads(three.run("export", "--since", "2026-03-03").stdout)["sessions"]) == 2
     three.run("export", "xyz", "abc-1", "--output", "out/two.md")
-    assert (three.project / "out/two.md").read_text().startswith("# 2 sessions, 2 Mar 2026 to 4 Mar")
+    assert (
+        (three.project / "out/two.md").read_text().startswith("# 2 sessions, 2 Mar 2026 to 4 Mar")
+    )
 
 
 def test_an_empty_store_says_how_to_fill_it_and_creates_nothing(quick):
@@ -124,3 +126,9 @@ def test_what_costs_no_cent_is_not_among_the_heaviest(quick):
     imported(quick, story)
     screen = quick.run("show", "--cost").stdout
     assert ("total" in screen, "sleep 1" in screen) == (True, False)
+
+
+def test_the_id_under_which_a_resume_loads_its_instructions_is_no_session(quick):
+    Story().hook("InstructionsLoaded", file_path="/code/shop/CLAUDE.md").spool(quick)
+    assert quick.json("sessions")["sessions"] == []
+    assert not quick.paths.summaries.exists()

@@ -28,7 +28,15 @@ def aged(days, text):
 
 def numbers(home):
     sessions = [session["id"] for session in ask(home, "sessions")["sessions"]]
-    return ask(home, "usage"), [ask(home, "show", session) for session in sessions]
+    return ask(home, "usage"), [unquoted(ask(home, "show", session)) for session in sessions]
+
+
+def unquoted(answer):
+    if isinstance(answer, dict):
+        return {
+            key: unquoted(value) for key, value in answer.items() if key not in ("text", "what")
+        }
+    return [unquoted(item) for item in answer] if isinstance(answer, list) else answer
 
 
 def test_pruned_text_stays_out_and_every_number_stays(quick):

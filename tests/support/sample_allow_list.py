@@ -104,7 +104,7 @@ _LINE = _whole(
 }
 _PAYLOAD = _whole(
     "hook_event_name session_id cwd agent_id agent_type source reason trigger file_path "
-    "tool_name tool_use_id duration_ms"
+    "tool_name tool_use_id duration_ms context_window"
 )
 
 
