@@ -82,4 +82,6 @@ def _in_full(session: str, paths: Paths) -> str:
 
 
 def _refuse(message: str) -> NoReturn:
-    raise UserError(f"{message.rstrip('.')}{'' if message.endswith('?') else '.'} See `ctx-stats emit --help`.")
+    raise UserError(
+        f"{message.rstrip('.')}{'' if message.endswith('?') else '.'} See `ctx-stats emit --help`."
+    )

@@ -33,7 +33,7 @@ def edited(repository, path="cart.py", at=START):
 
 
 def applied(session, now=START + 2 * DAY):
-    session.apply(probe(session))
+    probe(session, now, {}.get)
     session.apply(commits.check_commits(session, now).events)
     return Sheet(session, now).read(output_applied)
 

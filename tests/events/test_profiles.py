@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 from ctxstats.config import Config, Section
-from ctxstats.daemon.probes import probe
 from ctxstats.daemon.setup import Setup
 from ctxstats.events.profile import Profile, Profiles, Tool
 from ctxstats.events.types import Prompt, SnapshotFound
@@ -70,7 +69,7 @@ def test_the_examples_probe_finds_a_snapshot(story, tmp_path):
     name = hashlib.sha256(story.cwd.encode()).hexdigest()[:16]
     with closing(sqlite3.connect(tmp_path / f"librarian/{name}.db")) as db:
         db.execute("CREATE TABLE snapshots AS SELECT ? session, 5 saved_at", (story.id,))
-    assert probe(story.sheet().session) == [
+    assert story.sheet().session.all(SnapshotFound) == [
         SnapshotFound(id="librarian:5.0", at=5, plugin="librarian")
     ]
 

@@ -3,7 +3,9 @@
 import json
 
 import pytest
-from ctxstats.events.redaction import CLUES, TOKENS, redact, redact_parts
+from ctxstats.events.redaction import redact, redact_parts
+from ctxstats.events.redaction.clues import CLUES
+from ctxstats.events.redaction.tokens import TOKENS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

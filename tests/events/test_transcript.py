@@ -9,8 +9,8 @@ from ctxstats.events.claude.transcript import TranscriptReader, TranscriptState
 from ctxstats.events.harvest import Harvest
 from ctxstats.events.lines import read_lines
 from ctxstats.events.types import ApiError, Prompt, Reply
-from ctxstats.signals.records import Call, Request
 from ctxstats.signals.analysis.timeline import main_thread, threads
+from ctxstats.signals.records import Call, Request
 from story import Story, as_jsonl, usage
 
 MAIN = "/logs/0b89ddaf-a960-40c7-8f48-3de1d30f9fbb.jsonl"

@@ -16,10 +16,10 @@ from ctxstats.events.types import (
     Prompt,
     Usage,
 )
+from ctxstats.signals.analysis.timeline import main_thread
 from ctxstats.signals.declare import Sheet
 from ctxstats.signals.records import Call, Request
 from ctxstats.signals.session import Session
-from ctxstats.signals.analysis.timeline import main_thread
 from rollout import SETUP, Rollout, as_bytes, harvest_of, session_of, tokens
 from story import START, STARTUP
 
