@@ -17,8 +17,8 @@ class Reading(Struct, frozen=True):
     """A value and its grounds. `reason` says why there is none, or what limits it."""
 
     value: Any
-    numerator: float | None = None
-    denominator: float | None = None
+    numerator: int | float | None = None
+    denominator: int | float | None = None
     basis: Basis | None = None
     reason: str | None = None
     parts: "dict[str, Reading] | UnsetType" = UNSET

@@ -2,7 +2,9 @@
 
 import shutil
 import subprocess
+import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 from installing import Environment, copy_source, source_files
@@ -36,8 +38,11 @@ def test_install_sh_works_from_a_clone_that_is_then_deleted(home, repository, tm
     clone = tmp_path / "clone"
     subprocess.run(["git", "clone", "-q", repository, clone], check=True)
 
+    # The other test of install.sh has this environment's uv on its PATH.
+    folders = [each for each in home.env["PATH"].split(":") if not Path(each, "uv").exists()]
+    without_uv = home.env | index_env() | {"PATH": ":".join(folders), "PYTHON": sys.executable}
     done = subprocess.run(
-        ["./install.sh"], cwd=clone, env=home.env | index_env(), capture_output=True, text=True
+        ["./install.sh"], cwd=clone, env=without_uv, capture_output=True, text=True
     )
 
     assert done.returncode == 0, done.stderr
