@@ -1,14 +1,12 @@
 """The local embedding model: finding it, fetching it when asked, and comparing texts with it."""
 
 import os
-import shlex
-import shutil
-import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
 from ..errors import UserError
+from .extras import install_advice
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 REQUIREMENT = "fastembed>=0.10"
@@ -55,26 +53,13 @@ class Embedder:
 def load_embedder(folder: Path | None, *, download: bool) -> Embedder:
     """From the user's folder, or else from Hugging Face's cache."""
     if find_spec("fastembed") is None:
-        raise UserError(f"The relevancy score needs the `embeddings` extra. {install_advice()}")
+        advice = install_advice(REQUIREMENT)
+        raise UserError(f"The relevancy score needs the `embeddings` extra. {advice}")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     if folder and not download:
         return Embedder(folder, folder.resolve().name)
     found = _downloaded(folder) if download else _cached()
     return Embedder(found, MODEL)
-
-
-def install_advice() -> str:
-    """For this very environment, which is on nobody's PATH if install.sh or pipx made it."""
-    if find_spec("pip"):
-        command = [sys.executable, "-m", "pip", "install"]
-    elif shutil.which("uv"):
-        command = ["uv", "pip", "install", "--python", sys.executable]
-    else:
-        command = ["python3", "-m", "pip", "--python", sys.executable, "install"]
-    advice = f"Run:\n  {shlex.join([*command, REQUIREMENT])}"
-    if Path(sys.prefix).parent.name == "ctx-stats-env":
-        advice += "\ninstall.sh builds a new environment each time, so repeat that after upgrading."
-    return advice
 
 
 def _cached() -> Path:

@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from sqlite3 import Connection
 from typing import TYPE_CHECKING, BinaryIO
@@ -17,6 +18,7 @@ from ..views.documents import document, report_entry
 from ..views.inert import escaped_json
 from . import options
 from .asking import answering, warn
+from .extras import install_advice
 
 if TYPE_CHECKING:
     from .exporting import Selection
@@ -73,9 +75,9 @@ def _format(args: argparse.Namespace, output: Path | None) -> str:
     if args.events and kind in ("html", "md"):
         raise UserError("--events makes a table. Use --format csv, jsonl, parquet or json.")
     if kind == "parquet":
-        from ..views.table_files import require_parquet
-
-        require_parquet()
+        if not find_spec("pyarrow"):
+            advice = install_advice("pyarrow>=16")
+            raise UserError(f"Unlike csv and jsonl, Parquet needs the `parquet` extra. {advice}")
         if output is None and sys.stdout.isatty():
             raise UserError("Parquet is not text. Name a file with --output.")
     return kind

@@ -3,13 +3,11 @@
 import codecs
 import csv
 from datetime import datetime
-from importlib.util import find_spec
 from itertools import islice
 from typing import BinaryIO
 
 import msgspec
 
-from ..errors import UserError
 from .inert import escaped_json
 from .spreadsheet import cell
 from .tables import Table
@@ -28,14 +26,6 @@ def write_csv(table: Table, out: BinaryIO) -> None:
 def write_jsonl(table: Table, out: BinaryIO) -> None:
     for row in table.rows:
         out.write(escaped_json(msgspec.json.encode(row)) + b"\n")
-
-
-def require_parquet() -> None:
-    if not find_spec("pyarrow"):
-        raise UserError(
-            "Parquet needs pyarrow, which is not installed. Install ctx-stats with its `parquet` "
-            "extra, or use --format csv or jsonl."
-        )
 
 
 def write_parquet(table: Table, out: BinaryIO) -> None:

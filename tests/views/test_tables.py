@@ -53,7 +53,7 @@ def test_the_columns_never_depend_on_the_data_or_the_format(two, flags):
 
 def test_a_session_is_a_row_and_what_is_unknown_is_empty(two):
     busy, small = csv_of(two, "busy", "small")
-    assert (busy["tool_calls"], busy["runtime_search_hit_rate_denominator"]) == ("10", "1.0")
+    assert (busy["tool_calls"], busy["runtime_search_hit_rate_denominator"]) == ("10", "1")
     assert (small["cost_usd"], small["runtime_search_hit_rate"]) == ("0.00045", "")
 
 
@@ -85,6 +85,7 @@ def test_parquet_without_its_extra_says_so_and_writes_nothing(quick, monkeypatch
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     done = quick.run("export", "--output", "t.parquet", check=False)
     assert (done.returncode, "`parquet` extra" in done.stderr) == (1, True)
+    assert " 'pyarrow>=16'\n" in done.stderr
     assert not (quick.project / "t.parquet").exists()
 
 
