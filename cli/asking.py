@@ -37,6 +37,11 @@ def print_json(**content: object) -> None:
     sys.stdout.buffer.write(document(**content))
 
 
+def is_recording() -> bool:
+    """`install` writes the hook's script, and `uninstall` deletes it."""
+    return Paths.from_environment().hook_script.exists()
+
+
 def warn(message: str) -> None:
     from ..views.inert import inert
 

@@ -71,6 +71,7 @@ def follow(paths: Paths, project: str | None = None) -> Iterator[Board]:
 class BoardReader:
     def __init__(self, paths: Paths, project: str | None = None) -> None:
         self._database = paths.database
+        self._hook_script = paths.hook_script
         self._project = project
         self._filters = Filters(projects=None if project is None else ())
         self._board: Board | None = None
@@ -103,7 +104,8 @@ class BoardReader:
         self._known = {session: self._refreshed(db, session, now) for session in chosen}
         self._last_event = live.last_event(db)
         sessions = [_watched(db, self._known[name], runs, now) for name, runs in chosen.items()]
-        return Board(now=now, sessions=sessions, limits=self._limits(db, now))
+        limits, recording = self._limits(db, now), self._hook_script.exists()
+        return Board(now=now, sessions=sessions, limits=limits, recording=recording)
 
     def _limits(self, db: Db, now: float) -> list[Limit]:
         """Not on every commit: who spent most is a sum over a week's requests."""

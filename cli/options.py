@@ -11,7 +11,7 @@ from ..checkout import find_checkout
 from ..errors import UserError
 from ..store.filters import Filters
 from ..store.sessions import count_sessions, find_session, known_projects, latest_session
-from .asking import warn
+from .asking import is_recording, warn
 
 _SECONDS = {"m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
 _DAYS_AGO = {"today": 0, "yesterday": 1}
@@ -71,10 +71,8 @@ def chosen_session(prefix: str | None, args: argparse.Namespace, db: Connection)
         return latest
     if count_sessions(db, Filters()):
         raise UserError("No session matches these filters. `ctx-stats sessions` lists them all.")
-    raise UserError(
-        "Nothing is recorded yet. `ctx-stats install` starts recording, and `ctx-stats demo` "
-        "shows a sample."
-    )
+    hint = "Your next session will be" if is_recording() else "`ctx-stats install` starts recording"
+    raise UserError(f"Nothing is recorded yet. {hint}, and `ctx-stats demo` shows a sample.")
 
 
 def projects_called(db: Connection, name: str) -> tuple[str, ...]:

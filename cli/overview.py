@@ -19,7 +19,7 @@ from ..views.listings import show_nothing
 from ..views.overview import Look, Running, Week, look_at_finding, look_at_server, show_overview
 from ..views.terminal import Screen
 from . import options
-from .asking import answering
+from .asking import answering, is_recording
 from .running import running_sessions
 
 _MANY_SESSIONS = 3
@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
             calls = [Running(each, call_in_flight(db, each)) for each in running]
             show_overview(Screen(), calls, latest[0], limits, week, store.short_id, now)
         else:
-            show_nothing(Screen(), filtered=filters != Filters())
+            show_nothing(Screen(), recording=is_recording(), filtered=filters != Filters())
     return 0
 
 

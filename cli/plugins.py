@@ -12,7 +12,7 @@ from ..views.listings import show_nothing
 from ..views.plugins import sentence, show_bills
 from ..views.terminal import Screen
 from . import options
-from .asking import answering
+from .asking import answering, is_recording
 
 _ON_SCREEN = 10
 
@@ -37,5 +37,5 @@ def run(args: argparse.Namespace) -> int:
         elif sessions:
             show_bills(Screen(), bills, spent, args.limit or _ON_SCREEN)
         else:
-            show_nothing(Screen(), filtered=filters != Filters())
+            show_nothing(Screen(), recording=is_recording(), filtered=filters != Filters())
     return 0

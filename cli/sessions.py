@@ -6,7 +6,7 @@ from ..store.filters import Filters
 from ..store.sessions import count_sessions, list_sessions
 from ..views.documents import session_entry
 from . import options
-from .asking import answering
+from .asking import answering, is_recording
 
 _ON_SCREEN = 20
 
@@ -33,5 +33,5 @@ def run(args: argparse.Namespace) -> int:
         if sessions:
             show_sessions(Screen(), sessions, count_sessions(store.db, filters), store.short_id)
         else:
-            show_nothing(Screen(), filtered=filters != Filters())
+            show_nothing(Screen(), recording=is_recording(), filtered=filters != Filters())
     return 0

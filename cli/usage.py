@@ -11,7 +11,7 @@ from ..store.filters import Filters
 from ..store.limits import current_limits
 from ..views.limits import limit_block, limit_entry
 from . import options
-from .asking import Answering, answering
+from .asking import Answering, answering, is_recording
 
 if TYPE_CHECKING:
     from ..views.terminal import Screen
@@ -63,7 +63,7 @@ def _show(store: Answering, args: argparse.Namespace, filters: Filters, rows: li
 
     screen, totals = Screen(), usage.totals(store.db, filters)
     if totals == Totals():
-        show_nothing(screen, filtered=filters != Filters())
+        show_nothing(screen, recording=is_recording(), filtered=filters != Filters())
         _show_limits(screen, store)
         return
     view.show_totals(screen, totals)

@@ -21,12 +21,15 @@ LIST_PRICES = "Dollars are API list prices, not a subscriber's bill."
 _HIT_LABEL = 11
 
 
-def show_nothing(screen: Screen, *, filtered: bool = False) -> None:
+def show_nothing(screen: Screen, *, recording: bool, filtered: bool = False) -> None:
     if filtered:
         screen.line("Nothing matches these filters.")
         return
     screen.line("Nothing is recorded yet.")
-    screen.next_step("Record new sessions", "ctx-stats install")
+    if recording:
+        screen.next_step("Start a session    ", "claude")
+    else:
+        screen.next_step("Record new sessions", "ctx-stats install")
     screen.next_step("Read past sessions ", "ctx-stats import")
     screen.next_step("See a sample       ", "ctx-stats demo")
 

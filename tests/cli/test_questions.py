@@ -4,6 +4,7 @@ import json
 import time
 
 import pytest
+from ctxstats.cli.live_boards import BoardReader
 from ctxstats.signals.catalogue import SIGNALS
 from recording import QuickHome, ask, imported
 from story import Story
@@ -100,6 +101,15 @@ def test_an_empty_store_says_how_to_fill_it_and_creates_nothing(quick):
     for command in ("show", "export"):
         assert "Nothing is recorded yet" in quick.run(command, check=False).stderr
     assert not quick.paths.state.exists()
+
+
+def test_an_empty_store_does_not_ask_for_an_install_that_is_done(quick):
+    quick.paths.create()
+    quick.paths.hook_script.touch()
+    for command in ([], ["sessions"], ["usage"], ["plugins"]):
+        assert quick.run(*command).stdout.splitlines()[1] == "Start a session      claude"
+    assert "Your next session will be," in quick.run("show", check=False).stderr
+    assert BoardReader(quick.paths).read(0).recording is True
 
 
 def test_escape_codes_and_markup_stay_text(quick):

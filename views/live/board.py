@@ -53,6 +53,8 @@ class Board(Struct, frozen=True, kw_only=True):
     sessions: list[Watched] = []
     """Those that run, in the order that they began, then a few that ran last."""
     limits: list[Limit] = []
+    recording: bool = False
+    """Whether `install` has been run."""
     connected: bool = True
     problem: str | None = None
     """Why the store could not be read. The rest is then as it last was."""

@@ -93,7 +93,8 @@ class Dashboard(Screen[None]):
         if self._picked != self._sessions.picked:
             self._picked = self._sessions.picked
             self._feed.show([])
-        self._vitals.show(lines.vitals(watched, board.now, width) if watched else _welcome(width))
+        vitals = lines.vitals(watched, board.now, width) if watched else _welcome(board, width)
+        self._vitals.show(vitals)
         self._feed.show(self._feed_rows(watched) if watched else [])
         self._signals.show(self._signal_rows(watched) if watched else [])
 
@@ -136,7 +137,7 @@ class Dashboard(Screen[None]):
         self.app.push_screen(Reader(title, write))
 
 
-def _welcome(width: int) -> list[Text]:
+def _welcome(board: Board, width: int) -> list[Text]:
     page = pages.Page(width)
-    show_nothing(page)
+    show_nothing(page, recording=board.recording)
     return page.lines[1:]
