@@ -82,8 +82,8 @@ def _over_budget(session: Overview, name: str, rules: AlertSettings, now: float)
 def _loops(db: Connection, session: Overview, name: str, now: float) -> Iterator[Alert]:
     for finding in findings_of(db, session.id):
         if (until := loop_ends_at(finding)) > now and session.state != State.ENDED:
-            # Less its count, which rises while the loop goes on.
-            key = re.sub(r"\d+ times", "", finding.summary)
+            # By when it began: its wording changes as it goes on, and when its text is pruned.
+            key = str(finding.evidence[0].at)
             message = f"{name} keeps repeating a call that fails."
             yield Alert("loop", key, until + _FRESH_SECONDS, message, session, finding.summary)
 
