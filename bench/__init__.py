@@ -1,0 +1,1 @@
+"""A/B benchmarks: the same tasks with a plugin and without, and advice to try in one."""

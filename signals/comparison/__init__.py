@@ -1,0 +1,1 @@
+"""The arithmetic of two cohorts: paired runs of a benchmark, or everyday sessions."""
