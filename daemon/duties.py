@@ -27,7 +27,7 @@ _PAUSE_AFTER_FAULT_SECONDS = 5
 class Duties:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
-        self._spool = Watcher(self._spool_changed, step_ms=25, debounce_ms=25)
+        self._spool = Watcher(self._spool_changed, step_ms=25, debounce_ms=55)
         self._logs = Watcher(self._logs_changed, step_ms=100, debounce_ms=100)
         self._sweep_at = 0.0
         self._lease_at = 0.0
