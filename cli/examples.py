@@ -25,6 +25,13 @@ EXAMPLES: dict[str, dict[str, str]] = {
         "--since 7d --format md --share": "a note to paste to a lead",
         "--all --events --output events.parquet": "",
     },
+    "bench": {"init": "", "run bench.toml --out results": ""},
+    "bench init": {"": "writes bench.toml", "suites/cart.toml": ""},
+    "bench run": {
+        "bench.toml --rehearse": "try set-up and gates, for free",
+        "bench.toml --dry-run": "the plan and its likely spend",
+        "bench.toml --out results --max-cost 5": "again, to resume",
+    },
     "install": {
         "": "record every project",
         "--project": "only this one",

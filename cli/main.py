@@ -21,6 +21,9 @@ GROUPS = {
         "plugins": "what each plugin, hook and MCP server costs you",
         "export": "write a page, a note or a table, whole or safe to share",
     },
+    "Experiments": {
+        "bench": "test whether a plugin helps: the same tasks with it and without",
+    },
     "Set-up and health": {
         "install": "register the hooks and start the daemon",
         "uninstall": "remove the hooks and stop the daemon",
