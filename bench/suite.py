@@ -1,0 +1,82 @@
+"""A suite: the tasks of a benchmark, and the arms that each is tried with."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+from msgspec.structs import replace
+
+from ..config import read_toml
+
+Text = Annotated[str, Meta(min_length=1)]
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+
+
+class Task(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    id: str
+    prompt: Text
+    gate: Text
+    """A shell command, run in the worktree, that exits with 0 once the task is done."""
+    setup: Text | None = None
+    protected: tuple[Text, ...] | None = None
+    """Patterns as in .gitignore. None stands for the tests and their configuration."""
+    gold_patch: Text | None = None
+    junit: Text | None = None
+    """Where the gate writes JUnit XML, from the top of the worktree."""
+    attempts: Annotated[int, Meta(ge=1, le=20)] = 1
+    timeout: Seconds = 900
+    """For each of the set-up, an attempt and the gate."""
+    relevant_files: tuple[Text, ...] = ()
+
+
+class Arm(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    name: str
+    guidance: Text | None = None
+    plugin_dir: Text | None = None
+    mcp_config: Text | None = None
+    """A JSON file with `mcpServers`."""
+    settings: Text | None = None
+    """A file of the client's own settings."""
+    env: dict[str, str] = {}
+    generated: bool = False
+    """The runner makes a plugin from the waste that a pass of the baseline shows."""
+
+
+class Suite(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    repo: Text = "."
+    commit: Text = "HEAD"
+    agent: Literal["claude", "codex"] = "claude"
+    model: Text
+    repeats: Annotated[int, Meta(ge=1, le=999)] = 3
+    measure: Text = "cost"
+    allowed_tools: tuple[Text, ...] = ("Bash", "Read", "Edit", "Write", "Glob", "Grep")
+    tasks: tuple[Task, ...] = field(default=(), name="task")
+    arms: tuple[Arm, ...] = field(default=(), name="arm")
+    """Without the baseline, which is always run."""
+
+
+def load_suite(path: Path) -> Suite:
+    """With `repo`, `gold_patch` and the arms' paths absolute. They start at the suite's folder."""
+    suite = read_toml(path, Suite)
+    folder = path.absolute().parent
+    return replace(
+        suite,
+        repo=_absolute(suite.repo, folder),
+        tasks=tuple(
+            replace(task, gold_patch=_absolute(task.gold_patch, folder)) for task in suite.tasks
+        ),
+        arms=tuple(
+            replace(
+                arm,
+                plugin_dir=_absolute(arm.plugin_dir, folder),
+                mcp_config=_absolute(arm.mcp_config, folder),
+                settings=_absolute(arm.settings, folder),
+            )
+            for arm in suite.arms
+        ),
+    )
+
+
+def _absolute(path: str | None, folder: Path) -> str | None:
+    return path and os.path.abspath(folder / os.path.expanduser(path))
