@@ -1,0 +1,85 @@
+"""Running a command so that nothing it starts outlives it, its time limit, or us."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from msgspec import Struct
+
+_WARDEN = [sys.executable, "-I", "-S", str(Path(__file__).with_name("warden.py"))]
+_LOOK_SECONDS = 0.1
+_MOST_OUTPUT = 1_000_000
+
+
+class Finished(Struct, kw_only=True):
+    exit_status: int | None
+    """As a shell gives it: 127 for a missing program. None if we ended it."""
+    timed_out: bool
+    seconds: float
+    output: str
+    """Its last megabyte, with the errors unless those have a file of their own."""
+
+
+def run_in_group(
+    command: Sequence[str | Path],
+    cwd: Path,
+    env: Mapping[str, str] | None,
+    timeout: float,
+    *,
+    stdin: str = "",
+    stdout: Path | None = None,
+    stderr: Path | None = None,
+    give_up: Callable[[], bool] = lambda: False,
+) -> Finished:
+    """`env` None is ours. `give_up` is asked ten times a second, and may read `stdout`."""
+    # Files, not pipes: nothing blocks, whatever a process leaves unread or holds open.
+    with ExitStack() as stack:
+        given = stack.enter_context(tempfile.TemporaryFile())
+        given.write(stdin.encode())
+        given.seek(0)
+        output = stack.enter_context(stdout.open("w+b") if stdout else tempfile.TemporaryFile())
+        errors = stack.enter_context(stderr.open("wb")) if stderr else output
+        theirs, ours = os.pipe()
+        started = time.monotonic()
+        with open(ours, "wb") as lifeline:
+            with open(theirs, "rb"):
+                warden = subprocess.Popen(
+                    [*_WARDEN, str(theirs), *command],
+                    cwd=cwd,
+                    env=env,
+                    stdin=given,
+                    stdout=output,
+                    stderr=errors,
+                    pass_fds=[theirs],
+                    start_new_session=True,
+                )
+            try:
+                status = _wait(warden, started + timeout, give_up)
+                seconds = time.monotonic() - started
+            finally:
+                lifeline.close()
+                warden.wait()
+        output.seek(max(0, output.seek(0, os.SEEK_END) - _MOST_OUTPUT))
+        return Finished(
+            exit_status=status,
+            timed_out=status is None and seconds >= timeout,
+            seconds=seconds,
+            output=output.read().decode(errors="replace"),
+        )
+
+
+def _wait(
+    warden: subprocess.Popen[bytes], deadline: float, give_up: Callable[[], bool]
+) -> int | None:
+    # Popen's own timed wait polls, which would add up to 50 ms to what we measure.
+    waiter = threading.Thread(target=warden.wait, daemon=True)
+    waiter.start()
+    while (left := deadline - time.monotonic()) > 0 and waiter.is_alive() and not give_up():
+        waiter.join(min(left, _LOOK_SECONDS))
+    return warden.returncode
