@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from .habits import Waste
 from .reading import Reading
 
 
@@ -115,6 +116,9 @@ class Details(Struct, kw_only=True):
     heaviest: list[Heavy] = []
     input_parts: list[CostPart] = []
     input_usd: float | None = None
+    waste: list[Waste] = []
+    standing_token_usd: float | None = None
+    """What one more token at the start of every agent's context would have cost."""
     task: str | None = None
     tags: dict[str, str] = {}
 

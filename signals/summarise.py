@@ -10,6 +10,7 @@ from .analysis.spending import heaviest, prompt_costs
 from .analysis.survival import Survival, survivals
 from .analysis.timeline import main_thread, only
 from .analysis.truth import truth
+from .analysis.waste import waste_by_habit
 from .catalogue import SIGNALS, STREAMED
 from .declare import Sheet
 from .findings.ranking import findings
@@ -68,6 +69,8 @@ def report(sheet: Sheet) -> Report:
         heaviest=heaviest(sheet),
         input_parts=sheet.get(cost_parts),
         input_usd=sum(map(input_cost, priced)) / PICO if priced else None,
+        waste=waste_by_habit(sheet),
+        standing_token_usd=sheet.get(Carry).standing_token_usd,
         task=sheet.get(truth).name,
         tags=sheet.get(truth).tags,
     )

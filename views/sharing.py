@@ -10,6 +10,7 @@ from typing import get_args
 from msgspec import Struct
 
 from ..events.types import Client
+from ..signals.habits import Habit, Waste
 from ..signals.reading import Basis, Reading
 from ..signals.report import CompactionRow, CostPart, PartKind, Report
 from . import sharing_names as public
@@ -84,6 +85,8 @@ class SharedSession(Struct, kw_only=True):
     server_latency_ms: dict[str, SharedReading]
     injected_tokens: dict[str, SharedReading]
     """By public plugin."""
+    waste: list[Waste] = []
+    standing_token_usd: float | None = None
 
 
 def shareable(report: Report, label: str) -> SharedSession:
@@ -109,6 +112,8 @@ def shareable(report: Report, label: str) -> SharedSession:
         input_parts=_costs(details.input_parts),
         compaction_rows=list(map(_compaction, details.compactions)),
         findings=[SharedFinding(f.kind, f.cost_usd) for f in details.findings if f.kind in KINDS],
+        waste=[Waste(Habit(w.habit), w.calls, w.tokens, w.cost_usd) for w in details.waste],
+        standing_token_usd=details.standing_token_usd,
         signals=dict(_signals(report.signals)),
         server_latency_ms=dict(_servers(_parts(report, "runtime.mcp_server_latency_ms"))),
         injected_tokens={

@@ -34,16 +34,18 @@ class Carry:
 
     def __init__(self, sheet: Sheet) -> None:
         self._per_token: dict[int, int | None] = {}
-        for thread in sheet.get(threads).values():
-            for stretch in thread.stretches:
-                self._price(stretch.steps)
+        stretches = (each for thread in sheet.get(threads).values() for each in thread.stretches)
+        starts = [self._price(stretch.steps) for stretch in stretches]
+        self.standing_token_usd = None if None in starts else sum(filter(None, starts)) / PICO
+        """For a token that opens every agent's context, and does again after each compaction."""
 
     def dollars(self, step: Step, tokens: int) -> float | None:
         """None if a turn that carried it has no known price."""
         per_token = self._per_token[id(step)]
         return None if per_token is None else per_token * tokens / PICO
 
-    def _price(self, steps: list[Step]) -> None:
+    def _price(self, steps: list[Step]) -> int | None:
+        """Returns the price of a token that comes before them all."""
         from_here: int | None = 0
         repeats: int | None = 0
         for step in reversed(steps):
@@ -54,6 +56,7 @@ class Carry:
                     from_here = repeats = None
                 else:
                     from_here, repeats = entry + repeats, repeat + repeats
+        return from_here
 
 
 def dollars_of(requests: Iterable[Request]) -> float | None:

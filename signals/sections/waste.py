@@ -8,12 +8,12 @@ from ..analysis.carry import total
 from ..analysis.redirects import Response, redirects, spent
 from ..analysis.repeats import rereads, retries
 from ..analysis.timeline import threads
+from ..analysis.waste import MODEST_RESULT_TOKENS
 from ..declare import NO_CALL, Better, Evidence, Sheet, Type, call_evidence, signal
 from ..reading import Reading, estimated, measured, unknown, with_parts
 from ..records import Call, Request
 
 _GROWTH_TOKENS = 6_000
-_MODEST_RESULT_TOKENS = 2_000
 _ONE_TURN = "The log shows fewer than two turns."
 
 
@@ -119,7 +119,7 @@ def _avoidable(sheet: Sheet) -> Iterator[tuple[Call, int, int]]:
     certain.update((again, again.result_tokens) for _, again in sheet.get(retries))
     for call in sheet.session.all(Call):
         size, low = call.result_tokens, certain.get(call, 0)
-        high = size if call.failed else max(low, size - _MODEST_RESULT_TOKENS)
+        high = size if call.failed else max(low, size - MODEST_RESULT_TOKENS)
         if high:
             yield call, low, high
 

@@ -1,0 +1,76 @@
+"""Needless tokens of results, by habit. No token counts twice."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ..declare import Sheet
+from ..habits import Habit, Waste
+from ..records import Call
+from .carry import Carry, total
+from .repeats import rereads, retries
+
+MODEST_RESULT_TOKENS = 2_000
+# Reading a file of ordinary length is the work itself.
+MODEST_READ_TOKENS = 5_000
+
+_PROGRAMS = {
+    Habit.GIT_DIFF: "git diff, git show, git status",
+    Habit.GIT_LOG: "git log",
+    Habit.PYTEST: "pytest, py.test",
+    Habit.UNITTEST: "unittest",
+    Habit.JEST: "jest",
+    Habit.VITEST: "vitest",
+    Habit.NPM_SCRIPT: "npm test, npm t, npm run, npm run-script",
+    Habit.NPM_INSTALL: "npm install, npm i, npm ci",
+    Habit.PIP_INSTALL: "pip install, pip3 install",
+    Habit.CARGO: "cargo test, cargo build, cargo check, cargo clippy",
+    Habit.MAVEN: "mvn, mvnw",
+    Habit.MAKE: "make, gmake",
+    Habit.RUFF: "ruff check",
+    Habit.CURL: "curl",
+    Habit.CONTAINER_LOGS: "docker logs, kubectl logs",
+}
+_FAMILIES = {name: habit for habit, names in _PROGRAMS.items() for name in names.split(", ")}
+_LISTERS = frozenset({"ls", "find", "tree", "fd", "git ls-files", "Glob", "LS", "list_dir"})
+
+
+def waste_by_habit(sheet: Sheet) -> list[Waste]:
+    carry = sheet.get(Carry)
+    found: dict[Habit, list[tuple[int, float | None]]] = defaultdict(list)
+    for habit, call, tokens in _needless(sheet):
+        if tokens > 0:
+            found[habit].append((tokens, carry.dollars(call, tokens)))
+    return [
+        Waste(habit, len(calls), sum(size for size, _ in calls), total(cost for _, cost in calls))
+        for habit, calls in sorted(found.items())
+    ]
+
+
+def _needless(sheet: Sheet) -> Iterator[tuple[Habit, Call, int]]:
+    again = {each.call: (Habit.REREAD, each.tokens) for each in sheet.get(rereads)}
+    # A retry that passes was worth making.
+    failed_again = (call for _, call in sheet.get(retries) if call.failed)
+    again.update((call, (Habit.BLIND_RETRY, call.result_tokens)) for call in failed_again)
+    for call in sheet.session.all(Call):
+        if call in again:
+            habit, tokens = again[call]
+            yield habit, call, tokens
+        elif call.result_tokens > MODEST_RESULT_TOKENS and (family := _family(call)):
+            modest = MODEST_READ_TOKENS if family is Habit.FILE_READ else MODEST_RESULT_TOKENS
+            yield family, call, call.result_tokens - modest
+
+
+def _family(call: Call) -> Habit | None:
+    """None for what can't be asked for more briefly, such as a skill or a subagent's report."""
+    asked = call.input
+    if asked.server:
+        return Habit.MCP_TOOL
+    if asked.program in _FAMILIES:
+        return _FAMILIES[asked.program]
+    if asked.reads:
+        return Habit.FILE_READ
+    if (asked.program or asked.tool) in _LISTERS:
+        return Habit.LISTING
+    if asked.searches:
+        return Habit.SEARCH
+    return Habit.OTHER_COMMAND if asked.command else None
