@@ -54,6 +54,7 @@ EXAMPLES: dict[str, dict[str, str]] = {
     "daemon status": {"--json": ""},
     "signals": {"": "", "--json": ""},
     "explain": {"cache_breaks": "in this project's latest session", "search_hit_rate 258c": ""},
+    "advise": {"--since 30d": "", "--plugin ~/recipes": "then `claude --plugin-dir ~/recipes`"},
     "import": {"": "all that this machine has", "~/backup/projects": "one folder, once"},
     "emit": {"reports.jsonl": "", "--session 258c7280 < report.json": ""},
     "annotate": {

@@ -37,6 +37,7 @@ GROUPS = {
     "Looking deeper": {
         "signals": "list the signals and what each means",
         "explain": "a signal's meaning, and the calls behind its number",
+        "advise": "your recurring waste by cost, and a plugin of recipes against it",
     },
     "Data in and out": {
         "import": "read the logs of past Claude Code and Codex sessions",

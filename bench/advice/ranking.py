@@ -1,0 +1,110 @@
+"""Adds up each kind of waste over many sessions, and ranks the kinds by cost."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from ...signals.advice import Advice, Ranking
+from ...signals.analysis.carry import total
+from ...signals.report import Finding, Report
+from ...views.finding_kinds import KINDS
+from .recipes import entries, known_total
+
+_LEAST_DOLLARS = 0.05
+_LEAST_SHARE = 0.002
+"""Of all that the sessions cost."""
+_LEAST_UNPRICED_TOKENS = 10_000
+
+# The habits cover long results and rereads, and slowness has no cost in dollars.
+_FINDINGS = (
+    "cache_breaks",
+    "failing_loop",
+    "fought_redirects",
+    "no_restore",
+    "unused_server",
+    "heavy_start",
+)
+_WORDING = {"heavy_start": "Heavy start-up text (its whole cost: some of it is needed)"}
+
+
+def rank(reports: Sequence[Report]) -> Ranking:
+    """The costliest first; what has no price comes last, by tokens."""
+    spent = known_total(report.session.cost_usd for report in reports)
+    groups: dict[tuple[str, str], list[Advice]] = defaultdict(list)
+    for report in reports:
+        for each in (*_of_habits(report), *_of_findings(report)):
+            groups[each.kind, each.action].append(each)
+    found = sorted(map(_pooled, groups.values()), key=_rank)
+    least = max(_LEAST_DOLLARS, _LEAST_SHARE * (spent or 0))
+    advice = [each for each in found if _matters(each, least)]
+    return Ranking(
+        sessions=len(reports), cost_usd=spent, advice=advice, trivial=len(found) - len(advice)
+    )
+
+
+def _rank(advice: Advice) -> tuple[float, int, str]:
+    return -(advice.cost_usd or 0), -(advice.tokens or 0), advice.kind
+
+
+def _matters(advice: Advice, least: float) -> bool:
+    if (advice.cost_usd or 0) >= least:
+        return True
+    # A finding has already passed its own threshold in tokens.
+    is_large = advice.tokens is None or advice.tokens >= _LEAST_UNPRICED_TOKENS
+    return bool(advice.unpriced_sessions) and is_large
+
+
+def _of_habits(report: Report) -> Iterator[Advice]:
+    for waste in report.details.waste:
+        entry = entries()[waste.habit]
+        yield Advice(
+            kind=waste.habit,
+            what=entry.what,
+            action=entry.action,
+            sessions=1,
+            unpriced_sessions=int(waste.cost_usd is None),
+            cost_usd=waste.cost_usd,
+            calls=waste.calls,
+            tokens=waste.tokens,
+            worst_session=report.session.id,
+            has_recipe=bool(entry.recipe),
+        )
+
+
+def _of_findings(report: Report) -> Iterator[Advice]:
+    """The causes of one kind are told apart by what to do about them."""
+    groups: dict[tuple[str, str], list[Finding]] = defaultdict(list)
+    for finding in report.details.findings:
+        # In a priced session, a finding with no cost is about a loss and not about waste.
+        is_waste = finding.cost_usd is not None or report.session.unpriced_models
+        if finding.kind in _FINDINGS and is_waste:
+            groups[finding.kind, finding.action].append(finding)
+    for (kind, action), findings in groups.items():
+        cost = total(finding.cost_usd for finding in findings)
+        yield Advice(
+            kind=kind,
+            what=_WORDING.get(kind, KINDS[kind].summary),
+            action=action,
+            sessions=1,
+            unpriced_sessions=int(cost is None),
+            cost_usd=cost,
+            worst_session=report.session.id,
+            worst=findings[0].summary,
+        )
+
+
+def _pooled(sessions: list[Advice]) -> Advice:
+    worst = min(sessions, key=_rank)
+    is_counted = worst.tokens is not None
+    return Advice(
+        kind=worst.kind,
+        what=worst.what,
+        action=worst.action,
+        sessions=len(sessions),
+        unpriced_sessions=sum(each.unpriced_sessions for each in sessions),
+        cost_usd=known_total(each.cost_usd for each in sessions),
+        calls=sum(each.calls or 0 for each in sessions) if is_counted else None,
+        tokens=sum(each.tokens or 0 for each in sessions) if is_counted else None,
+        worst_session=worst.worst_session,
+        worst=worst.worst,
+        has_recipe=worst.has_recipe,
+    )
