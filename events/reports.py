@@ -178,6 +178,10 @@ class TaskReport(Report, frozen=True, kw_only=True, tag="task"):
     tags: dict[Name, str] | None = None
     relevancy: Annotated[Share | None, Meta(description="Of the pack to the prompt.")] = None
     relevancy_model: Name | None = None
+    pair: Annotated[
+        dict[Name, float | Name] | None,
+        Meta(description="The comparison signals of this session's benchmark pair, by id."),
+    ] = None
 
 
 AnyReport = (

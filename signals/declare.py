@@ -8,7 +8,9 @@ from typing import Any, NotRequired, TypedDict, TypeVar, Unpack
 from msgspec import Struct
 
 from ..events.harvest import TextKind, text_key
-from .reading import Reading, ratio, unknown
+from ..events.reports import TaskReport
+from ..events.types import Reported
+from .reading import Basis, Reading, ratio, unknown
 from .records import Call
 from .session import Session
 from .tally import Sums
@@ -17,6 +19,7 @@ T = TypeVar("T")
 
 
 NO_CALL = "No call was made."
+PAIR_OUTCOMES = ("improved", "neutral", "regressed")
 
 Quote = Callable[[str], str | None]
 """The stored text under a key, unless it was pruned or never kept."""
@@ -126,6 +129,8 @@ class Signal:
     """For a gate: the reason that it gives the signals behind it."""
     streams: bool = False
     """It reads only tallies, so it is cheap enough to update on every event."""
+    compares: bool = False
+    """It belongs to two cohorts."""
     evidence: Explain | None = None
 
     @property
@@ -158,9 +163,31 @@ def signal(
 
 
 def compared(signal_id: str, kind: Type = Type.DELTA, **about: Unpack[About]) -> Signal:
-    """Declare a signal that belongs to two cohorts, and so has no value in one session."""
-    reason = "It compares runs with and without a plugin, and this is one session."
-    return signal(signal_id, kind, **about)(lambda _: unknown(reason))
+    """Declare a signal that belongs to two cohorts: a session has it only as half of a pair."""
+
+    def of_pair(sheet: Sheet) -> Reading:
+        pair = sheet.get(_pair)
+        if pair is None:
+            return unknown("It compares runs with and without a plugin, and this is one session.")
+        if not _fits(value := pair.get(signal_id), kind):
+            return unknown("Its benchmark pair gave none: a run failed, or an amount is unknown.")
+        reason = "From one benchmark pair, which alone proves nothing."
+        return Reading(value, basis=Basis.REPORTED, reason=reason)
+
+    return Signal(id=signal_id, type=kind, compute=of_pair, compares=True, **about)
+
+
+def _pair(sheet: Sheet) -> dict[str, float | str] | None:
+    told = sorted(sheet.session.all(Reported), key=lambda event: (event.at, event.id), reverse=True)
+    pairs = (event.report.pair for event in told if isinstance(event.report, TaskReport))
+    return next((pair for pair in pairs if pair is not None), None)
+
+
+def _fits(value: float | str | None, kind: Type) -> bool:
+    """Anyone can send a report, and the views rely on a signal's type."""
+    if kind is Type.ENUM:
+        return value in PAIR_OUTCOMES
+    return isinstance(value, int | float) and (kind is Type.DELTA or 0 <= value <= 1)
 
 
 def judged(signal_id: str, **about: Unpack[About]) -> Signal:

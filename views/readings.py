@@ -28,7 +28,7 @@ _FORMATS: dict[Type, Callable[[Any], str]] = {
     Type.RATIO: percent,
     Type.SCORE: "{:.2f}".format,
     Type.FACTOR: "{:.2f}".format,
-    Type.DELTA: "{:+,.2f}".format,
+    Type.DELTA: lambda value: f"{value:+,.0f}" if abs(value) >= 100 else f"{value:+.3g}",
     Type.TOKENS: lambda value: counted(value, "token"),
     Type.RANGE: "{0[low]:,} to {0[high]:,} tokens".format,
     Type.DOLLARS: money,

@@ -3,10 +3,12 @@
 from typing import get_args
 
 from ..events.reports import Scope, Strategy
+from ..signals.declare import PAIR_OUTCOMES
 
 WORDS: dict[str, tuple[str, ...]] = {
     "config.plugin_scope": get_args(Scope),
     "config.context_strategy": get_args(Strategy),
+    "derived.session_outcome": PAIR_OUTCOMES,
 }
 """Each with the only words that it may say."""
 
