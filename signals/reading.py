@@ -5,6 +5,9 @@ from typing import Any
 
 from msgspec import UNSET, Struct, UnsetType
 
+FLOOR = "A lower bound"
+"""How the reason begins when the true value may be higher."""
+
 
 class Basis(StrEnum):
     MEASURED = "measured"
@@ -27,6 +30,10 @@ class Reading(Struct, frozen=True):
     @property
     def fraction(self) -> tuple[float | None, float | None]:
         return self.numerator, self.denominator
+
+    @property
+    def is_floor(self) -> bool:
+        return (self.reason or "").startswith(FLOOR)
 
     def part(self, name: str) -> "Reading | None":
         return self.parts.get(name) if self.parts else None

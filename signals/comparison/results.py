@@ -15,6 +15,8 @@ class Run(Struct, kw_only=True):
     repeat: int
     outside_failure: str | None = None
     """`login`, `rate_limit`, `overload`, `network` or `client`: its pair is then left out."""
+    model: str | None = None
+    """Of its first turn. A pair whose models differ is left out."""
     timed_out: bool = False
     attempts: int = 1
     passed: bool = False
@@ -85,7 +87,7 @@ class ArmResult(Struct, kw_only=True):
     pairs: int
     counted_pairs: int
     left_out_pairs: int
-    """For an outside failure."""
+    """For an outside failure or a different model. They are not among `pairs`."""
     passed: int
     baseline_passed: int
     effect: Effect

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from ...events.types import Client, ClientCost, Context, Injection, Material, Prompt, Purpose
 from ..declare import Better, Evidence, Sheet, Signal, Type, call_evidence, signal
 from ..prices import PICO
-from ..reading import Basis, Reading, estimated, measured, ratio, unknown, with_parts
+from ..reading import FLOOR, Basis, Reading, estimated, measured, ratio, unknown, with_parts
 from ..records import UNKNOWN_PLUGIN, Call, Request
 from ..tally import Sums
 
@@ -69,9 +69,9 @@ def _billed_tokens(field: str, meaning: str, pitfall: str) -> Signal:
         if field == "reasoning" and sums["reasoning_hidden"] == requests:
             return unknown("This client does not log reasoning tokens.")
         if field == "reasoning" and sums["reasoning_hidden"]:
-            return measured(sums[field], "A lower bound: not every request logs them.")
+            return measured(sums[field], f"{FLOOR}: not every request logs them.")
         if field == "output" and sums["output_is_floor"]:
-            return measured(sums[field], "A lower bound: this client often logs a placeholder.")
+            return measured(sums[field], f"{FLOOR}: this client often logs a placeholder.")
         return measured(sums[field])
 
     return total
@@ -145,7 +145,7 @@ def api_cost_usd(sheet: Sheet) -> Reading:
     )
     if unpriced.total() == requests:
         return unknown(missing)
-    return measured(dollars, f"A lower bound. {missing}")
+    return measured(dollars, f"{FLOOR}. {missing}")
 
 
 @signal(
