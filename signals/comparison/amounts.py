@@ -35,7 +35,7 @@ def amounts_of(report: Report) -> dict[str, float]:
 
 
 def with_amounts(run: Run, sheets: Sequence[Sheet]) -> Run:
-    """`sheets` are the sessions of the run's attempts, in order, and those of a plugin's helpers."""
+    """`sheets` are the sessions of the run's attempts, in order, and of a plugin's helpers."""
     attempts = [sheet for sheet in sheets if not sheet.session.outline.helper_of]
     if not attempts:
         return run
