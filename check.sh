@@ -38,15 +38,18 @@ make_venv() {
     fi
 }
 
+pip_install() {
+    # An environment that uv made has no pip.
+    "$bin/python" -I -c 'import pip' 2>/dev/null || "$bin/python" -I -m ensurepip >/dev/null
+    "$bin/python" -I -m pip install --quiet --disable-pip-version-check "$@"
+}
+
 install_project() {
     echo "Installing the project and its tools into .venv" >&2
-    if has uv; then
-        uv pip install --quiet --python "$bin/python" -e '.[dev]'
-    else
-        # An environment that uv made has no pip.
-        "$bin/python" -I -c 'import pip' 2>/dev/null || "$bin/python" -I -m ensurepip >/dev/null
-        "$bin/python" -I -m pip install --quiet --disable-pip-version-check -e '.[dev]'
-    fi
+    uv=$(command -v uv) || uv=$bin/uv
+    [ -x "$uv" ] || pip_install "$(grep -o 'uv==[0-9.]*' pyproject.toml)"
+    # uv is far quicker, but does not read pip's settings, where a company's index may be.
+    "$uv" pip install --quiet --python "$bin/python" -e '.[dev]' || pip_install -e '.[dev]'
     cp pyproject.toml "$installed_from"
 }
 

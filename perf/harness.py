@@ -48,8 +48,7 @@ class Wheel:
     def install(cls, folder):
         environment = Environment(folder)
         wheel = environment.build_wheel()
-        environment.pip("install", "--force-reinstall", "--no-deps", wheel)
-        environment.pip("install", wheel)
+        environment.install("--compile-bytecode", "--reinstall-package", "ctx-stats", wheel)
         return cls(environment.command, folder / "bin/python")
 
     def home(self):

@@ -66,16 +66,16 @@ def test_the_wheel_holds_the_package_and_nothing_else_and_records(tmp_path, tmp_
     shipped = (name for name in source_files() if not name.startswith(NOT_SHIPPED))
     assert held == {f"ctxstats/{name}" for name in shipped if "/" in name or name.endswith(".py")}
 
-    environment.pip("install", "--no-compile", wheel)
+    environment.install(wheel)
     with Home(tmp_path_factory.mktemp("home"), environment.command) as home:
         home.run("install")
         assert_it_records(home)
 
 
-def test_pip_installs_it_from_a_git_address(repository, tmp_path, tmp_path_factory):
+def test_it_installs_from_a_git_address(repository, tmp_path, tmp_path_factory):
     environment = Environment(tmp_path / "environment")
 
-    environment.pip("install", "--no-compile", f"git+{repository.as_uri()}")
+    environment.install(f"git+{repository.as_uri()}")
 
     shutil.rmtree(repository)
     with Home(tmp_path_factory.mktemp("home"), environment.command) as home:

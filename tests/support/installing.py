@@ -9,7 +9,7 @@ from rig.packages import USER_ENV
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 # The user's own settings name their package index, and their cache makes it quick.
-_PIP_ENV = {name: value for name, value in USER_ENV.items() if not name.startswith("PYTHON")}
+_INDEX_ENV = {name: value for name, value in USER_ENV.items() if not name.startswith("PYTHON")}
 
 
 def source_files():
@@ -30,18 +30,23 @@ class Environment:
     """A new virtual environment. Its `command` exists once ctx-stats is installed."""
 
     def __init__(self, folder):
-        subprocess.run([sys.executable, "-m", "venv", folder], env=_PIP_ENV, check=True)
+        _uv("venv", "--no-project", "--allow-existing", "--python", sys.executable, folder)
         self.folder = folder
+        self.python = folder / "bin/python"
         self.command = folder / "bin/ctx-stats"
 
-    def pip(self, *args):
-        pip = [self.folder / "bin/python", "-m", "pip", "-qq", "--disable-pip-version-check"]
-        subprocess.run([*pip, *args], env=_PIP_ENV, cwd=self.folder, check=True)
+    def install(self, *args):
+        _uv("pip", "install", "--python", self.python, *args)
 
     def build_wheel(self):
         """From a clean copy, since a stale build/ would bring deleted modules back."""
         source = copy_source(self.folder / "source")
-        self.pip("wheel", "--no-deps", "--wheel-dir", self.folder, source)
+        _uv("build", "--wheel", "--python", self.python, "--out-dir", self.folder, source)
         shutil.rmtree(source)
         [wheel] = self.folder.glob("*.whl")
         return wheel
+
+
+def _uv(*args):
+    uv = Path(sys.executable).with_name("uv")
+    subprocess.run([uv, "--quiet", *args], env=_INDEX_ENV, check=True)
