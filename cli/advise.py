@@ -5,20 +5,24 @@ import os
 from pathlib import Path
 from sqlite3 import Connection
 
+import msgspec
+from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from ..bench.advice.plugin import generate_plugin, is_generated
 from ..bench.advice.ranking import rank
+from ..config import read_user_text
+from ..errors import UserError
 from ..signals.report import Report
 from ..store.filters import Filters
 from ..store.sessions import list_sessions, load_report
 from ..views.advice import show_plugin, show_ranking
 from ..views.listings import show_nothing
 from ..views.numbers import counted
-from ..views.sharing import shareable
+from ..views.sharing import SharedSession, shareable
 from ..views.terminal import Screen
 from . import options
-from .asking import Answering, answering, is_recording, warn
+from .asking import answering, is_recording, print_json, warn
 
 _ON_SCREEN = 5
 
@@ -30,12 +34,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="write a Claude Code plugin of recipes against this waste, and the same for Codex",
     )
+    parser.add_argument(
+        "--from",
+        dest="source",
+        type=Path,
+        metavar="FILE",
+        help="make that plugin from the JSON of `export --share`, and not from the store",
+    )
     options.add_filters(parser)
     options.add_limit(parser, f"how many on the screen (default: {_ON_SCREEN})")
     options.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.source:
+        _generate(args, *_shared_in(args))
+        return 0
     with answering() as store:
         filters = options.filters_of(args, store.db)
         reports, left_out = _own_sessions(store.db, filters)
@@ -43,7 +57,8 @@ def run(args: argparse.Namespace) -> int:
         if not (reports or left_out or args.json):
             show_nothing(screen, recording=is_recording(), filtered=filters != Filters())
         elif args.plugin:
-            _generate(args, store, reports, left_out)
+            shared = [shareable(each, f"session-{n}") for n, each in enumerate(reports, start=1)]
+            _generate(args, shared, left_out, partial=store.partial)
         elif args.json:
             store.print_json(**asdict(rank(reports)), sessions_left_out=left_out)
         else:
@@ -59,17 +74,38 @@ def _own_sessions(db: Connection, filters: Filters) -> tuple[list[Report], int]:
     reports = (load_report(db, each.id) for each in sessions if not each.helper_of)
     # Advice needs none of the readings, which are most of a report's memory.
     own = [replace(each, signals={}) for each in reports if "bench" not in each.details.tags]
+    if older := sum(each.details.waste is None for each in own):
+        warn(f"{counted(older, 'session')} may show too little. Run `ctx-stats store rebuild`.")
+    return own, len(sessions) - len(own)
+
+
+class _Export(Struct):
+    sessions: list[SharedSession]
+
+
+def _shared_in(args: argparse.Namespace) -> tuple[list[SharedSession], int]:
+    if not args.plugin or (args.since, args.until, args.project) != (None, None, None):
+        raise UserError("--from needs --plugin DIR, and takes no filter: give those to `export`.")
+    try:
+        text = read_user_text(Path(os.path.expanduser(args.source)))
+        sessions = msgspec.json.decode(text, type=_Export).sessions
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise UserError(
+            f"{args.source} is not a shared export: {error}. "
+            "Make one with `ctx-stats export --share --all --output FILE.json`."
+        ) from error
+    own = [each for each in sessions if not each.helper_of]
     return own, len(sessions) - len(own)
 
 
 def _generate(
-    args: argparse.Namespace, store: Answering, reports: list[Report], left_out: int
+    args: argparse.Namespace, shared: list[SharedSession], left_out: int, partial: bool = False
 ) -> None:
     folder = Path(os.path.abspath(os.path.expanduser(args.plugin)))
-    shared = [shareable(each, f"session-{n}") for n, each in enumerate(reports, start=1)]
     generated = generate_plugin(shared, folder)
     if args.json:
-        store.print_json(
+        print_json(
+            partial=partial,
             sessions=len(shared),
             sessions_left_out=left_out,
             folder=str(folder) if generated.recipes else None,

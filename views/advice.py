@@ -12,7 +12,7 @@ from .numbers import about, compact, counted, money, percent
 from .story import joined
 from .terminal import Column, Screen
 
-_NO_SAVING = "These are costs at API list prices, not savings: only `ctx-stats bench` shows those."
+_NO_SAVING = "Costs at API list prices, not savings: `ctx-stats bench` measures those."
 
 
 def show_ranking(
@@ -75,7 +75,9 @@ def show_plugin(screen: Screen, generated: Generated, folder: Path, sessions: in
             else f"No waste that a recipe addresses shows in {scope}, so nothing was written."
         )
         return
-    screen.line(f"Wrote a plugin of {counted(len(generated.recipes), 'recipe')} to {folder}", "bold")
+    screen.line(
+        f"Wrote a plugin of {counted(len(generated.recipes), 'recipe')} to {folder}", "bold"
+    )
     screen.line()
     titles = ("tokens", "would have cost", "waste it aims at")
     columns = [Column("recipe for", least=20), *(Column(title, right=True) for title in titles)]
@@ -83,12 +85,13 @@ def show_plugin(screen: Screen, generated: Generated, folder: Path, sessions: in
     screen.table(columns, [*map(_row, generated.recipes), [*whole, about(generated.waste_usd)]])
     screen.line()
     screen.line(f"It adds ~{generated.tokens} tokens to every session and subagent.")
+    screen.note(f"Dollars are over {scope}.")
     if generated.left_out:
         names = ", ".join(each.habit.replace("_", " ") for each in generated.left_out)
         screen.note(f"Left out, as the recipe would cost more than the waste: {names}.")
-    screen.note(f"Dollars are over {scope}. {_NO_SAVING}")
-    screen.next_step("Claude Code", f"claude --plugin-dir {shlex.quote(str(folder))}")
-    screen.next_step("Codex      ", f"cat {shlex.quote(str(folder / 'AGENTS.md'))} >> AGENTS.md")
+    screen.note(_NO_SAVING)
+    screen.next_step("Load in Claude Code", f"claude --plugin-dir {shlex.quote(str(folder))}")
+    screen.next_step("Text for Codex     ", shlex.quote(str(folder / "AGENTS.md")))
 
 
 def _row(recipe: Weighed) -> list[str]:

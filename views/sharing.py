@@ -85,8 +85,8 @@ class SharedSession(Struct, kw_only=True):
     server_latency_ms: dict[str, SharedReading]
     injected_tokens: dict[str, SharedReading]
     """By public plugin."""
-    waste: list[Waste] = []
-    standing_token_usd: float | None = None
+    waste: list[Waste] | None
+    standing_token_usd: float | None
 
 
 def shareable(report: Report, label: str) -> SharedSession:
@@ -112,7 +112,7 @@ def shareable(report: Report, label: str) -> SharedSession:
         input_parts=_costs(details.input_parts),
         compaction_rows=list(map(_compaction, details.compactions)),
         findings=[SharedFinding(f.kind, f.cost_usd) for f in details.findings if f.kind in KINDS],
-        waste=[Waste(Habit(w.habit), w.calls, w.tokens, w.cost_usd) for w in details.waste],
+        waste=None if details.waste is None else list(map(_waste, details.waste)),
         standing_token_usd=details.standing_token_usd,
         signals=dict(_signals(report.signals)),
         server_latency_ms=dict(_servers(_parts(report, "runtime.mcp_server_latency_ms"))),
@@ -171,6 +171,10 @@ def _costs(parts: list[CostPart]) -> list[SharedCost]:
             key = part.kind, naming(part.name or "") if naming else None
             costs.setdefault(key, SharedCost(*key, 0)).cost_usd += part.cost_usd
     return sorted(costs.values(), key=lambda cost: -cost.cost_usd)
+
+
+def _waste(waste: Waste) -> Waste:
+    return Waste(Habit(waste.habit), waste.calls, waste.tokens, waste.cost_usd)
 
 
 def _compaction(row: CompactionRow) -> SharedCompaction:
