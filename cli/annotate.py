@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from ..daemon.sending import send
 from ..daemon.setup import Setup
 from ..errors import UserError
 from ..events.report_checks import check_report
@@ -26,7 +27,6 @@ from .embedding import load_embedder
 from .inputs import input_name, read_input
 from .project_files import ProjectFiles
 from .relevancy import relevancy, texts_of
-from .sending import send
 
 _PLUGIN = "annotate"
 _MOST_IN_A_FOLDER = 200

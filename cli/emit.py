@@ -9,13 +9,13 @@ from typing import NoReturn
 
 import msgspec
 
+from ..daemon.sending import send
 from ..errors import UserError
 from ..events.report_checks import TYPES, check_reports
 from ..events.reports import AnyReport
 from ..paths import Paths
 from ..views.inert import inert
 from .inputs import STDIN, input_name, read_input
-from .sending import send
 
 _SHORT_ID = re.compile(r"[0-9a-f]{4,8}(-[0-9a-f-]{0,26})?")
 _EPILOG = f"""\
