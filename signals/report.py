@@ -106,6 +106,15 @@ class Heavy(Struct):
     cost_usd: float
 
 
+class Effort(Struct, kw_only=True):
+    """What cohorts are compared on and no signal holds. Seconds run from the first prompt."""
+
+    prompts: int
+    first_edit_seconds: float | None
+    first_productive_seconds: float | None
+    received_handoff: bool
+
+
 class Details(Struct, kw_only=True):
     """What the screens show beside the readings."""
 
@@ -122,6 +131,7 @@ class Details(Struct, kw_only=True):
     """What one more token at the start of every agent's context would have cost."""
     task: str | None = None
     tags: dict[str, str] = {}
+    effort: Effort | None = None
 
 
 class Report(Struct, kw_only=True):

@@ -4,6 +4,7 @@ from ..events.types import MAIN, AgentNamed, Purpose
 from .analysis.attribution import cost_parts, input_cost
 from .analysis.bills import bills
 from .analysis.carry import Carry
+from .analysis.effort import effort
 from .analysis.fixes import fixes
 from .analysis.presence import plugins
 from .analysis.spending import heaviest, prompt_costs
@@ -73,6 +74,7 @@ def report(sheet: Sheet) -> Report:
         standing_token_usd=sheet.get(Carry).standing_token_usd,
         task=sheet.get(truth).name,
         tags=sheet.get(truth).tags,
+        effort=effort(sheet),
     )
     signals = {signal.id: sheet.read(signal) for signal in SIGNALS.values()}
     return Report(session=overview(sheet), signals=signals, details=details)

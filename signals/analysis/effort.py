@@ -1,0 +1,30 @@
+"""How many prompts a session took, and how soon it got to work."""
+
+from collections.abc import Iterable
+
+from ...events.reports import HandoffReport
+from ...events.types import Prompt
+from ..declare import Sheet
+from ..records import Call
+from ..report import Effort
+from .reported import reports
+from .survival import productive_calls
+from .timeline import main_thread, only
+
+
+def effort(sheet: Sheet) -> Effort:
+    prompts = only(Prompt, sheet.get(main_thread).steps)
+    # Not from the client's start: until the first prompt, the wait is the person's.
+    start = prompts[0].at if prompts else 0
+    edits = (call for call in sheet.session.all(Call) if call.edited)
+    return Effort(
+        prompts=len(prompts),
+        first_edit_seconds=_until_first(edits, start),
+        first_productive_seconds=_until_first(sheet.get(productive_calls), start),
+        received_handoff=any(told.report.from_session for told in reports(sheet, HandoffReport)),
+    )
+
+
+def _until_first(calls: Iterable[Call], start: float) -> float | None:
+    first = min((call.at for call in calls if call.at >= start), default=None)
+    return round(first - start, 3) if start and first else None
