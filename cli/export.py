@@ -1,13 +1,8 @@
 """`ctx-stats export`: sessions as a page, a note, a document or a table."""
 
 import argparse
-import os
 import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.util import find_spec
-from pathlib import Path
 from sqlite3 import Connection
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -17,15 +12,15 @@ from ..store.sessions import find_session, list_sessions
 from ..views.documents import document, report_entry
 from ..views.inert import escaped_json
 from . import options
-from .asking import answering, warn
+from .asking import answering
 from .extras import install_advice
+from .output import add_output, chosen_format, delivered
 
 if TYPE_CHECKING:
     from .exporting import Selection
 
 _TABLES = ("csv", "jsonl", "parquet")
 _FORMATS = ("html", "md", "json", *_TABLES)
-_ENDINGS = {"htm": "html", "markdown": "md", "ndjson": "jsonl"} | {name: name for name in _FORMATS}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -38,8 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--format", choices=_FORMATS, help="default: by the ending of --output, or else json"
     )
-    parser.add_argument("--output", "-o", type=Path, metavar="PATH", help="default: print it")
-    parser.add_argument("--open", action="store_true", help="open the page in a browser")
+    add_output(parser)
     parser.add_argument("--share", action="store_true", help="only numbers and public names")
     parser.add_argument("--events", action="store_true", help="a row per event, not per session")
     parser.add_argument("--all", action="store_true", help="every stored session")
@@ -47,14 +41,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    output = None if args.output is None or str(args.output) == "-" else args.output
-    kind = _format(args, output)
+    kind = _format(args)
     with answering() as store:
         selection = _select(args, store.db)
-        if args.open and output is None:
-            # In a folder that only the user can read, since a page quotes the session.
-            output = Path(tempfile.mkdtemp(prefix="ctx-stats-"), "report.html")
-        with _opened(output) as out:
+        with delivered(args) as out:
             if kind in _TABLES:
                 _write_table(selection, kind, args.events, out)
             elif kind == "json":
@@ -62,23 +52,18 @@ def run(args: argparse.Namespace) -> int:
                 out.write(escaped_json(document(partial=store.partial, **content)))
             else:
                 out.write((_page if kind == "html" else _markdown)(selection).encode())
-    if output and args.open:
-        _open_in_browser(output)
     return 0
 
 
-def _format(args: argparse.Namespace, output: Path | None) -> str:
-    by_ending = _ENDINGS.get(output.suffix[1:].lower()) if output else None
-    kind: str = args.format or by_ending or ("html" if args.open else "json")
-    if args.open and kind != "html":
-        raise UserError(f"--open is for the page, not for {kind}. Use --format html.")
+def _format(args: argparse.Namespace) -> str:
+    kind = chosen_format(args, _FORMATS, "json")
     if args.events and kind in ("html", "md"):
         raise UserError("--events makes a table. Use --format csv, jsonl, parquet or json.")
     if kind == "parquet":
         if not find_spec("pyarrow"):
             advice = install_advice("pyarrow>=16")
             raise UserError(f"Unlike csv and jsonl, Parquet needs the `parquet` extra. {advice}")
-        if output is None and sys.stdout.isatty():
+        if args.output is None and sys.stdout.isatty():
             raise UserError("Parquet is not text. Name a file with --output.")
     return kind
 
@@ -132,24 +117,3 @@ def _page(selection: "Selection") -> str:
     if selection.is_single:
         return session_page(next(selection.reports()), selection.course(), shared=selection.shared)
     return period_page(selection.period(), shared=selection.shared)
-
-
-@contextmanager
-def _opened(output: Path | None) -> Iterator[BinaryIO]:
-    if output is None:
-        yield sys.stdout.buffer
-        return
-    try:
-        output.expanduser().parent.mkdir(parents=True, exist_ok=True)
-        with output.expanduser().open("wb") as out:
-            yield out
-    except OSError as error:
-        raise UserError(f"Can't write {output}: {error.strerror}.") from error
-    warn(f"wrote {output}")
-
-
-def _open_in_browser(page: Path) -> None:
-    import webbrowser
-
-    if not webbrowser.open(Path(os.path.abspath(page.expanduser())).as_uri()):
-        warn("found no browser. Open that file yourself, or set BROWSER.")

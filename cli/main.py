@@ -117,7 +117,8 @@ def parser_of(command: str) -> "Parser":
     )
     module = import_module(f".{command}{'_' if command == 'import' else ''}", __package__)
     module.configure(parser)
-    parser.set_defaults(run=module.run)
+    if not hasattr(module, "ACTIONS"):
+        parser.set_defaults(run=module.run)
     return parser
 
 

@@ -6,6 +6,7 @@ from importlib import import_module
 ACTIONS = {
     "init": "write a commented suite for this repository",
     "run": "run a suite's tasks with each arm and without, and compare",
+    "report": "a benchmark's verdicts, with an interval plot for each arm",
 }
 
 
@@ -15,8 +16,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
         module = import_module(f".{name}", __package__)
         action = actions.add_parser(name, help=summary)
         module.configure(action)
-        action.set_defaults(act=module.run)
-
-
-def run(args: argparse.Namespace) -> int:
-    return int(args.act(args))
+        action.set_defaults(run=module.run)

@@ -1,0 +1,92 @@
+"""`ctx-stats bench report`: a benchmark's verdicts and their evidence."""
+
+import argparse
+from pathlib import Path
+
+import msgspec
+
+from ...config import read_user_text
+from ...errors import UserError
+from ...signals.comparison.results import Aggregate
+from ...views.documents import document
+from ...views.inert import escaped_json
+from ..output import add_output, chosen_format, delivered
+
+_FORMATS = ("text", "md", "html", "json")
+_FILE = "aggregate.json"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("results", type=Path, metavar="DIR", help="the --out of `bench run`")
+    forms = parser.add_mutually_exclusive_group()
+    forms.add_argument(
+        "--format", choices=_FORMATS, help="default: by the ending of --output, or else text"
+    )
+    forms.add_argument(
+        "--json", dest="format", action="store_const", const="json", help="print one JSON object"
+    )
+    add_output(parser)
+    parser.add_argument("--share", action="store_true", help="only numbers and public names")
+    parser.add_argument(
+        "--monthly-spend", type=_dollars, metavar="USD", help="scale a repeated saving to a month"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from ...views.bench.account import LEFT_OUT
+    from ...views.bench.sharing import shareable_aggregate
+    from ...views.bench.terminal import show_aggregate
+    from ...views.terminal import Screen
+
+    kind = chosen_format(args, _FORMATS, "md" if args.output else "text")
+    if kind == "text" and args.output:
+        raise UserError("--output takes --format md, html or json. Text goes to the terminal.")
+    aggregate = _load(args.results)
+    if args.share:
+        aggregate = shareable_aggregate(aggregate)
+    if kind != "text":
+        with delivered(args) as out:
+            out.write(_document(aggregate, kind, args.share, args.monthly_spend))
+        return 0
+    screen = Screen()
+    show_aggregate(screen, aggregate, args.monthly_spend)
+    if args.share:
+        screen.note(LEFT_OUT)
+    return 0
+
+
+def _document(aggregate: Aggregate, kind: str, shared: bool, spend: float | None) -> bytes:
+    from ...views.bench.account import LEFT_OUT, account, monthly_saving
+    from ...views.bench.markdown import report_note
+    from ...views.page.bench import bench_page
+
+    if kind != "json":
+        write = bench_page if kind == "html" else report_note
+        return write(account(aggregate, spend), shared=shared).encode()
+    content = msgspec.to_builtins(aggregate) | ({"left_out": LEFT_OUT} if shared else {})
+    if spend is not None:
+        for name, result in aggregate.arms.items():
+            saving = monthly_saving(result, aggregate.measure, spend)
+            content["arms"][name]["monthly_saving_usd"] = saving
+    return escaped_json(document(**content))
+
+
+def _load(place: Path) -> Aggregate:
+    file = place if place.is_file() else place / _FILE
+    if not file.exists():
+        raise UserError(f"{place} has no {_FILE}. Give the folder that `bench run --out` wrote.")
+    try:
+        return msgspec.json.decode(read_user_text(file), type=Aggregate)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise UserError(
+            f"{file} is not a benchmark's results: {error}. The same `bench run` writes it again."
+        ) from error
+
+
+def _dollars(text: str) -> float:
+    try:
+        if 0 < (dollars := float(text.removeprefix("$"))) < 1e12:
+            return dollars
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not an amount of dollars, such as 1200")

@@ -1,0 +1,27 @@
+"""An arm's interval plot as lines of text, for the terminal and for Markdown."""
+
+from collections.abc import Iterator
+
+from rich.cells import cell_len, set_cell_size
+
+from ..inert import one_line
+from .account import Account, ArmAccount
+from .plot import Axis
+
+_WIDEST_LABEL = 18
+_NARROWEST_PLOT, _WIDEST_PLOT = 11, 41
+
+
+def shared_axis(told: Account) -> Axis:
+    """One for all arms, so that their plots can be compared by eye."""
+    return Axis(row.effect for arm in told.arms for row in arm.intervals)
+
+
+def plot_lines(arm: ArmAccount, axis: Axis, width: int) -> Iterator[str]:
+    labels = [one_line(row.label, _WIDEST_LABEL) for row in arm.intervals]
+    lead = max(map(cell_len, labels)) + 2
+    room = width - lead - 2 - max(len(row.figures) for row in arm.intervals)
+    columns = (min(max(room, _NARROWEST_PLOT), _WIDEST_PLOT) - 1) | 1
+    for label, row in zip(labels, arm.intervals, strict=True):
+        yield f"{set_cell_size(label, lead)}{axis.drawn(row.effect, columns)}  {row.figures}"
+    yield " " * lead + axis.ruler(columns)

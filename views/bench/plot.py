@@ -1,0 +1,55 @@
+"""An interval plot: where each mark goes, and the plot drawn in characters."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ...signals.comparison.results import Effect
+
+_REACHES = (0.1, 0.2, 0.3, 0.5, 1.0)
+
+
+class Marks(NamedTuple):
+    """Places from 0 to 1. An end that is off the axis stops at its edge, and is `cut`."""
+
+    point: float
+    low: float
+    high: float
+    low_is_cut: bool
+    high_is_cut: bool
+
+
+class Axis:
+    """From -`reach` to +`reach`, so that no change is in the middle."""
+
+    def __init__(self, effects: Iterable[Effect]) -> None:
+        ends = (end for effect in effects for end in effect.interval or (effect.change or 0,))
+        widest = max(map(abs, ends), default=0)
+        self.reach = next((reach for reach in _REACHES if reach >= widest), _REACHES[-1])
+        self.labels = (f"-{self.reach:.0%}", "0", f"+{self.reach:.0%}")
+
+    def place(self, change: float) -> float:
+        return min(max(0.5 + change / self.reach / 2, 0), 1)
+
+    def marks(self, effect: Effect) -> Marks | None:
+        if effect.change is None:
+            return None
+        low, high = effect.interval or (effect.change, effect.change)
+        places = map(self.place, (effect.change, low, high))
+        return Marks(next(places), next(places), next(places), low < -self.reach, high > self.reach)
+
+    def drawn(self, effect: Effect, width: int) -> str:
+        """`width` is odd."""
+        cells = [" "] * width
+        cells[width // 2] = "│"
+        if marks := self.marks(effect):
+            point, low, high = (round(place * (width - 1)) for place in marks[:3])
+            for column in range(low, high + 1):
+                cells[column] = "┼" if column == width // 2 else "─"
+            cells[low] = "<" if marks.low_is_cut else "├"
+            cells[high] = ">" if marks.high_is_cut else "┤"
+            cells[point] = "●"
+        return "".join(cells)
+
+    def ruler(self, width: int) -> str:
+        left, middle, right = self.labels
+        return left.ljust(width // 2) + middle + right.rjust(width // 2)
