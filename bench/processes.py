@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import IO
 
 from msgspec import Struct
 
@@ -40,11 +41,11 @@ def run_in_group(
     """`env` None is ours. `give_up` is asked ten times a second, and may read `stdout`."""
     # Files, not pipes: nothing blocks, whatever a process leaves unread or holds open.
     with ExitStack() as stack:
-        given = stack.enter_context(tempfile.TemporaryFile())
+        given = stack.enter_context(_open(None))
         given.write(stdin.encode())
         given.seek(0)
-        output = stack.enter_context(stdout.open("w+b") if stdout else tempfile.TemporaryFile())
-        errors = stack.enter_context(stderr.open("wb")) if stderr else output
+        output = stack.enter_context(_open(stdout))
+        errors = stack.enter_context(_open(stderr)) if stderr else output
         theirs, ours = os.pipe()
         started = time.monotonic()
         with open(ours, "wb") as lifeline:
@@ -72,6 +73,10 @@ def run_in_group(
             seconds=seconds,
             output=output.read().decode(errors="replace"),
         )
+
+
+def _open(file: Path | None) -> IO[bytes]:
+    return file.open("w+b") if file else tempfile.TemporaryFile()
 
 
 def _wait(

@@ -13,6 +13,9 @@ from ..errors import UserError
 from .sizes import digest
 from .types import Fetched, Mark, Role, Searched
 
+EXPERIMENT = "experiments"
+"""The profile that knows the sessions of our own benchmarks and judges. It is no plugin."""
+
 _SHIPPED = Path(__file__).with_name("profiles")
 _compiled: dict[str, re.Pattern[str]] = {}
 

@@ -6,6 +6,7 @@ Each field keeps the least or the greatest of what was seen, which no order of a
 import re
 from enum import StrEnum
 
+from ..events.profile import EXPERIMENT
 from ..events.types import (
     MAIN,
     AnyEvent,
@@ -115,6 +116,8 @@ class Outline:
     @property
     def project(self) -> str | None:
         """The repository, which a worktree shares with its main checkout; else the folder."""
+        if self.helper_of == EXPERIMENT:
+            return f"({EXPERIMENT})"  # Not a project for each temporary folder.
         if found := self._projects.get(self.cwd or ""):
             return found.project
         worktree = _CLAUDE_WORKTREE.match(self.cwd or "")

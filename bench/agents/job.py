@@ -38,6 +38,15 @@ class Job(Struct, kw_only=True):
         """Of the run's own recorder."""
         return Paths(self.scratch / "state", self.scratch / "state")
 
+    @property
+    def plugin_data(self) -> Path:
+        """An empty folder for the arm's own state."""
+        return self.scratch / "data"
+
+    @property
+    def temporary(self) -> Path:
+        return self.scratch / "tmp"
+
 
 class Outside(StrEnum):
     """Why a run failed through no fault of its arm."""

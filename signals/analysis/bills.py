@@ -1,5 +1,6 @@
 """What each plugin, hook and MCP server cost in one session. Every figure adds across sessions."""
 
+from ...events.profile import EXPERIMENT
 from ...events.reports import ErrorReport, UsageReport
 from ...events.types import HookRun, Injection, Offer, Usage
 from ..declare import Sheet
@@ -44,6 +45,8 @@ class _Bills:
 
 def bills(sheet: Sheet) -> list[Bill]:
     session = sheet.session
+    if session.outline.helper_of == EXPERIMENT:
+        return []
     if helper_of := session.outline.helper_of:
         dollars = dollars_of(session.all(Request))
         return [

@@ -92,6 +92,10 @@ class Home:
         done = self._client(codex.command(model, prompt, args, model_name), model, env, **options)
         return [json.loads(line) for line in done.stdout.split("\n") if line]
 
+    def with_model(self, model, *command, env=None, **options):
+        """Run a program that starts clients itself. The home's settings must name the model."""
+        return self._client(command, model, env, **options)
+
     def close(self):
         """End this home's daemon, if it has one."""
         paths = self.paths

@@ -1,0 +1,77 @@
+"""Keeping the user's way to reach the model, and nothing else of their Claude Code."""
+
+import functools
+import os
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ...hooks import settings
+from ...hooks.files import write_private
+from ...paths import claude_config_dirs
+from ..processes import Finished, run_in_group
+
+_LOGIN_KEYS = (
+    "apiKeyHelper",
+    "awsAuthRefresh",
+    "awsCredentialExport",
+    "gcpAuthRefresh",
+    "forceLoginMethod",
+    "forceLoginOrgUUID",
+    "modelOverrides",
+)
+_LOGIN_VARIABLES = re.compile(
+    r"(ANTHROPIC|AWS|GOOGLE|GCLOUD|CLOUD_ML|CLOUDSDK|VERTEX|AZURE|SSL_CERT)_\w+"
+    r"|CLAUDE_CODE_(USE_(BEDROCK|VERTEX|FOUNDRY|MANTLE)|SKIP_\w+_AUTH|(OAUTH|CLIENT|CERT|PROXY)_\w+"
+    r"|API_KEY_HELPER_TTL_MS|DISABLE_(NONESSENTIAL_TRAFFIC|EXPERIMENTAL_BETAS))"
+    r"|DISABLE_(TELEMETRY|ERROR_REPORTING)|API_TIMEOUT_MS|NODE_EXTRA_CA_CERTS|(?i:\w+_PROXY)"
+)
+
+
+def login_settings() -> dict[str, Any]:
+    """Of the user's settings, those that say where the model is and who is asking."""
+    try:
+        theirs = settings.parse(settings.read(settings.user_settings()))
+    except settings.InvalidSettingsError:
+        return {}  # The client ignores such a file too.
+    env = theirs["env"] if isinstance(theirs.get("env"), dict) else {}
+    kept = {name: _as_text(env[name]) for name in env if _LOGIN_VARIABLES.fullmatch(name)}
+    return {key: theirs[key] for key in _LOGIN_KEYS if key in theirs} | {"env": kept}
+
+
+def in_own_folder(folder: Path) -> dict[str, str]:
+    """Variables that move all of the client's files there, but for its stored login."""
+    # An empty value stands for the usual place, the keychain's usual entry included.
+    theirs = str(claude_config_dirs()[0]) if os.environ.get("CLAUDE_CONFIG_DIR") else ""
+    login = os.environ.get("CLAUDE_SECURESTORAGE_CONFIG_DIR", theirs)
+    return {"CLAUDE_CONFIG_DIR": str(folder), "CLAUDE_SECURESTORAGE_CONFIG_DIR": login}
+
+
+def login_survives_a_move(program: str, env: dict[str, str]) -> bool:
+    """False on a client too old to keep the login apart, and for a key in ~/.claude.json."""
+    asked = msgspec.json.encode(login_settings())
+    return _is_logged_in(program, asked, frozenset((env | in_own_folder(Path())).items()))
+
+
+@functools.cache
+def _is_logged_in(program: str, content: bytes, env: frozenset[tuple[str, str]]) -> bool:
+    return login_status(program, content, dict(env)).exit_status == 0
+
+
+def login_status(program: str, content: bytes, env: dict[str, str]) -> Finished:
+    """`claude auth status` with these settings, in an empty folder. It asks no model."""
+    with tempfile.TemporaryDirectory(prefix="ctx-stats-") as name:
+        folder, file = Path(name), Path(name, "given.json")
+        write_private(file, content)
+        command = [program, "--settings", str(file), "auth", "status"]
+        return run_in_group(command, folder, env | {"CLAUDE_CONFIG_DIR": name}, timeout=30)
+
+
+def _as_text(value: object) -> str:
+    """The settings' reader gives every number as a float."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()

@@ -1,0 +1,91 @@
+"""Reading what a run left in its own spool and logs, once it is over and with no daemon."""
+
+import os
+import shutil
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Any
+
+import msgspec
+
+from ...daemon.alone import perform_alone
+from ...daemon.sending import send
+from ...daemon.setup import Setup
+from ...errors import UserError
+from ...events.profile import EXPERIMENT
+from ...events.reports import TaskReport
+from ...paths import Paths
+from ...protocol import CatchUp, Import, Operation
+from ...signals.declare import Sheet
+from ...store.database import open_for_reading
+from ...store.filters import Filters
+from ...store.reloading import load_session
+from ...store.sessions import list_sessions, load_report
+from .job import Attempt, Job, Recording
+from .progress import Follower
+from .running import CLIENTS, outputs
+
+_SENDER = "bench"
+_PATIENCE_SECONDS = 600
+
+
+def recorded(job: Job, attempts: Sequence[Attempt]) -> Recording:
+    """Call it while `job.folder` still exists. It may be called again, as after `mark_pair`."""
+    client = CLIENTS[job.agent]
+    sessions = list(dict.fromkeys(each.session_id for each in attempts if each.session_id))
+    if not sessions:
+        return Recording(sheets=[], reports=[], plugin_ran=None)
+    _copy_the_users_setup(job.paths)
+    send(job.paths, [_truth(job, session) for session in sessions])
+    _perform(job, CatchUp(patience=_PATIENCE_SECONDS))
+    _perform(job, Import([os.fsencode(log) for log in client.logs(job, sessions)], follow=False))
+    knowledge = Setup.load(job.paths).knowledge
+    with closing(open_for_reading(job.paths.database)) as db:
+        stored = [each.id for each in reversed(list_sessions(db, Filters()))]
+        ids = [s for s in sessions if s in stored] + [s for s in stored if s not in sessions]
+        return Recording(
+            sheets=[Sheet(load_session(db, each, knowledge), time.time()) for each in ids],
+            reports=[load_report(db, each) for each in ids],
+            plugin_ran=client.plugin_ran(
+                job, [Follower(file, client.see).read() for file in outputs(job)]
+            ),
+        )
+
+
+def mark_pair(job: Job, session_id: str, pair: dict[str, Any]) -> None:
+    """Tell the run's recorder how its pair came out."""
+    fields = {"type": "task", "session_id": session_id, "plugin": _SENDER, "pair": pair}
+    send(job.paths, [msgspec.convert(fields, TaskReport)])
+    _perform(job, CatchUp(patience=_PATIENCE_SECONDS))
+
+
+def _truth(job: Job, session: str) -> TaskReport:
+    return TaskReport(
+        session_id=session,
+        plugin=_SENDER,
+        id="truth",
+        name=job.task or None,
+        relevant_files=tuple(job.relevant_files) or None,
+        relevant_lines=tuple(job.relevant_lines) or None,
+        tags=job.tags or None,
+    )
+
+
+def _copy_the_users_setup(paths: Paths) -> None:
+    """Their prices and their plugins' profiles hold for an experiment too."""
+    if paths.profiles.exists():
+        return
+    theirs = Paths.from_environment()
+    paths.profiles.mkdir()
+    for profile in theirs.profiles.glob("[!.]*.toml"):
+        shutil.copyfile(profile, paths.profiles / profile.name)
+    if theirs.config.is_file():
+        shutil.copyfile(theirs.config, paths.config)
+    # Other stores set an experiment's sessions aside. In this one they are the subject.
+    (paths.profiles / f"{EXPERIMENT}.toml").write_text(f'name = "{EXPERIMENT}"\n')
+
+
+def _perform(job: Job, operation: Operation) -> None:
+    if perform_alone(job.paths, operation, followers=(), on_progress=None) is None:
+        raise UserError(f"Another ctx-stats is writing to {job.paths.state}. Stop it, and resume.")
