@@ -10,7 +10,7 @@ from rich.text import Text
 from .inert import one_line
 from .terminal import Screen
 
-_WIDEST_VALUE = 36
+_WIDEST_VALUE = 24
 
 
 class Setting(Struct):

@@ -40,6 +40,7 @@ class Interval(NamedTuple):
 class ArmAccount(NamedTuple):
     name: str
     result: ArmResult
+    grounds: str
     gate: str
     plot_title: str
     intervals: list[Interval]
@@ -94,12 +95,19 @@ def _arm(name: str, result: ArmResult, aggregate: Aggregate, spend: float | None
     return ArmAccount(
         name=name,
         result=result,
+        grounds=_grounds(result),
         gate=_gate(result),
         plot_title=f"Change in {measure_name(aggregate.measure)}, with its {confidence} interval",
         intervals=list(_intervals(result)),
         changes=changes(result.deltas),
         notes=list(_notes(result, aggregate.measure, spend)),
     )
+
+
+def _grounds(result: ArmResult) -> str:
+    if not (more := result.more_pairs_needed):
+        return result.reason
+    return f"{result.reason} About {counted(more, 'more pair')} would settle it."
 
 
 def _gate(result: ArmResult) -> str:

@@ -13,8 +13,9 @@ _NARROWEST_PLOT, _WIDEST_PLOT = 11, 41
 
 
 def shared_axis(told: Account) -> Axis:
-    """One for all arms, so that their plots can be compared by eye."""
-    return Axis(row.effect for arm in told.arms for row in arm.intervals)
+    """One for all arms, so that their plots compare. A single task's wide interval may leave it."""
+    ends = [end for arm in told.arms for end in arm.result.effect.interval or ()]
+    return Axis([*ends, *(row.effect.change or 0 for arm in told.arms for row in arm.intervals)])
 
 
 def plot_lines(arm: ArmAccount, axis: Axis, width: int) -> Iterator[str]:

@@ -22,7 +22,7 @@ def report_note(told: Account, *, shared: bool) -> str:
 def _arm_lines(arm: ArmAccount, axis: Axis) -> Iterator[str]:
     result = arm.result
     yield from ("", f"## {escape(arm.name)}: {result.verdict} ({result.evidence})", "")
-    yield from (escape(result.reason), "", f"- **Gate:** {escape(arm.gate)}")
+    yield from (escape(arm.grounds), "", f"- **Gate:** {escape(arm.gate)}")
     yield from (f"- **Warning:** {escape(warning)}" for warning in result.warnings)
     if result.effect.change is not None:
         yield from ("", f"{arm.plot_title}:", "")

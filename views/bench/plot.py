@@ -21,9 +21,8 @@ class Marks(NamedTuple):
 class Axis:
     """From -`reach` to +`reach`, so that no change is in the middle."""
 
-    def __init__(self, effects: Iterable[Effect]) -> None:
-        ends = (end for effect in effects for end in effect.interval or (effect.change or 0,))
-        widest = max(map(abs, ends), default=0)
+    def __init__(self, changes: Iterable[float]) -> None:
+        widest = max(map(abs, changes), default=0)
         self.reach = next((reach for reach in _REACHES if reach >= widest), _REACHES[-1])
         self.labels = (f"-{self.reach:.0%}", "0", f"+{self.reach:.0%}")
 

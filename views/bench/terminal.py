@@ -37,7 +37,7 @@ def _show_verdict(screen: Screen, arm: ArmAccount) -> None:
     verdict = (str(result.verdict), _STYLES.get(result.verdict, "bold yellow"))
     name = (f"{one_line(arm.name)}: ", "bold")
     screen.line(Text.assemble(name, verdict, (f" ({result.evidence})", "dim")))
-    screen.line(result.reason)
+    screen.line(arm.grounds)
     screen.block("GATE", [arm.gate], 9)
     for warning in result.warnings:
         screen.block("WARNING", [warning], 9, "bold yellow")
