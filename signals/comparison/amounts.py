@@ -46,6 +46,7 @@ def with_amounts(run: Run, sheets: Sequence[Sheet]) -> Run:
     return replace(
         run,
         model=next((turn.model for thread in threads for turn in thread.turns if turn.model), None),
+        sessions=len(billed),
         prompts=sum(len(only(Prompt, thread.steps)) for thread in threads),
         tool_calls=sum(len(sheet.session.all(Call)) for sheet in attempts),
         first_edit_seconds=_first_edit_seconds(attempts),
@@ -89,7 +90,7 @@ def _amounts(signal: Signal, readings: list[Reading]) -> Iterator[tuple[str, flo
 
 
 def _first_edit_seconds(attempts: Sequence[Sheet]) -> float | None:
-    """The time between attempts is the gate's, and is left out."""
+    """The time between sessions is the gate's, and is left out."""
     earlier = 0.0
     for sheet in attempts:
         outline = sheet.session.outline

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ..wording import counted
-from .effects import passing_sides
 from .pairs import COST, OUTPUT, SAVINGS, Pair
 from .results import Verdict
 from .verdicts import Case
@@ -49,6 +48,8 @@ def _of_amounts(case: Case) -> Iterator[str]:
     output, cost = (_relative(case.passing, name) for name in (OUTPUT, COST))
     if output < 0 < cost:
         yield f"Output fell by {-output:.1%}, but total cost rose by {cost:.1%}."
+    if cost < 0 < (overall := _relative(case.pairs, COST)):
+        yield f"Cost fell where both runs passed, but rose by {overall:.1%} with failed runs too."
     if unknown := sum(not pair.sides(case.amount) for pair in case.passing):
         yield (
             f"The {case.noun} is unknown in {counted(unknown, 'passing pair')}: a model has no "
@@ -66,7 +67,7 @@ def _of_left_out(pairs: Sequence[Pair]) -> Iterator[str]:
 
 def _relative(pairs: Sequence[Pair], name: str) -> float:
     """The change in the total, to the precision that is shown; 0 where there is none to tell."""
-    sides = passing_sides(pairs, SAVINGS[name])
+    sides = [both for pair in pairs if (both := pair.sides(SAVINGS[name]))]
     baseline = sum(theirs for _, theirs in sides)
     return round(sum(ours for ours, _ in sides) / baseline - 1, 3) if baseline else 0
 

@@ -82,7 +82,7 @@ def passed(run: Run) -> float:
 
 def _cost_per_session(run: Run) -> float | None:
     whole = cost(run)
-    return None if whole is None else whole / max(run.attempts, 1)
+    return None if whole is None else whole / run.sessions
 
 
 def _share_of_tests(run: Run) -> float | None:

@@ -19,6 +19,8 @@ class Run(Struct, kw_only=True):
     """Of its first turn. A pair whose models differ is left out."""
     timed_out: bool = False
     attempts: int = 1
+    sessions: int = 1
+    """A retry that resumes its session adds none."""
     passed: bool = False
     """At any attempt."""
     tests_passed: int | None = None

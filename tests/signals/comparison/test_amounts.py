@@ -1,4 +1,7 @@
 import pytest
+from ctxstats.config import Config
+from ctxstats.daemon.setup import Setup
+from ctxstats.events.profile import Profiles
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.comparison.amounts import READING_IDS, amounts_of, with_amounts
 from ctxstats.signals.comparison.pairs import pair_signals
@@ -31,6 +34,15 @@ def test_attempts_add_up_and_their_rates_are_pooled():
     assert run_of(failed).first_edit_seconds is None
 
 
+def test_a_retry_in_the_same_session_is_one_sessions_cost(story):
+    resumed = with_amounts(
+        Run(task="cart", arm="a", repeat=1, passed=True, attempts=2),
+        [story.reply().reply().sheet()],
+    )
+    signals = pair_signals(resumed, run_of(Story().reply(), Story().reply(), arm=BASELINE))
+    assert (signals[COST], signals["derived.per_session_cost_delta"]) == (0, 0.00045)
+
+
 def test_a_stored_session_gives_the_same_amounts(story):
     story.prompt().bash("make", exit_code=1).ctx("search", "## q\nfound").reply()
     assert amounts_of(report(story.sheet())) == run_of(story).readings
@@ -59,18 +71,13 @@ def test_the_plugins_own_model_is_on_its_arms_bill(story):
     assert pair_signals(run_of(story), baseline)[COST] is None
 
 
-def test_a_helper_session_is_the_plugins_and_no_attempt(story, monkeypatch):
-    helper = Story().prompt().reply().sheet()
-    monkeypatch.setattr(type(helper.session.outline), "helper_of", property(_helps(helper)))
-    run = with_amounts(
-        Run(task="cart", arm="a", repeat=1), [story.prompt().reply().sheet(), helper]
-    )
+def test_a_helper_session_is_the_plugins_and_no_attempt(story, tmp_path):
+    (tmp_path / "notes.toml").write_text('name = "notes"\nhelpers.prompt = "^Observe:"')
+    helper = Story().prompt("Observe: a call").reply()
+    helper.setup = Setup(Config(), Profiles.load(tmp_path))
+    run = run_of(story.prompt().reply(), helper)
     assert (run.prompts, run.readings["usage.output_tokens"]) == (1, 10)
     assert (run.plugin_tokens, run.plugin_usd) == pytest.approx((110, 0.00045))
-
-
-def _helps(helper):
-    return lambda outline: "memory" if outline is helper.session.outline else None
 
 
 def test_a_pair_gives_no_saving_unless_both_pass():

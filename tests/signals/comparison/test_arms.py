@@ -125,7 +125,14 @@ def test_a_task_that_nobody_solves_is_set_aside():
     hard = [run for arm in (BASELINE, "terse") for run in runs(arm, [9] * 3, "hard", range(3))]
     result = judge(against([0.5] * 3), hard)
     assert (result.verdict, result.effect.change) == ("improved", -0.5)
-    assert "leaves out 1 task" in result.warnings[0]
+    assert result.warnings == [
+        "The change leaves out 1 task on which the two arms never both passed."
+    ]
+
+
+def test_what_an_arm_burns_in_failure_is_told():
+    hard = runs(BASELINE, [1] * 3, "hard", range(3)) + runs("terse", [2] * 3, "hard", range(3))
+    assert "rose by 25.0% with failed runs too" in judge(against([0.5] * 3), hard).warnings[1]
 
 
 def test_different_models_are_not_compared():
