@@ -46,6 +46,8 @@ class Arm(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_de
 class Suite(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     repo: Text = "."
     commit: Text = "HEAD"
+    snapshot: bool = False
+    """Take the files in `repo` as they are, with no history. It need not be a repository."""
     agent: Literal["claude", "codex"] = "claude"
     model: Text
     repeats: Annotated[int, Meta(ge=1, le=999)] = 3
@@ -62,7 +64,7 @@ def load_suite(path: Path) -> Suite:
     folder = path.absolute().parent
     return replace(
         suite,
-        repo=_absolute(suite.repo, folder),
+        repo=_absolute(suite.repo, folder) or suite.repo,
         tasks=tuple(
             replace(task, gold_patch=_absolute(task.gold_patch, folder)) for task in suite.tasks
         ),
@@ -79,4 +81,4 @@ def load_suite(path: Path) -> Suite:
 
 
 def _absolute(path: str | None, folder: Path) -> str | None:
-    return path and os.path.abspath(folder / os.path.expanduser(path))
+    return path and os.path.realpath(folder / os.path.expanduser(path))

@@ -1,11 +1,39 @@
-"""`ctx-stats bench init`."""
+"""`ctx-stats bench init`: write a commented suite for the current repository."""
 
 import argparse
+import shlex
+from pathlib import Path
+
+from ...errors import UserError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    pass
+    parser.add_argument(
+        "file",
+        nargs="?",
+        type=Path,
+        default="bench.toml",
+        metavar="FILE",
+        help="default: bench.toml",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
-    raise NotImplementedError
+    from ...bench.repository import GitError, top_of
+    from ...bench.starter import starter_suite
+    from ...views.terminal import Screen
+
+    try:
+        repo = top_of(Path.cwd())
+    except GitError as error:
+        raise UserError(f"{error}\nRun this in the repository that the tasks are for.") from error
+    args.file.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with args.file.open("x", encoding="utf-8") as file:
+            file.write(starter_suite(repo, args.file))
+    except FileExistsError as error:
+        raise UserError(f"{args.file} exists, and is left as it is. Name another file.") from error
+    screen = Screen()
+    screen.line(f"Wrote {args.file}. Give its task a prompt, and a gate that fails today.")
+    screen.next_step("Then", f"ctx-stats bench run {shlex.quote(str(args.file))} --rehearse")
+    return 0

@@ -1,11 +1,47 @@
-"""`ctx-stats bench run`."""
+"""`ctx-stats bench run`: run a suite, or only plan it or rehearse it."""
 
 import argparse
+from pathlib import Path
+
+from .. import options
+
+_EPILOG = """\
+Each run is a real session of the suite's model, billed to your account, and runs
+commands as you. The same command again resumes where it stopped."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    pass
+    parser.epilog = _EPILOG
+    add = parser.add_argument
+    add("suite", type=Path, metavar="SUITE", help="a file such as `bench init` writes")
+    add("--out", type=Path, metavar="DIR", help="for the results: a new folder, or one to resume")
+    add("--max-cost", type=_dollars, metavar="USD", help="stop once DIR's runs have cost this")
+    free = parser.add_mutually_exclusive_group().add_argument
+    free("--dry-run", action="store_true", help="show the plan and likely spend; run nothing")
+    free("--rehearse", action="store_true", help="try each set-up and gate, with no model")
+    options.add_json(parser)
+    parser.set_defaults(refuse=parser.error)
 
 
 def run(args: argparse.Namespace) -> int:
-    raise NotImplementedError
+    if not (args.out or args.dry_run or args.rehearse):
+        args.refuse("--out DIR is required, unless you pass --dry-run or --rehearse")
+
+    from ...bench.suite_checks import SuiteMistakeError, checked_suite
+    from . import previews, running
+
+    suite = checked_suite(args.suite)
+    act = previews.rehearse if args.rehearse else previews.dry_run if args.dry_run else running.run
+    try:
+        return act(suite, args)
+    except SuiteMistakeError as mistake:
+        raise mistake.located(args.suite) from mistake
+
+
+def _dollars(text: str) -> float:
+    try:
+        if 0 < (dollars := float(text.removeprefix("$"))) < 1e9:
+            return dollars
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not an amount of dollars, such as 5 or 0.50")

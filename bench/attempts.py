@@ -1,0 +1,84 @@
+"""One run: a task tried by one arm until its gate passes or its attempts are used up."""
+
+import time
+from importlib.resources import files
+from string import Template
+
+from msgspec.structs import replace
+
+from ..events.excerpt import clip, excerpt
+from ..signals.comparison.amounts import with_amounts
+from ..signals.comparison.results import Run
+from ..signals.prices import PICO
+from ..signals.records import Request
+from ..views.documents import timestamp
+from ..views.sharing import shareable
+from . import agents
+from .agents import Job, Recording
+from .folder import Charge, Record, Step
+from .schedule import Slot
+from .suite import Task
+from .worktree import Outcome, Worktree
+
+_KEPT_OF_AN_ANSWER = 2_000
+
+
+def perform(job: Job, slot: Slot, task: Task, worktree: Worktree, charge: Charge) -> Record | None:
+    """None if the cap on cost cut it short: it then says nothing about its arm."""
+    started_at, steps, turn = timestamp(time.time()) or "", list[Step](), job
+    while True:
+        steps.append(step := Step(client=agents.run_agent(turn)))
+        recording = agents.recorded(job, [each.client for each in steps])
+        settle(charge, recording)
+        if step.client.out_of_budget:
+            return None
+        step.gate = None if step.client.outside_failure else worktree.gate()
+        if not step.gate or step.gate.passed or len(steps) == task.attempts:
+            break
+        left = job.max_cost and job.max_cost - (charge.usd or 0)
+        if left is not None and left <= 0:
+            return None
+        turn = _retry(replace(job, max_cost=left), task, step.client.session_id, step.gate)
+    for each in steps:
+        each.client.answer = clip(each.client.answer, _KEPT_OF_AN_ANSWER)
+    return Record(
+        run_id=job.run_id,
+        started_at=started_at,
+        run=with_amounts(_run(slot, steps, recording), recording.sheets),
+        steps=steps,
+        reports=[shareable(report, job.run_id) for report in recording.reports],
+    )
+
+
+def settle(charge: Charge, recording: Recording) -> None:
+    """At list prices, with what the arm's plugin spent on a model of its own."""
+    own = [sheet for sheet in recording.sheets if not sheet.session.outline.helper_of]
+    costs = [request.cost for sheet in own for request in sheet.session.all(Request)]
+    plugin = with_amounts(Run(task="", arm="", repeat=0), recording.sheets).plugin_usd
+    charge.usd = round(sum(cost or 0 for cost in costs) / PICO + (plugin or 0), 9)
+    charge.unpriced = None in costs or plugin is None
+
+
+def _retry(job: Job, task: Task, session: str | None, gate: Outcome) -> Job:
+    template = files(__package__).joinpath("templates/retry.txt").read_text("utf-8")
+    output = excerpt(gate.output, failed=True).strip() or f"(none: it {gate.ending})"
+    prompt = Template(template).substitute(gate=task.gate, output=output)
+    return replace(job, resume=session, prompt=prompt if session else f"{task.prompt}\n\n{prompt}")
+
+
+def _run(slot: Slot, steps: list[Step], recording: Recording) -> Run:
+    client, gate = steps[-1].client, steps[-1].gate
+    return Run(
+        task=slot.task,
+        arm=slot.arm,
+        repeat=slot.repeat,
+        outside_failure=client.outside_failure and client.outside_failure.value,
+        timed_out=any(step.client.timed_out for step in steps),
+        attempts=len(steps),
+        # The request that a time-out cuts off is never billed in the log, so it would look cheap.
+        passed=bool(gate and gate.passed and not client.timed_out),
+        tests_passed=gate.tests_passed if gate else None,
+        tests_total=gate.tests_total if gate else None,
+        seconds=round(sum(step.client.seconds for step in steps), 3),
+        plugin_ran=recording.plugin_ran,
+    )

@@ -1,0 +1,46 @@
+"""Digests of all in a suite that bears on its results, by which a resume knows it again."""
+
+import hashlib
+import os
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from .suite import Suite
+
+_NOT_THE_PLUGINS = {".git", "node_modules", "__pycache__", ".DS_Store"}
+_KEYS = ("commit", "snapshot", "agent", "model", "measure", "allowed_tools")
+
+
+def fingerprint(suite: Suite, out: Path) -> dict[str, str]:
+    """By what a message calls each part. Files count by content, so a suite may be moved."""
+    parts: dict[str, object] = {f"`{key}`": getattr(suite, key) for key in _KEYS}
+    for task in suite.tasks:
+        parts[f"task '{task.id}'"] = replace(task, gold_patch=_content(task.gold_patch, out))
+    for arm in suite.arms:
+        parts[f"arm '{arm.name}'"] = replace(
+            arm,
+            plugin_dir=_content(arm.plugin_dir, out),
+            mcp_config=_content(arm.mcp_config, out),
+            settings=_content(arm.settings, out),
+        )
+    return {name: _digest(part) for name, part in parts.items()}
+
+
+def _content(path: str | None, out: Path) -> str | None:
+    if path is None or os.path.isfile(path):
+        return path and _digest(Path(path).read_bytes())
+    found = {}
+    for folder, folders, files in os.walk(path):
+        skipped = [name for name in folders if Path(folder, name).resolve() == out.resolve()]
+        folders[:] = set(folders) - _NOT_THE_PLUGINS - set(skipped)
+        for file in (Path(folder, name) for name in set(files) - _NOT_THE_PLUGINS):
+            if file.is_file():
+                found[ascii(str(file.relative_to(path)))] = _digest(file.read_bytes())
+    return _digest(found)
+
+
+def _digest(value: object) -> str:
+    data = value if isinstance(value, bytes) else msgspec.json.encode(value, order="sorted")
+    return hashlib.sha256(data).hexdigest()[:16]

@@ -1,0 +1,149 @@
+"""The results folder. Each file is replaced whole, and a run counts once it has a `run.json`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from ..errors import UserError
+from ..hooks.files import write_private
+from ..signals.comparison.results import Aggregate, Run
+from ..views.sharing import SharedSession
+from .agents import Attempt
+from .schedule import DISCOVERY, Slot
+from .workspace import locked, remove
+from .worktree import Outcome
+
+T = TypeVar("T")
+
+
+class Charge(Struct, kw_only=True):
+    """What a run cost, whether or not it counts. It is written down before the run begins."""
+
+    run_id: str
+    task: str
+    arm: str
+    usd: float | None = None
+    unpriced: bool = False
+    scratch: str | None = None
+    """While it runs, so that the spend of a killed run can be read from its logs."""
+
+
+class Protocol(Struct, kw_only=True):
+    """`experiment.json`: what was fixed before the first run, and all that has been spent."""
+
+    schema: int = 1
+    commit: str
+    started_at: str
+    fingerprint: dict[str, str]
+    repeats: list[int]
+    """As first planned, then as each resume raised it."""
+    client_versions: list[str]
+    charges: list[Charge] = []
+
+    @property
+    def known_usd(self) -> float:
+        return round(sum(charge.usd or 0 for charge in self.charges), 9)
+
+    @property
+    def spent_usd(self) -> float | None:
+        return None if any(charge.unpriced for charge in self.charges) else self.known_usd
+
+
+class Step(Struct, kw_only=True):
+    """An attempt, and the gate after it. There is none after an outside failure."""
+
+    client: Attempt
+    gate: Outcome | None = None
+
+
+class Record(Struct, kw_only=True):
+    """`run.json`."""
+
+    run_id: str
+    started_at: str
+    run: Run
+    steps: list[Step]
+    reports: list[SharedSession]
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.generated = path / "generated"
+        self._protocol = path / "experiment.json"
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """For one runner at a time."""
+        is_new = not self.path.exists()
+        if not (is_new or self.path.is_dir()):
+            raise UserError(f"{self.path} is a file. Give --out a folder.")
+        self.path.mkdir(parents=True, exist_ok=True)
+        with locked(self.path) as ours:
+            if not ours:
+                raise UserError(f"Another `bench run` is writing to {self.path}. Let it end.")
+            if not self._protocol.exists() and any(self.path.glob("[!.]*")):
+                raise UserError(f"{self.path} holds other files. Give --out a new or empty folder.")
+            try:
+                yield
+            finally:
+                if is_new and not any(self.path.iterdir()):
+                    self.path.rmdir()
+
+    def protocol(self) -> Protocol | None:
+        protocol = read(self._protocol, Protocol)
+        if protocol and protocol.schema > 1:
+            raise UserError(f"A newer ctx-stats wrote {self.path}. Upgrade, or give another --out.")
+        return protocol
+
+    def records(self) -> dict[Slot, Record]:
+        files = [*self.path.glob("run-*/*/*/run.json"), *self.path.glob("discovery/*/*/run.json")]
+        found = filter(None, (read(file, Record) for file in sorted(files)))
+        return {Slot(each.run.repeat, each.run.task, each.run.arm): each for each in found}
+
+    def save_protocol(self, protocol: Protocol) -> None:
+        write(self._protocol, protocol)
+
+    def save_aggregate(self, aggregate: Aggregate) -> None:
+        write(self.path / "aggregate.json", aggregate)
+
+    def save_record(self, slot: Slot, record: Record, prompt: str) -> None:
+        place = self._place(slot)
+        self.discard(slot)
+        write(place / "prompt.txt", prompt)
+        for number, step in enumerate(record.steps, 1):
+            if step.gate:
+                write(place / f"gate-{number}.txt", step.gate.output)
+        write(place / "run.json", record)
+
+    def save_comparison(self, slot: Slot, comparison: object) -> None:
+        write(self._place(slot) / "comparison.json", comparison)
+
+    def discard(self, slot: Slot) -> None:
+        remove(self._place(slot) / "run.json")
+        remove(self._place(slot))
+
+    def _place(self, slot: Slot) -> Path:
+        repeat = "discovery" if slot.repeat == DISCOVERY else f"run-{slot.repeat:02}"
+        return self.path / repeat / slot.task / slot.arm
+
+
+def read(path: Path, shape: type[T]) -> T | None:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=shape)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except msgspec.DecodeError as error:
+        raise UserError(f"{path} is damaged ({error}). Restore it, or use a new --out.") from error
+
+
+def write(path: Path, content: object) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, str):
+        write_private(path, content.encode())
+    else:
+        write_private(path, msgspec.json.format(msgspec.json.encode(content), indent=2) + b"\n")

@@ -1,0 +1,140 @@
+"""What a benchmark will do, what it is likely to cost, and how small a saving it could show."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from math import sqrt
+from statistics import fmean, median, variance
+
+from msgspec import Struct
+
+from ..daemon.setup import Setup
+from ..events.types import Usage
+from ..signals.comparison.arms import MEASURES
+from ..signals.comparison.pairs import SAVINGS, cost
+from ..signals.comparison.power import USUAL_NOISE, smallest_saving
+from ..signals.comparison.results import Run
+from ..signals.prices import plain_name
+from ..signals.report import Overview
+from ..signals.wording import counted
+from .ledger import Ledger
+from .schedule import DISCOVERY, Slot
+
+_FEWEST_SESSIONS = 3
+_FEWEST_DEGREES = 6
+_ALIASES = {"default", "best", "sonnet", "opus", "haiku", "opusplan"}
+
+
+class Spend(Struct):
+    usd: float | None
+    basis: str
+    """Where the figure comes from, or why there is none."""
+
+
+class Plan(Struct, kw_only=True):
+    repo: str
+    commit: str
+    agent: str
+    model: str
+    measure: str
+    tasks: list[str]
+    arms: list[str]
+    repeats: int
+    pairs_per_arm: int
+    runs: int
+    discovery_runs: int
+    runs_left: list[dict[str, str | int]]
+    likely_spend: Spend
+    smallest_saving: float | None
+    """As a share. None where there are too few pairs for any verdict."""
+    noise: float
+    noise_basis: str
+
+
+def plan(ledger: Ledger, repo: str, commit: str, sessions: Sequence[Overview]) -> Plan:
+    suite, left = ledger.suite, ledger.pending()
+    runs = [each.run for each in ledger.records.values() if not each.run.outside_failure]
+    pairs = len(suite.tasks) * suite.repeats
+    noise, noise_basis = _noise(runs, suite.measure)
+    can_judge = suite.arms and suite.repeats >= 3
+    return Plan(
+        repo=repo,
+        commit=commit,
+        agent=suite.agent,
+        model=suite.model,
+        measure=suite.measure,
+        tasks=[task.id for task in suite.tasks],
+        arms=[arm.name for arm in suite.arms],
+        repeats=suite.repeats,
+        pairs_per_arm=pairs,
+        runs=len(ledger.planned()),
+        discovery_runs=sum(slot.repeat == DISCOVERY for slot in ledger.planned()),
+        runs_left=[slot._asdict() for slot in left],
+        likely_spend=_from_runs(runs, left) or _from_sessions(sessions, suite.model, repo, left),
+        smallest_saving=smallest_saving(pairs, len(suite.arms), noise) if can_judge else None,
+        noise=noise,
+        noise_basis=noise_basis,
+    )
+
+
+def lacks_price(model: str, setup: Setup) -> bool:
+    """An alias is taken on trust: only a run shows which model it stands for."""
+    rates = setup.knowledge.prices.rates(model, time.time(), Usage(input=1, output=1))
+    return rates is None and plain_name(model) not in _ALIASES
+
+
+def _from_runs(runs: Sequence[Run], left: Sequence[Slot]) -> Spend | None:
+    costs = [(run.task, usd) for run in runs if (usd := cost(run)) is not None]
+    if not costs:
+        return None
+    every = [usd for _, usd in costs]
+    total = sum(fmean([usd for task, usd in costs if task == s.task] or every) for s in left)
+    return Spend(round(total, 6), f"From {counted(len(costs), 'earlier run')} of this benchmark.")
+
+
+def _from_sessions(
+    sessions: Sequence[Overview], model: str, repo: str, left: Sequence[Slot]
+) -> Spend:
+    wanted = plain_name(model)
+    alike = [
+        session
+        for session in sessions
+        if session.cost_usd and not session.unpriced_models and not session.helper_of
+        if _is_model(plain_name(session.model or ""), wanted)
+    ]
+    here = [session for session in alike if session.project == repo]
+    chosen, where = (here, " in this project") if len(here) >= _FEWEST_SESSIONS else (alike, "")
+    if len(chosen) < _FEWEST_SESSIONS:
+        return Spend(
+            None,
+            f"This benchmark has no priced run yet, and fewer than {_FEWEST_SESSIONS} of your "
+            f"stored sessions used {model}. Start it with a small --max-cost, then ask again.",
+        )
+    each = median(session.cost_usd or 0 for session in chosen)
+    return Spend(
+        round(each * len(left), 6),
+        f"From the median of your {len(chosen):,} latest sessions with this model{where}. That "
+        "is a rough guide: they were other tasks.",
+    )
+
+
+def _is_model(used: str, wanted: str) -> bool:
+    if wanted in _ALIASES:
+        return wanted in used
+    undated, _, date = used.rpartition("-")
+    return wanted == used or (wanted == undated and len(date) == len("20260131"))
+
+
+def _noise(runs: Sequence[Run], measure: str) -> tuple[float, str]:
+    """How much the same arm varies on the same task, pooled."""
+    amount = SAVINGS[MEASURES[measure]]
+    groups = defaultdict(list)
+    for run in runs:
+        if run.passed and (value := amount(run)):
+            groups[run.task, run.arm].append(value)
+    varied = [values for values in groups.values() if len(values) > 1]
+    degrees = sum(len(values) - 1 for values in varied)
+    if degrees < _FEWEST_DEGREES:
+        return USUAL_NOISE, "assumed"
+    squares = sum((len(v) - 1) * variance(v) / fmean(v) ** 2 for v in varied)
+    return round(sqrt(squares / degrees), 4), "measured"

@@ -1,0 +1,125 @@
+"""The commit under test, copied out of the user's repository, and a fresh worktree of it."""
+
+import os
+import subprocess
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from ..errors import UserError
+
+_BRANCH = "main"
+_NAME, _EMAIL = "ctx-stats bench", "bench@ctx-stats.invalid"
+# The user's hooks, filters and line-ending rules would make runs differ between machines.
+_UNCONFIGURED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+# The same files then give the same commit, which is how a resume knows them.
+_FIXED_AUTHOR = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in {"NAME": _NAME, "EMAIL": _EMAIL, "DATE": "@946684800 +0000"}.items()
+}
+_POINTS_AT_A_REPOSITORY = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_NAMESPACE"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"),
+)
+
+
+class GitError(UserError):
+    pass
+
+
+def environment() -> dict[str, str]:
+    """Ours, less what would send a command in a worktree to the user's repository."""
+    return {k: v for k, v in os.environ.items() if k not in _POINTS_AT_A_REPOSITORY}
+
+
+def git(folder: Path, *words: str | Path, env: Mapping[str, str] = _UNCONFIGURED) -> str:
+    command = ["git", "--no-optional-locks", "-c", f"core.hooksPath={os.devnull}", *words]
+    try:
+        done = subprocess.run(
+            command,
+            cwd=folder,
+            env={**environment(), **env},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        )
+    except FileNotFoundError as error:
+        raise UserError(f"Can't run git in {folder}. A benchmark needs it on the PATH.") from error
+    if done.returncode:
+        said = " ".join(done.stderr.decode(errors="replace").split())
+        raise GitError(f"git failed in {folder}: {said.removeprefix('fatal: ')}")
+    return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def top_of(folder: Path) -> Path:
+    if git(folder, "rev-parse", "--is-bare-repository", env={}) == "true":
+        return folder
+    return Path(git(folder, "rev-parse", "--show-toplevel", env={}))
+
+
+def resolve(repo: Path, commit: str) -> str:
+    return git(repo, "rev-parse", "--verify", "--end-of-options", f"{commit}^{{commit}}", env={})
+
+
+def has_uncommitted_changes(repo: Path) -> bool:
+    if not (repo / ".git").exists():
+        return False
+    return bool(git(repo, "status", "--porcelain", "--untracked-files=no", env={}))
+
+
+class Clone:
+    """A bare repository that holds one commit and its history, and nothing that came later."""
+
+    def __init__(self, folder: Path, object_format: str = "sha1") -> None:
+        self.folder = folder
+        folder.mkdir()
+        options = ("--template=", f"--initial-branch={_BRANCH}", f"--object-format={object_format}")
+        git(folder, "init", "--quiet", "--bare", *options)
+
+    @classmethod
+    def of_commit(cls, repo: Path, commit: str, folder: Path) -> "Clone":
+        clone = cls(folder, "sha256" if len(commit) == 64 else "sha1")
+        # A fetch sends only what the commit can reach. A local clone would link every object.
+        options = ("--quiet", "--no-tags", "--update-shallow", "--no-write-fetch-head")
+        settings = ("--git-dir=.", "-c", "protocol.version=2", "-c", "maintenance.auto=false")
+        git(folder, *settings, "fetch", *options, repo, f"{commit}:refs/heads/{_BRANCH}", env={})
+        return clone
+
+    @classmethod
+    def of_files(cls, source: Path, folder: Path, without: Path | None) -> "Clone":
+        clone = cls(folder)
+        there = (f"--git-dir={folder}", f"--work-tree={source}")
+        git(source, *there, "add", "--all")
+        if without and without.resolve().is_relative_to(source.resolve()):
+            name = without.resolve().relative_to(source.resolve())
+            git(source, *there, "rm", "-rqf", "--cached", "--ignore-unmatch", f":(literal){name}")
+        message = ("--quiet", "--allow-empty", "--message=Start")
+        git(source, *there, "commit", *message, env=_UNCONFIGURED | _FIXED_AUTHOR)
+        return clone
+
+    @property
+    def commit(self) -> str:
+        return git(self.folder, "rev-parse", "HEAD")
+
+    def files(self) -> list[str]:
+        return git(self.folder, "ls-tree", "-r", "-z", "--name-only", "HEAD").split("\0")[:-1]
+
+    def gaps(self) -> Iterator[str]:
+        """What a worktree will lack."""
+        files = self.files()
+        if ".gitmodules" in files:
+            yield "Submodules are not checked out. If a task needs them, fetch them in `setup`."
+        if ".gitattributes" in files and "=lfs" in git(self.folder, "show", "HEAD:.gitattributes"):
+            yield "Git LFS files stay pointers. If a task needs them, fetch them in `setup`."
+
+    def check_out(self, folder: Path) -> None:
+        """With a repository of its own: linked worktrees would share branches and the stash."""
+        identity = (f"--config=user.name={_NAME}", f"--config=user.email={_EMAIL}")
+        options = ("--quiet", "--shared", "--template=", *identity)
+        git(self.folder, "clone", *options, self.folder, folder)
+        git(folder, "remote", "remove", "origin")
+
+
+def ignored_paths(worktree: Path) -> set[str]:
+    """Files and whole folders, with no slash at the end."""
+    options = ("--others", "--ignored", "--exclude-standard", "--directory", "-z")
+    return {name.rstrip("/") for name in git(worktree, "ls-files", *options).split("\0") if name}

@@ -1,0 +1,201 @@
+"""Working through the runs that a benchmark has left, until they, the money or the service end."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from secrets import token_hex
+
+from msgspec import Struct
+
+from ..errors import UserError
+from ..signals.comparison.results import BASELINE, Aggregate
+from ..views.inert import one_line
+from . import agents, attempts, generation
+from .agents import Job, Outside
+from .folder import Charge, Folder, Protocol, Record
+from .ledger import Ledger
+from .schedule import Round, Slot
+from .stage import Stage
+from .suite import Arm, Suite, Task
+from .workspace import is_in_a_workspace, remove
+
+_MOST_FAILURES_IN_A_ROW = 3
+
+
+class Progress(Struct, kw_only=True):
+    """A run that begins or, with a record, has ended."""
+
+    slot: Slot
+    number: int
+    total: int
+    record: Record | None = None
+    usd: float | None = None
+    spent_usd: float | None = None
+
+
+class StoppedError(Exception):
+    """Why the runs that are left must wait for a resume."""
+
+
+class CapReachedError(StoppedError):
+    pass
+
+
+class Runner:
+    def __init__(
+        self,
+        ledger: Ledger,
+        protocol: Protocol,
+        stage: Stage,
+        logs: Path,
+        max_cost: float | None,
+        tell: Callable[[Progress], None],
+    ) -> None:
+        self._ledger, self._protocol, self._stage = ledger, protocol, stage
+        self._logs, self._max_cost, self._tell = logs, max_cost, tell
+        self._failures_in_a_row = 0
+        self._earlier_charges = len(protocol.charges)
+
+    def run(self) -> None:
+        for each in self._ledger.discovery():
+            self._play(each)
+        self._generate()
+        for each in self._ledger.rounds():
+            self._play(each)
+
+    def conclude(self) -> Aggregate:
+        return self._ledger.conclude(self._protocol)
+
+    def _generate(self) -> None:
+        ledger = self._ledger
+        records = [ledger.records[slot] for each in ledger.discovery() for slot in each.slots]
+        if records and ledger.advice is None:
+            if failed := [record for record in records if record.run.outside_failure]:
+                raise StoppedError(f"No plugin could be generated. {_failure(failed[0])}")
+            ledger.advice = generation.make_advice(ledger.folder, records)
+
+    def _play(self, each: Round) -> None:
+        if not any(map(self._ledger.is_pending, each.slots)):
+            return
+        self._money_left()
+        self._ledger.discard(each.slots)
+        jobs: dict[Slot, Job] = {}
+        try:
+            for slot, arm in zip(each.slots, each.arms, strict=True):
+                if self._ledger.is_pending(slot):
+                    jobs[slot] = self._run(slot, each.task, arm)
+                    self._compare(each, jobs)
+                    self._stop_if_futile(self._ledger.records[slot])
+        finally:
+            for job in jobs.values():
+                remove(job.scratch)
+
+    def _run(self, slot: Slot, task: Task, arm: Arm) -> Job:
+        left = self._money_left()
+        total = len(self._ledger.planned())
+        now = Progress(slot=slot, number=total - len(self._ledger.pending()) + 1, total=total)
+        self._tell(now)
+        with self._stage.worktree(task) as worktree:
+            job = self._job(slot, task, arm, worktree.folder, left)
+            charge = Charge(run_id=job.run_id, task=task.id, arm=arm.name, scratch=str(job.scratch))
+            self._protocol.charges.append(charge)
+            self._ledger.folder.save_protocol(self._protocol)
+            try:
+                now.record = attempts.perform(job, slot, task, worktree, charge)
+                charge.scratch = None
+            finally:
+                _settle_if_cut_off(charge, self._ledger.suite)
+                self._ledger.folder.save_protocol(self._protocol)
+        if now.record is None:
+            raise CapReachedError("Reached --max-cost during a run, which does not count.")
+        self._ledger.add(slot, now.record, task.prompt)
+        now.usd, now.spent_usd = None if charge.unpriced else charge.usd, self._protocol.spent_usd
+        self._tell(now)
+        return job
+
+    def _job(self, slot: Slot, task: Task, arm: Arm, folder: Path, left: float | None) -> Job:
+        suite, run_id = self._ledger.suite, token_hex(6)
+        files, lines = self._stage.truth(task)
+        (self._logs / run_id).mkdir()
+        return Job(
+            agent=suite.agent,
+            model=suite.model,
+            prompt=task.prompt,
+            allowed_tools=list(suite.allowed_tools),
+            arm=arm,
+            folder=folder,
+            scratch=self._logs / run_id,
+            run_id=run_id,
+            timeout=task.timeout,
+            max_cost=left,
+            tags={"arm": arm.name, "repeat": str(slot.repeat)},
+            task=task.id,
+            relevant_files=files,
+            relevant_lines=lines,
+        )
+
+    def _compare(self, each: Round, jobs: dict[Slot, Job]) -> None:
+        """The pairs that the latest of `jobs` completes."""
+        latest = list(jobs)[-1]
+        for slot in each.slots:
+            if latest in (slot, slot._replace(arm=BASELINE)):
+                signals = self._ledger.compare(slot)
+                session = signals and self._ledger.records[slot].steps[-1].client.session_id
+                if signals and session and slot in jobs:
+                    agents.mark_pair(jobs[slot], session, signals)
+        self.conclude()
+
+    def _money_left(self) -> float | None:
+        if self._max_cost is None:
+            return None
+        if any(charge.unpriced for charge in self._protocol.charges[self._earlier_charges :]):
+            raise StoppedError(
+                "A run used a model that has no price, so --max-cost can't be kept. Add its price "
+                "under [prices] in config.toml, or leave the cap out."
+            )
+        if (left := self._max_cost - self._protocol.known_usd) <= 0:
+            raise CapReachedError("Reached --max-cost.")
+        return left
+
+    def _stop_if_futile(self, record: Record) -> None:
+        failure = record.run.outside_failure
+        self._failures_in_a_row = self._failures_in_a_row + 1 if failure else 0
+        if failure == Outside.LOGIN:
+            raise StoppedError(f"{_failure(record)} Log in to the client, or set its API key.")
+        if self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
+            raise StoppedError(
+                f"{self._failures_in_a_row} runs in a row failed. {_failure(record)}"
+            )
+
+
+def settle_killed_runs(folder: Folder, suite: Suite) -> None:
+    """From their logs, before those are cleared away."""
+    protocol = folder.protocol()
+    if protocol and any(charge.scratch for charge in protocol.charges):
+        for charge in protocol.charges:
+            _settle_if_cut_off(charge, suite)
+        folder.save_protocol(protocol)
+
+
+def _settle_if_cut_off(charge: Charge, suite: Suite) -> None:
+    scratch, charge.scratch = charge.scratch and Path(charge.scratch), None
+    if scratch and scratch.name == charge.run_id and is_in_a_workspace(scratch):
+        job = Job(
+            agent=suite.agent,
+            model=suite.model,
+            prompt="",
+            allowed_tools=[],
+            arm=Arm(name=charge.arm),
+            folder=scratch,
+            scratch=scratch,
+            run_id=charge.run_id,
+            timeout=0,
+        )
+        with suppress(OSError, UserError):
+            attempts.settle(charge, agents.recorded(job, []))
+
+
+def _failure(record: Record) -> str:
+    kind = (record.run.outside_failure or "").replace("_", " ")
+    said = one_line(record.steps[-1].client.message, 300).rstrip(".")
+    return f"The client failed for an outside reason ({kind}){f': {said}' if said else ''}."

@@ -1,0 +1,142 @@
+"""Finding a suite's mistakes before anything is spent, each with its key and line."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from ..config import read_user_text
+from ..errors import UserError
+from ..signals.comparison.arms import MEASURES
+from ..signals.comparison.results import BASELINE
+from .agents import check_arm
+from .protection import patterns_of
+from .starter import UNWRITTEN
+from .suite import Arm, Suite, Task, load_suite
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_HEADER = re.compile(r"""\s*\[\[\s*["']?(\w+)["']?\s*\]\]""")
+
+
+class Place(NamedTuple):
+    key: str
+    table: str | None = None
+    number: int = 0
+    """Which of the tables of that name, from 0."""
+
+
+class SuiteMistakeError(UserError):
+    """One that shows only once the repository is looked at, or a command is run."""
+
+    def __init__(self, place: Place, problem: str) -> None:
+        super().__init__(problem)
+        self.place = place
+
+    def located(self, path: Path) -> UserError:
+        return UserError(_located(path, self.place, str(self)))
+
+
+def checked_suite(path: Path) -> Suite:
+    suite = load_suite(path)
+    if mistakes := [_located(path, *mistake) for mistake in _mistakes(suite)]:
+        raise UserError("\n".join(mistakes))
+    return suite
+
+
+def _mistakes(suite: Suite) -> Iterator[tuple[Place, str]]:
+    if not os.path.isdir(suite.repo):
+        yield Place("repo"), f"{suite.repo} is not a folder. Paths start at the suite's folder."
+    if suite.snapshot and suite.commit != "HEAD":
+        yield Place("commit"), "a snapshot takes the files as they are. Remove one of the two."
+    if suite.measure not in MEASURES:
+        yield Place("measure"), f"'{suite.measure}' is not one of {', '.join(MEASURES)}."
+    if not suite.tasks:
+        yield Place("task"), "there is none. Add a [[task]] with an id, a prompt and a gate."
+    yield from _bad_names("task", "id", [task.id for task in suite.tasks])
+    yield from _bad_names("arm", "name", [arm.name for arm in suite.arms])
+    for number, task in enumerate(suite.tasks):
+        for key, problem in _task_mistakes(task):
+            yield Place(key, "task", number), problem
+    for number, arm in enumerate(suite.arms):
+        for key, problem in _arm_mistakes(arm, suite.agent):
+            yield Place(key, "arm", number), problem
+
+
+def _bad_names(table: str, key: str, names: list[str]) -> Iterator[tuple[Place, str]]:
+    # Each is a folder's name, and some file systems ignore case.
+    folded = [name.lower() for name in names]
+    for number, name in enumerate(names):
+        place = Place(key, table, number)
+        if not _NAME.fullmatch(name):
+            yield place, f"'{name}' will name a folder. Use up to 64 letters, digits, - _ and ."
+        elif name.lower() in folded[:number]:
+            yield place, f"another {table} is called '{name}'. Rename one."
+        elif table == "arm" and name.lower() == BASELINE:
+            yield place, "the baseline is always run, with nothing added. Rename or remove this."
+
+
+def _task_mistakes(task: Task) -> Iterator[tuple[str, str]]:
+    for key, text in {"prompt": task.prompt, "gate": task.gate, "setup": task.setup}.items():
+        if text is not None and (not text.strip() or text.startswith(UNWRITTEN)):
+            yield key, "it is still to be written."
+        elif text and "\0" in text:
+            yield key, "it holds a NUL character. Remove that."
+    if task.gold_patch and not os.path.isfile(task.gold_patch):
+        yield "gold_patch", f"{task.gold_patch} is not a file. Paths start at the suite's folder."
+    inside = [("junit", task.junit or "x"), *(("relevant_files", f) for f in task.relevant_files)]
+    for key, name in inside:
+        path = PurePosixPath(name)
+        if path.is_absolute() or ".." in path.parts or not path.parts:
+            yield key, f"'{name}' must be a path inside the repository, from its top."
+    try:
+        patterns_of(task)
+    except ValueError as error:
+        yield "protected", f"{error}. Write patterns as in .gitignore."
+
+
+def _arm_mistakes(arm: Arm, agent: str) -> Iterator[tuple[str, str]]:
+    paths = {"plugin_dir": arm.plugin_dir, "mcp_config": arm.mcp_config, "settings": arm.settings}
+    whole = True
+    for key, path in paths.items():
+        kind, exists = (
+            ("folder", os.path.isdir) if key == "plugin_dir" else ("file", os.path.isfile)
+        )
+        if path and not exists(path):
+            whole = False
+            yield key, f"{path} is not a {kind}. Paths start at the suite's folder."
+    for name, value in arm.env.items():
+        if not _VARIABLE.fullmatch(name) or "\0" in value:
+            yield "env", f"'{name}' can't be set as an environment variable."
+    if arm.generated and arm.plugin_dir:
+        yield "generated", "the runner makes this arm's plugin. Remove this or `plugin_dir`."
+    try:
+        if whole:
+            check_arm(agent, arm)
+    except UserError as error:
+        named = (key for key in Arm.__struct_fields__[1:] if f"`{key}" in str(error))
+        yield next(named, "name"), str(error)
+
+
+def _located(path: Path, place: Place, problem: str) -> str:
+    line = _line_of(read_user_text(path), place)
+    key = f"{place.table}[{place.number}].{place.key}" if place.table else place.key
+    return f"{path}{f', line {line}' if line else ''}: `{key}`: {problem}"
+
+
+def _line_of(text: str, place: Place) -> int | None:
+    """The key's line, or else its table's. The parser keeps no positions."""
+    key = re.compile(rf"""\s*(?:\[\s*\w+\.)?["']?{place.key}["']?\s*[=.\]]""")
+    seen: dict[str | None, int] = {None: 0}
+    table, start, quoted = None, None, False
+    for number, line in enumerate(text.split("\n"), 1):
+        if not quoted and (header := _HEADER.match(line)):
+            table = header[1]
+            seen[table] = seen.get(table, -1) + 1
+        if not quoted and (table, seen[table]) == (place.table, place.number):
+            if key.match(line):
+                return number
+            start = start or (number if table else None)
+        quoted ^= (line.count('"""') + line.count("'''")) % 2 == 1
+    return start

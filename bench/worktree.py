@@ -1,0 +1,82 @@
+"""A task's fresh worktree: its set-up, and the gate that says whether the task is done."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+from msgspec import Struct
+
+from ..events.excerpt import clip
+from ..views.inert import inert
+from .processes import run_in_group
+from .protection import Protection
+from .repository import Clone, environment
+from .suite import Task
+from .workspace import remove
+
+_MOST_OUTPUT = 20_000
+_NOT_A_PASS = ("failure", "error", "skipped")
+
+
+class Outcome(Struct, kw_only=True):
+    """Of a set-up or a gate."""
+
+    exit_status: int | None
+    """None after a time-out."""
+    seconds: float
+    output: str = ""
+    """Redacted, and cut to its start and end."""
+    tests_passed: int | None = None
+    tests_total: int | None = None
+    restored: list[str] = []
+    """The protected files that had been changed, removed or added."""
+
+    @property
+    def passed(self) -> bool:
+        return self.exit_status == 0
+
+    @property
+    def ending(self) -> str:
+        return "timed out" if self.exit_status is None else f"exited with {self.exit_status}"
+
+
+class Worktree:
+    def __init__(self, clone: Clone, task: Task, folder: Path) -> None:
+        self.folder = folder
+        self._task = task
+        clone.check_out(folder)
+        self.setup = self._shell(task.setup) if task.setup else None
+        self.protection = Protection(task, folder)
+
+    def gate(self) -> Outcome:
+        restored = self.protection.restore()
+        junit = self._task.junit and self.folder / self._task.junit
+        # A report that is already there is an earlier attempt's, or the agent's own.
+        if junit and junit.parent.resolve().is_relative_to(self.folder) and not junit.is_dir():
+            remove(junit)
+        outcome = self._shell(self._task.gate)
+        outcome.restored = restored
+        if junit:
+            outcome.tests_passed, outcome.tests_total = count_tests(junit)
+        return outcome
+
+    def _shell(self, command: str) -> Outcome:
+        # Python trusts its cache of a file that changed within the second and kept its size.
+        env = environment() | {"PWD": str(self.folder), "PYTHONDONTWRITEBYTECODE": "1"}
+        done = run_in_group(["/bin/sh", "-c", command], self.folder, env, self._task.timeout)
+        text = inert(done.output.replace("\r\n", "\n").replace("\r", "\n"))
+        return Outcome(
+            exit_status=done.exit_status,
+            seconds=round(done.seconds, 3),
+            output=clip(text.replace(str(self.folder), "."), _MOST_OUTPUT),
+        )
+
+
+def count_tests(report: Path) -> tuple[int, int] | tuple[None, None]:
+    """Those that passed, and all, in JUnit XML. A skipped test did not pass."""
+    try:
+        cases = list(ElementTree.parse(report).iter("testcase")) if report.is_file() else []
+    except (OSError, ValueError, LookupError, ElementTree.ParseError):
+        cases = []
+    if not cases:
+        return None, None
+    return sum(all(child.tag not in _NOT_A_PASS for child in case) for case in cases), len(cases)

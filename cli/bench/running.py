@@ -1,0 +1,137 @@
+"""`bench run` for real: the checks, the progress, and the result."""
+
+import argparse
+import shlex
+import sys
+from collections.abc import Iterator
+
+import msgspec
+
+from ...bench import agents
+from ...bench.folder import Folder, Protocol, Record
+from ...bench.ledger import Ledger
+from ...bench.runner import CapReachedError, Progress, Runner, StoppedError, settle_killed_runs
+from ...bench.schedule import DISCOVERY
+from ...bench.stage import Stage
+from ...bench.suite import Suite
+from ...bench.workspace import clear_abandoned, workspace
+from ...signals.comparison.results import Aggregate
+from ...views.bench.terminal import show_aggregate
+from ...views.inert import one_line
+from ...views.numbers import counted, money, span
+from ...views.terminal import Screen
+from ..asking import print_json, warn
+from .previews import check_worth_running
+
+_RESUME = "The same command resumes"
+
+
+def run(suite: Suite, args: argparse.Namespace) -> int:
+    check_worth_running(suite, args.max_cost)
+    version = agents.client_version(suite.agent)
+    folder = Folder(args.out)
+    with folder.held():
+        settle_killed_runs(folder, suite)
+        clear_abandoned()
+        ledger = Ledger(suite, folder)
+        # Apart, so that an agent that looks around its worktree finds no other run's logs.
+        with workspace() as trees, workspace() as logs:
+            stage = Stage(suite, trees, ledger.commit, args.out)
+            _check(stage, ledger)
+            protocol = ledger.begin(stage.commit, version)
+            _announce(ledger, protocol)
+            runner = Runner(ledger, protocol, stage, logs, args.max_cost, _show_progress)
+            aggregate, stop = _work(runner, protocol)
+    _show(aggregate, ledger, args)
+    return _end(aggregate, ledger, stop)
+
+
+def _check(stage: Stage, ledger: Ledger) -> None:
+    for warning in stage.warnings:
+        warn(warning)
+    left = {slot.task for slot in ledger.pending()}
+    for task in (task for task in ledger.suite.tasks if task.id in left):
+        _say(f"Checking that the gate of {task.id} fails at the start.")
+        for warning in stage.check(task).warnings:
+            warn(f"{task.id}: {warning}")
+
+
+def _announce(ledger: Ledger, protocol: Protocol) -> None:
+    runs = f"{counted(len(ledger.pending()), 'run')} to go, at commit {protocol.commit[:10]}"
+    _say(f"Resuming: {runs}, {money(protocol.spent_usd)} spent." if ledger.earlier else f"{runs}.")
+    if unknown := sum(charge.usd is None for charge in protocol.charges):
+        warn(f"The spend leaves out {counted(unknown, 'killed run')} whose logs are gone.")
+
+
+def _work(runner: Runner, protocol: Protocol) -> tuple[Aggregate, StoppedError | None]:
+    stop = None
+    try:
+        runner.run()
+    except StoppedError as error:
+        stop = error
+    except KeyboardInterrupt:
+        _say("")
+        warn(f"Interrupted, with {money(protocol.spent_usd)} spent. {_RESUME}.")
+        raise
+    finally:
+        aggregate = runner.conclude()
+    return aggregate, stop
+
+
+def _show(aggregate: Aggregate, ledger: Ledger, args: argparse.Namespace) -> None:
+    if args.json:
+        print_json(**msgspec.to_builtins(aggregate))
+        return
+    _say("")
+    screen = Screen()
+    show_aggregate(screen, aggregate)
+    if (advice := ledger.advice) and advice.recipes:
+        size = f"{counted(advice.recipes, 'recipe')}, about {counted(advice.tokens, 'token')}"
+        screen.note(f"The generated plugin ({size}) is in {ledger.folder.generated / 'plugin'}.")
+    command = f"ctx-stats bench report {shlex.quote(str(args.out))} --format html --open"
+    screen.next_step("As a page", command)
+    sys.stdout.flush()
+
+
+def _end(aggregate: Aggregate, ledger: Ledger, stop: StoppedError | None) -> int:
+    if isinstance(stop, CapReachedError):
+        left = f"{counted(len(ledger.pending()), 'run')} left"
+        warn(f"{stop} {money(aggregate.spent_usd)} spent, {left}. Raise the cap to resume.")
+        return 0
+    if stop:
+        warn(f"Stopped. {stop} {_RESUME}.")
+        return 1
+    if failed := [record for record in ledger.records.values() if record.run.outside_failure]:
+        runs = counted(len(failed), "run")
+        warn(f"{runs} failed for an outside reason. The same command runs those pairs again.")
+    return 1 if failed and not any(arm.pairs for arm in aggregate.arms.values()) else 0
+
+
+def _show_progress(now: Progress) -> None:
+    slot = now.slot
+    if now.record is None:
+        repeat = "to find waste" if slot.repeat == DISCOVERY else f"repeat {slot.repeat}"
+        _say(f"[{now.number}/{now.total}] {slot.task} · {slot.arm} · {repeat}")
+        return
+    facts = [*_outcome(now.record), span(now.record.run.seconds or 0)]
+    facts += ["unpriced"] if now.usd is None else [money(now.usd)]
+    facts += [] if now.spent_usd is None else [f"{money(now.spent_usd)} in all"]
+    _say(f"      {' · '.join(facts)}")
+    if now.record.run.outside_failure:
+        _say(f"      {one_line(now.record.steps[-1].client.message, 200)}")
+
+
+def _outcome(record: Record) -> Iterator[str]:
+    run = record.run
+    if run.outside_failure:
+        yield f"not counted: {run.outside_failure.replace('_', ' ')}"
+    else:
+        yield "passed" if run.passed else "timed out" if run.timed_out else "failed the gate"
+    if run.attempts > 1:
+        yield counted(run.attempts, "attempt")
+    if restored := {name for step in record.steps if step.gate for name in step.gate.restored}:
+        yield f"{counted(len(restored), 'protected file')} put back"
+
+
+def _say(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
