@@ -170,7 +170,7 @@ def compared(signal_id: str, kind: Type = Type.DELTA, **about: Unpack[About]) ->
         if pair is None:
             return unknown("It compares runs with and without a plugin, and this is one session.")
         if not _fits(value := pair.get(signal_id), kind):
-            return unknown("Its benchmark pair gave none: a run failed, or an amount is unknown.")
+            return unknown("Its benchmark pair gave none. The benchmark's deltas say why.")
         reason = "From one benchmark pair, which alone proves nothing."
         return Reading(value, basis=Basis.REPORTED, reason=reason)
 
