@@ -32,6 +32,12 @@ EXAMPLES: dict[str, dict[str, str]] = {
         "bench.toml --dry-run": "the plan and its likely spend",
         "bench.toml --out results --max-cost 5": "again, to resume",
     },
+    "bench trial": {"context-mode": "in place of `claude`", "context-mode -- --continue": ""},
+    "compare": {
+        "--plugin context-mode --since 30d": "",
+        "--model opus sonnet --project shop": "",
+        "--trial context-mode": "the result so far",
+    },
     "install": {
         "": "record every project",
         "--project": "only this one",

@@ -30,8 +30,8 @@ def show_bills(screen: Screen, bills: list[Bill], spent: float | None, most: int
     if len(bills) > most:
         screen.note(f"{counted(len(bills) - most, 'cheaper one')} left out: raise --limit.")
     screen.note("These are costs, at API list prices. They say nothing of what a plugin saves.")
-    screen.note("Benefit takes an experiment: the same tasks, with the plugin and without.")
-    screen.note("The command for that, `ctx-stats bench`, is not in this version yet.")
+    screen.note("Benefit takes an experiment: the same work, with the plugin and without.")
+    screen.next_step("Run one as you work", "ctx-stats bench trial PLUGIN")
 
 
 def sentence(bill: Bill, spent: float | None) -> str:

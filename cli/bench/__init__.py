@@ -7,6 +7,7 @@ ACTIONS = {
     "init": "write a commented suite for this repository",
     "run": "run a suite's tasks with each arm and without, and compare",
     "report": "a benchmark's verdicts, with an interval plot for each arm",
+    "trial": "start Claude Code with a plugin on or off by a coin toss",
 }
 
 

@@ -1,0 +1,79 @@
+"""Starting Claude Code on one side of a trial."""
+
+import json
+import os
+import secrets
+import shlex
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..errors import UserError
+from ..events.reports import TaskReport
+from ..hooks.files import write_private
+from ..paths import Paths, make_private_folder
+from ..store.trials import OFF, ON, REPORTER, SIDE_TAG, SUBJECT_TAG, TOSS_TAG, Assignment
+from .trial_arguments import is_inline, read_settings
+from .trial_subjects import Switch
+
+_MARK_SCRIPT = Path(__file__).with_name("templates") / "trial_mark.sh"
+_KEPT_SECONDS = 7 * 86_400
+
+
+def toss(subject: str) -> Assignment:
+    return Assignment(subject, secrets.choice((ON, OFF)), str(secrets.randbelow(10**12)))
+
+
+def mark(session: str, assignment: Assignment) -> TaskReport:
+    return TaskReport(session_id=session, plugin=REPORTER, tags=_tags(assignment))
+
+
+def settings_argument(paths: Paths, given: str | None, switch: Switch, side: Assignment) -> str:
+    """The user's own `--settings` and ours as one, since the client takes only the last."""
+    settings = {} if given is None else read_settings(given)
+    for ours in (switch.settings, _marking_hooks(paths, side)):
+        settings = _merged(settings, ours, "settings")
+    text = json.dumps(settings)
+    # A file may hold keys, which anyone could read on a command line.
+    return text if given is None or is_inline(given) else str(_private_copy(text))
+
+
+def _tags(assignment: Assignment) -> dict[str, str]:
+    return dict(zip((SUBJECT_TAG, SIDE_TAG, TOSS_TAG), assignment, strict=True))
+
+
+def _marking_hooks(paths: Paths, assignment: Assignment) -> dict[str, Any]:
+    report = json.dumps({"plugin": REPORTER, "type": "task", "tags": _tags(assignment)})
+
+    def entry(event: str) -> dict[str, Any]:
+        words = ["/bin/sh", str(_MARK_SCRIPT), str(paths.spool), event, report.removeprefix("{")]
+        # An upgrade can take the script away under a running session.
+        return {"hooks": [{"type": "command", "command": f"{shlex.join(words)} 2>&- || :"}]}
+
+    return {"hooks": {event: [entry(event)] for event in ("SessionStart", "SessionEnd")}}
+
+
+def _merged(theirs: Any, ours: Any, key: str) -> Any:  # noqa: ANN401 - any JSON
+    if theirs is None or not isinstance(ours, dict | list):
+        return ours
+    if not isinstance(theirs, type(ours)):
+        shape = "a list" if isinstance(ours, list) else "an object"
+        raise UserError(f"In your --settings, `{key}` must be {shape}.")
+    if isinstance(ours, list):
+        return [*theirs, *ours]
+    return theirs | {name: _merged(theirs.get(name), value, name) for name, value in ours.items()}
+
+
+def _private_copy(text: str) -> Path:
+    """This process becomes the client and can't delete it, so a later trial does."""
+    folder = Path(tempfile.gettempdir()) / f"ctx-stats-trial-{os.getuid()}"
+    make_private_folder(folder)
+    for old in folder.glob("*.json"):
+        with suppress(OSError):
+            if time.time() - old.stat().st_mtime > _KEPT_SECONDS:
+                old.unlink()
+    copy = folder / f"{secrets.token_hex(8)}.json"
+    write_private(copy, text.encode())
+    return copy

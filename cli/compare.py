@@ -1,0 +1,91 @@
+"""`ctx-stats compare`: two cohorts of everyday sessions, side by side."""
+
+import argparse
+from sqlite3 import Connection
+
+from ..errors import UserError
+from ..signals.comparison.cohort_figures import fits_of
+from ..signals.comparison.cohorts import compare, fit_by_strategy
+from ..store import cohort_splits as splits
+from ..store.cohorts import Candidate, Division, divide, population
+from ..store.filters import Filters
+from ..views.cohorts import show_choices, show_comparison
+from ..views.cohorts_document import comparison_entry
+from ..views.listings import show_nothing
+from ..views.terminal import Screen
+from . import options
+from .asking import answering, is_recording
+
+_EPILOG = """\
+A tag or model is set against all other sessions, or against a second one.
+Only --trial is an experiment. The rest show what went together, not why."""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _EPILOG
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--plugin", type=_name, metavar="NAME", help="with a plugin or MCP server, and without")
+    add("--date", type=options.start_of, metavar="WHEN", help="since then, and before")
+    add(
+        "--tag",
+        nargs="+",
+        action="extend",
+        type=_name,
+        metavar="KEY=VALUE",
+        help="with a tag from `annotate`",
+    )
+    add(
+        "--model",
+        nargs="+",
+        action="extend",
+        type=_name,
+        metavar="NAME",
+        help="on a model; a part of its name will do",
+    )
+    add("--handoff", action="store_true", help="with a handoff received, and without")
+    add("--trial", type=_name, metavar="PLUGIN", help="the result so far of `bench trial`")
+    parser.add_argument("--all", action="store_true", help="every signal that has a value")
+    options.add_filters(parser)
+    options.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if len(args.tag or args.model or ()) > 2:
+        raise UserError("A comparison has two sides. Name one tag or model, or two.")
+    with answering() as store:
+        filters = options.filters_of(args, store.db)
+        everyone = population(store.db, filters)
+        division = _division(args, store.db, everyone.candidates) if everyone.candidates else None
+        comparison = compare(divide(everyone, division)) if division else None
+        fits = fit_by_strategy(fits_of(candidate.report for candidate in everyone.candidates))
+        if args.json:
+            store.print_json(**comparison_entry(comparison, fits))
+        elif comparison:
+            show_comparison(Screen(), comparison, fits, everything=args.all)
+        elif everyone.candidates:
+            show_choices(Screen(), len(everyone.candidates), fits)
+        else:
+            show_nothing(Screen(), recording=is_recording(), filtered=filters != Filters())
+    return 0
+
+
+def _division(
+    args: argparse.Namespace, db: Connection, candidates: list[Candidate]
+) -> Division | None:
+    if args.plugin:
+        return splits.by_plugin(candidates, args.plugin)
+    if args.date is not None:
+        return splits.by_date(args.date)
+    if args.tag:
+        return splits.by_tag(candidates, args.tag)
+    if args.model:
+        return splits.by_model(candidates, args.model)
+    if args.trial:
+        return splits.by_trial(db, candidates, args.trial)
+    return splits.by_handoff() if args.handoff else None
+
+
+def _name(text: str) -> str:
+    if not text.strip():
+        raise argparse.ArgumentTypeError("the name is empty")
+    return text.strip()

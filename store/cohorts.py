@@ -1,0 +1,153 @@
+"""Gathering everyday sessions into two cohorts."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from sqlite3 import Connection
+from typing import NamedTuple
+
+import msgspec
+
+from ..signals.comparison.cohort_figures import (
+    Member,
+    Overhead,
+    billed_tokens,
+    cohort_of,
+    whole_cost,
+)
+from ..signals.comparison.cohort_sums import Cohorts, LeftOut, Split
+from ..signals.report import Report
+from ..signals.wording import hook_name, server_name
+from .filters import Filters
+from .sessions import list_sessions, load_report
+
+
+@dataclass
+class Candidate:
+    """One of the user's own sessions."""
+
+    report: Report
+    names: set[str] = field(default_factory=set)
+    """Of the plugins, hooks and MCP servers that show in it."""
+    overhead: Overhead = field(default_factory=Overhead)
+
+    def shows(self, plugin: str) -> bool:
+        name = plugin.partition("@")[0].casefold()
+        # A plugin that no profile describes shows only by its server, `<plugin>_<server>`.
+        return any(
+            seen.casefold() in (name, plugin.casefold()) or seen.casefold().startswith(f"{name}_")
+            for seen in self.names
+        )
+
+    def charge(self, tokens: float, usd: float | None) -> None:
+        before = self.overhead
+        total = None if usd is None or before.usd is None else before.usd + usd
+        self.overhead = Overhead(before.tokens + tokens, total)
+
+
+class Population(NamedTuple):
+    candidates: list[Candidate]
+    left_out: Counter[LeftOut]
+
+
+class Division(NamedTuple):
+    split: Split
+    subject: str
+    labels: tuple[str, str]
+    """The arm's, then the baseline's."""
+    is_arm: Callable[[Candidate], bool | LeftOut]
+    unit: Callable[[Candidate], str] = lambda candidate: candidate.report.session.id
+
+
+def population(db: Connection, filters: Filters) -> Population:
+    """A session counts whole if any of it falls in the period."""
+    reports = [load_report(db, session.id) for session in list_sessions(db, filters)]
+    helpers = [report for report in reports if report.session.helper_of]
+    own = {
+        report.session.id: Candidate(report, set(report.details.plugins))
+        for report in reports
+        if report.session.requests and not report.session.helper_of
+    }
+    _add_bills(db, filters, own)
+    _charge_helpers(helpers, list(own.values()))
+    empty = len(reports) - len(helpers) - len(own)
+    return Population(
+        list(own.values()), Counter({LeftOut.HELPER: len(helpers), LeftOut.EMPTY: empty})
+    )
+
+
+def divide(everyone: Population, division: Division) -> Cohorts:
+    left_out = everyone.left_out.copy()
+    arm: list[Candidate] = []
+    baseline: list[Candidate] = []
+    for candidate in everyone.candidates:
+        place = division.is_arm(candidate)
+        if isinstance(place, LeftOut):
+            left_out[place] += 1
+        else:
+            (arm if place else baseline).append(candidate)
+    is_trial = division.split is Split.TRIAL
+    if not is_trial:
+        placed = len(arm) + len(baseline)
+        arm, baseline = _matched(arm, baseline, by_model=division.split is not Split.MODEL)
+        left_out[LeftOut.UNMATCHED] = placed - len(arm) - len(baseline)
+    ours, theirs = (
+        cohort_of(label, (Member(c.report, c.overhead, division.unit(c)) for c in side))
+        for label, side in zip(division.labels, (arm, baseline), strict=True)
+    )
+    return Cohorts(
+        split=division.split,
+        subject=division.subject,
+        arm=ours,
+        baseline=theirs,
+        left_out=dict(+left_out),
+        crossed=sum(c.shows(division.subject) for c in baseline) if is_trial else 0,
+        unseen=sum(not c.shows(division.subject) for c in arm) if is_trial else 0,
+    )
+
+
+def _matched(
+    arm: list[Candidate], baseline: list[Candidate], by_model: bool
+) -> tuple[list[Candidate], list[Candidate]]:
+    """Those whose client and model both sides have. With none, all: the comparison refuses."""
+
+    def kind(candidate: Candidate) -> tuple[str | None, str | None]:
+        session = candidate.report.session
+        return session.client, session.model if by_model else None
+
+    shared = set(map(kind, arm)) & set(map(kind, baseline))
+    if not shared:
+        return arm, baseline
+    return [c for c in arm if kind(c) in shared], [c for c in baseline if kind(c) in shared]
+
+
+def _add_bills(db: Connection, filters: Filters, own: dict[str, Candidate]) -> None:
+    where, values = filters.where("s.started_at", "s.last_at")
+    for session, kind, name, figures in db.execute(
+        "SELECT s.id, b.kind, b.name, b.figures FROM sessions s "
+        f"JOIN bills b ON b.session = s.number WHERE {where}",
+        values,
+    ):
+        if candidate := own.get(session):
+            candidate.names.add(hook_name(name) if kind == "hook" else server_name(name))
+            bill = msgspec.json.decode(figures)
+            if tokens := bill.get("own_model_tokens"):
+                candidate.charge(tokens, bill.get("own_model_usd"))
+
+
+def _charge_helpers(helpers: list[Report], candidates: list[Candidate]) -> None:
+    """A helper names no session, so it goes to the last one with its plugin to start before it."""
+    by_start = sorted(candidates, key=lambda c: c.report.session.started_at or 0)
+    hosts: dict[str, list[Candidate]] = {}
+    for helper in helpers:
+        plugin = helper.session.helper_of or ""
+        if plugin not in hosts:
+            hosts[plugin] = [candidate for candidate in by_start if candidate.shows(plugin)]
+        place = bisect_right(
+            hosts[plugin],
+            helper.session.started_at or 0,
+            key=lambda c: c.report.session.started_at or 0,
+        )
+        if place and helper.session.requests:
+            hosts[plugin][place - 1].charge(billed_tokens(helper), whole_cost(helper))

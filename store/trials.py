@@ -1,0 +1,68 @@
+"""The marks that `bench trial` leaves on sessions, and the side that they prove."""
+
+from bisect import bisect_right
+from sqlite3 import Connection
+from typing import NamedTuple
+
+REPORTER = "trial"
+SUBJECT_TAG, SIDE_TAG, TOSS_TAG = "trial", "trial_side", "trial_toss"
+ON, OFF = "on", "off"
+
+_STARTED, _ENDED = "SessionStart", "SessionEnd"
+_SLACK_SECONDS = 1
+
+_MARKS = f"""
+SELECT e.at, json_extract(facts, '$.report.note'),
+       json_extract(facts, '$.report.tags.{SUBJECT_TAG}'),
+       json_extract(facts, '$.report.tags.{SIDE_TAG}'),
+       json_extract(facts, '$.report.tags.{TOSS_TAG}')
+FROM sessions s JOIN events e ON e.session = s.number AND e.kind = 'reported'
+WHERE s.id = ? AND json_extract(facts, '$.report.plugin') = '{REPORTER}' ORDER BY e.at
+"""
+_STARTS = """
+SELECT count(*) FROM sessions s JOIN events e ON e.session = s.number AND e.kind = 'lifecycle'
+WHERE s.id = ? AND json_extract(facts, '$.step') = 'started'
+"""
+_TURNS = """
+SELECT r.at FROM sessions s JOIN requests r ON r.session = s.number
+WHERE s.id = ? AND r.agent_type IS NULL
+"""
+
+
+class Assignment(NamedTuple):
+    subject: str
+    side: str
+    toss: str
+    """Shared by the sessions that one coin decided: after `/clear` or a fork."""
+
+
+class _Mark(NamedTuple):
+    at: float
+    hook: str | None
+    assignment: Assignment
+
+
+def assignment_of(db: Connection, session: str) -> Assignment | None:
+    """The first that it was given."""
+    marks = _marks(db, session)
+    return marks[0].assignment if marks else None
+
+
+def kept_its_side(db: Connection, session: str) -> bool:
+    """Whether all of it ran under `bench trial`, as first assigned."""
+    marks = _marks(db, session)
+    if len({mark.assignment[:2] for mark in marks}) != 1:
+        return False
+    # Our recorder sees every start, and the trial's hook only the trial's own.
+    if db.execute(_STARTS, (session,)).fetchone()[0] > sum(m.hook == _STARTED for m in marks):
+        return False
+    times = [m.at + (_SLACK_SECONDS if m.hook == _ENDED else -_SLACK_SECONDS) for m in marks]
+    for later in reversed(range(1, len(times))):
+        times[later - 1] = min(times[later - 1], times[later])
+    places = (bisect_right(times, at) for (at,) in db.execute(_TURNS, (session,)))
+    return all(place and marks[place - 1].hook != _ENDED for place in places)
+
+
+def _marks(db: Connection, session: str) -> list[_Mark]:
+    rows = db.execute(_MARKS, (session,))
+    return [_Mark(at, hook, Assignment(*tags)) for at, hook, *tags in rows if all(tags)]

@@ -1,0 +1,40 @@
+"""The JSON of `compare`."""
+
+from typing import Any
+
+from msgspec.structs import asdict
+
+from ..signals.comparison.cohort_sums import Cohort
+from ..signals.comparison.cohorts import Comparison, StrategyFit
+from .documents import timestamp
+
+OBSERVATION = "This is observation, not experiment: other things differ between these sessions too."
+NO_GATE = "Everyday work has no gate: this is what sessions cost, not whether the work was good."
+
+
+def comparison_entry(comparison: Comparison | None, fits: list[StrategyFit]) -> dict[str, Any]:
+    reason = None if fits else "No plugin reported a context pack and its strategy."
+    fit = {
+        "signals": {"derived.context_fit_by_strategy": {"value": fits or None, "reason": reason}}
+    }
+    if comparison is None:
+        return {"split": None, "cohorts": None, "deltas": {}} | fit
+    cohorts = comparison.cohorts
+    return {
+        "split": cohorts.split,
+        "subject": cohorts.subject,
+        "design": "experiment" if comparison.trial else "observation",
+        "caveat": NO_GATE if comparison.trial else OBSERVATION,
+        "cohorts": {"arm": _cohort(cohorts.arm), "baseline": _cohort(cohorts.baseline)},
+        "left_out": cohorts.left_out,
+        "refusal": comparison.refusal,
+        "warnings": comparison.warnings,
+        "trial": comparison.trial,
+        "deltas": comparison.deltas,
+    } | fit
+
+
+def _cohort(cohort: Cohort) -> dict[str, Any]:
+    entry = asdict(cohort)
+    del entry["figures"]
+    return entry | {"first_at": timestamp(cohort.first_at), "last_at": timestamp(cohort.last_at)}
