@@ -14,7 +14,8 @@ from ..errors import UserError
 from ..events.reports import TaskReport
 from ..hooks.files import write_private
 from ..paths import Paths, make_private_folder
-from ..store.trials import OFF, ON, REPORTER, SIDE_TAG, SUBJECT_TAG, TOSS_TAG, Assignment
+from ..store import trials
+from ..store.trials import OFF, ON, SIDE_TAG, SUBJECT_TAG, TOSS_TAG, Assignment
 from .trial_arguments import is_inline, read_settings
 from .trial_subjects import Switch
 
@@ -27,7 +28,7 @@ def toss(subject: str) -> Assignment:
 
 
 def mark(session: str, assignment: Assignment) -> TaskReport:
-    return TaskReport(session_id=session, plugin=REPORTER, tags=_tags(assignment))
+    return TaskReport(session_id=session, plugin=trials.REPORTER, tags=_tags(assignment))
 
 
 def settings_argument(paths: Paths, given: str | None, switch: Switch, side: Assignment) -> str:
@@ -45,25 +46,26 @@ def _tags(assignment: Assignment) -> dict[str, str]:
 
 
 def _marking_hooks(paths: Paths, assignment: Assignment) -> dict[str, Any]:
-    report = json.dumps({"plugin": REPORTER, "type": "task", "tags": _tags(assignment)})
-
-    def entry(event: str) -> dict[str, Any]:
-        words = ["/bin/sh", str(_MARK_SCRIPT), str(paths.spool), event, report.removeprefix("{")]
+    def hooks(step: str) -> list[dict[str, str]]:
+        tags = _tags(assignment) | {trials.STEP_TAG: step}
+        report = json.dumps({"plugin": trials.REPORTER, "type": "task", "tags": tags})
+        words = ["/bin/sh", str(_MARK_SCRIPT), str(paths.spool), report.removeprefix("{")]
         # An upgrade can take the script away under a running session.
-        return {"hooks": [{"type": "command", "command": f"{shlex.join(words)} 2>&- || :"}]}
+        return [{"type": "command", "command": f"{shlex.join(words)} 2>/dev/null || :"}]
 
-    return {"hooks": {event: [entry(event)] for event in ("SessionStart", "SessionEnd")}}
+    start = {"matcher": "startup|resume|clear|fork", "hooks": hooks(trials.STARTED)}
+    return {"hooks": {"SessionStart": [start], "SessionEnd": [{"hooks": hooks(trials.ENDED)}]}}
 
 
 def _merged(theirs: Any, ours: Any, key: str) -> Any:  # noqa: ANN401 - any JSON
     if theirs is None or not isinstance(ours, dict | list):
         return ours
-    if not isinstance(theirs, type(ours)):
-        shape = "a list" if isinstance(ours, list) else "an object"
-        raise UserError(f"In your --settings, `{key}` must be {shape}.")
-    if isinstance(ours, list):
+    if isinstance(ours, list) and isinstance(theirs, list):
         return [*theirs, *ours]
-    return theirs | {name: _merged(theirs.get(name), value, name) for name, value in ours.items()}
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        return theirs | {name: _merged(theirs.get(name), new, name) for name, new in ours.items()}
+    shape = "a list" if isinstance(ours, list) else "an object"
+    raise UserError(f"In your --settings, `{key}` must be {shape}.")
 
 
 def _private_copy(text: str) -> Path:

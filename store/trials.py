@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 REPORTER = "trial"
 SUBJECT_TAG, SIDE_TAG, TOSS_TAG = "trial", "trial_side", "trial_toss"
+STEP_TAG = "trial_step"
 ON, OFF = "on", "off"
+STARTED, ENDED = "started", "ended"
 
-_STARTED, _ENDED = "SessionStart", "SessionEnd"
 _SLACK_SECONDS = 1
 
 _MARKS = f"""
-SELECT e.at, json_extract(facts, '$.report.note'),
+SELECT e.at, json_extract(facts, '$.report.tags.{STEP_TAG}'),
        json_extract(facts, '$.report.tags.{SUBJECT_TAG}'),
        json_extract(facts, '$.report.tags.{SIDE_TAG}'),
        json_extract(facts, '$.report.tags.{TOSS_TAG}')
@@ -38,7 +39,7 @@ class Assignment(NamedTuple):
 
 class _Mark(NamedTuple):
     at: float
-    hook: str | None
+    step: str | None
     assignment: Assignment
 
 
@@ -54,15 +55,20 @@ def kept_its_side(db: Connection, session: str) -> bool:
     if len({mark.assignment[:2] for mark in marks}) != 1:
         return False
     # Our recorder sees every start, and the trial's hook only the trial's own.
-    if db.execute(_STARTS, (session,)).fetchone()[0] > sum(m.hook == _STARTED for m in marks):
+    if db.execute(_STARTS, (session,)).fetchone()[0] > sum(m.step == STARTED for m in marks):
         return False
-    times = [m.at + (_SLACK_SECONDS if m.hook == _ENDED else -_SLACK_SECONDS) for m in marks]
+    return _marks_span_its_turns(db, session, marks)
+
+
+def _marks_span_its_turns(db: Connection, session: str, marks: list[_Mark]) -> bool:
+    """No turn came before the first start, or between an end and the next start."""
+    times = [m.at + (_SLACK_SECONDS if m.step == ENDED else -_SLACK_SECONDS) for m in marks]
     for later in reversed(range(1, len(times))):
         times[later - 1] = min(times[later - 1], times[later])
     places = (bisect_right(times, at) for (at,) in db.execute(_TURNS, (session,)))
-    return all(place and marks[place - 1].hook != _ENDED for place in places)
+    return all(place and marks[place - 1].step != ENDED for place in places)
 
 
 def _marks(db: Connection, session: str) -> list[_Mark]:
     rows = db.execute(_MARKS, (session,))
-    return [_Mark(at, hook, Assignment(*tags)) for at, hook, *tags in rows if all(tags)]
+    return [_Mark(at, step, Assignment(*tags)) for at, step, *tags in rows if all(tags)]

@@ -1,4 +1,4 @@
-"""The screen of `compare`: the answer, the figures, how the cohorts differ, and what is left out."""
+"""The screen of `compare`: the answer, the figures, how the cohorts differ, and who is left out."""
 
 import shlex
 from collections import Counter

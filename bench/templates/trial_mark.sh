@@ -3,7 +3,7 @@
 # The hook of `bench trial`: tags whichever session starts or ends in the client that it launched,
 # which after /clear, /resume or a fork is not the first one. It prints nothing.
 #
-# Arguments: the spool, the hook's event, and a task report without its opening brace.
+# Arguments: the spool, and a task report without its opening brace.
 
 exec >/dev/null 2>&1
 umask 077
@@ -11,7 +11,7 @@ PATH=/usr/bin:/bin${PATH:+:$PATH}
 
 session=$(sed -n 's/.*"session_id" *: *"\([0-9A-Za-z_-]*\)".*/\1/p')
 [ -n "$session" ] && draft=$(mktemp "$1/../report-XXXXXXXX") || exit 0
-printf '{"session_id":"%s","note":"%s",%s' "$session" "$2" "$3" >"$draft" &&
+printf '{"session_id":"%s",%s' "$session" "$2" >"$draft" &&
     mv "$draft" "$1/${draft##*/}.json"
 rm -f "$draft"
 exit 0

@@ -10,12 +10,12 @@ from typing import NoReturn
 from ...bench import trial
 from ...bench.trial_arguments import Wish, read_arguments
 from ...bench.trial_subjects import find_subject
+from ...daemon.sending import send
 from ...errors import UserError
 from ...hooks import client
 from ...paths import Paths
 from ...store.trials import ON, Assignment, assignment_of
 from ..asking import answering, is_recording, warn
-from ..sending import send
 
 _EPILOG = """\
 Use it in place of `claude`. The side is not shown, so that it can't sway you.
