@@ -12,9 +12,9 @@ from story import Story
 SECRET = "acme-secret"
 
 
-def noisy(command, tokens, turns=1, model="claude-sonnet-4-5"):
+def noisy(command, tokens, turns=1, model="claude-sonnet-4-5", cwd=f"/code/{SECRET}"):
     """Each token over 2,000 costs $3 a million on each later turn."""
-    story = Story(live=False, cwd=f"/code/{SECRET}")
+    story = Story(live=False, cwd=cwd)
     story.model = model
     story.prompt(SECRET).bash(f"{command} {SECRET}", "abc\n" * tokens)
     for _ in range(turns):
@@ -25,10 +25,9 @@ def noisy(command, tokens, turns=1, model="claude-sonnet-4-5"):
 @pytest.fixture(scope="module")
 def used(tmp_path_factory):
     home = QuickHome(tmp_path_factory.mktemp("used"))
-    benchmark = noisy("npm ci", 90_000)
+    benchmark = noisy("npm ci", 90_000, cwd="/tmp/ctx-stats-bench-a1b2c3d4/work")
     stories = [noisy("pytest", 22_000, turns=2), noisy("pytest", 12_000), noisy("git diff", 32_000)]
     imported(home, *stories, noisy("git log", 2_010), benchmark)
-    home.run("annotate", benchmark.id, "--tag", "bench=run-01")
     return home
 
 
