@@ -117,7 +117,11 @@ def _version_of(program: str) -> client.Version:
 
 def _check_settings(file: Path) -> None:
     """One bad value voids the whole file. The client shows that it took it by our marker."""
-    marked = msgspec.json.encode(read_json(file) | {"apiKeyHelper": "true"})
+    settings = read_json(file)
+    hooks = settings.get("hooks", {})
+    if not (isinstance(hooks, dict) and all(isinstance(each, list) for each in hooks.values())):
+        raise UserError(f'In {file}, "hooks" must give a list for each event.')
+    marked = msgspec.json.encode(settings | {"apiKeyHelper": "true"})
     env = {name: value for name, value in users_environment().items() if name in ("PATH", "HOME")}
     if '"loggedIn": false' in login_status(_program(), marked, env).output:
         raise UserError(

@@ -31,9 +31,11 @@ _PATIENCE_SECONDS = 600
 
 
 def recorded(job: Job, attempts: Sequence[Attempt]) -> Recording:
-    """Call it while `job.folder` still exists. It may be called again, as after `mark_pair`."""
+    """Of every attempt so far, even one whose runner was killed. It may be called again."""
     client = CLIENTS[job.agent]
-    sessions = list(dict.fromkeys(each.session_id for each in attempts if each.session_id))
+    printed = [Follower(file, client.see).read() for file in outputs(job)]
+    named = [*(each.session_id for each in attempts), *(each.session_id for each in printed)]
+    sessions = list(dict.fromkeys(filter(None, named)))
     if not sessions:
         return Recording(sheets=[], reports=[], plugin_ran=None)
     _copy_the_users_setup(job.paths)
@@ -47,9 +49,7 @@ def recorded(job: Job, attempts: Sequence[Attempt]) -> Recording:
         return Recording(
             sheets=[Sheet(load_session(db, each, knowledge), time.time()) for each in ids],
             reports=[load_report(db, each) for each in ids],
-            plugin_ran=client.plugin_ran(
-                job, [Follower(file, client.see).read() for file in outputs(job)]
-            ),
+            plugin_ran=client.plugin_ran(job, printed),
         )
 
 
