@@ -1,6 +1,9 @@
 """`ctx-stats compare`: two cohorts of everyday sessions, side by side."""
 
 import argparse
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from sqlite3 import Connection
 
 from ..errors import UserError
@@ -52,7 +55,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if len(args.tag or args.model or ()) > 2:
         raise UserError("A comparison has two sides. Name one tag or model, or two.")
-    with answering() as store:
+    with answering() as store, _no_collections():
         filters = options.filters_of(args, store.db)
         everyone = population(store.db, filters)
         division = _division(args, store.db, everyone.candidates) if everyone.candidates else None
@@ -67,6 +70,16 @@ def run(args: argparse.Namespace) -> int:
         else:
             show_nothing(Screen(), recording=is_recording(), filtered=filters != Filters())
     return 0
+
+
+@contextmanager
+def _no_collections() -> Iterator[None]:
+    """Thousands of sessions are a million objects with no cycle among them."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _division(

@@ -110,7 +110,7 @@ def _show_verdict(screen: Screen, cohorts: Cohorts, trial: TrialResult) -> None:
         if effect.interval:
             screen.line(f"If the difference stays as it is, about {tosses} would settle it.")
         else:
-            screen.line(f"That is at least {tosses}.")
+            screen.line(f"It needs at least {tosses}.")
 
 
 def _show_differences(screen: Screen, comparison: Comparison) -> None:
@@ -176,4 +176,5 @@ def _notes(comparison: Comparison) -> Iterator[str]:
     if comparison.trial:
         yield NO_GATE
         yield "The table counts tosses, and its intervals are for a single look."
-    yield "By chance alone, one interval in twenty leaves out zero. --all shows more."
+    if any(delta.ci95 for delta in comparison.deltas.values()):
+        yield "By chance alone, one interval in twenty leaves out zero."

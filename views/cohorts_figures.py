@@ -66,11 +66,14 @@ def show_rest(screen: Screen, comparison: Comparison) -> None:
     """An id must stay whole, so its figures go beside it only as words that can wrap."""
     rest = {name: d for name, d in comparison.deltas.items() if name not in _NAMED}
     width = max(map(len, rest)) + 2
+    whole = comparison.cohorts.arm.units, comparison.cohorts.baseline.units
+    screen.note(f"{' vs '.join(sides(comparison))}; n is {whole[0]:,}/{whole[1]:,} unless given.")
     for name, delta in rest.items():
         if delta.n:
             ours, theirs, change, interval, n = _cells(name, delta)
             shift = f"{change} ({interval})" if interval else change
-            facts = (f"{ours} vs {theirs}", shift, f"n {n}")
+            is_whole = (delta.arm_n, delta.baseline_n) == whole
+            facts = (f"{ours} vs {theirs}", shift, "" if is_whole else f"n {n}")
             screen.block(name, [" · ".join(filter(None, facts))], width, "")
     if absent := sum(not delta.n for delta in comparison.deltas.values()):
         screen.note(f"{absent} more have no value here: --json gives each one's reason.")
@@ -106,6 +109,8 @@ def _shift(delta: Delta, form: Format) -> tuple[str, str]:
     if form is _share:
         points = between(delta.ci95 or (), lambda share: f"{100 * share:+.1f}")
         return f"{100 * delta.mean:+.1f} pt", points
+    if not delta.mean and delta.ci95 in (None, (0, 0)):
+        return "same", ""
     if delta.change is not None and (delta.change_ci95 or not delta.ci95):
         return signed_percent(delta.change), between(delta.change_ci95 or ())
 

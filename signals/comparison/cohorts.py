@@ -164,7 +164,7 @@ def _confounders(cohorts: Cohorts) -> Iterator[str]:
 
 def _doubts(cohorts: Cohorts) -> Iterator[str]:
     if cohorts.unseen == cohorts.arm.sessions:
-        yield "The plugin left no trace on its side: it is silent, or it never ran."
+        yield "The plugin left no trace by name: it may be silent, or never have run."
     if cohorts.crossed:
         yield f"The plugin shows in {cohorts.crossed:,} of the sessions that had it off."
     output, cost = (
