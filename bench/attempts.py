@@ -1,6 +1,7 @@
 """One run: a task tried by one arm until its gate passes or its attempts are used up."""
 
 import time
+from contextlib import closing
 from importlib.resources import files
 from string import Template
 
@@ -11,10 +12,15 @@ from ..signals.comparison.amounts import with_amounts
 from ..signals.comparison.results import Run
 from ..signals.prices import PICO
 from ..signals.records import Request
-from ..views.documents import timestamp
+from ..store.database import open_for_reading
+from ..store.filters import Filters
+from ..store.sessions import count_sessions, load_report
+from ..views.documents import report_entry, timestamp
 from ..views.sharing import shareable
 from . import agents
-from .agents import Job, Recording
+from .agents import Attempt, Job, Recording
+from .agents.progress import Follower
+from .agents.running import CLIENTS, outputs
 from .folder import Charge, Record, Step
 from .schedule import Slot
 from .suite import Task
@@ -50,6 +56,13 @@ def perform(job: Job, slot: Slot, task: Task, worktree: Worktree, charge: Charge
     )
 
 
+def full_report(job: Job, session: str) -> dict[str, object] | None:
+    """As `show --json` gives it. The run's own store does not outlive its round."""
+    with closing(open_for_reading(job.paths.database)) as db:
+        is_stored = count_sessions(db, Filters(sessions=(session,)))
+        return report_entry(load_report(db, session)) if is_stored else None
+
+
 def settle(charge: Charge, recording: Recording) -> None:
     """At list prices, with what the arm's plugin spent on a model of its own."""
     own = [sheet for sheet in recording.sheets if not sheet.session.outline.helper_of]
@@ -57,6 +70,12 @@ def settle(charge: Charge, recording: Recording) -> None:
     plugin = with_amounts(Run(task="", arm="", repeat=0), recording.sheets).plugin_usd
     charge.usd = round(sum(cost or 0 for cost in costs) / PICO + (plugin or 0), 9)
     charge.unpriced = None in costs or plugin is None
+
+
+def settle_cut_off(charge: Charge, job: Job) -> None:
+    """An attempt that never returned is known only by what its client had printed."""
+    seen = (Follower(file, CLIENTS[job.agent].see).read() for file in outputs(job))
+    settle(charge, agents.recorded(job, [Attempt(session_id=each.session_id) for each in seen]))
 
 
 def _retry(job: Job, task: Task, session: str | None, gate: Outcome) -> Job:

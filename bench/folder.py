@@ -43,6 +43,8 @@ class Protocol(Struct, kw_only=True):
     """As first planned, then as each resume raised it."""
     client_versions: list[str]
     charges: list[Charge] = []
+    drifted: list[str] = []
+    """The parts of `fingerprint` whose files changed while the runner was at work."""
 
     @property
     def known_usd(self) -> float:
@@ -122,6 +124,9 @@ class Folder:
 
     def save_comparison(self, slot: Slot, comparison: object) -> None:
         write(self._place(slot) / "comparison.json", comparison)
+
+    def save_report(self, slot: Slot, report: object) -> None:
+        write(self._place(slot) / "report.json", report)
 
     def discard(self, slot: Slot) -> None:
         remove(self._place(slot) / "run.json")

@@ -1,6 +1,7 @@
 """A benchmark's state: its protocol, its runs, what is left to do, and what it all comes to."""
 
 import time
+from contextlib import suppress
 
 from .. import __version__
 from ..signals import price_list
@@ -87,6 +88,13 @@ class Ledger:
         comparison = slot._asdict() | {"outside_failure": failure, "signals": signals}
         self.folder.save_comparison(slot, comparison)
         return signals
+
+    def note_drift(self, protocol: Protocol) -> None:
+        """Some plugins write into their own folder. That is told, but must not bar a resume."""
+        with suppress(OSError):
+            now = fingerprint(self.suite, self.folder.path)
+            if changed := {name for name in now if now[name] != protocol.fingerprint.get(name)}:
+                protocol.fingerprint, protocol.drifted = now, sorted({*changed, *protocol.drifted})
 
     def conclude(self, protocol: Protocol) -> Aggregate:
         runs = [record.run for slot, record in self.records.items() if slot.repeat != DISCOVERY]

@@ -47,7 +47,7 @@ def spoiled(records: Mapping[Slot, Record]) -> set[Slot]:
 
 
 def cautions(protocol: Protocol) -> Iterator[str]:
-    """What the way it was resumed takes from every verdict."""
+    """What weakens every verdict."""
     if len(protocol.repeats) > 1:
         yield (
             f"Repeats were raised from {protocol.repeats[0]} to {protocol.repeats[-1]} after some "
@@ -55,3 +55,5 @@ def cautions(protocol: Protocol) -> Iterator[str]:
         )
     if len(protocol.client_versions) > 1:
         yield f"The client changed between runs: {', then '.join(protocol.client_versions)}."
+    for part in protocol.drifted:
+        yield f"The files of {part} changed during the benchmark, so its runs may not be alike."

@@ -1,6 +1,6 @@
 """Working through the runs that a benchmark has left, until they, the money or the service end."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from secrets import token_hex
@@ -105,6 +105,7 @@ class Runner:
                 charge.scratch = None
             finally:
                 _settle_if_cut_off(charge, self._ledger.suite)
+                self._ledger.note_drift(self._protocol)
                 self._ledger.folder.save_protocol(self._protocol)
         if now.record is None:
             raise CapReachedError("Reached --max-cost during a run, which does not count.")
@@ -140,10 +141,16 @@ class Runner:
         for slot in each.slots:
             if latest in (slot, slot._replace(arm=BASELINE)):
                 signals = self._ledger.compare(slot)
-                session = signals and self._ledger.records[slot].steps[-1].client.session_id
-                if signals and session and slot in jobs:
-                    agents.mark_pair(jobs[slot], session, signals)
+                if slot in jobs:
+                    self._keep_report(slot, jobs[slot], signals)
         self.conclude()
+
+    def _keep_report(self, slot: Slot, job: Job, pair: Mapping[str, object] | None) -> None:
+        if session := self._ledger.records[slot].steps[-1].client.session_id:
+            if known := {name: value for name, value in (pair or {}).items() if value is not None}:
+                agents.mark_pair(job, session, known)
+            if report := attempts.full_report(job, session):
+                self._ledger.folder.save_report(slot, report)
 
     def _money_left(self) -> float | None:
         if self._max_cost is None:
@@ -192,7 +199,7 @@ def _settle_if_cut_off(charge: Charge, suite: Suite) -> None:
             timeout=0,
         )
         with suppress(OSError, UserError):
-            attempts.settle(charge, agents.recorded(job, []))
+            attempts.settle_cut_off(charge, job)
 
 
 def _failure(record: Record) -> str:
