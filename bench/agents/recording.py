@@ -3,11 +3,8 @@
 import os
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
-from typing import Any
-
-import msgspec
 
 from ...daemon.alone import perform_alone
 from ...daemon.sending import send
@@ -53,10 +50,10 @@ def recorded(job: Job, attempts: Sequence[Attempt]) -> Recording:
         )
 
 
-def mark_pair(job: Job, session_id: str, pair: dict[str, Any]) -> None:
+def mark_pair(job: Job, session_id: str, pair: Mapping[str, float | str | None]) -> None:
     """Tell the run's recorder how its pair came out."""
-    fields = {"type": "task", "session_id": session_id, "plugin": _SENDER, "pair": pair}
-    send(job.paths, [msgspec.convert(fields, TaskReport)])
+    known = {signal: value for signal, value in pair.items() if value is not None}
+    send(job.paths, [TaskReport(session_id=session_id, plugin=_SENDER, pair=known)])
     _perform(job, CatchUp(patience=_PATIENCE_SECONDS))
 
 
