@@ -37,7 +37,7 @@ GROUPS = {
     "Looking deeper": {
         "signals": "list the signals and what each means",
         "explain": "a signal's meaning, and the calls behind its number",
-        "compare": "everyday sessions with and without a plugin, or by date, tag or model",
+        "compare": "sessions with and without a plugin, or by date, tag or model",
         "advise": "your recurring waste by cost, and a plugin of recipes against it",
     },
     "Data in and out": {

@@ -19,6 +19,7 @@ from ..signals.comparison.cohort_figures import (
 from ..signals.comparison.cohort_sums import Cohorts, LeftOut, Split
 from ..signals.report import Report
 from ..signals.wording import hook_name, server_name
+from . import trials
 from .filters import Filters
 from .sessions import list_sessions, load_report
 
@@ -39,6 +40,12 @@ class Candidate:
             seen.casefold() in (name, plugin.casefold()) or seen.casefold().startswith(f"{name}_")
             for seen in self.names
         )
+
+    def has(self, plugin: str) -> bool:
+        """It shows, or a trial turned it on."""
+        tags = self.report.details.tags
+        on_trial = tags.get(trials.SUBJECT_TAG, "").partition("@")[0] == plugin
+        return self.shows(plugin) or (on_trial and tags.get(trials.SIDE_TAG) == trials.ON)
 
     def charge(self, tokens: float, usd: float | None) -> None:
         before = self.overhead
@@ -143,7 +150,7 @@ def _charge_helpers(helpers: list[Report], candidates: list[Candidate]) -> None:
     for helper in helpers:
         plugin = helper.session.helper_of or ""
         if plugin not in hosts:
-            hosts[plugin] = [candidate for candidate in by_start if candidate.shows(plugin)]
+            hosts[plugin] = [candidate for candidate in by_start if candidate.has(plugin)]
         place = bisect_right(
             hosts[plugin],
             helper.session.started_at or 0,

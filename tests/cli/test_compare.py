@@ -189,3 +189,14 @@ def test_a_trial_gives_a_verdict_by_assigned_side(quick):
     assert answer["trial"]["effect"]["change"] == pytest.approx(1 / 4.5 - 1)
     words = " ".join(quick.run("compare", "--trial", "terse").stdout.split())
     assert all(s in words for s in ("no gate", "however often you look", "left no trace"))
+
+
+def test_a_silent_plugin_pays_for_its_helper_sessions_and_a_benchmark_s_stay_out(quick):
+    quick.paths.profiles.mkdir(parents=True)
+    (quick.paths.profiles / "terse.toml").write_text('name = "terse"\nhelpers.prompt = "^Observe:"')
+    helper = Story(at=START + 60).prompt("Observe: a call").reply(input=1000, output=0)
+    benchmark = session(day=1, cwd="/tmp/ctx-stats-bench-abcd1234/run")
+    record(quick, tossed("on", 1, 1), tossed("off", 2, 1), helper, benchmark)
+    answer = quick.json("compare", "--trial", "terse")
+    assert answer["left_out"] == {"helper": 2}
+    assert answer["deltas"][COST]["mean"] == pytest.approx(0.003)
