@@ -52,7 +52,9 @@ class Protocol(Struct, kw_only=True):
 
     @property
     def spent_usd(self) -> float | None:
-        return None if any(charge.unpriced for charge in self.charges) else self.known_usd
+        """None if a model had no price, or a killed run left no logs."""
+        is_partial = any(charge.unpriced or charge.usd is None for charge in self.charges)
+        return None if is_partial else self.known_usd
 
 
 class Step(Struct, kw_only=True):

@@ -52,6 +52,9 @@ class Ledger:
         if self.pending() and client_version != protocol.client_versions[-1]:
             protocol.client_versions.append(client_version)
         self.folder.save_protocol(protocol)
+        # The last runner may have been killed between a run and its comparison.
+        for slot in self.records:
+            self.compare(slot)
         return protocol
 
     def _start_afresh(self, commit: str, client_version: str) -> Protocol:

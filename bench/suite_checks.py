@@ -17,6 +17,7 @@ from .suite import Arm, Suite, Task, load_suite
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_ABOUT_AN_ARM = re.compile(r"`(\w+)` of the arm `.*?`: (.*)", re.DOTALL)
 _HEADER = re.compile(r"""\s*\[\[\s*["']?(\w+)["']?\s*\]\]""")
 
 
@@ -115,8 +116,8 @@ def _arm_mistakes(arm: Arm, agent: str) -> Iterator[tuple[str, str]]:
         if whole:
             check_arm(agent, arm)
     except UserError as error:
-        named = (key for key in Arm.__struct_fields__[1:] if f"`{key}" in str(error))
-        yield next(named, "name"), str(error)
+        about = _ABOUT_AN_ARM.match(str(error))
+        yield (about[1], about[2]) if about else ("name", str(error))
 
 
 def _located(path: Path, place: Place, problem: str) -> str:

@@ -43,7 +43,7 @@ def run(suite: Suite, args: argparse.Namespace) -> int:
             runner = Runner(ledger, protocol, stage, logs, args.max_cost, _show_progress)
             aggregate, stop = _work(runner, protocol)
     _show(aggregate, ledger, args)
-    return _end(aggregate, ledger, stop)
+    return _end(aggregate, ledger, protocol, stop)
 
 
 def _check(stage: Stage, ledger: Ledger) -> None:
@@ -58,7 +58,7 @@ def _check(stage: Stage, ledger: Ledger) -> None:
 
 def _announce(ledger: Ledger, protocol: Protocol) -> None:
     runs = f"{counted(len(ledger.pending()), 'run')} to go, at commit {protocol.commit[:10]}"
-    _say(f"Resuming: {runs}, {money(protocol.spent_usd)} spent." if ledger.earlier else f"{runs}.")
+    _say(f"Resuming: {runs}, {_spent(protocol)} spent." if ledger.earlier else f"{runs}.")
     if unknown := sum(charge.usd is None for charge in protocol.charges):
         warn(f"The spend leaves out {counted(unknown, 'killed run')} whose logs are gone.")
 
@@ -71,7 +71,7 @@ def _work(runner: Runner, protocol: Protocol) -> tuple[Aggregate, StoppedError |
         stop = error
     except KeyboardInterrupt:
         _say("")
-        warn(f"Interrupted, with {money(protocol.spent_usd)} spent. {_RESUME}.")
+        warn(f"Interrupted, with {_spent(protocol)} spent. {_RESUME}.")
         raise
     finally:
         aggregate = runner.conclude()
@@ -93,10 +93,12 @@ def _show(aggregate: Aggregate, ledger: Ledger, args: argparse.Namespace) -> Non
     sys.stdout.flush()
 
 
-def _end(aggregate: Aggregate, ledger: Ledger, stop: StoppedError | None) -> int:
+def _end(
+    aggregate: Aggregate, ledger: Ledger, protocol: Protocol, stop: StoppedError | None
+) -> int:
     if isinstance(stop, CapReachedError):
         left = f"{counted(len(ledger.pending()), 'run')} left"
-        warn(f"{stop} {money(aggregate.spent_usd)} spent, {left}. Raise the cap to resume.")
+        warn(f"{stop} {_spent(protocol)} spent, {left}. Raise the cap to resume.")
         return 0
     if stop:
         warn(f"Stopped. {stop} {_RESUME}.")
@@ -131,6 +133,10 @@ def _outcome(record: Record) -> Iterator[str]:
         yield counted(run.attempts, "attempt")
     if restored := {name for step in record.steps if step.gate for name in step.gate.restored}:
         yield f"{counted(len(restored), 'protected file')} put back"
+
+
+def _spent(protocol: Protocol) -> str:
+    return f"{money(protocol.known_usd)}{' or more' if protocol.spent_usd is None else ''}"
 
 
 def _say(line: str) -> None:

@@ -1,0 +1,75 @@
+"""Reading a suite, naming its mistakes, and writing a first one."""
+
+import pytest
+from ctxstats.bench.suite import load_suite
+from ctxstats.bench.suite_checks import checked_suite
+from ctxstats.errors import UserError
+from stand_in import shop
+
+SUITE = '''\
+model = "claude-sonnet-4-5"
+{top}
+[[task]]
+id = "fix"
+prompt = """Fix the cart.
+[[task]]
+gate = it
+"""
+gate = "make test"
+{task}
+[[arm]]
+name = "terse"
+{arm}
+'''
+SECOND_TASK = '[[task]]\nprompt = "p"\ngate = "g"\nid = "{}"'
+
+
+def written(folder, top="", task="", arm=""):
+    (folder / "suite.toml").write_text(SUITE.format(top=top, task=task, arm=arm))
+    return folder / "suite.toml"
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({"top": "repeat = 3"}, "line 2: Unknown field `repeat`"),
+        ({"top": "repeats = 0"}, "line 2: Expected `int` >= 1 - at `repeats`"),
+        ({"top": 'measure = "joy"'}, "line 2: `measure`: 'joy' is not one of cost,"),
+        ({"top": 'repo = "gone"'}, "line 2: `repo`: "),
+        ({"task": SECOND_TASK.format("FIX")}, "line 13: `task[1].id`: another task is called"),
+        ({"task": SECOND_TASK.format("../up")}, "line 13: `task[1].id`: '../up' will name a"),
+        ({"task": 'gold_patch = "gone"'}, "line 10: `task[0].gold_patch`: "),
+        ({"task": 'junit = "../r.xml"'}, "line 10: `task[0].junit`: '../r.xml' must be a path"),
+        ({"arm": '[[arm]]\nname = "Baseline"'}, "line 14: `arm[1].name`: the baseline is always"),
+        ({"arm": 'plugin_dir = "gone"'}, "line 13: `arm[0].plugin_dir`: "),
+        ({"arm": '[arm.env]\n"A B" = "1"'}, "line 13: `arm[0].env`: 'A B'"),
+        ({"top": 'agent = "codex"', "arm": 'plugin_dir = "."'}, "line 13: `arm[0].plugin_dir`: "),
+    ],
+)
+def test_a_mistake_is_named_with_its_key_and_line(tmp_path, keys, said):
+    with pytest.raises(UserError) as mistake:
+        checked_suite(written(tmp_path, **keys))
+    assert said in str(mistake.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_suite_saved_on_windows_is_the_same_suite(tmp_path, encoding):
+    file = written(tmp_path, arm='settings = "arms/s.json"')
+    clean = load_suite(file)
+    file.write_text(file.read_text(), encoding, newline="\r\n")
+    assert load_suite(file) == clean
+    assert clean.arms[0].settings == str(tmp_path / "arms/s.json")
+
+
+def test_init_writes_a_suite_that_lacks_only_a_prompt_and_never_overwrites(quick):
+    shop(quick.project).commit("go.mod")
+    quick.run("bench", "init", "suites/a.toml")
+    file = quick.project / "suites/a.toml"
+    with pytest.raises(UserError, match=r"^\S+, line 18: `task\[0\].prompt`: it is still to be"):
+        checked_suite(file)
+
+    file.write_text(edited := file.read_text().replace("EDIT ME", "Fix it"))
+    suite = checked_suite(file)
+    assert (suite.repo, suite.tasks[0].gate) == (str(quick.project), "go test ./...")
+    assert "exists" in quick.run("bench", "init", file, check=False).stderr
+    assert file.read_text() == edited
