@@ -15,6 +15,8 @@ from .folder import Folder, Protocol, Record
 from .schedule import DISCOVERY, Round, Slot, discovery_rounds, rounds
 from .suite import Suite
 
+PairSignals = dict[str, float | str | None]
+
 
 class Ledger:
     """Reads the folder, and refuses one of another experiment. It writes only when told to."""
@@ -81,7 +83,7 @@ class Ledger:
         self.folder.save_record(slot, record, prompt)
         self.records[slot] = record
 
-    def compare(self, slot: Slot) -> dict[str, float | str | None] | None:
+    def compare(self, slot: Slot) -> PairSignals | None:
         """Write down the pair that this run is the arm of, once both its runs are in."""
         ours, theirs = self.records.get(slot), self.records.get(slot._replace(arm=BASELINE))
         if slot.arm == BASELINE or not ours or not theirs:

@@ -1,6 +1,6 @@
 """Working through the runs that a benchmark has left, until they, the money or the service end."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from secrets import token_hex
@@ -13,7 +13,7 @@ from ..views.inert import one_line
 from . import agents, attempts, generation
 from .agents import Job, Outside
 from .folder import Charge, Folder, Protocol, Record
-from .ledger import Ledger
+from .ledger import Ledger, PairSignals
 from .schedule import Round, Slot
 from .stage import Stage
 from .suite import Arm, Suite, Task
@@ -145,7 +145,7 @@ class Runner:
                     self._keep_report(slot, jobs[slot], signals)
         self.conclude()
 
-    def _keep_report(self, slot: Slot, job: Job, pair: Mapping[str, object] | None) -> None:
+    def _keep_report(self, slot: Slot, job: Job, pair: PairSignals | None) -> None:
         if session := self._ledger.records[slot].steps[-1].client.session_id:
             if known := {name: value for name, value in (pair or {}).items() if value is not None}:
                 agents.mark_pair(job, session, known)

@@ -86,6 +86,13 @@ def test_changing_the_tests_passes_nothing_and_a_retry_is_shown_the_gate(bench):
     assert "1 protected file put back" in done.stderr
 
 
+def test_a_time_out_is_no_pass_even_if_the_gate_is_green(bench):
+    bench.agent.work = lambda job: fix(job) or {"timed_out": job.arm.name == "terse"}
+    assert "timed out" in bench.run().stderr
+    terse = bench.read()["arms"]["terse"]
+    assert (terse["passed"], terse["baseline_passed"], terse["counted_pairs"]) == (0, 1, 0)
+
+
 def test_ctrl_c_is_charged_and_a_resume_keeps_the_commit_and_the_finished_run(bench):
     def work(job):
         if len(bench.agent.jobs) == 2:
