@@ -147,8 +147,8 @@ class Runner:
 
     def _keep_report(self, slot: Slot, job: Job, pair: PairSignals | None) -> None:
         if session := self._ledger.records[slot].steps[-1].client.session_id:
-            if known := {name: value for name, value in (pair or {}).items() if value is not None}:
-                agents.mark_pair(job, session, known)
+            if pair:
+                agents.mark_pair(job, session, pair)
             if report := attempts.full_report(job, session):
                 self._ledger.folder.save_report(slot, report)
 

@@ -28,9 +28,9 @@ EXAMPLES: dict[str, dict[str, str]] = {
     "bench": {"init": "", "run bench.toml --out results": ""},
     "bench init": {"": "writes bench.toml", "suites/cart.toml": ""},
     "bench run": {
-        "bench.toml --rehearse": "try set-up and gates, for free",
-        "bench.toml --dry-run": "the plan and its likely spend",
-        "bench.toml --out results --max-cost 5": "again, to resume",
+        "bench.toml --rehearse": "set-up and gates, for free",
+        "bench.toml --dry-run": "the plan and its spend",
+        "bench.toml --out results --max-cost 5": "",
     },
     "bench trial": {"context-mode": "in place of `claude`", "context-mode -- --continue": ""},
     "compare": {
