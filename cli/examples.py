@@ -27,6 +27,11 @@ EXAMPLES: dict[str, dict[str, str]] = {
     },
     "bench": {"init": "", "run bench.toml --out results": ""},
     "bench init": {"": "writes bench.toml", "suites/cart.toml": ""},
+    "bench report": {
+        "results": "",
+        "results --format html --open": "as a page",
+        "results --format md --share": "safe to publish",
+    },
     "bench run": {
         "bench.toml --rehearse": "set-up and gates, for free",
         "bench.toml --dry-run": "the plan and its spend",
