@@ -40,6 +40,7 @@ class Progress:
     finished: bool = False
     """The client gave its own account of how the turn ended."""
     out_of_budget: bool = False
+    doomed: bool = False
     failure: Outside | None = None
     message: str = ""
     """Of the failure that no reply has followed yet."""
@@ -62,8 +63,8 @@ class Progress:
     @property
     def is_hopeless(self) -> bool:
         """The first retry may renew a token. Work that is paid for is given longer."""
-        if self.failure is None or len(self.retries) < 2:
-            return False
+        if self.doomed or self.failure is None or len(self.retries) < 2:
+            return self.doomed
         patience = _PATIENCE_ONCE_PAID if self.replied else _PATIENCE_SECONDS
         at_once = self.failure is Outside.LOGIN and not self.replied
         return at_once or self.retries[-1] - self.retries[0] >= patience

@@ -13,6 +13,11 @@ from .progress import Progress, failure_of
 T = TypeVar("T")
 
 _HOOK_REFUSED = 2
+_SANDBOXES = ("bwrap: ", "sandbox-exec: ")
+_NO_SANDBOX = (
+    "Codex's sandbox can't start here ({}). In a container, set "
+    '`sandbox_mode = "danger-full-access"` in your config.toml for Codex.'
+)
 
 
 class _Block(Struct):
@@ -45,6 +50,8 @@ class _Item(Struct):
     type: str = ""
     text: str = ""
     server: str = ""
+    aggregated_output: str = ""
+    exit_code: int | None = None
 
 
 class _Error(Struct):
@@ -102,7 +109,7 @@ def _see_result(line: _ClaudeLine, progress: Progress) -> None:
 
 
 def see_codex(data: bytes, progress: Progress) -> None:
-    if not (line := _decoded(data, _CodexLine)):
+    if progress.doomed or not (line := _decoded(data, _CodexLine)):
         return
     if line.type == "thread.started":
         progress.session_id = line.thread_id
@@ -116,11 +123,19 @@ def see_codex(data: bytes, progress: Progress) -> None:
         progress.reply()
     # An item of type `error` is a warning.
     elif line.item and line.item.type != "error":
-        progress.reply()
-        if line.item.type == "agent_message":
-            progress.answer = line.item.text
-        elif line.item.type == "mcp_tool_call":
-            progress.called.add(line.item.server)
+        _see_item(line.item, progress)
+
+
+def _see_item(item: _Item, progress: Progress) -> None:
+    progress.reply()
+    if item.type == "agent_message":
+        progress.answer = item.text
+    elif item.type == "mcp_tool_call":
+        progress.called.add(item.server)
+    elif item.exit_code and item.aggregated_output.startswith(_SANDBOXES):
+        # Codex would go on, at full price, with every command and edit failing.
+        progress.doomed = True
+        progress.fail(Outside.CLIENT, _NO_SANDBOX.format(item.aggregated_output.splitlines()[0]))
 
 
 def _decoded(data: bytes, shape: type[T]) -> T | None:

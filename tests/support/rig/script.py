@@ -53,7 +53,7 @@ def step(*blocks, usage=None):
 
 
 class ScriptedModel(Server):
-    def __init__(self, script, usage=None):
+    def __init__(self, script=(), usage=None):
         super().__init__()
         self.script = list(script)
         self.usage = usage

@@ -33,6 +33,8 @@ class Server:
     """Has its address from the start, and answers with `respond` while a client runs."""
 
     def __init__(self):
+        self.credentials = set()
+        """The `authorization` and `x-api-key` headers that it was sent."""
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.port = self.listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
@@ -77,6 +79,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _answer(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        sent = (self.headers.get(name) for name in ("authorization", "x-api-key"))
+        self.server.credentials.update(filter(None, sent))
         response = self.server.respond(self.path, body)
         data = response.text.encode()
         self.send_response(response.status)

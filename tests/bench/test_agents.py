@@ -1,0 +1,120 @@
+"""What is refused before a run, and how a client's output is read."""
+
+import json
+
+import pytest
+from ctxstats.bench.agents import Outside, check_arm, client_version
+from ctxstats.bench.agents.arm_files import read_plugin, read_servers
+from ctxstats.bench.agents.progress import Progress, failure_of
+from ctxstats.bench.agents.streams import see_claude, see_codex
+from ctxstats.bench.suite import Arm
+from ctxstats.errors import UserError
+
+SERVERS = {"mcpServers": {"café": {"command": "serve"}}}
+RETRY = {"type": "system", "subtype": "api_retry", "error_status": 401, "error": "unknown"}
+REPLY = {"type": "assistant", "message": {"model": "claude-sonnet-4-5", "content": []}}
+
+
+def seen(see, *lines):
+    progress = Progress()
+    for line in lines:
+        see(line if isinstance(line, bytes) else json.dumps(line).encode(), progress)
+    return progress
+
+
+def refusal(agent, **keys):
+    with pytest.raises(UserError) as raised:
+        check_arm(agent, Arm(name="mine", **{key: str(value) for key, value in keys.items()}))
+    return str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("agent", "key", "text", "cause"),
+    [
+        ("claude", "settings", '{"model": "a",}', "A comma comes before the closing }"),
+        ("claude", "settings", '{"hooks": {"Stop": "a"}}', "a list for each event"),
+        ("claude", "mcp_config", '{"a": {"command": "b"}}', "names no server"),
+        ("claude", "plugin_dir", "", "is not a folder"),
+        ("codex", "mcp_config", '{"mcpServers": {"a": {}}}', 'needs a "command" or a "url"'),
+        ("codex", "settings", '{"model": "a"}', "is not valid TOML"),
+        ("codex", "plugin_dir", "", "Codex can't load a Claude Code plugin"),
+    ],
+)
+def test_a_bad_arm_is_refused_by_its_key(tmp_path, agent, key, text, cause):
+    (tmp_path / "file").write_text(text)
+    message = refusal(agent, **{key: tmp_path / "file"})
+    assert message.startswith(f"`{key}` of the arm `mine`: ")
+    assert cause in message
+
+
+@pytest.mark.clients
+def test_settings_that_the_client_would_silently_ignore_are_refused(tmp_path):
+    file = tmp_path / "settings.json"
+    file.write_text('{"permissions": {"allow": "Bash"}}')
+    assert "would ignore all of" in refusal("claude", settings=file)
+    file.write_text('{"permissions": {"allow": ["Bash"]}}')
+    check_arm("claude", Arm(name="mine", settings=str(file)))
+
+
+def test_a_folder_with_nothing_of_a_plugin_is_refused(tmp_path):
+    assert "is no plugin" in refusal("claude", plugin_dir=tmp_path)
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_a_missing_client_is_named(agent, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(UserError, match=f"`{agent}` is not on the PATH"):
+        client_version(agent)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_servers_read_the_same_however_the_file_was_saved(tmp_path, encoding):
+    file = tmp_path / "servers.json"
+    file.write_text(json.dumps(SERVERS, indent=1, ensure_ascii=False), encoding, newline="\r\n")
+    assert read_servers(str(file)) == SERVERS["mcpServers"]
+
+
+def test_a_plugins_servers_are_found_wherever_it_declares_them(tmp_path):
+    (tmp_path / ".claude-plugin").mkdir()
+    manifest = {"name": "mine", "mcpServers": ["./more.json", {"inline": {}}]}
+    (tmp_path / ".claude-plugin/plugin.json").write_text(json.dumps(manifest))
+    (tmp_path / ".mcp.json").write_text('{"usual": {}}')
+    (tmp_path / "more.json").write_text(json.dumps(SERVERS))
+    assert read_plugin(tmp_path).servers == ["usual", "café", "inline"]
+
+
+@pytest.mark.parametrize(
+    ("message", "failure"),
+    [
+        ("Not logged in · Please run /login", Outside.LOGIN),
+        ("unexpected status 503, url: http://localhost:401/v1", Outside.OVERLOAD),
+        ("prompt is too long: 201,429 tokens > 200000 maximum", None),
+        ("Reconnecting... 1/5 (the reply was malformed)", None),
+    ],
+)
+def test_a_failure_is_known_by_its_words_and_not_by_stray_numbers(message, failure):
+    assert failure_of(message) is failure
+
+
+def test_a_retry_that_succeeds_is_no_failure():
+    assert not seen(see_claude, RETRY).is_hopeless
+    assert seen(see_claude, RETRY, RETRY).is_hopeless
+    assert seen(see_claude, RETRY, REPLY).failure is None
+
+
+def test_work_that_is_paid_for_is_not_given_up_at_once():
+    progress = seen(see_claude, REPLY, RETRY, RETRY, RETRY)
+    assert (progress.failure, progress.is_hopeless) == (Outside.LOGIN, False)
+
+
+def test_a_sandbox_that_cannot_start_ends_the_run():
+    output = "bwrap: Creating new namespace failed: nesting depth exceeded (ENOSPC)\n"
+    item = {"type": "command_execution", "aggregated_output": output, "exit_code": 1}
+    progress = seen(see_codex, {"type": "item.completed", "item": item}, {"type": "turn.completed"})
+    assert (progress.failure, progress.is_hopeless) == (Outside.CLIENT, True)
+    assert "sandbox_mode" in progress.message
+
+
+@pytest.mark.parametrize("see", [see_claude, see_codex])
+def test_lines_of_any_other_shape_are_passed_over(see):
+    assert seen(see, b"\xff text", b"[]", {"type": 1}, {"type": "new"}) == Progress()
