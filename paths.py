@@ -21,6 +21,7 @@ class Paths:
         self.profiles = config_dir / "profiles"
         self.database = state / "store.db"
         self.spool = state / "spool"
+        self.runtime = state / "runtime"
         self.summaries = state / "summaries"
         self.log = state / "daemon.log"
         self.lock = state / "writer.lock"

@@ -1,0 +1,54 @@
+"""What a hook asks the runtime, and what it may answer, in no client's words."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from .reports import AnyReport
+from .types import MAIN
+
+
+class Moment(StrEnum):
+    STARTED = "started"
+    """Afresh, or after a clear."""
+    RESUMED = "resumed"
+    PROMPTED = "prompted"
+    BEFORE_CALL = "before_call"
+    AFTER_CALL = "after_call"
+    CALL_FAILED = "call_failed"
+    COMPACTING = "compacting"
+    COMPACTED = "compacted"
+    ENDED = "ended"
+
+
+class Question(Struct, frozen=True, kw_only=True):
+    moment: Moment
+    session: str
+    cwd: str
+    transcript: str = ""
+    agent: str = MAIN
+    agent_type: str = ""
+    prompt: str = ""
+    tool: str = ""
+    call: str = ""
+    command: str = ""
+    """Of a shell call."""
+    writes: str = ""
+    """The absolute path that a file tool would write."""
+    reads: str = ""
+    url: str = ""
+    output: str = ""
+    """A shell call's whole output, or its error."""
+
+
+class Answer(Struct, frozen=True, kw_only=True):
+    """There is no way to allow a call: the runtime never widens what the agent may do."""
+
+    context: str = ""
+    """Added to what the model sees."""
+    output: str | None = None
+    """In place of a shell call's own."""
+    denial: str = ""
+    """Stops the call, with this as the reason."""
+    reports: tuple[AnyReport, ...] = ()
+    """For the recorder."""

@@ -1,0 +1,57 @@
+"""Text that the model was given only part of, and the handles that bring back the rest."""
+
+import re
+from enum import StrEnum
+from sqlite3 import Connection
+
+from msgspec import Struct
+
+from ..events.redaction import redact
+
+_HANDLE = re.compile(r"ctx:(\d{1,18})")
+
+
+class Kind(StrEnum):
+    OUTPUT = "output"
+    PAGE = "page"
+
+
+class Capture(Struct, frozen=True):
+    id: int
+    session: str
+    kind: Kind
+    source: str
+    at: float
+    text: str
+
+    @property
+    def handle(self) -> str:
+        return handle_of(self.id)
+
+
+def handle_of(number: int) -> str:
+    return f"ctx:{number}"
+
+
+def is_handle(word: str) -> bool:
+    return bool(_HANDLE.fullmatch(word))
+
+
+def keep(db: Connection, session: str, kind: Kind, source: str, text: str, now: float) -> Capture:
+    source, text = redact(source), redact(text)
+    insert = "INSERT INTO captures (session, kind, source, at, text) VALUES (?, ?, ?, ?, ?)"
+    [(number,)] = db.execute(f"{insert} RETURNING id", (session, kind, source, now, text))
+    return Capture(number, session, kind, source, now, text)
+
+
+def find(db: Connection, handle: str) -> Capture | None:
+    named = _HANDLE.fullmatch(handle)
+    query = "SELECT id, session, kind, source, at, text FROM captures WHERE id = ?"
+    row = db.execute(query, (int(named[1]),)).fetchone() if named else None
+    return Capture(row[0], row[1], Kind(row[2]), *row[3:]) if row else None
+
+
+def latest(db: Connection, session: str, most: int) -> list[tuple[str, str]]:
+    """The handle and source of each, the newest first."""
+    query = "SELECT id, source FROM captures WHERE session = ? ORDER BY id DESC LIMIT ?"
+    return [(handle_of(number), source) for number, source in db.execute(query, (session, most))]

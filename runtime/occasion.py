@@ -1,0 +1,21 @@
+"""What a part is given to answer one question. Each part is a function `Occasion -> Answer`."""
+
+from dataclasses import dataclass
+
+from ..events.questions import Question
+from .parts import Part
+from .site import Site
+
+
+@dataclass(frozen=True)
+class Occasion:
+    question: Question
+    site: Site
+    parts: frozenset[Part]
+    now: float
+    has_tools: bool
+    """Our MCP tools are on offer to the agent that asks."""
+    can_execute: bool
+    """`ctx_execute` is among them."""
+    others: frozenset[str] = frozenset()
+    """Other context plugins that are active in the session, by their profiles' names."""

@@ -1,0 +1,36 @@
+"""Where the runtime is at work: one work tree, with the user's settings and its project's data."""
+
+import os
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from sqlite3 import Connection
+
+from ..checkout import find_checkout
+from ..config import Config
+from ..events.sizes import digest
+from ..paths import Paths
+from .database import opened
+
+
+@dataclass(frozen=True)
+class Site:
+    paths: Paths
+    config: Config
+    top: Path
+    """The work tree, or the folder itself where there is no repository."""
+    project: Path
+    """The main work tree. All of a repository's work trees share one database."""
+
+    @classmethod
+    def at(cls, folder: str | Path, paths: Paths, config: Config) -> "Site":
+        real = os.path.realpath(folder)
+        top, project = find_checkout(real) or (real, real)
+        return cls(paths, config, Path(top), Path(project))
+
+    @property
+    def database(self) -> Path:
+        return self.paths.runtime / f"{digest(os.fsencode(self.project))}.db"
+
+    def db(self) -> AbstractContextManager[Connection]:
+        return opened(self.database)
