@@ -23,6 +23,7 @@ GROUPS = {
     },
     "Experiments": {
         "bench": "test whether a plugin helps: the same tasks with it and without",
+        "runtime": "keep sessions small: digests, tools, routing and snapshots",
     },
     "Set-up and health": {
         "install": "register the hooks and start the daemon",
