@@ -32,6 +32,9 @@ class Paths:
         self.hook_script = state / "record.sh"
         self.status_script = state / "statusline.sh"
         self.status_program = state / "statusline.py"
+        self.runtime_switches = state / "runtime.json"
+        self.runtime_script = state / "answer.sh"
+        self.runtime_program = state / "ask.py"
         self.sent_alerts = state / "alerts.json"
 
     @classmethod

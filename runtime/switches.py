@@ -1,0 +1,69 @@
+"""Which parts are on, for the user and for each project. No repository's file has a say."""
+
+import json
+import os
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from ..errors import UserError
+from ..hooks.files import write_private
+from ..paths import Paths, make_private_folder
+from .parts import Part
+from .site import Site
+
+VARIABLE = "CTX_STATS_RUNTIME"
+"""With the value `off`, it turns every part off for one session."""
+
+
+class Switches(Struct, frozen=True):
+    user: frozenset[Part] = frozenset()
+    projects: dict[str, frozenset[Part]] = {}
+    """By main work tree. A project's parts hold in place of the user's."""
+
+    def of(self, project: Path | None) -> frozenset[Part]:
+        return self.user if project is None else self.projects.get(str(project), self.user)
+
+    def with_parts(self, project: Path | None, parts: frozenset[Part]) -> "Switches":
+        if project is None:
+            return Switches(parts, self.projects)
+        others = {name: own for name, own in self.projects.items() if name != str(project)}
+        # Off in both, it is no longer an exception.
+        return Switches(self.user, others | {str(project): parts} if parts or self.user else others)
+
+    @property
+    def anywhere(self) -> frozenset[Part]:
+        return self.user.union(*self.projects.values())
+
+
+def parts_for(paths: Paths, site: Site) -> frozenset[Part]:
+    """For a process that the client started, and so has the session's environment."""
+    return frozenset() if is_off_for_session() else load(paths).of(site.project)
+
+
+def is_off_for_session() -> bool:
+    return os.environ.get(VARIABLE) == "off"
+
+
+def load(paths: Paths) -> Switches:
+    try:
+        # Through json, since a folder's name need not be valid Unicode.
+        return msgspec.convert(json.loads(paths.runtime_switches.read_bytes()), Switches)
+    except (FileNotFoundError, NotADirectoryError):
+        return Switches()
+    except (ValueError, msgspec.ValidationError) as error:
+        raise UserError(
+            f"{paths.runtime_switches} is damaged ({error}). Delete it, then run "
+            "`ctx-stats runtime enable` again."
+        ) from error
+
+
+def save(paths: Paths, switches: Switches) -> None:
+    if switches == Switches():
+        paths.runtime_switches.unlink(missing_ok=True)
+        return
+    projects = {name: sorted(parts) for name, parts in switches.projects.items()}
+    text = json.dumps({"user": sorted(switches.user), "projects": projects}, indent=2)
+    make_private_folder(paths.state)
+    write_private(paths.runtime_switches, text.encode() + b"\n")
