@@ -18,8 +18,8 @@ _MAX_LENGTH = 100_000
 _MAX_CACHED_LENGTH = 1000
 _MAX_NESTED_SHELLS = 4
 
-_SHELLS = names("sh bash zsh dash ksh")
-_MOVES = names("cd pushd popd")
+SHELLS = names("sh bash zsh dash ksh")
+MOVES = names("cd pushd popd")
 
 
 def analyse(command: str, cwd: str) -> Effects:
@@ -32,7 +32,7 @@ def analyse(command: str, cwd: str) -> Effects:
 def _analyse(command: str, cwd: str) -> Effects:
     walk = _Walk()
     try:
-        walk.reads = walk.script(parse(command), _Folders(cwd), is_fed=False)
+        walk.reads = walk.script(parse(command), Folders(cwd), is_fed=False)
     except (UnparsableError, RecursionError):
         return Effects()
     return walk.effects()
@@ -41,7 +41,7 @@ def _analyse(command: str, cwd: str) -> Effects:
 _analyse_cached = lru_cache(maxsize=2048)(_analyse)
 
 
-class _Folders:
+class Folders:
     """One shell's working folder, and those it can go back to."""
 
     def __init__(self, cwd: str) -> None:
@@ -87,15 +87,15 @@ class _Walk:
             programs=tuple(dict.fromkeys(self._programs)),
         )
 
-    def script(self, script: Script, folders: _Folders, *, is_fed: bool) -> list[FileRead]:
+    def script(self, script: Script, folders: Folders, *, is_fed: bool) -> list[FileRead]:
         return [read for pipeline in script for read in self._pipeline(pipeline, folders, is_fed)]
 
-    def _pipeline(self, pipeline: Pipeline, folders: _Folders, is_fed: bool) -> list[FileRead]:
+    def _pipeline(self, pipeline: Pipeline, folders: Folders, is_fed: bool) -> list[FileRead]:
         lines: list[FileRead] = []
         text = None
         for command in pipeline:
             # Each stage of a pipe is a subshell, whose moves don't last.
-            own = folders if len(pipeline) == 1 else _Folders(folders.cwd)
+            own = folders if len(pipeline) == 1 else Folders(folders.cwd)
             text = command.input_text or text
             lines = self._command(command, own, lines, text, is_fed)
             text = text if command.words == ["cat"] else None
@@ -105,20 +105,20 @@ class _Walk:
     def _command(
         self,
         command: Command,
-        folders: _Folders,
+        folders: Folders,
         fed: list[FileRead],
         text: str | None,
         is_fed: bool,
     ) -> list[FileRead]:
         if command.substitutions:
-            self.script(command.substitutions, _Folders(folders.cwd), is_fed=False)
+            self.script(command.substitutions, Folders(folders.cwd), is_fed=False)
         if command.output_files:
             self._edits += resolve_all(command.output_files, folders.cwd)
         if command.input_file is not None:
             fed = [FileRead(path) for path in resolve_all([command.input_file], folders.cwd)]
         is_fed = is_fed or command.input_file is not None or text is not None
         if command.group:
-            inner = _Folders(folders.cwd) if command.is_subshell else folders
+            inner = Folders(folders.cwd) if command.is_subshell else folders
             lines = self.script(command.group, inner, is_fed=is_fed) + some_of(fed)
         elif command.words:
             lines = self._call(invocation(command.words, folders.cwd), folders, fed, text, is_fed)
@@ -129,15 +129,15 @@ class _Walk:
     def _call(
         self,
         call: Invocation,
-        folders: _Folders,
+        folders: Folders,
         fed: list[FileRead],
         text: str | None,
         is_fed: bool,
     ) -> list[FileRead]:
-        if call.program in _MOVES:
+        if call.program in MOVES:
             folders.move(call)
             return []
-        if call.program in _SHELLS and (source := _inline_script(call)):
+        if call.program in SHELLS and (source := inline_script(call)):
             return self._nested_shell(source, call.cwd, is_fed)
         self._record(call, text, is_fed)
         return printed(call, fed)
@@ -148,7 +148,7 @@ class _Walk:
         self._nested_shells += 1
         # What the outer shell expanded is just as unknown to the inner one.
         script = parse(source.replace(UNKNOWN, "${unknown}"))
-        lines = self.script(script, _Folders(cwd), is_fed=is_fed)
+        lines = self.script(script, Folders(cwd), is_fed=is_fed)
         self._nested_shells -= 1
         return lines
 
@@ -166,6 +166,6 @@ class _Walk:
             self._commits = self._commits or git.commits(call)
 
 
-def _inline_script(call: Invocation) -> str | None:
+def inline_script(call: Invocation) -> str | None:
     found = split_arguments(call.arguments, ("-o", "-O"), options_first=True)
     return found.operands[0] if found.has("-c") and found.operands else None

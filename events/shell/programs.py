@@ -91,13 +91,15 @@ _MAX_WRAPPERS = 10
 
 def invocation(words: list[str], cwd: str) -> Invocation:
     """Return what the words, of which there is at least one, run in the end."""
-    call = _direct(words, cwd)
-    for _ in range(_MAX_WRAPPERS):
-        inner = _wrapped(call)
-        if inner is None:
-            break
-        call = inner
-    return call
+    return layers(words, cwd)[-1]
+
+
+def layers(words: list[str], cwd: str) -> list[Invocation]:
+    """Return each wrapper, from the outside in, and then what they run."""
+    calls = [_direct(words, cwd)]
+    while len(calls) <= _MAX_WRAPPERS and (inner := _wrapped(calls[-1])):
+        calls.append(inner)
+    return calls
 
 
 def is_python(program: str) -> bool:

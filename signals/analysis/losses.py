@@ -105,7 +105,7 @@ def new_losses(sheet: Sheet) -> Iterator[LossesFound]:
         carried_on, instructions = _carried_on(sheet, kept), _instructions(sheet, kept)
         if carried_on is None or instructions is None:
             continue
-        stems = _stems(carried_on)
+        stems = stems_of(carried_on)
         candidates = [*instructions, *_open_errors(sheet, kept.before)]
         losses = [loss for loss, text in candidates if not _survives(text, stems)]
         edited = _edited(sheet, kept.before)
@@ -115,12 +115,12 @@ def new_losses(sheet: Sheet) -> Iterator[LossesFound]:
             yield found
 
 
-def _stems(text: str) -> set[str]:
+def stems_of(text: str) -> set[str]:
     return {word[:_STEM] for word in _WORD.findall(text.lower()) if word not in _COMMON}
 
 
 def _survives(text: str, carried_on: set[str]) -> bool:
-    stems = _stems(text)
+    stems = stems_of(text)
     return len(stems & carried_on) >= _SURVIVING_SHARE * len(stems)
 
 
@@ -171,13 +171,13 @@ def _all_instructions(sheet: Sheet) -> tuple[list[tuple[Loss, str]], dict[Compac
             text = sheet.quote(key)
             pruned = pruned or (text is None and prompt.text != _NO_WORDS)
             for sentence in _FENCED_OR_SENTENCE.finditer(text or ""):
-                if _is_instruction(sentence[0]):
+                if is_instruction(sentence[0]):
                     found.setdefault(sentence[0], Loss("instruction", key, *sentence.span()))
         counts[kept.compaction] = None if pruned else len(found)
     return [(loss, text) for text, loss in found.items()], counts
 
 
-def _is_instruction(sentence: str) -> bool:
+def is_instruction(sentence: str) -> bool:
     if len(sentence) > _LONGEST_INSTRUCTION or sentence.startswith("```") or sentence.endswith("?"):
         return False
     return bool(_DIRECTIVE.search(_IDIOM.sub("", _ABOUT_ONESELF.sub("", sentence))))

@@ -1,0 +1,92 @@
+"""Routing: before a call, pass it, give a tip, name a replacement or block it. Never rewrite it."""
+
+from sqlite3 import Connection
+
+from ...config import Config
+from ...events.questions import Answer, Moment
+from ...events.reports import ErrorReport
+from ...events.sizes import digest
+from ...paths import Paths
+from ..occasion import Occasion
+from ..parts import PLUGIN
+from . import writes
+from .matching import matches
+from .rules import Action, Rule, RuleBook, load, words_of
+from .turns import MOST_REDIRECTS, takes_turn
+
+_SHELL_TOOLS = ("Bash",)
+_FILE_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+
+
+def answer(occasion: Occasion) -> Answer:
+    if occasion.question.moment is not Moment.BEFORE_CALL:
+        return Answer()
+    book = load(occasion.site.paths)
+    found = matches(book.rules, occasion)
+    # Before the database is opened, so that no fault there can lift a block.
+    for name in found:
+        if book.rules[name].action is Action.BLOCK:
+            return Answer(denial=_block(name, book.rules[name]))
+    if not found and not book.problems:
+        return Answer()
+    with occasion.site.db() as db:
+        return _redirect(db, occasion, book, found) or _tips(db, occasion, book, found)
+
+
+def problems(paths: Paths, config: Config) -> list[str]:
+    """What is wrong with the user's rules, and what holds meanwhile."""
+    return list(load(paths).problems)
+
+
+def tools(paths: Paths, config: Config) -> list[str]:
+    """The client's tools that any rule can match."""
+    book = load(paths)
+    if book.problems or any(rule.writes for rule in _acting(book)):
+        return [*_SHELL_TOOLS, *_FILE_TOOLS]
+    return list(_SHELL_TOOLS) if _acting(book) else []
+
+
+def clues(paths: Paths, config: Config) -> list[str] | None:
+    """A call's payload needs asking about only if it holds one. None if every call does."""
+    book = load(paths)
+    found: list[str] = []
+    for rule in _acting(book):
+        programs = [words_of(command)[0].rpartition("/")[2] for command in rule.command]
+        # Quotes can split a name, which may cost a tip but must not dodge a block.
+        if rule.action is Action.BLOCK or set("*?[") & set("".join(programs)):
+            return None
+        found += programs or [*writes.CLUES, *(f'"{tool}"' for tool in _FILE_TOOLS)]
+    return None if book.problems else list(dict.fromkeys(found))
+
+
+def _acting(book: RuleBook) -> list[Rule]:
+    return [rule for rule in book.rules.values() if rule.action is not Action.PASS]
+
+
+def _block(name: str, rule: Rule) -> str:
+    return f"ctx-stats blocked: the user's rule `{name}` forbids this. {rule.say}".strip()
+
+
+def _redirect(
+    db: Connection, occasion: Occasion, book: RuleBook, found: dict[str, str]
+) -> Answer | None:
+    """All at once, so that the retry meets no second one."""
+    said = [
+        book.rules[name].say
+        for name, target in found.items()
+        if book.rules[name].action is Action.SUBSTITUTE
+        and takes_turn(db, occasion, name, MOST_REDIRECTS, digest(target))
+    ]
+    way_out = "(Nothing ran. If that won't do, repeat the call.)"
+    return Answer(denial=" ".join(["ctx-stats redirected:", *said, way_out])) if said else None
+
+
+def _tips(db: Connection, occasion: Occasion, book: RuleBook, found: dict[str, str]) -> Answer:
+    nudges = [name for name in found if book.rules[name].action is Action.NUDGE]
+    said = [book.rules[name].say for name in nudges if takes_turn(db, occasion, name)]
+    reports: tuple[ErrorReport, ...] = ()
+    if book.problems and takes_turn(db, occasion, digest(repr(book.problems))):
+        said.append("Tell the user that routing.toml has a fault: see `ctx-stats runtime status`.")
+        session = occasion.question.session
+        reports = (ErrorReport(session_id=session, plugin=PLUGIN, note=book.problems[0]),)
+    return Answer(context="\n".join(f"ctx-stats tip: {each}" for each in said), reports=reports)

@@ -1,0 +1,149 @@
+"""The rules in force: the user's `routing.toml` over the defaults, even while it is broken."""
+
+import os
+import re
+import shlex
+import tempfile
+import tomllib
+from contextlib import suppress
+from enum import StrEnum
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from ...config import Section, read_user_text
+from ...errors import UserError
+from ...paths import Paths, make_private_folder
+
+OUTSIDE = "outside"
+
+_TABLE_START = re.compile(r"^(?=[ \t]*\[rules\b)", re.MULTILINE)
+_LISTS = ("command", "unless", "writes")
+
+
+class Action(StrEnum):
+    OFF = "off"
+    PASS = "pass"
+    NUDGE = "nudge"
+    SUBSTITUTE = "substitute"
+    BLOCK = "block"
+
+
+class Rule(Section, frozen=True):
+    action: Action
+    command: tuple[str, ...] = ()
+    unless: tuple[str, ...] = ()
+    unfiltered: bool = False
+    writes: tuple[str, ...] = ()
+    say: str = ""
+
+    def __post_init__(self) -> None:
+        if bool(self.command) == bool(self.writes):
+            raise ValueError("It needs either `command` or `writes`, unless it names a default")
+        if self.writes and self.unfiltered:
+            raise ValueError("`unfiltered` goes with `command`, not `writes`")
+        if self.action in (Action.NUDGE, Action.SUBSTITUTE) and not self.say.strip():
+            raise ValueError("It needs `say`, to tell the agent what to do")
+        for command in self.command:
+            words = words_of(command)
+            if not words or not {"|", "||", "&&", ";", ">", ">>"}.isdisjoint(words):
+                raise ValueError(f"`{command}` is not one program with its arguments")
+
+
+class RuleBook(Struct, frozen=True):
+    rules: dict[str, Rule]
+    """In the order in which they are tried."""
+    problems: tuple[str, ...] = ()
+
+
+@lru_cache(maxsize=1024)
+def words_of(command: str) -> tuple[str, ...]:
+    return tuple(shlex.split(command))
+
+
+def load(paths: Paths) -> RuleBook:
+    """Reads the file each time, so that an edit holds from the next call."""
+    file, copy = paths.config_dir / "routing.toml", paths.runtime / "routing.last-good"
+    if not os.path.lexists(file):
+        copy.unlink(missing_ok=True)
+        return _in_force({})
+    text = ""
+    try:
+        text = read_user_text(file)
+        own = _parsed(text)
+        problems = [f"{file}: {problem}." for problem in own.problems]
+    except UserError as error:
+        own, problems = RuleBook({}), [str(error)]
+    if not problems:
+        _remember(text, copy)
+        return _in_force(own.rules)
+    earlier = _parsed(_remembered(copy)).rules
+    kept = "its sound rules and its last good version" if earlier else "only its sound rules"
+    advice = f"Until that is fixed, {kept} hold."
+    return _in_force(earlier | own.rules, *(f"{problem} {advice}" for problem in problems))
+
+
+def _in_force(own: dict[str, Rule], *problems: str) -> RuleBook:
+    shipped = {name: _rule(name, {}) for name in _defaults() if name not in own}
+    rules = {name: rule for name, rule in (own | shipped).items() if rule.action is not Action.OFF}
+    return RuleBook(rules, problems)
+
+
+@cache
+def _defaults() -> dict[str, dict[str, Any]]:
+    text = Path(__file__).with_name("defaults.toml").read_text("utf-8")
+    return dict(tomllib.loads(text)["rules"])
+
+
+@lru_cache(maxsize=8)
+def _parsed(text: str) -> RuleBook:
+    """A fault costs only the rule that it is in."""
+    try:
+        return _checked(tomllib.loads(text))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        sound: dict[str, Rule] = {}
+        for table in _TABLE_START.split(text):
+            with suppress(tomllib.TOMLDecodeError, RecursionError):
+                sound |= _checked(tomllib.loads(table)).rules
+        return RuleBook(sound, (f"not valid TOML: {error}",))
+
+
+def _checked(document: dict[str, Any]) -> RuleBook:
+    tables = document.pop("rules", {})
+    problems = [f"unknown key `{key}`. A rule begins with [rules.NAME]" for key in document]
+    if not isinstance(tables, dict):
+        return RuleBook({}, ("a rule begins with [rules.NAME]",))
+    rules = {}
+    for name, table in tables.items():
+        try:
+            rules[name] = _rule(name, msgspec.convert(table, dict[str, Any]))
+        except msgspec.ValidationError as error:
+            problem = str(error).replace("`$.", "`").replace("Object contains unknown", "Unknown")
+            problems.append(f"rule `{name}`: {problem}")
+    return RuleBook(rules, tuple(problems))
+
+
+def _rule(name: str, table: dict[str, Any]) -> Rule:
+    """A table with a default's name changes only the keys that it gives."""
+    listed = {key: [table[key]] for key in _LISTS if isinstance(table.get(key), str)}
+    return msgspec.convert(_defaults().get(name, {}) | table | listed, Rule)
+
+
+def _remembered(copy: Path) -> str:
+    try:
+        return read_user_text(copy)
+    except UserError:
+        return ""
+
+
+def _remember(text: str, copy: Path) -> None:
+    # A full disk must not stop the rules that were just read.
+    with suppress(OSError, UserError):
+        if text != _remembered(copy):
+            make_private_folder(copy.parent)
+            with tempfile.NamedTemporaryFile(dir=copy.parent, delete=False) as draft:
+                draft.write(text.encode())
+            os.replace(draft.name, copy)
