@@ -45,7 +45,7 @@ def registered_commands(paths: Paths, project: Path) -> list[Registration]:
     """Our commands in the settings that `project` reads, then in any others that we changed."""
     version = client.installed_version()
     expected = client.events(version)
-    here = [*_own_files(project), *_managed_files()]
+    here = [*_own_files(project), *managed_files()]
     registrations = []
     for file in _distinct([*here, *ledger.load(paths)]):
         for command, events in _events_by_command(file).items():
@@ -67,7 +67,7 @@ def obstacles(project: Path) -> list[Obstacle]:
     """Settings that keep hooks from running in `project`. Transcripts are read all the same."""
     found = []
     switched_on: dict[str, list[Path]] = {switch: [] for switch in _SWITCHES}
-    managed = _managed_files()
+    managed = managed_files()
     for file in _distinct([*_own_files(project), *managed]):
         try:
             values = settings.parse(settings.read(file))
@@ -93,7 +93,7 @@ def _own_files(project: Path) -> list[Path]:
     return [settings.user_settings(), shared, settings.local_settings(project)]
 
 
-def _managed_files() -> list[Path]:
+def managed_files() -> list[Path]:
     drop_ins = sorted(MANAGED_FOLDER.glob("managed-settings.d/*.json"))
     return [MANAGED_FOLDER / "managed-settings.json", *drop_ins]
 

@@ -89,7 +89,7 @@ def _script(node: Node, depth: int) -> Script:
     if kind == "redirected_statement":
         return _redirected(node, depth + 1)
     if kind == "function_definition":
-        return []
+        return [[Command(defines=_children(node, depth + 1))]]
     inner = _children(node, depth + 1)
     if kind in _GROUPS:
         return [[Command(group=inner, is_subshell=kind == "subshell")]]
@@ -176,8 +176,17 @@ def _heredoc(command: Command, node: Node, depth: int) -> None:
     for child in node.named_children:
         if child.type == "heredoc_body":
             command.input_text = _text(child)
+            command.substitutions += _children(child, depth)
+            # The grammar does not look inside backticks here.
+            if "`" in command.input_text and not _is_quoted(node):
+                command.substitutions.append([Command(words=[UNKNOWN])])
         elif child.type in _REDIRECTS:
             _redirect(command, child, depth)
+
+
+def _is_quoted(heredoc: Node) -> bool:
+    starts = (child for child in heredoc.named_children if child.type == "heredoc_start")
+    return any(mark in _text(start) for start in starts for mark in "'\"\\")
 
 
 def _word(node: Node, command: Command, depth: int) -> str:

@@ -11,6 +11,8 @@ class Command(msgspec.Struct):
     is_subshell: bool = False
     # Commands whose output becomes part of the words, as in `$(…)`.
     substitutions: "list[list[Command]]" = []
+    # The body of a function, which runs only if it is called.
+    defines: "list[list[Command]]" = []
     input_file: str | None = None
     input_text: str | None = None
     output_files: list[str] = []

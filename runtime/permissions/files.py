@@ -1,0 +1,120 @@
+"""Matching paths against `Read` and `Edit` rules, which are gitignore patterns with anchors."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from pathspec import PathSpec
+
+from .rules import Rule
+
+_WILDCARD = re.compile(r"[*?\[\\]")
+_MOST_LINKS = 40
+
+
+class _Pattern(NamedTuple):
+    rule: Rule
+    root: str
+    spec: PathSpec  # type: ignore[type-arg]
+
+    def matches(self, path: str) -> bool:
+        return path.startswith(self.root) and self.spec.match_file(path[len(self.root) :])
+
+
+class FileRules:
+    def __init__(self, rules: list[Rule], folder: Path) -> None:
+        self._whole_tool = next((rule for rule in rules if not rule.pattern), None)
+        self._patterns = [
+            pattern for rule in rules if rule.pattern for pattern in _patterns(rule, folder)
+        ]
+
+    def __bool__(self) -> bool:
+        return bool(self._whole_tool or self._patterns)
+
+    def against(self, path: str) -> Rule | None:
+        """The rule that covers an absolute path, by any of the names that it goes by."""
+        if self._whole_tool or not self._patterns:
+            return self._whole_tool
+        for name in {_folded(name) for name in _names(path)}:
+            matching = [pattern for pattern in self._patterns if pattern.matches(name)]
+            for index, pattern in enumerate(matching):
+                if not _is_lifted(pattern, matching[index:], name):
+                    return pattern.rule
+        return None
+
+
+def _is_lifted(pattern: _Pattern, following: list[_Pattern], name: str) -> bool:
+    """As in gitignore, a later `!` in the same list lifts it, but not inside a covered folder."""
+    rule = pattern.rule
+    if rule.pattern.startswith("!"):
+        return True
+    if rule.pattern.startswith(("/", "~")) or pattern.matches(os.path.dirname(name) + "/"):
+        return False
+    return any(
+        later.pattern.startswith("!") and (later.source, later.kind) == (rule.source, rule.kind)
+        for later in (each.rule for each in following)
+    )
+
+
+def _patterns(rule: Rule, folder: Path) -> Iterator[_Pattern]:
+    root, pattern = _anchored(rule.pattern.removeprefix("!"), rule.source.base, folder)
+    # The client covers the folder itself too, so `secrets/**` holds at any depth.
+    pattern = pattern.removesuffix("/**") or "**"
+    places = {(root, pattern), (os.path.realpath(root), pattern)}
+    if not rule.pattern.startswith("!"):
+        places.add(_behind_links(root, pattern))
+    for start, text in places:
+        yield _Pattern(rule, _folded(start).rstrip("/") + "/", _spec(_folded(text)))
+
+
+def _anchored(pattern: str, base: Path, folder: Path) -> tuple[str, str]:
+    pattern = pattern.replace("\0", "")
+    if pattern.startswith("//"):
+        return "/", pattern[1:]
+    if pattern.startswith("~/"):
+        return str(Path.home()), pattern[1:]
+    if pattern.startswith("/"):
+        return str(base), pattern
+    return str(folder), pattern.removeprefix("./")
+
+
+def _behind_links(root: str, pattern: str) -> tuple[str, str]:
+    """A rule that names a link covers what the link leads to."""
+    steps = pattern.strip("/").split("/")
+    plain = next((n for n, step in enumerate(steps) if _WILDCARD.search(step)), len(steps))
+    if not plain:
+        return root, pattern
+    parent, name = os.path.split(os.path.realpath(os.path.join(root, *steps[:plain])))
+    return parent, "/".join(["", _literal(name), *steps[plain:]])
+
+
+def _spec(pattern: str) -> PathSpec:  # type: ignore[type-arg]
+    escaped = "\\" + pattern if pattern.startswith(("#", "!")) else pattern
+    try:
+        return PathSpec.from_lines("gitignore", [escaped], backend="simple")
+    except (ValueError, re.error):
+        return PathSpec.from_lines("gitignore", [_literal(pattern)], backend="simple")
+
+
+def _literal(name: str) -> str:
+    return _WILDCARD.sub(r"\\\g<0>", name)
+
+
+def _names(path: str) -> Iterator[str]:
+    yield os.path.realpath(path)
+    for _ in range(_MOST_LINKS):
+        yield os.path.normpath(path)
+        path = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+        yield path
+        try:
+            path = os.path.join(os.path.dirname(path), os.readlink(path))
+        except OSError:
+            return
+
+
+def _folded(text: str) -> str:
+    """The client ignores case on every system, and macOS ignores how an accent is spelt."""
+    return unicodedata.normalize("NFC", text).lower()

@@ -1,0 +1,1 @@
+"""The tools that the runtime offers the agent, apart from the protocol that carries them."""
