@@ -1,0 +1,40 @@
+"""Store the full text, then hand out its digest."""
+
+from sqlite3 import Connection
+
+from ...events.questions import Answer, Moment
+from .. import captures
+from ..occasion import Occasion
+from ..parts import Part
+from .drafting import Draft, draft, redraft
+
+
+def answer(occasion: Occasion) -> Answer:
+    question = occasion.question
+    if not (question.command and question.moment is Moment.AFTER_CALL and _is_on(occasion)):
+        return Answer()
+    drafted = draft(question.command, question.output)
+    if drafted is None:
+        return Answer()
+    with occasion.site.db() as db:
+        return Answer(output=_stored(db, question.session, question.command, drafted, occasion.now))
+
+
+def shortened(
+    db: Connection, session: str, command: str, text: str, now: float, *, can_read: bool = True
+) -> str:
+    """The digest with its handle, or `text` unchanged. `command` is empty if it was not shell."""
+    drafted = draft(command, text) if can_read else None
+    return (drafted and _stored(db, session, command, drafted, now)) or text
+
+
+def _is_on(occasion: Occasion) -> bool:
+    # Without our tools the agent could not get back what a digest leaves out.
+    return Part.DIGESTS in occasion.parts and occasion.has_tools and occasion.site.config.store.text
+
+
+def _stored(db: Connection, session: str, command: str, drafted: Draft, now: float) -> str | None:
+    capture = captures.keep(db, session, captures.Kind.OUTPUT, command, drafted.full, now)
+    # Redaction can move lines, and what it hides there must not show here.
+    final = drafted if capture.text == drafted.full else redraft(drafted, capture.text)
+    return final.text(capture.handle) if final else None

@@ -1,0 +1,139 @@
+"""How much of a command's output the agent needs, judged on the parsed command."""
+
+from enum import IntEnum
+
+from ...events.shell.parser import UnparsableError, parse
+from ...events.shell.programs import Invocation, invocation
+from ...events.shell.script import Command, Pipeline, Script
+from ...events.shell.verification import verifies
+from ...events.shell.words import UNKNOWN, names, split_arguments
+
+
+class Need(IntEnum):
+    """Outputs run together, so a compound command has the highest need of its parts."""
+
+    NOTHING = 0
+    GIST = 1
+    """A build, a test run, an install or a log."""
+    UNKNOWN = 2
+    EXACT = 3
+
+
+_LONGEST_COMMAND = 100_000
+_MOST_NESTED_SHELLS = 4
+
+_SHELLS = names("sh bash zsh dash ksh")
+_QUIET = names(
+    "cd pushd popd echo printf export set unset source . true false : test [ sleep wait exit"
+    " mkdir rm rmdir touch cp mv ln chmod pwd date which kill trap read clear"
+)
+# Programs that read, compare, search, list or narrow.
+_EXACT = names(
+    "cat bat batcat tac nl less more head tail sed gsed awk gawk cut tr sort uniq wc column paste"
+    " join comm fold fmt rev strings xxd od hexdump base64 zcat bzcat xzcat pdftotext"
+    " diff colordiff sdiff cmp delta difft diffstat"
+    " grep egrep fgrep ggrep zgrep rg ag ack ast-grep sg find fd fdfind locate"
+    " ls eza exa tree stat file du df ps lsof env printenv man seq"
+    " jq yq gojq xq xmllint sqlite3 psql mysql duckdb ctx-stats"
+)
+_EXACT_SUBCOMMANDS = names(
+    "list ls show freeze view info tree why explain outdated doc help search describe diff"
+    " config cat plan template"
+)
+# Programs whose output is exact, but for these subcommands.
+_EXACT_BUT_FOR = {
+    "git": names("clone fetch push submodule lfs gc"),
+    "gh": names("api run"),
+}
+_ASKS = names(
+    "--help --list --collect-only --co --listTests --dry-run --diff --jq --query --tail --grep"
+)
+_NARROWING_OPTIONS = {
+    "journalctl": names("-n --lines -g"),
+    "gh api": names("-q -t --template"),
+    "docker logs": names("-n"),
+    "make": names("-n -p"),
+    **dict.fromkeys(("gcc", "g++", "cc", "clang"), names("-E -S -M -MM")),
+}
+_NOISY = names("cmake configure mvn mvnw gradle gradlew journalctl dmesg ansible-playbook")
+_NOISY_SUBCOMMANDS = names(
+    "install i ci add sync update upgrade uninstall remove download wheel fetch restore lock"
+    " create clone pull push build logs up"
+)
+
+
+def need_of(command: str) -> Need:
+    if len(command) > _LONGEST_COMMAND:
+        return Need.EXACT
+    try:
+        return _script(parse(command), 0) or Need.UNKNOWN
+    except (UnparsableError, RecursionError):
+        return Need.EXACT
+
+
+def _script(script: Script, depth: int) -> Need:
+    return max((_pipeline(pipeline, depth) for pipeline in script), default=Need.NOTHING)
+
+
+def _pipeline(pipeline: Pipeline, depth: int) -> Need:
+    # Sent to a file, a reader shows nothing, while a build still writes to standard error.
+    if pipeline[-1].is_diverted:
+        return Need.NOTHING
+    stages = [pipeline[0], *(stage for stage in pipeline[1:] if not _passes_on(stage))]
+    return _command(stages[-1], depth)
+
+
+def _passes_on(stage: Command) -> bool:
+    return stage.words == ["cat"] or stage.words[:1] == ["tee"]
+
+
+def _command(command: Command, depth: int) -> Need:
+    if command.group or not command.words:
+        return _script(command.group, depth)
+    call = invocation(command.words, UNKNOWN)
+    # What rtk ran, it has shortened already, or was told to leave whole.
+    if any(word.rpartition("/")[2] == "rtk" for word in command.words):
+        return Need.EXACT
+    if call.program in ("echo", "printf"):
+        return _script(command.substitutions, depth)
+    if call.program in _SHELLS and (source := _inline_script(call) or command.input_text):
+        if depth == _MOST_NESTED_SHELLS:
+            raise UnparsableError
+        return _script(parse(source.replace(UNKNOWN, "${unknown}")), depth + 1)
+    return _program(call)
+
+
+def _inline_script(call: Invocation) -> str | None:
+    found = split_arguments(call.arguments, ("-o", "-O"), options_first=True)
+    return found.operands[0] if found.has("-c") and found.operands else None
+
+
+def _program(call: Invocation) -> Need:
+    if call.program in _QUIET:
+        return Need.NOTHING
+    if _is_exact(call) or _reads_elsewhere(call):
+        return Need.EXACT
+    if verifies(call) or call.program in _NOISY or call.subcommand in _NOISY_SUBCOMMANDS:
+        return Need.GIST
+    return Need.UNKNOWN
+
+
+def _is_exact(call: Invocation) -> bool:
+    options = {word.partition("=")[0] for word in call.arguments}
+    if options & _ASKS or options & _NARROWING_OPTIONS.get(call.name, frozenset()):
+        return True
+    if call.program in _EXACT_BUT_FOR:
+        return call.subcommand not in _EXACT_BUT_FOR[call.program]
+    if call.program == "perl":
+        return split_arguments(call.arguments, ("-e", "-E"), options_first=True).has("-n", "-p")
+    return call.program in _EXACT or call.subcommand in _EXACT_SUBCOMMANDS
+
+
+def _reads_elsewhere(call: Invocation) -> bool:
+    """As `ssh host cat file`. Where the remote command starts is not known, so any word counts."""
+    is_remote = call.program in ("ssh", "adb") or (
+        call.program in ("docker", "podman", "kubectl")
+        and not {"exec", "run"}.isdisjoint([call.subcommand, *call.arguments])
+    )
+    words = " ".join(call.arguments).replace("|", " ").split()
+    return is_remote and any(word in _EXACT or word == "git" for word in words)
