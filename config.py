@@ -12,6 +12,7 @@ from .paths import Paths
 
 Dollars = Annotated[float, Meta(ge=0, le=1_000_000)]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
+Host = Annotated[str, Meta(pattern=r"^([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?$")]
 AlertKind = Literal["budget", "limit", "loop", "waiting"]
 T = TypeVar("T")
 
@@ -54,6 +55,10 @@ class AlertSettings(Section, frozen=True):
     timeout_seconds: Annotated[float, Meta(gt=0, le=600)] = 10
 
 
+class RuntimeSettings(Section, frozen=True):
+    fetch_private_hosts: tuple[Host, ...] = ()
+
+
 class ModelPrice(Section, frozen=True):
     """Dollars per million tokens."""
 
@@ -69,6 +74,7 @@ class Config(Section, frozen=True):
     summaries: SummarySettings = SummarySettings()
     signals: SignalSettings = SignalSettings()
     alerts: AlertSettings = AlertSettings()
+    runtime: RuntimeSettings = RuntimeSettings()
     prices: dict[str, ModelPrice] = {}
 
     def summary_folder(self, paths: Paths) -> Path:

@@ -1,0 +1,112 @@
+"""Turns a response's bytes into text for the model: HTML into Markdown, other text as it is."""
+
+import re
+from email.message import Message
+
+import html_to_markdown
+import webencodings
+from html_to_markdown import ConversionOptions, PreprocessingOptions
+from msgspec import Struct
+
+from ...errors import UserError
+
+ACCEPT = "text/markdown, text/html;q=0.9, text/plain;q=0.8, application/json;q=0.8, */*;q=0.1"
+
+_HTML = ("text/html", "application/xhtml+xml")
+_TEXT = re.compile(
+    r"text/.+|application/(.+\+|x-)?(json|ndjson|jsonl|xml|yaml|toml|javascript|markdown)"
+)
+_LOOKS_LIKE_HTML = re.compile(r"\s*<(!doctype html|html|head|body)\b", re.IGNORECASE)
+_DECLARED = re.compile(
+    rb"""<(?:meta\b[^>]{0,200}?charset|\?xml\b[^>]{0,200}?encoding)\s*=\s*["']?([\w:.-]+)""",
+    re.IGNORECASE,
+)
+_HEADING = re.compile(r"^# +(.+)", re.MULTILINE)
+_FRONT_MATTER = re.compile(r"\A---\n.*?^---\n", re.DOTALL | re.MULTILINE)
+_TITLE_LENGTH = 200
+_CHROME = (
+    *("nav", "[role=navigation]", "[role=search]", "[role=banner]", "[role=contentinfo]"),
+    *("body > footer", "svg", "select", "a.headerlink"),
+)
+
+
+class Document(Struct, frozen=True):
+    title: str
+    """Empty if it has none."""
+    text: str
+
+
+def check_type(content_type: str) -> None:
+    kind, _ = _type_and_charset(content_type)
+    if kind and not _TEXT.fullmatch(kind):
+        raise _not_text(kind[:80])
+
+
+def document(body: bytes, content_type: str, url: str) -> Document:
+    kind, charset = _type_and_charset(content_type)
+    is_markup = not kind or kind.endswith(("html", "xml"))
+    text = _decoded(body, charset, is_markup).replace("\r\n", "\n")
+    if "\0" in text[:1024]:
+        raise _not_text("binary data")
+    title = ""
+    if kind in _HTML or (not kind and _LOOKS_LIKE_HTML.match(text)):
+        title, text = _converted(text, url)
+    if not text.strip():
+        raise UserError("The page has no text. If JavaScript draws it, use a browser.")
+    if not title and kind.endswith(("html", "markdown")) and (heading := _HEADING.search(text)):
+        title = heading[1]
+    return Document(" ".join(title.split())[:_TITLE_LENGTH], text)
+
+
+def _type_and_charset(content_type: str) -> tuple[str, str]:
+    header = Message()
+    header["content-type"] = content_type
+    return re.split("[;,]", content_type)[0].strip().lower(), header.get_content_charset("")
+
+
+def _decoded(body: bytes, charset: str, is_markup: bool) -> str:
+    """As a browser does it: a BOM wins, then the header, then the page's own word."""
+    encoding = webencodings.lookup(charset) or (is_markup and _declared(body)) or _guessed(body)
+    text: str = webencodings.decode(body, encoding)[0]
+    return text
+
+
+def _declared(body: bytes) -> str | None:
+    found = _DECLARED.search(body[:4096])
+    encoding = webencodings.lookup(found[1].decode()) if found else None
+    # What could be read as ASCII is not UTF-16, whatever it says.
+    return encoding.name if encoding and not encoding.name.startswith("utf-16") else None
+
+
+def _guessed(body: bytes) -> str:
+    """UTF-8, even with a stray byte, unless most of what is not ASCII fails as that."""
+    text = body.decode("utf-8", "replace")
+    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    return "windows-1252" if 2 * text.count("\ufffd") > beyond_ascii else "utf-8"
+
+
+def _converted(html: str, url: str) -> tuple[str, str]:
+    options = ConversionOptions(
+        base_url=url,
+        compact_tables=True,
+        exclude_selectors=list(_CHROME),
+        hidden_content="reachable",
+        inline_data_media="alt_text_only",
+        # Some sites wrap the whole page in a form.
+        preprocessing=PreprocessingOptions(remove_forms=False),
+    )
+    try:
+        result = html_to_markdown.convert(html, options)
+    except (html_to_markdown.ConversionError, RuntimeError, ValueError) as error:
+        raise UserError(f"The page's HTML can't be converted ({error}). Use curl.") from error
+    text = _FRONT_MATTER.sub("", result.content or "").strip()
+    losses = sorted({warning.message for warning in result.warnings})
+    notes = "".join(f"\n\n[Not all of the page was converted: {loss}]" for loss in losses[:3])
+    return result.metadata.document.title or "", f"{text}{notes}\n"
+
+
+def _not_text(kind: str) -> UserError:
+    return UserError(
+        f"The page is {kind}, and only HTML, Markdown, JSON and other text are fetched."
+        " Download it to a file instead."
+    )
