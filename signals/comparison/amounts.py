@@ -29,6 +29,9 @@ READING_IDS = tuple(
 )
 """Every key that `readings` can have."""
 
+FIRST_PARTS = {s.id: f"{s.id}.{_PARTS[s.type][0]}" for s in _NUMERIC if s.type in _PARTS}
+"""The key that stands for a signal with parts: a range's low end, or a latency's median."""
+
 
 def amounts_of(report: Report) -> dict[str, float]:
     return _combined([report.signals])

@@ -39,8 +39,10 @@ def estimate(sums: Moments, *, share: bool = False) -> Estimate | None:
     return Estimate(value, variance, sums.n)
 
 
-def difference(arm: Estimate, baseline: Estimate) -> Interval:
-    return _around(arm.value - baseline.value, arm, baseline, RISK / 2)
+def difference(arm: Estimate, baseline: Estimate, *, share: bool = False) -> Interval:
+    """A share can move by 100 points at most."""
+    low, high = _around(arm.value - baseline.value, arm, baseline, RISK / 2)
+    return (max(low, -1), min(high, 1)) if share else (low, high)
 
 
 def change(arm: Estimate, baseline: Estimate, *, any_time: bool = False) -> Interval | None:

@@ -138,7 +138,8 @@ def _delta(name: str, cohorts: Cohorts, refusal: str | None) -> Delta:
         return replace(delta, reason="An interval takes two sessions or more in each cohort.")
     if not (ours.variance or theirs.variance):
         delta.reason = "Neither side varies, so the interval has no width."
-    return replace(delta, ci95=difference(ours, theirs), change_ci95=change(ours, theirs))
+    interval = difference(ours, theirs, share=share)
+    return replace(delta, ci95=interval, change_ci95=change(ours, theirs))
 
 
 def _confounders(cohorts: Cohorts) -> Iterator[str]:

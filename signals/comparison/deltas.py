@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ..wording import counted
 from . import pairs as of
-from .amounts import READING_IDS
+from .amounts import FIRST_PARTS, READING_IDS
 from .pairs import Amount, Pair
 from .power import FEWEST_PAIRS
 from .results import Spread
@@ -31,7 +31,12 @@ def deltas(pairs: Sequence[Pair]) -> dict[str, Spread]:
     found["derived.handoff_success"] = Spread(
         n=0, reason="A fresh run receives no handoff. `ctx-stats compare` gives it."
     )
-    return found | {name: _reading(pairs, name) for name in READING_IDS}
+    found |= {name: _reading(pairs, name) for name in READING_IDS}
+    return found | {name: _as_whole(found[part], part) for name, part in FIRST_PARTS.items()}
+
+
+def _as_whole(spread: Spread, part: str) -> Spread:
+    return replace(spread, reason=f"This is {part}. {spread.reason or ''}".strip())
 
 
 def _spread(pairs: Sequence[Pair], amount: Amount) -> Spread:

@@ -33,6 +33,7 @@ def test_no_failure_in_a_few_calls_is_not_certainty():
     low, high = difference(none, none)
     assert low < -0.3 < 0.3 < high
     assert difference(every, none)[0] < 0.5
+    assert difference(every, none, share=True)[1] == 1
 
 
 def test_a_pooled_ratio_s_interval_holds_when_sessions_differ():

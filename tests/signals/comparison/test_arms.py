@@ -200,3 +200,32 @@ def test_every_comparison_signal_has_a_value_or_a_reason():
     assert deltas["derived.agent_outcome_delta"].ci95 == pytest.approx((-0.716, 0.383), abs=1e-3)
     few = judge(against([0.5] * 2, failing=[0])).deltas["derived.agent_outcome_delta"]
     assert "not put down to the plugin" in few.reason
+
+
+def test_a_signal_with_parts_is_found_by_its_own_id():
+    group = against([1] * 3)
+    for run in group:
+        run.readings["waste.avoidable_tokens.low"] = 500 if run.arm == BASELINE else 200
+    deltas = judge(group).deltas
+    assert deltas["waste.avoidable_tokens"].mean == -300
+    assert deltas["waste.avoidable_tokens"].reason.startswith("This is waste.avoidable_tokens.low.")
+    assert {name for name, s in SIGNALS.items() if s.type in ("range", "latency")} < set(deltas)
+
+
+@pytest.mark.parametrize(
+    ("flaw", "reason"),
+    [
+        ({"attempts": 2}, "It passed at the first attempt in 0 of 3 runs, and the baseline in 3."),
+        (
+            {"tests_passed": 8, "tests_total": 10},
+            "It passed fewer of the gate's single tests in 3 of 3 pairs, and more in 0.",
+        ),
+    ],
+)
+def test_a_flaw_in_every_run_is_a_loss_of_quality(flaw, reason):
+    baseline = runs(BASELINE, [1] * 3, tests_passed=9, tests_total=10)
+    terse = runs("terse", [0.5] * 3, **flaw)
+    result = judge(baseline, terse)
+    assert (result.verdict, result.reason) == ("regressed", reason)
+    first = judge(baseline[:1], terse[:1])
+    assert (first.verdict, first.more_pairs_needed) == ("inconclusive", 2)
