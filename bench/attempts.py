@@ -36,6 +36,8 @@ def perform(job: Job, slot: Slot, task: Task, worktree: Worktree, charge: Charge
         steps.append(step := Step(client=agents.run_agent(turn)))
         recording = agents.recorded(job, [each.client for each in steps])
         settle(charge, recording)
+        # A reply was paid for, so a log with no request in it is no bill of $0.
+        charge.unpriced |= bool(step.client.answer) and not _has_requests(recording)
         if step.client.out_of_budget:
             return None
         step.gate = None if step.client.outside_failure else worktree.gate()
@@ -76,6 +78,10 @@ def settle_cut_off(charge: Charge, job: Job) -> None:
     """An attempt that never returned is known only by what its client had printed."""
     seen = (Follower(file, CLIENTS[job.agent].see).read() for file in outputs(job))
     settle(charge, agents.recorded(job, [Attempt(session_id=each.session_id) for each in seen]))
+
+
+def _has_requests(recording: Recording) -> bool:
+    return any(sheet.session.all(Request) for sheet in recording.sheets)
 
 
 def _retry(job: Job, task: Task, session: str | None, gate: Outcome) -> Job:

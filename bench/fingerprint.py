@@ -19,13 +19,17 @@ def fingerprint(suite: Suite, out: Path) -> dict[str, str]:
     for task in suite.tasks:
         parts[f"task '{task.id}'"] = replace(task, gold_patch=_content(task.gold_patch, out))
     for arm in suite.arms:
-        parts[f"arm '{arm.name}'"] = replace(
+        parts[part_of(arm.name)] = replace(
             arm,
             plugin_dir=_content(arm.plugin_dir, out),
             mcp_config=_content(arm.mcp_config, out),
             settings=_content(arm.settings, out),
         )
     return {name: _digest(part) for name, part in parts.items()}
+
+
+def part_of(arm: str) -> str:
+    return f"arm '{arm}'"
 
 
 def _content(path: str | None, out: Path) -> str | None:

@@ -28,6 +28,7 @@ class Charge(Struct, kw_only=True):
     arm: str
     usd: float | None = None
     unpriced: bool = False
+    """A model had no price, or the run left no log."""
     scratch: str | None = None
     """While it runs, so that the spend of a killed run can be read from its logs."""
 

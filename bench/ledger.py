@@ -105,8 +105,8 @@ class Ledger:
         runs = [record.run for slot, record in self.records.items() if slot.repeat != DISCOVERY]
         found = compare_arms(runs, self.suite.measure)
         arms = {a.name: found.get(a.name) or self._not_run(a.generated) for a in self.suite.arms}
-        for result in arms.values():
-            result.warnings += resuming.cautions(protocol)
+        for name, result in arms.items():
+            result.warnings += resuming.cautions(protocol, name)
         aggregate = Aggregate(
             versions={
                 "ctx-stats": __version__,
@@ -131,7 +131,7 @@ class Ledger:
         return ArmResult(
             verdict=Verdict.INCONCLUSIVE,
             evidence="first pass",
-            reason=generation.NOTHING_TO_TRY if is_empty else "It has not run yet.",
+            reason=generation.NOTHING_TO_TRY if is_empty else "No pair has finished yet.",
             pairs=0,
             counted_pairs=0,
             left_out_pairs=0,

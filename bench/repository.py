@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from ..errors import UserError
@@ -85,13 +85,14 @@ class Clone:
         return clone
 
     @classmethod
-    def of_files(cls, source: Path, folder: Path, without: Path | None) -> "Clone":
+    def of_files(cls, source: Path, folder: Path, without: Iterable[Path]) -> "Clone":
         clone = cls(folder)
         there = (f"--git-dir={folder}", f"--work-tree={source}")
         git(source, *there, "add", "--all")
-        if without and without.resolve().is_relative_to(source.resolve()):
-            name = without.resolve().relative_to(source.resolve())
-            git(source, *there, "rm", "-rqf", "--cached", "--ignore-unmatch", f":(literal){name}")
+        for path in map(Path.resolve, without):
+            if path.is_relative_to(source.resolve()):
+                name = f":(literal){path.relative_to(source.resolve())}"
+                git(source, *there, "rm", "-rqf", "--cached", "--ignore-unmatch", name)
         message = ("--quiet", "--allow-empty", "--message=Start")
         git(source, *there, "commit", *message, env=_UNCONFIGURED | _FIXED_AUTHOR)
         return clone

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..errors import UserError
 from ..signals.comparison.results import BASELINE
-from .fingerprint import fingerprint
+from .fingerprint import fingerprint, part_of
 from .folder import Folder, Protocol, Record
 from .schedule import Slot
 from .suite import Suite
@@ -46,8 +46,8 @@ def spoiled(records: Mapping[Slot, Record]) -> set[Slot]:
     return found
 
 
-def cautions(protocol: Protocol) -> Iterator[str]:
-    """What weakens every verdict."""
+def cautions(protocol: Protocol, arm: str) -> Iterator[str]:
+    """What weakens this arm's verdict. No sentence names a task or an arm: each is shared."""
     if len(protocol.repeats) > 1:
         yield (
             f"Repeats were raised from {protocol.repeats[0]} to {protocol.repeats[-1]} after some "
@@ -55,5 +55,5 @@ def cautions(protocol: Protocol) -> Iterator[str]:
         )
     if len(protocol.client_versions) > 1:
         yield f"The client changed between runs: {', then '.join(protocol.client_versions)}."
-    for part in protocol.drifted:
-        yield f"The files of {part} changed during the benchmark, so its runs may not be alike."
+    if part_of(arm) in protocol.drifted:
+        yield "The arm's files changed during the benchmark, so its runs may not be alike."

@@ -109,6 +109,8 @@ class Runner:
                 self._ledger.folder.save_protocol(self._protocol)
         if now.record is None:
             raise CapReachedError("Reached --max-cost during a run, which does not count.")
+        if charge.unpriced:
+            self._stop_if_unmeasurable(now.record.run.model)
         self._ledger.add(slot, now.record, task.prompt)
         now.usd, now.spent_usd = None if charge.unpriced else charge.usd, self._protocol.spent_usd
         self._tell(now)
@@ -157,12 +159,20 @@ class Runner:
             return None
         if any(charge.unpriced for charge in self._protocol.charges[self._earlier_charges :]):
             raise StoppedError(
-                "A run used a model that has no price, so --max-cost can't be kept. Add its price "
-                "under [prices] in config.toml, or leave the cap out."
+                "A run left no log or used a model with no price, so --max-cost can't be kept. "
+                "Add the price under [prices] in config.toml, or leave the cap out."
             )
         if (left := self._max_cost - self._protocol.known_usd) <= 0:
             raise CapReachedError("Reached --max-cost.")
         return left
+
+    def _stop_if_unmeasurable(self, model: str | None) -> None:
+        """Only a run shows what an alias stands for. Not counted, it leaves the suite mendable."""
+        if model and self._ledger.suite.measure == "cost" and not self._ledger.records:
+            raise StoppedError(
+                f"The first run, on {model}, has no list price, so cost can't be compared. Add the "
+                "price under [prices] in config.toml, or change `model` or `measure`."
+            )
 
     def _stop_if_futile(self, record: Record) -> None:
         failure = record.run.outside_failure

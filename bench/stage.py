@@ -1,7 +1,7 @@
 """Getting a suite's repository ready, and trying its set-ups and gates without a model."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from secrets import token_hex
@@ -33,16 +33,19 @@ class Rehearsal(Struct, kw_only=True):
 
 
 class Stage:
-    """A suite's temporary clone, inside `folder`. With `commit`, that and not the suite's."""
+    """A suite's temporary clone, inside `folder`. With `commit`, that and not the suite's.
+
+    A snapshot leaves out `own`: the suite's file and its results, which change between resumes.
+    """
 
     def __init__(
-        self, suite: Suite, folder: Path, commit: str | None = None, out: Path | None = None
+        self, suite: Suite, folder: Path, commit: str | None = None, own: Iterable[Path | None] = ()
     ) -> None:
         self._suite, self._folder = suite, folder
         self.warnings: list[str] = []
         if suite.snapshot:
             self.top = Path(suite.repo)
-            self._clone = Clone.of_files(self.top, folder / "clone.git", without=out)
+            self._clone = Clone.of_files(self.top, folder / "clone.git", filter(None, own))
         else:
             self.top = self._find_top()
             self._clone = Clone.of_commit(self.top, self._resolve(commit), folder / "clone.git")

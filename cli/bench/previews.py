@@ -55,7 +55,7 @@ def dry_run(suite: Suite, args: argparse.Namespace) -> int:
         warn(str(missing))
     with workspace() as scratch:
         ledger = Ledger(suite, Folder(args.out or scratch / "none"))
-        stage = Stage(suite, scratch, ledger.commit, args.out)
+        stage = Stage(suite, scratch, ledger.commit, own=(args.suite, args.out))
     for warning in stage.warnings:
         warn(warning)
     with answering() as store:
@@ -115,7 +115,7 @@ def _power(planned: Plan) -> str:
 def rehearse(suite: Suite, args: argparse.Namespace) -> int:
     screen, rehearsals, problems = Screen(), [], {}
     with workspace() as scratch:
-        stage = Stage(suite, scratch, out=args.out)
+        stage = Stage(suite, scratch, own=(args.suite, args.out))
         for warning in stage.warnings:
             warn(warning)
         for task in suite.tasks:

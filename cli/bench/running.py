@@ -36,7 +36,7 @@ def run(suite: Suite, args: argparse.Namespace) -> int:
         ledger = Ledger(suite, folder)
         # Apart, so that an agent that looks around its worktree finds no other run's logs.
         with workspace() as trees, workspace() as logs:
-            stage = Stage(suite, trees, ledger.commit, args.out)
+            stage = Stage(suite, trees, ledger.commit, own=(args.suite, args.out))
             _check(stage, ledger)
             protocol = ledger.begin(stage.commit, version)
             _announce(ledger, protocol)

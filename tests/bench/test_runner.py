@@ -183,14 +183,31 @@ def test_a_resume_takes_more_repeats_with_a_warning_and_no_other_change(bench):
     assert "planned with `repeats = 2`" in bench.run(check=False).stderr
 
 
+def test_a_snapshot_hides_its_own_suite_so_that_repeats_can_be_raised(bench):
+    bench.suite, bench.out = bench.repo.path / "bench.toml", bench.repo.path / "results"
+    seen = set()
+    bench.agent.work = lambda job: seen.update(p.name for p in job.folder.iterdir()) or fix(job)
+    for repeats in (1, 2):
+        top = f'model = "claude-sonnet-4-5"\nsnapshot = true\nrepeats = {repeats}\n'
+        bench.suite.write_text(top + TASK + ARM)
+        bench.run()
+    assert bench.read()["arms"]["terse"]["pairs"] == 2
+    assert seen == {".git", "cart.txt", "tests"}
+
+
 def test_a_plugin_that_writes_in_its_own_folder_is_told_of_and_can_resume(bench):
     plugin = bench.home.path / "plugin"
     (plugin / ".claude-plugin").mkdir(parents=True)
     (plugin / ".claude-plugin/plugin.json").write_text('{"name": "notes"}')
-    write_suite(bench.repo, arm=ARM + 'plugin_dir = "plugin"\n')
+    write_suite(bench.repo, arm=ARM + 'plugin_dir = "plugin"\n[[arm]]\nname = "twin"\n')
     bench.agent.work = lambda job: (plugin / "notes").touch() or fix(job)
     bench.run()
-    assert "The files of arm 'terse' changed" in " ".join(bench.run().stdout.split())
+    arms = json.loads(bench.run("--json").stdout)["arms"]
+    assert "The arm's files changed" in arms["terse"]["warnings"][0]
+    assert arms["twin"]["warnings"] == []
+    shared = bench.home.run("bench", "report", bench.out, "--share", "--json").stdout
+    assert "terse" not in shared
+    assert json.loads(shared)["versions"] == bench.read()["versions"]
 
     (plugin / "notes").write_text("edited")
     assert "arm 'terse'. They can't be compared" in bench.run(check=False).stderr
@@ -228,8 +245,30 @@ def test_a_cap_is_never_kept_blindly(bench):
     assert "line 2: `model`: 'in-house-7b'" in bench.run("--max-cost", "1", check=False).stderr
     assert not bench.agent.jobs
 
+    write_suite(bench.repo, 'measure = "tokens"', model="sonnet")
+    bench.agent.tell = lambda story: setattr(story, "model", "in-house-7b") or story
+    assert "--max-cost can't be kept" in bench.run("--max-cost", "1", check=False).stderr
+    assert (len(bench.agent.jobs), bench.read()["spent_usd"]) == (1, None)
+
+
+def test_an_alias_with_no_price_costs_one_run_and_not_the_whole_benchmark(bench):
     write_suite(bench.repo, model="sonnet")
     bench.agent.tell = lambda story: setattr(story, "model", "in-house-7b") or story
+    done = bench.run(check=False)
+    assert (done.returncode, len(bench.agent.jobs)) == (1, 1)
+    assert "on in-house-7b, has no list price" in done.stderr
+
+    write_suite(bench.repo, 'repeats = 1\nmeasure = "tokens"', model="sonnet")
+    bench.run()
+    assert bench.read()["arms"]["terse"]["effect"]["change"] == pytest.approx(-0.5)
+
+
+def test_a_run_that_left_no_log_was_not_free(bench):
+    def work(job):
+        shutil.rmtree(job.scratch / "claude")
+        return {"answer": "Fixed."}
+
+    bench.agent.work = work
     assert "--max-cost can't be kept" in bench.run("--max-cost", "1", check=False).stderr
     assert (len(bench.agent.jobs), bench.read()["spent_usd"]) == (1, None)
 

@@ -8,7 +8,7 @@ from ...signals.comparison.results import Aggregate, ArmResult
 from .. import sharing_names as public
 
 _VERSION = re.compile(r"\d+(\.\d+)+")
-_PROGRAMS = ("ctx-stats", "claude", "codex", "genai-prices")
+_PROGRAMS = ("ctx-stats", "claude", "codex", "prices")
 
 
 def shareable_aggregate(whole: Aggregate) -> Aggregate:
