@@ -133,10 +133,15 @@ def describe(tool: str, inputs: Inputs) -> str:
     command = inputs.get("command")
     if isinstance(command, str):
         return command
+    return clip(described_whole(tool, inputs), _LONGEST_INPUT)
+
+
+def described_whole(tool: str, inputs: Inputs) -> str:
+    """A call's tool and values, neither shortened nor redacted."""
     first = [inputs[key] for key in ("file_path", "pattern") if isinstance(inputs.get(key), str)]
     rest = {key: value for key, value in inputs.items() if key not in ("file_path", "pattern")}
     name = mcp[1] if (mcp := split_mcp_name(tool)) else tool
-    return clip(f"{name} " + "\n".join([*first, *_labelled(rest)]), _LONGEST_INPUT)
+    return f"{name} " + "\n".join([*first, *_labelled(rest)])
 
 
 def _labelled(value: object, label: str = "", depth: int = 0) -> Iterator[str]:

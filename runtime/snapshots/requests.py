@@ -1,0 +1,140 @@
+"""What the user asked for, sentence by sentence, and how far each sentence binds the agent."""
+
+import re
+from collections.abc import Iterator
+from enum import IntEnum
+
+from msgspec import Struct
+
+from ...events.harvest import TextKind, text_key
+from ...events.types import Outcome, Prompt
+from ...signals.analysis.losses import is_instruction
+from ...signals.analysis.timeline import Step, main_thread
+from ...signals.declare import Sheet
+from ...signals.records import Call
+
+_LONGEST_SENTENCE = 300
+_LEAD = 100
+_FEWEST_BYTES = 16
+
+_FENCED = re.compile(r"```.*?```", re.DOTALL)
+_BREAK = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\d\.) |(?<=[。！？])")
+_FIRM = re.compile(
+    r"\b(never|always|don['’]?t|do not|must not|mustn['’]t|may not|not allowed|off.limits"
+    r"|from now on|under no circumstances|no new|important:|constraints?:|rules?:)(?!\w)"
+    r"|不要|不得|不能|禁止|必须|必須|务必|絶対|ないで|必ず|지 마|금지|반드시"
+    r"|\b(nunca|jamais|niemals|siempre|toujours|никогда|нельзя|всегда)\b",
+    re.IGNORECASE,
+)
+_MILD = re.compile(
+    r"\b(must|should(n['’]t| not| only| stay| remain)|ha(s|ve) to (stay|remain|be)|ensure"
+    r"|without (chang|touch|add|break|us|modify|edit)ing|at most|only (use|touch|edit|change))\b"
+    r"|^\W*(no|stop) \w",
+    re.IGNORECASE,
+)
+_REVISING = re.compile(
+    r"^\W*(actually|scratch that|forget|ignore|correction)\b|\b(you (may|can)( now)?|feel free to"
+    r"|(fine|ok|okay) to|no longer|after all|changed my mind|change of plan|instead)\b",
+    re.IGNORECASE,
+)
+_REPORTING = re.compile(r"\b(i|it|they|that|which) (don['’]?t|do not|never|always)\b", re.I)
+_PASTED = re.compile(
+    r"[>#$<{/|]|\[?\d+[-:.]\d+[-:.]\d|\W{0,3}(\w*(Error|Exception|Warning):|ERROR|WARN|INFO|DEBUG)"
+    r"|(npm|error|warning|hint|note)[: \[]|\S+:\d+[: ]"
+)
+_CONSTRAINT_HEADING = re.compile(r"\W*(\w+ )?(constraints|rules|do not|don['’]t|never)\W*", re.I)
+_LIST_ITEM = re.compile(r"([-*•]|\d{1,2}[.)]) ")
+_FEEDBACK = "the user said:"
+
+
+class Force(IntEnum):
+    NONE = 0
+    MILD = 1
+    FIRM = 2
+
+
+class Sentence(Struct, frozen=True, order=True):
+    prompt: int
+    """Counted from 1."""
+    place: int
+    text: str
+    force: Force
+
+
+class Request(Struct, frozen=True):
+    text: str
+    sentences: tuple[Sentence, ...]
+
+    @property
+    def says_little(self) -> bool:
+        """Such as "yes" or "go on", which mean nothing without the question."""
+        return len(self.text.encode()) < _FEWEST_BYTES
+
+
+def requests(sheet: Sheet) -> list[Request]:
+    """From every prompt whose text is still there, oldest first."""
+    found: list[Request] = []
+    for step in sheet.get(main_thread).steps:
+        text = _typed(sheet, step)
+        if text and (sentences := tuple(_sentences(text, len(found) + 1))):
+            found.append(Request(text, sentences))
+    return found
+
+
+def _typed(sheet: Sheet, step: Step) -> str:
+    if isinstance(step, Prompt):
+        return sheet.quote(text_key(TextKind.PROMPT, step.text)) or ""
+    # An MCP server could word its error as a refusal.
+    if isinstance(step, Call) and step.outcome is Outcome.DECLINED and not step.input.server:
+        refusal = sheet.quote(text_key(TextKind.RESULT, step.id)) or ""
+        return refusal.partition(_FEEDBACK)[2].partition("\n\n")[0].strip()
+    return ""
+
+
+def _sentences(text: str, prompt: int) -> Iterator[Sentence]:
+    place, under_heading = 0, False
+    for line in _lines(_FENCED.sub("\n", text)):
+        is_heading = bool(_CONSTRAINT_HEADING.fullmatch(line))
+        under_heading = is_heading or (under_heading and bool(_LIST_ITEM.match(line)))
+        # A listed rule stays whole, and keeps a heading such as "Never:" that gives its sense.
+        for words in [line] if under_heading else _parts(line):
+            force = Force.FIRM if under_heading else _force(words, line)
+            yield Sentence(prompt, place, words, force)
+            place += 1
+
+
+def _lines(text: str) -> Iterator[str]:
+    """With wrapped lines joined again, lest "Do not" be parted from what follows it."""
+    held = ""
+    for line in (" ".join(each.split()) for each in text.splitlines()):
+        if len(held) > 50 and held[-1] not in ".!?:" and line[:1].islower():
+            held = f"{held} {line}"
+            continue
+        if held:
+            yield held
+        held = line
+    if held:
+        yield held
+
+
+def _parts(line: str) -> Iterator[str]:
+    """Its sentences. One that runs on is cut before each rule in it."""
+    for sentence in filter(None, _BREAK.split(line)):
+        start = 0
+        for rule in _FIRM.finditer(sentence) if len(sentence) > _LONGEST_SENTENCE else ():
+            if rule.start() - start > _LEAD:
+                clause = max(sentence.rfind(mark, start, rule.start()) for mark in ",;，、") + 1
+                cut = clause if rule.start() - clause < _LEAD else rule.start()
+                yield sentence[start:cut].strip()
+                start = cut
+        yield sentence[start:].strip()
+
+
+def _force(sentence: str, line: str) -> Force:
+    start = sentence[:_LONGEST_SENTENCE]
+    if _PASTED.match(line) or sentence.endswith(("?", "？")):
+        return Force.NONE
+    if _FIRM.search(_REPORTING.sub("", start)):
+        return Force.FIRM
+    is_mild = _MILD.search(start) or _REVISING.search(start) or is_instruction(start)
+    return Force.MILD if is_mild else Force.NONE

@@ -1,0 +1,95 @@
+"""A sheet straight from a transcript, with no daemon and no store."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.json import decode
+
+from ...config import Config
+from ...events.calls import described_whole
+from ...events.claude import wire
+from ...events.claude.transcript import TranscriptReader, TranscriptState
+from ...events.excerpt import clip, excerpt
+from ...events.harvest import Harvest, Rules, TextKind, text_key
+from ...events.lines import read_lines
+from ...events.profile import Profiles
+from ...events.types import MAIN, Prompt, ToolResult, ToolUse
+from ...signals.declare import Sheet
+from ...signals.prices import PriceBook
+from ...signals.session import Knowledge, Session
+from ..site import Site
+
+_LONGEST_TEXT = 400_000
+_LONGEST_PLAIN_RESULT = 2_000
+_MOST_SUBAGENT_BYTES = 20_000_000
+# A line with none of these has no prompt, call or result, and is not worth decoding.
+_CLUES = (b'"tool_use"', b'"user"', b'"queued_command"')
+
+
+def subagent_logs(transcript: Path) -> dict[str, Path]:
+    """By agent id, the latest first."""
+    logs = list((transcript.with_suffix("") / "subagents").rglob("agent-*.jsonl"))
+    logs.sort(key=lambda log: log.stat().st_mtime, reverse=True)
+    return {log.stem.removeprefix("agent-"): log for log in logs}
+
+
+def sheet_of(log: Path, site: Site, now: float) -> Sheet:
+    """The agent whose log this is, is the sheet's main thread, and a brief is its prompt."""
+    profiles = Profiles.load(site.paths.profiles)
+    harvest = _Unabridged(profiles, site.config)
+    _read(log, _OwnReader(log, harvest, TranscriptState()))
+    room = _MOST_SUBAGENT_BYTES
+    for other in subagent_logs(log).values():
+        with suppress(OSError):
+            if (room := room - other.stat().st_size) > 0:
+                _read(other, TranscriptReader(other, harvest, TranscriptState()))
+    unpriced = PriceBook({}, lambda *_: None)
+    session = Session(log.stem, Knowledge(profiles, unpriced, site.config.signals))
+    session.apply(e for _, e in harvest.events if isinstance(e, Prompt | ToolUse | ToolResult))
+    session.outline.checkout, session.outline.project = str(site.top), str(site.project)
+    return Sheet(session, now, harvest.quote)
+
+
+def _read(log: Path, reader: TranscriptReader) -> None:
+    offset = 0
+    with log.open("rb") as file:
+        for line in file:
+            if any(clue in line for clue in _CLUES):
+                read_lines(reader, reader.harvest, line, offset)
+            offset += len(line)
+
+
+class _Unabridged(Harvest):
+    """Keeps prompts and plans whole, and redacts only the few texts that are quoted."""
+
+    def __init__(self, profiles: Profiles, config: Config) -> None:
+        super().__init__(Rules(profiles, config))
+        self._whole: dict[str, tuple[TextKind, str]] = {}
+
+    def keep(self, session: str, kind: TextKind, name: str, at: float, text: str) -> None:
+        is_bulk = kind is TextKind.RESULT and len(text) > _LONGEST_PLAIN_RESULT
+        if kind is not TextKind.REPLY and not is_bulk:
+            self._whole[text_key(kind, name)] = kind, text
+
+    def quote(self, key: str) -> str | None:
+        if key not in self._whole:
+            return None
+        kind, text = self._whole[key]
+        return excerpt(text, failed=True) if kind is TextKind.ERROR else clip(text, _LONGEST_TEXT)
+
+
+class _OwnReader(TranscriptReader):
+    def _agent(self, line: wire.Line) -> str:
+        return MAIN if self.is_agent_log else super()._agent(line)
+
+    def read(self, record: bytes, offset: int) -> None:
+        """The recorder keeps only the ends of a long plan, so take it again from its line."""
+        known = len(self.harvest.events)
+        super().read(record, offset)
+        for session, event in self.harvest.events[known:]:
+            if isinstance(event, ToolUse) and event.input.plan and event.agent == MAIN:
+                message = decode(decode(record, type=wire.Line).message, type=wire.Message)
+                for block in message.content or ():
+                    if isinstance(block, wire.Block) and block.id == event.id:
+                        text = described_whole(block.name, block.input)
+                        self.harvest.keep(session, TextKind.COMMAND, event.id, event.at, text)
