@@ -13,7 +13,7 @@ from ...events.excerpt import clip, excerpt
 from ...events.harvest import Harvest, Rules, TextKind, text_key
 from ...events.lines import read_lines
 from ...events.profile import Profiles
-from ...events.types import MAIN, Prompt, ToolResult, ToolUse
+from ...events.types import MAIN, Client, ProjectFound, Prompt, ToolResult, ToolUse, Whereabouts
 from ...signals.declare import Sheet
 from ...signals.prices import PriceBook
 from ...signals.session import Knowledge, Session
@@ -46,7 +46,9 @@ def sheet_of(log: Path, site: Site, now: float) -> Sheet:
     unpriced = PriceBook({}, lambda *_: None)
     session = Session(log.stem, Knowledge(profiles, unpriced, site.config.signals))
     session.apply(e for _, e in harvest.events if isinstance(e, Prompt | ToolUse | ToolResult))
-    session.outline.checkout, session.outline.project = str(site.top), str(site.project)
+    top = str(site.top)
+    where = Whereabouts(id="main", client=Client.CLAUDE, cwd=top)
+    session.apply([where, ProjectFound(id=top, project=str(site.project), checkout=top)])
     return Sheet(session, now, harvest.quote)
 
 
