@@ -24,13 +24,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(_: argparse.Namespace) -> int:
+    await_client("`ctx-stats install --mcp`")
+    server().run("stdio")
+    return 0
+
+
+def await_client(registered_by: str) -> None:
     # A thread waits on the input, and an orderly exit would wait for that thread.
     signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
     if sys.stdin.isatty():
-        hint = "Waiting for an MCP client. `ctx-stats install --mcp` registers this server."
+        hint = f"Waiting for an MCP client. {registered_by} registers this server."
         print(hint, file=sys.stderr)
-    server().run("stdio")
-    return 0
 
 
 def server() -> "MCPServer":

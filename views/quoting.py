@@ -2,17 +2,15 @@
 
 import re
 
+from ..events.hidden import OPENING_BRACKETS, without_hidden
 from .inert import one_line
 
-# Also the characters that a model could take for one.
-_OPENING_BRACKET = re.compile("[<\ufe64\uff1c]")
-# A person sees none of these, but a model reads them.
-_HIDDEN = re.compile("[\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
+_OPENING_BRACKET = re.compile(f"[{OPENING_BRACKETS}]")
 _ONE_WORD = re.compile(r"[\w./:@+-]{1,120}", re.ASCII)
 
 
 def quoted(text: str, limit: int = 300) -> str:
-    line = one_line(_HIDDEN.sub("", text), limit)
+    line = one_line(without_hidden(text), limit)
     return f"<quoted>{_OPENING_BRACKET.sub('&lt;', line)}</quoted>"
 
 
