@@ -87,6 +87,11 @@ def obstacles(project: Path) -> list[Obstacle]:
     return found
 
 
+def settings_files(project: Path) -> list[Path]:
+    """Every file that a session in `project` reads."""
+    return [*_own_files(project), *managed_files()]
+
+
 def _own_files(project: Path) -> list[Path]:
     """In rising order of precedence."""
     shared = project / ".claude/settings.json"
