@@ -23,7 +23,7 @@ def answer(occasion: Occasion) -> Answer:
 def shortened(
     db: Connection, session: str, command: str, text: str, now: float, *, can_read: bool = True
 ) -> str:
-    """The digest with its handle, or `text` unchanged. `command` is empty if it was not shell."""
+    """The digest with its handle, or `text` unchanged. Pass no command for other code."""
     drafted = draft(command, text) if can_read else None
     return (drafted and _stored(db, session, command, drafted, now)) or text
 

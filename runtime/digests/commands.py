@@ -47,6 +47,7 @@ _EXACT_BUT_FOR = {
 }
 _ASKS = names(
     "--help --list --collect-only --co --listTests --dry-run --diff --jq --query --tail --grep"
+    " --markers --fixtures --showConfig --print-config"
 )
 _NARROWING_OPTIONS = {
     "journalctl": names("-n --lines -g"),

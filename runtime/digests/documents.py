@@ -1,4 +1,4 @@
-"""The digest of a JSON document: its shape, its start and end, and the fields that tell of errors."""
+"""The digest of a JSON document: its shape, its ends, and the fields that tell of errors."""
 
 import re
 from collections import Counter, defaultdict, deque

@@ -19,7 +19,7 @@ _LONGEST = 20_000_000
 # Reading the rest costs a turn, so a digest has to be clearly smaller.
 _LARGEST_SHARE = 0.6
 _LEAST_SAVING = 1_000
-_ROOM_FOR_THE_UNRECOGNISED = 3_000
+_ROOM_FOR_THE_UNRECOGNISED = 4_000
 
 _HEADING = "[Digest of {count:,} lines. For the rest: ctx_read(target={handle}, lines=A-B)]"
 _DIFF = re.compile(r"\n(?:diff --git |\+\+\+ [^\n]*\n@@ -\d|\*\*\* Begin Patch)")

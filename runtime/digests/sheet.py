@@ -8,6 +8,7 @@ MOST_CHARACTERS = 8_000
 # For the heading, and the note on what did not fit.
 RESERVED = 300
 _GAP_COST = len("[lines 1000000-1000000 omitted]\n")
+_FOLD_COST = len("  [+1,000,000 similar]")
 _WIDEST = 600
 _TROUBLE = re.compile("error|fail|fatal|exception|warn", re.IGNORECASE)
 
@@ -28,44 +29,51 @@ def clipped(line: str) -> str:
 class Sheet:
     def __init__(self, lines: list[str]) -> None:
         self._lines = lines
-        self._shown: dict[int, str] = {}
+        self._shown: set[int] = set()
+        self._folds: dict[int, list[int]] = {}
         self.size = _GAP_COST
 
     def __contains__(self, index: int) -> bool:
         return index in self._shown
 
-    def add(self, indexes: Iterable[int], room: int = MOST_CHARACTERS, *, like: int = 0) -> bool:
-        """Add all of these lines, or none if the digest would outgrow `room`.
-
-        `like` is how many more lines the first one stands for.
-        """
+    def add(self, indexes: Iterable[int], room: int = MOST_CHARACTERS) -> bool:
+        """Add all of these lines, or none if the digest would outgrow `room`."""
         room = min(room, MOST_CHARACTERS - RESERVED)
         size = self.size
-        added: dict[int, str] = {}
+        added: set[int] = set()
         for index in indexes:
             if index in self._shown or index in added:
                 continue
-            line = self._lines[index].rstrip()
-            added[index] = f"{line}  [+{like:,} similar]" if like else line
-            like = 0
+            added.add(index)
             neighbours = sum(n in self._shown or n in added for n in (index - 1, index + 1))
-            size += len(added[index]) + 1 + (1 - neighbours) * _GAP_COST
+            size += len(self._lines[index].rstrip()) + 1 + (1 - neighbours) * _GAP_COST
+            size += _FOLD_COST * (index in self._folds)
             if size > room:
                 return False
         self._shown |= added
         self.size = size
         return True
 
+    def fold(self, alike: list[int]) -> None:
+        """Once it is added, the first of these lines stands for those that are not."""
+        if len(alike) > 1:
+            self._folds[alike[0]] = alike
+
     def text(self) -> str:
         rows: list[str] = []
         start = 0
         for index in sorted(self._shown):
-            rows += [*self._gap(start, index), self._shown[index]]
+            rows += [*self._gap(start, index), self._row(index)]
             start = index + 1
         return "\n".join(rows + self._gap(start, len(self._lines)))
 
+    def _row(self, index: int) -> str:
+        line = self._lines[index].rstrip()
+        hidden = sum(other not in self._shown for other in self._folds.get(index, ()))
+        return f"{line}  [+{hidden:,} similar]" if hidden else line
+
     def _gap(self, start: int, stop: int) -> list[str]:
         which = f"line {stop}" if stop == start + 1 else f"lines {start + 1}-{stop}"
-        mark = f"[{which} omitted]"
-        few = self._lines[start : min(stop, start + len(mark) + 1)]
-        return few if sum(len(line) + 1 for line in few) <= len(mark) else [mark]
+        if stop - start < 4 and not "".join(self._lines[start:stop]).strip():
+            return [""] * (stop - start)
+        return [f"[{which} omitted]"]

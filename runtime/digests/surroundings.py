@@ -10,6 +10,10 @@ def report_at(lines: list[str], index: int) -> range:
     return range(_start(lines, index), _section_stop(lines, index) or _stop(lines, index))
 
 
+def has_report(lines: list[str], index: int) -> bool:
+    return report_at(lines, index).stop > index + 2
+
+
 def heading_of(lines: list[str], index: int) -> list[int]:
     """The line that this one is indented under, such as a linter's file name, if there is one."""
     if depth := _depth(lines[index]):

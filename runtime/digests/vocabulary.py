@@ -29,6 +29,12 @@ CLUES = (
     *(" passed", " passing", "tests run", "success", "\nran ", "data race"),
 )
 
+# What act, Docker, Compose, Turborepo and GitHub's logs put before each line of a job's own.
+PREFIX = re.compile(
+    r"^(?:\[[^\]\n]{1,60}\] +\| ?|#\d+ \d+\.\d+ |[\w.-]{1,40}-\d+ +\| |[\w@/-]{1,40}:[a-z]{1,20}: "
+    r"|(?:[^\t\n]{1,60}\t){2}\d{4}-[\d-]+T[\d:.]+Z )",
+    re.MULTILINE,
+)
 PASSED = _any(
     r"\S+::.* (?:PASSED|SKIPPED|XFAIL)(?: \(.*\))?\s*(?:\[ *\d+%\])?$",  # pytest
     r"(?:\[gw\d+\] \[ *\d+%\] )?PASSED ",
@@ -45,6 +51,7 @@ PROGRESS = _any(
     r"|Stored in directory:|Attempting uninstall:|Found existing installation:|Uninstalling"
     r"|Compiling|Checking|Fresh|Adding|Unpacking|Selecting previously|Setting up|Fetching"
     r"|Processing triggers|Progress|copying|creating|adding|Get:\d+|Hit:\d+|go: downloading) ",
+    r"Processing \S+\.whl| \+ [\w.-]+==\S+$",
     r"npm (?:http|timing|sill|silly|verb|verbose|info) ",
     r"\[ *\d+(?:%|/\d+)\] |g?make(?:\[\d+\])?: (?:Entering|Leaving) |checking .*\.\.\. ",
     r"(?:\S*/)?(?:gcc|g\+\+|cc|c\+\+|clang|clang\+\+|ar|ranlib|libtool:) ",
@@ -83,13 +90,15 @@ _MENTION = re.compile(
 )
 _NO_TROUBLE = re.compile(
     r"\b(?:0|no) (?:errors?|failed|failures?|warnings?|vulnerabilities)\b"
-    r'|\b(?:err|errors?|fail|failed|failures?|warnings?)"?[=: ] ?(?:(?:0|null|<?nil|none|false)\b|"")',
+    r'|\b(?:err|errors?|fail|failed|failures?|warnings?)"?[=: ] ?'
+    r'(?:(?:0|null|<?nil|none|false)(?=[,;>})]|$| +\w+[=:])|"")',
     re.IGNORECASE,
 )
 _SUMMARY = _any(
     r"\b\d+ (?:passed|passing|failed|failing)\b|Tests run: \d|^Ran \d+ tests?",
     r"BUILD SUCCESS|^Successfully (?:installed|built)",
 )
+NAMES_A_FAILURE = _any(r"FAIL|not ok|[✕✗✖×✘●]|::|^___|^---- |\.\w+[:(]\d|^\s*\d+:\d+ +error")
 # Linters name a place and a rule, and often use no word for trouble.
 DIAGNOSTIC = re.compile(r"\n[\w./\\@+-]{1,200}\.\w{1,6}:\d+:\d+: (?!note:)")
 

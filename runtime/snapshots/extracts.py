@@ -51,6 +51,8 @@ def _by_worth(requests: list[Request], rules: list[Sentence]) -> Iterator[Senten
         yield from _opening(request)
     for request in [*ends, *reversed(telling)]:
         yield from _opening(request, 4 * _OPENING)
+    for request in ends:
+        yield from _opening(request, 16 * _OPENING)
 
 
 def _opening(request: Request, room: int = _OPENING) -> Iterator[Sentence]:

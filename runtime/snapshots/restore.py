@@ -7,12 +7,13 @@ from functools import cache
 from pathlib import Path
 
 from .budget import shortened, tokens
+from .checks import Failure
 from .extracts import extracts
-from .standing import Failure, Standing
+from .standing import Standing
 
 MOST_TOKENS = 990
 
-_PLAN, _FAILING, _FILES, _HANDLES = 170, 150, 100, 70
+_PLAN, _FAILING, _FILES, _HANDLES = 150, 130, 120, 70
 _ITEM = 36
 _TAG = re.compile(r"<(?=/?[A-Za-z])")
 _OWN_TAG = re.compile(r"<(?=/?(ctx-stats|system-reminder))", re.IGNORECASE)
@@ -50,7 +51,9 @@ def _plan(standing: Standing) -> list[str]:
         return [_say("finished_plan").format(**counts)] if standing.done else []
     tasks = sorted(standing.open, key=lambda task: not task.started)
     lines = [_quoted(t.text) + (" (started)" if t.started else "") for t in tasks if t.text]
-    return _listed(_say("plan").format(**counts), lines, _PLAN)
+    # Nobody ticks off a plan that was written as prose, so its steps may well be done.
+    is_tracked = standing.done or tasks[0].started
+    return _listed(_say("plan" if is_tracked else "untracked_plan").format(**counts), lines, _PLAN)
 
 
 def _failure(failure: Failure) -> str:

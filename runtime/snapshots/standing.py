@@ -4,36 +4,25 @@ import re
 
 from msgspec import Struct
 
-from ...events.excerpt import error_line
 from ...events.harvest import TextKind, text_key
 from ...events.plans import plan_step
-from ...events.shell.runs import runs
-from ...events.shell.verification import verifies
 from ...signals.analysis.plan_history import DONE, plan_history
 from ...signals.analysis.timeline import main_thread, threads
 from ...signals.analysis.truth import edits_of
 from ...signals.declare import Sheet
 from ...signals.records import Call
+from .checks import Failure, failing
 from .requests import Request, requests
 
 _LABEL = re.compile(r"^(\w+ )?(content|subject|plan|step|text): ")
+_SCRATCH = re.compile(r"(/private)?/(tmp|var/folders)/|[/~].*/\.claude/plans/")
 _LIST_MARK = re.compile(r"^((#{2,4} )?(Step |Phase )?\d{1,3}[.):]|[-*]( +\[[ x]\])?) +")
-
-Scope = frozenset[tuple[str, str]]
-"""Each program of a check with each of its operands, or with "" where it checks everything."""
 
 
 class Task(Struct, frozen=True):
     text: str
     """Empty where its words were not stored."""
     started: bool
-
-
-class Failure(Struct, frozen=True):
-    command: str
-    error: str
-    """Tool output: to be quoted as data."""
-    edited_since: bool
 
 
 class Standing(Struct, frozen=True):
@@ -56,7 +45,7 @@ def standing(sheet: Sheet) -> Standing:
     if len(sheet.get(threads)) > 1:
         calls.sort(key=lambda call: call.at)
     done, still_open = _tasks(sheet)
-    return Standing(requests(sheet), done, still_open, _failing(sheet, calls), _files(sheet, calls))
+    return Standing(requests(sheet), done, still_open, failing(sheet, calls), _files(sheet, calls))
 
 
 def _tasks(sheet: Sheet) -> tuple[list[Task], list[Task]]:
@@ -73,7 +62,7 @@ def _wordings(sheet: Sheet, wanted: set[str]) -> dict[str, str]:
     for call in reversed(sheet.get(main_thread).calls):
         steps = call.input.plan.steps if call.input.plan else ()
         if any(step.wording in wanted and step.wording not in found for step in steps):
-            lines = _command(sheet, call).splitlines()
+            lines = (sheet.quote(text_key(TextKind.COMMAND, call.id)) or "").splitlines()
             texts = [_LABEL.sub("", line) for line in lines]
             texts += ["\n".join(texts), *(_LIST_MARK.sub("", text) for text in texts)]
             found |= {plan_step(text).wording: text for text in texts}
@@ -84,59 +73,10 @@ def _wordings(sheet: Sheet, wanted: set[str]) -> dict[str, str]:
     return found
 
 
-def _failing(sheet: Sheet, calls: list[Call]) -> list[Failure]:
-    failed: dict[Scope, tuple[int, Call]] = {}
-    last_edit = -1
-    for index, call in enumerate(calls):
-        last_edit = index if call.edited else last_edit
-        if call.input.verifies and call.ran and (failed or not call.passed):
-            scope = _scope(sheet, call)
-            failed = {each: run for each, run in failed.items() if not _covers(scope, each)}
-            if not call.passed:
-                failed[scope] = index, call
-    return [
-        Failure(_command(sheet, call), _error(sheet, call), index < last_edit)
-        for index, call in reversed(failed.values())
-    ]
-
-
-def _scope(sheet: Sheet, call: Call) -> Scope:
-    checks = [c for run in runs(_command(sheet, call), "/") for c in run.layers[-1:] if verifies(c)]
-    scope = {
-        (check.name, "" if word == "." else word)
-        for check in checks
-        for word in [word for word in check.arguments if not word.startswith("-")] or [""]
-    }
-    return frozenset(scope or {(call.input.program, call.input.digest)})
-
-
-def _covers(later: Scope, earlier: Scope) -> bool:
-    """One test that passes says nothing of the others, nor a linter of any."""
-    return all(
-        any(
-            name == program and (part in ("", word) or word.startswith(_within(part)))
-            for name, part in later
-        )
-        for program, word in earlier
-    )
-
-
-def _within(part: str) -> tuple[str, str]:
-    return f"{part.rstrip('/')}/", f"{part}::"
-
-
-def _command(sheet: Sheet, call: Call) -> str:
-    return sheet.quote(text_key(TextKind.COMMAND, call.id)) or call.input.program
-
-
-def _error(sheet: Sheet, call: Call) -> str:
-    return error_line(sheet.quote(text_key(TextKind.RESULT, call.id)) or "") or ""
-
-
 def _files(sheet: Sheet, calls: list[Call]) -> list[str]:
     """Those in the project first, and no scratch files."""
     paths = dict.fromkeys(
         p for call in reversed(calls) if call.edited for p in edits_of(sheet, call)
     )
-    kept = [path for path in paths if not path.startswith(("/tmp/", "/private/", "/var/folders/"))]
+    kept = [path for path in paths if not _SCRATCH.match(path)]
     return sorted(kept, key=lambda path: path.startswith(("/", "~")))

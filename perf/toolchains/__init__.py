@@ -1,0 +1,68 @@
+"""Real builds, test runs and installs, of generated projects whose failures are planted."""
+
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from rig.packages import USER_ENV
+
+from . import projects
+
+_PIP = "pytest flask requests rich mypy ruff"
+_NPM = "jest@29 vitest@3 vite@6 eslint@8 typescript@5"
+# The program that each needs, what writes its project, and the commands run there.
+_RUNS = (
+    ("python", projects.python, ("pytest", "pytest -v", "python -m unittest -v")),
+    ("ruff", projects.lint, ("ruff check --isolated .", "mypy .")),
+    ("jest", projects.jest, ("jest", "jest --verbose")),
+    (
+        "vitest",
+        projects.vitest,
+        ("vitest run --globals", "vitest run --globals --reporter=verbose"),
+    ),
+    ("eslint", projects.eslint, ("eslint .",)),
+    ("cargo", projects.rust, ("cargo build", "cargo test")),
+    ("go", projects.go, ("go test ./...", "go test -v ./...")),
+    ("gcc", projects.c, ("make -k",)),
+    ("mvn", projects.maven, ("mvn -B test",)),
+)
+
+
+@dataclass
+class Run:
+    command: str
+    status: int
+    output: str
+    planted: list[str]
+    """The names of what was made to fail, or to warn."""
+
+
+def runs(folder):
+    tools = [folder / "venv/bin", folder / "node_modules/.bin"]
+    path = os.pathsep.join([*map(str, tools), USER_ENV["PATH"]])
+    env = USER_ENV | {"PATH": path}
+    subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
+    (folder / "package.json").write_text("{}")
+    for command in (f"pip install {_PIP}", f"pip install {_PIP}", f"npm install {_NPM}"):
+        yield _run(command, folder, env, [])
+    yield _run("npm ci --loglevel http", folder, env, [])
+    package = projects.write(folder / "broken", projects.broken_package())
+    yield _run("pip install .", package, env, ["planted_header"])
+    for program, project, commands in _RUNS:
+        if not shutil.which(program, path=path):
+            print(f"  skipped: {program} is not installed")
+            continue
+        for is_broken in (False, True):
+            files, planted = project(is_broken)
+            where = projects.write(folder / f"{project.__name__}-{is_broken:d}", files)
+            for command in commands:
+                yield _run(command, where, env, planted)
+
+
+def _run(command, folder: Path, env, planted):
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    done = subprocess.run(command, shell=True, cwd=folder, env=env, timeout=600, **pipes)
+    return Run(command, done.returncode, done.stdout.decode(errors="replace"), planted)

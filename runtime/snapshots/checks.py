@@ -1,0 +1,88 @@
+"""The checks that failed, and that no later run has made good."""
+
+import re
+
+from msgspec import Struct
+
+from ...events.excerpt import error_line
+from ...events.harvest import TextKind, text_key
+from ...events.shell.runs import runs
+from ...events.shell.verification import verifies
+from ...events.shell.words import UNKNOWN, names, split_arguments
+from ...signals.declare import Sheet
+from ...signals.records import Call
+
+# Options whose value says how to run a check, and not what to check.
+_SETTINGS = names("-n -p -j -o --tb --maxfail --timeout --reporter --color --config")
+_ALSO_BUILDS = {"go test": "go build", "go vet": "go build", "cargo test": "cargo build"}
+_MISTYPED = re.compile(
+    r"file or directory not found|cannot find main module|E902 |[Mm]issing script"
+    r"|command not found|unrecognized arguments"
+)
+
+Scope = frozenset[tuple[str, str]]
+"""Each program of a check with each of its operands, or with "" where it checks everything."""
+
+
+class Failure(Struct, frozen=True):
+    command: str
+    error: str
+    """Tool output: to be quoted as data."""
+    edited_since: bool
+
+
+def failing(sheet: Sheet, calls: list[Call]) -> list[Failure]:
+    """The latest first."""
+    failed: dict[Scope, tuple[int, Call]] = {}
+    last_edit = -1
+    for index, call in enumerate(calls):
+        last_edit = index if call.edited else last_edit
+        if call.input.verifies and call.ran and (failed or not call.passed):
+            scope = _scope(sheet, call)
+            failed = {each: run for each, run in failed.items() if not _covers(scope, each)}
+            if not call.passed:
+                failed[scope] = index, call
+    found = (
+        Failure(_command(sheet, call), _error(sheet, call), index < last_edit)
+        for index, call in reversed(failed.values())
+    )
+    return [failure for failure in found if not _MISTYPED.search(failure.error)]
+
+
+def _scope(sheet: Sheet, call: Call) -> Scope:
+    checks = [c for run in runs(_command(sheet, call), "/") for c in run.layers[-1:] if verifies(c)]
+    scope = {
+        (check.name, _target(word))
+        for check in checks
+        for word in split_arguments(check.arguments, _SETTINGS).operands or [""]
+    }
+    return frozenset(scope or {(call.input.program, call.input.digest)})
+
+
+def _target(word: str) -> str:
+    """`./pkg/...`, `pkg/` and `pkg` are one, and `.` is everything."""
+    return word.replace(UNKNOWN, "").removeprefix("./").rstrip("./")
+
+
+def _covers(later: Scope, earlier: Scope) -> bool:
+    """One test that passes says nothing of the others, nor a linter of any."""
+    return all(
+        any(
+            program in (name, _ALSO_BUILDS.get(name)) and _holds(part, word) for name, part in later
+        )
+        for program, word in earlier
+    )
+
+
+def _holds(whole: str, part: str) -> bool:
+    """Either may have been named from another folder."""
+    inside = f"/{whole}/" in f"/{part.replace('::', '/')}/"
+    return not whole or whole == part or inside or whole.endswith(f"/{part}")
+
+
+def _command(sheet: Sheet, call: Call) -> str:
+    return sheet.quote(text_key(TextKind.COMMAND, call.id)) or call.input.program
+
+
+def _error(sheet: Sheet, call: Call) -> str:
+    return error_line(sheet.quote(text_key(TextKind.RESULT, call.id)) or "") or ""
