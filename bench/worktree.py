@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 from msgspec import Struct
 
 from ..events.excerpt import clip
+from ..processes import run_in_group
 from ..views.inert import inert
-from .processes import run_in_group
 from .protection import Protection
 from .repository import Clone, environment
 from .suite import Task

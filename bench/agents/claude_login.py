@@ -12,7 +12,7 @@ import msgspec
 from ...hooks import settings
 from ...hooks.files import write_private
 from ...paths import claude_config_dirs
-from ..processes import Finished, run_in_group
+from ...processes import Finished, run_in_group
 
 _LOGIN_KEYS = (
     "apiKeyHelper",

@@ -13,7 +13,7 @@ from ...config import read_toml
 from ...errors import UserError
 from ...hooks.files import write_private
 from ...paths import make_private_folder
-from ..processes import run_in_group
+from ...processes import run_in_group
 from ..suite import Arm
 from .arm_files import read_servers
 from .client import Launch, about

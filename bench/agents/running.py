@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ...events.redaction import redact
 from ...paths import make_private_folder
-from ..processes import Finished, run_in_group
+from ...processes import Finished, run_in_group
 from ..suite import Arm
 from . import claude, codex
 from .client import Client

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 _WARDEN = [sys.executable, "-I", "-S", str(Path(__file__).with_name("warden.py"))]
 _LOOK_SECONDS = 0.1
@@ -46,33 +46,42 @@ def run_in_group(
         given.seek(0)
         output = stack.enter_context(_open(stdout))
         errors = stack.enter_context(_open(stderr)) if stderr else output
-        theirs, ours = os.pipe()
-        started = time.monotonic()
-        with open(ours, "wb") as lifeline:
-            with open(theirs, "rb"):
-                warden = subprocess.Popen(
-                    [*_WARDEN, str(theirs), *command],
-                    cwd=cwd,
-                    env=env,
-                    stdin=given,
-                    stdout=output,
-                    stderr=errors,
-                    pass_fds=[theirs],
-                    start_new_session=True,
-                )
-            try:
-                status = _wait(warden, started + timeout, give_up)
-                seconds = time.monotonic() - started
-            finally:
-                lifeline.close()
-                warden.wait()
+        finished = run_on_streams(command, cwd, env, timeout, (given, output, errors), give_up)
         output.seek(max(0, output.seek(0, os.SEEK_END) - _MOST_OUTPUT))
-        return Finished(
-            exit_status=status,
-            timed_out=status is None and seconds >= timeout,
-            seconds=seconds,
-            output=output.read().decode(errors="replace"),
-        )
+        return structs.replace(finished, output=output.read().decode(errors="replace"))
+
+
+def run_on_streams(
+    command: Sequence[str | Path],
+    cwd: Path,
+    env: Mapping[str, str] | None,
+    timeout: float,
+    streams: tuple[IO[bytes] | int, IO[bytes], IO[bytes]],
+    give_up: Callable[[], bool],
+) -> Finished:
+    """`streams` are its input, output and errors. The caller reads them, so `output` is empty."""
+    theirs, ours = os.pipe()
+    started = time.monotonic()
+    with open(ours, "wb") as lifeline:
+        with open(theirs, "rb"):
+            warden = subprocess.Popen(
+                [*_WARDEN, str(theirs), *command],
+                cwd=cwd,
+                env=env,
+                stdin=streams[0],
+                stdout=streams[1],
+                stderr=streams[2],
+                pass_fds=[theirs],
+                start_new_session=True,
+            )
+        try:
+            status = _wait(warden, started + timeout, give_up)
+            seconds = time.monotonic() - started
+        finally:
+            lifeline.close()
+            warden.wait()
+    timed_out = status is None and seconds >= timeout
+    return Finished(exit_status=status, timed_out=timed_out, seconds=seconds, output="")
 
 
 def _open(file: Path | None) -> IO[bytes]:
