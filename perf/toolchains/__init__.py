@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from rig.packages import USER_ENV
+from rig.packages import USER_ENV, index_env
 
 from . import projects
 
@@ -43,7 +43,7 @@ class Run:
 def runs(folder):
     tools = [folder / "venv/bin", folder / "node_modules/.bin"]
     path = os.pathsep.join([*map(str, tools), USER_ENV["PATH"]])
-    env = USER_ENV | {"PATH": path}
+    env = _environment(folder / "home") | {"PATH": path}
     subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
     (folder / "package.json").write_text("{}")
     for command in (f"pip install {_PIP}", f"pip install {_PIP}", f"npm install {_NPM}"):
@@ -60,6 +60,20 @@ def runs(folder):
             where = projects.write(folder / f"{project.__name__}-{is_broken:d}", files)
             for command in commands:
                 yield _run(command, where, env, planted)
+
+
+def _environment(home):
+    """A home of its own, and of the user's only what finds the tools and their registries."""
+    real = Path(USER_ENV["HOME"])
+    defaults = {
+        "XDG_CONFIG_HOME": real / ".config",
+        "NPM_CONFIG_USERCONFIG": real / ".npmrc",
+        "RUSTUP_HOME": real / ".rustup",
+    }
+    wanted = (*defaults, "NPM_CONFIG_", "NODE_EXTRA_CA_CERTS", "JAVA_", "MAVEN_", "GOROOT")
+    own = {name: value for name, value in USER_ENV.items() if name.upper().startswith(wanted)}
+    home.mkdir()
+    return defaults | index_env() | own | {"HOME": home, "LANG": "C.UTF-8"}
 
 
 def _run(command, folder: Path, env, planted):

@@ -56,7 +56,7 @@ _NARROWING_OPTIONS = {
     "make": names("-n -p"),
     **dict.fromkeys(("gcc", "g++", "cc", "clang"), names("-E -S -M -MM")),
 }
-_NOISY = names("cmake configure mvn mvnw gradle gradlew journalctl dmesg ansible-playbook")
+_NOISY = names("cmake configure mvn mvnw gradle gradlew journalctl dmesg ansible-playbook act")
 _NOISY_SUBCOMMANDS = names(
     "install i ci add sync update upgrade uninstall remove download wheel fetch restore lock"
     " create clone pull push build logs up"
@@ -96,7 +96,8 @@ def _command(command: Command, depth: int) -> Need:
     if any(word.rpartition("/")[2] == "rtk" for word in command.words):
         return Need.EXACT
     if call.program in ("echo", "printf"):
-        return _script(command.substitutions, depth)
+        inner = (stage.substitutions for each in command.substitutions for stage in each)
+        return max((_script(script, depth) for script in inner), default=Need.NOTHING)
     if call.program in _SHELLS and (source := _inline_script(call) or command.input_text):
         if depth == _MOST_NESTED_SHELLS:
             raise UnparsableError

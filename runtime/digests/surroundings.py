@@ -1,6 +1,6 @@
 """The lines that belong with an error: its traceback, its source excerpt, its heading."""
 
-from .vocabulary import CONTINUATION, LOGGED, SECTIONS, is_routine
+from .vocabulary import CONTINUATION, LOGGED, PASSED, SECTIONS, is_routine
 
 _MOST_AFTER = 200
 _MOST_BEFORE = 30
@@ -38,7 +38,10 @@ def _section_stop(lines: list[str], index: int) -> int | None:
     for opening, closing in SECTIONS:
         if opening.match(lines[index]):
             last = min(index + _MOST_AFTER, len(lines))
-            return next((n for n in range(index + 1, last) if closing.match(lines[n])), last)
+            below = range(index + 1, last)
+            return next(
+                (n for n in below if closing.match(lines[n]) or PASSED.match(lines[n])), last
+            )
     return None
 
 

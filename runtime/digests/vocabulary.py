@@ -25,7 +25,7 @@ CLUES = (
     *("err", "fail", "warn", "fatal", "panic", "exception", "traceback", "crit", "deprecat"),
     *("not ", "n't", "cannot", "unable", "denied", "refused", "timed out", "timeout", "no such"),
     *("fault", "abort", "killed", "undefined", "vulnerab", "assert", "severe", "conflict"),
-    *("***", "___", "---- ", "✕", "✗", "✖", "×", "●", "⚠", "✘", "\ne  ", "out of memory"),
+    *("***", "___", "---- ", "✕", "✗", "✖", "×", "●", "⚠", "✘", "❌", "\ne  ", "out of memory"),
     *(" passed", " passing", "tests run", "success", "\nran ", "data race"),
 )
 
@@ -37,10 +37,10 @@ PREFIX = re.compile(
 )
 PASSED = _any(
     r"\S+::.* (?:PASSED|SKIPPED|XFAIL)(?: \(.*\))?\s*(?:\[ *\d+%\])?$",  # pytest
-    r"(?:\[gw\d+\] \[ *\d+%\] )?PASSED ",
-    r"\S+ [.sx]+ *(?:\[ *\d+%\])?$|[.sx]+ *\[ *\d+%\]$",
+    r"(?:\[gw\d+\] \[ *\d+%\] )?PASSED \S+::",
+    r"\S+\.py [.sx]+ *(?:\[ *\d+%\])?$|[.sx]+ *\[ *\d+%\]$",
     r".* \.\.\. (?:ok|ignored|skipped .*|expected failure)$",  # unittest, cargo
-    r"\s*(?:[✓✔√○↓] |PASS\b|ok +\d|ok +\t|# Subtest: )",  # jest, vitest, mocha, TAP, go
+    r"\s*(?:[✓✔√○↓] |PASS:? *\S*(?: \(.*\))?$|ok +\d|ok +\t|# Subtest: )",  # jest, vitest, mocha, TAP, go
     r"\s*(?:--- (?:PASS|SKIP): |=== (?:RUN|PAUSE|CONT|NAME) )",
     r"\[ +(?:RUN|OK) +\] |.* Test +#\d+: .* Passed +[\d.]+ sec$",  # googletest, ctest
     r"\[INFO\] Tests run: \d+, Failures: 0, Errors: 0, .* Time elapsed",
@@ -71,7 +71,7 @@ LOGGED = _any(
 _FAILURE = _any(
     r"\b(?:FAIL|FAILED|FAILURES?|ERRORS?|FATAL|CRITICAL|SEVERE|PANIC|CONFLICT)\b|\bERR[!_]",
     r"(?<![\w./-])(?i:error|fatal|panic)(?:\[[\w-]+\]| [A-Z]+\d+)?:",
-    r"^\s*(?:[✕✗✖×✘] |● (?!Console)|not ok\b|npm error |\d+:\d+ +error )",
+    r"^\s*(?:[✕✗✖×✘] |● (?!Console)|not ok\b|npm error |\d+:\d+ +error |Failure/Error:)|❌",
     r"^(?:E {2,}|E: |_{3,} .* _{3,}$|---- .* ----$)",
     r"^\s*(?:Caused by: |Uncaught )?[\w.$]*(?:Error|Exception)(?: \[\w+\])?(?::|$)",
     r"Traceback \(most|Exception in thread| panicked at |\]?: \*\*\* |\*\*\*Failed|DATA RACE",
@@ -98,9 +98,17 @@ _SUMMARY = _any(
     r"\b\d+ (?:passed|passing|failed|failing)\b|Tests run: \d|^Ran \d+ tests?",
     r"BUILD SUCCESS|^Successfully (?:installed|built)",
 )
-NAMES_A_FAILURE = _any(r"FAIL|not ok|[✕✗✖×✘●]|::|^___|^---- |\.\w+[:(]\d|^\s*\d+:\d+ +error")
-# Linters name a place and a rule, and often use no word for trouble.
-DIAGNOSTIC = re.compile(r"\n[\w./\\@+-]{1,200}\.\w{1,6}:\d+:\d+: (?!note:)")
+NAMES_A_FAILURE = _any(
+    r"FAIL|not ok|[✕✗✖×✘●❌]|::|^___|^---- |\.\w+[:(]\d",
+    r"^\s*(?:\d+:\d+ +error|\d+\) |[A-Z]+\d+ |Failed )",
+)
+# Failures that need no word for trouble. Unlike the rest, these see the whole text, in lower case.
+DIAGNOSTIC = re.compile(
+    r"\n(?:[\w./\\@+-]{1,200}\.\w{1,6}:\d{1,9}:\d{1,9}: (?!note:)"  # most linters
+    r"|[a-z]{1,5}\d{3,4} [^\n]{1,600}(?=\n {0,9}--> )"  # ruff
+    r"| {0,40}\d{1,4}\) \S"  # mocha, rspec, phpunit, playwright
+    r"|rspec \./|would reformat)"
+)
 
 # A report that runs from one line up to another, whatever is between.
 SECTIONS = tuple(
@@ -111,6 +119,7 @@ SECTIONS = tuple(
         (r"(?:FAIL|ERROR): \S+ \(", r"={20,}$|Ran \d+ test"),  # unittest
         (r"---- .* ----$", r"---- .* ----$|failures:$"),  # cargo
         (r" *● ", r" *● |(?:PASS|FAIL) |Test Suites: "),  # jest
+        (r" *\d+\) ", r" *\d+\) |Finished in |FAILURES!|ERRORS!| *\d+ passing"),  # mocha, rspec
         (r" FAIL  ", r"⎯{3}| FAIL  | Test Files "),  # vitest
         (r"panic: |fatal error: |WARNING: DATA RACE", r"exit status |FAIL\b|={18}"),  # go
         (r".*<<< (?:FAILURE|ERROR)!$", r"\[(?:INFO|ERROR|WARNING)\]"),  # maven
