@@ -56,6 +56,7 @@ class AlertSettings(Section, frozen=True):
 
 
 class RuntimeSettings(Section, frozen=True):
+    patience_ms: Annotated[float, Meta(ge=1, le=8_000)] = 150
     fetch_private_hosts: tuple[Host, ...] = ()
 
 
