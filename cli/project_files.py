@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ..checkout import find_checkout
-from ..daemon.git import ask_git
+from ..git import ask_git
 from ..signals.outline import Outline
 
 _NOT_SOURCE = ("__pycache__", "node_modules")

@@ -13,12 +13,12 @@ from msgspec.structs import replace
 from ..checkout import Checkout, find_checkout
 from ..events.sizes import digest
 from ..events.types import CommitsChecked
+from ..git import ask_git
 from ..signals.records import Call
 from ..signals.sections.applied import deadline_of, first_edits, last_look
 from ..signals.session import Session
 from ..store.rows import Row
 from .awaiting import changed_at
-from .git import ask_git
 
 _NO_COMMIT = CommitsChecked(id="git")
 # A commit touches one of these, even with no reflog or with the reftable format.
