@@ -1,1 +1,12 @@
-"""The index of a project's files and captures, and the search over it."""
+"""The index of a project's files and captures, and the search over it.
+
+`refresh` brings it up to date, or as near as the caller can wait for. `Tree` then answers for
+one work tree's files, and `captured` for output and pages. Neither knows the user's deny
+rules, which differ between sessions: whoever shows a result must apply them.
+"""
+
+from .refreshing import Freshness, refresh, refresh_captures
+from .tree import FileChunk, Tree, snapshot
+from .words import Term, terms_of
+
+__all__ = ["FileChunk", "Freshness", "Term", "Tree", "refresh", "refresh_captures", "snapshot", "terms_of"]

@@ -1,0 +1,78 @@
+"""Cutting a text into the pieces that are ranked: at its symbols if it has any, else by size."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from ..outline import Symbol
+
+_LONGEST_SYMBOL = 4_000
+_LONGEST_PLAIN = 2_000
+
+
+class Chunk(NamedTuple):
+    first_line: int
+    last_line: int
+    start: int
+    stop: int
+    symbol: str = ""
+    """The qualified name of what it is, or is a part of."""
+    names: str = ""
+    """Of all that is defined in it."""
+
+
+def plain(text: str, start: int = 0, stop: int | None = None, line: int = 1) -> Iterator[Chunk]:
+    """`line` is the number of the line at `start`."""
+    return _pieces(text, start, len(text) if stop is None else stop, line, _LONGEST_PLAIN)
+
+
+def by_symbol(text: str, symbols: list[Symbol]) -> Iterator[Chunk]:
+    starts = [0, 0, *accumulate(len(line) + 1 for line in text.split("\n"))]
+    owners = _owners(symbols, starts)
+    defined = sorted((symbol.first_line, symbol.name) for symbol in symbols)
+    lines = [line for line, _ in defined]
+    for first, after in pairwise(sorted({*owners, len(starts) - 1})):
+        owner = owners[first]
+        longest = _LONGEST_SYMBOL if owner else _LONGEST_PLAIN
+        for piece in _pieces(text, starts[first], min(starts[after], len(text)), first, longest):
+            inside = slice(
+                bisect_left(lines, piece.first_line), bisect_right(lines, piece.last_line)
+            )
+            names = " ".join(name for _, name in defined[inside])
+            yield Chunk(*piece[:4], owner, names)
+
+
+def _owners(symbols: list[Symbol], starts: list[int]) -> dict[int, str]:
+    """Each line at which a chunk must start, and whose it is. A long symbol is cut at its own."""
+    owners = {1: ""}
+    whole_until = 0
+    for symbol in symbols:
+        if symbol.kind == "variable" or symbol.first_line <= whole_until:
+            continue
+        owners[symbol.first_line] = symbol.qualified
+        owners.setdefault(symbol.last_line + 1, symbol.owner if symbol.depth else "")
+        length = starts[symbol.last_line + 1] - starts[symbol.first_line]
+        if length <= _LONGEST_SYMBOL and symbol.kind not in ("section", "class", "impl", "module"):
+            whole_until = symbol.last_line
+    return owners
+
+
+def _pieces(text: str, start: int, stop: int, line: int, longest: int) -> Iterator[Chunk]:
+    """With no blank lines at their edges."""
+    while start < stop:
+        end = stop if stop - start <= longest else _break_before(text, start, start + longest)
+        piece = text[start:end]
+        if kept := piece.rstrip():
+            skipped = kept.rfind("\n", 0, len(kept) - len(kept.lstrip())) + 1
+            first = line + kept.count("\n", 0, skipped)
+            yield Chunk(first, line + kept.count("\n"), start + skipped, start + len(kept))
+        start, line = end, line + piece.count("\n")
+
+
+def _break_before(text: str, start: int, limit: int) -> int:
+    middle = (start + limit) // 2
+    for mark, earliest in (("\n\n", middle), ("\n", start), (" ", middle), (",", middle)):
+        if (found := text.rfind(mark, earliest, limit)) >= 0:
+            return found + len(mark)
+    return limit

@@ -1,0 +1,76 @@
+"""Bringing the index up to date: a few changes here and now, more in another process."""
+
+import os
+import time
+from pathlib import Path
+from sqlite3 import Connection
+
+from msgspec import Struct
+
+from ..site import Site
+from . import captured
+from .background import index_elsewhere
+from .listing import list_files
+from .preparing import prepare
+from .updating import Changes, Updater
+
+# Under a tenth of a second's work.
+_LIGHT = 250_000
+_SECONDS_FOR_CAPTURES = 0.3
+
+
+class Freshness(Struct, frozen=True):
+    reindexed: int = 0
+    """Files whose text was new to this work tree's index."""
+    outdated: frozenset[str] = frozenset()
+    """Files that the index does not yet have as they are."""
+    gaps: tuple[str, ...] = ()
+    """Each reason why an answer may be partial, as a clause."""
+
+
+def refresh(site: Site, db: Connection, seconds: float) -> Freshness:
+    """Of the files. `seconds` is how long to wait for another process, if one is needed."""
+    if reason := _why_not(site):
+        return Freshness(gaps=(reason,))
+    updater = Updater(db, str(site.top))
+    listing = list_files(str(site.top), os.path.realpath(site.paths.state))
+    changes = left = updater.changes(listing)
+    before = updater.digests(changes.changed)
+    problem = ""
+    if changes.weight > _LIGHT:
+        problem = index_elsewhere(site, seconds)
+        left = updater.changes(listing)
+    elif updater.abandoned():
+        index_elsewhere(site, 0)
+    if 0 < left.weight <= _LIGHT:
+        updater.store([prepare(job) for job in updater.jobs(left)])
+        updater.remove(left.gone)
+        left = Changes({}, [])
+
+    gaps = []
+    if left.changed:
+        failed = f" (indexing failed: {problem})" if problem else ""
+        gaps.append(f"{len(left.changed)} of {len(listing.files)} files are not indexed yet{failed}")
+    if listing.is_cut:
+        gaps.append(f"the project is large: only {len(listing.files)} files near its top are kept")
+    after = updater.digests(changes.changed.keys() - left.changed.keys())
+    outdated = frozenset(left.changed).union(file.path for file in left.gone)
+    return Freshness(len(after.items() - before.items()), outdated, tuple(gaps))
+
+
+def refresh_captures(site: Site, db: Connection) -> tuple[str, ...]:
+    """Returns the gaps. The newest captures are taken first."""
+    deadline = time.monotonic() + _SECONDS_FOR_CAPTURES
+    for _ in captured.catch_up(db):
+        if time.monotonic() > deadline and (left := captured.waiting(db)):
+            index_elsewhere(site, 0)
+            return (f"{len(left)} of the outputs and pages are not fully indexed yet",)
+    return ()
+
+
+def _why_not(site: Site) -> str | None:
+    if not site.config.store.text:
+        return "files are not indexed while store.text is off"
+    if Path.home().resolve().is_relative_to(site.top):
+        return "files are not indexed in a home folder, or above one"
+    return None

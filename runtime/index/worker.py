@@ -1,0 +1,76 @@
+"""The process that does heavy indexing. It ends when it is done, or when its database is gone."""
+
+import multiprocessing
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from sqlite3 import Connection
+
+from ..database import opened
+from . import captured
+from .listing import list_files
+from .preparing import Job, Prepared, prepare
+from .updating import Updater, batches
+
+_MOST_PARSERS = 4
+_WORTH_PARSERS = 2_000_000
+
+
+def main(database: Path, top: str, state: str) -> None:
+    if database.exists():
+        with opened(database) as db:
+            for _ in _steps(db, top, state):
+                if not database.exists():
+                    return
+
+
+def _steps(db: Connection, top: str, state: str) -> Iterator[None]:
+    yield from captured.catch_up(db)
+    updater = Updater(db, top)
+    changes = updater.changes(list_files(top, state))
+    for files in _prepared(updater.jobs(changes)):
+        updater.store(files)
+        yield
+    for gone in batches(changes.gone + updater.abandoned(), lambda file: file.size):
+        updater.remove(gone)
+        yield
+
+
+def _prepared(jobs: list[Job]) -> Iterator[list[Prepared]]:
+    work = batches(jobs, lambda job: job.entry.size)
+    if sum(job.entry.size for job in jobs) < _WORTH_PARSERS:
+        yield from map(_prepare_all, work)
+        return
+    count = min(os.cpu_count() or 1, _MOST_PARSERS)
+    parsers = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _become_parser)
+    try:
+        yield from parsers.map(_prepare_all, work)
+    finally:
+        parsers.shutdown(cancel_futures=True)
+
+
+def _prepare_all(jobs: list[Job]) -> list[Prepared]:
+    return [prepare(job) for job in jobs]
+
+
+def _become_parser() -> None:
+    # Not the writer too: whoever waits for its transaction would then wait longer.
+    os.nice(5)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+if __name__ == "__main__":
+    try:
+        main(Path(sys.argv[1]), *sys.argv[2:])
+    except Exception as error:  # noqa: BLE001 - the next search says it
+        print(f"{type(error).__name__}: {error}")
+        sys.exit(1)

@@ -1,0 +1,44 @@
+-- The index of a project's files. All of it is redacted, and can be built again from the files.
+CREATE TABLE trees (
+    id  INTEGER PRIMARY KEY AUTOINCREMENT,
+    top BLOB NOT NULL UNIQUE
+);
+
+-- One text at one path. Work trees that have the same one share it.
+CREATE TABLE versions (
+    id      INTEGER PRIMARY KEY,
+    path    TEXT NOT NULL,
+    digest  TEXT NOT NULL,
+    imports TEXT NOT NULL,  -- JSON
+    symbols TEXT NOT NULL,  -- JSON
+    UNIQUE (path, digest)
+);
+
+CREATE TABLE tree_files (
+    tree    INTEGER NOT NULL,
+    path    TEXT NOT NULL,
+    size    INTEGER NOT NULL,
+    stamp   TEXT NOT NULL,  -- While the file has this one, it need not be read.
+    version INTEGER,        -- Null if it turned out binary, generated or unreadable.
+    PRIMARY KEY (tree, path)
+) WITHOUT ROWID;
+CREATE INDEX tree_files_by_version ON tree_files (version, tree);
+
+-- Apart from its words, since ranking visits thousands of these rows.
+CREATE TABLE chunks (
+    id         INTEGER PRIMARY KEY,
+    version    INTEGER NOT NULL,
+    first_line INTEGER NOT NULL,
+    last_line  INTEGER NOT NULL,
+    symbol     TEXT NOT NULL
+);
+CREATE INDEX chunks_by_version ON chunks (version);
+
+CREATE VIRTUAL TABLE chunk_words USING fts5 (
+    place, names, body, parts, tokenize = 'porter unicode61 remove_diacritics 2'
+);
+
+CREATE TRIGGER chunks_follow_versions AFTER DELETE ON versions BEGIN
+    DELETE FROM chunk_words WHERE rowid IN (SELECT id FROM chunks WHERE version = old.id);
+    DELETE FROM chunks WHERE version = old.id;
+END;
