@@ -9,4 +9,13 @@ from .refreshing import Freshness, refresh, refresh_captures
 from .tree import FileChunk, Tree, snapshot
 from .words import Term, terms_of
 
-__all__ = ["FileChunk", "Freshness", "Term", "Tree", "refresh", "refresh_captures", "snapshot", "terms_of"]
+__all__ = [
+    "FileChunk",
+    "Freshness",
+    "Term",
+    "Tree",
+    "refresh",
+    "refresh_captures",
+    "snapshot",
+    "terms_of",
+]

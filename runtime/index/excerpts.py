@@ -4,12 +4,23 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from .finding import Hit
+from ..captures import Capture
 from .words import Term
 
 _MOST_LINES = 2
 _WIDTH = 160
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|ies|es|s|e|y|ions?)$")
+
+
+class Hit(NamedTuple):
+    origin: str | Capture
+    """A file's path from the top, or a capture."""
+    first_line: int
+    last_line: int
+    symbol: str
+    text: str
+    column: int = 0
+    """How much of its first line comes before `text`."""
 
 
 class Line(NamedTuple):
@@ -22,7 +33,7 @@ class Line(NamedTuple):
 def best_lines(hit: Hit, terms: list[Term]) -> list[Line]:
     """Its first line, if it was found by its path alone."""
     wholes = [_folded(term.text) for term in terms]
-    stems = [_ENDING.sub("", _folded(word)) for term in terms for word in term.words]
+    stems = _stems(terms)
     lines = hit.text.split("\n")
     scores = [
         2 * sum(whole in line for whole in wholes) + sum(stem in line for stem in stems)
@@ -34,6 +45,16 @@ def best_lines(hit: Hit, terms: list[Term]) -> list[Line]:
         _window(hit.first_line + index, 0 if index else hit.column, lines[index], wholes + stems)
         for index in sorted(chosen)
     ]
+
+
+def shows_a_term(hit: Hit, terms: list[Term]) -> bool:
+    text = _folded(hit.text)
+    return any(stem in text for stem in _stems(terms))
+
+
+def _stems(terms: list[Term]) -> list[str]:
+    """Roughly as SQLite's, which can't be asked for."""
+    return [_ENDING.sub("", _folded(word)) for term in terms for word in term.words]
 
 
 def _window(number: int, column: int, line: str, needles: list[str]) -> Line:

@@ -8,9 +8,9 @@ from sqlite3 import Connection
 from typing import NamedTuple, TypeVar
 
 from .. import captures
-from ..captures import Capture
 from . import captured
 from .captured import CaptureChunk
+from .excerpts import Hit, shows_a_term
 from .ranking import all_of, any_of, holders
 from .tree import FileChunk, Tree
 from .words import Term
@@ -21,17 +21,6 @@ _CANDIDATES = 100
 _SHORTEST_PREFIX = 3
 
 _Chunk = TypeVar("_Chunk", FileChunk, CaptureChunk)
-
-
-class Hit(NamedTuple):
-    origin: str | Capture
-    """A file's path from the top, or a capture."""
-    first_line: int
-    last_line: int
-    symbol: str
-    text: str
-    column: int = 0
-    """How much of its first line comes before `text`."""
 
 
 class Found(NamedTuple):
@@ -55,11 +44,11 @@ class Finder:
         """Every term; failing that, every term as a word's start; failing that, half of them."""
         starts = [Term(term.text, len(term.text) >= _SHORTEST_PREFIX) for term in terms]
         for expression in dict.fromkeys([all_of(terms), all_of(starts)]):
-            if hits := self._hits(self._captures(expression), self._files(expression)):
+            if hits := self._hits(terms, self._captures(expression), self._files(expression)):
                 return Found(hits, has_every_term=True)
         in_captures = self._closest(captured.TABLE, self._captures, terms)
         in_files = self._closest(Tree.TABLE, self._files, terms)
-        return Found(self._hits(in_captures, in_files), has_every_term=False)
+        return Found(self._hits(terms, in_captures, in_files), has_every_term=False)
 
     def _files(self, expression: str) -> Iterator[FileChunk]:
         return (chunk for chunk in self._tree.matching(expression) if self._may_read(chunk.path))
@@ -81,9 +70,12 @@ class Finder:
         close = [chunk for chunk in chunks if 2 * held[chunk.id] >= len(terms)]
         return sorted(close, key=lambda chunk: -held[chunk.id])
 
-    def _hits(self, outputs: Iterable[CaptureChunk], files: Iterable[FileChunk]) -> list[Hit]:
+    def _hits(
+        self, terms: list[Term], outputs: Iterable[CaptureChunk], files: Iterable[FileChunk]
+    ) -> list[Hit]:
         """By turns, since the scores of two indexes can't be compared."""
-        turns = zip_longest(self._capture_hits(outputs), self._file_hits(files))
+        both = self._capture_hits(outputs), self._file_hits(files)
+        turns = zip_longest(*(_telling(hits, terms) for hits in both))
         return list(islice((hit for pair in turns for hit in pair if hit), _MOST_HITS))
 
     def _file_hits(self, chunks: Iterable[FileChunk]) -> Iterator[Hit]:
@@ -108,3 +100,13 @@ def _spread(chunks: Iterable[_Chunk], origin: Callable[[_Chunk], object]) -> Ite
         taken[origin(chunk)] += 1
         if taken[origin(chunk)] <= _MOST_FROM_ONE:
             yield chunk
+
+
+def _telling(hits: Iterable[Hit], terms: list[Term]) -> Iterator[Hit]:
+    """What was found by its path or command alone is named once."""
+    named = set()
+    for hit in hits:
+        name = hit.origin if isinstance(hit.origin, str) else hit.origin.source
+        if name not in named or shows_a_term(hit, terms):
+            named.add(name)
+            yield hit

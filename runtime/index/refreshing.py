@@ -50,7 +50,9 @@ def refresh(site: Site, db: Connection, seconds: float) -> Freshness:
     gaps = []
     if left.changed:
         failed = f" (indexing failed: {problem})" if problem else ""
-        gaps.append(f"{len(left.changed)} of {len(listing.files)} files are not indexed yet{failed}")
+        gaps.append(
+            f"{len(left.changed)} of {len(listing.files)} files are not indexed yet{failed}"
+        )
     if listing.is_cut:
         gaps.append(f"the project is large: only {len(listing.files)} files near its top are kept")
     after = updater.digests(changes.changed.keys() - left.changed.keys())

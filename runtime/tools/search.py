@@ -7,8 +7,8 @@ from ...errors import UserError
 from ...events.hidden import without_hidden
 from ..captures import Capture, Kind
 from ..index import Term, Tree, refresh, refresh_captures, snapshot, terms_of
-from ..index.excerpts import best_lines
-from ..index.finding import Finder, Found, Hit
+from ..index.excerpts import Hit, best_lines
+from ..index.finding import Finder, Found
 from .call import Arguments, Call, Result
 from .pages import as_data
 
@@ -40,14 +40,13 @@ def search(call: Call, asked: Search) -> Result:
                 may_read=lambda path: rules.may_read(site.top / path),
                 may_recall=lambda kind, source: not rules.against_recalling(kind, source),
             ).find(terms)
-    lines = _results(call, found, terms)
+    # The profile reads the first line, so it holds nothing but our own words.
+    lines = [_verdict(found) + (f" (re-indexed {fresh.reindexed})" if fresh.reindexed else "")]
     if refusal := rules.against_reading(call.folder):
         gaps += (f"files are withheld: {refusal.rstrip('.')}",)
     if gaps := fresh.gaps + gaps:
         lines.append(f"Partial: {'; '.join(gaps)}.")
-    if fresh.reindexed:
-        lines.append(f"(re-indexed {fresh.reindexed})")
-    return Result("\n".join(lines))
+    return Result("\n".join(lines + [_shown(call, hit, terms) for hit in found.hits]))
 
 
 def _terms(query: str) -> list[Term]:
@@ -58,11 +57,10 @@ def _terms(query: str) -> list[Term]:
     return terms[:_MOST_TERMS]
 
 
-def _results(call: Call, found: Found, terms: list[Term]) -> list[str]:
+def _verdict(found: Found) -> str:
     if not found.hits:
-        return ["No match."]
-    caveat = [] if found.has_every_term else ["With only some of the words:"]
-    return caveat + [_shown(call, hit, terms) for hit in found.hits]
+        return "No match"
+    return "Best matches" if found.has_every_term else "Matches for only some of the words"
 
 
 def _shown(call: Call, hit: Hit, terms: list[Term]) -> str:
