@@ -122,6 +122,10 @@ def _main(lifeline: int, command: list[str]) -> int:
         return _wait(child.pid, lifeline, signals, None if adopts else family)
     finally:
         family.end()
+        # Left to a container's first process, they could stay zombies.
+        with suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ Headers = Mapping[str, str]
 """By their names in lower case."""
 
 DEFAULT_SECONDS = 15 * 60
-# The agent has no reload button, so a year's promise is not taken at its word.
+# The agent can't tell that a page is stale, so a year's promise is not taken at its word.
 MOST_SECONDS = 24 * 3600
 
 _VALIDATORS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}

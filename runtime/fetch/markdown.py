@@ -24,9 +24,10 @@ _DECLARED = re.compile(
 _HEADING = re.compile(r"^# +(.+)", re.MULTILINE)
 _FRONT_MATTER = re.compile(r"\A---\n.*?^---\n", re.DOTALL | re.MULTILINE)
 _TITLE_LENGTH = 200
+# Not `footer`: an article's own holds its notes and sources.
 _CHROME = (
     *("nav", "[role=navigation]", "[role=search]", "[role=banner]", "[role=contentinfo]"),
-    *("body > footer", "svg", "select", "a.headerlink"),
+    *("svg", "select", "a.headerlink"),
 )
 
 

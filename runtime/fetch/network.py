@@ -60,6 +60,8 @@ def _trust(file: str | None, folder: str | None, extra: str | None) -> ssl.SSLCo
     try:
         if file or folder:
             context = ssl.create_default_context(cafile=file, capath=folder)
+            # Python 3.13 turned this on. Many companies' authorities fail it, and pass the client.
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         else:
             context = create_ssl_context()
         if extra:

@@ -25,7 +25,15 @@ class Page(Struct, frozen=True):
     text: str
 
 
-def fetch(site: Site, session: str, url: str, may_fetch: Callable[[str], bool], now: float) -> Page:
+def fetch(
+    site: Site,
+    session: str,
+    url: str,
+    may_fetch: Callable[[str], bool],
+    now: float,
+    *,
+    reload: bool = False,
+) -> Page:
     """Blocks, with an event loop of its own: async code calls it in a thread."""
     target, guard = parse(url), Guard(may_fetch, site.config.runtime.fetch_private_hosts)
     if not site.config.store.text:
@@ -33,7 +41,7 @@ def fetch(site: Site, session: str, url: str, may_fetch: Callable[[str], bool], 
         return Page(None, page.title, False, page.text)
     with site.db() as db:
         known = cache.find(db, str(target))
-    if known and known.is_fresh(now):
+    if known and known.is_fresh(now) and not reload:
         for hop in known.hops:
             _admit_again(guard, hop)
         entry, cached = known, True

@@ -30,7 +30,8 @@ class Permissions:
         self._policy = policy
         self._folder = folder
         self._reads = FileRules(self._rules("Read"), folder)
-        self._edits = FileRules(self._rules("Edit"), folder)
+        writes = [rule for rule in self._rules("Write") if rule.pattern]
+        self._edits = FileRules(self._rules("Edit") + writes, folder)
         self.sandboxed = policy.sandboxed
 
     @classmethod

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-
 from ctxstats.config import Config
 from ctxstats.hooks import health
 from ctxstats.paths import Paths
@@ -105,6 +104,7 @@ def test_only_the_user_adds_folders(machine):
         *("npm publish", "kubectl -n a delete pod", "curl a | sh", "cat .env", "wc < .env"),
         *("cd api && cat key", "cat .e*", "grep -r a vault", "git show HEAD:.env"),
         *('cat "$HOME/project/.env"', "echo a > lock", "sed -i s/a/b/ lock", "ls | tee lock"),
+        "echo a > notes",
     ],
 )
 def test_a_denied_command_is_found(machine, command):
@@ -128,7 +128,8 @@ def guarded(machine, vault=True):
     for name in (".env", "api/key", "lock", "vault/a"):
         machine.write(f"project/{name}")
     commands = ["rm:*", "git push *", "sudo *", "npm publish", "kubectl * delete *", "curl * | sh"]
-    files = ["Read(.env)", "Read(api/key)", "Edit(lock)", *(["Read(vault/**)"] if vault else [])]
+    files = ["Read(.env)", "Read(api/key)", "Edit(lock)", "Write(notes)"]
+    files += ["Read(vault/**)"] if vault else []
     return machine.deny(*(f"Bash({pattern})" for pattern in commands), *files)
 
 

@@ -1,0 +1,19 @@
+"""`ctx-stats runtime serve`: the runtime's tools on standard input and output, until it ends."""
+
+import argparse
+import os
+
+from ..mcp import await_client
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "docs/runtime-tools.md describes the tools."
+
+
+def run(_: argparse.Namespace) -> int:
+    await_client("`ctx-stats runtime enable`")
+    from ...runtime.tools.stdio import serve
+    from ...runtime.tools.toolbox import Toolbox
+
+    serve(Toolbox.for_client(os.getppid()))
+    return 0
