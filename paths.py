@@ -19,6 +19,7 @@ class Paths:
         self.config_dir = config_dir
         self.config = config_dir / "config.toml"
         self.profiles = config_dir / "profiles"
+        self.routing_rules = config_dir / "routing.toml"
         self.database = state / "store.db"
         self.spool = state / "spool"
         self.runtime = state / "runtime"
@@ -58,6 +59,11 @@ class Paths:
         # Not TMPDIR: the daemon and each caller must agree, whatever their environments.
         name = zlib.crc32(os.fsencode(self.state.resolve()))
         return Path(f"/tmp/ctx-stats-{os.getuid()}-{name:08x}/daemon.sock")
+
+    @property
+    def runtime_socket(self) -> Path:
+        """Its name is no longer than the daemon's own, so it fits too."""
+        return self.socket.with_name("answer.sock")
 
     def create(self) -> None:
         """Make the state folder and the spool, readable by their owner alone."""

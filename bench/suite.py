@@ -39,6 +39,8 @@ class Arm(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_de
     settings: Text | None = None
     """A file of the client's own settings."""
     env: dict[str, str] = {}
+    runtime: bool = False
+    """Our own runtime, with its default parts."""
     generated: bool = False
     """The runner makes a plugin from the waste that a pass of the baseline shows."""
 

@@ -7,8 +7,14 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
+from ..config import Config
 from ..errors import UserError
+from ..paths import Paths
+from ..runtime import switches
+from ..runtime.parts import PLUGIN
+from ..runtime.site import Site
 
+_RUNTIME = "runtime"
 _PATIENCE_SECONDS = 30
 
 
@@ -30,8 +36,21 @@ class _Listed(Struct):
 
 def find_subject(name: str, client: str) -> Subject:
     """The one place that knows the kinds of subject."""
+    if name.strip().casefold() in (_RUNTIME, PLUGIN):
+        return _runtime()
     plugin = _plugin_called(name, _installed(client))
     return Subject(plugin, lambda on: Switch(settings={"enabledPlugins": {plugin: on}}))
+
+
+def _runtime() -> Subject:
+    """It stays set up on both sides, and a variable silences it on one."""
+    paths = Paths.from_environment()
+    if not switches.load(paths).of(Site.at(".", paths, Config()).project):
+        raise UserError(
+            "The runtime is off here, so both sides would be the same. "
+            "Run `ctx-stats runtime enable` first."
+        )
+    return Subject(_RUNTIME, lambda on: Switch(env={switches.VARIABLE: "" if on else "off"}))
 
 
 def _plugin_called(name: str, installed: list[str]) -> str:

@@ -17,12 +17,16 @@ from ..daemon import control, spool
 from ..daemon.filesystem import network_warning
 from ..errors import UserError
 from ..events.profile import Profiles
-from ..hooks import health
+from ..hooks import client, health
 from ..paths import Paths
+from ..runtime import switches
+from ..runtime.site import Site
 from ..store import bookkeeping
 from ..store.database import damaged, open_for_reading
 from ..views.numbers import counted, when
 from .asking import migrate_store
+from .runtime.health import faults, limits
+from .runtime.wiring import listed
 
 _ARRIVAL_SECONDS = 12
 _INSTALL = "Run `ctx-stats install`."
@@ -52,6 +56,7 @@ def run_checks(paths: Paths, project: Path) -> Iterator[Check]:
         if command and paths.hook_script.exists():
             yield _test_event(paths, command)
         yield _daemon(paths)
+        yield from _runtime(paths, project)
     if store.status == "ok":
         yield _set_aside(paths)
 
@@ -152,6 +157,26 @@ def _daemon(paths: Paths) -> Check:
     if hello := control.status(paths):
         return Check("daemon", "ok", f"Version {hello.version} answers (pid {hello.pid}).")
     return Check("daemon", "failed", "None answers.", "Run `ctx-stats daemon start`.")
+
+
+def _runtime(paths: Paths, folder: Path) -> Iterator[Check]:
+    """Nothing, where it is off."""
+    site = Site.at(folder, paths, load_config(paths))
+    try:
+        parts = switches.load(paths).of(site.project)
+    except UserError as error:
+        problem, _, fix = str(error).rpartition("). ")
+        yield Check("runtime", "failed", f"{problem}).", fix)
+        return
+    if not parts:
+        return
+    version = client.installed_version()
+    broken = faults(site, version)
+    yield from (Check("runtime", "failed", *fault) for fault in broken)
+    for limit in limits(site, parts, version):
+        yield Check("runtime", "warning", limit)
+    if not broken:
+        yield Check("runtime", "ok", f"It answers, with {listed(parts)}.")
 
 
 def _set_aside(paths: Paths) -> Check:

@@ -37,7 +37,20 @@ EXAMPLES: dict[str, dict[str, str]] = {
         "bench.toml --dry-run": "the plan and its spend",
         "bench.toml --out results --max-cost 5": "",
     },
-    "bench trial": {"context-mode": "in place of `claude`", "context-mode -- --continue": ""},
+    "bench trial": {
+        "context-mode": "in place of `claude`",
+        "context-mode -- --continue": "",
+        "runtime": "our own",
+    },
+    "runtime": {"enable": "", "status": ""},
+    "runtime enable": {
+        "": "in every project",
+        "--project": "only in this one",
+        "terse": "the part that is off by default",
+    },
+    "runtime disable": {"": "", "routing --project": "one part, in this project"},
+    "runtime status": {"": "", "--json": ""},
+    "runtime serve": {"": "a client starts it: see `ctx-stats runtime enable`"},
     "compare": {
         "--plugin context-mode --since 30d": "",
         "--model opus sonnet --project shop": "",

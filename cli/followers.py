@@ -13,11 +13,12 @@ from ..signals.report import Report
 from ..views.documents import document, report_entry
 from ..views.markdown import session_page
 from .alerts.follower import Alerts
+from .runtime.keeper import RuntimeData
 from .status_board import StatusBoard
 
 
 def followers(paths: Paths) -> list[Follower]:
-    return [Summaries(paths), StatusBoard(paths), Alerts(paths)]
+    return [Summaries(paths), StatusBoard(paths), Alerts(paths), RuntimeData(paths)]
 
 
 class Summaries:

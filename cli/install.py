@@ -14,6 +14,7 @@ from ..paths import Paths, log_folders
 from ..protocol import Import
 from . import mcp_setup
 from .asking import perform
+from .runtime import wiring
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -56,6 +57,7 @@ def run(args: argparse.Namespace) -> int:
     # Always, since other settings files may run it too and an upgrade must reach them.
     script.install_status_line(paths)
     _register(paths, file, wanted, status_line)
+    wiring.repair(paths, version)
     if args.statusline:
         print("The status line is set up. If you had one, it shows above ours.")
     if version is None:

@@ -13,6 +13,7 @@ from ..errors import UserError
 from ..hooks import registration, settings, statusline
 from ..paths import Paths
 from . import mcp_setup
+from .runtime import wiring
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -49,6 +50,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _leave_project(paths: Paths, project: Path) -> None:
     mcp_setup.leave_project(project)
+    wiring.leave_project(paths, project)
     file = settings.local_settings(project)
     if not registration.unregister(paths, file):
         print(f"{file} has no hook of ours.")
@@ -78,6 +80,8 @@ def _stop_recording(paths: Paths) -> None:
     # The script goes first: a session that is still open would start the daemon again.
     for script in (paths.hook_script, paths.status_script, paths.status_program):
         _delete(script)
+    for file in (paths.runtime_script, paths.runtime_program, paths.runtime_switches):
+        _delete(file)
     _delete(paths.launch_stamp)
     print("Stopped the daemon." if control.stop(paths) else "The daemon was not running.")
 
@@ -100,7 +104,8 @@ def _purge(paths: Paths) -> None:
         paths.spool: ["*.json"],
         paths.summaries: _summary_patterns(paths.summaries),
         registration.backups(paths): ["settings*-????????.json"],
-        paths.socket.parent: [paths.socket.name],
+        paths.runtime: [f"{'[0-9a-f]' * 12}.db*", "routing.last-good"],
+        paths.socket.parent: [paths.socket.name, paths.runtime_socket.name],
     }
     for folder, patterns in ours.items():
         _delete_matching(folder, patterns)

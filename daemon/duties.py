@@ -89,7 +89,7 @@ class Duties:
         await anyio.sleep(_TICK_SECONDS)
         if self._recorder.backlog.busy:
             return _TICK_SECONDS
-        await prune(self._recorder.writer, Prune())
+        await prune(self._recorder, Prune())
         return _PRUNE_SECONDS
 
     def _watch_logs(self) -> bool:

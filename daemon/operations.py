@@ -29,7 +29,7 @@ async def carry_out(operation: Operation, recorder: Recorder, tell: Tell, *, swe
             await recorder.settle(everything=True)
             return done
         case Prune():
-            count = await prune(recorder.writer, operation)
+            count = await prune(recorder, operation)
             return await _finish(recorder, tell, count)
         case Rebuild():
             async with recorder.writer.transaction() as db:

@@ -1,6 +1,10 @@
 """Pruning and forgetting, in steps short enough for live events to pass between them."""
 
 import time
+from collections.abc import Sequence
+from typing import Protocol, runtime_checkable
+
+from anyio import to_thread
 
 from ..protocol import Done, Forget, Prune
 from ..store import forgetting, pruning, space
@@ -13,8 +17,24 @@ _HEADROOM = 0.9
 _DAY = 86_400
 
 
-async def prune(writer: Writer, operation: Prune) -> int:
+@runtime_checkable
+class Keeper(Protocol):
+    """A follower with sessions' text of its own. It is called in a thread."""
+
+    def forget(self, sessions: Sequence[str], folders: Sequence[str]) -> list[str]:
+        """Returns warnings of what may remain."""
+
+    def prune(self, before: float | None) -> int:
+        """Returns how many texts went."""
+
+
+def _keepers(recorder: Recorder) -> list[Keeper]:
+    return [each for each in recorder.followers if isinstance(each, Keeper)]
+
+
+async def prune(recorder: Recorder, operation: Prune) -> int:
     """Returns how many texts went."""
+    writer = recorder.writer
     before, megabytes = operation.before, operation.max_megabytes
     if before is None and megabytes is None:
         settings = writer.setup.config.store
@@ -23,7 +43,10 @@ async def prune(writer: Writer, operation: Prune) -> int:
             before = time.time() - settings.max_text_days * _DAY
 
     # A date still to come would also keep out text that is yet to be written.
-    pruned = 0 if before is None else await _prune_before(writer, min(before, time.time()))
+    before = None if before is None else min(before, time.time())
+    pruned = 0 if before is None else await _prune_before(writer, before)
+    for keeper in _keepers(recorder):
+        pruned += await to_thread.run_sync(keeper.prune, before)
     while megabytes is not None:
         async with writer.exclusively() as db:
             used = await space.used_bytes(db)
@@ -77,6 +100,8 @@ async def forget(recorder: Recorder, operation: Forget) -> Done:
         is_clean = await space.rewrite_file(db)
 
     warnings = []
+    for keeper in _keepers(recorder):
+        warnings += await to_thread.run_sync(keeper.forget, operation.sessions, operation.folders)
     if others := sorted(holders - set(operation.sessions)):
         warnings.append(f"Copies of some messages remain in {', '.join(others)}: forget those too.")
     if not is_clean:

@@ -13,6 +13,7 @@ from ..errors import UserError
 from ..paths import Paths
 from ..protocol import installed_at
 from . import control
+from .answerer import kept_alive
 from .duties import Duties
 from .lock import WriterLock, locking_daemon, renew_lease
 from .pricing import PriceClerk
@@ -33,9 +34,11 @@ def run_daemon(paths: Paths, followers: Sequence[Follower], *, take_over: bool) 
         paths.launch_stamp.unlink(missing_ok=True)
         return
     try:
-        # When the cores are short, the user's session comes first.
-        os.nice(5)
-        anyio.run(_serve, paths, followers, lock)
+        # First, since the agent waits for answers: on Linux a thread keeps its own priority.
+        with kept_alive(paths):
+            # When the cores are short, the user's session comes first.
+            os.nice(5)
+            anyio.run(_serve, paths, followers, lock)
     finally:
         lock.release()
 

@@ -81,7 +81,7 @@ def mcp_call(
         return replace(call, server=server)
     plugin, tool = described
     call = _running(call, _shell_inputs(tool, inputs), cwd, rules)
-    if path := absolute(inputs.get(tool.reads), cwd):
+    if path := absolute(tool.file_read(inputs), cwd):
         call = replace(call, reads=(*call.reads, FileRead(path, partial=True)))
     if tool.role is Role.SEARCH:
         queries = inputs.get("queries")

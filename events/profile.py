@@ -1,7 +1,7 @@
 """A plugin described as data: how its tools, decisions, hits and restores look."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -47,6 +47,15 @@ class Tool(Section, frozen=True):
     """Inputs that hold shell commands."""
     reads: str = ""
     """The input that names a file which it reads."""
+    handles: str = ""
+    """A pattern for the values of that input which name no file."""
+
+    def __post_init__(self) -> None:
+        _pattern(self.handles)
+
+    def file_read(self, inputs: Mapping[str, object]) -> object:
+        named = inputs.get(self.reads)
+        return None if _find(self.handles, str(named)) else named
 
 
 class Routing(Patterns, frozen=True):

@@ -1,6 +1,6 @@
 """Adding our hook entries to the text of a settings file, and taking them out again."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from . import client, jsontext
@@ -9,6 +9,11 @@ from .script import is_ours
 from .settings import InvalidSettingsError, is_blank, parse
 
 Handler = dict[str, object]
+"""With, under "matcher", the tools that its group is limited to."""
+
+Whose = Callable[[str], bool]
+"""Tells by a command whether an entry is one of those meant: by default, the recorder's."""
+
 # How each container that was empty before we filled it was written, by its keys joined with
 # "/". The key "" holds the whole file. An emptied container that is not listed was ours.
 Empties = Mapping[str, str]
@@ -21,8 +26,8 @@ class Entry(NamedTuple):
     place: Place
     command: str
     is_async: bool
-    # False if a matcher or a condition keeps some of the event's occurrences from it.
-    sees_all: bool
+    # "" for every tool, and None if a condition keeps some of the event's occurrences from it.
+    matcher: object
 
 
 def handlers(command: str, version: client.Version | None) -> dict[str, Handler]:
@@ -34,7 +39,7 @@ def handlers(command: str, version: client.Version | None) -> dict[str, Handler]
     }
 
 
-def find(text: str | None) -> list[Entry]:
+def find(text: str | None, whose: Whose = is_ours) -> list[Entry]:
     hooks = parse(text).get("hooks")
     if not isinstance(hooks, dict):
         return []
@@ -44,12 +49,12 @@ def find(text: str | None) -> list[Entry]:
             ("hooks", event, group_index, "hooks", index),
             command,
             is_async=handler.get("async") is True,
-            sees_all=group.get("matcher", "") in ("", "*") and "if" not in handler,
+            matcher=None if "if" in handler else _matcher(group),
         )
         for event, groups in hooks.items()
         for group_index, group in _objects(groups)
         for index, handler in _objects(group.get("hooks"))
-        if isinstance(command := handler.get("command"), str) and is_ours(command)
+        if isinstance(command := handler.get("command"), str) and whose(command)
     ]
 
 
@@ -67,16 +72,18 @@ def empties(text: str | None) -> dict[str, str]:
     return {"/".join(place): jsontext.source(text, place) for place in places}
 
 
-def add(text: str | None, wanted: Mapping[str, Handler], were_empty: Empties) -> str:
+def add(
+    text: str | None, wanted: Mapping[str, Handler], were_empty: Empties, whose: Whose = is_ours
+) -> str:
     """Leave exactly one entry of ours for each wanted event, and none for any other."""
     if text is None or is_blank(text):
         text = ("\ufeff" if text and text.startswith("\ufeff") else "") + "{}\n"
     sound: dict[str, Entry] = {}
-    for entry in find(text):
+    for entry in find(text, whose):
         if entry.event in wanted and _matches(entry, wanted[entry.event]):
             sound.setdefault(entry.event, entry)
     # From the end, so that each removal leaves the earlier places as they are.
-    for entry in reversed(find(text)):
+    for entry in reversed(find(text, whose)):
         if sound.get(entry.event) != entry:
             text = _remove_entry(text, entry, were_empty)
     for event, handler in wanted.items():
@@ -85,9 +92,9 @@ def add(text: str | None, wanted: Mapping[str, Handler], were_empty: Empties) ->
     return text
 
 
-def remove(text: str, were_empty: Empties) -> str:
+def remove(text: str, were_empty: Empties, whose: Whose = is_ours) -> str:
     """Take out every entry of ours, and every key that only they needed."""
-    found = find(text)
+    found = find(text, whose)
     for entry in reversed(found):
         text = _remove_entry(text, entry, were_empty)
     return were_empty.get("", text) if found and not parse(text) else text
@@ -98,13 +105,22 @@ def _objects(value: object) -> Iterator[tuple[int, dict[str, Any]]]:
         yield from ((index, item) for index, item in enumerate(value) if isinstance(item, dict))
 
 
+def _matcher(group: Mapping[str, object]) -> object:
+    return "" if group.get("matcher") == "*" else group.get("matcher", "")
+
+
 def _matches(entry: Entry, handler: Handler) -> bool:
     same = entry.command == handler["command"] and entry.is_async == ("async" in handler)
-    return same and entry.sees_all
+    return same and entry.matcher == _matcher(handler)
+
+
+def group_of(handler: Handler) -> dict[str, object]:
+    limit = {"matcher": handler["matcher"]} if "matcher" in handler else {}
+    return limit | {"hooks": [{key: handler[key] for key in handler if key not in limit}]}
 
 
 def _add_entry(text: str, event: str, handler: Handler) -> str:
-    group = {"hooks": [handler]}
+    group = group_of(handler)
     settings = parse(text)
     if "hooks" not in settings:
         return jsontext.append(text, (), {event: [group]}, key="hooks")

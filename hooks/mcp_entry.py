@@ -1,4 +1,4 @@
-"""Our MCP server's entry in Claude Code's `.claude.json`, where `claude mcp add` would put it.
+"""Our MCP servers' entries in Claude Code's `.claude.json`, where `claude mcp add` would put them.
 
 The client keeps its login and its state there too, so every other byte stays, and no copy is kept.
 """
@@ -18,10 +18,12 @@ from . import jsontext, settings
 from .registration import explained
 
 NAME = "ctx-stats"
+RUNTIME = "ctx"
 
 Place = tuple[str, ...]
-_FOR_THE_USER: Place = ("mcpServers", NAME)
-_ARGUMENTS = ["-m", "ctxstats", "mcp"]
+"""The keys that lead to an entry. The last is the server's name."""
+
+_COMMANDS = {NAME: ["mcp"], RUNTIME: ["runtime", "serve"]}
 _MOVES_OUR_FILES = ("CTX_STATS_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME")
 
 
@@ -40,27 +42,27 @@ def known_files(settings_files: Iterable[Path]) -> list[Path]:
     return list(dict.fromkeys([client_file(), Path.home() / ".claude.json", *beside]))
 
 
-def place_for(project: Path | None) -> Place:
+def place_for(project: Path | None, name: str = NAME) -> Place:
     """The client files a project under its repository's main work tree."""
     if project is None:
-        return _FOR_THE_USER
+        return ("mcpServers", name)
     real = os.path.realpath(project)
     checkout = find_checkout(real)
-    return ("projects", checkout.project if checkout else real, *_FOR_THE_USER)
+    return ("projects", checkout.project if checkout else real, "mcpServers", name)
 
 
-def entry() -> dict[str, Any]:
+def entry(name: str = NAME) -> dict[str, Any]:
     """The interpreter is named unresolved: install.sh reaches it by a link that upgrades move."""
     variables = {name: os.environ[name] for name in _MOVES_OUR_FILES if os.environ.get(name)}
     if home := variables.get("CTX_STATS_HOME"):
         variables = {"CTX_STATS_HOME": os.path.abspath(os.path.expanduser(home))}
     # -E and -P shut out the project's own Python.
-    arguments = ["-E", "-P", *_ARGUMENTS]
+    arguments = ["-E", "-P", "-m", "ctxstats", *_COMMANDS[name]]
     return {"type": "stdio", "command": sys.executable, "args": arguments, "env": variables}
 
 
 def is_registered(file: Path, place: Place) -> bool:
-    return place in _our_places(file)
+    return place in our_places(file)
 
 
 def would_change(file: Path, place: Place) -> bool:
@@ -69,10 +71,11 @@ def would_change(file: Path, place: Place) -> bool:
         before = settings.read(file)
         changes = _added(before, place) != before
     if changes and not settings.is_writable(file):
-        scope = "user" if place == _FOR_THE_USER else "local"
+        scope, name = "local" if place[0] == "projects" else "user", place[-1]
+        wanted = shlex.quote(json.dumps(entry(name)))
         raise UserError(
             f"{file} is read-only, so it was left as it is. Once it can be written, run:\n"
-            f"  claude mcp add-json --scope {scope} {NAME} {shlex.quote(json.dumps(entry()))}"
+            f"  claude mcp add-json --scope {scope} {name} {wanted}"
         )
     return changes
 
@@ -88,15 +91,16 @@ def register(file: Path, place: Place) -> bool:
 
 def unregister(file: Path, only: Place | None = None) -> bool:
     """Take out every entry of ours, or one. False if there was none."""
-    places = [place for place in _our_places(file) if only in (None, place)]
+    places = [place for place in our_places(file) if only in (None, place)]
     if not places:
         return False
     if not settings.is_writable(file):
-        raise UserError(f"{file} is read-only. Remove its MCP server `{NAME}` where it is made.")
+        name = places[0][-1]
+        raise UserError(f"{file} is read-only. Remove its MCP server `{name}` where it is made.")
 
     def edit(text: str | None) -> str | None:
         for place in places:
-            if text and _is_ours(_at(settings.parse(text), place)):
+            if text and _is_ours(_at(settings.parse(text), place), place[-1]):
                 text = _removed(text, place)
         return text
 
@@ -105,23 +109,25 @@ def unregister(file: Path, only: Place | None = None) -> bool:
     return True
 
 
-def _our_places(file: Path) -> list[Place]:
+def our_places(file: Path) -> list[Place]:
     try:
         content = settings.parse(settings.read(file))
     except settings.InvalidSettingsError:
         return []  # The client starts no server from it either.
     projects = content.get("projects")
     folders = projects if isinstance(projects, dict) else {}
-    places = [_FOR_THE_USER, *(("projects", folder, *_FOR_THE_USER) for folder in folders)]
-    return [place for place in places if _is_ours(_at(content, place))]
+    scopes: list[Place] = [(), *(("projects", folder) for folder in folders)]
+    places = [(*scope, "mcpServers", name) for scope in scopes for name in _COMMANDS]
+    return [place for place in places if _is_ours(_at(content, place), place[-1])]
 
 
-def _is_ours(found: object) -> bool:
+def _is_ours(found: object, name: str) -> bool:
     """As we write it, or as someone would by hand."""
     if not isinstance(found, dict) or not isinstance(arguments := found.get("args"), list):
         return False
-    by_hand = arguments == ["mcp"] and os.path.basename(str(found.get("command"))) == "ctx-stats"
-    return by_hand or arguments[-3:] == _ARGUMENTS
+    words = _COMMANDS[name]
+    by_hand = arguments == words and os.path.basename(str(found.get("command"))) == "ctx-stats"
+    return by_hand or arguments[-2 - len(words) :] == ["-m", "ctxstats", *words]
 
 
 def _at(content: object, place: Place) -> object:
@@ -135,7 +141,7 @@ def _added(before: str | None, place: Place) -> str:
     inside = settings.parse(text)
     for depth, key in enumerate(place):
         if key not in inside:
-            value = entry()
+            value = entry(place[-1])
             for outer in reversed(place[depth + 1 :]):
                 value = {outer: value}
             return jsontext.append(text, place[:depth], value, key)
@@ -146,9 +152,9 @@ def _added(before: str | None, place: Place) -> str:
 
 def _repaired(text: str, place: Place, found: dict[str, Any]) -> str:
     """Variables and keys that the user added stay."""
-    if not _is_ours(found):
-        raise settings.InvalidSettingsError(f"has another MCP server called `{NAME}`")
-    wanted, variables = entry(), found.get("env")
+    if not _is_ours(found, place[-1]):
+        raise settings.InvalidSettingsError(f"has another MCP server called `{place[-1]}`")
+    wanted, variables = entry(place[-1]), found.get("env")
     if isinstance(variables, dict):
         wanted["env"] |= {k: v for k, v in variables.items() if k not in _MOVES_OUR_FILES}
     for key, value in wanted.items():

@@ -9,8 +9,9 @@ from pathlib import Path
 from ..errors import UserError
 from ..paths import Paths
 from . import entries, ledger, settings, status_entry
-from .entries import Handler
+from .entries import Handler, Whose
 from .ledger import Origin
+from .script import is_answering, is_ours
 
 Edit = Callable[[str], str]
 """A further change to the settings, made in the same write as the hooks."""
@@ -24,16 +25,24 @@ def backups(paths: Paths) -> Path:
     return paths.state / "backups"
 
 
-def preview(file: Path, wanted: Mapping[str, Handler], also: Edit = str) -> tuple[str | None, str]:
+def preview(
+    file: Path, wanted: Mapping[str, Handler], also: Edit = str, whose: Whose = is_ours
+) -> tuple[str | None, str]:
     """The file's text now, and as `register` would leave it."""
     with explained(file):
         before = settings.read(file)
-        return before, also(entries.add(before, wanted, {}))
+        return before, also(entries.add(before, wanted, {}, whose))
 
 
-def register(paths: Paths, file: Path, wanted: Mapping[str, Handler], also: Edit = str) -> bool:
+def register(
+    paths: Paths,
+    file: Path,
+    wanted: Mapping[str, Handler],
+    also: Edit = str,
+    whose: Whose = is_ours,
+) -> bool:
     """Add or repair our entries. False if they were all in order."""
-    before, after = preview(file, wanted, also)
+    before, after = preview(file, wanted, also, whose)
     if before == after:
         if file not in ledger.load(paths):
             ledger.remember(paths, file, Origin())
@@ -43,7 +52,7 @@ def register(paths: Paths, file: Path, wanted: Mapping[str, Handler], also: Edit
 
     def edit(text: str | None) -> str:
         origin = _origin(paths, file, text)
-        edited = also(entries.add(text, wanted, origin.empties))
+        edited = also(entries.add(text, wanted, origin.empties, whose))
         # Before the write, so that no crash leaves hooks that `uninstall` does not know of.
         ledger.remember(paths, file, origin)
         return edited
@@ -53,17 +62,28 @@ def register(paths: Paths, file: Path, wanted: Mapping[str, Handler], also: Edit
     return True
 
 
+def set_answering(paths: Paths, file: Path, wanted: Mapping[str, Handler]) -> bool:
+    """Make these the runtime's entries, and leave the recorder's be. False if they were."""
+    with explained(file):
+        text = settings.read(file)
+        if not (wanted or entries.find(text, is_answering)):
+            return False
+        if not (wanted or _has_recorder(text)):
+            return unregister(paths, file)
+    return register(paths, file, wanted, whose=is_answering)
+
+
 def unregister(paths: Paths, file: Path) -> bool:
     """Take our entries out. False if the file had none."""
     origins = ledger.load(paths)
-    if file not in origins and not is_registered(file):
+    if file not in origins and not (is_registered(file) or answers(file)):
         return False
     origin = origins.get(file, Origin())
 
     def edit(text: str | None) -> str | None:
         if text is None:
             return None
-        edited = entries.remove(status_entry.remove(text), origin.empties)
+        edited = entries.remove(status_entry.remove(text), origin.empties, _is_any_of_ours)
         return None if origin.made_file and not settings.parse(edited) else edited
 
     with explained(file):
@@ -92,13 +112,29 @@ def is_registered(file: Path) -> bool:
     text = None
     try:
         text = settings.read(file)
-        return _has_ours(text)
+        return _has_recorder(text)
     except settings.InvalidSettingsError:
         return "/record.sh" in (text or "")
 
 
-def _has_ours(text: str | None) -> bool:
+def answers(file: Path) -> bool:
+    """Whether the file has a hook of the runtime."""
+    try:
+        return bool(entries.find(settings.read(file), is_answering))
+    except settings.InvalidSettingsError:
+        return False
+
+
+def _is_any_of_ours(command: str) -> bool:
+    return is_ours(command) or is_answering(command)
+
+
+def _has_recorder(text: str | None) -> bool:
     return bool(entries.find(text)) or status_entry.is_present(text)
+
+
+def _has_ours(text: str | None) -> bool:
+    return _has_recorder(text) or bool(entries.find(text, is_answering))
 
 
 def _status_line_to_set(text: str) -> str:
@@ -109,15 +145,17 @@ def _status_line_to_set(text: str) -> str:
 
 def _origin(paths: Paths, file: Path, text: str | None) -> Origin:
     known = ledger.load(paths).get(file)
-    if known and entries.find(text):
+    if known and entries.find(text, _is_any_of_ours):
         kept = {**known.empties, **entries.empties(text)}
         return Origin(known.made_file, known.made_folder, kept)
     return Origin(text is None, not os.path.exists(file.parent), entries.empties(text))
 
 
 def _what_to_add(file: Path, wanted: Mapping[str, Handler]) -> str:
+    if not wanted:
+        return f"{file} is read-only. Remove the hooks that run answer.sh where it is made."
     lines = [
-        f'  "{event}": {json.dumps([{"hooks": [handler]}], ensure_ascii=False)}'
+        f'  "{event}": {json.dumps([entries.group_of(handler)], ensure_ascii=False)}'
         for event, handler in wanted.items()
     ]
     return (

@@ -15,6 +15,7 @@ from .files import write_private
 _RUN = '; [ ! -r "$f" ] || . "$f"'
 _OURS = re.compile(r"f=.*/record\.sh'?" + re.escape(_RUN), re.DOTALL)
 _OURS_BY_HAND = re.compile(r"""((/bin/)?sh |\. )?["']?[^;&|]*/ctx-stats/record\.sh["']?""")
+_ANSWERING = re.compile(r"e=\w+ f=.*/answer\.sh'?" + re.escape(_RUN), re.DOTALL)
 
 
 def hook_command(paths: Paths) -> str:
@@ -25,6 +26,15 @@ def hook_command(paths: Paths) -> str:
 def is_ours(command: str) -> bool:
     """Whether a command runs our script, in this state folder or an earlier one."""
     return bool(_OURS.fullmatch(command) or _OURS_BY_HAND.fullmatch(command))
+
+
+def answering_command(paths: Paths, event: str) -> str:
+    """That of the runtime's hook."""
+    return f"e={event} f={shlex.quote(str(paths.runtime_script))}{_RUN}"
+
+
+def is_answering(command: str) -> bool:
+    return bool(_ANSWERING.fullmatch(command))
 
 
 def install(paths: Paths, launch: Sequence[str]) -> None:
@@ -47,6 +57,9 @@ def install_status_line(paths: Paths) -> None:
 
 
 def _copy(target: Path, words: Mapping[str, Sequence[str]]) -> None:
-    template = Path(__file__).with_name(target.name).read_text(encoding="utf-8")
-    text = re.sub(r"'@(\w+)@'", lambda found: shlex.join(words[found[1]]), template)
-    write_private(target, os.fsencode(text))
+    write_private(target, os.fsencode(filled(target.name, words)))
+
+
+def filled(name: str, words: Mapping[str, Sequence[str]]) -> str:
+    template = Path(__file__).with_name(name).read_text(encoding="utf-8")
+    return re.sub(r"'@(\w+)@'", lambda found: shlex.join(words[found[1]]), template)

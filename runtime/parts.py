@@ -18,3 +18,11 @@ class Part(StrEnum):
 
 
 DEFAULT_PARTS = frozenset({Part.DIGESTS, Part.TOOLS, Part.ROUTING, Part.SNAPSHOTS})
+
+SUMMARIES = {
+    Part.DIGESTS: "a long shell result becomes a digest, with a handle to the rest",
+    Part.TOOLS: "ctx_execute, ctx_read, ctx_search and ctx_fetch",
+    Part.ROUTING: "tips, redirects and blocks, by rules",
+    Part.SNAPSHOTS: "your words and the state of the work outlive a compaction",
+    Part.TERSE: "one instruction to reply briefly",
+}

@@ -32,6 +32,18 @@ class _Packed(Struct):
     details: Details = msgspec.field(default_factory=Details)
 
 
+class LastSeen(Struct):
+    at: float
+    ended: bool
+    log: str
+
+
+def last_seen(db: Connection, session: str) -> LastSeen | None:
+    query = "SELECT last_at, state = 'ended', log FROM sessions WHERE id = ?"
+    row = db.execute(query, (session,)).fetchone()
+    return LastSeen(row[0] or 0, bool(row[1]), row[2] or "") if row else None
+
+
 def list_sessions(db: Connection, filters: Filters, limit: int | None = None) -> list[Overview]:
     """The most recently active first."""
     where, values = filters.where("s.started_at", "s.last_at")

@@ -14,7 +14,9 @@ from ...errors import UserError
 from ...hooks import client, entries, script
 from ...hooks.files import write_private
 from ...paths import claude_config_dirs
+from ...runtime.parts import SERVER
 from ..suite import Arm
+from . import runtime_arm
 from .arm_files import read_json, read_plugin, read_servers
 from .claude_login import in_own_folder, login_settings, login_status, login_survives_a_move
 from .client import Launch, about
@@ -48,7 +50,8 @@ def check(arm: Arm) -> None:
         if arm.plugin_dir:
             read_plugin(Path(arm.plugin_dir))
     with about(arm, "mcp_config"):
-        read_servers(arm.mcp_config)
+        if SERVER in read_servers(arm.mcp_config) and arm.runtime:
+            raise UserError(f'The runtime\'s own server is called "{SERVER}". Rename this one.')
     with about(arm, "settings"):
         if arm.settings:
             _check_settings(Path(arm.settings))
@@ -60,14 +63,14 @@ def prepare(job: Job) -> Launch:
     script.install(job.paths, launch=["true"])
     command = [program, *_OPTIONS, f"--model={job.model}"]
     command.append(f"--settings={_written(job, 'settings.json', _settings(job))}")
-    if tools := [*job.allowed_tools, *_servers(arm)]:
+    if tools := [*job.allowed_tools, *_servers(arm), *runtime_arm.allowed_tools(job)]:
         command += ["--allowedTools", *tools]
     if arm.guidance:
         write_private(job.scratch / "guidance.md", arm.guidance.encode())
         command.append(f"--append-system-prompt-file={job.scratch / 'guidance.md'}")
     if arm.plugin_dir:
         command.append(f"--plugin-dir={arm.plugin_dir}")
-    if servers := filled_in(read_servers(arm.mcp_config), job):
+    if servers := filled_in(read_servers(arm.mcp_config), job) | runtime_arm.servers(job):
         command.append(f"--mcp-config={_written(job, 'mcp.json', {'mcpServers': servers})}")
     if job.max_cost is not None:
         command.append(f"--max-budget-usd={max(job.max_cost, 1e-6):.6f}")
@@ -147,7 +150,8 @@ def _settings(job: Job) -> dict[str, Any]:
 
 
 def _arms_settings(job: Job) -> dict[str, Any]:
-    return filled_in(read_json(Path(job.arm.settings)), job) if job.arm.settings else {}
+    own = filled_in(read_json(Path(job.arm.settings)), job) if job.arm.settings else {}
+    return merged(runtime_arm.settings(job, _version_of(_program())), own)
 
 
 def _servers(arm: Arm) -> list[str]:

@@ -61,6 +61,9 @@ def check(arm: Arm) -> None:
                 "Codex can't load a Claude Code plugin. Give its server as `mcp_config`, and its "
                 "instructions as `guidance`."
             )
+    with about(arm, "runtime"):
+        if arm.runtime:
+            raise UserError("The runtime works only in Claude Code.")
     with about(arm, "mcp_config"):
         read_servers(arm.mcp_config)
     with about(arm, "settings"):

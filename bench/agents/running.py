@@ -6,7 +6,7 @@ from ...events.redaction import redact
 from ...paths import make_private_folder
 from ...processes import Finished, run_in_group
 from ..suite import Arm
-from . import claude, codex
+from . import claude, codex, runtime_arm
 from .client import Client
 from .job import Attempt, Job, Outside
 from .progress import Follower, Progress
@@ -26,10 +26,15 @@ def check_arm(agent: str, arm: Arm) -> None:
 
 
 def run_agent(job: Job) -> Attempt:
-    client = CLIENTS[job.agent]
     for folder in (job.scratch, job.plugin_data, job.temporary):
         make_private_folder(folder)
     job.paths.create()
+    with runtime_arm.answered(job):
+        return _run(job)
+
+
+def _run(job: Job) -> Attempt:
+    client = CLIENTS[job.agent]
     launch = client.prepare(job)
     stdout = job.scratch / f"attempt-{len(outputs(job)) + 1:02}.jsonl"
     stderr = stdout.with_suffix(".stderr")

@@ -25,7 +25,7 @@ A session resumed through it, by its id or with --continue, keeps its side.
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _EPILOG
-    parser.add_argument("plugin", metavar="PLUGIN", help="an installed plugin's name")
+    parser.add_argument("plugin", metavar="PLUGIN", help="an installed plugin's name, or `runtime`")
     parser.add_argument(
         "words", nargs=argparse.REMAINDER, metavar="-- ARGS", help="passed on to Claude Code"
     )

@@ -3,7 +3,11 @@
 import argparse
 from importlib import import_module
 
-ACTIONS: dict[str, str] = {
+ACTIONS = {
+    "enable": "turn the runtime on, or some of its parts",
+    "disable": "turn it off, or some of its parts",
+    "status": "which parts are on, and what keeps any from working",
+    "serve": "the runtime's MCP server, which Claude Code starts",
 }
 
 

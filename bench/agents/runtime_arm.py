@@ -1,0 +1,67 @@
+"""An arm with `runtime = true`: our own runtime, with all its state in the run's own folder."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ...config import load_config
+from ...daemon.answerer import await_answers, kept_alive
+from ...errors import UserError
+from ...hooks import answering, client, entries, mcp_entry
+from ...paths import Paths
+from ...runtime import hookup, switches
+from ...runtime.parts import DEFAULT_PARTS, SERVER
+from .job import Job
+
+# No tool of ours may do what the suite denies to the baseline.
+_STANDS_IN_FOR = {
+    "ctx_execute": "Bash",
+    "ctx_read": "Read",
+    "ctx_search": "Read",
+    "ctx_fetch": "WebFetch",
+}
+
+
+@contextmanager
+def answered(job: Job) -> Iterator[None]:
+    """A run has no daemon, so the runner keeps the answering process itself."""
+    if not job.arm.runtime:
+        yield
+        return
+    paths = job.paths
+    if (theirs := Paths.from_environment().config).is_file() and theirs != paths.config:
+        shutil.copyfile(theirs, paths.config)
+    switches.save(paths, switches.Switches(DEFAULT_PARTS))
+    hookup.install_script(DEFAULT_PARTS, paths, load_config(paths))
+    try:
+        with kept_alive(paths):
+            if not await_answers(paths):
+                raise UserError("The runtime did not start. `ctx-stats doctor` may tell why.")
+            yield
+    finally:
+        if paths.runtime_socket.parent != paths.state:
+            shutil.rmtree(paths.runtime_socket.parent, ignore_errors=True)
+
+
+def settings(job: Job, version: client.Version) -> dict[str, Any]:
+    if not job.arm.runtime:
+        return {}
+    hooks = hookup.hooks_for(DEFAULT_PARTS, job.paths, load_config(job.paths))
+    handlers = answering.handlers(job.paths, hooks, version)
+    return {
+        "hooks": {event: [entries.group_of(handler)] for event, handler in handlers.items()},
+        "env": {switches.VARIABLE: ""},
+    }
+
+
+def servers(job: Job) -> dict[str, Any]:
+    own_state = {"env": {"CTX_STATS_HOME": str(job.paths.state)}}
+    return {SERVER: mcp_entry.entry(mcp_entry.RUNTIME) | own_state} if job.arm.runtime else {}
+
+
+def allowed_tools(job: Job) -> list[str]:
+    allowed = job.allowed_tools if job.arm.runtime else ()
+    return [
+        f"mcp__{SERVER}__{ours}" for ours, theirs in _STANDS_IN_FOR.items() if theirs in allowed
+    ]

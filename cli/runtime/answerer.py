@@ -1,0 +1,48 @@
+"""Answers the runtime's hooks: `python -m ctxstats.cli.runtime.answerer MODE STATE CONFIG_FOLDER`.
+
+`alone` answers the one payload on standard input. `serve` answers on a socket until its standard
+input closes.
+"""
+
+import logging
+import os
+import sys
+from functools import partial
+from pathlib import Path
+
+from ...daemon.own_log import own_log
+from ...daemon.sending import send
+from ...paths import Paths
+from ...runtime.desk import Desk
+
+
+def answer_alone(paths: Paths) -> None:
+    reply = Desk(paths).reply(os.environ.get("CLAUDE_PROJECT_DIR", ""), sys.stdin.buffer.read())
+    # First, so that a full disk costs only the reports.
+    sys.stdout.buffer.write(reply.printed)
+    sys.stdout.buffer.flush()
+    send(paths, reply.reports)
+
+
+def serve(paths: Paths) -> None:
+    from ...daemon.settings_stamp import settings_stamp
+    from ...runtime.serving import Server
+
+    desk = Desk(paths, partial(settings_stamp, paths))
+    Server(paths, desk, partial(send, paths)).run(until_closed=sys.stdin.fileno())
+
+
+def main(mode: str, state: str, config_folder: str) -> int:
+    os.umask(0o077)
+    paths = Paths(Path(state), Path(config_folder))
+    with own_log(paths):
+        try:
+            {"alone": answer_alone, "serve": serve}[mode](paths)
+        except Exception:
+            logging.exception("The runtime could not answer")
+            return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,36 @@
+"""`ctx-stats runtime disable`: turn parts off, for the user or for one project."""
+
+import argparse
+
+from ...hooks import client
+from ...paths import Paths
+from ...runtime import switches
+from ...runtime.parts import Part
+from ...views.terminal import Screen
+from .wiring import Wiring, add_arguments, listed, project_of
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_arguments(parser, "default: all")
+
+
+def run(args: argparse.Namespace) -> int:
+    paths = Paths.from_environment()
+    project = None if args.project is None else project_of(args.project, paths)
+    earlier = switches.load(paths)
+    parts = earlier.of(project) - frozenset(args.parts or Part)
+    state = earlier.with_parts(project, parts)
+    # First: it holds at once, even if the client's settings can't be changed.
+    switches.save(paths, state)
+    Wiring(paths, state, project, client.installed_version() if parts else None).connect()
+
+    screen = Screen()
+    still_on = [name for name, own in state.projects.items() if own and project is None]
+    where = f" in {project}" if project else " by default" if still_on else ""
+    if parts:
+        screen.line(f"The runtime is on{where} with only: {listed(parts)}.", "bold")
+    else:
+        screen.line(f"The runtime is off{where}. Recording is as it was.", "bold")
+    for name in still_on:
+        screen.line(f"It stays on in {name}, until you disable it there with --project.")
+    return 0

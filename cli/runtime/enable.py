@@ -1,0 +1,70 @@
+"""`ctx-stats runtime enable`: turn parts on, for the user or for one project."""
+
+import argparse
+from pathlib import Path
+
+from ...config import load_config
+from ...daemon import control
+from ...daemon.answerer import await_answers
+from ...hooks import client, entries, registration, script
+from ...paths import Paths
+from ...runtime import switches
+from ...runtime.parts import DEFAULT_PARTS, Part
+from ...runtime.site import Site
+from ...views.terminal import Screen
+from .health import limits
+from .wiring import Wiring, add_arguments, listed, project_of, settings_file
+
+_NO_SANDBOX = (
+    "ctx_execute runs code as you, and is no sandbox. Your deny rules hold for its shell "
+    "commands, but can't hold inside Python or JavaScript, so it is never pre-approved: "
+    "Claude Code asks you as it does for any MCP tool."
+)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_arguments(parser, "default: all but terse")
+
+
+def run(args: argparse.Namespace) -> int:
+    paths = Paths.from_environment()
+    project = None if args.project is None else project_of(args.project, paths)
+    config, earlier, version = load_config(paths), switches.load(paths), client.installed_version()
+    parts = earlier.of(project) | (frozenset(args.parts) or DEFAULT_PARTS)
+    state = earlier.with_parts(project, parts)
+    wiring = Wiring(paths, state, project, version)
+    wiring.check()
+
+    screen = Screen()
+    paths.create()
+    _record(screen, paths, project, version)
+    switches.save(paths, state)
+    wiring.connect()
+    control.start(paths)
+    answering = await_answers(paths)
+
+    where = f"in {project}" if project else "in every project"
+    screen.line(f"The runtime is on {where}: {listed(parts)}.", "bold")
+    screen.line(f"Its hooks are in {wiring.file}. New sessions will have it.")
+    if project is None and state.projects:
+        screen.line(f"These projects keep switches of their own: {', '.join(state.projects)}")
+    if Part.TOOLS in parts:
+        screen.line()
+        screen.line(_NO_SANDBOX)
+    notes = limits(Site.at(project or Path.cwd(), paths, config), parts, version)
+    notes += [] if answering else [f"It does not answer yet. See {paths.log}."]
+    for note in notes:
+        screen.line()
+        screen.line(f"Note: {note}")
+    return 0
+
+
+def _record(
+    screen: Screen, paths: Paths, project: Path | None, version: client.Version | None
+) -> None:
+    """The recorder's hook is what starts the daemon, which the runtime's hooks ask."""
+    script.install(paths, control.launch_command(paths))
+    if not any(registration.is_registered(settings_file(each)) for each in (None, project)):
+        wanted = entries.handlers(script.hook_command(paths), version)
+        registration.register(paths, settings_file(project), wanted)
+        screen.line("The runtime needs the recorder, so that is now installed too.")

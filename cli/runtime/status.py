@@ -1,0 +1,72 @@
+"""`ctx-stats runtime status`: which parts are on here, and whether they can work."""
+
+import argparse
+from pathlib import Path
+
+from rich.text import Text
+
+from ...config import load_config
+from ...daemon.answerer import answers
+from ...hooks import client
+from ...paths import Paths
+from ...runtime import switches
+from ...runtime.parts import SUMMARIES, Part
+from ...runtime.site import Site
+from ...views.inert import inert
+from ...views.terminal import Column, Screen
+from .. import options
+from ..asking import print_json
+from .health import faults, limits
+from .wiring import project_of
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--project", nargs="?", const=".", default=".", metavar="FOLDER", help="default: this one"
+    )
+    options.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    paths = Paths.from_environment()
+    project, state = project_of(args.project, paths), switches.load(paths)
+    site, parts = Site.at(project, paths, load_config(paths)), state.of(project)
+    version = client.installed_version() if parts else None
+    broken = faults(site, version) if parts else []
+    lacking = limits(site, parts, version) if parts else []
+    scope = "project" if str(project) in state.projects else "user"
+    elsewhere = [name for name, own in state.projects.items() if own and Path(name) != project]
+    if args.json:
+        print_json(
+            enabled=bool(parts),
+            project=inert(str(project)),
+            scope=scope,
+            parts={part.value: part in parts for part in Part},
+            answering=answers(paths),
+            faults=[{"problem": inert(each.problem), "fix": inert(each.fix)} for each in broken],
+            degraded=list(map(inert, lacking)),
+            other_projects=list(map(inert, elsewhere)),
+        )
+        return 0
+
+    screen = Screen()
+    if scope == "project":
+        where = f" in {project}, by that project's own switches"
+    else:
+        where = " here" if state.projects else " in every project" if parts else ""
+    screen.line(f"The runtime is {'on' if parts else 'off'}{where}.", "bold")
+    screen.line()
+    rows = [(part, "on" if part in parts else "off", SUMMARIES[part]) for part in Part]
+    screen.table([Column(""), Column(""), Column("", least=20, style="dim")], rows)
+    screen.line()
+    for fault in broken:
+        screen.block("BROKEN", [fault.problem, Text(inert(fault.fix), "bold")], style="red")
+    screen.block("DEGRADED", lacking, style="yellow")
+    screen.block("ALSO ON IN", elsewhere)
+    if parts:
+        screen.next_step("What it costs", "ctx-stats plugins")
+        screen.next_step("Whether it helps", "ctx-stats bench trial runtime")
+    else:
+        option = " --project" if scope == "project" else ""
+        screen.next_step("Turn it on", f"ctx-stats runtime enable{option}")
+    return 0

@@ -1,0 +1,79 @@
+"""What a transcript tells of an agent's company: its tools, other plugins' hooks, the client."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+from msgspec.json import Decoder
+
+from ..calls import split_mcp_name
+from ..profile import Profiles
+
+_TELLING = (b'"deferred_tools_delta"', b'"prompt_snapshot"', b'"hook_success"')
+_VERSION = re.compile(rb'"version":"(\d{1,9})\.(\d{1,9})\.(\d{1,9})')
+_END_OF_A_LINE = 600
+
+
+class _Tool(Struct):
+    name: str = ""
+
+
+class _Attachment(Struct, rename="camel"):
+    type: str = ""
+    added_names: list[str] = []
+    removed_names: list[str] = []
+    tools: list[_Tool] = []
+    stdout: str | None = None
+
+
+class _Line(Struct):
+    attachment: _Attachment
+
+
+_decode = Decoder(_Line).decode
+
+
+@dataclass
+class Company:
+    tools: set[str] | None = None
+    """None while the log has listed none, as that of an old client never does."""
+    plugins: set[str] = field(default_factory=set)
+    """Those whose hooks were seen to answer."""
+    version: tuple[int, ...] | None = None
+
+    def read(self, lines: bytes, profiles: Profiles) -> None:
+        """Take in further whole lines. Few tell anything, so the rest are not even split."""
+        for start in sorted({start for word in _TELLING for start in _lines_with(word, lines)}):
+            with suppress(ValueError, RecursionError):
+                self._take(_decode(lines[start : lines.index(b"\n", start)]).attachment, profiles)
+        # A line's own version comes last, after any that a tool's result holds.
+        at = lines.rfind(b'"userType":')
+        if at >= 0 and (found := _VERSION.search(lines, at, at + _END_OF_A_LINE)):
+            self.version = tuple(map(int, found.groups()))
+
+    def _take(self, told: _Attachment, profiles: Profiles) -> None:
+        if told.type == "hook_success":
+            printed = told.stdout or ""
+            injected = profiles.injecting(printed)
+            self.plugins |= {injected[0] if injected else profiles.deciding(printed)} - {""}
+        elif told.added_names or told.removed_names or told.tools:
+            added = {*told.added_names, *(tool.name for tool in told.tools)}
+            self.tools = ((self.tools or set()) | added) - set(told.removed_names)
+            # The session was resumed without that plugin.
+            for server, _ in filter(None, map(split_mcp_name, told.removed_names)):
+                if gone := profiles.offering(server, ()):
+                    self.plugins.discard(gone.name)
+
+
+def log_of(transcript: str, agent: str) -> str:
+    """A subagent's own log."""
+    return f"{transcript.removesuffix('.jsonl')}/subagents/agent-{agent}.jsonl"
+
+
+def _lines_with(word: bytes, lines: bytes) -> list[int]:
+    starts, at = [], lines.find(word)
+    while at >= 0:
+        starts.append(lines.rfind(b"\n", 0, at) + 1)
+        at = lines.find(word, at + len(word))
+    return starts

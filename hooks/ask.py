@@ -1,0 +1,75 @@
+"""Puts a hook's payload to the runtime: `python -I -S ask.py STATE SOCKET MILLISECONDS`.
+
+The agent waits for it, so it runs as a copy, outside the package, and imports almost nothing.
+It sends the project's folder and the payload, and reads the answer, each ended by a NUL byte.
+Then it sends one byte more, to say that the answer was passed on in time.
+"""
+
+import _socket
+import posix
+import sys
+import time
+
+_END = b"\0"
+
+
+def ask(address: str, request: bytes, deadline: float) -> None:
+    if posix.stat(address).st_uid != posix.geteuid():
+        raise PermissionError
+    connection = _socket.socket(_socket.AF_UNIX)
+    connection.settimeout(_left(deadline))
+    connection.connect(address)
+    connection.sendall(request)
+    answer = b""
+    while not answer.endswith(_END):
+        connection.settimeout(_left(deadline))
+        if not (more := connection.recv(1 << 16)):
+            raise ConnectionResetError
+        answer += more
+    sys.stdout.buffer.write(answer[:-1])
+    sys.stdout.buffer.flush()
+    try:
+        connection.send(b"+")
+    except OSError:
+        return
+
+
+def _left(deadline: float) -> float:
+    return max(deadline - time.monotonic(), 1e-6)
+
+
+def report(state: str, folder: str, payload: bytes, note: str) -> None:
+    """Leave an error report, since nobody else knows that the call went through unanswered."""
+    import json
+
+    with open(f"{state}/runtime.json", "rb") as file:
+        switches = json.load(file)
+    around = [each for each in switches["projects"] if f"{folder}/".startswith(f"{each}/")]
+    if around and not switches["projects"][max(around, key=len)]:
+        return
+    asked = json.loads(payload)
+    if "cursor_version" in asked:
+        return
+    told = {"type": "error", "plugin": "ctx-stats-runtime", "note": note}
+    told |= {"session_id": asked["session_id"], "id": asked.get("tool_use_id")}
+    name = f"{state}/spool/report-{time.time_ns()}-{posix.getpid()}.json"
+    posix.umask(0o077)
+    with open(name, "xb") as spooled:
+        spooled.write(json.dumps(told).encode())
+
+
+def main(state: str, address: str, milliseconds: str) -> None:
+    deadline = time.monotonic() + float(milliseconds) / 1000
+    folder = posix.environ.get(b"CLAUDE_PROJECT_DIR", b"")
+    payload = sys.stdin.buffer.read()
+    try:
+        ask(address, folder + _END + payload + _END, deadline)
+    except OSError as error:
+        late = isinstance(error, TimeoutError)
+        note = f"No answer within {milliseconds} ms." if late else "The daemon did not answer."
+        report(state, folder.decode(errors="surrogateescape"), payload, note)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
+    posix._exit(0)  # Tidying up would take a millisecond.

@@ -1,0 +1,44 @@
+"""What the runtime does without, and why. Whatever else is on goes on working."""
+
+from ..config import Config
+from ..events.claude.asking import REPLACES_OUTPUT_SINCE
+from ..events.questions import Moment
+from ..events.reports import DegradedReport
+from ..events.sizes import digest
+from ..events.types import MAIN
+from ..hooks.client import Version
+from .occasion import Occasion
+from .parts import PLUGIN, Part
+
+
+def replaces_output(version: Version | None) -> bool:
+    return version is None or version >= REPLACES_OUTPUT_SINCE
+
+
+def shortfalls(parts: frozenset[Part], config: Config, version: Version | None) -> list[str]:
+    """Those that hold for a whole session."""
+    found = []
+    if not config.store.text and parts & {Part.DIGESTS, Part.TOOLS, Part.SNAPSHOTS}:
+        found.append("store.text is off, so there are no digests, handles or ctx_search.")
+    if Part.DIGESTS in parts and Part.TOOLS not in parts:
+        found.append("No digests: they need the tools, to bring back what they leave out.")
+    if Part.DIGESTS in parts and not replaces_output(version):
+        since = ".".join(map(str, REPLACES_OUTPUT_SINCE))
+        found.append(f"No digests but through ctx_execute: they need Claude Code {since} or later.")
+    return found
+
+
+def reports(occasion: Occasion, version: Version | None) -> tuple[DegradedReport, ...]:
+    """Each counts once in a session, however often it is sent."""
+    question, parts = occasion.question, occasion.parts
+    if question.moment not in (Moment.STARTED, Moment.RESUMED, Moment.AFTER_CALL):
+        return ()
+    notes = shortfalls(parts, occasion.site.config, version)
+    # A subagent is often given fewer tools on purpose.
+    is_main_call = question.moment is Moment.AFTER_CALL and question.agent == MAIN
+    if is_main_call and {Part.DIGESTS, Part.TOOLS} <= parts and not occasion.has_tools:
+        notes.append("No digest: the client does not offer ctx_read.")
+    return tuple(
+        DegradedReport(session_id=question.session, plugin=PLUGIN, id=digest(note), note=note)
+        for note in notes
+    )

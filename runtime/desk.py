@@ -1,0 +1,114 @@
+"""From a hook's payload to what the hook prints, and the reports that go with it."""
+
+import os
+import stat
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from ..config import Config, load_config
+from ..errors import UserError
+from ..events.claude.asking import Asked, read_question, written
+from ..events.claude.company import Company
+from ..events.profile import Profiles
+from ..events.questions import Moment, Question
+from ..events.reports import AnyReport
+from ..events.types import MAIN
+from ..paths import Paths
+from . import degraded, dispatch, switches
+from .company import company_of
+from .occasion import Occasion
+from .parts import SERVER, Part
+from .site import Site
+
+_LARGEST_SPILL = 20_000_000
+_HAS_EVERY_TOOL = "general-purpose"
+
+
+class Reply(NamedTuple):
+    printed: bytes = b""
+    reports: tuple[AnyReport, ...] = ()
+
+
+class Desk:
+    """`stamp` changes whenever the configuration or a profile does."""
+
+    def __init__(self, paths: Paths, stamp: Callable[[], str] = str) -> None:
+        self._paths, self._stamp = paths, stamp
+        self._known: tuple[str, Config, Profiles] | None = None
+
+    def reply(self, folder: str, payload: bytes) -> Reply:
+        """Raises ValueError only for a payload that can't be read, and so names no session."""
+        asked = read_question(payload, _spilled)
+        if asked is None:
+            return Reply()
+        try:
+            return self._reply(Path(folder or asked.question.cwd), asked)
+        except Exception as error:  # noqa: BLE001 (the border of one question)
+            return Reply(reports=(dispatch.failure(asked.question.session, "No answer", error),))
+
+    def settings(self) -> tuple[Config, Profiles]:
+        """While the configuration is broken, the last good one. The defaults might keep text."""
+        stamp = self._stamp()
+        if self._known is None or self._known[0] != stamp:
+            try:
+                config = load_config(self._paths)
+            except UserError:
+                if self._known is None:
+                    raise
+                config = self._known[1]
+            self._known = stamp, config, Profiles.load(self._paths.profiles)
+        return self._known[1:]
+
+    def _reply(self, folder: Path, asked: Asked) -> Reply:
+        question = asked.question
+        site = Site.at(folder, self._paths, Config())
+        if not (parts := switches.load(self._paths).of(site.project)):
+            return Reply()
+        config, profiles = self.settings()
+        company = company_of(question, folder, profiles)
+        occasion = _occasion(question, replace(site, config=config), parts, company)
+        lacking = degraded.reports(occasion, company.version)
+        if not degraded.replaces_output(company.version):
+            occasion = replace(occasion, parts=parts - {Part.DIGESTS})
+        answer = dispatch.answer(occasion)
+        if question.moment is Moment.STARTED:
+            _make_database(occasion.site)
+        return Reply(written(answer, asked), (*answer.reports, *lacking))
+
+
+def _occasion(question: Question, site: Site, parts: frozenset[Part], company: Company) -> Occasion:
+    if Part.TOOLS not in parts:
+        has_tools = can_execute = False
+    elif company.tools is None:
+        has_tools = question.agent == MAIN or question.agent_type == _HAS_EVERY_TOOL
+        can_execute = has_tools and question.moment is Moment.BEFORE_CALL and _may_execute(site)
+    else:
+        has_tools = f"mcp__{SERVER}__ctx_read" in company.tools
+        can_execute = f"mcp__{SERVER}__ctx_execute" in company.tools
+    others = frozenset(company.plugins)
+    return Occasion(question, site, parts, time.time(), has_tools, can_execute, others)
+
+
+def _may_execute(site: Site) -> bool:
+    from .permissions import Permissions
+
+    return Permissions.load(site).can_execute
+
+
+def _make_database(site: Site) -> None:
+    """Now, since making it waits for the disk and a call's answer has no time for that."""
+    if not site.database.exists():
+        with suppress(Exception), site.db():  # Whatever needs it meets the fault, and reports it.
+            pass
+
+
+def _spilled(path: str) -> str:
+    with suppress(OSError, ValueError):
+        found = os.stat(path)
+        if stat.S_ISREG(found.st_mode) and found.st_size <= _LARGEST_SPILL:
+            return Path(path).read_bytes().decode(errors="replace")
+    return ""

@@ -1,0 +1,89 @@
+"""Which part answers at which moment, and one answer made of theirs.
+
+A new part is a name in `Part`, a module with `answer(occasion)` and a row here. The hooks that
+are registered, and the tests by which their script skips a call, follow from the rows.
+"""
+
+import logging
+from collections.abc import Iterable
+from importlib import import_module
+from types import ModuleType
+from typing import NamedTuple
+
+from ..errors import UserError
+from ..events.claude.asking import LONGEST_CONTEXT
+from ..events.questions import Answer, Moment
+from ..events.reports import ErrorReport
+from .occasion import Occasion
+from .parts import PLUGIN, Part
+
+logger = logging.getLogger(__name__)
+
+
+class Row(NamedTuple):
+    part: Part
+    moments: tuple[Moment, ...]
+    tools: tuple[str, ...] | None = None
+    """Whose calls it is asked about. None for all, or where the moment is no call."""
+    shortest: int = 0
+    """A payload of fewer characters can't matter to it."""
+    has_clues: bool = False
+    """Its module's `clues(paths, config)` lists words, one of which a call must hold to matter."""
+
+    @property
+    def module(self) -> ModuleType:
+        """Imported on demand, since a session's start waits for the process that answers it."""
+        return import_module(f".{self.part}", __package__)
+
+
+_ROUTED = ("Bash", "Edit", "MultiEdit", "Write", "NotebookEdit")
+
+ROWS = (
+    Row(Part.ROUTING, (Moment.BEFORE_CALL,), _ROUTED, has_clues=True),
+    Row(Part.DIGESTS, (Moment.AFTER_CALL,), ("Bash",), shortest=2_000),
+    Row(Part.SNAPSHOTS, (Moment.COMPACTING, Moment.COMPACTED)),
+    Row(Part.TERSE, (Moment.STARTED, Moment.COMPACTED)),
+)
+"""Where answers compete, the earlier row's wins."""
+
+
+def answer(occasion: Occasion, rows: Iterable[Row] = ROWS) -> Answer:
+    question = occasion.question
+    asked = (
+        row
+        for row in rows
+        if row.part in occasion.parts
+        and question.moment in row.moments
+        and (row.tools is None or question.tool in row.tools)
+    )
+    return merged([_answer_of(row, occasion) for row in asked])
+
+
+def merged(answers: list[Answer]) -> Answer:
+    """A text that would not fit is left out whole, or the client would spill them all."""
+    context = ""
+    for each in answers:
+        longer = "\n\n".join(filter(None, (context, each.context)))
+        context = longer if len(longer) <= LONGEST_CONTEXT else context
+    return Answer(
+        context=context,
+        output=next((each.output for each in answers if each.output is not None), None),
+        denial=next((each.denial for each in answers if each.denial), ""),
+        reports=tuple(report for each in answers for report in each.reports),
+    )
+
+
+def failure(session: str, what: str, error: Exception) -> ErrorReport:
+    """Logged too. Call it while the error is being handled."""
+    expected = isinstance(error, UserError)
+    note = f"{what}: {error}" if expected else f"{what}: {error!r}"
+    logger.warning("%s", note, exc_info=not expected)
+    return ErrorReport(session_id=session, plugin=PLUGIN, note=note[:500])
+
+
+def _answer_of(row: Row, occasion: Occasion) -> Answer:
+    try:
+        given: Answer = row.module.answer(occasion)
+    except Exception as error:  # noqa: BLE001 (the border of one part: it costs only its answer)
+        return Answer(reports=(failure(occasion.question.session, f"{row.part} failed", error),))
+    return given

@@ -1,0 +1,80 @@
+"""Taking sessions out of the projects' databases, and the databases away."""
+
+import sqlite3
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from ..paths import Paths
+from .database import opened, transaction
+
+# A table that has a column `session` is forgotten and pruned with no change here.
+_TABLES_WITH = """
+SELECT m.name FROM sqlite_master m JOIN pragma_table_info(m.name) c
+WHERE m.type = 'table' AND c.name = ?
+"""
+_SEARCH_INDEXES = "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL TABLE%fts5%'"
+
+IsOver = Callable[[str, float], bool]
+"""Given a session, and when it last left anything here."""
+
+
+def databases(paths: Paths) -> list[Path]:
+    return sorted(paths.runtime.glob("*.db"))
+
+
+def forget(file: Path, sessions: Collection[str]) -> None:
+    """From the search index and the file's free pages too."""
+    with opened(file) as db:
+        if _remove(db, [each for each in _sessions(db) if each in sessions]):
+            db.execute("VACUUM")
+            _empty_wal(db)
+
+
+def prune(file: Path, is_over: IsOver, unused_since: float) -> int:
+    """Returns how many rows went. The index of a project that nobody works in goes too."""
+    is_unused = file.stat().st_mtime < unused_since
+    with opened(file) as db:
+        sessions = _sessions(db)
+        over = [session for session, at in sessions.items() if is_over(session, at)]
+        if count := _remove(db, over):
+            db.execute("PRAGMA incremental_vacuum").fetchall()
+            _empty_wal(db)
+    if is_unused and len(over) == len(sessions):
+        delete(file)
+    return count
+
+
+def delete(file: Path) -> None:
+    for suffix in ("", "-wal", "-shm", "-journal"):
+        file.with_name(file.name + suffix).unlink(missing_ok=True)
+
+
+def _sessions(db: sqlite3.Connection) -> dict[str, float]:
+    found: dict[str, float] = {}
+    timed = _tables_with(db, "at")
+    for table in _tables_with(db, "session"):
+        latest = "max(at)" if table in timed else "0"
+        query = f'SELECT session, {latest} FROM "{table}" WHERE session NOTNULL GROUP BY session'
+        for session, at in db.execute(query):
+            found[session] = max(at or 0, found.get(session, 0))
+    return found
+
+
+def _remove(db: sqlite3.Connection, sessions: list[str]) -> int:
+    tables, count = _tables_with(db, "session"), 0
+    for session in sessions:
+        with transaction(db):
+            for table in tables:
+                count += db.execute(f'DELETE FROM "{table}" WHERE session = ?', (session,)).rowcount
+    # Until it is merged, an index keeps the words of what was deleted.
+    for (index,) in db.execute(_SEARCH_INDEXES).fetchall() if sessions else ():
+        db.execute(f'INSERT INTO "{index}" ("{index}") VALUES (\'optimize\')')
+    return count
+
+
+def _tables_with(db: sqlite3.Connection, column: str) -> list[str]:
+    return [name for (name,) in db.execute(_TABLES_WITH, (column,))]
+
+
+def _empty_wal(db: sqlite3.Connection) -> None:
+    db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()

@@ -1,0 +1,13 @@
+"""Terse output: one instruction, given wherever a context begins."""
+
+from ..events.questions import Answer
+from .occasion import Occasion
+
+INSTRUCTION = (
+    "ctx-stats style: reply tersely. No preamble, recap or repeating of tool output. "
+    "Keep code, paths, errors and warnings exact."
+)
+
+
+def answer(occasion: Occasion) -> Answer:
+    return Answer(context=INSTRUCTION)
