@@ -1,8 +1,9 @@
 """The share of all tool-output tokens that digests would remove from a folder of logs.
 
-Name the folder in CTX_PERF_LOGS. Claude Code's and Codex's logs are both read.
+Give the folder as an argument, or to run.py in CTX_PERF_LOGS. It reads both clients' logs.
 """
 
+import argparse
 import os
 import tempfile
 from collections import Counter
@@ -79,3 +80,9 @@ def _report(folder):
             f"  shell, {kind}: {tokens[kind] / total:.1%} of them; {digests[kind]} of "
             f"{calls[kind]:,} results digested, which removes {removed[kind] / total:.2%} of all"
         )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    _report(parser.parse_args().folder)

@@ -9,27 +9,68 @@ from ctxstats.runtime.database import opened
 from ctxstats.runtime.digests import shortened
 from ctxstats.runtime.digests.terminal import plain
 from harness import Figure, milliseconds
+from real_sessions import WAIT_FOR_SERVERS, bash
+from rig import Model, ctx, step
 from toolchains import runs
 
 # These name a test that fails, but only to say that it has started.
 _ANNOUNCES = re.compile(r"=== RUN ")
 
 
-def measure(_wheel):
+def measure(wheel):
     with tempfile.TemporaryDirectory() as folder, opened(Path(folder, "runtime.db")) as db:
-        yield from figures(db, list(runs(Path(folder))))
+        yield from figures(wheel, db, list(runs(Path(folder))))
 
 
-def figures(db, real):
+def figures(wheel, db, real):
     pairs = [(run, shortened(db, "s", run.command, run.output, 0)) for run in real]
     for run, sent in pairs:
         print(
             f"  exit {run.status:<3} {len(run.output):>7,} -> {len(sent):>6,}  {run.command[:50]}"
         )
+    _compare(wheel, [(run, sent) for run, sent in pairs if sent != run.output])
     yield _size("exit 0", [(run, sent) for run, sent in pairs if run.status == 0])
     yield _size("failing", [(run, sent) for run, sent in pairs if run.status != 0])
     yield _losses(pairs)
     yield _speed(db, max((run for run, sent in pairs if sent != run.output), key=_length))
+
+
+def _compare(wheel, digested):
+    """What the model is sent when the real client replays the same outputs in other ways."""
+    real = [run for run, _ in digested]
+    ways = {
+        "our digest": [sent for _, sent in digested],
+        "the client's Bash": _replayed(wheel, real, bash, False),
+        "context-mode's ctx_execute": _replayed(wheel, real, _execute, True),
+        "the same, with an intent": _replayed(wheel, real, _execute_with_intent, True),
+    }
+    print(f"\n  {'size, of the whole output':<28}exit 0  failing  failure lines lost")
+    for way, texts in ways.items():
+        pairs = list(zip(real, texts, strict=True))
+        sound, failing = (
+            _share([pair for pair in pairs if bool(pair[0].status) is fails])
+            for fails in (False, True)
+        )
+        print(f"  {way:<28}{sound:5.1f}% {failing:7.1f}%  {_lost(pairs)}")
+
+
+def _execute(code, **more):
+    return step(ctx("execute", language="shell", code=code, **more))
+
+
+def _execute_with_intent(code):
+    return _execute(code, intent="failures, errors and warnings")
+
+
+def _replayed(wheel, real, call, context_mode):
+    with wheel.home() as home:
+        steps = []
+        for number, run in enumerate(real):
+            (home.project / f"{number}.txt").write_text(run.output)
+            steps.append(call(f"sh -c 'cat {number}.txt; exit {run.status}'"))
+        model = Model(steps)
+        home.claude(model, "Build", context_mode=context_mode, env=WAIT_FOR_SERVERS, timeout=600)
+        return model.results()
 
 
 def _length(run):
@@ -51,18 +92,20 @@ def _share(pairs):
 
 
 def _losses(pairs):
-    total = ours = peers = 0
-    for run, sent in pairs:
-        if sent != run.output:
-            half = len(sent) // 2
-            ends = plain(run.output[:half] + run.output[-half:])
-            lines = _naming_a_failure(run)
-            total += len(lines)
-            ours += sum(line not in sent for line in lines)
-            peers += sum(line not in ends for line in lines)
+    digested = [(run, sent) for run, sent in pairs if sent != run.output]
+    total = sum(len(_naming_a_failure(run)) for run, _ in digested)
     assert total, "no digested output named a planted failure"
-    beside = f"of {total}; a head and tail of the same size loses {peers}"
-    return Figure("lost lines that name a planted failure", ours, "", 0, beside)
+    ends = [(run, _ends(run.output, len(sent))) for run, sent in digested]
+    beside = f"of {total}; a head and tail of the same size loses {_lost(ends)}"
+    return Figure("lost lines that name a planted failure", _lost(digested), "", 0, beside)
+
+
+def _ends(text, size):
+    return text[: size // 2] + text[-size // 2 :]
+
+
+def _lost(pairs):
+    return sum(line not in plain(sent) for run, sent in pairs for line in _naming_a_failure(run))
 
 
 def _naming_a_failure(run):

@@ -80,8 +80,9 @@ def _nested(call: Invocation, input_text: str | None) -> Script:
     """The commands that a program is given to run."""
     source = None
     if call.program == "find":
-        starts = [n + 1 for n, word in enumerate(call.arguments) if word in ("-exec", "-execdir")]
-        rests = (takewhile(lambda w: w not in (";", "+"), call.arguments[n:]) for n in starts)
+        words = iter(call.arguments)
+        starts = (word for word in words if word in ("-exec", "-execdir"))
+        rests = (takewhile(lambda word: word not in (";", "+"), words) for _ in starts)
         return [[Command(words=list(rest))] for rest in rests]
     if call.program == "eval":
         source = " ".join(call.arguments)

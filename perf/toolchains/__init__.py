@@ -12,10 +12,14 @@ from rig.packages import USER_ENV, index_env
 from . import projects
 
 _PIP = "pytest flask requests rich mypy ruff"
-_NPM = "jest@29 vitest@3 vite@6 eslint@8 typescript@5"
+_NPM = "jest@29 vitest@3 vite@6 mocha@10 eslint@8"
 # The program that each needs, what writes its project, and the commands run there.
 _RUNS = (
-    ("python", projects.python, ("pytest", "pytest -v", "python -m unittest -v")),
+    (
+        "python",
+        projects.python,
+        ("pytest", "pytest -v", "pytest -v | tee log", "python -m unittest -v"),
+    ),
     ("ruff", projects.lint, ("ruff check --isolated .", "mypy .")),
     ("jest", projects.jest, ("jest", "jest --verbose")),
     (
@@ -23,10 +27,12 @@ _RUNS = (
         projects.vitest,
         ("vitest run --globals", "vitest run --globals --reporter=verbose"),
     ),
+    ("mocha", projects.mocha, ("mocha *.test.js", "node --test")),
     ("eslint", projects.eslint, ("eslint .",)),
     ("cargo", projects.rust, ("cargo build", "cargo test")),
     ("go", projects.go, ("go test ./...", "go test -v ./...")),
     ("gcc", projects.c, ("make -k",)),
+    ("cmake", projects.cmake, ("cmake -B out && cmake --build out",)),
     ("mvn", projects.maven, ("mvn -B test",)),
 )
 
@@ -58,8 +64,11 @@ def runs(folder):
         for is_broken in (False, True):
             files, planted = project(is_broken)
             where = projects.write(folder / f"{project.__name__}-{is_broken:d}", files)
-            for command in commands:
-                yield _run(command, where, env, planted)
+            done = [_run(command, where, env, planted) for command in commands]
+            if not is_broken and any(run.status for run in done):
+                print(f"  skipped: {program} fails on a sound project here")
+                break
+            yield from done
 
 
 def _environment(home):

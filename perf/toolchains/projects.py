@@ -17,7 +17,7 @@ _POM = """<project><modelVersion>4.0.0</modelVersion>
 <build><plugins>
 <plugin><artifactId>maven-resources-plugin</artifactId><version>3.3.1</version></plugin>
 <plugin><artifactId>maven-compiler-plugin</artifactId><version>3.13.0</version></plugin>
-<plugin><artifactId>maven-surefire-plugin</artifactId><version>3.2.5</version></plugin>
+<plugin><artifactId>maven-surefire-plugin</artifactId><version>3.5.4</version></plugin>
 </plugins></build></project>"""
 
 
@@ -69,6 +69,12 @@ def vitest(is_broken):
     return jest(is_broken)
 
 
+def mocha(is_broken):
+    opening = "const it = globalThis.it ?? require('node:test').it"
+    case = "it('NAME', () => { require('assert').strictEqual(1 + 1, SUM) })"
+    return _suite(is_broken, "PART.test.js", opening, case)
+
+
 def eslint(is_broken):
     files, planted = _suite(is_broken, "PART.js", "", "if (SUM > 2) NAME();")
     rules = '{"root": true, "rules": {"no-undef": "error", "no-constant-condition": "warn"}}'
@@ -102,6 +108,13 @@ def c(is_broken):
     files["main.c"] = "int main(void) {\n    int never_used;\n    return 0;\n}\n"
     rule = "shop: $(patsubst %.c,%.o,$(wildcard *.c))\n\t$(CC) -o $@ $^\n"
     return files | {"Makefile": f"CFLAGS = -O2 -Wall -Werror=format-security\n{rule}"}, planted
+
+
+def cmake(is_broken):
+    files, planted = c(is_broken)
+    lists = "cmake_minimum_required(VERSION 3.16)\nproject(shop C)\nadd_compile_options(-Wall)\n"
+    lists += "file(GLOB sources *.c)\nadd_executable(shop ${sources})\n"
+    return files | {"CMakeLists.txt": lists}, planted
 
 
 def maven(is_broken):

@@ -15,7 +15,7 @@ PREVIEW = 2_000
 
 _SHORTEST = 2_000
 _SHORTEST_DATA = 8_000
-_LONGEST = 20_000_000
+_LONGEST = 5_000_000
 # Reading the rest costs a turn, so a digest has to be clearly smaller.
 _LARGEST_SHARE = 0.6
 _LEAST_SAVING = 1_000

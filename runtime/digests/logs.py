@@ -16,6 +16,7 @@ _ROOM_FOR_AN_END = 800
 _MOST_CANDIDATES = 400
 _MOST_REPORTS = 40
 _SAMPLE = 200
+_WIDEST_FAILURE, _MOST_WIDE_FAILURES = 1_500, 2
 
 _Repeats = dict[bytes, list[int]]
 
@@ -50,6 +51,7 @@ def digest(whole_lines: list[str], room_for_others: int) -> Digest:
     sorts = sorts_of(lines, text)
     groups = groups_of(lines, shapes, sorts)
     repeats = _repeats(shapes, sorts)
+    _uncut(displayed, whole_lines, groups[Sort.FAILURE])
     sheet = Sheet(displayed)
     for alike in (*repeats.values(), *(g.members for each in groups.values() for g in each)):
         sheet.fold(alike)
@@ -59,6 +61,14 @@ def digest(whole_lines: list[str], room_for_others: int) -> Digest:
     errors = _missing(sheet, groups[Sort.FAILURE] + groups[Sort.MENTION])
     notes = _note(errors, "errors") + _note(_missing(sheet, groups[Sort.WARNING]), "warnings")
     return Digest(sheet.text() + notes, not errors, has_all and displayed == whole_lines)
+
+
+def _uncut(displayed: list[str], whole_lines: list[str], failures: list[Group]) -> None:
+    """Build tools put a whole chain of causes on one line."""
+    firsts = (group.members[0] for group in failures)
+    cut = (n for n in firsts if len(displayed[n]) < len(whole_lines[n]) <= _WIDEST_FAILURE)
+    for index in islice(cut, _MOST_WIDE_FAILURES):
+        displayed[index] = whole_lines[index]
 
 
 def _repeats(shapes: list[bytes], sorts: dict[int, Sort]) -> _Repeats:

@@ -40,7 +40,8 @@ PASSED = _any(
     r"(?:\[gw\d+\] \[ *\d+%\] )?PASSED \S+::",
     r"\S+\.py [.sx]+ *(?:\[ *\d+%\])?$|[.sx]+ *\[ *\d+%\]$",
     r".* \.\.\. (?:ok|ignored|skipped .*|expected failure)$",  # unittest, cargo
-    r"\s*(?:[✓✔√○↓] |PASS:? *\S*(?: \(.*\))?$|ok +\d|ok +\t|# Subtest: )",  # jest, vitest, mocha, TAP, go
+    r"\s*(?:[✓✔√○↓] |PASS:? *\S*(?: \(.*\))?$)",  # jest, vitest, mocha
+    r"\s*(?:ok +\d|ok +\t|# Subtest: )",  # TAP, go
     r"\s*(?:--- (?:PASS|SKIP): |=== (?:RUN|PAUSE|CONT|NAME) )",
     r"\[ +(?:RUN|OK) +\] |.* Test +#\d+: .* Passed +[\d.]+ sec$",  # googletest, ctest
     r"\[INFO\] Tests run: \d+, Failures: 0, Errors: 0, .* Time elapsed",

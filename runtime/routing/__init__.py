@@ -1,14 +1,17 @@
 """Routing: before a call, pass it, give a tip, name a replacement or block it. Never rewrite it."""
 
+from pathlib import Path
 from sqlite3 import Connection
 
 from ...config import Config
-from ...events.questions import Answer, Moment
+from ...events.questions import Answer, Moment, Question
 from ...events.reports import ErrorReport
 from ...events.sizes import digest
 from ...paths import Paths
 from ..occasion import Occasion
-from ..parts import PLUGIN
+from ..parts import PLUGIN, Part
+from ..site import Site
+from ..switches import parts_for
 from . import writes
 from .matching import matches
 from .rules import Action, Rule, RuleBook, load, words_of
@@ -24,13 +27,22 @@ def answer(occasion: Occasion) -> Answer:
     book = load(occasion.site.paths)
     found = matches(book.rules, occasion)
     # Before the database is opened, so that no fault there can lift a block.
-    for name in found:
-        if book.rules[name].action is Action.BLOCK:
-            return Answer(denial=_block(name, book.rules[name]))
+    if reason := _block(book, found):
+        return Answer(denial=f"ctx-stats blocked: {reason}")
     if not found and not book.problems:
         return Answer()
     with occasion.site.db() as db:
         return _redirect(db, occasion, book, found) or _tips(db, occasion, book, found)
+
+
+def against_running(site: Site, command: str, folder: Path) -> str | None:
+    """Why a block forbids a shell command that no hook sees, as in `ctx_execute`."""
+    parts = parts_for(site.paths, site)
+    if Part.ROUTING not in parts:
+        return None
+    question = Question(moment=Moment.BEFORE_CALL, session="", cwd=str(folder), command=command)
+    book = load(site.paths)
+    return _block(book, matches(book.rules, Occasion(question, site, parts, 0, True, True)))
 
 
 def problems(paths: Paths, config: Config) -> list[str]:
@@ -63,8 +75,11 @@ def _acting(book: RuleBook) -> list[Rule]:
     return [rule for rule in book.rules.values() if rule.action is not Action.PASS]
 
 
-def _block(name: str, rule: Rule) -> str:
-    return f"ctx-stats blocked: the user's rule `{name}` forbids this. {rule.say}".strip()
+def _block(book: RuleBook, found: dict[str, str]) -> str | None:
+    for name in found:
+        if book.rules[name].action is Action.BLOCK:
+            return f"the user's rule `{name}` forbids this. {book.rules[name].say}".strip()
+    return None
 
 
 def _redirect(

@@ -61,7 +61,8 @@ class RuleBook(Struct, frozen=True):
 
 @lru_cache(maxsize=1024)
 def words_of(command: str) -> tuple[str, ...]:
-    return tuple(shlex.split(command))
+    # A no-break space, pasted from a page, would make a rule that never matches.
+    return tuple(shlex.split(" ".join(command.split())))
 
 
 def load(paths: Paths) -> RuleBook:
@@ -129,7 +130,11 @@ def _checked(document: dict[str, Any]) -> RuleBook:
 def _rule(name: str, table: dict[str, Any]) -> Rule:
     """A table with a default's name changes only the keys that it gives."""
     listed = {key: [table[key]] for key in _LISTS if isinstance(table.get(key), str)}
-    return msgspec.convert(_defaults().get(name, {}) | table | listed, Rule)
+    keys = _defaults().get(name, {}) | table | listed
+    action = str(keys.get("action", "")).strip().lower()
+    if action not in tuple(Action):
+        raise msgspec.ValidationError(f"`action` must be one of {', '.join(Action)}")
+    return msgspec.convert(keys | {"action": action}, Rule)
 
 
 def _remembered(copy: Path) -> str:

@@ -15,6 +15,7 @@ from ...signals.records import Call
 
 _LONGEST_SENTENCE = 300
 _LEAD = 100
+_SHORTEST_WRAPPED = 50
 _FEWEST_BYTES = 16
 
 _FENCED = re.compile(r"```.*?```", re.DOTALL)
@@ -105,16 +106,14 @@ def _sentences(text: str, prompt: int) -> Iterator[Sentence]:
 
 def _lines(text: str) -> Iterator[str]:
     """With wrapped lines joined again, lest "Do not" be parted from what follows it."""
-    held = ""
+    joined: list[list[str]] = [[""]]
     for line in (" ".join(each.split()) for each in text.splitlines()):
-        if len(held) > 50 and held[-1] not in ".!?:" and line[:1].islower():
-            held = f"{held} {line}"
-            continue
-        if held:
-            yield held
-        held = line
-    if held:
-        yield held
+        held = joined[-1]
+        if len(held[0]) > _SHORTEST_WRAPPED and held[-1][-1] not in ".!?:" and line[:1].islower():
+            held.append(line)
+        else:
+            joined.append([line])
+    return filter(None, map(" ".join, joined))
 
 
 def _parts(line: str) -> Iterator[str]:
@@ -132,7 +131,7 @@ def _parts(line: str) -> Iterator[str]:
 
 def _force(sentence: str, line: str) -> Force:
     start = sentence[:_LONGEST_SENTENCE]
-    if _PASTED.match(line) or sentence.endswith(("?", "？")):
+    if _PASTED.match(line, 0, _LONGEST_SENTENCE) or sentence.endswith(("?", "？")):
         return Force.NONE
     if _FIRM.search(_REPORTING.sub("", start)):
         return Force.FIRM

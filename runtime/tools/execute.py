@@ -10,7 +10,7 @@ from msgspec import Meta
 
 from ...errors import UserError
 from ...processes import Finished, run_on_streams
-from .. import captures
+from .. import captures, routing
 from ..digests import shortened
 from .call import Arguments, Call, Result, refuse_if
 from .printed import MOST_BYTES, Printed
@@ -39,6 +39,7 @@ def execute(repeats: Repeats, call: Call, asked: Execute) -> Result:
     shell = asked.code if asked.language == "shell" else ""
     # For the other languages, a rule can only forbid the interpreter.
     refuse_if(call.permissions.against_running(shell or shlex.join(command), call.folder))
+    refuse_if(routing.against_running(call.site, shell, call.folder))
     ending, printed = _run(call, command, asked.timeout_s)
     longest = _LONGEST_ERROR if ending else _LONGEST_ANSWER
     shown = _cut(printed, longest, "")

@@ -5,7 +5,7 @@ import pytest
 from ctxstats.config import Config
 from ctxstats.events.questions import Answer, Moment, Question
 from ctxstats.paths import Paths
-from ctxstats.runtime import routing
+from ctxstats.runtime import routing, switches
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import DEFAULT_PARTS
 from ctxstats.runtime.site import Site
@@ -71,6 +71,7 @@ def test_a_block_holds_wherever_the_program_stands(desk):
         "sh <<EOF\ngit push -f\nEOF",
         "for r in a b; do git push -f $r; done",
         r"find . -name x -exec git push -f \;",
+        r"find . -exec true \; -exec git push -f {} +",
         "g'it' push -f",
         "git push -f\nif (",
     ]
@@ -236,6 +237,24 @@ def test_a_block_needs_no_database_and_takes_a_file_from_windows(desk):
     desk.file.write_bytes(codecs.BOM_UTF16_LE + NO_FORCE.replace("\n", "\r\n").encode("utf-16-le"))
     desk.paths.state.write_text("not a folder")
     assert desk.ask("git push -f").denial
+
+
+def test_a_rule_as_typed_or_pasted_holds_and_a_wrong_action_is_explained(desk):
+    desk.rules(NO_FORCE.replace('"block"', '"Block"').replace("push -f", "push\xa0-f"))
+    assert desk.ask("git push -f").denial
+    desk.rules(NO_FORCE.replace('"block"', '"deny"'))
+    assert "`action` must be one of off, pass, nudge, substitute, block" in desk.problems()[0]
+
+
+def test_a_block_also_holds_where_no_hook_sees_the_command(desk):
+    def reason(command):
+        return routing.against_running(Site.at(desk.top, desk.paths, Config()), command, desk.top)
+
+    desk.rules(NO_FORCE + PNPM)
+    assert reason("git push -f") is None
+    switches.save(desk.paths, switches.Switches(DEFAULT_PARTS))
+    assert reason("git push -f") == "the user's rule `no-force` forbids this. Ask first."
+    assert reason("npm test") is None
 
 
 def test_a_repository_sets_no_rules(desk):

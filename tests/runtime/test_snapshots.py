@@ -159,6 +159,18 @@ def test_a_failure_stands_until_a_run_that_covers_it_passes(story):
     assert failing() == []
 
 
+@pytest.mark.parametrize("way", ["failed", "piped", "ctx_execute"])
+def test_a_check_with_a_long_log_is_restored_however_it_ran(client, story, way):
+    passes = "t.py::test_other PASSED\n" * 400
+    log = f"{passes}FAILED t.py::test_tax - assert 1\n{passes}=== 1 failed, 800 passed in 2s ==="
+    story.prompt("Fix the cart total")
+    if way == "ctx_execute":
+        story.call("mcp__ctx__ctx_execute", {"code": "pytest"}, f"Exit code 1\n{log}", failed=True)
+    else:
+        story.bash("pytest | tee log", log, exit_code=int(way == "failed"))
+    assert ': "FAILED t.py::test_tax - assert 1"' in client.compact(story)
+
+
 def test_standing_serves_any_recorded_session(story):
     story.prompt("hi").prompt("Add a discount field")
     story.call("TaskCreate", {"subject": "Model it"}, "Task #1 created")

@@ -165,6 +165,11 @@ def test_without_errors_a_huge_output_takes_no_more_than_the_clients_preview(dig
     assert len(digest(PROSE * 3, "./report")) <= 2_000
 
 
+def test_a_failures_long_chain_of_causes_is_not_cut(digest):
+    line = "[ERROR] Failed to execute goal: " + "because of a plugin: " * 50 + "unknown host"
+    assert line in digest(f"{LOG}{line}\n{LOG}")
+
+
 def test_an_error_in_the_middle_of_a_long_line_is_kept(digest):
     assert "error: disk full" in digest(f"{LOG}{'x ' * 5000}error: disk full{' y' * 5000}\n{LOG}")
 
