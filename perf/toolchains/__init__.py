@@ -33,7 +33,6 @@ _RUNS = (
     ("go", projects.go, ("go test ./...", "go test -v ./...")),
     ("gcc", projects.c, ("make -k",)),
     ("cmake", projects.cmake, ("cmake -B out && cmake --build out",)),
-    ("mvn", projects.maven, ("mvn -B test",)),
 )
 
 
@@ -79,7 +78,7 @@ def _environment(home):
         "NPM_CONFIG_USERCONFIG": real / ".npmrc",
         "RUSTUP_HOME": real / ".rustup",
     }
-    wanted = (*defaults, "NPM_CONFIG_", "NODE_EXTRA_CA_CERTS", "JAVA_", "MAVEN_", "GOROOT")
+    wanted = (*defaults, "NPM_CONFIG_", "NODE_EXTRA_CA_CERTS", "GOROOT")
     own = {name: value for name, value in USER_ENV.items() if name.upper().startswith(wanted)}
     home.mkdir()
     return defaults | index_env() | own | {"HOME": home, "LANG": "C.UTF-8"}

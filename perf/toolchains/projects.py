@@ -9,17 +9,6 @@ _THINGS = ("error", "empty_input", "failure", "unicode", "timeout", "large_batch
 _CASES = [f"{verb}_{thing}" for verb, thing in product(_VERBS, _THINGS)]
 _BROKEN = {("orders", 7), ("search", 19), ("mail", 2), ("tax", 28)}
 
-_POM = """<project><modelVersion>4.0.0</modelVersion>
-<groupId>example</groupId><artifactId>shop</artifactId><version>1</version>
-<properties><maven.compiler.release>17</maven.compiler.release></properties>
-<dependencies><dependency><groupId>org.junit.jupiter</groupId><artifactId>junit-jupiter</artifactId>
-<version>5.10.2</version><scope>test</scope></dependency></dependencies>
-<build><plugins>
-<plugin><artifactId>maven-resources-plugin</artifactId><version>3.3.1</version></plugin>
-<plugin><artifactId>maven-compiler-plugin</artifactId><version>3.13.0</version></plugin>
-<plugin><artifactId>maven-surefire-plugin</artifactId><version>3.5.4</version></plugin>
-</plugins></build></project>"""
-
 
 def write(folder, files):
     for name, text in files.items():
@@ -115,13 +104,6 @@ def cmake(is_broken):
     lists = "cmake_minimum_required(VERSION 3.16)\nproject(shop C)\nadd_compile_options(-Wall)\n"
     lists += "file(GLOB sources *.c)\nadd_executable(shop ${sources})\n"
     return files | {"CMakeLists.txt": lists}, planted
-
-
-def maven(is_broken):
-    opening = "import org.junit.jupiter.api.*;\nclass PARTTest {"
-    case = "@Test void NAME() { Assertions.assertEquals(SUM, 1 + 1); }"
-    files, planted = _suite(is_broken, "src/test/java/PARTTest.java", opening, case, "}")
-    return files | {"pom.xml": _POM}, planted
 
 
 def broken_package():

@@ -67,7 +67,7 @@ def words_of(command: str) -> tuple[str, ...]:
 
 def load(paths: Paths) -> RuleBook:
     """Reads the file each time, so that an edit holds from the next call."""
-    file, copy = paths.config_dir / "routing.toml", paths.runtime / "routing.last-good"
+    file, copy = paths.routing_rules, paths.runtime / "routing.last-good"
     if not os.path.lexists(file):
         copy.unlink(missing_ok=True)
         return _in_force({})

@@ -4,6 +4,7 @@ import json
 import re
 import tomllib
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from .budget import shortened, tokens
@@ -14,38 +15,51 @@ from .standing import Standing
 MOST_TOKENS = 990
 
 _PLAN, _FAILING, _FILES, _HANDLES = 150, 130, 120, 70
+_SCALES = (5, 3, 2, 1.5, 1)
 _ITEM = 36
 _TAG = re.compile(r"<(?=/?[A-Za-z])")
 _OWN_TAG = re.compile(r"<(?=/?(ctx-stats|system-reminder))", re.IGNORECASE)
-_PLAIN_PATH = re.compile(r"[\w./~@+-]+")
+_PLAIN_PATH = re.compile(r"[\w./~@+…-]+")
 
 
 def restore(standing: Standing, handles: list[tuple[str, str]], is_subagent: bool = False) -> str:
-    """Empty if there is nothing to say. The user's words get all the room that the rest leaves."""
-    record = [
-        *_plan(standing),
-        *_listed(_say("failing"), [_failure(each) for each in standing.failing], _FAILING),
-        *_listed(_say("files"), [_path(each) for each in standing.files], _FILES, ", "),
-        *_listed(
-            _say("handles"), [f"{h} {_quoted(source, 16)}" for h, source in handles], _HANDLES
-        ),
-    ]
+    """Empty if there is nothing to say. The lists grow only into room that the words leave."""
+    record = _record(standing, handles, 1)
     if not record and not standing.requests:
         return ""
     head = [_say("opening"), _say("brief" if is_subagent else "requests")]
     head = head if standing.requests else head[:1]
-    tail = [*([_say("data"), *record] if record else []), _say("closing")]
-    room = MOST_TOKENS - tokens("\n".join([*head, *tail]))
+    end = _say("closing")
+    words = _words(standing, [*head, *record, end])
+    for scale in _SCALES:
+        text = "\n".join([*head, *words, *_record(standing, handles, scale), end])
+        if tokens(text) <= MOST_TOKENS:
+            break
+    return text
+
+
+def _words(standing: Standing, others: list[str]) -> list[str]:
+    room = MOST_TOKENS - tokens("\n".join(others))
     while True:
         words = [_OWN_TAG.sub("‹", line) for line in extracts(standing.requests, room)]
-        text = "\n".join([*head, *words, *tail])
-        excess = tokens(text) - MOST_TOKENS
+        excess = tokens("\n".join([*others, *words])) - MOST_TOKENS
         if excess <= 0 or not words:
-            return text
+            return words
         room -= excess
 
 
-def _plan(standing: Standing) -> list[str]:
+def _record(standing: Standing, handles: list[tuple[str, str]], scale: float) -> list[str]:
+    saved = [f"{handle} {_quoted(source, 16)}" for handle, source in handles]
+    lists = [
+        *_plan(standing, _PLAN * scale),
+        *_listed(_say("failing"), [*map(_failure, standing.failing)], _FAILING * scale),
+        *_listed(_say("files"), [*map(_path, standing.files)], _FILES * scale, ", "),
+        *_listed(_say("handles"), saved, _HANDLES * scale),
+    ]
+    return [_say("data"), *lists] if lists else []
+
+
+def _plan(standing: Standing, room: float) -> list[str]:
     counts = {"done": len(standing.done), "all": len(standing.done) + len(standing.open)}
     if not standing.open:
         return [_say("finished_plan").format(**counts)] if standing.done else []
@@ -53,7 +67,7 @@ def _plan(standing: Standing) -> list[str]:
     lines = [_quoted(t.text) + (" (started)" if t.started else "") for t in tasks if t.text]
     # Nobody ticks off a plan that was written as prose, so its steps may well be done.
     is_tracked = standing.done or tasks[0].started
-    return _listed(_say("plan" if is_tracked else "untracked_plan").format(**counts), lines, _PLAN)
+    return _listed(_say("plan" if is_tracked else "untracked_plan").format(**counts), lines, room)
 
 
 def _failure(failure: Failure) -> str:
@@ -62,10 +76,14 @@ def _failure(failure: Failure) -> str:
 
 
 def _path(path: str) -> str:
-    return path if _PLAIN_PATH.fullmatch(path) and tokens(path) <= _ITEM else _quoted(path)
+    """A long one loses its first folders, since its end is what tells it from the others."""
+    parts = path.split("/")
+    endings = ("/".join(["…", *parts[-count:]]) for count in range(min(len(parts) - 1, 8), 0, -1))
+    short = next((each for each in chain([path], endings) if tokens(each) <= _ITEM), None)
+    return short if short and _PLAIN_PATH.fullmatch(short) else _quoted(short or parts[-1])
 
 
-def _listed(heading: str, items: list[str], room: int, between: str = "\n- ") -> list[str]:
+def _listed(heading: str, items: list[str], room: float, between: str = "\n- ") -> list[str]:
     kept: list[str] = []
     for item in items:
         room -= tokens(between + item)

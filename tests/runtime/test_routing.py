@@ -7,8 +7,10 @@ from ctxstats.events.questions import Answer, Moment, Question
 from ctxstats.paths import Paths
 from ctxstats.runtime import routing, switches
 from ctxstats.runtime.occasion import Occasion
-from ctxstats.runtime.parts import DEFAULT_PARTS
+from ctxstats.runtime.parts import DEFAULT_PARTS, Part
+from ctxstats.runtime.permissions import Launch
 from ctxstats.runtime.site import Site
+from ctxstats.runtime.tools.toolbox import Toolbox
 
 NO_FORCE = """
 [rules.no-force]
@@ -246,15 +248,17 @@ def test_a_rule_as_typed_or_pasted_holds_and_a_wrong_action_is_explained(desk):
     assert "`action` must be one of off, pass, nudge, substitute, block" in desk.problems()[0]
 
 
-def test_a_block_also_holds_where_no_hook_sees_the_command(desk):
-    def reason(command):
-        return routing.against_running(Site.at(desk.top, desk.paths, Config()), command, desk.top)
+def test_a_block_holds_in_our_own_shell_tool_while_routing_is_on(desk):
+    def executed(parts):
+        switches.save(desk.paths, switches.Switches(parts))
+        toolbox = Toolbox(desk.paths, Launch(desk.top), lambda: "s")
+        return toolbox.answer("ctx_execute", {"code": "touch uv.lock"}).text
 
-    desk.rules(NO_FORCE + PNPM)
-    assert reason("git push -f") is None
-    switches.save(desk.paths, switches.Switches(DEFAULT_PARTS))
-    assert reason("git push -f") == "the user's rule `no-force` forbids this. Ask first."
-    assert reason("npm test") is None
+    desk.rules('[rules.locks]\naction = "block"\nwrites = "*.lock"')
+    assert executed(DEFAULT_PARTS) == "ctx-stats blocked: the user's rule `locks` forbids this."
+    assert not (desk.top / "uv.lock").exists()
+    executed(DEFAULT_PARTS - {Part.ROUTING})
+    assert (desk.top / "uv.lock").exists()
 
 
 def test_a_repository_sets_no_rules(desk):

@@ -134,6 +134,14 @@ def test_the_middle_of_a_long_plan_keeps_its_words(client, story):
     assert '- "Step 15: The shop' in client.compact(todos(story, *steps))
 
 
+def test_lists_take_the_room_that_the_words_leave_and_a_long_path_keeps_its_name(client, story):
+    story.prompt("Fix the cart total").edit("services/checkout/" * 12 + "totals.py")
+    todos(story, *((f"Step {n}: {FILLER}", "pending") for n in range(20)))
+    text = client.compact(story)
+    assert '- "Step 19: The shop' in text
+    assert "/services/checkout/totals.py\n" in text
+
+
 def test_secrets_are_redacted_and_output_stays_data(client, story):
     token = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
     story.prompt(f"Deploy it. Always use {token} for that.")
