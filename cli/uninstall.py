@@ -104,7 +104,7 @@ def _purge(paths: Paths) -> None:
         paths.spool: ["*.json"],
         paths.summaries: _summary_patterns(paths.summaries),
         registration.backups(paths): ["settings*-????????.json"],
-        paths.runtime: [f"{'[0-9a-f]' * 12}.db*", "routing.last-good"],
+        paths.runtime: [f"{'[0-9a-f]' * 12}.*", "routing.last-good"],
         paths.socket.parent: [paths.socket.name, paths.runtime_socket.name],
     }
     for folder, patterns in ours.items():

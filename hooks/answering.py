@@ -17,6 +17,9 @@ from .script import answering_command, filled
 _BACKSTOP_SECONDS = 10
 """The client's own limit, for a hook that is itself stuck."""
 
+# The payload less its paths, where a clue such as "go" would be found on every call.
+_THE_CALL = "${payload#*tool_name}"
+
 
 class Hook(NamedTuple):
     event: str
@@ -82,7 +85,7 @@ def _branch(hook: Hook) -> str:
     if hook.clues:
         patterns = " | ".join(f"*{shlex.quote(clue)}*" for clue in sorted(hook.clues))
         otherwise = f'[ ! -e "$rules" ] || {action}'
-        action = f"case $payload in {patterns}) {action} ;; *) {otherwise} ;; esac"
+        action = f"case {_THE_CALL} in {patterns}) {action} ;; *) {otherwise} ;; esac"
     if hook.shortest:
         action = f'[ "${{#payload}}" -lt {hook.shortest} ] || {action}'
     return f"{hook.event}) {action} ;;"

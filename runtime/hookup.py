@@ -41,7 +41,8 @@ def _hook(event: str, rows: list[Row], paths: Paths, config: Config) -> Hook:
 
 def _clues(rows: list[Row], paths: Paths, config: Config) -> frozenset[str] | None:
     """Only the shipped rules give any: the user's can change while the script stays as it is."""
-    if paths.routing_rules.exists() or not all(row.has_clues for row in rows):
+    if not all(row.has_clues for row in rows):
         return None
-    listed = [row.module.clues(paths, config) for row in rows]
+    empty = paths.state / "unconfigured"
+    listed = [row.module.clues(Paths(empty, empty), config) for row in rows]
     return None if None in listed else frozenset(clue for clues in listed for clue in clues)

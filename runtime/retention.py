@@ -45,8 +45,9 @@ def prune(file: Path, is_over: IsOver, unused_since: float) -> int:
 
 
 def delete(file: Path) -> None:
-    for suffix in ("", "-wal", "-shm", "-journal"):
-        file.with_name(file.name + suffix).unlink(missing_ok=True)
+    """With its journals and locks."""
+    for each in [file, *file.parent.glob(f"{file.stem}.*")]:
+        each.unlink(missing_ok=True)
 
 
 def _sessions(db: sqlite3.Connection) -> dict[str, float]:

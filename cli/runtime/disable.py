@@ -2,9 +2,11 @@
 
 import argparse
 
+from ...config import load_config
 from ...hooks import client
 from ...paths import Paths
 from ...runtime import switches
+from ...runtime.degraded import shortfalls
 from ...runtime.parts import Part
 from ...views.terminal import Screen
 from .wiring import Wiring, add_arguments, listed, project_of
@@ -22,13 +24,16 @@ def run(args: argparse.Namespace) -> int:
     state = earlier.with_parts(project, parts)
     # First: it holds at once, even if the client's settings can't be changed.
     switches.save(paths, state)
-    Wiring(paths, state, project, client.installed_version() if parts else None).connect()
+    version = client.installed_version() if parts else None
+    Wiring(paths, state, project, version).connect()
 
     screen = Screen()
     still_on = [name for name, own in state.projects.items() if own and project is None]
     where = f" in {project}" if project else " by default" if still_on else ""
     if parts:
         screen.line(f"The runtime is on{where} with only: {listed(parts)}.", "bold")
+        for shortfall in shortfalls(parts, load_config(paths), version):
+            screen.line(f"Note: {shortfall}")
     else:
         screen.line(f"The runtime is off{where}. Recording is as it was.", "bold")
     for name in still_on:

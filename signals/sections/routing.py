@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 
 from ...events.reports import DegradedReport
-from ...events.types import HookRun, Injection, Offer, Outcome, Role
+from ...events.types import HookRun, Injection, Mark, Offer, Outcome, Role
 from ..analysis.presence import any_hook_ran, plugins, routing_plugins
 from ..analysis.reported import report_evidence
 from ..declare import Better, Evidence, Share, Sheet, Type, call_evidence, rate, signal
@@ -30,8 +30,9 @@ def _hook_sightings(sheet: Sheet) -> Iterator[Evidence]:
     for call in session.all(Call):
         if call.decided_by:
             yield call_evidence(call, f"{call.outcome} by {call.decided_by}")
-    if not sheet.get(routing_plugins):
-        for run in session.all(HookRun):
+    for run in session.all(HookRun):
+        is_only_sign = run.mark is Mark.STARTUP and not run.added_tokens
+        if is_only_sign or not sheet.get(routing_plugins):
             yield Evidence(run.at, f"{run.hook} hook: {run.command}")
 
 

@@ -1,20 +1,15 @@
 """`bench trial` with the real Claude Code, and a plugin installed from a local marketplace."""
 
 import json
-import sys
 
 import pytest
+from real_sessions import with_loaded_coin
 from rig import Model, claude
 from rig.processes import run_client
 
 pytestmark = pytest.mark.clients
 
 PLUGIN_SAYS, USER_SAYS = "terse-is-on", "the-user-s-own-hook"
-# The command itself, with a coin that lands as it is told.
-LOADED = (
-    "import secrets, sys; from ctxstats.cli.main import main; "
-    "secrets.choice = lambda _: sys.argv[1]; sys.exit(main(sys.argv[2:]))"
-)
 
 
 def saying(words):
@@ -48,7 +43,7 @@ def trial(home, coin, *words, prompt="Go"):
     """The client's result, and what the hooks added to this run's prompt."""
     model = Model()
     client_words = claude.command(prompt, words, "claude-sonnet-4-5", "Read")[1:]
-    command = [sys.executable, "-c", LOADED, coin, "bench", "trial", "terse", "--", *client_words]
+    command = [*with_loaded_coin(coin), "bench", "trial", "terse", "--", *client_words]
     done = run_client(command, [model], home.env | claude.environment(model), home.project, 120)
     assert done.returncode == 0, done
     sent = json.dumps([request.body["messages"] for request in model.requests[-1:]])

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import sys
 
 from rig import FULL_CONTEXT, Model, Tokens, say, step, tool, wait_until
 
@@ -22,6 +23,15 @@ def bash(command, **options):
 
 def subagent(prompt):
     return step(tool("Agent", description="Help", prompt=prompt, run_in_background=False))
+
+
+def with_loaded_coin(side):
+    """The command `ctx-stats`, with a trial's coin that lands as it is told."""
+    program = (
+        "import secrets, sys; from ctxstats.cli.main import main; "
+        "secrets.choice = lambda _: sys.argv[1]; sys.exit(main(sys.argv[2:]))"
+    )
+    return [sys.executable, "-c", program, side]
 
 
 def readings(home, *session):
