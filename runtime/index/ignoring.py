@@ -17,6 +17,15 @@ class _Rule(NamedTuple):
     pattern: GitIgnoreSpecPattern
     last_step: re.Pattern[str]
     only_folders: bool
+    depth: int | None
+    """How many folders down it matches, if that is fixed."""
+
+    def applies(self, path: str, name: str, is_folder: bool) -> bool:
+        """To this very path: pathspec also matches all that is below it, which `!` may lift."""
+        if not self.last_step.match(name) or (self.only_folders and not is_folder):
+            return False
+        is_as_deep = self.depth in (None, path.count("/"))
+        return is_as_deep and bool(self.pattern.match_file(path + "/" * is_folder))
 
 
 class IgnoreFile:
@@ -31,12 +40,9 @@ class IgnoreFile:
         """None if no rule is about it. The folders above it must have been asked about first."""
         if not self._any_name.match(name):
             return None
-        inside = path[len(self._folder) :] + "/" * is_folder
-        for pattern, last_step, only_folders in self._rules:
-            can_apply = last_step.match(name) and (is_folder or not only_folders)
-            if can_apply and pattern.match_file(inside):
-                return pattern.include
-        return None
+        inside = path[len(self._folder) :]
+        found = (rule for rule in self._rules if rule.applies(inside, name, is_folder))
+        return next((rule.pattern.include for rule in found), None)
 
 
 def _rules(file: str) -> Iterator[_Rule]:
@@ -46,10 +52,15 @@ def _rules(file: str) -> Iterator[_Rule]:
     for line in lines:
         # Git skips a line that is no pattern.
         with suppress(ValueError, re.error):
-            pattern = GitIgnoreSpecPattern(line)
+            # `a/**` is about what is in the folder, and not the folder.
+            pattern = GitIgnoreSpecPattern(re.sub(r"/\*\*(?=/?$)", "/**/*", line))
             if pattern.include is not None:
-                step = line.removeprefix("!").rstrip().rstrip("/").rpartition("/")[2]
-                # fnmatch knows no escapes, and reads some brackets otherwise.
-                loose = re.sub(r"(?:\\|\[\^|\[\[).*", "*", step)
-                last_step = re.compile(fnmatch.translate(loose))
-                yield _Rule(pattern, last_step, line.rstrip().endswith("/"))
+                yield _rule(pattern, line.removeprefix("!").rstrip())
+
+
+def _rule(pattern: GitIgnoreSpecPattern, written: str) -> _Rule:
+    steps = written.rstrip("/")
+    # fnmatch knows no escapes, and reads some brackets otherwise.
+    loose = re.sub(r"(?:\\|\[\^|\[\[).*", "*", steps.rpartition("/")[2])
+    depth = steps.lstrip("/").count("/") if "/" in steps and "**" not in steps else None
+    return _Rule(pattern, re.compile(fnmatch.translate(loose)), written.endswith("/"), depth)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import time
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -21,6 +22,10 @@ _HERE = Path(__file__).parent
 _LARGEST = 2_000_000
 # A query's time grows with the square of the nesting.
 _DEEPEST = 60
+# Some broken files take minutes. Sound ones take about a tenth of this, in processor time.
+_LEAST_SECONDS = 0.3
+_SECONDS_PER_BYTE = 2e-6
+_READ_BYTES = 4_096
 _HAVE_METHODS = {"class", "impl", "trait"}
 _WRAPPERS = {
     "ambient_declaration",
@@ -74,20 +79,34 @@ def _load(name: str) -> tuple[Language, Query]:
     return language, Query(language, source)
 
 
-def parse(name: str, text: str) -> Outline:
+def _matches(name: str, source: bytes) -> list[tuple[int, dict[str, list[Node]]]]:
+    """If the time runs out, those that were found by then."""
     from tree_sitter import Parser, QueryCursor
 
-    if len(text) > _LARGEST:
-        return Outline([], [])
     language, query = _load(name)
-    source = text.encode(errors="replace")
+    seconds = _LEAST_SECONDS + _SECONDS_PER_BYTE * len(source)
+    deadline, end = time.thread_time() + seconds, len(source)
+
+    def read(start: int, _: object) -> bytes:
+        nonlocal end
+        if time.thread_time() > deadline:
+            end = min(end, start)
+        return source[start : min(start + _READ_BYTES, end)]
+
+    root = Parser(language).parse(read).root_node
+    deadline = time.thread_time() + seconds
     cursor = QueryCursor(query)
     cursor.set_max_start_depth(_DEEPEST)
-    matches = cursor.matches(Parser(language).parse(source).root_node)
+    return cursor.matches(root, progress_callback=lambda _: time.thread_time() > deadline)
 
+
+def parse(name: str, text: str) -> Outline:
+    if len(text) > _LARGEST:
+        return Outline([], [])
+    source = text.encode(errors="replace")
     definitions: dict[int, _Definition] = {}
     imports: dict[Import, int] = {}
-    for _, captured in sorted(matches, key=lambda match: match[0]):
+    for _, captured in sorted(_matches(name, source), key=lambda match: match[0]):
         nodes = {label: found[0] for label, found in captured.items()}
         if module := nodes.get("import"):
             written = Import(_words(source, module), _words(source, nodes.get("member")))
