@@ -1,6 +1,5 @@
 """How much smaller digests make real output, and whether the planted failures survive."""
 
-import re
 import statistics
 import tempfile
 from pathlib import Path
@@ -12,9 +11,6 @@ from harness import Figure, milliseconds
 from real_sessions import WAIT_FOR_SERVERS, bash
 from rig import Model, ctx, step
 from toolchains import runs
-
-# These name a test that fails, but only to say that it has started.
-_ANNOUNCES = re.compile(r"=== RUN ")
 
 
 def measure(wheel):
@@ -109,7 +105,7 @@ def _lost(pairs):
 
 
 def _naming_a_failure(run):
-    lines = (line.strip() for line in plain(run.output).splitlines() if not _ANNOUNCES.match(line))
+    lines = (line.strip() for line in plain(run.output).splitlines())
     return [line for line in lines if any(name in line for name in run.planted)]
 
 

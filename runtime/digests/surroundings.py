@@ -25,9 +25,11 @@ def heading_of(lines: list[str], index: int) -> list[int]:
 
 def _start(lines: list[str], index: int) -> int:
     start = index
-    if lines[index].lstrip().startswith("--- FAIL"):
-        # With -v, go prints a test's messages before its result.
+    if lines[index].lstrip().startswith(("--- FAIL", "not ok")):
+        # Go and TAP announce a test, then print its messages, then its result.
         while start > max(index - _MOST_BEFORE, 0) and _is_detail(lines[start - 1], 0):
+            start -= 1
+        if start and lines[start - 1].lstrip().startswith(("=== RUN", "# Subtest")):
             start -= 1
     elif index and lines[index - 1].strip() and not is_routine(lines[index - 1]):
         start -= 1
