@@ -4,6 +4,7 @@
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -28,14 +29,16 @@ def measure(wheel):
         output = subprocess.check_output(command, cwd=home.project, env=home.env)
     took = json.loads(output)
     size = f"{_FILES:,} files, {megabytes:.0f} MB; {took['kept']:,} kept in {took['mb']:.0f} MB"
-    yield Figure("first index", took["first"], " s", 20, size)
+    yield Figure("first index", took["first"], " s", 20, f"{size}; {took['cpu']:.0f} s of CPU")
     yield Figure("a hook's write meanwhile, slowest", max(took["writes"]), " ms", 200, _of(took))
     yield Figure("a search meanwhile", took["early"], " ms", 3_000, "it answers in part")
     yield Figure(
         "warm refresh", took["refresh"], " ms", 300, f"git status: {took['status']:.0f} ms"
     )
     yield Figure("warm refresh without git", took["walk"], " ms", 300, "with a .gitignore")
-    yield Figure("refresh and ranking of a task", took["task"], " ms", 300, "of about 300 words")
+    yield Figure(
+        "refresh and ranking of a task", took["task"], " ms", 300, f"of {took['words']} words"
+    )
     for query, (ours, grep) in took["searches"].items():
         yield Figure(f"ctx_search {query!r}", ours, " ms", 300, f"git grep: {grep:.0f} ms")
     yield Figure("ctx_search after an edit", took["edit"], " ms", 300, "one file is re-indexed")
@@ -120,7 +123,9 @@ class _Trial:
             for _ in range(10):
                 time.sleep(0.05)
                 writes.append(_ms(self.write, rounds=1))
-        return {"first": time.perf_counter() - began, "early": early, "writes": writes}
+        took = {"first": time.perf_counter() - began, "early": early, "writes": writes}
+        time.sleep(1)  # The indexer's time is counted once it has ended.
+        return took | {"cpu": os.times().children_user + os.times().children_system}
 
     def run(self):
         took = self.first_index()
@@ -129,6 +134,7 @@ class _Trial:
         took["mb"] = self.site.database.stat().st_size / 1e6
         took |= {"refresh": _ms(self.refresh), "status": _git("status", "--short")}
         task = " ".join(subprocess.__doc__.split() + shutil.copytree.__doc__.split()[:60])
+        took["words"] = len(task.split())
         took["task"] = _ms(lambda: self.rank(task))
         took["searches"] = {query: self.beside_grep(query) for query in _QUERIES}
         took["edit"] = _ms(self.edit)

@@ -9,7 +9,7 @@ WEIGHTS = "2, 8, 1, 1"
 """For `bm25`: where it is, the names that it defines, its text, and its identifiers' parts."""
 
 # Ranking costs the same for each row that matches, and common words tell the least.
-_MOST_MATCHES = 30_000
+_MOST_MATCHES = 20_000
 _MOST_TERMS = 60
 
 

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -17,12 +18,18 @@ from .updating import Updater, batches
 
 _MOST_PARSERS = 4
 _WORTH_PARSERS = 2_000_000
+# SQLite has no queue: a hook that waits to write gets in only if it tries between transactions.
+_PAUSE_SECONDS = 0.015
+# Under the usual 1,000 pages, so that this process makes the checkpoints and a hook never does.
+_CHECKPOINT_PAGES = 400
 
 
 def main(database: Path, top: str, state: str) -> None:
     if database.exists():
         with opened(database) as db:
+            db.execute(f"PRAGMA wal_autocheckpoint = {_CHECKPOINT_PAGES}")
             for _ in _steps(db, top, state):
+                time.sleep(_PAUSE_SECONDS)
                 if not database.exists():
                     return
 
