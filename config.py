@@ -56,7 +56,7 @@ class AlertSettings(Section, frozen=True):
 
 
 class RuntimeSettings(Section, frozen=True):
-    patience_ms: Annotated[float, Meta(ge=1, le=8_000)] = 150
+    patience_ms: Annotated[float, Meta(ge=1, le=8_000)] = 130
     fetch_private_hosts: tuple[Host, ...] = ()
 
 

@@ -18,7 +18,7 @@ _BACKSTOP_SECONDS = 10
 """The client's own limit, for a hook that is itself stuck."""
 
 # The payload less its paths, where a clue such as "go" would be found on every call.
-_THE_CALL = "${payload#*tool_name}"
+_THE_CALL = '${payload#*\\"tool_}'
 
 
 class Hook(NamedTuple):

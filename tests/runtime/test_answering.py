@@ -151,7 +151,7 @@ def test_whatever_breaks_the_call_goes_through_and_the_failure_is_counted(quick)
         assert after(quick, LOG * 99, **session) is None
     assert errors(quick, session) == 3
     told = json.dumps(quick.json("explain", "plugin_error_rate", session["session_id"]))
-    assert "within 150 ms" in told and "did not answer" in told and "digests failed" in told
+    assert "within 130 ms" in told and "did not answer" in told and "digests failed" in told
 
 
 def test_a_part_is_one_row_and_its_failure_costs_no_other_its_answer(quick):
