@@ -100,7 +100,7 @@ REPORTS = {
     "cargo": "warning: unused: `x`\n  --> a.rs:10:5\n   |\n10 | let x;\n   |\n   = note: on",
     "cargo test": "---- a stdout ----\nprinted\n\nthread 'a' panicked at a.rs:1:1:\n  left: 1",
     "tap": "# Subtest: adds\nnot ok 3 - adds\n  ---\n  expected: 3\n  ...",
-    "go": "=== RUN   TestA\n    a_test.go:9: got 1\n    a_test.go:10: want 2\n--- FAIL: TestA (0.00s)",
+    "go": "=== RUN   TestA\n    a_test.go:9: got 1\n    a_test.go:10: want 2\n--- FAIL: TestA (0s)",
     "jest": "  ● cart › adds\n\n    Expected: 3\n    Received: 2\n\n      at a.js:1:1",
     "java": "java.io.IOException: x\n\tat A.f(A.java:1)\nCaused by: B\n\tat B.g(B.java:2)",
     "eslint": "/src/a.js\n  1:1  error  'x' is not defined  no-undef",
