@@ -39,8 +39,9 @@ def server_name(server: str) -> str:
 
 
 def hook_name(command: str) -> str:
-    """The command less its folders."""
-    words = (word.strip("\"'") for word in command.split())
+    """The command less its folders, and less the guard with which ours run their script."""
+    bare = command.removesuffix('; [ ! -r "$f" ] || . "$f"')
+    words = (word.strip("\"'") for word in bare.split())
     return shortened(" ".join(w if "://" in w else w.rpartition("/")[2] for w in words), 36)
 
 

@@ -10,7 +10,12 @@ from msgspec.json import Decoder
 from ..calls import split_mcp_name
 from ..profile import Profiles
 
-_TELLING = (b'"deferred_tools_delta"', b'"prompt_snapshot"', b'"hook_success"')
+_TELLING = (
+    b'"deferred_tools_delta"',
+    b'"prompt_snapshot"',
+    b'"hook_success"',
+    b'"api-request-shape"',
+)
 _VERSION = re.compile(rb'"version":"(\d{1,9})\.(\d{1,9})\.(\d{1,9})')
 _END_OF_A_LINE = 600
 
@@ -28,7 +33,9 @@ class _Attachment(Struct, rename="camel"):
 
 
 class _Line(Struct):
-    attachment: _Attachment
+    attachment: _Attachment | None = None
+    shape: _Attachment | None = None
+    """Of a request. Where every tool is loaded, it lists them a turn before any attachment."""
 
 
 _decode = Decoder(_Line).decode
@@ -46,7 +53,9 @@ class Company:
         """Take in further whole lines. Few tell anything, so the rest are not even split."""
         for start in sorted({start for word in _TELLING for start in _lines_with(word, lines)}):
             with suppress(ValueError, RecursionError):
-                self._take(_decode(lines[start : lines.index(b"\n", start)]).attachment, profiles)
+                line = _decode(lines[start : lines.index(b"\n", start)])
+                if told := line.attachment or line.shape:
+                    self._take(told, profiles)
         # A line's own version comes last, after any that a tool's result holds.
         at = lines.rfind(b'"userType":')
         if at >= 0 and (found := _VERSION.search(lines, at, at + _END_OF_A_LINE)):

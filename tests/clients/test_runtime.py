@@ -3,13 +3,14 @@
 import json
 import math
 import re
+from functools import partial
 from pathlib import Path
 
 import pytest
 from benching import furnish, hook, job, run_jobs, write
 from ctxstats.runtime.terse import INSTRUCTION
 from real_sessions import USAGE, WAIT_FOR_SERVERS, bash, settled, with_loaded_coin
-from recording import configure, files_holding
+from recording import configure, eventually, files_holding
 from rig import FULL_CONTEXT, Model, Pages, claude, say, step, tool
 
 pytestmark = pytest.mark.clients
@@ -45,6 +46,16 @@ def write_build(folder):
     (folder / "bin/make").write_text(f"#!/bin/sh\ncat '{log}'\n")
     (folder / "bin/make").chmod(0o755)
     return "\n".join(lines)
+
+
+def once_logged(home):
+    """A real model takes longer to reply than the client does to write its log."""
+    logs = partial(home.path.glob, ".claude/projects/*/*.jsonl")
+
+    def wait(_):
+        assert eventually(lambda: any(b"api-request-shape" in log.read_bytes() for log in logs()))
+
+    return wait
 
 
 def sent(request):
@@ -150,12 +161,13 @@ def test_beside_context_mode_and_rtk_nothing_is_handled_twice(home):
     answer = json.dumps({"hookSpecificOutput": rewrite})
     (home.project / "bin/rtk").write_text('#!/bin/sh\nexec "bin/$1"\n')
     (home.project / "bin/rtk").chmod(0o755)
+    (home.project / "bin/mvnw").symlink_to("/bin/echo")
     rtk = f"grep -q bin/make && echo '{answer}' || : rtk"
     write(home, ".claude/settings.json", hook("PreToolUse", rtk))
     configure(home, PATIENT)
     home.run("runtime", "enable")
-    script = [bash("bin/make"), bash("pytest -q; true"), bash("echo full", usage=FULL_CONTEXT)]
-    model = Model(script, usage=USAGE)
+    script = [bash("bin/make"), bash("bin/mvnw test"), bash("echo full", usage=FULL_CONTEXT)]
+    model = Model([once_logged(home), *script], usage=USAGE)
 
     home.claude(model, CONSTRAINT, context_mode=True, allow=ALLOWED, env=WAIT_FOR_SERVERS)
 
@@ -171,9 +183,10 @@ def test_without_its_server_it_does_what_it_can_and_says_so(home):
     configure(home, PATIENT)
     home.run("runtime", "enable")
     home.run("runtime", "enable", "terse")
-    model = Model([bash("bin/make"), bash("echo full", usage=FULL_CONTEXT)], usage=USAGE)
+    script = [once_logged(home), bash("bin/make"), bash("echo full", usage=FULL_CONTEXT)]
+    model = Model(script, usage=USAGE)
 
-    home.claude(model, CONSTRAINT, "--strict-mcp-config")
+    home.claude(model, CONSTRAINT, "--strict-mcp-config", env={"ENABLE_TOOL_SEARCH": "false"})
 
     assert model.results()[0] == log
     first, *_, last = map(sent, model.bodies())

@@ -49,7 +49,7 @@ def fire(home, event, payload, env=None):
 
 def before(home, command, env=None, **fields):
     call = {"tool_name": "Bash", "tool_input": {"command": command}}
-    return fire(home, "PreToolUse", {"tool_use_id": "toolu_1"} | fields | call, env)
+    return fire(home, "PreToolUse", fields | call | {"tool_use_id": f"toolu_{command}"}, env)
 
 
 def after(home, output=LOG, env=None, spilled=None, **fields):
@@ -83,7 +83,8 @@ def test_a_spilled_output_is_digested_whole_and_no_longer_points_at_its_file(ser
 
 
 def test_a_tip_makes_no_decision_and_the_user_s_rules_hold_from_the_next_call(served):
-    assert list(before(served, "pytest", session_id="s2")) == ["hookEventName", "additionalContext"]
+    tip = before(served, "bin/mvnw test", session_id="s2")
+    assert list(tip) == ["hookEventName", "additionalContext"]
     assert before(served, "whoami") is None
     served.paths.routing_rules.write_text('[rules.who]\naction = "block"\ncommand = "whoami"')
     try:
@@ -142,7 +143,7 @@ def test_whatever_breaks_the_call_goes_through_and_the_failure_is_counted(quick)
     quick.run("daemon", "stop")
     assert not quick.paths.runtime_socket.exists()
     assert before(quick, "pytest", **session) is None
-    assert before(quick, "ls", **session, tool_use_id="toolu_asks_nobody") is None
+    assert before(quick, "ls", **session) is None  # It asks nobody, so nothing fails.
     assert errors(quick, session) == 2
 
     with socket.socket(socket.AF_UNIX) as mute:
