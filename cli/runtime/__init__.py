@@ -1,7 +1,8 @@
 """`ctx-stats runtime`: the opt-in context runtime. Each action is a module of this package."""
 
 import argparse
-from importlib import import_module
+
+from ..actions import add_actions
 
 ACTIONS = {
     "enable": "turn the runtime on, or some of its parts",
@@ -12,9 +13,4 @@ ACTIONS = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(dest="action", required=True)
-    for name, summary in ACTIONS.items():
-        module = import_module(f".{name}", __package__)
-        action = actions.add_parser(name, help=summary)
-        module.configure(action)
-        action.set_defaults(run=module.run)
+    add_actions(parser, __name__, ACTIONS)

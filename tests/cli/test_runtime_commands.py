@@ -158,3 +158,11 @@ def test_forgetting_a_project_takes_its_whole_database_and_no_other(quick):
     keep(quick, "elsewhere", "okapi", folder=quick.path)
     quick.run("store", "forget", "--project", quick.project)
     assert not files_holding(quick, "zebra") and files_holding(quick, "okapi")
+
+
+def test_a_suite_for_codex_can_t_have_it_as_an_arm(quick):
+    suite = quick.project / "bench.toml"
+    task = '[[task]]\nid = "a"\nprompt = "Go"\ngate = "false"\n'
+    suite.write_text(f'agent = "codex"\nmodel = "m"\n{task}[[arm]]\nname = "b"\nruntime = true\n')
+    refusal = quick.run("bench", "run", suite, "--dry-run", check=False).stderr
+    assert "line 9: `arm[0].runtime`: The runtime works only in Claude Code." in refusal
