@@ -35,7 +35,7 @@ class Paths:
         self.status_program = state / "statusline.py"
         self.runtime_switches = state / "runtime.json"
         self.runtime_script = state / "answer.sh"
-        self.runtime_program = state / "ask.py"
+        self.runtime_program = state / "ask.pyc"
         self.sent_alerts = state / "alerts.json"
 
     @classmethod

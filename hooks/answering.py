@@ -1,10 +1,11 @@
 """The runtime's hooks: their entries in the settings, and the installed copy of their script."""
 
+import marshal
 import os
 import shlex
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from importlib.util import MAGIC_NUMBER, source_hash
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from .entries import Handler
 from .files import write_private
 from .script import answering_command, filled
 
+_ASK = Path(__file__).with_name("ask.py")
 _BACKSTOP_SECONDS = 10
 """The client's own limit, for a hook that is itself stuck."""
 
@@ -47,13 +49,18 @@ def program(paths: Paths, mode: str) -> list[str]:
 
 
 def install(paths: Paths, hooks: Sequence[Hook]) -> None:
-    for file, content in _files(paths, hooks).items():
-        if not _holds(file, content):
-            write_private(file, content)
+    """The asking program is compiled now: that would be a third of its time on every run."""
+    code = compile(_ASK.read_bytes(), _ASK.name, "exec", dont_inherit=True)
+    write_private(paths.runtime_program, _header() + marshal.dumps(code))
+    write_private(paths.runtime_script, _script(paths, hooks))
 
 
 def is_installed(paths: Paths, hooks: Sequence[Hook]) -> bool:
-    return all(_holds(file, content) for file, content in _files(paths, hooks).items())
+    try:
+        is_current = paths.runtime_program.read_bytes().startswith(_header())
+        return is_current and paths.runtime_script.read_bytes() == _script(paths, hooks)
+    except OSError:
+        return False
 
 
 def remove(paths: Paths) -> None:
@@ -61,17 +68,19 @@ def remove(paths: Paths) -> None:
         file.unlink(missing_ok=True)
 
 
-def _files(paths: Paths, hooks: Sequence[Hook]) -> dict[Path, bytes]:
-    """Any Python will do for asking, and one outside a virtual environment starts sooner."""
+def _script(paths: Paths, hooks: Sequence[Hook]) -> bytes:
+    """Asking needs no package, and Python starts sooner outside a virtual environment."""
     python = [os.path.realpath(sys.executable), "-I", "-S"]
     ask = [*python, *map(str, (paths.runtime_program, paths.state, paths.runtime_socket))]
     words = {"spool": [str(paths.spool)], "rules": [str(paths.routing_rules)]}
     words |= {"ask": ask, "alone": program(paths, "alone")}
     before, _, after = filled(paths.runtime_script.name, words).rpartition("# @events@")
-    return {
-        paths.runtime_program: os.fsencode(filled(paths.runtime_program.name, {})),
-        paths.runtime_script: os.fsencode(before + "\n".join(map(_branch, hooks)) + after),
-    }
+    return os.fsencode(before + "\n".join(map(_branch, hooks)) + after)
+
+
+def _header() -> bytes:
+    """That of a .pyc file which names its source by a hash (PEP 552)."""
+    return MAGIC_NUMBER + (1).to_bytes(4, "little") + source_hash(_ASK.read_bytes())
 
 
 def _handler(paths: Paths, hook: Hook) -> Handler:
@@ -89,9 +98,3 @@ def _branch(hook: Hook) -> str:
     if hook.shortest:
         action = f'[ "${{#payload}}" -lt {hook.shortest} ] || {action}'
     return f"{hook.event}) {action} ;;"
-
-
-def _holds(file: Path, content: bytes) -> bool:
-    with suppress(OSError):
-        return file.read_bytes() == content
-    return False

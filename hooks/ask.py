@@ -1,6 +1,6 @@
 """Puts a hook's payload to the runtime: `python -I -S ask.py STATE SOCKET MILLISECONDS`.
 
-The agent waits for it, so it runs as a copy, outside the package, and imports almost nothing.
+The agent waits for it, so it runs compiled, outside the package, and imports almost nothing.
 It sends the project's folder and the payload, and reads the answer, each ended by a NUL byte.
 Then it sends one byte more, to say that the answer was passed on in time.
 """
