@@ -21,6 +21,8 @@ _BACKSTOP_SECONDS = 10
 
 # The payload less its paths, where a clue such as "go" would be found on every call.
 _THE_CALL = '${payload#*\\"tool_}'
+_LONGEST_SIFTED = 4000
+"""A shell takes quadratic time to cut a prefix, so a longer payload is asked about unseen."""
 
 
 class Hook(NamedTuple):
@@ -94,7 +96,8 @@ def _branch(hook: Hook) -> str:
     if hook.clues:
         patterns = " | ".join(f"*{shlex.quote(clue)}*" for clue in sorted(hook.clues))
         otherwise = f'[ ! -e "$rules" ] || {action}'
-        action = f"case {_THE_CALL} in {patterns}) {action} ;; *) {otherwise} ;; esac"
+        sifted = f"case {_THE_CALL} in {patterns}) {action} ;; *) {otherwise} ;; esac"
+        action = f'if [ "${{#payload}}" -gt {_LONGEST_SIFTED} ]; then {action}; else {sifted}; fi'
     if hook.shortest:
         action = f'[ "${{#payload}}" -lt {hook.shortest} ] || {action}'
     return f"{hook.event}) {action} ;;"
