@@ -15,7 +15,10 @@ PREVIEW = 2_000
 
 _SHORTEST = 2_000
 _SHORTEST_DATA = 8_000
-_LONGEST = 5_000_000
+# A little over what ctx_execute keeps.
+_LONGEST = 8_100_000
+# Time and memory go by lines.
+_MOST_LINES = 500_000
 # Reading the rest costs a turn, so a digest has to be clearly smaller.
 _LARGEST_SHARE = 0.6
 _LEAST_SAVING = 1_000
@@ -54,7 +57,7 @@ def redraft(earlier: Draft, full: str) -> Draft | None:
 
 
 def _drafted(full: str, need: Need, size: int) -> Draft | None:
-    body = _body(full, need, size)
+    body = _body(full, need, size) if full.count("\n") <= _MOST_LINES else None
     if body is None:
         return None
     length = len(_HEADING) + len(body)

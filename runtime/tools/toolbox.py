@@ -17,6 +17,7 @@ from msgspec import Struct
 from ...config import load_config
 from ...errors import UserError
 from ...paths import Paths, claude_config_dirs
+from ..captures import is_handle
 from ..parts import Part
 from ..permissions import Launch, Permissions
 from ..permissions.launch import arguments_of
@@ -74,7 +75,9 @@ class Toolbox:
             problem = str(error).replace("`$.", "`")
             return Result(f"InputValidationError: {problem}. {name} takes {takes}.", failed=True)
         try:
-            return tool(self._call(is_cancelled), asked)
+            call = self._call(is_cancelled)
+            self._check_is_on(call.site, asked)
+            return tool(call, asked)
         except UserError as error:
             return Result(str(error), failed=True)
         except Exception as error:  # noqa: BLE001 - the border of one call, and it is counted
@@ -87,6 +90,12 @@ class Toolbox:
         site = self._site()
         rules = Permissions.load(site, self._launch)
         return Call(site, self._launch.folder, self._session(), rules, time.time(), is_cancelled)
+
+    def _check_is_on(self, site: Site, asked: object) -> None:
+        """This server outlives `disable` and `uninstall`. Only the handles given out still work."""
+        follows_a_handle = isinstance(asked, Read) and is_handle(asked.target)
+        if not follows_a_handle and Part.TOOLS not in parts_for(self._paths, site):
+            raise UserError("The user has turned the ctx tools off. Use the client's own tools.")
 
     def _site(self) -> Site:
         return Site.at(self._launch.folder, self._paths, load_config(self._paths))

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import sys
 import time
 
@@ -11,6 +12,7 @@ import pytest
 from ctxstats.hooks import health
 from ctxstats.paths import Paths
 from ctxstats.runtime import switches
+from ctxstats.runtime.digests.drafting import draft
 from ctxstats.runtime.fetch import network, pages
 from ctxstats.runtime.fetch.download import Hop, Reply
 from ctxstats.runtime.parts import DEFAULT_PARTS
@@ -88,6 +90,19 @@ def test_what_is_on_offer(agent):
     assert agent.start() == []
 
 
+def test_once_turned_off_it_runs_and_stores_nothing_but_a_handle_still_works(agent):
+    handle = handle_in(agent.ask("execute", code=LOG))
+    switches.save(agent.paths, switches.Switches())
+    assert "turned the ctx tools off" in agent.ask("execute", code="touch ran", fails=True)
+    assert not (agent.project / "ran").exists()
+    assert agent.ask("read", target=handle, lines="7") == "7\tCompiling 7"
+
+    shutil.rmtree(agent.paths.state)  # As `uninstall --purge` does.
+    agent.ask("search", query="marzipan", fails=True)
+    agent.ask("read", target=handle, fails=True)
+    assert not agent.paths.state.exists()
+
+
 def test_shell_has_the_project_no_input_and_its_exit_code(agent):
     assert agent.ask("execute", code="cat; pwd") == str(agent.project)
     assert agent.ask("execute", code="true") == "(no output)"
@@ -119,6 +134,12 @@ def test_a_failing_log_is_digested_and_its_handle_has_it_all(agent):
     assert "error: marzipan is missing" in answer
     assert len(answer) < 3_000
     assert len(agent.read_all(handle_in(answer)).split("\n")) == 3001
+
+
+def test_all_the_output_that_is_kept_can_be_digested_unless_it_has_too_many_lines():
+    half = f"Compiling {'a' * 989}\n" * (printed.KEPT_OF_EACH_END // 1_000)
+    assert "marzipan" in draft("make", f"{half}error: marzipan is missing\n{half}").body
+    assert draft("make", "x\n" * 600_000) is None
 
 
 def test_a_long_read_is_cut_with_a_handle(agent):
