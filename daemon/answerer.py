@@ -22,6 +22,7 @@ _CHECK_SECONDS = 0.5
 _LONGEST_PAUSE_SECONDS = 60
 _START_SECONDS = 20
 _STOP_SECONDS = 2
+_COLD_START_SECONDS = 3
 
 
 @contextmanager
@@ -48,6 +49,17 @@ def await_answers(paths: Paths, seconds: float = _START_SECONDS) -> bool:
     while not (listens := answers(paths)) and time.monotonic() < deadline:
         time.sleep(0.02)
     return listens
+
+
+def await_cold_start(paths: Paths) -> None:
+    """Only just after a launch, so a runtime that can't start does not delay every session."""
+    ages = []
+    # The recorder's hook writes the first. The daemon writes the second, then deletes the first.
+    for file in (paths.launch_stamp, paths.lock):
+        with suppress(OSError):
+            ages.append(abs(time.time() - file.stat().st_mtime))
+    if ages:
+        await_answers(paths, _COLD_START_SECONDS - min(ages))
 
 
 def _keep(paths: Paths, stopping: threading.Event) -> None:

@@ -18,7 +18,7 @@ from ..events.questions import Moment, Question
 from ..events.reports import AnyReport
 from ..events.types import MAIN
 from ..paths import Paths
-from . import degraded, dispatch, switches
+from . import degraded, dispatch, hookup, switches
 from .company import company_of
 from .occasion import Occasion
 from .parts import SERVER, Part
@@ -31,6 +31,8 @@ _HAS_EVERY_TOOL = "general-purpose"
 class Reply(NamedTuple):
     printed: bytes = b""
     reports: tuple[AnyReport, ...] = ()
+    needs_daemon: bool = False
+    """A session begins, and the daemon will be asked about its calls."""
 
 
 class Desk:
@@ -77,7 +79,9 @@ class Desk:
         answer = dispatch.answer(occasion)
         if question.moment is Moment.STARTED:
             _make_database(occasion.site)
-        return Reply(written(answer, asked), (*answer.reports, *lacking))
+        begins = question.moment in (Moment.STARTED, Moment.RESUMED)
+        needs_daemon = begins and hookup.asks_daemon(parts)
+        return Reply(written(answer, asked), (*answer.reports, *lacking), needs_daemon)
 
 
 def _occasion(question: Question, site: Site, parts: frozenset[Part], company: Company) -> Occasion:

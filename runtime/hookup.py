@@ -22,6 +22,11 @@ def hooks_for(parts: frozenset[Part], paths: Paths, config: Config) -> list[Hook
     return [_hook(event, its_rows, paths, config) for event, its_rows in rows.items()]
 
 
+def asks_daemon(parts: frozenset[Part]) -> bool:
+    moments = (moment for row in ROWS if row.part in parts for moment in row.moments)
+    return any(EVENTS[moment] in _FREQUENT for moment in moments)
+
+
 def install_script(parts: frozenset[Part], paths: Paths, config: Config) -> None:
     if parts:
         paths.create()

@@ -10,6 +10,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
+from ...daemon.answerer import await_cold_start
 from ...daemon.own_log import own_log
 from ...daemon.sending import send
 from ...paths import Paths
@@ -22,6 +23,8 @@ def answer_alone(paths: Paths) -> None:
     sys.stdout.buffer.write(reply.printed)
     sys.stdout.buffer.flush()
     send(paths, reply.reports)
+    if reply.needs_daemon:
+        await_cold_start(paths)
 
 
 def serve(paths: Paths) -> None:

@@ -1,17 +1,21 @@
 """The runtime's installed hooks, run as the client runs them, in good times and bad."""
 
+import io
 import json
 import os
 import signal
 import socket
 import subprocess
+import time
 from types import SimpleNamespace
 
 import pytest
+from ctxstats.cli.runtime.answerer import answer_alone
 from ctxstats.config import Config
+from ctxstats.daemon import answerer as keeper
 from ctxstats.daemon.answerer import answers
 from ctxstats.events.questions import Answer, Moment, Question
-from ctxstats.runtime import dispatch
+from ctxstats.runtime import dispatch, switches
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import Part
 from ctxstats.runtime.site import Site
@@ -153,6 +157,26 @@ def test_whatever_breaks_the_call_goes_through_and_the_failure_is_counted(quick)
     assert errors(quick, session) == 3
     told = json.dumps(quick.json("explain", "plugin_error_rate", session["session_id"]))
     assert "within 130 ms" in told and "did not answer" in told and "digests failed" in told
+
+
+def test_a_session_s_start_waits_for_a_daemon_only_if_one_was_just_launched(quick, monkeypatch):
+    def waited(parts):
+        switches.save(quick.paths, switches.Switches(frozenset(parts)))
+        payload = {"hook_event_name": "SessionStart", "cwd": str(quick.project), "session_id": "s"}
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(json.dumps(payload).encode())))
+        waits = []
+        monkeypatch.setattr(keeper, "await_answers", lambda _, seconds: waits.append(seconds))
+        answer_alone(quick.paths)
+        return any(seconds > 0 for seconds in waits)
+
+    quick.paths.create()
+    assert not waited([Part.ROUTING])
+    quick.paths.launch_stamp.touch()
+    os.utime(quick.paths.launch_stamp, (time.time() + 1,) * 2)
+    assert waited([Part.ROUTING])
+    assert not waited([Part.SNAPSHOTS])
+    os.utime(quick.paths.launch_stamp, (time.time() - 10,) * 2)
+    assert not waited([Part.ROUTING])
 
 
 def test_a_part_is_one_row_and_its_failure_costs_no_other_its_answer(quick):
