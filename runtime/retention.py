@@ -1,6 +1,7 @@
 """Taking sessions out of the projects' databases, and the databases away."""
 
 import sqlite3
+import time
 from collections.abc import Callable, Collection
 from pathlib import Path
 
@@ -13,6 +14,10 @@ SELECT m.name FROM sqlite_master m JOIN pragma_table_info(m.name) c
 WHERE m.type = 'table' AND c.name = ?
 """
 _SEARCH_INDEXES = "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL TABLE%fts5%'"
+
+# A hook that keeps a capture can't wait long for the lock, so long work is done in steps.
+_PAGES_AT_ONCE = 200
+_PAUSE_SECONDS = 0.03
 
 IsOver = Callable[[str, float], bool]
 """Given a session, and when it last left anything here."""
@@ -37,7 +42,7 @@ def prune(file: Path, is_over: IsOver, unused_since: float) -> int:
         sessions = _sessions(db)
         over = [session for session, at in sessions.items() if is_over(session, at)]
         if count := _remove(db, over):
-            db.execute("PRAGMA incremental_vacuum").fetchall()
+            _give_back_space(db)
             _empty_wal(db)
     if is_unused and len(over) == len(sessions):
         delete(file)
@@ -69,8 +74,28 @@ def _remove(db: sqlite3.Connection, sessions: list[str]) -> int:
                 count += db.execute(f'DELETE FROM "{table}" WHERE session = ?', (session,)).rowcount
     # Until it is merged, an index keeps the words of what was deleted.
     for (index,) in db.execute(_SEARCH_INDEXES).fetchall() if sessions else ():
-        db.execute(f'INSERT INTO "{index}" ("{index}") VALUES (\'optimize\')')
+        _merge(db, index)
     return count
+
+
+def _merge(db: sqlite3.Connection, index: str) -> None:
+    """As FTS5's `optimize`. A negative size begins it, and a step that writes nothing ends it."""
+    step = f'INSERT INTO "{index}" ("{index}", rank) VALUES (\'merge\', ?)'
+    pages = -_PAGES_AT_ONCE
+    while True:
+        before = db.total_changes
+        db.execute(step, (pages,))
+        if db.total_changes - before < 2:
+            return
+        pages = _PAGES_AT_ONCE
+        time.sleep(_PAUSE_SECONDS)
+
+
+def _give_back_space(db: sqlite3.Connection) -> None:
+    [(free,)] = db.execute("PRAGMA freelist_count")
+    for _ in range(0, free, _PAGES_AT_ONCE):
+        db.executescript(f"PRAGMA incremental_vacuum({_PAGES_AT_ONCE})")
+        time.sleep(_PAUSE_SECONDS)
 
 
 def _tables_with(db: sqlite3.Connection, column: str) -> list[str]:

@@ -77,7 +77,8 @@ def _shown(call: Call, hit: Hit, terms: list[Term]) -> str:
     if capture.kind is Kind.PAGE:
         excerpt = as_data(f"{_label(capture.source)}\n{excerpt}")
         return f"{capture.handle} lines {span}, a page{whose}\n{excerpt}"
-    return f"{capture.handle} lines {span} of `{_label(capture.source)}`{whose}\n{excerpt}"
+    source = f"`{_label(capture.source)}`" if capture.source else "a script's output"
+    return f"{capture.handle} lines {span} of {source}{whose}\n{excerpt}"
 
 
 def _label(text: str) -> str:

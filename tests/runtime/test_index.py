@@ -8,6 +8,7 @@ import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from ctxstats.config import Config
@@ -282,6 +283,26 @@ def test_a_deleted_capture_leaves_no_word_behind(shop):
     retention.forget(shop.site.database, ["forgotten"])
     assert b"pralin" not in shop.stored_bytes()
     assert "ctx:2 lines 1-1 of `make`, in another session" in shop.search("nougat")
+
+
+def test_pruning_merges_in_short_steps_and_leaves_no_word_of_a_deleted_file(shop, monkeypatch):
+    pauses = []
+    monkeypatch.setattr(retention, "time", SimpleNamespace(sleep=pauses.append))
+    monkeypatch.setattr(retention, "_PAGES_AT_ONCE", 2)
+    shop.write({"old.txt": "zzmarzipan", "words.txt": "\n".join(f"w{n}" for n in range(5_000))})
+    shop.indexed()
+    (shop.folder / "old.txt").unlink()
+    shop.indexed()
+    shop.keep("nougat", session="over")
+    assert b"marzipan" in shop.stored_bytes()
+    assert retention.prune(shop.site.database, lambda *_: True, 0) == 1
+    assert b"marzipan" not in shop.stored_bytes() and len(pauses) > 3
+    assert len(shop.places("w4999")) == 1
+
+
+def test_output_that_has_no_command_is_named_all_the_same(shop):
+    shop.keep("nougat", source="")
+    assert "ctx:1 lines 1-1 of a script's output\n" in shop.search("nougat")
 
 
 def test_many_captures_are_taken_up_where_they_were_left(shop, monkeypatch):
