@@ -1,6 +1,11 @@
 """Numbers and names in few characters, for findings and screens alike."""
 
+import re
+
 UNKNOWN = "–"
+RECORDER = "ctx-stats recorder"
+
+_OUR_HOOK = re.compile(r"""(?:e=(\w+) )?f=.*/(?:record|answer)\.sh'?; \[ ! -r "\$f" \] \|\| """)
 
 
 def compact(count: float | None) -> str:
@@ -39,9 +44,10 @@ def server_name(server: str) -> str:
 
 
 def hook_name(command: str) -> str:
-    """The command less its folders, and less the guard with which ours run their script."""
-    bare = command.removesuffix('; [ ! -r "$f" ] || . "$f"')
-    words = (word.strip("\"'") for word in bare.split())
+    """The command less its folders. Ours go by what they are."""
+    if ours := _OUR_HOOK.match(command):
+        return f"ctx-stats-runtime ({ours[1]})" if ours[1] else RECORDER
+    words = (word.strip("\"'") for word in command.split())
     return shortened(" ".join(w if "://" in w else w.rpartition("/")[2] for w in words), 36)
 
 

@@ -7,6 +7,7 @@ from ..declare import Sheet
 from ..prices import PICO
 from ..records import UNKNOWN_PLUGIN, Call, Request
 from ..report import Bill, BillKind
+from ..wording import RECORDER, hook_name
 from .attribution import cost_parts
 from .carry import Carry, dollars_of
 from .presence import plugins
@@ -88,6 +89,9 @@ def _add_text(found: _Bills) -> None:
 def _add_hooks(found: _Bills) -> None:
     carry = found.sheet.get(Carry)
     for run in found.sheet.session.all(HookRun):
+        # The recorder is no plugin. It is listed only if it held the session up, or failed.
+        if not (run.duration_ms or run.failed) and hook_name(run.command) == RECORDER:
+            continue
         bill = found.of_hook(run)
         bill.hook_runs += 1
         bill.errors += run.failed

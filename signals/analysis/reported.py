@@ -46,7 +46,8 @@ def report_evidence(*kinds: type[Report]) -> Explain:
 
 
 def as_evidence(event: Reported, note: str = "", counted: bool = True) -> Evidence:
-    what = note or f"a {event.report.__struct_config__.tag} report"
+    tag = str(event.report.__struct_config__.tag)
+    what = note or f"{'an' if tag[0] in 'aeio' else 'a'} {tag} report"
     return Evidence(
         event.at, f"{what} from {event.report.plugin}", counted, text_key(TextKind.REPORT, event.id)
     )

@@ -1,8 +1,12 @@
 import json
+from pathlib import Path
 
 import pytest
+from ctxstats.hooks.script import hook_command
+from ctxstats.paths import Paths
 from ctxstats.signals.analysis.bills import bills
 from ctxstats.signals.summarise import report
+from ctxstats.signals.wording import hook_name
 from story import CONTEXT_MODE_HOOK, REDIRECT, STARTUP, usage
 
 WRITE, READ = 3.75e-6, 0.3e-6
@@ -82,6 +86,13 @@ def test_a_plugins_bill_has_its_server_hooks_redirects_and_own_model(story):
     assert (bill.hook_ms, bill.waited_ms, bill.waited_calls) == (80, 120, 1)
     assert (bill.redirects, bill.redirect_turns, bill.redirect_usd) == (1, 1, 0.00045)
     assert (bill.own_model_tokens, bill.own_model_usd) == (2_000, 0.002)
+
+
+def test_the_recorder_s_own_hook_is_billed_only_if_it_took_time(story):
+    command = hook_command(Paths(Path("/my data"), Path("/")))
+    assert bills(story.ran_hook(command, 0, "Stop").reply().sheet()) == []
+    [bill] = bills(story.ran_hook(command, 900, "SessionEnd").reply().sheet())
+    assert (hook_name(bill.name), bill.hook_ms) == ("ctx-stats recorder", 900)
 
 
 def test_a_hook_with_no_profile_and_an_unused_server_have_bills_of_their_own(story):
