@@ -17,7 +17,6 @@ from .matching import matches
 from .rules import Action, Rule, RuleBook, load, words_of
 from .turns import MOST_REDIRECTS, takes_turn
 
-_SHELL_TOOLS = ("Bash",)
 _FILE_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 
 
@@ -48,14 +47,6 @@ def against_running(site: Site, command: str, folder: Path) -> str | None:
 def problems(paths: Paths, config: Config) -> list[str]:
     """What is wrong with the user's rules, and what holds meanwhile."""
     return list(load(paths).problems)
-
-
-def tools(paths: Paths, config: Config) -> list[str]:
-    """The client's tools that any rule can match."""
-    book = load(paths)
-    if book.problems or any(rule.writes for rule in _acting(book)):
-        return [*_SHELL_TOOLS, *_FILE_TOOLS]
-    return list(_SHELL_TOOLS) if _acting(book) else []
 
 
 def clues(paths: Paths, config: Config) -> list[str] | None:

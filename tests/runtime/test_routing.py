@@ -193,7 +193,7 @@ def test_defaults_cost_no_turn_and_each_can_be_turned_off(desk):
     names = ("long-checks", "web-pages", "outside-writes")
     desk.rules("".join(f'[rules.{name}]\naction = "off"\n' for name in names))
     assert desk.ask(command, session="new") == Answer()
-    assert routing.tools(desk.paths, Config()) == routing.clues(desk.paths, Config()) == []
+    assert routing.clues(desk.paths, Config()) == []
 
 
 def test_clues_spare_plain_calls_but_never_hide_a_block(desk):
