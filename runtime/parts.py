@@ -15,6 +15,10 @@ class Part(StrEnum):
     ROUTING = "routing"
     SNAPSHOTS = "snapshots"
     TERSE = "terse"
+    PACKS = "packs"
+    PLANS = "plans"
+    MEMORY = "memory"
+    HANDOFF = "handoff"
 
 
 DEFAULT_PARTS = frozenset({Part.DIGESTS, Part.TOOLS, Part.ROUTING, Part.SNAPSHOTS})
@@ -25,4 +29,8 @@ SUMMARIES = {
     Part.ROUTING: "tips, redirects and blocks, by rules",
     Part.SNAPSHOTS: "your words and the state of the work outlive a compaction",
     Part.TERSE: "one instruction to reply briefly",
+    Part.PACKS: "the first prompt gets the files that fit its task",
+    Part.PLANS: "the agent's plan is tracked, with a rare reminder",
+    Part.MEMORY: "facts from earlier sessions, when they fit the prompt",
+    Part.HANDOFF: "the next session is told where the last one stopped",
 }
