@@ -1,6 +1,7 @@
 """What a hook asks the runtime, and what it may answer, in no client's words."""
 
 from enum import StrEnum
+from typing import Literal
 
 from msgspec import Struct
 
@@ -21,6 +22,23 @@ class Moment(StrEnum):
     ENDED = "ended"
 
 
+class StatedStep(Struct, frozen=True):
+    text: str = ""
+    status: str = ""
+    """`pending`, `in_progress`, `completed` or `deleted`. Empty if the call does not say."""
+    task: str = ""
+    """The client's id for it, where it has one."""
+
+
+class StatedPlan(Struct, frozen=True):
+    """What one call did to the agent's plan, in the agent's own words: not yet redacted."""
+
+    how: Literal["replace", "add", "update"]
+    steps: tuple[StatedStep, ...] = ()
+    markdown: str = ""
+    """A plan that was written as prose, in place of steps."""
+
+
 class Question(Struct, frozen=True, kw_only=True):
     moment: Moment
     session: str
@@ -39,6 +57,11 @@ class Question(Struct, frozen=True, kw_only=True):
     url: str = ""
     output: str = ""
     """A shell call's whole output, or its error."""
+    interrupted: bool = False
+    """A person stopped the call, so it did not fail by itself."""
+    in_background: bool = False
+    """The command was only started."""
+    plan: StatedPlan | None = None
 
 
 class Answer(Struct, frozen=True, kw_only=True):

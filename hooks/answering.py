@@ -25,16 +25,31 @@ _LONGEST_SIFTED = 4000
 """A shell takes quadratic time to cut a prefix, so a longer payload is asked about unseen."""
 
 
-class Hook(NamedTuple):
-    event: str
-    tools: frozenset[str] | None
+class Gate(NamedTuple):
+    """The payloads that can matter to one part."""
+
+    tools: frozenset[str] | None = None
     """None for every tool, or where the event has none."""
-    patience_ms: float | None
-    """How long to wait for the daemon. None if a process of its own answers."""
     clues: frozenset[str] | None = None
-    """A payload with none of these can't matter, unless the user has rules of their own."""
+    """A payload with none of these can't matter."""
     shortest: int = 0
     """Nor can a shorter one."""
+    heeds_rules: bool = False
+    """The clues don't hold once the user has routing rules of their own."""
+
+
+class Hook(NamedTuple):
+    event: str
+    patience_ms: float | None
+    """How long to wait for the daemon. None if a process of its own answers."""
+    gates: tuple[Gate, ...] = (Gate(),)
+    """It asks once, if the payload passes any of them."""
+
+    @property
+    def tools(self) -> frozenset[str] | None:
+        if any(gate.tools is None for gate in self.gates):
+            return None
+        return frozenset(tool for gate in self.gates for tool in gate.tools or ())
 
 
 def handlers(
@@ -92,12 +107,23 @@ def _handler(paths: Paths, hook: Hook) -> Handler:
 
 
 def _branch(hook: Hook) -> str:
+    tests = dict.fromkeys(_gated(hook, gate) for gate in hook.gates)
+    return f"{hook.event}) {'; '.join(tests)} ;;"
+
+
+def _gated(hook: Hook, gate: Gate) -> str:
     action = "answer_alone" if hook.patience_ms is None else f"ask {hook.patience_ms:g}"
-    if hook.clues:
-        patterns = " | ".join(f"*{shlex.quote(clue)}*" for clue in sorted(hook.clues))
-        otherwise = f'[ ! -e "$rules" ] || {action}'
-        sifted = f"case {_THE_CALL} in {patterns}) {action} ;; *) {otherwise} ;; esac"
+    if gate.clues:
+        otherwise = f'[ ! -e "$rules" ] || {action}' if gate.heeds_rules else ":"
+        sifted = f"case {_THE_CALL} in {_any_of(gate.clues)}) {action} ;; *) {otherwise} ;; esac"
         action = f'if [ "${{#payload}}" -gt {_LONGEST_SIFTED} ]; then {action}; else {sifted}; fi'
-    if hook.shortest:
-        action = f'[ "${{#payload}}" -lt {hook.shortest} ] || {action}'
-    return f"{hook.event}) {action} ;;"
+    if gate.tools and gate.tools != hook.tools:
+        names = (f'"{tool}"' for tool in gate.tools)
+        action = f"case $payload in {_any_of(names)}) {action} ;; esac"
+    if gate.shortest:
+        action = f'[ "${{#payload}}" -lt {gate.shortest} ] || {{ {action}; }}'
+    return action
+
+
+def _any_of(words: Iterable[str]) -> str:
+    return " | ".join(f"*{shlex.quote(word)}*" for word in sorted(words))

@@ -10,6 +10,8 @@ from ..hooks.client import Version
 from .occasion import Occasion
 from .parts import PLUGIN, Part
 
+_LONG_RESULT = 2_000
+
 
 def replaces_output(version: Version | None) -> bool:
     return version is None or version >= REPLACES_OUTPUT_SINCE
@@ -36,7 +38,8 @@ def reports(occasion: Occasion, version: Version | None) -> tuple[DegradedReport
     notes = shortfalls(parts, occasion.site.config, version)
     # A subagent is often given fewer tools on purpose.
     is_main_call = question.moment is Moment.AFTER_CALL and question.agent == MAIN
-    if is_main_call and {Part.DIGESTS, Part.TOOLS} <= parts and not occasion.has_tools:
+    is_long = question.tool == "Bash" and len(question.output) >= _LONG_RESULT
+    if is_main_call and is_long and {Part.DIGESTS, Part.TOOLS} <= parts and not occasion.has_tools:
         notes.append("No digest: the client does not offer ctx_read.")
     return tuple(
         DegradedReport(session_id=question.session, plugin=PLUGIN, id=digest(note), note=note)

@@ -19,16 +19,21 @@ from .parts import PLUGIN, Part
 
 logger = logging.getLogger(__name__)
 
+CALLS = (Moment.BEFORE_CALL, Moment.AFTER_CALL, Moment.CALL_FAILED)
+PROMPT_PATIENCE_MS = 500
+
 
 class Row(NamedTuple):
     part: Part
     moments: tuple[Moment, ...]
     tools: tuple[str, ...] | None = None
-    """Whose calls it is asked about. None for all, or where the moment is no call."""
+    """Whose calls it is asked about. None for all. It has no bearing on other moments."""
     shortest: int = 0
     """A payload of fewer characters can't matter to it."""
     has_clues: bool = False
     """Its module's `clues(paths, config)` lists words, one of which a call must hold to matter."""
+    patience_ms: float = PROMPT_PATIENCE_MS
+    """How long a prompt may wait for it. A call waits `runtime.patience_ms`, whoever answers."""
 
     @property
     def module(self) -> ModuleType:
@@ -54,9 +59,11 @@ def answer(occasion: Occasion, rows: Iterable[Row] = ROWS) -> Answer:
         for row in rows
         if row.part in occasion.parts
         and question.moment in row.moments
-        and (row.tools is None or question.tool in row.tools)
+        and (row.tools is None or question.moment not in CALLS or question.tool in row.tools)
     )
-    return merged([_answer_of(row, occasion) for row in asked])
+    # A part may have several rows, and is asked once.
+    once = {row.part: row for row in asked}
+    return merged([_answer_of(row, occasion) for row in once.values()])
 
 
 def merged(answers: list[Answer]) -> Answer:

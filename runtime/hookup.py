@@ -4,12 +4,12 @@ from ..config import Config
 from ..events.claude.asking import EVENTS
 from ..events.questions import Moment
 from ..hooks import answering
-from ..hooks.answering import Hook
+from ..hooks.answering import Gate, Hook
 from ..paths import Paths
-from .dispatch import ROWS, Row
+from .dispatch import CALLS, ROWS, Row
 from .parts import Part
 
-_FREQUENT = {EVENTS[m] for m in (Moment.BEFORE_CALL, Moment.AFTER_CALL, Moment.CALL_FAILED)}
+_FREQUENT = {EVENTS[m] for m in (*CALLS, Moment.PROMPTED)}
 """The daemon answers these. For the rest a process is started, which needs no daemon."""
 
 
@@ -37,17 +37,22 @@ def install_script(parts: frozenset[Part], paths: Paths, config: Config) -> None
 
 def _hook(event: str, rows: list[Row], paths: Paths, config: Config) -> Hook:
     if event not in _FREQUENT:
-        return Hook(event, tools=None, patience_ms=None)
-    limited = all(row.tools is not None for row in rows)
-    tools = frozenset(tool for row in rows for tool in row.tools or ()) if limited else None
-    shortest = min(row.shortest for row in rows)
-    return Hook(event, tools, config.runtime.patience_ms, _clues(rows, paths, config), shortest)
+        return Hook(event, patience_ms=None)
+    patience = config.runtime.patience_ms
+    if event == EVENTS[Moment.PROMPTED]:
+        patience = max(patience, *(row.patience_ms for row in rows))
+    return Hook(event, patience, tuple(_gate(event, row, paths, config) for row in rows))
 
 
-def _clues(rows: list[Row], paths: Paths, config: Config) -> frozenset[str] | None:
+def _gate(event: str, row: Row, paths: Paths, config: Config) -> Gate:
+    if event == EVENTS[Moment.PROMPTED]:
+        return Gate()
+    tools = None if row.tools is None else frozenset(row.tools)
+    return Gate(tools, _clues(row, paths, config), row.shortest, row.part is Part.ROUTING)
+
+
+def _clues(row: Row, paths: Paths, config: Config) -> frozenset[str] | None:
     """Only the shipped rules give any: the user's can change while the script stays as it is."""
-    if not all(row.has_clues for row in rows):
-        return None
     empty = paths.state / "unconfigured"
-    listed = [row.module.clues(Paths(empty, empty), config) for row in rows]
-    return None if None in listed else frozenset(clue for clues in listed for clue in clues)
+    listed = row.module.clues(Paths(empty, empty), config) if row.has_clues else None
+    return None if listed is None else frozenset(listed)

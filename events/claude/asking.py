@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ..lines import repaired
-from ..questions import Answer, Moment, Question
+from ..questions import Answer, Moment, Question, StatedPlan, StatedStep
 from ..types import MAIN
 from .prompts import typed_text
 from .wire import HookPayload
@@ -26,6 +26,7 @@ EVENTS = {
 LONGEST_CONTEXT = 9_500
 """Characters. The client spills a longer text to a file, and shows the model only its start."""
 
+PLANNING_TOOLS = ("TodoWrite", "TaskCreate", "TaskUpdate", "ExitPlanMode")
 REPLACES_OUTPUT_SINCE = (2, 1, 121)
 
 _MOMENTS = {event: moment for moment, event in reversed(EVENTS.items())}
@@ -78,6 +79,9 @@ def read_question(data: bytes, read_spilled: ReadSpilled) -> Asked | None:
         reads=path if tool == "Read" else "",
         url=_text(inputs.get("url")),
         output=_text(payload.error) or _whole_output(result, read_spilled),
+        interrupted=bool(payload.is_interrupt or result.get("interrupted")),
+        in_background=bool(result.get("backgroundTaskId")),
+        plan=_plan(tool, inputs, _table(payload.tool_response)),
     )
     return Asked(question, result)
 
@@ -95,6 +99,20 @@ def written(answer: Answer, asked: Asked) -> bytes:
     if said:
         return msgspec.json.encode({"hookSpecificOutput": {"hookEventName": EVENTS[moment]} | said})
     return _SIGN_OF_LIFE if moment in (Moment.STARTED, Moment.RESUMED) else b""
+
+
+def _plan(tool: str, inputs: dict[str, Any], response: dict[str, Any]) -> StatedPlan | None:
+    if tool == "TodoWrite" and isinstance(todos := inputs.get("todos"), list):
+        items = map(_table, todos)
+        steps = (StatedStep(_text(i.get("content")), _text(i.get("status"))) for i in items)
+        return StatedPlan("replace", tuple(step for step in steps if step.text))
+    if tool == "ExitPlanMode" and (markdown := _text(response.get("plan") or inputs.get("plan"))):
+        return StatedPlan("replace", markdown=markdown)
+    if tool in ("TaskCreate", "TaskUpdate") and response.get("success") is not False:
+        task = inputs.get("taskId") or _table(response.get("task")).get("id") or ""
+        step = StatedStep(_text(inputs.get("subject")), _text(inputs.get("status")), str(task))
+        return StatedPlan("add" if tool == "TaskCreate" else "update", (step,))
+    return None
 
 
 def _whole_output(result: dict[str, Any], read_spilled: ReadSpilled) -> str:
