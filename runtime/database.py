@@ -31,6 +31,16 @@ def opened(file: Path) -> Iterator[sqlite3.Connection]:
 
 
 @contextmanager
+def in_memory() -> Iterator[sqlite3.Connection]:
+    """With the same tables, for what must leave nothing on the disk."""
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
+        db.execute("PRAGMA temp_store = MEMORY")
+        for statement in _statements():
+            db.execute(statement)
+        yield db
+
+
+@contextmanager
 def transaction(db: sqlite3.Connection) -> Iterator[None]:
     # Immediate, since a reader that turns into a writer is refused without waiting.
     db.execute("BEGIN IMMEDIATE")

@@ -1,6 +1,7 @@
 """From a hook's payload to what the hook prints, and the reports that go with it."""
 
 import os
+import sqlite3
 import stat
 import time
 from collections.abc import Callable
@@ -26,6 +27,8 @@ from .site import Site
 
 _LARGEST_SPILL = 20_000_000
 _HAS_EVERY_TOOL = "general-purpose"
+_QUOTING = {Part.PACKS, Part.PLANS, Part.MEMORY, Part.HANDOFF}
+"""What they add to a session is subject to its permission rules."""
 
 
 class Reply(NamedTuple):
@@ -76,10 +79,12 @@ class Desk:
         lacking = degraded.reports(occasion, company.version)
         if not degraded.replaces_output(company.version):
             occasion = replace(occasion, parts=parts - {Part.DIGESTS})
+        begins = question.moment in (Moment.STARTED, Moment.RESUMED)
+        if begins and parts & _QUOTING:
+            _note_launch(occasion, folder)
         answer = dispatch.answer(occasion)
         if question.moment is Moment.STARTED:
             _make_database(occasion.site)
-        begins = question.moment in (Moment.STARTED, Moment.RESUMED)
         needs_daemon = begins and hookup.asks_daemon(parts)
         return Reply(written(answer, asked), (*answer.reports, *lacking), needs_daemon)
 
@@ -101,6 +106,13 @@ def _may_execute(site: Site) -> bool:
     from .permissions import Permissions
 
     return Permissions.load(site).can_execute
+
+
+def _note_launch(occasion: Occasion, folder: Path) -> None:
+    from .permissions.sessions import note_launch
+
+    with suppress(OSError, sqlite3.Error):  # A part that needs the database meets the fault too.
+        note_launch(occasion, folder)
 
 
 def _make_database(site: Site) -> None:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ..errors import UserError
 from ..events.claude.asking import LONGEST_CONTEXT
 from ..events.questions import Answer, Moment
-from ..events.reports import ErrorReport
+from ..events.reports import AnyReport, ConfigReport, ErrorReport
 from .occasion import Occasion
 from .parts import PLUGIN, Part
 
@@ -21,6 +21,8 @@ logger = logging.getLogger(__name__)
 
 CALLS = (Moment.BEFORE_CALL, Moment.AFTER_CALL, Moment.CALL_FAILED)
 PROMPT_PATIENCE_MS = 500
+
+_ALWAYS_TRUE = (ConfigReport, ErrorReport)
 
 
 class Row(NamedTuple):
@@ -68,15 +70,20 @@ def answer(occasion: Occasion, rows: Iterable[Row] = ROWS) -> Answer:
 
 def merged(answers: list[Answer]) -> Answer:
     """A text that would not fit is left out whole, or the client would spill them all."""
-    context = ""
+    context, reports = "", list[AnyReport]()
     for each in answers:
         longer = "\n\n".join(filter(None, (context, each.context)))
-        context = longer if len(longer) <= LONGEST_CONTEXT else context
+        # What the model never saw is not reported as given.
+        if len(longer) <= LONGEST_CONTEXT:
+            context = longer
+            reports += each.reports
+        else:
+            reports += [report for report in each.reports if isinstance(report, _ALWAYS_TRUE)]
     return Answer(
         context=context,
         output=next((each.output for each in answers if each.output is not None), None),
         denial=next((each.denial for each in answers if each.denial), ""),
-        reports=tuple(report for each in answers for report in each.reports),
+        reports=tuple(reports),
     )
 
 

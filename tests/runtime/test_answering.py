@@ -180,9 +180,11 @@ def test_a_session_s_start_waits_for_a_daemon_only_if_one_was_just_launched(quic
 
 
 def test_a_part_is_one_row_and_its_failure_costs_no_other_its_answer(quick):
+    parts = iter(Part)
+
     def row(answer, moment=Moment.PROMPTED):
         module = SimpleNamespace(answer=answer)
-        return SimpleNamespace(part=Part.TERSE, moments=(moment,), tools=None, module=module)
+        return SimpleNamespace(part=next(parts), moments=(moment,), tools=None, module=module)
 
     rows = [
         row(lambda _: Answer(context="first", denial="no")),
