@@ -58,6 +58,7 @@ class AlertSettings(Section, frozen=True):
 class RuntimeSettings(Section, frozen=True):
     patience_ms: Annotated[float, Meta(ge=1, le=8_000)] = 130
     context_tokens: Annotated[int, Meta(ge=0, le=100_000)] = 2_000
+    reminder_tokens: Annotated[int, Meta(ge=0, le=100_000)] = 150
     fetch_private_hosts: tuple[Host, ...] = ()
 
 

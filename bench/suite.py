@@ -8,6 +8,8 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from ..config import read_toml
+from ..events.reports import Scope
+from ..runtime.parts import Part
 
 Text = Annotated[str, Meta(min_length=1)]
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
@@ -39,8 +41,8 @@ class Arm(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_de
     settings: Text | None = None
     """A file of the client's own settings."""
     env: dict[str, str] = {}
-    runtime: bool = False
-    """Our own runtime, with its default parts."""
+    runtime: bool | Scope | Annotated[tuple[Part, ...], Meta(min_length=1)] = False
+    """Our own runtime: with its default parts, with a scope's, or with those listed."""
     generated: bool = False
     """The runner makes a plugin from the waste that a pass of the baseline shows."""
 

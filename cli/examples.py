@@ -46,9 +46,11 @@ EXAMPLES: dict[str, dict[str, str]] = {
     "runtime enable": {
         "": "in every project",
         "--project": "only in this one",
-        "terse": "the part that is off by default",
+        "--scope context+plan": "a named set of parts",
+        "terse": "one more part",
     },
     "runtime disable": {"": "", "routing --project": "one part, in this project"},
+    "runtime plan": {"": "the latest session's", "258c --version 1": "as first written"},
     "runtime status": {"": "", "--json": ""},
     "runtime serve": {"": "a client starts it: see `ctx-stats runtime enable`"},
     "compare": {

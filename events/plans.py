@@ -7,7 +7,8 @@ from .redaction import redact
 from .sizes import digest
 from .types import PlanChange, PlanStep
 
-_MOST_STEPS = 200
+MOST_STEPS = 200
+
 _LONGEST_STEP = 1_000
 _CODE = re.compile(r"`([^`\n]{1,200})`")
 _FILE = re.compile(r"(?<![\w./-])[\w./-]{0,200}\w\w\.[a-z][a-z0-9]{0,4}(?![\w(])")
@@ -32,7 +33,7 @@ def plan_step(text: str, status: str = "", task: str = "") -> PlanStep:
 
 def whole_plan(steps: Iterable[tuple[str, str]]) -> PlanChange:
     """From each step's text and status."""
-    return PlanChange("replace", tuple(plan_step(*step) for step in list(steps)[:_MOST_STEPS]))
+    return PlanChange("replace", tuple(plan_step(*step) for step in list(steps)[:MOST_STEPS]))
 
 
 def listed_plan(items: object, text_key: str) -> PlanChange | None:
@@ -43,7 +44,12 @@ def listed_plan(items: object, text_key: str) -> PlanChange | None:
     return whole_plan((str(s.get(text_key, "")), str(s.get("status", ""))) for s in steps)
 
 
-def written_plan(markdown: str) -> PlanChange | None:
+def written_steps(markdown: str) -> list[str]:
     """Its numbered items, or else its bullets, or else all of it as one step."""
     texts = _NUMBERED.findall(markdown) or _BULLET.findall(markdown) or [markdown]
-    return whole_plan((text, "") for text in texts) if markdown.strip() else None
+    return texts if markdown.strip() else []
+
+
+def written_plan(markdown: str) -> PlanChange | None:
+    texts = written_steps(markdown)
+    return whole_plan((text, "") for text in texts) if texts else None

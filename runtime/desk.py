@@ -19,7 +19,7 @@ from ..events.questions import Moment, Question
 from ..events.reports import AnyReport
 from ..events.types import MAIN
 from ..paths import Paths
-from . import degraded, dispatch, hookup, switches
+from . import degraded, dispatch, hookup, scopes, switches
 from .company import company_of
 from .occasion import Occasion
 from .parts import SERVER, Part
@@ -86,7 +86,8 @@ class Desk:
         if question.moment is Moment.STARTED:
             _make_database(occasion.site)
         needs_daemon = begins and hookup.asks_daemon(parts)
-        return Reply(written(answer, asked), (*answer.reports, *lacking), needs_daemon)
+        reports = (*scopes.reports(occasion), *answer.reports, *lacking)
+        return Reply(written(answer, asked), reports, needs_daemon)
 
 
 def _occasion(question: Question, site: Site, parts: frozenset[Part], company: Company) -> Occasion:

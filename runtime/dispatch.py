@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from ..errors import UserError
-from ..events.claude.asking import LONGEST_CONTEXT
+from ..events.claude.asking import LONGEST_CONTEXT, PLANNING_TOOLS
 from ..events.questions import Answer, Moment
 from ..events.reports import AnyReport, ConfigReport, ErrorReport
 from .occasion import Occasion
@@ -50,6 +50,8 @@ ROWS = (
     Row(Part.DIGESTS, (Moment.AFTER_CALL,), ("Bash",), shortest=2_000),
     Row(Part.SNAPSHOTS, (Moment.COMPACTING, Moment.COMPACTED)),
     Row(Part.TERSE, (Moment.STARTED, Moment.COMPACTED)),
+    Row(Part.PLANS, (Moment.AFTER_CALL,), PLANNING_TOOLS),
+    Row(Part.PLANS, (Moment.CALL_FAILED,), ("Bash",)),
 )
 """Where answers compete, the earlier row's wins."""
 

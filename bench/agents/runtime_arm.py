@@ -1,4 +1,4 @@
-"""An arm with `runtime = true`: our own runtime, with all its state in the run's own folder."""
+"""An arm with `runtime`: our own runtime, with all its state in the run's own folder."""
 
 import shutil
 from collections.abc import Iterator
@@ -11,7 +11,9 @@ from ...errors import UserError
 from ...hooks import answering, client, entries, mcp_entry
 from ...paths import Paths
 from ...runtime import hookup, switches
-from ...runtime.parts import DEFAULT_PARTS, SERVER
+from ...runtime.parts import DEFAULT_PARTS, SERVER, Part
+from ...runtime.scopes import SCOPES
+from ..suite import Arm
 from .job import Job
 
 # No tool of ours may do what the suite denies to the baseline.
@@ -23,17 +25,23 @@ _STANDS_IN_FOR = {
 }
 
 
+def parts_of(arm: Arm) -> frozenset[Part]:
+    if isinstance(arm.runtime, bool):
+        return DEFAULT_PARTS if arm.runtime else frozenset()
+    return SCOPES[arm.runtime] if isinstance(arm.runtime, str) else frozenset(arm.runtime)
+
+
 @contextmanager
 def answered(job: Job) -> Iterator[None]:
     """A run has no daemon, so the runner keeps the answering process itself."""
     if not job.arm.runtime:
         yield
         return
-    paths = job.paths
+    paths, parts = job.paths, parts_of(job.arm)
     if (theirs := Paths.from_environment().config).is_file() and theirs != paths.config:
         shutil.copyfile(theirs, paths.config)
-    switches.save(paths, switches.Switches(DEFAULT_PARTS))
-    hookup.install_script(DEFAULT_PARTS, paths, load_config(paths))
+    switches.save(paths, switches.Switches(parts))
+    hookup.install_script(parts, paths, load_config(paths))
     try:
         with kept_alive(paths):
             if not await_answers(paths):
@@ -47,7 +55,7 @@ def answered(job: Job) -> Iterator[None]:
 def settings(job: Job, version: client.Version) -> dict[str, Any]:
     if not job.arm.runtime:
         return {}
-    hooks = hookup.hooks_for(DEFAULT_PARTS, job.paths, load_config(job.paths))
+    hooks = hookup.hooks_for(parts_of(job.arm), job.paths, load_config(job.paths))
     handlers = answering.handlers(job.paths, hooks, version)
     return {
         "hooks": {event: [entries.group_of(handler)] for event, handler in handlers.items()},
@@ -56,12 +64,14 @@ def settings(job: Job, version: client.Version) -> dict[str, Any]:
 
 
 def servers(job: Job) -> dict[str, Any]:
+    if Part.TOOLS not in parts_of(job.arm):
+        return {}
     own_state = {"env": {"CTX_STATS_HOME": str(job.paths.state)}}
-    return {SERVER: mcp_entry.entry(mcp_entry.RUNTIME) | own_state} if job.arm.runtime else {}
+    return {SERVER: mcp_entry.entry(mcp_entry.RUNTIME) | own_state}
 
 
 def allowed_tools(job: Job) -> list[str]:
-    allowed = job.allowed_tools if job.arm.runtime else ()
+    allowed = job.allowed_tools if Part.TOOLS in parts_of(job.arm) else ()
     return [
         f"mcp__{SERVER}__{ours}" for ours, theirs in _STANDS_IN_FOR.items() if theirs in allowed
     ]

@@ -8,6 +8,7 @@ ACTIONS = {
     "enable": "turn the runtime on, or some of its parts",
     "disable": "turn it off, or some of its parts",
     "status": "which parts are on, and what keeps any from working",
+    "plan": "a session's plan, with its versions, milestones and blockers",
     "serve": "the runtime's MCP server, which Claude Code starts",
 }
 

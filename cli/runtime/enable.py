@@ -10,6 +10,7 @@ from ...hooks import client, entries, registration, script
 from ...paths import Paths
 from ...runtime import switches
 from ...runtime.parts import DEFAULT_PARTS, Part
+from ...runtime.scopes import SCOPES, UNSCOPED
 from ...runtime.site import Site
 from ...views.terminal import Screen
 from .health import limits
@@ -23,14 +24,23 @@ _NO_SANDBOX = (
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_arguments(parser, "default: all but terse")
+    add_arguments(parser, f"default: {listed(DEFAULT_PARTS)}")
+    parser.add_argument(
+        "--scope",
+        choices=SCOPES,
+        metavar="SCOPE",
+        help=f"{', '.join(SCOPES)}: turn its parts on, and the others off",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
     project = None if args.project is None else project_of(args.project, paths)
     config, earlier, version = load_config(paths), switches.load(paths), client.installed_version()
-    parts = earlier.of(project) | (frozenset(args.parts) or DEFAULT_PARTS)
+    if args.scope:
+        parts = (earlier.of(project) & UNSCOPED) | SCOPES[args.scope] | frozenset(args.parts)
+    else:
+        parts = earlier.of(project) | (frozenset(args.parts) or DEFAULT_PARTS)
     state = earlier.with_parts(project, parts)
     wiring = Wiring(paths, state, project, version)
     wiring.check()
@@ -45,6 +55,8 @@ def run(args: argparse.Namespace) -> int:
 
     where = f"in {project}" if project else "in every project"
     screen.line(f"The runtime is on {where}: {listed(parts)}.", "bold")
+    if dropped := earlier.of(project) - parts:
+        screen.line(f"Outside that scope, and so turned off: {listed(dropped)}.")
     screen.line(f"Its hooks are in {wiring.file}. New sessions will have it.")
     if project is None and state.projects:
         screen.line(f"These projects keep switches of their own: {', '.join(state.projects)}")

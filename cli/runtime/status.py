@@ -11,13 +11,14 @@ from ...hooks import client
 from ...paths import Paths
 from ...runtime import switches
 from ...runtime.parts import SUMMARIES, Part
+from ...runtime.scopes import SCOPES, scope_of
 from ...runtime.site import Site
 from ...views.inert import inert
 from ...views.terminal import Column, Screen
 from .. import options
 from ..asking import print_json
 from .health import faults, limits
-from .wiring import project_of
+from .wiring import listed, project_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -41,6 +42,7 @@ def run(args: argparse.Namespace) -> int:
             enabled=bool(parts),
             project=inert(str(project)),
             scope=scope,
+            plugin_scope=scope_of(parts) if parts else None,
             parts={part.value: part in parts for part in Part},
             answering=answers(paths),
             faults=[{"problem": inert(each.problem), "fix": inert(each.fix)} for each in broken],
@@ -55,6 +57,9 @@ def run(args: argparse.Namespace) -> int:
     else:
         where = " here" if state.projects else " in every project" if parts else ""
     screen.line(f"The runtime is {'on' if parts else 'off'}{where}.", "bold")
+    if parts:
+        without = listed(SCOPES[scope_of(parts)] - parts)
+        screen.line(f"Its scope is {scope_of(parts)}{without and f', without {without}'}.")
     screen.line()
     rows = [(part, "on" if part in parts else "off", SUMMARIES[part]) for part in Part]
     screen.table([Column(""), Column(""), Column("", least=20, style="dim")], rows)

@@ -51,12 +51,12 @@ def standing(sheet: Sheet) -> Standing:
 def _tasks(sheet: Sheet) -> tuple[list[Task], list[Task]]:
     versions = sheet.get(plan_history).versions
     steps = versions[-1].steps if versions else ()
-    texts = _wordings(sheet, {step.wording for step in steps})
+    texts = wordings(sheet, {step.wording for step in steps})
     tasks = [(s.status, Task(texts.get(s.wording, ""), bool(s.status))) for s in steps]
     return [t for s, t in tasks if s == DONE], [t for s, t in tasks if s != DONE]
 
 
-def _wordings(sheet: Sheet, wanted: set[str]) -> dict[str, str]:
+def wordings(sheet: Sheet, wanted: set[str]) -> dict[str, str]:
     """An event has only a digest of a step, so find the line of the call that gives it."""
     found: dict[str, str] = {}
     for call in reversed(sheet.get(main_thread).calls):

@@ -1,6 +1,7 @@
 """The versions of a session's plan: the plugin's if it reports one, or else the client's own."""
 
 from dataclasses import dataclass
+from itertools import groupby
 
 from msgspec.structs import replace
 
@@ -8,6 +9,7 @@ from ...events.reports import PlanReport
 from ...events.types import PlanChange, PlanStep
 from ..declare import Sheet
 from ..reading import Basis, Reading
+from ..records import Call
 from .reported import reports
 from .timeline import main_thread
 
@@ -34,8 +36,7 @@ class PlanHistory:
 
 
 def plan_history(sheet: Sheet) -> PlanHistory:
-    told = [each.event for each in reports(sheet, PlanReport)]
-    versions = [Version(event.at, event.plan.steps) for event in told if event.plan]
+    versions = _reported_versions(sheet)
     changed: list[Version] = []
     for version in versions or _clients_versions(sheet):
         if version.steps and not (changed and changed[-1].steps == version.steps):
@@ -43,20 +44,37 @@ def plan_history(sheet: Sheet) -> PlanHistory:
     return PlanHistory(changed, reported=bool(versions))
 
 
+def _additions(sheet: Sheet) -> dict[str, int]:
+    """Steps that are added one call after another make one version: its number, by call."""
+    runs = groupby(sheet.get(main_thread).calls, key=_adds_a_step)
+    return {call.id: n for n, (adds, calls) in enumerate(runs) if adds for call in calls}
+
+
+def _adds_a_step(call: Call) -> bool:
+    return call.input.plan is not None and call.input.plan.how == "add"
+
+
+def _reported_versions(sheet: Sheet) -> list[Version]:
+    """A report that has a call's id stands for that call."""
+    additions = sheet.get(_additions)
+    versions = {
+        additions.get(report.id or "", event.id): Version(event.at, event.plan.steps)
+        for event, report in reports(sheet, PlanReport)
+        if event.plan
+    }
+    return sorted(versions.values(), key=lambda version: version.at)
+
+
 def _clients_versions(sheet: Sheet) -> list[Version]:
-    versions: list[Version] = []
-    still_adding = False
+    additions = sheet.get(_additions)
+    versions: dict[int | str, Version] = {}
+    steps: tuple[PlanStep, ...] = ()
     for call in sheet.get(main_thread).calls:
         change = call.input.plan if call.succeeded else None
         if change:
-            before = versions[-1].steps if versions else ()
-            steps = _changed(before, change, call.output.task if call.output else "")
-            # Steps that are added one call after another make one version.
-            if change.how == "add" and still_adding:
-                versions.pop()
-            versions.append(Version(call.at, steps))
-        still_adding = change is not None and change.how == "add"
-    return versions
+            steps = _changed(steps, change, call.output.task if call.output else "")
+            versions[additions.get(call.id, call.id)] = Version(call.at, steps)
+    return list(versions.values())
 
 
 def _changed(
@@ -66,7 +84,9 @@ def _changed(
         return change.steps
     [given] = change.steps
     if change.how == "add":
-        return (*steps, replace(given, task=new_task or str(len(steps) + 1)))
+        # A task list takes over from a written plan, whose steps it restates.
+        tasks = [step for step in steps if step.task]
+        return (*tasks, replace(given, task=new_task or str(len(tasks) + 1)))
     updated = (_updated(step, given) if step.task == given.task else step for step in steps)
     return tuple(step for step in updated if step.status != "deleted")
 

@@ -62,12 +62,15 @@ def plan_artifact_enabled(sheet: Sheet) -> Reading:
 
 
 def nudges(sheet: Sheet) -> list[Evidence]:
-    """A plugin's reminder reports stand for its injections, so that none counts twice."""
+    """A reminder report stands for its plugin's nearest nudge, and for any that has no mark."""
     told = [each.event for each in reports(sheet, ReminderReport)]
     reporting = {event.report.plugin for event in told} | ({""} if told else set())
     turns = sheet.get(main_thread).turns
-    seen = [each for each in _injected_nudges(sheet) if each.plugin not in reporting]
     later = [event for event in told if turns and event.at >= turns[0].at]
+    seen = [i for i in _injected_nudges(sheet) if i.mark or i.plugin not in reporting]
+    for event in later:
+        if own := [each for each in seen if each.plugin == event.report.plugin]:
+            seen.remove(min(own, key=lambda each: abs(each.at - event.at)))
     return [
         *(Evidence(i.at, f"~{i.tokens:,} tokens at {i.hook} {i.plugin}".strip()) for i in seen),
         *map(as_evidence, later),

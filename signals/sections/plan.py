@@ -13,7 +13,7 @@ from ..reading import Reading, estimated, measured, reported, unknown
 from ..records import Call, Request
 from . import configuration
 
-_FAILURES_OF_A_BLOCKER = 3
+FAILURES_OF_A_BLOCKER = 3
 
 
 def version_evidence(sheet: Sheet) -> Iterator[Evidence]:
@@ -81,12 +81,17 @@ def plan_drift_score(sheet: Sheet) -> Reading:
 
 
 def _milestones(sheet: Sheet) -> Iterator[Evidence]:
-    yield from (as_evidence(told.event) for told in reports(sheet, MilestoneReport))
-    if sheet.read(configuration.plan_artifact_enabled).value:
+    told = reports(sheet, MilestoneReport)
+    yield from (as_evidence(each.event) for each in told)
+    if not told and sheet.read(configuration.plan_artifact_enabled).value:
         versions = sheet.get(plan_history).versions
         ticked = (v for v in versions if any(step.status == DONE for step in v.steps))
         if first := next(ticked, None):
             yield Evidence(first.at, "a step was completed")
+    yield from milestones_of_calls(sheet)
+
+
+def milestones_of_calls(sheet: Sheet) -> Iterator[Evidence]:
     for thread in sheet.get(threads).values():
         failing: set[str] = set()
         for call in thread.calls:
@@ -118,11 +123,12 @@ def milestone_detected(sheet: Sheet) -> Reading:
 
 
 def _blockers(sheet: Sheet) -> Iterator[Evidence]:
-    yield from (as_evidence(told.event) for told in reports(sheet, BlockerReport))
-    for calls in sheet.get(same_calls):
+    told = reports(sheet, BlockerReport)
+    yield from (as_evidence(each.event) for each in told)
+    for calls in () if told else sheet.get(same_calls):
         last_success = max((n for n, call in enumerate(calls) if call.succeeded), default=-1)
         failures = [call for call in calls[last_success + 1 :] if call.failed]
-        if len(failures) >= _FAILURES_OF_A_BLOCKER:
+        if len(failures) >= FAILURES_OF_A_BLOCKER:
             yield from map(call_evidence, failures)
 
 
@@ -160,7 +166,7 @@ def _reported_phases(sheet: Sheet) -> list[Evidence]:
     ]
 
 
-def _transitions(sheet: Sheet) -> list[Evidence]:
+def transitions(sheet: Sheet) -> list[Evidence]:
     calls = sheet.get(main_thread).calls
     seen = (call_evidence(call, phase) for call in calls if (phase := _phase(call)))
     marks = sheet.get(_reported_phases) or seen
@@ -174,10 +180,10 @@ def _transitions(sheet: Sheet) -> list[Evidence]:
     formula="As reported; otherwise explore, plan, implement and verify, from the main thread's "
     "calls.",
     pitfall="Going back and forth between implement and verify is how tests get to pass.",
-    evidence=_transitions,
+    evidence=transitions,
 )
 def plan_phase_transitions(sheet: Sheet) -> Reading:
-    phases = [mark.note for mark in _transitions(sheet)]
+    phases = [mark.note for mark in transitions(sheet)]
     if not phases:
         return unknown("No call read, searched, planned, edited or verified.")
     return reported(phases) if sheet.get(_reported_phases) else estimated(phases)

@@ -1,0 +1,106 @@
+"""`ctx-stats runtime plan`: a recorded session's plan, and how the work moved through it."""
+
+import argparse
+import time
+from functools import partial
+
+from msgspec.structs import asdict
+
+from ...config import Config
+from ...daemon.setup import Setup
+from ...errors import UserError
+from ...paths import Paths
+from ...runtime.plans.artifact import Artifact, Happening, Version, artifact
+from ...runtime.plans.versions import texts
+from ...runtime.site import Site
+from ...signals.declare import Sheet
+from ...signals.wording import counted, shortened
+from ...store.reloading import load_session
+from ...store.sessions import load_text
+from ...views.documents import timed
+from ...views.numbers import clock, when
+from ...views.terminal import Screen
+from .. import options
+from ..asking import answering
+
+_BOXES = {"completed": "[x]", "in_progress": "[>]"}
+_NO_WORDS = "(its words were not stored)"
+_ON_SCREEN = 8
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_session(parser)
+    parser.add_argument("--version", type=int, metavar="N", help="default: the latest")
+    options.add_filters(parser)
+    options.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    paths = Paths.from_environment()
+    with answering(paths) as store:
+        name = options.chosen_session(args.session, args, store.db)
+        session = load_session(store.db, name, Setup.load(paths).knowledge)
+        sheet = Sheet(session, time.time(), partial(load_text, store.db, name))
+        plan, short = artifact(sheet, _kept_words(paths, sheet)), store.short_id(name)
+        shown = _chosen(plan, args.version, short)
+        if args.json:
+            lists = {key: list(map(timed, value)) for key, value in asdict(plan).items()}
+            store.print_json(session_id=name, plan=shown and timed(shown), **lists)
+        else:
+            _show(Screen(), plan, shown, short)
+    return 0
+
+
+def _kept_words(paths: Paths, sheet: Sheet) -> dict[str, str]:
+    project = sheet.session.outline.project
+    site = Site.at(project, paths, Config()) if project else None
+    if site is None or not site.database.exists():
+        return {}
+    with site.db() as db:
+        return texts(db, sheet.session.id)
+
+
+def _chosen(plan: Artifact, number: int | None, short: str) -> Version | None:
+    if number is None:
+        return plan.versions[-1] if plan.versions else None
+    if not 1 <= number <= len(plan.versions):
+        have = counted(len(plan.versions), "version")
+        raise UserError(f"There is no version {number}: the plan of {short} has {have}.")
+    return plan.versions[number - 1]
+
+
+def _show(screen: Screen, plan: Artifact, shown: Version | None, short: str) -> None:
+    if shown is None:
+        screen.line(f"Session {short} has no plan: the agent wrote no task list.", "bold")
+    else:
+        done = sum(step.status == "completed" for step in shown.steps)
+        screen.line(f"{done} of {counted(len(shown.steps), 'step')} done.", "bold")
+        screen.note(f"{short} · version {shown.version} of {len(plan.versions)} · {when(shown.at)}")
+        screen.line()
+        for step in shown.steps:
+            words = shortened(step.text or _NO_WORDS, 300)
+            screen.block(_BOXES.get(step.status, "[ ]"), [words], label_width=4, style="")
+    screen.line()
+    phases = " → ".join(_latest([phase.name for phase in plan.phases]))
+    screen.block("PHASES", [phases] if phases else [])
+    screen.block("MILESTONES", _latest([_line(each, f"{each.what}: ") for each in plan.milestones]))
+    blockers = [
+        f"{clock(each.at)} failed {each.failures} times, "
+        f"{'then passed' if each.cleared else 'and has not passed since'}: "
+        f"{shortened(each.call or _NO_WORDS, 200)}"
+        for each in plan.blockers
+    ]
+    screen.block("BLOCKERS", _latest(blockers), style="yellow")
+    screen.block("REMINDERS", _latest(list(map(_line, plan.reminders))))
+    if shown and shown.version > 1:
+        screen.line()
+        screen.next_step("As first written", f"ctx-stats runtime plan {short} --version 1")
+
+
+def _line(happening: Happening, lead: str = "") -> str:
+    return f"{clock(happening.at)} {lead}{shortened(happening.text or _NO_WORDS, 200)}"
+
+
+def _latest(lines: list[str]) -> list[str]:
+    earlier = len(lines) - _ON_SCREEN
+    return [f"({earlier} earlier)", *lines[earlier:]] if earlier > 0 else lines

@@ -1,0 +1,94 @@
+"""A session's plan as a whole: its versions, and the phases, milestones and blockers around them.
+
+It is put together from the recording, which has every call, so it agrees with the signals.
+"""
+
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+
+from msgspec import Struct
+
+from ...events.harvest import TextKind, text_key
+from ...events.reports import ReminderReport
+from ...signals.analysis.plan_history import DONE, plan_history
+from ...signals.analysis.repeats import same_calls
+from ...signals.analysis.reported import reports
+from ...signals.declare import Sheet
+from ...signals.records import Call
+from ...signals.sections.plan import FAILURES_OF_A_BLOCKER, milestones_of_calls, transitions
+from ..snapshots.standing import wordings
+
+
+class Entry(Struct, frozen=True):
+    text: str | None
+    """None where its words were not stored."""
+    status: str
+
+
+class Version(Struct, frozen=True):
+    version: int
+    at: float
+    steps: list[Entry]
+
+
+class Phase(Struct, frozen=True):
+    at: float
+    name: str
+
+
+class Happening(Struct, frozen=True):
+    at: float
+    what: str
+    text: str | None
+
+
+class Blocker(Struct, frozen=True):
+    at: float
+    call: str | None
+    failures: int
+    cleared: bool
+    """The same call succeeded later."""
+
+
+class Artifact(Struct, frozen=True):
+    versions: list[Version]
+    phases: list[Phase]
+    milestones: list[Happening]
+    blockers: list[Blocker]
+    reminders: list[Happening]
+
+
+def artifact(sheet: Sheet, kept: Mapping[str, str]) -> Artifact:
+    """`kept` has the steps' words by digest, as far as the runtime stored them."""
+    history = sheet.get(plan_history).versions
+    wanted = {step.wording for version in history for step in version.steps}
+    words = wordings(sheet, wanted - kept.keys()) | dict(kept)
+    versions = [
+        Version(n, each.at, [Entry(words.get(s.wording), s.status or "pending") for s in each.steps])
+        for n, each in enumerate(history, start=1)
+    ]
+    # From the last, so that each step keeps the first time that it was done.
+    done = {s.wording: v.at for v in reversed(history) for s in v.steps if s.status == DONE}
+    milestones = [Happening(at, "a step done", words.get(step)) for step, at in done.items()]
+    milestones += [Happening(e.at, e.note, sheet.quote(e.text)) for e in milestones_of_calls(sheet)]
+    return Artifact(
+        versions,
+        [Phase(each.at, each.note) for each in transitions(sheet)],
+        sorted(milestones, key=lambda each: each.at),
+        sorted(_blockers(sheet), key=lambda each: each.at),
+        [
+            Happening(event.at, "a reminder", sheet.quote(text_key(TextKind.REPORT, event.id)))
+            for event, _ in reports(sheet, ReminderReport)
+        ],
+    )
+
+
+def _blockers(sheet: Sheet) -> Iterator[Blocker]:
+    for calls in sheet.get(same_calls):
+        decided: list[Call] = [call for call in calls if call.failed or call.succeeded]
+        for failed, grouped in groupby(decided, key=lambda call: call.failed):
+            run = list(grouped)
+            if failed and len(run) >= FAILURES_OF_A_BLOCKER:
+                said = sheet.quote(text_key(TextKind.COMMAND, run[0].id))
+                at = run[FAILURES_OF_A_BLOCKER - 1].at
+                yield Blocker(at, said, len(run), cleared=run[-1] is not decided[-1])
