@@ -8,8 +8,8 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from ..config import read_toml
-from ..events.reports import Scope
-from ..runtime.parts import Part
+from ..runtime.parts import DEFAULT_PARTS, Part
+from ..runtime.scopes import SCOPES
 
 Text = Annotated[str, Meta(min_length=1)]
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
@@ -41,10 +41,24 @@ class Arm(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_de
     settings: Text | None = None
     """A file of the client's own settings."""
     env: dict[str, str] = {}
-    runtime: bool | Scope | Annotated[tuple[Part, ...], Meta(min_length=1)] = False
+    runtime: bool | str | tuple[str, ...] = False
     """Our own runtime: with its default parts, with a scope's, or with those listed."""
     generated: bool = False
     """The runner makes a plugin from the waste that a pass of the baseline shows."""
+
+    @property
+    def parts(self) -> frozenset[Part]:
+        """Of the runtime. Raises ValueError for a name that it does not have."""
+        if isinstance(self.runtime, bool):
+            return DEFAULT_PARTS if self.runtime else frozenset()
+        for scope, held in SCOPES.items():
+            if scope == self.runtime:
+                return held
+        if isinstance(self.runtime, tuple) and self.runtime and set(self.runtime) <= set(Part):
+            return frozenset(map(Part, self.runtime))
+        raise ValueError(
+            f"give true, a scope ({', '.join(SCOPES)}) or a list of parts ({', '.join(Part)})."
+        )
 
 
 class Suite(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

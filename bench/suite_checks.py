@@ -113,6 +113,11 @@ def _arm_mistakes(arm: Arm, agent: str) -> Iterator[tuple[str, str]]:
     if arm.generated and arm.plugin_dir:
         yield "generated", "the runner makes this arm's plugin. Remove this or `plugin_dir`."
     try:
+        _ = arm.parts
+    except ValueError as error:
+        whole = False
+        yield "runtime", str(error)
+    try:
         if whole:
             check_arm(agent, arm)
     except UserError as error:

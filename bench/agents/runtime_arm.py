@@ -11,9 +11,7 @@ from ...errors import UserError
 from ...hooks import answering, client, entries, mcp_entry
 from ...paths import Paths
 from ...runtime import hookup, switches
-from ...runtime.parts import DEFAULT_PARTS, SERVER, Part
-from ...runtime.scopes import SCOPES
-from ..suite import Arm
+from ...runtime.parts import SERVER, Part
 from .job import Job
 
 # No tool of ours may do what the suite denies to the baseline.
@@ -25,19 +23,13 @@ _STANDS_IN_FOR = {
 }
 
 
-def parts_of(arm: Arm) -> frozenset[Part]:
-    if isinstance(arm.runtime, bool):
-        return DEFAULT_PARTS if arm.runtime else frozenset()
-    return SCOPES[arm.runtime] if isinstance(arm.runtime, str) else frozenset(arm.runtime)
-
-
 @contextmanager
 def answered(job: Job) -> Iterator[None]:
     """A run has no daemon, so the runner keeps the answering process itself."""
     if not job.arm.runtime:
         yield
         return
-    paths, parts = job.paths, parts_of(job.arm)
+    paths, parts = job.paths, job.arm.parts
     if (theirs := Paths.from_environment().config).is_file() and theirs != paths.config:
         shutil.copyfile(theirs, paths.config)
     switches.save(paths, switches.Switches(parts))
@@ -55,7 +47,7 @@ def answered(job: Job) -> Iterator[None]:
 def settings(job: Job, version: client.Version) -> dict[str, Any]:
     if not job.arm.runtime:
         return {}
-    hooks = hookup.hooks_for(parts_of(job.arm), job.paths, load_config(job.paths))
+    hooks = hookup.hooks_for(job.arm.parts, job.paths, load_config(job.paths))
     handlers = answering.handlers(job.paths, hooks, version)
     return {
         "hooks": {event: [entries.group_of(handler)] for event, handler in handlers.items()},
@@ -64,14 +56,14 @@ def settings(job: Job, version: client.Version) -> dict[str, Any]:
 
 
 def servers(job: Job) -> dict[str, Any]:
-    if Part.TOOLS not in parts_of(job.arm):
+    if Part.TOOLS not in job.arm.parts:
         return {}
     own_state = {"env": {"CTX_STATS_HOME": str(job.paths.state)}}
     return {SERVER: mcp_entry.entry(mcp_entry.RUNTIME) | own_state}
 
 
 def allowed_tools(job: Job) -> list[str]:
-    allowed = job.allowed_tools if Part.TOOLS in parts_of(job.arm) else ()
+    allowed = job.allowed_tools if Part.TOOLS in job.arm.parts else ()
     return [
         f"mcp__{SERVER}__{ours}" for ours, theirs in _STANDS_IN_FOR.items() if theirs in allowed
     ]

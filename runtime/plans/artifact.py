@@ -64,7 +64,9 @@ def artifact(sheet: Sheet, kept: Mapping[str, str]) -> Artifact:
     wanted = {step.wording for version in history for step in version.steps}
     words = wordings(sheet, wanted - kept.keys()) | dict(kept)
     versions = [
-        Version(n, each.at, [Entry(words.get(s.wording), s.status or "pending") for s in each.steps])
+        Version(
+            n, each.at, [Entry(words.get(s.wording), s.status or "pending") for s in each.steps]
+        )
         for n, each in enumerate(history, start=1)
     ]
     # From the last, so that each step keeps the first time that it was done.

@@ -167,7 +167,7 @@ def _reported_phases(sheet: Sheet) -> list[Evidence]:
 
 
 def transitions(sheet: Sheet) -> list[Evidence]:
-    calls = sheet.get(main_thread).calls
+    calls = (call for call in sheet.get(main_thread).calls if call.valid)
     seen = (call_evidence(call, phase) for call in calls if (phase := _phase(call)))
     marks = sheet.get(_reported_phases) or seen
     return [next(run) for _, run in groupby(marks, key=lambda mark: mark.note)]

@@ -41,6 +41,7 @@ def written(folder, top="", task="", arm=""):
         ({"task": 'gold_patch = "gone"'}, "line 10: `task[0].gold_patch`: "),
         ({"task": 'junit = "../r.xml"'}, "line 10: `task[0].junit`: '../r.xml' must be a path"),
         ({"arm": '[[arm]]\nname = "Baseline"'}, "line 14: `arm[1].name`: the baseline is always"),
+        ({"arm": 'runtime = ["pack"]'}, "line 13: `arm[0].runtime`: give true, a scope (context-"),
         ({"arm": 'plugin_dir = "gone"'}, "line 13: `arm[0].plugin_dir`: "),
         ({"arm": '[arm.env]\n"A B" = "1"'}, "line 13: `arm[0].env`: 'A B'"),
         ({"top": 'agent = "codex"', "arm": 'plugin_dir = "."'}, "line 13: `arm[0].plugin_dir`: "),
@@ -50,6 +51,20 @@ def test_a_mistake_is_named_with_its_key_and_line(tmp_path, keys, said):
     with pytest.raises(UserError) as mistake:
         checked_suite(written(tmp_path, **keys))
     assert said in str(mistake.value)
+
+
+@pytest.mark.parametrize(
+    ("value", "parts"),
+    [
+        ("false", ""),
+        ("true", "digests routing snapshots tools"),
+        ('"context+plan"', "handoff memory packs plans snapshots"),
+        ('["plans", "terse"]', "plans terse"),
+    ],
+)
+def test_an_arm_names_the_runtime_s_parts(tmp_path, value, parts):
+    [arm] = load_suite(written(tmp_path, arm=f"runtime = {value}")).arms
+    assert sorted(arm.parts) == parts.split()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -166,3 +166,16 @@ def test_a_suite_for_codex_can_t_have_it_as_an_arm(quick):
     suite.write_text(f'agent = "codex"\nmodel = "m"\n{task}[[arm]]\nname = "b"\nruntime = true\n')
     refusal = quick.run("bench", "run", suite, "--dry-run", check=False).stderr
     assert "line 9: `arm[0].runtime`: The runtime works only in Claude Code." in refusal
+
+
+def test_a_scope_sets_the_switches_and_status_names_it(quick, no_daemon):
+    quick.run("runtime", "enable", "terse", "routing")
+    told = said(quick.run("runtime", "enable", "--scope", "context+plan"))
+    assert "turned off: routing." in told
+    assert parts_on(quick) == ["snapshots", "terse", "packs", "plans", "memory", "handoff"]
+    assert "Its scope is context+plan." in said(quick.run("runtime", "status"))
+
+    quick.run("runtime", "disable", "plans", "memory")
+    assert "Its scope is context-only, without memory." in said(quick.run("runtime", "status"))
+    assert quick.json("runtime", "status")["plugin_scope"] == "context-only"
+    assert "context-only" in quick.run("runtime", "enable", "--scope", "all", check=False).stderr

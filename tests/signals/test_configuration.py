@@ -55,3 +55,9 @@ def test_a_reported_switch_closes_its_gate(story):
         assert story.reason(signal) == "The plugin reports that plans are off."
     assert story.value("plugin.milestone_detected") is False
     assert story.bash("git commit -m fix").value("plugin.milestone_detected") is True
+
+
+def test_a_reminder_s_report_does_not_hide_the_same_plugin_s_other_nudges():
+    story = Story().bash("ls").inject("ctx-stats tip: use ctx_execute", "PreToolUse").bash("make")
+    story.report("reminder", "ctx-stats-runtime").inject("ctx-stats reminder: go", "PostToolUse")
+    assert story.value(REMINDER_COUNT) == 2
