@@ -49,6 +49,8 @@ ROWS = (
     Row(Part.ROUTING, (Moment.BEFORE_CALL,), _ROUTED, has_clues=True),
     Row(Part.DIGESTS, (Moment.AFTER_CALL,), ("Bash",), shortest=2_000),
     Row(Part.SNAPSHOTS, (Moment.COMPACTING, Moment.COMPACTED)),
+    Row(Part.HANDOFF, (Moment.STARTED, Moment.RESUMED, Moment.ENDED)),
+    Row(Part.MEMORY, (Moment.STARTED, Moment.RESUMED, Moment.PROMPTED, Moment.ENDED)),
     Row(Part.TERSE, (Moment.STARTED, Moment.COMPACTED)),
     Row(Part.PLANS, (Moment.AFTER_CALL,), PLANNING_TOOLS),
     Row(Part.PLANS, (Moment.CALL_FAILED,), ("Bash",)),

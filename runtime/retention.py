@@ -8,10 +8,14 @@ from pathlib import Path
 from ..paths import Paths
 from .database import opened, transaction
 
-# A table that has a column `session` is forgotten and pruned with no change here.
+# A table that has a column `session` is forgotten and pruned with no change here. One that
+# has `origin` and `expires` instead outlasts its sessions: it is forgotten with them, not pruned.
 _TABLES_WITH = """
 SELECT m.name FROM sqlite_master m JOIN pragma_table_info(m.name) c
 WHERE m.type = 'table' AND c.name = ?
+"""
+_PLAIN_TABLES = """
+SELECT name FROM pragma_table_list WHERE type = 'table' AND name NOT LIKE 'sqlite%'
 """
 _SEARCH_INDEXES = "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL TABLE%fts5%'"
 
@@ -30,7 +34,11 @@ def databases(paths: Paths) -> list[Path]:
 def forget(file: Path, sessions: Collection[str]) -> None:
     """From the search index and the file's free pages too."""
     with opened(file) as db:
-        if _remove(db, [each for each in _sessions(db) if each in sessions]):
+        lasting = sum(
+            db.executemany(f'DELETE FROM "{table}" WHERE origin = ?', zip(sessions)).rowcount
+            for table in _lasting_tables(db)
+        )
+        if _remove(db, [each for each in _sessions(db) if each in sessions]) or lasting > 0:
             db.execute("VACUUM")
             _empty_wal(db)
 
@@ -41,10 +49,14 @@ def prune(file: Path, is_over: IsOver, unused_since: float) -> int:
     with opened(file) as db:
         sessions = _sessions(db)
         over = [session for session, at in sessions.items() if is_over(session, at)]
-        if count := _remove(db, over):
+        count = _remove(db, over) + _expire(db)
+        is_abandoned = is_unused and len(over) == len(sessions)
+        lasts = any(db.execute(f'SELECT 1 FROM "{t}"').fetchone() for t in _lasting_tables(db))
+        emptied = is_abandoned and lasts and _keep_only_what_lasts(db)
+        if count or emptied:
             _give_back_space(db)
             _empty_wal(db)
-    if is_unused and len(over) == len(sessions):
+    if is_abandoned and not lasts:
         delete(file)
     return count
 
@@ -53,6 +65,27 @@ def delete(file: Path) -> None:
     """With its journals and locks."""
     for each in [file, *file.parent.glob(f"{file.stem}.*")]:
         each.unlink(missing_ok=True)
+
+
+def _lasting_tables(db: sqlite3.Connection) -> set[str]:
+    return set(_tables_with(db, "origin")) & set(_tables_with(db, "expires"))
+
+
+def _expire(db: sqlite3.Connection) -> int:
+    return sum(
+        db.execute(f'DELETE FROM "{table}" WHERE expires < ?', (time.time(),)).rowcount
+        for table in _lasting_tables(db)
+    )
+
+
+def _keep_only_what_lasts(db: sqlite3.Connection) -> bool:
+    """Whether anything went. Triggers empty the search indexes."""
+    tables = {name for (name,) in db.execute(_PLAIN_TABLES)} - _lasting_tables(db)
+    with transaction(db):
+        count = sum(db.execute(f'DELETE FROM "{table}"').rowcount for table in tables)
+    for (index,) in db.execute(_SEARCH_INDEXES).fetchall() if count else ():
+        _merge(db, index)
+    return count > 0
 
 
 def _sessions(db: sqlite3.Connection) -> dict[str, float]:

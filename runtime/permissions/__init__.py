@@ -71,7 +71,11 @@ class Permissions:
         return self._policy.problem
 
     def against_running(self, command: str, cwd: str | Path) -> str | None:
-        if reason := self.against_executing() or self._policy.problem:
+        return self.against_executing() or self.against_suggesting(command, cwd)
+
+    def against_suggesting(self, command: str, cwd: str | Path) -> str | None:
+        """The agent would run it with Bash, so the sandbox is no bar."""
+        if reason := self.against_tool("Bash") or self._policy.problem:
             return reason
         rules = self._rules("Bash")
         if not (rules or self._reads or self._edits):

@@ -1,25 +1,21 @@
 """The text that goes back to the agent after a compaction."""
 
-import json
 import re
 import tomllib
 from functools import cache
-from itertools import chain
 from pathlib import Path
 
-from .budget import shortened, tokens
+from .budget import tokens
 from .checks import Failure
 from .extracts import extracts
+from .quoting import quoted, quoted_path
 from .standing import Standing
 
 MOST_TOKENS = 990
 
 _PLAN, _FAILING, _FILES, _HANDLES = 150, 130, 120, 70
 _SCALES = (5, 3, 2, 1.5, 1)
-_ITEM = 36
-_TAG = re.compile(r"<(?=/?[A-Za-z])")
 _OWN_TAG = re.compile(r"<(?=/?(ctx-stats|system-reminder))", re.IGNORECASE)
-_PLAIN_PATH = re.compile(r"[\w./~@+…-]+")
 
 
 def restore(standing: Standing, handles: list[tuple[str, str]], is_subagent: bool = False) -> str:
@@ -49,11 +45,11 @@ def _words(standing: Standing, others: list[str]) -> list[str]:
 
 
 def _record(standing: Standing, handles: list[tuple[str, str]], scale: float) -> list[str]:
-    saved = [f"{handle} {_quoted(source, 16)}" for handle, source in handles]
+    saved = [f"{handle} {quoted(source, 16)}" for handle, source in handles]
     lists = [
         *_plan(standing, _PLAN * scale),
         *_listed(_say("failing"), [*map(_failure, standing.failing)], _FAILING * scale),
-        *_listed(_say("files"), [*map(_path, standing.files)], _FILES * scale, ", "),
+        *_listed(_say("files"), [*map(quoted_path, standing.files)], _FILES * scale, ", "),
         *_listed(_say("handles"), saved, _HANDLES * scale),
     ]
     return [_say("data"), *lists] if lists else []
@@ -64,23 +60,15 @@ def _plan(standing: Standing, room: float) -> list[str]:
     if not standing.open:
         return [_say("finished_plan").format(**counts)] if standing.done else []
     tasks = sorted(standing.open, key=lambda task: not task.started)
-    lines = [_quoted(t.text) + (" (started)" if t.started else "") for t in tasks if t.text]
+    lines = [quoted(t.text) + (" (started)" if t.started else "") for t in tasks if t.text]
     # Nobody ticks off a plan that was written as prose, so its steps may well be done.
     is_tracked = standing.done or tasks[0].started
     return _listed(_say("plan" if is_tracked else "untracked_plan").format(**counts), lines, room)
 
 
 def _failure(failure: Failure) -> str:
-    error = f": {_quoted(failure.error)}" if failure.error else ""
-    return _quoted(failure.command) + error + (_say("edited_since") if failure.edited_since else "")
-
-
-def _path(path: str) -> str:
-    """A long one loses its first folders, since its end is what tells it from the others."""
-    parts = path.split("/")
-    endings = ("/".join(["…", *parts[-count:]]) for count in range(min(len(parts) - 1, 8), 0, -1))
-    short = next((each for each in chain([path], endings) if tokens(each) <= _ITEM), None)
-    return short if short and _PLAIN_PATH.fullmatch(short) else _quoted(short or parts[-1])
+    error = f": {quoted(failure.error)}" if failure.error else ""
+    return quoted(failure.command) + error + (_say("edited_since") if failure.edited_since else "")
 
 
 def _listed(heading: str, items: list[str], room: float, between: str = "\n- ") -> list[str]:
@@ -92,12 +80,6 @@ def _listed(heading: str, items: list[str], room: float, between: str = "\n- ") 
             break
         kept.append(item)
     return [heading + between.lstrip(",") + between.join(kept)] if kept else []
-
-
-def _quoted(text: str, most: int = _ITEM) -> str:
-    """On one line, and able to close neither its quotes nor a tag."""
-    line = shortened(" ".join(text.split()), most)
-    return json.dumps(_TAG.sub("‹", line), ensure_ascii=False)
 
 
 def _say(key: str) -> str:

@@ -1,0 +1,88 @@
+"""A session's handoff: its goal, what is done, open and failing, and what comes next."""
+
+import re
+
+from msgspec import Struct
+
+from ...events.harvest import TextKind, text_key
+from ...signals.analysis.timeline import main_thread
+from ...signals.declare import Sheet
+from ..snapshots.budget import shortened
+from ..snapshots.checks import Failure
+from ..snapshots.requests import Request
+from ..snapshots.standing import Task, standing
+
+_LONGEST_REQUEST = 70
+_MOST_ITEMS = 30
+_LONGEST_COMMAND = 200
+_MARKUP = re.compile(r"<([\w-]+)[^<>]*>.*?</\1>|```.*?```", re.DOTALL)
+
+
+class Handoff(Struct, frozen=True, kw_only=True):
+    goal: str
+    latest_request: str
+    """Empty if it is the goal."""
+    done: list[str]
+    changed: list[str]
+    passed: str
+    """The last check, if it passed and nothing was edited after it."""
+    open: list[str]
+    """The started ones first."""
+    is_tracked: bool
+    """Nobody ticks off a plan that was written as prose, so its open steps may well be done."""
+    failing: list[Failure]
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.done or self.changed or self.passed or self.open or self.failing)
+
+    @property
+    def next(self) -> tuple[str, str] | None:
+        """What to do, and to what. It follows from the rest by rule."""
+        if self.failing:
+            first = self.failing[0]
+            return "rerun" if first.edited_since else "fix", first.command
+        if self.open and self.is_tracked:
+            return "continue with", self.open[0]
+        return None
+
+
+def handoff_of(sheet: Sheet) -> Handoff:
+    """For any session of any client. Its text is as redacted as the sheet's."""
+    stands = standing(sheet)
+    asked = [text for request in stands.requests if (text := _gist(request))]
+    telling = [text for text in asked if len(text.split()) > 3 or not text.isascii()] or asked[:1]
+    return Handoff(
+        goal="".join(telling[:1]),
+        latest_request=telling[-1] if telling and telling[-1] != telling[0] else "",
+        done=_texts(stands.done),
+        changed=stands.files[:_MOST_ITEMS],
+        passed=_passed(sheet),
+        open=_texts(sorted(stands.open, key=lambda task: not task.started)),
+        is_tracked=bool(stands.done) or any(task.started for task in stands.open),
+        failing=[
+            Failure(each.command[:_LONGEST_COMMAND], each.error, each.edited_since)
+            for each in stands.failing[:_MOST_ITEMS]
+        ],
+    )
+
+
+def _gist(request: Request) -> str:
+    """Its opening, less any block that was pasted or that a program added."""
+    words = _MARKUP.sub(" ", request.text[:20_000]).split()
+    return shortened(" ".join(words), _LONGEST_REQUEST)
+
+
+def _texts(tasks: list[Task]) -> list[str]:
+    return [shortened(task.text, _LONGEST_REQUEST) for task in tasks if task.text][:_MOST_ITEMS]
+
+
+def _passed(sheet: Sheet) -> str:
+    for call in reversed(sheet.get(main_thread).calls):
+        if call.input.verifies and call.ran:
+            command = sheet.quote(text_key(TextKind.COMMAND, call.id)) or ""
+            is_brief = len(command) <= _LONGEST_COMMAND and "\n" not in command
+            return command if call.passed and is_brief else ""
+        if call.edited:
+            break
+    return ""

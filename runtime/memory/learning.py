@@ -1,0 +1,109 @@
+"""The facts in a finished session: the checks that passed, and what ended an error."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ...events.excerpt import error_line
+from ...events.harvest import TextKind, text_key
+from ...events.sizes import digest
+from ...events.types import Prompt
+from ...signals.analysis.fixes import fixes
+from ...signals.analysis.timeline import main_thread, threads
+from ...signals.declare import Sheet
+from ...signals.records import Call
+from .commands import Plain, folder_after, plain
+from .facts import Fact, Kind
+from .notes import note, said_to_remember
+from .words import words_of
+
+_MOST_FIXES = 5
+_MOST_FILES_IN_A_FIX = 4
+_FEWEST_ERROR_WORDS = 3
+# A pipe hides the exit code, and a command in the background has none yet.
+_DID_NOT_RUN = re.compile(
+    r"not found|No such file|No module named|[Mm]issing script|No rule to make|no tests ran"
+    r"|^(\w+: )?(error|ERROR|usage)\b|in (the )?background|Process running",
+    re.MULTILINE,
+)
+
+
+def learnt(sheet: Sheet, top: Path, cwd: str, ended_at: float) -> list[Fact]:
+    commands = _plain_commands(sheet, str(top), cwd)
+    found = [*_checks(sheet, commands), *list(_fixes(sheet, commands))[-_MOST_FIXES:]]
+    rested = [fact.resting_on(paths, top, ended_at) for fact, paths in found]
+    # A fix whose files are gone says nothing.
+    return [f for f in rested if f.kind is not Kind.FIX or f.files or f.remedy]
+
+
+def missed_notes(sheet: Sheet, top: Path, known: set[str]) -> list[Fact]:
+    """A prompt's own hook takes its notes, unless the daemon was down."""
+    notes = (
+        note(text, top, step.at, sheet.session.id)
+        for step in sheet.get(main_thread).steps
+        if isinstance(step, Prompt)
+        for text in said_to_remember(sheet.quote(text_key(TextKind.PROMPT, step.text)) or "")
+    )
+    return [each for each in notes if each.id not in known]
+
+
+def _plain_commands(sheet: Sheet, top: str, cwd: str) -> dict[Call, Plain]:
+    """In the order in which they ran."""
+    found = {}
+    for thread in sheet.get(threads).values():
+        folder = cwd
+        for call in thread.calls:
+            if call.ran and call.input.program:
+                text = sheet.quote(text_key(TextKind.COMMAND, call.id)) or ""
+                may_matter = call.input.verifies or re.search("install|sync|add|mod |ci", text)
+                if may_matter and (command := plain(text, folder, top)):
+                    found[call] = command
+                if call.input.command and thread is sheet.get(main_thread):
+                    folder = folder_after(text, folder, top)
+    return dict(sorted(found.items(), key=lambda each: each[0].at))
+
+
+def _checks(sheet: Sheet, commands: dict[Call, Plain]) -> list[tuple[Fact, list[str]]]:
+    latest = {}
+    for call, command in commands.items():
+        if (purpose := command.purpose) and _worked(sheet, call):
+            topic = purpose if command.folder == "." else f"{purpose} in {command.folder}"
+            fact = Fact(
+                kind=Kind.COMMAND,
+                text=command.text,
+                topic=topic,
+                at=call.at,
+                session=sheet.session.id,
+            )
+            latest[topic] = fact, command.files
+    return list(latest.values())
+
+
+def _fixes(sheet: Sheet, commands: dict[Call, Plain]) -> Iterator[tuple[Fact, list[str]]]:
+    for row in sheet.get(fixes):
+        failed, passed = sheet.session.call(row.failed), sheet.session.call(row.passed)
+        if not failed or not passed or passed not in commands or not _worked(sheet, passed):
+            continue
+        error = error_line(_result(sheet, failed)) or ""
+        between = (c for call, c in commands.items() if failed.at < call.at < passed.at)
+        remedy = [command.text for command in between if command.installs][-1:]
+        is_clear = (remedy or row.edited) and len(row.edited) <= _MOST_FILES_IN_A_FIX
+        if is_clear and len(words := words_of(error)) >= _FEWEST_ERROR_WORDS:
+            fact = Fact(
+                kind=Kind.FIX,
+                text=commands[passed].text,
+                topic=f"error {digest(' '.join(sorted(w for w in words if not w.isdigit())))[:8]}",
+                at=passed.at,
+                session=sheet.session.id,
+                error=error,
+                remedy="".join(remedy),
+            )
+            yield fact, list(row.edited)
+
+
+def _worked(sheet: Sheet, call: Call) -> bool:
+    return call.passed and not _DID_NOT_RUN.search(_result(sheet, call))
+
+
+def _result(sheet: Sheet, call: Call) -> str:
+    return sheet.quote(text_key(TextKind.RESULT, call.id)) or ""

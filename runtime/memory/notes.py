@@ -1,0 +1,100 @@
+"""What the user said to remember, as against what they pasted."""
+
+import re
+from pathlib import Path
+
+from ...events.hidden import without_hidden
+from ...events.redaction import redact
+from .facts import Fact, Kind
+from .words import words_of
+
+LONGEST_NOTE = 400
+
+_LONGEST_PROMPT = 1_500
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.) +|\n+")
+_ASKS = re.compile(
+    r"(?:(?:please|also|and|ok|okay|oh|btw|actually|now),? )*"
+    r"(?:remember(?: this)?(?: for (?:next time|later|the future|future sessions))?"
+    r"|for future (?:reference|sessions)|note for (?:next time|later|the future))"
+    r"(?:[:,] *| (?:that|to) | (?=[\w`]))(?P<note>.+)",
+    re.IGNORECASE,
+)
+_RECOLLECTS = re.compile(r"remember (when|how|what|why|where|me|us)\b", re.IGNORECASE)
+_FOR_NOW = re.compile(
+    r"\b(for now|this time|today|afterwards|(when|once) (you['’]re |you are )?(done|finished)"
+    r"|this (task|session|change|pr|one))\b",
+    re.IGNORECASE,
+)
+# What follows any of these may be somebody else's words.
+_OPENS_A_PASTE = re.compile(
+    r":(\s|$)|```|~~~|[<>\"“„«|]|^\s*([#$/*'‘\[{]|--|\d+[-:.]\d)|^\s{2,}"
+    r"|\b(following|below|paste[ds]?|says|said|wrote|reads|here['’]s|here (is|are)"
+    r"|summari[sz]e|translate|proofread|(at|read|review|explain|is) this|e-?mail|readme)\b",
+    re.IGNORECASE,
+)
+_MARKUP = re.compile(r"```|</?[A-Za-z][\w-]*[ >]")
+_PATH = re.compile(r"[\w@+./-]*\w")
+_LINK = re.compile(r"\b(?:is|are|lives?|uses?|runs?|goes|with)\b|=", re.IGNORECASE)
+_USE_FOR = re.compile(r"\buse \S+ (?:for|to|as) (.+)", re.IGNORECASE)
+_REJECTED = re.compile(r"(?:, not|instead of|rather than|no longer) (\S+)", re.IGNORECASE)
+
+
+def said_to_remember(prompt: str) -> list[str]:
+    """A hook is not told what was pasted, so only a short prompt's plain opening is trusted."""
+    notes: list[str] = []
+    if len(prompt) > _LONGEST_PROMPT:
+        prompt = prompt.partition("\n")[0] if _is_short_line(prompt) else ""
+    opening = re.split(r"\n\s*\n", without_hidden(prompt).strip())[0]
+    for sentence in _SENTENCE_END.split(re.sub(r"(?i)\A(remember:)\s+", r"\1 ", opening)):
+        if asked := _ASKS.match(sentence):
+            if _is_lasting(sentence) and not _MARKUP.search(sentence):
+                notes.append(asked["note"].strip())
+            sentence = sentence[-1]
+        if _OPENS_A_PASTE.search(sentence):
+            break
+    return [text for text in notes if len(text) <= LONGEST_NOTE and len(words_of(text)) > 0]
+
+
+def note(text: str, top: Path, at: float, session: str | None, files: tuple[str, ...] = ()) -> Fact:
+    """It rests on the files that it names."""
+    text = " ".join(redact(without_hidden(text)).split())
+    named = (word.removeprefix("./") for word in _PATH.findall(text))
+    paths = [*files, *(word for word in named if "." in word or "/" in word or word.istitle())]
+    return Fact(kind=Kind.NOTE, text=text, at=at, session=session).resting_on(paths, top, at)
+
+
+def contradicts(new: str, old: str) -> bool:
+    """Only the plain cases. Otherwise both are shown with their dates, the newer first."""
+    ours, theirs = words_of(new), words_of(old)
+    if _less_numbers(ours) == _less_numbers(theirs) != set() and _subject(new) == _subject(old):
+        return True
+    rejected = words_of(" ".join(_REJECTED.findall(new)))
+    if rejected and rejected <= theirs - words_of(" ".join(_REJECTED.findall(old))):
+        return len(theirs - ours) <= 1
+    subject = _subject(new)
+    is_specific = len(subject) > 1 or bool(_USE_FOR.search(new) or (ours & theirs) - subject)
+    return bool(subject) and subject == _subject(old) and is_specific
+
+
+def _is_short_line(prompt: str) -> bool:
+    """A line of the user's, then a long paste. A pasted page opens in the same way, unmarked."""
+    first, _, rest = prompt.partition("\n")
+    return len(first) <= LONGEST_NOTE and rest.lstrip().startswith("```")
+
+
+def _is_lasting(sentence: str) -> bool:
+    is_question = sentence.rstrip().endswith(("?", ":"))
+    return not (is_question or _RECOLLECTS.search(sentence) or _FOR_NOW.search(sentence))
+
+
+def _subject(text: str) -> set[str]:
+    """`the staging port` of "the staging port is 8080", and `installs` of "use uv for installs"."""
+    if purpose := _USE_FOR.search(text):
+        return words_of(_REJECTED.sub("", purpose[1]))
+    before, *after = _LINK.split(text, maxsplit=1)
+    # Much can be true of one file.
+    return words_of(before) if after and not re.search(r"\w[./]\w", before) else set()
+
+
+def _less_numbers(words: set[str]) -> set[str]:
+    return {word for word in words if not word.isdigit()}

@@ -1,0 +1,67 @@
+"""The project's facts in its database."""
+
+from collections.abc import Iterable
+from sqlite3 import Connection
+
+from msgspec import json
+from msgspec.structs import replace
+
+from ..database import transaction
+from .facts import Fact, Kind
+from .notes import contradicts
+
+_LEARNT_SECONDS = 180 * 86_400
+_MOST_LEARNT = 200
+
+_KEEP = "INSERT OR REPLACE INTO facts VALUES (?, ?, ?, ?, ?, ?, ?)"
+_SUPERSEDE = "UPDATE facts SET superseded = 1 WHERE topic = ? AND id != ?"
+_TRIM = """
+DELETE FROM facts WHERE id IN (
+    SELECT id FROM facts WHERE expires NOTNULL ORDER BY superseded, at DESC LIMIT -1 OFFSET ?
+)
+"""
+
+
+def facts(db: Connection) -> list[Fact]:
+    """The newest first."""
+    rows = db.execute("SELECT fact, superseded FROM facts ORDER BY at DESC, rowid DESC")
+    return [replace(json.decode(fact, type=Fact), superseded=bool(old)) for fact, old in rows]
+
+
+def keep(db: Connection, found: Iterable[Fact]) -> None:
+    with transaction(db):
+        known = {fact.id: fact for fact in facts(db)}
+        forgotten = dict(db.execute("SELECT id, at FROM forgotten_facts"))
+        for fact in sorted(found, key=lambda each: each.at):
+            if _is_news(fact, known.get(fact.id), forgotten.get(fact.id)):
+                known[fact.id] = _keep(db, fact, [f for f in known.values() if f.id != fact.id])
+        db.execute(_TRIM, (_MOST_LEARNT,))
+
+
+def forget(db: Connection, ids: Iterable[str], now: float) -> None:
+    with transaction(db):
+        for each in ids:
+            db.execute("DELETE FROM facts WHERE id = ?", (each,))
+            db.execute("INSERT OR REPLACE INTO forgotten_facts (id, at) VALUES (?, ?)", (each, now))
+    db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
+
+def _is_news(fact: Fact, known: Fact | None, forgotten_at: float | None) -> bool:
+    """Only the user, by saying it again, brings back what they had us forget."""
+    if forgotten_at is not None and (fact.kind is not Kind.NOTE or fact.at <= forgotten_at):
+        return False
+    return known is None or fact.at > known.at
+
+
+def _keep(db: Connection, fact: Fact, others: list[Fact]) -> Fact:
+    if not fact.topic:
+        notes = sorted((f for f in others if f.kind is Kind.NOTE), key=lambda each: -each.at)
+        rivals = (note.topic for note in notes if contradicts(fact.text, note.text))
+        fact = replace(fact, topic=next(rivals, f"note {fact.id}"))
+    is_old = any(other.topic == fact.topic and other.at > fact.at for other in others)
+    if not is_old:
+        db.execute(_SUPERSEDE, (fact.topic, fact.id))
+    expires = None if fact.kind is Kind.NOTE else fact.at + _LEARNT_SECONDS
+    row = (fact.id, fact.session, expires, fact.at, fact.topic, is_old, json.encode(fact).decode())
+    db.execute(_KEEP, row)
+    return fact
