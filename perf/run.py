@@ -21,6 +21,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"default: all of {', '.join(BENCHMARKS)}")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="reuse an environment there")
+    parser.add_argument(
+        "--localisation", type=Path, nargs=2, metavar=("TASKS", "CLONES"), help="its input"
+    )
     args = parser.parse_args()
     if unknown := set(args.names) - set(BENCHMARKS):
         parser.error(f"no benchmark {', '.join(sorted(unknown))}")
@@ -32,7 +35,11 @@ def main():
         print(f"{machine}, load {os.getloadavg()[0]:.1f}, Python {platform.python_version()}")
         for name in args.names or BENCHMARKS:
             print(f"\n{name}", flush=True)
-            for figure in import_module(name).measure(wheel):
+            benchmark, given = import_module(name), getattr(args, name, None) or []
+            if not given and (needs := getattr(benchmark, "NEEDS", None)):
+                print(f"  skipped: {needs}")
+                continue
+            for figure in benchmark.measure(wheel, *given):
                 print(figure, flush=True)
                 missed |= not figure.met
     return int(missed)

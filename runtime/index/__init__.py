@@ -6,12 +6,13 @@ rules, which differ between sessions: whoever shows a result must apply them.
 """
 
 from .refreshing import Freshness, refresh, refresh_captures
-from .tree import FileChunk, Tree, snapshot
+from .tree import FileChunk, Span, Tree, snapshot
 from .words import Term, terms_of
 
 __all__ = [
     "FileChunk",
     "Freshness",
+    "Span",
     "Term",
     "Tree",
     "refresh",

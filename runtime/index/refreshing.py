@@ -10,12 +10,14 @@ from msgspec import Struct
 from ..site import Site
 from . import captured
 from .background import index_elsewhere
+from .history import History
 from .listing import list_files
 from .preparing import prepare
 from .updating import Changes, Updater
 
 # Under a tenth of a second's work.
 _LIGHT = 250_000
+_FEW_COMMITS = 30
 _SECONDS_FOR_CAPTURES = 0.3
 
 
@@ -46,6 +48,8 @@ def refresh(site: Site, db: Connection, seconds: float) -> Freshness:
         updater.store([prepare(job) for job in updater.jobs(left)])
         updater.remove(left.gone)
         left = Changes({}, [])
+    if not left.changed:
+        _refresh_history(site, db, seconds if changes.weight <= _LIGHT else 0)
 
     gaps = []
     if left.changed:
@@ -68,6 +72,14 @@ def refresh_captures(site: Site, db: Connection) -> tuple[str, ...]:
             index_elsewhere(site, 0)
             return (f"{len(left)} of the outputs and pages are not fully indexed yet",)
     return ()
+
+
+def _refresh_history(site: Site, db: Connection, seconds: float) -> None:
+    history = History(db, str(site.top))
+    if len(history.missing) > _FEW_COMMITS:
+        index_elsewhere(site, seconds)
+    else:
+        list(history.catch_up())
 
 
 def _why_not(site: Site) -> str | None:

@@ -19,6 +19,28 @@ FROM chunk_words CROSS JOIN chunks c ON c.id = chunk_words.rowid
 CROSS JOIN tree_files f INDEXED BY tree_files_by_version ON f.version = c.version AND f.tree = ?
 WHERE chunk_words MATCH ? ORDER BY score DESC, f.path, first_line
 """
+_AMONG = f"""
+SELECT rowid, -bm25(chunk_words, {WEIGHTS}) FROM chunk_words
+WHERE chunk_words MATCH ? AND +rowid IN (SELECT value FROM json_each(?))
+"""
+_HOLDING = """
+SELECT json_group_array(rowid)
+FROM (SELECT rowid FROM chunk_words WHERE chunk_words MATCH ? LIMIT ?)
+"""
+_SPANS = """
+SELECT path, size, (SELECT min(id) FROM chunks WHERE version = f.version) AS first,
+    (SELECT max(id) FROM chunks WHERE version = f.version)
+FROM tree_files f WHERE tree = ? AND version NOTNULL
+"""
+_CHUNKS = """
+SELECT c.id, f.path, first_line, last_line, symbol, 0.0
+FROM json_each(?2) CROSS JOIN chunks c ON c.id = value
+CROSS JOIN tree_files f INDEXED BY tree_files_by_version ON f.version = c.version AND f.tree = ?1
+"""
+_TOGETHER = """
+SELECT b.path, count(*) FROM commit_files a INDEXED BY commit_files_by_path
+CROSS JOIN commit_files b USING (tree, hash) WHERE a.tree = ? AND a.path = ? GROUP BY b.path
+"""
 _VERSIONS = "tree_files f JOIN versions ON id = version WHERE tree = ?"
 
 
@@ -29,6 +51,15 @@ class FileChunk(NamedTuple):
     last_line: int
     symbol: str
     score: float
+
+
+class Span(NamedTuple):
+    """A file's chunks are numbered in a row."""
+
+    path: str
+    size: int
+    first: int
+    last: int
 
 
 class Tree:
@@ -55,9 +86,47 @@ class Tree:
         expression = any_of(self._db, self.TABLE, terms)
         return self.matching(expression) if expression else iter(())
 
+    def spans(self) -> list[Span]:
+        rows = self._db.execute(_SPANS, (self._tree,))
+        return [Span._make(row) for row in rows if row[2] and row[0] not in self._outdated]
+
+    def holding(self, expression: str, most: int) -> list[int]:
+        """The numbers of the chunks that match, in any work tree. Far quicker than ranking them."""
+        [(packed,)] = self._db.execute(_HOLDING, (expression, most))
+        return json.decode(packed, type=list[int])
+
+    def scores(self, expression: str, among: list[int]) -> dict[int, float]:
+        """BM25, for those of these chunks that match."""
+        return dict(self._db.execute(_AMONG, (expression, json.encode(among).decode())))
+
+    def chunks(self, numbers: Iterable[int]) -> list[FileChunk]:
+        """Those that are this tree's, with no score."""
+        rows = self._db.execute(_CHUNKS, (self._tree, json.encode(list(numbers)).decode()))
+        return [FileChunk(*row) for row in rows if row[1] not in self._outdated]
+
+    def commits(self, path: str) -> int:
+        """How many of the latest commits changed it."""
+        query = "SELECT count(*) FROM commit_files WHERE tree = ? AND path = ?"
+        return int(self._db.execute(query, (self._tree, path)).fetchone()[0])
+
+    def changed_with(self, path: str) -> dict[str, int]:
+        """How many of those commits changed each other path, which may be gone by now."""
+        rows = self._db.execute(_TOGETHER, (self._tree, path))
+        return {other: count for other, count in rows if other != path}
+
+    def imports_of(self, path: str) -> list[Import]:
+        query = f"SELECT imports FROM {_VERSIONS} AND f.path = ?"
+        row = self._db.execute(query, (self._tree, path)).fetchone()
+        return _imports(row[0]) if row and path not in self._outdated else []
+
     def text(self, chunk: FileChunk) -> str:
         [(body,)] = self._db.execute("SELECT body FROM chunk_words WHERE rowid = ?", (chunk.id,))
         return for_people(body)
+
+    def names(self, chunk: FileChunk) -> list[str]:
+        """Of all that is defined in it, and their parts."""
+        [(names,)] = self._db.execute("SELECT names FROM chunk_words WHERE rowid = ?", (chunk.id,))
+        return for_people(names).split()
 
     def outline(self, path: str) -> Outline:
         query = f"SELECT symbols, imports FROM {_VERSIONS} AND f.path = ?"

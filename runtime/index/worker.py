@@ -12,6 +12,7 @@ from sqlite3 import Connection
 
 from ..database import opened
 from . import captured
+from .history import History
 from .listing import list_files
 from .preparing import Job, Prepared, prepare
 from .updating import Updater, batches
@@ -41,6 +42,7 @@ def _steps(db: Connection, top: str, state: str) -> Iterator[None]:
     for files in _prepared(updater.jobs(changes)):
         updater.store(files)
         yield
+    yield from History(db, top).catch_up()
     for gone in batches(changes.gone + updater.abandoned(), lambda file: file.size):
         updater.remove(gone)
         yield

@@ -1,7 +1,8 @@
 -- The index of a project's files. All of it is redacted, and can be built again from the files.
 CREATE TABLE trees (
-    id  INTEGER PRIMARY KEY AUTOINCREMENT,
-    top BLOB NOT NULL UNIQUE
+    id   INTEGER PRIMARY KEY AUTOINCREMENT,
+    top  BLOB NOT NULL UNIQUE,
+    head TEXT NOT NULL DEFAULT ''  -- The commit up to which `commit_files` is kept.
 );
 
 -- One text at one path. Work trees that have the same one share it.
@@ -41,4 +42,17 @@ CREATE VIRTUAL TABLE chunk_words USING fts5 (
 CREATE TRIGGER chunks_follow_versions AFTER DELETE ON versions BEGIN
     DELETE FROM chunk_words WHERE rowid IN (SELECT id FROM chunks WHERE version = old.id);
     DELETE FROM chunks WHERE version = old.id;
+END;
+
+-- Which files each of a work tree's latest commits changed. No author, message or text.
+CREATE TABLE commit_files (
+    tree INTEGER NOT NULL,
+    hash TEXT NOT NULL,
+    path TEXT NOT NULL,  -- Empty, and alone, for a commit that tells nothing.
+    PRIMARY KEY (tree, hash, path)
+) WITHOUT ROWID;
+CREATE INDEX commit_files_by_path ON commit_files (tree, path);
+
+CREATE TRIGGER commits_follow_trees AFTER DELETE ON trees BEGIN
+    DELETE FROM commit_files WHERE tree = old.id;
 END;

@@ -1,22 +1,84 @@
-"""Weighing the evidence for each file."""
+"""Gathering the evidence for a task, and putting the files in order."""
 
+import math
 from collections.abc import Callable
 
-from ...index import FileChunk, Tree, terms_of
-from .model import Ranked, Ranking
+from ...index import FileChunk, Span, Tree
+from .evidence import Evidence, Kind
+from .model import Definition, Frame, Ranked, Ranking
+from .naming import weigh_definitions, weigh_frames, weigh_paths
+from .neighbours import weigh_neighbours, weigh_tested
+from .places import Places
+from .reading import Reading, read
+from .vocabulary import role_of, roles_asked_for
+from .wording import Wording
+
+_SHORTLIST = 40
+_MOST_CHUNKS = 4
+_LEAST_SIZE, _FULL_SIZE = 500, 100_000
 
 
 def rank(
     tree: Tree, task: str, most: int = 20, may_read: Callable[[str], bool] = lambda _: True
 ) -> Ranking:
     """Call it within `snapshot`. A file that fails `may_read` is named nowhere in the answer."""
-    found: dict[str, list[FileChunk]] = {}
-    for chunk in tree.ranked(terms_of(task[:20_000])):
-        if chunk.path in found or (len(found) < most and may_read(chunk.path)):
-            found.setdefault(chunk.path, []).append(chunk)
-    total = sum(chunks[0].score for chunks in found.values())
+    reading, evidence = read(task), Evidence()
+    spans = {span.path: span for span in tree.spans()}
+    places, wording = Places(spans), Wording(tree, list(spans.values()), reading)
+    paths = weigh_paths(evidence, places, reading)
+    frames = weigh_frames(evidence, places, reading)
+    definitions = weigh_definitions(evidence, tree, reading, spans.__contains__)
+    wording.weigh_files(evidence)
+    _weigh_priors(evidence, spans, reading)
+
+    evidence.found = {path: each for path, each in evidence.found.items() if may_read(path)}
+    weigh_tested(evidence, evidence.best(len(evidence.found)))
+    evidence.found = {path: evidence.found[path] for path in evidence.best(max(most, _SHORTLIST))}
+    passages = wording.weigh_passages(evidence, list(evidence.found))
+    weigh_neighbours(evidence, tree, places, evidence.best(len(evidence.found)))
+
+    frames = tuple(frame for frame in frames if may_read(frame.path))
+    definitions = tuple(each for each in definitions if may_read(each.chunk.path))
+    odds = {path: math.exp(evidence.points(path)) for path in evidence.found}
     files = [
-        Ranked(path, chunks[0].score / total, ("has words of the task",), tuple(chunks[:3]))
-        for path, chunks in found.items()
+        Ranked(
+            path,
+            odds[path] / sum(odds.values()),
+            evidence.reasons(path),
+            _chunks(tree, spans[path], frames, definitions, passages.get(path, [])),
+        )
+        for path in evidence.best(most)
     ]
-    return Ranking(files, sum(file.score for file in files[:5]))
+    confidence = sum(file.score for file in files[:5])
+    return Ranking(files, confidence, tuple(filter(may_read, paths)), definitions, frames)
+
+
+def _weigh_priors(evidence: Evidence, spans: dict[str, Span], reading: Reading) -> None:
+    asked_for = roles_asked_for(reading.title)
+    for path, found in evidence.found.items():
+        size = math.log(spans[path].size / _LEAST_SIZE, _FULL_SIZE / _LEAST_SIZE)
+        evidence.add(path, Kind.SIZE, min(1, size))
+        if (role := role_of(path)) == "source":
+            evidence.add(path, Kind.SOURCE, 1)
+        elif role in asked_for or Kind.PATH in found:
+            evidence.add(path, Kind.SOURCE, 0.7)
+
+
+def _chunks(
+    tree: Tree,
+    span: Span,
+    frames: tuple[Frame, ...],
+    definitions: tuple[Definition, ...],
+    passages: list[FileChunk],
+) -> tuple[FileChunk, ...]:
+    """Where the trace passes, then what is named, then what has the most words."""
+    chosen = []
+    if frame := next((frame for frame in frames if frame.path == span.path), None):
+        chunks = tree.chunks(range(span.first, span.last + 1))
+        # The trace may be of another version, and a function moves less than its lines.
+        called = [c for c in chunks if frame.function and c.symbol.endswith(frame.function)]
+        around = [c for c in called or chunks if c.first_line <= frame.line <= c.last_line]
+        chosen += (around or called)[:1]
+    chosen += [each.chunk for each in definitions if each.chunk.path == span.path][:2]
+    scored = {chunk.id: chunk for chunk in chosen + passages}
+    return tuple(scored.values())[:_MOST_CHUNKS]

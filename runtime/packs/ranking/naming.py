@@ -1,0 +1,94 @@
+"""Evidence from what a task names outright: files, modules, stack frames and symbols."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+
+from ...index import FileChunk, Term, Tree
+from .evidence import Evidence, Kind
+from .model import Definition, Frame
+from .places import Places
+from .reading import Reading
+from .vocabulary import role_of
+
+_MOST_FRAMES = 40
+# What could be any of more files than this names none of them.
+_MOST_MEANINGS = 8
+_MOST_DEFINERS = 300
+_MOST_SYMBOLS = 50
+
+
+def weigh_paths(evidence: Evidence, places: Places, reading: Reading) -> tuple[str, ...]:
+    """Returns the files that are named beyond doubt."""
+    certain = []
+    for written in reading.paths:
+        if len(paths := places.at(written)) <= _MOST_MEANINGS:
+            certain += paths if len(paths) == 1 else []
+            for path in paths:
+                evidence.add(path, Kind.PATH, 1 / len(paths), "the task names it")
+    for name in reading.names:
+        if len(paths := places.module(name.split("."))) <= _MOST_MEANINGS:
+            for path in paths:
+                evidence.add(path, Kind.MODULE, 1 / len(paths), f"the task names {name}")
+    return tuple(dict.fromkeys(certain))
+
+
+def weigh_frames(evidence: Evidence, places: Places, reading: Reading) -> tuple[Frame, ...]:
+    ours = [
+        frame._replace(path=paths[0])
+        for frame in reading.frames[:_MOST_FRAMES]
+        if len(paths := places.at(frame.path)) == 1
+    ]
+    for depth, path in enumerate(dict.fromkeys(frame.path for frame in ours)):
+        line = next(frame.line for frame in ours if frame.path == path)
+        reason = f"in the stack trace, at line {line}" if line else "in the stack trace"
+        evidence.add(path, Kind.FRAME, 1 / math.sqrt(1 + depth), reason)
+    return tuple(ours)
+
+
+def weigh_definitions(
+    evidence: Evidence, tree: Tree, reading: Reading, is_open: Callable[[str], bool]
+) -> tuple[Definition, ...]:
+    found: dict[str, list[tuple[float, Definition]]] = defaultdict(list)
+    for name, weight in _symbols(reading).items():
+        chunks = {chunk.path: chunk for chunk in _defining(tree, name)[::-1] if is_open(chunk.path)}
+        if len(chunks) > 4 * _MOST_MEANINGS:
+            continue
+        rivals = sum(role_of(path) == "source" for path in chunks) or len(chunks)
+        # `total` may be only a word. `grand_total` and `Cart.total` are not.
+        plainness = 2 if name.isalpha() and name.islower() else 1
+        for path, chunk in chunks.items():
+            found[path].append((weight / rivals / plainness, Definition(name, chunk)))
+    for path, defined in found.items():
+        defined.sort(key=lambda pair: -pair[0])
+        total = sum(strength / place for place, (strength, _) in enumerate(defined, 1))
+        names = ", ".join(definition.name for _, definition in defined[:2])
+        evidence.add(path, Kind.DEFINITION, total / (total + 2), f"defines {names}")
+    everywhere = sorted((pair for each in found.values() for pair in each), key=lambda p: -p[0])
+    return tuple(definition for strength, definition in everywhere if strength >= 1 / 2)
+
+
+def _symbols(reading: Reading) -> dict[str, float]:
+    """`shop.Cart.total` may speak of `Cart.total`, of `total` or of `Cart`."""
+    symbols: dict[str, float] = {}
+    for name, weight in reading.names.items():
+        parts = name.split(".")
+        owners = [part for part in parts[:-1] if not part.islower()]
+        qualified = [".".join(parts[-2:])] if len(parts) > 1 else []
+        for symbol in [*qualified, parts[-1], *owners]:
+            if symbol.strip("_."):
+                symbols.setdefault(symbol, weight)
+    return dict(list(symbols.items())[:_MOST_SYMBOLS])
+
+
+def _defining(tree: Tree, name: str) -> list[FileChunk]:
+    *owner, last = name.split(".")
+    if not all(part.strip("_") for part in name.split(".")):
+        return []
+    expression = " AND ".join([f'names: "{last}"', *(f'place: "{part}"' for part in owner)])
+    chunks = tree.chunks(tree.holding(expression, _MOST_DEFINERS))
+    exact = [chunk for chunk in chunks if f".{chunk.symbol}".endswith(f".{name}")]
+    # A constant has no chunk of its own.
+    if exact or owner or len(Term(name).words) < 2:
+        return exact
+    return [chunk for chunk in chunks if name in tree.names(chunk)]

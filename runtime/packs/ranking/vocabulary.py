@@ -1,0 +1,39 @@
+"""What ranking knows of English and of how projects are laid out."""
+
+import re
+from functools import cache
+from pathlib import Path
+
+from msgspec import Struct
+
+from ....config import read_toml
+
+
+class _Role(Struct, frozen=True):
+    path: str
+    asked_by: frozenset[str]
+
+
+class _Vocabulary(Struct, frozen=True):
+    fillers: str
+    roles: dict[str, _Role]
+
+
+@cache
+def _vocabulary() -> _Vocabulary:
+    return read_toml(Path(__file__).with_suffix(".toml"), _Vocabulary)
+
+
+@cache
+def fillers() -> frozenset[str]:
+    return frozenset(_vocabulary().fillers.split())
+
+
+def role_of(path: str) -> str:
+    roles = _vocabulary().roles.items()
+    return next((name for name, role in roles if re.search(role.path, path)), "source")
+
+
+def roles_asked_for(title: str) -> set[str]:
+    words = re.findall(r"\w+", title.lower())
+    return {name for name, role in _vocabulary().roles.items() if role.asked_by.intersection(words)}
