@@ -55,10 +55,14 @@ class AlertSettings(Section, frozen=True):
     timeout_seconds: Annotated[float, Meta(gt=0, le=600)] = 10
 
 
+PackStrategy = Literal["auto", "bypass", "dump", "focused", "distill", "trace"]
+
+
 class RuntimeSettings(Section, frozen=True):
     patience_ms: Annotated[float, Meta(ge=1, le=8_000)] = 130
     context_tokens: Annotated[int, Meta(ge=0, le=100_000)] = 2_000
     reminder_tokens: Annotated[int, Meta(ge=0, le=100_000)] = 150
+    pack_strategy: PackStrategy = "auto"
     fetch_private_hosts: tuple[Host, ...] = ()
 
 

@@ -25,6 +25,11 @@ EXAMPLES: dict[str, dict[str, str]] = {
         "--since 7d --format md --share": "a note to paste to a lead",
         "--all --events --output events.parquet": "",
     },
+    "pack": {
+        "'the cart total ignores coupons'": "",
+        "--strategy trace apply_coupon": "a symbol, its callers and what it calls",
+        "--budget 500 --json": "the task comes from standard input",
+    },
     "bench": {"init": "", "run bench.toml --out results": ""},
     "bench init": {"": "writes bench.toml", "suites/cart.toml": ""},
     "bench report": {
@@ -52,6 +57,14 @@ EXAMPLES: dict[str, dict[str, str]] = {
     "runtime disable": {"": "", "routing --project": "one part, in this project"},
     "runtime plan": {"": "the latest session's", "258c --version 1": "as first written"},
     "runtime status": {"": "", "--json": ""},
+    "runtime memory": {"list": "", "forget 3fa9": ""},
+    "runtime memory list": {"": "", "--json": ""},
+    "runtime memory add": {
+        "'Prices are kept in cents' --file cart.py": "",
+        "'Deploy from the release branch' --topic deploy": "",
+    },
+    "runtime memory forget": {"3fa9": "", "--all": ""},
+    "runtime handoff": {"": "this project's latest session", "258c --json": ""},
     "runtime serve": {"": "a client starts it: see `ctx-stats runtime enable`"},
     "compare": {
         "--plugin context-mode --since 30d": "",

@@ -22,6 +22,8 @@ def shortfalls(parts: frozenset[Part], config: Config, version: Version | None) 
     found = []
     if not config.store.text and parts & {Part.DIGESTS, Part.TOOLS, Part.SNAPSHOTS}:
         found.append("store.text is off, so there are no digests, handles or ctx_search.")
+    if not config.store.text and Part.PACKS in parts:
+        found.append("store.text is off, so no index is kept, and only small projects get a pack.")
     if Part.DIGESTS in parts and Part.TOOLS not in parts:
         found.append("No digests: they need the tools, to bring back what they leave out.")
     if Part.DIGESTS in parts and not replaces_output(version):

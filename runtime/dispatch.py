@@ -52,6 +52,7 @@ ROWS = (
     Row(Part.HANDOFF, (Moment.STARTED, Moment.RESUMED, Moment.ENDED)),
     Row(Part.MEMORY, (Moment.STARTED, Moment.RESUMED, Moment.PROMPTED, Moment.ENDED)),
     Row(Part.TERSE, (Moment.STARTED, Moment.COMPACTED)),
+    Row(Part.PACKS, (Moment.STARTED, Moment.RESUMED, Moment.PROMPTED), patience_ms=1_000),
     Row(Part.PLANS, (Moment.AFTER_CALL,), PLANNING_TOOLS),
     Row(Part.PLANS, (Moment.CALL_FAILED,), ("Bash",)),
 )

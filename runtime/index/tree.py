@@ -104,6 +104,15 @@ class Tree:
         rows = self._db.execute(_CHUNKS, (self._tree, json.encode(list(numbers)).decode()))
         return [FileChunk(*row) for row in rows if row[1] not in self._outdated]
 
+    def chunks_of(self, path: str) -> list[FileChunk]:
+        """All of one file's, in its order."""
+        query = """
+            SELECT c.id, f.path, first_line, last_line, symbol, 0 FROM tree_files f
+            JOIN chunks c USING (version) WHERE tree = ? AND f.path = ? ORDER BY c.id
+        """
+        rows = () if path in self._outdated else self._db.execute(query, (self._tree, path))
+        return [FileChunk(*row) for row in rows]
+
     def commits(self, path: str) -> int:
         """How many of the latest commits changed it."""
         query = "SELECT count(*) FROM commit_files WHERE tree = ? AND path = ?"

@@ -1,0 +1,40 @@
+"""What a pack is."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from ...events.reports import Strategy
+from ...events.sizes import estimate_tokens
+
+
+class Passage(NamedTuple):
+    first_line: int
+    last_line: int
+    text: str
+
+
+class PackedFile(Struct, frozen=True):
+    path: str
+    """From the project's top."""
+    score: float
+    reasons: tuple[str, ...]
+    shown: str = "nothing"
+    """How much of it the pack has: `nothing`, `name`, `outline`, `excerpts` or `whole`."""
+    passages: tuple[Passage, ...] = ()
+
+
+class Pack(Struct, frozen=True):
+    strategy: Strategy
+    reason: str
+    """Why this strategy, or why there is no pack, as a sentence."""
+    text: str = ""
+    """As the agent gets it."""
+    files: tuple[PackedFile, ...] = ()
+    """The best first, whether or not they fitted."""
+    confidence: float | None = None
+    """None if nothing was ranked."""
+
+    @property
+    def tokens(self) -> int:
+        return estimate_tokens(self.text)
