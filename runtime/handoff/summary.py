@@ -29,7 +29,7 @@ class Handoff(Struct, frozen=True, kw_only=True):
     open: list[str]
     """The started ones first."""
     is_tracked: bool
-    """Nobody ticks off a plan that was written as prose, so its open steps may well be done."""
+    """Some step was marked as started or done. Otherwise the open ones may well be done."""
     failing: list[Failure]
 
     @property
@@ -42,7 +42,7 @@ class Handoff(Struct, frozen=True, kw_only=True):
         if self.failing:
             first = self.failing[0]
             return "rerun" if first.edited_since else "fix", first.command
-        if self.open and self.is_tracked:
+        if self.open and (self.is_tracked or not self.changed):
             return "continue with", self.open[0]
         return None
 
@@ -52,16 +52,20 @@ def handoff_of(sheet: Sheet) -> Handoff:
     stands = standing(sheet)
     asked = [text for request in stands.requests if (text := _gist(request))]
     telling = [text for text in asked if len(text.split()) > 3 or not text.isascii()] or asked[:1]
+    is_tracked = bool(stands.done) or any(task.started for task in stands.open)
+    # Once work on a plan in prose has begun, its list items say nothing of what is left.
+    still_open = [] if stands.files and _is_prose(sheet) else stands.open
+    inside = [path for path in stands.files if not path.startswith(("/", "~"))]
     return Handoff(
         goal="".join(telling[:1]),
         latest_request=telling[-1] if telling and telling[-1] != telling[0] else "",
         done=_texts(stands.done),
-        changed=stands.files[:_MOST_ITEMS],
+        changed=(inside or stands.files)[:_MOST_ITEMS],
         passed=_passed(sheet),
-        open=_texts(sorted(stands.open, key=lambda task: not task.started)),
-        is_tracked=bool(stands.done) or any(task.started for task in stands.open),
+        open=_texts(sorted(still_open, key=lambda task: not task.started)),
+        is_tracked=is_tracked,
         failing=[
-            Failure(each.command[:_LONGEST_COMMAND], each.error, each.edited_since)
+            Failure(_tidy(sheet, each.command)[:_LONGEST_COMMAND], each.error, each.edited_since)
             for each in stands.failing[:_MOST_ITEMS]
         ],
     )
@@ -69,8 +73,19 @@ def handoff_of(sheet: Sheet) -> Handoff:
 
 def _gist(request: Request) -> str:
     """Its opening, less any block that was pasted or that a program added."""
-    words = _MARKUP.sub(" ", request.text[:20_000]).split()
+    words = _MARKUP.sub(" ", request.text[:20_000].replace("\\\n", "\n")).split()
     return shortened(" ".join(words), _LONGEST_REQUEST)
+
+
+def _is_prose(sheet: Sheet) -> bool:
+    plans = [call for call in sheet.get(main_thread).calls if call.input.plan]
+    return bool(plans) and plans[-1].input.tool == "ExitPlanMode"
+
+
+def _tidy(sheet: Sheet, command: str) -> str:
+    """The next session may be in another work tree."""
+    top = sheet.session.outline.checkout
+    return command.replace(f"cd {top} && ", "").replace(f" {top}/", " ") if top else command
 
 
 def _texts(tasks: list[Task]) -> list[str]:
@@ -80,7 +95,7 @@ def _texts(tasks: list[Task]) -> list[str]:
 def _passed(sheet: Sheet) -> str:
     for call in reversed(sheet.get(main_thread).calls):
         if call.input.verifies and call.ran:
-            command = sheet.quote(text_key(TextKind.COMMAND, call.id)) or ""
+            command = _tidy(sheet, sheet.quote(text_key(TextKind.COMMAND, call.id)) or "")
             is_brief = len(command) <= _LONGEST_COMMAND and "\n" not in command
             return command if call.passed and is_brief else ""
         if call.edited:

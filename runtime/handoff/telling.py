@@ -42,7 +42,8 @@ def sections(handoff: Handoff, most: int, longest: int) -> dict[str, list[str]]:
 
     changed = ", ".join(_first([*map(quoted_path, handoff.changed)], 2 * most))
     done = [*quotes(handoff.done), *([f"changed {changed}"] if changed else [])]
-    unticked = ["(no step was ticked off, so some may be done)"] if not handoff.is_tracked else []
+    is_unsure = handoff.changed and not handoff.is_tracked
+    unticked = ["(no step was ticked off, so some may be done)"] if is_unsure else []
     return {
         "Goal": quotes([handoff.goal]),
         "Last asked": quotes([handoff.latest_request]),

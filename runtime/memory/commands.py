@@ -22,12 +22,13 @@ _INSTALLS = re.compile(
 )
 _PURPOSES = {
     "test": re.compile(r"test|spec\b|jest|mocha|\b(tox|nox|pest|bats|npm t)\b"),
-    "type check": re.compile(r"mypy|pyright|\btsc\b|type-?check"),
+    "type check": re.compile(r"mypy|pyright|\b(tsc|ty)\b|type-?check"),
     "lint": re.compile(r"lint|ruff check|flake8|clippy|\bvet\b|rubocop"),
     "build": re.compile(r"build|^make$"),
     "check": re.compile(r"check|verify|\bci\b"),
 }
-_PICKS_TESTS = re.compile(r"::|\.\w{1,4}$|^(-k|-t|-run|--filter|--grep|--tests?)(=|$)|test_")
+_PICKS_TESTS = re.compile(r"::|\.\w{1,4}$|^(-k|-m|-t|-run|--filter|--grep|--tests?)(=|$)|test_")
+_NOT_A_CHECK = re.compile(r"--(markers|fixtures|fix|write|watch\w*|update\S*|snapshot-update)|-u")
 _MANIFESTS = {
     r"\b(npm|npx|pnpm|yarn|bun|node|jest|vitest|tsc|eslint)\b": ("package.json",),
     r"pytest|python|\b(uv|poetry|tox|mypy|ruff)\b": ("pyproject.toml", "pytest.ini", "tox.ini"),
@@ -56,7 +57,7 @@ class Plain(NamedTuple):
 
     @property
     def purpose(self) -> str | None:
-        if not verifies(self.program):
+        if not verifies(self.program) or any(map(_NOT_A_CHECK.fullmatch, self.program.arguments)):
             return None
         said = (self.program.name, " ".join([self.program.name, *self.program.arguments[:2]]))
         found = (name for text in said for name, words in _PURPOSES.items() if words.search(text))

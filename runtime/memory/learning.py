@@ -10,8 +10,10 @@ from ...events.sizes import digest
 from ...events.types import Prompt
 from ...signals.analysis.fixes import fixes
 from ...signals.analysis.timeline import main_thread, threads
+from ...signals.analysis.truth import edits_of
 from ...signals.declare import Sheet
 from ...signals.records import Call
+from ..snapshots.checks import MISTYPED
 from .commands import Plain, folder_after, plain
 from .facts import Fact, Kind
 from .notes import note, said_to_remember
@@ -87,7 +89,10 @@ def _fixes(sheet: Sheet, commands: dict[Call, Plain]) -> Iterator[tuple[Fact, li
         error = error_line(_result(sheet, failed)) or ""
         between = (c for call, c in commands.items() if failed.at < call.at < passed.at)
         remedy = [command.text for command in between if command.installs][-1:]
-        is_clear = (remedy or row.edited) and len(row.edited) <= _MOST_FILES_IN_A_FIX
+        files = [path for path in row.edited if not path.startswith(("/", "~"))]
+        # The agent's slip in a file that it had just been changing won't come again.
+        is_lasting = remedy or any(sheet.get(_first_edits).get(f, 0) > failed.at for f in files)
+        is_clear = is_lasting and len(files) <= _MOST_FILES_IN_A_FIX and not MISTYPED.search(error)
         if is_clear and len(words := words_of(error)) >= _FEWEST_ERROR_WORDS:
             fact = Fact(
                 kind=Kind.FIX,
@@ -98,7 +103,12 @@ def _fixes(sheet: Sheet, commands: dict[Call, Plain]) -> Iterator[tuple[Fact, li
                 error=error,
                 remedy="".join(remedy),
             )
-            yield fact, list(row.edited)
+            yield fact, files
+
+
+def _first_edits(sheet: Sheet) -> dict[str, float]:
+    calls = sorted(sheet.session.all(Call), key=lambda call: -call.at)
+    return {path: call.at for call in calls if call.edited for path in edits_of(sheet, call)}
 
 
 def _worked(sheet: Sheet, call: Call) -> bool:

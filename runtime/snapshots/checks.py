@@ -15,7 +15,7 @@ from ...signals.records import Call
 # Options whose value says how to run a check, and not what to check.
 _SETTINGS = names("-n -p -j -o --tb --maxfail --timeout --reporter --color --config")
 _ALSO_BUILDS = {"go test": "go build", "go vet": "go build", "cargo test": "cargo build"}
-_MISTYPED = re.compile(
+MISTYPED = re.compile(
     r"file or directory not found|cannot find main module|E902 |[Mm]issing script"
     r"|command not found|unrecognized arguments"
 )
@@ -46,7 +46,7 @@ def failing(sheet: Sheet, calls: list[Call]) -> list[Failure]:
         Failure(_command(sheet, call), _error(sheet, call), index < last_edit)
         for index, call in reversed(failed.values())
     )
-    return [failure for failure in found if not _MISTYPED.search(failure.error)]
+    return [failure for failure in found if not MISTYPED.search(failure.error)]
 
 
 def _scope(sheet: Sheet, call: Call) -> Scope:

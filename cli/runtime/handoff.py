@@ -1,0 +1,61 @@
+"""`ctx-stats runtime handoff`: where any recorded session stopped."""
+
+import argparse
+import time
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ...paths import Paths
+from .. import options
+from ..asking import answering
+
+if TYPE_CHECKING:
+    from ...runtime.handoff.summary import Handoff
+
+_MOST_ITEMS, _LONGEST_QUOTE = 10, 70
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    options.add_session(parser)
+    options.add_filters(parser)
+    options.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from msgspec.structs import asdict
+
+    from ...daemon.setup import Setup
+    from ...runtime.handoff.summary import handoff_of
+    from ...signals.declare import Sheet
+    from ...store.reloading import load_session
+    from ...store.sessions import load_text
+
+    with answering() as store:
+        chosen = options.chosen_session(args.session, args, store.db)
+        session = load_session(store.db, chosen, Setup.load(Paths.from_environment()).knowledge)
+        handoff = handoff_of(Sheet(session, time.time(), partial(load_text, store.db, chosen)))
+        if args.json:
+            step = " ".join(handoff.next) if handoff.next else None
+            store.print_json(session_id=chosen, handoff=asdict(handoff) | {"next": step})
+        else:
+            _show(handoff, store.short_id(chosen))
+    return 0
+
+
+def _show(handoff: "Handoff", short_id: str) -> None:
+    from ...runtime.handoff.telling import sections
+    from ...views.terminal import Screen
+
+    screen = Screen()
+    screen.line(f"Where session {short_id} stopped", "bold")
+    screen.line()
+    empty = {
+        "Goal": "unknown: no prompt's text is stored",
+        "Done": "no finished step, edit or passing check was recorded",
+        "Open": "no open step was recorded",
+        "Failing": "no check was left failing",
+        "Next": "unknown: no step in hand, and no failing check",
+    }
+    for label, entries in sections(handoff, _MOST_ITEMS, _LONGEST_QUOTE).items():
+        if entries or label in empty:
+            screen.block(label.upper(), entries or [empty[label]])

@@ -1,0 +1,181 @@
+"""`ctx-stats runtime memory`: see, add to and take from what is remembered of a project."""
+
+import argparse
+import os
+import time
+from typing import TYPE_CHECKING
+
+from ...config import load_config
+from ...errors import UserError
+from ...paths import Paths
+from ...runtime import switches
+from ...runtime.parts import Part
+from ...runtime.site import Site
+from ...views.terminal import Screen
+from .. import options
+from ..asking import print_json
+
+if TYPE_CHECKING:
+    from ...runtime.memory.facts import Fact
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="memory_action", required=True)
+    listing = actions.add_parser("list", help="this project's facts, the newest first")
+    listing.set_defaults(act=_list)
+
+    add = actions.add_parser("add", help="remember something of this project")
+    add.add_argument("text", nargs="+", metavar="TEXT", help="the fact, in a sentence")
+    add.add_argument(
+        "--file", action="append", default=[], metavar="PATH", help="a file that it rests on"
+    )
+    add.add_argument("--topic", default="", help="it supersedes older facts on this topic")
+    add.set_defaults(act=_add)
+
+    forget = actions.add_parser("forget", help="remove facts, and don't learn them again")
+    forget.add_argument("ids", nargs="*", metavar="ID", help="the start of its id")
+    forget.add_argument("--all", action="store_true", help="every fact of this project")
+    forget.set_defaults(act=_forget)
+
+    for action in (listing, add, forget):
+        action.add_argument("--project", default=".", metavar="FOLDER", help="default: this one")
+        options.add_json(action)
+
+
+def run(args: argparse.Namespace) -> int:
+    if not os.path.isdir(args.project):
+        raise UserError(f"{args.project} is not a folder. Give --project the project's folder.")
+    paths = Paths.from_environment()
+    args.act(args, Site.at(args.project, paths, load_config(paths)))
+    return 0
+
+
+def _list(args: argparse.Namespace, site: Site) -> None:
+    facts = _facts(site)
+    if args.json:
+        print_json(project=str(site.project), facts=[_entry(fact, site) for fact in facts])
+        return
+    screen = Screen()
+    screen.line(f"{'Remembered' if facts else 'Nothing is remembered'} of {site.project}", "bold")
+    for fact in facts:
+        screen.line()
+        screen.block(fact.id, _described(fact, site), label_width=10)
+    _say_if_off(screen, site)
+
+
+def _add(args: argparse.Namespace, site: Site) -> None:
+    from msgspec.structs import replace
+
+    from ...runtime.memory import shelf
+    from ...runtime.memory.notes import LONGEST_NOTE, note
+
+    if not site.config.store.text:
+        raise UserError("store.text is off, so no text is kept. Turn it on in config.toml.")
+    files = tuple(_in_project(path, site) for path in args.file)
+    fact = note(_typed(" ".join(args.text)), site.top, time.time(), None, files)
+    if not 0 < len(fact.text) <= LONGEST_NOTE:
+        raise UserError(f"A fact takes 1 to {LONGEST_NOTE} characters, not {len(fact.text)}.")
+    site.paths.create()
+    with site.db() as db:
+        held = {each.id for each in shelf.facts(db) if not each.superseded}
+        shelf.keep(db, [replace(fact, topic=_typed(args.topic).strip())])
+        facts = {each.id: each for each in shelf.facts(db)}
+    superseded = [each.id for each in facts.values() if each.superseded and each.id in held]
+    if args.json:
+        print_json(fact=_entry(facts[fact.id], site), superseded=superseded)
+        return
+    screen = Screen()
+    screen.line(f"Remembered as {fact.id}: {fact.text}")
+    for each in superseded:
+        screen.line(f"It supersedes {each}: {facts[each].text}")
+    _say_if_off(screen, site)
+
+
+def _forget(args: argparse.Namespace, site: Site) -> None:
+    from ...runtime.memory import shelf
+
+    if bool(args.ids) == args.all or not all(args.ids):
+        raise UserError("Name the facts to forget, or pass --all.")
+    known = [fact.id for fact in _facts(site)]
+    ids = known if args.all else list(dict.fromkeys(_one(start, known) for start in args.ids))
+    if ids:
+        with site.db() as db:
+            shelf.forget(db, ids, time.time())
+    if args.json:
+        print_json(forgotten=ids)
+    else:
+        print(f"Forgot {', '.join(ids)}." if ids else "There was nothing to forget.")
+
+
+def _facts(site: Site) -> list["Fact"]:
+    from ...runtime.memory import shelf
+
+    if not site.database.exists():
+        return []
+    with site.db() as db:
+        return shelf.facts(db)
+
+
+def _one(start: str, known: list[str]) -> str:
+    found = [each for each in known if each.startswith(start)]
+    if len(found) != 1:
+        raise UserError(
+            f"Nothing was forgotten: {'several facts begin' if found else 'no fact begins'} with "
+            f"'{start}'. `ctx-stats runtime memory list` gives their ids."
+        )
+    return found[0]
+
+
+def _typed(argument: str) -> str:
+    """An argument can hold bytes that are no text."""
+    return os.fsencode(argument).decode(errors="replace")
+
+
+def _in_project(path: str, site: Site) -> str:
+    relative = os.path.relpath(os.path.realpath(path), site.top)
+    if not os.path.isfile(path) or relative.startswith("../") or not relative.isprintable():
+        raise UserError(f"{path} is not a file in {site.top}.")
+    return relative
+
+
+def _state(fact: "Fact", site: Site) -> str:
+    return "superseded" if fact.superseded else "stale" if fact.changed_files(site.top) else "fresh"
+
+
+def _entry(fact: "Fact", site: Site) -> dict[str, object]:
+    from ...views.documents import timestamp
+
+    return {
+        "id": fact.id,
+        "kind": fact.kind,
+        "text": fact.text,
+        "topic": fact.topic,
+        "state": _state(fact, site),
+        "session_id": fact.session,
+        "at": timestamp(fact.at),
+        "files": list(fact.files),
+        "changed_files": fact.changed_files(site.top),
+        "error": fact.error or None,
+        "remedy": fact.remedy or None,
+    }
+
+
+def _described(fact: "Fact", site: Site) -> list[str]:
+    from ...runtime.memory.facts import Kind
+
+    lines = {
+        Kind.NOTE: [fact.text],
+        Kind.COMMAND: [f"{fact.topic}: {fact.text}"],
+        Kind.FIX: [f"fix for: {fact.error}", f"{fact.text} passed after {fact.remedy or 'edits'}"],
+    }[fact.kind]
+    source = f"session {fact.session[:8]}" if fact.session else "added by you"
+    about = [_state(fact, site), time.strftime("%Y-%m-%d", time.localtime(fact.at)), source]
+    changed = fact.changed_files(site.top)
+    files = [f"{path} (changed)" if path in changed else path for path in fact.files]
+    return [*lines, " · ".join(filter(None, [*about, ", ".join(files)]))]
+
+
+def _say_if_off(screen: Screen, site: Site) -> None:
+    if Part.MEMORY not in switches.load(site.paths).of(site.project):
+        screen.line()
+        screen.next_step("Memory is off here. To turn it on:", "ctx-stats runtime enable memory")
