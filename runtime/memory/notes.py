@@ -73,6 +73,8 @@ def contradicts(new: str, old: str) -> bool:
         return len(theirs - ours) <= 1
     subject = _subject(new)
     is_specific = len(subject) > 1 or bool(_USE_FOR.search(new) or (ours & theirs) - subject)
+    is_worded_alike = new.casefold().split()[:-1] == old.casefold().split()[:-1]
+    is_specific = is_specific or (is_worded_alike and new.count(" ") > 2)
     return bool(subject) and subject == _subject(old) and is_specific
 
 

@@ -1,0 +1,60 @@
+"""A project on disk whose sessions, told as stories, are put to memory and handoff."""
+
+import time
+
+from ctxstats.config import Config
+from ctxstats.events.questions import Moment, Question
+from ctxstats.paths import Paths
+from ctxstats.runtime import dispatch
+from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime.parts import Part
+from ctxstats.runtime.site import Site
+from story import Story
+
+
+class Project:
+    def __init__(self, folder, part, paths=None):
+        self.folder, self.top = folder, folder / "shop"
+        self.paths = paths or Paths(folder / "state", folder)
+        self.parts, self.config = frozenset({Part(part)}), Config()
+        self.clock = time.time() - 3000
+        self.write(".git/HEAD", "ref: refs/heads/main\n")
+
+    @property
+    def site(self):
+        return Site.at(self.top, self.paths, self.config)
+
+    def write(self, name, text):
+        (self.top / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.top / name).write_text(text)
+
+    def begin(self, cwd=None):
+        """The answer to its start is its `opening`."""
+        self.clock += 100
+        story = Story(cwd=cwd or self.top, at=self.clock)
+        story.write(self.folder)
+        story.opening = self.ask(story, Moment.STARTED)
+        return story
+
+    def end(self, story):
+        story.write(self.folder)
+        return self.ask(story, Moment.ENDED)
+
+    def prompt(self, text, story=None):
+        story = (story or self.begin()).prompt(text)
+        return self.ask(story, Moment.PROMPTED, prompt=text)
+
+    def ask(self, story, moment, **more):
+        where = {"session": story.id, "cwd": story.cwd, "transcript": story.transcript}
+        site = Site.at(story.cwd, self.paths, self.config)
+        question = Question(moment=moment, **where, **more)
+        answer = dispatch.answer(Occasion(question, site, self.parts, time.time(), True, True))
+        assert not [report.note for report in answer.reports if report.note]
+        return answer
+
+    def work_tree(self, name, branch):
+        self.write(f".git/worktrees/{name}/HEAD", f"ref: refs/heads/{branch}\n")
+        self.write(f".git/worktrees/{name}/commondir", "../..\n")
+        (tree := self.folder / name).mkdir()
+        (tree / ".git").write_text(f"gitdir: {self.top}/.git/worktrees/{name}\n")
+        return tree
