@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import groupby
 
 from ...events.hidden import OPENING_BRACKETS, without_hidden
@@ -51,11 +51,10 @@ class Draft:
     def add(self, path: str, why: str, form: str = "name", lines: Lines | None = None) -> bool:
         """All of it or, if it would not fit, none. A file keeps its first reason and place."""
         known = self.sections.get(path, Section(why))
-        section = replace(
-            known,
-            form=max(known.form, form, key=_FORMS.index),
-            lines={**known.lines, **(lines or {})},
-        )
+        # A line as it stands in the file wins over an outline's wording of it.
+        new = lines or {}
+        merged = {**new, **known.lines} if form == "outline" else {**known.lines, **new}
+        section = Section(known.why, max(known.form, form, key=_FORMS.index), merged)
         written = self._write(path, section)
         growth = len(written.encode()) - len(self._written.get(path, "").encode())
         if growth > self.room:

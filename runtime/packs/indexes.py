@@ -12,6 +12,7 @@ from ...errors import UserError
 from ..database import in_memory
 from ..index import Freshness, Tree, refresh, snapshot
 from ..index.background import index_elsewhere
+from ..index.history import History
 from ..index.listing import list_files
 from ..index.preparing import prepare
 from ..index.updating import Updater, batches
@@ -87,7 +88,9 @@ def _caught_up(site: Site, db: sqlite3.Connection, on_progress: OnProgress) -> F
             fewest, since = left, time.monotonic()
         has_failed = any("indexing failed" in gap for gap in fresh.gaps)
         if has_failed or time.monotonic() - since > _STALLED_SECONDS:
-            break
+            return fresh
+    if History(db, str(site.top)).missing:
+        index_elsewhere(site, _STALLED_SECONDS)
     return fresh
 
 
@@ -104,6 +107,8 @@ def _unstored(site: Site, on_progress: OnProgress, heaviest: int | None = None) 
             updater.store([prepare(job) for job in jobs])
             if left := left - len(jobs):
                 on_progress(left)
+        if heaviest is None:
+            list(History(db, str(site.top)).catch_up())
         cut = f"the project is large: only {len(listing.files)} files near its top are kept"
         yield Index(Tree(db, str(site.top)), (cut,) if listing.is_cut else ())
 

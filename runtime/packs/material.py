@@ -47,7 +47,8 @@ class Material:
 
     def heading(self, path: str, line: int) -> Lines:
         symbol = self.enclosing(path, line)
-        return self.signature(path, symbol) if symbol else {}
+        numbers = self.signature(path, symbol) if symbol else {}
+        return {number: _cut(self.lines(path).get(number, "")) for number in numbers}
 
     def signature(self, path: str, symbol: Symbol) -> Lines:
         """At the line that names it, which is below its decorators and comments."""
@@ -55,7 +56,8 @@ class Material:
         start = re.match(r"[^(]*", symbol.signature)
         opening = start[0] if start else symbol.name
         number = next((n for n in span if opening in lines.get(n, "")), symbol.first_line)
-        return {number: "    " * symbol.depth + symbol.signature}
+        compact = symbol.signature.replace("( ", "(").replace(" )", ")")
+        return {number: "    " * symbol.depth + compact}
 
     def fit(self, text: str) -> int:
         """How many of the task's words it has."""

@@ -7,10 +7,12 @@ from .ranking import Ranked
 
 _MOST_NAMED = 5
 _MOST_OUTLINED = 8
-_FAINT = 0.15
-"""A file with less than this share of the best one's score is left out: it would be noise."""
-_CHUNKS_A_FILE = 3
-_LEAST_EXCERPT = 300
+# Shares of the best file's score: below the first a file is noise, from the second it is quoted.
+_FAINT, _STRONG = 0.05, 0.3
+_CHUNKS_BY_PLACE = (4, 2, 1)
+_SMALL_FILE = 1_200
+_LEAST_EXCERPT = 200
+_LABEL_BYTES = len(" [excerpts]")
 
 
 def dump(draft: Draft, material: Material) -> bool:
@@ -28,46 +30,59 @@ def dump(draft: Draft, material: Material) -> bool:
 
 
 def focused(draft: Draft, material: Material) -> None:
-    """Every leading file is named. They share the room by their scores, best chunks first."""
-    files = name_leaders(draft, material)
-    for turn in range(_CHUNKS_A_FILE):
-        waiting = [file for file in files if len(file.chunks) > turn or not turn]
-        for index, file in enumerate(waiting):
-            share = draft.room * _weight(file) // sum(map(_weight, waiting[index:]))
-            _excerpt(draft, material, file, turn, max(share, min(_LEAST_EXCERPT, draft.room)))
+    """The leading files are named, and only the strong ones quoted. Spare room stays unspent."""
+    named = name_leaders(draft, material, _MOST_NAMED)
+    strong = [
+        file
+        for file in named
+        if file.score >= _STRONG * named[0].score or file.path in material.ranking.paths
+    ]
+    for index, file in enumerate(strong):
+        room = draft.room * 2 // 3 if file is not strong[-1] else draft.room
+        quote(draft, material, file, room, _CHUNKS_BY_PLACE[min(index, 2)])
 
 
 def distill(draft: Draft, material: Material) -> None:
     files = name_leaders(draft, material, _MOST_OUTLINED)
     for index, file in enumerate(files):
-        room = draft.room // (len(files) - index)
-        if lines := _outline(material, file, room - len(" [outline]")):
+        # Twice an even share for each, so that the better files have more.
+        room = draft.room * 2 // (len(files) - index + 1)
+        if lines := _outline(material, file, room - _LABEL_BYTES):
             draft.add(file.path, "", "outline", lines)
         else:
-            _excerpt(draft, material, file, 0, min(room, _LEAST_EXCERPT))
+            quote(draft, material, file, min(room, _SMALL_FILE), 1)
 
 
-def name_leaders(draft: Draft, material: Material, most: int = _MOST_NAMED) -> list[Ranked]:
-    files = material.ranking.files[:most]
-    strong = [file for file in files if file.score >= _FAINT * files[0].score]
-    return [file for file in strong if draft.add(file.path, why(file))]
+def name_leaders(draft: Draft, material: Material, most: int) -> list[Ranked]:
+    """Names may take half of the room, though the first may take all."""
+    files, kept_back = material.ranking.files[:most], draft.room // 2
+    return [
+        file
+        for file in files
+        if file.score >= _FAINT * files[0].score
+        and (file is files[0] or draft.room > kept_back)
+        and draft.add(file.path, why(file))
+    ]
 
 
-def _weight(file: Ranked) -> int:
-    return max(round(file.score * 1_000), 1)
-
-
-def _excerpt(draft: Draft, material: Material, file: Ranked, turn: int, room: int) -> None:
-    path, room = file.path, room - len(" [excerpts]")
+def quote(draft: Draft, material: Material, file: Ranked, room: int, most: int) -> None:
+    """Its best chunks in `room` bytes, or all of it if it is small or the task names it."""
+    path, room = file.path, room - _LABEL_BYTES
     whole = material.lines(path)
-    if size_of(whole) <= room and draft.add(path, "", "whole", whole):
+    if size_of(whole) <= (room if path in material.ranking.paths else min(room, _SMALL_FILE)):
+        draft.add(path, why(file), "whole", whole)
         return
-    if turn < len(file.chunks):
-        chunk = file.chunks[turn]
-        if lines := material.excerpt(path, chunk.first_line, chunk.last_line, room):
-            draft.add(path, "", "excerpts", lines)
-    elif lines := _outline(material, file, room):
-        draft.add(path, "", "outline", lines)
+    # What lies outside every symbol is mostly imports.
+    chunks = [chunk for chunk in file.chunks if chunk.symbol or chunk is file.chunks[0]][:most]
+    if not chunks and (lines := _outline(material, file, room)):
+        draft.add(path, why(file), "outline", lines)
+    for index, chunk in enumerate(chunks):
+        share = room if chunk is chunks[-1] else max(room * 2 // 3, min(room, _SMALL_FILE))
+        if index and share < _LEAST_EXCERPT:
+            break
+        if lines := material.excerpt(path, chunk.first_line, chunk.last_line, share):
+            draft.add(path, why(file), "excerpts", lines)
+            room -= size_of(lines)
 
 
 def _outline(material: Material, file: Ranked, room: int) -> Lines:

@@ -9,13 +9,14 @@ from typing import NamedTuple
 from ..index import Term
 from .draft import Draft
 from .material import Material
-from .strategies import focused
+from .strategies import name_leaders, quote
 
 _MOST_FRAMES = 5
 _MOST_SYMBOLS = 2
-_MOST_CALLERS = 8
+_MOST_CALLERS = 25
+_MOST_NAMED = 3
 _MOST_CALLEES = 8
-_CHUNKS_SEARCHED = 60
+_CHUNKS_SEARCHED = 80
 _AROUND_A_BARE_LINE = 5
 _CALL = re.compile(r"\b([^\W\d]\w{2,})\s*\(")
 _WORD = re.compile(r"[\w-]+")
@@ -40,15 +41,16 @@ def trace(draft: Draft, material: Material) -> None:
         share = room // 2 ** min(index + 1, len(starts) - 1, 3)
         lines = material.excerpt(start.path, start.first_line, start.last_line, share, start.line)
         draft.add(start.path, start.why, "excerpts" if lines else "name", lines)
-    kept_back = draft.room // 3
-    draft.room -= kept_back
-    # A stack trace already tells who called.
-    for start in starts if not material.ranking.frames else starts[-1:]:
-        _add_callers(draft, material, start)
+    best = material.ranking.files[0]
+    if best.path not in draft.sections:
+        quote(draft, material, best, draft.room // 2, 2)
     for start in starts[:_MOST_SYMBOLS]:
         _add_callees(draft, material, start)
-    draft.room += kept_back
-    focused(draft, material)
+    if material.ranking.frames:
+        name_leaders(draft, material, _MOST_NAMED)
+    # A stack trace of several frames already tells who called.
+    for start in starts if len(material.ranking.frames) < 2 else ():
+        _add_callers(draft, material, start)
 
 
 def _frames(material: Material) -> Iterator[Start]:
