@@ -29,4 +29,4 @@ def ask_git(folder: str, *words: str) -> list[str] | None:
         )
     except (OSError, subprocess.SubprocessError):
         return None
-    return [os.fsdecode(part) for part in done.stdout.split(b"\0") if part]
+    return [part for part in os.fsdecode(done.stdout).split("\0") if part]

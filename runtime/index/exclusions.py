@@ -2,7 +2,7 @@
 
 import fnmatch
 import re
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from ...config import read_toml
@@ -22,6 +22,7 @@ _MINIFIED_LINE = 500
 _TOO_SHORT_TO_TELL = 5_000
 
 
+@lru_cache(maxsize=50_000)
 def is_left_out(kind: str, name: str) -> bool:
     """`kind` is `files` or `folders`. A name that a result could not show is left out too."""
     endings, others = _patterns(kind)

@@ -8,6 +8,8 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from ... import __version__
 from ...git import ask_git
 from .exclusions import LARGEST_FILE, is_left_out
@@ -19,7 +21,7 @@ MOST_BYTES = 300_000_000
 _MOST_NAMES = 100_000
 
 
-class Entry(NamedTuple):
+class Entry(Struct, frozen=True, gc=False):
     size: int
     stamp: str
     modified: float
@@ -38,11 +40,11 @@ class _TooManyError(Exception):
 def list_files(top: str, state: str) -> Listing:
     """If there are too many, those nearest the top. `state` is ours, and may be inside it."""
     files: dict[str, Entry] = {}
-    room = MOST_BYTES
+    room, ours = MOST_BYTES, f"{state}/"
     try:
         for path in _paths(top, ""):
             whole = f"{top}/{path}"
-            found = None if whole.startswith(f"{state}/") else _regular(whole)
+            found = None if whole.startswith(ours) else _regular(whole)
             if found and 0 < found.st_size <= LARGEST_FILE:
                 room -= found.st_size
                 if room < 0 or len(files) == MOST_FILES:

@@ -18,7 +18,7 @@ from ..tools.text_files import opened_text
 from .chunking import by_symbol
 from .exclusions import LARGEST_FILE, is_generated
 from .listing import Entry
-from .words import parts_of, with_parts
+from .words import exact, parts_of, with_parts
 
 _CLOCK_TICK = 0.02
 _WHOLE_SECONDS_TICK = 2
@@ -93,6 +93,7 @@ def _content(path: str, text: str) -> Content:
         owner = chunk.symbol.rpartition(".")[0] if chunk.names else chunk.symbol
         where = f"{place} {with_parts(owner)}" if owner else place
         places.append((chunk.first_line, chunk.last_line, chunk.symbol))
-        words.append((where, with_parts(chunk.names), for_index(body), parts_of(body)))
+        names = " ".join([with_parts(chunk.names), *map(exact, chunk.names.split())])
+        words.append((where, names, for_index(body), parts_of(body)))
     imports, symbols = (json.encode(part).decode() for part in (found.imports, found.symbols))
     return Content(imports, symbols, places, words)

@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from msgspec import json
+from msgspec import Struct, json
 
 from ...store.words import for_people
 from ..outline import Import, Outline, Symbol
 from .ranking import WEIGHTS, any_of
 from .updating import tree_number
-from .words import Term
+from .words import Term, exact
 
 _RANKED = f"""
 SELECT c.id, f.path, first_line, last_line, symbol, -bm25(chunk_words, {WEIGHTS}) AS score
@@ -19,18 +19,13 @@ FROM chunk_words CROSS JOIN chunks c ON c.id = chunk_words.rowid
 CROSS JOIN tree_files f INDEXED BY tree_files_by_version ON f.version = c.version AND f.tree = ?
 WHERE chunk_words MATCH ? ORDER BY score DESC, f.path, first_line
 """
-_AMONG = f"""
-SELECT rowid, -bm25(chunk_words, {WEIGHTS}) FROM chunk_words
-WHERE chunk_words MATCH ? AND +rowid IN (SELECT value FROM json_each(?))
-"""
 _HOLDING = """
 SELECT json_group_array(rowid)
 FROM (SELECT rowid FROM chunk_words WHERE chunk_words MATCH ? LIMIT ?)
 """
 _SPANS = """
-SELECT path, size, (SELECT min(id) FROM chunks WHERE version = f.version) AS first,
-    (SELECT max(id) FROM chunks WHERE version = f.version)
-FROM tree_files f WHERE tree = ? AND version NOTNULL
+SELECT json_group_array(json_array(path, size, first, last))
+FROM tree_files WHERE tree = ? AND first NOTNULL
 """
 _CHUNKS = """
 SELECT c.id, f.path, first_line, last_line, symbol, 0.0
@@ -53,7 +48,7 @@ class FileChunk(NamedTuple):
     score: float
 
 
-class Span(NamedTuple):
+class Span(Struct, frozen=True, array_like=True, gc=False):
     """A file's chunks are numbered in a row."""
 
     path: str
@@ -87,17 +82,14 @@ class Tree:
         return self.matching(expression) if expression else iter(())
 
     def spans(self) -> list[Span]:
-        rows = self._db.execute(_SPANS, (self._tree,))
-        return [Span._make(row) for row in rows if row[2] and row[0] not in self._outdated]
+        [(packed,)] = self._db.execute(_SPANS, (self._tree,))
+        spans = json.decode(packed, type=list[Span])
+        return [span for span in spans if span.path not in self._outdated]
 
     def holding(self, expression: str, most: int) -> list[int]:
         """The numbers of the chunks that match, in any work tree. Far quicker than ranking them."""
         [(packed,)] = self._db.execute(_HOLDING, (expression, most))
         return json.decode(packed, type=list[int])
-
-    def scores(self, expression: str, among: list[int]) -> dict[int, float]:
-        """BM25, for those of these chunks that match."""
-        return dict(self._db.execute(_AMONG, (expression, json.encode(among).decode())))
 
     def chunks(self, numbers: Iterable[int]) -> list[FileChunk]:
         """Those that are this tree's, with no score."""
@@ -132,10 +124,12 @@ class Tree:
         [(body,)] = self._db.execute("SELECT body FROM chunk_words WHERE rowid = ?", (chunk.id,))
         return for_people(body)
 
-    def names(self, chunk: FileChunk) -> list[str]:
-        """Of all that is defined in it, and their parts."""
-        [(names,)] = self._db.execute("SELECT names FROM chunk_words WHERE rowid = ?", (chunk.id,))
-        return for_people(names).split()
+    def defining(self, name: str, owner: str, most: int) -> list[FileChunk]:
+        """The chunks that define just this name, perhaps within `owner`. Empty if over `most`."""
+        within = f" AND place: {Term(owner).expression}" if owner else ""
+        numbers = self.holding(f'"{exact(name)}"{within}', most + 1)
+        chunks = self.chunks(numbers) if 0 < len(numbers) <= most else []
+        return [chunk for chunk in chunks if not owner or owner in chunk.symbol.split(".")]
 
     def outline(self, path: str) -> Outline:
         query = f"SELECT symbols, imports FROM {_VERSIONS} AND f.path = ?"

@@ -10,8 +10,12 @@ from .listing import Entry, Listing
 from .preparing import Content, Job, Prepared
 
 # A hook that keeps a capture may have to wait for one such transaction.
-_BYTES_AT_ONCE = 200_000
+_BYTES_AT_ONCE = 400_000
 _LEAST_WEIGHT = 2_000
+_KEEP_FILE = """
+INSERT OR REPLACE INTO tree_files SELECT ?1, ?2, ?3, ?4, ?5, min(id), max(id)
+FROM chunks WHERE version = ?5
+"""
 _DROP_UNUSED = """
 DELETE FROM versions WHERE path = ? AND NOT EXISTS (SELECT 1 FROM tree_files WHERE version = id)
 """
@@ -101,7 +105,7 @@ class Updater:
                 if file.digest and version is None:
                     continue
                 row = (self._tree, file.path, file.size, file.stamp, version)
-                self._db.execute("INSERT OR REPLACE INTO tree_files VALUES (?, ?, ?, ?, ?)", row)
+                self._db.execute(_KEEP_FILE, row)
                 self._db.execute(_DROP_UNUSED, (file.path,))
 
     def _version(self, file: Prepared) -> int | None:

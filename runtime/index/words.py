@@ -1,6 +1,8 @@
 """The words that a text is found by. What is asked for is text, never query syntax."""
 
 import re
+import zlib
+from itertools import filterfalse
 from typing import NamedTuple
 
 from ...store.words import for_index
@@ -9,6 +11,7 @@ _WORD = re.compile(r"[^\W_]+")
 _HUMP = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")
 _MIXED_CASE = re.compile(r"(?<![A-Za-z0-9])[A-Za-z][a-z0-9]*+[A-Z][A-Za-z0-9]*+")
 _QUOTED_OR_BARE = re.compile(r'"([^"\n]+)"(?!\S)|(\S+)')
+_ALPHANUMERIC = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
 _LONGEST_IDENTIFIER = 60
 _FILLERS = re.compile(
     "an?|and|are|as|at|be|by|can|do|does|for|from|how|i|in|is|it|of|on|or|that|the|this|to|was"
@@ -46,12 +49,19 @@ def terms_of(query: str) -> list[Term]:
 
 def parts_of(text: str) -> str:
     """`get User` for `getUser`. SQLite splits `get_user` by itself."""
-    found = _MIXED_CASE.findall(text)
+    # The pattern is slow, so it is spared the words in lower case.
+    words = text.encode("ascii", "replace").translate(_ALPHANUMERIC).split()
+    found = _MIXED_CASE.findall(b" ".join(filterfalse(bytes.islower, words)).decode())
     return _split(" ".join(w for w in found if len(w) <= _LONGEST_IDENTIFIER and not w.isupper()))
 
 
 def with_parts(text: str) -> str:
     return for_index(f"{text} {parts_of(text)}".rstrip())
+
+
+def exact(name: str) -> str:
+    """A word that stands for just this name, unsplit and in its own case. No text has it."""
+    return f"\ue000{zlib.crc32(name.encode(errors='replace'))}"
 
 
 def _split(text: str) -> str:

@@ -1,5 +1,6 @@
 """The process that does heavy indexing. It ends when it is done, or when its database is gone."""
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -68,6 +69,8 @@ def _prepare_all(jobs: list[Job]) -> list[Prepared]:
 def _become_parser() -> None:
     # Not the writer too: whoever waits for its transaction would then wait longer.
     os.nice(5)
+    # Parsing makes a great many objects, and hardly a cycle.
+    gc.set_threshold(100_000)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 

@@ -21,6 +21,8 @@ CREATE TABLE tree_files (
     size    INTEGER NOT NULL,
     stamp   TEXT NOT NULL,  -- While the file has this one, it need not be read.
     version INTEGER,        -- Null if it turned out binary, generated or unreadable.
+    first   INTEGER,        -- The version's chunks, here too since ranking needs every file's.
+    last    INTEGER,
     PRIMARY KEY (tree, path)
 ) WITHOUT ROWID;
 CREATE INDEX tree_files_by_version ON tree_files (version, tree);
@@ -38,6 +40,9 @@ CREATE INDEX chunks_by_version ON chunks (version);
 CREATE VIRTUAL TABLE chunk_words USING fts5 (
     place, names, body, parts, tokenize = 'porter unicode61 remove_diacritics 2'
 );
+
+-- Merging less often than the usual 4 saves a first index seconds.
+INSERT INTO chunk_words (chunk_words, rank) VALUES ('automerge', 8);
 
 CREATE TRIGGER chunks_follow_versions AFTER DELETE ON versions BEGIN
     DELETE FROM chunk_words WHERE rowid IN (SELECT id FROM chunks WHERE version = old.id);

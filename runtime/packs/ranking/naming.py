@@ -2,9 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
 
-from ...index import FileChunk, Term, Tree
+from ...index import Tree
 from .evidence import Evidence, Kind
 from .model import Definition, Frame
 from .places import Places
@@ -14,7 +13,7 @@ from .vocabulary import role_of
 _MOST_FRAMES = 40
 # What could be any of more files than this names none of them.
 _MOST_MEANINGS = 8
-_MOST_DEFINERS = 300
+_MOST_DEFINERS = 100
 _MOST_SYMBOLS = 50
 
 
@@ -46,12 +45,11 @@ def weigh_frames(evidence: Evidence, places: Places, reading: Reading) -> tuple[
     return tuple(ours)
 
 
-def weigh_definitions(
-    evidence: Evidence, tree: Tree, reading: Reading, is_open: Callable[[str], bool]
-) -> tuple[Definition, ...]:
+def weigh_definitions(evidence: Evidence, tree: Tree, reading: Reading) -> tuple[Definition, ...]:
     found: dict[str, list[tuple[float, Definition]]] = defaultdict(list)
     for name, weight in _symbols(reading).items():
-        chunks = {chunk.path: chunk for chunk in _defining(tree, name)[::-1] if is_open(chunk.path)}
+        owner, _, own = name.rpartition(".")
+        chunks = {chunk.path: chunk for chunk in tree.defining(own, owner, _MOST_DEFINERS)[::-1]}
         if len(chunks) > 4 * _MOST_MEANINGS:
             continue
         rivals = sum(role_of(path) == "source" for path in chunks) or len(chunks)
@@ -76,19 +74,5 @@ def _symbols(reading: Reading) -> dict[str, float]:
         owners = [part for part in parts[:-1] if not part.islower()]
         qualified = [".".join(parts[-2:])] if len(parts) > 1 else []
         for symbol in [*qualified, parts[-1], *owners]:
-            if symbol.strip("_."):
-                symbols.setdefault(symbol, weight)
+            symbols.setdefault(symbol, weight)
     return dict(list(symbols.items())[:_MOST_SYMBOLS])
-
-
-def _defining(tree: Tree, name: str) -> list[FileChunk]:
-    *owner, last = name.split(".")
-    if not all(part.strip("_") for part in name.split(".")):
-        return []
-    expression = " AND ".join([f'names: "{last}"', *(f'place: "{part}"' for part in owner)])
-    chunks = tree.chunks(tree.holding(expression, _MOST_DEFINERS))
-    exact = [chunk for chunk in chunks if f".{chunk.symbol}".endswith(f".{name}")]
-    # A constant has no chunk of its own.
-    if exact or owner or len(Term(name).words) < 2:
-        return exact
-    return [chunk for chunk in chunks if name in tree.names(chunk)]

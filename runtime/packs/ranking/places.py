@@ -4,12 +4,13 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from ...outline import Import, language_of
 
 # These stand for their folder.
 _FRONTS = {"__init__", "index", "mod"}
+_REMEMBERED = 30_000
 _DEPENDENCIES = re.compile(r"(?:site|dist)-packages/|node_modules/|/lib/python|/rustc/|/pkg/mod/")
 
 
@@ -37,7 +38,8 @@ class Places:
             ends: dict[str, tuple[int, ...]] = {
                 path: (shared,)
                 for path in self._by_stem.get(parts[length - 1], [])
-                if (shared := _shared(_module(path)[::-1], parts[length - 1 :: -1])) > 1
+                if f"{parts[length - 2]}/{parts[length - 1]}" in path
+                and (shared := _shared(_module(path)[::-1], parts[length - 1 :: -1])) > 1
                 and language_of(path)
             }
             if ends:
@@ -66,7 +68,8 @@ class Places:
 
     def _exactly(self, module: list[str]) -> list[str]:
         alike = self._by_stem.get(module[-1], []) if module else []
-        return [path for path in alike if _module(path) == module and language_of(path)]
+        near = (path for path in alike if path.startswith("/".join(module)))
+        return [path for path in near if _module(path) == module and language_of(path)]
 
     def _package(self, name: str) -> list[str]:
         parts = name.split("/")
@@ -83,6 +86,7 @@ class Places:
         return packages
 
 
+@lru_cache(maxsize=_REMEMBERED)
 def _stem(path: str) -> str:
     folder, _, name = path.rpartition("/")
     stem = name.rpartition(".")[0] or name

@@ -27,7 +27,7 @@ def rank(
     places, wording = Places(spans), Wording(tree, list(spans.values()), reading)
     paths = weigh_paths(evidence, places, reading)
     frames = weigh_frames(evidence, places, reading)
-    definitions = weigh_definitions(evidence, tree, reading, spans.__contains__)
+    definitions = weigh_definitions(evidence, tree, reading)
     wording.weigh_files(evidence)
     _weigh_priors(evidence, spans, reading)
 

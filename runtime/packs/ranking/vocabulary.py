@@ -1,7 +1,7 @@
 """What ranking knows of English and of how projects are laid out."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -29,6 +29,7 @@ def fillers() -> frozenset[str]:
     return frozenset(_vocabulary().fillers.split())
 
 
+@lru_cache(maxsize=10_000)
 def role_of(path: str) -> str:
     roles = _vocabulary().roles.items()
     return next((name for name, role in roles if re.search(role.path, path)), "source")

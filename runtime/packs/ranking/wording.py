@@ -14,10 +14,10 @@ from .reading import Reading
 
 _SATURATION = 1.2
 _LENGTH_SHARE = 0.6
-_CANDIDATES = 150
+_CANDIDATES = 120
 # Time goes by the chunks that match, and a word that is in very many tells little.
-_MOST_OF_A_WORD = 6_000
-_MOST_IN_ALL = 80_000
+_MOST_OF_A_WORD = 5_000
+_MOST_IN_ALL = 50_000
 _HALVING_LINES = 200
 _MOST_WITH_A_MESSAGE = 12
 _BEST_CHUNKS = 4
@@ -41,6 +41,7 @@ class Wording:
         self._slot_of = partial(bisect_right, edges)
         self._spans = {2 * index + 1: span for index, span in enumerate(ordered)}
         self._slots = {span.path: slot for slot, span in self._spans.items()}
+        self._damping = _damping(self._spans)
         self._words = sorted(self._look_up(), key=lambda word: -word.weight)
 
     def weigh_files(self, evidence: Evidence) -> None:
@@ -116,10 +117,7 @@ class Wording:
         return math.log(1 + (len(self._spans) - files + 0.5) / (files + 0.5))
 
     def _bm25(self, words: Iterable[_Word]) -> dict[int, float]:
-        """A file's length, and how often it has a word, are both counted in chunks."""
-        lengths = {slot: span.last - span.first + 1 for slot, span in self._spans.items()}
-        each = _LENGTH_SHARE * len(lengths) / (sum(lengths.values()) or 1)
-        damping = {s: _SATURATION * (1 - _LENGTH_SHARE + each * n) for s, n in lengths.items()}
+        damping = self._damping
         scores: dict[int, float] = defaultdict(float)
         for _, weight, _, files in words:
             for slot, count in files.items():
@@ -147,6 +145,13 @@ class Wording:
                     shares[self._spans[slot].path] += 1 / len(files)
         for path, share in shares.items():
             evidence.add(path, Kind.MESSAGE, min(1, share), "has words of the error's message")
+
+
+def _damping(spans: dict[int, Span]) -> dict[int, float]:
+    """BM25's. A file's length, and how often it has a word, are both counted in chunks."""
+    lengths = {slot: span.last - span.first + 1 for slot, span in spans.items()}
+    each = _LENGTH_SHARE * len(lengths) / (sum(lengths.values()) or 1)
+    return {slot: _SATURATION * (1 - _LENGTH_SHARE + each * n) for slot, n in lengths.items()}
 
 
 def _root(word: str) -> str:
