@@ -12,8 +12,8 @@ from ..config import PackStrategy, load_config
 from ..errors import UserError
 from ..paths import Paths
 from ..runtime.packs import indexes
-from ..runtime.packs.building import LEAST_LISTED, Order, build
-from ..runtime.packs.model import Pack, PackedFile
+from ..runtime.packs.building import LEAST_LISTED, build
+from ..runtime.packs.model import Order, Pack, PackedFile
 from ..runtime.permissions import Permissions
 from ..runtime.site import Site
 from ..views.inert import inert

@@ -14,8 +14,8 @@ from ..occasion import Occasion
 from ..parts import PLUGIN, Part
 from ..permissions.sessions import permissions_of
 from . import indexes
-from .building import Order, build
-from .model import Pack
+from .building import build
+from .model import Order, Pack
 
 _TRIES = 3
 """After so many tasks with no pack, the agent has found its own way."""

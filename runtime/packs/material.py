@@ -12,6 +12,7 @@ from .ranking import Ranked, Ranking
 _LONGEST_LINE = 200
 _LONGEST_WHY = 140
 _STEM = 5
+_PAIRS = re.compile("(?=([\u3040-\u9fff\uac00-\ud7af]{2}))")
 
 
 class Material:
@@ -21,7 +22,7 @@ class Material:
         self.tree, self.task, self.ranking, self.may_read = tree, task, ranking, may_read
         self.lines = cache(self._lines)
         self.outline = cache(tree.outline)
-        self._stems = _stems(terms_of(task))
+        self.stems = stems(terms_of(task))
 
     def excerpt(self, path: str, first: int, last: int, room: int, around: int = 0) -> Lines:
         """Those lines if they fit in `room` bytes. Else their heading, and the most telling run."""
@@ -61,7 +62,7 @@ class Material:
 
     def fit(self, text: str) -> int:
         """How many of the task's words it has."""
-        return len(self._stems & _stems([Term(text)]))
+        return len(self.stems & stems([Term(text)]))
 
     def _most_telling(self, lines: Lines) -> int:
         fits = [self.fit(text) for text in lines.values()]
@@ -87,5 +88,8 @@ def _cut(text: str, longest: int = _LONGEST_LINE) -> str:
     return text if len(text) <= longest else text[:longest] + "…"
 
 
-def _stems(terms: Iterable[Term]) -> set[str]:
-    return {word.lower()[:_STEM] for term in terms for word in term.words if len(word) > 2}
+def stems(terms: Iterable[Term]) -> set[str]:
+    """Rough ones. Chinese, Japanese and Korean, which have no spaces, count by pairs."""
+    words = [word.lower() for term in terms for word in term.words]
+    pairs = {pair for word in words if not word.isascii() for pair in _PAIRS.findall(word)}
+    return pairs | {word[:_STEM] for word in words if len(word) > 2}

@@ -1,11 +1,25 @@
-"""What a pack is."""
+"""What is asked for, and what a pack is."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from ...events.reports import Strategy
 from ...events.sizes import estimate_tokens
+
+
+class Order(NamedTuple):
+    task: str
+    budget: int
+    """In tokens."""
+    strategy: Strategy | None = None
+    """None to have one chosen."""
+    may_read: Callable[[str], bool] = lambda _: True
+    spelling: Callable[[str], str] = str
+    """A path as the pack's reader would write it."""
+    is_unasked: bool = False
+    """Then no pack is better than a doubtful one."""
 
 
 class Passage(NamedTuple):
