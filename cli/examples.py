@@ -57,13 +57,12 @@ EXAMPLES: dict[str, dict[str, str]] = {
     "runtime disable": {"": "", "routing --project": "one part, in this project"},
     "runtime plan": {"": "the latest session's", "258c --version 1": "as first written"},
     "runtime status": {"": "", "--json": ""},
-    "runtime memory": {"list": "", "forget 3fa9": ""},
-    "runtime memory list": {"": "", "--json": ""},
-    "runtime memory add": {
-        "'Prices are kept in cents' --file cart.py": "",
-        "'Deploy from the release branch' --topic deploy": "",
+    "runtime memory": {
+        "list": "",
+        "add 'Prices are kept in cents' --file cart.py": "",
+        "add 'Deploy from the release branch' --topic deploy": "",
+        "forget 3fa9": "",
     },
-    "runtime memory forget": {"3fa9": "", "--all": ""},
     "runtime handoff": {"": "this project's latest session", "258c --json": ""},
     "runtime serve": {"": "a client starts it: see `ctx-stats runtime enable`"},
     "compare": {

@@ -73,7 +73,7 @@ def _lasting_tables(db: sqlite3.Connection) -> set[str]:
 
 def _expire(db: sqlite3.Connection) -> int:
     return sum(
-        db.execute(f'DELETE FROM "{table}" WHERE expires < ?', (time.time(),)).rowcount
+        db.execute(f'DELETE FROM "{table}" WHERE expires < unixepoch()').rowcount
         for table in _lasting_tables(db)
     )
 

@@ -13,9 +13,10 @@ from ..snapshots.requests import Request
 from ..snapshots.standing import Task, standing
 
 _LONGEST_REQUEST = 70
+_LONGEST_READ = 6_000
 _MOST_ITEMS = 30
 _LONGEST_COMMAND = 200
-_MARKUP = re.compile(r"<([\w-]+)[^<>]*>.*?</\1>|```.*?```", re.DOTALL)
+_MARKUP = re.compile(r"<([\w-]{1,40}+)[^<>]{0,200}+>.*?</\1>|```.*?```", re.DOTALL)
 
 
 class Handoff(Struct, frozen=True, kw_only=True):
@@ -73,7 +74,7 @@ def handoff_of(sheet: Sheet) -> Handoff:
 
 def _gist(request: Request) -> str:
     """Its opening, less any block that was pasted or that a program added."""
-    words = _MARKUP.sub(" ", request.text[:20_000].replace("\\\n", "\n")).split()
+    words = _MARKUP.sub(" ", request.text[:_LONGEST_READ].replace("\\\n", "\n")).split()
     return shortened(" ".join(words), _LONGEST_REQUEST)
 
 
