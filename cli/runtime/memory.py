@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    actions = parser.add_subparsers(dest="memory_action", required=True)
+    actions = parser.add_subparsers(required=True)
     listing = actions.add_parser("list", help="this project's facts, the newest first")
     listing.set_defaults(act=_list)
 
