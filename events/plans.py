@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from .redaction import redact
+from .shell import analyse
 from .sizes import digest
 from .types import PlanChange, PlanStep
 
@@ -25,7 +26,9 @@ _BULLET = re.compile(r"^[-*] +(?:\[[ x]\] )?(.+)", re.MULTILINE)
 def plan_step(text: str, status: str = "", task: str = "") -> PlanStep:
     text = text[:_LONGEST_STEP]
     files = [name for name in _FILE.findall(text) if name.lower() not in _NO_FILES]
-    commands = [" ".join(code.split()[:2]) for code in _CODE.findall(text) if " " in code.strip()]
+    # Named as a call's program is, so that `python -m unittest` finds its call.
+    quoted = (code for code in _CODE.findall(text) if " " in code.strip())
+    commands = [program for code in quoted for program in analyse(code, "/").programs]
     names = dict.fromkeys(map(redact, [*files, *commands, *_COMMAND.findall(text)]))
     wording = digest(" ".join(text.lower().split())) if text else ""
     return PlanStep(wording, "" if status == "pending" else status, tuple(names)[:8], task)

@@ -11,7 +11,9 @@ from ...errors import UserError
 from ...hooks import answering, client, entries, mcp_entry
 from ...paths import Paths
 from ...runtime import hookup, switches
+from ...runtime.packs import indexes
 from ...runtime.parts import SERVER, Part
+from ...runtime.site import Site
 from .job import Job
 
 # No tool of ours may do what the suite denies to the baseline.
@@ -33,7 +35,12 @@ def answered(job: Job) -> Iterator[None]:
     if (theirs := Paths.from_environment().config).is_file() and theirs != paths.config:
         shutil.copyfile(theirs, paths.config)
     switches.save(paths, switches.Switches(parts))
-    hookup.install_script(parts, paths, load_config(paths))
+    config = load_config(paths)
+    hookup.install_script(parts, paths, config)
+    if Part.PACKS in parts and config.store.text:
+        # A prompt never waits for the index, so a run that began without one would get no pack.
+        with indexes.complete(Site.at(job.folder, paths, config), lambda _: None):
+            pass
     try:
         with kept_alive(paths):
             if not await_answers(paths):

@@ -222,7 +222,8 @@ def test_a_benchmark_arm_has_it_with_nothing_installed(home):
     furnish(home, model)
     configure(home, PATIENT)
     env = {name: str(value) for name, value in WAIT_FOR_SERVERS.items()}
-    run = job(home, "ours", "claude", {"runtime": True, "env": env}, allowed_tools=["Bash", "Read"])
+    arm = {"runtime": "context+plan+routing", "env": env}
+    run = job(home, "ours", "claude", arm, allowed_tools=["Bash", "Read"], prompt="Run bin/make")
     write_build(Path(run["folder"]))
 
     outcome = run_jobs(home, model, run)["ours"]
@@ -230,5 +231,8 @@ def test_a_benchmark_arm_has_it_with_nothing_installed(home):
     digest, rest = model.results()
     assert ERROR in digest and "module_149.o" not in digest and "module_149.o" in rest
     assert outcome["plugin_ran"] is True
-    assert outcome["reports"][0]["signals"]["runtime.hook_availability"]["value"] is True
+    signals = outcome["reports"][0]["signals"]
+    assert signals["runtime.hook_availability"]["value"] is True
+    assert signals["config.plugin_scope"]["value"] == "context+plan+routing"
+    assert "<ctx-stats-pack" in sent(model.bodies()[0])
     assert not home.paths.state.exists()

@@ -63,6 +63,12 @@ def test_adherence_is_the_longest_run_in_the_planned_order(story):
     assert story.edit("tax.py").bash("npm test").reading(ADHERENCE).fraction == (4, 5)
 
 
+def test_a_step_s_command_is_known_behind_its_launcher(story):
+    todos(story, "Run `python3 -m unittest`", "Run `uv run alembic check`", "Run `uv run seed`")
+    story.bash("python -m unittest -v").bash("uv run alembic check")
+    assert story.reading(ADHERENCE).fraction == (2, 3)
+
+
 def test_a_verification_that_goes_from_failing_to_passing_is_a_milestone(story):
     story.bash("pytest").bash("pytest | tail", "1 failed, 3 passed").bash("ruff check")
     assert story.value(MILESTONE) is False
