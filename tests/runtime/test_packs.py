@@ -126,6 +126,14 @@ def test_with_store_text_off_the_pack_is_the_same_and_nothing_is_kept(shop):
     assert shop.json("pack", TASK) == unstored
 
 
+def test_a_damaged_database_is_named_and_left_alone(shop):
+    shop.run("pack", TASK)
+    [database] = shop.paths.runtime.glob("*.db")
+    database.write_bytes(b"junk" * 999)
+    assert f"Can't use {database}: file is not" in shop.run("pack", TASK, check=False).stderr
+    assert database.read_bytes() == b"junk" * 999
+
+
 @pytest.mark.parametrize(
     ("prompt", "is_task"),
     [
