@@ -37,7 +37,7 @@ def measure(wheel):
     )
     yield Figure("warm refresh without git", took["walk"], " ms", 300, "with a .gitignore")
     yield Figure(
-        "refresh and ranking of a task", took["task"], " ms", 300, f"of {took['words']} words"
+        "refresh and ranking of a task", took["task"], " ms", 180, f"of {took['words']} words"
     )
     for query, (ours, grep) in took["searches"].items():
         yield Figure(f"ctx_search {query!r}", ours, " ms", 300, f"git grep: {grep:.0f} ms")
@@ -105,10 +105,11 @@ class _Trial:
             self.captures.keep(db, "perf", self.captures.Kind.OUTPUT, "make", "ok\n" * 3_000, 0)
 
     def rank(self, task):
-        assert not self.refresh().gaps
+        from ctxstats.runtime.packs.ranking import rank
+
         with self.site.db() as db:
-            tree = self.index.Tree(db, str(self.site.top))
-            assert len({chunk.path for chunk in tree.ranked(self.index.terms_of(task))}) >= 10
+            assert not self.index.refresh(self.site, db, 0).gaps
+            assert len(rank(self.index.Tree(db, str(self.site.top)), task).files) >= 10
 
     def edit(self):
         with open("edited.py", "a") as file:

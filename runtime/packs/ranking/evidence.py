@@ -1,22 +1,26 @@
 """What speaks for each file, and how much each kind of evidence weighs."""
 
-from collections import defaultdict
 from enum import StrEnum, auto
+
+_MOST_REASONS = 3
+_WORTH_SAYING = 0.15
 
 
 class Kind(StrEnum):
-    WORDS = auto()
-    TITLE = auto()
-    PASSAGE = auto()
-    FILE_NAME = auto()
+    """What tells a reader the most comes first."""
+
     PATH = auto()
-    MODULE = auto()
     FRAME = auto()
+    MODULE = auto()
     DEFINITION = auto()
     MESSAGE = auto()
+    WORDS = auto()
+    TOGETHER = auto()
     IMPORTED = auto()
     TESTED = auto()
-    TOGETHER = auto()
+    FILE_NAME = auto()
+    TITLE = auto()
+    PASSAGE = auto()
     BUSY = auto()
     SIZE = auto()
     SOURCE = auto()
@@ -44,23 +48,28 @@ WEIGHTS = {
 
 class Evidence:
     def __init__(self) -> None:
-        self.found: dict[str, dict[Kind, tuple[float, str]]] = defaultdict(dict)
+        self.found: dict[str, dict[Kind, tuple[float, str]]] = {}
 
     def add(self, path: str, kind: Kind, strength: float, reason: str = "") -> None:
         """Of each kind, a file keeps its strongest."""
+        self.consider(path)
         if strength > self.found[path].get(kind, (0, ""))[0]:
             self.found[path][kind] = (strength, reason)
 
     def points(self, path: str) -> float:
         return sum(WEIGHTS[kind] * strength for kind, (strength, _) in self.found[path].items())
 
-    def best(self, most: int) -> list[str]:
-        return sorted(self.found, key=lambda path: (-self.points(path), path))[:most]
+    def consider(self, path: str) -> None:
+        self.found.setdefault(path, {})
+
+    def keep(self, paths: list[str]) -> None:
+        self.found = {path: self.found[path] for path in paths}
+
+    def in_order(self) -> list[str]:
+        return sorted(self.found, key=lambda path: (-self.points(path), path))
 
     def reasons(self, path: str) -> tuple[str, ...]:
-        weighed = [
-            (WEIGHTS[kind] * strength, reason)
-            for kind, (strength, reason) in self.found[path].items()
-            if reason
-        ]
-        return tuple(reason for _, reason in sorted(weighed, reverse=True)[:3])
+        found = self.found[path]
+        given = [found[kind] for kind in Kind if kind in found and found[kind][1]]
+        strong = [reason for strength, reason in given if strength >= _WORTH_SAYING]
+        return tuple(strong or [reason for _, reason in given])[:_MOST_REASONS]

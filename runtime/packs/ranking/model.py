@@ -25,7 +25,7 @@ class Ranked(NamedTuple):
     score: float
     """From 0 to 1: its share of all the evidence."""
     reasons: tuple[str, ...]
-    """Clauses, the weightiest first. They may quote words of the task."""
+    """Clauses, the most telling first. They may quote words of the task."""
     chunks: tuple[FileChunk, ...]
     """The best first. Empty if no one place stands out."""
 

@@ -49,7 +49,9 @@ def weigh_definitions(evidence: Evidence, tree: Tree, reading: Reading) -> tuple
     found: dict[str, list[tuple[float, Definition]]] = defaultdict(list)
     for name, weight in _symbols(reading).items():
         owner, _, own = name.rpartition(".")
-        chunks = {chunk.path: chunk for chunk in tree.defining(own, owner, _MOST_DEFINERS)[::-1]}
+        definers = reversed(tree.defining(own, owner, _MOST_DEFINERS))
+        # A heading is a symbol too, but it defines nothing.
+        chunks = {chunk.path: chunk for chunk in definers if role_of(chunk.path) != "prose"}
         if len(chunks) > 4 * _MOST_MEANINGS:
             continue
         rivals = sum(role_of(path) == "source" for path in chunks) or len(chunks)

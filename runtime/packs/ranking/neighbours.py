@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections.abc import Callable
+from itertools import islice
 
 from ...index import Tree
 from .evidence import Evidence, Kind
@@ -15,8 +17,9 @@ _VERY_BUSY = 100
 _TEST_MARK = re.compile(r"^test_|[._-](?:tests?|spec)$|Tests?$")
 
 
-def weigh_neighbours(evidence: Evidence, tree: Tree, places: Places, paths: list[str]) -> None:
-    """Among `paths`, the best first. A neighbour with no evidence of its own is not brought in."""
+def weigh_neighbours(evidence: Evidence, tree: Tree, places: Places) -> None:
+    """A neighbour with no evidence of its own is not brought in."""
+    paths = evidence.in_order()
     known = set(paths)
     for place, leader in enumerate(paths[:_LEADERS], 1):
         written = tree.imports_of(leader)[:_MOST_IMPORTS]
@@ -33,10 +36,11 @@ def weigh_neighbours(evidence: Evidence, tree: Tree, places: Places, paths: list
         evidence.add(path, Kind.BUSY, min(1, math.log(1 + tree.commits(path), _VERY_BUSY)))
 
 
-def weigh_tested(evidence: Evidence, paths: list[str]) -> None:
+def weigh_tested(evidence: Evidence, may_read: Callable[[str], bool]) -> None:
     """A test often has a task's words when the code that it tests does not."""
-    tests = [path for path in paths if role_of(path) == "test"][:_LEADERS]
-    for test in tests:
+    paths = evidence.in_order()
+    tests = (path for path in paths if role_of(path) == "test" and may_read(path))
+    for test in islice(tests, _LEADERS):
         strength = evidence.found[test].get(Kind.WORDS, (0, ""))[0]
         subject = _TEST_MARK.sub("", _name(test))
         for path in paths:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from itertools import islice
 
 from ...index import FileChunk, Span, Tree
 from .evidence import Evidence, Kind
@@ -14,7 +15,9 @@ from .vocabulary import role_of, roles_asked_for
 from .wording import Wording
 
 _SHORTLIST = 40
+_LEADERS = 5
 _MOST_CHUNKS = 4
+_WHEN_ASKED_FOR = 0.8
 _LEAST_SIZE, _FULL_SIZE = 500, 100_000
 
 
@@ -31,15 +34,15 @@ def rank(
     wording.weigh_files(evidence)
     _weigh_priors(evidence, spans, reading)
 
-    evidence.found = {path: each for path, each in evidence.found.items() if may_read(path)}
-    weigh_tested(evidence, evidence.best(len(evidence.found)))
-    evidence.found = {path: evidence.found[path] for path in evidence.best(max(most, _SHORTLIST))}
-    passages = wording.weigh_passages(evidence, list(evidence.found))
-    weigh_neighbours(evidence, tree, places, evidence.best(len(evidence.found)))
+    weigh_tested(evidence, may_read)
+    shortlist = list(islice(filter(may_read, evidence.in_order()), max(most, _SHORTLIST)))
+    evidence.keep(shortlist)
+    passages = wording.weigh_passages(evidence, shortlist)
+    weigh_neighbours(evidence, tree, places)
 
     frames = tuple(frame for frame in frames if may_read(frame.path))
     definitions = tuple(each for each in definitions if may_read(each.chunk.path))
-    odds = {path: math.exp(evidence.points(path)) for path in evidence.found}
+    odds = {path: math.exp(evidence.points(path)) for path in shortlist}
     files = [
         Ranked(
             path,
@@ -47,9 +50,11 @@ def rank(
             evidence.reasons(path),
             _chunks(tree, spans[path], frames, definitions, passages.get(path, [])),
         )
-        for path in evidence.best(most)
+        for path in evidence.in_order()[:most]
     ]
-    confidence = sum(file.score for file in files[:5])
+    leaders = files[:_LEADERS]
+    explained = 1 if frames else max((wording.share_held(f.path) for f in leaders), default=0)
+    confidence = explained * sum(file.score for file in leaders)
     return Ranking(files, confidence, tuple(filter(may_read, paths)), definitions, frames)
 
 
@@ -58,10 +63,11 @@ def _weigh_priors(evidence: Evidence, spans: dict[str, Span], reading: Reading) 
     for path, found in evidence.found.items():
         size = math.log(spans[path].size / _LEAST_SIZE, _FULL_SIZE / _LEAST_SIZE)
         evidence.add(path, Kind.SIZE, min(1, size))
-        if (role := role_of(path)) == "source":
+        role = role_of(path)
+        if role == "source" or (Kind.PATH in found and path.rpartition("/")[2] in reading.title):
             evidence.add(path, Kind.SOURCE, 1)
         elif role in asked_for or Kind.PATH in found:
-            evidence.add(path, Kind.SOURCE, 0.7)
+            evidence.add(path, Kind.SOURCE, _WHEN_ASKED_FOR)
 
 
 def _chunks(

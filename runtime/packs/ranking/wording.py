@@ -1,4 +1,4 @@
-"""Evidence from a task's words: BM25 over whole files, over their names, and over their chunks."""
+"""Evidence from a task's words: in whole files, by BM25, and in their names and their chunks."""
 
 import math
 from bisect import bisect_right
@@ -42,15 +42,16 @@ class Wording:
         self._spans = {2 * index + 1: span for index, span in enumerate(ordered)}
         self._slots = {span.path: slot for slot, span in self._spans.items()}
         self._damping = _damping(self._spans)
+        self._unknown = 0.0
+        """The weight of the first line's words that no file has."""
         self._words = sorted(self._look_up(), key=lambda word: -word.weight)
 
     def weigh_files(self, evidence: Evidence) -> None:
         everywhere = self._bm25(self._words)
         titled = self._bm25(word for word in self._words if word.text in self._reading.title_words)
-        for slot in {*nlargest(_CANDIDATES, everywhere, everywhere.__getitem__)}.union(
-            nlargest(_CANDIDATES // 3, titled, titled.__getitem__)
-        ):
-            evidence.found[self._spans[slot].path] |= {}
+        for scores, most in ((everywhere, _CANDIDATES), (titled, _CANDIDATES // 2)):
+            for slot in nlargest(most, scores, scores.__getitem__):
+                evidence.consider(self._spans[slot].path)
         self._weigh_messages(evidence)
         best, best_titled = max(everywhere.values(), default=1), max(titled.values(), default=1)
         for path in evidence.found:
@@ -75,7 +76,7 @@ class Wording:
         by_file = defaultdict(list)
         for number in held:
             by_file[wanted[number]].append(number)
-        best = [n for each in by_file.values() for n in nlargest(12, each, held.__getitem__)]
+        best = [n for each in by_file.values() for n in nlargest(3 * _BEST_CHUNKS, each, held.__getitem__)]
         found: dict[str, list[FileChunk]] = defaultdict(list)
         for chunk in self._tree.chunks(best):
             lines = chunk.last_line - chunk.first_line + 1
@@ -96,7 +97,6 @@ class Wording:
 
     def _look_up(self) -> Iterator[_Word]:
         room, seen = _MOST_IN_ALL, set()
-        self._unknown = 0.0
         for text, weight in self._reading.words.items():
             chunks = self._tree.holding(Term(text).expression, _MOST_OF_A_WORD)
             # Two forms of one word find the same chunks.
