@@ -22,7 +22,7 @@ def measure(wheel):
     from harness import Figure
 
     with wheel.home() as home:
-        megabytes = _fill(home.project) / 1e6
+        megabytes = fill_project(home.project) / 1e6
         for words in (["init", "--quiet"], ["add", "--all"]):
             subprocess.run(["git", *words], cwd=home.project, env=home.env, check=True)
         command = [wheel.python, "-P", __file__]
@@ -48,7 +48,7 @@ def _of(took):
     return f"median {median(took['writes']):.1f} ms of {len(took['writes'])}"
 
 
-def _fill(project):
+def fill_project(project):
     packages = Path(sysconfig.get_path("purelib"))
     sources = [file for file in sorted(packages.rglob("*.py")) if file.stat().st_size]
     assert len(sources) >= _FILES, f"{packages} has too few files: install the dev extras"

@@ -12,7 +12,7 @@ from statistics import median
 
 from ctxstats.hooks.script import answering_command
 from harness import Figure, interleaved, milliseconds
-from index_build import _fill
+from index_build import fill_project
 
 _ROUNDS = 9
 _TASKS = {
@@ -23,7 +23,7 @@ _TASKS = {
 
 def measure(wheel):
     with wheel.home() as home:
-        _fill(home.project)
+        fill_project(home.project)
         for words in (["init", "--quiet"], ["add", "--all"]):
             subprocess.run(["git", *words], cwd=home.project, env=home.env, check=True)
         home.run("runtime", "enable", "packs")

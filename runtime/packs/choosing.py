@@ -26,6 +26,7 @@ _CHORES = Term(
     "look make merge need new not now our please problem project pull push rebase repo repository "
     "request review run should show some test thing update use want work would write you your"
 )
+_CODE = re.compile(r"[_.:]|[a-z][A-Z]")
 _LEAST_SHARED, _ENOUGH_SHARED = 2, 4
 _LEADERS = 3
 
@@ -65,7 +66,8 @@ def _fits_whole(material: Material, order: Order) -> bool:
 def _is_sure(material: Material) -> bool:
     """Some file always leads, even for a poem. So one of them must also speak of the task."""
     ranking = material.ranking
-    if ranking.paths or ranking.definitions:
+    names = (each.name for each in ranking.definitions)
+    if ranking.paths or any(_is_code(name, material.task) for name in names):
         return True
     chores = stems([_CHORES])
     subject = {stem for stem in material.stems if chores.isdisjoint((stem, stem.rstrip("s")))}
@@ -76,3 +78,8 @@ def _is_sure(material: Material) -> bool:
     )
     shared = max(len(subject & stems([Term(text)])) for text in texts)
     return ranking.confidence >= _UNSURE and shared >= needed
+
+
+def _is_code(name: str, task: str) -> bool:
+    """A plain word such as `commit` is the name of something in most projects."""
+    return bool(_CODE.search(name)) or f"`{name}" in task or f"{name}(" in task

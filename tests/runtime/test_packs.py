@@ -91,6 +91,12 @@ def test_each_strategy_is_chosen_by_the_task_or_by_flag(shop):
     assert shop.json("pack", TASK, "--strategy", "trace")["strategy"] == "focused"
 
 
+def test_a_plain_word_that_names_a_function_is_no_reason_to_be_sure(shop):
+    plant(shop.project, {"db.py": "def commit():\n    pass\n"})
+    assert shop.json("pack", "commit and push it")["reason"] == "No file stands out for this task."
+    assert shop.json("pack", "make commit() quick")["strategy"] == "focused"
+
+
 def test_bad_input_gives_a_pack_or_a_plain_reason(quick, monkeypatch):
     assert quick.json("pack", TASK)["reason"] == "The project has no text files to choose from."
     odd = {"shop/cart.py": CART.replace("\n", "\r\n").encode("utf-16"), "broken.py": "def (coupon"}
