@@ -35,6 +35,8 @@ def build(tree: Tree, order: Order) -> Pack:
     task = order.task
     if len(task) > 2 * _TASK_ENDS:
         task = f"{task[:_TASK_ENDS]}\n{task[-_TASK_ENDS:]}"
+    # A trace that was copied from a page has no-break spaces.
+    task = task.replace("\xa0", " ").replace("\u202f", " ")
     # Reasons quote the task, and a pack is recorded.
     task = redact(task.encode(errors="replace").decode())
     may_read = cache(order.may_read)

@@ -15,10 +15,10 @@ _MOST_FRAMES = 5
 _MOST_SYMBOLS = 2
 _MOST_CALLERS = 25
 _MOST_NAMED = 3
-_MOST_CALLEES = 8
+_MOST_CALLEES = 12
 _CHUNKS_SEARCHED = 80
 _AROUND_A_BARE_LINE = 5
-_CALL = re.compile(r"\b([^\W\d]\w{2,})\s*\(")
+_CALL = re.compile(r"(?<![\w.:])(?:(\w+)(?:\.|::))?([^\W\d]\w{2,})\(")
 _WORD = re.compile(r"[\w-]+")
 
 
@@ -96,10 +96,14 @@ def _add_callees(draft: Draft, material: Material, start: Start) -> None:
     """The signatures of what it calls in the files that it imports."""
     lines = material.lines(start.path)
     text = "\n".join(lines.get(n, "") for n in range(start.first_line, start.last_line + 1))
-    for name in islice(dict.fromkeys(_CALL.findall(text)), _MOST_CALLEES):
+    for qualifier, name in islice(dict.fromkeys(_CALL.findall(text)), _MOST_CALLEES):
         chunks = islice(material.tree.matching(f"names: {Term(name).expression}"), _MOST_CALLEES)
         for path in dict.fromkeys(chunk.path for chunk in chunks if chunk.path != start.path):
-            symbol = next((s for s in material.outline(path).symbols if s.name == name), None)
+            # A method of a variable is left out, since its type is unknown.
+            owner = "" if qualifier == _module_name(path) else qualifier
+            symbols = material.outline(path).symbols
+            named = (s for s in symbols if s.name == name and s.owner in (owner, qualifier))
+            symbol = next(named, None)
             if symbol and material.may_read(path) and _can_see(material, start.path, path, name):
                 why = f"defines `{name}`, which `{start.name or start.path}` calls"
                 draft.add(path, why, "outline", material.signature(path, symbol))
@@ -111,6 +115,11 @@ def _can_see(material: Material, user: str, owner: str, name: str) -> bool:
     file = PurePosixPath(owner)
     is_beside = file.suffix in (".go", ".java") and PurePosixPath(user).parent == file.parent
     imported = " ".join(f"{i.module} {i.member}" for i in material.outline(user).imports)
-    is_package = file.suffix == ".go" or file.stem in ("__init__", "index", "mod", "lib")
-    known_as = {name, file.parent.name if is_package else file.stem}
+    known_as = {name, _module_name(owner)}
     return user == owner or is_beside or not known_as.isdisjoint(_WORD.findall(imported))
+
+
+def _module_name(path: str) -> str:
+    file = PurePosixPath(path)
+    is_package = file.suffix == ".go" or file.stem in ("__init__", "index", "mod", "lib")
+    return file.parent.name if is_package else file.stem

@@ -76,6 +76,7 @@ def test_each_strategy_is_chosen_by_the_task_or_by_flag(shop):
     assert traced["strategy"] == "trace"
     assert "## shop/cart.py [excerpts]: line 6 is the innermost" in traced["text"]
     assert "## shop/money.py [outline]: defines `to_cents`, which `apply_coupon`" in traced["text"]
+    assert shop.json("pack", TRACEBACK.replace(" ", "\xa0")) == traced
     uses = shop.json("pack", "rename apply_coupon")["text"]
     assert "uses `apply_coupon`\n4|def ring_up(order):\n5|    return apply_coupon(" in uses
 
