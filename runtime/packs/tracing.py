@@ -111,12 +111,13 @@ def _add_callees(draft: Draft, material: Material, start: Start) -> None:
 
 
 def _can_see(material: Material, user: str, owner: str, name: str) -> bool:
-    """Whether `user` imports the name, its file or its package, or shares a package with it."""
+    """Whether `user` imports the file or the name, or shares a package with it."""
     file = PurePosixPath(owner)
     is_beside = file.suffix in (".go", ".java") and PurePosixPath(user).parent == file.parent
-    imported = " ".join(f"{i.module} {i.member}" for i in material.outline(user).imports)
-    known_as = {name, _module_name(owner)}
-    return user == owner or is_beside or not known_as.isdisjoint(_WORD.findall(imported))
+    imports = (set(_WORD.findall(f"{i.module} {i.member}")) for i in material.outline(user).imports)
+    # A package may pass on a name from one of its files.
+    module, passed_on = _module_name(owner), {name, file.parent.name}
+    return user == owner or is_beside or any(module in i or passed_on <= i for i in imports)
 
 
 def _module_name(path: str) -> str:
