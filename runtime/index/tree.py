@@ -9,7 +9,7 @@ from msgspec import Struct, json
 
 from ...store.words import for_people
 from ..outline import Import, Outline, Symbol
-from .ranking import WEIGHTS, any_of
+from .ranking import WEIGHTS
 from .updating import tree_number
 from .words import Term, exact
 
@@ -76,11 +76,6 @@ class Tree:
         rows = self._db.execute(_RANKED, (self._tree, expression))
         return (FileChunk(*row) for row in rows if row[1] not in self._outdated)
 
-    def ranked(self, terms: Iterable[Term]) -> Iterator[FileChunk]:
-        """For a long text, such as a task: the chunks that have any of its rarer terms."""
-        expression = any_of(self._db, self.TABLE, terms)
-        return self.matching(expression) if expression else iter(())
-
     def spans(self) -> list[Span]:
         [(packed,)] = self._db.execute(_SPANS, (self._tree,))
         spans = json.decode(packed, type=list[Span])
@@ -137,11 +132,6 @@ class Tree:
         if not row or path in self._outdated:
             return Outline([], [])
         return Outline(json.decode(row[0], type=list[Symbol]), _imports(row[1]))
-
-    def imports(self) -> dict[str, list[Import]]:
-        query = f"SELECT f.path, imports FROM {_VERSIONS} AND imports != '[]'"
-        rows = self._db.execute(query, (self._tree,))
-        return {path: _imports(packed) for path, packed in rows if path not in self._outdated}
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from ctxstats.config import Config
 from ctxstats.hooks import health
 from ctxstats.paths import Paths
 from ctxstats.runtime import captures, retention, switches
-from ctxstats.runtime.index import Tree, background, listing, refresh, refreshing, terms_of
+from ctxstats.runtime.index import Tree, background, listing, refresh, refreshing
 from ctxstats.runtime.outline import Import
 from ctxstats.runtime.parts import DEFAULT_PARTS
 from ctxstats.runtime.permissions import Launch
@@ -382,18 +382,17 @@ def test_nothing_is_stored_while_text_is_off(shop):
     assert not shop.site.database.exists()
 
 
-def test_a_tree_has_symbols_imports_and_a_ranking_for_a_task(shop):
+def test_a_tree_has_symbols_imports_and_its_best_chunks_first(shop):
     long = "def settle():\n" + "    step()\n" * 500 + "    refund()\n"
     shop.write({"cart.py": CART, "pay.py": long, "about.txt": "A grand shop."})
     shop.indexed()
     with shop.site.db() as db:
         tree = Tree(db, str(shop.site.top))
-        assert tree.imports() == {"cart.py": [Import(".money", "Cents")]}
+        assert tree.imports_of("cart.py") == [Import(".money", "Cents")]
         assert [symbol.name for symbol in tree.outline("pay.py").symbols] == ["settle"]
-        best, *others = tree.ranked(terms_of("The grand total is wrong after a refund"))
+        best, *others = tree.matching("grand OR total OR refund")
         assert tree.text(best) == "    def grand_total(self):\n        return sum(self.prices)"
         assert {(chunk.path, chunk.symbol, chunk.last_line) for chunk in others} == {
             ("pay.py", "settle", 502),
             ("about.txt", "", 1),
         }
-        assert not list(tree.ranked(terms_of("")))

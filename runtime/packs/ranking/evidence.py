@@ -28,20 +28,20 @@ class Kind(StrEnum):
 
 WEIGHTS = {
     Kind.WORDS: 1.5,
-    Kind.TITLE: 2.5,
-    Kind.PASSAGE: 5.0,
-    Kind.FILE_NAME: 1.5,
+    Kind.TITLE: 2.0,
+    Kind.PASSAGE: 5.5,
+    Kind.FILE_NAME: 1.0,
     Kind.PATH: 2.0,
     Kind.MODULE: 1.5,
     Kind.FRAME: 2.0,
     Kind.DEFINITION: 1.5,
     Kind.MESSAGE: 1.0,
     Kind.IMPORTED: 1.0,
-    Kind.TESTED: 1.5,
+    Kind.TESTED: 1.0,
     Kind.TOGETHER: 1.5,
     Kind.BUSY: 0.5,
     Kind.SIZE: 2.0,
-    Kind.SOURCE: 5.0,
+    Kind.SOURCE: 5.5,
 }
 """For a strength of 1. One point more makes a file e times as likely."""
 

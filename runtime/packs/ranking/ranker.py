@@ -17,7 +17,7 @@ from .wording import Wording
 _SHORTLIST = 40
 _LEADERS = 5
 _MOST_CHUNKS = 4
-_WHEN_ASKED_FOR = 0.8
+_WHEN_ASKED_FOR = 0.7
 _LEAST_SIZE, _FULL_SIZE = 500, 100_000
 
 

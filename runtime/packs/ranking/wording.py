@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 from heapq import nlargest
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ _MOST_IN_ALL = 50_000
 _HALVING_LINES = 200
 _MOST_WITH_A_MESSAGE = 12
 _BEST_CHUNKS = 4
+_SYMBOL_BONUS = 0.5
 
 
 class _Word(NamedTuple):
@@ -45,6 +46,7 @@ class Wording:
         self._unknown = 0.0
         """The weight of the first line's words that no file has."""
         self._words = sorted(self._look_up(), key=lambda word: -word.weight)
+        self._by_root = {_root(word.text): word.weight for word in reversed(self._words)}
 
     def weigh_files(self, evidence: Evidence) -> None:
         everywhere = self._bm25(self._words)
@@ -76,13 +78,17 @@ class Wording:
         by_file = defaultdict(list)
         for number in held:
             by_file[wanted[number]].append(number)
-        best = [n for each in by_file.values() for n in nlargest(3 * _BEST_CHUNKS, each, held.__getitem__)]
+        best = [
+            n
+            for each in by_file.values()
+            for n in nlargest(3 * _BEST_CHUNKS, each, held.__getitem__)
+        ]
         found: dict[str, list[FileChunk]] = defaultdict(list)
         for chunk in self._tree.chunks(best):
             lines = chunk.last_line - chunk.first_line + 1
-            found[chunk.path].append(
-                chunk._replace(score=held[chunk.id] / (1 + lines / _HALVING_LINES))
-            )
+            named = _SYMBOL_BONUS * sum(self._by_root.get(root, 0) for root in _roots(chunk.symbol))
+            score = held[chunk.id] / (1 + lines / _HALVING_LINES) + named
+            found[chunk.path].append(chunk._replace(score=score))
         top = max((chunk.score for chunks in found.values() for chunk in chunks), default=1)
         for path, chunks in found.items():
             chunks[:] = nlargest(_BEST_CHUNKS, chunks, lambda chunk: chunk.score)
@@ -125,12 +131,12 @@ class Wording:
         return scores
 
     def _weigh_names(self, evidence: Evidence) -> None:
-        weights = {_root(word.text): word.weight for word in reversed(self._words)}
+        weights = self._by_root
         top = max(weights.values(), default=1)
         for path in evidence.found:
             *folders, name = path.split("/")
-            own = {_root(word) for word in Term(name.partition(".")[0]).words}
-            above = {_root(word) for word in Term(" ".join(folders[-2:])).words} - own
+            own = _roots(name.partition(".")[0])
+            above = _roots(" ".join(folders[-2:])) - own
             in_name = sum(weights.get(word, 0) for word in own) / math.sqrt(len(own) or 1)
             in_folders = sum(weights.get(word, 0) for word in above) / 2
             reason = "its name is in the task's words" if in_name else ""
@@ -152,6 +158,11 @@ def _damping(spans: dict[int, Span]) -> dict[int, float]:
     lengths = {slot: span.last - span.first + 1 for slot, span in spans.items()}
     each = _LENGTH_SHARE * len(lengths) / (sum(lengths.values()) or 1)
     return {slot: _SATURATION * (1 - _LENGTH_SHARE + each * n) for slot, n in lengths.items()}
+
+
+@lru_cache(maxsize=10_000)
+def _roots(name: str) -> frozenset[str]:
+    return frozenset(map(_root, Term(name).words))
 
 
 def _root(word: str) -> str:
