@@ -41,7 +41,9 @@ def measure(wheel, tasks, clones):
 
 def read_tasks(file):
     tasks = []
-    for number, line in enumerate(file.read_text("utf-8-sig").split("\n"), 1):
+    data = file.read_bytes()
+    text = data.decode(json.detect_encoding(data), "replace")
+    for number, line in enumerate(re.split("\r\n?|\n", text), 1):
         if line.strip():
             try:
                 task = json.loads(line)

@@ -51,7 +51,8 @@ def parts_of(text: str) -> str:
     """`get User` for `getUser`. SQLite splits `get_user` by itself."""
     # The pattern is slow, so it is spared the words in lower case.
     words = text.encode("ascii", "replace").translate(_ALPHANUMERIC).split()
-    found = _MIXED_CASE.findall(b" ".join(filterfalse(bytes.islower, words)).decode())
+    capitalised = list(filterfalse(bytes.islower, words))
+    found = _MIXED_CASE.findall(b" ".join(capitalised).decode())
     return _split(" ".join(w for w in found if len(w) <= _LONGEST_IDENTIFIER and not w.isupper()))
 
 
