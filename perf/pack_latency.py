@@ -28,8 +28,9 @@ def measure(wheel):
             subprocess.run(["git", *words], cwd=home.project, env=home.env, check=True)
         home.run("runtime", "enable", "packs")
 
-        start = milliseconds(lambda: _fire(home, "SessionStart"))
-        cold = milliseconds(lambda: _fire(home, "UserPromptSubmit", prompt=_TASKS["one line"]))
+        start = milliseconds(lambda: _fire(home, "SessionStart", "cold"))
+        prompt = _TASKS["one line"]
+        cold = milliseconds(lambda: _fire(home, "UserPromptSubmit", "cold", prompt=prompt))
         beside = f"it gets no pack; starting the index took the session's start {start:.0f} ms"
         yield Figure("a prompt during the first index", cold, " ms", 1_000, beside)
 
@@ -45,16 +46,20 @@ def measure(wheel):
             yield Figure(f"pack for {name}", median(ours), " ms", 300, beside)
 
 
-def _fire(home, event, **fields):
-    payload = {"hook_event_name": event, "session_id": str(uuid.uuid4()), "cwd": str(home.project)}
+def _fire(home, event, session, **fields):
+    payload = {"hook_event_name": event, "session_id": session, "cwd": str(home.project)}
     command = ["/bin/sh", "-c", answering_command(home.paths, event)]
     env = home.env | {"CLAUDE_PROJECT_DIR": str(home.project)}
     return subprocess.check_output(command, input=json.dumps(payload | fields).encode(), env=env)
 
 
 def _pack_ms(home, task):
-    printed = []
-    took = milliseconds(lambda: printed.append(_fire(home, "UserPromptSubmit", prompt=task)))
+    """Straight after its session's start, as with `claude -p`."""
+    printed, session = [], str(uuid.uuid4())
+    _fire(home, "SessionStart", session)
+    took = milliseconds(
+        lambda: printed.append(_fire(home, "UserPromptSubmit", session, prompt=task))
+    )
     assert b"<ctx-stats-pack" in printed[0], f"no pack after {took:.0f} ms for: {task[:40]}"
     return took
 

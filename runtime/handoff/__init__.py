@@ -14,6 +14,7 @@ from ..database import transaction
 from ..occasion import Occasion
 from ..parts import PLUGIN, Part
 from ..permissions import Permissions
+from ..permissions.sessions import permissions_of
 from .branches import place_now, place_then
 from .summary import Handoff, handoff_of
 from .telling import told
@@ -72,7 +73,9 @@ def _offer(occasion: Occasion) -> Answer:
         origin, at, taken_by, stored = row
         if taken_by or origin == session or visits.is_resumed(db, origin, at):
             return Answer()
-        handoff = _allowed(json.decode(stored, type=Handoff), Permissions.load(site), site.top)
+        if (permissions := permissions_of(occasion)) is None:
+            return Answer()
+        handoff = _allowed(json.decode(stored, type=Handoff), permissions, site.top)
         day = time.strftime("%Y-%m-%d", time.localtime(at))
         text, items = told(handoff, day, allowance(Part.HANDOFF, occasion))
         if not text or not db.execute(_TAKE, (session, origin)).rowcount:

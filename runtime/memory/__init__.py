@@ -11,6 +11,7 @@ from ..database import transaction
 from ..occasion import Occasion
 from ..parts import PLUGIN, Part
 from ..permissions import Permissions
+from ..permissions.sessions import permissions_of
 from ..snapshots.budget import tokens
 from . import recalling, shelf
 from .facts import Fact, Kind
@@ -71,9 +72,8 @@ def _chosen(occasion: Occasion, facts: list[Fact], told: set[str], room: int) ->
     """The user's words are never withheld for being stale, but are marked."""
     site, lines = occasion.site, dict[str, str]()
     fitting = [f for f in recalling.fitting(facts, occasion.question.prompt) if f.id not in told]
-    if not fitting:
+    if not fitting or (permissions := permissions_of(occasion)) is None:
         return lines
-    permissions = Permissions.load(site)
     room -= tokens(f"{recalling.OPENING}\n{recalling.CLOSING}")
     for fact in fitting:
         if len(lines) < _MOST_AT_ONCE and _is_allowed(fact, permissions, site.top):

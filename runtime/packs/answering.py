@@ -83,7 +83,9 @@ def _pack(occasion: Occasion) -> Pack:
     chosen = site.config.runtime.pack_strategy
     if chosen == "bypass":
         return Pack("bypass", "runtime.pack_strategy asks for no pack.")
-    rules, folder = permissions_of(occasion), os.path.realpath(question.cwd or site.top)
+    if (rules := permissions_of(occasion)) is None:
+        return Pack("bypass", "The session's start was missed, so its deny rules are not known.")
+    folder = os.path.realpath(question.cwd or site.top)
     order = Order(
         question.prompt,
         _budget(occasion),

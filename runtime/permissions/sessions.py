@@ -34,13 +34,16 @@ def note_launch(occasion: Occasion, folder: Path) -> None:
         db.execute("INSERT OR REPLACE INTO launches VALUES (?, ?, ?)", row)
 
 
-def permissions_of(occasion: Occasion) -> Permissions:
-    """Settings files are read afresh, so a new rule holds at once."""
+def permissions_of(occasion: Occasion) -> Permissions | None:
+    """None if its start was missed, since its command line may deny anything.
+
+    Settings files are read afresh, so a new rule holds at once.
+    """
     query = "SELECT launch FROM launches WHERE session = ?"
     with occasion.site.db() as db:
         row = db.execute(query, (occasion.question.session,)).fetchone()
     if row is None:
-        return Permissions.load(occasion.site)
+        return None
     noted = json.loads(row[0])
     folder = Path(noted.pop("folder"))
     launch = Launch(folder, **{name: tuple(words) for name, words in noted.items()})

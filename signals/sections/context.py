@@ -165,7 +165,8 @@ file_read_avoidance_ratio = _share_of_files(
     better=Better.HIGHER,
     meaning="Share of files that were pre-loaded and then not read.",
     formula="(P − D) ÷ (P ∪ D), where P is the files pre-loaded and D the files read.",
-    pitfall="An upper bound: the agent may never have needed them. Read it with bloat.",
+    pitfall="An upper bound: the agent may never have needed them, and a file counts even if "
+    "only some of its lines were given. Read it with bloat.",
 )
 
 

@@ -105,6 +105,14 @@ def test_it_fits_its_budget_stays_data_and_heeds_deny_rules(shop):
     assert "secret.py" not in text and "private" not in text
 
 
+def test_rules_on_the_client_s_command_line_hold(shop):
+    story = shop.begin().prompt("Add tax to the total").edit("cart.py").edit("secret.py")
+    shop.end(story.bash("make test", "Error: private", exit_code=1))
+    shop.flags = ["--disallowedTools", "Read(./secret.py)", "Bash(make:*)"]
+    text = shop.begin().opening.context
+    assert "changed cart.py\n" in text and "secret.py" not in text and "private" not in text
+
+
 def test_it_is_printed_for_an_imported_session_with_the_runtime_off(quick, story, tmp_path):
     quick.run("import", str(work(story).write(tmp_path)))
     assert quick.json("runtime", "handoff", story.id[:8])["handoff"]["next"] == "fix pytest"

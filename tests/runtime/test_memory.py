@@ -9,6 +9,7 @@ from ctxstats.runtime.memory import shelf
 from ctxstats.runtime.memory.commands import plain
 from ctxstats.runtime.memory.notes import contradicts, said_to_remember
 from ctxstats.runtime.snapshots.budget import tokens
+from story import Story
 
 ERROR = "ModuleNotFoundError: No module named 'yaml'"
 
@@ -167,6 +168,14 @@ def test_deny_rules_the_budget_and_the_text_switch_hold(shop):
     shop.config = Config(store=StoreSettings(text=False))
     assert shop.prompt("Remember to write tests for gifts").context == ""
     assert len(stored(shop)) == 6
+
+
+def test_rules_on_the_client_s_command_line_hold_and_unknown_rules_mean_silence(shop):
+    ran(shop, "pytest")
+    assert "pytest" in shop.prompt("Write tests").context
+    assert shop.prompt("Write tests", Story(cwd=shop.top)).context == ""
+    shop.flags = ["--disallowedTools", "Bash(pytest:*)"]
+    assert shop.prompt("Write tests").context == ""
 
 
 def test_facts_outlive_pruning_and_go_with_their_session(shop):

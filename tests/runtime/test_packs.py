@@ -197,6 +197,9 @@ def test_only_the_first_task_gets_a_pack_and_the_signals_read_it(served):
     assert signals["harness.context_token_cost"]["value"] == (len(pack.encode()) + 3) // 4
     assert signals["runtime.file_read_avoidance_ratio"]["value"] == 0.5
 
+    # Its start was missed, and with it any rules on its command line.
+    assert fire(served, "UserPromptSubmit", "s2", prompt=TASK) is None
+    fire(served, "SessionStart", "s2")
     elsewhere = fire(served, "UserPromptSubmit", "s2", cwd=served.project / "depot", prompt=TASK)
     assert "## ../shop/cart.py [" in elsewhere
     fire(served, "SessionStart", "s3", source="resume")
@@ -215,6 +218,10 @@ def test_the_client_s_own_flags_deny_files_and_its_settings_are_not_kept(served)
 def test_a_prompt_does_not_wait_for_the_index_and_the_next_gets_the_pack(served):
     other = served.path / "large"
     plant(other, SHOP | {f"bay_{n}.py": f"BAY = {n}\n" for n in range(200)})
+    # This start begins no indexing, which could otherwise win the race with the prompt.
+    configure(served, '[runtime]\npatience_ms = 8000\npack_strategy = "bypass"')
+    fire(served, "SessionStart", "s6", project=other)
+    configure(served, "[runtime]\npatience_ms = 8000")
     assert fire(served, "UserPromptSubmit", "s6", project=other, prompt=TASK) is None
     assert served.json("pack", TASK, cwd=other)["partial"] is False
     assert "## shop/cart.py" in fire(served, "UserPromptSubmit", "s6", project=other, prompt=TASK)
@@ -223,6 +230,7 @@ def test_a_prompt_does_not_wait_for_the_index_and_the_next_gets_the_pack(served)
 def test_a_large_budget_stays_within_the_client_s_limit(served):
     configure(served, '[runtime]\ncontext_tokens = 50000\npack_strategy = "dump"')
     try:
+        fire(served, "SessionStart", "s5")
         pack = fire(served, "UserPromptSubmit", "s5", prompt=TASK)
     finally:
         configure(served, "")

@@ -1,6 +1,7 @@
 """A project on disk whose sessions, told as stories, are put to memory and handoff."""
 
 import time
+from unittest import mock
 
 from ctxstats.config import Config
 from ctxstats.events.questions import Moment, Question
@@ -8,6 +9,7 @@ from ctxstats.paths import Paths
 from ctxstats.runtime import dispatch
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import Part
+from ctxstats.runtime.permissions import sessions
 from ctxstats.runtime.site import Site
 from story import Story
 
@@ -17,7 +19,7 @@ class Project:
         self.folder, self.top = folder, folder / "shop"
         self.paths = paths or Paths(folder / "state", folder)
         self.parts, self.config = frozenset({Part(part)}), Config()
-        self.clock = time.time() - 3000
+        self.clock, self.flags = time.time() - 3000, []
         self.write(".git/HEAD", "ref: refs/heads/main\n")
 
     @property
@@ -48,7 +50,11 @@ class Project:
         where = {"session": story.id, "cwd": story.cwd, "transcript": story.transcript}
         site = Site.at(story.cwd, self.paths, self.config)
         question = Question(moment=moment, **where, **more)
-        answer = dispatch.answer(Occasion(question, site, self.parts, time.time(), True, True))
+        occasion = Occasion(question, site, self.parts, time.time(), True, True)
+        if moment in (Moment.STARTED, Moment.RESUMED):
+            with mock.patch.object(sessions, "_client_arguments", lambda: ["claude", *self.flags]):
+                sessions.note_launch(occasion, story.cwd)
+        answer = dispatch.answer(occasion)
         assert not [report.note for report in answer.reports if report.note]
         return answer
 
