@@ -47,6 +47,7 @@ EXAMPLES: dict[str, dict[str, str]] = {
         "context-mode -- --continue": "",
         "runtime": "our own",
     },
+    "eval": {"corpus cases --analyzer ./analyze": ""},
     "runtime": {"enable": "", "status": ""},
     "runtime enable": {
         "": "in every project",

@@ -23,6 +23,7 @@ GROUPS = {
     },
     "Experiments": {
         "bench": "test whether a plugin helps: the same tasks with it and without",
+        "eval": "score a plugin's answers or its analyzer, and judge sessions",
         "pack": "the files of this project that fit a task, and why",
         "runtime": "keep sessions small: digests, tools, routing and snapshots",
     },

@@ -1,0 +1,1 @@
+"""Checks of a plugin's answers and analyzers, and the judged signals."""
