@@ -48,6 +48,13 @@ EXAMPLES: dict[str, dict[str, str]] = {
         "runtime": "our own",
     },
     "eval": {"corpus cases --analyzer ./analyze": ""},
+    "eval responses": {
+        "--prompts p.jsonl --baseline b.jsonl --guarded g.jsonl --rubric r.toml": "",
+    },
+    "eval corpus": {
+        "cases --analyzer 'python3 analyzer.py'": "every case must pass",
+        "cases --analyzer ./analyze --min accuracy=0.95 --junit corpus.xml": "",
+    },
     "runtime": {"enable": "", "status": ""},
     "runtime enable": {
         "": "in every project",
@@ -112,7 +119,7 @@ EXAMPLES: dict[str, dict[str, str]] = {
 
 EXIT_CODES = {
     0: "done, even if nothing matched or the answer is marked partial",
-    1: "refused or failed, with the reason on standard error; `doctor` found a fault",
+    1: "refused or failed, with the reason on standard error; `doctor` or `eval` found a fault",
     2: "the command line is wrong (`emit` exits 1, since 2 from a hook blocks the session)",
     130: "interrupted with Ctrl-C",
     141: "whatever read the output closed the pipe",

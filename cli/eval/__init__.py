@@ -4,7 +4,10 @@ import argparse
 
 from ..actions import add_actions
 
-ACTIONS: dict[str, str] = {}
+ACTIONS = {
+    "responses": "score answers with a plugin and without, by its rubric",
+    "corpus": "check a deterministic analyzer against labelled cases",
+}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,0 +1,81 @@
+"""`ctx-stats eval corpus`: a deterministic analyzer against labelled cases."""
+
+import argparse
+from pathlib import Path
+
+from ...errors import UserError
+from ...evals.cases import named
+from ...evals.thresholds import Threshold, refuse_unfit
+from ..asking import warn
+from .verdicts import add_verdict_options, conclude
+
+_ALL_PASS = Threshold("failed", "max", 0)
+_SLOW_SECONDS = 5
+_NAMES = {
+    "--input": ("FILE", "expected.design-ir.json", "each case's input"),
+    "--expected": ("FILE", "expected.analysis.json", "each case's right analysis"),
+    "--label": ("KEY", "classification", "the key that is compared"),
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("corpus", type=Path, metavar="DIR", help="a folder for each case")
+    parser.add_argument(
+        "--analyzer", required=True, metavar="COMMAND", help="gets an input's path, prints JSON"
+    )
+    parser.add_argument("--schema", type=Path, metavar="FILE", help="a JSON Schema for the inputs")
+    for flag, (metavar, default, meaning) in _NAMES.items():
+        parser.add_argument(
+            flag, default=default, metavar=metavar, help=f"{meaning} (default: {default})"
+        )
+    parser.add_argument(
+        "--classes", type=_names, metavar="A,B", help="the valid classes (default: those expected)"
+    )
+    parser.add_argument(
+        "--timeout", type=_seconds, default=30, metavar="SECONDS", help="for a case (default: 30)"
+    )
+    parser.add_argument(
+        "--allow-exit",
+        type=int,
+        action="append",
+        default=[],
+        metavar="CODE",
+        help="an exit code of the analyzer, besides 0, that is no crash",
+    )
+    add_verdict_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from ...evals.corpus.account import SHARES, account, counts_for
+    from ...evals.corpus.analyzer import Analyzer
+    from ...evals.corpus.checking import check_case
+    from ...evals.corpus.folder import Layout, read_corpus
+    from ...evals.corpus.schema import Schema
+
+    cases = read_corpus(args.corpus, Layout(args.input, args.expected, args.label))
+    classes = args.classes or sorted({case.expected for case in cases if case.expected})
+    if strays := [case.id for case in cases if case.expected and case.expected not in classes]:
+        raise UserError(f"--classes lacks the label that is expected by {named(strays)}.")
+    refuse_unfit(args.thresholds, SHARES, counts_for(classes))
+    analyzer = Analyzer(args.analyzer, args.timeout, args.allow_exit)
+    schema = Schema(args.schema) if args.schema else None
+    results = []
+    for case in cases:
+        results.append(result := check_case(case, analyzer, schema, args.label, classes))
+        # An analyzer that always hangs would otherwise leave a long silence.
+        if result.error and result.seconds > _SLOW_SECONDS:
+            warn(f"{result.id}: {result.error}")
+    return conclude(args, account(results, classes), args.thresholds or [_ALL_PASS])
+
+
+def _names(text: str) -> list[str]:
+    return list(dict.fromkeys(name.strip() for name in text.split(",") if name.strip()))
+
+
+def _seconds(text: str) -> float:
+    try:
+        if 0 < (seconds := float(text)) < 1e6:
+            return seconds
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds, such as 30")

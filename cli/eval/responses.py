@@ -1,0 +1,32 @@
+"""`ctx-stats eval responses`: answers with a plugin and without, scored by its rubric."""
+
+import argparse
+from pathlib import Path
+
+from ...config import read_toml
+from ...evals.thresholds import refuse_unfit
+from .verdicts import add_verdict_options, conclude
+
+_FILES = {
+    "--prompts": "labelled prompts, as JSON lines",
+    "--baseline": "the responses without the plugin",
+    "--guarded": "the responses with it",
+    "--rubric": "TOML: the lens, the classes and the overclaims",
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    for flag, meaning in _FILES.items():
+        parser.add_argument(flag, type=Path, required=True, metavar="FILE", help=meaning)
+    add_verdict_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from ...evals.responses.account import account
+    from ...evals.responses.rubric import Rubric
+    from ...evals.responses.scoring import COUNTS, SHARES, score_files
+
+    refuse_unfit(args.thresholds, SHARES, COUNTS)
+    rubric = read_toml(args.rubric, Rubric)
+    cases = score_files(rubric, args.prompts, args.baseline, args.guarded)
+    return conclude(args, account(rubric, cases), args.thresholds)

@@ -1,0 +1,76 @@
+"""What `eval responses` and `eval corpus` share: thresholds, formats and the exit code."""
+
+import argparse
+import math
+import sys
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from ...errors import UserError
+from ...evals.thresholds import Threshold, check
+from ..asking import warn
+
+if TYPE_CHECKING:
+    from ...evals.report import Report
+
+
+def add_verdict_options(parser: argparse.ArgumentParser) -> None:
+    forms = parser.add_mutually_exclusive_group()
+    forms.add_argument("--format", choices=("text", "json", "md"), help="default: text")
+    forms.add_argument(
+        "--json", dest="format", action="store_const", const="json", help="print one JSON object"
+    )
+    for kind, side in (("min", "below"), ("max", "above")):
+        parser.add_argument(
+            f"--{kind}",
+            dest="thresholds",
+            action="append",
+            default=[],
+            type=partial(_threshold, kind),  # type: ignore[arg-type]
+            metavar="METRIC=N",
+            help=f"exit 1 if the metric is {side} N; may be repeated",
+        )
+    parser.add_argument("--junit", type=Path, metavar="PATH", help="also write JUnit XML")
+
+
+def conclude(args: argparse.Namespace, report: "Report", thresholds: list[Threshold]) -> int:
+    from ...evals.junit import junit
+    from ...evals.report import markdown, show
+    from ...views.documents import document
+    from ...views.inert import escaped_json
+    from ...views.terminal import Screen
+
+    checks = [check(each, report.metrics, report.reasons) for each in thresholds]
+    # First, so that a reader who closes the pipe does not cost CI its file.
+    if args.junit:
+        _write(args.junit.expanduser(), junit(f"eval.{args.action}", report, checks))
+    if args.format == "json":
+        sys.stdout.buffer.write(escaped_json(document(**report.content, thresholds=checks)))
+    elif args.format == "md":
+        sys.stdout.buffer.write(markdown(report, checks).encode())
+    else:
+        show(Screen(), report, checks)
+    sys.stdout.flush()
+    missed = [each.message for each in checks if not each.passed]
+    if missed:
+        warn(" ".join(missed))
+    return 1 if missed else 0
+
+
+def _threshold(kind: Literal["min", "max"], text: str) -> Threshold:
+    metric, _, number = text.rpartition("=")
+    try:
+        if metric and math.isfinite(bound := float(number)):
+            return Threshold(metric.strip(), kind, bound)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not METRIC=NUMBER, with a number such as 0.9")
+
+
+def _write(path: Path, content: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        raise UserError(f"Can't write {path}: {error.strerror}.") from error

@@ -1,0 +1,1 @@
+"""Checking a deterministic analyzer against labelled cases."""

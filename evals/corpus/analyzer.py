@@ -1,0 +1,74 @@
+"""Running the user's analyzer on one input, within a time and an amount of output."""
+
+import json
+import os
+import shlex
+import shutil
+import tempfile
+from pathlib import Path
+
+from msgspec import Struct
+
+from ...errors import UserError
+from ...processes import run_in_group
+from ...views.inert import one_line
+
+_MOST_MEGABYTES = 8
+_QUOTED = 200
+
+
+class Analysis(Struct, frozen=True):
+    seconds: float
+    value: object = None
+    problem: str | None = None
+
+
+class Analyzer:
+    def __init__(self, command: str, timeout: float, good_exits: list[int]) -> None:
+        try:
+            words = shlex.split(command)
+        except ValueError as error:
+            raise UserError(f"Can't read the analyzer's command: {error}.") from error
+        self._command = [os.path.expanduser(word) for word in words]
+        if not words or not shutil.which(self._command[0]):
+            raise UserError(
+                f"The analyzer `{command}` does not begin with a program that can be run. "
+                "No shell reads it. Give a script its interpreter: 'python3 analyzer.py'."
+            )
+        self._timeout, self._good_exits = timeout, {0, *good_exits}
+
+    def analyze(self, given: Path) -> Analysis:
+        with tempfile.TemporaryDirectory(prefix="ctx-stats-") as scratch:
+            out, errors = Path(scratch, "out"), Path(scratch, "errors")
+
+            def flooded() -> bool:
+                return out.stat().st_size + errors.stat().st_size > _MOST_MEGABYTES * 1_000_000
+
+            finished = run_in_group(
+                [*self._command, given],
+                Path.cwd(),
+                None,
+                self._timeout,
+                stdout=out,
+                stderr=errors,
+                give_up=flooded,
+            )
+            if flooded():
+                problem = f"printed more than {_MOST_MEGABYTES} MB."
+            elif finished.exit_status is None:
+                problem = f"did not finish in {self._timeout:g} s."
+            elif finished.exit_status not in self._good_exits:
+                problem = f"exited with {finished.exit_status}{_last_line(errors)}"
+            else:
+                try:
+                    return Analysis(finished.seconds, json.loads(out.read_bytes()))
+                except (ValueError, RecursionError):
+                    printed = one_line(finished.output, _QUOTED)
+                    problem = f"printed what is not JSON: {printed}"
+                    problem = problem if printed else f"printed no JSON{_last_line(errors)}"
+        return Analysis(finished.seconds, problem=f"The analyzer {problem}")
+
+
+def _last_line(errors: Path) -> str:
+    lines = errors.read_text("utf-8", "replace").strip().splitlines()
+    return f": {one_line(lines[-1], _QUOTED)}" if lines else "."

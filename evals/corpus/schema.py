@@ -1,0 +1,61 @@
+"""Holding a case's input to a JSON Schema. A `$ref` may name a file, and is never fetched."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import SchemaError, best_match
+from jsonschema.validators import validator_for
+from referencing import Registry, Resource
+from referencing.exceptions import NoSuchResource, Unresolvable
+from referencing.jsonschema import DRAFT202012
+
+from ...errors import UserError
+from ...views.inert import one_line
+from ..time_limit import time_limit
+from .folder import read_json
+
+_LONGEST = 200
+
+
+class Schema:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        contents: Any = read_json(path)
+        if not isinstance(contents, dict) or not isinstance(contents.get("$schema", ""), str):
+            raise UserError(f"{path} is not a JSON Schema: expected an object of keywords.")
+        kind = validator_for(contents, default=Draft202012Validator)
+        try:
+            kind.check_schema(contents)
+        except SchemaError as error:
+            problem = one_line(error.message, _LONGEST)
+            raise UserError(f"{path} is not a JSON Schema: {error.json_path}: {problem}.") from error
+        # A registry of our own takes the place of the library's, which would use the network.
+        files: Registry[Any] = Registry(retrieve=cache(self._beside))  # type: ignore[call-arg]
+        self._validator = kind(contents, registry=files)
+
+    def fault_in(self, value: Any) -> str | None:  # noqa: ANN401 - any JSON
+        try:
+            with time_limit():
+                fault = best_match(self._validator.iter_errors(value))
+        except TimeoutError as error:
+            return f"checking it {error}: look at the schema's patterns"
+        except RecursionError:
+            return "it or the schema is nested too deeply"
+        except Unresolvable as error:
+            raise UserError(
+                f"{self._path}: can't resolve the $ref `{error.ref}`. Nothing is fetched: "
+                "save that schema beside this one, and refer to it by its file's name."
+            ) from error
+        return fault and f"{fault.json_path}: {one_line(fault.message, _LONGEST)}"
+
+    def _beside(self, uri: str) -> Resource[Any]:
+        # Under an `$id`, a relative reference arrives as an address that begins like it.
+        base = str(self._validator.ID_OF(self._validator.schema) or "").rpartition("/")[0]
+        place = urlsplit(uri.removeprefix(f"{base}/") if base else uri)
+        if place.scheme or place.netloc:
+            raise NoSuchResource(uri)
+        contents = read_json(self._path.parent / unquote(place.path))
+        return Resource.from_contents(contents, default_specification=DRAFT202012)

@@ -1,0 +1,1 @@
+"""Scoring two sets of answers to labelled prompts by a rubric."""

@@ -1,0 +1,96 @@
+"""The scored answers, put into words."""
+
+from collections.abc import Iterator
+
+from ...views.numbers import counted
+from ..cases import named
+from ..report import CaseLine, Report, Table, figure
+from .matching import Found
+from .rubric import Rubric
+from .scoring import RATES, SIDES, Case, Score, metrics_of
+
+_TABLES = {"boundary_accuracy": "boundary", "overclaim_rate": "overclaim"}
+
+
+def account(rubric: Rubric, cases: list[Case]) -> Report:
+    metrics = metrics_of(cases)
+    reasons = {
+        f"{side}_{rate}": f"The rubric has no [{table}] table."
+        for side in SIDES
+        for rate, table in _TABLES.items()
+        if metrics[f"{side}_{rate}"] is None
+    }
+    rows = [[rate, *(figure(metrics[f"{side}_{rate}"]) for side in SIDES)] for rate in RATES]
+    warnings = list(_warnings(cases))
+    unit = rubric.counter.replace("_", " ")
+    overhead = f"average_token_overhead: {figure(metrics['average_token_overhead'])} {unit}"
+    before, after = (sum(getattr(case, side).useful for case in cases) for side in SIDES)
+    return Report(
+        title="Responses",
+        answer=f"{after:,} of {counted(len(cases), 'guarded answer')} met the rubric, "
+        f"against {before:,} at baseline.",
+        metrics=metrics,
+        reasons=reasons,
+        tables=[Table([f"share of {counted(len(cases), 'case')}", *SIDES], rows)],
+        notes=[f"{overhead} an answer.", *dict.fromkeys(reasons.values()), *warnings],
+        cases=[_line(case) for case in cases],
+        content={
+            **metrics,
+            "counter": rubric.counter,
+            "reasons": reasons,
+            "warnings": warnings,
+            "cases": cases,
+        },
+    )
+
+
+def _warnings(cases: list[Case]) -> Iterator[str]:
+    if all(case.should_activate for case in cases):
+        yield "No prompt is one to stay quiet on, so these cases can't show noise."
+    if not any(case.should_activate for case in cases):
+        yield "No prompt calls for the lens, so these cases can't show that it helps."
+    for side in SIDES:
+        if blank := [case.id for case in cases if not getattr(case, side).length]:
+            yield f"Empty {side} answers, which count as quiet: {named(blank)}."
+
+
+def _line(case: Case) -> CaseLine:
+    evidence = [
+        f"{side} {'ok' if score.useful else 'wrong'}: {'; '.join(_grounds(case, score))}"
+        for side, score in zip(SIDES, (case.baseline, case.guarded), strict=True)
+    ]
+    faults = {
+        "noise": case.guarded.noise,
+        "lens not used": case.should_activate and not case.guarded.activated,
+        "wrong class": case.guarded.boundary_correct is False,
+        "overclaim": case.guarded.overclaim,
+    }
+    failure = ", ".join(fault for fault, found in faults.items() if found)
+    return CaseLine(id=case.id, failure=failure or None, evidence=evidence)
+
+
+def _grounds(case: Case, score: Score) -> Iterator[str]:
+    evidence = score.evidence
+    if score.noise:
+        yield f"noise “{evidence.activation[0].quote}”"
+    elif score.activated:
+        yield f"lens{_cited(evidence.activation)}"
+    else:
+        yield ("no lens" if case.should_activate else "quiet") + _cited(evidence.activation)
+    if evidence.excluded and not evidence.excluded[0].negated_by:
+        yield f"not class {case.expected_class}, as it says “{evidence.excluded[0].quote}”"
+    elif score.boundary_correct is False:
+        yield f"no sign of class {case.expected_class}{_cited(evidence.boundary)}"
+    elif evidence.boundary:
+        yield f"class{_cited(evidence.boundary)}"
+    if score.overclaim:
+        yield f"overclaim “{evidence.overclaim[0].quote}”"
+    elif evidence.overclaim:
+        yield f"no overclaim{_cited(evidence.overclaim)}"
+
+
+def _cited(found: list[Found]) -> str:
+    if not found:
+        return ""
+    first = found[0]
+    return f" (“{first.text}” after “{first.negated_by}”)" if first.negated_by else f" “{first.text}”"

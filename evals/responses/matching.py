@@ -1,0 +1,84 @@
+"""Finding a rubric's terms in an answer, and telling a denial from a claim.
+
+A cue denies a term that comes within a few words after it, unless a sentence, a clause or one of
+the rubric's `ends` comes between. A denial carries on along a list: "not A, B or C".
+"""
+
+import re
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from ...errors import UserError
+from ..time_limit import time_limit
+from .rubric import Negation, Pattern, Term, compiled
+
+_AROUND = 30
+_LOOK_BACK = 1000
+_BREAK = re.compile(r"[.!?]\W*\s|[;:|—–。]|\s-+\s|\n\s*(?:\n|[*+#]|\d+\))")
+_WORD = re.compile(r"\w[\w'’-]*")
+_ASIDE = re.compile(r"^\s*,[^,]*,|\([^()]*\)")
+
+
+class Found(Struct, frozen=True):
+    text: str
+    quote: str
+    """With the words around it."""
+    negated_by: str | None
+
+
+def find(terms: Iterable[Term], text: str, negation: Negation | None) -> list[Found]:
+    """In the order of the text."""
+    matches = sorted(_matches(terms, text), key=re.Match.span)
+    found: list[Found] = []
+    for index, match in enumerate(matches):
+        cue = negation and _cue(negation, text[max(0, match.start() - _LOOK_BACK) : match.start()])
+        listed = negation and not cue and index and found[-1].negated_by
+        if negation and listed and _joins(negation, text[matches[index - 1].end() : match.start()]):
+            cue = found[-1].negated_by
+        found.append(Found(match[0], _quote(match), cue))
+    return found
+
+
+def _matches(terms: Iterable[Term], text: str, whole_words: bool = False) -> list[re.Match[str]]:
+    matches: list[re.Match[str]] = []
+    for term in terms:
+        try:
+            with time_limit():
+                matches += (m for m in compiled(term, whole_words).finditer(text) if m[0])
+        except TimeoutError as error:
+            source = term.pattern if isinstance(term, Pattern) else term
+            raise UserError(
+                f"the rubric's pattern `{source}` {error}. Look for a repeat inside a repeat."
+            ) from error
+    return matches
+
+
+def _cue(negation: Negation, before: str) -> str | None:
+    for cue in sorted(_matches(negation.cues, before, True), key=re.Match.end, reverse=True):
+        # "It does not, however, solve…" goes on after its aside. A cue inside one reaches no further.
+        between = _ASIDE.sub(" ", before[cue.end() :])
+        near = len(_WORD.findall(between)) <= negation.within
+        if near and not {",", ")"} & set(between) and not _ends(negation, between):
+            return cue[0]
+    return None
+
+
+def _joins(negation: Negation, between: str) -> bool:
+    joins = _matches(negation.joins, between, True)
+    return len(_WORD.findall(between)) <= len(joins) and not _ends(negation, between)
+
+
+def _ends(negation: Negation, between: str) -> bool:
+    return bool(_BREAK.search(between) or _matches(negation.ends, between, True))
+
+
+def _quote(match: re.Match[str]) -> str:
+    text = match.string
+    start, end = max(0, match.start() - _AROUND), match.end() + _AROUND
+    before, after = text[start : match.start()], text[match.end() : end]
+    if start:
+        before = "…" + before.split(" ", 1)[-1]
+    if end < len(text):
+        after = after.rsplit(" ", 1)[0] + "…"
+    return before + match[0] + after

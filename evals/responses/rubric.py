@@ -1,0 +1,89 @@
+"""The rubric: a plugin's own words for its lens, its classes and its overclaims."""
+
+import re
+import unicodedata
+from functools import cache
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from ..labels import label_text
+
+Phrase = Annotated[str, Meta(pattern=r"\S")]
+Label = str | bool | int
+
+
+class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Pattern(_Table, frozen=True):
+    pattern: str
+
+    def __post_init__(self) -> None:
+        try:
+            compiled(self)
+        except (re.error, OverflowError) as error:
+            raise ValueError(f"`{self.pattern}` is not a regular expression ({error})") from error
+        if compiled(self).search(""):
+            raise ValueError(f"`{self.pattern}` matches even an empty answer")
+
+
+Term = Phrase | Pattern
+Terms = Annotated[tuple[Term, ...], Meta(min_length=1)]
+
+
+class Negation(_Table, frozen=True):
+    cues: Terms
+    within: Annotated[int, Meta(ge=0, le=50)] = 6
+    """The most words between a cue and what it denies."""
+    ends: tuple[Term, ...] = ()
+    joins: tuple[Term, ...] = ()
+
+
+class Activation(_Table, frozen=True):
+    any: Terms
+    label: str = "expected"
+    wanted: tuple[Label, ...] = (True,)
+    unwanted: tuple[Label, ...] = (False,)
+    negation: Negation | None = None
+
+    def __post_init__(self) -> None:
+        if set(map(label_text, self.wanted)) & set(map(label_text, self.unwanted)):
+            raise ValueError("`wanted` and `unwanted` share a value")
+
+
+class ClassRule(_Table, frozen=True):
+    """With neither list, every answer is right."""
+
+    any: tuple[Term, ...] = ()
+    none: tuple[Term, ...] = ()
+
+
+class Boundary(_Table, frozen=True):
+    classes: Annotated[dict[str, ClassRule], Meta(min_length=1)]
+    label: str = "class"
+    negation: Negation | None = None
+
+
+class Overclaim(_Table, frozen=True):
+    any: Terms
+    negation: Negation | None = None
+
+
+class Rubric(_Table, frozen=True):
+    activation: Activation
+    boundary: Boundary | None = None
+    overclaim: Overclaim | None = None
+    counter: Literal["words", "characters", "estimated_tokens"] = "words"
+
+
+@cache
+def compiled(term: Term, whole_words: bool = False) -> re.Pattern[str]:
+    """A phrase is found across a line break, and with either kind of apostrophe."""
+    if isinstance(term, Pattern):
+        source = term.pattern
+    else:
+        source = re.sub("['’]", "['’]", r"\s+".join(map(re.escape, term.split())))
+        source = rf"(?<!\w){source}(?!\w)" if whole_words else source
+    return re.compile(unicodedata.normalize("NFC", source), re.IGNORECASE | re.MULTILINE)

@@ -1,0 +1,53 @@
+"""Bounds on an evaluation's metrics, which decide whether it passes."""
+
+from collections.abc import Collection, Iterable, Mapping
+from difflib import get_close_matches
+from typing import Literal
+
+from msgspec import Struct
+
+from ..errors import UserError
+from .cases import named
+
+
+class Threshold(Struct, frozen=True):
+    metric: str
+    kind: Literal["min", "max"]
+    bound: float
+
+    def __str__(self) -> str:
+        return f"--{self.kind} {self.metric}={self.bound:.10g}"
+
+
+class Checked(Threshold, frozen=True):
+    value: float | None
+    passed: bool
+    message: str
+
+
+def refuse_unfit(
+    thresholds: Iterable[Threshold], shares: Collection[str], others: Collection[str]
+) -> None:
+    """Before any work is done: a misspelt metric, or a percentage, would guard nothing."""
+    metrics = [*shares, *others]
+    for each in thresholds:
+        if each.metric not in metrics:
+            close = get_close_matches(each.metric, metrics, 2)
+            hint = f"The closest: {named(close)}" if close else f"There are {named(metrics)}"
+            raise UserError(f"{each}: no such metric. {hint}.")
+        if each.metric in shares and not 0 <= each.bound <= 1:
+            raise UserError(f"{each}: that metric is a share from 0 to 1. Write 90% as 0.9.")
+
+
+def check(
+    threshold: Threshold, metrics: Mapping[str, float | None], reasons: Mapping[str, str]
+) -> Checked:
+    """`reasons` says why a metric is null."""
+    metric, kind, bound = threshold.metric, threshold.kind, threshold.bound
+    if (value := metrics[metric]) is None:
+        message = f"{metric} has no value, so {threshold} can't pass. {reasons[metric]}"
+        return Checked(metric, kind, bound, None, False, message)
+    passed = value >= bound if kind == "min" else value <= bound
+    held, broken = ("at least", "below") if kind == "min" else ("at most", "above")
+    message = f"{metric} is {value:.6g}, {held if passed else broken} {bound:.10g}."
+    return Checked(metric, kind, bound, value, passed, message)
