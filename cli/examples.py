@@ -51,6 +51,13 @@ EXAMPLES: dict[str, dict[str, str]] = {
     "eval responses": {
         "--prompts p.jsonl --baseline b.jsonl --guarded g.jsonl --rubric r.toml": "",
     },
+    "eval collect": {"--prompts p.jsonl --plugin-dir . --model opus --out a": ""},
+    "eval judge": {
+        "--dry-run": "all that would be sent",
+        "258c --signal plan": "one score of one session",
+        "--all --since 7d --yes": "",
+    },
+    "eval calibrate": {"": "", "--at-least 10": "a sample that tells more"},
     "eval corpus": {
         "cases --analyzer 'python3 analyzer.py'": "every case must pass",
         "cases --analyzer ./analyze --min accuracy=0.95 --junit corpus.xml": "",

@@ -104,11 +104,13 @@ def explained(
     session = load_session(store.db, session_id, knowledge)
     sheet = Sheet(session, time.time(), partial(load_text, store.db, session_id))
     reading = sheet.read(signal)
-    evidence = signal.evidence(sheet) if signal.evidence and reading.value is not None else ()
+    has_grounds = reading.value is not None or signal.judged
+    evidence = signal.evidence(sheet) if signal.evidence and has_grounds else ()
+    longest = None if signal.judged else _LONGEST_TEXT
     items = []
     for each in sorted(evidence, key=lambda each: each.at):
         text = sheet.quote(each.text) if each.text else None
-        shown = text and text.replace(f"{session.outline.checkout}/", "")[:_LONGEST_TEXT]
+        shown = text and text.replace(f"{session.outline.checkout}/", "")[:longest]
         items.append(Item(each.at, each.counted, each.note, shown))
     heading = f"{store.short_id(session_id)}  {one_line(session.outline.title or '', 56)}"
     return Explained(heading, reading, items)

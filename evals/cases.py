@@ -39,7 +39,7 @@ def read_prompts(path: Path) -> list[Prompt]:
     """In the file's order, and at least one."""
     prompts = [
         Prompt(id, asked.prompt, {k: v for k, v in record.items() if k not in ("id", "prompt")})
-        for id, asked, record in _records(path, _Asked)
+        for id, asked, record in read_records(path, _Asked)
     ]
     if not prompts:
         raise UserError(f'{path} has no prompts. Write one a line: {{"id": "…", "prompt": "…"}}.')
@@ -48,14 +48,14 @@ def read_prompts(path: Path) -> list[Prompt]:
 
 def read_responses(path: Path) -> dict[str, str]:
     """Each `response` by its id. Other keys are allowed."""
-    return {id: answered.response for id, answered, _ in _records(path, _Answered)}
+    return {id: answered.response for id, answered, _ in read_records(path, _Answered)}
 
 
 def named(ids: Iterable[str]) -> str:
     return ", ".join(f"`{id}`" for id in ids)
 
 
-def _records(path: Path, shape: type[T]) -> list[tuple[str, T, dict[str, Any]]]:
+def read_records(path: Path, shape: type[T]) -> list[tuple[str, T, dict[str, Any]]]:
     records, lines = [], defaultdict(list)
     for line, record in _objects(path):
         id = record.get("id")

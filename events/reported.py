@@ -8,9 +8,18 @@ from msgspec.structs import replace
 from .harvest import Harvest, TextKind
 from .plans import whole_plan
 from .redaction import redact
-from .reports import AnyReport, Chunk, PackReport, PlanReport, Report, TaskReport
+from .reports import (
+    AnyReport,
+    CalibrationReport,
+    Chunk,
+    JudgementReport,
+    PackReport,
+    PlanReport,
+    Report,
+    TaskReport,
+)
 from .sizes import digest, estimate_tokens
-from .types import Reported
+from .types import Calibrated, Judged, Reported
 
 Kind = TypeVar("Kind", bound=Report)
 
@@ -26,14 +35,23 @@ def read_report(data: bytes, arrived_at: float, harvest: Harvest) -> None:
 
     harvest.keep(session, TextKind.REPORT, identity, at, report.note)
     report, plan = replace(report, note=""), None
+    if isinstance(report, JudgementReport):
+        for number, quote in enumerate(report.quotes):
+            harvest.keep(session, TextKind.REPORT, chunk_name(identity, number), at, quote.text)
+        report = replace(report, quotes=tuple(replace(quote, text="") for quote in report.quotes))
+        return harvest.add(session, Judged(id=identity, at=at, report=redacted(report)))
+    if isinstance(report, CalibrationReport):
+        return harvest.add(session, Calibrated(id=identity, at=at, report=redacted(report)))
     if isinstance(report, PackReport):
         for number, chunk in enumerate(report.chunks):
             harvest.keep(session, TextKind.REPORT, chunk_name(identity, number), at, chunk.text)
         report = replace(report, chunks=tuple(map(_without_text, report.chunks)))
     elif isinstance(report, PlanReport):
         plan = whole_plan((redact(step.text), step.status) for step in report.steps)
+        steps = "\n".join(step.text for step in report.steps)
+        harvest.keep(session, TextKind.REPORT, chunk_name(identity, 0), at, steps)
         report = replace(report, steps=())
-    harvest.add(session, Reported(id=identity, at=at, report=redacted(report), plan=plan))
+    return harvest.add(session, Reported(id=identity, at=at, report=redacted(report), plan=plan))
 
 
 def redacted(report: Kind) -> Kind:

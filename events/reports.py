@@ -17,6 +17,8 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Scope = Literal["context-only", "context+plan", "context+plan+routing"]
 Strategy = Literal["bypass", "dump", "focused", "distill", "trace"]
 Status = Literal["pending", "in_progress", "completed"]
+QuoteRole = Literal["evidence", "supported claim", "support", "unsupported claim"]
+Void = Literal["malformed", "no_quote", "short_quote", "false_quote", "declined"]
 
 
 class Part(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -184,6 +186,38 @@ class TaskReport(Report, frozen=True, kw_only=True, tag="task"):
     ] = None
 
 
+class Quotation(Part, frozen=True, kw_only=True):
+    text: str
+    role: QuoteRole = "evidence"
+
+
+class JudgementReport(Report, frozen=True, kw_only=True, tag="judgement"):
+    """A model's score, from `ctx-stats eval judge`. Its `note` is the rationale."""
+
+    signal: Name
+    model: Name
+    rubric: Annotated[Name, Meta(description="The rubric's version.")]
+    score: Share | None = None
+    void: Annotated[Void | None, Meta(description="Why there is no score.")] = None
+    quotes: tuple[Quotation, ...] = ()
+    material: Annotated[Name | None, Meta(description="A digest of what the model read.")] = None
+    partial: Annotated[bool, Meta(description="It read only part of the text.")] = False
+    other_session: Annotated[Name | None, Meta(description="One that it also read.")] = None
+
+
+class CalibrationReport(Report, frozen=True, kw_only=True, tag="calibration"):
+    """The user's check of a judge, from `ctx-stats eval calibrate`."""
+
+    judgement: Annotated[Name, Meta(description="The id of the judgement's event.")]
+    own_score: Annotated[Share | None, Meta(description="If it was in the sample.")] = None
+    checked: Annotated[Count, Meta(description="Scores in the finished sample.")] = 0
+    agreed: Count = 0
+
+    def __post_init__(self) -> None:
+        if self.agreed > self.checked:
+            raise ValueError("`agreed` is more than `checked`")
+
+
 AnyReport = (
     ConfigReport
     | PackReport
@@ -201,4 +235,6 @@ AnyReport = (
     | ErrorReport
     | DegradedReport
     | TaskReport
+    | JudgementReport
+    | CalibrationReport
 )

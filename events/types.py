@@ -10,7 +10,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct, field
 
-from .reports import AnyReport
+from .reports import AnyReport, CalibrationReport, JudgementReport
 from .shell import FileRead
 
 MAIN = ""
@@ -417,6 +417,16 @@ class Reported(Event, frozen=True, kw_only=True, tag="reported"):
     plan: PlanChange | None = None
 
 
+class Judged(Event, frozen=True, kw_only=True, tag="judged"):
+    """A model's score, less its rationale and the words of its quotes. It is no plugin's doing."""
+
+    report: JudgementReport
+
+
+class Calibrated(Event, frozen=True, kw_only=True, tag="calibrated"):
+    report: CalibrationReport
+
+
 class Loss(Facts, frozen=True):
     kind: Literal["instruction", "file", "error"]
     source: str
@@ -477,6 +487,8 @@ AnyEvent = (
     | ProjectFound
     | SnapshotFound
     | Reported
+    | Judged
+    | Calibrated
     | LossesFound
     | TermMentioned
     | StaleMemoryFound

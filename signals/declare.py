@@ -131,6 +131,8 @@ class Signal:
     """It reads only tallies, so it is cheap enough to update on every event."""
     compares: bool = False
     """It belongs to two cohorts."""
+    judged: bool = False
+    """A model gives it, and its evidence is that model's own account."""
     evidence: Explain | None = None
 
     @property
@@ -188,12 +190,6 @@ def _fits(value: float | str | None, kind: Type) -> bool:
     if kind is Type.ENUM:
         return value in PAIR_OUTCOMES
     return isinstance(value, int | float) and (kind is Type.DELTA or 0 <= value <= 1)
-
-
-def judged(signal_id: str, **about: Unpack[About]) -> Signal:
-    """Declare a score that only a model's judgement can give."""
-    about["better"] = Better.HIGHER
-    return signal(signal_id, Type.SCORE, **about)(lambda _: unknown("No model has judged it."))
 
 
 class Share:

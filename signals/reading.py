@@ -8,6 +8,9 @@ from msgspec import UNSET, Struct, UnsetType
 FLOOR = "A lower bound"
 """How the reason begins when the true value may be higher."""
 
+UNCALIBRATED = "Uncalibrated"
+"""How the reason begins while nobody has checked the judge that gave the value."""
+
 
 class Basis(StrEnum):
     MEASURED = "measured"
@@ -34,6 +37,10 @@ class Reading(Struct, frozen=True):
     @property
     def is_floor(self) -> bool:
         return (self.reason or "").startswith(FLOOR)
+
+    @property
+    def is_uncalibrated(self) -> bool:
+        return (self.reason or "").startswith(UNCALIBRATED)
 
     def part(self, name: str) -> "Reading | None":
         return self.parts.get(name) if self.parts else None

@@ -1,6 +1,7 @@
 """Removing sessions for good. Only hashes remain, which keep them from being read again."""
 
 from ..checkout import find_checkout
+from ..events.harvest import TextKind, text_key
 from .bookkeeping import FORGOTTEN, name_hash
 from .connection import Db
 from .copies import release_copies
@@ -13,6 +14,12 @@ UPDATE events SET facts = json_remove(facts, '$.origin')
 WHERE session = (SELECT number FROM sessions WHERE id = ?) AND json_extract(facts, '$.origin') = ?
 """
 
+_JUDGEMENTS_THAT_READ = """
+SELECT e.session, e.id FROM sessions s
+CROSS JOIN events e ON e.session = s.number AND e.kind = 'judged'
+WHERE json_extract(e.facts, '$.report.other_session') = ?
+"""
+
 
 async def forget_session(db: Db, session: str, now: float) -> set[str]:
     """Returns the other sessions that hold copies of its messages."""
@@ -23,6 +30,8 @@ async def forget_session(db: Db, session: str, now: float) -> set[str]:
         holders = await release_copies(db, number)
         await db.executemany(_DROP_ORIGIN, [(holder, session) for holder in holders])
         await delete_texts(db, number)
+        for other, judgement in await db.execute_fetchall(_JUDGEMENTS_THAT_READ, (session,)):
+            await delete_texts(db, other, under=text_key(TextKind.REPORT, judgement))
         await _forget_sources(db, number, session)
         for table in ("events", "readings", *TABLES):
             await db.execute_fetchall(f"DELETE FROM {table} WHERE session = ?", (number,))

@@ -45,12 +45,13 @@ async def prune_samples(db: Db, before: float) -> None:
     )
 
 
-async def delete_texts(db: Db, session: int, before: float = float("inf")) -> int:
-    chosen = "FROM texts WHERE session = ? AND at < ?"
+async def delete_texts(db: Db, session: int, before: float = float("inf"), under: str = "") -> int:
+    """With `under`, only those whose key begins so."""
+    chosen = "FROM texts WHERE session = ?1 AND at < ?2 AND substr(key, 1, length(?3)) = ?3"
     await db.execute_fetchall(
         f"INSERT INTO text_index (text_index, rowid, body) SELECT 'delete', number, body {chosen} "
         "ORDER BY number",
-        (session, before),
+        (session, before, under),
     )
-    async with db.execute(f"DELETE {chosen}", (session, before)) as cursor:
+    async with db.execute(f"DELETE {chosen}", (session, before, under)) as cursor:
         return cursor.rowcount

@@ -40,7 +40,9 @@ def show_explanation(screen: Screen, signal: Signal, case: Explained | None, mos
         screen.block("SESSION", [case.heading], _LABEL)
     screen.block("FORMULA", [signal.formula], _LABEL)
     screen.block("PITFALL", [signal.pitfall], _LABEL)
-    if case and case.reading.value is not None:
+    if case and signal.judged:
+        _show_judgement(screen, case.items)
+    elif case and case.reading.value is not None:
         _show_collection(screen, signal, case.reading.value)
         _show_evidence(screen, signal, case.items, most)
 
@@ -113,6 +115,14 @@ def _show_evidence(screen: Screen, signal: Signal, items: list[Item], most: int)
             _show_items(screen, group[:most])
             if len(group) > most:
                 screen.note(f"{counted(len(group) - most, 'later one')} left out: raise --limit.")
+
+
+def _show_judgement(screen: Screen, items: list[Item]) -> None:
+    """In full: a rationale or a quote that is cut short can't be checked."""
+    for item in items:
+        screen.line()
+        screen.line(item.note.capitalize(), "bold")
+        screen.line(item.text or "(its text is not stored)", "" if item.text else "dim", indent=2)
 
 
 def _show_items(screen: Screen, items: list[Item]) -> None:

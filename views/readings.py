@@ -15,6 +15,8 @@ def describe(signal: Signal, reading: Reading) -> str:
     shown = _FORMATS[signal.type](reading.value)
     if reading.denominator is not None and signal.type in (Type.RATIO, Type.BOOL):
         shown += f" ({reading.numerator:,.0f}/{reading.denominator:,.0f})"
+    if reading.basis is Basis.JUDGED:
+        return f"{shown} ({'uncalibrated' if reading.is_uncalibrated else 'calibrated'})"
     return f"~{shown}" if reading.basis is Basis.ESTIMATED else shown
 
 

@@ -38,7 +38,7 @@ class SharedReading(Struct):
     denominator: float | None
     basis: Basis | None
     limited: bool
-    """The value came with a caveat, such as being a floor. Its wording is left out."""
+    """The value came with a caveat, such as being a floor or uncalibrated, in words left out."""
 
 
 class SharedFinding(Struct):
@@ -138,6 +138,8 @@ def _signals(readings: dict[str, Reading]) -> Iterator[tuple[str, SharedReading]
 
 def _reading(reading: Reading, value: Value) -> SharedReading:
     limited = value is not None and bool(reading.reason)
+    if reading.basis is Basis.JUDGED:
+        limited = reading.is_uncalibrated
     return SharedReading(value, reading.numerator, reading.denominator, reading.basis, limited)
 
 

@@ -9,7 +9,7 @@ from ..events.reports import AnyReport
 from ..events.types import Material, Outcome, Step
 from ..signals.course import Break, Course, Spell, Use
 from ..signals.event_rows import EventRow
-from ..signals.reading import Reading, with_parts
+from ..signals.reading import UNCALIBRATED, Basis, Reading, with_parts
 from ..signals.report import Bill, CompactionRow, CostPart, Details, Finding, Overview, Report
 from . import sharing_names as public
 from .finding_kinds import KINDS
@@ -80,6 +80,8 @@ def _readings(shared: dict[str, SharedReading]) -> dict[str, Reading]:
 def _reason(reading: SharedReading) -> str | None:
     if reading.value is None:
         return "Not known for this session."
+    if reading.basis is Basis.JUDGED and reading.limited:
+        return f"{UNCALIBRATED}."
     return "This may be incomplete or approximate." if reading.limited else None
 
 

@@ -84,6 +84,7 @@ class Story:
             "PLUGIN": self._plugins(),
             "MCP": self._servers(),
             "HOOKS": self._hooks(),
+            "JUDGED": self._judged(),
         }
         told = ((label, list(filter(None, lines))) for label, lines in blocks.items())
         return [(label, lines) for label, lines in told if lines]
@@ -175,6 +176,12 @@ class Story:
             slowest = timed.value[0]
             total = f"{milliseconds(slowest['total'])} in {counted(slowest['n'], 'timed run')}"
             yield f"slowest: {hook_name(slowest['command'])}, {total}"
+
+    def _judged(self) -> Iterator[str]:
+        for signal, reading in self.report.signals.items():
+            if reading.basis is Basis.JUDGED:
+                calibration = (reading.reason or "calibrated").partition(". ")[0].rstrip(".")
+                yield f"{signal.partition('.')[2]} {reading.value:.2f} · {calibration.lower()}"
 
 
 def _latency(reading: Reading) -> str:

@@ -30,6 +30,12 @@ _OPTIONS = (
     *("--print", "--output-format", "stream-json", "--verbose", "--include-hook-events"),
     *("--setting-sources", "project", "--permission-mode", "dontAsk"),
 )
+_ONLY_ANSWERING = (
+    "--tools=",
+    "--strict-mcp-config",
+    "--disable-slash-commands",
+    "--no-session-persistence",
+)
 _VARIABLES = {
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     "ENABLE_CLAUDEAI_MCP_SERVERS": "false",
@@ -65,6 +71,9 @@ def prepare(job: Job) -> Launch:
     command.append(f"--settings={_written(job, 'settings.json', _settings(job))}")
     if tools := [*job.allowed_tools, *_servers(arm), *runtime_arm.allowed_tools(job)]:
         command += ["--allowedTools", *tools]
+    if job.system_prompt:
+        write_private(job.scratch / "system.md", job.system_prompt.encode())
+        command += [*_ONLY_ANSWERING, f"--system-prompt-file={job.scratch / 'system.md'}"]
     if arm.guidance:
         write_private(job.scratch / "guidance.md", arm.guidance.encode())
         command.append(f"--append-system-prompt-file={job.scratch / 'guidance.md'}")
@@ -145,6 +154,8 @@ def _settings(job: Job) -> dict[str, Any]:
         f"{glob.escape(str(f).rstrip('/'))}/{n}" for f in above for n in _MEMORY_FILES
     )
     ours = login_settings() | {"hooks": hooks, "claudeMdExcludes": excluded}
+    if job.system_prompt:
+        ours |= {"hooks": {}, "disableAllHooks": True}
     # Settings win over the environment, and the arm's variables must win over both.
     return merged(merged(ours, _arms_settings(job)), {"env": filled_in(job.arm.env, job)})
 

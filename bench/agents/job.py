@@ -29,6 +29,8 @@ class Job(Struct, kw_only=True):
     resume: str | None = None
     """The session of an earlier attempt."""
     tags: dict[str, str] = {}
+    system_prompt: str | None = None
+    """With one, Claude Code only answers: it has no tool, hook, server or skill, and no log."""
     task: str = ""
     relevant_files: tuple[str, ...] = ()
     relevant_lines: tuple[Lines, ...] = ()

@@ -36,6 +36,9 @@ def failure_of(message: str, status: int | None = None) -> Outside | None:
 class Progress:
     session_id: str | None = None
     answer: str = ""
+    model: str = ""
+    usd: float | None = None
+    """Claude Code's own figure, for a run that leaves no log."""
     replied: bool = False
     finished: bool = False
     """The client gave its own account of how the turn ended."""

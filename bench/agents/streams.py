@@ -1,4 +1,4 @@
-"""What the clients print while they run. Only how a run goes is read here, never its amounts."""
+"""What the clients print while they run. A benchmark's amounts come from the log instead."""
 
 import json
 from contextlib import suppress
@@ -41,6 +41,7 @@ class _ClaudeLine(Struct):
     api_error_status: int | None = None
     is_error: bool = False
     result: str | None = None
+    total_cost_usd: float | None = None
     errors: list[str] = []
     hook_event: str = ""
     exit_code: int | None = None
@@ -90,6 +91,7 @@ def _see_reply(message: _Message, progress: Progress) -> None:
     if message.model == "<synthetic>" or isinstance(message.content, str):
         return
     progress.reply()
+    progress.model = message.model
     for block in message.content:
         if block.type == "tool_use":
             named = block.input.get("skill") or block.input.get("subagent_type")
@@ -97,7 +99,7 @@ def _see_reply(message: _Message, progress: Progress) -> None:
 
 
 def _see_result(line: _ClaudeLine, progress: Progress) -> None:
-    progress.finished = True
+    progress.finished, progress.usd = True, line.total_cost_usd
     progress.out_of_budget = line.subtype == "error_max_budget_usd"
     if line.is_error:
         message = line.result or " ".join(line.errors) or line.subtype

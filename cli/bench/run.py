@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("suite", type=Path, metavar="SUITE", help="a file such as `bench init` writes")
     add("--out", type=Path, metavar="DIR", help="for the results: a new folder, or one to resume")
-    add("--max-cost", type=_dollars, metavar="USD", help="stop once DIR's runs have cost this")
+    add("--max-cost", type=dollars, metavar="USD", help="stop once DIR's runs have cost this")
     free = parser.add_mutually_exclusive_group().add_argument
     free("--dry-run", action="store_true", help="show the plan and likely spend; run nothing")
     free("--rehearse", action="store_true", help="try each set-up and gate, with no model")
@@ -38,10 +38,10 @@ def run(args: argparse.Namespace) -> int:
         raise mistake.located(args.suite) from mistake
 
 
-def _dollars(text: str) -> float:
+def dollars(text: str) -> float:
     try:
-        if 0 < (dollars := float(text.removeprefix("$"))) < 1e9:
-            return dollars
+        if 0 < (amount := float(text.removeprefix("$"))) < 1e9:
+            return amount
     except ValueError:
         pass
     raise argparse.ArgumentTypeError(f"{text!r} is not an amount of dollars, such as 5 or 0.50")

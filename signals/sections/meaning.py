@@ -8,7 +8,8 @@ from ...events.types import PlanStep
 from ..analysis.plan_history import DONE, NO_PLAN, PlanHistory, plan_history
 from ..analysis.reported import latest, report_evidence
 from ..analysis.truth import NO_PACK, edits_of, pack, reads_of
-from ..declare import Better, Evidence, Sheet, Type, judged, signal
+from ..declare import Better, Evidence, Sheet, Type, signal
+from ..judged import judged
 from ..reading import Basis, Reading, estimated, reported, unknown
 from ..records import Call
 from . import configuration, context, plan

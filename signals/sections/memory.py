@@ -7,7 +7,8 @@ from ...events.types import Reported
 from ..analysis.recall import Recalled, handed_over, memories, newest_by_topic, stored_items
 from ..analysis.reported import as_evidence, project_path, report_evidence, reports
 from ..analysis.truth import files_used, truth
-from ..declare import Better, Evidence, Sheet, Type, compared, judged, signal
+from ..declare import Better, Evidence, Sheet, Type, compared, signal
+from ..judged import judged
 from ..outline import State
 from ..reading import Basis, Reading, estimated, ratio, reported, unknown, with_parts
 
@@ -178,6 +179,7 @@ def prior_session_reuse(sheet: Sheet) -> Reading:
 session_continuity_score = judged(
     "llm-judge.session_continuity_score",
     meaning="Whether the next session took up the work where it stood.",
-    formula="A model compares the end of one session with the start of the next.",
+    formula="A model compares the end of one session with the start of the next, which received "
+    "its handoff and gets the score.",
     pitfall="The user's own first prompt may have done the work.",
 )

@@ -1,6 +1,7 @@
 """Whether tasks come out better with the plugin than without."""
 
-from ..declare import Better, Type, compared, judged
+from ..declare import Better, Type, compared
+from ..judged import judged
 
 pass_at_1 = compared(
     "harness.pass_at_1",
@@ -56,6 +57,6 @@ verification_pass_delta = compared(
 faithfulness_score = judged(
     "llm-judge.faithfulness_score",
     meaning="Share of the agent's factual claims that the injected context supports.",
-    formula="A model checks each claim against that context.",
+    formula="A model quotes each claim and its support in that context: supported ÷ claims.",
     pitfall="A claim can be true and still be unsupported.",
 )

@@ -1,0 +1,228 @@
+"""`eval judge` at work: the plan, the user's consent, and the scores."""
+
+import argparse
+import sys
+from collections import defaultdict
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from ...bench.agents import Outside, client_version
+from ...bench.workspace import clear_abandoned
+from ...daemon.sending import send
+from ...daemon.setup import Setup
+from ...errors import UserError
+from ...evals.judges import hearing
+from ...evals.judges.hearing import Forecast, Heard, Question, Skipped
+from ...evals.judges.panel import JUDGES, Judge
+from ...evals.judges.passages import Stored
+from ...events.redaction import redact
+from ...paths import Paths
+from ...signals.judged import VOID
+from ...store.sessions import find_session, list_sessions
+from ...views.inert import one_line
+from ...views.numbers import counted, money
+from ...views.terminal import Column, Screen
+from .. import options
+from ..asking import answering, print_json, warn
+
+_MOST_FAILURES_IN_A_ROW = 3
+
+
+class Plan(NamedTuple):
+    model: str
+    questions: list[Question]
+    skipped: list[Skipped]
+    forecast: Forecast
+    short_ids: dict[str, str]
+
+
+def judge(args: argparse.Namespace) -> int:
+    paths = Paths.from_environment()
+    plan = _plan(args, paths)
+    if not args.json:
+        _show_plan(Screen(), plan, in_full=args.dry_run)
+    heard: list[Heard] = []
+    if plan.questions and not args.dry_run:
+        client_version("claude")
+        if not args.yes:
+            _get_consent(plan, shown=not args.json and sys.stdout.isatty())
+        clear_abandoned()
+        try:
+            heard = _hear(plan, paths)
+        finally:
+            # The spool holds the judges' words unredacted until it is taken.
+            with answering(paths):
+                pass
+    if args.json:
+        _print_json(plan, heard, in_full=args.dry_run)
+    elif heard:
+        _show_results(Screen(), plan, heard)
+    return int(any(_has_failed(each) for each in heard))
+
+
+def chosen_judges(typed: list[str] | None) -> list[Judge]:
+    chosen = {}
+    for word in typed or ():
+        found = [signal for signal in JUDGES if word in signal]
+        if len(found) != 1:
+            names = ", ".join(judge.name for judge in JUDGES.values())
+            raise UserError(f"Which judge is '{word}'? They are {names}.")
+        chosen[found[0]] = JUDGES[found[0]]
+    return list((chosen or JUDGES).values())
+
+
+def _plan(args: argparse.Namespace, paths: Paths) -> Plan:
+    judges, knowledge = chosen_judges(args.signal), Setup.load(paths).knowledge
+    with answering(paths) as store:
+        sessions = _sessions(args, store.db)
+        each_stored = (Stored(store.db, session, knowledge) for session in sessions)
+        found = [
+            hearing.question_for(stored, judge, args.model, args.again)
+            for stored in each_stored
+            for judge in judges
+        ]
+        short_ids = {session: store.short_id(session) for session in sessions}
+    questions = [each for each in found if isinstance(each, Question)]
+    skipped = [each for each in found if isinstance(each, Skipped)]
+    forecast = hearing.forecast(questions, args.model, knowledge.prices)
+    return Plan(args.model, questions, skipped, forecast, short_ids)
+
+
+def _sessions(args: argparse.Namespace, db: Connection) -> list[str]:
+    if args.all:
+        matching = list_sessions(db, options.filters_of(args, db))
+        return [session.id for session in matching if not session.helper_of]
+    named = dict.fromkeys(find_session(db, prefix) for prefix in args.sessions)
+    return list(named) or [options.chosen_session(None, args, db)]
+
+
+def _summary(plan: Plan) -> str:
+    tokens = sum(question.tokens for question in plan.questions)
+    usd, priced_as = plan.forecast.usd, plan.forecast.priced_as
+    cost = f"The cost is unknown: {priced_as} has no list price."
+    if usd is not None:
+        cost = (
+            f"Likely cost: ~{money(usd)} at the list price of {priced_as}, if an answer takes "
+            f"{hearing.ANSWER_TOKENS:,} tokens."
+        )
+    requests = counted(len(plan.questions), "request")
+    return f"{requests} to {plan.model}, with ~{tokens:,} tokens of rubrics and sessions. {cost}"
+
+
+def _show_plan(screen: Screen, plan: Plan, in_full: bool) -> None:
+    for question in plan.questions if in_full else ():
+        screen.line(f"{plan.short_ids[question.session]} {question.judge.signal}", "bold")
+        screen.verbatim(f"{question.judge.instructions}\n\n{question.prompt}\n")
+    screen.line(_summary(plan) if plan.questions else "There is nothing to judge.")
+    if plan.questions:
+        screen.line()
+        columns = [Column("SESSION"), Column("JUDGE"), Column("TOKENS", True)]
+        screen.table(
+            [*columns, Column("PASSAGES", least=20)],
+            [
+                [plan.short_ids[each.session], each.judge.name, f"~{each.tokens:,}", _sent(each)]
+                for each in plan.questions
+            ],
+        )
+    lacking: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for each in plan.skipped:
+        lacking[JUDGES[each.signal].name, each.reason].append(plan.short_ids[each.session_id])
+    if lacking:
+        screen.line()
+    for (name, reason), ids in lacking.items():
+        which = ", ".join(ids) if len(ids) <= 3 else counted(len(ids), "session")
+        screen.note(f"Not asked: {name} of {which}. {reason}")
+    sys.stdout.flush()
+
+
+def _sent(question: Question) -> str:
+    sections = question.material.sections.items()
+    return ", ".join(f"{name} {len(passages)}" for name, passages in sections if passages)
+
+
+def _get_consent(plan: Plan, shown: bool) -> None:
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        raise UserError("Nothing was sent. Pass --yes to send it, or --dry-run to read it first.")
+    if not shown:
+        warn(_summary(plan))
+    print("\nSend it? --dry-run prints every word. [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise UserError("Nothing was sent.")
+
+
+def _hear(plan: Plan, paths: Paths) -> list[Heard]:
+    heard: list[Heard] = []
+    for number, question in enumerate(plan.questions, start=1):
+        what = f"{plan.short_ids[question.session]} {question.judge.name}"
+        print(one_line(f"[{number}/{len(plan.questions)}] {what}"), file=sys.stderr, flush=True)
+        heard.append(last := hearing.ask(question, plan.model))
+        if last.report:
+            send(paths, [last.report])
+        unanswered = sum(not each.report for each in heard[-_MOST_FAILURES_IN_A_ROW:])
+        if last.attempt.outside_failure is Outside.LOGIN or unanswered == _MOST_FAILURES_IN_A_ROW:
+            left = counted(len(plan.questions) - number, "request")
+            warn(f"Stopped, with {left} left. The same command asks for what is missing.")
+            break
+    return heard
+
+
+def _has_failed(heard: Heard) -> bool:
+    return heard.report is None or heard.report.void not in (None, "declined")
+
+
+def _reason(heard: Heard) -> str | None:
+    if heard.report:
+        return VOID[heard.report.void] if heard.report.void else None
+    said = "It timed out." if heard.attempt.timed_out else one_line(heard.attempt.message, 200)
+    return f"The client got no answer. {said}"
+
+
+def _spent(heard: list[Heard]) -> float | None:
+    known = [each.usd for each in heard if each.usd is not None]
+    return round(sum(known), 6) if len(known) == len(heard) else None
+
+
+def _show_results(screen: Screen, plan: Plan, heard: list[Heard]) -> None:
+    screen.line()
+    for question, each in zip(plan.questions, heard, strict=False):
+        score = each.report.score if each.report else None
+        result = f"none. {_reason(each)}" if score is None else f"{score:.2f} (uncalibrated)"
+        label = one_line(plan.short_ids[question.session]) + f"  {question.judge.name:<26}"
+        screen.block(label, [result], len(label), "")
+    if (usd := _spent(heard)) is not None:
+        screen.line()
+        screen.line(f"It cost {money(usd)}, by the client's own count.")
+    if report := next((each.report for each in heard if each.report), None):
+        about = f"{JUDGES[report.signal].name} {plan.short_ids[report.session_id]}"
+        screen.next_step("Its reasons:    ", f"ctx-stats explain {about}")
+        screen.next_step("Check the judge:", "ctx-stats eval calibrate")
+
+
+def _print_json(plan: Plan, heard: list[Heard], in_full: bool) -> None:
+    requests = [
+        {"session_id": each.session, "signal": each.judge.signal, "tokens": each.tokens}
+        | ({"instructions": each.judge.instructions, "prompt": each.prompt} if in_full else {})
+        for each in plan.questions
+    ]
+    print_json(
+        model=plan.model,
+        requests=requests,
+        skipped=plan.skipped,
+        likely_cost=plan.forecast,
+        results=list(map(_result, plan.questions, heard)),
+        cost_usd=_spent(heard),
+    )
+
+
+def _result(question: Question, heard: Heard) -> dict[str, object]:
+    report = heard.report
+    return {
+        "session_id": question.session,
+        "signal": question.judge.signal,
+        "score": report.score if report else None,
+        "reason": _reason(heard),
+        "model": report.model if report else None,
+        "rubric": question.judge.version,
+        "rationale": redact(report.note) if report else None,
+        "quotes": report.quotes if report else (),
+    }

@@ -1,0 +1,158 @@
+"""Putting labelled prompts to the agent with a plugin and without, on the bench runner."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from secrets import token_hex
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..bench import agents
+from ..bench.agents import Attempt, Job, Outside
+from ..bench.attempts import settle
+from ..bench.fingerprint import fingerprint
+from ..bench.folder import Charge
+from ..bench.suite import Arm, Suite
+from ..bench.workspace import workspace
+from ..events.redaction import redact
+from ..events.sizes import digest
+from ..views.inert import one_line
+from .cases import Prompt
+from .collect_files import Response, ResponseFile
+
+BASELINE, GUARDED = "baseline", "guarded"
+
+_MOST_FAILURES_IN_A_ROW = 3
+
+
+class Turn(NamedTuple):
+    prompt: Prompt
+    side: str
+
+
+class Failure(Struct):
+    id: str
+    side: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Limits:
+    timeout: float
+    max_cost: float | None
+
+
+class Collection:
+    """`suite` gives the agent, model and tools, and its one arm is the guarded side."""
+
+    def __init__(self, prompts: list[Prompt], suite: Suite, out: Path, limits: Limits) -> None:
+        self._prompts, self._suite, self._limits = prompts, suite, limits
+        self._arms = {BASELINE: Arm(name=BASELINE), GUARDED: suite.arms[0]}
+        # A changed plugin leaves the baseline's answers good.
+        self._setups = {
+            side: repr(fingerprint(replace(suite, arms=(arm,)), out))
+            for side, arm in self._arms.items()
+        }
+        self.files = {side: ResponseFile(out / f"{side}.jsonl") for side in self._arms}
+        self.failures: list[Failure] = []
+        self.known_usd = 0.0
+        self.unpriced = False
+        self.stopped: str | None = None
+        """Why the turns that are left must wait for a resume."""
+        self._failures_in_a_row = 0
+
+    def outdated(self, side: str) -> list[str]:
+        """The answers to a prompt that has changed or gone, or from another set-up."""
+        current = {prompt.id: self._asked(Turn(prompt, side)) for prompt in self._prompts}
+        return [id for id, asked in self.files[side].asked.items() if current.get(id) != asked]
+
+    def pending(self) -> list[Turn]:
+        """A prompt's two sides run back to back, and take turns at going first."""
+        turns = (
+            Turn(prompt, side)
+            for number, prompt in enumerate(self._prompts)
+            for side in ((GUARDED, BASELINE) if number % 2 else (BASELINE, GUARDED))
+        )
+        return [turn for turn in turns if turn.prompt.id not in self.files[turn.side].asked]
+
+    def run(self) -> Iterator[Turn]:
+        """Yields each turn as it begins."""
+        for turn in self.pending():
+            self.stopped = self.stopped or self._lack_of_money()
+            if self.stopped:
+                return
+            yield turn
+            self._play(turn)
+
+    def _asked(self, turn: Turn) -> str:
+        return digest(self._setups[turn.side] + turn.prompt.prompt)
+
+    def _play(self, turn: Turn) -> None:
+        # Apart, so that an agent that looks around its folder finds no logs.
+        with workspace() as place, workspace() as logs:
+            job = self._job(turn, place / "work", logs / "run")
+            job.folder.mkdir()
+            attempt = agents.run_agent(job)
+            recording = agents.recorded(job, [attempt])
+        charge = Charge(run_id=job.run_id, task=turn.prompt.id, arm=turn.side)
+        settle(charge, recording)
+        unpriced = charge.unpriced or (bool(attempt.answer) and not charge.usd)
+        self.known_usd += charge.usd or 0
+        self.unpriced |= unpriced
+        if reason := _fault(attempt):
+            self.failures.append(Failure(turn.prompt.id, turn.side, reason))
+        else:
+            response = Response(
+                id=turn.prompt.id,
+                response=redact(attempt.answer),
+                asked=self._asked(turn),
+                model=next((report.session.model for report in recording.reports), None),
+                cost_usd=None if unpriced else charge.usd,
+                plugin_ran=recording.plugin_ran,
+            )
+            self.files[turn.side].add(response)
+        self._stop_if_futile(attempt)
+
+    def _job(self, turn: Turn, folder: Path, scratch: Path) -> Job:
+        cap = self._limits.max_cost
+        return Job(
+            agent=self._suite.agent,
+            model=self._suite.model,
+            prompt=turn.prompt.prompt,
+            allowed_tools=list(self._suite.allowed_tools),
+            arm=self._arms[turn.side],
+            folder=folder,
+            scratch=scratch,
+            run_id=token_hex(6),
+            timeout=self._limits.timeout,
+            max_cost=None if cap is None else cap - self.known_usd,
+        )
+
+    def _lack_of_money(self) -> str | None:
+        if (cap := self._limits.max_cost) is None:
+            return None
+        if self.unpriced:
+            return "A run had no list price, so --max-cost can't be kept."
+        return "Reached --max-cost." if self.known_usd >= cap else None
+
+    def _stop_if_futile(self, attempt: Attempt) -> None:
+        self._failures_in_a_row = self._failures_in_a_row + 1 if attempt.outside_failure else 0
+        if attempt.out_of_budget:
+            self.stopped = "Reached --max-cost."
+        elif attempt.outside_failure is Outside.LOGIN:
+            self.stopped = "Log in to the client, or set its API key."
+        elif self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
+            self.stopped = f"{self._failures_in_a_row} runs in a row failed."
+
+
+def _fault(attempt: Attempt) -> str | None:
+    if attempt.timed_out:
+        return "It timed out."
+    if attempt.out_of_budget:
+        return "--max-cost cut it short."
+    if attempt.outside_failure or attempt.message:
+        kind = (attempt.outside_failure or "error").replace("_", " ")
+        return f"The client failed ({kind}): {one_line(attempt.message, 200)}"
+    return None if attempt.answer.strip() else "The agent gave no answer."

@@ -1,0 +1,151 @@
+"""Checking a judge against the user: the sample, and how far the two agree."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from math import ceil
+from sqlite3 import Connection
+from statistics import fmean
+
+from msgspec import Struct
+
+from ...events.reports import CalibrationReport
+from ...events.sizes import digest
+from ...events.types import Judged
+from ...signals.judged import calibrations, latest_judgement
+from ...signals.session import Knowledge
+from ...store.judgements import judged_sessions
+from .hearing import SENDER
+from .material import Material, NothingToJudgeError
+from .panel import JUDGES, Judge
+from .passages import Stored
+
+TOLERANCE = 0.125
+"""Half a step of the rubrics' scale, so two levels agree only if they are the same."""
+
+_ONE_IN = 10
+
+
+@dataclass
+class Case:
+    """One score that a judge gave."""
+
+    session: str
+    event: Judged
+    score: float
+    own_score: float | None
+    marked: tuple[int, int]
+    """The `checked` and `agreed` that its reading now shows."""
+    material: Material | None
+    """None if the text that the judge read is gone or has changed, or the rubric has."""
+
+    @property
+    def id(self) -> str:
+        """It comes from a random number, so it also gives the order of the draw."""
+        return digest(self.event.id)[:8]
+
+    def report(self, checked: int = 0, agreed: int = 0) -> CalibrationReport:
+        return CalibrationReport(
+            session_id=self.session,
+            plugin=SENDER,
+            judgement=self.event.id,
+            own_score=self.own_score,
+            checked=checked,
+            agreed=agreed,
+        )
+
+
+class Agreement(Struct, kw_only=True):
+    checked: int
+    agreed: int
+    low: float
+    high: float
+    """An exact 95% interval of the share that agrees."""
+    mean_gap: float
+    bias: float
+    """The judge's mean score less the user's."""
+
+
+@dataclass
+class Group:
+    """The scores of one judge, model and rubric. Nothing carries over from one to another."""
+
+    judge: Judge
+    model: str
+    rubric: str
+    least: int
+    cases: list[Case] = field(default_factory=list)
+
+    @property
+    def sample_size(self) -> int:
+        return min(max(ceil(len(self.cases) / _ONE_IN), self.least), len(self.cases))
+
+    @property
+    def scored(self) -> list[Case]:
+        return [case for case in self.cases if case.own_score is not None]
+
+    @property
+    def unreadable(self) -> int:
+        return sum(case.own_score is None and not case.material for case in self.cases)
+
+    def pending(self) -> list[Case]:
+        """The same on every call, so that a hard one can't be drawn away."""
+        left = (case for case in self.cases if case.own_score is None and case.material)
+        return sorted(left, key=lambda case: case.id)[: max(self.sample_size - len(self.scored), 0)]
+
+    def agreement(self) -> Agreement | None:
+        """None until the sample is complete: an early figure would sway the rest."""
+        if len(self.scored) < self.sample_size:
+            return None
+        from scipy.stats import binomtest
+
+        gaps = [case.score - (case.own_score or 0) for case in self.scored]
+        agreed = sum(round(abs(gap), 6) <= TOLERANCE for gap in gaps)
+        low, high = binomtest(agreed, len(gaps)).proportion_ci()
+        return Agreement(
+            checked=len(gaps),
+            agreed=agreed,
+            low=round(float(low), 4),
+            high=round(float(high), 4),
+            mean_gap=round(fmean(map(abs, gaps)), 4),
+            bias=round(fmean(gaps), 4),
+        )
+
+    def marks(self) -> Iterator[CalibrationReport]:
+        """For each score that does not yet show the agreement."""
+        if found := self.agreement():
+            mark = (found.checked, found.agreed)
+            yield from (case.report(*mark) for case in self.cases if case.marked != mark)
+
+
+def groups(db: Connection, knowledge: Knowledge, least: int = 0) -> list[Group]:
+    found: dict[tuple[str, str, str], list[Case]] = defaultdict(list)
+    for session in judged_sessions(db):
+        stored = Stored(db, session, knowledge)
+        for judge in JUDGES.values():
+            if case := _case(stored, judge):
+                found[judge.signal, case.event.report.model, case.event.report.rubric].append(case)
+    return [
+        Group(JUDGES[signal], model, rubric, least, cases)
+        for (signal, model, rubric), cases in sorted(found.items())
+    ]
+
+
+def _case(stored: Stored, judge: Judge) -> Case | None:
+    event = latest_judgement(stored.session, judge.signal)
+    if event is None or event.report.void or event.report.score is None:
+        return None
+    told = calibrations(stored.session, event)
+    own = next((each.own_score for each in told if each.own_score is not None), None)
+    marked = (told[-1].checked, told[-1].agreed) if told else (0, 0)
+    material = _as_judged(stored, judge, event)
+    return Case(stored.session.id, event, event.report.score, own, marked, material)
+
+
+def _as_judged(stored: Stored, judge: Judge, event: Judged) -> Material | None:
+    try:
+        material = judge.material(stored)
+    except NothingToJudgeError:
+        return None
+    same = (material.digest, judge.version) == (event.report.material, event.report.rubric)
+    return material if same else None

@@ -1,0 +1,67 @@
+"""A stored session's text as passages, in the order in which it happened."""
+
+import time
+from collections.abc import Iterable, Iterator
+from functools import partial
+from sqlite3 import Connection
+
+from ...events.harvest import TextKind, text_key
+from ...events.reported import chunk_name
+from ...events.reports import PackReport
+from ...events.types import MAIN, Injection, Prompt, Reply
+from ...signals.analysis.reported import reports
+from ...signals.declare import Sheet
+from ...signals.records import Call
+from ...signals.session import Knowledge
+from ...store.reloading import load_session
+from ...store.sessions import load_text
+from .material import Passage
+
+Timed = tuple[float, Passage]
+
+
+class Stored:
+    def __init__(self, db: Connection, session_id: str, knowledge: Knowledge) -> None:
+        self.db = db
+        self.session = load_session(db, session_id, knowledge)
+        self.sheet = Sheet(self.session, time.time(), partial(load_text, db, session_id))
+
+    def text(self, kind: TextKind, name: str) -> str:
+        return self.sheet.quote(text_key(kind, name)) or ""
+
+    def prompts(self) -> Iterator[Timed]:
+        for prompt in self.session.all(Prompt):
+            if prompt.agent == MAIN:
+                yield prompt.at, Passage("user", self.text(TextKind.PROMPT, prompt.text))
+
+    def replies(self) -> Iterator[Timed]:
+        for reply in self.session.all(Reply):
+            if reply.agent == MAIN and reply.words:
+                yield reply.at, Passage("agent", self.text(TextKind.REPLY, reply.id))
+
+    def calls(self) -> Iterator[Timed]:
+        """With the results of checks, which show whether the work succeeded."""
+        for call in self.session.all(Call):
+            if call.agent == MAIN and not call.input.plan:
+                source = f"call: {call.outcome or 'running'}"
+                yield call.at, Passage(source, self.text(TextKind.COMMAND, call.id))
+                if call.input.verifies and (result := self.text(TextKind.RESULT, call.id)):
+                    yield call.at, Passage("its result", result)
+
+    def conversation(self) -> list[Timed]:
+        return [*self.prompts(), *self.replies(), *self.calls()]
+
+    def chunks(self) -> Iterator[Timed]:
+        for event, pack in reports(self.sheet, PackReport):
+            for number, chunk in enumerate(pack.chunks):
+                text = self.text(TextKind.REPORT, chunk_name(event.id, number))
+                yield event.at, Passage(chunk.path, text)
+
+    def injections(self, hook: str | None = None) -> Iterator[Timed]:
+        for each in self.session.all(Injection):
+            if each.agent == MAIN and hook in (None, each.hook):
+                yield each.at, Passage(f"{each.hook} hook", self.text(TextKind.SUMMARY, each.id))
+
+
+def in_order(timed: Iterable[Timed], since: float = 0) -> list[Passage]:
+    return [passage for at, passage in sorted(timed, key=lambda each: each[0]) if at >= since]

@@ -1,0 +1,89 @@
+"""The signals that a model gives on request, read from its stored judgements."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Unpack
+
+from ..events.harvest import TextKind, text_key
+from ..events.reported import chunk_name
+from ..events.reports import CalibrationReport, JudgementReport, Void
+from ..events.types import Calibrated, Judged
+from .declare import About, Better, Evidence, Sheet, Signal, Type
+from .reading import UNCALIBRATED, Basis, Reading, unknown
+from .session import Session
+
+FEWEST_TELLING = 10
+"""With fewer of the user's scores, even full agreement leaves a poor judge likely enough."""
+
+VOID: dict[Void, str] = {
+    "malformed": "The judge's answer was malformed.",
+    "no_quote": "The score is void: the judge quoted no evidence.",
+    "short_quote": "The score is void: a quote was too short to be evidence.",
+    "false_quote": "The score is void: a quote is not in the session.",
+    "declined": "The judge found nothing to score.",
+}
+
+
+def judged(signal_id: str, **about: Unpack[About]) -> Signal:
+    """Declare a score that only a model's judgement can give."""
+    about["better"] = Better.HIGHER
+    return Signal(
+        id=signal_id,
+        type=Type.SCORE,
+        judged=True,
+        compute=partial(_reading, signal_id),
+        evidence=partial(_evidence, signal_id),
+        **about,
+    )
+
+
+def latest_judgement(session: Session, signal_id: str) -> Judged | None:
+    own = (event for event in session.all(Judged) if event.report.signal == signal_id)
+    return max(own, key=lambda event: (event.at, event.id), default=None)
+
+
+def calibrations(session: Session, judgement: Judged) -> list[CalibrationReport]:
+    """The oldest first."""
+    events = sorted(session.all(Calibrated), key=lambda event: (event.at, event.id))
+    return [event.report for event in events if event.report.judgement == judgement.id]
+
+
+def _reading(signal_id: str, sheet: Sheet) -> Reading:
+    event = latest_judgement(sheet.session, signal_id)
+    if event is None:
+        return unknown("No model has judged it. `ctx-stats eval judge` asks one.")
+    report = event.report
+    source = f"By {report.model}, with rubric {report.rubric}."
+    if report.void or report.score is None:
+        return unknown(f"{VOID[report.void or 'declined']} {source}")
+    notes = [_calibration(calibrations(sheet.session, event)), source]
+    if report.partial:
+        notes.append("It read only part of the text.")
+    if (sheet.session.outline.last_at or 0) > event.at:
+        notes.append("The session has gone on since.")
+    return Reading(report.score, *_claims(report), Basis.JUDGED, " ".join(notes))
+
+
+def _calibration(told: list[CalibrationReport]) -> str:
+    if not (told and told[-1].checked):
+        return f"{UNCALIBRATED}. `ctx-stats eval calibrate` checks the judge against you."
+    last = told[-1]
+    few = ", too few to tell" if last.checked < FEWEST_TELLING else ""
+    return f"Agreed with you on {last.agreed} of {last.checked}{few}."
+
+
+def _claims(report: JudgementReport) -> tuple[int, int] | tuple[None, None]:
+    roles = [quote.role for quote in report.quotes]
+    supported = roles.count("supported claim")
+    claims = supported + roles.count("unsupported claim")
+    return (supported, claims) if claims else (None, None)
+
+
+def _evidence(signal_id: str, sheet: Sheet) -> Iterator[Evidence]:
+    if event := latest_judgement(sheet.session, signal_id):
+        is_fault = event.report.void not in (None, "declined")
+        heading = "what was wrong" if is_fault else "rationale"
+        yield Evidence(event.at, heading, not is_fault, text_key(TextKind.REPORT, event.id))
+        for number, quote in enumerate(event.report.quotes):
+            key = text_key(TextKind.REPORT, chunk_name(event.id, number))
+            yield Evidence(event.at, quote.role, quote.role != "unsupported claim", key)
