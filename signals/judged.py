@@ -61,7 +61,8 @@ def _reading(signal_id: str, sheet: Sheet) -> Reading:
         notes.append("It read only part of the text.")
     if (sheet.session.outline.last_at or 0) > event.at:
         notes.append("The session has gone on since.")
-    return Reading(report.score, *_claims(report), Basis.JUDGED, " ".join(notes))
+    supported, claims = _claims(report)
+    return Reading(report.score, supported, claims, Basis.JUDGED, " ".join(notes))
 
 
 def _calibration(told: list[CalibrationReport]) -> str:

@@ -64,8 +64,8 @@ def _opened(prompts: list[Prompt], suite: Suite, args: argparse.Namespace) -> Co
     for side, file in collection.files.items():
         if (outdated := collection.outdated(side)) and not args.redo:
             raise UserError(
-                f"{file.path} has answers whose prompt, model, tools or plugin has changed since: "
-                f"{named(outdated)}. Pass --redo to replace them, or give another --out."
+                f"{file.path} has answers whose prompt, model, tools or plugin has changed or "
+                f"gone: {named(outdated)}. Pass --redo to replace them, or give another --out."
             )
         file.drop(outdated)
     return collection
@@ -81,7 +81,8 @@ def _work(collection: Collection) -> None:
             line = f"[{number}/{total}] {turn.prompt.id} · {turn.side}"
             print(one_line(line), file=sys.stderr, flush=True)
     except KeyboardInterrupt:
-        warn(f"Interrupted, with {money(collection.known_usd)} or more spent. Run it again to go on.")
+        spent = money(collection.known_usd)
+        warn(f"Interrupted, with {spent} or more spent. The same command resumes.")
         raise
 
 
@@ -111,7 +112,7 @@ def _show_outcome(screen: Screen, collection: Collection, prompts: Path) -> None
     more = " or more" if collection.unpriced else ""
     screen.line(f"This command cost {money(collection.known_usd)}{more}, at API list prices.")
     failed = {(each.id, each.side): each.reason for each in collection.failures}
-    screen.block("FAILED", [f"{id} · {side}: {reason}" for (id, side), reason in failed.items()])
+    screen.block("FAILED", [f"{id} ({side}): {reason}" for (id, side), reason in failed.items()])
     left = [(turn.prompt.id, turn.side) for turn in collection.pending()]
     if untried := [f"{id} ({side})" for id, side in left if (id, side) not in failed]:
         screen.block("NOT RUN", [", ".join(untried)])

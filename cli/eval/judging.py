@@ -106,7 +106,7 @@ def _summary(plan: Plan) -> str:
             f"{hearing.ANSWER_TOKENS:,} tokens."
         )
     requests = counted(len(plan.questions), "request")
-    return f"{requests} to {plan.model}, with ~{tokens:,} tokens of rubrics and sessions. {cost}"
+    return f"{requests} to {plan.model}, with ~{tokens:,} tokens of rubrics and sessions.\n{cost}"
 
 
 def _show_plan(screen: Screen, plan: Plan, in_full: bool) -> None:
@@ -140,8 +140,12 @@ def _sent(question: Question) -> str:
     return ", ".join(f"{name} {len(passages)}" for name, passages in sections if passages)
 
 
+def _can_ask() -> bool:
+    return bool(sys.stdin) and sys.stdin.isatty() and sys.stderr.isatty()
+
+
 def _get_consent(plan: Plan, shown: bool) -> None:
-    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+    if not _can_ask():
         raise UserError("Nothing was sent. Pass --yes to send it, or --dry-run to read it first.")
     if not shown:
         warn(_summary(plan))

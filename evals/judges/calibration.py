@@ -12,6 +12,7 @@ from msgspec import Struct
 from ...events.reports import CalibrationReport
 from ...events.sizes import digest
 from ...events.types import Judged
+from ...signals.comparison.statistics import share_interval
 from ...signals.judged import calibrations, latest_judgement
 from ...signals.session import Knowledge
 from ...store.judgements import judged_sessions
@@ -97,16 +98,14 @@ class Group:
         """None until the sample is complete: an early figure would sway the rest."""
         if len(self.scored) < self.sample_size:
             return None
-        from scipy.stats import binomtest
-
         gaps = [case.score - (case.own_score or 0) for case in self.scored]
         agreed = sum(round(abs(gap), 6) <= TOLERANCE for gap in gaps)
-        low, high = binomtest(agreed, len(gaps)).proportion_ci()
+        low, high = share_interval(agreed, len(gaps))
         return Agreement(
             checked=len(gaps),
             agreed=agreed,
-            low=round(float(low), 4),
-            high=round(float(high), 4),
+            low=round(low, 4),
+            high=round(high, 4),
             mean_gap=round(fmean(map(abs, gaps)), 4),
             bias=round(fmean(gaps), 4),
         )

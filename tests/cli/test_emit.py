@@ -90,7 +90,8 @@ def test_the_published_schema_is_current_and_takes_an_example_of_every_type(home
     assert tuple(each["type"] for each in examples if validator.is_valid(each)) == TYPES
     assert not validator.is_valid(examples[0] | {"strategy": "all"})
     assert home.run("emit", "--session", "s", EXAMPLES / "every-type.jsonl").stderr == ""
-    assert len(stored_reports(home, "s")) == len(TYPES)
+    assert len(stored_reports(home, "s")) == len(set(TYPES) - {"judgement", "calibration"})
+    assert home.json("show", "s")["signals"]["llm-judge.plan_optimality"]["value"] == 0.75
 
 
 def test_the_page_shows_the_examples_as_they_are_and_every_type():

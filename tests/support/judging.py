@@ -1,0 +1,35 @@
+"""Sessions that give every judge something to read, and answers that a judge might give."""
+
+import json
+
+from story import Story
+
+CHUNK = "def total(items):\n    return sum(item.cents for item in items)"
+CLAIM = "Prices are kept in cents."
+GUESS = "Tax is added at the checkout."
+STEP = "Round the total in cart.py"
+EARLIER = "The coupon test is still failing."
+
+
+def left_off(**options):
+    return Story(**options).prompt("Add coupons").reply(EARLIER).report("handoff").end()
+
+
+def worked(after=None, prompt="Fix the cart total", **options):
+    story = Story(at=after.now + 60, **options) if after else Story(**options)
+    if after:
+        story.report("handoff", from_session=after.id)
+    chunks = [{"path": "cart.py", "text": CHUNK}]
+    story.prompt(prompt).report("pack", files=[{"path": "cart.py"}], chunks=chunks)
+    story.call("TodoWrite", {"todos": [{"content": STEP, "status": "pending"}]})
+    story.edit("cart.py").bash("pytest", "3 passed").reply(f"{CLAIM} {GUESS}")
+    return story.relevant("cart.py").end()
+
+
+def level(score, *quotes, rationale="It fits."):
+    return json.dumps({"rationale": rationale, "quotes": quotes, "score": score})
+
+
+def claims(*pairs, rationale="One of two."):
+    listed = [{"claim": claim, "support": support} for claim, support in pairs]
+    return json.dumps({"rationale": rationale, "claims": listed})
