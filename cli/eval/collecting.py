@@ -25,6 +25,8 @@ def collect(args: argparse.Namespace) -> int:
         raise UserError(f"In {args.prompts}, the prompt is empty for {named(blank)}.")
     if args.out.exists() and not args.out.is_dir():
         raise UserError(f"{args.out} is a file. Give --out a folder.")
+    if _absolute(args.out) == suite.arms[0].plugin_dir:
+        raise UserError("The answers would change the plugin. Give --out a folder of its own.")
     if args.dry_run:
         _show(_opened(prompts, suite, args), args)
         return 0
