@@ -60,7 +60,7 @@ build_with_uv() {
     uv venv --quiet --no-project --python "$python" "$fresh" &&
         TMPDIR=$scratch uv build --quiet --no-cache --wheel --python "$fresh/bin/python" \
             --out-dir "$scratch" "$source" &&
-        uv pip install --quiet --compile-bytecode --python "$fresh/bin/python" "$scratch"/*.whl
+        uv pip install --quiet --python "$fresh/bin/python" "$scratch"/*.whl
 }
 
 build_with_venv() {
@@ -77,7 +77,7 @@ build_with_venv() {
     fi
     "$python" -I -m venv --without-pip "$scratch/builder" &&
         pip_in "$scratch/builder" wheel --no-deps --wheel-dir "$scratch" "$source" &&
-        pip_in "$fresh" install --no-user --compile "$scratch"/*.whl
+        pip_in "$fresh" install --no-user --no-compile "$scratch"/*.whl
 }
 
 pip_in() {
@@ -95,6 +95,13 @@ build() {
         say "uv could not build it. Trying venv and pip." >&2
     fi
     build_with_venv
+}
+
+# So that no session waits for the compiler. SciPy and NumPy are most of the source, and only
+# statistics load a little of them, which Python compiles then. Nothing depends on this step.
+precompile() {
+    "$fresh/bin/python" -I -m compileall -qq -j 0 -x '/site-packages/(scipy|numpy)/' "$fresh/lib" ||
+        true
 }
 
 # A script and not a link: a shebang line can't hold a long path, or one with spaces.
@@ -192,6 +199,7 @@ if ! build || ! "$fresh/bin/python" -I -c "$entry_point" --help >/dev/null; then
     fail "The build failed, for the reason above. Nothing was changed."
 fi
 
+precompile
 write_command
 switch_to "${fresh##*/}"
 say "Installed $program"
