@@ -1,5 +1,6 @@
 """The entry point: finds the command, and turns errors into messages and exit codes."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -61,6 +62,9 @@ INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
 def main(argv: list[str] | None = None) -> int:
+    if argv is None:
+        # Most of what a command makes is its imports, which are never garbage.
+        gc.set_threshold(10_000)
     words = list(sys.argv[1:] if argv is None else argv)
     debug = "--debug" in words[: words.index("--") if "--" in words else None]
     if debug:
@@ -80,6 +84,7 @@ def main(argv: list[str] | None = None) -> int:
     finally:
         if argv is None:
             _die_quietly_from_now_on()
+            gc.freeze()  # Or Python would search every object for cycles as it exits.
 
 
 def _run(words: list[str], debug: bool) -> int:

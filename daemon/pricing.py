@@ -1,5 +1,6 @@
 """Looking prices up in a short-lived process: the list would be a third of the daemon's memory."""
 
+import gc
 import subprocess
 import sys
 import threading
@@ -60,6 +61,7 @@ class PriceClerk:
 
 
 def _answer_until_dismissed() -> None:
+    gc.disable()  # It lives for seconds, and collecting only slows the loading of the list.
     for question in sys.stdin.buffer:
         card = price_list.look_up(*msgspec.json.decode(question))
         sys.stdout.buffer.write(msgspec.json.encode(card) + b"\n")
