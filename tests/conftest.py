@@ -1,6 +1,8 @@
 """Keeps every test away from the user's own files, and holds CI to skipping nothing."""
 
+import gc
 import os
+import signal
 
 import pytest
 from recording import QuickHome
@@ -63,6 +65,17 @@ def pytest_collection_modifyitems(config, items):
     if choice := config.getoption("--installs"):
         wanted = choice == "only"
         items[:] = [item for item in items if bool(item.get_closest_marker("installs")) == wanted]
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and so would each process that a test interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    # The modules and the tests last the whole run, so no collection need look through them.
+    gc.freeze()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -66,37 +66,37 @@ def test_a_patchs_leading_folder_is_dropped(code, path):
 
 
 @pytest.fixture
-def session(home):
-    Repository(home.project).commit("src/cart.py", "src/tax.py", "README.md")
-    return Story(cwd=home.project).prompt().read("src/cart.py").spool(home).id
+def session(quick):
+    Repository(quick.project).commit("src/cart.py", "src/tax.py", "README.md")
+    return Story(cwd=quick.project).prompt().read("src/cart.py").spool(quick).id
 
 
-def test_it_records_what_it_is_told_and_says_so(home, session):
+def test_it_records_what_it_is_told_and_says_so(quick, session):
     options = ["--relevant", "src", "typo.py", "--task", "totals", "--tag", "arm=a=b"]
-    done = home.run("annotate", session[:8], *options, "--memory", "m1", "m2")
+    done = quick.run("annotate", session[:8], *options, "--memory", "m1", "m2")
 
     assert done.stderr.splitlines() == [
-        f"ctx-stats: typo.py does not exist in {home.project}. It is recorded all the same."
+        f"ctx-stats: typo.py does not exist in {quick.project}. It is recorded all the same."
     ]
     assert done.stdout.splitlines()[:3] == [
         f"Recorded for session {session[:8]}:",
         "  task       totals",
         "  relevant   3 files",
     ]
-    [task] = stored_reports(home, session)
+    [task] = stored_reports(quick, session)
     assert task.relevant_files == ("src/cart.py", "src/tax.py", "typo.py")
     assert (task.name, task.tags, task.relevant_memory) == ("totals", {"arm": "a=b"}, ("m1", "m2"))
-    assert home.json("show")["signals"]["derived.first_tool_precision"]["value"] == 1
+    assert quick.json("show")["signals"]["derived.first_tool_precision"]["value"] == 1
 
 
-def test_a_patch_gives_files_and_lines(home, session):
-    repository = Repository(home.project, create=False).write("src/cart.py", "src/né w.py")
+def test_a_patch_gives_files_and_lines(quick, session):
+    repository = Repository(quick.project, create=False).write("src/cart.py", "src/né w.py")
     repository.git("add", "--all")
     patch = repository.git("diff", "--cached", "--color=always").replace("\n", "\r\n")
-    (home.path / "gold.patch").write_bytes(patch.encode("utf-16"))
+    (quick.path / "gold.patch").write_bytes(patch.encode("utf-16"))
 
     options = ["--patch", "gold.patch", "--relevant", "README.md"]
-    recorded = home.json("annotate", session, *options, cwd=home.path)["recorded"]
+    recorded = quick.json("annotate", session, *options, cwd=quick.path)["recorded"]
 
     assert recorded["relevant_files"] == ["README.md", "src/cart.py", "src/né w.py"]
     assert recorded["relevant_lines"] == [
@@ -105,8 +105,8 @@ def test_a_patch_gives_files_and_lines(home, session):
     ]
 
 
-def test_a_refusal_records_nothing(home, session):
-    (home.project / "empty").mkdir()
+def test_a_refusal_records_nothing(quick, session):
+    (quick.project / "empty").mkdir()
     refusals = {
         "Nothing to record": [],
         "is not KEY=VALUE": ["--tag", "arm"],
@@ -116,6 +116,6 @@ def test_a_refusal_records_nothing(home, session):
         "no `pack` report": ["--task", "t", "--relevancy"],
     }
     for message, options in refusals.items():
-        done = home.run("annotate", session, *options, check=False)
+        done = quick.run("annotate", session, *options, check=False)
         assert done.returncode and message in done.stderr, done.stderr
-    assert stored_reports(home, session) == []
+    assert stored_reports(quick, session) == []

@@ -30,30 +30,30 @@ def test_a_name_that_fits_several_or_none_is_refused(typed, message):
         find_signal(typed)
 
 
-def test_it_lists_the_very_calls_above_and_below_the_line(home):
+def test_it_lists_the_very_calls_above_and_below_the_line(quick):
     story = (
-        Story(cwd=home.project).bash("ls \x1b[2J[bold]").bash("curl example.com", denied=REDIRECT)
+        Story(cwd=quick.project).bash("ls \x1b[2J[bold]").bash("curl example.com", denied=REDIRECT)
     )
-    story.report("blocker", note="The API is down.").spool(home)
-    screen = home.run("explain", "substitution").stdout
+    story.report("blocker", note="The API is down.").spool(quick)
+    screen = quick.run("explain", "substitution").stdout
     assert "VALUE    50% (1/2) · measured" in screen
     above, below = screen.split("Above the line (1)\n")[1].split("Only below the line (1)\n")
     assert above.split() == ["09:00:02", "substituted", "by", "context-mode", "curl", "example.com"]
     assert below.split() == ["09:00:01", "ok", "ls", "\ufffd[2J[bold]"]
 
-    [told] = home.json("explain", "blocker_detected", story.id[:6])["evidence"]
+    [told] = quick.json("explain", "blocker_detected", story.id[:6])["evidence"]
     assert (told["at"], told["text"]) == ("2026-03-02T09:00:03.200Z", "The API is down.")
 
 
-def test_with_nothing_recorded_it_still_gives_the_meaning(home):
-    assert "Cache read ÷" in home.run("explain", "prompt_cache_hit_rate").stdout
-    assert home.run("explain", "rereads", "nosuch", check=False).returncode == 1
+def test_with_nothing_recorded_it_still_gives_the_meaning(quick):
+    assert "Cache read ÷" in quick.run("explain", "prompt_cache_hit_rate").stdout
+    assert quick.run("explain", "rereads", "nosuch", check=False).returncode == 1
 
 
-def test_losses_print_as_text_to_paste_and_outlast_pruning(home):
-    story = Story(cwd=home.project).prompt("Keep prices in cents.").edit("cart.py")
-    story.compact().reply().spool(home)
-    assert home.run("show", "--lost").stdout.splitlines() == [
+def test_losses_print_as_text_to_paste_and_outlast_pruning(quick):
+    story = Story(cwd=quick.project).prompt("Keep prices in cents.").edit("cart.py")
+    story.compact().reply().spool(quick)
+    assert quick.run("show", "--lost").stdout.splitlines() == [
         "The compaction dropped some of our context.",
         "",
         "Instructions that I gave earlier, and that still hold:",
@@ -62,31 +62,31 @@ def test_losses_print_as_text_to_paste_and_outlast_pruning(home):
         "Files that you already edited:",
         "- cart.py",
     ]
-    home.run("store", "prune", "--older-than", "1d")
-    losses = home.json("show")["signals"]["runtime.compaction_losses"]["value"]
+    quick.run("store", "prune", "--older-than", "1d")
+    losses = quick.json("show")["signals"]["runtime.compaction_losses"]["value"]
     assert [(row["kind"], row["text"]) for row in losses] == [
         ("instruction", None),
         ("file", "cart.py"),
     ]
 
 
-def test_the_cost_screen_ends_in_the_billed_total(home):
-    Story(cwd=home.project).prompt().reply(input=100_000, output=10_000).spool(home)
-    lines = [line.split() for line in home.run("show", "--cost").stdout.splitlines()]
+def test_the_cost_screen_ends_in_the_billed_total(quick):
+    Story(cwd=quick.project).prompt().reply(input=100_000, output=10_000).spool(quick)
+    lines = [line.split() for line in quick.run("show", "--cost").stdout.splitlines()]
     assert ["total", "$0.45"] in lines
     assert ["output", "$0.15", "33%"] in [line[:3] for line in lines]
 
 
-def test_plugins_adds_up_sessions_and_bills_helper_sessions_to_their_plugin(home):
-    home.paths.profiles.mkdir(parents=True)
-    (home.paths.profiles / "notes.toml").write_text('name = "notes"\nhelpers.prompt = "^Observe:"')
-    own = Story(cwd=home.project).with_context_mode().prompt().reply().spool(home)
-    Story(cwd=home.project, at=own.now - 99).with_context_mode().prompt().reply().spool(home)
-    Story(cwd=home.project, at=own.now).prompt("Observe: a call").reply(input=100_000).spool(home)
+def test_plugins_adds_up_sessions_and_bills_helper_sessions_to_their_plugin(quick):
+    quick.paths.profiles.mkdir(parents=True)
+    (quick.paths.profiles / "notes.toml").write_text('name = "notes"\nhelpers.prompt = "^Observe:"')
+    own = Story(cwd=quick.project).with_context_mode().prompt().reply().spool(quick)
+    Story(cwd=quick.project, at=own.now - 99).with_context_mode().prompt().reply().spool(quick)
+    Story(cwd=quick.project, at=own.now).prompt("Observe: a call").reply(input=100_000).spool(quick)
 
-    notes, context_mode = home.json("plugins")["plugins"]
+    notes, context_mode = quick.json("plugins")["plugins"]
     assert (notes["name"], notes["helper_sessions"], notes["cost_usd"]) == ("notes", 1, 0.30015)
     assert (context_mode["sessions"], context_mode["injected_tokens"]) == (2, 14)
-    assert home.json("plugins", "--since", "1d")["plugins"] == []
-    assert "Benefit takes an experiment" in home.run("plugins").stdout
-    assert home.json("show")["session"]["id"] == own.id
+    assert quick.json("plugins", "--since", "1d")["plugins"] == []
+    assert "Benefit takes an experiment" in quick.run("plugins").stdout
+    assert quick.json("show")["session"]["id"] == own.id

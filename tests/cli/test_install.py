@@ -8,7 +8,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from rig import Home, Model, index_env, say, step, tool, wait_until
+from recording import eventually
+from rig import Home, Model, index_env, say, step, tool
 
 CHECKOUT = Path(__file__).parents[2]
 MINE = '{\r\n\t"model": "opus"\r\n}'
@@ -73,7 +74,7 @@ def test_a_hook_starts_the_daemon_until_uninstall(tmp_path):
         command = hook_command(user_settings(home))
         home.run("daemon", "stop")
         fire(home, command)
-        assert wait_until(lambda: is_running(home), 10)
+        assert eventually(lambda: is_running(home))
         home.run("uninstall")
         spooled = list(home.paths.spool.iterdir())
         fire(home, command)
@@ -167,4 +168,4 @@ def test_install_sh_survives_a_failed_upgrade_and_the_checkouts_removal(tmp_path
         assert len(list(folder.glob(".local/share/ctx-stats-env/env-*"))) == 1
         home.run("daemon", "stop")
         fire(home, hook_command(user_settings(home)))
-        assert wait_until(lambda: is_running(home), 10)
+        assert eventually(lambda: is_running(home))

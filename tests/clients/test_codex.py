@@ -52,33 +52,33 @@ def test_a_rollout_gives_the_totals_signals_and_text(home):
     assert {hit["session_id"] for hit in home.json("search", "marzipan")["hits"]} == {thread}
 
 
-def test_a_stream_gives_the_same_tokens_and_calls_unpriced(home):
-    thread, stream = write_a_note(home)
-    home.run("import", stream)
-    assert totals(home) == [1, 3, 0, 400, 80, 200, 3400]
-    assert values(home, thread, "usage.api_cost_usd", "usage.reasoning_tokens") == [None, 20]
+def test_a_stream_gives_the_same_tokens_and_calls_unpriced(quick):
+    thread, stream = write_a_note(quick)
+    quick.run("import", stream)
+    assert totals(quick) == [1, 3, 0, 400, 80, 200, 3400]
+    assert values(quick, thread, "usage.api_cost_usd", "usage.reasoning_tokens") == [None, 20]
 
 
-def test_a_compaction_a_resume_and_a_fork_count_each_request_once(home):
+def test_a_compaction_a_resume_and_a_fork_count_each_request_once(quick):
     full = Tokens(input=60_000, output=20)
     script = [step(shell("true"), usage=full), step(say("Summary")), step(say("Done."))]
     limit = "--config=model_auto_compact_token_limit=50000"
-    thread = home.codex(CodexModel(script, usage=USAGE), "Begin", limit)[0]["thread_id"]
+    thread = quick.codex(CodexModel(script, usage=USAGE), "Begin", limit)[0]["thread_id"]
     for how in ("resume", "fork"):
-        home.codex(CodexModel([], usage=USAGE), "Once more", how, thread)
-    home.run("import")
-    assert totals(home) == [5, 1, 1, 60_400, 100, 200, 3400]
-    assert len(home.json("sessions")["sessions"]) == 2
-    assert values(home, thread, "runtime.compaction_event_count", "usage.input_tokens") == [
+        quick.codex(CodexModel([], usage=USAGE), "Once more", how, thread)
+    quick.run("import")
+    assert totals(quick) == [5, 1, 1, 60_400, 100, 200, 3400]
+    assert len(quick.json("sessions")["sessions"]) == 2
+    assert values(quick, thread, "runtime.compaction_event_count", "usage.input_tokens") == [
         1,
         60_300,
     ]
 
 
 @pytest.mark.parametrize("stream_first", [True, False])
-def test_a_stream_and_its_rollout_count_once(home, stream_first):
-    _, stream = write_a_note(home)
-    rollouts = home.path / ".codex/sessions"
+def test_a_stream_and_its_rollout_count_once(quick, stream_first):
+    _, stream = write_a_note(quick)
+    rollouts = quick.path / ".codex/sessions"
     for path in (stream, rollouts) if stream_first else (rollouts, stream):
-        home.run("import", path)
-    assert totals(home) == [4, 3, 0, 400, 80, 200, 3400]
+        quick.run("import", path)
+    assert totals(quick) == [4, 3, 0, 400, 80, 200, 3400]

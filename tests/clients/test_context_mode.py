@@ -73,8 +73,8 @@ def tokens(text):
     return math.ceil(len(text.encode()) / 4)
 
 
-def test_every_signal_in_mid_session_and_afterwards(home):
-    home.run("install")
+def test_every_signal_in_mid_session_and_afterwards(quick):
+    quick.run("install")
     pages = Pages({"/guide": "<h1>Guide</h1><p>Keep prices in cents.</p>"})
     fetch = step(ctx("fetch_and_index", url=f"{pages.url}/guide", source="guide"))
     midway = {}
@@ -87,7 +87,7 @@ def test_every_signal_in_mid_session_and_afterwards(home):
         step(ctx("search", queries=["cents"])),
         step(ctx("search", queries=["zebra"])),
         step(ctx("execute", language="shell", code="echo 42")),
-        lambda _: midway.update(settled(home, MIDWAY)),
+        lambda _: midway.update(settled(quick, MIDWAY)),
         step(tool("NoSuchTool")),
         subagent("Count the sheep"),
         bash("echo full", usage=FULL_CONTEXT),
@@ -98,14 +98,14 @@ def test_every_signal_in_mid_session_and_afterwards(home):
     counting = [bash("echo 3"), step(say("3"))]
     model = Model(script, subagents={"Count the sheep": counting}, usage=USAGE)
 
-    result = home.claude(
+    result = quick.claude(
         model, "Fix it", "--disallowedTools", "Bash(git push:*)", context_mode=True, pages=pages
     )
 
     assert midway == MIDWAY
-    assert settled(home, AFTERWARDS) == AFTERWARDS
+    assert settled(quick, AFTERWARDS) == AFTERWARDS
     assert (result["stderr"], result["total_cost_usd"]) == ("", pytest.approx(0.18675))
-    signals = home.json("show")["signals"]
+    signals = quick.json("show")["signals"]
     check_sizes(signals, model, [each for each in script + counting if not callable(each)])
     check_timings(signals)
 
@@ -133,14 +133,14 @@ def check_timings(signals):
     assert sum(row["n"] for row in hooks if "sessionstart.mjs" in row["command"]) == 2
 
 
-def test_as_a_plain_mcp_server_it_is_degraded(home):
-    home.run("install")
-    server = {"command": "node", "args": [str(home.context_mode() / "server.bundle.mjs")]}
+def test_as_a_plain_mcp_server_it_is_degraded(quick):
+    quick.run("install")
+    server = {"command": "node", "args": [str(quick.context_mode() / "server.bundle.mjs")]}
     execute = tool("mcp__sandbox__ctx_execute", language="shell", code="echo 42")
     model = Model([bash("ls"), step(execute)])
     config = json.dumps({"mcpServers": {"sandbox": server}})
 
-    home.claude(model, "Run it", "--mcp-config", config, allow="Bash mcp__sandbox")
+    quick.claude(model, "Run it", "--mcp-config", config, allow="Bash mcp__sandbox")
 
     assert "42" in model.results()[1]
     expected = {
@@ -153,4 +153,4 @@ def test_as_a_plain_mcp_server_it_is_degraded(home):
         "runtime.mcp_server_latency_ms": {"n": 1},
         "recorder.coverage": (2, 2),
     }
-    assert settled(home, expected) == expected
+    assert settled(quick, expected) == expected

@@ -26,19 +26,19 @@ def settings(event, matcher, command):
     return "--settings", json.dumps({"hooks": {event: [{"matcher": matcher, "hooks": hooks}]}})
 
 
-def test_a_rewrite_is_a_substitution_by_rtk_but_a_typed_prefix_is_not(home):
-    home.run("install")
+def test_a_rewrite_is_a_substitution_by_rtk_but_a_typed_prefix_is_not(quick):
+    quick.run("install")
     rewrite = answering(
         "PreToolUse",
         permissionDecision="allow",
         permissionDecisionReason="RTK auto-rewrite",
         updatedInput={"command": "rtk echo long"},
     )
-    program(home, "rtk", "echo short")
-    hook = program(home, "rewrite", f"""if grep -q '"echo long"'; then {rewrite}; fi""")
+    program(quick, "rtk", "echo short")
+    hook = program(quick, "rewrite", f"""if grep -q '"echo long"'; then {rewrite}; fi""")
     model = Model([bash("echo long"), bash("rtk echo typed"), bash("echo plain")])
 
-    home.claude(model, "Say things", *settings("PreToolUse", "Bash", hook))
+    quick.claude(model, "Say things", *settings("PreToolUse", "Bash", hook))
 
     assert model.results() == ["short", "short", "plain"]
     expected = {
@@ -46,19 +46,19 @@ def test_a_rewrite_is_a_substitution_by_rtk_but_a_typed_prefix_is_not(home):
         "runtime.ctx_substitution_rate": (1, 3),
         "runtime.blocked_command_rate": (0, 3),
     }
-    assert settled(home, expected) == expected
-    parts = home.json("show")["signals"]["runtime.ctx_substitution_rate"]["parts"]
+    assert settled(quick, expected) == expected
+    parts = quick.json("show")["signals"]["runtime.ctx_substitution_rate"]["parts"]
     assert {name: part["numerator"] for name, part in parts.items()} == {"rtk": 1}
 
 
 @pytest.mark.parametrize(("notes", "arrives_whole"), [(100, True), (2_000, False)])
-def test_a_restore_succeeds_unless_it_is_spilled_to_a_file(home, notes, arrives_whole):
-    home.run("install")
+def test_a_restore_succeeds_unless_it_is_spilled_to_a_file(quick, notes, arrives_whole):
+    quick.run("install")
     state = '<session_knowledge source="compact">' + "A short note. " * notes + "The last note."
-    hook = program(home, "restore", answering("SessionStart", additionalContext=state))
+    hook = program(quick, "restore", answering("SessionStart", additionalContext=state))
     model = Model([bash("echo one"), bash("echo two", usage=FULL_CONTEXT), bash("echo three")])
 
-    home.claude(model, "Count", *settings("SessionStart", "compact", hook))
+    quick.claude(model, "Count", *settings("SessionStart", "compact", hook))
 
     assert ("The last note." in json.dumps(model.bodies()[-1])) == arrives_whole
     expected = {
@@ -66,4 +66,4 @@ def test_a_restore_succeeds_unless_it_is_spilled_to_a_file(home, notes, arrives_
         "runtime.snapshot_created": True,
         "runtime.restore_success": arrives_whole,
     }
-    assert settled(home, expected) == expected
+    assert settled(quick, expected) == expected

@@ -155,65 +155,65 @@ def test_a_whole_session(home):
     assert files_holding(home, "module_149") == files_holding(home, "banker") == []
 
 
-def test_beside_context_mode_and_rtk_nothing_is_handled_twice(home):
-    log = write_build(home.project)
+def test_beside_context_mode_and_rtk_nothing_is_handled_twice(quick):
+    log = write_build(quick.project)
     rewrite = {"updatedInput": {"command": "bin/rtk make"}, "hookEventName": "PreToolUse"}
     answer = json.dumps({"hookSpecificOutput": rewrite})
-    (home.project / "bin/rtk").write_text('#!/bin/sh\nexec "bin/$1"\n')
-    (home.project / "bin/rtk").chmod(0o755)
-    (home.project / "bin/mvnw").symlink_to("/bin/echo")
+    (quick.project / "bin/rtk").write_text('#!/bin/sh\nexec "bin/$1"\n')
+    (quick.project / "bin/rtk").chmod(0o755)
+    (quick.project / "bin/mvnw").symlink_to("/bin/echo")
     rtk = f"grep -q bin/make && echo '{answer}' || : rtk"
-    write(home, ".claude/settings.json", hook("PreToolUse", rtk))
-    configure(home, PATIENT)
-    home.run("runtime", "enable")
+    write(quick, ".claude/settings.json", hook("PreToolUse", rtk))
+    configure(quick, PATIENT)
+    quick.run("runtime", "enable")
     script = [bash("bin/make"), bash("bin/mvnw test"), bash("echo full", usage=FULL_CONTEXT)]
-    model = Model([once_logged(home), *script], usage=USAGE)
+    model = Model([once_logged(quick), *script], usage=USAGE)
 
-    home.claude(model, CONSTRAINT, context_mode=True, allow=ALLOWED, env=WAIT_FOR_SERVERS)
+    quick.claude(model, CONSTRAINT, context_mode=True, allow=ALLOWED, env=WAIT_FOR_SERVERS)
 
     assert model.results()[0] == log
     assert "session_knowledge" in sent(model.bodies()[-1])
     assert not [body for body in model.bodies() if re.search("ctx-stats(-re| tip)", sent(body))]
-    parts = home.json("show")["signals"]["runtime.hook_availability"]["parts"]
+    parts = quick.json("show")["signals"]["runtime.hook_availability"]["parts"]
     assert parts["context-mode"]["value"] is parts["ctx-stats-runtime"]["value"] is True
 
 
-def test_without_its_server_it_does_what_it_can_and_says_so(home):
-    log = write_build(home.project)
-    configure(home, PATIENT)
-    home.run("runtime", "enable")
-    home.run("runtime", "enable", "terse")
-    script = [once_logged(home), bash("bin/make"), bash("echo full", usage=FULL_CONTEXT)]
+def test_without_its_server_it_does_what_it_can_and_says_so(quick):
+    log = write_build(quick.project)
+    configure(quick, PATIENT)
+    quick.run("runtime", "enable")
+    quick.run("runtime", "enable", "terse")
+    script = [once_logged(quick), bash("bin/make"), bash("echo full", usage=FULL_CONTEXT)]
     model = Model(script, usage=USAGE)
 
-    home.claude(model, CONSTRAINT, "--strict-mcp-config", env={"ENABLE_TOOL_SEARCH": "false"})
+    quick.claude(model, CONSTRAINT, "--strict-mcp-config", env={"ENABLE_TOOL_SEARCH": "false"})
 
     assert model.results()[0] == log
     first, *_, last = map(sent, model.bodies())
     assert first.count(INSTRUCTION) == last.count(INSTRUCTION) == 1
     assert CONSTRAINT in last
     expected = {"runtime.degraded_mode_active": True, "runtime.restore_success": True}
-    assert settled(home, expected) == expected
-    assert "does not offer ctx_read" in json.dumps(home.json("explain", "degraded_mode_active"))
+    assert settled(quick, expected) == expected
+    assert "does not offer ctx_read" in json.dumps(quick.json("explain", "degraded_mode_active"))
 
 
-def test_a_trial_turns_it_on_and_off(home):
-    log = write_build(home.project)
-    refused = home.run("bench", "trial", "runtime", check=False)
+def test_a_trial_turns_it_on_and_off(quick):
+    log = write_build(quick.project)
+    refused = quick.run("bench", "trial", "runtime", check=False)
     assert refused.returncode == 1 and "runtime enable" in refused.stderr
-    configure(home, PATIENT)
-    home.run("runtime", "enable")
+    configure(quick, PATIENT)
+    quick.run("runtime", "enable")
 
     seen = {}
     for side in ("on", "off"):
         model = Model([bash("bin/make")])
         words = claude.command("Build", [], "claude-sonnet-4-5", ALLOWED)[1:]
         command = [*with_loaded_coin(side), "bench", "trial", "runtime", "--", *words]
-        home.with_model(model, *command, env=claude.environment(model) | WAIT_FOR_SERVERS)
+        quick.with_model(model, *command, env=claude.environment(model) | WAIT_FOR_SERVERS)
         seen[side] = (model.results() == [log], "mcp__ctx__" in json.dumps(model.bodies()))
 
     assert seen == {"on": (False, True), "off": (True, False)}
-    cohorts = home.json("compare", "--trial", "runtime")["cohorts"].values()
+    cohorts = quick.json("compare", "--trial", "runtime")["cohorts"].values()
     assert [(each["label"], each["sessions"]) for each in cohorts] == [("on", 1), ("off", 1)]
 
 

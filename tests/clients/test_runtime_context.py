@@ -193,26 +193,26 @@ def check(home, session, model, expected):
     return signals
 
 
-def test_two_linked_sessions(home, monkeypatch):
-    Repository(home.project)
+def test_two_linked_sessions(quick, monkeypatch):
+    Repository(quick.project)
     for name, text in FILES.items():
-        (home.project / name).write_text(text)
+        (quick.project / name).write_text(text)
     # A busy machine must not turn an answer into a time-out.
-    configure(home, "[runtime]\npatience_ms = 8000\n")
-    home.run("runtime", "enable", "--scope", "context+plan")
+    configure(quick, "[runtime]\npatience_ms = 8000\n")
+    quick.run("runtime", "enable", "--scope", "context+plan")
     # A prompt never waits for the index, so each session finds it built.
-    home.run("pack", "total")
+    quick.run("pack", "total")
 
-    first, model = first_session(home)
+    first, model = first_session(quick)
 
     assert blocks("memory", model.bodies()[0]) == blocks("handoff", model.bodies()[0]) == []
     loop, skipped = re.findall("ctx-stats reminder: (.*)", texts(model.bodies()[-1]["messages"]))
     assert loop.startswith("this command has failed 3 times")
     assert skipped.startswith('task #2 ("Lower the rate in tax.py") is not begun')
-    home.run("annotate", first, "--patch", "-", "--relevant", "CHANGES.md", input=RIGHT_FIX)
-    signals = check(home, first, model, FIRST)
+    quick.run("annotate", first, "--patch", "-", "--relevant", "CHANGES.md", input=RIGHT_FIX)
+    signals = check(quick, first, model, FIRST)
     assert signals["plugin.plan_updated_count"]["basis"] == "reported"
-    plan = home.json("runtime", "plan", first)
+    plan = quick.json("runtime", "plan", first)
     assert [each["status"] for each in plan["plan"]["steps"]] == ["completed", "pending"] * 2
     assert [len(plan[k]) for k in ("versions", "milestones", "blockers", "reminders")] == [
         4,
@@ -222,20 +222,20 @@ def test_two_linked_sessions(home, monkeypatch):
     ]
 
     # Meanwhile one note goes stale, another is contradicted, and the project outgrows a dump.
-    (home.project / "tax.py").write_text("RATE = 0.19\n")
-    home.run("runtime", "memory", "add", "the staging port is 9090")
-    (home.project / "zones.py").write_text("".join(f"ZONE_{n} = {n}\n" for n in range(2_000)))
-    home.run("pack", "total")
+    (quick.project / "tax.py").write_text("RATE = 0.19\n")
+    quick.run("runtime", "memory", "add", "the staging port is 9090")
+    (quick.project / "zones.py").write_text("".join(f"ZONE_{n} = {n}\n" for n in range(2_000)))
+    quick.run("pack", "total")
 
-    second, model = second_session(home)
+    second, model = second_session(quick)
 
     [memory], [handoff] = (blocks(name, model.bodies()[0]) for name in ("memory", "handoff"))
     assert "9090" in memory and "8080" not in memory and CHECK in memory
     assert "may be stale" in memory
     assert "Lower the rate in tax.py" in handoff and "CHANGES.md" in handoff
     monkeypatch.setattr(annotate, "load_embedder", lambda *_, **__: ScriptedEmbedder())
-    QuickHome(home.path).run("annotate", second, "--relevant", "tax.py", "--relevancy")
-    signals = check(home, second, model, SECOND)
+    QuickHome(quick.path).run("annotate", second, "--relevant", "tax.py", "--relevancy")
+    signals = check(quick, second, model, SECOND)
     assert signals["plugin.repo_memory_hit_count"]["parts"]["net_of_stale"]["value"] == 1
-    links = [each for each in stored_reports(home, second) if isinstance(each, HandoffReport)]
+    links = [each for each in stored_reports(quick, second) if isinstance(each, HandoffReport)]
     assert [each.from_session for each in links] == [first, None]  # Received, then left.

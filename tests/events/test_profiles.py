@@ -105,22 +105,22 @@ def test_a_broken_profile_is_named_with_its_line_and_the_others_load(tmp_path, r
 
 
 @pytest.mark.parametrize("daemon", [False, True])
-def test_a_new_profile_reads_again_the_transcripts_that_still_exist(home, daemon):
+def test_a_new_profile_reads_again_the_transcripts_that_still_exist(quick, daemon):
     kept, deleted = (look_up(Story(live=False).prompt()) for _ in range(2))
-    kept.write(home.path / ".claude")
-    transcript = deleted.write(home.path / ".claude")
-    home.run("import")
+    kept.write(quick.path / ".claude")
+    transcript = deleted.write(quick.path / ".claude")
+    quick.run("import")
     if daemon:
-        home.run("daemon", "start")
+        quick.run("daemon", "start")
 
     def hit_rate(story):
-        return home.json("show", story.id)["signals"]["runtime.search_hit_rate"]["value"]
+        return quick.json("show", story.id)["signals"]["runtime.search_hit_rate"]["value"]
 
     assert hit_rate(kept) is None
     transcript.unlink()
-    home.paths.profiles.mkdir(parents=True)
-    shutil.copy(EXAMPLE, home.paths.profiles)
-    (home.paths.profiles / "broken.toml").write_text("name = 7")
+    quick.paths.profiles.mkdir(parents=True)
+    shutil.copy(EXAMPLE, quick.paths.profiles)
+    (quick.paths.profiles / "broken.toml").write_text("name = 7")
 
     assert (hit_rate(kept), hit_rate(deleted)) == (0.5, None)
-    assert "broken.toml, line 1" in home.run("sessions").stderr
+    assert "broken.toml, line 1" in quick.run("sessions").stderr

@@ -5,6 +5,7 @@ import json
 import os
 import sqlite3
 import subprocess
+import sys
 import time
 from contextlib import chdir, closing, contextmanager, redirect_stderr, redirect_stdout
 from unittest import mock
@@ -19,11 +20,13 @@ PATIENCE = 60
 class QuickHome(Home):
     """Runs each command in this process, which saves starting Python for it."""
 
-    def run(self, *args, check=True, env=None, cwd=None):
+    def run(self, *args, check=True, input=None, env=None, cwd=None):
         streams = [io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2)]
+        stdin = sys.stdin if input is None else _piped(input)
         with (
             _environment(self._env_with(env)),
             chdir(cwd or self.project),
+            mock.patch("sys.stdin", stdin),
             redirect_stdout(streams[0]),
             redirect_stderr(streams[1]),
         ):
@@ -36,6 +39,10 @@ class QuickHome(Home):
         )
         assert not (check and code), done
         return done
+
+
+def _piped(text):
+    return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")
 
 
 @contextmanager

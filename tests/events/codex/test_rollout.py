@@ -209,23 +209,23 @@ def test_a_fork_that_only_points_to_its_history_is_not_billed_its_parents_last_r
 
 
 @pytest.mark.parametrize("order", ["abc", "cba", "bca"])
-def test_forks_count_a_replay_once_for_the_thread_that_made_it(home, order):
+def test_forks_count_a_replay_once_for_the_thread_that_made_it(quick, order):
     a = Rollout().prompt("Go").shell("ls")
     b = a.fork().prompt("Go").shell("ls").shell("ls")
     c = b.fork().prompt("Go").say("Done").bill(input=7)
     for name in order:
-        home.run("import", {"a": a, "b": b, "c": c}[name].write(home.path / f"{name}.jsonl"))
-    calls = {each["id"]: each["tool_calls"] for each in home.json("sessions")["sessions"]}
+        quick.run("import", {"a": a, "b": b, "c": c}[name].write(quick.path / f"{name}.jsonl"))
+    calls = {each["id"]: each["tool_calls"] for each in quick.json("sessions")["sessions"]}
     assert calls == {a.id: 1, b.id: 2, c.id: 0}
-    totals = home.json("usage")["totals"]
+    totals = quick.json("usage")["totals"]
     assert (totals["requests"], totals["input"]) == (4, 307)
 
 
-def test_a_replay_counts_once_without_its_parent_and_strangers_share_nothing(home):
+def test_a_replay_counts_once_without_its_parent_and_strangers_share_nothing(quick):
     parent = Rollout().bill()
     logs = [parent.fork().bill(input=7), parent.fork().bill(input=8), Rollout().bill()]
-    home.run("import", *(log.write(home.path / f"{log.id}.jsonl") for log in logs))
-    totals = home.json("usage")["totals"]
+    quick.run("import", *(log.write(quick.path / f"{log.id}.jsonl") for log in logs))
+    totals = quick.json("usage")["totals"]
     assert (totals["requests"], totals["input"]) == (4, 215)
 
 
