@@ -8,6 +8,9 @@ bin=$PWD/.venv/bin
 installed_from=.venv/installed-pyproject.toml
 failed=
 
+# Or each worker would compile every module, and rewrite every test's asserts, on every run.
+unset PYTHONDONTWRITEBYTECODE
+
 has() { command -v "$1" >/dev/null 2>&1; }
 
 find_python() {
@@ -72,32 +75,56 @@ check() {
     "$@" || failed="$failed, $name"
 }
 
+# start JOB COMMAND… runs it in the background. `finish JOB` prints its output and has its status.
+start() {
+    job=$1
+    shift
+    "$@" >"$jobs/$job.log" 2>&1 &
+    echo $! >"$jobs/$job.pid"
+}
+
+finish() {
+    status=0
+    wait "$(cat "$jobs/$1.pid")" || status=$?
+    cat "$jobs/$1.log"
+    return "$status"
+}
+
 # pytest exits 5 when it selects nothing, which is a fault only if both runs do.
 run_tests() {
     offline=0 online=0
     "$bin/python" -I tests/support/rig/network.py \
         "$bin/pytest" -q -n auto --no-fold-skipped --installs=none "$@" || offline=$?
     echo "== pytest, the tests that install from the package index"
-    "$bin/pytest" -q -n auto --no-fold-skipped --installs=only "$@" || online=$?
+    finish installs || online=$?
     case $offline,$online in
         0,0 | 0,5 | 5,0) return 0 ;;
         *) return 1 ;;
     esac
 }
 
+jobs=$(mktemp -d)
+trap 'rm -rf "$jobs"' EXIT
+trap 'exit 130' HUP INT TERM
+
+# Whatever waits on the network runs beside the rest.
+start chromium install_chromium
 venv_works || make_venv
 cmp -s pyproject.toml "$installed_from" || install_project
+start clients env PYTHONPATH=tests/support "$bin/python" -P -m rig
+start installs nice -n 5 "$bin/pytest" -q --no-fold-skipped --installs=only \
+    -o cache_dir=.pytest_cache/installs "$@"
 
 # mypy knows a package by its folder's name, and the checkout may have any.
 mkdir -p .venv/mypy-path
 [ -L .venv/mypy-path/ctxstats ] || ln -s ../.. .venv/mypy-path/ctxstats
 
-check Chromium install_chromium
-check "real clients" env PYTHONPATH=tests/support "$bin/python" -P -m rig
 check "ruff check" "$bin/ruff" check
 check "ruff format" "$bin/ruff" format --check
 check mypy "$bin/mypy"
 check lint-imports "$bin/lint-imports"
+check Chromium finish chromium
+check "real clients" finish clients
 check pytest run_tests "$@"
 
 if [ -n "$failed" ]; then
