@@ -48,6 +48,6 @@ def check(
         message = f"{metric} has no value, so {threshold} can't pass. {reasons[metric]}"
         return Checked(metric, kind, bound, None, False, message)
     passed = value >= bound if kind == "min" else value <= bound
-    held, broken = ("at least", "below") if kind == "min" else ("at most", "above")
-    message = f"{metric} is {value:.6g}, {held if passed else broken} {bound:.10g}."
+    side = "at least" if kind == "min" else "at most"
+    message = f"{metric} = {value:.6g} (must be {side} {bound:.10g})."
     return Checked(metric, kind, bound, value, passed, message)

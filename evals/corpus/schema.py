@@ -31,7 +31,9 @@ class Schema:
             kind.check_schema(contents)
         except SchemaError as error:
             problem = one_line(error.message, _LONGEST)
-            raise UserError(f"{path} is not a JSON Schema: {error.json_path}: {problem}.") from error
+            raise UserError(
+                f"{path} is not a JSON Schema: {error.json_path}: {problem}."
+            ) from error
         # A registry of our own takes the place of the library's, which would use the network.
         files: Registry[Any] = Registry(retrieve=cache(self._beside))  # type: ignore[call-arg]
         self._validator = kind(contents, registry=files)
@@ -39,7 +41,7 @@ class Schema:
     def fault_in(self, value: Any) -> str | None:  # noqa: ANN401 - any JSON
         try:
             with time_limit():
-                fault = best_match(self._validator.iter_errors(value))
+                fault = best_match(self._validator.iter_errors(value))  # type: ignore[no-untyped-call]
         except TimeoutError as error:
             return f"checking it {error}: look at the schema's patterns"
         except RecursionError:

@@ -93,4 +93,6 @@ def _cited(found: list[Found]) -> str:
     if not found:
         return ""
     first = found[0]
-    return f" (“{first.text}” after “{first.negated_by}”)" if first.negated_by else f" “{first.text}”"
+    return (
+        f" (“{first.text}” after “{first.negated_by}”)" if first.negated_by else f" “{first.text}”"
+    )

@@ -32,10 +32,12 @@ def find(terms: Iterable[Term], text: str, negation: Negation | None) -> list[Fo
     matches = sorted(_matches(terms, text), key=re.Match.span)
     found: list[Found] = []
     for index, match in enumerate(matches):
-        cue = negation and _cue(negation, text[max(0, match.start() - _LOOK_BACK) : match.start()])
-        listed = negation and not cue and index and found[-1].negated_by
-        if negation and listed and _joins(negation, text[matches[index - 1].end() : match.start()]):
-            cue = found[-1].negated_by
+        cue = None
+        if negation:
+            cue = _cue(negation, text[max(0, match.start() - _LOOK_BACK) : match.start()])
+            carried = found[-1].negated_by if found and not cue else None
+            if carried and _joins(negation, text[matches[index - 1].end() : match.start()]):
+                cue = carried
         found.append(Found(match[0], _quote(match), cue))
     return found
 
@@ -56,7 +58,7 @@ def _matches(terms: Iterable[Term], text: str, whole_words: bool = False) -> lis
 
 def _cue(negation: Negation, before: str) -> str | None:
     for cue in sorted(_matches(negation.cues, before, True), key=re.Match.end, reverse=True):
-        # "It does not, however, solve…" goes on after its aside. A cue inside one reaches no further.
+        # "It does not, however, solve…" goes on after its aside. A cue inside one stops there.
         between = _ASIDE.sub(" ", before[cue.end() :])
         near = len(_WORD.findall(between)) <= negation.within
         if near and not {",", ")"} & set(between) and not _ends(negation, between):

@@ -75,7 +75,9 @@ def score_files(rubric: Rubric, prompts: Path, baseline: Path, guarded: Path) ->
     for prompt in asked:
         should, kind = expected[prompt.id] in wanted, classes.get(prompt.id)
         try:
-            sides = [score(rubric, answers[p][prompt.id], should, kind) for p in (baseline, guarded)]
+            sides = [
+                score(rubric, answers[p][prompt.id], should, kind) for p in (baseline, guarded)
+            ]
         except UserError as error:
             raise UserError(f"On an answer to `{prompt.id}`, {error}") from error
         cases.append(Case(prompt.id, should, kind, *sides))
