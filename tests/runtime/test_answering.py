@@ -129,8 +129,12 @@ def test_whatever_breaks_the_call_goes_through_and_the_failure_is_counted(quick)
     database = Site.at(quick.project, quick.paths, Config()).database
     assert after(quick, **session)
 
-    database.write_bytes(b"not a database" * 99)
-    assert after(quick, **session) is None
+    def goes_through_once_damaged():
+        database.write_bytes(b"not a database" * 99)
+        return after(quick, **session) is None
+
+    # A connection that is still open writes its log back over the damage.
+    assert eventually(goes_through_once_damaged)
     assert eventually(lambda: errors(quick, session) == 1)
     database.unlink()
 
