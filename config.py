@@ -66,6 +66,38 @@ class RuntimeSettings(Section, frozen=True):
     fetch_private_hosts: tuple[Host, ...] = ()
 
 
+Label = Annotated[str, Meta(min_length=1, max_length=100)]
+
+
+class TeamSettings(Section, frozen=True):
+    """Nothing is sent while there is neither `clickhouse` nor `otlp`."""
+
+    clickhouse: str | None = None
+    otlp: str | None = None
+    password_file: str | None = None
+    otlp_headers_file: str | None = None
+    ca_file: str | None = None
+    salt: Annotated[str, Meta(min_length=16)] | None = None
+    machine_label: Label | None = None
+    project_labels: dict[str, Label] = {}
+    every_seconds: Annotated[float, Meta(ge=1, le=86_400)] = 300
+    timeout_seconds: Annotated[float, Meta(gt=0, le=600)] = 10
+
+    def __post_init__(self) -> None:
+        for url in filter(None, (self.clickhouse, self.otlp)):
+            refuse_password(url)
+
+
+def refuse_password(url: str) -> None:
+    """An address shows in `ps`, in the shell's history and in messages."""
+    login = url.split("://", 1)[-1].rpartition("@")[0]
+    if ":" in login or re.search(r"[?&;][^=&]*(pass|pwd|token|key|secret)[^=&]*=", url, re.I):
+        raise ValueError(
+            "The address holds a password. Put that in a file of mode 0600, and name the file "
+            "under [team] as `password_file` (or `otlp_headers_file`)"
+        )
+
+
 class ModelPrice(Section, frozen=True):
     """Dollars per million tokens."""
 
@@ -82,6 +114,7 @@ class Config(Section, frozen=True):
     signals: SignalSettings = SignalSettings()
     alerts: AlertSettings = AlertSettings()
     runtime: RuntimeSettings = RuntimeSettings()
+    team: TeamSettings = TeamSettings()
     prices: dict[str, ModelPrice] = {}
 
     def summary_folder(self, paths: Paths) -> Path:

@@ -36,6 +36,7 @@ class Paths:
         self.runtime_switches = state / "runtime.json"
         self.runtime_script = state / "answer.sh"
         self.runtime_program = state / "ask.pyc"
+        self.team = state / "team"
         self.sent_alerts = state / "alerts.json"
 
     @classmethod

@@ -49,6 +49,7 @@ GROUPS = {
         "emit": "send a plugin's report, as JSON on standard input",
         "annotate": "attach a task's relevant files, name or tags to a session",
         "store": "prune old text, forget a session or project, or rebuild",
+        "team": "send numbers to a team's server, and ask across all machines",
     },
     "Other surfaces": {
         "statusline": "context, cost, cache and limits, for Claude Code's status line",

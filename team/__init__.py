@@ -1,0 +1,1 @@
+"""Sending shareable summaries to a team's servers, and asking those."""

@@ -1,0 +1,1 @@
+"""The team's sessions in ClickHouse."""

@@ -1,0 +1,1 @@
+"""Sessions as OpenTelemetry metrics and traces."""

@@ -1,0 +1,50 @@
+"""All that leaves a machine. A destination sees these values and nothing else."""
+
+from msgspec import Struct
+
+from ..signals.course import Course
+from ..signals.event_rows import EventRow
+from ..signals.report import Effort
+from ..views.sharing import SharedSession
+from ..views.sharing_usage import SharedToolUsage, SharedUsage
+
+LAST_VERSION = 2**53 - 1
+"""Later than any other, and still exact as a JSON number."""
+
+
+class Timeline(Struct):
+    """A session step by step, as `export --share` draws and lists it."""
+
+    course: Course
+    events: list[EventRow]
+
+
+class SessionRecord(Struct, kw_only=True, tag="session"):
+    session: str
+    """32 hex digits. It alone is the key: any other field may differ in the next version."""
+    version: int
+    """The highest wins. The same version always has the same content."""
+    machine: str
+    project: str | None
+    """Each is a hash, or the user's label."""
+    summary: SharedSession
+    usage: list[SharedUsage] = []
+    tools: list[SharedToolUsage] = []
+    effort: Effort | None = None
+    shows: list[str] = []
+    """The public plugins that show in it, by themselves or by a hook or server."""
+    own_model_tokens: float = 0
+    own_model_usd: float | None = 0
+    """What plugins spent on their own models. None if some of it has no price."""
+    timeline: Timeline | None = None
+    """Only for a destination that wants it."""
+
+
+class Tombstone(Struct, kw_only=True, tag="tombstone"):
+    """A forgotten session. Forgetting is for good, so nothing replaces it."""
+
+    session: str
+    version: int = LAST_VERSION
+
+
+Record = SessionRecord | Tombstone
