@@ -80,7 +80,7 @@ def _quote(match: re.Match[str]) -> str:
     start, end = max(0, match.start() - _AROUND), match.end() + _AROUND
     before, after = text[start : match.start()], text[match.end() : end]
     if start:
-        before = "…" + before.split(" ", 1)[-1]
+        before = "…" + re.sub(r"^\S*\s", "", before)
     if end < len(text):
-        after = after.rsplit(" ", 1)[0] + "…"
+        after = re.sub(r"\s\S*\Z", "", after) + "…"
     return before + match[0] + after

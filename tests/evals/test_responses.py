@@ -68,7 +68,8 @@ def run(quick, *more, cwd=None):
 
 
 def edit(file, old, new):
-    assert old in (text := file.read_text())
+    text = file.read_text()
+    assert old in text
     file.write_text(text.replace(old, new))
 
 
