@@ -49,7 +49,7 @@ EXAMPLES: dict[str, dict[str, str]] = {
     },
     "eval": {"corpus cases --analyzer ./analyze": ""},
     "eval responses": {
-        "--prompts p.jsonl --baseline b.jsonl --guarded g.jsonl --rubric r.toml": "",
+        "--prompts prompts --baseline off --guarded on --rubric r.toml": "",
     },
     "eval collect": {"--prompts p.jsonl --plugin-dir . --model opus --out a": ""},
     "eval judge": {
