@@ -37,6 +37,9 @@ class Paths:
         self.runtime_script = state / "answer.sh"
         self.runtime_program = state / "ask.pyc"
         self.team = state / "team"
+        self.team_ledger = self.team / "sent.db"
+        # There from `store forget` until every server has its tombstones.
+        self.team_owed = self.team / "tombstones-owed"
         self.sent_alerts = state / "alerts.json"
 
     @classmethod

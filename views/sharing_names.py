@@ -35,6 +35,10 @@ def model(name: str) -> str:
     return listed_name(name) or OTHER_MODEL
 
 
+def plugins() -> list[str]:
+    return sorted(_shipped().by_name)
+
+
 def plugin(name: str) -> str:
     return name if name in _shipped().by_name else OTHER_PLUGIN
 

@@ -1,0 +1,60 @@
+"""What a push to a team reads: which sessions there are, and the rows of one."""
+
+from sqlite3 import Connection
+from typing import NamedTuple
+
+import msgspec
+
+from ..signals.report import Bill, CallRow, RequestRow
+from .filters import Filters
+
+
+class Listed(NamedTuple):
+    id: str
+    project: str | None
+    last_at: float | None
+    ended: bool
+    state: str | None
+    """Differs once its rows may have changed. None while they may change at any time."""
+
+
+def worked_out(db: Connection, filters: Filters) -> list[Listed]:
+    """The sessions that have readings, the oldest first."""
+    where, values = filters.where("s.started_at", "s.last_at")
+    rows = db.execute(
+        "SELECT id, project, last_at, state IS 'ended', "
+        "CASE WHEN NOT stale THEN printf('%d %d %f %f', number, revision, last_at, cost_usd) END "
+        f"FROM sessions s WHERE {where} AND number IN (SELECT session FROM readings) "
+        "ORDER BY last_at, id",
+        values,
+    )
+    return list(map(Listed._make, rows))
+
+
+def number_of(db: Connection, session: str) -> int | None:
+    row = db.execute("SELECT number FROM sessions WHERE id = ?", (session,)).fetchone()
+    return row[0] if row else None
+
+
+def requests_of(db: Connection, number: int) -> list[RequestRow]:
+    query = f"SELECT {', '.join(RequestRow.__struct_fields__)} FROM requests WHERE session = ?"
+    return [RequestRow(*row) for row in db.execute(f"{query} ORDER BY at, id", (number,))]
+
+
+def calls_of(db: Connection, number: int) -> list[CallRow]:
+    query = f"SELECT {', '.join(CallRow.__struct_fields__)} FROM calls WHERE session = ?"
+    return [CallRow(*row) for row in db.execute(f"{query} ORDER BY at, id", (number,))]
+
+
+def compactions_of(db: Connection, number: int) -> list[tuple[float, str | None, str | None]]:
+    query = "SELECT at, agent_type, model FROM compactions WHERE session = ? ORDER BY at"
+    return db.execute(query, (number,)).fetchall()
+
+
+def bills_of(db: Connection, number: int) -> list[Bill]:
+    rows = db.execute("SELECT kind, name, figures FROM bills WHERE session = ?", (number,))
+    return [Bill(kind=kind, name=name, **msgspec.json.decode(rest)) for kind, name, rest in rows]
+
+
+def forgotten_hashes(db: Connection) -> list[bytes]:
+    return [found for (found,) in db.execute("SELECT hash FROM forgotten")]

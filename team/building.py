@@ -1,0 +1,64 @@
+"""A stored session as its record. Every value passes through the allow-list of `--share`."""
+
+import time
+from functools import partial
+from sqlite3 import Connection
+
+from ..signals.course import course
+from ..signals.declare import Sheet
+from ..signals.event_rows import event_rows
+from ..signals.report import Bill, Report
+from ..signals.session import Knowledge
+from ..signals.wording import hook_name, server_name
+from ..store import outgoing
+from ..store.cohorts import Candidate
+from ..store.reloading import load_session
+from ..store.sessions import load_report, load_text
+from ..views import sharing_names as public
+from ..views.sharing import shareable
+from ..views.sharing_usage import shared_effort, shared_tool_usage, shared_usage
+from ..views.sharing_views import shared_course, shared_events
+from .identity import Identity, session_key
+from .record import SessionRecord, Timeline
+
+
+def build_record(
+    db: Connection, session: str, identity: Identity, knowledge: Knowledge | None
+) -> SessionRecord | None:
+    """As yet with no version, and with a timeline if `knowledge` is given. None if it is gone."""
+    number, key = outgoing.number_of(db, session), session_key(session)
+    if number is None:
+        return None
+    report, calls = load_report(db, session), outgoing.calls_of(db, number)
+    requests, compactions = outgoing.requests_of(db, number), outgoing.compactions_of(db, number)
+    candidate = _candidate(report, outgoing.bills_of(db, number))
+    return SessionRecord(
+        session=key,
+        version=0,
+        machine=identity.machine,
+        project=identity.project(report.session.project),
+        summary=shareable(report, key),
+        usage=shared_usage(requests, calls, compactions),
+        tools=shared_tool_usage(calls),
+        effort=report.details.effort and shared_effort(report.details.effort),
+        shows=list(filter(candidate.shows, public.plugins())),
+        own_model_tokens=candidate.overhead.tokens,
+        own_model_usd=candidate.overhead.usd,
+        timeline=_timeline(db, session, key, knowledge) if knowledge else None,
+    )
+
+
+def _candidate(report: Report, bills: list[Bill]) -> Candidate:
+    """As `compare` sees it."""
+    candidate = Candidate(report, set(report.details.plugins))
+    for bill in bills:
+        candidate.names.add(hook_name(bill.name) if bill.kind == "hook" else server_name(bill.name))
+        if bill.own_model_tokens:
+            candidate.charge(bill.own_model_tokens, bill.own_model_usd)
+    return candidate
+
+
+def _timeline(db: Connection, session_id: str, key: str, knowledge: Knowledge) -> Timeline:
+    session = load_session(db, session_id, knowledge)
+    whole = course(Sheet(session, time.time(), partial(load_text, db, session_id)))
+    return Timeline(shared_course(whole), list(shared_events(event_rows(session), key)))

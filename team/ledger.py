@@ -1,0 +1,130 @@
+"""What was sent where. It is a file of its own, so that a push never writes to the store."""
+
+import os
+import secrets
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from ..errors import UserError
+from ..paths import Paths, make_private_folder
+from .record import LAST_VERSION
+from .targets import Target
+
+
+class Entry(NamedTuple):
+    session: str
+    stamp: str | None
+    digest: str | None
+    version: int
+    confirmed: bool
+
+
+class Outcome(NamedTuple):
+    sent_at: float | None = None
+    failure: str | None = None
+
+
+class Ledger:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self.secret: str = db.execute("SELECT secret FROM machine").fetchone()[0]
+
+    def entries(self, destination: str) -> dict[str, Entry]:
+        query = f"SELECT {', '.join(Entry._fields)} FROM sent WHERE destination = ?"
+        return {row[0]: Entry(*row) for row in self._db.execute(query, (destination,))}
+
+    def last_version(self, session: str) -> int:
+        """Anywhere, since two addresses may lead to one server."""
+        query = "SELECT coalesce(max(version), 0) FROM sent WHERE session = ? AND digest NOT NULL"
+        return int(self._db.execute(query, (session,)).fetchone()[0])
+
+    def write(self, destination: str, entries: Iterable[Entry]) -> None:
+        rows = ((destination, *entry) for entry in entries)
+        self._change("INSERT OR REPLACE INTO sent VALUES (?, ?, ?, ?, ?, ?)", rows)
+
+    def confirm(self, destination: str, versions: Iterable[tuple[str, int]]) -> None:
+        self._change(
+            "UPDATE sent SET confirmed = 1 WHERE destination = ? AND session = ? AND version = ?",
+            ((destination, *each) for each in versions),
+        )
+
+    def bury(self, sessions: Iterable[str]) -> None:
+        """Owe a tombstone to each destination that may have one of these."""
+        self._change(
+            "UPDATE sent SET stamp = NULL, digest = NULL, version = ?, confirmed = 0 "
+            "WHERE session = ? AND digest NOT NULL",
+            ((LAST_VERSION, session) for session in sessions),
+        )
+
+    def tombstones(self, destination: str, *, confirmed_too: bool = False) -> list[str]:
+        query = "SELECT session FROM sent WHERE destination = ? AND digest IS NULL"
+        rows = self._db.execute(f"{query} AND confirmed <= ?", (destination, confirmed_too))
+        return [session for (session,) in rows]
+
+    def remember_target(self, destination: str, target: Target) -> None:
+        self._change(
+            "INSERT INTO destinations (name, target) VALUES (?, ?) "
+            "ON CONFLICT DO UPDATE SET target = excluded.target",
+            [(destination, msgspec.json.encode(target).decode())],
+        )
+
+    def targets(self) -> dict[str, Target]:
+        rows = self._db.execute("SELECT name, target FROM destinations ORDER BY name")
+        return {name: msgspec.json.decode(target, type=Target) for name, target in rows}
+
+    def note_outcome(self, destination: str, failure: str | None) -> None:
+        self._change(
+            "UPDATE destinations SET sent_at = coalesce(?, sent_at), failure = ? WHERE name = ?",
+            [(None if failure else time.time(), failure, destination)],
+        )
+
+    def outcome(self, destination: str) -> Outcome:
+        query = "SELECT sent_at, failure FROM destinations WHERE name = ?"
+        return Outcome(*self._db.execute(query, (destination,)).fetchone() or ())
+
+    def repository(self, folder: bytes) -> bytes | None:
+        query = "SELECT repository FROM repositories WHERE folder = ?"
+        return next((found for (found,) in self._db.execute(query, (folder,))), None)
+
+    def remember_repository(self, folder: bytes, repository: bytes) -> None:
+        if self.repository(folder) != repository:
+            self._change("REPLACE INTO repositories VALUES (?, ?)", [(folder, repository)])
+
+    def _change(self, statement: str, rows: Iterable[tuple[object, ...]]) -> None:
+        with self._db:
+            self._db.executemany(statement, rows)
+
+
+@contextmanager
+def open_ledger(paths: Paths, *, rehearsal: bool = False) -> Iterator[Ledger]:
+    """A rehearsal works on a copy. Only the secret is kept, so that its hashes are the real ones."""
+    make_private_folder(paths.state)
+    make_private_folder(paths.team)
+    os.close(os.open(paths.team_ledger, os.O_CREAT | os.O_RDWR, 0o600))
+    with (
+        closing(sqlite3.connect(paths.team_ledger, timeout=30)) as db,
+        closing(sqlite3.connect(":memory:")) as copy,
+    ):
+        _prepare(db, paths.team_ledger)
+        if rehearsal:
+            db.backup(copy)
+        yield Ledger(copy if rehearsal else db)
+
+
+def _prepare(db: sqlite3.Connection, file: Path) -> None:
+    try:
+        with db:
+            db.executescript("BEGIN IMMEDIATE;" + Path(__file__).with_suffix(".sql").read_text())
+            db.execute("INSERT OR IGNORE INTO machine VALUES (1, ?)", (secrets.token_hex(16),))
+    except sqlite3.OperationalError as error:
+        raise UserError(f"Can't use {file}: {error}. Check the disk, then try again.") from error
+    except sqlite3.DatabaseError as error:
+        raise UserError(
+            f"{file} is damaged ({error}). Move it aside, and the next push sends everything again."
+        ) from error

@@ -1,0 +1,106 @@
+"""What one destination lacks. There is no queue to lose: it is the store less the ledger."""
+
+from collections.abc import Iterator, Sequence
+from hashlib import blake2b
+from sqlite3 import Connection
+
+import msgspec
+
+from .. import __version__
+from ..signals.session import Knowledge
+from ..store import outgoing
+from ..store.outgoing import Listed
+from .building import build_record
+from .destination import Destination
+from .identity import Identity, key_of_hash, session_key
+from .ledger import Entry, Ledger
+from .record import LAST_VERSION, Record, SessionRecord, Tombstone
+
+_BATCH = 200
+_BATCH_OF_TIMELINES = 10
+
+
+def bury_forgotten(db: Connection, ledger: Ledger) -> None:
+    ledger.bury(map(key_of_hash, outgoing.forgotten_hashes(db)))
+
+
+class Outbox:
+    def __init__(
+        self,
+        db: Connection,
+        ledger: Ledger,
+        destination: Destination,
+        identity: Identity,
+        knowledge: Knowledge | None,
+    ) -> None:
+        self._db, self._ledger, self._destination = db, ledger, destination
+        self._identity, self._knowledge = identity, knowledge
+
+    def batches(self, sessions: Sequence[Listed], *, again: bool) -> Iterator[Sequence[Record]]:
+        """Asking for the next batch confirms that the last one arrived."""
+        for batch in self._unconfirmed(sessions, again):
+            if batch:
+                yield batch
+                self._ledger.confirm(self._destination.name, ((r.session, r.version) for r in batch))
+
+    def _unconfirmed(self, sessions: Sequence[Listed], again: bool) -> Iterator[Sequence[Record]]:
+        yield self._tombstones(again)
+        known = self._ledger.entries(self._destination.name)
+        if again:
+            known = {key: entry._replace(confirmed=False) for key, entry in known.items()}
+        due = [each for each in sessions if self._may_differ(each, known.get(session_key(each.id)))]
+        size = _BATCH_OF_TIMELINES if self._knowledge else _BATCH
+        for start in range(0, len(due), size):
+            yield self._records(due[start : start + size], known)
+        # One may have been forgotten while it was on its way.
+        yield self._tombstones(False)
+
+    def _tombstones(self, again: bool) -> list[Tombstone]:
+        bury_forgotten(self._db, self._ledger)
+        if not self._destination.replaces:
+            return []
+        owed = self._ledger.tombstones(self._destination.name, confirmed_too=again)
+        return [Tombstone(session=key) for key in owed]
+
+    def _may_differ(self, session: Listed, entry: Entry | None) -> bool:
+        if entry is None:
+            return True
+        if entry.version == LAST_VERSION:
+            return False
+        return not (entry.confirmed and entry.stamp and entry.stamp == self._stamp(session))
+
+    def _records(self, sessions: Sequence[Listed], known: dict[str, Entry]) -> list[SessionRecord]:
+        records, entries = [], []
+        for session in sessions:
+            if record := self._build(session):
+                entry = self._entry(record, self._stamp(session), known.get(record.session))
+                entries.append(entry)
+                if not entry.confirmed:
+                    records.append(msgspec.structs.replace(record, version=entry.version))
+        self._ledger.write(self._destination.name, entries)
+        return records
+
+    def _build(self, session: Listed) -> SessionRecord | None:
+        # One view of the session, and none held while a server is waited for.
+        self._db.execute("BEGIN")
+        try:
+            return build_record(self._db, session.id, self._identity, self._knowledge)
+        finally:
+            self._db.rollback()
+
+    def _entry(self, record: SessionRecord, stamp: str | None, known: Entry | None) -> Entry:
+        digest = _digest(record)
+        if known and known.digest == digest:
+            return known._replace(stamp=stamp)
+        # Never the clock. Its last activity keeps versions growing even if the ledger is lost.
+        activity = min(int((record.summary.last_at or 0) * 1000), LAST_VERSION // 2)
+        version = max(self._ledger.last_version(record.session) + 1, activity)
+        return Entry(record.session, stamp, digest, version, confirmed=False)
+
+    def _stamp(self, session: Listed) -> str | None:
+        names = self._identity.machine, self._identity.project(session.project)
+        return session.state and _digest((__version__, session.state, *names))
+
+
+def _digest(value: object) -> str:
+    return blake2b(msgspec.json.encode(value, order="deterministic"), digest_size=12).hexdigest()
