@@ -59,6 +59,8 @@ def run_checks(paths: Paths, project: Path) -> Iterator[Check]:
         yield from _runtime(paths, project)
     if store.status == "ok":
         yield _set_aside(paths)
+    if {state.status, config.status} == {"ok"}:
+        yield from _team(paths)
 
 
 def _state_folder(paths: Paths) -> Check:
@@ -177,6 +179,15 @@ def _runtime(paths: Paths, folder: Path) -> Iterator[Check]:
         yield Check("runtime", "warning", limit)
     if not broken:
         yield Check("runtime", "ok", f"It answers, with {listed(parts)}.")
+
+
+def _team(paths: Paths) -> Iterator[Check]:
+    """Nothing, where nothing is sent."""
+    settings = load_config(paths).team
+    if settings.clickhouse or settings.otlp or paths.team_owed.exists():
+        from .team.health import team_checks
+
+        yield from team_checks(paths, settings)
 
 
 def _set_aside(paths: Paths) -> Check:

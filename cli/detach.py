@@ -27,6 +27,7 @@ def detach(state: str, config_folder: str) -> None:
         os.dup2(nowhere, stream)
     os.closerange(3, 1024)
     kept = {k: v for k, v in os.environ.items() if k in _KEPT_NAMES or k.startswith(_KEPT_PREFIXES)}
+    kept.pop("CTX_STATS_CLICKHOUSE_PASSWORD", None)  # It is for one command.
     # Clearing os.environ would not do: the system keeps a process's first environment on view.
     command = [sys.executable, "-E", "-P", "-m", __spec__.name, _SECOND_STAGE, state, config_folder]
     os.execve(sys.executable, command, kept)

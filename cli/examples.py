@@ -118,6 +118,12 @@ EXAMPLES: dict[str, dict[str, str]] = {
     "store prune": {"--older-than 90d": "", "--max-megabytes 500": ""},
     "store forget": {"258c 9be0": "", "--project shop": ""},
     "store rebuild": {"": ""},
+    "team": {"push --dry-run": "all that would be sent", "push": ""},
+    "team push": {
+        "": "to the servers under [team] in config.toml",
+        "--clickhouse clickhouse://laptop@stats.example.com/team --dry-run": "",
+        "--otlp http://localhost:4318 --since 7d": "",
+    },
     "mcp": {"": "a client starts it: see `ctx-stats install --mcp`"},
     "statusline": {"< input.json": "Claude Code sends the input"},
     "help": {"usage": "", "store prune": ""},

@@ -15,10 +15,17 @@ from ..views.markdown import session_page
 from .alerts.follower import Alerts
 from .runtime.keeper import RuntimeData
 from .status_board import StatusBoard
+from .team_follower import TeamPushes
 
 
 def followers(paths: Paths) -> list[Follower]:
-    return [Summaries(paths), StatusBoard(paths), Alerts(paths), RuntimeData(paths)]
+    return [
+        Summaries(paths),
+        StatusBoard(paths),
+        Alerts(paths),
+        RuntimeData(paths),
+        TeamPushes(paths),
+    ]
 
 
 class Summaries:

@@ -64,6 +64,10 @@ def _forget(args: argparse.Namespace, paths: Paths) -> None:
     operation = Forget(list(dict.fromkeys(sessions)), list(dict.fromkeys(folders)))
     count = perform_patiently(paths, operation).count
     print(f"Forgot {counted(count, 'session')}. The client's own logs are left as they are.")
+    if paths.team_ledger.exists():
+        from .team.tombstones import send_tombstones
+
+        send_tombstones(paths)
 
 
 def _one_project(db: Connection, name: str) -> str:

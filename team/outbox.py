@@ -41,7 +41,9 @@ class Outbox:
         for batch in self._unconfirmed(sessions, again):
             if batch:
                 yield batch
-                self._ledger.confirm(self._destination.name, ((r.session, r.version) for r in batch))
+                self._ledger.confirm(
+                    self._destination.name, ((r.session, r.version) for r in batch)
+                )
 
     def _unconfirmed(self, sessions: Sequence[Listed], again: bool) -> Iterator[Sequence[Record]]:
         yield self._tombstones(again)

@@ -1,13 +1,126 @@
 """`ctx-stats team push`: send what the team's servers lack."""
 
 import argparse
+import sys
+from typing import TYPE_CHECKING
 
+import msgspec
+
+from ...config import TeamSettings, load_config, refuse_password
 from ...errors import UserError
+from ...paths import Paths
+from ...store.outgoing import Listed, worked_out
+from ...team.identity import SALT_VARIABLE, team_salt
+from ...team.ledger import open_ledger
+from ...team.targets import Kind, Target, configured, target_at
+from ...views.inert import escaped_json, inert, one_line
+from ...views.numbers import counted
+from .. import options
+from ..asking import answering, warn
+
+if TYPE_CHECKING:
+    from .sender import Sender, Sent
+
+_PATIENCE_SECONDS = 120
+_LONGEST_LABEL = 100
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    pass
+    parser.add_argument("--clickhouse", metavar="URL", help="clickhouse://USER@HOST:PORT/DATABASE")
+    parser.add_argument("--otlp", metavar="URL", help="a receiver, such as http://HOST:4318")
+    parser.add_argument("--machine-label", type=_label, metavar="NAME", help="in place of a hash")
+    parser.add_argument(
+        "--project-label", type=_label, metavar="NAME", help="likewise, for every session selected"
+    )
+    parser.add_argument("--again", action="store_true", help="also what was sent before")
+    options.add_filters(parser)
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument(
+        "--dry-run", action="store_true", help="print what would be sent, and connect to nothing"
+    )
+    options.add_json(output)
 
 
 def run(args: argparse.Namespace) -> int:
-    raise UserError("`team push` is not built yet.")
+    from .sender import Sender
+
+    paths = Paths.from_environment()
+    settings = load_config(paths).team
+    if args.machine_label:
+        settings = msgspec.structs.replace(settings, machine_label=args.machine_label)
+    targets = _targets(args, settings)
+    if not (team_salt(settings) or args.project_label):
+        warn(
+            "No salt is set, so a project's hash here won't match its hash on other machines. "
+            f"Put the team's in `salt` under [team], or in {SALT_VARIABLE}."
+        )
+    with answering(paths) as store, open_ledger(paths, rehearsal=args.dry_run) as ledger:
+        sessions = worked_out(store.db, options.filters_of(args, store.db))
+        store.db.rollback()
+        sender = Sender(paths, settings, store.db, ledger, args.project_label)
+        if args.dry_run:
+            for target in targets:
+                _rehearse(sender, target, sessions, args.again)
+            return 0
+        results = [
+            sender.push(target, sessions, patience=_PATIENCE_SECONDS, again=args.again)
+            for target in targets
+        ]
+        if args.json:
+            store.print_json(destinations=results)
+    for sent in results:
+        _tell(sent, len(sessions), quiet=args.json)
+    return int(any(sent.failure for sent in results))
+
+
+def _targets(args: argparse.Namespace, settings: TeamSettings) -> list[Target]:
+    """Those named on the command line, or else all that are configured."""
+    named: dict[Kind, str | None] = {"clickhouse": args.clickhouse, "otlp": args.otlp}
+    targets = [target_at(kind, url, settings) for kind, url in named.items() if url is not None]
+    for target in targets:
+        try:
+            refuse_password(target.url)
+        except ValueError as error:
+            raise UserError(f"{error}.") from None
+    if targets := targets or configured(settings):
+        return targets
+    raise UserError(
+        "Name a server with --clickhouse or --otlp, or set `clickhouse` or `otlp` under [team] in "
+        "config.toml."
+    )
+
+
+def _rehearse(sender: "Sender", target: Target, sessions: list[Listed], again: bool) -> None:
+    sent, values = sender.preview(target, sessions, again=again)
+    for value in values:
+        sys.stdout.buffer.write(escaped_json(msgspec.json.encode(value)) + b"\n")
+    sys.stdout.flush()
+    if what := _what(sent):
+        warn(f"Would send {what} to {sent.destination}.")
+    else:
+        warn(_nothing(sent, len(sessions)))
+
+
+def _tell(sent: "Sent", selected: int, *, quiet: bool) -> None:
+    what = _what(sent)
+    if not quiet and (what or not sent.failure):
+        print(inert(f"Sent {what} to {sent.destination}." if what else _nothing(sent, selected)))
+    if sent.failure:
+        warn(f"{sent.failure}\nNothing is lost: the next push sends what is missing.")
+
+
+def _what(sent: "Sent") -> str:
+    counts = (sent.sessions, "session"), (sent.tombstones, "tombstone")
+    return " and ".join(counted(count, noun) for count, noun in counts if count)
+
+
+def _nothing(sent: "Sent", selected: int) -> str:
+    if not selected:
+        return f"No session matches, so there is nothing to send to {sent.destination}."
+    return f"Nothing is new for {sent.destination}. --again sends it all once more."
+
+
+def _label(text: str) -> str:
+    if not text or text != one_line(text, _LONGEST_LABEL):
+        raise argparse.ArgumentTypeError(f"a label is one line of 1 to {_LONGEST_LABEL} characters")
+    return text

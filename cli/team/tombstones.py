@@ -1,0 +1,31 @@
+"""After `store forget`: telling the servers that have those sessions."""
+
+from contextlib import closing
+
+from ...config import load_config
+from ...errors import UserError
+from ...paths import Paths
+from ...store.database import open_for_reading
+from ...team.ledger import open_ledger
+from ...views.inert import inert
+from ..asking import warn
+from .sender import Sender
+
+_PATIENCE_SECONDS = 15
+_LATER = "The daemon keeps trying, and `ctx-stats team push` tries too."
+
+
+def send_tombstones(paths: Paths) -> None:
+    """The sessions are gone from this machine whatever happens here, so a failure only warns."""
+    try:
+        settings = load_config(paths).team
+        with closing(open_for_reading(paths.database)) as db, open_ledger(paths) as ledger:
+            results = Sender(paths, settings, db, ledger).pay_debts(patience=_PATIENCE_SECONDS)
+    except UserError as error:
+        warn(f"The team's server was not told. {error}\n{_LATER}")
+        return
+    for sent in results:
+        if sent.failure:
+            warn(f"The team's server still has the numbers. {sent.failure}\n{_LATER}")
+        else:
+            print(inert(f"Told {sent.destination} to forget too."))
