@@ -76,6 +76,7 @@ class TeamSettings(Section, frozen=True):
     otlp: str | None = None
     password_file: str | None = None
     otlp_headers_file: str | None = None
+    otlp_signals: tuple[Literal["metrics", "traces"], ...] = ("metrics", "traces")
     ca_file: str | None = None
     salt: Annotated[str, Meta(min_length=16)] | None = None
     machine_label: Label | None = None

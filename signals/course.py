@@ -15,7 +15,7 @@ from .records import Call, Compaction, Request
 from .summarise import agent_types
 
 # No reply takes this long: the machine slept, or the session was left and resumed.
-_LONGEST_REPLY_SECONDS = 600
+LONGEST_REPLY_SECONDS = 600
 
 
 class Activity(StrEnum):
@@ -101,7 +101,7 @@ def _time_spent(sheet: Sheet) -> list[Spell]:
     now = moments[0][0] if moments else 0
     for at, before, call in moments:
         if (gap := at - now) > 0:
-            spent[Activity.WAITING if gap > _LONGEST_REPLY_SECONDS else before, None] += gap
+            spent[Activity.WAITING if gap > LONGEST_REPLY_SECONDS else before, None] += gap
             now = at
         if call and (rest := at + _seconds(call) - now) > 0:
             spawns = call.input.spawns

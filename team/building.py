@@ -4,9 +4,7 @@ import time
 from functools import partial
 from sqlite3 import Connection
 
-from ..signals.course import course
 from ..signals.declare import Sheet
-from ..signals.event_rows import event_rows
 from ..signals.report import Bill, Report
 from ..signals.session import Knowledge
 from ..signals.wording import hook_name, server_name
@@ -16,8 +14,8 @@ from ..store.reloading import load_session
 from ..store.sessions import load_report, load_text
 from ..views import sharing_names as public
 from ..views.sharing import shareable
+from ..views.sharing_steps import shared_steps
 from ..views.sharing_usage import shared_effort, shared_tool_usage, shared_usage
-from ..views.sharing_views import shared_course, shared_events
 from .identity import Identity, session_key
 from .record import SessionRecord, Timeline
 
@@ -44,7 +42,7 @@ def build_record(
         shows=list(filter(candidate.shows, public.plugins())),
         own_model_tokens=candidate.overhead.tokens,
         own_model_usd=candidate.overhead.usd,
-        timeline=_timeline(db, session, key, knowledge) if knowledge else None,
+        timeline=_timeline(db, session, knowledge) if knowledge else None,
     )
 
 
@@ -58,7 +56,6 @@ def _candidate(report: Report, bills: list[Bill]) -> Candidate:
     return candidate
 
 
-def _timeline(db: Connection, session_id: str, key: str, knowledge: Knowledge) -> Timeline:
+def _timeline(db: Connection, session_id: str, knowledge: Knowledge) -> Timeline:
     session = load_session(db, session_id, knowledge)
-    whole = course(Sheet(session, time.time(), partial(load_text, db, session_id)))
-    return Timeline(shared_course(whole), list(shared_events(event_rows(session), key)))
+    return Timeline(shared_steps(Sheet(session, time.time(), partial(load_text, db, session_id))))

@@ -2,10 +2,9 @@
 
 from msgspec import Struct
 
-from ..signals.course import Course
-from ..signals.event_rows import EventRow
 from ..signals.report import Effort
 from ..views.sharing import SharedSession
+from ..views.sharing_steps import SharedStep
 from ..views.sharing_usage import SharedToolUsage, SharedUsage
 
 LAST_VERSION = 2**53 - 1
@@ -13,10 +12,9 @@ LAST_VERSION = 2**53 - 1
 
 
 class Timeline(Struct):
-    """A session step by step, as `export --share` draws and lists it."""
+    """A session step by step."""
 
-    course: Course
-    events: list[EventRow]
+    steps: list[SharedStep]
 
 
 class SessionRecord(Struct, kw_only=True, tag="session"):

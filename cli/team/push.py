@@ -27,7 +27,13 @@ _LONGEST_LABEL = 100
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--clickhouse", metavar="URL", help="clickhouse://USER@HOST:PORT/DATABASE")
-    parser.add_argument("--otlp", metavar="URL", help="a receiver, such as http://HOST:4318")
+    parser.add_argument(
+        "--otlp",
+        nargs="?",
+        const="",
+        metavar="URL",
+        help="a receiver, such as http://HOST:4318 (default: OTEL_EXPORTER_OTLP_ENDPOINT)",
+    )
     parser.add_argument("--machine-label", type=_label, metavar="NAME", help="in place of a hash")
     parser.add_argument(
         "--project-label", type=_label, metavar="NAME", help="likewise, for every session selected"

@@ -1,0 +1,149 @@
+"""An OpenTelemetry receiver as the destination of a push."""
+
+import hashlib
+import sqlite3
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from ...config import TeamSettings
+from ...errors import UserError
+from ...paths import Paths
+from ..record import Record, SessionRecord
+from . import metrics, options, traces
+from .ledger import Ledger
+from .payload import Metrics, Span, Traces
+
+if TYPE_CHECKING:
+    from .transport import Transport
+
+# About 0.5 MB, where receivers commonly take 4 MB.
+_SPANS_A_REQUEST = 1000
+# Metric stores keep milliseconds, and refuse two values for one.
+_TICK_NS = 1_000_000
+
+Deliver = Callable[[Metrics | Traces], int]
+"""Returns how many spans or points the receiver rejected."""
+
+
+class Otlp:
+    replaces = False
+
+    def __init__(self, url: str, settings: TeamSettings, paths: Paths) -> None:
+        self.name = options.base_address(url)
+        self._settings, self._paths = settings, paths
+        self._signals = options.wanted_signals(settings)
+        self.wants_timeline = "traces" in self._signals
+        self._file = paths.team / f"otlp-{hashlib.sha256(self.name.encode()).hexdigest()[:12]}.db"
+        self._ledgers: dict[bool, Ledger] = {}
+        self._transports: dict[options.Signal, Transport] = {}
+        self._last_ns = 0
+
+    def preview(self, records: Sequence[Record]) -> Iterable[object]:
+        payloads: list[Metrics | Traces] = []
+
+        def note(payload: Metrics | Traces) -> int:
+            payloads.append(payload)
+            return 0
+
+        with self._ledger(rehearsal=True) as ledger:
+            self._export(records, ledger, note)
+        return payloads
+
+    def send(self, records: Sequence[Record]) -> None:
+        with self._ledger(rehearsal=False) as ledger:
+            self._export(records, ledger, self._deliver)
+
+    def check(self) -> None:
+        for signal in self._signals:
+            self._post(signal, b"")
+
+    def close(self) -> None:
+        for ledger in self._ledgers.values():
+            ledger.close()
+        for transport in self._transports.values():
+            transport.close()
+        self._ledgers, self._transports = {}, {}
+
+    @contextmanager
+    def _ledger(self, rehearsal: bool) -> Iterator[Ledger]:
+        try:
+            if rehearsal not in self._ledgers:
+                self._ledgers[rehearsal] = Ledger(self._file, rehearsal=rehearsal)
+            yield self._ledgers[rehearsal]
+        except sqlite3.Error as error:
+            raise UserError(
+                f"Can't use {self._file}, which lists what {self.name} was sent: {error}. "
+                "If it is damaged, move it away; sessions sent again may then count twice."
+            ) from error
+
+    def _export(self, records: Sequence[Record], ledger: Ledger, deliver: Deliver) -> None:
+        by_resource: dict[int, list[SessionRecord]] = defaultdict(list)
+        for record in records:
+            if isinstance(record, SessionRecord):
+                resource = options.resource(record.machine)
+                number = ledger.enter(record.session, resource, metrics.counts(record))
+                by_resource[number].append(record)
+        ledger.commit()
+        for number, sessions in by_resource.items():
+            if "metrics" in self._signals:
+                self._export_metrics(number, ledger, deliver)
+            if "traces" in self._signals:
+                spans = ledger.unsent(span for each in sessions for span in traces.spans(each))
+                self._export_spans(number, spans, ledger, deliver)
+
+    def _export_metrics(self, number: int, ledger: Ledger, deliver: Deliver) -> None:
+        resource = ledger.resource(number)
+        # The zeros go alone and first: repeated after a sum, they would look like a restart.
+        began, rejected = self._now_ns(), 0
+        if origins := ledger.origins(number, began):
+            rejected = deliver(Metrics(resource, origins))
+            ledger.begin(number, began)
+        sums = ledger.sums(number, self._now_ns())
+        ledger.commit()
+        if rejected := deliver(Metrics(resource, sums)) or rejected:
+            raise UserError(
+                f"{self.name} rejected {rejected} of {len(sums)} metric points. Its log says why. "
+                "The next push sends the sums again."
+            )
+
+    def _export_spans(
+        self, number: int, spans: list[Span], ledger: Ledger, deliver: Deliver
+    ) -> None:
+        for start in range(0, len(spans), _SPANS_A_REQUEST):
+            some = spans[start : start + _SPANS_A_REQUEST]
+            rejected = deliver(Traces(ledger.resource(number), some))
+            ledger.mark_sent(some)
+            ledger.commit()
+            if rejected:
+                raise UserError(
+                    f"{self.name} rejected {rejected} of {len(some)} spans. Its log says why. "
+                    "OTLP doesn't say which, so they can't be sent again. Push again for the rest."
+                )
+
+    def _deliver(self, payload: Metrics | Traces) -> int:
+        from .encoding import encode
+
+        return self._post("traces" if isinstance(payload, Traces) else "metrics", encode(payload))
+
+    def _post(self, signal: options.Signal, body: bytes) -> int:
+        from .encoding import rejected
+        from .transport import Transport
+
+        if signal not in self._transports:
+            endpoint = options.endpoint(signal, self.name, self._settings, self._paths)
+            self._transports[signal] = Transport(endpoint)
+        transport = self._transports[signal]
+        count = rejected(signal, transport.post(body))
+        if count is None:
+            raise UserError(
+                f"{transport.endpoint.url} answered, but not in OTLP. Check the address: it may "
+                "be a web page, or a proxy's login."
+            )
+        return count
+
+    def _now_ns(self) -> int:
+        self._last_ns = max(time.time_ns(), self._last_ns + _TICK_NS)
+        return self._last_ns

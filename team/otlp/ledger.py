@@ -1,0 +1,124 @@
+"""What one receiver has been told, because OTLP can add but not replace.
+
+A session's new counts take the place of its old ones here, and the receiver gets the machine's
+sums, which it may be told any number of times. A span is sent until it is accepted once.
+"""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import closing
+from importlib.resources import files
+from pathlib import Path
+
+import msgspec
+
+from ...paths import make_private_folder
+from .metrics import Count
+from .payload import Attributes, Point, Series, Span
+
+# Finer than any price, and coarser than what adding and taking back floats leaves behind.
+_DIGITS = 9
+
+
+class Ledger:
+    def __init__(self, file: Path, *, rehearsal: bool = False) -> None:
+        """A rehearsal works on a copy in memory, and leaves no file."""
+        if not rehearsal:
+            make_private_folder(file.parent)
+            file.touch(mode=0o600)
+        # The daemon's pushes come one at a time, but not always from the same thread.
+        self._db = sqlite3.connect(":memory:" if rehearsal else file, check_same_thread=False)
+        if rehearsal and file.exists():
+            with closing(sqlite3.connect(file)) as real:
+                real.backup(self._db)
+        self._db.executescript(files(__package__).joinpath("ledger.sql").read_text())
+
+    def close(self) -> None:
+        self._db.close()
+
+    def commit(self) -> None:
+        self._db.commit()
+
+    def enter(self, session: str, resource: Attributes, counts: Iterable[Count]) -> int:
+        """Returns the number of the session's resource.
+
+        That stays the one it was first sent with: under another, it would be in two sums.
+        """
+        query = "SELECT resource, counts FROM sessions WHERE id = ?"
+        row = self._db.execute(query, (session,)).fetchone()
+        owner = row[0] if row else self._resource_number(resource, session)
+        before = msgspec.json.decode(row[1], type=dict[int, float]) if row else {}
+        now: Counter[int] = Counter()
+        for series, amount in counts:
+            now.update({self._series_number(owner, series): amount})
+        self._db.executemany(
+            "UPDATE series SET total = round(total + ?, ?) WHERE number = ?",
+            [(now[each] - before.get(each, 0), _DIGITS, each) for each in {*now, *before}],
+        )
+        self._db.execute(
+            "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?)",
+            (session, owner, msgspec.json.encode(dict(now))),
+        )
+        return owner
+
+    def resource(self, number: int) -> Attributes:
+        query = "SELECT attributes, instance FROM resources WHERE number = ?"
+        text, instance = self._db.execute(query, (number,)).fetchone()
+        return msgspec.json.decode(text, type=Attributes) | {"service.instance.id": instance}
+
+    def origins(self, resource: int, now_ns: int) -> list[Point]:
+        """A zero for each series that is new, without which `increase()` misses its first value."""
+        query = "SELECT series FROM series WHERE resource = ? AND start_ns IS NULL ORDER BY series"
+        rows = self._db.execute(query, (resource,))
+        return [Point(_series(text), 0.0, now_ns, now_ns) for (text,) in rows]
+
+    def begin(self, resource: int, now_ns: int) -> None:
+        query = "UPDATE series SET start_ns = ? WHERE resource = ? AND start_ns IS NULL"
+        self._db.execute(query, (now_ns, resource))
+
+    def sums(self, resource: int, now_ns: int) -> list[Point]:
+        """A counter that fell would be read as a restart and counted again, so it waits instead."""
+        self._db.execute("UPDATE series SET highest = total WHERE total > highest")
+        rows = self._db.execute(
+            "SELECT series, total, highest, start_ns FROM series "
+            "WHERE resource = ? ORDER BY series",
+            (resource,),
+        )
+        return [
+            Point(series := _series(text), highest if series.monotonic else total, start, now_ns)
+            for text, total, highest, start in rows
+        ]
+
+    def unsent(self, spans: Iterable[Span]) -> list[Span]:
+        query = "SELECT 1 FROM spans WHERE id = ?"
+        return [span for span in spans if not self._db.execute(query, _key(span)).fetchone()]
+
+    def mark_sent(self, spans: Iterable[Span]) -> None:
+        self._db.executemany("INSERT OR IGNORE INTO spans VALUES (?)", map(_key, spans))
+
+    def _resource_number(self, resource: Attributes, session: str) -> int:
+        """Its first session names it, so that CI jobs under one label don't share a series."""
+        text = _text(resource)
+        insert = "INSERT OR IGNORE INTO resources (attributes, instance) VALUES (?, ?)"
+        self._db.execute(insert, (text, session[:16]))
+        query = "SELECT number FROM resources WHERE attributes = ?"
+        return int(self._db.execute(query, (text,)).fetchone()[0])
+
+    def _series_number(self, resource: int, series: Series) -> int:
+        key = resource, _text(series)
+        self._db.execute("INSERT OR IGNORE INTO series (resource, series) VALUES (?, ?)", key)
+        query = "SELECT number FROM series WHERE resource = ? AND series = ?"
+        return int(self._db.execute(query, key).fetchone()[0])
+
+
+def _text(value: object) -> str:
+    return msgspec.json.encode(value, order="deterministic").decode()
+
+
+def _series(text: str) -> Series:
+    return msgspec.json.decode(text, type=Series)
+
+
+def _key(span: Span) -> tuple[int]:
+    return (int.from_bytes(bytes.fromhex(span.span_id), signed=True),)

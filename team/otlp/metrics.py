@@ -1,0 +1,86 @@
+"""What a session adds to its machine's sums.
+
+Every attribute comes from a fixed list, so sessions and projects add no series. Nothing is a
+quotient or a percentile, so every series can be added across machines.
+"""
+
+from collections.abc import Iterator
+
+from ...signals.catalogue import SIGNALS
+from ...signals.declare import Type
+from ...views.sharing import SharedReading, SharedSession
+from ..record import SessionRecord
+from .conventions import provider, token_counts
+from .payload import Attributes, Series, known
+
+Count = tuple[Series, int | float]
+
+
+def counts(record: SessionRecord) -> Iterator[Count]:
+    summary = record.summary
+    cohort = known(
+        {
+            "ctx_stats.client": summary.client,
+            "ctx_stats.plugins": ",".join(summary.plugins) or None,
+            "ctx_stats.helper_of": summary.helper_of,
+        }
+    )
+    yield Series("ctx_stats.sessions", "{session}", cohort), 1
+    yield from _usage(record)
+    yield from _signals(summary, cohort)
+
+
+def _usage(record: SessionRecord) -> Iterator[Count]:
+    client = record.summary.client
+    for row in record.usage:
+        own = known({"ctx_stats.client": client, "gen_ai.request.model": row.model})
+        tokens = own | known(
+            {
+                "gen_ai.operation.name": "chat",
+                "gen_ai.provider.name": provider(client),
+                "gen_ai.token.modality": "unknown",
+            }
+        )
+        for name, count in token_counts(row).items():
+            if count:
+                name = f"gen_ai.client.inference.usage.{name}"
+                yield Series(name, "{token}", tokens, monotonic=True), count
+        for name, unit, amount in (
+            ("requests", "{request}", row.requests),
+            ("unpriced_requests", "{request}", row.unpriced_requests),
+            ("cost_usd", "{USD}", row.cost_usd),
+            ("compactions", "{compaction}", row.compactions),
+        ):
+            if amount:
+                yield Series(f"ctx_stats.{name}", unit, own, monotonic=True), amount
+    for use in record.tools:
+        tool = known({"ctx_stats.client": client, "gen_ai.tool.name": use.tool})
+        yield Series("ctx_stats.tool_calls", "{call}", tool, monotonic=True), use.tool_calls
+
+
+def _signals(summary: SharedSession, cohort: Attributes) -> Iterator[Count]:
+    for signal, reading in summary.signals.items():
+        attributes = cohort | known(
+            {
+                "ctx_stats.basis": reading.basis and reading.basis.value,
+                "ctx_stats.limited": reading.limited or None,
+            }
+        )
+        name = f"ctx_stats.{signal.replace('-', '_')}"
+        if isinstance(reading.value, str):
+            yield Series(f"{name}.sessions", "", attributes | {"ctx_stats.value": reading.value}), 1
+        for part, above, below in _fractions(SIGNALS[signal].type, reading):
+            yield Series(f"{name}{part}.numerator", "", attributes), above
+            yield Series(f"{name}{part}.denominator", "", attributes), below
+
+
+def _fractions(kind: Type, reading: SharedReading) -> Iterator[tuple[str, float, float]]:
+    """A ratio has its own two parts. Any other number is counted over the sessions that know it."""
+    value = reading.value
+    if kind in (Type.RATIO, Type.FACTOR):
+        if value is not None and reading.numerator is not None and reading.denominator:
+            yield "", reading.numerator, reading.denominator
+    elif isinstance(value, int | float):
+        yield "", float(value), 1
+    elif kind is Type.RANGE and isinstance(value, dict):
+        yield from ((f".{end}", bound, 1) for end, bound in value.items())

@@ -1,0 +1,158 @@
+"""How to reach a receiver: `[team]` settings, and the standard `OTEL_*` variables over them.
+
+The SDK would read the variables itself, but it logs a header that it can't parse, and its
+resource detectors add the names of the host and the user.
+"""
+
+import math
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+from urllib.parse import unquote, urlsplit
+
+from ...config import TeamSettings, refuse_password
+from ...errors import UserError
+from ...paths import Paths
+from ..secrets import named_file, otlp_headers
+from .payload import Attributes
+
+Signal = Literal["metrics", "traces"]
+
+_PREFIX = "OTEL_EXPORTER_OTLP_"
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_EXAMPLE = "such as https://collector.example.com:4318"
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    signal: Signal
+    url: str
+    headers: dict[str, str] = field(repr=False)
+    timeout_seconds: float
+    gzip: bool
+    ca_file: str | None
+    client_certificate: str | None
+    client_key: str | None
+
+
+def base_address(url: str) -> str:
+    """For an empty `url`, the one in the environment."""
+    given = url or _variable(f"{_PREFIX}ENDPOINT")
+    if not given:
+        raise UserError(f"Give --otlp an address, {_EXAMPLE}, or set {_PREFIX}ENDPOINT.")
+    return re.sub(r"(/v1/(metrics|traces))?/*$", "", _checked(given), count=1)
+
+
+def wanted_signals(settings: TeamSettings) -> list[Signal]:
+    if _variable("OTEL_SDK_DISABLED").lower() == "true":
+        raise UserError("OTEL_SDK_DISABLED is true, so nothing is sent. Unset it to push.")
+    wanted = [
+        signal
+        for signal in dict.fromkeys(settings.otlp_signals)
+        if _variable(f"OTEL_{signal.upper()}_EXPORTER").lower() != "none"
+    ]
+    if not wanted:
+        raise UserError(
+            "Both metrics and traces are turned off. See OTEL_METRICS_EXPORTER, "
+            "OTEL_TRACES_EXPORTER, and `otlp_signals` under [team]."
+        )
+    return wanted
+
+
+def resource(machine: str) -> Attributes:
+    given: Attributes = {}
+    given.update(_pairs(_variable("OTEL_RESOURCE_ATTRIBUTES"), "OTEL_RESOURCE_ATTRIBUTES"))
+    if service := _variable("OTEL_SERVICE_NAME"):
+        given["service.name"] = service
+    return {"service.name": "ctx-stats", **given, "ctx_stats.machine": machine}
+
+
+def endpoint(signal: Signal, base: str, settings: TeamSettings, paths: Paths) -> Endpoint:
+    own_url, shared_url = (_variable(f"{_PREFIX}{s}ENDPOINT") for s in (f"{signal.upper()}_", ""))
+    # Variables set for another receiver, often the client's own, must not give us its token.
+    named = shared_url or own_url
+    applies = not named or _origin(named) == _origin(base)
+
+    def option(name: str) -> str:
+        specific = _variable(f"{_PREFIX}{signal.upper()}_{name}")
+        return (specific or _variable(_PREFIX + name)) if applies else ""
+
+    if option("PROTOCOL") not in ("", "http/protobuf"):
+        raise UserError(
+            f"ctx-stats sends OTLP only as http/protobuf. Set {_PREFIX}PROTOCOL to that, and "
+            "give the receiver's HTTP port, usually 4318."
+        )
+    if option("COMPRESSION") not in ("", "gzip", "none"):
+        raise UserError(f"{_PREFIX}COMPRESSION must be gzip or none.")
+    ca_file = settings.ca_file and str(named_file(settings.ca_file, paths))
+    url = _checked(own_url) if own_url and applies else f"{base}/v1/{signal}"
+    # Likewise, the file's token is for the receiver that is configured beside it.
+    filed = otlp_headers(settings, paths) if _origin(settings.otlp or base) == _origin(url) else ""
+    return Endpoint(
+        signal=signal,
+        url=url,
+        headers=_headers(filed, "`otlp_headers_file`")
+        | _headers(option("HEADERS"), f"{_PREFIX}HEADERS"),
+        timeout_seconds=_seconds(option("TIMEOUT")) or settings.timeout_seconds,
+        gzip=option("COMPRESSION") == "gzip",
+        ca_file=option("CERTIFICATE") or ca_file,
+        client_certificate=option("CLIENT_CERTIFICATE") or None,
+        client_key=option("CLIENT_KEY") or None,
+    )
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def _checked(url: str) -> str:
+    """No message repeats the address, which may hold a secret."""
+    try:
+        refuse_password(url)
+    except ValueError as error:
+        raise UserError(f"{error}.") from None
+    origin = _origin(url)
+    if origin is None or re.search(r"[@?#\s]", url) or not url.isprintable():
+        raise UserError(f"An OTLP address is http(s)://HOST[:PORT][/PATH], {_EXAMPLE}.")
+    return origin + urlsplit(url).path
+
+
+def _origin(url: str) -> str | None:
+    try:
+        parts = urlsplit(url)
+        usual = {"http": 80, "https": 443}[parts.scheme]
+        host = parts.netloc.lower()
+        host = host.rpartition(":")[0] if parts.port == usual else host
+    except (KeyError, ValueError):
+        return None
+    return f"{parts.scheme}://{host}" if parts.hostname else None
+
+
+def _pairs(text: str, source: str) -> dict[str, str]:
+    pairs = {}
+    for number, entry in enumerate(text.split(","), 1):
+        name, equals, value = entry.partition("=")
+        if name.strip() and equals and entry.replace("\t", "").isprintable():
+            pairs[unquote(name.strip())] = unquote(value.strip())
+        elif entry.strip():
+            raise UserError(f"Entry {number} of {source} is not name=value. Write a comma as %2C.")
+    return pairs
+
+
+def _headers(text: str, source: str) -> dict[str, str]:
+    headers = {name.lower(): value.strip() for name, value in _pairs(text, source).items()}
+    for name, value in headers.items():
+        if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
+            raise UserError(f"{source} holds what no HTTP header may. Write name=value, in ASCII.")
+    return headers
+
+
+def _seconds(milliseconds: str) -> float:
+    try:
+        seconds = float(milliseconds or 0) / 1000
+    except ValueError:
+        seconds = math.nan
+    if not 0 <= seconds <= 600:
+        raise UserError(f"{_PREFIX}TIMEOUT must be a number of milliseconds, up to 600000.")
+    return seconds

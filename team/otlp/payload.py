@@ -1,0 +1,54 @@
+"""What one request to a receiver holds, as plain values: `--dry-run` prints these with no SDK."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Attributes = dict[str, str | bool | int | float]
+
+
+class Span(Struct, kw_only=True):
+    trace_id: str
+    span_id: str
+    parent_id: str | None
+    name: str
+    kind: Literal["internal", "client"] = "internal"
+    start_ns: int
+    end_ns: int
+    failed: bool = False
+    attributes: Attributes
+
+
+class Series(Struct, frozen=True):
+    name: str
+    unit: str
+    attributes: Attributes
+    monotonic: bool = False
+
+
+class Point(Struct):
+    """A cumulative sum."""
+
+    series: Series
+    value: int | float
+    start_ns: int
+    time_ns: int
+
+
+class Traces(Struct, tag="traces"):
+    resource: Attributes
+    spans: list[Span]
+
+
+class Metrics(Struct, tag="metrics"):
+    resource: Attributes
+    points: list[Point]
+
+
+def known(attributes: dict[str, str | bool | int | float | None]) -> Attributes:
+    """OTLP has no null, and a zero would be summed as a fact."""
+    return {name: value for name, value in attributes.items() if value is not None}
+
+
+def nanoseconds(seconds: float) -> int:
+    return round(seconds * 1e6) * 1000

@@ -1,0 +1,114 @@
+"""One POST to a receiver, and what to tell the user when it fails.
+
+The SDK's exporter takes a redirect or a partial rejection for success, and gives its reasons only
+to a log. No message here quotes a header or an answer, which may echo one.
+"""
+
+import gzip
+import ssl
+import time
+
+import httpx2
+
+from ... import __version__
+from ...errors import UserError
+from .options import Endpoint
+
+_LONGEST_ANSWER = 1 << 20
+_LOGIN = (
+    "Check `otlp_headers_file` under [team], or OTEL_EXPORTER_OTLP_HEADERS. Neither is used while "
+    "the address set beside it (`otlp`, OTEL_EXPORTER_OTLP_ENDPOINT) is another receiver's."
+)
+
+
+class Transport:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        headers = {"user-agent": f"ctx-stats/{__version__}", **endpoint.headers}
+        headers["content-type"] = "application/x-protobuf"
+        if endpoint.gzip:
+            headers["content-encoding"] = "gzip"
+        try:
+            self._client = httpx2.Client(
+                headers=headers, verify=_trust(endpoint), timeout=endpoint.timeout_seconds
+            )
+        except (httpx2.InvalidURL, ImportError, ValueError):
+            raise UserError("A *_PROXY variable names no http(s):// proxy. Correct it.") from None
+
+    def close(self) -> None:
+        self._client.close()
+
+    def post(self, body: bytes) -> bytes:
+        url = self.endpoint.url
+        content = gzip.compress(body) if self.endpoint.gzip else body
+        deadline = time.monotonic() + self.endpoint.timeout_seconds
+        try:
+            with self._client.stream("POST", url, content=content) as response:
+                if not response.is_success:
+                    raise UserError(self._refusal(response.status_code))
+                return _read(response, deadline)
+        except httpx2.TimeoutException:
+            raise UserError(
+                f"{url} did not answer in {self.endpoint.timeout_seconds:g} s. Try again later, "
+                "or raise `timeout_seconds` under [team]."
+            ) from None
+        except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
+            raise UserError(f"Can't reach {url}: {_cause(error)}") from None
+
+    def _refusal(self, status: int) -> str:
+        signal = self.endpoint.signal
+        if status in (401, 403):
+            advice = _LOGIN
+        elif status < 400:
+            advice = "Redirects are not followed: give the final address."
+        elif status == 429 or status >= 500:
+            advice = "Try again later."
+        else:
+            other = "traces" if signal == "metrics" else "metrics"
+            advice = (
+                f"Check the address and the receiver's log. If it takes only {other}, set "
+                f'OTEL_{signal.upper()}_EXPORTER=none, or otlp_signals = ["{other}"] under [team].'
+            )
+        return f"{self.endpoint.url} refused the {signal} (HTTP {status}). {advice}"
+
+
+def _read(response: httpx2.Response, deadline: float) -> bytes:
+    answer = b""
+    for chunk in response.iter_bytes():
+        answer += chunk
+        if len(answer) > _LONGEST_ANSWER:
+            break
+        if time.monotonic() > deadline:
+            raise httpx2.ReadTimeout("The answer trickles.")
+    return answer
+
+
+def _trust(endpoint: Endpoint) -> ssl.SSLContext:
+    if not endpoint.url.startswith("https:"):
+        # It trusts nobody, and saves loading the system's authorities.
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    file = endpoint.ca_file
+    try:
+        context = ssl.create_default_context(cafile=file) if file else httpx2.create_ssl_context()
+        if file := endpoint.client_certificate:
+            # With no password given, OpenSSL would ask the terminal for one.
+            context.load_cert_chain(file, endpoint.client_key, password="")
+    except OSError as error:
+        raise UserError(
+            f"Can't load the certificate {file or 'authorities'}: {error.strerror}. "
+            "Give PEM files, and a key with no passphrase."
+        ) from None
+    return context
+
+
+def _cause(error: BaseException | None) -> str:
+    while error:
+        if isinstance(error, ssl.SSLCertVerificationError):
+            return (
+                f"its certificate is not trusted ({error.verify_message}). Name your authority "
+                "in `ca_file` under [team], or in OTEL_EXPORTER_OTLP_CERTIFICATE."
+            )
+        if isinstance(error, OSError) and error.strerror:
+            return f"{error.strerror}. Check the address, and that the receiver runs."
+        error = error.__cause__ or error.__context__
+    return "it gave no HTTP answer. Give its OTLP/HTTP port, usually 4318; 4317 is for gRPC."
