@@ -103,7 +103,7 @@ class Ledger:
 
 @contextmanager
 def open_ledger(paths: Paths, *, rehearsal: bool = False) -> Iterator[Ledger]:
-    """A rehearsal works on a copy. Only the secret is kept, so that its hashes are the real ones."""
+    """A rehearsal works on a copy. Only the secret is kept, so its hashes are the real ones."""
     make_private_folder(paths.state)
     make_private_folder(paths.team)
     os.close(os.open(paths.team_ledger, os.O_CREAT | os.O_RDWR, 0o600))

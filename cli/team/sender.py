@@ -62,7 +62,7 @@ class Sender:
     def push(
         self, target: Target, sessions: Sequence[Listed], *, patience: float, again: bool = False
     ) -> Sent:
-        """`patience` is for another push to end. A failure is returned, with what came before it."""
+        """`patience` is for another push to end. A failure is returned, not raised."""
         sent = Sent(target.url)
         try:
             with closing(self._destination(target)) as destination:
