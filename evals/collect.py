@@ -62,6 +62,12 @@ class Collection:
         self.stopped: str | None = None
         """Why the turns that are left must wait for a resume."""
         self._failures_in_a_row = 0
+        self._cut_a_request = False
+
+    @property
+    def may_have_cost_more(self) -> bool:
+        """A request that a timeout cut off may be billed, and reports no usage."""
+        return self.unpriced or self._cut_a_request
 
     def outdated(self, side: str) -> list[str]:
         """The answers to a prompt that has changed or gone, or from another set-up."""
@@ -98,17 +104,21 @@ class Collection:
             recording = agents.recorded(job, [attempt])
         charge = Charge(run_id=job.run_id, task=turn.prompt.id, arm=turn.side)
         settle(charge, recording)
-        unpriced = charge.unpriced or (bool(attempt.answer) and not charge.usd)
+        model = next((report.session.model for report in recording.reports), None)
+        # What the client prints for a command of its own, or an unknown one, is no answer.
+        local = turn.prompt.prompt.lstrip().startswith("/") and not (model or charge.usd)
+        unpriced = charge.unpriced or (bool(attempt.answer) and not charge.usd and not local)
         self.known_usd += charge.usd or 0
         self.unpriced |= unpriced
-        if reason := _fault(attempt):
+        self._cut_a_request |= attempt.timed_out
+        if reason := _fault(attempt, local):
             self.failures.append(Failure(turn.prompt.id, turn.side, reason))
         else:
             response = Response(
                 id=turn.prompt.id,
                 response=redact(attempt.answer),
                 asked=self._asked(turn),
-                model=next((report.session.model for report in recording.reports), None),
+                model=model,
                 cost_usd=None if unpriced else charge.usd,
                 plugin_ran=recording.plugin_ran,
             )
@@ -147,7 +157,7 @@ class Collection:
             self.stopped = f"{self._failures_in_a_row} runs in a row failed."
 
 
-def _fault(attempt: Attempt) -> str | None:
+def _fault(attempt: Attempt, local: bool) -> str | None:
     if attempt.timed_out:
         return "It timed out."
     if attempt.out_of_budget:
@@ -155,4 +165,6 @@ def _fault(attempt: Attempt) -> str | None:
     if attempt.outside_failure or attempt.message:
         kind = (attempt.outside_failure or "error").replace("_", " ")
         return f"The client failed ({kind}): {one_line(attempt.message, 200)}"
+    if local:
+        return f"The client ran it as a command, with no model: {one_line(attempt.answer, 80)}"
     return None if attempt.answer.strip() else "The agent gave no answer."

@@ -81,6 +81,8 @@ def _go_through(screen: Screen, chosen: list[Group], paths: Paths) -> None:
 
 def _show_case(screen: Screen, judge: Judge, case: Case) -> None:
     for name, passages in case.material.sections.items() if case.material else ():
+        if not passages:
+            continue
         screen.line()
         screen.line(name.upper(), "bold cyan")
         for passage in passages:

@@ -52,9 +52,19 @@ def _suite(args: argparse.Namespace) -> Suite:
         mcp_config=_absolute(args.mcp_config),
         settings=_absolute(args.settings),
     )
-    agents.check_arm(args.agent, arm)
+    try:
+        agents.check_arm(args.agent, arm)
+    except UserError as error:
+        raise UserError(_in_flags(str(error))) from error
     tools = tuple(sorted({"Skill", *args.allow}))
     return Suite(agent=args.agent, model=args.model, allowed_tools=tools, arms=(arm,))
+
+
+def _in_flags(message: str) -> str:
+    """The runner speaks of a suite's keys, and this user typed options."""
+    for key in ("plugin_dir", "guidance", "mcp_config", "settings"):
+        message = message.replace(f"`{key}`", f"--{key.replace('_', '-')}")
+    return message.replace(f" of the arm `{GUARDED}`", "")
 
 
 def _absolute(path: Path | None) -> str | None:
@@ -99,7 +109,7 @@ def _show(collection: Collection, args: argparse.Namespace) -> None:
             missing=[{"id": turn.prompt.id, "side": turn.side} for turn in left],
             failures=collection.failures,
             stopped=collection.stopped,
-            cost_usd=None if collection.unpriced else round(collection.known_usd, 6),
+            cost_usd=None if collection.may_have_cost_more else round(collection.known_usd, 6),
         )
     elif args.dry_run:
         kept = counted(sum(len(file.asked) for file in files.values()), "answer")
@@ -111,7 +121,7 @@ def _show(collection: Collection, args: argparse.Namespace) -> None:
 def _show_outcome(screen: Screen, collection: Collection, prompts: Path) -> None:
     for file in collection.files.values():
         screen.line(f"{file.path} has {counted(len(file.asked), 'answer')}.")
-    more = " or more" if collection.unpriced else ""
+    more = " or more" if collection.may_have_cost_more else ""
     screen.line(f"This command cost {money(collection.known_usd)}{more}, at API list prices.")
     failed = {(each.id, each.side): each.reason for each in collection.failures}
     screen.block("FAILED", [f"{id} ({side}): {reason}" for (id, side), reason in failed.items()])

@@ -48,13 +48,16 @@ def account(results: list[Result], classes: Sequence[str]) -> Report:
         for label, tally in tallies.items()
         for count in Tally.__struct_fields__
     }
+    # An analyzer that always crashes raises no false alarm, and must not pass for that.
+    unknown = [] if totals["coverage"] else [f"false_positives.{label}" for label in classes]
     unlabelled = sum(result.expected is None for result in results)
     left_out = f"The tables leave out {counted(unlabelled, 'case')} with no expected label."
     return Report(
         title="Corpus",
         answer=f"{passed:,} of {counted(total, 'case')} passed and {total - passed:,} failed: "
         f"accuracy {figure(totals['accuracy'])}, coverage {figure(totals['coverage'])}.",
-        metrics={**totals, **by_label},
+        metrics={**totals, **by_label, **dict.fromkeys(unknown)},
+        reasons=dict.fromkeys(unknown, "No case got a class."),
         tables=[_labels_table(tallies), _confusion_table(confusion)] if classes else [],
         notes=[left_out] if unlabelled else [],
         cases=[_line(result) for result in results],

@@ -1,5 +1,6 @@
 """Choosing what to put to the judges, pricing it, and asking through the user's own client."""
 
+import re
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -73,9 +74,16 @@ def question_for(stored: Stored, judge: Judge, model: str, again: bool) -> Quest
     if not again and (event := latest_judgement(session, judge.signal)):
         last = event.report
         same = (last.material, last.rubric) == (material.digest, judge.version)
-        if same and model in last.model and last.void in (None, "declined"):
+        if same and _is_named(last.model, model) and last.void in (None, "declined"):
             return Skipped(session.id, judge.signal, "Already judged. --again asks anew.")
     return Question(session.id, judge, material)
+
+
+def _is_named(judge: str, typed: str) -> bool:
+    """By an alias, or by its name less the date. claude-opus-4 is not claude-opus-4-5."""
+    if typed in _PRICED_AS:
+        return typed in judge
+    return typed in (judge, re.sub(r"-\d{8}$", "", judge))
 
 
 def forecast(questions: Iterable[Question], model: str, prices: PriceBook) -> Forecast:

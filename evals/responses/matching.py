@@ -15,9 +15,11 @@ from .rubric import Negation, Pattern, Term, compiled
 
 _AROUND = 30
 _LOOK_BACK = 1000
-_BREAK = re.compile(r"[.!?]\W*\s|[;:|—–。]|\s-+\s|\n\s*(?:\n|[*+#]|\d+\))")
+_BREAK = re.compile(r"[.!?]\W*\s|[;:|—–。]|\s-+\s|\n\s*(?:\n|[*+#•]|\d+\))")
 _WORD = re.compile(r"\w[\w'’-]*")
-_ASIDE = re.compile(r"^\s*,[^,]*,|\([^()]*\)")
+_ASIDE = re.compile(r"^\s*,[^,.!?\n]*,|\([^()]*\)")
+# A heading, or a line before a capital, ends with no full stop. A wrapped sentence goes on.
+_ENDED_LINE = re.compile(r"^[ \t]*#.*\n|\n(?=[ \t]*[A-Z])", re.MULTILINE)
 
 
 class Found(Struct, frozen=True):
@@ -34,8 +36,10 @@ def find(terms: Iterable[Term], text: str, negation: Negation | None) -> list[Fo
     for index, match in enumerate(matches):
         cue = None
         if negation:
-            cue = _cue(negation, text[max(0, match.start() - _LOOK_BACK) : match.start()])
-            carried = found[-1].negated_by if found and not cue else None
+            reach = _reach(match)
+            cue = _cue(negation, text[reach : match.start()])
+            follows = found and not cue and matches[index - 1].end() > reach
+            carried = found[-1].negated_by if follows else None
             if carried and _joins(negation, text[matches[index - 1].end() : match.start()]):
                 cue = carried
         found.append(Found(match[0], _quote(match), cue))
@@ -54,6 +58,13 @@ def _matches(terms: Iterable[Term], text: str, whole_words: bool = False) -> lis
                 f"the rubric's pattern `{source}` {error}. Look for a repeat inside a repeat."
             ) from error
     return matches
+
+
+def _reach(match: re.Match[str]) -> int:
+    """The earliest place from which a cue can deny it."""
+    start = max(0, match.start() - _LOOK_BACK)
+    ended = _ENDED_LINE.finditer(match.string, start, match.start() + 1)
+    return max((line.end() for line in ended), default=start)
 
 
 def _cue(negation: Negation, before: str) -> str | None:

@@ -12,6 +12,8 @@ from ..labels import label_text
 Phrase = Annotated[str, Meta(pattern=r"\S")]
 Label = str | bool | int
 
+_GAP = r"[*_`]{0,3}\s+[*_`]{0,3}"
+
 
 class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
@@ -80,10 +82,10 @@ class Rubric(_Table, frozen=True):
 
 @cache
 def compiled(term: Term, whole_words: bool = False) -> re.Pattern[str]:
-    """A phrase is found across a line break, and with either kind of apostrophe."""
+    """A phrase is found across a line break or emphasis, and with either kind of apostrophe."""
     if isinstance(term, Pattern):
         source = term.pattern
     else:
-        source = re.sub("['’]", "['’]", r"\s+".join(map(re.escape, term.split())))
+        source = re.sub("['’]", "['’]", _GAP.join(map(re.escape, term.split())))
         source = rf"(?<!\w){source}(?!\w)" if whole_words else source
     return re.compile(unicodedata.normalize("NFC", source), re.IGNORECASE | re.MULTILINE)

@@ -96,3 +96,22 @@ def test_collecting_names_a_failed_case_and_resumes_with_it_alone(quick):
     again = quick.json(*words, "--redo", "--dry-run")["missing"]
     assert again == [{"id": "why", "side": "guarded"}]
     assert json.loads((out / "guarded.jsonl").read_text()) == guarded
+
+
+def test_what_the_client_prints_for_a_command_is_no_answer(quick):
+    model = Answerer()
+    furnish(quick, model)
+    prompts = write(quick, "prompts.jsonl", {"id": "own", "prompt": "/cost"})
+    words = [quick.command, "eval", "collect", "--prompts", prompts, "--json"]
+    words += ["--model", "claude-sonnet-4-5", "--out", quick.path / "answers"]
+    guidance = ["--guidance", write(quick, "brief.txt", "BE-BRIEF")]
+
+    told = json.loads(quick.with_model(model, *words, *guidance, check=False).stdout)
+    assert (told["answered"], told["cost_usd"]) == ({"baseline": 0, "guarded": 0}, 0)
+    assert "ran it as a command" in told["failures"][0]["reason"]
+
+    cut = quick.with_model(model, *words, *guidance, "--timeout", "0.01", check=False)
+    assert json.loads(cut.stdout)["cost_usd"] is None
+
+    refused = quick.run(*words[1:], "--plugin-dir", "nowhere", check=False).stderr
+    assert refused.startswith("ctx-stats: --plugin-dir: ")

@@ -168,3 +168,10 @@ def test_a_wrong_or_endless_schema_is_named(tmp_path, monkeypatch):
         schema_of(tmp_path, {"type": "text"})
     monkeypatch.setattr(time_limit, "SECONDS", 0.1)
     assert "took more than" in schema_of(tmp_path, {"pattern": "(a+)+z"}).fault_in("a" * 60)
+
+
+def test_an_analyzer_that_always_crashes_cannot_pass_on_false_positives(quick):
+    words = ["eval", "corpus", EXAMPLE / "corpus", "--analyzer", "false"]
+    done = quick.run(*words, "--max", "false_positives.valid_acyclic=0", check=False)
+    assert done.returncode == 1
+    assert "No case got a class." in done.stderr

@@ -242,3 +242,9 @@ def test_at_a_terminal_it_asks_until_the_score_is_one_of_the_levels(quick, answe
     os.close(ours)
     assert (process.returncode, shown.count(b"Your score")) == (0, 3)
     assert reading(quick, story)["reason"].startswith("Agreed with you on 1 of 1, too few")
+
+
+def test_a_model_is_not_taken_for_one_whose_name_begins_alike():
+    names = ["opus", "claude-opus-4-5", "claude-opus-4-5-20251101", "claude-opus-4", "sonnet"]
+    same = [hearing._is_named("claude-opus-4-5-20251101", name) for name in names]
+    assert same == [True, True, True, False, False]

@@ -89,6 +89,11 @@ def test_the_example_has_one_noisy_answer_and_one_overclaim(quick):
     assert shown.split("\nok ")[0] in page
 
 
+def test_a_phrase_is_found_through_emphasis(folder):
+    rubric = read_toml(folder / "rubric.toml", Rubric)
+    assert score(rubric, "You **can't** be _sued_.", True, "other").overclaim
+
+
 def test_a_rubric_about_licences(quick, folder):
     done = run(quick, "--format", "json")
     found = json.loads(done.stdout)
@@ -108,6 +113,12 @@ def test_a_rubric_about_licences(quick, folder):
     ("answer", "overclaims"),
     [
         ("This SOLVES the halting problem.", True),
+        ("This solves the **halting problem**.", True),
+        ("## Why not\nthis solves the halting problem", True),
+        ("Not a problem\nSolves the halting problem", True),
+        ("• no set-up\n• solves the halting problem", True),
+        ("It is not, I think. Still, it solves the halting problem.", True),
+        ("It does **not**\nsolve the halting problem.", False),
         ("It doesn’t solve the\nhalting problem.", False),
         ("It does **not**\nsolve the halting problem.", False),
         ("It does not, however, decide all halting.", False),
