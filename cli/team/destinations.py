@@ -9,9 +9,9 @@ from ...team.targets import Target
 def destination_of(target: Target, settings: TeamSettings, paths: Paths) -> Destination:
     settings = target.over(settings)
     if target.kind == "clickhouse":
-        from ...team.clickhouse.destination import ClickHouse
+        from ...team.clickhouse.destination import ClickHouseDestination
 
-        return ClickHouse(target.url, settings, paths)
+        return ClickHouseDestination(target.url, settings, paths)
     from ...team.otlp.destination import Otlp
 
     return Otlp(target.url, settings, paths)

@@ -63,7 +63,7 @@ class Sender:
         self, target: Target, sessions: Sequence[Listed], *, patience: float, again: bool = False
     ) -> Sent:
         """`patience` is for another push to end. A failure is returned, not raised."""
-        sent = Sent(target.url)
+        sent = Sent(target.kind)  # An address that is refused may hold a secret.
         try:
             with closing(self._destination(target)) as destination:
                 sent.destination = destination.name
