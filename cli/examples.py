@@ -51,7 +51,7 @@ EXAMPLES: dict[str, dict[str, str]] = {
     "eval responses": {
         "--prompts prompts --baseline off --guarded on --rubric r.toml": "",
     },
-    "eval collect": {"--prompts p.jsonl --plugin-dir . --model opus --out a": ""},
+    "eval collect": {"--prompts p.jsonl --plugin-dir plug --model opus --out a": ""},
     "eval judge": {
         "--dry-run": "all that would be sent",
         "258c --signal plan": "one score of one session",

@@ -16,7 +16,8 @@ def describe(signal: Signal, reading: Reading) -> str:
     if reading.denominator is not None and signal.type in (Type.RATIO, Type.BOOL):
         shown += f" ({reading.numerator:,.0f}/{reading.denominator:,.0f})"
     if reading.basis is Basis.JUDGED:
-        return f"{shown} ({'uncalibrated' if reading.is_uncalibrated else 'calibrated'})"
+        # "Calibrated" would read as approval, whatever the agreement was.
+        return f"{shown} ({'uncalibrated' if reading.is_uncalibrated else 'spot-checked'})"
     return f"~{shown}" if reading.basis is Basis.ESTIMATED else shown
 
 
