@@ -3,7 +3,9 @@
 import time
 from functools import partial
 from sqlite3 import Connection
+from typing import get_args
 
+from ..events.reports import Strategy
 from ..signals.declare import Sheet
 from ..signals.report import Bill, Report
 from ..signals.session import Knowledge
@@ -13,7 +15,7 @@ from ..store.cohorts import Candidate
 from ..store.reloading import load_session
 from ..store.sessions import load_report, load_text
 from ..views import sharing_names as public
-from ..views.sharing import shareable
+from ..views.sharing import shareable, word
 from ..views.sharing_steps import shared_steps
 from ..views.sharing_usage import shared_effort, shared_tool_usage, shared_usage
 from .identity import Identity, session_key
@@ -30,18 +32,23 @@ def build_record(
     report, calls = load_report(db, session), outgoing.calls_of(db, number)
     requests, compactions = outgoing.requests_of(db, number), outgoing.compactions_of(db, number)
     candidate = _candidate(report, outgoing.bills_of(db, number))
+    summary, fit = shareable(report, key), report.signals.get("derived.context_fit_by_strategy")
     return SessionRecord(
         session=key,
         version=0,
         machine=identity.machine,
         project=identity.project(report.session.project),
-        summary=shareable(report, key),
+        summary=summary,
         usage=shared_usage(requests, calls, compactions),
         tools=shared_tool_usage(calls),
         effort=report.details.effort and shared_effort(report.details.effort),
         shows=list(filter(candidate.shows, public.plugins())),
         own_model_tokens=candidate.overhead.tokens,
         own_model_usd=candidate.overhead.usd,
+        floors=[name for name in summary.signals if report.signals[name].is_floor],
+        pack_strategy=word(fit.value[0]["strategy"], get_args(Strategy))
+        if fit and fit.value
+        else None,
         timeline=_timeline(db, session, knowledge) if knowledge else None,
     )
 

@@ -34,6 +34,10 @@ class SessionRecord(Struct, kw_only=True, tag="session"):
     own_model_tokens: float = 0
     own_model_usd: float | None = 0
     """What plugins spent on their own models. None if some of it has no price."""
+    floors: list[str] = []
+    """The shared signals whose value is only a lower bound, and so is not pooled."""
+    pack_strategy: str | None = None
+    """Only if a pack was built."""
     timeline: Timeline | None = None
     """Only for a destination that wants it."""
 

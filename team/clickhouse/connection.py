@@ -1,0 +1,161 @@
+"""One connection to a server, and its failures in words that a person can act on."""
+
+import logging
+import ssl
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from ...config import TeamSettings
+from ...errors import UserError
+from ...paths import Paths
+from ..secrets import PASSWORD_VARIABLE, clickhouse_password, named_file
+from .address import Address
+from .tables import FORMAT
+
+# The server's error codes.
+_BAD_LOGIN = {192, 193, 194, 195, 516}
+_FORBIDDEN = {164, 291, 392, 497}
+_NO_TABLE = {60, 81}
+_SHARD_DOWN = {198, 209, 210, 279, 519}
+
+_LONGEST_CAUSE = 300
+
+
+class Connection:
+    """It imports the driver, reads the password and connects when it is first used."""
+
+    def __init__(self, address: Address, settings: TeamSettings, paths: Paths) -> None:
+        self.address, self._settings, self._paths = address, settings, paths
+        self._client: Any = None
+        self._password = ""
+
+    def to(self, address: Address) -> "Connection":
+        """Another server of the cluster, with the same login."""
+        return Connection(address, self._settings, self._paths)
+
+    def ask(self, query: str, values: Mapping[str, object] | None = None, **tuning: int) -> Any:
+        with self._connected() as client:
+            return client.execute(query, dict(values or {}), settings=tuning)
+
+    def insert(self, query: str, rows: Sequence[Sequence[object]]) -> None:
+        with self._connected() as client:
+            # Or a cluster would answer before the shards have the rows.
+            client.execute(query, list(rows), settings={"insert_distributed_sync": 1})
+
+    def close(self) -> None:
+        if self._client:
+            self._client.disconnect()
+            self._client = None
+
+    @contextmanager
+    def _connected(self) -> Iterator[Any]:
+        from clickhouse_driver.errors import Error
+
+        try:
+            self._client = self._client or self._new_client()
+            yield self._client
+        except (Error, OSError, EOFError, UnicodeError) as error:
+            self.close()
+            problem = f"ClickHouse at {self.address.server} {self._explain(error)}"
+            raise UserError(problem) from None
+
+    def _new_client(self) -> Any:
+        from clickhouse_driver import Client
+
+        # It would print a traceback for each failure that it then raises.
+        logging.getLogger("clickhouse_driver").setLevel(logging.CRITICAL)
+        _withhold_who_asks()
+        address, patience = self.address, self._settings.timeout_seconds
+        self._password = clickhouse_password(self._settings, self._paths)
+        return Client(
+            address.host,
+            address.port,
+            user=address.user,
+            password=self._password,
+            client_name="ctx-stats",
+            secure=address.secure,
+            verify=True,
+            ca_certs=self._authorities(),
+            connect_timeout=patience,
+            send_receive_timeout=patience,
+            sync_request_timeout=patience,
+        )
+
+    def _authorities(self) -> str | None:
+        if not (self.address.secure and self._settings.ca_file):
+            return None
+        file = named_file(self._settings.ca_file, self._paths)
+        try:
+            ssl.create_default_context(cafile=file)
+        except OSError:
+            raise UserError(f"[team] ca_file: {file} is no readable PEM certificate.") from None
+        return str(file)
+
+    def _explain(self, error: Exception) -> str:
+        from clickhouse_driver import errors
+
+        if isinstance(error, errors.ServerException):
+            return self._refusal(error.code, self._cause(error.message))
+        if isinstance(error, errors.SocketTimeoutError | TimeoutError):
+            return (
+                f"did not answer within {self._settings.timeout_seconds:g} s. "
+                "Try again later, or raise [team] timeout_seconds."
+            )
+        if isinstance(error.__context__, ssl.SSLCertVerificationError):
+            return (
+                f"has a certificate that is not trusted: {error.__context__.verify_message}. "
+                "Check the host's name, or name your authority's certificate as [team] ca_file."
+            )
+        if isinstance(error, UnicodeEncodeError):
+            return "was not asked: a name or the password is not valid Unicode."
+        port = "native TLS port (usually 9440)" if self.address.secure else "native port (9000)"
+        check = f"Check that it runs, and that this is its {port}."
+        if isinstance(error, errors.NetworkError):
+            return f"can't be reached: {self._cause(error.message).partition(' (')[0]}. {check}"
+        if isinstance(error, OSError | EOFError):
+            return f"closed the connection. {check}"
+        return f"gave an answer that is not ClickHouse's own protocol. {check}"
+
+    def _refusal(self, code: int, cause: str) -> str:
+        user, database = self.address.user, self.address.database
+        if code in _BAD_LOGIN:
+            return (
+                f"refused the login of '{user}'. Check the user in the address, and the password "
+                f"in [team] password_file or {PASSWORD_VARIABLE}."
+            )
+        if code in _FORBIDDEN:
+            return f"does not allow '{user}' to do this: {cause}. Use a user with that right."
+        if code in _NO_TABLE:
+            return (
+                f"has no tables of format {FORMAT} in '{database}'. "
+                "`ctx-stats team init` creates them."
+            )
+        if code in _SHARD_DOWN:
+            return f"can't reach one of its shards: {cause}. Try again when all are up."
+        return f"failed with error {code}: {cause}."
+
+    def _cause(self, message: str | None) -> str:
+        text = (message or "").partition("Stack trace:")[0].replace("DB::Exception: ", "")
+        if self._password:
+            text = text.replace(self._password, "…")
+        return " ".join(text.split())[:_LONGEST_CAUSE].rstrip(".")
+
+
+@cache
+def _withhold_who_asks() -> None:
+    """The driver sends the login and host name with each query, and has no option against it.
+
+    In the server's query log, they would put a name to every machine's hash.
+    """
+    from clickhouse_driver import connection
+
+    named = connection.ClientInfo
+
+    def nameless(*args: object, **options: object) -> object:
+        info = named(*args, **options)
+        info.os_user = info.client_hostname = ""
+        return info
+
+    connection.ClientInfo = nameless

@@ -1,0 +1,90 @@
+"""A record as its row. The rules of pooling are the local ones, applied before the row is sent."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ...signals.comparison.cohort_figures import Member, Overhead, cohort_of
+from ...signals.comparison.cohort_sums import Cohort, Moments
+from ...signals.reading import FLOOR
+from ...views.sharing_views import as_report
+from ..record import Record, SessionRecord
+from .places import MEANS, QUOTIENTS
+from .tables import COLUMNS, NESTED, PLAIN
+
+Row = dict[str, Any]
+
+_NO_HANDOFF_DATA = -1
+_RANGES = {"UInt32": (0, 2**32 - 1), "Int64": (-(2**63), 2**63 - 1)}
+_ABSENT = Moments()
+
+
+def row_of(record: Record) -> Row:
+    """Every column, in the table's order. A tombstone holds only its key and version."""
+    given = _session(record) if isinstance(record, SessionRecord) else {"forgotten": 1}
+    given |= {"session": record.session, "version": record.version}
+    row = {name: _fitted(given.get(name), kind) for name, kind in PLAIN.items()}
+    return row | {name: given.get(name, []) for name in COLUMNS if name not in PLAIN}
+
+
+def _session(record: SessionRecord) -> Row:
+    summary, alone = record.summary, _as_cohort(record)
+    return {
+        "machine": record.machine,
+        "project": record.project,
+        "client": summary.client,
+        "model": summary.model,
+        "plugins": record.shows,
+        "helper_of": summary.helper_of,
+        "started_at": summary.started_at,
+        "last_at": summary.last_at,
+        "requests": summary.requests,
+        "tool_calls": summary.tool_calls,
+        "cost_usd": summary.cost_usd,
+        "handoff": int(record.effort.received_handoff) if record.effort else _NO_HANDOFF_DATA,
+        "pack_strategy": None if alone.erring else record.pack_strategy,
+        "degraded": alone.degraded,
+        "erring": alone.erring,
+        "unpriced": alone.unpriced,
+        **dict(_arrays("usage", record.usage)),
+        **dict(_arrays("tools", record.tools)),
+        **dict(_figures("means", MEANS, alone)),
+        **dict(_figures("quotients", QUOTIENTS, alone)),
+    }
+
+
+def _as_cohort(record: SessionRecord) -> Cohort:
+    report = as_report(record.summary)
+    report.details.effort = record.effort
+    for name in record.floors:
+        report.signals[name] = replace(report.signals[name], reason=FLOOR)
+    overhead = Overhead(record.own_model_tokens, record.own_model_usd)
+    return cohort_of("", [Member(report, overhead, record.session)])
+
+
+def _arrays(nest: str, entries: Sequence[Struct]) -> Iterator[tuple[str, list[object]]]:
+    for name, kind in NESTED[nest].items():
+        values = [getattr(entry, name) for entry in entries]
+        if name == "at":
+            values = [at if _fitted(at, kind) == at else 0 for at in values]
+        yield f"{nest}.{name}", [_fitted(value, kind) for value in values]
+
+
+def _figures(nest: str, places: Sequence[str], alone: Cohort) -> Iterator[tuple[str, list[object]]]:
+    terms = [alone.figures.get(name, _ABSENT) for name in places]
+    while terms and not terms[-1].n:
+        terms.pop()
+    for name in NESTED[nest]:
+        yield f"{nest}.{name}", [getattr(term, "n" if name == "known" else name) for term in terms]
+
+
+def _fitted(value: Any, kind: str) -> object:
+    """One absurd number in a log must not make the server refuse its whole batch for ever."""
+    if kind in _RANGES:
+        least, most = _RANGES[kind]
+        return min(max(value or 0, least), most)
+    if kind.startswith("Array"):
+        return value or []
+    return value or ("" if kind == "String" else 0)

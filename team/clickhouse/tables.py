@@ -1,0 +1,94 @@
+"""The team's table. A session is one row, so a new version replaces all of it at once."""
+
+FORMAT = 1
+"""It is in the table's name: a user who may only insert could read it nowhere else."""
+
+TABLE = f"sessions_v{FORMAT}"
+SHARD_TABLE = f"{TABLE}_shard"
+
+# Nothing is Nullable, which doubles a column's files: an unknown name is '' and a time 0.
+PLAIN = {
+    "session": "String",
+    "version": "UInt64",
+    "forgotten": "UInt8",
+    "machine": "String",
+    "project": "String",
+    "client": "String",
+    "model": "String",
+    "plugins": "Array(String)",
+    "helper_of": "String",
+    "started_at": "Float64",
+    "last_at": "Float64",
+    "requests": "UInt32",
+    "tool_calls": "UInt32",
+    "cost_usd": "Float64",
+    "handoff": "Int8",
+    "pack_strategy": "String",
+    "degraded": "UInt8",
+    "erring": "UInt8",
+    "unpriced": "UInt8",
+}
+NESTED = {
+    "usage": {
+        "at": "UInt32",
+        "agent_type": "String",
+        "model": "String",
+        "requests": "UInt32",
+        "tool_calls": "UInt32",
+        "compactions": "UInt32",
+        "input": "Int64",
+        "output": "Int64",
+        "cache_write": "Int64",
+        "cache_read": "Int64",
+        "cost_usd": "Float64",
+        "unpriced_requests": "UInt32",
+        "unpriced_tokens": "Int64",
+    },
+    "tools": {
+        "at": "UInt32",
+        "tool": "String",
+        "server": "String",
+        "tool_calls": "UInt32",
+        "result_tokens": "UInt32",
+        "largest_result_tokens": "UInt32",
+        "carry_usd": "Float64",
+        "unpriced_calls": "UInt32",
+    },
+    "means": {"known": "UInt8", "estimated": "UInt8", "above": "Float64"},
+    "quotients": {"known": "UInt8", "estimated": "UInt8", "above": "Float64", "below": "Float64"},
+}
+COLUMNS = PLAIN | {
+    f"{nest}.{name}": f"Array({kind})"
+    for nest, fields in NESTED.items()
+    for name, kind in fields.items()
+}
+
+# With no partitions, since only rows of one partition replace each other, and a session's times
+# can change. Small granules keep a block of these wide rows in the processor's cache.
+_ENGINE = "ReplacingMergeTree(version) ORDER BY session SETTINGS index_granularity = 1024"
+
+
+def table_in(database: str, table: str = TABLE) -> str:
+    return f"`{database}`.{table}"
+
+
+def insert_into(database: str) -> str:
+    return f"INSERT INTO {table_in(database)} ({', '.join(map('`{}`'.format, COLUMNS))}) VALUES"
+
+
+def statements(database: str, cluster: str | None) -> list[str]:
+    """What creates the tables on one server. Each server of a cluster gets the same."""
+    if cluster is None:
+        engines = {TABLE: _ENGINE}
+    else:
+        # By the session alone, so that its versions and its tombstone meet on one shard.
+        spread = f"Distributed('{cluster}', '{database}', '{SHARD_TABLE}', cityHash64(session))"
+        engines = {SHARD_TABLE: _ENGINE, TABLE: spread}
+    columns = ",\n".join(f"    `{name}` {kind}" for name, kind in COLUMNS.items())
+    return [
+        f"CREATE DATABASE IF NOT EXISTS `{database}`",
+        *(
+            f"CREATE TABLE IF NOT EXISTS {table_in(database, name)} (\n{columns}\n) ENGINE = {how}"
+            for name, how in engines.items()
+        ),
+    ]
