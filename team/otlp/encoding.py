@@ -24,11 +24,12 @@ def encode(payload: Metrics | Traces) -> bytes:
     # Not `Resource.create`, which runs the detectors.
     resource = Resource(payload.resource)
     if isinstance(payload, Traces):
-        return encode_spans([_span(span, resource) for span in payload.spans]).SerializeToString()
+        spans = [_span(span, resource) for span in payload.spans]
+        return bytes(encode_spans(spans).SerializeToString())
     by_name = groupby(payload.points, key=lambda point: point.series.name)
     scope = sdk.ScopeMetrics(_SCOPE, [_metric(list(points)) for _, points in by_name], "")
     data = sdk.MetricsData([sdk.ResourceMetrics(resource, [scope], "")])
-    return encode_metrics(data).SerializeToString()
+    return bytes(encode_metrics(data).SerializeToString())
 
 
 def rejected(signal: Signal, answer: bytes) -> int | None:
@@ -36,9 +37,9 @@ def rejected(signal: Signal, answer: bytes) -> int | None:
     try:
         if signal == "traces":
             traces = trace_service_pb2.ExportTraceServiceResponse.FromString(answer)
-            return traces.partial_success.rejected_spans
+            return int(traces.partial_success.rejected_spans)
         metrics = metrics_service_pb2.ExportMetricsServiceResponse.FromString(answer)
-        return metrics.partial_success.rejected_data_points
+        return int(metrics.partial_success.rejected_data_points)
     except DecodeError:
         return None
 
