@@ -12,7 +12,7 @@ from ...team.ledger import Ledger, open_ledger
 from ...team.targets import Target, configured
 from ...views.numbers import counted, when
 from ..checks import Check
-from .destinations import destination_of
+from .destinations import destination_of, require_extra
 
 _SLOW_SECONDS = 2
 _KEPT = "Recording goes on, and what the server lacks is sent once it works."
@@ -35,6 +35,7 @@ def team_checks(paths: Paths, settings: TeamSettings) -> Iterator[Check]:
 def _server(target: Target, settings: TeamSettings, paths: Paths, ledger: Ledger) -> Check:
     try:
         with closing(destination_of(target, settings, paths)) as destination:
+            require_extra(target.kind)
             began = time.monotonic()
             destination.check()
     except UserError as error:

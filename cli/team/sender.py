@@ -17,7 +17,7 @@ from ...team.outbox import Outbox, bury_forgotten
 from ...team.record import Record, Tombstone
 from ...team.targets import Target, configured
 from ...team.turns import turn
-from .destinations import destination_of
+from .destinations import destination_of, require_extra
 
 
 @dataclass
@@ -62,11 +62,12 @@ class Sender:
     def push(
         self, target: Target, sessions: Sequence[Listed], *, patience: float, again: bool = False
     ) -> Sent:
-        """`patience` is for another push to end. A failure is returned, not raised."""
+        """`patience` is for another push to end. A server's failure is returned, not raised."""
         sent = Sent(target.kind)  # An address that is refused may hold a secret.
         try:
             with closing(self._destination(target)) as destination:
                 sent.destination = destination.name
+                require_extra(target.kind)
                 with turn(self._paths, target.kind, patience):
                     self._ledger.remember_target(destination.name, target)
                     for batch in self._outbox(destination).batches(sessions, again=again):
@@ -74,6 +75,10 @@ class Sender:
                         sent.count(batch)
         except UserError as error:
             sent.failure = str(error)
+        except Exception as error:
+            # Or `doctor` would call a server healthy that never gets anything.
+            self._ledger.note_outcome(sent.destination, f"unexpected {type(error).__name__}.")
+            raise
         self._ledger.note_outcome(sent.destination, sent.failure)
         self._mark_debts()
         return sent
