@@ -27,13 +27,18 @@ Only --trial is an experiment. The rest show what went together, not why."""
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _EPILOG
     add = parser.add_mutually_exclusive_group().add_argument
-    add("--plugin", type=_name, metavar="NAME", help="with a plugin or MCP server, and without")
+    add(
+        "--plugin",
+        type=options.name,
+        metavar="NAME",
+        help="with a plugin or MCP server, and without",
+    )
     add("--date", type=options.start_of, metavar="WHEN", help="since then, and before")
     add(
         "--tag",
         nargs="+",
         action="extend",
-        type=_name,
+        type=options.name,
         metavar="KEY=VALUE",
         help="with a tag from `annotate`",
     )
@@ -41,12 +46,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--model",
         nargs="+",
         action="extend",
-        type=_name,
+        type=options.name,
         metavar="NAME",
         help="on a model; a part of its name will do",
     )
     add("--handoff", action="store_true", help="with a handoff received, and without")
-    add("--trial", type=_name, metavar="PLUGIN", help="the result so far of `bench trial`")
+    add("--trial", type=options.name, metavar="PLUGIN", help="the result so far of `bench trial`")
     parser.add_argument("--all", action="store_true", help="every signal that has a value")
     options.add_filters(parser)
     options.add_json(parser)
@@ -96,9 +101,3 @@ def _division(
     if args.trial:
         return splits.by_trial(db, candidates, args.trial)
     return splits.by_handoff() if args.handoff else None
-
-
-def _name(text: str) -> str:
-    if not text.strip():
-        raise argparse.ArgumentTypeError("the name is empty")
-    return text.strip()

@@ -124,6 +124,13 @@ EXAMPLES: dict[str, dict[str, str]] = {
         "--clickhouse clickhouse://laptop@stats.example.com/team --dry-run": "",
         "--otlp http://localhost:4318 --since 7d": "",
     },
+    "team init": {
+        "--clickhouse clickhouse://localhost/team": "",
+        "--cluster main": "on each shard of that cluster",
+    },
+    "team usage": {"--since 30d --by project": "", "--by machine --csv": ""},
+    "team signals": {"--since 30d": "", "--project shop --json": ""},
+    "team compare": {"--plugin context-mode --since 30d": "", "--model opus sonnet --all": ""},
     "mcp": {"": "a client starts it: see `ctx-stats install --mcp`"},
     "statusline": {"< input.json": "Claude Code sends the input"},
     "help": {"usage": "", "store prune": ""},

@@ -21,14 +21,16 @@ def add_json(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
-def add_filters(parser: argparse.ArgumentParser) -> None:
+def add_filters(
+    parser: argparse.ArgumentParser, project: str = "a project's folder or its name"
+) -> None:
     parser.add_argument(
         "--since", type=start_of, metavar="WHEN", help="such as 7d, 12h, today or 2026-01-31"
     )
     parser.add_argument(
         "--until", type=_end, metavar="WHEN", help="likewise; a date includes that whole day"
     )
-    parser.add_argument("--project", help="a project's folder or its name")
+    parser.add_argument("--project", help=project)
 
 
 def add_session(parser: argparse.ArgumentParser) -> None:
@@ -44,9 +46,13 @@ def add_limit(parser: argparse.ArgumentParser, text: str) -> None:
     parser.add_argument("--limit", "-n", type=_count, metavar="N", help=text)
 
 
-def filters_of(args: argparse.Namespace, db: Connection) -> Filters:
+def check_period(args: argparse.Namespace) -> None:
     if args.since is not None and args.until is not None and args.since >= args.until:
         raise UserError("--since is not before --until, so nothing can match.")
+
+
+def filters_of(args: argparse.Namespace, db: Connection) -> Filters:
+    check_period(args)
     projects = None
     if args.project is not None:
         projects = projects_called(db, args.project) or _project_above(db, args.project)
@@ -141,3 +147,9 @@ def _count(text: str) -> int:
     if not text.isdecimal() or not 0 < int(text) < 10**9:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above zero")
     return int(text)
+
+
+def name(text: str) -> str:
+    if not text.strip():
+        raise argparse.ArgumentTypeError("the name is empty")
+    return text.strip()

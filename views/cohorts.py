@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from ..signals.comparison import cohort_figures as figures
 from ..signals.comparison.cohort_sums import Cohort, Cohorts, LeftOut, Split
@@ -31,10 +31,17 @@ _CHOICES = {
 }
 
 
-def show_choices(screen: Screen, sessions: int, fits: list[StrategyFit]) -> None:
+def show_choices(
+    screen: Screen,
+    sessions: int,
+    fits: list[StrategyFit],
+    command: str = "compare",
+    only: tuple[str, ...] = ("--",),
+) -> None:
     screen.line(f"Choose how to split {counted(sessions, 'session')}.")
     for label, flags in _CHOICES.items():
-        screen.next_step(f"  {label}", f"ctx-stats compare {flags}")
+        if flags.startswith(only):
+            screen.next_step(f"  {label}", f"ctx-stats {command} {flags}")
     _show_fits(screen, fits)
 
 
@@ -161,18 +168,21 @@ def _show_fits(screen: Screen, fits: list[StrategyFit]) -> None:
     screen.table(columns, rows)
 
 
-def _notes(comparison: Comparison) -> Iterator[str]:
-    cohorts = comparison.cohorts
-    arm, baseline = cohorts.arm, cohorts.baseline
-    if reasons := [f"{count:,} {_WHY_LEFT_OUT[why]}" for why, count in cohorts.left_out.items()]:
+def who_is_left_out(left_out: Mapping[LeftOut, int], *cohorts: Cohort) -> Iterator[str]:
+    if reasons := [f"{count:,} {_WHY_LEFT_OUT[why]}" for why, count in left_out.items()]:
         yield f"Sessions left out: {'; '.join(reasons)}."
     for count, kind, why in (
-        (arm.degraded + baseline.degraded, "routing", "degraded"),
-        (arm.erring + baseline.erring, "quality", "with a plugin error rate over 20%"),
-        (arm.unpriced + baseline.unpriced, "dollar", "whose whole cost is unknown"),
+        (sum(c.degraded for c in cohorts), "routing", "degraded"),
+        (sum(c.erring for c in cohorts), "quality", "with a plugin error rate over 20%"),
+        (sum(c.unpriced for c in cohorts), "dollar", "whose whole cost is unknown"),
     ):
         if count:
             yield f"Left out of the {kind} figures: {counted(count, 'session')} {why}."
+
+
+def _notes(comparison: Comparison) -> Iterator[str]:
+    cohorts = comparison.cohorts
+    yield from who_is_left_out(cohorts.left_out, cohorts.arm, cohorts.baseline)
     if comparison.trial:
         yield NO_GATE
         yield "The table counts tosses, and its intervals are for a single look."

@@ -96,7 +96,7 @@ def between(interval: Iterable[float], form: Format = signed_percent) -> str:
 
 
 def _cells(name: str, delta: Delta) -> list[str]:
-    form, mark = _format_of(name), "~" if delta.estimated else ""
+    form, mark = format_of(name), "~" if delta.estimated else ""
     means = (delta.arm_mean, delta.baseline_mean)
     levels = [UNKNOWN if mean is None else mark + form(mean) for mean in means]
     return [*levels, *_shift(delta, form), f"{delta.arm_n:,}/{delta.baseline_n:,}"]
@@ -120,7 +120,7 @@ def _shift(delta: Delta, form: Format) -> tuple[str, str]:
     return signed(delta.mean), between(delta.ci95 or (), signed)
 
 
-def _format_of(name: str) -> Format:
+def format_of(name: str) -> Format:
     if name in _NAMED:
         return _NAMED[name][1]
     signal = SIGNALS.get(name) or SIGNALS.get(name.rpartition(".")[0])

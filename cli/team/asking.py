@@ -1,0 +1,67 @@
+"""What the team's questions share: which server, and which sessions."""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from importlib.util import find_spec
+
+from ...config import load_config
+from ...errors import UserError
+from ...paths import Paths
+from ...team.clickhouse.address import parse_address
+from ...team.clickhouse.connection import Connection
+from ...team.clickhouse.scanning import Scanner, Selection
+from ...views.terminal import Screen
+from .. import options
+from ..extras import install_advice
+
+
+def add_server(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--clickhouse", metavar="URL", help="the database (default: `clickhouse` under [team])"
+    )
+
+
+def add_selection(parser: argparse.ArgumentParser) -> None:
+    add_server(parser)
+    options.add_filters(parser, project="a project's label or hash")
+    parser.add_argument("--machine", type=options.name, help="a machine's label or hash")
+
+
+def connection_of(args: argparse.Namespace) -> Connection:
+    paths = Paths.from_environment()
+    settings = load_config(paths).team
+    url = settings.clickhouse if args.clickhouse is None else args.clickhouse
+    if url is None:
+        raise UserError(
+            "Name a server with --clickhouse, or set `clickhouse` under [team] in config.toml."
+        )
+    return Connection(parse_address(url), settings, paths)
+
+
+def require_driver() -> None:
+    if not find_spec("clickhouse_driver"):
+        raise UserError(f"ClickHouse needs its driver. {install_advice('clickhouse-driver')}")
+
+
+@contextmanager
+def scanning(args: argparse.Namespace) -> Iterator[Scanner]:
+    options.check_period(args)
+    with closing(connection_of(args)) as connection:
+        require_driver()
+        yield Scanner(connection, _selection(args))
+
+
+def show_nothing(screen: Screen, args: argparse.Namespace) -> None:
+    if _selection(args) == Selection():
+        screen.line("The team has sent nothing yet.")
+        screen.next_step("Send this machine's sessions", "ctx-stats team push")
+        return
+    screen.line("Nothing matches these filters.")
+    for name in ("project", "machine"):
+        if getattr(args, name) is not None:
+            screen.next_step(f"List each {name}", f"ctx-stats team usage --by {name}")
+
+
+def _selection(args: argparse.Namespace) -> Selection:
+    return Selection(**{name: getattr(args, name) for name in Selection.__struct_fields__})

@@ -1,0 +1,81 @@
+"""`ctx-stats team compare`: two cohorts of the team's sessions, side by side."""
+
+import argparse
+from collections.abc import Sequence
+
+from ...errors import UserError
+from ...signals.comparison.cohort_sums import LeftOut
+from ...signals.comparison.cohorts import compare, fit_by_strategy
+from ...team.clickhouse import cohorts, splits
+from ...team.clickhouse.scanning import Scanner
+from ...views.cohorts import show_comparison
+from ...views.cohorts_document import comparison_entry
+from ...views.numbers import money
+from ...views.team import show_choices
+from ...views.terminal import Screen
+from .. import options
+from ..asking import print_json
+from .asking import add_selection, scanning, show_nothing
+
+_EPILOG = """\
+A model is set against all other sessions, or against a second one.
+This shows what went together, not why. Tags and trials stay on each machine."""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = _EPILOG
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--plugin", type=options.name, metavar="NAME", help="with a public plugin, and without")
+    add("--date", type=options.start_of, metavar="WHEN", help="since then, and before")
+    add(
+        "--model",
+        nargs="+",
+        action="extend",
+        type=options.name,
+        metavar="NAME",
+        help="on a model; a part of its name will do",
+    )
+    add("--handoff", action="store_true", help="with a handoff received, and without")
+    parser.add_argument("--all", action="store_true", help="every signal that has a value")
+    add_selection(parser)
+    options.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if len(args.model or ()) > 2:
+        raise UserError("A comparison has two sides. Name one model, or two.")
+    with scanning(args) as scanner:
+        division = _division(args, scanner)
+        groups = cohorts.gather(scanner, division)
+        sessions = sum(group.about["sessions"] for group in cohorts.own_groups(groups))
+        comparison = None
+        if division and sessions:
+            comparison = compare(cohorts.divide(scanner, groups, division))
+            comparison.warnings += _uncharged(groups)
+    fits = fit_by_strategy(cohorts.fits_of(groups))
+    if args.json:
+        print_json(**comparison_entry(comparison, fits))
+    elif comparison:
+        show_comparison(Screen(), comparison, fits, everything=args.all)
+    elif sessions:
+        show_choices(Screen(), sessions, fits)
+    else:
+        show_nothing(Screen(), args)
+    return 0
+
+
+def _division(args: argparse.Namespace, scanner: Scanner) -> cohorts.Division | None:
+    if args.plugin:
+        return splits.by_plugin(args.plugin)
+    if args.date is not None:
+        return splits.by_date(args.date)
+    if args.model:
+        return splits.by_model(scanner, args.model)
+    return splits.by_handoff() if args.handoff else None
+
+
+def _uncharged(groups: Sequence[cohorts.Group]) -> list[str]:
+    """One machine's `compare` charges a helper to the session before it. No row says which."""
+    cost = sum(group.about["cost_usd"] for group in groups if group.place == LeftOut.HELPER)
+    warning = f"Sessions that plugins and benchmarks ran cost {money(cost)}, on neither side here."
+    return [warning] if cost else []

@@ -1,0 +1,35 @@
+"""`ctx-stats team init`: create the team's tables."""
+
+import argparse
+from contextlib import closing
+
+from ...team.clickhouse.address import plain_name
+from ...team.clickhouse.creating import create_tables
+from ...team.clickhouse.tables import FORMAT, statements
+from ...views.numbers import counted
+from ...views.terminal import Screen
+from .asking import add_server, connection_of, require_driver
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_server(parser)
+    parser.add_argument("--cluster", metavar="NAME", help="spread the sessions over its shards")
+    parser.add_argument(
+        "--dry-run", action="store_true", help="print the SQL, and connect to nothing"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    cluster = None if args.cluster is None else plain_name(args.cluster, "cluster")
+    with closing(connection_of(args)) as connection:
+        address = connection.address
+        if args.dry_run:
+            print(*(f"{each};" for each in statements(address.database, cluster)), sep="\n")
+            return 0
+        require_driver()
+        servers = create_tables(connection, cluster)
+    where = f"{counted(len(servers), 'shard')} of '{cluster}'" if cluster else address.server
+    screen = Screen()
+    screen.line(f"'{address.database}' has the tables of format {FORMAT}, on {where}.")
+    screen.next_step("Send sessions", f"ctx-stats team push --clickhouse {address.url}")
+    return 0

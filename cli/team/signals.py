@@ -1,0 +1,28 @@
+"""`ctx-stats team signals`: each signal, pooled over the team's sessions."""
+
+import argparse
+
+from ...team.clickhouse import cohorts
+from ...views.team import show_pooled, signals_entry
+from ...views.terminal import Screen
+from .. import options
+from ..asking import print_json
+from .asking import add_selection, scanning, show_nothing
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_selection(parser)
+    options.add_json(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    with scanning(args) as scanner:
+        groups = cohorts.gather(scanner, None)
+    team, left_out = cohorts.cohort_of("team", cohorts.own_groups(groups)), cohorts.left_out(groups)
+    if args.json:
+        print_json(**signals_entry(team, left_out))
+    elif team.sessions:
+        show_pooled(Screen(), team, left_out)
+    else:
+        show_nothing(Screen(), args)
+    return 0

@@ -1,0 +1,81 @@
+"""`ctx-stats team usage`: where the team's tokens and dollars went."""
+
+import argparse
+import sys
+from typing import Any
+
+from ...signals.answers import ToolUsage, Totals, Unpriced
+from ...store.usage import by_server
+from ...team.clickhouse import usage
+from ...team.clickhouse.scanning import Scanner
+from ...views import usage as view
+from ...views.spreadsheet import as_csv
+from ...views.terminal import Screen
+from .. import options
+from ..asking import print_json, warn
+from .asking import add_selection, scanning, show_nothing
+
+_ON_SCREEN = 20
+_MOST_SESSIONS = 1000
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--by", choices=usage.GROUPINGS, default="day", help="a row for each (default: day)"
+    )
+    add_selection(parser)
+    options.add_limit(
+        parser,
+        f"rows on the screen (default: {_ON_SCREEN}), or sessions in JSON and CSV "
+        f"(default: {_MOST_SESSIONS})",
+    )
+    formats = parser.add_mutually_exclusive_group()
+    formats.add_argument("--csv", action="store_true", help="print the rows as CSV")
+    options.add_json(formats)
+
+
+def run(args: argparse.Namespace) -> int:
+    most = args.limit or (_MOST_SESSIONS if args.json or args.csv else _ON_SCREEN)
+    with scanning(args) as scanner:
+        rows, totals = _ask(scanner, args.by, most + 1)
+        unpriced = usage.unpriced(scanner) if totals.unpriced_tokens and not args.csv else []
+    is_cut = args.by == "session" and len(rows) > most
+    rows = rows[:most] if is_cut else rows
+    if args.csv:
+        by_tool = args.by == "tool"
+        fields = ToolUsage.__struct_fields__ if by_tool else ("key", *Totals.__struct_fields__)
+        sys.stdout.write(as_csv(fields, rows))
+    elif args.json:
+        servers = {"servers": by_server(rows)} if args.by == "tool" else {}
+        print_json(
+            by=args.by, totals=totals, rows=rows, **servers, unpriced=unpriced, more_rows=is_cut
+        )
+    else:
+        _show(args, rows, totals, unpriced, most)
+    if is_cut:
+        warn(f"These are the costliest {most:,} sessions. Raise --limit for more.")
+    return 0
+
+
+def _ask(scanner: Scanner, grouping: str, most: int) -> tuple[list[Any], Totals]:
+    if grouping == "tool":
+        return usage.usage_by_tool(scanner), usage.totals(scanner)
+    if grouping == "session":
+        return usage.costliest_sessions(scanner, most), usage.totals(scanner)
+    rows = usage.usage_by(scanner, grouping)
+    return rows, usage.total_of(rows)
+
+
+def _show(
+    args: argparse.Namespace, rows: list[Any], totals: Totals, unpriced: list[Unpriced], most: int
+) -> None:
+    screen = Screen()
+    if totals == Totals():
+        show_nothing(screen, args)
+        return
+    view.show_totals(screen, totals)
+    if args.by == "tool":
+        view.show_tools(screen, rows, by_server(rows), most)
+    else:
+        view.show_rows(screen, args.by, rows, most, lambda session: session[:12])
+    view.show_footer(screen, unpriced)

@@ -1,0 +1,163 @@
+"""Gathering the team's sessions into cohorts: ClickHouse gives the sums that `compare` needs."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ...signals.comparison.cohort_sums import Cohort, Cohorts, Fit, LeftOut, Moments, Split
+from .places import MEANS, QUOTIENTS
+from .scanning import Scanner, Sum
+
+ARM, BASELINE = "arm", "baseline"
+OWN = "helper_of = '' AND requests > 0"
+"""SQL for the sessions that can be in a cohort."""
+
+_NEVER = 1e18
+_COUNTS = ("sessions", "degraded", "erring", "unpriced")
+_ABOUT = {
+    "sessions": Sum("sum", "1"),
+    **{name: Sum("sum", name) for name in _COUNTS[1:]},
+    "first_at": Sum("min", f"if(started_at > 0 AND last_at > 0, started_at, {_NEVER})"),
+    "last_at": Sum("max", "if(started_at > 0, last_at, 0)"),
+    "cost_usd": Sum("sum", "cost_usd"),
+}
+_SQUARE = "arrayMap(x -> x * x, {})"
+_MEAN_SUMS = ("means.known", "means.above", _SQUARE.format("means.above"), "means.estimated")
+_QUOTIENT_SUMS = (
+    "quotients.known",
+    "quotients.above",
+    "quotients.below",
+    _SQUARE.format("quotients.above"),
+    _SQUARE.format("quotients.below"),
+    "arrayMap((x, y) -> x * y, quotients.above, quotients.below)",
+    "quotients.estimated",
+)
+"""In the order of `Moments`."""
+
+
+class Division(NamedTuple):
+    split: Split
+    subject: str
+    labels: tuple[str, str]
+    side: str
+    """SQL that gives ARM, BASELINE or `LeftOut.NEITHER`."""
+    values: Mapping[str, object]
+
+
+class Group(NamedTuple):
+    """Sessions that are alike in all that decides their cohort."""
+
+    place: str
+    """A side, or why they are left out."""
+    client: str
+    model: str
+    strategy: str
+    about: dict[str, Any]
+    figures: dict[str, Moments]
+
+
+def gather(scanner: Scanner, division: Division | None) -> list[Group]:
+    """With no division, everyone is in the arm."""
+    keys = [_place(division), "client", "model", "pack_strategy"]
+    sums = [*_ABOUT.values(), *(Sum("sumForEach", of) for of in _MEAN_SUMS + _QUOTIENT_SUMS)]
+    values = division.values if division else None
+    groups = []
+    for row in sorted(scanner.grouped(keys, sums, scanner.whole_sessions, values=values)):
+        (place, client, model, strategy), found = row[: len(keys)], row[len(keys) :]
+        about, arrays = dict(zip(_ABOUT, found, strict=False)), found[len(_ABOUT) :]
+        groups.append(Group(place, client, model, strategy, about, dict(_figures(arrays))))
+    return groups
+
+
+def divide(scanner: Scanner, groups: Sequence[Group], division: Division) -> Cohorts:
+    def kind(client: str, model: str) -> tuple[str, str]:
+        return client, "" if division.split is Split.MODEL else model
+
+    sides = [[group for group in groups if group.place == side] for side in (ARM, BASELINE)]
+    ours, theirs = ({kind(group.client, group.model) for group in side} for side in sides)
+    # With no kind in common all stay, and the comparison refuses.
+    kept = ours & theirs or ours | theirs
+    arm, baseline = (
+        cohort_of(label, (group for group in side if kind(group.client, group.model) in kept))
+        for label, side in zip(division.labels, sides, strict=True)
+    )
+    keys = [_place(division), "client", "model", "project"]
+    for place, client, model, project, count in scanner.grouped(
+        keys, [_ABOUT["sessions"]], scanner.whole_sessions, values=division.values
+    ):
+        if place in (ARM, BASELINE) and kind(client, model) in kept:
+            _count((arm if place == ARM else baseline).projects, project, count)
+    placed = sum(group.about["sessions"] for side in sides for group in side)
+    unmatched = Counter({LeftOut.UNMATCHED: placed - arm.sessions - baseline.sessions})
+    return Cohorts(
+        split=division.split,
+        subject=division.subject,
+        arm=arm,
+        baseline=baseline,
+        left_out=dict(left_out(groups) + unmatched),
+    )
+
+
+def left_out(groups: Iterable[Group]) -> Counter[LeftOut]:
+    counts: Counter[LeftOut] = Counter()
+    for group in groups:
+        if group.place not in (ARM, BASELINE):
+            counts[LeftOut(group.place)] += group.about["sessions"]
+    return Counter({why: counts[why] for why in LeftOut if counts[why]})
+
+
+def own_groups(groups: Iterable[Group]) -> list[Group]:
+    return [group for group in groups if group.place not in (LeftOut.HELPER, LeftOut.EMPTY)]
+
+
+def cohort_of(label: str, groups: Iterable[Group]) -> Cohort:
+    cohort = Cohort(label=label)
+    for group in groups:
+        about = group.about
+        for name in _COUNTS:
+            setattr(cohort, name, getattr(cohort, name) + about[name])
+        _count(cohort.clients, group.client, about["sessions"])
+        _count(cohort.models, group.model, about["sessions"])
+        if about["last_at"]:
+            cohort.first_at = min(cohort.first_at or _NEVER, about["first_at"])
+            cohort.last_at = max(cohort.last_at or 0, about["last_at"])
+        for name, sums in group.figures.items():
+            _add(cohort.figures.setdefault(name, Moments()), sums)
+    cohort.units = cohort.sessions
+    return cohort
+
+
+def fits_of(groups: Iterable[Group]) -> dict[str, Fit]:
+    fits: dict[str, Fit] = {}
+    for group in own_groups(groups):
+        if group.strategy:
+            fit = fits.setdefault(group.strategy, Fit(0, Moments(), Moments()))
+            fit.sessions += group.about["sessions"]
+            _add(fit.precision, group.figures.get("derived.context_precision", Moments()))
+            _add(fit.recall, group.figures.get("derived.context_recall", Moments()))
+    return fits
+
+
+def _place(division: Division | None) -> str:
+    side = division.side if division else f"'{ARM}'"
+    return f"multiIf(helper_of != '', '{LeftOut.HELPER}', requests = 0, '{LeftOut.EMPTY}', {side})"
+
+
+def _figures(arrays: Sequence[Any]) -> Iterator[tuple[str, Moments]]:
+    """Places that a later version has added are passed over."""
+    means, quotients = arrays[: len(_MEAN_SUMS)], arrays[len(_MEAN_SUMS) :]
+    for name, n, above, squared, estimated in zip(MEANS, *means, strict=False):
+        if n:
+            yield name, Moments(n, above, n, squared, n, above, estimated)
+    for name, *sums in zip(QUOTIENTS, *quotients, strict=False):
+        if sums[0]:
+            yield name, Moments(*sums)
+
+
+def _add(sums: Moments, more: Moments) -> None:
+    for name in Moments.__struct_fields__:
+        setattr(sums, name, getattr(sums, name) + getattr(more, name))
+
+
+def _count(counts: dict[str, int], name: str, more: int) -> None:
+    counts[name or "unknown"] = counts.get(name or "unknown", 0) + more

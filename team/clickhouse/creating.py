@@ -1,0 +1,53 @@
+"""Creating the tables. Nothing that exists is changed, so it is safe to repeat."""
+
+from contextlib import closing
+
+from msgspec.structs import replace
+
+from ...errors import UserError
+from .address import Address
+from .connection import Connection
+from .tables import TABLE, statements
+
+_BY_HAND = "`team init --dry-run` prints the statements, to adapt and run on each server."
+
+
+def create_tables(connection: Connection, cluster: str | None) -> list[Address]:
+    """Server by server, since ON CLUSTER would need a ZooKeeper. Returns the servers."""
+    servers = _shards(connection, cluster) if cluster else [connection.address]
+    for address in servers:
+        with closing(connection.to(address)) as server:
+            _refuse_another_layout(server, cluster)
+    # The server that was named may be none of the shards, and needs the Distributed table too.
+    for address in dict.fromkeys([*servers, connection.address]):
+        with closing(connection.to(address)) as server:
+            for statement in statements(address.database, cluster):
+                server.ask(statement)
+    return servers
+
+
+def _shards(connection: Connection, cluster: str) -> list[Address]:
+    rows = connection.ask("SELECT cluster, replica_num, host_name, port FROM system.clusters")
+    own = [row[1:] for row in rows if row[0] == cluster]
+    if not own:
+        known = ", ".join(sorted({row[0] for row in rows})) or "none"
+        raise UserError(
+            f"ClickHouse at {connection.address.server} knows no cluster '{cluster}'. "
+            f"Those under <remote_servers> in its configuration: {known}."
+        )
+    if any(replica > 1 for replica, _, _ in own):
+        raise UserError(
+            f"'{cluster}' has replicas, which need a Replicated engine with your own paths. "
+            + _BY_HAND
+        )
+    return [replace(connection.address, host=host, port=port) for _, host, port in own]
+
+
+def _refuse_another_layout(server: Connection, cluster: str | None) -> None:
+    query = "SELECT engine FROM system.tables WHERE database = %(database)s AND name = %(table)s"
+    found = server.ask(query, {"database": server.address.database, "table": TABLE})
+    if cluster and found and found[0][0] != "Distributed":
+        raise UserError(
+            f"'{server.address.database}' at {server.address.server} already has the table of a "
+            "single server. Name another database for the cluster."
+        )

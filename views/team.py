@@ -1,0 +1,92 @@
+"""What only a team is shown: every signal, pooled over its sessions."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ..signals.catalogue import SECTIONS
+from ..signals.comparison.amounts import READING_IDS
+from ..signals.comparison.cohort_sums import Cohort, LeftOut, Moments
+from ..signals.comparison.cohorts import StrategyFit
+from ..signals.declare import Signal, Type
+from . import cohorts
+from .cohorts_figures import format_of
+from .documents import signal_entry
+from .numbers import counted, when
+from .terminal import Column, Screen
+
+_SPLITS = ("--plugin", "--date", "--model", "--handoff")
+_HOW = "A ratio is the sum above the line over the sum below. The rest are means of sessions."
+
+
+def show_choices(screen: Screen, sessions: int, fits: list[StrategyFit]) -> None:
+    cohorts.show_choices(screen, sessions, fits, "team compare", _SPLITS)
+
+
+def show_pooled(screen: Screen, team: Cohort, left_out: Mapping[LeftOut, int]) -> None:
+    dates = f", {when(team.first_at)} to {when(team.last_at)}" if team.first_at else ""
+    screen.line(f"Pooled over {counted(team.sessions, 'session')}{dates}.", "bold")
+    screen.line()
+    rows, unknown = [], 0
+    for section, signals in SECTIONS.items():
+        known = []
+        for signal in sorted(signals, key=lambda signal: not signal.primary):
+            found = list(_rows(signal, team))
+            unknown += not found
+            known += found
+        rows += [[section, "", "", ""], *known] if known else []
+    columns = [Column(title, right=bool(title)) for title in ("", "VALUE", "OUT OF", "SESSIONS")]
+    screen.table(columns, rows)
+    screen.line()
+    screen.note(_HOW)
+    screen.note(f"{counted(unknown, 'other signal')} have no pooled value: --json says why.")
+    for note in cohorts.who_is_left_out(left_out, team):
+        screen.note(note)
+    screen.next_step("★ is primary. For one signal's formula:", "ctx-stats explain SIGNAL")
+
+
+def signals_entry(team: Cohort, left_out: Mapping[LeftOut, int]) -> dict[str, Any]:
+    """The entries of `signals --json`, each with its pooled reading."""
+    return {
+        "sessions": team.sessions,
+        "left_out": dict(left_out),
+        **{name: getattr(team, name) for name in ("degraded", "erring", "unpriced")},
+        "signals": [
+            signal_entry(signal) | {"section": section} | _reading(signal, team)
+            for section, signals in SECTIONS.items()
+            for signal in signals
+        ],
+    }
+
+
+def _names(signal: Signal) -> list[str]:
+    """Its own, or those of its parts, such as percentiles."""
+    return [name for name in READING_IDS if signal.id in (name, name.rpartition(".")[0])]
+
+
+def _rows(signal: Signal, team: Cohort) -> Iterator[list[str]]:
+    for name in _names(signal):
+        sums = team.figures.get(name)
+        if sums and sums.value is not None:
+            value = ("~" if sums.estimated else "") + format_of(name)(sums.value)
+            below = f"{sums.below:,.0f}" if signal.type in (Type.RATIO, Type.FACTOR) else ""
+            yield [f"{'★' if signal.primary else ' '} {name}", value, below, f"{sums.n:,}"]
+
+
+def _reading(signal: Signal, team: Cohort) -> dict[str, Any]:
+    known = {name: team.figures[name] for name in _names(signal) if name in team.figures}
+    whole = known.get(signal.id, Moments())
+    parts = {name.rpartition(".")[2]: sums.value for name, sums in known.items()}
+    return {
+        "value": whole.value if signal.id in known else parts or None,
+        "numerator": whole.above if whole.n else None,
+        "denominator": whole.below if whole.n else None,
+        "n": max((sums.n for sums in known.values()), default=0),
+        "estimated": any(sums.estimated for sums in known.values()),
+        "reason": None if known else _why_unknown(signal),
+    }
+
+
+def _why_unknown(signal: Signal) -> str:
+    if signal.compares:
+        return "It compares two sides. See `ctx-stats team compare` or `ctx-stats bench run`."
+    return "No session has a value for it." if _names(signal) else "Only numbers are pooled."
