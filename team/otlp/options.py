@@ -69,10 +69,11 @@ def resource(machine: str) -> Attributes:
 
 
 def endpoint(signal: Signal, base: str, settings: TeamSettings, paths: Paths) -> Endpoint:
-    own_url, shared_url = (_variable(f"{_PREFIX}{s}ENDPOINT") for s in (f"{signal.upper()}_", ""))
+    own_url = _variable(f"{_PREFIX}{signal.upper()}_ENDPOINT")
     # Variables set for another receiver, often the client's own, must not give us its token.
-    named = shared_url or own_url
-    applies = not named or _origin(named) == _origin(base)
+    kinds = ("", f"{signal.upper()}_", "METRICS_", "TRACES_", "LOGS_")
+    named = next(filter(None, (_variable(f"{_PREFIX}{kind}ENDPOINT") for kind in kinds)), base)
+    applies = _origin(named) == _origin(base)
 
     def option(name: str) -> str:
         specific = _variable(f"{_PREFIX}{signal.upper()}_{name}")

@@ -44,7 +44,7 @@ class Receiver(Server):
         children = (span for span in self.spans if span.parent_id == parent)
         return [
             line
-            for span in sorted(children, key=lambda span: span.start_ns)
+            for span in sorted(children, key=lambda span: (span.start_ns, span.end_ns))
             for line in ("  " * depth + span.name, *self.tree(span.span_id, depth + 1))
         ]
 

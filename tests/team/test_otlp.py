@@ -212,8 +212,9 @@ def test_the_daemons_push_takes_its_settings_from_the_config_alone(quick, receiv
     assert receiver.credentials == {f"Bearer {TOKEN}"}
 
     with Receiver().serving() as other:
-        theirs = {"OTEL_EXPORTER_OTLP_ENDPOINT": receiver.url}
-        push(quick, other, **theirs, OTEL_EXPORTER_OTLP_HEADERS=f"x-api-key={TOKEN}")
+        for name in ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT"):
+            theirs = {name: receiver.url, "OTEL_EXPORTER_OTLP_HEADERS": f"x-api-key={TOKEN}"}
+            push(quick, other, "--again", **theirs)
     assert (other.total(INPUT), other.credentials) == (1200, set())
 
 
