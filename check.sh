@@ -68,6 +68,30 @@ install_chromium() {
     fi
 }
 
+# So do the team's tests without ClickHouse. They start servers of their own, and need no service.
+install_clickhouse() {
+    if has clickhouse-server || has /usr/sbin/clickhouse-server || [ -n "${CLICKHOUSE_SERVER:-}" ]; then
+        return
+    fi
+    if [ "$(id -u)" = 0 ] && has apt-get && apt-get update -qq &&
+        apt-cache show clickhouse-server 2>/dev/null | grep -q '^Version'; then
+        echo "Installing ClickHouse with apt-get" >&2
+        DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
+            clickhouse-server openssl >/dev/null
+        invoke-rc.d clickhouse-server stop >/dev/null 2>&1 || true
+        update-rc.d clickhouse-server disable
+    else
+        echo "Skipping the tests that need ClickHouse. To run them, install Debian's" \
+            "clickhouse-server, or set CLICKHOUSE_SERVER to that program's path."
+    fi
+}
+
+# One after the other, since apt takes a lock.
+install_programs() {
+    install_chromium
+    install_clickhouse
+}
+
 check() {
     name=$1
     shift
@@ -108,7 +132,7 @@ trap 'rm -rf "$jobs"' EXIT
 trap 'exit 130' HUP INT TERM
 
 # Whatever waits on the network runs beside the rest.
-start chromium install_chromium
+start programs install_programs
 venv_works || make_venv
 cmp -s pyproject.toml "$installed_from" || install_project
 start clients env PYTHONPATH=tests/support "$bin/python" -P -m rig
@@ -123,7 +147,7 @@ check "ruff check" "$bin/ruff" check
 check "ruff format" "$bin/ruff" format --check
 check mypy "$bin/mypy"
 check lint-imports "$bin/lint-imports"
-check Chromium finish chromium
+check "Chromium and ClickHouse" finish programs
 check "real clients" finish clients
 check pytest run_tests "$@"
 

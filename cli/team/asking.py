@@ -3,7 +3,6 @@
 import argparse
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from importlib.util import find_spec
 
 from ...config import load_config
 from ...errors import UserError
@@ -13,7 +12,7 @@ from ...team.clickhouse.connection import Connection
 from ...team.clickhouse.scanning import Scanner, Selection
 from ...views.terminal import Screen
 from .. import options
-from ..extras import install_advice
+from .destinations import require_extra
 
 
 def add_server(parser: argparse.ArgumentParser) -> None:
@@ -39,16 +38,11 @@ def connection_of(args: argparse.Namespace) -> Connection:
     return Connection(parse_address(url), settings, paths)
 
 
-def require_driver() -> None:
-    if not find_spec("clickhouse_driver"):
-        raise UserError(f"ClickHouse needs its driver. {install_advice('clickhouse-driver')}")
-
-
 @contextmanager
 def scanning(args: argparse.Namespace) -> Iterator[Scanner]:
     options.check_period(args)
     with closing(connection_of(args)) as connection:
-        require_driver()
+        require_extra("clickhouse")
         yield Scanner(connection, _selection(args))
 
 

@@ -8,7 +8,8 @@ from ...team.clickhouse.creating import create_tables
 from ...team.clickhouse.tables import FORMAT, statements
 from ...views.numbers import counted
 from ...views.terminal import Screen
-from .asking import add_server, connection_of, require_driver
+from .asking import add_server, connection_of
+from .destinations import require_extra
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
         if args.dry_run:
             print(*(f"{each};" for each in statements(address.database, cluster)), sep="\n")
             return 0
-        require_driver()
+        require_extra("clickhouse")
         servers = create_tables(connection, cluster)
     where = f"{counted(len(servers), 'shard')} of '{cluster}'" if cluster else address.server
     screen = Screen()

@@ -103,9 +103,10 @@ class Connection:
                 f"did not answer within {self._settings.timeout_seconds:g} s. "
                 "Try again later, or raise [team] timeout_seconds."
             )
-        if isinstance(error.__context__, ssl.SSLCertVerificationError):
+        # The driver keeps only the text of what went wrong with the socket.
+        if why := str(error).partition("certificate verify failed: ")[2]:
             return (
-                f"has a certificate that is not trusted: {error.__context__.verify_message}. "
+                f"has a certificate that is not trusted: {why.partition(' (')[0].rstrip('.')}. "
                 "Check the host's name, or name your authority's certificate as [team] ca_file."
             )
         if isinstance(error, UnicodeEncodeError):
@@ -151,11 +152,9 @@ def _withhold_who_asks() -> None:
     """
     from clickhouse_driver import connection
 
-    named = connection.ClientInfo
+    class Nameless(connection.ClientInfo):  # type: ignore[misc]
+        def write(self, *args: object) -> None:
+            self.os_user = self.client_hostname = ""
+            super().write(*args)
 
-    def nameless(*args: object, **options: object) -> object:
-        info = named(*args, **options)
-        info.os_user = info.client_hostname = ""
-        return info
-
-    connection.ClientInfo = nameless
+    connection.ClientInfo = Nameless

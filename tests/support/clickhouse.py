@@ -26,6 +26,14 @@ _CONFIG = """<yandex>
   <remote_servers><{cluster}>{shards}</{cluster}></remote_servers>
   {more}
 </yandex>"""
+_TLS = """<tcp_port_secure>{port}</tcp_port_secure>
+<openSSL><server>
+  <certificateFile>{folder}/server.crt</certificateFile>
+  <privateKeyFile>{folder}/server.key</privateKeyFile>
+  <verificationMode>none</verificationMode>
+</server></openSSL>"""
+_CERTIFY = """openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2
+-subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout server.key -out server.crt"""
 _SHARD = "<shard><replica><host>127.0.0.1</host><port>{}</port></replica></shard>"
 _USER = """<{name}>
   <password>{password}</password><networks><ip>127.0.0.1</ip></networks>
@@ -57,9 +65,13 @@ def free_ports(count):
 
 
 class Server:
-    def __init__(self, folder, port, shards=(), more=""):
+    def __init__(self, folder, port, shards=(), secure_port=None):
         self.folder, self.port, self.process = folder, port, None
         folder.mkdir(parents=True)
+        self.secure_port, self.certificate, more = secure_port, folder / "server.crt", ""
+        if secure_port:
+            subprocess.run(_CERTIFY.split(), cwd=folder, check=True, capture_output=True)
+            more = _TLS.format(port=secure_port, folder=folder)
         listed = "".join(map(_SHARD.format, shards or [port]))
         config = _CONFIG.format(folder=folder, port=port, cluster=CLUSTER, shards=listed, more=more)
         (folder / "config.xml").write_text(config)
@@ -102,10 +114,13 @@ class Server:
 
 
 @contextmanager
-def servers(folder, count=1, more=""):
-    """Each works alone, and together they are the shards of CLUSTER."""
-    ports = free_ports(count)
-    made = [Server(folder / str(port), port, ports, more) for port in ports]
+def servers(folder, count=1, secure=False):
+    """Each works alone, and together they are the shards of CLUSTER. TLS is on the first."""
+    spare, *ports = free_ports(count + 1)
+    made = [
+        Server(folder / str(port), port, ports, spare if secure and port == ports[0] else None)
+        for port in ports
+    ]
     with ExitStack() as stack:
         for server in made:
             stack.callback(server.kill)

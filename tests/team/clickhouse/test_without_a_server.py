@@ -1,0 +1,113 @@
+"""Addresses, rows and failures, none of which needs ClickHouse."""
+
+import socket
+import threading
+from contextlib import contextmanager
+from zlib import crc32
+
+import pytest
+from clickhouse import free_ports
+from recording import configure
+
+from ctxstats.errors import UserError
+from ctxstats.signals.comparison import cohort_figures as figures
+from ctxstats.signals.comparison.amounts import READING_IDS
+from ctxstats.team.clickhouse.address import parse_address
+from ctxstats.team.clickhouse.places import MEANS, QUOTIENTS
+from ctxstats.team.clickhouse.rows import row_of
+from ctxstats.team.clickhouse.tables import COLUMNS, FORMAT
+from ctxstats.team.record import LAST_VERSION, Tombstone
+from ctxstats.team.secrets import PASSWORD_VARIABLE
+
+
+@pytest.mark.parametrize(
+    ("given", "spelled"),
+    [
+        ("clickhouse://Stats.Example/team", "clickhouse://stats.example:9000/team"),
+        ("clickhouse://default@h:9000/team/", "clickhouse://h:9000/team"),
+        ("clickhouses://ci%40x@[::1]/team", "clickhouses://ci%40x@[::1]:9440/team"),
+    ],
+)
+def test_an_address_has_one_spelling(given, spelled):
+    assert parse_address(given).url == spelled
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "",
+        "http://h/team",
+        "clickhouse://h",
+        "clickhouse://h:hunter2/team",
+        "clickhouse://me:hunter2@h/team",
+        "clickhouse://h/team?verify=false",
+        "clickhouse://h/te`am",
+        "clickhouse://a..b/team",
+    ],
+)
+def test_a_bad_address_is_refused_and_not_repeated(url):
+    with pytest.raises(UserError) as refusal:
+        parse_address(url)
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_every_figure_has_one_place():
+    own = {v for k, v in vars(figures).items() if k[0] != "_" and k.isupper() and type(v) is str}
+    assert sorted(MEANS + QUOTIENTS) == sorted({*READING_IDS, *own})
+    assert figures._POOLED.isdisjoint(MEANS)
+
+
+def test_the_format_s_places_and_columns_never_move():
+    fixed = repr((MEANS[:68], QUOTIENTS[:26], COLUMNS))
+    assert (FORMAT, crc32(fixed.encode())) == (1, 3336281003)
+
+
+def test_a_tombstone_holds_only_its_key():
+    row = row_of(Tombstone(session="a" * 32))
+    assert list(row) == list(COLUMNS)
+    kept = {name: value for name, value in row.items() if value}
+    assert kept == {"session": "a" * 32, "version": LAST_VERSION, "forgotten": 1}
+
+
+@contextmanager
+def not_clickhouse(kind):
+    if kind == "down":
+        yield free_ports(1)[0]
+        return
+
+    def answer():
+        with listener.accept()[0] as client:
+            client.recv(4096)
+            client.sendall(b"HTTP/1.0 400 Bad Request\r\n\r\n" if kind == "http" else b"")
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        if kind != "slow":
+            threading.Thread(target=answer, daemon=True).start()
+        yield listener.getsockname()[1]
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [
+        ("down", "can't be reached: Connection refused."),
+        ("slow", "did not answer within 0.3 s."),
+        ("hangs up", "closed the connection."),
+        ("http", "gave an answer that is not ClickHouse's own protocol."),
+    ],
+)
+def test_a_failure_is_one_clear_line(quick, kind, words):
+    configure(quick, f"[team]\ntimeout_seconds = {0.3 if kind == 'slow' else 60}")
+    with not_clickhouse(kind) as port:
+        asking = ("team", "usage", "--clickhouse", f"clickhouse://me@127.0.0.1:{port}/team")
+        done = quick.run(*asking, env={PASSWORD_VARIABLE: "hunter2"}, check=False)
+    assert done.returncode == 1
+    assert done.stderr.startswith(f"ctx-stats: ClickHouse at 127.0.0.1:{port} {words}")
+    assert done.stderr.count("\n") == 1
+    assert "hunter2" not in done.stderr
+
+
+def test_a_dry_run_of_init_prints_the_statements(quick):
+    url = f"clickhouse://127.0.0.1:{free_ports(1)[0]}/team"
+    sql = quick.run("team", "init", "--clickhouse", url, "--cluster", "main", "--dry-run").stdout
+    assert sql.count(";") == 3
+    assert "Distributed('main', 'team', 'sessions_v1_shard', cityHash64(session));" in sql
