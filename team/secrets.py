@@ -33,4 +33,6 @@ def _read(name: str | None, paths: Paths) -> str:
     text = read_user_text(file)
     if file.stat().st_mode & 0o077:
         raise UserError(f"{file} is open to other users. Run `chmod 600` on it.")
-    return text.strip("\n")
+    if not text.strip():
+        raise UserError(f"{file} is empty. Put the secret in it, or take its name out of [team].")
+    return text.strip()

@@ -36,7 +36,7 @@ def test_a_setting_names_the_line_on_which_it_starts(quick):
     assert found["signals.loop_threshold"] == (3, "default", None)
     assert found['prices."house-1.5".output'] == (15, "file", 10)
     assert found['prices."house-1.5".cache_read'] == (None, "default", None)
-    assert '["[bold]smoke"]  config.toml:5' in quick.run("config").stdout
+    assert '["[bold]smoke"] config.toml:5' in " ".join(quick.run("config").stdout.split())
 
 
 def test_a_path_names_the_variable_that_moved_it(quick):

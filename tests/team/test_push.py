@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import socket
+import sys
 import time
 
 import msgspec
@@ -66,7 +68,7 @@ def short(**options):
     return Story(live=False, **options).prompt().reply()
 
 
-def test_a_marker_in_every_private_field_is_sent_nowhere(quick, servers):
+def test_a_marker_in_every_private_field_is_sent_nowhere(quick, servers, monkeypatch):
     busy_story(f"{MARK}-told", MARK).spool(quick)
     ask(quick, "sessions")
     suffixed = [marked(event) for event in busy_story(f"{MARK}-suffixed").events()]
@@ -76,13 +78,23 @@ def test_a_marker_in_every_private_field_is_sent_nowhere(quick, servers):
     quick.run("team", "push", "--clickhouse", URL, "--otlp", OTLP)
     rows, traces = servers[URL].got, servers[OTLP].got
     assert len(rows) == len(traces) == 3
-    assert all(each.timeline.events and each.usage and each.tools for each in traces)
+    assert all(each.timeline and each.usage and each.tools for each in traces)
     assert MARK.encode() not in msgspec.json.encode(rows + traces).lower()
     assert "sent.db" not in files_holding(quick, MARK)
 
     totals = ask(quick, "usage")["totals"]
     for name in ("requests", "input", "output", "cache_read", "tool_calls", "compactions"):
         assert sum(getattr(part, name) for row in rows for part in row.usage) == totals[name]
+
+    # The real destinations, with no driver to import and no way to connect.
+    monkeypatch.undo()
+    monkeypatch.setitem(sys.modules, "clickhouse_driver", None)
+    monkeypatch.setattr(socket, "getaddrinfo", None)
+    for words in (("--clickhouse", URL), ("--otlp", OTLP)):
+        printed = quick.run("team", "push", *words, "--dry-run", "--again").stdout
+        assert "claude-sonnet-4-5" in printed and MARK not in printed.lower()
+    refused = quick.run("team", "push", "--clickhouse", URL, check=False)
+    assert "needs the `clickhouse` extra" in refused.stderr
 
 
 def test_a_dry_run_prints_what_is_then_sent_and_each_destination_is_remembered(
@@ -218,12 +230,15 @@ def test_a_password_in_an_address_is_refused_and_not_repeated(quick, url):
 def test_a_password_comes_from_a_private_file_or_the_environment(quick, monkeypatch, encoding):
     configure(quick, "")
     file, settings = quick.paths.config_dir / "password", TeamSettings(password_file="password")
-    file.write_bytes("pä ss\r\n".encode(encoding))
+    file.write_bytes("pä ss \r\n \r\n".encode(encoding))
     file.chmod(0o640)
     with pytest.raises(UserError, match="chmod 600"):
         clickhouse_password(settings, quick.paths)
     file.chmod(0o600)
     assert clickhouse_password(settings, quick.paths) == "pä ss"
+    file.write_text("\n")
+    with pytest.raises(UserError, match="is empty"):
+        clickhouse_password(settings, quick.paths)
     monkeypatch.setenv("CTX_STATS_CLICKHOUSE_PASSWORD", "once")
     assert clickhouse_password(settings, quick.paths) == "once"
 

@@ -1,0 +1,60 @@
+"""A real daemon pushing to a real ClickHouse that comes and goes."""
+
+from pathlib import Path
+
+import clickhouse
+import pytest
+from ctxstats.team.clickhouse.tables import statements, table_in
+from ctxstats.team.record import LAST_VERSION
+from recording import configure, eventually, files_holding, imported, totals
+from story import Story
+
+pytestmark = pytest.mark.skipif(not clickhouse.find_server(), reason=clickhouse.HOW_TO_GET)
+
+
+@pytest.fixture
+def server(tmp_path):
+    with clickhouse.servers(tmp_path) as [made]:
+        yield made
+
+
+def team_checks(home):
+    checks = home.json("doctor", check=False)["checks"]
+    return [(each["status"], each["detail"]) for each in checks if each["name"] == "team"]
+
+
+def test_the_daemon_pushes_and_catches_up_after_an_outage(quick, server):
+    def versions():
+        return sorted(v for (v,) in server.sql(f"SELECT version FROM {table_in('team')} FINAL"))
+
+    for statement in statements("team", None):
+        server.sql(statement)
+    url = server.url("team", clickhouse.LAPTOP)
+    settings = f'password_file = "password"\nsalt = "{"s" * 16}"\nevery_seconds = 1'
+    configure(quick, f'[team]\nclickhouse = "{url}"\n{settings}')
+    quick.paths.create()
+    password = quick.paths.config_dir / "password"
+    password.touch(0o600)
+    password.write_text("not it")
+    [(status, detail)] = team_checks(quick)
+    assert status == "failed" and "refused the login" in detail
+
+    password.write_text(f"{clickhouse.PASSWORD}\n")
+    first = Story(live=False).prompt().reply()
+    imported(quick, first)
+    quick.run("daemon", "start", env={"CTX_STATS_CLICKHOUSE_PASSWORD": "for one command"})
+    eventually(versions)
+
+    server.kill()
+    Story().prompt().reply().end().spool(quick)
+    assert totals(quick, "requests") == 2
+    assert "still has the numbers" in quick.run("store", "forget", first.id).stderr
+    eventually(lambda: "will be tried again" in quick.paths.log.read_text())
+    assert [status for status, _ in team_checks(quick)] == ["failed", "warning"]
+
+    server.start()
+    server.wait()
+    eventually(lambda: [each == LAST_VERSION for each in versions()] == [False, True])
+    assert files_holding(quick, clickhouse.PASSWORD) == []
+    if (maps := Path(f"/proc/{quick.paths.lease.read_text().strip()}/maps")).exists():
+        assert "clickhouse_driver" not in maps.read_text()
