@@ -1,12 +1,14 @@
 """A real daemon pushing to a real ClickHouse that comes and goes."""
 
+import time
 from pathlib import Path
 
 import clickhouse
 import pytest
+from ctxstats.daemon import spool
 from ctxstats.team.clickhouse.tables import statements, table_in
 from ctxstats.team.record import LAST_VERSION
-from recording import configure, eventually, files_holding, imported, totals
+from recording import configure, drop, eventually, files_holding, imported, totals
 from story import Story
 
 pytestmark = pytest.mark.skipif(not clickhouse.find_server(), reason=clickhouse.HOW_TO_GET)
@@ -21,6 +23,17 @@ def server(tmp_path):
 def team_checks(home):
     checks = home.json("doctor", check=False)["checks"]
     return [(each["status"], each["detail"]) for each in checks if each["name"] == "team"]
+
+
+def while_busy(home, condition):
+    """An idle daemon looks only every five seconds, and one whose store changes, every second."""
+
+    def met():
+        if not any(home.paths.spool.iterdir()):
+            drop(home, spool.CHECK_PREFIX + f'"{time.time_ns()}"}}'.encode())
+        return condition()
+
+    assert eventually(met)
 
 
 def test_the_daemon_pushes_and_catches_up_after_an_outage(quick, server):
@@ -43,18 +56,18 @@ def test_the_daemon_pushes_and_catches_up_after_an_outage(quick, server):
     first = Story(live=False).prompt().reply()
     imported(quick, first)
     quick.run("daemon", "start", env={"CTX_STATS_CLICKHOUSE_PASSWORD": "for one command"})
-    eventually(versions)
+    assert eventually(versions)
 
     server.kill()
     Story().prompt().reply().end().spool(quick)
     assert totals(quick, "requests") == 2
     assert "still has the numbers" in quick.run("store", "forget", first.id).stderr
-    eventually(lambda: "will be tried again" in quick.paths.log.read_text())
+    while_busy(quick, lambda: "will be tried again" in quick.paths.log.read_text())
     assert [status for status, _ in team_checks(quick)] == ["failed", "warning"]
 
     server.start()
     server.wait()
-    eventually(lambda: [each == LAST_VERSION for each in versions()] == [False, True])
+    while_busy(quick, lambda: [each == LAST_VERSION for each in versions()] == [False, True])
     assert files_holding(quick, clickhouse.PASSWORD) == []
     if (maps := Path(f"/proc/{quick.paths.lease.read_text().strip()}/maps")).exists():
         assert "clickhouse_driver" not in maps.read_text()
