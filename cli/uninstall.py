@@ -15,6 +15,11 @@ from ..paths import Paths
 from . import mcp_setup
 from .runtime import wiring
 
+_OWED = (
+    "A team's server has not yet been told of sessions that you forgot. After a purge it never "
+    "will be: run `ctx-stats team push` first."
+)
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     scope = parser.add_mutually_exclusive_group()
@@ -34,6 +39,8 @@ def run(args: argparse.Namespace) -> int:
     if args.project is not None:
         _leave_project(paths, Path(os.path.abspath(os.path.expanduser(args.project))))
         return 0
+    if args.purge and paths.team_owed.exists():
+        print(_OWED, file=sys.stderr)
     if args.purge and not args.yes:
         _confirm(paths)
     # Settings that can't be changed must not keep the rest from going.
@@ -105,6 +112,13 @@ def _purge(paths: Paths) -> None:
         paths.summaries: _summary_patterns(paths.summaries),
         registration.backups(paths): ["settings*-????????.json"],
         paths.runtime: [f"{'[0-9a-f]' * 12}.*", "routing.last-good"],
+        paths.team: [
+            f"{paths.team_ledger.name}*",
+            paths.team_owed.name,
+            "otlp-*.db*",
+            "otlp.lock",
+            "clickhouse.lock",
+        ],
         paths.socket.parent: [paths.socket.name, paths.runtime_socket.name],
     }
     for folder, patterns in ours.items():

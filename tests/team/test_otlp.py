@@ -284,3 +284,13 @@ def test_a_certificate_is_verified(quick, worked, tmp_path):
         assert receiver.bodies == []
         push(quick, receiver, OTEL_EXPORTER_OTLP_CERTIFICATE=authority)
     assert receiver.total(INPUT) == 1200
+
+
+def test_a_purge_leaves_nothing_of_a_push_and_warns_of_what_is_owed(quick, receiver, worked):
+    push(quick, receiver)
+    quick.paths.team_owed.touch()
+
+    done = quick.run("uninstall", "--purge", "--yes")
+
+    assert "run `ctx-stats team push` first" in done.stderr
+    assert not quick.paths.team.exists()
