@@ -14,6 +14,7 @@ from statistics import median
 
 from clickhouse import HOW_TO_GET, find_server, servers
 from harness import Figure, run_ms
+from recording import ask
 from rig import wait_until
 from varied import varied_story
 
@@ -33,6 +34,7 @@ QUESTIONS = (
     "usage --by session --since 2026-10-01",
     "signals",
     "compare --plugin context-mode",
+    "compare --plugin context-mode --json",
     "compare --date 2026-09-01",
     "compare --model opus sonnet",
 )
@@ -66,6 +68,7 @@ def _record_and_push(home, server):
     for _ in range(RECORDED):
         varied_story(dice, calls=CALLS).spool(home)
     home.run("import")
+    ask(home, "usage")
     for database in ("seed", "team", "scratch"):
         home.run("team", "init", "--clickhouse", server.url(database))
     push = ("team", "push", "--project-label", "shop", "--clickhouse", server.url("seed"))
@@ -91,13 +94,14 @@ def _copied(name, kind):
 
 
 def _multiply(server):
-    """The last batch repeats the first, so FINAL has rows to replace."""
+    """The last batch repeats the first, so that some rows are replaced."""
     columns = ", ".join(_copied(name, kind) for name, kind in COLUMNS.items())
     for batch in (*range(SESSIONS // A_BATCH), 0):
         server.sql(
             f"INSERT INTO team.{TABLE} WITH cityHash64(session, copy, {batch}) AS dice, "
             f"0.5 + intHash32(dice) / 4294967296 AS size, "
-            f"900 * (intHash64(dice) % {QUARTERS}) AS later SELECT {columns} FROM seed.{TABLE} "
+            f"900 * (intHash64(dice) % {QUARTERS}) AS later SELECT {columns}, "
+            f"rand64(), toUInt32(now() - 3600) FROM seed.{TABLE} "
             f"ARRAY JOIN range({A_BATCH // RECORDED}) AS copy SETTINGS max_block_size = 8"
         )
     wait_until(lambda: not server.sql("SELECT 1 FROM system.merges"), 600)
@@ -117,7 +121,7 @@ def _costs(home, server, pushed):
         f"session has {calls:.0f} calls, {quarters:.1f} usage and {tools:.1f} tool entries"
     )
     yield Figure("on disk, a session", size / rows / 1000, " kB", 4, beside)
-    some = server.sql(f"SELECT * FROM team.{TABLE} LIMIT 2000")
+    some = server.sql(f"SELECT {', '.join(COLUMNS)} FROM team.{TABLE} LIMIT 2000")
     address = parse_address(server.url("scratch"))
     with closing(Connection(address, TeamSettings(), home.paths)) as connection:
         for each, inserts in ((1, 200), (2000, 5)):

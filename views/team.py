@@ -11,7 +11,7 @@ from ..signals.declare import Signal, Type
 from . import cohorts
 from .cohorts_figures import format_of
 from .documents import signal_entry
-from .numbers import counted, when
+from .numbers import compact, counted, when
 from .terminal import Column, Screen
 
 _SPLITS = ("--plugin", "--date", "--model", "--handoff")
@@ -68,8 +68,8 @@ def _rows(signal: Signal, team: Cohort) -> Iterator[list[str]]:
         sums = team.figures.get(name)
         if sums and sums.value is not None:
             value = ("~" if sums.estimated else "") + format_of(name)(sums.value)
-            below = f"{sums.below:,.0f}" if signal.type in (Type.RATIO, Type.FACTOR) else ""
-            yield [f"{'★' if signal.primary else ' '} {name}", value, below, f"{sums.n:,}"]
+            below = compact(sums.below) if signal.type in (Type.RATIO, Type.FACTOR) else ""
+            yield [f"{'★' if signal.primary else '·'} {name}", value, below, f"{sums.n:,}"]
 
 
 def _reading(signal: Signal, team: Cohort) -> dict[str, Any]:

@@ -46,7 +46,8 @@ def run(args: argparse.Namespace) -> int:
         raise UserError("A comparison has two sides. Name one model, or two.")
     with scanning(args) as scanner:
         division = _division(args, scanner)
-        groups = cohorts.gather(scanner, division)
+        depth = cohorts.Depth.ALL if args.all or args.json else cohorts.Depth.LEADING
+        groups = cohorts.gather(scanner, division, depth)
         sessions = sum(group.about["sessions"] for group in cohorts.own_groups(groups))
         comparison = None
         if division and sessions:

@@ -17,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with scanning(args) as scanner:
-        groups = cohorts.gather(scanner, None)
+        groups = cohorts.gather(scanner, None, cohorts.Depth.VALUES)
     team, left_out = cohorts.cohort_of("team", cohorts.own_groups(groups)), cohorts.left_out(groups)
     if args.json:
         print_json(**signals_entry(team, left_out))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import sqrt
-from statistics import fmean, median, stdev, variance
+from statistics import NormalDist, fmean, median, stdev, variance
 
 from msgspec.structs import replace
 
@@ -17,6 +17,10 @@ def confidence_for(arms: int) -> float:
 
 
 def t_quantile(share: float, freedom: float) -> float:
+    if freedom > 10_000:
+        # The series in 1 / freedom is good to ten digits here, and spares a team the import.
+        z = NormalDist().inv_cdf(share)
+        return z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
     from scipy.special import stdtrit
 
     return float(stdtrit(freedom, share))

@@ -1,12 +1,13 @@
 """Gathering the team's sessions into cohorts: ClickHouse gives the sums that `compare` needs."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from ...signals.comparison.cohort_sums import Cohort, Cohorts, Fit, LeftOut, Moments, Split
-from .places import MEANS, QUOTIENTS
-from .scanning import Scanner, Sum
+from .places import BITS, LEADING_MEANS, MEANS, QUOTIENTS, WORDS
+from .scanning import Scanner
 
 ARM, BASELINE = "arm", "baseline"
 OWN = "helper_of = '' AND requests > 0"
@@ -15,24 +16,23 @@ OWN = "helper_of = '' AND requests > 0"
 _NEVER = 1e18
 _COUNTS = ("sessions", "degraded", "erring", "unpriced")
 _ABOUT = {
-    "sessions": Sum("sum", "1"),
-    **{name: Sum("sum", name) for name in _COUNTS[1:]},
-    "first_at": Sum("min", f"if(started_at > 0 AND last_at > 0, started_at, {_NEVER})"),
-    "last_at": Sum("max", "if(started_at > 0, last_at, 0)"),
-    "cost_usd": Sum("sum", "cost_usd"),
+    "sessions": "count()",
+    **{name: f"sum({name})" for name in _COUNTS[1:]},
+    "first_at": f"min(if(started_at > 0 AND last_at > 0, started_at, {_NEVER}))",
+    "last_at": "max(if(started_at > 0, last_at, 0))",
+    "cost_usd": "sum(cost_usd)",
+    **{f"estimated {word}": f"groupBitOr(estimated[{word + 1}])" for word in range(WORDS)},
 }
-_SQUARE = "arrayMap(x -> x * x, {})"
-_MEAN_SUMS = ("means.known", "means.above", _SQUARE.format("means.above"), "means.estimated")
-_QUOTIENT_SUMS = (
-    "quotients.known",
-    "quotients.above",
-    "quotients.below",
-    _SQUARE.format("quotients.above"),
-    _SQUARE.format("quotients.below"),
-    "arrayMap((x, y) -> x * y, quotients.above, quotients.below)",
-    "quotients.estimated",
-)
-"""In the order of `Moments`."""
+
+
+class Depth(Enum):
+    """How much to add up. It is most of a question's time."""
+
+    LEADING = auto()
+    """What the screen of `compare` shows without `--all`."""
+    VALUES = auto()
+    """Every figure, but not the squares that intervals take."""
+    ALL = auto()
 
 
 class Division(NamedTuple):
@@ -56,16 +56,18 @@ class Group(NamedTuple):
     figures: dict[str, Moments]
 
 
-def gather(scanner: Scanner, division: Division | None) -> list[Group]:
+def gather(scanner: Scanner, division: Division | None, depth: Depth) -> list[Group]:
     """With no division, everyone is in the arm."""
     keys = [_place(division), "client", "model", "pack_strategy"]
-    sums = [*_ABOUT.values(), *(Sum("sumForEach", of) for of in _MEAN_SUMS + _QUOTIENT_SUMS)]
+    arrays = _arrays(depth)
+    sums = [*_ABOUT.values(), *(f"sumForEach({array})" for array in arrays.values())]
     values = division.values if division else None
     groups = []
     for row in sorted(scanner.grouped(keys, sums, scanner.whole_sessions, values=values)):
         (place, client, model, strategy), found = row[: len(keys)], row[len(keys) :]
-        about, arrays = dict(zip(_ABOUT, found, strict=False)), found[len(_ABOUT) :]
-        groups.append(Group(place, client, model, strategy, about, dict(_figures(arrays))))
+        about = dict(zip(_ABOUT, found, strict=False))
+        figures = _figures(dict(zip(arrays, found[len(_ABOUT) :], strict=True)), about)
+        groups.append(Group(place, client, model, strategy, about, figures))
     return groups
 
 
@@ -143,15 +145,40 @@ def _place(division: Division | None) -> str:
     return f"multiIf(helper_of != '', '{LeftOut.HELPER}', requests = 0, '{LeftOut.EMPTY}', {side})"
 
 
-def _figures(arrays: Sequence[Any]) -> Iterator[tuple[str, Moments]]:
+def _arrays(depth: Depth) -> dict[tuple[str, str], str]:
+    """SQL for what each session adds, by nest and field of `Moments`."""
+    cut = f"arraySlice({{}}, 1, {LEADING_MEANS})" if depth is Depth.LEADING else "{}"
+    mean, above, below = cut.format("means.above"), "quotients.above", "quotients.below"
+    arrays = {
+        ("means", "n"): cut.format("means.known"),
+        ("means", "above"): mean,
+        ("quotients", "n"): "quotients.known",
+        ("quotients", "above"): above,
+        ("quotients", "below"): below,
+    }
+    if depth is Depth.VALUES:
+        return arrays
+    return arrays | {
+        ("means", "above_squared"): f"arrayMap(x -> x * x, {mean})",
+        ("quotients", "above_squared"): f"arrayMap(x -> x * x, {above})",
+        ("quotients", "below_squared"): f"arrayMap(x -> x * x, {below})",
+        ("quotients", "products"): f"arrayMap((x, y) -> x * y, {above}, {below})",
+    }
+
+
+def _figures(arrays: Mapping[tuple[str, str], Any], about: Mapping[str, Any]) -> dict[str, Moments]:
     """Places that a later version has added are passed over."""
-    means, quotients = arrays[: len(_MEAN_SUMS)], arrays[len(_MEAN_SUMS) :]
-    for name, n, above, squared, estimated in zip(MEANS, *means, strict=False):
-        if n:
-            yield name, Moments(n, above, n, squared, n, above, estimated)
-    for name, *sums in zip(QUOTIENTS, *quotients, strict=False):
-        if sums[0]:
-            yield name, Moments(*sums)
+    figures: dict[str, Moments] = defaultdict(Moments)
+    for (nest, field), array in arrays.items():
+        for name, value in zip(MEANS if nest == "means" else QUOTIENTS, array, strict=False):
+            setattr(figures[name], field, value)
+    for name, sums in figures.items():
+        word, bit = BITS[name]
+        # Not a count, as on one machine, but all that is ever asked is whether there is any.
+        sums.estimated = about[f"estimated {word}"] >> bit & 1
+        if name in MEANS:
+            sums.below, sums.below_squared, sums.products = sums.n, sums.n, sums.above
+    return {name: sums for name, sums in figures.items() if sums.n}
 
 
 def _add(sums: Moments, more: Moments) -> None:

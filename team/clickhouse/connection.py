@@ -35,9 +35,9 @@ class Connection:
         """Another server of the cluster, with the same login."""
         return Connection(address, self._settings, self._paths)
 
-    def ask(self, query: str, values: Mapping[str, object] | None = None, **tuning: int) -> Any:
+    def ask(self, query: str, values: Mapping[str, object] | None = None, **options: object) -> Any:
         with self._connected() as client:
-            return client.execute(query, dict(values or {}), settings=tuning)
+            return client.execute(query, dict(values or {}), **options)
 
     def insert(self, query: str, rows: Sequence[Sequence[object]]) -> None:
         with self._connected() as client:

@@ -11,6 +11,8 @@ MEANS = (
     "derived.per_session_cost_delta",
     "derived.user_effort_delta",
     "runtime.assistant_token_delta",
+    "derived.handoff_success",
+    "derived.time_to_first_edit_delta",
     "usage.api_cost_usd",
     "usage.cache_read_tokens",
     "usage.cache_write_tokens",
@@ -34,8 +36,6 @@ MEANS = (
     "plugin.plan_artifact_created",
     "runtime.compaction_event_count",
     "derived.decision_reversal_count",
-    "derived.handoff_success",
-    "derived.time_to_first_edit_delta",
     "derived.wrong_path_depth",
     "runtime.degraded_mode_active",
     "runtime.hook_availability",
@@ -76,6 +76,9 @@ MEANS = (
 )
 """Those with 1 below the line."""
 
+LEADING_MEANS = 8
+"""So many are enough for the screen of `compare`."""
+
 QUOTIENTS = (
     "cohort.calls_per_prompt",
     "cohort.cost_per_prompt",
@@ -104,3 +107,12 @@ QUOTIENTS = (
     "derived.retrieval_recall",
     "plugin.prior_session_reuse",
 )
+
+BITS = {
+    name: (2 * (place // 64) + turn, place % 64)
+    for turn, names in enumerate((MEANS, QUOTIENTS))
+    for place, name in enumerate(names)
+}
+"""The word and bit of `estimated` for each figure. The two lists take words in turn."""
+
+WORDS = 1 + max(word for word, _ in BITS.values())

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from ...signals.comparison.cohort_figures import Member, Overhead, cohort_of
 from ...signals.comparison.cohort_sums import Cohort, Moments
 from ...signals.reading import FLOOR
+from ...views.sharing_usage import SharedToolUsage
 from ...views.sharing_views import as_report
 from ..record import Record, SessionRecord
-from .places import MEANS, QUOTIENTS
+from .places import BITS, MEANS, QUOTIENTS, WORDS
 from .tables import COLUMNS, NESTED, PLAIN
 
 Row = dict[str, Any]
@@ -48,8 +49,9 @@ def _session(record: SessionRecord) -> Row:
         "degraded": alone.degraded,
         "erring": alone.erring,
         "unpriced": alone.unpriced,
+        "estimated": _estimated(alone),
         **dict(_arrays("usage", record.usage)),
-        **dict(_arrays("tools", record.tools)),
+        **dict(_arrays("tools", list(map(_with_its_server, record.tools)))),
         **dict(_figures("means", MEANS, alone)),
         **dict(_figures("quotients", QUOTIENTS, alone)),
     }
@@ -62,6 +64,18 @@ def _as_cohort(record: SessionRecord) -> Cohort:
         report.signals[name] = replace(report.signals[name], reason=FLOOR)
     overhead = Overhead(record.own_model_tokens, record.own_model_usd)
     return cohort_of("", [Member(report, overhead, record.session)])
+
+
+def _with_its_server(tool: SharedToolUsage) -> SharedToolUsage:
+    """One name is grouped by far faster than two."""
+    return replace(tool, tool=f"{tool.tool}@{tool.server}") if tool.server else tool
+
+
+def _estimated(alone: Cohort) -> list[int]:
+    words = [0] * WORDS
+    for name, (word, bit) in BITS.items():
+        words[word] |= alone.figures.get(name, _ABSENT).estimated << bit
+    return words
 
 
 def _arrays(nest: str, entries: Sequence[Struct]) -> Iterator[tuple[str, list[object]]]:

@@ -8,7 +8,7 @@ from ...store import cohort_splits as local
 from ...store.cohorts import Division as LocalDivision
 from ...views import sharing_names as public
 from .cohorts import ARM, BASELINE, OWN, Division
-from .scanning import Scanner, Sum
+from .scanning import Scanner
 
 
 def by_plugin(name: str) -> Division:
@@ -33,7 +33,7 @@ def by_handoff() -> Division:
 def by_model(scanner: Scanner, names: Sequence[str]) -> Division:
     """With one name, against all the rest. A part of a model's name will do."""
     where = f"{scanner.whole_sessions} AND {OWN} AND model != ''"
-    seen = sorted(model for model, _ in scanner.grouped(["model"], [Sum("sum", "1")], where))
+    seen = sorted(model for model, _ in scanner.grouped(["model"], ["count()"], where))
 
     def called(name: str) -> set[str]:
         found = {name} if name in seen else {m for m in seen if name.casefold() in m.casefold()}

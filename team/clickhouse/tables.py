@@ -27,6 +27,7 @@ PLAIN = {
     "degraded": "UInt8",
     "erring": "UInt8",
     "unpriced": "UInt8",
+    "estimated": "Array(UInt64)",
 }
 NESTED = {
     "usage": {
@@ -47,21 +48,23 @@ NESTED = {
     "tools": {
         "at": "UInt32",
         "tool": "String",
-        "server": "String",
         "tool_calls": "UInt32",
         "result_tokens": "UInt32",
         "largest_result_tokens": "UInt32",
         "carry_usd": "Float64",
         "unpriced_calls": "UInt32",
     },
-    "means": {"known": "UInt8", "estimated": "UInt8", "above": "Float64"},
-    "quotients": {"known": "UInt8", "estimated": "UInt8", "above": "Float64", "below": "Float64"},
+    "means": {"known": "UInt8", "above": "Float64"},
+    "quotients": {"known": "UInt8", "above": "Float64", "below": "Float64"},
 }
 COLUMNS = PLAIN | {
     f"{nest}.{name}": f"Array({kind})"
     for nest, fields in NESTED.items()
     for name, kind in fields.items()
 }
+"""Those that a push sends."""
+
+_STAMPS = {"row_id": "UInt64 DEFAULT rand64()", "received": "UInt32 DEFAULT toUInt32(now())"}
 
 # With no partitions, since only rows of one partition replace each other, and a session's times
 # can change. Small granules keep a block of these wide rows in the processor's cache.
@@ -84,7 +87,7 @@ def statements(database: str, cluster: str | None) -> list[str]:
         # By the session alone, so that its versions and its tombstone meet on one shard.
         spread = f"Distributed('{cluster}', '{database}', '{SHARD_TABLE}', cityHash64(session))"
         engines = {SHARD_TABLE: _ENGINE, TABLE: spread}
-    columns = ",\n".join(f"    `{name}` {kind}" for name, kind in COLUMNS.items())
+    columns = ",\n".join(f"    `{name}` {kind}" for name, kind in (COLUMNS | _STAMPS).items())
     return [
         f"CREATE DATABASE IF NOT EXISTS `{database}`",
         *(

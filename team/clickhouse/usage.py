@@ -1,13 +1,15 @@
 """Where the team's tokens and dollars went."""
 
+import time
 from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 from typing import Any
 
 from ...signals.answers import ToolUsage, Totals, Unpriced, UsageRow
 from ...views.period import pooled
-from .scanning import Scanner, Sum
+from .scanning import Scanner
 
+_DAY = 86_400
 _PERIODS: dict[str, Callable[[date], str]] = {
     "day": str,
     "week": lambda day: str(day - timedelta(day.weekday())),
@@ -23,19 +25,27 @@ _KEYS = {
 GROUPINGS = (*_PERIODS, *_KEYS, "session", "tool")
 
 _FIELDS = (*Totals.__struct_fields__, "unpriced_requests")
-_SUMS = [Sum("sum", f"usage.{name}") for name in _FIELDS]
+_SUMS = [f"sum(usage.{name})" for name in _FIELDS]
 
 
 def usage_by(scanner: Scanner, grouping: str) -> list[UsageRow]:
     """Periods in their order; anything else costliest first."""
-    key = _KEYS.get(grouping, "usage.at")
-    found = scanner.grouped([key], _SUMS, scanner.in_period("usage.at"), nest="usage")
-    if period := _PERIODS.get(grouping):
-        # Here, since the server may not know this machine's time zone.
-        quarters = ((period(date.fromtimestamp(q[0])) if q[0] else None, q) for q in found)
-        rows = _rounded(pooled((name, _row(sums)) for name, sums in quarters))
-        return sorted(rows, key=lambda row: row.key or "")
-    return _costliest_first(list(map(_row, found)))
+    where = scanner.in_period("usage.at")
+    if grouping in _KEYS:
+        found = scanner.grouped([_KEYS[grouping]], _SUMS, where, nest="usage")
+        return _costliest_first(list(map(_row, found)))
+    # The server may not know this machine's time zone, so it only keeps the days apart.
+    found = scanner.grouped([_within_one_day()], ["min(usage.at)", *_SUMS], where, nest="usage")
+    period = _PERIODS[grouping]
+    days = ((period(date.fromtimestamp(d[1])) if d[1] else None, _row(d[1:])) for d in found)
+    return sorted(_rounded(pooled(days)), key=lambda row: row.key or "")
+
+
+def _within_one_day() -> str:
+    """SQL for a number that changes at midnight, by summer and by winter time alike."""
+    months = (time.time() - n * 30 * _DAY for n in range(-12, 120))
+    offsets = sorted({time.localtime(at).tm_gmtoff for at in months})
+    return " + ".join(f"intDiv(usage.at + {_DAY + offset}, {_DAY})" for offset in offsets)
 
 
 def costliest_sessions(scanner: Scanner, most: int) -> list[UsageRow]:
@@ -65,21 +75,21 @@ def total_of(rows: Sequence[UsageRow]) -> Totals:
 
 def usage_by_tool(scanner: Scanner) -> list[ToolUsage]:
     sums = [
-        Sum("max" if name.startswith("largest") else "sum", f"tools.{name}")
+        f"{'max' if name.startswith('largest') else 'sum'}(tools.{name})"
         for name in ToolUsage.__struct_fields__[2:]
     ]
-    keys = ["tools.tool", "tools.server"]
     rows = []
-    for found in scanner.grouped(keys, sums, scanner.in_period("tools.at"), nest="tools"):
-        row = ToolUsage(*found)
-        row.server = row.server or None
+    where = scanner.in_period("tools.at")
+    for name, *found in scanner.grouped(["tools.tool"], sums, where, nest="tools"):
+        tool, _, server = name.partition("@")
+        row = ToolUsage(tool, server or None, *found)
         row.carry_usd = row.carry_usd if row.tool_calls > row.unpriced_calls else None
         rows.append(row)
     return sorted(rows, key=lambda row: (-(row.carry_usd or 0), -row.result_tokens, row.key))
 
 
 def unpriced(scanner: Scanner) -> list[Unpriced]:
-    sums = [Sum("sum", "usage.unpriced_requests"), Sum("sum", "usage.unpriced_tokens")]
+    sums = ["sum(usage.unpriced_requests)", "sum(usage.unpriced_tokens)"]
     where = f"usage.unpriced_requests > 0 AND {scanner.in_period('usage.at')}"
     found = scanner.grouped(["usage.model"], sums, where, nest="usage")
     return [Unpriced(*row) for row in sorted(found)]

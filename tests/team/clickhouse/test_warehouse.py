@@ -9,6 +9,7 @@ import pytest
 from busy_story import busy_story
 from clickhouse import CLUSTER, HOW_TO_GET, LAPTOP, PASSWORD, find_server, servers
 from ctxstats.config import TeamSettings
+from ctxstats.team.clickhouse import latest
 from ctxstats.team.clickhouse.address import parse_address
 from ctxstats.team.clickhouse.connection import Connection
 from ctxstats.team.clickhouse.destination import ClickHouse
@@ -160,14 +161,24 @@ def on_one_server(team, server):
     assert sum(cohort["degraded"] for cohort in answers[2]["cohorts"].values())
 
 
+def by_each_way_of_reading(team, url, monkeypatch):
+    """All rows so far were recent ones. Now they are old, and then the server is taken for new."""
+    team.push(url)
+    for name, value in (("_SETTLED_SECONDS", -60), ("QUICK_FINAL_FROM", 0)):
+        with monkeypatch.context() as patch:
+            patch.setattr(latest, name, value)
+            assert_same_totals_and_ratios(team, url)
+
+
 def the_screens_and_labels(team, url):
     def screen(*words):
         return team.whole.run(*words, env=ZONE).stdout.replace("in-house-model", "other model")
 
     by_day = ("usage", "--project", "shop")
     assert screen("team", *by_day, "--clickhouse", url) == screen(*by_day)
-    split = ("compare", *SPLITS[0], "--project", "shop", "--all")
-    assert screen("team", *split, "--clickhouse", url) == screen(*split)
+    for flags in ([], ["--all"]):
+        split = ("compare", *SPLITS[0], "--project", "shop", *flags)
+        assert screen("team", *split, "--clickhouse", url) == screen(*split)
     for question in (["signals"], ["compare"], ["usage", "--by", "machine"]):
         assert max(map(len, screen("team", *question, "--clickhouse", url).splitlines())) <= 80
     asking = ("team", "usage", "--by", "project", "--clickhouse", url, "--project")
@@ -258,6 +269,8 @@ def test_the_team_s_answers_are_those_of_one_store(team, pair, monkeypatch):
     on_one_server(team, pair[0])
     the_screens_and_labels(team, pair[0].url("alone"))
     on_two_shards(team, pair)
+    for database in ("alone", "spread"):
+        by_each_way_of_reading(team, pair[0].url(database), monkeypatch)
     after_a_kill_in_mid_push(team, pair[1], monkeypatch)
     a_wrong_login_or_table(team.machines[2], pair[0])
     over_tls(team.whole, pair[0])

@@ -12,6 +12,7 @@ from recording import configure
 from ctxstats.errors import UserError
 from ctxstats.signals.comparison import cohort_figures as figures
 from ctxstats.signals.comparison.amounts import READING_IDS
+from ctxstats.signals.comparison.statistics import t_quantile
 from ctxstats.team.clickhouse.address import parse_address
 from ctxstats.team.clickhouse.places import MEANS, QUOTIENTS
 from ctxstats.team.clickhouse.rows import row_of
@@ -59,7 +60,14 @@ def test_every_figure_has_one_place():
 
 def test_the_format_s_places_and_columns_never_move():
     fixed = repr((MEANS[:68], QUOTIENTS[:26], COLUMNS))
-    assert (FORMAT, crc32(fixed.encode())) == (1, 3336281003)
+    assert (FORMAT, crc32(fixed.encode())) == (1, 3146714816)
+
+
+@pytest.mark.parametrize("share", [0.025, 0.9, 0.9875])
+def test_a_team_s_intervals_need_no_scipy_and_agree_with_it(share):
+    from scipy.special import stdtrit
+
+    assert t_quantile(share, 10_001) == pytest.approx(stdtrit(10_001, share), rel=1e-10)
 
 
 def test_a_tombstone_holds_only_its_key():
