@@ -13,15 +13,14 @@ from pathlib import Path
 from statistics import median
 
 from clickhouse import HOW_TO_GET, find_server, servers
-from harness import Figure, run_ms
-from recording import ask
-from rig import wait_until
-from varied import varied_story
-
 from ctxstats.config import TeamSettings
 from ctxstats.team.clickhouse.address import parse_address
 from ctxstats.team.clickhouse.connection import Connection
 from ctxstats.team.clickhouse.tables import COLUMNS, TABLE, insert_into
+from harness import Figure, run_ms
+from recording import ask
+from rig import wait_until
+from varied import varied_story
 
 NEEDS = None if find_server() else HOW_TO_GET
 SESSIONS, RECORDED, CALLS, A_BATCH = 1_000_000, 200, 40, 50_000
@@ -43,13 +42,16 @@ _SCALED = "if(x <= 1 AND x = floor(x), x, if(x = floor(x), round(x * size), x * 
 
 
 def measure(wheel):
-    with tempfile.TemporaryDirectory() as folder, servers(Path(folder)) as (server,):
-        with wheel.home() as home:
-            home.env["PYTHONPATH"] = _driver_beside(Path(folder))
-            pushed = _record_and_push(home, server)
-            _multiply(server)
-            yield from _costs(home, server, pushed)
-            yield from _questions(home, server)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        servers(Path(folder)) as (server,),
+        wheel.home() as home,
+    ):
+        home.env["PYTHONPATH"] = _driver_beside(Path(folder))
+        pushed = _record_and_push(home, server)
+        _multiply(server)
+        yield from _costs(home, server, pushed)
+        yield from _questions(home, server)
 
 
 def _driver_beside(folder):

@@ -1,6 +1,7 @@
 """One connection to a server, and its failures in words that a person can act on."""
 
 import logging
+import os
 import ssl
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -35,9 +36,11 @@ class Connection:
         """Another server of the cluster, with the same login."""
         return Connection(address, self._settings, self._paths)
 
-    def ask(self, query: str, values: Mapping[str, object] | None = None, **options: object) -> Any:
+    def ask(
+        self, query: str, values: Mapping[str, object] | None = None, **options: object
+    ) -> list[Any]:
         with self._connected() as client:
-            return client.execute(query, dict(values or {}), **options)
+            return list(client.execute(query, dict(values or {}), **options))
 
     def insert(self, query: str, rows: Sequence[Sequence[object]]) -> None:
         with self._connected() as client:
@@ -51,6 +54,8 @@ class Connection:
 
     @contextmanager
     def _connected(self) -> Iterator[Any]:
+        # Or importing the driver takes 0.25 s to list 400 years of dates. The spelling is its own.
+        os.environ.setdefault("CLICKHOUSE_DRIVER_LASY_DATE_LUT", "1")
         from clickhouse_driver.errors import Error
 
         try:
@@ -61,7 +66,7 @@ class Connection:
             problem = f"ClickHouse at {self.address.server} {self._explain(error)}"
             raise UserError(problem) from None
 
-    def _new_client(self) -> Any:
+    def _new_client(self) -> object:
         from clickhouse_driver import Client
 
         # It would print a traceback for each failure that it then raises.

@@ -94,11 +94,11 @@ def _figures(nest: str, places: Sequence[str], alone: Cohort) -> Iterator[tuple[
         yield f"{nest}.{name}", [getattr(term, "n" if name == "known" else name) for term in terms]
 
 
-def _fitted(value: Any, kind: str) -> object:
+def _fitted(value: object, kind: str) -> object:
     """One absurd number in a log must not make the server refuse its whole batch for ever."""
     if kind in _RANGES:
         least, most = _RANGES[kind]
-        return min(max(value or 0, least), most)
+        return min(max(value, least), most) if isinstance(value, int) else 0
     if kind.startswith("Array"):
         return value or []
     return value or ("" if kind == "String" else 0)

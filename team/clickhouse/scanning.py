@@ -11,8 +11,8 @@ from ...views.sharing_usage import QUARTER_SECONDS
 from .connection import Connection
 from .latest import Latest, latest_rows
 
-# Small blocks of these wide rows stay in the processor's cache.
-_TUNING = {"max_block_size": 2048}
+# An eighth of the default, which is quicker with rows this wide.
+_TUNING = {"max_block_size": 8192}
 
 
 class Selection(Struct, frozen=True, kw_only=True):
@@ -77,11 +77,10 @@ class Scanner:
         tests = ["forgotten = 0", self._latest.where]
         tests += [f"{n} = %({n})s" for n in ("project", "machine") if chosen[n] is not None]
         source = self._latest.source + (f" ARRAY JOIN `{nest}`" if nest else "")
-        found = self._connection.ask(
+        return self._connection.ask(
             f"SELECT {', '.join(columns)} FROM {source} WHERE {' AND '.join(tests)} AND ({where}) "
             + ending,
             {**chosen, **values},
             settings=_TUNING,
             external_tables=self._latest.tables,
         )
-        return list(found)

@@ -39,6 +39,9 @@ _USER = """<{name}>
   <password>{password}</password><networks><ip>127.0.0.1</ip></networks>
   <profile>{profile}</profile><quota>default</quota>{more}
 </{name}>"""
+_ONLY_SOME = """<allow_databases>
+  <database>alone</database><database>absent</database>
+</allow_databases>"""
 _USERS = """<yandex>
   <profiles>
     <default><max_memory_usage>3000000000</max_memory_usage></default>
@@ -76,7 +79,7 @@ class Server:
         config = _CONFIG.format(folder=folder, port=port, cluster=CLUSTER, shards=listed, more=more)
         (folder / "config.xml").write_text(config)
         users = _USER.format(name="default", password="", profile="default", more="")
-        users += _USER.format(name=LAPTOP, password=PASSWORD, profile="laptop", more="")
+        users += _USER.format(name=LAPTOP, password=PASSWORD, profile="laptop", more=_ONLY_SOME)
         (folder / "users.xml").write_text(_USERS.format(users=users))
 
     def url(self, database, user=None):

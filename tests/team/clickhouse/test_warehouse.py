@@ -242,6 +242,10 @@ def a_wrong_login_or_table(home, server):
     assert "refused the login of 'laptop'" in push("alone", "not-the-one").stderr
     assert "team init" in push("absent", PASSWORD).stderr
     assert push("alone", PASSWORD).returncode == 0
+    assert "does not allow 'laptop'" in push("spread", PASSWORD).stderr
+    creating = ("team", "init", "--clickhouse", server.url("absent", LAPTOP))
+    refusal = home.run(*creating, env={PASSWORD_VARIABLE: PASSWORD}, check=False)
+    assert "does not allow 'laptop'" in refusal.stderr
     asking = ("team", "init", "--clickhouse", server.url("alone"), "--cluster")
     assert "knows no cluster 'other'" in home.run(*asking, "other", check=False).stderr
     assert "single server" in home.run(*asking, CLUSTER, check=False).stderr

@@ -7,8 +7,6 @@ from zlib import crc32
 
 import pytest
 from clickhouse import free_ports
-from recording import configure
-
 from ctxstats.errors import UserError
 from ctxstats.signals.comparison import cohort_figures as figures
 from ctxstats.signals.comparison.amounts import READING_IDS
@@ -19,6 +17,7 @@ from ctxstats.team.clickhouse.rows import row_of
 from ctxstats.team.clickhouse.tables import COLUMNS, FORMAT
 from ctxstats.team.record import LAST_VERSION, Tombstone
 from ctxstats.team.secrets import PASSWORD_VARIABLE
+from recording import configure
 
 
 @pytest.mark.parametrize(
