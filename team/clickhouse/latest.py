@@ -1,8 +1,8 @@
 """Reading only the latest version of each session, while its earlier ones await a merge.
 
 FINAL does that in any amount of data. But an old server copies every value of every row for it,
-which takes several times as long as the question. There, the few rows that don't count are
-listed first, from three narrow columns, and the questions then read the table as it lies.
+on one core, which doubles the time of a wide question. There, the few rows that don't count
+are listed first, from narrow columns, and the questions then read the table as it lies.
 """
 
 from typing import NamedTuple
