@@ -44,6 +44,11 @@ def listed_name(model: str) -> str | None:
     return _stem(listed.id) if listed else None
 
 
+def undecorated(model: str) -> str:
+    """One spelling for an alias and its dated name, without loading the list."""
+    return _stem(_ROUTE.sub("", plain_name(model)))
+
+
 def version() -> str:
     """The version of genai-prices. Stored prices are stale when it changes."""
     # The name of its dist-info folder gives it 30 ms sooner than importlib.metadata does.

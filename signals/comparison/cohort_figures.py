@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..catalogue import SECTIONS, SIGNALS
 from ..declare import Type
+from ..price_list import undecorated
 from ..reading import Basis
 from ..report import Report
 from .amounts import amounts_of
@@ -117,7 +118,7 @@ def _describe(cohort: Cohort, member: Member) -> None:
     cohort.unpriced += _net_cost(member) is None
     for counts, name in (
         (cohort.projects, session.project),
-        (cohort.models, session.model),
+        (cohort.models, undecorated(session.model or "")),
         (cohort.clients, session.client),
     ):
         counts[name or "unknown"] = counts.get(name or "unknown", 0) + 1

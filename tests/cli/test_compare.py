@@ -200,3 +200,12 @@ def test_a_silent_plugin_pays_for_its_helper_sessions_and_a_benchmark_s_stay_out
     answer = quick.json("compare", "--trial", "terse")
     assert answer["left_out"] == {"helper": 2}
     assert answer["deltas"][COST]["mean"] == pytest.approx(0.003)
+
+
+def test_an_alias_and_its_dated_name_are_one_model(quick):
+    with_it = [packed(session(n, model="claude-sonnet-4-5")) for n in (1, 2)]
+    without = [session(n, model="claude-sonnet-4-5-20250929") for n in (1, 2)]
+    record(quick, *with_it, *without, session(1, model="claude-opus-4-5"))
+    answer = quick.json("compare", "--plugin", "packer")
+    assert (sizes(answer), answer["left_out"]) == ((2, 2), {"unmatched": 1})
+    assert answer["deltas"][COST]["n"] == 4
