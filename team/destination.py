@@ -34,6 +34,6 @@ class Destination(Protocol):
         """Returns once the server has them all. After a failure, they are all sent again."""
 
     def check(self) -> None:
-        """For `doctor`: reach the server and log in, but store nothing."""
+        """For `doctor` and a first push: reach the server and log in, but store nothing."""
 
     def close(self) -> None: ...

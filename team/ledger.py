@@ -39,6 +39,10 @@ class Ledger:
         query = f"SELECT {', '.join(Entry._fields)} FROM sent WHERE destination = ?"
         return {row[0]: Entry(*row) for row in self._db.execute(query, (destination,))}
 
+    def may_hold_any(self, destination: str) -> bool:
+        query = "SELECT 1 FROM sent WHERE destination = ? LIMIT 1"
+        return self._db.execute(query, (destination,)).fetchone() is not None
+
     def last_version(self, session: str) -> int:
         """Anywhere, since two addresses may lead to one server."""
         query = "SELECT coalesce(max(version), 0) FROM sent WHERE session = ? AND digest NOT NULL"

@@ -64,13 +64,13 @@ def show_tools(screen: Screen, rows: list[ToolUsage], servers: list[ToolUsage], 
     screen.note("Carry: a result is paid for again on every later turn, until a compaction.")
 
 
-def show_footer(screen: Screen, unpriced: list[Unpriced]) -> None:
+def show_footer(screen: Screen, unpriced: list[Unpriced], priced_in: str = "config.toml") -> None:
     for each in unpriced:
         size = f"{compact(each.tokens)} tokens in {counted(each.requests, 'request')}"
         model = each.model or "a model that the log does not name"
         screen.block("Unpriced:", [f"{model}, {size}."], 10, "yellow")
     if any(each.model for each in unpriced):
-        screen.note("Give a model its price under [prices] in config.toml.")
+        screen.note(f"Give a model its price under [prices] in {priced_in}.")
     screen.note(LIST_PRICES)
 
 

@@ -70,6 +70,9 @@ class Sender:
                 require_extra(target.kind)
                 with turn(self._paths, target.kind, patience):
                     self._ledger.remember_target(destination.name, target)
+                    if sessions and destination.replaces and self._is_new(destination):
+                        # Or a mistyped address would be owed tombstones for ever.
+                        destination.check()
                     for batch in self._outbox(destination).batches(sessions, again=again):
                         destination.send(batch)
                         sent.count(batch)
@@ -97,6 +100,9 @@ class Sender:
         results = [self.push(target, [], patience=patience) for target in self.owed()]
         self._mark_debts()
         return results
+
+    def _is_new(self, destination: Destination) -> bool:
+        return not self._ledger.may_hold_any(destination.name)
 
     def _mark_debts(self) -> None:
         if self.owed():

@@ -78,4 +78,4 @@ def _show(
         view.show_tools(screen, rows, by_server(rows), most)
     else:
         view.show_rows(screen, args.by, rows, most, lambda session: session[:12])
-    view.show_footer(screen, unpriced)
+    view.show_footer(screen, unpriced, priced_in="the config.toml of each sender")

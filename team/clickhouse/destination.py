@@ -29,7 +29,7 @@ class ClickHouse:
 
     def check(self) -> None:
         """An insert of no rows tries the login, the right to insert and the table's columns."""
-        self.send([])
+        self._connection.insert(insert_into(self._connection.address.database), [])
 
     def close(self) -> None:
         self._connection.close()

@@ -247,3 +247,11 @@ def test_retries_slow_down_to_half_an_hour():
     assert team_follower.pause(300, 0) == 300
     for failures, longest in ((1, 15), (2, 30), (5, 240), (5000, 1800)):
         assert longest / 2 <= team_follower.pause(300, failures) <= longest
+
+
+def test_an_address_that_never_answered_is_owed_no_tombstone(quick):
+    story = short()
+    imported(quick, story)
+    assert quick.run("team", "push", "--clickhouse", URL, check=False).returncode == 1
+    assert quick.run("store", "forget", story.id).stderr == ""
+    assert not quick.paths.team_owed.exists()

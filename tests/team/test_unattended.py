@@ -38,11 +38,11 @@ def while_busy(home, condition):
 
 def test_the_daemon_pushes_and_catches_up_after_an_outage(quick, server):
     def versions():
-        return sorted(v for (v,) in server.sql(f"SELECT version FROM {table_in('team')} FINAL"))
+        return sorted(v for (v,) in server.sql(f"SELECT version FROM {table_in('alone')} FINAL"))
 
-    for statement in statements("team", None):
+    for statement in statements("alone", None):
         server.sql(statement)
-    url = server.url("team", clickhouse.LAPTOP)
+    url = server.url("alone", clickhouse.LAPTOP)
     settings = f'password_file = "password"\nsalt = "{"s" * 16}"\nevery_seconds = 1'
     configure(quick, f'[team]\nclickhouse = "{url}"\n{settings}')
     quick.paths.create()

@@ -172,10 +172,12 @@ def by_each_way_of_reading(team, url, monkeypatch):
 
 def the_screens_and_labels(team, url):
     def screen(*words):
-        return team.whole.run(*words, env=ZONE).stdout.replace("in-house-model", "other model")
+        shown = team.whole.run(*words, env=ZONE).stdout.replace("in-house-model", "other model")
+        return shown.replace("in config.toml", "in the config.toml of each sender")
 
     by_day = ("usage", "--project", "shop")
     assert screen("team", *by_day, "--clickhouse", url) == screen(*by_day)
+    assert "each sender" in team.whole.run("team", "usage", "--clickhouse", url).stdout
     for flags in ([], ["--all"]):
         split = ("compare", *SPLITS[0], "--project", "shop", *flags)
         assert screen("team", *split, "--clickhouse", url) == screen(*split)
