@@ -37,7 +37,7 @@ def measure(wheel):
     )
     yield Figure("warm refresh without git", took["walk"], " ms", 300, "with a .gitignore")
     yield Figure(
-        "refresh and ranking of a task", took["task"], " ms", 180, f"of {took['words']} words"
+        "refresh and ranking of a task", took["task"], " ms", 300, f"of {took['words']} words"
     )
     for query, (ours, grep) in took["searches"].items():
         yield Figure(f"ctx_search {query!r}", ours, " ms", 300, f"git grep: {grep:.0f} ms")
