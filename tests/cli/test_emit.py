@@ -19,31 +19,31 @@ EXAMPLES = ROOT / "examples/reports"
 SEARCH = json.dumps({"plugin": "p", "type": "search", "results": 3})
 
 
-def test_reports_that_come_before_their_session_are_kept_in_order(home, story):
+def test_reports_that_come_before_their_session_are_kept_in_order(quick, story):
     reports = [{"plugin": "p", "type": "search", "results": n} for n in (2, 0, 0, 1)]
-    done = home.run("emit", input=json.dumps(reports), env={"CLAUDE_CODE_SESSION_ID": story.id})
+    done = quick.run("emit", input=json.dumps(reports), env={"CLAUDE_CODE_SESSION_ID": story.id})
     assert (done.stdout, done.stderr) == ("", "")
-    assert [file.stat().st_mode & 0o777 for file in home.paths.spool.iterdir()] == [0o600] * 4
-    home.run("sessions")
-    story.prompt().reply().spool(home)
-    home.run("emit", "--session", story.id[:8], input=SEARCH)
-    assert [report.results for report in stored_reports(home, story.id)] == [2, 0, 0, 1, 3]
+    assert [file.stat().st_mode & 0o777 for file in quick.paths.spool.iterdir()] == [0o600] * 4
+    quick.run("sessions")
+    story.prompt().reply().spool(quick)
+    quick.run("emit", "--session", story.id[:8], input=SEARCH)
+    assert [report.results for report in stored_reports(quick, story.id)] == [2, 0, 0, 1, 3]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])
-def test_a_file_is_read_however_windows_saved_it(home, encoding):
+def test_a_file_is_read_however_windows_saved_it(quick, encoding):
     report = {"session_id": "s", "plugin": "é", "type": "reminder"}
     text = json.dumps(report, indent=2, ensure_ascii=False).replace("\n", "\r\n")
-    (home.project / "report.json").write_bytes(text.encode(encoding))
-    home.run("emit", "report.json")
-    assert [json.loads(file.read_bytes()) for file in home.paths.spool.iterdir()] == [report]
+    (quick.project / "report.json").write_bytes(text.encode(encoding))
+    quick.run("emit", "report.json")
+    assert [json.loads(file.read_bytes()) for file in quick.paths.spool.iterdir()] == [report]
 
 
-def test_one_malformed_report_stops_them_all(home):
-    done = home.run("emit", "--session", "s", input=f"{SEARCH}\n{{}}", check=False)
+def test_one_malformed_report_stops_them_all(quick):
+    done = quick.run("emit", "--session", "s", input=f"{SEARCH}\n{{}}", check=False)
     assert (done.returncode, done.stdout) == (1, "")
     assert "standard input, line 2: `type`: it is required" in done.stderr
-    assert not home.paths.state.exists()
+    assert not quick.paths.state.exists()
 
 
 def test_a_wrong_option_does_not_exit_2_which_would_block_the_hooks_event(home):
@@ -68,30 +68,30 @@ def test_it_loads_neither_the_store_nor_the_readers(home):
     assert [name for name in ("sqlite3", "anyio", "redaction", "rich") if name in imported] == []
 
 
-def test_a_tag_cannot_make_a_report_pass_for_a_hook(home):
+def test_a_tag_cannot_make_a_report_pass_for_a_hook(quick):
     report = {"plugin": "p", "type": "task", "tags": {"hook_event_name": "Stop"}}
-    home.run("emit", "--session", "s", input=json.dumps(report))
-    assert stored_reports(home, "s")[0].tags == {"hook_event_name": "Stop"}
+    quick.run("emit", "--session", "s", input=json.dumps(report))
+    assert stored_reports(quick, "s")[0].tags == {"hook_event_name": "Stop"}
 
 
-def test_a_malformed_report_in_the_spool_is_set_aside(home, story):
-    story.prompt().report("search", results="many").report("search", results=1).spool(home)
-    assert [report.results for report in stored_reports(home, story.id)] == [1]
-    assert list(home.paths.spool.iterdir()) == []
-    assert "`$.results`" in home.run("doctor", check=False).stdout
+def test_a_malformed_report_in_the_spool_is_set_aside(quick, story):
+    story.prompt().report("search", results="many").report("search", results=1).spool(quick)
+    assert [report.results for report in stored_reports(quick, story.id)] == [1]
+    assert list(quick.paths.spool.iterdir()) == []
+    assert "`$.results`" in quick.run("doctor", check=False).stdout
 
 
-def test_the_published_schema_is_current_and_takes_an_example_of_every_type(home):
+def test_the_published_schema_is_current_and_takes_an_example_of_every_type(quick):
     published = (ROOT / "docs/report.schema.json").read_text()
-    assert home.run("emit", "--schema").stdout == published, "ctx-stats emit --schema remakes it"
+    assert quick.run("emit", "--schema").stdout == published, "ctx-stats emit --schema remakes it"
     validator = jsonschema.Draft202012Validator(json.loads(published))
     lines = (EXAMPLES / "every-type.jsonl").read_text().splitlines()
     examples = [json.loads(line) | {"session_id": "s"} for line in lines]
     assert tuple(each["type"] for each in examples if validator.is_valid(each)) == TYPES
     assert not validator.is_valid(examples[0] | {"strategy": "all"})
-    assert home.run("emit", "--session", "s", EXAMPLES / "every-type.jsonl").stderr == ""
-    assert len(stored_reports(home, "s")) == len(set(TYPES) - {"judgement", "calibration"})
-    assert home.json("show", "s")["signals"]["llm-judge.plan_optimality"]["value"] == 0.75
+    assert quick.run("emit", "--session", "s", EXAMPLES / "every-type.jsonl").stderr == ""
+    assert len(stored_reports(quick, "s")) == len(set(TYPES) - {"judgement", "calibration"})
+    assert quick.json("show", "s")["signals"]["llm-judge.plan_optimality"]["value"] == 0.75
 
 
 def test_the_page_shows_the_examples_as_they_are_and_every_type():
