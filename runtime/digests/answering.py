@@ -24,11 +24,9 @@ def answer(occasion: Occasion) -> Answer:
         return Answer(output=_stored(db, question.session, question.command, drafted, occasion.now))
 
 
-def shortened(
-    db: Connection, session: str, command: str, text: str, now: float, *, can_read: bool = True
-) -> str:
+def shortened(db: Connection, session: str, command: str, text: str, now: float) -> str:
     """The digest with its handle, or `text` unchanged. Pass no command for other code."""
-    drafted = draft(command, text) if can_read else None
+    drafted = draft(command, text)
     return (drafted and _stored(db, session, command, drafted, now)) or text
 
 

@@ -2,6 +2,7 @@
 
 from enum import IntEnum
 
+from ...events.shell.analysis import SHELLS, inline_script
 from ...events.shell.parser import UnparsableError, parse
 from ...events.shell.programs import Invocation, invocation
 from ...events.shell.script import Command, Pipeline, Script
@@ -22,7 +23,6 @@ class Need(IntEnum):
 _LONGEST_COMMAND = 100_000
 _MOST_NESTED_SHELLS = 4
 
-_SHELLS = names("sh bash zsh dash ksh")
 _QUIET = names(
     "cd pushd popd echo printf export set unset source . true false : test [ sleep wait exit"
     " mkdir rm rmdir touch cp mv ln chmod pwd date which kill trap read clear"
@@ -98,16 +98,11 @@ def _command(command: Command, depth: int) -> Need:
     if call.program in ("echo", "printf"):
         inner = (stage.substitutions for each in command.substitutions for stage in each)
         return max((_script(script, depth) for script in inner), default=Need.NOTHING)
-    if call.program in _SHELLS and (source := _inline_script(call) or command.input_text):
+    if call.program in SHELLS and (source := inline_script(call) or command.input_text):
         if depth == _MOST_NESTED_SHELLS:
             raise UnparsableError
         return _script(parse(source.replace(UNKNOWN, "${unknown}")), depth + 1)
     return _program(call)
-
-
-def _inline_script(call: Invocation) -> str | None:
-    found = split_arguments(call.arguments, ("-o", "-O"), options_first=True)
-    return found.operands[0] if found.has("-c") and found.operands else None
 
 
 def _program(call: Invocation) -> Need:

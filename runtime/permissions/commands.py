@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from ...events.shell.analysis import SHELLS
 from ...events.shell.edits import edited
 from ...events.shell.parser import UnparsableError, parse
 from ...events.shell.programs import Invocation, invocation
@@ -15,7 +16,6 @@ from ...events.shell.words import UNKNOWN, names, split_arguments
 _MOST_NESTING = 8
 _MOST_FOLDERS = 16
 _MOST_MATCHES = 5_000
-_SHELLS = names("sh bash zsh dash ksh")
 # Each takes a script as a word.
 _EVALUATORS = names("eval watch trap")
 # Each runs a program that may stand anywhere among its arguments.
@@ -87,7 +87,7 @@ class Doings:
             self._enter(call.cwd)
         if call.program in ("cd", "pushd"):
             self._enter(next(iter(split_arguments(call.arguments).operands), "~"))
-        elif call.program in _SHELLS:
+        elif call.program in SHELLS:
             self._shell(call, command, depth)
         elif call.program in _EVALUATORS:
             operands = split_arguments(call.arguments, ("-n",), options_first=True).operands
