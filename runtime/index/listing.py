@@ -32,6 +32,11 @@ class Listing(NamedTuple):
     """By their paths from the top."""
     is_cut: bool
 
+    @property
+    def gaps(self) -> tuple[str, ...]:
+        cut = f"the project is large: only {len(self.files)} files near its top are kept"
+        return (cut,) if self.is_cut else ()
+
 
 class _TooManyError(Exception):
     pass

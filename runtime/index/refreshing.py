@@ -16,7 +16,8 @@ from .preparing import prepare
 from .updating import Changes, Updater
 
 # Under a tenth of a second's work.
-_LIGHT = 250_000
+LIGHT = 250_000
+
 _FEW_COMMITS = 30
 _SECONDS_FOR_CAPTURES = 0.3
 
@@ -39,17 +40,17 @@ def refresh(site: Site, db: Connection, seconds: float) -> Freshness:
     changes = left = updater.changes(listing)
     before = updater.digests(changes.changed)
     problem = ""
-    if changes.weight > _LIGHT:
+    if changes.weight > LIGHT:
         problem = index_elsewhere(site, seconds)
         left = updater.changes(listing)
     elif updater.abandoned():
         index_elsewhere(site, 0)
-    if 0 < left.weight <= _LIGHT:
+    if 0 < left.weight <= LIGHT:
         updater.store([prepare(job) for job in updater.jobs(left)])
         updater.remove(left.gone)
         left = Changes({}, [])
     if not left.changed:
-        _refresh_history(site, db, seconds if changes.weight <= _LIGHT else 0)
+        _refresh_history(site, db, seconds if changes.weight <= LIGHT else 0)
 
     gaps = []
     if left.changed:
@@ -57,8 +58,7 @@ def refresh(site: Site, db: Connection, seconds: float) -> Freshness:
         gaps.append(
             f"{len(left.changed)} of {len(listing.files)} files are not indexed yet{failed}"
         )
-    if listing.is_cut:
-        gaps.append(f"the project is large: only {len(listing.files)} files near its top are kept")
+    gaps += listing.gaps
     after = updater.digests(changes.changed.keys() - left.changed.keys())
     outdated = frozenset(left.changed).union(file.path for file in left.gone)
     return Freshness(len(after.items() - before.items()), outdated, tuple(gaps))
@@ -74,6 +74,10 @@ def refresh_captures(site: Site, db: Connection) -> tuple[str, ...]:
     return ()
 
 
+def holds_home(site: Site) -> bool:
+    return Path.home().resolve().is_relative_to(site.top)
+
+
 def _refresh_history(site: Site, db: Connection, seconds: float) -> None:
     history = History(db, str(site.top))
     if len(history.missing) > _FEW_COMMITS:
@@ -85,6 +89,6 @@ def _refresh_history(site: Site, db: Connection, seconds: float) -> None:
 def _why_not(site: Site) -> str | None:
     if not site.config.store.text:
         return "files are not indexed while store.text is off"
-    if Path.home().resolve().is_relative_to(site.top):
+    if holds_home(site):
         return "files are not indexed in a home folder, or above one"
     return None

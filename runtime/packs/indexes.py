@@ -5,7 +5,6 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import UserError
@@ -15,6 +14,7 @@ from ..index.background import index_elsewhere
 from ..index.history import History
 from ..index.listing import list_files
 from ..index.preparing import prepare
+from ..index.refreshing import LIGHT, holds_home
 from ..index.updating import Updater, batches
 from ..site import Site
 
@@ -24,8 +24,6 @@ OnProgress = Callable[[int], None]
 _LOOK_SECONDS = 0.5
 _STALLED_SECONDS = 60
 _MOST_MISSING = 0.1
-# Under a tenth of a second's work.
-_LIGHT = 250_000
 
 
 class NoIndexError(UserError):
@@ -40,7 +38,7 @@ class Index(NamedTuple):
 
 def warm(site: Site) -> None:
     """Starts the work elsewhere, and returns."""
-    if site.config.store.text and not _is_home(site):
+    if site.config.store.text and not holds_home(site):
         with site.db():
             index_elsewhere(site, 0)
 
@@ -50,7 +48,7 @@ def at_once(site: Site) -> Iterator[Index]:
     """For a prompt, which never waits for it."""
     _check(site)
     if not site.config.store.text:
-        with _unstored(site, lambda _: None, heaviest=_LIGHT) as index:
+        with _unstored(site, lambda _: None, heaviest=LIGHT) as index:
             yield index
         return
     with site.db() as db:
@@ -109,14 +107,9 @@ def _unstored(site: Site, on_progress: OnProgress, heaviest: int | None = None) 
                 on_progress(left)
         if heaviest is None:
             list(History(db, str(site.top)).catch_up())
-        cut = f"the project is large: only {len(listing.files)} files near its top are kept"
-        yield Index(Tree(db, str(site.top)), (cut,) if listing.is_cut else ())
+        yield Index(Tree(db, str(site.top)), listing.gaps)
 
 
 def _check(site: Site) -> None:
-    if _is_home(site):
+    if holds_home(site):
         raise NoIndexError("A home folder, or one above it, is not indexed. Work in a project.")
-
-
-def _is_home(site: Site) -> bool:
-    return Path.home().resolve().is_relative_to(site.top)

@@ -1,10 +1,10 @@
 """The text that goes back to the agent after a compaction."""
 
 import re
-import tomllib
 from functools import cache
 from pathlib import Path
 
+from ...config import read_toml
 from .budget import tokens
 from .checks import Failure
 from .extracts import extracts
@@ -88,4 +88,4 @@ def _say(key: str) -> str:
 
 @cache
 def _wording() -> dict[str, str]:
-    return tomllib.loads(Path(__file__).with_name("wording.toml").read_text("utf-8"))
+    return read_toml(Path(__file__).with_name("wording.toml"), dict[str, str])
