@@ -3,17 +3,15 @@
 import argparse
 import difflib
 import re
-import time
-from functools import partial
 
 from ..daemon.setup import Setup
 from ..errors import UserError
 from ..paths import Paths
 from ..signals.catalogue import SIGNALS
-from ..signals.declare import Sheet, Signal
+from ..signals.declare import Signal
 from ..store.filters import Filters
-from ..store.reloading import load_session
-from ..store.sessions import latest_session, load_text
+from ..store.reloading import load_sheet
+from ..store.sessions import latest_session
 from ..views.documents import signal_entry, timed
 from ..views.explanation import Explained, Item, show_explanation
 from ..views.inert import one_line
@@ -101,9 +99,8 @@ def explained(
 ) -> Explained:
     """Evidence is not stored, so the session is worked out again from its events."""
     knowledge = Setup.load(paths or Paths.from_environment()).knowledge
-    session = load_session(store.db, session_id, knowledge)
-    sheet = Sheet(session, time.time(), partial(load_text, store.db, session_id))
-    reading = sheet.read(signal)
+    sheet = load_sheet(store.db, session_id, knowledge)
+    session, reading = sheet.session, sheet.read(signal)
     has_grounds = reading.value is not None or signal.judged
     evidence = signal.evidence(sheet) if signal.evidence and has_grounds else ()
     longest = None if signal.judged else _LONGEST_TEXT

@@ -1,22 +1,20 @@
 """What an export is made from. With `--share`, nothing leaves here but through the allow-list."""
 
-import time
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from sqlite3 import Connection
 
 from ..daemon.setup import Setup
 from ..paths import Paths
 from ..signals.course import Course, course
-from ..signals.declare import Sheet
 from ..signals.event_rows import EventRow, event_rows
 from ..signals.report import Report
 from ..signals.session import Knowledge
 from ..store import usage
 from ..store.bills import pooled_bills
 from ..store.filters import Filters
-from ..store.reloading import load_session
-from ..store.sessions import load_report, load_text
+from ..store.reloading import load_session, load_sheet
+from ..store.sessions import load_report
 from ..views import sharing_views
 from ..views.period import Period
 from ..views.sharing import SharedSession, shareable
@@ -48,8 +46,7 @@ class Selection:
             yield from sharing_views.shared_events(rows, self._label(each)) if self.shared else rows
 
     def course(self) -> Course:
-        session = load_session(self._db, self._ids[0], self._knowledge)
-        whole = course(Sheet(session, time.time(), partial(load_text, self._db, session.id)))
+        whole = course(load_sheet(self._db, self._ids[0], self._knowledge))
         return sharing_views.shared_course(whole) if self.shared else whole
 
     def period(self) -> Period:

@@ -1,19 +1,15 @@
 """A stored session as its record. Every value passes through the allow-list of `--share`."""
 
-import time
-from functools import partial
 from sqlite3 import Connection
 from typing import get_args
 
 from ..events.reports import Strategy
-from ..signals.declare import Sheet
 from ..signals.report import Bill, Report
 from ..signals.session import Knowledge
-from ..signals.wording import hook_name, server_name
 from ..store import outgoing
 from ..store.cohorts import Candidate
-from ..store.reloading import load_session
-from ..store.sessions import load_report, load_text
+from ..store.reloading import load_sheet
+from ..store.sessions import load_report
 from ..views import sharing_names as public
 from ..views.sharing import shareable, word
 from ..views.sharing_steps import shared_steps
@@ -57,12 +53,9 @@ def _candidate(report: Report, bills: list[Bill]) -> Candidate:
     """As `compare` sees it."""
     candidate = Candidate(report, set(report.details.plugins))
     for bill in bills:
-        candidate.names.add(hook_name(bill.name) if bill.kind == "hook" else server_name(bill.name))
-        if bill.own_model_tokens:
-            candidate.charge(bill.own_model_tokens, bill.own_model_usd)
+        candidate.add_bill(bill)
     return candidate
 
 
 def _timeline(db: Connection, session_id: str, knowledge: Knowledge) -> Timeline:
-    session = load_session(db, session_id, knowledge)
-    return Timeline(shared_steps(Sheet(session, time.time(), partial(load_text, db, session_id))))
+    return Timeline(shared_steps(load_sheet(db, session_id, knowledge)))

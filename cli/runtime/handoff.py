@@ -1,8 +1,6 @@
 """`ctx-stats runtime handoff`: where any recorded session stopped."""
 
 import argparse
-import time
-from functools import partial
 from typing import TYPE_CHECKING
 
 from ...paths import Paths
@@ -26,14 +24,12 @@ def run(args: argparse.Namespace) -> int:
 
     from ...daemon.setup import Setup
     from ...runtime.handoff.summary import handoff_of
-    from ...signals.declare import Sheet
-    from ...store.reloading import load_session
-    from ...store.sessions import load_text
+    from ...store.reloading import load_sheet
 
     with answering() as store:
         chosen = options.chosen_session(args.session, args, store.db)
-        session = load_session(store.db, chosen, Setup.load(Paths.from_environment()).knowledge)
-        handoff = handoff_of(Sheet(session, time.time(), partial(load_text, store.db, chosen)))
+        knowledge = Setup.load(Paths.from_environment()).knowledge
+        handoff = handoff_of(load_sheet(store.db, chosen, knowledge))
         if args.json:
             step = " ".join(handoff.next) if handoff.next else None
             store.print_json(session_id=chosen, handoff=asdict(handoff) | {"next": step})

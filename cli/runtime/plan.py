@@ -1,8 +1,6 @@
 """`ctx-stats runtime plan`: a recorded session's plan, and how the work moved through it."""
 
 import argparse
-import time
-from functools import partial
 
 from msgspec.structs import asdict
 
@@ -15,8 +13,7 @@ from ...runtime.plans.versions import texts
 from ...runtime.site import Site
 from ...signals.declare import Sheet
 from ...signals.wording import counted, shortened
-from ...store.reloading import load_session
-from ...store.sessions import load_text
+from ...store.reloading import load_sheet
 from ...views.documents import timed
 from ...views.numbers import clock, when
 from ...views.terminal import Screen
@@ -39,8 +36,7 @@ def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
     with answering(paths) as store:
         name = options.chosen_session(args.session, args, store.db)
-        session = load_session(store.db, name, Setup.load(paths).knowledge)
-        sheet = Sheet(session, time.time(), partial(load_text, store.db, name))
+        sheet = load_sheet(store.db, name, Setup.load(paths).knowledge)
         plan, short = artifact(sheet, _kept_words(paths, sheet)), store.short_id(name)
         shown = _chosen(plan, args.version, short)
         if args.json:

@@ -1,8 +1,6 @@
 """A stored session's text as passages, in the order in which it happened."""
 
-import time
 from collections.abc import Iterable, Iterator
-from functools import partial
 from sqlite3 import Connection
 
 from ...events.harvest import TextKind, text_key
@@ -10,11 +8,9 @@ from ...events.reported import chunk_name
 from ...events.reports import PackReport
 from ...events.types import MAIN, Injection, Prompt, Reply
 from ...signals.analysis.reported import reports
-from ...signals.declare import Sheet
 from ...signals.records import Call
 from ...signals.session import Knowledge
-from ...store.reloading import load_session
-from ...store.sessions import load_text
+from ...store.reloading import load_sheet
 from .material import Passage
 
 Timed = tuple[float, Passage]
@@ -23,8 +19,8 @@ Timed = tuple[float, Passage]
 class Stored:
     def __init__(self, db: Connection, session_id: str, knowledge: Knowledge) -> None:
         self.db = db
-        self.session = load_session(db, session_id, knowledge)
-        self.sheet = Sheet(self.session, time.time(), partial(load_text, db, session_id))
+        self.sheet = load_sheet(db, session_id, knowledge)
+        self.session = self.sheet.session
 
     def text(self, kind: TextKind, name: str) -> str:
         return self.sheet.quote(text_key(kind, name)) or ""
