@@ -26,7 +26,8 @@ Only --trial is an experiment. The rest show what went together, not why."""
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _EPILOG
-    add = parser.add_mutually_exclusive_group().add_argument
+    splits_by = parser.add_mutually_exclusive_group()
+    add = splits_by.add_argument
     add(
         "--plugin",
         type=options.name,
@@ -34,22 +35,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="with a plugin or MCP server, and without",
     )
     add("--date", type=options.start_of, metavar="WHEN", help="since then, and before")
-    add(
-        "--tag",
-        nargs="+",
-        action="extend",
-        type=options.name,
-        metavar="KEY=VALUE",
-        help="with a tag from `annotate`",
-    )
-    add(
-        "--model",
-        nargs="+",
-        action="extend",
-        type=options.name,
-        metavar="NAME",
-        help="on a model; a part of its name will do",
-    )
+    options.add_sides(splits_by, "--tag", "KEY=VALUE", "with a tag from `annotate`")
+    options.add_sides(splits_by, "--model", "NAME", "on a model; a part of its name will do")
     add("--handoff", action="store_true", help="with a handoff received, and without")
     add("--trial", type=options.name, metavar="PLUGIN", help="the result so far of `bench trial`")
     parser.add_argument("--all", action="store_true", help="every signal that has a value")

@@ -153,3 +153,8 @@ def name(text: str) -> str:
     if not text.strip():
         raise argparse.ArgumentTypeError("the name is empty")
     return text.strip()
+
+
+def add_sides(group: argparse._ActionsContainer, flag: str, metavar: str, text: str) -> None:
+    """A comparison's option that names one side, or both."""
+    group.add_argument(flag, nargs="+", action="extend", type=name, metavar=metavar, help=text)

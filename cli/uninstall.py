@@ -85,11 +85,10 @@ def _unregister_everywhere(paths: Paths) -> list[str]:
 
 def _stop_recording(paths: Paths) -> None:
     # The script goes first: a session that is still open would start the daemon again.
-    for script in (paths.hook_script, paths.status_script, paths.status_program):
-        _delete(script)
-    for file in (paths.runtime_script, paths.runtime_program, paths.runtime_switches):
+    scripts = (paths.hook_script, paths.status_script, paths.status_program)
+    runtime = (paths.runtime_script, paths.runtime_program, paths.runtime_switches)
+    for file in (*scripts, *runtime, paths.launch_stamp):
         _delete(file)
-    _delete(paths.launch_stamp)
     print("Stopped the daemon." if control.stop(paths) else "The daemon was not running.")
 
 

@@ -138,23 +138,24 @@ def _in_project(path: str, site: Site) -> str:
     return relative
 
 
-def _state(fact: "Fact", site: Site) -> str:
-    return "superseded" if fact.superseded else "stale" if fact.changed_files(site.top) else "fresh"
+def _state(fact: "Fact", changed: list[str]) -> str:
+    return "superseded" if fact.superseded else "stale" if changed else "fresh"
 
 
 def _entry(fact: "Fact", site: Site) -> dict[str, object]:
     from ...views.documents import timestamp
 
+    changed = fact.changed_files(site.top)
     return {
         "id": fact.id,
         "kind": fact.kind,
         "text": fact.text,
         "topic": fact.topic,
-        "state": _state(fact, site),
+        "state": _state(fact, changed),
         "session_id": fact.session,
         "at": timestamp(fact.at),
         "files": list(fact.files),
-        "changed_files": fact.changed_files(site.top),
+        "changed_files": changed,
         "error": fact.error or None,
         "remedy": fact.remedy or None,
     }
@@ -169,8 +170,8 @@ def _described(fact: "Fact", site: Site) -> list[str]:
         Kind.FIX: [f"fix for: {fact.error}", f"{fact.text} passed after {fact.remedy or 'edits'}"],
     }[fact.kind]
     source = f"session {fact.session[:8]}" if fact.session else "added by you"
-    about = [_state(fact, site), time.strftime("%Y-%m-%d", time.localtime(fact.at)), source]
     changed = fact.changed_files(site.top)
+    about = [_state(fact, changed), time.strftime("%Y-%m-%d", time.localtime(fact.at)), source]
     files = [f"{path} (changed)" if path in changed else path for path in fact.files]
     return [*lines, " · ".join(filter(None, [*about, ", ".join(files)]))]
 

@@ -24,17 +24,11 @@ This shows what went together, not why. Tags and trials stay on each machine."""
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _EPILOG
-    add = parser.add_mutually_exclusive_group().add_argument
+    splits_by = parser.add_mutually_exclusive_group()
+    add = splits_by.add_argument
     add("--plugin", type=options.name, metavar="NAME", help="with a public plugin, and without")
     add("--date", type=options.start_of, metavar="WHEN", help="since then, and before")
-    add(
-        "--model",
-        nargs="+",
-        action="extend",
-        type=options.name,
-        metavar="NAME",
-        help="on a model; a part of its name will do",
-    )
+    options.add_sides(splits_by, "--model", "NAME", "on a model; a part of its name will do")
     add("--handoff", action="store_true", help="with a handoff received, and without")
     parser.add_argument("--all", action="store_true", help="every signal that has a value")
     add_selection(parser)
