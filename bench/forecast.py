@@ -12,7 +12,7 @@ from ..daemon.setup import Setup
 from ..events.types import Usage
 from ..signals.comparison.arms import MEASURES
 from ..signals.comparison.pairs import SAVINGS, cost
-from ..signals.comparison.power import USUAL_NOISE, smallest_saving
+from ..signals.comparison.power import FEWEST_PAIRS, USUAL_NOISE, smallest_saving
 from ..signals.comparison.results import Run
 from ..signals.prices import plain_name
 from ..signals.report import Overview
@@ -56,7 +56,7 @@ def plan(ledger: Ledger, repo: str, commit: str, sessions: Sequence[Overview]) -
     runs = [each.run for each in ledger.records.values() if not each.run.outside_failure]
     pairs = len(suite.tasks) * suite.repeats
     noise, noise_basis = _noise(runs, suite.measure)
-    can_judge = suite.arms and suite.repeats >= 3
+    can_judge = suite.arms and suite.repeats >= FEWEST_PAIRS
     return Plan(
         repo=repo,
         commit=commit,

@@ -114,9 +114,8 @@ class Stage:
             self._apply_gold_patch(task, worktree.folder)
             gate = rehearsal.gate_after_gold_patch = worktree.gate()
         if not gate.passed:
-            undone = f" It changes protected files: {', '.join(gate.restored)}." * bool(
-                gate.restored
-            )
+            restored = ", ".join(gate.restored)
+            undone = f" It changes protected files: {restored}." if restored else ""
             problem = f"the gate {gate.ending} after it, so no run may be able to pass.{undone}"
             raise self._mistake(task, "gold_patch", problem, gate)
         return rehearsal
