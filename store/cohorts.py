@@ -18,7 +18,7 @@ from ..signals.comparison.cohort_figures import (
 )
 from ..signals.comparison.cohort_sums import Cohorts, LeftOut, Split
 from ..signals.price_list import undecorated
-from ..signals.report import Report
+from ..signals.report import Bill, Report
 from ..signals.wording import hook_name, server_name
 from . import trials
 from .filters import Filters
@@ -47,6 +47,11 @@ class Candidate:
         tags = self.report.details.tags
         on_trial = tags.get(trials.SUBJECT_TAG, "").partition("@")[0] == plugin
         return self.shows(plugin) or (on_trial and tags.get(trials.SIDE_TAG) == trials.ON)
+
+    def add_bill(self, bill: Bill) -> None:
+        self.names.add(hook_name(bill.name) if bill.kind == "hook" else server_name(bill.name))
+        if bill.own_model_tokens:
+            self.charge(bill.own_model_tokens, bill.own_model_usd)
 
     def charge(self, tokens: float, usd: float | None) -> None:
         before = self.overhead
@@ -138,10 +143,7 @@ def _add_bills(db: Connection, filters: Filters, own: dict[str, Candidate]) -> N
         values,
     ):
         if candidate := own.get(session):
-            candidate.names.add(hook_name(name) if kind == "hook" else server_name(name))
-            bill = msgspec.json.decode(figures)
-            if tokens := bill.get("own_model_tokens"):
-                candidate.charge(tokens, bill.get("own_model_usd"))
+            candidate.add_bill(Bill(kind=kind, name=name, **msgspec.json.decode(figures)))
 
 
 def _charge_helpers(helpers: list[Report], candidates: list[Candidate]) -> None:

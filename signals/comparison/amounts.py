@@ -19,8 +19,8 @@ from .results import Run
 
 _PARTS = {Type.RANGE: ("low", "high"), Type.LATENCY: ("p50", "p95", "max")}
 _SUMMED = (Type.COUNT, Type.TOKENS, Type.DOLLARS)
-_NOT_NUMBERS = (Type.ENUM, Type.TEXT, Type.LIST, Type.TABLE)
-_NUMERIC = [s for s in SIGNALS.values() if not s.compares and s.type not in _NOT_NUMBERS]
+NOT_NUMBERS = (Type.ENUM, Type.TEXT, Type.LIST, Type.TABLE)
+_NUMERIC = [s for s in SIGNALS.values() if not s.compares and s.type not in NOT_NUMBERS]
 
 READING_IDS = tuple(
     signal.id + suffix

@@ -10,6 +10,7 @@ from ..reading import Basis
 from ..report import Report
 from .amounts import amounts_of
 from .cohort_sums import Cohort, Fit, Moments
+from .pairs import BILLED
 
 MOST_PLUGIN_ERRORS = 0.2
 
@@ -41,7 +42,6 @@ _ROUTING = _ids("Routing", "Search and fetch") - _HEALTH | {
 _QUALITY = _ids("Context quality", "Trajectory", "Meaning", "Memory and handoff")
 _DOLLARS = {COST, COST_PER_PROMPT, COST_PER_REQUEST, "usage.api_cost_usd"}
 _POOLED = {signal.id for signal in SIGNALS.values() if signal.type in (Type.RATIO, Type.FACTOR)}
-_BILLED = [f"usage.{kind}_tokens" for kind in ("input", "cache_read", "cache_write", "output")]
 
 
 class Overhead(NamedTuple):
@@ -73,7 +73,7 @@ def is_erring(report: Report) -> bool:
 
 
 def billed_tokens(report: Report) -> float:
-    return sum(_value(report, name) or 0 for name in _BILLED)
+    return sum(_value(report, name) or 0 for name in BILLED)
 
 
 def whole_cost(report: Report) -> float | None:
@@ -167,7 +167,7 @@ def _own_terms(
     member: Member, amounts: dict[str, float]
 ) -> Iterator[tuple[str, float | None, float]]:
     report, session = member.report, member.report.session
-    cost, is_whole = _net_cost(member), all(name in amounts for name in _BILLED)
+    cost, is_whole = _net_cost(member), all(name in amounts for name in BILLED)
     tokens = billed_tokens(report) + member.overhead.tokens if is_whole else None
     yield COST, cost, 1
     yield COST_PER_REQUEST, cost, session.requests

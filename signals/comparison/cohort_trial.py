@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from .cohort_figures import COST
 from .cohort_intervals import Estimate, any_time_deviations, change, estimate
 from .cohort_sums import Cohorts, Moments
+from .power import NEUTRAL_WITHIN
 from .results import Effect, Verdict
 
 LEAST_TOSSES = 5
 """On each side. Sessions vary too much for fewer to show their spread."""
-_NEUTRAL = 0.05
 _FARTHEST = 10**6
 
 
@@ -55,15 +55,15 @@ def _judged(low: float, high: float) -> tuple[Verdict, str]:
         return Verdict.IMPROVED, "Sessions cost less with it on."
     if low > 0:
         return Verdict.REGRESSED, "Sessions cost more with it on."
-    if low >= -_NEUTRAL and high <= _NEUTRAL:
-        return Verdict.NEUTRAL, f"It changes the cost of a session by under {_NEUTRAL:.0%}."
+    if low >= -NEUTRAL_WITHIN and high <= NEUTRAL_WITHIN:
+        return Verdict.NEUTRAL, f"It changes the cost of a session by under {NEUTRAL_WITHIN:.0%}."
     return Verdict.INCONCLUSIVE, "The difference so far could be chance."
 
 
 def _more_tosses(on: Estimate, off: Estimate) -> int | None:
     """Until the interval would leave out zero or fit in the neutral band, if all else stayed."""
     gap = abs(math.log(on.value / off.value))
-    room = max(gap, math.log1p(_NEUTRAL) - gap)
+    room = max(gap, math.log1p(NEUTRAL_WITHIN) - gap)
     variance = sum(side.variance / side.value**2 for side in (on, off))
     now = units = on.n + off.n
     while units < _FARTHEST:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from ..catalogue import SIGNALS
 from ..declare import Type
 from . import cohort_figures as figures
+from .amounts import NOT_NUMBERS
 from .cohort_intervals import Interval, change, difference, estimate
 from .cohort_sums import Cohort, Cohorts, Fit, Moments, Split
 from .cohort_trial import TrialResult, trial_result
@@ -37,7 +38,6 @@ _BENCH_ONLY = {
         _NO_GATE,
     ),
 }
-_NOT_NUMBERS = (Type.ENUM, Type.TEXT, Type.LIST, Type.TABLE)
 
 
 class Delta(Struct, kw_only=True):
@@ -78,7 +78,7 @@ def compare(cohorts: Cohorts) -> Comparison:
     refusal = _refusal(cohorts)
     seen = sorted({*cohorts.arm.figures, *cohorts.baseline.figures})
     has_parts = {name.rpartition(".")[0] for name in seen}
-    numeric = (s.id for s in SIGNALS.values() if s.type not in _NOT_NUMBERS)
+    numeric = (s.id for s in SIGNALS.values() if s.type not in NOT_NUMBERS)
     names = dict.fromkeys([*(name for name in numeric if name not in has_parts), *seen])
     deltas = {name: _delta(name, cohorts, refusal) for name in names}
     deltas |= {name: Delta(reason=reason) for name, reason in _BENCH_ONLY.items()}

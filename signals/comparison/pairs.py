@@ -21,7 +21,7 @@ PASS_RATE = "harness.pass_at_1"
 BASELINE_PASS_RATE = "harness.pass_at_1_baseline"
 COMPLETION_RATE = "harness.task_completion_rate"
 
-_BILLED = [f"usage.{kind}_tokens" for kind in ("input", "cache_read", "cache_write", "output")]
+BILLED = [f"usage.{kind}_tokens" for kind in ("input", "cache_read", "cache_write", "output")]
 
 
 class Pair(NamedTuple):
@@ -67,9 +67,9 @@ def cost(run: Run) -> float | None:
 
 
 def tokens(run: Run) -> float | None:
-    if not all(kind in run.readings for kind in _BILLED):
+    if not all(kind in run.readings for kind in BILLED):
         return None
-    return sum(run.readings[kind] for kind in _BILLED) + run.plugin_tokens
+    return sum(run.readings[kind] for kind in BILLED) + run.plugin_tokens
 
 
 def passed_at_once(run: Run) -> float:
