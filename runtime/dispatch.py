@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ..errors import UserError
 from ..events.claude.asking import LONGEST_CONTEXT, PLANNING_TOOLS
+from ..events.claude.wire import EDIT_TOOLS
 from ..events.questions import Answer, Moment
 from ..events.reports import AnyReport, ConfigReport, ErrorReport
 from .occasion import Occasion
@@ -43,7 +44,7 @@ class Row(NamedTuple):
         return import_module(f".{self.part}", __package__)
 
 
-_ROUTED = ("Bash", "Edit", "MultiEdit", "Write", "NotebookEdit")
+_ROUTED = ("Bash", *EDIT_TOOLS)
 
 ROWS = (
     Row(Part.ROUTING, (Moment.BEFORE_CALL,), _ROUTED, has_clues=True),

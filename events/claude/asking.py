@@ -10,7 +10,7 @@ from ..lines import repaired
 from ..questions import Answer, Moment, Question, StatedPlan, StatedStep
 from ..types import MAIN
 from .prompts import typed_text
-from .wire import HookPayload
+from .wire import EDIT_TOOLS, HookPayload
 
 EVENTS = {
     Moment.STARTED: "SessionStart",
@@ -32,7 +32,6 @@ REPLACES_OUTPUT_SINCE = (2, 1, 121)
 _MOMENTS = {event: moment for moment, event in reversed(EVENTS.items())}
 _STARTS = {"resume": Moment.RESUMED, "fork": Moment.RESUMED, "compact": Moment.COMPACTED}
 _TAKE_NO_ANSWER = (Moment.COMPACTING, Moment.ENDED)
-_WRITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 # The client logs a hook only if it prints, and passes none of this on to the model.
 _SIGN_OF_LIFE = b'{"ctx-stats-runtime":true}'
 
@@ -75,7 +74,7 @@ def read_question(data: bytes, read_spilled: ReadSpilled) -> Asked | None:
         tool=tool,
         call=payload.tool_use_id or "",
         command=_text(inputs.get("command")) if tool == "Bash" else "",
-        writes=path if tool in _WRITING_TOOLS else "",
+        writes=path if tool in EDIT_TOOLS else "",
         reads=path if tool == "Read" else "",
         url=_text(inputs.get("url")),
         output=_text(payload.error) or _whole_output(result, read_spilled),

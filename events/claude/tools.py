@@ -11,12 +11,12 @@ from ..redaction import redact
 from ..shell import FileRead
 from ..sizes import digest
 from ..types import CallInput, CallOutput, Outcome, PlanChange
+from .wire import EDIT_TOOLS
 
 _AGENT_TOOLS = ("Agent", "Task")
-_EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _SEARCH_TOOLS = ("Grep", "Glob", "WebSearch")
 
-ECHOING_TOOLS = (*_EDIT_TOOLS, "TodoWrite", "ExitPlanMode")
+ECHOING_TOOLS = (*EDIT_TOOLS, "TodoWrite", "ExitPlanMode")
 """When they succeed, their result only repeats their input."""
 
 _END_OF_A_READ = 3_000
@@ -58,7 +58,7 @@ def call_input(tool: str, inputs: Inputs, cwd: str, rules: Rules) -> CallInput:
     path = absolute(inputs.get("file_path") or inputs.get("notebook_path"), cwd)
     if tool in ("Read", "NotebookRead") and path:
         return replace(call, reads=(_lines_read(path, inputs),))
-    if tool in _EDIT_TOOLS and path:
+    if tool in EDIT_TOOLS and path:
         texts = [inputs.get(key) for key in ("old_string", "new_string")]
         swap = tuple(digest(text) for text in texts if isinstance(text, str))
         return replace(call, edits=(path,), swap=swap)

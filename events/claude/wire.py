@@ -9,6 +9,7 @@ from ..sizes import estimate_tokens, image_tokens
 # Far above any real count, and low enough that sums fit SQLite's integers.
 Count = Annotated[int, Meta(ge=0, le=10**12)] | None
 ABSENT = Raw(b"null")
+EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 
 
 class Wire(Struct, gc=False):

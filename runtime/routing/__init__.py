@@ -4,6 +4,7 @@ from pathlib import Path
 from sqlite3 import Connection
 
 from ...config import Config
+from ...events.claude.wire import EDIT_TOOLS
 from ...events.questions import Answer, Moment, Question
 from ...events.reports import ErrorReport
 from ...events.sizes import digest
@@ -16,8 +17,6 @@ from . import writes
 from .matching import matches
 from .rules import Action, Rule, RuleBook, load, words_of
 from .turns import MOST_REDIRECTS, takes_turn
-
-_FILE_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 
 
 def answer(occasion: Occasion) -> Answer:
@@ -58,7 +57,7 @@ def clues(paths: Paths, config: Config) -> list[str] | None:
         # Quotes can split a name, which may cost a tip but must not dodge a block.
         if rule.action is Action.BLOCK or set("*?[") & set("".join(programs)):
             return None
-        found += programs or [*writes.CLUES, *(f'"{tool}"' for tool in _FILE_TOOLS)]
+        found += programs or [*writes.CLUES, *(f'"{tool}"' for tool in EDIT_TOOLS)]
     return None if book.problems else list(dict.fromkeys(found))
 
 
