@@ -2,19 +2,17 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Literal, get_args
 
-import msgspec
 from msgspec import Meta, Struct
 
-from .errors import UserError
 from .paths import Paths
+from .userfiles import read_toml
 
 Dollars = Annotated[float, Meta(ge=0, le=1_000_000)]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 Host = Annotated[str, Meta(pattern=r"^([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?$")]
 AlertKind = Literal["budget", "limit", "loop", "waiting"]
-T = TypeVar("T")
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
@@ -133,52 +131,3 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
         return re.compile(pattern, re.MULTILINE)
     except re.error as error:
         raise ValueError(f"`{pattern}` is not a regular expression ({error})") from error
-
-
-def read_user_text(path: Path) -> str:
-    """A text file however an editor saved it: with a BOM, as UTF-16, with any line ending."""
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise UserError(f"Can't read {path}: {error.strerror}.") from error
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8.") from error
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def read_toml(path: Path, shape: type[T]) -> T:
-    import tomllib
-
-    text = read_user_text(path)
-    try:
-        table: dict[str, Any] = tomllib.loads(text)
-        return msgspec.convert(table, shape)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UserError(f"{path} is not valid TOML: {error}.") from error
-    except msgspec.ValidationError as error:
-        problem = str(error).replace("`$.", "`").replace("Object contains unknown", "Unknown")
-        raise UserError(f"{path}, line {_line_of(str(error), text, shape)}: {problem}.") from error
-
-
-def _line_of(problem: str, text: str, shape: type) -> int:
-    """The parser keeps no positions, so find the fewest first lines that have the same problem."""
-    import tomllib
-
-    lines = text.split("\n")
-    line = len(lines)
-    for count in range(line - 1, 0, -1):
-        try:
-            msgspec.convert(tomllib.loads("\n".join(lines[:count])), shape)
-        except tomllib.TOMLDecodeError:
-            continue
-        except msgspec.ValidationError as error:
-            line = count if str(error) == problem else line
-            # A table that was cut short lacks keys, which says nothing.
-            if line == count or "missing required" in str(error):
-                continue
-        break
-    return line

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from ..errors import UserError
-from ..hooks.files import write_private
+from ..files import write_private
 from ..signals.comparison.results import Aggregate, Run
 from ..views.sharing import SharedSession
 from .agents import Attempt

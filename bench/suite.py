@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
-from ..config import read_toml
 from ..runtime.parts import DEFAULT_PARTS, Part
 from ..runtime.scopes import SCOPES
+from ..userfiles import read_toml
 
 Text = Annotated[str, Meta(min_length=1)]
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from ..config import read_user_text
 from ..errors import UserError
 from ..signals.comparison.arms import MEASURES
 from ..signals.comparison.results import BASELINE
+from ..userfiles import read_user_text
 from .agents import check_arm
 from .protection import patterns_of
 from .starter import UNWRITTEN

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..errors import UserError
 from ..events.reports import TaskReport
-from ..hooks.files import write_private
+from ..files import write_private
 from ..paths import Paths, make_private_folder
 from ..store import trials
 from ..store.trials import OFF, ON, SIDE_TAG, SUBJECT_TAG, TOSS_TAG, Assignment

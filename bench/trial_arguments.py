@@ -9,9 +9,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..config import read_user_text
 from ..errors import UserError
 from ..paths import claude_config_dirs
+from ..userfiles import read_user_text
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _WITHOUT_PLUGINS = ("--bare", "--safe-mode")

@@ -11,11 +11,11 @@ from msgspec.structs import asdict, replace
 
 from ..bench.advice.plugin import generate_plugin, is_generated
 from ..bench.advice.ranking import rank
-from ..config import read_user_text
 from ..errors import UserError
 from ..signals.report import Report
 from ..store.filters import Filters
 from ..store.sessions import list_sessions, load_report
+from ..userfiles import read_user_text
 from ..views.advice import show_plugin, show_ranking
 from ..views.listings import show_nothing
 from ..views.numbers import counted

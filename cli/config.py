@@ -12,9 +12,10 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from ..config import load_config, read_user_text
+from ..config import load_config
 from ..hooks import mcp_entry, settings
 from ..paths import Paths, log_folders
+from ..userfiles import read_user_text
 from ..views.configuration import Place, Setting, show_configuration
 from ..views.terminal import Screen
 from . import options

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from ..config import read_user_text
 from ..errors import UserError
+from ..userfiles import read_user_text
 
 # A BOM can be anywhere in files that were joined.
 _BETWEEN = re.compile(r"[\s\ufeff]*")

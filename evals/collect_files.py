@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from ..errors import UserError
-from ..hooks.files import write_private
+from ..files import write_private
 from .cases import read_records
 
 

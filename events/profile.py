@@ -8,8 +8,9 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from ..config import Section, compile_pattern, read_toml
+from ..config import Section, compile_pattern
 from ..errors import UserError
+from ..userfiles import read_toml
 from .sizes import digest
 from .types import Fetched, Mark, Role, Searched
 

@@ -9,10 +9,10 @@ from importlib.util import MAGIC_NUMBER, source_hash
 from pathlib import Path
 from typing import NamedTuple
 
+from ..files import write_private
 from ..paths import Paths
 from . import client
 from .entries import Handler
-from .files import write_private
 from .script import answering_command, filled
 
 _ASK = Path(__file__).with_name("ask.py")

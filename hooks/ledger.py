@@ -5,8 +5,8 @@ from pathlib import Path
 
 import msgspec
 
+from ..files import write_private
 from ..paths import Paths
-from .files import write_private
 
 
 class Origin(msgspec.Struct, frozen=True):

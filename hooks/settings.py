@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import UserError
+from ..files import staged, write_private
 from ..paths import claude_config_dirs, make_private_folder
-from .files import staged, write_private
 
 _ATTEMPTS = 10
 _STRING_OR_CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*"|(NaN|Infinity)')

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from ..errors import UserError
-from ..hooks.files import write_private
+from ..files import write_private
 from ..paths import Paths, make_private_folder
 from .parts import Part
 from .site import Site

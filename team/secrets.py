@@ -3,9 +3,10 @@
 import os
 from pathlib import Path
 
-from ..config import TeamSettings, read_user_text
+from ..config import TeamSettings
 from ..errors import UserError
 from ..paths import Paths
+from ..userfiles import read_user_text
 
 PASSWORD_VARIABLE = "CTX_STATS_CLICKHOUSE_PASSWORD"
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from ...config import read_user_text
 from ...errors import UserError
 from ...hooks.settings import InvalidSettingsError, is_blank, parse
+from ...userfiles import read_user_text
 
 _MANIFEST = ".claude-plugin/plugin.json"
 _CALLED_BY_NAME = ("skills", "commands", "agents")

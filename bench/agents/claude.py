@@ -11,8 +11,8 @@ from typing import Any
 import msgspec
 
 from ...errors import UserError
+from ...files import write_private
 from ...hooks import client, entries, script
-from ...hooks.files import write_private
 from ...paths import claude_config_dirs
 from ...runtime.parts import SERVER
 from ..suite import Arm

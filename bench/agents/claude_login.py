@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
+from ...files import write_private
 from ...hooks import settings
-from ...hooks.files import write_private
 from ...paths import claude_config_dirs
 from ...processes import Finished, run_in_group
 

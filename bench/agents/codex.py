@@ -9,11 +9,11 @@ from typing import Any
 
 import tomli_w
 
-from ...config import read_toml
 from ...errors import UserError
-from ...hooks.files import write_private
+from ...files import write_private
 from ...paths import make_private_folder
 from ...processes import run_in_group
+from ...userfiles import read_toml
 from ..suite import Arm
 from .arm_files import read_servers
 from .client import Launch, about

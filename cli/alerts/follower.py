@@ -8,7 +8,7 @@ import msgspec
 
 from ...config import Config
 from ...events.sizes import digest
-from ...hooks.files import write_private
+from ...files import write_private
 from ...paths import Paths
 from ...signals.report import Report
 from .delivery import deliver

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import msgspec
 
-from ...config import read_user_text
 from ...errors import UserError
 from ...signals.comparison.results import Aggregate
+from ...userfiles import read_user_text
 from ...views.documents import document
 from ...views.inert import escaped_json
 from ..output import add_output, chosen_format, delivered

@@ -9,10 +9,10 @@ from pathlib import Path
 from ...bench import agents
 from ...bench.suite import Arm, Suite
 from ...bench.workspace import clear_abandoned, locked
-from ...config import read_user_text
 from ...errors import UserError
 from ...evals.cases import Prompt, named, read_prompts
 from ...evals.collect import GUARDED, Collection, Limits
+from ...userfiles import read_user_text
 from ...views.inert import one_line
 from ...views.numbers import counted, money
 from ...views.terminal import Screen

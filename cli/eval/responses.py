@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from ...config import read_toml
 from ...evals.thresholds import refuse_unfit
+from ...userfiles import read_toml
 from .verdicts import add_verdict_options, conclude
 
 _FILES = {

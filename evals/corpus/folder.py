@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ...config import read_user_text
 from ...errors import UserError
+from ...userfiles import read_user_text
 from ..labels import label_text
 
 _NOT_CASES = (".", "__pycache__", "__MACOSX")

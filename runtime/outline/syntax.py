@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
-from ...config import read_toml
+from ...userfiles import read_toml
 from .model import LONGEST_SIGNATURE, Import, Outline, Symbol
 
 if TYPE_CHECKING:

@@ -14,9 +14,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ...config import Section, read_user_text
+from ...config import Section
 from ...errors import UserError
 from ...paths import Paths, make_private_folder
+from ...userfiles import read_user_text
 
 OUTSIDE = "outside"
 

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from ...config import read_toml
+from ...userfiles import read_toml
 from .budget import tokens
 from .checks import Failure
 from .extracts import extracts

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ....config import read_toml
+from ....userfiles import read_toml
 
 
 class _Role(Struct, frozen=True):
