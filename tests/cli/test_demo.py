@@ -6,7 +6,7 @@ import signal
 import subprocess
 
 import pytest
-from ctxstats.cli.playback import SAMPLE
+from ctxstats.cli.demo.playback import SAMPLE
 from real_sessions import bash, subagent
 from rig import FULL_CONTEXT, Model, wait_until
 

@@ -6,7 +6,7 @@ import subprocess
 import time
 from contextlib import contextmanager
 
-from ctxstats.cli.live_boards import BoardReader
+from ctxstats.cli.watch.boards import BoardReader
 from ctxstats.protocol import Connection
 from ctxstats.views.live.changes import Changes
 from recording import PATIENCE, ask, call_payload, drop, eventually, stored

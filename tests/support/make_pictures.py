@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 from browser import chromium, visiting
-from ctxstats.cli.playback import SESSION, play
+from ctxstats.cli.demo.playback import SESSION, play
 from rich.console import Console
 from rich.text import Text
 from rig import Home

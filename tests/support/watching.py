@@ -4,8 +4,8 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
-from ctxstats.cli.live_archive import StoreArchive
-from ctxstats.cli.live_boards import BoardReader
+from ctxstats.cli.watch.archive import StoreArchive
+from ctxstats.cli.watch.boards import BoardReader
 from ctxstats.views.live.app import WatchApp
 
 _PATIENCE_SECONDS = 60

@@ -5,8 +5,8 @@ import re
 import time
 
 import pytest
-from ctxstats.cli.live_archive import StoreArchive
-from ctxstats.cli.live_boards import BoardReader, follow
+from ctxstats.cli.watch.archive import StoreArchive
+from ctxstats.cli.watch.boards import BoardReader, follow
 from ctxstats.signals.limits import Limit, Spender
 from ctxstats.views.live.app import WatchApp
 from msgspec.structs import replace

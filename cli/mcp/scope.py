@@ -9,14 +9,14 @@ from contextlib import contextmanager
 
 from mcp.server.mcpserver.exceptions import ToolError
 
-from ..errors import UserError
-from ..store.callers import session_of_call
-from ..store.filters import Filters
-from ..store.sessions import find_session, latest_session
-from ..views.quoting import named, quoted
-from . import options
-from .asking import Answering, answering
-from .main import message_of
+from ...errors import UserError
+from ...store.callers import session_of_call
+from ...store.filters import Filters
+from ...store.sessions import find_session, latest_session
+from ...views.quoting import named, quoted
+from .. import options
+from ..asking import Answering, answering
+from ..main import message_of
 
 _SECONDS_FOR_A_CALL_TO_SHOW = 2
 _TOOLS_FOR_COMMANDS = {

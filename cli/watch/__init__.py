@@ -7,14 +7,14 @@ import signal
 import sys
 from collections.abc import Iterable
 
-from ..daemon import control
-from ..errors import UserError
-from ..paths import Paths
-from ..views.live.board import Board
-from ..views.live.changes import Changes
-from . import options
-from .asking import answering, warn
-from .live_boards import follow
+from ...daemon import control
+from ...errors import UserError
+from ...paths import Paths
+from ...views.live.board import Board
+from ...views.live.changes import Changes
+from .. import options
+from ..asking import answering, warn
+from .boards import follow
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -38,8 +38,8 @@ def run(args: argparse.Namespace) -> int:
         _stream(boards)
         return 0
 
-    from ..views.live.app import WatchApp
-    from .live_archive import StoreArchive
+    from ...views.live.app import WatchApp
+    from .archive import StoreArchive
 
     app = WatchApp(boards, StoreArchive(paths, args.project))
     # Its default would leave the terminal raw.

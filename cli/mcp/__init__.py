@@ -6,8 +6,8 @@ import signal
 import sys
 from typing import TYPE_CHECKING, Any
 
-from .. import __version__
-from .main import INTERRUPTED
+from ... import __version__
+from ..main import INTERRUPTED
 
 if TYPE_CHECKING:
     from mcp.server import MCPServer
@@ -41,8 +41,8 @@ def server() -> "MCPServer":
     from mcp.server import MCPServer
     from mcp.types import ToolAnnotations
 
-    from ..hooks.mcp_entry import NAME
-    from .mcp_tools import TOOLS
+    from ...hooks.mcp_entry import NAME
+    from .tools import TOOLS
 
     made = MCPServer(
         NAME,

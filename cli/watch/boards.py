@@ -10,20 +10,20 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ..errors import UserError
-from ..paths import Paths
-from ..protocol import Connection
-from ..signals.limits import Limit
-from ..signals.records import Call
-from ..signals.report import Finding, Overview, Report
-from ..store import live
-from ..store.database import damaged, open_for_reading
-from ..store.filters import Filters
-from ..store.limits import current_limits
-from ..store.sessions import list_sessions, load_report, load_text, short_id
-from ..views.live.board import Board, CallSeen, FindingSeen, Watched
-from .options import projects_called
-from .running import running_sessions
+from ...errors import UserError
+from ...paths import Paths
+from ...protocol import Connection
+from ...signals.limits import Limit
+from ...signals.records import Call
+from ...signals.report import Finding, Overview, Report
+from ...store import live
+from ...store.database import damaged, open_for_reading
+from ...store.filters import Filters
+from ...store.limits import current_limits
+from ...store.sessions import list_sessions, load_report, load_text, short_id
+from ...views.live.board import Board, CallSeen, FindingSeen, Watched
+from ..options import projects_called
+from ..running import running_sessions
 
 _KEPT_CALLS = 200
 _RESTING_SESSIONS = 3

@@ -6,18 +6,18 @@ from importlib.util import find_spec
 from sqlite3 import Connection
 from typing import TYPE_CHECKING, BinaryIO
 
-from ..errors import UserError
-from ..store.filters import Filters
-from ..store.sessions import find_session, list_sessions
-from ..views.documents import document, report_entry
-from ..views.inert import escaped_json
-from . import options
-from .asking import answering
-from .extras import install_advice
-from .output import add_output, chosen_format, delivered
+from ...errors import UserError
+from ...store.filters import Filters
+from ...store.sessions import find_session, list_sessions
+from ...views.documents import document, report_entry
+from ...views.inert import escaped_json
+from .. import options
+from ..asking import answering
+from ..extras import install_advice
+from ..output import add_output, chosen_format, delivered
 
 if TYPE_CHECKING:
-    from .exporting import Selection
+    from .selection import Selection
 
 _TABLES = ("csv", "jsonl", "parquet")
 _FORMATS = ("html", "md", "json", *_TABLES)
@@ -69,7 +69,7 @@ def _format(args: argparse.Namespace) -> str:
 
 
 def _select(args: argparse.Namespace, db: Connection) -> "Selection":
-    from .exporting import Selection
+    from .selection import Selection
 
     filters = options.filters_of(args, db)
     if args.sessions and args.all:
@@ -82,16 +82,16 @@ def _select(args: argparse.Namespace, db: Connection) -> "Selection":
 
 
 def _write_table(selection: "Selection", kind: str, events: bool, out: BinaryIO) -> None:
-    from ..views.table_files import write_csv, write_jsonl, write_parquet
-    from ..views.tables import event_table, session_table
+    from ...views.table_files import write_csv, write_jsonl, write_parquet
+    from ...views.tables import event_table, session_table
 
     table = event_table(selection.events()) if events else session_table(selection.reports())
     {"csv": write_csv, "jsonl": write_jsonl, "parquet": write_parquet}[kind](table, out)
 
 
 def _json(selection: "Selection", events: bool) -> dict[str, object]:
-    from ..views.sharing import LEFT_OUT
-    from ..views.tables import event_table
+    from ...views.sharing import LEFT_OUT
+    from ...views.tables import event_table
 
     note = {"left_out": LEFT_OUT} if selection.shared else {}
     if events:
@@ -103,7 +103,7 @@ def _json(selection: "Selection", events: bool) -> dict[str, object]:
 
 
 def _markdown(selection: "Selection") -> str:
-    from ..views.markdown import period_note, session_page
+    from ...views.markdown import period_note, session_page
 
     if selection.is_single:
         return session_page(next(selection.reports()), shared=selection.shared)
@@ -111,8 +111,8 @@ def _markdown(selection: "Selection") -> str:
 
 
 def _page(selection: "Selection") -> str:
-    from ..views.page.period import period_page
-    from ..views.page.session import session_page
+    from ...views.page.period import period_page
+    from ...views.page.session import session_page
 
     if selection.is_single:
         return session_page(next(selection.reports()), selection.course(), shared=selection.shared)

@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from functools import cached_property
 from sqlite3 import Connection
 
-from ..daemon.setup import Setup
-from ..paths import Paths
-from ..signals.course import Course, course
-from ..signals.event_rows import EventRow, event_rows
-from ..signals.report import Report
-from ..signals.session import Knowledge
-from ..store import usage
-from ..store.bills import pooled_bills
-from ..store.filters import Filters
-from ..store.reloading import load_session, load_sheet
-from ..store.sessions import load_report
-from ..views import sharing_views
-from ..views.period import Period
-from ..views.sharing import SharedSession, shareable
-from ..views.sharing_names import Labels
+from ...daemon.setup import Setup
+from ...paths import Paths
+from ...signals.course import Course, course
+from ...signals.event_rows import EventRow, event_rows
+from ...signals.report import Report
+from ...signals.session import Knowledge
+from ...store import usage
+from ...store.bills import pooled_bills
+from ...store.filters import Filters
+from ...store.reloading import load_session, load_sheet
+from ...store.sessions import load_report
+from ...views import sharing_views
+from ...views.period import Period
+from ...views.sharing import SharedSession, shareable
+from ...views.sharing_names import Labels
 
 
 class Selection:

@@ -5,17 +5,17 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from ..paths import Paths
-from ..signals.answers import Hit
-from ..signals.declare import Signal
-from ..store.database import damaged, open_for_reading
-from ..store.filters import Filters
-from ..store.search import search
-from ..store.sessions import find_session, load_text, short_id
-from ..views.explanation import Explained
-from .asking import Answering
-from .explain import explained
-from .options import projects_called
+from ...paths import Paths
+from ...signals.answers import Hit
+from ...signals.declare import Signal
+from ...store.database import damaged, open_for_reading
+from ...store.filters import Filters
+from ...store.search import search
+from ...store.sessions import find_session, load_text, short_id
+from ...views.explanation import Explained
+from ..asking import Answering
+from ..explain import explained
+from ..options import projects_called
 
 _MOST_HITS = 40
 

@@ -11,11 +11,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ..hooks import script
-from ..paths import Paths
-from ..views.documents import timestamp
+from ...hooks import script
+from ...paths import Paths
+from ...views.documents import timestamp
 
-SAMPLE = Path(__file__).with_name("sample") / "session.jsonl"
+SAMPLE = Path(__file__).with_name("session.jsonl")
 SESSION = "5a3b1e00-c0de-4d1e-8a11-0123456789ab"
 
 # Stands for that many bytes of somebody else's text, of which only the size matters.

@@ -3,13 +3,13 @@
 import msgspec
 from pydantic import BaseModel
 
-from ..signals import answers, report
-from ..signals.declare import Signal
-from ..signals.reading import Reading
-from ..views.documents import timestamp
-from ..views.explanation import Item
-from ..views.quoting import named, quoted
-from ..views.readings import describe
+from ...signals import answers, report
+from ...signals.declare import Signal
+from ...signals.reading import Reading
+from ...views.documents import timestamp
+from ...views.explanation import Item
+from ...views.quoting import named, quoted
+from ...views.readings import describe
 
 _MOST_EDITED = 5
 

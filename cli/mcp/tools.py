@@ -6,17 +6,17 @@ from typing import Annotated, Any, Literal
 from mcp.server.mcpserver import Context
 from pydantic import Field
 
-from ..hooks.mcp_entry import NAME
-from ..signals.catalogue import SIGNALS
-from ..store import usage
-from ..store.callers import server_of_call
-from ..store.search import search
-from ..store.sessions import count_sessions, load_report
-from ..store.sessions import list_sessions as stored_sessions
-from ..views.quoting import named, quoted
-from . import mcp_results as results
-from .explain import explained, find_signal
-from .mcp_scope import question
+from ...hooks.mcp_entry import NAME
+from ...signals.catalogue import SIGNALS
+from ...store import usage
+from ...store.callers import server_of_call
+from ...store.search import search
+from ...store.sessions import count_sessions, load_report
+from ...store.sessions import list_sessions as stored_sessions
+from ...views.quoting import named, quoted
+from ..explain import explained, find_signal
+from . import results
+from .scope import question
 
 _MOST_FINDINGS = 5
 _MOST_OWN_HITS = 50

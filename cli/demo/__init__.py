@@ -12,18 +12,18 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from ..daemon import control
-from ..errors import UserError
-from ..paths import Paths
-from ..protocol import CatchUp, Connection
-from ..signals.report import Report
-from ..store.database import open_for_reading
-from ..store.sessions import load_report
-from ..views.documents import report_entry
-from ..views.session import show_session
-from ..views.terminal import Screen
-from . import options
-from .asking import print_json
+from ...daemon import control
+from ...errors import UserError
+from ...paths import Paths
+from ...protocol import CatchUp, Connection
+from ...signals.report import Report
+from ...store.database import open_for_reading
+from ...store.sessions import load_report
+from ...views.documents import report_entry
+from ...views.session import show_session
+from ...views.terminal import Screen
+from .. import options
+from ..asking import print_json
 from .playback import SESSION, play
 
 _PATIENCE_SECONDS = 60
