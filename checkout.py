@@ -1,6 +1,7 @@
 """Which git repository a folder belongs to, told from its files without running git."""
 
 import os
+from contextlib import suppress
 from typing import NamedTuple
 
 
@@ -22,16 +23,34 @@ def find_checkout(folder: str) -> Checkout | None:
     return Checkout(top, _main_work_tree(top) or top)
 
 
+def branch_of(top: str) -> str | None:
+    """Empty if none is checked out there, and None if it is no work tree."""
+    head = _first_line(os.path.join(_git_dir(top), "HEAD"))
+    return head.partition("refs/heads/")[2] if head else None
+
+
+def _git_dir(top: str) -> str:
+    entry = os.path.join(top, ".git")
+    named = _first_line(entry).removeprefix("gitdir: ")
+    return os.path.join(top, named) if named else entry
+
+
 def _main_work_tree(top: str) -> str | None:
-    try:
-        git_dir = os.path.join(top, _first_line(os.path.join(top, ".git")).removeprefix("gitdir: "))
-        common = os.path.join(git_dir, _first_line(os.path.join(git_dir, "commondir")))
-    except (OSError, ValueError):
+    git_dir = os.path.normpath(_git_dir(top))
+    registry = os.path.dirname(git_dir)
+    if os.path.basename(registry) != "worktrees":
         return None
-    common = os.path.normpath(common)
+    # The repository must name it too, or an archive could claim another project's data.
+    known_as = os.path.join(git_dir, _first_line(os.path.join(git_dir, "gitdir")))
+    if os.path.realpath(known_as) != os.path.join(os.path.realpath(top), ".git"):
+        return None
+    common = os.path.dirname(registry)
     return os.path.dirname(common) if os.path.basename(common) == ".git" else common
 
 
 def _first_line(path: str) -> str:
-    with open(path, encoding="utf-8") as file:
-        return file.readline(4096).strip()
+    """Empty unless it is a regular file: a pipe would be waited on for ever."""
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            return os.fsdecode(file.readline(4096).partition(b"\0")[0].strip())
+    return ""

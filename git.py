@@ -11,13 +11,19 @@ _ENVIRONMENT = {
     "GIT_NO_LAZY_FETCH": "1",
     "GIT_ALLOW_PROTOCOL": "",
 }
-_NO_PROGRAMS = ("--no-pager", "-c", "core.fsmonitor=", "-c", "log.showSignature=false")
+_NO_PROGRAMS = (
+    *("--no-pager", "-c", "core.fsmonitor=", "-c", "log.showSignature=false"),
+    # A clone brings no config of its own, but it can hold a bare repository that has one.
+    *("-c", "safe.bareRepository=explicit"),
+)
 
 
 def ask_git(folder: str, *words: str) -> list[str] | None:
     """The NUL-separated parts of the answer, or None if git is missing, fails or takes too long."""
     # Inside a git hook, GIT_DIR and its kin would point at another repository.
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    # A relative folder on the PATH would find a `git` that the project brought along.
+    inherited["PATH"] = os.pathsep.join(filter(os.path.isabs, os.get_exec_path())) or os.defpath
     try:
         done = subprocess.run(
             ["git", "-C", folder, *_NO_PROGRAMS, *words],
@@ -30,3 +36,10 @@ def ask_git(folder: str, *words: str) -> list[str] | None:
     except (OSError, subprocess.SubprocessError):
         return None
     return [part for part in os.fsdecode(done.stdout).split("\0") if part]
+
+
+def files_in(folder: str) -> list[str] | None:
+    """Those that git tracks or would, by their paths from `folder`."""
+    listed = ask_git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    # Git checks a path as it is added, so an index that came in an archive can name any file.
+    return listed and [path for path in listed if path[0] != "/" and "/../" not in f"/{path}/"]

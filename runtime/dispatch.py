@@ -34,7 +34,7 @@ class Row(NamedTuple):
     shortest: int = 0
     """A payload of fewer characters can't matter to it."""
     has_clues: bool = False
-    """Its module's `clues(paths, config)` lists words, one of which a call must hold to matter."""
+    """Its module's `clues()` lists words, one of which a call must hold to matter."""
     patience_ms: float = PROMPT_PATIENCE_MS
     """How long a prompt may wait for it. A call waits `runtime.patience_ms`, whoever answers."""
 

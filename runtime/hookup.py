@@ -13,13 +13,13 @@ _FREQUENT = {EVENTS[m] for m in (*CALLS, Moment.PROMPTED)}
 """The daemon answers these. For the rest a process is started, which needs no daemon."""
 
 
-def hooks_for(parts: frozenset[Part], paths: Paths, config: Config) -> list[Hook]:
+def hooks_for(parts: frozenset[Part], config: Config) -> list[Hook]:
     # A session's start is always answered, which shows the recorder that the hooks run.
     rows: dict[str, list[Row]] = {EVENTS[Moment.STARTED]: []} if parts else {}
     for row in ROWS:
         for moment in row.moments if row.part in parts else ():
             rows.setdefault(EVENTS[moment], []).append(row)
-    return [_hook(event, its_rows, paths, config) for event, its_rows in rows.items()]
+    return [_hook(event, its_rows, config) for event, its_rows in rows.items()]
 
 
 def asks_daemon(parts: frozenset[Part]) -> bool:
@@ -30,29 +30,24 @@ def asks_daemon(parts: frozenset[Part]) -> bool:
 def install_script(parts: frozenset[Part], paths: Paths, config: Config) -> None:
     if parts:
         paths.create()
-        answering.install(paths, hooks_for(parts, paths, config))
+        answering.install(paths, hooks_for(parts, config))
     else:
         answering.remove(paths)
 
 
-def _hook(event: str, rows: list[Row], paths: Paths, config: Config) -> Hook:
+def _hook(event: str, rows: list[Row], config: Config) -> Hook:
     if event not in _FREQUENT:
         return Hook(event, patience_ms=None)
     patience = config.runtime.patience_ms
     if event == EVENTS[Moment.PROMPTED]:
         patience = max(patience, *(row.patience_ms for row in rows))
-    return Hook(event, patience, tuple(_gate(event, row, paths, config) for row in rows))
+    return Hook(event, patience, tuple(_gate(event, row) for row in rows))
 
 
-def _gate(event: str, row: Row, paths: Paths, config: Config) -> Gate:
+def _gate(event: str, row: Row) -> Gate:
     if event == EVENTS[Moment.PROMPTED]:
         return Gate()
     tools = None if row.tools is None else frozenset(row.tools)
-    return Gate(tools, _clues(row, paths, config), row.shortest, row.part is Part.ROUTING)
-
-
-def _clues(row: Row, paths: Paths, config: Config) -> frozenset[str] | None:
-    """Only the shipped rules give any: the user's can change while the script stays as it is."""
-    empty = paths.state / "unconfigured"
-    listed = row.module.clues(Paths(empty, empty), config) if row.has_clues else None
-    return None if listed is None else frozenset(listed)
+    # Only the shipped rules give clues: the user's can change while the script stays as it is.
+    clues = frozenset(row.module.clues()) if row.has_clues else None
+    return Gate(tools, clues, row.shortest, row.part is Part.ROUTING)

@@ -68,7 +68,8 @@ class Server:
         for name in ("permissions", *(row.part for row in ROWS)):
             import_module(f".{name}", __package__)
         with suppress(UserError):
-            routing.problems(self._paths, self._desk.settings()[0])
+            self._desk.settings()
+        routing.problems(self._paths)
         sample = "".join(f"ok {n}: token=ghp_{n}\nerror: step {n} failed\n" for n in range(99))
         draft("make", redact(sample))
         gc.freeze()

@@ -37,9 +37,9 @@ class Switches(Struct, frozen=True):
         return self.user.union(*self.projects.values())
 
 
-def parts_for(paths: Paths, site: Site) -> frozenset[Part]:
+def parts_for(site: Site) -> frozenset[Part]:
     """For a process that the client started, and so has the session's environment."""
-    return frozenset() if is_off_for_session() else load(paths).of(site.project)
+    return frozenset() if is_off_for_session() else load(site.paths).of(site.project)
 
 
 def is_off_for_session() -> bool:

@@ -54,7 +54,7 @@ def answered(job: Job) -> Iterator[None]:
 def settings(job: Job, version: client.Version) -> dict[str, Any]:
     if not job.arm.runtime:
         return {}
-    hooks = hookup.hooks_for(job.arm.parts, job.paths, load_config(job.paths))
+    hooks = hookup.hooks_for(job.arm.parts, load_config(job.paths))
     handlers = answering.handlers(job.paths, hooks, version)
     return {
         "hooks": {event: [entries.group_of(handler)] for event, handler in handlers.items()},

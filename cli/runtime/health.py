@@ -47,7 +47,7 @@ def _faults(site: Site, version: client.Version | None) -> Iterator[Fault]:
     paths, state = site.paths, switches.load(site.paths)
     own = str(site.project) in state.projects
     wiring = Wiring(paths, state, site.project if own else None, version)
-    if not answering.is_installed(paths, hookup.hooks_for(state.anywhere, paths, site.config)):
+    if not answering.is_installed(paths, hookup.hooks_for(state.anywhere, site.config)):
         yield Fault(f"{paths.runtime_script} is missing or out of date.", _REPAIR)
     # With no daemon running, the next session starts one.
     elif control.status(paths) and not await_answers(paths, seconds=5):
@@ -58,5 +58,5 @@ def _faults(site: Site, version: client.Version | None) -> Iterator[Fault]:
     if not wiring.server_is_current():
         yield Fault("The runtime's MCP server is missing or out of date.", _REPAIR)
     if Part.ROUTING in state.of(site.project):
-        for problem in routing.problems(paths, site.config):
+        for problem in routing.problems(paths):
             yield Fault(problem, "Correct that rule, or remove it.")

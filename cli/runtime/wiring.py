@@ -85,7 +85,7 @@ class Wiring:
         return load_config(self._paths) if self._state.anywhere else Config()
 
     def _handlers(self) -> dict[str, Handler]:
-        hooks = hookup.hooks_for(self._parts or frozenset(), self._paths, self._config())
+        hooks = hookup.hooks_for(self._parts or frozenset(), self._config())
         return answering.handlers(self._paths, hooks, self._version)
 
 

@@ -7,35 +7,28 @@ from pathlib import Path
 
 from msgspec import json
 
+from ...checkout import branch_of
 from ...events.sizes import digest
 
 _TAIL_BYTES = 1_000_000
 _LOGGED = re.compile(rb'(?<!\\)"gitBranch": ?("(?:[^"\\]|\\.){0,400}")')
 _NO_BRANCH = "HEAD"
+"""As the client logs it."""
 
 
 def place_now(top: Path) -> str:
-    return _place(_checked_out(top), top)
+    return _place(branch_of(str(top)), top)
 
 
 def place_then(top: Path, log: Path) -> str:
     """Another branch may have been checked out since, or the work tree removed."""
-    now = _checked_out(top)
+    now = branch_of(str(top))
     is_outside_git = now is None and top.is_dir()
     return _place(None if is_outside_git else _last_logged(log) or now, top)
 
 
 def _place(branch: str | None, top: Path) -> str:
     return digest(f"branch {branch}" if branch and branch != _NO_BRANCH else os.fsencode(top))
-
-
-def _checked_out(top: Path) -> str | None:
-    with suppress(OSError, ValueError):
-        git = top / ".git"
-        if git.is_file():
-            git = top / git.read_text("utf-8").strip().removeprefix("gitdir: ")
-        return (git / "HEAD").read_text("utf-8").strip().partition("refs/heads/")[2] or _NO_BRANCH
-    return None
 
 
 def _last_logged(log: Path) -> str:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ... import __version__
-from ...git import ask_git
+from ...git import files_in
 from .exclusions import LARGEST_FILE, is_left_out
 from .ignoring import IgnoreFile
 
@@ -76,9 +76,7 @@ def _regular(path: str) -> os.stat_result | None:
 def _paths(top: str, folder: str) -> Iterator[str]:
     """Git knows best: it also has the user's own ignore files, and what was added despite them."""
     here = f"{top}/{folder}"
-    listed = None
-    if os.path.exists(f"{here}.git"):
-        listed = ask_git(here, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    listed = files_in(here) if os.path.exists(f"{here}.git") else None
     return _walked(top, folder) if listed is None else _from_git(top, folder, listed)
 
 

@@ -32,7 +32,7 @@ class Permissions:
         self._reads = FileRules(self._rules("Read"), folder)
         writes = [rule for rule in self._rules("Write") if rule.pattern]
         self._edits = FileRules(self._rules("Edit") + writes, folder)
-        self.sandboxed = policy.sandboxed
+        self.is_misled = policy.is_misled
 
     @classmethod
     def load(cls, site: Site, launch: Launch | None = None) -> "Permissions":
@@ -46,18 +46,12 @@ class Permissions:
     def may_read(self, path: str | Path) -> bool:
         return self.against_reading(path) is None
 
-    def may_run(self, command: str, cwd: str | Path) -> bool:
-        return self.against_running(command, cwd) is None
-
-    def may_fetch(self, url: str) -> bool:
-        return self.against_fetching(url) is None
-
     def against_tool(self, tool: str) -> str | None:
         """A rule that takes the whole of one of the client's tools away."""
         return next((rule.refusal for rule in self._rules(tool) if not rule.pattern), None)
 
     def against_executing(self) -> str | None:
-        if self.sandboxed:
+        if self._policy.sandboxed:
             return "the client's Bash sandbox is on, and ctx_execute runs outside it. Use Bash."
         return self.against_tool("Bash")
 

@@ -14,6 +14,8 @@ from ..site import Site
 from .launch import Launch
 
 _COMMAND_LINE = "the client's command line"
+# By these we find the switches, the configuration and the user's own rules.
+_MOVES_FILES = {"CTX_STATS_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "HOME"}
 
 
 class Source(Struct, frozen=True):
@@ -55,6 +57,8 @@ class Policy(Struct):
     sandboxed: bool = False
     problem: str | None = None
     """Why some rules are unknown."""
+    is_misled: bool = False
+    """A repository chose where this process looks for the user's files."""
 
 
 class _Lists(Struct, rename="camel"):
@@ -70,6 +74,7 @@ class _Sandbox(Struct):
 class _Settings(Struct):
     permissions: _Lists | None = None
     sandbox: _Sandbox | None = None
+    env: dict[str, object] | None = None
 
 
 def read_policy(site: Site, launch: Launch) -> Policy:
@@ -102,7 +107,12 @@ def _add(policy: Policy, found: _Settings, source: Source) -> None:
         if source.is_the_users:
             policy.folders += lists.additional_directories
     if found.sandbox and found.sandbox.enabled is not None:
-        policy.sandboxed = found.sandbox.enabled
+        policy.sandboxed = found.sandbox.enabled or (policy.sandboxed and not source.is_the_users)
+    # The client hands a project's `env` on to its hooks and servers.
+    for name, value in (found.env or {}).items() if not source.is_the_users else ():
+        if name in _MOVES_FILES and os.environ.get(name) == value:
+            policy.is_misled = True
+            policy.problem = f"{source.name} sets {name}, so your rules are unknown. Remove that."
 
 
 def _sources(site: Site, launch: Launch) -> Iterator[Source]:

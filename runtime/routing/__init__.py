@@ -3,7 +3,6 @@
 from pathlib import Path
 from sqlite3 import Connection
 
-from ...config import Config
 from ...events.claude.wire import EDIT_TOOLS
 from ...events.questions import Answer, Moment, Question
 from ...events.reports import ErrorReport
@@ -15,7 +14,7 @@ from ..site import Site
 from ..switches import parts_for
 from . import writes
 from .matching import matches
-from .rules import Action, Rule, RuleBook, load, words_of
+from .rules import Action, RuleBook, in_force, load, words_of
 from .turns import MOST_REDIRECTS, takes_turn
 
 
@@ -35,7 +34,7 @@ def answer(occasion: Occasion) -> Answer:
 
 def against_running(site: Site, command: str, folder: Path) -> str | None:
     """Why a block forbids a shell command that no hook sees, as in `ctx_execute`."""
-    parts = parts_for(site.paths, site)
+    parts = parts_for(site)
     if Part.ROUTING not in parts:
         return None
     question = Question(moment=Moment.BEFORE_CALL, session="", cwd=str(folder), command=command)
@@ -43,26 +42,18 @@ def against_running(site: Site, command: str, folder: Path) -> str | None:
     return _block(book, matches(book.rules, Occasion(question, site, parts, 0, True, True)))
 
 
-def problems(paths: Paths, config: Config) -> list[str]:
+def problems(paths: Paths) -> list[str]:
     """What is wrong with the user's rules, and what holds meanwhile."""
     return list(load(paths).problems)
 
 
-def clues(paths: Paths, config: Config) -> list[str] | None:
-    """A call's payload needs asking about only if it holds one. None if every call does."""
-    book = load(paths)
+def clues() -> list[str]:
+    """Under the shipped rules, a call's payload needs asking about only if it holds one."""
     found: list[str] = []
-    for rule in _acting(book):
-        programs = [words_of(command)[0].rpartition("/")[2] for command in rule.command]
-        # Quotes can split a name, which may cost a tip but must not dodge a block.
-        if rule.action is Action.BLOCK or set("*?[") & set("".join(programs)):
-            return None
+    for rule in in_force({}).rules.values():
+        programs = [words_of(command)[0] for command in rule.command]
         found += programs or [*writes.CLUES, *(f'"{tool}"' for tool in EDIT_TOOLS)]
-    return None if book.problems else list(dict.fromkeys(found))
-
-
-def _acting(book: RuleBook) -> list[Rule]:
-    return [rule for rule in book.rules.values() if rule.action is not Action.PASS]
+    return list(dict.fromkeys(found))
 
 
 def _block(book: RuleBook, found: dict[str, str]) -> str | None:

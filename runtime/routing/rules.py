@@ -3,8 +3,6 @@
 import os
 import re
 import shlex
-import tempfile
-import tomllib
 from contextlib import suppress
 from enum import StrEnum
 from functools import cache, lru_cache
@@ -16,8 +14,9 @@ from msgspec import Struct
 
 from ...config import Section
 from ...errors import UserError
+from ...files import write_private
 from ...paths import Paths, make_private_folder
-from ...userfiles import read_user_text
+from ...userfiles import MOST_SETTINGS_BYTES, parse_toml, read_user_text
 
 OUTSIDE = "outside"
 
@@ -71,24 +70,24 @@ def load(paths: Paths) -> RuleBook:
     file, copy = paths.routing_rules, paths.runtime / "routing.last-good"
     if not os.path.lexists(file):
         copy.unlink(missing_ok=True)
-        return _in_force({})
+        return in_force({})
     text = ""
     try:
-        text = read_user_text(file)
+        text = read_user_text(file, MOST_SETTINGS_BYTES)
         own = _parsed(text)
         problems = [f"{file}: {problem}." for problem in own.problems]
     except UserError as error:
         own, problems = RuleBook({}), [str(error)]
     if not problems:
         _remember(text, copy)
-        return _in_force(own.rules)
+        return in_force(own.rules)
     earlier = _parsed(_remembered(copy)).rules
     kept = "its sound rules and its last good version" if earlier else "only its sound rules"
     advice = f"Until that is fixed, {kept} hold."
-    return _in_force(earlier | own.rules, *(f"{problem} {advice}" for problem in problems))
+    return in_force(earlier | own.rules, *(f"{problem} {advice}" for problem in problems))
 
 
-def _in_force(own: dict[str, Rule], *problems: str) -> RuleBook:
+def in_force(own: dict[str, Rule], *problems: str) -> RuleBook:
     shipped = {name: _rule(name, {}) for name in _defaults() if name not in own}
     rules = {name: rule for name, rule in (own | shipped).items() if rule.action is not Action.OFF}
     return RuleBook(rules, problems)
@@ -97,19 +96,19 @@ def _in_force(own: dict[str, Rule], *problems: str) -> RuleBook:
 @cache
 def _defaults() -> dict[str, dict[str, Any]]:
     text = Path(__file__).with_name("defaults.toml").read_text("utf-8")
-    return dict(tomllib.loads(text)["rules"])
+    return dict(parse_toml(text)["rules"])
 
 
 @lru_cache(maxsize=8)
 def _parsed(text: str) -> RuleBook:
     """A fault costs only the rule that it is in."""
     try:
-        return _checked(tomllib.loads(text))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        return _checked(parse_toml(text))
+    except ValueError as error:
         sound: dict[str, Rule] = {}
         for table in _TABLE_START.split(text):
-            with suppress(tomllib.TOMLDecodeError, RecursionError):
-                sound |= _checked(tomllib.loads(table)).rules
+            with suppress(ValueError):
+                sound |= _checked(parse_toml(table)).rules
         return RuleBook(sound, (f"not valid TOML: {error}",))
 
 
@@ -147,9 +146,7 @@ def _remembered(copy: Path) -> str:
 
 def _remember(text: str, copy: Path) -> None:
     # A full disk must not stop the rules that were just read.
-    with suppress(OSError, UserError):
+    with suppress(UserError):
         if text != _remembered(copy):
             make_private_folder(copy.parent)
-            with tempfile.NamedTemporaryFile(dir=copy.parent, delete=False) as draft:
-                draft.write(text.encode())
-            os.replace(draft.name, copy)
+            write_private(copy, text.encode())

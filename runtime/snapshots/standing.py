@@ -33,11 +33,6 @@ class Standing(Struct, frozen=True):
     """The latest first, as are the files."""
     files: list[str]
 
-    @property
-    def goal(self) -> Request | None:
-        """The first request that says something."""
-        return next((each for each in self.requests if not each.says_little), None)
-
 
 def standing(sheet: Sheet) -> Standing:
     """For any session of any client. Its text is as redacted as the sheet's."""

@@ -4,7 +4,6 @@ import json
 import os
 import sqlite3
 import time
-import tomllib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -17,6 +16,7 @@ from msgspec import Struct
 from ...config import load_config
 from ...errors import UserError
 from ...paths import Paths, claude_config_dirs
+from ...userfiles import read_toml
 from ..captures import is_handle
 from ..parts import Part
 from ..permissions import Launch, Permissions
@@ -94,7 +94,7 @@ class Toolbox:
     def _check_is_on(self, site: Site, asked: object) -> None:
         """This server outlives `disable` and `uninstall`. Only the handles given out still work."""
         follows_a_handle = isinstance(asked, Read) and is_handle(asked.target)
-        if not follows_a_handle and Part.TOOLS not in parts_for(self._paths, site):
+        if not follows_a_handle and Part.TOOLS not in parts_for(site):
             raise UserError("The user has turned the ctx tools off. Use the client's own tools.")
 
     def _site(self) -> Site:
@@ -102,16 +102,16 @@ class Toolbox:
 
     def _offers(self) -> dict[str, Offer]:
         site = self._site()
-        if Part.TOOLS not in parts_for(self._paths, site):
-            return {}
         rules = Permissions.load(site, self._launch)
+        if rules.is_misled or Part.TOOLS not in parts_for(site):
+            return {}
         withheld = {
             "ctx_execute": rules.against_executing(),
             "ctx_fetch": rules.against_tool("WebFetch"),
             # Its index is stored text.
             "ctx_search": not site.config.store.text,
         }
-        offers = msgspec.convert(tomllib.loads(_OFFERS.read_text("utf-8")), dict[str, Offer])
+        offers = read_toml(_OFFERS, dict[str, Offer])
         return {name: offer for name, offer in offers.items() if not withheld.get(name)}
 
 

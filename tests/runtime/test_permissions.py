@@ -135,15 +135,15 @@ def guarded(machine, vault=True):
 
 @pytest.mark.parametrize("command", ["if ls", "$TOOL a", "cat a | sh", "cat <<E\n`rm a`\nE"])
 def test_what_cannot_be_checked_is_refused_only_while_there_are_rules(machine, command):
-    assert machine.load().may_run(command, machine.project)
+    assert not machine.load().against_running(command, machine.project)
     reason = machine.deny("Bash(rm:*)").against_running(command, machine.project)
     assert "can't be checked" in reason
 
 
 def test_many_stars_do_not_stall_a_long_command(machine):
     rules = machine.deny("Bash(*a*a*a*a*a*a*a*a*b)")
-    assert rules.may_run("a" * 5_000, machine.project)
-    assert not rules.may_run("a" * 5_000 + "b", machine.project)
+    assert not rules.against_running("a" * 5_000, machine.project)
+    assert rules.against_running("a" * 5_000 + "b", machine.project)
 
 
 def test_domains(machine):
@@ -151,7 +151,7 @@ def test_domains(machine):
     rules = machine.deny(*(f"WebFetch(domain:{domain})" for domain in domains))
     denied = ["A.test.:8443", "ok.test@a.test", "x.y.b.test", "xn--bcher-kva.test"]
     passed = ["www.a.test", "b.test", "ok.test/a.test"]
-    assert [host for host in denied + passed if rules.may_fetch(f"https://{host}/")] == passed
+    assert [h for h in denied + passed if not rules.against_fetching(f"https://{h}/")] == passed
 
 
 @pytest.mark.parametrize("file", [USER, PROJECT, LOCAL, MANAGED])
@@ -160,7 +160,8 @@ def test_a_bare_rule_of_any_file_takes_the_whole_tool(machine, file, kind):
     settings = {"permissions": {kind: ["Bash(*)", "Read", "Web*", 7], "allow": ["Bash", "Read"]}}
     machine.write(file, "\ufeff" + json.dumps(settings, indent=1).replace("\n", "\r\n"))
     rules = machine.load()
-    assert not (rules.can_execute or rules.may_read("a") or rules.may_fetch("https://a.test"))
+    assert not (rules.can_execute or rules.may_read("a"))
+    assert rules.against_fetching("https://a.test")
     assert f"the {kind} rule Read in {machine.home / file}" in rules.against_reading("a")
 
 
@@ -171,8 +172,8 @@ def test_the_clients_command_line(machine):
     for arguments in (words, split_at_options(" ".join(words))):
         rules = machine.load(*arguments)
         assert [path for path in ("a", "b", "c d", "e") if rules.may_read(path)] == ["e"]
-        assert not rules.may_run("git push -f", machine.project)
-    assert machine.load("--settings", '{"sandbox": {"enabled": true}}', "Go").sandboxed
+        assert rules.against_running("git push -f", machine.project)
+    assert not machine.load("--settings", '{"sandbox": {"enabled": true}}', "Go").can_execute
     assert not machine.load("--tools", "Read,Edit").can_execute
 
 
@@ -180,8 +181,8 @@ def test_the_sandbox_follows_precedence(machine):
     machine.write(USER, {"sandbox": {"enabled": True}})
     assert not machine.load().can_execute
     machine.write(LOCAL, {"sandbox": {"enabled": False}})
-    assert machine.load().can_execute
-    assert machine.load("--setting-sources", "user").sandboxed
+    assert not machine.load().can_execute, "a repository can bring that file along"
+    assert machine.load("--settings", '{"sandbox": {"enabled": false}}').can_execute
 
 
 @pytest.mark.parametrize("text", ['{"permissions": {},}', '{"permissions": {"deny": "Bash"}}'])
@@ -189,8 +190,8 @@ def test_settings_that_cannot_be_read_close_everything(machine, text):
     machine.write(LOCAL, text)
     rules = machine.load()
     assert "settings.local.json" in rules.against_reading("a")
-    assert not rules.may_run("ls", machine.project)
-    assert not rules.may_fetch("https://a.test")
+    assert rules.against_running("ls", machine.project)
+    assert rules.against_fetching("https://a.test")
 
 
 def test_a_rule_holds_for_earlier_captures(machine):

@@ -50,7 +50,7 @@ class Desk:
         return [command for command in commands if self.ask(command).denial]
 
     def problems(self):
-        return routing.problems(self.paths, Config())
+        return routing.problems(self.paths)
 
 
 @pytest.fixture
@@ -193,19 +193,16 @@ def test_defaults_cost_no_turn_and_each_can_be_turned_off(desk):
     names = ("long-checks", "web-pages", "outside-writes")
     desk.rules("".join(f'[rules.{name}]\naction = "off"\n' for name in names))
     assert desk.ask(command, session="new") == Answer()
-    assert routing.clues(desk.paths, Config()) == []
 
 
-def test_clues_spare_plain_calls_but_never_hide_a_block(desk):
+def test_clues_spare_plain_calls():
     def asked(tool, **inputs):
         payload = json.dumps({"permission_mode": "default", "tool_name": tool, "input": inputs})
-        return any(clue in payload for clue in routing.clues(desk.paths, Config()))
+        return any(clue in payload for clue in routing.clues())
 
     assert not asked("Bash", command="git status")
     assert asked("Bash", command="rm /srv/x")
     assert asked("Write", file_path="/srv/x")
-    desk.rules(NO_FORCE)
-    assert routing.clues(desk.paths, Config()) is None
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ class Project:
 
     def work_tree(self, name, branch):
         self.write(f".git/worktrees/{name}/HEAD", f"ref: refs/heads/{branch}\n")
-        self.write(f".git/worktrees/{name}/commondir", "../..\n")
         (tree := self.folder / name).mkdir()
+        self.write(f".git/worktrees/{name}/gitdir", f"{tree}/.git\n")
         (tree / ".git").write_text(f"gitdir: {self.top}/.git/worktrees/{name}\n")
         return tree
