@@ -79,6 +79,7 @@ class TeamSettings(Section, frozen=True):
     salt: Annotated[str, Meta(min_length=16)] | None = None
     machine_label: Label | None = None
     project_labels: dict[str, Label] = {}
+    exclude_projects: tuple[Annotated[str, Meta(pattern=r"[^\s/]")], ...] = ()
     every_seconds: Annotated[float, Meta(ge=1, le=86_400)] = 300
     timeout_seconds: Annotated[float, Meta(gt=0, le=600)] = 10
 

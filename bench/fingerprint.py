@@ -14,7 +14,10 @@ _KEYS = ("commit", "snapshot", "agent", "model", "measure", "allowed_tools")
 
 
 def fingerprint(suite: Suite, out: Path) -> dict[str, str]:
-    """By what a message calls each part. Files count by content, so a suite may be moved."""
+    """By what a message calls each part. Files count by content, so a suite may be moved.
+
+    The names and the digests are stored, so they are part of the results' format.
+    """
     parts: dict[str, object] = {f"`{key}`": getattr(suite, key) for key in _KEYS}
     for task in suite.tasks:
         parts[f"task '{task.id}'"] = replace(task, gold_patch=_content(task.gold_patch, out))

@@ -3,21 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated
 
-import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from ..errors import UserError
-from ..files import write_private
 from ..signals.comparison.results import Aggregate, Run
 from ..views.sharing import SharedSession
 from .agents import Attempt
+from .result_files import AGGREGATE, damaged, read, write
 from .schedule import DISCOVERY, Slot
 from .workspace import locked, remove
 from .worktree import Outcome
-
-T = TypeVar("T")
 
 
 class Charge(Struct, kw_only=True):
@@ -36,13 +33,12 @@ class Charge(Struct, kw_only=True):
 class Protocol(Struct, kw_only=True):
     """`experiment.json`: what was fixed before the first run, and all that has been spent."""
 
-    schema: int = 1
     commit: str
     started_at: str
     fingerprint: dict[str, str]
-    repeats: list[int]
+    repeats: Annotated[list[int], Meta(min_length=1)]
     """As first planned, then as each resume raised it."""
-    client_versions: list[str]
+    client_versions: Annotated[list[str], Meta(min_length=1)]
     charges: list[Charge] = []
     drifted: list[str] = []
     """The parts of `fingerprint` whose files changed while the runner was at work."""
@@ -100,21 +96,25 @@ class Folder:
                     self.path.rmdir()
 
     def protocol(self) -> Protocol | None:
-        protocol = read(self._protocol, Protocol)
-        if protocol and protocol.schema > 1:
-            raise UserError(f"A newer ctx-stats wrote {self.path}. Upgrade, or give another --out.")
-        return protocol
+        return read(self._protocol, Protocol)
 
     def records(self) -> dict[Slot, Record]:
         files = [*self.path.glob("run-*/*/*/run.json"), *self.path.glob("discovery/*/*/run.json")]
-        found = filter(None, (read(file, Record) for file in sorted(files)))
-        return {Slot(each.run.repeat, each.run.task, each.run.arm): each for each in found}
+        records = {}
+        for file in sorted(files):
+            if record := read(file, Record):
+                slot = Slot(record.run.repeat, record.run.task, record.run.arm)
+                # A resume writes and deletes by these names, so none may lead elsewhere.
+                if self._place(slot) != file.parent or not record.steps:
+                    raise damaged(file, "it is not the run that its folder names")
+                records[slot] = record
+        return records
 
     def save_protocol(self, protocol: Protocol) -> None:
         write(self._protocol, protocol)
 
     def save_aggregate(self, aggregate: Aggregate) -> None:
-        write(self.path / "aggregate.json", aggregate)
+        write(self.path / AGGREGATE, aggregate)
 
     def save_record(self, slot: Slot, record: Record, prompt: str) -> None:
         place = self._place(slot)
@@ -138,20 +138,3 @@ class Folder:
     def _place(self, slot: Slot) -> Path:
         repeat = "discovery" if slot.repeat == DISCOVERY else f"run-{slot.repeat:02}"
         return self.path / repeat / slot.task / slot.arm
-
-
-def read(path: Path, shape: type[T]) -> T | None:
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=shape)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except msgspec.DecodeError as error:
-        raise UserError(f"{path} is damaged ({error}). Restore it, or use a new --out.") from error
-
-
-def write(path: Path, content: object) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if isinstance(content, str):
-        write_private(path, content.encode())
-    else:
-        write_private(path, msgspec.json.format(msgspec.json.encode(content), indent=2) + b"\n")

@@ -14,6 +14,7 @@ from ..signals.comparison.arms import MEASURES
 from ..signals.comparison.pairs import SAVINGS, cost
 from ..signals.comparison.power import FEWEST_PAIRS, USUAL_NOISE, smallest_saving
 from ..signals.comparison.results import Run
+from ..signals.price_list import undecorated
 from ..signals.prices import plain_name
 from ..signals.report import Overview
 from ..signals.wording import counted
@@ -44,7 +45,7 @@ class Plan(Struct, kw_only=True):
     runs: int
     discovery_runs: int
     runs_left: list[dict[str, str | int]]
-    likely_spend: Spend
+    likely_cost: Spend
     smallest_saving: float | None
     """As a share. None where there are too few pairs for any verdict."""
     noise: float
@@ -70,7 +71,7 @@ def plan(ledger: Ledger, repo: str, commit: str, sessions: Sequence[Overview]) -
         runs=len(ledger.planned()),
         discovery_runs=sum(slot.repeat == DISCOVERY for slot in ledger.planned()),
         runs_left=[slot._asdict() for slot in left],
-        likely_spend=_from_runs(runs, left) or _from_sessions(sessions, suite.model, repo, left),
+        likely_cost=_from_runs(runs, left) or _from_sessions(sessions, suite.model, repo, left),
         smallest_saving=smallest_saving(pairs, len(suite.arms), noise) if can_judge else None,
         noise=noise,
         noise_basis=noise_basis,
@@ -95,12 +96,12 @@ def _from_runs(runs: Sequence[Run], left: Sequence[Slot]) -> Spend | None:
 def _from_sessions(
     sessions: Sequence[Overview], model: str, repo: str, left: Sequence[Slot]
 ) -> Spend:
-    wanted = plain_name(model)
+    wanted = undecorated(model)
     alike = [
         session
         for session in sessions
         if session.cost_usd and not session.unpriced_models and not session.helper_of
-        if _is_model(plain_name(session.model or ""), wanted)
+        if _is_model(undecorated(session.model or ""), wanted)
     ]
     here = [session for session in alike if session.project == repo]
     chosen, where = (here, " in this project") if len(here) >= _FEWEST_SESSIONS else (alike, "")
@@ -119,10 +120,7 @@ def _from_sessions(
 
 
 def _is_model(used: str, wanted: str) -> bool:
-    if wanted in _ALIASES:
-        return wanted in used
-    undated, _, date = used.rpartition("-")
-    return wanted == used or (wanted == undated and len(date) == len("20260131"))
+    return wanted in used if wanted in _ALIASES else wanted == used
 
 
 def _noise(runs: Sequence[Run], measure: str) -> tuple[float, str]:

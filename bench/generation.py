@@ -6,7 +6,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from .advice import generate_plugin
-from .folder import Folder, Record, read, write
+from .folder import Folder, Record
+from .result_files import read, write
 from .suite import Arm
 from .workspace import remove
 

@@ -10,12 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..errors import UserError
 from ..events.reports import TaskReport
 from ..files import write_private
 from ..paths import Paths, make_private_folder
 from ..store import trials
 from ..store.trials import OFF, ON, SIDE_TAG, SUBJECT_TAG, TOSS_TAG, Assignment
+from .client_settings import merged
 from .trial_arguments import is_inline, read_settings
 from .trial_subjects import Switch
 
@@ -34,9 +34,7 @@ def mark(session: str, assignment: Assignment) -> TaskReport:
 def settings_argument(paths: Paths, given: str | None, switch: Switch, side: Assignment) -> str:
     """The user's own `--settings` and ours as one, since the client takes only the last."""
     settings = {} if given is None else read_settings(given)
-    for ours in (switch.settings, _marking_hooks(paths, side)):
-        settings = _merged(settings, ours, "settings")
-    text = json.dumps(settings)
+    text = json.dumps(merged(merged(settings, switch.settings), _marking_hooks(paths, side)))
     # A file may hold keys, which anyone could read on a command line.
     return text if given is None or is_inline(given) else str(_private_copy(text))
 
@@ -55,17 +53,6 @@ def _marking_hooks(paths: Paths, assignment: Assignment) -> dict[str, Any]:
 
     start = {"matcher": "startup|resume|clear|fork", "hooks": hooks(trials.STARTED)}
     return {"hooks": {"SessionStart": [start], "SessionEnd": [{"hooks": hooks(trials.ENDED)}]}}
-
-
-def _merged(theirs: Any, ours: Any, key: str) -> Any:  # noqa: ANN401 - any JSON
-    if theirs is None or not isinstance(ours, dict | list):
-        return ours
-    if isinstance(ours, list) and isinstance(theirs, list):
-        return [*theirs, *ours]
-    if isinstance(ours, dict) and isinstance(theirs, dict):
-        return theirs | {name: _merged(theirs.get(name), new, name) for name, new in ours.items()}
-    shape = "a list" if isinstance(ours, list) else "an object"
-    raise UserError(f"In your --settings, `{key}` must be {shape}.")
 
 
 def _private_copy(text: str) -> Path:

@@ -1,6 +1,5 @@
 """What the user's arguments for Claude Code mean for a trial."""
 
-import json
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -11,7 +10,7 @@ from msgspec import Struct
 
 from ..errors import UserError
 from ..paths import claude_config_dirs
-from ..userfiles import read_user_text
+from .client_settings import check_hooks, parsed, read_json
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _WITHOUT_PLUGINS = ("--bare", "--safe-mode")
@@ -54,13 +53,9 @@ def is_inline(settings: str) -> bool:
 
 
 def read_settings(given: str) -> dict[str, Any]:
-    name = "The JSON after --settings" if is_inline(given) else given
-    try:
-        settings = json.loads(given if is_inline(given) else read_user_text(Path(given)))
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"{name} is not valid JSON: {error}.") from error
-    if not isinstance(settings, dict):
-        raise UserError(f"{name} must be a JSON object, such as {{}}.")
+    name = "The JSON after --settings"
+    settings = parsed(given, name) if is_inline(given) else read_json(Path(given))
+    check_hooks(settings, "your --settings")
     return settings
 
 

@@ -129,6 +129,7 @@ EXAMPLES: dict[str, dict[str, str]] = {
         "--cluster main": "on each shard of that cluster",
     },
     "team usage": {"--since 30d --by project": "", "--by machine --csv": ""},
+    "team retire": {"--clickhouse clickhouse://old.example.com/team": ""},
     "team signals": {"--since 30d": "", "--project shop --json": ""},
     "team compare": {"--plugin context-mode --since 30d": "", "--model opus sonnet --all": ""},
     "mcp": {"": "a client starts it: see `ctx-stats install --mcp`"},

@@ -9,6 +9,8 @@ from ..errors import UserError
 from ..files import write_private
 from .cases import read_records
 
+_FORMAT = 1
+
 
 class Response(Struct, kw_only=True, omit_defaults=True):
     id: str
@@ -28,11 +30,13 @@ class ResponseFile:
         self._lines = {id: record for id, _, record in found}
         self.asked = {id: stamp.asked for id, stamp, _ in found}
         self.plugin_ran = {id: stamp.plugin_ran for id, stamp, _ in found}
+        if any(stamp.schema > _FORMAT for _, stamp, _ in found):
+            raise UserError(f"A newer ctx-stats wrote {path}. Upgrade, or give another --out.")
         if not all(self.asked.values()):
             raise UserError(f"`eval collect` did not write {path}. Give --out another folder.")
 
     def add(self, response: Response) -> None:
-        self._lines[response.id] = msgspec.to_builtins(response)
+        self._lines[response.id] = {"schema": _FORMAT, **msgspec.to_builtins(response)}
         self.asked[response.id], self.plugin_ran[response.id] = response.asked, response.plugin_ran
         self.save()
 
@@ -46,5 +50,6 @@ class ResponseFile:
 
 class _Stamp(Struct):
     response: str
+    schema: int = _FORMAT
     asked: str = ""
     plugin_ran: bool | None = None

@@ -1,20 +1,21 @@
 """What was sent where. It is a file of its own, so that a push never writes to the store."""
 
-import os
-import secrets
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from ..errors import UserError
 from ..paths import Paths, make_private_folder
+from .ledger_file import open_copy, open_file
 from .record import LAST_VERSION
 from .targets import Target
+
+_SCRIPT = Path(__file__).with_suffix(".sql")
 
 
 class Entry(NamedTuple):
@@ -31,22 +32,22 @@ class Outcome(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
-        self.secret: str = db.execute("SELECT secret FROM machine").fetchone()[0]
+    def __init__(self, db: sqlite3.Connection, file: Path) -> None:
+        self._db, self._file = db, file
+        self.secret: str = self._rows("SELECT secret FROM machine")[0][0]
 
     def entries(self, destination: str) -> dict[str, Entry]:
         query = f"SELECT {', '.join(Entry._fields)} FROM sent WHERE destination = ?"
-        return {row[0]: Entry(*row) for row in self._db.execute(query, (destination,))}
+        return {row[0]: Entry(*row) for row in self._rows(query, destination)}
 
     def may_hold_any(self, destination: str) -> bool:
         query = "SELECT 1 FROM sent WHERE destination = ? LIMIT 1"
-        return self._db.execute(query, (destination,)).fetchone() is not None
+        return bool(self._rows(query, destination))
 
     def last_version(self, session: str) -> int:
         """Anywhere, since two addresses may lead to one server."""
         query = "SELECT coalesce(max(version), 0) FROM sent WHERE session = ? AND digest NOT NULL"
-        return int(self._db.execute(query, (session,)).fetchone()[0])
+        return int(self._rows(query, session)[0][0])
 
     def write(self, destination: str, entries: Iterable[Entry]) -> None:
         rows = ((destination, *entry) for entry in entries)
@@ -68,7 +69,7 @@ class Ledger:
 
     def tombstones(self, destination: str, *, confirmed_too: bool = False) -> list[str]:
         query = "SELECT session FROM sent WHERE destination = ? AND digest IS NULL"
-        rows = self._db.execute(f"{query} AND confirmed <= ?", (destination, confirmed_too))
+        rows = self._rows(f"{query} AND confirmed <= ?", destination, confirmed_too)
         return [session for (session,) in rows]
 
     def remember_target(self, destination: str, target: Target) -> None:
@@ -78,8 +79,12 @@ class Ledger:
             [(destination, msgspec.json.encode(target).decode())],
         )
 
+    def retire(self, destination: str) -> None:
+        """What it was sent stays known, so a later push there still brings its tombstones."""
+        self._change("DELETE FROM destinations WHERE name = ?", [(destination,)])
+
     def targets(self) -> dict[str, Target]:
-        rows = self._db.execute("SELECT name, target FROM destinations ORDER BY name")
+        rows = self._rows("SELECT name, target FROM destinations ORDER BY name")
         return {name: msgspec.json.decode(target, type=Target) for name, target in rows}
 
     def note_outcome(self, destination: str, failure: str | None) -> None:
@@ -90,42 +95,42 @@ class Ledger:
 
     def outcome(self, destination: str) -> Outcome:
         query = "SELECT sent_at, failure FROM destinations WHERE name = ?"
-        return Outcome(*self._db.execute(query, (destination,)).fetchone() or ())
+        return next(map(Outcome._make, self._rows(query, destination)), Outcome())
 
     def repository(self, folder: bytes) -> bytes | None:
         query = "SELECT repository FROM repositories WHERE folder = ?"
-        return next((found for (found,) in self._db.execute(query, (folder,))), None)
+        return next((found for (found,) in self._rows(query, folder)), None)
 
     def remember_repository(self, folder: bytes, repository: bytes) -> None:
         if self.repository(folder) != repository:
             self._change("REPLACE INTO repositories VALUES (?, ?)", [(folder, repository)])
 
     def _change(self, statement: str, rows: Iterable[tuple[object, ...]]) -> None:
-        with self._db:
+        with _explained(self._file), self._db:
             self._db.executemany(statement, rows)
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        with _explained(self._file):
+            return self._db.execute(query, values).fetchall()
 
 
 @contextmanager
 def open_ledger(paths: Paths, *, rehearsal: bool = False) -> Iterator[Ledger]:
     """A rehearsal works on a copy. Only the secret is kept, so its hashes are the real ones."""
     make_private_folder(paths.state)
-    make_private_folder(paths.team)
-    os.close(os.open(paths.team_ledger, os.O_CREAT | os.O_RDWR, 0o600))
-    with (
-        closing(sqlite3.connect(paths.team_ledger, timeout=30)) as db,
-        closing(sqlite3.connect(":memory:")) as copy,
-    ):
-        _prepare(db, paths.team_ledger)
-        if rehearsal:
-            db.backup(copy)
-        yield Ledger(copy if rehearsal else db)
+    with ExitStack() as stack:
+        with _explained(file := paths.team_ledger):
+            db = stack.enter_context(closing(open_file(file, _SCRIPT)))
+            if rehearsal:
+                db = stack.enter_context(closing(open_copy(file, _SCRIPT)))
+        yield Ledger(db, file)
 
 
-def _prepare(db: sqlite3.Connection, file: Path) -> None:
+@contextmanager
+def _explained(file: Path) -> Iterator[None]:
+    """Or the failure would be taken for the store's."""
     try:
-        with db:
-            db.executescript("BEGIN IMMEDIATE;" + Path(__file__).with_suffix(".sql").read_text())
-            db.execute("INSERT OR IGNORE INTO machine VALUES (1, ?)", (secrets.token_hex(16),))
+        yield
     except sqlite3.OperationalError as error:
         raise UserError(f"Can't use {file}: {error}. Check the disk, then try again.") from error
     except sqlite3.DatabaseError as error:

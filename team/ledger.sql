@@ -2,6 +2,7 @@ CREATE TABLE IF NOT EXISTS machine (
     one    INTEGER PRIMARY KEY CHECK (one = 1),
     secret TEXT NOT NULL  -- random, and never sent
 );
+INSERT OR IGNORE INTO machine VALUES (1, lower(hex(randomblob(16))));
 
 CREATE TABLE IF NOT EXISTS destinations (
     name    TEXT PRIMARY KEY,

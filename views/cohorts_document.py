@@ -18,7 +18,8 @@ def comparison_entry(comparison: Comparison | None, fits: list[StrategyFit]) -> 
         "signals": {"derived.context_fit_by_strategy": {"value": fits or None, "reason": reason}}
     }
     if comparison is None:
-        return {"split": None, "cohorts": None, "deltas": {}} | fit
+        unknown = ("split", "subject", "design", "caveat", "cohorts", "refusal", "trial")
+        return dict.fromkeys(unknown) | {"left_out": {}, "warnings": [], "deltas": {}} | fit
     cohorts = comparison.cohorts
     return {
         "split": cohorts.split,

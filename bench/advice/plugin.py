@@ -1,13 +1,14 @@
 """Writes the recipes as a Claude Code plugin, and as text for Codex."""
 
 import json
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from ...errors import UserError
+from ...files import write_private
 from ...signals.advice import Generated
 from ...views.sharing import SharedSession
+from ..client_settings import read_json
 from .recipes import choose_recipes
 
 NAME = "ctx-stats-recipes"
@@ -25,7 +26,8 @@ def generate_plugin(shared: Sequence[SharedSession], folder: Path) -> Generated:
         _check_is_ours(folder)
         if generated.recipes:
             for name, content in _files(generated).items():
-                _write(folder / name, content)
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                write_private(folder / name, content.encode())
     except OSError as error:
         raise UserError(f"Can't write {folder}: {error.strerror}. Name another folder.") from error
     return generated
@@ -33,8 +35,8 @@ def generate_plugin(shared: Sequence[SharedSession], folder: Path) -> Generated:
 
 def is_generated(folder: Path) -> bool:
     try:
-        return bool(json.loads((folder / _MANIFEST).read_bytes())["name"] == NAME)
-    except (OSError, ValueError, KeyError, TypeError):
+        return read_json(folder / _MANIFEST).get("name") == NAME
+    except UserError:
         return False
 
 
@@ -67,11 +69,3 @@ def _files(generated: Generated) -> dict[str, str]:
     documents["hooks/hooks.json"] = {"hooks": hooks}
     files = {name: json.dumps(content, indent=2) + "\n" for name, content in documents.items()}
     return files | {FOR_CODEX: generated.text}
-
-
-def _write(file: Path, content: str) -> None:
-    """In one step, since a session may be starting, and never through a link."""
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f".{file.name}.{os.getpid()}")
-    draft.write_text(content, encoding="utf-8")
-    draft.replace(file)

@@ -1,14 +1,12 @@
-"""Reading an arm's JSON files: settings, MCP servers, and what a plugin says that it brings."""
+"""Reading an arm's JSON files: MCP servers, and what a plugin says that it brings."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
 from ...errors import UserError
-from ...hooks.settings import InvalidSettingsError, is_blank, parse
-from ...userfiles import read_user_text
+from ..client_settings import read_json
 
 _MANIFEST = ".claude-plugin/plugin.json"
 _CALLED_BY_NAME = ("skills", "commands", "agents")
@@ -20,17 +18,6 @@ class Plugin(Struct, kw_only=True):
     hook_events: list[str]
     has_skills: bool
     """Or commands, or agents."""
-
-
-def read_json(file: Path) -> dict[str, Any]:
-    """As strictly as Claude Code, which would ignore a bad file without a word."""
-    text = read_user_text(file)
-    try:
-        parse(text)
-    except InvalidSettingsError as error:
-        raise UserError(f"{file} {error}.") from error
-    content: dict[str, Any] = {} if is_blank(text) else json.loads(text)
-    return content
 
 
 def read_servers(file: str | None) -> dict[str, dict[str, Any]]:

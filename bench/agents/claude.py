@@ -15,15 +15,16 @@ from ...files import write_private
 from ...hooks import client, entries, script
 from ...paths import claude_config_dirs
 from ...runtime.parts import SERVER
+from ..client_settings import check_hooks, merged, read_json
 from ..suite import Arm
 from . import runtime_arm
-from .arm_files import read_json, read_plugin, read_servers
+from .arm_files import read_plugin, read_servers
 from .claude_login import in_own_folder, login_settings, login_status, login_survives_a_move
 from .client import Launch, about
 from .job import Job
 from .progress import Progress
 from .streams import see_claude
-from .surroundings import filled_in, merged, own_variables, users_environment
+from .surroundings import filled_in, own_variables, users_environment
 
 # Not --strict-mcp-config: it would also drop the servers of the arm's plugin, without a word.
 _OPTIONS = (
@@ -130,9 +131,7 @@ def _version_of(program: str) -> client.Version:
 def _check_settings(file: Path) -> None:
     """One bad value voids the whole file. The client shows that it took it by our marker."""
     settings = read_json(file)
-    hooks = settings.get("hooks", {})
-    if not (isinstance(hooks, dict) and all(isinstance(each, list) for each in hooks.values())):
-        raise UserError(f'In {file}, "hooks" must give a list for each event.')
+    check_hooks(settings, str(file))
     marked = msgspec.json.encode(settings | {"apiKeyHelper": "true"})
     env = {name: value for name, value in users_environment().items() if name in ("PATH", "HOME")}
     if '"loggedIn": false' in login_status(_program(), marked, env).output:

@@ -14,13 +14,14 @@ from ...files import write_private
 from ...paths import make_private_folder
 from ...processes import run_in_group
 from ...userfiles import read_toml
+from ..client_settings import merged
 from ..suite import Arm
 from .arm_files import read_servers
 from .client import Launch, about
 from .job import Job
 from .progress import Progress
 from .streams import see_codex
-from .surroundings import filled_in, merged, own_variables, users_environment
+from .surroundings import filled_in, own_variables, users_environment
 
 _LOGIN_KEYS = (
     "model_provider",

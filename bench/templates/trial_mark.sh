@@ -10,7 +10,7 @@ umask 077
 PATH=/usr/bin:/bin${PATH:+:$PATH}
 
 session=$(sed -n 's/.*"session_id" *: *"\([0-9A-Za-z_-]*\)".*/\1/p')
-[ -n "$session" ] && draft=$(mktemp "$1/../report-XXXXXXXX") || exit 0
+[ -n "$session" ] && [ ! -s "$1.full" ] && draft=$(mktemp "$1/../report-XXXXXXXX") || exit 0
 printf '{"session_id":"%s",%s' "$session" "$2" >"$draft" &&
     mv "$draft" "$1/${draft##*/}.json"
 rm -f "$draft"

@@ -19,6 +19,7 @@ from ...bench.worktree import Outcome
 from ...daemon.setup import Setup
 from ...errors import UserError
 from ...paths import Paths
+from ...signals.comparison.arms import MEASURES
 from ...signals.comparison.power import FEWEST_PAIRS
 from ...store.filters import Filters
 from ...store.sessions import list_sessions
@@ -63,7 +64,8 @@ def dry_run(suite: Suite, args: argparse.Namespace) -> int:
     planned = plan(ledger, str(stage.top), stage.commit, sessions)
     spent = ledger.earlier.known_usd if ledger.earlier else 0
     if args.json:
-        print_json(**asdict(planned), spent_usd=spent, max_cost_usd=args.max_cost)
+        content = asdict(planned) | {"measure": MEASURES[suite.measure]}
+        print_json(**content, spent_usd=spent, max_cost_usd=args.max_cost)
         return 0
     screen = Screen()
     screen.line(
@@ -88,7 +90,7 @@ def _plan_lines(planned: Plan) -> Iterator[str]:
 
 
 def _spend_lines(planned: Plan, spent: float, cap: float | None) -> Iterator[str]:
-    likely = planned.likely_spend
+    likely = planned.likely_cost
     amount = "Unknown" if likely.usd is None else f"{about(likely.usd)} at list prices"
     yield f"{amount}. {likely.basis}"
     if spent:

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import msgspec
 
+from ...bench.result_files import AGGREGATE, read
 from ...errors import UserError
 from ...signals.comparison.results import Aggregate
-from ...userfiles import read_user_text
 from ...views.documents import document
 from ...views.inert import escaped_json
+from ..amounts import dollars
 from ..output import add_output, chosen_format, delivered
 
 _FORMATS = ("text", "md", "html", "json")
-_FILE = "aggregate.json"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_output(parser)
     parser.add_argument("--share", action="store_true", help="only numbers and public names")
     parser.add_argument(
-        "--monthly-spend", type=_dollars, metavar="USD", help="scale a repeated saving to a month"
+        "--monthly-spend", type=dollars, metavar="USD", help="scale a repeated saving to a month"
     )
 
 
@@ -72,21 +72,6 @@ def _document(aggregate: Aggregate, kind: str, shared: bool, spend: float | None
 
 
 def _load(place: Path) -> Aggregate:
-    file = place if place.is_file() else place / _FILE
-    if not file.exists():
-        raise UserError(f"{place} has no {_FILE}. Give the folder that `bench run --out` wrote.")
-    try:
-        return msgspec.json.decode(read_user_text(file), type=Aggregate)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise UserError(
-            f"{file} is not a benchmark's results: {error}. The same `bench run` writes it again."
-        ) from error
-
-
-def _dollars(text: str) -> float:
-    try:
-        if 0 < (dollars := float(text.removeprefix("$"))) < 1e12:
-            return dollars
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not an amount of dollars, such as 1200")
+    if aggregate := read(place if place.is_file() else place / AGGREGATE, Aggregate):
+        return aggregate
+    raise UserError(f"{place} has no {AGGREGATE}. Give the folder that `bench run --out` wrote.")

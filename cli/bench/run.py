@@ -4,10 +4,12 @@ import argparse
 from pathlib import Path
 
 from .. import options
+from ..amounts import dollars
 
 _EPILOG = """\
-Each run is a real session of the suite's model, billed to your account, and runs
-commands as you. The same command again resumes where it stopped."""
+Each run is a real session of the suite's model, billed to your account. The agent,
+and the suite's set-ups, gates and plugins, run commands as you, so read a suite
+as you would a script. The same command again resumes where it stopped."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--max-cost", type=dollars, metavar="USD", help="stop once DIR's runs have cost this")
     free = parser.add_mutually_exclusive_group().add_argument
     free("--dry-run", action="store_true", help="show the plan and likely spend; run nothing")
-    free("--rehearse", action="store_true", help="try each set-up and gate, with no model")
+    free("--rehearse", action="store_true", help="run each set-up and gate, with no model")
     options.add_json(parser)
     parser.set_defaults(refuse=parser.error)
 
@@ -36,12 +38,3 @@ def run(args: argparse.Namespace) -> int:
         return act(suite, args)
     except SuiteMistakeError as mistake:
         raise mistake.located(args.suite) from mistake
-
-
-def dollars(text: str) -> float:
-    try:
-        if 0 < (amount := float(text.removeprefix("$"))) < 1e9:
-            return amount
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not an amount of dollars, such as 5 or 0.50")

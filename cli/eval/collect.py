@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from .. import options
-from ..bench.run import dollars
+from ..amounts import dollars, seconds
 
 _EPILOG = """\
 Each prompt is two real sessions in an empty folder, billed to your account. It
@@ -24,10 +24,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
     guarded("--guidance", type=Path, metavar="FILE", help="text for the system prompt")
     guarded("--mcp-config", type=Path, metavar="FILE", help="JSON with `mcpServers`")
     guarded("--settings", type=Path, metavar="FILE", help="the client's own settings")
-    add("--allow", action="append", default=[], metavar="TOOL", help="besides skills; both sides")
-    add("--timeout", type=_seconds, default=300, metavar="SECONDS", help="a run's (default: 300)")
+    add(
+        "--allow-tool",
+        action="append",
+        default=[],
+        metavar="TOOL",
+        help="one more, on both sides",
+    )
+    add("--timeout", type=seconds, default=300, metavar="SECONDS", help="a run's (default: 300)")
     add("--max-cost", type=dollars, metavar="USD", help="stop once this command has cost this")
-    add("--redo", action="store_true", help="replace answers whose prompt or set-up has changed")
+    add("--replace", action="store_true", help="replace answers whose prompt or set-up has changed")
     add("--dry-run", action="store_true", help="count the runs that are left; run nothing")
     options.add_json(parser)
     parser.set_defaults(refuse=parser.error)
@@ -42,12 +48,3 @@ def run(args: argparse.Namespace) -> int:
     from .collecting import collect
 
     return collect(args)
-
-
-def _seconds(text: str) -> float:
-    try:
-        if 0 < (seconds := float(text)) <= 86_400:
-            return seconds
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds, such as 120")

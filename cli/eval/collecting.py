@@ -56,7 +56,7 @@ def _suite(args: argparse.Namespace) -> Suite:
         agents.check_arm(args.agent, arm)
     except UserError as error:
         raise UserError(_in_flags(str(error))) from error
-    tools = tuple(sorted({"Skill", *args.allow}))
+    tools = tuple(sorted({"Skill", *args.allow_tool}))
     return Suite(agent=args.agent, model=args.model, allowed_tools=tools, arms=(arm,))
 
 
@@ -74,10 +74,10 @@ def _absolute(path: Path | None) -> str | None:
 def _opened(prompts: list[Prompt], suite: Suite, args: argparse.Namespace) -> Collection:
     collection = Collection(prompts, suite, args.out, Limits(args.timeout, args.max_cost))
     for side, file in collection.files.items():
-        if (outdated := collection.outdated(side)) and not args.redo:
+        if (outdated := collection.outdated(side)) and not args.replace:
             raise UserError(
                 f"{file.path} has answers whose prompt, model, tools or plugin has changed or "
-                f"gone: {named(outdated)}. Pass --redo to replace them, or give another --out."
+                f"gone: {named(outdated)}. Pass --replace to ask anew, or give another --out."
             )
         file.drop(outdated)
     return collection

@@ -6,6 +6,7 @@ from pathlib import Path
 from ...errors import UserError
 from ...evals.cases import named
 from ...evals.thresholds import Threshold, refuse_unfit
+from ..amounts import seconds
 from ..asking import warn
 from .verdicts import add_verdict_options, conclude
 
@@ -32,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--classes", type=_names, metavar="A,B", help="the valid classes (default: those expected)"
     )
     parser.add_argument(
-        "--timeout", type=_seconds, default=30, metavar="SECONDS", help="for a case (default: 30)"
+        "--timeout", type=seconds, default=30, metavar="SECONDS", help="for a case (default: 30)"
     )
     parser.add_argument(
         "--allow-exit",
@@ -70,12 +71,3 @@ def run(args: argparse.Namespace) -> int:
 
 def _names(text: str) -> list[str]:
     return list(dict.fromkeys(name.strip() for name in text.split(",") if name.strip()))
-
-
-def _seconds(text: str) -> float:
-    try:
-        if 0 < (seconds := float(text)) < 1e6:
-            return seconds
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds, such as 30")

@@ -10,6 +10,7 @@ ACTIONS = {
     "usage": "where the team's tokens and dollars went",
     "signals": "each signal, pooled over the team's sessions",
     "compare": "two cohorts of the team's sessions, side by side",
+    "retire": "stop trying to reach a server that is gone for good",
 }
 
 

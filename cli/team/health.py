@@ -56,5 +56,8 @@ def _debts(ledger: Ledger) -> Iterator[Check]:
     for name, target in ledger.targets().items():
         if target.kind == "clickhouse" and (owed := ledger.tombstones(name)):
             problem = f"{name} may still have {counted(len(owed), 'forgotten session')}."
-            fix = f"Run `ctx-stats team push --clickhouse {target.url} --since 0m`."
+            fix = (
+                f"Run `ctx-stats team push --clickhouse {target.url} --since 0m`, or if it is gone "
+                f"for good, `ctx-stats team retire --clickhouse {target.url}`."
+            )
             yield Check("team", "warning", problem, fix)

@@ -10,6 +10,7 @@ from ...config import TeamSettings, load_config, refuse_password
 from ...errors import UserError
 from ...paths import Paths
 from ...store.outgoing import Listed, worked_out
+from ...team.exclusion import sendable
 from ...team.identity import SALT_VARIABLE, team_salt
 from ...team.ledger import open_ledger
 from ...team.targets import Kind, Target, configured, target_at
@@ -61,7 +62,10 @@ def run(args: argparse.Namespace) -> int:
             f"Put the team's in `salt` under [team], or in {SALT_VARIABLE}."
         )
     with answering(paths) as store, open_ledger(paths, rehearsal=args.dry_run) as ledger:
-        sessions = worked_out(store.db, options.filters_of(args, store.db))
+        selected = worked_out(store.db, options.filters_of(args, store.db))
+        sessions = sendable(selected, settings.exclude_projects)
+        if excluded := len(selected) - len(sessions):
+            warn(f"Left out: {counted(excluded, 'session')} of `exclude_projects` under [team].")
         store.db.rollback()
         sender = Sender(paths, settings, store.db, ledger, args.project_label)
         if args.dry_run:

@@ -14,6 +14,7 @@ from ...paths import Paths
 from ...store.database import open_for_reading
 from ...store.filters import Filters
 from ...store.outgoing import worked_out
+from ...team.exclusion import sendable
 from ...team.ledger import open_ledger
 from ...team.targets import configured
 from ..main import message_of
@@ -27,7 +28,7 @@ def push(paths: Paths, kind: str) -> int:
     config = load_config(paths)
     with closing(open_for_reading(paths.database)) as db, open_ledger(paths) as ledger:
         sender = Sender(paths, config.team, db, ledger)
-        ready = sessions = worked_out(db, Filters())
+        ready = sessions = sendable(worked_out(db, Filters()), config.team.exclude_projects)
         if kind == "otlp":
             # A receiver can't take back a trace, so it gets none that is still growing.
             idle_since = time.time() - 60 * config.summaries.idle_minutes

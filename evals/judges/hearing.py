@@ -1,6 +1,5 @@
 """Choosing what to put to the judges, pricing it, and asking through the user's own client."""
 
-import re
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from ...events.reports import JudgementReport
 from ...events.sizes import estimate_tokens
 from ...events.types import Usage
 from ...signals.judged import latest_judgement
+from ...signals.price_list import undecorated
 from ...signals.prices import PICO, PriceBook
 from .material import Material, NothingToJudgeError
 from .panel import Judge
@@ -83,7 +83,7 @@ def _is_named(judge: str, typed: str) -> bool:
     """By an alias, or by its name less the date. claude-opus-4 is not claude-opus-4-5."""
     if typed in _PRICED_AS:
         return typed in judge
-    return typed in (judge, re.sub(r"-\d{8}$", "", judge))
+    return undecorated(typed) == undecorated(judge)
 
 
 def forecast(questions: Iterable[Question], model: str, prices: PriceBook) -> Forecast:

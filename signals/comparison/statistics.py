@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import sqrt
-from statistics import NormalDist, fmean, median, stdev, variance
+from statistics import NormalDist, fmean, median, stdev
 
 from msgspec.structs import replace
 
@@ -44,33 +44,6 @@ def paired(differences: Sequence[float], confidence: float = 0.95) -> Spread:
     deviation = stdev(differences)
     interval = _around(mean, deviation / sqrt(n), n - 1, confidence)
     return replace(spread, stdev=deviation, ci95=interval)
-
-
-def unpaired(with_: Sequence[float], without: Sequence[float], confidence: float = 0.95) -> Spread:
-    """The difference of two means, with Welch's interval. `n` counts both cohorts.
-
-    `median` is the difference of the medians. With no pairs there is no least or greatest.
-    """
-    n = len(with_) + len(without)
-    spread = Spread(
-        n=n,
-        arm_mean=fmean(with_) if with_ else None,
-        baseline_mean=fmean(without) if without else None,
-    )
-    if spread.arm_mean is None or spread.baseline_mean is None:
-        return replace(spread, reason="One side has no session with this value.")
-    mean = spread.arm_mean - spread.baseline_mean
-    spread = replace(spread, mean=mean, median=median(with_) - median(without))
-    if min(len(with_), len(without)) < 2:
-        return replace(spread, reason="An interval takes two sessions on each side.")
-    errors = [(variance(side) / len(side), len(side) - 1) for side in (with_, without)]
-    total = sum(error for error, _ in errors)
-    if not total:
-        mean = with_[0] - without[0]
-        reason = "Neither side varies, so the interval has no width."
-        return replace(spread, mean=mean, ci95=(mean, mean), reason=reason)
-    freedom = 1 / sum((error / total) ** 2 / each for error, each in errors)
-    return replace(spread, ci95=_around(mean, sqrt(total), freedom, confidence))
 
 
 def share_interval(hits: int, n: int) -> tuple[float, float]:

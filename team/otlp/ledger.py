@@ -4,16 +4,13 @@ A session's new counts take the place of its old ones here, and the receiver get
 sums, which it may be told any number of times. A span is sent until it is accepted once.
 """
 
-import sqlite3
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import closing
-from importlib.resources import files
 from pathlib import Path
 
 import msgspec
 
-from ...paths import make_private_folder
+from ..ledger_file import open_copy, open_file
 from .metrics import Count
 from .payload import Attributes, Point, Series, Span
 
@@ -23,16 +20,7 @@ _DIGITS = 9
 
 class Ledger:
     def __init__(self, file: Path, *, rehearsal: bool = False) -> None:
-        """A rehearsal works on a copy in memory, and leaves no file."""
-        if not rehearsal:
-            make_private_folder(file.parent)
-            file.touch(mode=0o600)
-        # The daemon's pushes come one at a time, but not always from the same thread.
-        self._db = sqlite3.connect(":memory:" if rehearsal else file, check_same_thread=False)
-        if rehearsal and file.exists():
-            with closing(sqlite3.connect(file)) as real:
-                real.backup(self._db)
-        self._db.executescript(files(__package__).joinpath("ledger.sql").read_text())
+        self._db = (open_copy if rehearsal else open_file)(file, Path(__file__).with_suffix(".sql"))
 
     def close(self) -> None:
         self._db.close()

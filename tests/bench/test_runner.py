@@ -137,7 +137,7 @@ def test_a_run_that_the_cap_cuts_short_is_paid_for_but_not_counted(bench):
     assert bench.read()["arms"]["terse"]["pairs"] == 0
 
     plan = json.loads(bench.run("--dry-run", "--json").stdout)
-    assert plan["likely_spend"] == {"usd": 0.3, "basis": "From 1 earlier run of this benchmark."}
+    assert plan["likely_cost"] == {"usd": 0.3, "basis": "From 1 earlier run of this benchmark."}
     assert plan["runs_left"] == [{"repeat": 1, "task": "fix", "arm": "terse"}]
 
 
@@ -295,7 +295,7 @@ def test_a_folder_that_is_busy_or_someone_elses_is_left_alone(bench):
 def test_a_dry_run_says_where_its_figure_comes_from(bench):
     write_suite(bench.repo, "repeats = 20")
     plan = json.loads(bench.run("--dry-run", "--json").stdout)
-    assert plan["likely_spend"]["usd"] is None
+    assert plan["likely_cost"]["usd"] is None
     assert plan["smallest_saving"] == pytest.approx(0.1, abs=0.01)
 
     imported(bench.home, *(Story().prompt().reply(input=n * 10_000, output=0) for n in (1, 2, 9)))

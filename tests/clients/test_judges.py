@@ -93,7 +93,7 @@ def test_collecting_names_a_failed_case_and_resumes_with_it_alone(quick):
 
     write(quick, "terse/hooks/hooks.json", hook("SessionStart", "echo BE-BRIEFER"))
     assert "guarded.jsonl has answers whose" in quick.run(*words, check=False).stderr
-    again = quick.json(*words, "--redo", "--dry-run")["missing"]
+    again = quick.json(*words, "--replace", "--dry-run")["missing"]
     assert again == [{"id": "why", "side": "guarded"}]
     assert json.loads((out / "guarded.jsonl").read_text()) == guarded
 

@@ -7,7 +7,6 @@ from ctxstats.signals.comparison.cohort_figures import COST
 from ctxstats.signals.comparison.cohort_intervals import difference, estimate
 from ctxstats.signals.comparison.cohort_sums import Cohort, Cohorts, Moments, Split
 from ctxstats.signals.comparison.cohort_trial import trial_result
-from ctxstats.signals.comparison.statistics import unpaired
 
 
 def sums(values):
@@ -23,9 +22,11 @@ def trial(on, off):
 
 
 def test_means_get_welch_s_interval_from_sums_alone():
-    ours, theirs = [3, 9, 4, 12], [1, 2, 2, 3, 1]
+    # Student's sleep data, whose interval is in every textbook.
+    ours = [0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0.0, 2.0]
+    theirs = [1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4]
     interval = difference(estimate(sums(ours)), estimate(sums(theirs)))
-    assert interval == pytest.approx(unpaired(ours, theirs).ci95)
+    assert interval == pytest.approx((-3.3654832, 0.2054832))
 
 
 def test_no_failure_in_a_few_calls_is_not_certainty():

@@ -255,3 +255,32 @@ def test_an_address_that_never_answered_is_owed_no_tombstone(quick):
     assert quick.run("team", "push", "--clickhouse", URL, check=False).returncode == 1
     assert quick.run("store", "forget", story.id).stderr == ""
     assert not quick.paths.team_owed.exists()
+
+
+def test_an_excluded_project_is_sent_neither_by_hand_nor_by_the_daemon(quick, server):
+    kept_home = ("/code/Diary", "/code/diary/notes", f"{quick.path}/own/taxes")
+    others = ("/code/diary-app", f"{quick.path}/owner")
+    imported(quick, *(short(cwd=folder) for folder in (*kept_home, *others)))
+    labels = 'project_labels = { diary-app = "app", owner = "owner" }'
+    excluded = f'exclude_projects = ["diary", "{quick.path}/own/"]'
+    configure(quick, f'[team]\nclickhouse = "{URL}"\n{excluded}\n{labels}')
+    assert "Left out: 1 session" in quick.run("team", "push", "--project", "taxes").stderr
+    assert unattended.push(quick.paths, "clickhouse") == team_follower.DONE
+    assert sorted(each.project for each in server.got) == ["app", "owner"]
+
+
+def test_a_retired_server_is_left_alone_until_it_is_pushed_to_again(quick, server, servers):
+    imported(quick, story := short())
+    quick.run("team", "push", "--clickhouse", OTHER)
+    servers[OTHER].on_send = refuse
+    quick.run("store", "forget", story.id)
+    [debt] = health.team_checks(quick.paths, TeamSettings())
+    assert "team retire" in debt.fix
+    assert "is still" in quick.run("team", "retire", "--clickhouse", URL, check=False).stderr
+
+    assert "1 forgotten session" in quick.run("team", "retire", "--clickhouse", OTHER).stdout
+    assert not list(health.team_checks(quick.paths, TeamSettings()))
+    assert unattended.push(quick.paths, "tombstones") == team_follower.DONE
+    assert not quick.paths.team_owed.exists()
+    servers[OTHER].on_send = lambda: None
+    assert "Sent 1 tombstone" in quick.run("team", "push", "--clickhouse", OTHER).stdout

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 from ctxstats.signals.comparison.power import pairs_to_settle, smallest_saving
-from ctxstats.signals.comparison.statistics import paired, share_interval, unpaired
+from ctxstats.signals.comparison.statistics import paired, share_interval
 from simulated import World
 
 # Student's sleep data, whose intervals are in every textbook.
@@ -17,13 +17,7 @@ def test_the_paired_interval_is_students():
     assert (spread.n, spread.mean, spread.median) == pytest.approx((10, -1.58, -1.3))
 
 
-def test_the_unpaired_interval_is_welchs():
-    assert unpaired(FIRST, SECOND).ci95 == pytest.approx((-3.3654832, 0.2054832))
-
-
-@pytest.mark.parametrize(
-    "spread", [paired([]), paired([2]), unpaired([], [1]), unpaired([1], [1, 2])]
-)
+@pytest.mark.parametrize("spread", [paired([]), paired([2])])
 def test_too_few_values_give_no_interval_and_say_so(spread):
     assert (spread.ci95, spread.stdev) == (None, None)
     assert spread.reason
@@ -31,7 +25,6 @@ def test_too_few_values_give_no_interval_and_say_so(spread):
 
 def test_values_that_never_vary_give_a_point():
     assert paired([0.1] * 3).ci95 == (0.1, 0.1)
-    assert unpaired([0.1] * 3, [0.1] * 7).ci95 == (0, 0)
 
 
 def test_three_passes_of_three_are_no_certainty():

@@ -1,0 +1,50 @@
+"""Reading and writing one file of a results folder. Each JSON file names its format."""
+
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from ..errors import UserError
+from ..files import write_private
+from ..userfiles import read_user_text
+
+T = TypeVar("T")
+
+FORMAT = 1
+AGGREGATE = "aggregate.json"
+
+
+class _Versioned(Struct):
+    schema: int = FORMAT
+
+
+def read(path: Path, shape: type[T]) -> T | None:
+    """None if there is no such file."""
+    if not path.is_file():
+        return None
+    text = read_user_text(path)
+    try:
+        # First, since a later format need not fit the shape at all.
+        if (found := msgspec.json.decode(text, type=_Versioned).schema) > FORMAT:
+            raise UserError(f"{path} has format {found}, from a newer ctx-stats. Upgrade this one.")
+        return msgspec.json.decode(text, type=shape)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise damaged(path, str(error)) from error
+
+
+def damaged(path: Path, cause: str) -> UserError:
+    advice = "The same `bench run` writes it again"
+    if path.name != AGGREGATE:
+        advice = "Restore it, or use a new --out"
+    return UserError(f"{path} is damaged ({cause}). {advice}.")
+
+
+def write(path: Path, content: object) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, str):
+        write_private(path, content.encode())
+    else:
+        encoded = msgspec.json.encode({"schema": FORMAT, **msgspec.to_builtins(content)})
+        write_private(path, msgspec.json.format(encoded, indent=2) + b"\n")
