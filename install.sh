@@ -4,6 +4,8 @@
 # Each run builds a new environment and only then points the link `current` at it, so a run that
 # fails leaves the working install as it was. docs/install.md lists what is changed where.
 set -eu
+# Whoever could write in the environment would run code in every session.
+umask 077
 
 usage() {
     echo "Usage: ./install.sh [--project [FOLDER]]"
@@ -54,13 +56,32 @@ copy_source() {
     chmod -R u+w "$source"
 }
 
+# The wheel, with each extra that the environment being replaced has. It may no longer run.
+requirement() {
+    "$fresh/bin/python" -I -c '
+import glob, re, sys
+from importlib.metadata import distributions
+
+def plain(name):
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+folders = glob.glob(glob.escape(sys.argv[1]) + "/lib/*/site-packages")
+found = {plain(each.name): each for each in distributions(path=folders)}
+needs = {}
+for line in found["ctx-stats"].requires if "ctx-stats" in found else []:
+    if match := re.match(r"([\w.-]+).*extra == .([\w-]+)", line):
+        needs.setdefault(match[2], set()).add(plain(match[1]))
+extras = ",".join(extra for extra in needs if needs[extra] <= set(found))
+print(sys.argv[2] + (f"[{extras}]" if extras else ""))' "$current" "$scratch"/*.whl
+}
+
 # The wheel is built outside the home, and outside uv's cache there: setuptools takes a `$` or a
 # brace in its environment's path for a variable.
 build_with_uv() {
     uv venv --quiet --no-project --python "$python" "$fresh" &&
         TMPDIR=$scratch uv build --quiet --no-cache --wheel --python "$fresh/bin/python" \
             --out-dir "$scratch" "$source" &&
-        uv pip install --quiet --python "$fresh/bin/python" "$scratch"/*.whl
+        uv pip install --quiet --python "$fresh/bin/python" "$(requirement)"
 }
 
 build_with_venv() {
@@ -77,7 +98,7 @@ build_with_venv() {
     fi
     "$python" -I -m venv --without-pip "$scratch/builder" &&
         pip_in "$scratch/builder" wheel --no-deps --wheel-dir "$scratch" "$source" &&
-        pip_in "$fresh" install --no-user --no-compile "$scratch"/*.whl
+        pip_in "$fresh" install --no-user --no-compile "$(requirement)"
 }
 
 pip_in() {
@@ -109,9 +130,11 @@ write_command() {
     mkdir -p "$bin"
     {
         say '#!/bin/sh'
+        say "[ -x $(quote "$current/bin/python") ] ||"
+        say "    { echo 'ctx-stats: its Python has moved or gone. Run install.sh again.' >&2; exit 1; }"
         say "exec $(quote "$current/bin/python") -I -c $(quote "$entry_point") \"\$@\""
     } >"$program.new"
-    chmod 755 "$program.new"
+    chmod 700 "$program.new"
     mv -f "$program.new" "$program"
 }
 

@@ -1,6 +1,7 @@
 """Where our files are, and where the clients keep theirs."""
 
 import os
+import stat
 import sys
 import zlib
 from pathlib import Path
@@ -22,6 +23,10 @@ class Paths:
         self.routing_rules = config_dir / "routing.toml"
         self.database = state / "store.db"
         self.spool = state / "spool"
+        # Empty, unless the spool was full when it was last measured. Nothing is spooled then.
+        self.spool_full = state / "spool.full"
+        # Grows by a byte for each event that a hook had to drop.
+        self.dropped = state / "dropped"
         self.runtime = state / "runtime"
         self.summaries = state / "summaries"
         self.log = state / "daemon.log"
@@ -74,21 +79,48 @@ class Paths:
         make_private_folder(self.state)
         make_private_folder(self.spool)
 
+    def create_socket_folder(self) -> None:
+        """In /tmp anyone can take its name first, or lead it elsewhere by a link."""
+        folder = self.socket.parent
+        if not os.path.lexists(folder):
+            make_private_folder(folder)
+        if not self.socket_folder_is_ours():
+            raise UserError(
+                f"{folder}, the folder for the daemon's socket, is a link or another user's.",
+                "Have it removed, or set CTX_STATS_HOME to a folder with a shorter path.",
+            )
+        make_private_folder(folder)
+
+    def socket_folder_is_ours(self) -> bool:
+        folder = self.socket.parent
+        try:
+            found = folder.stat() if folder == self.state else folder.lstat()
+        except OSError:
+            return False
+        return stat.S_ISDIR(found.st_mode) and found.st_uid == os.geteuid()
+
+
+def make_folders(folder: Path) -> None:
+    """Each that is missing, private whatever the umask: who can write in one can swap our files."""
+    if not folder.parent.exists():
+        make_folders(folder.parent)
+    folder.mkdir(mode=0o700, exist_ok=True)
+
 
 def make_private_folder(folder: Path) -> None:
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_folders(folder)
         found = folder.stat()
         if found.st_uid != os.geteuid():
             raise UserError(
-                f"{folder} belongs to another user (uid {found.st_uid}). Take it back with "
-                "chown, or set CTX_STATS_HOME to a folder of your own."
+                f"{folder} belongs to another user (uid {found.st_uid}).",
+                "Take it back with chown, or set CTX_STATS_HOME to a folder of your own.",
             )
         if found.st_mode & 0o077:
             folder.chmod(0o700)
     except OSError as error:
         raise UserError(
-            f"Can't make {folder}: {error.strerror}. Set CTX_STATS_HOME to a writable folder."
+            f"Can't make {folder}: {error.strerror}.", "Set CTX_STATS_HOME to a writable folder."
         ) from error
 
 

@@ -12,6 +12,10 @@ from .errors import UserError
 from .paths import Paths
 
 LONGEST_MESSAGE = 4_000_000
+TOO_LONG = (
+    f"The request is larger than the limit of {LONGEST_MESSAGE // 1_000_000} MB. "
+    "Name fewer things at a time."
+)
 
 
 class Message(Struct, tag=True):
@@ -111,8 +115,8 @@ class Connection:
         self._socket = socket.socket(socket.AF_UNIX)
         self._lines = self._socket.makefile("rb")
         try:
-            if paths.socket.stat().st_uid != os.geteuid():
-                raise PermissionError(f"{paths.socket} belongs to another user")
+            if not paths.socket_folder_is_ours():
+                raise FileNotFoundError(f"{paths.socket.parent} is not a folder of ours")
             self._socket.settimeout(timeout)
             self._socket.connect(str(paths.socket))
             self.hello = msgspec.json.decode(self._next_line(), type=Hello)
@@ -133,8 +137,10 @@ class Connection:
     def perform(
         self, operation: Operation, timeout: float | None, on_progress: OnProgress | None = None
     ) -> Done:
+        if len(request := encode(operation)) > LONGEST_MESSAGE:
+            raise UserError(TOO_LONG)
         self._socket.settimeout(timeout)
-        self._socket.sendall(encode(operation))
+        self._socket.sendall(request)
         while True:
             answer: Answer = msgspec.json.decode(self._next_line(), type=Answer)
             if isinstance(answer, Done):

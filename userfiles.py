@@ -43,7 +43,7 @@ def read_user_stream(
 def parse_json(text: str | bytes) -> object:
     """Raises ValueError, also past the limit on nesting."""
     try:
-        return _within_nesting(cast(object, json.loads(text)))
+        return within_nesting(cast(object, json.loads(text)))
     except RecursionError:
         raise _too_deep() from None
 
@@ -53,7 +53,7 @@ def parse_toml(text: str) -> dict[str, Any]:
     import tomllib
 
     try:
-        return _within_nesting(tomllib.loads(text))
+        return within_nesting(tomllib.loads(text))
     except RecursionError:
         raise _too_deep() from None
 
@@ -69,7 +69,7 @@ def read_toml(path: Path, shape: type[T]) -> T:
         raise UserError(f"{path} is not valid TOML: {error}.") from error
 
 
-def _within_nesting(value: T) -> T:
+def within_nesting(value: T) -> T:
     """So that no code which walks the value later runs out of stack."""
     level: list[Any] = [value]
     for _ in range(MOST_NESTING + 1):

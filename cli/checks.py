@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 import sqlite3
 import subprocess
 import time
@@ -13,11 +14,12 @@ from typing import Literal
 from msgspec import Struct
 
 from ..config import load_config
-from ..daemon import control, spool
+from ..daemon import control, spool, spool_limit
 from ..daemon.filesystem import network_warning
+from ..daemon.watching import why_unwatchable
 from ..errors import UserError
 from ..events.profile import Profiles
-from ..hooks import client, health
+from ..hooks import client, health, script
 from ..paths import Paths
 from ..runtime import switches
 from ..runtime.site import Site
@@ -29,6 +31,7 @@ from .runtime.health import faults, limits
 from .runtime.wiring import listed
 
 _ARRIVAL_SECONDS = 12
+_LEAST_FREE_BYTES = 1_000_000
 _INSTALL = "Run `ctx-stats install`."
 
 
@@ -37,6 +40,10 @@ class Check(Struct):
     status: Literal["ok", "warning", "failed"]
     detail: str
     fix: str | None = None
+
+
+def _failure(name: str, error: UserError) -> Check:
+    return Check(name, "failed", error.problem, error.fix or "Then run `ctx-stats doctor` again.")
 
 
 def run_checks(paths: Paths, project: Path) -> Iterator[Check]:
@@ -56,7 +63,9 @@ def run_checks(paths: Paths, project: Path) -> Iterator[Check]:
         if command and paths.hook_script.exists():
             yield _test_event(paths, command)
         yield _daemon(paths)
+        yield from _watches(paths)
         yield from _runtime(paths, project)
+    yield from _spool(paths)
     if store.status == "ok":
         yield _set_aside(paths)
     if {state.status, config.status} == {"ok"}:
@@ -66,19 +75,28 @@ def run_checks(paths: Paths, project: Path) -> Iterator[Check]:
 def _state_folder(paths: Paths) -> Check:
     if not paths.state.is_dir():
         return Check("state", "failed", f"{paths.state} does not exist.", _INSTALL)
-    foreign = [
-        f for f in (paths.state, paths.spool) if f.exists() and f.stat().st_uid != os.geteuid()
-    ]
-    if foreign:
+    folders = (paths.state, paths.spool)
+    if foreign := [f for f in folders if f.exists() and f.stat().st_uid != os.geteuid()]:
         fix = f"Run `sudo chown -R {os.geteuid()}` on it, or set CTX_STATS_HOME to your own folder."
         return Check("state", "failed", f"{foreign[0]} belongs to another user.", fix)
-    if not os.access(paths.spool, os.W_OK):
+    if unwritable := [f for f in folders if f.exists() and not os.access(f, os.W_OK)]:
+        fix = "Run `chmod 700` on it. If its disk is read-only, set CTX_STATS_HOME to another."
+        return Check("state", "failed", f"{unwritable[0]} is read-only.", fix)
+    if not paths.spool.is_dir():
         return Check("state", "failed", f"Hooks can't write to {paths.spool}.", _INSTALL)
     if paths.state.stat().st_mode & 0o077:
         return Check("state", "failed", f"Others can read {paths.state}.", "Run `chmod 700` on it.")
     if warning := network_warning(paths.state):
-        problem, _, fix = warning.partition("corrupted. ")
-        return Check("state", "failed", f"{problem}corrupted.", fix)
+        return _failure("state", warning)
+    disk = shutil.disk_usage(paths.state)
+    if disk.total and disk.free < _LEAST_FREE_BYTES:
+        fix = "Make room on it. Recording then goes on by itself."
+        return Check("state", "failed", f"The disk of {paths.state} is full.", fix)
+    if os.path.lexists(paths.socket.parent):
+        try:
+            paths.create_socket_folder()
+        except UserError as error:
+            return _failure("state", error)
     return Check("state", "ok", f"{paths.state} is private and writable.")
 
 
@@ -119,9 +137,9 @@ def _store(paths: Paths) -> Check:
             if problem := bookkeeping.integrity_problem(db):
                 raise sqlite3.DatabaseError(problem)
     except (sqlite3.DatabaseError, UserError) as error:
-        message = error if isinstance(error, UserError) else damaged(paths.database, error)
-        problem, _, fix = str(message).rpartition(". ")
-        return Check("store", "failed", f"{problem}.", fix)
+        return _failure(
+            "store", error if isinstance(error, UserError) else damaged(paths.database, error)
+        )
     if not paths.database.exists():
         return Check("store", "ok", "There is none yet.")
     megabytes = paths.database.stat().st_size / 1e6
@@ -149,6 +167,8 @@ def _test_event(paths: Paths, command: str) -> Check:
         time.sleep(0.01)
     if waiting := len(spool.waiting(paths.spool)):
         stuck = f"It is stuck in the spool, with {counted(waiting - 1, 'other event')}."
+        if not script.launches(paths, control.launch_command(paths)):
+            stuck += " The hook starts the daemon with another Python, which may have moved."
         fix = f"Run `ctx-stats install` to repair the hook and the daemon, or see {paths.log}."
         return Check("test event", "failed", stuck, fix)
     fix = "Check that the disk has room, then run `ctx-stats install`."
@@ -161,14 +181,34 @@ def _daemon(paths: Paths) -> Check:
     return Check("daemon", "failed", "None answers.", "Run `ctx-stats daemon start`.")
 
 
+def _watches(paths: Paths) -> Iterator[Check]:
+    """Nothing, where the system tells of changes."""
+    if cause := why_unwatchable(paths.spool):
+        detail = f"{cause}, so the daemon polls, and sees logs with no hooks up to 10 s late."
+        fix = "On Linux, raise fs.inotify.max_user_watches and max_user_instances with sysctl."
+        yield Check("watches", "warning", detail, fix)
+
+
+def _spool(paths: Paths) -> Iterator[Check]:
+    """Nothing, where no event was or is being dropped."""
+    if os.access(paths.spool, os.R_OK | os.X_OK) and spool_limit.is_full(paths):
+        fix = f"Mend what else fails, or see {paths.log}. A working daemon empties it."
+        yield Check("spool", "failed", f"{paths.spool} is full, so new events are dropped.", fix)
+    if dropped := spool_limit.dropped(paths):
+        detail = (
+            f"At least {counted(dropped.at_least, 'event')} of the hooks found no room, the last "
+            f"at {when(dropped.last_at)}. Their timings are lost; transcripts still give the rest."
+        )
+        yield Check("dropped", "warning", detail, f"Delete {paths.dropped} to clear this.")
+
+
 def _runtime(paths: Paths, folder: Path) -> Iterator[Check]:
     """Nothing, where it is off."""
     site = Site.at(folder, paths, load_config(paths))
     try:
         parts = switches.load(paths).of(site.project)
     except UserError as error:
-        problem, _, fix = str(error).rpartition("). ")
-        yield Check("runtime", "failed", f"{problem}).", fix)
+        yield _failure("runtime", error)
         return
     if not parts:
         return

@@ -7,6 +7,7 @@ from sqlite3 import Connection
 from ..config import Config
 from ..events.claude.status import WINDOW_MINUTES
 from ..events.types import Client
+from ..files import remove_with_drafts, write_private
 from ..hooks.statusline import BOARD, SEEN
 from ..paths import Paths
 from ..signals.report import Finding, Report
@@ -25,7 +26,6 @@ _LONGEST_WARNING = 64
 class StatusBoard:
     def __init__(self, paths: Paths) -> None:
         self._file = paths.state / BOARD
-        self._draft = paths.state / f"{BOARD}.new"
         self._seen = paths.state / SEEN
 
     def look(self, db: Connection, config: Config, now: float) -> None:
@@ -48,17 +48,15 @@ class StatusBoard:
         """Its warning lapses at the next look."""
 
     def session_forgotten(self, session: str, config: Config) -> None:
-        for file in (self._file, self._draft, self._seen):
-            file.unlink(missing_ok=True)
+        for file in (self._file, self._seen):
+            remove_with_drafts(file)
 
     def _post(self, content: bytes) -> None:
         with suppress(FileNotFoundError):
             if self._file.read_bytes() == content:
                 return
         # Not synced to disk: the writer is waiting, and the next look would write it again.
-        self._draft.touch(0o600)
-        self._draft.write_bytes(content)
-        self._draft.replace(self._file)
+        write_private(self._file, content, sync=False)
 
 
 def loop_ends_at(finding: Finding) -> float:

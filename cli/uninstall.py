@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..daemon import control
 from ..errors import UserError
+from ..files import DRAFT_SUFFIX
 from ..hooks import registration, settings, statusline
 from ..paths import Paths
 from . import mcp_setup
@@ -118,14 +119,15 @@ def _purge(paths: Paths) -> None:
             "otlp.lock",
             "clickhouse.lock",
         ],
-        paths.socket.parent: [paths.socket.name, paths.runtime_socket.name],
     }
+    if paths.socket_folder_is_ours():
+        ours[paths.socket.parent] = [paths.socket.name, paths.runtime_socket.name]
     for folder, patterns in ours.items():
         _delete_matching(folder, patterns)
     names = [paths.database.name + suffix for suffix in ("", "-wal", "-shm", "-journal")]
     names += [paths.log.name, f"{paths.log.name}.[0-9]", f"{paths.launch_stamp.name}.[0-9]*"]
-    names += [paths.lock.name, paths.lease.name, f"{paths.lease.name}.new"]
-    names += [paths.sent_alerts.name, statusline.SEEN, statusline.BOARD, f"{statusline.BOARD}.new"]
+    names += [paths.lock.name, paths.lease.name, paths.spool_full.name, paths.dropped.name]
+    names += [paths.sent_alerts.name, statusline.SEEN, statusline.BOARD]
     _delete_matching(paths.state, names)
     print(f"Deleted the data in {paths.state}")
     if paths.config.exists():
@@ -144,7 +146,7 @@ def _summary_patterns(folder: Path) -> list[str]:
 
 
 def _delete_matching(folder: Path, patterns: list[str]) -> None:
-    for pattern in patterns:
+    for pattern in [*patterns, f".*{DRAFT_SUFFIX}"]:
         for file in list(folder.glob(pattern)):
             _delete(file)
     with contextlib.suppress(OSError):

@@ -10,10 +10,11 @@ from contextlib import suppress
 from ..errors import UserError
 from ..paths import Paths
 from ..protocol import Connection, Hello
-from .lock import locking_daemon
+from .lock import is_held_by, locking_daemon
 
 _START_SECONDS = 30
 _STOP_SECONDS = 5
+_QUIET_SECONDS = 10
 
 
 def launch_command(paths: Paths) -> list[str]:
@@ -41,12 +42,15 @@ def start(paths: Paths) -> Hello:
         return hello
     # What would stop the daemon is better said here than in its log.
     paths.create()
+    paths.create_socket_folder()
     load_config(paths)
     check_usable(paths.database)
 
+    _await_long_work(paths)
     subprocess.run(launch_command(paths), stdin=subprocess.DEVNULL, check=False)
     deadline = time.monotonic() + _START_SECONDS
     while time.monotonic() < deadline:
+        _await_long_work(paths)
         if (hello := status(paths, timeout=1)) and not hello.is_older_than_us():
             return hello
         time.sleep(0.02)
@@ -54,6 +58,16 @@ def start(paths: Paths) -> Hello:
         f"The daemon did not answer within {_START_SECONDS} s. See {paths.log}, or run "
         "`ctx-stats daemon run` to watch it start."
     )
+
+
+def _await_long_work(paths: Paths) -> None:
+    """An import with no daemon, or a migration, takes as long as it takes."""
+    told_at = time.monotonic() + _QUIET_SECONDS
+    while is_held_by(paths, "command", "starting"):
+        if time.monotonic() > told_at:
+            print("ctx-stats: waiting for an import or an upgrade of the store.", file=sys.stderr)
+            told_at = float("inf")
+        time.sleep(0.02)
 
 
 def stop(paths: Paths, only: int | None = None) -> bool:

@@ -5,23 +5,25 @@ import re
 import subprocess
 from pathlib import Path
 
+from ..errors import UserError
+
 _NETWORK_TYPES = ("nfs", "cifs", "smb", "afpfs", "9p", "fuse.sshfs", "ceph", "lustre")
 
 
-def network_warning(folder: Path, mounts: dict[str, str] | None = None) -> str | None:
-    """`mounts` maps each mount point to its type."""
-    mounts = _mounts() if mounts is None else mounts
+def network_warning(folder: Path) -> UserError | None:
+    mounts = _mounts()
     real = Path(os.path.realpath(folder))
     kind = next((mounts[str(p)] for p in (real, *real.parents) if str(p) in mounts), "")
     if not kind.startswith(_NETWORK_TYPES):
         return None
-    return (
-        f"{folder} is on a network file system ({kind}), where the store can be corrupted. "
-        "Set CTX_STATS_HOME to a folder on a local disk, and run `ctx-stats install` again."
+    return UserError(
+        f"{folder} is on a network file system ({kind}), where the store can be corrupted.",
+        "Set CTX_STATS_HOME to a folder on a local disk, and run `ctx-stats install` again.",
     )
 
 
 def _mounts() -> dict[str, str]:
+    """The type of each mount point."""
     try:
         if os.path.exists("/proc/mounts"):
             rows = [

@@ -4,12 +4,14 @@ import fcntl
 import os
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Literal
 
-from ..errors import UserError
+from ..files import unwritable, write_private
 from ..paths import Paths
 
-Holder = Literal["daemon", "command"]
+Holder = Literal["daemon", "starting", "command"]
+"""A daemon is `starting` until it listens, which after an upgrade waits for the migration."""
 
 LEASE_SECONDS = 30
 
@@ -25,17 +27,23 @@ class WriterLock:
         try:
             file = os.open(self._paths.lock, os.O_RDWR | os.O_CREAT, 0o600)
         except OSError as error:
-            raise UserError(f"Can't write {self._paths.lock}: {error.strerror}.") from error
+            raise unwritable(self._paths.lock, error) from error
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             os.close(file)
             return False
         self._file = file
-        with suppress(OSError):  # On a full disk, the lock still holds without its label.
-            os.ftruncate(file, 0)
-            os.write(file, f"{holder} {os.getpid()} {_pid_space()}".encode())
+        self.label(holder)
         return True
+
+    def label(self, holder: Holder) -> None:
+        """One write of a fixed length, so that a reader never finds the holder missing."""
+        if self._file is not None:
+            with suppress(OSError):  # On a full disk, the lock still holds without its label.
+                os.pwrite(
+                    self._file, f"{holder} {os.getpid()} {_pid_space()}".encode().ljust(200), 0
+                )
 
     def release(self) -> None:
         if self._file is not None:
@@ -55,37 +63,55 @@ class WriterLock:
 
 def locking_daemon(paths: Paths) -> int | None:
     """The pid of the daemon that holds the lock, if it is one that we could signal."""
-    try:
-        with paths.lock.open() as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                holder, pid, space = file.read().split(" ", 2)
-                return int(pid) if holder == "daemon" and space == _pid_space() else None
-    except (OSError, ValueError):
-        pass
+    match _label(paths):
+        case ["daemon" | "starting", pid, space] if pid.isdecimal() and space == _pid_space():
+            return int(pid)
     return None
 
 
+def is_held_by(paths: Paths, *holders: Holder) -> bool:
+    return any(holder in holders for holder in _label(paths)[:1])
+
+
+def _label(paths: Paths) -> list[str]:
+    """Nothing, unless the lock is held."""
+    with suppress(OSError, ValueError), paths.lock.open() as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return file.read().split()
+    return []
+
+
 def renew_lease(paths: Paths) -> None:
-    draft = paths.lease.with_name("lease.new")
-    draft.write_text(f"{os.getpid()}\n")
+    """Once ours, it needs no room on the disk."""
+    if not _has_lease(paths):
+        write_private(paths.lease, b"%d\n" % os.getpid(), sync=False)
     until = time.time() + LEASE_SECONDS
-    os.utime(draft, (until, until))
-    draft.replace(paths.lease)
+    os.utime(paths.lease, (until, until))
 
 
 def end_lease(paths: Paths) -> None:
     """Only our own: in a state folder that was made anew, it is the next daemon's."""
-    with suppress(OSError):
-        if paths.lease.read_text() == f"{os.getpid()}\n":
+    if _has_lease(paths):
+        with suppress(OSError):
             paths.lease.unlink()
 
 
-def _pid_space() -> str:
-    """A container can share the state folder, and its pids mean nothing here."""
+def _has_lease(paths: Paths) -> bool:
     try:
-        namespace = os.readlink("/proc/self/ns/pid")
+        return paths.lease.read_bytes() == b"%d\n" % os.getpid()
     except OSError:
-        namespace = ""
-    return f"{os.uname().nodename}{namespace}" if namespace else "local"
+        return False
+
+
+def _pid_space() -> str:
+    """A container or another machine can share the state folder, and its pids mean nothing here.
+
+    Not by the host's name, which a laptop changes with the network.
+    """
+    try:
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return boot + os.readlink("/proc/self/ns/pid")
+    except OSError:
+        return "local"

@@ -129,7 +129,7 @@ class Recorder:
             logger.warning("%s", self.warning)
             return
         problems = [*setup.profiles.problems, network_warning(self.paths.state)]
-        self.warning = " ".join(filter(None, problems)) or None
+        self.warning = " ".join(str(each) for each in problems if each) or None
         version = setup.readings_version()
         async with self.writer.transaction() as db:
             self.writer.setup = setup

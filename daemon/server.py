@@ -14,10 +14,10 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 
 from .. import __version__
 from ..errors import UserError
-from ..paths import make_private_folder
 from ..protocol import (
     AWAIT_CHANGE,
     LONGEST_MESSAGE,
+    TOO_LONG,
     Done,
     Failed,
     Hello,
@@ -34,7 +34,11 @@ from .subscription import serve_subscriber
 
 logger = logging.getLogger(__name__)
 
-_GONE = (anyio.BrokenResourceError, anyio.IncompleteRead, anyio.DelimiterNotFound, TimeoutError)
+_MOST_CLIENTS = 128
+"""macOS allows a process 256 open files, and running out would end the listener."""
+
+_REQUEST_SECONDS = 10
+_GONE = (anyio.BrokenResourceError, anyio.IncompleteRead, TimeoutError)
 
 
 class Server:
@@ -43,6 +47,7 @@ class Server:
         self._duties = duties
         self.hello = Hello(os.getpid(), __version__, installed_at(), time.time())
         self._socket_file: os.stat_result | None = None
+        self._clients = 0
 
     @property
     def is_reachable(self) -> bool:
@@ -55,7 +60,7 @@ class Server:
 
     async def run(self, *, task_status: TaskStatus[None] = anyio.TASK_STATUS_IGNORED) -> None:
         path = self._recorder.paths.socket
-        make_private_folder(path.parent)
+        self._recorder.paths.create_socket_folder()
         path.unlink(missing_ok=True)
         async with await anyio.create_unix_listener(path, mode=0o600) as listener:
             self._socket_file = path.stat()
@@ -73,21 +78,36 @@ class Server:
                 path.parent.rmdir()
 
     async def _serve(self, stream: SocketStream) -> None:
+        self._clients += 1
+        try:
+            async with stream:
+                with suppress(*_GONE):
+                    await self._converse(stream, refuse=self._clients > _MOST_CLIENTS)
+        finally:
+            self._clients -= 1
+
+    async def _converse(self, stream: SocketStream, *, refuse: bool) -> None:
         async def tell(message: Message) -> None:
             # An operation is finished even if whoever asked for it has gone.
             with suppress(anyio.BrokenResourceError):
                 await stream.send(encode(message))
 
-        async with stream:
-            with suppress(*_GONE):
-                await tell(self.hello)
-                with anyio.fail_after(10):
-                    lines = BufferedByteReceiveStream(stream)
-                    line = await lines.receive_until(b"\n", LONGEST_MESSAGE)
-                if line == AWAIT_CHANGE:
-                    await serve_subscriber(self._recorder.writer.commits, lines, stream)
-                else:
-                    await tell(await self._answer(line, tell))
+        # Even to one too many, who would otherwise take us for hung.
+        await tell(self.hello)
+        if refuse:
+            await tell(Failed(f"The daemon has {_MOST_CLIENTS} clients already. Try again."))
+            return
+        lines = BufferedByteReceiveStream(stream)
+        try:
+            with anyio.fail_after(_REQUEST_SECONDS):
+                line = await lines.receive_until(b"\n", LONGEST_MESSAGE)
+        except anyio.DelimiterNotFound:
+            await tell(Failed(TOO_LONG))
+            return
+        if line == AWAIT_CHANGE:
+            await serve_subscriber(self._recorder.writer.commits, lines, stream)
+        else:
+            await tell(await self._answer(line, tell))
 
     async def _answer(self, line: bytes, tell: Tell) -> Done | Failed:
         try:

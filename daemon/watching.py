@@ -4,13 +4,35 @@ import logging
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from pathlib import Path
 
 import anyio
 import watchfiles
 
 logger = logging.getLogger(__name__)
 
+_RETRY_SECONDS = 600
+
 OnChange = Callable[[set[str]], Awaitable[None]]
+
+_FAULTS = (OSError, RuntimeError, ValueError)
+
+
+def why_unwatchable(folder: Path) -> str | None:
+    try:
+        next(
+            watchfiles.watch(
+                folder,
+                step=1,
+                rust_timeout=1,
+                yield_on_timeout=True,
+                force_polling=False,
+                ignore_permission_denied=False,
+            )
+        )
+    except _FAULTS as error:
+        return str(error).partition(" about ")[0].rstrip(".")
+    return None
 
 
 class Watcher:
@@ -48,10 +70,11 @@ class Watcher:
             try:
                 if self._folders:
                     await self._watch_until_outdated()
-            except (OSError, RuntimeError, ValueError) as error:
+            except _FAULTS as error:
                 logger.warning("Can't watch %s (%s); polling.", ", ".join(self._folders), error)
                 self.failed = True
-            await self._outdated.wait()
+            with anyio.move_on_after(_RETRY_SECONDS):
+                await self._outdated.wait()
 
     async def _watch_until_outdated(self) -> None:
         self.failed = False
@@ -62,6 +85,7 @@ class Watcher:
             debounce=self._debounce_ms,
             stop_event=self._outdated,
             force_polling=False,  # It would poll on all of WSL.
-            ignore_permission_denied=True,
+            # True would hide every error, also that the system has no watches left.
+            ignore_permission_denied=False,
         ):
             await self._on_change({path for _, path in changes})

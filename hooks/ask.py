@@ -14,6 +14,10 @@ _END = b"\0"
 
 
 def ask(address: str, request: bytes, deadline: float) -> None:
+    # In /tmp another user could have made the folder, or a link of its name.
+    folder = address.rpartition("/")[0]
+    if posix.lstat(folder).st_uid not in (0, posix.geteuid()):
+        raise PermissionError
     if posix.stat(address).st_uid != posix.geteuid():
         raise PermissionError
     connection = _socket.socket(_socket.AF_UNIX)
@@ -42,6 +46,9 @@ def report(state: str, folder: str, payload: bytes, note: str) -> None:
     """Leave an error report, since nobody else knows that the call went through unanswered."""
     import json
 
+    full = f"{state}/spool.full"
+    if posix.access(full, posix.F_OK) and posix.stat(full).st_size:
+        return
     with open(f"{state}/runtime.json", "rb") as file:
         switches = json.load(file)
     around = [each for each in switches["projects"] if f"{folder}/".startswith(f"{each}/")]

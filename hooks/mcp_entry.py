@@ -19,9 +19,13 @@ from .registration import explained
 
 NAME = "ctx-stats"
 RUNTIME = "ctx"
+"""Short, since it is part of each tool's name in every request."""
 
 Place = tuple[str, ...]
 """The keys that lead to an entry. The last is the server's name."""
+
+_MOST_BYTES = 256_000_000
+"""Some clients keep every pasted image in this file."""
 
 _COMMANDS = {NAME: ["mcp"], RUNTIME: ["runtime", "serve"]}
 _MOVES_OUR_FILES = ("CTX_STATS_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME")
@@ -68,7 +72,7 @@ def is_registered(file: Path, place: Place) -> bool:
 def would_change(file: Path, place: Place) -> bool:
     """Raises what `register` would."""
     with explained(file):
-        before = settings.read(file)
+        before = settings.read(file, _MOST_BYTES)
         changes = _added(before, place) != before
     if changes and not settings.is_writable(file):
         scope, name = "local" if place[0] == "projects" else "user", place[-1]
@@ -85,12 +89,15 @@ def register(file: Path, place: Place) -> bool:
     if not would_change(file, place):
         return False
     with explained(file):
-        settings.rewrite(file, lambda text: _added(text, place), backups=None)
+        settings.rewrite(
+            file, lambda text: _added(text, place), backups=None, most_bytes=_MOST_BYTES
+        )
     return True
 
 
 def unregister(file: Path, only: Place | None = None) -> bool:
     """Take out every entry of ours, or one. False if there was none."""
+    settings.tidy(file)
     places = [place for place in our_places(file) if only in (None, place)]
     if not places:
         return False
@@ -105,13 +112,13 @@ def unregister(file: Path, only: Place | None = None) -> bool:
         return text
 
     with explained(file):
-        settings.rewrite(file, edit, backups=None)
+        settings.rewrite(file, edit, backups=None, most_bytes=_MOST_BYTES)
     return True
 
 
 def our_places(file: Path) -> list[Place]:
     try:
-        content = settings.parse(settings.read(file))
+        content = settings.parse(settings.read(file, _MOST_BYTES))
     except settings.InvalidSettingsError:
         return []  # The client starts no server from it either.
     projects = content.get("projects")

@@ -9,13 +9,20 @@
 exec >/dev/null 2>&1
 set +efu -C
 umask 077
+# A write past the limit on a file's size then fails, and dumps no core.
+trap '' XFSZ
 
 spool='@spool@'
+full='@full@'
+dropped='@dropped@'
 lease='@lease@'
 stamp='@stamp@'
 script='@script@'
 retry_seconds=60
-most_spool_kb=1048576
+most_spool_kb=524288
+always_allowed_kb=1024
+# 64 MiB, or twice that in a shell whose blocks have 1,024 bytes.
+most_event_blocks=131072
 
 client_path=$PATH
 PATH=/usr/bin:/bin${PATH:+:$PATH}
@@ -30,56 +37,79 @@ create_event() {
     done
 }
 
+# The C locale spares `cat` from loading one.
+fill_event() (
+    ulimit -f "$most_event_blocks"
+    LC_ALL=C exec cat >>"$event"
+)
+
+# The rest of the input is read, because the client takes a closed pipe for a failed hook.
+drop_event() {
+    rm -f "$event"
+    printf . >>"$dropped"
+    cat
+}
+
 # The daemon dates its lease ahead, and the new file tells the time. The daemon takes no empty
 # file, so ask before filling it.
 daemon_is_alive() {
     [ "$lease" -nt "$event" ] && read -r pid <"$lease" && kill -0 "$pid"
 }
 
-# The stamp holds the time of the last launch and, if the spool was full then, the word "full".
-# A daemon that comes up deletes it.
+# The stamp holds the time of the last launch. A daemon that comes up deletes it.
 launch_is_due() {
-    launched='' fill=''
-    read -r launched fill <"$stamp"
+    launched=''
+    read -r launched <"$stamp"
     case $launched in '' | 0* | *[!0-9]*) return 0 ;; esac
     [ "$now" -lt $((launched - retry_seconds)) ] || [ "$now" -ge $((launched + retry_seconds)) ]
-}
-
-# The spool is measured only once for each launch, since the cost grows with it.
-write_stamp() {
-    used=$(du -sk "$spool/")
-    fill=''
-    [ "${used%%[!0-9]*}" -gt "$most_spool_kb" ] && fill=full
-    echo "$now $fill" >|"$stamp"
 }
 
 # Of many hooks at once, one wins. The lock's name changes with time, so that a hook killed
 # while it holds the lock does not block the others for ever.
 claim_launch() {
     launch_is_due && true >"$stamp.$((now / retry_seconds))" || return
-    launch_is_due && write_stamp
+    launch_is_due && echo "$now" >|"$stamp"
     claimed=$?
     rm -f "$stamp".[0-9]*
     return "$claimed"
 }
 
-# Under sudo, our files would be ones that the daemon can't read.
-[ -O "$spool" ] && create_event || exit 0
+# Past its limit, or larger than the room that is left on its disk.
+spool_is_full() {
+    used=$(du -sk "$spool/")
+    used=${used%%[!0-9]*}
+    free=$(df -Pk "$spool/" | sed -n '2s/.* \([0-9][0-9]*\)  *[0-9][0-9]*% .*/\1/p')
+    [ "$used" -gt "$most_spool_kb" ] ||
+        { [ "$used" -gt "$always_allowed_kb" ] && [ "$used" -gt "$free" ]; }
+}
 
-# Not `exec cat`: on a full disk, its failure would be the hook's.
-# The C locale spares it from loading one.
+# Under sudo, our files would be ones that the daemon can't read.
+if [ ! -O "$spool" ]; then
+    cat
+    exit 0
+fi
+if ! create_event; then
+    drop_event
+    exit 0
+fi
+
+# A daemon measures the spool itself.
 if daemon_is_alive; then
-    LC_ALL=C cat >>"$event"
+    if [ -s "$full" ] || ! fill_event; then drop_event; fi
     exit 0
 fi
 
 # The payload comes first, because the client kills its hooks when it exits.
-cat >>"$event"
+fill_event
+lost=$?
 now=$(date +%s)
 # The script is gone if `uninstall` ran meanwhile.
 if claim_launch && [ -e "$script" ]; then
+    # Only once for each launch, since the cost grows with the spool.
+    if spool_is_full; then echo >|"$full"; else true >|"$full"; fi
     PATH=$client_path '@launch@' </dev/null
-elif [ "$fill" = full ]; then
-    rm -f "$event"
+elif [ ! -w "${stamp%/*}" ] && spool_is_full; then
+    lost=1
 fi
+if [ "$lost" != 0 ] || [ -s "$full" ]; then drop_event; fi
 exit 0

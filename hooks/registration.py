@@ -75,6 +75,7 @@ def set_answering(paths: Paths, file: Path, wanted: Mapping[str, Handler]) -> bo
 
 def unregister(paths: Paths, file: Path) -> bool:
     """Take our entries out. False if the file had none."""
+    settings.tidy(file)
     origins = ledger.load(paths)
     if file not in origins and not (is_registered(file) or answers(file)):
         return False

@@ -39,21 +39,31 @@ def is_answering(command: str) -> bool:
 
 def install(paths: Paths, launch: Sequence[str]) -> None:
     """Copy the script with this installation's paths in it, so that it reads no variable."""
-    words = {
+    _copy(paths.hook_script, _words(paths, launch))
+
+
+def launches(paths: Paths, launch: Sequence[str]) -> bool:
+    """Whether the installed script starts the daemon by this command."""
+    return os.fsencode(shlex.join(launch)) in paths.hook_script.read_bytes()
+
+
+def _words(paths: Paths, launch: Sequence[str]) -> dict[str, Sequence[str]]:
+    return {
         "spool": [str(paths.spool)],
+        "full": [str(paths.spool_full)],
+        "dropped": [str(paths.dropped)],
         "lease": [str(paths.lease)],
         "stamp": [str(paths.launch_stamp)],
         "script": [str(paths.hook_script)],
         "launch": launch,
     }
-    _copy(paths.hook_script, words)
 
 
 def install_status_line(paths: Paths) -> None:
     """Any Python will do for it, and one outside a virtual environment outlives an upgrade."""
     _copy(paths.status_program, {})
-    python = os.path.realpath(sys.executable)
-    _copy(paths.status_script, {"python": [python], "program": [str(paths.status_program)]})
+    words = {"python": [os.path.realpath(sys.executable)], "spare": [sys.executable]}
+    _copy(paths.status_script, words | {"program": [str(paths.status_program)]})
 
 
 def _copy(target: Path, words: Mapping[str, Sequence[str]]) -> None:

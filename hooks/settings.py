@@ -6,15 +6,17 @@ import re
 import stat
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ..errors import UserError
-from ..files import staged, write_private
-from ..paths import claude_config_dirs, make_private_folder
+from ..files import remove_drafts, staged, write_private
+from ..paths import claude_config_dirs, make_folders, make_private_folder
+from ..userfiles import MOST_NESTING, MOST_SETTINGS_BYTES, within_nesting
 
 _ATTEMPTS = 10
-_STRING_OR_CONSTANT = re.compile(r'"(?:[^"\\]|\\.)*"|(NaN|Infinity)')
+_STRING_OR_CONSTANT = re.compile(r'"(?:[^"\\]++|\\.)*+"|(NaN|Infinity)')
 
 
 class InvalidSettingsError(ValueError):
@@ -30,14 +32,18 @@ def local_settings(project: Path) -> Path:
     return project / ".claude/settings.local.json"
 
 
-def read(file: Path) -> str | None:
+def read(file: Path, most_bytes: int = MOST_SETTINGS_BYTES) -> str | None:
     """The file's text, or None if there is no file. Encoding it again gives the same bytes."""
     try:
-        return file.read_bytes().decode("utf-8", "surrogateescape")
+        with file.open("rb") as stream:
+            data = stream.read(most_bytes + 1)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
         raise InvalidSettingsError(f"can't be read: {error.strerror}") from error
+    if len(data) > most_bytes:
+        raise InvalidSettingsError(f"is larger than the limit of {most_bytes // 1_000_000} MB")
+    return data.decode("utf-8", "surrogateescape")
 
 
 def is_blank(text: str) -> bool:
@@ -52,14 +58,15 @@ def parse(text: str | None) -> dict[str, Any]:
         raise InvalidSettingsError("is saved as UTF-16 or UTF-32 instead of UTF-8")
     text = text.removeprefix("\ufeff")
     try:
-        settings = json.loads(text, parse_int=float)
-        _reject_constants(text)
+        settings = within_nesting(
+            json.loads(text, parse_int=float, parse_constant=lambda _: _reject_constants(text))
+        )
     except json.JSONDecodeError as error:
         raise InvalidSettingsError(
             f"is not valid JSON at line {error.lineno}, column {error.colno}: {_cause(error)}"
         ) from error
-    except RecursionError as error:
-        raise InvalidSettingsError("is nested too deeply") from error
+    except (RecursionError, ValueError) as error:
+        raise InvalidSettingsError(f"is nested more than {MOST_NESTING} levels deep") from error
     if not isinstance(settings, dict):
         raise InvalidSettingsError("does not hold a JSON object")
     return settings
@@ -97,29 +104,41 @@ def backup_of(file: Path, backups: Path) -> Path:
     return backups / f"{file.stem}-{zlib.crc32(os.fsencode(file)):08x}.json"
 
 
-def rewrite(file: Path, edit: Callable[[str | None], str | None], backups: Path | None) -> None:
+def rewrite(
+    file: Path,
+    edit: Callable[[str | None], str | None],
+    backups: Path | None,
+    most_bytes: int = MOST_SETTINGS_BYTES,
+) -> None:
     """Apply `edit` to the file's text, where None is no file, following any symlink."""
     target = Path(os.path.realpath(file))
+    tidy(file)
     for _ in range(_ATTEMPTS):
-        before = read(target)
+        before = read(target, most_bytes)
         after = edit(before)
         if after == before:
             return
         if before is not None and backups:
             make_private_folder(backups)
             write_private(backup_of(file, backups), _encode(before))
-        if _swap(target, before, after):
+        if _swap(target, before, after, most_bytes):
             return
     raise UserError(f"Another program keeps changing {file}. Close it and run this again.")
 
 
-def _swap(target: Path, before: str | None, after: str | None) -> bool:
+def tidy(file: Path) -> None:
+    """A run that was killed may have left its draft, with a copy of any key in the settings."""
+    with suppress(OSError):
+        remove_drafts(Path(os.path.realpath(file)))
+
+
+def _swap(target: Path, before: str | None, after: str | None, most_bytes: int) -> bool:
     """Write `after`, unless the file has changed. The client takes no lock that we could share."""
-    target.parent.mkdir(parents=True, exist_ok=True)
+    make_folders(target.parent)
     with staged(target, _encode(after or "")) as draft:
         if target.exists():
             _copy_access(target, draft)
-        if read(target) != before:
+        if read(target, most_bytes) != before:
             return False
         if after is None:
             target.unlink()

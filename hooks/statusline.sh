@@ -5,7 +5,10 @@
 # `ctx-stats install` fills in the paths, and overwrites any edit to its copy.
 
 ctx_stats_line() {
-    '@python@' -I -S '@program@' 2>/dev/null
+    ctx_stats_python='@python@'
+    # Homebrew and others move the interpreter on each upgrade, and mend only the links to it.
+    [ -x "$ctx_stats_python" ] || ctx_stats_python='@spare@'
+    "$ctx_stats_python" -I -S '@program@' 2>/dev/null
 }
 
 if [ -z "${ctx_stats_was-}" ]; then

@@ -5,15 +5,17 @@ import shutil
 
 import pytest
 from ctxstats.cli import checks
-from ctxstats.daemon import control, filesystem
+from ctxstats.daemon import control, filesystem, spool_limit
+from ctxstats.hooks import script
 from recording import configure
 
 
 @pytest.fixture
 def installed(quick, monkeypatch):
     """With hooks whose launch starts nothing, and no daemon."""
+    monkeypatch.setattr(control, "launch_command", lambda _: ["true"])
+    monkeypatch.setattr(spool_limit, "MOST_BYTES", 100_000)
     with monkeypatch.context() as patch:
-        patch.setattr(control, "launch_command", lambda _: ["true"])
         patch.setattr(control, "start", lambda _: control.Hello(0, "", 0, 0))
         quick.run("install")
     monkeypatch.setattr(checks, "_ARRIVAL_SECONDS", 0)
@@ -63,6 +65,8 @@ FAULTS = {
     ),
     "chmod 700": ("state", lambda home: home.paths.state.chmod(0o755)),
     "can't write": ("state", lambda home: shutil.rmtree(home.paths.spool)),
+    "is full": ("spool", lambda home: (home.paths.spool / "1").write_bytes(bytes(200_000))),
+    "another Python": ("test event", lambda home: script.install(home.paths, ["/moved/python"])),
     "line 2": ("config", lambda home: configure(home, "[store]\ntext = 3")),
     "wrote nothing": ("test event", lambda home: home.paths.hook_script.write_text("exit 0")),
 }
@@ -75,7 +79,14 @@ def test_a_fault_is_named(installed, message):
     assert message in fixes(installed)[check]
 
 
+def test_dropped_events_are_told(installed):
+    installed.paths.dropped.write_text("...")
+    assert "At least 3 events" in installed.run("doctor", check=False).stdout
+
+
 def test_a_network_file_system(installed, monkeypatch):
-    monkeypatch.setattr(filesystem, "_mounts", lambda: {"/": "nfs"})
+    monkeypatch.setattr(filesystem, "_mounts", lambda: {"/": "nfs", str(installed.path): "xfs"})
+    assert "state" not in fixes(installed)
+    monkeypatch.setattr(filesystem, "_mounts", lambda: {"/": "ext4", str(installed.path): "nfs4"})
     assert "Set CTX_STATS_HOME" in fixes(installed)["state"]
     assert "network file system" in installed.run("store", "rebuild").stderr

@@ -9,9 +9,8 @@ import time
 from contextlib import closing
 
 import anyio
-from ctxstats.cli.followers import Summaries
+from ctxstats.cli.summaries import Summaries
 from ctxstats.daemon import resume, tailer
-from ctxstats.daemon.filesystem import network_warning
 from ctxstats.daemon.recorder import open_recorder
 from ctxstats.store.sessions import load_report
 from recording import ask, configure, eventually, stored, totals, write
@@ -176,9 +175,3 @@ def test_a_broken_config_holds_events_back_until_it_is_mended(quick, story):
     story.reply().spool(quick)
     assert totals(quick, "requests") == 2
     assert "previous settings stay in force" in quick.run("usage").stderr
-
-
-def test_a_network_file_system_is_named_with_the_way_out(tmp_path):
-    nfs = {"/": "ext4", str(tmp_path.resolve()): "nfs4"}
-    assert "CTX_STATS_HOME" in network_warning(tmp_path / "state", nfs)
-    assert network_warning(tmp_path / "state", {"/": "nfs", str(tmp_path.resolve()): "xfs"}) is None

@@ -12,9 +12,21 @@ from pathlib import Path
 
 import pytest
 from ctxstats import protocol
-from ctxstats.daemon import control
+from ctxstats.daemon import control, service, spool_limit
 from ctxstats.daemon.lock import WriterLock, locking_daemon
-from recording import PATIENCE, QuickHome, ask, call_payload, drop, eventually, fire, stored, totals
+from ctxstats.errors import UserError
+from recording import (
+    PATIENCE,
+    QuickHome,
+    ask,
+    call_payload,
+    drop,
+    eventually,
+    fire,
+    run_patched,
+    stored,
+    totals,
+)
 
 
 def pid_of(home):
@@ -31,14 +43,6 @@ def started(home):
 def kill(home, pid):
     os.kill(pid, signal.SIGKILL)
     assert eventually(lambda: locking_daemon(home.paths) != pid)
-
-
-def run_patched(home, patch):
-    """A daemon as a hook would launch it, but in the foreground and with something changed."""
-    code = f"{patch}; from ctxstats.cli.detach import serve; import sys; serve(*sys.argv[1:])"
-    home.paths.create()
-    places = [home.paths.state, home.paths.config_dir]
-    return subprocess.Popen([sys.executable, "-c", code, *places], env=home.env, cwd=home.path)
 
 
 def test_start_status_and_stop(quick):
@@ -173,24 +177,6 @@ def log_of(home):
     return home.paths.log.read_text() if home.paths.log.exists() else ""
 
 
-def test_a_home_too_long_for_a_socket_works_and_stays_private(tmp_path, story):
-    with QuickHome(tmp_path / ("it's a $long home " * 8).strip()) as home:
-        mask = os.umask(0)
-        try:
-            home.run("install")
-        finally:
-            os.umask(mask)
-        story.prompt().reply().end().spool(home)
-        assert totals(home, "requests") == 1
-        state, socket = home.paths.state, home.paths.socket
-        assert not socket.is_relative_to(state)
-        files = [state, *state.rglob("*"), socket, socket.parent]
-        assert {"store.db-wal", "daemon.log", f"{story.id}.md"} <= {file.name for file in files}
-        assert [file for file in files if file.exists() and file.stat().st_mode & 0o077] == []
-        home.run("daemon", "stop")
-        assert not socket.parent.exists()
-
-
 def test_a_blocked_socket_gives_a_partial_answer(quick, story, monkeypatch):
     story.prompt().reply().spool(quick)
     assert totals(quick, "requests") == 1
@@ -211,3 +197,50 @@ def test_a_command_that_holds_the_lock_is_never_signalled(quick):
     assert lock.try_acquire("command")
     assert "was not running" in quick.run("daemon", "stop").stdout
     lock.release()
+
+
+def test_start_waits_for_a_command_that_is_importing(quick, monkeypatch):
+    monkeypatch.setattr(control, "_QUIET_SECONDS", 0)
+    paths, lock = quick.paths, WriterLock(quick.paths)
+    paths.create()
+    assert lock.try_acquire("command")
+    threading.Timer(0.2, lock.release).start()
+    assert "waiting for an import" in quick.run("daemon", "start").stderr
+    assert pid_of(quick)
+
+
+def test_a_daemon_that_is_migrating_is_not_taken_for_hung(quick, monkeypatch):
+    monkeypatch.setattr(service, "_HUNG_SECONDS", 0)
+    monkeypatch.setattr(service, "_WAIT_FOR_A_COMMAND_SECONDS", 0.2)
+    monkeypatch.setattr(control, "stop", lambda *_, **__: pytest.fail("it was stopped"))
+    quick.paths.create()
+    lock = WriterLock(quick.paths)
+    assert lock.try_acquire("starting")
+    with pytest.raises(UserError, match="Try again"):
+        service.run_daemon(quick.paths, [], take_over=False)
+    lock.release()
+
+
+def test_a_daemon_that_cannot_write_stops_the_spool_growing(quick):
+    patch = (
+        "from ctxstats.daemon import service, spool, spool_limit; spool.read_some = None; "
+        "spool_limit.MOST_BYTES = 100_000; service._MEASURE_SECONDS = 0.02"
+    )
+    stuck = drop(quick, bytes(200_000))
+    with run_patched(quick, patch) as daemon:
+        marked = eventually(lambda: spool_limit.is_marked_full(quick.paths))
+        stuck.unlink()
+        cleared = eventually(lambda: not spool_limit.is_marked_full(quick.paths))
+        daemon.terminate()
+    assert (marked, cleared) == (True, True)
+    assert "The spool is full" in log_of(quick)
+
+
+def test_emit_is_refused_while_the_spool_is_full(quick, monkeypatch):
+    monkeypatch.setattr(spool_limit, "MOST_BYTES", 100_000)
+    stuck = drop(quick, bytes(200_000))
+    report = '{"plugin": "p", "type": "error", "session_id": "s1"}'
+    assert "is full" in quick.run("emit", input=report, check=False).stderr
+    stuck.unlink()
+    quick.run("emit", input=report)
+    assert len(list(quick.paths.spool.iterdir())) == 1

@@ -200,6 +200,27 @@ def test_invalid_settings_are_left_untouched(paths, file, content, message):
     assert ledger.load(paths) == {}
 
 
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        pytest.param(b'{"a":' + b"[" * 100 + b"]" * 100 + b"}", "100 levels", id="deep"),
+        pytest.param(b"[" * 1_000_000, "100 levels", id="deeper than the stack"),
+        pytest.param(b"{}" + b" " * 4_000_000, "limit of 4 MB", id="large"),
+    ],
+)
+def test_settings_past_a_limit_are_refused(file, content, message):
+    file.write_bytes(content)
+    with pytest.raises(UserError, match=message):
+        registration.preview(file, {})
+
+
+def test_the_draft_of_a_killed_run_is_removed(paths, file):
+    draft = file.with_name(f".{file.name}.abcd1234.ctx-stats-draft")
+    draft.write_text('{"env": {"KEY": "secret"}}')
+    registration.unregister(paths, file)
+    assert not draft.exists()
+
+
 def test_read_only_settings_are_left_with_what_to_add(paths, file):
     file.write_text("{}")
     file.chmod(0o444)

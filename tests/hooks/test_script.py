@@ -1,17 +1,22 @@
 """record.sh, run as the client runs it: its command line, given to a shell."""
 
 import os
+import re
 import shutil
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
+from ctxstats.daemon import spool_limit
 from ctxstats.hooks import script
 from ctxstats.paths import Paths
 
 PAYLOAD = b'{"hook_event_name":"Stop","text":"caf\xc3\xa9 \\n $HOME `id` %s"}'
-SHELLS = [["/bin/sh"], *([[bash, "--posix"]] if (bash := shutil.which("bash")) else [])]
+OTHER_SHELLS = {"bash": "--posix", "busybox": "sh"}
+SHELLS = [["/bin/sh"]]
+SHELLS += [[found, how] for name, how in OTHER_SHELLS.items() if (found := shutil.which(name))]
+LARGE = b"x" * 300_000
 
 
 class Hook:
@@ -36,16 +41,25 @@ class Hook:
         )
 
     def fire(self, payload=PAYLOAD, **options):
-        process = self.start(**options)
-        output, _ = process.communicate(payload, timeout=20)
-        assert (process.returncode, output) == (0, b"")
+        with self.start(**options) as process:
+            # Not `communicate`, which hides a closed pipe. The client reports one as an error.
+            process.stdin.write(payload)
+            process.stdin.close()
+            assert (process.stdout.read(), process.wait()) == (b"", 0)
+
+    def limit(self, name, value):
+        text = self.paths.hook_script.read_text()
+        self.paths.hook_script.write_text(re.sub(rf"(?m)^{name}=.*", f"{name}={value}", text))
+
+    def dropped(self):
+        return spool_limit.dropped(self.paths).at_least
 
     def lease(self, pid, seconds_ahead):
         self.paths.lease.write_text(f"{pid}\n")
         os.utime(self.paths.lease, (time.time() + seconds_ahead,) * 2)
 
-    def stamp(self, seconds_ago, fill=""):
-        self.paths.launch_stamp.write_text(f"{int(time.time()) - seconds_ago} {fill}\n")
+    def stamp(self, seconds_ago):
+        self.paths.launch_stamp.write_text(f"{int(time.time()) - seconds_ago}\n")
 
     def spooled(self):
         return sorted(file.read_bytes() for file in self.paths.spool.glob("*.json"))
@@ -79,20 +93,20 @@ def test_a_reused_pid_overwrites_nothing(hook):
 
 
 def test_the_environment_does_not_matter(hook):
-    hook.fire(env={"SHELLOPTS": "errexit:nounset:noglob", "IFS": "0", "fill": "full"})
+    hook.fire(env={"SHELLOPTS": "errexit:nounset:noglob", "IFS": "0", "lost": "1"})
     assert hook.spooled() == [PAYLOAD]
     assert len(hook.launches()) == 1
 
 
 def test_it_is_silent_without_its_script(hook):
     hook.paths.hook_script.unlink()
-    hook.fire()
+    hook.fire(b"")
     assert (hook.spooled(), hook.launches()) == ([], [])
 
 
 def test_it_is_silent_without_a_spool_and_makes_none(hook):
     hook.paths.spool.rmdir()
-    hook.fire()
+    hook.fire(LARGE)
     assert not hook.paths.spool.exists()
     assert hook.launches() == []
 
@@ -100,15 +114,17 @@ def test_it_is_silent_without_a_spool_and_makes_none(hook):
 def test_it_is_silent_when_the_spool_takes_no_file(hook):
     hook.paths.spool.rmdir()
     hook.paths.spool.touch()
-    hook.fire()
-    assert hook.launches() == []
+    hook.fire(LARGE)
+    assert (hook.launches(), hook.dropped()) == ([], 1)
 
 
 @pytest.mark.parametrize("lease_seconds", [30, -30])
-def test_it_is_silent_when_the_payload_does_not_fit(hook, lease_seconds):
+def test_a_payload_that_does_not_fit_is_dropped_and_counted(hook, lease_seconds):
     hook.lease(os.getpid(), lease_seconds)
-    hook.fire(b"x" * 10_000, before="ulimit -c 0; ulimit -f 1; ")
-    assert len(hook.spooled()[0]) <= 1024
+    hook.limit("most_event_blocks", 1)
+    hook.fire(LARGE)
+    hook.fire()
+    assert (hook.spooled(), hook.dropped()) == ([PAYLOAD], 1)
 
 
 def test_with_no_lease_it_launches_the_daemon_with_the_clients_path(hook):
@@ -158,21 +174,29 @@ def test_twenty_hooks_at_once_launch_one_daemon(hook, tried_before):
     assert (hook.spooled(), len(hook.launches())) == ([PAYLOAD] * 20, 1)
 
 
-def test_a_full_spool_stops_growing_until_a_daemon_is_up(hook):
-    text = hook.paths.hook_script.read_bytes()
-    hook.paths.hook_script.write_bytes(text.replace(b"_kb=1048576", b"_kb=-1"))
-    hook.fire(b"first")
-    hook.fire(b"dropped")
+def test_with_no_daemon_the_hook_finds_the_spool_full_and_then_with_room(hook):
+    hook.limit("most_spool_kb", 100)
+    hook.fire()
+    hook.stamp(61)
+    hook.fire(LARGE)
+    hook.fire(b"dropped too")
+    hook.stamp(61)
+    hook.fire(b"again")
+    assert (hook.spooled(), hook.dropped()) == ([b"again", PAYLOAD], 2)
+
+
+def test_beside_a_daemon_the_hook_takes_its_word_that_the_spool_is_full(hook):
     hook.lease(os.getpid(), 30)
-    hook.fire(b"second")
-    assert hook.spooled() == [b"first", b"second"]
+    spool_limit.mark_full(hook.paths, True)
+    hook.fire(LARGE)
+    spool_limit.mark_full(hook.paths, False)
+    hook.fire()
+    assert (hook.spooled(), hook.dropped()) == ([PAYLOAD], 1)
 
 
-def test_spooling_resumes_once_there_is_room(hook):
-    hook.stamp(61, "full")
-    hook.fire(b"first")
-    hook.fire(b"second")
-    assert hook.spooled() == [b"first", b"second"]
+def test_the_hook_and_the_daemon_have_one_limit():
+    text = Path(script.__file__).with_name("record.sh").read_text()
+    assert f"most_spool_kb={spool_limit.MOST_BYTES // 1024}\n" in text
 
 
 def test_the_command_line_is_short():
