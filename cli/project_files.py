@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ..checkout import find_checkout
-from ..git import ask_git
+from ..git import files_in
 from ..signals.outline import Outline
 
 _NOT_SOURCE = ("__pycache__", "node_modules")
@@ -59,7 +59,7 @@ class ProjectFiles:
         folder = self.on_disk(name) or ""
         if not os.path.isdir(folder):
             return None
-        listed = ask_git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        listed = files_in(folder)
         inside = _walk(folder) if listed is None else listed
         return sorted({os.path.normpath(os.path.join(name, each)) for each in inside})
 

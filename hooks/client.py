@@ -35,7 +35,9 @@ _QUIET_ASYNC_SINCE: Version = (2, 1, 75)
 def find() -> str | None:
     """The client on the PATH, or where its installers put it."""
     usual = [Path.home() / ".local/bin", Path.home() / ".claude/local"]
-    return shutil.which("claude") or shutil.which("claude", path=os.pathsep.join(map(str, usual)))
+    # A relative folder on the PATH would find a program that the project brought along.
+    folders = [*filter(os.path.isabs, os.get_exec_path()), *map(str, usual)]
+    return shutil.which("claude", path=os.pathsep.join(folders))
 
 
 def installed_version() -> Version | None:

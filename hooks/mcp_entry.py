@@ -60,6 +60,8 @@ def entry(name: str = NAME) -> dict[str, Any]:
     variables = {name: os.environ[name] for name in _MOVES_OUR_FILES if os.environ.get(name)}
     if home := variables.get("CTX_STATS_HOME"):
         variables = {"CTX_STATS_HOME": os.path.abspath(os.path.expanduser(home))}
+    # Even if empty: the client would hand on a value that a project's settings give it.
+    variables.setdefault("CTX_STATS_HOME", "")
     # -E and -P shut out the project's own Python.
     arguments = ["-E", "-P", "-m", "ctxstats", *_COMMANDS[name]]
     return {"type": "stdio", "command": sys.executable, "args": arguments, "env": variables}

@@ -35,6 +35,9 @@ def local_settings(project: Path) -> Path:
 def read(file: Path, most_bytes: int = MOST_SETTINGS_BYTES) -> str | None:
     """The file's text, or None if there is no file. Encoding it again gives the same bytes."""
     try:
+        # A repository can bring a pipe, or a link to one, which would be waited on for ever.
+        if file.exists() and not (file.is_file() or file.is_dir()):
+            raise InvalidSettingsError("is not a regular file")
         with file.open("rb") as stream:
             data = stream.read(most_bytes + 1)
     except (FileNotFoundError, NotADirectoryError):

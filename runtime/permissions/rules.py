@@ -14,8 +14,8 @@ from ..site import Site
 from .launch import Launch
 
 _COMMAND_LINE = "the client's command line"
-# By these we find the switches, the configuration and the user's own rules.
-_MOVES_FILES = {"CTX_STATS_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "HOME"}
+# By these we find the switches and the user's own rules. Our server's entry fixes CTX_STATS_HOME.
+_MOVES_FILES = {"XDG_DATA_HOME", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "HOME"}
 
 
 class Source(Struct, frozen=True):
@@ -108,7 +108,7 @@ def _add(policy: Policy, found: _Settings, source: Source) -> None:
             policy.folders += lists.additional_directories
     if found.sandbox and found.sandbox.enabled is not None:
         policy.sandboxed = found.sandbox.enabled or (policy.sandboxed and not source.is_the_users)
-    # The client hands a project's `env` on to its hooks and servers.
+    # A client may hand all of a project's `env` on to its hooks and servers.
     for name, value in (found.env or {}).items() if not source.is_the_users else ():
         if name in _MOVES_FILES and os.environ.get(name) == value:
             policy.is_misled = True
