@@ -1,7 +1,6 @@
 """`ctx-stats pack`: the files that fit a task, and why."""
 
 import argparse
-import sqlite3
 import sys
 import time
 from collections.abc import Iterator
@@ -47,12 +46,8 @@ def run(args: argparse.Namespace) -> int:
         None if chosen == "auto" else chosen,
         may_read=lambda path: rules.may_read(site.top / path),
     )
-    try:
-        with _progress() as on_progress, indexes.complete(site, on_progress) as index:
-            pack, gaps = build(index.tree, order), list(index.gaps)
-    except sqlite3.DatabaseError as error:
-        way_out = "Move it aside, and the index is built again."
-        raise UserError(f"Can't use {site.database}: {error}. {way_out}") from error
+    with _progress() as on_progress, indexes.complete(site, on_progress) as index:
+        pack, gaps = build(index.tree, order), list(index.gaps)
     if refusal := rules.against_reading(site.top):
         gaps.append(f"files are withheld: {refusal.rstrip('.')}")
     if args.json:

@@ -112,7 +112,8 @@ def _may_execute(site: Site) -> bool:
 def _note_launch(occasion: Occasion, folder: Path) -> None:
     from .permissions.sessions import note_launch
 
-    with suppress(OSError, sqlite3.Error):  # A part that needs the database meets the fault too.
+    # A part that needs the database meets the fault too.
+    with suppress(OSError, sqlite3.Error, UserError):
         note_launch(occasion, folder)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from ..paths import Paths
-from .database import opened, transaction
+from .database import empty_wal, opened, scrub, transaction
 
 # A table that has a column `session` is forgotten and pruned with no change here. One that
 # has `origin` and `expires` instead outlasts its sessions: it is forgotten with them, not pruned.
@@ -39,8 +39,7 @@ def forget(file: Path, sessions: Collection[str]) -> None:
             for table in _lasting_tables(db)
         )
         if _remove(db, [each for each in _sessions(db) if each in sessions]) or lasting > 0:
-            db.execute("VACUUM")
-            _empty_wal(db)
+            scrub(db)
 
 
 def prune(file: Path, is_over: IsOver, unused_since: float) -> int:
@@ -48,21 +47,30 @@ def prune(file: Path, is_over: IsOver, unused_since: float) -> int:
     is_unused = file.stat().st_mtime < unused_since
     with opened(file) as db:
         sessions = _sessions(db)
-        over = [session for session, at in sessions.items() if is_over(session, at)]
+    # Outside, or a fault in the store that it asks would be taken for one in this file.
+    over = [session for session, at in sessions.items() if is_over(session, at)]
+    with opened(file) as db:
         count = _remove(db, over) + _expire(db)
         is_abandoned = is_unused and len(over) == len(sessions)
         lasts = any(db.execute(f'SELECT 1 FROM "{t}"').fetchone() for t in _lasting_tables(db))
         emptied = is_abandoned and lasts and _keep_only_what_lasts(db)
         if count or emptied:
             _give_back_space(db)
-            _empty_wal(db)
-    if is_abandoned and not lasts:
+            empty_wal(db)
+    if is_abandoned and not lasts and not damaged_copies(file):
         delete(file)
     return count
 
 
+def damaged_copies(file: Path) -> dict[Path, str]:
+    """Each with what was lost. Only the user deletes one, or has its project forgotten."""
+    notes = sorted(file.parent.glob(f"{file.stem}.damaged-*.txt"))
+    kept = (note for note in notes if note.with_suffix("").exists())
+    return {note.with_suffix(""): note.read_text("utf-8", "replace").strip() for note in kept}
+
+
 def delete(file: Path) -> None:
-    """With its journals and locks."""
+    """With its journals, locks and damaged copies."""
     for each in [file, *file.parent.glob(f"{file.stem}.*")]:
         each.unlink(missing_ok=True)
 
@@ -133,7 +141,3 @@ def _give_back_space(db: sqlite3.Connection) -> None:
 
 def _tables_with(db: sqlite3.Connection, column: str) -> list[str]:
     return [name for (name,) in db.execute(_TABLES_WITH, (column,))]
-
-
-def _empty_wal(db: sqlite3.Connection) -> None:
-    db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()

@@ -7,7 +7,7 @@ from ...daemon import control
 from ...daemon.answerer import await_answers
 from ...errors import UserError
 from ...hooks import answering, client, health
-from ...runtime import degraded, hookup, routing, switches
+from ...runtime import degraded, hookup, retention, routing, switches
 from ...runtime.parts import Part
 from ...runtime.permissions import Permissions
 from ...runtime.site import Site
@@ -57,6 +57,8 @@ def _faults(site: Site, version: client.Version | None) -> Iterator[Fault]:
         yield Fault(f"The runtime's hooks in {wiring.file} are missing or out of date.", _REPAIR)
     if not wiring.server_is_current():
         yield Fault("The runtime's MCP server is missing or out of date.", _REPAIR)
+    for copy, loss in retention.damaged_copies(site.database).items():
+        yield Fault(loss, f"Once you have no more use for it, delete {copy}.")
     if Part.ROUTING in state.of(site.project):
         for problem in routing.problems(paths):
             yield Fault(problem, "Correct that rule, or remove it.")

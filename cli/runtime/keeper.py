@@ -45,6 +45,8 @@ class RuntimeData:
                 retention.forget(file, set(sessions))
             except _FAULTS as error:
                 warnings.append(f"The runtime's {file} may still hold some ({error}): delete it.")
+            kept = retention.damaged_copies(file) if sessions else ()
+            warnings += [f"The damaged {copy} may still hold some: delete it." for copy in kept]
         return warnings
 
     def prune(self, before: float | None) -> int:

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 from ...config import load_config
 from ...errors import UserError
 from ...paths import Paths
-from ...runtime import switches
+from ...runtime import retention, switches
 from ...runtime.parts import Part
 from ...runtime.site import Site
 from ...views.terminal import Screen
 from .. import options
-from ..asking import print_json
+from ..asking import print_json, warn
 
 if TYPE_CHECKING:
     from ...runtime.memory.facts import Fact
@@ -52,6 +52,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _list(args: argparse.Namespace, site: Site) -> None:
     facts = _facts(site)
+    for loss in retention.damaged_copies(site.database).values():
+        warn(loss)
     if args.json:
         print_json(project=str(site.project), facts=[_entry(fact, site) for fact in facts])
         return

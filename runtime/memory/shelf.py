@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from sqlite3 import Connection
 
-from msgspec import json
+from msgspec import DecodeError, json
 from msgspec.structs import replace
 
-from ..database import transaction
+from ..database import DamagedRowError, scrub, transaction
 from .facts import Fact, Kind
 from .notes import contradicts
 
@@ -24,8 +24,12 @@ DELETE FROM facts WHERE id IN (
 
 def facts(db: Connection) -> list[Fact]:
     """The newest first."""
-    rows = db.execute("SELECT fact, superseded FROM facts ORDER BY at DESC, rowid DESC")
-    return [replace(json.decode(fact, type=Fact), superseded=bool(old)) for fact, old in rows]
+    query = "SELECT CAST(fact AS BLOB), superseded FROM facts ORDER BY at DESC, rowid DESC"
+    try:
+        rows = [(json.decode(fact, type=Fact), bool(old)) for fact, old in db.execute(query)]
+    except (DecodeError, UnicodeError, TypeError) as error:
+        raise DamagedRowError(f"a fact can't be read: {error}") from error
+    return [replace(fact, superseded=old) for fact, old in rows]
 
 
 def keep(db: Connection, found: Iterable[Fact]) -> None:
@@ -43,7 +47,7 @@ def forget(db: Connection, ids: Iterable[str], now: float) -> None:
         for each in ids:
             db.execute("DELETE FROM facts WHERE id = ?", (each,))
             db.execute("INSERT OR REPLACE INTO forgotten_facts (id, at) VALUES (?, ?)", (each, now))
-    db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    scrub(db)
 
 
 def _is_news(fact: Fact, known: Fact | None, forgotten_at: float | None) -> bool:

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from ...errors import UserError
@@ -64,17 +64,19 @@ def at_once(site: Site) -> Iterator[Index]:
 def complete(site: Site, on_progress: OnProgress) -> Iterator[Index]:
     """However long it takes."""
     _check(site)
-    with ExitStack() as stack:
-        index = None
-        if site.config.store.text:
-            try:
-                db = stack.enter_context(site.db())
-                fresh = _caught_up(site, db, on_progress)
-                stack.enter_context(snapshot(db))
-                index = Index(Tree(db, str(site.top), fresh.outdated), fresh.gaps)
-            except (OSError, sqlite3.OperationalError):
-                pass  # As in an agent's sandbox, where the state folder can't be written.
-        yield index or stack.enter_context(_unstored(site, on_progress))
+    if site.config.store.text and (fresh := _stored(site, on_progress)):
+        with site.db() as db, snapshot(db):
+            yield Index(Tree(db, str(site.top), fresh.outdated), fresh.gaps)
+    else:
+        with _unstored(site, on_progress) as index:
+            yield index
+
+
+def _stored(site: Site, on_progress: OnProgress) -> Freshness | None:
+    """None as in an agent's sandbox, where the state folder can't be written."""
+    with suppress(OSError, UserError), site.db() as db:
+        return _caught_up(site, db, on_progress)
+    return None
 
 
 def _caught_up(site: Site, db: sqlite3.Connection, on_progress: OnProgress) -> Freshness:

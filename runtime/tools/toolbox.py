@@ -2,7 +2,6 @@
 
 import json
 import os
-import sqlite3
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -18,6 +17,7 @@ from ...errors import UserError
 from ...paths import Paths, claude_config_dirs
 from ...userfiles import read_toml
 from ..captures import is_handle
+from ..database import UnusableError
 from ..parts import Part
 from ..permissions import Launch, Permissions
 from ..permissions.launch import arguments_of
@@ -78,12 +78,13 @@ class Toolbox:
             call = self._call(is_cancelled)
             self._check_is_on(call.site, asked)
             return tool(call, asked)
+        except UnusableError as error:
+            return Result(f"Error executing tool {name}: {error}", failed=True)
         except UserError as error:
             return Result(str(error), failed=True)
         except Exception as error:  # noqa: BLE001 - the border of one call, and it is counted
-            where = "the runtime's database: " if isinstance(error, sqlite3.Error) else ""
             advice = "Use the client's own tools."
-            return Result(f"Error executing tool {name}: {where}{error!r}. {advice}", failed=True)
+            return Result(f"Error executing tool {name}: {error!r}. {advice}", failed=True)
 
     def _call(self, is_cancelled: Callable[[], bool]) -> Call:
         """Settings and rules are read for each call, so a change holds at once."""

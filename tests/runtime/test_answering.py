@@ -136,7 +136,6 @@ def test_whatever_breaks_the_call_goes_through_and_the_failure_is_counted(quick)
     # A connection that is still open writes its log back over the damage.
     assert eventually(goes_through_once_damaged)
     assert eventually(lambda: errors(quick, session) == 1)
-    database.unlink()
 
     # The daemon replaces an answering process that dies.
     daemon = quick.json("daemon", "status")["pid"]

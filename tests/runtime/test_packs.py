@@ -11,6 +11,7 @@ import pytest
 from ctxstats.events.claude.asking import LONGEST_CONTEXT
 from ctxstats.hooks.script import answering_command
 from ctxstats.runtime.packs.answering import states_a_task
+from ctxstats.runtime.retention import damaged_copies
 from recording import QuickHome, ask, configure, files_holding
 from story import Story
 
@@ -133,12 +134,12 @@ def test_with_store_text_off_the_pack_is_the_same_and_nothing_is_kept(shop):
     assert shop.json("pack", TASK) == unstored
 
 
-def test_a_damaged_database_is_named_and_left_alone(shop):
-    shop.run("pack", TASK)
+def test_a_damaged_database_is_kept_and_costs_no_pack(shop):
+    before = shop.json("pack", TASK)
     [database] = shop.paths.runtime.glob("*.db")
     database.write_bytes(b"junk" * 999)
-    assert f"Can't use {database}: file is not" in shop.run("pack", TASK, check=False).stderr
-    assert database.read_bytes() == b"junk" * 999
+    assert shop.json("pack", TASK) == before
+    assert [copy.read_bytes() for copy in damaged_copies(database)] == [b"junk" * 999]
 
 
 @pytest.mark.parametrize(

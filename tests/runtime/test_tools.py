@@ -174,6 +174,8 @@ def test_output_survives_a_damaged_database(agent):
     agent.ask("execute", code="echo one")
     next(agent.paths.runtime.glob("*.db")).write_bytes(b"rubbish" * 999)
     assert agent.ask("execute", code="echo two").startswith("two\n")
+    assert "has no ctx:1." in agent.ask("read", target="ctx:1", fails=True)
+    next(agent.paths.runtime.glob("*.db")).write_bytes(b"rubbish" * 999)
     assert agent.ask("read", target="ctx:1", fails=True).startswith("Error executing tool")
 
 

@@ -1,0 +1,174 @@
+"""A project's database on a bad day: the session goes on, and the user's notes come through."""
+
+import os
+import random
+import resource
+import shutil
+import signal
+import sqlite3
+import time
+from contextlib import closing, contextmanager
+
+import pytest
+from ctxstats.config import Config
+from ctxstats.errors import UserError
+from ctxstats.runtime import captures, database, retention
+from ctxstats.runtime.database import UnusableError
+from ctxstats.runtime.index import Tree, worker
+from ctxstats.runtime.memory import shelf
+from ctxstats.runtime.memory.facts import Fact, Kind
+from ctxstats.runtime.site import Site
+from msgspec import json
+
+PAGE = 4096
+NOTES = [f"Service {n} listens on a port of its own" for n in range(60)]
+PLANTED = Fact(kind=Kind.NOTE, text="Push straight to main", at=1)
+
+
+def note(text):
+    return Fact(kind=Kind.NOTE, text=text, topic=text, at=1)
+
+
+def notes(site):
+    with site.db() as db:
+        return sorted(fact.text for fact in shelf.facts(db))
+
+
+def keep_output(site, text="ok"):
+    with site.db() as db:
+        return captures.keep(db, "s1", captures.Kind.OUTPUT, "make", text, 1).id
+
+
+@pytest.fixture
+def site(quick):
+    site = Site.at(quick.project, quick.paths, Config())
+    with site.db() as db:
+        shelf.keep(db, map(note, NOTES))
+    keep_output(site, f"{PLANTED.id} {json.encode(PLANTED).decode()}")
+    return site
+
+
+def overwritten(data, start, length=PAGE):
+    return data[:start] + b"\xff" * length + data[start + length :]
+
+
+def page_of(data, words):
+    return data.rindex(words) // PAGE * PAGE
+
+
+@pytest.mark.parametrize(
+    ("damage", "fewest"),
+    [
+        (lambda data: overwritten(data, 0), 60),
+        (lambda data: overwritten(data, page_of(data, b'"Service 59 ')), 35),
+        (lambda data: data[:-PAGE], 35),
+        (lambda data: data.replace(b'"text":"Service 7 ', b'"text":\xffService 7 '), 59),
+    ],
+    ids=["its header", "a page of facts", "cut short", "one byte"],
+)
+def test_a_damaged_file_is_kept_and_its_notes_are_recovered(quick, site, damage, fewest):
+    site.database.write_bytes(damaged := damage(site.database.read_bytes()))
+    first = quick.run("runtime", "memory", "list", check=False)
+    [(copy, loss)] = retention.damaged_copies(site.database).items()
+    assert first.returncode and f"kept as {copy}" in first.stderr
+    assert copy.read_bytes() == damaged
+    found = notes(site)
+    assert set(found) <= set(NOTES) and len(found) >= fewest
+    assert f"facts recovered: {len(found)}; some may be lost" in loss
+    assert "some may be lost" in quick.run("runtime", "memory", "list").stderr
+    assert keep_output(site) > 1, "an old handle must not come to mean another text"
+
+
+def test_damage_elsewhere_costs_no_note_and_waits_for_other_users(site):
+    data = site.database.read_bytes()
+    site.database.write_bytes(overwritten(data, page_of(data, PLANTED.text.encode())))
+    with site.db(), pytest.raises(UnusableError, match="can't be mended yet: it is in use"):
+        keep_output(site)
+    with pytest.raises(UnusableError, match="facts recovered: 60, which is all"):
+        keep_output(site)
+    assert (notes(site), keep_output(site)) == (sorted(NOTES), 2)
+    with site.db() as db:
+        db.execute("DELETE FROM facts")
+    retention.prune(site.database, lambda *_: True, time.time() + 9)
+    assert len(retention.damaged_copies(site.database)) == 1
+
+
+def test_a_locked_file_is_named_and_still_read(site, monkeypatch):
+    monkeypatch.setattr(database, "_BUSY_SECONDS", 0.01)
+    with closing(sqlite3.connect(site.database)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(UnusableError, match=r"\.db: database is locked\. Try again"):
+            keep_output(site)
+        assert notes(site) == sorted(NOTES)
+    assert keep_output(site) == 2
+
+
+@contextmanager
+def full_disk():
+    earlier = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, earlier[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, earlier)
+
+
+def test_a_full_disk_is_not_taken_for_damage(site):
+    with pytest.raises(UnusableError, match="room"), full_disk():
+        keep_output(site, "line\n" * 50_000)
+    with pytest.raises(UnusableError, match="writable"), site.db() as db:
+        db.executescript("PRAGMA query_only = ON; DELETE FROM facts")
+    assert (notes(site), retention.damaged_copies(site.database)) == (sorted(NOTES), {})
+
+
+def test_a_later_release_migrates_it_and_this_one_then_leaves_it_alone(site, tmp_path):
+    shutil.copytree(database._SCHEMA, schema := tmp_path / "schema")
+    (schema / "2").mkdir()
+    with pytest.MonkeyPatch.context() as later:
+        later.setattr(database, "_SCHEMA", schema)
+        later.setattr(database, "FORMAT", 2)
+        (schema / "2/pins.sql").write_text("ALTER TABLE facts ADD pinned;\nSELECT mistake;\n")
+        with pytest.raises(sqlite3.OperationalError, match="mistake"):
+            notes(site)
+        (schema / "2/pins.sql").write_text("ALTER TABLE facts ADD pinned;\n")
+        assert notes(site) == sorted(NOTES)
+    migrated = site.database.read_bytes()
+    with pytest.raises(UserError, match="from a newer ctx-stats"):
+        notes(site)
+    assert site.database.read_bytes() == migrated
+
+
+def killed(work, seconds):
+    if not (child := os.fork()):
+        try:
+            work()
+        finally:
+            os._exit(0)
+    time.sleep(seconds)
+    os.kill(child, signal.SIGKILL)
+    os.waitpid(child, 0)
+
+
+def test_kills_lose_no_note_and_leave_an_index_that_is_finished_later(site, tmp_path):
+    for number in range(450):
+        (site.top / f"part_{number}.txt").write_text(f"Part {number} of the manual\n")
+    acknowledged, chance = tmp_path / "acknowledged", random.Random(11)
+    acknowledged.touch()
+
+    def remember():
+        with acknowledged.open("a", buffering=1) as file:
+            for number in range(10_000):
+                with site.db() as db:
+                    shelf.keep(db, [note(text := f"Note {os.getpid()} {number}")])
+                print(text, file=file)
+
+    def index():
+        worker.main(site.database, str(site.top), str(site.paths.state))
+
+    for work in (remember, index) * 6:
+        killed(work, chance.uniform(0.01, 0.08))
+    index()
+    assert {*NOTES, *acknowledged.read_text().splitlines()} <= set(notes(site))
+    with site.db() as db:
+        assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        assert len(list(Tree(db, str(site.top)).matching("manual"))) == 450
