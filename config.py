@@ -91,7 +91,8 @@ class TeamSettings(Section, frozen=True):
 def refuse_password(url: str) -> None:
     """An address shows in `ps`, in the shell's history and in messages."""
     login = url.split("://", 1)[-1].rpartition("@")[0]
-    if ":" in login or re.search(r"[?&;][^=&]*(pass|pwd|token|key|secret)[^=&]*=", url, re.I):
+    in_query = re.search(r"[?&;][^=&]{0,40}(pass|pwd|token|key|secret)[^=&]{0,40}=", url, re.I)
+    if ":" in login or in_query:
         raise ValueError(
             "The address holds a password. Put that in a file of mode 0600, and name the file "
             "under [team] as `password_file` (or `otlp_headers_file`)"

@@ -33,4 +33,4 @@ def _mounts() -> dict[str, str]:
         listing = subprocess.run(["/sbin/mount"], capture_output=True, timeout=5, check=False)
     except (OSError, subprocess.TimeoutExpired):
         return {}
-    return dict(re.findall(r" on (/.*) \((\w+)", os.fsdecode(listing.stdout)))
+    return dict(re.findall(r"(?m)^(?>.*? on (?=/))(.*) \((\w+)", os.fsdecode(listing.stdout)))

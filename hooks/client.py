@@ -51,7 +51,7 @@ def installed_version() -> Version | None:
     except (OSError, subprocess.TimeoutExpired):
         return None
     # A wrapper or a version manager may print versions of its own first.
-    found = re.search(rb"(\d+)\.(\d+)\.(\d+)\S* \(Claude Code\)", done.stdout)
+    found = re.search(rb"(\d{1,9})\.(\d{1,9})\.(\d{1,9})\S{0,40} \(Claude Code\)", done.stdout)
     return tuple(map(int, found.groups())) if found else None
 
 

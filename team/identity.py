@@ -14,8 +14,8 @@ from .ledger import Ledger
 SALT_VARIABLE = "CTX_STATS_TEAM_SALT"
 _SHORTEST_SALT = 16
 
-_WITH_SCHEME = re.compile(r"[a-z][\w+.-]*://(?:[^/]*@)?([^/:]+)(?::\d*)?/(.+)", re.I)
-_LIKE_SCP = re.compile(r"(?:[^/]*@)?([^/:]+):(?!//)(.+)")
+_WITH_SCHEME = re.compile(r"[a-z][\w+.-]*://(?:[^/]*@)?+([^/:]+)(?::\d*)?/(.+)", re.I)
+_LIKE_SCP = re.compile(r"(?:[^/]*@(?=[^/:@]+:))?+([^/:]+):(?!//)(.+)")
 
 
 def session_key(session: str) -> str:

@@ -102,7 +102,7 @@ def _program() -> str:
 @functools.cache
 def _version_of(program: str) -> str:
     output = run_in_group([program, "--version"], Path("/"), None, timeout=30).output
-    if found := re.search(r"codex\S* (\d\S+)", output):
+    if found := re.search(r"codex\S{0,40} (\d\S+)", output):
         return found[1]
     raise UserError(f"`{program} --version` gave no version. Install Codex again.")
 

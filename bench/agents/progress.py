@@ -20,7 +20,7 @@ _SIGNS = {
     Outside.OVERLOAD: r"\b5\d\d\b|overloaded|server.error|at capacity|high demand",
     Outside.NETWORK: r"connect|network|timed out|error sending request",
 }
-_ADDRESS_OR_COUNT = re.compile(r"\w+://\S+|^Reconnecting\.\.\.|\d[\d,.]* tokens")
+_ADDRESS_OR_COUNT = re.compile(r"\w{1,20}://\S+|^Reconnecting\.\.\.|\d[\d,.]{0,20} tokens")
 
 
 def failure_of(message: str, status: int | None = None) -> Outside | None:

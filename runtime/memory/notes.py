@@ -33,7 +33,7 @@ _OPENS_A_PASTE = re.compile(
     re.IGNORECASE,
 )
 _MARKUP = re.compile(r"```|</?[A-Za-z][\w-]*[ >]")
-_PATH = re.compile(r"[\w@+./-]*\w")
+_PATH = re.compile(r"(?<![\w@+./-])[\w@+./-]*\w")
 _LINK = re.compile(r"\b(?:is|are|lives?|uses?|runs?|goes|with)\b|=", re.IGNORECASE)
 _USE_FOR = re.compile(r"\buse \S+ (?:for|to|as) (.+)", re.IGNORECASE)
 _REJECTED = re.compile(r"(?:, not|instead of|rather than|no longer) (\S+)", re.IGNORECASE)

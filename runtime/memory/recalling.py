@@ -27,7 +27,7 @@ _OCCASIONS = {
     "build": r"\b(the build|builds|rebuild|compil\w+)\b",
     "check": r"\b(checks|ci)\b",
 }
-_IDENTIFIER = re.compile(r"`([^`]{3,200})`|(\w+(?:[_./:-]\w+)+|\b[a-z]+[A-Z]\w+|\b\d{3,}\b)")
+_IDENTIFIER = re.compile(r"`([^`]{3,200})`|(\b\w+(?:[_./:-]\w+)+|\b[a-z]+[A-Z]\w+|\b\d{3,}\b)")
 
 
 def fitting(facts: list[Fact], prompt: str) -> list[Fact]:

@@ -9,7 +9,7 @@ from .model import LONGEST_SIGNATURE, Symbol
 
 _HASHES = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
 _UNDERLINE = re.compile(r"={3,}|-{3,}")
-_FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
+_FENCE = re.compile(r"\s*(`{3,}+(?!.*`)|~{3,})")
 
 
 def headings(text: str) -> list[Symbol]:
@@ -38,7 +38,7 @@ def _titles(lines: list[str]) -> Iterator[tuple[int, int, str]]:
         elif opened := _FENCE.match(line):
             fence = opened[1]
         elif marked := _HASHES.match(line):
-            yield number, len(marked[1]), re.sub(r"\s+#+$", "", marked[2])
+            yield number, len(marked[1]), re.sub(r"(?<!\s)\s+#+$", "", marked[2])
         elif above and _UNDERLINE.fullmatch(line):
             yield number - 1, 1 if line[0] == "=" else 2, above
         elif not line.startswith((" ", "\t", "- ", "* ", ">", "|")):

@@ -23,7 +23,7 @@ _LAUNCHERS = names("busybox chronic doas fd find flock ionice noglob parallel st
 _FIND_ACTIONS = names("-exec -execdir -ok -okdir -x -X --exec --exec-batch")
 _ONLY_PRINT = names("echo printf")
 # As in `--file=.env`, `@.env` and `HEAD:.env`.
-_BEFORE_A_PATH = re.compile(r".*[=@:]")
+_BEFORE_A_PATH = re.compile(r"^.*[=@:]", re.MULTILINE)
 
 
 def command_pattern(pattern: str) -> re.Pattern[str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 # A rule is a tool's name, and perhaps a pattern in brackets that may hold spaces and commas.
-_RULE = re.compile(r"[^\s,(]+(?:\(.*?\)(?=[\s,]|$))?", re.DOTALL)
+_RULE = re.compile(r"[^\s,(]+(?:\(.*?(?:\)(?=[\s,]|$)|\Z))?", re.DOTALL)
 _GUARDED_TOOLS = ("Bash", "Read", "WebFetch")
 _OPTION = re.compile(r"(?<!\S)(--?[a-zA-Z][\w-]*)(?:=|(?!\S))")
 

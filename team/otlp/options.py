@@ -41,7 +41,7 @@ def base_address(url: str) -> str:
     given = url or _variable(f"{_PREFIX}ENDPOINT")
     if not given:
         raise UserError(f"Give --otlp an address, {_EXAMPLE}, or set {_PREFIX}ENDPOINT.")
-    return re.sub(r"(/v1/(metrics|traces))?/*$", "", _checked(given), count=1)
+    return re.sub(r"/v1/(metrics|traces)$", "", _checked(given).rstrip("/"))
 
 
 def wanted_signals(settings: TeamSettings) -> list[Signal]:

@@ -7,7 +7,7 @@ from ...signals.comparison.arms import MEASURES
 from ...signals.comparison.results import Aggregate, ArmResult
 from .. import sharing_names as public
 
-_VERSION = re.compile(r"\d+(\.\d+)+")
+_VERSION = re.compile(r"(?<!\d)\d+(\.\d+)+")
 _PROGRAMS = ("ctx-stats", "claude", "codex", "prices")
 
 
