@@ -50,7 +50,7 @@ _SERVER_FAULT = re.compile(
     r"(Error: )?(MCP error|Connection closed|Not connected|MCP server|tool call (error|failed)"
     r"|\w+ error: |Error executing tool|Error calling tool)"
 )
-_LEADING_FILE = re.compile(r"(?:Found \d+ \w+.*\n)?([^\s:]{1,300}\.\w{1,8})(?::|$)", re.MULTILINE)
+_LEADING_FILE = re.compile(r"(?:Found \d+ \w.*\n)?([^\s:]{1,300}\.\w{1,8})(?::|$)", re.MULTILINE)
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 

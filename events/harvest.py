@@ -1,14 +1,14 @@
 """What a reader is given and what it hands back."""
 
-import re
 from collections.abc import Iterable
 from enum import StrEnum
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..config import Config, compile_pattern
+from ..config import Config
 from .excerpt import clip, excerpt
+from .patterns import pattern
 from .profile import Profiles
 from .sizes import digest
 from .types import AnyEvent, Title
@@ -57,7 +57,7 @@ class Rules:
         patterns = config.signals.verification_patterns
         self.profiles = profiles
         self.keep_text = config.store.text
-        self.verifications: list[re.Pattern[str]] = [compile_pattern(p) for p in patterns]
+        self.verifications = [pattern(source) for source in patterns]
         self.version = digest(repr((READER_VERSION, profiles.version, patterns)))
 
 

@@ -11,8 +11,10 @@ from .harvest import Harvest
 
 BOM = b"\xef\xbb\xbf"
 
-_STRUCTURE = re.compile(rb'\\[\\"]|["{}]')
+# Read backwards, so a quote's backslashes follow it.
+_STRUCTURE = re.compile(rb'"\\*|[{}]')
 _MOST_RECORDS_ON_A_LINE = 8
+_YEAR_MS = 365 * 86_400_000
 _YEAR_2200 = 7_258_118_400
 
 
@@ -71,6 +73,11 @@ def parse_time(stamp: str | None) -> float:
     return seconds if 0 < seconds < _YEAR_2200 else 0.0
 
 
+def plausible_ms(duration: float | None) -> float | None:
+    """A clock that was set back or forward makes a duration that can't be true."""
+    return duration if duration is not None and 0 <= duration <= _YEAR_MS else None
+
+
 def _read_line(reader: RecordReader, line: bytes, offset: int) -> str | None:
     """Returns what was wrong, if any part of the line was lost."""
     if _try(reader, line, offset) is None:
@@ -114,12 +121,12 @@ def _start_of_last_object(data: bytes) -> int | None:
     if not data.endswith(b"}"):
         return None
     depth, in_string = 0, False
-    for token in reversed(list(_STRUCTURE.finditer(data))):
+    for token in _STRUCTURE.finditer(data[::-1]):
         symbol = token[0]
-        if symbol == b'"':
-            in_string = not in_string
-        elif len(symbol) == 1 and not in_string:
+        if symbol.startswith(b'"'):
+            in_string ^= len(symbol) % 2 == 1
+        elif not in_string:
             depth += 1 if symbol == b"}" else -1
             if depth == 0:
-                return token.start()
+                return len(data) - token.end()
     return None

@@ -1,16 +1,17 @@
 """A plugin described as data: how its tools, decisions, hits and restores look."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta
 
-from ..config import Section, compile_pattern
+from ..config import Section
 from ..errors import UserError
 from ..userfiles import read_toml
+from .patterns import pattern, trust
 from .sizes import digest
 from .types import Fetched, Mark, Role, Searched
 
@@ -18,26 +19,19 @@ EXPERIMENT = "experiments"
 """The profile that knows the sessions of our own benchmarks and judges. It is no plugin."""
 
 _SHIPPED = Path(__file__).with_name("profiles")
-_compiled: dict[str, re.Pattern[str]] = {}
 
 
-def _pattern(text: str) -> re.Pattern[str]:
-    if text not in _compiled:
-        _compiled[text] = compile_pattern(text)
-    return _compiled[text]
-
-
-def _find(pattern: str, text: str) -> re.Match[str] | None:
+def _find(source: str, text: str) -> re.Match[str] | None:
     """A pattern that the profile leaves out matches nothing."""
-    return _pattern(pattern).search(text) if pattern else None
+    return pattern(source).search(text) if source else None
 
 
 class Patterns(Section, frozen=True):
     """A section in which every value is a regular expression."""
 
     def __post_init__(self) -> None:
-        for pattern in msgspec.structs.astuple(self):
-            _pattern(pattern)
+        for source in msgspec.structs.astuple(self):
+            pattern(source)
 
 
 class Tool(Section, frozen=True):
@@ -52,7 +46,7 @@ class Tool(Section, frozen=True):
     """A pattern for the values of that input which name no file."""
 
     def __post_init__(self) -> None:
-        _pattern(self.handles)
+        pattern(self.handles)
 
     def file_read(self, inputs: Mapping[str, object]) -> object:
         named = inputs.get(self.reads)
@@ -110,12 +104,19 @@ class Profile(Section, frozen=True):
     snapshot: SnapshotProbe | None = None
 
     def __post_init__(self) -> None:
-        _pattern(self.servers)
-        _pattern(self.hook_commands)
+        pattern(self.servers)
+        pattern(self.hook_commands)
+
+    def patterns(self) -> Iterator[str]:
+        yield from (self.servers, self.hook_commands)
+        yield from (tool.handles for tool in self.tools.values())
+        for section in msgspec.structs.astuple(self):
+            if isinstance(section, Patterns):
+                yield from msgspec.structs.astuple(section)
 
     def covers(self, tool: str) -> bool:
         """Whether the plugin's own hook matchers take this tool."""
-        return bool(self.routing and _pattern(self.routing.matchers).fullmatch(tool))
+        return bool(self.routing and pattern(self.routing.matchers).fullmatch(tool))
 
     def searched(self, answer: str, queries: int, failed: bool) -> Searched | None:
         """None for a search that was refused or broke."""
@@ -123,7 +124,7 @@ class Profile(Section, frozen=True):
             return Searched(queries, hits=0)
         if failed or _find(self.search.refused, answer):
             return None
-        misses = len(_pattern(self.search.miss).findall(answer)) if self.search.miss else 0
+        misses = len(pattern(self.search.miss).findall(answer)) if self.search.miss else 0
         reindexed = bool(_find(self.search.reindexed, answer))
         return Searched(queries, max(queries - misses, 0), reindexed)
 
@@ -153,11 +154,10 @@ class Profiles:
     @classmethod
     def load(cls, user_folder: Path | None = None) -> "Profiles":
         """The shipped profiles, then the user's, which replace those of the same name."""
-        files = sorted(_SHIPPED.glob("*.toml"))
-        if user_folder:
-            files += sorted(user_folder.glob("[!.]*.toml"))
-        profiles, problems = [], []
-        for file in files:
+        profiles = [read_toml(file, Profile) for file in sorted(_SHIPPED.glob("*.toml"))]
+        trust(source for profile in profiles for source in profile.patterns())
+        problems = []
+        for file in sorted(user_folder.glob("[!.]*.toml")) if user_folder else ():
             try:
                 profiles.append(read_toml(file, Profile))
             except UserError as error:
@@ -179,7 +179,9 @@ class Profiles:
 
     def offering(self, server: str, tools: Collection[str]) -> Profile | None:
         """The plugin behind a server: by its name, or because it offers every one of its tools."""
-        if named := self._by_server(server):
+        named = self._by_server(server)
+        # A short name, such as our runtime's, may be a stranger's too.
+        if named and not (tools and named.tools and named.tools.keys().isdisjoint(tools)):
             return named
         described = (p for p in self.by_name.values() if len(p.tools) > 1)
         return next((p for p in described if all(name in tools for name in p.tools)), None)

@@ -34,24 +34,34 @@ def read_report(data: bytes, arrived_at: float, harvest: Harvest) -> None:
     identity = digest(own_id) if report.id else f"{arrived_at:.6f}-{digest(data)}"
 
     harvest.keep(session, TextKind.REPORT, identity, at, report.note)
-    report, plan = replace(report, note=""), None
+    for number, text in enumerate(_texts(report)):
+        harvest.keep(session, TextKind.REPORT, chunk_name(identity, number), at, text)
+    harvest.add(session, _event(replace(report, note=""), identity, at))
+
+
+def _texts(report: AnyReport) -> list[str]:
     if isinstance(report, JudgementReport):
-        for number, quote in enumerate(report.quotes):
-            harvest.keep(session, TextKind.REPORT, chunk_name(identity, number), at, quote.text)
-        report = replace(report, quotes=tuple(replace(quote, text="") for quote in report.quotes))
-        return harvest.add(session, Judged(id=identity, at=at, report=redacted(report)))
-    if isinstance(report, CalibrationReport):
-        return harvest.add(session, Calibrated(id=identity, at=at, report=redacted(report)))
+        return [quote.text for quote in report.quotes]
     if isinstance(report, PackReport):
-        for number, chunk in enumerate(report.chunks):
-            harvest.keep(session, TextKind.REPORT, chunk_name(identity, number), at, chunk.text)
+        return [chunk.text for chunk in report.chunks]
+    if isinstance(report, PlanReport):
+        return ["\n".join(step.text for step in report.steps)]
+    return []
+
+
+def _event(report: AnyReport, identity: str, at: float) -> Judged | Calibrated | Reported:
+    plan = None
+    if isinstance(report, JudgementReport):
+        report = replace(report, quotes=tuple(replace(quote, text="") for quote in report.quotes))
+        return Judged(id=identity, at=at, report=redacted(report))
+    if isinstance(report, CalibrationReport):
+        return Calibrated(id=identity, at=at, report=redacted(report))
+    if isinstance(report, PackReport):
         report = replace(report, chunks=tuple(map(_without_text, report.chunks)))
     elif isinstance(report, PlanReport):
         plan = whole_plan((redact(step.text), step.status) for step in report.steps)
-        steps = "\n".join(step.text for step in report.steps)
-        harvest.keep(session, TextKind.REPORT, chunk_name(identity, 0), at, steps)
         report = replace(report, steps=())
-    return harvest.add(session, Reported(id=identity, at=at, report=redacted(report), plan=plan))
+    return Reported(id=identity, at=at, report=redacted(report), plan=plan)
 
 
 def redacted(report: Kind) -> Kind:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 # Anthropic's word for it, and OpenAI's.
 _FAST = {"speed": "fast", "service_tier": "priority"}
+_LONGEST_NAME = 300
 # A Bedrock ARN, or a gateway's `maker/model`.
 _ROUTE = re.compile(r"^(arn:.*|anthropic|openai)/")
 # What varies between spellings of one model: Bedrock's region and revision, and the release date.
@@ -82,7 +83,7 @@ def _provider(name: str) -> str | None:
 
 
 def _stem(name: str) -> str:
-    return _DECORATION.sub("", name.lower())
+    return _DECORATION.sub("", name[:_LONGEST_NAME].lower())
 
 
 def _names_exactly(clause: MatchLogic, stem: str) -> bool:

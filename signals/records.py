@@ -4,6 +4,7 @@ The transcript wins for what the model saw, and the hook for timing and for what
 Each record is derived afresh from its witnesses, so their order of arrival leaves no trace.
 """
 
+from bisect import insort
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -134,6 +135,7 @@ class Request:
     def __init__(self, request_id: str) -> None:
         self.id = request_id
         self.lines: list[Reply] = []
+        """In the order of the log."""
 
         self.usage = Usage()
         self.model = ""
@@ -151,8 +153,19 @@ class Request:
     def known(self) -> bool:
         return bool(self.lines)
 
-    def merge(self, prices: PriceBook) -> None:
-        self.lines.sort(key=lambda line: (line.position, line.id))
+    def add(self, line: Reply, prices: PriceBook) -> None:
+        insort(self.lines, line, key=lambda each: (each.position, each.id))
+        priced = None
+        if line is self.lines[0]:
+            self._start_over()
+        else:
+            priced = self.usage
+            self._take(line)
+        if self.usage is not priced:
+            self.rates = prices.rates(self.model, self.at, self.usage)
+            self.cost = self.rates.cost(self.usage) if self.rates else None
+
+    def _start_over(self) -> None:
         first = self.lines[0]
         self.model, self.agent, self.purpose = first.model, first.agent, first.purpose
         self.at, self.position = first.at, first.position
@@ -160,13 +173,14 @@ class Request:
         self.usage = first.usage
         self.prose_tokens, self.words, self.hedges = first.prose_tokens, first.words, first.hedges
         for line in self.lines[1:]:
-            self.usage = _largest(self.usage, line.usage)
-            if Tier.of(line.position) == Tier.of(first.position):
-                self.prose_tokens += line.prose_tokens
-                self.words += line.words
-                self.hedges += line.hedges
-        self.rates = prices.rates(self.model, self.at, self.usage)
-        self.cost = self.rates.cost(self.usage) if self.rates else None
+            self._take(line)
+
+    def _take(self, line: Reply) -> None:
+        self.usage = _largest(self.usage, line.usage)
+        if Tier.of(line.position) == Tier.of(self.position):
+            self.prose_tokens += line.prose_tokens
+            self.words += line.words
+            self.hedges += line.hedges
 
 
 def _largest(a: Usage, b: Usage) -> Usage:

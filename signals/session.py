@@ -20,6 +20,7 @@ from ..events.types import (
     Step,
     ToolResult,
     ToolUse,
+    Whereabouts,
 )
 from .compactions import merge_compactions
 from .outline import Outline
@@ -99,6 +100,11 @@ class Session:
         return self._requests.get(request_id)
 
     @property
+    def is_only_streamed(self) -> bool:
+        """All that is known is what `codex exec --json` printed."""
+        return not self._has_rollout and any(map(is_stand_in, self.all(Whereabouts)))
+
+    @property
     def compactions(self) -> list[Compaction]:
         """Those of every agent, oldest first."""
         if self._compactions is None:
@@ -150,8 +156,7 @@ class Session:
             self._records[Request].append(request)
         else:
             self._count(request, -1)
-        request.lines.append(reply)
-        request.merge(self.knowledge.prices)
+        request.add(reply, self.knowledge.prices)
         self._count(request, +1)
 
     def _add_to_call(

@@ -84,5 +84,6 @@ def _lines_with(word: bytes, lines: bytes) -> list[int]:
     starts, at = [], lines.find(word)
     while at >= 0:
         starts.append(lines.rfind(b"\n", 0, at) + 1)
-        at = lines.find(word, at + len(word))
+        end = lines.find(b"\n", at)
+        at = lines.find(word, end) if end >= 0 else -1
     return starts

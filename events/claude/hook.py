@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ..calls import describe, result_kind
 from ..harvest import Harvest, TextKind, prompt_name
+from ..lines import plausible_ms
 from ..redaction import redact
 from ..sizes import digest, estimate_tokens
 from ..types import (
@@ -106,8 +107,9 @@ def _read_call(payload: HookPayload, at: float, harvest: Harvest) -> None:
     output = call_output(call, text, estimate_tokens(text), harvest.rules, failed=failed)
     if payload.is_interrupt:
         output = replace(output, outcome=Outcome.INTERRUPTED)
+    took = plausible_ms(payload.duration_ms)
     finished = CallFinished(
-        id=call_id, at=at, agent=agent, input=call, output=output, duration_ms=payload.duration_ms
+        id=call_id, at=at, agent=agent, input=call, output=output, duration_ms=took
     )
     harvest.add(session, finished)
     harvest.keep(session, result_kind(output), call_id, at, text)

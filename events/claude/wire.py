@@ -4,10 +4,12 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Raw, Struct, field
 
+from ..lines import plausible_ms
 from ..sizes import estimate_tokens, image_tokens
 
 # Far above any real count, and low enough that sums fit SQLite's integers.
 Count = Annotated[int, Meta(ge=0, le=10**12)] | None
+Dollars = Annotated[float, Meta(ge=0, le=10**9)] | None
 ABSENT = Raw(b"null")
 EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 
@@ -18,6 +20,13 @@ class Wire(Struct, gc=False):
 
 class CamelWire(Struct, rename="camel", gc=False):
     pass
+
+
+class Timed(CamelWire, kw_only=True):
+    duration_ms: float | None = None
+
+    def __post_init__(self) -> None:
+        self.duration_ms = plausible_ms(self.duration_ms)
 
 
 class Source(Wire):
@@ -94,17 +103,15 @@ class Preserved(Wire):
     uuids: tuple[str, ...] = ()
 
 
-class CompactMetadata(CamelWire):
+class CompactMetadata(Timed):
     trigger: str | None = None
     pre_tokens: Count = None
     post_tokens: Count = None
-    duration_ms: float | None = None
     preserved_messages: Preserved | None = None
 
 
-class HookInfo(CamelWire):
+class HookInfo(Timed):
     command: str = ""
-    duration_ms: float | None = None
 
 
 class Typed(Wire):
@@ -136,7 +143,7 @@ class Line(CamelWire):
     tool_use_id: str | None = field(name="toolUseID", default=None)
     ai_title: str | None = None
     custom_title: str | None = None
-    total_cost_usd: float | None = field(name="totalCostUSD", default=None)
+    total_cost_usd: Dollars = field(name="totalCostUSD", default=None)
     message: Raw = ABSENT
     attachment: Raw = ABSENT
     rendered: Raw = ABSENT
@@ -152,14 +159,13 @@ class Progress(CamelWire):
     command: str = ""
 
 
-class HookAttachment(CamelWire):
+class HookAttachment(Timed):
     type: str
     hook_event: str = ""
     tool_use_id: str = field(name="toolUseID", default="")
     command: str | None = None
     content: str | list[str] | None = None
     stdout: str | None = None
-    duration_ms: float | None = None
 
 
 class MemoryFile(Wire):

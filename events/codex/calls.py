@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from ..calls import Inputs, result_kind
 from ..harvest import TextKind
-from ..lines import repaired
+from ..lines import plausible_ms, repaired
 from ..place import Place
 from ..sizes import estimate_tokens
 from ..types import CallInput, CallOutput, Outcome, ToolResult, ToolUse
@@ -136,4 +136,4 @@ def _verdict(ending: wire.Ending) -> Outcome | None:
 def _milliseconds(duration: wire.Duration | None) -> float | None:
     if duration is None:
         return None
-    return round((duration.secs or 0) * 1000 + (duration.nanos or 0) / 1e6, 3)
+    return plausible_ms(round((duration.secs or 0) * 1000 + (duration.nanos or 0) / 1e6, 3))

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from ..calls import with_answer
 from ..harvest import Rules
+from ..lines import plausible_ms
 from ..types import CallInput, CallOutput, Outcome
 
 STATUSES = {"failed": Outcome.FAILED, "declined": Outcome.DECLINED}
@@ -64,7 +65,7 @@ def parse_answer(text: str) -> Answer:
         with suppress(ValueError):
             old = msgspec.json.decode(text, type=_JsonAnswer)
             seconds = old.metadata.duration_seconds
-            return Answer(old.output, old.metadata.exit_code, "", seconds and seconds * 1000)
+            return Answer(old.output, old.metadata.exit_code, "", _milliseconds(seconds))
     end = _END_OF_HEADER.search(text) if text.startswith(_HEADER_STARTS) else None
     if end is None:
         return Answer(text, verdict=_refusal(text))
@@ -75,7 +76,7 @@ def parse_answer(text: str) -> Answer:
         body,
         exit_code=int(code[1]) if code else None,
         process=running[1] if running else "",
-        duration_ms=round(float(wall[1]) * 1000, 3) if wall else None,
+        duration_ms=_milliseconds(float(wall[1])) if wall else None,
         verdict=_refusal(body) or Outcome.FAILED if script_failed else None,
     )
 
@@ -91,6 +92,10 @@ def _outcome(call: CallInput, answer: Answer) -> Outcome:
     if answer.exit_code == 1 and call.searches and not answer.body.strip():
         return Outcome.OK
     return answer.verdict or (Outcome.FAILED if answer.exit_code else Outcome.OK)
+
+
+def _milliseconds(seconds: float | None) -> float | None:
+    return None if seconds is None else plausible_ms(round(seconds * 1000, 3))
 
 
 def _refusal(text: str) -> Outcome | None:

@@ -8,7 +8,11 @@ from ..analysis.survival import survivals
 from ..declare import Better, Evidence, Sheet, Type, call_evidence, signal
 from ..reading import Basis, Reading, measured, unknown
 
-NO_COMPACTION = "The session was not compacted."
+
+def no_compaction(sheet: Sheet) -> Reading:
+    if sheet.session.is_only_streamed:
+        return unknown("A Codex stream does not tell of compactions. Import its rollout.")
+    return unknown("The session was not compacted.")
 
 
 def _compaction_evidence(sheet: Sheet) -> Iterator[Evidence]:
@@ -27,6 +31,8 @@ def _compaction_evidence(sheet: Sheet) -> Iterator[Evidence]:
     evidence=_compaction_evidence,
 )
 def compaction_event_count(sheet: Sheet) -> Reading:
+    if sheet.session.is_only_streamed:
+        return no_compaction(sheet)
     return measured(sum(1 for each in sheet.session.compactions if each.agent == MAIN))
 
 
@@ -53,7 +59,7 @@ def _snapshot_evidence(sheet: Sheet) -> Iterator[Evidence]:
 )
 def snapshot_created(sheet: Sheet) -> Reading:
     outcomes = [kept.snapshot for kept in sheet.get(survivals)]
-    return _every(outcomes) if outcomes else unknown(NO_COMPACTION)
+    return _every(outcomes) if outcomes else no_compaction(sheet)
 
 
 def _restore_evidence(sheet: Sheet) -> Iterator[Evidence]:
@@ -103,4 +109,6 @@ def ttfpa_post_compaction_ms(sheet: Sheet) -> Reading:
     times = [each.back_at_work_ms for each in kept if each.back_at_work_ms is not None]
     if times:
         return measured(median(times))
-    return unknown("No productive call has followed a compaction." if kept else NO_COMPACTION)
+    return (
+        unknown("No productive call has followed a compaction.") if kept else no_compaction(sheet)
+    )

@@ -13,7 +13,7 @@ from ..declare import Better, Evidence, Sheet, Type, call_evidence, signal
 from ..prices import PICO
 from ..reading import Reading, estimated, measured, unknown
 from ..records import Call, Compaction, Request
-from .compaction import NO_COMPACTION
+from .compaction import no_compaction
 
 _TURNS_COMPARED = 5
 _SAME_COMPACTION_SECONDS = 600
@@ -35,7 +35,7 @@ _SAME_COMPACTION_SECONDS = 600
 )
 def rework_after_compaction(sheet: Sheet) -> Reading:
     if not sheet.get(survivals):
-        return unknown(NO_COMPACTION)
+        return no_compaction(sheet)
     return estimated(sum(each.tokens for repeats in sheet.get(rework) for each in repeats))
 
 
@@ -83,7 +83,7 @@ def _cost_row(sheet: Sheet, kept: Survival) -> dict[str, Any]:
 )
 def compaction_cost(sheet: Sheet) -> Reading:
     rows = [_cost_row(sheet, kept) for kept in sheet.get(survivals)]
-    return measured(rows) if rows else unknown(NO_COMPACTION)
+    return measured(rows) if rows else no_compaction(sheet)
 
 
 def _later_reads(sheet: Sheet) -> dict[tuple[Compaction, str], list[Call]]:
@@ -146,7 +146,7 @@ def _loss_evidence(sheet: Sheet) -> Iterator[Evidence]:
 )
 def compaction_losses(sheet: Sheet) -> Reading:
     if not sheet.get(survivals):
-        return unknown(NO_COMPACTION)
+        return no_compaction(sheet)
     if not sheet.session.all(LossesFound):
         return unknown("The summary's text is not stored, or the client does not log it.")
     rows = [

@@ -167,6 +167,24 @@ def client_cost_usd(sheet: Sheet) -> Reading:
     return measured(max(totals), note if sheet.session.forked else None)
 
 
+def _message_sizes(sheet: Sheet) -> dict[str, int]:
+    total = sheet.session.total
+    return {
+        "prompts": total(_prompts).total(),
+        "replies": total(billed)["prose"],
+        "calls": total(_call_sizes)["input"],
+        "results": total(_call_sizes)["result"],
+        "injections": total(_injected).total(),
+        "notices": total(_notices).total(),
+    }
+
+
+def _size_evidence(sheet: Sheet) -> Iterator[Evidence]:
+    for kind, tokens in _message_sizes(sheet).items():
+        if tokens:
+            yield Evidence(0, f"~{tokens:,} tokens of {kind}")
+
+
 @signal(
     "usage.estimated_tokens",
     Type.TOKENS,
@@ -175,11 +193,10 @@ def client_cost_usd(sheet: Sheet) -> Reading:
     meaning="The size of all messages and results, each once, as the model saw them.",
     formula="UTF-8 bytes ÷ 4 of prompts, replies, calls, results, injections and notices.",
     pitfall="Not a bill: every turn pays again for all that came before it.",
+    evidence=_size_evidence,
 )
 def estimated_tokens(sheet: Sheet) -> Reading:
-    total = sheet.session.total
-    sizes = (total(_call_sizes), total(_prompts), total(_notices), total(_injected))
-    tokens = sum(size.total() for size in sizes) + total(billed)["prose"]
+    tokens = sum(_message_sizes(sheet).values())
     return estimated(tokens) if tokens else unknown("The log shows no message.")
 
 

@@ -1,0 +1,70 @@
+"""The regular expressions of profiles and of the config, none of which may hang the reader.
+
+Ours are shown to take linear time. A user's may take for ever, and `re` can't be stopped outside
+the main thread, so those run in the `regex` package, which takes a time limit.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, Protocol, cast
+
+from ..config import compile_pattern
+
+MOST_SECONDS = 2.0
+
+
+class Pattern(Protocol):
+    def search(self, text: str, /) -> re.Match[str] | None: ...
+    def fullmatch(self, text: str, /) -> re.Match[str] | None: ...
+    def findall(self, text: str, /) -> list[Any]: ...
+
+
+_known: dict[str, Pattern] = {}
+
+
+def pattern(source: str) -> Pattern:
+    """Raises ValueError if it is no regular expression."""
+    if source not in _known:
+        compile_pattern(source)
+        _known[source] = _Timed(source)
+    return _known[source]
+
+
+def trust(sources: Iterable[str]) -> None:
+    """These are ours, which spares most commands the import of `regex`."""
+    _known.update((source, compile_pattern(source)) for source in sources)
+
+
+class _Timed:
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._gave_up = False
+
+    def search(self, text: str) -> re.Match[str] | None:
+        return cast(re.Match[str] | None, self._run("search", text))
+
+    def fullmatch(self, text: str) -> re.Match[str] | None:
+        return cast(re.Match[str] | None, self._run("fullmatch", text))
+
+    def findall(self, text: str) -> list[Any]:
+        return cast(list[Any], self._run("findall", text) or [])
+
+    @cached_property
+    def _compiled(self) -> object:
+        import regex
+
+        return regex.compile(self._source, regex.MULTILINE)
+
+    def _run(self, method: str, text: str) -> object:
+        """The record on which it ran out of time is set aside, with the pattern as the reason."""
+        if self._gave_up:
+            return None
+        try:
+            return getattr(self._compiled, method)(text, timeout=MOST_SECONDS, concurrent=True)
+        except TimeoutError:
+            self._gave_up = True
+            raise TimeoutError(
+                f"your pattern `{self._source}` took over {MOST_SECONDS:g} s and is now ignored. "
+                "Simplify it"
+            ) from None
