@@ -13,7 +13,7 @@ from recording import configure
 @pytest.fixture
 def installed(quick, monkeypatch):
     """With hooks whose launch starts nothing, and no daemon."""
-    monkeypatch.setattr(control, "launch_command", lambda _: ["true"])
+    monkeypatch.setattr(control, "launch_command", lambda _: ["true", "as the daemon"])
     monkeypatch.setattr(spool_limit, "MOST_BYTES", 100_000)
     with monkeypatch.context() as patch:
         patch.setattr(control, "start", lambda _: control.Hello(0, "", 0, 0))
