@@ -7,9 +7,11 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from ..errors import UserError
 from .suite import Suite
 
 _NOT_THE_PLUGINS = {".git", "node_modules", "__pycache__", ".DS_Store"}
+_MOST_FILES = 100_000
 _KEYS = ("commit", "snapshot", "agent", "model", "measure", "allowed_tools")
 
 
@@ -37,17 +39,26 @@ def part_of(arm: str) -> str:
 
 def _content(path: str | None, out: Path) -> str | None:
     if path is None or os.path.isfile(path):
-        return path and _digest(Path(path).read_bytes())
+        return path and _digest_of_file(Path(path))
     found = {}
     for folder, folders, files in os.walk(path):
         skipped = [name for name in folders if Path(folder, name).resolve() == out.resolve()]
         folders[:] = set(folders) - _NOT_THE_PLUGINS - set(skipped)
         for file in (Path(folder, name) for name in set(files) - _NOT_THE_PLUGINS):
             if file.is_file():
-                found[ascii(str(file.relative_to(path)))] = _digest(file.read_bytes())
+                found[ascii(str(file.relative_to(path)))] = _digest_of_file(file)
+        if len(found) > _MOST_FILES:
+            raise UserError(
+                f"{path} has more than the limit of {_MOST_FILES:,} files. "
+                "Name the plugin's own folder."
+            )
     return _digest(found)
 
 
+def _digest_of_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
 def _digest(value: object) -> str:
-    data = value if isinstance(value, bytes) else msgspec.json.encode(value, order="sorted")
-    return hashlib.sha256(data).hexdigest()[:16]
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:16]

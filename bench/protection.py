@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
+from ..errors import UserError
 from .repository import ignored_paths
 from .suite import Task
 from .workspace import remove
 
+_MOST_BYTES = 500_000_000
 # Other people's code, which comes with tests of its own.
 _NOT_THE_PROJECTS = {".git", "node_modules", "site-packages"}
 
@@ -38,7 +40,13 @@ class Protection:
         self._patterns = patterns_of(task)
         # What the set-up built must stay free to be built again.
         self._built = ignored_paths(worktree) if task.protected is None else set()
-        self.files = {name: _read(worktree / name) for name in self._present()}
+        names = list(self._present())
+        if sum((worktree / name).lstat().st_size for name in names) > _MOST_BYTES:
+            raise UserError(
+                f"The protected files of '{task.id}' are larger than the limit of "
+                f"{_MOST_BYTES // 1_000_000} MB. Narrow `protected` to what the gate relies on."
+            )
+        self.files = {name: _read(worktree / name) for name in names}
 
     def restore(self) -> list[str]:
         """Returns the files that had been changed, removed or added."""

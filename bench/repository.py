@@ -17,6 +17,7 @@ _FIXED_AUTHOR = {
     for role in ("AUTHOR", "COMMITTER")
     for field, value in {"NAME": _NAME, "EMAIL": _EMAIL, "DATE": "@946684800 +0000"}.items()
 }
+_NO_PROGRAMS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=")
 _POINTS_AT_A_REPOSITORY = (
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_NAMESPACE"),
     *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"),
@@ -33,7 +34,7 @@ def environment() -> dict[str, str]:
 
 
 def git(folder: Path, *words: str | Path, env: Mapping[str, str] = _UNCONFIGURED) -> str:
-    command = ["git", "--no-optional-locks", "-c", f"core.hooksPath={os.devnull}", *words]
+    command = ["git", "--no-optional-locks", *_NO_PROGRAMS, *words]
     try:
         done = subprocess.run(
             command,

@@ -143,7 +143,7 @@ class Stage:
 
     def _doubts(self, task: Task, worktree: Worktree, gate: Outcome) -> Iterator[str]:
         if gate.exit_status is None:
-            yield f"The gate timed out at the start, after {task.timeout:g} s."
+            yield f"The gate {gate.ending} at the start, and was ended after {gate.seconds:.0f} s."
         if not worktree.protection.files and task.protected != ():
             yield "No file is protected. If the gate relies on any, list them in `protected`."
         if task.junit and gate.tests_total is None:

@@ -12,6 +12,8 @@ from ..runtime.scopes import SCOPES
 from ..userfiles import read_toml
 
 Text = Annotated[str, Meta(min_length=1)]
+Word = Annotated[str, Meta(min_length=1, max_length=4_096, pattern=r"\A[^\x00]*\Z")]
+"""A path, a name or a pattern."""
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 
 
@@ -21,24 +23,24 @@ class Task(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
     gate: Text
     """A shell command, run in the worktree, that exits with 0 once the task is done."""
     setup: Text | None = None
-    protected: tuple[Text, ...] | None = None
+    protected: tuple[Word, ...] | None = None
     """Patterns as in .gitignore. None stands for the tests and their configuration."""
-    gold_patch: Text | None = None
-    junit: Text | None = None
+    gold_patch: Word | None = None
+    junit: Word | None = None
     """Where the gate writes JUnit XML, from the top of the worktree."""
     attempts: Annotated[int, Meta(ge=1, le=20)] = 1
     timeout: Seconds = 900
     """For each of the set-up, an attempt and the gate."""
-    relevant_files: tuple[Text, ...] = ()
+    relevant_files: tuple[Word, ...] = ()
 
 
 class Arm(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
     name: str
     guidance: Text | None = None
-    plugin_dir: Text | None = None
-    mcp_config: Text | None = None
+    plugin_dir: Word | None = None
+    mcp_config: Word | None = None
     """A JSON file with `mcpServers`."""
-    settings: Text | None = None
+    settings: Word | None = None
     """A file of the client's own settings."""
     env: dict[str, str] = {}
     runtime: bool | str | tuple[str, ...] = False
@@ -62,17 +64,17 @@ class Arm(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_de
 
 
 class Suite(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    repo: Text = "."
-    commit: Text = "HEAD"
+    repo: Word = "."
+    commit: Word = "HEAD"
     snapshot: bool = False
     """Take the files in `repo` as they are, with no history. It need not be a repository."""
     agent: Literal["claude", "codex"] = "claude"
-    model: Text
+    model: Word
     repeats: Annotated[int, Meta(ge=1, le=999)] = 3
     measure: Text = "cost"
-    allowed_tools: tuple[Text, ...] = ("Bash", "Read", "Edit", "Write", "Glob", "Grep")
-    tasks: tuple[Task, ...] = field(default=(), name="task")
-    arms: tuple[Arm, ...] = field(default=(), name="arm")
+    allowed_tools: tuple[Word, ...] = ("Bash", "Read", "Edit", "Write", "Glob", "Grep")
+    tasks: Annotated[tuple[Task, ...], Meta(max_length=5_000)] = field(default=(), name="task")
+    arms: Annotated[tuple[Arm, ...], Meta(max_length=50)] = field(default=(), name="arm")
     """Without the baseline, which is always run."""
 
 

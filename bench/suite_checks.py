@@ -3,18 +3,21 @@
 import os
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from ..errors import UserError
 from ..signals.comparison.arms import MEASURES
 from ..signals.comparison.results import BASELINE
-from ..userfiles import read_user_text
+from ..userfiles import MOST_DATA_BYTES, read_user_text
 from .agents import check_arm
 from .protection import patterns_of
 from .starter import UNWRITTEN
 from .suite import Arm, Suite, Task, load_suite
 
+_MOST_RUNS = 50_000
+_MOST_TOLD = 20
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _ABOUT_AN_ARM = re.compile(r"`(\w+)` of the arm `.*?`: (.*)", re.DOTALL)
@@ -41,8 +44,9 @@ class SuiteMistakeError(UserError):
 
 def checked_suite(path: Path) -> Suite:
     suite = load_suite(path)
-    if mistakes := [_located(path, *mistake) for mistake in _mistakes(suite)]:
-        raise UserError("\n".join(mistakes))
+    if mistakes := list(islice(_mistakes(suite), _MOST_TOLD + 1)):
+        lines = [_located(path, *mistake) for mistake in mistakes[:_MOST_TOLD]]
+        raise UserError("\n".join(lines + ["And more."] * (len(mistakes) > _MOST_TOLD)))
     return suite
 
 
@@ -55,6 +59,8 @@ def _mistakes(suite: Suite) -> Iterator[tuple[Place, str]]:
         yield Place("measure"), f"'{suite.measure}' is not one of {', '.join(MEASURES)}."
     if not suite.tasks:
         yield Place("task"), "there is none. Add a [[task]] with an id, a prompt and a gate."
+    if (runs := len(suite.tasks) * suite.repeats * (len(suite.arms) + 1)) > _MOST_RUNS:
+        yield Place("repeats"), f"that makes {runs:,} runs, over the limit of {_MOST_RUNS:,}."
     yield from _bad_names("task", "id", [task.id for task in suite.tasks])
     yield from _bad_names("arm", "name", [arm.name for arm in suite.arms])
     for number, task in enumerate(suite.tasks):
@@ -86,6 +92,8 @@ def _task_mistakes(task: Task) -> Iterator[tuple[str, str]]:
             yield key, "it holds a NUL character. Remove that."
     if task.gold_patch and not os.path.isfile(task.gold_patch):
         yield "gold_patch", f"{task.gold_patch} is not a file. Paths start at the suite's folder."
+    elif task.gold_patch and os.path.getsize(task.gold_patch) > MOST_DATA_BYTES:
+        yield "gold_patch", f"it is larger than the limit of {MOST_DATA_BYTES // 1_000_000} MB."
     inside = [("junit", task.junit or "x"), *(("relevant_files", f) for f in task.relevant_files)]
     for key, name in inside:
         path = PurePosixPath(name)

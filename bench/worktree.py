@@ -1,12 +1,15 @@
 """A task's fresh worktree: its set-up, and the gate that says whether the task is done."""
 
+import os
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from xml.etree import ElementTree
 
 from msgspec import Struct
 
 from ..events.excerpt import clip
 from ..processes import run_in_group
+from ..userfiles import MOST_DATA_BYTES
 from ..views.inert import inert
 from .protection import Protection
 from .repository import Clone, environment
@@ -14,6 +17,8 @@ from .suite import Task
 from .workspace import remove
 
 _MOST_OUTPUT = 20_000
+_FLOOD_BYTES = 256_000_000
+"""A loop that prints would otherwise fill the disk before its time is up."""
 _NOT_A_PASS = ("failure", "error", "skipped")
 
 
@@ -21,7 +26,8 @@ class Outcome(Struct, kw_only=True):
     """Of a set-up or a gate."""
 
     exit_status: int | None
-    """None after a time-out."""
+    """None if we ended it: at its time limit, or for a flood of output."""
+    flooded: bool = False
     seconds: float
     output: str = ""
     """Redacted, and cut to its start and end."""
@@ -36,6 +42,8 @@ class Outcome(Struct, kw_only=True):
 
     @property
     def ending(self) -> str:
+        if self.flooded:
+            return f"printed more than {_FLOOD_BYTES // 1_000_000} MB"
         return "timed out" if self.exit_status is None else f"exited with {self.exit_status}"
 
 
@@ -62,10 +70,19 @@ class Worktree:
     def _shell(self, command: str) -> Outcome:
         # Python trusts its cache of a file that changed within the second and kept its size.
         env = environment() | {"PWD": str(self.folder), "PYTHONDONTWRITEBYTECODE": "1"}
-        done = run_in_group(["/bin/sh", "-c", command], self.folder, env, self._task.timeout)
+        with NamedTemporaryFile(prefix="output-", dir=self.folder.parent.parent) as output:
+
+            def flooded() -> bool:
+                return os.fstat(output.fileno()).st_size > _FLOOD_BYTES
+
+            words, file = ["/bin/sh", "-c", command], Path(output.name)
+            done = run_in_group(
+                words, self.folder, env, self._task.timeout, stdout=file, give_up=flooded
+            )
         text = inert(done.output.replace("\r\n", "\n").replace("\r", "\n"))
         return Outcome(
             exit_status=done.exit_status,
+            flooded=done.exit_status is None and not done.timed_out,
             seconds=round(done.seconds, 3),
             output=clip(text.replace(str(self.folder), "."), _MOST_OUTPUT),
         )
@@ -74,7 +91,8 @@ class Worktree:
 def count_tests(report: Path) -> tuple[int, int] | tuple[None, None]:
     """Those that passed, and all, in JUnit XML. A skipped test did not pass."""
     try:
-        cases = list(ElementTree.parse(report).iter("testcase")) if report.is_file() else []
+        is_readable = report.is_file() and report.stat().st_size <= MOST_DATA_BYTES
+        cases = list(ElementTree.parse(report).iter("testcase")) if is_readable else []
     except (OSError, ValueError, LookupError, ElementTree.ParseError):
         cases = []
     if not cases:

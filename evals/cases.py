@@ -11,11 +11,14 @@ import msgspec
 from msgspec import Struct
 
 from ..errors import UserError
-from ..userfiles import read_user_text
+from ..userfiles import read_user_text, within_nesting
 
 # A BOM can be anywhere in files that were joined.
 _BETWEEN = re.compile(r"[\s\ufeff]*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+MOST_CASES = 100_000
+_MOST_NAMED = 100
 
 T = TypeVar("T")
 
@@ -52,12 +55,19 @@ def read_responses(path: Path) -> dict[str, str]:
 
 
 def named(ids: Iterable[str]) -> str:
-    return ", ".join(f"`{id}`" for id in ids)
+    return listed([f"`{id}`" for id in ids])
+
+
+def listed(entries: list[str]) -> str:
+    more = len(entries) - _MOST_NAMED
+    return ", ".join(entries[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def read_records(path: Path, shape: type[T]) -> list[tuple[str, T, dict[str, Any]]]:
     records, lines = [], defaultdict(list)
-    for line, record in _objects(path):
+    for count, (line, record) in enumerate(_objects(path), 1):
+        if count > MOST_CASES:
+            raise UserError(f"{path} has more than the limit of {MOST_CASES:,} ids. Split it.")
         id = record.get("id")
         if type(id) not in (str, int) or not (id := str(id).strip()):
             raise UserError(f"{path}, line {line}: it needs an `id`, as text or a whole number.")
@@ -67,8 +77,8 @@ def read_records(path: Path, shape: type[T]) -> list[tuple[str, T, dict[str, Any
             problem = str(error).replace("`$.", "`")
             raise UserError(f"{path}, line {line} (`{id}`): {problem}.") from error
         lines[id].append(str(line))
-    if doubled := [f"`{id}` (lines {', '.join(at)})" for id, at in lines.items() if len(at) > 1]:
-        raise UserError(f"{path} has an id more than once: {', '.join(doubled)}. Keep one of each.")
+    if doubled := [f"`{id}` (lines {listed(at)})" for id, at in lines.items() if len(at) > 1]:
+        raise UserError(f"{path} has an id more than once: {listed(doubled)}. Keep one of each.")
     return records
 
 
@@ -80,10 +90,13 @@ def _objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
         line += text.count("\n", at, start)
         try:
             value, at = decoder.raw_decode(text, start)
+            within_nesting(value)
         except json.JSONDecodeError as error:
             raise UserError(f"{path}, line {error.lineno}: not JSON ({error.msg}).") from error
-        except (ValueError, RecursionError) as error:
+        except ValueError as error:
             raise UserError(f"{path}, line {line}: {error}.") from error
+        except RecursionError as error:
+            raise UserError(f"{path}, line {line}: nested too deeply.") from error
         for record in value if isinstance(value, list) else [value]:
             if not isinstance(record, dict):
                 raise UserError(f'{path}, line {line}: expected an object, as in {{"id": "…"}}.')

@@ -6,7 +6,7 @@ from pathlib import Path
 from ..config import TeamSettings
 from ..errors import UserError
 from ..paths import Paths
-from ..userfiles import read_user_text
+from ..userfiles import read_settings_text
 
 PASSWORD_VARIABLE = "CTX_STATS_CLICKHOUSE_PASSWORD"
 
@@ -31,7 +31,7 @@ def _read(name: str | None, paths: Paths) -> str:
     if name is None:
         return ""
     file = named_file(name, paths)
-    text = read_user_text(file)
+    text = read_settings_text(file)
     if file.stat().st_mode & 0o077:
         raise UserError(f"{file} is open to other users. Run `chmod 600` on it.")
     if not text.strip():

@@ -9,7 +9,6 @@ from ...bench.result_files import AGGREGATE, read
 from ...errors import UserError
 from ...signals.comparison.results import Aggregate
 from ...views.documents import document
-from ...views.inert import escaped_json
 from ..amounts import dollars
 from ..output import add_output, chosen_format, delivered
 
@@ -68,7 +67,7 @@ def _document(aggregate: Aggregate, kind: str, shared: bool, spend: float | None
         for name, result in aggregate.arms.items():
             saving = monthly_saving(result, aggregate.measure, spend)
             content["arms"][name]["monthly_saving_usd"] = saving
-    return escaped_json(document(**content))
+    return document(**content)
 
 
 def _load(place: Path) -> Aggregate:

@@ -12,7 +12,7 @@ from ...bench.workspace import clear_abandoned, locked
 from ...errors import UserError
 from ...evals.cases import Prompt, named, read_prompts
 from ...evals.collect import GUARDED, Collection, Limits
-from ...userfiles import read_user_text
+from ...userfiles import MOST_SETTINGS_BYTES, read_user_text
 from ...views.inert import one_line
 from ...views.numbers import counted, money
 from ...views.terminal import Screen
@@ -42,7 +42,7 @@ def collect(args: argparse.Namespace) -> int:
 
 
 def _suite(args: argparse.Namespace) -> Suite:
-    guidance = read_user_text(args.guidance) if args.guidance else None
+    guidance = read_user_text(args.guidance, MOST_SETTINGS_BYTES) if args.guidance else None
     if guidance is not None and not guidance.strip():
         raise UserError(f"{args.guidance} is empty, so both sides would be the same.")
     arm = Arm(

@@ -12,6 +12,7 @@ from .verdicts import add_verdict_options, conclude
 
 _ALL_PASS = Threshold("failed", "max", 0)
 _SLOW_SECONDS = 5
+_MOST_CLASSES = 500
 _NAMES = {
     "--input": ("FILE", "expected.design-ir.json", "each case's input"),
     "--expected": ("FILE", "expected.analysis.json", "each case's right analysis"),
@@ -55,6 +56,11 @@ def run(args: argparse.Namespace) -> int:
 
     cases = read_corpus(args.corpus, Layout(args.input, args.expected, args.label))
     classes = args.classes or sorted({case.expected for case in cases if case.expected})
+    if len(classes) > _MOST_CLASSES:
+        raise UserError(
+            f"There are {len(classes):,} classes, over the limit of {_MOST_CLASSES}. "
+            f"Check that `{args.label}` is the key to compare (--label)."
+        )
     if strays := [case.id for case in cases if case.expected and case.expected not in classes]:
         raise UserError(f"--classes lacks the label that is expected by {named(strays)}.")
     refuse_unfit(args.thresholds, SHARES, counts_for(classes))

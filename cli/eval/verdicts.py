@@ -7,9 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from ...errors import UserError
 from ...evals.thresholds import Threshold, check
 from ..asking import warn
+from ..output import replacing
 
 if TYPE_CHECKING:
     from ...evals.report import Report
@@ -38,15 +38,15 @@ def conclude(args: argparse.Namespace, report: "Report", thresholds: list[Thresh
     from ...evals.junit import junit
     from ...evals.report import markdown, show
     from ...views.documents import document
-    from ...views.inert import escaped_json
     from ...views.terminal import Screen
 
     checks = [check(each, report.metrics, report.reasons) for each in thresholds]
     # First, so that a reader who closes the pipe does not cost CI its file.
     if args.junit:
-        _write(args.junit.expanduser(), junit(f"eval.{args.action}", report, checks))
+        with replacing(args.junit.expanduser()) as out:
+            out.write(junit(f"eval.{args.action}", report, checks))
     if args.format == "json":
-        sys.stdout.buffer.write(escaped_json(document(**report.content, thresholds=checks)))
+        sys.stdout.buffer.write(document(**report.content, thresholds=checks))
     elif args.format == "md":
         sys.stdout.buffer.write(markdown(report, checks).encode())
     else:
@@ -66,11 +66,3 @@ def _threshold(kind: Literal["min", "max"], text: str) -> Threshold:
     except ValueError:
         pass
     raise argparse.ArgumentTypeError(f"{text!r} is not METRIC=NUMBER, with a number such as 0.9")
-
-
-def _write(path: Path, content: bytes) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-    except OSError as error:
-        raise UserError(f"Can't write {path}: {error.strerror}.") from error

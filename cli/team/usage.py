@@ -44,12 +44,10 @@ def run(args: argparse.Namespace) -> int:
     if args.csv:
         by_tool = args.by == "tool"
         fields = ToolUsage.__struct_fields__ if by_tool else ("key", *Totals.__struct_fields__)
-        sys.stdout.write(as_csv(fields, rows))
+        sys.stdout.buffer.write(as_csv(fields, rows))
     elif args.json:
         servers = {"servers": by_server(rows)} if args.by == "tool" else {}
-        print_json(
-            by=args.by, totals=totals, rows=rows, **servers, unpriced=unpriced, more_rows=is_cut
-        )
+        print_json(by=args.by, totals=totals, rows=rows, **servers, unpriced=unpriced, more=is_cut)
     else:
         _show(args, rows, totals, unpriced, most)
     if is_cut:

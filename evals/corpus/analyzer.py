@@ -1,6 +1,5 @@
 """Running the user's analyzer on one input, within a time and an amount of output."""
 
-import json
 import os
 import shlex
 import shutil
@@ -11,6 +10,7 @@ from msgspec import Struct
 
 from ...errors import UserError
 from ...processes import run_in_group
+from ...userfiles import parse_json
 from ...views.inert import one_line
 
 _MOST_MEGABYTES = 8
@@ -61,8 +61,8 @@ class Analyzer:
                 problem = f"exited with {finished.exit_status}{_last_line(errors)}"
             else:
                 try:
-                    return Analysis(finished.seconds, json.loads(out.read_bytes()))
-                except (ValueError, RecursionError):
+                    return Analysis(finished.seconds, parse_json(out.read_bytes()))
+                except ValueError:
                     printed = one_line(finished.output, _QUOTED)
                     problem = f"printed what is not JSON: {printed}"
                     problem = problem if printed else f"printed no JSON{_last_line(errors)}"

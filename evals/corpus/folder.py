@@ -7,7 +7,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from ...errors import UserError
-from ...userfiles import read_user_text
+from ...userfiles import read_user_text, within_nesting
+from ..cases import MOST_CASES
 from ..labels import label_text
 
 _NOT_CASES = (".", "__pycache__", "__MACOSX")
@@ -30,23 +31,27 @@ class Case(Struct, frozen=True):
 
 def read_corpus(folder: Path, layout: Layout) -> list[Case]:
     """Every subfolder is a case, so that one with a misnamed file fails and is not overlooked."""
-    cases = [
-        _case(each, layout)
+    folders = [
+        each
         for each in sorted(folder.iterdir())
         if not each.name.startswith(_NOT_CASES) and (each.is_dir() or not each.exists())
     ]
-    if not cases:
+    if len(folders) > MOST_CASES:
+        raise UserError(f"{folder} has more than the limit of {MOST_CASES:,} cases. Split it.")
+    if not folders:
         raise UserError(
             f"{folder} has no cases. Each is a folder in it, with {layout.input} and "
             f"{layout.expected}."
         )
-    return cases
+    return [_case(each, layout) for each in folders]
 
 
 def read_json(path: Path) -> object:
     try:
-        return json.loads(read_user_text(path), parse_constant=_refuse_constant)
-    except (ValueError, RecursionError) as error:
+        return within_nesting(json.loads(read_user_text(path), parse_constant=_refuse_constant))
+    except RecursionError as error:
+        raise UserError(f"{path} is nested too deeply.") from error
+    except ValueError as error:
         raise UserError(f"{path} is not JSON: {error}.") from error
 
 

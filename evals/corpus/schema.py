@@ -1,5 +1,6 @@
 """Holding a case's input to a JSON Schema. A `$ref` may name a file, and is never fetched."""
 
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -26,9 +27,12 @@ class Schema:
         contents: Any = read_json(path)
         if not isinstance(contents, dict) or not isinstance(contents.get("$schema", ""), str):
             raise UserError(f"{path} is not a JSON Schema: expected an object of keywords.")
-        kind = validator_for(contents, default=Draft202012Validator)
+        kind = self._kind = validator_for(contents, default=Draft202012Validator)
         try:
-            kind.check_schema(contents)
+            with time_limit():
+                kind.check_schema(contents)
+        except (TimeoutError, RecursionError, OverflowError) as error:
+            raise UserError(f"{path} is too large or too deeply nested to check.") from error
         except SchemaError as error:
             problem = one_line(error.message, _LONGEST)
             raise UserError(
@@ -46,10 +50,13 @@ class Schema:
             return f"checking it {error}: look at the schema's patterns"
         except RecursionError:
             return "it or the schema is nested too deeply"
+        except (re.error, OverflowError) as error:
+            raise UserError(f"{self._path} leads to a bad pattern: {error}.") from error
         except Unresolvable as error:
             raise UserError(
-                f"{self._path}: can't resolve the $ref `{error.ref}`. Nothing is fetched: "
-                "save that schema beside this one, and refer to it by its file's name."
+                f"{self._path}: can't resolve the $ref `{error.ref}` to a valid schema. "
+                "Nothing is fetched: save that schema beside this one, "
+                "and refer to it by its file's name."
             ) from error
         return fault and f"{fault.json_path}: {one_line(fault.message, _LONGEST)}"
 
@@ -59,5 +66,6 @@ class Schema:
         place = urlsplit(uri.removeprefix(f"{base}/") if base else uri)
         if place.scheme or place.netloc:
             raise NoSuchResource(uri)
-        contents = read_json(self._path.parent / unquote(place.path))
+        contents: Any = read_json(self._path.parent / unquote(place.path))
+        self._kind.check_schema(contents)
         return Resource.from_contents(contents, default_specification=DRAFT202012)

@@ -1,7 +1,6 @@
 """Reading a judge's answer, and holding its quotes against what it was given."""
 
 import json
-import re
 from typing import Annotated, TypeVar
 
 import msgspec
@@ -9,6 +8,7 @@ from msgspec import Meta, Struct
 
 from ...events.excerpt import clip
 from ...events.reports import Quotation, Void
+from ...userfiles import parse_json
 from .material import Material, spaced
 
 LEVELS = (0, 0.25, 0.5, 0.75, 1)
@@ -16,7 +16,7 @@ SHORTEST_QUOTE = 12
 
 _MOST_QUOTES = 40
 _SHOWN = 300
-_FENCED = re.compile(r"```(?:json)?\s*\n(.*)\n\s*```", re.DOTALL)
+_LONGEST_ANSWER = 1_000_000
 
 T = TypeVar("T")
 Words = Annotated[str, Meta(pattern=r"\S")]
@@ -83,16 +83,23 @@ def read_claims(text: str, material: Material) -> Verdict:
 
 
 def _decoded(text: str, shape: type[T]) -> T:
-    fenced = _FENCED.search(text) if not text.lstrip().startswith("{") else None
+    if len(text) > _LONGEST_ANSWER:
+        raise VoidError("malformed", f"It is longer than {_LONGEST_ANSWER:,} characters.")
     try:
-        value = json.loads(fenced[1] if fenced else text)
+        value = parse_json(_unfenced(text))
         # Half a surrogate pair can't be stored.
         whole = json.dumps(value, ensure_ascii=False).encode(errors="replace")
         return msgspec.json.decode(whole, type=shape)
     except msgspec.DecodeError as error:
         raise VoidError("malformed", str(error).replace("`$.", "`") + ".") from error
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise VoidError("malformed", f"It is not one JSON object: {clip(text, _SHOWN)}") from error
+
+
+def _unfenced(text: str) -> str:
+    if text.lstrip().startswith("{"):
+        return text
+    return text.partition("```")[2].rpartition("```")[0].removeprefix("json")
 
 
 def _found(quote: str, material: Material, section: str | None = None) -> str:

@@ -9,8 +9,6 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from ...errors import UserError
-from ..time_limit import time_limit
 from .rubric import Negation, Pattern, Term, compiled
 
 _AROUND = 30
@@ -50,13 +48,10 @@ def _matches(terms: Iterable[Term], text: str, whole_words: bool = False) -> lis
     matches: list[re.Match[str]] = []
     for term in terms:
         try:
-            with time_limit():
-                matches += (m for m in compiled(term, whole_words).finditer(text) if m[0])
+            matches += (m for m in compiled(term, whole_words).finditer(text) if m[0])
         except TimeoutError as error:
             source = term.pattern if isinstance(term, Pattern) else term
-            raise UserError(
-                f"the rubric's pattern `{source}` {error}. Look for a repeat inside a repeat."
-            ) from error
+            raise TimeoutError(f"{error}, and was stopped at the term `{source}`") from error
     return matches
 
 

@@ -8,8 +8,11 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from ..labels import label_text
+from ..time_limit import time_limit
 
-Phrase = Annotated[str, Meta(pattern=r"\S")]
+_LONGEST_TERM = 10_000
+
+Phrase = Annotated[str, Meta(pattern=r"\S", max_length=_LONGEST_TERM)]
 Label = str | bool | int
 
 _GAP = r"[*_`]{0,3}\s+[*_`]{0,3}"
@@ -20,15 +23,11 @@ class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Pattern(_Table, frozen=True):
-    pattern: str
+    pattern: Annotated[str, Meta(max_length=_LONGEST_TERM)]
 
     def __post_init__(self) -> None:
-        try:
-            compiled(self)
-        except (re.error, OverflowError) as error:
-            raise ValueError(f"`{self.pattern}` is not a regular expression ({error})") from error
-        if compiled(self).search(""):
-            raise ValueError(f"`{self.pattern}` matches even an empty answer")
+        if fault := _fault_of(self.pattern):
+            raise ValueError(f"`{self.pattern}` {fault}")
 
 
 Term = Phrase | Pattern
@@ -88,4 +87,20 @@ def compiled(term: Term, whole_words: bool = False) -> re.Pattern[str]:
     else:
         source = re.sub("['’]", "['’]", _GAP.join(map(re.escape, term.split())))
         source = rf"(?<!\w){source}(?!\w)" if whole_words else source
+    return _compile(source)
+
+
+def _compile(source: str) -> re.Pattern[str]:
     return re.compile(unicodedata.normalize("NFC", source), re.IGNORECASE | re.MULTILINE)
+
+
+@cache
+def _fault_of(pattern: str) -> str | None:
+    """Remembered, since a rubric with a mistake is read again to find its line."""
+    try:
+        with time_limit():
+            return "matches even an empty answer" if _compile(pattern).search("") else None
+    except (re.error, OverflowError) as error:
+        return f"is not a regular expression ({error})"
+    except (TimeoutError, RecursionError, MemoryError):
+        return "has too many repeats or groups inside each other"

@@ -8,8 +8,9 @@ from msgspec import Struct
 
 from ...errors import UserError
 from ...events.sizes import estimate_tokens
-from ..cases import Prompt, named, read_prompts, read_responses
+from ..cases import Prompt, listed, named, read_prompts, read_responses
 from ..labels import label_text
+from ..time_limit import time_limit
 from .matching import Found, find
 from .rubric import Boundary, Rubric
 
@@ -75,11 +76,15 @@ def score_files(rubric: Rubric, prompts: Path, baseline: Path, guarded: Path) ->
     for prompt in asked:
         should, kind = expected[prompt.id] in wanted, classes.get(prompt.id)
         try:
-            sides = [
-                score(rubric, answers[p][prompt.id], should, kind) for p in (baseline, guarded)
-            ]
-        except UserError as error:
-            raise UserError(f"On an answer to `{prompt.id}`, {error}") from error
+            with time_limit():
+                sides = [
+                    score(rubric, answers[p][prompt.id], should, kind) for p in (baseline, guarded)
+                ]
+        except TimeoutError as error:
+            raise UserError(
+                f"Scoring the answers to `{prompt.id}` {error}. Look for a repeat inside a repeat "
+                "in the rubric, or for a huge answer."
+            ) from error
         cases.append(Case(prompt.id, should, kind, *sides))
     return cases
 
@@ -149,7 +154,7 @@ def _labels(
 ) -> dict[str, str | None]:
     labels = {prompt.id: label_text(prompt.labels.get(key)) for prompt in prompts}
     if unknown := [id for id, label in labels.items() if label is None or label not in known]:
-        wrong = ", ".join(f"`{id}` ({labels[id] or 'missing'})" for id in unknown)
+        wrong = listed([f"`{id}` ({labels[id] or 'missing'})" for id in unknown])
         raise UserError(
             f"{path}: the rubric knows no such `{key}` as that of {wrong}. "
             f"It knows {named(filter(None, known))}."

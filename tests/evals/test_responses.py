@@ -213,7 +213,7 @@ def test_an_endless_pattern_is_stopped_and_named(quick, folder, monkeypatch):
     edit(folder / "guarded.jsonl", "Index spdx_id.", "a" * 60)
     done = run(quick)
     assert done.returncode == 1
-    assert "`sql`, the rubric's pattern `(a+)+z` took more than 0.3 s" in done.stderr
+    assert "`sql` took more than 0.3 s, and was stopped at the term `(a+)+z`" in done.stderr
 
 
 def test_files_read_the_same_however_they_were_saved(quick, folder):

@@ -1,0 +1,124 @@
+"""Each input of bench and eval past its limit, under a cap on memory and time."""
+
+import json
+import resource
+import shutil
+import subprocess
+from pathlib import Path
+
+from harness import Figure
+
+KEPT = Path(__file__).parents[1] / "tests/promises/experiments"
+MOST_MEMORY, MOST_SECONDS = 2_000_000_000, 15
+DEEP = "[" * 200_000 + "]" * 200_000
+RESPONSES = (
+    "eval responses --prompts prompts.jsonl --rubric rubric.toml "
+    "--baseline answers/baseline.jsonl --guarded answers/guarded.jsonl"
+)
+CORPUS = "eval corpus cases --analyzer sh --input in.sh --expected want.json"
+SCHEMA = "eval corpus cases --analyzer cat --input want.json --expected want.json --schema s.json"
+PLAN, REHEARSE = "bench run suite.toml --dry-run", "bench run suite.toml --rehearse"
+TASK = '[[task]]\nid = "t{}"\nprompt = "p"\ngate = "false"\n'
+LARGE = None
+"""In place of a file's text: a gigabyte of zeros."""
+
+
+def suite(task="", gate="false", top=""):
+    text = f'repo = "shop"\nsnapshot = true\nmodel = "sonnet"\n{top}\n'
+    return {"suite.toml": text + TASK.format(0).replace("false", gate) + task}
+
+
+def tasks(count):
+    return "".join(map(TASK.format, range(1, count)))
+
+
+def rubric(pattern):
+    return {"rubric.toml": (KEPT / "rubric.toml").read_text().replace(r"\bSPDX\b", pattern)}
+
+
+def answer(text):
+    lines = ({"id": id, "response": text} for id in ("gpl", "sort"))
+    return {"answers/guarded.jsonl": "\n".join(map(json.dumps, lines))}
+
+
+def case(script="", label="a", name="one"):
+    want = json.dumps({"classification": label})
+    return {f"cases/{name}/in.sh": script, f"cases/{name}/want.json": want}
+
+
+def schema(rule, label="a"):
+    return case(label=label) | {"s.json": json.dumps({"properties": {"classification": rule}})}
+
+
+def trials():
+    """What is wrong, the files, the command, and words of the refusal."""
+    yield "a suite of 1 GB", {"suite.toml": LARGE}, PLAN, "limit of 4 MB"
+    yield "a nested suite", suite(top=f"x = {DEEP}"), PLAN, "nested"
+    yield "6,000 tasks", suite(tasks(6_000)), PLAN, "5000"
+    yield "a million runs", suite(tasks(1_000), top="repeats = 999"), PLAN, "limit of 50,000"
+    yield "4,000 mistakes", suite(TASK.format(0) * 4_000), PLAN, "And more."
+    yield "an early mistake in 4,000 tasks", suite(tasks(4_000), top="x = 1"), PLAN, "`x`"
+    yield "an arm's file of 1 GB", {"mcp.json": LARGE}, PLAN, "limit of 4 MB"
+    yield "a nested arm's file", {"mcp.json": f'{{"a": {DEEP}}}'}, PLAN, "nested"
+    yield "a gold patch of 1 GB", {"fix.patch": LARGE}, PLAN, "limit of 64 MB"
+    yield "a gate that floods", suite(gate="yes"), REHEARSE, "more than 256 MB"
+    big = 'setup = "truncate -s 1G test_big.bin"'
+    yield "a protected file of 1 GB", suite(big), REHEARSE, "limit of 500 MB"
+    report = suite('junit = "r.xml"', "truncate -s 1G r.xml; false")
+    yield "JUnit XML of 1 GB", report, REHEARSE, "no JUnit tests"
+    for name, command in (("aggregate", "bench report"), ("experiment", f"{PLAN} --out")):
+        file, command = f"results/{name}.json", f"{command} results"
+        yield f"{file} of 1 GB", {file: LARGE}, command, "limit of 64 MB"
+        yield f"a nested {file}", {file: f'{{"a": {DEEP}}}'}, command, "damaged"
+    yield "prompts of 1 GB", {"prompts.jsonl": LARGE}, RESPONSES, "limit of 64 MB"
+    yield "nested prompts", {"prompts.jsonl": DEEP}, RESPONSES, "nested"
+    many = "".join(f'{{"id": {n}, "prompt": "?"}}\n' for n in range(1_000_000))
+    yield "a million prompts", {"prompts.jsonl": many}, RESPONSES, "limit of 100,000"
+    yield "an answer of 30 MB", answer("not legally safe " * 1_800_000), RESPONSES, "took more"
+    yield "a rubric of 1 GB", {"rubric.toml": LARGE}, RESPONSES, "limit of 4 MB"
+    yield "an endless pattern", rubric("(a+)+z") | answer("a" * 99), RESPONSES, "took more"
+    yield "a pattern of 3,000 groups", rubric("(" * 3_000 + ")" * 3_000), RESPONSES, "too many"
+    yield "a huge repeat", rubric("(?:(?:|){99999}){99999}z"), RESPONSES, "too many"
+    yield "an analyzer that floods", case("yes"), CORPUS, "more than 8 MB"
+    yield "a nested analysis", case("cat deep") | {"deep": DEEP}, CORPUS, "not JSON"
+    yield "a case of 1 GB", case() | {"cases/one/want.json": LARGE}, CORPUS, "limit of 64 MB"
+    classes = {k: v for n in range(600) for k, v in case(label=n, name=n).items()}
+    yield "600 classes", classes, CORPUS, "limit of 500"
+    yield "a nested schema", case() | {"s.json": DEEP}, SCHEMA, "nested"
+    yield "a schema in a loop", schema({"$ref": "#/properties/classification"}), SCHEMA, "nested"
+    yield "a schema's endless pattern", schema({"pattern": "(a+)+z"}, "a" * 99), SCHEMA, "took more"
+    bad = schema({"$ref": "t.json"}) | {"t.json": '{"type": 3}'}
+    yield "a $ref to what is no schema", bad, SCHEMA, "valid schema"
+    yield "an export of 1 GB", {"e.json": LARGE}, "advise --plugin p --from e.json", "of 64 MB"
+
+
+def measure(wheel):
+    for what, files, command, words in trials():
+        with wheel.home() as home:
+            _lay_out(home.project, files)
+            seconds, said = _capped(home, command)
+        assert words in said and "unexpected" not in said, f"{what}: {said[:500]}"
+        yield Figure(what, seconds, " s of CPU", MOST_SECONDS, f"it said: {words}")
+
+
+def _lay_out(folder, files):
+    shutil.copytree(KEPT, folder, dirs_exist_ok=True)
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        with (folder / name).open("w") as file:
+            file.truncate(10**9) if text is LARGE else file.write(text)
+
+
+def _capped(home, command):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY, MOST_MEMORY))
+        resource.setrlimit(resource.RLIMIT_CPU, (MOST_SECONDS, MOST_SECONDS))
+
+    def busy():
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    before, words = busy(), [home.command, *command.split()]
+    done = subprocess.run(
+        words, cwd=home.project, env=home.env, capture_output=True, text=True, preexec_fn=cap
+    )
+    return busy() - before, " ".join((done.stdout + done.stderr).split())
