@@ -16,7 +16,7 @@ from ..paths import claude_config_dirs, make_folders, make_private_folder
 from ..userfiles import MOST_NESTING, MOST_SETTINGS_BYTES, within_nesting
 
 _ATTEMPTS = 10
-_STRING_OR_CONSTANT = re.compile(r'"(?:[^"\\]++|\\.)*+"|(NaN|Infinity)')
+_STRING_OR_CONSTANT = re.compile(r'"(?:[^"\\]++|\\.)*+"?|(NaN|Infinity)')
 
 
 class InvalidSettingsError(ValueError):
