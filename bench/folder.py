@@ -8,6 +8,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from ..errors import UserError
+from ..paths import make_folders
 from ..signals.comparison.results import Aggregate, Run
 from ..views.sharing import SharedSession
 from .agents import Attempt
@@ -83,7 +84,7 @@ class Folder:
         is_new = not self.path.exists()
         if not (is_new or self.path.is_dir()):
             raise UserError(f"{self.path} is a file. Give --out a folder.")
-        self.path.mkdir(parents=True, exist_ok=True)
+        make_folders(self.path)
         with locked(self.path) as ours:
             if not ours:
                 raise UserError(f"Another `bench run` is writing to {self.path}. Let it end.")

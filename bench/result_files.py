@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from ..errors import UserError
 from ..files import write_private
+from ..paths import make_folders
 from ..userfiles import read_user_text
 
 T = TypeVar("T")
@@ -42,7 +43,7 @@ def damaged(path: Path, cause: str) -> UserError:
 
 
 def write(path: Path, content: object) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folders(path.parent)
     if isinstance(content, str):
         write_private(path, content.encode())
     else:

@@ -4,7 +4,6 @@ import shlex
 import shutil
 import sys
 from importlib.util import find_spec
-from pathlib import Path
 
 
 def install_advice(*requirements: str) -> str:
@@ -15,7 +14,4 @@ def install_advice(*requirements: str) -> str:
         command = ["uv", "pip", "install", "--python", sys.executable]
     else:
         command = ["python3", "-m", "pip", "--python", sys.executable, "install"]
-    advice = f"Run:\n  {shlex.join([*command, *requirements])}"
-    if Path(sys.prefix).parent.name == "ctx-stats-env":
-        advice += "\ninstall.sh builds a new environment each time, so repeat that after upgrading."
-    return advice
+    return f"Run:\n  {shlex.join([*command, *requirements])}"

@@ -14,12 +14,11 @@ from typing import Any
 from ..checkout import find_checkout
 from ..errors import UserError
 from ..paths import claude_config_dirs
-from . import jsontext, settings
+from . import jsontext, server_names, settings
 from .registration import explained
 
-NAME = "ctx-stats"
-RUNTIME = "ctx"
-"""Short, since it is part of each tool's name in every request."""
+NAME = server_names.RECORDER
+RUNTIME = server_names.RUNTIME
 
 Place = tuple[str, ...]
 """The keys that lead to an entry. The last is the server's name."""

@@ -43,7 +43,7 @@ fill_event() (
     LC_ALL=C exec cat >>"$event"
 )
 
-# The rest of the input is read, because the client takes a closed pipe for a failed hook.
+# The rest of the input is read, because some clients take a closed pipe for a failed hook.
 drop_event() {
     rm -f "$event"
     printf . >>"$dropped"

@@ -40,7 +40,7 @@ class Watched(Session):
 
     def __init__(self, home):
         self._shell = ["/bin/sh", "-c", hook_command(home.paths)]
-        self._env = home.env
+        self._env, self._script = home.env, home.paths.hook_script
         super().__init__(home)
 
     def fire(self, payload):
@@ -49,8 +49,9 @@ class Watched(Session):
     def _fire(self, payload):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         with subprocess.Popen(self._shell, env=self._env, **pipes) as hook:
-            hook.stdin.write(payload)
-            hook.stdin.close()
+            # With no script, the command line ends at once and reads nothing.
+            with suppress(() if self._script.exists() else BrokenPipeError), hook.stdin:
+                hook.stdin.write(payload)
             assert (hook.stdout.read(), hook.wait()) == (b"", 0)
 
     def work(self, calls=3):

@@ -2,11 +2,12 @@
 
 from enum import StrEnum
 
+from ..hooks import server_names
+
 PLUGIN = "ctx-stats-runtime"
 """In reports, in its profile and on its bill."""
 
-SERVER = "ctx"
-"""Short, since it is part of each tool's name in every request."""
+SERVER = server_names.RUNTIME
 
 
 class Part(StrEnum):

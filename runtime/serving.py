@@ -15,7 +15,7 @@ from importlib import import_module
 from ..errors import UserError
 from ..events.redaction import redact
 from ..events.reports import AnyReport
-from ..paths import Paths, make_private_folder
+from ..paths import Paths
 from . import routing
 from .desk import Desk
 from .digests.drafting import draft
@@ -43,7 +43,7 @@ class Server:
         """Also ends when the runtime is turned off, or the socket is taken away."""
         self._warm_up()
         address = self._paths.runtime_socket
-        make_private_folder(address.parent)
+        self._paths.create_socket_folder()
         address.unlink(missing_ok=True)
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(os.fsencode(address))

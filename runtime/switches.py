@@ -54,8 +54,8 @@ def load(paths: Paths) -> Switches:
         return Switches()
     except (ValueError, msgspec.ValidationError) as error:
         raise UserError(
-            f"{paths.runtime_switches} is damaged ({error}). Delete it, then run "
-            "`ctx-stats runtime enable` again."
+            f"{paths.runtime_switches} is damaged ({error}).",
+            "Delete it, then run `ctx-stats runtime enable` again.",
         ) from error
 
 

@@ -42,7 +42,7 @@ class Hook:
 
     def fire(self, payload=PAYLOAD, **options):
         with self.start(**options) as process:
-            # Not `communicate`, which hides a closed pipe. The client reports one as an error.
+            # Not `communicate`, which hides a closed pipe. Some clients report one as an error.
             process.stdin.write(payload)
             process.stdin.close()
             assert (process.stdout.read(), process.wait()) == (b"", 0)
