@@ -1,5 +1,6 @@
 """The user's settings, from `config.toml`. A project's own files are never read for them."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Literal, get_args
@@ -12,6 +13,7 @@ from .userfiles import read_toml
 Dollars = Annotated[float, Meta(ge=0, le=1_000_000)]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 Host = Annotated[str, Meta(pattern=r"^([\w.-]+|\[[0-9a-fA-F:.]+\])(:\d{1,5})?$")]
+PathText = Annotated[str, Meta(pattern=r"^[^\x00]+$")]
 AlertKind = Literal["budget", "limit", "loop", "waiting"]
 
 
@@ -27,7 +29,7 @@ class StoreSettings(Section, frozen=True):
 
 class SummarySettings(Section, frozen=True):
     enabled: bool = True
-    folder: str | None = None
+    folder: PathText | None = None
     idle_minutes: Positive = 5
 
 
@@ -72,10 +74,10 @@ class TeamSettings(Section, frozen=True):
 
     clickhouse: str | None = None
     otlp: str | None = None
-    password_file: str | None = None
-    otlp_headers_file: str | None = None
+    password_file: PathText | None = None
+    otlp_headers_file: PathText | None = None
     otlp_signals: tuple[Literal["metrics", "traces"], ...] = ("metrics", "traces")
-    ca_file: str | None = None
+    ca_file: PathText | None = None
     salt: Annotated[str, Meta(min_length=16)] | None = None
     machine_label: Label | None = None
     project_labels: dict[str, Label] = {}
@@ -121,15 +123,17 @@ class Config(Section, frozen=True):
     def summary_folder(self, paths: Paths) -> Path:
         if self.summaries.folder is None:
             return paths.summaries
-        return paths.config_dir / Path(self.summaries.folder).expanduser()
+        return paths.config_dir / os.path.expanduser(self.summaries.folder)
 
 
 def load_config(paths: Paths) -> Config:
-    return read_toml(paths.config, Config) if paths.config.exists() else Config()
+    # A link to nowhere is an error: the file that it led to may have said `text = false`.
+    is_there = paths.config.is_symlink() or paths.config.exists()
+    return read_toml(paths.config, Config) if is_there else Config()
 
 
 def compile_pattern(pattern: str) -> re.Pattern[str]:
     try:
         return re.compile(pattern, re.MULTILINE)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"`{pattern}` is not a regular expression ({error})") from error

@@ -1,18 +1,23 @@
 """Reading a whole file that a person wrote, however it was saved, within stated limits."""
 
 import json
+import os
+from bisect import bisect_left
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar, cast
 
 import msgspec
 
 from .errors import UserError
+from .tomltext import Statement, has_key_longer_than, statements
 
 T = TypeVar("T")
 
 MOST_SETTINGS_BYTES = 4_000_000
 MOST_DATA_BYTES = 64_000_000
 MOST_NESTING = 100
+_LONGEST_LOCATED = 200_000
+"""Finding a mistake's line parses the text about twenty times."""
 
 
 def read_user_text(path: Path, most_bytes: int = MOST_DATA_BYTES) -> str:
@@ -21,6 +26,13 @@ def read_user_text(path: Path, most_bytes: int = MOST_DATA_BYTES) -> str:
             return read_user_stream(file, str(path), most_bytes)
     except OSError as error:
         raise UserError(f"Can't read {path}: {error.strerror}.") from error
+
+
+def read_settings_text(path: Path) -> str:
+    """For what the daemon or a hook reads, which must never wait on a pipe or a device."""
+    if os.path.exists(path) and not (path.is_file() or path.is_dir()):
+        raise UserError(f"{path} is a pipe or a device.", "Put an ordinary file in its place.")
+    return read_user_text(path, MOST_SETTINGS_BYTES)
 
 
 def read_user_stream(
@@ -52,6 +64,9 @@ def parse_toml(text: str) -> dict[str, Any]:
     """Raises ValueError, also past the limit on nesting."""
     import tomllib
 
+    # The parser's time and memory grow with the square of a dotted key's length.
+    if has_key_longer_than(text, MOST_NESTING):
+        raise _too_deep()
     try:
         return within_nesting(tomllib.loads(text))
     except RecursionError:
@@ -59,12 +74,12 @@ def parse_toml(text: str) -> dict[str, Any]:
 
 
 def read_toml(path: Path, shape: type[T]) -> T:
-    text = read_user_text(path, MOST_SETTINGS_BYTES)
+    text = read_settings_text(path)
     try:
         return msgspec.convert(parse_toml(text), shape)
     except msgspec.ValidationError as error:
         problem = str(error).replace("`$.", "`").replace("Object contains unknown", "Unknown")
-        raise UserError(f"{path}, line {_line_of(str(error), text, shape)}: {problem}.") from error
+        raise UserError(f"{path}{_place_of(str(error), text, shape)}: {problem}.") from error
     except ValueError as error:
         raise UserError(f"{path} is not valid TOML: {error}.") from error
 
@@ -88,19 +103,23 @@ def _too_deep() -> ValueError:
     return ValueError(f"nested more than {MOST_NESTING} levels deep")
 
 
-def _line_of(problem: str, text: str, shape: type) -> int:
-    """The parser keeps no positions, so find the fewest first lines that have the same problem."""
-    lines = text.split("\n")
-    line = len(lines)
-    for count in range(line - 1, 0, -1):
+def _place_of(problem: str, text: str, shape: type) -> str:
+    """Find the fewest first statements that have the same problem."""
+    if len(text) > _LONGEST_LOCATED:
+        return ""
+
+    def shows_it(last: Statement) -> bool:
         try:
-            msgspec.convert(parse_toml("\n".join(lines[:count])), shape)
+            msgspec.convert(parse_toml(text[: last.end]), shape)
         except msgspec.ValidationError as error:
-            line = count if str(error) == problem else line
-            # A table that was cut short lacks keys, which says nothing.
-            if line == count or "missing required" in str(error):
-                continue
-        except ValueError:
-            continue
-        break
-    return line
+            return str(error) == problem
+        return False
+
+    found = list(statements(text))
+    # By whole tables first, since one that is cut short lacks keys.
+    ends = [n for n in range(len(found)) if n + 1 == len(found) or found[n + 1].is_header]
+    if not ends:
+        return ""
+    table = bisect_left(ends, True, key=lambda n: shows_it(found[n]))
+    first = ends[table - 1] + 1 if table else 0
+    return f", line {found[bisect_left(found, True, first, ends[table], key=shows_it)].line}"

@@ -5,23 +5,25 @@ import json
 import os
 import re
 import sys
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct, structs
 
 from ..config import load_config
 from ..hooks import mcp_entry, settings
 from ..paths import Paths, log_folders
-from ..userfiles import read_user_text
+from ..tomltext import statements
+from ..userfiles import parse_toml, read_settings_text
 from ..views.configuration import Place, Setting, show_configuration
 from ..views.terminal import Screen
 from . import options
 from .asking import print_json
 
 Key = tuple[str, ...]
+
+# People paste this screen into bug reports.
+_SECRETS, _HIDDEN = {("team", "salt")}, "(hidden)"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,9 +33,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
     config = load_config(paths)
-    lines = _lines_of_keys(read_user_text(paths.config)) if paths.config.exists() else {}
+    lines = _lines_of_keys(read_settings_text(paths.config)) if paths.config.exists() else {}
     found = [
-        Setting(_dotted(key), value, "file", _text(paths.config), lines[key])
+        Setting(
+            _dotted(key),
+            _HIDDEN if key in _SECRETS else value,
+            "file",
+            _text(paths.config),
+            lines[key],
+        )
         if key in lines
         else Setting(_dotted(key), value, "default", None, None)
         for key, value in _leaves(config)
@@ -56,16 +64,13 @@ def _leaves(value: object, key: Key = ()) -> Iterator[tuple[Key, object]]:
 
 
 def _lines_of_keys(text: str) -> dict[Key, int]:
-    """The parser keeps no positions, so read one more line at a time and see what is new."""
-    lines, found, start = text.split("\n"), dict[Key, int](), 1
-    for count in range(1, len(lines) + 1):
-        try:
-            table: dict[str, Any] = tomllib.loads("\n".join(lines[:count]))
-        except tomllib.TOMLDecodeError:
-            continue  # In the middle of a value that spans lines.
-        for key, _ in _leaves(table):
-            found.setdefault(key, start)
-        start = count + 1
+    found, header = dict[Key, int](), ""
+    for statement in statements(text):
+        own = text[statement.start : statement.end]
+        if statement.is_header:
+            header, own = own, ""
+        for key, _ in _leaves(parse_toml(header + own)):
+            found.setdefault(key, statement.line)
     return found
 
 

@@ -10,7 +10,7 @@ from rich.text import Text
 from .inert import one_line
 from .terminal import Screen
 
-_WIDEST_VALUE = 24
+_WIDEST_VALUE = 36
 
 
 class Setting(Struct):
@@ -51,12 +51,12 @@ def _show_settings(screen: Screen, settings: list[Setting]) -> None:
     """Not a table, which would cut a long value."""
     keys = [one_line(setting.key) for setting in settings]
     values = [_written(setting.value) for setting in settings]
-    width = max((len(value) for value in values if len(value) <= _WIDEST_VALUE), default=0)
+    width, label_width = min(max(map(len, values)), _WIDEST_VALUE), max(map(len, keys)) + 2
     for setting, key, value in zip(settings, keys, values, strict=True):
         style = "bold" if setting.line else ""
         source = f"config.toml:{setting.line}" if setting.line else "default"
         line = Text.assemble((value.ljust(width), style), "  ", (source, "dim"))
-        screen.block(key, [line], max(map(len, keys)) + 2, style)
+        screen.block(key, [line], label_width, style)
 
 
 def _written(value: object) -> str:

@@ -16,7 +16,7 @@ from ...config import Section
 from ...errors import UserError
 from ...files import write_private
 from ...paths import Paths, make_private_folder
-from ...userfiles import MOST_SETTINGS_BYTES, parse_toml, read_user_text
+from ...userfiles import parse_toml, read_settings_text, read_user_text
 
 OUTSIDE = "outside"
 
@@ -73,7 +73,7 @@ def load(paths: Paths) -> RuleBook:
         return in_force({})
     text = ""
     try:
-        text = read_user_text(file, MOST_SETTINGS_BYTES)
+        text = read_settings_text(file)
         own = _parsed(text)
         problems = [f"{file}: {problem}." for problem in own.problems]
     except UserError as error:

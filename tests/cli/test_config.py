@@ -1,5 +1,6 @@
 """`config` says where each setting and path came from."""
 
+import pytest
 from ctxstats.config import Config
 from recording import configure
 
@@ -52,3 +53,31 @@ def test_a_broken_file_is_named_with_its_line(quick):
     done = quick.run("config", check=False)
     assert done.returncode == 1
     assert "config.toml, line 2" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[summaries]\nfolder = "a\\u0000b"',
+        "[signals]\nverification_patterns = ['a{99999999999}']",
+        "[store]\nmax_megabytes = nan",
+    ],
+)
+def test_a_value_that_could_never_work_is_refused_at_once(quick, text):
+    configure(quick, text)
+    assert "config.toml, line 2" in quick.run("config", check=False).stderr
+
+
+def test_a_link_to_nowhere_is_not_taken_for_the_defaults(quick):
+    quick.paths.config_dir.mkdir(parents=True)
+    quick.paths.config.symlink_to(quick.path / "unmounted/config.toml")
+    assert "Can't read" in quick.run("config", check=False).stderr
+
+
+def test_the_screen_is_aligned_and_hides_the_salt(quick):
+    configure(quick, '[team]\nsalt = "sixteen-secret-letters"')
+    screen = quick.run("config").stdout
+    assert "secret" not in screen + quick.run("config", "--json").stdout
+    rows = [line for line in screen.splitlines() if line.endswith("  default")]
+    assert len(rows) > 20
+    assert len(set(map(len, rows))) == 1
