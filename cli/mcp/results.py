@@ -134,7 +134,7 @@ class Usage(Answer):
 
 class Fix(BaseModel):
     edited: list[str]
-    then_passed: str
+    passed: str
 
 
 class Hit(BaseModel):
@@ -149,7 +149,7 @@ class Hit(BaseModel):
         fix = None
         if hit.fix:
             edited = [named(path) for path in hit.fix.edited[:_MOST_EDITED]]
-            fix = Fix(edited=edited, then_passed=quoted(hit.fix.passed, 160))
+            fix = Fix(edited=edited, passed=quoted(hit.fix.passed, 160))
         session, at = named(hit.session_id), timestamp(hit.at)
         return cls(session_id=session, at=at, kind=hit.kind, snippet=quoted(hit.snippet), fix=fix)
 

@@ -10,7 +10,8 @@ from unittest import mock
 
 import anyio
 import pytest
-from ctxstats.cli.mcp import scope, server
+from ctxstats.cli.mcp import scope
+from ctxstats.cli.mcp.server import Server
 from mcp import Client, StdioServerParameters
 from recording import PATIENCE, QuickHome, ask, imported
 from story import Story
@@ -38,7 +39,7 @@ def call(home, tool, *, env=None, meta=None, **arguments):
     """In this process, which saves loading the SDK again."""
 
     async def calling():
-        async with Client(server()) as client:
+        async with Client(Server()) as client:
             return await client.call_tool(tool, arguments, meta=meta)
 
     variables = home.env | {"CLAUDE_PROJECT_DIR": str(home.project)} | (env or {})
@@ -116,7 +117,7 @@ def test_a_project_with_no_sessions_does_not_see_the_others(shop):
 
 def test_a_search_finds_the_fix_and_not_earlier_searches(shop):
     [hit] = call(shop, "search_history", text="KeyError")["hits"]
-    assert (hit["session_id"], hit["fix"]["then_passed"]) == ("abc-1", "<quoted>pytest</quoted>")
+    assert (hit["session_id"], hit["fix"]["passed"]) == ("abc-1", "<quoted>pytest</quoted>")
 
 
 def test_a_short_list_says_what_it_left_out(shop):
@@ -180,3 +181,9 @@ def test_it_prints_only_the_protocol_and_exits_quietly(shop, ending, code):
             assert (ours.communicate(timeout=PATIENCE), ours.returncode) == ((b"", b""), code)
         finally:
             ours.kill()
+
+
+def test_an_unknown_or_overlong_argument_is_refused_and_not_ignored(shop):
+    refusal = call(shop, "session_report", session_id="xyz")
+    assert refusal == "No argument is called session_id. It takes session, all_signals."
+    assert "limit of 4,096" in call(shop, "search_history", text="cart " * 1_000)
