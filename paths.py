@@ -29,6 +29,8 @@ class Paths:
         self.dropped = state / "dropped"
         self.runtime = state / "runtime"
         self.summaries = state / "summaries"
+        # The page that `--open` showed last.
+        self.opened_page = state / "ctx-stats-page.html"
         self.log = state / "daemon.log"
         self.lock = state / "writer.lock"
         # Holds the daemon's pid and is dated ahead, so that a hook can test it with `-nt`.

@@ -12,14 +12,15 @@ usage: ctx-stats [COMMAND] [OPTIONS]
 A flight recorder and honest scoreboard for Claude Code and its context plugins.
 With no command: {OVERVIEW}."""
 _CLOSING = """\
-`ctx-stats help COMMAND` gives its options and examples.
---version prints the version, and --debug shows an error's traceback.
-Exit codes: 0 done, 1 failed, 2 wrong use, 130 Ctrl-C, 141 closed pipe."""
+`ctx-stats help COMMAND` has options and examples; `help --all` sums up each.
+--version prints the version, and --debug shows an error's traceback."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("command", nargs="*", metavar="COMMAND", help="default: list them all")
-    parser.add_argument("--markdown", action="store_true", help="print the full reference")
+    forms = parser.add_mutually_exclusive_group()
+    forms.add_argument("--all", action="store_true", help="say what every command does")
+    forms.add_argument("--markdown", action="store_true", help="print the full reference")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -28,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
 
         print(command_reference(), end="")
     elif not args.command:
-        print(_overall())
+        print(_overall(args.all))
     elif args.command[0] in COMMANDS:
         parser_of(args.command[0]).parse_args([*args.command[1:], "--help"])
     else:
@@ -37,9 +38,13 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _overall() -> str:
-    groups = [
-        "\n".join([f"{title}:", *(f"  {name:<12}{text}" for name, text in commands.items())])
-        for title, commands in GROUPS.items()
+def _overall(in_full: bool) -> str:
+    """Past the first group only names, so that the everyday commands stay on a small screen."""
+    titles = list(GROUPS)
+    described, named = (titles, []) if in_full else (titles[:1], titles[1:])
+    blocks = [
+        "\n".join([f"{title}:", *(f"  {name:<12}{text}" for name, text in GROUPS[title].items())])
+        for title in described
     ]
-    return "\n\n".join([_OPENING, *groups, _CLOSING])
+    rest = "\n".join(f"{title + ':':<19}{' '.join(GROUPS[title])}" for title in named)
+    return "\n\n".join(filter(None, [_OPENING, *blocks, rest, _CLOSING]))

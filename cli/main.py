@@ -22,12 +22,6 @@ GROUPS = {
         "plugins": "what each plugin, hook and MCP server costs you",
         "export": "write a page, a note or a table, whole or safe to share",
     },
-    "Experiments": {
-        "bench": "test whether a plugin helps: the same tasks with it and without",
-        "eval": "score a plugin's answers or its analyzer, and judge sessions",
-        "pack": "the files of this project that fit a task, and why",
-        "runtime": "keep sessions small: digests, tools, routing and snapshots",
-    },
     "Set-up and health": {
         "install": "register the hooks and start the daemon",
         "uninstall": "remove the hooks and stop the daemon",
@@ -51,6 +45,12 @@ GROUPS = {
         "store": "prune old text, forget a session or project, or rebuild",
         "team": "send numbers to a team's server, and ask across all machines",
     },
+    "Experiments": {
+        "bench": "test whether a plugin helps: the same tasks with it and without",
+        "eval": "score a plugin's answers or its analyzer, and judge sessions",
+        "pack": "the files of this project that fit a task, and why",
+        "runtime": "keep sessions small: digests, tools, routing and snapshots",
+    },
     "Other surfaces": {
         "statusline": "context, cost, cache and limits, for Claude Code's status line",
         "mcp": "let the agent ask about its own session, and search past ones",
@@ -70,37 +70,54 @@ def main(argv: list[str] | None = None) -> int:
     debug = "--debug" in words[: words.index("--") if "--" in words else None]
     if debug:
         words.remove("--debug")
-    for stream in (sys.stdout, sys.stderr):
-        if reconfigure := getattr(stream, "reconfigure", None):
-            reconfigure(errors="replace")
+    _prepare_streams()
     try:
         return _run(words, debug)
     except BrokenPipeError:
-        # Python would try to flush again at exit.
-        for descriptor in (1, 2):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
         return _PIPE_CLOSED
+    except OSError:
+        if debug:
+            raise
+        return 1  # Not even the message could be written.
     except KeyboardInterrupt:
         return INTERRUPTED
     finally:
         if argv is None:
+            _drop_unwritable_output()
             _die_quietly_from_now_on()
             gc.freeze()  # Or Python would search every object for cycles as it exits.
 
 
+def _prepare_streams() -> None:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # It was closed, and `print` would choose the other.
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115 - open until the exit
+        if reconfigure := getattr(getattr(sys, name), "reconfigure", None):
+            reconfigure(errors="replace")
+
+
+def _drop_unwritable_output() -> None:
+    """Or Python would try again as it exits, complain, and change the exit code."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def _run(words: list[str], debug: bool) -> int:
     try:
-        return _dispatch(words)
+        try:
+            return _dispatch(words)
+        finally:
+            # Also when argparse exits after printing help.
+            sys.stdout.flush()
     except (Exception, BaseExceptionGroup) as error:
         _raise_if_cut_short(error)
         if debug or not isinstance(error, Exception):
             raise
         print(f"ctx-stats: {message_of(error)}", file=sys.stderr)
         return 1
-    finally:
-        # Also when argparse exits after printing help.
-        if sys.stdout:
-            sys.stdout.flush()
 
 
 def _die_quietly_from_now_on() -> None:
@@ -165,19 +182,28 @@ def _sentence(summary: str) -> str:
 
 
 def message_of(error: Exception) -> str:
+    import errno
     import sqlite3
 
     from ..paths import Paths
-    from ..store.database import damaged
+    from ..store.database import damaged, hidden_damage
     from ..views.inert import inert
 
     error = first_cause(error)
     if isinstance(error, sqlite3.DatabaseError):
         error = damaged(Paths.from_environment().database, error)
+    elif isinstance(error, TypeError | ValueError):
+        error = hidden_damage(Paths.from_environment().database) or error
     if isinstance(error, UserError):
         message = str(error)
     elif isinstance(error, OSError) and error.filename:
         message = f"{os.fsdecode(error.filename)}: {error.strerror}."
+    elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        message = f"Can't write the output: {error.strerror}. Make room, then run this again."
+    elif isinstance(error, UnicodeEncodeError):
+        message = f"'{error.object[:200]}' is not valid text. Give it as UTF-8."
+    elif isinstance(error, RuntimeError) and "home directory" in str(error):
+        message = "Can't find the home folder. Set HOME, and check any path that starts with ~."
     else:
         message = f"unexpected {error!r}. Run it again with --debug, and please report it."
     return inert(message)

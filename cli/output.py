@@ -3,13 +3,14 @@
 import argparse
 import os
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from ..errors import UserError
+from ..files import DRAFT_SUFFIX, unwritable
+from ..paths import Paths
 from .asking import warn
 
 _SPELLINGS = {"htm": "html", "markdown": "md", "ndjson": "jsonl"}
@@ -35,28 +36,57 @@ def chosen_format(args: argparse.Namespace, formats: tuple[str, ...], default: s
 def delivered(args: argparse.Namespace) -> Iterator[BinaryIO]:
     output: Path | None = args.output
     if output is None and args.open:
-        # In a folder that only the user can read, since a page quotes the session.
-        output = Path(tempfile.mkdtemp(prefix="ctx-stats-"), "report.html")
+        # A page quotes its session, so it goes where `store forget` and `--purge` find it.
+        paths = Paths.from_environment()
+        paths.create()
+        output = paths.opened_page
     if output is None:
         yield sys.stdout.buffer
         return
-    try:
-        output.expanduser().parent.mkdir(parents=True, exist_ok=True)
-        with output.expanduser().open("wb") as out:
-            yield out
-    except OSError as error:
-        raise UserError(f"Can't write {output}: {error.strerror}.") from error
+    with replacing(output) as out:
+        yield out
     warn(f"wrote {output}")
     if args.open:
         _open_in_browser(output)
 
 
+@contextmanager
+def replacing(file: Path) -> Iterator[BinaryIO]:
+    """A file that the user named. It stays as it was until all of the new one is written."""
+    try:
+        if file.exists() and not file.is_file():
+            with file.open("wb") as out:  # A pipe or a device, such as /dev/stdout.
+                yield out
+        else:
+            with _drafting(Path(os.path.realpath(file))) as out:
+                yield out
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise unwritable(file, error) from error
+
+
+@contextmanager
+def _drafting(file: Path) -> Iterator[BinaryIO]:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_name(f".{file.name[:50]}.{os.urandom(4).hex()}{DRAFT_SUFFIX}")
+    try:
+        with draft.open("xb") as out:
+            if os.path.lexists(file):
+                file.open("ab").close()  # A rename would take no notice that it is read-only.
+                draft.chmod(file.stat().st_mode & 0o777)
+            yield out
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def _file(text: str) -> Path | None:
-    return None if text == "-" else Path(text)
+    return None if text == "-" else Path(text).expanduser()
 
 
 def _open_in_browser(page: Path) -> None:
     import webbrowser
 
-    if not webbrowser.open(Path(os.path.abspath(page.expanduser())).as_uri()):
+    if not webbrowser.open(Path(os.path.abspath(page)).as_uri()):
         warn("found no browser. Open that file yourself, or set BROWSER.")

@@ -26,6 +26,7 @@ class Summaries:
         write_private(folder / f"{name}.json", document(**report_entry(report)), sync=False)
 
     def session_forgotten(self, session: str, config: Config) -> None:
+        remove_with_drafts(self._paths.opened_page)  # It may be of this session.
         for folder in {config.summary_folder(self._paths), self._paths.summaries}:
             for ending in ("md", "json"):
                 with suppress(NotADirectoryError):

@@ -127,7 +127,7 @@ def _purge(paths: Paths) -> None:
     names = [paths.database.name + suffix for suffix in ("", "-wal", "-shm", "-journal")]
     names += [paths.log.name, f"{paths.log.name}.[0-9]", f"{paths.launch_stamp.name}.[0-9]*"]
     names += [paths.lock.name, paths.lease.name, paths.spool_full.name, paths.dropped.name]
-    names += [paths.sent_alerts.name, statusline.SEEN, statusline.BOARD]
+    names += [paths.sent_alerts.name, paths.opened_page.name, statusline.SEEN, statusline.BOARD]
     _delete_matching(paths.state, names)
     print(f"Deleted the data in {paths.state}")
     if paths.config.exists():

@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
 
             named = ("key", "title") if args.by == "session" else ("key",)
             fields = ToolUsage.__struct_fields__ if by_tool else named + Totals.__struct_fields__
-            sys.stdout.write(as_csv(fields, rows))
+            sys.stdout.buffer.write(as_csv(fields, rows))
         elif args.json:
             servers = {"servers": usage.by_server(rows)} if by_tool else {}
             totals, unpriced = usage.totals(db, filters), usage.unpriced(db, filters)

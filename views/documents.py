@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from ..signals.answers import Hit
 from ..signals.report import Overview, Report
+from .inert import escaped_json
 
 if TYPE_CHECKING:
     from ..signals.declare import Signal
@@ -16,7 +17,7 @@ SCHEMA = 1
 
 
 def document(**content: object) -> bytes:
-    encoded = msgspec.json.encode({"schema": SCHEMA, **content})
+    encoded = escaped_json(msgspec.json.encode({"schema": SCHEMA, **content}))
     return msgspec.json.format(encoded, indent=2) + b"\n"
 
 

@@ -9,12 +9,13 @@ from msgspec import Struct
 from .inert import inert
 
 
-def as_csv(fields: Sequence[str], rows: Sequence[Struct]) -> str:
+def as_csv(fields: Sequence[str], rows: Sequence[Struct]) -> bytes:
+    """As UTF-8, whatever the terminal's encoding."""
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(fields)
     writer.writerows([cell(getattr(row, field)) for field in fields] for row in rows)
-    return out.getvalue()
+    return out.getvalue().encode()
 
 
 def cell(value: object) -> object:

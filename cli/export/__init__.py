@@ -10,7 +10,6 @@ from ...errors import UserError
 from ...store.filters import Filters
 from ...store.sessions import find_session, list_sessions
 from ...views.documents import document, report_entry
-from ...views.inert import escaped_json
 from .. import options
 from ..asking import answering
 from ..extras import install_advice
@@ -49,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
                 _write_table(selection, kind, args.events, out)
             elif kind == "json":
                 content = _json(selection, args.events)
-                out.write(escaped_json(document(partial=store.partial, **content)))
+                out.write(document(partial=store.partial, **content))
             else:
                 out.write((_page if kind == "html" else _markdown)(selection).encode())
     return 0

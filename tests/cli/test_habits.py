@@ -42,8 +42,12 @@ def test_the_reference_is_current(quick):
 def test_help_leads_with_the_everyday_seven(quick):
     text = quick.run("--help").stdout
     seven = ["show", "watch", "sessions", "search", "usage", "plugins", "export"]
-    assert re.findall(r"^  (\w+)", text, re.MULTILINE)[:7] == seven
-    assert max(map(len, text.splitlines())) <= 80
+    assert re.findall(r"^  (\w+)", text, re.MULTILINE) == seven
+    assert set(COMMANDS) <= set(text.split())
+    assert len(text.splitlines()) < 24
+    in_full = quick.run("help", "--all").stdout
+    assert re.findall(r"^  (\w+)", in_full, re.MULTILINE) == list(COMMANDS)
+    assert max(map(len, (text + in_full).splitlines())) <= 80
     assert quick.run("help").stdout == text
     assert quick.run("help", "store", "prune").stdout == quick.run("store", "prune", "-h").stdout
     assert quick.run("--version").stdout == f"ctx-stats {__version__}\n"
@@ -103,6 +107,39 @@ def test_a_closed_pipe_ends_it_quietly(home, typed):
     done = subprocess.run([home.command, *typed.split()], env=home.env, **streams)
     os.close(writing)
     assert (done.returncode, getattr(done, other)) == (141, b"")
+
+
+@pytest.mark.parametrize(
+    ("typed", "code", "said"),
+    [
+        ("--help >/dev/full", 1, "ctx-stats: Can't write the output: No space left on device."),
+        ("--version >&-", 0, ""),
+        ("shwo 2>&-", 2, ""),
+        ("shwo 2>/dev/full", 1, ""),
+    ],
+)
+def test_a_full_or_closed_stream_gives_no_traceback(home, typed, code, said):
+    if not os.path.exists("/dev/full"):
+        pytest.skip("This system has no /dev/full.")
+    command = f"ctx-stats {typed}"
+    done = subprocess.run(command, shell=True, env=home.env, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr.partition(" Make")[0]) == (code, "", said)
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["show", "\udcff"], "is not valid text"),
+        (["export", "-o", "~nobody-here/x.json"], "Can't find the home folder"),
+        (["sessions", "--since", "99999999d"], "is not a time"),
+        (["sessions", "--until", "9999-12-31"], "is not a time"),
+        (["sessions", "--limit", "-1"], "not a whole number above zero"),
+    ],
+)
+def test_an_absurd_value_gets_a_plain_refusal(quick, words, said):
+    done = quick.run(*words, check=False)
+    assert done.returncode
+    assert said in done.stderr
 
 
 def heed_ctrl_c():

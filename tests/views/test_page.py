@@ -1,6 +1,5 @@
 """What the report page counts and draws."""
 
-import tempfile
 import webbrowser
 from pathlib import Path
 
@@ -22,15 +21,19 @@ def test_the_page_of_several_sessions_counts_only_those(quick):
         assert f"<h2>{heading}" in page
 
 
-def test_open_shows_a_page_that_only_its_owner_can_reach(quick, monkeypatch, tmp_path):
-    imported(quick, Story().prompt().reply())
+def test_open_shows_a_private_page_that_goes_with_its_session(quick, monkeypatch):
+    imported(quick, Story("s1").prompt().reply())
     opened = []
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(webbrowser, "open", opened.append)
     assert "found no browser" in quick.run("export", "--open").stderr
     page = Path(opened[0].removeprefix("file://"))
     assert page.read_text().startswith("<!doctype html>")
     assert page.parent.stat().st_mode & 0o777 == 0o700
+    quick.run("store", "forget", "s1")
+    assert not page.exists()
+    page.touch()
+    quick.run("uninstall", "--purge", "--yes")
+    assert not page.exists()
 
 
 def test_each_second_of_a_session_goes_to_one_thing(story):

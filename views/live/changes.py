@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import asdict
 
 from ..documents import SCHEMA, session_entry, timed, timestamp
+from ..inert import escaped_json
 from ..limits import limit_entry
 from .board import Board, FindingSeen, Watched
 
@@ -26,7 +27,7 @@ class Changes:
         changes = [self._state(board)] if self._began is None else list(self._changes(board))
         self._last = board
         head = {"schema": SCHEMA, "type": None, "at": timestamp(board.now)}
-        return [msgspec.json.encode(head | change) + b"\n" for change in changes]
+        return [escaped_json(msgspec.json.encode(head | change)) + b"\n" for change in changes]
 
     def _state(self, board: Board) -> Entry:
         self._began = board.now

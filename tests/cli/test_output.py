@@ -1,0 +1,107 @@
+"""Whatever a session holds, no screen or document acts on it, and no file is left half written."""
+
+import errno
+import os
+import re
+import time
+from datetime import datetime
+from html.parser import HTMLParser
+
+import pytest
+from busy_story import busy_story
+from ctxstats.cli.output import replacing
+from ctxstats.errors import UserError
+from recording import QuickHome, imported
+from story import Story
+
+HOSTILE = "=1+1 \x1b]0;title\x07\x1b[2J\x9b1m \u202ecba <script src=x>[red]漢字👩‍👧\"'"
+ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e]")
+QUESTIONS = [
+    "",
+    "sessions",
+    "show --all",
+    "show --cost",
+    "show --lost",
+    "search script",
+    "usage --by project",
+    "usage --by session",
+    "usage --by agent",
+    "usage --by tool",
+    "plugins",
+    "explain failed_commands",
+    "advise",
+]
+
+
+@pytest.fixture(scope="module")
+def hostile(tmp_path_factory):
+    home = QuickHome(tmp_path_factory.mktemp("home"))
+    imported(home, busy_story("s1", HOSTILE, live=False, at=time.time() - 7200))
+    return home
+
+
+@pytest.mark.parametrize("question", QUESTIONS)
+def test_no_answer_holds_a_character_that_acts_on_a_terminal(hostile, question):
+    for flags, columns in (([], "80"), ([], "10"), (["--json"], "80")):
+        done = hostile.run(*question.split(), *flags, env={"COLUMNS": columns})
+        assert done.stdout
+        assert not ACTIVE.search(done.stdout + done.stderr)
+
+
+@pytest.mark.parametrize("words", ["", "--all", "--events"])
+@pytest.mark.parametrize("kind", ["json", "jsonl", "csv"])
+def test_nor_does_any_export(hostile, kind, words):
+    printed = hostile.run("export", "--format", kind, *words.split()).stdout
+    assert "script" in printed
+    assert not ACTIVE.search(printed)
+
+
+@pytest.mark.parametrize("words", ["", "--all"])
+@pytest.mark.parametrize("kind", ["html", "md"])
+def test_a_page_or_a_note_gains_no_markup(hostile, kind, words):
+    printed, tags = hostile.run("export", "--format", kind, *words.split()).stdout, []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, _: tags.append(tag)
+    # Markdown shows an escaped bracket, and all that is in a code span, as text.
+    parser.feed(re.sub(r"\\<|`[^`\n]*`", "", printed) if kind == "md" else printed)
+    assert "script" in printed
+    assert "script" not in tags
+    assert not ACTIVE.search(printed)
+
+
+def test_a_day_is_whole_when_the_clocks_change(quick):
+    moments = ("2025-11-02T00:10-04:00", "2025-11-02T23:50-05:00", "2025-11-03T00:10-05:00")
+    times = [datetime.fromisoformat(each).timestamp() for each in moments]
+    imported(quick, *(Story(at=at).prompt().reply() for at in times))
+    day, zone = ("--since", "2025-11-02", "--until", "2025-11-02"), {"TZ": "EST5EDT,M3.2.0,M11.1.0"}
+    rows = quick.json("usage", *day, env=zone)["rows"]
+    assert [(row["key"], row["requests"]) for row in rows] == [("2025-11-02", 2)]
+
+
+@pytest.mark.parametrize(
+    ("fault", "raised"),
+    [(OSError(errno.ENOSPC, "No space"), UserError), (KeyboardInterrupt(), KeyboardInterrupt)],
+)
+def test_a_write_that_is_cut_short_leaves_the_old_file(tmp_path, fault, raised):
+    (file := tmp_path / "out.csv").write_text("old")
+    with pytest.raises(raised), replacing(file) as out:
+        out.write(b"new" * 10_000)
+        raise fault
+    assert (os.listdir(tmp_path), file.read_text()) == (["out.csv"], "old")
+
+
+def test_a_replaced_file_keeps_its_mode_and_the_links_to_it(tmp_path):
+    (file := tmp_path / "out.csv").touch(0o600)
+    (link := tmp_path / "link").symlink_to(file)
+    with replacing(link) as out:
+        out.write(b"new")
+    assert (link.is_symlink(), file.read_text()) == (True, "new")
+    assert file.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        with replacing(pipe) as out:
+            out.write(b"new")
+        assert reader.read() == b"new"
