@@ -21,6 +21,14 @@ _CODEX_TOOLS = """
     wait_agent web_search write_stdin
 """
 _TOOLS = frozenset((_CLAUDE_TOOLS + _CODEX_TOOLS).split())
+OWN_SERVER = "ctx-stats"
+_OWN_TOOLS = (
+    "session_report",
+    "signal_evidence",
+    "list_sessions",
+    "usage_totals",
+    "search_history",
+)
 _AGENTS = ("general-purpose", "Explore", "Plan", "default", "explorer", "worker", "subagent")
 
 
@@ -45,6 +53,8 @@ def plugin(name: str) -> str:
 
 @cache
 def server(name: str) -> str:
+    if name == OWN_SERVER:
+        return OWN_SERVER
     profile = _shipped().offering(name, ())
     return profile.name if profile else OTHER_SERVER
 
@@ -54,6 +64,8 @@ def tool(name: str) -> str:
     if not name.startswith("mcp__"):
         return name if name in _TOOLS else OTHER_TOOL
     host, _, own = name.removeprefix("mcp__").rpartition("__")
+    if host == OWN_SERVER and own in _OWN_TOOLS:
+        return own
     profile = _shipped().offering(host, ())
     return own if profile and own in profile.tools else OTHER_MCP_TOOL
 

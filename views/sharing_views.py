@@ -120,6 +120,7 @@ def _bills(bills: list[Bill]) -> Iterator[Bill]:
     plugins, others = public.Labels("plugin"), public.Labels("private")
     for bill in bills:
         is_public = bill.kind != "hook" and public.plugin(bill.name) != public.OTHER_PLUGIN
+        is_public |= (bill.kind, bill.name) == ("mcp_server", public.OWN_SERVER)
         label = plugins if bill.kind == "plugin" else others
         name = bill.name if is_public else label(bill.name)
         counts = {count: getattr(bill, count) for count in _BILL_COUNTS}

@@ -7,6 +7,8 @@ from pathlib import Path
 import ctxstats
 import pytest
 from busy_story import busy_story
+from ctxstats.cli.mcp.tools import TOOLS
+from ctxstats.hooks.mcp_entry import NAME
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.reading import measured
 from ctxstats.signals.summarise import report
@@ -108,3 +110,10 @@ def test_the_lists_name_only_what_exists():
 )
 def test_a_name_is_shown_only_as_one_of_ours(naming, name, shown):
     assert naming(name) == shown
+
+
+def test_our_own_server_and_its_tools_are_public():
+    ours = [tool.__name__ for tool in TOOLS]
+    assert public.server(NAME) == NAME
+    assert [public.tool(f"mcp__{NAME}__{tool}") for tool in ours] == ours
+    assert public.tool(f"mcp__{NAME}__acme") == public.OTHER_MCP_TOOL
