@@ -2,6 +2,7 @@
 
 import json
 
+from ctxstats.bench.agents import Attempt
 from story import Story
 
 CHUNK = "def total(items):\n    return sum(item.cents for item in items)"
@@ -33,3 +34,17 @@ def level(score, *quotes, rationale="It fits."):
 def claims(*pairs, rationale="One of two."):
     listed = [{"claim": claim, "support": support} for claim, support in pairs]
     return json.dumps({"rationale": rationale, "claims": listed})
+
+
+def answer_with(monkeypatch, waiting):
+    """In place of the client, which takes each answer out of `waiting` in turn."""
+
+    def run_agent(job):
+        job.scratch.mkdir()
+        (job.scratch / "attempt-01.jsonl").touch()
+        answer = waiting.pop(0)
+        return answer if isinstance(answer, Attempt) else Attempt(answer=answer)
+
+    monkeypatch.setattr("ctxstats.evals.judges.hearing.run_agent", run_agent)
+    monkeypatch.setattr("ctxstats.cli.eval.judging.client_version", lambda _: "2.1.358")
+    return waiting

@@ -1,0 +1,95 @@
+"""The keys of each command's JSON and the columns of its CSV, from running it.
+
+What a run leaves null or empty is filled in from the struct that would be there. A place that is
+still empty after that is an error, so an optional key can't be missed.
+"""
+
+import csv
+from collections import defaultdict
+from contextlib import contextmanager
+from unittest import mock
+
+import msgspec
+from recording import QuickHome
+
+from . import samples
+from .declarations import parsers
+from .shapes import Shape, of_value
+
+
+class Witness:
+    """Runs commands, and notes each document as it goes to the encoder, structs and all."""
+
+    def __init__(self, home):
+        self.home = home
+        self.shapes = defaultdict(Shape)
+        self.columns = set()
+
+    def json(self, name, *words, maps=()):
+        """`name` is the command, with any option that changes the shape."""
+        flag = () if name.startswith("export") else ("--json",)
+        with _documents() as documents:
+            done = self.home.run(
+                *name.removeprefix("ctx-stats").split(), *words, *flag, check=False
+            )
+        assert done.stdout, done
+        printed = msgspec.json.decode(done.stdout)
+        # Others went to files.
+        self.shapes[name].add(of_value(next(doc for doc, plain in documents if plain == printed)))
+        self.shapes[name].maps.update(maps)
+        return printed
+
+    def stream(self, name, work):
+        with _documents() as documents:
+            work()
+        for document, _ in documents:
+            self.shapes[name].add([*of_value(document), (".type", f"= {document['type']}")])
+
+    def fill(self, name, path, value):
+        """Only where the command itself put something, so a key that it drops stays dropped."""
+        if self.shapes[name].has(path):
+            self.shapes[name].add(of_value(value, path))
+
+    def fill_keys(self, name, path, entry):
+        for key, value in entry.items():
+            self.fill(name, f"{path}.{key}", value)
+
+    def value(self, signal, value):
+        self.shapes[f"signal {signal}"].add(of_value(value, ".value"))
+
+    def csv(self, name):
+        header = next(csv.reader(self.home.run(*name.split(), "--csv").stdout.splitlines()))
+        self.columns.update(f"column {name}: {column}" for column in header)
+
+
+@contextmanager
+def _documents():
+    """Each as it was given to the encoder, and as it came out."""
+    found, encode = [], msgspec.json.encode
+
+    def noting(value, **options):
+        encoded = encode(value, **options)
+        if isinstance(value, dict) and "schema" in value:
+            found.append((value, msgspec.json.decode(encoded)))
+        return encoded
+
+    with mock.patch("msgspec.json.encode", noting):
+        yield found
+
+
+def lines(folder):
+    with QuickHome(folder) as home:
+        witness = Witness(home)
+        for sample in samples.ALL:
+            sample(witness)
+    shapes = witness.shapes
+    faults = [f"{name}: nothing at {path}" for name in shapes for path in shapes[name].gaps()]
+    sampled = {name.partition(" --")[0] for name in shapes}
+    faults += [
+        f"{name}: never run"
+        for name, parser in parsers()
+        if "--json" in parser._option_string_actions and name not in sampled
+    ]
+    assert not faults, "\n".join([f"Add to {samples.__file__}:", *sorted(faults)])
+    yield from witness.columns
+    yield from (f"json {name}: {line}" for name, shape in shapes.items() for line in shape.lines())

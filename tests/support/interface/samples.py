@@ -1,0 +1,250 @@
+"""A run of every command that prints JSON, and the structs for what that run leaves empty."""
+
+import shutil
+import time
+from unittest import mock
+
+import judging
+import pytest
+import stand_in
+from busy_story import busy_story
+from ctxstats.bench.forecast import Plan
+from ctxstats.cli import demo
+from ctxstats.cli.runtime.health import Fault
+from ctxstats.cli.team import sender
+from ctxstats.evals.collect import Failure
+from ctxstats.evals.judges.calibration import Agreement
+from ctxstats.evals.judges.hearing import Skipped
+from ctxstats.protocol import Hello
+from ctxstats.runtime.handoff.summary import Handoff
+from ctxstats.runtime.plans.artifact import Artifact
+from ctxstats.signals import answers
+from ctxstats.signals.advice import Ranking
+from ctxstats.signals.catalogue import SIGNALS
+from ctxstats.signals.comparison.cohort_sums import LeftOut
+from ctxstats.signals.comparison.cohorts import Comparison, StrategyFit
+from ctxstats.signals.comparison.results import Aggregate
+from ctxstats.signals.declare import Type
+from ctxstats.signals.limits import Limit
+from ctxstats.signals.report import Bill, Report
+from ctxstats.views import documents
+from ctxstats.views.cohorts_document import comparison_entry
+from ctxstats.views.explanation import Item
+from ctxstats.views.finding_kinds import KINDS
+from ctxstats.views.limits import limit_entry
+from ctxstats.views.live.board import Board
+from ctxstats.views.live.changes import Changes
+from ctxstats.views.overview import Look
+from installing import CHECKOUT
+from msgspec.structs import asdict, replace
+
+from .shapes import UNTYPED, specimen
+
+SESSION = "258c7280-0000-4000-8000-000000000000"
+_OF_COHORTS = "derived.context_fit_by_strategy"
+
+
+def history(witness):
+    home = witness.home
+    # Commands only ask its version, so the record does not depend on a client being installed.
+    client = home.path / ".local/bin/claude"
+    client.parent.mkdir(parents=True)
+    client.write_text("#!/bin/sh\necho '2.1.358 (Claude Code)'\n")
+    client.chmod(0o755)
+    busy_story(SESSION, live=False, at=time.time() - 7200).write(home.path / ".claude")
+    (home.path / ".claude/projects/broken.jsonl").write_text("{\n")
+    witness.json("import")
+    witness.fill("import", ".skipped[].line", 1)
+    witness.json("annotate", SESSION, "--task", "cart", "--tag", "arm=a")
+
+
+def questions(witness):
+    report = specimen(Report)
+    limits = [limit_entry(each) for each in _limits()]
+    whole = documents.report_entry(report)
+    with mock.patch.object(demo, "_record", return_value=report):
+        witness.json("demo")
+    for name in ("show", "export"):
+        witness.json(name, SESSION)
+        witness.fill_keys(name, "", whole)
+    witness.shapes["show"].add((".findings[].kind", f"= {kind}") for kind in KINDS)
+    witness.json("export --all")
+    witness.fill("export --all", ".sessions", [whole])
+    witness.json("export --share", SESSION)
+    witness.json("export --events", SESSION)
+    witness.json("sessions")
+    witness.fill("sessions", ".sessions", [whole["session"]])
+    witness.json("ctx-stats")
+    overview = {"running": [whole["session"]], "limits": limits, "look": specimen(Look)._asdict()}
+    witness.fill_keys("ctx-stats", "", overview)
+    witness.json("search", "cart")
+    witness.fill("search", ".hits", [documents.hit_entry(specimen(answers.Hit))])
+    for name in ("usage", "usage --by tool"):
+        witness.json(name)
+        witness.fill_keys(name, "", {"limits": limits, "unpriced": [specimen(answers.Unpriced)]})
+    for name in ("usage", "usage --by tool", "usage --by session"):
+        witness.csv(name)
+    witness.json("plugins")
+    witness.fill_keys("plugins", ".plugins[]", asdict(specimen(Bill)))
+    signal = witness.json("signals")["signals"]
+    witness.json("explain", "cache_breaks", SESSION)
+    for each in signal:
+        witness.fill_keys("explain", ".signal", each)
+    witness.fill("explain", ".evidence", [documents.timed(specimen(Item))])
+
+
+def signal_values(witness):
+    """The keys inside those that are no plain number."""
+    story = (
+        busy_story(SESSION)
+        .prompt("Never round twice")
+        .compact(summary="Nothing.", durationMs=9)
+        .reply()
+    )
+    sheet = story.sheet()
+    for signal in SIGNALS.values():
+        if signal.type in (Type.LATENCY, Type.RANGE, Type.TABLE) and signal.id != _OF_COHORTS:
+            witness.value(signal.id, sheet.read(signal).value)
+    witness.fill("signal runtime.compaction_cost", ".value[].summary_usd", 1)
+
+
+def _limits():
+    return [specimen(Limit), replace(specimen(Limit), per_hour=None)]
+
+
+def watching(witness):
+    board, changes = replace(specimen(Board), limits=_limits()), Changes()
+    empty = replace(board, sessions=[], limits=[], connected=False)
+    witness.stream("watch", lambda: [changes.lines(each) for each in (board, empty, board)])
+    for path in (".session", ".sessions[]"):
+        witness.fill("watch", f"{path}.signals", {"*": UNTYPED})
+
+
+def comparisons(witness):
+    witness.json("compare", "--plugin", "context-mode")
+    witness.fill_keys("compare", "", _comparison())
+    witness.json("advise")
+    witness.fill_keys("advise", "", asdict(specimen(Ranking)))
+    witness.json("advise --plugin", "recipes")
+
+
+def _comparison():
+    return comparison_entry(specimen(Comparison), [specimen(StrategyFit)])
+
+
+def health(witness):
+    witness.json("config")
+    witness.json("doctor")
+    with mock.patch("ctxstats.daemon.control.status", return_value=specimen(Hello)):
+        witness.json("daemon status")
+
+
+def runtime(witness):
+    (witness.home.project / "cart.py").write_text("def total(items):\n    return sum(items)\n")
+    witness.json("pack", "total", "--strategy", "focused")
+    witness.fill("pack", ".gaps", [""])
+    witness.json("runtime status")
+    faults = [specimen(Fault)._asdict()]
+    state = {"faults": faults, "degraded": [""], "other_projects": [""], "plugin_scope": ""}
+    witness.fill_keys("runtime status", "", state)
+    witness.json("runtime plan", SESSION)
+    plan = {k: list(map(documents.timed, v)) for k, v in asdict(specimen(Artifact)).items()}
+    witness.fill_keys("runtime plan", "", plan | {"plan": plan["versions"][0]})
+    witness.json("runtime handoff", SESSION)
+    witness.fill_keys("runtime handoff", ".handoff", asdict(specimen(Handoff)) | {"next": ""})
+    for text in ("Prices are in euros", "Prices are in cents"):
+        witness.json("runtime memory add", text, "--topic", "prices", "--file", "cart.py")
+    witness.json("runtime memory list")
+    learned = {"changed_files": [""], "error": "", "remedy": "", "session_id": ""}
+    witness.fill_keys("runtime memory add", ".fact", learned)
+    witness.fill_keys("runtime memory list", ".facts[]", learned)
+    witness.json("runtime memory forget", "--all")
+
+
+def benchmarks(witness):
+    suite = stand_in.write_suite(stand_in.shop(witness.home.path / "shop"))
+    with pytest.MonkeyPatch.context() as patch:
+        stand_in.StandIn(patch)
+        witness.json("bench run --dry-run", suite, "--max-cost", "5")
+        witness.json("bench run --rehearse", suite)
+        witness.json("bench run", suite, "--out", "results")
+    witness.fill_keys("bench run --dry-run", "", asdict(specimen(Plan)))
+    shared = witness.json("bench report", "results", "--share", "--monthly-spend", "100")
+    for name in ("bench run", "bench report"):
+        witness.fill_keys(name, "", asdict(specimen(Aggregate)))
+    (arm,) = shared["arms"]
+    witness.fill("bench report", f".arms.{arm}.monthly_saving_usd", (1, 1))
+    witness.fill("bench run --rehearse", ".problems", {"*": ""})
+
+
+def evals(witness):
+    example = CHECKOUT / "examples/causal-halting"
+    files = [f"--{name}={example}/{name}.jsonl" for name in ("prompts", "baseline", "guarded")]
+    witness.json("eval responses", *files, f"--rubric={example}/rubric.toml", "--min=case_count=0")
+    witness.fill_keys("eval responses", "", {"reasons": {"*": ""}, "warnings": [""]})
+    case = witness.home.project / "corpus/one"
+    shutil.copytree(min((example / "corpus").iterdir()), case)
+    witness.json(
+        "eval corpus",
+        case.parent,
+        "--analyzer",
+        "cat",
+        "--min=accuracy=0",
+        maps=(".labels", ".confusion", ".confusion.*"),
+    )
+    words = ("--model", "opus", "--out", "answers", "--guidance", example / "rubric.toml")
+    witness.json("eval collect", files[0], *words, "--dry-run")
+    witness.fill_keys("eval collect", "", {"failures": [specimen(Failure)], "stopped": ""})
+
+
+def judges(witness):
+    session = judging.worked().spool(witness.home).id
+    witness.json("eval judge", session, "--dry-run")
+    with pytest.MonkeyPatch.context() as patch:
+        judging.answer_with(patch, [judging.level(0.75, judging.STEP)])
+        witness.json("eval judge", session, "--signal", "plan", "--yes")
+    witness.fill("eval judge", ".skipped", [specimen(Skipped)])
+    witness.fill("eval judge", ".results[].reason", "")
+    witness.json("eval calibrate", maps=(".judges[].pending[].passages",))
+    witness.fill("eval calibrate", ".judges[].agreement", specimen(Agreement))
+
+
+def team(witness):
+    """With the server's answers stood in for."""
+    with mock.patch.object(sender.Sender, "push", return_value=sender.Sent("otlp")):
+        witness.json("team push", "--otlp", "http://receiver.invalid")
+    totals = specimen(answers.Totals)
+    with (
+        mock.patch("ctxstats.cli.team.usage.scanning"),
+        mock.patch("ctxstats.team.clickhouse.usage.unpriced") as unpriced,
+        mock.patch("ctxstats.cli.team.usage._ask") as ask,
+    ):
+        unpriced.return_value = [specimen(answers.Unpriced)]
+        for name, row in (("", answers.UsageRow), (" --by tool", answers.ToolUsage)):
+            ask.return_value = [specimen(row)], totals
+            witness.json(f"team usage{name}")
+            witness.csv(f"team usage{name}")
+    with mock.patch("ctxstats.team.clickhouse.cohorts.gather", return_value=[]):
+        for name in ("signals", "compare"):
+            with mock.patch(f"ctxstats.cli.team.{name}.scanning"):
+                witness.json(f"team {name}")
+    witness.fill("team compare", "", _comparison())
+    witness.fill("team signals", ".left_out", dict.fromkeys(LeftOut, 1))
+    pooled = dict.fromkeys(("numerator", "denominator", "value"), 1)
+    witness.fill_keys("team signals", ".signals[]", pooled)
+    witness.fill("team signals", ".signals[].value", {"*": 1})
+
+
+ALL = (
+    history,
+    questions,
+    signal_values,
+    watching,
+    comparisons,
+    health,
+    runtime,
+    benchmarks,
+    evals,
+    judges,
+    team,
+)
