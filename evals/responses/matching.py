@@ -13,7 +13,7 @@ from .rubric import Negation, Pattern, Term, compiled
 
 _AROUND = 30
 _LOOK_BACK = 1000
-_BREAK = re.compile(r"[.!?]\W*\s|[;:|—–。]|\s-+\s|\n\s*(?:\n|[*+#•]|\d+\))")
+_BREAK = re.compile(r"[.!?][^\w\s.!?]*\s|[;:|—–。]|\s-+\s|\n\s*(?:\n|[*+#•]|\d+\))")
 _WORD = re.compile(r"\w[\w'’-]*")
 _ASIDE = re.compile(r"^\s*,[^,.!?\n]*,|\([^()]*\)")
 # A heading, or a line before a capital, ends with no full stop. A wrapped sentence goes on.
