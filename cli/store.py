@@ -1,16 +1,18 @@
 """`ctx-stats store`: prune old text, forget sessions, or rebuild what is derived."""
 
 import argparse
+from contextlib import suppress
 from sqlite3 import Connection
 
 from ..errors import UserError
 from ..paths import Paths
 from ..protocol import Forget, Prune, Rebuild
+from ..store.database import DamagedStoreError
 from ..store.filters import Filters
 from ..store.sessions import find_session, list_sessions
 from ..views.numbers import counted
 from . import options
-from .asking import answering
+from .asking import answering, migrate_store
 from .progress import perform_patiently
 
 
@@ -32,7 +34,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     forget.add_argument("--project", help="every session so far of this project")
     forget.set_defaults(act=_forget)
 
-    rebuild = actions.add_parser("rebuild", help="work out every table again from the events")
+    rebuild = actions.add_parser(
+        "rebuild", help="work out every table again; recover a damaged store"
+    )
     rebuild.set_defaults(act=_rebuild)
 
 
@@ -82,6 +86,14 @@ def _one_project(db: Connection, name: str) -> str:
 
 
 def _rebuild(_: argparse.Namespace, paths: Paths) -> None:
+    from ..store.salvage import is_damaged
+    from .recovering import recover_store
+
+    with suppress(DamagedStoreError):
+        migrate_store(paths)
+    if is_damaged(paths.database):
+        recover_store(paths)
+        return
     perform_patiently(paths, Rebuild())
     print("Rebuilt the readings, the tables and the search index from the events.")
 

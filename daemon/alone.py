@@ -1,12 +1,15 @@
 """With no daemon running, a command takes the lock and is the writer itself."""
 
 import os
+import sqlite3
 from collections.abc import Sequence
 
 import anyio
 
+from ..errors import UserError, first_cause
 from ..paths import Paths
 from ..protocol import CatchUp, Done, OnProgress, Operation, Progress
+from ..store.database import damaged
 from .duties import Duties
 from .lock import WriterLock
 from .operations import carry_out
@@ -29,6 +32,14 @@ def perform_alone(
     try:
         with own_log(paths):
             return anyio.run(_perform, paths, operation, followers, on_progress)
+    except Exception as errors:
+        # As the daemon would answer, so that a question can go on with what is stored.
+        error = first_cause(errors)
+        if isinstance(error, sqlite3.DatabaseError):
+            raise damaged(paths.database, error) from errors
+        if isinstance(error, UserError) and error is not errors:
+            raise UserError(str(error)) from errors
+        raise
     finally:
         os.umask(users_mask)
         lock.release()

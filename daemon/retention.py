@@ -1,5 +1,6 @@
 """Pruning and forgetting, in steps short enough for live events to pass between them."""
 
+import sqlite3
 import time
 from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
@@ -7,14 +8,19 @@ from typing import Protocol, runtime_checkable
 from anyio import to_thread
 
 from ..protocol import Done, Forget, Prune
-from ..store import forgetting, pruning, space
+from ..store import forgetting, log, pruning, space
+from ..store.bookkeeping import read_note
 from .recorder import Recorder
+from .recovery import damaged_stores
 from .writer import Writer
 
 _HEADROOM = 0.9
 """Pruning goes below the limit, so that it is not needed again at once."""
 
 _DAY = 86_400
+
+# Notes that outlive a crash or a full disk, so that the next prune finishes what was begun.
+_PRUNING, _REWRITING = "pruning_before", "rewrite_owed"
 
 
 @runtime_checkable
@@ -35,6 +41,7 @@ def _keepers(recorder: Recorder) -> list[Keeper]:
 async def prune(recorder: Recorder, operation: Prune) -> int:
     """Returns how many texts went."""
     writer = recorder.writer
+    pruned = await _finish_what_was_begun(recorder)
     before, megabytes = operation.before, operation.max_megabytes
     if before is None and megabytes is None:
         settings = writer.setup.config.store
@@ -44,7 +51,7 @@ async def prune(recorder: Recorder, operation: Prune) -> int:
 
     # A date still to come would also keep out text that is yet to be written.
     before = None if before is None else min(before, time.time())
-    pruned = 0 if before is None else await _prune_before(writer, before)
+    pruned += 0 if before is None else await _prune_before(writer, before)
     for keeper in _keepers(recorder):
         pruned += await to_thread.run_sync(keeper.prune, before)
     while megabytes is not None:
@@ -59,16 +66,30 @@ async def prune(recorder: Recorder, operation: Prune) -> int:
     return pruned
 
 
-async def _prune_before(writer: Writer, before: float) -> int:
+async def _finish_what_was_begun(recorder: Recorder) -> int:
+    """Or room that is only waiting to be given back would be paid for with more text."""
+    count = 0
+    if before := read_note(recorder.reads, _PRUNING):
+        count = await _prune_before(recorder.writer, float(before), begun=True)
+    if read_note(recorder.reads, _REWRITING):
+        await _rewrite(recorder.writer)
+    return count
+
+
+async def _prune_before(writer: Writer, before: float, *, begun: bool = False) -> int:
     async with writer.transaction() as db:
         await pruning.prune_samples(db, before)
         sessions = await pruning.sessions_with_text_before(db, before)
+        if sessions:
+            await log.set_note(db, _PRUNING, repr(before))
     count = 0
     for session in sessions:
         async with writer.transaction() as db:
             count += await pruning.prune_session(db, session, before)
-    if count:
+    if sessions or begun:
         await _give_back_space(writer)
+        async with writer.transaction() as db:
+            await log.drop_note(db, _PRUNING)
     return count
 
 
@@ -85,10 +106,23 @@ async def _give_back_space(writer: Writer) -> None:
         await space.empty_wal(db, patience_ms=100)
 
 
+async def _rewrite(writer: Writer) -> bool:
+    """False if a reader kept the old pages."""
+    async with writer.exclusively() as db:
+        if is_clean := await space.rewrite_file(db):
+            await log.drop_note(db, _REWRITING)
+    return is_clean
+
+
 async def forget(recorder: Recorder, operation: Forget) -> Done:
     writer, now = recorder.writer, time.time()
+    # These go first: until the store has let go of a session, the command can be run again.
+    warnings = []
+    for keeper in _keepers(recorder):
+        warnings += await to_thread.run_sync(keeper.forget, operation.sessions, operation.folders)
     holders: set[str] = set()
     async with writer.transaction() as db:
+        await log.set_note(db, _REWRITING, "yes")
         for folder in operation.folders:
             await forgetting.remember_forgotten(db, folder, now)
         for session in operation.sessions:
@@ -96,14 +130,15 @@ async def forget(recorder: Recorder, operation: Forget) -> Done:
             for follower in recorder.followers:
                 follower.session_forgotten(session, writer.setup.config)
         writer.unload([*operation.sessions, *holders])
-    async with writer.exclusively() as db:
-        is_clean = await space.rewrite_file(db)
-
-    warnings = []
-    for keeper in _keepers(recorder):
-        warnings += await to_thread.run_sync(keeper.forget, operation.sessions, operation.folders)
+    try:
+        if not await _rewrite(writer):
+            warnings.append("Another program is reading the store: old pages stay until it stops.")
+    except sqlite3.OperationalError as error:
+        warnings.append(
+            f"Old pages stay in the store's file ({error}). With room for two copies of it, "
+            "`ctx-stats store prune` clears them."
+        )
     if others := sorted(holders - set(operation.sessions)):
         warnings.append(f"Copies of some messages remain in {', '.join(others)}: forget those too.")
-    if not is_clean:
-        warnings.append("Another program is reading the store: old pages stay until it stops.")
+    warnings += [f"{file} may hold them too: delete it." for file in damaged_stores(recorder.paths)]
     return Done(count=len(operation.sessions), warning=" ".join(warnings) or None)

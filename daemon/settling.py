@@ -1,5 +1,6 @@
 """Working a session out in full. It runs in a thread of the writer, or in a worker process."""
 
+import sqlite3
 import traceback
 from collections.abc import Callable
 from contextlib import closing
@@ -7,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from ..errors import UserError
 from ..events.types import AnyEvent
 from ..signals.declare import Quote, Sheet
 from ..signals.sections.routing import GRACE_SECONDS
@@ -32,6 +34,8 @@ def work_out(stale: Stale, load: Callable[[], Session], database: Path, now: flo
     try:
         with closing(open_for_reading(database)) as db:
             return _work_out(stale, load(), partial(load_text, db, stale.id), now)
+    except (sqlite3.Error, UserError):
+        raise  # The store's trouble and not the session's, which stays to be worked out.
     except Exception:  # noqa: BLE001 (the border of one session: it costs only itself)
         return WorkedOut(stale, None, [], traceback.format_exc())
 

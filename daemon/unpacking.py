@@ -12,6 +12,10 @@ _BUFFER_BYTES = 65_536
 _ARCHIVE_STEP = 256
 """Four bytes can stand for 128 KB, so this is what bounds memory."""
 
+LARGEST_UNPACKED = 1_000_000_000
+_MOST_EXPANSION = 1_000
+_UNPACKED_IN_ANY_CASE = 128_000_000
+
 
 class _DamageError(Exception):
     pass
@@ -48,6 +52,7 @@ def _decompressed(file: BinaryIO) -> Iterator[bytes | memoryview]:
         for piece in _frames(file):
             given += len(piece)
             yield piece
+            _check_size(given, file.tell())
     except ZstdError:
         # The step that failed took its sound output with it. Go over that again, byte by byte.
         careful_from = file.tell() - _ARCHIVE_STEP
@@ -55,6 +60,16 @@ def _decompressed(file: BinaryIO) -> Iterator[bytes | memoryview]:
         with suppress(ZstdError):
             yield from _after(given, _frames(file, careful_from))
         raise _DamageError("the archive is corrupt from here on") from None
+
+
+def _check_size(unpacked: int, packed: int) -> None:
+    """Each chunk unpacks all that is before it, so a bomb would take days."""
+    if unpacked > LARGEST_UNPACKED:
+        raise _DamageError("the archive holds over 1 GB: unpack it to import the rest")
+    if unpacked > max(_UNPACKED_IN_ANY_CASE, _MOST_EXPANSION * packed):
+        raise _DamageError(
+            f"the archive grows over {_MOST_EXPANSION:,} times: unpack it to import the rest"
+        )
 
 
 def _frames(file: BinaryIO, careful_from: int | None = None) -> Iterator[bytes]:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import anyio
 
+from ..errors import UserError
 from ..events.types import AnyEvent, Compacted, Lifecycle, Step
 from ..signals.declare import Sheet
 from ..signals.session import Session
@@ -20,6 +21,7 @@ from ..store.connection import Db, transaction
 from ..store.derived import Stale
 from ..store.reloading import session_of
 from ..store.rows import Rows
+from ..store.space import empty_wal, wal_size
 from .batch import Batch
 from .settling import WorkedOut, work_out
 from .setup import Setup
@@ -31,6 +33,7 @@ _SETTLE_SECONDS = 3
 _SETTLE_SHARE = 0.02
 """Of the daemon's time, at most, goes to working out one running session in full."""
 
+_LARGEST_WAL = 128_000_000
 _IDLE_SECONDS = 600
 _HISTORY_SECONDS = 3600
 
@@ -59,6 +62,7 @@ class Writer:
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Db]:
         async with self._turn:
+            await self._refuse_an_endless_wal()
             try:
                 async with transaction(self.db):
                     yield self.db
@@ -141,6 +145,14 @@ class Writer:
     def unload_idle(self) -> None:
         long_ago = time.monotonic() - _IDLE_SECONDS
         self.unload([name for name, each in self.running.items() if each.touched_at < long_ago])
+
+    async def _refuse_an_endless_wal(self) -> None:
+        """Beside a reader that never ends, each commit would take more of the disk."""
+        if wal_size(self._database) > _LARGEST_WAL and not await empty_wal(self.db, 200):
+            raise UserError(
+                f"Another program keeps a read of {self._database} open. "
+                "Close it: recording then catches up."
+            )
 
     async def _stream(self, session_id: str, number: int, events: list[AnyEvent]) -> None:
         running = await self._advance(session_id, number, events)

@@ -17,6 +17,7 @@ from installing import Environment
 from rig import Home, wait_until
 
 TOKENS = ("input", "output", "cache_write", "cache_read")
+_USAGE = {"input": 4, "output": 90, "cache_read": 40_000}
 _WIRE_USAGE = {"input_tokens": 4, "output_tokens": 90, "cache_read_input_tokens": 40_000}
 
 
@@ -96,6 +97,23 @@ def check_totals(home, expected):
         assert totals[name] == expected[name], f"{name}: {totals[name]}, not {expected[name]}"
 
 
+def expected_totals(sessions):
+    calls = sum(session.calls for session in sessions)
+    each = {"requests": 1, "tool_calls": 1, "compactions": 0, "cache_write": 0} | _USAGE
+    return {name: count * calls for name, count in each.items()}
+
+
+def faults_in_store(home):
+    """By SQLite's own checks, of the file and of the search index against the text."""
+    with closing(sqlite3.connect(home.paths.database, timeout=60, isolation_level=None)) as db:
+        faults = [found for (found,) in db.execute("PRAGMA integrity_check") if found != "ok"]
+        try:
+            db.execute("INSERT INTO text_index (text_index, rank) VALUES ('integrity-check', 1)")
+        except sqlite3.DatabaseError as error:
+            faults.append(f"the search index: {error}")
+    return faults
+
+
 def percentile(values, share):
     return sorted(values)[math.ceil(share * len(values)) - 1]
 
@@ -107,29 +125,40 @@ class Daemon:
         self._proc = Path("/proc", str(home.json("daemon", "status")["pid"]))
 
     def cpu_seconds(self):
-        """Its own, and that of workers which have ended."""
-        fields = (self._proc / "stat").read_text().rpartition(")")[2].split()
-        return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+        return cpu_seconds(self._proc.name)
 
     def resident_mb(self):
         return resident_mb(self._proc.name)
 
 
+def cpu_seconds(pid):
+    """With that of its children, running or ended."""
+    stats = _tree_files(pid, "stat")
+    ticks = sum(int(field) for stat in stats for field in stat.rpartition(")")[2].split()[11:15])
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
 def resident_mb(pid):
     """With its children's."""
+    pages = sum(int(statm.split()[1]) for statm in _tree_files(pid, "statm"))
+    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def _tree_files(pid, name):
     proc = Path("/proc", str(pid))
     try:
-        own = int((proc / "statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+        own = (proc / name).read_text()
         children = [pid for f in proc.glob("task/*/children") for pid in f.read_text().split()]
     except (FileNotFoundError, ProcessLookupError):
-        return 0
-    return own + sum(map(resident_mb, children))
+        return []
+    return [own, *(text for child in children for text in _tree_files(child, name))]
 
 
 class Session:
     """Writes what the client would for a run of shell calls, as fast as it is told to."""
 
-    def __init__(self, home):
+    def __init__(self, home, hooked=True):
+        """One that is not `hooked` writes to the spool itself, and so starts no daemon."""
         self.id = str(uuid.uuid4())
         self.calls = 0
         self._home, self._paths = home, home.paths
@@ -137,16 +166,16 @@ class Session:
         self._log.parent.mkdir(parents=True, exist_ok=True)
         self._log.touch()
         self._command = ["/bin/sh", "-c", hook_command(self._paths)]
-        self.fire(self._payload("SessionStart", source="startup"))
+        (self.fire if hooked else self._spool)(self._payload("SessionStart", source="startup"))
 
     def fire(self, payload):
         subprocess.run(self._command, input=payload, env=self._home.env, check=True)
 
-    def next_call(self):
+    def next_call(self, result_lines=30):
         """Its PreToolUse payload, its PostToolUse payload, and its lines of the transcript."""
         self.calls += 1
         call, inputs = f"toolu_{uuid.uuid4().hex}", {"command": f"cat src/part_{self.calls}.py"}
-        output = "".join(f"def step_{self.calls}_{n}(order): ...\n" for n in range(30))
+        output = "".join(f"def step_{self.calls}_{n}(order): ...\n" for n in range(result_lines))
         about = {"tool_name": "Bash", "tool_use_id": call, "tool_input": inputs}
         post = {"tool_response": {"stdout": output}, "duration_ms": 5 + self.calls % 90}
         use = {"type": "tool_use", "id": call, "name": "Bash", "input": inputs}
@@ -169,13 +198,19 @@ class Session:
         self.fire(pre)
         self.finish_call(post, lines)
 
-    def fast_forward(self, calls):
+    def spool_call(self, result_lines=30):
         """Straight into the spool, since tens of thousands of shells would take minutes."""
+        pre, post, lines = self.next_call(result_lines)
+        self._spool(pre)
+        self._spool(post)
+        self._append(lines)
+
+    def end(self):
+        self._spool(self._payload("SessionEnd", reason="other"))
+
+    def fast_forward(self, calls):
         for _ in range(calls):
-            *payloads, lines = self.next_call()
-            for index, payload in enumerate(payloads):
-                (self._paths.spool / f"{self.id}-{self.calls}-{index}.json").write_bytes(payload)
-            self._append(lines)
+            self.spool_call()
         self.wait_until_recorded()
 
     def wait_until_recorded(self):
@@ -192,6 +227,9 @@ class Session:
         query = "SELECT total(tool_calls) FROM sessions WHERE id = ?"
         with closing(sqlite3.connect(f"{self._paths.database.as_uri()}?mode=ro", uri=True)) as db:
             yield lambda: db.execute(query, (self.id,)).fetchone()[0]
+
+    def _spool(self, payload):
+        (self._paths.spool / f"{uuid.uuid4().hex}.json").write_bytes(payload)
 
     def _append(self, lines):
         with self._log.open("a") as log:

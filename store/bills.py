@@ -1,7 +1,8 @@
 """What each plugin, hook and MCP server cost over many sessions."""
 
 from collections import Counter
-from sqlite3 import Connection
+from collections.abc import Iterator
+from sqlite3 import Connection, Cursor
 from typing import Any
 
 import msgspec
@@ -10,18 +11,32 @@ from ..signals.report import Bill
 from .filters import Filters
 
 
+def bill_of(kind: str, name: str, figures: str) -> Bill:
+    """From a row of `bills`."""
+    return msgspec.convert({"kind": kind, "name": name, **msgspec.json.decode(figures)}, Bill)
+
+
+def session_bills(db: Connection, filters: Filters) -> Iterator[tuple[str, Bill]]:
+    """Each with its session. A session counts whole if any of it falls in the period."""
+    return ((session, bill_of(*row)) for session, *row in _rows(db, filters))
+
+
 def pooled_bills(db: Connection, filters: Filters) -> list[Bill]:
     """The costliest first. A session counts whole if any of it falls in the period."""
-    where, values = filters.where("s.started_at", "s.last_at")
     sums: dict[tuple[str, str], Counter[Any]] = {}
-    for kind, name, figures in db.execute(
-        "SELECT b.kind, b.name, b.figures FROM sessions s JOIN bills b ON b.session = s.number "
-        f"WHERE {where}",
-        values,
-    ):
+    for _, kind, name, figures in _rows(db, filters):
         sums.setdefault((kind, name), Counter(sessions=0)).update(msgspec.json.decode(figures))
     bills = [
         msgspec.convert({"kind": kind, "name": name, **figures}, Bill).rounded()
         for (kind, name), figures in sums.items()
     ]
     return sorted(bills, key=lambda bill: (-(bill.cost_usd or 0), -bill.hook_ms, bill.name))
+
+
+def _rows(db: Connection, filters: Filters) -> Cursor:
+    where, values = filters.where("s.started_at", "s.last_at")
+    return db.execute(
+        "SELECT s.id, b.kind, b.name, b.figures FROM sessions s "
+        f"JOIN bills b ON b.session = s.number WHERE {where}",
+        values,
+    )

@@ -59,6 +59,10 @@ def unsummarised_transcripts(db: Connection) -> set[str]:
     return {log for (log,) in db.execute(query) if log}
 
 
+def session_logs(db: Connection) -> list[str]:
+    return [log for (log,) in db.execute("SELECT DISTINCT log FROM sessions WHERE log != ''")]
+
+
 def unopened(db: Connection) -> set[str]:
     """The logs that could not be read at all when they were last tried."""
     query = "SELECT source FROM problems WHERE line = 0 AND reason LIKE 'can''t be read%'"
@@ -87,4 +91,4 @@ def set_aside_in(db: Connection, files: set[str]) -> list[SetAside]:
 
 def integrity_problem(db: Connection) -> str | None:
     verdict = str(db.execute("PRAGMA quick_check(1)").fetchone()[0])
-    return None if verdict == "ok" else verdict
+    return None if verdict == "ok" else verdict.splitlines()[-1]

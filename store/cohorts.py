@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from sqlite3 import Connection
 from typing import NamedTuple
 
-import msgspec
-
 from ..signals.comparison.cohort_figures import (
     Member,
     Overhead,
@@ -21,6 +19,7 @@ from ..signals.price_list import undecorated
 from ..signals.report import Bill, Report
 from ..signals.wording import hook_name, server_name
 from . import trials
+from .bills import session_bills
 from .filters import Filters
 from .sessions import list_sessions, load_report
 
@@ -82,7 +81,9 @@ def population(db: Connection, filters: Filters) -> Population:
         for report in reports
         if report.session.requests and not report.session.helper_of
     }
-    _add_bills(db, filters, own)
+    for session, bill in session_bills(db, filters):
+        if session in own:
+            own[session].add_bill(bill)
     _charge_helpers(helpers, list(own.values()))
     empty = len(reports) - len(helpers) - len(own)
     return Population(
@@ -133,17 +134,6 @@ def _matched(
     if not shared:
         return arm, baseline
     return [c for c in arm if kind(c) in shared], [c for c in baseline if kind(c) in shared]
-
-
-def _add_bills(db: Connection, filters: Filters, own: dict[str, Candidate]) -> None:
-    where, values = filters.where("s.started_at", "s.last_at")
-    for session, kind, name, figures in db.execute(
-        "SELECT s.id, b.kind, b.name, b.figures FROM sessions s "
-        f"JOIN bills b ON b.session = s.number WHERE {where}",
-        values,
-    ):
-        if candidate := own.get(session):
-            candidate.add_bill(Bill(kind=kind, name=name, **msgspec.json.decode(figures)))
 
 
 def _charge_helpers(helpers: list[Report], candidates: list[Candidate]) -> None:

@@ -11,7 +11,8 @@ from .database import prepare
 
 Db = aiosqlite.Connection
 
-BUSY_MS = 10_000
+BUSY_MS = 2_000
+"""Only another program can be in the writer's way, and a question must not wait long behind it."""
 
 _PRAGMAS = """
 PRAGMA synchronous = NORMAL;

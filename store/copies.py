@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ..events.types import HOOK_KINDS
 from .connection import Db
 
-_NEW_SHARERS = """
+NEW_SHARERS = """
 WITH pairs AS (
     SELECT new.session AS one, old.session AS other
     FROM events new CROSS JOIN events old ON old.line = new.line AND old.session != new.session
@@ -81,7 +81,7 @@ class _Holder(NamedTuple):
 
 async def mark_sharers(db: Db, after_event: int) -> set[str]:
     """Flag the sessions between which the events after this one show a copy."""
-    return {session for (session,) in await db.execute_fetchall(_NEW_SHARERS, (after_event,))}
+    return {session for (session,) in await db.execute_fetchall(NEW_SHARERS, (after_event,))}
 
 
 async def copied_keys(db: Db, session: int) -> set[tuple[str, str]]:

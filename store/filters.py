@@ -1,6 +1,6 @@
 """The filters that every question takes."""
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 
 class Filters(Struct, frozen=True, kw_only=True):
@@ -19,10 +19,9 @@ class Filters(Struct, frozen=True, kw_only=True):
         if self.until is not None:
             clauses.append(f"{first} < ?")
             values.append(self.until)
-        if self.projects is not None:
-            clauses.append(f"s.project IN ({', '.join('?' * len(self.projects))})")
-            values += self.projects
-        if self.sessions is not None:
-            clauses.append(f"s.id IN ({', '.join('?' * len(self.sessions))})")
-            values += self.sessions
+        for column, names in (("project", self.projects), ("id", self.sessions)):
+            if names is not None:
+                # As one value: SQLite may refuse a statement with over 32,766.
+                clauses.append(f"s.{column} IN (SELECT value FROM json_each(?))")
+                values.append(json.encode(names).decode())
         return " AND ".join(clauses), values

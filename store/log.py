@@ -126,5 +126,9 @@ async def remember_roots(db: Db, roots: Iterable[str], since: float) -> None:
     )
 
 
+async def drop_note(db: Db, name: str) -> None:
+    await db.execute_fetchall("DELETE FROM notes WHERE name = ?", (name,))
+
+
 async def set_note(db: Db, name: str, value: str) -> None:
     await db.execute_fetchall("INSERT OR REPLACE INTO notes VALUES (?, ?)", (name, value))

@@ -3,9 +3,8 @@
 from sqlite3 import Connection
 from typing import NamedTuple
 
-import msgspec
-
 from ..signals.report import Bill, CallRow, RequestRow
+from .bills import bill_of
 from .filters import Filters
 
 
@@ -53,7 +52,7 @@ def compactions_of(db: Connection, number: int) -> list[tuple[float, str | None,
 
 def bills_of(db: Connection, number: int) -> list[Bill]:
     rows = db.execute("SELECT kind, name, figures FROM bills WHERE session = ?", (number,))
-    return [Bill(kind=kind, name=name, **msgspec.json.decode(rest)) for kind, name, rest in rows]
+    return [bill_of(*row) for row in rows]
 
 
 def forgotten_hashes(db: Connection) -> list[bytes]:

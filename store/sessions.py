@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from sqlite3 import Connection
+from sqlite3 import Connection, DatabaseError
 from typing import Any
 
 import msgspec
@@ -122,7 +122,10 @@ def load_report(db: Connection, session: str) -> Report:
         "LEFT JOIN readings r ON r.session = s.number WHERE s.id = ?",
         (session,),
     ).fetchone()
-    stored = msgspec.json.decode(zlib.decompress(packed), type=_Packed) if packed else _Packed()
+    try:
+        stored = msgspec.json.decode(zlib.decompress(packed), type=_Packed) if packed else _Packed()
+    except zlib.error as error:
+        raise DatabaseError("a session's readings can't be unpacked") from error
     if streamed:
         stored.signals.update(msgspec.json.decode(streamed, type=dict[str, Reading]))
     return Report(session=_overview(overview), signals=stored.signals, details=stored.details)

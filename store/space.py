@@ -3,13 +3,16 @@
 from pathlib import Path
 
 from .connection import BUSY_MS, Db
+from .database import wal_of
+
+REBUILD_INDEX = "INSERT INTO text_index (text_index) VALUES ('rebuild')"
 
 _PAGES_A_STEP = 400
 
 
 def wal_size(database: Path) -> int:
     try:
-        return database.with_name(f"{database.name}-wal").stat().st_size
+        return wal_of(database).stat().st_size
     except FileNotFoundError:
         return 0
 
@@ -22,7 +25,7 @@ async def used_bytes(db: Db) -> int:
     return int(size)
 
 
-async def empty_wal(db: Db, patience_ms: int = BUSY_MS) -> bool:
+async def empty_wal(db: Db, patience_ms: int) -> bool:
     """False if a reader was in the way."""
     await db.execute_fetchall(f"PRAGMA busy_timeout = {patience_ms}")
     try:
@@ -44,17 +47,19 @@ async def merge_index(db: Db, *, begin: bool) -> bool:
 
 async def release_pages(db: Db) -> bool:
     """One step toward a file with no free page. False when there is none left."""
+    [(before,)] = await db.execute_fetchall("PRAGMA freelist_count")
     await db.executescript(f"PRAGMA incremental_vacuum({_PAGES_A_STEP * 5})")
     [(free,)] = await db.execute_fetchall("PRAGMA freelist_count")
-    return bool(free)
+    # Another tool may have turned auto_vacuum off, and then none is ever released.
+    return bool(0 < free < before)
 
 
 async def rewrite_file(db: Db) -> bool:
     """Leave no trace of what was deleted. False if a reader kept the old pages in the WAL."""
     await db.execute_fetchall("INSERT INTO text_index (text_index) VALUES ('optimize')")
     await db.execute_fetchall("VACUUM")
-    return await empty_wal(db)
+    return await empty_wal(db, patience_ms=10_000)
 
 
 async def rebuild_index(db: Db) -> None:
-    await db.execute_fetchall("INSERT INTO text_index (text_index) VALUES ('rebuild')")
+    await db.execute_fetchall(REBUILD_INDEX)

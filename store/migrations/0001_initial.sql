@@ -1,5 +1,10 @@
--- The log is the truth. `readings`, `requests`, `calls`, `compactions`, `files`, `fixes`,
--- `bills` and the descriptive columns of `sessions` are derived from it, and can be rebuilt.
+-- What can't be made again, and so what every migration and `salvage.py` must carry over:
+--   `events`, `texts`, `forgotten`, `roots`, and of `sessions` its number, id and text_since.
+-- `sources`, `problems` and `notes` are bookkeeping: without them the logs are read again.
+-- All else is derived, and `ctx-stats store rebuild` works it out again.
+--
+-- `events.facts` leaves out each field that has its default. So a field may be added, with a
+-- default, but neither its name nor its default may ever change.
 
 CREATE TABLE sessions (
     number          INTEGER PRIMARY KEY,
@@ -154,7 +159,7 @@ CREATE TABLE sources (
 CREATE TABLE forgotten (
     hash BLOB PRIMARY KEY,  -- of a session's id, or of a project's folder
     at   REAL NOT NULL
-) WITHOUT ROWID;
+);  -- With a rowid, so that its index is a second copy, should a page be damaged.
 
 -- Paths are the file system's bytes, which need not be text.
 CREATE TABLE roots (

@@ -270,6 +270,15 @@ def test_a_damaged_archive_costs_only_its_rest(log, ending, reason):
     assert (log.start(sound[:5] + ending).read().inputs, log.problems) == ([], {0: reason})
 
 
+@pytest.mark.parametrize("limit", ["LARGEST_UNPACKED", "_UNPACKED_IN_ANY_CASE"])
+def test_an_archive_past_a_limit_costs_only_its_rest(log, monkeypatch, limit):
+    monkeypatch.setattr(f"ctxstats.daemon.unpacking.{limit}", 1_000_000)
+    padding = zstandard.compress((b" " * 99_999 + b"\n") * 100)
+    log.start(zstandard.compress(billed(1)) + padding + zstandard.compress(billed(2))).read()
+    [reason] = log.problems.values()
+    assert (log.inputs, "unpack it" in reason) == ([1], True)
+
+
 def test_an_archive_is_never_unpacked_whole(log):
     padding = (b" " * 99_999 + b"\n") * 1000
     log.start(zstandard.compress(billed(1) + padding + billed(2)))

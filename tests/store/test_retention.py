@@ -6,6 +6,7 @@ import uuid
 from contextlib import closing
 
 import pytest
+from ctxstats.store import space
 from recording import (
     ask,
     configure,
@@ -94,6 +95,23 @@ def test_a_forgotten_session_leaves_no_byte_and_never_comes_back(quick, story, t
     assert [session["id"] for session in ask(quick, "sessions")["sessions"]] == ["kept"]
     assert files_holding(quick, "zebra") + files_holding(quick, story.id) == []
     assert snippets(quick, "okapi") == ["okapi"]
+
+
+@pytest.mark.parametrize("step", ["rewrite_file", "merge_index"])
+def test_the_next_prune_finishes_what_a_full_disk_cut_short(quick, monkeypatch, step):
+    async def no_room(*_, **__):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    old = aged(100, "zebra")
+    imported(quick, old, aged(1, "okapi"))
+    words = ["forget", old.id] if step == "rewrite_file" else ["prune", "--older-than", "30d"]
+    with monkeypatch.context() as patch:
+        patch.setattr(space, step, no_room)
+        assert "disk is full" in quick.run("store", *words, check=False).stderr
+    in_index = "SELECT count(*) FROM text_index_data WHERE instr(block, CAST('zebra' AS BLOB))"
+    assert stored(quick, in_index) != [0]
+    quick.run("store", "prune")
+    assert (stored(quick, in_index), len(snippets(quick, "okapi"))) == ([0], 2)
 
 
 def test_a_fork_stops_naming_its_forgotten_origin(quick, history):

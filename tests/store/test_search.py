@@ -1,8 +1,14 @@
 """Search text is text."""
 
 import time
+from contextlib import closing
 
 import pytest
+from ctxstats.store.database import open_for_reading
+from ctxstats.store.filters import Filters
+from ctxstats.store.search import LONGEST_QUERY, search
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from recording import QuickHome, ask, imported, snippets
 from story import Story
 
@@ -41,6 +47,24 @@ def test_it_finds_what_a_person_expects(texts, query, text):
 )
 def test_what_is_not_there_is_not_found(texts, query):
     assert snippets(texts, query) == []
+
+
+SYNTAX = st.sampled_from(
+    [*"\"'*^:()+-{}%_\\ \0\u2063\ud800İß车", "NEAR", "AND", "NOT", "cats", "foo"]
+)
+QUERIES = st.lists(SYNTAX | st.text(max_size=3), max_size=12).map("".join)
+
+
+@settings(max_examples=200, deadline=None, derandomize=True)
+@given(QUERIES.filter(lambda query: query.replace("\0", " ").strip()))
+def test_any_query_is_text_and_highlights_lie_in_their_snippet(texts, query):
+    with closing(open_for_reading(texts.paths.database)) as db:
+        for hit in search(db, query, Filters(), now=0):
+            assert all(0 <= start < end <= len(hit.snippet) for start, end in hit.highlights)
+
+
+def test_a_query_past_the_limit_is_refused(texts):
+    assert "over 2,000" in texts.run("search", "x" * (LONGEST_QUERY + 1), check=False).stderr
 
 
 def test_options_still_count_beside_text_with_a_dash(texts):

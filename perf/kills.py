@@ -1,0 +1,167 @@
+"""SIGKILL at seeded random moments: of the daemon under load, and of each long operation.
+
+KILLS in the environment sets how many of the daemon; the operations get a share of that.
+"""
+
+import os
+import random
+import shutil
+import sqlite3
+import time
+from collections import Counter
+from contextlib import closing, suppress
+
+from forking import SLOW_MIGRATION, forker
+from harness import Figure, Session, check_totals, expected_totals, faults_in_store, milliseconds
+from history import generated
+from recording import files_holding, stored
+from rig import wait_until
+
+KILLS = int(os.environ.get("KILLS", "1000"))
+SESSIONS, CALLS_A_SESSION = 6, 60
+LONGEST_LIFE_SECONDS = 0.3
+IN_START_UP = 0.05
+HISTORY_MEGABYTES = 8
+EVENTS_OF_A_CALL = ("call_started", "call_finished", "reply", "tool_use", "tool_result")
+CONTENTS = (
+    "SELECT s.id, e.kind, e.id, e.copied FROM events e JOIN sessions s ON s.number = e.session",
+    "SELECT s.id, t.key, t.body FROM texts t JOIN sessions s ON s.number = t.session",
+    "SELECT s.id, r.id, r.output FROM requests r JOIN sessions s ON s.number = r.session",
+    "SELECT id, requests, tool_calls, compactions, stale FROM sessions",
+    "SELECT hash FROM forgotten",
+    "PRAGMA user_version",
+    "SELECT freelist_count > 100 FROM pragma_freelist_count",
+)
+
+
+def measure(wheel):
+    with wheel.home() as home, forker(home, wheel.python) as commands:
+        faults, tally = kill_daemons(home, commands, KILLS)
+    beside = (
+        f"{tally['calls']:,} calls in {tally['sessions']:,} sessions; {tally['at work']:,} kills "
+        f"came with events waiting, and {tally['committed']:,} after the daemon had committed some"
+    )
+    yield Figure(f"faults after {KILLS:,} kills", len(faults), "", 0, "; ".join([beside, *faults]))
+    yield from kill_operations(wheel, trials=max(KILLS // 100, 2))
+
+
+def kill_daemons(home, commands, kills):
+    """Returns what is wrong with the store afterwards, and counts of what was done."""
+    chance, tally = random.Random(1), Counter()
+    home.paths.create()
+    sessions = [Session(home, hooked=False) for _ in range(SESSIONS)]
+    ended, last_event = [], 0
+
+    def work():
+        session = chance.choice(sessions)
+        session.spool_call()
+        if session.calls == CALLS_A_SESSION:
+            session.end()
+            ended.append(session)
+            sessions[sessions.index(session)] = Session(home, hooked=False)
+
+    for _ in range(kills):
+        for _ in range(SESSIONS):
+            work()
+        pid = commands.start("daemon", "run")
+        if chance.random() > IN_START_UP:
+            assert wait_until(lambda pid=pid: lease_holder(home) == pid, 60), "it did not start"
+        until = time.monotonic() + chance.uniform(0, LONGEST_LIFE_SECONDS)
+        while (left := until - time.monotonic()) > 0:
+            work()
+            time.sleep(min(left, chance.uniform(0, 0.02)))
+        assert commands.finish(kill=True) < 0, "the daemon ended by itself"
+        tally["at work"] += any(home.paths.spool.iterdir())
+        with suppress(sqlite3.OperationalError):  # The first may not have made the store yet.
+            [latest] = stored(home, "SELECT coalesce(max(number), 0) FROM events")
+            tally["committed"] += latest > last_event
+            last_event = latest
+
+    everyone = [*ended, *sessions]
+    tally.update(calls=sum(each.calls for each in everyone), sessions=len(everyone))
+    while home.json("sessions")["partial"]:
+        pass
+    check_totals(home, expected_totals(everyone))
+    lifecycle = len(everyone) + len(ended)
+    return [*miscounts(home, tally["calls"], lifecycle), *faults_in_store(home)], tally
+
+
+def lease_holder(home):
+    with suppress(OSError, ValueError):
+        return int(home.paths.lease.read_text().split()[0])
+
+
+def miscounts(home, calls, lifecycle):
+    wanted = {f"events WHERE kind = '{kind}'": calls for kind in EVENTS_OF_A_CALL}
+    wanted["events WHERE kind = 'lifecycle'"] = lifecycle
+    wanted["text_index WHERE text_index MATCH 'cat'"] = calls
+    wanted["text_index WHERE text_index MATCH 'def'"] = calls
+    wanted["problems"] = 0
+    for rows, count in wanted.items():
+        if (found := stored(home, f"SELECT count(*) FROM {rows}")[0]) != count:
+            yield f"{found:,} {rows}, not {count:,}"
+
+
+def kill_operations(wheel, trials):
+    with (
+        generated(HISTORY_MEGABYTES) as (logs, totals),
+        wheel.home() as home,
+        forker(home, wheel.python) as commands,
+    ):
+        home.paths.create()
+
+        def figure(name, *words, **options):
+            faults, landed = kill_operation(home, commands, trials, words, **options)
+            beside = "; ".join([f"{landed} kills in {trials} runs", *faults])
+            return Figure(f"faults after kills of {name}", len(faults), "", 0, beside)
+
+        yield figure("import", "import", logs)
+        check_totals(home, totals)
+        yield figure("rebuild", "store", "rebuild")
+        megabytes = home.paths.database.stat().st_size / 1e6
+        yield figure("prune", "store", "prune", "--max-megabytes", 0.8 * megabytes)
+        check_totals(home, totals)
+        [session] = stored(home, "SELECT id FROM sessions WHERE NOT shares LIMIT 1")
+        yield figure("forget", "store", "forget", session, gone=session)
+        yield figure("a migration", "sessions", migration=SLOW_MIGRATION)
+        assert stored(home, "SELECT DISTINCT times_migrated FROM events") == [1]
+
+
+def kill_operation(home, commands, trials, words, migration=None, gone=None):
+    """Killed twice and then left to finish, it must leave what it leaves when never killed."""
+    chance, state, before = random.Random(2), home.paths.state, home.path / "before"
+    shutil.rmtree(before, ignore_errors=True)
+    shutil.copytree(state, before)
+
+    def run(*command):
+        commands.start(*command, migration=migration)
+        return commands.finish()
+
+    def finish():
+        code = run(*words)
+        # With the session gone, forget has nothing to name. The daemon's next prune ends its work.
+        assert (run("store", "prune") if gone and code else code) == 0, f"{words} failed"
+
+    seconds = milliseconds(finish) / 1000
+    right, faults, landed = contents(home), [], 0
+    for _ in range(trials):
+        shutil.rmtree(state)
+        shutil.copytree(before, state)
+        for _ in range(2):
+            commands.start(*words, migration=migration)
+            time.sleep(chance.uniform(0, seconds))
+            landed += commands.finish(kill=True) < 0
+        finish()
+        found = contents(home)
+        faults += [f"other rows of `{query}`" for query in CONTENTS if found[query] != right[query]]
+        faults += faults_in_store(home)
+        faults += (
+            [f"{name} names the session" for name in files_holding(home, gone)] if gone else []
+        )
+    assert landed, "every kill came too late"
+    return faults, landed
+
+
+def contents(home):
+    with closing(sqlite3.connect(home.paths.database)) as db:
+        return {query: sorted(db.execute(query)) for query in CONTENTS}

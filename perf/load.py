@@ -1,0 +1,67 @@
+"""Fifty sessions at once, which end and give way to new ones, until a million events are stored.
+
+EVENTS in the environment sets another number.
+"""
+
+import os
+import time
+from statistics import mean
+
+from ctxstats.store.space import wal_size
+from harness import Daemon, Figure, Session, check_totals, expected_totals, faults_in_store
+from recording import stored
+
+EVENTS = int(os.environ.get("EVENTS", "1000000"))
+AT_ONCE, CALLS_A_SESSION, EVENTS_A_CALL = 50, 200, 5
+CALLS_A_TURN = 10
+MOST_WAITING = 500
+"""Files in the spool. The writing waits for the daemon, so that all of it is recorded live."""
+
+
+def measure(wheel):
+    with wheel.recording_home() as home:
+        daemon, began = Daemon(home), time.monotonic()
+        everyone, memory, wal = [], [], 0
+        for _ in turns(home, everyone):
+            memory.append(daemon.resident_mb())
+            wal = max(wal, wal_size(home.paths.database) / 1e6)
+        while home.json("sessions", "--limit", "1")["partial"]:
+            pass
+        seconds, cpu = time.monotonic() - began, daemon.cpu_seconds()
+        check_totals(home, expected_totals(everyone))
+        [events] = stored(home, "SELECT count(*) FROM events")
+        [hooks] = stored(home, "SELECT count(*) FROM events WHERE kind LIKE 'call_%'")
+        home.run("daemon", "stop")
+        faults = faults_in_store(home)
+        size = home.paths.database.stat().st_size / 1e6
+
+    lost = abs(2 * sum(session.calls for session in everyone) - hooks)
+    beside = (
+        f"{events:,} events of {len(everyone):,} sessions in {seconds:.0f} s, at "
+        f"{1e6 * cpu / events:.0f} µs of the daemon's CPU each; the store takes {size:,.0f} MB"
+    )
+    yield Figure("faults", lost + len(faults), "", 0, "; ".join([beside, *faults]))
+    fifth = len(memory) // 5
+    early, late = mean(memory[fifth : 2 * fifth]), mean(memory[-fifth:])
+    beside = f"{late:.0f} MB against {early:.0f} MB, and {max(memory):.0f} MB at most"
+    yield Figure("memory in the last fifth over the second", late / early, "×", 1.15, beside)
+    yield Figure("the WAL at its largest", wal, " MB", 48, f"in {len(memory):,} samples")
+
+
+def turns(home, everyone):
+    """Each session in turn makes a few calls. The first ones are shorter, to end one by one."""
+    spool, running = home.paths.spool, [None] * AT_ONCE
+    for turn in range(EVENTS // EVENTS_A_CALL // CALLS_A_TURN):
+        rounds, place = divmod(turn, AT_ONCE)
+        if running[place] and (rounds + place) % (CALLS_A_SESSION // CALLS_A_TURN) == 0:
+            running[place].end()
+            running[place] = None
+        if not running[place]:
+            running[place] = Session(home, hooked=False)
+            everyone.append(running[place])
+        for _ in range(CALLS_A_TURN):
+            running[place].spool_call()
+        while len(os.listdir(spool)) > MOST_WAITING:
+            time.sleep(0.02)
+        if turn % 5 == 0:
+            yield

@@ -1,0 +1,124 @@
+"""`store rebuild` on a damaged store."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+from recording import QuickHome, ask, imported, snippets, stored, totals
+from story import Story
+
+PAGE = 8192
+CALLS = 60
+
+
+@pytest.fixture(scope="module")
+def sound(tmp_path_factory):
+    """A session whose log is gone and that has a tag, one whose log stays, and a forgotten one."""
+    with QuickHome(tmp_path_factory.mktemp("home")) as home:
+        [log] = imported(home, Story("old", live=False).prompt("okapi").reply())
+        home.run("annotate", "old", "--tag", "arm=blue")
+        ask(home, "sessions")
+        log.unlink()
+        long = Story("long", live=False)
+        for number in range(CALLS):
+            long.bash(f"cat part{number}", f"zebra{number} " * 60)
+        imported(home, long, Story("secret", live=False).prompt("quagga").reply())
+        home.run("store", "forget", "secret")
+        shutil.copytree(home.paths.state, home.path / "sound")
+        yield home
+
+
+@pytest.fixture
+def home(sound):
+    shutil.rmtree(sound.paths.state)
+    shutil.copytree(sound.path / "sound", sound.paths.state)
+    return sound
+
+
+def overwrite(file, offset, size):
+    with file.open("r+b") as opened:
+        opened.seek(offset)
+        opened.write(b"\xa5" * size)
+
+
+def page_holding(text):
+    return lambda file: overwrite(file, file.read_bytes().index(text) // PAGE * PAGE, PAGE)
+
+
+def root_of(name):
+    def spoil(file):
+        with closing(sqlite3.connect(file)) as db:
+            [(page,)] = db.execute("SELECT rootpage FROM sqlite_schema WHERE name = ?", (name,))
+        overwrite(file, (page - 1) * PAGE, PAGE)
+
+    return spoil
+
+
+def running(statement):
+    def spoil(file):
+        with closing(sqlite3.connect(file)) as db, db:
+            db.execute(statement)
+
+    return spoil
+
+
+def cut(file):
+    file.write_bytes(file.read_bytes()[: -2 * PAGE - 100])
+
+
+def sessions(home):
+    return sorted(session["id"] for session in ask(home, "sessions")["sessions"])
+
+
+DAMAGE = {
+    "first page": (lambda file: overwrite(file, 0, PAGE), "None of them was lost"),
+    "cut": (cut, "Recovered 2 sessions"),
+    "text": (page_holding(b"zebra30 zebra30"), "Could not read"),
+    "event": (running("UPDATE events SET facts = '{x' WHERE number = 99"), "not read 1 event."),
+    "sessions": (root_of("sessions"), "None of them was lost"),
+    "forgotten": (root_of("forgotten"), "None of them was lost"),
+    "index": (running("UPDATE text_index_data SET block = x'ffffffffffff'"), "None of them was"),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_it_keeps_the_file_recovers_what_no_log_holds_and_says_what_was_lost(home, damage):
+    spoil, account = DAMAGE[damage]
+    events = stored(home, "SELECT count(*) FROM events")
+    spoil(home.paths.database)
+    spoilt = home.paths.database.read_bytes()
+
+    assert account in home.run("store", "rebuild").stdout
+    [kept] = home.paths.state.glob("damaged-*.db")
+    assert (kept.read_bytes(), kept.stat().st_mode & 0o077) == (spoilt, 0)
+    assert stored(home, "PRAGMA integrity_check") == ["ok"]
+    assert stored(home, "SELECT count(*) FROM events") == events
+    assert (sessions(home), totals(home, "tool_calls")) == (["long", "old"], CALLS)
+    assert (snippets(home, "okapi"), len(snippets(home, "zebra30"))) == (["okapi"], 1)
+    assert ask(home, "show", "old")["tags"] == {"arm": "blue"}
+
+
+def test_with_nothing_left_a_forgotten_session_comes_back_only_after_a_warning(home):
+    home.paths.database.write_bytes(b"")
+    said = home.run("store", "rebuild").stdout
+    assert "Could not read an unknown number of sessions" in said
+    assert "brings back any that you forgot" in said
+    assert sessions(home) == []
+    home.run("import")
+    assert "damaged-" in home.run("store", "forget", "secret").stderr
+    assert sessions(home) == ["long"]
+
+
+def test_rows_that_read_as_nulls_are_named_as_damage(home):
+    with closing(sqlite3.connect(home.paths.database)) as db:
+        [(page,)] = db.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'roots'")
+    with home.paths.database.open("r+b") as file:
+        file.seek(page * PAGE - PAGE // 2)
+        file.write(bytes(PAGE // 2))
+    assert "store rebuild" in home.run("sessions", check=False).stderr
+
+
+def test_a_sound_store_is_not_set_aside(home):
+    assert "Rebuilt" in home.run("store", "rebuild").stdout
+    assert not list(home.paths.state.glob("damaged-*"))
