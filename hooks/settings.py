@@ -83,7 +83,9 @@ def _reject_constants(text: str) -> None:
 
 
 def _cause(error: json.JSONDecodeError) -> str:
-    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    # Python 3.13 and later point at a trailing comma, and earlier ones at what follows it.
+    at = error.pos + error.msg.startswith("Illegal trailing comma")
+    before, after = error.doc[:at].rstrip(), error.doc[at:].lstrip()
     if after.startswith(("//", "/*", "#")):
         return "Comments are not allowed"
     if before.endswith(",") and after.startswith(("}", "]")):

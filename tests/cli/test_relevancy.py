@@ -1,6 +1,7 @@
 """The relevancy score: its arithmetic, its refusals, and the real model."""
 
 import sys
+from importlib.util import find_spec
 from types import SimpleNamespace
 
 import pytest
@@ -48,6 +49,8 @@ def test_without_the_extra_it_gives_the_command_for_this_environment(monkeypatch
 
 
 def test_without_the_model_it_says_how_to_get_one(home):
+    if not find_spec("fastembed"):
+        pytest.skip("fastembed can't be installed for this Python")
     session = packed(home, "cart.py", text=CART)
     assert "--download-model" in home.run("annotate", session, "--relevancy", check=False).stderr
     done = home.run("annotate", session, "--model-folder", home.path, check=False)
