@@ -16,6 +16,7 @@ T = TypeVar("T")
 MOST_SETTINGS_BYTES = 4_000_000
 MOST_DATA_BYTES = 64_000_000
 MOST_NESTING = 100
+_RETYPE = "It has a curly quote or a no-break space, as pasted text may: type a plain one."
 _LONGEST_LOCATED = 200_000
 """Finding a mistake's line parses the text about twenty times."""
 
@@ -79,9 +80,11 @@ def read_toml(path: Path, shape: type[T]) -> T:
         return msgspec.convert(parse_toml(text), shape)
     except msgspec.ValidationError as error:
         problem = str(error).replace("`$.", "`").replace("Object contains unknown", "Unknown")
+        problem = problem.replace(" | null`", "`")  # TOML has none.
         raise UserError(f"{path}{_place_of(str(error), text, shape)}: {problem}.") from error
     except ValueError as error:
-        raise UserError(f"{path} is not valid TOML: {error}.") from error
+        fix = _RETYPE if any(mark in text for mark in "“”‘’\u00a0") else None
+        raise UserError(f"{path} is not valid TOML: {error}.", fix) from error
 
 
 def within_nesting(value: T) -> T:

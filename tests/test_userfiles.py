@@ -52,7 +52,9 @@ def test_another_encoding_is_refused_and_not_guessed(read):
     ("rest", "said"),
     [
         ("input = 1\noutput = 'x'\ncache_read = 1", "line 15: Expected `float`"),
-        ("input = 1\n[store]\ntext = true", "line 13: Object missing required field `output`"),
+        ("cache_read = 'x'", "line 14: Expected `float`, got `str`"),
+        ("input =\u00a01", "line 14, column 8.*no-break space"),
+        ("input = 1\n[store]\ntext = true", "line 14: Object missing required field `output`"),
         ("input = 1\noutput = 2\n[stoer]\ntext = true", "line 16: Unknown field `stoer`"),
     ],
 )
