@@ -5,13 +5,12 @@ import os
 import pty
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
+from installing import copy_source, lighten
 from recording import eventually
 from rig import Home, Model, index_env, say, step, tool
 
-CHECKOUT = Path(__file__).parents[2]
 MINE = '{\r\n\t"model": "opus"\r\n}'
 
 
@@ -151,8 +150,7 @@ def test_installed_in_both_scopes_the_hook_runs_once(home):
 
 @pytest.mark.installs
 def test_install_sh_survives_a_failed_upgrade_and_the_checkouts_removal(tmp_path):
-    checkout = tmp_path / "check out"
-    shutil.copytree(CHECKOUT, checkout, ignore=shutil.ignore_patterns(".*", "__pycache__"))
+    checkout = lighten(copy_source(tmp_path / "check out"))
     folder = tmp_path / "it's $x é"
     with Home(folder, command=folder / ".local/bin/ctx-stats") as home:
 

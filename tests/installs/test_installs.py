@@ -7,7 +7,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from installing import Environment, copy_source, source_files
+from installing import Environment, copy_source, lighten, source_files, uv
 from real_sessions import USAGE, bash, settled
 from rig import Home, Model, index_env
 
@@ -37,6 +37,7 @@ def assert_it_records(home):
 def test_install_sh_works_from_a_clone_that_is_then_deleted(home, repository, tmp_path):
     clone = tmp_path / "clone"
     subprocess.run(["git", "clone", "-q", repository, clone], check=True)
+    lighten(clone)
 
     # The other test of install.sh has this environment's uv on its PATH.
     folders = [each for each in home.env["PATH"].split(":") if not Path(each, "uv").exists()]
@@ -72,12 +73,12 @@ def test_the_wheel_holds_the_package_and_nothing_else_and_records(tmp_path, tmp_
         assert_it_records(home)
 
 
-def test_it_installs_from_a_git_address(repository, tmp_path, tmp_path_factory):
-    environment = Environment(tmp_path / "environment")
+def test_uv_tool_installs_it_from_a_git_address(home, repository):
+    tools = {"UV_TOOL_DIR": home.path / "tools", "UV_TOOL_BIN_DIR": home.path / ".local/bin"}
 
-    environment.install(f"git+{repository.as_uri()}")
+    uv("tool", "install", "--python", sys.executable, f"git+{repository.as_uri()}", env=tools)
 
     shutil.rmtree(repository)
-    with Home(tmp_path_factory.mktemp("home"), environment.command) as home:
-        home.run("install")
-        assert_it_records(home)
+    home.command = home.path / ".local/bin/ctx-stats"
+    home.run("install")
+    assert_it_records(home)

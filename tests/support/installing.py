@@ -1,5 +1,6 @@
 """Builds the wheel and installs it as a user would, for the tests and the benchmarks."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -26,27 +27,37 @@ def copy_source(folder):
     return folder
 
 
+def lighten(folder):
+    """Leave out of a copy the large dependencies that recording never imports.
+
+    They are most of the cost of a run of install.sh, and other tests install them all.
+    """
+    project = folder / "pyproject.toml"
+    project.write_text(re.sub(r'(?m)^    "(scipy|textual|mcp)[>=].*\n', "", project.read_text()))
+    return folder
+
+
 class Environment:
     """A new virtual environment. Its `command` exists once ctx-stats is installed."""
 
     def __init__(self, folder):
-        _uv("venv", "--no-project", "--allow-existing", "--python", sys.executable, folder)
+        uv("venv", "--no-project", "--allow-existing", "--python", sys.executable, folder)
         self.folder = folder
         self.python = folder / "bin/python"
         self.command = folder / "bin/ctx-stats"
 
     def install(self, *args):
-        _uv("pip", "install", "--python", self.python, *args)
+        uv("pip", "install", "--python", self.python, *args)
 
     def build_wheel(self):
         """From a clean copy, since a stale build/ would bring deleted modules back."""
         source = copy_source(self.folder / "source")
-        _uv("build", "--wheel", "--python", self.python, "--out-dir", self.folder, source)
+        uv("build", "--wheel", "--python", self.python, "--out-dir", self.folder, source)
         shutil.rmtree(source)
         [wheel] = self.folder.glob("*.whl")
         return wheel
 
 
-def _uv(*args):
-    uv = Path(sys.executable).with_name("uv")
-    subprocess.run([uv, "--quiet", *args], env=_INDEX_ENV, check=True)
+def uv(*args, env=None):
+    program = Path(sys.executable).with_name("uv")
+    subprocess.run([program, "--quiet", *args], env=_INDEX_ENV | (env or {}), check=True)
