@@ -33,8 +33,8 @@ _NOT_THE_FILES_FAULT = {
 class DamagedStoreError(UserError):
     def __init__(self, file: Path, cause: object) -> None:
         super().__init__(
-            f"{file} is damaged ({cause}) and has been left as it is. "
-            "`ctx-stats store rebuild` keeps a copy and recovers what it can."
+            f"{file} is damaged ({cause}) and has been left as it is.",
+            "`ctx-stats store rebuild` keeps a copy and recovers what it can.",
         )
 
     def __reduce__(self) -> tuple[type[UserError], tuple[str]]:
@@ -51,7 +51,7 @@ def open_for_reading(file: Path) -> sqlite3.Connection:
     db, version = _opened(file)
     if version < FORMAT:
         db.close()
-        raise UserError(f"{file} needs an upgrade. Run `ctx-stats daemon start` to make it.")
+        raise UserError(f"{file} needs an upgrade.", "Run `ctx-stats daemon start` to make it.")
     return db
 
 
@@ -118,7 +118,7 @@ def migrate(db: sqlite3.Connection, version: int) -> None:
 def damaged(file: Path, error: sqlite3.DatabaseError) -> UserError:
     """What to tell of an error of SQLite's."""
     if advice := _NOT_THE_FILES_FAULT.get(getattr(error, "sqlite_errorcode", 0) & 0xFF):
-        return UserError(f"Can't use {file}: {error}. {advice}")
+        return UserError(f"Can't use {file}: {error}.", advice)
     return DamagedStoreError(file, error)
 
 
@@ -158,8 +158,8 @@ def _opened(file: Path) -> tuple[sqlite3.Connection, int]:
     if not 0 < version <= _LAST_LIKELY_FORMAT:
         raise DamagedStoreError(file, "it names no format")
     raise UserError(
-        f"{file} is in format {version}, from a newer ctx-stats; this one reads up to "
-        f"{FORMAT}. Upgrade ctx-stats."
+        f"{file} is in format {version}, from a newer ctx-stats; this one reads up to {FORMAT}.",
+        "Upgrade ctx-stats.",
     )
 
 

@@ -12,6 +12,7 @@ from ...bench.workspace import clear_abandoned, locked
 from ...errors import UserError
 from ...evals.cases import Prompt, named, read_prompts
 from ...evals.collect import GUARDED, Collection, Limits
+from ...paths import make_folders
 from ...userfiles import MOST_SETTINGS_BYTES, read_user_text
 from ...views.inert import one_line
 from ...views.numbers import counted, money
@@ -31,7 +32,7 @@ def collect(args: argparse.Namespace) -> int:
         _show(_opened(prompts, suite, args), args)
         return 0
     agents.client_version(suite.agent)
-    args.out.mkdir(parents=True, exist_ok=True)
+    make_folders(args.out)
     with locked(args.out) as ours:
         if not ours:
             raise UserError(f"Another command is writing to {args.out}. Let it end.")

@@ -40,12 +40,10 @@ def test_it_is_weighted_by_size_and_never_below_zero(cosines, score):
 def test_without_the_extra_it_gives_the_command_for_this_environment(monkeypatch):
     monkeypatch.setattr(embedding, "find_spec", lambda name: None)
     monkeypatch.setattr("ctxstats.cli.extras.find_spec", lambda name: None)
-    monkeypatch.setattr(sys, "prefix", "/my data/ctx-stats-env/current")
     monkeypatch.setattr(sys, "executable", "/my data/ctx-stats-env/current/bin/python")
     with pytest.raises(UserError) as refusal:
         embedding.load_embedder(None, download=False)
     assert "--python '/my data/ctx-stats-env/current/bin/python'" in str(refusal.value)
-    assert "repeat that after upgrading" in str(refusal.value)
 
 
 def test_without_the_model_it_says_how_to_get_one(home):
