@@ -131,7 +131,7 @@ class _Trial:
     def run(self):
         took = self.first_index()
         with self.site.db() as db:
-            took["kept"] = len(self.index.Tree(db, str(self.site.top)).sizes())
+            took["kept"] = len(self.index.Tree(db, str(self.site.top)).sizes)
         took["mb"] = self.site.database.stat().st_size / 1e6
         took |= {"refresh": _ms(self.refresh), "status": _git("status", "--short")}
         task = " ".join(subprocess.__doc__.split() + shutil.copytree.__doc__.split()[:60])

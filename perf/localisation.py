@@ -110,7 +110,7 @@ class Checkout:
                 sys.exit(f"The index is incomplete: {'; '.join(fresh.gaps)}")
             with snapshot(db):
                 tree = Tree(db, str(self.site.top))
-                return rank(tree, task), tree.sizes()
+                return rank(tree, task), tree.sizes
 
 
 class PlainBm25:

@@ -104,9 +104,9 @@ class Server:
         ends = 0
         while ends < 2:
             more = connection.recv(1 << 18)
+            request += more
             if not more or len(request) > _LARGEST_REQUEST:
                 return
-            request += more
             ends += more.count(_END)
         folder, payload, *_ = bytes(request).split(_END)
         reply = self._desk.reply(os.fsdecode(folder), payload)

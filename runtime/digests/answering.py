@@ -8,15 +8,16 @@ from ..occasion import Occasion
 from ..parts import Part
 from .drafting import Draft, draft, redraft
 
-# A longer output would outlast the hook's wait, and hold up the next call's answer.
-_LONGEST_FOR_A_HOOK = 1_500_000
+# More would outlast the hook's wait, count as a failure, and hold up the next call's answer.
+_CHARACTERS_A_MILLISECOND = 6_000
 
 
 def answer(occasion: Occasion) -> Answer:
     question = occasion.question
     if not (question.command and question.moment is Moment.AFTER_CALL and _is_on(occasion)):
         return Answer()
-    is_in_reach = len(question.output) <= _LONGEST_FOR_A_HOOK
+    longest = occasion.site.config.runtime.patience_ms * _CHARACTERS_A_MILLISECOND
+    is_in_reach = len(question.output) <= longest
     drafted = draft(question.command, question.output) if is_in_reach else None
     if drafted is None:
         return Answer()

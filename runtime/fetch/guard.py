@@ -29,15 +29,15 @@ _SPECIAL = tuple(
 
 @dataclass(frozen=True)
 class Guard:
-    may_fetch: Callable[[str], bool]
+    check: Callable[[str], None]
+    """Raises for a URL that the user's rules forbid."""
     listed: Sequence[str]
     """Each a `host` or `host:port` that may have any address."""
 
     def admit(self, url: URL, resolve: Resolver) -> tuple[str, ...]:
         """The addresses that may be connected to; none if the name is unknown here."""
         # First, since even a look-up tells a denied domain something.
-        if not self.may_fetch(str(url)):
-            raise UserError(f"A deny rule in the user's settings forbids fetching {origin(url)}.")
+        self.check(str(url))
         host = host_of(url)
         found = (host,) if literal(host) else tuple(resolve(host))
         if self._lists(url):

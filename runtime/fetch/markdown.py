@@ -24,6 +24,9 @@ _DECLARED = re.compile(
 _HEADING = re.compile(r"^# +(.+)", re.MULTILINE)
 _FRONT_MATTER = re.compile(r"\A---\n.*?^---\n", re.DOTALL | re.MULTILINE)
 _TITLE_LENGTH = 200
+_ROW = re.compile(r"<t(?:r|body|head|foot)\b", re.IGNORECASE)
+_CELL = re.compile(r"""<t[dh]\b|colspan\W{1,9}(\d{1,4})""", re.IGNORECASE)
+_MOST_CELLS = 10_000_000
 # Not `footer`: an article's own holds its notes and sources.
 _CHROME = (
     *("nav", "[role=navigation]", "[role=search]", "[role=banner]", "[role=contentinfo]"),
@@ -67,7 +70,7 @@ def _type_and_charset(content_type: str) -> tuple[str, str]:
 
 def _decoded(body: bytes, charset: str, is_markup: bool) -> str:
     """As a browser does it: a BOM wins, then the header, then the page's own word."""
-    encoding = webencodings.lookup(charset) or (is_markup and _declared(body)) or _guessed(body)
+    encoding = webencodings.lookup(charset) or (is_markup and _declared(body)) or "utf-8"
     text: str = webencodings.decode(body, encoding)[0]
     return text
 
@@ -79,14 +82,16 @@ def _declared(body: bytes) -> str | None:
     return encoding.name if encoding and not encoding.name.startswith("utf-16") else None
 
 
-def _guessed(body: bytes) -> str:
-    """UTF-8, even with a stray byte, unless most of what is not ASCII fails as that."""
-    text = body.decode("utf-8", "replace")
-    beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
-    return "windows-1252" if 2 * text.count("\ufffd") > beyond_ascii else "utf-8"
+def _check_tables(html: str) -> None:
+    """Each row is padded to the widest, so a small page could fill the memory."""
+    rows = _ROW.split(html)
+    widest = max(sum(int(span or 1) for span in _CELL.findall(row)) for row in rows)
+    if len(rows) * widest > _MOST_CELLS:
+        raise UserError(f"The page's tables come to over {_MOST_CELLS:,} cells. Use curl.")
 
 
 def _converted(html: str, url: str) -> tuple[str, str]:
+    _check_tables(html)
     options = ConversionOptions(
         base_url=url,
         compact_tables=True,

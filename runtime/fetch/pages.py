@@ -29,13 +29,13 @@ def fetch(
     site: Site,
     session: str,
     url: str,
-    may_fetch: Callable[[str], bool],
+    check: Callable[[str], None],
     now: float,
     *,
     reload: bool = False,
 ) -> Page:
     """Blocks, with an event loop of its own: async code calls it in a thread."""
-    target, guard = parse(url), Guard(may_fetch, site.config.runtime.fetch_private_hosts)
+    target, guard = parse(url), Guard(check, site.config.runtime.fetch_private_hosts)
     if not site.config.store.text:
         page = _document(download(target, guard, {})[-1])
         return Page(None, page.title, False, page.text)

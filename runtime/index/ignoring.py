@@ -10,7 +10,10 @@ from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from ...errors import UserError
 from ..tools.text_files import opened_text
+from ..wildcards import covers
 from .exclusions import LARGEST_FILE
+
+_MOST_LINES = 10_000
 
 
 class _Rule(NamedTuple):
@@ -25,7 +28,7 @@ class _Rule(NamedTuple):
         if not self.last_step.match(name) or (self.only_folders and not is_folder):
             return False
         is_as_deep = self.depth in (None, path.count("/"))
-        return is_as_deep and bool(self.pattern.match_file(path + "/" * is_folder))
+        return is_as_deep and covers(self.pattern, path + "/" * is_folder)
 
 
 class IgnoreFile:
@@ -48,7 +51,7 @@ class IgnoreFile:
 def _rules(file: str) -> Iterator[_Rule]:
     lines = []
     with suppress(UserError), opened_text(file, file) as text:
-        lines = text.read(LARGEST_FILE).splitlines()
+        lines = text.read(LARGEST_FILE).splitlines()[:_MOST_LINES]
     for line in lines:
         # Git skips a line that is no pattern.
         with suppress(ValueError, re.error):

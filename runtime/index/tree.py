@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -66,6 +67,7 @@ class Tree:
         """`outdated` files are treated as if they were not there."""
         self._db, self._tree, self._outdated = db, tree_number(db, top), outdated
 
+    @cached_property
     def sizes(self) -> dict[str, int]:
         query = "SELECT path, size FROM tree_files WHERE tree = ? AND version IS NOT NULL"
         rows = self._db.execute(query, (self._tree,))

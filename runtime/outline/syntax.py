@@ -38,6 +38,8 @@ _WRAPPERS = {
 }
 _DECORATED = {"decorated_definition", "export_statement"}
 _PREAMBLES = {"comment", "line_comment", "block_comment", "attribute_item", "decorator"}
+# Each step back takes as long as the run of comments is.
+_MOST_PREAMBLES = 300
 _ANNOTATIONS = re.compile(r"^(?:@(?!interface)[\w.]+(?:\([^()]*\))? )+")
 
 
@@ -151,7 +153,10 @@ def _statement(node: Node) -> Node:
 
 
 def _first_line(source: bytes, node: Node) -> int:
-    while (above := node.prev_named_sibling) and above.type in _PREAMBLES:
+    for _ in range(_MOST_PREAMBLES):
+        above = node.prev_named_sibling
+        if above is None or above.type not in _PREAMBLES:
+            break
         before = source[above.start_byte - above.start_point[1] : above.start_byte]
         if before.strip() or _last_line(above) < node.start_point[0]:
             break

@@ -30,7 +30,7 @@ _FILLS: dict[Strategy, Callable[[Draft, Material], object]] = {
 
 def build(tree: Tree, order: Order) -> Pack:
     """Call it within `snapshot`."""
-    if not tree.sizes():
+    if not tree.sizes:
         return Pack("bypass", "The project has no text files to choose from.")
     task = order.task
     if len(task) > 2 * _TASK_ENDS:
@@ -65,7 +65,7 @@ def _neighbours(material: Material, listed: list[str]) -> list[Ranked]:
     def nearness(path: str) -> tuple[int, str]:
         return -len(posixpath.commonpath([path, listed[0]])), path
 
-    rest = sorted(material.tree.sizes().keys() - set(listed), key=nearness)
+    rest = sorted(material.tree.sizes.keys() - set(listed), key=nearness)
     nearest = islice(filter(material.may_read, rest), LEAST_LISTED - len(listed))
     return [Ranked(path, 0, ("nothing in the task points to it",), ()) for path in nearest]
 

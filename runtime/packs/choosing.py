@@ -58,7 +58,7 @@ def choose(material: Material, order: Order) -> tuple[Strategy, str]:
 
 def _fits_whole(material: Material, order: Order) -> bool:
     trial = Draft(order.budget, order.spelling)
-    if sum(material.tree.sizes().values()) // 2 > trial.room:
+    if sum(material.tree.sizes.values()) // 2 > trial.room:
         return False
     return strategies.dump(trial, material) and bool(trial.text)
 

@@ -55,7 +55,7 @@ def at_once(site: Site) -> Iterator[Index]:
         fresh = refresh(site, db, 0)
         with snapshot(db):
             tree = Tree(db, str(site.top), fresh.outdated)
-            if fresh.outdated and len(fresh.outdated) > _MOST_MISSING * len(tree.sizes()):
+            if fresh.outdated and len(fresh.outdated) > _MOST_MISSING * len(tree.sizes):
                 raise NoIndexError("The index is not ready yet.")
             yield Index(tree, fresh.gaps)
 

@@ -17,7 +17,7 @@ _LABEL_BYTES = len(" [excerpts]")
 
 def dump(draft: Draft, material: Material) -> bool:
     """The ranked files, then the rest, each whole or not at all. Whether all of them fitted."""
-    sizes = material.tree.sizes()
+    sizes = material.tree.sizes
     ranked = {file.path: why(file) for file in material.ranking.files}
     has_all = True
     for path in dict.fromkeys([*ranked, *sorted(sizes, key=lambda path: (path.count("/"), path))]):

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from pathspec import PathSpec
+from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 
-from .rules import Rule
+from ..wildcards import covers
+from .rules import IN_NO_PATH, Rule
 
 _WILDCARD = re.compile(r"[*?\[\\]")
 _MOST_LINKS = 40
@@ -18,10 +19,10 @@ _MOST_LINKS = 40
 class _Pattern(NamedTuple):
     rule: Rule
     root: str
-    spec: PathSpec  # type: ignore[type-arg]
+    spec: GitIgnoreBasicPattern
 
     def matches(self, path: str) -> bool:
-        return path.startswith(self.root) and self.spec.match_file(path[len(self.root) :])
+        return path.startswith(self.root) and covers(self.spec, path[len(self.root) :])
 
 
 class FileRules:
@@ -71,7 +72,7 @@ def _patterns(rule: Rule, folder: Path) -> Iterator[_Pattern]:
 
 
 def _anchored(pattern: str, base: Path, folder: Path) -> tuple[str, str]:
-    pattern = pattern.replace("\0", "")
+    pattern = IN_NO_PATH.sub("", pattern)
     if pattern.startswith("//"):
         return "/", pattern[1:]
     if pattern.startswith("~/"):
@@ -91,12 +92,12 @@ def _behind_links(root: str, pattern: str) -> tuple[str, str]:
     return parent, "/".join(["", _literal(name), *steps[plain:]])
 
 
-def _spec(pattern: str) -> PathSpec:  # type: ignore[type-arg]
+def _spec(pattern: str) -> GitIgnoreBasicPattern:
     escaped = "\\" + pattern if pattern.startswith(("#", "!")) else pattern
     try:
-        return PathSpec.from_lines("gitignore", [escaped], backend="simple")
+        return GitIgnoreBasicPattern(escaped)
     except (ValueError, re.error):
-        return PathSpec.from_lines("gitignore", [_literal(pattern)], backend="simple")
+        return GitIgnoreBasicPattern(_literal(pattern))
 
 
 def _literal(name: str) -> str:

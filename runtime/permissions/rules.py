@@ -1,6 +1,7 @@
 """The client's settings, read for what they forbid."""
 
 import os
+import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -16,6 +17,8 @@ from .launch import Launch
 _COMMAND_LINE = "the client's command line"
 # By these we find the switches and the user's own rules. Our server's entry fixes CTX_STATS_HOME.
 _MOVES_FILES = {"XDG_DATA_HOME", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "HOME"}
+IN_NO_PATH = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
+"""JSON can hold these, and the system refuses a path that does."""
 
 
 class Source(Struct, frozen=True):
@@ -91,7 +94,7 @@ def read_policy(site: Site, launch: Launch) -> Policy:
     policy.folders = [
         os.path.realpath(launch.folder / os.path.expanduser(folder))
         for folder in (".", *launch.added_folders, *policy.folders)
-        if "\0" not in folder
+        if not IN_NO_PATH.search(folder)
     ]
     return policy
 

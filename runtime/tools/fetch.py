@@ -22,12 +22,10 @@ def fetch(call: Call, asked: Fetch) -> Result:
     # Here, so that a session that fetches nothing never loads the converter.
     from ..fetch import fetch as fetch_page
 
-    def may_fetch(url: str) -> bool:
-        # Raises, so that a redirect's refusal names its rule too.
+    def check(url: str) -> None:
         refuse_if(call.permissions.against_fetching(url))
-        return True
 
-    page = fetch_page(call.site, call.session, asked.url, may_fetch, call.now, reload=asked.reload)
+    page = fetch_page(call.site, call.session, asked.url, check, call.now, reload=asked.reload)
     verb = "Cached" if page.cached else "Fetched"
     if page.capture is None:
         cut = ", and only its start is shown" if len(page.text) > LONGEST_ANSWER else ""

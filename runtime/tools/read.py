@@ -9,6 +9,7 @@ from typing import TextIO
 from ...errors import UserError
 from .. import captures
 from ..outline import Symbol, symbols
+from ..permissions.rules import IN_NO_PATH
 from .call import Arguments, Call, Result, refuse_if
 from .pages import as_data
 from .ranges import LONGEST_ANSWER, Range, count_lines, numbered, parse_range
@@ -32,8 +33,10 @@ def read(call: Call, asked: Read) -> Result:
         is_page = capture.kind is captures.Kind.PAGE
         text = io.StringIO(capture.text, newline="\n")
         return Result(Reading(asked.target, text, is_page).answer(asked))
-    if "\0" in asked.target:
-        raise UserError("A path can't hold a NUL. Give a file's path, or a handle such as ctx:12.")
+    if IN_NO_PATH.search(asked.target):
+        raise UserError(
+            "A path can't hold a NUL or half a character. Give a file's path, or a handle."
+        )
     path = os.path.join(call.folder, os.path.expanduser(asked.target))
     refuse_if(call.permissions.against_reading(path))
     with opened_text(path, asked.target) as file:

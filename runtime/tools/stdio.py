@@ -7,20 +7,22 @@ until its servers have answered. The tests hold this to the SDK's client.
 import json
 import os
 import threading
-from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Struct
 
 from ... import __version__
+from ...userfiles import parse_json
 from ..parts import SERVER
 from .toolbox import Toolbox
 
 # The newest first. A client with a newer one is told that we lack its probe, and falls back.
 _VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
-_NOT_JSON, _BAD_REQUEST, _NO_METHOD = -32700, -32600, -32601
+_NOT_JSON, _BAD_REQUEST, _NO_METHOD, _BAD_PARAMETERS = -32700, -32600, -32601, -32602
+LARGEST_FRAME = 4_000_000
+MOST_CALLS = 64
 # The client runs calls of these side by side. It still asks before each.
 _READ_ONLY = ("ctx_read", "ctx_search", "ctx_fetch")
 
@@ -39,34 +41,50 @@ class _Parameters(Struct, rename="camel"):
 class _Message(Struct):
     method: str
     id: Id | None = None
-    params: _Parameters = field(default_factory=_Parameters)
+    params: _Parameters | None = None
 
 
 class Server:
     def __init__(self, toolbox: Toolbox, output: int) -> None:
         self._toolbox, self._output = toolbox, output
         self._writing = threading.Lock()
-        self._cancellations: dict[Id | None, threading.Event] = {}
+        # By the id as text: the SDK also takes a number that comes back as a string.
+        self._cancellations: dict[str, threading.Event] = {}
 
-    def run(self, lines: Iterable[bytes]) -> None:
+    def run(self, incoming: BinaryIO) -> None:
         """Calls that still run at the end are left to die with this process, children and all."""
-        for line in filter(bytes.strip, lines):
-            try:
-                # Through json, which takes a lone surrogate.
-                given = json.loads(line)
-            except (ValueError, RecursionError):
-                self._refuse(None, _NOT_JSON, "Not JSON.")
-                continue
-            try:
-                self._take(msgspec.convert(given, _Message))
-            except (msgspec.ValidationError, UnicodeError) as error:
-                number = given.get("id") if isinstance(given, dict) else None
-                self._refuse(number, _BAD_REQUEST, str(error))
+        while line := incoming.readline(LARGEST_FRAME + 1):
+            if len(line) > LARGEST_FRAME:
+                while line and not line.endswith(b"\n"):
+                    line = incoming.readline(LARGEST_FRAME)
+                self._refuse(None, _BAD_REQUEST, f"A message is over {LARGEST_FRAME:,} bytes.")
+            elif line.strip():
+                self._read(line)
+
+    def _read(self, line: bytes) -> None:
+        try:
+            # Not through msgspec, which takes no lone surrogate.
+            given = parse_json(line)
+        except ValueError as error:
+            self._refuse(None, _NOT_JSON, f"Not JSON: {error}.")
+            return
+        # Nor is a batch, which only one revision had. The SDK's servers take none either.
+        if not isinstance(given, dict):
+            self._refuse(None, _BAD_REQUEST, "A message must be one object.")
+            return
+        try:
+            self._take(msgspec.convert(given, _Message))
+        except (msgspec.ValidationError, UnicodeError) as error:
+            number = given.get("id")
+            # A notification or a response is never answered, or two peers might never stop.
+            if "id" in given and not given.keys() & {"result", "error"}:
+                code = _BAD_PARAMETERS if "$.params" in str(error) else _BAD_REQUEST
+                self._refuse(number if type(number) in (int, str) else None, code, str(error))
 
     def _take(self, message: _Message) -> None:
-        number, given = message.id, message.params
+        number, given = message.id, message.params or _Parameters()
         if number is None:
-            cancellation = self._cancellations.get(given.request_id)
+            cancellation = self._cancellations.get(str(given.request_id))
             if cancellation and message.method == "notifications/cancelled":
                 cancellation.set()
         elif message.method == "initialize":
@@ -75,8 +93,10 @@ class Server:
             self._send(number, result={})
         elif message.method == "tools/list":
             self._send(number, result={"tools": self._tools()})
+        elif message.method == "tools/call" and len(self._cancellations) >= MOST_CALLS:
+            self._refuse(number, _BAD_REQUEST, f"{MOST_CALLS} calls are running. Wait for one.")
         elif message.method == "tools/call":
-            cancellation = self._cancellations[number] = threading.Event()
+            cancellation = self._cancellations[str(number)] = threading.Event()
             call = (number, given, cancellation)
             threading.Thread(target=self._call, args=call, daemon=True).start()
         else:
@@ -95,15 +115,15 @@ class Server:
 
     def _call(self, number: Id, given: _Parameters, cancellation: threading.Event) -> None:
         result = self._toolbox.answer(given.name, given.arguments or {}, cancellation.is_set)
-        self._cancellations.pop(number, None)
+        self._cancellations.pop(str(number), None)
         if not cancellation.is_set():
             content = [{"type": "text", "text": result.text}]
             self._send(number, result={"content": content, "isError": result.failed})
 
-    def _refuse(self, number: object, code: int, cause: str) -> None:
+    def _refuse(self, number: Id | None, code: int, cause: str) -> None:
         self._send(number, error={"code": code, "message": cause})
 
-    def _send(self, number: object, **outcome: object) -> None:
+    def _send(self, number: Id | None, **outcome: object) -> None:
         text = json.dumps({"jsonrpc": "2.0", "id": number, **outcome}, ensure_ascii=False)
         # A file's name need not be valid Unicode, but JSON must be.
         left = text.encode(errors="replace") + b"\n"

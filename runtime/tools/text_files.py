@@ -1,7 +1,7 @@
 """Opening a file as text, whatever it turns out to be."""
 
-import codecs
 import io
+import json
 import os
 import stat
 from collections.abc import Iterator
@@ -12,10 +12,6 @@ from ...errors import UserError
 
 _LARGEST = 500_000_000
 _SAMPLE = 65_536
-_MARKS = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-)
 
 
 @contextmanager
@@ -28,7 +24,7 @@ def opened_text(path: str, name: str) -> Iterator[TextIO]:
             file.seek(0)
             encoding = _encoding(sample, name)
             # As for grep and the outline, a stray CR ends no line, unless nothing else does.
-            newline = "\n" if b"\n" in sample else None
+            newline = "\n" if "\n" in sample.decode(encoding, "replace").rstrip() else None
             yield io.TextIOWrapper(file, encoding, errors="replace", newline=newline)
     except OSError as error:
         raise UserError(f"Can't read {name}: {error.strerror}.") from error
@@ -45,11 +41,8 @@ def _check(found: os.stat_result, name: str) -> None:
 
 
 def _encoding(sample: bytes, name: str) -> str:
-    for marks, encoding in _MARKS:
-        if sample.startswith(marks):
-            return encoding
-    if b"\0" in sample:
+    encoding = json.detect_encoding(sample)
+    # These two it tells by a BOM.
+    if b"\0" in sample and encoding not in ("utf-16", "utf-32"):
         raise UserError(f"{name} is binary. Use Read for a picture or a PDF.")
-    decoded = codecs.getincrementaldecoder("utf-8")("replace").decode(sample)
-    has_utf8 = not decoded.replace("\ufffd", "").isascii()
-    return "cp1252" if "\ufffd" in decoded and not has_utf8 else "utf-8-sig"
+    return encoding

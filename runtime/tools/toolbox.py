@@ -70,7 +70,7 @@ class Toolbox:
         try:
             present = {key: value for key, value in given.items() if value is not None}
             asked: Any = msgspec.convert(present, shape, strict=False)
-        except msgspec.ValidationError as error:
+        except (msgspec.ValidationError, UnicodeError) as error:
             takes = ", ".join(self.offers[name].properties)
             problem = str(error).replace("`$.", "`")
             return Result(f"InputValidationError: {problem}. {name} takes {takes}.", failed=True)

@@ -14,6 +14,7 @@ from ctxstats.errors import UserError
 from ctxstats.runtime import captures
 from ctxstats.runtime.fetch import download, fetch, network
 from ctxstats.runtime.site import Site
+from ctxstats.runtime.tools.call import refuse_if
 
 TOKEN = "ghp_" + "a1B2c3D4e5F6" * 3
 
@@ -61,9 +62,9 @@ class Web(ThreadingHTTPServer):
         config = Config(StoreSettings(text), runtime=RuntimeSettings(fetch_private_hosts=listed))
         return Site.at(os.environ["HOME"], self.paths, config)
 
-    def get(self, url="/", now=0, session="s", may_fetch=lambda _: True, **settings):
+    def get(self, url="/", now=0, session="s", check=lambda _: None, **settings):
         url = f"http://{self.host}{url}" if url.startswith("/") else url
-        return fetch(self.site(**settings), session, url, may_fetch, now)
+        return fetch(self.site(**settings), session, url, check, now)
 
     def sql(self, statement):
         with self.site().db() as db:
@@ -183,8 +184,8 @@ def test_every_hop_is_guarded_even_from_the_cache(web, warm):
     web.asked.clear()
     with pytest.raises(UserError, match=r"inner\.test:\d+: 127\.0\.0\.1 is not a public"):
         web.get()
-    with pytest.raises(UserError, match=r"deny rule .* inner\.test"):
-        web.get(listed=both, may_fetch=lambda url: "inner" not in url)
+    with pytest.raises(UserError, match="a deny rule"):
+        web.get(listed=both, check=lambda url: refuse_if("inner" in url and "a deny rule"))
     assert [path for path, _ in web.asked] == ([] if warm else ["/", "/"])
 
 

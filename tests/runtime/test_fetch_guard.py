@@ -6,12 +6,13 @@ import pytest
 from ctxstats.errors import UserError
 from ctxstats.runtime.fetch import freshness, network
 from ctxstats.runtime.fetch.guard import Guard, parse
+from ctxstats.runtime.tools.call import refuse_if
 
 PUBLIC = "93.184.216.34"
 
 
 def admit(url, *addresses, listed=()):
-    return Guard(lambda _: True, listed).admit(parse(url), lambda _: addresses)
+    return Guard(lambda _: None, listed).admit(parse(url), lambda _: addresses)
 
 
 @pytest.mark.parametrize(
@@ -63,10 +64,10 @@ def test_credentials_are_refused_and_not_repeated():
 
 
 def test_deny_rules_see_one_spelling_before_any_look_up():
-    asked, looked_up = [], []
-    with pytest.raises(UserError, match="deny rule"):
-        Guard(asked.append, ()).admit(parse(" HTTPS://Bücher.TEST.:443#top"), looked_up.append)
-    assert (asked, looked_up) == (["https://xn--bcher-kva.test/"], [])
+    looked_up = []
+    with pytest.raises(UserError, match=r"blocked: https://xn--bcher-kva\.test/$"):
+        Guard(refuse_if, ()).admit(parse(" HTTPS://Bücher.TEST.:443#top"), looked_up.append)
+    assert looked_up == []
 
 
 def test_a_listing_covers_its_host_and_port_only():

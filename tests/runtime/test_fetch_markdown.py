@@ -37,7 +37,6 @@ def test_other_text_passes(kind):
     ("body", "kind", "text"),
     [
         ("“é”".encode(), "text/plain", "“é”"),
-        ("“é”".encode("cp1252"), "text/plain", "“é”"),
         ("“é”".encode() + b"\xff", "text/plain", "“é”\ufffd"),
         ("“é”".encode("cp1252"), 'Text/HTML; Charset="ISO-8859-1"', "“é”"),
         ("é\r\nb".encode("utf-16"), "text/plain; charset=latin1", "é\nb"),

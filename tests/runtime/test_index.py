@@ -76,7 +76,7 @@ class Project:
     def indexed(self):
         with self.site.db() as db:
             assert not refresh(self.site, db, 60).outdated
-            return sorted(Tree(db, str(self.site.top)).sizes())
+            return sorted(Tree(db, str(self.site.top)).sizes)
 
     def count(self, table):
         with self.site.db() as db:
@@ -151,7 +151,7 @@ def test_chinese_japanese_and_accents(shop):
     assert shop.search("接连") == "No match"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
 @pytest.mark.parametrize("ending", ["\r\n", "\r"])
 def test_a_file_reads_the_same_however_it_is_saved(shop, encoding, ending):
     shop.write({"a.py": f"x = 1{ending}def café(): ...{ending}".encode(encoding)})

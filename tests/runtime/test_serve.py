@@ -77,7 +77,7 @@ def test_bad_messages_are_refused_and_the_server_goes_on(home):
         server.stdin.write(b'\n{"cut\n[]\n{"id": 1, "method": "ping", "params": 7}\n')
         send(server, "resources/list", 2)
         refusals = [(it["id"], it["error"]["code"]) for it in (reply(server) for _ in range(4))]
-        assert refusals == [(None, -32700), (None, -32600), (1, -32600), (2, -32601)]
+        assert refusals == [(None, -32700), (None, -32600), (1, -32602), (2, -32601)]
         send(server, "initialize", 3, protocolVersion="2024-11-05")
         assert reply(server)["result"]["protocolVersion"] == "2024-11-05"
         send(server, "tools/call", 4, name="ctx_read", arguments={"target": "a\udce9"})

@@ -264,11 +264,16 @@ def test_a_very_long_line_can_be_read_to_its_end(agent):
     assert agent.read_all("data") == text
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_a_file_reads_the_same_however_it_was_saved(agent, encoding, ending):
     agent.write("menu.txt", f"café{ending}thé{ending}".encode(encoding))
     assert agent.ask("read", target="menu.txt") == "1\tcafé\n2\tthé"
+
+
+def test_old_line_ends_with_a_last_newline_and_a_byte_that_is_no_utf8(agent):
+    agent.write("menu.txt", b"caf\xe9\rtea\n")
+    assert agent.ask("read", target="menu.txt") == "1\tcaf\ufffd\n2\ttea"
 
 
 def test_what_is_not_text(agent):

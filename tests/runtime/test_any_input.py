@@ -1,0 +1,209 @@
+"""Whatever the runtime is given, it answers or refuses, and soon."""
+
+import io
+import json
+import os
+import socket
+import tempfile
+import threading
+
+import pytest
+from ctxstats.config import Config
+from ctxstats.errors import UserError
+from ctxstats.events.questions import Answer, Moment, Question
+from ctxstats.paths import Paths
+from ctxstats.runtime import digests, routing, serving, switches
+from ctxstats.runtime.desk import Desk
+from ctxstats.runtime.digests.drafting import draft
+from ctxstats.runtime.digests.sheet import MOST_CHARACTERS
+from ctxstats.runtime.fetch.markdown import document
+from ctxstats.runtime.index.ignoring import IgnoreFile
+from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime.outline import symbols
+from ctxstats.runtime.parts import DEFAULT_PARTS, Part
+from ctxstats.runtime.permissions import Launch, Permissions
+from ctxstats.runtime.site import Site
+from ctxstats.runtime.tools import stdio
+from ctxstats.runtime.tools.toolbox import Toolbox
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "25"))
+seeded = settings(max_examples=EXAMPLES, deadline=None, derandomize=True, database=None)
+
+ODD = ["\0", "\ud83d", "\n", "\r", " ", "é", "日本", "\\", '"', "'", "*", "[", "]", "(", ")", "!"]
+ODD += ["/", "..", "~", "-", "$x", ":", "#", "{", "}", "**/"]
+
+
+def made_of(*pieces):
+    return st.lists(st.sampled_from([*pieces, *pieces, *ODD]), max_size=10).map("".join)
+
+
+OUTPUT = made_of("error: ", "FAILED a::b", "warning", "\x1b[3", "___ t ___", "  at x", '{"err": 1}')
+SHELL = made_of("rm ", "cat ", "sh -c ", "cd ", " > ", " | ", "; ", "$(", "cart.py", "git push -f")
+QUERY = made_of("cart", " AND ", " NEAR(", "body:", "^", "addItem", "\u0301", "\ue000")
+VALUE = made_of("a") | st.sampled_from([None, True, 7, -1.5, float("nan"), [], {}, [{}], 10**30])
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("any")
+    (folder / "shop").mkdir()
+    (folder / "shop/cart.py").write_text("def addItem(cart): ...\n")
+    paths = Paths(folder / "state", folder)
+    switches.save(paths, switches.Switches(frozenset(Part) - {Part.PACKS}))
+    paths.routing_rules.write_text('[rules.a]\naction = "block"\nwrites = ["outside", "*.py"]')
+    return Site.at(folder / "shop", paths, Config())
+
+
+@pytest.fixture(scope="module")
+def toolbox(site):
+    return Toolbox(site.paths, Launch(site.top), lambda: "s1")
+
+
+@seeded
+@given(st.lists(OUTPUT, min_size=1, max_size=6), st.sampled_from([3_000, 3_000, 31_000]), SHELL)
+def test_a_digest_is_smaller_and_within_its_cap(lines, size, command):
+    block = "\n".join(lines) + "\n"
+    output = block * (size // len(block) + 1)
+    for each in ("make", command):
+        if drafted := draft(each, output):
+            assert len(drafted.text("ctx:1").encode().decode()) <= min(MOST_CHARACTERS, len(output))
+
+
+def test_a_log_that_a_hook_has_no_time_for_passes_whole_and_is_no_failure(site):
+    def answer(lines):
+        output = "Compiling a module\n" * lines
+        asked = Question(
+            moment=Moment.AFTER_CALL, session="s", cwd="/", command="make", output=output
+        )
+        return digests.answer(Occasion(asked, site, DEFAULT_PARTS, 0, True, True))
+
+    assert answer(400).output
+    assert answer(42_000) == Answer()
+
+
+@seeded
+@given(QUERY, made_of("cart.py", "ctx:1"), made_of("1", "9" * 12, "@"))
+def test_no_argument_makes_a_tool_fail_by_our_fault(toolbox, query, target, lines):
+    asked = [
+        ("ctx_search", {"query": query}),
+        ("ctx_read", {"target": target}),
+        ("ctx_read", {"target": "cart.py", "lines": lines, "symbol": query}),
+        ("ctx_read", {target: lines}),
+    ]
+    for tool, arguments in asked:
+        assert not toolbox.answer(tool, arguments).text.startswith("Error executing")
+
+
+@seeded
+@given(made_of("a", "cart.py", "rm "), SHELL)
+def test_no_other_rule_or_command_lifts_a_deny_rule(site, pattern, command):
+    others = [f"{tool}({pattern})" for tool in ("Read", "Edit", "Bash", "WebFetch")]
+    denied = (*others, "Read(/key)", "Bash(shred *)", "WebFetch(domain:a.test)")
+    rules = Permissions.load(site, Launch(site.top, denied=denied))
+    assert rules.against_reading("key")
+    assert rules.against_running(f"shred x\n{command}", site.top)
+    assert rules.against_fetching(f"https://a.test/{pattern}")
+    rules.against_running(command, site.top)
+    routing.against_running(site, command, site.top)
+
+
+def replies(toolbox, data):
+    with tempfile.TemporaryFile() as output:
+        earlier = set(threading.enumerate())
+        stdio.Server(toolbox, output.fileno()).run(io.BytesIO(data))
+        for call in set(threading.enumerate()) - earlier:
+            call.join()
+        output.seek(0)
+        return [json.loads(line.decode(), parse_constant=pytest.fail) for line in output]
+
+
+METHOD = st.sampled_from(["initialize", "tools/call", "tools/list", "notifications/cancelled"])
+KEYS = st.sampled_from(["name", "arguments", "protocolVersion", "requestId"])
+MESSAGE = st.fixed_dictionaries(
+    {"method": METHOD | VALUE}, optional={"id": VALUE, "params": st.dictionaries(KEYS, VALUE)}
+)
+
+
+@seeded
+@given(MESSAGE, st.binary(max_size=9))
+def test_a_request_is_answered_once_and_a_notification_never(toolbox, message, noise):
+    is_answered = len(replies(toolbox, json.dumps(message).encode()))
+    assert is_answered == (message.get("id") is not None) or message["id"] is None
+    last = replies(toolbox, noise + b'\n{"id": 2, "method": "ping", "params": null}')[-1]
+    assert last == {"jsonrpc": "2.0", "id": 2, "result": {}}
+
+
+def test_a_frame_past_a_limit_or_a_batch_is_refused_and_a_response_ignored(toolbox):
+    ping = b'{"id": 1, "method": "ping"}'
+    frames = [b" " * 9_000_000 + ping, b"[" * 101 + b"]" * 101, b"[%s]" % ping]
+    answers = replies(toolbox, b"\n".join([*frames, b'{"id": 1, "result": {}}', ping]))
+    assert [each.get("error", {}).get("message") for each in answers] == [
+        "A message is over 4,000,000 bytes.",
+        "Not JSON: nested more than 100 levels deep.",
+        "A message must be one object.",
+        None,
+    ]
+
+
+def over_the_socket(site, request):
+    ours, theirs = socket.socketpair()
+    with ours:
+        ours.sendall(request)
+        ours.shutdown(socket.SHUT_WR)
+        serving.Server(site.paths, Desk(site.paths), list)._talk(theirs)
+        return ours.recv(1 << 16)
+
+
+EVENTS = st.sampled_from(["PreToolUse", "PostToolUse", "PostToolUseFailure", "UserPromptSubmit"])
+FIELDS = st.sampled_from(["command", "file_path", "stdout", "todos", "plan", "subject", "status"])
+PAYLOAD = st.fixed_dictionaries(
+    {
+        "hook_event_name": EVENTS,
+        "session_id": st.just("s1"),
+        "tool_name": st.sampled_from(["Bash", "Write", "TodoWrite", "TaskUpdate", "ExitPlanMode"]),
+        "tool_input": st.dictionaries(FIELDS, SHELL | VALUE, max_size=2),
+        "prompt": made_of("Remember that ", "the port is 80"),
+    },
+    optional={"tool_response": VALUE, "error": OUTPUT, "transcript_path": VALUE, "cwd": VALUE},
+)
+
+
+@seeded
+@given(PAYLOAD, st.binary(max_size=9))
+def test_the_socket_gives_a_whole_answer_or_none(site, payload, noise):
+    for request in (b"%s\0%s\0" % (bytes(site.top), json.dumps(payload).encode()), noise):
+        answer = over_the_socket(site, request)
+        assert answer in (b"", b"\0") or json.loads(answer.removesuffix(b"\0"))
+
+
+def test_the_socket_drops_a_request_past_its_limits(site, monkeypatch):
+    monkeypatch.setattr(serving, "_LARGEST_REQUEST", 50_000)
+    start = b'\0{"hook_event_name": "PreToolUse", "session_id": "s1", "other": '
+    assert over_the_socket(site, start + b"0}\0") == b"\0"
+    assert over_the_socket(site, start + b" " * 60_000 + b"0}\0") == b""
+    assert over_the_socket(site, start + b"[" * 20_000 + b"]" * 20_000 + b"}\0") == b""
+
+
+def test_many_wildcards_hold_nothing_up(site, tmp_path):
+    stars, name = "*a" * 12 + "*[bc]", "a" * 100
+    (tmp_path / "ignore").write_text(f"{stars}/x\n")
+    ignore = IgnoreFile(str(tmp_path / "ignore"), "")
+    assert ignore.ignores(f"{name}b/x", "x", False)
+    ignore.ignores(f"{name}/x", "x", False)
+    rules = Permissions.load(site, Launch(site.top, denied=(f"Read({stars})",)))
+    assert [rules.may_read(each) for each in (f"{name}b", "aab")] == [False, True]
+    rules.may_read(name)
+
+
+def test_a_table_that_would_fill_the_memory_is_refused():
+    wide = b"<table><tr>" + b"<td>x" * 4_000 + b"<tr><td>x" * 4_000
+    for html in (wide, b"<table>" + b"<tr><td colspan='1000'>x" * 11_000):
+        with pytest.raises(UserError, match="over 10,000,000 cells"):
+            document(html, "text/html", "https://a.test/")
+
+
+def test_a_symbol_takes_in_only_so_many_comments():
+    [symbol] = symbols("a.go", "// c\n" * 5_000 + "func a() {}\n")
+    assert (symbol.first_line, symbol.last_line) == (4_701, 5_001)
