@@ -1,6 +1,7 @@
 """The JSON that commands print. Its keys are a promise: add to them, never change them."""
 
 import time
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -17,8 +18,21 @@ SCHEMA = 1
 
 
 def document(**content: object) -> bytes:
-    encoded = escaped_json(msgspec.json.encode({"schema": SCHEMA, **content}))
-    return msgspec.json.format(encoded, indent=2) + b"\n"
+    return _indented({"schema": SCHEMA, **content}) + b"\n"
+
+
+def long_document(key: str, entries: Iterable[object], **content: object) -> Iterator[bytes]:
+    """In pieces, so that the list under `key`, which comes last, is never all in memory."""
+    yield document(**content, **{key: []}).removesuffix(b"]\n}\n")
+    gap = b""
+    for entry in entries:
+        yield gap + (b"\n" + _indented(entry)).replace(b"\n", b"\n    ")
+        gap = b","
+    yield b"\n  ]\n}\n" if gap else b"]\n}\n"
+
+
+def _indented(value: object) -> bytes:
+    return msgspec.json.format(escaped_json(msgspec.json.encode(value)), indent=2)
 
 
 def timestamp(at: float | None) -> str | None:

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Iterable
 from importlib.util import find_spec
 from sqlite3 import Connection
 from typing import TYPE_CHECKING, BinaryIO
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from ...errors import UserError
 from ...store.filters import Filters
 from ...store.sessions import find_session, list_sessions
-from ...views.documents import document, report_entry
+from ...views.documents import document, long_document, report_entry
 from .. import options
 from ..asking import answering
 from ..extras import install_advice
@@ -47,8 +48,7 @@ def run(args: argparse.Namespace) -> int:
             if kind in _TABLES:
                 _write_table(selection, kind, args.events, out)
             elif kind == "json":
-                content = _json(selection, args.events)
-                out.write(document(partial=store.partial, **content))
+                out.writelines(_json(selection, args.events, store.partial))
             else:
                 out.write((_page if kind == "html" else _markdown)(selection).encode())
     return 0
@@ -88,17 +88,19 @@ def _write_table(selection: "Selection", kind: str, events: bool, out: BinaryIO)
     {"csv": write_csv, "jsonl": write_jsonl, "parquet": write_parquet}[kind](table, out)
 
 
-def _json(selection: "Selection", events: bool) -> dict[str, object]:
+def _json(selection: "Selection", events: bool, partial: bool) -> Iterable[bytes]:
     from ...views.sharing import LEFT_OUT
     from ...views.tables import event_table
 
-    note = {"left_out": LEFT_OUT} if selection.shared else {}
+    head = {"partial": partial, **({"left_out": LEFT_OUT} if selection.shared else {})}
     if events:
-        return {"events": list(event_table(selection.events()).rows), **note}
+        return long_document("events", event_table(selection.events()).rows, **head)
     if selection.shared:
-        return {"sessions": list(selection.summaries()), **note}
-    entries = list(map(report_entry, selection.reports()))
-    return entries[0] if selection.is_single else {"sessions": entries}
+        return long_document("sessions", selection.summaries(), **head)
+    entries = map(report_entry, selection.reports())
+    if selection.is_single:
+        return [document(**head, **next(entries))]
+    return long_document("sessions", entries, **head)
 
 
 def _markdown(selection: "Selection") -> str:

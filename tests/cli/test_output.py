@@ -11,6 +11,7 @@ import pytest
 from busy_story import busy_story
 from ctxstats.cli.output import replacing
 from ctxstats.errors import UserError
+from ctxstats.views.documents import document, long_document
 from recording import QuickHome, imported
 from story import Story
 
@@ -67,6 +68,12 @@ def test_a_page_or_a_note_gains_no_markup(hostile, kind, words):
     assert "script" in printed
     assert "script" not in tags
     assert not ACTIVE.search(printed)
+
+
+@pytest.mark.parametrize("rows", [[], [{"text": "a\nb", "tags": []}], [1, [2], {"a": {"b": 3}}]])
+def test_a_document_in_pieces_is_the_same_document(rows):
+    pieces = long_document("rows", iter(rows), partial=False)
+    assert b"".join(pieces) == document(partial=False, rows=rows)
 
 
 def test_a_day_is_whole_when_the_clocks_change(quick):

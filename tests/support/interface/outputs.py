@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from unittest import mock
 
 import msgspec
+from ctxstats.views.documents import document
 from recording import QuickHome
 
 from . import samples
@@ -42,8 +43,8 @@ class Witness:
     def stream(self, name, work):
         with _documents() as documents:
             work()
-        for document, _ in documents:
-            self.shapes[name].add([*of_value(document), (".type", f"= {document['type']}")])
+        for line, _ in documents:
+            self.shapes[name].add([*of_value(line), (".type", f"= {line['type']}")])
 
     def fill(self, name, path, value):
         """Only where the command itself put something, so a key that it drops stays dropped."""
@@ -73,7 +74,13 @@ def _documents():
             found.append((value, msgspec.json.decode(encoded)))
         return encoded
 
-    with mock.patch("msgspec.json.encode", noting):
+    def at_once(key, entries, **content):
+        return [document(**content, **{key: list(entries)})]
+
+    with (
+        mock.patch("msgspec.json.encode", noting),
+        mock.patch("ctxstats.cli.export.long_document", at_once),
+    ):
         yield found
 
 
