@@ -1,5 +1,6 @@
 """Working through the runs that a benchmark has left, until they, the money or the service end."""
 
+import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,7 @@ from .suite import Arm, Suite, Task
 from .workspace import is_in_a_workspace, remove
 
 _MOST_FAILURES_IN_A_ROW = 3
+_LEAST_ROOM_BYTES = 50_000_000
 
 
 class Progress(Struct, kw_only=True):
@@ -92,6 +94,7 @@ class Runner:
 
     def _run(self, slot: Slot, task: Task, arm: Arm) -> Job:
         left = self._money_left()
+        self._stop_if_full()
         total = len(self._ledger.planned())
         now = Progress(slot=slot, number=total - len(self._ledger.pending()) + 1, total=total)
         self._tell(now)
@@ -103,6 +106,7 @@ class Runner:
             try:
                 now.record = attempts.perform(job, slot, task, worktree, charge)
                 charge.scratch = None
+                self._stop_if_full()
             finally:
                 _settle_if_cut_off(charge, self._ledger.suite)
                 self._ledger.note_drift(self._protocol)
@@ -165,6 +169,13 @@ class Runner:
         if (left := self._max_cost - self._protocol.known_usd) <= 0:
             raise CapReachedError("Reached --max-cost.")
         return left
+
+    def _stop_if_full(self) -> None:
+        """An edit, a log or a gate that found no room must not count against its arm."""
+        for folder in (self._logs.parent, self._ledger.folder.path):
+            if shutil.disk_usage(folder).free < _LEAST_ROOM_BYTES:
+                least = f"{_LEAST_ROOM_BYTES // 1_000_000} MB"
+                raise StoppedError(f"The disk of {folder} has under {least} free. Make room.")
 
     def _stop_if_unmeasurable(self, model: str | None) -> None:
         """Only a run shows what an alias stands for. Not counted, it leaves the suite mendable."""

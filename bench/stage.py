@@ -11,6 +11,7 @@ from msgspec import Struct
 from ..events.excerpt import clip
 from ..events.reports import Lines
 from ..events.shell.patches import patched_files, patched_lines
+from ..userfiles import read_user_stream
 from . import repository
 from .repository import Clone, GitError
 from .suite import Suite, Task
@@ -121,8 +122,10 @@ class Stage:
         return rehearsal
 
     def _apply_gold_patch(self, task: Task, folder: Path) -> None:
+        plain = folder.parent / f"{folder.name}.patch"
+        plain.write_bytes(_gold_patch(task, "surrogateescape").encode(errors="surrogateescape"))
         try:
-            repository.git(folder, "apply", "--ignore-whitespace", task.gold_patch or "")
+            repository.git(folder, "apply", "--ignore-whitespace", plain)
         except GitError as error:
             said = str(error).partition(f"{folder}: ")[2]
             problem = f"it does not apply to {self.commit[:10]} ({said}). Make it with `git diff`."
@@ -133,7 +136,7 @@ class Stage:
         named = []
         for path in map(os.path.normpath, task.relevant_files):
             named += [name for name in self._files if name.startswith(f"{path}/")] or [path]
-        patch = Path(task.gold_patch).read_text("utf-8", "replace") if task.gold_patch else ""
+        patch = _gold_patch(task, "replace")
         patched = patched_files(patch, "")
         lines = [Lines(path=path, start_line=a, end_line=b) for path, a, b in patched_lines(patch)]
         if lines:
@@ -162,3 +165,11 @@ class Stage:
         shown = "".join(f"\n  {line}" for line in output.splitlines())
         place = Place(key, "task", self._suite.tasks.index(task))
         return SuiteMistakeError(place, f"for '{task.id}', {problem}{shown}")
+
+
+def _gold_patch(task: Task, errors: str) -> str:
+    """PowerShell saves one as UTF-16, and a paste drops its last line end, which git needs."""
+    if not task.gold_patch:
+        return ""
+    with open(task.gold_patch, "rb") as file:
+        return read_user_stream(file, task.gold_patch, errors=errors).removesuffix("\n") + "\n"

@@ -99,7 +99,7 @@ def logs(job: Job, sessions: list[str]) -> list[Path]:
 
 def plugin_ran(job: Job, attempts: list[Progress]) -> bool | None:
     """Whether one of the arm's hooks ran, or one of its tools, skills or agents was called."""
-    events = list(_arms_settings(job).get("hooks") or ())
+    events = [*runtime_arm.hook_events(job), *_arms_settings(job).get("hooks", ())]
     prefixes = [f"{server}__" for server in _servers(job.arm)]
     if job.arm.plugin_dir:
         plugin = read_plugin(Path(job.arm.plugin_dir))
@@ -155,13 +155,13 @@ def _settings(job: Job) -> dict[str, Any]:
     ours = login_settings() | {"hooks": hooks, "claudeMdExcludes": excluded}
     if job.system_prompt:
         ours |= {"hooks": {}, "disableAllHooks": True}
+    ours = merged(ours, runtime_arm.settings(job, _version_of(_program())))
     # Settings win over the environment, and the arm's variables must win over both.
     return merged(merged(ours, _arms_settings(job)), {"env": filled_in(job.arm.env, job)})
 
 
 def _arms_settings(job: Job) -> dict[str, Any]:
-    own = filled_in(read_json(Path(job.arm.settings)), job) if job.arm.settings else {}
-    return merged(runtime_arm.settings(job, _version_of(_program())), own)
+    return filled_in(read_json(Path(job.arm.settings)), job) if job.arm.settings else {}
 
 
 def _servers(arm: Arm) -> list[str]:

@@ -62,6 +62,10 @@ def settings(job: Job, version: client.Version) -> dict[str, Any]:
     }
 
 
+def hook_events(job: Job) -> list[str]:
+    return [hook.event for hook in hookup.hooks_for(job.arm.parts, load_config(job.paths))]
+
+
 def servers(job: Job) -> dict[str, Any]:
     if Part.TOOLS not in job.arm.parts:
         return {}

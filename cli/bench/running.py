@@ -60,7 +60,7 @@ def _announce(ledger: Ledger, protocol: Protocol) -> None:
     runs = f"{counted(len(ledger.pending()), 'run')} to go, at commit {protocol.commit[:10]}"
     _say(f"Resuming: {runs}, {_spent(protocol)} spent." if ledger.earlier else f"{runs}.")
     if unknown := sum(charge.usd is None for charge in protocol.charges):
-        warn(f"The spend leaves out {counted(unknown, 'killed run')} whose logs are gone.")
+        warn(f"The spend leaves out {counted(unknown, 'run')} whose logs were lost.")
 
 
 def _work(runner: Runner, protocol: Protocol) -> tuple[Aggregate, StoppedError | None]:

@@ -6,6 +6,7 @@ import ssl
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
+from itertools import islice
 from typing import Any
 
 from ...config import TeamSettings
@@ -23,6 +24,14 @@ _SHARD_DOWN = {198, 209, 210, 279, 519}
 
 _LONGEST_CAUSE = 300
 
+MOST_ROWS = 1_000_000
+_READONLY = "SELECT value FROM system.settings WHERE name = 'readonly'"
+# An eighth of the default, which is quicker with rows this wide.
+_TUNING = {"max_block_size": 8192}
+# Or a cluster would answer before the shards have the rows, and a server that buffers inserts
+# might before it has written them. The driver leaves out what an old server does not know.
+_ANSWER_ONCE_STORED = {"insert_distributed_sync": 1, "wait_for_async_insert": 1}
+
 
 class Connection:
     """It imports the driver, reads the password and connects when it is first used."""
@@ -31,21 +40,38 @@ class Connection:
         self.address, self._settings, self._paths = address, settings, paths
         self._client: Any = None
         self._password = ""
+        self._tuning: dict[str, int] | None = None
 
     def to(self, address: Address) -> "Connection":
         """Another server of the cluster, with the same login."""
         return Connection(address, self._settings, self._paths)
 
     def ask(
-        self, query: str, values: Mapping[str, object] | None = None, **options: object
+        self,
+        query: str,
+        values: Mapping[str, object] | None = None,
+        tables: Sequence[object] = (),
     ) -> list[Any]:
+        """`tables` are sent along, for the query to read."""
         with self._connected() as client:
-            return list(client.execute(query, dict(values or {}), **options))
+            if self._tuning is None:
+                # A login with `readonly = 1` is refused any query that comes with a setting.
+                is_locked = client.execute(_READONLY) == [("1",)]
+                self._tuning = {} if is_locked else _TUNING
+            options = {"settings": self._tuning, "external_tables": tables}
+            answer = client.execute_iter(query, dict(values or {}), **options)
+            rows = list(islice(answer, MOST_ROWS + 1))
+        if len(rows) > MOST_ROWS:
+            self.close()
+            raise UserError(
+                f"ClickHouse at {self.address.server} answered with more than the limit of "
+                f"{MOST_ROWS:,} rows. Narrow the question with --since, --project or --limit."
+            )
+        return rows
 
     def insert(self, query: str, rows: Sequence[Sequence[object]]) -> None:
         with self._connected() as client:
-            # Or a cluster would answer before the shards have the rows.
-            client.execute(query, list(rows), settings={"insert_distributed_sync": 1})
+            client.execute(query, list(rows), settings=_ANSWER_ONCE_STORED)
 
     def close(self) -> None:
         if self._client:

@@ -11,9 +11,6 @@ from ...views.sharing_usage import QUARTER_SECONDS
 from .connection import Connection
 from .latest import Latest, latest_rows
 
-# An eighth of the default, which is quicker with rows this wide.
-_TUNING = {"max_block_size": 8192}
-
 
 class Selection(Struct, frozen=True, kw_only=True):
     since: float | None = None
@@ -81,6 +78,5 @@ class Scanner:
             f"SELECT {', '.join(columns)} FROM {source} WHERE {' AND '.join(tests)} AND ({where}) "
             + ending,
             {**chosen, **values},
-            settings=_TUNING,
-            external_tables=self._latest.tables,
+            self._latest.tables,
         )

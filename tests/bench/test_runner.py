@@ -4,6 +4,8 @@ import json
 import shutil
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 from ctxstats.bench import workspace
@@ -303,3 +305,24 @@ def test_a_dry_run_says_where_its_figure_comes_from(bench):
     assert "~$2.40 at list prices. From the median of your 3 latest sessions" in said
     assert not bench.agent.jobs
     assert not bench.out.exists()
+
+
+def test_a_run_that_ends_on_a_full_disk_is_paid_for_but_not_held_against_its_arm(bench):
+    def room(_):
+        return SimpleNamespace(free=0 if "terse" in bench.agent.arms else 10**9)
+
+    bench.agent.work = lambda job: fix(job) if job.arm.name == "baseline" else None
+    with mock.patch("shutil.disk_usage", room):
+        assert "under 50 MB free" in bench.run(check=False).stderr
+    assert (bench.read()["arms"]["terse"]["pairs"], bench.read()["spent_usd"]) == (0, 0.45)
+
+
+def test_results_from_elsewhere_cannot_point_a_resume_at_other_files(bench):
+    bench.agent.work = lambda _: {"outside_failure": Outside.LOGIN, "session_id": None}
+    bench.run(check=False)
+    file = bench.out / "run-01/fix/baseline/run.json"
+    record = json.loads(file.read_text())
+    record["run"] |= {"task": str(bench.repo.path), "arm": "tests"}
+    file.write_text(json.dumps(record))
+    assert "not the run that its folder names" in bench.run(check=False).stderr
+    assert (bench.repo.path / "tests/check.sh").exists()

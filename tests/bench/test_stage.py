@@ -182,3 +182,19 @@ def test_a_baseline_is_kept_while_a_sound_pair_needs_it(failed, again):
     arms = {"baseline", "a", "b"}
     records = {Slot(1, "fix", arm): Mock(run=Mock(outside_failure=arm in failed)) for arm in arms}
     assert {slot.arm for slot in spoiled(records)} == (arms if again is None else again)
+
+
+def test_a_gate_that_prints_without_end_is_ended_and_has_not_passed(repo, monkeypatch):
+    monkeypatch.setattr("ctxstats.bench.worktree._FLOOD_BYTES", 2_000_000)
+    task = replace(TASK, gate="head -c 3000000 /dev/zero | tr '\\0' '\\n'; sleep 600")
+    gate = staged(repo, task).check(task).gate
+    assert (gate.passed, gate.ending) == (False, "printed more than 2 MB")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "latin-1"])
+def test_a_gold_patch_applies_however_it_was_saved(repo, tmp_path, encoding):
+    (tmp_path / "fix.patch").write_text(PATCH.format("fixed é")[:-1], encoding, newline="\r\n")
+    task = replace(TASK, gold_patch=str(tmp_path / "fix.patch"))
+    stage = staged(repo, task)
+    assert stage.rehearse(task).gate_after_gold_patch.passed
+    assert stage.truth(task)[0] == ("cart.txt",)

@@ -13,7 +13,7 @@ HOW_TO_GET = (
     "or set CLICKHOUSE_SERVER to that program's path"
 )
 CLUSTER = "team"
-LAPTOP, PASSWORD = "laptop", "c0rrect-h0rse"
+LAPTOP, READER, PASSWORD = "laptop", "reader", "c0rrect-h0rse"
 
 _CONFIG = """<yandex>
   <logger><level>warning</level><log>{folder}/server.log</log></logger>
@@ -46,6 +46,7 @@ _USERS = """<yandex>
   <profiles>
     <default><max_memory_usage>3000000000</max_memory_usage></default>
     <laptop><allow_ddl>0</allow_ddl></laptop>
+    <reader><readonly>1</readonly></reader>
   </profiles>
   <users>{users}</users>
   <quotas><default/></quotas>
@@ -80,6 +81,7 @@ class Server:
         (folder / "config.xml").write_text(config)
         users = _USER.format(name="default", password="", profile="default", more="")
         users += _USER.format(name=LAPTOP, password=PASSWORD, profile="laptop", more=_ONLY_SOME)
+        users += _USER.format(name=READER, password="", profile="reader", more="")
         (folder / "users.xml").write_text(_USERS.format(users=users))
 
     def url(self, database, user=None):

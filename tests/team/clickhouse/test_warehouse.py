@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pytest
 from busy_story import busy_story
-from clickhouse import CLUSTER, HOW_TO_GET, LAPTOP, PASSWORD, find_server, servers
+from clickhouse import CLUSTER, HOW_TO_GET, LAPTOP, PASSWORD, READER, find_server, servers
 from ctxstats.config import TeamSettings
 from ctxstats.team.clickhouse import latest
 from ctxstats.team.clickhouse.address import parse_address
@@ -253,6 +253,15 @@ def a_wrong_login_or_table(home, server):
     assert "single server" in home.run(*asking, CLUSTER, check=False).stderr
 
 
+def a_reader_and_an_answer_past_the_limit(home, server, monkeypatch):
+    asking = ("team", "usage", "--clickhouse")
+    read = home.json(*asking, server.url("alone", READER))
+    assert read == alike(home.json(*asking, server.url("alone")))
+    with monkeypatch.context() as patch:
+        patch.setattr("ctxstats.team.clickhouse.connection.MOST_ROWS", 3)
+        assert "limit of 3 rows" in home.run(*asking, server.url("alone"), check=False).stderr
+
+
 def over_tls(home, server):
     def ask(host):
         url = f"clickhouses://{host}:{server.secure_port}/alone"
@@ -279,5 +288,6 @@ def test_the_team_s_answers_are_those_of_one_store(team, pair, monkeypatch):
         by_each_way_of_reading(team, pair[0].url(database), monkeypatch)
     after_a_kill_in_mid_push(team, pair[1], monkeypatch)
     a_wrong_login_or_table(team.machines[2], pair[0])
+    a_reader_and_an_answer_past_the_limit(team.whole, pair[0], monkeypatch)
     over_tls(team.whole, pair[0])
     nobody_is_named(team.whole, pair[0])

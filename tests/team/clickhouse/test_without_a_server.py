@@ -76,6 +76,13 @@ def test_a_tombstone_holds_only_its_key():
     assert kept == {"session": "a" * 32, "version": LAST_VERSION, "forgotten": 1}
 
 
+ANSWERS = {
+    "http": b"HTTP/1.0 400 Bad Request\r\n\r\n",
+    "hangs up": b"",
+    "a name of 2**56 bytes": b"\0" + b"\x80" * 8 + b"\x01",
+}
+
+
 @contextmanager
 def not_clickhouse(kind):
     if kind == "down":
@@ -85,7 +92,7 @@ def not_clickhouse(kind):
     def answer():
         with listener.accept()[0] as client:
             client.recv(4096)
-            client.sendall(b"HTTP/1.0 400 Bad Request\r\n\r\n" if kind == "http" else b"")
+            client.sendall(ANSWERS[kind])
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         if kind != "slow":
@@ -100,6 +107,7 @@ def not_clickhouse(kind):
         ("slow", "did not answer within 0.3 s."),
         ("hangs up", "closed the connection."),
         ("http", "gave an answer that is not ClickHouse's own protocol."),
+        ("a name of 2**56 bytes", "closed the connection."),
     ],
 )
 def test_a_failure_is_one_clear_line(quick, kind, words):

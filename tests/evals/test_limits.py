@@ -1,0 +1,40 @@
+"""The limits of the evals' inputs. perf/experiment_limits.py tries them at their real sizes."""
+
+import pytest
+from ctxstats.errors import UserError
+from ctxstats.evals import cases
+from ctxstats.evals.corpus.folder import read_json
+from ctxstats.evals.judges.material import Material, Passage
+from ctxstats.evals.judges.panel import JUDGES
+from ctxstats.evals.responses.rubric import Pattern
+
+
+@pytest.mark.parametrize("depth", [101, 100_000])
+@pytest.mark.parametrize("read", [cases.read_prompts, read_json])
+def test_deep_nesting_is_refused(tmp_path, read, depth):
+    file = tmp_path / "deep.json"
+    file.write_text(f'{{"id": 1, "prompt": "?", "x": {"[" * depth}{"]" * depth}}}')
+    with pytest.raises(UserError, match="nested"):
+        read(file)
+
+
+def test_too_many_ids_are_refused_and_a_message_names_only_so_many(tmp_path, monkeypatch):
+    file = tmp_path / "prompts.jsonl"
+    file.write_text('{"id": 1, "prompt": "?"}\n' * 150)
+    with pytest.raises(UserError, match="99, 100 and 50 more"):
+        cases.read_prompts(file)
+    monkeypatch.setattr(cases, "MOST_CASES", 149)
+    with pytest.raises(UserError, match="limit of 149 ids"):
+        cases.read_prompts(file)
+
+
+def test_a_pattern_too_deep_to_compile_is_a_mistake_of_the_rubric():
+    with pytest.raises(ValueError, match="too many repeats or groups"):
+        Pattern(pattern="(" * 3_000 + ")" * 3_000)
+
+
+@pytest.mark.parametrize("piece", ["```\n" * 200_000, "[" * 900_000, "x" * 1_000_001], ids=len)
+def test_a_judge_s_endless_answer_is_malformed(piece):
+    material = Material.of(task=[Passage("user", "Fix the cart's total.")])
+    verdict = JUDGES["llm-judge.plan_optimality"].verdict(f"{piece}```", material)
+    assert (verdict.score, verdict.void) == (None, "malformed")
