@@ -16,7 +16,7 @@ _PATIENCE_ONCE_PAID = 300
 _SIGNS = {
     Outside.LOGIN: r"\b40[123]\b|authentication_|billing_|logged in|log ?in again|sign in"
     r"|credential|api.key|credit balance|refresh token|missing environment variable",
-    Outside.RATE_LIMIT: r"\b429\b|rate.limit|usage.limit|hit your .*limit|quota",
+    Outside.RATE_LIMIT: r"\b429\b|rate.limit|usage.limit|hit your .{0,80}limit|quota",
     Outside.OVERLOAD: r"\b5\d\d\b|overloaded|server.error|at capacity|high demand",
     Outside.NETWORK: r"connect|network|timed out|error sending request",
 }
