@@ -1,6 +1,5 @@
 """Telling a log's format from its content, and the reader that goes with each."""
 
-import re
 from collections.abc import Iterable
 from pathlib import PurePath
 
@@ -12,10 +11,10 @@ from .codex.rollout import RolloutReader, RolloutState
 from .codex.stream import StreamReader, StreamState
 from .harvest import Harvest, Rules
 from .lines import RecordReader, read_lines
+from .shapes import UUID
 
 FOREIGN = "not a Claude Code or Codex log"
 
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ROLLOUT_TYPES = (
     "session_meta",
     "turn_context",
@@ -100,7 +99,7 @@ def _is_transcript(kind: str, line: dict[str, Raw]) -> bool:
 
 
 def _is_id(line: dict[str, Raw], key: str) -> bool:
-    return bool(_UUID.fullmatch(str(_value(line, key))))
+    return bool(UUID.fullmatch(str(_value(line, key))))
 
 
 def _value(line: dict[str, Raw], key: str) -> object:

@@ -14,7 +14,6 @@ BOM = b"\xef\xbb\xbf"
 # Read backwards, so a quote's backslashes follow it.
 _STRUCTURE = re.compile(rb'"\\*|[{}]')
 _MOST_RECORDS_ON_A_LINE = 8
-_YEAR_MS = 365 * 86_400_000
 _YEAR_2200 = 7_258_118_400
 
 
@@ -73,27 +72,24 @@ def parse_time(stamp: str | None) -> float:
     return seconds if 0 < seconds < _YEAR_2200 else 0.0
 
 
-def plausible_ms(duration: float | None) -> float | None:
-    """A clock that was set back or forward makes a duration that can't be true."""
-    return duration if duration is not None and 0 <= duration <= _YEAR_MS else None
-
-
 def _read_line(reader: RecordReader, line: bytes, offset: int) -> str | None:
     """Returns what was wrong, if any part of the line was lost."""
-    if _try(reader, line, offset) is None:
-        return None
-    records, lost = _salvage(line)
-    problems = [_try(reader, record, offset + n) for n, record in enumerate(records)]
-    if lost:
-        return "cut off or not JSON"
-    return next((problem for problem in problems if problem), None)
+    error = _try(reader, line, offset)
+    # A pattern that ran out of time is ignored from then on, so a second try would hide it.
+    if error and not isinstance(error, TimeoutError):
+        records, lost = _salvage(line)
+        errors = [_try(reader, record, offset + n) for n, record in enumerate(records)]
+        if lost:
+            return "cut off or not JSON"
+        error = next(filter(None, errors), None)
+    return f"{type(error).__name__}: {error}" if error else None
 
 
-def _try(reader: RecordReader, record: bytes, offset: int) -> str | None:
+def _try(reader: RecordReader, record: bytes, offset: int) -> Exception | None:
     try:
         reader.read(record, offset)
     except Exception as error:  # noqa: BLE001 (the border of one event: it costs only itself)
-        return f"{type(error).__name__}: {error}"
+        return error
     return None
 
 

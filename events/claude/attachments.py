@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -128,13 +129,18 @@ def _instructions(raw: Raw, place: Place) -> None:
 
 
 def _skills(raw: Raw, place: Place) -> None:
-    """A plugin's skills are listed as `- plugin:skill: description`."""
+    for plugin, size in _skill_tokens(decode(raw, type=wire.Listing).content):
+        place.context(Material.SKILLS, size, plugin)
+
+
+@lru_cache(maxsize=4)
+def _skill_tokens(listing: str) -> tuple[tuple[str, int], ...]:
+    """A plugin's are listed as `- plugin:skill: description`. Sessions repeat one listing."""
     tokens: dict[str, int] = defaultdict(int)
-    for entry in ("\n" + decode(raw, type=wire.Listing).content).split("\n- "):
+    for entry in ("\n" + listing).split("\n- "):
         plugin, colon, _ = entry.partition(": ")[0].partition(":")
         tokens[plugin if colon and " " not in plugin else ""] += estimate_tokens(entry)
-    for plugin, size in tokens.items():
-        place.context(Material.SKILLS, size, plugin)
+    return tuple(tokens.items())
 
 
 def _loaded_tools(raw: Raw, place: Place) -> None:

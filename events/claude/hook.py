@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from ..calls import describe, result_kind
 from ..harvest import Harvest, TextKind, prompt_name
-from ..lines import plausible_ms
 from ..redaction import redact
+from ..shapes import plausible_ms
 from ..sizes import digest, estimate_tokens
 from ..types import (
     MAIN,
@@ -30,6 +30,8 @@ from .wire import HookPayload
 _decode = msgspec.json.Decoder(HookPayload).decode
 
 _CALL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
+# The client also submits prompts of its own: wake-ups, notifications, other agents' messages.
+_FROM_A_PERSON = (None, "user", "sdk")
 _STEPS = {
     "SessionStart": Step.STARTED,
     "SessionEnd": Step.ENDED,
@@ -62,7 +64,7 @@ def read_payload(data: bytes, at: float, harvest: Harvest) -> None:
         # A spool file that is taken twice has the same time and content.
         identity = f"{at:.6f}-{digest(data)}"
         harvest.add(session, Lifecycle(id=identity, at=at, agent=agent, step=step, detail=detail))
-    if prompt := typed_text(payload.prompt or ""):
+    if payload.source in _FROM_A_PERSON and (prompt := typed_text(payload.prompt or "")):
         harvest.keep(session, TextKind.PROMPT, prompt_name(prompt), at, prompt)
         harvest.title(session, Title(id="hook", at=at, text=prompt))
     if payload.agent_id and payload.agent_type:

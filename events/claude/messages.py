@@ -8,6 +8,7 @@ from ..calls import describe, result_kind
 from ..harvest import TextKind
 from ..hedging import count_hedges
 from ..place import Place
+from ..recent import remember
 from ..sizes import estimate_tokens
 from ..types import (
     MAIN,
@@ -99,9 +100,7 @@ def _add_tool_use(block: wire.Block, request: str, place: Place, talk: Conversat
     call = call_input(block.name, inputs, place.cwd, place.rules)
     place.add(ToolUse(id=block.id, request=request, input=call, **place.envelope))
     place.keep(TextKind.COMMAND, block.id, describe(block.name, inputs))
-    talk.open_calls[block.id] = call
-    if len(talk.open_calls) > _MOST_OPEN_CALLS:
-        del talk.open_calls[next(iter(talk.open_calls))]
+    remember(talk.open_calls, block.id, call, _MOST_OPEN_CALLS)
 
 
 def read_user(

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from ..recent import remember
 from ..types import Usage
 from .wire import WireUsage
 
@@ -31,9 +32,7 @@ def request_of(
     request.unique = request.unique or has_request_id
     if any(counts):
         request.prompt_counts = counts
-    recent[message] = request
-    if len(recent) > _REMEMBERED_MESSAGES:
-        del recent[next(iter(recent))]
+    remember(recent, message, request, _REMEMBERED_MESSAGES)
     return request
 
 

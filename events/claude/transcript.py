@@ -1,6 +1,5 @@
 """Reads a Claude Code transcript, line by line, from any client since 1.0."""
 
-import re
 from pathlib import PurePath
 
 import msgspec
@@ -10,7 +9,9 @@ from msgspec.json import Decoder, decode
 from ..harvest import Harvest
 from ..lines import parse_time
 from ..place import Envelope, Place
+from ..recent import remember
 from ..redaction import redact
+from ..shapes import UUID, Typed
 from ..sizes import digest, short_id
 from ..types import (
     MAIN,
@@ -30,13 +31,11 @@ from .attachments import add_hook_run, add_stop_hooks, read_attachment
 from .messages import Conversation, add_typed, read_assistant, read_user
 from .requests import billed
 
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _TITLES = ("ai-title", "custom-title")
 _TYPES = ("user", "assistant", "attachment", "system", "progress", "cost-state", *_TITLES)
-_MOST_SIDECHAIN_LINES = 64
 
 _decode_line = Decoder(wire.Line).decode
-_decode_type = Decoder(wire.Typed).decode
+_decode_type = Decoder(Typed).decode
 _decode_message = Decoder(wire.Message | None).decode
 
 
@@ -61,7 +60,7 @@ class TranscriptReader:
         self.is_agent_log = path.name.startswith("agent-") or path.name.endswith(".record")
         self.name = path.name.partition(".")[0]
         # The client resumes a session by its file's name, whatever copied lines say.
-        self.named_session = self.name if _UUID.fullmatch(self.name) else ""
+        self.named_session = self.name if UUID.fullmatch(self.name) else ""
 
     def read(self, record: bytes, offset: int) -> None:
         try:
@@ -183,9 +182,7 @@ class TranscriptReader:
             return MAIN
         chains = self.state.sidechains
         agent = line.agent_id or chains.get(line.parent_uuid or "") or line.uuid or "inline"
-        chains[line.uuid or ""] = agent
-        if len(chains) > _MOST_SIDECHAIN_LINES:
-            del chains[next(iter(chains))]
+        remember(chains, line.uuid or "", agent)
         return agent
 
     def _session_of_folder(self) -> str:

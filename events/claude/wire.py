@@ -1,21 +1,14 @@
-"""The shapes that Claude Code writes. Unknown fields are ignored, and large ones stay undecoded."""
+"""The shapes that Claude Code writes."""
 
 from typing import Annotated, Any
 
 from msgspec import Meta, Raw, Struct, field
 
-from ..lines import plausible_ms
+from ..shapes import ABSENT, Count, Wire, plausible_ms
 from ..sizes import estimate_tokens, image_tokens
 
-# Far above any real count, and low enough that sums fit SQLite's integers.
-Count = Annotated[int, Meta(ge=0, le=10**12)] | None
 Dollars = Annotated[float, Meta(ge=0, le=10**9)] | None
-ABSENT = Raw(b"null")
 EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
-
-
-class Wire(Struct, gc=False):
-    pass
 
 
 class CamelWire(Struct, rename="camel", gc=False):
@@ -114,12 +107,6 @@ class HookInfo(Timed):
     command: str = ""
 
 
-class Typed(Wire):
-    """Just enough of a line or an attachment to know whether the rest matters."""
-
-    type: Any = None
-
-
 class Line(CamelWire):
     type: str = ""
     subtype: str | None = None
@@ -199,7 +186,6 @@ class PromptSnapshot(CamelWire):
 
 class QueuedCommand(CamelWire):
     prompt: str | list[Block] = ""
-    command_mode: str = "prompt"
 
 
 class Exchange(CamelWire):

@@ -14,14 +14,15 @@ from msgspec.structs import replace
 
 from ..calls import Inputs, result_kind
 from ..harvest import TextKind
-from ..lines import plausible_ms, repaired
+from ..lines import repaired
 from ..place import Place
+from ..recent import remember
+from ..shapes import plausible_ms
 from ..sizes import estimate_tokens
 from ..types import CallInput, CallOutput, Outcome, ToolResult, ToolUse
 from . import wire
 from .outcomes import STATUSES, Answer, call_output, parse_answer
 from .precedence import corrected
-from .recent import remember
 from .tools import POLL, SCRIPT, call_input, tool_name
 
 HOSTED = ("web_search_call", "image_generation_call")

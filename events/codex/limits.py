@@ -5,8 +5,8 @@ from msgspec.json import Decoder
 
 from ..excerpt import clip
 from ..limits import limit_seen
+from ..shapes import Wire
 from ..types import Client, LimitSeen
-from .wire import Wire
 
 _MAIN_POOL = "codex"
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ..calls import with_answer
 from ..harvest import Rules
-from ..lines import plausible_ms
+from ..shapes import plausible_ms
 from ..types import CallInput, CallOutput, Outcome
 
 STATUSES = {"failed": Outcome.FAILED, "declined": Outcome.DECLINED}

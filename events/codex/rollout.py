@@ -1,6 +1,5 @@
 """Reads a Codex rollout, line by line."""
 
-import re
 from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any
@@ -12,7 +11,9 @@ from ..harvest import Harvest, TextKind, prompt_name
 from ..hedging import count_hedges
 from ..lines import parse_time
 from ..place import Envelope, Place
+from ..recent import remember
 from ..redaction import redact
+from ..shapes import ABSENT, UUID, Typed
 from ..sizes import digest, estimate_tokens
 from ..types import AgentNamed, Client, Compacted, Context, Material, Tier, Title, Whereabouts
 from ..window import add_window
@@ -23,15 +24,13 @@ from .limits import read_limits
 from .messages import add_message, prompt_of
 from .meter import Charge, Meter
 from .precedence import ROLLOUT, corrected
-from .recent import remember
 from .requests import Prose, Requests
 from .thread import Thread, agent_type
 
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ENDED_ITEMS = ("CommandExecution", "FileChange", "McpToolCall", "CollabAgentToolCall")
 
 _decode_line = Decoder(wire.Line).decode
-_decode_type = Decoder(wire.Typed).decode
+_decode_type = Decoder(Typed).decode
 
 
 class RolloutState(Struct):
@@ -89,7 +88,7 @@ class RolloutReader:
 
     def _read_meta(self, meta: wire.SessionMeta) -> None:
         if not meta.id:
-            named = _UUID.search(self.path.name)
+            named = UUID.search(self.path.name)
             meta.id = named[0] if named else digest(str(self.path))
         self.thread.descend_from(meta)
         if not self.thread.id:
@@ -221,7 +220,7 @@ class RolloutReader:
 
 
 def _kind_and_payload(line: wire.Line, record: bytes) -> tuple[str, Raw | bytes]:
-    if line.payload is wire.ABSENT:
+    if line.payload is ABSENT:
         # The first clients wrote a header and then bare items.
         if line.type in ("response_item", "event_msg") or not (
             line.type or line.id or line.record_type

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from ..calls import Inputs, result_kind
 from ..harvest import Harvest, TextKind
 from ..place import Envelope, Place
+from ..recent import remember
 from ..sizes import digest, estimate_tokens
 from ..types import (
     MAIN,
@@ -33,7 +34,6 @@ from . import wire
 from .failures import add_api_error
 from .outcomes import STATUSES, Answer, call_output
 from .precedence import STREAM
-from .recent import remember
 from .tools import PATCH, WEB_SEARCH, call_input, unwrapped
 
 _UUID_7 = re.compile(r"(0[0-5][0-9a-f]{6})-([0-9a-f]{4})-7[0-9a-f]{3}-")
@@ -119,7 +119,7 @@ class StreamReader:
             # Its completion only restates the last update.
             if not completed:
                 self._add_result(self._add_use(item), item)
-        elif item.type in ("agent_message", "reasoning"):
+        elif item.type in ("agent_message", "plan", "reasoning"):
             if completed:
                 self._add_prose(item)
         elif completed:
@@ -131,7 +131,7 @@ class StreamReader:
     def _add_prose(self, item: wire.Item) -> None:
         text = item.text or ""
         self.state.prose_tokens += estimate_tokens(text)
-        if item.type == "agent_message":
+        if item.type != "reasoning":
             place = self._place(f"{item.id} {text}")
             place.keep(TextKind.REPLY, place.id, text)
 

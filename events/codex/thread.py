@@ -9,10 +9,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from ..recent import remember
 from ..sizes import digest
 from ..types import MAIN
 from . import wire
-from .recent import remember
 
 
 class Thread(Struct):

@@ -1,25 +1,12 @@
-"""The shapes that Codex writes. Unknown fields are ignored, and large ones stay undecoded."""
+"""The shapes that Codex writes."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from msgspec import Meta, Raw, Struct, field
+from msgspec import Raw, field
 
+from ..shapes import ABSENT, Count, Wire
 from ..sizes import estimate_tokens, image_tokens
 from ..types import Usage
-
-# Far above any real count, and low enough that sums fit SQLite's integers.
-Count = Annotated[int, Meta(ge=0, le=10**12)] | None
-ABSENT = Raw(b"null")
-
-
-class Wire(Struct, gc=False):
-    pass
-
-
-class Typed(Wire):
-    """Just enough of a payload to know whether the rest matters."""
-
-    type: Any = None
 
 
 class Block(Wire):
@@ -226,7 +213,7 @@ class Item(Wire):
     command: str = ""
     aggregated_output: str | None = None
     exit_code: int | None = None
-    changes: list[Change] = []
+    changes: tuple[Change, ...] = ()
     server: str = ""
     tool: str = ""
     arguments: Any = None
@@ -234,7 +221,7 @@ class Item(Wire):
     error: Failure | None = None
     query: str | None = None
     prompt: str | None = None
-    items: list[Todo] = []
+    items: tuple[Todo, ...] = ()
 
 
 class StreamLine(Wire):

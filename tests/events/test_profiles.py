@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 from ctxstats.config import Config, Section
 from ctxstats.daemon.setup import Setup
+from ctxstats.events import patterns
 from ctxstats.events.profile import Profile, Profiles, Tool
-from ctxstats.events.types import Prompt, SnapshotFound
+from ctxstats.events.types import Offer, Prompt, SnapshotFound
 from ctxstats.signals.records import Call
 from story import Story
 
@@ -102,6 +103,24 @@ def test_a_broken_profile_is_named_with_its_line_and_the_others_load(tmp_path, r
     assert f"line {line}:" in problem or f"line {line}," in problem, problem
     assert {"sound", "context-mode"} <= profiles.by_name.keys()
     assert "librarian" not in profiles.by_name
+
+
+def test_a_pattern_that_never_ends_is_named_and_then_ignored(story, tmp_path, monkeypatch):
+    monkeypatch.setattr(patterns, "MOST_SECONDS", 0.05)
+    (tmp_path / "slow.toml").write_text("name = 'slow'\n[helpers]\nprompt = '^(a|a)*$'")
+    story.setup = Setup(Config(), Profiles.load(tmp_path))
+
+    harvest = story.prompt("a" * 80 + "!").prompt("a" * 80 + "?").harvest()
+
+    [problem] = harvest.problems
+    assert "your pattern `^(a|a)*$` took over 0.05 s" in problem.reason
+    assert sum(isinstance(event, Prompt) for _, event in harvest.events) == 1
+
+
+@pytest.mark.parametrize(("tool", "plugin"), [("ctx_read", "ctx-stats-runtime"), ("weather", "")])
+def test_a_server_with_none_of_a_plugins_tools_is_not_that_plugin(story, tool, plugin):
+    [offer] = story.offer(f"mcp__ctx__{tool}").sheet().session.all(Offer)
+    assert offer.plugin == plugin
 
 
 @pytest.mark.parametrize("daemon", [False, True])

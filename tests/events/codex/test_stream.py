@@ -3,7 +3,9 @@
 from ctxstats.events.codex.precedence import ends_stand_ins, is_stand_in
 from ctxstats.events.shell import FileRead
 from ctxstats.events.types import ApiError, Usage
+from ctxstats.signals.declare import Sheet
 from ctxstats.signals.records import Call, Request
+from ctxstats.signals.sections.compaction import compaction_event_count
 from rollout import Rollout, as_bytes, harvest_of, session_of, tokens
 
 THREAD = "019eebc6-d5d9-7000-8000-000000000000"
@@ -29,6 +31,13 @@ def test_its_tokens_are_counted_and_left_unpriced():
     [request] = session_of(stream(billed(input=1000, cached=900, output=20))).all(Request)
     assert request.usage == Usage(input=100, output=20, cache_read=900, reasoning=0)
     assert (request.model, request.cost) == ("", None)
+
+
+def test_its_compactions_are_unknown_until_its_rollout_is_read():
+    def count(*logs):
+        return Sheet(session_of(*logs), 0).read(compaction_event_count).value
+
+    assert (count(stream(billed())), count(stream(billed()), Rollout(THREAD))) == (None, 0)
 
 
 def test_a_resumed_run_repeats_the_totals_so_far_in_one_file_or_two():

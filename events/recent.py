@@ -4,10 +4,8 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-_MOST = 128
 
-
-def remember(recent: dict[str, T], key: str, value: T) -> None:
+def remember(recent: dict[str, T], key: str, value: T, most: int = 128) -> None:
     recent[key] = value
-    if len(recent) > _MOST:
+    if len(recent) > most:
         del recent[next(iter(recent))]

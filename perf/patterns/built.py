@@ -1,0 +1,48 @@
+"""The patterns that come from data, and examples of those built from a user's words."""
+
+import fnmatch
+import re
+
+from ctxstats.bench.agents import progress
+from ctxstats.evals.responses import rubric
+from ctxstats.events.profile import Profiles
+from ctxstats.runtime.memory import commands, recalling
+from ctxstats.runtime.packs.ranking import vocabulary
+from ctxstats.runtime.permissions.commands import command_pattern
+
+
+def _compiled(sources, flags=0):
+    return [re.compile(source, flags) for source in sources]
+
+
+_ESCAPED = _compiled(["aab|ab"], re.IGNORECASE)
+_GLOB = _compiled([r"\A" + fnmatch.translate("*a*a*a*.b")])
+
+BUILT = {
+    "bench.agents.progress.failure_of": _compiled(progress._SIGNS.values(), re.IGNORECASE),
+    "bench.suite_checks._line_of": _compiled([r"""\A\s*(?:\[\s*\w+\.)?["']?key["']?\s*[=.\]]"""]),
+    "evals.responses.rubric._compile": [rubric.compiled("does not halt")],
+    "runtime.index.excerpts._window": _ESCAPED,
+    "runtime.index.exclusions._patterns": _GLOB,
+    "runtime.index.ignoring.IgnoreFile": _GLOB,
+    "runtime.index.ignoring._rule": _GLOB,
+    "runtime.memory.commands.Plain": _compiled(commands._MANIFESTS),
+    "runtime.memory.recalling._fits": _compiled(recalling._OCCASIONS.values(), re.IGNORECASE),
+    "runtime.packs.ranking.vocabulary.role_of": _compiled(
+        role.path for role in vocabulary._vocabulary().roles.values()
+    ),
+    "runtime.packs.tracing._uses": _compiled([r"(?<!\w)name(?!\w)"]),
+    "runtime.permissions.commands.command_pattern": _compiled(
+        [r"\A" + command_pattern("git * a * a * b:*").pattern + r"\Z"], re.DOTALL
+    ),
+    # The price list's own, which see a name of 300 characters at most.
+    "signals.price_list._names_exactly": [],
+    "store.search._snippet": _ESCAPED,
+    "views.terminal._breaks": _compiled([r"\A(?:.+?(?: · |$))", r"\n|[^ \n]+ *| +"]),
+}
+
+
+def shipped_in_profiles():
+    for name, profile in Profiles.load().by_name.items():
+        for source in filter(None, profile.patterns()):
+            yield f"profile {name}", re.compile(source, re.MULTILINE), "findall"

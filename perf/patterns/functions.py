@@ -1,0 +1,102 @@
+"""Our readers of free text, each with the inputs that are hardest for it."""
+
+from pathlib import PurePath
+
+from ctxstats.config import Config
+from ctxstats.events.claude.prompts import typed_text
+from ctxstats.events.claude.transcript import TranscriptReader, TranscriptState
+from ctxstats.events.codex.tools import call_input
+from ctxstats.events.excerpt import clip, error_line, excerpt
+from ctxstats.events.harvest import Harvest, Rules
+from ctxstats.events.hedging import count_hedges
+from ctxstats.events.lines import read_lines
+from ctxstats.events.plans import written_plan
+from ctxstats.events.profile import Profiles
+from ctxstats.events.redaction import redact
+from ctxstats.events.redaction.clues import CLUES
+from ctxstats.events.redaction.tokens import TOKENS
+from ctxstats.events.shell.analysis import _analyse
+from ctxstats.events.shell.patches import patched_files, patched_lines
+
+from .pumping import Pump
+
+_RULES = Rules(Profiles.load(), Config())
+_ARMOUR = "-----{} PRIVATE KEY-----\n"
+
+
+def _repeated(units, before=""):
+    return [Pump(before, unit, "") for unit in units]
+
+
+def _read_damaged(text):
+    harvest = Harvest(_RULES)
+    reader = TranscriptReader(PurePath("a.jsonl"), harvest, TranscriptState())
+    read_lines(reader, harvest, text.encode() + b"}\n")
+
+
+_SECRETS = _repeated(
+    [
+        *(clue.example.format(value) for clue in CLUES for value in ("", "a1B2c3D4e5 ")),
+        *(token.prefix for token in TOKENS),
+        *(token.example + " " for token in TOKENS[:3]),
+        *(_ARMOUR.format(edge) + body for edge in ("BEGIN", "END") for body in ("", "A" * 64)),
+        *("a", "a-", "a.", "\\", '"', " "),
+    ]
+) + _repeated(["A" * 39 + "\n", "A" * 64 + "\n", " "], _ARMOUR.format("BEGIN"))
+_OUTPUT = _repeated(["error: x\n", "error ", "\n", "E ", "\x1b[", "a", "FAILED a::b\n", "token="])
+_COMMANDS = _repeated(
+    [
+        *(
+            "cat a; ",
+            "cat a | ",
+            "cat a && ",
+            "cd a; ",
+            "pushd a; ",
+            "$(",
+            "(",
+            "{ ",
+            "`",
+            "'",
+            '"',
+        ),
+        *(
+            "a ",
+            "<<E\n",
+            "if a; then ",
+            "${a:-",
+            "[[ ",
+            "$((",
+            "a=b ",
+            "> a ",
+            "\\",
+            "sudo ",
+            "#\n",
+        ),
+    ]
+) + [
+    Pump(program, unit, "")
+    for program in ("cat ", "sed -i ", "git checkout ", "grep ", "head ", 'echo "', "cat <<E\n")
+    for unit in ("a ", "-n ", "../", "$a", "$(a)", "a\n")
+]
+_PATCHES = _repeated(
+    [
+        *("--- a/a\n+++ b/a\n@@ -1 +1 @@\n-a\n+b\n", "diff --git a/a b/a\n", "diff --git ", '"\\'),
+        *("*** Update File: a\n", "@@ -1,999999 +1 @@\n", "\n"),
+    ]
+)
+_SCRIPTS = _repeated(['cmd: "ls",', 'cmd: "', "cmd: `", '"*** Begin Patch', "`*** Begin Patch`"])
+
+FUNCTIONS = {
+    "redact": (redact, _SECRETS),
+    "excerpt": (lambda text: excerpt(text, failed=True), _OUTPUT),
+    "clip": (lambda text: clip(text, 2_000), _OUTPUT),
+    "error_line": (error_line, _OUTPUT),
+    "the shell parser": (lambda text: _analyse(text, "/"), _COMMANDS),
+    "patched_files": (lambda text: patched_files(text, "/"), _PATCHES),
+    "patched_lines": (lambda text: list(patched_lines(text)), _PATCHES),
+    "a Codex script": (lambda text: call_input("exec", {"input": text}, "/", _RULES), _SCRIPTS),
+    "a damaged line": (_read_damaged, _repeated(["{", "}", '"', "\\", "{}", "\0{", '{"a":'])),
+    "typed_text": (typed_text, _repeated(["<ide_a></ide_a>", "<ide_a>", " "])),
+    "count_hedges": (count_hedges, _repeated(["`", "```", " might", "i "])),
+    "written_plan": (written_plan, _repeated(["1. `a b`\n", "- a.py\n", "1. ", " "])),
+}
