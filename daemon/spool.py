@@ -40,7 +40,9 @@ def read_some(files: list[str], rules: Rules, now: float) -> tuple[Batch, list[s
     while files and len(taken) < _BATCH_FILES and size < _BATCH_BYTES:
         path = files.pop()
         with suppress(FileNotFoundError, PermissionError), open(path, "rb") as file:
-            data = file.read(LARGEST_PAYLOAD + 1).removeprefix(BOM)
+            # Python sets aside all the room that `read` is allowed, for each of these small files.
+            room = min(os.fstat(file.fileno()).st_size, LARGEST_PAYLOAD) + 1
+            data = file.read(room).removeprefix(BOM)
             at = os.fstat(file.fileno()).st_mtime
             if _is_final(data, abs(now - at)):
                 _read(data, at, f"{os.path.basename(path)}@{at:.3f}", rules, batch)

@@ -54,7 +54,8 @@ class Tailer:
         if wider := [r for r in roots if r not in self._roots or since < self._roots[r]]:
             async with self._writer.transaction() as db:
                 await log.remember_roots(db, wider, since)
-                self._roots.update(dict.fromkeys(wider, since))
+            # Only once committed: after a full disk, they must be written again.
+            self._roots.update(dict.fromkeys(wider, since))
 
     async def follow_sessions(self, transcripts: Iterable[str]) -> None:
         """Remember where hooked sessions write, before the hook's word for it is deleted.
