@@ -134,7 +134,7 @@ EXAMPLES: dict[str, dict[str, str]] = {
     "team compare": {"--plugin context-mode --since 30d": "", "--model opus sonnet --all": ""},
     "mcp": {"": "a client starts it: see `ctx-stats install --mcp`"},
     "statusline": {"< input.json": "Claude Code sends the input"},
-    "help": {"usage": "", "store prune": ""},
+    "help": {"--all": "", "usage": "", "store prune": ""},
 }
 """For each command, the words that follow it and a remark."""
 

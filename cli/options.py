@@ -14,6 +14,7 @@ from ..store.sessions import count_sessions, find_session, known_projects, lates
 from .asking import is_recording, warn
 
 _SECONDS = {"m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
+_PROJECT = "a project's folder or its name"
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 
 
@@ -21,16 +22,18 @@ def add_json(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
-def add_filters(
-    parser: argparse.ArgumentParser, project: str = "a project's folder or its name"
-) -> None:
+def add_project(parser: argparse.ArgumentParser, text: str = _PROJECT) -> None:
+    parser.add_argument("--project", help=text)
+
+
+def add_filters(parser: argparse.ArgumentParser, project: str = _PROJECT) -> None:
     parser.add_argument(
         "--since", type=start_of, metavar="WHEN", help="such as 7d, 12h, today or 2026-01-31"
     )
     parser.add_argument(
         "--until", type=_end, metavar="WHEN", help="likewise; a date includes that whole day"
     )
-    parser.add_argument("--project", help=project)
+    add_project(parser, project)
 
 
 def add_session(parser: argparse.ArgumentParser) -> None:
@@ -144,8 +147,8 @@ def local_midnight(day: date, days_on: int = 0) -> float:
 
 
 def _count(text: str) -> int:
-    if not text.isdecimal() or not 0 < int(text) < 10**9:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above zero")
+    if not re.fullmatch(r"0*[1-9][0-9]{0,8}", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 999999999")
     return int(text)
 
 

@@ -27,7 +27,7 @@ _WORTH_A_LOOK_USD = 0.05
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--project", help="a project's folder or its name")
+    options.add_project(parser)
     options.add_json(parser)
     parser.set_defaults(since=None, until=None)
 

@@ -33,7 +33,8 @@ def _blocks(parser: argparse.ArgumentParser, summary: str = "") -> Iterator[str]
         yield "\n".join(["| argument | meaning |", "|---|---|", *rows])
     if parser.epilog:
         yield f"```text\n{parser.epilog}\n```"
-    yield "\n".join(["```sh", *examples_of(parser.prog), "```"])
+    if examples := examples_of(parser.prog):
+        yield "\n".join(["```sh", *examples, "```"])
     for text, inner in sub_commands(parser).values():
         yield from _blocks(inner, text)
 

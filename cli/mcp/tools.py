@@ -60,7 +60,7 @@ def signal_evidence(
     """A signal's meaning and value, and the latest calls behind it."""
     call = None if session else _call_id(context)
     with question(call) as asked:
-        found, session_id = find_signal(signal[:200]), asked.session(session, call)
+        found, session_id = find_signal(signal), asked.session(session, call)
         _, reading, items = explained(asked.store, session_id, found)
     asked.say_left_out(len(items), limit, "pieces of evidence, the counted ones first")
     shown = sorted(items, key=lambda item: (not item.counted, -item.at))[:limit]

@@ -18,7 +18,7 @@ from .boards import follow
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--project", help="a project's folder or its name")
+    options.add_project(parser)
     parser.add_argument("--json", action="store_true", help="stream one JSON line per change")
 
 

@@ -133,13 +133,18 @@ def test_a_full_or_closed_stream_gives_no_traceback(home, typed, code, said):
         (["export", "-o", "~nobody-here/x.json"], "Can't find the home folder"),
         (["sessions", "--since", "99999999d"], "is not a time"),
         (["sessions", "--until", "9999-12-31"], "is not a time"),
-        (["sessions", "--limit", "-1"], "not a whole number above zero"),
+        (["sessions", "--limit", "-1"], "not a whole number from 1"),
     ],
 )
 def test_an_absurd_value_gets_a_plain_refusal(quick, words, said):
     done = quick.run(*words, check=False)
     assert done.returncode
     assert said in done.stderr
+
+
+def test_a_user_with_no_home_is_told_to_set_one(quick, monkeypatch):
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    assert "Set HOME" in quick.run("sessions", env={"HOME": None}, check=False).stderr
 
 
 def heed_ctrl_c():
