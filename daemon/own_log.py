@@ -22,6 +22,7 @@ def own_log(paths: Paths, *, also_to_stderr: bool = False) -> Iterator[None]:
         paths.log, maxBytes=1_000_000, backupCount=2, encoding="utf-8", errors="replace", delay=True
     )
     handlers: list[logging.Handler] = [file, logging.StreamHandler()] if also_to_stderr else [file]
+    logging.raiseExceptions = False  # Or a full disk would put a traceback on the user's screen.
     everything = logging.getLogger()
     logging.getLogger(__name__.partition(".")[0]).setLevel(logging.INFO)
     for handler in handlers:
