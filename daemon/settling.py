@@ -28,6 +28,7 @@ class WorkedOut(NamedTuple):
     probed: list[AnyEvent]
     fault: str = ""
     """For the writer to log: a worker has no log."""
+    ended: bool = False
 
 
 def work_out(stale: Stale, load: Callable[[], Session], database: Path, now: float) -> WorkedOut:
@@ -47,5 +48,7 @@ def _work_out(stale: Stale, session: Session, quote: Quote, now: float) -> Worke
     session.apply(commits.events)
     # A call that no hook has seen yet turns into a miss by growing older.
     final = abs(now - (session.outline.last_at or 0)) > GRACE_SECONDS
-    rows = settled_rows(stale, settle(Sheet(session, now, quote)), final, commits.awaited)
-    return WorkedOut(stale, rows, [*probed, *commits.events])
+    settlement = settle(Sheet(session, now, quote))
+    rows = settled_rows(stale, settlement, final, commits.awaited)
+    ended = settlement.report.session.state == "ended"
+    return WorkedOut(stale, rows, [*probed, *commits.events], ended=ended)

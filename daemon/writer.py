@@ -117,6 +117,8 @@ class Writer:
                 if running:
                     spent = time.monotonic() - began
                     running.settle_at = began + max(_SETTLE_SECONDS, spent / _SETTLE_SHARE)
+                if result.rows and result.rows.final and result.ended:
+                    self.unload([current.id])
 
     async def assign_owners(self, sessions: list[Stale]) -> list[Stale]:
         """Ready these to be worked out elsewhere."""
