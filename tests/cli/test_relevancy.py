@@ -24,6 +24,10 @@ SHADER = '''def compile_shader(source, stage):
     gl.glShaderSource(handle, source)
 '''
 
+needs_fastembed = pytest.mark.skipif(
+    not find_spec("fastembed"), reason="no fastembed for this Python"
+)
+
 
 def packed(home, path, **chunk):
     chunks = [{"path": path, **chunk}]
@@ -46,9 +50,8 @@ def test_without_the_extra_it_gives_the_command_for_this_environment(monkeypatch
     assert "--python '/my data/ctx-stats-env/current/bin/python'" in str(refusal.value)
 
 
+@needs_fastembed
 def test_without_the_model_it_says_how_to_get_one(home):
-    if not find_spec("fastembed"):
-        pytest.skip("fastembed can't be installed for this Python")
     session = packed(home, "cart.py", text=CART)
     assert "--download-model" in home.run("annotate", session, "--relevancy", check=False).stderr
     done = home.run("annotate", session, "--model-folder", home.path, check=False)
@@ -61,6 +64,7 @@ def test_a_pack_with_no_text_anywhere_is_refused(home):
     assert "The pack's text is not stored" in done.stderr
 
 
+@needs_fastembed
 @pytest.mark.installs
 def test_a_fitting_pack_scores_well_above_an_unrelated_one(home):
     (home.project / "both.py").write_text(SHADER + CART)
