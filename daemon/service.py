@@ -35,7 +35,9 @@ def run_daemon(paths: Paths, followers: Sequence[Follower], *, take_over: bool) 
     """With `take_over`, a running daemon makes way; otherwise a healthy one is left to it."""
     lock = WriterLock(paths)
     if not _acquire(lock, paths, take_over):
-        paths.launch_stamp.unlink(missing_ok=True)
+        # Hooks can't see a daemon outside their container, and would launch one on every event.
+        if locking_daemon(paths):
+            paths.launch_stamp.unlink(missing_ok=True)
         return
     try:
         # First, since the agent waits for answers: on Linux a thread keeps its own priority.

@@ -17,10 +17,6 @@ Edit = Callable[[str], str]
 """A further change to the settings, made in the same write as the hooks."""
 
 
-class ReadOnlySettingsError(UserError):
-    """The user has to make the change, and the message says what it is."""
-
-
 def backups(paths: Paths) -> Path:
     return paths.state / "backups"
 
@@ -48,7 +44,7 @@ def register(
             ledger.remember(paths, file, Origin())
         return False
     if not settings.is_writable(file):
-        raise ReadOnlySettingsError(_what_to_add(file, wanted) + _status_line_to_set(after))
+        raise UserError(_what_to_add(file, wanted) + _status_line_to_set(after))
 
     def edit(text: str | None) -> str:
         origin = _origin(paths, file, text)
@@ -90,7 +86,7 @@ def unregister(paths: Paths, file: Path) -> bool:
     with explained(file):
         had_ours = _has_ours(settings.read(file))
         if had_ours and not settings.is_writable(file):
-            raise ReadOnlySettingsError(
+            raise UserError(
                 f"{file} is read-only, so it was left as it is. Remove the hooks that run "
                 f"{paths.hook_script.name} where the file is made."
             )

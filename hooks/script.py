@@ -12,15 +12,15 @@ from ..paths import Paths
 
 # Sourced, which saves starting a second shell. Tested first, because `.` on a missing file
 # exits 2, and the client takes that for a refusal.
-_RUN = '; [ ! -r "$f" ] || . "$f"'
-_OURS = re.compile(r"f=.*/record\.sh'?" + re.escape(_RUN), re.DOTALL)
+RUN = '; [ ! -r "$f" ] || . "$f"'
+_OURS = re.compile(r"f=.*/record\.sh'?" + re.escape(RUN), re.DOTALL)
 _OURS_BY_HAND = re.compile(r"""((/bin/)?sh |\. )?["']?[^;&|]*/ctx-stats/record\.sh["']?""")
-_ANSWERING = re.compile(r"e=\w+ f=.*/answer\.sh'?" + re.escape(_RUN), re.DOTALL)
+_ANSWERING = re.compile(r"e=\w+ f=.*/answer\.sh'?" + re.escape(RUN), re.DOTALL)
 
 
 def hook_command(paths: Paths) -> str:
     """The same in every scope, since the client runs equal commands only once."""
-    return f"f={shlex.quote(str(paths.hook_script))}{_RUN}"
+    return f"f={shlex.quote(str(paths.hook_script))}{RUN}"
 
 
 def is_ours(command: str) -> bool:
@@ -30,7 +30,7 @@ def is_ours(command: str) -> bool:
 
 def answering_command(paths: Paths, event: str) -> str:
     """That of the runtime's hook."""
-    return f"e={event} f={shlex.quote(str(paths.runtime_script))}{_RUN}"
+    return f"e={event} f={shlex.quote(str(paths.runtime_script))}{RUN}"
 
 
 def is_answering(command: str) -> bool:

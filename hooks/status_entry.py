@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from . import jsontext, settings
+from .script import RUN
 from .settings import InvalidSettingsError
 
 _KEY = "statusLine"
@@ -19,8 +20,7 @@ _REFRESH_SECONDS = 30
 """The countdown to a cold cache matters most while nothing else refreshes the line."""
 
 _OWN, _INHERITED = "ctx_stats_before", "ctx_stats_inherited"
-_RUN = '; [ ! -r "$f" ] || . "$f"'
-_SCRIPT = r"f=[^\n]*/statusline\.sh'?" + re.escape(_RUN)
+_SCRIPT = r"f=[^\n]*/statusline\.sh'?" + re.escape(RUN)
 _ALONE = re.compile(_SCRIPT)
 _WRAPPED = re.compile(
     rf"(?P<head>(?P<name>{_OWN}|{_INHERITED})\(\) \{{ :\n)(?P<theirs>.*)"
@@ -54,7 +54,7 @@ def inherited_by(project: Path) -> dict[str, Any] | None:
 
 def add(text: str, script: Path, inherited: dict[str, Any] | None = None) -> str:
     """Set up or repair. An entry that is there keeps its place and its other keys."""
-    run = f"f={shlex.quote(str(script))}{_RUN}"
+    run = f"f={shlex.quote(str(script))}{RUN}"
     ours = _wrap(_INHERITED, inherited["command"], run) if inherited else run
     parsed = settings.parse(text)
     if _KEY not in parsed:

@@ -244,3 +244,15 @@ def test_emit_is_refused_while_the_spool_is_full(quick, monkeypatch):
     stuck.unlink()
     quick.run("emit", input=report)
     assert len(list(quick.paths.spool.iterdir())) == 1
+
+
+def test_a_launch_beside_another_containers_daemon_waits_its_minute(quick, monkeypatch):
+    monkeypatch.setattr(control, "status", lambda *_, **__: protocol.Hello(1, "999", 0, 0))
+    monkeypatch.setattr(service, "locking_daemon", lambda _: None)
+    quick.paths.create()
+    quick.paths.launch_stamp.touch()
+    lock = WriterLock(quick.paths)
+    assert lock.try_acquire("daemon")
+    service.run_daemon(quick.paths, [], take_over=False)
+    lock.release()
+    assert quick.paths.launch_stamp.exists()

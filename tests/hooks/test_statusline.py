@@ -77,11 +77,12 @@ def test_a_window_that_has_reset_is_left_out_and_a_cold_cache_is_named(run):
         b"",
         b"\xff{",
         b"[" * 100_000,
+        status(padding="x" * 1_000_000),
         b'{"session_id": "\\ud800", "cost": {"total_cost_usd": NaN}, "rate_limits": [1]}',
         {"session_id": [], "context_window": {"used_percentage": True}, "cost": None},
         {"prompt_cache": {"expires_at": 1e300}, "context_window": {"used_percentage": 10**400}},
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_bad_input_gives_a_quiet_line(run, tmp_path, given):
     (tmp_path / statusline.BOARD).write_text('{"warnings": [')
@@ -149,6 +150,15 @@ def test_a_project_keeps_the_line_that_it_would_hide(tmp_path):
     assert json.loads(added)["statusLine"]["padding"] == 2
     assert command_in(added).split("\n")[1:-1] == ["team"]
     assert status_entry.remove(added) == '{"a": 1}'
+
+
+def test_the_line_outlives_a_python_that_an_upgrade_moved(quick, monkeypatch):
+    paths = quick.paths
+    paths.create()
+    with monkeypatch.context() as patch:
+        patch.setattr("os.path.realpath", lambda _: "/Cellar/python/3.11.1/python")
+        script.install_status_line(paths)
+    assert "61%" in refresh(quick, f". {paths.status_script}", status())
 
 
 def test_their_line_gets_the_same_input_and_outlives_our_script(home):
