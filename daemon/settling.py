@@ -1,20 +1,17 @@
 """Working a session out in full. It runs in a thread of the writer, or in a worker process."""
 
 import sqlite3
+import time
 import traceback
 from collections.abc import Callable
-from contextlib import closing
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import UserError
 from ..events.types import AnyEvent
 from ..signals.declare import Quote, Sheet
 from ..signals.sections.routing import GRACE_SECONDS
 from ..signals.session import Session
 from ..signals.summarise import settle
-from ..store.database import open_for_reading
 from ..store.derived import Settled, Stale, settled_rows
 from ..store.sessions import load_text
 from .commits import check_commits
@@ -31,11 +28,10 @@ class WorkedOut(NamedTuple):
     ended: bool = False
 
 
-def work_out(stale: Stale, load: Callable[[], Session], database: Path, now: float) -> WorkedOut:
+def work_out(stale: Stale, load: Callable[[], Session], db: sqlite3.Connection) -> WorkedOut:
     try:
-        with closing(open_for_reading(database)) as db:
-            return _work_out(stale, load(), partial(load_text, db, stale.id), now)
-    except (sqlite3.Error, UserError):
+        return _work_out(stale, load(), partial(load_text, db, stale.id), time.time())
+    except sqlite3.Error:
         raise  # The store's trouble and not the session's, which stays to be worked out.
     except Exception:  # noqa: BLE001 (the border of one session: it costs only itself)
         return WorkedOut(stale, None, [], traceback.format_exc())

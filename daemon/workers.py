@@ -6,7 +6,6 @@ import multiprocessing
 import os
 import signal
 import threading
-import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import asynccontextmanager, closing
@@ -119,7 +118,7 @@ def _work_out(sessions: list[Stale]) -> list[WorkedOut]:
         for stale in sessions:
             rows = db.execute(SESSION_EVENTS, (stale.number,)).fetchall()
             load = partial(session_of, stale.id, rows, _worker.setup.knowledge)
-            results.append(work_out(stale, load, _worker.database, time.time()))
+            results.append(work_out(stale, load, db))
             seen += len(rows)
             if seen > _JOB_EVENTS:
                 break

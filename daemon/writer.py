@@ -4,7 +4,7 @@ import logging
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,7 @@ from ..signals.session import Session
 from ..signals.summarise import overview, streamed
 from ..store import copies, derived, log
 from ..store.connection import Db, transaction
+from ..store.database import open_for_reading
 from ..store.derived import Stale
 from ..store.reloading import session_of
 from ..store.rows import Rows
@@ -110,9 +111,8 @@ class Writer:
             for current in await self._with_owners_assigned(db, [stale]):
                 running = self.running.get(current.id)
                 load = await self._loader(current.id, current.number)
-                result = await anyio.to_thread.run_sync(
-                    work_out, current, load, self._database, time.time()
-                )
+                with closing(open_for_reading(self._database)) as reads:
+                    result = await anyio.to_thread.run_sync(work_out, current, load, reads)
                 await self._write(db, [result])
                 if running:
                     spent = time.monotonic() - began

@@ -129,3 +129,12 @@ def test_the_wal_stays_bounded_beside_a_reader(quick, monkeypatch):
         assert space.wal_size(quick.paths.database) < 2_000_000
     quick.run("import")
     assert len(ask(quick, "sessions")["sessions"]) == 121
+
+
+def test_an_ended_session_leaves_the_writers_memory_and_a_running_one_stays(quick, monkeypatch):
+    writers, settle = set(), writer.Writer.settle
+    monkeypatch.setattr(writer.Writer, "settle", lambda w, s: writers.add(w) or settle(w, s))
+    Story("ended").reply().end().spool(quick)
+    Story("running").reply().spool(quick)
+    ask(quick, "sessions")
+    assert [list(each.running) for each in writers] == [["running"]]
