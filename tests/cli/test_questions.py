@@ -75,7 +75,7 @@ def test_a_session_is_a_unique_prefix_or_this_projects_latest(three):
         ("show %", "No session starts with"),
         ("usage --since soon", "is not a time"),
         ("usage --since 1d --until 2d", "nothing can match"),
-        ("sessions --limit 0", "above zero"),
+        ("sessions --limit 0", "whole number from 1"),
         ("export xyz --output .", "Can't write"),
     ],
 )

@@ -13,7 +13,7 @@ from ctxstats.cli.eval import judging
 from ctxstats.evals.judges import hearing
 from ctxstats.evals.judges.material import SECTION_CHARACTERS, Material, Passage
 from ctxstats.evals.judges.panel import JUDGES
-from judging import CHUNK, CLAIM, EARLIER, GUESS, STEP, claims, left_off, level, worked
+from judging import CHUNK, CLAIM, EARLIER, GUESS, STEP, answer_with, claims, left_off, level, worked
 from recording import configure, files_holding
 from story import Story
 
@@ -28,17 +28,7 @@ REASONS = "Its reasons were peculiar."
 @pytest.fixture
 def answers(monkeypatch):
     """What the client will answer, in order."""
-    waiting = []
-
-    def run_agent(job):
-        job.scratch.mkdir()
-        (job.scratch / "attempt-01.jsonl").touch()
-        answer = waiting.pop(0)
-        return answer if isinstance(answer, Attempt) else Attempt(answer=answer)
-
-    monkeypatch.setattr(hearing, "run_agent", run_agent)
-    monkeypatch.setattr(judging, "client_version", lambda _: "2.1.358")
-    return waiting
+    return answer_with(monkeypatch, [])
 
 
 def reading(home, story, signal=PLAN):

@@ -4,7 +4,6 @@ import argparse
 import asyncio
 import re
 import tomllib
-from pathlib import Path
 from typing import get_args
 
 import ctxstats
@@ -22,10 +21,10 @@ from ctxstats.events.reports import AnyReport
 from ctxstats.runtime.parts import Part
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.views.tables import event_table, session_table
+from installing import CHECKOUT
 
 from .shapes import Shape, of_type, of_value, specimen
 
-_PACKAGE = Path(ctxstats.__file__).parent
 _FILES = {"config": Config, "profile": Profile, "suite": Suite, "rubric": Rubric}
 _TAKES = {0: "switch", None: "value", "?": "optional value", "*": "any values", "+": "values"}
 
@@ -81,9 +80,9 @@ def _variables():
     def named_in(files):
         return {name for file in files for name in ours.findall(file.read_text("utf-8"))}
 
-    folders = [file.parent for file in _PACKAGE.glob("*/__init__.py")]
-    source = [*_PACKAGE.glob("*.py"), *(file for each in folders for file in each.rglob("*.py"))]
-    documented = named_in((_PACKAGE / "docs").glob("*.md"))
+    folders = [file.parent for file in CHECKOUT.glob("*/__init__.py")]
+    source = [*CHECKOUT.glob("*.py"), *(file for each in folders for file in each.rglob("*.py"))]
+    documented = named_in((CHECKOUT / "docs").glob("*.md"))
     return (f"variable {name}" for name in documented & named_in(source))
 
 
@@ -92,7 +91,7 @@ def _tools():
         yield from _tool(f"mcp {tool.name}", tool.input_schema)
         result = Shape(_of_schema(tool.output_schema, tool.output_schema))
         yield from (f"mcp {tool.name} returns: {line}" for line in result.lines())
-    offers = tomllib.loads((_PACKAGE / "runtime/tools/offers.toml").read_text("utf-8"))
+    offers = tomllib.loads((CHECKOUT / "runtime/tools/offers.toml").read_text("utf-8"))
     for name, offer in offers.items():
         yield from _tool(f"runtime-tool {name}", offer)
 
