@@ -48,11 +48,11 @@ def _of(took):
     return f"median {median(took['writes']):.1f} ms of {len(took['writes'])}"
 
 
-def fill_project(project):
+def fill_project(project, files=_FILES):
     packages = Path(sysconfig.get_path("purelib"))
     sources = [file for file in sorted(packages.rglob("*.py")) if file.stat().st_size]
-    assert len(sources) >= _FILES, f"{packages} has too few files: install the dev extras"
-    chosen = [sources[index * len(sources) // _FILES] for index in range(_FILES)]
+    assert len(sources) >= files, f"{packages} has too few files: install the dev extras"
+    chosen = [sources[index * len(sources) // files] for index in range(files)]
     for source in chosen:
         copy = project / source.relative_to(packages)
         copy.parent.mkdir(parents=True, exist_ok=True)

@@ -58,7 +58,7 @@ def _faults(site: Site, version: client.Version | None) -> Iterator[Fault]:
     if not wiring.server_is_current():
         yield Fault("The runtime's MCP server is missing or out of date.", _REPAIR)
     for copy, loss in retention.damaged_copies(site.database).items():
-        yield Fault(loss, f"Once you have no more use for it, delete {copy}.")
+        yield Fault(loss, f"Once you have no more use for it, delete {copy}*.")
     if Part.ROUTING in state.of(site.project):
         for problem in routing.problems(paths):
             yield Fault(problem, "Correct that rule, or remove it.")

@@ -46,7 +46,7 @@ class RuntimeData:
             except _FAULTS as error:
                 warnings.append(f"The runtime's {file} may still hold some ({error}): delete it.")
             kept = retention.damaged_copies(file) if sessions else ()
-            warnings += [f"The damaged {copy} may still hold some: delete it." for copy in kept]
+            warnings += [f"A damaged copy may still hold some: delete {copy}*." for copy in kept]
         return warnings
 
     def prune(self, before: float | None) -> int:

@@ -68,6 +68,7 @@ def _list(args: argparse.Namespace, site: Site) -> None:
 def _add(args: argparse.Namespace, site: Site) -> None:
     from msgspec.structs import replace
 
+    from ...events.redaction import redact
     from ...runtime.memory import shelf
     from ...runtime.memory.notes import LONGEST_NOTE, note
 
@@ -77,10 +78,12 @@ def _add(args: argparse.Namespace, site: Site) -> None:
     fact = note(_typed(" ".join(args.text)), site.top, time.time(), None, files)
     if not 0 < len(fact.text) <= LONGEST_NOTE:
         raise UserError(f"A fact takes 1 to {LONGEST_NOTE} characters, not {len(fact.text)}.")
+    if len(topic := redact(_typed(args.topic).strip())) > LONGEST_NOTE:
+        raise UserError(f"A topic takes at most {LONGEST_NOTE} characters, not {len(topic)}.")
     site.paths.create()
     with site.db() as db:
         held = {each.id for each in shelf.facts(db) if not each.superseded}
-        shelf.keep(db, [replace(fact, topic=_typed(args.topic).strip())])
+        shelf.keep(db, [replace(fact, topic=topic)])
         facts = {each.id: each for each in shelf.facts(db)}
     superseded = [each.id for each in facts.values() if each.superseded and each.id in held]
     if args.json:

@@ -35,13 +35,13 @@ def run(args: argparse.Namespace) -> int:
     version = client.installed_version() if parts else None
     broken = faults(site, version) if parts else []
     lacking = limits(site, parts, version) if parts else []
-    scope = "project" if str(project) in state.projects else "user"
+    set_for = "project" if str(project) in state.projects else "user"
     elsewhere = [name for name, own in state.projects.items() if own and Path(name) != project]
     if args.json:
         print_json(
             enabled=bool(parts),
             project=inert(str(project)),
-            scope=scope,
+            set_for=set_for,
             plugin_scope=scope_of(parts) if parts else None,
             parts={part.value: part in parts for part in Part},
             answering=answers(paths),
@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
 
     screen = Screen()
-    if scope == "project":
+    if set_for == "project":
         where = f" in {project}, by that project's own switches"
     else:
         where = " here" if state.projects else " in every project" if parts else ""
@@ -72,6 +72,6 @@ def run(args: argparse.Namespace) -> int:
         screen.next_step("What it costs", "ctx-stats plugins")
         screen.next_step("Whether it helps", "ctx-stats bench trial runtime")
     else:
-        option = " --project" if scope == "project" else ""
+        option = " --project" if set_for == "project" else ""
         screen.next_step("Turn it on", f"ctx-stats runtime enable{option}")
     return 0

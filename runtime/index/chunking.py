@@ -28,10 +28,10 @@ def plain(text: str, start: int = 0, stop: int | None = None, line: int = 1) -> 
 
 
 def by_symbol(text: str, symbols: list[Symbol]) -> Iterator[Chunk]:
-    starts = [0, 0, *accumulate(len(line) + 1 for line in text.split("\n"))]
+    starts = [0, 0, *accumulate([len(line) + 1 for line in text.split("\n")])]
     owners = _owners(symbols, starts)
     defined = sorted((symbol.first_line, symbol.name) for symbol in symbols)
-    lines = [line for line, _ in defined]
+    lines, names = [line for line, _ in defined], [name for _, name in defined]
     for first, after in pairwise(sorted({*owners, len(starts) - 1})):
         owner = owners[first]
         longest = _LONGEST_SYMBOL if owner else _LONGEST_PLAIN
@@ -39,8 +39,7 @@ def by_symbol(text: str, symbols: list[Symbol]) -> Iterator[Chunk]:
             inside = slice(
                 bisect_left(lines, piece.first_line), bisect_right(lines, piece.last_line)
             )
-            names = " ".join(name for _, name in defined[inside])
-            yield Chunk(*piece[:4], owner, names)
+            yield Chunk(*piece[:4], owner, " ".join(names[inside]))
 
 
 def _owners(symbols: list[Symbol], starts: list[int]) -> dict[int, str]:

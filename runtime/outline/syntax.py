@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import time
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -87,19 +88,24 @@ def _matches(name: str, source: bytes) -> list[tuple[int, dict[str, list[Node]]]
 
     language, query = _load(name)
     seconds = _LEAST_SECONDS + _SECONDS_PER_BYTE * len(source)
-    deadline, end = time.thread_time() + seconds, len(source)
+    is_late, end = _timer(seconds), len(source)
 
     def read(start: int, _: object) -> bytes:
         nonlocal end
-        if time.thread_time() > deadline:
+        if is_late():
             end = min(end, start)
         return source[start : min(start + _READ_BYTES, end)]
 
     root = Parser(language).parse(read).root_node
-    deadline = time.thread_time() + seconds
     cursor = QueryCursor(query)
     cursor.set_max_start_depth(_DEEPEST)
-    return cursor.matches(root, progress_callback=lambda _: time.thread_time() > deadline)
+    return cursor.matches(root, progress_callback=_timer(seconds))
+
+
+def _timer(seconds: float) -> Callable[..., bool]:
+    """Of processor time, which takes a system call to ask, and can't be up before the clock's."""
+    by_clock, by_processor = time.monotonic() + seconds, time.thread_time() + seconds
+    return lambda *_: time.monotonic() > by_clock and time.thread_time() > by_processor
 
 
 def parse(name: str, text: str) -> Outline:
@@ -190,5 +196,6 @@ def _signature(source: bytes, node: Node, whole: Node) -> str:
 
 
 def _words(source: bytes, node: Node | None) -> str:
-    written = source[node.start_byte : node.end_byte] if node else b""
-    return " ".join(written.decode(errors="replace").split())
+    if node is None:
+        return ""
+    return " ".join(source[node.start_byte : node.end_byte].decode(errors="replace").split())

@@ -189,7 +189,7 @@ def test_standing_serves_any_recorded_session(story):
     with story.subagent():
         story.edit("model.py")
     found = standing(story.sheet())
-    assert found.requests[0].text == "Add a discount field"
+    assert found.requests[1].text == "Add a discount field"
     assert found.requests[-1].text == "No migrations"
     assert [task.text for task in found.done + found.open] == ["Model it", "Test it"]
     assert found.files == ["model.py"]

@@ -15,15 +15,14 @@ from .vocabulary import role_of, roles_asked_for
 from .wording import Wording
 
 _SHORTLIST = 40
+_MOST_RANKED = 20
 _LEADERS = 5
 _MOST_CHUNKS = 4
 _WHEN_ASKED_FOR = 0.7
 _LEAST_SIZE, _FULL_SIZE = 500, 100_000
 
 
-def rank(
-    tree: Tree, task: str, most: int = 20, may_read: Callable[[str], bool] = lambda _: True
-) -> Ranking:
+def rank(tree: Tree, task: str, may_read: Callable[[str], bool] = lambda _: True) -> Ranking:
     """Call it within `snapshot`. A file that fails `may_read` is named nowhere in the answer."""
     reading, evidence = read(task), Evidence()
     spans = {span.path: span for span in tree.spans()}
@@ -35,7 +34,7 @@ def rank(
     _weigh_priors(evidence, spans, reading)
 
     weigh_tested(evidence, may_read)
-    shortlist = list(islice(filter(may_read, evidence.in_order()), max(most, _SHORTLIST)))
+    shortlist = list(islice(filter(may_read, evidence.in_order()), _SHORTLIST))
     evidence.keep(shortlist)
     passages = wording.weigh_passages(evidence, shortlist)
     weigh_neighbours(evidence, tree, places)
@@ -50,7 +49,7 @@ def rank(
             evidence.reasons(path),
             _chunks(tree, spans[path], frames, definitions, passages.get(path, [])),
         )
-        for path in evidence.in_order()[:most]
+        for path in evidence.in_order()[:_MOST_RANKED]
     ]
     leaders = files[:_LEADERS]
     explained = 1 if frames else max((wording.share_held(f.path) for f in leaders), default=0)
