@@ -130,6 +130,9 @@ class Daemon:
     def resident_mb(self):
         return resident_mb(self._proc.name)
 
+    def own_resident_mb(self):
+        return _megabytes((self._proc / "statm").read_text())
+
 
 def cpu_seconds(pid):
     """With that of its children, running or ended."""
@@ -140,8 +143,11 @@ def cpu_seconds(pid):
 
 def resident_mb(pid):
     """With its children's."""
-    pages = sum(int(statm.split()[1]) for statm in _tree_files(pid, "statm"))
-    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+    return sum(map(_megabytes, _tree_files(pid, "statm")))
+
+
+def _megabytes(statm):
+    return int(statm.split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
 def _tree_files(pid, name):

@@ -21,9 +21,10 @@ MOST_WAITING = 500
 def measure(wheel):
     with wheel.recording_home() as home:
         daemon, began = Daemon(home), time.monotonic()
-        everyone, memory, wal = [], [], 0
+        everyone, memory, peak, wal = [], [], 0, 0
         for _ in turns(home, everyone):
-            memory.append(daemon.resident_mb())
+            memory.append(daemon.own_resident_mb())
+            peak = max(peak, daemon.resident_mb())
             wal = max(wal, wal_size(home.paths.database) / 1e6)
         while home.json("sessions", "--limit", "1")["partial"]:
             pass
@@ -43,8 +44,9 @@ def measure(wheel):
     yield Figure("faults", lost + len(faults), "", 0, "; ".join([beside, *faults]))
     fifth = len(memory) // 5
     early, late = mean(memory[fifth : 2 * fifth]), mean(memory[-fifth:])
-    beside = f"{late:.0f} MB against {early:.0f} MB, and {max(memory):.0f} MB at most"
+    beside = f"{late:.0f} MB against {early:.0f} MB, in the daemon itself"
     yield Figure("memory in the last fifth over the second", late / early, "×", 1.15, beside)
+    yield Figure("memory at its highest", peak, " MB", 300, "with the workers that come and go")
     yield Figure("the WAL at its largest", wal, " MB", 48, f"in {len(memory):,} samples")
 
 
