@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, get_args
 import msgspec
 
 from ..errors import UserError
+from ..userfiles import parse_json
 from .reports import AnyReport, Part, Report, Scope, Status, Strategy
 
 TYPES = tuple(str(kind.__struct_config__.tag) for kind in get_args(AnyReport))
@@ -66,7 +67,7 @@ def _written(text: str, source: str) -> Iterator[tuple[str, Any]]:
     while start < len(text):
         value, end = decoder.raw_decode(text, start)
         # Half a surrogate pair, as a cut JavaScript string ends in, can't be stored.
-        value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+        value = parse_json(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
         line, counted = line + text.count("\n", counted, start), start
         if isinstance(value, list):
             yield from ((f"{source}, report {n}", each) for n, each in enumerate(value, start=1))

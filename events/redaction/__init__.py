@@ -12,22 +12,15 @@ repeat either has an upper bound or is followed by nothing that can fail.
 """
 
 from collections.abc import Iterable
-from functools import lru_cache
 
 from .clues import LOOKAHEAD, find_clued_secrets
 from .private_keys import find_private_keys
 from .span import MARK, Span
 from .tokens import find_tokens
 
-_SHORT = 200
-
 
 def redact(text: str) -> str:
     """Return `text` with its secrets replaced. Redacting it again changes nothing."""
-    return _redact_short(text) if len(text) <= _SHORT else _redact(text)
-
-
-def _redact(text: str) -> str:
     # A replacement changes what its neighbours stand beside, which can uncover another secret.
     for _ in range(4):
         spans = _secrets_within_lines(text)
@@ -36,10 +29,6 @@ def _redact(text: str) -> str:
             break
         text = _replace(text, spans, 0, len(text))
     return text
-
-
-# Paths, programs and hooks' commands recur all through a session.
-_redact_short = lru_cache(maxsize=2048)(_redact)
 
 
 def redact_parts(text: str, parts: Iterable[tuple[int, int]]) -> list[str]:

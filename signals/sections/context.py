@@ -4,6 +4,7 @@ S is the files that it selected, U those that the agent read or edited, and R th
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Unpack
 
@@ -172,16 +173,18 @@ file_read_avoidance_ratio = _share_of_files(
 
 def _overlap(one: Lines, other: Lines) -> bool:
     end = min(one.end_line or math.inf, other.end_line or math.inf)
-    return one.path == other.path and max(one.start_line, other.start_line) <= end
+    return max(one.start_line, other.start_line) <= end
 
 
 def _chunk_evidence(sheet: Sheet) -> list[Evidence]:
-    packed, relevant = sheet.get(pack), sheet.get(truth).lines
+    packed, relevant = sheet.get(pack), defaultdict(list)
+    for lines in sheet.get(truth).lines:
+        relevant[lines.path].append(lines)
     return [
         Evidence(
             0,
             f"{chunk.path}:{chunk.start_line}-{chunk.end_line or 'end'}",
-            counted=not any(_overlap(chunk, lines) for lines in relevant),
+            counted=not any(_overlap(chunk, lines) for lines in relevant.get(chunk.path, ())),
         )
         for chunk in (packed.chunks if packed and relevant else ())
     ]

@@ -5,7 +5,9 @@ import random
 from unittest import mock
 
 import pytest
+from ctxstats.errors import UserError
 from ctxstats.events.claude.prompts import typed_text
+from ctxstats.events.report_checks import check_reports
 from ctxstats.events.shell import analyse
 from ctxstats.events.types import CallFinished, Compacted, HookRun, Title
 from oddities import MADE_UP, faults_in_using, write_odd_sessions
@@ -73,3 +75,13 @@ def test_any_number_of_editor_notes_come_off_a_prompt():
 def test_a_prompt_that_the_client_submits_itself_is_no_title(story, source, titles):
     story.hook("UserPromptSubmit", prompt="Check the build", source=source)
     assert sum(isinstance(each, Title) for each in story.events()) == titles
+
+
+def test_a_report_is_refused_past_a_hundred_levels():
+    def report(depth):
+        return '{"type": "snapshot", "plugin": "p", "x": ' + "[" * depth + "]" * depth + "}"
+
+    assert len(check_reports(report(99), "input", "s").reports) == 1
+    for depth in (100, 1_000_000):
+        with pytest.raises(UserError, match="nested too deeply"):
+            check_reports(report(depth), "input", "s")
