@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...events.types import Context, Offer
+from ...events.types import Context, Material, Offer
 from ..analysis.attribution import START_UP, cost_parts, start_up_tokens, starts_afresh
 from ..analysis.carry import total
 from ..analysis.labels import file_label
@@ -48,7 +48,7 @@ def heavy_start(sheet: Sheet) -> Iterator[Finding]:
     if tokens >= _HEAVY_START_TOKENS and starts_afresh(sheet):
         summary = f"The session started with {compact(tokens)} tokens before any work"
     elif files:
-        parts, name = files, file_label(sheet, files[0].name or "")
+        parts, name = files, file_label(sheet, files[0].name) if files[0].name else "A memory file"
         summary = (
             f"{name} adds ~{compact(_largest_copy(sheet, files[0].name))} tokens to every turn"
         )
@@ -62,4 +62,5 @@ def heavy_start(sheet: Sheet) -> Iterator[Finding]:
 
 
 def _largest_copy(sheet: Sheet, name: str | None) -> int:
-    return max(each.tokens for each in sheet.session.all(Context) if each.name == name)
+    files = (each for each in sheet.session.all(Context) if each.material is Material.MEMORY_FILE)
+    return max(each.tokens for each in files if each.name == (name or ""))

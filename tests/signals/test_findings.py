@@ -116,9 +116,12 @@ def test_a_log_that_begins_in_mid_conversation_has_no_start_up_to_blame(history)
     assert history.reply(input=0, cache_write=60_000).findings() == []
 
 
-def test_a_heavy_memory_file(story):
-    story.attach("instructions", files=[{"path": "/code/shop/CLAUDE.md", "content": text(8_000)}])
-    assert only_finding(go_on(story, 30)).summary == "CLAUDE.md adds ~8.0k tokens to every turn"
+@pytest.mark.parametrize(
+    ("path", "name"), [("/code/shop/CLAUDE.md", "CLAUDE.md"), ("", "A memory file")]
+)
+def test_a_heavy_memory_file(story, path, name):
+    story.attach("instructions", files=[{"path": path, "content": text(8_000)}])
+    assert only_finding(go_on(story, 30)).summary == f"{name} adds ~8.0k tokens to every turn"
 
 
 @pytest.mark.parametrize(
