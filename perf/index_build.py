@@ -51,10 +51,12 @@ def _of(took):
 def fill_project(project, files=_FILES):
     packages = Path(sysconfig.get_path("purelib"))
     sources = [file for file in sorted(packages.rglob("*.py")) if file.stat().st_size]
-    assert len(sources) >= files, f"{packages} has too few files: install the dev extras"
+    assert len(sources) >= _FILES, f"{packages} has too few files: install the dev extras"
     chosen = [sources[index * len(sources) // files] for index in range(files)]
     for source in chosen:
         copy = project / source.relative_to(packages)
+        while copy.exists():  # More files were asked for than there are.
+            copy = project / "again" / copy.relative_to(project)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(source, copy)
     (project / ".gitignore").write_text("".join(f"*.x{n}\n/out{n}/\n" for n in range(60)))
