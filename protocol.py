@@ -3,6 +3,7 @@
 import os
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
@@ -140,7 +141,8 @@ class Connection:
         if len(request := encode(operation)) > LONGEST_MESSAGE:
             raise UserError(TOO_LONG)
         self._socket.settimeout(timeout)
-        self._socket.sendall(request)
+        with suppress(BrokenPipeError):  # A daemon that has hung up may have said why.
+            self._socket.sendall(request)
         while True:
             answer: Answer = msgspec.json.decode(self._next_line(), type=Answer)
             if isinstance(answer, Done):
