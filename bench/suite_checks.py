@@ -10,8 +10,9 @@ from typing import NamedTuple
 from ..errors import UserError
 from ..signals.comparison.arms import MEASURES
 from ..signals.comparison.results import BASELINE
+from ..tomltext import statements
 from ..userfiles import MOST_DATA_BYTES, read_user_text
-from .agents import check_arm
+from .agents import ArmError, check_arm
 from .protection import patterns_of
 from .starter import UNWRITTEN
 from .suite import Arm, Suite, Task, load_suite
@@ -20,7 +21,6 @@ _MOST_RUNS = 50_000
 _MOST_TOLD = 20
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_ABOUT_AN_ARM = re.compile(r"`(\w+)` of the arm `.*?`: (.*)", re.DOTALL)
 _HEADER = re.compile(r"""\s*\[\[\s*["']?(\w+)["']?\s*\]\]""")
 
 
@@ -128,9 +128,8 @@ def _arm_mistakes(arm: Arm, agent: str) -> Iterator[tuple[str, str]]:
     try:
         if whole:
             check_arm(agent, arm)
-    except UserError as error:
-        about = _ABOUT_AN_ARM.match(str(error))
-        yield (about[1], about[2]) if about else ("name", str(error))
+    except ArmError as error:
+        yield error.key, str(error)
 
 
 def _located(path: Path, place: Place, problem: str) -> str:
@@ -143,14 +142,13 @@ def _line_of(text: str, place: Place) -> int | None:
     """The key's line, or else its table's. The parser keeps no positions."""
     key = re.compile(rf"""\s*(?:\[\s*\w+\.)?["']?{place.key}["']?\s*[=.\]]""")
     seen: dict[str | None, int] = {None: 0}
-    table, start, quoted = None, None, False
-    for number, line in enumerate(text.split("\n"), 1):
-        if not quoted and (header := _HEADER.match(line)):
+    table, start = None, None
+    for statement in statements(text):
+        if header := _HEADER.match(text, statement.start):
             table = header[1]
             seen[table] = seen.get(table, -1) + 1
-        if not quoted and (table, seen[table]) == (place.table, place.number):
-            if key.match(line):
-                return number
-            start = start or (number if table else None)
-        quoted ^= (line.count('"""') + line.count("'''")) % 2 == 1
+        if (table, seen[table]) == (place.table, place.number):
+            if key.match(text, statement.start):
+                return statement.line
+            start = start or (statement.line if table else None)
     return start

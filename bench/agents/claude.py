@@ -53,13 +53,13 @@ def version() -> str:
 
 
 def check(arm: Arm) -> None:
-    with about(arm, "plugin_dir"):
+    with about("plugin_dir"):
         if arm.plugin_dir:
             read_plugin(Path(arm.plugin_dir))
-    with about(arm, "mcp_config"):
+    with about("mcp_config"):
         if SERVER in read_servers(arm.mcp_config) and arm.runtime:
             raise UserError(f'The runtime\'s own server is called "{SERVER}". Rename this one.')
-    with about(arm, "settings"):
+    with about("settings"):
         if arm.settings:
             _check_settings(Path(arm.settings))
 

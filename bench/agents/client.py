@@ -35,10 +35,17 @@ class Client(Protocol):
     def plugin_ran(self, job: Job, attempts: list[Progress]) -> bool | None: ...
 
 
+class ArmError(UserError):
+    """Each caller names the key in its user's terms: a suite's line, or an option."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(problem)
+        self.key = key
+
+
 @contextmanager
-def about(arm: Arm, key: str) -> Iterator[None]:
-    """Name the suite's key in an error."""
+def about(key: str) -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        raise UserError(f"`{key}` of the arm `{arm.name}`: {error}") from error
+        raise ArmError(key, str(error)) from error

@@ -17,7 +17,7 @@ from ...userfiles import read_toml
 from ..client_settings import merged
 from ..suite import Arm
 from .arm_files import read_servers
-from .client import Launch, about
+from .client import ArmError, Launch, about
 from .job import Job
 from .progress import Progress
 from .streams import see_codex
@@ -56,18 +56,16 @@ def version() -> str:
 
 
 def check(arm: Arm) -> None:
-    with about(arm, "plugin_dir"):
-        if arm.plugin_dir:
-            raise UserError(
-                "Codex can't load a Claude Code plugin. Give its server as `mcp_config`, and its "
-                "instructions as `guidance`."
-            )
-    with about(arm, "runtime"):
-        if arm.runtime:
-            raise UserError("The runtime works only in Claude Code.")
-    with about(arm, "mcp_config"):
+    if arm.plugin_dir:
+        raise ArmError(
+            "plugin_dir",
+            "Codex can't load a Claude Code plugin. Give its MCP server and its guidance instead.",
+        )
+    if arm.runtime:
+        raise ArmError("runtime", "The runtime works only in Claude Code.")
+    with about("mcp_config"):
         read_servers(arm.mcp_config)
-    with about(arm, "settings"):
+    with about("settings"):
         _table(arm.settings)
 
 

@@ -8,8 +8,8 @@ from ..amounts import dollars
 
 _EPILOG = """\
 Each run is a real session of the suite's model, billed to your account. The agent,
-and the suite's set-ups, gates and plugins, run commands as you, so read a suite
-as you would a script. The same command again resumes where it stopped."""
+the suite's set-ups, gates and plugins, and the repository's own hooks all run
+commands as you. The same command again resumes where it stopped."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -55,17 +55,10 @@ def _suite(args: argparse.Namespace) -> Suite:
     )
     try:
         agents.check_arm(args.agent, arm)
-    except UserError as error:
-        raise UserError(_in_flags(str(error))) from error
+    except agents.ArmError as error:
+        raise UserError(f"--{error.key.replace('_', '-')}: {error}") from error
     tools = tuple(sorted({"Skill", *args.allow_tool}))
     return Suite(agent=args.agent, model=args.model, allowed_tools=tools, arms=(arm,))
-
-
-def _in_flags(message: str) -> str:
-    """The runner speaks of a suite's keys, and this user typed options."""
-    for key in ("plugin_dir", "guidance", "mcp_config", "settings"):
-        message = message.replace(f"`{key}`", f"--{key.replace('_', '-')}")
-    return message.replace(f" of the arm `{GUARDED}`", "")
 
 
 def _absolute(path: Path | None) -> str | None:

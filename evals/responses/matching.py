@@ -49,9 +49,10 @@ def _matches(terms: Iterable[Term], text: str, whole_words: bool = False) -> lis
     for term in terms:
         try:
             matches += (m for m in compiled(term, whole_words).finditer(text) if m[0])
-        except TimeoutError as error:
+        except (TimeoutError, MemoryError) as error:
+            cause = str(error) or "ran out of memory"
             source = term.pattern if isinstance(term, Pattern) else term
-            raise TimeoutError(f"{error}, and was stopped at the term `{source}`") from error
+            raise TimeoutError(f"{cause}, and was stopped at the term `{source}`") from error
     return matches
 
 

@@ -33,7 +33,7 @@ _OUTCOMES = (Verdict.IMPROVED, Verdict.NEUTRAL, Verdict.REGRESSED)
 
 
 def compare_arms(runs: Sequence[Run], measure: str) -> dict[str, ArmResult]:
-    """`measure` is a key or a value of `MEASURES`. A run whose partner is yet to come waits."""
+    """`measure` is a key of `MEASURES`. A run whose partner is yet to come waits."""
     arms = pairs_by_arm(runs)
     return {
         arm: _result(case_of(pairs, measure, len(arms)), [p for p in pairs if not p.comparable])
@@ -56,7 +56,7 @@ def case_of(pairs: Sequence[Pair], measure: str, arms: int) -> Case:
     for pair in pairs:
         if pair.comparable:
             tasks[pair.arm.task].append(pair)
-    name = MEASURES.get(measure, measure)
+    name = MEASURES[measure]
     return Case(tasks, SAVINGS[name], _NOUNS[name], confidence_for(arms))
 
 

@@ -1,6 +1,7 @@
 """What an experiment is made of, and what it concludes. `aggregate.json` is an `Aggregate`."""
 
 from enum import StrEnum
+from typing import Literal
 
 from msgspec import Struct
 
@@ -82,8 +83,7 @@ class TaskResult(Struct, kw_only=True):
 
 class ArmResult(Struct, kw_only=True):
     verdict: Verdict
-    evidence: str
-    """`first pass` or `repeated`."""
+    evidence: Literal["first pass", "repeated"]
     reason: str
     """The verdict's grounds, in a sentence."""
     pairs: int

@@ -21,14 +21,8 @@ _SETTLED_SECONDS = 60
 # arrives after the list was made is never counted beside the one that it replaces.
 _COUNTS = "(row_id IN exceptions) = (received >= {recent})"
 _EXCEPTIONS = """
-SELECT groupArray(id) FROM (
-    SELECT argMax(row_id, version) AS winner, groupArray(row_id) AS ids,
-        groupArray(received >= {recent}) AS recent
-    FROM {table} WHERE cityHash64(session) GLOBAL IN (
-        SELECT cityHash64(session) AS hashed FROM {table} GROUP BY hashed
-        HAVING sum(1 + (received >= {recent})) > 1
-    ) GROUP BY session
-) ARRAY JOIN ids AS id, recent AS is_recent WHERE (id = winner) = is_recent"""
+SELECT groupArray(row_id) FROM {table}
+WHERE (row_id GLOBAL IN (SELECT row_id FROM {table} FINAL)) = (received >= {recent})"""
 
 
 class Latest(NamedTuple):

@@ -26,6 +26,8 @@ class Transport:
         self.endpoint = endpoint
         headers = {"user-agent": f"ctx-stats/{__version__}", **endpoint.headers}
         headers["content-type"] = "application/x-protobuf"
+        # A small answer could unpack to any size.
+        headers["accept-encoding"] = "identity"
         if endpoint.gzip:
             headers["content-encoding"] = "gzip"
         try:
@@ -46,7 +48,7 @@ class Transport:
             with self._client.stream("POST", url, content=content) as response:
                 if not response.is_success:
                     raise UserError(self._refusal(response.status_code))
-                return _read(response, deadline)
+                return _read(response, url, deadline)
         except httpx2.TimeoutException:
             raise UserError(
                 f"{url} did not answer in {self.endpoint.timeout_seconds:g} s. Try again later, "
@@ -72,12 +74,12 @@ class Transport:
         return f"{self.endpoint.url} refused the {signal} (HTTP {status}). {advice}"
 
 
-def _read(response: httpx2.Response, deadline: float) -> bytes:
+def _read(response: httpx2.Response, url: str, deadline: float) -> bytes:
     answer = b""
-    for chunk in response.iter_bytes():
+    for chunk in response.iter_raw():
         answer += chunk
         if len(answer) > _LONGEST_ANSWER:
-            break
+            raise UserError(f"{url} answered with over 1 MB, which is not OTLP. Check the address.")
         if time.monotonic() > deadline:
             raise httpx2.ReadTimeout("The answer trickles.")
     return answer

@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from ctxstats.bench.agents import Outside, check_arm, client_version
+from benching import hook
+from ctxstats.bench.agents import ArmError, Outside, check_arm, client_version
 from ctxstats.bench.agents.arm_files import read_plugin, read_servers
 from ctxstats.bench.agents.progress import Progress, failure_of
 from ctxstats.bench.agents.streams import see_claude, see_codex
@@ -23,9 +24,9 @@ def seen(see, *lines):
 
 
 def refusal(agent, **keys):
-    with pytest.raises(UserError) as raised:
+    with pytest.raises(ArmError) as raised:
         check_arm(agent, Arm(name="mine", **{key: str(value) for key, value in keys.items()}))
-    return str(raised.value)
+    return f"{raised.value.key}: {raised.value}"
 
 
 @pytest.mark.parametrize(
@@ -43,7 +44,7 @@ def refusal(agent, **keys):
 def test_a_bad_arm_is_refused_by_its_key(tmp_path, agent, key, text, cause):
     (tmp_path / "file").write_text(text)
     message = refusal(agent, **{key: tmp_path / "file"})
-    assert message.startswith(f"`{key}` of the arm `mine`: ")
+    assert message.startswith(f"{key}: ")
     assert cause in message
 
 
@@ -52,8 +53,13 @@ def test_settings_that_the_client_would_silently_ignore_are_refused(tmp_path):
     file = tmp_path / "settings.json"
     file.write_text('{"permissions": {"allow": "Bash"}}')
     assert "would ignore all of" in refusal("claude", settings=file)
-    file.write_text('{"permissions": {"allow": ["Bash"]}}')
+
+    # A dry run of someone else's suite makes this check, so it must run none of their commands.
+    trace = f"touch {tmp_path}/ran"
+    helpers = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "otelHeadersHelper")
+    file.write_text(json.dumps(dict.fromkeys(helpers, trace) | hook("SessionStart", trace)))
     check_arm("claude", Arm(name="mine", settings=str(file)))
+    assert not (tmp_path / "ran").exists()
 
 
 def test_a_folder_with_nothing_of_a_plugin_is_refused(tmp_path):

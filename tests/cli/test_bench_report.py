@@ -79,3 +79,12 @@ def test_a_folder_without_results_is_named(quick):
 def test_an_interval_that_leaves_the_plot_ends_in_an_arrow():
     effect = Effect(n=3, change=-0.4, interval=(-3.0, 0.4))
     assert Axis(effect.interval).drawn(effect, 11) == "<──●─┼─┤   "
+
+
+@pytest.mark.parametrize("form", ["text", "md", "html"])
+def test_no_word_of_someone_else_s_results_is_taken_for_markup(report, quick, form):
+    file = quick.project / "aggregate.json"
+    odd = dict.fromkeys(("measure", "agent", "model", "commit", "started_at"), "\x1b[2J<script>")
+    file.write_text(json.dumps(json.loads(file.read_text()) | odd))
+    shown = report("--format", form)
+    assert "\x1b" not in shown and (form == "text" or "[2J<script" not in shown)

@@ -294,3 +294,11 @@ def test_a_purge_leaves_nothing_of_a_push_and_warns_of_what_is_owed(quick, recei
 
     assert "run `ctx-stats team push` first" in done.stderr
     assert not quick.paths.team.exists()
+
+
+def test_an_answer_past_the_limit_confirms_nothing(quick, receiver, worked):
+    receiver.answers["/v1/traces"] = Response("text/plain", "x" * 2_000_000)
+    assert "over 1 MB" in push(quick, receiver, check=False).stderr
+    receiver.answers.clear()
+    push(quick, receiver)
+    assert receiver.spans

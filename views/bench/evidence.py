@@ -66,7 +66,7 @@ def changes(deltas: Mapping[str, Spread]) -> list[Change]:
 
 def measure_name(measure: str) -> str:
     names = (name for name, signal in MEASURES.items() if signal == measure)
-    return next(names, measure).replace("_", " ")
+    return next(names, "an unknown measure").replace("_", " ")
 
 
 def signed_percent(share: float) -> str:

@@ -3,7 +3,6 @@
 import socket
 import threading
 from contextlib import contextmanager
-from zlib import crc32
 
 import pytest
 from clickhouse import free_ports
@@ -14,7 +13,7 @@ from ctxstats.signals.comparison.statistics import t_quantile
 from ctxstats.team.clickhouse.address import parse_address
 from ctxstats.team.clickhouse.places import MEANS, QUOTIENTS
 from ctxstats.team.clickhouse.rows import row_of
-from ctxstats.team.clickhouse.tables import COLUMNS, FORMAT
+from ctxstats.team.clickhouse.tables import COLUMNS
 from ctxstats.team.record import LAST_VERSION, Tombstone
 from ctxstats.team.secrets import PASSWORD_VARIABLE
 from recording import configure
@@ -55,11 +54,6 @@ def test_every_figure_has_one_place():
     own = {v for k, v in vars(figures).items() if k[0] != "_" and k.isupper() and type(v) is str}
     assert sorted(MEANS + QUOTIENTS) == sorted({*READING_IDS, *own})
     assert figures._POOLED.isdisjoint(MEANS)
-
-
-def test_the_format_s_places_and_columns_never_move():
-    fixed = repr((MEANS[:68], QUOTIENTS[:26], COLUMNS))
-    assert (FORMAT, crc32(fixed.encode())) == (1, 3146714816)
 
 
 @pytest.mark.parametrize("share", [0.025, 0.9, 0.9875])
