@@ -10,10 +10,10 @@ from ..store import outgoing
 from ..store.cohorts import Candidate
 from ..store.reloading import load_sheet
 from ..store.sessions import load_report
-from ..views import sharing_names as public
+from ..views.sharing import names as public
 from ..views.sharing import shareable, word
-from ..views.sharing_steps import shared_steps
-from ..views.sharing_usage import shared_effort, shared_tool_usage, shared_usage
+from ..views.sharing.steps import shared_steps
+from ..views.sharing.usage import shared_effort, shared_tool_usage, shared_usage
 from .identity import Identity, session_key
 from .record import SessionRecord, Timeline
 

@@ -4,8 +4,8 @@ from msgspec import Struct
 
 from ..signals.report import Effort
 from ..views.sharing import SharedSession
-from ..views.sharing_steps import SharedStep
-from ..views.sharing_usage import SharedToolUsage, SharedUsage
+from ..views.sharing.steps import SharedStep
+from ..views.sharing.usage import SharedToolUsage, SharedUsage
 
 LAST_VERSION = 2**53 - 1
 """Later than any other, and still exact as a JSON number."""

@@ -15,10 +15,9 @@ from ...store.bills import pooled_bills
 from ...store.filters import Filters
 from ...store.reloading import load_session, load_sheet
 from ...store.sessions import load_report
-from ...views import sharing_views
 from ...views.period import Period
-from ...views.sharing import SharedSession, shareable
-from ...views.sharing_names import Labels
+from ...views.sharing import SharedSession, for_views, shareable
+from ...views.sharing.names import Labels
 
 
 class Selection:
@@ -37,17 +36,17 @@ class Selection:
 
     def reports(self) -> Iterator[Report]:
         if self.shared:
-            return map(sharing_views.as_report, self.summaries())
+            return map(for_views.as_report, self.summaries())
         return (load_report(self._db, each) for each in self._ids)
 
     def events(self) -> Iterator[EventRow]:
         for each in self._ids:
             rows = event_rows(load_session(self._db, each, self._knowledge))
-            yield from sharing_views.shared_events(rows, self._label(each)) if self.shared else rows
+            yield from for_views.shared_events(rows, self._label(each)) if self.shared else rows
 
     def course(self) -> Course:
         whole = course(load_sheet(self._db, self._ids[0], self._knowledge))
-        return sharing_views.shared_course(whole) if self.shared else whole
+        return for_views.shared_course(whole) if self.shared else whole
 
     def period(self) -> Period:
         db, filters = self._db, self._filters or Filters(sessions=tuple(self._ids))
@@ -60,9 +59,7 @@ class Selection:
             bills=pooled_bills(db, filters),
             reports=list(self.reports()),
         )
-        return (
-            sharing_views.shared_period(whole, whole.reports, self._label) if self.shared else whole
-        )
+        return for_views.shared_period(whole, whole.reports, self._label) if self.shared else whole
 
     @cached_property
     def _knowledge(self) -> Knowledge:

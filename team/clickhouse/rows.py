@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from ...signals.comparison.cohort_figures import Member, Overhead, cohort_of
 from ...signals.comparison.cohort_sums import Cohort, Moments
 from ...signals.reading import FLOOR
-from ...views.sharing_usage import SharedToolUsage
-from ...views.sharing_views import as_report
+from ...views.sharing.for_views import as_report
+from ...views.sharing.usage import SharedToolUsage
 from ..record import Record, SessionRecord
 from .places import BITS, MEANS, QUOTIENTS, WORDS
 from .tables import COLUMNS, NESTED, PLAIN

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from ...views.sharing_usage import QUARTER_SECONDS
+from ...views.sharing.usage import QUARTER_SECONDS
 from .connection import Connection
 from .latest import Latest, latest_rows
 

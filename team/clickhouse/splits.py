@@ -6,7 +6,7 @@ from ...errors import UserError
 from ...signals.comparison.cohort_sums import LeftOut, Split
 from ...store import cohort_splits as local
 from ...store.cohorts import Division as LocalDivision
-from ...views import sharing_names as public
+from ...views.sharing import names as public
 from .cohorts import ARM, BASELINE, OWN, Division
 from .scanning import Scanner
 

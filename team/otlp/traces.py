@@ -3,7 +3,7 @@
 import hashlib
 
 from ...events.types import Outcome
-from ...views.sharing_steps import SharedStep
+from ...views.sharing.steps import SharedStep
 from ..record import SessionRecord
 from .conventions import provider, token_counts
 from .payload import Attributes, Span, known, nanoseconds

@@ -12,10 +12,10 @@ from ctxstats.hooks.mcp_entry import NAME
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.reading import measured
 from ctxstats.signals.summarise import report
-from ctxstats.views import sharing_names as public
 from ctxstats.views.finding_kinds import KINDS
 from ctxstats.views.sharing import LEFT_OUT, shareable
-from ctxstats.views.sharing_signals import NUMBERS, WORDS
+from ctxstats.views.sharing import names as public
+from ctxstats.views.sharing.signals import NUMBERS, WORDS
 from planting import MARK, marked, one_of_each, plant
 from pyarrow import parquet
 from recording import QuickHome, ask

@@ -5,7 +5,7 @@ import re
 from ...signals.catalogue import SIGNALS
 from ...signals.comparison.arms import MEASURES
 from ...signals.comparison.results import Aggregate, ArmResult
-from .. import sharing_names as public
+from ..sharing import names as public
 
 _VERSION = re.compile(r"(?<!\d)\d+(\.\d+)+")
 _PROGRAMS = ("ctx-stats", "claude", "codex", "prices")

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from ..signals.report import CallRow, Effort, RequestRow
-from . import sharing_names as public
+from ...signals.report import CallRow, Effort, RequestRow
+from . import names as public
 
 QUARTER_SECONDS = 900
 """Every time zone's day begins on one, so whoever asks gets their own days."""

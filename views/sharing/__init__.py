@@ -9,13 +9,13 @@ from typing import get_args
 
 from msgspec import Struct
 
-from ..events.types import Client
-from ..signals.habits import Habit, Waste
-from ..signals.reading import Basis, Reading
-from ..signals.report import CompactionRow, CostPart, PartKind, Report
-from . import sharing_names as public
-from .finding_kinds import KINDS
-from .sharing_signals import NUMBERS, WORDS
+from ...events.types import Client
+from ...signals.habits import Habit, Waste
+from ...signals.reading import Basis, Reading
+from ...signals.report import CompactionRow, CostPart, PartKind, Report
+from ..finding_kinds import KINDS
+from . import names as public
+from .signals import NUMBERS, WORDS
 
 LEFT_OUT = (
     "Left out: prompts, replies, commands, paths, branches, projects, users, titles, tags, ids, "

@@ -8,15 +8,15 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ..events.types import MAIN, Outcome, Prompt, Purpose
-from ..signals.course import LONGEST_REPLY_SECONDS
-from ..signals.declare import Sheet
-from ..signals.prices import PICO
-from ..signals.records import Call, Request
-from ..signals.session import Session
-from ..signals.summarise import agent_types
-from . import sharing_names as public
-from .sharing import word
+from ...events.types import MAIN, Outcome, Prompt, Purpose
+from ...signals.course import LONGEST_REPLY_SECONDS
+from ...signals.declare import Sheet
+from ...signals.prices import PICO
+from ...signals.records import Call, Request
+from ...signals.session import Session
+from ...signals.summarise import agent_types
+from . import names as public
+from . import word
 
 StepKind = Literal["prompt", "request", "call", "agent", "compaction"]
 

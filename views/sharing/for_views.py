@@ -5,16 +5,16 @@ from typing import get_args
 
 from msgspec.structs import asdict
 
-from ..events.reports import AnyReport
-from ..events.types import Material, Outcome, Step
-from ..signals.course import Break, Course, Spell, Use
-from ..signals.event_rows import EventRow
-from ..signals.reading import UNCALIBRATED, Basis, Reading, with_parts
-from ..signals.report import Bill, CompactionRow, CostPart, Details, Finding, Overview, Report
-from . import sharing_names as public
-from .finding_kinds import KINDS
-from .period import Period, pooled
-from .sharing import SharedReading, SharedSession, word
+from ...events.reports import AnyReport
+from ...events.types import Material, Outcome, Step
+from ...signals.course import Break, Course, Spell, Use
+from ...signals.event_rows import EventRow
+from ...signals.reading import UNCALIBRATED, Basis, Reading, with_parts
+from ...signals.report import Bill, CompactionRow, CostPart, Details, Finding, Overview, Report
+from ..finding_kinds import KINDS
+from ..period import Period, pooled
+from . import SharedReading, SharedSession, word
+from . import names as public
 
 _DETAILS = (
     *Step,
