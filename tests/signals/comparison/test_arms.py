@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 from ctxstats.signals.catalogue import SIGNALS
-from ctxstats.signals.comparison.arms import MEASURES, compare_arms
+from ctxstats.signals.comparison.arms import compare_arms
 from ctxstats.signals.comparison.results import BASELINE, ArmResult, Run
 from msgspec.structs import replace
 
@@ -165,7 +165,7 @@ def test_more_arms_need_more_evidence():
 def test_the_plugins_own_model_is_part_of_the_cost():
     terse = against([0.9] * 3, output=50, plugin_usd=0.3)
     assert judge(terse).verdict == "regressed"
-    by_output = judge(terse, measure=MEASURES["output_tokens"])
+    by_output = judge(terse, measure="output_tokens")
     assert by_output.verdict == "improved"
     assert by_output.warnings == ["Output fell by 50.0%, but total cost rose by 20.0%."]
 
