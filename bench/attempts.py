@@ -16,7 +16,7 @@ from ..store.database import open_for_reading
 from ..store.filters import Filters
 from ..store.sessions import count_sessions, load_report
 from ..views.documents import report_entry, timestamp
-from ..views.sharing import shareable
+from ..views.sharing import shared_entry
 from . import agents
 from .agents import Attempt, Job, Recording
 from .agents.progress import Follower
@@ -54,7 +54,7 @@ def perform(job: Job, slot: Slot, task: Task, worktree: Worktree, charge: Charge
         started_at=started_at,
         run=with_amounts(_run(slot, steps, recording), recording.sheets),
         steps=steps,
-        reports=[shareable(report, job.run_id) for report in recording.reports],
+        reports=[shared_entry(report, job.run_id) for report in recording.reports],
     )
 
 

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from ..errors import UserError
 from ..paths import make_folders
 from ..signals.comparison.results import Aggregate, Run
-from ..views.sharing import SharedSession
+from ..views.sharing import SharedEntry
 from .agents import Attempt
 from .result_files import AGGREGATE, damaged, read, write
 from .schedule import DISCOVERY, Slot
@@ -69,7 +69,7 @@ class Record(Struct, kw_only=True):
     started_at: str
     run: Run
     steps: list[Step]
-    reports: list[SharedSession]
+    reports: list[SharedEntry]
 
 
 class Folder:

@@ -19,7 +19,7 @@ from ..userfiles import read_user_text
 from ..views.advice import show_plugin, show_ranking
 from ..views.listings import show_nothing
 from ..views.numbers import counted
-from ..views.sharing import SharedSession, shareable
+from ..views.sharing import SharedEntry, shared_entry
 from ..views.terminal import Screen
 from . import options
 from .asking import answering, is_recording, print_json, warn
@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
         if not (reports or left_out or args.json):
             show_nothing(screen, recording=is_recording(), filtered=filters != Filters())
         elif args.plugin:
-            shared = [shareable(each, f"session-{n}") for n, each in enumerate(reports, start=1)]
+            shared = [shared_entry(each, f"session-{n}") for n, each in enumerate(reports, start=1)]
             _generate(args, shared, left_out, partial=store.partial)
         elif args.json:
             store.print_json(**asdict(rank(reports)), sessions_left_out=left_out)
@@ -80,10 +80,10 @@ def _own_sessions(db: Connection, filters: Filters) -> tuple[list[Report], int]:
 
 
 class _Export(Struct):
-    sessions: list[SharedSession]
+    sessions: list[SharedEntry]
 
 
-def _shared_in(args: argparse.Namespace) -> tuple[list[SharedSession], int]:
+def _shared_in(args: argparse.Namespace) -> tuple[list[SharedEntry], int]:
     if not args.plugin or (args.since, args.until, args.project) != (None, None, None):
         raise UserError("--from needs --plugin DIR, and takes no filter: give those to `export`.")
     try:
@@ -99,7 +99,7 @@ def _shared_in(args: argparse.Namespace) -> tuple[list[SharedSession], int]:
 
 
 def _generate(
-    args: argparse.Namespace, shared: list[SharedSession], left_out: int, partial: bool = False
+    args: argparse.Namespace, shared: list[SharedEntry], left_out: int, partial: bool = False
 ) -> None:
     folder = Path(os.path.abspath(os.path.expanduser(args.plugin)))
     generated = generate_plugin(shared, folder)

@@ -7,7 +7,7 @@ from pathlib import Path
 from ...errors import UserError
 from ...files import write_private
 from ...signals.advice import Generated
-from ...views.sharing import SharedSession
+from ...views.sharing import SharedEntry
 from ..client_settings import read_json
 from .recipes import choose_recipes
 
@@ -19,7 +19,7 @@ _MANIFEST = ".claude-plugin/plugin.json"
 _MATCHERS = {"SessionStart": "startup|clear|compact", "SubagentStart": "*"}
 
 
-def generate_plugin(shared: Sequence[SharedSession], folder: Path) -> Generated:
+def generate_plugin(shared: Sequence[SharedEntry], folder: Path) -> Generated:
     """`folder` is new, empty, or an earlier generated plugin. With no recipes it is left alone."""
     generated = choose_recipes(shared)
     try:

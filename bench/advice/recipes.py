@@ -12,7 +12,7 @@ from ...events.sizes import estimate_tokens
 from ...signals.advice import Generated, Weighed
 from ...signals.analysis.carry import total
 from ...signals.habits import Habit
-from ...views.sharing import SharedSession
+from ...views.sharing import SharedEntry
 
 # The profile `events/profiles/ctx-stats-recipes.toml` knows the plugin by this line.
 _HEADING = "Low-output recipes (ctx-stats). Never hide a failure or an exit code.\n"
@@ -32,7 +32,7 @@ def entries() -> dict[Habit, Entry]:
     return msgspec.convert(tomllib.loads(text), dict[Habit, Entry])
 
 
-def choose_recipes(shared: Sequence[SharedSession]) -> Generated:
+def choose_recipes(shared: Sequence[SharedEntry]) -> Generated:
     """Only habits and numbers are read, so every word of the result is one of ours."""
     weighed = filter(None, (_weigh(habit, shared) for habit in Habit))
     found = sorted(weighed, key=lambda each: (-(each.waste_usd or 0), -each.waste_tokens))
@@ -63,7 +63,7 @@ def _line(recipe: str) -> str:
     return f"- {recipe}\n"
 
 
-def _weigh(habit: Habit, shared: Sequence[SharedSession]) -> Weighed | None:
+def _weigh(habit: Habit, shared: Sequence[SharedEntry]) -> Weighed | None:
     entry = entries()[habit]
     found = [(s, waste) for s in shared for waste in s.waste or () if waste.habit is habit]
     if not (found and entry.recipe):
@@ -81,13 +81,13 @@ def _weigh(habit: Habit, shared: Sequence[SharedSession]) -> Weighed | None:
     )
 
 
-def _cost_of(tokens: int, shared: Sequence[SharedSession]) -> float | None:
+def _cost_of(tokens: int, shared: Sequence[SharedEntry]) -> float | None:
     """Every session pays for a recipe, whether it had the waste or not."""
     prices = (each.standing_token_usd for each in shared)
     return known_total(None if price is None else price * tokens for price in prices)
 
 
-def _pays(recipes: list[Weighed], tokens: int, shared: Sequence[SharedSession]) -> bool:
+def _pays(recipes: list[Weighed], tokens: int, shared: Sequence[SharedEntry]) -> bool:
     """With no price to go by, tokens have to do."""
     waste, cost = known_total(each.waste_usd for each in recipes), _cost_of(tokens, shared)
     if waste is not None and cost is not None:

@@ -16,7 +16,7 @@ from ...store.filters import Filters
 from ...store.reloading import load_session, load_sheet
 from ...store.sessions import load_report
 from ...views.period import Period
-from ...views.sharing import SharedSession, for_views, shareable
+from ...views.sharing import SharedEntry, for_views, shareable, shared_entry
 from ...views.sharing.names import Labels
 
 
@@ -31,13 +31,13 @@ class Selection:
         self.shared = share
         self.is_single = filters is None
 
-    def summaries(self) -> Iterator[SharedSession]:
-        return (shareable(load_report(self._db, each), self._label(each)) for each in self._ids)
+    def summaries(self) -> Iterator[SharedEntry]:
+        return (shared_entry(load_report(self._db, each), self._label(each)) for each in self._ids)
 
     def reports(self) -> Iterator[Report]:
-        if self.shared:
-            return map(for_views.as_report, self.summaries())
-        return (load_report(self._db, each) for each in self._ids)
+        for each in self._ids:
+            whole = load_report(self._db, each)
+            yield for_views.as_report(shareable(whole, self._label(each))) if self.shared else whole
 
     def events(self) -> Iterator[EventRow]:
         for each in self._ids:
@@ -59,7 +59,7 @@ class Selection:
             bills=pooled_bills(db, filters),
             reports=list(self.reports()),
         )
-        return for_views.shared_period(whole, whole.reports, self._label) if self.shared else whole
+        return for_views.shared_period(whole, self._label) if self.shared else whole
 
     @cached_property
     def _knowledge(self) -> Knowledge:

@@ -62,6 +62,15 @@ def test_sharing_keeps_the_numbers_and_the_public_names(planted):
         assert shared["signals"][signal]["value"] == whole["signals"][signal]["value"], signal
 
 
+def test_shared_times_are_written_as_in_every_other_document(planted):
+    whole = json.loads(exported(planted, "json", TOLD))
+    [shared] = json.loads(exported(planted, "json", TOLD, "--share"))["sessions"]
+    assert shared["started_at"].startswith("2026-03-02T09:00:")
+    assert all(shared[key] == whole["session"][key] for key in ("started_at", "last_at"))
+    [compaction] = shared["compaction_rows"]
+    assert compaction["at"] == whole["compactions"][0]["at"]
+
+
 def test_a_model_named_by_its_arn_is_shared_by_its_public_name(planted):
     [shared] = json.loads(exported(planted, "json", SUFFIXED, "--share"))["sessions"]
     assert (shared["model"], shared["cost_usd"] > 0) == ("claude-sonnet-4-5", True)

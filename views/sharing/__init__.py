@@ -5,14 +5,16 @@ stays out until it is added here too. Shared views are drawn from this summary a
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import get_args
+from typing import Any, Generic, TypeVar, get_args
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from ...events.types import Client
 from ...signals.habits import Habit, Waste
 from ...signals.reading import Basis, Reading
 from ...signals.report import CompactionRow, CostPart, PartKind, Report
+from ..documents import timed, timestamp
 from ..finding_kinds import KINDS
 from . import names as public
 from .signals import NUMBERS, WORDS
@@ -30,6 +32,7 @@ _PUBLIC_PARTS: dict[str, Callable[[str], str]] = {
 }
 
 Value = bool | int | float | str | list[float] | dict[str, float] | None
+Time = TypeVar("Time")
 
 
 class SharedReading(Struct):
@@ -46,8 +49,8 @@ class SharedFinding(Struct):
     cost_usd: float | None
 
 
-class SharedCompaction(Struct, kw_only=True):
-    at: float
+class SharedCompaction(Struct, Generic[Time], kw_only=True):
+    at: Time
     trigger: str | None
     tokens_before: int | None
     tokens_after: int | None
@@ -62,15 +65,15 @@ class SharedCost(Struct):
     cost_usd: float
 
 
-class SharedSession(Struct, kw_only=True):
+class _Summary(Struct, Generic[Time], kw_only=True):
     label: str
     client: str | None
     model: str | None
     plugins: list[str]
     helper_of: str | None
     recorded_live: bool
-    started_at: float | None
-    last_at: float | None
+    started_at: Time | None
+    last_at: Time | None
     requests: int
     tool_calls: int
     compactions: int
@@ -79,7 +82,7 @@ class SharedSession(Struct, kw_only=True):
     input_usd: float | None
     unpriced_models: list[str]
     input_parts: list[SharedCost]
-    compaction_rows: list[SharedCompaction]
+    compaction_rows: list[SharedCompaction[Time]]
     findings: list[SharedFinding]
     signals: dict[str, SharedReading]
     server_latency_ms: dict[str, SharedReading]
@@ -87,6 +90,14 @@ class SharedSession(Struct, kw_only=True):
     """By public plugin."""
     waste: list[Waste] | None
     standing_token_usd: float | None
+
+
+class SharedSession(_Summary[float]):
+    """To work with: its times are Unix seconds."""
+
+
+class SharedEntry(_Summary[str | None]):
+    """As files hold it: its times are ISO 8601, like those of every document."""
 
 
 def shareable(report: Report, label: str) -> SharedSession:
@@ -122,6 +133,16 @@ def shareable(report: Report, label: str) -> SharedSession:
             if public.plugin(name) != public.OTHER_PLUGIN
         },
     )
+
+
+def shared_entry(report: Report, label: str) -> SharedEntry:
+    shared = shareable(report, label)
+    times: dict[str, Any] = {
+        "started_at": timestamp(shared.started_at),
+        "last_at": timestamp(shared.last_at),
+        "compaction_rows": [SharedCompaction(**timed(row)) for row in shared.compaction_rows],
+    }
+    return SharedEntry(**asdict(shared) | times)
 
 
 def word(value: object, allowed: Iterable[str]) -> str | None:
@@ -179,7 +200,7 @@ def _waste(waste: Waste) -> Waste:
     return Waste(Habit(waste.habit), waste.calls, waste.tokens, waste.cost_usd)
 
 
-def _compaction(row: CompactionRow) -> SharedCompaction:
+def _compaction(row: CompactionRow) -> SharedCompaction[float]:
     return SharedCompaction(
         at=row.at,
         trigger=word(row.trigger, ("auto", "manual")),

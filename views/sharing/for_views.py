@@ -100,8 +100,8 @@ def shared_course(course: Course) -> Course:
     )
 
 
-def shared_period(period: Period, reports: list[Report], sessions: public.Labels) -> Period:
-    """`reports` are the shared ones, and `sessions` gave them their labels."""
+def shared_period(period: Period, sessions: public.Labels) -> Period:
+    """Its reports are already the shared ones, and `sessions` gave them their labels."""
     projects = public.Labels("project")
     models = pooled((row.key and public.model(row.key), row) for row in period.models)
     return Period(
@@ -111,7 +111,7 @@ def shared_period(period: Period, reports: list[Report], sessions: public.Labels
         models=sorted(models, key=lambda row: -(row.cost_usd or 0)),
         costliest=pooled((row.key and sessions(row.key), row) for row in period.costliest),
         bills=list(_bills(period.bills)),
-        reports=reports,
+        reports=period.reports,
     )
 
 
