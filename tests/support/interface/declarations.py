@@ -19,6 +19,7 @@ from ctxstats.evals.responses.rubric import Rubric
 from ctxstats.events.profile import Profile
 from ctxstats.events.reports import AnyReport
 from ctxstats.runtime.parts import Part
+from ctxstats.runtime.routing import rules
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.views.tables import event_table, session_table
 from installing import CHECKOUT
@@ -44,6 +45,7 @@ def lines():
     for name, table in (("export", session_table(())), ("export --events", event_table(()))):
         yield from (f"column {name}: {key} {kind.__name__}" for key, kind in table.columns.items())
     yield from (f"alert: {line}" for line in Shape(of_value(_fields(specimen(Alert)))).lines())
+    yield from _routing()
     yield from _variables()
     yield from _tools()
 
@@ -71,6 +73,14 @@ def _arguments(parser):
 
 def _keys(name, declared):
     return (f"{name}: {line}" for line in Shape(of_type(declared)).lines())
+
+
+def _routing():
+    """A user's file changes a default rule by its name, so those names are promised too."""
+    shape = Shape(of_type(dict[str, rules.Rule], ".rules"))
+    yield from (f"routing: {line}" for line in shape.lines())
+    yield from (f"routing: .rules.*.{key} may be one string" for key in rules._LISTS)
+    yield from (f"routing-default {name}" for name in rules._defaults())
 
 
 def _variables():

@@ -40,6 +40,14 @@ class Witness:
         self.shapes[name].maps.update(maps)
         return printed
 
+    def lines(self, name, *words):
+        """For a command that prints a value a line."""
+        with _documents(lambda _: True) as values:
+            printed = self.home.run(*name.split(), *words).stdout.splitlines()
+        assert printed, name
+        for line in map(msgspec.json.decode, printed):
+            self.shapes[name].add(of_value(next(value for value, plain in values if plain == line)))
+
     def stream(self, name, work):
         with _documents() as documents:
             work()
@@ -63,14 +71,18 @@ class Witness:
         self.columns.update(f"column {name}: {column}" for column in header)
 
 
+def _has_schema(value):
+    return isinstance(value, dict) and "schema" in value
+
+
 @contextmanager
-def _documents():
+def _documents(is_wanted=_has_schema):
     """Each as it was given to the encoder, and as it came out."""
     found, encode = [], msgspec.json.encode
 
     def noting(value, **options):
         encoded = encode(value, **options)
-        if isinstance(value, dict) and "schema" in value:
+        if is_wanted(value):
             found.append((value, msgspec.json.decode(encoded)))
         return encoded
 

@@ -211,6 +211,8 @@ def judges(witness):
 
 def team(witness):
     """With the server's answers stood in for."""
+    witness.lines("team push --dry-run --clickhouse", "clickhouse://127.0.0.1:1/team")
+    witness.lines("team push --dry-run --otlp", "http://127.0.0.1:1")
     with mock.patch.object(sender.Sender, "push", return_value=sender.Sent("otlp")):
         witness.json("team push", "--otlp", "http://receiver.invalid")
     totals = specimen(answers.Totals)
