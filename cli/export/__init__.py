@@ -71,9 +71,9 @@ def _select(args: argparse.Namespace, db: Connection) -> "Selection":
     from .selection import Selection
 
     filters = options.filters_of(args, db)
-    if args.sessions and args.all:
-        raise UserError("Name sessions or give --all, not both.")
-    if not args.sessions and (args.all or filters != Filters()):
+    if args.all or filters != Filters():
+        if args.sessions:
+            raise UserError("Name sessions, or select them with --all or filters, not both.")
         return Selection(db, [each.id for each in list_sessions(db, filters)], filters, args.share)
     ids = list(dict.fromkeys(find_session(db, prefix) for prefix in args.sessions))
     several = Filters(sessions=tuple(ids)) if len(args.sessions) > 1 else None

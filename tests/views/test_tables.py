@@ -95,6 +95,7 @@ def test_parquet_without_its_extra_says_so_and_writes_nothing(quick, monkeypatch
         ("--events --format html", "makes a table"),
         ("--open --format csv", "is for the page"),
         ("busy --all", "not both"),
+        ("busy --since 7d", "not both"),
     ],
 )
 def test_options_that_do_not_go_together_are_refused(two, words, message):
