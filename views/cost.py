@@ -2,7 +2,7 @@
 
 from ..signals.report import CostPart, Details, Report
 from ..signals.wording import server_name
-from .numbers import UNKNOWN, about, bar, clock, compact, counted, money, percent
+from .numbers import UNKNOWN, about, bar, clock, compact, counted, money, percent, tool_name
 from .story import Story
 from .terminal import Column, Screen
 
@@ -52,7 +52,7 @@ def part_name(part: CostPart) -> str:
         case "mcp_server":
             return f"start-up: {server_name(name)} (MCP)"
         case "tool":
-            return f"results of {name.rpartition('__')[2]}"
+            return f"results of {tool_name(name)}"
         case "injection":
             return "injections by hooks" if name == "unknown" else f"injections by {name}"
         case _:

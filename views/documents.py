@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import asdict
 
 from ..signals.answers import Hit
-from ..signals.report import Overview, Report
+from ..signals.report import Finding, Overview, Report
 from .inert import escaped_json
 
 if TYPE_CHECKING:
@@ -70,10 +70,7 @@ def report_entry(report: Report) -> dict[str, Any]:
     return {
         "session": session_entry(report.session),
         "signals": report.signals,
-        "findings": [
-            asdict(finding) | {"evidence": [timed(clue) for clue in finding.evidence]}
-            for finding in details.findings
-        ],
+        "findings": list(map(finding_entry, details.findings)),
         "compactions": [timed(row) for row in details.compactions],
         "cost": {
             "input_usd": details.input_usd,
@@ -84,6 +81,10 @@ def report_entry(report: Report) -> dict[str, Any]:
         "task": details.task,
         "tags": details.tags,
     }
+
+
+def finding_entry(finding: Finding) -> dict[str, Any]:
+    return asdict(finding) | {"evidence": [timed(clue) for clue in finding.evidence]}
 
 
 def signal_entry(signal: "Signal") -> dict[str, Any]:

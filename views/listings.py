@@ -8,7 +8,7 @@ from rich.text import Text
 from ..signals.answers import Hit
 from ..signals.report import Overview
 from .inert import inert, one_line
-from .numbers import counted, money, project_name, when
+from .numbers import counted, known_cost, project_name, when
 from .story import joined
 from .terminal import Column, Screen
 
@@ -35,9 +35,7 @@ def show_nothing(screen: Screen, *, recording: bool, filtered: bool = False) -> 
 
 
 def cost_of(session: Overview) -> str:
-    if session.unpriced_models:
-        return "unpriced" if session.cost_usd is None else f"{money(session.cost_usd)}+"
-    return money(session.cost_usd)
+    return known_cost(session.cost_usd, has_unpriced=bool(session.unpriced_models))
 
 
 def show_sessions(screen: Screen, sessions: list[Overview], total: int, short: ShortId) -> None:

@@ -21,6 +21,12 @@ def money(dollars: float | None) -> str:
     return "<$0.01" if 0 < dollars < 0.005 else f"${dollars:,.2f}"
 
 
+def known_cost(dollars: float | None, *, has_unpriced: bool) -> str:
+    if not has_unpriced:
+        return money(dollars)
+    return "unpriced" if dollars is None else f"{money(dollars)}+"
+
+
 def about(dollars: float | None) -> str:
     """An estimate."""
     shown = money(dollars)
@@ -32,6 +38,10 @@ def percent(share: float) -> str:
     if 0 < share < 0.005:
         return "<1%"
     return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def work_done(requests: int, calls: int) -> str:
+    return f"{counted(requests, 'request')} and {counted(calls, 'call')}"
 
 
 def latency(times: dict[str, float]) -> str:
@@ -67,6 +77,11 @@ def bar(value: float, top: float, width: int) -> str:
 
 def project_name(path: str | None) -> str:
     return os.path.basename(path.replace("\\", "/").rstrip("/")) or path if path else UNKNOWN
+
+
+def tool_name(tool: str) -> str:
+    """Without its server."""
+    return tool.rpartition("__")[2] or tool
 
 
 def model_name(model: str | None) -> str:

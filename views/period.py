@@ -9,7 +9,7 @@ from ..signals.answers import Totals, UsageRow
 from ..signals.report import Bill, Report
 from ..signals.wording import hook_name, server_name
 from .finding_kinds import KINDS, Wording
-from .numbers import about, compact, counted, milliseconds, money, percent
+from .numbers import about, compact, counted, milliseconds, money, percent, work_done
 from .story import joined
 
 _RATES = {
@@ -19,6 +19,7 @@ _RATES = {
     "runtime.fetch_cache_hit_rate": "Fetches served from cache",
     "derived.tool_error_rate": "Calls that failed",
 }
+_BILL_MARKS = {"mcp_server": " (MCP)", "skills": " (skills)"}
 
 
 class Period(Struct, kw_only=True):
@@ -65,7 +66,7 @@ def heading(period: Period) -> str:
 
 def answer(period: Period) -> str:
     totals = period.totals
-    work = f"{counted(totals.requests, 'request')} and {counted(totals.tool_calls, 'call')}"
+    work = work_done(totals.requests, totals.tool_calls)
     if totals.cost_usd is None:
         return f"{work}, with no known price."
     unpriced = totals.unpriced_tokens
@@ -100,9 +101,7 @@ def rates(period: Period) -> Iterator[tuple[str, str]]:
 def bill_name(bill: Bill) -> str:
     if bill.kind == "hook":
         return f"{hook_name(bill.name)} (hook)"
-    return server_name(bill.name) + {"mcp_server": " (MCP)", "skills": " (skills)"}.get(
-        bill.kind, ""
-    )
+    return server_name(bill.name) + _BILL_MARKS.get(bill.kind, "")
 
 
 def bill_facts(bill: Bill) -> str:

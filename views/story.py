@@ -20,6 +20,7 @@ from .numbers import (
     span,
     sparkline,
     when,
+    work_done,
 )
 
 _MOST_COMPACTIONS = 5
@@ -58,7 +59,7 @@ class Story:
 
     def answer(self) -> str:
         session = self.session
-        work = f"{counted(session.requests, 'request')} and {counted(session.tool_calls, 'call')}"
+        work = work_done(session.requests, session.tool_calls)
         cost = self._get("usage.api_cost_usd")
         if not session.requests:
             return f"No model request so far, and {counted(session.tool_calls, 'call')}."
@@ -161,8 +162,7 @@ class Story:
         )
 
     def _servers(self) -> Iterator[str]:
-        servers = self._get("runtime.mcp_server_latency_ms").parts or {}
-        slowest = sorted(servers.items(), key=lambda item: -item[1].value["p95"])
+        slowest = slowest_first(self._get("runtime.mcp_server_latency_ms"))
         for name, reading in slowest[:_MOST_SERVERS]:
             yield f"{server_name(name)}: {_latency(reading)}"
         if len(slowest) > _MOST_SERVERS:
@@ -182,6 +182,10 @@ class Story:
             if reading.basis is Basis.JUDGED:
                 calibration = (reading.reason or "calibrated").partition(". ")[0].rstrip(".")
                 yield f"{signal.partition('.')[2]} {reading.value:.2f} · {calibration.lower()}"
+
+
+def slowest_first(latencies: Reading) -> list[tuple[str, Reading]]:
+    return sorted((latencies.parts or {}).items(), key=lambda part: -part[1].value["p95"])
 
 
 def _latency(reading: Reading) -> str:

@@ -1,9 +1,23 @@
 """The screens of `usage`."""
 
+from collections import Counter
+
 from ..signals.answers import ToolUsage, Totals, Unpriced, UsageRow
 from ..signals.wording import server_name
 from .listings import LIST_PRICES, ShortId
-from .numbers import UNKNOWN, about, bar, compact, counted, model_name, money, project_name
+from .numbers import (
+    UNKNOWN,
+    about,
+    bar,
+    compact,
+    counted,
+    known_cost,
+    model_name,
+    money,
+    project_name,
+    tool_name,
+    work_done,
+)
 from .story import joined
 from .terminal import Column, Screen
 
@@ -12,7 +26,7 @@ _PERIODS = ("day", "week", "month")
 
 
 def show_totals(screen: Screen, totals: Totals) -> None:
-    work = f"{counted(totals.requests, 'request')} and {counted(totals.tool_calls, 'call')}"
+    work = work_done(totals.requests, totals.tool_calls)
     priced = totals.cost_usd is not None
     screen.line(f"{money(totals.cost_usd)} over {work}." if priced else f"{work}.", "bold")
     screen.line(
@@ -33,7 +47,7 @@ def show_rows(
     shown = rows[-most:] if grouping in _PERIODS else rows[:most]
     priced = any(row.cost_usd for row in shown)
     sizes = [(row.cost_usd or 0) if priced else row.tokens for row in shown]
-    names = _names(grouping, shown, short)
+    names, top = _names(grouping, shown, short), max(sizes, default=0)
     columns = [
         Column("WEEK OF" if grouping == "week" else grouping.upper(), least=24),
         Column("COST", right=True),
@@ -43,8 +57,8 @@ def show_rows(
     cells = [
         (
             name,
-            _cost(row),
-            bar(size, max(sizes), _BAR),
+            known_cost(row.cost_usd, has_unpriced=bool(row.unpriced_tokens)),
+            bar(size, top, _BAR),
             f"{row.requests:,}",
             f"{row.tool_calls:,}",
             compact(row.tokens),
@@ -81,20 +95,15 @@ def _names(grouping: str, rows: list[UsageRow], short: ShortId) -> list[str]:
     shorten = {"project": project_name, "model": model_name}.get(grouping)
     names = [shorten(key) for key in keys] if shorten else keys
     # Two projects can share a folder's name.
+    uses = Counter(names)
     return [
-        name if names.count(name) == 1 else _longer_name(grouping, key)
+        name if uses[name] == 1 else _longer_name(grouping, key)
         for name, key in zip(names, keys, strict=True)
     ]
 
 
 def _longer_name(grouping: str, key: str) -> str:
     return key.removeprefix("claude-") if grouping == "model" else "/".join(key.split("/")[-2:])
-
-
-def _cost(row: Totals) -> str:
-    if row.unpriced_tokens:
-        return "unpriced" if row.cost_usd is None else f"{money(row.cost_usd)}+"
-    return money(row.cost_usd)
 
 
 def _tool_table(screen: Screen, title: str, rows: list[ToolUsage]) -> None:
@@ -107,7 +116,7 @@ def _tool_table(screen: Screen, title: str, rows: list[ToolUsage]) -> None:
     ]
     cells = [
         (
-            _tool_name(row),
+            _row_name(row),
             about(row.carry_usd) + ("+" if row.unpriced_calls and row.carry_usd else ""),
             bar(row.carry_usd or 0, top, _BAR),
             f"{row.tool_calls:,}",
@@ -119,11 +128,11 @@ def _tool_table(screen: Screen, title: str, rows: list[ToolUsage]) -> None:
     screen.table(columns, cells)
 
 
-def _tool_name(row: ToolUsage) -> str:
+def _row_name(row: ToolUsage) -> str:
     if not row.server:
         return row.key
     server = server_name(row.server)
-    return server if row.key == row.server else f"{row.key.rpartition('__')[2]} ({server})"
+    return server if row.key == row.server else f"{tool_name(row.key)} ({server})"
 
 
 def _left_out(screen: Screen, count: int, kind: str) -> None:

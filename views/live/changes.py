@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
-from msgspec.structs import asdict
 
-from ..documents import SCHEMA, session_entry, timed, timestamp
+from ..documents import SCHEMA, finding_entry, session_entry, timed, timestamp
 from ..inert import escaped_json
 from ..limits import limit_entry
-from .board import Board, FindingSeen, Watched
+from .board import Board, Watched
 
 Entry = dict[str, Any]
 
@@ -33,7 +32,7 @@ class Changes:
         self._began = board.now
         self._told = {each.id: each for each in board.sessions if each.running}
         sessions = [
-            _session(each) | {"findings": [_finding(seen) for seen in each.findings]}
+            _session(each) | {"findings": [finding_entry(seen.finding) for seen in each.findings]}
             for each in self._told.values()
         ]
         return {"type": "state", **_link(board), "sessions": sessions, "limits": _limits(board)}
@@ -66,7 +65,11 @@ class Changes:
         findings = {seen.key for seen in before.findings} if before else set()
         for seen in now.findings:
             if seen.key not in findings:
-                yield {"type": "finding", "session_id": now.id, "finding": _finding(seen)}
+                yield {
+                    "type": "finding",
+                    "session_id": now.id,
+                    "finding": finding_entry(seen.finding),
+                }
 
 
 def _link(board: Board) -> Entry:
@@ -90,10 +93,6 @@ def _session(watched: Watched) -> Entry:
             if name.startswith("runtime.") and not isinstance(reading.value, list)
         },
     }
-
-
-def _finding(seen: FindingSeen) -> Entry:
-    return asdict(seen.finding) | {"evidence": [timed(clue) for clue in seen.finding.evidence]}
 
 
 def _steady(entry: Entry) -> Entry:

@@ -4,10 +4,9 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from ...signals.declare import Signal, Type
-from ...signals.limits import Spender
 from ...signals.reading import Reading
 from ..inert import one_line
-from ..limits import limit_lines
+from ..limits import limit_lines, top_spenders
 from ..listings import cost_of
 from ..numbers import (
     clock,
@@ -20,6 +19,7 @@ from ..numbers import (
     project_name,
     span,
     sparkline,
+    tool_name,
     when,
 )
 from ..overview import context_fill
@@ -53,15 +53,14 @@ def cell(text: str, width: int, style: str = "") -> Text:
     return fitted
 
 
-def spread(left: Text, right: Text, width: int) -> Text:
+def _spread(left: Text, right: Text, width: int) -> Text:
     """The left gives way."""
     left.truncate(max(width - right.cell_len - 1, 1), overflow="ellipsis", pad=True)
     return Text.assemble(left, " ", right)
 
 
-def labelled(label: str, text: Text | str, style: str = "bold cyan") -> Text:
-    body = Text(one_line(text)) if isinstance(text, str) else text
-    return Text.assemble((label.ljust(_LABEL), style), body)
+def _labelled(label: str, text: Text, style: str = "bold cyan") -> Text:
+    return Text.assemble((label.ljust(_LABEL), style), text)
 
 
 def headline(board: Board, width: int) -> Text:
@@ -76,7 +75,7 @@ def headline(board: Board, width: int) -> Text:
     if waiting:
         left.append(" · ").append(f"{waiting} waiting for you", "bold yellow")
     link = Text("● live", "green") if board.connected else Text("○ reconnecting", "bold red")
-    return spread(left, link, width)
+    return _spread(left, link, width)
 
 
 def limits(board: Board) -> list[Text]:
@@ -84,14 +83,8 @@ def limits(board: Board) -> list[Text]:
     texts = [Text(one_line(line)) for line in limit_lines(board.limits, board.now)]
     fullest = max(board.limits, key=lambda limit: limit.used, default=None)
     if fullest and fullest.spenders:
-        shares = (f"{each.short_id} {_spent(each)}" for each in fullest.spenders)
-        texts.append(Text(one_line(f"most in {fullest.window}: {joined(*shares)}"), "dim"))
-    return [labelled("" if number else "LIMIT", text) for number, text in enumerate(texts)]
-
-
-def _spent(spender: Spender) -> str:
-    priced = spender.cost_usd is not None
-    return money(spender.cost_usd) if priced else f"{compact(spender.tokens)} tokens"
+        texts.append(Text(f"most in {fullest.window}: {top_spenders(fullest)}", "dim"))
+    return [_labelled("" if number else "LIMIT", text) for number, text in enumerate(texts)]
 
 
 def session_line(watched: Watched, now: float, width: int) -> Text:
@@ -99,7 +92,7 @@ def session_line(watched: Watched, now: float, width: int) -> Text:
     mark, doing, style = _state(watched, now)
     left = Text.assemble(
         (f"{mark} ", style),
-        (watched.short_id, "cyan"),
+        (one_line(watched.short_id), "cyan"),
         "  ",
         one_line(session.title or project_name(session.project)),
     )
@@ -107,7 +100,7 @@ def session_line(watched: Watched, now: float, width: int) -> Text:
     figures = f"{context_fill(session):>4} {cost_of(session):>8}"
     right = Text.assemble(" ", project, cell(doing, 23, style), figures)
     # In a narrow pane the mark tells the state, and the title needs the room.
-    line = spread(left, right if width >= _ROOMY else Text(figures), width)
+    line = _spread(left, right if width >= _ROOMY else Text(figures), width)
     if not watched.running:
         line.stylize("dim")
     return line
@@ -124,12 +117,12 @@ def _state(watched: Watched, now: float) -> tuple[str, str, str]:
 
 def vitals(watched: Watched, now: float, width: int) -> list[Text]:
     lines = [
-        labelled("NOW", _now(watched, now)),
-        labelled("CONTEXT", _context(watched, width - _LABEL)),
-        labelled("COST", _cost(watched)),
+        _labelled("NOW", _now(watched, now)),
+        _labelled("CONTEXT", _context(watched, width - _LABEL)),
+        _labelled("COST", _cost(watched)),
     ]
     if findings := watched.report.details.findings:
-        lines.append(labelled("LOOK", finding_line(findings[0]), "bold yellow"))
+        lines.append(_labelled("LOOK", Text(one_line(finding_line(findings[0]))), "bold yellow"))
     return lines
 
 
@@ -192,7 +185,7 @@ def call_line(watched: Watched, call: CallSeen, width: int) -> Text:
     if width >= _ROOMY:
         end = f"{end} {compact(call.result_tokens) + ' tok' if call.result_tokens else '':>8}"
     left = Text.assemble(_time(call.at, width), (f"{mark} ", style), _asked(call))
-    return spread(left, Text(end, "dim"), width)
+    return _spread(left, Text(end, "dim"), width)
 
 
 def _unanswered(watched: Watched, call: CallSeen) -> tuple[str, str, str]:
@@ -205,7 +198,7 @@ def _unanswered(watched: Watched, call: CallSeen) -> tuple[str, str, str]:
 
 
 def _asked(call: CallSeen) -> Text:
-    tool = one_line(call.tool.rpartition("__")[2] or call.tool)
+    tool = one_line(tool_name(call.tool))
     text = one_line((call.text or "").removeprefix(call.tool).removeprefix(tool))
     return Text.assemble(("↳ " if call.by_subagent else "", "dim"), (tool, "bold"), " ", text)
 
@@ -227,4 +220,4 @@ def signal_line(signal: Signal, reading: Reading, width: int) -> Text:
     if cell_len(name) + cell_len(value) >= width:
         # Without the fraction, or the latencies after the first.
         value = value.partition("," if signal.type is Type.LATENCY else " (")[0]
-    return spread(Text(name), Text(value, "bold"), width)
+    return _spread(Text(name), Text(value, "bold"), width)

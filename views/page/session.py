@@ -11,9 +11,9 @@ from ...signals.report import Report
 from ...signals.wording import server_name
 from ..cost import part_name
 from ..inert import one_line
-from ..numbers import about, compact, counted, milliseconds, money, percent, span
+from ..numbers import about, compact, counted, milliseconds, money, percent, span, tool_name
 from ..readings import describe
-from ..story import Story, joined
+from ..story import Story, joined, slowest_first
 from .charts import Bar, bars, context_curve
 from .render import render
 from .timeline import timeline
@@ -43,7 +43,7 @@ class Latency(NamedTuple):
 def session_page(report: Report, course: Course, *, shared: bool) -> str:
     story = Story(report)
     working = [spell for spell in course.time if spell.activity is not Activity.WAITING]
-    time = ((_ACTIVITIES.get(s.activity) or _tool(s.tool), s.seconds * 1000) for s in working)
+    time = ((_ACTIVITIES.get(s.activity) or tool_name(s.tool or ""), s.seconds) for s in working)
     at_work = sum(spell.seconds for spell in working)
     waiting = (report.session.last_at or 0) - (report.session.started_at or 0) - at_work
     return render(
@@ -57,7 +57,7 @@ def session_page(report: Report, course: Course, *, shared: bool) -> str:
         course=course,
         curve=context_curve(course),
         money=bars(_cost_parts(report), about),
-        time=bars(time, lambda ms: f"~{milliseconds(ms)}"),
+        time=bars(time, lambda seconds: f"~{milliseconds(seconds * 1000)}"),
         waiting=span(waiting) if waiting >= 1 else None,
         prompts=_prompts(report),
         heaviest=_heaviest(story),
@@ -66,10 +66,6 @@ def session_page(report: Report, course: Course, *, shared: bool) -> str:
         blocks=[block for block in story.blocks() if block[0] not in _CHARTED],
         sections={name: _entries(signals, report) for name, signals in SECTIONS.items()},
     )
-
-
-def _tool(name: str | None) -> str:
-    return (name or "").rpartition("__")[2]
 
 
 def _figures(report: Report, course: Course, seconds: float) -> Iterator[tuple[str, str]]:
@@ -123,13 +119,9 @@ def _heaviest(story: Story) -> list[Bar]:
 
 def _latencies(report: Report) -> Iterator[Latency]:
     whole = report.signals.get("runtime.mcp_server_latency_ms", Reading(None))
-    for server, reading in _slowest_first(whole):
+    for server, reading in slowest_first(whole):
         yield _latency(server_name(server), False, reading)
-        yield from (_latency(tool, True, part) for tool, part in _slowest_first(reading))
-
-
-def _slowest_first(reading: Reading) -> list[tuple[str, Reading]]:
-    return sorted((reading.parts or {}).items(), key=lambda part: -part[1].value["p95"])
+        yield from (_latency(tool, True, part) for tool, part in slowest_first(reading))
 
 
 def _latency(name: str, is_tool: bool, reading: Reading) -> Latency:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...events.types import Outcome
 from ...signals.course import Course, Use
-from ..numbers import clock, counted, milliseconds, when
+from ..numbers import clock, counted, milliseconds, tool_name, when
 from .charts import Tick
 
 _LONGEST_GAP_SECONDS = 120
@@ -82,7 +82,7 @@ def timeline(course: Course) -> Timeline | None:
         if call.agent:
             subagents[f"{course.subagents[call.agent - 1]} #{call.agent}"].append(call)
         else:
-            tools[call.tool.rpartition("__")[2]].append(call)
+            tools[tool_name(call.tool)].append(call)
     busiest = sorted(tools.items(), key=lambda lane: -len(lane[1]))
     groups = (
         (False, _capped(busiest, _MOST_TOOLS, "more tools")),

@@ -97,6 +97,13 @@ async def test_an_unknown_window_has_no_gauge_and_hostile_text_stays_text(shop):
         assert (await viewer.sees("RESULT")).count(shown) == 2
 
 
+async def test_a_session_s_id_stays_text(shop):
+    board = board_of(shop)
+    odd = replace(board.sessions[0], short_id="\x1b]0;z\x07")
+    async with watching(shop, [replace(board, sessions=[odd])]) as viewer:
+        await viewer.sees("\ufffd]0;z\ufffd  Fix checkout totals")
+
+
 async def test_search_shows_hits_and_says_when_there_are_none(shop):
     async with watching(shop, [board_of(shop)]) as viewer:
         await viewer.press("/", "enter")
