@@ -79,9 +79,11 @@ def kill_daemons(home, commands, kills):
 
     everyone = [*ended, *sessions]
     tally.update(calls=sum(each.calls for each in everyone), sessions=len(everyone))
-    while home.json("sessions")["partial"]:
-        pass
+    pid = commands.start("daemon", "run")
+    assert wait_until(lambda: lease_holder(home) == pid, 60), "it did not start"
+    assert wait_until(lambda: not home.json("sessions")["partial"], 300), "it did not catch up"
     check_totals(home, expected_totals(everyone))
+    commands.finish(kill=True)
     lifecycle = len(everyone) + len(ended)
     return [*miscounts(home, tally["calls"], lifecycle), *faults_in_store(home)], tally
 

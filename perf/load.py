@@ -10,6 +10,7 @@ from statistics import mean
 from ctxstats.store.space import wal_size
 from harness import Daemon, Figure, Session, check_totals, expected_totals, faults_in_store
 from recording import stored
+from rig import wait_until
 
 EVENTS = int(os.environ.get("EVENTS", "1000000"))
 AT_ONCE, CALLS_A_SESSION, EVENTS_A_CALL = 50, 200, 5
@@ -26,8 +27,7 @@ def measure(wheel):
             memory.append(daemon.own_resident_mb())
             peak = max(peak, daemon.resident_mb())
             wal = max(wal, wal_size(home.paths.database) / 1e6)
-        while home.json("sessions", "--limit", "1")["partial"]:
-            pass
+        assert wait_until(lambda: not home.json("sessions")["partial"], 300), "it did not catch up"
         seconds, cpu = time.monotonic() - began, daemon.cpu_seconds()
         check_totals(home, expected_totals(everyone))
         [events] = stored(home, "SELECT count(*) FROM events")
