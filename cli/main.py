@@ -200,6 +200,8 @@ def message_of(error: Exception) -> str:
         message = f"{os.fsdecode(error.filename)}: {error.strerror}."
     elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         message = f"Can't write the output: {error.strerror}. Make room, then run this again."
+    elif isinstance(error, MemoryError):
+        message = "Ran out of memory. Give it less at a time: a smaller file, or fewer sessions."
     elif isinstance(error, UnicodeEncodeError):
         message = f"'{error.object[:200]}' is not valid text. Give it as UTF-8."
     elif isinstance(error, RuntimeError) and "home directory" in str(error):

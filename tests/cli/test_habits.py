@@ -191,3 +191,12 @@ def test_a_question_imports_none_of_this(quick, story):
     }
     assert "ctxstats.cli.show" in loaded
     assert loaded & (ours | {"mcp", "pydantic", "shtab"}) == set()
+
+
+def test_running_out_of_memory_is_not_called_a_bug(quick, monkeypatch):
+    def exhausted(*_):
+        raise MemoryError
+
+    monkeypatch.setattr("ctxstats.cli.emit.read_input", exhausted)
+    done = quick.run("emit", "huge.json", check=False)
+    assert (done.returncode, "Ran out of memory" in done.stderr) == (1, True)
