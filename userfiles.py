@@ -16,6 +16,7 @@ T = TypeVar("T")
 MOST_SETTINGS_BYTES = 4_000_000
 MOST_DATA_BYTES = 64_000_000
 MOST_NESTING = 100
+_MOST_JSON_MARKS = 5_000_000
 _RETYPE = "It has a curly quote or a no-break space, as pasted text may: type a plain one."
 _LONGEST_LOCATED = 200_000
 """Finding a mistake's line parses the text about twenty times."""
@@ -51,6 +52,15 @@ def read_user_stream(
         raise UserError(f"{name}, line {line}: not UTF-8 text. Save it as UTF-8.") from error
     # A lone CR is content, unless the file has no other kind of line end.
     return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
+
+
+def check_json_size(text: str, name: str) -> None:
+    """Parsed, a text of tiny values takes thirty times its size in memory."""
+    if sum(map(text.count, ",[{")) > _MOST_JSON_MARKS:
+        raise UserError(
+            f"{name} has more than the limit of {_MOST_JSON_MARKS:,} commas and brackets.",
+            "Split it.",
+        )
 
 
 def parse_json(text: str | bytes) -> object:

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from ..errors import UserError
-from ..userfiles import read_user_text, within_nesting
+from ..userfiles import check_json_size, read_user_text, within_nesting
 
 # A BOM can be anywhere in files that were joined.
 _BETWEEN = re.compile(r"[\s\ufeff]*")
@@ -85,6 +85,7 @@ def read_records(path: Path, shape: type[T]) -> list[tuple[str, T, dict[str, Any
 def _objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """With the line where each begins. An object may span lines, and a list may hold them."""
     text, decoder = read_user_text(path), json.JSONDecoder(object_pairs_hook=_object)
+    check_json_size(text, str(path))
     at, line = 0, 1
     while (start := _skip(text, at)) < len(text):
         line += text.count("\n", at, start)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, get_args
 import msgspec
 
 from ..errors import UserError
-from ..userfiles import parse_json
+from ..userfiles import check_json_size, parse_json
 from .reports import AnyReport, Part, Report, Scope, Status, Strategy
 
 TYPES = tuple(str(kind.__struct_config__.tag) for kind in get_args(AnyReport))
@@ -33,6 +33,7 @@ class Checked(NamedTuple):
 
 def check_reports(text: str, source: str, session: str | None) -> Checked:
     """All the reports in `text`, or an error. `session` is for those that name none."""
+    check_json_size(text, source)
     try:
         found = list(_written(text, source))
     except json.JSONDecodeError as error:

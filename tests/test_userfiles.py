@@ -7,6 +7,7 @@ import pytest
 from ctxstats import userfiles
 from ctxstats.config import Config
 from ctxstats.errors import UserError
+from ctxstats.evals.cases import read_prompts
 from ctxstats.userfiles import parse_json, parse_toml, read_toml
 
 TEXT = '[summaries]\nfolder = "café"\n'
@@ -106,3 +107,11 @@ def test_settings_are_never_waited_for_on_a_pipe_or_a_device(tmp_path):
     for name in ("pipe", "device"):
         with pytest.raises(UserError, match="is a pipe or a device"):
             read_toml(tmp_path / name, Config)
+
+
+def test_json_of_countless_tiny_values_is_refused_before_it_is_parsed(quick, tmp_path):
+    crowded = tmp_path / "crowded.json"
+    crowded.write_text("[" + "{}," * 2_500_000 + "{}]")
+    assert "5,000,000 commas and brackets" in quick.run("emit", crowded, check=False).stderr
+    with pytest.raises(UserError, match="5,000,000 commas and brackets"):
+        read_prompts(crowded)
