@@ -19,8 +19,9 @@ from rig import wait_until
 
 KILLS = int(os.environ.get("KILLS", "1000"))
 SESSIONS, CALLS_A_SESSION = 6, 60
-LONGEST_LIFE_SECONDS = 0.3
-IN_START_UP = 0.05
+LONGEST_LIFE_SECONDS = 0.2
+IN_START_UP, BEFORE_A_COMMIT = 0.05, 0.25
+"""The shares of kills whose timer starts with the process, and before its first commit."""
 HISTORY_MEGABYTES = 8
 EVENTS_OF_A_CALL = ("call_started", "call_finished", "reply", "tool_use", "tool_result")
 CONTENTS = (
@@ -50,7 +51,7 @@ def kill_daemons(home, commands, kills):
     chance, tally = random.Random(1), Counter()
     home.paths.create()
     sessions = [Session(home, hooked=False) for _ in range(SESSIONS)]
-    ended, last_event = [], 0
+    ended = []
 
     def work():
         session = chance.choice(sessions)
@@ -63,19 +64,20 @@ def kill_daemons(home, commands, kills):
     for _ in range(kills):
         for _ in range(SESSIONS):
             work()
+        before, moment = last_event(home), chance.random()
         pid = commands.start("daemon", "run")
-        if chance.random() > IN_START_UP:
+        if moment > IN_START_UP:
             assert wait_until(lambda pid=pid: lease_holder(home) == pid, 60), "it did not start"
+        # By its progress and not by the clock, or on a slow machine none would ever commit.
+        if moment > BEFORE_A_COMMIT:
+            assert wait_until(lambda n=before: last_event(home) > n, 60), "it committed nothing"
         until = time.monotonic() + chance.uniform(0, LONGEST_LIFE_SECONDS)
         while (left := until - time.monotonic()) > 0:
             work()
             time.sleep(min(left, chance.uniform(0, 0.02)))
         assert commands.finish(kill=True) < 0, "the daemon ended by itself"
         tally["at work"] += any(home.paths.spool.iterdir())
-        with suppress(sqlite3.OperationalError):  # The first may not have made the store yet.
-            [latest] = stored(home, "SELECT coalesce(max(number), 0) FROM events")
-            tally["committed"] += latest > last_event
-            last_event = latest
+        tally["committed"] += last_event(home) > before
 
     everyone = [*ended, *sessions]
     tally.update(calls=sum(each.calls for each in everyone), sessions=len(everyone))
@@ -86,6 +88,12 @@ def kill_daemons(home, commands, kills):
     commands.finish(kill=True)
     lifecycle = len(everyone) + len(ended)
     return [*miscounts(home, tally["calls"], lifecycle), *faults_in_store(home)], tally
+
+
+def last_event(home):
+    if not home.paths.database.exists():
+        return 0
+    return stored(home, "SELECT coalesce(max(number), 0) FROM events")[0]
 
 
 def lease_holder(home):
