@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 _PATIENCE_SECONDS = 120
 _LONGEST_LABEL = 100
+# So that one can see what would be sent before there is a server. Only a dry run gets it.
+_NO_SERVER = Target("clickhouse", "clickhouse://server.invalid/team")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -94,6 +96,8 @@ def _targets(args: argparse.Namespace, settings: TeamSettings) -> list[Target]:
             raise UserError(f"{error}.") from None
     if targets := targets or configured(settings):
         return targets
+    if args.dry_run:
+        return [_NO_SERVER]
     raise UserError(
         "Name a server with --clickhouse or --otlp, or set `clickhouse` or `otlp` under [team] in "
         "config.toml."
@@ -105,6 +109,8 @@ def _rehearse(sender: "Sender", target: Target, sessions: list[Listed], again: b
     for value in values:
         sys.stdout.buffer.write(escaped_json(msgspec.json.encode(value)) + b"\n")
     sys.stdout.flush()
+    if target is _NO_SERVER:
+        sent.destination = "a ClickHouse server, once you name one"
     if what := _what(sent):
         warn(f"Would send {what} to {sent.destination}.")
     else:

@@ -97,6 +97,16 @@ def test_a_marker_in_every_private_field_is_sent_nowhere(quick, servers, monkeyp
     assert "needs the `clickhouse` extra" in refused.stderr
 
 
+def test_a_dry_run_needs_no_server_and_a_push_does(quick, monkeypatch):
+    imported(quick, short())
+    monkeypatch.setattr(socket, "getaddrinfo", None)
+    rehearsed = quick.run("team", "push", "--dry-run")
+    assert len(rehearsed.stdout.splitlines()) == 1
+    assert "Would send 1 session to a ClickHouse server, once you name one." in rehearsed.stderr
+    assert "Name a server" in quick.run("team", "push", check=False).stderr
+    assert not files_holding(quick, "server.invalid")
+
+
 def test_a_dry_run_prints_what_is_then_sent_and_each_destination_is_remembered(
     quick, server, servers
 ):
