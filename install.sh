@@ -215,7 +215,7 @@ source=$scratch/source
 trap clean_up EXIT
 trap 'exit 130' HUP INT TERM
 
-say "Building ctx-stats in $environments"
+say "Building ctx-stats in $environments (this can take a minute)"
 mkdir -p "$environments" "$source"
 copy_source
 if ! build || ! "$fresh/bin/python" -I -c "$entry_point" --help >/dev/null; then

@@ -91,10 +91,12 @@ def _register(
     paths: Paths, file: Path, wanted: Mapping[str, entries.Handler], also: registration.Edit
 ) -> None:
     existed = file.exists()
+    before, with_hooks = registration.preview(file, wanted)
     if not registration.register(paths, file, wanted, also):
         print(f"The hooks in {file} are up to date.")
         return
-    print(f"Registered {len(wanted)} hooks in {file}")
+    done = "Changed the status line" if before == with_hooks else f"Registered {len(wanted)} hooks"
+    print(f"{done} in {file}")
     if existed:
         print(f"Its earlier text is in {settings.backup_of(file, registration.backups(paths))}")
 

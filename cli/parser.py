@@ -21,6 +21,8 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         from .mistakes import complaint
 
+        if (choices := sub_commands(self)) and "arguments are required" in message:
+            message = f"say what to do.\nChoose from: {', '.join(choices)}"
         print(complaint(self.prog, message), file=sys.stderr)
         raise SystemExit(WRONG_USE)
 

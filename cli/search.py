@@ -4,10 +4,12 @@ import argparse
 import re
 import time
 
+from ..store.filters import Filters
 from ..store.search import search
+from ..store.sessions import count_sessions
 from ..views.documents import hit_entry
 from . import options
-from .asking import answering
+from .asking import answering, is_recording
 
 _KINDS = ("prompt", "reply", "command", "result", "error", "summary")
 _DEFAULT_LIMIT = 20
@@ -46,13 +48,15 @@ def run(args: argparse.Namespace) -> int:
             store.print_json(hits=[hit_entry(hit) for hit in hits], more=more)
             return 0
 
-        from ..views.listings import show_hits
+        from ..views.listings import show_hits, show_nothing
         from ..views.terminal import Screen
 
         screen = Screen()
         show_hits(screen, hits, store.short_id)
         if more:
             screen.note(f"These are the best {limit}. Raise --limit, or narrow the search.")
+        elif not (hits or count_sessions(store.db, Filters())):
+            show_nothing(screen, recording=is_recording())
         elif not hits:
             screen.line(f"Nothing found for: {text}")
             screen.note("Of a long result, only the start, the end and the error lines are kept.")

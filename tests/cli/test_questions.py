@@ -96,11 +96,17 @@ def test_export_gives_one_session_or_many_as_json_or_markdown(three):
 def test_an_empty_store_says_how_to_fill_it_and_creates_nothing(quick):
     assert ask(quick, "sessions")["sessions"] == ask(quick, "search", "x")["hits"] == []
     assert ask(quick, "usage")["totals"]["requests"] == 0
-    for command in ([], ["sessions"], ["usage"]):
+    for command in ([], ["sessions"], ["usage"], ["search", "x"]):
         assert "ctx-stats install" in quick.run(*command).stdout
     for command in ("show", "export"):
         assert "Nothing is recorded yet" in quick.run(command, check=False).stderr
     assert not quick.paths.state.exists()
+
+
+def test_a_command_with_no_action_lists_its_actions(quick):
+    done = quick.run("store", check=False)
+    assert done.returncode == 2
+    assert "Choose from: prune, forget, rebuild" in done.stderr
 
 
 def test_an_empty_store_does_not_ask_for_an_install_that_is_done(quick):

@@ -152,6 +152,11 @@ def test_a_project_keeps_the_line_that_it_would_hide(tmp_path):
     assert status_entry.remove(added) == '{"a": 1}'
 
 
+def test_adding_the_line_later_does_not_claim_new_hooks(home):
+    home.run("install")
+    assert home.run("install", "--statusline").stdout.startswith("Changed the status line in ")
+
+
 def test_the_line_outlives_a_python_that_an_upgrade_moved(quick, monkeypatch):
     paths = quick.paths
     paths.create()
