@@ -57,7 +57,7 @@ class Dashboard(Screen[None]):
         self._sessions = Picker("Sessions", "None yet. One appears here as soon as it starts.")
         self._sessions.add_class("choosing")
         self._feed = Picker("Feed", "No call yet.")
-        self._signals = Picker("Runtime signals", "No session yet.")
+        self._signals = Picker("Signals", "No session yet.")
 
     def compose(self) -> ComposeResult:
         yield from (self._head, self._notice, self._sessions, self._vitals)

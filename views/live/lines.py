@@ -216,7 +216,7 @@ def _time(at: float, width: int) -> Text:
 def signal_line(signal: Signal, reading: Reading, width: int) -> Text:
     name = signal.id.partition(".")[2].removesuffix("_ms").removesuffix("_rate").replace("_", " ")
     name = _PLAINER.get(name, name)
-    value = "table" if signal.type is Type.TABLE else describe(signal, reading)
+    value = "details…" if signal.type is Type.TABLE else describe(signal, reading)
     if cell_len(name) + cell_len(value) >= width:
         # Without the fraction, or the latencies after the first.
         value = value.partition("," if signal.type is Type.LATENCY else " (")[0]
