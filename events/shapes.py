@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from msgspec import Meta, Raw, Struct
 
 # Far above any real count, and low enough that sums fit SQLite's integers.
-Count = Annotated[int, Meta(ge=0, le=10**12)] | None
+GivenCount = Annotated[int, Meta(ge=0, le=10**12)]
+Count = GivenCount | None
 ABSENT = Raw(b"null")
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 

@@ -265,6 +265,7 @@ class Reply(Logged, frozen=True, kw_only=True, tag="reply"):
     request_is_unique: bool = field(default=False, name="unique")
     """The provider made the id, so the same id in another session is a copy."""
     output_is_floor: bool = False
+    """The line gives a placeholder for its output, or lacks its input or output count."""
 
 
 class ToolUse(Logged, frozen=True, kw_only=True, tag="tool_use"):

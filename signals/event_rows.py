@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from ..events import types
 from ..events.types import AnyEvent
-from .prices import PICO
 from .records import Request
 from .session import Session
 
@@ -89,4 +88,4 @@ def _add_bill(row: EventRow, request: Request) -> None:
     usage = request.usage
     row.input_tokens, row.output_tokens = usage.input, usage.output
     row.cache_read_tokens, row.cache_write_tokens = usage.cache_read, usage.cache_write
-    row.cost_usd = None if request.cost is None else request.cost / PICO
+    row.cost_usd = request.cost_usd

@@ -24,7 +24,7 @@ from ..events.types import (
     ToolUse,
     Usage,
 )
-from .prices import PriceBook, Rates
+from .prices import PICO, PriceBook, Rates
 
 UNKNOWN_PLUGIN = "unknown"
 
@@ -150,8 +150,13 @@ class Request:
         """In picodollars; None if the model has no known price."""
 
     @property
-    def known(self) -> bool:
-        return bool(self.lines)
+    def cost_usd(self) -> float | None:
+        return None if self.cost is None else self.cost / PICO
+
+    @property
+    def input_is_floor(self) -> bool:
+        """A count that the log lacks is stored as 0, and marks its line as a floor."""
+        return self.output_is_floor and not self.usage.input
 
     def add(self, line: Reply, prices: PriceBook) -> None:
         insort(self.lines, line, key=lambda each: (each.position, each.id))
@@ -177,6 +182,7 @@ class Request:
 
     def _take(self, line: Reply) -> None:
         self.usage = _largest(self.usage, line.usage)
+        self.output_is_floor = self.output_is_floor and line.output_is_floor
         if Tier.of(line.position) == Tier.of(self.position):
             self.prose_tokens += line.prose_tokens
             self.words += line.words

@@ -114,7 +114,7 @@ def _request_row(sheet: Sheet, request: Request) -> RequestRow:
         request.usage.output,
         request.usage.cache_read,
         request.usage.cache_write,
-        None if request.cost is None else request.cost / PICO,
+        request.cost_usd,
     )
 
 

@@ -25,7 +25,7 @@ from ..types import (
 from . import wire
 from .attachments import add_injection
 from .prompts import INTERRUPT, typed_text
-from .requests import OpenRequest, billed, logs_placeholder_output, request_of
+from .requests import OpenRequest, billed, is_floor, request_of
 from .tools import ECHOING_TOOLS, call_input, call_output
 
 _UNKNOWN_CALL = CallInput(tool="", digest="")
@@ -68,7 +68,7 @@ def read_assistant(
         words=words,
         hedges=hedges,
         purpose=Purpose.COMPACTION if is_compaction else Purpose.TURN,
-        output_is_floor=logs_placeholder_output(line.version),
+        output_is_floor=is_floor(message.usage, line.version),
         **place.envelope,
     )
     place.add(reply)
@@ -90,6 +90,7 @@ def _add_advisors(usage: wire.WireUsage | None, request: OpenRequest, place: Pla
                 model=iteration.model or "",
                 usage=billed(iteration),
                 purpose=Purpose.SIDE,
+                output_is_floor=is_floor(iteration, None),
                 **place.envelope,
             )
             place.add(advice)

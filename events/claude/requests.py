@@ -59,8 +59,15 @@ def billed(usage: WireUsage) -> Usage:
     )
 
 
+def is_floor(usage: WireUsage | None, version: str | None) -> bool:
+    """Whether the line may tell of less than was billed. Only for the cache does null mean none."""
+    if usage is None or usage.input_tokens is None or usage.output_tokens is None:
+        return True
+    return _logs_placeholder_output(version)
+
+
 @lru_cache(maxsize=64)
-def logs_placeholder_output(version: str | None) -> bool:
+def _logs_placeholder_output(version: str | None) -> bool:
     """Old clients often log the output count from the start of the stream, not from its end."""
     numbers = tuple(int(number) for number in re.findall(r"\d{1,9}", version or "")[:3])
     return bool(numbers) and numbers <= _LAST_VERSION_WITH_PLACEHOLDER_OUTPUT

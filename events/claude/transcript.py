@@ -29,7 +29,7 @@ from ..types import (
 from . import wire
 from .attachments import add_hook_run, add_stop_hooks, read_attachment
 from .messages import Conversation, add_typed, read_assistant, read_user
-from .requests import billed
+from .requests import billed, is_floor
 
 _TITLES = ("ai-title", "custom-title")
 _TYPES = ("user", "assistant", "attachment", "system", "progress", "cost-state", *_TITLES)
@@ -120,6 +120,7 @@ class TranscriptReader:
                 model=call.came.model or self.state.side_model,
                 usage=billed(call.came.usage),
                 purpose=Purpose.COMPACTION if call.source == "compact" else Purpose.SIDE,
+                output_is_floor=is_floor(call.came.usage, None),
                 **place.envelope,
             )
             place.add(reply)

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Raw, field
 
-from ..shapes import ABSENT, Count, Wire
+from ..shapes import ABSENT, Count, GivenCount, Wire
 from ..sizes import estimate_tokens, image_tokens
 from ..types import Usage
 
@@ -35,10 +35,10 @@ def tokens_of(content: Content) -> int:
 
 
 class Tokens(Wire):
-    input_tokens: Count = None
+    input_tokens: GivenCount
+    output_tokens: GivenCount
     cached_input_tokens: Count = None
     cache_write_input_tokens: Count = None
-    output_tokens: Count = None
     reasoning_output_tokens: Count = None
     total_tokens: Count = None
 
@@ -46,8 +46,8 @@ class Tokens(Wire):
         """Codex counts what was read from the cache, and written to it, inside the input."""
         read, written = self.cached_input_tokens or 0, self.cache_write_input_tokens or 0
         return Usage(
-            input=max((self.input_tokens or 0) - read - written, 0),
-            output=self.output_tokens or 0,
+            input=max(self.input_tokens - read - written, 0),
+            output=self.output_tokens,
             cache_read=read,
             cache_write=written,
             reasoning=self.reasoning_output_tokens,

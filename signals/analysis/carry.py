@@ -61,7 +61,7 @@ class Carry:
 
 def dollars_of(requests: Iterable[Request]) -> float | None:
     """None if any of them has no known price."""
-    return total(None if request.cost is None else request.cost / PICO for request in requests)
+    return total(request.cost_usd for request in requests)
 
 
 def total(costs: Iterable[float | None]) -> float | None:

@@ -12,6 +12,7 @@ from ..tally import Sums
 NO_REQUEST = "The log shows no model request."
 UNMARKED_INJECTIONS = "Codex does not mark a hook's text, so only that of a profiled plugin shows."
 _UNNAMED = "(not named)"
+_INCOMPLETE = f"{FLOOR}: some requests log a placeholder for their tokens, or no count."
 
 # These lines restate what every request carries; they are not messages.
 STANDING = (Material.SYSTEM_PROMPT, Material.TOOL_SCHEMAS)
@@ -26,6 +27,7 @@ def _billed(request: Request) -> Iterable[tuple[str, int]]:
         ("cache_write", usage.cache_write),
         ("reasoning", usage.reasoning or 0),
         ("reasoning_hidden", usage.reasoning is None),
+        ("input_is_floor", request.input_is_floor),
         ("output_is_floor", request.output_is_floor),
         ("cost", request.cost or 0),
         ("prose", request.prose_tokens if request.purpose is Purpose.TURN else 0),
@@ -43,7 +45,7 @@ _injected = Sums(Injection, lambda each: ((each.plugin or UNKNOWN_PLUGIN, each.t
 def _request_evidence(sheet: Sheet) -> Iterator[Evidence]:
     for request in sheet.session.all(Request):
         usage = request.usage
-        cost = "unpriced" if request.cost is None else f"${request.cost / PICO:.4f}"
+        cost = "unpriced" if request.cost is None else f"${request.cost_usd:.4f}"
         tokens = (
             f"{usage.input:,} in, {usage.cache_read:,} read, {usage.cache_write:,} written, "
             f"{usage.output:,} out"
@@ -70,9 +72,9 @@ def _billed_tokens(field: str, meaning: str, pitfall: str) -> Signal:
             return unknown("This client does not log reasoning tokens.")
         if field == "reasoning" and sums["reasoning_hidden"]:
             return measured(sums[field], f"{FLOOR}: not every request logs them.")
-        if field == "output" and sums["output_is_floor"]:
-            return measured(sums[field], f"{FLOOR}: this client often logs a placeholder.")
-        return measured(sums[field])
+        # A request with no count of input may have none of the cache either.
+        is_floor = sums["output_is_floor" if field in ("output", "reasoning") else "input_is_floor"]
+        return measured(sums[field], _INCOMPLETE if is_floor else None)
 
     return total
 
@@ -117,7 +119,9 @@ reasoning_tokens = _billed_tokens(
 def prompt_cache_hit_rate(sheet: Sheet) -> Reading:
     sums = sheet.session.total(billed)
     everything = sums["input"] + sums["cache_read"] + sums["cache_write"]
-    return ratio(sums["cache_read"], everything, NO_REQUEST)
+    when_empty = "No request logs its input." if sheet.session.all(Request) else NO_REQUEST
+    basis = Basis.ESTIMATED if sums["input_is_floor"] else Basis.MEASURED
+    return ratio(sums["cache_read"], everything, when_empty, basis)
 
 
 @signal(
@@ -134,9 +138,10 @@ def api_cost_usd(sheet: Sheet) -> Reading:
     requests, unpriced = len(sheet.session.all(Request)), sheet.session.total(unpriced_models)
     if not requests:
         return unknown(NO_REQUEST)
-    dollars = sheet.session.total(billed)["cost"] / PICO
+    sums = sheet.session.total(billed)
+    dollars = sums["cost"] / PICO
     if not unpriced:
-        return measured(dollars)
+        return measured(dollars, _INCOMPLETE if sums["output_is_floor"] else None)
     named = ", ".join(sorted(set(unpriced) - {_UNNAMED}))
     missing = (
         f"No price for {named}: add it under [prices] in config.toml."

@@ -1,12 +1,13 @@
 import base64
+import math
 import struct
 
 import pytest
 from ctxstats.config import Config, ModelPrice
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Sheet
-from rollout import Rollout, session_of
-from story import NUDGE, STARTUP, Story
+from rollout import Rollout, harvest_of, session_of, tokens
+from story import NUDGE, STARTUP, Story, usage
 
 BILLED = ("input", "output", "cache_read", "cache_write", "reasoning")
 COST = "usage.api_cost_usd"
@@ -116,3 +117,40 @@ def test_nobody_is_asked_to_price_a_model_that_has_no_name():
     rollout = Rollout().say("Hello").bill()
     reading = Sheet(session_of(rollout), rollout.now).read(SIGNALS[COST])
     assert reading.reason == "The log names no model to price it by."
+
+
+@pytest.mark.parametrize(
+    ("counts", "floors"),
+    [
+        ({"output": None}, {"output", "cost"}),
+        ({"output": math.nan}, {"output", "cost"}),
+        ({"input": None}, {"input", "cache_read", "output", "cost"}),
+        ({"cache_read": None, "cache_write": None}, set()),
+        ({"input": 0}, set()),
+    ],
+)
+def test_a_missing_count_makes_a_lower_bound_and_loses_no_call(history, counts, floors):
+    history.reply().bash("ls", tokens=usage(**counts))
+    signals = {kind: f"usage.{kind}_tokens" for kind in ("input", "cache_read", "output")}
+    readings = {kind: history.reading(name) for kind, name in (signals | {"cost": COST}).items()}
+    assert {kind for kind, reading in readings.items() if reading.is_floor} == floors
+    assert history.reading("derived.tool_error_rate").fraction == (0, 1)
+
+
+def test_a_reply_with_no_usage_is_not_free(history):
+    history.line("assistant", message={"id": "m", "model": history.model, "content": "Hi"})
+    assert history.reading(COST).is_floor
+    assert history.reason("usage.prompt_cache_hit_rate") == "No request logs its input."
+
+
+@pytest.mark.parametrize("outputs", [(None, 7), (7, None)])
+def test_one_whole_line_gives_a_request_its_counts(history, outputs):
+    for output in outputs:
+        history.assistant({"type": "text", "text": "Hi"}, tokens=usage(output=output), message="m")
+    reading = history.reading("usage.output_tokens")
+    assert (reading.value, reading.is_floor) == (7, False)
+
+
+def test_a_codex_count_that_is_null_is_set_aside():
+    rollout = Rollout().say("Hi").event("token_count", info={"last_token_usage": tokens(None)})
+    assert len(harvest_of(rollout).problems) == 1

@@ -11,7 +11,6 @@ from msgspec import Struct
 from ...events.types import MAIN, Outcome, Prompt, Purpose
 from ...signals.course import LONGEST_REPLY_SECONDS
 from ...signals.declare import Sheet
-from ...signals.prices import PICO
 from ...signals.records import Call, Request
 from ...signals.session import Session
 from ...signals.summarise import agent_types
@@ -114,7 +113,7 @@ def _request(request: Request, key: str) -> SharedStep:
             used.input, used.output, used.cache_read, used.cache_write, used.reasoning
         ),
         output_is_floor=request.output_is_floor,
-        cost_usd=None if request.cost is None else request.cost / PICO,
+        cost_usd=request.cost_usd,
     )
 
 

@@ -161,7 +161,8 @@ def test_a_compaction_has_its_sizes_its_request_and_the_prompts_that_it_kept():
     log = Rollout().prompt("Keep cents").call("exec_command", {"cmd": "ls"}).bill(input=9000)
     kept = log.lines[3]["payload"]
     log.exited().say("Summary").bill().line("compacted", message="So", replacement_history=[kept])
-    left = {"total_token_usage": log.total, "last_token_usage": {"total_tokens": 700}}
+    estimate = tokens(0, output=0) | {"total_tokens": 700}
+    left = {"total_token_usage": log.total, "last_token_usage": estimate}
     session = session_of(log.event("token_count", info=left).event("context_compacted"))
     [compacted], [prompt] = session.all(Compacted), session.all(Prompt)
     assert (compacted.tokens_before, compacted.tokens_after) == (9010, 700)
