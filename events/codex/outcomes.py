@@ -33,7 +33,7 @@ _REFUSALS = [
         (Outcome.INVALID, r"unsupported (custom tool )?call|failed to parse function arguments"),
         (Outcome.INVALID, r"apply_patch verification failed"),
         (Outcome.FAILED, r"(exec_command|write_stdin) failed|execution error|failed in sandbox"),
-        (Outcome.FAILED, r"tool call (error|failed)|unable to locate image"),
+        (Outcome.FAILED, r'tool call (error|failed)|unable to locate image|err: "'),
     )
 ]
 

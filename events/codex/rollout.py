@@ -27,7 +27,14 @@ from .precedence import ROLLOUT, corrected
 from .requests import Prose, Requests
 from .thread import Thread, agent_type
 
-_ENDED_ITEMS = ("CommandExecution", "FileChange", "McpToolCall", "CollabAgentToolCall")
+_ENDED_ITEMS = (
+    "CommandExecution",
+    "FileChange",
+    "McpToolCall",
+    "CollabAgentToolCall",
+    "DynamicToolCall",
+)
+_FROM_AN_AGENT = "inter_agent_communication"
 
 _decode_line = Decoder(wire.Line).decode
 _decode_type = Decoder(Typed).decode
@@ -73,7 +80,7 @@ class RolloutReader:
     def _is_inherited(self, line: wire.Line) -> bool:
         """A subagent is handed an extract of its parent's conversation, which it did not have."""
         inherited = line.ordinal is not None and line.ordinal < self.thread.inherited_lines
-        return inherited and line.type == "response_item"
+        return inherited and line.type in ("response_item", _FROM_AN_AGENT)
 
     def _place(self, name: str) -> Place:
         thread = self.thread
@@ -153,6 +160,12 @@ class RolloutReader:
             remember(self.state.prompts, prompt_name(prompt), place.id)
             self.requests.end_turn()
 
+    def _read_agent_message(self, message: wire.Message) -> None:
+        """What another agent sent. An encrypted part has no size that we can know."""
+        text = wire.text_of(message.content)
+        place = self._place(self.thread.next_name(f"agent {text}"))
+        place.context(Material.NOTICE, estimate_tokens(text))
+
     def _read_reasoning(self, reasoning: wire.Reasoning) -> None:
         text = wire.text_of(reasoning.content) or wire.text_of(reasoning.summary)
         place = self._place(self.thread.next_name(f"reasoning {text}"))
@@ -228,7 +241,10 @@ def _kind_and_payload(line: wire.Line, record: bytes) -> tuple[str, Raw | bytes]
             raise ValueError("not a rollout line: it has no payload")
         return line.type or ("session_meta" if line.id else ""), record
     if line.type in ("response_item", "event_msg"):
-        return str(_decode_type(line.payload).type), line.payload
+        kind = str(_decode_type(line.payload).type)
+        # An event of this name only restates the model's own reply.
+        is_from_an_agent = (line.type, kind) == ("response_item", "agent_message")
+        return _FROM_AN_AGENT if is_from_an_agent else kind, line.payload
     return line.type, line.payload
 
 
@@ -247,6 +263,7 @@ _KINDS: list[tuple[tuple[str, ...], type, _Read]] = [
     (("turn_aborted",), wire.Turn, RolloutReader._read_abort),
     (("error", "stream_error"), wire.Failure, RolloutReader._read_error),
     (("message",), wire.Message, RolloutReader._read_message),
+    ((_FROM_AN_AGENT,), wire.Message, RolloutReader._read_agent_message),
     (("reasoning",), wire.Reasoning, RolloutReader._read_reasoning),
     (_CALLS, wire.Call, RolloutReader._read_call),
     (_OUTPUTS, wire.Output, RolloutReader._read_output),

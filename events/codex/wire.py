@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Raw, field
 
 from ..shapes import ABSENT, Count, GivenCount, Wire
-from ..sizes import estimate_tokens, image_tokens
+from ..sizes import image_tokens
 from ..types import Usage
 
 
@@ -28,10 +28,6 @@ def pictured_tokens(content: Content) -> int:
     """An image counts by its pixels, not its bytes."""
     blocks = content if isinstance(content, list) else ()
     return sum(image_tokens(b.image_url.partition(",")[2]) for b in blocks if b.image_url)
-
-
-def tokens_of(content: Content) -> int:
-    return estimate_tokens(text_of(content)) + pictured_tokens(content)
 
 
 class Tokens(Wire):

@@ -19,7 +19,7 @@ STREAM = as_bytes(
     [
         {"type": "thread.started", "thread_id": "019eebc6-d5d9-7000-8000-000000000000"},
         {"type": "item.completed", "item": {"id": "item_0", "type": "web_search", "query": "値"}},
-        {"type": "turn.completed", "usage": {"input_tokens": 7}},
+        {"type": "turn.completed", "usage": {"input_tokens": 7, "output_tokens": 0}},
     ]
 )
 ROLLOUT = Rollout().prompt("Fix 合計 🛒").shell("pytest", 1, "1 failed").data

@@ -156,3 +156,11 @@ def test_a_spawn_names_its_subagent():
 def test_a_call_with_broken_arguments_is_still_a_call(arguments):
     log = Rollout().item("function_call", name="exec_command", call_id="c", arguments=arguments)
     assert [call.input.tool for call in calls(log)] == ["exec_command"]
+
+
+def test_a_failure_of_a_hosts_own_tool_or_of_an_old_mcp_call_is_seen():
+    log = Rollout().call("look_up", {})
+    ended = {"type": "DynamicToolCall", "id": log.last_call, "status": "failed", "success": False}
+    log.event("item_completed", item=ended).output("no such order")
+    log.call("db__query", {}).output('err: "the server has gone"')
+    assert [call.outcome for call in calls(log)] == ["failed", "failed"]

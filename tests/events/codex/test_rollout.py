@@ -274,3 +274,12 @@ def test_corrections_win_in_any_order():
     session.apply(event for _, event in reversed(harvest_of(log).events))
     assert [call.outcome for call in session.all(Call)] == ["failed", "failed"]
     assert sorted(r.purpose for r in session.all(Request)) == ["compaction", "turn", "turn"]
+
+
+def test_a_message_from_another_agent_is_context_and_no_prompt_or_reply():
+    parts = [{"type": "input_text", "text": "x" * 40}, {"type": "encrypted_content"}]
+    log = Rollout().item("agent_message", author="/root/a", content=parts)
+    log.line("inter_agent_communication", author="/root/a", content="y" * 80).say("Thanks").bill()
+    session = session_of(log)
+    assert [each.tokens for each in session.all(Context)] == [10, 20]
+    assert (list(session.all(Prompt)), session.all(Request)[0].prose_tokens) == ([], 2)
