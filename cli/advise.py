@@ -74,8 +74,6 @@ def _own_sessions(db: Connection, filters: Filters) -> tuple[list[Report], int]:
     reports = (load_report(db, each.id) for each in sessions if not each.helper_of)
     # Advice needs none of the readings, which are most of a report's memory.
     own = [replace(each, signals={}) for each in reports]
-    if older := sum(each.details.waste is None for each in own):
-        warn(f"{counted(older, 'session')} may show too little. Run `ctx-stats store rebuild`.")
     return own, len(sessions) - len(own)
 
 

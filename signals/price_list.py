@@ -26,7 +26,7 @@ _DECORATION = re.compile(
 
 def look_up(model: str, day: str, fast: bool) -> RateCard | None:
     """The prices of `model` on `day` (YYYY-MM-DD), or None if the list doesn't have them."""
-    listed = _find(_ROUTE.sub("", plain_name(model)))
+    listed = _find(_unrouted(model))
     if listed is None:
         return None
     # A card holds for a whole day, so a provider's night discount is left out.
@@ -41,13 +41,13 @@ def look_up(model: str, day: str, fast: bool) -> RateCard | None:
 
 def listed_name(model: str) -> str | None:
     """The list's own name for `model`, which holds nothing of how it was spelled."""
-    listed = _find(_ROUTE.sub("", plain_name(model)))
+    listed = _find(_unrouted(model))
     return _stem(listed.id) if listed else None
 
 
 def undecorated(model: str) -> str:
     """One spelling for an alias and its dated name, without loading the list."""
-    return _stem(_ROUTE.sub("", plain_name(model)))
+    return _stem(_unrouted(model))
 
 
 def version() -> str:
@@ -60,6 +60,10 @@ def version() -> str:
     from importlib import metadata
 
     return metadata.version("genai-prices")
+
+
+def _unrouted(model: str) -> str:
+    return _ROUTE.sub("", plain_name(model))
 
 
 def _find(name: str) -> ModelInfo | None:

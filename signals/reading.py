@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import Any
 
 from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import replace
 
 FLOOR = "A lower bound"
 """How the reason begins when the true value may be higher."""
@@ -69,5 +70,4 @@ def ratio(above: float, below: float, when_empty: str, basis: Basis = Basis.MEAS
 def with_parts(whole: Reading, parts: dict[str, Reading]) -> Reading:
     if whole.value is None or not parts:
         return whole
-    fields = (whole.value, whole.numerator, whole.denominator, whole.basis, whole.reason)
-    return Reading(*fields, parts=dict(sorted(parts.items())))
+    return replace(whole, parts=dict(sorted(parts.items())))

@@ -125,8 +125,7 @@ class Details(Struct, kw_only=True):
     heaviest: list[Heavy] = []
     input_parts: list[CostPart] = []
     input_usd: float | None = None
-    waste: list[Waste] | None = None
-    """None in a session that was settled before habits were counted."""
+    waste: list[Waste] = []
     standing_token_usd: float | None = None
     """What one more token at the start of every agent's context would have cost."""
     task: str | None = None

@@ -136,7 +136,7 @@ def _compaction_row(sheet: Sheet, kept: Survival) -> CompactionRow:
     boundary = kept.compaction.boundary
     turns = only(Request, kept.before.steps) or sheet.get(main_thread).turns
     # The client's own figure leaves out the start-up text, which the size before it includes.
-    next_turn = next((turn.usage.context for turn in only(Request, kept.after.steps)), None)
+    next_turn = next((turn.usage.context for turn in kept.after.sized_turns), None)
     return CompactionRow(
         at=kept.compaction.at,
         trigger=kept.compaction.trigger or None,

@@ -54,7 +54,7 @@ def _matters(advice: Advice, least: float) -> bool:
 
 
 def _of_habits(report: Report) -> Iterator[Advice]:
-    for waste in report.details.waste or ():
+    for waste in report.details.waste:
         entry = entries()[waste.habit]
         yield Advice(
             kind=waste.habit,

@@ -65,7 +65,7 @@ def _line(recipe: str) -> str:
 
 def _weigh(habit: Habit, shared: Sequence[SharedEntry]) -> Weighed | None:
     entry = entries()[habit]
-    found = [(s, waste) for s in shared for waste in s.waste or () if waste.habit is habit]
+    found = [(s, waste) for s in shared for waste in s.waste if waste.habit is habit]
     if not (found and entry.recipe):
         return None
     tokens = estimate_tokens(_line(entry.recipe))

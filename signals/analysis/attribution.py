@@ -21,7 +21,8 @@ from .timeline import Step, Stretch, Thread, main_thread, only, threads
 
 Source = tuple[PartKind, str]
 
-_RESTATED = (Material.SYSTEM_PROMPT, Material.TOOL_SCHEMAS)
+RESTATED = (Material.SYSTEM_PROMPT, Material.TOOL_SCHEMAS)
+"""These lines restate what every request carries; they are not messages."""
 _SOURCES: dict[Material, PartKind] = {
     Material.MEMORY_FILE: "memory_file",
     Material.SKILLS: "skills",
@@ -91,15 +92,10 @@ def starts_afresh(sheet: Sheet) -> bool:
 
 def start_up_tokens(thread: Thread) -> int | None:
     """The first turn's context, less what the user typed."""
-    opening = list(thread.stretches[0].before_first_turn())
-    first = next(
-        (turn for turn in only(Request, thread.stretches[0].steps) if turn.usage.context), None
-    )
-    return (
-        max(first.usage.context - sum(p.tokens for p in only(Prompt, opening)), 0)
-        if first
-        else None
-    )
+    opening = thread.stretches[0]
+    typed = sum(prompt.tokens for prompt in only(Prompt, list(opening.before_first_turn())))
+    turns = opening.sized_turns
+    return max(turns[0].usage.context - typed, 0) if turns else None
 
 
 def _stretches(thread: Thread, inherited: bool) -> Iterator[list[_Turn]]:
@@ -154,7 +150,7 @@ def _texts(step: Step) -> list[_Text]:
         return [_Text(("replies", ""), step.input.tokens), result]
     if isinstance(step, Request):
         return [_Text(("replies", ""), step.prose_tokens)]
-    if isinstance(step, Context) and step.material not in _RESTATED:
+    if isinstance(step, Context) and step.material not in RESTATED:
         kind = _SOURCES.get(step.material, "notices")
         return [_Text((kind, step.name if kind in _NAMED else ""), step.tokens)]
     if isinstance(step, Injection):

@@ -72,6 +72,6 @@ def _cause(previous: Request, turn: Request, between: list[Step]) -> Cause:
 
 
 def _break(previous: Request, turn: Request, tokens: int, cause: Cause) -> CacheBreak:
-    paid = entry_rate(turn)
-    extra = (paid - turn.rates.cache_read) * tokens / PICO if paid and turn.rates else None
+    paid, rates = entry_rate(turn), turn.rates
+    extra = (paid - rates.cache_read) * tokens / PICO if rates and paid is not None else None
     return CacheBreak(turn, cause, tokens, turn.at - previous.at, extra)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 from ...events.excerpt import error_line
 from ...events.harvest import TextKind, prompt_name, text_key
+from ...events.shell.words import names
 from ...events.types import Context, Injection, Loss, LossesFound, Material, Prompt, Reply
 from ..declare import Sheet
 from ..records import Call, Compaction
@@ -33,66 +34,11 @@ _DIRECTIVE = re.compile(
 _ABOUT_ONESELF = re.compile(r"\b(i|it|they|that|which) (don['’]?t|do not|never|always)\b", re.I)
 _IDIOM = re.compile(r"\b(don['’]?t worry|never ?mind)\b", re.I)
 _WORD = re.compile(r"[^\W\d_]{3,}")
-_COMMON = frozenset(
-    [
-        "the",
-        "and",
-        "for",
-        "not",
-        "but",
-        "you",
-        "your",
-        "our",
-        "are",
-        "was",
-        "has",
-        "have",
-        "all",
-        "any",
-        "can",
-        "its",
-        "that",
-        "this",
-        "with",
-        "from",
-        "when",
-        "then",
-        "than",
-        "them",
-        "they",
-        "there",
-        "what",
-        "which",
-        "should",
-        "would",
-        "could",
-        "into",
-        "also",
-        "only",
-        "please",
-        "always",
-        "never",
-        "don",
-        "must",
-        "mustn",
-        "make",
-        "sure",
-        "keep",
-        "use",
-        "avoid",
-        "remember",
-        "prefer",
-        "now",
-        "need",
-        "stick",
-        "leave",
-        "error",
-        "failed",
-        "line",
-        "file",
-        "exit",
-        "code",
-    ]
+_COMMON = names(
+    "the and for not but you your our are was has have all any can its that this with from when"
+    " then than them they there what which should would could into also only please always never"
+    " don must mustn make sure keep use avoid remember prefer now need stick leave error failed"
+    " line file exit code"
 )
 
 

@@ -17,7 +17,8 @@ _CLIENTS_LINE_LIMIT = 2_000
 # They change files without naming them.
 _REWRITE_FILES = frozenset(
     [f"git {verb}" for verb in ("pull", "switch", "merge", "rebase", "apply", "cherry-pick")]
-    + ["git revert", "black", "prettier", "gofmt", "go fmt", "cargo fmt"]
+    + ["git revert", "git checkout", "git stash", "black", "isort", "ruff format", "prettier"]
+    + ["gofmt", "go fmt", "rustfmt", "cargo fmt", "deno fmt"]
 )
 
 
@@ -36,8 +37,8 @@ class _Edits:
         self._times: dict[str, list[float]] = defaultdict(list)
         for call in sorted(sheet.session.all(Call), key=lambda call: call.at):
             asked = call.input
-            rewritten = (EVERYTHING,) if asked.program in _REWRITE_FILES else ()
-            for path in (*asked.edits, *asked.undoes, *rewritten) if call.ran else ():
+            rewritten = asked.undoes or ((EVERYTHING,) if asked.program in _REWRITE_FILES else ())
+            for path in (*asked.edits, *rewritten) if call.ran else ():
                 self._times[path].append(call.at)
 
     def version(self, path: str, at: float) -> int:
@@ -76,14 +77,12 @@ class _SeenLines:
 
 def _lines(call: Call, read: FileRead) -> tuple[int, float]:
     """An end of infinity is the end of the file."""
-    stopped_at = call.output.last_line if call.output else None
-    if read.last is not None:
-        stopped_early = stopped_at is not None and read.first <= stopped_at < read.last
-        return read.first, stopped_at if stopped_at and stopped_early else max(
-            read.last, read.first
-        )
-    was_cut = stopped_at is not None and stopped_at - read.first + 1 >= _CLIENTS_LINE_LIMIT
-    return read.first, stopped_at if stopped_at and was_cut else math.inf
+    stopped_at = (call.output and call.output.last_line) or 0
+    if read.last is None:
+        was_cut = stopped_at - read.first + 1 >= _CLIENTS_LINE_LIMIT
+        return read.first, stopped_at if was_cut else math.inf
+    stopped_early = read.first <= stopped_at < read.last
+    return read.first, stopped_at if stopped_early else max(read.last, read.first)
 
 
 def _merged(ranges: list[tuple[int, float]]) -> list[tuple[int, float]]:

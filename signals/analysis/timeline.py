@@ -22,6 +22,11 @@ class Stretch:
     opened_by: Compaction | None
     steps: list[Step] = field(default_factory=list)
 
+    @property
+    def sized_turns(self) -> list[Request]:
+        """Those whose context the log gives."""
+        return [turn for turn in only(Request, self.steps) if turn.usage.context]
+
     def before_first_turn(self) -> Iterator[Step]:
         for step in self.steps:
             if isinstance(step, Request):

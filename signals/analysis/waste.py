@@ -46,11 +46,17 @@ def waste_by_habit(sheet: Sheet) -> list[Waste]:
     ]
 
 
-def _needless(sheet: Sheet) -> Iterator[tuple[Habit, Call, int]]:
+def done_again(sheet: Sheet) -> dict[Call, tuple[Habit, int]]:
+    """The calls that told the agent nothing new, each with the tokens that it repeated."""
     again = {each.call: (Habit.REREAD, each.tokens) for each in sheet.get(rereads)}
     # A retry that passes was worth making.
     failed_again = (call for _, call in sheet.get(retries) if call.failed)
     again.update((call, (Habit.BLIND_RETRY, call.result_tokens)) for call in failed_again)
+    return again
+
+
+def _needless(sheet: Sheet) -> Iterator[tuple[Habit, Call, int]]:
+    again = sheet.get(done_again)
     for call in sheet.session.all(Call):
         if call in again:
             habit, tokens = again[call]

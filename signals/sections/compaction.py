@@ -89,7 +89,7 @@ def restore_success(sheet: Sheet) -> Reading:
 
 def _back_at_work_evidence(sheet: Sheet) -> Iterator[Evidence]:
     for kept in sheet.get(survivals):
-        if kept.first_productive:
+        if kept.first_productive and kept.back_at_work_ms is not None:
             yield call_evidence(kept.first_productive, f"after {kept.back_at_work_ms} ms")
 
 

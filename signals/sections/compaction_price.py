@@ -11,7 +11,7 @@ from ..analysis.survival import Survival, survivals
 from ..analysis.timeline import only
 from ..declare import Better, Evidence, Sheet, Type, call_evidence, signal
 from ..prices import PICO
-from ..reading import Reading, estimated, measured, unknown
+from ..reading import FLOOR, Reading, estimated, measured, unknown
 from ..records import Call, Compaction, Request
 from .compaction import no_compaction
 
@@ -55,17 +55,22 @@ def _mean_cost(turns: list[Request]) -> float | None:
     return round(dollars / len(turns), 9) if turns and dollars is not None else None
 
 
+def _recache_cost(turn: Request) -> float | None:
+    # A provider that does not bill writes bills a miss as plain input.
+    rate, tokens = entry_rate(turn), turn.usage.cache_write or turn.usage.input
+    return None if rate is None else rate * tokens / PICO
+
+
 def _cost_row(sheet: Sheet, kept: Survival) -> dict[str, Any]:
     boundary = kept.compaction.boundary
-    before, after = only(Request, kept.before.steps), only(Request, kept.after.steps)
-    rate = entry_rate(after[0]) if after else None
+    before, after = kept.before.sized_turns, kept.after.sized_turns
     return {
         "trigger": kept.compaction.trigger or None,
         "tokens_before": before[-1].usage.context if before else None,
         "tokens_after": after[0].usage.context if after else None,
         "duration_ms": boundary.duration_ms if boundary else None,
         "summary_usd": _summary_cost(sheet, kept),
-        "recache_usd": None if rate is None else rate * after[0].usage.cache_write / PICO,
+        "recache_usd": _recache_cost(after[0]) if after else None,
         "usd_per_turn_before": _mean_cost(before[-_TURNS_COMPARED:]),
         "usd_per_turn_after": _mean_cost(after[1 : 1 + _TURNS_COMPARED]),
     }
@@ -147,7 +152,8 @@ def _loss_evidence(sheet: Sheet) -> Iterator[Evidence]:
 def compaction_losses(sheet: Sheet) -> Reading:
     if not sheet.get(survivals):
         return no_compaction(sheet)
-    if not sheet.session.all(LossesFound):
+    looked_at = {each.id for each in sheet.session.all(LossesFound)}
+    if not looked_at:
         return unknown("The summary's text is not stored, or the client does not log it.")
     rows = [
         {
@@ -158,4 +164,5 @@ def compaction_losses(sheet: Sheet) -> Reading:
         }
         for number, _, loss, calls in _losses(sheet)
     ]
-    return estimated(rows)
+    is_whole = all(kept.compaction.id in looked_at for kept in sheet.get(survivals))
+    return estimated(rows, None if is_whole else f"{FLOOR}: not every summary's text is stored.")

@@ -23,10 +23,10 @@ from ..analysis.truth import (
     reads_of,
     truth,
 )
-from ..declare import About, Better, Evidence, Sheet, Signal, Type, call_evidence, signal
+from ..declare import NO_CALL, About, Better, Evidence, Sheet, Signal, Type, call_evidence, signal
 from ..reading import Basis, Reading, estimated, measured, ratio, reported, unknown
 from ..records import Call, Request
-from .usage import UNMARKED_INJECTIONS
+from .usage import NO_REQUEST, UNMARKED_INJECTIONS
 
 Files = frozenset[str]
 
@@ -65,7 +65,7 @@ def _use_evidence(sheet: Sheet) -> Iterator[Evidence]:
 )
 def context_files_used_by_agent(sheet: Sheet) -> Reading:
     if not sheet.session.all(Call):
-        return unknown("No call was made.")
+        return unknown(NO_CALL)
     return measured(sorted(sheet.get(files_used)))
 
 
@@ -236,7 +236,7 @@ def context_token_cost(sheet: Sheet) -> Reading:
     if sizes and not any(each.spilled for each in injections):
         return reported(sum(sizes))
     if not injections and not sheet.session.all(Request):
-        return unknown("The log shows no model request.")
+        return unknown(NO_REQUEST)
     if not injections and sheet.get(pack):
         return unknown("The pack's report gives no `tokens`, and the log shows no injection.")
     if not injections and sheet.session.outline.client == Client.CODEX:

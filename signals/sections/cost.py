@@ -7,14 +7,22 @@ from ...events.types import HookRun, Reported
 from ..analysis.reported import as_evidence, latest
 from ..analysis.timeline import main_thread, only
 from ..declare import Better, Evidence, Sheet, Type, call_evidence, compared, signal
-from ..reading import Basis, Reading, measured, ratio, reported, unknown
+from ..reading import Reading, measured, ratio, reported, unknown
 from ..records import Call
+from ..wording import RECORDER, hook_name
 from . import context
+
+
+def _is_others(run: HookRun) -> bool:
+    """The recorder is no plugin."""
+    return hook_name(run.command) != RECORDER
 
 
 def _opening_hooks(sheet: Sheet) -> list[HookRun]:
     opening = list(sheet.get(main_thread).stretches[0].before_first_turn())
-    return [run for run in only(HookRun, opening) if run.duration_ms is not None]
+    return [
+        run for run in only(HookRun, opening) if run.duration_ms is not None and _is_others(run)
+    ]
 
 
 @signal(
@@ -24,8 +32,7 @@ def _opening_hooks(sheet: Sheet) -> list[HookRun]:
     better=Better.LOWER,
     meaning="How long other plugins' hooks held up the first turn.",
     formula="As a config report gives it; otherwise the slowest timed hook of each event before "
-    "the "
-    "first turn, summed; otherwise the pack's own latency.",
+    "the first turn, summed; otherwise the pack's own latency.",
     pitfall="A hook that prints nothing is not timed.",
     evidence=lambda sheet: [
         Evidence(run.at, f"{run.duration_ms:g} ms  {run.hook}: {run.command}")
@@ -64,7 +71,7 @@ def context_pack_tokens(sheet: Sheet) -> Reading:
 
 def _operations(sheet: Sheet) -> Iterator[Evidence]:
     session = sheet.session
-    for run in session.all(HookRun):
+    for run in filter(_is_others, session.all(HookRun)):
         yield Evidence(run.at, f"{run.hook} hook: {run.command}", run.failed)
     for call in session.all(Call):
         if call.input.role and call.ran and call.output:
@@ -82,14 +89,13 @@ def _operations(sheet: Sheet) -> Iterator[Evidence]:
     better=Better.LOWER,
     meaning="Share of plugins' operations that broke.",
     formula="Failed or timed-out hook runs, ctx calls that broke in the server, and error reports "
-    "÷ "
-    "hook runs, ctx calls and reports seen.",
+    "÷ hook runs, ctx calls and reports seen.",
     pitfall="An upper bound: hook runs that succeed silently leave no trace.",
     evidence=_operations,
 )
 def plugin_error_rate(sheet: Sheet) -> Reading:
     broke = [operation.counted for operation in _operations(sheet)]
-    return ratio(sum(broke), len(broke), "No operation of a plugin was seen.", Basis.MEASURED)
+    return ratio(sum(broke), len(broke), "No operation of a plugin was seen.")
 
 
 @signal(

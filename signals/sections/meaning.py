@@ -1,5 +1,6 @@
 """Whether the pack and the plan were about the right thing."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
 
@@ -13,6 +14,8 @@ from ..judged import judged
 from ..reading import Basis, Reading, estimated, reported, unknown
 from ..records import Call
 from . import configuration, context, plan
+
+_LEADING_STEPS = re.compile(r"^[./]*/")
 
 
 @signal(
@@ -40,8 +43,10 @@ def _touches(sheet: Sheet, call: Call, name: str) -> bool:
     program = call.input.program
     if program and (name == program or name.startswith(f"{program} ")):
         return True
-    paths = (*reads_of(sheet, call), *edits_of(sheet, call))
-    return any(f"/{path}".endswith("/" + name.lstrip("./")) for path in paths)
+    ending = "/" + _LEADING_STEPS.sub("", sheet.session.outline.relative(name))
+    return any(
+        f"/{path}".endswith(ending) for path in (*reads_of(sheet, call), *edits_of(sheet, call))
+    )
 
 
 def _carried_out_at(sheet: Sheet, history: PlanHistory, step: PlanStep) -> list[float]:
@@ -84,8 +89,8 @@ def _step_evidence(sheet: Sheet) -> Iterator[Evidence]:
     better=Better.HIGHER,
     meaning="Share of the plan's steps that were carried out in the planned order.",
     formula="The longest run of the last plan's steps done in order ÷ its steps. A step is done "
-    "when "
-    "a call touches a file or command that it names or, if it names none, when it is marked so.",
+    "when a call touches a file or command that it names or, if it names none, when it is marked "
+    "so.",
     pitfall="Leaving a poor plan lowers it, and so does a session that is still running.",
     evidence=_step_evidence,
 )

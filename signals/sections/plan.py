@@ -16,7 +16,7 @@ from . import configuration
 FAILURES_OF_A_BLOCKER = 3
 
 
-def version_evidence(sheet: Sheet) -> Iterator[Evidence]:
+def _version_evidence(sheet: Sheet) -> Iterator[Evidence]:
     for number, version in enumerate(sheet.get(plan_history).versions, start=1):
         done = sum(step.status == DONE for step in version.steps)
         yield Evidence(version.at, f"version {number}: {done} of {len(version.steps)} steps done")
@@ -30,7 +30,7 @@ def version_evidence(sheet: Sheet) -> Iterator[Evidence]:
     formula="A plugin reported one or, failing that, the client's own task list or plan has steps.",
     pitfall="Short tasks need none.",
     when_closed=NO_PLAN,
-    evidence=version_evidence,
+    evidence=_version_evidence,
 )
 def plan_artifact_created(sheet: Sheet) -> Reading:
     history = sheet.get(plan_history)
@@ -46,7 +46,7 @@ def plan_artifact_created(sheet: Sheet) -> Reading:
     meaning="How often the plan changed.",
     formula="Changes after the first complete version, those of status included.",
     pitfall="Ticking off steps counts too: see drift for changes of course.",
-    evidence=version_evidence,
+    evidence=_version_evidence,
 )
 def plan_updated_count(sheet: Sheet) -> Reading:
     history = sheet.get(plan_history)
@@ -69,7 +69,7 @@ def _edit_distance(first: Sequence[str], last: Sequence[str]) -> int:
     meaning="How far the last plan is from the first.",
     formula="Edit distance between their lists of steps ÷ the longer list. Status does not count.",
     pitfall="Changing a plan is often right, and a second task in a session looks like drift.",
-    evidence=version_evidence,
+    evidence=_version_evidence,
 )
 def plan_drift_score(sheet: Sheet) -> Reading:
     history = sheet.get(plan_history)

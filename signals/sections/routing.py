@@ -68,12 +68,14 @@ def _hook_failures(call: Call) -> tuple[str, ...]:
     return tuple(sorted({run.plugin for run in call.hook_runs if run.failed and run.plugin}))
 
 
+def _substituted_by(call: Call) -> str:
+    return (call.decided_by or UNKNOWN_PLUGIN) if call.outcome is Outcome.SUBSTITUTED else ""
+
+
 def _hooked_raw_call(call: Call) -> Iterable[tuple[tuple[str, tuple[str, ...], str], int]]:
     if not (call.raw and call.started):
         return ()
-    substituted = call.outcome is Outcome.SUBSTITUTED
-    by = (call.decided_by or UNKNOWN_PLUGIN) if substituted else ""
-    return (((call.input.tool, _hook_failures(call), by), 1),)
+    return (((call.input.tool, _hook_failures(call), _substituted_by(call)), 1),)
 
 
 def _unhooked_call(call: Call) -> Iterator[tuple[str, float]]:
@@ -145,12 +147,7 @@ def tool_interception_rate(sheet: Sheet) -> Reading:
     return with_parts(ratio(passed, raw, _NO_RAW_CALL), parts)
 
 
-def _raw_call(call: Call) -> Iterable[tuple[str, int]]:
-    substituted = call.outcome is Outcome.SUBSTITUTED
-    return (((call.decided_by or UNKNOWN_PLUGIN) if substituted else "", int(call.raw)),)
-
-
-_raw_calls = Sums(Call, _raw_call)
+_raw_calls = Sums(Call, lambda call: ((_substituted_by(call), int(call.raw)),))
 
 
 def _substitution_evidence(sheet: Sheet) -> Iterator[Evidence]:

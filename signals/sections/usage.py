@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from ...events.types import Client, ClientCost, Context, Injection, Material, Prompt, Purpose
-from ..declare import Better, Evidence, Sheet, Signal, Type, call_evidence, signal
+from ...events.types import Client, ClientCost, Context, Injection, Prompt, Purpose
+from ..analysis.attribution import RESTATED
+from ..declare import NO_CALL, Better, Evidence, Sheet, Signal, Type, call_evidence, signal
 from ..prices import PICO
 from ..reading import FLOOR, Basis, Reading, estimated, measured, ratio, unknown, with_parts
 from ..records import UNKNOWN_PLUGIN, Call, Request
@@ -13,9 +14,6 @@ NO_REQUEST = "The log shows no model request."
 UNMARKED_INJECTIONS = "Codex does not mark a hook's text, so only that of a profiled plugin shows."
 _UNNAMED = "(not named)"
 _INCOMPLETE = f"{FLOOR}: some requests log a placeholder for their tokens, or no count."
-
-# These lines restate what every request carries; they are not messages.
-STANDING = (Material.SYSTEM_PROMPT, Material.TOOL_SCHEMAS)
 
 
 def _billed(request: Request) -> Iterable[tuple[str, int]]:
@@ -30,7 +28,7 @@ def _billed(request: Request) -> Iterable[tuple[str, int]]:
         ("input_is_floor", request.input_is_floor),
         ("output_is_floor", request.output_is_floor),
         ("cost", request.cost or 0),
-        ("prose", request.prose_tokens if request.purpose is Purpose.TURN else 0),
+        ("prose", 0 if request.purpose is Purpose.COMPACTION else request.prose_tokens),
     )
 
 
@@ -38,7 +36,7 @@ billed = Sums(Request, _billed)
 unpriced_models = Sums(Request, lambda r: ((r.model or _UNNAMED, r.cost is None),))
 _call_sizes = Sums(Call, lambda c: (("input", c.input.tokens), ("result", c.result_tokens)))
 _prompts = Sums(Prompt, lambda prompt: (("", prompt.tokens),))
-_notices = Sums(Context, lambda c: () if c.material in STANDING else (("", c.tokens),))
+_notices = Sums(Context, lambda c: () if c.material in RESTATED else (("", c.tokens),))
 _injected = Sums(Injection, lambda each: ((each.plugin or UNKNOWN_PLUGIN, each.tokens),))
 
 
@@ -261,7 +259,7 @@ def _verbosity_evidence(sheet: Sheet) -> Iterator[Evidence]:
         if call.use:
             inputs[call.use.request] = inputs.get(call.use.request, 0) + call.input.tokens
     for turn in sheet.session.all(Request):
-        if turn.purpose is Purpose.TURN:
+        if turn.purpose is Purpose.TURN or (turn.prose_tokens and turn.purpose is Purpose.SIDE):
             sizes = f"~{turn.prose_tokens:,} of prose, ~{inputs.get(turn.id, 0):,} of tool input"
             yield Evidence(turn.at, sizes)
 
@@ -280,4 +278,4 @@ def verbosity_ratio(sheet: Sheet) -> Reading:
     if not sheet.session.all(Request):
         return unknown(NO_REQUEST)
     prose, work = sheet.session.total(billed)["prose"], sheet.session.total(_call_sizes)["input"]
-    return ratio(prose, work, "No call was made.", Basis.ESTIMATED)
+    return ratio(prose, work, NO_CALL, Basis.ESTIMATED)

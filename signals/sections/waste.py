@@ -6,9 +6,9 @@ from itertools import pairwise
 from ..analysis.cache import CacheBreak, Cause, cache_breaks
 from ..analysis.carry import total
 from ..analysis.redirects import Response, redirects, spent
-from ..analysis.repeats import rereads, retries
+from ..analysis.repeats import rereads
 from ..analysis.timeline import threads
-from ..analysis.waste import MODEST_RESULT_TOKENS
+from ..analysis.waste import MODEST_RESULT_TOKENS, done_again
 from ..declare import NO_CALL, Better, Evidence, Sheet, Type, call_evidence, signal
 from ..reading import Reading, estimated, measured, unknown, with_parts
 from ..records import Call, Request
@@ -91,8 +91,7 @@ def break_evidence(found: CacheBreak) -> Evidence:
     meaning="How many turns paid again to cache what was cached; also by likely cause, with the "
     "cost.",
     formula="Turns that wrote again at least 2,000 tokens, and a fifth, of what the turn before "
-    "had "
-    "in the cache. The cost is that write less a read.",
+    "had in the cache. The cost is that write less a read.",
     pitfall="The cause is a guess: a change of tools or settings breaks the cache too.",
     evidence=lambda sheet: map(break_evidence, sheet.get(cache_breaks)),
 )
@@ -115,8 +114,7 @@ def cache_break_count(sheet: Sheet) -> Reading:
 
 def _avoidable(sheet: Sheet) -> Iterator[tuple[Call, int, int]]:
     """Each call with its tokens in the low and in the high figure."""
-    certain = {each.call: each.tokens for each in sheet.get(rereads)}
-    certain.update((again, again.result_tokens) for _, again in sheet.get(retries))
+    certain = {call: tokens for call, (_, tokens) in sheet.get(done_again).items()}
     for call in sheet.session.all(Call):
         size, low = call.result_tokens, certain.get(call, 0)
         high = size if call.failed else max(low, size - MODEST_RESULT_TOKENS)
@@ -129,8 +127,8 @@ def _avoidable(sheet: Sheet) -> Iterator[tuple[Call, int, int]]:
     Type.RANGE,
     better=Better.LOWER,
     meaning="Tokens of results that could have been spared, from certain to arguable.",
-    formula="Low: rereads and blind retries. High adds failed output and each result's part over "
-    "2,000 tokens. No token counts twice.",
+    formula="Low: rereads, and retries that failed again. High adds failed output and each "
+    "result's part over 2,000 tokens. No token counts twice.",
     pitfall="Neither end is a saving that anyone has measured.",
     evidence=lambda sheet: [
         call_evidence(call, f"~{low:,} to {high:,} tokens") for call, low, high in _avoidable(sheet)

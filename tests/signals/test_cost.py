@@ -52,3 +52,11 @@ def test_a_reported_restore_counts_only_if_the_transcript_shows_it(story):
     story.report("snapshot").compact().report("restore").reply()
     assert story.reading("runtime.snapshot_created").fraction == (2, 2)
     assert story.reading("runtime.restore_success").fraction == (1, 2)
+
+
+def test_the_recorder_is_no_plugin(story):
+    ours = """f='/state/record.sh'; [ ! -r "$f" ] || . "$f\""""
+    story.ran_hook(ours, 9, "SessionStart").reply()
+    assert (story.value(ERRORS), story.value(LATENCY)) == (None, None)
+    story.ran_hook("lint", kind="hook_non_blocking_error")
+    assert story.reading(ERRORS).fraction == (1, 1)

@@ -93,3 +93,9 @@ def test_phases_come_from_the_calls(story):
     todos(story.read("a.py").grep("x"), "Fix")
     todos(story.edit("a.py"), "Fix", done=1).edit("b.py").bash("pytest")
     assert story.value(PHASES) == ["explore", "plan", "implement", "verify"]
+
+
+def test_a_step_may_name_its_file_in_any_spelling(story):
+    todos(story, "Edit .github/ci.yml", "Edit ./src/cart.py", f"Edit {story.cwd}/tax.py")
+    story.edit(".github/ci.yml").edit("src/cart.py").edit("tax.py")
+    assert story.reading(ADHERENCE).fraction == (3, 3)

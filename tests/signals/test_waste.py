@@ -30,6 +30,10 @@ def test_only_shell_calls_that_ran_and_failed_are_failed_commands(story):
         (lambda s: s.edit("a.py").read("a.py", lines=(1, 100)), 0),
         (lambda s: s.bash("git checkout .").read("a.py", lines=(1, 100)), 0),
         (lambda s: s.bash("git pull").read("a.py", lines=(1, 100)), 0),
+        (lambda s: s.bash("git checkout main").read("a.py", lines=(1, 100)), 0),
+        (lambda s: s.bash("git checkout b.py").read("a.py", lines=(1, 100)), 1),
+        (lambda s: s.bash("git stash pop").read("a.py", lines=(1, 100)), 0),
+        (lambda s: s.bash("uv run ruff format").read("a.py", lines=(1, 100)), 0),
         (lambda s: s.compact().read("a.py", lines=(1, 100)), 0),
     ],
 )
@@ -165,3 +169,18 @@ def test_an_instruction_is_lost_once_by_whichever_summary_drops_it(story):
 
 def test_without_the_summarys_text_the_losses_are_unknown(story):
     assert "not stored" in work(story).compact(summary="").reason(LOSSES)
+
+
+def test_losses_are_a_lower_bound_where_one_summary_is_not_stored(story):
+    assert not work(story).compact().reply().reading(LOSSES).is_floor
+    assert story.compact(summary="").reading(LOSSES).is_floor
+
+
+def test_a_retry_that_passes_is_not_certain_waste(story):
+    story.call("Lint", {}, text(100), failed=True).call("Lint", {}, text(50))
+    assert story.value("waste.avoidable_tokens") == {"low": 0, "high": 100}
+
+
+def test_where_writes_are_not_billed_the_recache_is_plain_input(story):
+    story.reply(input=150_000).compact().reply(input=20_000)
+    assert story.value("runtime.compaction_cost")[0]["recache_usd"] == 0.06

@@ -88,7 +88,7 @@ class _Summary(Struct, Generic[Time], kw_only=True):
     server_latency_ms: dict[str, SharedReading]
     injected_tokens: dict[str, SharedReading]
     """By public plugin."""
-    waste: list[Waste] | None
+    waste: list[Waste]
     standing_token_usd: float | None
 
 
@@ -123,7 +123,7 @@ def shareable(report: Report, label: str) -> SharedSession:
         input_parts=_costs(details.input_parts),
         compaction_rows=list(map(_compaction, details.compactions)),
         findings=[SharedFinding(f.kind, f.cost_usd) for f in details.findings if f.kind in KINDS],
-        waste=None if details.waste is None else list(map(_waste, details.waste)),
+        waste=list(map(_waste, details.waste)),
         standing_token_usd=details.standing_token_usd,
         signals=dict(_signals(report.signals)),
         server_latency_ms=dict(_servers(_parts(report, "runtime.mcp_server_latency_ms"))),

@@ -6,6 +6,7 @@ from ctxstats.events.types import ApiError, Usage
 from ctxstats.signals.declare import Sheet
 from ctxstats.signals.records import Call, Request
 from ctxstats.signals.sections.compaction import compaction_event_count
+from ctxstats.signals.sections.usage import verbosity_ratio
 from rollout import Rollout, as_bytes, harvest_of, session_of, tokens
 
 THREAD = "019eebc6-d5d9-7000-8000-000000000000"
@@ -98,3 +99,10 @@ def test_all_its_events_only_stand_in_for_the_rollouts():
 
     assert marks(stream(command("completed"), billed())) == [(True, False)] * 4
     assert marks(Rollout(THREAD).shell("ls")) == [(False, True)] + [(False, False)] * 3
+
+
+def test_its_replies_count_toward_verbosity():
+    log = stream(
+        command("completed"), item("completed", "agent_message", 1, text="x" * 40), billed()
+    )
+    assert Sheet(session_of(log), 0).read(verbosity_ratio).numerator == 10
