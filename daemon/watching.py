@@ -9,6 +9,8 @@ from pathlib import Path
 import anyio
 import watchfiles
 
+from ..errors import first_cause
+
 logger = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 600
@@ -45,7 +47,7 @@ class Watcher:
         self._folders: dict[str, int] = {}
         self._outdated = anyio.Event()
         self.failed = False
-        """The system has no watches left, so its owner must look for itself."""
+        """Its owner must look for itself, as when the system has no watches left."""
 
     def watch(self, places: list[str]) -> bool:
         """Returns whether that changed anything, in which case events may have been missed."""
@@ -70,8 +72,9 @@ class Watcher:
             try:
                 if self._folders:
                     await self._watch_until_outdated()
-            except _FAULTS as error:
-                logger.warning("Can't watch %s (%s); polling.", ", ".join(self._folders), error)
+            except* _FAULTS as errors:  # Once it has begun, `awatch` raises in a task group.
+                folders = ", ".join(self._folders)
+                logger.warning("Can't watch %s (%s); polling.", folders, first_cause(errors))
                 self.failed = True
             with anyio.move_on_after(_RETRY_SECONDS):
                 await self._outdated.wait()
