@@ -11,6 +11,9 @@ from .errors import UserError
 # sockaddr_un holds 104 bytes on macOS and 108 on Linux, the final NUL included.
 _LONGEST_SOCKET_PATH = 100
 
+DAMAGED_STORES = "damaged-????????-??????.db"
+"""In the state folder: those that `store rebuild` has kept."""
+
 
 class Paths:
     """Every file of one installation. A plain class, since each command imports it first."""
@@ -22,6 +25,8 @@ class Paths:
         self.profiles = config_dir / "profiles"
         self.routing_rules = config_dir / "routing.toml"
         self.database = state / "store.db"
+        # Where `store rebuild` works on a damaged store.
+        self.recovering = state / "recovering"
         self.spool = state / "spool"
         # Empty, unless the spool was full when it was last measured. Nothing is spooled then.
         self.spool_full = state / "spool.full"

@@ -99,7 +99,9 @@ def perform(
         if done:
             return done
         if time.monotonic() > deadline:
-            raise UserError("Another ctx-stats command is writing. Try again when it is done.")
+            from ..daemon.lock import IN_USE
+
+            raise UserError(IN_USE)
         time.sleep(0.05)
 
 

@@ -12,7 +12,7 @@ from ..daemon import control
 from ..errors import UserError
 from ..files import DRAFT_SUFFIX
 from ..hooks import registration, settings, statusline
-from ..paths import Paths
+from ..paths import DAMAGED_STORES, Paths
 from . import mcp_setup
 from .runtime import wiring
 
@@ -109,6 +109,7 @@ def _purge(paths: Paths) -> None:
     """Delete by name, since CTX_STATS_HOME may be a folder that holds other things."""
     ours = {
         paths.spool: ["*.json"],
+        paths.recovering: ["store.db*", "working-copy.db*", f"{DAMAGED_STORES}*"],
         paths.summaries: _summary_patterns(paths.summaries),
         registration.backups(paths): ["settings*-????????.json"],
         paths.runtime: [f"{'[0-9a-f]' * 12}.*", "routing.last-good"],
@@ -124,7 +125,8 @@ def _purge(paths: Paths) -> None:
         ours[paths.socket.parent] = [paths.socket.name, paths.runtime_socket.name]
     for folder, patterns in ours.items():
         _delete_matching(folder, patterns)
-    names = [paths.database.name + suffix for suffix in ("", "-wal", "-shm", "-journal")]
+    stores = (paths.database.name, f"{paths.database.name}.new", DAMAGED_STORES)
+    names = [name + suffix for name in stores for suffix in ("", "-wal", "-shm", "-journal")]
     names += [paths.log.name, f"{paths.log.name}.[0-9]", f"{paths.launch_stamp.name}.[0-9]*"]
     names += [paths.lock.name, paths.lease.name, paths.spool_full.name, paths.dropped.name]
     names += [paths.sent_alerts.name, paths.opened_page.name, statusline.SEEN, statusline.BOARD]

@@ -1,6 +1,5 @@
 """With no daemon running, a command takes the lock and is the writer itself."""
 
-import os
 import sqlite3
 from collections.abc import Sequence
 
@@ -15,6 +14,7 @@ from .lock import WriterLock
 from .operations import carry_out
 from .own_log import own_log
 from .recorder import Follower, open_recorder
+from .spool_limit import is_full, is_marked_full, mark_full
 
 
 def perform_alone(
@@ -28,9 +28,8 @@ def perform_alone(
     lock = WriterLock(paths)
     if not lock.try_acquire("command"):
         return None
-    users_mask = os.umask(0o077)
     try:
-        with own_log(paths):
+        with lock.held(), own_log(paths):
             return anyio.run(_perform, paths, operation, followers, on_progress)
     except Exception as errors:
         # As the daemon would answer, so that a question can go on with what is stored.
@@ -40,9 +39,6 @@ def perform_alone(
         if isinstance(error, UserError) and error is not errors:
             raise UserError(str(error)) from errors
         raise
-    finally:
-        os.umask(users_mask)
-        lock.release()
 
 
 async def _perform(
@@ -61,4 +57,7 @@ async def _perform(
         tasks.start_soon(recorder.backlog.run if brief else Duties(recorder).run)
         done = await carry_out(operation, recorder, tell, sweep=True)
         tasks.cancel_scope.cancel()
+    if is_marked_full(paths):
+        # Or hooks would go on dropping their events until the next launch measures the spool.
+        mark_full(paths, is_full(paths))
     return done

@@ -1,6 +1,7 @@
 """What the writer does unasked for as long as it runs."""
 
 import logging
+import sqlite3
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -8,6 +9,7 @@ from contextlib import suppress
 import anyio
 
 from ..protocol import Prune
+from . import spool_limit
 from .lock import LEASE_SECONDS, end_lease, renew_lease
 from .lookouts import Lookouts
 from .recorder import Recorder
@@ -22,6 +24,9 @@ _SWEEP_SECONDS = 300
 _PRUNE_SECONDS = 600
 _BLIND_SWEEP_SECONDS = 10
 _PAUSE_AFTER_FAULT_SECONDS = 5
+_MEASURE_SECONDS = 2
+_MEASURE_SHARE = 0.1
+"""Of the time, at most."""
 
 
 class Duties:
@@ -43,6 +48,7 @@ class Duties:
             tasks.start_soon(self._spool.run)
             tasks.start_soon(self._logs.run)
             tasks.start_soon(self._repeat, self._mind_spool)
+            tasks.start_soon(self._repeat, self._limit_spool)
             tasks.start_soon(self._repeat, self._mind_logs)
             tasks.start_soon(self._repeat, self._mind_size)
             tasks.start_soon(self._repeat, Lookouts(self._recorder).mind_lookouts)
@@ -73,6 +79,18 @@ class Duties:
         await self._recorder.take_spool()
         return _POLL_SECONDS if self._spool.failed else _TICK_SECONDS
 
+    async def _limit_spool(self) -> float:
+        """It never waits for the store, since it matters when the other duties are stuck."""
+        paths, began = self._recorder.paths, time.monotonic()
+        with suppress(OSError):
+            paths.spool.mkdir(mode=0o700, exist_ok=True)  # In case a cleaner took it.
+            full = await anyio.to_thread.run_sync(spool_limit.is_full, paths)
+            if full != spool_limit.is_marked_full(paths):
+                spool_limit.mark_full(paths, full)
+                logger.warning("The spool %s", "is full: dropping events" if full else "has room")
+        pause = (time.monotonic() - began) / _MEASURE_SHARE
+        return min(max(_MEASURE_SECONDS, pause), LEASE_SECONDS)
+
     async def _mind_logs(self) -> float:
         recorder = self._recorder
         self._watch_logs()
@@ -89,7 +107,11 @@ class Duties:
         await anyio.sleep(_TICK_SECONDS)
         if self._recorder.backlog.busy:
             return _TICK_SECONDS
-        await prune(self._recorder, Prune())
+        try:
+            await prune(self._recorder, Prune())
+        except sqlite3.OperationalError as error:
+            # Not again in seconds: each try at rewriting the file fills the disk anew.
+            logger.warning("Pruning failed, and will be tried again: %s", error)
         return _PRUNE_SECONDS
 
     def _watch_logs(self) -> bool:

@@ -3,7 +3,8 @@
 import fcntl
 import os
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -14,6 +15,7 @@ Holder = Literal["daemon", "starting", "command"]
 """A daemon is `starting` until it listens, which after an upgrade waits for the migration."""
 
 LEASE_SECONDS = 30
+IN_USE = "Another ctx-stats command is writing. Try again when it is done."
 
 
 class WriterLock:
@@ -50,6 +52,16 @@ class WriterLock:
             os.ftruncate(self._file, 0)
             os.close(self._file)
             self._file = None
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Once acquired by a command: its files are private meanwhile, as the daemon's are."""
+        users_mask = os.umask(0o077)
+        try:
+            yield
+        finally:
+            os.umask(users_mask)
+            self.release()
 
     def is_intact(self) -> bool:
         """False once the state folder has been deleted or replaced under us."""

@@ -4,17 +4,17 @@ import os
 import shutil
 import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import UserError
-from ..paths import Paths
+from ..paths import DAMAGED_STORES, Paths
 from ..store.database import put_in_place, wal_of
 from ..store.salvage import Salvaged, salvage
 from . import control
-from .lock import WriterLock
+from .lock import IN_USE, WriterLock
 
 _LOCK_SECONDS = 30
 
@@ -26,9 +26,9 @@ class Recovery(NamedTuple):
 
 def recover(paths: Paths) -> Recovery:
     """Until its last step the damaged store stays in place, so it can be run again."""
-    scratch = paths.state / "recovering"
-    kept_as = paths.database.with_name(f"damaged-{time.strftime('%Y%m%d-%H%M%S')}.db")
-    with _as_the_writer(paths):
+    scratch = paths.recovering
+    with _lock_from_the_daemon(paths).held():
+        kept_as = _unused_name(paths)
         shutil.rmtree(scratch, ignore_errors=True)
         try:
             scratch.mkdir()
@@ -49,14 +49,24 @@ def recover(paths: Paths) -> Recovery:
 
 
 def damaged_stores(paths: Paths) -> list[Path]:
-    return sorted(paths.state.glob("damaged-*.db"))
+    return sorted(paths.state.glob(DAMAGED_STORES))
+
+
+def _unused_name(paths: Paths) -> Path:
+    """Of two rebuilds at once, the second must not replace what the first has kept."""
+    times = (time.strftime("%Y%m%d-%H%M%S", time.localtime(at)) for at in count(time.time()))
+    files = (paths.state / f"damaged-{each}.db" for each in times)
+    return next(file for file in files if not file.exists())
 
 
 def _keep(database: Path, kept_as: Path, scratch: Path) -> None:
     for source, target in ((wal_of(database), wal_of(kept_as)), (database, kept_as)):
         with suppress(FileNotFoundError):
             if source.stat().st_size or source == database:
-                shutil.copyfile(source, scratch / target.name).replace(target)
+                copy = shutil.copyfile(source, scratch / target.name)
+                with copy.open("rb") as file:
+                    os.fsync(file)  # The original goes next, and a power cut must not take both.
+                copy.replace(target)
 
 
 def _leave_history_to_import(store: Path) -> None:
@@ -65,17 +75,11 @@ def _leave_history_to_import(store: Path) -> None:
         db.execute("UPDATE roots SET since = max(since, ?)", (time.time(),))
 
 
-@contextmanager
-def _as_the_writer(paths: Paths) -> Iterator[None]:
+def _lock_from_the_daemon(paths: Paths) -> WriterLock:
     lock, deadline = WriterLock(paths), time.monotonic() + _LOCK_SECONDS
     while not lock.try_acquire("command"):
         if time.monotonic() > deadline:
-            raise UserError("Another ctx-stats command is writing. Try again when it is done.")
+            raise UserError(IN_USE)
         control.stop(paths)
         time.sleep(0.05)
-    users_mask = os.umask(0o077)
-    try:
-        yield
-    finally:
-        os.umask(users_mask)
-        lock.release()
+    return lock

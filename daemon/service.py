@@ -5,7 +5,6 @@ import os
 import signal
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 
 import anyio
 
@@ -13,10 +12,10 @@ from .. import __version__
 from ..errors import UserError
 from ..paths import Paths
 from ..protocol import installed_at
-from . import control, spool_limit
+from . import control
 from .answerer import kept_alive
 from .duties import Duties
-from .lock import LEASE_SECONDS, WriterLock, is_held_by, locking_daemon, renew_lease
+from .lock import IN_USE, WriterLock, is_held_by, locking_daemon, renew_lease
 from .pricing import PriceClerk
 from .recorder import Follower, open_recorder
 from .server import Server
@@ -26,9 +25,6 @@ logger = logging.getLogger(__name__)
 _HUNG_SECONDS = 8
 _WAIT_FOR_A_COMMAND_SECONDS = 60
 _CHECK_SECONDS = 1
-_MEASURE_SECONDS = 2
-_MEASURE_SHARE = 0.1
-"""Of the time, at most."""
 
 
 def run_daemon(paths: Paths, followers: Sequence[Follower], *, take_over: bool) -> None:
@@ -65,7 +61,7 @@ def _acquire(lock: WriterLock, paths: Paths, take_over: bool) -> bool:
             logger.info("Replacing daemon %d", holder)
             control.stop(paths, only=holder)
         elif now - began > _WAIT_FOR_A_COMMAND_SECONDS:
-            raise UserError("Another ctx-stats command is writing. Try again when it is done.")
+            raise UserError(IN_USE)
         time.sleep(0.05)
     return True
 
@@ -82,7 +78,6 @@ async def _serve(paths: Paths, followers: Sequence[Follower], lock: WriterLock) 
             await tasks.start(server.run)
             lock.label("daemon")
             tasks.start_soon(duties.run)
-            tasks.start_soon(_limit_spool, paths)
             paths.launch_stamp.unlink(missing_ok=True)
             logger.info("Started ctx-stats %s, pid %d", __version__, os.getpid())
 
@@ -102,17 +97,3 @@ async def _serve(paths: Paths, followers: Sequence[Follower], lock: WriterLock) 
             await anext(signals)
             tasks.cancel_scope.cancel()
     logger.info("Stopped")
-
-
-async def _limit_spool(paths: Paths) -> None:
-    """Apart from the writer's duties, since it matters when those are stuck."""
-    while True:
-        began = time.monotonic()
-        with suppress(OSError):
-            paths.spool.mkdir(mode=0o700, exist_ok=True)  # In case a cleaner took it.
-            full = await anyio.to_thread.run_sync(spool_limit.is_full, paths)
-            if full != spool_limit.is_marked_full(paths):
-                spool_limit.mark_full(paths, full)
-                logger.warning("The spool %s", "is full: dropping events" if full else "has room")
-        pause = (time.monotonic() - began) / _MEASURE_SHARE
-        await anyio.sleep(min(max(_MEASURE_SECONDS, pause), LEASE_SECONDS))

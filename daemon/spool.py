@@ -39,7 +39,8 @@ def read_some(files: list[str], rules: Rules, now: float) -> tuple[Batch, list[s
     size = 0
     while files and len(taken) < _BATCH_FILES and size < _BATCH_BYTES:
         path = files.pop()
-        with suppress(FileNotFoundError, PermissionError), open(path, "rb") as file:
+        # One that can't be read stays, and holds up no other.
+        with suppress(OSError), open(path, "rb") as file:
             # Python sets aside all the room that `read` is allowed, for each of these small files.
             room = min(os.fstat(file.fileno()).st_size, LARGEST_PAYLOAD) + 1
             data = file.read(room).removeprefix(BOM)

@@ -1,6 +1,6 @@
 """Keeping the spool from filling the disk while nothing takes from it.
 
-Whoever writes to it looks at `spool.full` first. The daemon keeps that file true, and while none
+Whoever writes to it looks at `spool.full` first. The writer keeps that file true, and while none
 runs, `send` and `record.sh` do, by the same rule.
 """
 

@@ -83,7 +83,7 @@ def test_a_hook_replaces_a_killed_daemon_and_gives_it_no_key(quick):
     kill(quick, first)
     # Where nothing reaps the dead, only the lease's date tells a hook.
     os.utime(quick.paths.lease, (0, 0))
-    fire(quick, call_payload(1), env={"ANTHROPIC_API_KEY": "dummy-key", "CTX_STATS_MARK": "kept"})
+    fire(quick, call_payload(1), env={"ANTHROPIC_API_KEY": "dummy-key", "XDG_MARK": "kept"})
     second = eventually(lambda: pid_of(quick))
     assert second not in (None, first)
     assert totals(quick, "tool_calls") == 1
@@ -91,7 +91,7 @@ def test_a_hook_replaces_a_killed_daemon_and_gives_it_no_key(quick):
         environment = Path(f"/proc/{second}/environ").read_bytes()
     else:
         environment = subprocess.check_output(["ps", "eww", "-p", str(second)])
-    assert b"CTX_STATS_MARK=kept" in environment
+    assert b"XDG_MARK=kept" in environment
     assert b"dummy-key" not in environment
 
 
@@ -223,8 +223,8 @@ def test_a_daemon_that_is_migrating_is_not_taken_for_hung(quick, monkeypatch):
 
 def test_a_daemon_that_cannot_write_stops_the_spool_growing(quick):
     patch = (
-        "from ctxstats.daemon import service, spool, spool_limit; spool.read_some = None; "
-        "spool_limit.MOST_BYTES = 100_000; service._MEASURE_SECONDS = 0.02"
+        "from ctxstats.daemon import duties, spool, spool_limit; spool.read_some = None; "
+        "spool_limit.MOST_BYTES = 100_000; duties._MEASURE_SECONDS = 0.02"
     )
     stuck = drop(quick, bytes(200_000))
     with run_patched(quick, patch) as daemon:
@@ -234,6 +234,13 @@ def test_a_daemon_that_cannot_write_stops_the_spool_growing(quick):
         daemon.terminate()
     assert (marked, cleared) == (True, True)
     assert "The spool is full" in log_of(quick)
+
+
+def test_a_question_that_empties_a_full_spool_lets_hooks_write_again(quick):
+    drop(quick, call_payload(1))
+    spool_limit.mark_full(quick.paths, True)
+    assert totals(quick, "tool_calls") == 1
+    assert not spool_limit.is_marked_full(quick.paths)
 
 
 def test_emit_is_refused_while_the_spool_is_full(quick, monkeypatch):

@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from ctxstats.daemon.recovery import recover
 from recording import QuickHome, ask, imported, snippets, stored, totals
 from story import Story
 
@@ -31,7 +32,7 @@ def sound(tmp_path_factory):
 
 @pytest.fixture
 def home(sound):
-    shutil.rmtree(sound.paths.state)
+    shutil.rmtree(sound.paths.state, ignore_errors=True)
     shutil.copytree(sound.path / "sound", sound.paths.state)
     return sound
 
@@ -117,6 +118,17 @@ def test_rows_that_read_as_nulls_are_named_as_damage(home):
         file.seek(page * PAGE - PAGE // 2)
         file.write(bytes(PAGE // 2))
     assert "store rebuild" in home.run("sessions", check=False).stderr
+
+
+def test_a_second_recovery_replaces_no_kept_file_and_a_purge_leaves_none(home):
+    spoilt = b"\xa5" * PAGE
+    home.paths.database.write_bytes(spoilt)
+    first, second = recover(home.paths), recover(home.paths)
+    assert first.kept_as.read_bytes() == spoilt != second.kept_as.read_bytes()
+    home.paths.recovering.mkdir()
+    (home.paths.recovering / "working-copy.db").touch()
+    home.run("uninstall", "--purge", "--yes")
+    assert list(home.paths.state.rglob("*")) == []
 
 
 def test_a_sound_store_is_not_set_aside(home):
