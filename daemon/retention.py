@@ -63,17 +63,19 @@ async def prune(recorder: Recorder, operation: Prune) -> int:
         if not (count := await _prune_before(writer, cutoff)):
             break
         pruned += count
+    # Last, since it needs room that only pruning may be able to make.
+    if read_note(recorder.reads, _REWRITING):
+        await _rewrite(writer)
     return pruned
 
 
 async def _finish_what_was_begun(recorder: Recorder) -> int:
     """Or room that is only waiting to be given back would be paid for with more text."""
-    count = 0
     if before := read_note(recorder.reads, _PRUNING):
-        count = await _prune_before(recorder.writer, float(before), begun=True)
+        return await _prune_before(recorder.writer, float(before), begun=True)
     if read_note(recorder.reads, _REWRITING):
-        await _rewrite(recorder.writer)
-    return count
+        await _give_back_space(recorder.writer)
+    return 0
 
 
 async def _prune_before(writer: Writer, before: float, *, begun: bool = False) -> int:

@@ -114,6 +114,18 @@ def test_the_next_prune_finishes_what_a_full_disk_cut_short(quick, monkeypatch, 
     assert (stored(quick, in_index), len(snippets(quick, "okapi"))) == ([0], 2)
 
 
+def test_a_rewrite_that_finds_no_room_does_not_stop_pruning(quick, monkeypatch):
+    async def no_room(_):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    secret = aged(1, "quagga")
+    imported(quick, secret, aged(100, "zebra"))
+    monkeypatch.setattr(space, "rewrite_file", no_room)
+    quick.run("store", "forget", secret.id)
+    assert "disk is full" in quick.run("store", "prune", "--older-than", "30d", check=False).stderr
+    assert snippets(quick, "zebra") == []
+
+
 def test_a_fork_stops_naming_its_forgotten_origin(quick, history):
     fork = history.reply().fork()
     fork.logs[""][0]["requestSessionId"] = history.id
