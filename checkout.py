@@ -25,23 +25,24 @@ def find_checkout(folder: str) -> Checkout | None:
 
 def branch_of(top: str) -> str | None:
     """Empty if none is checked out there, and None if it is no work tree."""
-    head = _first_line(os.path.join(_git_dir(top), "HEAD"))
+    head = _first_line(os.path.join(git_dir(top), "HEAD"))
     return head.partition("refs/heads/")[2] if head else None
 
 
-def _git_dir(top: str) -> str:
+def git_dir(top: str) -> str:
+    """In a worktree or a submodule `.git` is a file that names it."""
     entry = os.path.join(top, ".git")
     named = _first_line(entry).removeprefix("gitdir: ")
     return os.path.join(top, named) if named else entry
 
 
 def _main_work_tree(top: str) -> str | None:
-    git_dir = os.path.normpath(_git_dir(top))
-    registry = os.path.dirname(git_dir)
+    own = os.path.normpath(git_dir(top))
+    registry = os.path.dirname(own)
     if os.path.basename(registry) != "worktrees":
         return None
     # The repository must name it too, or an archive could claim another project's data.
-    known_as = os.path.join(git_dir, _first_line(os.path.join(git_dir, "gitdir")))
+    known_as = os.path.join(own, _first_line(os.path.join(own, "gitdir")))
     if os.path.realpath(known_as) != os.path.join(os.path.realpath(top), ".git"):
         return None
     common = os.path.dirname(registry)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ..checkout import Checkout, find_checkout
+from ..checkout import Checkout, find_checkout, git_dir
 from ..events.sizes import digest
 from ..events.types import CommitsChecked
 from ..git import ask_git
@@ -86,16 +86,8 @@ def _files_to_watch(checkout: Checkout) -> list[str]:
 
 
 def _git_folder(top: str) -> str:
-    """In a worktree or a submodule `.git` is a file that names it. A bare repository has none."""
-    dot_git = os.path.join(top, ".git")
-    if not os.path.isfile(dot_git):
-        return dot_git if os.path.isdir(dot_git) else top
-    try:
-        with open(dot_git, "rb") as file:
-            named = os.fsdecode(file.readline(4096)).strip().removeprefix("gitdir: ")
-    except OSError:
-        return dot_git
-    return os.path.join(top, named)
+    """A bare repository is its own."""
+    return git_dir(top) if os.path.exists(os.path.join(top, ".git")) else top
 
 
 def _ask(

@@ -45,7 +45,7 @@ def registered_commands(paths: Paths, project: Path) -> list[Registration]:
     """Our commands in the settings that `project` reads, then in any others that we changed."""
     version = client.installed_version()
     expected = client.events(version)
-    here = [*_own_files(project), *managed_files()]
+    here = settings_files(project)
     registrations = []
     for file in _distinct([*here, *ledger.load(paths)]):
         for command, events in _events_by_command(file).items():
