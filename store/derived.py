@@ -115,7 +115,12 @@ def _as_source(session: Stale) -> bytes:
 
 async def give_up(db: Db, session: Stale, now: float) -> None:
     """Leave a session that can't be worked out until its next event, and let `doctor` say so."""
-    await db.execute_fetchall("UPDATE sessions SET stale = 0 WHERE number = ?", (session.number,))
+    unchanged = await db.execute_fetchall(
+        "UPDATE sessions SET stale = 0 WHERE id = ? AND revision = ? RETURNING 1",
+        (session.id, session.revision),
+    )
+    if not unchanged:
+        return  # That event has come meanwhile, or the session has been forgotten.
     await db.execute_fetchall(
         "INSERT OR REPLACE INTO problems VALUES (?, 0, ?, ?, '')",
         (_as_source(session), now, "a fault in ctx-stats: see the daemon's log"),

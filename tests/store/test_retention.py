@@ -5,8 +5,10 @@ import time
 import uuid
 from contextlib import closing
 
+import anyio
 import pytest
-from ctxstats.store import space
+from ctxstats.store import derived, space
+from ctxstats.store.connection import connect
 from recording import (
     ask,
     configure,
@@ -165,3 +167,14 @@ def test_rebuild_restores_tables_and_index_from_the_events_alone(quick):
         db.execute("INSERT INTO text_index (text_index) VALUES ('delete-all')")
     quick.run("store", "rebuild")
     assert (numbers(quick), ask(quick, "search", "zebra")) == before
+
+
+def test_a_fault_in_working_out_a_session_forgotten_meanwhile_does_not_name_it(quick, history):
+    async def give_up():
+        async with connect(quick.paths.database) as db:
+            await derived.give_up(db, derived.Stale(1, history.id, 0, 0), 0)
+
+    imported(quick, history.reply())
+    quick.run("store", "forget", history.id)
+    anyio.run(give_up)
+    assert files_holding(quick, history.id) == []
