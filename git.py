@@ -1,41 +1,54 @@
-"""Asking git a question without taking a lock, using the network or running anyone's program."""
+"""Running git without taking a lock, using the network or running anyone's program."""
 
 import os
 import subprocess
+from collections.abc import Mapping
 
 _SECONDS = 3
-_ENVIRONMENT = {
+_GUARDS = {
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_LITERAL_PATHSPECS": "1",
     # A partial clone would fetch what it lacks, through a helper that its config names.
     "GIT_NO_LAZY_FETCH": "1",
-    "GIT_ALLOW_PROTOCOL": "",
 }
 _NO_PROGRAMS = (
     *("--no-pager", "-c", "core.fsmonitor=", "-c", "log.showSignature=false"),
-    # A clone brings no config of its own, but it can hold a bare repository that has one.
-    *("-c", "safe.bareRepository=explicit"),
+    *("-c", f"core.hooksPath={os.devnull}"),
 )
+# A clone brings no config of its own, but it can hold a bare repository that has one.
+_NOT_BARE = ("-c", "safe.bareRepository=explicit")
+
+
+def run_git(
+    folder: str | os.PathLike[str],
+    *words: str | os.PathLike[str],
+    env: Mapping[str, str],
+    protocols: str = "",
+    timeout: float | None = None,
+) -> str:
+    """Raises as `subprocess.run` does. One that reads the work tree also needs its filters off."""
+    # A relative folder on the PATH would find a `git` that the project brought along.
+    path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path(env))) or os.defpath
+    done = subprocess.run(
+        ["git", "-C", folder, *_NO_PROGRAMS, *words],
+        env={**env, **_GUARDS, "PATH": path, "GIT_ALLOW_PROTOCOL": protocols},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=timeout,
+        check=True,
+    )
+    return os.fsdecode(done.stdout)
 
 
 def ask_git(folder: str, *words: str) -> list[str] | None:
     """The NUL-separated parts of the answer, or None if git is missing, fails or takes too long."""
     # Inside a git hook, GIT_DIR and its kin would point at another repository.
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    # A relative folder on the PATH would find a `git` that the project brought along.
-    inherited["PATH"] = os.pathsep.join(filter(os.path.isabs, os.get_exec_path())) or os.defpath
     try:
-        done = subprocess.run(
-            ["git", "-C", folder, *_NO_PROGRAMS, *words],
-            env=inherited | _ENVIRONMENT,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_SECONDS,
-            check=True,
-        )
+        answer = run_git(folder, *_NOT_BARE, *words, env=inherited, timeout=_SECONDS)
     except (OSError, subprocess.SubprocessError):
         return None
-    return [part for part in os.fsdecode(done.stdout).split("\0") if part]
+    return [part for part in answer.split("\0") if part]
 
 
 def files_in(folder: str) -> list[str] | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from ..errors import UserError
+from ..git import run_git
 
 _BRANCH = "main"
 _NAME, _EMAIL = "ctx-stats bench", "bench@ctx-stats.invalid"
@@ -17,7 +18,6 @@ _FIXED_AUTHOR = {
     for role in ("AUTHOR", "COMMITTER")
     for field, value in {"NAME": _NAME, "EMAIL": _EMAIL, "DATE": "@946684800 +0000"}.items()
 }
-_NO_PROGRAMS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=")
 _POINTS_AT_A_REPOSITORY = (
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_NAMESPACE"),
     *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"),
@@ -33,22 +33,17 @@ def environment() -> dict[str, str]:
     return {k: v for k, v in os.environ.items() if k not in _POINTS_AT_A_REPOSITORY}
 
 
-def git(folder: Path, *words: str | Path, env: Mapping[str, str] = _UNCONFIGURED) -> str:
-    command = ["git", "--no-optional-locks", *_NO_PROGRAMS, *words]
+def git(
+    folder: Path, *words: str | Path, env: Mapping[str, str] = _UNCONFIGURED, protocols: str = ""
+) -> str:
     try:
-        done = subprocess.run(
-            command,
-            cwd=folder,
-            env={**environment(), **env},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-        )
+        answer = run_git(folder, *words, env={**environment(), **env}, protocols=protocols)
     except FileNotFoundError as error:
         raise UserError(f"Can't run git in {folder}. A benchmark needs it on the PATH.") from error
-    if done.returncode:
-        said = " ".join(done.stderr.decode(errors="replace").split())
-        raise GitError(f"git failed in {folder}: {said.removeprefix('fatal: ')}")
-    return os.fsdecode(done.stdout).removesuffix("\n")
+    except subprocess.CalledProcessError as error:
+        said = " ".join(error.stderr.decode(errors="replace").split())
+        raise GitError(f"git failed in {folder}: {said.removeprefix('fatal: ')}") from error
+    return answer.removesuffix("\n")
 
 
 def top_of(folder: Path) -> Path:
@@ -64,7 +59,20 @@ def resolve(repo: Path, commit: str) -> str:
 def has_uncommitted_changes(repo: Path) -> bool:
     if not (repo / ".git").exists():
         return False
-    return bool(git(repo, "status", "--porcelain", "--untracked-files=no", env={}))
+    # To look inside a submodule, git would heed that one's config.
+    options = ("--porcelain", "--untracked-files=no", "--ignore-submodules=dirty")
+    return bool(git(repo, "status", *options, env=_without_filters(repo)))
+
+
+def _without_filters(repo: Path) -> dict[str, str]:
+    """Git runs one to compare a file. Set by variables, since `-c` takes no name with a `=`."""
+    keys = git(repo, "config", "--list", "--name-only", "-z", env={}).split("\0")
+    given = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    filters = [key for key in keys if key.startswith("filter.")]
+    env = {"GIT_CONFIG_COUNT": str(given + len(filters))}
+    for number, key in enumerate(filters, given):
+        env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": ""}
+    return env
 
 
 class Clone:
@@ -82,7 +90,8 @@ class Clone:
         # A fetch sends only what the commit can reach. A local clone would link every object.
         options = ("--quiet", "--no-tags", "--update-shallow", "--no-write-fetch-head")
         settings = ("--git-dir=.", "-c", "protocol.version=2", "-c", "maintenance.auto=false")
-        git(folder, *settings, "fetch", *options, repo, f"{commit}:refs/heads/{_BRANCH}", env={})
+        wanted = f"{commit}:refs/heads/{_BRANCH}"
+        git(folder, *settings, "fetch", *options, repo, wanted, env={}, protocols="file")
         return clone
 
     @classmethod
@@ -92,8 +101,8 @@ class Clone:
         git(source, *there, "add", "--all")
         for path in map(Path.resolve, without):
             if path.is_relative_to(source.resolve()):
-                name = f":(literal){path.relative_to(source.resolve())}"
-                git(source, *there, "rm", "-rqf", "--cached", "--ignore-unmatch", name)
+                name = path.relative_to(source.resolve())
+                git(source, *there, "rm", "-rqf", "--cached", "--ignore-unmatch", "--", name)
         message = ("--quiet", "--allow-empty", "--message=Start")
         git(source, *there, "commit", *message, env=_UNCONFIGURED | _FIXED_AUTHOR)
         return clone
@@ -117,7 +126,7 @@ class Clone:
         """With a repository of its own: linked worktrees would share branches and the stash."""
         identity = (f"--config=user.name={_NAME}", f"--config=user.email={_EMAIL}")
         options = ("--quiet", "--shared", "--template=", *identity)
-        git(self.folder, "clone", *options, self.folder, folder)
+        git(self.folder, "clone", *options, self.folder, folder, protocols="file")
         git(folder, "remote", "remove", "origin")
 
 
