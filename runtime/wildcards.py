@@ -7,8 +7,8 @@ _FEW_WILDCARDS = 3
 _MOST_SECONDS = 0.05
 
 
-def covers(pattern: RegexPattern, path: str) -> bool:
-    """True too if time runs out, since a match only ever keeps a file from the agent."""
+def covers(pattern: RegexPattern, path: str, *, in_doubt: bool) -> bool:
+    """`in_doubt` is the answer if time runs out: the one that keeps the file from the agent."""
     if pattern.regex is None:
         return False
     source = pattern.regex.pattern
@@ -19,4 +19,4 @@ def covers(pattern: RegexPattern, path: str) -> bool:
     try:
         return regex.search(source, path, timeout=_MOST_SECONDS) is not None
     except (TimeoutError, regex.error):
-        return True
+        return in_doubt

@@ -28,7 +28,8 @@ class _Rule(NamedTuple):
         if not self.last_step.match(name) or (self.only_folders and not is_folder):
             return False
         is_as_deep = self.depth in (None, path.count("/"))
-        return is_as_deep and covers(self.pattern, path + "/" * is_folder)
+        excludes = bool(self.pattern.include)
+        return is_as_deep and covers(self.pattern, path + "/" * is_folder, in_doubt=excludes)
 
 
 class IgnoreFile:

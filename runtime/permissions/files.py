@@ -22,7 +22,8 @@ class _Pattern(NamedTuple):
     spec: GitIgnoreBasicPattern
 
     def matches(self, path: str) -> bool:
-        return path.startswith(self.root) and covers(self.spec, path[len(self.root) :])
+        inside, denies = path[len(self.root) :], not self.rule.pattern.startswith("!")
+        return path.startswith(self.root) and covers(self.spec, inside, in_doubt=denies)
 
 
 class FileRules:

@@ -6,6 +6,7 @@ import os
 import socket
 import tempfile
 import threading
+from unittest.mock import Mock
 
 import pytest
 from ctxstats.config import Config
@@ -195,6 +196,15 @@ def test_many_wildcards_hold_nothing_up(site, tmp_path):
     rules = Permissions.load(site, Launch(site.top, denied=(f"Read({stars})",)))
     assert [rules.may_read(each) for each in (f"{name}b", "aab")] == [False, True]
     rules.may_read(name)
+
+
+def test_an_exception_that_runs_out_of_time_lifts_nothing(site, tmp_path, monkeypatch):
+    (tmp_path / "ignore").write_text("x\n!*a*a*a*b/x\n")
+    rules = Permissions.load(site, Launch(site.top, denied=("Read(x)", "Read(!*a*a*a*b/x)")))
+    assert rules.may_read("aaab/x")
+    monkeypatch.setattr("regex.search", Mock(side_effect=TimeoutError))
+    assert not rules.may_read("aaa/x")
+    assert IgnoreFile(str(tmp_path / "ignore"), "").ignores("aaa/x", "x", False)
 
 
 def test_a_table_that_would_fill_the_memory_is_refused():
