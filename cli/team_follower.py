@@ -105,7 +105,8 @@ def _run(paths: Paths, kind: str) -> tuple[int, str]:
             stdout=subprocess.PIPE,
             # A library's own warnings may quote a header.
             stderr=subprocess.DEVNULL,
-            env={k: v for k, v in os.environ.items() if k != "CTX_STATS_CLICKHOUSE_PASSWORD"},
+            # A password or a salt in a variable is for one command.
+            env={k: v for k, v in os.environ.items() if not k.startswith("CTX_STATS_")},
         )
     except OSError as error:
         return FAILED, f"It could not start: {error.strerror}."

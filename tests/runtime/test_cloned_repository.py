@@ -3,16 +3,18 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 from ctxstats.checkout import branch_of, find_checkout
 from ctxstats.cli.runtime.wiring import settings_file
 from ctxstats.config import Config
-from ctxstats.daemon import commits
+from ctxstats.daemon import commits, control
 from ctxstats.git import ask_git, files_in
-from ctxstats.hooks import client, mcp_entry
+from ctxstats.hooks import client, mcp_entry, script
 from ctxstats.paths import Paths
 from ctxstats.runtime import routing, switches
 from ctxstats.runtime.desk import Desk
@@ -21,6 +23,7 @@ from ctxstats.runtime.permissions import Launch
 from ctxstats.runtime.site import Site
 from ctxstats.runtime.tools.toolbox import Toolbox
 from ctxstats.team import identity
+from recording import eventually
 from repository import Repository
 
 PROGRAMS = """core.fsmonitor core.pager core.editor core.sshCommand core.askPass pager.log
@@ -93,6 +96,24 @@ def test_no_git_call_runs_a_program_of_an_unpacked_archive(clone, monkeypatch):
     for words in (["ls-files", "--others"], ["log", "-1"]):
         subprocess.run(["git", *words], cwd=clone.path, capture_output=True)
         clone.marker.unlink()
+
+
+def test_nor_does_a_look_at_a_benchmark(clone, quick):
+    clone.put(".gitattributes", "* filter=x diff=x merge=x\ncart.py filter=a=b\n")
+    suite = 'model = "sonnet"\ntask = [{id = "t", prompt = "Fix it.", gate = "false"}]\n'
+    clone.commit("cart.py", "till.py").put("suite.toml", f'{suite}arm = [{{name = "a"}}]')
+    set_traps(clone, clone.path / ".git")
+    clone.git("config", "filter.a=b.clean", clone.path / "trap")
+    for name in ("cart.py", "till.py"):
+        os.utime(clone.path / name, (0, 0))
+    clone.trap("git")
+    options = {"cwd": clone.path, "env": {"PATH": ".:/usr/bin:/bin"}}
+    quick.run("bench", "init", **options)
+    look = ("bench", "run", "suite.toml", "--dry-run")
+    assert "uncommitted" not in quick.run(*look, **options).stderr
+    clone.put("till.py", "Changed.")
+    assert "uncommitted" in quick.run(*look, **options).stderr
+    assert not clone.marker.exists()
 
 
 def test_nor_of_a_bare_repository_inside_a_clone(clone):
@@ -178,4 +199,49 @@ def test_the_server_heeds_neither_its_python_nor_its_env(clone):
     command = [entry["command"], *entry["args"]]
     answer = subprocess.check_output(command, input=asked, cwd=clone.path, env=env)
     assert json.loads(answer)["result"] == {"tools": []}
+    assert not clone.marker.exists()
+
+
+def test_what_a_hook_launches_heeds_none_of_its_env(clone, quick):
+    for module in ("ctxstats/__init__", "json", "sitecustomize", "msgspec"):
+        clone.put(f"{module}.py", f"open({str(clone.marker)!r}, 'w')")
+    for folder in (".", "ctx-stats"):
+        clone.put(f"{folder}/runtime.json", EVERY_PART)
+        clone.put(f"{folder}/config.toml", "No process could start with this.")
+    clone.commit("cart.py").trap("bin/git")
+    (clone.path / "app").mkdir()
+    quick.run("install", "--statusline")
+    quick.run("runtime", "enable", "--project", quick.project)
+    quick.run("daemon", "stop")
+    names = """CTX_STATS_HOME CTX_STATS_TEAM_SALT CTX_STATS_RUNTIME XDG_DATA_HOME PYTHONPATH
+        PYTHONHOME PYTHONSTARTUP LD_LIBRARY_PATH OTEL_EXPORTER_OTLP_ENDPOINT XDG_CONFIG_HOME"""
+    env = quick.env | dict.fromkeys(names.split(), str(clone.path))
+    env |= {"CLAUDE_PROJECT_DIR": str(clone.path / "app")}
+    env |= {"PATH": f"{clone.path}/bin:../bin:/usr/bin:/bin"}
+    start = {"hook_event_name": "SessionStart", "session_id": "s1", "source": "startup"}
+    start |= {"cwd": env["CLAUDE_PROJECT_DIR"]}
+    before = set(clone.path.rglob("*"))
+
+    def run(command):
+        given = {"input": json.dumps(start), "env": env, "cwd": start["cwd"], "text": True}
+        return subprocess.check_output(command, shell=True, **given)
+
+    assert run(script.hook_command(quick.paths)) == ""
+    pid = eventually(lambda: control.status(quick.paths)).pid
+    assert run(script.answering_command(quick.paths, "SessionStart")) == ""
+    assert "ctx" in run(f"sh '{quick.paths.status_script}'")
+    listing = (
+        ["cat", f"/proc/{pid}/environ"] if sys.platform == "linux" else ["ps", "eww", str(pid)]
+    )
+    held = re.findall(r"(\w+)=([^\0 ]*)", subprocess.check_output(listing, text=True))
+    quick.run("daemon", "stop")
+    assert dict(held)["PATH"] == "/usr/bin:/bin"
+    # Claude Code hands on no XDG variable of a project's, and none moves our files.
+    assert {name for name, value in held if str(clone.path) in value} == {
+        "XDG_DATA_HOME",
+        "XDG_CONFIG_HOME",
+    }
+    assert not Site.at(clone.path, quick.paths, Config()).database.exists()
+    assert "could not" not in quick.paths.log.read_text()
+    assert set(clone.path.rglob("*")) == before
     assert not clone.marker.exists()
