@@ -45,6 +45,8 @@ def delivered(args: argparse.Namespace) -> Iterator[BinaryIO]:
         return
     with replacing(output) as out:
         yield out
+    if args.output is None:
+        output.chmod(0o600)
     warn(f"wrote {output}")
     if args.open:
         _open_in_browser(output)

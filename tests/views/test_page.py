@@ -29,6 +29,7 @@ def test_open_shows_a_private_page_that_goes_with_its_session(quick, monkeypatch
     page = Path(opened[0].removeprefix("file://"))
     assert page.read_text().startswith("<!doctype html>")
     assert page.parent.stat().st_mode & 0o777 == 0o700
+    assert page.stat().st_mode & 0o777 == 0o600
     quick.run("store", "forget", "s1")
     assert not page.exists()
     page.touch()
