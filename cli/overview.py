@@ -47,7 +47,10 @@ def run(args: argparse.Namespace) -> int:
             )
         elif latest := list_sessions(db, filters, limit=1):
             calls = [Running(each, call_in_flight(db, each)) for each in running]
-            show_overview(Screen(), calls, latest[0], limits, week, store.short_id, now)
+            screen = Screen()
+            show_overview(screen, calls, latest[0], limits, week, store.short_id, now)
+            if not is_recording():
+                screen.next_step("No hooks are installed. To record live:", "ctx-stats install")
         else:
             show_nothing(Screen(), recording=is_recording(), filtered=filters != Filters())
     return 0

@@ -22,7 +22,7 @@ class Parser(argparse.ArgumentParser):
         from .mistakes import complaint
 
         if (choices := sub_commands(self)) and "arguments are required" in message:
-            message = f"say what to do.\nChoose from: {', '.join(choices)}"
+            message = f"an action is required.\nChoose from: {', '.join(choices)}"
         print(complaint(self.prog, message), file=sys.stderr)
         raise SystemExit(WRONG_USE)
 

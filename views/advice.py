@@ -85,7 +85,7 @@ def show_plugin(screen: Screen, generated: Generated, folder: Path, sessions: in
     screen.table(columns, [*map(_row, generated.recipes), [*whole, about(generated.waste_usd)]])
     screen.line()
     screen.line(f"It adds ~{generated.tokens} tokens to every session and subagent.")
-    screen.note(f"Dollars are over {scope}.")
+    screen.note(f"The dollars are totals for {scope}.")
     if generated.left_out:
         names = ", ".join(each.habit.replace("_", " ") for each in generated.left_out)
         screen.note(f"Left out, as the recipe would cost more than the waste: {names}.")

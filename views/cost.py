@@ -38,7 +38,8 @@ def show_cost(screen: Screen, report: Report) -> None:
         screen.line()
     screen.note(
         "Text is paid for again on every turn until a compaction. The parts are estimated from "
-        "sizes, and add up to what was billed."
+        "sizes, and add up to what was billed. Start-up tokens count again for each compaction "
+        "and subagent."
     )
 
 

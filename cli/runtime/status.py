@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
     screen.block("DEGRADED", lacking, style="yellow")
     screen.block("ALSO ON IN", elsewhere)
     if parts:
-        screen.next_step("What it costs", "ctx-stats plugins")
+        screen.next_step("What it costs   ", "ctx-stats plugins")
         screen.next_step("Whether it helps", "ctx-stats bench trial runtime")
     else:
         option = " --project" if set_for == "project" else ""

@@ -103,6 +103,13 @@ def test_an_empty_store_says_how_to_fill_it_and_creates_nothing(quick):
     assert not quick.paths.state.exists()
 
 
+def test_the_overview_says_when_no_hooks_are_installed(three):
+    assert "No hooks are installed" in three.run().stdout
+    three.paths.hook_script.touch()
+    assert "ctx-stats install" not in three.run().stdout
+    three.paths.hook_script.unlink()
+
+
 def test_a_command_with_no_action_lists_its_actions(quick):
     done = quick.run("store", check=False)
     assert done.returncode == 2
