@@ -1,4 +1,4 @@
-"""The limits of the evals' inputs. perf/experiment_limits.py tries them at their real sizes."""
+"""The limits of the evals' inputs. perf/input_limits.py tries them at their real sizes."""
 
 import pytest
 from ctxstats.errors import UserError

@@ -1,16 +1,21 @@
 """`ctx-stats runtime serve`, as a process with a client at the other end."""
 
+import io
 import json
 import subprocess
+import threading
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import anyio
 import pytest
 from ctxstats.events.sizes import estimate_tokens
 from ctxstats.runtime import switches
 from ctxstats.runtime.parts import DEFAULT_PARTS
+from ctxstats.runtime.tools.stdio import Server
 from mcp import Client, StdioServerParameters
 from recording import PATIENCE, eventually
+from story import as_jsonl
 
 SERVE = ["runtime", "serve"]
 
@@ -103,3 +108,20 @@ def test_a_running_command_ends_with_its_call(home, ending):
         if ending == "cancel":
             send(server, "ping", 2)
             assert reply(server) == {"jsonrpc": "2.0", "id": 2, "result": {}}
+
+
+def test_a_call_past_the_most_at_once_is_refused(tmp_path):
+    done = threading.Event()
+    toolbox = SimpleNamespace(answer=lambda *_: done.wait(PATIENCE))
+    calls = [{"method": "tools/call", "id": number} for number in range(65)]
+    cancellations = [
+        {"method": "notifications/cancelled", "params": {"requestId": number}}
+        for number in range(64)
+    ]
+    with (tmp_path / "output").open("wb") as output:
+        Server(toolbox, output.fileno()).run(io.BytesIO(as_jsonl(calls + cancellations)))
+    done.set()
+
+    refusal = json.loads((tmp_path / "output").read_text())
+    assert refusal["id"] == 64
+    assert refusal["error"]["message"] == "64 calls are running. Wait for one."

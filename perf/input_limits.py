@@ -1,12 +1,15 @@
-"""Each input of bench and eval past its limit, under a cap on memory and time."""
+"""The commands' inputs past their limits, under a cap on memory and time."""
 
 import json
 import resource
 import shutil
 import subprocess
+from itertools import chain
 from pathlib import Path
 
 from harness import Figure
+from recording import call_payload
+from story import Story, as_jsonl
 
 KEPT = Path(__file__).parents[1] / "tests/promises/experiments"
 MOST_MEMORY, MOST_SECONDS = 2_000_000_000, 15
@@ -19,6 +22,8 @@ CORPUS = "eval corpus cases --analyzer sh --input in.sh --expected want.json"
 SCHEMA = "eval corpus cases --analyzer cat --input want.json --expected want.json --schema s.json"
 PLAN, REHEARSE = "bench run suite.toml --dry-run", "bench run suite.toml --rehearse"
 TASK = '[[task]]\nid = "t{}"\nprompt = "p"\ngate = "false"\n'
+SESSION = "258c7280-0000-4000-8000-000000000000"
+ROUTING_ON = {"../.local/share/ctx-stats/runtime.json": '{"user": ["routing"]}'}
 LARGE = None
 """In place of a file's text: a gigabyte of zeros."""
 
@@ -50,8 +55,44 @@ def schema(rule, label="a"):
     return case(label=label) | {"s.json": json.dumps({"properties": {"classification": rule}})}
 
 
-def trials():
+def everyday_trials():
     """What is wrong, the files, the command, and words of the refusal."""
+    own, client = "../.config/ctx-stats", "../.claude"
+    for file, command in (
+        (f"{own}/config.toml", "config"),
+        (f"{own}/profiles/mine.toml", "doctor"),
+        (f"{own}/routing.toml", "runtime status"),
+    ):
+        name = Path(file).name
+        yield f"a {name} of 1 GB", ROUTING_ON | {file: LARGE}, command, "limit of 4 MB"
+        yield f"a nested {name}", ROUTING_ON | {file: f"a = {DEEP}"}, command, "nested"
+    settings = f"{client}/settings.json"
+    yield "settings of 1 GB", {settings: LARGE}, "install --dry-run", "4 MB"
+    yield "nested settings", {settings: f'{{"a": {DEEP}}}'}, "install --dry-run", "nested"
+    yield "a .claude.json of 1 GB", {f"{client}.json": LARGE}, "install --mcp --dry-run", "256 MB"
+    yield "reports of 1 GB", {"r.json": LARGE}, "emit r.json", "limit of 64 MB"
+    yield "a nested report", {"r.json": DEEP}, "emit r.json", "nested"
+    yield "20 million reports", {"r.json": f"[{'{},' * 20_000_000}{{}}]"}, "emit r.json", "brackets"
+    log = as_jsonl(Story(SESSION).prompt().reply().logs[""]).decode()
+    recorded = {"../.local/share/ctx-stats/spool/1-0.json": json.dumps(call_payload(1, SESSION))}
+    yield "a patch of 1 GB", recorded | {"p": LARGE}, f"annotate {SESSION} --patch p", "64 MB"
+    long = f'{log}{{"type": "user", "text": "{"a" * 300_000_000}"}}\n'
+    yield "a log's line of 300 MB", {"log.jsonl": long}, "import log.jsonl", "64 MB"
+    nested = f'{log}{{"type": "user", "message": {DEEP}}}\n'
+    yield "a nested line of a log", {"log.jsonl": nested}, "import log.jsonl", "skipped 1 line"
+    yield "a search of 100,000 characters", recorded, f"search {'a' * 100_000}", "2,000"
+
+
+def experiment_trials():
+    """Likewise."""
+    arms = "".join(f'[[arm]]\nname = "a{n}"\nguidance = "g"\n' for n in range(51))
+    yield "51 arms", suite(arms), PLAN, "50"
+    plugin = '[[arm]]\nname = "a"\nplugin_dir = "plugin"\n'
+    crowd = dict.fromkeys((f"plugin/{n // 1000}/{n}" for n in range(100_001)), "")
+    yield "a plugin of 100,001 files", crowd | suite(plugin), PLAN, "limit of 100,000 files"
+    yield "a term of 20,000 characters", rubric("a" * 20_000), RESPONSES, "10000"
+    crowd = dict.fromkeys((f"cases/{n}/want.json" for n in range(100_001)), "")
+    yield "100,001 cases", crowd, CORPUS, "limit of 100,000 cases"
     yield "a suite of 1 GB", {"suite.toml": LARGE}, PLAN, "limit of 4 MB"
     yield "a nested suite", suite(top=f"x = {DEEP}"), PLAN, "nested"
     yield "6,000 tasks", suite(tasks(6_000)), PLAN, "5000"
@@ -93,7 +134,7 @@ def trials():
 
 
 def measure(wheel):
-    for what, files, command, words in trials():
+    for what, files, command, words in chain(everyday_trials(), experiment_trials()):
         with wheel.home() as home:
             _lay_out(home.project, files)
             seconds, said = _capped(home, command)
