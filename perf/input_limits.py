@@ -87,9 +87,8 @@ def experiment_trials():
     """Likewise."""
     arms = "".join(f'[[arm]]\nname = "a{n}"\nguidance = "g"\n' for n in range(51))
     yield "51 arms", suite(arms), PLAN, "50"
-    plugin = '[[arm]]\nname = "a"\nplugin_dir = "plugin"\n'
     crowd = dict.fromkeys((f"plugin/{n // 1000}/{n}" for n in range(100_001)), "")
-    yield "a plugin of 100,001 files", crowd | suite(plugin), PLAN, "limit of 100,000 files"
+    yield "a plugin of 100,001 files", crowd, f"{PLAN} --out results", "limit of 100,000 files"
     yield "a term of 20,000 characters", rubric("a" * 20_000), RESPONSES, "10000"
     crowd = dict.fromkeys((f"cases/{n}/want.json" for n in range(100_001)), "")
     yield "100,001 cases", crowd, CORPUS, "limit of 100,000 cases"
