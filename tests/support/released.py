@@ -22,7 +22,7 @@ from ctxstats.runtime.site import Site
 from ctxstats.runtime.switches import Switches, save
 from installing import CHECKOUT
 from msgspec import inspect
-from recording import QuickHome, ask, configure
+from recording import QuickHome, ask, configure, snippets
 from rollout import Rollout
 from status import told_of_limit
 from story import Story
@@ -60,7 +60,9 @@ def answers(home):
     return {
         "sessions": {session["id"]: session for session in sessions},
         "usage": ask(home, "usage")["totals"],
-        "search": ask(home, "search", "cents")["hits"],
+        "search": sorted(
+            snippets(home, "cents", "--limit", 100)
+        ),  # Their rank moves with the date.
         "signals": {session["id"]: _values(home, session["id"]) for session in sessions},
         "events": [json.loads(line) for line in events],
         "memory": home.json("runtime", "memory", "list")["facts"],
