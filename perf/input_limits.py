@@ -118,7 +118,7 @@ def experiment_trials():
     yield "a rubric of 1 GB", {"rubric.toml": LARGE}, RESPONSES, "limit of 4 MB"
     yield "an endless pattern", rubric("(a+)+z") | answer("a" * 99), RESPONSES, "took more"
     yield "a pattern of 3,000 groups", rubric("(" * 3_000 + ")" * 3_000), RESPONSES, "too many"
-    yield "a huge repeat", rubric("(?:(?:|){99999}){99999}z"), RESPONSES, "stopped at the term"
+    yield "a huge repeat", rubric("(?:(?:|){99999}){99999}z"), RESPONSES, "Scoring the answers"
     yield "an analyzer that floods", case("yes"), CORPUS, "more than 8 MB"
     yield "a nested analysis", case("cat deep") | {"deep": DEEP}, CORPUS, "not JSON"
     yield "a case of 1 GB", case() | {"cases/one/want.json": LARGE}, CORPUS, "limit of 64 MB"

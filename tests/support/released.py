@@ -60,9 +60,8 @@ def answers(home):
     return {
         "sessions": {session["id"]: session for session in sessions},
         "usage": ask(home, "usage")["totals"],
-        "search": sorted(
-            snippets(home, "cents", "--limit", 100)
-        ),  # Their rank moves with the date.
+        # Their rank moves with the date.
+        "search": sorted(snippets(home, "cents", "--limit", 100)),
         "signals": {session["id"]: _values(home, session["id"]) for session in sessions},
         "events": [json.loads(line) for line in events],
         "memory": home.json("runtime", "memory", "list")["facts"],
