@@ -75,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
                 "Reading past sessions in the background. `ctx-stats import` shows how far it is."
             )
     else:
-        print("Past sessions are not read until you run `ctx-stats import`.")
+        print("Only `ctx-stats import` reads sessions that the hooks did not see.")
     return 0
 
 
