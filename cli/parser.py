@@ -12,11 +12,11 @@ class Parser(argparse.ArgumentParser):
         # An abbreviation would stop working when a later version adds a flag.
         super().__init__(**options, allow_abbrev=False, formatter_class=_formatter)
 
-    def format_help(self) -> str:
+    def format_help(self, *args: Any, **options: Any) -> str:  # noqa: ANN401 - some since 3.15
         from .examples import examples_of
 
         examples = "".join(f"  {line}\n" for line in examples_of(self.prog))
-        return super().format_help() + (examples and f"\nexamples:\n{examples}")
+        return super().format_help(*args, **options) + (examples and f"\nexamples:\n{examples}")
 
     def error(self, message: str) -> NoReturn:
         from .mistakes import complaint

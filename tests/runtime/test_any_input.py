@@ -6,6 +6,7 @@ import os
 import socket
 import tempfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import Mock
 
 import pytest
@@ -150,9 +151,13 @@ def test_a_frame_past_a_limit_or_a_batch_is_refused_and_a_response_ignored(toolb
 
 def over_the_socket(site, request):
     ours, theirs = socket.socketpair()
-    with ours:
+
+    def send():
         ours.sendall(request)
         ours.shutdown(socket.SHUT_WR)
+
+    with ours, ThreadPoolExecutor(1) as thread:
+        thread.submit(send)
         serving.Server(site.paths, Desk(site.paths), list)._talk(theirs)
         return ours.recv(1 << 16)
 
@@ -180,11 +185,11 @@ def test_the_socket_gives_a_whole_answer_or_none(site, payload, noise):
 
 
 def test_the_socket_drops_a_request_past_its_limits(site, monkeypatch):
-    monkeypatch.setattr(serving, "_LARGEST_REQUEST", 50_000)
     start = b'\0{"hook_event_name": "PreToolUse", "session_id": "s1", "other": '
     assert over_the_socket(site, start + b"0}\0") == b"\0"
+    assert over_the_socket(site, start + b"[" * 10**6 + b"]" * 10**6 + b"}\0") == b""
+    monkeypatch.setattr(serving, "_LARGEST_REQUEST", 50_000)
     assert over_the_socket(site, start + b" " * 60_000 + b"0}\0") == b""
-    assert over_the_socket(site, start + b"[" * 20_000 + b"]" * 20_000 + b"}\0") == b""
 
 
 def test_many_wildcards_hold_nothing_up(site, tmp_path):
