@@ -39,6 +39,8 @@ class Backlog:
         self._more = False
         self._asked = anyio.Event()
         self._cleared = anyio.Event()
+        # One at a time queues for the writer, or a live event would wait behind them all.
+        self._committing = anyio.Lock()
         self._fault: Exception | None = None
         self._bytes_read = self._bytes_added = 0
         self._sessions_left = 0
@@ -124,8 +126,9 @@ class Backlog:
                 job.append(wave.popleft())
                 size += job[-1].unread
             read = await pool.read(job)
-            await self._keep_wal_bounded()
-            await self._writer.append(read.rows)
+            async with self._committing:
+                await self._keep_wal_bounded()
+                await self._writer.append(read.rows)
             wave.extendleft(read.unfinished)
             self._bytes_read = min(self._bytes_read + read.size, self._bytes_added)
 
@@ -144,8 +147,9 @@ class Backlog:
             job = await self._writer.assign_owners([queue.popleft() for _ in range(share)])
             results = await pool.work_out(job)
             queue.extendleft(job[len(results) :])
-            await self._keep_wal_bounded()
-            await self._writer.write(results)
+            async with self._committing:
+                await self._keep_wal_bounded()
+                await self._writer.write(results)
         self._sessions_left = 0
 
     async def _keep_wal_bounded(self) -> None:
