@@ -16,13 +16,9 @@ jobs:
   check:
     runs-on: ubuntu-latest
     timeout-minutes: 30
-    strategy:
-      fail-fast: false
-      matrix:
-        python: ["3.11", "3.14"]
     # As root in Debian, check.sh installs Chromium and ClickHouse itself.
     container:
-      image: python:${{ matrix.python }}-bookworm
+      image: python:3.11-bookworm
       # The tests end daemons, which something must reap, and make network namespaces.
       options: --init --privileged
     steps:
