@@ -18,6 +18,7 @@ from ..views.listings import show_nothing
 from ..views.terminal import Screen
 from . import options
 from .asking import answering, is_recording
+from .times import start_of
 
 _EPILOG = """\
 A tag or model is set against all other sessions, or against a second one.
@@ -34,7 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="with a plugin or MCP server, and without",
     )
-    add("--date", type=options.start_of, metavar="WHEN", help="since then, and before")
+    add("--date", type=start_of, metavar="WHEN", help="since then, and before")
     options.add_sides(splits_by, "--tag", "KEY=VALUE", "with a tag from `annotate`")
     options.add_sides(splits_by, "--model", "NAME", "on a model; a part of its name will do")
     add("--handoff", action="store_true", help="with a handoff received, and without")

@@ -1,21 +1,17 @@
 """The options that questions share, and what they select."""
 
 import argparse
-import os
 import re
-import time
-from datetime import date, datetime, timedelta
 from sqlite3 import Connection
 
-from ..checkout import find_checkout
 from ..errors import UserError
 from ..store.filters import Filters
-from ..store.sessions import count_sessions, find_session, known_projects, latest_session
+from ..store.sessions import count_sessions, find_session, latest_session
 from .asking import is_recording, warn
+from .project_names import project_above, projects_at, projects_called
+from .times import end_of, start_of
 
-_SECONDS = {"m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400}
 _PROJECT = "a project's folder or its name"
-_DAYS_AGO = {"today": 0, "yesterday": 1}
 
 
 def add_json(parser: argparse._ActionsContainer) -> None:
@@ -31,7 +27,7 @@ def add_filters(parser: argparse.ArgumentParser, project: str = _PROJECT) -> Non
         "--since", type=start_of, metavar="WHEN", help="such as 7d, 12h, today or 2026-01-31"
     )
     parser.add_argument(
-        "--until", type=_end, metavar="WHEN", help="likewise; a date includes that whole day"
+        "--until", type=end_of, metavar="WHEN", help="likewise; a date includes that whole day"
     )
     add_project(parser, project)
 
@@ -58,7 +54,7 @@ def filters_of(args: argparse.Namespace, db: Connection) -> Filters:
     check_period(args)
     projects = None
     if args.project is not None:
-        projects = projects_called(db, args.project) or _project_above(db, args.project)
+        projects = projects_called(db, args.project) or project_above(db, args.project)
         if not projects:
             warn(f"No session is in '{args.project}'. `ctx-stats usage --by project` lists them.")
     return Filters(since=args.since, until=args.until, projects=projects)
@@ -70,7 +66,7 @@ def chosen_session(prefix: str | None, args: argparse.Namespace, db: Connection)
         return find_session(db, prefix)
     filters = filters_of(args, db)
     if filters.projects is None:
-        projects = projects_at(db, ".") or _project_above(db, ".")
+        projects = projects_at(db, ".") or project_above(db, ".")
         here = Filters(since=filters.since, until=filters.until, projects=projects)
         if latest := latest_session(db, here):
             return latest
@@ -82,68 +78,6 @@ def chosen_session(prefix: str | None, args: argparse.Namespace, db: Connection)
         raise UserError("No session matches these filters. `ctx-stats sessions` lists them all.")
     hint = "Your next session will be" if is_recording() else "`ctx-stats install` starts recording"
     raise UserError(f"Nothing is recorded yet. {hint}, and `ctx-stats demo` shows a sample.")
-
-
-def projects_called(db: Connection, name: str) -> tuple[str, ...]:
-    return projects_at(db, name) or _projects_named(db, name)
-
-
-def projects_at(db: Connection, folder: str) -> tuple[str, ...]:
-    """The project that this folder is, or whose repository it is in."""
-    try:
-        typed = os.path.abspath(os.path.expanduser(folder))
-    except OSError:
-        return ()
-    real = os.path.realpath(typed)
-    checkout = find_checkout(real)
-    spellings = {typed, real, checkout.project if checkout else real}
-    return tuple(sorted({p for p, cwd in known_projects(db) if spellings & {p, cwd}}))
-
-
-def _project_above(db: Connection, folder: str) -> tuple[str, ...]:
-    """A guess, for a folder that is in no repository: the nearest project that holds it."""
-    try:
-        real = os.path.realpath(os.path.expanduser(folder))
-    except OSError:
-        return ()
-    if not os.path.isdir(real) or find_checkout(real):
-        return ()
-    above = [project for project, _ in known_projects(db) if real.startswith(project + "/")]
-    return (max(above, key=len),) if above else ()
-
-
-def _projects_named(db: Connection, name: str) -> tuple[str, ...]:
-    ending = "/" + name.strip("/").casefold()
-    projects = {project for project, _ in known_projects(db)}
-    return tuple(sorted(p for p in projects if p.replace("\\", "/").casefold().endswith(ending)))
-
-
-def start_of(text: str) -> float:
-    return _moment(text, days_on=0)
-
-
-def _end(text: str) -> float:
-    return _moment(text, days_on=1)
-
-
-def _moment(text: str, days_on: int) -> float:
-    word = text.strip().lower()
-    if ago := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([mhdw])", word):
-        return time.time() - float(ago[1]) * _SECONDS[ago[2]]
-    try:
-        if word in _DAYS_AGO:
-            return local_midnight(date.today(), days_on - _DAYS_AGO[word])
-        if len(word) <= len("2026-01-31"):
-            return local_midnight(date.fromisoformat(word), days_on)
-        return datetime.fromisoformat(word.upper()).timestamp()
-    except (ValueError, OverflowError):
-        raise argparse.ArgumentTypeError(
-            f"{text!r} is not a time. Write 7d, 12h, today, 2026-01-31 or 2026-01-31T09:00"
-        ) from None
-
-
-def local_midnight(day: date, days_on: int = 0) -> float:
-    return datetime.combine(day + timedelta(days_on), datetime.min.time()).timestamp()
 
 
 def _count(text: str) -> int:

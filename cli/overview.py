@@ -21,6 +21,7 @@ from ..views.terminal import Screen
 from . import options
 from .asking import answering, is_recording
 from .running import running_sessions
+from .times import local_midnight
 
 _MANY_SESSIONS = 3
 _WORTH_A_LOOK_USD = 0.05
@@ -58,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _week(db: Connection, filters: Filters) -> Week:
     days = [date.today() - timedelta(back) for back in range(6, -1, -1)]
-    since, until = map(options.local_midnight, (days[0], days[-1] + timedelta(1)))
+    since, until = map(local_midnight, (days[0], days[-1] + timedelta(1)))
     week = replace(filters, since=since, until=until)
     costs = {row.key: row.cost_usd for row in usage.usage_by(db, week, "day")}
     return Week(

@@ -2,7 +2,6 @@
 
 import argparse
 from contextlib import suppress
-from sqlite3 import Connection
 
 from ..errors import UserError
 from ..paths import Paths
@@ -11,9 +10,10 @@ from ..store.database import DamagedStoreError
 from ..store.filters import Filters
 from ..store.sessions import find_session, list_sessions
 from ..views.numbers import counted
-from . import options
 from .asking import answering, migrate_store
 from .progress import perform_patiently
+from .project_names import one_project
+from .times import start_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     prune = actions.add_parser("prune", help="drop old text; every number stays")
     prune.description = "With no option, the limits under [store] in config.toml apply."
     prune.add_argument(
-        "--older-than", type=options.start_of, metavar="WHEN", help="such as 90d or 2026-01-31"
+        "--older-than", type=start_of, metavar="WHEN", help="such as 90d or 2026-01-31"
     )
     prune.add_argument(
         "--max-megabytes", type=_megabytes, metavar="N", help="until the store is no larger"
@@ -61,7 +61,7 @@ def _forget(args: argparse.Namespace, paths: Paths) -> None:
         sessions = [find_session(store.db, prefix) for prefix in args.sessions]
         folders: list[str] = []
         if args.project:
-            filters = Filters(projects=(_one_project(store.db, args.project),))
+            filters = Filters(projects=(one_project(store.db, args.project),))
             for session in list_sessions(store.db, filters):
                 sessions.append(session.id)
                 folders += filter(None, (session.project, session.cwd))
@@ -72,17 +72,6 @@ def _forget(args: argparse.Namespace, paths: Paths) -> None:
         from .team.tombstones import send_tombstones
 
         send_tombstones(paths)
-
-
-def _one_project(db: Connection, name: str) -> str:
-    """With no guessing, since forgetting can't be undone."""
-    projects = options.projects_called(db, name)
-    if not projects:
-        raise UserError(f"No session is in '{name}'. `ctx-stats usage --by project` lists them.")
-    if len(projects) > 1:
-        listed = "".join(f"\n  {project}" for project in projects)
-        raise UserError(f"Nothing was forgotten. Give one project's folder:{listed}")
-    return projects[0]
 
 
 def _rebuild(_: argparse.Namespace, paths: Paths) -> None:

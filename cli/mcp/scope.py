@@ -14,9 +14,10 @@ from ...store.callers import session_of_call
 from ...store.filters import Filters
 from ...store.sessions import find_session, latest_session
 from ...views.quoting import named, quoted
-from .. import options
 from ..asking import Answering, answering
 from ..main import message_of
+from ..project_names import projects_at, projects_called
+from ..times import start_of
 
 _SECONDS_FOR_A_CALL_TO_SHOW = 2
 _TOOLS_FOR_COMMANDS = {
@@ -38,7 +39,7 @@ class Question:
 
     def filters(self, project: str | None, since: str | None) -> Filters:
         try:
-            start = options.start_of(since) if since else None
+            start = start_of(since) if since else None
         except argparse.ArgumentTypeError as error:
             raise UserError(f"since: {error}.") from error
         return Filters(since=start, projects=self._projects(project))
@@ -72,12 +73,12 @@ class Question:
         if project == "all":
             return None
         if project:
-            if found := options.projects_called(self.db, project):
+            if found := projects_called(self.db, project):
                 return found
             raise UserError(f"No session is in '{project[:200]}'. Try project=\"all\".")
         here = os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()
         self.notes.append(f'Covers only {named(here)}; project="all" covers every project.')
-        return options.projects_at(self.db, here)
+        return projects_at(self.db, here)
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from ...views.team import show_choices
 from ...views.terminal import Screen
 from .. import options
 from ..asking import print_json
+from ..times import start_of
 from .asking import add_selection, scanning, show_nothing
 
 _EPILOG = """\
@@ -27,7 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     splits_by = parser.add_mutually_exclusive_group()
     add = splits_by.add_argument
     add("--plugin", type=options.name, metavar="NAME", help="with a public plugin, and without")
-    add("--date", type=options.start_of, metavar="WHEN", help="since then, and before")
+    add("--date", type=start_of, metavar="WHEN", help="since then, and before")
     options.add_sides(splits_by, "--model", "NAME", "on a model; a part of its name will do")
     add("--handoff", action="store_true", help="with a handoff received, and without")
     parser.add_argument("--all", action="store_true", help="every signal that has a value")

@@ -14,6 +14,7 @@ from ...views.live.board import Board
 from ...views.live.changes import Changes
 from .. import options
 from ..asking import answering, warn
+from ..project_names import projects_called
 from .boards import follow
 
 
@@ -31,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
     control.start(paths)
     with answering(paths) as store:
-        if args.project is not None and not options.projects_called(store.db, args.project):
+        if args.project is not None and not projects_called(store.db, args.project):
             warn(f"No session is in '{args.project}' yet. Waiting for one.")
     boards = follow(paths, args.project)
     if args.json:

@@ -15,7 +15,7 @@ from ...store.sessions import find_session, load_text, short_id
 from ...views.explanation import Explained
 from ..asking import Answering
 from ..explain import explained
-from ..options import projects_called
+from ..project_names import projects_called
 
 _MOST_HITS = 40
 

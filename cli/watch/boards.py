@@ -22,7 +22,7 @@ from ...store.filters import Filters
 from ...store.limits import current_limits
 from ...store.sessions import list_sessions, load_report, load_text, short_id
 from ...views.live.board import Board, CallSeen, FindingSeen, Watched
-from ..options import projects_called
+from ..project_names import projects_called
 from ..running import running_sessions
 
 _KEPT_CALLS = 200
