@@ -1,6 +1,7 @@
 """The small file that the daemon keeps for the status line, which can't wait to ask."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from sqlite3 import Connection
 
@@ -46,6 +47,10 @@ class StatusBoard:
 
     def session_rested(self, report: Report, config: Config) -> None:
         """Its warning lapses at the next look."""
+
+    def rewrite_files(self, reports: Sequence[Report], config: Config) -> None:
+        """Remove the file, since a warning can quote a command. The next look writes it again."""
+        remove_with_drafts(self._file)
 
     def session_forgotten(self, session: str, config: Config) -> None:
         for file in (self._file, self._seen):

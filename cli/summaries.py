@@ -1,15 +1,22 @@
 """The follower that writes a session's summary files."""
 
 import re
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from ..config import Config
 from ..events.sizes import digest
-from ..files import remove_with_drafts, write_private
+from ..files import DRAFT_SUFFIX, remove_with_drafts, write_private
 from ..paths import Paths, make_folders
 from ..signals.report import Report
 from ..views.documents import document, report_entry
 from ..views.markdown import session_page
+
+_FORMATS: dict[str, Callable[[Report], bytes]] = {
+    "md": lambda report: session_page(report).encode(),
+    "json": lambda report: document(**report_entry(report)),
+}
 
 
 class Summaries:
@@ -21,19 +28,37 @@ class Summaries:
             return
         folder = config.summary_folder(self._paths)
         make_folders(folder)
-        name = _file_name(report.session.id)
-        write_private(folder / f"{name}.md", session_page(report).encode(), sync=False)
-        write_private(folder / f"{name}.json", document(**report_entry(report)), sync=False)
+        for ending, render in _FORMATS.items():
+            file = folder / _file_name(report.session.id, ending)
+            write_private(file, render(report), sync=False)
+
+    def rewrite_files(self, reports: Sequence[Report], config: Config) -> None:
+        """Write again the summaries that exist, even if no new ones are wanted."""
+        remove_with_drafts(self._paths.opened_page)  # It may be of any session.
+        for folder in self._folders(config):
+            drafts = list(folder.glob(f".*{DRAFT_SUFFIX}"))
+            for report in reports:
+                for ending, render in _FORMATS.items():
+                    file = folder / _file_name(report.session.id, ending)
+                    for draft in drafts:
+                        if draft.name.startswith(f".{file.name}."):
+                            draft.unlink(missing_ok=True)
+                    if file.exists():
+                        write_private(file, render(report))
 
     def session_forgotten(self, session: str, config: Config) -> None:
-        remove_with_drafts(self._paths.opened_page)  # It may be of this session.
-        for folder in {config.summary_folder(self._paths), self._paths.summaries}:
-            for ending in ("md", "json"):
+        remove_with_drafts(self._paths.opened_page)
+        for folder in self._folders(config):
+            for ending in _FORMATS:
                 with suppress(NotADirectoryError):
-                    remove_with_drafts(folder / f"{_file_name(session)}.{ending}")
+                    remove_with_drafts(folder / _file_name(session, ending))
+
+    def _folders(self, config: Config) -> list[Path]:
+        """Return the default folder too, which holds what was written before another was set."""
+        return list(dict.fromkeys([self._paths.summaries, config.summary_folder(self._paths)]))
 
 
-def _file_name(session: str) -> str:
+def _file_name(session: str, ending: str) -> str:
     """An id comes from a payload, so it may not be fit to name a file."""
     is_fit = re.fullmatch(r"\w[\w.-]{0,150}", session, re.ASCII)
-    return session if is_fit else f"session-{digest(session)}"
+    return f"{session}.{ending}" if is_fit else f"session-{digest(session)}.{ending}"

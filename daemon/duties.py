@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import anyio
 
+from ..errors import UserError
 from ..protocol import Prune
 from . import spool_limit
 from .lock import LEASE_SECONDS, end_lease, renew_lease
@@ -109,7 +110,7 @@ class Duties:
             return _TICK_SECONDS
         try:
             await prune(self._recorder, Prune())
-        except sqlite3.OperationalError as error:
+        except (sqlite3.OperationalError, UserError) as error:
             # Not again in seconds: each try at rewriting the file fills the disk anew.
             logger.warning("Pruning failed, and will be tried again: %s", error)
         return _PRUNE_SECONDS

@@ -1,15 +1,16 @@
 """Pruning and forgetting, in steps short enough for live events to pass between them."""
 
-import sqlite3
 import time
 from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
 from anyio import to_thread
 
+from ..errors import UserError
 from ..protocol import Done, Forget, Prune
-from ..store import forgetting, log, pruning, space
+from ..store import forgetting, log, owed, pruning, space
 from ..store.bookkeeping import read_note
+from .old_text import clear_old_text
 from .recorder import Recorder
 from .recovery import damaged_stores
 from .writer import Writer
@@ -20,7 +21,7 @@ _HEADROOM = 0.9
 _DAY = 86_400
 
 # Notes that outlive a crash or a full disk, so that the next prune finishes what was begun.
-_PRUNING, _REWRITING = "pruning_before", "rewrite_owed"
+_PRUNING, _REWRITING = "pruning_before", owed.REWRITE
 
 
 @runtime_checkable
@@ -64,8 +65,8 @@ async def prune(recorder: Recorder, operation: Prune) -> int:
             break
         pruned += count
     # Last, since it needs room that only pruning may be able to make.
-    if read_note(recorder.reads, _REWRITING):
-        await _rewrite(writer)
+    if warnings := await clear_old_text(recorder):
+        raise UserError(" ".join(warnings))
     return pruned
 
 
@@ -108,14 +109,6 @@ async def _give_back_space(writer: Writer) -> None:
         await space.empty_wal(db, patience_ms=100)
 
 
-async def _rewrite(writer: Writer) -> bool:
-    """False if a reader kept the old pages."""
-    async with writer.exclusively() as db:
-        if is_clean := await space.rewrite_file(db):
-            await log.drop_note(db, _REWRITING)
-    return is_clean
-
-
 async def forget(recorder: Recorder, operation: Forget) -> Done:
     writer, now = recorder.writer, time.time()
     # These go first: until the store has let go of a session, the command can be run again.
@@ -132,14 +125,7 @@ async def forget(recorder: Recorder, operation: Forget) -> Done:
             for follower in recorder.followers:
                 follower.session_forgotten(session, writer.setup.config)
         writer.unload([*operation.sessions, *holders])
-    try:
-        if not await _rewrite(writer):
-            warnings.append("Another program is reading the store: old pages stay until it stops.")
-    except sqlite3.OperationalError as error:
-        warnings.append(
-            f"Old pages stay in the store's file ({error}). With room for two copies of it, "
-            "`ctx-stats store prune` clears them."
-        )
+    warnings += await clear_old_text(recorder)
     if others := sorted(holders - set(operation.sessions)):
         warnings.append(f"Copies of some messages remain in {', '.join(others)}: forget those too.")
     warnings += [f"{file} may hold them too: delete it." for file in damaged_stores(recorder.paths)]

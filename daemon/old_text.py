@@ -1,0 +1,82 @@
+"""Clearing text that has left the store from all that was made of it, and from the store's file."""
+
+import sqlite3
+from collections.abc import Iterable, Sequence
+from typing import Protocol, runtime_checkable
+
+from anyio import to_thread
+
+from ..config import Config
+from ..errors import UserError
+from ..signals.report import Report
+from ..store import log, owed, space
+from ..store.bookkeeping import read_note
+from ..store.sessions import last_seen, load_report
+from .recorder import Recorder
+
+_SESSIONS_A_STEP = 20
+"""Live events wait for one step at most."""
+
+
+@runtime_checkable
+class WritesFiles(Protocol):
+    """A follower whose files quote sessions. It is called in a thread, in the writer's turn."""
+
+    def rewrite_files(self, reports: Sequence[Report], config: Config) -> None:
+        """Replace or remove each file that was made of these sessions, and create none."""
+
+
+async def clear_old_text(recorder: Recorder, sessions: Iterable[str] = ()) -> list[str]:
+    """Recompute these sessions, rewrite the files made of them, then rewrite the store's file.
+
+    It does the same for each session that `owed.text_changed` has marked, so a call with no
+    sessions finishes what a crash cut short. The recorder's backlog must be running.
+    Returns warnings of what remains, which the next call tries again.
+    """
+    if sessions := list(sessions):
+        async with recorder.writer.transaction() as db:
+            await owed.text_changed(db, sessions)
+    warnings = []
+    if marks := owed.marked_sessions(recorder.reads):
+        await _recompute(recorder)
+    for start in range(0, len(marks), _SESSIONS_A_STEP):
+        try:
+            await _rewrite_files(recorder, marks[start : start + _SESSIONS_A_STEP])
+        except (OSError, UserError) as error:
+            warnings = [f"Old text stays in a summary until `ctx-stats store prune` runs: {error}"]
+    if marks or read_note(recorder.reads, owed.REWRITE):
+        warnings += await _rewrite_store(recorder)
+    return warnings
+
+
+async def _recompute(recorder: Recorder) -> None:
+    await recorder.settle(everything=True)
+    while recorder.backlog.busy:
+        await recorder.backlog.cleared()
+        recorder.backlog.raise_fault()
+        await recorder.settle(everything=True)
+
+
+async def _rewrite_files(recorder: Recorder, marks: list[owed.Mark]) -> None:
+    writer, reads = recorder.writer, recorder.reads
+    async with writer.transaction() as db:
+        sessions = [mark.session for mark in marks if mark.session]
+        reports = [load_report(reads, each) for each in sessions if last_seen(reads, each)]
+        for follower in recorder.followers:
+            if isinstance(follower, WritesFiles):
+                await to_thread.run_sync(follower.rewrite_files, reports, writer.setup.config)
+        await owed.drop_marks(db, marks)
+
+
+async def _rewrite_store(recorder: Recorder) -> list[str]:
+    try:
+        async with recorder.writer.exclusively() as db:
+            if not await space.rewrite_file(db):
+                return ["Another program is reading the store: old pages stay until it stops."]
+            await log.drop_note(db, owed.REWRITE)
+    except sqlite3.OperationalError as error:
+        return [
+            f"Old pages stay in the store's file ({error}). With room for two copies of it, "
+            "`ctx-stats store prune` clears them."
+        ]
+    return []

@@ -1,0 +1,50 @@
+"""Marks of the clean-up that must follow a change of stored text. They outlast a crash."""
+
+import time
+from collections.abc import Iterable
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from .connection import Db
+from .log import set_note
+
+REWRITE = "rewrite_owed"
+"""The note that says that the store's file may still hold deleted text."""
+
+# By number and not by id, which `store forget` must leave no trace of.
+_MARK_SESSION = """
+INSERT OR REPLACE INTO notes SELECT 'files_owed:' || number, ? FROM sessions WHERE id = ?
+"""
+_MARKED_SESSIONS = """
+SELECT n.name, n.value, s.id FROM notes n
+LEFT JOIN sessions s ON s.number = CAST(substr(n.name, length('files_owed:') + 1) AS INTEGER)
+WHERE n.name GLOB 'files_owed:*'
+"""
+
+
+class Mark(NamedTuple):
+    name: str
+    made_at: str
+    session: str | None
+    """None if it has been forgotten since."""
+
+
+async def text_changed(db: Db, sessions: Iterable[str]) -> None:
+    """Mark these sessions' readings and files as outdated, in the transaction that changed them."""
+    now, rows = str(time.time_ns()), [(session,) for session in sessions]
+    await db.executemany(
+        "UPDATE sessions SET stale = 1, revision = revision + 1 WHERE id = ?", rows
+    )
+    await db.executemany(_MARK_SESSION, [(now, *row) for row in rows])
+    await set_note(db, REWRITE, now)
+
+
+def marked_sessions(db: Connection) -> list[Mark]:
+    return [Mark(*row) for row in db.execute(_MARKED_SESSIONS)]
+
+
+async def drop_marks(db: Db, marks: Iterable[Mark]) -> None:
+    """Drop these marks. One that has been made again meanwhile stays."""
+    await db.executemany(
+        "DELETE FROM notes WHERE name = ? AND value = ?", [mark[:2] for mark in marks]
+    )
