@@ -1,13 +1,9 @@
-"""Shorten text to what is worth keeping. All that leaves here is redacted.
-
-The parts to keep are chosen in the raw text and redacted in their context, so a cut cannot hide
-a secret from redaction, and most of a large result is never scanned.
-"""
+"""Shorten text to what is worth keeping. It is redacted whole first, so no cut hides a secret."""
 
 import re
 from collections.abc import Iterator
 
-from .redaction import redact, redact_parts
+from .redaction import redact
 
 GAP = "…"
 
@@ -20,6 +16,10 @@ _LINE_SAMPLE = 400
 _LINES_PER_HINT = 60
 
 _Part = tuple[int, int]
+
+_LONGEST_WORD = 128
+_IN_WORD = re.compile(r"""[^\s"'`]""")
+_FIRST_WORD = re.compile(rf"""[^\s"'`]{{1,{_LONGEST_WORD}}}+(?=[\s"'`])""")
 
 # Plain searches find the few lines that the patterns below are then tried on. A hint lacks its
 # first letter where that may be a capital.
@@ -62,37 +62,59 @@ _UNINDENTED_LINE = re.compile(r"\n(?=\S)")
 
 
 def excerpt(text: str, *, failed: bool) -> str:
+    """Redact a result, and shorten it."""
+    return shorten_result(redact(text), failed=failed)
+
+
+def clip(text: str, limit: int) -> str:
+    """Redact a prompt or command, and shorten it."""
+    return shorten(redact(text), limit)
+
+
+def shorten_result(text: str, *, failed: bool) -> str:
     """Keep a result's start, end and error lines, in about 2 KB, or 4 KB if it failed."""
     budget = _in_characters(_FAILED_BUDGET if failed else _BUDGET, text)
     if len(text) <= budget:
-        return redact(text)
+        return text
     edge = budget // 4
     # Most results did not fail, and each hint costs a pass over the text.
     lines = _hinted_lines(text, _HINTS if failed else _MAIN_HINTS, edge, len(text) - edge)
     errors = _error_parts(lines, room=budget // 2)
     edge = (budget - sum(end - start for start, end in errors)) // 2
     parts = _joined([_head(text, edge), *errors, _tail(text, edge)])
-    return f"\n{GAP}\n".join(redact_parts(text, parts))
+    return f"\n{GAP}\n".join(whole_words(text, *part) for part in parts)
 
 
-def clip(text: str, limit: int) -> str:
-    """Keep the start and end of a prompt or command, in about `limit` characters."""
+def shorten(text: str, limit: int) -> str:
+    """Keep the start and end of a text, in about `limit` characters."""
     if len(text) <= limit:
-        return redact(text)
+        return text
     gap = f"\n{GAP}\n" if "\n" in text else f" {GAP} "
     room = max(limit - len(gap), 0)
     tail = room // 3
-    return gap.join(redact_parts(text, [(0, room - tail), (len(text) - tail, len(text))]))
+    return whole_words(text, 0, room - tail) + gap + whole_words(text, len(text) - tail, len(text))
+
+
+def whole_words(text: str, start: int, end: int) -> str:
+    """Return `text[start:end]`, less any word that either edge cuts.
+
+    The word may be a secret that the session names elsewhere, and a piece would not be recognised.
+    """
+    part = text[start:end]
+    if start and _IN_WORD.match(text, start - 1) and (word := _FIRST_WORD.match(part)):
+        part = part[word.end() :]
+    if _IN_WORD.match(text, end) and (word := _FIRST_WORD.match(part[-_LONGEST_WORD - 1 :][::-1])):
+        part = part[: len(part) - word.end()]
+    return part
 
 
 def error_line(text: str) -> str | None:
-    """Return the line of a failed command's output that best names the failure."""
+    """Return the line of a failed command's output that best names the failure, redacted."""
+    text = redact(text)
     part = _best_error(text) or _likeliest_line(text)
     if part is None:
         return None
-    line = _plain(redact_parts(text, [part])[0])
-    # Colour codes may have stood between a secret and its name.
-    line = redact(line)
+    line = _plain(text[part[0] : part[1]])
     return line if len(line) <= _LINE_LIMIT else line[: _LINE_LIMIT - 1] + GAP
 
 

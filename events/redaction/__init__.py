@@ -1,68 +1,92 @@
 """Find secrets in text and replace each with `[redacted:<kind>]`.
 
-A secret gives itself away in one of three ways, and each has its own finder:
+A secret gives itself away in one of these ways, and each has its own finder:
 
-- by its shape: a provider's token (`TOKENS`), looked for only inside long words;
-- by what stands before it: a header, an option or a name (`CLUES`), looked for only where the
-  clue's keyword is;
-- by its armour: a private key, the only secret that spans lines.
+- by its shape: a provider's token (`tokens`) or a private key (`private_keys`);
+- by the name that goes with it (`pairs`), which `names` splits into words;
+- by its place in an address, a header or a program's arguments (`clues`);
+- by the file that holds it (`files`);
+- by being the same as one found before (`repeats`).
 
-This runs on every imported line, so no pattern is tried at every position. To stay linear, a
-repeat either has an upper bound or is followed by nothing that can fail.
+This runs on all imported text, so no pattern is tried at every position. To stay linear, a repeat
+either has an upper bound or is followed by nothing that can fail.
 """
 
-from collections.abc import Iterable
+import re
+import string
+from typing import NamedTuple
 
-from .clues import LOOKAHEAD, find_clued_secrets
+from .clues import find_clued_secrets
+from .files import Holds, find_kept_secrets, holds
+from .pairs import find_named_secrets
 from .private_keys import find_private_keys
+from .repeats import mask, worth_knowing
 from .span import MARK, Span
 from .tokens import find_tokens
 
+__all__ = ["MOST_VALUES", "Holds", "Scanned", "holds", "redact", "scan"]
 
-def redact(text: str) -> str:
+MOST_VALUES = 1_000
+"""How many different secrets are looked for again, in one text and in one session."""
+
+_COLOUR = re.compile(r"\x1b\[[0-9;:]{0,40}[mK]")
+_EXAMPLE = re.compile(r"(?i)example|placeholder|redacted|dummy|[_-](?:fake|your)|x{8}|\.\.\.")
+_IN_NAMES = (string.ascii_letters + string.digits + "_.-").encode()
+_TO_WORDS = bytes(byte if byte in _IN_NAMES else ord(" ") for byte in range(256)).lower()
+
+
+class Scanned(NamedTuple):
+    text: str
+    """Redacted, and without colour codes."""
+    values: dict[str, str]
+    """The secrets to mask wherever they come again, each with its kind."""
+    keys: dict[str, str]
+    """The providers' keys, each with what to call it."""
+
+
+def redact(text: str, source: Holds | None = None) -> str:
     """Return `text` with its secrets replaced. Redacting it again changes nothing."""
+    return scan(text, source).text
+
+
+def scan(text: str, source: Holds | None = None) -> Scanned:
+    """Redact `text`, and also return what was found. `source` is for the result of a call."""
+    if "\x1b" in text:
+        text = _COLOUR.sub("", text)
+    values: dict[str, str] = {}
+    keys: dict[str, str] = {}
     # A replacement changes what its neighbours stand beside, which can uncover another secret.
     for _ in range(4):
-        spans = _secrets_within_lines(text)
-        spans += find_private_keys(text)
+        spans = _find(text, source)
         if not spans:
             break
-        text = _replace(text, spans, 0, len(text))
-    return text
+        for span in spans:
+            if span.key_name and not _EXAMPLE.search(key := text[span.start : span.end]):
+                keys.setdefault(key, span.key_name)
+            for value in worth_knowing(text, span) if len(values) < MOST_VALUES else ():
+                values.setdefault(value, span.kind)
+        text = mask(_replace(text, spans), values)
+    return Scanned(text, values, keys)
 
 
-def redact_parts(text: str, parts: Iterable[tuple[int, int]]) -> list[str]:
-    """Return `text[start:end]` for each part, with no piece of a secret that an edge cuts.
-
-    Only the lines that the parts touch are scanned.
-    """
-    keys = find_private_keys(text)
+def _find(text: str, source: Holds | None) -> list[Span]:
+    # One byte for each character keeps the offsets, and bytes are far quicker to fold and search.
+    data = text.encode("ascii", "replace")
+    words = data.translate(_TO_WORDS) + b" "
     return [
-        _replace(text, keys + _secrets_around(text, start, end), start, end) for start, end in parts
+        *find_tokens(text, data),
+        *find_private_keys(text),
+        *find_clued_secrets(text, words),
+        *find_named_secrets(text, words),
+        *find_kept_secrets(text, source),
     ]
 
 
-def _secrets_around(text: str, start: int, end: int) -> list[Span]:
-    # A secret's clue may be anywhere earlier in its line, but little after it is needed to tell.
-    first = text.rfind("\n", 0, start) + 1
-    last = text.find("\n", end, end + LOOKAHEAD)
-    spans = _secrets_within_lines(text[first : end + LOOKAHEAD if last < 0 else last])
-    return [Span(first + span.start, first + span.end, span.kind) for span in spans]
-
-
-def _secrets_within_lines(text: str) -> list[Span]:
-    # One byte for each character keeps the offsets, and bytes are far quicker to fold and search.
-    data = text.encode("ascii", "replace")
-    return find_tokens(text, data) + find_clued_secrets(text, data.lower())
-
-
-def _replace(text: str, spans: list[Span], start: int, end: int) -> str:
-    """Render `text[start:end]`. Spans that overlap become one, named by the first."""
-    pieces: list[str] = []
+def _replace(text: str, spans: list[Span]) -> str:
+    """Put a mark for each span. Spans that overlap become one, named by the first."""
+    pieces, done = [], 0
     for span in sorted(spans, key=lambda span: span.start):
-        if span.end <= start or span.start >= end:
-            continue
-        if span.start >= start or not pieces:
-            pieces += [text[start : span.start], f"{MARK}{span.kind}]"]
-        start = span.end
-    return "".join(pieces) + text[start:end]
+        if span.start >= done:
+            pieces += [text[done : span.start], f"{MARK}{span.kind}]"]
+        done = max(done, span.end)
+    return "".join(pieces) + text[done:]

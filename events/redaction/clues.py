@@ -1,297 +1,265 @@
-"""Secrets known by what stands before them."""
+"""Find secrets by their place: in an address, in a header, or among a program's arguments."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from .span import Span, end_of
-
-# How much of a value is read to judge it. Only a value judged secret is read to its end.
-_SAMPLE = 120
-LOOKAHEAD = 2048
-
-_OPENING_QUOTE = re.compile(r"""(?:[bru](?=["']))?(\\{0,3}["'`])""")
-_QUOTED_VALUE = {
-    quote: re.compile(rf"(?:[^{quote}\\\r\n]++|\\[^\r\n])*") for quote in ('"', "'", "`")
-}
-_ESCAPED_VALUE = re.compile(r"""(?:[^"'`\\\r\n]++|\\++(?![\\"'`]))*""")
-_BARE_VALUE = re.compile(r"""(?:[^\s"'`\\,;&)}]++|[,;&)}](?![\w.-]{1,40}=)(?=[\w!#$%*@^]))*""")
-_HEADER_VALUE = re.compile(r"""(?:[^"'`\\\r\n]++|(?<==)"[^\s"]{1,2000}+")*""")
-# Values that stand for a secret, or are plainly none: variables, templates, masks, paths.
-_PLACEHOLDER = re.compile(
-    r"""
-      \[redacted: | \$[{(] | \$[A-Z_][A-Z0-9_]*$ | \$[a-z_]+$ | \$\d$ | [#]?\{ | %[s(] | %\w+%$
-    | <[\w\ -]+> | (?i: your[_-] | (?:true|false|null|none|nil|undefined|yes|no|on|off)$ )
-    | [,)]?\  | \)[;,.:] | \+\w+\+  # the quote closed a string, as in "password=" + value
-    | [\W_xX]*$ | (?:~|\.\.?)/ | /[a-z]+/ | /Users/ | https?://
-    """,
-    re.VERBOSE,
-)
-# Unquoted values that are code: calls, attributes, types, and variables named for a secret.
-_TYPES = "str|string|int|bool|boolean|number|bytes|any|object|text|optional|required|read|write"
-_EXPRESSION = re.compile(
-    rf"""
-      [(\[|>=:] | [&*!@]{{0,2}}[A-Za-z_][\w.:?!>-]*[(\[<] | [&*@]?[A-Za-z_]\w*(?:\??\.[a-zA-Z_]+)+$
-    | &?(?i:{_TYPES}|await|new|lambda|unknown|varchar|inherit)\W*$ | &[a-z_]+$
-    | [A-Za-z_]*(?i:pass|pwd|secret|token|key|cred|auth)[A-Za-z_]*\W*$
-    | [A-Z]\w*[a-z](?:Key|Token|Secret)$ | (?:self|this|cls)\.
-    """,
-    re.VERBOSE,
-)
-_PLAIN_NAME = re.compile(r"[A-Za-z_]+\W*$")
-_STATEMENT_GOES_ON = re.compile(r"[,;)]| {1,4}[^\s#]")
-_NUMBER = re.compile(r"[\d_]+(?:\.\d+)?(?:e-?\d+)?$")
-_PROSE = re.compile(r"(?i)(?=.* ).*(?:pass|secret|token|key)")
-
-
-class _Value(NamedTuple):
-    """The value that follows a clue."""
-
-    start: int
-    sample: str
-    quoted: bool
-    extent: re.Pattern[str]
-
-
-def _value_at(text: str, start: int, bare: re.Pattern[str]) -> _Value:
-    extent = bare
-    if opening := _OPENING_QUOTE.match(text, start):
-        start = opening.end()
-        extent = _QUOTED_VALUE.get(opening[1], _ESCAPED_VALUE)
-    sample = extent.match(text, start, start + _SAMPLE)
-    return _Value(start, sample[0] if sample else "", opening is not None, extent)
-
-
-def _looks_random(value: str) -> bool:
-    if len(value) < 8 or " " in value or _NUMBER.match(value):
-        return False
-    has_digit = any(map(str.isdigit, value))
-    return has_digit or (len(value) >= 20 and 0.3 < sum(map(str.isupper, value)) / len(value) < 0.7)
-
-
-def _always(text: str, clue: re.Match[bytes], value: _Value) -> bool:
-    return True
-
-
-def _is_random(text: str, clue: re.Match[bytes], value: _Value) -> bool:
-    return _looks_random(value.sample) and (value.quoted or not _EXPRESSION.match(value.sample))
-
-
-def _is_option_value(text: str, clue: re.Match[bytes], value: _Value) -> bool:
-    """Tell `--password hunter2` from a line of help, or a sentence about the option."""
-    is_prose = re.fullmatch(r"-.*|[A-Z_]+|\[.*|flag|option|is|to|or|and|string", value.sample)
-    return value.quoted or not is_prose
-
-
-# The ends of names whose value is a secret, and of those that also have harmless uses.
-_SURE_NAME = re.compile(
-    r"""(?ix)
-    (?: pass(?:word|wd|phrase) | secret | [_.;-]pwd | (?:db|smtp|mail|redis|user|admin|ssh)_?pass
-      | (?:api|access|secret|private|signing|encryption|master|licen[sc]e|account|app)[_.-]?key
-      | (?:api|access|auth|refresh|bearer|session|bot|private|security)[_.-]?token
-      | (?-i:_TOKEN|_PASS) | key_base | key-data | _auth
-    )$"""
-)
-_POSSIBLE_NAME = re.compile(
-    r"(?:(?i:token|credentials?|pwd|(?<![a-z])auth|[?&]key|subscription-key)|\bpass|_pass|_KEY)$"
-)
-
-
-def _is_assigned_secret(text: str, clue: re.Match[bytes], value: _Value) -> bool:
-    """Judge `name = value`: the less the name says, the more the value must look like a secret."""
-    name_end = clue.start("stem_end")
-    name = text[max(name_end - 24, 0) : name_end]
-    if not _SURE_NAME.search(name):
-        return bool(_POSSIBLE_NAME.search(name)) and _is_random(text, clue, value)
-    if _NUMBER.match(value.sample):
-        return len(value.sample) > (3 if clue[0].startswith(b"p") else 9)
-    if value.quoted:
-        return not _PROSE.match(value.sample)
-    following = _STATEMENT_GOES_ON.match(text, value.start + len(value.sample))
-    return _is_literal(name, clue["sign"], value.sample, following[0] if following else "")
-
-
-def _is_literal(name: str, sign: bytes, value: str, following: str) -> bool:
-    """Tell an unquoted secret in an env file, a URL or YAML from an expression in code."""
-    is_setting = sign == b"=" and following not in (",", ")")
-    if is_setting and name[-3:].isupper():
-        return True
-    if _EXPRESSION.match(value):
-        return False
-    if is_setting or _looks_random(value) or not _PLAIN_NAME.match(value):
-        return True
-    return sign.startswith(b":") and not following
+from .names import Strength
+from .span import MARK, Span
+from .values import SHELL_WORD, WORD, is_placeholder, is_secret, value_at
 
 
 class Clue(NamedTuple):
-    """Text that announces a secret. `example` holds `{}` where a secret goes.
+    """Text that announces a secret. `example` holds `{}` where the secret goes.
 
-    The pattern sees lower-case text, starts where `keyword` does, and ends where the value
-    starts. `bare` says how far an unquoted value goes, and `accepts` has the last word.
+    `pattern` starts after one of the keywords, and ends where the value starts. `unquoted` says how
+    far a value goes. With no `strength`, any value but a placeholder is a secret.
     """
 
-    kind: str
-    keyword: bytes
-    pattern: re.Pattern[bytes]
+    keywords: str
+    pattern: str
     example: str
-    accepts: Callable[[str, re.Match[bytes], _Value], bool]
-    bare: re.Pattern[str]
+    kind: str = "password"
+    strength: Strength | None = None
+    unquoted: re.Pattern[str] = SHELL_WORD
 
 
-def _clue(
-    kind: str,
-    keyword: str,
-    pattern: str,
-    example: str,
-    accepts: Callable[[str, re.Match[bytes], _Value], bool] = _always,
-    bare: re.Pattern[str] = _BARE_VALUE,
-) -> Clue:
-    return Clue(kind, keyword.encode(), re.compile(pattern.encode()), example, accepts, bare)
+_USER_INFO = re.compile(r"""[^\s/"'\\]{1,1000}(?=@)""")
+_UP_TO_AT = re.compile(r"[^\s@]*")
+_UP_TO_COLON = re.compile(r"""[^\s:"']*""")
+_HEADER = re.compile(r"""(?:[^"'`\\\r\n]++|(?<==)"[^\s"]{1,2000}+")*""")
+_SIGN = r"""(?:\\{0,3}["']\]?)?[ \t]{0,40}+(?:=>|[=:,])[ \t]{0,40}+"""
+_SCHEME = r"""(?:\\{0,3}["'])?(?i:bearer|basic|token|bot|apikey|negotiate|ntlm) {1,8}"""
+_COOKIES = r"""(?=\\{0,3}["']?[\w.-]{1,100}+=[^\s=>])"""
+_URL = r"""[^\s"':]{1,2000}?"""
 
-
-_SIGN = r"""(?:\\{0,3}["']\]?)?(?P<sign>[ \t]{0,40}+(?::=|=>|=(?![=~])|:(?!:))[ \t]{0,40}+)"""
-_ANNOTATION = r"(?:: ?&?str(?:ing)?(?= ?=))?"
-_ASSIGNED = rf"(?P<stem_end>)(?:_?\d{{1,2}}|_(?:prod|dev|test|live|value))?{_ANNOTATION}{_SIGN}"
-_SCHEME = r"""(?:\\{0,3}["'])?(?:bearer|basic|token|bot|apikey|negotiate|ntlm) {1,8}"""
-# The words that can stand between a program and its option, within one command.
-_ARGS = r"(?: [^\n|]{0,500}?)?"
-_USER = r"""["']?(?!\d+:\d|[+%]|root:root|\$\()[^\s:"']{0,100}+:"""
-_URL_PASSWORD = re.compile(r"""[^\s/"'\\]{1,1000}(?=@)""")
-
-CLUES = (
-    _clue(
-        "password",
+_IN_TEXT = (
+    Clue(
         "://",
-        r"""://[^\s/:"'\[]{0,200}+:(?=[^\s/"'\\]{1,1000}@)(?!\d{1,5}[?#,])""",
+        r"""[^\s/:"'\[]{0,200}+:(?=[^\s/"'\\]{1,1000}@)(?!\d{1,5}[?#,])""",
         "postgres://app:{}@db/shop",
-        bare=_URL_PASSWORD,
+        strength=Strength.SURE,
+        unquoted=_USER_INFO,
     ),
-    _clue(
-        "token",
+    # Base64 has slashes, which belong in no address. People paste it all the same.
+    Clue(
         "://",
-        r"://(?=[\w-]{20,1000}+@)",
+        r"[\w.-]{0,100}+:(?!\d{1,5}/)(?=[\w+=-]{1,100}+/[\w+/=-]{1,200}+@\w)",
+        "mysql://app:a/{}@db/shop",
+        strength=Strength.LIKELY,
+        unquoted=re.compile(r"[\w+/=-]*"),
+    ),
+    Clue(
+        "://",
+        r"(?=[\w-]{12,1000}+(?::(?:x-oauth-basic)?)?@)",
         "https://{}@example.com/a.git",
-        _is_random,
-        _URL_PASSWORD,
+        "token",
+        Strength.LIKELY,
+        re.compile(r"[\w-]*"),
     ),
-    _clue(
-        "webhook",
+    Clue(
         "://",
-        r"://(?:hooks\.slack\.com/[a-z]{1,12}|discord(?:app)?\.com/api/webhooks)/",
+        r"(?:hooks\.slack\.com/[a-z]{1,12}|discord(?:app)?\.com/api/webhooks"
+        r"|[\w.-]{1,80}\.webhook\.office\.com|hooks\.zapier\.com/hooks)/|api\.telegram\.org/bot",
         "https://hooks.slack.com/services/{}",
+        "webhook",
+        unquoted=WORD,
     ),
-    _clue(
-        "signature",
+    Clue(
         "://",
-        r"""://[^\s"':]{1,2000}?[?&](?:sig|(?:x-amz-|x-goog-)?signature)=""",
+        rf"{_URL}[?&](?i:sig|(?:x-amz-|x-goog-)?signature)=",
         "https://example.com/a?v=1&sig={}",
-        _is_random,
+        "signature",
+        Strength.LIKELY,
+        WORD,
     ),
-    _clue("credentials", "auth", rf"authorization{_SIGN}{_SCHEME}", "Authorization: Basic {}"),
-    _clue("credentials", "auth", rf"authorization{_SIGN}", "Authorization: {}", _is_random),
-    _clue("credentials", "auth", f"auth{_ASSIGNED}", '"auth": "{}"', _is_assigned_secret),
-    _clue("token", "bearer ", "bearer ", "sent Bearer {} twice", _is_random),
-    _clue(
-        "cookie",
-        "cookie",
-        rf"""cookie(?:{_SIGN}|(?<=--cookie) )(?=\\{{0,3}}["']?[\w.-]{{1,100}}+=[^\s=>])""",
-        "Cookie: id={}",
-        bare=_HEADER_VALUE,
-    ),
-    _clue(
-        "password", "curl", rf"curl{_ARGS} (?:-[a-z]{{0,4}}u ?|--user[ =]){_USER}", "curl -u me:{}"
-    ),
-    # The same on a continued line, where curl is out of sight.
-    _clue(
-        "password",
-        "-u",
-        rf"-u(?:(?<=\s\s-u)|(?<=\s\s--u)ser) {_USER}",
-        "  -u me:{} \\",
-    ),
-    _clue(
-        "password", "mysql", rf"mysql[a-z]{{0,5}}{_ARGS} -p(?=\S)(?!\d{{4}}\b)", "mysql -p{} shop"
-    ),
-    _clue("password", "pass", r"pass(?<=sshpass) -p ?", "sshpass -p {} ssh host"),
-    _clue(
-        "password",
-        "pass",
-        r"pass(?<=-pass)(?:(?<=--pass)|word|wd|phrase)[ =]",
-        "login --password {}",
-        _is_option_value,
-    ),
-    _clue(
-        "password",
-        "pass",
-        f"pass(?:word|wd|phrase)?{_ASSIGNED}",
-        "DB_PASSWORD={}",
-        _is_assigned_secret,
-    ),
-    _clue("password", "pass", "password (?:is )?", "login me password {}", _is_random),
-    _clue(
-        "password",
-        "pass",
-        "password(?<=<password)>(?=[^<\n]{1,200}</)",
-        "<password>{}</password>",
-        bare=re.compile(r"[^<\n]*"),
-    ),
-    _clue("password", "pwd", f"pwd{_ASSIGNED}", "Uid=sa;Pwd={};", _is_assigned_secret),
-    _clue("secret", "secret", f"secret{_ASSIGNED}", "client_secret: {}", _is_assigned_secret),
-    _clue("secret", "secret", r"secret(?<=-secret) ", "--client-secret {}", _is_random),
-    _clue("token", "token", f"token{_ASSIGNED}", "/v1?token={}&page=2", _is_assigned_secret),
-    _clue("token", "token", r"token(?<=-token) ", "--token {}", _is_random),
-    _clue("key", "key", f"key(?:_base|-data)?{_ASSIGNED}", "x-api-key: {}", _is_assigned_secret),
-    _clue("key", "key", r"key(?:(?<=api[-_]key)|(?<=access[-_]key)) ", "--api-key {}", _is_random),
-    _clue(
+    Clue("oracle", r":\w{3,4}:\w{1,60}+/", "jdbc:oracle:thin:app/{}@db", unquoted=_UP_TO_AT),
+    Clue(
+        "authorization proxy-authorization http_authorization",
+        f"{_SIGN}{_SCHEME}",
+        "Authorization: Basic {}",
         "credentials",
-        "credential",
-        f"credentials?{_ASSIGNED}",
-        "credentials = '{}'",
-        _is_assigned_secret,
+        Strength.SURE,
+        WORD,
+    ),
+    Clue(
+        "cookie set-cookie --cookie",
+        f"(?:{_SIGN}|(?<=--cookie) ){_COOKIES}",
+        "Cookie: id={}",
+        "cookie",
+        None,
+        _HEADER,
+    ),
+    Clue("identified", r"(?i: (?:with \w{1,40} )?by )(?=['\"]|\S{1,200};)", "IDENTIFIED BY '{}'"),
+    Clue(
+        "login auth basicauth httpbasicauth setbasicauth networkcredential authenticate",
+        r"""(?: ?[=:] ?)?[(\[](?:["'][^"'\n]{0,100}["']|\w{1,40}), ?(?=["'])""",
+        "smtp.login('me', '{}')",
+        strength=Strength.LIKELY,
     ),
 )
 
-_CLUES_BY_KEYWORD = {
-    clue.keyword: [other for other in CLUES if other.keyword == clue.keyword] for clue in CLUES
-}
-# Every keyword holds one of these letters, the rarest first. A pass over the text for each letter
-# takes half the time of a pass for each keyword.
-_RARE_LETTERS = b"qk:ubpc"
+# The arguments between a program and its option. They may go on over several lines.
+_ARGS = r"""(?:"[^"\n]{0,500}+"|'[^'\n]{0,500}+'|\\\r?\n|[^\n|;&"']){0,400}?(?<=\s)"""
+_ARG = r"""(?:"[^"\n]{0,200}+"|'[^'\n]{0,200}+'|[^\s|;&"'-][^\s|;&]{0,200}+) {1,4}"""
+_USER = r"""["']?(?!\d+:\d|[+%]|root:root|\$\()[^\s:"'\[]{0,100}+"""
+_READS_A_SECRET = (
+    r"(?:sudo (?:-\w{1,8} ){0,3}-\w?S|[^\n|;&]{0,200}?"
+    r"(?:-stdin\b|--with-(?:token|api-key)|passwd\b|passphrase-fd|secrets? (?:put|set|create)\b"
+    r"|\b(?:kinit|cryptsetup)\b))"
+)
 
 
-def _keyword_filters() -> Iterator[tuple[re.Pattern[bytes], list[bytes]]]:
-    """Yield a pattern for each letter, and the keywords that its groups stand for."""
-    left = list(_CLUES_BY_KEYWORD)
-    for letter in map(int.to_bytes, _RARE_LETTERS):
-        keywords = [keyword for keyword in left if letter in keyword]
-        left = [keyword for keyword in left if letter not in keyword]
-        branches = [b"%s(?<=%s)()" % (word.partition(letter)[2], word) for word in keywords]
-        yield re.compile(b"%s(?:%s)" % (letter, b"|".join(branches))), keywords
+def _option(programs: str, option: str, example: str, kind: str = "password") -> Clue:
+    return Clue(programs, rf"(?:\.exe)?(?=\s){_ARGS}{option}(?!-|<)", example, kind)
 
 
-_KEYWORD_FILTERS = tuple(_keyword_filters())
+_IN_COMMANDS = (
+    _option(
+        "mysql mysqldump mysqladmin mysqlsh mysqlimport mysqlcheck mariadb mariadb-dump"
+        " mariadb-admin 7z 7za 7zz rar unrar",
+        r"-p(?=\S)(?!\d{4}\b)",
+        "mysql -uroot -p{} shop",
+    ),
+    _option(
+        "login mongo mongosh mongodump mongorestore mongoexport mongoimport cqlsh cypher-shell"
+        " useradd usermod twine rabbitmqadmin mycli unlock-keychain create-keychain",
+        r"-p[ =]",
+        "docker login -u me -p {}",
+    ),
+    Clue("sshpass", " -p ?", "sshpass -p {} ssh host"),
+    _option(
+        "sqlcmd bcp osql isql tsql mosquitto_pub mosquitto_sub zip unzip ipmitool ssh-keygen",
+        "-P ?",
+        "sqlcmd -U sa -P {}",
+    ),
+    _option("ssh-keygen", "-N ", "ssh-keygen -N {}"),
+    _option("redis-cli valkey-cli", "(?:-a|AUTH|auth) ", "redis-cli -a {} ping"),
+    _option(
+        "ldapsearch ldapadd ldapmodify ldapdelete ldappasswd ldapwhoami add-generic-password"
+        " add-internet-password",
+        "-w ",
+        "ldapsearch -D cn=me -w {}",
+    ),
+    _option("openssl", "(?:-[kK] |-hmac |pass:)", "openssl enc -k {}"),
+    _option("snmpwalk snmpget snmpset", "-[cA] ", "snmpwalk -v2c -c {} host"),
+    _option("signtool", "/p ", "signtool sign /p {} a.exe"),
+    _option("curl", rf"(?:-[a-zA-Z]{{0,4}}[uU] ?|--(?:proxy-)?user[ =]){_USER}:", "curl -u me:{}"),
+    Clue(
+        "curl",
+        rf"""(?=\s){_ARGS}(?:-[a-z]{{0,4}}u ?|--user[ =])["']?"""
+        r"""(?=[^\s:]{1,200}+:(?:[xX]|api_token)?(?![^\s"']))""",
+        "curl -u {}: x",
+        "token",
+        Strength.LIKELY,
+        _UP_TO_COLON,
+    ),
+    _option("curl", f"-b {_COOKIES}", "curl -b 'id={}' x", "cookie"),
+    _option("http https xh", f"(?:-a|--auth)[ =]{_USER}:", "http -a me:{} x"),
+    _option("smbclient rpcclient", r"""-U ?["']?[^\s%]{1,100}+%""", "smbclient -U me%{} //x"),
+    _option("lftp", r"""-u ["']?[^\s,]{1,100}+,""", "lftp -u me,{} x"),
+    Clue(
+        "sqlplus expdp impdp rman",
+        rf"(?=\s){_ARGS}\w{{1,60}}+/",
+        "sqlplus app/{}@db",
+        unquoted=_UP_TO_AT,
+    ),
+    Clue("htpasswd", rf" -(?=\w{{0,5}}n)\w{{0,5}}b\w{{0,5}} {_ARG}", "htpasswd -nb me {}"),
+    Clue("htpasswd", rf" (?:-\w )?-\w{{0,5}}b\w{{0,5}} {_ARG}{_ARG}", "htpasswd -b file me {}"),
+    Clue(
+        "add_user change_password wpa_passphrase",
+        f" {_ARG}",
+        "rabbitmqctl add_user me {}",
+        strength=Strength.LIKELY,
+    ),
+    Clue("vault", " (?:login|operator unseal) ", "vault login {}", "token", Strength.LIKELY),
+    Clue(
+        "net",
+        rf" (?:user {_ARG}|use {_ARGS}/user:\S{{1,100}} )",
+        "net user me {}",
+        strength=Strength.LIKELY,
+    ),
+    Clue(
+        "secret secrets user-secrets",
+        rf" (?:set|create|put) {_ARGS}(?:-b ?|--(?:body|value)[ =])",
+        "gh secret set DEPLOY --body {}",
+        "secret",
+    ),
+    Clue(
+        "secrets user-secrets",
+        rf" set (?:\w{{1,80}}+=|{_ARG})",
+        "fly secrets set URL={}",
+        "secret",
+        Strength.LIKELY,
+    ),
+    Clue(
+        "--from-literal",
+        r"""[ =]["']?[\w.-]{1,80}+=""",
+        "kubectl create secret generic a --from-literal=url={}",
+        "secret",
+        Strength.LIKELY,
+    ),
+    Clue(
+        "echo printf",
+        rf""" (?:-[ne]{{1,2}} |["']%s(?:\\n)?["'] )?(?={_ARG}?\| ?{_READS_A_SECRET})""",
+        "echo {} | sudo -S ls",
+    ),
+    _option("sudo login chpasswd", "<<< ?", "sudo -S ls <<< {}"),
+)
+
+CLUES = (*_IN_TEXT, *_IN_COMMANDS)
+
+_BY_KEYWORD: dict[bytes, list[Clue]] = defaultdict(list)
+for _clue in CLUES:
+    for _keyword in _clue.keywords.split():
+        _BY_KEYWORD[_keyword.encode()].append(_clue)
+_KEYWORDS = frozenset(_BY_KEYWORD)
+
+# Splitting a text into words takes many times its size, so it is done in pieces that overlap.
+_PIECE, _OVERLAP = 1_000_000, 100
+
+# These have no keyword: the address of a database in Go, and a line of .pgpass.
+_SOCKET = re.compile(r"@(?:tcp|unix)\(")
+_BEFORE_SOCKET = re.compile(r"""(?<![^\s"'`=(])[\w.-]{1,60}+:([^\s"'`]{1,200})$""")
+_PGPASS = re.compile(r":(?:[56]\d{3}|\*):(?:(?:[A-Za-z_][\w.-]{0,60}+|\*):){2}")
 
 
-def find_clued_secrets(text: str, lowered: bytes) -> list[Span]:
-    places: dict[bytes, list[int]] = {}
-    for pattern, keywords in _KEYWORD_FILTERS:
-        match = pattern.search(lowered)
-        while match:
-            keyword = keywords[(match.lastindex or 1) - 1]
-            places.setdefault(keyword, []).append(match.end() - len(keyword))
-            match = pattern.search(lowered, match.end())
-    return [
-        span
-        for keyword, starts in places.items()
-        for clue in _CLUES_BY_KEYWORD[keyword]
-        for span in _follow(clue, text, lowered, starts)
-    ]
+def find_clued_secrets(text: str, words: bytes) -> Iterator[Span]:
+    """`words` is the text in lower case, with a space for all that can't be part of a name."""
+    for keyword, places in _keywords_in(text, words):
+        for clue in _BY_KEYWORD[keyword]:
+            yield from _follow(clue, text, places)
+    for socket in _SOCKET.finditer(text):
+        login = _BEFORE_SOCKET.search(text, max(socket.start() - 260, 0), socket.start())
+        if login and not is_placeholder(login[1]) and MARK not in login[0]:
+            yield Span(*login.span(1), "password")
+    for line in _PGPASS.finditer(text):
+        value = value_at(text, line.end(), SHELL_WORD)
+        if is_secret(value, Strength.SURE):
+            yield Span(value.start, value.end(text), "password")
 
 
-def _follow(clue: Clue, text: str, lowered: bytes, starts: list[int]) -> Iterator[Span]:
-    end = 0
-    for start in starts:
-        if start >= end and (match := clue.pattern.match(lowered, start)):
-            value = _value_at(text, match.end(), clue.bare)
-            if not _PLACEHOLDER.match(value.sample) and clue.accepts(text, match, value):
-                end = end_of(value.extent, text, value.start)
+def _keywords_in(text: str, words: bytes) -> Iterator[tuple[bytes, list[int]]]:
+    """Yield each keyword that the text holds, with the places where it ends."""
+    if "://" in text:
+        yield b"://", [match.end() for match in re.finditer("://", text)]
+    words = b" " + words.replace(b".", b" ")
+    present: set[bytes] = set()
+    for start in range(0, len(words), _PIECE):
+        present |= _KEYWORDS.intersection(words[start : start + _PIECE + _OVERLAP].split())
+    for keyword in sorted(present):
+        yield keyword, [match.end() - 1 for match in re.finditer(b" %s(?= )" % keyword, words)]
+
+
+def _follow(clue: Clue, text: str, places: list[int]) -> Iterator[Span]:
+    # Compiled only now, since most are never needed and hooks import this module.
+    pattern, end = re.compile(clue.pattern), 0
+    for at in places:
+        if at >= end and (match := pattern.match(text, at)):
+            # In these places nothing is code, as if it stood in quotes.
+            value = value_at(text, match.end(), clue.unquoted)._replace(quoted=True)
+            strength = clue.strength
+            if is_secret(value, strength) if strength else not is_placeholder(value.sample):
+                end = value.end(text)
                 yield Span(value.start, end, clue.kind)

@@ -20,7 +20,7 @@ def find_private_keys(text: str) -> list[Span]:
     spans = []
     for before, after in zip([None, *armours], [*armours, None], strict=True):
         if found := _key_between(text, before, after):
-            spans.append(Span(*found, "private-key"))
+            spans.append(Span(*found, "private-key", "private-key"))
     return spans
 
 

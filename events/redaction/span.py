@@ -4,14 +4,23 @@ import re
 from typing import NamedTuple
 
 MARK = "[redacted:"
+WHOLE_MARK = re.compile(r"\[redacted:[a-z-]+\]")
 
 
 class Span(NamedTuple):
     start: int
     end: int
     kind: str
+    key_name: str = ""
+    """What to call it, if it is a provider's key: its kind, or the variable that held it."""
+    guessed: bool = False
+    """Only its place makes it a secret, as with any value in a .env file."""
 
 
 def end_of(pattern: re.Pattern[str], text: str, start: int) -> int:
     match = pattern.match(text, start)
     return match.end() if match else start
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())

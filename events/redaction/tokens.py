@@ -58,6 +58,14 @@ TOKENS = (
     Token("tailscale-key", r"tskey-[a-z]{3,8}-[\w-]{20,}", "tskey-auth-"),
     Token("vault-token", r"hv[sb]\.[A-Za-z0-9][\w-]{23,}", "hvs."),
     Token("age-key", r"AGE-SECRET-KEY-1[A-Z0-9]{40,}", "AGE-SECRET-KEY-1", "A1B2" * 14),
+    Token("atlassian-token", r"ATATT3[\w=-]{40,}", "ATATT3"),
+    Token("doppler-token", r"dp\.(?:pt|st|sa|ct)\.[\w.-]{40,}", "dp.pt."),
+    Token("grafana-token", r"gl(?:c|sa)_[A-Za-z0-9+/_]{32,}=*", "glsa_"),
+    Token("postman-key", r"PMAK-[\w-]{40,}", "PMAK-"),
+    Token("pulumi-token", r"pul-[0-9a-f]{32,}", "pul-", _HEX),
+    Token("square-token", r"sq0(?:atp|csp)-[\w-]{22,}", "sq0atp-"),
+    Token("figma-token", r"figd_[\w-]{36,}", "figd_"),
+    Token("onepassword-token", r"ops_eyJ[\w+/=-]{30,}", "ops_eyJ"),
     Token("jwt", r"eyJ[\w-]{10,1000}+\.[\w-]{2,}(?:\.[\w-]+)*", "eyJ" + "a1" * 8 + ".eyJa1."),
 )
 
@@ -80,7 +88,9 @@ def find_tokens(text: str, data: bytes) -> list[Span]:
     while start >= 0:
         if match := _TOKEN_IN_WORD.match(text, start):
             end = match.end()
-            spans.append(Span(match.end(1), end, TOKENS[match.groups().index("", 1) - 1].kind))
+            kind = TOKENS[match.groups().index("", 1) - 1].kind
+            # A JWT expires by itself, and there is nothing to rotate.
+            spans.append(Span(match.end(1), end, kind, "" if kind == "jwt" else kind))
         elif (end := shape.find(b" ", start)) < 0:
             break
         start = shape.find(_LONG_WORD, end)

@@ -69,9 +69,10 @@ def test_a_line_of_a_key_that_looks_like_an_error_is_not_kept():
     [
         ("short", 5, "short"),
         ("abcdefghijklmnopqrstuvwxyz", 12, "abcdef … xyz"),
-        ("abc\nefghijklmnopqrstuvwxyz", 12, "abc\nef\n…\nxyz"),
+        ("abc\nef ghijklmnopqrstuvw xyz", 12, "abc\nef\n…\nxyz"),
+        ("ab cdefgh ijklmnop qrstuv z", 14, "ab  …  z"),
         ("abcdef", 0, " … "),
-        (f"use {GITHUB} and then stop", 15, "use [redacted:github-token] … stop"),
+        (f"use {GITHUB} and then stop", 41, "use [redacted:github-token] and then stop"),
     ],
 )
 def test_clip(text, limit, expected):

@@ -1,10 +1,14 @@
 """Secrets go, and everything else stays. Examples are assembled so that no scanner flags them."""
 
 import json
+import random
+import string
+from pathlib import Path
 
 import pytest
-from ctxstats.events.redaction import redact, redact_parts
+from ctxstats.events.redaction import holds, redact, scan
 from ctxstats.events.redaction.clues import CLUES
+from ctxstats.events.redaction.repeats import fingerprint, recognise
 from ctxstats.events.redaction.tokens import TOKENS
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -20,7 +24,7 @@ KEY = f"{HEADER}\n{LINE}\n{LINE}\nQk9E==\n{FOOTER}"
 @pytest.mark.parametrize("token", TOKENS, ids=lambda token: token.prefix)
 @pytest.mark.parametrize(
     "context",
-    ["{}", "é中 ({}).", r"one\n{}\n", "x%3D{}", "\x1b[32m{}\x1b[0m", "${{A:-{}}}", "old_{} "],
+    ["{}", "é中 ({}).", r"one\n{}\n", "x%3D{}", "${{A:-{}}}", "old_{} "],
 )
 def test_each_token_is_found_by_its_shape(token, context):
     assert redact(context.format(token.example)) == context.format(f"[redacted:{token.kind}]")
@@ -156,16 +160,108 @@ def test_private_keys(text, expected):
     assert redact(text) == expected.replace("*", "[redacted:private-key]")
 
 
-def test_parts_are_redacted_in_their_context():
-    text = f"one PASSWORD=hunter two\n{KEY}\nthree"
-    parts = [(0, 3), (0, 15), (16, 23), (70, 80), (len(text) - 5, len(text))]
-    assert redact_parts(text, parts) == [
-        "one",
-        "one PASSWORD=[redacted:password]",
-        "[redacted:password] two",
-        "[redacted:private-key]",
-        "three",
-    ]
+def forms(which):
+    lines = Path(__file__).with_name("secret_forms.txt").read_text().split("\n")
+    spelled = str.maketrans("⏎⇥␛", "\n\t\x1b")
+    return [line[5:].translate(spelled) for line in lines if line.startswith(which)]
+
+
+@pytest.mark.parametrize("form", forms("hide "))
+def test_a_secret_goes_in_each_form(form):
+    dice = random.Random(1)
+    letters = string.ascii_letters + string.digits
+    for secret in ("".join(dice.choices(letters, k=24)), dice.randbytes(16).hex()):
+        redacted = redact(f"one\n{form}\ntwo".replace("§", secret))
+        assert secret[:8] not in redacted
+        assert secret[-8:] not in redacted
+        assert (redacted[:4], redacted[-4:]) == ("one\n", "\ntwo")
+        assert redact(redacted) == redacted
+
+
+@pytest.mark.parametrize("form", forms("keep "))
+def test_text_that_resembles_a_form_stays(form):
+    assert redact(form) == form
+
+
+def test_colour_codes_go_first():
+    assert redact("\x1b[31mDB_PASS\x1b[m\x1b[KWORD=hunter\x1b[0m ok") == (
+        "DB_PASSWORD=[redacted:password] ok"
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (f"DB_PASSWORD=[redacted:password];={SECRET}", "DB_PASSWORD=*"),
+        (f"SMTP_PASSWORD=[redacted:password] {SECRET} mnop", "SMTP_PASSWORD=*"),
+        ("DB_PASSWORD=correct horse battery staple\nA=1", "DB_PASSWORD=*\nA=1"),
+        ("PGPASSWORD=hunter psql -h db shop", "PGPASSWORD=* psql -h db shop"),
+    ],
+)
+def test_the_whole_of_a_value_goes_also_where_a_part_had_gone(text, expected):
+    assert redact(text) == expected.replace("*", "[redacted:password]")
+
+
+ENV_FILE = "1\t# Vendor\n2\tVENDOR=acme corp # note\n3\tPORT=3000\n4\tDEBUG=true\n5\tURL='a://b'"
+
+
+@pytest.mark.parametrize("call", ["/shop/.env", "cat .env.local", "ssh h cat prod.env", ".envrc"])
+def test_the_values_of_an_env_file_go_but_for_switches(call):
+    expected = ENV_FILE.replace("acme corp", "[redacted:secret]")
+    assert redact(ENV_FILE, holds(call)) == expected.replace("a://b", "[redacted:secret]")
+
+
+@pytest.mark.parametrize("call", ["cat .env.example", "grep process.env a.js", "cat Makefile"])
+def test_the_values_of_other_files_stay(call):
+    assert redact(ENV_FILE, holds(call)) == ENV_FILE
+
+
+@pytest.mark.parametrize(
+    ("call", "output", "is_secret"),
+    [
+        ("gh auth token", "{}\n", True),
+        ("echo $API_KEY", "{}", True),
+        ("kubectl get secret db -o jsonpath={.data}", '{{"url":"{}"}}', True),
+        ("az keyvault secret show -n db", '{{\n "tags": {{}},\n "value": "{}"\n}}', True),
+        ("openssl rand -hex 12", "{}", True),
+        ("docker create nginx", "{}", False),
+    ],
+)
+def test_a_bare_value_goes_if_its_command_prints_a_secret(call, output, is_secret):
+    expected = output.format("[redacted:secret]" if is_secret else SECRET)
+    assert redact(output.format(SECRET), holds(call)) == expected
+
+
+def test_a_value_is_masked_where_the_text_repeats_it_but_an_ordinary_word_is_not():
+    text = "try hunter2 on postgres: A_PASSWORD=hunter2 B_PASSWORD=postgres"
+    assert redact(text) == "try * on postgres: A_PASSWORD=* B_PASSWORD=*".replace(
+        "*", "[redacted:password]"
+    )
+
+
+@pytest.mark.parametrize("value", [SECRET, "Tr0ub4dor&3", "p@ss w0rd!", "пароль-2024", "a/Xk9+Q=="])
+@pytest.mark.parametrize("context", ["{}", "a ({}).", "x -p{} y", r"one\n{}\n", "u:{}@h"])
+def test_a_fingerprint_finds_its_value_in_its_own_session(value, context):
+    known = [fingerprint("s1", value, "password")]
+    assert recognise("s1", known, ["other", context.format(value)]) == {value: "password"}
+    assert recognise("s1", known, [context.format(value[:-1] + "~")]) == {}
+    assert recognise("s2", known, [context.format(value)]) == {}
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        (f"use {GITHUB}", ["github-token"]),
+        (f"GH_TOKEN={GITHUB}", ["github-token"]),
+        (f"MISTRAL_API_KEY={SECRET}", ["MISTRAL_API_KEY"]),
+        (KEY, ["private-key"]),
+        (f"DB_PASSWORD={SECRET}", []),
+        ("AKIA" + "IOSFODNN7EXAMPLE", []),
+        ("ghp_" + "x" * 36, []),
+    ],
+)
+def test_which_secrets_are_a_providers_key(text, names):
+    assert list(scan(text).keys.values()) == names
 
 
 PIECES = [

@@ -1,0 +1,275 @@
+"""Find secrets by the name that goes with them, whatever the syntax that joins the two.
+
+A name is any word that holds a stem of `names.STEMS`. Its value is looked for in three ways: right
+after it (`_JOINS`), in the `value` field of its record or the column below it, and as a random word
+a little further on.
+"""
+
+import re
+from collections.abc import Iterator
+
+from .names import Meaning, Strength, meaning_of
+from .span import MARK, WHOLE_MARK, Span, end_of
+from .values import (
+    HASH_OR_UUID,
+    SHELL_WORD,
+    WORD,
+    Value,
+    has_random_run,
+    is_filler,
+    is_key_like,
+    is_placeholder,
+    is_secret,
+    value_at,
+)
+
+_LONGEST_NAME = 80
+_TOLD_IN_PROSE = ("token", "secret", "password")
+_REACH = 100
+"""How far after its name a random word is still taken for the value."""
+
+# A part of each stem. Every pattern opens with one letter, which the engine finds quickly.
+_STEM_PARTS = [
+    re.compile(pattern)
+    for pattern in (
+        rb"k(?:ey|(?<=tok)en|(?<=cook)ie|(?<=psk))",
+        rb"p(?:ass|w|sw|epper|at(?![a-z]))",
+        rb"c(?:red|ret|urestring|(?<=mnemonic))",
+        rb"u(?<=au)th",
+        rb"bearer",
+        rb"salt",
+    )
+]
+
+# Colour codes as JSON or `cat -v` spells them. Real ones have been taken out.
+_COLOUR = r"(?:(?:\\u001[bB]|\\x1[bB]|\\033|\^\[)\[[\d;]{0,20}[mK]){0,4}"
+_QUOTE = r"""\\{0,3}["'`]"""
+_CLOSING = rf"{_COLOUR}(?P<closing>(?:{_QUOTE}|[\]*]){{0,4}}+)"
+_TYPE = r"(?:\??: ?&?[\w\[\]|' ]{1,24}?(?= = )| string(?= =))?"
+_GAP = r"[ \t]{0,80}+"
+_LINE_START = r"\r?\n[ \t]{0,12}+(?:\d{1,7}[\t→])?[-+]?[ \t]{0,80}+"
+_JOINS = {
+    "next_line": rf"(?: is)?:[ *]{{0,4}}(?:[|>][-+]?)?(?:\s{{0,4}}```\w{{0,12}})?\n?{_LINE_START}"
+    r"(?=\S{1,2000}+[ \r]?(?:\n|$))(?!\S{1,2000}:\s)",
+    "assigned": rf"{_TYPE}{_GAP}(?P<sign>:=|=>|\?=|=(?![=~])|[:：](?!:))"
+    rf"(?:\*\*(?= ))?{_GAP}{_COLOUR}",
+    "fallback": rf"\)? (?:\|\||\?\?|\?:|or) (?={_QUOTE})",
+    "argument": rf"(?:\)?, ?|\(|\) {{ )(?={_QUOTE})",
+    "element": r"(?: [^<>\n]{1,100})?>(?=[^<\n]{1,2000}</)",
+    "cell": rf"{_GAP}[|│]{_GAP}(?=[^|│\n]{{1,200}}[|│])",
+    "spaced": r"[ \t]{1,80}+(?:(?:is|was|to|IS|TO)(?: now)?:? )?",
+}
+_JOIN = re.compile(f"{_CLOSING}(?:{'|'.join(f'(?P<{n}>{p})' for n, p in _JOINS.items())})")
+_ELEMENT_TEXT = re.compile(r"[^<\n]*")
+_SHELL_DEFAULT = re.compile(r"\$\{\w{1,80}:?[-=]")
+_UP_TO_BRACE = re.compile(r"[^}\s]*")
+_SETS_A_VARIABLE = re.compile(r"(?:\bENV|\bARG|\bsetx|\b[sS]et[eE]nv|\bset(?: -\w{1,4}){1,3}) $")
+
+_PLAIN_WORD = re.compile(r"[A-Za-z_-]+\W*$")
+_STATEMENT_GOES_ON = re.compile(r"[,;)}]| {1,4}[^\s#]")
+_NO_OPTION_VALUE = re.compile(r"-.*|[A-Z_]+|\[.*|flag|option|is|to|or|and|for|in|with|string")
+_MORE_WORDS = re.compile(r"(?: [\w!#%*@^+][\w!#$%*@^+-]{0,200}+=*+){1,24}+(?![^\s\"'`\\])")
+_PHRASE = re.compile(r"(?: [a-z]{3,12}){3,}")
+
+_VALUE_FIELD = re.compile(
+    r"(?P<between>(?:(?!\b[nN]ame\b\W{0,3}[:=]|\n\s*\n)[^}]){0,200}?)"
+    rf"(?:\b(?:Parameter)?(?:[vV]alue|default)(?:{_QUOTE})?[ \t]{{0,40}}+[:=>]"
+    r"|--(?:value|body)[ =]|<string>)"
+    r"[ \t]{0,40}+"
+)
+_VALUE_FIELD_BEFORE = re.compile(r'"[vV]alue": ?("[^"\n]{1,200}+"),\s{0,40}+"\w{1,20}+": ?"$')
+_NAME_WORD = re.compile(r"[A-Za-z]+")
+_ENDS_A_LABEL = re.compile(r"""[\\"'<,/\r\n]| --""")
+_LABELS_A_RECORD = re.compile(r"(?i)(?:name|key|variable|id)\W{1,8}(?:[\w-]{0,40}/){0,8}$")
+_LONG_WORD = re.compile(r"(?<![\w+/$%@.-])[A-Za-z0-9+][\w+/-]{15,2000}+={0,2}")
+_ENDS_A_CELL = re.compile(r'"? {0,80}+[,;|\t\r\n]')
+_HEADING = re.compile(r'[\w "-]{0,80}+([,;|\t])(?:[\w "-]{0,80}+\1){0,40}+[\w "\r-]{0,80}+(?=\n)')
+_WHOLE_CELL = re.compile(r".*")
+_RULE = re.compile(r"[-+=|: ]+")
+_ROW = re.compile(r"\n([^\n]{1,2000})(?=\n|$)")
+
+
+def find_named_secrets(text: str, words: bytes) -> Iterator[Span]:
+    """`words` is the text in lower case, with a space for all that can't be part of a name."""
+    done = 0
+    for hit in sorted(match.start() for part in _STEM_PARTS for match in part.finditer(words)):
+        if hit < done:
+            continue
+        start = words.rfind(b" ", done, hit) + 1 or done
+        end = done = words.find(b" ", hit)
+        if end - start > _LONGEST_NAME or text.endswith(MARK, 0, start):
+            continue
+        name = text[start:end]
+        if (meaning := meaning_of(name)) is None:
+            continue
+        if meaning.kind in ("key", "token") and name.isalpha() and text.endswith(" ", 0, start):
+            # Prose spells a name in two words: `API key`, `public key`.
+            before = words[max(start - 14, 0) : start - 1].rpartition(b" ")[2]
+            meaning = meaning_of(f"{before.decode()} {name}")
+        for span in _values_of(text, start, end, meaning) if meaning else ():
+            yield span
+            done = max(done, span.end) if span.start < end + _REACH else done
+
+
+def _values_of(text: str, start: int, end: int, meaning: Meaning) -> Iterator[Span]:
+    join = _JOIN.match(text, end)
+    if join and (span := _joined_value(text, start, join, meaning)):
+        yield span
+        if not text.startswith("[", join.end()):  # A list holds more.
+            return
+    if not (join and join["assigned"]):
+        yield from _field_value(text, start, end, meaning)
+        yield from _column(text, start, end, meaning)
+    is_count = text.endswith(" tokens", 0, end)
+    if meaning.strength is Strength.SURE or (meaning.kind in _TOLD_IN_PROSE and not is_count):
+        yield from _random_words(text, end, meaning)
+
+
+def _joined_value(text: str, start: int, join: re.Match[str], meaning: Meaning) -> Span | None:
+    """Return the value that stands right after the name, if it is a secret."""
+    name, strength = text[start : join.start()], meaning.strength
+    if join["assigned"]:
+        return _assigned_value(text, start, join, meaning)
+    value = value_at(text, join.end(), _ELEMENT_TEXT if join["element"] else WORD)
+    if join["spaced"]:
+        strength = _strength_when_spaced(text, start, join, meaning, value)
+    elif not (join["element"] or join["fallback"] or _is_called_with(text, start, meaning)):
+        strength = min(strength, Strength.LIKELY)
+    return _span(text, value, meaning, name) if is_secret(value, strength) else None
+
+
+def _is_called_with(text: str, start: int, meaning: Meaning) -> bool:
+    """Return whether a variable's name opens a call, as in `define('DB_PASSWORD', …)`."""
+    return meaning.is_variable and text.endswith(("('", '("'), 0, start)
+
+
+def _strength_when_spaced(
+    text: str, start: int, join: re.Match[str], meaning: Meaning, value: Value
+) -> Strength:
+    """A space joins an option or a Dockerfile's variable to its value, but also any two words."""
+    is_option = text.startswith("-", start) and not _NO_OPTION_VALUE.fullmatch(value.sample)
+    is_variable = meaning.is_variable and _SETS_A_VARIABLE.search(text, max(start - 24, 0), start)
+    is_sql = meaning.is_variable and meaning.kind == "password" and value.quoted
+    if (is_option or is_variable or is_sql) and not join["closing"]:
+        return meaning.strength
+    return meaning.strength.lower
+
+
+def _assigned_value(text: str, start: int, join: re.Match[str], meaning: Meaning) -> Span | None:
+    """Return the value after `=` or `:`, if it is a secret."""
+    name, at = text[start : join.start()], join.end()
+    is_in_list = text.endswith(("&", "?", ";", "(", ", "), 0, start)
+    is_variable = join["assigned"] == "=" and meaning.is_variable and not is_in_list
+    if text.endswith("${", 0, start):
+        # `${NAME:-default}`, or `${NAME:?message}`.
+        if text.startswith(("?", "+"), at):
+            return None
+        value = value_at(text, at + text.startswith("-", at), _UP_TO_BRACE)
+    elif default := _SHELL_DEFAULT.match(text, at + text.startswith('"', at)):
+        value = value_at(text, default.end(), _UP_TO_BRACE)
+    else:
+        value = value_at(text, at, SHELL_WORD if is_variable else WORD)
+
+    is_sure = meaning.strength is Strength.SURE
+    if is_sure and (span := _with_more_words(text, value, meaning, is_variable)):
+        return span
+    if is_sure and is_variable:
+        # In a shell or an env file nothing is code.
+        is_made_up = meaning.kind != "password" and is_filler(value.sample)
+        found = not (is_made_up or is_placeholder(value.sample))
+    else:
+        found = is_secret(value, _strength_when_assigned(text, name, join, meaning, value))
+    return _span(text, value, meaning, name) if found and not _is_count(value, meaning) else None
+
+
+def _strength_when_assigned(
+    text: str, name: str, join: re.Match[str], meaning: Meaning, value: Value
+) -> Strength:
+    if name == "PASS" and join["sign"] == ":":
+        return Strength.POSSIBLE  # A test that passed.
+    if value.quoted or not _PLAIN_WORD.match(value.sample):
+        return meaning.strength
+    # A plain word is a literal in `password=word` and `password: word`, if nothing follows it.
+    # It is a variable in `f(password=word)` and `password = word`.
+    following = _STATEMENT_GOES_ON.match(text, value.start + len(value.sample))
+    if join["assigned"] == "=":
+        is_literal = not (following and following[0] in ",)")
+    else:
+        is_literal = join["sign"] == ":" and not following
+    return meaning.strength if is_literal else meaning.strength.lower
+
+
+def _is_count(value: Value, meaning: Meaning) -> bool:
+    return value.sample.isdigit() and len(value.sample) < (4 if meaning.kind == "password" else 10)
+
+
+def _with_more_words(text: str, value: Value, meaning: Meaning, is_variable: bool) -> Span | None:
+    """Take in the words after a value, where they are more of it and not a command."""
+    if value.quoted or value.is_code:
+        return None
+    end = value.start + len(value.sample) if value.sample else end_of(WHOLE_MARK, text, value.start)
+    if more := _MORE_WORDS.match(text, end):
+        is_phrase = is_variable and meaning.kind != "token" and _PHRASE.fullmatch(more[0])
+        if is_phrase or has_random_run(more[0]):
+            return Span(value.start, more.end(), meaning.kind)
+    return None
+
+
+def _span(text: str, value: Value, meaning: Meaning, name: str) -> Span:
+    is_providers = meaning.is_variable and meaning.kind in ("key", "token")
+    is_providers = is_providers and meaning.strength is Strength.SURE and is_key_like(value.sample)
+    return Span(value.start, value.end(text), meaning.kind, name if is_providers else "")
+
+
+def _field_value(text: str, start: int, end: int, meaning: Meaning) -> Iterator[Span]:
+    """Find the value where the name is a field too: `- name: DB_PASSWORD`, then `value: …`."""
+    before = max(start - 60, 0)
+    if not (_ENDS_A_LABEL.match(text, end) and _LABELS_A_RECORD.search(text, before, start)):
+        return
+    # The `key1` of a list of keys says no less than `token`, where a bare `key` says nothing.
+    strength = max(meaning.strength, Strength.LIKELY) if end - start > 3 else meaning.strength
+    if field := _VALUE_FIELD.match(text, end):
+        value = value_at(text, field.end(), _ELEMENT_TEXT if field[0].endswith(">") else WORD)
+        if len(_NAME_WORD.findall(field["between"])) > 1:
+            strength = min(strength, Strength.LIKELY)
+    elif field := _VALUE_FIELD_BEFORE.search(text, max(start - 300, 0), start):
+        value = value_at(text, field.start(1))
+    else:
+        return
+    if is_secret(value, strength):
+        yield _span(text, value, meaning, text[start:end])
+
+
+def _column(text: str, start: int, end: int, meaning: Meaning) -> Iterator[Span]:
+    """Find the cells below a name that heads a column of a table."""
+    if meaning.strength is Strength.POSSIBLE or not _ENDS_A_CELL.match(text, end):
+        return
+    first = text.rfind("\n", max(start - 300, 0), start) + 1
+    heading = _HEADING.match(text, first) if start - first <= 300 else None
+    if heading is None:
+        return
+    separator, last = heading[1], heading.end()
+    column, width = text.count(separator, first, start), text.count(separator, first, last)
+    while row := _ROW.match(text, last):
+        last, cells = row.end(), row[1].split(separator)
+        if _RULE.fullmatch(row[1]):
+            continue
+        if len(cells) != width + 1:
+            return
+        cell = cells[column].strip(" \r\"'`")
+        if is_secret(value_at(cell, 0, _WHOLE_CELL), Strength.LIKELY):
+            at = row.start(1) + sum(map(len, cells[:column])) + column + cells[column].find(cell)
+            yield Span(at, at + len(cell), meaning.kind)
+
+
+def _random_words(text: str, at: int, meaning: Meaning) -> Iterator[Span]:
+    """Find the random words that follow a name on its line, as in prose or a list."""
+    reach = at + _REACH
+    while word := _LONG_WORD.search(text, at, reach):
+        if text.find("\n", at, word.start()) >= 0:
+            return
+        start, at = word.start(), end_of(_LONG_WORD, text, word.start())
+        is_stated = meaning.strength is Strength.SURE and text.endswith((": ", "is "), 0, start)
+        if is_key_like(text[start:at]) or (is_stated and HASH_OR_UUID.fullmatch(text, start, at)):
+            yield Span(start, at, meaning.kind)
+            reach = at + _REACH
