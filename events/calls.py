@@ -3,15 +3,14 @@
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from .excerpt import clip
-from .harvest import Rules, TextKind
+from .harvest import LONGEST_TEXT, Rules, TextKind
 from .profile import Tool
-from .redaction import redact
+from .redaction import holds, redact
 from .shell import FileRead, analyse
 from .sizes import digest, estimate_tokens
 from .types import CallInput, CallOutput, Outcome, Role, Searched
@@ -19,6 +18,7 @@ from .types import CallInput, CallOutput, Outcome, Role, Searched
 Inputs = Mapping[str, Any]
 
 _NOT_PART_OF_THE_CALL = frozenset({"description", "timeout"})
+_NAME_A_SOURCE = ("command", "commands", "cmd", "code", "input", "file_path", "path", "glob")
 _SHELL_LANGUAGES = (None, "shell", "bash", "sh", "zsh")
 _FOUND_NOTHING = ("No matches found", "No files found", "(Bash completed with no output)")
 _PLUMBING = frozenset(
@@ -54,6 +54,13 @@ _LEADING_FILE = re.compile(r"(?:Found \d+ \w.*\n)?([^\s:]{1,300}\.\w{1,8})(?::|$
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
+class Words(NamedTuple):
+    """A call as a person would search for it, not yet redacted, and how much of that is stored."""
+
+    text: str
+    longest: int = LONGEST_TEXT
+
+
 def plain_call(tool: str, inputs: Inputs) -> CallInput:
     """What is known of any call, whatever its tool."""
     whole = _encode(inputs)
@@ -66,6 +73,7 @@ def plain_call(tool: str, inputs: Inputs) -> CallInput:
         digest(tool.encode() + essence),
         estimate_tokens(whole),
         url=digest(url[0]) if url else "",
+        holds=holds(" ".join(str(inputs[key]) for key in _NAME_A_SOURCE if key in inputs)),
     )
 
 
@@ -128,16 +136,15 @@ def absolute(path: object, cwd: str) -> str:
     return redact(posixpath.normpath(path if rooted else posixpath.join(cwd, path)))
 
 
-def describe(tool: str, inputs: Inputs) -> str:
-    """A call as a person would search for it: its command, or its tool and values."""
+def describe(tool: str, inputs: Inputs) -> Words:
+    """Return a call's command, or else its tool and values."""
     command = inputs.get("command")
     if isinstance(command, str):
-        return command
-    return clip(described_whole(tool, inputs), _LONGEST_INPUT)
+        return Words(command)
+    return Words(_tool_and_values(tool, inputs), _LONGEST_INPUT)
 
 
-def described_whole(tool: str, inputs: Inputs) -> str:
-    """A call's tool and values, neither shortened nor redacted."""
+def _tool_and_values(tool: str, inputs: Inputs) -> str:
     first = [inputs[key] for key in ("file_path", "pattern") if isinstance(inputs.get(key), str)]
     rest = {key: value for key, value in inputs.items() if key not in ("file_path", "pattern")}
     name = mcp[1] if (mcp := split_mcp_name(tool)) else tool

@@ -1,22 +1,24 @@
 """What a reader is given and what it hands back."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ..config import Config
-from .excerpt import clip, excerpt
+from .excerpt import clip, shorten, shorten_result, whole_words
 from .patterns import pattern
 from .profile import Profiles
+from .redaction import Holds, Scanned, scan
 from .sizes import digest
 from .types import AnyEvent, Title
 
-READER_VERSION = 1
+READER_VERSION = 2
 """Raise it when a reader takes different facts: logs that still exist are then read again."""
 
-_LONGEST_TEXT = 8_000
+LONGEST_TEXT = 8_000
 _LONGEST_SUMMARY = 100_000
 _LONGEST_TITLE = 120
 
@@ -69,6 +71,8 @@ class Harvest:
         self.events: list[tuple[str, AnyEvent]] = []
         self.texts: list[Text] = []
         self.problems: list[Problem] = []
+        self.secrets: dict[str, dict[str, str]] = defaultdict(dict)
+        """By session: the secrets to mask wherever it repeats them, each with its kind."""
 
     def add(self, session: str, event: AnyEvent) -> None:
         self.events.append((session, event))
@@ -76,26 +80,51 @@ class Harvest:
     def extend(self, session: str, events: Iterable[AnyEvent]) -> None:
         self.events.extend((session, event) for event in events)
 
-    def keep(self, session: str, kind: TextKind, name: str, at: float, text: str) -> None:
-        if not self.rules.keep_text or not text or text.isspace():
-            return
-        if kind in (TextKind.RESULT, TextKind.ERROR):
-            body = excerpt(text, failed=kind is TextKind.ERROR)
-        else:
-            body = clip(text, _LONGEST_SUMMARY if kind is TextKind.SUMMARY else _LONGEST_TEXT)
-        self.texts.append(Text(session, text_key(kind, name), kind, at, body))
+    def scan(self, session: str, text: str, source: Holds | None = None) -> Scanned:
+        """Redact a session's text, and note its secrets."""
+        scanned = scan(text, source)
+        if scanned.values and self.rules.keep_text:
+            self.secrets[session].update(scanned.values)
+        return scanned
+
+    def keep(
+        self,
+        session: str,
+        kind: TextKind,
+        name: str,
+        at: float,
+        text: str,
+        source: Holds | None = None,
+        longest: int = LONGEST_TEXT,
+    ) -> Mapping[str, str]:
+        """Store a text, redacted and shortened. Returns the providers' keys that it held."""
+        if not text or text.isspace():
+            return {}
+        body, _, keys = self.scan(session, text, source)
+        if self.rules.keep_text:
+            if kind in (TextKind.RESULT, TextKind.ERROR):
+                body = shorten_result(body, failed=kind is TextKind.ERROR)
+            else:
+                body = shorten(body, _LONGEST_SUMMARY if kind is TextKind.SUMMARY else longest)
+            self.texts.append(Text(session, text_key(kind, name), kind, at, body))
+        return keys
 
     def title(self, session: str, title: Title) -> None:
         """Add a title, redacted and made one short line."""
-        words = " ".join(clip(title.text, _LONGEST_TEXT).split())
-        if self.rules.keep_text and words:
-            short = words if len(words) <= _LONGEST_TITLE else words[: _LONGEST_TITLE - 1] + "…"
+        if self.rules.keep_text and (short := title_of(clip(title.text, LONGEST_TEXT))):
             self.add(session, replace(title, text=short))
 
     def set_aside(self, line: int, reason: str, data: bytes, limit: int = 400) -> None:
         sample = clip(data.decode(errors="replace"), limit) if self.rules.keep_text else ""
         # A decoder's message can quote the value that it choked on.
         self.problems.append(Problem(line, clip(reason, 200), sample))
+
+
+def title_of(text: str) -> str:
+    words = " ".join(text.split())
+    if len(words) <= _LONGEST_TITLE:
+        return words
+    return whole_words(words, 0, _LONGEST_TITLE - 1).rstrip() + "…"
 
 
 def text_key(kind: TextKind, name: str) -> str:

@@ -1,9 +1,13 @@
 """Where a log line stands: the envelope that all its events share."""
 
+from collections.abc import Mapping
 from typing import TypedDict
 
+from .calls import Words
 from .harvest import Harvest, TextKind, prompt_name
-from .types import AnyEvent, Context, Material, Prompt, Title
+from .redaction import Holds, holds, redact
+from .sizes import digest
+from .types import AnyEvent, Context, KeySeen, Material, Prompt, Title
 
 
 class Envelope(TypedDict):
@@ -32,8 +36,32 @@ class Place:
     def add(self, event: AnyEvent) -> None:
         self.harvest.add(self.session, event)
 
-    def keep(self, kind: TextKind, name: str, text: str) -> None:
-        self.harvest.keep(self.session, kind, name, self.envelope["at"], text)
+    def keep(self, kind: TextKind, name: str, text: str, source: Holds | None = None) -> None:
+        keys = self.harvest.keep(self.session, kind, name, self.envelope["at"], text, source)
+        self._add_keys(keys, kind, name)
+
+    def keep_call(self, call: str, words: Words) -> None:
+        at, kind = self.envelope["at"], TextKind.COMMAND
+        keys = self.harvest.keep(self.session, kind, call, at, words.text, longest=words.longest)
+        self._add_keys(keys, kind, call)
+
+    def look_for_secrets(self, within: str, text: str, path: str = "") -> None:
+        """Note the secrets in text that the model saw and that is not stored."""
+        if text:
+            keys = self.harvest.scan(self.session, text, holds(path)).keys
+            self._add_keys(keys, within, redact(path) if keys else "")
+
+    def _add_keys(self, keys: Mapping[str, str], within: str, source: str) -> None:
+        for key, name in keys.items():
+            seen = KeySeen(
+                id=f"{digest(key)}:{self.envelope['agent']}",
+                digest=digest(key),
+                key_name=name,
+                within=str(within),
+                source=source,
+                **self.envelope,
+            )
+            self.add(seen)
 
     def context(self, material: Material, tokens: int, name: str = "") -> None:
         if tokens:

@@ -1,5 +1,6 @@
 """Reads one report: its facts become an event, and its free text is kept apart."""
 
+from collections.abc import Callable
 from typing import TypeVar
 
 import msgspec
@@ -16,12 +17,14 @@ from .reports import (
     PackReport,
     PlanReport,
     Report,
-    TaskReport,
 )
 from .sizes import digest, estimate_tokens
 from .types import Calibrated, Judged, Reported
 
 Kind = TypeVar("Kind", bound=Report)
+Change = Callable[[str], str]
+
+_LONGEST_NAME = 200
 
 _decode = msgspec.json.Decoder(AnyReport).decode
 
@@ -65,10 +68,26 @@ def _event(report: AnyReport, identity: str, at: float) -> Judged | Calibrated |
 
 
 def redacted(report: Kind) -> Kind:
-    fields = msgspec.to_builtins(report)
-    if isinstance(report, TaskReport) and report.tags:
-        fields["tags"] = dict(map(_redacted_tag, report.tags.items()))
-    return msgspec.convert(_redacted(fields), type(report))
+    return msgspec.convert(changed_report(msgspec.to_builtins(report), redact), type(report))
+
+
+def changed_report(fields: object, change: Change) -> object:
+    """Apply `change` to a report's strings. A mark may be long, so each is kept to its limit."""
+    return changed_strings(fields, lambda text: change(text)[: max(len(text), _LONGEST_NAME)])
+
+
+def changed_strings(value: object, change: Change) -> object:
+    """Apply `change` to each string in a JSON value."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {
+            key: _changed_tags(inner, change) if key == "tags" else changed_strings(inner, change)
+            for key, inner in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [changed_strings(inner, change) for inner in value]
+    return value
 
 
 def chunk_name(report: str, number: int) -> str:
@@ -79,21 +98,7 @@ def _without_text(chunk: Chunk) -> Chunk:
     return replace(chunk, text="", tokens=chunk.tokens or estimate_tokens(chunk.text) or None)
 
 
-def _redacted_tag(tag: tuple[str, str]) -> tuple[str, str]:
-    """Together, since redaction knows a password by its name."""
-    key, value = _redacted_text(tag[0]), tag[1]
-    together = redact(f"{key}={value}")
-    return key, together[len(key) + 1 :] if together.startswith(f"{key}=") else together
-
-
-def _redacted_text(text: str) -> str:
-    # A mark can be longer than the secret, and a name must stay within its limit.
-    return redact(text)[: max(len(text), 200)]
-
-
-def _redacted(value: object) -> object:
-    if isinstance(value, str):
-        return _redacted_text(value)
-    if isinstance(value, dict):
-        return {key: _redacted(inner) for key, inner in value.items()}
-    return [_redacted(inner) for inner in value] if isinstance(value, list | tuple) else value
+def _changed_tags(tags: dict[str, str], change: Change) -> dict[str, str]:
+    """Change each value together with its key, since redaction knows a password by its name."""
+    pairs = ((change(key), value) for key, value in tags.items())
+    return {key: change(f"{key}={value}").removeprefix(f"{key}=") for key, value in pairs}

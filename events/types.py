@@ -10,6 +10,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct, field
 
+from .redaction import Holds
 from .reports import AnyReport, CalibrationReport, JudgementReport
 from .shell import FileRead
 
@@ -116,6 +117,8 @@ class CallInput(Facts, frozen=True):
     looks_up_tools: bool = False
     spawns: str = ""
     """The type of subagent that it starts."""
+    holds: Holds | None = None
+    """Set if it names a secret or a file of them, so that its result is redacted with more care."""
 
 
 class Outcome(StrEnum):
@@ -358,6 +361,21 @@ class ApiError(Logged, frozen=True, kw_only=True, tag="api_error"):
     status: int | None = None
 
 
+INJECTION = "injection"
+
+
+class KeySeen(Logged, frozen=True, kw_only=True, tag="key_seen"):
+    """A provider's key first stood in an agent's conversation. Only its hash is kept."""
+
+    digest: str
+    key_name: str
+    """Its kind, or the variable that held it."""
+    within: str
+    """The kind of text that held it: a `TextKind`, a `Material` or `INJECTION`."""
+    source: str = ""
+    """The name of that text, which for a command or result is its call's id; or a file's path."""
+
+
 # About the session as a whole, from either witness or from a probe.
 
 
@@ -366,6 +384,8 @@ class Whereabouts(Event, frozen=True, kw_only=True, tag="whereabouts"):
     version: str = ""
     cwd: str = ""
     log: str = ""
+    keys_sought: bool = False
+    """It is from a log whose reader looks for keys, as the first release's did not."""
 
 
 class Title(Event, frozen=True, kw_only=True, tag="title"):
@@ -479,6 +499,7 @@ AnyEvent = (
     | Offer
     | Compacted
     | ApiError
+    | KeySeen
     | Whereabouts
     | Title
     | AgentNamed

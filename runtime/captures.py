@@ -6,7 +6,7 @@ from sqlite3 import Connection
 
 from msgspec import Struct
 
-from ..events.redaction import redact
+from ..events.redaction import holds, redact
 
 _HANDLE = re.compile(r"ctx:(\d{1,18})")
 
@@ -38,7 +38,7 @@ def is_handle(word: str) -> bool:
 
 
 def keep(db: Connection, session: str, kind: Kind, source: str, text: str, now: float) -> Capture:
-    source, text = redact(source), redact(text)
+    source, text = redact(source), redact(text, holds(source))
     insert = "INSERT INTO captures (session, kind, source, at, text) VALUES (?, ?, ?, ?, ?)"
     [(number,)] = db.execute(f"{insert} RETURNING id", (session, kind, source, now, text))
     return Capture(number, session, kind, source, now, text)

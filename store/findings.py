@@ -19,7 +19,7 @@ class _Packed(Struct):
 
 
 def findings_of(db: Connection, session: str) -> list[Finding]:
-    """The costliest first."""
+    """Return a session's findings, the most pressing first."""
     row = db.execute(
         "SELECT packed FROM readings WHERE session = (SELECT number FROM sessions WHERE id = ?)",
         (session,),
@@ -41,7 +41,7 @@ def costliest_finding(db: Connection, filters: Filters) -> tuple[str, Finding] |
         # No finding costs more than its session, so the cheaper ones need not be opened.
         if cost <= most:
             break
-        for finding in findings_of(db, session)[:1]:
+        for finding in findings_of(db, session):
             if finding.cost_usd and finding.cost_usd > most:
                 best, most = (session, finding), finding.cost_usd
     return best

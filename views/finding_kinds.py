@@ -9,6 +9,7 @@ class Wording(NamedTuple):
 
 
 KINDS = {
+    "exposed_key": Wording("A key that went to the model", "Rotate it."),
     "cache_breaks": Wording(
         "Cache breaks", "Compact before a long pause, and switch models only at the start."
     ),

@@ -15,13 +15,14 @@ from ..harvest import TextKind
 from ..place import Place
 from ..redaction import redact
 from ..sizes import digest, estimate_tokens
-from ..types import HookRun, Injection, Mark, Material, Offer
+from ..types import INJECTION, HookRun, Injection, Mark, Material, Offer
 from . import wire
 
 _SPILLED = "<persisted-output>"
 _LONGEST_HOOK_COMMAND = 300
 # For these events, whatever a hook prints that is not JSON goes to the model.
 _PRINTS_TO_THE_MODEL = ("SessionStart", "UserPromptSubmit")
+_SHOW_A_FILE = ("file", "edited_text_file", "selected_lines_in_ide", "nested_memory")
 
 
 def read_attachment(kind: str, line: wire.Line, place: Place) -> None:
@@ -29,6 +30,18 @@ def read_attachment(kind: str, line: wire.Line, place: Place) -> None:
         reader(line.attachment, place)
     else:
         place.context(Material.NOTICE, _rendered_tokens(line.rendered))
+    if kind in _SHOW_A_FILE:
+        _look_into_file(decode(line.attachment), place)
+
+
+def _look_into_file(attachment: dict[str, Any], place: Place) -> None:
+    """Note the secrets in a file that was mentioned with @, edited by hand or selected."""
+    content = attachment.get("content") or attachment.get("snippet")
+    while isinstance(content, dict):
+        content = content.get("file") or content.get("content")
+    if isinstance(content, str):
+        path = attachment.get("filename") or attachment.get("path") or ""
+        place.look_for_secrets(Material.NOTICE, content, str(path))
 
 
 def add_stop_hooks(line: wire.Line, place: Place) -> None:
@@ -78,6 +91,7 @@ def add_injection(text: str, hook: str, place: Place, part: int = 0) -> None:
     if hook == "SessionStart" and mark is not Mark.STARTUP:
         # After a compaction it may be a restore, which decides what was lost.
         place.keep(TextKind.SUMMARY, injection.id, text)
+    place.look_for_secrets(INJECTION, text)
 
 
 def _hook_run(raw: Raw, place: Place) -> None:
@@ -126,6 +140,7 @@ def _hook_context(raw: Raw, place: Place) -> None:
 def _instructions(raw: Raw, place: Place) -> None:
     for file in decode(raw, type=wire.Instructions).files:
         place.context(Material.MEMORY_FILE, estimate_tokens(file.content), redact(file.path))
+        place.look_for_secrets(Material.MEMORY_FILE, file.content, file.path)
 
 
 def _skills(raw: Raw, place: Place) -> None:

@@ -101,7 +101,8 @@ def _read_call(payload: HookPayload, at: float, harvest: Harvest) -> None:
     call = call_input(payload.tool_name, inputs, payload.cwd or "", harvest.rules)
     if payload.hook_event_name == "PreToolUse":
         harvest.add(session, CallStarted(id=call_id, at=at, agent=agent, input=call))
-        harvest.keep(session, TextKind.COMMAND, call_id, at, describe(call.tool, inputs))
+        words, longest = describe(call.tool, inputs)
+        harvest.keep(session, TextKind.COMMAND, call_id, at, words, longest=longest)
         return
 
     failed = payload.hook_event_name == "PostToolUseFailure"
@@ -114,7 +115,7 @@ def _read_call(payload: HookPayload, at: float, harvest: Harvest) -> None:
         id=call_id, at=at, agent=agent, input=call, output=output, duration_ms=took
     )
     harvest.add(session, finished)
-    harvest.keep(session, result_kind(output), call_id, at, text)
+    harvest.keep(session, result_kind(output), call_id, at, text, call.holds)
 
 
 def _inputs(payload: HookPayload) -> dict[str, Any]:

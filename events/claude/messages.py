@@ -100,7 +100,7 @@ def _add_tool_use(block: wire.Block, request: str, place: Place, talk: Conversat
     inputs = block.input if isinstance(block.input, dict) else {}
     call = call_input(block.name, inputs, place.cwd, place.rules)
     place.add(ToolUse(id=block.id, request=request, input=call, **place.envelope))
-    place.keep(TextKind.COMMAND, block.id, describe(block.name, inputs))
+    place.keep_call(block.id, describe(block.name, inputs))
     remember(talk.open_calls, block.id, call, _MOST_OPEN_CALLS)
 
 
@@ -120,6 +120,7 @@ def read_user(
     elif text.startswith(INTERRUPT):
         place.context(Material.INTERRUPT, tokens)
     elif line.is_meta or results:
+        place.look_for_secrets(Material.NOTICE, text)
         place.context(Material.NOTICE, tokens)
     elif place.envelope["agent"] != MAIN:
         _add_brief(text, tokens, place)
@@ -136,11 +137,13 @@ def add_typed(content: str | list[wire.Block] | None, place: Place) -> None:
     if prompt or only_images:
         place.prompt(prompt or "", tokens)
     else:
+        place.look_for_secrets(Material.NOTICE, text)
         place.context(Material.NOTICE, tokens)
 
 
 def _add_brief(text: str, tokens: int, place: Place) -> None:
     """A plugin can extend a subagent's prompt with its start-up text, which is an injection."""
+    place.look_for_secrets(Material.BRIEF, text)
     if found := place.rules.profiles.injecting(text):
         added = text[found[2] :]
         add_injection(added, "PreToolUse", place)
@@ -163,7 +166,7 @@ def _add_tool_result(block: wire.Block, line: wire.Line, place: Place, talk: Con
     spawned = _spawned_agent(line.tool_use_result) if call.spawns else ""
     place.add(ToolResult(id=block.tool_use_id, output=output, spawned=spawned, **place.envelope))
     if output.outcome is not Outcome.OK or call.tool not in ECHOING_TOOLS:
-        place.keep(result_kind(output), block.tool_use_id, text)
+        place.keep(result_kind(output), block.tool_use_id, text, call.holds)
 
 
 def _spawned_agent(result: Raw) -> str:

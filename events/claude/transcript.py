@@ -205,6 +205,7 @@ class TranscriptReader:
                 client=Client.CLAUDE,
                 version=version,
                 cwd=redact(place.cwd),
+                keys_sought=True,
                 log="" if self.is_agent_log else str(self.path).encode(errors="replace").decode(),
             )
             place.add(whereabouts)

@@ -51,7 +51,7 @@ class Calls(Struct):
         call, words = call_input(tool, inputs, place.cwd, place.rules)
         call_id = item.call_id or place.id
         place.add(ToolUse(id=call_id, request=request, input=call, **place.envelope))
-        place.keep(TextKind.COMMAND, call_id, words)
+        place.keep_call(call_id, words)
         if item.type in HOSTED:
             output = CallOutput(STATUSES.get(item.status or "", Outcome.OK))
             place.add(ToolResult(id=call_id, output=output, **place.envelope))
@@ -90,7 +90,8 @@ class Calls(Struct):
             **place.envelope,
         )
         place.add(result)
-        place.keep(TextKind.ERROR if failed else result_kind(result.output), call_id, answer.body)
+        kind = TextKind.ERROR if failed else result_kind(result.output)
+        place.keep(kind, call_id, answer.body, call.input.holds)
         if answer.process and not call.polls:
             remember(self.running, answer.process, result)
 

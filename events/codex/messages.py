@@ -27,15 +27,19 @@ def add_message(message: wire.Message, place: Place) -> str | None:
     typed, injected = _sorted_out(message)
     sizes: Counter[tuple[Material, str]] = Counter()
     for index, text in enumerate(injected):
+        material = _material(text)
+        if material[0] not in (Material.SYSTEM_PROMPT, Material.SKILLS):
+            place.look_for_secrets(material[0], text, material[1])
         if not (message.role == "developer" and _add_injection(text, index, place)):
-            sizes[_material(text)] += estimate_tokens(text)
-    for (material, name), tokens in sizes.items():
-        place.context(material, tokens, name)
+            sizes[material] += estimate_tokens(text)
+    for (kind, name), tokens in sizes.items():
+        place.context(kind, tokens, name)
 
     tokens = estimate_tokens(typed) + wire.pictured_tokens(message.content)
     if message.role != "user" or not tokens:
         return None
     if place.envelope["agent"] != MAIN:
+        place.look_for_secrets(Material.BRIEF, typed)
         place.context(Material.BRIEF, tokens)
         return None
     prompt = _less_editor_note(typed)

@@ -113,6 +113,7 @@ class RolloutReader:
             client=Client.CODEX,
             version=meta.cli_version or "",
             cwd=redact(place.cwd),
+            keys_sought=True,
             log="" if agent else str(self.path),
         )
         place.add(whereabouts)

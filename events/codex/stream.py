@@ -95,7 +95,9 @@ class StreamReader:
         born = _UUID_7.match(thread)
         state.thread, state.run, state.started, state.prose_tokens = thread, 0, self.offset, 0
         state.at = int(born[1] + born[2], 16) / 1000 if born else self.modified
-        whereabouts = Whereabouts(id=STREAM, at=state.at, client=Client.CODEX, log=str(self.path))
+        whereabouts = Whereabouts(
+            id=STREAM, at=state.at, client=Client.CODEX, log=str(self.path), keys_sought=True
+        )
         self.harvest.add(thread, whereabouts)
 
     def _bill(self, total: Usage) -> None:
@@ -142,7 +144,7 @@ class StreamReader:
         call, words = call_input(*asked, "", self.harvest.rules)
         place = self._place(f"{item.id} {call.digest}")
         place.add(ToolUse(id=place.id, request=_REQUEST, input=call, **place.envelope))
-        place.keep(TextKind.COMMAND, place.id, words)
+        place.keep_call(place.id, words)
         return place.id, call
 
     def _add_result(self, use: tuple[str, CallInput] | None, item: wire.Item) -> None:
@@ -159,7 +161,7 @@ class StreamReader:
             output = call_output(call, answer, estimate_tokens(text), place.rules)
         # With the thread's time on both, every call would seem to have taken none.
         place.add(replace(ToolResult(id=call_id, output=output, **place.envelope), at=0.0))
-        place.keep(result_kind(output), call_id, text)
+        place.keep(result_kind(output), call_id, text, call.holds)
 
 
 def _tool_and_inputs(item: wire.Item) -> tuple[str, Inputs] | None:

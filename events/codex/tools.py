@@ -8,7 +8,16 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from ..calls import Inputs, absolute, describe, mcp_call, plain_call, shell_call, split_mcp_name
+from ..calls import (
+    Inputs,
+    Words,
+    absolute,
+    describe,
+    mcp_call,
+    plain_call,
+    shell_call,
+    split_mcp_name,
+)
 from ..harvest import Rules
 from ..plans import listed_plan
 from ..redaction import redact
@@ -36,7 +45,7 @@ def tool_name(name: str, namespace: str | None) -> str:
     return f"mcp__{name}" if "__" in name and not name.startswith("mcp__") else name
 
 
-def call_input(tool: str, inputs: Inputs, cwd: str, rules: Rules) -> tuple[CallInput, str]:
+def call_input(tool: str, inputs: Inputs, cwd: str, rules: Rules) -> tuple[CallInput, Words]:
     """The facts of a call, and its words for search. A tool that takes bare text has an `input`."""
     call = plain_call(tool, inputs)
     if mcp := split_mcp_name(tool):
@@ -50,7 +59,7 @@ def call_input(tool: str, inputs: Inputs, cwd: str, rules: Rules) -> tuple[CallI
         return _patch(call, str(inputs.get("input", "")), cwd)
     if tool == SCRIPT:
         script = str(inputs.get("input", ""))
-        return _script(call, script, cwd, rules), script
+        return _script(call, script, cwd, rules), Words(script)
     return _other(call, inputs, cwd), describe(tool, inputs)
 
 
@@ -61,7 +70,7 @@ def unwrapped(command: str) -> str:
     return command
 
 
-def _shell(call: CallInput, inputs: Inputs, cwd: str, rules: Rules) -> tuple[CallInput, str]:
+def _shell(call: CallInput, inputs: Inputs, cwd: str, rules: Rules) -> tuple[CallInput, Words]:
     cwd = absolute(inputs.get("workdir") or inputs.get("working_directory"), cwd) or cwd
     command = inputs.get("cmd") or inputs.get("command") or ""
     if isinstance(command, list):
@@ -69,7 +78,7 @@ def _shell(call: CallInput, inputs: Inputs, cwd: str, rules: Rules) -> tuple[Cal
         if len(words) == 2 and words[0] == PATCH:
             return _patch(call, words[1], cwd)
         command = _script_of(words) or shlex.join(words)
-    return shell_call(call, str(command), cwd, rules), str(command)
+    return shell_call(call, str(command), cwd, rules), Words(str(command))
 
 
 def _script_of(words: list[str]) -> str:
@@ -79,7 +88,7 @@ def _script_of(words: list[str]) -> str:
     return ""
 
 
-def _patch(call: CallInput, patch: str, cwd: str) -> tuple[CallInput, str]:
+def _patch(call: CallInput, patch: str, cwd: str) -> tuple[CallInput, Words]:
     files = tuple(map(redact, patched_files(patch, cwd)))
     words = describe(PATCH, {"file_path": " ".join(files), "patch": patch})
     return replace(call, edits=call.edits + files), words

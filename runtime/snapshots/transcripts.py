@@ -1,18 +1,20 @@
 """A sheet straight from a transcript, with no daemon and no store."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec.json import decode
 
 from ...config import Config
-from ...events.calls import described_whole
+from ...events.calls import describe
 from ...events.claude import wire
 from ...events.claude.transcript import TranscriptReader, TranscriptState
 from ...events.excerpt import clip, excerpt
 from ...events.harvest import Harvest, Rules, TextKind, text_key
 from ...events.lines import read_lines
 from ...events.profile import Profiles
+from ...events.redaction import Holds, Scanned
 from ...events.types import MAIN, Client, ProjectFound, Prompt, ToolResult, ToolUse, Whereabouts
 from ...signals.declare import Sheet
 from ...signals.prices import PriceBook
@@ -68,10 +70,23 @@ class _Unabridged(Harvest):
         super().__init__(Rules(profiles, config))
         self._whole: dict[str, tuple[TextKind, str]] = {}
 
-    def keep(self, session: str, kind: TextKind, name: str, at: float, text: str) -> None:
+    def scan(self, session: str, text: str, source: Holds | None = None) -> Scanned:
+        return Scanned("", {}, {})
+
+    def keep(
+        self,
+        session: str,
+        kind: TextKind,
+        name: str,
+        at: float,
+        text: str,
+        source: Holds | None = None,
+        longest: int = 0,
+    ) -> Mapping[str, str]:
         is_bulk = kind is TextKind.RESULT and len(text) > _LONGEST_PLAIN_RESULT
         if kind is not TextKind.REPLY and not is_bulk:
             self._whole[text_key(kind, name)] = kind, text
+        return {}
 
     def quote(self, key: str) -> str | None:
         if key not in self._whole:
@@ -93,5 +108,5 @@ class _OwnReader(TranscriptReader):
                 message = decode(decode(record, type=wire.Line).message, type=wire.Message)
                 for block in message.content or ():
                     if isinstance(block, wire.Block) and block.id == event.id:
-                        text = described_whole(block.name, block.input)
+                        text = describe(block.name, block.input).text
                         self.harvest.keep(session, TextKind.COMMAND, event.id, event.at, text)

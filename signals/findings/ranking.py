@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from ..declare import Sheet
 from ..report import Finding
 from .compactions import unrestored_compactions
+from .keys import exposed_keys
 from .slowness import slow_hooks, slow_servers
 from .spending import broken_cache, fought_redirects, loops, oversized_results, repeated_reads
 from .start_up import heavy_start, unused_servers
@@ -24,8 +25,7 @@ _RULES: list[Callable[[Sheet], Iterator[Finding]]] = [
 
 
 def findings(sheet: Sheet) -> list[Finding]:
-    """The costliest first; those that cost time and not money come last."""
+    """Return an exposed key first, then the costliest. Those that cost only time come last."""
     found = [each for rule in _RULES for each in rule(sheet)]
-    return sorted(
-        found, key=lambda finding: (-(finding.cost_usd or 0), finding.kind, finding.summary)
-    )
+    found.sort(key=lambda finding: (-(finding.cost_usd or 0), finding.kind, finding.summary))
+    return [*exposed_keys(sheet), *found]

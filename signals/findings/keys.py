@@ -1,0 +1,24 @@
+"""The finding that a provider's key went to the model."""
+
+from collections.abc import Iterator
+
+from ..declare import Sheet
+from ..report import Clue, Finding
+from ..sections import privacy
+from .grounds import finding
+
+_MOST_NAMED = 3
+
+
+def exposed_keys(sheet: Sheet) -> Iterator[Finding]:
+    """Name each key's kind and where it came from, never its value."""
+    keys = sheet.get(privacy.first_sightings)
+    if not keys:
+        return
+    clues = [Clue(each.at, f"{each.key_name} in {privacy.place_of(sheet, each)}") for each in keys]
+    named = "; ".join(clue.note for clue in clues[:_MOST_NAMED])
+    more = f"; and {len(keys) - _MOST_NAMED} more" if len(keys) > _MOST_NAMED else ""
+    count, them = ("A key", "it") if len(keys) == 1 else (f"{len(keys)} keys", "them")
+    summary = f"{count} went to the model: {named}{more}"
+    action = f"Rotate {them}. The client's own log holds {them} too."
+    yield finding("exposed_key", privacy.exposed_keys, summary, action, None, clues)

@@ -1,0 +1,62 @@
+"""Privacy: which providers' keys went to the model."""
+
+from collections.abc import Iterator
+
+from ...events.harvest import TextKind
+from ...events.types import INJECTION, KeySeen, Material, Whereabouts
+from ..analysis.labels import file_label, label
+from ..declare import Better, Evidence, Sheet, Type, signal
+from ..reading import Reading, measured, unknown
+
+_PLACES: dict[str, str] = {
+    TextKind.PROMPT: "a prompt",
+    TextKind.REPLY: "the agent's reply",
+    TextKind.COMMAND: "the agent's call",
+    TextKind.RESULT: "the result of",
+    TextKind.ERROR: "the result of",
+    TextKind.SUMMARY: "a summary or a hook's text",
+    Material.BRIEF: "a subagent's prompt",
+    INJECTION: "a hook's text",
+}
+
+
+def first_sightings(sheet: Sheet) -> list[KeySeen]:
+    """Return each key once, where any agent first met it."""
+    first: dict[str, KeySeen] = {}
+    for seen in sorted(sheet.session.all(KeySeen), key=lambda s: (s.at, s.position, s.id)):
+        first.setdefault(seen.digest, seen)
+    return list(first.values())
+
+
+def place_of(sheet: Sheet, seen: KeySeen) -> str:
+    """Say where a key came from, as in "the result of `cat .env`"."""
+    if seen.within in (TextKind.COMMAND, TextKind.RESULT, TextKind.ERROR):
+        call = sheet.session.call(seen.source)
+        return f"{_PLACES[seen.within]} `{label(sheet, call)}`" if call else "a tool call"
+    if seen.within in _PLACES:
+        return _PLACES[seen.within]
+    return file_label(sheet, seen.source) if seen.source else "text that the client added"
+
+
+def _evidence(sheet: Sheet) -> Iterator[Evidence]:
+    for seen in sheet.get(first_sightings):
+        yield Evidence(seen.at, f"{seen.key_name} in {place_of(sheet, seen)}")
+
+
+@signal(
+    "privacy.exposed_keys",
+    Type.COUNT,
+    better=Better.LOWER,
+    meaning="How many keys of providers went to the model, and so should be rotated.",
+    formula="Different keys in the prompts, results, files, hooks' text, calls and replies of the "
+    "log. A key is a provider's token, a private key, or a random value of a variable such as "
+    "MISTRAL_API_KEY. One that calls itself an example is left out.",
+    pitfall="A key is not tried, so a revoked or made-up one counts too. Passwords, images, and "
+    "text that the client does not log are not covered.",
+    evidence=_evidence,
+)
+def exposed_keys(sheet: Sheet) -> Reading:
+    keys = sheet.get(first_sightings)
+    if keys or any(each.keys_sought for each in sheet.session.all(Whereabouts)):
+        return measured(len(keys))
+    return unknown("No log of this session has been searched for keys.")
