@@ -65,7 +65,11 @@ class Rebuild(Message):
     pass
 
 
-Operation = CatchUp | Import | Prune | Forget | Rebuild
+class Redact(Message):
+    """Finish redacting what an earlier release stored."""
+
+
+Operation = CatchUp | Import | Prune | Forget | Rebuild | Redact
 
 
 class Progress(Message):

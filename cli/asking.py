@@ -8,7 +8,8 @@ from sqlite3 import Connection as Db
 
 from ..errors import UserError
 from ..paths import Paths
-from ..protocol import CatchUp, Connection, Done, OnProgress, Operation
+from ..protocol import CatchUp, Connection, Done, OnProgress, Operation, Redact
+from ..store.bookkeeping import REDACTION_OWED, read_note
 from ..store.database import needs_migration, open_for_reading
 from ..views.documents import document
 
@@ -57,6 +58,8 @@ def answering(paths: Paths | None = None) -> Iterator[Answering]:
     except (OSError, UserError) as error:
         done = Done(partial=True, warning=f"Could not catch up: {error}")
     with closing(open_for_reading(paths.database)) as db:
+        if read_note(db, REDACTION_OWED) is not None:
+            done = _after_redaction(paths, done)
         if done.warning:
             warn(done.warning)
         if done.partial:
@@ -66,10 +69,18 @@ def answering(paths: Paths | None = None) -> Iterator[Answering]:
         yield Answering(db, done.partial)
 
 
+def _after_redaction(paths: Paths, caught_up: Done) -> Done:
+    """Wait until no stored text holds a secret that an earlier release missed."""
+    if sys.stderr and sys.stderr.isatty():
+        warn("redacting again what an earlier version stored. This is done once.")
+    warning = perform(paths, Redact()).warning
+    return Done(partial=caught_up.partial, warning=warning or caught_up.warning)
+
+
 def migrate_store(paths: Paths) -> None:
-    """For a command that reads the store without asking for a catch-up."""
+    """Upgrade an older store, for a command that reads it without asking for a catch-up."""
     if needs_migration(paths.database):
-        perform(paths, CatchUp(patience=0))
+        perform(paths, Redact())
 
 
 def _catch_up(paths: Paths) -> Done:

@@ -4,13 +4,16 @@ import sqlite3
 from collections.abc import Sequence
 
 import anyio
+from msgspec.structs import replace
 
 from ..errors import UserError, first_cause
 from ..paths import Paths
-from ..protocol import CatchUp, Done, OnProgress, Operation, Progress
+from ..protocol import CatchUp, Done, OnProgress, Operation, Progress, Redact
 from ..store.database import damaged
+from ..store.owed import marked_sessions
 from .duties import Duties
 from .lock import WriterLock
+from .old_text import clear_old_text
 from .operations import carry_out
 from .own_log import own_log
 from .recorder import Follower, open_recorder
@@ -56,6 +59,10 @@ async def _perform(
         brief = isinstance(operation, CatchUp)
         tasks.start_soon(recorder.backlog.run if brief else Duties(recorder).run)
         done = await carry_out(operation, recorder, tell, sweep=True)
+        # No daemon will come to finish what masking a secret in stored text began.
+        if isinstance(operation, Redact) or (not done.partial and marked_sessions(recorder.reads)):
+            warnings = filter(None, [done.warning, *await clear_old_text(recorder)])
+            done = replace(done, warning=" ".join(dict.fromkeys(warnings)) or None)
         tasks.cancel_scope.cancel()
     if is_marked_full(paths):
         # Or hooks would go on dropping their events until the next launch measures the spool.

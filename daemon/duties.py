@@ -10,10 +10,13 @@ import anyio
 
 from ..errors import UserError
 from ..protocol import Prune
+from ..store.owed import is_clearing_owed
 from . import spool_limit
 from .lock import LEASE_SECONDS, end_lease, renew_lease
 from .lookouts import Lookouts
+from .old_text import clear_old_text
 from .recorder import Recorder
+from .redacting import redact_again
 from .retention import prune
 from .watching import Watcher
 
@@ -27,6 +30,7 @@ _BLIND_SWEEP_SECONDS = 10
 _PAUSE_AFTER_FAULT_SECONDS = 5
 _MEASURE_SECONDS = 2
 _MEASURE_SHARE = 0.1
+_CLEARING_SHARE = 0.02
 """Of the time, at most."""
 
 
@@ -51,6 +55,7 @@ class Duties:
             tasks.start_soon(self._repeat, self._mind_spool)
             tasks.start_soon(self._repeat, self._limit_spool)
             tasks.start_soon(self._repeat, self._mind_logs)
+            tasks.start_soon(self._repeat, self._clear_secrets)
             tasks.start_soon(self._repeat, self._mind_size)
             tasks.start_soon(self._repeat, Lookouts(self._recorder).mind_lookouts)
             tasks.start_soon(self._recorder.backlog.run)
@@ -103,6 +108,17 @@ class Duties:
         await recorder.settle(everything=False)
         recorder.writer.unload_idle()
         return _TICK_SECONDS
+
+    async def _clear_secrets(self) -> float:
+        """Redact what an earlier release stored, and clear away the traces of masked text."""
+        recorder, began = self._recorder, time.monotonic()
+        warnings = await redact_again(recorder)
+        if not recorder.backlog.busy and is_clearing_owed(recorder.reads):
+            warnings += await clear_old_text(recorder)
+        for warning in warnings:
+            logger.warning("%s", warning)
+        pause = max(_TICK_SECONDS, (time.monotonic() - began) / _CLEARING_SHARE)
+        return _PRUNE_SECONDS if warnings else min(pause, _PRUNE_SECONDS)
 
     async def _mind_size(self) -> float:
         await anyio.sleep(_TICK_SECONDS)

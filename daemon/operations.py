@@ -5,9 +5,10 @@ from collections.abc import Awaitable, Callable
 
 import anyio
 
-from ..protocol import CatchUp, Done, Forget, Import, Operation, Progress, Prune, Rebuild
+from ..protocol import CatchUp, Done, Forget, Import, Operation, Progress, Prune, Rebuild, Redact
 from ..store import derived, space
 from .recorder import Recorder
+from .redacting import redact_again
 from .retention import forget, prune
 
 Tell = Callable[[Progress], Awaitable[None]]
@@ -21,7 +22,11 @@ async def carry_out(operation: Operation, recorder: Recorder, tell: Tell, *, swe
     if isinstance(operation, CatchUp):
         return await _catch_up(operation, recorder, sweep)
     await recorder.reload_settings()
+    warnings = await redact_again(recorder)
     match operation:
+        case Redact():
+            await recorder.settle(everything=True)
+            return Done(warning=" ".join(warnings) or None)
         case Import():
             return await _import(operation, recorder, tell)
         case Forget():

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from logging.handlers import RotatingFileHandler
 
 from ..events.redaction import redact
@@ -14,6 +14,15 @@ class _Redacting(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         return redact(super().format(record))
+
+
+def redact_own_log(paths: Paths) -> None:
+    """Apply today's rules to the log's files, in place, since one is open for appending."""
+    for file in paths.log.parent.glob(f"{paths.log.name}*"):
+        with suppress(OSError):
+            text = file.read_text("utf-8", "replace")
+            if (redacted := redact(text)) != text:
+                file.write_text(redacted, "utf-8")
 
 
 @contextmanager

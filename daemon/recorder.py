@@ -63,6 +63,7 @@ class Recorder:
         self._settings_turn = anyio.Lock()
         self._spool_turn = anyio.Lock()
         self._settle_turn = anyio.Lock()
+        self.redaction_turn = anyio.Lock()
 
     @property
     def store_is_in_place(self) -> bool:

@@ -85,7 +85,7 @@ class Writer:
             return
         async with self.transaction() as db:
             appended = await log.append(db, batch.rows, time.time())
-            self.unload(appended.sharers)
+            self.unload(appended.sharers | appended.masked)
             for session_id, number in appended.numbers.items():
                 if session_id in appended.sharers:
                     self.unload(await copies.assign_owners(db, number))

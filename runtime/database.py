@@ -14,7 +14,8 @@ from pathlib import Path
 from ..errors import UserError
 from ..paths import make_private_folder
 
-FORMAT = 1
+FORMAT = 2
+_WEAKLY_REDACTED = 1
 _SCHEMA = Path(__file__).with_name("schema")
 _BUSY_SECONDS = 5
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -136,9 +137,18 @@ def _migrate(db: sqlite3.Connection, file: Path) -> None:
     db.execute("PRAGMA journal_mode = WAL")
     with transaction(db):
         # Again, since another process may have got here first.
-        for statement in _statements_after(_format(db, file)):
+        version = _format(db, file)
+        for statement in _statements_after(version):
             db.execute(statement)
-        db.execute(f"PRAGMA user_version = {FORMAT}")
+        if version != _WEAKLY_REDACTED:
+            db.execute(f"PRAGMA user_version = {FORMAT}")
+            return
+        from .redacting import redact_again
+
+        redact_again(db)
+    # The format is raised only once the old pages are gone. Until then all this is done again.
+    scrub(db)
+    db.execute(f"PRAGMA user_version = {FORMAT}")
 
 
 def _statements_after(version: int) -> Iterator[str]:

@@ -8,6 +8,9 @@ from typing import NamedTuple
 FORGOTTEN = "forgotten"
 """In place of the reader of a log that must not be read again."""
 
+REDACTION_OWED = "redaction_owed"
+"""The note that says that some stored text has yet to be redacted by today's rules."""
+
 
 def name_hash(name: str | bytes) -> bytes:
     return blake2b(os.fsencode(name), digest_size=16).digest()

@@ -8,13 +8,13 @@ from pathlib import Path
 from ..errors import UserError
 from .bookkeeping import integrity_problem
 
-FORMAT = 1
+FORMAT = 2
 """How many of the migrations a store of this version has had."""
 
 PAGE_BYTES = 8192
 """Two result excerpts would leave much of a default page empty."""
 
-_LAST_LIKELY_FORMAT = 1_000
+_LAST_LIKELY_FORMAT = 2_000
 _BUSY_SECONDS = 10
 
 _NOT_THE_FILES_FAULT = {

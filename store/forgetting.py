@@ -33,7 +33,7 @@ async def forget_session(db: Db, session: str, now: float) -> set[str]:
         for other, judgement in await db.execute_fetchall(_JUDGEMENTS_THAT_READ, (session,)):
             await delete_texts(db, other, under=text_key(TextKind.REPORT, judgement))
         await _forget_sources(db, number, session)
-        for table in ("events", "readings", *TABLES):
+        for table in ("events", "readings", "fingerprints", *TABLES):
             await db.execute_fetchall(f"DELETE FROM {table} WHERE session = ?", (number,))
         await db.execute_fetchall("DELETE FROM sessions WHERE number = ?", (number,))
     return holders

@@ -9,6 +9,7 @@ from .bookkeeping import FORGOTTEN, name_hash
 from .connection import Db
 from .copies import mark_sharers
 from .forgetting import keep_out_forgotten
+from .redacting import mask_repeats
 from .rows import SESSION_EVENTS, Rows
 
 _TOUCH_SESSION = """
@@ -57,16 +58,24 @@ class Appended:
     """Of each session that got events."""
     sharers: set[str]
     """Sessions that now hold a message in common with another."""
+    masked: set[str]
+    """Sessions whose stored events differ from those that were read, by a secret."""
 
 
 async def append(db: Db, rows: Rows, now: float) -> Appended:
     [(last_event, last_text)] = await db.execute_fetchall(_LAST_NUMBERS)
     await keep_out_forgotten(db, rows)
-    numbers, texts = {}, []
+    numbers, text_since = {}, {}
     for session in rows.events:
-        [(number, text_since)] = await db.execute_fetchall(_TOUCH_SESSION, (session,))
-        numbers[session] = number
-        texts += [(number, *row) for row in rows.texts.get(session, ()) if row[2] >= text_since]
+        [(number, since)] = await db.execute_fetchall(_TOUCH_SESSION, (session,))
+        numbers[session], text_since[session] = number, since
+    masked = await mask_repeats(db, rows, numbers)
+    texts = [
+        (number, *row)
+        for session, number in numbers.items()
+        for row in rows.texts.get(session, ())
+        if row[2] >= text_since[session]
+    ]
 
     await append_events(db, rows, numbers)
     if texts:
@@ -80,7 +89,7 @@ async def append(db: Db, rows: Rows, now: float) -> Appended:
     for name, value in rows.notes.items():
         await set_note(db, name, value)
     # Only a log can hold copies.
-    return Appended(numbers, await mark_sharers(db, last_event) if rows.sources else set())
+    return Appended(numbers, await mark_sharers(db, last_event) if rows.sources else set(), masked)
 
 
 async def append_events(db: Db, rows: Rows, numbers: dict[str, int]) -> None:

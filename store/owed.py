@@ -6,7 +6,6 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from .connection import Db
-from .log import set_note
 
 REWRITE = "rewrite_owed"
 """The note that says that the store's file may still hold deleted text."""
@@ -36,7 +35,11 @@ async def text_changed(db: Db, sessions: Iterable[str]) -> None:
         "UPDATE sessions SET stale = 1, revision = revision + 1 WHERE id = ?", rows
     )
     await db.executemany(_MARK_SESSION, [(now, *row) for row in rows])
-    await set_note(db, REWRITE, now)
+    await db.execute_fetchall("INSERT OR REPLACE INTO notes VALUES (?, ?)", (REWRITE, now))
+
+
+def is_clearing_owed(db: Connection) -> bool:
+    return db.execute("SELECT 1 FROM notes WHERE name = ?", (REWRITE,)).fetchone() is not None
 
 
 def marked_sessions(db: Connection) -> list[Mark]:

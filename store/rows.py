@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import force_setattr, replace
 
 from ..events.harvest import Harvest, Problem
+from ..events.redaction.repeats import Fingerprint, fingerprint
 from ..events.types import AnyEvent, Logged, Reply, ToolResult, ToolUse, Whereabouts
 from .words import for_index
 
@@ -40,6 +41,8 @@ class Rows:
         self.problems: list[tuple[bytes, Problem]] = []
         self.sources: list[tuple[SourceRow, int]] = []
         """Each with the number of lines before this reading, past which old problems lapse."""
+        self.fingerprints: dict[str, list[Fingerprint]] = defaultdict(list)
+        """Of the secrets that each session was seen to hold."""
         self.notes: dict[str, str] = {}
         self.session_of: dict[bytes, str] = {}
         """By source."""
@@ -59,6 +62,8 @@ class Rows:
         for text in harvest.texts:
             row = (text.key, text.kind.value, text.at, for_index(text.body))
             self.texts[text.session].append(row)
+        for session, values in harvest.secrets.items():
+            self.fingerprints[session] += [fingerprint(session, *each) for each in values.items()]
         self.problems += [(source, problem) for problem in harvest.problems]
 
     def add_event(self, session: str, event: AnyEvent, reader: str) -> None:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from .bookkeeping import REDACTION_OWED
 from .copies import NEW_SHARERS
 from .database import PAGE_BYTES, DamagedStoreError, create, damaged, open_for_reading, wal_of
 from .rows import Row, decode_events
@@ -89,6 +90,8 @@ def salvage(file: Path, new: Path) -> Salvaged:
                 )
             db.execute(NEW_SHARERS, (0,)).fetchall()
             db.execute(REBUILD_INDEX)
+            # The damaged store may be an older one.
+            db.execute("INSERT INTO notes VALUES (?, '0')", (REDACTION_OWED,))
         kept = {table: _count(db, table) or 0 for table in _KEPT}
         had = {table: _count(old, table) for table in _KEPT}
     return Salvaged(kept, {t: n if n is None else max(n - kept[t], 0) for t, n in had.items()})

@@ -11,10 +11,12 @@ from functools import partial
 from ...config import Config
 from ...errors import UserError
 from ...paths import Paths
-from ...runtime import retention
+from ...runtime import redacting, retention
+from ...runtime.database import opened
 from ...runtime.site import Site
 from ...signals.report import Report
 from ...store.database import open_for_reading
+from ...store.redacting import known_secrets
 from ...store.sessions import last_seen
 
 logger = logging.getLogger(__name__)
@@ -31,7 +33,29 @@ class RuntimeData:
         self._paths = paths
 
     def session_rested(self, report: Report, config: Config) -> None:
-        """It may be resumed, so its handles stay."""
+        """Mask in the runtime's text the secrets that the recorder found in the same session."""
+        if not (session := report.session).cwd:
+            return
+        file = Site.at(session.cwd, self._paths, config).database
+        if not file.exists():
+            return
+        with closing(open_for_reading(self._paths.database)) as store, opened(file) as db:
+            # A fact or a handoff may be written after its own session has come to rest.
+            for each in {session.id, *redacting.sessions_with_lasting_text(db)}:
+                redacting.mask_repeats(db, each, partial(known_secrets, store, each))
+
+    def redact_again(self) -> list[str]:
+        """Open each database, which redacts an older one, and mask what its sessions repeat."""
+        warnings = []
+        with closing(open_for_reading(self._paths.database)) as store:
+            for file in retention.databases(self._paths):
+                try:
+                    with opened(file) as db:
+                        for each in redacting.sessions_with_text(db):
+                            redacting.mask_repeats(db, each, partial(known_secrets, store, each))
+                except _FAULTS as error:
+                    warnings.append(f"{file} is redacted again when it is next used: {error}")
+        return warnings
 
     def session_forgotten(self, session: str, config: Config) -> None:
         """`forget` takes them all at once."""

@@ -1,0 +1,57 @@
+"""Redacting again, after an upgrade, all that an earlier release stored.
+
+It goes a session at a time, so that live events pass between the steps and a kill loses one step.
+The note `REDACTION_OWED` holds the number of the last session that is done.
+"""
+
+from typing import Protocol, runtime_checkable
+
+from anyio import to_thread
+
+from ..store import log, owed, redacting
+from ..store.bookkeeping import REDACTION_OWED, read_note
+from .own_log import redact_own_log
+from .recorder import Recorder
+from .recovery import damaged_stores
+
+_NEXT_SESSION = "SELECT number, id FROM sessions WHERE number > ? ORDER BY number LIMIT 1"
+
+
+@runtime_checkable
+class KeepsText(Protocol):
+    """A follower that stores sessions' text of its own. It is called in a thread."""
+
+    def redact_again(self) -> list[str]:
+        """Apply today's rules to it. Returns warnings of what may remain."""
+
+
+async def redact_again(recorder: Recorder) -> list[str]:
+    """Do what is owed, if anything, and return warnings. `clear_old_text` then does the rest."""
+    async with recorder.redaction_turn:
+        if read_note(recorder.reads, REDACTION_OWED) is None:
+            return []
+        while await _redact_next_session(recorder):
+            pass
+        copies = damaged_stores(recorder.paths)
+        warnings = [f"{file} is damaged, and can't be redacted: delete it." for file in copies]
+        for follower in recorder.followers:
+            if isinstance(follower, KeepsText):
+                warnings += await to_thread.run_sync(follower.redact_again)
+        redact_own_log(recorder.paths)
+        async with recorder.writer.transaction() as db:
+            await redacting.redact_samples(db)
+            await owed.text_changed(db, [])
+            await log.drop_note(db, REDACTION_OWED)
+        return warnings
+
+
+async def _redact_next_session(recorder: Recorder) -> bool:
+    """Returns False if none is left."""
+    async with recorder.writer.transaction() as db:
+        done = int(read_note(recorder.reads, REDACTION_OWED) or 0)
+        for number, session in await db.execute_fetchall(_NEXT_SESSION, (done,)):
+            if await redacting.redact_again(db, session, number):
+                recorder.writer.unload([session])
+            await log.set_note(db, REDACTION_OWED, str(number))
+            return True
+    return False
