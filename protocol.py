@@ -49,10 +49,14 @@ class Import(Message):
 
 
 class Prune(Message):
-    """Without limits of its own, it applies those of the configuration."""
+    """Drop these sessions' older text. With none, it only finishes a prune that was cut short."""
 
-    before: float | None = None
-    max_megabytes: float | None = None
+    before: float = 0
+    limit: str = ""
+    """The name of the limit that set `before`, for the record."""
+    sessions: list[str] = []
+    runtime_sessions: list[str] | None = None
+    """Those whose saved outputs go too. None leaves the runtime's data alone."""
 
 
 class Forget(Message):
@@ -79,6 +83,8 @@ class Done(Message):
     warning: str | None = None
     count: int = 0
     """Of the files read, the texts pruned or the sessions forgotten."""
+    runtime_sessions: int = 0
+    """Of a prune: how many lost their saved outputs."""
 
 
 class Failed(Message):

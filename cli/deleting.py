@@ -2,10 +2,13 @@
 
 import argparse
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ..errors import UserError
 from ..views.inert import inert
+
+_MOST_LISTED = 10
+_SHORTEST_PREFIX = 4
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -19,12 +22,34 @@ def has_terminal() -> bool:
 
 def confirm(args: argparse.Namespace, plan: Iterable[str], question: str) -> bool:
     """Print the plan, and return whether to carry it out. A script is not asked."""
-    print(inert("\n".join(plan)), flush=True)
+    shown, out = inert("\n".join(plan)), sys.stderr if getattr(args, "json", False) else sys.stdout
+    print(shown, file=out, flush=True)
     if args.dry_run:
-        print("Nothing was changed, since this is a dry run.")
+        print("Nothing was changed, since this is a dry run.", file=out)
         return False
     if not args.yes and has_terminal():
+        if sys.stderr.isatty() and not out.isatty():
+            print(shown, file=sys.stderr)  # Or the user would answer for what they can't see.
         print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise UserError("Nothing was changed.")
     return True
+
+
+def listed(args: argparse.Namespace, names: Sequence[str]) -> list[str]:
+    """Return a plan's lines for these: all in a dry run, or else as many as fit on a screen."""
+    shown = names if args.dry_run else names[:_MOST_LISTED]
+    lines = [f"  {name}" for name in shown]
+    if rest := len(names) - len(shown):
+        lines.append(f"  and {rest:,} more, which --dry-run lists")
+    return lines
+
+
+def whole_id(typed: str, found: str) -> str:
+    """Return the id that was found, unless so little was typed that it may match by chance."""
+    if len(typed) < _SHORTEST_PREFIX and typed != found:
+        raise UserError(
+            f"Nothing was forgotten: '{typed}' is so short that it may match by chance.",
+            f"To mean {found}, type at least {_SHORTEST_PREFIX} characters of it.",
+        )
+    return found

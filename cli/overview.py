@@ -7,6 +7,7 @@ from sqlite3 import Connection
 
 from msgspec.structs import replace
 
+from ..paths import Paths
 from ..store import usage
 from ..store.bills import pooled_bills
 from ..store.filters import Filters
@@ -21,6 +22,7 @@ from ..views.terminal import Screen
 from . import options
 from .asking import answering, is_recording
 from .running import running_sessions
+from .storage import Storage
 from .times import local_midnight
 
 _MANY_SESSIONS = 3
@@ -39,17 +41,21 @@ def run(args: argparse.Namespace) -> int:
         db, filters = store.db, options.filters_of(args, store.db)
         running = running_sessions(db, filters, now)
         week, limits = _week(db, filters), current_limits(db, now)
+        storage = Storage.of(Paths.from_environment(), db)
         if args.json:
             store.print_json(
                 running=[session_entry(each) for each in running],
                 limits=[limit_entry(each) for each in limits],
                 week=week.totals,
                 look=week.look._asdict() if week.look else None,
+                store=storage.entry(),
             )
         elif latest := list_sessions(db, filters, limit=1):
             calls = [Running(each, call_in_flight(db, each)) for each in running]
             screen = Screen()
-            show_overview(screen, calls, latest[0], limits, week, store.short_id, now)
+            show_overview(
+                screen, calls, latest[0], limits, week, storage.notices(), store.short_id, now
+            )
             if not is_recording():
                 screen.next_step("No hooks are installed. To record live:", "ctx-stats install")
         else:

@@ -10,6 +10,7 @@ from ..store.sessions import count_sessions
 from ..views.documents import hit_entry
 from . import options
 from .asking import answering, is_recording
+from .storage import gap_entry, gap_note
 
 _KINDS = ("prompt", "reply", "command", "result", "error", "summary")
 _DEFAULT_LIMIT = 20
@@ -45,7 +46,8 @@ def run(args: argparse.Namespace) -> int:
         )
         hits, more = hits[:limit], len(hits) > limit
         if args.json:
-            store.print_json(hits=[hit_entry(hit) for hit in hits], more=more)
+            entries = [hit_entry(hit) for hit in hits]
+            store.print_json(hits=entries, more=more, pruned=gap_entry(store.db, filters))
             return 0
 
         from ..views.listings import show_hits, show_nothing
@@ -60,4 +62,6 @@ def run(args: argparse.Namespace) -> int:
         elif not hits:
             screen.line(f"Nothing found for: {text}")
             screen.note("Of a long result, only the start, the end and the error lines are kept.")
+        if note := gap_note(store.db, filters):
+            screen.line(note, "dim" if hits else "yellow")
     return 0

@@ -8,13 +8,11 @@ from contextlib import suppress
 
 import anyio
 
-from ..errors import UserError
-from ..protocol import Prune
 from . import spool_limit
 from .lock import LEASE_SECONDS, end_lease, renew_lease
 from .lookouts import Lookouts
 from .recorder import Recorder
-from .retention import prune
+from .retention import apply_limits
 from .watching import Watcher
 
 logger = logging.getLogger(__name__)
@@ -31,8 +29,10 @@ _MEASURE_SHARE = 0.1
 
 
 class Duties:
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: Recorder, *, prunes: bool = True) -> None:
+        """A command that stands in for the daemon deletes only what it has announced."""
         self._recorder = recorder
+        self._prunes = prunes
         self._spool = Watcher(self._spool_changed, step_ms=25, debounce_ms=55)
         self._logs = Watcher(self._logs_changed, step_ms=100, debounce_ms=100)
         self._sweep_at = 0.0
@@ -51,7 +51,8 @@ class Duties:
             tasks.start_soon(self._repeat, self._mind_spool)
             tasks.start_soon(self._repeat, self._limit_spool)
             tasks.start_soon(self._repeat, self._mind_logs)
-            tasks.start_soon(self._repeat, self._mind_size)
+            if self._prunes:
+                tasks.start_soon(self._repeat, self._mind_size)
             tasks.start_soon(self._repeat, Lookouts(self._recorder).mind_lookouts)
             tasks.start_soon(self._recorder.backlog.run)
             try:
@@ -108,9 +109,10 @@ class Duties:
         await anyio.sleep(_TICK_SECONDS)
         if self._recorder.backlog.busy:
             return _TICK_SECONDS
+        await self._recorder.reload_settings()
         try:
-            await prune(self._recorder, Prune())
-        except (sqlite3.OperationalError, UserError) as error:
+            await apply_limits(self._recorder)
+        except sqlite3.OperationalError as error:
             # Not again in seconds: each try at rewriting the file fills the disk anew.
             logger.warning("Pruning failed, and will be tried again: %s", error)
         return _PRUNE_SECONDS

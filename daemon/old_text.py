@@ -44,7 +44,7 @@ async def clear_old_text(recorder: Recorder, sessions: Iterable[str] = ()) -> li
             await _rewrite_files(recorder, marks[start : start + _SESSIONS_A_STEP])
         except (OSError, UserError) as error:
             warnings = [f"Old text stays in a summary until `ctx-stats store prune` runs: {error}"]
-    if marks or read_note(recorder.reads, owed.REWRITE):
+    if read_note(recorder.reads, owed.REWRITE):
         warnings += await _rewrite_store(recorder)
     return warnings
 
@@ -55,6 +55,8 @@ async def _recompute(recorder: Recorder) -> None:
         await recorder.backlog.cleared()
         recorder.backlog.raise_fault()
         await recorder.settle(everything=True)
+    async with recorder.writer.transaction() as db:
+        await owed.drop_stuck_readings(db)
 
 
 async def _rewrite_files(recorder: Recorder, marks: list[owed.Mark]) -> None:

@@ -1,27 +1,28 @@
 """Pruning and forgetting, in steps short enough for live events to pass between them."""
 
+import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import closing
 from typing import Protocol, runtime_checkable
 
 from anyio import to_thread
+from msgspec import json
+from msgspec.structs import replace
 
-from ..errors import UserError
 from ..protocol import Done, Forget, Prune
-from ..store import forgetting, log, owed, pruning, space
+from ..store import forgetting, log, owed, pruned, pruning, space
 from ..store.bookkeeping import read_note
+from ..store.connection import Db
+from ..store.database import open_for_reading
+from ..store.prune_plan import DAY, Limits, Plan, plan_prune
+from ..store.pruned import Pruned
 from .old_text import clear_old_text
 from .recorder import Recorder
 from .recovery import damaged_stores
 from .writer import Writer
 
-_HEADROOM = 0.9
-"""Pruning goes below the limit, so that it is not needed again at once."""
-
-_DAY = 86_400
-
-# Notes that outlive a crash or a full disk, so that the next prune finishes what was begun.
-_PRUNING, _REWRITING = "pruning_before", owed.REWRITE
+logger = logging.getLogger(__name__)
 
 
 @runtime_checkable
@@ -31,68 +32,129 @@ class Keeper(Protocol):
     def forget(self, sessions: Sequence[str], folders: Sequence[str]) -> list[str]:
         """Returns warnings of what may remain."""
 
-    def prune(self, before: float | None) -> int:
-        """Returns how many texts went."""
+    def sessions_before(self, before: float) -> list[str]:
+        """Return the sessions whose data a prune with this cut-off takes."""
+
+    def prune(self, sessions: Collection[str], before: float) -> tuple[int, list[str]]:
+        """Return how many of these went, and warnings of what may remain."""
+
+    def tidy(self) -> None:
+        """Remove what is no longer needed and is nothing of the user's."""
 
 
 def _keepers(recorder: Recorder) -> list[Keeper]:
     return [each for each in recorder.followers if isinstance(each, Keeper)]
 
 
-async def prune(recorder: Recorder, operation: Prune) -> int:
-    """Returns how many texts went."""
-    writer = recorder.writer
-    pruned = await _finish_what_was_begun(recorder)
-    before, megabytes = operation.before, operation.max_megabytes
-    if before is None and megabytes is None:
-        settings = writer.setup.config.store
-        megabytes = settings.max_megabytes
-        if settings.max_text_days:
-            before = time.time() - settings.max_text_days * _DAY
-
-    # A date still to come would also keep out text that is yet to be written.
-    before = None if before is None else min(before, time.time())
-    pruned += 0 if before is None else await _prune_before(writer, before)
+async def apply_limits(recorder: Recorder) -> None:
+    """Prune by the configuration's limits. With none set, nothing of the user's is deleted."""
+    # First, or room that is only waiting to be given back would be paid for with more text.
+    done = await prune(recorder, Prune())
     for keeper in _keepers(recorder):
-        pruned += await to_thread.run_sync(keeper.prune, before)
-    while megabytes is not None:
-        async with writer.exclusively() as db:
-            used = await space.used_bytes(db)
-            if used <= megabytes * 1e6:
-                break
-            cutoff = await pruning.cutoff_to_free(db, used - megabytes * 1e6 * _HEADROOM)
-        if not (count := await _prune_before(writer, cutoff)):
-            break
-        pruned += count
-    # Last, since it needs room that only pruning may be able to make.
-    if warnings := await clear_old_text(recorder):
-        raise UserError(" ".join(warnings))
-    return pruned
+        await to_thread.run_sync(keeper.tidy)
+    if due := await to_thread.run_sync(_due, recorder):
+        done = await prune(recorder, due)
+    if done.warning:
+        logger.warning("%s", done.warning)
 
 
-async def _finish_what_was_begun(recorder: Recorder) -> int:
-    """Or room that is only waiting to be given back would be paid for with more text."""
-    if before := read_note(recorder.reads, _PRUNING):
-        return await _prune_before(recorder.writer, float(before), begun=True)
-    if read_note(recorder.reads, _REWRITING):
-        await _give_back_space(recorder.writer)
-    return 0
+def _due(recorder: Recorder) -> Prune | None:
+    now = time.time()
+    limits = Limits.configured(recorder.writer.setup.config.store, now)
+    if not (limits.before or limits.megabytes):
+        return None
+    with closing(open_for_reading(recorder.paths.database)) as db:
+        plan = plan_prune(db, limits, now)
+        moves_with_clock = plan.is_held_back or plan.limit == limits.age_name
+        if moves_with_clock and any(_is_too_soon(plan, last) for last in pruned.prunings(db)):
+            return None
+    runtime = None
+    if limits.before:
+        runtime = [s for each in _keepers(recorder) for s in each.sessions_before(limits.before)]
+    sessions = [loss.session for loss in plan.losses]
+    return Prune(plan.before, plan.limit, sessions, runtime) if sessions or runtime else None
 
 
-async def _prune_before(writer: Writer, before: float, *, begun: bool = False) -> int:
-    async with writer.transaction() as db:
-        await pruning.prune_samples(db, before)
-        sessions = await pruning.sessions_with_text_before(db, before)
-        if sessions:
-            await log.set_note(db, _PRUNING, repr(before))
-    count = 0
+def _is_too_soon(plan: Plan, last: Pruned) -> bool:
+    """Each prune rewrites the store's file, so a cut-off follows the clock a day at a time."""
+    has_older = any(loss.oldest_at < last.before for loss in plan.losses)
+    return last.limit == plan.limit and plan.before < last.before + DAY and not has_older
+
+
+async def prune(recorder: Recorder, operation: Prune) -> Done:
+    async with recorder.pruning_turn:
+        await _record_earlier_pruning(recorder)
+        if read_note(recorder.reads, owed.REWRITE):
+            await _give_back_space(recorder.writer)  # On a full disk, only this can be done.
+        count = await _finish_pruning(recorder)
+        # A date still to come would also keep out text that is yet to be written.
+        operation = replace(operation, before=min(operation.before, time.time()))
+        # First, since only what has begun in the store is finished after a crash.
+        runtime_sessions, warnings = await _prune_keepers(recorder, operation)
+        if operation.before > 0:
+            await _set_cutoffs(recorder, operation)
+            count += await _finish_pruning(recorder)
+        # Last, since it needs room that only pruning may be able to make.
+        warnings += await clear_old_text(recorder)
+    for file in damaged_stores(recorder.paths) if count else ():
+        warnings.append(f"{file} may hold that text too: delete it.")
+    return Done(count=count, runtime_sessions=runtime_sessions, warning=" ".join(warnings) or None)
+
+
+async def _prune_keepers(recorder: Recorder, operation: Prune) -> tuple[int, list[str]]:
+    count, warnings = 0, []
+    if (sessions := operation.runtime_sessions) is not None:
+        for keeper in _keepers(recorder):
+            gone, remains = await to_thread.run_sync(keeper.prune, set(sessions), operation.before)
+            count += gone
+            warnings += remains
+    if count:
+        async with recorder.writer.transaction() as db:
+            entry = Pruned(operation.limit, operation.before, runtime_sessions=count)
+            await _record(recorder, db, entry)
+    return count, warnings
+
+
+async def _set_cutoffs(recorder: Recorder, operation: Prune) -> None:
+    """All in one transaction, after which the prune is finished whatever happens."""
+    async with recorder.writer.transaction() as db:
+        await pruning.set_cutoff(db, operation.sessions, operation.before)
+        if await pruning.prune_samples(db, operation.before):
+            await owed.text_changed(db, [])
+        if operation.sessions:
+            await log.set_note(db, pruned.UNFINISHED, operation.limit)
+            await _record(recorder, db, Pruned(operation.limit, operation.before))
+
+
+async def _record(recorder: Recorder, db: Db, entry: Pruned) -> None:
+    entry.last_at = time.time()
+    await log.set_note(db, pruned.RECORD, pruned.record_with(recorder.reads, entry))
+
+
+async def _record_earlier_pruning(recorder: Recorder) -> None:
+    """Take over a store that was pruned with no record, whose summaries still quote that text."""
+    reads = recorder.reads
+    if not read_note(reads, pruned.RECORD) and pruned.prunings(reads):
+        async with recorder.writer.transaction() as db:
+            await log.set_note(db, pruned.RECORD, json.encode(pruned.prunings(reads)).decode())
+            await owed.text_changed(db, pruned.pruned_sessions(reads))
+
+
+async def _finish_pruning(recorder: Recorder) -> int:
+    """Delete the text from before each session's cut-off, and return how many texts went."""
+    writer, count = recorder.writer, 0
+    if (limit := read_note(recorder.reads, pruned.UNFINISHED)) is None:
+        return 0
+    async with writer.exclusively() as db:
+        sessions = await pruning.sessions_past_cutoff(db)
     for session in sessions:
         async with writer.transaction() as db:
-            count += await pruning.prune_session(db, session, before)
-    if sessions or begun:
-        await _give_back_space(writer)
-        async with writer.transaction() as db:
-            await log.drop_note(db, _PRUNING)
+            count += (texts := await pruning.prune_session(db, session))
+            await owed.text_changed(db, [session])
+            await _record(recorder, db, Pruned(limit, 0, texts=texts))
+    await _give_back_space(writer)
+    async with writer.transaction() as db:
+        await log.drop_note(db, pruned.UNFINISHED)
     return count
 
 
@@ -117,7 +179,7 @@ async def forget(recorder: Recorder, operation: Forget) -> Done:
         warnings += await to_thread.run_sync(keeper.forget, operation.sessions, operation.folders)
     holders: set[str] = set()
     async with writer.transaction() as db:
-        await log.set_note(db, _REWRITING, "yes")
+        await owed.text_changed(db, [])
         for folder in operation.folders:
             await forgetting.remember_forgotten(db, folder, now)
         for session in operation.sessions:

@@ -129,10 +129,10 @@ def kill_operations(wheel, trials):
         check_totals(home, totals)
         yield figure("rebuild", "store", "rebuild")
         megabytes = home.paths.database.stat().st_size / 1e6
-        yield figure("prune", "store", "prune", "--max-megabytes", 0.8 * megabytes)
+        yield figure("prune", "store", "prune", "--yes", "--max-megabytes", 0.8 * megabytes)
         check_totals(home, totals)
         [session] = stored(home, "SELECT id FROM sessions WHERE NOT shares LIMIT 1")
-        yield figure("forget", "store", "forget", session, gone=session)
+        yield figure("forget", "store", "forget", "--yes", session, gone=session)
         yield figure("a migration", "sessions", migration=SLOW_MIGRATION)
         assert stored(home, "SELECT DISTINCT times_migrated FROM events") == [1]
 
@@ -150,7 +150,7 @@ def kill_operation(home, commands, trials, words, migration=None, gone=None):
     def finish():
         code = run(*words)
         # With the session gone, forget has nothing to name. The daemon's next prune ends its work.
-        assert (run("store", "prune") if gone and code else code) == 0, f"{words} failed"
+        assert (run("store", "prune", "--yes") if gone and code else code) == 0, f"{words} failed"
 
     seconds = milliseconds(finish) / 1000
     right, faults, landed = contents(home), [], 0

@@ -14,9 +14,10 @@ _TABLES_WITH = """
 SELECT m.name FROM sqlite_master m JOIN pragma_table_info(m.name) c
 WHERE m.type = 'table' AND c.name = ?
 """
-_PLAIN_TABLES = """
-SELECT name FROM pragma_table_list WHERE type = 'table' AND name NOT LIKE 'sqlite%'
-"""
+_BOOKKEEPING = ("failing", "launches", "packed", "recalled", "reminded", "routed", "visits")
+"""Tables that serve only a session that can still run, and hold none of its text."""
+_FILE_INDEX = ("tree_files", "versions", "trees")
+"""Built again from the project's files. Triggers empty the tables that hang on these."""
 _SEARCH_INDEXES = "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL TABLE%fts5%'"
 
 # A hook that keeps a capture can't wait long for the lock, so long work is done in steps.
@@ -42,24 +43,48 @@ def forget(file: Path, sessions: Collection[str]) -> None:
             scrub(db)
 
 
-def prune(file: Path, is_over: IsOver, unused_since: float) -> int:
-    """Returns how many rows went. The index of a project that nobody works in goes too."""
+def count_facts(file: Path, sessions: Collection[str] | None) -> int:
+    """Return how many facts came from these sessions or, with None, how many there are."""
+    with opened(file) as db:
+        origins = db.execute("SELECT origin FROM facts")
+        return sum(sessions is None or origin in sessions for (origin,) in origins)
+
+
+def sessions_in(file: Path) -> dict[str, float]:
+    """Return each session that has left something here, with when it last did."""
+    with opened(file) as db:
+        return _sessions(db)
+
+
+def prune(file: Path, is_over: IsOver, unused_since: float) -> list[str]:
+    """Remove and return the sessions that are over. With the last goes an unused file index."""
+    is_unused, sessions = file.stat().st_mtime < unused_since, sessions_in(file)
+    # With the file closed, or a fault in the store that it asks would be taken for one in here.
+    over = [session for session, at in sessions.items() if is_over(session, at)]
+    if over:
+        with opened(file) as db:
+            _remove(db, over)
+            scrub(db)
+    if is_unused and len(over) == len(sessions):
+        _drop_file_index(file)
+    return over
+
+
+def tidy(file: Path, is_over: IsOver, unused_since: float) -> None:
+    """Remove only what can be made again or serves nothing. Outputs, plans and facts stay."""
     is_unused = file.stat().st_mtime < unused_since
     with opened(file) as db:
-        sessions = _sessions(db)
-    # Outside, or a fault in the store that it asks would be taken for one in this file.
-    over = [session for session, at in sessions.items() if is_over(session, at)]
+        sessions = _sessions(db, _BOOKKEEPING)
+    over = [(session,) for session, at in sessions.items() if is_over(session, at)]
     with opened(file) as db:
-        count = _remove(db, over) + _expire(db)
-        is_abandoned = is_unused and len(over) == len(sessions)
-        lasts = any(db.execute(f'SELECT 1 FROM "{t}"').fetchone() for t in _lasting_tables(db))
-        emptied = is_abandoned and lasts and _keep_only_what_lasts(db)
-        if count or emptied:
-            _give_back_space(db)
+        for table in _BOOKKEEPING if over else ():
+            with transaction(db):
+                db.executemany(f"DELETE FROM {table} WHERE session = ?", over)
+        # It is no longer offered, and `runtime handoff` makes it again from the store.
+        if db.execute("DELETE FROM handoffs WHERE expires < unixepoch()").rowcount:
             empty_wal(db)
-    if is_abandoned and not lasts and not damaged_copies(file):
-        delete(file)
-    return count
+    if is_unused:
+        _drop_file_index(file)
 
 
 def damaged_copies(file: Path) -> dict[Path, str]:
@@ -79,27 +104,26 @@ def _lasting_tables(db: sqlite3.Connection) -> set[str]:
     return set(_tables_with(db, "origin")) & set(_tables_with(db, "expires"))
 
 
-def _expire(db: sqlite3.Connection) -> int:
-    return sum(
-        db.execute(f'DELETE FROM "{table}" WHERE expires < unixepoch()').rowcount
-        for table in _lasting_tables(db)
-    )
+def _drop_file_index(file: Path) -> None:
+    """Empty the index of the project's files, and delete the database if that leaves nothing."""
+    with opened(file) as db:
+        others = {*_tables_with(db, "session"), *_lasting_tables(db)}
+        holds_more = any(db.execute(f'SELECT 1 FROM "{table}"').fetchone() for table in others)
+        if holds_more or damaged_copies(file):
+            with transaction(db):
+                count = sum(db.execute(f"DELETE FROM {table}").rowcount for table in _FILE_INDEX)
+            if count:
+                _merge_indexes(db)
+                _give_back_space(db)
+                empty_wal(db)
+            return
+    delete(file)
 
 
-def _keep_only_what_lasts(db: sqlite3.Connection) -> bool:
-    """Whether anything went. Triggers empty the search indexes."""
-    tables = {name for (name,) in db.execute(_PLAIN_TABLES)} - _lasting_tables(db)
-    with transaction(db):
-        count = sum(db.execute(f'DELETE FROM "{table}"').rowcount for table in tables)
-    for (index,) in db.execute(_SEARCH_INDEXES).fetchall() if count else ():
-        _merge(db, index)
-    return count > 0
-
-
-def _sessions(db: sqlite3.Connection) -> dict[str, float]:
+def _sessions(db: sqlite3.Connection, tables: Collection[str] = ()) -> dict[str, float]:
     found: dict[str, float] = {}
     timed = _tables_with(db, "at")
-    for table in _tables_with(db, "session"):
+    for table in tables or _tables_with(db, "session"):
         latest = "max(at)" if table in timed else "0"
         query = f'SELECT session, {latest} FROM "{table}" WHERE session NOTNULL GROUP BY session'
         for session, at in db.execute(query):
@@ -113,10 +137,15 @@ def _remove(db: sqlite3.Connection, sessions: list[str]) -> int:
         with transaction(db):
             for table in tables:
                 count += db.execute(f'DELETE FROM "{table}" WHERE session = ?', (session,)).rowcount
-    # Until it is merged, an index keeps the words of what was deleted.
-    for (index,) in db.execute(_SEARCH_INDEXES).fetchall() if sessions else ():
-        _merge(db, index)
+    if sessions:
+        _merge_indexes(db)
     return count
+
+
+def _merge_indexes(db: sqlite3.Connection) -> None:
+    """Until it is merged, an index keeps the words of what was deleted."""
+    for (index,) in db.execute(_SEARCH_INDEXES).fetchall():
+        _merge(db, index)
 
 
 def _merge(db: sqlite3.Connection, index: str) -> None:

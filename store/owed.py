@@ -20,6 +20,13 @@ SELECT n.name, n.value, s.id FROM notes n
 LEFT JOIN sessions s ON s.number = CAST(substr(n.name, length('files_owed:') + 1) AS INTEGER)
 WHERE n.name GLOB 'files_owed:*'
 """
+_DROP_STUCK_READINGS = """
+DELETE FROM readings WHERE session IN (
+    SELECT number FROM sessions s
+    JOIN problems ON source = CAST('session ' || s.id AS BLOB)
+    JOIN notes ON name = 'files_owed:' || s.number
+)
+"""
 
 
 class Mark(NamedTuple):
@@ -36,7 +43,7 @@ async def text_changed(db: Db, sessions: Iterable[str]) -> None:
         "UPDATE sessions SET stale = 1, revision = revision + 1 WHERE id = ?", rows
     )
     await db.executemany(_MARK_SESSION, [(now, *row) for row in rows])
-    await set_note(db, REWRITE, now)
+    await set_note(db, REWRITE, "yes")
 
 
 def marked_sessions(db: Connection) -> list[Mark]:
@@ -48,3 +55,9 @@ async def drop_marks(db: Db, marks: Iterable[Mark]) -> None:
     await db.executemany(
         "DELETE FROM notes WHERE name = ? AND value = ?", [mark[:2] for mark in marks]
     )
+    await set_note(db, REWRITE, "yes")  # The readings that were replaced left pages behind.
+
+
+async def drop_stuck_readings(db: Db) -> None:
+    """Delete the readings of marked sessions that a fault keeps from being recomputed."""
+    await db.execute_fetchall(_DROP_STUCK_READINGS)

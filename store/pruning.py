@@ -1,48 +1,49 @@
 """Dropping old text. The events, and so every number, stay."""
 
+from collections.abc import Iterable
+
+from .bookkeeping import name_hash
 from .connection import Db
 
-_BYTES_STORED_PER_BYTE = 1.4
-"""A text's row and its share of the index."""
-
-_OLDEST_THAT_FREE = """
-SELECT min(at), (SELECT max(at) FROM texts) FROM (
-    SELECT at, sum(length(CAST(body AS BLOB)) + 60) OVER (ORDER BY at) AS freed FROM texts
-) WHERE freed >= ?
+_WITH_TEXT_PAST_CUTOFF = """
+SELECT id FROM sessions s WHERE text_since > 0
+AND EXISTS (SELECT 1 FROM texts WHERE session = s.number AND at < s.text_since)
+"""
+_LOGS_OF_PRUNED_SESSIONS = """
+SELECT path_hash FROM sources JOIN sessions s ON s.number = session WHERE s.text_since = ?
 """
 
 
-async def cutoff_to_free(db: Db, size: float) -> float:
-    """The time before which text must go to free about this many bytes, or all if that can't."""
-    [(enough, newest)] = await db.execute_fetchall(
-        _OLDEST_THAT_FREE, (size / _BYTES_STORED_PER_BYTE,)
+async def set_cutoff(db: Db, sessions: Iterable[str], before: float) -> None:
+    """Keep these sessions' older text out from now on. A cut-off never moves back."""
+    await db.executemany(
+        "UPDATE sessions SET text_since = max(text_since, ?) WHERE id = ?",
+        [(before, session) for session in sessions],
     )
-    return float(newest or 0 if enough is None else enough) + 0.001
 
 
-async def sessions_with_text_before(db: Db, before: float) -> list[int]:
-    # A fork's copies are older than its own start.
-    rows = await db.execute_fetchall(
-        "SELECT number FROM sessions s WHERE (shares OR coalesce(started_at, 0) < ?1) "
-        "AND EXISTS (SELECT 1 FROM texts WHERE session = s.number AND at < ?1)",
-        (before,),
-    )
-    return [number for (number,) in rows]
+async def sessions_past_cutoff(db: Db) -> list[str]:
+    """Return the sessions that still hold text from before their cut-off."""
+    return [session for (session,) in await db.execute_fetchall(_WITH_TEXT_PAST_CUTOFF)]
 
 
-async def prune_session(db: Db, session: int, before: float) -> int:
-    """Returns how many texts went. Its readings may quote them, so they are worked out again."""
-    await db.execute_fetchall(
-        "UPDATE sessions SET text_since = ?, stale = 1, revision = revision + 1 WHERE number = ?",
-        (before, session),
-    )
-    return await delete_texts(db, session, before)
+async def prune_session(db: Db, session: str) -> int:
+    """Delete the text from before this session's cut-off, and return how many texts went."""
+    query = "SELECT number, text_since FROM sessions WHERE id = ?"
+    rows = await db.execute_fetchall(query, (session,))
+    return sum([await delete_texts(db, number, before) for number, before in rows])
 
 
-async def prune_samples(db: Db, before: float) -> None:
-    await db.execute_fetchall(
-        "UPDATE problems SET sample = '' WHERE at < ? AND sample != ''", (before,)
-    )
+async def prune_samples(db: Db, before: float) -> bool:
+    """Empty the samples of unreadable lines that are as old, and return whether there were any.
+
+    A sample is dated by when it was read, so those from the log of a pruned session go too.
+    """
+    logs = {log for (log,) in await db.execute_fetchall(_LOGS_OF_PRUNED_SESSIONS, (before,))}
+    samples = await db.execute_fetchall("SELECT rowid, source, at FROM problems WHERE sample != ''")
+    old = [(row,) for row, source, at in samples if at < before or name_hash(source) in logs]
+    await db.executemany("UPDATE problems SET sample = '' WHERE rowid = ?", old)
+    return bool(old)
 
 
 async def delete_texts(db: Db, session: int, before: float = float("inf"), under: str = "") -> int:

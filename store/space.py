@@ -17,14 +17,6 @@ def wal_size(database: Path) -> int:
         return 0
 
 
-async def used_bytes(db: Db) -> int:
-    [(size,)] = await db.execute_fetchall(
-        "SELECT (page_count - freelist_count) * page_size "
-        "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-    )
-    return int(size)
-
-
 async def empty_wal(db: Db, patience_ms: int) -> bool:
     """False if a reader was in the way."""
     await db.execute_fetchall(f"PRAGMA busy_timeout = {patience_ms}")

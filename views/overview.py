@@ -57,9 +57,11 @@ def show_overview(
     latest: Overview,
     limits: list[Limit],
     week: Week,
+    storage: list[tuple[str, str | None]],
     short: ShortId,
     now: float,
 ) -> None:
+    """`storage` holds sentences on the store, each with the command that deals with it."""
     room = screen.width - _LABEL
     if running:
         screen.block("NOW", [_running(each, short, now, room) for each in running], _LABEL)
@@ -75,6 +77,10 @@ def show_overview(
         cost = "" if money(look.cost_usd) in look.summary else f": {about(look.cost_usd)}"
         screen.block("LOOK", [one_line(look.summary) + cost], _LABEL, "bold yellow")
         screen.next_step(" " * (_LABEL - 2), look.command)
+    for number, (sentence, command) in enumerate(storage):
+        screen.block("" if number else "STORE", [sentence], _LABEL)
+        if command:
+            screen.next_step(" " * (_LABEL - 2), command)
     screen.line()
     first = running[0].session if running else latest
     screen.next_step("Look closer:", f"ctx-stats show {short(first.id)}")

@@ -4,9 +4,10 @@ import logging
 import os
 import sqlite3
 import time
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Collection, Sequence
+from contextlib import closing, suppress
 from functools import partial
+from pathlib import Path
 
 from ...config import Config
 from ...errors import UserError
@@ -15,12 +16,12 @@ from ...runtime import retention
 from ...runtime.site import Site
 from ...signals.report import Report
 from ...store.database import open_for_reading
+from ...store.prune_plan import DAY
 from ...store.sessions import last_seen
 
 logger = logging.getLogger(__name__)
 
-_DAY = 86_400
-_KEPT_SECONDS = 30 * _DAY
+_RESUMABLE_SECONDS = 30 * DAY
 """As long as the client keeps a transcript by default, and so can resume its session."""
 
 _FAULTS = (sqlite3.Error, OSError, UserError)
@@ -36,9 +37,21 @@ class RuntimeData:
     def session_forgotten(self, session: str, config: Config) -> None:
         """`forget` takes them all at once."""
 
+    def databases_of(self, folders: Sequence[str]) -> set[Path]:
+        """Return where these folders' databases are, or would be."""
+        return {Site.at(folder, self._paths, Config()).database for folder in folders}
+
+    def count_facts(self, sessions: Sequence[str], folders: Sequence[str]) -> int:
+        """Return how many remembered facts `forget` would take, of those that can be read."""
+        whole, named, count = self.databases_of(folders), set(sessions), 0
+        for file in retention.databases(self._paths):
+            with suppress(*_FAULTS):
+                count += retention.count_facts(file, None if file in whole else named)
+        return count
+
     def forget(self, sessions: Sequence[str], folders: Sequence[str]) -> list[str]:
-        for folder in folders:
-            retention.delete(Site.at(folder, self._paths, Config()).database)
+        for file in self.databases_of(folders):
+            retention.delete(file)
         warnings = []
         for file in retention.databases(self._paths):
             try:
@@ -49,26 +62,49 @@ class RuntimeData:
             warnings += [f"A damaged copy may still hold some: delete {copy}*." for copy in kept]
         return warnings
 
-    def prune(self, before: float | None) -> int:
-        files, now, count = retention.databases(self._paths), time.time(), 0
-        if not files:
-            return 0
+    def sessions_before(self, before: float) -> list[str]:
+        found: set[str] = set()
         with closing(open_for_reading(self._paths.database)) as store:
-            is_over = partial(_is_over, store, before, now)
-            for file in files:
+            for file in retention.databases(self._paths):
+                with suppress(*_FAULTS):  # `prune` meets the fault again, and reports it.
+                    sessions = retention.sessions_in(file).items()
+                    found |= {name for name, at in sessions if _is_past(store, before, name, at)}
+        return sorted(found)
+
+    def prune(self, sessions: Collection[str], before: float) -> tuple[int, list[str]]:
+        gone: set[str] = set()
+        warnings = []
+        with closing(open_for_reading(self._paths.database)) as store:
+
+            def is_over(session: str, wrote_at: float) -> bool:
+                return session in sessions and _is_past(store, before, session, wrote_at)
+
+            for file in retention.databases(self._paths):
                 try:
-                    count += retention.prune(file, is_over, before or now - _KEPT_SECONDS)
+                    gone.update(retention.prune(file, is_over, before))
                 except _FAULTS as error:
-                    logger.warning("%s was not pruned: %s", file, error)
-        return count
+                    warnings.append(f"The runtime's {file} was not pruned: {error}")
+        return len(gone), warnings
+
+    def tidy(self) -> None:
+        long_ago = time.time() - _RESUMABLE_SECONDS
+        with closing(open_for_reading(self._paths.database)) as store:
+            for file in retention.databases(self._paths):
+                try:
+                    retention.tidy(file, partial(_cannot_resume, store, long_ago), long_ago)
+                except _FAULTS as error:
+                    logger.warning("%s was not tidied: %s", file, error)
 
 
-def _is_over(
-    store: sqlite3.Connection, before: float | None, now: float, session: str, wrote_at: float
-) -> bool:
+def _is_past(store: sqlite3.Connection, before: float, session: str, wrote_at: float) -> bool:
     """Only whole sessions go, and none that may still be open: a handle lasts as they do."""
     seen = last_seen(store, session)
     at = max(wrote_at, seen.at) if seen else wrote_at
-    if before is not None and at < before and ((seen and seen.ended) or at < now - _DAY):
-        return True
-    return at < now - _KEPT_SECONDS and not (seen and os.path.exists(seen.log))
+    return at < before and ((seen and seen.ended) or at < time.time() - DAY)
+
+
+def _cannot_resume(
+    store: sqlite3.Connection, long_ago: float, session: str, wrote_at: float
+) -> bool:
+    seen = last_seen(store, session)
+    return wrote_at < long_ago and not (seen and (seen.at >= long_ago or os.path.exists(seen.log)))

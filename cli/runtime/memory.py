@@ -11,8 +11,10 @@ from ...paths import Paths
 from ...runtime import retention, switches
 from ...runtime.parts import Part
 from ...runtime.site import Site
+from ...views.inert import one_line
+from ...views.numbers import counted
 from ...views.terminal import Screen
-from .. import options
+from .. import deleting, options
 from ..asking import print_json, warn
 
 if TYPE_CHECKING:
@@ -35,6 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     forget = actions.add_parser("forget", help="remove facts, and don't learn them again")
     forget.add_argument("ids", nargs="*", metavar="ID", help="the start of its id")
     forget.add_argument("--all", action="store_true", help="every fact of this project")
+    deleting.add_options(forget)
     forget.set_defaults(act=_forget)
 
     for action in (listing, add, forget):
@@ -101,15 +104,34 @@ def _forget(args: argparse.Namespace, site: Site) -> None:
 
     if bool(args.ids) == args.all or not all(args.ids):
         raise UserError("Name the facts to forget, or pass --all.")
-    known = [fact.id for fact in _facts(site)]
-    ids = known if args.all else list(dict.fromkeys(_one(start, known) for start in args.ids))
-    if ids:
+    _refuse_inner_folder(args.project, site)
+    facts = {fact.id: fact for fact in _facts(site)}
+    ids = list(facts if args.all else dict.fromkeys(_one(start, list(facts)) for start in args.ids))
+    plan = [
+        f"To forget for good: {counted(len(ids), 'fact')} of {site.project}",
+        *deleting.listed(args, [f"{each}  {one_line(facts[each].text, 66)}" for each in ids]),
+    ]
+    goes = bool(ids) and deleting.confirm(args, plan, "Forget?")
+    if goes:
         with site.db() as db:
             shelf.forget(db, ids, time.time())
     if args.json:
-        print_json(forgotten=ids)
-    else:
-        print(f"Forgot {', '.join(ids)}." if ids else "There was nothing to forget.")
+        print_json(forgotten=ids if goes else [], matched=ids)
+    elif goes:
+        print(f"Forgot {', '.join(ids)}.")
+    elif not ids:
+        print("There is nothing to forget.")
+
+
+def _refuse_inner_folder(typed: str, site: Site) -> None:
+    """A bare word may be meant as the name of another project, and not as this one's folder."""
+    word = typed.rstrip("/")
+    if word not in ("", ".", "..") and "/" not in word and not os.path.samefile(word, site.top):
+        raise UserError(
+            f"Nothing was forgotten: '{word}' could be a project of that name, or the folder "
+            f"inside {site.project}.",
+            "Give --project the whole path of the project that you mean.",
+        )
 
 
 def _facts(site: Site) -> list["Fact"]:
@@ -128,7 +150,7 @@ def _one(start: str, known: list[str]) -> str:
             f"Nothing was forgotten: {'several facts begin' if found else 'no fact begins'} with "
             f"'{start}'. `ctx-stats runtime memory list` gives their ids."
         )
-    return found[0]
+    return deleting.whole_id(start, found[0])
 
 
 def _typed(argument: str) -> str:

@@ -10,6 +10,7 @@ from ...team.ledger import open_ledger
 from ...team.turns import turn
 from ...views.numbers import counted
 from ...views.terminal import Screen
+from .. import deleting
 
 _PATIENCE_SECONDS = 120
 _EPILOG = """\
@@ -20,20 +21,24 @@ It connects to nothing and removes nothing there. `store forget`, the daemon and
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _EPILOG
     parser.add_argument("--clickhouse", required=True, metavar="URL", help="as `doctor` names it")
+    deleting.add_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     paths, name = Paths.from_environment(), parse_address(args.clickhouse).url
     if (current := load_config(paths).team.clickhouse) and parse_address(current).url == name:
         raise UserError(f"{name} is still `clickhouse` under [team] in {paths.config}. Remove it.")
-    with open_ledger(paths) as ledger, turn(paths, "clickhouse", _PATIENCE_SECONDS):
+    with open_ledger(paths) as ledger:
         known = [each for each, target in ledger.targets().items() if target.kind == "clickhouse"]
         if name not in known:
             raise UserError(f"{name} is not a server in use. In use: {', '.join(known) or 'none'}.")
-        ledger.retire(name)
-        owed = len(ledger.tombstones(name))
-    screen = Screen()
-    screen.line(f"Retired {name}.")
-    if owed:
-        screen.line(f"If its data still exists, it may hold {counted(owed, 'forgotten session')}.")
+        plan = [f"To retire: {name}", "It will no longer be told of the sessions that you forget."]
+        if owed := len(ledger.tombstones(name)):
+            sessions = counted(owed, "forgotten session")
+            plan.append(f"If its data still exists, it may hold {sessions}.")
+        if not deleting.confirm(args, plan, "Retire it?"):
+            return 0
+        with turn(paths, "clickhouse", _PATIENCE_SECONDS):
+            ledger.retire(name)
+    Screen().line(f"Retired {name}.")
     return 0

@@ -133,7 +133,7 @@ def keep(home, session, text, at=None, folder=None):
         captures.keep(db, session, captures.Kind.OUTPUT, "make", text, at or time.time())
 
 
-def test_a_handle_lasts_as_long_as_its_session_can_go_on(quick):
+def test_a_handle_lasts_until_it_is_pruned_and_while_its_session_may_be_open(quick):
     ages = {"open": 0.5, "resumable": 90, "deleted": 40}
     now = time.time()
     stories = [Story(live=False, at=now - days * DAY).prompt().reply() for days in ages.values()]
@@ -147,7 +147,9 @@ def test_a_handle_lasts_as_long_as_its_session_can_go_on(quick):
         return [name for name in [*ages, "unrecorded"] if files_holding(quick, f"output-of-{name}")]
 
     quick.run("store", "prune")
-    assert kept() == ["open", "resumable", "unrecorded"]
+    assert kept() == ["open", "resumable", "deleted", "unrecorded"]
+    quick.run("store", "prune", "--older-than", "30d")
+    assert kept() == ["open", "unrecorded"]
     quick.run("store", "prune", "--older-than", "0d")
     assert kept() == ["open"]
 

@@ -295,7 +295,7 @@ def test_pruning_merges_in_short_steps_and_leaves_no_word_of_a_deleted_file(shop
     shop.indexed()
     shop.keep("nougat", session="over")
     assert b"marzipan" in shop.stored_bytes()
-    assert retention.prune(shop.site.database, lambda *_: True, 0) == 1
+    assert retention.prune(shop.site.database, lambda *_: True, 0) == ["over"]
     assert b"marzipan" not in shop.stored_bytes() and len(pauses) > 3
     assert len(shop.places("w4999")) == 1
 

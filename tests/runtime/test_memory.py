@@ -183,9 +183,6 @@ def test_facts_outlive_pruning_and_go_with_their_session(shop):
     shop.prompt("Remember that prices are in cents")
     retention.prune(shop.site.database, lambda *_: True, time.time() + 9)
     assert len(stored(shop)) == 2
-    with shop.site.db() as db:
-        db.execute("INSERT INTO facts SELECT 'old', origin, 1, at, '', 0, fact FROM facts LIMIT 1")
-    assert retention.prune(shop.site.database, lambda *_: False, 0) == 1
     retention.forget(shop.site.database, {source.id})
     shop.begin()
     assert [fact.text for fact in stored(shop)] == ["prices are in cents"]

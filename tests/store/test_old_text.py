@@ -1,15 +1,20 @@
 """Text that has left the store leaves every file that was made of it."""
 
+import sqlite3
 import time
+from contextlib import closing
 
-import anyio
 import pytest
-from ctxstats.cli.followers import followers
 from ctxstats.cli.summaries import Summaries
+from ctxstats.config import Config
+from ctxstats.daemon import settling
 from ctxstats.daemon.old_text import clear_old_text
-from ctxstats.daemon.recorder import open_recorder
+from ctxstats.daemon.retention import apply_limits
+from ctxstats.runtime import captures
+from ctxstats.runtime.site import Site
 from ctxstats.store import pruning
-from recording import ask, files_holding, stored
+from recorders import with_recorder
+from recording import ask, configure, eventually, files_holding, stored
 from story import Story
 
 
@@ -23,25 +28,106 @@ def summarised(home, word, days=40):
     return story
 
 
-def test_a_crash_before_the_files_are_rewritten_is_made_good_by_the_next_call(quick, monkeypatch):
-    async def clear(sessions):
-        async with (
-            open_recorder(quick.paths, followers(quick.paths)) as recorder,
-            anyio.create_task_group() as tasks,
-        ):
-            tasks.start_soon(recorder.backlog.run)
-            await recorder.reload_settings()
-            async with recorder.writer.transaction() as db:
-                await pruning.delete_texts(db, 1)
-            assert await clear_old_text(recorder, sessions) == []
-            tasks.cancel_scope.cancel()
+def quoting(folder, word):
+    return sorted(file.suffix for file in folder.iterdir() if word in file.read_text())
+
+
+@pytest.fixture
+def lax_sqlite(monkeypatch):
+    """Some builds of SQLite zero what is deleted, which would hide a page that was left."""
+    real = sqlite3.connect
+
+    def connect(*args, **options):
+        db = real(*args, **options)
+        db.execute("PRAGMA secure_delete = OFF")
+        return db
+
+    monkeypatch.setattr(sqlite3, "connect", connect)
+
+
+@pytest.mark.usefixtures("lax_sqlite")
+@pytest.mark.parametrize("by", ["command", "command beside a daemon", "daemon"])
+def test_pruned_text_is_in_no_byte_of_the_state_folder(quick, by):
+    old, _ = summarised(quick, "zebra"), summarised(quick, "okapi", days=1)
+    old.line("assistant", message={"usage": {"input_tokens": "zebra"}}).spool(quick)
+    with Site.at(quick.project, quick.paths, Config()).db() as db:
+        captures.keep(db, old.id, captures.Kind.OUTPUT, "make", "zebra", time.time() - 40 * 86_400)
+    quick.run("export", old.id, "--open", env={"BROWSER": "true"})
+    for file in ("status.json", f"summaries/.{old.id}.md.x.ctx-stats-draft"):
+        (quick.paths.state / file).write_text("zebra")
+    assert len(files_holding(quick, "zebra")) == 7
+    assert "zebra" in stored(quick, "SELECT sample FROM problems")[0]
+
+    if by == "daemon":
+        configure(quick, "[store]\nmax_text_days = 30")
+    if "daemon" in by:
+        quick.run("daemon", "start")
+    if by == "daemon":
+        assert eventually(lambda: not files_holding(quick, "zebra"))
+    else:
+        quick.run("store", "prune", "--older-than", "30d")
+
+    assert files_holding(quick, "zebra") == []
+    assert "zebra" not in str(ask(quick, "show", old.id))
+    assert len(list(quick.paths.summaries.iterdir())) == 4
+    assert quoting(quick.paths.summaries, "okapi") == [".json", ".md"]
+
+
+def test_summaries_are_rewritten_in_both_folders_though_disabled_and_none_is_made(quick):
+    summarised(quick, "zebra")
+    configure(quick, "[summaries]\nfolder = 'notes'")
+    second, notes = summarised(quick, "zebra"), quick.paths.config_dir / "notes"
+    (notes / f"{second.id}.json").unlink()
+    (notes / "mine.txt").write_text("zebra")
+    configure(quick, "[summaries]\nfolder = 'notes'\nenabled = false")
+    assert quoting(notes, "zebra") == [".md", ".txt"]
+    quick.run("store", "prune", "--older-than", "0d")
+    assert (files_holding(quick, "zebra"), quoting(notes, "zebra")) == ([], [".txt"])
+    assert sorted(file.name for file in notes.iterdir()) == [f"{second.id}.md", "mine.txt"]
+
+
+def test_a_session_that_cannot_be_recomputed_keeps_no_quotation(quick, monkeypatch):
+    story = summarised(quick, "zebra")
+    monkeypatch.setattr(settling, "_work_out", lambda *_: 1 / 0)
+    quick.run("store", "prune", "--older-than", "0d")
+    assert files_holding(quick, "zebra") == []
+    assert "zebra" not in str(ask(quick, "show", story.id))
+
+
+def test_a_store_that_was_pruned_with_no_record_says_so_and_loses_its_old_quotations(quick):
+    quick.env["TZ"] = "UTC"
+    summarised(quick, "zebra")
+    with closing(sqlite3.connect(quick.paths.database)) as db, db:
+        db.execute("UPDATE sessions SET text_since = unixepoch()")
+        db.execute("DELETE FROM texts")
+        db.execute("INSERT INTO text_index (text_index) VALUES ('delete-all')")
+    went = f"Text up to {time.strftime('%Y-%m-%d', time.gmtime())} was pruned, with no record"
+    for _ in ("before the first prune", "after it"):
+        assert went in " ".join(quick.run("search", "zebra").stdout.split())
+        assert [each["texts"] for each in ask(quick)["store"]["pruned"]] == [None]
+        with_recorder(quick, apply_limits)
+    assert files_holding(quick, "zebra") == []
+
+
+@pytest.mark.parametrize("fault", [ZeroDivisionError, PermissionError])
+def test_files_that_were_not_rewritten_are_so_by_the_next_call(quick, monkeypatch, fault):
+    def fail(*_):
+        raise fault
+
+    async def change_text(recorder):
+        async with recorder.writer.transaction() as db:
+            await pruning.delete_texts(db, 1)
+        return await clear_old_text(recorder, [story.id])
 
     story = summarised(quick, "zebra")
-    with monkeypatch.context() as patch, pytest.raises(ExceptionGroup):
-        patch.setattr(Summaries, "rewrite_files", lambda *_: 1 / 0)
-        anyio.run(clear, [story.id])
-    assert {f"{story.id}.md", f"{story.id}.json"} <= set(files_holding(quick, "zebra"))
-    anyio.run(clear, [])
+    with monkeypatch.context() as patch:
+        patch.setattr(Summaries, "rewrite_files", fail)
+        if fault is PermissionError:
+            assert "Old text stays in a summary" in with_recorder(quick, change_text)[0]
+        else:
+            with pytest.raises(ExceptionGroup):
+                with_recorder(quick, change_text)
+    assert quoting(quick.paths.summaries, "zebra") == [".json", ".md"]
+    assert with_recorder(quick, clear_old_text) == []
     assert files_holding(quick, "zebra") == []
-    assert len(list(quick.paths.summaries.iterdir())) == 2
     assert stored(quick, "SELECT name FROM notes WHERE name LIKE '%owed%'") == []

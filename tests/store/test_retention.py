@@ -52,14 +52,6 @@ def test_pruned_text_stays_out_and_every_number_stays(quick):
     assert numbers(quick) == before
 
 
-def test_a_date_to_come_keeps_out_no_later_text(quick):
-    story = aged(1, "zebra")
-    imported(quick, story)
-    quick.run("store", "prune", "--older-than", "2199-01-01")
-    imported(quick, story.wait(2 * 86_400).reply("okapi"))
-    assert (snippets(quick, "zebra"), snippets(quick, "okapi")) == ([], ["okapi"])
-
-
 def test_pruning_by_size_takes_the_oldest_and_shrinks_the_file(quick, history):
     for number in range(200):
         history.reply(f"mark{number:03} " + " ".join(uuid.uuid4().hex for _ in range(200)))

@@ -27,6 +27,7 @@ from ctxstats.signals.comparison.results import Aggregate
 from ctxstats.signals.declare import Type
 from ctxstats.signals.limits import Limit
 from ctxstats.signals.report import Bill, Report
+from ctxstats.store.pruned import Pruned
 from ctxstats.views import documents
 from ctxstats.views.cohorts_document import comparison_entry
 from ctxstats.views.explanation import Item
@@ -77,7 +78,10 @@ def questions(witness):
     witness.json("ctx-stats")
     overview = {"running": [whole["session"]], "limits": limits, "look": specimen(Look)._asdict()}
     witness.fill_keys("ctx-stats", "", overview)
+    pruned = [asdict(specimen(Pruned)) | {"before": "", "last_at": ""}]
+    witness.fill("ctx-stats", ".store.pruned", pruned)
     witness.json("search", "cart")
+    witness.fill("search", ".pruned", {"sessions": 1, "before": "", "by": pruned})
     witness.fill("search", ".hits", [documents.hit_entry(specimen(answers.Hit))])
     for name in ("usage", "usage --by tool"):
         witness.json(name)

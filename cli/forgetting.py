@@ -1,0 +1,74 @@
+"""`ctx-stats store forget` at work: which sessions are meant, the question, and what went."""
+
+import argparse
+from collections.abc import Iterator
+
+from ..errors import UserError
+from ..paths import Paths
+from ..protocol import Forget
+from ..signals.report import Overview
+from ..store.filters import Filters
+from ..store.sessions import find_session, list_sessions, load_report
+from ..views.inert import one_line
+from ..views.numbers import counted, project_name
+from . import deleting
+from .asking import Answering, answering
+from .progress import perform_patiently
+from .project_names import one_project
+from .runtime.keeper import RuntimeData
+from .storage import local_day
+
+
+def forget(args: argparse.Namespace, paths: Paths) -> None:
+    if not all(args.sessions) or not (args.sessions or args.project):
+        raise UserError("Name the sessions to forget, or a project with --project.")
+    with answering(paths) as store:
+        ids = [deleting.whole_id(each, find_session(store.db, each)) for each in args.sessions]
+        sessions = {each: load_report(store.db, each).session for each in ids}
+        project = one_project(store.db, args.project) if args.project else None
+        within = list_sessions(store.db, Filters(projects=(project,))) if project else []
+        _refuse_a_filter(ids, within)
+        sessions |= {session.id: session for session in within}
+        folders = [folder for each in within for folder in (each.project, each.cwd) if folder]
+        operation = Forget(list(sessions), list(dict.fromkeys(folders)))
+        plan = [
+            f"To forget for good: {counted(len(sessions), 'session')}, with all text and numbers",
+            *deleting.listed(args, [_row(store, session) for session in sessions.values()]),
+        ]
+    if project:
+        plan.insert(0, f"The project is {project}.")
+    if not deleting.confirm(args, [*plan, *_also_going(paths, operation)], "Forget?"):
+        return
+    count = perform_patiently(paths, operation).count
+    print(f"Forgot {counted(count, 'session')}. The client's own logs are left as they are.")
+    if paths.team_ledger.exists():
+        from .team.tombstones import send_tombstones
+
+        send_tombstones(paths)
+
+
+def _refuse_a_filter(named: list[str], within: list[Overview]) -> None:
+    """In other commands --project narrows, so it may not be meant to add a project's sessions."""
+    ids = {session.id for session in within}
+    if ids.intersection(named) and ids.difference(named):
+        raise UserError(
+            "Nothing was forgotten: this could mean only the named sessions, or all "
+            f"{len(ids):,} of their project.",
+            "Give either the sessions or --project.",
+        )
+
+
+def _row(store: Answering, session: Overview) -> str:
+    day = local_day(session.last_at) if session.last_at else ""
+    project, title = one_line(project_name(session.project), 20), one_line(session.title or "", 34)
+    return f"{store.short_id(session.id)}  {day}  {project}  {title}".rstrip()
+
+
+def _also_going(paths: Paths, operation: Forget) -> Iterator[str]:
+    runtime = RuntimeData(paths)
+    if any(file.exists() for file in runtime.databases_of(operation.folders)):
+        yield "The project's runtime database goes too, with its saved outputs and your notes."
+    if facts := runtime.count_facts(operation.sessions, operation.folders):
+        yield f"The runtime's memory loses {counted(facts, 'fact')}."
+    if paths.team_ledger.exists():
+        yield "A team's server that was sent any of it is told to forget too."

@@ -1,0 +1,106 @@
+"""`ctx-stats store prune` at work: the plan, the question, and what went."""
+
+import argparse
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..config import load_config
+from ..paths import Paths
+from ..protocol import Prune
+from ..store import owed, pruned
+from ..store.bookkeeping import read_note
+from ..store.prune_plan import Limits, Plan, plan_prune, used_bytes
+from ..views.inert import one_line
+from ..views.numbers import counted
+from . import deleting
+from .asking import Answering, answering
+from .progress import perform_patiently
+from .runtime.keeper import RuntimeData
+from .storage import SPARED, amount, local_time, megabytes, over_limit, short_age_limit
+
+
+class _Step(NamedTuple):
+    operation: Prune
+    lines: list[str]
+    """What it will remove. Empty if nothing."""
+    size: int
+    """Of the store, before it."""
+
+
+def prune(args: argparse.Namespace, paths: Paths) -> None:
+    limits = Limits(args.older_than, args.max_megabytes)
+    if limits.before is None and limits.megabytes is None:
+        settings = load_config(paths).store
+        limits = Limits.configured(settings, time.time())
+        if notice := short_age_limit(settings):
+            print(notice)
+    _finish_earlier_prune(args, paths)
+    step = _next_step(args, paths, limits)
+    if not step.lines:
+        if not args.dry_run:
+            # No text goes, but a file index or an earlier version's summaries may.
+            perform_patiently(paths, step.operation)
+        print(_why_nothing_goes(limits))
+    while step.lines:
+        if not deleting.confirm(args, step.lines, "Drop for good?"):
+            return
+        done = perform_patiently(paths, step.operation)
+        print(f"Dropped {amount(done.count, done.runtime_sessions)}, and kept every number.")
+        # What a text frees is an estimate. If it fell short, the rest gets a plan of its own.
+        step = _next_step(args, paths, limits._replace(before=None))
+    if limits.megabytes and step.size > limits.megabytes * 1e6:
+        print(f"{over_limit(step.size, limits.megabytes, limits.size_name)}\n{SPARED}")
+    else:
+        print(f"The store takes {megabytes(step.size)}.")
+
+
+def _finish_earlier_prune(args: argparse.Namespace, paths: Paths) -> None:
+    """Or room that is only waiting to be given back would be paid for with more text."""
+    with answering(paths) as store:
+        if all(read_note(store.db, name) is None for name in (pruned.UNFINISHED, owed.REWRITE)):
+            return
+    if args.dry_run:
+        print("An earlier prune or forget was cut short, and would be finished first.")
+    elif count := perform_patiently(paths, Prune()).count:
+        print(f"Finished an earlier prune, which had {counted(count, 'text')} left to drop.")
+
+
+def _next_step(args: argparse.Namespace, paths: Paths, limits: Limits) -> _Step:
+    with answering(paths) as store:
+        plan = plan_prune(store.db, limits, time.time())
+        # The runtime's data does not count toward the store's size, so only an age takes it.
+        runtime = RuntimeData(paths).sessions_before(limits.before) if limits.before else None
+        operation = Prune(plan.before, plan.limit, [loss.session for loss in plan.losses], runtime)
+        lines = _described(args, store, plan, runtime or []) if plan.losses or runtime else ()
+        return _Step(operation, list(lines), used_bytes(store.db))
+
+
+def _described(
+    args: argparse.Namespace, store: Answering, plan: Plan, runtime: list[str]
+) -> Iterator[str]:
+    yield f"The cut-off is {local_time(plan.before)}, by {plan.limit}."
+    if plan.losses:
+        texts = counted(sum(loss.texts for loss in plan.losses), "text")
+        yield f"To drop: {texts} from before then, of {counted(len(plan.losses), 'session')}"
+        rows = [
+            f"{store.short_id(each.session)}  {each.texts:>6,}  {one_line(each.title or '', 58)}"
+            for each in plan.losses
+        ]
+        yield from deleting.listed(args, [row.rstrip() for row in rows])
+    if runtime:
+        yield f"To drop: {amount(0, len(runtime))}, which is saved outputs and plans"
+        yield from deleting.listed(args, [one_line(session) for session in runtime])
+        yield "Numbers, titles and the runtime's facts and handoffs stay."
+    else:
+        yield "Numbers and titles stay."
+    if plan.is_held_back:
+        yield f"The store may stay over its limit. {SPARED}"
+
+
+def _why_nothing_goes(limits: Limits) -> str:
+    if limits.before is not None:
+        return f"No text is from before {local_time(limits.before)}."
+    if limits.megabytes:
+        return "No text is past the limit."
+    return "No limit is set, so all text stays. To drop some, pass --older-than 6mo."

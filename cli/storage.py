@@ -1,0 +1,141 @@
+"""What commands say of the store's size, and of the text that has been pruned."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from msgspec.structs import asdict
+
+from ..config import StoreSettings, load_config
+from ..errors import UserError
+from ..paths import Paths
+from ..store.filters import Filters
+from ..store.prune_plan import DAY, SPARED_DAYS, has_text_before, used_bytes
+from ..store.pruned import Pruned, gap_within, prunings
+from ..views.documents import timestamp
+from ..views.numbers import counted
+
+SPARED = f"A limit spares every number, and the last {SPARED_DAYS} days' text."
+
+_LARGE_BYTES = 1e9
+_DRY_RUN = "ctx-stats store prune --dry-run"
+
+Notice = tuple[str, str | None]
+"""A sentence, and the command that deals with it."""
+
+
+class Storage(NamedTuple):
+    size: int
+    runtime_size: int
+    settings: StoreSettings
+    is_over_limit: bool
+    cannot_shrink: bool
+    """It is over the limit, and holds no text that the next prune would take."""
+    pruned: list[Pruned]
+
+    @classmethod
+    def of(cls, paths: Paths, db: Connection) -> "Storage":
+        settings, size, runtime_size = StoreSettings(), 0, 0
+        with suppress(UserError):  # The catch-up, or `doctor`, names a broken file.
+            settings = load_config(paths).store
+        with suppress(OSError):
+            # The newest pages may be in the WAL alone.
+            size = max(paths.database.stat().st_size, used_bytes(db))
+            runtime_size = sum(file.stat().st_size for file in paths.runtime.glob("*.db"))
+        limit = settings.max_megabytes
+        is_over = bool(size and limit and used_bytes(db) > limit * 1e6)
+        # A day more, since the daemon moves this cut-off once a day.
+        is_stuck = is_over and not has_text_before(db, time.time() - (SPARED_DAYS + 1) * DAY)
+        return cls(size, runtime_size, settings, is_over, is_stuck, prunings(db))
+
+    def notices(self) -> list[Notice]:
+        return [*self.size_notices(), *((sentence, None) for sentence in self.history())]
+
+    def size_notices(self) -> Iterator[Notice]:
+        """Say nothing of a store that is small and within the user's limits."""
+        if self.is_over_limit:
+            over = over_limit(self.size, self.settings.max_megabytes or 0, "store.max_megabytes")
+            if self.cannot_shrink:
+                yield f"{over} The limit can't be met. {SPARED}", None
+            else:
+                yield over, _DRY_RUN
+        elif self.size + self.runtime_size >= _LARGE_BYTES:
+            takes = f"The store takes {megabytes(self.size)}"
+            if self.runtime_size:
+                takes += f", and the runtime's data {megabytes(self.runtime_size)}"
+            yield f"{takes}. Pruning old text keeps every number.", f"{_DRY_RUN} --older-than 6mo"
+        if notice := short_age_limit(self.settings):
+            yield notice, None
+
+    def history(self) -> list[str]:
+        return [_what_went(each) for each in self.pruned]
+
+    def entry(self) -> dict[str, object]:
+        return {
+            "bytes": self.size,
+            "runtime_bytes": self.runtime_size,
+            "over_limit": self.is_over_limit,
+            "pruned": [_pruned_entry(each) for each in self.pruned],
+        }
+
+
+def gap_note(db: Connection, filters: Filters) -> str | None:
+    """Return what to say of a search that covers a pruned period."""
+    if gap := gap_within(db, filters):
+        lost = f"Not searched: the pruned text of {counted(gap.sessions, 'session')}."
+        return " ".join([lost, *map(_what_went, prunings(db))])
+    return None
+
+
+def gap_entry(db: Connection, filters: Filters) -> dict[str, object] | None:
+    if gap := gap_within(db, filters):
+        by = [_pruned_entry(each) for each in prunings(db)]
+        return {"sessions": gap.sessions, "before": timestamp(gap.before), "by": by}
+    return None
+
+
+def over_limit(size: int, limit: float, name: str) -> str:
+    return f"The store takes {megabytes(size)}, over the {limit:,g} MB of {name}."
+
+
+def short_age_limit(settings: StoreSettings) -> str | None:
+    if (days := settings.max_text_days) and days < SPARED_DAYS:
+        return f"store.max_text_days = {days:g} acts as {SPARED_DAYS}. {SPARED}"
+    return None
+
+
+def amount(texts: int, runtime_sessions: int) -> str:
+    parts = [counted(texts, "text")] if texts or not runtime_sessions else []
+    if runtime_sessions:
+        parts.append(f"the runtime's data of {counted(runtime_sessions, 'session')}")
+    return " and ".join(parts)
+
+
+def megabytes(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB"
+
+
+def local_time(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(at))
+
+
+def local_day(at: float) -> str:
+    return time.strftime("%Y-%m-%d", time.localtime(at))
+
+
+def _what_went(pruned: Pruned) -> str:
+    before = local_day(pruned.before)
+    if pruned.limit is None or pruned.last_at is None:
+        return f"Text up to {before} was pruned, with no record of when or how much."
+    lost = amount(pruned.texts or 0, pruned.runtime_sessions or 0)
+    last = local_day(pruned.last_at)
+    return f"Text up to {before} was pruned by {pruned.limit}: {lost}, last on {last}."
+
+
+def _pruned_entry(pruned: Pruned) -> dict[str, object]:
+    return asdict(pruned) | {
+        "before": timestamp(pruned.before),
+        "last_at": timestamp(pruned.last_at),
+    }

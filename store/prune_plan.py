@@ -1,0 +1,92 @@
+"""Working out which text a limit takes. It only reads, so a dry run and a prune agree."""
+
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from ..config import StoreSettings
+
+DAY = 86_400
+SPARED_DAYS = 7
+"""Only a cut-off that the user types takes text younger than this."""
+
+_HEADROOM = 0.9
+"""Pruning goes below a limit of size, so that it is not needed again at once."""
+
+_USED_BYTES = """
+SELECT (page_count - freelist_count) * page_size
+FROM pragma_page_count, pragma_freelist_count, pragma_page_size
+"""
+_INDEX_BYTES_PER_BYTE = """
+SELECT (SELECT total(length(block)) FROM text_index_data)
+     / (SELECT total(length(CAST(body AS BLOB))) + 1 FROM texts)
+"""
+# A text takes its body, its share of the index, its key twice, and about 50 bytes in three trees.
+_NEWEST_TO_GO = """
+SELECT min(at) FROM (
+    SELECT at, sum(size) OVER (ORDER BY at) AS freed FROM (
+        SELECT at, length(CAST(body AS BLOB)) * (1 + ?) + 2 * length(key) + 50 AS size
+        FROM texts WHERE at < ?
+    )
+) WHERE freed >= ?
+"""
+# A fork's copies are older than its own start.
+_OLDER_TEXT = """
+FROM sessions s CROSS JOIN texts t ON t.session = s.number
+WHERE (s.shares OR s.stale OR coalesce(s.started_at, 0) < ?1) AND t.at < ?1
+"""
+
+
+class Limits(NamedTuple):
+    before: float | None
+    megabytes: float | None
+    age_name: str = "--older-than"
+    size_name: str = "--max-megabytes"
+
+    @classmethod
+    def configured(cls, settings: StoreSettings, now: float) -> "Limits":
+        days = settings.max_text_days
+        before = days and max(now - max(days, SPARED_DAYS) * DAY, 0)
+        return cls(before, settings.max_megabytes, "store.max_text_days", "store.max_megabytes")
+
+
+class Loss(NamedTuple):
+    session: str
+    title: str | None
+    texts: int
+    oldest_at: float
+
+
+class Plan(NamedTuple):
+    before: float
+    limit: str
+    """The name of the limit that set `before`."""
+    losses: list[Loss]
+    """The most recent first."""
+    is_held_back: bool
+    """The limit of size asks for more than all text but that of the last days."""
+
+
+def plan_prune(db: Connection, limits: Limits, now: float) -> Plan:
+    before, limit, is_held_back = limits.before or 0, limits.age_name, False
+    if limits.megabytes and (used := used_bytes(db)) > limits.megabytes * 1e6:
+        spared_since, excess = now - SPARED_DAYS * DAY, used - limits.megabytes * 1e6 * _HEADROOM
+        [(share,)] = db.execute(_INDEX_BYTES_PER_BYTE)
+        [(newest,)] = db.execute(_NEWEST_TO_GO, (share, spared_since, excess))
+        by_size = spared_since if newest is None else min(newest + 0.001, spared_since)
+        if by_size > before:
+            before, limit, is_held_back = by_size, limits.size_name, newest is None
+    rows = db.execute(
+        f"SELECT s.id, s.title, count(*), min(t.at) {_OLDER_TEXT} "
+        "GROUP BY s.number ORDER BY max(t.at) DESC, s.id",
+        (before,),
+    )
+    return Plan(before, limit, [Loss(*row) for row in rows] if before else [], is_held_back)
+
+
+def has_text_before(db: Connection, before: float) -> bool:
+    return db.execute(f"SELECT 1 {_OLDER_TEXT} LIMIT 1", (before,)).fetchone() is not None
+
+
+def used_bytes(db: Connection) -> int:
+    """Return the store's size, less the room that is only waiting to be given back."""
+    return int(db.execute(_USED_BYTES).fetchone()[0])

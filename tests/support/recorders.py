@@ -1,0 +1,22 @@
+"""Running a piece of the writer's work in this process, as the daemon would."""
+
+import anyio
+from ctxstats.cli.followers import followers
+from ctxstats.daemon.recorder import open_recorder
+
+
+def with_recorder(home, work):
+    """Returns what `await work(recorder)` does. No daemon may be running."""
+
+    async def run():
+        async with (
+            open_recorder(home.paths, followers(home.paths)) as recorder,
+            anyio.create_task_group() as tasks,
+        ):
+            tasks.start_soon(recorder.backlog.run)
+            await recorder.reload_settings()
+            result = await work(recorder)
+            tasks.cancel_scope.cancel()
+        return result
+
+    return anyio.run(run)
