@@ -19,6 +19,13 @@ SELECT n.name, n.value, s.id FROM notes n
 LEFT JOIN sessions s ON s.number = CAST(substr(n.name, length('files_owed:') + 1) AS INTEGER)
 WHERE n.name GLOB 'files_owed:*'
 """
+_DROP_STUCK_READINGS = """
+DELETE FROM readings WHERE session IN (
+    SELECT number FROM sessions s
+    JOIN problems ON source = CAST('session ' || s.id AS BLOB)
+    JOIN notes ON name = 'files_owed:' || s.number
+)
+"""
 
 
 class Mark(NamedTuple):
@@ -35,7 +42,7 @@ async def text_changed(db: Db, sessions: Iterable[str]) -> None:
         "UPDATE sessions SET stale = 1, revision = revision + 1 WHERE id = ?", rows
     )
     await db.executemany(_MARK_SESSION, [(now, *row) for row in rows])
-    await db.execute_fetchall("INSERT OR REPLACE INTO notes VALUES (?, ?)", (REWRITE, now))
+    await db.execute_fetchall("INSERT OR REPLACE INTO notes VALUES (?, 'yes')", (REWRITE,))
 
 
 def is_clearing_owed(db: Connection) -> bool:
@@ -51,3 +58,9 @@ async def drop_marks(db: Db, marks: Iterable[Mark]) -> None:
     await db.executemany(
         "DELETE FROM notes WHERE name = ? AND value = ?", [mark[:2] for mark in marks]
     )
+    await set_note(db, REWRITE, "yes")  # The readings that were replaced left pages behind.
+
+
+async def drop_stuck_readings(db: Db) -> None:
+    """Delete the readings of marked sessions that a fault keeps from being recomputed."""
+    await db.execute_fetchall(_DROP_STUCK_READINGS)
