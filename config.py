@@ -23,7 +23,7 @@ class Section(Struct, frozen=True, forbid_unknown_fields=True):
 
 class StoreSettings(Section, frozen=True):
     text: bool = True
-    max_megabytes: Positive = 2_000
+    max_megabytes: Positive | None = None
     max_text_days: Positive | None = None
 
 

@@ -29,6 +29,7 @@ from ..views.numbers import counted, when
 from .asking import migrate_store
 from .runtime.health import faults, limits
 from .runtime.wiring import listed
+from .storage import Storage
 
 _ARRIVAL_SECONDS = 12
 _LEAST_FREE_BYTES = 1_000_000
@@ -67,6 +68,7 @@ def run_checks(paths: Paths, project: Path) -> Iterator[Check]:
         yield from _runtime(paths, project)
     yield from _spool(paths)
     if store.status == "ok":
+        yield from _storage(paths)
         yield _set_aside(paths)
     if {state.status, config.status} == {"ok"}:
         yield from _team(paths)
@@ -228,6 +230,16 @@ def _team(paths: Paths) -> Iterator[Check]:
         from .team.health import team_checks
 
         yield from team_checks(paths, settings)
+
+
+def _storage(paths: Paths) -> Iterator[Check]:
+    """Nothing, where the store is small and was never pruned."""
+    with closing(open_for_reading(paths.database)) as db:
+        storage = Storage.of(paths, db)
+    for detail, command in storage.size_notices():
+        yield Check("size", "warning", detail, command and f"`{command}` says what would go.")
+    if history := storage.history():
+        yield Check("pruned", "ok", "\n".join(history))
 
 
 def _set_aside(paths: Paths) -> Check:

@@ -8,7 +8,6 @@ from ..errors import UserError
 from ..views.inert import inert
 
 _MOST_LISTED = 10
-_SHORTEST_PREFIX = 4
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -43,13 +42,3 @@ def listed(args: argparse.Namespace, names: Sequence[str]) -> list[str]:
     if rest := len(names) - len(shown):
         lines.append(f"  and {rest:,} more, which --dry-run lists")
     return lines
-
-
-def whole_id(typed: str, found: str) -> str:
-    """Return the id that was found, unless so little was typed that it may match by chance."""
-    if len(typed) < _SHORTEST_PREFIX and typed != found:
-        raise UserError(
-            f"Nothing was forgotten: '{typed}' is so short that it may match by chance.",
-            f"To mean {found}, type at least {_SHORTEST_PREFIX} characters of it.",
-        )
-    return found

@@ -115,7 +115,7 @@ EXAMPLES: dict[str, dict[str, str]] = {
         "258c --task checkout --tag arm=baseline": "",
     },
     "store": {"prune --older-than 90d": "", "forget 258c": ""},
-    "store prune": {"--older-than 90d": "", "--max-megabytes 500": ""},
+    "store prune": {"--older-than 6mo --dry-run": "", "--max-megabytes 500": ""},
     "store forget": {"258c 9be0": "", "--project shop": ""},
     "store rebuild": {"": ""},
     "team": {"push --dry-run": "all that would be sent", "push": ""},

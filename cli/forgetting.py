@@ -23,7 +23,7 @@ def forget(args: argparse.Namespace, paths: Paths) -> None:
     if not all(args.sessions) or not (args.sessions or args.project):
         raise UserError("Name the sessions to forget, or a project with --project.")
     with answering(paths) as store:
-        ids = [deleting.whole_id(each, find_session(store.db, each)) for each in args.sessions]
+        ids = [find_session(store.db, each) for each in args.sessions]
         sessions = {each: load_report(store.db, each).session for each in ids}
         project = one_project(store.db, args.project) if args.project else None
         within = list_sessions(store.db, Filters(projects=(project,))) if project else []

@@ -24,10 +24,16 @@ def add_project(parser: argparse.ArgumentParser, text: str = _PROJECT) -> None:
 
 def add_filters(parser: argparse.ArgumentParser, project: str = _PROJECT) -> None:
     parser.add_argument(
-        "--since", type=start_of, metavar="WHEN", help="such as 7d, 12h, today or 2026-01-31"
+        "--since",
+        type=start_of,
+        metavar="WHEN",
+        help='such as 12h, 7d, 6mo, "last week" or 2026-01',
     )
     parser.add_argument(
-        "--until", type=end_of, metavar="WHEN", help="likewise; a date includes that whole day"
+        "--until",
+        type=end_of,
+        metavar="WHEN",
+        help="likewise; a day, week or month is included whole",
     )
     add_project(parser, project)
 

@@ -31,11 +31,8 @@ def end_of(text: str) -> float:
 
 
 def cutoff(text: str) -> float:
-    """Return the time before which a command deletes. It refuses what may be a slip."""
-    before = _span(text, could_be_months="mM")[0]
-    if before > time.time():
-        raise ArgumentTypeError(f"{text!r} is in the future. To mean everything, write 0d")
-    return max(before, 0)
+    """Return the time before which a command deletes. Here even `6m` may mean months."""
+    return min(max(_span(text, could_be_months="mM")[0], 0), time.time())
 
 
 def local_midnight(day: date, days_on: int = 0) -> float:

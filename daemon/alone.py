@@ -57,7 +57,7 @@ async def _perform(
     async with open_recorder(paths, followers) as recorder, anyio.create_task_group() as tasks:
         # A long operation stands in for the daemon meanwhile, so live events still go first.
         brief = isinstance(operation, CatchUp)
-        tasks.start_soon(recorder.backlog.run if brief else Duties(recorder).run)
+        tasks.start_soon(recorder.backlog.run if brief else Duties(recorder, prunes=False).run)
         done = await carry_out(operation, recorder, tell, sweep=True)
         # No daemon will come to finish what masking a secret in stored text began.
         if isinstance(operation, Redact) or (not done.partial and marked_sessions(recorder.reads)):

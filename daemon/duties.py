@@ -8,7 +8,8 @@ from contextlib import suppress
 
 import anyio
 
-from ..store.owed import is_clearing_owed
+from ..store import owed
+from ..store.bookkeeping import read_note
 from . import spool_limit
 from .lock import LEASE_SECONDS, end_lease, renew_lease
 from .lookouts import Lookouts
@@ -55,8 +56,8 @@ class Duties:
             tasks.start_soon(self._repeat, self._mind_spool)
             tasks.start_soon(self._repeat, self._limit_spool)
             tasks.start_soon(self._repeat, self._mind_logs)
-            tasks.start_soon(self._repeat, self._clear_secrets)
             if self._prunes:
+                tasks.start_soon(self._repeat, self._clear_secrets)
                 tasks.start_soon(self._repeat, self._mind_size)
             tasks.start_soon(self._repeat, Lookouts(self._recorder).mind_lookouts)
             tasks.start_soon(self._recorder.backlog.run)
@@ -114,8 +115,9 @@ class Duties:
         """Redact what an earlier release stored, and clear away the traces of masked text."""
         recorder, began = self._recorder, time.monotonic()
         warnings = await redact_again(recorder)
-        if not recorder.backlog.busy and is_clearing_owed(recorder.reads):
-            warnings += await clear_old_text(recorder)
+        if not recorder.backlog.busy and read_note(recorder.reads, owed.REWRITE):
+            async with recorder.pruning_turn:
+                warnings += await clear_old_text(recorder)
         for warning in warnings:
             logger.warning("%s", warning)
         pause = max(_TICK_SECONDS, (time.monotonic() - began) / _CLEARING_SHARE)

@@ -1,7 +1,7 @@
 """Clearing text that has left the store from all that was made of it, and from the store's file."""
 
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
 from anyio import to_thread
@@ -26,16 +26,12 @@ class WritesFiles(Protocol):
         """Replace or remove each file that was made of these sessions, and create none."""
 
 
-async def clear_old_text(recorder: Recorder, sessions: Iterable[str] = ()) -> list[str]:
-    """Recompute these sessions, rewrite the files made of them, then rewrite the store's file.
+async def clear_old_text(recorder: Recorder) -> list[str]:
+    """Recompute the marked sessions, rewrite the files made of them, then the store's file.
 
-    It does the same for each session that `owed.text_changed` has marked, so a call with no
-    sessions finishes what a crash cut short. The recorder's backlog must be running.
+    `owed.text_changed` makes the marks. The recorder's backlog must be running.
     Returns warnings of what remains, which the next call tries again.
     """
-    if sessions := list(sessions):
-        async with recorder.writer.transaction() as db:
-            await owed.text_changed(db, sessions)
     warnings = []
     if marks := owed.marked_sessions(recorder.reads):
         await _recompute(recorder)

@@ -34,8 +34,7 @@ async def carry_out(operation: Operation, recorder: Recorder, tell: Tell, *, swe
             await recorder.settle(everything=True)
             return done
         case Prune():
-            count = await prune(recorder, operation)
-            return await _finish(recorder, tell, count)
+            return await prune(recorder, operation)
         case Rebuild():
             async with recorder.writer.transaction() as db:
                 await derived.mark_all_stale(db)

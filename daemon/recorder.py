@@ -58,6 +58,7 @@ class Recorder:
         self.backlog = Backlog(writer, paths.database)
         self.tailer = Tailer(writer, self.backlog, tailers_reads)
         self.warning: str | None = None
+        self.pruning_turn = anyio.Lock()
         self._store_file = paths.database.stat()
         self._stamp = ""
         self._settings_turn = anyio.Lock()

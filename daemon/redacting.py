@@ -8,7 +8,7 @@ from typing import Protocol, runtime_checkable
 
 from anyio import to_thread
 
-from ..store import log, owed, redacting
+from ..store import log, owed, pruned, redacting
 from ..store.bookkeeping import REDACTION_OWED, read_note
 from .own_log import redact_own_log
 from .recorder import Recorder
@@ -40,7 +40,8 @@ async def redact_again(recorder: Recorder) -> list[str]:
         redact_own_log(recorder.paths)
         async with recorder.writer.transaction() as db:
             await redacting.redact_samples(db)
-            await owed.text_changed(db, [])
+            # The summaries of pruned sessions still quote text that is no longer in the store.
+            await owed.text_changed(db, pruned.pruned_sessions(recorder.reads))
             await log.drop_note(db, REDACTION_OWED)
         return warnings
 

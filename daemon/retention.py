@@ -132,12 +132,11 @@ async def _record(recorder: Recorder, db: Db, entry: Pruned) -> None:
 
 
 async def _record_earlier_pruning(recorder: Recorder) -> None:
-    """Take over a store that was pruned with no record, whose summaries still quote that text."""
+    """Start the record of a store that was pruned before there was one."""
     reads = recorder.reads
     if not read_note(reads, pruned.RECORD) and pruned.prunings(reads):
         async with recorder.writer.transaction() as db:
             await log.set_note(db, pruned.RECORD, json.encode(pruned.prunings(reads)).decode())
-            await owed.text_changed(db, pruned.pruned_sessions(reads))
 
 
 async def _finish_pruning(recorder: Recorder) -> int:

@@ -10,6 +10,7 @@ from .connection import Db
 REWRITE = "rewrite_owed"
 """The note that says that the store's file may still hold deleted text."""
 
+_OWE_REWRITE = f"INSERT OR REPLACE INTO notes VALUES ('{REWRITE}', 'yes')"
 # By number and not by id, which `store forget` must leave no trace of.
 _MARK_SESSION = """
 INSERT OR REPLACE INTO notes SELECT 'files_owed:' || number, ? FROM sessions WHERE id = ?
@@ -42,11 +43,7 @@ async def text_changed(db: Db, sessions: Iterable[str]) -> None:
         "UPDATE sessions SET stale = 1, revision = revision + 1 WHERE id = ?", rows
     )
     await db.executemany(_MARK_SESSION, [(now, *row) for row in rows])
-    await db.execute_fetchall("INSERT OR REPLACE INTO notes VALUES (?, 'yes')", (REWRITE,))
-
-
-def is_clearing_owed(db: Connection) -> bool:
-    return db.execute("SELECT 1 FROM notes WHERE name = ?", (REWRITE,)).fetchone() is not None
+    await db.execute_fetchall(_OWE_REWRITE)
 
 
 def marked_sessions(db: Connection) -> list[Mark]:
@@ -58,7 +55,7 @@ async def drop_marks(db: Db, marks: Iterable[Mark]) -> None:
     await db.executemany(
         "DELETE FROM notes WHERE name = ? AND value = ?", [mark[:2] for mark in marks]
     )
-    await set_note(db, REWRITE, "yes")  # The readings that were replaced left pages behind.
+    await db.execute_fetchall(_OWE_REWRITE)  # The readings that were replaced left pages behind.
 
 
 async def drop_stuck_readings(db: Db) -> None:

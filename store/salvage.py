@@ -12,6 +12,7 @@ import msgspec
 from .bookkeeping import REDACTION_OWED
 from .copies import NEW_SHARERS
 from .database import PAGE_BYTES, DamagedStoreError, create, damaged, open_for_reading, wal_of
+from .pruned import carry_over
 from .rows import Row, decode_events
 from .space import REBUILD_INDEX
 
@@ -88,6 +89,7 @@ def salvage(file: Path, new: Path) -> Salvaged:
                 db.execute(
                     f"DELETE FROM {table} WHERE session NOT IN (SELECT number FROM sessions)"
                 )
+            carry_over(old, db)
             db.execute(NEW_SHARERS, (0,)).fetchall()
             db.execute(REBUILD_INDEX)
             # The damaged store may be an older one.

@@ -34,6 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--timeout", type=seconds, default=300, metavar="SECONDS", help="a run's (default: 300)")
     add("--max-cost", type=dollars, metavar="USD", help="stop once this command has cost this")
     add("--replace", action="store_true", help="replace answers whose prompt or set-up has changed")
+    add("--yes", "-y", action="store_true", help="with --replace, don't ask first")
     add("--dry-run", action="store_true", help="count the runs that are left; run nothing")
     options.add_json(parser)
     parser.set_defaults(refuse=parser.error)

@@ -17,6 +17,7 @@ from ...userfiles import MOST_SETTINGS_BYTES, read_user_text
 from ...views.inert import one_line
 from ...views.numbers import counted, money
 from ...views.terminal import Screen
+from .. import deleting
 from ..asking import print_json, warn
 
 
@@ -67,13 +68,18 @@ def _absolute(path: Path | None) -> str | None:
 
 def _opened(prompts: list[Prompt], suite: Suite, args: argparse.Namespace) -> Collection:
     collection = Collection(prompts, suite, args.out, Limits(args.timeout, args.max_cost))
+    lost = []
     for side, file in collection.files.items():
         if (outdated := collection.outdated(side)) and not args.replace:
             raise UserError(
                 f"{file.path} has answers whose prompt, model, tools or plugin has changed or "
                 f"gone: {named(outdated)}. Pass --replace to ask anew, or give another --out."
             )
-        file.drop(outdated)
+        file.drop(outdated)  # In memory, until the file is saved.
+        lost += [one_line(f"{id} ({side})") for id in outdated]
+    if lost:
+        heading = f"To delete from {args.out}: {counted(len(lost), 'outdated answer')}"
+        deleting.confirm(args, [heading, *deleting.listed(args, lost)], "Delete?")
     return collection
 
 

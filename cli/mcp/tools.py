@@ -15,6 +15,7 @@ from ...store.sessions import count_sessions, load_report
 from ...store.sessions import list_sessions as stored_sessions
 from ...views.quoting import named, quoted
 from ..explain import explained, find_signal
+from ..storage import gap_note
 from . import results
 from .scope import question
 
@@ -25,7 +26,7 @@ _PERIODS = ("day", "week", "month")
 Call = Context[Any, Any]
 Session = Annotated[str, Field(description="Start of an id. Default: this session")]
 Project = Annotated[str, Field(description='Name, folder or "all". Default: this project')]
-Since = Annotated[str, Field(description="Such as 7d or 2026-01-31")]
+Since = Annotated[str, Field(description="Such as 7d, 6mo or 2026-01-31")]
 Limit = Annotated[int, Field(ge=1, le=30)]
 Grouping = Literal["day", "week", "month", "project", "model", "session", "agent", "tool"]
 Kind = Literal["any", "prompt", "reply", "command", "result", "error", "summary"]
@@ -125,6 +126,8 @@ def search_history(
             for hit in found
             if server_of_call(asked.db, hit.session_id, hit.key.partition(":")[2]) != NAME
         ]
+        if note := gap_note(asked.db, filters):
+            asked.notes.append(note)
     if len(hits) > limit:
         asked.notes.append(f"There are more than these {limit}.")
     return results.Hits(notes=asked.notes, hits=[results.Hit.of(hit) for hit in hits[:limit]])

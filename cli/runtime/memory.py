@@ -150,7 +150,7 @@ def _one(start: str, known: list[str]) -> str:
             f"Nothing was forgotten: {'several facts begin' if found else 'no fact begins'} with "
             f"'{start}'. `ctx-stats runtime memory list` gives their ids."
         )
-    return deleting.whole_id(start, found[0])
+    return found[0]
 
 
 def _typed(argument: str) -> str:

@@ -16,6 +16,7 @@ from ...views.explanation import Explained
 from ..asking import Answering
 from ..explain import explained
 from ..project_names import projects_called
+from ..storage import gap_note
 
 _MOST_HITS = 40
 
@@ -34,10 +35,11 @@ class StoreArchive:
             store = Answering(db, partial=False)
             return explained(store, find_session(db, session), signal, self._paths)
 
-    def search(self, text: str) -> list[Hit]:
+    def search(self, text: str) -> tuple[list[Hit], str | None]:
         with self._store() as db:
             projects = None if self._project is None else projects_called(db, self._project)
-            return search(db, text, Filters(projects=projects), time.time(), limit=_MOST_HITS)
+            filters = Filters(projects=projects)
+            return search(db, text, filters, time.time(), limit=_MOST_HITS), gap_note(db, filters)
 
     def short_id(self, session: str) -> str:
         with self._store() as db:

@@ -1,5 +1,6 @@
 """The project's facts in its database."""
 
+import math
 from collections.abc import Iterable
 from sqlite3 import Connection
 
@@ -10,7 +11,6 @@ from ..database import DamagedRowError, scrub, transaction
 from .facts import Fact, Kind
 from .notes import contradicts
 
-_LEARNT_SECONDS = 180 * 86_400
 _MOST_LEARNT = 200
 
 _KEEP = "INSERT OR REPLACE INTO facts VALUES (?, ?, ?, ?, ?, ?, ?)"
@@ -65,7 +65,7 @@ def _keep(db: Connection, fact: Fact, others: list[Fact]) -> Fact:
     is_old = any(other.topic == fact.topic and other.at > fact.at for other in others)
     if not is_old:
         db.execute(_SUPERSEDE, (fact.topic, fact.id))
-    expires = None if fact.kind is Kind.NOTE else fact.at + _LEARNT_SECONDS
+    expires = None if fact.kind is Kind.NOTE else math.inf  # Only _TRIM removes a learnt one.
     row = (fact.id, fact.session, expires, fact.at, fact.topic, is_old, json.encode(fact).decode())
     db.execute(_KEEP, row)
     return fact

@@ -173,10 +173,9 @@ def test_a_long_list_is_cut_but_not_in_a_dry_run(quick):
 def test_forget_refuses_what_could_mean_something_else(quick):
     ids = ["1f0e-4444", "2f0e-4444", "7"]
     imported(quick, *(Story(each, live=False, cwd="/code/blog").reply() for each in ids))
-    for words, said in (("1", "by chance"), ("1f0e --project /code/blog", "or all 3")):
-        done = quick.run("store", "forget", *words.split(), check=False)
-        assert (done.returncode, said in done.stderr) == (1, True)
-    quick.run("store", "forget", "1f0e", "7")
+    done = quick.run("store", "forget", "1f0e", "--project", "/code/blog", check=False)
+    assert (done.returncode, "or all 3" in done.stderr) == (1, True)
+    quick.run("store", "forget", "1", "7")
     assert [each["id"] for each in ask(quick, "sessions")["sessions"]] == ["2f0e-4444"]
 
 

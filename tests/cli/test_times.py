@@ -72,7 +72,6 @@ def test_what_is_no_time_is_refused(read, text):
     [
         ("store prune --older-than=6M", "6min for minutes, or 6mo for months"),
         ("store prune --older-than=6m", "6min for minutes, or 6mo for months"),
-        ("store prune --older-than=2199-01-01", "in the future"),
         ("usage --since=3M", "3min for minutes, or 3mo for months"),
         ("compare --date=3M", "3min for minutes, or 3mo for months"),
     ],

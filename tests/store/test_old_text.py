@@ -12,7 +12,7 @@ from ctxstats.daemon.old_text import clear_old_text
 from ctxstats.daemon.retention import apply_limits
 from ctxstats.runtime import captures
 from ctxstats.runtime.site import Site
-from ctxstats.store import pruning
+from ctxstats.store import owed, pruning
 from recorders import with_recorder
 from recording import ask, configure, eventually, files_holding, stored
 from story import Story
@@ -117,7 +117,8 @@ def test_files_that_were_not_rewritten_are_so_by_the_next_call(quick, monkeypatc
     async def change_text(recorder):
         async with recorder.writer.transaction() as db:
             await pruning.delete_texts(db, 1)
-        return await clear_old_text(recorder, [story.id])
+            await owed.text_changed(db, [story.id])
+        return await clear_old_text(recorder)
 
     story = summarised(quick, "zebra")
     with monkeypatch.context() as patch:

@@ -80,8 +80,11 @@ def absent_page(watched: Watched, signals: list[Signal], page: Page) -> None:
 
 
 def search_page(archive: Archive, text: str, page: Page) -> None:
-    if hits := archive.search(text):
+    hits, pruned = archive.search(text)
+    if hits:
         show_hits(page, hits, archive.short_id)
     else:
         page.line(f"Nothing found for: {text}")
         page.note("Of a long result, only the start, the end and the error lines are kept.")
+    if pruned:
+        page.note(pruned)
