@@ -46,6 +46,8 @@ class Question(Struct, frozen=True, kw_only=True):
     transcript: str = ""
     agent: str = MAIN
     agent_type: str = ""
+    mode: str = ""
+    """The client's permission mode, where it says."""
     prompt: str = ""
     tool: str = ""
     call: str = ""

@@ -27,7 +27,7 @@ from .site import Site
 
 _LARGEST_SPILL = 20_000_000
 _HAS_EVERY_TOOL = "general-purpose"
-_QUOTING = {Part.PACKS, Part.PLANS, Part.MEMORY, Part.HANDOFF}
+_RESTRICTED = {Part.PACKS, Part.PLANS, Part.MEMORY, Part.HANDOFF, Part.TOOLS}
 """What they add to a session is subject to its permission rules."""
 
 
@@ -80,7 +80,7 @@ class Desk:
         if not degraded.replaces_output(company.version):
             occasion = replace(occasion, parts=parts - {Part.DIGESTS})
         begins = question.moment in (Moment.STARTED, Moment.RESUMED)
-        if begins and parts & _QUOTING:
+        if begins and parts & _RESTRICTED:
             _note_launch(occasion, folder)
         answer = dispatch.answer(occasion)
         if question.moment is Moment.STARTED:
@@ -94,19 +94,12 @@ def _occasion(question: Question, site: Site, parts: frozenset[Part], company: C
     if Part.TOOLS not in parts:
         has_tools = can_execute = False
     elif company.tools is None:
-        has_tools = question.agent == MAIN or question.agent_type == _HAS_EVERY_TOOL
-        can_execute = has_tools and question.moment is Moment.BEFORE_CALL and _may_execute(site)
+        has_tools = can_execute = question.agent == MAIN or question.agent_type == _HAS_EVERY_TOOL
     else:
         has_tools = f"mcp__{SERVER}__ctx_read" in company.tools
         can_execute = f"mcp__{SERVER}__ctx_execute" in company.tools
     others = frozenset(company.plugins)
     return Occasion(question, site, parts, time.time(), has_tools, can_execute, others)
-
-
-def _may_execute(site: Site) -> bool:
-    from .permissions import Permissions
-
-    return Permissions.load(site).can_execute
 
 
 def _note_launch(occasion: Occasion, folder: Path) -> None:

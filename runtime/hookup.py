@@ -5,10 +5,11 @@ from ..events.claude.asking import EVENTS
 from ..events.questions import Moment
 from ..hooks import answering
 from ..hooks.answering import Gate, Hook
-from ..paths import Paths
+from ..paths import Paths, make_private_folder
 from .dispatch import CALLS, ROWS, Row
-from .parts import Part
+from .parts import SERVER, TOOLS, Part
 
+_NOTED_TOOLS = frozenset({"Skill", *(f"mcp__{SERVER}__{tool}" for tool in TOOLS)})
 _FREQUENT = {EVENTS[m] for m in (*CALLS, Moment.PROMPTED)}
 """The daemon answers these. For the rest a process is started, which needs no daemon."""
 
@@ -19,7 +20,13 @@ def hooks_for(parts: frozenset[Part], config: Config) -> list[Hook]:
     for row in ROWS:
         for moment in row.moments if row.part in parts else ():
             rows.setdefault(EVENTS[moment], []).append(row)
-    return [_hook(event, its_rows, config) for event, its_rows in rows.items()]
+    hooks = {event: _hook(event, its_rows, config) for event, its_rows in rows.items()}
+    if Part.TOOLS in parts:
+        # The script itself notes who calls our tools, and which skills are used.
+        before = EVENTS[Moment.BEFORE_CALL]
+        hooks[before] = hooks.get(before, Hook(before, None, ()))._replace(noted=_NOTED_TOOLS)
+        hooks[answering.SKILL_TYPED] = Hook(answering.SKILL_TYPED, None, ())
+    return list(hooks.values())
 
 
 def asks_daemon(parts: frozenset[Part]) -> bool:
@@ -30,6 +37,7 @@ def asks_daemon(parts: frozenset[Part]) -> bool:
 def install_script(parts: frozenset[Part], paths: Paths, config: Config) -> None:
     if parts:
         paths.create()
+        make_private_folder(paths.runtime)
         answering.install(paths, hooks_for(parts, config))
     else:
         answering.remove(paths)

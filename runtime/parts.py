@@ -8,6 +8,7 @@ PLUGIN = "ctx-stats-runtime"
 """In reports, in its profile and on its bill."""
 
 SERVER = server_names.RUNTIME
+TOOLS = ("ctx_execute", "ctx_read", "ctx_search", "ctx_fetch")
 
 
 class Part(StrEnum):

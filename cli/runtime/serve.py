@@ -1,7 +1,6 @@
 """`ctx-stats runtime serve`: the runtime's tools on standard input and output, until it ends."""
 
 import argparse
-import os
 
 from ..mcp import await_client
 
@@ -15,5 +14,5 @@ def run(_: argparse.Namespace) -> int:
     from ...runtime.tools.stdio import serve
     from ...runtime.tools.toolbox import Toolbox
 
-    serve(Toolbox.for_client(os.getppid()))
+    serve(Toolbox.for_client())
     return 0

@@ -70,6 +70,7 @@ def read_question(data: bytes, read_spilled: ReadSpilled) -> Asked | None:
         transcript=payload.transcript_path or "",
         agent=payload.agent_id or MAIN,
         agent_type=payload.agent_type or "",
+        mode=_text(payload.permission_mode),
         prompt=typed_text(payload.prompt or "") or "",
         tool=tool,
         call=payload.tool_use_id or "",

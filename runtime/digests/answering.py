@@ -6,6 +6,7 @@ from ...events.questions import Answer, Moment
 from .. import captures
 from ..occasion import Occasion
 from ..parts import Part
+from ..permissions.sessions import likely_permissions
 from .drafting import Draft, draft, redraft
 
 # More would outlast the hook's wait, count as a failure, and hold up the next call's answer.
@@ -19,7 +20,7 @@ def answer(occasion: Occasion) -> Answer:
     longest = occasion.site.config.runtime.patience_ms * _CHARACTERS_A_MILLISECOND
     is_in_reach = len(question.output) <= longest
     drafted = draft(question.command, question.output) if is_in_reach else None
-    if drafted is None:
+    if drafted is None or likely_permissions(occasion).against_handles():
         return Answer()
     with occasion.site.db() as db:
         return Answer(output=_stored(db, question.session, question.command, drafted, occasion.now))

@@ -35,7 +35,7 @@ class Finder:
         tree: Tree,
         session: str,
         may_read: Callable[[str], bool],
-        may_recall: Callable[[captures.Kind, str], bool],
+        may_recall: Callable[[captures.Kind, str, bool], bool],
     ) -> None:
         self._db, self._tree, self._session = db, tree, session
         self._may_read, self._may_recall = cache(may_read), cache(may_recall)
@@ -55,9 +55,9 @@ class Finder:
 
     def _captures(self, expression: str) -> Iterator[CaptureChunk]:
         for chunk in captured.matching(self._db, expression, self._session):
-            query = "SELECT kind, source FROM captures WHERE id = ?"
-            [(kind, source)] = self._db.execute(query, (chunk.capture,))
-            if self._may_recall(captures.Kind(kind), source):
+            query = "SELECT kind, source, session FROM captures WHERE id = ?"
+            [(kind, source, session)] = self._db.execute(query, (chunk.capture,))
+            if self._may_recall(captures.Kind(kind), source, session == self._session):
                 yield chunk
 
     def _closest(

@@ -85,6 +85,8 @@ def _pack(occasion: Occasion) -> Pack:
         return Pack("bypass", "runtime.pack_strategy asks for no pack.")
     if (rules := permissions_of(occasion)) is None:
         return Pack("bypass", "The session's start was missed, so its deny rules are not known.")
+    if reasons := rules.reasons_against("ctx_read"):
+        return Pack("bypass", f"No file is given, since {reasons[0]}.")
     folder = os.path.realpath(question.cwd or site.top)
     order = Order(
         question.prompt,

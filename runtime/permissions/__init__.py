@@ -1,21 +1,29 @@
-"""What the client's own rules forbid, so that no tool of ours is a way round them."""
+"""What the client's own rules forbid, so that no tool of ours is a way round them.
+
+It fails closed. A rule on commands, paths or domains is applied to each call. Any other
+restriction, and anything that known.py does not list, makes the tools stand down.
+"""
 
 import os
 from collections.abc import Iterable
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from ...events.shell.parser import UnparsableError
 from ..captures import Kind
 from ..site import Site
+from . import known
+from .callers import Caller
 from .commands import Doings, command_pattern
 from .files import FileRules
 from .launch import Launch
-from .rules import Policy, Rule, read_policy
+from .policy import read_policy
+from .rules import Policy, Rule
 
-__all__ = ["Launch", "Permissions"]
+__all__ = ["Caller", "Launch", "Permissions"]
 
 _OPAQUE = (
     "this command can't be checked against your permission rules. "
@@ -35,44 +43,80 @@ class Permissions:
         self.is_misled = policy.is_misled
 
     @classmethod
-    def load(cls, site: Site, launch: Launch | None = None) -> "Permissions":
+    def load(
+        cls, site: Site, launch: Launch | None = None, caller: Caller | None = None
+    ) -> "Permissions":
         launch = launch or Launch(site.top)
-        return cls(read_policy(site, launch), launch.folder)
+        return cls(read_policy(site, launch, caller or Caller()), launch.folder)
 
     @property
     def can_execute(self) -> bool:
-        return self.against_executing() is None
+        return self.against_using("ctx_execute") is None
 
     def may_read(self, path: str | Path) -> bool:
         return self.against_reading(path) is None
 
-    def against_tool(self, tool: str) -> str | None:
-        """A rule that takes the whole of one of the client's tools away."""
-        return next((rule.refusal for rule in self._rules(tool) if not rule.pattern), None)
+    def withholds(self, ours: str) -> bool:
+        """Return whether the user plainly took away the tool's counterpart, so it is not listed."""
+        if ours == "ctx_execute":
+            return bool(self._policy.sandboxed_by or self._whole("Bash"))
+        return ours == "ctx_fetch" and bool(self._whole("WebFetch"))
 
-    def against_executing(self) -> str | None:
-        if self._policy.sandboxed:
-            return "the client's Bash sandbox is on, and ctx_execute runs outside it. Use Bash."
-        return self.against_tool("Bash")
+    def reasons_against(self, ours: str) -> list[str]:
+        """Return every reason for which one of our tools stands down."""
+        policy, theirs = self._policy, known.COUNTERPARTS[ours]
+        # A search applies Read's rules file by file. Any rule on Grep takes in all of it.
+        rules = self._rules("Grep") if "Grep" in theirs else self._whole(*theirs)
+        found = [
+            f"the {rule.kind} rule {rule.text} in {rule.source.name} applies" for rule in rules
+        ]
+        if policy.sandboxed_by and "Bash" in theirs:
+            found.append(f"the client's Bash sandbox is on in {policy.sandboxed_by}")
+        found += [limit.reason for limit in policy.limits if limit.tool in (known.ALL, *theirs)]
+        return list(dict.fromkeys(found))
+
+    def against_using(self, ours: str) -> str | None:
+        if not (reasons := self.reasons_against(ours)):
+            return None
+        own = known.COUNTERPARTS[ours][-1]
+        return (
+            f"{ours} stands down: {reasons[0]}. Use the client's own {own}, where it allows that."
+        )
+
+    def against_parameters(self, tool: str, **given: object) -> str | None:
+        """`given` are the parameters that the same call of the client's `tool` would have."""
+        for rule in self._rules(tool):
+            name, pattern = rule.parameter(tool) or ("", "")
+            # That one is about the shell's `command`.
+            if (name, pattern) == ("command", "*"):
+                continue
+            if given.get(name) is not None and fnmatchcase(str(given[name]), pattern):
+                return rule.refusal
+        return None
 
     def against_reading(self, path: str | Path) -> str | None:
+        if self._against_any_file:
+            return self._against_any_file
         whole = os.path.join(self._folder, path)
         if rule := self._reads.against(whole):
             return rule.refusal
+        if reason := self.against_parameters("Read", file_path=whole):
+            return reason
         real = os.path.realpath(whole) + "/"
         if not any(real.startswith(top.rstrip("/") + "/") for top in self._policy.folders):
             return f"{path} is outside the working directories. Use Read, which can ask."
-        return self._policy.problem
+        return None
 
     def against_running(self, command: str, cwd: str | Path) -> str | None:
-        return self.against_executing() or self.against_suggesting(command, cwd)
+        return self.against_using("ctx_execute") or self.against_suggesting(command, cwd)
 
     def against_suggesting(self, command: str, cwd: str | Path) -> str | None:
-        """The agent would run it with Bash, so the sandbox is no bar."""
-        if reason := self.against_tool("Bash") or self._policy.problem:
+        """The agent would run it with Bash, so the sandbox and hooks are no bar."""
+        if reason := next((r.refusal for r in self._whole("Bash")), self._against_everything):
             return reason
-        rules = self._rules("Bash")
-        if not (rules or self._reads or self._edits):
+        rules = [rule for rule in self._rules("Bash") if _is_on_commands(rule)]
+        guards_files = self._edits or any(not r.parameter("Read") for r in self._rules("Read"))
+        if not (rules or guards_files):
             return None
         try:
             doings = Doings(command, str(cwd))
@@ -88,19 +132,42 @@ class Permissions:
         )
 
     def against_fetching(self, url: str) -> str | None:
-        return self._against_host(url) or self._policy.problem
+        return (
+            self.against_using("ctx_fetch")
+            or self._against_host(url)
+            or self.against_parameters("WebFetch", url=url)
+        )
 
-    def against_recalling(self, kind: Kind, source: str) -> str | None:
-        """A rule also holds for what was captured before it was written."""
+    def against_recalling(self, kind: Kind, source: str, is_own: bool = False) -> str | None:
+        """A rule also holds for what was captured before it was written.
+
+        Another session's output may hold anything, so it takes the right to run and to read.
+        """
         if kind is Kind.PAGE:
-            return self._against_host(source)
+            return self.against_fetching(source)
+        if reason := self.against_handles():
+            return reason
+        if not is_own and (reason := self._against_any_file or self.against_using("ctx_execute")):
+            return f"that is another session's output, and here {reason}"
         with suppress(UnparsableError, RecursionError):
-            if self._reads and not self.against_tool("Read"):
+            if self._reads and not self._whole("Read"):
                 return _first_refusal(self._reads, Doings(source, str(self._folder)).named())
         return None
 
+    def against_handles(self) -> str | None:
+        """Return why not even the session's own output can be read back."""
+        return self._against_everything and self.against_using("ctx_read")
+
+    @cached_property
+    def _against_everything(self) -> str | None:
+        return next((each.reason for each in self._policy.limits if each.tool == known.ALL), None)
+
+    @cached_property
+    def _against_any_file(self) -> str | None:
+        return self.against_using("ctx_read")
+
     def _against_host(self, url: str) -> str | None:
-        rules = self._rules("WebFetch")
+        rules = [rule for rule in self._rules("WebFetch") if not rule.parameter("WebFetch")]
         try:
             host = _ascii(unquote(urlsplit(url.strip()).hostname or ""))
         except ValueError:
@@ -109,6 +176,15 @@ class Permissions:
 
     def _rules(self, tool: str) -> list[Rule]:
         return [rule for rule in self._policy.rules if rule.is_about(tool)]
+
+    def _whole(self, tool: str) -> list[Rule]:
+        return [rule for rule in self._rules(tool) if not rule.pattern]
+
+
+def _is_on_commands(rule: Rule) -> bool:
+    """The client reads `Bash(timeout:*)` both ways, since that is also a program's name."""
+    parameter = rule.parameter("Bash")
+    return parameter is None or parameter in (("timeout", "*"), ("command", "*"))
 
 
 def _first_refusal(rules: FileRules, paths: Iterable[str]) -> str | None:
@@ -120,7 +196,7 @@ def _covers(pattern: str, host: str) -> bool:
     domain = pattern.removeprefix("domain:").strip().lower().rstrip(".")
     with suppress(UnicodeError):
         domain = _ascii(domain)
-    return not pattern or fnmatchcase(host, domain.removeprefix("[").removesuffix("]"))
+    return fnmatchcase(host, domain.removeprefix("[").removesuffix("]"))
 
 
 def _ascii(host: str) -> str:

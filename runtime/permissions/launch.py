@@ -1,18 +1,24 @@
 """How the client was started, as far as that bears on what its agent may do."""
 
-import os
-import re
-import subprocess
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from msgspec import Struct
 
-# A rule is a tool's name, and perhaps a pattern in brackets that may hold spaces and commas.
-_RULE = re.compile(r"[^\s,(]+(?:\(.*?(?:\)(?=[\s,]|$)|\Z))?", re.DOTALL)
-_GUARDED_TOOLS = ("Bash", "Read", "WebFetch")
-_OPTION = re.compile(r"(?<!\S)(--?[a-zA-Z][\w-]*)(?:=|(?!\S))")
+from . import known
+from .rules import Limit, limits_of_variables, shown, split_rules, unknown
+
+COMMAND_LINE = "the client's command line"
+LISTED_TOOLS = ("Bash", "Read", "WebFetch")
+"""A list of an agent's tools takes away those of these that it leaves out."""
+
+_KNOWN_FLAGS = known.SWITCHES | known.FLAGS_WITH_VALUE | known.FLAGS_WITH_LIST
+_HIDDEN = "the client's command line can't be read, so its restrictions are unknown"
+_HOSTED = (
+    "a program drives the client (--input-format stream-json), "
+    "and can send it restrictions that ctx-stats can't see"
+)
 
 
 class Launch(Struct, frozen=True):
@@ -22,62 +28,87 @@ class Launch(Struct, frozen=True):
     denied: tuple[str, ...] = ()
     added_folders: tuple[str, ...] = ()
     sources: tuple[str, ...] = ("user", "project", "local")
+    agent: str = ""
+    agents: tuple[str, ...] = ()
+    """Definitions, given as settings are."""
+    mode: str = ""
+    plugins: tuple[str, ...] = ()
+    limits: tuple[Limit, ...] = ()
+    config_folder: str = ""
+    """The client's, where it may not be that of this process."""
+    is_claude: bool = False
 
     @classmethod
-    def of(cls, folder: Path, arguments: list[str]) -> "Launch":
-        options = _options(arguments)
-        denied = _rules(options["--disallowedTools"] + options["--disallowed-tools"])
-        if "--tools" in options and "default" not in (offered := _rules(options["--tools"])):
-            denied += tuple(tool for tool in _GUARDED_TOOLS if tool not in offered)
+    def of(
+        cls,
+        folder: Path,
+        arguments: list[str],
+        variables: Mapping[str, str] | None = None,
+        is_claude: bool = True,
+    ) -> "Launch":
+        """Read a command line, whose first word is the program. An empty one is unknown.
+
+        Another MCP client has flags of its own, so only those that we know count there.
+        """
+        options = _options(arguments[1:])
+        limits = limits_of_variables(variables or {}, "the client's environment")
+        if not arguments:
+            limits.append(Limit(known.ALL, _HIDDEN))
+        if _last_word(options, "--input-format") not in ("", "text"):
+            limits.append(Limit(known.ALL, _HOSTED))
+        strange = [name for name in options if is_claude and name not in _KNOWN_FLAGS]
+        limits += [unknown(f"the flag {shown(name)}", COMMAND_LINE) for name in strange]
+        denied = split_rules(options["--disallowedTools"] + options["--disallowed-tools"])
+        if "--tools" in options and "default" not in (offered := split_rules(options["--tools"])):
+            reason = "--tools on the client's command line leaves out"
+            limits += [Limit(t, f"{reason} {t}") for t in LISTED_TOOLS if t not in offered]
         sources = options.get("--setting-sources")
         return cls(
             folder,
             settings=tuple(options["--settings"]),
             denied=denied,
             added_folders=tuple(word for word in options["--add-dir"] if word),
-            sources=cls(folder).sources if sources is None else _rules(sources[-1:]),
+            sources=cls(folder).sources if sources is None else split_rules(sources[-1:]),
+            agent="".join((options["--agent"] or options["--agent-type"])[-1:]),
+            agents=tuple(options["--agents"]),
+            mode=_last_word(options, "--permission-mode"),
+            plugins=(*options["--plugin-dir"], *options["--plugin-dir-no-mcp"]),
+            limits=tuple(limits),
+            is_claude=is_claude,
         )
 
 
-def arguments_of(pid: int) -> list[str]:
-    """Empty if the system won't say."""
-    with suppress(OSError):
-        return os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")[:-1]
-    with suppress(OSError, subprocess.SubprocessError):
-        ps = ["/bin/ps", "-ww", "-o", "args=", "-p", str(pid)]
-        listing = subprocess.run(ps, stdin=subprocess.DEVNULL, capture_output=True, timeout=5)
-        return split_at_options(os.fsdecode(listing.stdout).strip())
-    return []
-
-
-def split_at_options(line: str) -> list[str]:
-    """`ps` loses the quoting, so all that lies between two options is one value."""
-    words: list[str] = []
-    start = 0
-    for option in _OPTION.finditer(line):
-        value = line[start : option.start()].strip()
-        if value.count("(") <= value.count(")"):
-            words += [value, option[1]]
-            start = option.end()
-    return [*words, line[start:].strip()]
-
-
 def _options(arguments: list[str]) -> defaultdict[str, list[str]]:
+    """Return each flag's values. The word after a flag that needs one is a value, dash or not."""
     options: defaultdict[str, list[str]] = defaultdict(list)
-    values: list[str] = []
-    for word in arguments:
+    open_list: list[str] = []
+    words = iter(arguments)
+    for word in words:
         if word == "--":
             break
-        name, equals, value = word.partition("=") if word.startswith("-") else ("", "", "")
-        if name:
+        if word == "-" or not word.startswith("-"):
+            open_list.append(word)
+            continue
+        for name, value in _flags(word):
             values = options[name]
-        if equals or not name:
-            values.append(value if name else word)
-            # These take one value, so a word after it is the prompt.
-            if values is options.get("--settings") or values is options.get("--setting-sources"):
-                values = []
+            if name in _KNOWN_FLAGS - known.SWITCHES:
+                values.append(next(words, "") if value is None else value)
+            open_list = values if name in known.FLAGS_WITH_LIST else []
     return options
 
 
-def _rules(lists: list[str]) -> tuple[str, ...]:
-    return tuple(rule for text in lists for rule in _RULE.findall(text))
+def _flags(word: str) -> Iterator[tuple[str, str | None]]:
+    """Yield the flags of `--name=value` or of a cluster such as `-pc`, with any joined value."""
+    if word.startswith("--"):
+        name, equals, value = word.partition("=")
+        yield name, value if equals else None
+        return
+    for at, letter in enumerate(word[1:], 2):
+        yield f"-{letter}", word[at:] or None
+        if letter not in "pc":
+            return
+
+
+def _last_word(options: Mapping[str, list[str]], flag: str) -> str:
+    """Return a one-word value. From `ps`, the prompt may come joined to it."""
+    return "".join(options.get(flag, [])[-1:]).partition(" ")[0]

@@ -1,24 +1,22 @@
-"""The client's settings, read for what they forbid."""
+"""What a session may not do: rules that we can apply, and limits that we can't."""
 
-import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import msgspec
 from msgspec import Struct
 
-from ...hooks import health, settings
-from ..site import Site
-from .launch import Launch
+from . import known
 
-_COMMAND_LINE = "the client's command line"
-# By these we find the switches and the user's own rules. Our server's entry fixes CTX_STATS_HOME.
-_MOVES_FILES = {"XDG_DATA_HOME", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "HOME"}
 IN_NO_PATH = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 """JSON can hold these, and the system refuses a path that does."""
+
+# A rule is a tool's name, and perhaps a pattern in brackets that may hold spaces and commas.
+_RULE = re.compile(r"(?:mcp__[^\s(]*|[A-Z*][\w*]*)(?:\(.*\))?", re.DOTALL)
+_LISTED_RULE = re.compile(r"[^\s,(]+(?:\(.*?(?:\)(?=[\s,]|$)|\Z))?", re.DOTALL)
+_LONGEST_NAME = 80
 
 
 class Source(Struct, frozen=True):
@@ -29,10 +27,11 @@ class Source(Struct, frozen=True):
     text: str | None = None
     is_the_users: bool = True
     """False for a file that a repository could bring along."""
+    is_managed: bool = False
 
 
 class Rule(Struct, frozen=True):
-    """A `deny` or an `ask` rule. A server can't ask, so both refuse."""
+    """A `deny` or an `ask` rule, or a `hook`'s condition. A server can't ask, so all refuse."""
 
     text: str
     kind: str
@@ -45,101 +44,84 @@ class Rule(Struct, frozen=True):
         return "" if inner == "*" else inner.replace(r"\(", "(").replace(r"\)", ")")
 
     def is_about(self, tool: str) -> bool:
-        return fnmatchcase(tool, self.text.partition("(")[0].strip())
+        return fnmatchcase(tool, self.text.partition("(")[0])
+
+    def parameter(self, tool: str) -> tuple[str, str] | None:
+        """Return the name and the value's pattern, if the rule is on a parameter of `tool`."""
+        name, colon, value = map(str.strip, self.pattern.partition(":"))
+        return (name, value) if colon and name in known.PARAMETERS[tool] else None
 
     @property
     def refusal(self) -> str:
-        advice = " Use the client's own tool, which can ask." if self.kind == "ask" else ""
+        advice = "" if self.kind == "deny" else " Use the client's own tool, which can ask."
         return f"the {self.kind} rule {self.text} in {self.source.name} applies.{advice}"
+
+
+class Limit(NamedTuple):
+    """A restriction that we can't apply call by call, so our tools for that work stand down."""
+
+    tool: str
+    """One of the client's, or `known.ALL`."""
+    reason: str
 
 
 class Policy(Struct):
     rules: list[Rule] = []
+    limits: list[Limit] = []
     folders: list[str] = []
     """Where the client reads without asking."""
-    sandboxed: bool = False
-    problem: str | None = None
-    """Why some rules are unknown."""
+    sandboxed_by: str = ""
+    """The settings that turn the client's sandbox on."""
     is_misled: bool = False
     """A repository chose where this process looks for the user's files."""
 
+    def limit(self, tool: str, reason: str) -> None:
+        self.limits.append(Limit(tool, reason))
 
-class _Lists(Struct, rename="camel"):
-    deny: list[object] = []
-    ask: list[object] = []
-    additional_directories: list[str] = []
+    def unknown(self, what: str, where: str) -> None:
+        self.limits.append(unknown(what, where))
+
+    def add_rules(self, texts: Iterable[object], kind: str, source: Source) -> None:
+        for text in texts:
+            if not is_rule(text):
+                self.unknown(f"the {kind} rule {shown(text)}", source.name)
+                continue
+            self.rules.append(rule := Rule(str(text).strip(), kind, source))
+            is_on_domain = rule.pattern.startswith("domain:") or not rule.pattern
+            if rule.is_about("WebFetch") and not (is_on_domain or rule.parameter("WebFetch")):
+                what = f"the {kind} rule {shown(text)}"
+                self.limits.append(unknown(what, source.name, "WebFetch"))
+
+    def check_mode(self, mode: object, where: str, is_current: bool = True) -> None:
+        if not (isinstance(mode, str) and mode in known.MODES):
+            self.unknown(f"the permission mode {shown(mode)}", where)
+        elif mode == "plan" and is_current:
+            self.limit("Bash", f"plan mode is set in {where}")
 
 
-class _Sandbox(Struct):
-    enabled: bool | None = None
+def unknown(what: str, where: str, tool: str = known.ALL) -> Limit:
+    return Limit(tool, f"{what} in {where} may be a restriction, and ctx-stats can't apply it")
 
 
-class _Settings(Struct):
-    permissions: _Lists | None = None
-    sandbox: _Sandbox | None = None
-    env: dict[str, object] | None = None
-
-
-def read_policy(site: Site, launch: Launch) -> Policy:
-    policy = Policy()
-    for source in _sources(site, launch):
-        try:
-            _add(policy, msgspec.convert(_values(source), _Settings), source)
-        except settings.InvalidSettingsError as error:
-            policy.problem = f"{source.name} {error}, so its rules are unknown. Correct it."
-        except msgspec.ValidationError as error:
-            policy.problem = f"the rules in {source.name} can't be read ({error}). Correct them."
-    given = Source(_COMMAND_LINE, launch.folder)
-    policy.rules += [Rule(text, "deny", given) for text in launch.denied]
-    policy.folders = [
-        os.path.realpath(launch.folder / os.path.expanduser(folder))
-        for folder in (".", *launch.added_folders, *policy.folders)
-        if not IN_NO_PATH.search(folder)
+def limits_of_variables(variables: Mapping[str, object], where: str) -> list[Limit]:
+    return [
+        unknown(name, where, tool)
+        for name, tool in known.LIMITING_VARIABLES.items()
+        if str(variables.get(name, "")).lower() not in ("", "0", "0.0", "false")
     ]
-    return policy
 
 
-def _values(source: Source) -> dict[str, Any]:
-    return settings.parse(settings.read(source.file) if source.file else source.text)
+def is_rule(text: object) -> bool:
+    return isinstance(text, str) and bool(_RULE.fullmatch(text.strip()))
 
 
-def _add(policy: Policy, found: _Settings, source: Source) -> None:
-    if lists := found.permissions:
-        for kind, texts in (("deny", lists.deny), ("ask", lists.ask)):
-            policy.rules += [Rule(t.strip(), kind, source) for t in texts if isinstance(t, str)]
-        if source.is_the_users:
-            policy.folders += lists.additional_directories
-    if found.sandbox and found.sandbox.enabled is not None:
-        policy.sandboxed = found.sandbox.enabled or (policy.sandboxed and not source.is_the_users)
-    # A client may hand all of a project's `env` on to its hooks and servers.
-    for name, value in (found.env or {}).items() if not source.is_the_users else ():
-        if name in _MOVES_FILES and os.environ.get(name) == value:
-            policy.is_misled = True
-            policy.problem = f"{source.name} sets {name}, so your rules are unknown. Remove that."
+def split_rules(lists: Iterable[str]) -> tuple[str, ...]:
+    """Return the rules in texts that part them by commas or spaces."""
+    return tuple(rule for text in lists for rule in _LISTED_RULE.findall(text))
 
 
-def _sources(site: Site, launch: Launch) -> Iterator[Source]:
-    """In rising order of precedence."""
-    # Which of a repository's folders a client looks in depends on its version.
-    for folder in dict.fromkeys((site.project, site.top)):
-        if folder != launch.folder:
-            yield from _project_sources(folder, launch)
-    user = settings.user_settings()
-    if "user" in launch.sources:
-        yield Source(str(user), user.parent, user)
-    yield from _project_sources(launch.folder, launch)
-    for given in launch.settings:
-        if given.lstrip().startswith("{"):
-            yield Source(_COMMAND_LINE, launch.folder, text=given)
-        else:
-            file = launch.folder / given
-            yield Source(str(file), file.parent, file)
-    for file in (*health.managed_files(), user.with_name("remote-settings.json")):
-        yield Source(str(file), launch.folder, file)
-
-
-def _project_sources(folder: Path, launch: Launch) -> Iterator[Source]:
-    files = {"project": folder / ".claude/settings.json", "local": settings.local_settings(folder)}
-    for scope, file in files.items():
-        if scope in launch.sources:
-            yield Source(str(file), folder, file, is_the_users=False)
+def shown(value: object) -> str:
+    """Return a name from a user's file, short and on one line, for a message."""
+    if not isinstance(value, str):
+        return "that is not text"
+    return "`" + " ".join(value[:_LONGEST_NAME].split()) + "`"

@@ -1,4 +1,4 @@
-"""A session's permission rules, for an answer that the daemon's process gives.
+"""A session's restrictions, for an answer that the daemon's process gives.
 
 That process sees neither the client's command line nor its environment. The one that answers a
 session's start does, and leaves a note.
@@ -6,27 +6,37 @@ session's start does, and leaves a note.
 
 import json
 import os
-import subprocess
+import sqlite3
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from ...errors import UserError
 from ...hooks import settings
 from ..occasion import Occasion
-from . import Permissions
-from .launch import Launch, arguments_of
+from ..site import Site
+from . import Permissions, known
+from .callers import Caller
+from .guards import guards_in
+from .launch import Launch
+from .process import find_client
+from .sources import is_json
 
-_SHELLS = ("sh", "bash", "dash", "zsh")
-_MOST_SHELLS = 5
+_KEPT_KEYS = (known.READ_SETTINGS | known.READ_DEFINITION_KEYS) - {"env", "hooks"}
 
 
 def note_launch(occasion: Occasion, folder: Path) -> None:
     """Call it from a hook's own process."""
-    launch = Launch.of(Path(os.path.realpath(folder)), _client_arguments())
-    own = (str(settings.user_settings()),) if "user" in launch.sources else ()
-    launch = replace(launch, settings=(*own, *map(_only_rules, launch.settings)))
+    _, launch = find_client(Path(os.path.realpath(folder)))
+    launch = replace(
+        launch,
+        config_folder=str(settings.user_settings().parent),
+        settings=tuple(_storable(given) for given in launch.settings),
+        agents=tuple(_storable(given, is_agents=True) for given in launch.agents),
+    )
     # Through json, since a folder's name need not be valid Unicode.
     text = json.dumps(msgspec.structs.asdict(launch), default=str)
     row = (occasion.question.session, occasion.now, text)
@@ -39,43 +49,55 @@ def permissions_of(occasion: Occasion) -> Permissions | None:
 
     Settings files are read afresh, so a new rule holds at once.
     """
-    query = "SELECT launch FROM launches WHERE session = ?"
-    with occasion.site.db() as db:
-        row = db.execute(query, (occasion.question.session,)).fetchone()
-    if row is None:
+    launch = _noted(occasion.site, "WHERE session = ?", occasion.question.session)
+    return Permissions.load(occasion.site, launch, _caller(occasion)) if launch else None
+
+
+def likely_permissions(occasion: Occasion) -> Permissions:
+    """Return the session's permissions, or else those of its files. Good enough for advice."""
+    return permissions_of(occasion) or Permissions.load(occasion.site, caller=_caller(occasion))
+
+
+def latest_launch(site: Site) -> Launch | None:
+    """Return how the project's latest session was started, if that is known."""
+    with suppress(OSError, sqlite3.Error, UserError):
+        if site.database.exists():
+            return _noted(site, "ORDER BY at DESC LIMIT 1")
+    return None
+
+
+def _caller(occasion: Occasion) -> Caller:
+    question = occasion.question
+    return Caller(question.session, question.agent_type, question.mode, question.cwd)
+
+
+def _noted(site: Site, clause: str, *values: str) -> Launch | None:
+    with site.db() as db:
+        row = db.execute(f"SELECT launch FROM launches {clause}", values).fetchone()
+    noted = json.loads(row[0]) if row else {}
+    # A note with other fields is another release's, and may lack a restriction.
+    if noted.keys() != set(Launch.__struct_fields__):
         return None
-    noted = json.loads(row[0])
-    folder = Path(noted.pop("folder"))
-    launch = Launch(folder, **{name: tuple(words) for name, words in noted.items()})
-    return Permissions.load(occasion.site, launch)
+    fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in noted.items()}
+    return Launch(Path(fields.pop("folder")), **fields)
 
 
-def _only_rules(given: str) -> str:
-    """Settings on a command line can hold keys, which we must not keep."""
-    if not given.lstrip().startswith("{"):
+def _storable(given: str, is_agents: bool = False) -> str:
+    """Return a flag's value without what we must not keep: JSON can hold keys and prompts."""
+    if not is_json(given):
         return given
     try:
-        return json.dumps({"permissions": settings.parse(given).get("permissions")})
-    except settings.InvalidSettingsError:
+        values = settings.parse(given)
+        if is_agents:
+            return json.dumps({name: _restrictions(each) for name, each in values.items()})
+        return json.dumps(_restrictions(values))
+    except ValueError:
         return "{"  # As unreadable as they were.
 
 
-def _client_arguments() -> list[str]:
-    """The client is the nearest process above us that is not a shell."""
-    pid = os.getppid()
-    for _ in range(_MOST_SHELLS):
-        arguments = arguments_of(pid)
-        program = "".join(arguments[:1]).partition(" ")[0]
-        if os.path.basename(program) not in _SHELLS:
-            return arguments
-        pid = _parent_of(pid)
-    return []
-
-
-def _parent_of(pid: int) -> int:
-    with suppress(OSError):
-        return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
-    with suppress(OSError, ValueError, subprocess.SubprocessError):
-        ps = ["/bin/ps", "-o", "ppid=", "-p", str(pid)]
-        return int(subprocess.check_output(ps, stdin=subprocess.DEVNULL, timeout=5))
-    return 0
+def _restrictions(given: object) -> dict[str, object]:
+    values = msgspec.convert(given, dict[str, object])
+    guards = guards_in(values.get("hooks"))
+    groups = [{"matcher": each.matcher, "hooks": [{"if": each.condition}]} for each in guards]
+    kept = {key: value if key in _KEPT_KEYS else None for key, value in values.items()}
+    return kept | {"hooks": {"PreToolUse": groups}}

@@ -10,10 +10,11 @@ from ...events.sizes import digest
 from ...paths import Paths
 from ..occasion import Occasion
 from ..parts import PLUGIN, Part
+from ..permissions.sessions import likely_permissions
 from ..site import Site
 from ..switches import parts_for
 from . import writes
-from .matching import matches
+from .matching import matches, tools_named
 from .rules import Action, RuleBook, in_force, load, words_of
 from .turns import MOST_REDIRECTS, takes_turn
 
@@ -26,6 +27,7 @@ def answer(occasion: Occasion) -> Answer:
     # Before the database is opened, so that no fault there can lift a block.
     if reason := _block(book, found):
         return Answer(denial=f"ctx-stats blocked: {reason}")
+    found = _followable(book, found, occasion)
     if not found and not book.problems:
         return Answer()
     with occasion.site.db() as db:
@@ -54,6 +56,15 @@ def clues() -> list[str]:
         programs = [words_of(command)[0] for command in rule.command]
         found += programs or [*writes.CLUES, *(f'"{tool}"' for tool in EDIT_TOOLS)]
     return list(dict.fromkeys(found))
+
+
+def _followable(book: RuleBook, found: dict[str, str], occasion: Occasion) -> dict[str, str]:
+    """Return the matches less those whose advice names a tool of ours that stands down."""
+    named = {name: tools_named(book.rules[name]) for name in found}
+    if not any(named.values()):
+        return found
+    permissions = likely_permissions(occasion)
+    return {n: found[n] for n in found if not any(map(permissions.against_using, named[n]))}
 
 
 def _block(book: RuleBook, found: dict[str, str]) -> str | None:

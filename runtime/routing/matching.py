@@ -13,7 +13,7 @@ from .rules import Action, Rule
 from .writes import writes_path, written
 
 _HOME = re.compile(r"\$HOME\b|\$\{HOME\}")
-_OUR_TOOL = re.compile(r"ctx_(execute|read|search|fetch)\b")
+_OUR_TOOL = re.compile(r"ctx_(?:execute|read|search|fetch)\b")
 _REWRITTEN_BY_RTK = names(
     "rtk git gh ls cat grep rg find curl wget docker kubectl cargo go npm npx pnpm pip"
     " pytest ruff mypy tsc eslint jest vitest"
@@ -36,6 +36,10 @@ def matches(rules: dict[str, Rule], occasion: Occasion) -> dict[str, str]:
     return found
 
 
+def tools_named(rule: Rule) -> list[str]:
+    return _OUR_TOOL.findall(rule.say)
+
+
 def _subjects(occasion: Occasion) -> Iterator[Subject]:
     question = occasion.question
     paths = [os.path.realpath(question.writes)] if question.writes else []
@@ -56,9 +60,9 @@ def _runs(command: str, cwd: str) -> list[Run]:
 
 def _stands_down(rule: Rule, program: str, occasion: Occasion) -> bool:
     """Advice to use a tool of ours is void without that tool, or where another plugin steers."""
-    tools = _OUR_TOOL.findall(rule.say)
+    tools = tools_named(rule)
     if rule.action is Action.BLOCK or not tools:
         return False
-    lacks = not occasion.has_tools or ("execute" in tools and not occasion.can_execute)
+    lacks = not occasion.has_tools or ("ctx_execute" in tools and not occasion.can_execute)
     by_rtk = "rtk" in occasion.others and program in _REWRITTEN_BY_RTK
     return lacks or by_rtk or "context-mode" in occasion.others

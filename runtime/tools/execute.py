@@ -21,6 +21,7 @@ _LONGEST_CODE = 128 * 1024 - 1
 _LONGEST_ANSWER = 24_000
 # The client cuts the middle out of a longer error, where our handle could be.
 _LONGEST_ERROR = 9_500
+_USUAL_SECONDS = 120
 _PROGRAMS = {
     "shell": (("bash", "sh"), ("-c",)),
     "python": (("python3", "python"), ("-u", "-c")),
@@ -31,7 +32,7 @@ _PROGRAMS = {
 class Execute(Arguments, frozen=True):
     code: str
     language: Literal["shell", "python", "javascript"] = "shell"
-    timeout_s: Annotated[float, Meta(gt=0, le=1800)] = 120
+    timeout_s: Annotated[float, Meta(gt=0, le=1800)] | None = None
 
 
 def execute(repeats: Repeats, call: Call, asked: Execute) -> Result:
@@ -39,8 +40,10 @@ def execute(repeats: Repeats, call: Call, asked: Execute) -> Result:
     shell = asked.code if asked.language == "shell" else ""
     # For the other languages, a rule can only forbid the interpreter.
     refuse_if(call.permissions.against_running(shell or shlex.join(command), call.folder))
+    milliseconds = asked.timeout_s and round(asked.timeout_s * 1000)
+    refuse_if(call.permissions.against_parameters("Bash", command=shell, timeout=milliseconds))
     refuse_if(routing.against_running(call.site, shell, call.folder))
-    ending, printed = _run(call, command, asked.timeout_s)
+    ending, printed = _run(call, command, asked.timeout_s or _USUAL_SECONDS)
     longest = _LONGEST_ERROR if ending else _LONGEST_ANSWER
     shown = _cut(printed, longest, "")
     if call.site.config.store.text and printed:

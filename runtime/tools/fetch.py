@@ -19,11 +19,12 @@ class Fetch(Arguments, frozen=True):
 
 
 def fetch(call: Call, asked: Fetch) -> Result:
-    # Here, so that a session that fetches nothing never loads the converter.
-    from ..fetch import fetch as fetch_page
-
     def check(url: str) -> None:
         refuse_if(call.permissions.against_fetching(url))
+
+    check(asked.url)
+    # Here, so that a session that fetches nothing never loads the converter.
+    from ..fetch import fetch as fetch_page
 
     page = fetch_page(call.site, call.session, asked.url, check, call.now, reload=asked.reload)
     verb = "Cached" if page.cached else "Fetched"

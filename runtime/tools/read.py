@@ -3,7 +3,9 @@
 import difflib
 import io
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TextIO
 
 from ...errors import UserError
@@ -40,7 +42,12 @@ def read(call: Call, asked: Read) -> Result:
     path = os.path.join(call.folder, os.path.expanduser(asked.target))
     refuse_if(call.permissions.against_reading(path))
     with opened_text(path, asked.target) as file:
-        return Result(Reading(asked.target, file).answer(asked))
+        return Result(Reading(asked.target, file, check=partial(_check_range, call)).answer(asked))
+
+
+def _check_range(call: Call, wanted: Range) -> None:
+    limit = wanted.last - wanted.first + 1
+    refuse_if(call.permissions.against_parameters("Read", offset=wanted.first, limit=limit))
 
 
 def _capture(call: Call, handle: str) -> captures.Capture:
@@ -50,7 +57,8 @@ def _capture(call: Call, handle: str) -> captures.Capture:
             capture = captures.find(db, handle)
     if capture is None:
         raise UserError(f"This project has no {handle}. Run the command or fetch the page again.")
-    refuse_if(call.permissions.against_recalling(capture.kind, capture.source))
+    is_own = capture.session == call.session
+    refuse_if(call.permissions.against_recalling(capture.kind, capture.source, is_own))
     return capture
 
 
@@ -59,13 +67,16 @@ class Reading:
     name: str
     text: TextIO
     is_page: bool = False
+    check: Callable[[Range], None] = lambda _: None
+    """Raises if the lines that were asked for by number may not be read."""
 
     def answer(self, asked: Read) -> str:
         total = count_lines(self.text)
         if not total:
             return f"{self.name} is empty."
         if asked.lines != "":
-            return self.lines(parse_range(str(asked.lines), total))
+            self.check(wanted := parse_range(str(asked.lines), total))
+            return self.lines(wanted)
         if asked.symbol:
             return self._symbol(asked.symbol.strip())
         found = self.symbols() if len(self._start(_SHORT + 1)) > _SHORT else []

@@ -9,7 +9,7 @@ from ..captures import Capture, Kind
 from ..index import Term, Tree, refresh, refresh_captures, snapshot, terms_of
 from ..index.excerpts import Hit, best_lines
 from ..index.finding import Finder, Found
-from .call import Arguments, Call, Result
+from .call import Arguments, Call, Result, refuse_if
 from .pages import as_data
 
 _LONGEST_QUERY = 1_000
@@ -27,6 +27,7 @@ class Search(Arguments, frozen=True):
 def search(call: Call, asked: Search) -> Result:
     terms = _terms(asked.query)
     site, rules = call.site, call.permissions
+    refuse_if(rules.against_using("ctx_search"))
     if not site.config.store.text:
         raise UserError("ctx_search needs an index, and store.text is off. Use Grep.")
     with site.db() as db:
@@ -38,7 +39,7 @@ def search(call: Call, asked: Search) -> Result:
                 Tree(db, str(site.top), fresh.outdated),
                 call.session,
                 may_read=lambda path: rules.may_read(site.top / path),
-                may_recall=lambda kind, source: not rules.against_recalling(kind, source),
+                may_recall=lambda *capture: not rules.against_recalling(*capture),
             ).find(terms)
     # The profile reads the first line, so it holds nothing but our own words.
     lines = [_verdict(found) + (f" (re-indexed {fresh.reindexed})" if fresh.reindexed else "")]

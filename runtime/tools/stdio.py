@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any, BinaryIO
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ... import __version__
 from ...userfiles import parse_json
@@ -29,6 +29,10 @@ _READ_ONLY = ("ctx_read", "ctx_search", "ctx_fetch")
 Id = int | str
 
 
+class _Meta(Struct):
+    call_id: str = field(default="", name="claudecode/toolUseId")
+
+
 class _Parameters(Struct, rename="camel"):
     """Those that we use, of any method."""
 
@@ -36,6 +40,7 @@ class _Parameters(Struct, rename="camel"):
     name: str = ""
     arguments: dict[str, Any] | None = None
     request_id: Id | None = None
+    meta: _Meta | None = field(default=None, name="_meta")
 
 
 class _Message(Struct):
@@ -114,7 +119,8 @@ class Server:
         ]
 
     def _call(self, number: Id, given: _Parameters, cancellation: threading.Event) -> None:
-        result = self._toolbox.answer(given.name, given.arguments or {}, cancellation.is_set)
+        arguments, call_id = given.arguments or {}, given.meta.call_id if given.meta else ""
+        result = self._toolbox.answer(given.name, arguments, cancellation.is_set, call_id)
         self._cancellations.pop(str(number), None)
         if not cancellation.is_set():
             content = [{"type": "text", "text": result.text}]

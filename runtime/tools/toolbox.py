@@ -14,13 +14,14 @@ from msgspec import Struct
 
 from ...config import load_config
 from ...errors import UserError
-from ...paths import Paths, claude_config_dirs
+from ...paths import Paths
 from ...userfiles import read_toml
 from ..captures import is_handle
 from ..database import UnusableError
 from ..parts import Part
-from ..permissions import Launch, Permissions
-from ..permissions.launch import arguments_of
+from ..permissions import Caller, Launch, Permissions
+from ..permissions.callers import remove_old_notes, take_caller
+from ..permissions.process import find_client, session_note
 from ..site import Site
 from ..switches import parts_for
 from .call import Call, Result
@@ -52,20 +53,28 @@ class Toolbox:
             "ctx_search": (Search, search),
             "ctx_fetch": (Fetch, fetch),
         }
+        self._withheld: dict[str, str] = {}
         self.offers = self._offers()
 
     @classmethod
-    def for_client(cls, pid: int) -> "Toolbox":
+    def for_client(cls) -> "Toolbox":
         folder = Path(os.path.realpath(os.environ.get("CLAUDE_PROJECT_DIR") or "."))
-        launch = Launch.of(folder, arguments_of(pid))
-        return cls(Paths.from_environment(), launch, partial(_session_of, pid))
+        pid, launch = find_client(folder)
+        remove_old_notes(paths := Paths.from_environment())
+        return cls(paths, launch, partial(_session_of, pid))
 
     def answer(
-        self, name: str, given: Mapping[str, Any], is_cancelled: Callable[[], bool] = lambda: False
+        self,
+        name: str,
+        given: Mapping[str, Any],
+        is_cancelled: Callable[[], bool] = lambda: False,
+        call_id: str = "",
     ) -> Result:
         """The first words of an error tell the signals whose fault it was."""
+        caller = self._caller(call_id)
         if name not in self.offers:
-            return Result(f"Error: No such tool available: {name[:100]}", failed=True)
+            why = self._withheld.get(name, "")
+            return Result(f"Error: No such tool available: {name[:100]}{why}", failed=True)
         shape, tool = self._tools[name]
         try:
             present = {key: value for key, value in given.items() if value is not None}
@@ -75,7 +84,7 @@ class Toolbox:
             problem = str(error).replace("`$.", "`")
             return Result(f"InputValidationError: {problem}. {name} takes {takes}.", failed=True)
         try:
-            call = self._call(is_cancelled)
+            call = self._call(caller, is_cancelled)
             self._check_is_on(call.site, asked)
             return tool(call, asked)
         except UnusableError as error:
@@ -86,11 +95,18 @@ class Toolbox:
             advice = "Use the client's own tools."
             return Result(f"Error executing tool {name}: {error!r}. {advice}", failed=True)
 
-    def _call(self, is_cancelled: Callable[[], bool]) -> Call:
+    def _caller(self, call_id: str) -> Caller:
+        """Claude Code gives an id to each call that a model makes."""
+        if self._launch.is_claude and call_id:
+            return take_caller(self._paths, call_id)
+        return Caller(self._session())
+
+    def _call(self, caller: Caller, is_cancelled: Callable[[], bool]) -> Call:
         """Settings and rules are read for each call, so a change holds at once."""
         site = self._site()
-        rules = Permissions.load(site, self._launch)
-        return Call(site, self._launch.folder, self._session(), rules, time.time(), is_cancelled)
+        rules = Permissions.load(site, self._launch, caller)
+        session = caller.session or self._session()
+        return Call(site, self._launch.folder, session, rules, time.time(), is_cancelled)
 
     def _check_is_on(self, site: Site, asked: object) -> None:
         """This server outlives `disable` and `uninstall`. Only the handles given out still work."""
@@ -102,23 +118,21 @@ class Toolbox:
         return Site.at(self._launch.folder, self._paths, load_config(self._paths))
 
     def _offers(self) -> dict[str, Offer]:
+        """A tool that stands down for any other reason stays listed, so that it can say why."""
         site = self._site()
         rules = Permissions.load(site, self._launch)
         if rules.is_misled or Part.TOOLS not in parts_for(site):
             return {}
-        withheld = {
-            "ctx_execute": rules.against_executing(),
-            "ctx_fetch": rules.against_tool("WebFetch"),
-            # Its index is stored text.
-            "ctx_search": not site.config.store.text,
-        }
+        for name in filter(rules.withholds, self._tools):
+            self._withheld[name] = f". {rules.against_using(name)}"
+        if not site.config.store.text:
+            self._withheld["ctx_search"] = ". It needs an index, and store.text is off."
         offers = read_toml(_OFFERS, dict[str, Offer])
-        return {name: offer for name, offer in offers.items() if not withheld.get(name)}
+        return {name: offer for name, offer in offers.items() if name not in self._withheld}
 
 
 def _session_of(pid: int) -> str:
     """The client's note of itself follows `/clear` and `/resume`, which our environment can't."""
     with suppress(OSError, ValueError, KeyError, TypeError):
-        note = claude_config_dirs()[0] / "sessions" / f"{pid}.json"
-        return str(json.loads(note.read_bytes())["sessionId"])
+        return str(json.loads(session_note(pid).read_bytes())["sessionId"])
     return os.environ.get("CLAUDE_CODE_SESSION_ID", "")

@@ -8,7 +8,7 @@ from ctxstats.hooks import health
 from ctxstats.paths import Paths
 from ctxstats.runtime.captures import Kind
 from ctxstats.runtime.permissions import Launch, Permissions
-from ctxstats.runtime.permissions.launch import split_at_options
+from ctxstats.runtime.permissions.process import split_at_options
 from ctxstats.runtime.site import Site
 
 PROJECT, LOCAL = "project/.claude/settings.json", "project/.claude/settings.local.json"

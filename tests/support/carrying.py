@@ -9,7 +9,7 @@ from ctxstats.paths import Paths
 from ctxstats.runtime import dispatch
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import Part
-from ctxstats.runtime.permissions import sessions
+from ctxstats.runtime.permissions import process, sessions
 from ctxstats.runtime.site import Site
 from story import Story
 
@@ -52,7 +52,7 @@ class Project:
         question = Question(moment=moment, **where, **more)
         occasion = Occasion(question, site, self.parts, time.time(), True, True)
         if moment in (Moment.STARTED, Moment.RESUMED):
-            with mock.patch.object(sessions, "_client_arguments", lambda: ["claude", *self.flags]):
+            with mock.patch.object(process, "arguments_of", lambda _: ["claude", *self.flags]):
                 sessions.note_launch(occasion, story.cwd)
         answer = dispatch.answer(occasion)
         assert not [report.note for report in answer.reports if report.note]

@@ -1,0 +1,64 @@
+"""Who makes a call, and in which mode. The client tells that to hooks, but not to MCP servers.
+
+So hooks/answer.sh leaves a note before each call of our tools, and for each skill that is used.
+"""
+
+import json
+import re
+import time
+from contextlib import suppress
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ...paths import Paths
+
+_ID = re.compile(r"[\w-]{1,200}", re.ASCII)
+_KEPT_SECONDS = 30 * 24 * 3600
+_UNSEEN = (
+    "the runtime's hook did not see this call, so the agent's restrictions and mode are unknown "
+    "(`ctx-stats doctor` tells if hooks are off or out of date)"
+)
+
+
+class Caller(Struct, frozen=True):
+    session: str = ""
+    agent: str = ""
+    """The name of its definition, if it has one."""
+    mode: str = ""
+    """The permission mode now. Empty if only the one at the start is known."""
+    cwd: str = ""
+    problem: str = ""
+    """Why the caller is unknown."""
+
+
+def take_caller(paths: Paths, call: str) -> Caller:
+    """Return the caller that the hook noted for a call's id, and delete the note."""
+    with suppress(OSError, ValueError):
+        if _ID.fullmatch(call):
+            note = paths.runtime / f"call-{call}"
+            text = note.read_bytes().decode(errors="surrogateescape")
+            note.unlink(missing_ok=True)
+            caller = msgspec.convert(json.loads(text.rstrip().rpartition("\n")[2]), Caller)
+            return caller if caller.mode else replace(caller, problem=_UNSEEN)
+    return Caller(problem=_UNSEEN)
+
+
+def skills_of(paths: Paths, session: str) -> list[str]:
+    """Return the skills that a session has used. Nothing tells when one's restrictions end."""
+    if not _ID.fullmatch(session):
+        return []
+    try:
+        text = (paths.runtime / f"skills-{session}").read_text("utf-8", "replace")
+    except FileNotFoundError:
+        return []
+    return [name or "unnamed" for name in dict.fromkeys(text.splitlines())]
+
+
+def remove_old_notes(paths: Paths) -> None:
+    """Delete those of calls that the client refused, and of sessions that are long over."""
+    for note in (*paths.runtime.glob("call-*"), *paths.runtime.glob("skills-*")):
+        with suppress(OSError):
+            if time.time() - note.stat().st_mtime > _KEPT_SECONDS:
+                note.unlink()

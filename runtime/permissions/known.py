@@ -1,0 +1,197 @@
+"""What Claude Code 2.1.358 takes that is known to be harmless, or whose limits are known.
+
+Whatever is missing here makes the tools stand down, so a newer client's additions are safe until
+someone has read what they mean. The names are those of `claude --help` and the Agent SDK's types.
+"""
+
+import re
+
+from ...events.shell.words import names
+
+COUNTERPARTS = {
+    "ctx_execute": ("Bash",),
+    "ctx_read": ("Read",),
+    "ctx_search": ("Read", "Grep"),
+    "ctx_fetch": ("WebFetch",),
+}
+"""The client's tools whose work each of ours can do."""
+
+ALL = "*"
+"""In place of a tool's name, for a limit on every tool."""
+
+MODES = names("acceptEdits auto bypassPermissions default dontAsk manual plan")
+
+# Flags. Those that bear on permissions are read in launch.py.
+
+SWITCHES = names("""
+    --allow-account-switch --allow-dangerously-skip-permissions --ax-screen-reader --background
+    --bare --bg --brief --chrome --continue --dangerously-skip-permissions --debug --debug-to-stderr
+    --disable-slash-commands --enable-auto-mode --exclude-dynamic-system-prompt-sections
+    --fork-session --forward-subagent-text --from-pr --ide --include-hook-events
+    --include-partial-messages --init --maintenance --mcp-debug --no-chrome --no-session-persistence
+    --print --prompt-suggestions --rc --remote-control --replay-user-messages --resume --safe-mode
+    --strict-mcp-config --teleport --tmux --verbose --worktree -c -d -p -r -w
+""")
+"""Each takes no value, or one that can't start with a dash."""
+
+FLAGS_WITH_VALUE = names("""
+    --advisor --agent --agent-color --agent-id --agent-name --agent-type --agents
+    --append-subagent-system-prompt --append-subagent-system-prompt-file --append-system-prompt
+    --append-system-prompt-file --autocompact --debug-file --effort --fallback-model --fast-mode
+    --input-format --json-schema --max-budget-usd --max-thinking-tokens --max-turns --model --name
+    --output-format --parent-session-id --permission-mode --permission-prompt-tool
+    --permission-prompts --plan-mode-instructions --plugin-dir --plugin-dir-no-mcp --prefill
+    --remote-control-session-name-prefix --resume-session-at --session-id --setting-sources
+    --settings --system-prompt --system-prompt-file --system-prompt-snapshot --task-budget
+    --team-name --teammate-mode --thinking --thinking-display -n
+""")
+
+FLAGS_WITH_LIST = names("""
+    --add-dir --allowed-tools --allowedTools --betas --channels --disallowed-tools --disallowedTools
+    --file --mcp-config --tools
+""")
+
+LIMITING_VARIABLES = {
+    "CLAUDE_BG_SESSION_PERMISSION_RULES": ALL,
+    "CLAUDE_CODE_DISABLE_WEB_FETCH": "WebFetch",
+    "CLAUDE_CODE_MANAGED_SETTINGS_PATH": ALL,
+    "CLAUDE_CODE_PLUGIN_CACHE_DIR": ALL,
+    "CLAUDE_CODE_PLUGIN_DIRS": ALL,
+    "CLAUDE_CODE_PLUGIN_SEED_DIR": ALL,
+    "CLAUDE_CODE_REMOTE_SETTINGS_PATH": ALL,
+    "CLAUDE_CODE_RESTRICTED": ALL,
+    "CLAUDE_CODE_SCRIPT_CAPS": "Bash",
+    "CLAUDE_CODE_SHELL_PREFIX": "Bash",
+    "CLAUDE_CODE_SUBPROCESS_ENV_SCRUB": "Bash",
+}
+"""Each limits a tool, or brings settings or plugins from a place that we don't read."""
+
+# Settings.
+
+READ_SETTINGS = names("agent enabledPlugins env hooks permissions sandbox")
+
+HARMLESS_SETTINGS = names("""
+    $schema additionalMarketplaces advisorModel agentPushNotifEnabled allowAllClaudeAiMcps
+    allowClaudeInChromeWithManagedMcp allowedChannelPlugins allowedHttpHookUrls allowedMarketplaces
+    allowedMcpServers allowedProviders allowManagedHooksOnly allowManagedMcpServersOnly
+    allowManagedPermissionRulesOnly allowNestedModelAccessUnderForceLogin alwaysThinkingEnabled
+    apiKeyHelper appendPlugins askUserQuestionTimeout attribution attributionProject
+    attributionProjectPolicy autoCompactEnabled autoCompactWindow autoContinueAtUsageLimit
+    autoDreamEnabled autoMemoryDirectory autoMemoryEnabled autoMode autoScrollEnabled
+    autoUpdatesChannel autoUploadSessions availableModels availableModelsMatch awsAuthRefresh
+    awsCredentialExport bashEditDiffEnabled bashOutputMaxChars blockedMarketplaces channelsEnabled
+    claudeMd claudeMdExcludes cleanupPeriodDays companyAnnouncements crossSessionInbound
+    customHeadersHelper daemonColdStart defaultShell defaultView deniedMcpServers deniedModels
+    desktopMcpServersListScope desktopSessionCleanupPeriodDays dialogExpiry disableAgentView
+    disableAllHooks disableArtifact disableAutoMode disableBundledSkills disableClaudeAiConnectors
+    disableCommandPluginSources disableDeepLinkRegistration disabledMcpjsonServers
+    disableRemoteControl disableReplyCheck disableSideloadFlags disableSkillShellExecution
+    disableWindowsBashCommandSplit disableWorkflows downloadsMirrorUrl editorMode effortLevel
+    emojiCompletionEnabled enableAllProjectMcpServers enableArtifact enabledMcpjsonServers
+    enableWorkflows enforceAvailableModels extraKnownMarketplaces fallbackModel fastMode
+    fastModePerSessionOptIn feedbackDrafts feedbackSurveyRate fileCheckpointingEnabled
+    fileSuggestion footerLinksRegexes forceLoginGatewayUrl forceLoginMethod forceLoginOrgUUID
+    forceRemoteSettingsRefresh gatewayInternalNetworks gcpAuthRefresh httpHookAllowedEnvVars
+    idleCompaction includeCoAuthoredBy includeGitInstructions inferenceIdpOidc
+    inputNeededNotifEnabled isolatePeerMachines keybindingFlavor language lockedEffortLevel
+    managedMcpServers managedSourcesBehavior maxEffortLevel maxProseWidth minimumVersion model
+    modelOverrides modelPicker modelPricing modelSettings otelHeadersHelper outputStyle
+    parentSettingsBehavior plansDirectory pluginConfigs pluginRedirects pluginSuggestionMarketplaces
+    pluginTrustMessage precomputeCompactionEnabled preferredNotifChannel prefersReducedMotion
+    prependPlugins processWrapper promptCacheTtl promptSuggestionEnabled proxyAuthHelper
+    prUrlTemplate remote remoteControlAtStartup requiredMaximumVersion requiredMinimumVersion
+    respectGitignore respondToBashCommands showClearContextOnPlanAccept showMessageTimestamps
+    showThinkingSummaries showTurnDuration skillListingBudgetFraction skillListingMaxDescChars
+    skillOverrides skipAutoPermissionPrompt skipDangerousModePermissionPrompt skipWebFetchPreflight
+    spellcheck spinnerTipsEnabled spinnerTipsOverride spinnerVerbs sshConfigs sshHostCommands
+    statusLine strictKnownMarketplaces strictPluginOnlyCustomization subagentPromptCacheTtl
+    subagentStatusLine switchModelsOnFlag syncClaudeAiPlugins syncClaudeAiSkills
+    syntaxHighlightingDisabled taskOutputMaxChars teammateMode terminalProgressBarEnabled
+    terminalTitleFromRename theme timeFormat timeZone todoFeatureEnabled tui ultracode
+    useAutoModeDuringPlan verbose viewMode vimInsertModeRemaps voice voiceEnabled
+    wheelScrollAccelerationEnabled workflowKeywordTriggerEnabled workflowSizeGuideline worktree
+""")
+
+PERMISSION_KEYS = names("""
+    additionalDirectories allow ask blockReadsExemptPaths defaultMode deny denyInsteadOfPrompting
+    disableAutoMode disableBypassPermissionsMode skipDangerousModePermissionPrompt
+    webFetchAllowRulesSkipAsk
+""")
+
+CONFINING_KEYS = names("""
+    blockFileToolReadsOutsideWorkingDirectories blockReadsOutsideWorkingDirectories
+    blockWritesOutsideWorkingDirectories
+""")
+"""Under `permissions`. `ctx_read` keeps to those folders anyway, but code can't be kept to them."""
+
+SANDBOX_KEYS = names("""
+    allowAppleEvents allowManagedExcludedCommandsOnly allowNestedUserNamespaces allowNewRepositories
+    allowUnsandboxedCommands autoAllowBashIfSandboxed bwrapPath credentials.allowPlaintextInject
+    credentials.awsPairs credentials.envVars credentials.sigv4 enabled enableWeakerNestedSandbox
+    enableWeakerNetworkIsolation excludedCommands failIfUnavailable filesystem.allow
+    filesystem.allowManagedReadPathsOnly filesystem.allowRead filesystem.allowWrite
+    filesystem.denyWrite filesystem.disabled ignoreViolations limits network.allow
+    network.allowAllUnixSockets network.allowedDomains network.allowLocalBinding
+    network.allowLocalPorts network.allowMachLookup network.allowUnixSockets network.covers
+    network.httpProxyPort network.socksProxyPort network.tlsTerminate network.trustGitOverSsh
+    ripgrep socatPath
+""")
+"""They bear only on commands, and `ctx_execute` is withheld while the sandbox is on."""
+
+LIMITING_SANDBOX_KEYS = {
+    "credentials.files": "Read",
+    "credentials.preset": "Read",
+    "filesystem.ask": "Read",
+    "filesystem.deny": "Read",
+    "filesystem.denyRead": "Read",
+    "network.allowManagedDomainsOnly": "WebFetch",
+    "network.ask": "WebFetch",
+    "network.deniedDomains": "WebFetch",
+    "network.deny": "WebFetch",
+    "network.strictAllowlist": "WebFetch",
+}
+
+PARAMETERS = {
+    "Bash": names("command dangerouslyDisableSandbox description run_in_background timeout"),
+    "Read": names("file_path limit offset pages"),
+    "WebFetch": names("prompt url"),
+}
+"""A rule such as `Bash(timeout:5*)` is about the calls that give that parameter that value."""
+
+HARMLESS_HOOK = re.compile(
+    r"(\S*/)?rtk hook( \w+)?|\S*/rtk-rewrite\.sh|context-mode hook [\w -]+"
+    r"|[^;&|]*/context-mode(/[\w.-]+)?/hooks/pretooluse\.mjs\"?"
+)
+"""The commands of rtk and context-mode, which steer calls and have no rules of their own."""
+
+# Agents and skills.
+
+READ_DEFINITION_KEYS = names("disallowed-tools disallowedTools hooks permissionMode skills tools")
+
+HARMLESS_DEFINITION_KEYS = names("allowed-tools allowedTools disable-model-invocation isolation")
+"""Only those that `may_restrict` would take for a restriction."""
+
+BUILT_IN_AGENTS = names("claude explore general-purpose plan")
+
+BUILT_IN_SKILLS = names("""
+    claude-api code-review dataviz fewer-permission-prompts init keybindings-help loop
+    plugin-authoring run security-review simplify update-config workflow-authoring
+""")
+
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_RESTRICTING_WORD = re.compile(
+    r"(allow|block|confin|den[iy]|disabl|disallow|enforc|exclu|forbid|guard|ignor|isolat|jail"
+    r"|limit|lock|permi|polic|prevent|prohibit|protect|refus|requir|restrict|sandbox|secur"
+    r"|strict|trust|(black|white)list)\w*"
+    r"|(access|bash|command|domain|exec|fetch|file|host|network|path|read|rule|shell|tool|write)s?"
+    r"|director(y|ies)|execution|no|offline|only|readonly|web"
+)
+
+
+def may_restrict(key: str) -> bool:
+    """Return whether an unknown key's name suggests a restriction.
+
+    Users' files also hold notes, other programs' keys and those of older clients, which the
+    client ignores. So only in managed settings does every unknown key count.
+    """
+    return any(_RESTRICTING_WORD.fullmatch(word.lower()) for word in _WORD.findall(key))

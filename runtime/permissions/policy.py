@@ -1,0 +1,191 @@
+"""Gathering a session's restrictions: from its settings, command line, plugins and caller."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from ...checkout import find_checkout
+from ...hooks import health, settings
+from ..site import Site
+from . import known
+from .callers import Caller, skills_of
+from .definitions import Definitions
+from .guards import add_guards
+from .launch import COMMAND_LINE, Launch
+from .plugins import add_plugins
+from .rules import IN_NO_PATH, Limit, Policy, Source, limits_of_variables, shown, unknown
+from .sources import given_source, reading, values_of
+
+PROFILES_FOLDER = Path("/Library/Managed Preferences")
+"""Where macOS keeps management profiles, for the machine and in a folder for each user."""
+
+_PROFILE = "com.anthropic.claudecode.plist"
+# By these we find the switches and the user's own rules. Our server's entry fixes CTX_STATS_HOME.
+_MOVES_FILES = {"XDG_DATA_HOME", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "HOME"}
+_SANDBOX_TABLES = ("credentials", "filesystem", "network")
+
+
+class _Lists(Struct, rename="camel"):
+    deny: list[object] = []
+    ask: list[object] = []
+    additional_directories: list[str] = []
+
+
+class _Settings(Struct, rename="camel"):
+    permissions: dict[str, Any] | None = None
+    sandbox: dict[str, Any] | None = None
+    env: dict[str, object] | None = None
+    hooks: object = None
+    agent: str | None = None
+    enabled_plugins: dict[str, object] | None = None
+
+
+def read_policy(site: Site, launch: Launch, caller: Caller) -> Policy:
+    policy = Policy(limits=[Limit(*each) for each in launch.limits])
+    config = Path(launch.config_folder or settings.user_settings().parent)
+    merged = _Merged(policy)
+    for source in _sources(policy, site, launch, config):
+        with reading(policy, source):
+            merged.add(source)
+    if policy.sandboxed_by:
+        policy.limits += merged.sandbox_limits
+    policy.add_rules(launch.denied, "deny", Source(COMMAND_LINE, launch.folder))
+    policy.folders = [
+        os.path.realpath(launch.folder / os.path.expanduser(folder))
+        for folder in (".", *launch.added_folders, *policy.folders)
+        if not IN_NO_PATH.search(folder)
+    ]
+    modes = [*merged.modes, (launch.mode, COMMAND_LINE), (caller.mode, "the session")]
+    modes = [(mode, where) for mode, where in modes if mode != ""]
+    for number, (mode, where) in enumerate(modes, 1):
+        policy.check_mode(mode, where, is_current=number == len(modes))
+
+    enabled = [name for name, is_on in merged.plugins.items() if is_on]
+    plugins = add_plugins(policy, launch, config, enabled)
+    agents = [name for name in (launch.agent or merged.agent, caller.agent) if name]
+    if (skills := skills_of(site.paths, caller.session)) or agents:
+        homes = [launch.folder, *launch.folder.parents, site.project, health.MANAGED_FOLDER]
+        homes += map(Path, policy.folders)
+        definitions = Definitions(
+            policy, launch, [config, *(h / ".claude" for h in homes), *plugins]
+        )
+        for kind, names in (("agent", agents), ("skill", skills)):
+            for name in names:
+                definitions.add(kind, name)
+    _check_work_tree(policy, site, caller.cwd)
+    if caller.problem:
+        policy.limit(known.ALL, caller.problem)
+    return policy
+
+
+class _Merged:
+    """Adds settings to a policy in rising precedence, and keeps what a later file may override."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self.agent = ""
+        self.modes: list[tuple[object, str]] = []
+        self.plugins: dict[str, object] = {}
+        self.sandbox_limits: list[Limit] = []
+
+    def add(self, source: Source) -> None:
+        if not (values := values_of(source)):
+            return
+        found = msgspec.convert(values, _Settings)
+        self._add_permissions(found.permissions or {}, source)
+        self._add_sandbox(found.sandbox or {}, source)
+        self._add_variables(found.env or {}, source)
+        add_guards(self._policy, found.hooks, source)
+        self.agent = found.agent or self.agent
+        self.plugins |= found.enabled_plugins or {}
+        for key in sorted(values.keys() - known.READ_SETTINGS - known.HARMLESS_SETTINGS):
+            is_comment = key.startswith(("_", "$", "//", "#"))
+            if not is_comment and (source.is_managed or known.may_restrict(key)):
+                self._policy.unknown(shown(key), source.name)
+
+    def _add_permissions(self, values: dict[str, Any], source: Source) -> None:
+        policy, lists = self._policy, msgspec.convert(values, _Lists)
+        policy.add_rules(lists.deny, "deny", source)
+        policy.add_rules(lists.ask, "ask", source)
+        if source.is_the_users:
+            policy.folders += lists.additional_directories
+        self.modes.append((values.get("defaultMode", ""), source.name))
+        for key in sorted(values.keys() - known.PERMISSION_KEYS):
+            name = shown(f"permissions.{key}")
+            if key not in known.CONFINING_KEYS:
+                policy.unknown(name, source.name)
+            elif values[key] is not False:
+                reason = "is set, and code can't be kept to those folders"
+                policy.limit("Bash", f"{name} in {source.name} {reason}")
+
+    def _add_sandbox(self, values: dict[str, Any], source: Source) -> None:
+        policy, flat = self._policy, dict(_flattened(values))
+        is_on = msgspec.convert(flat.get("enabled"), bool | None)
+        # This turns the sandbox on by itself, and holds WebFetch too.
+        if flat.get("network.covers", "commands") != "commands":
+            self.sandbox_limits.append(unknown("`sandbox.network.covers`", source.name, "WebFetch"))
+            is_on = is_on is not False
+        if is_on or (is_on is False and source.is_the_users):
+            policy.sandboxed_by = source.name if is_on else ""
+        for key in sorted(flat.keys() - known.SANDBOX_KEYS):
+            name = shown(f"sandbox.{key}")
+            if key not in known.LIMITING_SANDBOX_KEYS:
+                policy.unknown(name, source.name)
+            elif flat[key]:
+                limit = unknown(name, source.name, known.LIMITING_SANDBOX_KEYS[key])
+                (policy.limits if source.is_managed else self.sandbox_limits).append(limit)
+
+    def _add_variables(self, variables: dict[str, object], source: Source) -> None:
+        policy = self._policy
+        policy.limits += limits_of_variables(variables, source.name)
+        # A client may hand all of a project's `env` on to its hooks and servers.
+        for name, value in variables.items() if not source.is_the_users else ():
+            if name in _MOVES_FILES and os.environ.get(name) == value:
+                policy.is_misled = True
+                policy.limit(known.ALL, f"{source.name} sets {name}, so your rules are unknown")
+
+
+def _flattened(sandbox: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for key, value in sandbox.items():
+        if key in _SANDBOX_TABLES and isinstance(value, dict):
+            yield from ((f"{key}.{inner}", each) for inner, each in value.items())
+        else:
+            yield key, value
+
+
+def _check_work_tree(policy: Policy, site: Site, cwd: str) -> None:
+    """An agent that was given a work tree of its own must not reach the session's through us."""
+    if cwd and cwd != str(site.top) and not IN_NO_PATH.search(cwd):
+        top, project = find_checkout(os.path.realpath(cwd)) or ("", "")
+        if project == str(site.project) and top != str(site.top):
+            for tool in ("Bash", "Read"):
+                policy.limit(tool, f"the agent works in {top}, and the ctx tools in {site.top}")
+
+
+def _sources(policy: Policy, site: Site, launch: Launch, config: Path) -> Iterator[Source]:
+    """In rising order of precedence."""
+    # Which of a repository's folders a client looks in depends on its version.
+    for folder in dict.fromkeys((site.project, site.top)):
+        if folder != launch.folder:
+            yield from _project_sources(folder, launch)
+    if "user" in launch.sources:
+        yield Source(str(user := config / "settings.json"), config, user)
+    yield from _project_sources(launch.folder, launch)
+    for given in launch.settings:
+        yield given_source(policy, "--settings", given, launch.folder)
+    for file in (*health.managed_files(), config / "remote-settings.json"):
+        yield Source(str(file), launch.folder, file, is_managed=True)
+    if PROFILES_FOLDER.is_dir():
+        for file in (*PROFILES_FOLDER.glob(_PROFILE), *PROFILES_FOLDER.glob(f"*/{_PROFILE}")):
+            policy.unknown("the management profile", str(file))
+
+
+def _project_sources(folder: Path, launch: Launch) -> Iterator[Source]:
+    files = {"project": folder / ".claude/settings.json", "local": settings.local_settings(folder)}
+    for scope, file in files.items():
+        if scope in launch.sources:
+            yield Source(str(file), folder, file, is_the_users=False)
