@@ -70,7 +70,9 @@ def arguments_of(pid: int) -> list[str]:
     with suppress(OSError):
         return os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")[:-1]
     line = _ps("args", pid)
-    return split_at_options(line) if line else []
+    # `ps` shows no padding after a title that Node has set.
+    is_title = line == "claude" and _ps("ucomm", pid).startswith("node")
+    return split_at_options(line) if line and not is_title else []
 
 
 def parent_of(pid: int) -> int:
