@@ -112,7 +112,7 @@ def _purge(paths: Paths) -> None:
         paths.recovering: ["store.db*", "working-copy.db*", f"{DAMAGED_STORES}*"],
         paths.summaries: _summary_patterns(paths.summaries),
         registration.backups(paths): ["settings*-????????.json"],
-        paths.runtime: [f"{'[0-9a-f]' * 12}.*", "routing.last-good"],
+        paths.runtime: [f"{'[0-9a-f]' * 12}.*", "routing.last-good", "call-*", "skills-*"],
         paths.team: [
             f"{paths.team_ledger.name}*",
             paths.team_owed.name,

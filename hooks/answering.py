@@ -15,6 +15,9 @@ from . import client
 from .entries import Handler
 from .script import answering_command, filled
 
+SKILL_TYPED = "UserPromptExpansion"
+_TAKES_ANY_EVENT_SINCE = (2, 1, 104)
+
 _ASK = Path(__file__).with_name("ask.py")
 _BACKSTOP_SECONDS = 10
 """The client's own limit, for a hook that is itself stuck."""
@@ -44,18 +47,22 @@ class Hook(NamedTuple):
     """How long to wait for the daemon. None if a process of its own answers."""
     gates: tuple[Gate, ...] = (Gate(),)
     """It asks once, if the payload passes any of them."""
+    noted: frozenset[str] = frozenset()
+    """Further tools, of whose calls the script only leaves a note."""
 
     @property
     def tools(self) -> frozenset[str] | None:
         if any(gate.tools is None for gate in self.gates):
             return None
-        return frozenset(tool for gate in self.gates for tool in gate.tools or ())
+        return self.noted.union(*(gate.tools or () for gate in self.gates)) or None
 
 
 def handlers(
     paths: Paths, hooks: Iterable[Hook], version: client.Version | None
 ) -> dict[str, Handler]:
     known = client.events(version)
+    if version and version >= _TAKES_ANY_EVENT_SINCE:
+        known.append(SKILL_TYPED)
     return {hook.event: _handler(paths, hook) for hook in hooks if hook.event in known}
 
 
@@ -90,7 +97,7 @@ def _script(paths: Paths, hooks: Sequence[Hook]) -> bytes:
     python = [os.path.realpath(sys.executable), "-I", "-S"]
     ask = [*python, *map(str, (paths.runtime_program, paths.state, paths.runtime_socket))]
     words = {"spool": [str(paths.spool)], "rules": [str(paths.routing_rules)]}
-    words |= {"ask": ask, "alone": program(paths, "alone")}
+    words |= {"notes": [str(paths.runtime)], "ask": ask, "alone": program(paths, "alone")}
     before, _, after = filled(paths.runtime_script.name, words).rpartition("# @events@")
     return os.fsencode(before + "\n".join(map(_branch, hooks)) + after)
 
@@ -117,7 +124,7 @@ def _gated(hook: Hook, gate: Gate) -> str:
         otherwise = f'[ ! -e "$rules" ] || {action}' if gate.heeds_rules else ":"
         sifted = f"case {_THE_CALL} in {_any_of(gate.clues)}) {action} ;; *) {otherwise} ;; esac"
         action = f'if [ "${{#payload}}" -gt {_LONGEST_SIFTED} ]; then {action}; else {sifted}; fi'
-    if gate.tools and gate.tools != hook.tools:
+    if gate.tools and gate.tools | hook.noted != hook.tools:
         names = (f'"{tool}"' for tool in gate.tools)
         action = f"case $payload in {_any_of(names)}) {action} ;; esac"
     if gate.shortest:

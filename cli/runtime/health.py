@@ -9,7 +9,7 @@ from ...errors import UserError
 from ...hooks import answering, client, health
 from ...runtime import degraded, hookup, retention, routing, switches
 from ...runtime.parts import Part
-from ...runtime.permissions import Permissions
+from ...runtime.permissions.report import standing_down
 from ...runtime.site import Site
 from .wiring import Wiring
 
@@ -33,11 +33,11 @@ def limits(site: Site, parts: frozenset[Part], version: client.Version | None) -
     """The ways in which it is degraded."""
     found = degraded.shortfalls(parts, site.config, version)
     found += [
-        f"{each.file} {each.problem}, so only the tools can work."
+        f"{each.file} {each.problem}, so the runtime's hooks don't run."
         for each in health.obstacles(site.project)
     ]
-    if Part.TOOLS in parts and (reason := Permissions.load(site).against_executing()):
-        found.append(f"ctx_execute is withheld: {reason}")
+    if Part.TOOLS in parts:
+        found += standing_down(site)
     if switches.is_off_for_session():
         found.append(f"{switches.VARIABLE}=off turns it off for sessions started from this shell.")
     return found

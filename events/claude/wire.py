@@ -207,6 +207,7 @@ class HookPayload(Wire):
     cwd: str | None = None
     agent_id: str | None = None
     agent_type: str | None = None
+    permission_mode: Any = None
     cursor_version: Any = None
     context_window: Any = None
     source: str | None = None

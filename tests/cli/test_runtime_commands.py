@@ -52,7 +52,8 @@ def test_from_enabling_through_repair_to_purging(quick):
     told = said(quick.run("runtime", "enable"))
 
     assert "no sandbox" in told and "never pre-approved" in told and "recorder" in told
-    assert answered_events(settings) == ["PostToolUse", "PreCompact", "PreToolUse", "SessionStart"]
+    events = ["PostToolUse", "PreCompact", "PreToolUse", "SessionStart", "UserPromptExpansion"]
+    assert answered_events(settings) == events
     assert "permissions" not in json.loads(settings.read_bytes())
     assert parts_on(quick) == ["digests", "tools", "routing", "snapshots"]
     whole = settings.read_bytes(), client_file.read_bytes()
@@ -121,7 +122,7 @@ def test_status_tells_each_way_in_which_it_is_degraded(quick, monkeypatch):
 
     shown = said(quick.run("runtime", "status"))
 
-    for cause in ("store.text", "2.1.121", "disableAllHooks", "ctx_execute is withheld"):
+    for cause in ("store.text", "2.1.121", "disableAllHooks", "ctx_execute stands down"):
         assert cause in shown
     configure(quick, "[store")
     quick.run("runtime", "disable")
