@@ -12,7 +12,12 @@ class Checkout(NamedTuple):
 
 
 def find_checkout(folder: str) -> Checkout | None:
-    if not os.path.isabs(folder) or not os.path.isdir(folder):
+    return nearest_checkout(folder) if os.path.isdir(folder) else None
+
+
+def nearest_checkout(folder: str) -> Checkout | None:
+    """Return the repository at or above `folder`, which need not exist any more."""
+    if not os.path.isabs(folder):
         return None
     home, top = os.path.expanduser("~"), folder
     while not os.path.exists(os.path.join(top, ".git")):
@@ -21,6 +26,18 @@ def find_checkout(folder: str) -> Checkout | None:
         if top in (below, home):
             return None
     return Checkout(top, _main_work_tree(top) or top)
+
+
+def worktrees_of(main: str) -> list[str]:
+    """Return the linked worktrees that a repository lists, deleted ones included."""
+    common = os.path.join(main, ".git")
+    registry = os.path.join(common if os.path.isdir(common) else main, "worktrees")
+    try:
+        entries = [os.path.join(registry, name) for name in os.listdir(registry)]
+    except (OSError, ValueError):
+        return []
+    named = ((entry, _first_line(os.path.join(entry, "gitdir"))) for entry in entries)
+    return [os.path.dirname(os.path.normpath(os.path.join(e, file))) for e, file in named if file]
 
 
 def branch_of(top: str) -> str | None:

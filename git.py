@@ -56,3 +56,14 @@ def files_in(folder: str) -> list[str] | None:
     listed = ask_git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     # Git checks a path as it is added, so an index that came in an archive can name any file.
     return listed and [path for path in listed if path[0] != "/" and "/../" not in f"/{path}/"]
+
+
+def origin_of(folder: str) -> str | None:
+    """Return the address of the remote `origin` as it is written, which may hold a password."""
+    found = ask_git(folder, "config", "-z", "--get", "remote.origin.url")
+    return found[0] if found else None
+
+
+def first_commit_of(folder: str) -> str | None:
+    found = ask_git(folder, "rev-list", "--max-parents=0", "--first-parent", "HEAD")
+    return found[0].strip() if found else None

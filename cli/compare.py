@@ -12,6 +12,7 @@ from ..signals.comparison.cohorts import compare, fit_by_strategy
 from ..store import cohort_splits as splits
 from ..store.cohorts import Candidate, Division, divide, population
 from ..store.filters import Filters
+from ..store.projects import project_labels
 from ..views.cohorts import show_choices, show_comparison
 from ..views.cohorts_document import comparison_entry
 from ..views.listings import show_nothing
@@ -57,7 +58,9 @@ def run(args: argparse.Namespace) -> int:
         if args.json:
             store.print_json(**comparison_entry(comparison, fits))
         elif comparison:
-            show_comparison(Screen(), comparison, fits, everything=args.all)
+            show_comparison(
+                Screen(), comparison, fits, project_labels(store.db), everything=args.all
+            )
         elif everyone.candidates:
             show_choices(Screen(), len(everyone.candidates), fits)
         else:

@@ -19,6 +19,10 @@ EXAMPLES: dict[str, dict[str, str]] = {
         "--by tool": "which tools fill the context",
         "--by project --since 2026-01-01 --csv": "",
     },
+    "projects": {"": "", "join shop shop-fix": "", "--json": ""},
+    "projects join": {"shop shop-fix": "shop-fix was a worktree of shop"},
+    "projects split": {"~/code/shop-fix": ""},
+    "projects rename": {"work/api billing": "", "billing --reset": ""},
     "plugins": {"--since 30d": "", "--project shop --json": ""},
     "export": {
         "--open": "the latest session, as a page",

@@ -8,10 +8,10 @@ from ..errors import UserError
 from ..store.filters import Filters
 from ..store.sessions import count_sessions, find_session, latest_session
 from .asking import is_recording, warn
-from .project_names import project_above, projects_at, projects_called
+from .project_names import LISTS_THEM, projects_at, projects_called
 from .times import end_of, start_of
 
-_PROJECT = "a project's folder or its name"
+_PROJECT = "a project's folder or its label"
 
 
 def add_json(parser: argparse._ActionsContainer) -> None:
@@ -54,9 +54,9 @@ def filters_of(args: argparse.Namespace, db: Connection) -> Filters:
     check_period(args)
     projects = None
     if args.project is not None:
-        projects = projects_called(db, args.project) or project_above(db, args.project)
+        projects = projects_called(db, args.project, guess=True)
         if not projects:
-            warn(f"No session is in '{args.project}'. `ctx-stats usage --by project` lists them.")
+            warn(f"No session is in '{args.project}'. {LISTS_THEM}")
     return Filters(since=args.since, until=args.until, projects=projects)
 
 
@@ -66,7 +66,7 @@ def chosen_session(prefix: str | None, args: argparse.Namespace, db: Connection)
         return find_session(db, prefix)
     filters = filters_of(args, db)
     if filters.projects is None:
-        projects = projects_at(db, ".") or project_above(db, ".")
+        projects = projects_at(db, ".", guess=True)
         here = Filters(since=filters.since, until=filters.until, projects=projects)
         if latest := latest_session(db, here):
             return latest

@@ -1,53 +1,230 @@
-"""Finding the project that a typed name or folder means."""
+"""Finding the project that a typed name or folder means. A word that could mean two is refused."""
 
 import os
+import shlex
+from collections.abc import Sequence
+from contextlib import closing
 from sqlite3 import Connection
 
 from ..checkout import find_checkout
 from ..errors import UserError
-from ..store.sessions import known_projects
+from ..paths import Paths
+from ..signals.projects import Choices, Project, identify, is_windows_path, is_within, path_key
+from ..store.database import open_for_reading
+from ..store.projects import known_projects
+from ..store.repositories import living_repositories, place_at
+from .asking import migrate_store
+
+LISTS_THEM = "`ctx-stats projects` lists them."
+_MOST_READINGS = 20
+
+
+def projects_called(db: Connection, name: str, *, guess: bool = False) -> tuple[str, ...]:
+    """Return the folder of the project that `name` means, or none, as a filter takes it.
+
+    With `guess`, a folder that is in no repository means the nearest project above it.
+    """
+    projects = known_projects(db)
+    found = _meant(projects, name) or (_above(projects, name) if guess else None)
+    return (found.folder,) if found else ()
+
+
+def projects_at(db: Connection, folder: str, *, guess: bool = False) -> tuple[str, ...]:
+    """Like `projects_called`, for what is known to be a folder."""
+    return projects_called(db, folder if _is_path(folder) else _as_path(folder), guess=guess)
 
 
 def one_project(db: Connection, name: str) -> str:
-    """With no guessing, since forgetting can't be undone."""
-    projects = projects_called(db, name)
-    if not projects:
-        raise UserError(f"No session is in '{name}'. `ctx-stats usage --by project` lists them.")
-    if len(projects) > 1:
-        listed = "".join(f"\n  {project}" for project in projects)
-        raise UserError(f"Nothing was forgotten. Give one project's folder:{listed}")
-    return projects[0]
+    """Return the folder of the project that `name` names as a whole, for deleting it."""
+    return whole_project(known_projects(db), name).folder
 
 
-def projects_called(db: Connection, name: str) -> tuple[str, ...]:
-    return projects_at(db, name) or _projects_named(db, name)
+def whole_project(projects: Sequence[Project], name: str) -> Project:
+    """Return the project that `name` names. A part of one, such as a subfolder, is refused."""
+    project = _meant(projects, name) or _above(projects, name)
+    if not project:
+        raise UserError(f"No session is in '{name}'. {LISTS_THEM}")
+    spellings = _spellings(name)
+    if not _is_path(name) and project in _named(projects, name, by_other_folders=False):
+        folder = _existing(name)
+        if folder and project is not (_at(projects, name) or _above(projects, name)):
+            raise _ambiguous(
+                name, [(_as_path(name), "a folder with no session"), _as_name(project)]
+            )
+        return project
+    if path_key(project.folder) in spellings or _is_work_tree_of(project, name):
+        return project
+    raise UserError(
+        f"'{name}' is only a part of the project {project.label}, so nothing was changed.",
+        f"To mean all of that project, say {shlex.quote(project.folder)}",
+    )
 
 
-def projects_at(db: Connection, folder: str) -> tuple[str, ...]:
-    """The project that this folder is, or whose repository it is in."""
+def one_folder(projects: Sequence[Project], word: str) -> tuple[Project, str]:
+    """Return the folder that `word` is the path or the name of, and the project that it is in."""
+    spellings, ending = _spellings(word), None if _is_path(word) else _ending(word)
+    found = [
+        (project, folder)
+        for project in projects
+        for folder in project.folders
+        if path_key(folder) in spellings or (ending and _ending(folder).endswith(ending))
+    ]
+    if not found:
+        raise UserError(f"'{word}' is no folder of a project. {LISTS_THEM}")
+    if len(found) > 1:
+        raise _ambiguous(word, [(folder, f"a folder of {each.label}") for each, folder in found])
+    return found[0]
+
+
+def folders_to_forget(db: Connection, folder: str) -> list[str]:
+    """Return the folders of this project, less any that another project uses or now holds."""
+    projects = known_projects(db)
+    [project] = [each for each in projects if each.folder == folder]
+    others = {key for each in projects if each is not project for key in each.keys}
+    own = {project.folder, *(each for place in project.places for each in place.folders)}
+    real = set(map(os.path.realpath, filter(os.path.isabs, own)))
+
+    def is_ours(each: str) -> bool:
+        if not os.path.isabs(each):
+            return True
+        checkout = find_checkout(now := os.path.realpath(each))
+        holder = checkout.project if checkout else now
+        return holder in real | {now} and (holder == project.folder or holder not in others)
+
+    return sorted(f for f in own if path_key(f) not in others and is_ours(f))
+
+
+def check_folder(word: str, paths: Paths, *, deletes: bool = False) -> None:
+    """For an option that takes a folder: refuse a word that is also another project's name.
+
+    A command that `deletes` also refuses a subfolder, which would stand for its whole repository.
+    """
+    folder = _existing(word)
+    if not folder:
+        return
+    if not _is_path(word) and paths.database.exists():
+        migrate_store(paths)
+        with closing(open_for_reading(paths.database)) as db:
+            projects = known_projects(db)
+        here = _at(projects, word)
+        if others := [each for each in _named(projects, word) if each is not here]:
+            raise _ambiguous(word, [(_as_path(word), "the folder here"), *map(_as_name, others)])
+    if deletes and (checkout := find_checkout(folder)) and checkout.top != folder:
+        raise UserError(
+            f"'{word}' is only a part of the project {checkout.project}, so nothing was changed.",
+            f"To mean all of that project, say {shlex.quote(checkout.project)}",
+        )
+
+
+def _meant(projects: Sequence[Project], word: str) -> Project | None:
+    at = _at(projects, word)
+    named = [] if _is_path(word) else _named(projects, word)
+    if not named:
+        return at
+    at = at or _above(projects, word)
+    readings = [_as_name(project) for project in named if project is not at]
+    if at and readings:
+        readings.insert(0, (_as_path(word), f"the folder here, of the project {at.label}"))
+    if len(readings) > 1:
+        raise _ambiguous(word, readings)
+    return named[0]
+
+
+def _named(
+    projects: Sequence[Project], name: str, *, by_other_folders: bool = True
+) -> list[Project]:
+    """Match labels, then the ends of projects' folders, then those of worktrees and old folders."""
+    ending = _ending(name)
+    found = [each for each in projects if each.label.casefold() == name.casefold()] or [
+        each for each in projects if _ending(each.folder).endswith(ending)
+    ]
+    if found or not by_other_folders:
+        return found
+    return [each for each in projects if any(_ending(f).endswith(ending) for f in each.folders)]
+
+
+def _at(projects: Sequence[Project], folder: str) -> Project | None:
+    """Return the project that this folder is, or whose repository it is in."""
+    spellings, real = _spellings(folder), _existing(folder)
+    checkout = find_checkout(real) if real else None
+    for wanted in (spellings, {checkout.project} if checkout else set()):
+        if found := [each for each in projects if path_key(each.folder) in wanted]:
+            return found[0]
+    for wanted in ({checkout.project} if checkout else set(), spellings):
+        found = [each for each in projects if wanted & each.keys] if wanted else []
+        if len(found) > 1:
+            raise _ambiguous(folder, [_as_name(each) for each in found])
+        if found:
+            return found[0]
+    return _moved_to(projects, real) if real and checkout else None
+
+
+def _moved_to(projects: Sequence[Project], folder: str) -> Project | None:
+    """Return the project that a first session in this repository would join."""
+    new = place_at(folder)
+    if not new or not (new.remote or new.first_commit):
+        return None
+    places = {new: None} | {place: each for each in projects for place in each.places}
+    for group in identify(places, living_repositories(places), Choices()):
+        if new in group.places:
+            return next(filter(None, map(places.get, group.places)), None)
+    return None
+
+
+def _above(projects: Sequence[Project], folder: str) -> Project | None:
+    """Return the nearest project that holds a folder which is in no repository."""
+    real = _existing(folder)
+    if not real or find_checkout(real):
+        return None
+    above = (each for each in projects if each.folder != "/" and is_within(real, each.folder))
+    return max(above, key=lambda each: len(each.folder), default=None)
+
+
+def _is_work_tree_of(project: Project, word: str) -> bool:
+    """Return whether `word` is a path to the top of one of the project's work trees."""
+    folder = _existing(word) if _is_path(word) else None
+    checkout = find_checkout(folder) if folder else None
+    mains = (os.path.realpath(each) for each in project.folders)
+    return bool(checkout and checkout.top == folder and checkout.project in mains)
+
+
+def _is_path(word: str) -> bool:
+    is_relative = word.partition("/")[0] in (".", "..")
+    return is_relative or os.path.isabs(os.path.expanduser(word)) or is_windows_path(word)
+
+
+def _spellings(folder: str) -> set[str]:
+    if is_windows_path(folder):
+        return {path_key(folder)}
     try:
         typed = os.path.abspath(os.path.expanduser(folder))
-    except OSError:
-        return ()
-    real = os.path.realpath(typed)
-    checkout = find_checkout(real)
-    spellings = {typed, real, checkout.project if checkout else real}
-    return tuple(sorted({p for p, cwd in known_projects(db) if spellings & {p, cwd}}))
+        return {typed, os.path.realpath(typed)} if folder else set()
+    except (OSError, ValueError):
+        return set()
 
 
-def project_above(db: Connection, folder: str) -> tuple[str, ...]:
-    """A guess, for a folder that is in no repository: the nearest project that holds it."""
+def _existing(folder: str) -> str | None:
+    """Return its real path, if it is a folder."""
+    expanded = os.path.expanduser(folder)
     try:
-        real = os.path.realpath(os.path.expanduser(folder))
+        return os.path.realpath(expanded) if os.path.isdir(expanded) else None
     except OSError:
-        return ()
-    if not os.path.isdir(real) or find_checkout(real):
-        return ()
-    above = [project for project, _ in known_projects(db) if real.startswith(project + "/")]
-    return (max(above, key=len),) if above else ()
+        return None
 
 
-def _projects_named(db: Connection, name: str) -> tuple[str, ...]:
-    ending = "/" + name.strip("/").casefold()
-    projects = {project for project, _ in known_projects(db)}
-    return tuple(sorted(p for p in projects if p.replace("\\", "/").casefold().endswith(ending)))
+def _ending(path: str) -> str:
+    return "/" + path.replace("\\", "/").strip("/").casefold()
+
+
+def _as_path(word: str) -> str:
+    return f"./{word}"
+
+
+def _as_name(project: Project) -> tuple[str, str]:
+    return project.folder, f"the project {project.label}"
+
+
+def _ambiguous(word: str, readings: list[tuple[str, str]]) -> UserError:
+    lines = [f"  {shlex.quote(say)}  for {meaning}" for say, meaning in readings[:_MOST_READINGS]]
+    lines += [f"  … {LISTS_THEM}"] if len(readings) > _MOST_READINGS else []
+    return UserError("\n".join([f"'{word}' could mean more than one thing. Say which:", *lines]))

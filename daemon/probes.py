@@ -18,6 +18,7 @@ from ..signals.analysis.recall import new_mentions
 from ..signals.analysis.reported import reports
 from ..signals.declare import Quote, Sheet
 from ..signals.session import Session
+from ..store.repositories import new_repository
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,9 @@ def probe(session: Session, now: float, quote: Quote) -> list[AnyEvent]:
     # Paths are relative to the project, so that comes first.
     seen: list[AnyEvent] = [*_project(session), *_snapshots(session)]
     session.apply(seen)
+    if repository := new_repository(session.outline):
+        seen.append(repository)
+        session.apply([repository])
     sheet = Sheet(session, now, quote)
     read: list[AnyEvent] = [*_stale_memory(sheet), *new_mentions(sheet)]
     if session.compactions:

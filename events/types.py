@@ -366,6 +366,19 @@ class Whereabouts(Event, frozen=True, kw_only=True, tag="whereabouts"):
     version: str = ""
     cwd: str = ""
     log: str = ""
+    remote: str = ""
+    in_repository: bool = False
+
+
+class FolderNoted(Event, frozen=True, kw_only=True, tag="folder_noted"):
+    """The session worked in `folder`. The other fields are what the client said of that."""
+
+    folder: str
+    is_worktree: bool = False
+    made_from: str = ""
+    """The folder from which the client made this worktree."""
+    memory_slug: str = ""
+    """The name under which the client keeps its memory, which is after the main work tree."""
 
 
 class Title(Event, frozen=True, kw_only=True, tag="title"):
@@ -405,6 +418,18 @@ class ProjectFound(Event, frozen=True, kw_only=True, tag="project_found"):
     project: str
     checkout: str
     """The top of the work tree, which for a git worktree is not the project."""
+
+
+class RepositoryFound(Event, frozen=True, kw_only=True, tag="repository_found"):
+    """What tells the repository of the folder `id` from others, once it has moved or gone."""
+
+    folder: str
+    top: str = ""
+    """The linked worktree, if `id` is in one."""
+    remote: str = ""
+    first_commit: str = ""
+    is_above: bool = False
+    """The folder `id` was gone, and this is the nearest repository above it."""
 
 
 class SnapshotFound(Event, frozen=True, kw_only=True, tag="snapshot_found"):
@@ -480,12 +505,14 @@ AnyEvent = (
     | Compacted
     | ApiError
     | Whereabouts
+    | FolderNoted
     | Title
     | AgentNamed
     | ClientCost
     | LimitSeen
     | WindowSized
     | ProjectFound
+    | RepositoryFound
     | SnapshotFound
     | Reported
     | Judged

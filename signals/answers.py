@@ -23,6 +23,7 @@ class Totals(Struct, kw_only=True):
 class UsageRow(Totals):
     key: str | None
     title: str | None = None
+    project_label: str | None = None
 
 
 class ToolUsage(Struct):
@@ -59,5 +60,6 @@ class Hit(Struct, kw_only=True):
     """Where in the snippet each match starts and ends."""
     title: str | None
     project: str | None
+    project_label: str | None = None
     resume: str | None = None
     fix: Fix | None = None

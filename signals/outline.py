@@ -13,6 +13,7 @@ from ..events.types import (
     CallFinished,
     CallStarted,
     Context,
+    FolderNoted,
     HookEvent,
     Lifecycle,
     Logged,
@@ -21,11 +22,13 @@ from ..events.types import (
     Prompt,
     Purpose,
     Reply,
+    RepositoryFound,
     Step,
     Title,
     Whereabouts,
     WindowSized,
 )
+from .projects import Place, client_worktree, is_within, slug
 
 _CLAUDE_WORKTREE = re.compile(r"(.+?)/\.claude/worktrees/[^/]+")
 _AUTHORS = ("prompt", "client", "user")
@@ -65,6 +68,8 @@ class Outline:
         self._title: Title | None = None
         self._places: list[Whereabouts] = []
         self._projects: dict[str, ProjectFound] = {}
+        self._repositories: dict[str, RepositoryFound] = {}
+        self._noted: list[FolderNoted] = []
         self._tops: list[str] | None = None
 
     def see(self, event: AnyEvent) -> None:
@@ -78,6 +83,10 @@ class Outline:
         elif isinstance(event, ProjectFound):
             self._projects[event.id] = event
             self._tops = None
+        elif isinstance(event, RepositoryFound):
+            self._repositories[event.id] = event
+        elif isinstance(event, FolderNoted):
+            self._noted.append(event)
         elif isinstance(event, Whereabouts):
             self._places.append(event)
             self._tops = None
@@ -114,14 +123,22 @@ class Outline:
         return next((place.log for place in self._places if place.log), None)
 
     @property
+    def repository(self) -> RepositoryFound | None:
+        return self._repositories.get(self.cwd or "")
+
+    @property
+    def main_found(self) -> str | None:
+        """The main work tree, if the session's folder was seen while it was there."""
+        found = self._projects.get(self.cwd or "")
+        return found.project if found else None
+
+    @property
     def project(self) -> str | None:
-        """The repository, which a worktree shares with its main checkout; else the folder."""
+        """The main work tree or else the folder, by this session alone. See `place`."""
         if self.helper_of == EXPERIMENT:
             return f"({EXPERIMENT})"  # Not a project for each temporary folder.
-        if found := self._projects.get(self.cwd or ""):
-            return found.project
-        worktree = _CLAUDE_WORKTREE.match(self.cwd or "")
-        return worktree[1] if worktree else self.cwd
+        worktree = client_worktree(self.cwd or "")
+        return self.main_found or (worktree and worktree[1]) or self.cwd
 
     @property
     def checkout(self) -> str | None:
@@ -130,6 +147,50 @@ class Outline:
             return found.checkout
         worktree = _CLAUDE_WORKTREE.match(self.cwd or "")
         return worktree[0] if worktree else self.cwd
+
+    @property
+    def place(self) -> Place | None:
+        """All that this session knows of where it ran, for `projects.identify`."""
+        cwd, project = self.cwd, self.project
+        if not cwd or not project or self.helper_of == EXPERIMENT:
+            return Place(folder=project) if project else None
+        told, seen = self._as_told(cwd), self.repository
+        if found := self._projects.get(cwd):
+            top = found.checkout if found.checkout != found.project else ""
+            seen = seen or RepositoryFound(id=cwd, folder=found.project, top=top)
+        # A deleted folder with another remote was a repository of its own inside that one.
+        if not seen or (seen.is_above and told.remote not in ("", seen.remote)):
+            return told
+        return Place(
+            folder=seen.folder,
+            top=seen.top or (told.top if seen.is_above else ""),
+            cwd=cwd,
+            remote=seen.remote or told.remote,
+            first_commit=seen.first_commit,
+            in_repository=True,
+            probed=True,
+            is_above=seen.is_above,
+        )
+
+    def _as_told(self, cwd: str) -> Place:
+        """Return the place by the path and the client's words alone."""
+        here = [place for place in self._places if place.cwd == cwd]
+        noted = [each for each in self._noted if is_within(cwd, each.folder)]
+        made = [(each.folder, each.made_from) for each in noted if each.made_from]
+        top, main = client_worktree(cwd) or min(made, default=("", ""))
+        is_worktree = bool(top) or any(each.is_worktree for each in noted)
+        memory = min((slug(n.memory_slug) for n in noted if n.memory_slug), default="")
+        # The user may have given several projects one folder for their memory.
+        names_main = is_worktree or slug(cwd).startswith(f"{memory}-")
+        return Place(
+            folder=main or top or cwd,
+            top=top,
+            cwd=cwd,
+            remote=next((place.remote for place in here if place.remote), ""),
+            main_slug=memory if names_main and not main else "",
+            in_repository=is_worktree or any(place.in_repository for place in here),
+            is_worktree=is_worktree and not main,
+        )
 
     def relative(self, path: str) -> str:
         """Relative to the project, if it is inside it or one of its worktrees."""

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from .habits import Waste
+from .projects import Place
 from .reading import Reading
 
 
@@ -34,6 +35,7 @@ class Overview(Struct, kw_only=True):
     cost_usd: float | None
     unpriced_models: str | None
     """Their names, joined by commas."""
+    project_label: str | None = None
 
     @property
     def context_share(self) -> float | None:
@@ -235,3 +237,4 @@ class Settlement(Struct, kw_only=True):
     files: list[str]
     fixes: list[FixRow]
     bills: list[Bill]
+    place: Place | None

@@ -91,6 +91,7 @@ def settle(sheet: Sheet) -> Settlement:
         files=sorted(files),
         fixes=fixes(sheet),
         bills=bills(sheet),
+        place=sheet.session.outline.place,
     )
 
 

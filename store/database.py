@@ -8,7 +8,7 @@ from pathlib import Path
 from ..errors import UserError
 from .bookkeeping import integrity_problem
 
-FORMAT = 1
+FORMAT = 2
 """How many of the migrations a store of this version has had."""
 
 PAGE_BYTES = 8192

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
@@ -10,9 +11,21 @@ from msgspec.structs import asdict, astuple
 from ..signals.reading import Reading
 from ..signals.report import Bill, Overview, Settlement
 from .connection import Db
+from .projects import IDENTIFIED
 from .rows import Row
 
-_OVERVIEW = ", ".join(f"{name} = ?" for name in Overview.__struct_fields__)
+_OWN_FIELDS = [name for name in Overview.__struct_fields__ if name != "project_label"]
+_own_values = attrgetter(*_OWN_FIELDS)
+# Once a session has a place, its project is for `_move` and `write_projects` to say.
+_OVERVIEW = ", ".join(
+    "project = iif(place ISNULL, ?, project)" if name == "project" else f"{name} = ?"
+    for name in _OWN_FIELDS
+)
+_PROJECTS_AT = """
+SELECT place, project, project_label FROM sessions WHERE number IN (
+    SELECT (SELECT number FROM sessions WHERE place = value LIMIT 1) FROM json_each(?)
+)
+"""
 TABLES = {
     "requests": 10,
     "calls": 9,
@@ -37,6 +50,7 @@ class Settled(NamedTuple):
 
     session: Stale
     overview: Row
+    place: str | None
     packed: bytes
     tables: dict[str, list[Row]]
     final: bool
@@ -60,7 +74,8 @@ def settled_rows(
         "awaited": [(number, *row) for row in awaited],
     }
     packed = zlib.compress(msgspec.json.encode(readings), 3)
-    return Settled(session, astuple(report.session), packed, tables, final)
+    place = msgspec.json.encode(settlement.place).decode() if settlement.place else None
+    return Settled(session, _own_values(report.session), place, packed, tables, final)
 
 
 def _figures(bill: Bill) -> str:
@@ -74,7 +89,7 @@ async def write_streamed(
     """Only a session that `is_current`, and so no piece of history, is owed a summary."""
     await db.execute_fetchall(
         f"UPDATE sessions SET {_OVERVIEW}, streamed = ?, unrested = ? WHERE number = ?",
-        (*astuple(overview), msgspec.json.encode(readings).decode(), is_current, session),
+        (*_own_values(overview), msgspec.json.encode(readings).decode(), is_current, session),
     )
 
 
@@ -83,14 +98,17 @@ async def write_settled(db: Db, batch: list[Settled]) -> dict[str, int]:
     marks = ", ".join("?" * len(batch))
     numbers = [each.session.number for each in batch]
     rows = await db.execute_fetchall(
-        f"SELECT id, revision FROM sessions WHERE number IN ({marks})", numbers
+        f"SELECT id, revision, place FROM sessions WHERE number IN ({marks})", numbers
     )
-    current = {(session, revision) for session, revision in rows}
+    current = {(session, revision): place for session, revision, place in rows}
     batch = [each for each in batch if (each.session.id, each.session.revision) in current]
     await db.executemany(
         f"UPDATE sessions SET {_OVERVIEW}, streamed = NULL, stale = ? WHERE number = ?",
         [(*each.overview, not each.final, each.session.number) for each in batch],
     )
+    before = {session: place for (session, _), place in current.items()}
+    if moved := [each for each in batch if each.place != before[each.session.id]]:
+        await _move(db, moved, left_a_place=any(before[each.session.id] for each in moved))
     await db.executemany(
         "INSERT OR REPLACE INTO readings VALUES (?, ?)",
         [(each.session.number, each.packed) for each in batch],
@@ -107,6 +125,49 @@ async def write_settled(db: Db, batch: list[Settled]) -> dict[str, int]:
         "DELETE FROM problems WHERE source = ?", [(_as_source(each.session),) for each in batch]
     )
     return {each.session.id: each.session.number for each in batch}
+
+
+async def _move(db: Db, moved: list[Settled], *, left_a_place: bool) -> None:
+    """Store their places. Most are known already, and then so is the project."""
+    wanted = {each.place for each in moved}
+    rows = await db.execute_fetchall(_PROJECTS_AT, (msgspec.json.encode(wanted).decode(),))
+    known = {place: (project, label) for place, project, label in rows}
+    await db.executemany(
+        "UPDATE sessions SET place = ?1, project = coalesce(?2, json_extract(?1, '$.folder')), "
+        "project_label = ?3 WHERE number = ?4",
+        [(e.place, *known.get(e.place, (None, None)), e.session.number) for e in moved],
+    )
+    if left_a_place or wanted - known.keys():
+        await owe_projects(db)
+
+
+async def owe_projects(db: Db) -> None:
+    """Have every session's project worked out again."""
+    await db.execute_fetchall("DELETE FROM notes WHERE name = ?", (IDENTIFIED,))
+
+
+async def places(db: Db) -> list[str]:
+    rows = await db.execute_fetchall("SELECT DISTINCT place FROM sessions WHERE place NOTNULL")
+    return [place for (place,) in rows]
+
+
+async def write_projects(db: Db, projects: Iterable[tuple[str, str, str]]) -> None:
+    """Give a folder and a label to the sessions of each place."""
+    await db.executemany(
+        "UPDATE sessions SET project = ?1, project_label = ?2 "
+        "WHERE place = ?3 AND (project, project_label) IS NOT (?1, ?2)",
+        projects,
+    )
+
+
+async def mark_stale_at(db: Db, place: str) -> list[tuple[str, int]]:
+    """Return the id and number of each session of this place."""
+    rows = await db.execute_fetchall(
+        "UPDATE sessions SET stale = 1, revision = revision + 1 WHERE place = ? "
+        "RETURNING id, number",
+        (place,),
+    )
+    return [(session, number) for session, number in rows]
 
 
 def _as_source(session: Stale) -> bytes:
@@ -155,6 +216,7 @@ async def stop_awaiting(db: Db, sessions: Iterable[int]) -> None:
 
 async def mark_all_stale(db: Db) -> None:
     await db.execute_fetchall("UPDATE sessions SET stale = 1, revision = revision + 1")
+    await owe_projects(db)
 
 
 async def resting_sessions(db: Db, idle_since: float) -> list[str]:

@@ -1,13 +1,26 @@
 """Removing sessions for good. Only hashes remain, which keep them from being read again."""
 
-from ..checkout import find_checkout
+import os
+from collections.abc import Collection, Sequence
+from itertools import islice
+
+from ..checkout import nearest_checkout, worktrees_of
 from ..events.harvest import TextKind, text_key
+from ..signals.outline import Outline
+from ..signals.projects import Place, Project, ancestors, path_key, slug
 from .bookkeeping import FORGOTTEN, name_hash
 from .connection import Db
 from .copies import release_copies
-from .derived import TABLES
+from .derived import TABLES, owe_projects, places
+from .projects import decode_place
 from .pruning import delete_texts
-from .rows import Rows, SourceRow
+from .rows import Rows, SourceRow, decode_events
+
+_MOST_LEVELS = 100
+_TELL_THE_PLACE = ("whereabouts", "folder_noted")
+
+# Besides sessions and folders, these are remembered, each followed by its value.
+_REMOTE, _REPOSITORY, _SLUG = "remote ", "repository ", "slug "
 
 _DROP_ORIGIN = """
 UPDATE events SET facts = json_remove(facts, '$.origin')
@@ -36,7 +49,29 @@ async def forget_session(db: Db, session: str, now: float) -> set[str]:
         for table in ("events", "readings", *TABLES):
             await db.execute_fetchall(f"DELETE FROM {table} WHERE session = ?", (number,))
         await db.execute_fetchall("DELETE FROM sessions WHERE number = ?", (number,))
+    await owe_projects(db)
     return holders
+
+
+async def forget_folders(
+    db: Db, folders: Collection[str], projects: Sequence[Project], now: float
+) -> None:
+    """Remember these, and what else tells their repositories from those of other projects."""
+    keys = set(map(path_key, folders))
+    ours: set[str] = set()
+    others: set[str] = set()
+    for place in (place for project in projects for place in project.places):
+        (ours if path_key(place.folder) in keys else others).update(_marks(place))
+    ours.update(_REPOSITORY + top for f in folders if os.path.isabs(f) for top in worktrees_of(f))
+    for name in keys | (ours - others):
+        await remember_forgotten(db, name, now)
+
+
+def _marks(place: Place) -> list[str]:
+    marks = [_SLUG + slug(place.folder)] if place.folder.isascii() else []
+    if place.in_repository:
+        marks += [_REPOSITORY + path_key(top) for top in (place.folder, place.top) if top]
+    return [*marks, _REMOTE + place.remote] if place.remote else marks
 
 
 async def remember_forgotten(db: Db, name: str, now: float) -> None:
@@ -68,13 +103,50 @@ async def _is_forgotten(db: Db, session: str, rows: Rows) -> bool:
     place = rows.places.get(session)
     if not place or await db.execute_fetchall("SELECT 1 FROM sessions WHERE id = ?", (session,)):
         return False
-    checkout = find_checkout(place.cwd)
-    for folder in {place.cwd, checkout.project if checkout else place.cwd}:
-        for (at,) in await db.execute_fetchall(query, (name_hash(folder),)):
-            if place.at < at:
-                await remember_forgotten(db, session, at)
-                return True
-    return False
+    outline = Outline()
+    told = ((False, *row[:4], row[-1]) for row in rows.events[session] if row[0] in _TELL_THE_PLACE)
+    for event in decode_events(told)[0]:
+        outline.see(event)
+    at = await _forgotten_at(db, outline.place) if outline.place else 0
+    if place.at < at:
+        await remember_forgotten(db, session, at)
+    return place.at < at
+
+
+async def _forgotten_at(db: Db, place: Place) -> float:
+    """Return when the place's project was forgotten, or 0.
+
+    It follows the rules of `signals/projects.py` as far as hashes can.
+    """
+    checkout = nearest_checkout(place.cwd)
+    own = [*place.folders, *map(path_key, place.folders)]
+    if checkout and os.path.isdir(place.cwd):
+        return await _latest(db, [*own, checkout.project])
+    if at := await _latest(db, [*own, _REMOTE + place.remote, _SLUG + place.main_slug]):
+        return at
+    if place.remote:
+        return 0  # Another one, so it was a repository of its own.
+    key = path_key(place.folder)
+    above = [*islice(ancestors(key), _MOST_LEVELS)]
+    names = [_REPOSITORY + each for each in above] + ([checkout.project] if checkout else [])
+    if not await _latest(db, names):
+        return 0
+    # It is below a forgotten repository, but may be of a project that lies within that one.
+    known = list(map(decode_place, await places(db)))
+    repositories = {path_key(each.folder) for each in known if each.in_repository}
+    for folder in (key, *above):
+        if checkout and folder == checkout.top:
+            return await _latest(db, [checkout.project])
+        if (at := await _latest(db, [_REPOSITORY + folder])) or folder in repositories:
+            return at
+    return 0
+
+
+async def _latest(db: Db, names: Sequence[str]) -> float:
+    marks = ", ".join("?" * len(names))
+    query = f"SELECT coalesce(max(at), 0) FROM forgotten WHERE hash IN ({marks})"
+    [(at,)] = await db.execute_fetchall(query, list(map(name_hash, names)))
+    return float(at)
 
 
 async def _forget_sources(db: Db, number: int, session: str) -> None:

@@ -18,16 +18,31 @@ class Listed(NamedTuple):
 
 
 def worked_out(db: Connection, filters: Filters) -> list[Listed]:
-    """The sessions that have readings, the oldest first."""
+    """Return the sessions that have readings and whose project is settled, the oldest first."""
     where, values = filters.where("s.started_at", "s.last_at")
     rows = db.execute(
         "SELECT id, project, last_at, state IS 'ended', "
         "CASE WHEN NOT stale THEN printf('%d %d %f %f', number, revision, last_at, cost_usd) END "
         f"FROM sessions s WHERE {where} AND number IN (SELECT session FROM readings) "
+        "AND (project_label NOTNULL OR project ISNULL) "
         "ORDER BY last_at, id",
         values,
     )
     return list(map(Listed._make, rows))
+
+
+def folders_worked_in(db: Connection) -> dict[str, list[str]]:
+    """Return, by session, each folder that it or one of its subagents is known to have been in."""
+    rows = db.execute(
+        "SELECT DISTINCT s.id, coalesce(json_extract(facts, '$.cwd'), "
+        "json_extract(facts, '$.folder')) FROM sessions s CROSS JOIN events e "
+        "ON e.session = s.number AND e.kind IN ('whereabouts', 'folder_noted')"
+    )
+    folders: dict[str, list[str]] = {}
+    for session, folder in rows:
+        if folder:
+            folders.setdefault(session, []).append(folder)
+    return folders
 
 
 def number_of(db: Connection, session: str) -> int | None:

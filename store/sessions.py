@@ -109,13 +109,6 @@ def short_id(db: Connection, session: str) -> str:
     return session[:length]
 
 
-def known_projects(db: Connection) -> list[tuple[str, str]]:
-    """Each project, with each folder that one of its sessions ran in."""
-    return db.execute(
-        "SELECT DISTINCT project, cwd FROM sessions WHERE project NOT NULL"
-    ).fetchall()
-
-
 def load_report(db: Connection, session: str) -> Report:
     *overview, streamed, packed = db.execute(
         f"SELECT {_COLUMNS}, s.streamed, r.packed FROM sessions s "

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..signals.answers import ToolUsage, Totals, Unpriced, UsageRow
 from .filters import Filters
+from .projects import project_labels
 
 _LOCAL = "nullif(x.at, 0), 'unixepoch', 'localtime'"
 _BY_TIME = {
@@ -51,6 +52,10 @@ def usage_by(db: Connection, filters: Filters, grouping: str) -> list[UsageRow]:
         titles = dict(db.execute("SELECT id, title FROM sessions"))
         for row in rows:
             row.title = titles[row.key]
+    elif grouping == "project":
+        labels = project_labels(db)
+        for row in rows:
+            row.project_label = labels.get(row.key or "")
     if grouping in _BY_TIME:
         return sorted(rows, key=lambda row: row.key or "")
     return sorted(rows, key=lambda row: (-(row.cost_usd or 0), -row.tokens, row.key or ""))

@@ -2,20 +2,20 @@
 
 import hmac
 import os
-import re
+from collections.abc import Iterable
 from hashlib import blake2b
 
 from ..config import TeamSettings
 from ..errors import UserError
-from ..git import ask_git
+from ..events.remotes import plain_address
+from ..git import first_commit_of, origin_of
+from ..signals.projects import Project, is_windows_path, path_key
 from ..store.bookkeeping import name_hash
+from ..store.projects import has_git
 from .ledger import Ledger
 
 SALT_VARIABLE = "CTX_STATS_TEAM_SALT"
 _SHORTEST_SALT = 16
-
-_WITH_SCHEME = re.compile(r"[a-z][\w+.-]*://(?:[^/]*@)?+([^/:]+)(?::\d*)?/(.+)", re.I)
-_LIKE_SCP = re.compile(r"(?:[^/]*@(?=[^/:@]+:))?+([^/:]+):(?!//)(.+)")
 
 
 def session_key(session: str) -> str:
@@ -39,9 +39,16 @@ def team_salt(settings: TeamSettings) -> str | None:
 
 
 class Identity:
-    def __init__(self, settings: TeamSettings, ledger: Ledger, project_label: str | None) -> None:
+    def __init__(
+        self,
+        settings: TeamSettings,
+        ledger: Ledger,
+        project_label: str | None,
+        projects: Iterable[Project] = (),
+    ) -> None:
         """`project_label` stands for every project."""
-        self._ledger, self._labels, self._label = ledger, settings.project_labels, project_label
+        self._ledger, self._settings, self._label = ledger, settings, project_label
+        self._names = {each.folder: names_of(each) for each in projects}
         self._salt = team_salt(settings) or ledger.secret
         self._projects: dict[str, str] = {}
         self.machine = settings.machine_label or self._hash("machine", ledger.secret)
@@ -50,20 +57,9 @@ class Identity:
         if self._label or folder is None:
             return self._label
         if folder not in self._projects:
-            label = self._label_of(folder)
+            label = team_label(self._settings, self._names.get(folder, [folder]))
             self._projects[folder] = label or self._hash("project", self._fingerprint(folder))
         return self._projects[folder]
-
-    def _label_of(self, folder: str) -> str | None:
-        """The longest name that fits wins."""
-        for name in sorted(self._labels, key=len, reverse=True):
-            path = os.path.expanduser(name).rstrip("/")
-            if os.path.isabs(path):
-                if folder in (path, os.path.realpath(path)):
-                    return self._labels[name]
-            elif folder.endswith(f"/{path}"):
-                return self._labels[name]
-        return None
 
     def _fingerprint(self, folder: str) -> str:
         """Remembered, since the folder may be deleted before its last session is sent."""
@@ -76,18 +72,27 @@ class Identity:
         return hmac.digest(os.fsencode(self._salt), f"{kind} {name}".encode(), "sha256").hex()[:16]
 
 
+def names_of(project: Project) -> list[str]:
+    """Return all that `project_labels` may call it: its folders, and its label as a last one."""
+    return [*project.folders, f"/{project.label}"]
+
+
+def team_label(settings: TeamSettings, folders: Iterable[str]) -> str | None:
+    """Return the label of the first folder that has one. The longest name that fits wins."""
+    labels = settings.project_labels
+    for folder in map(path_key, folders if labels else ()):
+        for name in sorted(labels, key=len, reverse=True):
+            path = path_key(os.path.expanduser(name))
+            if os.path.isabs(path) or is_windows_path(path):
+                if folder in (path, os.path.realpath(path)):
+                    return labels[name]
+            elif folder.endswith(f"/{path.lower() if is_windows_path(folder) else path}"):
+                return labels[name]
+    return None
+
+
 def _repository(folder: str) -> str | None:
     """Its origin comes before its first commit, which a shallow clone lacks."""
-    if not os.path.exists(os.path.join(folder, ".git")):
+    if not has_git(folder):
         return None
-    origin = ask_git(folder, "config", "-z", "--get", "remote.origin.url")
-    if address := origin and plain_address(origin[0]):
-        return address
-    roots = ask_git(folder, "rev-list", "--max-parents=0", "--first-parent", "HEAD")
-    return roots[0].strip() if roots else None
-
-
-def plain_address(remote: str) -> str | None:
-    """The same over SSH and HTTPS, whoever logs in. None for a folder on this machine."""
-    found = _WITH_SCHEME.fullmatch(remote) or _LIKE_SCP.fullmatch(remote)
-    return found and f"{found[1]}/{found[2].strip('/')}".lower().removesuffix(".git")
+    return plain_address(origin_of(folder) or "") or first_commit_of(folder)

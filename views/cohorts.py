@@ -10,7 +10,7 @@ from ..signals.comparison.cohort_trial import TrialResult
 from ..signals.comparison.cohorts import THIN_UNDER, Comparison, StrategyFit
 from .cohorts_document import NO_GATE, OBSERVATION
 from .cohorts_figures import between, show_leading, show_rest, sides, signed_percent
-from .numbers import UNKNOWN, counted, model_name, percent, project_name, when
+from .numbers import UNKNOWN, counted, model_name, percent, when
 from .terminal import Column, Screen
 
 _MOST_NAMED = 2
@@ -46,7 +46,12 @@ def show_choices(
 
 
 def show_comparison(
-    screen: Screen, comparison: Comparison, fits: list[StrategyFit], *, everything: bool = False
+    screen: Screen,
+    comparison: Comparison,
+    fits: list[StrategyFit],
+    labels: Mapping[str, str],
+    *,
+    everything: bool = False,
 ) -> None:
     cohorts = comparison.cohorts
     if comparison.trial:
@@ -63,7 +68,7 @@ def show_comparison(
             screen.line()
             show_rest(screen, comparison)
         screen.line()
-        _show_differences(screen, comparison)
+        _show_differences(screen, comparison, labels)
     _show_fits(screen, fits)
     screen.line()
     for note in _notes(comparison):
@@ -120,11 +125,11 @@ def _show_verdict(screen: Screen, cohorts: Cohorts, trial: TrialResult) -> None:
             screen.line(f"It needs at least {tosses}.")
 
 
-def _show_differences(screen: Screen, comparison: Comparison) -> None:
+def _show_differences(screen: Screen, comparison: Comparison, labels: Mapping[str, str]) -> None:
     both = comparison.cohorts.arm, comparison.cohorts.baseline
     describers: dict[str, Callable[[Cohort], str]] = {
         "sessions": lambda cohort: f"{cohort.sessions:,}",
-        "projects": lambda cohort: _mix(cohort.projects, project_name),
+        "projects": lambda cohort: _mix(cohort.projects, lambda key: labels.get(key, key)),
         "models": lambda cohort: _mix(cohort.models, model_name),
         "clients": lambda cohort: _mix(cohort.clients, str),
         "dates": lambda c: f"{when(c.first_at)} to {when(c.last_at)}" if c.first_at else UNKNOWN,

@@ -49,6 +49,7 @@ def session_entry(session: Overview) -> dict[str, Any]:
         "client": session.client,
         "client_version": session.version,
         "project": session.project,
+        "project_label": session.project_label,
         "model": session.model,
         "started_at": timestamp(session.started_at),
         "last_at": timestamp(session.last_at),

@@ -1,11 +1,13 @@
 """The screens that list things: sessions, search hits and signals."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from rich.text import Text
 
 from ..signals.answers import Hit
+from ..signals.projects import ProjectActivity, is_within
 from ..signals.report import Overview
 from .inert import inert, one_line
 from .numbers import counted, known_cost, project_name, when
@@ -19,6 +21,9 @@ ShortId = Callable[[str], str]
 
 LIST_PRICES = "Dollars are API list prices, not a subscriber's bill."
 _HIT_LABEL = 11
+WHOLE_LABEL = 60
+"""A shorter one is never cut, so that it can be given to --project."""
+_MOST_FOLDERS = 5
 
 
 def show_nothing(screen: Screen, *, recording: bool, filtered: bool = False) -> None:
@@ -42,7 +47,7 @@ def show_sessions(screen: Screen, sessions: list[Overview], total: int, short: S
     columns = [
         Column("ID", style="cyan"),
         Column("LAST ACTIVE"),
-        Column("PROJECT", least=10),
+        Column("PROJECT", least=WHOLE_LABEL),
         Column("CALLS", right=True),
         Column("COST", right=True),
         Column("TITLE", least=16),
@@ -51,7 +56,7 @@ def show_sessions(screen: Screen, sessions: list[Overview], total: int, short: S
         (
             short(s.id),
             when(s.last_at),
-            project_name(s.project),
+            project_name(s),
             f"{s.tool_calls:,}",
             cost_of(s),
             s.title or "",
@@ -66,6 +71,36 @@ def show_sessions(screen: Screen, sessions: list[Overview], total: int, short: S
     screen.next_step("Look at one:", f"ctx-stats show {short(sessions[0].id)}")
 
 
+def show_projects(screen: Screen, listed: list[ProjectActivity]) -> None:
+    columns = [
+        Column("PROJECT", style="cyan"),
+        Column("SESSIONS", right=True),
+        Column("LAST ACTIVE"),
+        Column("FOLDERS"),
+    ]
+    rows = []
+    for each in listed:
+        own = each.project.folder
+        first = _from_home(own)
+        others = [_from_home(f) for f in each.project.folders if not is_within(f, own)]
+        last = when(each.last_at) if each.last_at else ""
+        rows.append((each.project.label, f"{each.sessions:,}", last, first))
+        if len(others) > _MOST_FOLDERS:
+            others[_MOST_FOLDERS - 1 :] = [
+                f"and {len(others) - _MOST_FOLDERS + 1} more: see --json"
+            ]
+        rows += [("", "", "", other) for other in others]
+    screen.table(columns, rows)
+    screen.line()
+    screen.next_step("Make two one:", "ctx-stats projects join PROJECT OTHER")
+    screen.next_step("Rename one:  ", "ctx-stats projects rename PROJECT NAME")
+
+
+def _from_home(folder: str) -> str:
+    home = os.path.expanduser("~")
+    return f"~{folder.removeprefix(home)}" if folder.startswith(f"{home}/") else folder
+
+
 def show_hits(screen: Screen, hits: list[Hit], short: ShortId) -> None:
     """Grouped by session, each where its best hit ranks."""
     by_session: dict[str, list[Hit]] = {}
@@ -73,7 +108,7 @@ def show_hits(screen: Screen, hits: list[Hit], short: ShortId) -> None:
         by_session.setdefault(hit.session_id, []).append(hit)
     for session, own in by_session.items():
         first = own[0]
-        facts = joined(short(session), project_name(first.project), when(first.at))
+        facts = joined(short(session), project_name(first), when(first.at))
         title = one_line(first.title or "Untitled session", max(screen.width - len(facts) - 3, 20))
         screen.line(Text.assemble((title, "bold"), (inert(f" · {facts}"), "dim")))
         # A subagent's last reply is also its call's result.

@@ -58,7 +58,7 @@ def _period_facts(period: Period, shared: bool) -> Iterator[tuple[str, str | Non
         costs = [money(row.cost_usd) for row in period.costliest[:_MOST] if row.cost_usd]
         yield "Costliest sessions", joined(*costs)
     else:
-        yield "Projects", _leading(period.projects, lambda row: project_name(row.key))
+        yield "Projects", _leading(period.projects, project_name)
         yield "Costliest sessions", _leading(period.costliest, _title)
     yield "Compactions", f"{totals.compactions:,}" if totals.compactions else None
     bills = [bill for bill in period.bills if bill.cost_usd][:_MOST]

@@ -1,10 +1,12 @@
 """Numbers and times as people read them."""
 
-import os
 import time
 from collections.abc import Sequence
 from itertools import pairwise
 
+from ..signals.answers import Hit, UsageRow
+from ..signals.projects import last_name
+from ..signals.report import Overview
 from ..signals.wording import UNKNOWN as UNKNOWN
 from ..signals.wording import compact as compact
 from ..signals.wording import counted as counted
@@ -75,8 +77,10 @@ def bar(value: float, top: float, width: int) -> str:
     return ("█" * (eighths // 8) + _EIGHTHS[eighths % 8]).rstrip()
 
 
-def project_name(path: str | None) -> str:
-    return os.path.basename(path.replace("\\", "/").rstrip("/")) or path if path else UNKNOWN
+def project_name(of: Overview | Hit | UsageRow) -> str:
+    """Return the project's label or, until it has one, the name of its folder."""
+    folder = of.key if isinstance(of, UsageRow) else of.project
+    return of.project_label or (last_name(folder) or folder if folder else UNKNOWN)
 
 
 def tool_name(tool: str) -> str:

@@ -47,7 +47,7 @@ class Story:
         session = self.session
         length = (session.last_at or 0) - (session.started_at or 0)
         return joined(
-            project_name(session.project) if session.project else None,
+            project_name(session) if session.project else None,
             when(session.started_at),
             span(length),
             model_name(session.model) if session.model else None,

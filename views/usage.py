@@ -4,7 +4,7 @@ from collections import Counter
 
 from ..signals.answers import ToolUsage, Totals, Unpriced, UsageRow
 from ..signals.wording import server_name
-from .listings import LIST_PRICES, ShortId
+from .listings import LIST_PRICES, WHOLE_LABEL, ShortId
 from .numbers import (
     UNKNOWN,
     about,
@@ -48,8 +48,9 @@ def show_rows(
     priced = any(row.cost_usd for row in shown)
     sizes = [(row.cost_usd or 0) if priced else row.tokens for row in shown]
     names, top = _names(grouping, shown, short), max(sizes, default=0)
+    least = WHOLE_LABEL if grouping == "project" else 24
     columns = [
-        Column("WEEK OF" if grouping == "week" else grouping.upper(), least=24),
+        Column("WEEK OF" if grouping == "week" else grouping.upper(), least=least),
         Column("COST", right=True),
         Column("", style="cyan"),
         *(Column(title, right=True) for title in ("REQUESTS", "CALLS", "TOKENS")),
@@ -92,18 +93,13 @@ def _names(grouping: str, rows: list[UsageRow], short: ShortId) -> list[str]:
     keys = [row.key or UNKNOWN for row in rows]
     if grouping == "session":
         return [f"{short(key)} {row.title or ''}" for key, row in zip(keys, rows, strict=True)]
-    shorten = {"project": project_name, "model": model_name}.get(grouping)
-    names = [shorten(key) for key in keys] if shorten else keys
-    # Two projects can share a folder's name.
-    uses = Counter(names)
-    return [
-        name if uses[name] == 1 else _longer_name(grouping, key)
-        for name, key in zip(names, keys, strict=True)
-    ]
-
-
-def _longer_name(grouping: str, key: str) -> str:
-    return key.removeprefix("claude-") if grouping == "model" else "/".join(key.split("/")[-2:])
+    if grouping == "project":
+        return list(map(project_name, rows))
+    if grouping != "model":
+        return keys
+    # Two versions of a model can share a short name.
+    uses = Counter(map(model_name, keys))
+    return [model_name(k) if uses[model_name(k)] == 1 else k.removeprefix("claude-") for k in keys]
 
 
 def _tool_table(screen: Screen, title: str, rows: list[ToolUsage]) -> None:

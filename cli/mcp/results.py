@@ -23,6 +23,7 @@ class Session(BaseModel):
     id: str
     title: str | None
     project: str | None
+    project_label: str | None
     model: str | None
     last_at: str | None
     requests: int
@@ -37,6 +38,7 @@ class Session(BaseModel):
             id=named(row.id),
             title=row.title and quoted(row.title, 80),
             project=row.project and named(row.project),
+            project_label=row.project_label and named(row.project_label),
             model=row.model and named(row.model),
             last_at=timestamp(row.last_at),
             requests=row.requests,

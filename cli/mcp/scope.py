@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from mcp.server.mcpserver.exceptions import ToolError
 
 from ...errors import UserError
+from ...signals.projects import EVERY_PROJECT
 from ...store.callers import session_of_call
 from ...store.filters import Filters
 from ...store.sessions import find_session, latest_session
@@ -22,6 +23,7 @@ from ..times import start_of
 _SECONDS_FOR_A_CALL_TO_SHOW = 2
 _TOOLS_FOR_COMMANDS = {
     "`ctx-stats sessions`": "list_sessions",
+    "`ctx-stats projects`": 'usage_totals with by="project"',
     "`ctx-stats signals`": "session_report with all_signals",
     " Try `ctx-stats search KeyError`.": "",
 }
@@ -70,7 +72,7 @@ class Question:
             self.notes.append(f"Shows {shown} of {found:,} {what}.")
 
     def _projects(self, project: str | None) -> tuple[str, ...] | None:
-        if project == "all":
+        if project == EVERY_PROJECT:
             return None
         if project:
             if found := projects_called(self.db, project):

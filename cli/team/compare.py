@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json(**comparison_entry(comparison, fits))
     elif comparison:
-        show_comparison(Screen(), comparison, fits, everything=args.all)
+        show_comparison(Screen(), comparison, fits, {}, everything=args.all)
     elif sessions:
         show_choices(Screen(), sessions, fits)
     else:

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections import Counter
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -10,7 +11,8 @@ from ...config import TeamSettings, load_config, refuse_password
 from ...errors import UserError
 from ...paths import Paths
 from ...store.outgoing import Listed, worked_out
-from ...team.exclusion import sendable
+from ...store.projects import load_choices
+from ...team.exclusion import Reason, sort_out
 from ...team.identity import SALT_VARIABLE, team_salt
 from ...team.ledger import open_ledger
 from ...team.targets import Kind, Target, configured, target_at
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 
 _PATIENCE_SECONDS = 120
 _LONGEST_LABEL = 100
+_MOST_LISTED = 30
 # So that one can see what would be sent before there is a server. Only a dry run gets it.
 _NO_SERVER = Target("clickhouse", "clickhouse://server.invalid/team")
 
@@ -65,9 +68,9 @@ def run(args: argparse.Namespace) -> int:
         )
     with answering(paths) as store, open_ledger(paths, rehearsal=args.dry_run) as ledger:
         selected = worked_out(store.db, options.filters_of(args, store.db))
-        sessions = sendable(selected, settings.exclude_projects)
-        if excluded := len(selected) - len(sessions):
-            warn(f"Left out: {counted(excluded, 'session')} of `exclude_projects` under [team].")
+        sessions, held = sort_out(store.db, selected, settings, load_choices(paths))
+        if held:
+            warn(_left_out(held))
         store.db.rollback()
         sender = Sender(paths, settings, store.db, ledger, args.project_label)
         if args.dry_run:
@@ -83,6 +86,16 @@ def run(args: argparse.Namespace) -> int:
     for sent in results:
         _tell(sent, len(sessions), quiet=args.json)
     return int(any(sent.failure for sent in results))
+
+
+def _left_out(held: list[tuple[str, Reason]]) -> str:
+    lines = [f"Left out: {counted(len(held), 'session')} of `exclude_projects` under [team]."]
+    for (label, reason), count in Counter(held).most_common(_MOST_LISTED):
+        doubt = "" if reason is Reason.EXCLUDED else "may belong to one: "
+        lines.append(f"  {one_line(label)}, {counted(count, 'session')}: {doubt}{reason}")
+    if (more := len(set(held)) - _MOST_LISTED) > 0:
+        lines.append(f"  and {counted(more, 'other project')}")
+    return "\n".join(lines)
 
 
 def _targets(args: argparse.Namespace, settings: TeamSettings) -> list[Target]:

@@ -10,6 +10,7 @@ from ...errors import UserError
 from ...paths import Paths
 from ...signals.session import Knowledge
 from ...store.outgoing import Listed
+from ...store.projects import known_projects
 from ...team.destination import Destination
 from ...team.identity import Identity
 from ...team.ledger import Ledger
@@ -43,7 +44,7 @@ class Sender:
         project_label: str | None = None,
     ) -> None:
         self._paths, self._settings, self._db, self._ledger = paths, settings, db, ledger
-        self._identity = Identity(settings, ledger, project_label)
+        self._identity = Identity(settings, ledger, project_label, known_projects(db))
 
     def preview(
         self, target: Target, sessions: Sequence[Listed], *, again: bool = False

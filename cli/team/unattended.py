@@ -8,13 +8,15 @@ import sys
 import time
 from contextlib import closing
 from pathlib import Path
+from sqlite3 import Connection
 
-from ...config import load_config
+from ...config import TeamSettings, load_config
 from ...paths import Paths
 from ...store.database import open_for_reading
 from ...store.filters import Filters
-from ...store.outgoing import worked_out
-from ...team.exclusion import sendable
+from ...store.outgoing import Listed, worked_out
+from ...store.projects import load_choices
+from ...team.exclusion import sort_out
 from ...team.ledger import open_ledger
 from ...team.targets import configured
 from ..main import message_of
@@ -28,7 +30,7 @@ def push(paths: Paths, kind: str) -> int:
     config = load_config(paths)
     with closing(open_for_reading(paths.database)) as db, open_ledger(paths) as ledger:
         sender = Sender(paths, config.team, db, ledger)
-        ready = sessions = sendable(worked_out(db, Filters()), config.team.exclude_projects)
+        ready = sessions = [] if kind == "tombstones" else _sendable(db, paths, config.team)
         if kind == "otlp":
             # A receiver can't take back a trace, so it gets none that is still growing.
             idle_since = time.time() - 60 * config.summaries.idle_minutes
@@ -42,6 +44,14 @@ def push(paths: Paths, kind: str) -> int:
         print(*failures)
         return FAILED
     return DONE if len(ready) == len(sessions) else MORE_LATER
+
+
+def _sendable(db: Connection, paths: Paths, settings: TeamSettings) -> list[Listed]:
+    db.execute("BEGIN")  # One view of the sessions and their projects.
+    try:
+        return sort_out(db, worked_out(db, Filters()), settings, load_choices(paths)).sendable
+    finally:
+        db.rollback()
 
 
 def main(state: str, config_folder: str, kind: str) -> int:

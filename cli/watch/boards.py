@@ -20,7 +20,7 @@ from ...store import live
 from ...store.database import damaged, open_for_reading
 from ...store.filters import Filters
 from ...store.limits import current_limits
-from ...store.sessions import list_sessions, load_report, load_text, short_id
+from ...store.sessions import latest_session, list_sessions, load_report, load_text, short_id
 from ...views.live.board import Board, CallSeen, FindingSeen, Watched
 from ..project_names import projects_called
 from ..running import running_sessions
@@ -93,8 +93,8 @@ class BoardReader:
         return replace(self._board or Board(now=now), now=now, problem=problem)
 
     def _read(self, db: Db, now: float) -> Board:
-        if self._project is not None and not self._filters.projects:
-            # Its first session may begin while we watch.
+        if self._project is not None and not latest_session(db, self._filters):
+            # While we watch, its first session may begin, or it may become a part of another.
             self._filters = Filters(projects=projects_called(db, self._project))
         running = running_sessions(db, self._filters, now)
         running.sort(key=lambda session: (session.started_at or 0, session.id))

@@ -1,11 +1,14 @@
 """Reads a Claude Code transcript, line by line, from any client since 1.0."""
 
+import re
+from contextlib import suppress
 from pathlib import PurePath
 
 import msgspec
 from msgspec import Struct, field
 from msgspec.json import Decoder, decode
 
+from ..folders import note_folder
 from ..harvest import Harvest
 from ..lines import parse_time
 from ..place import Envelope, Place
@@ -33,6 +36,9 @@ from .requests import billed, is_floor
 
 _TITLES = ("ai-title", "custom-title")
 _TYPES = ("user", "assistant", "attachment", "system", "progress", "cost-state", *_TITLES)
+
+_IS_WORKTREE = re.compile(rb'"isWorktree": ?true')
+_MEMORY_FOLDER = re.compile(rb"projects[/\\]{1,2}([\w-]{1,255})[/\\]{1,2}memory[/\\]")
 
 _decode_line = Decoder(wire.Line).decode
 _decode_type = Decoder(Typed).decode
@@ -71,7 +77,13 @@ class TranscriptReader:
             return
         if line.type in _TYPES:
             tier = Tier.AGENT_LOG if self.is_agent_log else Tier.MAIN_LOG
-            self._read_line(line, self._place(line, record, tier.position(offset)))
+            before = self.state.cwd
+            place = self._place(line, record, tier.position(offset))
+            self._read_line(line, place)
+            if before and place.cwd != before:
+                note_folder(self.harvest, place.session, place.cwd)
+        elif line.type == "worktree-state":
+            self._read_worktree(line)
         elif self.path.name.endswith(".meta.json"):
             self._read_agent_description(record)
         elif not line.type:
@@ -108,6 +120,21 @@ class TranscriptReader:
             add_typed(decode(line.attachment, type=wire.QueuedCommand).prompt, place)
         else:
             read_attachment(kind, line, place)
+        if kind == "environment" and _IS_WORKTREE.search(memoryview(line.attachment)):
+            note_folder(self.harvest, place.session, place.cwd, is_worktree=True)
+        elif kind == "prompt_snapshot" and (
+            memory := _MEMORY_FOLDER.search(memoryview(line.attachment))
+        ):
+            note_folder(self.harvest, place.session, place.cwd, memory_slug=memory[1].decode())
+
+    def _read_worktree(self, line: wire.Line) -> None:
+        """It is null once the session has left the worktree."""
+        session = self.named_session or line.session_id or self.state.session
+        with suppress(msgspec.DecodeError):
+            entered = decode(line.worktree_session, type=wire.WorktreeSession)
+            if session and entered.worktree_path:
+                folder, main = entered.worktree_path, entered.original_cwd
+                note_folder(self.harvest, session, folder, is_worktree=True, made_from=main)
 
     def _read_model_call(self, call: wire.ModelCall, place: Place) -> None:
         """A request outside the conversation: one line names its model, a later one its usage."""
@@ -206,6 +233,8 @@ class TranscriptReader:
                 version=version,
                 cwd=redact(place.cwd),
                 log="" if self.is_agent_log else str(self.path).encode(errors="replace").decode(),
+                # Outside a repository, some clients write HEAD.
+                in_repository=line.git_branch not in (None, "", "HEAD"),
             )
             place.add(whereabouts)
 

@@ -118,6 +118,7 @@ class Line(CamelWire):
     request_id: str | None = None
     agent_id: str | None = None
     cwd: str | None = None
+    git_branch: Any = None
     version: str | None = None
     is_sidechain: bool | None = None
     is_meta: bool | None = None
@@ -136,6 +137,12 @@ class Line(CamelWire):
     rendered: Raw = ABSENT
     data: Raw = ABSENT
     tool_use_result: Raw = ABSENT
+    worktree_session: Raw = ABSENT
+
+
+class WorktreeSession(CamelWire):
+    original_cwd: str = ""
+    worktree_path: str = ""
 
 
 class Progress(CamelWire):

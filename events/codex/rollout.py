@@ -7,12 +7,14 @@ from typing import Any
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
+from ..folders import note_folder
 from ..harvest import Harvest, TextKind, prompt_name
 from ..hedging import count_hedges
 from ..lines import parse_time
 from ..place import Envelope, Place
 from ..recent import remember
 from ..redaction import redact
+from ..remotes import stored_remote
 from ..shapes import ABSENT, UUID, Typed
 from ..sizes import digest, estimate_tokens
 from ..types import AgentNamed, Client, Compacted, Context, Material, Tier, Title, Whereabouts
@@ -106,6 +108,8 @@ class RolloutReader:
 
     def _announce(self, meta: wire.SessionMeta, place: Place) -> None:
         agent = self.thread.agent
+        git = meta.git if isinstance(meta.git, dict) else {}
+        remote = git.get("repository_url")
         whereabouts = Whereabouts(
             id="agent" if agent else ROLLOUT,
             at=place.envelope["at"],
@@ -114,6 +118,8 @@ class RolloutReader:
             version=meta.cli_version or "",
             cwd=redact(place.cwd),
             log="" if agent else str(self.path),
+            remote=stored_remote(remote) if isinstance(remote, str) else "",
+            in_repository=any(git.values()),
         )
         place.add(whereabouts)
         if agent:
@@ -124,6 +130,8 @@ class RolloutReader:
 
     def _read_turn_context(self, turn: wire.Turn) -> None:
         self.thread.enter_turn(turn.turn_id)
+        if turn.cwd and self.state.cwd and turn.cwd != self.state.cwd and self.thread.session:
+            note_folder(self.harvest, self.thread.session, turn.cwd)
         self.state.cwd = turn.cwd or self.state.cwd
         self.requests.model = turn.model or self.requests.model
         # Old clients write this line before every request.

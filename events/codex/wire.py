@@ -77,6 +77,7 @@ class SessionMeta(Wire):
     parent_thread_id: str | None = None
     cwd: str | None = None
     cli_version: str | None = None
+    git: Any = None
     source: Any = None
     agent_role: str | None = None
     base_instructions: Instructions | str | None = None

@@ -47,13 +47,13 @@ def session_of(*logs, **options):
 class Rollout:
     """Each line takes a second."""
 
-    def __init__(self, thread=None, at=START, **meta):
+    def __init__(self, thread=None, at=START, cwd="/code/shop", **meta):
         self.id = thread or str(uuid.uuid4())
         self.now = at
         self.lines = []
         self.total = tokens(0, output=0)
         self.last_call = None
-        self.line("session_meta", id=self.id, cwd="/code/shop", cli_version="0.130.0", **meta)
+        self.line("session_meta", id=self.id, cwd=str(cwd), cli_version="0.130.0", **meta)
 
     @property
     def data(self):

@@ -13,8 +13,8 @@ from ctxstats.cli import team_follower
 from ctxstats.cli.team import health, sender, unattended
 from ctxstats.config import TeamSettings
 from ctxstats.errors import UserError
+from ctxstats.events.remotes import plain_address
 from ctxstats.team import outbox
-from ctxstats.team.identity import plain_address
 from ctxstats.team.record import LAST_VERSION, Tombstone
 from ctxstats.team.secrets import clickhouse_password
 from planting import MARK, marked, one_of_each, plant

@@ -94,9 +94,12 @@ def session_line(watched: Watched, now: float, width: int) -> Text:
         (f"{mark} ", style),
         (one_line(watched.short_id), "cyan"),
         "  ",
-        one_line(session.title or project_name(session.project)),
+        one_line(session.title or project_name(session)),
     )
-    project = cell(project_name(session.project), 16, "dim") + " " if width > 100 else Text()
+    label = project_name(session)
+    project = (
+        cell(label, min(max(len(label), 16), width // 4), "dim") + " " if width > 100 else Text()
+    )
     figures = f"{context_fill(session):>4} {cost_of(session):>8}"
     right = Text.assemble(" ", project, cell(doing, 23, style), figures)
     # In a narrow pane the mark tells the state, and the title needs the room.
@@ -130,7 +133,7 @@ def _now(watched: Watched, now: float) -> Text:
     _, doing, style = _state(watched, now)
     session, call = watched.report.session, watched.in_flight
     if call is None:
-        facts = joined(project_name(session.project), session.model and model_name(session.model))
+        facts = joined(project_name(session), session.model and model_name(session.model))
         return Text.assemble((doing, style), (f" · {one_line(facts)}", "dim"))
     if session.state != "waiting":
         doing = f"running {span(now - call.at)}"

@@ -42,7 +42,7 @@ def period_page(period: Period, *, shared: bool) -> str:
         habits=sums.habits(period),
         trends=_trends(period),
         projects=bars(_costs(period.projects, project_name), money),
-        models=bars(_costs(period.models, model_name), money),
+        models=bars(_costs(period.models, lambda row: model_name(row.key)), money),
         bills=_bills(period),
         more_bills=max(len(period.bills) - _MOST_ROWS, 0),
         costliest=list(_costliest(period, shared)),
@@ -63,8 +63,8 @@ def _figures(period: Period) -> Iterator[tuple[str, str]]:
     yield "Compactions", f"{totals.compactions:,}"
 
 
-def _costs(rows: list[UsageRow], name: Callable[[str], str]) -> list[tuple[str, float]]:
-    return [(name(row.key) if row.key else "unknown", row.cost_usd or 0) for row in rows]
+def _costs(rows: list[UsageRow], name: Callable[[UsageRow], str]) -> list[tuple[str, float]]:
+    return [(name(row) if row.key else "unknown", row.cost_usd or 0) for row in rows]
 
 
 def _trends(period: Period) -> list[Trend]:
@@ -120,7 +120,7 @@ def _costliest(period: Period, shared: bool) -> Iterator[Bar]:
         session = sessions.get(row.key or "")
         facts = joined(
             when(session.started_at) if session else None,
-            project_name(session.project) if session and session.project else None,
+            project_name(session) if session and session.project else None,
             counted(row.tool_calls, "call"),
             None if shared else row.key,
         )

@@ -1,0 +1,155 @@
+"""Giving every session its project, whenever a place, a repository or the user's choices change."""
+
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Collection
+from typing import NamedTuple
+
+import msgspec
+from anyio import to_thread
+from msgspec.structs import replace
+
+from ..checkout import worktrees_of
+from ..errors import UserError
+from ..events.types import RepositoryFound
+from ..paths import Paths
+from ..signals.projects import Choices, Place, Project, ancestors, identify, last_name, path_key
+from ..store import derived, log
+from ..store.connection import Db
+from ..store.projects import (
+    IDENTIFIED,
+    Identified,
+    changing_choices,
+    choices_stamp,
+    decode_place,
+    has_git,
+    load_choices,
+)
+from ..store.repositories import find_repository, first_commit_at, living_repositories
+from ..store.rows import Rows
+from .writer import Writer
+
+logger = logging.getLogger(__name__)
+
+
+class _Outcome(NamedTuple):
+    projects: list[tuple[str, str, str]]
+    """A folder, a label and a stored place."""
+    found: dict[str, RepositoryFound]
+    """By stored place: deleted worktrees that their repository still lists."""
+    note: Identified
+
+
+async def identify_projects(writer: Writer, paths: Paths) -> None:
+    async with writer.transaction() as db:
+        outcome = await to_thread.run_sync(_work_out, await derived.places(db), paths)
+        await derived.write_projects(db, outcome.projects)
+        await _keep_as_events(db, writer, outcome.found)
+        await log.set_note(db, IDENTIFIED, msgspec.json.encode(outcome.note).decode())
+
+
+def drop_choices(
+    paths: Paths, before: list[Project], after: list[Project], excluded: Collection[str]
+) -> list[str]:
+    """Remove what the user said of the projects that have just been forgotten. Return warnings."""
+    left = {key for project in after for key in project.keys}
+    gone = {key for project in before for key in project.keys} - left
+    if not (gone and paths.project_choices.exists()):
+        return []
+    # A join that passes through a forgotten folder still holds the rest of its project together.
+    folders = {project.folder for project in after}
+    gone -= {key for project in before if project.folder in folders for key in project.keys}
+    in_use, warnings = {name.strip().casefold() for name in excluded}, []
+    try:
+        with changing_choices(paths) as choices:
+            choices.apart = [each for each in choices.apart if path_key(each) not in gone]
+            choices.joined = {a: b for a, b in choices.joined.items() if path_key(a) not in gone}
+            for folder in [each for each in choices.names if path_key(each) in gone]:
+                if kept := [
+                    name for name in choices.names.pop(folder) if name.casefold() in in_use
+                ]:
+                    choices.names[folder] = kept
+                    warnings.append(
+                        f"{paths.project_choices} keeps the name {kept[-1]} and its folder, "
+                        "because `exclude_projects` uses it."
+                    )
+    except UserError as error:
+        return [str(error)]
+    return warnings
+
+
+async def _keep_as_events(db: Db, writer: Writer, found: dict[str, RepositoryFound]) -> None:
+    """Git prunes its list of worktrees sooner or later."""
+    rows, numbers = Rows(), {}
+    for place, event in found.items():
+        for session, number in await derived.mark_stale_at(db, place):
+            rows.add_event(session, event, writer.setup.rules.version)
+            numbers[session] = number
+    await log.append_events(db, rows, numbers)
+    writer.unload(numbers)
+
+
+def _work_out(stored: list[str], paths: Paths) -> _Outcome:
+    stamp = choices_stamp(paths)
+    try:
+        choices = load_choices(paths)
+    except UserError as error:
+        # Recording goes on. `projects` and `team push` refuse to, and say why.
+        logger.warning("%s", error)
+        choices = Choices()
+    places = {text: decode_place(text) for text in stored}
+    living = living_repositories(places.values())
+    found = _listed_worktrees(places, living)
+    for text, event in found.items():
+        places[text] = replace(
+            places[text], folder=event.folder, top=event.top, probed=True, is_above=False
+        )
+    places = _with_first_commits(places, living)
+    projects = identify(set(places.values()), living, choices, os.path.expanduser("~"))
+    of_place = {place: project for project in projects for place in project.places}
+    rows = [(of_place[place].folder, of_place[place].label, text) for text, place in places.items()]
+    return _Outcome(rows, found, Identified(stamp, _copies(places.values())))
+
+
+def _listed_worktrees(
+    places: dict[str, Place], living: Collection[str]
+) -> dict[str, RepositoryFound]:
+    """Only those that are gone: a repository's list is no proof that it owns a folder."""
+    unplaced = {text: place for text, place in places.items() if place.is_above or not place.probed}
+    mains = defaultdict(set)
+    for main in living if unplaced else ():
+        for top in worktrees_of(main):
+            if not os.path.exists(top):
+                mains[top].add(main)
+    found = {}
+    for text, place in unplaced.items():
+        top = next((each for each in (place.cwd, *ancestors(place.cwd)) if each in mains), "")
+        if len(mains.get(top, ())) == 1 and (event := find_repository(place.cwd, *mains[top])):
+            found[text] = replace(event, top=top)
+    return found
+
+
+def _with_first_commits(places: dict[str, Place], living: Collection[str]) -> dict[str, Place]:
+    """Add it where a repository may have moved and then got its first remote."""
+    moved = {
+        last_name(place.folder)
+        for place in places.values()
+        if place.first_commit and place.folder not in living
+    }
+    return {
+        text: replace(place, first_commit=first_commit_at(place.folder))
+        if place.remote and place.folder in living and last_name(place.folder) in moved
+        else place
+        for text, place in places.items()
+    }
+
+
+def _copies(places: Collection[Place]) -> dict[str, bool]:
+    holders = defaultdict(set)
+    for place in places:
+        for mark in filter(None, (place.remote, place.first_commit) if place.probed else ()):
+            holders[mark].add(place.folder)
+    return {
+        folder: has_git(folder) for same in holders.values() if len(same) > 1 for folder in same
+    }

@@ -1,0 +1,327 @@
+"""Which project each session belongs to, and what each project is called.
+
+A session's `Place` is what its own events say. `identify` takes all places at once, so the order
+in which logs were read can't matter. A folder belongs to the first of these that applies:
+
+1. itself, if it is a repository that is still there, or if the user split it off
+2. the repository that it is known to be a work tree of
+3. the best folder with the same remote or, with no remote, the same first commit
+4. the repository after which Claude Code named the folder for its memory
+5. the nearest known repository above it
+6. for a worktree of Codex, the only project of its name
+
+The user's joins come last. Any repository can name any remote, so by rule 1 a remote never joins
+two repositories that both exist. The runtime's data goes by `checkout.py` alone, never by this.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+
+from msgspec import Struct
+
+EVERY_PROJECT = "all"
+"""What the MCP tools take in place of a project, and so no project's label."""
+
+_WINDOWS = re.compile(r"[A-Za-z]:(?:[\\/]|$)|\\\\")
+_HOME = re.compile(r"(?:/home|/Users|[a-z]:/users)/[^/]+|/root")
+_CLIENT_WORKTREE = re.compile(
+    r"(?P<main>.+?)[\\/]\.claude[\\/]worktrees[\\/][^\\/]+"
+    r"|.+?[\\/]\.codex[^\\/]*[\\/]worktrees[\\/][^\\/]+[\\/][^\\/]+",
+    re.I,
+)
+
+
+class Place(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """Where one session ran."""
+
+    folder: str
+    """Its main work tree where that is known, or else its best guess at one."""
+    top: str = ""
+    """The linked worktree, if it ran in one."""
+    cwd: str = ""
+    remote: str = ""
+    first_commit: str = ""
+    main_slug: str = ""
+    """The main work tree, as `slug` spells it."""
+    in_repository: bool = False
+    is_worktree: bool = False
+    """`folder` is a linked worktree, of a repository that the session does not name."""
+    probed: bool = False
+    """The repository at `folder` was seen on this machine."""
+    is_above: bool = False
+    """`cwd` was gone by then, so it may have been a repository of its own inside that one."""
+
+    @property
+    def folders(self) -> list[str]:
+        return [folder for folder in (self.folder, self.top, self.cwd) if folder]
+
+
+class Choices(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """What the user said with `ctx-stats projects`, by folder."""
+
+    joined: dict[str, str] = {}
+    apart: list[str] = []
+    names: dict[str, list[str]] = {}
+    """The last is in force, unless it is empty. `exclude_projects` may still use an earlier one."""
+
+
+class Project(Struct):
+    folder: str
+    label: str
+    places: list[Place] = []
+
+    @property
+    def folders(self) -> list[str]:
+        """Its own first, then each repository, worktree or old folder that belongs to it."""
+        others = {folder for place in self.places for folder in (place.folder, place.top) if folder}
+        spellings = {path_key(folder): folder for folder in sorted(others, reverse=True)}
+        spellings.pop(path_key(self.folder), None)
+        return [self.folder, *sorted(spellings.values())]
+
+    @property
+    def keys(self) -> set[str]:
+        """The `path_key` of each of its folders, those that sessions began in too."""
+        folders = (folder for place in self.places for folder in place.folders)
+        return set(map(path_key, (self.folder, *folders)))
+
+    @property
+    def remotes(self) -> set[str]:
+        return {place.remote for place in self.places if place.remote}
+
+
+class ProjectActivity(Struct):
+    project: Project
+    sessions: int
+    last_at: float | None
+
+
+def is_windows_path(path: str) -> bool:
+    return bool(_WINDOWS.match(path))
+
+
+def path_key(path: str) -> str:
+    """Return one spelling of a folder. Only a Windows path ignores letter case and the slash."""
+    if is_windows_path(path):
+        path = path.removeprefix("\\\\?\\").replace("\\", "/").lower()
+    return path.rstrip("/") or path
+
+
+def is_within(path: str, folder: str) -> bool:
+    return f"{path_key(path)}/".startswith(f"{path_key(folder)}/")
+
+
+def ancestors(key: str) -> Iterator[str]:
+    """Yield the folders above, nearest first. A home's dotfiles don't make all of it a project."""
+    while (key := key.rpartition("/")[0]) and not _HOME.fullmatch(key):
+        yield key
+
+
+def last_name(path: str) -> str:
+    return path.replace("\\", "/").rstrip("/").rpartition("/")[2]
+
+
+def slug(path: str) -> str:
+    """Return the name that Claude Code gives a folder under its own `projects/`, in lower case."""
+    return re.sub(r"[^a-z0-9]", "-", path.lower())
+
+
+def client_worktree(path: str) -> tuple[str, str] | None:
+    """Return the worktree of a client's making that `path` is in, and its main folder if shown."""
+    found = _CLIENT_WORKTREE.match(path) if "worktrees" in path.lower() else None
+    return found and (found[0], found["main"] or "")
+
+
+def identify(
+    places: Collection[Place], living: Mapping[str, str], choices: Choices, home: str = ""
+) -> list[Project]:
+    """Group the places. `living` has the real path of each folder that is a repository now."""
+    folders = _Folders(places, living, choices, home)
+    joined: dict[str, str] = {}
+    for source, target in sorted(choices.joined.items()):
+        if path_key(target) not in folders.spelling:
+            folders.spelling[path_key(target)] = target
+        one, other = (_end(folders.owner(path_key(each)), joined) for each in (source, target))
+        if one != other:
+            joined[one] = other
+
+    members = defaultdict(list)
+    for place in places:
+        members[folders.spelling[_end(folders.owner_of(place), joined)]].append(place)
+    names = {}
+    # The name given to the project's own folder comes last, and wins.
+    for folder in sorted(choices.names, key=lambda folder: (folder in members, folder)):
+        if owner := folders.spelling.get(folders.owner(path_key(folder))):
+            names[owner] = "".join(choices.names[folder][-1:])
+    labels = _labels(members, names)
+    return [Project(folder, labels[folder], members[folder]) for folder in sorted(members)]
+
+
+def _end(key: str, links: Mapping[str, str]) -> str:
+    while key in links:
+        key = links[key]
+    return key
+
+
+class _Folders:
+    """The rules at the top of this file. Every folder here is a `path_key`."""
+
+    def __init__(
+        self, places: Collection[Place], living: Mapping[str, str], choices: Choices, home: str
+    ) -> None:
+        self.spelling: dict[str, str] = {}
+        self._living = {path_key(folder): path_key(real) for folder, real in living.items()}
+        self._living_names = set(map(last_name, self._living))
+        self._apart = set(map(path_key, choices.apart))
+        self._repositories, self._probed = set(self._living), set(self._living)
+        self._mains: dict[str, set[str]] = defaultdict(set)
+        self._remotes: dict[str, set[str]] = defaultdict(set)
+        self._commits: dict[str, set[str]] = defaultdict(set)
+        self._main_slugs: dict[str, set[str]] = defaultdict(set)
+        self._holders: dict[str, set[str]] = defaultdict(set)
+        """The folders of each remote, first commit and main slug."""
+        for place in places:
+            self._add(place)
+        self._repositories.discard(home)
+        self._by_slug, self._by_name = defaultdict(set), defaultdict(set)
+        self._by_real_path = defaultdict(set)
+        for key in self.spelling:
+            if key in self._living:
+                self._by_real_path[self._living[key]].add(key)
+            if not client_worktree(key):
+                self._by_name[last_name(key)].add(key)
+                if key.isascii():  # All other letters become the same dash.
+                    self._by_slug[slug(key)].add(key)
+        self._best: dict[tuple[str, str], str] = {}
+        self._links: dict[str, str] = {}
+        for rule in (self._by_evidence, self._by_codex_name):
+            for key in sorted(self.spelling.keys() - self._links.keys() - self._apart):
+                if (other := rule(key)) and self.owner(other) != key:
+                    self._links[key] = other
+
+    def _add(self, place: Place) -> None:
+        key = path_key(place.folder)
+        self.spelling[key] = min(self.spelling.get(key, place.folder), place.folder, key=_tidiness)
+        if place.in_repository:
+            self._repositories.add(key)
+        if place.probed:
+            self._probed.add(key)
+        if place.top and (top := path_key(place.top)) != key:
+            self._mains[top].add(key)
+            self._repositories.add(top)
+        for marks, mark in (
+            (self._remotes, place.remote),
+            (self._commits, place.first_commit),
+            (self._main_slugs, place.main_slug),
+        ):
+            if mark:
+                marks[key].add(mark)
+                self._holders[mark].add(key)
+
+    def owner(self, key: str) -> str:
+        return _end(key, self._links)
+
+    def owner_of(self, place: Place) -> str:
+        """Mind that a folder which is gone may have held one repository after another."""
+        key = path_key(place.folder)
+        for inner in (place.cwd, *ancestors(place.cwd)) if place.is_above else ():
+            if inner == key:
+                break
+            if inner in self._probed or self._remotes.get(inner):
+                return self.owner(inner)
+        if place.remote and key not in self._living and key not in self._apart:
+            key = self._best_holder(place.remote, key)
+        return self.owner(key)
+
+    def _by_evidence(self, key: str) -> str | None:
+        if real := self._living.get(key):
+            same = self._by_real_path[real]
+            return real if real in same else min(same)
+        return (
+            _only(self._mains[key])
+            or _only({self._best_holder(remote, key) for remote in self._remotes[key]} - {key})
+            or self._by_first_commit(key)
+            or self._by_memory_folder(key)
+            or self._repository_above(key)
+        )
+
+    def _best_holder(self, mark: str, key: str) -> str:
+        """Prefer a repository that exists and, of several, one that has the name of `key`."""
+        name = last_name(key) if last_name(key) in self._living_names else ""
+        if (mark, name) not in self._best:
+            alike = [k for k in self._holders[mark] if k in self._living and last_name(k) == name]
+            self._best[mark, name] = min(alike or self._holders[mark], key=self._rank)
+        return self._best[mark, name]
+
+    def _rank(self, key: str) -> tuple[bool, bool, bool, int, str]:
+        is_worktree = bool(self._mains[key] or client_worktree(key))
+        is_named_so = last_name(key).lower() in map(last_name, self._remotes[key])
+        return key not in self._living, is_worktree, not is_named_so, len(key), key
+
+    def _by_first_commit(self, key: str) -> str | None:
+        """Copies of one template share it too, so where several exist the name must agree."""
+        commit = None if self._remotes[key] else _only(self._commits[key])
+        if not commit:
+            return None
+        best = self._best_holder(commit, key)
+        are_several = len(self._holders[commit] & self._living.keys()) > 1
+        return None if best == key or (are_several and last_name(best) != last_name(key)) else best
+
+    def _by_memory_folder(self, key: str) -> str | None:
+        main = None if key in self._probed else _only(self._main_slugs[key])
+        if not main:
+            return None
+        if named := self._by_slug.get(main):
+            return _only(named)
+        best = self._best_holder(main, "")
+        return None if best == key else best
+
+    def _repository_above(self, key: str) -> str | None:
+        if key in self._probed:
+            return None
+        for above in ancestors(key):
+            holds_worktrees = above in self.spelling and key.startswith(f"{above}/.worktrees/")
+            if above in self._repositories or holds_worktrees:
+                main = above if above in self.spelling else _only(self._mains[above])
+                is_known = main and (self._remotes[main] or main in self._probed)
+                # With a remote that the outer one lacks, it was a repository of its own.
+                return None if self._remotes[key] and is_known else main
+        return None
+
+    def _by_codex_name(self, key: str) -> str | None:
+        """Codex names a worktree after its repository's folder."""
+        if key in self._probed or not client_worktree(key):
+            return None
+        named = self._by_name.get(last_name(key), ())
+        main = _only({self.owner(other) for other in named})
+        return None if main and self._remotes[key] and self._remotes[main] else main
+
+
+def _only(candidates: set[str]) -> str | None:
+    return next(iter(candidates)) if len(candidates) == 1 else None
+
+
+def _tidiness(spelling: str) -> tuple[int, bool, bool, str]:
+    """Of one folder's spellings, prefer the likes of `D:\\Shop` to `d:/SHOP/`."""
+    return len(spelling), "/" in spelling, spelling.isupper() or spelling.islower(), spelling
+
+
+def _labels(folders: Iterable[str], names: Mapping[str, str]) -> dict[str, str]:
+    """Give each folder the user's name for it, or else its shortest ending that no other has."""
+    labels: dict[str, str] = {}
+    taken = {EVERY_PROJECT}
+    endings = {}
+    for folder in sorted(folders):
+        if (name := names.get(folder)) and name.casefold() not in taken:
+            labels[folder] = name
+            taken.add(name.casefold())
+        else:
+            parts = (folder.replace("\\", "/") if is_windows_path(folder) else folder).split("/")
+            parts = [part for part in parts if part]
+            endings[folder] = ["/".join(parts[n:]) for n in reversed(range(len(parts)))]
+    uses = Counter(ending.casefold() for own in endings.values() for ending in own)
+    for folder, own in endings.items():
+        free = (e for e in own if uses[e.casefold()] == 1 and e.casefold() not in taken)
+        # One that starts so would be taken for an option, or for a home.
+        labels[folder] = next((ending for ending in free if ending[0] not in "-~"), folder)
+    return labels

@@ -1,0 +1,122 @@
+"""Reading the projects from the store, and the user's choices about them from their file."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from sqlite3 import Connection
+
+import msgspec
+
+from ..errors import UserError
+from ..files import remove_with_drafts, write_private
+from ..paths import Paths
+from ..signals.projects import Choices, Place, Project, ProjectActivity, last_name
+from ..userfiles import MOST_SETTINGS_BYTES, read_user_text
+from .bookkeeping import read_note
+from .filters import Filters
+
+IDENTIFIED = "projects_identified"
+"""A note that is dropped whenever a place comes or goes. It holds an `Identified`."""
+
+decode_place = msgspec.json.Decoder(Place).decode
+
+# A session that is yet to be worked out has no place, and stands in its own folder meanwhile.
+_PLACES = """
+SELECT project, project_label, place FROM sessions
+WHERE number IN (SELECT min(number) FROM sessions WHERE place NOTNULL GROUP BY place)
+UNION ALL
+SELECT DISTINCT project, NULL, json_object('folder', project, 'cwd', coalesce(cwd, ''))
+FROM sessions WHERE place ISNULL AND project NOTNULL
+"""
+
+
+class Identified(msgspec.Struct):
+    """What the projects depended on, besides the places, when they were last worked out."""
+
+    choices: str
+    exists: dict[str, bool]
+    """Each repository that shares a remote or first commit: one that goes joins the other."""
+
+
+def known_projects(db: Connection) -> list[Project]:
+    projects: dict[str, Project] = {}
+    for folder, label, place in db.execute(_PLACES):
+        if folder not in projects:
+            projects[folder] = Project(folder, last_name(folder) or folder)
+        projects[folder].label = label or projects[folder].label
+        projects[folder].places.append(decode_place(place))
+    return [projects[folder] for folder in sorted(projects)]
+
+
+def activity(db: Connection) -> list[ProjectActivity]:
+    """Return each project that has a session to list, the most recently active first."""
+    projects = {each.folder: each for each in known_projects(db)}
+    where, values = Filters().where("s.started_at")
+    rows = db.execute(
+        f"SELECT project, count(*), max(last_at) FROM sessions s WHERE project NOTNULL AND {where} "
+        "GROUP BY project ORDER BY 3 DESC, project",
+        values,
+    )
+    return [ProjectActivity(projects[folder], *figures) for folder, *figures in rows]
+
+
+def project_labels(db: Connection) -> dict[str, str]:
+    query = "SELECT DISTINCT project, project_label FROM sessions WHERE project_label NOTNULL"
+    return dict(db.execute(query))
+
+
+def are_identified(db: Connection, paths: Paths) -> bool:
+    """Return whether the stored projects are up to date."""
+    if not (note := read_note(db, IDENTIFIED)):
+        return False
+    then = msgspec.json.decode(note, type=Identified)
+    return then.choices == choices_stamp(paths) and all(
+        has_git(folder) == existed for folder, existed in then.exists.items()
+    )
+
+
+def has_git(folder: str) -> bool:
+    return os.path.exists(os.path.join(folder, ".git"))
+
+
+def choices_stamp(paths: Paths) -> str:
+    try:
+        found = paths.project_choices.stat()
+    except OSError:
+        return ""
+    return f"{found.st_ino} {found.st_size} {found.st_mtime_ns}"
+
+
+def load_choices(paths: Paths) -> Choices:
+    file = paths.project_choices
+    if not file.exists():
+        return Choices()
+    try:
+        return msgspec.json.decode(read_user_text(file, MOST_SETTINGS_BYTES), type=Choices)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise UserError(
+            f"{file} is damaged ({error}).",
+            "Mend it, or delete it and join and rename your projects again.",
+        ) from error
+
+
+@contextmanager
+def changing_choices(paths: Paths) -> Iterator[Choices]:
+    """Yield the choices, and save them. No damage to the store can reach a file of their own."""
+    paths.create()
+    folder = os.open(paths.state, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        choices = load_choices(paths)
+        yield choices
+        content = msgspec.json.format(msgspec.json.encode(choices))
+        if len(content) > MOST_SETTINGS_BYTES:
+            raise UserError(f"{paths.project_choices} is full. Undo some joins or names first.")
+        if choices == Choices():
+            remove_with_drafts(paths.project_choices)
+        else:
+            write_private(paths.project_choices, content)
+        os.fsync(folder)
+    finally:
+        os.close(folder)

@@ -1,0 +1,104 @@
+"""Looking at the git repositories on this machine that sessions ran in."""
+
+import os
+from collections.abc import Iterable
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from ..checkout import find_checkout, git_dir, nearest_checkout
+from ..events.remotes import stored_remote
+from ..events.types import RepositoryFound
+from ..git import first_commit_of, origin_of
+from ..signals.outline import Outline
+from ..signals.projects import Place
+
+
+def find_repository(cwd: str, main: str | None = None) -> RepositoryFound | None:
+    """Return the repository that `cwd` is or was in. `main` is its folder, if that is known."""
+    checkout = find_checkout(main) if main else nearest_checkout(cwd)
+    if not checkout or (main and checkout.project != main):
+        return None
+    remote = _remote(checkout.top, _version(checkout.top))
+    commit = "" if remote else first_commit_at(checkout.top)
+    top = checkout.top if checkout.top != checkout.project else ""
+    return RepositoryFound(
+        id=cwd,
+        folder=checkout.project,
+        top=top,
+        remote=remote,
+        first_commit=commit,
+        is_above=not main and not os.path.isdir(cwd),
+    )
+
+
+def new_repository(outline: Outline) -> RepositoryFound | None:
+    """Return what the disk adds to a session's events. A new repository has no remote at first."""
+    known = outline.repository
+    if not outline.cwd or (known and known.remote):
+        return None
+    main = known.folder if known else outline.main_found
+    found = find_repository(outline.cwd)
+    if main and (not found or found.folder != main or found.is_above):
+        found = find_repository(outline.cwd, main)
+    if known and found:
+        if not (found.remote or (found.first_commit and not known.first_commit)):
+            return None
+        commit = known.first_commit or found.first_commit
+        return replace(known, remote=found.remote, first_commit=commit)
+    return found
+
+
+def place_at(folder: str) -> Place | None:
+    """Return the place of a session that would start in `folder`, if that is in a repository."""
+    found = find_repository(folder) if os.path.isdir(folder) else None
+    if not found:
+        return None
+    return Place(
+        folder=found.folder,
+        top=found.top,
+        cwd=folder,
+        remote=found.remote,
+        first_commit=found.first_commit,
+        in_repository=True,
+        probed=True,
+    )
+
+
+def living_repositories(places: Iterable[Place]) -> dict[str, str]:
+    """Return each of their folders that is the top of a repository now, with its real path."""
+    living = {}
+    for folder in {place.folder for place in places if os.path.isabs(place.folder)}:
+        if os.path.isdir(folder) and (main := _main_at(folder)):
+            living[folder] = os.path.realpath(main)
+    return living
+
+
+def first_commit_at(top: str) -> str:
+    return _first_commit(top, _version(top))
+
+
+def _main_at(folder: str) -> str | None:
+    if all(os.path.exists(os.path.join(folder, name)) for name in ("HEAD", "objects", "refs")):
+        return folder  # A bare repository.
+    checkout = find_checkout(folder)
+    return checkout.project if checkout and checkout.top == folder else None
+
+
+def _version(top: str) -> tuple[int, int] | None:
+    """Return what changes with each commit or new remote, so that git is asked only once."""
+    try:
+        found = os.stat(git_dir(top))
+    except OSError:
+        return None
+    return found.st_ino, found.st_mtime_ns
+
+
+@lru_cache(maxsize=4096)
+def _remote(top: str, version: object) -> str:
+    return stored_remote(origin_of(top) or "") if version else ""
+
+
+@lru_cache(maxsize=4096)
+def _first_commit(top: str, version: object) -> str:
+    return first_commit_of(top) or "" if version else ""

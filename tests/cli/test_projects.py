@@ -1,0 +1,306 @@
+"""One identity for a project: what is joined, what is not, and what the user says."""
+
+import random
+import shutil
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+from ctxstats.events.remotes import stored_remote
+from ctxstats.signals.projects import Choices, Place, identify
+from ctxstats.store import database
+from ctxstats.store.database import PAGE_BYTES
+from places import REMOTE, by_label, claude, codex, read, repository
+from recording import ask, configure, files_holding
+from story import Story
+
+
+def folders(home):
+    return {each["label"]: each["project"] for each in ask(home, "projects")["projects"]}
+
+
+def in_worktree(name, cwd, main):
+    """As Claude Code tells of a worktree that it was started in."""
+    memory = f"a memory system at `/home/me/.claude/projects/{main.replace('/', '-')}/memory/`."
+    story = claude(name, cwd).attach("environment", snapshot={"isWorktree": True})
+    return story.attach("prompt_snapshot", systemPrompt=[memory])
+
+
+def entered(name, cwd, main):
+    story = claude(name, cwd)
+    state = {"originalCwd": main, "worktreePath": cwd}
+    story.logs[""].insert(
+        0, {"type": "worktree-state", "worktreeSession": state, "sessionId": name}
+    )
+    return story
+
+
+def told_by_logs_alone():
+    """For each project's folder: its sessions. None of the folders exists."""
+    return {
+        "D:\\Till": [
+            claude("w1", "D:\\Till", gitBranch="main"),
+            claude("w2", "d:/till/"),
+            claude("w3", "d:\\TILL\\.claude\\worktrees\\a\\src"),
+            claude("w4", "D:\\till\\docs"),
+        ],
+        "/code/shop": [
+            claude("s1", "/code/shop"),
+            claude("s2", "/code/shop/.claude/worktrees/a/src"),
+            codex("s3", "/code/shop", REMOTE),
+            codex("s4", "/h/.codex/worktrees/1/shop/src", "https://me:pw@Example.com/Acme/shop/"),
+            codex("s5", "/code/hotfix", "ssh://git@example.com:22/acme/shop"),
+            claude("s6", "/code/hotfix"),
+            claude("s7", "/code/shop/docs"),
+            in_worktree("s8", "/trees/one", "/code/shop"),
+            entered("s9", "/trees/two", "/code/shop"),
+        ],
+        "/code/blog": [
+            claude("b1", "/code/blog"),
+            claude("b2", "/code/blog/.worktrees/2"),
+            codex("b3", "/h/.codex/worktrees/2/blog"),
+        ],
+        "/code/shop/vendor/lib": [codex("l", "/code/shop/vendor/lib", "git@example.com:x/lib")],
+        "/code/Notes": [claude("n1", "/code/Notes")],
+        "/code/notes": [claude("n2", "/code/notes")],
+        "/code": [claude("c", "/code", gitBranch="HEAD")],
+        "/home/me": [claude("h1", "/home/me", gitBranch="dotfiles")],
+        "/home/me/taxes": [claude("h2", "/home/me/taxes")],
+        "/work/api": [codex("a1", "/work/api", "git@example.com:acme/api")],
+        "/own/api": [codex("a2", "/own/api", "git@example.com:me/api")],
+    }
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_the_logs_alone_give_the_same_projects_in_any_order(quick, seed):
+    expected = told_by_logs_alone()
+    sessions = [session for own in expected.values() for session in own]
+    random.Random(seed).shuffle(sessions)
+    for start in range(0, len(sessions), 5):
+        read(quick, *sessions[start : start + 5])
+    found = {each["id"]: each["project"] for each in ask(quick, "sessions")["sessions"]}
+    assert found == {each.id: folder for folder, own in expected.items() for each in own}
+    assert files_holding(quick, "me:pw") == []
+    for label, folder in folders(quick).items():
+        ids = " ".join(each.id for each in expected[folder])
+        assert by_label(quick, "--project", label) == {label: ids}
+    assert by_label(quick, "--project", "d:\\till\\") == {"Till": "w1 w2 w3 w4"}
+
+
+@pytest.mark.parametrize(
+    ("remote", "kept"),
+    [
+        ("https://example.com/acme/shop.git?token=hunter2", "example.com/acme/shop"),
+        ("https://me:123/hunter2@example.com/acme/shop", ""),
+        ("file:///srv/shop.git/", "/srv/shop"),
+        ("../shop", ""),
+    ],
+)
+def test_a_remote_is_kept_without_credentials_or_not_at_all(remote, kept):
+    assert stored_remote(remote) == kept
+
+
+def test_sibling_worktrees_stay_with_their_repository_however_they_go(quick):
+    shop = repository(quick.path / "shop")
+    alive, seen, unseen = (shop.worktree(quick.path / name).path for name in ("a", "b", "c"))
+    read(quick, claude("alive", alive), claude("seen", seen))
+    shop.git("worktree", "remove", seen)
+    shutil.rmtree(unseen)
+    read(quick, claude("later", seen / "src"), claude("unseen", unseen / "src"))
+    read(quick, claude("sub", shop.path / "deleted/folder"))
+    shop.git("worktree", "prune")
+    quick.run("store", "rebuild")
+    assert by_label(quick) == {"shop": "alive later seen sub unseen"}
+
+
+def test_a_deleted_repository_inside_another_keeps_its_sessions(quick):
+    outer, inner = repository(quick.path / "outer"), repository(quick.path / "outer/inner")
+    read(quick, claude("a", outer.path), claude("b", inner.path))
+    shutil.rmtree(inner.path)
+    read(quick, claude("c", inner.path / "src"))
+    assert by_label(quick) == {"outer": "a", "inner": "b c"}
+
+
+@pytest.mark.parametrize("remote", [REMOTE, None])
+def test_a_moved_folder_is_the_same_project_under_its_new_name(quick, remote):
+    old, new = repository(quick.path / "shop", remote).path, quick.path / "boutique"
+    read(quick, claude("before", old))
+    old.rename(new)
+    assert by_label(quick, "--project", new) == {"shop": "before"}
+    read(quick, claude("after", new))
+    assert folders(quick) == {"boutique": str(new)}
+    for word in (old, "shop"):
+        assert by_label(quick, "--project", word) == {"boutique": "after before"}
+
+
+def test_a_repository_may_get_its_first_remote_after_a_move(quick):
+    old, new = repository(quick.path / "drafts/shop"), quick.path / "shop"
+    read(quick, claude("before", old.path))
+    old.git("remote", "add", "origin", REMOTE)
+    old.path.rename(new)
+    read(quick, claude("after", new))
+    assert by_label(quick) == {"shop": "after before"}
+
+
+def test_a_remote_joins_only_what_is_gone_and_shares_no_runtime_data(quick):
+    shop, copy = (repository(quick.path / name, REMOTE).path for name in ("shop", "copy"))
+    tree = quick.path / ".codex/worktrees/1/shop"
+    read(quick, claude("own", shop), claude("claims", copy), codex("tree", tree, REMOTE))
+    assert by_label(quick) == {"shop": "own tree", "copy": "claims"}
+    quick.run("runtime", "memory", "add", "Use tabs", cwd=shop)
+    assert quick.json("runtime", "memory", "list", cwd=copy)["facts"] == []
+    shutil.rmtree(copy)
+    assert by_label(quick) == {"shop": "claims own tree"}
+
+
+def test_a_folder_that_held_two_repositories_does_not_join_them():
+    folders = {"/code/a": "x/a", "/code/b": "x/b"}
+    places = [Place(folder=folder, remote=remote) for folder, remote in folders.items()]
+    places += [Place(folder="/tmp/work", remote=remote) for remote in folders.values()]
+    found = {each.folder: each.remotes for each in identify(places, {}, Choices())}
+    assert found == {"/code/a": {"x/a"}, "/code/b": {"x/b"}}
+
+
+def test_two_projects_of_one_name_differ_in_every_view(quick):
+    now = time.time() - 60
+    pair = [
+        Story(live=False, cwd=f"/{top}/api", at=now).prompt().reply() for top in ("work", "own")
+    ]
+    read(quick, *pair)
+    period = "export --since 7d --output - --format"
+    for command in (
+        "",
+        "sessions",
+        "usage --by project",
+        "search cart",
+        "projects",
+        f"{period} md",
+    ):
+        shown = quick.run(*command.split()).stdout
+        assert "work/api" in shown and "own/api" in shown, command
+    assert "work/api" in quick.run("show", pair[0].id).stdout
+    assert by_label(quick, "--project", "work/api") == {"work/api": pair[0].id}
+
+
+@pytest.fixture
+def joined(quick):
+    read(quick, claude("a", "/code/zebra"), claude("b", "/code/okapi"), claude("c", "/code/blog"))
+    quick.run("projects", "join", "zebra", "okapi")
+    quick.run("projects", "rename", "zebra", "Safari")
+    return quick
+
+
+def test_a_join_and_a_name_hold_for_later_sessions_until_they_are_undone(joined):
+    read(joined, claude("d", "/code/okapi/.claude/worktrees/x"))
+    assert by_label(joined, "--project", "safari") == {"Safari": "a b d"}
+    [entry] = [each for each in ask(joined, "projects")["projects"] if each["sessions"] == 3]
+    assert entry["folders"] == ["/code/zebra", "/code/okapi", "/code/okapi/.claude/worktrees/x"]
+    joined.run("projects", "split", "okapi")
+    joined.run("projects", "rename", "Safari", "--reset")
+    assert by_label(joined) == {"zebra": "a", "okapi": "b d", "blog": "c"}
+
+
+def test_what_was_joined_unasked_can_be_split_and_joined_again(quick):
+    read(quick, codex("a", "/code/shop", REMOTE), codex("b", "/code/other", REMOTE))
+    quick.run("projects", "split", "/code/other")
+    assert by_label(quick) == {"shop": "a", "other": "b"}
+    quick.run("projects", "join", "shop", "other")
+    assert by_label(quick) == {"shop": "a b"}
+    quick.run("projects", "split", "/code/other")
+    assert by_label(quick) == {"shop": "a", "other": "b"}
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        *(["rename", "blog", name] for name in ("safari", "all", "a/b", "", "x" * 61, "\x1b[1m")),
+        ["rename", "blog"],
+        ["join", "blog", "zebra", "nowhere"],
+        ["split", "/code/zebra"],
+        ["split", "nowhere"],
+    ],
+)
+def test_a_bad_request_changes_nothing(joined, words):
+    assert joined.run("projects", *words, check=False).returncode in (1, 2)
+    assert by_label(joined) == {"Safari": "a b", "blog": "c"}
+
+
+def test_choices_survive_a_rebuild_and_the_recovery_of_a_damaged_store(joined):
+    joined.run("store", "rebuild")
+    with joined.paths.database.open("r+b") as file:
+        file.write(bytes(PAGE_BYTES))
+    assert "was damaged" in joined.run("store", "rebuild").stdout
+    assert by_label(joined) == {"Safari": "a b", "blog": "c"}
+
+
+def test_damaged_choices_stop_a_push_but_not_the_recording(joined):
+    joined.paths.project_choices.write_text("{")
+    read(joined, claude("d", "/code/blog"))
+    assert by_label(joined)["blog"] == "c d"
+    for command in ("projects", "team push --dry-run", "projects join zebra blog"):
+        assert "projects.json is damaged" in joined.run(*command.split(), check=False).stderr
+    assert joined.paths.project_choices.read_text() == "{"
+
+
+@pytest.mark.parametrize(
+    "command", ["store forget --project Safari", "store forget a b", "uninstall --purge --yes"]
+)
+def test_choices_go_with_the_project(joined, command):
+    joined.run(*command.split())
+    assert [files_holding(joined, word) for word in ("zebra", "okapi", "Safari")] == [[], [], []]
+
+
+def test_a_name_that_an_exclusion_uses_outlasts_forgetting(joined):
+    configure(joined, '[team]\nexclude_projects = ["safari"]')
+    assert "keeps the name" in joined.run("store", "forget", "--project", "Safari").stderr
+    read(joined, Story(live=False, cwd="/code/zebra", at=time.time() + 1).reply())
+    assert "Left out: 1 session" in joined.run("team", "push", "--dry-run").stderr
+
+
+def test_forgetting_keeps_out_the_later_logs_of_that_project_and_of_no_other(quick):
+    shop = repository(quick.path / "shop", REMOTE)
+    inner, tree = repository(shop.path / "inner").path, shop.worktree(quick.path / "fix").path
+    read(quick, claude("a", shop.path), claude("inner", inner), claude("w", "D:\\Till"))
+    for folder in (tree, inner):
+        shutil.rmtree(folder)
+    for project in ("shop", "till"):
+        quick.run("store", "forget", "--project", project)
+    read(
+        quick,
+        claude("listed", tree / "src"),
+        claude("sub", shop.path / "deleted"),
+        claude("own", shop.path / ".claude/worktrees/x"),
+        in_worktree("told", "/trees/one", str(shop.path).replace("_", "-")),
+        codex("remote", "/h/.codex/worktrees/1/shop", "https://example.com/acme/shop"),
+        claude("windows", "d:/till/.claude/worktrees/x"),
+        claude("inner2", inner / "src"),
+        claude("namesake", "/elsewhere/shop"),
+        claude("clone", repository(quick.path / "clone", REMOTE).path),
+    )
+    assert by_label(quick) == {"inner": "inner inner2", "shop": "namesake", "clone": "clone"}
+
+
+def test_a_store_of_the_first_format_gets_its_projects_without_its_logs(quick, tmp_path):
+    shop = repository(quick.path / "shop", REMOTE)
+    shutil.rmtree(shop.worktree(quick.path / "fix").path)
+    places = {
+        "a": shop.path,
+        "b": quick.path / "fix",
+        "c": shop.path / "deleted",
+        "d": quick.path / ".codex/worktrees/1/shop",
+        "e": "D:\\Till",
+        "f": "d:\\till\\.claude\\worktrees\\x",
+    }
+    read(quick, *(claude(name, cwd) for name, cwd in places.items()))
+    with closing(sqlite3.connect(tmp_path / "old.db")) as old:
+        old.executescript(f"{database.migrations()[0]} PRAGMA user_version = 1;")
+        old.execute("ATTACH ? AS new", (str(quick.paths.database),))
+        old.executescript(
+            "INSERT INTO sessions (number, id, project, cwd, stale) "
+            "SELECT number, id, cwd, cwd, 0 FROM new.sessions;"
+            "INSERT INTO events SELECT * FROM new.events WHERE kind != 'repository_found';"
+            "INSERT INTO notes SELECT * FROM new.notes WHERE name != 'projects_identified';"
+        )
+    database.put_in_place(tmp_path / "old.db", quick.paths.database)
+    assert by_label(quick) == {"shop": "a b c d", "Till": "e f"}
