@@ -27,6 +27,8 @@ class Paths:
         self.database = state / "store.db"
         # Where `store rebuild` works on a damaged store.
         self.recovering = state / "recovering"
+        # What the user said with `ctx-stats projects`.
+        self.project_choices = state / "projects.json"
         self.spool = state / "spool"
         # Empty, unless the spool was full when it was last measured. Nothing is spooled then.
         self.spool_full = state / "spool.full"

@@ -53,13 +53,11 @@ def warn(message: str) -> None:
 def answering(paths: Paths | None = None) -> Iterator[Answering]:
     """Ask for a catch-up, then read. If that fails or takes long, answer from what there is."""
     paths = paths or Paths.from_environment()
-    try:
-        done = _catch_up(paths)
-    except (OSError, UserError) as error:
-        done = Done(partial=True, warning=f"Could not catch up: {error}")
+    done = _try_to_catch_up(paths)
     with closing(open_for_reading(paths.database)) as db:
         if read_note(db, REDACTION_OWED) is not None:
-            done = _after_redaction(paths, done)
+            _finish_redaction(paths)
+            done = _try_to_catch_up(paths)
         if done.warning:
             warn(done.warning)
         if done.partial:
@@ -69,18 +67,25 @@ def answering(paths: Paths | None = None) -> Iterator[Answering]:
         yield Answering(db, done.partial)
 
 
-def _after_redaction(paths: Paths, caught_up: Done) -> Done:
+def _finish_redaction(paths: Paths) -> None:
     """Wait until no stored text holds a secret that an earlier release missed."""
     if sys.stderr and sys.stderr.isatty():
         warn("redacting again what an earlier version stored. This is done once.")
-    warning = perform(paths, Redact()).warning
-    return Done(partial=caught_up.partial, warning=warning or caught_up.warning)
+    if warning := perform(paths, Redact()).warning:
+        warn(warning)
 
 
 def migrate_store(paths: Paths) -> None:
     """Upgrade an older store, for a command that reads it without asking for a catch-up."""
     if needs_migration(paths.database):
-        perform(paths, Redact())
+        _finish_redaction(paths)
+
+
+def _try_to_catch_up(paths: Paths) -> Done:
+    try:
+        return _catch_up(paths)
+    except (OSError, UserError) as error:
+        return Done(partial=True, warning=f"Could not catch up: {error}")
 
 
 def _catch_up(paths: Paths) -> Done:

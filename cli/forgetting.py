@@ -14,7 +14,7 @@ from ..views.numbers import counted, project_name
 from . import deleting
 from .asking import Answering, answering
 from .progress import perform_patiently
-from .project_names import one_project
+from .project_names import folders_to_forget, one_project
 from .runtime.keeper import RuntimeData
 from .storage import local_day
 
@@ -29,8 +29,8 @@ def forget(args: argparse.Namespace, paths: Paths) -> None:
         within = list_sessions(store.db, Filters(projects=(project,))) if project else []
         _refuse_a_filter(ids, within)
         sessions |= {session.id: session for session in within}
-        folders = [folder for each in within for folder in (each.project, each.cwd) if folder]
-        operation = Forget(list(sessions), list(dict.fromkeys(folders)))
+        folders = folders_to_forget(store.db, project) if project else []
+        operation = Forget(list(sessions), folders)
         plan = [
             f"To forget for good: {counted(len(sessions), 'session')}, with all text and numbers",
             *deleting.listed(args, [_row(store, session) for session in sessions.values()]),
@@ -60,7 +60,7 @@ def _refuse_a_filter(named: list[str], within: list[Overview]) -> None:
 
 def _row(store: Answering, session: Overview) -> str:
     day = local_day(session.last_at) if session.last_at else ""
-    project, title = one_line(project_name(session.project), 20), one_line(session.title or "", 34)
+    project, title = one_line(project_name(session), 20), one_line(session.title or "", 34)
     return f"{store.short_id(session.id)}  {day}  {project}  {title}".rstrip()
 
 

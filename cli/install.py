@@ -14,6 +14,7 @@ from ..paths import Paths, log_folders
 from ..protocol import Import
 from . import mcp_setup
 from .asking import perform
+from .project_names import check_folder
 from .runtime import wiring
 
 
@@ -38,6 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
+    check_folder(args.project or ".", paths)
     project = Path(os.path.abspath(os.path.expanduser(args.project or ".")))
     if not project.is_dir():
         raise UserError(f"{project} is not a folder. Give --project the project's folder.")

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from ..daemon import control
 from ..errors import UserError
-from ..files import DRAFT_SUFFIX
+from ..files import DRAFT_SUFFIX, remove_with_drafts
 from ..hooks import registration, settings, statusline
 from ..paths import DAMAGED_STORES, Paths
 from . import mcp_setup
+from .project_names import check_folder
 from .runtime import wiring
 
 _OWED = (
@@ -38,6 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
     if args.project is not None:
+        check_folder(args.project, paths)
         _leave_project(paths, Path(os.path.abspath(os.path.expanduser(args.project))))
         return 0
     if args.purge and paths.team_owed.exists():
@@ -131,6 +133,7 @@ def _purge(paths: Paths) -> None:
     names += [paths.lock.name, paths.lease.name, paths.spool_full.name, paths.dropped.name]
     names += [paths.sent_alerts.name, paths.opened_page.name, statusline.SEEN, statusline.BOARD]
     _delete_matching(paths.state, names)
+    remove_with_drafts(paths.project_choices)
     print(f"Deleted the data in {paths.state}")
     if paths.config.exists():
         print(f"Your configuration stays in {paths.config}")

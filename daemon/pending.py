@@ -6,6 +6,7 @@ from ..errors import UserError
 from ..paths import Paths
 from ..store import bookkeeping
 from ..store.database import open_for_reading
+from ..store.projects import are_identified
 from .awaiting import due_sessions
 from .discovery import changed, find_logs
 from .settings_stamp import settings_stamp
@@ -23,7 +24,7 @@ def is_current(paths: Paths) -> bool:
     with closing(db):
         if bookkeeping.read_note(db, "settings_stamp") != settings_stamp(paths):
             return False
-        if due_sessions(db):
+        if due_sessions(db) or not are_identified(db, paths):
             return False
         reader = bookkeeping.read_note(db, "reader_version") or ""
         roots = bookkeeping.roots(db).items()

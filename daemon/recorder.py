@@ -20,11 +20,13 @@ from ..signals.report import Report
 from ..store import bookkeeping, derived, log
 from ..store.connection import connect
 from ..store.database import open_for_reading
+from ..store.projects import are_identified
 from ..store.sessions import load_report
 from . import spool
 from .awaiting import due_sessions
 from .backlog import Backlog
 from .filesystem import network_warning
+from .projects import identify_projects
 from .settings_stamp import settings_stamp
 from .setup import Setup
 from .tailer import Tailer
@@ -114,6 +116,9 @@ class Recorder:
                 self.backlog.add()
             for each in [] if self.backlog.busy else others:
                 await self.writer.settle(each)
+            # Not after each batch of an import, unless somebody asks.
+            if (everything or not self.backlog.busy) and not are_identified(self.reads, self.paths):
+                await identify_projects(self.writer, self.paths)
             await self._tell_followers()
 
     async def reload_settings(self) -> None:

@@ -15,9 +15,11 @@ from ..store import forgetting, log, owed, pruned, pruning, space
 from ..store.bookkeeping import read_note
 from ..store.connection import Db
 from ..store.database import open_for_reading
+from ..store.projects import known_projects
 from ..store.prune_plan import DAY, Limits, Plan, plan_prune
 from ..store.pruned import Pruned
 from .old_text import clear_old_text
+from .projects import drop_choices
 from .recorder import Recorder
 from .recovery import damaged_stores
 from .writer import Writer
@@ -177,15 +179,17 @@ async def forget(recorder: Recorder, operation: Forget) -> Done:
     for keeper in _keepers(recorder):
         warnings += await to_thread.run_sync(keeper.forget, operation.sessions, operation.folders)
     holders: set[str] = set()
+    projects = known_projects(recorder.reads)
     async with writer.transaction() as db:
         await owed.text_changed(db, [])
-        for folder in operation.folders:
-            await forgetting.remember_forgotten(db, folder, now)
+        await forgetting.forget_folders(db, operation.folders, projects, now)
         for session in operation.sessions:
             holders |= await forgetting.forget_session(db, session, now)
             for follower in recorder.followers:
                 follower.session_forgotten(session, writer.setup.config)
         writer.unload([*operation.sessions, *holders])
+    excluded = writer.setup.config.team.exclude_projects
+    warnings += drop_choices(recorder.paths, projects, known_projects(recorder.reads), excluded)
     warnings += await clear_old_text(recorder)
     if others := sorted(holders - set(operation.sessions)):
         warnings.append(f"Copies of some messages remain in {', '.join(others)}: forget those too.")

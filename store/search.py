@@ -22,7 +22,8 @@ _WITNESSES_DIFFER_SECONDS = 1
 _TERM = re.compile(r'"([^"]+)"(?!\S)|(\S+)')
 _WORD = re.compile(r"[^\W_]+")
 _COLUMNS = """
-s.id, t.at, t.kind, t.key, t.body, s.title, s.project, s.client, s.cwd, s.started_at, s.shares
+s.id, t.at, t.kind, t.key, t.body, s.title, s.project, s.project_label, s.client, s.cwd,
+s.started_at, s.shares
 """
 _JOIN = "JOIN sessions s ON s.number = t.session"
 _RESUME = {"claude-code": "claude --resume", "codex": "codex resume"}
@@ -36,6 +37,7 @@ class _Found(NamedTuple):
     body: str
     title: str | None
     project: str | None
+    project_label: str | None
     client: str | None
     cwd: str | None
     started_at: float | None
@@ -148,6 +150,7 @@ def _hit(db: Connection, row: _Found, text: str, terms: list[str]) -> Hit:
         highlights=highlights,
         title=row.title,
         project=row.project,
+        project_label=row.project_label,
         resume=_resume_command(row),
         fix=_fix(db, row),
     )

@@ -103,7 +103,7 @@ def _running(each: Running, short: ShortId, now: float, room: int) -> str:
     lead, tail = short(session.id), f"{context_fill(session):>4} {cost_of(session):>7}"
     free = max(room - len(lead) - len(tail) - 6, 24)
     title_room = free * 2 // 5
-    title = one_line(session.title or project_name(session.project), title_room)
+    title = one_line(session.title or project_name(session), title_room)
     doing = one_line(doing, free - title_room)
     return f"{lead}  {title:<{title_room}}  {doing:<{free - title_room}}  {tail}"
 
@@ -121,7 +121,7 @@ def _week(week: Week) -> list[str]:
         return ["No request in the last seven days. `ctx-stats usage` covers all time."]
     if totals.cost_usd is None:
         return [f"{counted(totals.requests, 'request')}, none with a known price."]
-    costliest = [f"{project_name(p.key)} {money(p.cost_usd)}" for p in week.projects[:2]]
+    costliest = [f"{project_name(p)} {money(p.cost_usd)}" for p in week.projects[:2]]
     spend = f"{money(totals.cost_usd)} at API prices  {sparkline(week.days, 7)}"
     unpriced = f"and {compact(totals.unpriced_tokens)} unpriced tokens"
     return [f"{spend}   {joined(*costliest)}", *([unpriced] if totals.unpriced_tokens else [])]

@@ -16,6 +16,7 @@ from ...views.numbers import counted
 from ...views.terminal import Screen
 from .. import deleting, options
 from ..asking import print_json, warn
+from ..project_names import check_folder
 
 if TYPE_CHECKING:
     from ...runtime.memory.facts import Fact
@@ -49,6 +50,7 @@ def run(args: argparse.Namespace) -> int:
     if not os.path.isdir(args.project):
         raise UserError(f"{args.project} is not a folder. Give --project the project's folder.")
     paths = Paths.from_environment()
+    check_folder(args.project, paths, deletes=args.act is _forget and args.project != ".")
     args.act(args, Site.at(args.project, paths, load_config(paths)))
     return 0
 
@@ -104,7 +106,6 @@ def _forget(args: argparse.Namespace, site: Site) -> None:
 
     if bool(args.ids) == args.all or not all(args.ids):
         raise UserError("Name the facts to forget, or pass --all.")
-    _refuse_inner_folder(args.project, site)
     facts = {fact.id: fact for fact in _facts(site)}
     ids = list(facts if args.all else dict.fromkeys(_one(start, list(facts)) for start in args.ids))
     plan = [
@@ -121,17 +122,6 @@ def _forget(args: argparse.Namespace, site: Site) -> None:
         print(f"Forgot {', '.join(ids)}.")
     elif not ids:
         print("There is nothing to forget.")
-
-
-def _refuse_inner_folder(typed: str, site: Site) -> None:
-    """A bare word may be meant as the name of another project, and not as this one's folder."""
-    word = typed.rstrip("/")
-    if word not in ("", ".", "..") and "/" not in word and not os.path.samefile(word, site.top):
-        raise UserError(
-            f"Nothing was forgotten: '{word}' could be a project of that name, or the folder "
-            f"inside {site.project}.",
-            "Give --project the whole path of the project that you mean.",
-        )
 
 
 def _facts(site: Site) -> list["Fact"]:

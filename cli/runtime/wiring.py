@@ -14,6 +14,7 @@ from ...runtime import hookup, switches
 from ...runtime.parts import Part
 from ...runtime.site import Site
 from ...runtime.switches import Switches
+from ..project_names import check_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser, default: str) -> None:
@@ -30,6 +31,7 @@ def project_of(folder: str | Path, paths: Paths) -> Path:
     if not os.path.isdir(whole):
         hint = "Name parts before --project" if folder in tuple(Part) else "Give a project's folder"
         raise UserError(f"{whole} is not a folder. {hint}.")
+    check_folder(os.fspath(folder), paths)
     return Site.at(whole, paths, Config()).project
 
 

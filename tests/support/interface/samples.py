@@ -88,6 +88,8 @@ def questions(witness):
         witness.fill_keys(name, "", {"limits": limits, "unpriced": [specimen(answers.Unpriced)]})
     for name in ("usage", "usage --by tool", "usage --by session"):
         witness.csv(name)
+    witness.json("projects")
+    witness.fill_keys("projects", ".projects[]", {"remotes": ["example.com/acme/shop"]})
     witness.json("plugins")
     witness.fill_keys("plugins", ".plugins[]", asdict(specimen(Bill)))
     signal = witness.json("signals")["signals"]
