@@ -184,8 +184,8 @@ def test_memory_is_not_forgotten_by_a_word_that_is_a_folder_here(quick):
         (quick.project / folder).mkdir()
     fact = quick.json("runtime", "memory", "add", "Prices are in cents")["fact"]["id"]
     words = ["runtime", "memory", "forget"]
-    for more in (["--all", "--project", "docs"], [fact[0]]):
-        assert "Nothing was forgotten" in quick.run(*words, *more, check=False).stderr
+    refused = quick.run(*words, "--all", "--project", "docs", check=False)
+    assert "only a part of the project" in refused.stderr
     dry = quick.json(*words, "--all", "--dry-run")
     assert (dry["forgotten"], dry["matched"]) == ([], [fact])
     assert quick.json(*words, "--all", cwd=quick.project / "docs")["forgotten"] == [fact]

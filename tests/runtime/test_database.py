@@ -123,14 +123,14 @@ def test_a_full_disk_is_not_taken_for_damage(site):
 
 def test_a_later_release_migrates_it_and_this_one_then_leaves_it_alone(site, tmp_path):
     shutil.copytree(database._SCHEMA, schema := tmp_path / "schema")
-    (schema / "2").mkdir()
+    (folder := schema / str(database.FORMAT + 1)).mkdir()
     with pytest.MonkeyPatch.context() as later:
         later.setattr(database, "_SCHEMA", schema)
-        later.setattr(database, "FORMAT", 2)
-        (schema / "2/pins.sql").write_text("ALTER TABLE facts ADD pinned;\nSELECT mistake;\n")
+        later.setattr(database, "FORMAT", database.FORMAT + 1)
+        (folder / "pins.sql").write_text("ALTER TABLE facts ADD pinned;\nSELECT mistake;\n")
         with pytest.raises(sqlite3.OperationalError, match="mistake"):
             notes(site)
-        (schema / "2/pins.sql").write_text("ALTER TABLE facts ADD pinned;\n")
+        (folder / "pins.sql").write_text("ALTER TABLE facts ADD pinned;\n")
         assert notes(site) == sorted(NOTES)
     migrated = site.database.read_bytes()
     with pytest.raises(UserError, match="from a newer ctx-stats"):

@@ -77,3 +77,9 @@ def test_in_codex(quick):
     quick.run("import", quick.path / "rollout.jsonl")
     [finding] = ask(quick, "show")["findings"]
     assert finding["summary"] == "A key went to the model: github-token in the result of `env`"
+
+
+def test_a_shared_export_does_not_tell_of_it(quick):
+    imported(quick, Story(live=False).prompt(f"Use {KEY}").reply())
+    assert "exposed_key" in quick.run("export", "--format", "json").stdout
+    assert "exposed_key" not in quick.run("export", "--format", "json", "--share").stdout

@@ -34,6 +34,9 @@ _PUBLIC_PARTS: dict[str, Callable[[str], str]] = {
 Value = bool | int | float | str | list[float] | dict[str, float] | None
 Time = TypeVar("Time")
 
+# That a key was exposed is for its owner to tell.
+_FINDINGS = KINDS.keys() - {"exposed_key"}
+
 
 class SharedReading(Struct):
     value: Value
@@ -122,7 +125,9 @@ def shareable(report: Report, label: str) -> SharedSession:
         unpriced_models=sorted(set(map(public.model, unpriced))),
         input_parts=_costs(details.input_parts),
         compaction_rows=list(map(_compaction, details.compactions)),
-        findings=[SharedFinding(f.kind, f.cost_usd) for f in details.findings if f.kind in KINDS],
+        findings=[
+            SharedFinding(f.kind, f.cost_usd) for f in details.findings if f.kind in _FINDINGS
+        ],
         waste=list(map(_waste, details.waste)),
         standing_token_usd=details.standing_token_usd,
         signals=dict(_signals(report.signals)),

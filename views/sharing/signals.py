@@ -47,7 +47,6 @@ NUMBERS = (
     "waste.context_growth_events",
     "waste.cache_breaks",
     "waste.avoidable_tokens",
-    "privacy.exposed_keys",
     "derived.first_tool_precision",
     "derived.time_to_first_correct_file_read",
     "derived.first_decision_correct",
