@@ -17,12 +17,12 @@ from patterns.pumping import pumps, seconds, slow_pump
 MATCHED = {
     "events.codex.outcomes._REFUSALS",
     "events.claude.tools._REFUSALS",
-    "events.redaction.clues.CLUES",
+    "events.redaction.clues._follow",
+    "events.redaction.files._REST_OF_LINE",
     "events.redaction.private_keys._CUT_LINE",
     "events.redaction.private_keys._KEY_LINES",
     "runtime.digests.vocabulary.SECTIONS",
-    *(f"events.redaction.clues._{name}" for name in ("URL_PASSWORD", "QUOTED_VALUE")),
-    *(f"events.redaction.clues._{name}_VALUE" for name in ("ESCAPED", "BARE", "HEADER")),
+    *(f"events.redaction.values.{name}" for name in ("WORD", "SHELL_WORD", "_QUOTED")),
     *(f"events.excerpt._{name}" for name in ("COMPILER_ERROR", "FAILED_TEST", "EXCEPTION")),
     *(f"events.excerpt._{name}" for name in ("ERROR", "VAGUE_FAILURE")),
 }
@@ -30,7 +30,7 @@ MATCHED = {
 
 CUT = {
     "events.codex.outcomes._REFUSALS": 4_000,
-    "events.redaction.clues._EXPRESSION": 120,
+    "events.redaction.values._EXPRESSION": 200,
     "runtime.digests.findings._QUOTED": 3 * 600,
     "runtime.handoff.summary._MARKUP": 6_000,
     "runtime.memory.commands._TRIMMING": 640,

@@ -32,6 +32,7 @@ _HEADER = re.compile(r"""(?:[^"'`\\\r\n]++|(?<==)"[^\s"]{1,2000}+")*""")
 _SIGN = r"""(?:\\{0,3}["']\]?)?[ \t]{0,40}+(?:=>|[=:,])[ \t]{0,40}+"""
 _SCHEME = r"""(?:\\{0,3}["'])?(?i:bearer|basic|token|bot|apikey|negotiate|ntlm) {1,8}"""
 _COOKIES = r"""(?=\\{0,3}["']?[\w.-]{1,100}+=[^\s=>])"""
+_ARGUMENT = r"""(?:["'][^"'\n]{0,200}+["']|[\w$]{1,40}+), ?"""
 _URL = r"""[^\s"':]{1,2000}?"""
 
 _IN_TEXT = (
@@ -42,13 +43,13 @@ _IN_TEXT = (
         strength=Strength.SURE,
         unquoted=_USER_INFO,
     ),
-    # Base64 has slashes, which belong in no address. People paste it all the same.
+    # A slash belongs in no address's password. People paste one all the same.
     Clue(
         "://",
-        r"[\w.-]{0,100}+:(?!\d{1,5}/)(?=[\w+=-]{1,100}+/[\w+/=-]{1,200}+@\w)",
+        r"[\w.-]{0,100}+:(?!\d{1,5}/)(?=[^\s/]{0,100}+/[^\s@]{1,200}+@\w)",
         "mysql://app:a/{}@db/shop",
         strength=Strength.LIKELY,
-        unquoted=re.compile(r"[\w+/=-]*"),
+        unquoted=re.compile(r"[^\s/]*+[^\s@]*"),
     ),
     Clue(
         "://",
@@ -91,13 +92,24 @@ _IN_TEXT = (
         None,
         _HEADER,
     ),
-    Clue("identified", r"(?i: (?:with \w{1,40} )?by )(?=['\"]|\S{1,200};)", "IDENTIFIED BY '{}'"),
+    Clue(
+        "identified",
+        r"(?i: (?:with \w{1,40} )?by )(?:(?<=BY )(?=['\"])|(?=\S{1,200};))",
+        "IDENTIFIED BY '{}'",
+    ),
     Clue(
         "login auth basicauth httpbasicauth setbasicauth networkcredential authenticate",
-        r"""(?: ?[=:] ?)?[(\[](?:["'][^"'\n]{0,100}["']|\w{1,40}), ?(?=["'])""",
+        rf"""(?: ?[=:] ?)?[(\[]{_ARGUMENT}(?=["'])""",
         "smtp.login('me', '{}')",
         strength=Strength.LIKELY,
     ),
+    Clue(
+        "pdo mysqli mysqli_connect getconnection connect",
+        rf"""\((?:{_ARGUMENT}){{2}}(?=["'])""",
+        "new PDO($dsn, 'me', '{}')",
+        strength=Strength.LIKELY,
+    ),
+    Clue("add-mask", "::", "::add-mask::{}", "secret"),
 )
 
 # The arguments between a program and its option. They may go on over several lines.
@@ -144,6 +156,7 @@ _IN_COMMANDS = (
     ),
     _option("openssl", "(?:-[kK] |-hmac |pass:)", "openssl enc -k {}"),
     _option("snmpwalk snmpget snmpset", "-[cA] ", "snmpwalk -v2c -c {} host"),
+    _option("nuget", "-k ", "dotnet nuget push a.nupkg -k {}", "key"),
     _option("signtool", "/p ", "signtool sign /p {} a.exe"),
     _option("curl", rf"(?:-[a-zA-Z]{{0,4}}[uU] ?|--(?:proxy-)?user[ =]){_USER}:", "curl -u me:{}"),
     Clue(

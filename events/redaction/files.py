@@ -25,7 +25,7 @@ _ENV = re.compile(
     r"\.(?:env(?:rc)?(?:[.-][\w.-]{1,30}+|\*)?|dev\.vars)(?![\w(\[]| [=|?]{1,2} ?[{'\"])"
 )
 _NO_ENV_FILE = re.compile(r"(?i)example|sample|template|dist\b|\.(?:[cm]?[jt]s|py|go|rb|md)$")
-_OBJECT = re.compile(r"\b(?:process|meta|os|this|self|cmd|ctx|c|Deno|Bun|Rails)$")
+_OBJECT = re.compile(r"(?:\b(?:process|meta|os|this|self|cmd|ctx|c|Deno|Bun|Rails)|[=(\[][\w-]+)$")
 _PRINTS_A_SECRET = re.compile(r"\b(?:op (?:read|item)|openssl rand|pass show|keyring get)\b")
 _NAME = re.compile(r"[\w-]{3,80}")
 
@@ -82,7 +82,7 @@ def _env_files(text: str) -> Iterator[int]:
     """Yield where the text names a .env file, but for an example of one."""
     for name in _ENV.finditer(text):
         at = name.start()
-        if not (_NO_ENV_FILE.search(name[0]) or _OBJECT.search(text, max(at - 8, 0), at)):
+        if not (_NO_ENV_FILE.search(name[0]) or _OBJECT.search(text, max(at - 24, 0), at)):
             yield at
 
 

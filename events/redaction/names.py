@@ -34,7 +34,9 @@ _POSSIBLE, _LIKELY, _SURE = Strength
 
 # The words that name a secret, each with its kind and its strength when it stands alone.
 STEMS = {
-    **dict.fromkeys(("password", "passwd", "passphrase", "passcode"), ("password", _SURE)),
+    **dict.fromkeys(
+        ("password", "passwd", "passphrase", "passcode", "passwort"), ("password", _SURE)
+    ),
     **dict.fromkeys(("pass", "pwd", "pw", "psw", "pswd", "psk"), ("password", _LIKELY)),
     **dict.fromkeys(("secret", "mnemonic"), ("secret", _SURE)),
     **dict.fromkeys(("securestring", "salt", "pepper"), ("secret", _LIKELY)),
@@ -70,10 +72,10 @@ _NEUTRAL = word_set(
 )
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-# Short stems count only as whole words, and the others also at a word's end: `PGPASSWORD`.
+# A stem may end a word, as in `PGPASSWORD`. A short one needs a known word before it: `DBPW`.
 _ENDS_IN_STEM = re.compile(
     rf"(?:([a-z]*?)({'|'.join(s for s in STEMS if len(s) > 3 or s in ('key', 'pwd'))})"
-    rf"|({'|'.join(STEMS)}))s?"
+    rf"|({'|'.join(sorted(_CONFIRMING))})?({'|'.join(STEMS)}))s?"
 )
 
 
@@ -88,10 +90,10 @@ def meaning_of(name: str) -> Meaning | None:
     words = words_of(name.replace("SecureString", "securestring"))
     for index in reversed(range(len(words))):
         if match := _ENDS_IN_STEM.fullmatch(words[index]):
-            before = match[1] or (words[index - 1] if index else "")
+            before = match[1] or match[3] or (words[index - 1] if index else "")
             after = [word for word in words[index + 1 :] if word not in _NEUTRAL]
             is_variable = name.rpartition(".")[2].isupper()
-            return _meaning(before, match[2] or match[3], after, is_variable)
+            return _meaning(before, match[2] or match[4], after, is_variable)
     return None
 
 
@@ -102,7 +104,8 @@ def _meaning(before: str, stem: str, after: list[str], is_variable: bool) -> Mea
     if before in _CONFIRMING and kind not in ("credentials", "cookie"):
         strength = _SURE
     elif is_variable:
-        is_plain = kind in ("password", "token") and before and not after
+        # A `PAT` is as often a pattern.
+        is_plain = kind in ("password", "token") and stem != "pat" and before and not after
         strength = _SURE if is_plain else max(strength, _LIKELY)
     if after and not is_variable:
         strength = strength.lower

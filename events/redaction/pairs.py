@@ -65,9 +65,12 @@ _SHELL_DEFAULT = re.compile(r"\$\{\w{1,80}:?[-=]")
 _UP_TO_BRACE = re.compile(r"[^}\s]*")
 _SETS_A_VARIABLE = re.compile(r"(?:\bENV|\bARG|\bsetx|\b[sS]et[eE]nv|\bset(?: -\w{1,4}){1,3}) $")
 
-_PLAIN_WORD = re.compile(r"[A-Za-z_-]+\W*$")
+_PLAIN_WORD = re.compile(r"(?:[A-Za-z_-]+|[a-z][a-z\d]*(?:_[a-z]+)+)\W*$")
+_NAME_AS_VALUE = re.compile(r"(?i)[a-z_.-]+[_.-](?:key|token)s?")
 _STATEMENT_GOES_ON = re.compile(r"[,;)}]| {1,4}[^\s#]")
-_NO_OPTION_VALUE = re.compile(r"-.*|[A-Z_]+|\[.*|flag|option|is|to|or|and|for|in|with|string")
+_NO_OPTION_VALUE = re.compile(
+    r"-.*|[A-Z_]+|\[.*|flag|options?|is|to|or|and|for|in|with|requires|string"
+)
 _MORE_WORDS = re.compile(r"(?: [\w!#%*@^+][\w!#$%*@^+-]{0,200}+=*+){1,24}+(?![^\s\"'`\\])")
 _PHRASE = re.compile(r"(?: [a-z]{3,12}){3,}")
 
@@ -81,7 +84,13 @@ _VALUE_FIELD_BEFORE = re.compile(r'"[vV]alue": ?("[^"\n]{1,200}+"),\s{0,40}+"\w{
 _NAME_WORD = re.compile(r"[A-Za-z]+")
 _ENDS_A_LABEL = re.compile(r"""[\\"'<,/\r\n]| --""")
 _LABELS_A_RECORD = re.compile(r"(?i)(?:name|key|variable|id)\W{1,8}(?:[\w-]{0,40}/){0,8}$")
-_LONG_WORD = re.compile(r"(?<![\w+/$%@.-])[A-Za-z0-9+][\w+/-]{15,2000}+={0,2}")
+_LONG_WORD = re.compile(r"(?<![\w+/$%@.-])[A-Za-z0-9+][\w+/-]{11,2000}+={0,2}")
+_ALONE_BELOW = re.compile(
+    rf"[^\n]{{0,{_REACH}}}+\s{{1,80}}+(?:```\w{{0,12}}+\s{{1,80}}+)?[\"'`]?"
+    r"([\w+/=-]{12,2000}+)[\"'`;,]{0,2}[ \r]?(?![^\n])"
+)
+_SAID_TO_BE = re.compile(r" (?:as|is) (?:\w{1,12}+ ){0,2}$")
+_LAST_WORD = re.compile(r"""(?<![\w+/=-])([\w+/=-]{12,}+)["'`]?$""")
 _ENDS_A_CELL = re.compile(r'"? {0,80}+[,;|\t\r\n]')
 _HEADING = re.compile(r'[\w "-]{0,80}+([,;|\t])(?:[\w "-]{0,80}+\1){0,40}+[\w "\r-]{0,80}+(?=\n)')
 _WHOLE_CELL = re.compile(r".*")
@@ -121,8 +130,10 @@ def _values_of(text: str, start: int, end: int, meaning: Meaning) -> Iterator[Sp
         yield from _field_value(text, start, end, meaning)
         yield from _column(text, start, end, meaning)
     is_count = text.endswith(" tokens", 0, end)
-    if meaning.strength is Strength.SURE or (meaning.kind in _TOLD_IN_PROSE and not is_count):
+    is_told = meaning.kind in _TOLD_IN_PROSE or text.startswith(("cred", "Cred"), start)
+    if meaning.strength is Strength.SURE or (is_told and not is_count):
         yield from _random_words(text, end, meaning)
+        yield from _word_apart(text, start, end, meaning)
 
 
 def _joined_value(text: str, start: int, join: re.Match[str], meaning: Meaning) -> Span | None:
@@ -187,6 +198,10 @@ def _strength_when_assigned(
 ) -> Strength:
     if name == "PASS" and join["sign"] == ":":
         return Strength.POSSIBLE  # A test that passed.
+    if name == "key" and text.endswith(("?key", "&key"), 0, join.start()):
+        return Strength.LIKELY
+    if meaning.kind in ("key", "token") and _NAME_AS_VALUE.fullmatch(value.sample):
+        return Strength.POSSIBLE  # A constant that holds the name of a header or a setting.
     if value.quoted or not _PLAIN_WORD.match(value.sample):
         return meaning.strength
     # A plain word is a literal in `password=word` and `password: word`, if nothing follows it.
@@ -246,7 +261,8 @@ def _column(text: str, start: int, end: int, meaning: Meaning) -> Iterator[Span]
         return
     first = text.rfind("\n", max(start - 300, 0), start) + 1
     heading = _HEADING.match(text, first) if start - first <= 300 else None
-    if heading is None:
+    # One name and a comma on each line is a list, and no table.
+    if heading is None or sum(bool(each.strip()) for each in heading[0].split(heading[1])) < 2:
         return
     separator, last = heading[1], heading.end()
     column, width = text.count(separator, first, start), text.count(separator, first, last)
@@ -260,16 +276,34 @@ def _column(text: str, start: int, end: int, meaning: Meaning) -> Iterator[Span]
         if is_secret(value_at(cell, 0, _WHOLE_CELL), Strength.LIKELY):
             at = row.start(1) + sum(map(len, cells[:column])) + column + cells[column].find(cell)
             yield Span(at, at + len(cell), meaning.kind)
+        below = None if has_random_run(cell) else meaning_of(cell)
+        if below and below.strength > Strength.POSSIBLE and _HEADING.match(text, row.start(1)):
+            return  # That row is taken for a heading in its turn.
 
 
-def _random_words(text: str, at: int, meaning: Meaning) -> Iterator[Span]:
+def _random_words(text: str, name_end: int, meaning: Meaning) -> Iterator[Span]:
     """Find the random words that follow a name on its line, as in prose or a list."""
-    reach = at + _REACH
+    at, reach = name_end, name_end + _REACH
     while word := _LONG_WORD.search(text, at, reach):
         if text.find("\n", at, word.start()) >= 0:
             return
         start, at = word.start(), end_of(_LONG_WORD, text, word.start())
-        is_stated = meaning.strength is Strength.SURE and text.endswith((": ", "is "), 0, start)
-        if is_key_like(text[start:at]) or (is_stated and HASH_OR_UUID.fullmatch(text, start, at)):
+        is_next = text[name_end:start].isspace()
+        is_stated = is_next or text.endswith((": ", "is ", '"', "'"), 0, start)
+        is_id = text.endswith(('id":"', 'id": "', "id="), 0, start)
+        if not is_id and _is_key(text[start:at], is_stated=is_stated):
             yield Span(start, at, meaning.kind)
             reach = at + _REACH
+
+
+def _word_apart(text: str, start: int, end: int, meaning: Meaning) -> Iterator[Span]:
+    """Find a random word alone below the name's line, or before it: `use … as the token`."""
+    word = _ALONE_BELOW.match(text, end)
+    if word is None and (said := _SAID_TO_BE.search(text, max(start - 24, 0), start)):
+        word = _LAST_WORD.search(text, max(said.start() - _REACH, 0), said.start())
+    if word and _is_key(word[1], is_stated=meaning.strength is Strength.SURE):
+        yield Span(*word.span(1), meaning.kind)
+
+
+def _is_key(word: str, *, is_stated: bool) -> bool:
+    return is_key_like(word) or (is_stated and bool(HASH_OR_UUID.fullmatch(word)))

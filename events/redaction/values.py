@@ -41,6 +41,7 @@ HASH_OR_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]
 _PUBLIC_ID = re.compile(
     rf"(?:[\w.:-]*[_:-])?(?:{HASH_OR_UUID.pattern})"
     r"|(?:toolu|srvtoolu|msg|req|call|resp)_\w+|sha\d{1,3}-\S+|AAAA\S+|[A-Z]+(?:_[A-Z]+)+"
+    r"|(?:0x[0-9a-f]{0,4})?[0-9a-f]{12}"
 )
 
 _PATH_OR_ADDRESS = re.compile(r"(?:~|\.\.?)/|/[a-z]+/|/Users/|[A-Z]:\\|[a-z]{2,12}://")
@@ -51,6 +52,7 @@ _PLACEHOLDER = re.compile(
     | [#]?\{ | %[a-z(]\b | %\w+%$
     | <[\w\ .|(:-]+(?:[)>]|$) | (?i: (?:true|false|null|none|nil|undefined|yes|no|on|off)\W*$ )
     | [,)]?\  | \)[;,.:] | \+[\w.]+[+,)]  # The quote closed a string, as in "password=" + value.
+    | \#[0-9a-fA-F]{6}$ | \d+\.\d+\.\d+$ | 0b[01]+$ | ![01]$  # A colour, a version, flags.
     | [\W_xX]*$ | \w{0,12}[_-]?(?:\.\.\.|…|\*\*\*|xxx|XXX)
     """,
     re.VERBOSE,
@@ -59,7 +61,7 @@ _MADE_UP = word_set("dummy fake example sample placeholder your redacted mock")
 _FILLER = word_set(
     "a an the my some test foo bar baz abc x y z p u s t tok value here new old bad good wrong"
     " right valid invalid expired stale fresh cached explicit other user api access refresh source"
-    " target src dst env flag from helper"
+    " target string client src dst env flag from helper"
 )
 _TYPES = "str|string|int|bool|boolean|number|bytes|any|object|text|optional|required|read|write"
 # Unquoted values that are code: calls, attributes, types, and variables named for a secret.

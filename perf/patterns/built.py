@@ -6,6 +6,7 @@ import re
 from ctxstats.bench.agents import progress
 from ctxstats.evals.responses import rubric
 from ctxstats.events.profile import Profiles
+from ctxstats.events.redaction.clues import CLUES
 from ctxstats.runtime.memory import commands, recalling
 from ctxstats.runtime.packs.ranking import vocabulary
 from ctxstats.runtime.permissions.commands import command_pattern
@@ -22,6 +23,9 @@ BUILT = {
     "bench.agents.progress.failure_of": _compiled(progress._SIGNS.values(), re.IGNORECASE),
     "bench.suite_checks._line_of": _compiled([r"""\A\s*(?:\[\s*\w+\.)?["']?key["']?\s*[=.\]]"""]),
     "evals.responses.rubric._compile": [rubric.compiled("does not halt")],
+    "events.redaction.clues._follow": _compiled(clue.pattern for clue in CLUES),
+    "events.redaction.clues._keywords_in": _compiled([b" curl(?= )"]),
+    "events.redaction.repeats.recognise": _compiled([r"[^\W_]{6,}"]),
     "runtime.index.excerpts._window": _ESCAPED,
     "runtime.index.exclusions._patterns": _GLOB,
     "runtime.index.ignoring.IgnoreFile": _GLOB,
@@ -35,6 +39,8 @@ BUILT = {
     "runtime.permissions.commands.command_pattern": _compiled(
         [r"\A" + command_pattern("git * a * a * b:*").pattern + r"\Z"], re.DOTALL
     ),
+    # A hook's matcher, which sees only a tool's name.
+    "runtime.permissions.guards._matches": [],
     # The price list's own, which see a name of 300 characters at most.
     "signals.price_list._names_exactly": [],
     "store.search._snippet": _ESCAPED,

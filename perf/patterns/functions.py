@@ -12,11 +12,12 @@ from ctxstats.events.hedging import count_hedges
 from ctxstats.events.lines import read_lines
 from ctxstats.events.plans import written_plan
 from ctxstats.events.profile import Profiles
-from ctxstats.events.redaction import redact
+from ctxstats.events.redaction import Holds, redact
 from ctxstats.events.redaction.clues import CLUES
 from ctxstats.events.redaction.tokens import TOKENS
 from ctxstats.events.shell.analysis import _analyse
 from ctxstats.events.shell.patches import patched_files, patched_lines
+from secret_forms import forms
 
 from .pumping import Pump
 
@@ -34,15 +35,18 @@ def _read_damaged(text):
     read_lines(reader, harvest, text.encode() + b"}\n")
 
 
+_FILLINGS = (("", " "), ("a", "\n"), ("q7ZxKw9Vj2Rt5Yb8", ""))
 _SECRETS = _repeated(
     [
         *(clue.example.format(value) for clue in CLUES for value in ("", "a1B2c3D4e5 ")),
+        *(form.replace("§", value) + end for form in forms("hide ") for value, end in _FILLINGS),
         *(token.prefix for token in TOKENS),
         *(token.example + " " for token in TOKENS[:3]),
         *(_ARMOUR.format(edge) + body for edge in ("BEGIN", "END") for body in ("", "A" * 64)),
         *("a", "a-", "a.", "\\", '"', " "),
     ]
 ) + _repeated(["A" * 39 + "\n", "A" * 64 + "\n", " "], _ARMOUR.format("BEGIN"))
+_SETTINGS = _repeated(["A=b\n", "A=b ", "a", "\n", " ", '"a":"b",', "a:"])
 _OUTPUT = _repeated(["error: x\n", "error ", "\n", "E ", "\x1b[", "a", "FAILED a::b\n", "token="])
 _COMMANDS = _repeated(
     [
@@ -88,6 +92,7 @@ _SCRIPTS = _repeated(['cmd: "ls",', 'cmd: "', "cmd: `", '"*** Begin Patch', "`**
 
 FUNCTIONS = {
     "redact": (redact, _SECRETS),
+    "redact, in a .env file": (lambda text: redact(text, Holds.ENV_FILE), _SETTINGS),
     "excerpt": (lambda text: excerpt(text, failed=True), _OUTPUT),
     "clip": (lambda text: clip(text, 2_000), _OUTPUT),
     "error_line": (error_line, _OUTPUT),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ...events.harvest import TextKind
 from ...events.types import INJECTION, KeySeen, Material, Whereabouts
 from ..analysis.labels import file_label, label
-from ..declare import Better, Evidence, Sheet, Type, signal
+from ..declare import Evidence, Sheet, Type, signal
 from ..reading import Reading, measured, unknown
 
 _PLACES: dict[str, str] = {
@@ -45,9 +45,8 @@ def _evidence(sheet: Sheet) -> Iterator[Evidence]:
 
 @signal(
     "privacy.exposed_keys",
-    Type.COUNT,
-    better=Better.LOWER,
-    meaning="How many keys of providers went to the model, and so should be rotated.",
+    Type.LIST,
+    meaning="The kind of each provider's key that went to the model, and so should be rotated.",
     formula="Different keys in the prompts, results, files, hooks' text, calls and replies of the "
     "log. A key is a provider's token, a private key, or a random value of a variable such as "
     "MISTRAL_API_KEY. One that calls itself an example is left out.",
@@ -58,5 +57,5 @@ def _evidence(sheet: Sheet) -> Iterator[Evidence]:
 def exposed_keys(sheet: Sheet) -> Reading:
     keys = sheet.get(first_sightings)
     if keys or any(each.keys_sought for each in sheet.session.all(Whereabouts)):
-        return measured(len(keys))
+        return measured([each.key_name for each in keys])
     return unknown("No log of this session has been searched for keys.")

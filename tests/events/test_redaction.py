@@ -3,7 +3,6 @@
 import json
 import random
 import string
-from pathlib import Path
 
 import pytest
 from ctxstats.events.redaction import holds, redact, scan
@@ -12,6 +11,7 @@ from ctxstats.events.redaction.repeats import fingerprint, recognise
 from ctxstats.events.redaction.tokens import TOKENS
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from secret_forms import forms
 
 SECRET = "a1B2c3D4" * 3
 GITHUB = "ghp_" + "a1B2" * 9
@@ -158,12 +158,6 @@ def test_ordinary_text_stays(text):
 )
 def test_private_keys(text, expected):
     assert redact(text) == expected.replace("*", "[redacted:private-key]")
-
-
-def forms(which):
-    lines = Path(__file__).with_name("secret_forms.txt").read_text().split("\n")
-    spelled = str.maketrans("⏎⇥␛", "\n\t\x1b")
-    return [line[5:].translate(spelled) for line in lines if line.startswith(which)]
 
 
 @pytest.mark.parametrize("form", forms("hide "))

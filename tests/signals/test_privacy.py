@@ -32,19 +32,19 @@ def test_the_finding_names_the_kind_and_where_it_first_came_from(story, happens,
     [finding] = story.findings()
     assert finding.kind == "exposed_key"
     assert finding.summary == f"A key went to the model: anthropic-key in {place}"
-    assert story.value("privacy.exposed_keys") == 1
+    assert story.value("privacy.exposed_keys") == ["anthropic-key"]
 
 
 def test_it_comes_before_findings_about_cost(story):
     for _ in range(4):
         story.bash("pytest", f"{KEY} {GITHUB}", exit_code=1)
     assert [finding.kind for finding in story.findings()] == ["exposed_key", "failing_loop"]
-    assert story.value("privacy.exposed_keys") == 2
+    assert sorted(story.value("privacy.exposed_keys")) == ["anthropic-key", "github-token"]
 
 
 def test_a_key_that_only_our_hook_saw_did_not_go_to_the_model(story):
     story.prompt().hook("UserPromptSubmit", prompt=f"Another hook blocked {KEY}").reply()
-    assert story.value("privacy.exposed_keys") == 0
+    assert story.value("privacy.exposed_keys") == []
     assert story.findings() == []
 
 
@@ -67,7 +67,7 @@ def test_a_fork_does_not_raise_it_again(quick):
     fork = parent.fork().prompt("Go on").reply()
     imported(quick, parent, fork)
     counts = [ask(quick, "show", s.id)["signals"]["privacy.exposed_keys"] for s in (parent, fork)]
-    assert [count["value"] for count in counts] == [1, 0]
+    assert [count["value"] for count in counts] == [["anthropic-key"], []]
 
 
 def test_in_codex(quick):
