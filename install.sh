@@ -8,8 +8,9 @@ set -eu
 umask 077
 
 usage() {
-    echo "Usage: ./install.sh [--project [FOLDER]]"
-    echo "Records every project, or with --project only one. Set PYTHON to choose the interpreter."
+    echo "Usage: ./install.sh [--project [FOLDER] | --all-projects]"
+    echo "A first install records every project, or with --project only one. An upgrade keeps that"
+    echo "choice, unless you pass --all-projects. Set PYTHON to choose the interpreter."
 }
 
 say() { printf '%s\n' "$*"; }
@@ -144,13 +145,19 @@ switch_to() {
     "$program" daemon stop >/dev/null 2>&1 || true
 }
 
+# The `install` of version 0.1 would hook every project, whatever was chosen.
+keeps_scope() { "$program" install --help 2>/dev/null | grep -q -e --all-projects; }
+
 register() {
     "$program" install "$@" && return
     if [ -z "$previous" ]; then
-        fail "The command is installed, but recording is not set up. Then run: $(quote "$program") install"
+        again="$(quote "$program") install"
+        for word; do again="$again $(quote "$word")"; done
+        fail "The command is installed, but recording is not set up. Then run: $again"
     fi
     switch_to "$previous"
-    "$program" install "$@" >/dev/null 2>&1 || "$program" daemon start >/dev/null 2>&1 || true
+    { keeps_scope && "$program" install >/dev/null 2>&1; } ||
+        "$program" daemon start >/dev/null 2>&1 || true
     fail "The upgrade was undone, and the earlier version is in place."
 }
 
@@ -186,7 +193,7 @@ has_sessions() {
 }
 
 case $#:${1:-} in
-    0: | [12]:--project | 1:--project=*) ;;
+    0: | [12]:--project | 1:--project=* | 1:--all-projects) ;;
     *:-h | *:--help) usage && exit ;;
     *) usage >&2 && exit 2 ;;
 esac

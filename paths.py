@@ -14,6 +14,9 @@ _LONGEST_SOCKET_PATH = 100
 DAMAGED_STORES = "damaged-????????-??????.db"
 """In the state folder: those that `store rebuild` has kept."""
 
+RECOVERY_FILES = ("store.db*", "working-copy.db*", f"{DAMAGED_STORES}*")
+SETTINGS_BACKUPS = "settings*-????????.json"
+
 
 class Paths:
     """Every file of one installation. A plain class, since each command imports it first."""
@@ -42,6 +45,10 @@ class Paths:
         self.lease = state / "lease"
         # Left by a hook that launches the daemon, and removed once the daemon runs well.
         self.launch_stamp = state / "launched"
+        # Which projects are recorded.
+        self.scope = state / "scope.json"
+        # Where version 0.1 kept copies of the settings. They are deleted when found.
+        self.backups = state / "backups"
         self.hook_script = state / "record.sh"
         self.status_script = state / "statusline.sh"
         self.status_program = state / "statusline.py"
@@ -58,6 +65,11 @@ class Paths:
     def from_environment(cls) -> "Paths":
         if moved := os.environ.get("CTX_STATS_HOME"):
             return cls(_absolute(moved), _absolute(moved))
+        return cls.usual()
+
+    @classmethod
+    def usual(cls) -> "Paths":
+        """Return the paths that hold without CTX_STATS_HOME."""
         if sys.platform == "darwin":
             folder = Path.home() / "Library/Application Support/ctx-stats"
             return cls(folder, folder)

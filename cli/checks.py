@@ -2,12 +2,13 @@
 
 import os
 import secrets
+import shlex
 import shutil
 import sqlite3
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -19,20 +20,24 @@ from ..daemon.filesystem import network_warning
 from ..daemon.watching import why_unwatchable
 from ..errors import UserError
 from ..events.profile import Profiles
-from ..hooks import client, health, script
+from ..hooks import client, health, registration, script, settings
+from ..hooks.installed_projects import chosen_scope, is_first_install, repair_command
+from ..hooks.scope import Scope, project_of
 from ..paths import Paths
+from ..protocol import CatchUp
 from ..runtime import switches
 from ..runtime.site import Site
 from ..store import bookkeeping
 from ..store.database import damaged, open_for_reading
 from ..views.numbers import counted, when
-from .asking import migrate_store
+from .asking import migrate_store, perform
+from .missed_events import missed_events
 from .runtime.health import faults, limits
 from .runtime.wiring import listed
 
 _ARRIVAL_SECONDS = 12
+_CATCH_UP_SECONDS = 7
 _LEAST_FREE_BYTES = 1_000_000
-_INSTALL = "Run `ctx-stats install`."
 
 
 class Check(Struct):
@@ -47,13 +52,20 @@ def _failure(name: str, error: UserError) -> Check:
 
 
 def run_checks(paths: Paths, project: Path) -> Iterator[Check]:
-    state, config = _state_folder(paths), _config(paths)
+    scope = chosen_scope(paths)
+    repair = f"Run `{repair_command(scope)}`."
+    if is_first_install(paths, scope):
+        repair += " It records every project, or with --project only this one."
+    state, config = _state_folder(paths, repair), _config(paths)
     yield from (state, config)
     for problem in Profiles.load(paths.profiles).problems:
         yield Check("profiles", "failed", problem, "Correct it. The other profiles still load.")
-    registrations = health.registered_commands(paths, project)
-    yield from _hooks(paths, registrations)
-    for obstacle in health.obstacles(project):
+    chosen = [] if scope.everywhere else [Path(each) for each in scope.projects]
+    # The settings of a folder that was not chosen are not ours to judge, nor to have repaired.
+    registrations = health.registered_commands(paths, (chosen or [project])[0], chosen)
+    yield from _scope(scope, project)
+    yield from _hooks(paths, scope, registrations, repair)
+    for obstacle in health.obstacles_in(chosen or [project]):
         yield Check("hooks", "failed", f"{obstacle.file} {obstacle.problem}.", obstacle.fix)
     store = _store(paths)
     yield store
@@ -61,20 +73,21 @@ def run_checks(paths: Paths, project: Path) -> Iterator[Check]:
     # After any of these faults, the rest would only fail too and name the wrong fix.
     if {state.status, config.status, store.status} == {"ok"}:
         if command and paths.hook_script.exists():
-            yield _test_event(paths, command)
+            yield _test_event(paths, command, repair)
         yield _daemon(paths)
         yield from _watches(paths)
         yield from _runtime(paths, project)
     yield from _spool(paths)
     if store.status == "ok":
+        yield from _missed(paths, scope)
         yield _set_aside(paths)
     if {state.status, config.status} == {"ok"}:
         yield from _team(paths)
 
 
-def _state_folder(paths: Paths) -> Check:
+def _state_folder(paths: Paths, repair: str) -> Check:
     if not paths.state.is_dir():
-        return Check("state", "failed", f"{paths.state} does not exist.", _INSTALL)
+        return Check("state", "failed", f"{paths.state} does not exist.", repair)
     folders = (paths.state, paths.spool)
     if foreign := [f for f in folders if f.exists() and f.stat().st_uid != os.geteuid()]:
         fix = f"Run `sudo chown -R {os.geteuid()}` on it, or set CTX_STATS_HOME to your own folder."
@@ -83,7 +96,7 @@ def _state_folder(paths: Paths) -> Check:
         fix = "Run `chmod 700` on it. If its disk is read-only, set CTX_STATS_HOME to another."
         return Check("state", "failed", f"{unwritable[0]} is read-only.", fix)
     if not paths.spool.is_dir():
-        return Check("state", "failed", f"Hooks can't write to {paths.spool}.", _INSTALL)
+        return Check("state", "failed", f"Hooks can't write to {paths.spool}.", repair)
     if paths.state.stat().st_mode & 0o077:
         return Check("state", "failed", f"Others can read {paths.state}.", "Run `chmod 700` on it.")
     if warning := network_warning(paths.state):
@@ -109,23 +122,48 @@ def _config(paths: Paths) -> Check:
     return Check("config", "ok", f"{paths.config} {found}.")
 
 
-def _hooks(paths: Paths, registrations: list[health.Registration]) -> Iterator[Check]:
-    if not any(each.applies_here for each in registrations):
-        yield Check("hooks", "failed", "No settings that apply here have our hooks.", _INSTALL)
-    elif not paths.hook_script.exists():
+def _scope(scope: Scope, here: Path) -> Iterator[Check]:
+    """Nothing, where nothing is installed."""
+    if scope.everywhere:
+        yield Check("scope", "ok", "Every project is recorded.")
+        return
+    if found := list(filter(os.path.isdir, scope.projects)):
+        lines = ["Only these projects are recorded, as you chose:", *found]
+        if scope.installed and not scope.covers(str(here)):
+            lines.append("This folder is not one of them.")
+        yield Check("scope", "ok", "\n".join(lines))
+    for gone in (each for each in scope.projects if each not in found):
+        fix = f"`ctx-stats uninstall --project {shlex.quote(gone)}` takes it off the list."
+        yield Check("scope", "warning", f"{gone} was to be recorded, but is gone.", fix)
+
+
+def _hooks(
+    paths: Paths, scope: Scope, registrations: list[health.Registration], repair: str
+) -> Iterator[Check]:
+    projects = [] if scope.everywhere else list(filter(os.path.isdir, scope.projects))
+    if not projects:
+        if not any(each.applies_here for each in registrations):
+            yield Check("hooks", "failed", "No settings that apply here have our hooks.", repair)
+    else:
+        for project in map(Path, projects):
+            if not registration.has_hook(file := settings.local_settings(project)):
+                fix = f"Run `{repair_command(scope, project)}`."
+                yield Check("hooks", "failed", f"{file} lacks our hooks.", fix)
+    if registrations and not paths.hook_script.exists():
         missing = (
             f"{paths.hook_script} is missing, as in a container that shares only the settings."
         )
-        yield Check("hooks", "failed", missing, "Run `ctx-stats install` here.")
+        yield Check("hooks", "failed", missing, repair)
     for each in registrations:
+        fix = f"Run `{repair_command(scope, project_of(each.file))}`."
         if not each.is_current:
-            yield Check("hooks", "failed", f"{each.file} runs another install's hook.", _INSTALL)
+            yield Check("hooks", "failed", f"{each.file} runs another install's hook.", fix)
         elif each.missing_events:
             missing = ", ".join(each.missing_events)
-            yield Check("hooks", "failed", f"{each.file} lacks {missing}.", _INSTALL)
+            yield Check("hooks", "failed", f"{each.file} lacks {missing}.", fix)
         elif each.unsupported_events:
             unknown = ", ".join(each.unsupported_events)
-            yield Check("hooks", "failed", f"This Claude Code does not know {unknown}.", _INSTALL)
+            yield Check("hooks", "failed", f"This Claude Code does not know {unknown}.", fix)
         else:
             yield Check("hooks", "ok", f"Registered in {each.file}.")
 
@@ -146,7 +184,7 @@ def _store(paths: Paths) -> Check:
     return Check("store", "ok", f"{megabytes:,.1f} MB, and it passes SQLite's check.")
 
 
-def _test_event(paths: Paths, command: str) -> Check:
+def _test_event(paths: Paths, command: str, repair: str) -> Check:
     """Through the very command that the client runs, which must also start the daemon."""
     payload = spool.CHECK_PREFIX + f'"{secrets.token_hex(8)}"}}'.encode()
     paths.launch_stamp.unlink(missing_ok=True)
@@ -156,9 +194,7 @@ def _test_event(paths: Paths, command: str) -> Check:
     )
     if hook.returncode or hook.stdout or hook.stderr:
         output = (hook.stdout + hook.stderr).decode(errors="replace").strip()
-        return Check(
-            "test event", "failed", f"The hook exited {hook.returncode}: {output}", _INSTALL
-        )
+        return Check("test event", "failed", f"The hook exited {hook.returncode}: {output}", repair)
     while time.monotonic() - began < _ARRIVAL_SECONDS:
         with closing(open_for_reading(paths.database)) as db:
             if bookkeeping.read_note(db, "last_check") == payload.decode():
@@ -169,9 +205,9 @@ def _test_event(paths: Paths, command: str) -> Check:
         stuck = f"It is stuck in the spool, with {counted(waiting - 1, 'other event')}."
         if not script.launches(paths, control.launch_command(paths)):
             stuck += " The hook starts the daemon with another Python, which may have moved."
-        fix = f"Run `ctx-stats install` to repair the hook and the daemon, or see {paths.log}."
+        fix = f"{repair} That repairs the hook and the daemon. Or see {paths.log}."
         return Check("test event", "failed", stuck, fix)
-    fix = "Check that the disk has room, then run `ctx-stats install`."
+    fix = f"Check that the disk has room. {repair}"
     return Check("test event", "failed", "The hook wrote nothing to the spool.", fix)
 
 
@@ -196,10 +232,24 @@ def _spool(paths: Paths) -> Iterator[Check]:
         yield Check("spool", "failed", f"{paths.spool} is full, so new events are dropped.", fix)
     if dropped := spool_limit.dropped(paths):
         detail = (
-            f"At least {counted(dropped.at_least, 'event')} of the hooks found no room, the last "
-            f"at {when(dropped.last_at)}. Their timings are lost; transcripts still give the rest."
+            f"At least {counted(dropped.at_least, 'event')} of the hooks found no room or "
+            f"were cut off, the last at {when(dropped.last_at)}. "
+            "Their timings are lost; transcripts still give the rest."
         )
         yield Check("dropped", "warning", detail, f"Delete {paths.dropped} to clear this.")
+
+
+def _missed(paths: Paths, scope: Scope) -> Iterator[Check]:
+    """Nothing, where the hook saw all that the transcripts show."""
+    if not (scope.installed and paths.database.exists()):
+        return
+    with suppress(OSError, UserError):
+        perform(paths, CatchUp(), timeout=_CATCH_UP_SECONDS)
+    with closing(open_for_reading(paths.database)) as db:
+        lines = list(missed_events(db, paths, scope))
+    if lines:
+        causes = "Causes: a full or read-only disk, a power cut, or hooks that were turned off."
+        yield Check("missed", "warning", "\n".join(lines), causes)
 
 
 def _runtime(paths: Paths, folder: Path) -> Iterator[Check]:

@@ -18,6 +18,7 @@ from ..views.inert import inert
 from .inputs import STDIN, input_name, read_input
 
 _SHORT_ID = re.compile(r"[0-9a-f]{4,8}(-[0-9a-f-]{0,26})?")
+_CATCH_UP_SECONDS = 7
 _EPILOG = f"""\
 from a script:
   echo '{{"plugin": "mine", "type": "search", "results": 3}}' | ctx-stats emit
@@ -59,6 +60,8 @@ def run(args: argparse.Namespace) -> int:
     text = read_input(args.file, "a report")
     reports, warnings = check_reports(text, input_name(args.file), session)
     send(paths, reports)
+    if not paths.hook_script.exists():
+        _store_after_uninstall(paths)
     for warning in warnings:
         print(f"ctx-stats: {inert(warning)}", file=sys.stderr)
     return 0
@@ -68,6 +71,18 @@ def schema() -> str:
     about = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "ctx-stats report"}
     encoded = msgspec.json.encode(about | msgspec.json.schema(AnyReport))
     return msgspec.json.format(encoded).decode()
+
+
+def _store_after_uninstall(paths: Paths) -> None:
+    """Redact and store the reports now, since no daemon will come to take them from the spool."""
+    from ..hooks import scope
+
+    if scope.load(paths).is_stopped:
+        from ..protocol import CatchUp
+        from .asking import perform
+
+        with suppress(OSError, UserError):
+            perform(paths, CatchUp(), timeout=_CATCH_UP_SECONDS)
 
 
 def _in_full(session: str, paths: Paths) -> str:

@@ -6,6 +6,7 @@ from contextlib import closing
 
 from ..daemon.discovery import LOG_SUFFIXES, find_logs
 from ..errors import UserError
+from ..hooks import scope
 from ..paths import Paths, log_folders
 from ..protocol import Import
 from ..store import bookkeeping, usage
@@ -30,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "paths",
         nargs="*",
         metavar="PATH",
-        help="files or folders (default: every Claude Code and Codex folder, then followed)",
+        help="files or folders (default: every Claude Code and Codex folder)",
     )
     options.add_json(parser)
 
@@ -44,7 +45,9 @@ def run(args: argparse.Namespace) -> int:
     places = [_checked(path) for path in args.paths] or list(dict.fromkeys(usual))
     files = {log.path for place in places for log in find_logs(place)}
 
-    operation = Import([os.fsencode(place) for place in places], follow=not args.paths)
+    chosen = scope.load(paths)
+    follow = not args.paths and chosen.follows_folders
+    operation = Import([os.fsencode(place) for place in places], follow=follow)
     done = perform_patiently(paths, operation)
     with closing(open_for_reading(paths.database)) as db:
         skipped = bookkeeping.set_aside_in(db, files)
@@ -73,6 +76,10 @@ def run(args: argparse.Namespace) -> int:
         print(f"Read {counted(done.count, 'file')}{rest}: {new}.")
         cost = "" if totals.cost_usd is None else f", {money(totals.cost_usd)} at API list prices"
         print(f"The store holds {counted(sessions, 'session')}{cost}. See `ctx-stats usage`.")
+        if follow and not chosen.installed:
+            print("Each question now reads new logs there too, until `ctx-stats uninstall`.")
+        elif not (follow or args.paths):
+            print("They were read once: what is recorded from now on stays as it was.")
     return 0
 
 

@@ -15,16 +15,16 @@ def add_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def install(args: argparse.Namespace, project: Path) -> None:
-    """An entry that is already there is repaired, with or without --mcp."""
+def install(project: Path | None, *, wanted: bool, dry_run: bool) -> None:
+    """Register it for a project or the user. An entry that is there is repaired in any case."""
     file = mcp_entry.client_file()
-    place = mcp_entry.place_for(None if args.project is None else project)
-    if not (args.mcp or mcp_entry.is_registered(file, place)):
+    place = mcp_entry.place_for(project)
+    if not (wanted or mcp_entry.is_registered(file, place)):
         return
-    where = str(file) if args.project is None else f"{file}, for {place[1]}"
+    where = str(file) if project is None else f"{file}, for {place[1]}"
     if not mcp_entry.would_change(file, place):
         print(f"The MCP server in {where} is up to date.")
-    elif args.dry_run:
+    elif dry_run:
         print(f"Would register the MCP server in {where}:")
         print(f'+"{mcp_entry.NAME}": {json.dumps(mcp_entry.entry())}')
     elif mcp_entry.register(file, place):
@@ -35,15 +35,23 @@ def leave_project(project: Path) -> None:
     _remove(mcp_entry.client_file(), mcp_entry.place_for(project))
 
 
+def registered_in(paths: Paths) -> list[Path]:
+    return list(filter(mcp_entry.our_places, _known_files(paths)))
+
+
 def leave_everywhere(paths: Paths) -> list[str]:
     """Returns the problems. It reads the ledger of hooks, so it goes before they do."""
     problems = []
-    for file in mcp_entry.known_files(registration.known_files(paths)):
+    for file in _known_files(paths):
         try:
             _remove(file, None)
         except UserError as error:
             problems.append(str(error))
     return problems
+
+
+def _known_files(paths: Paths) -> list[Path]:
+    return mcp_entry.known_files(registration.known_files(paths))
 
 
 def _remove(file: Path, only: mcp_entry.Place | None) -> None:

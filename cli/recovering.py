@@ -1,10 +1,16 @@
 """What `store rebuild` does first with a damaged store, and what it says of that."""
 
 import os
-from contextlib import closing
+import sqlite3
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from pathlib import Path
 
 from ..daemon import control
+from ..daemon.discovery import LogFile, find_logs, is_transcript, session_logs
+from ..daemon.following import hooked_logs, is_below, unchanged
 from ..daemon.recovery import Recovery, recover
+from ..hooks import scope
 from ..paths import Paths
 from ..protocol import Import, Rebuild
 from ..store import bookkeeping
@@ -14,6 +20,8 @@ from ..store.sessions import count_sessions
 from ..views.numbers import counted
 from .progress import perform_patiently
 
+_PLACES_A_REQUEST = 5_000
+
 
 def recover_store(paths: Paths) -> None:
     was_running = control.status(paths) is not None
@@ -21,10 +29,14 @@ def recover_store(paths: Paths) -> None:
     # At once, since what follows may be interrupted.
     print("\n".join(_account(recovery)), flush=True)
     perform_patiently(paths, Rebuild())
-    perform_patiently(paths, Import(_known_logs(paths), follow=False))
+    places = _known_logs(paths, recovery.kept_as)
+    for start in range(0, len(places), _PLACES_A_REQUEST):
+        perform_patiently(paths, Import(places[start : start + _PLACES_A_REQUEST], follow=False))
     with closing(open_for_reading(paths.database)) as db:
         sessions = counted(count_sessions(db, Filters()), "session")
     print(f"With the known logs read again, the store holds {sessions}.")
+    if not scope.load(paths).follows_folders:
+        print("Logs of projects that are not recorded are left to `ctx-stats import`.")
     if was_running:
         control.start(paths)
 
@@ -58,13 +70,28 @@ def _amount(count: int | None, noun: str) -> str:
     return f"an unknown number of {noun}s" if count is None else counted(count, noun)
 
 
-def _known_logs(paths: Paths) -> list[bytes]:
-    """The folders that are followed, and the logs of recovered sessions that lie elsewhere."""
+def _known_logs(paths: Paths, damaged: Path) -> list[bytes]:
+    """Return the folders that are followed, and the logs of recovered sessions elsewhere."""
+    chosen = scope.load(paths)
     with closing(open_for_reading(paths.database)) as db:
         roots = [root for root, since in bookkeeping.roots(db).items() if not since]
-        logs = bookkeeping.session_logs(db)
-    followed = tuple(os.path.join(root, "") for root in roots)
-    others = [os.path.realpath(log) for log in logs if os.path.isfile(log)]
-    others = [log for log in others if not log.startswith(followed)]
-    subagents = [os.path.join(log.removesuffix(".jsonl"), "subagents") for log in others]
-    return [os.fsencode(place) for place in (*roots, *others, *filter(os.path.isdir, subagents))]
+        logs = [each for log in bookkeeping.session_logs(db) for each in _files_of(log)]
+        if not chosen.follows_folders:
+            roots, logs = [], [*hooked_logs(db, chosen), *_not_grown(logs, damaged)]
+    others = dict.fromkeys(log.path for log in logs if not is_below(log.path, roots))
+    return [os.fsencode(place) for place in (*roots, *others)]
+
+
+def _files_of(log: str) -> Iterable[LogFile]:
+    """A log that was imported by its path may have any name."""
+    if not os.path.isfile(log):
+        return ()
+    return session_logs(log) if is_transcript(log) else find_logs(os.path.realpath(log))
+
+
+def _not_grown(logs: list[LogFile], damaged: Path) -> list[LogFile]:
+    """Return those that the damaged store shows to hold only what was read before."""
+    uri = f"{damaged.as_uri()}?immutable=1"
+    with suppress(sqlite3.DatabaseError, ValueError), closing(sqlite3.connect(uri, uri=True)) as db:
+        return unchanged(db, logs)
+    return []

@@ -1,54 +1,72 @@
 """`ctx-stats uninstall`: take the hooks out, stop the daemon and, if asked, delete the data."""
 
 import argparse
-import contextlib
-import glob
-import json
 import os
+import sqlite3
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from ..daemon import control
+from ..daemon import control, spool, spool_limit
+from ..daemon.leftovers import remove_backups, remove_report_drafts
 from ..errors import UserError
-from ..files import DRAFT_SUFFIX
-from ..hooks import registration, settings, statusline
-from ..paths import DAMAGED_STORES, Paths
-from . import mcp_setup
+from ..hooks import registration, scope, settings
+from ..hooks.installed_projects import chosen_scope, hooked_projects
+from ..hooks.scope import Scope
+from ..paths import Paths
+from ..protocol import CatchUp
+from . import deleting, mcp_setup, purging
+from .asking import perform, warn
 from .runtime import wiring
 
 _OWED = (
     "A team's server has not yet been told of sessions that you forgot. After a purge it never "
     "will be: run `ctx-stats team push` first."
 )
+_CATCH_UP_SECONDS = 20
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    scope = parser.add_mutually_exclusive_group()
-    scope.add_argument(
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument(
         "--project",
         nargs="?",
         const=".",
         metavar="FOLDER",
         help="take the hooks out of only this project's settings",
     )
-    scope.add_argument("--purge", action="store_true", help="also delete all recorded data")
-    parser.add_argument("--yes", "-y", action="store_true", help="purge without asking")
+    choice.add_argument("--purge", action="store_true", help="also delete all recorded data")
+    deleting.add_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
     if args.project is not None:
-        _leave_project(paths, Path(os.path.abspath(os.path.expanduser(args.project))))
+        _leave_project(paths, Path(os.path.abspath(os.path.expanduser(args.project))), args)
         return 0
+    files = _settings_files(paths)
     if args.purge and paths.team_owed.exists():
         print(_OWED, file=sys.stderr)
-    if args.purge and not args.yes:
-        _confirm(paths)
+    if args.purge and not (args.yes or args.dry_run or deleting.has_terminal()):
+        raise UserError(
+            f"--purge deletes {purging.describe(paths)}. There is no terminal to ask on, so "
+            "nothing was changed. Add --yes to go ahead."
+        )
+    if args.purge or args.dry_run:
+        plan = ["This removes:", *(f"  {line}" for line in _plan(paths, files, args.purge))]
+        if not deleting.confirm(args, plan, "Delete it for good?"):
+            return 0
+    else:
+        _catch_up(paths)
     # Settings that can't be changed must not keep the rest from going.
-    problems = _unregister_everywhere(paths)
-    _stop_recording(paths)
+    problems = _unregister_everywhere(paths, files)
+    _stop_recording(paths, keep_data=not args.purge)
     if args.purge:
-        _purge(paths)
+        purging.purge(paths)
+        print(f"Deleted the data in {paths.state}")
+        if paths.config.exists():
+            print(f"Your configuration stays in {paths.config}")
     elif paths.database.exists():
         print(f"The data stays in {paths.state}. `ctx-stats uninstall --purge` deletes it.")
     if problems:
@@ -56,26 +74,54 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _leave_project(paths: Paths, project: Path) -> None:
+def _settings_files(paths: Paths) -> list[Path]:
+    """Return every file that may have entries of ours, also if the ledger was lost."""
+    projects = [*map(Path, scope.load(paths).projects), *hooked_projects(paths), Path.cwd()]
+    files = [*registration.known_files(paths), *map(settings.local_settings, projects)]
+    return list(dict.fromkeys(files))
+
+
+def _plan(paths: Paths, files: list[Path], purge: bool) -> Iterator[str]:
+    yield from (f"our hooks from {file}" for file in files if registration.has_anything(file))
+    yield from (f"our MCP server from {file}" for file in mcp_setup.registered_in(paths))
+    scripts = ", ".join(file.name for file in _scripts(paths) if file.exists())
+    yield f"our scripts in {paths.state}: {scripts or 'there are none'}"
+    if purge:
+        yield purging.describe(paths)
+
+
+def _leave_project(paths: Paths, project: Path, args: argparse.Namespace) -> None:
+    file, before = settings.local_settings(project), chosen_scope(paths)
+    after = before.without_project(project)
+    was_chosen = after.projects != before.projects or registration.has_anything(file)
+    is_last = was_chosen and not (after.everywhere or after.projects)
+    if args.dry_run:
+        plan = [f"This removes our hooks from {file}" if was_chosen else _no_hook(file)]
+        plan += ["It is the last project, so recording stops."] if is_last else []
+        deleting.confirm(args, plan, "")
+        return
     mcp_setup.leave_project(project)
     wiring.leave_project(paths, project)
-    file = settings.local_settings(project)
-    if not registration.unregister(paths, file):
-        print(f"{file} has no hook of ours.")
-        return
-    print(f"Removed our hooks from {file}")
-    others = list(filter(registration.is_registered, registration.known_files(paths)))
-    for other in others:
-        print(f"Still recording through {other}")
-    if not others:
-        _stop_recording(paths)
+    if was_chosen:
+        _catch_up(paths)
+    had_hooks = registration.unregister(paths, file)
+    print(f"Removed our hooks from {file}" if had_hooks else _no_hook(file))
+    if is_last:
+        _stop_recording(paths, keep_data=True)
+    elif was_chosen and paths.state.is_dir():
+        scope.save(paths, after)
+        others = [settings.local_settings(Path(each)) for each in after.projects]
+        for other in filter(registration.has_hook, [*scope.hooked_user_settings(paths), *others]):
+            print(f"Still recording through {other}")
 
 
-def _unregister_everywhere(paths: Paths) -> list[str]:
+def _no_hook(file: Path) -> str:
+    return f"{file} has no hook of ours."
+
+
+def _unregister_everywhere(paths: Paths, files: list[Path]) -> list[str]:
     problems = mcp_setup.leave_everywhere(paths)
-    # Tried as well in case the ledger was lost.
-    here = settings.local_settings(Path.cwd())
-    for file in dict.fromkeys([*registration.known_files(paths), here]):
+    for file in files:
         try:
             if registration.unregister(paths, file):
                 print(f"Removed our hooks from {file}")
@@ -84,79 +130,42 @@ def _unregister_everywhere(paths: Paths) -> list[str]:
     return problems
 
 
-def _stop_recording(paths: Paths) -> None:
-    # The script goes first: a session that is still open would start the daemon again.
-    scripts = (paths.hook_script, paths.status_script, paths.status_program)
-    runtime = (paths.runtime_script, paths.runtime_program, paths.runtime_switches)
-    for file in (*scripts, *runtime, paths.launch_stamp):
-        _delete(file)
-    print("Stopped the daemon." if control.stop(paths) else "The daemon was not running.")
-
-
-def _confirm(paths: Paths) -> None:
-    if not (sys.stdin and sys.stdin.isatty()):
-        raise UserError(
-            f"--purge deletes all that was recorded in {paths.state}, and there is no terminal "
-            "to ask on. Nothing was changed. Add --yes to go ahead."
-        )
-    print(f"Delete all that was recorded in {paths.state}? [y/N] ", end="", file=sys.stderr)
-    sys.stderr.flush()
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-        raise UserError("Nothing was changed.")
-
-
-def _purge(paths: Paths) -> None:
-    """Delete by name, since CTX_STATS_HOME may be a folder that holds other things."""
-    ours = {
-        paths.spool: ["*.json"],
-        paths.recovering: ["store.db*", "working-copy.db*", f"{DAMAGED_STORES}*"],
-        paths.summaries: _summary_patterns(paths.summaries),
-        registration.backups(paths): ["settings*-????????.json"],
-        paths.runtime: [f"{'[0-9a-f]' * 12}.*", "routing.last-good"],
-        paths.team: [
-            f"{paths.team_ledger.name}*",
-            paths.team_owed.name,
-            "otlp-*.db*",
-            "otlp.lock",
-            "clickhouse.lock",
-        ],
-    }
-    if paths.socket_folder_is_ours():
-        ours[paths.socket.parent] = [paths.socket.name, paths.runtime_socket.name]
-    for folder, patterns in ours.items():
-        _delete_matching(folder, patterns)
-    stores = (paths.database.name, f"{paths.database.name}.new", DAMAGED_STORES)
-    names = [name + suffix for name in stores for suffix in ("", "-wal", "-shm", "-journal")]
-    names += [paths.log.name, f"{paths.log.name}.[0-9]", f"{paths.launch_stamp.name}.[0-9]*"]
-    names += [paths.lock.name, paths.lease.name, paths.spool_full.name, paths.dropped.name]
-    names += [paths.sent_alerts.name, paths.opened_page.name, statusline.SEEN, statusline.BOARD]
-    _delete_matching(paths.state, names)
-    print(f"Deleted the data in {paths.state}")
-    if paths.config.exists():
-        print(f"Your configuration stays in {paths.config}")
-
-
-def _summary_patterns(folder: Path) -> list[str]:
-    """A summary is known by its JSON half: `summaries` is a name that anyone might use."""
-    patterns = []
-    for file in folder.glob("*.json"):
-        with contextlib.suppress(OSError, ValueError):
-            content = json.loads(file.read_bytes())
-            if isinstance(content, dict) and content.keys() >= {"schema", "session", "signals"}:
-                patterns += [glob.escape(file.name), glob.escape(file.stem) + ".md"]
-    return patterns
-
-
-def _delete_matching(folder: Path, patterns: list[str]) -> None:
-    for pattern in [*patterns, f".*{DRAFT_SUFFIX}"]:
-        for file in list(folder.glob(pattern)):
-            _delete(file)
-    with contextlib.suppress(OSError):
-        folder.rmdir()
-
-
-def _delete(file: Path) -> None:
+def _stop_recording(paths: Paths, *, keep_data: bool) -> None:
+    # The script goes before the daemon: a session that is still open would start that again.
     try:
-        file.unlink(missing_ok=True)
+        for file in (*_scripts(paths), paths.launch_stamp):
+            file.unlink(missing_ok=True)
     except OSError as error:
-        raise UserError(f"Can't delete {file}: {error.strerror}. Delete it by hand.") from error
+        raise purging.undeletable(error) from error
+    print("Stopped the daemon." if control.stop(paths) else "The daemon was not running.")
+    if keep_data and paths.state.is_dir():
+        _empty_spool(paths)
+        try:
+            scope.save(paths, Scope(narrowed=True))
+        except UserError:
+            # On a full disk. Any scope but the empty one reads nothing without the script.
+            if scope.load(paths).never_installed:
+                raise
+        remove_backups(paths)
+
+
+def _scripts(paths: Paths) -> list[Path]:
+    recorder = [paths.hook_script, paths.status_script, paths.status_program]
+    return [*recorder, paths.runtime_script, paths.runtime_program, paths.runtime_switches]
+
+
+def _catch_up(paths: Paths) -> None:
+    """Store what happened while it was still to be recorded, if the store can take it."""
+    if paths.database.exists() or (paths.spool.is_dir() and spool.waiting(paths.spool)):
+        with suppress(OSError, UserError, sqlite3.DatabaseError):
+            perform(paths, CatchUp(_CATCH_UP_SECONDS), timeout=_CATCH_UP_SECONDS + 3)
+
+
+def _empty_spool(paths: Paths) -> None:
+    """Delete the raw payloads that the store did not take. Only a report has no other copy."""
+    with suppress(OSError):
+        remove_report_drafts(paths, older_than=0)
+        events, reports = spool.discard_events(paths.spool)
+        spool_limit.count_dropped(paths, events)
+        if reports:
+            warn(f"The store could not take the reports in {paths.spool}, so they wait there.")

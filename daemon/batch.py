@@ -14,6 +14,9 @@ class Batch:
     def __init__(self) -> None:
         self.rows = Rows()
         self.events: dict[str, list[AnyEvent]] = defaultdict(list)
+        self.must_sync = False
+        """It holds a report, which no log could bring back after a power cut."""
+        self.empty_payloads = 0
 
     def add(self, harvest: Harvest, source: str) -> None:
         self.rows.add(harvest, os.fsencode(source))

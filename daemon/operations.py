@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 
 import anyio
 
+from ..files import sync_to_disk
 from ..protocol import CatchUp, Done, Forget, Import, Operation, Progress, Prune, Rebuild
 from ..store import derived, space
 from .recorder import Recorder
@@ -26,6 +27,7 @@ async def carry_out(operation: Operation, recorder: Recorder, tell: Tell, *, swe
             return await _import(operation, recorder, tell)
         case Forget():
             done = await forget(recorder, operation)
+            await _sync_removals(recorder)
             await recorder.settle(everything=True)
             return done
         case Prune():
@@ -37,6 +39,15 @@ async def carry_out(operation: Operation, recorder: Recorder, tell: Tell, *, swe
                 await space.rebuild_index(db)
                 recorder.writer.running.clear()
             return await _finish(recorder, tell, 0)
+
+
+async def _sync_removals(recorder: Recorder) -> None:
+    """Keep a power cut from bringing back what was forgotten, in the store or beside it."""
+    await recorder.writer.sync()
+    paths = recorder.paths
+    summaries = {paths.summaries, recorder.writer.setup.config.summary_folder(paths)}
+    places = [*paths.runtime.glob("*-wal"), *filter(os.path.isdir, [*summaries, paths.runtime])]
+    await anyio.to_thread.run_sync(sync_to_disk, *places)
 
 
 async def _catch_up(operation: CatchUp, recorder: Recorder, sweep: bool) -> Done:

@@ -3,11 +3,12 @@
 from contextlib import closing
 
 from ..errors import UserError
+from ..hooks import scope
 from ..paths import Paths
 from ..store import bookkeeping
 from ..store.database import open_for_reading
 from .awaiting import due_sessions
-from .discovery import changed, find_logs
+from .following import sweep_logs
 from .settings_stamp import settings_stamp
 
 
@@ -16,6 +17,8 @@ def is_current(paths: Paths) -> bool:
         return False
     if not paths.database.exists():
         return True
+    if paths.recovering.exists() or not paths.scope.exists():
+        return False
     try:
         db = open_for_reading(paths.database)
     except UserError:
@@ -25,8 +28,7 @@ def is_current(paths: Paths) -> bool:
             return False
         if due_sessions(db):
             return False
+        if bookkeeping.has_stale_sessions(db):
+            return False
         reader = bookkeeping.read_note(db, "reader_version") or ""
-        roots = bookkeeping.roots(db).items()
-        return not bookkeeping.has_stale_sessions(db) and not any(
-            changed(db, find_logs(root), reader, since) for root, since in roots
-        )
+        return not sweep_logs(db, scope.load(paths), reader).to_read

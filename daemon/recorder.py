@@ -4,7 +4,7 @@ import logging
 import os
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from sqlite3 import Connection
 from typing import Protocol
 
@@ -13,6 +13,7 @@ import anyio
 from ..config import Config
 from ..errors import UserError
 from ..events.types import Whereabouts
+from ..hooks import scope
 from ..paths import Paths
 from ..signals import price_list
 from ..signals.prices import LookUp
@@ -21,10 +22,12 @@ from ..store import bookkeeping, derived, log
 from ..store.connection import connect
 from ..store.database import open_for_reading
 from ..store.sessions import load_report
-from . import spool
+from . import spool, spool_limit
 from .awaiting import due_sessions
 from .backlog import Backlog
+from .batch import Batch
 from .filesystem import network_warning
+from .leftovers import record_scope, remove_leftovers
 from .settings_stamp import settings_stamp
 from .setup import Setup
 from .tailer import Tailer
@@ -56,7 +59,7 @@ class Recorder:
         self.reads = reads
         self.followers = followers
         self.backlog = Backlog(writer, paths.database)
-        self.tailer = Tailer(writer, self.backlog, tailers_reads)
+        self.tailer = Tailer(paths, writer, self.backlog, tailers_reads)
         self.warning: str | None = None
         self._store_file = paths.database.stat()
         self._stamp = ""
@@ -87,14 +90,15 @@ class Recorder:
             # After the listing, so that `text = false` holds for the very next event.
             await self.reload_settings()
             while files and self.store_is_in_place:
-                batch, taken = await anyio.to_thread.run_sync(
-                    spool.read_some, files, self.writer.setup.rules, time.time()
-                )
+                batch, taken = await anyio.to_thread.run_sync(self._read_spool, files)
                 events = (event for own in batch.events.values() for event in own)
                 logs = {e.log for e in events if isinstance(e, Whereabouts) and e.log}
                 await self.tailer.follow_sessions(logs)
                 await self.writer.record(batch)
+                if batch.must_sync:
+                    await self.writer.sync()
                 spool.remove(taken)
+                spool_limit.count_dropped(self.paths, batch.empty_payloads)
 
     async def settle(self, *, everything: bool) -> None:
         """Work out stale sessions: all of them, or of the running ones just those that are due."""
@@ -120,6 +124,9 @@ class Recorder:
             if (stamp := settings_stamp(self.paths)) != self._stamp:
                 await self._load_settings(stamp)
                 self._stamp = stamp
+
+    def _read_spool(self, files: list[str]) -> tuple[Batch, list[str]]:
+        return spool.read_some(files, self.writer.setup.rules, time.time(), scope.load(self.paths))
 
     async def _load_settings(self, stamp: str) -> None:
         try:
@@ -161,12 +168,16 @@ async def open_recorder(
     paths: Paths, followers: Sequence[Follower], look_up: LookUp = price_list.look_up
 ) -> AsyncIterator[Recorder]:
     """The caller holds the writer's lock."""
+    remove_leftovers(paths)
     setup = Setup.load(paths, look_up)
     async with connect(paths.database) as db:
         with (
             closing(open_for_reading(paths.database)) as reads,
             closing(open_for_reading(paths.database)) as tailers_reads,
         ):
+            # On a full disk, questions and pruning must still work.
+            with suppress(UserError):
+                record_scope(paths, reads)
             yield Recorder(
                 paths, Writer(db, setup, paths.database), followers, reads, tailers_reads
             )

@@ -1,6 +1,5 @@
 """Putting a new store in the place of a damaged one, which is kept."""
 
-import os
 import shutil
 import sqlite3
 import time
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import UserError
+from ..files import sync_to_disk
 from ..paths import DAMAGED_STORES, Paths
 from ..store.database import put_in_place, wal_of
 from ..store.salvage import Salvaged, salvage
@@ -64,9 +64,10 @@ def _keep(database: Path, kept_as: Path, scratch: Path) -> None:
         with suppress(FileNotFoundError):
             if source.stat().st_size or source == database:
                 copy = shutil.copyfile(source, scratch / target.name)
-                with copy.open("rb") as file:
-                    os.fsync(file)  # The original goes next, and a power cut must not take both.
+                # The original goes next, and a power cut must not take both.
+                sync_to_disk(copy)
                 copy.replace(target)
+                sync_to_disk(target.parent)
 
 
 def _leave_history_to_import(store: Path) -> None:

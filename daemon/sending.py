@@ -2,42 +2,52 @@
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import msgspec
 
 from ..errors import UserError
 from ..events.reports import AnyReport
-from ..files import staged, unwritable
+from ..files import staged, sync_to_disk, unwritable
 from ..paths import Paths
 from .spool_limit import has_room
 
+UNSYNCED = "-unsynced.json"
+"""Ends the name of a report for which the writer need not wait for the disk either."""
+
 _APART_NS = 10_000
+_MOST_SYNCED_SINGLY = 200
 
 
-def send(paths: Paths, reports: Iterable[AnyReport]) -> None:
+def send(paths: Paths, reports: Sequence[AnyReport], *, sync: bool = True) -> None:
+    """Spool the reports. With `sync`, they outlast a power cut once this has returned."""
+    new_folders = [each for each in (paths.spool, *paths.spool.parents) if not each.exists()]
     paths.create()
     if not has_room(paths):
         raise UserError(
             f"Nothing was recorded: {paths.spool} is full, since nothing takes from it.",
             "`ctx-stats doctor` looks for the cause.",
         )
-    now = time.time_ns()
-    for number, report in enumerate(reports):
-        # A file's time orders its report, and tells it from an equal one.
-        _drop(paths, _encoded(report), now + number * _APART_NS)
+    now, singly = time.time_ns(), sync and len(reports) <= _MOST_SYNCED_SINGLY
+    try:
+        for number, report in enumerate(reports):
+            # A file's time orders its report, and tells it from an equal one.
+            at_ns = now + number * _APART_NS
+            name = f"report-{at_ns}-{os.getpid()}{'.json' if sync else UNSYNCED}"
+            with staged(paths.state / name, _encoded(report), sync=False) as draft:
+                os.utime(draft, ns=(at_ns, at_ns))
+                if singly:
+                    sync_to_disk(draft)
+                draft.rename(paths.spool / name)
+        if sync:
+            if not singly:
+                os.sync()
+            # The state folder in any case, since a hook may have just made the spool.
+            sync_to_disk(paths.spool, *{paths.state, *(each.parent for each in new_folders)})
+    except OSError as error:
+        raise unwritable(paths.spool, error) from error
 
 
 def _encoded(report: AnyReport) -> bytes:
     # The spool knows a hook's payload by this string, which a tag could hold too.
     return msgspec.json.encode(report).replace(b'"hook_event_name"', b'"hook\\u005fevent_name"')
-
-
-def _drop(paths: Paths, data: bytes, at_ns: int) -> None:
-    name = f"report-{at_ns}-{os.getpid()}.json"
-    try:
-        with staged(paths.state / name, data, sync=False) as draft:
-            os.utime(draft, ns=(at_ns, at_ns))
-            draft.rename(paths.spool / name)
-    except OSError as error:
-        raise unwritable(paths.spool / name, error) from error

@@ -61,6 +61,15 @@ def mark_full(paths: Paths, full: bool) -> None:
         os.truncate(paths.spool_full, int(full))
 
 
+def count_dropped(paths: Paths, events: int) -> None:
+    """Add to the tally that the hooks keep."""
+    if events:
+        with suppress(OSError):
+            paths.dropped.touch(0o600)
+            with paths.dropped.open("ab") as tally:
+                tally.write(b"." * events)
+
+
 def dropped(paths: Paths) -> Dropped | None:
     """On a full disk a hook can make the file, but not add its byte."""
     try:

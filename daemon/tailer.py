@@ -7,6 +7,8 @@ from sqlite3 import Connection
 
 import anyio
 
+from ..hooks import scope
+from ..paths import Paths
 from ..store import bookkeeping, log
 from .backlog import Backlog
 from .batch import Batch
@@ -19,6 +21,7 @@ from .discovery import (
     root_of,
     session_logs,
 )
+from .following import is_below, sweep_logs
 from .resume import read_next
 from .writer import Writer
 
@@ -31,11 +34,14 @@ _CHUNK_BYTES = 500_000
 class Tailer:
     """`reads` is its own: it is used in threads, and would show other users an old snapshot."""
 
-    def __init__(self, writer: Writer, backlog: Backlog, reads: Connection) -> None:
+    def __init__(self, paths: Paths, writer: Writer, backlog: Backlog, reads: Connection) -> None:
+        self._paths = paths
+        self._scope = scope.load(paths)
         self._writer = writer
         self._backlog = backlog
         self._reads = reads
         self._noticed: set[str] = set()
+        self._watched: set[str] = set()
         self._swept_by = ""
         self._turn = anyio.Lock()
         self._roots = bookkeeping.roots(reads)
@@ -44,11 +50,12 @@ class Tailer:
     @property
     def followed(self) -> list[str]:
         """The roots in which every log is read, hooked or not."""
-        return [root for root, since in self._roots.items() if since < math.inf]
+        roots = self._roots if self._scope.follows_folders else {}
+        return [root for root, since in roots.items() if since < math.inf]
 
     def notice(self, paths: Iterable[str]) -> None:
         """A watcher's event is only a wake-up: what changed is decided by looking."""
-        self._noticed.update(p for p in paths if p.endswith(LOG_SUFFIXES) or os.path.isdir(p))
+        self._watched.update(p for p in paths if p.endswith(LOG_SUFFIXES) or os.path.isdir(p))
 
     async def follow(self, roots: Iterable[str], since: float) -> None:
         if wider := [r for r in roots if r not in self._roots or since < self._roots[r]]:
@@ -70,6 +77,12 @@ class Tailer:
     async def read_new(self, *, sweep: bool = False) -> None:
         """Read the running sessions' logs and those noticed; on a sweep, look at every log."""
         async with self._turn:
+            self._scope = scope.load(self._paths)
+            watched, self._watched = self._watched, set()
+            self._noticed.update(watched if self._scope.follows_folders else ())
+            if self._scope.is_stopped:
+                self._noticed.clear()
+                return
             # A new reader or profile reads again all the logs that still exist.
             reader = self._writer.setup.rules.version
             sweep = sweep or self._swept_by != reader
@@ -99,9 +112,13 @@ class Tailer:
 
     async def _read_changed(self, noticed: set[str], sweep: bool) -> None:
         # Memory alone would miss a session whose hook came just before a crash.
-        transcripts = bookkeeping.unsummarised_transcripts(self._reads)
-        outlines = (running.session.outline for running in self._writer.running.values())
-        transcripts.update(outline.log for outline in outlines if outline.log)
+        places = set(bookkeeping.unsummarised_transcripts(self._reads))
+        for running in self._writer.running.values():
+            outline = running.session.outline
+            # A report brings a session into memory too, whose log may have been imported once.
+            if outline.log and (outline.live or is_below(outline.log, self.followed)):
+                places.add((outline.cwd or "", outline.log))
+        transcripts = {each for folder, each in places if self._scope.admits(folder, each)}
         if not (sweep or noticed or transcripts):
             return
         logs = await anyio.to_thread.run_sync(self._changed, transcripts, noticed, sweep)
@@ -117,12 +134,9 @@ class Tailer:
         wanted += [each for path in noticed for each in find_logs(path)]
         found = changed(self._reads, wanted, reader)
         if sweep:
-            count = 0
-            for root, since in list(self._roots.items()):
-                logs = list(find_logs(root))
-                found += changed(self._reads, logs, reader, since)
-                count += len(logs)
-            self.sweep_is_cheap = count <= _MOST_FILES_IN_A_CHEAP_SWEEP
+            swept = sweep_logs(self._reads, self._scope, reader)
+            found += swept.to_read
+            self.sweep_is_cheap = swept.looked_at <= _MOST_FILES_IN_A_CHEAP_SWEEP
         return list({each.path: each for each in found}.values())
 
     def _worth_importing(self, places: list[str]) -> list[LogFile]:

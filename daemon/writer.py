@@ -13,12 +13,13 @@ import anyio
 
 from ..errors import UserError
 from ..events.types import AnyEvent, Compacted, Lifecycle, Step
+from ..files import sync_to_disk
 from ..signals.declare import Sheet
 from ..signals.session import Session
 from ..signals.summarise import overview, streamed
 from ..store import copies, derived, log
 from ..store.connection import Db, transaction
-from ..store.database import open_for_reading
+from ..store.database import open_for_reading, wal_of
 from ..store.derived import Stale
 from ..store.reloading import session_of
 from ..store.rows import Rows
@@ -78,6 +79,13 @@ class Writer:
         """For what SQLite can't do inside a transaction."""
         async with self._turn:
             yield self.db
+
+    async def sync(self) -> None:
+        """Make every commit so far outlast a power cut. A commit alone does not wait for the disk.
+
+        What has left the WAL was synced by its checkpoint. Other transactions go on meanwhile.
+        """
+        await anyio.to_thread.run_sync(sync_to_disk, wal_of(self._database), self._database.parent)
 
     async def record(self, batch: Batch) -> None:
         """Commit live events together with the readings that they change."""

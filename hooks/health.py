@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -41,13 +41,15 @@ class Obstacle(msgspec.Struct, frozen=True):
     fix: str
 
 
-def registered_commands(paths: Paths, project: Path) -> list[Registration]:
-    """Our commands in the settings that `project` reads, then in any others that we changed."""
+def registered_commands(
+    paths: Paths, project: Path, others: Iterable[Path] = ()
+) -> list[Registration]:
+    """Return our commands in the settings of `project`, of the `others`, and that we changed."""
     version = client.installed_version()
     expected = client.events(version)
     here = settings_files(project)
     registrations = []
-    for file in _distinct([*here, *ledger.load(paths)]):
+    for file in _distinct([*here, *map(settings.local_settings, others), *ledger.load(paths)]):
         for command, events in _events_by_command(file).items():
             too_new = [event for event in events if version and event not in expected]
             registrations.append(
@@ -85,6 +87,11 @@ def obstacles(project: Path) -> list[Obstacle]:
             verb = "Ask your administrator to remove" if file in managed else "Remove"
             found.append(Obstacle(file, _SWITCHES[switch], f'{verb} "{switch}" from that file.'))
     return found
+
+
+def obstacles_in(projects: Iterable[Path]) -> list[Obstacle]:
+    """Return the obstacles of several projects, each once."""
+    return list(dict.fromkeys(each for project in projects for each in obstacles(project)))
 
 
 def settings_files(project: Path) -> list[Path]:

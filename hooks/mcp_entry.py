@@ -90,9 +90,7 @@ def register(file: Path, place: Place) -> bool:
     if not would_change(file, place):
         return False
     with explained(file):
-        settings.rewrite(
-            file, lambda text: _added(text, place), backups=None, most_bytes=_MOST_BYTES
-        )
+        settings.rewrite(file, lambda text: _added(text, place), most_bytes=_MOST_BYTES)
     return True
 
 
@@ -113,20 +111,32 @@ def unregister(file: Path, only: Place | None = None) -> bool:
         return text
 
     with explained(file):
-        settings.rewrite(file, edit, backups=None, most_bytes=_MOST_BYTES)
+        settings.rewrite(file, edit, most_bytes=_MOST_BYTES)
     return True
 
 
+def client_projects() -> list[str]:
+    """Return the folders in which the client remembers having run."""
+    return _projects(_content(client_file()))
+
+
 def our_places(file: Path) -> list[Place]:
-    try:
-        content = settings.parse(settings.read(file, _MOST_BYTES))
-    except settings.InvalidSettingsError:
-        return []  # The client starts no server from it either.
-    projects = content.get("projects")
-    folders = projects if isinstance(projects, dict) else {}
-    scopes: list[Place] = [(), *(("projects", folder) for folder in folders)]
+    content = _content(file)
+    scopes: list[Place] = [(), *(("projects", folder) for folder in _projects(content))]
     places = [(*scope, "mcpServers", name) for scope in scopes for name in _COMMANDS]
     return [place for place in places if _is_ours(_at(content, place), place[-1])]
+
+
+def _content(file: Path) -> dict[str, Any]:
+    try:
+        return settings.parse(settings.read(file, _MOST_BYTES))
+    except settings.InvalidSettingsError:
+        return {}  # The client starts no server from it either.
+
+
+def _projects(content: dict[str, Any]) -> list[str]:
+    projects = content.get("projects")
+    return list(projects) if isinstance(projects, dict) else []
 
 
 def _is_ours(found: object, name: str) -> bool:

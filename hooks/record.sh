@@ -83,8 +83,17 @@ spool_is_full() {
         { [ "$used" -gt "$always_allowed_kb" ] && [ "$used" -gt "$free" ]; }
 }
 
-# Under sudo, our files would be ones that the daemon can't read.
-if [ ! -O "$spool" ]; then
+# Makes a deleted spool again, but not after `uninstall`, which deletes the script. Another hook may
+# make it first.
+restore_spool() {
+    [ -O "$script" ] || return
+    mkdir "$spool"
+    [ -O "$spool" ]
+}
+
+# Under sudo, our files would be ones that the daemon can't read, and so would a new tally.
+if [ ! -O "$spool" ] && ! restore_spool; then
+    if [ -O "$script" ] || [ -f "$dropped" ]; then printf . >>"$dropped"; fi
     cat
     exit 0
 fi

@@ -17,10 +17,6 @@ Edit = Callable[[str], str]
 """A further change to the settings, made in the same write as the hooks."""
 
 
-def backups(paths: Paths) -> Path:
-    return paths.state / "backups"
-
-
 def preview(
     file: Path, wanted: Mapping[str, Handler], also: Edit = str, whose: Whose = is_ours
 ) -> tuple[str | None, str]:
@@ -54,7 +50,7 @@ def register(
         return edited
 
     with explained(file):
-        settings.rewrite(file, edit, backups(paths))
+        settings.rewrite(file, edit)
     return True
 
 
@@ -73,7 +69,7 @@ def unregister(paths: Paths, file: Path) -> bool:
     """Take our entries out. False if the file had none."""
     settings.tidy(file)
     origins = ledger.load(paths)
-    if file not in origins and not (is_registered(file) or answers(file)):
+    if file not in origins and not has_anything(file):
         return False
     origin = origins.get(file, Origin())
 
@@ -91,7 +87,7 @@ def unregister(paths: Paths, file: Path) -> bool:
                 f"{paths.hook_script.name} where the file is made."
             )
         if had_ours:
-            settings.rewrite(file, edit, backups(paths))
+            settings.rewrite(file, edit)
     if origin.made_folder:
         with contextlib.suppress(OSError):
             file.parent.rmdir()
@@ -104,14 +100,23 @@ def known_files(paths: Paths) -> list[Path]:
     return list(dict.fromkeys([*ledger.load(paths), settings.user_settings()]))
 
 
-def is_registered(file: Path) -> bool:
-    """A file that can't be parsed may be mended, so there any mention of the script counts."""
+def has_hook(file: Path, command: str | None = None) -> bool:
+    """Return whether the file runs the recorder's hook, by this command if one is given."""
     text = None
     try:
         text = settings.read(file)
-        return _has_recorder(text)
+        return any(command in (None, entry.command) for entry in entries.find(text))
     except settings.InvalidSettingsError:
-        return "/record.sh" in (text or "")
+        # It may be mended, so any mention of the script counts.
+        return command is None and "/record.sh" in (text or "")
+
+
+def has_anything(file: Path) -> bool:
+    """Return whether the file has a hook or a status line of ours."""
+    try:
+        return _has_ours(settings.read(file))
+    except settings.InvalidSettingsError:
+        return has_hook(file)
 
 
 def answers(file: Path) -> bool:

@@ -4,15 +4,14 @@ import json
 import os
 import re
 import stat
-import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ..errors import UserError
-from ..files import remove_drafts, staged, write_private
-from ..paths import claude_config_dirs, make_folders, make_private_folder
+from ..files import remove_drafts, staged
+from ..paths import claude_config_dirs, make_folders
 from ..userfiles import MOST_NESTING, MOST_SETTINGS_BYTES, within_nesting
 
 _ATTEMPTS = 10
@@ -104,18 +103,15 @@ def is_writable(file: Path) -> bool:
     return os.access(folder, os.W_OK | os.X_OK)
 
 
-def backup_of(file: Path, backups: Path) -> Path:
-    """Not beside the original: settings can hold keys, and a project would commit the copy."""
-    return backups / f"{file.stem}-{zlib.crc32(os.fsencode(file)):08x}.json"
-
-
 def rewrite(
     file: Path,
     edit: Callable[[str | None], str | None],
-    backups: Path | None,
     most_bytes: int = MOST_SETTINGS_BYTES,
 ) -> None:
-    """Apply `edit` to the file's text, where None is no file, following any symlink."""
+    """Apply `edit` to the file's text, where None is no file, following any symlink.
+
+    No copy is kept, since settings can hold keys. The write is atomic, and an edit can be undone.
+    """
     target = Path(os.path.realpath(file))
     tidy(file)
     for _ in range(_ATTEMPTS):
@@ -123,9 +119,6 @@ def rewrite(
         after = edit(before)
         if after == before:
             return
-        if before is not None and backups:
-            make_private_folder(backups)
-            write_private(backup_of(file, backups), _encode(before))
         if _swap(target, before, after, most_bytes):
             return
     raise UserError(f"Another program keeps changing {file}. Close it and run this again.")

@@ -20,6 +20,7 @@ _SLOTS = 256
 _TRIES = 8
 _LARGEST_INPUT = 1_000_000
 _LONGEST_ID = 200
+_LONGEST_PATH = 4096
 _MARGINS = 4
 _WINDOWS = {"five_hour": "5h", "seven_day": "7d"}
 _DIM, _YELLOW, _RED = "2", "33", "31"
@@ -122,6 +123,10 @@ def _spool(state: str, status: object) -> None:
     session, facts = _session(status), _facts(status)
     if not (session and facts and _is_recording(state)):
         return
+    # The folder is not stored: it tells the daemon whether this project is recorded.
+    folder = _at(status, "workspace", "project_dir") or _at(status, "cwd")
+    if isinstance(folder, str) and len(folder) <= _LONGEST_PATH:
+        facts["folder"] = folder
     data = json.dumps({"ctx_stats_status": {"session_id": session, **facts}}).encode()
     checksum = zlib.crc32(data)
     mark, place = checksum.to_bytes(4), 4 * (zlib.crc32(session.encode()) % _SLOTS)

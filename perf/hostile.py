@@ -12,12 +12,13 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from ctxstats.daemon import control
 from ctxstats.daemon.lock import LEASE_SECONDS, locking_daemon
 from ctxstats.hooks.script import hook_command
+from ctxstats.store.database import wal_of
 from harness import Figure, Session, milliseconds
 from rig import Home, wait_until
 
@@ -104,7 +105,7 @@ def full_disk(home):
     session.work()
     session.await_store()
     assert locking_daemon(home.paths) == pid
-    expect_doctor(home, "Recording works", "found no room")
+    expect_doctor(home, "Recording works", "found no room", "missing for 3 calls")
 
 
 def daemon_that_cannot_write(home):
@@ -140,6 +141,25 @@ def read_only_state(home):
     subprocess.run(["umount", "--lazy", state], check=True)
     session.work()
     session.await_store()
+    expect_doctor(home, "Recording works", "missing for 3 calls")
+
+
+def damaged_wal(home):
+    """As after a power cut, the commits since the last checkpoint are gone."""
+    session = recording(home)
+    home.run("daemon", "stop")
+    with closing(sqlite3.connect(home.paths.database)) as db:
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    home.run("daemon", "start")
+    session.work()
+    session.await_store()
+    assert wait_until(lambda: not any(home.paths.spool.iterdir()), PATIENCE)
+    os.kill(locking_daemon(home.paths), signal.SIGKILL)
+    assert wait_until(lambda: not locking_daemon(home.paths), PATIENCE)
+    wal = wal_of(home.paths.database)
+    wal.write_bytes(bytes(wal.stat().st_size))
+    expect_doctor(home, "Recording works", "missing for 3 calls")
+    session.await_store()
 
 
 def deleted_state(home):
@@ -158,8 +178,9 @@ def deleted_spool(home):
     session = recording(home)
     shutil.rmtree(home.paths.spool)
     session.work()
-    assert wait_until(home.paths.spool.exists, PATIENCE)
-    expect_doctor(home, "Recording works")
+    session.await_store()
+    said = home.run("doctor").stdout
+    assert "missing for" not in said and not home.paths.dropped.exists(), said
 
 
 def clock_jumps(home):
@@ -250,7 +271,7 @@ def _content(file):
 FAULTS = (
     *(full_disk, daemon_that_cannot_write, huge_payload, read_only_state, deleted_state),
     *(deleted_spool, clock_jumps, sleep_and_wake, no_inotify_watches, moved_install),
-    twenty_sessions_at_once,
+    *(twenty_sessions_at_once, damaged_wal),
 )
 
 

@@ -8,6 +8,8 @@ from typing import NamedTuple
 FORGOTTEN = "forgotten"
 """In place of the reader of a log that must not be read again."""
 
+_PLACES = "coalesce(cwd, ''), coalesce(log, '')"
+
 
 def name_hash(name: str | bytes) -> bytes:
     return blake2b(os.fsencode(name), digest_size=16).digest()
@@ -53,10 +55,15 @@ def source_cursor(db: Connection, path: str) -> tuple[str, bytes]:
     return reader, cursor
 
 
-def unsummarised_transcripts(db: Connection) -> set[str]:
-    """Of the hooked sessions that have run since they last came to rest."""
-    query = "SELECT log FROM sessions INDEXED BY unrested_sessions WHERE unrested AND live"
-    return {log for (log,) in db.execute(query) if log}
+def hooked_transcripts(db: Connection) -> list[tuple[str, str]]:
+    """Return the working folder and the transcript of each session that our hook saw."""
+    return db.execute(f"SELECT {_PLACES} FROM sessions WHERE live").fetchall()
+
+
+def unsummarised_transcripts(db: Connection) -> list[tuple[str, str]]:
+    """Return the same for those that have run since they last came to rest."""
+    query = f"SELECT {_PLACES} FROM sessions INDEXED BY unrested_sessions WHERE unrested AND live"
+    return db.execute(query).fetchall()
 
 
 def session_logs(db: Connection) -> list[str]:

@@ -12,7 +12,7 @@ from ...bench.trial_arguments import Wish, read_arguments
 from ...bench.trial_subjects import find_subject
 from ...daemon.sending import send
 from ...errors import UserError
-from ...hooks import client
+from ...hooks import client, scope
 from ...paths import Paths
 from ...store.trials import ON, Assignment, assignment_of
 from ..asking import answering, is_recording, warn
@@ -52,6 +52,8 @@ def run(args: argparse.Namespace) -> int:
         send(paths, [trial.mark(session, assignment)])
     if not is_recording():
         warn("Nothing is recording. Run `ctx-stats install`, or `ctx-stats import` afterwards.")
+    elif not scope.load(paths).covers(os.getcwd()):
+        warn("This project is not recorded. `ctx-stats install --project` adds it.")
     _become([program, *ours, *wish.others], switch.env)
 
 

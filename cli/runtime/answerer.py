@@ -22,7 +22,7 @@ def answer_alone(paths: Paths) -> None:
     # First, so that a full disk costs only the reports.
     sys.stdout.buffer.write(reply.printed)
     sys.stdout.buffer.flush()
-    send(paths, reply.reports)
+    send(paths, reply.reports, sync=False)
     if reply.needs_daemon:
         await_cold_start(paths)
 
@@ -32,7 +32,7 @@ def serve(paths: Paths) -> None:
     from ...runtime.serving import Server
 
     desk = Desk(paths, partial(settings_stamp, paths))
-    Server(paths, desk, partial(send, paths)).run(until_closed=sys.stdin.fileno())
+    Server(paths, desk, partial(send, paths, sync=False)).run(until_closed=sys.stdin.fileno())
 
 
 def main(mode: str, state: str, config_folder: str) -> int:

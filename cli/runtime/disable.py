@@ -1,6 +1,7 @@
 """`ctx-stats runtime disable`: turn parts off, for the user or for one project."""
 
 import argparse
+from pathlib import Path
 
 from ...config import load_config
 from ...hooks import client
@@ -9,7 +10,7 @@ from ...runtime import switches
 from ...runtime.degraded import shortfalls
 from ...runtime.parts import Part
 from ...views.terminal import Screen
-from .wiring import Wiring, add_arguments, listed, project_of
+from .wiring import Wiring, add_arguments, listed, meant_projects
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +19,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
-    project = None if args.project is None else project_of(args.project, paths)
+    projects = meant_projects(args.project, paths)
+    if (
+        args.project is None
+        and None not in projects
+        and (switches.load(paths).user or not projects)
+    ):
+        projects.append(None)
+    for project in projects:
+        _disable(args, paths, project)
+    return 0
+
+
+def _disable(args: argparse.Namespace, paths: Paths, project: Path | None) -> None:
     earlier = switches.load(paths)
     parts = earlier.of(project) - frozenset(args.parts or Part)
     state = earlier.with_parts(project, parts)
@@ -38,4 +51,3 @@ def run(args: argparse.Namespace) -> int:
         screen.line(f"The runtime is off{where}. Recording is as it was.", "bold")
     for name in still_on:
         screen.line(f"It stays on in {name}, until you disable it there with --project.")
-    return 0

@@ -3,10 +3,14 @@
 import argparse
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ...config import load_config
 from ...daemon import control
 from ...daemon.answerer import await_answers
-from ...hooks import client, entries, registration, script
+from ...errors import UserError
+from ...hooks import client, entries, registration, scope, script
+from ...hooks.installed_projects import chosen_scope
 from ...paths import Paths
 from ...runtime import switches
 from ...runtime.parts import DEFAULT_PARTS, Part
@@ -14,7 +18,7 @@ from ...runtime.scopes import SCOPES, UNSCOPED
 from ...runtime.site import Site
 from ...views.terminal import Screen
 from .health import limits
-from .wiring import Wiring, add_arguments, listed, project_of, settings_file
+from .wiring import Wiring, add_arguments, listed, meant_projects, settings_file
 
 _NO_SANDBOX = (
     "ctx_execute runs code as you, and is no sandbox. Your deny rules hold for its shell "
@@ -35,7 +39,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
-    project = None if args.project is None else project_of(args.project, paths)
+    projects = meant_projects(args.project, paths)
+    if not projects:
+        raise UserError(
+            "Only chosen projects are recorded, and none is a whole repository that still exists.",
+            "Name a project with --project.",
+        )
+    for project in projects:
+        _enable(args, paths, project)
+    if args.project is None and None not in projects:
+        Screen().line(
+            "No other project is recorded, so it stays off there. "
+            "`ctx-stats install --all-projects` would record them all."
+        )
+    return 0
+
+
+def _enable(args: argparse.Namespace, paths: Paths, project: Path | None) -> None:
     config, earlier, version = load_config(paths), switches.load(paths), client.installed_version()
     if args.scope:
         parts = (earlier.of(project) & UNSCOPED) | SCOPES[args.scope] | frozenset(args.parts)
@@ -68,15 +88,18 @@ def run(args: argparse.Namespace) -> int:
     for note in notes:
         screen.line()
         screen.line(f"Note: {note}")
-    return 0
 
 
 def _record(
     screen: Screen, paths: Paths, project: Path | None, version: client.Version | None
 ) -> None:
     """The recorder's hook is what starts the daemon, which the runtime's hooks ask."""
+    chosen = chosen_scope(paths)
+    if not chosen.everywhere:
+        chosen = chosen.with_project(project) if project else replace(chosen, everywhere=True)
+    scope.save(paths, chosen)
     script.install(paths, control.launch_command(paths))
-    if not any(registration.is_registered(settings_file(each)) for each in (None, project)):
+    if not any(registration.has_hook(settings_file(each)) for each in (None, project)):
         wanted = entries.handlers(script.hook_command(paths), version)
         registration.register(paths, settings_file(project), wanted)
         screen.line("The runtime needs the recorder, so that is now installed too.")

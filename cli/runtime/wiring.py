@@ -8,6 +8,7 @@ from ...config import Config, load_config
 from ...errors import UserError
 from ...hooks import answering, client, mcp_entry, registration, settings
 from ...hooks.entries import Handler
+from ...hooks.installed_projects import chosen_scope, is_first_install
 from ...hooks.script import is_answering
 from ...paths import Paths
 from ...runtime import hookup, switches
@@ -31,6 +32,18 @@ def project_of(folder: str | Path, paths: Paths) -> Path:
         hint = "Name parts before --project" if folder in tuple(Part) else "Give a project's folder"
         raise UserError(f"{whole} is not a folder. {hint}.")
     return Site.at(whole, paths, Config()).project
+
+
+def meant_projects(folder: str | None, paths: Paths) -> list[Path | None]:
+    """Return the project that --project names, or else those that are recorded. None is all."""
+    if folder is not None:
+        return [project_of(folder, paths)]
+    chosen = chosen_scope(paths)
+    if chosen.everywhere or is_first_install(paths, chosen):
+        return [None]
+    # The runtime serves a whole repository, which is more than a chosen folder inside it.
+    folders = map(os.path.realpath, filter(os.path.isdir, chosen.projects))
+    return [project for each in folders if str(project := project_of(each, paths)) == each]
 
 
 def settings_file(project: Path | None) -> Path:

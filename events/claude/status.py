@@ -20,6 +20,7 @@ class _Window(Struct):
 
 class _Status(Struct):
     session_id: str
+    folder: str = ""
     context_window_size: int | None = None
     rate_limits: dict[str, _Window] = {}
 
@@ -28,10 +29,12 @@ class _Spooled(Struct):
     ctx_stats_status: _Status
 
 
-def read_status(data: bytes, at: float, harvest: Harvest) -> None:
+def read_status(data: bytes, at: float, harvest: Harvest) -> str:
+    """Return the folder in which the session runs, or "" if that was not told."""
     status = msgspec.json.decode(data, type=_Spooled).ctx_stats_status
     add_window(harvest, status.session_id, at, status.context_window_size)
     for name, window in status.rate_limits.items():
         minutes, percent = WINDOW_MINUTES.get(name, 0), window.used_percentage
         seen = limit_seen(Client.CLAUDE, "", minutes, percent, window.resets_at, at)
         harvest.extend(status.session_id, seen)
+    return status.folder

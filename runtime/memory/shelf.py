@@ -1,6 +1,7 @@
 """The project's facts in its database."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from sqlite3 import Connection
 
 from msgspec import DecodeError, json
@@ -33,21 +34,34 @@ def facts(db: Connection) -> list[Fact]:
 
 
 def keep(db: Connection, found: Iterable[Fact]) -> None:
-    with transaction(db):
+    found = sorted(found, key=lambda each: each.at)
+    # What was learnt can be learnt again, and is not worth a wait for the disk.
+    has_notes = any(fact.kind is Kind.NOTE for fact in found)
+    with _synced(db) if has_notes else nullcontext(), transaction(db):
         known = {fact.id: fact for fact in facts(db)}
         forgotten = dict(db.execute("SELECT id, at FROM forgotten_facts"))
-        for fact in sorted(found, key=lambda each: each.at):
+        for fact in found:
             if _is_news(fact, known.get(fact.id), forgotten.get(fact.id)):
                 known[fact.id] = _keep(db, fact, [f for f in known.values() if f.id != fact.id])
         db.execute(_TRIM, (_MOST_LEARNT,))
 
 
 def forget(db: Connection, ids: Iterable[str], now: float) -> None:
-    with transaction(db):
+    with _synced(db), transaction(db):
         for each in ids:
             db.execute("DELETE FROM facts WHERE id = ?", (each,))
             db.execute("INSERT OR REPLACE INTO forgotten_facts (id, at) VALUES (?, ?)", (each, now))
     scrub(db)
+
+
+@contextmanager
+def _synced(db: Connection) -> Iterator[None]:
+    """Make the commits inside outlast a power cut."""
+    db.execute("PRAGMA synchronous = FULL")
+    try:
+        yield
+    finally:
+        db.execute("PRAGMA synchronous = NORMAL")
 
 
 def _is_news(fact: Fact, known: Fact | None, forgotten_at: float | None) -> bool:

@@ -15,7 +15,7 @@ from ..tally import Samples, Sums
 GRACE_SECONDS = 2
 """The transcript can show a call before its hook's file is taken."""
 
-_NOT_LIVE = "The session was not recorded live. Run `ctx-stats install` before the next one."
+_NOT_LIVE = "The session was not recorded live. `ctx-stats doctor` tells which projects are."
 _NO_RAW_CALL = "No raw call was made."
 
 

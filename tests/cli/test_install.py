@@ -84,7 +84,7 @@ def test_a_hook_starts_the_daemon_until_uninstall(tmp_path):
 def test_uninstall_cleans_every_file_that_install_changed(home):
     other = home.path / "other-config"
     home.run("install", "--project")
-    home.run("install", env={"CLAUDE_CONFIG_DIR": other})
+    home.run("install", "--all-projects", env={"CLAUDE_CONFIG_DIR": other})
     assert hook_command(local_settings(home)) == hook_command(other / "settings.json")
     home.run("uninstall", cwd=home.path)
     assert not local_settings(home).exists()

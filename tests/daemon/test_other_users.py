@@ -48,7 +48,7 @@ def test_under_umask_0_all_that_we_write_is_private(home, story):
     found = [*home.path.rglob("*"), sockets, *sockets.iterdir()]
     ours = [each for each in found if each not in theirs and "projects" not in each.parts]
     names = {"store.db-wal", "daemon.log", f"{story.id}.md", ".claude.json"}
-    assert names | {"backups", "answer.sock"} <= {each.name for each in ours}
+    assert names | {"scope.json", "answer.sock"} <= {each.name for each in ours}
     assert [each for each in ours if each.exists() and each.stat().st_mode & 0o077] == []
     if os.geteuid() == 0:
         reached = as_nobody(

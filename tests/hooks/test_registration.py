@@ -160,14 +160,15 @@ def test_a_symlink_and_the_files_mode_survive(paths, file, tmp_path):
     assert sorted(p.name for p in tmp_path.iterdir()) == ["dotfiles.json", "settings.json", "state"]
 
 
-def test_the_earlier_text_is_backed_up_privately(paths, file):
-    file.write_text('{"model": "opus"}')
+def test_no_copy_of_the_settings_is_kept(paths, file):
+    file.write_text('{"env": {"KEY": "sesame"}}')
     registration.register(paths, file, WANTED)
-    [backup] = registration.backups(paths).iterdir()
-    assert (backup.read_text(), backup.stat().st_mode & 0o777) == ('{"model": "opus"}', 0o600)
+    kept = [each.read_text() for each in paths.state.rglob("*") if each.is_file()]
+    assert kept
+    assert "sesame" not in "".join(kept)
 
 
-def test_a_write_by_the_client_during_ours_is_merged(file, tmp_path):
+def test_a_write_by_the_client_during_ours_is_merged(file):
     file.write_text('{"a": 1}')
 
     def edit(text):
@@ -175,7 +176,7 @@ def test_a_write_by_the_client_during_ours_is_merged(file, tmp_path):
             file.write_text('{"a": 2}')
         return text.replace("}", ', "b": 3}')
 
-    settings.rewrite(file, edit, tmp_path / "backups")
+    settings.rewrite(file, edit)
     assert file.read_text() == '{"a": 2, "b": 3}'
 
 

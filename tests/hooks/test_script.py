@@ -104,11 +104,30 @@ def test_it_is_silent_without_its_script(hook):
     assert (hook.spooled(), hook.launches()) == ([], [])
 
 
-def test_it_is_silent_without_a_spool_and_makes_none(hook):
+def test_a_deleted_spool_is_made_again(hook):
     hook.paths.spool.rmdir()
+    hook.fire(before="umask 0; ")
+    assert (hook.spooled(), hook.paths.spool.stat().st_mode & 0o777) == ([PAYLOAD], 0o700)
+
+
+def test_a_hook_that_is_overtaken_by_uninstall_makes_no_spool(hook):
+    hook.paths.spool.rmdir()
+    hook.limit("script", "/nowhere/record.sh")
     hook.fire(LARGE)
-    assert not hook.paths.spool.exists()
-    assert hook.launches() == []
+    assert (hook.paths.spool.exists(), hook.paths.dropped.exists()) == (False, False)
+
+
+def test_an_event_is_counted_if_the_spool_is_not_ours(hook):
+    hook.paths.spool.rmdir()
+    # Nobody but root can give a folder away, and `/` is another user's to anybody else.
+    if os.geteuid() == 0:
+        hook.paths.spool.mkdir()
+        os.chown(hook.paths.spool, 12345, -1)
+    else:
+        hook.paths.spool.symlink_to("/")
+    hook.fire(LARGE)
+    hook.fire()
+    assert (hook.spooled(), hook.dropped(), hook.launches()) == ([], 2, [])
 
 
 def test_it_is_silent_when_the_spool_takes_no_file(hook):

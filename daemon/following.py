@@ -1,0 +1,54 @@
+"""Which logs the writer reads without being asked, under the scope that the user chose."""
+
+import os
+from collections.abc import Iterable, Iterator
+from functools import cache
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from ..hooks.scope import Scope
+from ..store import bookkeeping
+from .discovery import LogFile, changed, find_logs, session_logs
+
+
+class Sweep(NamedTuple):
+    to_read: list[LogFile]
+    looked_at: int
+
+
+def sweep_logs(db: Connection, scope: Scope, reader: str) -> Sweep:
+    """Look at every log in scope, and return those with something new for this reader."""
+    if scope.is_stopped:
+        return Sweep([], 0)
+    found, count = [], 0
+    for root, since in bookkeeping.roots(db).items():
+        logs = list(find_logs(root))
+        count += len(logs)
+        if scope.follows_folders:
+            found += changed(db, logs, reader, since)
+        else:
+            # A new reader may read again what was imported once, but nothing added since.
+            found += changed(db, unchanged(db, logs), reader)
+    if not scope.follows_folders:
+        found += changed(db, hooked_logs(db, scope), reader)
+    return Sweep(found, count)
+
+
+def hooked_logs(db: Connection, scope: Scope) -> Iterator[LogFile]:
+    """Yield the logs of the sessions that our hook saw in a project that is still recorded."""
+    covers = cache(scope.covers)
+    for folder, transcript in bookkeeping.hooked_transcripts(db):
+        if covers(folder):
+            yield from session_logs(transcript)
+
+
+def unchanged(db: Connection, logs: Iterable[LogFile]) -> list[LogFile]:
+    """Return the logs that are just as they were when they were last read."""
+    by_path = {log.path: log for log in logs}
+    marks = bookkeeping.source_marks(db, list(by_path))
+    known = ((by_path[path], size, mtime_ns) for path, (size, mtime_ns, _) in marks.items())
+    return [log for log, size, mtime_ns in known if (log.size, log.mtime_ns) == (size, mtime_ns)]
+
+
+def is_below(path: str, folders: Iterable[str]) -> bool:
+    return path.startswith(tuple(os.path.join(folder, "") for folder in folders))
