@@ -137,18 +137,27 @@ def _scope(scope: Scope, here: Path) -> Iterator[Check]:
         yield Check("scope", "warning", f"{gone} was to be recorded, but is gone.", fix)
 
 
-def _hooks(
-    paths: Paths, scope: Scope, registrations: list[health.Registration], repair: str
+def _absent_hooks(
+    scope: Scope, registrations: list[health.Registration], repair: str
 ) -> Iterator[Check]:
     projects = [] if scope.everywhere else list(filter(os.path.isdir, scope.projects))
     if not projects:
         if not any(each.applies_here for each in registrations):
-            yield Check("hooks", "failed", "No settings that apply here have our hooks.", repair)
+            detail = "No settings that apply here have our hooks."
+            if scope.installed and not (scope.everywhere or scope.projects):
+                detail += " If a project has them, run this there."
+            yield Check("hooks", "failed", detail, repair)
     else:
         for project in map(Path, projects):
             if not registration.has_hook(file := settings.local_settings(project)):
                 fix = f"Run `{repair_command(scope, project)}`."
                 yield Check("hooks", "failed", f"{file} lacks our hooks.", fix)
+
+
+def _hooks(
+    paths: Paths, scope: Scope, registrations: list[health.Registration], repair: str
+) -> Iterator[Check]:
+    yield from _absent_hooks(scope, registrations, repair)
     if registrations and not paths.hook_script.exists():
         missing = (
             f"{paths.hook_script} is missing, as in a container that shares only the settings."

@@ -112,7 +112,7 @@ def run(args: argparse.Namespace) -> int:
     wiring.repair(paths, version)
     if args.statusline and targets:
         print("The status line is set up. If you had one, it shows above ours.")
-    if version is None:
+    if version is None and targets:
         print(
             "Claude Code's version is unknown, so only the hooks that older versions also take\n"
             "were added. Run this again once `claude` is on your PATH."

@@ -1,6 +1,7 @@
 """Telling how many of the hook's events are missing, where nothing could count them at the time."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -28,8 +29,8 @@ def missed_events(db: Connection, paths: Paths, scope: Scope) -> Iterator[str]:
     recent = (file for file in _transcripts(paths, scope) if _is_written_after(file, since))
     unseen = [f for f in recent if is_missed_session(db, f.stem, since) and _has_reply(f)]
     if unseen:
-        folders = sorted({str(file.parent) for file in unseen})
-        rest = "" if scope.follows_folders else f" `ctx-stats import {folders[0]}` reads its logs."
+        folder = shlex.quote(str(min(unseen).parent))
+        rest = "" if scope.follows_folders else f" `ctx-stats import {folder}` reads logs once."
         yield f"No hook event came from {counted(len(unseen), 'session')} since the install.{rest}"
 
 

@@ -16,6 +16,7 @@ from ..hooks.installed_projects import chosen_scope, hooked_projects
 from ..hooks.scope import Scope
 from ..paths import Paths
 from ..protocol import CatchUp
+from ..views.numbers import counted
 from . import deleting, mcp_setup, purging
 from .asking import perform, warn
 from .runtime import wiring
@@ -54,7 +55,8 @@ def run(args: argparse.Namespace) -> int:
             "nothing was changed. Add --yes to go ahead."
         )
     if args.purge or args.dry_run:
-        plan = ["This removes:", *(f"  {line}" for line in _plan(paths, files, args.purge))]
+        lines = [f"  {line}" for line in _plan(paths, files, args.purge)]
+        plan = ["This removes:", *lines] if lines else ["Nothing of ours is installed."]
         if not deleting.confirm(args, plan, "Delete it for good?"):
             return 0
     else:
@@ -84,8 +86,8 @@ def _settings_files(paths: Paths) -> list[Path]:
 def _plan(paths: Paths, files: list[Path], purge: bool) -> Iterator[str]:
     yield from (f"our hooks from {file}" for file in files if registration.has_anything(file))
     yield from (f"our MCP server from {file}" for file in mcp_setup.registered_in(paths))
-    scripts = ", ".join(file.name for file in _scripts(paths) if file.exists())
-    yield f"our scripts in {paths.state}: {scripts or 'there are none'}"
+    if scripts := sum(file.exists() for file in _scripts(paths)):
+        yield f"{counted(scripts, 'script')} of ours in {paths.state}, which stops the recording"
     if purge:
         yield purging.describe(paths)
 
@@ -146,7 +148,8 @@ def _stop_recording(paths: Paths, *, keep_data: bool) -> None:
             # On a full disk. Any scope but the empty one reads nothing without the script.
             if scope.load(paths).never_installed:
                 raise
-        remove_backups(paths)
+        else:
+            remove_backups(paths)
 
 
 def _scripts(paths: Paths) -> list[Path]:

@@ -156,6 +156,7 @@ def damaged_wal(home):
     assert wait_until(lambda: not any(home.paths.spool.iterdir()), PATIENCE)
     os.kill(locking_daemon(home.paths), signal.SIGKILL)
     assert wait_until(lambda: not locking_daemon(home.paths), PATIENCE)
+    home.paths.lease.unlink()  # It would have run out while the machine restarted.
     wal = wal_of(home.paths.database)
     wal.write_bytes(bytes(wal.stat().st_size))
     expect_doctor(home, "Recording works", "missing for 3 calls")

@@ -149,21 +149,23 @@ def test_installed_in_both_scopes_the_hook_runs_once(home):
 
 
 @pytest.mark.installs
-def test_install_sh_survives_a_failed_upgrade_and_the_checkouts_removal(tmp_path):
+def test_install_sh_keeps_the_scope_and_survives_a_failed_upgrade(tmp_path):
     checkout = lighten(copy_source(tmp_path / "check out"))
     folder = tmp_path / "it's $x é"
     with Home(folder, command=folder / ".local/bin/ctx-stats") as home:
 
-        def install_sh():
+        def install_sh(*words):
             options = {"env": home.env | index_env(), "capture_output": True, "text": True}
-            return subprocess.run([checkout / "install.sh"], timeout=240, **options)
+            return subprocess.run([checkout / "install.sh", *words], timeout=240, **options)
 
-        done = install_sh()
-        assert done.returncode == 0, done.stderr
+        for words in (["--project", home.project], []):
+            done = install_sh(*words)
+            assert done.returncode == 0, done.stderr
+        assert not user_settings(home).exists()
         (checkout / "pyproject.toml").write_text("[broken")
         assert "Nothing was changed" in install_sh().stderr
         shutil.rmtree(checkout)
         assert len(list(folder.glob(".local/share/ctx-stats-env/env-*"))) == 1
         home.run("daemon", "stop")
-        fire(home, hook_command(user_settings(home)))
+        fire(home, hook_command(local_settings(home)))
         assert eventually(lambda: is_running(home))
