@@ -77,7 +77,7 @@ def _store_after_uninstall(paths: Paths) -> None:
     """Redact and store the reports now, since no daemon will come to take them from the spool."""
     from ..hooks import scope
 
-    if scope.load(paths).is_stopped:
+    if scope.load(paths).stopped:
         from ..protocol import CatchUp
         from .asking import perform
 

@@ -136,7 +136,7 @@ def _folder(given: str) -> Path:
 
 def _choose(paths: Paths, project: Path | None, all_projects: bool) -> Scope:
     """Return the scope after this install. Only a flag or a first install widens it."""
-    earlier = chosen_scope(paths)
+    earlier = replace(chosen_scope(paths), stopped=False)
     if project:
         return earlier.with_project(project)
     if all_projects or earlier.everywhere or is_first_install(paths, earlier):

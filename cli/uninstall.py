@@ -13,7 +13,6 @@ from ..daemon.leftovers import remove_backups, remove_report_drafts
 from ..errors import UserError
 from ..hooks import registration, scope, settings
 from ..hooks.installed_projects import chosen_scope, hooked_projects
-from ..hooks.scope import Scope
 from ..paths import Paths
 from ..protocol import CatchUp
 from ..views.numbers import counted
@@ -142,14 +141,8 @@ def _stop_recording(paths: Paths, *, keep_data: bool) -> None:
     print("Stopped the daemon." if control.stop(paths) else "The daemon was not running.")
     if keep_data and paths.state.is_dir():
         _empty_spool(paths)
-        try:
-            scope.save(paths, Scope(narrowed=True))
-        except UserError:
-            # On a full disk. Any scope but the empty one reads nothing without the script.
-            if scope.load(paths).never_installed:
-                raise
-        else:
-            remove_backups(paths)
+        scope.save(paths, scope.UNINSTALLED)
+        remove_backups(paths)
 
 
 def _scripts(paths: Paths) -> list[Path]:

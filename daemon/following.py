@@ -18,7 +18,7 @@ class Sweep(NamedTuple):
 
 def sweep_logs(db: Connection, scope: Scope, reader: str) -> Sweep:
     """Look at every log in scope, and return those with something new for this reader."""
-    if scope.is_stopped:
+    if scope.stopped:
         return Sweep([], 0)
     found, count = [], 0
     for root, since in bookkeeping.roots(db).items():

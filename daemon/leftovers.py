@@ -4,8 +4,6 @@ import time
 from contextlib import suppress
 from sqlite3 import Connection
 
-from msgspec.structs import replace
-
 from ..files import DRAFT_SUFFIX, remove_matching
 from ..hooks import scope
 from ..paths import RECOVERY_FILES, SETTINGS_BACKUPS, Paths
@@ -35,7 +33,7 @@ def record_scope(paths: Paths, db: Connection) -> None:
         found = scope.load(paths)
         # With no script, a session that our hook saw shows that there was an `uninstall`.
         if found.never_installed and bookkeeping.hooked_transcripts(db):
-            found = replace(found, narrowed=True)
+            found = scope.UNINSTALLED
         scope.save(paths, found)
     remove_backups(paths)
 

@@ -130,4 +130,4 @@ def _harvest_valid(data: bytes, at: float, harvest: Harvest, scope: Scope) -> bo
     read_payload(data, at, harvest)
     places = (event for _, event in harvest.events if isinstance(event, Whereabouts))
     # After `uninstall` no hook runs, so a payload is from the time when it was wanted.
-    return scope.is_stopped or all(scope.admits(place.cwd, place.log) for place in places)
+    return scope.stopped or all(scope.admits(place.cwd, place.log) for place in places)

@@ -80,7 +80,7 @@ class Tailer:
             self._scope = scope.load(self._paths)
             watched, self._watched = self._watched, set()
             self._noticed.update(watched if self._scope.follows_folders else ())
-            if self._scope.is_stopped:
+            if self._scope.stopped:
                 self._noticed.clear()
                 return
             # A new reader or profile reads again all the logs that still exist.

@@ -30,6 +30,8 @@ class Scope(Struct, frozen=True):
     """More was recorded before an `uninstall`, and sessions from then may still run our hook."""
     left: tuple[str, ...] = ()
     """Digests of the folders that were given to `uninstall --project`, which name no project."""
+    stopped: bool = False
+    """From `uninstall` until the next install. A script that merely went missing stops nothing."""
     installed: bool = False
     """Whether the hook's script is there. It is looked up, and not saved."""
 
@@ -38,13 +40,9 @@ class Scope(Struct, frozen=True):
         return self == Scope()
 
     @property
-    def is_stopped(self) -> bool:
-        return not (self.installed or self.never_installed)
-
-    @property
     def is_limited(self) -> bool:
         """Whether some project is not to be recorded."""
-        return not (self.never_installed or (self.installed and self.everywhere))
+        return self.stopped or not (self.never_installed or self.everywhere)
 
     @property
     def follows_folders(self) -> bool:
@@ -55,7 +53,7 @@ class Scope(Struct, frozen=True):
         """Return whether sessions in this folder are to be recorded."""
         if not self.is_limited:
             return True
-        return self.installed and bool(self._verdict(folder))
+        return not self.stopped and bool(self._verdict(folder))
 
     def admits(self, folder: str, transcript: str) -> bool:
         """Return whether a session whose hook ran in this folder is to be recorded."""
@@ -90,6 +88,9 @@ class Scope(Struct, frozen=True):
             if _digest(each) in self.left:
                 return False
         return None
+
+
+UNINSTALLED = Scope(narrowed=True, stopped=True)
 
 
 def load(paths: Paths) -> Scope:
@@ -163,6 +164,7 @@ def _inferred(paths: Paths) -> Scope:
     projects = tuple(str(project) for file in recording if (project := project_of(file)))
     everywhere = len(projects) < len(recording)
     is_wide = everywhere or (paths.hook_script.exists() and hooked_user_settings(paths))
-    # Each `uninstall` of that version left a backup.
-    narrowed = not is_wide and any(paths.backups.glob(SETTINGS_BACKUPS))
-    return Scope(everywhere, projects, narrowed)
+    # Each `uninstall` of that version left a backup, or a ledger if a file was read-only.
+    has_backups = any(paths.backups.glob(SETTINGS_BACKUPS))
+    stopped = not paths.hook_script.exists() and bool(has_backups or files)
+    return Scope(everywhere, projects, narrowed=has_backups and not is_wide, stopped=stopped)

@@ -94,7 +94,7 @@ def _record(
     screen: Screen, paths: Paths, project: Path | None, version: client.Version | None
 ) -> None:
     """The recorder's hook is what starts the daemon, which the runtime's hooks ask."""
-    chosen = chosen_scope(paths)
+    chosen = replace(chosen_scope(paths), stopped=False)
     if not chosen.everywhere:
         chosen = chosen.with_project(project) if project else replace(chosen, everywhere=True)
     scope.save(paths, chosen)
