@@ -65,7 +65,7 @@ _SHELL_DEFAULT = re.compile(r"\$\{\w{1,80}:?[-=]")
 _UP_TO_BRACE = re.compile(r"[^}\s]*")
 _SETS_A_VARIABLE = re.compile(r"(?:\bENV|\bARG|\bsetx|\b[sS]et[eE]nv|\bset(?: -\w{1,4}){1,3}) $")
 
-_PLAIN_WORD = re.compile(r"(?:[A-Za-z_-]+|[a-z][a-z\d]*(?:_[a-z]+)+)\W*$")
+_PLAIN_WORD = re.compile(r"[A-Za-z_-]+\W*$")
 _NAME_AS_VALUE = re.compile(r"(?i)[a-z_.-]+[_.-](?:key|token)s?")
 _STATEMENT_GOES_ON = re.compile(r"[,;)}]| {1,4}[^\s#]")
 _NO_OPTION_VALUE = re.compile(
