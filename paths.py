@@ -37,6 +37,8 @@ class Paths:
         self.spool_full = state / "spool.full"
         # Grows by a byte for each event that a hook had to drop.
         self.dropped = state / "dropped"
+        # Copies of the `--settings` files of `bench trial`.
+        self.trial_settings = state / "trial-settings"
         self.runtime = state / "runtime"
         self.summaries = state / "summaries"
         # The page that `--open` showed last.

@@ -1,10 +1,8 @@
 """Starting Claude Code on one side of a trial."""
 
 import json
-import os
 import secrets
 import shlex
-import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -36,7 +34,7 @@ def settings_argument(paths: Paths, given: str | None, switch: Switch, side: Ass
     settings = {} if given is None else read_settings(given)
     text = json.dumps(merged(merged(settings, switch.settings), _marking_hooks(paths, side)))
     # A file may hold keys, which anyone could read on a command line.
-    return text if given is None or is_inline(given) else str(_private_copy(text))
+    return text if given is None or is_inline(given) else str(_private_copy(paths, text))
 
 
 def _tags(assignment: Assignment) -> dict[str, str]:
@@ -55,9 +53,9 @@ def _marking_hooks(paths: Paths, assignment: Assignment) -> dict[str, Any]:
     return {"hooks": {"SessionStart": [start], "SessionEnd": [{"hooks": hooks(trials.ENDED)}]}}
 
 
-def _private_copy(text: str) -> Path:
+def _private_copy(paths: Paths, text: str) -> Path:
     """This process becomes the client and can't delete it, so a later trial does."""
-    folder = Path(tempfile.gettempdir()) / f"ctx-stats-trial-{os.getuid()}"
+    folder = paths.trial_settings
     make_private_folder(folder)
     for old in folder.glob("*.json"):
         with suppress(OSError):

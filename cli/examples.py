@@ -90,12 +90,16 @@ EXAMPLES: dict[str, dict[str, str]] = {
         "--trial context-mode": "the result so far",
     },
     "install": {
-        "": "record every project",
+        "": "record every project, or repair",
         "--project": "only this one",
         "--statusline": "with the status line",
         "--mcp --dry-run": "what adding the MCP server would change",
     },
-    "uninstall": {"": "keep the data", "--purge --yes": "delete it too"},
+    "uninstall": {
+        "": "keep the data",
+        "--purge --dry-run": "what deleting it too would remove",
+        "--purge --yes": "delete it too",
+    },
     "doctor": {"": "", "--json": ""},
     "demo": {"": "", "--all": ""},
     "config": {"": "", "--json": ""},

@@ -82,7 +82,11 @@ def chosen_session(prefix: str | None, args: argparse.Namespace, db: Connection)
         return latest
     if count_sessions(db, Filters()):
         raise UserError("No session matches these filters. `ctx-stats sessions` lists them all.")
-    hint = "Your next session will be" if is_recording() else "`ctx-stats install` starts recording"
+    hint = (
+        "The next session with our hooks will be"
+        if is_recording()
+        else "`ctx-stats install` starts recording"
+    )
     raise UserError(f"Nothing is recorded yet. {hint}, and `ctx-stats demo` shows a sample.")
 
 

@@ -43,6 +43,7 @@ def _data(paths: Paths) -> list[tuple[Path, list[str]]]:
         (paths.spool, ["*.json"]),
         (paths.recovering, [*RECOVERY_FILES]),
         (paths.summaries, _summary_patterns(paths.summaries)),
+        (paths.trial_settings, ["*.json"]),
         (paths.backups, [SETTINGS_BACKUPS]),
         (paths.runtime, [f"{'[0-9a-f]' * 12}.*", "routing.last-good", "call-*", "skills-*"]),
         (paths.team, [*team, "otlp-*.db*", "otlp.lock", "clickhouse.lock"]),

@@ -1,5 +1,6 @@
 """Starting, stopping and asking after the daemon, from another process."""
 
+import math
 import os
 import signal
 import sys
@@ -46,11 +47,14 @@ def start(paths: Paths) -> Hello:
     load_config(paths)
     check_usable(paths.database)
 
-    _await_long_work(paths)
-    subprocess.run(launch_command(paths), stdin=subprocess.DEVNULL, check=False)
-    deadline = time.monotonic() + _START_SECONDS
+    deadline = math.inf
     while time.monotonic() < deadline:
+        # A command that takes the lock just after the launch can outlast the daemon's patience.
+        must_launch = deadline == math.inf or is_held_by(paths, "command")
         _await_long_work(paths)
+        if must_launch:
+            subprocess.run(launch_command(paths), stdin=subprocess.DEVNULL, check=False)
+            deadline = time.monotonic() + _START_SECONDS
         if (hello := status(paths, timeout=1)) and not hello.is_older_than_us():
             return hello
         time.sleep(0.02)

@@ -68,8 +68,7 @@ def test_the_coin_is_fair():
     assert 800 < sum(trial.toss("x").side == "on" for _ in range(2000)) < 1200
 
 
-def test_a_settings_file_is_merged_and_kept_off_the_command_line(quick, monkeypatch):
-    monkeypatch.setattr("tempfile.tempdir", str(quick.path))
+def test_a_settings_file_is_merged_and_kept_off_the_command_line(quick):
     theirs = {"env": {"KEY": "k"}, "enabledPlugins": {"a": True, "b": True}}
     (own := quick.path / "own.json").write_text(json.dumps(theirs), encoding="utf-8-sig")
     switch, side = Switch({"enabledPlugins": {"a": False}}), Assignment("a", "off", "1")
@@ -77,6 +76,8 @@ def test_a_settings_file_is_merged_and_kept_off_the_command_line(quick, monkeypa
     merged = json.loads(copy.read_text())
     assert (merged["env"], merged["enabledPlugins"]) == ({"KEY": "k"}, {"a": False, "b": True})
     assert copy.stat().st_mode & 0o777 == 0o600
+    quick.run("uninstall", "--purge", "--yes")
+    assert not copy.exists()
 
 
 def test_the_hook_tags_a_session_that_the_client_begins_by_itself(quick):

@@ -121,7 +121,7 @@ def test_an_empty_store_does_not_ask_for_an_install_that_is_done(quick):
     quick.paths.hook_script.touch()
     for command in ([], ["sessions"], ["usage"], ["plugins"]):
         assert quick.run(*command).stdout.splitlines()[1] == "Start a session      claude"
-    assert "Your next session will be," in quick.run("show", check=False).stderr
+    assert "next session with our hooks will be," in quick.run("show", check=False).stderr
     assert BoardReader(quick.paths).read(0).recording is True
 
 

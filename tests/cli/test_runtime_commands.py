@@ -6,7 +6,7 @@ import time
 import pytest
 from ctxstats.cli.runtime import enable
 from ctxstats.config import Config
-from ctxstats.hooks import client
+from ctxstats.hooks import client, scope
 from ctxstats.runtime import captures
 from ctxstats.runtime.site import Site
 from recording import configure, files_holding, imported
@@ -83,6 +83,7 @@ def test_each_part_and_each_project_has_its_own_switch(quick):
     assert not settings_of(quick).exists() and not (quick.path / ".claude.json").exists()
     assert (parts_on(quick), parts_on(quick, cwd=quick.path)) == (["snapshots"], [])
 
+    scope.save(quick.paths, scope.Scope(everywhere=True))
     quick.run("runtime", "enable")
     assert "No digests" in said(quick.run("runtime", "disable", "tools", "routing"))
     assert answered_events(settings_of(quick)) == ["PostToolUse", "PreCompact", "SessionStart"]

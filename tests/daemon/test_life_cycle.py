@@ -209,6 +209,20 @@ def test_start_waits_for_a_command_that_is_importing(quick, monkeypatch):
     assert pid_of(quick)
 
 
+def test_start_launches_again_if_a_command_got_in_before_the_daemon(quick, monkeypatch):
+    lock, real = WriterLock(quick.paths), control.launch_command
+
+    def launch_in_vain(paths):
+        monkeypatch.setattr(control, "launch_command", real)
+        assert lock.try_acquire("command")
+        threading.Timer(0.3, lock.release).start()
+        return ["true"]
+
+    monkeypatch.setattr(control, "launch_command", launch_in_vain)
+    quick.run("daemon", "start")
+    assert pid_of(quick)
+
+
 def test_a_daemon_that_is_migrating_is_not_taken_for_hung(quick, monkeypatch):
     monkeypatch.setattr(service, "_HUNG_SECONDS", 0)
     monkeypatch.setattr(service, "_WAIT_FOR_A_COMMAND_SECONDS", 0.2)
