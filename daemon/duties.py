@@ -115,7 +115,8 @@ class Duties:
         """Redact what an earlier release stored, and clear away the traces of masked text."""
         recorder, began = self._recorder, time.monotonic()
         warnings = await redact_again(recorder)
-        if not recorder.backlog.busy and read_note(recorder.reads, owed.REWRITE):
+        is_owed = owed.marked_sessions(recorder.reads) or read_note(recorder.reads, owed.REWRITE)
+        if is_owed and not recorder.backlog.busy:
             async with recorder.pruning_turn:
                 warnings += await clear_old_text(recorder)
         for warning in warnings:

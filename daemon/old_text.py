@@ -35,6 +35,8 @@ async def clear_old_text(recorder: Recorder) -> list[str]:
     warnings = []
     if marks := owed.marked_sessions(recorder.reads):
         await _recompute(recorder)
+        # Logs that were read meanwhile may have named further secrets.
+        marks = owed.marked_sessions(recorder.reads)
     for start in range(0, len(marks), _SESSIONS_A_STEP):
         try:
             await _rewrite_files(recorder, marks[start : start + _SESSIONS_A_STEP])

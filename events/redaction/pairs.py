@@ -89,6 +89,8 @@ _ALONE_BELOW = re.compile(
     rf"[^\n]{{0,{_REACH}}}+\s{{1,80}}+(?:```\w{{0,12}}+\s{{1,80}}+)?[\"'`]?"
     r"([\w+/=-]{12,2000}+)[\"'`;,]{0,2}[ \r]?(?![^\n])"
 )
+_ENDING = re.compile(r"\.[a-z]{2,12}\b")
+"""Of a host's or a file's name."""
 _SAID_TO_BE = re.compile(r" (?:as|is) (?:\w{1,12}+ ){0,2}$")
 _LAST_WORD = re.compile(r"""(?<![\w+/=-])([\w+/=-]{12,}+)["'`]?$""")
 _ENDS_A_CELL = re.compile(r'"? {0,80}+[,;|\t\r\n]')
@@ -290,7 +292,7 @@ def _random_words(text: str, name_end: int, meaning: Meaning) -> Iterator[Span]:
         start, at = word.start(), end_of(_LONG_WORD, text, word.start())
         is_next = text[name_end:start].isspace()
         is_stated = is_next or text.endswith((": ", "is ", '"', "'"), 0, start)
-        is_id = text.endswith(('id":"', 'id": "', "id="), 0, start)
+        is_id = text.endswith(('id":"', 'id": "', "id="), 0, start) or _ENDING.match(text, at)
         if not is_id and _is_key(text[start:at], is_stated=is_stated):
             yield Span(start, at, meaning.kind)
             reach = at + _REACH

@@ -8,6 +8,7 @@ import pytest
 from ctxstats.cli.summaries import Summaries
 from ctxstats.config import Config
 from ctxstats.daemon import settling
+from ctxstats.daemon import old_text
 from ctxstats.daemon.old_text import clear_old_text
 from ctxstats.daemon.retention import apply_limits
 from ctxstats.runtime import captures
@@ -107,6 +108,25 @@ def test_a_store_that_was_pruned_with_no_record_says_so_and_loses_its_old_quotat
         assert went in " ".join(quick.run("search", "zebra").stdout.split())
         assert [each["texts"] for each in ask(quick)["store"]["pruned"]] == [None]
         with_recorder(quick, apply_limits)
+    assert files_holding(quick, "zebra") == []
+
+
+def test_text_that_changes_again_during_the_recomputing_is_cleared_too(quick, monkeypatch):
+    async def recompute(recorder):
+        async with recorder.writer.transaction() as db:
+            await pruning.delete_texts(db, 1)
+            await owed.text_changed(db, [story.id])
+        await real(recorder)
+
+    async def clear(recorder):
+        async with recorder.writer.transaction() as db:
+            await owed.text_changed(db, [story.id])
+        await clear_old_text(recorder)
+        assert owed.marked_sessions(recorder.reads) == []
+
+    story, real = summarised(quick, "zebra"), old_text._recompute
+    monkeypatch.setattr(old_text, "_recompute", recompute)
+    with_recorder(quick, clear)
     assert files_holding(quick, "zebra") == []
 
 
