@@ -12,7 +12,6 @@ from ..paths import Paths
 from ..signals.projects import Choices, Project, identify, is_windows_path, is_within, path_key
 from ..store.database import open_for_reading
 from ..store.projects import known_projects
-from ..store.repositories import living_repositories, place_at
 from .asking import migrate_store
 
 LISTS_THEM = "`ctx-stats projects` lists them."
@@ -161,6 +160,8 @@ def _at(projects: Sequence[Project], folder: str) -> Project | None:
 
 def _moved_to(projects: Sequence[Project], folder: str) -> Project | None:
     """Return the project that a first session in this repository would join."""
+    from ..store.repositories import living_repositories, place_at
+
     new = place_at(folder)
     if not new or not (new.remote or new.first_commit):
         return None

@@ -10,7 +10,6 @@ from typing import Literal, get_args
 
 from msgspec import Struct, field
 
-from .redaction import Holds
 from .reports import AnyReport, CalibrationReport, JudgementReport
 from .shell import FileRead
 
@@ -67,6 +66,13 @@ class Role(StrEnum):
     FETCH = "fetch"
     INDEX = "index"
     READ = "read"
+
+
+class Holds(StrEnum):
+    """What a call's result may hold, going by what the call names."""
+
+    ENV_FILE = "env_file"
+    SECRET = "secret"
 
 
 class PlanStep(Facts, frozen=True):

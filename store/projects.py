@@ -9,10 +9,8 @@ from sqlite3 import Connection
 import msgspec
 
 from ..errors import UserError
-from ..files import remove_with_drafts, write_private
 from ..paths import Paths
 from ..signals.projects import Choices, Place, Project, ProjectActivity, last_name
-from ..userfiles import MOST_SETTINGS_BYTES, read_user_text
 from .bookkeeping import read_note
 from .filters import Filters
 
@@ -89,6 +87,8 @@ def choices_stamp(paths: Paths) -> str:
 
 
 def load_choices(paths: Paths) -> Choices:
+    from ..userfiles import MOST_SETTINGS_BYTES, read_user_text
+
     file = paths.project_choices
     if not file.exists():
         return Choices()
@@ -104,6 +104,9 @@ def load_choices(paths: Paths) -> Choices:
 @contextmanager
 def changing_choices(paths: Paths) -> Iterator[Choices]:
     """Yield the choices, and save them. No damage to the store can reach a file of their own."""
+    from ..files import remove_with_drafts, write_private
+    from ..userfiles import MOST_SETTINGS_BYTES
+
     paths.create()
     folder = os.open(paths.state, os.O_RDONLY)
     try:

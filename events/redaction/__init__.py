@@ -14,10 +14,12 @@ either has an upper bound or is followed by nothing that can fail.
 
 import re
 import string
+from functools import lru_cache
 from typing import NamedTuple
 
+from ..types import Holds
 from .clues import find_clued_secrets
-from .files import Holds, find_kept_secrets, holds
+from .files import find_kept_secrets, holds
 from .pairs import find_named_secrets
 from .private_keys import find_private_keys
 from .repeats import mask, worth_knowing
@@ -29,6 +31,7 @@ __all__ = ["MOST_VALUES", "Holds", "Scanned", "holds", "redact", "scan"]
 MOST_VALUES = 1_000
 """How many different secrets are looked for again, in one text and in one session."""
 
+_SHORT = 300
 _COLOUR = re.compile(r"\x1b\[[0-9;:]{0,40}[mK]")
 _EXAMPLE = re.compile(r"(?i)example|placeholder|redacted|dummy|[_-](?:fake|your)|x{8}|\.\.\.")
 _IN_NAMES = (string.ascii_letters + string.digits + "_.-").encode()
@@ -46,7 +49,14 @@ class Scanned(NamedTuple):
 
 def redact(text: str, source: Holds | None = None) -> str:
     """Return `text` with its secrets replaced. Redacting it again changes nothing."""
-    return scan(text, source).text
+    is_short = len(text) < _SHORT and source is None
+    return _redact_short(text) if is_short else scan(text, source).text
+
+
+@lru_cache(maxsize=2048)
+def _redact_short(text: str) -> str:
+    """Redact a path or a name, of which a session repeats the same few."""
+    return scan(text).text
 
 
 def scan(text: str, source: Holds | None = None) -> Scanned:

@@ -6,20 +6,12 @@ one secret. A file's text may come with line numbers, a diff's marks or grep's f
 
 import re
 from collections.abc import Iterator
-from enum import StrEnum
 from itertools import pairwise
 
+from ..types import Holds
 from .names import Strength, meaning_of
 from .span import MARK, Span
 from .values import Value, is_key_like, is_placeholder, is_random, value_at
-
-
-class Holds(StrEnum):
-    """What a call's result may hold, going by what the call names."""
-
-    ENV_FILE = "env_file"
-    SECRET = "secret"
-
 
 _ENV = re.compile(
     r"\.(?:env(?:rc)?(?:[.-][\w.-]{1,30}+|\*)?|dev\.vars)(?![\w(\[]| [=|?]{1,2} ?[{'\"])"

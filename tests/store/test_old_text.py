@@ -7,8 +7,7 @@ from contextlib import closing
 import pytest
 from ctxstats.cli.summaries import Summaries
 from ctxstats.config import Config
-from ctxstats.daemon import settling
-from ctxstats.daemon import old_text
+from ctxstats.daemon import old_text, settling
 from ctxstats.daemon.old_text import clear_old_text
 from ctxstats.daemon.retention import apply_limits
 from ctxstats.runtime import captures
