@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from .check_output import reports_failure
 from .harvest import LONGEST_TEXT, Rules, TextKind
 from .profile import Tool
 from .redaction import holds, redact
@@ -39,12 +40,6 @@ _PLUMBING = frozenset(
     ]
 )
 _LONGEST_INPUT = 2_000
-_SUMMARY_CHARACTERS = 4_000
-_FAILURE_SUMMARY = re.compile(
-    r"(?<![\d.])[1-9]\d{0,6} (failed|failing|errors?)\b|^(FAIL|--- FAIL|BUILD FAILED|npm ERR!)"
-    r"|^Traceback \(most|^error(\[E\d+\])?:|: error TS\d",
-    re.MULTILINE,
-)
 _URL = re.compile(rb"https?://[^\s\"'\\)|;]+")
 _SERVER_FAULT = re.compile(
     r"(Error: )?(MCP error|Connection closed|Not connected|MCP server|tool call (error|failed)"
@@ -108,7 +103,7 @@ def with_answer(output: CallOutput, call: CallInput, text: str, rules: Rules) ->
     if output.outcome not in (Outcome.OK, Outcome.FAILED):
         return output
     failed = output.outcome is Outcome.FAILED
-    if call.verifies and not failed and _FAILURE_SUMMARY.search(text[-_SUMMARY_CHARACTERS:]):
+    if call.verifies and not failed and reports_failure(text):
         output = replace(output, reports_failure=True)
     if call.server and failed and _SERVER_FAULT.match(text):
         output = replace(output, server_broke=True)

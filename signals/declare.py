@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from ..events.harvest import TextKind, text_key
 from ..events.reports import TaskReport
-from ..events.types import Reported
+from ..events.types import Outcome, Reported
 from .reading import Basis, Reading, ratio, unknown
 from .records import Call
 from .session import Session
@@ -79,8 +79,17 @@ class Evidence(Struct, frozen=True):
     """The key of the stored text that shows it."""
 
 
+def outcome_of(call: Call) -> str:
+    """Return a call's outcome in words, with a failure that the outcome alone would hide."""
+    if call.shows_failure and not call.failed:
+        return "failed, by its output"
+    if call.failed and call.outcome is Outcome.SUBSTITUTED:
+        return "substituted, and failed"
+    return str(call.outcome or "running")
+
+
 def call_evidence(call: Call, note: str = "", counted: bool = True) -> Evidence:
-    described = note or str(call.outcome or "running")
+    described = note or outcome_of(call)
     return Evidence(call.at, described, counted, text_key(TextKind.COMMAND, call.id))
 
 

@@ -82,7 +82,13 @@ class Call:
 
     @property
     def failed(self) -> bool:
-        return self.outcome in (Outcome.FAILED, Outcome.INVALID)
+        """It gave a non-zero exit or an error result, even if a hook rewrote it."""
+        return self.output is not None and self.output.outcome in (Outcome.FAILED, Outcome.INVALID)
+
+    @property
+    def shows_failure(self) -> bool:
+        """It failed, or is a check whose output says so though it exited 0, as through a pipe."""
+        return self.failed or (self.ran and not self.passed)
 
     @property
     def edited(self) -> bool:

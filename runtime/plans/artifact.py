@@ -87,8 +87,8 @@ def artifact(sheet: Sheet, kept: Mapping[str, str]) -> Artifact:
 
 def _blockers(sheet: Sheet) -> Iterator[Blocker]:
     for calls in sheet.get(same_calls):
-        decided: list[Call] = [call for call in calls if call.failed or call.succeeded]
-        for failed, grouped in groupby(decided, key=lambda call: call.failed):
+        decided: list[Call] = [call for call in calls if call.shows_failure or call.passed]
+        for failed, grouped in groupby(decided, key=lambda call: call.shows_failure):
             run = list(grouped)
             if failed and len(run) >= FAILURES_OF_A_BLOCKER:
                 said = sheet.quote(text_key(TextKind.COMMAND, run[0].id))

@@ -142,7 +142,7 @@ def retries(sheet: Sheet) -> list[tuple[Call, Call]]:
         (call, following)
         for thread in sheet.get(threads).values()
         for call, following in pairwise(thread.calls)
-        if call.failed and following.input.digest == call.input.digest
+        if call.shows_failure and following.input.digest == call.input.digest
     ]
 
 
@@ -180,10 +180,10 @@ def _failing_runs(thread: Thread, all_edits: list[float]) -> list[list[Call]]:
         elif isinstance(step, Call):
             others_edits = bisect_right(all_edits, step.at) - bisect_right(own_edits, step.at)
             key = (step.input.digest, others_edits)
-            run = open_runs.pop(key, []) if step.failed or step.succeeded else []
+            run = open_runs.pop(key, []) if step.shows_failure or step.passed else []
             if _changed_files(step):
                 open_runs.clear()
-            if step.failed:
+            if step.shows_failure:
                 if not run:
                     runs.append(run)
                 run.append(step)

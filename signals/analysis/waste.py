@@ -50,7 +50,7 @@ def done_again(sheet: Sheet) -> dict[Call, tuple[Habit, int]]:
     """The calls that told the agent nothing new, each with the tokens that it repeated."""
     again = {each.call: (Habit.REREAD, each.tokens) for each in sheet.get(rereads)}
     # A retry that passes was worth making.
-    failed_again = (call for _, call in sheet.get(retries) if call.failed)
+    failed_again = (call for _, call in sheet.get(retries) if call.shows_failure)
     again.update((call, (Habit.BLIND_RETRY, call.result_tokens)) for call in failed_again)
     return again
 

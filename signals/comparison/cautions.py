@@ -23,8 +23,9 @@ def _of_plugin(case: Case) -> Iterator[str]:
         yield f"The arm's plugin was not seen to run in {idle} of {len(case.pairs)} runs."
     if _total_change(case.pairs, "runtime.ctx_substitution_rate") > 0:
         yield (
-            "Its hooks rewrote or redirected calls. Those never count as failed, which flatters "
-            "its failed commands, error rate and avoidable waste, but not its tokens or cost."
+            "Its hooks rewrote or redirected calls. Redirected ones never count as failed, which "
+            "flatters its failed commands, error rate and avoidable waste, but not its tokens or "
+            "cost."
         )
 
 

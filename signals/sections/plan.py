@@ -126,8 +126,8 @@ def _blockers(sheet: Sheet) -> Iterator[Evidence]:
     told = reports(sheet, BlockerReport)
     yield from (as_evidence(each.event) for each in told)
     for calls in () if told else sheet.get(same_calls):
-        last_success = max((n for n, call in enumerate(calls) if call.succeeded), default=-1)
-        failures = [call for call in calls[last_success + 1 :] if call.failed]
+        last_success = max((n for n, call in enumerate(calls) if call.passed), default=-1)
+        failures = [call for call in calls[last_success + 1 :] if call.shows_failure]
         if len(failures) >= FAILURES_OF_A_BLOCKER:
             yield from map(call_evidence, failures)
 
@@ -137,7 +137,8 @@ def _blockers(sheet: Sheet) -> Iterator[Evidence]:
     Type.BOOL,
     better=Better.LOWER,
     meaning="Whether the work got stuck.",
-    formula="Reported; otherwise the same call failed three times with no success after.",
+    formula="Reported; otherwise the same call failed three times with no success after. "
+    "A check also fails by its own summary.",
     pitfall="The agent may have got past it with another call.",
     evidence=_blockers,
 )

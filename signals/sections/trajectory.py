@@ -8,7 +8,17 @@ from ...events.types import Prompt
 from ..analysis.repeats import retries, same_calls
 from ..analysis.timeline import Thread, main_thread, only, threads
 from ..analysis.truth import NO_TRUTH, edits_of, reads_of, truth
-from ..declare import NO_CALL, Better, Evidence, Sheet, Type, call_evidence, rate, signal
+from ..declare import (
+    NO_CALL,
+    Better,
+    Evidence,
+    Sheet,
+    Type,
+    call_evidence,
+    outcome_of,
+    rate,
+    signal,
+)
 from ..reading import Reading, estimated, measured, unknown
 from ..records import Call, Request
 
@@ -105,7 +115,7 @@ def _loop_evidence(sheet: Sheet) -> Iterator[Evidence]:
     for calls in sheet.get(same_calls):
         if len(calls) >= sheet.session.knowledge.settings.loop_threshold:
             for number, call in enumerate(calls, start=1):
-                yield call_evidence(call, f"{number} of {len(calls)}, {call.outcome or 'running'}")
+                yield call_evidence(call, f"{number} of {len(calls)}, {outcome_of(call)}")
 
 
 @signal(
@@ -134,7 +144,7 @@ def _recovery_in(thread: Thread) -> tuple[Call, Call, int] | None:
                 edit = step
             if edit and step.input.verifies and step.passed:
                 return edit, step, turns
-            failed = failed or step.failed or (step.ran and not step.passed)
+            failed = failed or step.shows_failure
     return None
 
 
@@ -202,8 +212,7 @@ tool_error_rate = rate(
     better=Better.LOWER,
     meaning="Share of calls that failed.",
     formula="Failed calls, invalid ones included ÷ calls with a result.",
-    pitfall="A test that fails before its fix is work, not waste. A command that a hook rewrote "
-    "is substituted and never failed, so a plugin that rewrites lowers this.",
+    pitfall="A test that fails before its fix is work, not waste.",
     when_empty="No call has a result.",
 )
 
@@ -213,7 +222,7 @@ tool_error_rate = rate(
     Type.COUNT,
     better=Better.LOWER,
     meaning="How often a failed call was simply made again.",
-    formula="Failed calls whose next call is the same call.",
+    formula="Failed calls whose next call is the same call. A check also fails by its own summary.",
     pitfall="After a passing fault, such as a time-out, that is the right thing to do.",
     evidence=lambda sheet: [call_evidence(again) for _, again in sheet.get(retries)],
 )

@@ -26,9 +26,9 @@ def _failed_commands(sheet: Sheet) -> list[Evidence]:
     Type.COUNT,
     better=Better.LOWER,
     meaning="How many shell calls failed.",
-    formula="Those with a non-zero exit or an error result.",
-    pitfall="A pipe hides the exit code, and a test that fails before its fix is work. A command "
-    "that a hook rewrote is not counted.",
+    formula="Those with a non-zero exit or an error result, rewritten by a hook or not.",
+    pitfall="A test that fails before its fix is work. This counts exit codes, so a check that "
+    "fails behind a pipe shows in retries, blockers and the loop finding instead.",
     evidence=_failed_commands,
 )
 def failed_commands(sheet: Sheet) -> Reading:
@@ -117,7 +117,7 @@ def _avoidable(sheet: Sheet) -> Iterator[tuple[Call, int, int]]:
     certain = {call: tokens for call, (_, tokens) in sheet.get(done_again).items()}
     for call in sheet.session.all(Call):
         size, low = call.result_tokens, certain.get(call, 0)
-        high = size if call.failed else max(low, size - MODEST_RESULT_TOKENS)
+        high = size if call.shows_failure else max(low, size - MODEST_RESULT_TOKENS)
         if high:
             yield call, low, high
 
