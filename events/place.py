@@ -63,11 +63,20 @@ class Place:
             )
             self.add(seen)
 
-    def context(self, material: Material, tokens: int, name: str = "") -> None:
-        if tokens:
+    def context(
+        self, material: Material, tokens: int, name: str = "", changed_file: str = ""
+    ) -> None:
+        if tokens or changed_file:
             identity = f"{self.id}:{material}:{name}" if name else f"{self.id}:{material}"
             self.add(
-                Context(id=identity, material=material, tokens=tokens, name=name, **self.envelope)
+                Context(
+                    id=identity,
+                    material=material,
+                    tokens=tokens,
+                    name=name,
+                    changed_file=changed_file,
+                    **self.envelope,
+                )
             )
 
     def prompt(self, text: str, tokens: int) -> None:

@@ -338,6 +338,8 @@ class Context(Logged, frozen=True, kw_only=True, tag="context"):
     material: Material
     tokens: int
     name: str = ""
+    changed_file: str = ""
+    """The file that it says was changed, by the user or a program, since the agent read it."""
 
 
 class Offer(Logged, frozen=True, kw_only=True, tag="offer"):

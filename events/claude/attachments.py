@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.json import decode
 
-from ..calls import split_mcp_name
+from ..calls import absolute, split_mcp_name
 from ..excerpt import clip
 from ..harvest import TextKind
 from ..place import Place
@@ -29,7 +29,9 @@ def read_attachment(kind: str, line: wire.Line, place: Place) -> None:
     if reader := _READERS.get(kind):
         reader(line.attachment, place)
     else:
-        place.context(Material.NOTICE, _rendered_tokens(line.rendered))
+        path = decode(line.attachment).get("filename") if kind == "edited_text_file" else None
+        tokens = _rendered_tokens(line.rendered)
+        place.context(Material.NOTICE, tokens, changed_file=absolute(path, place.cwd))
     if kind in _SHOW_A_FILE:
         _look_into_file(decode(line.attachment), place)
 

@@ -1,14 +1,14 @@
 """Work that was done again: rereads, retries, loops, and rework after a compaction."""
 
 import math
-from bisect import bisect_right
+from bisect import bisect_right, insort
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
 from ...events.shell import EVERYTHING, FileRead
-from ...events.types import Prompt
+from ...events.types import Context, Prompt
 from ..declare import Sheet
 from ..records import Call
 from .timeline import Thread, main_thread, only, threads
@@ -31,15 +31,18 @@ class Repeat:
 
 
 class _Edits:
-    """When each file changed, whichever agent changed it."""
+    """When each file changed, whichever agent changed it, or the client saw it change."""
 
     def __init__(self, sheet: Sheet) -> None:
         self._times: dict[str, list[float]] = defaultdict(list)
-        for call in sorted(sheet.session.all(Call), key=lambda call: call.at):
+        for call in sheet.session.all(Call):
             asked = call.input
             rewritten = asked.undoes or ((EVERYTHING,) if asked.program in _REWRITE_FILES else ())
             for path in (*asked.edits, *rewritten) if call.ran else ():
-                self._times[path].append(call.at)
+                insort(self._times[path], call.at)
+        for notice in sheet.session.all(Context):
+            if notice.changed_file:
+                insort(self._times[notice.changed_file], notice.at)
 
     def version(self, path: str, at: float) -> int:
         return sum(bisect_right(self._times.get(key, ()), at) for key in (path, EVERYTHING))

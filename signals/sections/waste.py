@@ -41,8 +41,8 @@ def failed_commands(sheet: Sheet) -> Reading:
     better=Better.LOWER,
     meaning="How often an agent read lines that it already had.",
     formula="Reads of which most lines had been read, with no edit of the file and no compaction "
-    "between.",
-    pitfall="A change by the user, or by a script, is not seen.",
+    "between. A change by the user or a script is an edit too, once the client has noted it.",
+    pitfall="Codex notes no such change, and Claude Code only in a file that its own tools read.",
     evidence=lambda sheet: [
         call_evidence(each.call, f"~{each.tokens:,} tokens again") for each in sheet.get(rereads)
     ],

@@ -184,3 +184,12 @@ def test_a_retry_that_passes_is_not_certain_waste(story):
 def test_where_writes_are_not_billed_the_recache_is_plain_input(story):
     story.reply(input=150_000).compact().reply(input=20_000)
     assert story.value("runtime.compaction_cost")[0]["recache_usd"] == 0.06
+
+
+def test_a_file_that_the_user_changed_is_worth_reading_again(story):
+    story.read("a.py", text(40)).read("b.py", text(7)).prompt("I changed it")
+    story.attach("edited_text_file", filename=f"{story.cwd}/a.py", snippet="1\tx = 2")
+    story.read("a.py", text(40)).read("b.py", text(7))
+    assert story.value("waste.rereads") == 1
+    assert story.value("waste.avoidable_tokens") == {"low": 7, "high": 7}
+    assert story.read("a.py", text(40)).value("waste.rereads") == 2
