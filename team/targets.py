@@ -5,6 +5,8 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from ..config import TeamSettings
+from ..errors import UserError
+from .clickhouse.address import parse_address
 
 Kind = Literal["clickhouse", "otlp"]
 
@@ -21,7 +23,18 @@ class Target(Struct, frozen=True):
 
 
 def target_at(kind: Kind, url: str, settings: TeamSettings) -> Target:
-    return Target(kind, url, settings.password_file, settings.ca_file)
+    """Return the target for an address. Only the configured server gets the stored password."""
+    is_ours = kind == "clickhouse" and _is_configured_server(url, settings)
+    return Target(kind, url, settings.password_file if is_ours else None, settings.ca_file)
+
+
+def _is_configured_server(url: str, settings: TeamSettings) -> bool:
+    """The user and the database may differ, but not the host, the port or the use of TLS."""
+    try:
+        named, own = parse_address(url), parse_address(settings.clickhouse or "")
+    except UserError:
+        return False
+    return (named.server, named.secure) == (own.server, own.secure)
 
 
 def configured(settings: TeamSettings) -> list[Target]:

@@ -10,6 +10,7 @@ from ...paths import Paths
 from ...team.clickhouse.address import parse_address
 from ...team.clickhouse.connection import Connection
 from ...team.clickhouse.scanning import Scanner, Selection
+from ...team.targets import target_at
 from ...views.terminal import Screen
 from .. import options
 from .destinations import require_extra
@@ -35,7 +36,9 @@ def connection_of(args: argparse.Namespace) -> Connection:
         raise UserError(
             "Name a server with --clickhouse, or set `clickhouse` under [team] in config.toml."
         )
-    return Connection(parse_address(url), settings, paths)
+    return Connection(
+        parse_address(url), target_at("clickhouse", url, settings).over(settings), paths
+    )
 
 
 @contextmanager

@@ -152,6 +152,11 @@ class Connection:
 
     def _refusal(self, code: int, cause: str) -> str:
         user, database = self.address.user, self.address.database
+        if code in _BAD_LOGIN and not self._password:
+            return (
+                f"refused the login of '{user}', which had no password. [team] password_file is "
+                f"sent only to the server in [team] clickhouse. Set both, or {PASSWORD_VARIABLE}."
+            )
         if code in _BAD_LOGIN:
             return (
                 f"refused the login of '{user}'. Check the user in the address, and the password "

@@ -36,6 +36,31 @@ def while_busy(home, condition):
     assert eventually(met)
 
 
+@pytest.mark.parametrize("command", ["push", "usage"])
+def test_the_stored_password_goes_only_to_the_configured_server(quick, server, command):
+    for statement in statements("alone", None):
+        server.sql(statement)
+    imported(quick, Story(live=False).prompt().reply())
+    url = server.url("alone", clickhouse.LAPTOP)
+
+    def run(configured, env=None):
+        own = f'clickhouse = "{configured}"' if configured else ""
+        configure(quick, f'[team]\n{own}\npassword_file = "password"\nsalt = "{"s" * 16}"')
+        password = quick.paths.config_dir / "password"
+        password.touch(0o600)
+        password.write_text(clickhouse.PASSWORD)
+        return quick.run("team", command, "--clickhouse", url, check=False, env=env)
+
+    other_port = url.replace(f":{server.port}/", ":1/")
+    with_tls = url.replace("clickhouse:", "clickhouses:")
+    for configured in (url.replace("127.0.0.1", "localhost"), other_port, with_tls, None):
+        done = run(configured)
+        assert done.returncode == 1
+        assert "sent only to the server in [team] clickhouse" in " ".join(done.stderr.split())
+    assert run(other_port, {"CTX_STATS_CLICKHOUSE_PASSWORD": clickhouse.PASSWORD}).returncode == 0
+    assert run(server.url("other")).returncode == 0
+
+
 def test_the_daemon_pushes_and_catches_up_after_an_outage(quick, server):
     def versions():
         return sorted(v for (v,) in server.sql(f"SELECT version FROM {table_in('alone')} FINAL"))
