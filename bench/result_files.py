@@ -9,7 +9,7 @@ from msgspec import Struct
 from ..errors import UserError
 from ..files import write_private
 from ..paths import make_folders
-from ..userfiles import read_user_text
+from ..userfiles import check_json_size, read_user_text
 
 T = TypeVar("T")
 
@@ -26,6 +26,7 @@ def read(path: Path, shape: type[T]) -> T | None:
     if not path.is_file():
         return None
     text = read_user_text(path)
+    check_json_size(text, str(path))
     try:
         # First, since a later format need not fit the shape at all.
         if (found := msgspec.json.decode(text, type=_Versioned).schema) > FORMAT:

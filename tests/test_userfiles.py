@@ -5,9 +5,11 @@ import tomllib
 
 import pytest
 from ctxstats import userfiles
+from ctxstats.bench import result_files
 from ctxstats.config import Config
 from ctxstats.errors import UserError
 from ctxstats.evals.cases import read_prompts
+from ctxstats.evals.corpus.folder import read_json
 from ctxstats.userfiles import parse_json, parse_toml, read_toml
 
 TEXT = '[summaries]\nfolder = "café"\n'
@@ -113,5 +115,6 @@ def test_json_of_countless_tiny_values_is_refused_before_it_is_parsed(quick, tmp
     crowded = tmp_path / "crowded.json"
     crowded.write_text("[" + "{}," * 2_500_000 + "{}]")
     assert "5,000,000 commas and brackets" in quick.run("emit", crowded, check=False).stderr
-    with pytest.raises(UserError, match="5,000,000 commas and brackets"):
-        read_prompts(crowded)
+    for read in (read_prompts, read_json, lambda file: result_files.read(file, dict)):
+        with pytest.raises(UserError, match="5,000,000 commas and brackets"):
+            read(crowded)

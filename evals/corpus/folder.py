@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ...errors import UserError
-from ...userfiles import read_user_text, within_nesting
+from ...userfiles import check_json_size, read_user_text, within_nesting
 from ..cases import MOST_CASES
 from ..labels import label_text
 
@@ -47,8 +47,10 @@ def read_corpus(folder: Path, layout: Layout) -> list[Case]:
 
 
 def read_json(path: Path) -> object:
+    text = read_user_text(path)
+    check_json_size(text, str(path))
     try:
-        return within_nesting(json.loads(read_user_text(path), parse_constant=_refuse_constant))
+        return within_nesting(json.loads(text, parse_constant=_refuse_constant))
     except RecursionError as error:
         raise UserError(f"{path} is nested too deeply.") from error
     except ValueError as error:
