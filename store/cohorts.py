@@ -1,6 +1,5 @@
 """Gathering everyday sessions into two cohorts."""
 
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,7 +15,7 @@ from ..signals.comparison.cohort_figures import (
 )
 from ..signals.comparison.cohort_sums import Cohorts, LeftOut, Split
 from ..signals.price_list import undecorated
-from ..signals.report import Bill, Report
+from ..signals.report import Bill, Overview, Report
 from ..signals.wording import hook_name, server_name
 from . import trials
 from .bills import session_bills
@@ -137,17 +136,25 @@ def _matched(
 
 
 def _charge_helpers(helpers: list[Report], candidates: list[Candidate]) -> None:
-    """A helper names no session, so it goes to the last one with its plugin to start before it."""
-    by_start = sorted(candidates, key=lambda c: c.report.session.started_at or 0)
-    hosts: dict[str, list[Candidate]] = {}
+    plugins = {helper.session.helper_of or "" for helper in helpers}
+    hosts = {plugin: [each for each in candidates if each.has(plugin)] for plugin in plugins}
     for helper in helpers:
-        plugin = helper.session.helper_of or ""
-        if plugin not in hosts:
-            hosts[plugin] = [candidate for candidate in by_start if candidate.has(plugin)]
-        place = bisect_right(
-            hosts[plugin],
-            helper.session.started_at or 0,
-            key=lambda c: c.report.session.started_at or 0,
-        )
-        if place and helper.session.requests:
-            hosts[plugin][place - 1].charge(billed_tokens(helper), whole_cost(helper))
+        host = _host_of(helper.session, hosts[helper.session.helper_of or ""])
+        if host and helper.session.requests:
+            host.charge(billed_tokens(helper), whole_cost(helper))
+
+
+def _host_of(helper: Overview, hosts: list[Candidate]) -> Candidate | None:
+    """Return the session that a helper most likely served, since it names none.
+
+    Some plugins run their helpers in a folder of their own, so the project may not tell.
+    """
+    start = helper.started_at or 0
+
+    def likelihood(host: Candidate) -> tuple[bool, float, float]:
+        session = host.report.session
+        last_active = min(session.last_at or 0, start)
+        return session.project == helper.project, last_active, session.started_at or 0
+
+    earlier = (host for host in hosts if (host.report.session.started_at or 0) <= start)
+    return max(earlier, key=likelihood, default=None)

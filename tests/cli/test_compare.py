@@ -1,8 +1,12 @@
 """`compare` on sessions told as stories. A default request costs $0.00045."""
 
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
+from ctxstats.store.cohorts import population
+from ctxstats.store.database import open_for_reading
+from ctxstats.store.filters import Filters
 from recording import QuickHome
 from story import START, Story
 
@@ -200,6 +204,23 @@ def test_a_silent_plugin_pays_for_its_helper_sessions_and_a_benchmark_s_stay_out
     answer = quick.json("compare", "--trial", "terse")
     assert answer["left_out"] == {"helper": 2}
     assert answer["deltas"][COST]["mean"] == pytest.approx(0.003)
+
+
+@pytest.mark.parametrize(
+    ("folder", "charged"), [("/code/shop", "shop"), ("/code/blog", "blog"), ("/notes", "wiki")]
+)
+def test_a_helper_is_charged_to_its_project_or_else_to_a_running_session(quick, folder, charged):
+    quick.paths.profiles.mkdir(parents=True)
+    (quick.paths.profiles / "p.toml").write_text('name = "packer"\nhelpers.prompt = "^Observe:"')
+    hosts = [
+        packed(Story(cwd=f"/code/{name}", at=START + 100 * n).prompt()).wait(seconds).reply()
+        for n, (name, seconds) in enumerate([("wiki", 900), ("shop", 0), ("blog", 0)])
+    ]
+    record(quick, *hosts, Story(cwd=folder, at=START + 500).prompt("Observe: a call").reply())
+    with closing(open_for_reading(quick.paths.database)) as db:
+        everyone = population(db, Filters()).candidates
+    paid = {c.report.session.cwd: c.overhead.tokens for c in everyone if c.overhead.tokens}
+    assert paid == {f"/code/{charged}": 110}
 
 
 def test_an_alias_and_its_dated_name_are_one_model(quick):
