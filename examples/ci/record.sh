@@ -25,6 +25,8 @@ cancel() {
     kill -TERM "$job" 2>/dev/null
 }
 
+# A lasting home holds other sessions too, which are not this job's to publish.
+started=$(date -u +%Y-%m-%dT%H:%M:%S+00:00)
 try install
 
 # In the background, because a shell runs no trap while it waits for a foreground command.
@@ -42,9 +44,9 @@ done
 # This waits until every log is read, also those of a run whose hooks were off.
 try import
 mkdir -p "$folder"
-try export --all --share --output "$folder/sessions.jsonl"
-try export --all --share --output "$folder/report.html"
-[ -z "${RECORD_OTLP:-}" ] || try team push --otlp "$RECORD_OTLP"
-[ -z "${RECORD_CLICKHOUSE:-}" ] || try team push --clickhouse "$RECORD_CLICKHOUSE"
+try export --since "$started" --share --output "$folder/sessions.jsonl"
+try export --since "$started" --share --output "$folder/report.html"
+[ -z "${RECORD_OTLP:-}" ] || try team push --since "$started" --otlp "$RECORD_OTLP"
+[ -z "${RECORD_CLICKHOUSE:-}" ] || try team push --since "$started" --clickhouse "$RECORD_CLICKHOUSE"
 try daemon stop
 exit "$status"

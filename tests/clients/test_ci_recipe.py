@@ -1,19 +1,22 @@
 """examples/ci/record.sh around the real Claude Code."""
 
 import json
+import time
 from pathlib import Path
 
 import pytest
 from otlp_receiver import Receiver
 from real_sessions import USAGE, bash, subagent
 from rig import Model, claude
+from story import Story
 
 pytestmark = pytest.mark.clients
 
 SCRIPT = Path(__file__).parents[2] / "examples/ci/record.sh"
 
 
-def test_a_job_that_fails_is_exported_and_pushed_and_keeps_its_output_and_status(home):
+def test_only_the_job_is_exported_and_pushed_and_it_keeps_its_output_and_status(home):
+    Story(live=False, at=time.time() - 60).prompt().reply().write(home.path / ".claude")
     helper = {"Count them": [bash("echo two")]}
     model = Model([bash("echo zqprivate"), subagent("Count them")], helper, usage=USAGE)
     receiver = Receiver()
