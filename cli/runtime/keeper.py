@@ -74,6 +74,10 @@ class RuntimeData:
         return count
 
     def forget(self, sessions: Sequence[str], folders: Sequence[str]) -> list[str]:
+        # Imported here, to keep the permission rules out of the daemon's start.
+        from ...runtime.permissions.callers import forget_notes
+
+        forget_notes(self._paths, set(sessions))
         for file in self.databases_of(folders):
             retention.delete(file)
         warnings = []

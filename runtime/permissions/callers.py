@@ -6,15 +6,19 @@ So hooks/answer.sh leaves a note before each call of our tools, and for each ski
 import json
 import re
 import time
+from collections.abc import Collection
 from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ...events.sizes import digest
+from ...files import write_private
 from ...paths import Paths
 
 _ID = re.compile(r"[\w-]{1,200}", re.ASCII)
+_SESSION = re.compile(r'"session": ?"([^"]*)"')
 _KEPT_SECONDS = 30 * 24 * 3600
 _UNSEEN = (
     "the runtime's hook did not see this call, so the agent's restrictions and mode are unknown "
@@ -49,11 +53,28 @@ def skills_of(paths: Paths, session: str) -> list[str]:
     """Return the skills that a session has used. Nothing tells when one's restrictions end."""
     if not _ID.fullmatch(session):
         return []
-    try:
-        text = (paths.runtime / f"skills-{session}").read_text("utf-8", "replace")
-    except FileNotFoundError:
-        return []
+    text = ""
+    for note in (f"skills-{session}", _forgotten_skills(session)):
+        with suppress(FileNotFoundError):
+            text += (paths.runtime / note).read_text("utf-8", "replace")
     return [name or "unnamed" for name in dict.fromkeys(text.splitlines())]
+
+
+def forget_notes(paths: Paths, sessions: Collection[str]) -> None:
+    """Delete these sessions' notes."""
+    for session in filter(_ID.fullmatch, sessions):
+        if (note := paths.runtime / f"skills-{session}").exists():
+            # It may still be running, and forgetting it must not lift a skill's restrictions.
+            write_private(paths.runtime / _forgotten_skills(session), b"(forgotten)\n")
+            note.unlink(missing_ok=True)
+    for note in paths.runtime.glob("call-*"):
+        with suppress(FileNotFoundError):
+            if any(name in sessions for name in _SESSION.findall(note.read_text("latin-1"))):
+                note.unlink()
+
+
+def _forgotten_skills(session: str) -> str:
+    return f"skills-{digest(session)}"
 
 
 def remove_old_notes(paths: Paths) -> None:

@@ -7,6 +7,10 @@ from contextlib import closing
 
 import anyio
 import pytest
+from ctxstats.config import Config
+from ctxstats.runtime.permissions import Caller, Permissions
+from ctxstats.runtime.permissions.callers import skills_of
+from ctxstats.runtime.site import Site
 from ctxstats.store import derived, space
 from ctxstats.store.connection import connect
 from recording import (
@@ -118,6 +122,25 @@ def test_a_rewrite_that_finds_no_room_does_not_stop_pruning(quick, monkeypatch):
     quick.run("store", "forget", secret.id)
     assert "disk is full" in quick.run("store", "prune", "--older-than", "30d", check=False).stderr
     assert snippets(quick, "zebra") == []
+
+
+def test_forget_takes_the_runtimes_notes_and_lifts_no_restriction(quick):
+    gone, kept = aged(1, "zebra"), aged(1, "okapi")
+    imported(quick, gone, kept)
+    quick.paths.runtime.mkdir(exist_ok=True)
+    for story, word in ((gone, "zebra"), (kept, "okapi")):
+        (quick.paths.runtime / f"skills-{story.id}").write_text(f"{word}\n")
+        call = f'{{"session":"{story.id}","agent":"{word}","mode":"default","cwd":"/"}}\n'
+        (quick.paths.runtime / f"call-toolu_{word}").write_text(call)
+
+    quick.run("store", "forget", gone.id)
+
+    assert files_holding(quick, "zebra") == files_holding(quick, gone.id) == []
+    assert not any(gone.id in file.name for file in quick.paths.runtime.iterdir())
+    assert (quick.paths.runtime / "call-toolu_okapi").exists()
+    assert skills_of(quick.paths, kept.id) == ["okapi"]
+    rules = Permissions.load(Site.at(quick.project, quick.paths, Config()), caller=Caller(gone.id))
+    assert "its restrictions are unknown" in rules.against_using("ctx_execute")
 
 
 def test_a_fork_stops_naming_its_forgotten_origin(quick, history):
