@@ -9,6 +9,7 @@ from .bookkeeping import FORGOTTEN, name_hash
 from .connection import Db
 from .copies import mark_sharers
 from .forgetting import keep_out_forgotten
+from .pruning import lost_its_samples, without_pruned_copies
 from .redacting import mask_repeats
 from .rows import SESSION_EVENTS, Rows
 
@@ -70,14 +71,15 @@ async def append(db: Db, rows: Rows, now: float) -> Appended:
         [(number, since)] = await db.execute_fetchall(_TOUCH_SESSION, (session,))
         numbers[session], text_since[session] = number, since
     masked = await mask_repeats(db, rows, numbers)
-    texts = [
-        (number, *row)
-        for session, number in numbers.items()
-        for row in rows.texts.get(session, ())
-        if row[2] >= text_since[session]
-    ]
-
     await append_events(db, rows, numbers)
+    # Only a log can hold copies.
+    sharers = await mark_sharers(db, last_event) if rows.sources else set()
+
+    texts = []
+    for session, number in numbers.items():
+        new = [row for row in rows.texts.get(session, ()) if row[2] >= text_since[session]]
+        new = await without_pruned_copies(db, number, rows.events[session], new)
+        texts += [(number, *row) for row in new]
     if texts:
         await db.executemany("INSERT OR IGNORE INTO texts VALUES (NULL, ?, ?, ?, ?, ?)", texts)
         # In one statement: a trigger would make the index write a segment for each row.
@@ -88,8 +90,7 @@ async def append(db: Db, rows: Rows, now: float) -> Appended:
     await _advance_sources(db, rows, numbers, now)
     for name, value in rows.notes.items():
         await set_note(db, name, value)
-    # Only a log can hold copies.
-    return Appended(numbers, await mark_sharers(db, last_event) if rows.sources else set(), masked)
+    return Appended(numbers, sharers, masked)
 
 
 async def append_events(db: Db, rows: Rows, numbers: dict[str, int]) -> None:
@@ -112,9 +113,13 @@ async def _advance_sources(db: Db, rows: Rows, numbers: dict[str, int], now: flo
         )
     if rows.problems:
         [(last,)] = await db.execute_fetchall("SELECT coalesce(max(rowid), 0) FROM problems")
+        pruned = {log.path for log, _ in rows.sources if await lost_its_samples(db, log.path)}
         await db.executemany(
             "INSERT OR REPLACE INTO problems VALUES (?, ?, ?, ?, ?)",
-            [(source, each.line, now, each.reason, each.sample) for source, each in rows.problems],
+            [
+                (source, each.line, now, each.reason, "" if source in pruned else each.sample)
+                for source, each in rows.problems
+            ],
         )
         await db.execute_fetchall(_KEEP_LATEST_SAMPLES, (last,))
 

@@ -1,9 +1,11 @@
 """Dropping old text. The events, and so every number, stay."""
 
+import json
 from collections.abc import Iterable
 
 from .bookkeeping import name_hash
 from .connection import Db
+from .rows import Row
 
 _WITH_TEXT_PAST_CUTOFF = """
 SELECT id FROM sessions s WHERE text_since > 0
@@ -12,6 +14,35 @@ AND EXISTS (SELECT 1 FROM texts WHERE session = s.number AND at < s.text_since)
 _LOGS_OF_PRUNED_SESSIONS = """
 SELECT path_hash FROM sources JOIN sessions s ON s.number = session WHERE s.text_since = ?
 """
+
+_LOST_ITS_SAMPLES = """
+SELECT 1 FROM sources JOIN sessions s ON s.number = session WHERE path_hash = ? AND text_since > 0
+UNION ALL SELECT 1 FROM notes WHERE name = ?
+"""
+# A copy may bear a later time than the message that it repeats.
+_PRUNED_COPIES = """
+SELECT new.key FROM json_each(?2) new WHERE EXISTS (
+    SELECT 1 FROM events e CROSS JOIN sessions s ON s.number = e.session
+    WHERE (e.line = json_extract(new.value, '$[0]') OR e.identity = json_extract(new.value, '$[1]'))
+      AND e.session != ?1 AND e.at < s.text_since
+)
+"""
+
+
+async def without_pruned_copies(
+    db: Db, session: int, events: list[Row], texts: list[Row]
+) -> list[Row]:
+    """Return the texts, less those of messages whose text was pruned from another session.
+
+    A fork or a resume copies such messages. A text has the time of the event that it belongs to.
+    """
+    query = "SELECT 1 FROM sessions WHERE number = ? AND shares"
+    if not (texts and await db.execute_fetchall(query, (session,))):
+        return texts
+    claims = json.dumps([(line, identity) for *_, line, identity, _ in events])
+    copies = await db.execute_fetchall(_PRUNED_COPIES, (session, claims))
+    times = {events[index][2] for (index,) in copies}
+    return [text for text in texts if text[2] not in times]
 
 
 async def set_cutoff(db: Db, sessions: Iterable[str], before: float) -> None:
@@ -41,9 +72,21 @@ async def prune_samples(db: Db, before: float) -> bool:
     """
     logs = {log for (log,) in await db.execute_fetchall(_LOGS_OF_PRUNED_SESSIONS, (before,))}
     samples = await db.execute_fetchall("SELECT rowid, source, at FROM problems WHERE sample != ''")
-    old = [(row,) for row, source, at in samples if at < before or name_hash(source) in logs]
-    await db.executemany("UPDATE problems SET sample = '' WHERE rowid = ?", old)
+    old = {row: source for row, source, at in samples if at < before or name_hash(source) in logs}
+    await db.executemany("UPDATE problems SET sample = '' WHERE rowid = ?", zip(old))
+    notes = map(_samples_note, old.values())
+    await db.executemany("INSERT OR IGNORE INTO notes VALUES (?, '')", zip(notes))
     return bool(old)
+
+
+async def lost_its_samples(db: Db, log: bytes) -> bool:
+    """Return whether this log's samples or its session's text were pruned. It then keeps none."""
+    return bool(await db.execute_fetchall(_LOST_ITS_SAMPLES, (name_hash(log), _samples_note(log))))
+
+
+def _samples_note(log: bytes) -> str:
+    """A log that has no readable line has no session to hold a cut-off."""
+    return f"samples_pruned:{name_hash(log).hex()}"
 
 
 async def delete_texts(db: Db, session: int, before: float = float("inf"), under: str = "") -> int:

@@ -4,6 +4,7 @@ import sqlite3
 import time
 import uuid
 from contextlib import closing
+from datetime import UTC, datetime
 
 import anyio
 import pytest
@@ -54,6 +55,44 @@ def test_pruned_text_stays_out_and_every_number_stays(quick):
     assert quick.json("import", old.write(quick.path / "copy"))["files_read"] == 1
     assert (snippets(quick, "zebra"), len(snippets(quick, "okapi"))) == ([], 2)
     assert numbers(quick) == before
+
+
+@pytest.mark.parametrize("is_restamped", [False, True])
+def test_a_later_fork_brings_no_pruned_text_but_other_old_history_keeps_its_own(
+    quick, is_restamped
+):
+    old = aged(100, "zebra")
+    imported(quick, old)
+    quick.run("store", "prune", "--older-than", "30d")
+    fork = old.fork()
+    if is_restamped:
+        for line in fork.logs[""]:
+            line["timestamp"] = datetime.fromtimestamp(time.time() - 60, UTC).isoformat()
+    imported(quick, fork.prompt("Find the okapi").reply(), aged(200, "gnu"))
+    assert quick.json("import", fork.write(quick.path / "copy"))["files_read"] == 1
+    assert files_holding(quick, "zebra") == []
+    assert (len(snippets(quick, "okapi")), len(snippets(quick, "gnu"))) == (1, 2)
+
+
+@pytest.mark.parametrize("has_session", [True, False])
+def test_reading_a_log_again_brings_back_no_pruned_sample(quick, has_session):
+    def damaged(story, word):
+        log = story.write(quick.path / ".claude")
+        log.write_text(f'{log.read_text()}{{"type":"user","cut off {word}' + "\n" * has_session)
+        quick.run("import")
+        return log
+
+    log = damaged(aged(100, "old") if has_session else Story(live=False), "zebra")
+    assert files_holding(quick, "zebra")
+    quick.run("store", "prune", "--older-than", "30d" if has_session else "0d")
+    assert not files_holding(quick, "zebra")
+    first_read = stored(quick, "SELECT at FROM problems")
+    log.touch()
+    quick.run("import")
+    assert stored(quick, "SELECT at FROM problems") > first_read
+    damaged(aged(200, "other") if has_session else Story(live=False), "okapi")
+    samples = sorted(stored(quick, "SELECT sample FROM problems"))
+    assert samples == ["", '{"type":"user","cut off okapi']
 
 
 def test_pruning_by_size_takes_the_oldest_and_shrinks_the_file(quick, history):
