@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
     with _progress() as on_progress, indexes.complete(site, on_progress) as index:
         pack, gaps = build(index.tree, order), list(index.gaps)
     if refusal := rules.against_reading(site.top):
-        gaps.append(f"files are withheld: {refusal.rstrip('.')}")
+        gaps = list(dict.fromkeys([*gaps, f"files are withheld: {refusal.rstrip('.')}"]))
     if args.json:
         _print_json(pack, order, site, gaps)
         return 0

@@ -1,8 +1,8 @@
 """The index of a project's files and captures, and the search over it.
 
 `refresh` brings it up to date, or as near as the caller can wait for. `Tree` then answers for
-one work tree's files, and `captured` for output and pages. Neither knows the user's deny
-rules, which differ between sessions: whoever shows a result must apply them.
+one work tree's files, and `captured` for output and pages. Files that the settings files
+deny are left out. A session may have more rules: whoever shows a result must apply them.
 """
 
 from .refreshing import Freshness, refresh, refresh_captures

@@ -12,6 +12,9 @@ from msgspec import Struct
 
 from ... import __version__
 from ...git import files_in
+from ..permissions import Permissions
+from ..permissions.policy import settings_policy
+from ..site import Site
 from .exclusions import LARGEST_FILE, is_left_out
 from .ignoring import IgnoreFile
 
@@ -30,34 +33,34 @@ class Entry(Struct, frozen=True, gc=False):
 class Listing(NamedTuple):
     files: dict[str, Entry]
     """By their paths from the top."""
-    is_cut: bool
-
-    @property
-    def gaps(self) -> tuple[str, ...]:
-        cut = f"the project is large: only {len(self.files)} files near its top are kept"
-        return (cut,) if self.is_cut else ()
+    gaps: tuple[str, ...] = ()
+    """Each reason why it is partial, as a clause."""
 
 
 class _TooManyError(Exception):
     pass
 
 
-def list_files(top: str, state: str) -> Listing:
-    """If there are too many, those nearest the top. `state` is ours, and may be inside it."""
+def list_files(site: Site) -> Listing:
+    """Return the files that the settings let `Read` open; of too many, those nearest the top."""
+    top, rules = str(site.top), Permissions(settings_policy(site), site.top)
+    if refusal := rules.against_using("ctx_read"):
+        return Listing({}, (f"files are withheld: {refusal.rstrip('.')}",))
     files: dict[str, Entry] = {}
-    room, ours = MOST_BYTES, f"{state}/"
+    room, ours = MOST_BYTES, f"{os.path.realpath(site.paths.state)}/"
     try:
         for path in _paths(top, ""):
             whole = f"{top}/{path}"
-            found = None if whole.startswith(ours) else _regular(whole)
+            found = None if whole.startswith(ours) or rules.hides(whole) else _regular(whole)
             if found and 0 < found.st_size <= LARGEST_FILE:
                 room -= found.st_size
                 if room < 0 or len(files) == MOST_FILES:
                     raise _TooManyError
                 files[path] = Entry(found.st_size, stamp_of(found), found.st_mtime)
     except _TooManyError:
-        return Listing(files, is_cut=True)
-    return Listing(files, is_cut=False)
+        cut = f"the project is large: only {len(files)} files near its top are kept"
+        return Listing(files, (cut,))
+    return Listing(files)
 
 
 def stamp_of(found: os.stat_result) -> str:

@@ -1,6 +1,5 @@
 """Bringing the index up to date: a few changes here and now, more in another process."""
 
-import os
 import time
 from pathlib import Path
 from sqlite3 import Connection
@@ -36,7 +35,7 @@ def refresh(site: Site, db: Connection, seconds: float) -> Freshness:
     if reason := _why_not(site):
         return Freshness(gaps=(reason,))
     updater = Updater(db, str(site.top))
-    listing = list_files(str(site.top), os.path.realpath(site.paths.state))
+    listing = list_files(site)
     changes = left = updater.changes(listing)
     before = updater.digests(changes.changed)
     problem = ""

@@ -11,7 +11,10 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from sqlite3 import Connection
 
+from ...config import Config
+from ...paths import Paths
 from ..database import opened
+from ..site import Site
 from . import captured
 from .history import History
 from .listing import list_files
@@ -27,19 +30,21 @@ _CHECKPOINT_PAGES = 400
 
 
 def main(database: Path, top: str, state: str) -> None:
+    site = Site.at(top, Paths(Path(state), Path(state)), Config())
     if database.exists():
         with opened(database) as db:
             db.execute(f"PRAGMA wal_autocheckpoint = {_CHECKPOINT_PAGES}")
-            for _ in _steps(db, top, state):
+            for _ in _steps(db, site):
                 time.sleep(_PAUSE_SECONDS)
                 if not database.exists():
                     return
 
 
-def _steps(db: Connection, top: str, state: str) -> Iterator[None]:
+def _steps(db: Connection, site: Site) -> Iterator[None]:
+    top = str(site.top)
     yield from captured.catch_up(db)
     updater = Updater(db, top)
-    changes = updater.changes(list_files(top, state))
+    changes = updater.changes(list_files(site))
     for files in _prepared(updater.jobs(changes)):
         updater.store(files)
         yield

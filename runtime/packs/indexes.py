@@ -1,6 +1,5 @@
 """Getting a project's index: the stored one, or one that lives only in memory."""
 
-import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
@@ -96,7 +95,7 @@ def _caught_up(site: Site, db: sqlite3.Connection, on_progress: OnProgress) -> F
 
 @contextmanager
 def _unstored(site: Site, on_progress: OnProgress, heaviest: int | None = None) -> Iterator[Index]:
-    listing = list_files(str(site.top), os.path.realpath(site.paths.state))
+    listing = list_files(site)
     with in_memory() as db:
         updater = Updater(db, str(site.top))
         changes = updater.changes(listing)

@@ -56,6 +56,14 @@ class Permissions:
     def may_read(self, path: str | Path) -> bool:
         return self.against_reading(path) is None
 
+    def hides(self, real_path: str) -> bool:
+        """Return whether a rule on paths covers a file. It is quick, as it follows no link."""
+        rule = self._reads.against_name(real_path) if self._reads else None
+        return bool(rule) or (
+            self._has_rule_on_file_path
+            and bool(self.against_parameters("Read", file_path=real_path))
+        )
+
     def withholds(self, ours: str) -> bool:
         """Return whether the user plainly took away the tool's counterpart, so it is not listed."""
         if ours == "ctx_execute":
@@ -161,6 +169,10 @@ class Permissions:
     @cached_property
     def _against_everything(self) -> str | None:
         return next((each.reason for each in self._policy.limits if each.tool == known.ALL), None)
+
+    @cached_property
+    def _has_rule_on_file_path(self) -> bool:
+        return any(rule.parameter("Read") for rule in self._rules("Read"))
 
     @cached_property
     def _against_any_file(self) -> str | None:

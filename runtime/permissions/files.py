@@ -4,6 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ class _Pattern(NamedTuple):
     rule: Rule
     root: str
     spec: GitIgnoreBasicPattern
+    plain_part: str
+    """Text that every matching path holds."""
 
     def matches(self, path: str) -> bool:
         inside, denies = path[len(self.root) :], not self.rule.pattern.startswith("!")
@@ -40,12 +43,23 @@ class FileRules:
         """The rule that covers an absolute path, by any of the names that it goes by."""
         if self._whole_tool or not self._patterns:
             return self._whole_tool
-        for name in {_folded(name) for name in _names(path)}:
-            matching = [pattern for pattern in self._patterns if pattern.matches(name)]
-            for index, pattern in enumerate(matching):
-                if not _is_lifted(pattern, matching[index:], name):
-                    return pattern.rule
+        return next(filter(None, map(self.against_name, set(_names(path)))), None)
+
+    def against_name(self, path: str) -> Rule | None:
+        """Return the pattern's rule that covers this one name. It never asks the file system."""
+        name = _folded(path)
+        if not self._any_plain_part.search(name):
+            return None
+        matching = [pattern for pattern in self._patterns if pattern.matches(name)]
+        for index, pattern in enumerate(matching):
+            if not _is_lifted(pattern, matching[index:], name):
+                return pattern.rule
         return None
+
+    @cached_property
+    def _any_plain_part(self) -> re.Pattern[str]:
+        """A quick first test, since the index asks about every file of a project."""
+        return re.compile("|".join({re.escape(each.plain_part) for each in self._patterns}))
 
 
 def _is_lifted(pattern: _Pattern, following: list[_Pattern], name: str) -> bool:
@@ -69,7 +83,13 @@ def _patterns(rule: Rule, folder: Path) -> Iterator[_Pattern]:
     if not rule.pattern.startswith("!"):
         places.add(_behind_links(root, pattern))
     for start, text in places:
-        yield _Pattern(rule, _folded(start).rstrip("/") + "/", _spec(_folded(text)))
+        glob = _folded(text)
+        yield _Pattern(rule, _folded(start).rstrip("/") + "/", _spec(glob), _plain_part(glob))
+
+
+def _plain_part(pattern: str) -> str:
+    before_brackets = re.split(r"[\[\\]", pattern)[0]
+    return max(re.split(r"[*?/\s]", before_brackets), key=len)
 
 
 def _anchored(pattern: str, base: Path, folder: Path) -> tuple[str, str]:

@@ -47,10 +47,7 @@ class _Settings(Struct, rename="camel"):
 def read_policy(site: Site, launch: Launch, caller: Caller) -> Policy:
     policy = Policy(limits=[Limit(*each) for each in launch.limits])
     config = Path(launch.config_folder or settings.user_settings().parent)
-    merged = _Merged(policy)
-    for source in _sources(policy, site, launch, config):
-        with reading(policy, source):
-            merged.add(source)
+    merged = _add_settings(policy, site, launch, config)
     if policy.sandboxed_by:
         policy.limits += merged.sandbox_limits
     policy.add_rules(launch.denied, "deny", Source(COMMAND_LINE, launch.folder))
@@ -80,6 +77,21 @@ def read_policy(site: Site, launch: Launch, caller: Caller) -> Policy:
     if caller.problem:
         policy.limit(known.ALL, caller.problem)
     return policy
+
+
+def settings_policy(site: Site) -> Policy:
+    """Return only what the settings files say, which holds for every session of the work tree."""
+    policy = Policy()
+    _add_settings(policy, site, Launch(site.top), settings.user_settings().parent)
+    return policy
+
+
+def _add_settings(policy: Policy, site: Site, launch: Launch, config: Path) -> "_Merged":
+    merged = _Merged(policy)
+    for source in _sources(policy, site, launch, config):
+        with reading(policy, source):
+            merged.add(source)
+    return merged
 
 
 class _Merged:

@@ -45,7 +45,7 @@ def search(call: Call, asked: Search) -> Result:
     lines = [_verdict(found) + (f" (re-indexed {fresh.reindexed})" if fresh.reindexed else "")]
     if refusal := rules.against_reading(call.folder):
         gaps += (f"files are withheld: {refusal.rstrip('.')}",)
-    if gaps := fresh.gaps + gaps:
+    if gaps := tuple(dict.fromkeys(fresh.gaps + gaps)):
         lines.append(f"Partial: {'; '.join(gaps)}.")
     return Result("\n".join(lines + [_shown(call, hit, terms) for hit in found.hits]))
 

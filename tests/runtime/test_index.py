@@ -238,6 +238,25 @@ def test_deny_rules_hold_for_what_is_already_indexed(shop):
     assert shop.places("good") == []
 
 
+@pytest.mark.parametrize("in_background", [False, True])
+def test_a_file_that_read_may_not_open_is_never_stored(shop, monkeypatch, in_background):
+    if in_background:
+        monkeypatch.setattr(refreshing, "LIGHT", 0)
+    hidden = ["private/hr.md", "a/Pay.CSV", "b1.txt", "vault/a.txt", "x/wages.txt"]
+    shop.write(dict.fromkeys(hidden, "marzipan") | {"open.txt": "nougat", "keep.csv": "nougat"})
+    (shop.folder / "link").symlink_to("vault")
+    patterns = ["./private/**", "*.csv", "!keep.csv", "[ab]?.txt", "link/**", "file_path:*wages*"]
+    shop.deny(*(f"Read({each})" for each in patterns))
+    assert {*shop.indexed()} - {".claude/settings.json"} == {"keep.csv", "open.txt"}
+    assert b"marzipan" not in shop.stored_bytes()
+
+    shop.write({".claude/settings.json": '{"permissions": '})
+    assert shop.indexed() == []
+    assert b"marzipan" not in shop.stored_bytes()
+    shop.deny("Read(open.txt)")
+    assert {*shop.indexed()} - {".claude/settings.json"} == {*hidden, "keep.csv"}
+
+
 def test_a_session_in_a_subfolder_sees_what_it_may_read(shop):
     Repository(shop.folder)
     shop.write({"web/a.txt": "marzipan", "api/b.txt": "marzipan"})
