@@ -14,7 +14,7 @@ from ..store.prune_plan import Limits, Plan, plan_prune, used_bytes
 from ..views.inert import one_line
 from ..views.numbers import counted
 from . import deleting
-from .asking import Answering, answering
+from .asking import Answering, answering, warn
 from .progress import perform_patiently
 from .runtime.keeper import RuntimeData
 from .storage import SPARED, amount, local_time, megabytes, over_limit, short_age_limit
@@ -49,6 +49,8 @@ def prune(args: argparse.Namespace, paths: Paths) -> None:
         print(f"Dropped {amount(done.count, done.runtime_sessions)}, and kept every number.")
         # What a text frees is an estimate. If it fell short, the rest gets a plan of its own.
         step = _next_step(args, paths, limits._replace(before=None))
+    for warning in () if args.dry_run else RuntimeData(paths).clear_old_file_text():
+        warn(warning)
     if limits.megabytes and step.size > limits.megabytes * 1e6:
         print(f"{over_limit(step.size, limits.megabytes, limits.size_name)}\n{SPARED}")
     else:

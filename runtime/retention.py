@@ -1,5 +1,6 @@
 """Taking sessions out of the projects' databases, and the databases away."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Collection
@@ -85,6 +86,20 @@ def tidy(file: Path, is_over: IsOver, unused_since: float) -> None:
             empty_wal(db)
     if is_unused:
         _drop_file_index(file)
+
+
+def clear_old_file_text(file: Path) -> None:
+    """Remove from the index, and from the database's file, the text that files no longer have."""
+    # Imported here, since the daemon loads this module and has no other use for the index.
+    from .index.updating import drop_outdated
+
+    before = file.stat()
+    with opened(file) as db:
+        drop_outdated(db)
+        _merge_indexes(db)
+        scrub(db)
+    # The file's time tells when the index was last used.
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 def damaged_copies(file: Path) -> dict[Path, str]:

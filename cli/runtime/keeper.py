@@ -114,6 +114,16 @@ class RuntimeData:
                     warnings.append(f"The runtime's {file} was not pruned: {error}")
         return len(gone), warnings
 
+    def clear_old_file_text(self) -> list[str]:
+        """Rewrite each database without its outdated files. Returns warnings of what may remain."""
+        warnings = []
+        for file in retention.databases(self._paths):
+            try:
+                retention.clear_old_file_text(file)
+            except _FAULTS as error:
+                warnings.append(f"The runtime's {file} may still hold deleted files' text: {error}")
+        return warnings
+
     def tidy(self) -> None:
         long_ago = time.time() - _RESUMABLE_SECONDS
         with closing(open_for_reading(self._paths.database)) as store:

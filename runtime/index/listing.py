@@ -68,6 +68,11 @@ def stamp_of(found: os.stat_result) -> str:
     return f"{__version__} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
 
 
+def has_stamp(path: str, stamp: str) -> bool:
+    found = _regular(path)
+    return found is not None and stamp_of(found) == stamp
+
+
 def _regular(path: str) -> os.stat_result | None:
     try:
         found = os.lstat(path)

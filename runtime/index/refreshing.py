@@ -12,7 +12,7 @@ from .background import index_elsewhere
 from .history import History
 from .listing import list_files
 from .preparing import prepare
-from .updating import Changes, Updater
+from .updating import Changes, Updater, remove_files
 
 # Under a tenth of a second's work.
 LIGHT = 250_000
@@ -46,7 +46,7 @@ def refresh(site: Site, db: Connection, seconds: float) -> Freshness:
         index_elsewhere(site, 0)
     if 0 < left.weight <= LIGHT:
         updater.store([prepare(job) for job in updater.jobs(left)])
-        updater.remove(left.gone)
+        remove_files(db, left.gone)
         left = Changes({}, [])
     if not left.changed:
         _refresh_history(site, db, seconds if changes.weight <= LIGHT else 0)

@@ -6,7 +6,7 @@ from sqlite3 import Connection
 from typing import NamedTuple, TypeVar
 
 from ..database import transaction
-from .listing import Entry, Listing
+from .listing import Entry, Listing, has_stamp
 from .preparing import Content, Job, Prepared
 
 # A hook that keeps a capture may have to wait for one such transaction.
@@ -91,12 +91,6 @@ class Updater:
             for path, entry in sorted(changes.changed.items(), key=lambda item: -item[1].modified)
         ]
 
-    def remove(self, files: list[Gone]) -> None:
-        with transaction(self._db):
-            for tree, path, _ in files:
-                self._db.execute("DELETE FROM tree_files WHERE tree = ? AND path = ?", (tree, path))
-                self._db.execute(_DROP_UNUSED, (path,))
-
     def store(self, files: list[Prepared]) -> None:
         with transaction(self._db):
             for file in files:
@@ -127,6 +121,25 @@ class Updater:
             [(number, *words) for number, words in enumerate(content.words, first)],
         )
         return version
+
+
+def drop_outdated(db: Connection) -> None:
+    """Remove the files that were deleted or changed since they were indexed, in any work tree."""
+    query = "SELECT top, tree, path, size, stamp FROM tree_files JOIN trees ON id = tree"
+    outdated = [
+        Gone(tree, path, size)
+        for top, tree, path, size, stamp in db.execute(query).fetchall()
+        if not has_stamp(f"{os.fsdecode(top)}/{path}", stamp)
+    ]
+    for files in batches(outdated, lambda file: file.size):
+        remove_files(db, files)
+
+
+def remove_files(db: Connection, files: list[Gone]) -> None:
+    with transaction(db):
+        for tree, path, _ in files:
+            db.execute("DELETE FROM tree_files WHERE tree = ? AND path = ?", (tree, path))
+            db.execute(_DROP_UNUSED, (path,))
 
 
 def tree_number(db: Connection, top: str) -> int | None:

@@ -19,7 +19,7 @@ from . import captured
 from .history import History
 from .listing import list_files
 from .preparing import Job, Prepared, prepare
-from .updating import Updater, batches
+from .updating import Updater, batches, remove_files
 
 _MOST_PARSERS = 4
 _WORTH_PARSERS = 2_000_000
@@ -50,7 +50,7 @@ def _steps(db: Connection, site: Site) -> Iterator[None]:
         yield
     yield from History(db, top).catch_up()
     for gone in batches(changes.gone + updater.abandoned(), lambda file: file.size):
-        updater.remove(gone)
+        remove_files(db, gone)
         yield
 
 

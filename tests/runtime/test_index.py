@@ -257,6 +257,26 @@ def test_a_file_that_read_may_not_open_is_never_stored(shop, monkeypatch, in_bac
     assert {*shop.indexed()} - {".claude/settings.json"} == {*hidden, "keep.csv"}
 
 
+@pytest.mark.parametrize("limit", [(), ("--older-than", "30d"), ("--max-megabytes", "500")])
+def test_a_prune_leaves_no_word_of_a_deleted_or_changed_file(quick, limit):
+    project = Project(quick.project, quick.paths.state)
+    project.write({"a.txt": "marzipan", "b.txt": "nougat", "c.txt": "toffi", "d.txt": "sherbet"})
+    for file in quick.project.glob("*.txt"):
+        os.utime(file, (1e9, 1e9))  # One that was just written counts as changed.
+    project.indexed()
+    (quick.project / "a.txt").unlink()
+    project.indexed()
+    (quick.project / "b.txt").unlink()
+    project.write({"c.txt": "fudge cake"})
+    words = [b"arzipan", b"ougat", b"offi", b"herbet"]
+
+    quick.run("store", "prune", "--dry-run", *limit)
+    assert all(word in project.stored_bytes() for word in words)
+    quick.run("store", "prune", *limit)
+    assert [word for word in words if word in project.stored_bytes()] == [b"herbet"]
+    assert project.indexed() == ["c.txt", "d.txt"]
+
+
 def test_a_session_in_a_subfolder_sees_what_it_may_read(shop):
     Repository(shop.folder)
     shop.write({"web/a.txt": "marzipan", "api/b.txt": "marzipan"})
