@@ -74,6 +74,10 @@ class RuntimeData:
         return count
 
     def forget(self, sessions: Sequence[str], folders: Sequence[str]) -> list[str]:
+        # Imported here, to keep the permission rules out of the daemon's start.
+        from ...runtime.permissions.callers import forget_notes
+
+        forget_notes(self._paths, set(sessions))
         for file in self.databases_of(folders):
             retention.delete(file)
         warnings = []
@@ -109,6 +113,16 @@ class RuntimeData:
                 except _FAULTS as error:
                     warnings.append(f"The runtime's {file} was not pruned: {error}")
         return len(gone), warnings
+
+    def clear_old_file_text(self) -> list[str]:
+        """Rewrite each database without its outdated files. Returns warnings of what may remain."""
+        warnings = []
+        for file in retention.databases(self._paths):
+            try:
+                retention.clear_old_file_text(file)
+            except _FAULTS as error:
+                warnings.append(f"The runtime's {file} may still hold deleted files' text: {error}")
+        return warnings
 
     def tidy(self) -> None:
         long_ago = time.time() - _RESUMABLE_SECONDS

@@ -1,6 +1,5 @@
 """Bringing the index up to date: a few changes here and now, more in another process."""
 
-import os
 import time
 from pathlib import Path
 from sqlite3 import Connection
@@ -13,7 +12,7 @@ from .background import index_elsewhere
 from .history import History
 from .listing import list_files
 from .preparing import prepare
-from .updating import Changes, Updater
+from .updating import Changes, Updater, remove_files
 
 # Under a tenth of a second's work.
 LIGHT = 250_000
@@ -36,7 +35,7 @@ def refresh(site: Site, db: Connection, seconds: float) -> Freshness:
     if reason := _why_not(site):
         return Freshness(gaps=(reason,))
     updater = Updater(db, str(site.top))
-    listing = list_files(str(site.top), os.path.realpath(site.paths.state))
+    listing = list_files(site)
     changes = left = updater.changes(listing)
     before = updater.digests(changes.changed)
     problem = ""
@@ -47,7 +46,7 @@ def refresh(site: Site, db: Connection, seconds: float) -> Freshness:
         index_elsewhere(site, 0)
     if 0 < left.weight <= LIGHT:
         updater.store([prepare(job) for job in updater.jobs(left)])
-        updater.remove(left.gone)
+        remove_files(db, left.gone)
         left = Changes({}, [])
     if not left.changed:
         _refresh_history(site, db, seconds if changes.weight <= LIGHT else 0)

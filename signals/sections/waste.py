@@ -26,9 +26,9 @@ def _failed_commands(sheet: Sheet) -> list[Evidence]:
     Type.COUNT,
     better=Better.LOWER,
     meaning="How many shell calls failed.",
-    formula="Those with a non-zero exit or an error result.",
-    pitfall="A pipe hides the exit code, and a test that fails before its fix is work. A command "
-    "that a hook rewrote is not counted.",
+    formula="Those with a non-zero exit or an error result, rewritten by a hook or not.",
+    pitfall="A test that fails before its fix is work. This counts exit codes, so a check that "
+    "fails behind a pipe shows in retries, blockers and the loop finding instead.",
     evidence=_failed_commands,
 )
 def failed_commands(sheet: Sheet) -> Reading:
@@ -41,8 +41,8 @@ def failed_commands(sheet: Sheet) -> Reading:
     better=Better.LOWER,
     meaning="How often an agent read lines that it already had.",
     formula="Reads of which most lines had been read, with no edit of the file and no compaction "
-    "between.",
-    pitfall="A change by the user, or by a script, is not seen.",
+    "between. A change by the user or a script is an edit too, once the client has noted it.",
+    pitfall="Codex notes no such change, and Claude Code only in a file that its own tools read.",
     evidence=lambda sheet: [
         call_evidence(each.call, f"~{each.tokens:,} tokens again") for each in sheet.get(rereads)
     ],
@@ -117,7 +117,7 @@ def _avoidable(sheet: Sheet) -> Iterator[tuple[Call, int, int]]:
     certain = {call: tokens for call, (_, tokens) in sheet.get(done_again).items()}
     for call in sheet.session.all(Call):
         size, low = call.result_tokens, certain.get(call, 0)
-        high = size if call.failed else max(low, size - MODEST_RESULT_TOKENS)
+        high = size if call.shows_failure else max(low, size - MODEST_RESULT_TOKENS)
         if high:
             yield call, low, high
 

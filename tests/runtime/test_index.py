@@ -238,6 +238,45 @@ def test_deny_rules_hold_for_what_is_already_indexed(shop):
     assert shop.places("good") == []
 
 
+@pytest.mark.parametrize("in_background", [False, True])
+def test_a_file_that_read_may_not_open_is_never_stored(shop, monkeypatch, in_background):
+    if in_background:
+        monkeypatch.setattr(refreshing, "LIGHT", 0)
+    hidden = ["private/hr.md", "a/Pay.CSV", "b1.txt", "vault/a.txt", "x/wages.txt"]
+    shop.write(dict.fromkeys(hidden, "marzipan") | {"open.txt": "nougat", "keep.csv": "nougat"})
+    (shop.folder / "link").symlink_to("vault")
+    patterns = ["./private/**", "*.csv", "!keep.csv", "[ab]?.txt", "link/**", "file_path:*wages*"]
+    shop.deny(*(f"Read({each})" for each in patterns))
+    assert {*shop.indexed()} - {".claude/settings.json"} == {"keep.csv", "open.txt"}
+    assert b"marzipan" not in shop.stored_bytes()
+
+    shop.write({".claude/settings.json": '{"permissions": '})
+    assert shop.indexed() == []
+    assert b"marzipan" not in shop.stored_bytes()
+    shop.deny("Read(open.txt)")
+    assert {*shop.indexed()} - {".claude/settings.json"} == {*hidden, "keep.csv"}
+
+
+@pytest.mark.parametrize("limit", [(), ("--older-than", "30d"), ("--max-megabytes", "500")])
+def test_a_prune_leaves_no_word_of_a_deleted_or_changed_file(quick, limit):
+    project = Project(quick.project, quick.paths.state)
+    project.write({"a.txt": "marzipan", "b.txt": "nougat", "c.txt": "toffi", "d.txt": "sherbet"})
+    for file in quick.project.glob("*.txt"):
+        os.utime(file, (1e9, 1e9))  # One that was just written counts as changed.
+    project.indexed()
+    (quick.project / "a.txt").unlink()
+    project.indexed()
+    (quick.project / "b.txt").unlink()
+    project.write({"c.txt": "fudge cake"})
+    words = [b"arzipan", b"ougat", b"offi", b"herbet"]
+
+    quick.run("store", "prune", "--dry-run", *limit)
+    assert all(word in project.stored_bytes() for word in words)
+    quick.run("store", "prune", *limit)
+    assert [word for word in words if word in project.stored_bytes()] == [b"herbet"]
+    assert project.indexed() == ["c.txt", "d.txt"]
+
+
 def test_a_session_in_a_subfolder_sees_what_it_may_read(shop):
     Repository(shop.folder)
     shop.write({"web/a.txt": "marzipan", "api/b.txt": "marzipan"})
