@@ -27,4 +27,6 @@ def measure(_wheel):
             redacted = redact(form.replace("§", secret))
             missed += secret[:8] in redacted or secret[-8:] in redacted
         share = 100 * missed / (len(hidden) * _TRIES)
-        yield Figure(f"missed, of {name}", share, "%", 5, f"{len(hidden)} forms, {_TRIES} tries each")
+        yield Figure(
+            f"missed, of {name}", share, "%", 5, f"{len(hidden)} forms, {_TRIES} tries each"
+        )

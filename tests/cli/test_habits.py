@@ -184,7 +184,9 @@ def test_ctrl_c_while_python_exits_does_too(home):
 def test_a_question_imports_none_of_this(quick, story):
     imported(quick, story.prompt().reply())
     code = "import sys, ctxstats.cli.main as m; m.main(['show', '--json']); print(*sys.modules)"
-    printed = subprocess.check_output([sys.executable, "-c", code], env=quick.env, text=True)
+    printed = subprocess.check_output(
+        [sys.executable, "-c", code], env=quick.env, cwd=quick.project, text=True
+    )
     loaded = set(printed.splitlines()[-1].split())
     ours = {
         f"ctxstats.cli.{name}" for name in ("examples", "mistakes", "help", "completion", "mcp")

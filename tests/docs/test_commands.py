@@ -26,6 +26,10 @@ NOT_RUN = {
     ("eval", "judge"): "needs a model: clients/test_judges.py",
     ("eval", "calibrate"): "needs a terminal: evals/test_judges.py",
     ("runtime", "memory", "forget"): "needs a fact's id: runtime/test_memory.py",
+    **{
+        ("projects", action): "needs several projects: cli/test_projects.py"
+        for action in ("join", "split", "rename")
+    },
     ("team",): "needs a server: team/",
 }
 SETTING_UP = [

@@ -122,7 +122,8 @@ def assert_same_usage(team, url):
         assert (theirs["totals"], theirs["rows"]) == (alike(ours["totals"]), alike(ours["rows"]))
     for question in (("model",), ("project",), ("agent",), ("session",), ("session", *PERIOD)):
         theirs, ours = both(team, url, "usage", "--by", *question)
-        nameless = [[r | {"key": 0, "title": 0} for r in each["rows"]] for each in (theirs, ours)]
+        names = dict.fromkeys(("key", "title", "project_label"))
+        nameless = [[row | names for row in each["rows"]] for each in (theirs, ours)]
         assert (theirs["totals"], nameless[0]) == (alike(ours["totals"]), alike(nameless[1]))
     assert theirs["unpriced"] == [{"model": "other model", "requests": 1, "tokens": 110}]
     theirs, ours = both(team, url, "usage", "--by", "tool", *PERIOD)
