@@ -32,7 +32,14 @@ def end_of(text: str) -> float:
 
 def cutoff(text: str) -> float:
     """Return the time before which a command deletes. Here even `6m` may mean months."""
-    return min(max(_span(text, could_be_months="mM")[0], 0), time.time())
+    before, now = _span(text, could_be_months="mM")[0], time.time()
+    # Tomorrow, or a date years ahead, plainly means all text.
+    if now + 2 * _SECONDS["day"] < before < now + 366 * _SECONDS["day"]:
+        raise ArgumentTypeError(
+            f"{text!r} is still to come, so it could mean all text or be a slip of the year. "
+            "Write 0d for all text"
+        )
+    return min(max(before, 0), now)
 
 
 def local_midnight(day: date, days_on: int = 0) -> float:

@@ -18,7 +18,7 @@ from ..site import Site
 from . import known
 from .callers import Caller
 from .commands import Doings, command_pattern
-from .files import FileRules
+from .files import FileRules, is_protected
 from .launch import Launch
 from .policy import read_policy
 from .rules import Policy, Rule
@@ -116,7 +116,11 @@ class Permissions:
         return None
 
     def against_running(self, command: str, cwd: str | Path) -> str | None:
-        return self.against_using("ctx_execute") or self.against_suggesting(command, cwd)
+        return (
+            self.against_using("ctx_execute")
+            or self.against_suggesting(command, cwd)
+            or _against_protected_writes(command, str(cwd))
+        )
 
     def against_suggesting(self, command: str, cwd: str | Path) -> str | None:
         """The agent would run it with Bash, so the sandbox and hooks are no bar."""
@@ -191,6 +195,14 @@ class Permissions:
 
     def _whole(self, tool: str) -> list[Rule]:
         return [rule for rule in self._rules(tool) if not rule.pattern]
+
+
+def _against_protected_writes(command: str, cwd: str) -> str | None:
+    """These paths include the settings, so one such write could lift every rule."""
+    with suppress(UnparsableError, RecursionError):
+        for path in filter(is_protected, Doings(command, cwd).written()):
+            return f"the client protects {path} against writes. Use Bash or Edit, which can ask."
+    return None
 
 
 def _is_on_commands(rule: Rule) -> bool:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
 
 from ..wildcards import covers
+from .known import PROTECTED_NAMES
 from .rules import IN_NO_PATH, Rule
 
 _WILDCARD = re.compile(r"[*?\[\\]")
@@ -60,6 +61,15 @@ class FileRules:
     def _any_plain_part(self) -> re.Pattern[str]:
         """A quick first test, since the index asks about every file of a project."""
         return re.compile("|".join({re.escape(each.plain_part) for each in self._patterns}))
+
+
+def is_protected(path: str) -> bool:
+    """Return whether the client guards a path against writes, by any name that it goes by."""
+    for name in map(_folded, _names(path)):
+        steps = name.replace("/.claude/worktrees/", "/").split("/")
+        if not PROTECTED_NAMES.isdisjoint(steps) or "/.config/git/" in name:
+            return True
+    return False
 
 
 def _is_lifted(pattern: _Pattern, following: list[_Pattern], name: str) -> bool:

@@ -158,6 +158,15 @@ PARAMETERS = {
 }
 """A rule such as `Bash(timeout:5*)` is about the calls that give that parameter that value."""
 
+PROTECTED_NAMES = names("""
+    .bash_aliases .bash_login .bash_logout .bash_profile .bashrc .bazelrc .bazelversion .cargo
+    .claude .claude.json .devcontainer .devcontainer.json .envrc .git .gitconfig .gitmodules .husky
+    .idea .mcp.json .mvn .npmrc .pnp.cjs .pnpmfile.cjs .pre-commit-config.yaml .profile .ripgreprc
+    .vscode .yarn .yarnrc .yarnrc.yml .zlogin .zlogout .zprofile .zshenv .zshrc bunfig.toml
+    gradle-wrapper.properties lefthook.yml pyrightconfig.json
+""")
+"""Files and folders that the client asks before writing, even where Bash is allowed."""
+
 HARMLESS_HOOK = re.compile(
     r"(\S*/)?rtk hook( \w+)?|\S*/rtk-rewrite\.sh|context-mode hook [\w -]+"
     r"|[^;&|]*/context-mode(/[\w.-]+)?/hooks/pretooluse\.mjs\"?"

@@ -2,7 +2,7 @@
 
 import time
 from argparse import ArgumentTypeError
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
@@ -72,6 +72,7 @@ def test_what_is_no_time_is_refused(read, text):
     [
         ("store prune --older-than=6M", "6min for minutes, or 6mo for months"),
         ("store prune --older-than=6m", "6min for minutes, or 6mo for months"),
+        (f"store prune --older-than={date.today() + timedelta(90)}", "slip of the year"),
         ("usage --since=3M", "3min for minutes, or 3mo for months"),
         ("compare --date=3M", "3min for minutes, or 3mo for months"),
     ],

@@ -200,3 +200,23 @@ def test_a_rule_holds_for_earlier_captures(machine):
     assert rules.against_recalling(Kind.OUTPUT, "sort .env")
     assert rules.against_recalling(Kind.PAGE, "https://a.test/x")
     assert not rules.against_recalling(Kind.OUTPUT, "make")
+
+
+@pytest.mark.parametrize(
+    ("command", "is_refused"),
+    [
+        ("echo {} > .claude/settings.json", True),
+        ("cd .git && tee hooks/pre-commit", True),
+        ("echo x >> ~/.bashrc", True),
+        ("rm -rf .claude", True),
+        ("echo {} > link", True),
+        ("cat .claude/settings.json > copy.json && git commit -am x", False),
+        ("echo x > .claude/worktrees/fix/cart.py", False),
+        ("echo x >> .gitignore", False),
+    ],
+)
+def test_no_command_writes_a_path_that_the_client_protects(machine, command, is_refused):
+    (machine.project / ".git").mkdir()
+    (machine.project / "link").symlink_to(".claude/settings.local.json")
+    refusal = machine.load().against_running(command, machine.project)
+    assert ("the client protects" in (refusal or "")) == is_refused
