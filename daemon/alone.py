@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from ..errors import UserError, first_cause
 from ..paths import Paths
-from ..protocol import CatchUp, Done, OnProgress, Operation, Progress, Redact
+from ..protocol import CatchUp, Done, Forget, OnProgress, Operation, Progress, Prune
+from ..store.bookkeeping import is_clearing_owed
 from ..store.database import damaged
-from ..store.owed import marked_sessions
 from .duties import Duties
 from .lock import WriterLock
 from .old_text import clear_old_text
@@ -59,8 +59,9 @@ async def _perform(
         brief = isinstance(operation, CatchUp)
         tasks.start_soon(recorder.backlog.run if brief else Duties(recorder, prunes=False).run)
         done = await carry_out(operation, recorder, tell, sweep=True)
-        # No daemon will come to finish what masking a secret in stored text began.
-        if isinstance(operation, Redact) or (not done.partial and marked_sessions(recorder.reads)):
+        # No daemon will come to finish it. A prune or a forget has just tried.
+        has_tried = isinstance(operation, Prune | Forget)
+        if not (has_tried or done.partial) and is_clearing_owed(recorder.reads):
             warnings = filter(None, [done.warning, *await clear_old_text(recorder)])
             done = replace(done, warning=" ".join(dict.fromkeys(warnings)) or None)
         tasks.cancel_scope.cancel()

@@ -8,8 +8,7 @@ from contextlib import suppress
 
 import anyio
 
-from ..store import owed
-from ..store.bookkeeping import read_note
+from ..store.bookkeeping import is_clearing_owed
 from . import spool_limit
 from .lock import LEASE_SECONDS, end_lease, renew_lease
 from .lookouts import Lookouts
@@ -27,6 +26,8 @@ _SWEEP_SECONDS = 300
 _PRUNE_SECONDS = 600
 _BLIND_SWEEP_SECONDS = 10
 _PAUSE_AFTER_FAULT_SECONDS = 5
+_QUIET_SECONDS = 60
+_QUICKLY_REWRITTEN_BYTES = 50_000_000
 _MEASURE_SECONDS = 2
 _MEASURE_SHARE = 0.1
 _CLEARING_SHARE = 0.02
@@ -115,14 +116,20 @@ class Duties:
         """Redact what an earlier release stored, and clear away the traces of masked text."""
         recorder, began = self._recorder, time.monotonic()
         warnings = await redact_again(recorder)
-        is_owed = owed.marked_sessions(recorder.reads) or read_note(recorder.reads, owed.REWRITE)
-        if is_owed and not recorder.backlog.busy:
+        if is_clearing_owed(recorder.reads) and self._can_pause_recording():
             async with recorder.pruning_turn:
                 warnings += await clear_old_text(recorder)
         for warning in warnings:
             logger.warning("%s", warning)
         pause = max(_TICK_SECONDS, (time.monotonic() - began) / _CLEARING_SHARE)
         return _PRUNE_SECONDS if warnings else min(pause, _PRUNE_SECONDS)
+
+    def _can_pause_recording(self) -> bool:
+        """Rewriting a large store takes seconds, so it waits for a minute with no event."""
+        recorder, lately = self._recorder, time.monotonic() - _QUIET_SECONDS
+        is_quiet = all(each.touched_at < lately for each in recorder.writer.running.values())
+        is_small = recorder.paths.database.stat().st_size < _QUICKLY_REWRITTEN_BYTES
+        return not recorder.backlog.busy and (is_small or is_quiet)
 
     async def _mind_size(self) -> float:
         await anyio.sleep(_TICK_SECONDS)

@@ -29,7 +29,7 @@ def is_current(paths: Paths) -> bool:
             return False
         if due_sessions(db) or not are_identified(db, paths):
             return False
-        if bookkeeping.has_stale_sessions(db):
+        if bookkeeping.has_stale_sessions(db) or bookkeeping.is_clearing_owed(db):
             return False
         reader = bookkeeping.read_note(db, "reader_version") or ""
         return not sweep_logs(db, scope.load(paths), reader).to_read

@@ -6,22 +6,24 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from sqlite3 import Connection
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import anyio
 
 from ..config import Config
 from ..errors import UserError
+from ..events.redaction.repeats import Fingerprint
 from ..events.types import Whereabouts
 from ..hooks import scope
 from ..paths import Paths
 from ..signals import price_list
 from ..signals.prices import LookUp
-from ..signals.report import Report
+from ..signals.report import Overview, Report
 from ..store import bookkeeping, derived, log
 from ..store.connection import connect
 from ..store.database import open_for_reading
 from ..store.projects import are_identified
+from ..store.redacting import learn
 from ..store.sessions import load_report
 from . import spool, spool_limit
 from .awaiting import due_sessions
@@ -45,6 +47,13 @@ class Follower(Protocol):
         """The session has ended or gone idle. It may be told more than once."""
 
     def session_forgotten(self, session: str, config: Config) -> None: ...
+
+
+@runtime_checkable
+class FindsSecrets(Protocol):
+    """A follower that sees text of a session which the recorder does not."""
+
+    def secrets_of(self, session: Overview) -> list[Fingerprint]: ...
 
 
 class Recorder:
@@ -161,6 +170,9 @@ class Recorder:
             async with self.writer.transaction() as db:
                 report = load_report(self.reads, session)
                 for follower in self.followers:
+                    if isinstance(follower, FindsSecrets):
+                        found = await anyio.to_thread.run_sync(follower.secrets_of, report.session)
+                        self.writer.unload(await learn(db, session, found) if found else ())
                     try:
                         await anyio.to_thread.run_sync(follower.session_rested, report, config)
                     except Exception as error:  # noqa: BLE001 (the border of one follower)

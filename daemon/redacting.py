@@ -51,8 +51,7 @@ async def _redact_next_session(recorder: Recorder) -> bool:
     async with recorder.writer.transaction() as db:
         done = int(read_note(recorder.reads, REDACTION_OWED) or 0)
         for number, session in await db.execute_fetchall(_NEXT_SESSION, (done,)):
-            if await redacting.redact_again(db, session, number):
-                recorder.writer.unload([session])
+            recorder.writer.unload(await redacting.redact_again(db, session, number))
             await log.set_note(db, REDACTION_OWED, str(number))
             return True
     return False

@@ -110,7 +110,7 @@ class Writer:
         async with self.transaction() as db:
             appended = await log.append(db, rows, time.time())
             await log.owe_summaries(db, appended.numbers.values())
-            self.unload([*appended.numbers, *appended.sharers])
+            self.unload([*appended.numbers, *appended.sharers, *appended.masked])
 
     async def settle(self, stale: Stale) -> None:
         """Work one session out in this process."""

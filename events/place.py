@@ -51,6 +51,10 @@ class Place:
             keys = self.harvest.scan(self.session, text, holds(path)).keys
             self._add_keys(keys, within, redact(path) if keys else "")
 
+    def look_into_result(self, call: str, text: str, source: Holds | None) -> None:
+        """Note the secrets in a result that is not stored, such as the lines around an edit."""
+        self._add_keys(self.harvest.scan(self.session, text, source).keys, TextKind.RESULT, call)
+
     def _add_keys(self, keys: Mapping[str, str], within: str, source: str) -> None:
         for key, name in keys.items():
             seen = KeySeen(

@@ -6,7 +6,8 @@ from sqlite3 import Connection
 
 from msgspec import Struct
 
-from ..events.redaction import holds, redact
+from ..events.redaction import holds, redact, scan
+from ..events.redaction.repeats import Fingerprint, fingerprint
 
 _HANDLE = re.compile(r"ctx:(\d{1,18})")
 
@@ -38,10 +39,23 @@ def is_handle(word: str) -> bool:
 
 
 def keep(db: Connection, session: str, kind: Kind, source: str, text: str, now: float) -> Capture:
-    source, text = redact(source), redact(text, holds(source))
+    source, text = redact(source), redact_output(db, session, source, text)
     insert = "INSERT INTO captures (session, kind, source, at, text) VALUES (?, ?, ?, ?, ?)"
     [(number,)] = db.execute(f"{insert} RETURNING id", (session, kind, source, now, text))
     return Capture(number, session, kind, source, now, text)
+
+
+def redact_output(db: Connection, session: str, source: str, text: str) -> str:
+    """Return the text redacted, and keep the fingerprints of its secrets."""
+    text, values, _ = scan(text, holds(source))
+    rows = [(session, *fingerprint(*each)) for each in values.items()]
+    db.executemany("INSERT OR IGNORE INTO fingerprints VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+    return text
+
+
+def fingerprints(db: Connection, session: str) -> list[Fingerprint]:
+    rows = db.execute("SELECT * FROM fingerprints WHERE session = ?", (session,))
+    return [Fingerprint(*row[1:]) for row in rows]
 
 
 def find(db: Connection, handle: str) -> Capture | None:

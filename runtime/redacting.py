@@ -6,9 +6,10 @@ from sqlite3 import Connection
 
 from msgspec import json
 
-from ..events.redaction import holds, redact
+from ..events.redaction import redact
 from ..events.redaction.repeats import Values, mask
 from ..events.reported import Change, changed_strings
+from .captures import redact_output
 from .database import scrub, transaction
 from .memory.facts import Fact
 
@@ -25,9 +26,8 @@ _TEXT = (
 
 def redact_again(db: Connection) -> None:
     """Apply today's rules to every row, inside the caller's transaction."""
-    for number, source in db.execute("SELECT id, source FROM captures").fetchall():
-        if kind := holds(source):
-            _rewrite_value(db, "captures", "text", number, partial(redact, source=kind))
+    for number, *origin in db.execute("SELECT id, session, source FROM captures").fetchall():
+        _rewrite_value(db, "captures", "text", number, partial(redact_output, db, *origin))
     _rewrite(db, redact, session=None)
     _empty_capture_index(db)
 

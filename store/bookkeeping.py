@@ -39,6 +39,12 @@ def read_note(db: Connection, name: str) -> str | None:
     return str(row[0]) if row else None
 
 
+def is_clearing_owed(db: Connection) -> bool:
+    """Return whether a file may still hold text that has left the store. See `owed.py`."""
+    query = "SELECT 1 FROM notes WHERE name = 'rewrite_owed' OR name GLOB 'files_owed:*'"
+    return db.execute(query).fetchone() is not None
+
+
 def roots(db: Connection) -> dict[str, float]:
     """The folders and files that are followed, each with the time from which."""
     return {os.fsdecode(path): since for path, since in db.execute("SELECT * FROM roots")}

@@ -10,7 +10,7 @@ from .connection import Db
 from .copies import mark_sharers
 from .forgetting import keep_out_forgotten
 from .pruning import lost_its_samples, without_pruned_copies
-from .redacting import mask_repeats
+from .redacting import mask_repeats, share_with_forks
 from .rows import SESSION_EVENTS, Rows
 
 _TOUCH_SESSION = """
@@ -70,7 +70,7 @@ async def append(db: Db, rows: Rows, now: float) -> Appended:
     for session in rows.events:
         [(number, since)] = await db.execute_fetchall(_TOUCH_SESSION, (session,))
         numbers[session], text_since[session] = number, since
-    masked = await mask_repeats(db, rows, numbers)
+    masked = await mask_repeats(db, rows)
     await append_events(db, rows, numbers)
     # Only a log can hold copies.
     sharers = await mark_sharers(db, last_event) if rows.sources else set()
@@ -87,6 +87,7 @@ async def append(db: Db, rows: Rows, now: float) -> Appended:
             "INSERT INTO text_index (rowid, body) SELECT number, body FROM texts WHERE number > ?",
             (last_text,),
         )
+    masked |= await share_with_forks(db, sharers)
     await _advance_sources(db, rows, numbers, now)
     for name, value in rows.notes.items():
         await set_note(db, name, value)

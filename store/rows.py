@@ -63,7 +63,7 @@ class Rows:
             row = (text.key, text.kind.value, text.at, for_index(text.body))
             self.texts[text.session].append(row)
         for session, values in harvest.secrets.items():
-            self.fingerprints[session] += [fingerprint(session, *each) for each in values.items()]
+            self.fingerprints[session] += [fingerprint(*each) for each in values.items()]
         self.problems += [(source, problem) for problem in harvest.problems]
 
     def add_event(self, session: str, event: AnyEvent, reader: str) -> None:

@@ -11,11 +11,12 @@ from pathlib import Path
 
 from ...config import Config
 from ...errors import UserError
+from ...events.redaction.repeats import Fingerprint
 from ...paths import Paths
-from ...runtime import redacting, retention
+from ...runtime import captures, redacting, retention
 from ...runtime.database import opened
 from ...runtime.site import Site
-from ...signals.report import Report
+from ...signals.report import Overview, Report
 from ...store.database import open_for_reading
 from ...store.prune_plan import DAY
 from ...store.redacting import known_secrets
@@ -35,15 +36,24 @@ class RuntimeData:
 
     def session_rested(self, report: Report, config: Config) -> None:
         """Mask in the runtime's text the secrets that the recorder found in the same session."""
-        if not (session := report.session).cwd:
-            return
-        file = Site.at(session.cwd, self._paths, config).database
-        if not file.exists():
+        if not (file := self._database_of(session := report.session)):
             return
         with closing(open_for_reading(self._paths.database)) as store, opened(file) as db:
             # A fact or a handoff may be written after its own session has come to rest.
             for each in {session.id, *redacting.sessions_with_lasting_text(db)}:
-                redacting.mask_repeats(db, each, partial(known_secrets, store, each))
+                _mask_repeats(db, store, each)
+
+    def secrets_of(self, session: Overview) -> list[Fingerprint]:
+        """Return those in the session's saved output, of which the recorder saw only the marks."""
+        if file := self._database_of(session):
+            with suppress(*_FAULTS), opened(file) as db:  # `session_rested` reports the fault.
+                return captures.fingerprints(db, session.id)
+        return []
+
+    def _database_of(self, session: Overview) -> Path | None:
+        return next(
+            filter(Path.exists, self.databases_of([session.cwd] if session.cwd else [])), None
+        )
 
     def redact_again(self) -> list[str]:
         """Open each database, which redacts an older one, and mask what its sessions repeat."""
@@ -53,7 +63,7 @@ class RuntimeData:
                 try:
                     with opened(file) as db:
                         for each in redacting.sessions_with_text(db):
-                            redacting.mask_repeats(db, each, partial(known_secrets, store, each))
+                            _mask_repeats(db, store, each)
                 except _FAULTS as error:
                     warnings.append(f"{file} is redacted again when it is next used: {error}")
         return warnings
@@ -132,6 +142,11 @@ class RuntimeData:
                     retention.tidy(file, partial(_cannot_resume, store, long_ago), long_ago)
                 except _FAULTS as error:
                     logger.warning("%s was not tidied: %s", file, error)
+
+
+def _mask_repeats(db: sqlite3.Connection, store: sqlite3.Connection, session: str) -> None:
+    own = captures.fingerprints(db, session)
+    redacting.mask_repeats(db, session, partial(known_secrets, store, session, own))
 
 
 def _is_past(store: sqlite3.Connection, before: float, session: str, wrote_at: float) -> bool:

@@ -167,6 +167,8 @@ def _add_tool_result(block: wire.Block, line: wire.Line, place: Place, talk: Con
     place.add(ToolResult(id=block.tool_use_id, output=output, spawned=spawned, **place.envelope))
     if output.outcome is not Outcome.OK or call.tool not in ECHOING_TOOLS:
         place.keep(result_kind(output), block.tool_use_id, text, call.holds)
+    else:
+        place.look_into_result(block.tool_use_id, text, call.holds)
 
 
 def _spawned_agent(result: Raw) -> str:

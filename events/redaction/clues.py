@@ -32,7 +32,7 @@ _HEADER = re.compile(r"""(?:[^"'`\\\r\n]++|(?<==)"[^\s"]{1,2000}+")*""")
 _SIGN = r"""(?:\\{0,3}["']\]?)?[ \t]{0,40}+(?:=>|[=:,])[ \t]{0,40}+"""
 _SCHEME = r"""(?:\\{0,3}["'])?(?i:bearer|basic|token|bot|apikey|negotiate|ntlm) {1,8}"""
 _COOKIES = r"""(?=\\{0,3}["']?[\w.-]{1,100}+=[^\s=>])"""
-_ARGUMENT = r"""(?:["'][^"'\n]{0,200}+["']|[\w$]{1,40}+), ?"""
+_ARGUMENT = r"""(?:\\?["'][^"'\n]{0,200}+["']|[\w$]{1,40}+), ?"""
 _URL = r"""[^\s"':]{1,2000}?"""
 
 _IN_TEXT = (
@@ -98,14 +98,14 @@ _IN_TEXT = (
         "IDENTIFIED BY '{}'",
     ),
     Clue(
-        "login auth basicauth httpbasicauth setbasicauth networkcredential authenticate",
-        rf"""(?: ?[=:] ?)?[(\[]{_ARGUMENT}(?=["'])""",
+        "login auth basicauth httpbasicauth setbasicauth networkcredential authenticate sign",
+        rf"""(?: ?[=:] ?)?[(\[]{_ARGUMENT}(?=\\?["'])""",
         "smtp.login('me', '{}')",
         strength=Strength.LIKELY,
     ),
     Clue(
         "pdo mysqli mysqli_connect getconnection connect",
-        rf"""\((?:{_ARGUMENT}){{2}}(?=["'])""",
+        rf"""\((?:{_ARGUMENT}){{2}}(?=\\?["'])""",
         "new PDO($dsn, 'me', '{}')",
         strength=Strength.LIKELY,
     ),

@@ -27,6 +27,9 @@ _SETTING = re.compile(
 )
 _GREP_HIT = re.compile(r"[\w.-]{1,40}+:")
 _ECHOED = re.compile(r"""(?:echo|printf) (?:-e )?["']?(?:export )?[A-Z_][A-Z0-9_]{0,80}+=""")
+_SUBSTITUTED = re.compile(r"=\.\*\$?[/|#][A-Z_][A-Z0-9_]{0,80}+=")
+"""As in `sed s/^NAME=.*/NAME=value/`."""
+_UP_TO_DELIMITER = re.compile(r"""[^\s"']*(?=[/|#])""")
 _BETWEEN_SETTINGS = re.compile(rf"{_MARGIN}(?:#|```|@@|\r?$|(?<=#))", re.MULTILINE)
 _LINE = re.compile(r"[^\n]*\n?")
 _REST_OF_LINE = re.compile(r"(?:[^\s]++|[ \t]++(?![#\r\n]|$))*")
@@ -45,7 +48,8 @@ _JSON_DATA = re.compile(r'\\?"(?:data|stringData)\\?": ?\{([^{}]{1,20000}+)\}')
 _JSON_VALUE = re.compile(r'":\s?\\?"((?:[^"\\]++|\\[^"])++)')
 _FLAT_OBJECT = re.compile(r"\s*\{[^{}]*\}\s*")
 _VALUE_FIELD = re.compile(r'"[vV]alue": ?"([^"\s]{1,2000}+)"')
-_ONE_WORD = re.compile(r"""\s*+["']?([\w+/=.~!@#$%^&*-]++)["']?\s*+""")
+_ONE_WORD = re.compile(r"""^ {0,8}+["']?([\w+/=.~!@#$%^&*-]{12,}+)["']?[ \r]?$""", re.MULTILINE)
+_MOST_PRINTED = 5
 
 
 def holds(call: str) -> Holds | None:
@@ -87,6 +91,8 @@ def _named_env_files(text: str) -> Iterator[Span]:
         start, patience = text.rfind("\n", done, at) + 1 or done, _MOST_LINES_BEFORE
         for echoed in _ECHOED.finditer(text, start, at):
             yield from filter(None, [_span(text, value_at(text, echoed.end(), _ECHOED_VALUE))])
+        for changed in _SUBSTITUTED.finditer(text, start, at):
+            yield from filter(None, [_span(text, value_at(text, changed.end(), _UP_TO_DELIMITER))])
         if hit := _GREP_HIT.match(text, at):
             yield from filter(None, [_setting(text, hit.end())])
         for line in _LINE.finditer(text, start):
@@ -127,6 +133,8 @@ def _yaml_data(text: str, start: int, end: int) -> Iterator[Span]:
     outer = inner = None
     for line in _INDENTED.finditer(text, start, end):
         indent, at = len(line["indent"]), line.end()
+        if text.startswith("…\n", at):
+            continue  # The gap in a stored excerpt.
         if outer is None or indent <= outer:
             outer, inner = indent if _DATA.match(text, at) else None, None
         elif not text.startswith("#", at):
@@ -145,9 +153,11 @@ def _json_values(text: str, start: int, end: int) -> Iterator[Span]:
 
 def _printed_secrets(text: str) -> Iterator[Span]:
     """Find what `gh auth token` or `kubectl get secret -o jsonpath=…` prints with no name."""
-    if (word := _ONE_WORD.fullmatch(text)) and len(word[1]) >= 12 and is_random(word[1]):
+    is_few = len(text.split(maxsplit=_MOST_PRINTED)) <= _MOST_PRINTED
+    for word in _ONE_WORD.finditer(text) if is_few else ():
         is_commit = len(word[1]) in (12, 40) and word[1].islower() and not is_key_like(word[1])
-        yield from () if is_commit else [Span(*word.span(1), "secret")]
+        if is_random(word[1]) and not is_commit:
+            yield Span(*word.span(1), "secret")
     fields = _JSON_VALUE if _FLAT_OBJECT.fullmatch(text) else _VALUE_FIELD
     for field in fields.finditer(text):
         if is_key_like(field[1]):

@@ -66,6 +66,8 @@ _UP_TO_BRACE = re.compile(r"[^}\s]*")
 _SETS_A_VARIABLE = re.compile(r"(?:\bENV|\bARG|\bsetx|\b[sS]et[eE]nv|\bset(?: -\w{1,4}){1,3}) $")
 
 _PLAIN_WORD = re.compile(r"[A-Za-z_-]+\W*$")
+_YAML_TEXT = re.compile(r"(?=\S{0,200}?[\d!])\S{1,200}+(?<![,;({\[)\]}>])\r?(?![^\n])")
+_MIXED_WORD = re.compile(r" (?=\S{0,40}?[a-z])(?=\S{0,40}?[A-Z])(?=\S{0,40}?\d)\S{8}")
 _NAME_AS_VALUE = re.compile(r"(?i)[a-z_.-]+[_.-](?:key|token)s?")
 _STATEMENT_GOES_ON = re.compile(r"[,;)}]| {1,4}[^\s#]")
 _NO_OPTION_VALUE = re.compile(
@@ -94,7 +96,10 @@ _ENDING = re.compile(r"\.[a-z]{2,12}\b")
 _SAID_TO_BE = re.compile(r" (?:as|is) (?:\w{1,12}+ ){0,2}$")
 _LAST_WORD = re.compile(r"""(?<![\w+/=-])([\w+/=-]{12,}+)["'`]?$""")
 _ENDS_A_CELL = re.compile(r'"? {0,80}+[,;|\t\r\n]')
-_HEADING = re.compile(r'[\w "-]{0,80}+([,;|\t])(?:[\w "-]{0,80}+\1){0,40}+[\w "\r-]{0,80}+(?=\n)')
+_HEADING = re.compile(
+    r"(?: {0,8}+\d{1,7}+[\t→](?=[^\n\t]{0,400}+\n)|content: )?"
+    r'[\w "-]{0,80}+([,;|\t])(?:[\w "-]{0,80}+\1){0,40}+[\w "\r-]{0,80}+(?=\n)'
+)
 _WHOLE_CELL = re.compile(r".*")
 _RULE = re.compile(r"[-+=|: ]+")
 _ROW = re.compile(r"\n([^\n]{1,2000})(?=\n|$)")
@@ -165,7 +170,8 @@ def _strength_when_spaced(
     is_sql = meaning.is_variable and meaning.kind == "password" and value.quoted
     if (is_option or is_variable or is_sql) and not join["closing"]:
         return meaning.strength
-    return meaning.strength.lower
+    is_literal = value.quoted and not join["closing"]
+    return min(meaning.strength, Strength.LIKELY) if is_literal else meaning.strength.lower
 
 
 def _assigned_value(text: str, start: int, join: re.Match[str], meaning: Meaning) -> Span | None:
@@ -186,6 +192,9 @@ def _assigned_value(text: str, start: int, join: re.Match[str], meaning: Meaning
     is_sure = meaning.strength is Strength.SURE
     if is_sure and (span := _with_more_words(text, value, meaning, is_variable)):
         return span
+    if is_sure and meaning.kind == "password" and join["sign"] == ":" and not value.quoted:
+        # With a digit or `!` in it and nothing after it, it is YAML's text and no code.
+        value = value._replace(quoted=bool(_YAML_TEXT.match(text, value.start)))
     if is_sure and is_variable:
         # In a shell or an env file nothing is code.
         is_made_up = meaning.kind != "password" and is_filler(value.sample)
@@ -227,15 +236,17 @@ def _with_more_words(text: str, value: Value, meaning: Meaning, is_variable: boo
     end = value.start + len(value.sample) if value.sample else end_of(WHOLE_MARK, text, value.start)
     if more := _MORE_WORDS.match(text, end):
         is_phrase = is_variable and meaning.kind != "token" and _PHRASE.fullmatch(more[0])
-        if is_phrase or has_random_run(more[0]):
+        if is_phrase or has_random_run(more[0]) or (is_variable and _MIXED_WORD.search(more[0])):
             return Span(value.start, more.end(), meaning.kind)
     return None
 
 
 def _span(text: str, value: Value, meaning: Meaning, name: str) -> Span:
-    is_providers = meaning.is_variable and meaning.kind in ("key", "token")
-    is_providers = is_providers and meaning.strength is Strength.SURE and is_key_like(value.sample)
-    return Span(value.start, value.end(text), meaning.kind, name if is_providers else "")
+    """A long random value under a name such as `MISTRAL_API_KEY` is a provider's key."""
+    is_named = meaning.strength is Strength.SURE or (meaning.is_variable and "_" in name)
+    is_key = is_named and meaning.kind in ("key", "token", "secret") and len(value.sample) >= 20
+    is_key = is_key and _is_key(value.sample, is_stated=True)
+    return Span(value.start, value.end(text), meaning.kind, name if is_key else "")
 
 
 def _field_value(text: str, start: int, end: int, meaning: Meaning) -> Iterator[Span]:

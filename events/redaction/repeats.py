@@ -13,7 +13,7 @@ from .values import has_random_run, is_key_like
 _RUN = re.compile(r"[^\W_]{3,}")
 _BETWEEN_PARTS = re.compile(rf"[\s;]+|=(?=\w)|{WHOLE_MARK.pattern}")
 _SHORTEST, _LONGEST = 6, 2_000
-_SHORTEST_PHRASE = 20
+_SHORTEST_PHRASE, _SHORTEST_NUMBER = 16, 8
 _PLAIN = re.compile(r"[A-Za-z ._/-]+|[\d.]+")
 
 Values = Mapping[str, str]
@@ -41,7 +41,8 @@ def worth_knowing(text: str, span: Span) -> list[str]:
     if span.guessed or span.kind == "cookie":
         is_distinct = is_key_like(value)
     else:
-        is_phrase = span.kind == "password" and len(value) >= _SHORTEST_PHRASE
+        enough = _SHORTEST_NUMBER if value.isdigit() else _SHORTEST_PHRASE
+        is_phrase = span.kind == "password" and len(value) >= enough
         is_distinct = is_phrase or has_random_run(value) or not _PLAIN.fullmatch(value)
     return [value, *parts] if is_distinct and MARK not in value and _RUN.search(value) else parts
 
@@ -52,13 +53,13 @@ def mask(text: str, values: Values) -> str:
     return text
 
 
-def fingerprint(session: str, value: str, kind: str) -> Fingerprint:
+def fingerprint(value: str, kind: str) -> Fingerprint:
     anchor = max(_RUN.finditer(value), key=lambda run: len(run[0]))
-    digest = _digest(session, value)
+    digest = _digest(value)
     return Fingerprint(digest, kind, len(value), anchor.start(), len(anchor[0]), _check(anchor[0]))
 
 
-def recognise(session: str, known: Iterable[Fingerprint], texts: Sequence[str]) -> Values:
+def recognise(known: Iterable[Fingerprint], texts: Sequence[str]) -> Values:
     """Return the secrets among `known` that these texts hold."""
     wanted: dict[int, dict[int, list[Fingerprint]]] = defaultdict(lambda: defaultdict(list))
     for each in known:
@@ -72,15 +73,15 @@ def recognise(session: str, known: Iterable[Fingerprint], texts: Sequence[str]) 
             # Something may be stuck to one end of it, as in `-pSECRET` or `\nSECRET`.
             for anchor in {run[:length], run[-length:]} if length <= len(run) else ():
                 for each in by_check.get(_check(anchor), ()):
-                    found.update(_values_around(anchor, each, session, whole))
+                    found.update(_values_around(anchor, each, whole))
     return found
 
 
-def _values_around(anchor: str, wanted: Fingerprint, session: str, text: str) -> Values:
+def _values_around(anchor: str, wanted: Fingerprint, text: str) -> Values:
     at = text.find(anchor, wanted.anchor_start)
     while at >= 0:
         value = text[at - wanted.anchor_start : at - wanted.anchor_start + wanted.length]
-        if _digest(session, value) == wanted.digest:
+        if _digest(value) == wanted.digest:
             return {value: wanted.kind}
         at = text.find(anchor, at + len(anchor))
     return {}
@@ -90,5 +91,5 @@ def _check(anchor: str) -> int:
     return zlib.crc32(anchor.encode()) & 0xFFFF
 
 
-def _digest(session: str, value: str) -> bytes:
-    return blake2b(f"{session}\0{value}".encode(errors="replace"), digest_size=5).digest()
+def _digest(value: str) -> bytes:
+    return blake2b(value.encode(errors="replace"), digest_size=5).digest()

@@ -49,14 +49,15 @@ _PATH_OR_ADDRESS = re.compile(r"(?:~|\.\.?)/|/[a-z]+/|/Users/|[A-Z]:\\|[a-z]{2,1
 _PLACEHOLDER = re.compile(
     r"""
       \$[{(] | \$[A-Za-z_:]+\d?\W*$ | \$[A-Z_][A-Z0-9_]*(?:\W*$|/) | \$\d$
-    | [#]?\{ | %[a-z(]\b | %\w+%$
+    | [#]?\{(?:\{|[\w.\[\]]*(?:[}:,(]|![rs]|$)) | %[a-z(]\b | %[A-Z_][A-Z0-9_]*%$
     | <[\w\ .|(:-]+(?:[)>]|$) | (?i: (?:true|false|null|none|nil|undefined|yes|no|on|off)\W*$ )
     | [,)]?\  | \)[;,.:] | \+[\w.]+[+,)]  # The quote closed a string, as in "password=" + value.
     | \#[0-9a-fA-F]{6}$ | \d+\.\d+\.\d+$ | 0b[01]+$ | ![01]$  # A colour, a version, flags.
-    | [\W_xX]*$ | \w{0,12}[_-]?(?:\.\.\.|…|\*\*\*|xxx|XXX)
+    | [\W_xX]*$ | \w{0,12}[_-]?(?:\.\.\.|…|\*\*\*|(?:xxx|XXX)[\W_xX]*$)
     """,
     re.VERBOSE,
 )
+_ONLY_WORDS = re.compile(r"[^\d!@#$%^&*\x80-\U0010ffff]*")
 _MADE_UP = word_set("dummy fake example sample placeholder your redacted mock")
 _FILLER = word_set(
     "a an the my some test foo bar baz abc x y z p u s t tok value here new old bad good wrong"
@@ -143,7 +144,8 @@ def is_placeholder(sample: str) -> bool:
         return True
     if has_random_run(sample):
         return sample.startswith(("$(", "${"))
-    return bool(_PLACEHOLDER.match(sample)) or not _MADE_UP.isdisjoint(words_of(sample))
+    is_made_up = _ONLY_WORDS.fullmatch(sample) and not _MADE_UP.isdisjoint(words_of(sample))
+    return bool(is_made_up or _PLACEHOLDER.match(sample))
 
 
 def is_secret(value: Value, strength: Strength) -> bool:
@@ -169,6 +171,5 @@ def is_secret(value: Value, strength: Strength) -> bool:
 
 def is_filler(sample: str) -> bool:
     """Return whether it is a word that tests and docs put for a secret: `secret`, `test-token`."""
-    words = words_of(sample)
-    has_more = not sample.isascii() or any(map(str.isdigit, sample))
-    return not has_more and all(word in _FILLER or word in STEMS for word in words)
+    is_filling = (word in _FILLER or word in STEMS for word in words_of(sample))
+    return bool(_ONLY_WORDS.fullmatch(sample)) and all(is_filling)

@@ -16,7 +16,7 @@ CREATE TABLE fingerprints (
     anchor_start  INTEGER NOT NULL,
     anchor_length INTEGER NOT NULL,
     anchor_check  INTEGER NOT NULL,
-    PRIMARY KEY (session, digest)
+    PRIMARY KEY (session, digest, kind)
 ) WITHOUT ROWID;
 
 -- What a store already holds was redacted by weaker rules. See daemon/redacting.py.

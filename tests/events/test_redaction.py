@@ -177,6 +177,20 @@ def test_text_that_resembles_a_form_stays(form):
     assert redact(form) == form
 
 
+@pytest.mark.parametrize(
+    "password",
+    [
+        *("Mock1ngbird!", "Example2024!", "xxxTiger99", "%Tiger99%", "MyPassword!"),
+        *("john.doe1985", "S3cr3t.Pass", "(Summer2024!", "Xy(Summer2024!"),
+    ],
+)
+@pytest.mark.parametrize(
+    "form", ["DB_PASSWORD={}", "password: {}", '"password": "{}"', "a://b:{}@c"]
+)
+def test_a_persons_password_goes_though_it_looks_like_code_or_a_stand_in(password, form):
+    assert redact(form.format(password)) == form.format("[redacted:password]")
+
+
 def test_colour_codes_go_first():
     assert redact("\x1b[31mDB_PASS\x1b[m\x1b[KWORD=hunter\x1b[0m ok") == (
         "DB_PASSWORD=[redacted:password] ok"
@@ -214,7 +228,7 @@ def test_the_values_of_other_files_stay(call):
     ("call", "output", "is_secret"),
     [
         ("gh auth token", "{}\n", True),
-        ("echo $API_KEY", "{}", True),
+        ("echo $API_KEY; echo $HOME", "{}\n/home/me", True),
         ("kubectl get secret db -o jsonpath={.data}", '{{"url":"{}"}}', True),
         ("az keyvault secret show -n db", '{{\n "tags": {{}},\n "value": "{}"\n}}', True),
         ("openssl rand -hex 12", "{}", True),
@@ -235,11 +249,10 @@ def test_a_value_is_masked_where_the_text_repeats_it_but_an_ordinary_word_is_not
 
 @pytest.mark.parametrize("value", [SECRET, "Tr0ub4dor&3", "p@ss w0rd!", "пароль-2024", "a/Xk9+Q=="])
 @pytest.mark.parametrize("context", ["{}", "a ({}).", "x -p{} y", r"one\n{}\n", "u:{}@h"])
-def test_a_fingerprint_finds_its_value_in_its_own_session(value, context):
-    known = [fingerprint("s1", value, "password")]
-    assert recognise("s1", known, ["other", context.format(value)]) == {value: "password"}
-    assert recognise("s1", known, [context.format(value[:-1] + "~")]) == {}
-    assert recognise("s2", known, [context.format(value)]) == {}
+def test_a_fingerprint_finds_its_value_and_no_other(value, context):
+    known = [fingerprint(value, "password")]
+    assert recognise(known, ["other", context.format(value)]) == {value: "password"}
+    assert recognise(known, [context.format(value[:-1] + "~")]) == {}
 
 
 @pytest.mark.parametrize(
@@ -248,6 +261,10 @@ def test_a_fingerprint_finds_its_value_in_its_own_session(value, context):
         (f"use {GITHUB}", ["github-token"]),
         (f"GH_TOKEN={GITHUB}", ["github-token"]),
         (f"MISTRAL_API_KEY={SECRET}", ["MISTRAL_API_KEY"]),
+        (f"COHERE_API_KEY={'0a1b2c3d' * 5}", ["COHERE_API_KEY"]),
+        (f"OPENAI_KEY={SECRET}", ["OPENAI_KEY"]),
+        (f"aws_secret_access_key = {SECRET}", ["aws_secret_access_key"]),
+        (f"STRIPE_CLIENT_SECRET={SECRET}", ["STRIPE_CLIENT_SECRET"]),
         (KEY, ["private-key"]),
         (f"DB_PASSWORD={SECRET}", []),
         ("AKIA" + "IOSFODNN7EXAMPLE", []),

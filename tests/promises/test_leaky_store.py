@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 from ctxstats.config import Config
-from ctxstats.daemon import redacting
 from ctxstats.runtime import captures
 from ctxstats.runtime.site import Site
 from leaky_home import SECRETS, SESSION, runtime_database
@@ -67,10 +66,13 @@ def test_all_else_is_as_it_was(quick):
     assert quick.json("runtime", "memory", "list")["facts"] == []
 
 
-def test_what_a_crash_cuts_short_is_finished_by_the_next_command(quick, monkeypatch):
+@pytest.mark.parametrize(
+    "step", ["redacting.redact_own_log", "old_text._rewrite_files", "old_text._rewrite_store"]
+)
+def test_what_a_crash_cuts_short_is_finished_by_the_next_command(quick, monkeypatch, step):
     restore(quick)
     with monkeypatch.context() as patch:
-        patch.setattr(redacting, "redact_own_log", lambda _: 1 / 0)
+        patch.setattr(f"ctxstats.daemon.{step}", lambda *_: 1 / 0)
         assert quick.run("sessions", check=False).returncode
     assert leaks(quick)
     quick.run("sessions")

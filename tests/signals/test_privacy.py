@@ -16,6 +16,7 @@ GITHUB = "ghp_" + "q7Zx" * 9
         (lambda s: s.read(".env", f"1\tA={KEY}"), "the result of `Read .env`"),
         (lambda s: s.bash("env", f"{'a ' * 9000}{KEY} {'b ' * 9000}"), "the result of `env`"),
         (lambda s: s.bash(f"x {KEY}"), "the agent's call `x [redacted:anthropic-key]`"),
+        (lambda s: s.edit("a.py", output=f"3\tA = {KEY}"), "the result of `Edit a.py`"),
         (lambda s: s.inject(KEY, "UserPromptSubmit"), "a hook's text"),
         (lambda s: s.user(f"<bash-stdout>{KEY}</bash-stdout>"), "text that the client added"),
         (

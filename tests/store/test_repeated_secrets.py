@@ -102,3 +102,39 @@ def test_fingerprints_are_kept_only_beside_text_and_go_with_their_session(quick)
     configure(quick, "[store]\ntext = false")
     imported(quick, naming(Story(live=False)))
     assert stored(quick, "SELECT count(*) FROM fingerprints") == [0]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("named_by", ["parent", "fork"])
+def test_a_fork_and_its_parent_know_each_others_secrets(quick, named_by, order):
+    parent = repeating(Story(live=False))
+    fork = parent.fork().reply(f"Again {SECRET}.")
+    naming({"parent": parent, "fork": fork}[named_by])
+    for story in [parent, fork][::order]:
+        imported(quick, story)
+    assert files_holding(quick, SECRET) == []
+
+
+def test_one_that_stood_only_in_an_event(quick):
+    story = Story().bash("ls").ran_hook(f"notify {SECRET}").report("task", tags={"x": SECRET})
+    story.end().spool(quick)
+    ask(quick, "sessions")
+    naming(story).end().spool(quick)
+    ask(quick, "sessions")
+    assert files_holding(quick, SECRET) == []
+
+
+def test_a_path_is_masked_alike_where_it_is_read_and_edited(quick):
+    story = naming(Story(live=False)).read(f"{SECRET}/a.py").edit(f"{SECRET}/a.py")
+    imported(quick, story)
+    assert stored(quick, "SELECT path FROM files") == ["/code/shop/[redacted:password]/a.py"]
+
+
+def test_one_that_only_the_runtimes_saved_output_named(quick):
+    story = Story(cwd=quick.project).reply(f"I used {SECRET}.")
+    with Site.at(quick.project, quick.paths, Config()).db() as db:
+        for printed in (f"DB_PASSWORD={SECRET}", f"sent {SECRET}"):
+            captures.keep(db, story.id, captures.Kind.OUTPUT, "make", printed, story.now)
+    story.end().spool(quick)
+    ask(quick, "sessions")
+    assert files_holding(quick, SECRET) == []

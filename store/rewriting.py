@@ -1,0 +1,125 @@
+"""Changing the words of a stored session, in its texts, its index and its events."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import msgspec
+from anyio import to_thread
+
+from ..events.harvest import TextKind, title_of
+from ..events.reported import Change, changed_report
+from ..events.shell.words import names
+from .connection import Db
+from .owed import text_changed
+from .words import for_index, for_people
+
+# The events that hold any of a session's words, and the fields in which they do.
+KINDS = names(
+    "title tool_use tool_result call_started call_finished hook_run context lifecycle reported"
+    " judged losses_found key_seen"
+)
+_FIELDS = names(
+    "text reads edits undoes searched program names command detail source name changed_file"
+)
+
+_TEXTS = "SELECT number, key, body FROM texts WHERE session = ?"
+_EVENTS = f"""
+SELECT number, kind, facts FROM events WHERE session = ? AND kind IN {tuple(sorted(KINDS))!r}
+"""
+
+
+class Stored(NamedTuple):
+    """The rows that hold a session's words."""
+
+    session: str
+    number: int
+    texts: list[Any]
+    events: list[Any]
+
+    @property
+    def bodies(self) -> dict[str, str]:
+        return {key: for_people(body) for _, key, body in self.texts}
+
+
+async def load_words(db: Db, session: str, number: int) -> Stored:
+    texts = await db.execute_fetchall(_TEXTS, (number,))
+    return Stored(session, number, list(texts), list(await db.execute_fetchall(_EVENTS, (number,))))
+
+
+async def rewrite(db: Db, stored: Stored, bodies: dict[str, str], change: Change) -> bool:
+    """Give the texts these bodies, and change the events. Returns whether anything differs."""
+    changed = [(n, key, old) for n, key, old in stored.texts if bodies[key] != for_people(old)]
+    unindex = "INSERT INTO text_index (text_index, rowid, body) VALUES ('delete', ?, ?)"
+    await db.executemany(unindex, [(n, old) for n, _, old in changed])
+    new = [(for_index(bodies[key]), n) for n, key, _ in changed]
+    await db.executemany("UPDATE texts SET body = ? WHERE number = ?", new)
+    await db.executemany("INSERT INTO text_index (body, rowid) VALUES (?, ?)", new)
+
+    versions = {key: (for_people(old), bodies[key]) for _, key, old in changed}
+    facts = await to_thread.run_sync(_changed_events, stored.events, versions, change)
+    await db.executemany("UPDATE events SET facts = ? WHERE number = ?", facts)
+    if changed or facts:
+        # These quote it, and must not be read until the session has been recomputed.
+        number = (stored.number,)
+        await db.execute_fetchall("DELETE FROM readings WHERE session = ?", number)
+        await db.execute_fetchall("UPDATE sessions SET title = NULL WHERE number = ?", number)
+        await text_changed(db, [stored.session])
+    return bool(changed or facts)
+
+
+def _changed_events(
+    events: Iterable[Any], versions: dict[str, tuple[str, str]], change: Change
+) -> list[tuple[str, int]]:
+    """`versions` has the old and the new body of each text that has changed."""
+    # A title may end in the middle of a secret, so it is made again from its prompt.
+    prompts = [each for key, each in versions.items() if key.startswith(TextKind.PROMPT)]
+
+    def change_title(title: str) -> str:
+        sources = (new for old, new in prompts if _is_title_of(title, old))
+        return title_of(next(sources, None) or change(title))
+
+    changed = []
+    for number, kind, facts in events:
+        if kind == "losses_found":
+            new = _with_losses_moved(facts, versions, change)
+        else:
+            new = changed_facts(facts, change_title if kind == "title" else change)
+        if new != facts:
+            changed.append((new, number))
+    return changed
+
+
+def _is_title_of(title: str, prompt: str) -> bool:
+    words = " ".join(prompt.split())
+    return words.startswith(title[:-1]) if title.endswith("…") else words == title
+
+
+def _with_losses_moved(facts: str, versions: dict[str, tuple[str, str]], change: Change) -> str:
+    """A loss points into a text, in which the marks have moved what follows them."""
+    fields = msgspec.json.decode(facts)
+    for loss in fields.get("losses", ()):
+        if version := versions.get(loss["source"]):
+            old, new = version
+            quote = change(old[loss.get("start", 0) : loss.get("end", 0)])
+            if (start := new.find(quote)) >= 0:
+                loss.update(start=start, end=start + len(quote))
+    return changed_facts(msgspec.json.encode(fields).decode(), change)
+
+
+def changed_facts(facts: str, change: Change) -> str:
+    fields = msgspec.json.decode(facts)
+    changed = _changed(fields, change, is_words=False)
+    return facts if changed == fields else msgspec.json.encode(changed).decode()
+
+
+def _changed(value: Any, change: Change, *, is_words: bool) -> Any:  # noqa: ANN401 (any JSON)
+    if isinstance(value, dict):
+        return {
+            key: changed_report(inner, change)
+            if key == "report"
+            else _changed(inner, change, is_words=is_words or key in _FIELDS)
+            for key, inner in value.items()
+        }
+    if isinstance(value, list):
+        return [_changed(inner, change, is_words=is_words) for inner in value]
+    return change(value) if is_words and isinstance(value, str) else value
