@@ -29,9 +29,11 @@ from ..runtime import switches
 from ..runtime.site import Site
 from ..store import bookkeeping
 from ..store.database import damaged, open_for_reading
+from ..store.projects import load_choices
 from ..views.numbers import counted, when
 from .asking import migrate_store, perform
 from .missed_events import missed_events
+from .project_names import LISTS_THEM
 from .runtime.health import faults, limits
 from .runtime.wiring import listed
 from .storage import Storage
@@ -61,6 +63,8 @@ def run_checks(paths: Paths, project: Path) -> Iterator[Check]:
     yield from (state, config)
     for problem in Profiles.load(paths.profiles).problems:
         yield Check("profiles", "failed", problem, "Correct it. The other profiles still load.")
+    choices = list(_project_choices(paths))
+    yield from choices
     chosen = [] if scope.everywhere else [Path(each) for each in scope.projects]
     # The settings of a folder that was not chosen are not ours to judge, nor to have repaired.
     registrations = health.registered_commands(paths, (chosen or [project])[0], chosen)
@@ -85,6 +89,8 @@ def run_checks(paths: Paths, project: Path) -> Iterator[Check]:
         yield _set_aside(paths)
     if {state.status, config.status} == {"ok"}:
         yield from _team(paths)
+        if store.status == "ok" and not choices:
+            yield from _exclusions(paths)
 
 
 def _state_folder(paths: Paths, repair: str) -> Check:
@@ -122,6 +128,15 @@ def _config(paths: Paths) -> Check:
         return Check("config", "failed", str(error), "Correct that line, or remove it.")
     found = "is valid" if paths.config.exists() else "does not exist, so the defaults hold"
     return Check("config", "ok", f"{paths.config} {found}.")
+
+
+def _project_choices(paths: Paths) -> Iterator[Check]:
+    """Nothing, where the user's joins and names can be read."""
+    try:
+        if os.access(paths.state, os.X_OK):
+            load_choices(paths)
+    except UserError as error:
+        yield _failure("projects", error)
 
 
 def _scope(scope: Scope, here: Path) -> Iterator[Check]:
@@ -289,6 +304,18 @@ def _team(paths: Paths) -> Iterator[Check]:
         from .team.health import team_checks
 
         yield from team_checks(paths, settings)
+
+
+def _exclusions(paths: Paths) -> Iterator[Check]:
+    """Nothing, where each entry of `exclude_projects` matches a project."""
+    settings = load_config(paths).team
+    if settings.exclude_projects:
+        from ..team.exclusion import unmatched_warning
+
+        with closing(open_for_reading(paths.database)) as db:
+            warning = unmatched_warning(db, settings, load_choices(paths))
+        if warning:
+            yield Check("team", "warning", warning, f"Check the spelling. {LISTS_THEM}")
 
 
 def _storage(paths: Paths) -> Iterator[Check]:

@@ -6,15 +6,17 @@ from collections.abc import Iterator
 from ..errors import UserError
 from ..paths import Paths
 from ..protocol import Forget
+from ..signals.projects import Project, is_within
 from ..signals.report import Overview
 from ..store.filters import Filters
+from ..store.projects import known_projects, load_choices
 from ..store.sessions import find_session, list_sessions, load_report
 from ..views.inert import one_line
 from ..views.numbers import counted, project_name
 from . import deleting
 from .asking import Answering, answering
 from .progress import perform_patiently
-from .project_names import folders_to_forget, one_project
+from .project_names import folders_to_forget, whole_project
 from .runtime.keeper import RuntimeData
 from .storage import local_day
 
@@ -22,21 +24,23 @@ from .storage import local_day
 def forget(args: argparse.Namespace, paths: Paths) -> None:
     if not all(args.sessions) or not (args.sessions or args.project):
         raise UserError("Name the sessions to forget, or a project with --project.")
+    if args.project:
+        load_choices(paths)  # Refuses a damaged file, without which a project has other sessions.
     with answering(paths) as store:
         ids = [find_session(store.db, each) for each in args.sessions]
         sessions = {each: load_report(store.db, each).session for each in ids}
-        project = one_project(store.db, args.project) if args.project else None
-        within = list_sessions(store.db, Filters(projects=(project,))) if project else []
+        project = whole_project(known_projects(store.db), args.project) if args.project else None
+        within = list_sessions(store.db, Filters(projects=(project.folder,))) if project else []
         _refuse_a_filter(ids, within)
         sessions |= {session.id: session for session in within}
-        folders = folders_to_forget(store.db, project) if project else []
+        folders = folders_to_forget(store.db, project.folder) if project else []
         operation = Forget(list(sessions), folders)
         plan = [
             f"To forget for good: {counted(len(sessions), 'session')}, with all text and numbers",
             *deleting.listed(args, [_row(store, session) for session in sessions.values()]),
         ]
     if project:
-        plan.insert(0, f"The project is {project}.")
+        plan[:0] = _project_lines(args, project)
     if not deleting.confirm(args, [*plan, *_also_going(paths, operation)], "Forget?"):
         return
     count = perform_patiently(paths, operation).count
@@ -58,6 +62,16 @@ def _refuse_a_filter(named: list[str], within: list[Overview]) -> None:
         )
 
 
+def _project_lines(args: argparse.Namespace, project: Project) -> list[str]:
+    others = [each for each in project.folders if not is_within(each, project.folder)]
+    if not others:
+        return [f"The project is {project.folder}."]
+    return [
+        f"The project is {project.folder}. Its sessions in these folders go too:",
+        *deleting.listed(args, others),
+    ]
+
+
 def _row(store: Answering, session: Overview) -> str:
     day = local_day(session.last_at) if session.last_at else ""
     project, title = one_line(project_name(session), 20), one_line(session.title or "", 34)
@@ -71,4 +85,7 @@ def _also_going(paths: Paths, operation: Forget) -> Iterator[str]:
     if facts := runtime.count_facts(operation.sessions, operation.folders):
         yield f"The runtime's memory loses {counted(facts, 'fact')}."
     if paths.team_ledger.exists():
-        yield "A team's server that was sent any of it is told to forget too."
+        from .team.tombstones import may_have_sent
+
+        if may_have_sent(paths, operation.sessions):
+            yield "A team's server that was sent any of it is told to forget too."

@@ -9,9 +9,17 @@ from sqlite3 import Connection
 from ..checkout import find_checkout
 from ..errors import UserError
 from ..paths import Paths
-from ..signals.projects import Choices, Project, identify, is_windows_path, is_within, path_key
+from ..signals.projects import (
+    Choices,
+    Project,
+    identify,
+    is_windows_path,
+    is_within,
+    path_key,
+    without_dot_git,
+)
 from ..store.database import open_for_reading
-from ..store.projects import known_projects
+from ..store.projects import has_git, known_projects
 from .asking import migrate_store
 
 LISTS_THEM = "`ctx-stats projects` lists them."
@@ -33,11 +41,6 @@ def projects_at(db: Connection, folder: str, *, guess: bool = False) -> tuple[st
     return projects_called(db, folder if _is_path(folder) else _as_path(folder), guess=guess)
 
 
-def one_project(db: Connection, name: str) -> str:
-    """Return the folder of the project that `name` names as a whole, for deleting it."""
-    return whole_project(known_projects(db), name).folder
-
-
 def whole_project(projects: Sequence[Project], name: str) -> Project:
     """Return the project that `name` names. A part of one, such as a subfolder, is refused."""
     project = _meant(projects, name) or _above(projects, name)
@@ -51,7 +54,7 @@ def whole_project(projects: Sequence[Project], name: str) -> Project:
                 name, [(_as_path(name), "a folder with no session"), _as_name(project)]
             )
         return project
-    if path_key(project.folder) in spellings or _is_work_tree_of(project, name):
+    if spellings & _own_spellings(project):
         return project
     raise UserError(
         f"'{name}' is only a part of the project {project.label}, so nothing was changed.",
@@ -80,6 +83,8 @@ def folders_to_forget(db: Connection, folder: str) -> list[str]:
     projects = known_projects(db)
     [project] = [each for each in projects if each.folder == folder]
     others = {key for each in projects if each is not project for key in each.keys}
+    if has_git(folder):
+        others.discard(path_key(folder))  # Another project may have moved out of it.
     own = {project.folder, *(each for place in project.places for each in place.folders)}
     real = set(map(os.path.realpath, filter(os.path.isabs, own)))
 
@@ -88,7 +93,9 @@ def folders_to_forget(db: Connection, folder: str) -> list[str]:
             return True
         checkout = find_checkout(now := os.path.realpath(each))
         holder = checkout.project if checkout else now
-        return holder in real | {now} and (holder == project.folder or holder not in others)
+        return holder in real | {now} and (
+            holder == project.folder or path_key(holder) not in others
+        )
 
     return sorted(f for f in own if path_key(f) not in others and is_ours(f))
 
@@ -146,10 +153,11 @@ def _at(projects: Sequence[Project], folder: str) -> Project | None:
     """Return the project that this folder is, or whose repository it is in."""
     spellings, real = _spellings(folder), _existing(folder)
     checkout = find_checkout(real) if real else None
-    for wanted in (spellings, {checkout.project} if checkout else set()):
+    main = {path_key(checkout.project)} if checkout else set()
+    for wanted in (spellings, main):
         if found := [each for each in projects if path_key(each.folder) in wanted]:
             return found[0]
-    for wanted in ({checkout.project} if checkout else set(), spellings):
+    for wanted in (main, spellings):
         found = [each for each in projects if wanted & each.keys] if wanted else []
         if len(found) > 1:
             raise _ambiguous(folder, [_as_name(each) for each in found])
@@ -181,12 +189,9 @@ def _above(projects: Sequence[Project], folder: str) -> Project | None:
     return max(above, key=lambda each: len(each.folder), default=None)
 
 
-def _is_work_tree_of(project: Project, word: str) -> bool:
-    """Return whether `word` is a path to the top of one of the project's work trees."""
-    folder = _existing(word) if _is_path(word) else None
-    checkout = find_checkout(folder) if folder else None
-    mains = (os.path.realpath(each) for each in project.folders)
-    return bool(checkout and checkout.top == folder and checkout.project in mains)
+def _own_spellings(project: Project) -> set[str]:
+    """Return the spellings of its own folder, which may have been reached through a link."""
+    return _spellings(project.folder) if _is_path(project.folder) else {project.folder}
 
 
 def _is_path(word: str) -> bool:
@@ -199,7 +204,7 @@ def _spellings(folder: str) -> set[str]:
         return {path_key(folder)}
     try:
         typed = os.path.abspath(os.path.expanduser(folder))
-        return {typed, os.path.realpath(typed)} if folder else set()
+        return {path_key(typed), path_key(os.path.realpath(typed))} if folder else set()
     except (OSError, ValueError):
         return set()
 
@@ -214,7 +219,7 @@ def _existing(folder: str) -> str | None:
 
 
 def _ending(path: str) -> str:
-    return "/" + path.replace("\\", "/").strip("/").casefold()
+    return "/" + without_dot_git(path).replace("\\", "/").strip("/").casefold()
 
 
 def _as_path(word: str) -> str:

@@ -26,7 +26,7 @@ from ..store.projects import (
     has_git,
     load_choices,
 )
-from ..store.repositories import find_repository, first_commit_at, living_repositories
+from ..store.repositories import find_repository, first_commit_at, living_repositories, remote_at
 from ..store.rows import Rows
 from .writer import Writer
 
@@ -105,11 +105,15 @@ def _work_out(stored: list[str], paths: Paths) -> _Outcome:
         places[text] = replace(
             places[text], folder=event.folder, top=event.top, probed=True, is_above=False
         )
+    moved = _moved_from_reused_folders(places, living)
     places = _with_first_commits(places, living)
+    note = Identified(stamp, _copies(places.values()))
+    for text, folder in moved.items():
+        places[text] = replace(places[text], folder=folder, is_above=False)
     projects = identify(set(places.values()), living, choices, os.path.expanduser("~"))
     of_place = {place: project for project in projects for place in project.places}
     rows = [(of_place[place].folder, of_place[place].label, text) for text, place in places.items()]
-    return _Outcome(rows, found, Identified(stamp, _copies(places.values())))
+    return _Outcome(rows, found, note)
 
 
 def _listed_worktrees(
@@ -128,6 +132,33 @@ def _listed_worktrees(
         if len(mains.get(top, ())) == 1 and (event := find_repository(place.cwd, *mains[top])):
             found[text] = replace(event, top=top)
     return found
+
+
+def _moved_from_reused_folders(places: dict[str, Place], living: Collection[str]) -> dict[str, str]:
+    """Return, by stored place, where its repository is now, if another has taken its folder.
+
+    One that only changed its remote has the first commit of its clones, and keeps its sessions.
+    """
+    marks = {
+        text: mark
+        for text, place in places.items()
+        if (mark := place.remote or place.first_commit) and place.folder in living
+    }
+    holders = defaultdict(set)
+    for text, mark in marks.items():
+        holders[mark].add(places[text].folder)
+
+    def has(folder: str, mark: str) -> bool:
+        return mark == remote_at(folder) or mark == first_commit_at(folder)
+
+    moved = {}
+    for text, mark in marks.items():
+        folder = places[text].folder
+        if len(holders[mark]) > 1 and has_git(folder) and not has(folder, mark):
+            clones = [each for each in sorted(holders[mark]) if has(each, mark)]
+            if clones and first_commit_at(folder) not in map(first_commit_at, clones):
+                moved[text] = clones[0]
+    return moved
 
 
 def _with_first_commits(places: dict[str, Place], living: Collection[str]) -> dict[str, Place]:

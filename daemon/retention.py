@@ -187,6 +187,7 @@ async def forget(recorder: Recorder, operation: Forget) -> Done:
             holders |= await forgetting.forget_session(db, session, now)
             for follower in recorder.followers:
                 follower.session_forgotten(session, writer.setup.config)
+        await forgetting.remember_repositories(db, projects, now)
         writer.unload([*operation.sessions, *holders])
     excluded = writer.setup.config.team.exclude_projects
     warnings += drop_choices(recorder.paths, projects, known_projects(recorder.reads), excluded)

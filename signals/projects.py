@@ -9,6 +9,7 @@ in which logs were read can't matter. A folder belongs to the first of these tha
 4. the repository after which Claude Code named the folder for its memory
 5. the nearest known repository above it
 6. for a worktree of Codex, the only project of its name
+7. for a bare repository called `.bare`, the folder that holds it
 
 The user's joins come last. Any repository can name any remote, so by rule 1 a remote never joins
 two repositories that both exist. The runtime's data goes by `checkout.py` alone, never by this.
@@ -16,7 +17,7 @@ two repositories that both exist. The runtime's data goes by `checkout.py` alone
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from msgspec import Struct
 
@@ -24,7 +25,9 @@ EVERY_PROJECT = "all"
 """What the MCP tools take in place of a project, and so no project's label."""
 
 _WINDOWS = re.compile(r"[A-Za-z]:(?:[\\/]|$)|\\\\")
-_HOME = re.compile(r"(?:/home|/Users|[a-z]:/users)/[^/]+|/root")
+_WSL_DRIVE = re.compile(r"/mnt/[a-z]/")
+_HOME = re.compile(r"(?:/home|/Users|(?:[a-z]:|/mnt/[a-z])/users)/[^/]+|/root")
+_BARE_ENDING = re.compile(r"(?<=[^\\/])\.git(?=[\\/]|$)")
 _CLIENT_WORKTREE = re.compile(
     r"(?P<main>.+?)[\\/]\.claude[\\/]worktrees[\\/][^\\/]+"
     r"|.+?[\\/]\.codex[^\\/]*[\\/]worktrees[\\/][^\\/]+[\\/][^\\/]+",
@@ -100,9 +103,14 @@ def is_windows_path(path: str) -> bool:
     return bool(_WINDOWS.match(path))
 
 
+def is_on_windows_drive(path: str) -> bool:
+    """Return whether it is a Windows path, or one of a drive as WSL mounts it."""
+    return is_windows_path(path) or bool(_WSL_DRIVE.match(path))
+
+
 def path_key(path: str) -> str:
-    """Return one spelling of a folder. Only a Windows path ignores letter case and the slash."""
-    if is_windows_path(path):
+    """Return one spelling of a folder. Only a Windows drive ignores letter case and the slash."""
+    if is_on_windows_drive(path):
         path = path.removeprefix("\\\\?\\").replace("\\", "/").lower()
     return path.rstrip("/") or path
 
@@ -119,6 +127,11 @@ def ancestors(key: str) -> Iterator[str]:
 
 def last_name(path: str) -> str:
     return path.replace("\\", "/").rstrip("/").rpartition("/")[2]
+
+
+def without_dot_git(path: str) -> str:
+    """Return the path with a bare repository such as `api.git` called `api`."""
+    return _BARE_ENDING.sub("", path)
 
 
 def slug(path: str) -> str:
@@ -182,7 +195,8 @@ class _Folders:
         """The folders of each remote, first commit and main slug."""
         for place in places:
             self._add(place)
-        self._repositories.discard(home)
+        self._repositories.discard(path_key(home))
+        around_bare = self._add_folders_around_bare(home)
         self._by_slug, self._by_name = defaultdict(set), defaultdict(set)
         self._by_real_path = defaultdict(set)
         for key in self.spelling:
@@ -194,7 +208,7 @@ class _Folders:
                     self._by_slug[slug(key)].add(key)
         self._best: dict[tuple[str, str], str] = {}
         self._links: dict[str, str] = {}
-        for rule in (self._by_evidence, self._by_codex_name):
+        for rule in (self._by_evidence, self._by_codex_name, around_bare.get):
             for key in sorted(self.spelling.keys() - self._links.keys() - self._apart):
                 if (other := rule(key)) and self.owner(other) != key:
                     self._links[key] = other
@@ -218,13 +232,24 @@ class _Folders:
                 marks[key].add(mark)
                 self._holders[mark].add(key)
 
+    def _add_folders_around_bare(self, home: str) -> dict[str, str]:
+        """Add the folder that holds each `.bare`, which need not have a session. Return those."""
+        found = {}
+        for key, folder in list(self.spelling.items()):
+            around = folder.removesuffix("/.bare")
+            if around not in (folder, home, ""):
+                found[key] = path_key(around)
+                self.spelling.setdefault(found[key], around)
+                self._probed.add(found[key])
+        return found
+
     def owner(self, key: str) -> str:
         return _end(key, self._links)
 
     def owner_of(self, place: Place) -> str:
         """Mind that a folder which is gone may have held one repository after another."""
-        key = path_key(place.folder)
-        for inner in (place.cwd, *ancestors(place.cwd)) if place.is_above else ():
+        key, cwd = path_key(place.folder), path_key(place.cwd)
+        for inner in (cwd, *ancestors(cwd)) if place.is_above else ():
             if inner == key:
                 break
             if inner in self._probed or self._remotes.get(inner):
@@ -306,7 +331,7 @@ def _tidiness(spelling: str) -> tuple[int, bool, bool, str]:
     return len(spelling), "/" in spelling, spelling.isupper() or spelling.islower(), spelling
 
 
-def _labels(folders: Iterable[str], names: Mapping[str, str]) -> dict[str, str]:
+def _labels(folders: Collection[str], names: Mapping[str, str]) -> dict[str, str]:
     """Give each folder the user's name for it, or else its shortest ending that no other has."""
     labels: dict[str, str] = {}
     taken = {EVERY_PROJECT}
@@ -316,7 +341,8 @@ def _labels(folders: Iterable[str], names: Mapping[str, str]) -> dict[str, str]:
             labels[folder] = name
             taken.add(name.casefold())
         else:
-            parts = (folder.replace("\\", "/") if is_windows_path(folder) else folder).split("/")
+            path = folder if (plain := without_dot_git(folder)) in folders else plain
+            parts = (path.replace("\\", "/") if is_windows_path(path) else path).split("/")
             parts = [part for part in parts if part]
             endings[folder] = ["/".join(parts[n:]) for n in reversed(range(len(parts)))]
     uses = Counter(ending.casefold() for own in endings.values() for ending in own)

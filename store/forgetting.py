@@ -2,17 +2,17 @@
 
 import os
 from collections.abc import Collection, Sequence
-from itertools import islice
+from itertools import islice, product
 
 from ..checkout import nearest_checkout, worktrees_of
 from ..events.harvest import TextKind, text_key
 from ..signals.outline import Outline
-from ..signals.projects import Place, Project, ancestors, path_key, slug
+from ..signals.projects import Place, Project, ancestors, path_key, slug, without_dot_git
 from .bookkeeping import FORGOTTEN, name_hash
 from .connection import Db
 from .copies import release_copies
 from .derived import TABLES, owe_projects, places
-from .projects import decode_place
+from .projects import ANY_NAME, decode_place, named_mark
 from .pruning import delete_texts
 from .rows import Rows, SourceRow, decode_events
 
@@ -62,9 +62,24 @@ async def forget_folders(
     others: set[str] = set()
     for place in (place for project in projects for place in project.places):
         (ours if path_key(place.folder) in keys else others).update(_marks(place))
-    ours.update(_REPOSITORY + top for f in folders if os.path.isabs(f) for top in worktrees_of(f))
+    listed = (top for folder in folders if os.path.isabs(folder) for top in worktrees_of(folder))
+    ours.update(_REPOSITORY + path_key(top) for top in listed)
     for name in keys | (ours - others):
         await remember_forgotten(db, name, now)
+
+
+async def remember_repositories(db: Db, before: Sequence[Project], now: float) -> None:
+    """Pair the names of each project that has no session left with what tells its repository.
+
+    A name in `exclude_projects` then still covers that project's other clones.
+    """
+    left = set(map(decode_place, await places(db)))
+    for project in (each for each in before if left.isdisjoint(each.places)):
+        paths = "/".join((project.label, *project.folders, *project.remotes))
+        names = {ANY_NAME, *without_dot_git(paths).replace("\\", "/").casefold().split("/")}
+        marks = {mark for each in project.places for mark in (each.remote, each.first_commit)}
+        for name, mark in product(names, {"", slug(project.folder), *marks}):
+            await remember_forgotten(db, named_mark(name, mark), now)
 
 
 def _marks(place: Place) -> list[str]:
@@ -120,23 +135,24 @@ async def _forgotten_at(db: Db, place: Place) -> float:
     """
     checkout = nearest_checkout(place.cwd)
     own = [*place.folders, *map(path_key, place.folders)]
+    main = [checkout.project, path_key(checkout.project)] if checkout else []
     if checkout and os.path.isdir(place.cwd):
-        return await _latest(db, [*own, checkout.project])
+        return await _latest(db, [*own, *main])
     if at := await _latest(db, [*own, _REMOTE + place.remote, _SLUG + place.main_slug]):
         return at
     if place.remote:
         return 0  # Another one, so it was a repository of its own.
     key = path_key(place.folder)
     above = [*islice(ancestors(key), _MOST_LEVELS)]
-    names = [_REPOSITORY + each for each in above] + ([checkout.project] if checkout else [])
+    names = [_REPOSITORY + each for each in above] + main
     if not await _latest(db, names):
         return 0
     # It is below a forgotten repository, but may be of a project that lies within that one.
     known = list(map(decode_place, await places(db)))
     repositories = {path_key(each.folder) for each in known if each.in_repository}
     for folder in (key, *above):
-        if checkout and folder == checkout.top:
-            return await _latest(db, [checkout.project])
+        if checkout and folder == path_key(checkout.top):
+            return await _latest(db, main)
         if (at := await _latest(db, [_REPOSITORY + folder])) or folder in repositories:
             return at
     return 0

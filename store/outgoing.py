@@ -45,6 +45,12 @@ def folders_worked_in(db: Connection) -> dict[str, list[str]]:
     return folders
 
 
+def files_used(db: Connection, session: str) -> list[str]:
+    """Return the paths that it read or edited, as its calls gave them."""
+    query = "SELECT path FROM files WHERE session = (SELECT number FROM sessions WHERE id = ?)"
+    return [path for (path,) in db.execute(query, (session,))]
+
+
 def number_of(db: Connection, session: str) -> int | None:
     row = db.execute("SELECT number FROM sessions WHERE id = ?", (session,)).fetchone()
     return row[0] if row else None

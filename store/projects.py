@@ -17,6 +17,9 @@ from .filters import Filters
 IDENTIFIED = "projects_identified"
 """A note that is dropped whenever a place comes or goes. It holds an `Identified`."""
 
+ANY_NAME = "*"
+"""Every forgotten project has this name too, since a pattern can't be matched with a hash."""
+
 decode_place = msgspec.json.Decoder(Place).decode
 
 # A session that is yet to be worked out has no place, and stands in its own folder meanwhile.
@@ -72,6 +75,11 @@ def are_identified(db: Connection, paths: Paths) -> bool:
     return then.choices == choices_stamp(paths) and all(
         has_git(folder) == existed for folder, existed in then.exists.items()
     )
+
+
+def named_mark(name: str, mark: str = "") -> str:
+    """Return what is hashed to say that a forgotten project had this name and remote or commit."""
+    return f"named {name}/{mark}"
 
 
 def has_git(folder: str) -> bool:

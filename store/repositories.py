@@ -19,7 +19,7 @@ def find_repository(cwd: str, main: str | None = None) -> RepositoryFound | None
     checkout = find_checkout(main) if main else nearest_checkout(cwd)
     if not checkout or (main and checkout.project != main):
         return None
-    remote = _remote(checkout.top, _version(checkout.top))
+    remote = remote_at(checkout.top)
     commit = "" if remote else first_commit_at(checkout.top)
     top = checkout.top if checkout.top != checkout.project else ""
     return RepositoryFound(
@@ -72,6 +72,10 @@ def living_repositories(places: Iterable[Place]) -> dict[str, str]:
         if os.path.isdir(folder) and (main := _main_at(folder)):
             living[folder] = os.path.realpath(main)
     return living
+
+
+def remote_at(top: str) -> str:
+    return _remote(top, _version(top))
 
 
 def first_commit_at(top: str) -> str:

@@ -1,34 +1,44 @@
 """The sessions that are never sent: each that belongs, or may belong, to an excluded project."""
 
+import fnmatch
+import glob
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 from sqlite3 import Connection
 from typing import NamedTuple
 
 from ..checkout import worktrees_of
 from ..config import TeamSettings
+from ..events.redaction import redact
+from ..events.remotes import stored_remote
 from ..signals.projects import (
     Choices,
     Place,
     Project,
+    ancestors,
     client_worktree,
     is_windows_path,
     is_within,
     last_name,
     path_key,
     slug,
+    without_dot_git,
 )
-from ..store.outgoing import Listed, folders_worked_in
-from ..store.projects import known_projects
+from ..store.bookkeeping import name_hash
+from ..store.outgoing import Listed, files_used, folders_worked_in, forgotten_hashes
+from ..store.projects import ANY_NAME, known_projects, named_mark
 from ..store.repositories import place_at
 from .identity import names_of, team_label
+
+_HOME_VARIABLE = re.compile(r"^\$(?:HOME|\{HOME\})(?=/|$)")
 
 
 class Reason(StrEnum):
     EXCLUDED = "excluded"
     WORKED_THERE = "worked in an excluded folder"
+    USED_FILES = "read or edited a file in an excluded folder"
     SAME_REPOSITORY = "has the remote or first commit of an excluded project"
     SIMILAR_NAME = "its folder is gone, and is named like an excluded project"
     UNKNOWN = "its project is not known"
@@ -46,7 +56,12 @@ def sort_out(
     if not settings.exclude_projects:
         return Sorted(list(sessions), [])
     projects = known_projects(db)
-    excluded = _Excluded(settings, choices, projects)
+    excluded = _Excluded(settings, choices, projects, set(forgotten_hashes(db)))
+    repositories = {
+        each.folder: tuple(map(_enclosed, each.folders))
+        for each in projects
+        if any(place.in_repository for place in each.places)
+    }
     verdicts = {each.folder: (each.label, excluded.reason(each)) for each in projects}
     worked_in = folders_worked_in(db)
     guessed = {p.cwd for each in projects for p in each.places if excluded.may_be_misplaced(p)}
@@ -57,6 +72,11 @@ def sort_out(
             reason = Reason.WORKED_THERE
         if not reason and guessed.intersection(worked_in.get(session.id, ())):
             reason = Reason.SIMILAR_NAME
+        if not reason:
+            own = repositories.get(session.project or "", ())
+            used = _folders_of(files_used(db, session.id), worked_in.get(session.id, ()))
+            if any(excluded.covers(folder, own) for folder in used):
+                reason = Reason.USED_FILES
         if reason:
             result.held.append((label, reason))
         else:
@@ -64,21 +84,90 @@ def sort_out(
     return result
 
 
+def unmatched_warning(db: Connection, settings: TeamSettings, choices: Choices) -> str | None:
+    """Return a sentence that names the entries which match no project, kept or forgotten."""
+    if not settings.exclude_projects:
+        return None
+    projects, forgotten = known_projects(db), set(forgotten_hashes(db))
+    known = [(each, _given_names(each, settings, choices)) for each in projects]
+    unmatched = [
+        repr(redact(entry.text))
+        for entry in map(_Entry, settings.exclude_projects)
+        if not any(entry.names(*each) for each in known)
+        and not any(entry.covers(key) for each in projects for key in each.keys)
+        and (entry.name == ANY_NAME or name_hash(named_mark(entry.name)) not in forgotten)
+    ]
+    if not unmatched:
+        return None
+    return f"No recorded project matches {', '.join(unmatched)} of `exclude_projects` under [team]."
+
+
+class _Entry:
+    """A name, a folder or a remote. It covers all below it, in any letter case."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        # No other variable, since the daemon's environment is not the shell's.
+        path = os.path.expanduser(_HOME_VARIABLE.sub("~", text.strip()))
+        self.is_folder = _is_absolute(path)
+        if self.is_folder:
+            self.spellings = [path, os.path.realpath(path)] if os.path.isabs(path) else [path]
+        else:
+            self.spellings = [path, stored_remote(path) or path]
+        last = last_name(_enclosed(self.spellings[-1]))
+        self.name = ANY_NAME if "*" in last else last
+        patterns = [_only_stars(_enclosed(each)) for each in self.spellings]
+        start = "" if self.is_folder else "*"
+        self._whole, self._ending, self._above = (
+            re.compile("|".join(fnmatch.translate(before + each + after) for each in patterns))
+            for before, after in (("", ""), (start, ""), (start, "*"))
+        )
+
+    def covers(self, folder: str) -> bool:
+        return bool(self._above.match(_enclosed(folder)))
+
+    def names(self, project: Project, given_names: Iterable[str]) -> bool:
+        outside = [each for each in project.folders if not is_within(each, project.folder)]
+        return (
+            any(map(self.covers, (project.folder, *outside)))
+            or (not self.is_folder and any(self._whole.match(_enclosed(n)) for n in given_names))
+            or any(self._ending.match(_enclosed(remote)) for remote in project.remotes)
+        )
+
+    def on_disk(self, parents: Iterable[str]) -> Iterator[str]:
+        """Yield the folders that it means now. A name is looked for in each of `parents`."""
+        below = self.spellings[0]
+        for path in self.spellings if self.is_folder else (f"{p}/{below}" for p in parents):
+            if os.path.isabs(path):
+                yield from glob.glob(_only_stars(os.path.normpath(path)))
+
+
 class _Excluded:
-    """An entry is a name or a folder. It covers all below it, in any letter case."""
+    """All the entries, with what is known of the projects that they name."""
 
-    def __init__(self, settings: TeamSettings, choices: Choices, projects: list[Project]) -> None:
-        self._settings, self._choices = settings, choices
-        entries = [os.path.expanduser(name.strip()) for name in settings.exclude_projects]
-        folders = [each for each in entries if os.path.isabs(each) or is_windows_path(each)]
-        self._parts = [_enclosed(each) for each in entries if each not in folders]
-        folders += [os.path.realpath(each) for each in folders if os.path.isabs(each)]
-        self._starts = tuple(map(_enclosed, folders))
+    def __init__(
+        self,
+        settings: TeamSettings,
+        choices: Choices,
+        projects: list[Project],
+        forgotten: set[bytes],
+    ) -> None:
+        self._settings, self._forgotten = settings, forgotten
+        self._entries = list(map(_Entry, settings.exclude_projects))
+        entries = [spelling for entry in self._entries for spelling in entry.spellings]
+        folders = [each for entry in self._entries if entry.is_folder for each in entry.spellings]
 
-        named = [each for each in projects if self._is_named(each)]
+        named = []
+        for project in projects:
+            given = _given_names(project, settings, choices)
+            if any(entry.names(project, given) for entry in self._entries):
+                named.append(project)
         self._named = {each.folder for each in named}
-        # An excluded folder need not have had a session of its own.
-        on_disk = [p for p in map(place_at, folders) if p and p.cwd in (p.folder, p.top)]
+        # An excluded folder need not have had a session of its own, as when it was just renamed.
+        parents = {above for each in projects for above in ancestors(each.folder)}
+        parents.update([os.path.expanduser("~")], (each.folder for each in projects))
+        found = {folder for entry in self._entries for folder in entry.on_disk(parents)}
+        on_disk = [p for p in map(place_at, found) if p and p.cwd in (p.folder, p.top)]
         places = [*on_disk, *(place for each in named for place in each.places)]
         self._marks = {mark for p in places for mark in (p.remote, p.first_commit) if mark}
         self._remotes = {place.remote for place in places if place.remote}
@@ -86,18 +175,22 @@ class _Excluded:
         self._slugs = set(map(slug, (*mains, *folders)))
         listed = [top for main in mains if os.path.isabs(main) for top in worktrees_of(main)]
         own = [*listed, *(place.folder for place in on_disk), *self._named]
-        self._starts += tuple(map(_enclosed, own))
+        self._starts = tuple(map(_enclosed, own))
 
         others = (*mains, *self._remotes)
-        names = {last_name(each).casefold() for each in (*entries, *self._named, *others)}
-        self._names = names - {""}
+        names = {last_name(_enclosed(each)) for each in (*entries, *self._named, *others)}
+        self._names = {name for name in names if name.strip(".") and "*" not in name}
         self._words = {words for name in self._names if (words := _words(name)).strip()}
         beside = (os.path.expanduser("~/x"), *self._named, *folders)
         self._parents = {above for each in beside for above in _folders_above(each)}
 
-    def covers(self, folder: str) -> bool:
+    def covers(self, folder: str, own: tuple[str, ...] = ()) -> bool:
+        """Return whether it is excluded. No name counts in `own`: any project may have `docs/`."""
         enclosed = _enclosed(folder)
-        return enclosed.startswith(self._starts) or any(part in enclosed for part in self._parts)
+        is_own = enclosed.startswith(own)
+        return enclosed.startswith(self._starts) or any(
+            entry.covers(folder) for entry in self._entries if entry.is_folder or not is_own
+        )
 
     def reason(self, project: Project) -> Reason | None:
         if project.folder in self._named or self.covers(project.folder):
@@ -113,7 +206,7 @@ class _Excluded:
         # Whoever gave it a name for the team has said that it is a project of its own.
         if team_label(self._settings, names_of(project)):
             return None
-        names = {last_name(each).casefold() for each in (*project.folders, *project.remotes)}
+        names = {last_name(_enclosed(each)) for each in (*project.folders, *project.remotes)}
         if names & self._names:
             return Reason.SIMILAR_NAME
         if was_seen or (project.remotes and self._remotes):
@@ -139,21 +232,37 @@ class _Excluded:
         shared = max(self._parents.intersection(_folders_above(folder)), key=len, default="")
         return _words(_enclosed(folder).removeprefix(shared))
 
-    def _is_named(self, project: Project) -> bool:
-        outside = [each for each in project.folders if not is_within(each, project.folder)]
-        keys = project.keys
-        given = (n for f, own in self._choices.names.items() if path_key(f) in keys for n in own)
-        names = filter(None, (project.label, team_label(self._settings, names_of(project)), *given))
-        return (
-            any(map(self.covers, (project.folder, *outside)))
-            or any(_enclosed(name) in self._parts for name in names)
-            or any(_enclosed(r).endswith(tuple(self._parts)) for r in project.remotes)
+    def _shares_repository(self, place: Place) -> bool:
+        if {place.remote, place.first_commit} & self._marks or place.main_slug in self._slugs:
+            return True
+        return any(
+            name_hash(named_mark(entry.name, mark)) in self._forgotten
+            for mark in filter(None, (place.remote, place.first_commit, place.main_slug))
+            for entry in self._entries
         )
 
-    def _shares_repository(self, place: Place) -> bool:
-        return bool({place.remote, place.first_commit} & self._marks) or (
-            place.main_slug in self._slugs
-        )
+
+def _given_names(project: Project, settings: TeamSettings, choices: Choices) -> list[str]:
+    """Return its label, its label for the team, and each name that the user ever gave it."""
+    keys = project.keys
+    given = (n for f, own in choices.names.items() if path_key(f) in keys for n in own)
+    return list(filter(None, (project.label, team_label(settings, names_of(project)), *given)))
+
+
+def _folders_of(files: Iterable[str], worked_in: Sequence[str]) -> Iterator[str]:
+    """Yield the folders of these files. A relative path may start at any that was worked in."""
+    for folder in {os.path.dirname(file.replace("\\", "/")) for file in files}:
+        path = os.path.expanduser(folder) if folder.partition("/")[0] == "~" else folder
+        yield from [path] if _is_absolute(path) else (f"{each}/{path}" for each in worked_in)
+
+
+def _is_absolute(path: str) -> bool:
+    return os.path.isabs(path) or is_windows_path(path)
+
+
+def _only_stars(pattern: str) -> str:
+    """Return a pattern in which `*` is the only special sign."""
+    return "*".join(map(glob.escape, pattern.split("*")))
 
 
 def _words(name: str) -> str:
@@ -167,5 +276,5 @@ def _folders_above(folder: str) -> list[str]:
 
 
 def _enclosed(path: str) -> str:
-    plain = os.path.normpath(path.replace("\\", "/"))
+    plain = os.path.normpath(without_dot_git(path_key(path)).replace("\\", "/"))
     return f"/{plain.strip('/')}/".casefold()

@@ -9,7 +9,7 @@ from ..config import TeamSettings
 from ..errors import UserError
 from ..events.remotes import plain_address
 from ..git import first_commit_of, origin_of
-from ..signals.projects import Project, is_windows_path, path_key
+from ..signals.projects import Project, is_on_windows_drive, is_windows_path, path_key
 from ..store.bookkeeping import name_hash
 from ..store.projects import has_git
 from .ledger import Ledger
@@ -86,7 +86,7 @@ def team_label(settings: TeamSettings, folders: Iterable[str]) -> str | None:
             if os.path.isabs(path) or is_windows_path(path):
                 if folder in (path, os.path.realpath(path)):
                     return labels[name]
-            elif folder.endswith(f"/{path.lower() if is_windows_path(folder) else path}"):
+            elif folder.endswith(f"/{path.lower() if is_on_windows_drive(folder) else path}"):
                 return labels[name]
     return None
 

@@ -12,7 +12,7 @@ from ...errors import UserError
 from ...paths import Paths
 from ...store.outgoing import Listed, worked_out
 from ...store.projects import load_choices
-from ...team.exclusion import Reason, sort_out
+from ...team.exclusion import Reason, sort_out, unmatched_warning
 from ...team.identity import SALT_VARIABLE, team_salt
 from ...team.ledger import open_ledger
 from ...team.targets import Kind, Target, configured, target_at
@@ -20,6 +20,7 @@ from ...views.inert import escaped_json, inert, one_line
 from ...views.numbers import counted
 from .. import options
 from ..asking import answering, warn
+from ..project_names import LISTS_THEM
 
 if TYPE_CHECKING:
     from .sender import Sender, Sent
@@ -68,7 +69,10 @@ def run(args: argparse.Namespace) -> int:
         )
     with answering(paths) as store, open_ledger(paths, rehearsal=args.dry_run) as ledger:
         selected = worked_out(store.db, options.filters_of(args, store.db))
-        sessions, held = sort_out(store.db, selected, settings, load_choices(paths))
+        choices = load_choices(paths)
+        sessions, held = sort_out(store.db, selected, settings, choices)
+        if warning := unmatched_warning(store.db, settings, choices):
+            warn(f"{warning} {LISTS_THEM}")
         if held:
             warn(_left_out(held))
         store.db.rollback()

@@ -6,6 +6,7 @@ from ...config import load_config
 from ...errors import UserError
 from ...paths import Paths
 from ...store.database import open_for_reading
+from ...team.identity import session_key
 from ...team.ledger import open_ledger
 from ...views.inert import inert
 from ..asking import warn
@@ -13,6 +14,15 @@ from .sender import Sender
 
 _PATIENCE_SECONDS = 15
 _LATER = "The daemon keeps trying, and `ctx-stats team push` tries too."
+
+
+def may_have_sent(paths: Paths, sessions: list[str]) -> bool:
+    """Return whether a server may have any of these. If the ledger can't be read, it may."""
+    try:
+        with open_ledger(paths) as ledger:
+            return any(ledger.last_version(session_key(each)) for each in sessions)
+    except UserError:
+        return True
 
 
 def send_tombstones(paths: Paths) -> None:

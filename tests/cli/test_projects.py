@@ -1,5 +1,6 @@
 """One identity for a project: what is joined, what is not, and what the user says."""
 
+import json
 import random
 import shutil
 import sqlite3
@@ -11,7 +12,7 @@ from ctxstats.events.remotes import stored_remote
 from ctxstats.signals.projects import Choices, Place, identify
 from ctxstats.store import database
 from ctxstats.store.database import PAGE_BYTES
-from places import REMOTE, by_label, claude, codex, read, repository
+from places import REMOTE, bare_repository, by_label, claude, codex, read, repository
 from recording import ask, configure, files_holding
 from story import Story
 
@@ -304,3 +305,68 @@ def test_a_store_of_the_first_format_gets_its_projects_without_its_logs(quick, t
         )
     database.put_in_place(tmp_path / "old.db", quick.paths.database)
     assert by_label(quick) == {"shop": "a b c d", "Till": "e f"}
+
+
+def test_damaged_choices_fail_the_doctor_and_stop_the_forgetting_of_a_project(joined):
+    joined.paths.project_choices.write_text("{")
+    checks = json.loads(joined.run("doctor", "--json", check=False).stdout)["checks"]
+    assert [each["status"] for each in checks if each["name"] == "projects"] == ["failed"]
+    refused = joined.run("store", "forget", "--project", "zebra", check=False)
+    assert (refused.returncode, "projects.json is damaged" in refused.stderr) == (1, True)
+    assert len(ask(joined, "sessions")["sessions"]) == 3
+
+
+def test_the_worktrees_of_a_bare_repository_get_its_plain_name(quick):
+    shop, api = (bare_repository(quick.path / name) for name in ("shop/.bare", "api.git"))
+    (quick.path / "shop/.git").write_text("gitdir: ./.bare\n")
+    trees = shop.worktree(quick.path / "shop/one"), api.worktree(quick.path / "api-main")
+    read(quick, claude("a", trees[0].path), claude("b", trees[1].path))
+    assert by_label(quick) == {"shop": "a", "api": "b"}
+    read(quick, claude("top", quick.path / "shop"), claude("other", "/work/api"))
+    assert by_label(quick, "--project", trees[0].path) == {"shop": "a top"}
+    refused = quick.run("store", "forget", "--project", "api", check=False)
+    assert "could mean more than one" in refused.stderr
+    assert "Forgot 2" in quick.run("store", "forget", "--project", "shop").stdout
+
+
+def test_forgetting_refuses_a_worktree_and_lists_the_folders_that_go(quick):
+    shop = repository(quick.path / "shop")
+    fix = shop.worktree(quick.path / "shop-fix").path
+    read(quick, claude("a", shop.path), claude("b", fix))
+    for word in ("./shop-fix", "shop-fix", fix):
+        refused = quick.run("store", "forget", "--project", word, cwd=quick.path, check=False)
+        assert "only a part of the project shop" in refused.stderr
+    said = quick.run("store", "forget", "--project", ".", cwd=shop.path).stdout
+    assert (f"folders go too:\n  {fix}\n" in said, "Forgot 2" in said) == (True, True)
+
+
+@pytest.mark.parametrize("remotes", [(REMOTE, "git@example.com:team/app"), (None, None)])
+def test_a_session_follows_its_repository_when_another_takes_the_folder(quick, remotes):
+    app, secret = quick.path / "app", quick.path / "secret"
+    read(quick, claude("old", repository(app, remotes[0]).path))
+    app.rename(secret)
+    repository(quick.path / "new", remotes[1]).path.rename(app)
+    read(quick, claude("new", app), claude("moved", secret))
+    assert by_label(quick) == {"app": "new", "secret": "moved old"}
+    quick.run("store", "forget", "--project", "app")
+    read(quick, claude("late", app))
+    assert by_label(quick) == {"secret": "moved old"}
+
+
+def test_a_repository_that_changes_its_origin_keeps_its_sessions(quick):
+    app = repository(quick.path / "app", REMOTE)
+    app.git("clone", ".", "../review")
+    app.git("-C", "../review", "remote", "set-url", "origin", REMOTE)
+    read(quick, claude("old", app.path), claude("clone", quick.path / "review"))
+    app.git("remote", "set-url", "origin", "git@example.com:acme/renamed")
+    read(quick, claude("new", app.path))
+    assert by_label(quick) == {"app": "new old", "review": "clone"}
+
+
+def test_a_drive_under_wsl_is_one_folder_in_any_letter_case(quick):
+    cwds = {"a": "/mnt/d/Shop", "b": "/mnt/d/shop", "c": "/mnt/data/Api", "d": "/mnt/data/api"}
+    read(quick, *(claude(name, cwd) for name, cwd in cwds.items()))
+    assert by_label(quick, "--project", "/mnt/d/SHOP") == {"Shop": "a b"}
+    quick.run("store", "forget", "--project", "/mnt/d/sHop")
+    read(quick, claude("late", "/mnt/d/SHOP"))
+    assert sorted(by_label(quick).values()) == ["c", "d"]

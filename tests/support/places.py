@@ -16,6 +16,11 @@ def repository(path, remote=None):
     return made
 
 
+def bare_repository(path):
+    repository(path.with_name(f"{path.name}-source")).git("clone", "--bare", ".", path)
+    return Repository(path, create=False)
+
+
 def claude(name, cwd, **fields):
     return Story(name, live=False, cwd=cwd).user("Fix the cart", **fields).reply()
 

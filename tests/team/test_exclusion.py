@@ -2,11 +2,15 @@
 
 import json
 import shutil
+import time
 
 import pytest
 from ctxstats.team.identity import session_key
-from places import REMOTE, claude, codex, read, repository
+from places import REMOTE, bare_repository, claude, codex, read, repository
 from recording import ask, configure
+from story import Story
+
+STORE = "git@example.com:acme/store.git"
 
 
 def rehearsed(home, *excluded, more=""):
@@ -89,3 +93,71 @@ def test_a_team_label_settles_a_doubt_but_lifts_no_exclusion(quick):
     read(quick, claude("a", "/code/shop"), claude("sent", "/code/shop-ads"))
     labels = 'project_labels = { shop = "one", shop-ads = "two" }'
     assert rehearsed(quick, "shop", more=labels)[0] == ["sent"]
+
+
+@pytest.mark.parametrize("forgotten", [["--project", "shop"], ["own"]])
+def test_forgetting_an_excluded_project_releases_none_of_its_clones(quick, forgotten):
+    shop, review = (repository(quick.path / n, STORE).path for n in ("code/shop", "review"))
+    blog = repository(quick.path / "blog", "git@example.com:me/blog").path
+    read(quick, claude("own", shop), claude("clone", review), claude("old", blog))
+    quick.run("store", "forget", *forgotten)
+    quick.run("store", "forget", "--project", "blog")
+    shutil.rmtree(shop)
+    read(quick, Story("sent", live=False, cwd=blog, at=time.time() + 1).reply())
+    for entry in ("shop", "~/code/shop", "code"):
+        sent, said = rehearsed(quick, entry)
+        assert (sent, "No recorded project" in said) == (["sent"], False), entry
+    assert "clone" not in rehearsed(quick, "sh*")[0]
+    assert rehearsed(quick, "diary")[0] == ["clone", "sent"]
+
+
+def test_an_entry_may_be_spelt_as_in_a_shell_or_for_git(quick):
+    shop = repository(quick.path / "code/shop", STORE).path
+    read(quick, claude("a", shop), claude("sent", repository(quick.path / "blog").path))
+    remotes = (STORE, "https://example.com/acme/store/", "acme/store.git", "example.com/acme/*")
+    for entry in (*remotes, "$HOME/code/shop", "${HOME}/code", "~/code/*", "~/*/shop", "sho*"):
+        sent, said = rehearsed(quick, entry)
+        assert (sent, "No recorded project" in said) == (["sent"], False), entry
+
+
+def test_an_entry_that_matches_nothing_is_named(quick):
+    read(quick, claude("a", "/code/[shop]"), claude("sent", "/code/s"))
+    sent, said = rehearsed(quick, "[shop]", "shopp", "https://me:hunter2pw@example.com/a/b")
+    assert (sent, "hunter2pw" in said, "'[shop]'" in said) == (["sent"], False, False)
+    assert "No recorded project matches 'shopp', 'https://" in said
+    checks = json.loads(quick.run("doctor", "--json", check=False).stdout)["checks"]
+    assert [each["status"] for each in checks if "'shopp'" in each["detail"]] == ["warning"]
+
+
+@pytest.mark.parametrize("remote", [REMOTE, None])
+def test_the_new_name_of_a_moved_folder_covers_its_old_sessions(quick, remote):
+    blog = repository(quick.path / "code/blog", remote).path
+    read(quick, claude("a", blog), claude("sent", "/code/api"))
+    blog.rename(quick.path / "code/journal")
+    for entry in ("journal", "code/journal", "~/code/j*"):
+        assert rehearsed(quick, entry)[0] == ["sent"], entry
+
+
+@pytest.mark.parametrize("entry", ["shop", "~/code/shop", "acme/store"])
+def test_a_session_that_used_files_of_an_excluded_project_stays(quick, entry):
+    code = quick.path / "code"
+    shop, blog = repository(code / "shop", STORE).path, repository(code / "blog").path
+    read(
+        quick,
+        claude("own", shop),
+        claude("reads", code).read("shop/cart.py"),
+        claude("edits", code).edit("shop/src/cart.py"),
+        claude("shell", blog).bash("cat ../shop/cart.py", "x = 1"),
+        claude("sent1", code).read("blog/post.md"),
+        claude("sent2", blog).edit("shop/page.md"),
+    )
+    sent, said = rehearsed(quick, entry)
+    assert sent == ["sent1", "sent2"]
+    assert "code, 2 sessions: may belong to one: read or edited a file" in said
+
+
+def test_a_bare_repository_is_excluded_by_its_plain_name(quick):
+    api = bare_repository(quick.path / "api.git").worktree(quick.path / "main").path
+    read(quick, claude("a", api), claude("sent", "/code/blog"))
+    for entry in ("api", "api.git", "~/api"):
+        assert rehearsed(quick, entry)[0] == ["sent"], entry

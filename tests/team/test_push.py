@@ -294,3 +294,15 @@ def test_a_retired_server_is_left_alone_until_it_is_pushed_to_again(quick, serve
     assert not quick.paths.team_owed.exists()
     servers[OTHER].on_send = lambda: None
     assert "Sent 1 tombstone" in quick.run("team", "push", "--clickhouse", OTHER).stdout
+
+
+def test_the_plan_to_forget_speaks_of_a_server_only_for_what_was_sent(quick, server):
+    imported(quick, sent := short(), unsent := short(cwd="/code/blog"))
+
+    def speaks(story):
+        return "team's server" in quick.run("store", "forget", story.id, "--dry-run").stdout
+
+    quick.run("team", "push", "--dry-run")
+    assert not speaks(sent)
+    quick.run("team", "push", "--project", "shop")
+    assert (speaks(sent), speaks(unsent)) == (True, False)
