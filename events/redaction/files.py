@@ -29,7 +29,7 @@ _GREP_HIT = re.compile(r"[\w.-]{1,40}+:")
 _ECHOED = re.compile(r"""(?:echo|printf) (?:-e )?["']?(?:export )?[A-Z_][A-Z0-9_]{0,80}+=""")
 _SUBSTITUTED = re.compile(r"=\.\*\$?[/|#][A-Z_][A-Z0-9_]{0,80}+=")
 """As in `sed s/^NAME=.*/NAME=value/`."""
-_UP_TO_DELIMITER = re.compile(r"""[^\s"']*(?=[/|#])""")
+_UP_TO_DELIMITER = re.compile(r"""[^\s"']{0,2000}(?=[/|#])""")
 _BETWEEN_SETTINGS = re.compile(rf"{_MARGIN}(?:#|```|@@|\r?$|(?<=#))", re.MULTILINE)
 _LINE = re.compile(r"[^\n]*\n?")
 _REST_OF_LINE = re.compile(r"(?:[^\s]++|[ \t]++(?![#\r\n]|$))*")

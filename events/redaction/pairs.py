@@ -27,6 +27,7 @@ _LONGEST_NAME = 80
 _TOLD_IN_PROSE = ("token", "secret", "password")
 _REACH = 100
 """How far after its name a random word is still taken for the value."""
+_NEXT_IN_LIST = len('", "') + 12
 
 # A part of each stem. Every pattern opens with one letter, which the engine finds quickly.
 _STEM_PARTS = [
@@ -306,7 +307,7 @@ def _random_words(text: str, name_end: int, meaning: Meaning) -> Iterator[Span]:
         is_id = text.endswith(('id":"', 'id": "', "id="), 0, start) or _ENDING.match(text, at)
         if not is_id and _is_key(text[start:at], is_stated=is_stated):
             yield Span(start, at, meaning.kind)
-            reach = at + _REACH
+            reach = max(reach, at + _NEXT_IN_LIST)
 
 
 def _word_apart(text: str, start: int, end: int, meaning: Meaning) -> Iterator[Span]:

@@ -39,6 +39,7 @@ BUILT = {
     "runtime.permissions.commands.command_pattern": _compiled(
         [r"\A" + command_pattern("git * a * a * b:*").pattern + r"\Z"], re.DOTALL
     ),
+    "runtime.permissions.files.FileRules": _ESCAPED,
     # A hook's matcher, which sees only a tool's name.
     "runtime.permissions.guards._matches": [],
     # The price list's own, which see a name of 300 characters at most.
