@@ -109,6 +109,14 @@ _IN_TEXT = (
         "new PDO($dsn, 'me', '{}')",
         strength=Strength.LIKELY,
     ),
+    # What a browser's tool types into a field, as `calls.describe` spells it.
+    Clue(
+        "element",
+        r": [^\n]{0,80}?(?i:password|secret|token|api key)[^\n]{0,80}+\n"
+        r"(?:ref: \S{1,40}+\n)?text: ",
+        "element: Password field\nref: e5\ntext: {}",
+        unquoted=re.compile(r".*"),
+    ),
     Clue("add-mask", "::", "::add-mask::{}", "secret"),
 )
 

@@ -45,6 +45,7 @@ BUILT = {
     # The price list's own, which see a name of 300 characters at most.
     "signals.price_list._names_exactly": [],
     "store.search._snippet": _ESCAPED,
+    "team.exclusion._Entry": _GLOB,
     "views.terminal._breaks": _compiled([r"\A(?:.+?(?: · |$))", r"\n|[^ \n]+ *| +"]),
 }
 
