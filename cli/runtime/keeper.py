@@ -51,9 +51,10 @@ class RuntimeData:
         return []
 
     def _database_of(self, session: Overview) -> Path | None:
-        return next(
-            filter(Path.exists, self.databases_of([session.cwd] if session.cwd else [])), None
-        )
+        if not session.cwd or "\0" in session.cwd:
+            return None
+        [file] = self.databases_of([session.cwd])
+        return file if file.exists() else None
 
     def redact_again(self) -> list[str]:
         """Open each database, which redacts an older one, and mask what its sessions repeat."""

@@ -212,6 +212,7 @@ def test_a_new_reader_reads_again_what_is_in_scope_or_has_not_grown(bare, monkey
     bare.run("import", *write(bare, session(bare.other, "imported", live=False)))
     before = stored(bare, "SELECT reader FROM sources")
     monkeypatch.setattr(harvest, "READER_VERSION", 999)
+    configure(bare, "")  # An upgrade changes the stamp of the settings, as this does.
     ask(bare, "sessions")
     after = stored(bare, "SELECT reader FROM sources")
     assert (len(after), set(before) & set(after)) == (2, set())
