@@ -11,7 +11,6 @@ from ..events.redaction.repeats import Values, mask
 from ..events.reported import Change, changed_strings
 from .captures import redact_output
 from .database import scrub, transaction
-from .memory.facts import Fact
 
 # Each table that holds text, the SQL for a row's session, its plain columns and its JSON columns.
 _TEXT = (
@@ -71,6 +70,8 @@ def _rewrite(db: Connection, change: Change, session: str | None) -> bool:
                 _rewrite_value(db, table, column, rowid, change, is_json=column in encoded)
     if db.total_changes == before:
         return False
+    from .memory.facts import Fact
+
     # A fact is known by the digest of its words.
     for rowid, fact in db.execute("SELECT rowid, fact FROM facts").fetchall():
         name = json.decode(fact, type=Fact).id

@@ -76,7 +76,7 @@ def find_kept_secrets(text: str, source: Holds | None) -> Iterator[Span]:
 
 def _env_files(text: str) -> Iterator[int]:
     """Yield where the text names a .env file, but for an example of one."""
-    for name in _ENV.finditer(text):
+    for name in _ENV.finditer(text) if ".env" in text or ".dev.vars" in text else ():
         at = name.start()
         if not (_NO_ENV_FILE.search(name[0]) or _OBJECT.search(text, max(at - 24, 0), at)):
             yield at

@@ -10,7 +10,10 @@ from typing import NamedTuple
 from .span import MARK, WHOLE_MARK, Span
 from .values import has_random_run, is_key_like
 
-_RUN = re.compile(r"[^\W_]{3,}")
+_RUN = re.compile(r"[A-Za-z0-9]{2}")
+_TO_RUNS = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
+_MOST_STUCK = 4
+"""How many characters may be stuck to one end of a repeat, as in `-pSECRET` or `%3DSECRET`."""
 _BETWEEN_PARTS = re.compile(rf"[\s;]+|=(?=\w)|{WHOLE_MARK.pattern}")
 _SHORTEST, _LONGEST = 6, 2_000
 _SHORTEST_PHRASE, _SHORTEST_NUMBER = 16, 8
@@ -21,7 +24,7 @@ Values = Mapping[str, str]
 
 
 class Fingerprint(NamedTuple):
-    """A secret's length and short hash. Its anchor is its longest run of letters and digits."""
+    """A secret's size and short hash. Its anchor is its longest run of ASCII letters and digits."""
 
     digest: bytes
     kind: str
@@ -54,42 +57,51 @@ def mask(text: str, values: Values) -> str:
 
 
 def fingerprint(value: str, kind: str) -> Fingerprint:
-    anchor = max(_RUN.finditer(value), key=lambda run: len(run[0]))
-    digest = _digest(value)
-    return Fingerprint(digest, kind, len(value), anchor.start(), len(anchor[0]), _check(anchor[0]))
+    data = _encoded(value)
+    anchor = max(data.translate(_TO_RUNS).split(), key=len)
+    return Fingerprint(
+        _digest(data), kind, len(data), data.find(anchor), len(anchor), _check(anchor)
+    )
 
 
 def recognise(known: Iterable[Fingerprint], texts: Sequence[str]) -> Values:
     """Return the secrets among `known` that these texts hold."""
-    wanted: dict[int, dict[int, list[Fingerprint]]] = defaultdict(lambda: defaultdict(list))
+    wanted: dict[tuple[int, int], list[Fingerprint]] = defaultdict(list)
+    # For each length of a run, the lengths of the anchors that it may hold.
+    fitting: dict[int, set[int]] = defaultdict(set)
     for each in known:
-        wanted[each.anchor_length][each.anchor_check].append(each)
+        wanted[each.anchor_length, each.anchor_check].append(each)
+        for stuck in range(_MOST_STUCK + 1):
+            fitting[each.anchor_length + stuck].add(each.anchor_length)
     if not wanted:
         return {}
-    whole = "\n".join(texts)
+    data = _encoded("\n".join(texts))
+    runs = {run for run in data.translate(_TO_RUNS).split() if len(run) in fitting}
+    anchors = {part for run in runs for n in fitting[len(run)] for part in (run[:n], run[-n:])}
     found: dict[str, str] = {}
-    for run in set(re.findall(rf"[^\W_]{{{min(wanted)},}}", whole)):
-        for length, by_check in wanted.items():
-            # Something may be stuck to one end of it, as in `-pSECRET` or `\nSECRET`.
-            for anchor in {run[:length], run[-length:]} if length <= len(run) else ():
-                for each in by_check.get(_check(anchor), ()):
-                    found.update(_values_around(anchor, each, whole))
+    for anchor in anchors:
+        for each in wanted.get((len(anchor), _check(anchor)), ()):
+            found.update(_value_around(anchor, each, data))
     return found
 
 
-def _values_around(anchor: str, wanted: Fingerprint, text: str) -> Values:
-    at = text.find(anchor, wanted.anchor_start)
+def _value_around(anchor: bytes, wanted: Fingerprint, data: bytes) -> Values:
+    at = data.find(anchor, wanted.anchor_start)
     while at >= 0:
-        value = text[at - wanted.anchor_start : at - wanted.anchor_start + wanted.length]
+        value = data[at - wanted.anchor_start : at - wanted.anchor_start + wanted.length]
         if _digest(value) == wanted.digest:
-            return {value: wanted.kind}
-        at = text.find(anchor, at + len(anchor))
+            return {value.decode(errors="replace"): wanted.kind}
+        at = data.find(anchor, at + len(anchor))
     return {}
 
 
-def _check(anchor: str) -> int:
-    return zlib.crc32(anchor.encode()) & 0xFFFF
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="replace")
 
 
-def _digest(value: str) -> bytes:
-    return blake2b(value.encode(errors="replace"), digest_size=5).digest()
+def _check(anchor: bytes) -> int:
+    return zlib.crc32(anchor) & 0xFFFF
+
+
+def _digest(value: bytes) -> bytes:
+    return blake2b(value, digest_size=5).digest()

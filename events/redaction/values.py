@@ -57,7 +57,7 @@ _PLACEHOLDER = re.compile(
     """,
     re.VERBOSE,
 )
-_ONLY_WORDS = re.compile(r"[^\d!@#$%^&*\x80-\U0010ffff]*")
+_ONLY_WORDS = re.compile(r"[A-Za-z _.,:;?/\\=+'\"`()<>\[\]{}-]*")
 _MADE_UP = word_set("dummy fake example sample placeholder your redacted mock")
 _FILLER = word_set(
     "a an the my some test foo bar baz abc x y z p u s t tok value here new old bad good wrong"

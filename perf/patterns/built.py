@@ -25,7 +25,6 @@ BUILT = {
     "evals.responses.rubric._compile": [rubric.compiled("does not halt")],
     "events.redaction.clues._follow": _compiled(clue.pattern for clue in CLUES),
     "events.redaction.clues._keywords_in": _compiled([b" curl(?= )"]),
-    "events.redaction.repeats.recognise": _compiled([r"[^\W_]{6,}"]),
     "runtime.index.excerpts._window": _ESCAPED,
     "runtime.index.exclusions._patterns": _GLOB,
     "runtime.index.ignoring.IgnoreFile": _GLOB,
