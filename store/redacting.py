@@ -13,7 +13,7 @@ from anyio import to_thread
 
 from ..events.harvest import TextKind, text_key
 from ..events.redaction import MOST_VALUES, holds, redact, scan
-from ..events.redaction.repeats import Fingerprint, Values, fingerprint, mask, recognise
+from ..events.redaction.repeats import AtHand, Fingerprint, Values, fingerprint, mask, recognise
 from .connection import Db
 from .rewriting import KINDS, changed_facts, load_words, rewrite
 from .rows import Rows
@@ -41,8 +41,9 @@ async def mask_repeats(db: Db, rows: Rows) -> set[str]:
     for session in rows.events:
         place = rows.places.get(session)
         cwd = place.cwd if place else ""
-        if found := set(rows.fingerprints.get(session, ())) - known[session]:
-            changed |= await learn(db, session, found, cwd)
+        at_hand = rows.secrets.get(session, {})
+        if found := at_hand.keys() - known[session]:
+            changed |= await learn(db, session, found, cwd, at_hand)
         if secrets := known[session] | found:
             public = await _public_words(db, session, cwd)
             if await to_thread.run_sync(_mask_rows, rows, session, secrets, public):
@@ -50,7 +51,9 @@ async def mask_repeats(db: Db, rows: Rows) -> set[str]:
     return changed
 
 
-async def learn(db: Db, session: str, found: Iterable[Fingerprint], cwd: str = "") -> set[str]:
+async def learn(
+    db: Db, session: str, found: Iterable[Fingerprint], cwd: str = "", at_hand: AtHand | None = None
+) -> set[str]:
     """Have a session and its forks know these secrets, and all that any of them knows.
 
     A fork may copy a line that repeats a secret, and not the one that named it. Returns the
@@ -61,7 +64,7 @@ async def learn(db: Db, session: str, found: Iterable[Fingerprint], cwd: str = "
     secrets = set(found).union(*known.values())
     for member in sorted(family):
         new = sorted(secrets - known[member])[: max(MOST_VALUES - len(known[member]), 0)]
-        if new and await _mask_stored(db, member, new, cwd):
+        if new and await _mask_stored(db, member, new, cwd, at_hand):
             changed.add(member)
     return changed
 
@@ -137,7 +140,7 @@ def _mask_rows(rows: Rows, session: str, known: set[Fingerprint], public: str) -
     """Mask what is about to be stored. Returns whether an event has changed."""
     texts, events = rows.texts.get(session, []), rows.events[session]
     words = [for_people(row[-1]) for row in texts] + [row[-1] for row in events if row[0] in KINDS]
-    if not (values := _without(recognise(known, words), public)):
+    if not (values := _without(recognise(known, words, rows.secrets.get(session)), public)):
         return False
     change = partial(mask, values=values)
     texts[:] = [(*row[:-1], for_index(change(for_people(row[-1])))) for row in texts]
@@ -147,7 +150,9 @@ def _mask_rows(rows: Rows, session: str, known: set[Fingerprint], public: str) -
     return rows.events[session] != events
 
 
-async def _mask_stored(db: Db, session: str, new: list[Fingerprint], cwd: str) -> bool:
+async def _mask_stored(
+    db: Db, session: str, new: list[Fingerprint], cwd: str, at_hand: AtHand | None
+) -> bool:
     """Store a session's new fingerprints, and mask their secrets in its stored words."""
     [(number,)] = await db.execute_fetchall("SELECT number FROM sessions WHERE id = ?", (session,))
     insert = "INSERT OR IGNORE INTO fingerprints VALUES (?, ?, ?, ?, ?, ?, ?)"
@@ -155,7 +160,7 @@ async def _mask_stored(db: Db, session: str, new: list[Fingerprint], cwd: str) -
     stored = await load_words(db, session, number)
     bodies = stored.bodies
     words = [*bodies.values(), *(facts for _, _, facts in stored.events)]
-    found = await to_thread.run_sync(recognise, new, words)
+    found = await to_thread.run_sync(recognise, new, words, at_hand)
     if not (values := _without(found, await _public_words(db, session, cwd))):
         return False
     change = partial(mask, values=values)

@@ -41,8 +41,8 @@ class Rows:
         self.problems: list[tuple[bytes, Problem]] = []
         self.sources: list[tuple[SourceRow, int]] = []
         """Each with the number of lines before this reading, past which old problems lapse."""
-        self.fingerprints: dict[str, list[Fingerprint]] = defaultdict(list)
-        """Of the secrets that each session was seen to hold."""
+        self.secrets: dict[str, dict[Fingerprint, str]] = defaultdict(dict)
+        """Those that each session was seen to hold. Only the fingerprints are stored."""
         self.notes: dict[str, str] = {}
         self.session_of: dict[bytes, str] = {}
         """By source."""
@@ -63,7 +63,7 @@ class Rows:
             row = (text.key, text.kind.value, text.at, for_index(text.body))
             self.texts[text.session].append(row)
         for session, values in harvest.secrets.items():
-            self.fingerprints[session] += [fingerprint(*each) for each in values.items()]
+            self.secrets[session] |= {fingerprint(*each): each[0] for each in values.items()}
         self.problems += [(source, problem) for problem in harvest.problems]
 
     def add_event(self, session: str, event: AnyEvent, reader: str) -> None:

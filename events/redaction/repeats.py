@@ -14,6 +14,7 @@ _RUN = re.compile(r"[A-Za-z0-9]{2}")
 _TO_RUNS = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
 _MOST_STUCK = 4
 """How many characters may be stuck to one end of a repeat, as in `-pSECRET` or `%3DSECRET`."""
+_MOST_SOUGHT_ONE_BY_ONE = 30
 _BETWEEN_PARTS = re.compile(rf"[\s;]+|=(?=\w)|{WHOLE_MARK.pattern}")
 _SHORTEST, _LONGEST = 6, 2_000
 _SHORTEST_PHRASE, _SHORTEST_NUMBER = 16, 8
@@ -32,6 +33,10 @@ class Fingerprint(NamedTuple):
     anchor_start: int
     anchor_length: int
     anchor_check: int
+
+
+AtHand = Mapping[Fingerprint, str]
+"""Secrets that were just read, of which a few are found far sooner as they are than by hash."""
 
 
 def worth_knowing(text: str, span: Span) -> list[str]:
@@ -64,21 +69,28 @@ def fingerprint(value: str, kind: str) -> Fingerprint:
     )
 
 
-def recognise(known: Iterable[Fingerprint], texts: Sequence[str]) -> Values:
+def recognise(
+    known: Iterable[Fingerprint], texts: Sequence[str], at_hand: AtHand | None = None
+) -> Values:
     """Return the secrets among `known` that these texts hold."""
+    text, found = "\n".join(texts), {}
     wanted: dict[tuple[int, int], list[Fingerprint]] = defaultdict(list)
     # For each length of a run, the lengths of the anchors that it may hold.
     fitting: dict[int, set[int]] = defaultdict(set)
+    plain = at_hand if at_hand and len(at_hand) <= _MOST_SOUGHT_ONE_BY_ONE else {}
     for each in known:
+        if each in plain:
+            if plain[each] in text:
+                found[plain[each]] = each.kind
+            continue
         wanted[each.anchor_length, each.anchor_check].append(each)
         for stuck in range(_MOST_STUCK + 1):
             fitting[each.anchor_length + stuck].add(each.anchor_length)
     if not wanted:
-        return {}
-    data = _encoded("\n".join(texts))
+        return found
+    data = _encoded(text)
     runs = {run for run in data.translate(_TO_RUNS).split() if len(run) in fitting}
     anchors = {part for run in runs for n in fitting[len(run)] for part in (run[:n], run[-n:])}
-    found: dict[str, str] = {}
     for anchor in anchors:
         for each in wanted.get((len(anchor), _check(anchor)), ()):
             found.update(_value_around(anchor, each, data))
