@@ -15,7 +15,7 @@ from ..events.harvest import TextKind, text_key
 from ..events.redaction import MOST_VALUES, holds, redact, scan
 from ..events.redaction.repeats import AtHand, Fingerprint, Values, fingerprint, mask, recognise
 from .connection import Db
-from .rewriting import KINDS, changed_facts, load_words, rewrite
+from .rewriting import KINDS, changed_facts, load_words, rewrite, words_in_pieces
 from .rows import Rows
 from .words import for_index, for_people
 
@@ -157,11 +157,11 @@ async def _mask_stored(
     [(number,)] = await db.execute_fetchall("SELECT number FROM sessions WHERE id = ?", (session,))
     insert = "INSERT OR IGNORE INTO fingerprints VALUES (?, ?, ?, ?, ?, ?, ?)"
     await db.executemany(insert, [(number, *each) for each in new])
-    stored = await load_words(db, session, number)
-    bodies = stored.bodies
-    words = [*bodies.values(), *(facts for _, _, facts in stored.events)]
-    found = await to_thread.run_sync(recognise, new, words, at_hand)
+    found: dict[str, str] = {}
+    async for words in words_in_pieces(db, number):
+        found |= await to_thread.run_sync(recognise, new, words, at_hand)
     if not (values := _without(found, await _public_words(db, session, cwd))):
         return False
-    change = partial(mask, values=values)
-    return await rewrite(db, stored, {key: change(body) for key, body in bodies.items()}, change)
+    stored, change = await load_words(db, session, number), partial(mask, values=values)
+    bodies = {key: change(body) for key, body in stored.bodies.items()}
+    return await rewrite(db, stored, bodies, change)

@@ -1,6 +1,6 @@
 """Changing the words of a stored session, in its texts, its index and its events."""
 
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
 from typing import Any, NamedTuple
 
 import msgspec
@@ -26,6 +26,7 @@ _TEXTS = "SELECT number, key, body FROM texts WHERE session = ?"
 _EVENTS = f"""
 SELECT number, kind, facts FROM events WHERE session = ? AND kind IN {tuple(sorted(KINDS))!r}
 """
+_ROWS_AT_ONCE = 500
 
 
 class Stored(NamedTuple):
@@ -44,6 +45,14 @@ class Stored(NamedTuple):
 async def load_words(db: Db, session: str, number: int) -> Stored:
     texts = await db.execute_fetchall(_TEXTS, (number,))
     return Stored(session, number, list(texts), list(await db.execute_fetchall(_EVENTS, (number,))))
+
+
+async def words_in_pieces(db: Db, number: int) -> AsyncIterator[list[str]]:
+    """Yield a session's texts and facts a few at a time, since a long one has many megabytes."""
+    for query in (_TEXTS, _EVENTS):
+        async with db.execute(query, (number,)) as cursor:
+            while rows := await cursor.fetchmany(_ROWS_AT_ONCE):
+                yield [for_people(words) for _, _, words in rows]
 
 
 async def rewrite(db: Db, stored: Stored, bodies: dict[str, str], change: Change) -> bool:
