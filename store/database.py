@@ -14,7 +14,7 @@ FORMAT = 2
 PAGE_BYTES = 8192
 """Two result excerpts would leave much of a default page empty."""
 
-_LAST_LIKELY_FORMAT = 2_000
+_LAST_LIKELY_FORMAT = 1_000
 _BUSY_SECONDS = 10
 
 _NOT_THE_FILES_FAULT = {
