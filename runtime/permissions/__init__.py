@@ -49,10 +49,6 @@ class Permissions:
         launch = launch or Launch(site.top)
         return cls(read_policy(site, launch, caller or Caller()), launch.folder)
 
-    @property
-    def can_execute(self) -> bool:
-        return self.against_using("ctx_execute") is None
-
     def may_read(self, path: str | Path) -> bool:
         return self.against_reading(path) is None
 

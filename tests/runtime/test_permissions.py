@@ -160,7 +160,7 @@ def test_a_bare_rule_of_any_file_takes_the_whole_tool(machine, file, kind):
     settings = {"permissions": {kind: ["Bash(*)", "Read", "Web*", 7], "allow": ["Bash", "Read"]}}
     machine.write(file, "\ufeff" + json.dumps(settings, indent=1).replace("\n", "\r\n"))
     rules = machine.load()
-    assert not (rules.can_execute or rules.may_read("a"))
+    assert rules.against_using("ctx_execute") and not rules.may_read("a")
     assert rules.against_fetching("https://a.test")
     assert f"the {kind} rule Read in {machine.home / file}" in rules.against_reading("a")
 
@@ -173,16 +173,21 @@ def test_the_clients_command_line(machine):
         rules = machine.load(*arguments)
         assert [path for path in ("a", "b", "c d", "e") if rules.may_read(path)] == ["e"]
         assert rules.against_running("git push -f", machine.project)
-    assert not machine.load("--settings", '{"sandbox": {"enabled": true}}', "Go").can_execute
-    assert not machine.load("--tools", "Read,Edit").can_execute
+    assert machine.load("--settings", '{"sandbox": {"enabled": true}}', "Go").against_using(
+        "ctx_execute"
+    )
+    assert machine.load("--tools", "Read,Edit").against_using("ctx_execute")
 
 
 def test_the_sandbox_follows_precedence(machine):
     machine.write(USER, {"sandbox": {"enabled": True}})
-    assert not machine.load().can_execute
+    assert machine.load().against_using("ctx_execute")
     machine.write(LOCAL, {"sandbox": {"enabled": False}})
-    assert not machine.load().can_execute, "a repository can bring that file along"
-    assert machine.load("--settings", '{"sandbox": {"enabled": false}}').can_execute
+    assert machine.load().against_using("ctx_execute"), "a repository can bring that file along"
+    assert (
+        machine.load("--settings", '{"sandbox": {"enabled": false}}').against_using("ctx_execute")
+        is None
+    )
 
 
 @pytest.mark.parametrize("text", ['{"permissions": {},}', '{"permissions": {"deny": "Bash"}}'])
