@@ -65,7 +65,8 @@ def holds(call: str) -> Holds | None:
 
 def find_kept_secrets(text: str, source: Holds | None) -> Iterator[Span]:
     if source is Holds.ENV_FILE:
-        yield from filter(None, (_setting(text, line.start()) for line in _LINE.finditer(text)))
+        for line in _LINE.finditer(text):
+            yield from _setting(text, line.start())
     else:
         yield from _named_env_files(text)
     if "Secret" in text and _KIND_SECRET.search(text):
@@ -90,15 +91,15 @@ def _named_env_files(text: str) -> Iterator[Span]:
             continue
         start, patience = text.rfind("\n", done, at) + 1 or done, _MOST_LINES_BEFORE
         for echoed in _ECHOED.finditer(text, start, at):
-            yield from filter(None, [_span(text, value_at(text, echoed.end(), _ECHOED_VALUE))])
+            yield from _span(text, value_at(text, echoed.end(), _ECHOED_VALUE))
         for changed in _SUBSTITUTED.finditer(text, start, at):
-            yield from filter(None, [_span(text, value_at(text, changed.end(), _UP_TO_DELIMITER))])
+            yield from _span(text, value_at(text, changed.end(), _UP_TO_DELIMITER))
         if hit := _GREP_HIT.match(text, at):
-            yield from filter(None, [_setting(text, hit.end())])
+            yield from _setting(text, hit.end())
         for line in _LINE.finditer(text, start):
             if _SETTING.match(text, line.start()):
                 patience = 1
-                yield from filter(None, [_setting(text, line.start())])
+                yield from _setting(text, line.start())
             elif line.start() == start or not _BETWEEN_SETTINGS.match(text, line.start()):
                 patience -= 1
                 if not patience:
@@ -106,17 +107,17 @@ def _named_env_files(text: str) -> Iterator[Span]:
             done = line.end()
 
 
-def _setting(text: str, line: int) -> Span | None:
-    name = _SETTING.match(text, line)
-    return _span(text, value_at(text, name.end(), _REST_OF_LINE)) if name else None
+def _setting(text: str, line: int) -> Iterator[Span]:
+    if name := _SETTING.match(text, line):
+        yield from _span(text, value_at(text, name.end(), _REST_OF_LINE))
 
 
-def _span(text: str, value: Value) -> Span | None:
+def _span(text: str, value: Value) -> Iterator[Span]:
     """Hide any value but a switch, a port or a placeholder. An address may hold a password."""
     sample = value.sample
     if _SWITCH.fullmatch(sample) or (is_placeholder(sample) and "://" not in sample):
-        return None
-    return Span(value.start, value.end(text), "secret", guessed=True)
+        return
+    yield Span(value.start, value.end(text), "secret", guessed=True)
 
 
 def _kubernetes_secrets(text: str) -> Iterator[Span]:
@@ -142,7 +143,7 @@ def _yaml_data(text: str, start: int, end: int) -> Iterator[Span]:
             entry = _ENTRY.match(text, at) if indent <= inner else None
             if entry or indent > inner:
                 value = value_at(text, entry.end() if entry else at, _REST_OF_LINE)
-                yield from filter(None, [_span(text, value)])
+                yield from _span(text, value)
 
 
 def _json_values(text: str, start: int, end: int) -> Iterator[Span]:
