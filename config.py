@@ -125,6 +125,10 @@ class Config(Section, frozen=True):
             return paths.summaries
         return paths.config_dir / os.path.expanduser(self.summaries.folder)
 
+    def summary_folders(self, paths: Paths) -> list[Path]:
+        """Return the default folder too, which holds what was written before another was set."""
+        return list(dict.fromkeys([paths.summaries, self.summary_folder(paths)]))
+
 
 def load_config(paths: Paths) -> Config:
     # A link to nowhere is an error: the file that it led to may have said `text = false`.

@@ -53,11 +53,11 @@ def warn(message: str) -> None:
 def answering(paths: Paths | None = None) -> Iterator[Answering]:
     """Ask for a catch-up, then read. If that fails or takes long, answer from what there is."""
     paths = paths or Paths.from_environment()
-    done = _try_to_catch_up(paths)
+    done = try_to_catch_up(paths)
     with closing(open_for_reading(paths.database)) as db:
         if read_note(db, REDACTION_OWED) is not None:
             _finish_redaction(paths)
-            done = _try_to_catch_up(paths)
+            done = try_to_catch_up(paths)
         if done.warning:
             warn(done.warning)
         if done.partial:
@@ -81,7 +81,8 @@ def migrate_store(paths: Paths) -> None:
         _finish_redaction(paths)
 
 
-def _try_to_catch_up(paths: Paths) -> Done:
+def try_to_catch_up(paths: Paths) -> Done:
+    """Have the writer take what is waiting. A failure is only a warning in the result."""
     try:
         return _catch_up(paths)
     except (OSError, UserError) as error:

@@ -8,7 +8,7 @@ import sqlite3
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Literal
 
@@ -24,14 +24,13 @@ from ..hooks import client, health, registration, script, settings
 from ..hooks.installed_projects import chosen_scope, is_first_install, repair_command
 from ..hooks.scope import Scope, project_of
 from ..paths import Paths
-from ..protocol import CatchUp
 from ..runtime import switches
 from ..runtime.site import Site
 from ..store import bookkeeping
 from ..store.database import damaged, open_for_reading
 from ..store.projects import load_choices
 from ..views.numbers import counted, when
-from .asking import migrate_store, perform
+from .asking import migrate_store, try_to_catch_up
 from .missed_events import missed_events
 from .project_names import LISTS_THEM
 from .runtime.health import faults, limits
@@ -39,7 +38,6 @@ from .runtime.wiring import listed
 from .storage import Storage
 
 _ARRIVAL_SECONDS = 12
-_CATCH_UP_SECONDS = 7
 _LEAST_FREE_BYTES = 1_000_000
 
 
@@ -269,8 +267,7 @@ def _missed(paths: Paths, scope: Scope) -> Iterator[Check]:
     """Nothing, where the hook saw all that the transcripts show."""
     if not (scope.installed and paths.database.exists()):
         return
-    with suppress(OSError, UserError):
-        perform(paths, CatchUp(), timeout=_CATCH_UP_SECONDS)
+    try_to_catch_up(paths)
     with closing(open_for_reading(paths.database)) as db:
         lines = list(missed_events(db, paths, scope))
     if lines:

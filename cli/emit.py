@@ -18,7 +18,6 @@ from ..views.inert import inert
 from .inputs import STDIN, input_name, read_input
 
 _SHORT_ID = re.compile(r"[0-9a-f]{4,8}(-[0-9a-f-]{0,26})?")
-_CATCH_UP_SECONDS = 7
 _EPILOG = f"""\
 from a script:
   echo '{{"plugin": "mine", "type": "search", "results": 3}}' | ctx-stats emit
@@ -78,11 +77,9 @@ def _store_after_uninstall(paths: Paths) -> None:
     from ..hooks import scope
 
     if scope.load(paths).stopped:
-        from ..protocol import CatchUp
-        from .asking import perform
+        from .asking import try_to_catch_up
 
-        with suppress(OSError, UserError):
-            perform(paths, CatchUp(), timeout=_CATCH_UP_SECONDS)
+        try_to_catch_up(paths)
 
 
 def _in_full(session: str, paths: Paths) -> str:

@@ -40,12 +40,13 @@ class Storage(NamedTuple):
         settings, size, runtime_size = StoreSettings(), 0, 0
         with suppress(UserError):  # The catch-up, or `doctor`, names a broken file.
             settings = load_config(paths).store
+        used = used_bytes(db)
         with suppress(OSError):
             # The newest pages may be in the WAL alone.
-            size = max(paths.database.stat().st_size, used_bytes(db))
+            size = max(paths.database.stat().st_size, used)
             runtime_size = sum(file.stat().st_size for file in paths.runtime.glob("*.db"))
         limit = settings.max_megabytes
-        is_over = bool(size and limit and used_bytes(db) > limit * 1e6)
+        is_over = bool(size and limit and used > limit * 1e6)
         # A day more, since the daemon moves this cut-off once a day.
         is_stuck = is_over and not has_text_before(db, time.time() - (SPARED_DAYS + 1) * DAY)
         return cls(size, runtime_size, settings, is_over, is_stuck, prunings(db))

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from ..config import Config
 from ..events.sizes import digest
@@ -35,7 +34,7 @@ class Summaries:
     def rewrite_files(self, reports: Sequence[Report], config: Config) -> None:
         """Write again the summaries that exist, even if no new ones are wanted."""
         remove_with_drafts(self._paths.opened_page)  # It may be of any session.
-        for folder in self._folders(config):
+        for folder in config.summary_folders(self._paths):
             drafts = list(folder.glob(f".*{DRAFT_SUFFIX}"))
             for report in reports:
                 for ending, render in _FORMATS.items():
@@ -48,14 +47,10 @@ class Summaries:
 
     def session_forgotten(self, session: str, config: Config) -> None:
         remove_with_drafts(self._paths.opened_page)
-        for folder in self._folders(config):
+        for folder in config.summary_folders(self._paths):
             for ending in _FORMATS:
                 with suppress(NotADirectoryError):
                     remove_with_drafts(folder / _file_name(session, ending))
-
-    def _folders(self, config: Config) -> list[Path]:
-        """Return the default folder too, which holds what was written before another was set."""
-        return list(dict.fromkeys([self._paths.summaries, config.summary_folder(self._paths)]))
 
 
 def _file_name(session: str, ending: str) -> str:

@@ -49,7 +49,7 @@ async def _sync_removals(recorder: Recorder) -> None:
     """Keep a power cut from bringing back what was forgotten, in the store or beside it."""
     await recorder.writer.sync()
     paths = recorder.paths
-    summaries = {paths.summaries, recorder.writer.setup.config.summary_folder(paths)}
+    summaries = recorder.writer.setup.config.summary_folders(paths)
     places = [*paths.runtime.glob("*-wal"), *filter(os.path.isdir, [*summaries, paths.runtime])]
     await anyio.to_thread.run_sync(sync_to_disk, *places)
 

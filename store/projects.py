@@ -112,7 +112,7 @@ def load_choices(paths: Paths) -> Choices:
 @contextmanager
 def changing_choices(paths: Paths) -> Iterator[Choices]:
     """Yield the choices, and save them. No damage to the store can reach a file of their own."""
-    from ..files import remove_with_drafts, write_private
+    from ..files import remove_with_drafts, sync_to_disk, write_private
     from ..userfiles import MOST_SETTINGS_BYTES
 
     paths.create()
@@ -128,6 +128,6 @@ def changing_choices(paths: Paths) -> Iterator[Choices]:
             remove_with_drafts(paths.project_choices)
         else:
             write_private(paths.project_choices, content)
-        os.fsync(folder)
+        sync_to_disk(paths.state)
     finally:
         os.close(folder)

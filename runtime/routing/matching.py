@@ -8,12 +8,13 @@ from functools import partial
 from ...events.shell.runs import Run, runs
 from ...events.shell.words import names
 from ..occasion import Occasion
+from ..parts import TOOLS
 from .commands import operands, runs_command
 from .rules import Action, Rule
 from .writes import writes_path, written
 
 _HOME = re.compile(r"\$HOME\b|\$\{HOME\}")
-_OUR_TOOL = re.compile(r"ctx_(?:execute|read|search|fetch)\b")
+_OUR_TOOL = re.compile(rf"(?:{'|'.join(TOOLS)})\b")
 _REWRITTEN_BY_RTK = names(
     "rtk git gh ls cat grep rg find curl wget docker kubectl cargo go npm npx pnpm pip"
     " pytest ruff mypy tsc eslint jest vitest"
