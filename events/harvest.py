@@ -15,7 +15,7 @@ from .redaction import Holds, Scanned, scan
 from .sizes import digest
 from .types import AnyEvent, Title
 
-READER_VERSION = 2
+READER_VERSION = 3
 """Raise it when a reader takes different facts: logs that still exist are then read again."""
 
 LONGEST_TEXT = 8_000

@@ -52,6 +52,11 @@ class Usage(Facts, frozen=True):
     web_searches: int = 0
     reasoning: int | None = None
     fast: bool = False
+    """Anthropic's fast mode, or OpenAI's priority tier."""
+    tier: str = ""
+    """Any other service tier that is not the standard one, such as `flex` or `batch`."""
+    region: str = ""
+    """Where the provider was told to run the request, such as `us`. Empty for anywhere."""
 
     @property
     def context(self) -> int:

@@ -209,6 +209,8 @@ def _largest(a: Usage, b: Usage) -> Usage:
         web_searches=max(a.web_searches, b.web_searches),
         reasoning=max(reasoning, default=None),
         fast=a.fast or b.fast,
+        tier=max(a.tier, b.tier),
+        region=max(a.region, b.region),
     )
 
 

@@ -36,6 +36,10 @@ class Overview(Struct, kw_only=True):
     unpriced_models: str | None
     """Their names, joined by commas."""
     project_label: str | None = None
+    unlogged_usd: float | None = None
+    """The part of `cost_usd` that was billed outside the transcript's requests."""
+    gaps: str | None = None
+    """Why `cost_usd` is a lower bound: values of `Gap`, joined by commas."""
 
     @property
     def context_share(self) -> float | None:
@@ -151,6 +155,18 @@ class RequestRow(Struct, array_like=True):
     cache_read: int
     cache_write: int
     cost_usd: float | None
+    unlogged: bool = False
+    """It is no request, but what was billed outside them. Its tokens and dollars count."""
+
+
+class GapRow(Struct, array_like=True):
+    """Something that was billed, and that no request's row holds."""
+
+    at: float
+    agent_type: str | None
+    model: str | None
+    reason: str
+    """A value of `Gap`."""
 
 
 class CallRow(Struct, array_like=True):
@@ -233,6 +249,7 @@ class Settlement(Struct, kw_only=True):
 
     report: Report
     requests: list[RequestRow]
+    gaps: list[GapRow]
     calls: list[CallRow]
     files: list[str]
     fixes: list[FixRow]

@@ -4,6 +4,7 @@ from ..events.types import MAIN, AgentNamed, Purpose
 from .analysis.attribution import cost_parts, input_cost
 from .analysis.bills import bills
 from .analysis.carry import Carry
+from .analysis.completeness import gap_rows, gaps
 from .analysis.effort import effort
 from .analysis.fixes import fixes
 from .analysis.presence import plugins
@@ -52,6 +53,7 @@ def overview(sheet: Sheet) -> Overview:
         context_window=outline.context_window,
         cost_usd=sheet.read(usage.api_cost_usd).value,
         unpriced_models=",".join(sorted(session.total(usage.unpriced_models))) or None,
+        gaps=",".join(sheet.get(gaps)) or None,
     )
 
 
@@ -87,6 +89,7 @@ def settle(sheet: Sheet) -> Settlement:
     return Settlement(
         report=report(sheet),
         requests=[_request_row(sheet, request) for request in sheet.session.all(Request)],
+        gaps=gap_rows(sheet),
         calls=[_call_row(sheet, call) for call in calls],
         files=sorted(files),
         fixes=fixes(sheet),

@@ -27,7 +27,8 @@ SELECT place, project, project_label FROM sessions WHERE number IN (
 )
 """
 TABLES = {
-    "requests": 10,
+    "requests": 11,
+    "gaps": 5,
     "calls": 9,
     "compactions": 4,
     "files": 2,
@@ -64,6 +65,7 @@ def settled_rows(
     readings = {"signals": report.signals, "details": report.details}
     tables: dict[str, list[Row]] = {
         "requests": [(number, *astuple(row)) for row in settlement.requests],
+        "gaps": [(number, *astuple(row)) for row in settlement.gaps],
         "calls": [(number, *astuple(row)) for row in settlement.calls],
         "compactions": [(number, row.at, None, row.model) for row in report.details.compactions],
         "files": [(number, path) for path in settlement.files],

@@ -56,6 +56,8 @@ def billed(usage: WireUsage) -> Usage:
         web_searches=searches or 0,
         reasoning=details.thinking_tokens if details else None,
         fast=usage.speed == "fast",
+        tier="batch" if usage.service_tier == "batch" else "",
+        region="us" if usage.inference_geo == "us" else "",
     )
 
 

@@ -75,6 +75,8 @@ class WireUsage(Wire):
     output_tokens_details: OutputDetails | None = None
     server_tool_use: ServerToolUse | None = None
     speed: str | None = None
+    service_tier: str | None = None
+    inference_geo: str | None = None
     iterations: "list[WireUsage] | None" = None
     type: str | None = None
     model: str | None = None

@@ -5,6 +5,19 @@ ALTER TABLE sessions ADD COLUMN project_label TEXT;
 ALTER TABLE sessions ADD COLUMN place TEXT;
 CREATE INDEX sessions_by_place ON sessions (place);
 
+-- What was billed outside the transcript's requests, and why a total is a lower bound.
+ALTER TABLE sessions ADD COLUMN unlogged_usd REAL;
+ALTER TABLE sessions ADD COLUMN gaps TEXT;
+ALTER TABLE requests ADD COLUMN unlogged INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE gaps (
+    session    INTEGER NOT NULL,
+    at         REAL NOT NULL,
+    agent_type TEXT,
+    model      TEXT,
+    reason     TEXT NOT NULL
+);
+CREATE INDEX gaps_by_session ON gaps (session);
+
 UPDATE sessions SET stale = 1;
 
 -- By these a secret is known again where its session repeats it. See events/redaction/repeats.py.
