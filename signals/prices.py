@@ -96,6 +96,10 @@ class PriceBook:
             card = self._cards[key] = self._card(model, day, usage.fast)
         return None if card is None else card.rates(usage)
 
+    def is_overridden(self, model: str) -> bool:
+        """Return whether the user's [prices] set this model's price, which no client knows of."""
+        return plain_name(model) in self._overrides
+
     def _card(self, model: str, day: str, fast: bool) -> RateCard | _PartialCard | None:
         price = self._overrides.get(plain_name(model))
         if price is None:

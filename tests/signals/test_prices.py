@@ -185,3 +185,9 @@ def test_the_version_is_known_without_loading_the_list():
     )
     printed = subprocess.check_output([sys.executable, "-I", "-c", code], text=True)
     assert printed.split() == [genai_prices.__version__, "False"]
+
+
+def test_the_book_says_which_models_the_user_prices():
+    book = PriceBook({"House-Model": ModelPrice(input=1, output=2)}, price_list.look_up)
+    assert book.is_overridden("house-model[1m]")
+    assert not book.is_overridden("claude-sonnet-4-5")
