@@ -143,6 +143,8 @@ class Outcome(StrEnum):
     BLOCKED = "blocked"
     DECLINED = "declined"
     INTERRUPTED = "interrupted"
+    RUNNING = "running"
+    """It was started and left running, so its outcome is not known yet."""
 
 
 class Searched(Facts, frozen=True):
