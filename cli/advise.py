@@ -42,11 +42,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="make that plugin from the JSON of `export --share`, and not from the store",
     )
     options.add_filters(parser)
-    options.add_limit(parser, f"how many on the screen (default: {_ON_SCREEN})")
+    options.add_limit(parser, f"at most this many (default: {_ON_SCREEN}, or all with --json)")
     options.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.plugin and args.limit:
+        raise UserError("--limit can't be applied to --plugin, which takes all the advice.")
     if args.source:
         _generate(args, *_shared_in(args))
         return 0
@@ -60,7 +62,9 @@ def run(args: argparse.Namespace) -> int:
             shared = [shared_entry(each, f"session-{n}") for n, each in enumerate(reports, start=1)]
             _generate(args, shared, left_out, partial=store.partial)
         elif args.json:
-            store.print_json(**asdict(rank(reports)), sessions_left_out=left_out)
+            ranking = rank(reports)
+            ranking.advice = ranking.advice[: args.limit]
+            store.print_json(**asdict(ranking), sessions_left_out=left_out)
         else:
             show_ranking(screen, rank(reports), args.limit or _ON_SCREEN, store.short_id)
         if left_out and not args.json:
@@ -82,8 +86,9 @@ class _Export(Struct):
 
 
 def _shared_in(args: argparse.Namespace) -> tuple[list[SharedEntry], int]:
-    if not args.plugin or (args.since, args.until, args.project) != (None, None, None):
-        raise UserError("--from needs --plugin DIR, and takes no filter: give those to `export`.")
+    if not args.plugin:
+        raise UserError("--from needs --plugin DIR.")
+    options.refuse_filters(args, "the file of --from", "Give the filters to `export`.")
     try:
         text = read_user_text(Path(os.path.expanduser(args.source)))
         sessions = msgspec.json.decode(text, type=_Export).sessions

@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_session(parser)
     options.add_filters(parser)
     options.add_limit(
-        parser, f"pieces of evidence on each side of the line (default: {_ON_SCREEN})"
+        parser, f"pieces of evidence on each side (default: {_ON_SCREEN}, or all with --json)"
     )
     options.add_json(parser)
 
@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
                 signal=signal_entry(signal),
                 session_id=session,
                 reading=case.reading if case else None,
-                evidence=[timed(item) for item in case.items] if case else [],
+                evidence=[timed(item) for item in _first(case.items, args.limit)] if case else [],
             )
             return 0
         screen = Screen()
@@ -60,6 +60,13 @@ def run(args: argparse.Namespace) -> int:
             screen.line()
             screen.next_step(label, f"ctx-stats show {store.short_id(session)} {flag}")
     return 0
+
+
+def _first(items: list[Item], most: int | None) -> list[Item]:
+    """Return the earliest on each side of the line, in their order."""
+    sides = ([item for item in items if item.counted == side][:most] for side in (True, False))
+    kept = {id(item) for side in sides for item in side}
+    return [item for item in items if id(item) in kept]
 
 
 def find_signal(typed: str) -> Signal:

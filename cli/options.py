@@ -66,10 +66,24 @@ def filters_of(args: argparse.Namespace, db: Connection) -> Filters:
     return Filters(since=args.since, until=args.until, projects=projects)
 
 
+def refuse_filters(args: argparse.Namespace, beside: str, fix: str) -> None:
+    """Raise if a filter was given together with something that it can't narrow."""
+    given = [f"--{key}" for key in ("since", "until", "project") if getattr(args, key) is not None]
+    if given:
+        raise UserError(f"{' and '.join(given)} can't be applied to {beside}.", fix)
+
+
+def named_sessions(prefixes: list[str], args: argparse.Namespace, db: Connection) -> list[str]:
+    """Return the sessions that these ids begin, each once. No filter may go with them."""
+    if prefixes:
+        refuse_filters(args, "a session that is named", "Give the id or the filters, not both.")
+    return list(dict.fromkeys(find_session(db, prefix) for prefix in prefixes))
+
+
 def chosen_session(prefix: str | None, args: argparse.Namespace, db: Connection) -> str:
     """The one named, or else the latest of this project."""
     if prefix:
-        return find_session(db, prefix)
+        return named_sessions([prefix], args, db)[0]
     filters = filters_of(args, db)
     if filters.projects is None:
         projects = projects_at(db, ".", guess=True)

@@ -6,11 +6,32 @@ from typing import Any, NoReturn
 
 WRONG_USE = 2
 
+FILTERS = ("--since", "--until", "--project", "--machine", "--file")
+
+
+class _Store(argparse.Action):
+    """Stores a value, and refuses a filter that is empty or repeated, which would be ignored."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: object,
+        option_string: str | None = None,
+    ) -> None:
+        if option_string in FILTERS:
+            if values == "":
+                parser.error(f"{option_string} is empty")
+            if getattr(namespace, self.dest) != self.default:
+                parser.error(f"{option_string} takes one value, and was given twice")
+        setattr(namespace, self.dest, values)
+
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:  # noqa: ANN401 - argparse passes them on
         # An abbreviation would stop working when a later version adds a flag.
         super().__init__(**options, allow_abbrev=False, formatter_class=_formatter)
+        self.register("action", None, _Store)
 
     def format_help(self, *args: Any, **options: Any) -> str:  # noqa: ANN401 - some since 3.15
         from .examples import examples_of

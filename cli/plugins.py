@@ -19,7 +19,7 @@ _ON_SCREEN = 10
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_filters(parser)
-    options.add_limit(parser, f"how many on the screen (default: {_ON_SCREEN})")
+    options.add_limit(parser, f"at most this many (default: {_ON_SCREEN}, or all with --json)")
     options.add_json(parser)
 
 
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
         if args.json:
             entries = [
                 asdict(bill) | {"cost_usd": bill.cost_usd, "summary": sentence(bill, spent)}
-                for bill in bills
+                for bill in bills[: args.limit]
             ]
             store.print_json(sessions=sessions, cost_usd=spent, plugins=entries)
         elif sessions:

@@ -10,6 +10,7 @@ from ..store import usage
 from ..store.filters import Filters
 from ..store.limits import current_limits
 from ..views.limits import limit_block, limit_entry
+from ..views.rows import leading_rows
 from . import options
 from .asking import Answering, answering, is_recording
 
@@ -25,7 +26,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--by", choices=usage.GROUPINGS, default="day", help="a row for each (default: day)"
     )
     options.add_filters(parser)
-    options.add_limit(parser, f"rows on the screen (default: {_ON_SCREEN})")
+    options.add_limit(
+        parser, f"at most this many rows (default: {_ON_SCREEN}, or all in JSON and CSV)"
+    )
     formats = parser.add_mutually_exclusive_group()
     formats.add_argument("--csv", action="store_true", help="print the rows as CSV")
     options.add_json(formats)
@@ -38,18 +41,19 @@ def run(args: argparse.Namespace) -> int:
         rows: list[Any] = (
             usage.usage_by_tool(db, filters) if by_tool else usage.usage_by(db, filters, args.by)
         )
+        kept = leading_rows(rows, args.by, args.limit)
         if args.csv:
             from ..views.spreadsheet import as_csv
 
             named = ("key", "title") if args.by == "session" else ("key",)
             fields = ToolUsage.__struct_fields__ if by_tool else named + Totals.__struct_fields__
-            sys.stdout.buffer.write(as_csv(fields, rows))
+            sys.stdout.buffer.write(as_csv(fields, kept))
         elif args.json:
             servers = {"servers": usage.by_server(rows)} if by_tool else {}
             totals, unpriced = usage.totals(db, filters), usage.unpriced(db, filters)
             limits = [limit_entry(each) for each in current_limits(db, time.time())]
             store.print_json(
-                by=args.by, totals=totals, rows=rows, **servers, unpriced=unpriced, limits=limits
+                by=args.by, totals=totals, rows=kept, **servers, unpriced=unpriced, limits=limits
             )
         else:
             _show(store, args, filters, rows)

@@ -18,7 +18,7 @@ from ...evals.judges.passages import Stored
 from ...events.redaction import redact
 from ...paths import Paths
 from ...signals.judged import VOID
-from ...store.sessions import find_session, list_sessions
+from ...store.sessions import list_sessions
 from ...views.inert import one_line
 from ...views.numbers import counted, money
 from ...views.terminal import Column, Screen
@@ -92,8 +92,8 @@ def _sessions(args: argparse.Namespace, db: Connection) -> list[str]:
     if args.all:
         matching = list_sessions(db, options.filters_of(args, db))
         return [session.id for session in matching if not session.helper_of]
-    named = dict.fromkeys(find_session(db, prefix) for prefix in args.sessions)
-    return list(named) or [options.chosen_session(None, args, db)]
+    named = options.named_sessions(args.sessions, args, db)
+    return named or [options.chosen_session(None, args, db)]
 
 
 def _summary(plan: Plan) -> str:

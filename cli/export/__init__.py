@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from ...errors import UserError
 from ...store.filters import Filters
-from ...store.sessions import find_session, list_sessions
+from ...store.sessions import list_sessions
 from ...views.documents import document, long_document, report_entry
 from .. import options
 from ..asking import answering
@@ -75,7 +75,7 @@ def _select(args: argparse.Namespace, db: Connection) -> "Selection":
         if args.sessions:
             raise UserError("Name sessions, or select them with --all or filters, not both.")
         return Selection(db, [each.id for each in list_sessions(db, filters)], filters, args.share)
-    ids = list(dict.fromkeys(find_session(db, prefix) for prefix in args.sessions))
+    ids = options.named_sessions(args.sessions, args, db)
     several = Filters(sessions=tuple(ids)) if len(args.sessions) > 1 else None
     return Selection(db, ids or [options.chosen_session(None, args, db)], several, args.share)
 

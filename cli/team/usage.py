@@ -9,6 +9,7 @@ from ...store.usage import by_server
 from ...team.clickhouse import usage
 from ...team.clickhouse.scanning import Scanner
 from ...views import usage as view
+from ...views.rows import leading_rows
 from ...views.spreadsheet import as_csv
 from ...views.terminal import Screen
 from .. import options
@@ -26,8 +27,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_selection(parser)
     options.add_limit(
         parser,
-        f"rows on the screen (default: {_ON_SCREEN}), or sessions in JSON and CSV "
-        f"(default: {_MOST_SESSIONS})",
+        f"at most this many rows (default: {_ON_SCREEN}, or in JSON and CSV all but "
+        f"sessions over {_MOST_SESSIONS})",
     )
     formats = parser.add_mutually_exclusive_group()
     formats.add_argument("--csv", action="store_true", help="print the rows as CSV")
@@ -41,13 +42,15 @@ def run(args: argparse.Namespace) -> int:
         unpriced = usage.unpriced(scanner) if totals.unpriced_tokens and not args.csv else []
     is_cut = args.by == "session" and len(rows) > most
     rows = rows[:most] if is_cut else rows
+    kept = leading_rows(rows, args.by, args.limit)
     if args.csv:
         by_tool = args.by == "tool"
         fields = ToolUsage.__struct_fields__ if by_tool else ("key", *Totals.__struct_fields__)
-        sys.stdout.buffer.write(as_csv(fields, rows))
+        sys.stdout.buffer.write(as_csv(fields, kept))
     elif args.json:
         servers = {"servers": by_server(rows)} if args.by == "tool" else {}
-        print_json(by=args.by, totals=totals, rows=rows, **servers, unpriced=unpriced, more=is_cut)
+        more = is_cut or len(kept) < len(rows)
+        print_json(by=args.by, totals=totals, rows=kept, **servers, unpriced=unpriced, more=more)
     else:
         _show(args, rows, totals, unpriced, most)
     if is_cut:

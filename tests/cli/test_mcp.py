@@ -1,5 +1,6 @@
 """The MCP server, called from the SDK's client."""
 
+import inspect
 import json
 import os
 import signal
@@ -12,6 +13,7 @@ import anyio
 import pytest
 from ctxstats.cli.mcp import scope
 from ctxstats.cli.mcp.server import Server
+from ctxstats.cli.mcp.tools import TOOLS
 from mcp import Client, StdioServerParameters
 from recording import PATIENCE, QuickHome, ask, imported
 from story import Story
@@ -50,6 +52,23 @@ def call(home, tool, *, env=None, meta=None, **arguments):
 
 def ids(rows, key="id"):
     return sorted({row[key] for row in rows})
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize(
+    ("name", "value"), [("since", "2049-01-01"), ("until", "2021-01-01"), ("project", "nowhere")]
+)
+def test_each_tool_applies_a_filter_or_refuses_it(shop, tool, name, value):
+    needed = {"text": "cart", "signal": "api_cost_usd", "session": "abc-1"}
+    given = {key: needed[key] for key in inspect.signature(tool).parameters if key in needed}
+    whole = call(shop, tool.__name__, **given)
+    answer = call(shop, tool.__name__, **given, **{name: value})
+    assert isinstance(whole, dict)
+    if isinstance(answer, str):
+        assert "No argument is called" in answer or "No session is in 'nowhere'" in answer
+    else:
+        [listed] = {"sessions", "rows", "hits"} & answer.keys()
+        assert whole[listed] != answer[listed] == []
 
 
 def test_the_sdks_client_gets_typed_answers_from_read_only_tools(shop):
