@@ -16,7 +16,6 @@ from ..calls import Inputs, result_kind
 from ..harvest import TextKind
 from ..lines import repaired
 from ..place import Place
-from ..recent import remember
 from ..shapes import plausible_ms
 from ..sizes import estimate_tokens
 from ..types import CallInput, CallOutput, Outcome, ToolResult, ToolUse
@@ -42,6 +41,7 @@ class OpenCall(Struct, omit_defaults=True):
 
 class Calls(Struct):
     open: dict[str, OpenCall] = {}
+    """The calls of this turn that have no result yet."""
     running: dict[str, ToolResult] = {}
     """By process: the result so far of each command that was left running."""
 
@@ -57,7 +57,7 @@ class Calls(Struct):
             place.add(ToolResult(id=call_id, output=output, **place.envelope))
         else:
             polls = str(inputs.get("session_id", "")) if tool == POLL else ""
-            remember(self.open, call_id, OpenCall(call, polls))
+            self.open[call_id] = OpenCall(call, polls)
 
     def end(self, ending: wire.Ending, place: Place) -> None:
         call_id, verdict = ending.call_id or ending.id, _verdict(ending)
@@ -93,7 +93,7 @@ class Calls(Struct):
         kind = TextKind.ERROR if failed else result_kind(result.output)
         place.keep(kind, call_id, answer.body, call.input.holds)
         if answer.process and not call.polls:
-            remember(self.running, answer.process, result)
+            self.running[answer.process] = result
 
     def _hand_exit_to_command(self, call: OpenCall, answer: Answer, place: Place) -> bool:
         """A poll only brings the news: what failed, once, is the command. Returns if it did."""

@@ -5,8 +5,6 @@ from msgspec import Struct
 from ..types import Usage
 from . import wire
 
-_MOST_UNECHOED = 8
-
 
 class Charge(Struct):
     usage: Usage
@@ -19,10 +17,12 @@ class Meter(Struct):
     inherits: bool = False
     """The totals go on from a parent's, whose lines are not replayed here."""
     last_record: str = ""
-    recorded: list[Usage] = []
-    """Told by a `token_usage_record`, and not yet echoed by a `token_count`."""
+    recorded: Usage | None = None
+    """The latest `token_usage_record`, until a `token_count` repeats it."""
+    recorded_input: int = 0
+    """The thread's input by this turn's latest record. Counts up to it repeat earlier records."""
     counted: Usage | None = None
-    """The other way round."""
+    """The latest `token_count`, until a record repeats it."""
 
     def count(self, info: wire.TokenInfo | None, *, answered: bool) -> Charge | None:
         """`answered` says whether the model has written anything that is not yet billed."""
@@ -34,8 +34,10 @@ class Meter(Struct):
         if total is None or total == before:
             return None
         usage = last or _growth(before, total)
-        if usage in self.recorded:
-            self.recorded.remove(usage)
+        if usage == self.recorded:
+            self.recorded = None
+            return None
+        if total.context <= self.recorded_input:
             return None
         if before is None and self.inherits and not answered:
             return None
@@ -51,8 +53,13 @@ class Meter(Struct):
         counted, self.counted = self.counted, None
         if usage == counted and (total is None or total.billed() == self.total):
             return None
-        self.recorded = [*self.recorded, usage][-_MOST_UNECHOED:]
+        self.recorded = usage
+        self.recorded_input = total.billed().context if total else 0
         return _charge(usage, totals)
+
+    def begin_turn(self) -> None:
+        """Forget the records' total: an older client, which writes none, may resume the thread."""
+        self.recorded_input = 0
 
 
 def _charge(usage: Usage, totals: str) -> Charge | None:

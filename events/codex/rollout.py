@@ -12,12 +12,11 @@ from ..harvest import Harvest, TextKind, prompt_name
 from ..hedging import count_hedges
 from ..lines import parse_time
 from ..place import Envelope, Place
-from ..recent import remember
 from ..redaction import redact
 from ..remotes import stored_remote
 from ..shapes import ABSENT, UUID, Typed
 from ..sizes import digest, estimate_tokens
-from ..types import AgentNamed, Client, Compacted, Context, Material, Tier, Title, Whereabouts
+from ..types import AgentNamed, Client, Compacted, Context, Material, Title, Whereabouts
 from ..window import add_window
 from . import wire
 from .calls import HOSTED, Calls
@@ -49,8 +48,6 @@ class RolloutState(Struct):
     meter: Meter = field(default_factory=Meter)
     requests: Requests = field(default_factory=Requests)
     calls: Calls = field(default_factory=Calls)
-    prompts: dict[str, str] = {}
-    """The line of each recent prompt, by its words."""
     unmeasured: Compacted | None = None
     """A compaction, until the next count says how much it left."""
     cwd: str = ""
@@ -88,12 +85,16 @@ class RolloutReader:
         thread = self.thread
         envelope = Envelope(
             at=self.state.last_time,
-            position=(Tier.AGENT_LOG if thread.agent else Tier.MAIN_LOG).position(self.offset),
+            position=thread.position(self.offset),
             agent=thread.agent,
             line=name,
             origin=thread.origin,
         )
         return Place(self.harvest, thread.session, name, self.state.cwd, envelope)
+
+    def _next_model_line(self) -> str:
+        """Name a line that the model wrote. A request takes the name of its first one."""
+        return self.thread.next_name("model", self.thread.last_request)
 
     def _read_meta(self, meta: wire.SessionMeta) -> None:
         if not meta.id:
@@ -101,7 +102,7 @@ class RolloutReader:
             meta.id = named[0] if named else digest(str(self.path))
         self.thread.descend_from(meta)
         if not self.thread.id:
-            self.thread.begin(meta)
+            self.thread.begin(meta, self.state.last_time)
             self.state.cwd = meta.cwd or ""
             self.state.meter.inherits = meta.history_base is not None
             self._announce(meta, self._place(digest(meta.id)))
@@ -141,6 +142,8 @@ class RolloutReader:
     def _read_turn_start(self, turn: wire.Turn) -> None:
         self.thread.enter_turn(turn.turn_id)
         self.requests.end_turn()
+        self.state.meter.begin_turn()
+        self.state.calls.open.clear()
 
     def _read_turn_end(self, turn: wire.Turn) -> None:
         self.requests.end_turn()
@@ -161,27 +164,28 @@ class RolloutReader:
 
     def _read_message(self, message: wire.Message) -> None:
         text = wire.text_of(message.content)
-        place = self._place(self.thread.next_name(f"{message.role} {text}"))
         if message.role == "assistant":
+            place = self._place(self._next_model_line())
             self.requests.wrote(place, Prose(estimate_tokens(text), *count_hedges(text)))
-            place.keep(TextKind.REPLY, place.id, text)
-        elif (prompt := add_message(message, place)) is not None:
-            remember(self.state.prompts, prompt_name(prompt), place.id)
+            place.keep(TextKind.REPLY, self.thread.name(f"reply {text}"), text)
+            return
+        kind = "user" if message.role == "user" else "developer"
+        if add_message(message, self._place(self.thread.next_name(kind, text))) is not None:
             self.requests.end_turn()
 
     def _read_agent_message(self, message: wire.Message) -> None:
         """What another agent sent. An encrypted part has no size that we can know."""
         text = wire.text_of(message.content)
-        place = self._place(self.thread.next_name(f"agent {text}"))
+        place = self._place(self.thread.next_name("agent", text))
         place.context(Material.NOTICE, estimate_tokens(text))
 
     def _read_reasoning(self, reasoning: wire.Reasoning) -> None:
         text = wire.text_of(reasoning.content) or wire.text_of(reasoning.summary)
-        place = self._place(self.thread.next_name(f"reasoning {text}"))
+        place = self._place(self._next_model_line())
         self.requests.wrote(place, Prose(estimate_tokens(text)))
 
     def _read_call(self, call: wire.Call) -> None:
-        place = self._place(self.thread.next_name(f"call {call.call_id or call.action}"))
+        place = self._place(self._next_model_line())
         self.state.calls.use(call, self.requests.wrote(place, call=True), place)
 
     def _read_output(self, output: wire.Output) -> None:
@@ -218,13 +222,13 @@ class RolloutReader:
             self.requests.bill(self._place(self.thread.request_name(charge.totals)), charge.usage)
 
     def _read_compaction(self, compaction: wire.Compaction) -> None:
-        summary, prompts = compaction.message or "", self.state.prompts
-        place = self._place(self.thread.next_name(f"compacted {summary}"))
-        kept = (prompt_name(prompt_of(each)) for each in compaction.replacement_history or ())
+        summary = compaction.message or ""
+        place = self._place(self.thread.next_name("compacted", summary))
+        kept = map(prompt_of, compaction.replacement_history or ())
         compacted = Compacted(
             id=place.id,
             tokens_before=self.requests.compact(place, summarised=bool(summary)),
-            preserved=tuple(prompts[name] for name in kept if name in prompts),
+            preserved=tuple(prompt_name(prompt) for prompt in kept if prompt),
             **place.envelope,
         )
         place.add(compacted)

@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from ..calls import Inputs, result_kind
 from ..harvest import Harvest, TextKind
 from ..place import Envelope, Place
-from ..recent import remember
 from ..sizes import digest, estimate_tokens
 from ..types import (
     MAIN,
@@ -128,7 +127,7 @@ class StreamReader:
             self._add_result(self.state.open_calls.pop(item.id, None) or self._add_use(item), item)
         # A search starts before its query is known.
         elif step == "item.started" and item.type != WEB_SEARCH and (use := self._add_use(item)):
-            remember(self.state.open_calls, item.id, use)
+            self.state.open_calls[item.id] = use
 
     def _add_prose(self, item: wire.Item) -> None:
         text = item.text or ""

@@ -1,7 +1,8 @@
-"""Whose rollout this is, and the names of its lines.
+"""Whose rollout this is, and the names and positions of its lines.
 
 Lines have no ids, and a fork replays its parent's under new timestamps. So a line is named by
-what a replay keeps: the thread that the family descends from, the turn, and the line's content.
+what a replay keeps: the thread that the family descends from, the turn, the line's content and its
+number among the turn's lines of that kind.
 Copies then share a name, and the store decides who owns them.
 """
 
@@ -9,10 +10,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..recent import remember
 from ..sizes import digest
-from ..types import MAIN
+from ..types import MAIN, Tier
 from . import wire
+
+_IMPORTED_TURN = "external-import-turn-"
+
+# Of a position's 48 bits, a file that continues another starts at a value that grows with time.
+_YEAR_2025 = 1_735_689_600
+_BYTES_A_SECOND = 2**19
+_LAST_START = 2**48 - 2**40
 
 
 class Thread(Struct):
@@ -24,7 +31,10 @@ class Thread(Struct):
     turn: str = ""
     last_request: str = ""
     """Stands in for the turn where a client names none."""
-    repeats: dict[str, int] = {}
+    counts: dict[str, int] = {}
+    """How many lines of each kind the turn has had."""
+    start: int = 0
+    """The position of the file's first byte."""
     inherited_lines: int = 0
     """How many lines a subagent was handed of its parent's conversation."""
 
@@ -37,7 +47,15 @@ class Thread(Struct):
         # Nothing marks the end of a replay. On a line that nobody shares, an origin is ignored.
         return "" if self.forked_from == self.session else self.forked_from
 
-    def begin(self, meta: wire.SessionMeta) -> None:
+    @property
+    def is_importing(self) -> bool:
+        """Whether the turn is Codex's copy of one from another client's session."""
+        return self.turn.startswith(_IMPORTED_TURN)
+
+    def position(self, offset: int) -> int:
+        return (Tier.AGENT_LOG if self.agent else Tier.MAIN_LOG).position(self.start + offset)
+
+    def begin(self, meta: wire.SessionMeta, at: float) -> None:
         parent = meta.parent_thread_id or _spawn(meta).get("parent_thread_id")
         # Only `session_id` leads from a subagent's subagent to the top.
         top = meta.session_id if meta.session_id != meta.id else None
@@ -45,6 +63,10 @@ class Thread(Struct):
         self.session = top or str(parent) if parent else meta.id
         self.forked_from = meta.forked_from_id or ""
         self.inherited_lines = meta.subagent_history_start_ordinal or 0
+        if meta.history_base is not None:
+            # A revert starts a new file, whose lines must sort after all those of the earlier ones.
+            seconds = max(at - _YEAR_2025, 0)
+            self.start = min(int(seconds * _BYTES_A_SECOND), _LAST_START)
 
     def descend_from(self, meta: wire.SessionMeta) -> None:
         """A replay begins with each ancestor's description, the oldest last."""
@@ -53,18 +75,16 @@ class Thread(Struct):
     def enter_turn(self, turn: str | None) -> None:
         if turn and turn != self.turn:
             self.turn = turn
-            self.repeats.clear()
+            self.counts.clear()
 
     def name(self, content: str) -> str:
         """The same for the same content within a turn."""
         return self._name(self.turn or self.last_request, content)
 
-    def next_name(self, content: str) -> str:
-        """A new one each time: a person may well type "continue" twice."""
-        name = self.name(content)
-        count = self.repeats.get(name, 0)
-        remember(self.repeats, name, count + 1)
-        return f"{name}.{count}" if count else name
+    def next_name(self, kind: str, content: str = "") -> str:
+        """Return a new name each time. `kind` is one of a fixed few, so the state stays small."""
+        self.counts[kind] = self.counts.get(kind, 0) + 1
+        return self.name(f"{kind} {self.counts[kind]} {content}")
 
     def request_name(self, totals: str) -> str:
         self.last_request = self._name(self.turn, totals)

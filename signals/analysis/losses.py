@@ -93,7 +93,8 @@ def _keys_by_line(sheet: Sheet) -> dict[str, list[str]]:
     """Those of the prompts' and the replies' text."""
     keys = defaultdict(list)
     for prompt in sheet.session.all(Prompt):
-        keys[prompt.line].append(text_key(TextKind.PROMPT, prompt.text))
+        for name in (prompt.line, prompt.text):  # Codex names a kept prompt by its words.
+            keys[name].append(text_key(TextKind.PROMPT, prompt.text))
     for reply in sheet.session.all(Reply):
         keys[reply.line].append(text_key(TextKind.REPLY, reply.id))
     return keys

@@ -13,6 +13,8 @@ from story import START, Story
 
 SETUP = Story().setup
 
+RUNNING = "Chunk ID: 1\nWall time: 1.0 seconds\nProcess running with session ID {}\nOutput:\n"
+
 _COUNTS = ("input", "cached_input", "cache_write_input", "output", "reasoning_output")
 
 
@@ -110,6 +112,10 @@ class Rollout:
 
     def shell(self, command, code=0, output=""):
         return self.call("exec_command", {"cmd": command}).exited(code, output).bill()
+
+    def revert(self):
+        """The next file of this thread, which only points to the history that it keeps."""
+        return Rollout(self.id, at=self.now, history_base={"thread_id": self.id})
 
     def fork(self, **meta):
         """A new thread that replays this one under new timestamps."""

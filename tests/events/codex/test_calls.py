@@ -5,10 +5,9 @@ import json
 import pytest
 from ctxstats.events.shell import FileRead
 from ctxstats.signals.records import Call
-from rollout import Rollout, harvest_of, session_of
+from rollout import RUNNING, Rollout, harvest_of, session_of
 
 PATCH = "*** Begin Patch\n*** Update File: cart.py\n-a\n+b\n*** End Patch\n"
-RUNNING = "Chunk ID: 1\nWall time: 1.0 seconds\nProcess running with session ID 7\nOutput:\n"
 
 
 def calls(log):
@@ -100,14 +99,14 @@ def test_a_search_that_finds_nothing_is_a_miss_and_no_failure():
 
 
 def test_a_command_left_running_gets_the_exit_code_that_a_poll_brings():
-    log = Rollout().call("exec_command", {"cmd": "pytest"}).output(RUNNING)
+    log = Rollout().call("exec_command", {"cmd": "pytest"}).output(RUNNING.format(7))
     log.call("write_stdin", {"session_id": 7, "chars": ""}).exited(1, "1 failed")
     assert [call.outcome for call in calls(log)] == ["failed", "ok"]
     assert texts(log)[-1] == ("error", "1 failed")
 
 
 def test_a_command_left_running_gets_the_end_that_the_client_notes():
-    log = Rollout().call("exec_command", {"cmd": "pytest"}).output(RUNNING)
+    log = Rollout().call("exec_command", {"cmd": "pytest"}).output(RUNNING.format(7))
     ended = {"id": log.last_call, "exit_code": 1, "duration": {"secs": 9, "nanos": 500_000_000}}
     [call] = calls(log.event("item_completed", item={"type": "CommandExecution", **ended}))
     assert (call.outcome, call.duration_ms) == ("failed", 9500)

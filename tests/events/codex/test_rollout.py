@@ -166,7 +166,7 @@ def test_a_compaction_has_its_sizes_its_request_and_the_prompts_that_it_kept():
     session = session_of(log.event("token_count", info=left).event("context_compacted"))
     [compacted], [prompt] = session.all(Compacted), session.all(Prompt)
     assert (compacted.tokens_before, compacted.tokens_after) == (9010, 700)
-    assert compacted.preserved == (prompt.line,)
+    assert compacted.preserved == (prompt.text,)
     assert [request.purpose for request in requests(log)] == ["turn", "compaction"]
     assert order(log) == "Prompt Request Call Compaction Context"
 
@@ -228,6 +228,24 @@ def test_a_replay_counts_once_without_its_parent_and_strangers_share_nothing(qui
     quick.run("import", *(log.write(quick.path / f"{log.id}.jsonl") for log in logs))
     totals = quick.json("usage")["totals"]
     assert (totals["requests"], totals["input"]) == (4, 215)
+
+
+@pytest.mark.parametrize("order", ["abc", "cba", "bac"])
+def test_the_files_of_a_reverted_thread_are_billed_in_full_and_read_in_order(order):
+    a = Rollout().prompt("First").shell("ls").prompt("Wrong").say("No").bill(input=2)
+    b = a.revert().prompt("Wrong again").say("No").bill(input=3)
+    c = b.revert().prompt("Right").say("Yes").bill(input=4)
+    logs = [{"a": a, "b": b, "c": c}[name] for name in order]
+    assert inputs(*logs) == [100, 2, 3, 4]
+    outline = session_of(*logs).outline
+    assert (outline.title, outline.latest_turn.usage.input) == ("First", 4)
+
+
+def test_a_turn_that_was_rolled_back_in_place_stays_billed():
+    log = Rollout().prompt("Go").say("No").bill().event("thread_rolled_back", num_turns=1)
+    estimate = {"total_token_usage": log.total, "last_token_usage": tokens(0, output=0)}
+    log.event("token_count", info=estimate).prompt("Go").say("No").bill()
+    assert order(log) == "Prompt Request Prompt Request"
 
 
 def test_the_first_clients_wrote_bare_items():
