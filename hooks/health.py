@@ -4,11 +4,12 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from ..paths import Paths
-from . import client, entries, ledger, settings
+from . import client, entries, ledger, managed, settings
 from .script import hook_command
 
 MANAGED_FOLDER = Path(
@@ -17,6 +18,9 @@ MANAGED_FOLDER = Path(
 _SWITCHES = {
     "disableAllHooks": "sets disableAllHooks, which turns our hooks off",
     "allowManagedHooksOnly": "sets allowManagedHooksOnly, which permits only managed hooks",
+    "strictPluginOnlyCustomization": (
+        "sets strictPluginOnlyCustomization, which permits only managed and plugins' hooks"
+    ),
 }
 
 
@@ -68,25 +72,33 @@ def registered_commands(
 def obstacles(project: Path) -> list[Obstacle]:
     """Settings that keep hooks from running in `project`. Transcripts are read all the same."""
     found = []
-    switched_on: dict[str, list[Path]] = {switch: [] for switch in _SWITCHES}
-    managed = managed_files()
-    for file in _distinct([*_own_files(project), *managed]):
+    sources: list[tuple[Path, dict[str, Any]]] = []
+    for file in _distinct(settings_files(project)):
         try:
-            values = settings.parse(settings.read(file))
+            sources.append((file, settings.parse(settings.read(file))))
         except settings.InvalidSettingsError as error:
             fix = "Correct the file: until then Claude Code ignores all of it."
             found.append(Obstacle(file, str(error), fix))
-            continue
-        for switch, files in switched_on.items():
-            if values.get(switch) is True:
-                files.append(file)
-            elif values.get(switch) is False:
-                files.clear()
-    for switch, files in switched_on.items():
-        for file in files:
-            verb = "Ask your administrator to remove" if file in managed else "Remove"
-            found.append(Obstacle(file, _SWITCHES[switch], f'{verb} "{switch}" from that file.'))
+    sources += managed.delivered()
+    for switch, problem in _SWITCHES.items():
+        for file in _switched_on(switch, sources):
+            fix = f'Ask your administrator to remove "{switch}" from the managed settings.'
+            if file in _own_files(project):
+                fix = f'Remove "{switch}" from that file.'
+            found.append(Obstacle(file, problem, fix))
     return found
+
+
+def _switched_on(switch: str, sources: list[tuple[Path, dict[str, Any]]]) -> list[Path]:
+    """Return the files that turn the switch on, unless a later one turns it off."""
+    files = []
+    for file, values in sources:
+        value = values.get(switch)
+        if value is True or (isinstance(value, list) and "hooks" in value):
+            files.append(file)
+        elif value is False:
+            files.clear()
+    return files
 
 
 def obstacles_in(projects: Iterable[Path]) -> list[Obstacle]:
@@ -106,8 +118,7 @@ def _own_files(project: Path) -> list[Path]:
 
 
 def managed_files() -> list[Path]:
-    drop_ins = sorted(MANAGED_FOLDER.glob("managed-settings.d/*.json"))
-    return [MANAGED_FOLDER / "managed-settings.json", *drop_ins]
+    return managed.files_in(MANAGED_FOLDER)
 
 
 def _distinct(files: list[Path]) -> Iterator[Path]:

@@ -79,6 +79,14 @@ def test_a_fault_is_named(installed, message):
     assert message in fixes(installed)[check]
 
 
+def test_doctor_and_install_name_a_lock_in_the_servers_settings(installed, monkeypatch):
+    remote = installed.path / ".claude/remote-settings.json"
+    remote.write_text('{"allowManagedHooksOnly": true}')
+    assert f"{remote} sets allowManagedHooksOnly" in fixes(installed)["hooks"]
+    monkeypatch.setattr(control, "start", lambda _: control.Hello(0, "", 0, 0))
+    assert f"Note: {remote} sets allowManagedHooksOnly" in installed.run("install").stdout
+
+
 def test_dropped_events_are_told(installed):
     installed.paths.dropped.write_text("...")
     assert "At least 3 events" in installed.run("doctor", check=False).stdout

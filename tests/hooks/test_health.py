@@ -1,9 +1,10 @@
 """Which events each client gets, and what `doctor` learns from the settings."""
 
 import json
+import plistlib
 
 import pytest
-from ctxstats.hooks import client, entries, health, registration, script
+from ctxstats.hooks import client, entries, health, managed, registration, script
 from ctxstats.paths import Paths
 
 
@@ -13,6 +14,8 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     monkeypatch.delenv("CLAUDE_CONFIG_DIR", raising=False)
     monkeypatch.setattr(health, "MANAGED_FOLDER", tmp_path / "managed")
+    monkeypatch.setattr(managed, "PROFILES_FOLDER", tmp_path / "profiles")
+    monkeypatch.setattr(managed, "WINDOWS_FOLDER", tmp_path / "windows")
     return tmp_path
 
 
@@ -82,6 +85,7 @@ def test_a_clean_home_has_no_registration_and_no_obstacle(home):
         "shop/.claude/settings.local.json",
         "managed/managed-settings.json",
         "managed/managed-settings.d/10-hooks.json",
+        ".claude/remote-settings.json",
     ],
 )
 def test_a_switch_that_turns_hooks_off_is_named_with_its_file(home, name, switch):
@@ -89,6 +93,37 @@ def test_a_switch_that_turns_hooks_off_is_named_with_its_file(home, name, switch
     [obstacle] = health.obstacles(home / "shop")
     assert obstacle.file == file
     assert switch in obstacle.problem
+
+
+@pytest.mark.parametrize("form", [plistlib.FMT_XML, plistlib.FMT_BINARY])
+@pytest.mark.parametrize("is_per_user", [False, True])
+def test_a_macos_profile_is_read(home, form, is_per_user):
+    file = write(home / "profiles" / (home.name * is_per_user) / managed.PROFILE, "<?xml cut")
+    assert health.obstacles(home / "shop") == []
+    file.write_bytes(plistlib.dumps({"allowManagedHooksOnly": True}, fmt=form))
+    assert [(o.file, o.fix[:22]) for o in health.obstacles(home / "shop")] == [
+        (file, "Ask your administrator")
+    ]
+
+
+@pytest.mark.parametrize("inherits", [False, True])
+def test_the_policy_of_windows_counts_if_wsl_inherits_it(home, inherits):
+    values = {"disableAllHooks": True, "wslInheritsWindowsSettings": inherits}
+    file = write(home / "windows/managed-settings.json", json.dumps(values))
+    assert [each.file for each in health.obstacles(home / "shop")] == [file] * inherits
+
+
+@pytest.mark.parametrize(("locked", "count"), [(True, 1), (["hooks"], 1), (["skills"], 0)])
+def test_a_lock_to_plugins_is_an_obstacle_if_it_covers_hooks(home, locked, count):
+    values = {"strictPluginOnlyCustomization": locked}
+    write(home / ".claude/remote-settings.json", json.dumps(values))
+    assert len(health.obstacles(home / "shop")) == count
+
+
+def test_the_user_cannot_override_the_servers_settings(home):
+    remote = write(home / ".claude/remote-settings.json", '{"disableAllHooks": true}')
+    write(home / "shop/.claude/settings.local.json", '{"disableAllHooks": false}')
+    assert [each.file for each in health.obstacles(home / "shop")] == [remote]
 
 
 def test_a_switch_that_the_project_overrides_is_no_obstacle(home):
