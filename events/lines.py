@@ -14,7 +14,8 @@ BOM = b"\xef\xbb\xbf"
 # Read backwards, so a quote's backslashes follow it.
 _STRUCTURE = re.compile(rb'"\\*|[{}]')
 _MOST_RECORDS_ON_A_LINE = 8
-_YEAR_2200 = 7_258_118_400
+# A clock that was reset says 1970, 1980 or 2001, and one that overflowed 2106 or 2286.
+_YEAR_2020, _YEAR_2070 = 1_577_836_800, 3_155_760_000
 
 
 class RecordReader(Protocol):
@@ -69,7 +70,7 @@ def parse_time(stamp: str | None) -> float:
         seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
     except (ValueError, OverflowError):
         return 0.0
-    return seconds if 0 < seconds < _YEAR_2200 else 0.0
+    return seconds if _YEAR_2020 <= seconds < _YEAR_2070 else 0.0
 
 
 def _read_line(reader: RecordReader, line: bytes, offset: int) -> str | None:

@@ -22,7 +22,15 @@ _LARGEST_INPUT = 1_000_000
 _LONGEST_ID = 200
 _LONGEST_PATH = 4096
 _MARGINS = 4
-_WINDOWS = {"five_hour": "5h", "seven_day": "7d"}
+_WINDOWS = {"five_hour": ("5h", 5 * 3600), "seven_day": ("7d", 7 * 86_400)}
+
+# A value beyond these can't be true, and is left out. A share may be a little over 100%.
+_IMPOSSIBLE_PERCENT = 150
+_IMPOSSIBLE_DOLLARS = 1e6
+_IMPOSSIBLE_TOKENS = 1e8
+_LONGEST_CACHE_SECONDS = 3600
+_CLOCK_SLACK_SECONDS = 3600
+
 _DIM, _YELLOW, _RED = "2", "33", "31"
 
 Part = tuple[str, str]
@@ -42,7 +50,7 @@ def main(state: str) -> int:
 
 
 def line(status: object, board: object, now: float) -> str:
-    cost = _number(status, "cost", "total_cost_usd")
+    cost = _number(status, "cost", "total_cost_usd", below=_IMPOSSIBLE_DOLLARS)
     warning = _at(board, "warnings", _session(status))
     parts = [
         _context(status),
@@ -67,7 +75,7 @@ def _joined(parts: list[Part]) -> str:
 
 
 def _context(status: object) -> Part | None:
-    percent = _number(status, "context_window", "used_percentage")
+    percent = _number(status, "context_window", "used_percentage", below=_IMPOSSIBLE_PERCENT)
     # Null at the start and 0 right after a compaction, when the client does not know it.
     if not percent:
         return None
@@ -76,25 +84,30 @@ def _context(status: object) -> Part | None:
 
 
 def _cache(status: object, now: float) -> Part | None:
-    expires_at = _number(status, "prompt_cache", "expires_at")
+    latest = now + _LONGEST_CACHE_SECONDS + _CLOCK_SLACK_SECONDS
+    expires_at = _number(status, "prompt_cache", "expires_at", below=latest)
+    if expires_at is None and _at(status, "prompt_cache", "expires_at") is not None:
+        return None
     if not (expires_at or _at(status, "prompt_cache", "caching_observed") is True):
         return None
     if expires_at and (left := expires_at - now) > 0:
         # With the time of day, since the client may not refresh the line while it is idle.
         span = f"{left / 60:.0f} min" if left >= 60 else "<1 min"
         return f"cache {span} ({_clock(expires_at, now)})", _YELLOW if left < 60 else ""
-    tokens = _number(status, "prompt_cache", "recache_tokens_if_cold") or 0
+    tokens = (
+        _number(status, "prompt_cache", "recache_tokens_if_cold", below=_IMPOSSIBLE_TOKENS) or 0
+    )
     resent = f", {tokens / 1000:.0f}k to rewrite" if tokens >= 1000 else ""
     return f"cache cold{resent}", _YELLOW
 
 
 def _limit(status: object, board: object, name: str, now: float) -> Part | None:
-    window = _window(status, name)
-    if not window or window["resets_at"] <= now:
+    window, (label, seconds) = _window(status, name), _WINDOWS[name]
+    if not window or not 0 < window["resets_at"] - now <= seconds + _CLOCK_SLACK_SECONDS:
         return None
     percent, resets_at = window["used_percentage"], window["resets_at"]
-    text = f"{_WINDOWS[name]} {percent:.0f}%"
-    full_at = _number(board, "limits", name, "full_at") or 0
+    text = f"{label} {percent:.0f}%"
+    full_at = _number(board, "limits", name, "full_at", below=resets_at) or 0
     # The daemon's pace may be that of another account's window.
     is_same_window = abs((_number(board, "limits", name, "resets_at") or 0) - resets_at) < 120
     if is_same_window and now < full_at and percent < 100:
@@ -168,7 +181,7 @@ def _drop(state: str, data: bytes, checksum: int) -> bool:
 
 
 def _window(status: object, name: str) -> dict[str, float] | None:
-    percent = _number(status, "rate_limits", name, "used_percentage")
+    percent = _number(status, "rate_limits", name, "used_percentage", below=_IMPOSSIBLE_PERCENT)
     resets_at = _number(status, "rate_limits", name, "resets_at")
     if percent is None or not resets_at:
         return None
@@ -206,11 +219,11 @@ def _at(value: object, *keys: str) -> object:
     return value
 
 
-def _number(value: object, *keys: str) -> float | None:
+def _number(value: object, *keys: str, below: float = 1e10) -> float | None:
     found = _at(value, *keys)
     if isinstance(found, bool) or not isinstance(found, int | float):
         return None
-    return found if 0 <= found < 1e10 else None
+    return found if 0 <= found < below else None
 
 
 if __name__ == "__main__":

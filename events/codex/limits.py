@@ -12,7 +12,7 @@ _MAIN_POOL = "codex"
 
 
 class _Window(Wire):
-    used_percent: float
+    used_percent: float | None = None
     window_minutes: int | None = None
     resets_at: float | None = None
     resets_in_seconds: float | None = None
@@ -39,7 +39,9 @@ def read_limits(raw: Raw, at: float, *, may_be_replayed: bool) -> list[LimitSeen
     is_main = limits.limit_id in (None, _MAIN_POOL)
     pool = "" if is_main else clip(limits.limit_name or limits.limit_id or "", 60)
     seen = []
-    for window in filter(None, (limits.primary, limits.secondary)):
+    for window in (limits.primary, limits.secondary):
+        if window is None or window.used_percent is None:
+            continue
         # Old clients count from the line's time, which a replay changes.
         ahead = None if may_be_replayed else window.resets_in_seconds
         reset = window.resets_at or at + (ahead or 0)

@@ -8,7 +8,7 @@ from ctxstats.signals.limits import Sighting, limits_of
 from recording import ask, imported
 from rollout import Rollout, harvest_of
 from status import told_of_limit
-from story import Story
+from story import START, Story
 
 NOW = 1_800_000_000
 
@@ -60,6 +60,43 @@ def test_codex_tells_its_limits_and_an_odd_shape_costs_nothing():
         ("codex", 10080, 0.68)
     ]
     assert harvest.problems == []
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"used_percent": 1_799_034_907},
+        {"used_percent": 500},
+        {"used_percent": -3},
+        {"used_percent": float("nan")},
+        {"window_minutes": 1_799_034_907},
+        {"window_minutes": -300},
+        {"resets_at": 9_999_999_999},
+        {"resets_at": NOW},
+        {"resets_at": 1},
+    ],
+)
+def test_a_limit_that_cannot_be_true_is_left_out_and_the_other_stays(wrong):
+    rollout = Rollout().prompt("go")
+    window = {"used_percent": 103, "window_minutes": 300, "resets_at": rollout.now + 500}
+    limits = {"primary": window | wrong, "secondary": window | {"window_minutes": 10080}}
+    rollout.event("token_count", info=None, rate_limits=limits)
+    found = [e for _, e in harvest_of(rollout).events if isinstance(e, LimitSeen)]
+    assert [(e.window_minutes, e.used) for e in found] == [(10080, 1.03)]
+
+
+@pytest.mark.parametrize(("size", "kept"), [(200_000, 200_000), (1, None), (2_000, None)])
+def test_a_context_window_that_cannot_be_true_is_left_out(story, size, kept):
+    story.prompt().reply(input=50_000).hook("Stop", context_window={"context_window_size": size})
+    assert story.sheet().session.outline.context_window == kept
+
+
+@pytest.mark.parametrize("day", ["1970-01-21", "2001-01-01", "2106-02-07", "2286-11-20"])
+def test_a_time_that_cannot_be_true_does_not_date_the_session(history, day):
+    history.prompt().reply().reply()
+    history.logs[""][1]["timestamp"] = f"{day}T10:00:00Z"
+    outline = history.sheet().session.outline
+    assert START <= outline.started_at <= outline.last_at <= history.now
 
 
 def test_the_overview_and_usage_show_the_limit_and_who_spent_in_it(quick):

@@ -90,6 +90,26 @@ def test_bad_input_gives_a_quiet_line(run, tmp_path, given):
     assert spooled(tmp_path) == 0
 
 
+@pytest.mark.parametrize(
+    ("fields", "shown"),
+    [
+        ({"percent": 103}, f"5h 103%, resets {clock(NOW + 60)}"),
+        ({"percent": 1_799_034_907}, "ctx –"),
+        ({"percent": 500}, "ctx –"),
+        ({"percent": -1}, "ctx –"),
+        ({"percent": 10, "resets_at": NOW + 86_400}, "ctx –"),
+        ({"context_window": {"used_percentage": 1_799_034_907}}, "ctx –"),
+        ({"cost": {"total_cost_usd": 1_799_034_907}}, "ctx –"),
+        ({"prompt_cache": {"expires_at": NOW + 86_400, "caching_observed": True}}, "ctx –"),
+        ({"prompt_cache": {"expires_at": NOW - 1, "recache_tokens_if_cold": 2e9}}, "cache cold"),
+    ],
+)
+@pytest.mark.usefixtures("run")
+def test_a_value_that_cannot_be_true_is_left_out(fields, shown):
+    given = status(**{"context_window": {}, "cost": {}, "resets_at": NOW + 60} | fields)
+    assert statusline.line(given, None, NOW) == shown
+
+
 def test_only_a_change_in_what_we_record_is_spooled(run, tmp_path):
     run(status(percent=10, resets_at=NOW))
     run(status(percent=10, resets_at=NOW, cost={"total_cost_usd": 9}))
