@@ -9,6 +9,7 @@ from ..events.sizes import digest
 from ..files import DRAFT_SUFFIX, remove_with_drafts, write_private
 from ..paths import Paths, make_folders
 from ..signals.report import Report
+from ..store.filters import is_session
 from ..views.documents import document, report_entry
 from ..views.markdown import session_page
 
@@ -23,7 +24,7 @@ class Summaries:
         self._paths = paths
 
     def session_rested(self, report: Report, config: Config) -> None:
-        if not config.summaries.enabled:
+        if not config.summaries.enabled or not is_session(report.session):
             return
         folder = config.summary_folder(self._paths)
         make_folders(folder)
@@ -42,7 +43,9 @@ class Summaries:
                     for draft in drafts:
                         if draft.name.startswith(f".{file.name}."):
                             draft.unlink(missing_ok=True)
-                    if file.exists():
+                    if not is_session(report.session):
+                        file.unlink(missing_ok=True)
+                    elif file.exists():
                         write_private(file, render(report))
 
     def session_forgotten(self, session: str, config: Config) -> None:

@@ -183,12 +183,13 @@ async def forget(recorder: Recorder, operation: Forget) -> Done:
     async with writer.transaction() as db:
         await owed.text_changed(db, [])
         await forgetting.forget_folders(db, operation.folders, projects, now)
-        for session in operation.sessions:
+        gone = [*operation.sessions, *await forgetting.empty_ids_in(db, operation.folders)]
+        for session in gone:
             holders |= await forgetting.forget_session(db, session, now)
             for follower in recorder.followers:
                 follower.session_forgotten(session, writer.setup.config)
         await forgetting.remember_repositories(db, projects, now)
-        writer.unload([*operation.sessions, *holders])
+        writer.unload([*gone, *holders])
     excluded = writer.setup.config.team.exclude_projects
     warnings += drop_choices(recorder.paths, projects, known_projects(recorder.reads), excluded)
     warnings += await clear_old_text(recorder)

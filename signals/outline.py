@@ -28,11 +28,16 @@ from ..events.types import (
     Whereabouts,
     WindowSized,
 )
+from ..events.window import POSSIBLE_SIZES
 from .projects import Place, client_worktree, is_within, slug
 
 _CLAUDE_WORKTREE = re.compile(r"(.+?)/\.claude/worktrees/[^/]+")
 _AUTHORS = ("prompt", "client", "user")
 _ACTIVITY = (Logged, HookEvent)
+# The client also sends these under an id that has no session, as for `claude mcp list`.
+_NO_SIGN_OF_A_SESSION = (Step.ENDED, Step.NOTIFIED)
+_MOST_OVERFLOW = 1.5
+"""A context can be a little larger than its window. Far larger, the window is not its own."""
 
 
 class State(StrEnum):
@@ -57,8 +62,8 @@ class Outline:
     def __init__(self) -> None:
         self.live = False
         """Whether our own hook saw any of it."""
-        self.started_at: float | None = None
-        self.last_at: float | None = None
+        self._has_begun = False
+        self._span: tuple[float, float] | None = None
         self.latest_turn: Reply | None = None
         self._activity: tuple[float, State, str] | None = None
         self._window: tuple[float, int] | None = None
@@ -77,7 +82,7 @@ class Outline:
             self._see_activity(event)
         elif isinstance(event, Title):
             self._title = max(self._title or event, event, key=_title_rank)
-        elif isinstance(event, WindowSized):
+        elif isinstance(event, WindowSized) and event.tokens in POSSIBLE_SIZES:
             told = (event.at, event.tokens)
             self._window = max(self._window or told, told)
         elif isinstance(event, ProjectFound):
@@ -93,13 +98,24 @@ class Outline:
             self._places.sort(key=lambda place: (not place.log, place.at, place.id))
 
     @property
+    def started_at(self) -> float | None:
+        """None for an id under which nothing began. No list or count includes one of those."""
+        return self._span[0] if self._span and self._has_begun else None
+
+    @property
+    def last_at(self) -> float | None:
+        return self._span[1] if self._span and self._has_begun else None
+
+    @property
     def title(self) -> str | None:
         return self._title.text if self._title else None
 
     @property
     def context_window(self) -> int | None:
         """As the client last told it. A model's name does not give it: some come in two sizes."""
-        return self._window[1] if self._window else None
+        used = self.latest_turn.usage.context if self.latest_turn else 0
+        fits = self._window and used <= _MOST_OVERFLOW * self._window[1]
+        return self._window[1] if self._window and fits else None
 
     @property
     def helper_of(self) -> str | None:
@@ -216,9 +232,11 @@ class Outline:
         if isinstance(event, Lifecycle) and event.step is Step.INSTRUCTIONS_LOADED:
             return
         self.live = self.live or isinstance(event, HookEvent)
-        if event.at:
-            self.started_at = min(self.started_at or event.at, event.at)
-            self.last_at = max(self.last_at or event.at, event.at)
+        if not (isinstance(event, Lifecycle) and event.step in _NO_SIGN_OF_A_SESSION):
+            self._has_begun = True
+        if at := event.at:
+            first, last = self._span or (at, at)
+            self._span = min(first, at), max(last, at)
         if isinstance(event, Reply):
             if event.agent == MAIN and event.purpose is Purpose.TURN and event.usage.context:
                 self.latest_turn = max(self.latest_turn or event, event, key=_log_order)

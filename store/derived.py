@@ -11,6 +11,7 @@ from msgspec.structs import asdict, astuple
 from ..signals.reading import Reading
 from ..signals.report import Bill, Overview, Settlement
 from .connection import Db
+from .filters import is_session
 from .projects import IDENTIFIED
 from .rows import Row
 
@@ -76,7 +77,8 @@ def settled_rows(
         "awaited": [(number, *row) for row in awaited],
     }
     packed = zlib.compress(msgspec.json.encode(readings), 3)
-    place = msgspec.json.encode(settlement.place).decode() if settlement.place else None
+    has_place = settlement.place and is_session(report.session)
+    place = msgspec.json.encode(settlement.place).decode() if has_place else None
     return Settled(session, _own_values(report.session), place, packed, tables, final)
 
 
@@ -225,7 +227,7 @@ async def resting_sessions(db: Db, idle_since: float) -> list[str]:
     """Those that have ended or gone idle since their followers were last told."""
     rows = await db.execute_fetchall(
         "SELECT id FROM sessions INDEXED BY unrested_sessions WHERE unrested AND streamed IS NULL "
-        "AND (state = 'ended' OR last_at < ?)",
+        "AND (state = 'ended' OR coalesce(last_at, 0) < ?)",
         (idle_since,),
     )
     return [session for (session,) in rows]

@@ -1,6 +1,20 @@
 """The filters that every question takes."""
 
+from typing import TYPE_CHECKING
+
 from msgspec import Struct, json
+
+if TYPE_CHECKING:
+    from ..signals.report import Overview
+
+
+IS_SESSION = "s.requests + s.tool_calls + coalesce(s.started_at, 0) > 0"
+"""SQL that leaves out an id with only a title, a report or the hook's word that it ended."""
+
+
+def is_session(row: "Overview") -> bool:
+    """The same rule as `IS_SESSION`."""
+    return bool(row.started_at or row.requests or row.tool_calls)
 
 
 class Filters(Struct, frozen=True, kw_only=True):
@@ -11,7 +25,7 @@ class Filters(Struct, frozen=True, kw_only=True):
 
     def where(self, first: str, last: str | None = None) -> tuple[str, list[object]]:
         """SQL for rows that span the times `first` to `last`, with `sessions` joined as `s`."""
-        clauses = ["s.requests + s.tool_calls + coalesce(s.started_at, 0) > 0"]
+        clauses = [IS_SESSION]
         values: list[object] = []
         if self.since is not None:
             clauses.append(f"{last or first} >= ?")

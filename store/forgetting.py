@@ -12,6 +12,7 @@ from .bookkeeping import FORGOTTEN, name_hash
 from .connection import Db
 from .copies import release_copies
 from .derived import TABLES, owe_projects, places
+from .filters import IS_SESSION
 from .projects import ANY_NAME, decode_place, named_mark
 from .pruning import delete_texts
 from .rows import Rows, SourceRow, decode_events
@@ -51,6 +52,13 @@ async def forget_session(db: Db, session: str, now: float) -> set[str]:
         await db.execute_fetchall("DELETE FROM sessions WHERE number = ?", (number,))
     await owe_projects(db)
     return holders
+
+
+async def empty_ids_in(db: Db, folders: Collection[str]) -> list[str]:
+    """Return the ids in these folders that have no session, and so are in no list."""
+    query = f"SELECT id, project, cwd FROM sessions s WHERE project NOTNULL AND NOT {IS_SESSION}"
+    rows = await db.execute_fetchall(query)
+    return [name for name, project, cwd in rows if project in folders or cwd in folders]
 
 
 async def forget_folders(

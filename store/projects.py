@@ -12,7 +12,7 @@ from ..errors import UserError
 from ..paths import Paths
 from ..signals.projects import Choices, Place, Project, ProjectActivity, last_name
 from .bookkeeping import read_note
-from .filters import Filters
+from .filters import IS_SESSION, Filters
 
 IDENTIFIED = "projects_identified"
 """A note that is dropped whenever a place comes or goes. It holds an `Identified`."""
@@ -23,12 +23,12 @@ ANY_NAME = "*"
 decode_place = msgspec.json.Decoder(Place).decode
 
 # A session that is yet to be worked out has no place, and stands in its own folder meanwhile.
-_PLACES = """
+_PLACES = f"""
 SELECT project, project_label, place FROM sessions
 WHERE number IN (SELECT min(number) FROM sessions WHERE place NOTNULL GROUP BY place)
 UNION ALL
 SELECT DISTINCT project, NULL, json_object('folder', project, 'cwd', coalesce(cwd, ''))
-FROM sessions WHERE place ISNULL AND project NOTNULL
+FROM sessions s WHERE place ISNULL AND project NOTNULL AND {IS_SESSION}
 """
 
 

@@ -11,11 +11,17 @@ from msgspec import Struct
 from ..errors import UserError
 from ..signals.reading import Reading
 from ..signals.report import Details, Overview, Report
-from .filters import Filters
+from .filters import IS_SESSION, Filters
 from .words import for_people
 
 _COLUMNS = ", ".join(f"s.{name}" for name in Overview.__struct_fields__)
 _MOST_CANDIDATES = 5
+
+# A session that is yet to be worked out has no figures, and a plugin may report before any hook.
+_CAN_BE_NAMED = f"""(
+    {IS_SESSION} OR (s.stale AND s.streamed IS NULL)
+    OR EXISTS (SELECT 1 FROM events WHERE session = s.number AND kind = 'reported')
+)"""
 
 _CALL_ASKED_FOR = """
 SELECT call.id FROM sessions s
@@ -83,8 +89,8 @@ def count_sessions(db: Connection, filters: Filters) -> int:
 def find_session(db: Connection, prefix: str) -> str:
     """The id that is, or alone begins with, `prefix`."""
     rows = db.execute(
-        "SELECT id, title FROM sessions WHERE id >= ?1 AND substr(id, 1, length(?1)) = ?1 "
-        "ORDER BY id LIMIT ?2",
+        "SELECT id, title FROM sessions s WHERE id >= ?1 AND substr(id, 1, length(?1)) = ?1 "
+        f"AND {_CAN_BE_NAMED} ORDER BY id LIMIT ?2",
         (prefix, _MOST_CANDIDATES + 1),
     ).fetchall()
     if not rows:
