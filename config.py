@@ -109,6 +109,8 @@ class ModelPrice(Section, frozen=True):
     cache_read: Dollars | None = None
     cache_write: Dollars | None = None
     cache_write_1h: Dollars | None = None
+    modes: dict[Label, Annotated[float, Meta(ge=0, le=1_000)]] = {}
+    """What a service mode, such as `fast` or `flex`, multiplies these by."""
 
 
 class Config(Section, frozen=True):

@@ -32,6 +32,7 @@ from ..store.projects import load_choices
 from ..views.numbers import counted, when
 from .asking import migrate_store, try_to_catch_up
 from .missed_events import missed_events
+from .prices.health import price_warnings
 from .project_names import LISTS_THEM
 from .runtime.health import faults, limits
 from .runtime.wiring import listed
@@ -85,6 +86,7 @@ def run_checks(paths: Paths, project: Path) -> Iterator[Check]:
         yield from _storage(paths)
         yield from _missed(paths, scope)
         yield _set_aside(paths)
+        yield from (Check("prices", "warning", *each) for each in price_warnings(paths))
     if {state.status, config.status} == {"ok"}:
         yield from _team(paths)
         if store.status == "ok" and not choices:

@@ -19,6 +19,11 @@ EXAMPLES: dict[str, dict[str, str]] = {
         "--by tool": "which tools fill the context",
         "--by project --since 2026-01-01 --csv": "",
     },
+    "prices": {"": "", "update": ""},
+    "prices update": {
+        "": "download the latest list",
+        "--from prices.json": "on a machine with no network",
+    },
     "projects": {"": "", "join shop shop-fix": "", "--json": ""},
     "projects join": {"shop shop-fix": "shop-fix was a worktree of shop"},
     "projects split": {"~/code/shop-fix": ""},

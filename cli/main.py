@@ -42,6 +42,7 @@ GROUPS = {
         "import": "read the logs of past Claude Code and Codex sessions",
         "emit": "send a plugin's report, as JSON on standard input",
         "annotate": "attach a task's relevant files, name or tags to a session",
+        "prices": "where prices come from, your models' rates; update the list",
         "projects": "list your projects; join, split or rename them",
         "store": "prune old text, forget a session or project, or rebuild",
         "team": "send numbers to a team's server, and ask across all machines",

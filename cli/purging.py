@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
+from ..daemon.price_files import download_file
 from ..errors import UserError
 from ..files import matching, remove_matching
 from ..hooks import statusline
@@ -55,6 +56,7 @@ def _data(paths: Paths) -> list[tuple[Path, list[str]]]:
     names += [paths.log.name, f"{paths.log.name}.[0-9]", f"{paths.launch_stamp.name}.[0-9]*"]
     names += [paths.lock.name, paths.lease.name, paths.spool_full.name, paths.dropped.name]
     names += [paths.sent_alerts.name, paths.opened_page.name, statusline.SEEN, statusline.BOARD]
+    names.append(download_file(paths).name)
     return [*ours, (paths.state, [*names, paths.scope.name, paths.project_choices.name])]
 
 

@@ -23,14 +23,14 @@ class PriceClerk:
         self._process: subprocess.Popen[bytes] | None = None
         self._timer: threading.Timer | None = None
 
-    def look_up(self, model: str, day: str, fast: bool) -> RateCard | None:
+    def look_up(self, model: str, day: str, mode: str, download: str) -> RateCard | None:
         with self._turn:
             try:
-                answer = self._ask(msgspec.json.encode((model, day, fast)))
+                answer = self._ask(msgspec.json.encode((model, day, mode, download)))
                 return msgspec.json.decode(answer, type=RateCard | None)
             except (OSError, ValueError):
                 # A price matters more than the memory, and a fault of the list shows here.
-                return price_list.look_up(model, day, fast)
+                return price_list.look_up(model, day, mode, download)
             finally:
                 self._dismiss_later()
 

@@ -17,7 +17,6 @@ from ..events.types import Whereabouts
 from ..hooks import scope
 from ..paths import Paths
 from ..signals import price_list
-from ..signals.prices import LookUp
 from ..signals.report import Overview, Report
 from ..store import bookkeeping, derived, log
 from ..store.connection import connect
@@ -33,7 +32,7 @@ from .filesystem import network_warning
 from .leftovers import record_scope, remove_leftovers
 from .projects import identify_projects
 from .settings_stamp import settings_stamp
-from .setup import Setup
+from .setup import ListLookUp, Setup
 from .tailer import Tailer
 from .writer import Writer
 
@@ -184,7 +183,7 @@ class Recorder:
 
 @asynccontextmanager
 async def open_recorder(
-    paths: Paths, followers: Sequence[Follower], look_up: LookUp = price_list.look_up
+    paths: Paths, followers: Sequence[Follower], look_up: ListLookUp = price_list.look_up
 ) -> AsyncIterator[Recorder]:
     """The caller holds the writer's lock."""
     remove_leftovers(paths)

@@ -1,12 +1,14 @@
-"""A cheap way to tell that the configuration, a profile or the program has changed."""
+"""A cheap way to tell that the configuration, a profile, a price or the program has changed."""
 
 from ..paths import Paths
 from ..protocol import installed_at
+from .price_files import download_file, managed_sources
 
 
 def settings_stamp(paths: Paths) -> str:
     marks: list[object] = [installed_at()]
-    for file in (paths.config, *sorted(paths.profiles.glob("*.toml"))):
+    prices = [download_file(paths), *(file for source in managed_sources() for file in source)]
+    for file in (paths.config, *sorted(paths.profiles.glob("*.toml")), *prices):
         try:
             found = file.stat()
         except OSError:

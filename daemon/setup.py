@@ -1,4 +1,6 @@
-"""The user's configuration and profiles, made ready for the readers and the signals."""
+"""The user's configuration, profiles and prices, made ready for the readers and the signals."""
+
+from collections.abc import Callable
 
 import msgspec
 
@@ -10,26 +12,59 @@ from ..events.sizes import digest
 from ..paths import Paths
 from ..signals import price_list
 from ..signals.catalogue import SIGNALS
-from ..signals.prices import LookUp, PriceBook
+from ..signals.prices import ManagedPrices, PriceBook, RateCard
 from ..signals.session import Knowledge
+from .managed_prices import load_managed
+from .price_files import download_file
+
+ListLookUp = Callable[[str, str, str, str], RateCard | None]
+"""`price_list.look_up`, or something that answers like it."""
+
+
+class PriceSources(msgspec.Struct, frozen=True):
+    """Where prices come from, besides the bundled list and the configuration."""
+
+    managed: ManagedPrices = ManagedPrices()
+    download: str = ""
+    """The path of the list that `prices update` stored, if there is one."""
+    download_changed: int = 0
+
+    @classmethod
+    def load(cls, paths: Paths) -> "PriceSources":
+        managed, file = load_managed().prices, download_file(paths)
+        try:
+            return cls(managed, str(file), file.stat().st_mtime_ns)
+        except OSError:
+            return cls(managed)
 
 
 class Setup:
     def __init__(
-        self, config: Config, profiles: Profiles, look_up: LookUp = price_list.look_up
+        self,
+        config: Config,
+        profiles: Profiles,
+        price_sources: PriceSources | None = None,
+        look_up: ListLookUp = price_list.look_up,
     ) -> None:
         self.config = config
         self.profiles = profiles
+        self.price_sources = sources = price_sources or PriceSources()
         self.rules = Rules(profiles, config)
         self.look_up = look_up
-        prices = PriceBook(config.prices, look_up)
+        prices = PriceBook(
+            config.prices,
+            lambda model, day, mode: look_up(model, day, mode, sources.download),
+            sources.managed,
+        )
         self.knowledge = Knowledge(profiles, prices, config.signals)
 
     @classmethod
-    def load(cls, paths: Paths, look_up: LookUp = price_list.look_up) -> "Setup":
-        return cls(load_config(paths), Profiles.load(paths.profiles), look_up)
+    def load(cls, paths: Paths, look_up: ListLookUp = price_list.look_up) -> "Setup":
+        config, profiles = load_config(paths), Profiles.load(paths.profiles)
+        return cls(config, profiles, PriceSources.load(paths), look_up)
 
     def readings_version(self) -> str:
         """Changes with anything that could give the same events other readings."""
         ours = (__version__, list(SIGNALS), price_list.version(), self.profiles.version)
-        return digest(msgspec.json.encode((ours, self.config.prices, self.config.signals)))
+        prices = (self.config.prices, self.price_sources)
+        return digest(msgspec.json.encode((ours, prices, self.config.signals)))

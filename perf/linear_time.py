@@ -34,7 +34,7 @@ CUT = {
     "runtime.digests.findings._QUOTED": 3 * 600,
     "runtime.handoff.summary._MARKUP": 6_000,
     "runtime.memory.commands._TRIMMING": 640,
-    "signals.price_list._DECORATION": 300,
+    **{f"signals.model_names.{name}": 300 for name in ("_RELEASE", "_OPTIONS")},
     **{f"events.excerpt._{name}": 400 for name in ("COMPILER_ERROR", "FAILED_TEST", "EXCEPTION")},
     **{f"runtime.digests.vocabulary.{n}": 600 for n in ("PASSED", "SECTIONS", "CONTINUATION")},
 }

@@ -1,53 +1,73 @@
-"""List prices, from the data bundled with genai-prices. It is slow to load, so that waits."""
+"""List prices, from genai-prices. Its data is slow to load, so that waits until it is needed."""
 
 from __future__ import annotations
 
+import os
 import re
-from datetime import datetime
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date, datetime
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from .prices import PICO, RateCard, Rates, Tier, plain_name
+import msgspec
+
+from .model_names import LONGEST_NAME, makers_name, undated
+from .prices import FAST, PICO, STANDARD, RateCard, Rates, Tier, plain_name
 
 if TYPE_CHECKING:
-    from genai_prices.types import MatchLogic, ModelInfo, ModelPrice
+    from genai_prices.data_snapshot import DataSnapshot
+    from genai_prices.types import ConditionalPrice, MatchLogic, ModelInfo, ModelPrice
 
-# Anthropic's word for it, and OpenAI's.
-_FAST = {"speed": "fast", "service_tier": "priority"}
-_LONGEST_NAME = 300
-# A Bedrock ARN, or a gateway's `maker/model`.
-_ROUTE = re.compile(r"^(arn:.*|anthropic|openai)/")
-# What varies between spellings of one model: Bedrock's region and revision, and the release date.
-_DECORATION = re.compile(
-    r"^(.*\.)?anthropic\.|(-latest|[-@]20\d\d-?\d\d-?\d\d|-v\d+(:\d+)?|@default|@)+$"
-)
+# Each provider has its own word for a mode.
+_CONTEXTS = {
+    FAST: [{"speed": "fast"}, {"service_tier": "priority"}, {"service_tier": "fast"}],
+    "batch": [{"processing": "batch"}],
+}
+# What Claude Code 2.1.358 charges, where the list is silent. A test holds these to the client.
+_PRICED_LIKE = {"claude-mythos-5": "claude-fable-5", "claude-mythos-5-1": "claude-fable-5-1"}
+_FAST_FACTORS = {"claude-opus-4-6": 6, "claude-opus-4-7": 6}
+_MOST_PER_TOKEN = PICO
+"""A dollar. A list that asks more is damaged."""
 
 
-def look_up(model: str, day: str, fast: bool) -> RateCard | None:
-    """The prices of `model` on `day` (YYYY-MM-DD), or None if the list doesn't have them."""
-    listed = _find(_unrouted(model))
-    if listed is None:
-        return None
-    # A card holds for a whole day, so a provider's night discount is left out.
-    noon = datetime.fromisoformat(f"{day}T12:00:00+00:00")
-    prices = listed.get_prices(noon, _FAST if fast else None)
-    if prices.input_mtok is None or prices.output_mtok is None:
-        return None
-    if fast and prices == listed.get_prices(noon):
-        return None  # Fast mode costs up to six times more, and the list doesn't say how much.
-    return _card(prices, is_claude="claude" in listed.id)
+class Download(msgspec.Struct, frozen=True):
+    """What `prices update` stores."""
+
+    source: str
+    at: float
+    bundled_version: str
+    """Of genai-prices, at that time."""
+    providers: list[Any]
+
+
+def look_up(model: str, day: str, mode: str, download: str = "") -> RateCard | None:
+    """The prices of `model` on `day` (YYYY-MM-DD), or None if no list has them.
+
+    `download` is the path of the file that `prices update` writes, which need not exist.
+    """
+    for prices in lists_in_use(download):
+        listed = _find(prices, model)
+        if listed and (card := _card_in_mode(listed, date.fromisoformat(day), mode)):
+            return card
+    name = makers_name(model)
+    if mode == FAST and name in _FAST_FACTORS:
+        standard = look_up(model, day, STANDARD, download)
+        return standard and RateCard(standard.base).times(_FAST_FACTORS[name])
+    return look_up(_PRICED_LIKE[name], day, mode, download) if name in _PRICED_LIKE else None
 
 
 def listed_name(model: str) -> str | None:
-    """The list's own name for `model`, which holds nothing of how it was spelled."""
-    listed = _find(_unrouted(model))
-    return _stem(listed.id) if listed else None
+    """The bundled list's own name for `model`, which holds nothing of how it was spelled."""
+    listed = _find(bundled(), model)
+    return undated(listed.id) if listed else None
 
 
 def undecorated(model: str) -> str:
     """One spelling for an alias and its dated name, without loading the list."""
-    return _stem(_unrouted(model))
+    return makers_name(model)
 
 
 def version() -> str:
@@ -62,44 +82,170 @@ def version() -> str:
     return metadata.version("genai-prices")
 
 
-def _unrouted(model: str) -> str:
-    return _ROUTE.sub("", plain_name(model))
-
-
-def _find(name: str) -> ModelInfo | None:
+def bundled() -> DataSnapshot:
     from genai_prices.data_snapshot import get_snapshot
 
+    return get_snapshot()
+
+
+def lists_in_use(download: str) -> list[DataSnapshot]:
+    """Return the bundled list and any downloaded one, the newer first."""
     try:
-        _, listed = get_snapshot().find_provider_model(name, None, _provider(name), None)
-    except LookupError:
+        found = os.stat(download)
+    except OSError:
+        return [bundled()]
+    return _both_lists(download, found.st_ino, found.st_mtime_ns)
+
+
+def read_download(file: str) -> Download | None:
+    try:
+        return msgspec.json.decode(Path(file).read_bytes(), type=Download)
+    except (OSError, ValueError, RecursionError):
         return None
-    stem = _stem(name)
-    return listed if stem == _stem(listed.id) or _names_exactly(listed.match, stem) else None
 
 
-def _provider(name: str) -> str | None:
-    """Who bills for `name`, where the list would guess wrongly or not at all."""
-    if "anthropic." in name:
-        return "aws"
-    if "@" in name[1:]:
-        return "google"
-    return "openai" if name.startswith("codex-") else None
+def parse(providers: object) -> DataSnapshot:
+    """Make a list of genai-prices' published data. Raises ValueError if any price is unusable."""
+    from genai_prices.data_snapshot import DataSnapshot
+
+    # The library's public way to read this data also fetches it, with no limit on its size.
+    from genai_prices.types import _providers_from_raw
+    from pydantic import ValidationError
+
+    try:
+        parsed = _providers_from_raw(providers)
+        for provider in parsed:
+            for clause in filter(None, (provider.model_match, provider.provider_match)):
+                _check_patterns(clause)
+            for listed in provider.models:
+                _check_patterns(listed.match)
+                _check_prices(listed)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ValueError(f"{first['msg']}, at {'.'.join(map(str, first['loc']))}") from error
+    except (TypeError, LookupError, ArithmeticError, StopIteration, AssertionError) as error:
+        raise ValueError("an entry has the wrong shape") from error
+    return DataSnapshot(parsed, from_auto_update=True)
 
 
-def _stem(name: str) -> str:
-    return _DECORATION.sub("", name[:_LONGEST_NAME].lower())
+def models(prices: DataSnapshot) -> dict[str, ModelInfo]:
+    """Return Anthropic's and OpenAI's models, by name. Resellers' entries come and go."""
+    makers = (each for each in prices.providers if each.id in ("anthropic", "openai"))
+    return {undated(listed.id): listed for maker in makers for listed in maker.models}
+
+
+def size(prices: DataSnapshot) -> tuple[int, int]:
+    """Count models, then their price periods. A list has no date, but the larger is the newer."""
+    listed = models(prices).values()
+    return len(listed), sum(len(_periods(each)) or 1 for each in listed)
+
+
+def _periods(listed: ModelInfo) -> list[ConditionalPrice]:
+    return listed.prices if isinstance(listed.prices, list) else []
+
+
+@lru_cache(maxsize=1)
+def _both_lists(file: str, *_identity: int) -> list[DataSnapshot]:
+    if download := read_download(file):
+        with suppress(ValueError):
+            downloaded = parse(download.providers)
+            # Of two lists of one size, the one that came last has the corrections.
+            came_last = download.bundled_version == version()
+            if (size(downloaded), came_last) > (size(bundled()), False):
+                return [downloaded, bundled()]
+            return [bundled(), downloaded]
+    return [bundled()]
+
+
+def _check_patterns(clause: MatchLogic) -> None:
+    try:
+        for part in _simple_clauses(clause):
+            re.compile(getattr(part, "regex", ""))
+    except re.error as error:
+        raise ValueError("a pattern is not a regular expression") from error
+
+
+def _check_prices(listed: ModelInfo) -> None:
+    dated = [each.prices for each in _periods(listed)]
+    dated += [each.prices for each in listed.price_variants or ()]
+    for prices in (listed.get_prices(_noon(date.min)), *dated):
+        card = _card(prices, is_claude=False)
+        for rates in (card.base, *(tier.rates for tier in card.tiers)):
+            if not all(0 <= rate <= _MOST_PER_TOKEN for rate in msgspec.structs.astuple(rates)):
+                raise ValueError("a price is negative, or over a dollar a token")
+
+
+def _find(prices: DataSnapshot, model: str) -> ModelInfo | None:
+    for provider, name in _candidates(model):
+        with suppress(LookupError):
+            _, listed = prices.find_provider_model(name, None, provider, None)
+            if undated(name) == undated(listed.id) or _names_exactly(listed.match, undated(name)):
+                return listed
+    return None
+
+
+def _candidates(model: str) -> Iterator[tuple[str | None, str]]:
+    """Yield who may bill for `model` and under what name: a cloud, the maker, then a reseller."""
+    name, makers = plain_name(model)[:LONGEST_NAME], makers_name(model)
+    route, _, rest = name.partition("/")
+    last = name.rpartition("/")[2]
+    if "anthropic." in last or "openai." in last:
+        yield "aws", last
+    elif "@" in last[1:]:
+        yield "google", last
+    else:
+        yield None, rest if route in ("anthropic", "openai") else name
+    yield "openai" if makers.startswith("codex-") else None, makers
+    if rest:
+        yield route, rest
+        yield "openrouter", name
 
 
 def _names_exactly(clause: MatchLogic, stem: str) -> bool:
     """The list matches by prefix and substring, which would take claude-opus-4-10 for 4-1."""
-    from genai_prices.types import ClauseAnd, ClauseOr, ClauseRegex
+    from genai_prices.types import ClauseRegex
+
+    return any(
+        re.fullmatch(part.regex, stem)
+        if isinstance(part, ClauseRegex)
+        else stem in map(undated, vars(part).values())
+        for part in _simple_clauses(clause)
+    )
+
+
+def _simple_clauses(clause: MatchLogic) -> Iterator[MatchLogic]:
+    from genai_prices.types import ClauseAnd, ClauseOr
 
     if isinstance(clause, ClauseOr | ClauseAnd):
-        parts = clause.or_ if isinstance(clause, ClauseOr) else clause.and_
-        return any(_names_exactly(part, stem) for part in parts)
-    if isinstance(clause, ClauseRegex):
-        return re.fullmatch(clause.regex, stem) is not None
-    return any(stem == _stem(text) for text in vars(clause).values())
+        for part in clause.or_ if isinstance(clause, ClauseOr) else clause.and_:
+            yield from _simple_clauses(part)
+    else:
+        yield clause
+
+
+def _card_in_mode(listed: ModelInfo, day: date, mode: str) -> RateCard | None:
+    def card(on: date, context: dict[str, str] | None = None) -> RateCard:
+        return _card(listed.get_prices(_noon(on), context), is_claude="claude" in listed.id)
+
+    standard = listed.get_prices(_noon(day))
+    if standard.input_mtok is None or standard.output_mtok is None:
+        return None
+    if mode == STANDARD:
+        return card(day)
+    for context in _CONTEXTS.get(mode, [{"service_tier": mode}]):
+        variants = [each for each in listed.price_variants or () if each.when == context]
+        if variants:
+            first = min(getattr(each.constraint, "start_date", date.min) for each in variants)
+            if first <= day:
+                return card(day, context)
+            # The list dates a mode from when it was first checked. Until then the ratio holds.
+            return card(day).changed_like(card(first).base, card(first, context).base)
+    return None
+
+
+def _noon(day: date) -> datetime:
+    """A card holds for a whole day, so a provider's night discount is left out."""
+    return datetime.fromisoformat(f"{day}T12:00:00+00:00")
 
 
 def _card(prices: ModelPrice, is_claude: bool) -> RateCard:

@@ -3,13 +3,19 @@
 import time
 from collections.abc import Callable, Mapping
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from ..config import ModelPrice
 from ..events.types import Usage
+from .model_names import is_claude, makers_name, undated
 
 PICO = 10**12
+STANDARD, FAST = "", "fast"
+"""Service modes. Any other is a provider's name for a service tier, such as `flex` or `batch`."""
+
 _SECONDS_A_DAY = 86_400
+_REGION_FACTORS = {"": 1.0, "us": 1.1}
+"""What pinning a request to a region does to its tokens' price. Search fees stay as they are."""
 
 
 class Rates(Struct, frozen=True):
@@ -34,6 +40,10 @@ class Rates(Struct, frozen=True):
             + usage.web_searches * self.web_search
         )
 
+    @property
+    def of_tokens(self) -> tuple[int, ...]:
+        return self.input, self.output, self.cache_read, self.cache_write, self.cache_write_1h
+
 
 class Tier(Struct, frozen=True):
     """The rates of a whole request whose prompt has more than `above` tokens."""
@@ -43,7 +53,7 @@ class Tier(Struct, frozen=True):
 
 
 class RateCard(Struct, frozen=True):
-    """One model's list prices on one day at one speed. Tiers ascend."""
+    """One model's prices on one day in one mode. Tiers ascend."""
 
     base: Rates
     tiers: tuple[Tier, ...] = ()
@@ -55,9 +65,44 @@ class RateCard(Struct, frozen=True):
                 rates = tier.rates
         return rates
 
+    def times(self, tokens: float, searches: float = 1) -> "RateCard":
+        return self._scaled([tokens] * 5, searches)
 
-LookUp = Callable[[str, str, bool], RateCard | None]
-"""From a model, a day and whether it ran in fast mode."""
+    def changed_like(self, before: Rates, after: Rates) -> "RateCard":
+        """Scale each token rate by the ratio of `after` to `before`."""
+        pairs = zip(before.of_tokens, after.of_tokens, strict=True)
+        return self._scaled([new / old if old else 1 for old, new in pairs], 1)
+
+    def _scaled(self, tokens: list[float], searches: float) -> "RateCard":
+        def scale(rates: Rates) -> Rates:
+            pairs = zip(structs.astuple(rates), [*tokens, searches], strict=True)
+            return Rates(*(round(rate * factor) for rate, factor in pairs))
+
+        return RateCard(scale(self.base), tuple(Tier(t.above, scale(t.rates)) for t in self.tiers))
+
+
+LookUp = Callable[[str, str, str], RateCard | None]
+"""From a model, a day and a service mode to the list's prices."""
+
+
+class ManagedPrices(Struct, frozen=True):
+    """An organisation's rates, from Claude Code's managed `modelPricing` setting."""
+
+    multiplier: float = 1
+    rows: dict[str, RateCard] = {}
+    """By plain name, in the setting's order."""
+
+    def row(self, model: str) -> RateCard | None:
+        """Match as the client does: a row under a name of Anthropic's covers every spelling."""
+        if exact := self.rows.get(plain_name(model)):
+            return exact
+        name = makers_name(model)
+        rows = (row for key, row in self.rows.items() if undated(key).removesuffix("-0") == name)
+        return next(rows, None) if is_claude(model) else None
+
+    def multiplies(self, model: str) -> bool:
+        """The setting is Claude Code's, so it leaves Codex's models alone."""
+        return self.multiplier != 1 and is_claude(model)
 
 
 class _PartialCard(Struct, frozen=True):
@@ -78,36 +123,77 @@ class _PartialCard(Struct, frozen=True):
         return self.base
 
 
-class PriceBook:
-    """The user's prices over the list's. `look_up` is asked once per model, UTC day and speed."""
+_Card = RateCard | _PartialCard | None
 
-    def __init__(self, overrides: Mapping[str, ModelPrice], look_up: LookUp) -> None:
+
+class PriceBook:
+    """The user's prices, over the organisation's, over the list's. It remembers each answer."""
+
+    def __init__(
+        self,
+        overrides: Mapping[str, ModelPrice],
+        look_up: LookUp,
+        managed: ManagedPrices | None = None,
+    ) -> None:
         self._overrides = {plain_name(model): price for model, price in overrides.items()}
         self._look_up = look_up
-        self._cards: dict[tuple[str, float, bool], RateCard | _PartialCard | None] = {}
+        self._managed = managed or ManagedPrices()
+        self._cards: dict[tuple[str, float, bool, str, str], _Card] = {}
 
     def rates(self, model: str, at: float, usage: Usage) -> Rates | None:
         """The rates of a request made at Unix time `at`, or None if it can't be priced."""
-        key = (model, at // _SECONDS_A_DAY, usage.fast)
+        key = (model, at // _SECONDS_A_DAY, usage.fast, usage.tier, usage.region)
         try:
             card = self._cards[key]
         except KeyError:
             day = time.strftime("%Y-%m-%d", time.gmtime(at))
-            card = self._cards[key] = self._card(model, day, usage.fast)
+            mode = "+".join(filter(None, (FAST if usage.fast else STANDARD, usage.tier)))
+            card = self._cards[key] = self._card(model, day, mode, usage.region)
         return None if card is None else card.rates(usage)
 
     def is_overridden(self, model: str) -> bool:
         """Return whether the user's [prices] set this model's price, which no client knows of."""
-        return plain_name(model) in self._overrides
+        return self._override(model) is not None
 
-    def _card(self, model: str, day: str, fast: bool) -> RateCard | _PartialCard | None:
-        price = self._overrides.get(plain_name(model))
-        if price is None:
-            return self._look_up(model, day, fast)
-        listed = self._look_up(model, day, False)
-        if listed is None or not listed.base.input:
-            return _PartialCard(price, _overridden(price, _NO_RATIOS))
-        return RateCard(_overridden(price, listed.base))
+    def is_managed(self, model: str) -> bool:
+        """Return whether `modelPricing` sets or scales this model's price, unless overridden."""
+        return bool(self._managed.row(model)) or self._managed.multiplies(model)
+
+    def _override(self, model: str) -> ModelPrice | None:
+        return self._overrides.get(plain_name(model)) or self._overrides.get(makers_name(model))
+
+    def _card(self, model: str, day: str, mode: str, region: str) -> _Card:
+        managed, price = self._managed, self._override(model)
+        if not price and (row := managed.row(model)):
+            # The client charges a row as it is written, whatever the mode and the region.
+            return row.times(managed.multiplier, managed.multiplier)
+        if (surcharge := _REGION_FACTORS.get(region)) is None:
+            return None
+        if price:
+            return self._users_card(price, model, day, mode, surcharge)
+        if managed.multiplies(model):
+            # The client multiplies Anthropic's own price, also where a cloud charges more.
+            card = self._look_up(makers_name(model), day, mode) or self._look_up(model, day, mode)
+            return card and card.times(surcharge * managed.multiplier, managed.multiplier)
+        card = self._look_up(model, day, mode)
+        return card and card.times(surcharge)
+
+    def _users_card(
+        self, price: ModelPrice, model: str, day: str, mode: str, surcharge: float
+    ) -> _Card:
+        """The user's rates are for the standard mode. Another scales them as it does the list's."""
+        listed = self._look_up(model, day, STANDARD)
+        if listed and not listed.base.input:
+            listed = None
+        card = RateCard(_overridden(price, listed.base if listed else _NO_RATIOS))
+        if mode in price.modes:
+            card = card.times(price.modes[mode])
+        elif mode:
+            if not (listed and (in_mode := self._look_up(model, day, mode))):
+                return None
+            card = card.changed_like(listed.base, in_mode.base)
+        card = card.times(surcharge)
+        return card if listed else _PartialCard(price, card.base)
 
 
 def plain_name(model: str) -> str:
@@ -120,14 +206,14 @@ _NO_RATIOS = Rates(input=1, output=0, cache_read=0, cache_write=0, cache_write_1
 
 def _overridden(price: ModelPrice, listed: Rates) -> Rates:
     """The user's rates; one they left out keeps its listed ratio to input."""
-    input_rate = _per_token(price.input)
+    input_rate = per_token(price.input)
 
     def given_or_scaled(given: float | None, listed_rate: int) -> int:
-        return listed_rate * input_rate // listed.input if given is None else _per_token(given)
+        return listed_rate * input_rate // listed.input if given is None else per_token(given)
 
     return Rates(
         input=input_rate,
-        output=_per_token(price.output),
+        output=per_token(price.output),
         cache_read=given_or_scaled(price.cache_read, listed.cache_read),
         cache_write=given_or_scaled(price.cache_write, listed.cache_write),
         cache_write_1h=given_or_scaled(price.cache_write_1h, listed.cache_write_1h),
@@ -135,5 +221,5 @@ def _overridden(price: ModelPrice, listed: Rates) -> Rates:
     )
 
 
-def _per_token(dollars_per_million: float) -> int:
+def per_token(dollars_per_million: float) -> int:
     return round(dollars_per_million * (PICO // 10**6))

@@ -43,6 +43,7 @@ BUILT = {
     "runtime.permissions.guards._matches": [],
     # The price list's own, which see a name of 300 characters at most.
     "signals.price_list._names_exactly": [],
+    "signals.price_list._check_patterns": [],
     "store.search._snippet": _ESCAPED,
     "team.exclusion._Entry": _GLOB,
     "views.terminal._breaks": _compiled([r"\A(?:.+?(?: · |$))", r"\n|[^ \n]+ *| +"]),

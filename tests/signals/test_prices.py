@@ -73,7 +73,7 @@ def test_a_cost_is_exactly_what_the_list_calculates(model, provider, context, us
         genai_request_timestamp=NOON,
         price_context=context,
     )
-    card = price_list.look_up(model, "2026-11-02", fast=context is not None)
+    card = price_list.look_up(model, "2026-11-02", "fast" if context else "")
     assert card.rates(usage).cost(usage) == theirs.total_price * PICO
 
 
@@ -126,14 +126,126 @@ def test_a_request_is_priced_as_of_its_utc_day():
         "us.anthropic.claude-opus-4-60-v1:0",
         "claude-opus-4-19@20270101",
         "gpt-5.4-imaginary",
+        "anthropic/claude-sonnet-4.9",
+        "claude-4.10-opus",
+        "claude-sonnet-45",
+        "claude-sonnet",
+        "databricks-claude-opus-9-1",
+        "openrouter/anthropic/claude-opus-4.5:free",
+        "claude-opus-5-5-fast",
+        "qwen3-claude-4.5-opus",
+        "ollama/claude-sonnet-4-5",
+        "ollama/deepseek-r1",
+        "ft:gpt-4o",
+        "azure/gpt-5.9",
+        "azure/my-deployment",
+        "arn:aws:bedrock:us-east-1:1:application-inference-profile/a1b2c3",
     ],
 )
 def test_an_unknown_model_is_not_priced_as_a_similar_one(model):
     assert dollars(model, input=1_000) is None
 
 
-def test_fast_mode_with_no_listed_price_is_not_priced_as_standard():
-    assert dollars("claude-opus-4-6", output=1_000, fast=True) is None
+@pytest.mark.parametrize(
+    ("model", "mode"),
+    [
+        ("claude-haiku-4-5", {"fast": True}),
+        ("claude-opus-5", {"tier": "flex"}),
+        ("claude-opus-5", {"fast": True, "tier": "batch"}),
+        ("claude-opus-5", {"region": "mars"}),
+        ("gpt-5.4-nano", {"fast": True}),
+        ("gpt-5.5", {"tier": "ultrafast"}),
+    ],
+)
+def test_a_mode_with_no_known_price_is_not_priced_as_standard(model, mode):
+    assert dollars(model, output=1_000, **mode) is None
+    own = {model: ModelPrice(input=1, output=2)}
+    assert dollars(model, overrides=own, output=1_000, **mode) is None
+
+
+@pytest.mark.parametrize(
+    ("model", "mode", "factor"),
+    [
+        ("claude-opus-5", {"region": "us"}, 1.1),
+        ("claude-opus-5", {"region": "us", "fast": True}, 2.2),
+        ("claude-opus-5", {"tier": "batch"}, 0.5),
+        ("claude-opus-4-6", {"fast": True}, 6),
+        ("gpt-5.6-terra", {"fast": True}, 2),
+        ("gpt-5.5", {"fast": True}, 2.5),
+        ("gpt-5.5", {"tier": "flex"}, 0.5),
+        ("gpt-6.2-sol", {"tier": "ultrafast"}, 3),
+        ("gpt-6-astra-healthcare", {"fast": True}, 2),
+    ],
+)
+@pytest.mark.parametrize("at", [NOON, datetime(2026, 6, 1, tzinfo=UTC)], ids=["listed", "before"])
+@pytest.mark.parametrize("own", [None, ModelPrice(input=7, output=9)], ids=["list", "own"])
+def test_a_mode_or_a_region_scales_the_tokens_and_not_the_searches(model, mode, factor, at, own):
+    def cost(**usage):
+        return dollars(model, at, own and {model: own}, **usage)
+
+    tokens = {"input": 1_000, "output": 300, "cache_read": 20_000}
+    assert cost(**tokens, **mode) == pytest.approx(factor * cost(**tokens))
+    assert cost(web_searches=2, **mode) == cost(web_searches=2)
+
+
+def test_the_user_can_price_a_mode():
+    overrides = {"house": ModelPrice(input=1, output=2, modes={"fast": 3})}
+    assert dollars("house", overrides=overrides, input=MILLION, fast=True) == 3
+    assert dollars("house", overrides=overrides, input=MILLION, fast=True, region="us") == 3.3
+    assert dollars("house", overrides=overrides, input=MILLION, tier="flex") is None
+
+
+@pytest.mark.parametrize(
+    ("spelling", "model"),
+    [
+        ("anthropic/claude-opus-4.6", "claude-opus-4-6"),
+        ("anthropic/claude-4.6-opus-20260205", "claude-opus-4-6"),
+        ("openrouter/anthropic/claude-opus-4.1", "claude-opus-4-1"),
+        ("openrouter,anthropic/claude-sonnet-4", "claude-sonnet-4"),
+        ("anthropic/claude-3.7-sonnet:thinking", "claude-3-7-sonnet"),
+        ("claude-3.7-sonnet:beta", "claude-3-7-sonnet"),
+        ("anthropic/claude-sonnet-5.6:nitro[1m]", "claude-sonnet-5-6"),
+        ("anthropic:claude-haiku-4-5", "claude-haiku-4-5"),
+        ("anthropic--claude-4.5-sonnet", "claude-sonnet-4-5"),
+        ("bedrock/converse/global.anthropic.claude-opus-4-5-20251101-v1:0", "claude-opus-4-5"),
+        ("vertex_ai/claude-opus-4-5@20251101", "claude-opus-4-5"),
+        ("azure_ai/claude-opus-4-8", "claude-opus-4-8"),
+        ("github_copilot/claude-fable-5.1", "claude-fable-5-1"),
+        ("@anthropic-prod/claude-haiku-4-5-20251001", "claude-haiku-4-5"),
+        ("databricks-claude-opus-4-5", "claude-opus-4-5"),
+        ("gemini-claude-opus-4-5-thinking", "claude-opus-4-5"),
+        ("claude-opus-4-5-20251101-thinking", "claude-opus-4-5"),
+        ("Claude-4.5-Opus-High-Thinking", "claude-opus-4-5"),
+        ("claude-haiku-3-5", "claude-3-5-haiku"),
+        ("azure/eu/gpt-5.4-2026-03-05", "gpt-5.4"),
+        ("openrouter/openai/gpt-5.3-codex", "gpt-5.3-codex"),
+        ("databricks-gpt-5-4-mini", "gpt-5.4-mini"),
+        ("gpt-5.5(high)", "gpt-5.5"),
+        ("gemini/gemini-2.5-pro", "gemini-2.5-pro"),
+    ],
+)
+def test_a_gateways_spelling_is_the_makers_model(spelling, model):
+    tokens = {"input": 1_000, "output": 300, "cache_read": 20_000, "cache_write": 500}
+    assert price_list.undecorated(spelling) == model
+    assert dollars(spelling, **tokens) == dollars(model, **tokens) > 0
+    own = {model: ModelPrice(input=1, output=1)}
+    assert dollars(spelling, overrides=own, output=MILLION) == 1
+
+
+def test_a_resellers_own_price_holds_for_its_own_name():
+    assert dollars("bedrock/us.anthropic.claude-opus-5", output=MILLION) == 27.5
+    assert dollars("anthropic/claude-opus-4.8-fast", output=MILLION) == 50
+    assert dollars("openrouter/anthropic/claude-opus-5:batch", output=MILLION) == 12.5
+
+
+def test_an_override_for_one_spelling_leaves_the_others():
+    own = {
+        "us.anthropic.claude-opus-5": ModelPrice(input=1, output=1),
+        "claude-opus-4-8": ModelPrice(input=2, output=2),
+        "anthropic/claude-opus-4.8": ModelPrice(input=3, output=3),
+    }
+    assert dollars("claude-opus-5", overrides=own, output=MILLION) == 25
+    assert dollars("anthropic/claude-opus-4.8", overrides=own, output=MILLION) == 3
 
 
 def test_an_override_wins_at_every_size_and_keeps_the_listed_cache_ratios():
@@ -166,14 +278,14 @@ def test_the_list_is_asked_once_per_model_day_and_speed():
     for at, fast in [(0, False), (86_399.5, False), (86_400, False), (5, True), (6, True)]:
         book.rates("m", at, Usage(fast=fast))
     assert asked == [
-        ("m", "1970-01-01", False),
-        ("m", "1970-01-02", False),
-        ("m", "1970-01-01", True),
+        ("m", "1970-01-01", ""),
+        ("m", "1970-01-02", ""),
+        ("m", "1970-01-01", "fast"),
     ]
 
 
 def test_a_card_survives_json():
-    card = price_list.look_up("claude-sonnet-4-5", "2026-11-02", fast=False)
+    card = price_list.look_up("claude-sonnet-4-5", "2026-11-02", "")
     assert [tier.above for tier in card.tiers] == [200_000]
     assert msgspec.json.decode(msgspec.json.encode(card), type=RateCard) == card
 

@@ -51,7 +51,7 @@ def _serve():
     from ctxstats.signals import price_list
 
     # Each daemon would otherwise spend its short life waiting for the price list to load.
-    price_list.look_up("claude-sonnet-4-5", "2026-01-01", False)
+    price_list.look_up("claude-sonnet-4-5", "2026-01-01", "")
     pricing.PriceClerk.look_up = staticmethod(price_list.look_up)
     while request := sys.stdin.readline():
         if not (pid := os.fork()):

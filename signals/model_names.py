@@ -1,0 +1,57 @@
+"""Recognising a model under the many spellings that clouds and gateways give it."""
+
+import re
+
+LONGEST_NAME = 300
+
+# Bedrock's region and revision, and the release date.
+_RELEASE = re.compile(
+    r"^(.*\.)?anthropic\.|(-latest|[-@]20\d\d-?\d\d-?\d\d|-v\d+(:\d+)?|@default|@)+$"
+)
+# A fine-tuned model has its own price, and one on the user's machine may have any name.
+_NOT_THE_MAKERS = re.compile(r"(^|/)(ft|ollama|ollama_chat|lm[-_]?studio|local|hosted_vllm)[/,:]")
+# A gateway's route, then Bedrock's region, then sellers that add their name with a dash or a dot.
+_SELLER = re.compile(
+    r"(.*[/,])?+([a-z_-]+:)?+([a-z-]+\.(?=anthropic\.|openai\.))?+"
+    r"((anthropic|openai|databricks|aws|bedrock|vertex|azure|foundry|github|copilot|antigravity"
+    r"|gemini(?=-claude)|system\.ai)[-.]++)*+"
+    r"(?=claude|gpt-\d|o\d|codex-|gemini-|grok-)"
+)
+# These choose an effort, a context size or a route, and leave the rates alone. `-fast`, `:batch`
+# and `:free` do not.
+_OPTIONS = re.compile(
+    r"(\[1m\]|[-:](thinking|think|1m|minimal|low|medium|high|xhigh)|\((low|medium|high|xhigh)\)"
+    r"|:(beta|nitro|floor|online|exacto))+$"
+)
+_CLAUDE = re.compile(
+    r"claude-(?:(?P<before>[a-z]+)-)?(?P<major>\d\d?)(?:[-._](?P<minor>\d\d?))?"
+    r"(?(before)|-(?P<after>[a-z]+))"
+)
+_DASHED_GPT = re.compile(r"^(gpt-\d)-(\d)(?=-|$)")
+
+
+def makers_name(model: str) -> str:
+    """Return the maker's undated name for a model, or the name as it is if that isn't clear.
+
+    A version is never changed, and an unknown prefix or suffix is kept: it may be another model.
+    """
+    name = model.strip().lower()[:LONGEST_NAME].removesuffix("[1m]")
+    if not _NOT_THE_MAKERS.search(name) and (seller := _SELLER.match(name)):
+        name = name[seller.end() :]
+        if name.startswith(("claude", "gpt-")):
+            name = _OPTIONS.sub("", undated(_OPTIONS.sub("", name)))
+    name = undated(name)
+    if claude := _CLAUDE.fullmatch(name):
+        family, major, minor = claude["before"] or claude["after"], claude["major"], claude["minor"]
+        version = major if minor in (None, "0") else f"{major}-{minor}"
+        return f"claude-{version}-{family}" if int(major) < 4 else f"claude-{family}-{version}"
+    return _DASHED_GPT.sub(r"\1.\2", name)
+
+
+def undated(name: str) -> str:
+    """Remove the release date, and Bedrock's region and revision."""
+    return _RELEASE.sub("", name[:LONGEST_NAME].lower())
+
+
+def is_claude(model: str) -> bool:
+    return makers_name(model).startswith("claude-")
