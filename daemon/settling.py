@@ -8,8 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ..events.types import AnyEvent
-from ..signals.declare import Quote, Sheet
-from ..signals.sections.routing import GRACE_SECONDS
+from ..signals.declare import GRACE_SECONDS, Quote, Sheet
 from ..signals.session import Session
 from ..signals.summarise import settle
 from ..store.derived import Settled, Stale, settled_rows

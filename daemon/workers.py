@@ -17,8 +17,8 @@ from ..config import Config
 from ..events.profile import Profiles
 from ..store.database import open_for_reading
 from ..store.derived import Stale
-from ..store.reloading import session_of
-from ..store.rows import SESSION_EVENTS, Rows
+from ..store.reloading import SESSION_ROWS, session_of
+from ..store.rows import Rows
 from .batch import Batch
 from .discovery import LogFile
 from .resume import read_next
@@ -116,7 +116,7 @@ def _work_out(sessions: list[Stale]) -> list[WorkedOut]:
     results, seen = [], 0
     with closing(open_for_reading(_worker.database)) as db:
         for stale in sessions:
-            rows = db.execute(SESSION_EVENTS, (stale.number,)).fetchall()
+            rows = db.execute(SESSION_ROWS, (stale.number,)).fetchall()
             load = partial(session_of, stale.id, rows, _worker.setup.knowledge)
             results.append(work_out(stale, load, db))
             seen += len(rows)

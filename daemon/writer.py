@@ -21,7 +21,7 @@ from ..store import copies, derived, log
 from ..store.connection import Db, transaction
 from ..store.database import open_for_reading, wal_of
 from ..store.derived import Stale
-from ..store.reloading import session_of
+from ..store.reloading import SESSION_ROWS, session_of
 from ..store.rows import Rows
 from ..store.space import empty_wal, wal_size
 from .batch import Batch
@@ -192,7 +192,7 @@ class Writer:
     async def _loader(self, session_id: str, number: int) -> Callable[[], Session]:
         if running := self.running.get(session_id):
             return lambda: running.session
-        rows = await log.event_rows(self.db, number)
+        rows = list(await self.db.execute_fetchall(SESSION_ROWS, (number,)))
         return partial(session_of, session_id, rows, self.setup.knowledge)
 
     async def _with_owners_assigned(self, db: Db, sessions: list[Stale]) -> list[Stale]:

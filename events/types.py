@@ -36,6 +36,10 @@ class Tier(IntEnum):
     def of(cls, position: int) -> int:
         return position >> 48
 
+    @classmethod
+    def offset(cls, position: int) -> int:
+        return position & (1 << 48) - 1
+
 
 class Facts(Struct, frozen=True, omit_defaults=True, gc=False):
     """A value inside an event."""
@@ -265,6 +269,8 @@ class Purpose(StrEnum):
     COMPACTION = "compaction"
     SIDE = "side"
     """Billed to the session, but not part of its conversation: an advisor, a title."""
+    UNLOGGED = "unlogged"
+    """No one request, but what was billed for those that the log does not hold."""
 
 
 class Reply(Logged, frozen=True, kw_only=True, tag="reply"):
@@ -293,6 +299,8 @@ class ToolResult(Logged, frozen=True, kw_only=True, tag="tool_result"):
     output: CallOutput
     spawned: str = ""
     """The id of the subagent that the call ran."""
+    web_searches: int = 0
+    """Those that the call's own request was billed for. That request is in no log."""
     duration_ms: float | None = None
 
 
@@ -425,10 +433,21 @@ class AgentNamed(Event, frozen=True, kw_only=True, tag="agent_named"):
     agent_type: str
 
 
+class ModelCost(Facts, frozen=True):
+    model: str
+    usage: Usage
+    usd: float
+
+
 class ClientCost(Event, frozen=True, kw_only=True, tag="client_cost"):
-    """The client's own running total."""
+    """The client's own running total. Its time is that of the line before it."""
 
     usd: float
+    models: tuple[ModelCost, ...] | None = None
+    started_at: float = 0.0
+    """When the client began this count; 0 if it does not say."""
+    is_guess: bool = False
+    """The client had no price for one of the models."""
 
 
 class WindowSized(Event, frozen=True, kw_only=True, tag="window_sized"):

@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 
 NO_CALL = "No call was made."
+GRACE_SECONDS = 2
+"""How much later than the other a transcript's line, or its hook's file, may be read."""
 PAIR_OUTCOMES = ("improved", "neutral", "regressed")
 
 Quote = Callable[[str], str | None]

@@ -7,6 +7,9 @@ Each record is derived afresh from its witnesses, so their order of arrival leav
 from bisect import insort
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
+
+from msgspec.structs import replace
 
 from ..events.types import (
     MAIN,
@@ -154,6 +157,24 @@ class Request:
         self.rates: Rates | None = None
         self.cost: int | None = None
         """In picodollars; None if the model has no known price."""
+
+    @classmethod
+    def unlogged(cls, name: str, at: float, model: str, usage: Usage, prices: PriceBook) -> Self:
+        """Make the record of what was billed outside the logged requests."""
+        part = cls(f"{Purpose.UNLOGGED}:{name}")
+        part.at, part.model, part.usage, part.purpose = at, model, usage, Purpose.UNLOGGED
+        # The tokens are those of several requests, so their sum must not pick a dearer tier.
+        writes = min(usage.cache_write_1h, 1)
+        one_of_each = replace(
+            usage,
+            input=min(usage.input, 1),
+            cache_read=min(usage.cache_read, 1),
+            cache_write_1h=writes,
+            cache_write=writes + (usage.cache_write > usage.cache_write_1h),
+        )
+        part.rates = prices.rates(model, at, one_of_each)
+        part.cost = part.rates.cost(usage) if part.rates else None
+        return part
 
     @property
     def cost_usd(self) -> float | None:

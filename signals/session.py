@@ -13,9 +13,11 @@ from ..events.types import (
     AnyEvent,
     CallFinished,
     CallStarted,
+    ClientCost,
     Compacted,
     HookRun,
     Lifecycle,
+    Logged,
     Reply,
     Step,
     ToolResult,
@@ -25,7 +27,9 @@ from ..events.types import (
 from .compactions import merge_compactions
 from .outline import Outline
 from .prices import PriceBook
+from .reconciliation import Parent, Reconciliation, reconcile
 from .records import Call, Compaction, Request
+from .stops import UnansweredStops
 from .tally import Tally
 
 Record = TypeVar("Record")
@@ -44,11 +48,11 @@ class Knowledge:
 
 
 class Session:
-    def __init__(self, session_id: str, knowledge: Knowledge, *, forked: bool = False) -> None:
+    def __init__(self, session_id: str, knowledge: Knowledge, parent: Parent | None = None) -> None:
         self.id = session_id
         self.knowledge = knowledge
-        self.forked = forked
-        """Whether its log also holds messages that belong to another session."""
+        self.parent = parent
+        """Set if its log also holds messages that belong to another session."""
         self._events: dict[tuple[type, str], AnyEvent] = {}
         self._has_rollout = False
         self._forget_derived()
@@ -63,6 +67,8 @@ class Session:
         self._calls_by_digest: dict[str, list[Call]] = defaultdict(list)
         self._compaction_steps: list[Lifecycle] = []
         self._compactions: list[Compaction] | None = None
+        self._reconciliation: Reconciliation | None = None
+        self.stops = UnansweredStops()
 
     def apply(self, events: Iterable[AnyEvent]) -> None:
         superseded = False
@@ -111,6 +117,20 @@ class Session:
             self._compactions = merge_compactions(self.all(Compacted), self._compaction_steps)
         return self._compactions
 
+    @property
+    def forked(self) -> bool:
+        return self.parent is not None
+
+    @property
+    def reconciliation(self) -> Reconciliation:
+        """The comparison with the client's own totals. What comes after them costs it nothing."""
+        if self._reconciliation is None:
+            lines = (event for event in self._events.values() if isinstance(event, Logged))
+            self._reconciliation = reconcile(
+                self.all(ClientCost), self.all(Request), lines, self.parent, self.knowledge.prices
+            )
+        return self._reconciliation
+
     def total(self, tally: Tally[Record, State]) -> State:
         """Counted in full the first time, and kept current from then on."""
         running = self._tallies[tally.over]
@@ -125,7 +145,10 @@ class Session:
         self.outline.see(event)
         self._records[type(event)].append(event)
         self._count(event, +1)
+        if self._reconciliation and self._reconciliation.depends_on(event):
+            self._reconciliation = None
         if isinstance(event, Reply):
+            self.stops.add_reply(event)
             self._add_to_request(event)
         elif isinstance(event, _CALL_EVENTS):
             self._add_to_call(event.id, event)
@@ -140,6 +163,8 @@ class Session:
         if event.step in (Step.COMPACTING, Step.COMPACTED):
             self._compaction_steps.append(event)
             self._compactions = None
+        elif event.step is Step.STOPPED:
+            self.stops.add_stop(event)
         elif event.step is Step.PERMISSION_ASKED:
             # These calls share the list of times, so each of their contributions may change.
             calls = self._calls_by_digest[event.detail]

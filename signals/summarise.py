@@ -4,7 +4,7 @@ from ..events.types import MAIN, AgentNamed, Purpose
 from .analysis.attribution import cost_parts, input_cost
 from .analysis.bills import bills
 from .analysis.carry import Carry
-from .analysis.completeness import gap_rows, gaps
+from .analysis.completeness import FINDERS, Missed, asking_request, billed_requests, gaps
 from .analysis.effort import effort
 from .analysis.fixes import fixes
 from .analysis.presence import plugins
@@ -16,10 +16,20 @@ from .analysis.waste import waste_by_habit
 from .catalogue import SIGNALS, STREAMED
 from .declare import Sheet
 from .findings.ranking import findings
+from .gaps import Gap
 from .prices import PICO
 from .reading import Reading
 from .records import Call, Request
-from .report import CallRow, CompactionRow, Details, Overview, Report, RequestRow, Settlement
+from .report import (
+    CallRow,
+    CompactionRow,
+    Details,
+    GapRow,
+    Overview,
+    Report,
+    RequestRow,
+    Settlement,
+)
 from .sections import compaction, usage
 
 _UNNAMED_AGENT = "subagent"
@@ -52,7 +62,8 @@ def overview(sheet: Sheet) -> Overview:
         context_tokens=turn.usage.context if turn else None,
         context_window=outline.context_window,
         cost_usd=sheet.read(usage.api_cost_usd).value,
-        unpriced_models=",".join(sorted(session.total(usage.unpriced_models))) or None,
+        unpriced_models=",".join(sheet.get(usage.unpriced_models)) or None,
+        unlogged_usd=sheet.read(usage.unlogged_cost_usd).value or None,
         gaps=",".join(sheet.get(gaps)) or None,
     )
 
@@ -88,8 +99,8 @@ def settle(sheet: Sheet) -> Settlement:
     files.update(path for call in calls for path in call.input.edits)
     return Settlement(
         report=report(sheet),
-        requests=[_request_row(sheet, request) for request in sheet.session.all(Request)],
-        gaps=gap_rows(sheet),
+        requests=[_request_row(sheet, request) for request in sheet.get(billed_requests)],
+        gaps=_gap_rows(sheet),
         calls=[_call_row(sheet, call) for call in calls],
         files=sorted(files),
         fixes=fixes(sheet),
@@ -107,23 +118,44 @@ def agent_types(sheet: Sheet) -> dict[str, str | None]:
     return types
 
 
+def _agent_type(sheet: Sheet, request: Request) -> str | None:
+    if request.purpose is not Purpose.TURN:
+        return request.purpose
+    return sheet.get(agent_types).get(request.agent, _UNNAMED_AGENT)
+
+
 def _request_row(sheet: Sheet, request: Request) -> RequestRow:
-    agent_type = sheet.get(agent_types).get(request.agent, _UNNAMED_AGENT)
     return RequestRow(
         request.id,
         request.at,
-        agent_type if request.purpose is Purpose.TURN else request.purpose,
+        _agent_type(sheet, request),
         request.model,
         request.usage.input,
         request.usage.output,
         request.usage.cache_read,
         request.usage.cache_write,
         request.cost_usd,
+        unlogged=request.purpose is Purpose.UNLOGGED,
     )
 
 
+def _gap_rows(sheet: Sheet) -> list[GapRow]:
+    rows = [_gap_row(sheet, gap, each) for gap, find in FINDERS.items() for each in find(sheet)]
+    return sorted(rows, key=lambda row: (row.at, row.reason, row.model or "", row.agent_type or ""))
+
+
+def _gap_row(sheet: Sheet, gap: Gap, missed: Missed) -> GapRow:
+    """Give a gap the agent and model under which its cost would most likely have stood."""
+    request = asking_request(sheet, missed) if isinstance(missed, Call) else missed
+    if isinstance(request, Request):
+        return GapRow(request.at, _agent_type(sheet, request), request.model, gap)
+    turn = sheet.session.outline.latest_turn
+    at = missed if isinstance(missed, float | int) else missed.at
+    return GapRow(at, None, turn.model if turn else None, gap)
+
+
 def _call_row(sheet: Sheet, call: Call) -> CallRow:
-    request = sheet.session.request(call.use.request) if call.use else None
+    request = asking_request(sheet, call)
     return CallRow(
         call.id,
         call.at,

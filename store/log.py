@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from .bookkeeping import FORGOTTEN, name_hash
 from .connection import Db
@@ -11,7 +10,7 @@ from .copies import mark_sharers
 from .forgetting import keep_out_forgotten
 from .pruning import lost_its_samples, without_pruned_copies
 from .redacting import mask_repeats, share_with_forks
-from .rows import SESSION_EVENTS, Rows
+from .rows import Rows
 
 _TOUCH_SESSION = """
 INSERT INTO sessions (id) VALUES (?)
@@ -128,10 +127,6 @@ async def _advance_sources(db: Db, rows: Rows, numbers: dict[str, int], now: flo
 async def owe_summaries(db: Db, sessions: Iterable[int]) -> None:
     """To those of these that were recorded live, whose last summary lacks what was appended."""
     await db.executemany(_OWE_SUMMARY, [(session,) for session in sessions])
-
-
-async def event_rows(db: Db, session: int) -> Iterable[Any]:
-    return await db.execute_fetchall(SESSION_EVENTS, (session,))
 
 
 async def remember_roots(db: Db, roots: Iterable[str], since: float) -> None:

@@ -1,27 +1,57 @@
 """A stored session as the signals see it."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import partial
 from sqlite3 import Connection
 from typing import Any
 
+from ..events.types import ClientCost, Tier
 from ..signals.declare import Sheet
+from ..signals.reconciliation import Parent
 from ..signals.session import Knowledge, Session
-from .rows import SESSION_EVENTS, decode_events
+from .rows import decode_events
 from .sessions import load_text
 
+_OF_PARENT = 2
 
-def session_of(session_id: str, event_rows: Iterable[Any], knowledge: Knowledge) -> Session:
-    events, forked = decode_events(event_rows)
-    session = Session(session_id, knowledge, forked=forked)
+# A session's events, and the client's totals that a fork may have inherited. Its parent is the
+# owner of the last line that it copied.
+SESSION_ROWS = f"""
+WITH last AS (
+    SELECT e.line, e.identity FROM sessions s CROSS JOIN events e ON e.session = s.number
+    WHERE s.number = ?1 AND s.shares AND e.copied
+      AND e.position < {Tier.AGENT_LOG.position(0)}
+    ORDER BY e.position DESC LIMIT 1
+), original AS (
+    SELECT e.session, e.position FROM last CROSS JOIN events e
+    ON e.line = last.line OR e.identity = last.identity
+    WHERE NOT e.copied ORDER BY e.position DESC LIMIT 1
+)
+SELECT copied, kind, id, at, position, facts FROM events WHERE session = ?1
+UNION ALL
+SELECT {_OF_PARENT}, e.kind, e.id, e.at, e.position, e.facts FROM original CROSS JOIN events e
+ON e.session = original.session AND e.kind = 'client_cost' AND e.position > original.position
+"""
+
+
+def session_of(session_id: str, rows: Sequence[Any], knowledge: Knowledge) -> Session:
+    """Make a session from the rows of SESSION_ROWS."""
+    events, forked = decode_events(rows)
+    session = Session(session_id, knowledge, _parent(rows) if forked else None)
     session.apply(events)
     return session
 
 
+def _parent(rows: Sequence[Any]) -> Parent:
+    costs, _ = decode_events((False, *row[1:]) for row in rows if row[0] == _OF_PARENT)
+    copied_until = max(at for copied, _, _, at, _, _ in rows if copied == 1)
+    return Parent(copied_until, [cost for cost in costs if isinstance(cost, ClientCost)])
+
+
 def load_session(db: Connection, session_id: str, knowledge: Knowledge) -> Session:
     (number,) = db.execute("SELECT number FROM sessions WHERE id = ?", (session_id,)).fetchone()
-    return session_of(session_id, db.execute(SESSION_EVENTS, (number,)), knowledge)
+    return session_of(session_id, db.execute(SESSION_ROWS, (number,)).fetchall(), knowledge)
 
 
 def load_sheet(db: Connection, session_id: str, knowledge: Knowledge) -> Sheet:

@@ -18,14 +18,16 @@ from ..types import (
     Outcome,
     Purpose,
     Reply,
+    Tier,
     ToolResult,
     ToolUse,
     Usage,
 )
 from . import wire
 from .attachments import add_injection
+from .costs import add_extra_iterations, answering_model, searches_made
 from .prompts import INTERRUPT, typed_text
-from .requests import OpenRequest, billed, is_floor, request_of
+from .requests import OpenRequest, billed, forget_finished, is_floor, request_of
 from .tools import ECHOING_TOOLS, call_input, call_output
 
 _UNKNOWN_CALL = CallInput(tool="", digest="")
@@ -50,9 +52,11 @@ def read_assistant(
         return
 
     usage = billed(message.usage) if message.usage else Usage()
-    request = request_of(
-        conversation.recent_requests, message.id or place.id, place.id, bool(line.request_id), usage
-    )
+    recent, name = conversation.recent_requests, message.id or place.id
+    in_agent_log = Tier.of(place.envelope["position"]) == Tier.AGENT_LOG
+    if name not in recent and (in_agent_log or place.envelope["agent"] == MAIN):
+        forget_finished(recent)
+    request = request_of(recent, name, place.id, bool(line.request_id), usage)
     blocks = message.content if isinstance(message.content, list) else []
     text = wire.text_of(message.content)
     thinking = sum(estimate_tokens(block.thinking) for block in blocks if block.thinking)
@@ -62,38 +66,21 @@ def read_assistant(
         id=place.id,
         request=request.id,
         request_is_unique=request.unique,
-        model=message.model or "",
+        model=answering_model(message),
         usage=usage,
         prose_tokens=estimate_tokens(text) + thinking,
         words=words,
         hedges=hedges,
         purpose=Purpose.COMPACTION if is_compaction else Purpose.TURN,
-        output_is_floor=is_floor(message.usage, line.version),
+        output_is_floor=message.stop_reason is None or is_floor(message.usage, line.version),
         **place.envelope,
     )
     place.add(reply)
     place.keep(TextKind.REPLY, place.id, text)
-    _add_advisors(message.usage, request, place)
+    add_extra_iterations(message, request, place)
     for block in blocks:
         if block.type == "tool_use" and block.id:
             _add_tool_use(block, request.id, place, conversation)
-
-
-def _add_advisors(usage: wire.WireUsage | None, request: OpenRequest, place: Place) -> None:
-    """Other iterations restate the total; an advisor's is extra, at its own model's price."""
-    for index, iteration in enumerate((usage and usage.iterations) or ()):
-        if iteration.type == "advisor_message":
-            advice = Reply(
-                id=f"{place.id}:advisor{index}",
-                request=f"{request.id}:advisor{index}",
-                request_is_unique=request.unique,
-                model=iteration.model or "",
-                usage=billed(iteration),
-                purpose=Purpose.SIDE,
-                output_is_floor=is_floor(iteration, None),
-                **place.envelope,
-            )
-            place.add(advice)
 
 
 def _add_tool_use(block: wire.Block, request: str, place: Place, talk: Conversation) -> None:
@@ -164,7 +151,14 @@ def _add_tool_result(block: wire.Block, line: wire.Line, place: Place, talk: Con
         rejected_by=decision.source if decision and decision.decision == "reject" else "",
     )
     spawned = _spawned_agent(line.tool_use_result) if call.spawns else ""
-    place.add(ToolResult(id=block.tool_use_id, output=output, spawned=spawned, **place.envelope))
+    result = ToolResult(
+        id=block.tool_use_id,
+        output=output,
+        spawned=spawned,
+        web_searches=searches_made(line.tool_use_result) if call.tool == "WebSearch" else 0,
+        **place.envelope,
+    )
+    place.add(result)
     if output.outcome is not Outcome.OK or call.tool not in ECHOING_TOOLS:
         place.keep(result_kind(output), block.tool_use_id, text, call.holds)
     else:

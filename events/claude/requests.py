@@ -5,12 +5,11 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from ..recent import remember
 from ..types import Usage
 from .wire import WireUsage
 
 _LAST_VERSION_WITH_PLACEHOLDER_OUTPUT = (2, 1, 42)
-_REMEMBERED_MESSAGES = 8
+_REMEMBERED_MESSAGES = 16
 
 
 class OpenRequest(Struct, array_like=True):
@@ -32,8 +31,18 @@ def request_of(
     request.unique = request.unique or has_request_id
     if any(counts):
         request.prompt_counts = counts
-    remember(recent, message, request, _REMEMBERED_MESSAGES)
+    recent[message] = request
     return request
+
+
+def forget_finished(recent: dict[str, OpenRequest]) -> None:
+    """Drop all but the latest. Call it when the log's own agent begins a request.
+
+    That agent's replies follow one another. Only the subagents' that are nested in its log
+    interleave, any number of them, and it waits for those.
+    """
+    for message in list(recent)[:-_REMEMBERED_MESSAGES]:
+        del recent[message]
 
 
 def _continues(request: OpenRequest, counts: tuple[int, int, int]) -> bool:
@@ -41,7 +50,9 @@ def _continues(request: OpenRequest, counts: tuple[int, int, int]) -> bool:
     return request.unique or counts == known or not any(counts) or not any(known)
 
 
-def billed(usage: WireUsage) -> Usage:
+def billed(usage: WireUsage, whole: WireUsage | None = None) -> Usage:
+    """Convert a usage. For an iteration, `whole` is the reply's, which says how all were run."""
+    whole = whole or usage
     written = usage.cache_creation_input_tokens or 0
     for_an_hour = usage.cache_creation and usage.cache_creation.ephemeral_1h_input_tokens
     searches = usage.server_tool_use and usage.server_tool_use.web_search_requests
@@ -56,8 +67,8 @@ def billed(usage: WireUsage) -> Usage:
         web_searches=searches or 0,
         reasoning=details.thinking_tokens if details else None,
         fast=usage.speed == "fast",
-        tier="batch" if usage.service_tier == "batch" else "",
-        region="us" if usage.inference_geo == "us" else "",
+        tier="batch" if whole.service_tier == "batch" else "",
+        region="us" if whole.inference_geo == "us" else "",
     )
 
 

@@ -12,7 +12,6 @@ from ..folders import note_folder
 from ..harvest import Harvest
 from ..lines import parse_time
 from ..place import Envelope, Place
-from ..recent import remember
 from ..redaction import redact
 from ..shapes import UUID, Typed
 from ..sizes import digest, short_id
@@ -21,7 +20,6 @@ from ..types import (
     AgentNamed,
     ApiError,
     Client,
-    ClientCost,
     Compacted,
     Purpose,
     Reply,
@@ -31,6 +29,7 @@ from ..types import (
 )
 from . import wire
 from .attachments import add_hook_run, add_stop_hooks, read_attachment
+from .costs import add_client_cost
 from .messages import Conversation, add_typed, read_assistant, read_user
 from .requests import billed, is_floor
 
@@ -55,7 +54,7 @@ class TranscriptState(Struct):
     announced: str = ""
     side_model: str = ""
     sidechains: dict[str, str] = {}
-    """The agent of each recent inline subagent line: clients of 1.0 give no agent id."""
+    """The agent of each line of the running inline subagents: clients of 1.0 give no agent id."""
 
 
 class TranscriptReader:
@@ -79,6 +78,8 @@ class TranscriptReader:
             tier = Tier.AGENT_LOG if self.is_agent_log else Tier.MAIN_LOG
             before = self.state.cwd
             place = self._place(line, record, tier.position(offset))
+            if line.type == "cost-state":
+                add_client_cost(record, place)
             self._read_line(line, place)
             if before and place.cwd != before:
                 note_folder(self.harvest, place.session, place.cwd)
@@ -100,8 +101,6 @@ class TranscriptReader:
             self._read_progress(line, place)
         elif line.type in _TITLES:
             _read_title(line, place)
-        elif line.total_cost_usd is not None:
-            place.add(ClientCost(id=repr(line.total_cost_usd), usd=line.total_cost_usd))
         self._announce(line, place)
 
     def _read_message(self, line: wire.Line, place: Place) -> None:
@@ -206,11 +205,14 @@ class TranscriptReader:
     def _agent(self, line: wire.Line) -> str:
         if self.is_agent_log:
             return line.agent_id or self.name.removeprefix("agent-")
-        if not line.is_sidechain:
-            return MAIN
         chains = self.state.sidechains
-        agent = line.agent_id or chains.get(line.parent_uuid or "") or line.uuid or "inline"
-        remember(chains, line.uuid or "", agent)
+        if not line.is_sidechain:
+            if line.type == "assistant":
+                chains.clear()  # In those clients the main thread waits for every subagent.
+            return MAIN
+        if line.agent_id:
+            return line.agent_id
+        agent = chains[line.uuid or ""] = chains.get(line.parent_uuid or "", line.uuid or "inline")
         return agent
 
     def _session_of_folder(self) -> str:

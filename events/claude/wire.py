@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from msgspec import Meta, Raw, Struct, field
+from msgspec import UNSET, Meta, Raw, Struct, field
 
 from ..shapes import ABSENT, Count, Wire, plausible_ms
 from ..sizes import estimate_tokens, image_tokens
@@ -87,6 +87,8 @@ class Message(Wire):
     model: str | None = None
     content: str | list[Block] | None = None
     usage: WireUsage | None = None
+    stop_reason: Any = UNSET
+    """Null until the reply has ended."""
 
 
 class PermissionDecision(Wire):
@@ -133,13 +135,35 @@ class Line(CamelWire):
     tool_use_id: str | None = field(name="toolUseID", default=None)
     ai_title: str | None = None
     custom_title: str | None = None
-    total_cost_usd: Dollars = field(name="totalCostUSD", default=None)
     message: Raw = ABSENT
     attachment: Raw = ABSENT
     rendered: Raw = ABSENT
     data: Raw = ABSENT
     tool_use_result: Raw = ABSENT
     worktree_session: Raw = ABSENT
+
+
+class ModelUsage(CamelWire):
+    input_tokens: Count = None
+    output_tokens: Count = None
+    thinking_tokens: Count = None
+    cache_read_input_tokens: Count = None
+    cache_creation_input_tokens: Count = None
+    cache_creation_1h: Count = field(name="cacheCreationEphemeral1hInputTokens", default=None)
+    web_search_requests: Count = None
+    cost_usd: Dollars = field(name="costUSD", default=None)
+
+
+class CostState(CamelWire):
+    total_cost_usd: Dollars = field(name="totalCostUSD", default=None)
+    model_usage: dict[str, ModelUsage] | None = None
+    start_time: Any = None
+    has_unknown_model_cost: bool | None = None
+
+
+class SearchResult(CamelWire):
+    search_count: Count = None
+    results: tuple[Raw, ...] = ()
 
 
 class WorktreeSession(CamelWire):

@@ -10,6 +10,7 @@ from ..report import Bill, BillKind
 from ..wording import RECORDER, hook_name
 from .attribution import cost_parts
 from .carry import Carry, dollars_of
+from .completeness import billed_requests
 from .presence import plugins
 from .redirects import redirects, spent
 from .reported import reports
@@ -49,7 +50,7 @@ def bills(sheet: Sheet) -> list[Bill]:
     if session.outline.helper_of == EXPERIMENT:
         return []
     if helper_of := session.outline.helper_of:
-        dollars = dollars_of(session.all(Request))
+        dollars = dollars_of(sheet.get(billed_requests))
         return [
             Bill(kind="plugin", name=helper_of, sessions=0, helper_sessions=1, helper_usd=dollars)
         ]

@@ -1,20 +1,139 @@
-"""Finds what a session's totals leave out."""
+"""Finds what was billed outside the logged requests, and what a session's totals still leave out.
 
-from ..declare import Sheet
+All of it is asked on every event, so it reads tallies and short lists, never every request.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+
+from ...events.types import (
+    CallStarted,
+    Client,
+    ClientCost,
+    Logged,
+    Outcome,
+    Purpose,
+    Usage,
+    Whereabouts,
+)
+from ..declare import GRACE_SECONDS, Sheet
 from ..gaps import Gap
-from ..records import Request
-from ..report import GapRow
+from ..outline import State
+from ..prices import PICO
+from ..records import Call, Request
+from ..tally import Sums
+
+SAME_COMPACTION_SECONDS = 600
+AGREEMENT = 0.01
+"""How far our cost may be from the client's, as a share of it, to count as the same."""
+
+Missed = Request | Call | float
+"""What a gap was found at: a request, a call, or only a time."""
+
+_ASK_A_MODEL = ("WebSearch", "WebFetch")
+_HOOK = "hook"
+
+_unpriced = Sums(Request, lambda r: ((r, r.cost is None),))
+_not_final = Sums(Request, lambda r: ((r, r.output_is_floor),))
+summary_requests = Sums(Request, lambda r: ((r, r.purpose is Purpose.COMPACTION),))
+_cost = Sums(Request, lambda r: (("", r.cost or 0),))
+_agents = Sums(Request, lambda r: ((r.agent, 1),))
+_web_calls = Sums(Call, lambda c: ((c, c.input.tool in _ASK_A_MODEL and c.outcome is Outcome.OK),))
+_spawning_calls = Sums(Call, lambda c: ((c, bool(c.result and c.result.spawned)),))
+
+
+def unlogged(sheet: Sheet) -> list[Request]:
+    """Return what was billed outside the logged requests: by the client, or else search fees."""
+    session = sheet.session
+    parts = list(session.reconciliation.unlogged)
+    for call in sorted(_web_requests(sheet), key=lambda call: call.id):
+        if call.result and call.result.web_searches:
+            fee, asked = Usage(web_searches=call.result.web_searches), asking_request(sheet, call)
+            model, prices = asked.model if asked else "", session.knowledge.prices
+            parts.append(Request.unlogged(call.id, call.at, model, fee, prices))
+    return parts
+
+
+def billed_requests(sheet: Sheet) -> list[Request]:
+    """Return all that the session's cost is the sum of."""
+    return [*sheet.session.all(Request), *sheet.get(unlogged)]
+
+
+def asking_request(sheet: Sheet, call: Call) -> Request | None:
+    return sheet.session.request(call.use.request) if call.use else None
 
 
 def gaps(sheet: Sheet) -> list[Gap]:
-    return sorted({Gap(row.reason) for row in gap_rows(sheet)})
+    """Return the reasons why the session's cost is a lower bound."""
+    return [gap for gap, find in FINDERS.items() if next(find(sheet), None) is not None]
 
 
-def gap_rows(sheet: Sheet) -> list[GapRow]:
-    rows = []
-    for request in sheet.session.all(Request):
-        if request.cost is None:
-            rows.append(GapRow(request.at, None, request.model, Gap.UNPRICED))
-        if request.output_is_floor:
-            rows.append(GapRow(request.at, None, request.model, Gap.USAGE_NOT_FINAL))
-    return rows
+def _requests_not_final(sheet: Sheet) -> Iterator[Request]:
+    return (each for each in sheet.session.total(_not_final) if not _is_covered(sheet, each))
+
+
+def _is_covered(sheet: Sheet, item: Logged | Request) -> bool:
+    return sheet.session.reconciliation.covers(item)
+
+
+def _unpriced_requests(sheet: Sheet) -> Iterator[Request]:
+    yield from sheet.session.total(_unpriced)
+    yield from (part for part in sheet.get(unlogged) if part.cost is None)
+
+
+def _unlogged_compactions(sheet: Sheet) -> Iterator[float]:
+    session = sheet.session
+    if session.outline.client != Client.CLAUDE:
+        return
+    times = sorted((request.at for request in session.total(summary_requests)), reverse=True)
+    for compaction in session.compactions:
+        while times and times[-1] < compaction.at - SAME_COMPACTION_SECONDS:
+            times.pop()
+        if times and times[-1] <= compaction.at + SAME_COMPACTION_SECONDS:
+            times.pop()
+        elif compaction.boundary and not _is_covered(sheet, compaction.boundary):
+            yield compaction.at
+
+
+def _web_requests(sheet: Sheet) -> Iterator[Call]:
+    for call in sheet.session.total(_web_calls):
+        if call.result and not _is_covered(sheet, call.result):
+            yield call
+
+
+def _missing_logs(sheet: Sheet) -> Iterator[Missed]:
+    """Find the subagents whose logs are not there, and the work that only our hook saw."""
+    session = sheet.session
+    agents = session.total(_agents)
+    for call in session.total(_spawning_calls):
+        result = call.result
+        if result and result.spawned not in agents and not _is_covered(sheet, result):
+            yield call
+    has_ended = (session.outline.activity or (0, None))[1] is State.ENDED
+    calls = (call.at for call in session.all(CallStarted)) if not agents else ()
+    for times in (session.stops.times, calls):
+        yield from (at for at in times if has_ended or sheet.now - at > GRACE_SECONDS)
+
+
+def _read_by_first_release(sheet: Sheet) -> Iterator[Request]:
+    """Find the requests that only the first release has read, unless the client agrees."""
+    session = sheet.session
+    logs = [each for each in session.all(Whereabouts) if each.id != _HOOK]
+    if logs and not any(each.keys_sought for each in logs):
+        ours = session.total(_cost).total() / PICO
+        if not any(agrees(ours, cost.usd) for cost in session.all(ClientCost)):
+            yield from session.all(Request)
+
+
+def agrees(ours: float, clients: float) -> bool:
+    return math.isclose(ours, clients, rel_tol=AGREEMENT, abs_tol=1e-9)
+
+
+FINDERS: dict[Gap, Callable[[Sheet], Iterator[Missed]]] = {
+    Gap.UNPRICED: _unpriced_requests,
+    Gap.USAGE_NOT_FINAL: _requests_not_final,
+    Gap.UNLOGGED_COMPACTION: _unlogged_compactions,
+    Gap.UNLOGGED_REQUEST: _web_requests,
+    Gap.NO_LOG: _missing_logs,
+    Gap.OLD_READER: _read_by_first_release,
+}

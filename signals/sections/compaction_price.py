@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from ...events.types import Loss, LossesFound, Purpose
+from ...events.types import Loss, LossesFound
 from ..analysis.carry import dollars_of, entry_rate
+from ..analysis.completeness import SAME_COMPACTION_SECONDS, summary_requests
 from ..analysis.repeats import Repeat, rework
 from ..analysis.survival import Survival, survivals
 from ..analysis.timeline import only
@@ -16,7 +17,6 @@ from ..records import Call, Compaction, Request
 from .compaction import no_compaction
 
 _TURNS_COMPARED = 5
-_SAME_COMPACTION_SECONDS = 600
 
 
 @signal(
@@ -39,15 +39,11 @@ def rework_after_compaction(sheet: Sheet) -> Reading:
     return estimated(sum(each.tokens for repeats in sheet.get(rework) for each in repeats))
 
 
-def _summary_requests(sheet: Sheet) -> list[Request]:
-    return [r for r in sheet.session.all(Request) if r.purpose is Purpose.COMPACTION]
-
-
 def _summary_cost(sheet: Sheet, kept: Survival) -> float | None:
-    requests = sheet.get(_summary_requests)
+    requests = sheet.session.total(summary_requests)
     gap = {request: abs(request.at - kept.compaction.at) for request in requests}
     nearest = min(requests, key=lambda request: (gap[request], request.id), default=None)
-    return dollars_of([nearest]) if nearest and gap[nearest] < _SAME_COMPACTION_SECONDS else None
+    return dollars_of([nearest]) if nearest and gap[nearest] < SAME_COMPACTION_SECONDS else None
 
 
 def _mean_cost(turns: list[Request]) -> float | None:

@@ -7,13 +7,20 @@ from ...events.reports import DegradedReport
 from ...events.types import HookRun, Injection, Mark, Offer, Outcome, Role
 from ..analysis.presence import any_hook_ran, plugins, routing_plugins
 from ..analysis.reported import report_evidence
-from ..declare import Better, Evidence, Share, Sheet, Type, call_evidence, rate, signal
+from ..declare import (
+    GRACE_SECONDS,
+    Better,
+    Evidence,
+    Share,
+    Sheet,
+    Type,
+    call_evidence,
+    rate,
+    signal,
+)
 from ..reading import Reading, measured, ratio, reported, unknown, with_parts
 from ..records import UNKNOWN_PLUGIN, Call, Request
 from ..tally import Samples, Sums
-
-GRACE_SECONDS = 2
-"""The transcript can show a call before its hook's file is taken."""
 
 _NOT_LIVE = "The session was not recorded live. `ctx-stats doctor` tells which projects are."
 _NO_RAW_CALL = "No raw call was made."

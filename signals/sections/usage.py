@@ -1,10 +1,14 @@
 """Tokens and dollars: what was billed, and what the model was given."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 from ...events.types import Client, ClientCost, Context, Injection, Prompt, Purpose
 from ..analysis.attribution import RESTATED
+from ..analysis.completeness import agrees, billed_requests, gaps, unlogged
 from ..declare import NO_CALL, Better, Evidence, Sheet, Signal, Type, call_evidence, signal
+from ..gaps import REASONS, Gap
 from ..prices import PICO
 from ..reading import FLOOR, Basis, Reading, estimated, measured, ratio, unknown, with_parts
 from ..records import UNKNOWN_PLUGIN, Call, Request
@@ -13,42 +17,83 @@ from ..tally import Sums
 NO_REQUEST = "The log shows no model request."
 UNMARKED_INJECTIONS = "Codex does not mark a hook's text, so only that of a profiled plugin shows."
 _UNNAMED = "(not named)"
-_INCOMPLETE = f"{FLOOR}: some requests log a placeholder for their tokens, or no count."
+_NO_LOG = "The client kept no log of its requests, as with --no-session-persistence."
 
 
 def _billed(request: Request) -> Iterable[tuple[str, int]]:
     usage = request.usage
+    has_tokens = request.purpose is not Purpose.UNLOGGED or bool(usage.context or usage.output)
     return (
+        ("records", 1),
+        ("with_tokens", has_tokens),
+        ("priced", request.cost is not None),
         ("input", usage.input),
         ("output", usage.output),
         ("cache_read", usage.cache_read),
         ("cache_write", usage.cache_write),
         ("reasoning", usage.reasoning or 0),
-        ("reasoning_hidden", usage.reasoning is None),
+        ("reasoning_hidden", has_tokens and usage.reasoning is None),
         ("input_is_floor", request.input_is_floor),
-        ("output_is_floor", request.output_is_floor),
         ("cost", request.cost or 0),
         ("prose", 0 if request.purpose is Purpose.COMPACTION else request.prose_tokens),
     )
 
 
 billed = Sums(Request, _billed)
-unpriced_models = Sums(Request, lambda r: ((r.model or _UNNAMED, r.cost is None),))
+_unpriced = Sums(Request, lambda r: ((r.model, r.cost is None),))
 _call_sizes = Sums(Call, lambda c: (("input", c.input.tokens), ("result", c.result_tokens)))
 _prompts = Sums(Prompt, lambda prompt: (("", prompt.tokens),))
 _notices = Sums(Context, lambda c: () if c.material in RESTATED else (("", c.tokens),))
 _injected = Sums(Injection, lambda each: ((each.plugin or UNKNOWN_PLUGIN, each.tokens),))
 
 
+def _all_billed(sheet: Sheet) -> Counter[str]:
+    sums = sheet.session.total(billed).copy()
+    for part in sheet.get(unlogged):
+        billed.count(sums, part, +1)
+    return sums
+
+
+def unpriced_models(sheet: Sheet) -> list[str]:
+    others = (part.model for part in sheet.get(unlogged) if part.cost is None)
+    return sorted({name or _UNNAMED for name in (*sheet.session.total(_unpriced), *others)})
+
+
+def _no_request(sheet: Sheet) -> str:
+    return _NO_LOG if Gap.NO_LOG in sheet.get(gaps) else NO_REQUEST
+
+
+def _no_price(sheet: Sheet) -> str:
+    named = ", ".join(name for name in sheet.get(unpriced_models) if name != _UNNAMED)
+    if not named:
+        return "The log names no model to price it by."
+    return (
+        f"No price for {named}: run `ctx-stats prices update`, or add it under [prices] in "
+        "config.toml."
+    )
+
+
+def _why_a_floor(sheet: Sheet, found: Sequence[Gap]) -> str | None:
+    reasons = "; ".join(REASONS[gap] for gap in found if gap is not Gap.UNPRICED)
+    said = f"{FLOOR}: {reasons}." if reasons else f"{FLOOR}."
+    return (f"{said} {_no_price(sheet)}" if Gap.UNPRICED in found else said) if found else None
+
+
+def _as_evidence(request: Request) -> Evidence:
+    usage = request.usage
+    cost = "unpriced" if request.cost is None else f"${request.cost_usd:.4f}"
+    billed_for = (
+        f"{usage.input:,} in, {usage.cache_read:,} read, {usage.cache_write:,} written, "
+        f"{usage.output:,} out"
+    )
+    if usage.web_searches:
+        billed_for += f", {usage.web_searches:,} searched"
+    where = ", outside the transcript" if request.purpose is Purpose.UNLOGGED else ""
+    return Evidence(request.at, f"{cost}  {billed_for}  {request.model}{where}")
+
+
 def _request_evidence(sheet: Sheet) -> Iterator[Evidence]:
-    for request in sheet.session.all(Request):
-        usage = request.usage
-        cost = "unpriced" if request.cost is None else f"${request.cost_usd:.4f}"
-        tokens = (
-            f"{usage.input:,} in, {usage.cache_read:,} read, {usage.cache_write:,} written, "
-            f"{usage.output:,} out"
-        )
-        yield Evidence(request.at, f"{cost}  {tokens}  {request.model}")
+    return map(_as_evidence, sheet.get(billed_requests))
 
 
 def _billed_tokens(field: str, meaning: str, pitfall: str) -> Signal:
@@ -58,21 +103,23 @@ def _billed_tokens(field: str, meaning: str, pitfall: str) -> Signal:
         streams=True,
         better=Better.LOWER,
         meaning=meaning,
-        formula="The sum over requests, each once, subagents and compactions included.",
+        formula="The sum over requests, each once, with subagents' and unlogged ones.",
         pitfall=pitfall,
         evidence=_request_evidence,
     )
     def total(sheet: Sheet) -> Reading:
-        sums, requests = sheet.session.total(billed), len(sheet.session.all(Request))
-        if not requests:
-            return unknown(NO_REQUEST)
-        if field == "reasoning" and sums["reasoning_hidden"] == requests:
+        sums = sheet.get(_all_billed)
+        if not sums["records"]:
+            return unknown(_no_request(sheet))
+        if field == "reasoning" and sums["reasoning_hidden"] >= sums["with_tokens"]:
             return unknown("This client does not log reasoning tokens.")
         if field == "reasoning" and sums["reasoning_hidden"]:
             return measured(sums[field], f"{FLOOR}: not every request logs them.")
         # A request with no count of input may have none of the cache either.
-        is_floor = sums["output_is_floor" if field in ("output", "reasoning") else "input_is_floor"]
-        return measured(sums[field], _INCOMPLETE if is_floor else None)
+        is_whole = field not in ("output", "reasoning") and not sums["input_is_floor"]
+        harmless = (Gap.UNPRICED, Gap.USAGE_NOT_FINAL) if is_whole else (Gap.UNPRICED,)
+        found = [gap for gap in sheet.get(gaps) if gap not in harmless]
+        return measured(sums[field], _why_a_floor(sheet, found))
 
     return total
 
@@ -115,7 +162,7 @@ reasoning_tokens = _billed_tokens(
     evidence=_request_evidence,
 )
 def prompt_cache_hit_rate(sheet: Sheet) -> Reading:
-    sums = sheet.session.total(billed)
+    sums = sheet.get(_all_billed)
     everything = sums["input"] + sums["cache_read"] + sums["cache_write"]
     when_empty = "No request logs its input." if sheet.session.all(Request) else NO_REQUEST
     basis = Basis.ESTIMATED if sums["input_is_floor"] else Basis.MEASURED
@@ -128,27 +175,39 @@ def prompt_cache_hit_rate(sheet: Sheet) -> Reading:
     streams=True,
     better=Better.LOWER,
     meaning="What the session costs at API list prices.",
-    formula="Each request at its model's published price. An unknown model is left unpriced.",
+    formula="Each request at its model's published price, plus `usage.unlogged_cost_usd`. An "
+    "unknown model is left unpriced.",
     pitfall="A subscriber pays a flat fee instead.",
     evidence=_request_evidence,
 )
 def api_cost_usd(sheet: Sheet) -> Reading:
-    requests, unpriced = len(sheet.session.all(Request)), sheet.session.total(unpriced_models)
-    if not requests:
-        return unknown(NO_REQUEST)
-    sums = sheet.session.total(billed)
-    dollars = sums["cost"] / PICO
-    if not unpriced:
-        return measured(dollars, _INCOMPLETE if sums["output_is_floor"] else None)
-    named = ", ".join(sorted(set(unpriced) - {_UNNAMED}))
-    missing = (
-        f"No price for {named}: add it under [prices] in config.toml."
-        if named
-        else "The log names no model to price it by."
-    )
-    if unpriced.total() == requests:
-        return unknown(missing)
-    return measured(dollars, f"{FLOOR}. {missing}")
+    sums = sheet.get(_all_billed)
+    if not sums["priced"]:
+        return unknown(_no_price(sheet) if sums["records"] else _no_request(sheet))
+    return measured(sums["cost"] / PICO, _why_a_floor(sheet, sheet.get(gaps)))
+
+
+@signal(
+    "usage.unlogged_cost_usd",
+    Type.DOLLARS,
+    better=Better.LOWER,
+    meaning="The part of the cost that was billed for requests that no transcript holds: web "
+    "searches and fetches, prompt suggestions, titles and some compactions.",
+    formula="The tokens and searches in the client's own total, less those of the logged requests "
+    "and of a fork's parent. Where no such total is logged, the fees of the searches.",
+    pitfall="The client logs its total on leaving a session, so a running one shows only fees.",
+    evidence=lambda sheet: map(_as_evidence, sheet.get(unlogged)),
+)
+def unlogged_cost_usd(sheet: Sheet) -> Reading:
+    parts, runs = sheet.get(unlogged), sheet.session.reconciliation.complete_from
+    costs = [part.cost for part in parts if part.cost is not None]
+    if parts and not costs:
+        return unknown(_no_price(sheet))
+    if not parts and min(runs, default=math.inf) == math.inf:
+        return unknown("The client has logged no total that the transcript can be compared with.")
+    all_priced = len(costs) == len(parts)
+    left_out = [gap for gap in sheet.get(gaps) if not (gap is Gap.UNPRICED and all_priced)]
+    return measured(sum(costs) / PICO, _why_a_floor(sheet, left_out))
 
 
 @signal(
@@ -156,18 +215,50 @@ def api_cost_usd(sheet: Sheet) -> Reading:
     Type.DOLLARS,
     better=Better.LOWER,
     meaning="What the client itself says that the session cost.",
-    formula="The client's own running total, as last logged.",
+    formula="The client's own running total, as last logged. If ours differs by over 1%, the "
+    "reason says why.",
     evidence=lambda sheet: [
-        Evidence(0, f"${cost.usd:.4f}") for cost in sheet.session.all(ClientCost)
+        Evidence(cost.at, f"${cost.usd:.4f}") for cost in sheet.session.all(ClientCost)
     ],
-    pitfall="It is logged only now and then, and a fork's includes its parent's.",
+    pitfall="It is logged only now and then, and a fork's can include its parent's.",
 )
 def client_cost_usd(sheet: Sheet) -> Reading:
-    totals = [cost.usd for cost in sheet.session.all(ClientCost)]
+    totals = sheet.session.all(ClientCost)
     if not totals:
         return unknown("The client has logged no cost of its own.")
-    note = "It includes the session that this one was forked from."
-    return measured(max(totals), note if sheet.session.forked else None)
+    last = max(totals, key=lambda total: (total.position, total.usd))
+    return measured(last.usd, " ".join(_differences(sheet, last)) or None)
+
+
+def _differences(sheet: Sheet, last: ClientCost) -> Iterator[str]:
+    """Say why the client's last total is not our cost."""
+    session, ours = sheet.session, sheet.get(_all_billed)["cost"] / PICO
+    result = session.reconciliation
+    if agrees(ours, last.usd) and not sheet.get(unpriced_models):
+        return
+    if result.inherited_usd is None or (session.forked and last.models is None):
+        yield "It includes an unknown amount for the session that this one was forked from."
+        return
+    if result.inherited_usd:
+        yield f"It includes ${result.inherited_usd:,.2f} of the session that this was forked from."
+    if last.models is None:
+        yield "It does not list its tokens, so the difference from ours can't be worked out."
+        return
+    if agrees(ours, last.usd - result.inherited_usd) and not sheet.get(unpriced_models):
+        return
+    requests, prices = session.all(Request), session.knowledge.prices
+    later = sum(result.run_of(request) == len(result.ends) for request in requests)
+    restarted = any(each.usd > last.usd for each in session.all(ClientCost))
+    causes = {
+        f"It was logged before {later:,} of the requests.": later,
+        "It leaves out some logged requests, as after a crash or a fallback.": restarted
+        or any(result.complete_from),
+        "The client guessed the price of a model.": last.is_guess,
+        _no_price(sheet): sheet.get(unpriced_models),
+        "Ours uses your own prices.": any(prices.is_overridden(each.model) for each in requests),
+    }
+    known = [cause for cause, applies in causes.items() if applies]
+    yield from known or ["The client prices the same tokens differently."]
 
 
 def _message_sizes(sheet: Sheet) -> dict[str, int]:

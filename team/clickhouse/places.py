@@ -73,6 +73,7 @@ MEANS = (
     "llm-judge.plan_optimality",
     "llm-judge.session_continuity_score",
     "llm-judge.task_intent_match",
+    "usage.unlogged_cost_usd",
 )
 """Those with 1 below the line."""
 

@@ -187,6 +187,19 @@ class Story:
         self.user(summary, isCompactSummary=True).hook("SessionStart", source="compact")
         return self.inject(restore) if restore else self
 
+    def search(self, count=1):
+        self.call("WebSearch", {"query": "vat rates"}, "Links")
+        self.logs[self._agent][-1]["toolUseResult"] = {"results": [], "searchCount": count}
+        return self
+
+    def client_total(self, since=START, **by_model):
+        """The client's running total: for each model, its `modelUsage`. `sonnet` is the story's."""
+        models = {self.model if name == "sonnet" else name: used for name, used in by_model.items()}
+        usd = sum(used["costUSD"] for used in models.values())
+        total = {"totalCostUSD": usd, "startTime": since * 1000, "modelUsage": models}
+        self.logs[""].append({"type": "cost-state", "sessionId": self.id, **total})
+        return self
+
     def report(self, kind, plugin="packer", **fields):
         about = {"session_id": self.id, "plugin": plugin, "type": kind}
         self.wait(1).payloads.append((self.now, about | fields))
@@ -209,7 +222,9 @@ class Story:
     def fork(self, session=None):
         """A new session that begins with a copy of this one's lines."""
         child = Story(session, live=self.live, cwd=self.cwd, at=self.now + 60)
-        child.logs[""] = [line | {"sessionId": child.id} for line in self.logs[""]]
+        child.logs[""] = [
+            line | {"sessionId": child.id} for line in self.logs[""] if "uuid" in line
+        ]
         return child
 
     # What comes of it.

@@ -37,6 +37,7 @@ NUMBERS = (
     "usage.reasoning_tokens",
     "usage.prompt_cache_hit_rate",
     "usage.api_cost_usd",
+    "usage.unlogged_cost_usd",
     "usage.client_cost_usd",
     "usage.estimated_tokens",
     "usage.tool_output_tokens",

@@ -14,6 +14,7 @@ ALLOWED_TOOLS = (
 )
 # A reply with this usage makes the client compact before its next request.
 FULL_CONTEXT = Tokens(input=1_000, cache_read=194_000, output=50)
+SEARCH = Tokens(input=12_000, output=400, extra={"server_tool_use": {"web_search_requests": 1}})
 _REMINDER = re.compile(r"\s*<system-reminder>.*?</system-reminder>", re.DOTALL)
 
 
@@ -56,10 +57,23 @@ class Model(ScriptedModel):
             return "compact", [step(say(f"<summary>{self.summary}</summary>"))]
         if not request.get("tools"):
             return "side", [step(say("ok"))]
+        if request["tools"][0].get("type", "").startswith("web_search"):
+            return "search", [_search()]
         for marker, steps in self.subagents.items():
             if marker in _text(messages[0]["content"]):
                 return "subagent", steps
         return "main", self.script
+
+
+def _search():
+    """The answer to the request that WebSearch makes: one search, with one hit."""
+    call, hit = new_id("srvtoolu"), {"title": "A page", "url": "https://example.com/"}
+    return step(
+        {"type": "server_tool_use", "id": call, "name": "web_search", "input": {"query": "it"}},
+        {"type": "web_search_tool_result", "tool_use_id": call, "content": [hit]},
+        say("Found it."),
+        usage=SEARCH,
+    )
 
 
 def command(prompt, args, model_name, allow):
@@ -98,6 +112,7 @@ def _message(model_name, blocks, tokens):
                 "ephemeral_5m_input_tokens": tokens.cache_write - tokens.cache_write_1h,
                 "ephemeral_1h_input_tokens": tokens.cache_write_1h,
             },
+            **(tokens.extra or {}),
         },
     }
 
@@ -111,16 +126,18 @@ def _events(message):
     for index, block in enumerate(message["content"]):
         yield from _block_events(index, block)
     ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
-    yield {"type": "message_delta", "delta": ending, "usage": {"output_tokens": output}}
+    yield {"type": "message_delta", "delta": ending, "usage": message["usage"]}
     yield {"type": "message_stop"}
 
 
 def _block_events(index, block):
+    empty, delta = {}, None
     if block["type"] == "text":
         empty, delta = {"text": ""}, {"type": "text_delta", "text": block["text"]}
-    else:
+    elif "input" in block:
         arguments = json.dumps(block["input"])
         empty, delta = {"input": {}}, {"type": "input_json_delta", "partial_json": arguments}
     yield {"type": "content_block_start", "index": index, "content_block": block | empty}
-    yield {"type": "content_block_delta", "index": index, "delta": delta}
+    if delta:
+        yield {"type": "content_block_delta", "index": index, "delta": delta}
     yield {"type": "content_block_stop", "index": index}

@@ -23,6 +23,8 @@ class Tokens:
     cache_write: int = 0
     cache_write_1h: int = 0
     reasoning: int = 0
+    extra: dict | None = None
+    """More fields of the API's `usage`, as it spells them."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,229 @@
+"""Compares the logged requests with the client's own running totals.
+
+Claude Code logs its totals when it leaves a session. They include requests that no transcript
+holds: web searches and fetches, prompt suggestions, titles and some compactions. The totals cut a
+session into runs, and in each run the client's growth less the logged requests is the unlogged
+part. A resume carries the client's counter on. `--fork-session` starts from the parent's count,
+and `/branch` from zero.
+"""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from msgspec.structs import replace
+
+from ..events.types import MAIN, AnyEvent, ClientCost, Logged, Tier, Usage
+from .price_list import undecorated
+from .prices import PICO, PriceBook
+from .records import Request
+
+_TOKENS = ("input", "output", "cache_read", "cache_write")
+_COUNTS = (*_TOKENS, "cache_write_1h", "web_searches", "reasoning")
+_HAIR = PICO // 10**8
+
+_Counts = defaultdict[str, Counter[str]]
+"""By model: each of `_COUNTS`, and `cost` in picodollars."""
+
+
+@dataclass(frozen=True)
+class Parent:
+    """What a fork knows of the session that it was copied from."""
+
+    copied_until: float
+    """The time of the last copied line."""
+    costs: Sequence[ClientCost] = ()
+    """The totals that the parent logged after that line."""
+
+
+@dataclass
+class Reconciliation:
+    """The result, with an entry in each of the first three lists for every run."""
+
+    ends: list[int] = field(default_factory=list)
+    """Positions in the main log."""
+    end_times: list[float] = field(default_factory=list)
+    """When the next run began. A background subagent can go on after its own run's last line."""
+    complete_from: list[float] = field(default_factory=list)
+    """From when the client's total holds all that the run was billed: 0, a time, or infinity."""
+    unlogged: list[Request] = field(default_factory=list)
+    inherited_usd: float | None = 0.0
+    """The parent's part of the client's total; None if that part is unknown."""
+
+    def run_of(self, item: Logged | Request) -> int:
+        """Return the index of its run, which is past the end if no total follows it."""
+        if Tier.of(item.position) == Tier.AGENT_LOG:
+            return bisect_right(self.end_times, item.at)
+        return bisect_left(self.ends, Tier.offset(item.position))
+
+    def covers(self, item: Logged | Request) -> bool:
+        """Whether all that was billed for this is in the logged or the unlogged requests."""
+        run = self.run_of(item)
+        return run < len(self.ends) and item.at >= self.complete_from[run]
+
+    def depends_on(self, event: AnyEvent) -> bool:
+        """Whether this new event can change the result."""
+        if self.ends and isinstance(event, Logged):
+            is_early = event.at < self.end_times[-1] or self.run_of(event) < len(self.ends)
+            return is_early or bool(event.origin)
+        return isinstance(event, ClientCost)
+
+
+def reconcile(
+    costs: Iterable[ClientCost],
+    requests: Iterable[Request],
+    lines: Iterable[Logged],
+    parent: Parent | None,
+    prices: PriceBook,
+) -> Reconciliation:
+    """Work out the unlogged requests. `lines` are all the events of the session's own logs."""
+    totals = sorted((c for c in costs if c.models is not None), key=lambda c: (c.position, c.id))
+    if not totals:
+        return Reconciliation()
+    lines = list(lines)
+    result = Reconciliation([total.position for total in totals], _end_times(totals, lines))
+    runs: list[list[Request]] = [[] for _ in range(len(totals) + 1)]
+    for request in sorted(requests, key=lambda request: (request.at, request.id)):
+        # With its parent's log gone a fork owns the copies, but they are of no run of its own.
+        if not request.lines[0].origin:
+            runs[result.run_of(request)].append(request)
+
+    before, parent = None, _with_owned_copies(parent, lines)
+    for total, run in zip(totals, runs, strict=False):
+        if before is None and parent and total.started_at <= parent.copied_until:
+            before = _inherited(total, run, lines, parent)
+            result.inherited_usd = before.usd if before else None
+        elif before is None or _counts_anew(total, before):
+            before = ClientCost(id="", usd=0)
+        since = math.inf
+        # A total that a fork copied with its parent's lines tells of no run of its own.
+        if before and not (parent and total.at <= parent.copied_until):
+            since, left = _compare(total, before, run)
+            result.unlogged += _unlogged(total, left, run, since < math.inf, prices)
+        result.complete_from.append(since)
+        before = total
+    return result
+
+
+def _counts_anew(total: ClientCost, before: ClientCost) -> bool:
+    return total.usd < before.usd or total.started_at > max(before.at, before.started_at)
+
+
+def _compare(total: ClientCost, before: ClientCost, run: list[Request]) -> tuple[float, _Counts]:
+    """Return from when the total holds all of the run, and what it has beyond the log."""
+    left = _left_over(total, before, run)
+    if _holds_all(left):
+        return 0, left
+    # The client counts from zero again if it was killed, or too old, to log a total.
+    if counted := [request for request in run if request.at >= total.started_at]:
+        since_restart = _left_over(total, before, counted)
+        if _holds_all(since_restart):
+            return total.started_at, since_restart
+    return math.inf, left
+
+
+def _end_times(totals: list[ClientCost], lines: list[Logged]) -> list[float]:
+    ends, starts = [total.position for total in totals], [math.inf] * len(totals)
+    for line in lines:
+        if line.agent == MAIN and Tier.of(line.position) == Tier.MAIN_LOG:
+            run = bisect_left(ends, line.position) - 1
+            if run >= 0 and line.at >= totals[run].at:
+                starts[run] = min(starts[run], line.at)
+    return list(accumulate(reversed(starts), min))[::-1]
+
+
+def _with_owned_copies(parent: Parent | None, lines: list[Logged]) -> Parent | None:
+    times = [line.at for line in lines if line.origin]
+    if parent:
+        return Parent(max([parent.copied_until, *times]), parent.costs)
+    return Parent(max(times)) if times else None
+
+
+def _inherited(
+    total: ClientCost, run: list[Request], lines: list[Logged], parent: Parent
+) -> ClientCost | None:
+    """Find the parent's total from which a fork's counter went on."""
+    began = min((line.at for line in lines if line.at > parent.copied_until), default=total.at)
+    possible = [
+        cost
+        for cost in parent.costs
+        if cost.models is not None and cost.at <= began and _holds_all(_left_over(total, cost, run))
+    ]
+    return max(possible, key=lambda cost: cost.position, default=None)
+
+
+def _left_over(total: ClientCost, before: ClientCost, run: list[Request]) -> _Counts:
+    """Take the logged requests from what the client counted in their run."""
+    left: _Counts = defaultdict(Counter)
+
+    def add(model: str, usage: Usage, cost: int, sign: int) -> None:
+        counts = left[undecorated(model)]
+        counts["cost"] += sign * cost
+        for name in _COUNTS:
+            counts[name] += sign * (getattr(usage, name) or 0)
+
+    for told, sign in ((total, +1), (before, -1)):
+        for each in told.models or ():
+            add(each.model, each.usage, round(each.usd * PICO), sign)
+    for request in run:
+        add(request.model, request.usage, request.cost or 0, -1)
+    return left
+
+
+def _holds_all(left: _Counts) -> bool:
+    """False if the log has more than the client counted, as after the client was killed."""
+    return all(sum(counts[name] for counts in left.values()) >= 0 for name in _TOKENS)
+
+
+def _unlogged(
+    total: ClientCost, left: _Counts, run: list[Request], complete: bool, prices: PriceBook
+) -> Iterable[Request]:
+    _cancel_shortfalls(left)
+    # The name of a logged request is the one that the user's prices know.
+    spellings = [each.model for each in total.models or ()] + [each.model for each in run]
+    names = {undecorated(name): name for name in spellings}
+    for model, counts in sorted(left.items()):
+        amounts = {name: counts[name] for name in _COUNTS}
+        amounts["cache_write_1h"] = min(counts["cache_write_1h"], counts["cache_write"])
+        # In a run that is not complete, the fees are taken from the calls.
+        amounts["web_searches"] *= complete
+        if any(amounts[name] for name in (*_TOKENS, "web_searches")):
+            usage = replace(Usage(), **amounts)
+            if any(each.usage.reasoning is None for each in total.models or ()):
+                usage = replace(usage, reasoning=None)
+            part = Request.unlogged(f"{total.id}:{model}", total.at, names[model], usage, prices)
+            _price_as_billed(part, counts["cost"], run, prices)
+            yield part
+
+
+def _cancel_shortfalls(left: _Counts) -> None:
+    """Take what one model lacks from those with the most left, and leave nothing negative.
+
+    The client counts under the name that it asked for, and a gateway may answer under another.
+    """
+    for name in _COUNTS:
+        lacking = -sum(min(counts[name], 0) for counts in left.values())
+        for _, counts in sorted(left.items(), key=lambda item: (-item[1][name], item[0])):
+            taken = min(max(counts[name], 0), lacking)
+            counts[name], lacking = max(counts[name], 0) - taken, lacking - taken
+
+
+def _price_as_billed(part: Request, by_client: int, run: list[Request], prices: PriceBook) -> None:
+    """Raise the plain price to the client's figure, as far as our own rates can explain that.
+
+    A sum of tokens does not say which were fast, regional, cached for an hour or in a long context.
+    """
+    # The client sums in floats, so a hair's difference is none.
+    if part.cost is None or by_client - part.cost < _HAIR or prices.is_overridden(part.model):
+        return
+    dearest = replace(
+        part.usage,
+        cache_write_1h=part.usage.cache_write,
+        fast=any(each.usage.fast for each in run if each.model == part.model),
+        region=max((each.usage.region for each in run), default=""),
+    )
+    if rates := prices.rates(part.model, part.at, dearest):
+        part.cost = max(min(by_client, rates.cost(dearest)), part.cost)
