@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ..events.excerpt import clip, excerpt
 from ..signals.comparison.amounts import with_amounts
 from ..signals.comparison.results import Run
-from ..signals.prices import PICO
+from ..signals.gaps import Gap, reasons_of
 from ..signals.records import Request
 from ..store.database import open_for_reading
 from ..store.filters import Filters
@@ -36,8 +36,8 @@ def perform(job: Job, slot: Slot, task: Task, worktree: Worktree, charge: Charge
         steps.append(step := Step(client=agents.run_agent(turn)))
         recording = agents.recorded(job, [each.client for each in steps])
         settle(charge, recording)
-        # A reply was paid for, so a log with no request in it is no bill of $0.
-        charge.unpriced |= bool(step.client.answer) and not _has_requests(recording)
+        if step.client.answer and not _has_requests(recording):
+            note_missing_log(charge)
         if step.client.out_of_budget:
             return None
         step.gate = None if step.client.outside_failure else worktree.gate()
@@ -49,10 +49,13 @@ def perform(job: Job, slot: Slot, task: Task, worktree: Worktree, charge: Charge
         turn = _retry(replace(job, max_cost=left), task, step.client.session_id, step.gate)
     for each in steps:
         each.client.answer = clip(each.client.answer, _KEPT_OF_AN_ANSWER)
+    run = with_amounts(_run(slot, steps, recording), recording.sheets)
     return Record(
         run_id=job.run_id,
         started_at=started_at,
-        run=with_amounts(_run(slot, steps, recording), recording.sheets),
+        run=replace(
+            run, lower_bound=charge.lower_bound, lower_bound_reasons=charge.lower_bound_reasons
+        ),
         steps=steps,
         reports=[shared_entry(report, job.run_id) for report in recording.reports],
     )
@@ -67,11 +70,18 @@ def full_report(job: Job, session: str) -> dict[str, object] | None:
 
 def settle(charge: Charge, recording: Recording) -> None:
     """At list prices, with what the arm's plugin spent on a model of its own."""
-    own = [sheet for sheet in recording.sheets if not sheet.session.outline.helper_of]
-    costs = [request.cost for sheet in own for request in sheet.session.all(Request)]
-    plugin = with_amounts(Run(task="", arm="", repeat=0), recording.sheets).plugin_usd
-    charge.usd = round(sum(cost or 0 for cost in costs) / PICO + (plugin or 0), 9)
-    charge.unpriced = None in costs or plugin is None
+    own = [report.session for report in recording.reports if not report.session.helper_of]
+    run = with_amounts(Run(task="", arm="", repeat=0), recording.sheets)
+    charge.usd = round(sum(each.cost_usd or 0 for each in own) + (run.plugin_usd or 0), 9)
+    charge.unpriced = run.plugin_usd is None or any(each.unpriced_models for each in own)
+    charge.lower_bound_reasons = run.lower_bound_reasons
+    charge.lower_bound = bool(run.lower_bound_reasons) or charge.unpriced
+
+
+def note_missing_log(charge: Charge) -> None:
+    """A reply was paid for, so a log with no request in it is no bill of $0."""
+    charge.unpriced = charge.lower_bound = True
+    charge.lower_bound_reasons = charge.lower_bound_reasons or reasons_of([Gap.NO_LOG])
 
 
 def settle_cut_off(charge: Charge, job: Job) -> None:

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from ..errors import UserError
 from ..paths import make_folders
 from ..signals.comparison.results import Aggregate, Run
+from ..signals.gaps import Reason, added_reasons
 from ..views.sharing import SharedEntry
 from .agents import Attempt
 from .result_files import AGGREGATE, damaged, read, write
@@ -27,6 +28,9 @@ class Charge(Struct, kw_only=True):
     usd: float | None = None
     unpriced: bool = False
     """A model had no price, or the run left no log."""
+    lower_bound: bool | None = None
+    """Whether it may have cost more than `usd`. None where an older ctx-stats did not say."""
+    lower_bound_reasons: list[Reason] = []
     scratch: str | None = None
     """While it runs, so that the spend of a killed run can be read from its logs."""
 
@@ -53,6 +57,18 @@ class Protocol(Struct, kw_only=True):
         """None if a model had no price, or a killed run left no logs."""
         is_partial = any(charge.unpriced or charge.usd is None for charge in self.charges)
         return None if is_partial else self.known_usd
+
+    @property
+    def lower_bound(self) -> bool | None:
+        """Whether more than `known_usd` may have been spent."""
+        marks = {charge.lower_bound for charge in self.charges}
+        if True in marks or self.spent_usd is None:
+            return True
+        return None if None in marks else False
+
+    @property
+    def lower_bound_reasons(self) -> list[Reason]:
+        return added_reasons(each for c in self.charges for each in c.lower_bound_reasons)
 
 
 class Step(Struct, kw_only=True):

@@ -121,6 +121,8 @@ class Ledger:
             started_at=protocol.started_at,
             complete=not self.pending() and not resuming.spoiled(self.records),
             spent_usd=protocol.spent_usd,
+            lower_bound=protocol.lower_bound,
+            lower_bound_reasons=protocol.lower_bound_reasons,
             arms=arms,
         )
         self.folder.save_aggregate(aggregate)

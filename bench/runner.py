@@ -33,6 +33,7 @@ class Progress(Struct, kw_only=True):
     record: Record | None = None
     usd: float | None = None
     spent_usd: float | None = None
+    spent_is_lower_bound: bool | None = None
 
 
 class StoppedError(Exception):
@@ -117,6 +118,7 @@ class Runner:
             self._stop_if_unmeasurable(now.record.run.model)
         self._ledger.add(slot, now.record, task.prompt)
         now.usd, now.spent_usd = None if charge.unpriced else charge.usd, self._protocol.spent_usd
+        now.spent_is_lower_bound = self._protocol.lower_bound
         self._tell(now)
         return job
 

@@ -76,7 +76,7 @@ def _show(store: Answering, args: argparse.Namespace, filters: Filters, rows: li
         view.show_tools(screen, rows, usage.by_server(rows), args.limit or _ON_SCREEN)
     else:
         view.show_rows(screen, args.by, rows, args.limit or _ON_SCREEN, store.short_id)
-    view.show_footer(screen, usage.unpriced(store.db, filters))
+    view.show_footer(screen, totals, usage.unpriced(store.db, filters))
 
 
 def _show_limits(screen: "Screen", store: Answering) -> None:

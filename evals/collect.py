@@ -11,13 +11,14 @@ from msgspec.structs import replace
 
 from ..bench import agents
 from ..bench.agents import Attempt, Job, Outside
-from ..bench.attempts import settle
+from ..bench.attempts import note_missing_log, settle
 from ..bench.fingerprint import fingerprint
 from ..bench.folder import Charge
 from ..bench.suite import Arm, Suite
 from ..bench.workspace import workspace
 from ..events.redaction import redact
 from ..events.sizes import digest
+from ..signals.gaps import Reason, added_reasons
 from ..views.inert import one_line
 from .cases import Prompt
 from .collect_files import Response, ResponseFile
@@ -59,6 +60,7 @@ class Collection:
         self.failures: list[Failure] = []
         self.known_usd = 0.0
         self.unpriced = False
+        self.lower_bound_reasons: list[Reason] = []
         self.stopped: str | None = None
         """Why the turns that are left must wait for a resume."""
         self._failures_in_a_row = 0
@@ -68,6 +70,10 @@ class Collection:
     def may_have_cost_more(self) -> bool:
         """A request that a timeout cut off may be billed, and reports no usage."""
         return self.unpriced or self._cut_a_request
+
+    @property
+    def lower_bound(self) -> bool:
+        return self.may_have_cost_more or bool(self.lower_bound_reasons)
 
     def outdated(self, side: str) -> list[str]:
         """The answers to a prompt that has changed or gone, or from another set-up."""
@@ -107,9 +113,13 @@ class Collection:
         model = next((report.session.model for report in recording.reports), None)
         # What the client prints for a command of its own, or an unknown one, is no answer.
         local = turn.prompt.prompt.lstrip().startswith("/") and not (model or charge.usd)
-        unpriced = charge.unpriced or (bool(attempt.answer) and not charge.usd and not local)
+        if attempt.answer and not charge.usd and not local:
+            note_missing_log(charge)
         self.known_usd += charge.usd or 0
-        self.unpriced |= unpriced
+        self.unpriced |= charge.unpriced
+        self.lower_bound_reasons = added_reasons(
+            self.lower_bound_reasons + charge.lower_bound_reasons
+        )
         self._cut_a_request |= attempt.timed_out
         if reason := _fault(attempt, local):
             self.failures.append(Failure(turn.prompt.id, turn.side, reason))
@@ -119,7 +129,9 @@ class Collection:
                 response=redact(attempt.answer),
                 asked=self._asked(turn),
                 model=model,
-                cost_usd=None if unpriced else charge.usd,
+                cost_usd=None if charge.unpriced else charge.usd,
+                lower_bound=charge.lower_bound,
+                lower_bound_reasons=charge.lower_bound_reasons,
                 plugin_ran=recording.plugin_ran,
             )
             self.files[turn.side].add(response)

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from ..errors import UserError
 from ..files import write_private
+from ..signals.gaps import Reason
 from .cases import read_records
 
 _FORMAT = 1
@@ -19,6 +20,8 @@ class Response(Struct, kw_only=True, omit_defaults=True):
     """A digest of the prompt and of all else that bears on the answer."""
     model: str | None = None
     cost_usd: float | None = None
+    lower_bound: bool | None = None
+    lower_bound_reasons: list[Reason] = []
     plugin_ran: bool | None = None
 
 

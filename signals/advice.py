@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from .gaps import Reason
 from .habits import Habit
 
 
@@ -27,6 +28,8 @@ class Advice(Struct, kw_only=True):
 class Ranking(Struct, kw_only=True):
     sessions: int
     cost_usd: float | None
+    lower_bound: bool
+    lower_bound_reasons: list[Reason]
     advice: list[Advice]
     trivial: int
     """How many more kinds were too small to mention."""

@@ -1,6 +1,17 @@
 """The answers to questions across sessions, as plain values."""
 
+import math
+from collections.abc import Iterable
+
 from msgspec import Struct
+
+from .gaps import Reason
+
+
+def known_total(costs: Iterable[float | None]) -> float | None:
+    """Add up the costs that are known. Return None if none is."""
+    known = [cost for cost in costs if cost is not None]
+    return round(math.fsum(known), 9) if known else None
 
 
 class Totals(Struct, kw_only=True):
@@ -12,8 +23,18 @@ class Totals(Struct, kw_only=True):
     cache_write: int = 0
     cache_read: int = 0
     cost_usd: float | None = None
-    """Of the requests that have a price; None if none has."""
+    """Of all that has a price; None if nothing has."""
     unpriced_tokens: int = 0
+    unpriced_requests: int = 0
+    unlogged_usd: float | None = None
+    """The part of the cost that was billed outside the transcripts. Likewise for the tokens."""
+    unlogged_tokens: int = 0
+    lower_bound: bool | None = False
+    """None only for a team, where an older ctx-stats did not say."""
+    lower_bound_reasons: list[Reason] = []
+
+    def mark(self, reasons: list[Reason]) -> None:
+        self.lower_bound, self.lower_bound_reasons = bool(reasons), reasons
 
     @property
     def tokens(self) -> int:

@@ -1,6 +1,10 @@
 """Why a total is a lower bound."""
 
+from collections import Counter
+from collections.abc import Iterable
 from enum import StrEnum
+
+from msgspec import Struct
 
 
 class Gap(StrEnum):
@@ -22,3 +26,37 @@ REASONS = {
     Gap.NO_LOG: "the client's log of some requests is missing",
     Gap.OLD_READER: "an older ctx-stats missed some kinds of cost, and the log is gone",
 }
+
+UNLOGGED_AGENT = "unlogged"
+"""The type of agent under which totals list what was billed outside the transcripts."""
+
+_LATER_REASON = "a newer ctx-stats found something missing"
+
+
+class Reason(Struct):
+    """One reason why a total is a lower bound, and the number of its sessions that have it."""
+
+    reason: str
+    """A value of `Gap`."""
+    text: str
+    sessions: int
+
+
+def counted_reasons(counts: Iterable[tuple[str, int]]) -> list[Reason]:
+    """Add up the sessions of each reason, and put the commonest first."""
+    sums: Counter[str] = Counter()
+    for reason, sessions in counts:
+        sums[str(reason)] += sessions
+    texts = {str(gap): text for gap, text in REASONS.items()}
+    ranked = sorted((+sums).items(), key=lambda each: (-each[1], each[0]))
+    return [Reason(name, texts.get(name, _LATER_REASON), sessions) for name, sessions in ranked]
+
+
+def reasons_of(sessions: Iterable[str | None]) -> list[Reason]:
+    """Count the reasons in each session's `Overview.gaps`."""
+    return counted_reasons((gap, 1) for gaps in sessions if gaps for gap in gaps.split(","))
+
+
+def added_reasons(reasons: Iterable[Reason]) -> list[Reason]:
+    """Add up the reasons of totals that share no session."""
+    return counted_reasons((each.reason, each.sessions) for each in reasons)

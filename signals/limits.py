@@ -35,6 +35,7 @@ class Spender(Struct):
     title: str | None
     tokens: int
     cost_usd: float | None
+    lower_bound: bool = False
 
 
 class Limit(Struct, kw_only=True):

@@ -15,7 +15,8 @@ FROM events WHERE kind = 'limit_seen' AND json_extract(facts, '$.resets_at') > ?
 """
 
 _SPENDERS = """
-SELECT s.id, s.title, sum(r.input + r.output + r.cache_read + r.cache_write), sum(r.cost_usd)
+SELECT s.id, s.title, sum(r.input + r.output + r.cache_read + r.cache_write), sum(r.cost_usd),
+       EXISTS (SELECT 1 FROM gaps g WHERE g.session = s.number AND g.at BETWEEN ?1 AND ?2)
 FROM sessions s INDEXED BY sessions_by_time CROSS JOIN requests r ON r.session = s.number
 WHERE s.last_at >= ?1 AND s.client = ?3 AND r.at BETWEEN ?1 AND ?2
 GROUP BY s.number ORDER BY 4 DESC, 3 DESC, 1 LIMIT ?4
@@ -28,8 +29,8 @@ def current_limits(db: Connection, now: float) -> list[Limit]:
     for limit in limits:
         values = (limit.started_at, limit.resets_at, limit.client, _MOST_SPENDERS)
         limit.spenders = [
-            Spender(session, short_id(db, session), title, tokens, cost and round(cost, 9))
-            for session, title, tokens, cost in db.execute(_SPENDERS, values).fetchall()
+            Spender(id, short_id(db, id), title, tokens, cost and round(cost, 9), bool(has_gap))
+            for id, title, tokens, cost, has_gap in db.execute(_SPENDERS, values).fetchall()
         ]
     return limits
 

@@ -3,7 +3,7 @@
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ..signals.report import Bill, CallRow, RequestRow
+from ..signals.report import Bill, CallRow, GapRow, RequestRow
 from .bills import bill_of
 from .filters import Filters
 
@@ -22,7 +22,8 @@ def worked_out(db: Connection, filters: Filters) -> list[Listed]:
     where, values = filters.where("s.started_at", "s.last_at")
     rows = db.execute(
         "SELECT id, project, last_at, state IS 'ended', "
-        "CASE WHEN NOT stale THEN printf('%d %d %f %f', number, revision, last_at, cost_usd) END "
+        "CASE WHEN NOT stale "
+        "THEN printf('%d %d %f %f %s', number, revision, last_at, cost_usd, gaps) END "
         f"FROM sessions s WHERE {where} AND number IN (SELECT session FROM readings) "
         "AND (project_label NOTNULL OR project ISNULL) "
         "ORDER BY last_at, id",
@@ -59,6 +60,11 @@ def number_of(db: Connection, session: str) -> int | None:
 def requests_of(db: Connection, number: int) -> list[RequestRow]:
     query = f"SELECT {', '.join(RequestRow.__struct_fields__)} FROM requests WHERE session = ?"
     return [RequestRow(*row) for row in db.execute(f"{query} ORDER BY at, id", (number,))]
+
+
+def gaps_of(db: Connection, number: int) -> list[GapRow]:
+    query = f"SELECT {', '.join(GapRow.__struct_fields__)} FROM gaps WHERE session = ?"
+    return [GapRow(*row) for row in db.execute(f"{query} ORDER BY 1, 2, 3, 4", (number,))]
 
 
 def calls_of(db: Connection, number: int) -> list[CallRow]:

@@ -5,6 +5,7 @@ from sqlite3 import Connection
 from typing import Any
 
 from ..signals.answers import ToolUsage, Totals, Unpriced, UsageRow
+from ..signals.gaps import Gap, counted_reasons
 from .filters import Filters
 from .projects import project_labels
 
@@ -24,10 +25,16 @@ _KEYS = {
 GROUPINGS = (*_KEYS, "tool")
 
 _TOKENS = "x.input + x.output + x.cache_read + x.cache_write"
+_REQUESTS = "sum(NOT x.unlogged)"
 _REQUEST_SUMS = f"""
-count(*), sum(x.input), sum(x.output), sum(x.cache_write), sum(x.cache_read), sum(x.cost_usd),
-total(CASE WHEN x.cost_usd IS NULL THEN {_TOKENS} END)
+{_REQUESTS}, sum(x.input), sum(x.output), sum(x.cache_write), sum(x.cache_read), sum(x.cost_usd),
+total(CASE WHEN x.cost_usd IS NULL THEN {_TOKENS} END),
+count(CASE WHEN x.cost_usd IS NULL AND NOT x.unlogged THEN 1 END),
+sum(CASE WHEN x.unlogged THEN x.cost_usd END), total(CASE WHEN x.unlogged THEN {_TOKENS} END)
 """
+_SESSIONS_BY_GAP = ", ".join(
+    f"count(DISTINCT CASE x.reason WHEN '{gap}' THEN x.session END)" for gap in Gap
+)
 
 
 def totals(db: Connection, filters: Filters) -> Totals:
@@ -36,13 +43,19 @@ def totals(db: Connection, filters: Filters) -> Totals:
     return Totals(**{name: getattr(row, name) for name in Totals.__struct_fields__})
 
 
-def cost_between(db: Connection, since: float, until: float) -> float:
-    """Of the priced requests. It opens only recent sessions, so it can be asked every second."""
-    query = (
-        "SELECT total(x.cost_usd) FROM sessions s INDEXED BY sessions_by_time CROSS JOIN requests x"
-        " ON x.session = s.number WHERE s.last_at >= ?1 AND x.at >= ?1 AND x.at < ?2"
+def cost_between(db: Connection, since: float, until: float) -> tuple[float, bool]:
+    """Return the known cost, and whether it is a lower bound.
+
+    It opens only recent sessions, so it can be asked every second.
+    """
+    rows = (
+        "FROM sessions s INDEXED BY sessions_by_time CROSS JOIN {} x "
+        "ON x.session = s.number WHERE s.last_at >= ?1 AND x.at >= ?1 AND x.at < ?2"
     )
-    return float(db.execute(query, (since, until)).fetchone()[0])
+    has_gap = f"EXISTS (SELECT 1 {rows.format('gaps')})"
+    query = f"SELECT total(x.cost_usd), {has_gap} {rows.format('requests')}"
+    dollars, is_lower_bound = db.execute(query, (since, until)).fetchone()
+    return dollars, bool(is_lower_bound)
 
 
 def usage_by(db: Connection, filters: Filters, grouping: str) -> list[UsageRow]:
@@ -92,7 +105,7 @@ def by_server(rows: list[ToolUsage]) -> list[ToolUsage]:
 
 
 def unpriced(db: Connection, filters: Filters) -> list[Unpriced]:
-    sums = f"count(*), sum({_TOKENS})"
+    sums = f"{_REQUESTS}, sum({_TOKENS})"
     rows = _select(db, filters, "requests", "x.model", sums, only="x.cost_usd IS NULL")
     return [Unpriced(*row) for row in rows]
 
@@ -102,12 +115,16 @@ def _grouped(db: Connection, filters: Filters, key: str) -> list[UsageRow]:
     for name, *sums in _select(db, filters, "requests", key, _REQUEST_SUMS):
         row = rows[name] = UsageRow(key=name)
         row.requests, row.input, row.output, row.cache_write, row.cache_read = sums[:5]
-        row.cost_usd = None if sums[5] is None else round(sums[5], 9)
-        row.unpriced_tokens = int(sums[6])
+        row.cost_usd, row.unlogged_usd = (usd and round(usd, 9) for usd in (sums[5], sums[8]))
+        row.unpriced_tokens, row.unpriced_requests = int(sums[6]), sums[7]
+        row.unlogged_tokens = int(sums[9])
     for name, count in _select(db, filters, "calls", key, "count(*)"):
         rows.setdefault(name, UsageRow(key=name)).tool_calls = count
     for name, count in _select(db, filters, "compactions", key, "count(*)"):
         rows.setdefault(name, UsageRow(key=name)).compactions = count
+    for name, *sessions in _select(db, filters, "gaps", key, _SESSIONS_BY_GAP):
+        reasons = counted_reasons(zip(Gap, sessions, strict=True))
+        rows.setdefault(name, UsageRow(key=name)).mark(reasons)
     return list(rows.values())
 
 

@@ -13,7 +13,7 @@ from ..store.sessions import load_report
 from ..views.sharing import names as public
 from ..views.sharing import shareable, word
 from ..views.sharing.steps import shared_steps
-from ..views.sharing.usage import shared_effort, shared_tool_usage, shared_usage
+from ..views.sharing.usage import shared_effort, shared_gaps, shared_tool_usage, shared_usage
 from .identity import Identity, session_key
 from .record import SessionRecord, Timeline
 
@@ -27,6 +27,7 @@ def build_record(
         return None
     report, calls = load_report(db, session), outgoing.calls_of(db, number)
     requests, compactions = outgoing.requests_of(db, number), outgoing.compactions_of(db, number)
+    gaps = outgoing.gaps_of(db, number)
     candidate = _candidate(report, outgoing.bills_of(db, number))
     summary, fit = shareable(report, key), report.signals.get("derived.context_fit_by_strategy")
     return SessionRecord(
@@ -35,7 +36,8 @@ def build_record(
         machine=identity.machine,
         project=identity.project(report.session.project),
         summary=summary,
-        usage=shared_usage(requests, calls, compactions),
+        usage=shared_usage(requests, calls, compactions, gaps),
+        gaps=shared_gaps(gaps),
         tools=shared_tool_usage(calls),
         effort=report.details.effort and shared_effort(report.details.effort),
         shows=list(filter(candidate.shows, public.plugins())),

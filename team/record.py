@@ -5,7 +5,7 @@ from msgspec import Struct
 from ..signals.report import Effort
 from ..views.sharing import SharedSession
 from ..views.sharing.steps import SharedStep
-from ..views.sharing.usage import SharedToolUsage, SharedUsage
+from ..views.sharing.usage import SharedGap, SharedToolUsage, SharedUsage
 
 LAST_VERSION = 2**53 - 1
 """Later than any other, and still exact as a JSON number."""
@@ -27,6 +27,7 @@ class SessionRecord(Struct, kw_only=True, tag="session"):
     """Each is a hash, or the user's label."""
     summary: SharedSession
     usage: list[SharedUsage] = []
+    gaps: list[SharedGap] = []
     tools: list[SharedToolUsage] = []
     effort: Effort | None = None
     shows: list[str] = []

@@ -7,8 +7,9 @@ from pathlib import Path
 from rich.text import Text
 
 from ..signals.advice import Advice, Generated, Ranking, Weighed
+from .bounds import footnote, marked, marked_estimate
 from .inert import inert
-from .numbers import about, compact, counted, money, percent
+from .numbers import about, compact, counted, percent
 from .story import joined
 from .terminal import Column, Screen
 
@@ -18,10 +19,13 @@ _NO_SAVING = "Costs at API list prices, not savings: `ctx-stats bench` measures 
 def show_ranking(
     screen: Screen, ranking: Ranking, most: int, short_id: Callable[[str], str]
 ) -> None:
-    spent = "" if ranking.cost_usd is None else f" that cost {money(ranking.cost_usd)}"
+    cost = marked(ranking.cost_usd, ranking.lower_bound)
+    spent = "" if ranking.cost_usd is None else f" that cost {cost}"
+    notes = list(footnote(ranking.lower_bound_reasons))
     scope = f"{counted(ranking.sessions, 'session')}{spent}"
     if not ranking.advice:
         screen.line(f"No waste worth a change in {scope}.")
+        screen.note(*notes)
         return
     screen.line(f"Waste in {scope}, the costliest first", "bold")
     shown = ranking.advice[:most]
@@ -39,14 +43,16 @@ def show_ranking(
     screen.line()
     if len(ranking.advice) > most:
         screen.note(f"{len(ranking.advice) - most} more left out: raise --limit.")
-    screen.note(_NO_SAVING)
+    screen.note(*notes, _NO_SAVING)
     screen.next_step("Look at the worst", f"ctx-stats show {short_id(shown[0].worst_session)}")
     if any(each.has_recipe for each in ranking.advice):
         screen.next_step("Tell the agent   ", "ctx-stats advise --plugin DIR")
 
 
 def _cost(advice: Advice) -> str:
-    return "no price" if advice.cost_usd is None else about(advice.cost_usd)
+    if advice.cost_usd is None:
+        return "no price"
+    return marked_estimate(advice.cost_usd, bool(advice.unpriced_sessions))
 
 
 def _extent(advice: Advice, spent: float | None) -> str:

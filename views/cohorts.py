@@ -8,6 +8,8 @@ from ..signals.comparison import cohort_figures as figures
 from ..signals.comparison.cohort_sums import Cohort, Cohorts, LeftOut, Split
 from ..signals.comparison.cohort_trial import TrialResult
 from ..signals.comparison.cohorts import THIN_UNDER, Comparison, StrategyFit
+from ..signals.gaps import added_reasons
+from .bounds import why_lower_bound
 from .cohorts_document import NO_GATE, OBSERVATION
 from .cohorts_figures import between, show_leading, show_rest, sides, signed_percent
 from .numbers import UNKNOWN, counted, model_name, percent, when
@@ -183,6 +185,8 @@ def who_is_left_out(left_out: Mapping[LeftOut, int], *cohorts: Cohort) -> Iterat
     ):
         if count:
             yield f"Left out of the {kind} figures: {counted(count, 'session')} {why}."
+    if gaps := added_reasons(each for c in cohorts for each in c.lower_bound_reasons):
+        yield why_lower_bound(gaps)
 
 
 def _notes(comparison: Comparison) -> Iterator[str]:

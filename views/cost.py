@@ -1,7 +1,10 @@
 """Why it cost that: dollars per prompt, the parts of the bill, and the heaviest things carried."""
 
+from collections.abc import Iterator
+
 from ..signals.report import CostPart, Details, Report
 from ..signals.wording import server_name
+from .bounds import UNLOGGED, cost_of
 from .numbers import UNKNOWN, about, bar, clock, compact, counted, money, percent, tool_name
 from .story import Story
 from .terminal import Column, Screen
@@ -31,7 +34,7 @@ def show_cost(screen: Screen, report: Report) -> None:
         return
     screen.line()
     _show_prompts(screen, details)
-    _show_parts(screen, details, report.session.cost_usd)
+    _show_parts(screen, report, report.session.cost_usd)
     columns = [Column("HEAVIEST", least=30), Column("~TOKENS", True), Column("CARRY", True)]
     if heavy := story.heaviest():
         screen.table(columns, [(h.what, _tokens(h.tokens), about(h.cost_usd)) for h in heavy])
@@ -60,6 +63,14 @@ def part_name(part: CostPart) -> str:
             return _NAMES[part.kind]
 
 
+def parts_beside_input(report: Report) -> Iterator[tuple[str, float]]:
+    """Yield the rest of the bill: the output, and what no logged request holds."""
+    unlogged = report.session.unlogged_usd or 0
+    yield "output", (report.session.cost_usd or 0) - (report.details.input_usd or 0) - unlogged
+    if unlogged:
+        yield UNLOGGED, unlogged
+
+
 def _tokens(tokens: int | None) -> str:
     return compact(tokens) if tokens else ""
 
@@ -84,7 +95,8 @@ def _show_prompts(screen: Screen, details: Details) -> None:
     screen.line()
 
 
-def _show_parts(screen: Screen, details: Details, total: float) -> None:
+def _show_parts(screen: Screen, report: Report, total: float) -> None:
+    details = report.details
     attributed = [part for part in details.input_parts if part.kind != "unattributed"]
     shown, rest = attributed[:_MOST_PARTS], attributed[_MOST_PARTS:]
     lines = [(part_name(p), p.tokens, p.cost_usd, about) for p in shown]
@@ -95,7 +107,7 @@ def _show_parts(screen: Screen, details: Details, total: float) -> None:
     lines += [
         (part_name(p), None, p.cost_usd, about) for p in details.input_parts if p not in attributed
     ]
-    lines.append(("output", None, total - (details.input_usd or 0), money))
+    lines += [(name, None, dollars, money) for name, dollars in parts_beside_input(report)]
     top = max(dollars for _, _, dollars, _ in lines)
     rows = [
         (
@@ -108,5 +120,6 @@ def _show_parts(screen: Screen, details: Details, total: float) -> None:
         for name, tokens, dollars, shown_as in lines
     ]
     columns = [Column("PART", least=30), *(Column(t, True) for t in ("~TOKENS", "COST", "SHARE"))]
-    screen.table([*columns, Column("", style="cyan")], [*rows, ("total", "", money(total), "", "")])
+    whole = ("total", "", cost_of(report.session), "", "")
+    screen.table([*columns, Column("", style="cyan")], [*rows, whole])
     screen.line()

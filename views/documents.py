@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import asdict
 
 from ..signals.answers import Hit
+from ..signals.gaps import Reason, reasons_of
 from ..signals.report import Finding, Overview, Report
 from .inert import escaped_json
 
@@ -63,7 +64,14 @@ def session_entry(session: Overview) -> dict[str, Any]:
         "context_window": session.context_window,
         "cost_usd": session.cost_usd,
         "unpriced_models": session.unpriced_models.split(",") if session.unpriced_models else [],
+        "unlogged_usd": session.unlogged_usd,
+        **bound_entry(reasons_of([session.gaps])),
     }
+
+
+def bound_entry(reasons: list[Reason]) -> dict[str, Any]:
+    """Return the keys that say whether the cost beside them is a lower bound, and why."""
+    return {"lower_bound": bool(reasons), "lower_bound_reasons": reasons}
 
 
 def report_entry(report: Report) -> dict[str, Any]:

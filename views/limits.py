@@ -4,9 +4,10 @@ import time
 from typing import Any
 
 from ..signals.limits import Limit, Spender
+from .bounds import marked
 from .documents import timestamp
 from .inert import one_line
-from .numbers import compact, money, percent, span
+from .numbers import compact, percent, span
 
 _CLIENTS = {"claude-code": "Claude", "codex": "Codex"}
 _OLD_SECONDS = 1800
@@ -54,7 +55,8 @@ def limit_entry(limit: Limit) -> dict[str, Any]:
         "full_at": timestamp(limit.full_at),
         "reason": None if limit.per_hour else _NO_PACE,
         "sessions": [
-            {"id": s.session_id, "title": s.title, "tokens": s.tokens, "cost_usd": s.cost_usd}
+            {"id": s.session_id, "title": s.title, "tokens": s.tokens}
+            | {"cost_usd": s.cost_usd, "lower_bound": s.lower_bound}
             for s in limit.spenders
         ],
     }
@@ -70,8 +72,9 @@ def _spender(spender: Spender, width: int) -> str:
 
 
 def _spent(spender: Spender) -> str:
-    priced = spender.cost_usd is not None
-    return money(spender.cost_usd) if priced else f"{compact(spender.tokens)} tokens"
+    if spender.cost_usd is None:
+        return f"{compact(spender.tokens)} tokens"
+    return marked(spender.cost_usd, spender.lower_bound)
 
 
 def _moment(at: float, now: float) -> str:

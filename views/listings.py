@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from ..signals.answers import Hit
+from ..signals.gaps import reasons_of
 from ..signals.projects import ProjectActivity, is_within
 from ..signals.report import Overview
+from .bounds import cost_of, footnote
 from .inert import inert, one_line
-from .numbers import counted, known_cost, project_name, when
+from .numbers import counted, project_name, when
 from .story import joined
 from .terminal import Column, Screen
 
@@ -39,10 +41,6 @@ def show_nothing(screen: Screen, *, recording: bool, filtered: bool = False) -> 
     screen.next_step("See a sample       ", "ctx-stats demo")
 
 
-def cost_of(session: Overview) -> str:
-    return known_cost(session.cost_usd, has_unpriced=bool(session.unpriced_models))
-
-
 def show_sessions(screen: Screen, sessions: list[Overview], total: int, short: ShortId) -> None:
     columns = [
         Column("ID", style="cyan"),
@@ -67,7 +65,7 @@ def show_sessions(screen: Screen, sessions: list[Overview], total: int, short: S
     screen.line()
     if total > len(sessions):
         screen.note(f"{counted(total - len(sessions), 'older session')} left out: raise --limit.")
-    screen.note(LIST_PRICES)
+    screen.note(*footnote(reasons_of(session.gaps for session in sessions)), LIST_PRICES)
     screen.next_step("Look at one:", f"ctx-stats show {short(sessions[0].id)}")
 
 

@@ -7,8 +7,9 @@ from ..signals.answers import UsageRow
 from ..signals.catalogue import SECTIONS
 from ..signals.report import Report
 from . import period as sums
+from .bounds import bill_cost, cost_of
 from .inert import one_line
-from .numbers import about, compact, counted, model_name, money, percent, project_name
+from .numbers import about, compact, counted, model_name, percent, project_name
 from .period import Period
 from .readings import describe
 from .sharing import LEFT_OUT
@@ -55,7 +56,7 @@ def _period_facts(period: Period, shared: bool) -> Iterator[tuple[str, str | Non
     yield "Tokens", joined(read, share, f"{compact(totals.output)} written")
     yield "Models", _leading(period.models, lambda row: model_name(row.key))
     if shared:
-        costs = [money(row.cost_usd) for row in period.costliest[:_MOST] if row.cost_usd]
+        costs = [cost_of(row) for row in period.costliest[:_MOST] if row.cost_usd]
         yield "Costliest sessions", joined(*costs)
     else:
         yield "Projects", _leading(period.projects, project_name)
@@ -64,7 +65,7 @@ def _period_facts(period: Period, shared: bool) -> Iterator[tuple[str, str | Non
     bills = [bill for bill in period.bills if bill.cost_usd][:_MOST]
     yield (
         "Plugins and servers",
-        joined(*(f"{sums.bill_name(b)} {about(b.cost_usd)}" for b in bills)),
+        joined(*(f"{sums.bill_name(b)} {bill_cost(b)}" for b in bills)),
     )
     yield from sums.rates(period)
 
@@ -75,7 +76,7 @@ def _title(row: UsageRow) -> str:
 
 def _leading(rows: list[UsageRow], name: Callable[[UsageRow], str]) -> str:
     rest = f"and {counted(len(rows) - _MOST, 'other')}" if len(rows) > _MOST else None
-    return joined(*(f"{name(row)} {money(row.cost_usd)}" for row in rows[:_MOST]), rest)
+    return joined(*(f"{name(row)} {cost_of(row)}" for row in rows[:_MOST]), rest)
 
 
 def _lines(report: Report, shared: bool) -> Iterator[str]:

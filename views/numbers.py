@@ -23,12 +23,6 @@ def money(dollars: float | None) -> str:
     return "<$0.01" if 0 < dollars < 0.005 else f"${dollars:,.2f}"
 
 
-def known_cost(dollars: float | None, *, has_unpriced: bool) -> str:
-    if not has_unpriced:
-        return money(dollars)
-    return "unpriced" if dollars is None else f"{money(dollars)}+"
-
-
 def about(dollars: float | None) -> str:
     """An estimate."""
     shown = money(dollars)

@@ -6,12 +6,14 @@ from typing import NamedTuple
 from rich.text import Text
 
 from ..signals.answers import Totals, UsageRow
+from ..signals.gaps import reasons_of
 from ..signals.limits import Limit
 from ..signals.report import Bill, Finding, Overview
 from ..signals.wording import server_name
+from .bounds import cost_of, footnote, unlogged_part
 from .inert import one_line
 from .limits import limit_lines, top_spenders
-from .listings import ShortId, cost_of
+from .listings import ShortId
 from .numbers import about, compact, counted, money, percent, project_name, span, sparkline, when
 from .story import joined
 from .terminal import Screen
@@ -82,8 +84,10 @@ def show_overview(
         if command:
             screen.next_step(" " * (_LABEL - 2), command)
     screen.line()
-    first = running[0].session if running else latest
-    screen.next_step("Look closer:", f"ctx-stats show {short(first.id)}")
+    shown = [each.session for each in running] or [latest]
+    reasons = week.totals.lower_bound_reasons or reasons_of(each.gaps for each in shown)
+    screen.note(*footnote(reasons))
+    screen.next_step("Look closer:", f"ctx-stats show {short(shown[0].id)}")
 
 
 def context_fill(session: Overview) -> str:
@@ -117,11 +121,12 @@ def _limits(limits: list[Limit], now: float) -> Iterator[Text]:
 
 def _week(week: Week) -> list[str]:
     totals = week.totals
-    if not totals.requests:
-        return ["No request in the last seven days. `ctx-stats usage` covers all time."]
-    if totals.cost_usd is None:
+    if totals.cost_usd is None and totals.requests:
         return [f"{counted(totals.requests, 'request')}, none with a known price."]
-    costliest = [f"{project_name(p)} {money(p.cost_usd)}" for p in week.projects[:2]]
-    spend = f"{money(totals.cost_usd)} at API prices  {sparkline(week.days, 7)}"
-    unpriced = f"and {compact(totals.unpriced_tokens)} unpriced tokens"
-    return [f"{spend}   {joined(*costliest)}", *([unpriced] if totals.unpriced_tokens else [])]
+    if totals.cost_usd is None:
+        return ["No logged request in the last seven days. `ctx-stats usage` covers all time."]
+    costliest = [f"{project_name(p)} {cost_of(p)}" for p in week.projects[:2]]
+    spend = f"{cost_of(totals)} at API prices  {sparkline(week.days, 7)}"
+    unpriced = f"It leaves out {compact(totals.unpriced_tokens)} unpriced tokens."
+    rest = (unlogged_part(totals), unpriced if totals.unpriced_tokens else "")
+    return [f"{spend}   {joined(*costliest)}", *filter(None, rest)]

@@ -5,11 +5,13 @@ from datetime import date
 
 from msgspec import Struct
 
-from ..signals.answers import Totals, UsageRow
+from ..signals.answers import Totals, UsageRow, known_total
+from ..signals.gaps import added_reasons
 from ..signals.report import Bill, Report
 from ..signals.wording import hook_name, server_name
+from .bounds import headline, unlogged_part, why_lower_bound
 from .finding_kinds import KINDS, Wording
-from .numbers import about, compact, counted, milliseconds, money, percent, work_done
+from .numbers import about, counted, milliseconds, percent
 from .story import joined
 
 _RATES = {
@@ -66,12 +68,8 @@ def heading(period: Period) -> str:
 
 def answer(period: Period) -> str:
     totals = period.totals
-    work = work_done(totals.requests, totals.tool_calls)
-    if totals.cost_usd is None:
-        return f"{work}, with no known price."
-    unpriced = totals.unpriced_tokens
-    rest = f" Another {compact(unpriced)} tokens have no known price." if unpriced else ""
-    return f"{money(totals.cost_usd)} at API list prices, over {work}.{rest}"
+    notes = unlogged_part(totals), why_lower_bound(totals.lower_bound_reasons)
+    return " ".join(filter(None, (headline(totals, " at API list prices,"), *notes)))
 
 
 def cached_share(totals: Totals) -> float | None:
@@ -114,7 +112,10 @@ def bill_facts(bill: Bill) -> str:
 
 
 def pooled(named: Iterable[tuple[str | None, Totals]]) -> list[UsageRow]:
-    """New rows, in which those that got the same name are one."""
+    """Return new rows, in which those that got the same name are one.
+
+    A reason for a lower bound counts a session once for each of the parts that it is in.
+    """
     rows: dict[str | None, UsageRow] = {}
     for name, part in named:
         row = rows.setdefault(name, UsageRow(key=name))
@@ -126,6 +127,9 @@ def pooled(named: Iterable[tuple[str | None, Totals]]) -> list[UsageRow]:
         row.cache_read += part.cache_read
         row.cache_write += part.cache_write
         row.unpriced_tokens += part.unpriced_tokens
-        if part.cost_usd is not None:
-            row.cost_usd = (row.cost_usd or 0) + part.cost_usd
+        row.unpriced_requests += part.unpriced_requests
+        row.unlogged_tokens += part.unlogged_tokens
+        row.cost_usd = known_total((row.cost_usd, part.cost_usd))
+        row.unlogged_usd = known_total((row.unlogged_usd, part.unlogged_usd))
+        row.mark(added_reasons(row.lower_bound_reasons + part.lower_bound_reasons))
     return list(rows.values())

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
+from ..signals.answers import Totals
 from ..signals.report import Bill
 from ..signals.wording import hook_name, server_name
+from .bounds import bill_cost, cost_of, footnote
 from .inert import inert
 from .numbers import about, compact, counted, milliseconds, money, percent
 from .story import joined
@@ -14,7 +16,7 @@ from .terminal import Screen
 _KINDS = {"plugin": "plugin", "hook": "hook", "mcp_server": "MCP server", "skills": "skills"}
 
 
-def show_bills(screen: Screen, bills: list[Bill], spent: float | None, most: int) -> None:
+def show_bills(screen: Screen, bills: list[Bill], spent: Totals, most: int) -> None:
     if not bills:
         screen.line("No plugin, hook or MCP server shows in these sessions.")
         screen.note("A hook that prints nothing leaves no trace in a log.")
@@ -29,17 +31,21 @@ def show_bills(screen: Screen, bills: list[Bill], spent: float | None, most: int
         screen.line()
     if len(bills) > most:
         screen.note(f"{counted(len(bills) - most, 'cheaper one')} left out: raise --limit.")
+    if any(bill.cost_usd for bill in bills):
+        screen.note(*footnote(spent.lower_bound_reasons))
     screen.note("These are costs, at API list prices. They say nothing of what a plugin saves.")
     screen.note("Benefit takes an experiment: the same work, with the plugin and without.")
     screen.next_step("Run one as you work", "ctx-stats bench trial PLUGIN")
 
 
-def sentence(bill: Bill, spent: float | None) -> str:
+def sentence(bill: Bill, spent: Totals) -> str:
     clauses = []
     if bill.cost_usd:
-        share = f" ({percent(bill.cost_usd / spent)} of all you spent)" if spent else ""
-        floor = "at least " if bill.unpriced_sessions else ""
-        clauses.append(f"cost {floor}{about(bill.cost_usd)}{share}")
+        whole = f"the {cost_of(spent)}" if spent.lower_bound else "all"
+        share = (
+            spent.cost_usd and f" ({percent(bill.cost_usd / spent.cost_usd)} of {whole} you spent)"
+        )
+        clauses.append(f"cost {bill_cost(bill)}{share or ''}")
     if bill.hook_ms:
         clauses.append(f"took at least {milliseconds(bill.hook_ms)} in hooks")
     if not clauses:

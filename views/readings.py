@@ -5,6 +5,7 @@ from typing import Any
 
 from ..signals.declare import Signal, Type
 from ..signals.reading import Basis, Reading
+from .bounds import marked
 from .inert import one_line
 from .numbers import UNKNOWN, counted, latency, milliseconds, money, percent
 
@@ -13,6 +14,8 @@ def describe(signal: Signal, reading: Reading) -> str:
     if reading.value is None:
         return UNKNOWN
     shown = _FORMATS[signal.type](reading.value)
+    if signal.type is Type.DOLLARS and reading.is_floor:
+        shown = marked(reading.value, True)
     if reading.denominator is not None and signal.type in (Type.RATIO, Type.BOOL):
         shown += f" ({reading.numerator:,.0f}/{reading.denominator:,.0f})"
     if reading.basis is Basis.JUDGED:

@@ -14,8 +14,15 @@ def as_csv(fields: Sequence[str], rows: Sequence[Struct]) -> bytes:
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(fields)
-    writer.writerows([cell(getattr(row, field)) for field in fields] for row in rows)
+    writer.writerows([cell(_flat(getattr(row, field))) for field in fields] for row in rows)
     return out.getvalue().encode()
+
+
+def _flat(value: object) -> object:
+    """The only list in a row holds the reasons for a lower bound."""
+    if isinstance(value, list):
+        return ",".join(f"{each.reason}:{each.sessions}" for each in value)
+    return value
 
 
 def cell(value: object) -> object:

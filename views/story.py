@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ..signals.reading import Basis, Reading, unknown
 from ..signals.report import CompactionRow, Finding, Heavy, Report
 from ..signals.wording import hook_name, server_name
+from .bounds import cost_of, unlogged_part
 from .inert import one_line
 from .numbers import (
     about,
@@ -61,12 +62,13 @@ class Story:
         session = self.session
         work = work_done(session.requests, session.tool_calls)
         cost = self._get("usage.api_cost_usd")
-        if not session.requests:
+        if not (session.requests or session.gaps or cost.value):
             return f"No model request so far, and {counted(session.tool_calls, 'call')}."
         if cost.value is None:
             return f"{work}. {cost.reason}"
-        spent = f"{money(cost.value)} at API list prices, over {work}{self._costliest_prompt()}."
-        return f"{spent} {cost.reason or ''}".strip()
+        over = "for the priced part of" if session.unpriced_models else "over"
+        spent = f"{cost_of(session)} at API list prices, {over} {work}{self._costliest_prompt()}."
+        return " ".join(filter(None, (spent, unlogged_part(session), cost.reason)))
 
     def _costliest_prompt(self) -> str:
         prompts = [each for each in self.report.details.prompts if each.text and each.cost_usd]

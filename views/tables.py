@@ -30,6 +30,9 @@ _SESSION_COLUMNS: dict[str, type] = {
     **dict.fromkeys(("requests", "tool_calls", "compactions", "context_tokens"), int),
     "cost_usd": float,
     **dict.fromkeys(("unpriced_models", "plugins", "findings", "task"), str),
+    "unlogged_usd": float,
+    "lower_bound": bool,
+    "lower_bound_reasons": str,
 }
 _NOT_FLOATS: dict[Type, type] = {
     Type.BOOL: bool,
@@ -57,6 +60,7 @@ def _session_row(report: Report) -> Row:
     details = report.details
     entry = session_entry(report.session) | {
         "unpriced_models": report.session.unpriced_models,
+        "lower_bound_reasons": report.session.gaps,
         "plugins": ",".join(details.plugins) or None,
         "findings": ",".join(finding.kind for finding in details.findings) or None,
         "task": details.task,

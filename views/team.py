@@ -49,7 +49,10 @@ def signals_entry(team: Cohort, left_out: Mapping[LeftOut, int]) -> dict[str, An
     return {
         "sessions": team.sessions,
         "left_out": dict(left_out),
-        **{name: getattr(team, name) for name in ("degraded", "erring", "unpriced")},
+        **{
+            name: getattr(team, name)
+            for name in ("degraded", "erring", "unpriced", "lower_bound_reasons")
+        },
         "signals": [
             signal_entry(signal) | {"section": section} | _reading(signal, team)
             for section, signals in SECTIONS.items()

@@ -32,8 +32,9 @@ class Screen:
         """Wrapped at the screen's edge."""
         self._hanging(Text(" " * indent), _text(text, style))
 
-    def note(self, text: str) -> None:
-        self.line(text, "dim")
+    def note(self, *lines: str) -> None:
+        for line in lines:
+            self.line(line, "dim")
 
     def verbatim(self, text: str, style: str = "") -> None:
         """Never wrapped or cut, so that it can be pasted."""

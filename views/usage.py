@@ -4,19 +4,16 @@ from collections import Counter
 
 from ..signals.answers import ToolUsage, Totals, Unpriced, UsageRow
 from ..signals.wording import server_name
+from .bounds import UNLOGGED, cost_of, footnote, headline, marked_estimate, unlogged_part
 from .listings import LIST_PRICES, WHOLE_LABEL, ShortId
 from .numbers import (
     UNKNOWN,
-    about,
     bar,
     compact,
     counted,
-    known_cost,
     model_name,
-    money,
     project_name,
     tool_name,
-    work_done,
 )
 from .story import joined
 from .terminal import Column, Screen
@@ -26,9 +23,9 @@ _PERIODS = ("day", "week", "month")
 
 
 def show_totals(screen: Screen, totals: Totals) -> None:
-    work = work_done(totals.requests, totals.tool_calls)
-    priced = totals.cost_usd is not None
-    screen.line(f"{money(totals.cost_usd)} over {work}." if priced else f"{work}.", "bold")
+    screen.line(headline(totals), "bold")
+    if unlogged := unlogged_part(totals):
+        screen.line(unlogged)
     screen.line(
         joined(
             f"{compact(totals.input)} input",
@@ -58,7 +55,7 @@ def show_rows(
     cells = [
         (
             name,
-            known_cost(row.cost_usd, has_unpriced=bool(row.unpriced_tokens)),
+            cost_of(row),
             bar(size, top, _BAR),
             f"{row.requests:,}",
             f"{row.tool_calls:,}",
@@ -79,9 +76,13 @@ def show_tools(screen: Screen, rows: list[ToolUsage], servers: list[ToolUsage], 
     screen.note("Carry: a result is paid for again on every later turn, until a compaction.")
 
 
-def show_footer(screen: Screen, unpriced: list[Unpriced], priced_in: str = "config.toml") -> None:
+def show_footer(
+    screen: Screen, totals: Totals, unpriced: list[Unpriced], priced_in: str = "config.toml"
+) -> None:
+    screen.note(*footnote(totals.lower_bound_reasons))
     for each in unpriced:
-        size = f"{compact(each.tokens)} tokens in {counted(each.requests, 'request')}"
+        where = f"in {counted(each.requests, 'request')}" if each.requests else UNLOGGED
+        size = f"{compact(each.tokens)} tokens {where}"
         model = each.model or "a model that the log does not name"
         screen.block("Unpriced:", [f"{model}, {size}."], 10, "yellow")
     if any(each.model for each in unpriced):
@@ -113,7 +114,7 @@ def _tool_table(screen: Screen, title: str, rows: list[ToolUsage]) -> None:
     cells = [
         (
             _row_name(row),
-            about(row.carry_usd) + ("+" if row.unpriced_calls and row.carry_usd else ""),
+            marked_estimate(row.carry_usd, bool(row.unpriced_calls)),
             bar(row.carry_usd or 0, top, _BAR),
             f"{row.tool_calls:,}",
             compact(row.result_tokens),

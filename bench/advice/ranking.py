@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 
 from ...signals.advice import Advice, Ranking
 from ...signals.analysis.carry import total
+from ...signals.answers import known_total
+from ...signals.gaps import reasons_of
 from ...signals.report import Finding, Report
 from ...views.finding_kinds import KINDS
-from .recipes import entries, known_total
+from .recipes import entries
 
 _LEAST_DOLLARS = 0.05
 _LEAST_SHARE = 0.002
@@ -36,8 +38,14 @@ def rank(reports: Sequence[Report]) -> Ranking:
     found = sorted(map(_pooled, groups.values()), key=_rank)
     least = max(_LEAST_DOLLARS, _LEAST_SHARE * (spent or 0))
     advice = [each for each in found if _matters(each, least)]
+    reasons = reasons_of(report.session.gaps for report in reports)
     return Ranking(
-        sessions=len(reports), cost_usd=spent, advice=advice, trivial=len(found) - len(advice)
+        sessions=len(reports),
+        cost_usd=spent,
+        lower_bound=bool(reasons),
+        lower_bound_reasons=reasons,
+        advice=advice,
+        trivial=len(found) - len(advice),
     )
 
 

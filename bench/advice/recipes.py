@@ -1,7 +1,7 @@
 """The recipes, and which of them are worth their own tokens."""
 
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ...events.sizes import estimate_tokens
 from ...signals.advice import Generated, Weighed
-from ...signals.analysis.carry import total
+from ...signals.answers import known_total
 from ...signals.habits import Habit
 from ...views.sharing import SharedEntry
 
@@ -51,12 +51,6 @@ def choose_recipes(shared: Sequence[SharedEntry]) -> Generated:
         waste_usd=known_total(each.waste_usd for each in kept),
         left_out=[each for each in found if each not in kept],
     )
-
-
-def known_total(costs: Iterable[float | None]) -> float | None:
-    """Of those that are known; None if none is."""
-    known = [cost for cost in costs if cost is not None]
-    return total(known) if known else None
 
 
 def _line(recipe: str) -> str:

@@ -16,6 +16,7 @@ from ...store import usage
 from ...store.findings import findings_of
 from ...store.limits import bare_limits
 from ...store.sessions import call_in_flight, hooked_sessions, short_id
+from ...views.bounds import cost_of, marked
 from ...views.limits import client_name, limit_line
 from ...views.numbers import money
 from ..status_board import loop_ends_at
@@ -66,16 +67,18 @@ def _day_over_budget(db: Connection, rules: AlertSettings, now: float) -> Iterat
         return
     today = date.fromtimestamp(now)
     midnight = datetime.combine(today, datetime.min.time()).timestamp()
-    cost = usage.cost_between(db, midnight, now + _FRESH_SECONDS)
+    cost, is_lower_bound = usage.cost_between(db, midnight, now + _FRESH_SECONDS)
     if cost > budget:
-        message = f"Today has cost {money(cost)}, past its budget of {money(budget)}."
+        message = (
+            f"Today has cost {marked(cost, is_lower_bound)}, past its budget of {money(budget)}."
+        )
         yield Alert("budget", f"{today} {budget}", midnight + 2 * _DAY, message)
 
 
 def _over_budget(session: Overview, name: str, rules: AlertSettings, now: float) -> Iterator[Alert]:
     budget, cost = rules.session_budget_usd, session.cost_usd
     if budget is not None and cost is not None and cost > budget:
-        message = f"{name} has cost {money(cost)}, past its budget of {money(budget)}."
+        message = f"{name} has cost {cost_of(session)}, past its budget of {money(budget)}."
         yield Alert("budget", str(budget), _days_on(now, 400), message, session)
 
 

@@ -17,8 +17,9 @@ from ...bench.suite import Suite
 from ...bench.workspace import clear_abandoned, workspace
 from ...signals.comparison.results import Aggregate
 from ...views.bench.terminal import show_aggregate
+from ...views.bounds import marked
 from ...views.inert import one_line
-from ...views.numbers import counted, money, span
+from ...views.numbers import counted, span
 from ...views.terminal import Screen
 from ..asking import print_json, warn
 from .previews import check_worth_running
@@ -116,8 +117,9 @@ def _show_progress(now: Progress) -> None:
         _say(f"[{now.number}/{now.total}] {slot.task} · {slot.arm} · {repeat}")
         return
     facts = [*_outcome(now.record), span(now.record.run.seconds or 0)]
-    facts += ["unpriced"] if now.usd is None else [money(now.usd)]
-    facts += [] if now.spent_usd is None else [f"{money(now.spent_usd)} in all"]
+    facts += ["unpriced"] if now.usd is None else [marked(now.usd, now.record.run.lower_bound)]
+    if now.spent_usd is not None:
+        facts.append(f"{marked(now.spent_usd, now.spent_is_lower_bound)} in all")
     _say(f"      {' · '.join(facts)}")
     if now.record.run.outside_failure:
         _say(f"      {one_line(now.record.steps[-1].client.message, 200)}")
@@ -136,7 +138,7 @@ def _outcome(record: Record) -> Iterator[str]:
 
 
 def _spent(protocol: Protocol) -> str:
-    return f"{money(protocol.known_usd)}{' or more' if protocol.spent_usd is None else ''}"
+    return marked(protocol.known_usd, protocol.lower_bound)
 
 
 def _say(line: str) -> None:

@@ -14,8 +14,9 @@ from ...evals.cases import Prompt, named, read_prompts
 from ...evals.collect import GUARDED, Collection, Limits
 from ...paths import make_folders
 from ...userfiles import MOST_SETTINGS_BYTES, read_user_text
+from ...views.bounds import footnote, marked
 from ...views.inert import one_line
-from ...views.numbers import counted, money
+from ...views.numbers import counted
 from ...views.terminal import Screen
 from .. import deleting
 from ..asking import print_json, warn
@@ -93,8 +94,8 @@ def _work(collection: Collection) -> None:
             line = f"[{number}/{total}] {turn.prompt.id} · {turn.side}"
             print(one_line(line), file=sys.stderr, flush=True)
     except KeyboardInterrupt:
-        spent = money(collection.known_usd)
-        warn(f"Interrupted, with {spent} or more spent. The same command resumes.")
+        spent = marked(collection.known_usd, True)
+        warn(f"Interrupted, with {spent} spent. The same command resumes.")
         raise
 
 
@@ -110,6 +111,8 @@ def _show(collection: Collection, args: argparse.Namespace) -> None:
             failures=collection.failures,
             stopped=collection.stopped,
             cost_usd=None if collection.may_have_cost_more else round(collection.known_usd, 6),
+            lower_bound=collection.lower_bound,
+            lower_bound_reasons=collection.lower_bound_reasons,
         )
     elif args.dry_run:
         kept = counted(sum(len(file.asked) for file in files.values()), "answer")
@@ -121,8 +124,9 @@ def _show(collection: Collection, args: argparse.Namespace) -> None:
 def _show_outcome(screen: Screen, collection: Collection, prompts: Path) -> None:
     for file in collection.files.values():
         screen.line(f"{file.path} has {counted(len(file.asked), 'answer')}.")
-    more = " or more" if collection.may_have_cost_more else ""
-    screen.line(f"This command cost {money(collection.known_usd)}{more}, at API list prices.")
+    cost = marked(collection.known_usd, collection.lower_bound)
+    screen.line(f"This command cost {cost}, at API list prices.")
+    screen.note(*footnote(collection.lower_bound_reasons))
     failed = {(each.id, each.side): each.reason for each in collection.failures}
     screen.block("FAILED", [f"{id} ({side}): {reason}" for (id, side), reason in failed.items()])
     left = [(turn.prompt.id, turn.side) for turn in collection.pending()]

@@ -31,6 +31,8 @@ class Session(BaseModel):
     compactions: int
     context_tokens: int | None
     cost_usd: float | None
+    unlogged_usd: float | None
+    lower_bound: bool
 
     @classmethod
     def of(cls, row: report.Overview) -> "Session":
@@ -46,6 +48,8 @@ class Session(BaseModel):
             compactions=row.compactions,
             context_tokens=row.context_tokens,
             cost_usd=_dollars(row.cost_usd),
+            unlogged_usd=_dollars(row.unlogged_usd),
+            lower_bound=bool(row.gaps),
         )
 
 
@@ -106,10 +110,13 @@ class Spend(BaseModel):
     cache_write: int
     cache_read: int
     cost_usd: float | None
+    unlogged_usd: float | None
+    lower_bound: bool
 
     @classmethod
     def of(cls, key: str | None, row: answers.Totals) -> "Spend":
         own = {"key": key and named(key), "cost_usd": _dollars(row.cost_usd)}
+        own["unlogged_usd"] = _dollars(row.unlogged_usd)
         return cls.model_validate(msgspec.structs.asdict(row) | own)
 
 

@@ -8,11 +8,13 @@ from pydantic import Field
 
 from ...hooks.mcp_entry import NAME
 from ...signals.catalogue import SIGNALS
+from ...signals.gaps import reasons_of
 from ...store import usage
 from ...store.callers import server_of_call
 from ...store.search import search
 from ...store.sessions import count_sessions, load_report
 from ...store.sessions import list_sessions as stored_sessions
+from ...views.bounds import footnote
 from ...views.quoting import named, quoted
 from ..explain import explained, find_signal
 from ..storage import gap_note
@@ -41,6 +43,7 @@ def session_report(
         report = load_report(asked.db, asked.session(session, call))
     findings = report.details.findings
     asked.say_left_out(len(findings), _MOST_FINDINGS, "findings")
+    asked.notes += footnote(reasons_of([report.session.gaps]), count=False)
     signals = {
         name: results.in_words(signal, reading)
         for name, signal in SIGNALS.items()
@@ -86,6 +89,7 @@ def list_sessions(project: Project = "", since: Since = "", limit: Limit = 10) -
         filters = asked.filters(project, since)
         rows = stored_sessions(asked.db, filters, limit)
         asked.say_left_out(count_sessions(asked.db, filters), limit, "sessions")
+    asked.notes += footnote(reasons_of(row.gaps for row in rows))
     return results.Sessions(notes=asked.notes, sessions=[results.Session.of(row) for row in rows])
 
 
@@ -104,6 +108,7 @@ def usage_totals(
     if by in _PERIODS:
         rows.reverse()
     asked.say_left_out(len(rows), limit, "rows")
+    asked.notes += footnote(totals.lower_bound_reasons)
     if totals.unpriced_tokens:
         asked.notes.append(f"The dollars leave out {totals.unpriced_tokens:,} unpriced tokens.")
     total = results.Spend.of("total", totals)

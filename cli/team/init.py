@@ -1,11 +1,11 @@
-"""`ctx-stats team init`: create the team's tables."""
+"""`ctx-stats team init`: create the team's tables, or add the columns that they lack."""
 
 import argparse
 from contextlib import closing
 
 from ...team.clickhouse.address import plain_name
 from ...team.clickhouse.creating import create_tables
-from ...team.clickhouse.tables import FORMAT, statements
+from ...team.clickhouse.tables import FORMAT, additions, statements, tables_of
 from ...views.numbers import counted
 from ...views.terminal import Screen
 from .asking import add_server, connection_of
@@ -25,7 +25,11 @@ def run(args: argparse.Namespace) -> int:
     with closing(connection_of(args)) as connection:
         address = connection.address
         if args.dry_run:
-            print(*(f"{each};" for each in statements(address.database, cluster)), sep="\n")
+            sql = statements(address.database, cluster)
+            sql += [
+                each for name in tables_of(cluster) for each in additions(address.database, name)
+            ]
+            print(*(f"{each};" for each in sql), sep="\n")
             return 0
         require_extra("clickhouse")
         servers = create_tables(connection, cluster)

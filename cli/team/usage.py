@@ -7,8 +7,10 @@ from typing import Any
 from ...signals.answers import ToolUsage, Totals, Unpriced
 from ...store.usage import by_server
 from ...team.clickhouse import usage
+from ...team.clickhouse.bounds import Bound
 from ...team.clickhouse.scanning import Scanner
 from ...views import usage as view
+from ...views.numbers import counted
 from ...views.rows import leading_rows
 from ...views.spreadsheet import as_csv
 from ...views.terminal import Screen
@@ -38,7 +40,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     most = args.limit or (_MOST_SESSIONS if args.json or args.csv else _ON_SCREEN)
     with scanning(args) as scanner:
-        rows, totals = _ask(scanner, args.by, most + 1)
+        whole, has_marks = usage.whole_bound(scanner), scanner.has_marks
+        rows, totals = _ask(scanner, args.by, most + 1, whole)
         unpriced = usage.unpriced(scanner) if totals.unpriced_tokens and not args.csv else []
     is_cut = args.by == "session" and len(rows) > most
     rows = rows[:most] if is_cut else rows
@@ -50,21 +53,28 @@ def run(args: argparse.Namespace) -> int:
     elif args.json:
         servers = {"servers": by_server(rows)} if args.by == "tool" else {}
         more = is_cut or len(kept) < len(rows)
-        print_json(by=args.by, totals=totals, rows=kept, **servers, unpriced=unpriced, more=more)
+        rest = {"unpriced": unpriced, "unmarked_sessions": whole.unmarked, "more": more}
+        print_json(by=args.by, totals=totals, rows=kept, **servers, **rest)
     else:
         _show(args, rows, totals, unpriced, most)
+    if whole.unmarked:
+        step = "upgrade each sender" if has_marks else "run `ctx-stats team init` again"
+        warn(
+            f"For {counted(whole.unmarked, 'session')}, the table does not say whether the cost is "
+            f"a lower bound. To learn it, {step}, then `ctx-stats team push --again`."
+        )
     if is_cut:
         warn(f"These are the costliest {most:,} sessions. Raise --limit for more.")
     return 0
 
 
-def _ask(scanner: Scanner, grouping: str, most: int) -> tuple[list[Any], Totals]:
+def _ask(scanner: Scanner, grouping: str, most: int, whole: Bound) -> tuple[list[Any], Totals]:
     if grouping == "tool":
-        return usage.usage_by_tool(scanner), usage.totals(scanner)
+        return usage.usage_by_tool(scanner), usage.totals(scanner, whole)
     if grouping == "session":
-        return usage.costliest_sessions(scanner, most), usage.totals(scanner)
-    rows = usage.usage_by(scanner, grouping)
-    return rows, usage.total_of(rows)
+        return usage.costliest_sessions(scanner, most), usage.totals(scanner, whole)
+    rows = usage.usage_by(scanner, grouping, whole)
+    return rows, usage.total_of(rows, whole)
 
 
 def _show(
@@ -79,4 +89,4 @@ def _show(
         view.show_tools(screen, rows, by_server(rows), most)
     else:
         view.show_rows(screen, args.by, rows, most, lambda session: session[:12])
-    view.show_footer(screen, unpriced, priced_in="the config.toml of each sender")
+    view.show_footer(screen, totals, unpriced, priced_in="the config.toml of each sender")

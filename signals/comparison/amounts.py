@@ -10,11 +10,13 @@ from ..analysis.bills import bills
 from ..analysis.timeline import main_thread, only
 from ..catalogue import SIGNALS
 from ..declare import Sheet, Signal, Type
-from ..prices import PICO
+from ..gaps import reasons_of
 from ..reading import Reading
 from ..records import Call, Request
 from ..report import Report
 from ..sections.applied import first_edits
+from ..summarise import overview
+from .pairs import BILLED
 from .results import Run
 
 _PARTS = {Type.RANGE: ("low", "high"), Type.LATENCY: ("p50", "p95", "max")}
@@ -43,7 +45,8 @@ def with_amounts(run: Run, sheets: Sequence[Sheet]) -> Run:
     if not attempts:
         return run
     # An attempt that never reached the model spent nothing, and would make every sum unknown.
-    billed = [sheet for sheet in attempts if sheet.session.all(Request)] or attempts
+    billed = [s for s in attempts if s.session.all(Request) or s.get(overview).gaps] or attempts
+    reasons = reasons_of(sheet.get(overview).gaps for sheet in sheets)
     threads = [sheet.get(main_thread) for sheet in attempts]
     plugin_tokens, plugin_usd = _plugin_spend(sheets)
     return replace(
@@ -56,6 +59,8 @@ def with_amounts(run: Run, sheets: Sequence[Sheet]) -> Run:
         plugin_tokens=plugin_tokens,
         plugin_usd=plugin_usd,
         readings=_combined([{s.id: sheet.read(s) for s in _NUMERIC} for sheet in billed]),
+        lower_bound=bool(reasons),
+        lower_bound_reasons=reasons,
     )
 
 
@@ -108,10 +113,10 @@ def _first_edit_seconds(attempts: Sequence[Sheet]) -> float | None:
 def _plugin_spend(sheets: Sequence[Sheet]) -> tuple[int, float | None]:
     tokens, dollars, priced = 0, 0.0, True
     for sheet in sheets:
-        for request in sheet.session.all(Request) if sheet.session.outline.helper_of else ():
-            tokens += request.usage.context + request.usage.output
-            dollars += (request.cost or 0) / PICO
-            priced &= request.cost is not None
+        if (session := sheet.get(overview)).helper_of:
+            tokens += sum(sheet.read(SIGNALS[name]).value or 0 for name in BILLED)
+            dollars += session.cost_usd or 0
+            priced &= not session.unpriced_models
         for bill in sheet.get(bills):
             tokens += bill.own_model_tokens
             dollars += bill.own_model_usd or 0

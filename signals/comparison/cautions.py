@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from ..gaps import added_reasons
 from ..wording import counted
 from .pairs import COST, OUTPUT, SAVINGS, Pair
 from .results import Verdict
@@ -55,6 +56,14 @@ def _of_amounts(case: Case) -> Iterator[str]:
         yield (
             f"The {case.noun} is unknown in {counted(unknown, 'passing pair')}: a model has no "
             "price under [prices] in config.toml, or a log is incomplete."
+        )
+    ours, theirs = (
+        [pair[side] for pair in case.pairs if pair[side].lower_bound] for side in (0, 1)
+    )
+    if reasons := added_reasons(each for run in ours + theirs for each in run.lower_bound_reasons):
+        yield (
+            f"The cost is only a lower bound in {len(ours)} of the arm's runs and {len(theirs)} "
+            f"of the baseline's, and is not compared: {'; '.join(each.text for each in reasons)}."
         )
 
 

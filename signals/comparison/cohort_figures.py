@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..catalogue import SECTIONS, SIGNALS
 from ..declare import Type
+from ..gaps import reasons_of
 from ..price_list import undecorated
 from ..reading import Basis
 from ..report import Report
@@ -88,6 +89,8 @@ def cohort_of(label: str, members: Iterable[Member]) -> Cohort:
         units.setdefault(member.unit, []).append(member)
         _describe(cohort, member)
     cohort.units = len(units)
+    everyone = (member.report.session for unit in units.values() for member in unit)
+    cohort.lower_bound_reasons = reasons_of(session.gaps for session in everyone)
     for unit in units.values():
         for name, term in _together(unit).items():
             if name not in cohort.figures:
@@ -115,7 +118,9 @@ def _describe(cohort: Cohort, member: Member) -> None:
     cohort.sessions += 1
     cohort.degraded += is_degraded(member.report)
     cohort.erring += is_erring(member.report)
-    cohort.unpriced += _net_cost(member) is None
+    if _net_cost(member) is None:
+        cohort.unpriced += 1
+        cohort.unpriced_usd += session.cost_usd or 0
     for counts, name in (
         (cohort.projects, session.project),
         (cohort.models, undecorated(session.model or "")),

@@ -7,6 +7,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from ..gaps import Reason
+
 
 class Moments(Struct):
     """Sums over independent units: sessions or, in a trial, coin tosses."""
@@ -49,7 +51,10 @@ class Cohort(Struct, kw_only=True):
     erring: int = 0
     """Left out of the quality figures, for their plugin error rate."""
     unpriced: int = 0
-    """Left out of the dollar figures."""
+    """Left out of the dollar figures, since their cost is unknown or only a lower bound."""
+    unpriced_usd: float = 0
+    """What is known of those sessions' own cost."""
+    lower_bound_reasons: list[Reason] = []
     figures: dict[str, Moments] = {}
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from .cohort_figures import COST
 from .cohort_intervals import Estimate, any_time_deviations, change, estimate
-from .cohort_sums import Cohorts, Moments
+from .cohort_sums import Cohort, Cohorts, Moments
 from .power import NEUTRAL_WITHIN
 from .results import Effect, Verdict
 
@@ -41,6 +41,9 @@ def trial_result(cohorts: Cohorts) -> TrialResult:
     if not (on and off and (interval := change(on, off, any_time=True))):
         return replace(result, reason="One side cost nothing, so there is no share to give.")
     verdict, reason = _judged(*interval)
+    if not _holds_for_all(verdict, cohorts):
+        doubt = "The sessions whose cost is only a lower bound would change the verdict."
+        return replace(result, reason=doubt)
     return TrialResult(
         verdict=verdict,
         evidence="repeated",
@@ -58,6 +61,24 @@ def _judged(low: float, high: float) -> tuple[Verdict, str]:
     if low >= -NEUTRAL_WITHIN and high <= NEUTRAL_WITHIN:
         return Verdict.NEUTRAL, f"It changes the cost of a session by under {NEUTRAL_WITHIN:.0%}."
     return Verdict.INCONCLUSIVE, "The difference so far could be chance."
+
+
+def _holds_for_all(verdict: Verdict, cohorts: Cohorts) -> bool:
+    """Return whether the means still fit the verdict once the left-out sessions are counted."""
+    ratio = _mean_of_all(cohorts.arm) / _mean_of_all(cohorts.baseline)
+    fits = {
+        Verdict.IMPROVED: ratio < 1,
+        Verdict.REGRESSED: ratio > 1,
+        Verdict.NEUTRAL: abs(ratio - 1) <= NEUTRAL_WITHIN,
+    }
+    return fits.get(verdict, True)
+
+
+def _mean_of_all(cohort: Cohort) -> float:
+    """Left-out sessions count for their known cost, or for the others' mean if that is more."""
+    whole = cohort.figures[COST]
+    left_out = max(cohort.unpriced_usd, cohort.unpriced * (whole.value or 0))
+    return (whole.above + left_out) / (whole.below + cohort.unpriced)
 
 
 def _more_tosses(on: Estimate, off: Estimate) -> int | None:

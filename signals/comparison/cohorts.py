@@ -17,6 +17,7 @@ THIN_UNDER = 20
 _UNLIKE = 0.25
 """The share of a cohort's sessions that would have to move for its mix to match the other's."""
 _LONGER = 1.5
+_UNEVEN = 0.1
 
 _NO_GATE = "Everyday sessions have no gate to pass. `ctx-stats bench run` gives it."
 _NO_TASKS = "Everyday sessions do different tasks. Read `{}`, or use `ctx-stats bench run`."
@@ -159,6 +160,7 @@ def _confounders(cohorts: Cohorts) -> Iterator[str]:
     if _length(longer) > _LONGER * _length(shorter) > 0:
         times = _length(longer) / _length(shorter)
         yield f"Sessions '{longer.label}' make {times:.1f} times as many requests."
+    yield from _uneven_gaps(cohorts)
     if min(arm.sessions, baseline.sessions) < THIN_UNDER:
         yield f"With under {THIN_UNDER} sessions in a cohort, one long session can sway it all."
 
@@ -168,12 +170,27 @@ def _doubts(cohorts: Cohorts) -> Iterator[str]:
         yield "The plugin left no trace by name: it may be silent, or never have run."
     if cohorts.crossed:
         yield f"The plugin shows in {cohorts.crossed:,} of the sessions that had it off."
+    yield from _uneven_gaps(cohorts)
     output, cost = (
         [c.figures.get(name, Moments()).value or 0 for c in (cohorts.arm, cohorts.baseline)]
         for name in (figures.OUTPUT, figures.COST)
     )
     if output[0] < output[1] and cost[0] > cost[1] > 0:
         yield "Output fell, but total cost rose."
+
+
+def _uneven_gaps(cohorts: Cohorts) -> Iterator[str]:
+    fewer, more = sorted((cohorts.arm, cohorts.baseline), key=_share_left_out)
+    if _share_left_out(more) - _share_left_out(fewer) > _UNEVEN:
+        yield (
+            f"The dollar figures leave out {_share_left_out(more):.0%} of the sessions "
+            f"'{more.label}' and {_share_left_out(fewer):.0%} of the others, since their cost is "
+            "only a lower bound. They may be the costliest."
+        )
+
+
+def _share_left_out(cohort: Cohort) -> float:
+    return cohort.unpriced / cohort.sessions if cohort.sessions else 0
 
 
 def _distance(ours: dict[str, int], theirs: dict[str, int]) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ..gaps import Gap
 from .results import Run, Verdict
 
 Amount = Callable[[Run], float | None]
@@ -61,15 +62,23 @@ class Pair(NamedTuple):
 
 
 def cost(run: Run) -> float | None:
-    """At list prices, the plugin's own model included."""
-    own = run.readings.get("usage.api_cost_usd")
+    """At list prices, the plugin's own model included. None if it is only a lower bound."""
+    own = None if run.lower_bound else run.readings.get("usage.api_cost_usd")
     return None if own is None or run.plugin_usd is None else own + run.plugin_usd
 
 
 def tokens(run: Run) -> float | None:
-    if not all(kind in run.readings for kind in BILLED):
+    if _lacks_tokens(run) or not all(kind in run.readings for kind in BILLED):
         return None
     return sum(run.readings[kind] for kind in BILLED) + run.plugin_tokens
+
+
+def _output(run: Run) -> float | None:
+    return None if _lacks_tokens(run) else run.readings.get("usage.output_tokens")
+
+
+def _lacks_tokens(run: Run) -> bool:
+    return any(each.reason != Gap.UNPRICED for each in run.lower_bound_reasons)
 
 
 def passed_at_once(run: Run) -> float:
@@ -103,7 +112,7 @@ QUALITY: dict[str, Amount] = {
 SAVINGS: dict[str, Amount] = {
     COST: cost,
     TOKENS: tokens,
-    OUTPUT: lambda run: run.readings.get("usage.output_tokens"),
+    OUTPUT: _output,
     CALLS: lambda run: run.tool_calls,
     SECONDS: lambda run: run.seconds,
     "derived.per_session_cost_delta": _cost_per_session,

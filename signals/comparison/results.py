@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ..gaps import Reason
+
 BASELINE = "baseline"
 
 
@@ -36,7 +38,10 @@ class Run(Struct, kw_only=True):
     plugin_ran: bool | None = None
     """None where the arm has nothing that could be seen to run."""
     readings: dict[str, float] = {}
-    """Each numeric signal that has a value, by id."""
+    """Each numeric signal that has a value, by id. A lower bound is none."""
+    lower_bound: bool | None = None
+    """Whether it may have cost more than is known. None where an older ctx-stats did not say."""
+    lower_bound_reasons: list[Reason] = []
 
 
 class Spread(Struct, kw_only=True):
@@ -117,4 +122,7 @@ class Aggregate(Struct, kw_only=True):
     complete: bool
     """False while runs remain: it was interrupted, or reached its cap on cost."""
     spent_usd: float | None
+    lower_bound: bool | None = None
+    """Whether more may have been spent. None where an older ctx-stats did not say."""
+    lower_bound_reasons: list[Reason] = []
     arms: dict[str, ArmResult]

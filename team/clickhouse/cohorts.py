@@ -6,6 +6,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from ...signals.comparison.cohort_sums import Cohort, Cohorts, Fit, LeftOut, Moments, Split
+from ...signals.gaps import Gap, counted_reasons
 from .places import BITS, LEADING_MEANS, MEANS, QUOTIENTS, WORDS
 from .scanning import Scanner
 
@@ -21,6 +22,7 @@ _ABOUT = {
     "first_at": f"min(if(started_at > 0 AND last_at > 0, started_at, {_NEVER}))",
     "last_at": "max(if(started_at > 0, last_at, 0))",
     "cost_usd": "sum(cost_usd)",
+    "unpriced_usd": "sumIf(cost_usd, unpriced)",
     **{f"estimated {word}": f"groupBitOr(estimated[{word + 1}])" for word in range(WORDS)},
 }
 
@@ -60,13 +62,14 @@ def gather(scanner: Scanner, division: Division | None, depth: Depth) -> list[Gr
     """With no division, everyone is in the arm."""
     keys = [_place(division), "client", "model", "pack_strategy"]
     arrays = _arrays(depth)
-    sums = [*_ABOUT.values(), *(f"sumForEach({array})" for array in arrays.values())]
+    facts = _ABOUT | {g: f"sum(has(gaps.reason, '{g}'))" if scanner.has_marks else "0" for g in Gap}
+    sums = [*facts.values(), *(f"sumForEach({array})" for array in arrays.values())]
     values = division.values if division else None
     groups = []
     for row in sorted(scanner.grouped(keys, sums, scanner.whole_sessions, values=values)):
         (place, client, model, strategy), found = row[: len(keys)], row[len(keys) :]
-        about = dict(zip(_ABOUT, found, strict=False))
-        figures = _figures(dict(zip(arrays, found[len(_ABOUT) :], strict=True)), about)
+        about = dict(zip(facts, found, strict=False))
+        figures = _figures(dict(zip(arrays, found[len(facts) :], strict=True)), about)
         groups.append(Group(place, client, model, strategy, about, figures))
     return groups
 
@@ -113,10 +116,11 @@ def own_groups(groups: Iterable[Group]) -> list[Group]:
 
 
 def cohort_of(label: str, groups: Iterable[Group]) -> Cohort:
-    cohort = Cohort(label=label)
+    cohort, gaps = Cohort(label=label), list[tuple[str, int]]()
     for group in groups:
         about = group.about
-        for name in _COUNTS:
+        gaps += [(gap, about[gap]) for gap in Gap]
+        for name in (*_COUNTS, "unpriced_usd"):
             setattr(cohort, name, getattr(cohort, name) + about[name])
         _count(cohort.clients, group.client, about["sessions"])
         _count(cohort.models, group.model, about["sessions"])
@@ -125,7 +129,7 @@ def cohort_of(label: str, groups: Iterable[Group]) -> Cohort:
             cohort.last_at = max(cohort.last_at or 0, about["last_at"])
         for name, sums in group.figures.items():
             _add(cohort.figures.setdefault(name, Moments()), sums)
-    cohort.units = cohort.sessions
+    cohort.units, cohort.lower_bound_reasons = cohort.sessions, counted_reasons(gaps)
     return cohort
 
 

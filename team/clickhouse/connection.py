@@ -14,12 +14,13 @@ from ...errors import UserError
 from ...paths import Paths
 from ..secrets import PASSWORD_VARIABLE, clickhouse_password, named_file
 from .address import Address
-from .tables import FORMAT
+from .tables import FORMAT, table_in
 
 # The server's error codes.
 _BAD_LOGIN = {192, 193, 194, 195, 516}
 _FORBIDDEN = {164, 291, 392, 497}
 _NO_TABLE = {60, 81}
+_NO_COLUMN = 16
 _SHARD_DOWN = {198, 209, 210, 279, 519}
 
 _LONGEST_CAUSE = 300
@@ -31,6 +32,10 @@ _TUNING = {"max_block_size": 8192}
 # Or a cluster would answer before the shards have the rows, and a server that buffers inserts
 # might before it has written them. The driver leaves out what an old server does not know.
 _ANSWER_ONCE_STORED = {"insert_distributed_sync": 1, "wait_for_async_insert": 1}
+
+
+class MissingColumnError(UserError):
+    """The table lacks a column that the query names."""
 
 
 class Connection:
@@ -69,6 +74,9 @@ class Connection:
             )
         return rows
 
+    def columns_of(self, table: str) -> set[str]:
+        return {row[0] for row in self.ask(f"DESCRIBE {table_in(self.address.database, table)}")}
+
     def insert(self, query: str, rows: Sequence[Sequence[object]]) -> None:
         with self._connected() as client:
             client.execute(query, list(rows), settings=_ANSWER_ONCE_STORED)
@@ -90,7 +98,8 @@ class Connection:
         except (Error, OSError, EOFError, UnicodeError) as error:
             self.close()
             problem = f"ClickHouse at {self.address.server} {self._explain(error)}"
-            raise UserError(problem) from None
+            lacks_column = getattr(error, "code", None) == _NO_COLUMN
+            raise (MissingColumnError if lacks_column else UserError)(problem) from None
 
     def _new_client(self) -> object:
         from clickhouse_driver import Client

@@ -1,4 +1,4 @@
-"""Creating the tables. Nothing that exists is changed, so it is safe to repeat."""
+"""Creates the tables, and adds the columns that they lack. It is safe to repeat."""
 
 from contextlib import closing
 
@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ...errors import UserError
 from .address import Address
 from .connection import Connection
-from .tables import TABLE, statements
+from .tables import TABLE, additions, statements, tables_of
 
 _BY_HAND = "`team init --dry-run` prints the statements, to adapt and run on each server."
 
@@ -19,10 +19,17 @@ def create_tables(connection: Connection, cluster: str | None) -> list[Address]:
         with closing(connection.to(address)) as server:
             _refuse_another_layout(server, cluster)
     # The server that was named may be none of the shards, and needs the Distributed table too.
-    for address in dict.fromkeys([*servers, connection.address]):
+    everywhere = dict.fromkeys([*servers, connection.address])
+    for address in everywhere:
         with closing(connection.to(address)) as server:
             for statement in statements(address.database, cluster):
                 server.ask(statement)
+    # Every shard first, since a Distributed table would send them its new columns.
+    for table in tables_of(cluster):
+        for address in everywhere:
+            with closing(connection.to(address)) as server:
+                for statement in additions(address.database, table, server.columns_of(table)):
+                    server.ask(statement)
     return servers
 
 
@@ -46,6 +53,11 @@ def _shards(connection: Connection, cluster: str) -> list[Address]:
 def _refuse_another_layout(server: Connection, cluster: str | None) -> None:
     query = "SELECT engine FROM system.tables WHERE database = %(database)s AND name = %(table)s"
     found = server.ask(query, {"database": server.address.database, "table": TABLE})
+    if not cluster and found and found[0][0] == "Distributed":
+        raise UserError(
+            f"'{server.address.database}' at {server.address.server} has the tables of a "
+            "cluster. Name it with --cluster."
+        )
     if cluster and found and found[0][0] != "Distributed":
         raise UserError(
             f"'{server.address.database}' at {server.address.server} already has the table of a "

@@ -6,9 +6,9 @@ from ...config import TeamSettings
 from ...paths import Paths
 from ..record import Record
 from .address import parse_address
-from .connection import Connection
-from .rows import row_of
-from .tables import insert_into
+from .connection import Connection, MissingColumnError
+from .rows import Row, row_of
+from .tables import COLUMNS, FIRST_COLUMNS, insert_into
 
 
 class ClickHouse:
@@ -19,17 +19,27 @@ class ClickHouse:
         address = parse_address(url)
         self.name = address.url
         self._connection = Connection(address, settings, paths)
+        self._columns = list(COLUMNS)
 
     def preview(self, records: Sequence[Record]) -> Iterable[object]:
         return map(row_of, records)
 
     def send(self, records: Sequence[Record]) -> None:
-        rows = [list(row_of(record).values()) for record in records]
-        self._connection.insert(insert_into(self._connection.address.database), rows)
+        rows = list(map(row_of, records))
+        try:
+            self._insert(rows)
+        except MissingColumnError:
+            # A user who may only insert can't ask which columns there are, nor add any.
+            self._columns = FIRST_COLUMNS
+            self._insert(rows)
 
     def check(self) -> None:
         """An insert of no rows tries the login, the right to insert and the table's columns."""
-        self._connection.insert(insert_into(self._connection.address.database), [])
+        self.send([])
 
     def close(self) -> None:
         self._connection.close()
+
+    def _insert(self, rows: list[Row]) -> None:
+        query = insert_into(self._connection.address.database, self._columns)
+        self._connection.insert(query, [[row[name] for name in self._columns] for row in rows])

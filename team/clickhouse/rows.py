@@ -13,7 +13,7 @@ from ...views.sharing.for_views import as_report
 from ...views.sharing.usage import SharedToolUsage
 from ..record import Record, SessionRecord
 from .places import BITS, MEANS, QUOTIENTS, WORDS
-from .tables import COLUMNS, NESTED, PLAIN
+from .tables import COLUMNS, NESTED, NULLABLE, PLAIN
 
 Row = dict[str, Any]
 
@@ -27,7 +27,10 @@ def row_of(record: Record) -> Row:
     given = _session(record) if isinstance(record, SessionRecord) else {"forgotten": 1}
     given |= {"session": record.session, "version": record.version}
     row = {name: _fitted(given.get(name), kind) for name, kind in PLAIN.items()}
-    return row | {name: given.get(name, []) for name in COLUMNS if name not in PLAIN}
+    row |= {name: given.get(name, []) for name in COLUMNS if name not in PLAIN}
+    for name, kind in NULLABLE.items():
+        row[name] = None if given.get(name) is None else _fitted(given[name], kind)
+    return row
 
 
 def _session(record: SessionRecord) -> Row:
@@ -50,7 +53,11 @@ def _session(record: SessionRecord) -> Row:
         "erring": alone.erring,
         "unpriced": alone.unpriced,
         "estimated": _estimated(alone),
+        "lower_bound": int(bool(summary.lower_bound)),
+        "unlogged_usd": summary.unlogged_usd,
+        "unlogged_tokens": sum(entry.unlogged_tokens for entry in record.usage),
         **dict(_arrays("usage", record.usage)),
+        **dict(_arrays("gaps", record.gaps)),
         **dict(_arrays("tools", list(map(_with_its_server, record.tools)))),
         **dict(_figures("means", MEANS, alone)),
         **dict(_figures("quotients", QUOTIENTS, alone)),

@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 from ...views.sharing.usage import QUARTER_SECONDS
 from .connection import Connection
 from .latest import Latest, latest_rows
+from .tables import ADDED, TABLE
 
 
 class Selection(Struct, frozen=True, kw_only=True):
@@ -34,6 +35,16 @@ class Scanner:
         """SQL for the sessions of which any part is in the period."""
         period = self._overlap("last_at >= %(since)s", "started_at > 0 AND started_at < %(until)s")
         return f"requests + tool_calls + started_at > 0 AND {period}"
+
+    @cached_property
+    def has_marks(self) -> bool:
+        """Whether the table has the columns that mark a lower bound."""
+        return self._connection.columns_of(TABLE) >= set(ADDED)
+
+    @property
+    def unmarked(self) -> str:
+        """SQL for the sessions whose row does not say whether it is a lower bound."""
+        return "isNull(lower_bound)" if self.has_marks else "1"
 
     def grouped(
         self,

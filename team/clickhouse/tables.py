@@ -1,12 +1,14 @@
 """The team's table. A session is one row, so a new version replaces all of it at once."""
 
+from collections.abc import Container, Iterable
+
 FORMAT = 1
 """It is in the table's name: a user who may only insert could read it nowhere else."""
 
 TABLE = f"sessions_v{FORMAT}"
 SHARD_TABLE = f"{TABLE}_shard"
 
-# Nothing is Nullable, which doubles a column's files: an unknown name is '' and a time 0.
+# These are not Nullable, which doubles a column's files: an unknown name is '' and a time 0.
 PLAIN = {
     "session": "String",
     "version": "UInt64",
@@ -56,13 +58,25 @@ NESTED = {
     },
     "means": {"known": "UInt8", "above": "Float64"},
     "quotients": {"known": "UInt8", "above": "Float64", "below": "Float64"},
+    "gaps": {"at": "UInt32", "agent_type": "String", "model": "String", "reason": "String"},
 }
-COLUMNS = PLAIN | {
-    f"{nest}.{name}": f"Array({kind})"
-    for nest, fields in NESTED.items()
-    for name, kind in fields.items()
-}
+NULLABLE = {"lower_bound": "UInt8", "unlogged_usd": "Float64", "unlogged_tokens": "Int64"}
+"""Null in the rows of an older ctx-stats."""
+
+COLUMNS = (
+    PLAIN
+    | {
+        f"{nest}.{name}": f"Array({kind})"
+        for nest, fields in NESTED.items()
+        for name, kind in fields.items()
+    }
+    | {name: f"Nullable({kind})" for name, kind in NULLABLE.items()}
+)
 """Those that a push sends."""
+
+ADDED = [name for name in COLUMNS if name in NULLABLE or name.startswith("gaps.")]
+"""The columns that a table lacks until `team init` has run again. Everything works without them."""
+FIRST_COLUMNS = [name for name in COLUMNS if name not in ADDED]
 
 _STAMPS = {"row_id": "UInt64 DEFAULT rand64()", "received": "UInt32 DEFAULT toUInt32(now())"}
 
@@ -75,8 +89,8 @@ def table_in(database: str, table: str = TABLE) -> str:
     return f"`{database}`.{table}"
 
 
-def insert_into(database: str) -> str:
-    return f"INSERT INTO {table_in(database)} ({', '.join(map('`{}`'.format, COLUMNS))}) VALUES"
+def insert_into(database: str, columns: Iterable[str]) -> str:
+    return f"INSERT INTO {table_in(database)} ({', '.join(map('`{}`'.format, columns))}) VALUES"
 
 
 def statements(database: str, cluster: str | None) -> list[str]:
@@ -87,7 +101,8 @@ def statements(database: str, cluster: str | None) -> list[str]:
         # By the session alone, so that its versions and its tombstone meet on one shard.
         spread = f"Distributed('{cluster}', '{database}', '{SHARD_TABLE}', cityHash64(session))"
         engines = {SHARD_TABLE: _ENGINE, TABLE: spread}
-    columns = ",\n".join(f"    `{name}` {kind}" for name, kind in (COLUMNS | _STAMPS).items())
+    first = {name: COLUMNS[name] for name in FIRST_COLUMNS} | _STAMPS
+    columns = ",\n".join(f"    `{name}` {kind}" for name, kind in first.items())
     return [
         f"CREATE DATABASE IF NOT EXISTS `{database}`",
         *(
@@ -95,3 +110,13 @@ def statements(database: str, cluster: str | None) -> list[str]:
             for name, how in engines.items()
         ),
     ]
+
+
+def tables_of(cluster: str | None) -> list[str]:
+    return [TABLE] if cluster is None else [SHARD_TABLE, TABLE]
+
+
+def additions(database: str, table: str, present: Container[str] = ()) -> list[str]:
+    """Return what adds the columns that the table lacks. It rewrites no row."""
+    lacking = [f"    ADD COLUMN `{name}` {COLUMNS[name]}" for name in ADDED if name not in present]
+    return [f"ALTER TABLE {table_in(database, table)}\n" + ",\n".join(lacking)] if lacking else []

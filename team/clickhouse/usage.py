@@ -1,5 +1,6 @@
 """Where the team's tokens and dollars went."""
 
+import re
 import time
 from collections.abc import Callable, Sequence
 from datetime import date, timedelta
@@ -7,7 +8,9 @@ from typing import Any
 
 from ...signals.answers import ToolUsage, Totals, Unpriced, UsageRow
 from ...views.period import pooled
+from .bounds import NO_GAP, Bound, bound_of_session, bounds_by
 from .scanning import Scanner
+from .tables import NESTED
 
 _DAY = 86_400
 _PERIODS: dict[str, Callable[[date], str]] = {
@@ -18,59 +21,92 @@ _PERIODS: dict[str, Callable[[date], str]] = {
 _KEYS = {
     "project": "project",
     "machine": "machine",
-    "model": "usage.model",
+    "model": "{0}.model",
     "agent": "concat(if(client = '', 'unknown', client), '/', "
-    "if(usage.agent_type = '', 'main', usage.agent_type))",
+    "if({0}.agent_type = '', 'main', {0}.agent_type))",
 }
 GROUPINGS = (*_PERIODS, *_KEYS, "session", "tool")
 
-_FIELDS = (*Totals.__struct_fields__, "unpriced_requests")
-_SUMS = [f"sum(usage.{name})" for name in _FIELDS]
+_TOKENS = "{0}input + {0}output + {0}cache_write + {0}cache_read"
+# An entry with tokens or dollars and no request holds what was billed outside the transcripts.
+_TERMS = {name: f"{{0}}{name}" for name in Totals.__struct_fields__ if name in NESTED["usage"]} | {
+    "unlogged_usd": "if({0}requests = 0, {0}cost_usd, 0)",
+    "unlogged_tokens": f"if({{0}}requests = 0, {_TOKENS}, 0)",
+}
+"""SQL for what an entry of `usage` adds to each total. `{0}` goes before the entry's fields."""
+_SUMS = [f"sum({term.format('usage.')})" for term in _TERMS.values()]
 
 
-def usage_by(scanner: Scanner, grouping: str) -> list[UsageRow]:
+def whole_bound(scanner: Scanner) -> Bound:
+    return bounds_by(scanner, "forgotten").get(0, NO_GAP)
+
+
+def usage_by(scanner: Scanner, grouping: str, whole: Bound) -> list[UsageRow]:
     """Periods in their order; anything else costliest first."""
-    where = scanner.in_period("usage.at")
-    if grouping in _KEYS:
-        found = scanner.grouped([_KEYS[grouping]], _SUMS, where, nest="usage")
-        return _costliest_first(list(map(_row, found)))
+    if grouping in _PERIODS:
+        rows, key = _by_period(scanner, _PERIODS[grouping])
+    else:
+        key, where = _KEYS[grouping], scanner.in_period("usage.at")
+        found = scanner.grouped([key.format("usage")], _SUMS, where, nest="usage")
+        rows = _costliest_first(list(map(_row, found)))
+    if rows and whole != NO_GAP:
+        bounds = bounds_by(scanner, key)
+        for row in rows:
+            bounds.get(row.key or "", NO_GAP).apply(row)
+    return rows
+
+
+def _by_period(scanner: Scanner, period: Callable[[date], str]) -> tuple[list[UsageRow], str]:
+    """Return the rows, and SQL that gives an entry's period."""
     # The server may not know this machine's time zone, so it only keeps the days apart.
-    found = scanner.grouped([_within_one_day()], ["min(usage.at)", *_SUMS], where, nest="usage")
-    period = _PERIODS[grouping]
-    days = ((period(date.fromtimestamp(d[1])) if d[1] else None, _row(d[1:])) for d in found)
-    return sorted(_rounded(pooled(days)), key=lambda row: row.key or "")
+    day, where = _within_one_day(), scanner.in_period("usage.at")
+    found = scanner.grouped([day.format("usage")], ["min(usage.at)", *_SUMS], where, nest="usage")
+    names = {number: period(date.fromtimestamp(at)) if at else "" for number, at, *_ in found}
+    rows = pooled((names[each[0]] or None, _row(each[1:])) for each in found)
+    key = f"transform(toInt64({day}), {list(names)}, {list(names.values())}, '')"
+    return sorted(rows, key=lambda row: row.key or ""), key
 
 
 def _within_one_day() -> str:
     """SQL for a number that changes at midnight, by summer and by winter time alike."""
     months = (time.time() - n * 30 * _DAY for n in range(-12, 120))
     offsets = sorted({time.localtime(at).tm_gmtoff for at in months})
-    return " + ".join(f"intDiv(usage.at + {_DAY + offset}, {_DAY})" for offset in offsets)
+    return " + ".join(f"intDiv({{0}}.at + {_DAY + offset}, {_DAY})" for offset in offsets)
 
 
 def costliest_sessions(scanner: Scanner, most: int) -> list[UsageRow]:
     inside = scanner.in_period("t")
-    sums = {
-        name: f"arraySum(usage.{name})"
-        if inside == "1"
-        else f"arraySum((x, t) -> if({inside}, x, 0), usage.{name}, usage.at)"
-        for name in _FIELDS
-    }
-    column = {name: f"c{n}" for n, name in enumerate(_FIELDS, 1)}
+    sums = [_sum_within_row(term, inside) for term in _TERMS.values()]
+    column = {name: f"c{n}" for n, name in enumerate(_TERMS, 1)}
     order = "round({cost_usd}, 9) DESC, {input} + {output} + {cache_write} + {cache_read} DESC, c0"
     active = f"arrayExists(t -> t >= 0 AND {inside}, usage.at)"
-    found = scanner.greatest(["session", *sums.values()], active, order.format(**column), most)
-    return _costliest_first(list(map(_row, found)))
+    reasons = f"arrayFilter((reason, t) -> t >= 0 AND {inside}, gaps.reason, gaps.at)"
+    marks = [reasons if scanner.has_marks else "emptyArrayString()", scanner.unmarked]
+    rows = []
+    for *found, gaps, unmarked in scanner.greatest(
+        ["session", *sums, *marks], active, order.format(**column), most
+    ):
+        rows.append(row := _row(found))
+        bound_of_session(gaps, unmarked, row.unpriced_requests).apply(row)
+    return _costliest_first(rows)
 
 
-def totals(scanner: Scanner) -> Totals:
+def _sum_within_row(term: str, inside: str) -> str:
+    """Return SQL that adds up a term over one session's entries whose time `t` is `inside`."""
+    fields = list(dict.fromkeys(re.findall(r"\{0\}(\w+)", term)))
+    names, arrays = (", ".join(prefix + name for name in fields) for prefix in ("x_", "usage."))
+    return f"arraySum((t, {names}) -> if({inside}, {term.format('x_')}, 0), usage.at, {arrays})"
+
+
+def totals(scanner: Scanner, whole: Bound) -> Totals:
     found = scanner.grouped(["forgotten"], _SUMS, scanner.in_period("usage.at"), nest="usage")
-    return total_of(list(map(_row, found)))
+    return total_of(list(map(_row, found)), whole)
 
 
-def total_of(rows: Sequence[UsageRow]) -> Totals:
-    (whole,) = _rounded(pooled((None, row) for row in (Totals(), *rows)))
-    return Totals(**{name: getattr(whole, name) for name in Totals.__struct_fields__})
+def total_of(rows: Sequence[UsageRow], whole: Bound) -> Totals:
+    (row,) = pooled((None, row) for row in (Totals(), *rows))
+    whole.apply(row)
+    return Totals(**{name: getattr(row, name) for name in Totals.__struct_fields__})
 
 
 def usage_by_tool(scanner: Scanner) -> list[ToolUsage]:
@@ -90,24 +126,22 @@ def usage_by_tool(scanner: Scanner) -> list[ToolUsage]:
 
 def unpriced(scanner: Scanner) -> list[Unpriced]:
     sums = ["sum(usage.unpriced_requests)", "sum(usage.unpriced_tokens)"]
-    where = f"usage.unpriced_requests > 0 AND {scanner.in_period('usage.at')}"
+    where = (
+        f"usage.unpriced_requests + usage.unpriced_tokens > 0 AND {scanner.in_period('usage.at')}"
+    )
     found = scanner.grouped(["usage.model"], sums, where, nest="usage")
     return [Unpriced(*row) for row in sorted(found)]
 
 
 def _row(found: Sequence[Any]) -> UsageRow:
-    key, *sums, unpriced_requests = found
-    row = UsageRow(key=key or None, **dict(zip(_FIELDS, sums, strict=False)))
-    if row.requests == unpriced_requests:
-        row.cost_usd = None
+    key, *sums = found
+    row = UsageRow(key=key or None, **dict(zip(_TERMS, sums, strict=True)))
+    # The table holds 0 for dollars that are unknown.
+    is_priced = row.cost_usd or row.requests > row.unpriced_requests
+    row.cost_usd = round(row.cost_usd or 0, 9) if is_priced else None
+    row.unlogged_usd = round(row.unlogged_usd, 9) if row.unlogged_usd else None
     return row
 
 
-def _rounded(rows: list[UsageRow]) -> list[UsageRow]:
-    for row in rows:
-        row.cost_usd = row.cost_usd and round(row.cost_usd, 9)
-    return rows
-
-
 def _costliest_first(rows: list[UsageRow]) -> list[UsageRow]:
-    return sorted(_rounded(rows), key=lambda r: (-(r.cost_usd or 0), -r.tokens, r.key or ""))
+    return sorted(rows, key=lambda r: (-(r.cost_usd or 0), -r.tokens, r.key or ""))

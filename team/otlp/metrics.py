@@ -26,6 +26,11 @@ def counts(record: SessionRecord) -> Iterator[Count]:
         }
     )
     yield Series("ctx_stats.sessions", "{session}", cohort), 1
+    if summary.lower_bound:
+        yield Series("ctx_stats.lower_bound.sessions", "{session}", cohort), 1
+    for each in summary.lower_bound_reasons:
+        why = cohort | {"ctx_stats.reason": each.reason}
+        yield Series("ctx_stats.lower_bound.reasons", "{session}", why), 1
     yield from _usage(record)
     yield from _signals(summary, cohort)
 
@@ -49,6 +54,8 @@ def _usage(record: SessionRecord) -> Iterator[Count]:
             ("requests", "{request}", row.requests),
             ("unpriced_requests", "{request}", row.unpriced_requests),
             ("cost_usd", "{USD}", row.cost_usd),
+            ("unlogged_usd", "{USD}", row.unlogged_usd),
+            ("unlogged_tokens", "{token}", row.unlogged_tokens),
             ("compactions", "{compaction}", row.compactions),
         ):
             if amount:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...signals.comparison.results import Aggregate, ArmResult, Effect, Verdict
+from ..bounds import marked
 from ..numbers import counted, money
 from ..story import joined
 from .evidence import Change, changes, measure_name, signed_percent
@@ -72,13 +73,14 @@ def _facts(aggregate: Aggregate) -> str:
     client = _CLIENTS.get(aggregate.agent, aggregate.agent)
     tasks = {task for result in aggregate.arms.values() for task in result.tasks}
     size = f"{counted(len(tasks), 'task')} × {counted(aggregate.repeats, 'repeat')}"
+    spent = marked(aggregate.spent_usd, aggregate.lower_bound)
     return joined(
         f"{client} {aggregate.versions.get(aggregate.agent) or ''}".strip(),
         aggregate.model,
         f"commit {aggregate.commit[:10]}" if aggregate.commit else None,
         size if tasks else None,
         aggregate.started_at[:10],
-        None if aggregate.spent_usd is None else f"{money(aggregate.spent_usd)} spent",
+        None if aggregate.spent_usd is None else f"{spent} spent",
     )
 
 

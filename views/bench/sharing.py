@@ -6,6 +6,7 @@ from ...signals.catalogue import SIGNALS
 from ...signals.comparison.arms import MEASURES
 from ...signals.comparison.results import Aggregate, ArmResult
 from ..sharing import names as public
+from ..sharing import shared_reasons
 
 _VERSION = re.compile(r"(?<!\d)\d+(\.\d+)+")
 _PROGRAMS = ("ctx-stats", "claude", "codex", "prices")
@@ -29,6 +30,8 @@ def shareable_aggregate(whole: Aggregate) -> Aggregate:
         started_at=whole.started_at[: len("2026-01-31")],
         complete=whole.complete,
         spent_usd=whole.spent_usd,
+        lower_bound=whole.lower_bound,
+        lower_bound_reasons=shared_reasons(whole.lower_bound_reasons),
         arms=arms,
     )
 

@@ -4,10 +4,11 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from ...signals.declare import Signal, Type
+from ...signals.gaps import reasons_of
 from ...signals.reading import Reading
+from ..bounds import cost_of, footnote, unlogged_part
 from ..inert import one_line
 from ..limits import limit_lines, top_spenders
-from ..listings import cost_of
 from ..numbers import (
     clock,
     compact,
@@ -124,6 +125,9 @@ def vitals(watched: Watched, now: float, width: int) -> list[Text]:
         _labelled("CONTEXT", _context(watched, width - _LABEL)),
         _labelled("COST", _cost(watched)),
     ]
+    session = watched.report.session
+    notes = (unlogged_part(session), *footnote(reasons_of([session.gaps]), count=False))
+    lines += [_labelled("", Text(one_line(note, width - _LABEL), "dim")) for note in notes if note]
     if findings := watched.report.details.findings:
         lines.append(_labelled("LOOK", Text(one_line(finding_line(findings[0]))), "bold yellow"))
     return lines

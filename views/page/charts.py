@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ...signals.course import Break, Course
+from ..bounds import marked
 from ..numbers import about, compact, counted, percent
 
 _MOST_POINTS = 1000
@@ -48,18 +49,30 @@ def scale(highest: float, show: Callable[[float], str]) -> tuple[float, list[Tic
     return step * steps, [Tick(1 - n / steps, show(step * n)) for n in range(1, steps + 1)]
 
 
-def bars(parts: Iterable[tuple[str, float]], show: Callable[[float], str]) -> list[Bar]:
-    """The largest first. Parts of one name are one bar, and so are all the smallest."""
+def bars(
+    parts: Iterable[tuple[str, float]], show: Callable[[float], str], floors: Iterable[str] = ()
+) -> list[Bar]:
+    """The largest first. Parts of one name are one bar, and so are all the smallest.
+
+    `floors` names the parts whose dollars are a lower bound.
+    """
     sums: dict[str, float] = {}
     for name, value in parts:
         sums[name] = sums.get(name, 0) + value
     ranked = sorted((part for part in sums.items() if part[1] > 0), key=lambda part: -part[1])
     least = sum(sums.values()) * _LEAST_SHARE
     kept = sum(value >= least for _, value in ranked[:_MOST_BARS])
-    if len(rest := [value for _, value in ranked[kept:]]) > 1:
-        ranked[kept:] = [(counted(len(rest), "other"), sum(rest))]
+    lower = set(floors)
+    if len(rest := dict(ranked[kept:])) > 1:
+        others = counted(len(rest), "other")
+        ranked[kept:] = [(others, sum(rest.values()))]
+        lower |= {others} if lower & rest.keys() else set()
     values = [value for _, value in ranked]
-    return [Bar(name, show(v), v / max(values), percent(v / sum(values))) for name, v in ranked]
+    top, whole = max(values, default=0), sum(values)
+    return [
+        Bar(name, marked(v, True) if name in lower else show(v), v / top, percent(v / whole))
+        for name, v in ranked
+    ]
 
 
 def context_curve(course: Course) -> Curve | None:
@@ -69,11 +82,11 @@ def context_curve(course: Course) -> Curve | None:
     last = len(sizes) - 1
     top, levels = scale(max(sizes), compact)
     points = (f"{n / last * 1000:.1f},{1000 - sizes[n] / top * 1000:.0f}" for n in _telling(sizes))
-    marked = sorted({0, last // 4, last // 2, last * 3 // 4, last})
+    ticked = sorted({0, last // 4, last // 2, last * 3 // 4, last})
     return Curve(
         points=" ".join(points),
         levels=levels,
-        ticks=[Tick(n / last, f"{n + 1:,}" if n else "turn 1") for n in marked],
+        ticks=[Tick(n / last, f"{n + 1:,}" if n else "turn 1") for n in ticked],
         compactions=[
             Tick(min(max(n - 0.5, 0) / last, 1), f"Compaction after turn {n:,}")
             for n in course.compacted_before

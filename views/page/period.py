@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from ...signals.answers import UsageRow
 from .. import period as sums
+from ..bounds import bill_cost, cost_of
 from ..inert import one_line
-from ..numbers import about, compact, counted, model_name, money, percent, project_name, when
+from ..numbers import compact, counted, model_name, money, percent, project_name, when
 from ..period import Period
 from ..story import joined
 from .charts import Bar, Tick, bars, scale
@@ -41,8 +42,8 @@ def period_page(period: Period, *, shared: bool) -> str:
         figures=list(_figures(period)) if period.reports else [],
         habits=sums.habits(period),
         trends=_trends(period),
-        projects=bars(_costs(period.projects, project_name), money),
-        models=bars(_costs(period.models, lambda row: model_name(row.key)), money),
+        projects=_costs(period.projects, project_name),
+        models=_costs(period.models, lambda row: model_name(row.key)),
         bills=_bills(period),
         more_bills=max(len(period.bills) - _MOST_ROWS, 0),
         costliest=list(_costliest(period, shared)),
@@ -54,7 +55,7 @@ def period_page(period: Period, *, shared: bool) -> str:
 def _figures(period: Period) -> Iterator[tuple[str, str]]:
     totals = period.totals
     if totals.cost_usd is not None:
-        yield "Cost, at least" if totals.unpriced_tokens else "Cost", money(totals.cost_usd)
+        yield "Cost", cost_of(totals)
     yield "Sessions", f"{len(period.reports):,}"
     yield "Tool calls", f"{totals.tool_calls:,}"
     yield "Tokens", compact(totals.tokens)
@@ -63,8 +64,10 @@ def _figures(period: Period) -> Iterator[tuple[str, str]]:
     yield "Compactions", f"{totals.compactions:,}"
 
 
-def _costs(rows: list[UsageRow], name: Callable[[UsageRow], str]) -> list[tuple[str, float]]:
-    return [(name(row) if row.key else "unknown", row.cost_usd or 0) for row in rows]
+def _costs(rows: list[UsageRow], name: Callable[[UsageRow], str]) -> list[Bar]:
+    named = [(name(row) if row.key else "unknown", row) for row in rows]
+    floors = (label for label, row in named if row.lower_bound)
+    return bars(((label, row.cost_usd or 0) for label, row in named), money, floors)
 
 
 def _trends(period: Period) -> list[Trend]:
@@ -84,20 +87,25 @@ def _trends(period: Period) -> list[Trend]:
         (f"Tool calls per {unit}", lambda row: row.tool_calls, "{:,g}".format),
         ("Share of input from cache", sums.cached_share, percent),
     ]
-    trends = (
-        _trend(title, starts, {day: value for day, row in rows.items() if (value := of(row))}, show)
-        for title, of, show in measures
-    )
+    trends = []
+    for title, of, show in measures:
+        values = {day: value for day, row in rows.items() if (value := of(row))}
+        texts = {day: cost_of(rows[day]) if show is money else show(values[day]) for day in values}
+        trends.append(_trend(title, starts, values, texts, show))
     return [trend for trend in trends if trend.columns]
 
 
 def _trend(
-    title: str, starts: list[date], values: dict[date, float], show: Callable[[float], str]
+    title: str,
+    starts: list[date],
+    values: dict[date, float],
+    texts: dict[date, str],
+    show: Callable[[float], str],
 ) -> Trend:
     top, levels = scale(max(values.values(), default=0), show)
     slot = 1 / len(starts)
     columns = [
-        Column((n + 0.15) * slot, values[day] / top, f"{sums.day_name(day)}: {show(values[day])}")
+        Column((n + 0.15) * slot, values[day] / top, f"{sums.day_name(day)}: {texts[day]}")
         for n, day in enumerate(starts)
         if day in values
     ]
@@ -108,7 +116,7 @@ def _trend(
 def _bills(period: Period) -> list[Bar]:
     top = max((bill.cost_usd or 0 for bill in period.bills), default=0) or 1
     return [
-        Bar(sums.bill_name(b), about(b.cost_usd), (b.cost_usd or 0) / top, sums.bill_facts(b))
+        Bar(sums.bill_name(b), bill_cost(b), (b.cost_usd or 0) / top, sums.bill_facts(b))
         for b in period.bills[:_MOST_ROWS]
     ]
 
@@ -125,4 +133,4 @@ def _costliest(period: Period, shared: bool) -> Iterator[Bar]:
             None if shared else row.key,
         )
         name = one_line((row.key or "") if shared else row.title or "Untitled session", 80)
-        yield Bar(name, money(row.cost_usd), (row.cost_usd or 0) / (rows[0].cost_usd or 1), facts)
+        yield Bar(name, cost_of(row), (row.cost_usd or 0) / (rows[0].cost_usd or 1), facts)

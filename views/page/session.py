@@ -9,7 +9,8 @@ from ...signals.declare import Signal
 from ...signals.reading import Basis, Reading
 from ...signals.report import Report
 from ...signals.wording import server_name
-from ..cost import part_name
+from ..bounds import cost_of
+from ..cost import part_name, parts_beside_input
 from ..inert import one_line
 from ..numbers import about, compact, counted, milliseconds, money, percent, span, tool_name
 from ..readings import describe
@@ -71,7 +72,7 @@ def session_page(report: Report, course: Course, *, shared: bool) -> str:
 def _figures(report: Report, course: Course, seconds: float) -> Iterator[tuple[str, str]]:
     session, cached = report.session, report.signals.get("usage.prompt_cache_hit_rate")
     if session.cost_usd is not None:
-        yield "Cost, at least" if session.unpriced_models else "Cost", money(session.cost_usd)
+        yield "Cost", cost_of(session)
     if seconds:
         yield "At work", f"~{span(seconds)}"
     yield "Tool calls", f"{session.tool_calls:,}"
@@ -86,7 +87,7 @@ def _cost_parts(report: Report) -> Iterator[tuple[str, float]]:
     details, total = report.details, report.session.cost_usd
     if total and details.input_usd is not None:
         yield from ((part_name(part), part.cost_usd) for part in details.input_parts)
-        yield "output", total - details.input_usd
+        yield from parts_beside_input(report)
 
 
 def _prompts(report: Report) -> list[Bar]:

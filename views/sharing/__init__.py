@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ...events.types import Client
+from ...signals.gaps import Gap, Reason, added_reasons, reasons_of
 from ...signals.habits import Habit, Waste
 from ...signals.reading import Basis, Reading
 from ...signals.report import CompactionRow, CostPart, PartKind, Report
@@ -93,6 +94,10 @@ class _Summary(Struct, Generic[Time], kw_only=True):
     """By public plugin."""
     waste: list[Waste]
     standing_token_usd: float | None
+    unlogged_usd: float | None = None
+    lower_bound: bool | None = None
+    """None in the files of an older ctx-stats, which did not say."""
+    lower_bound_reasons: list[Reason] = []
 
 
 class SharedSession(_Summary[float]):
@@ -121,6 +126,9 @@ def shareable(report: Report, label: str) -> SharedSession:
         compactions=session.compactions,
         context_tokens=session.context_tokens,
         cost_usd=session.cost_usd,
+        unlogged_usd=session.unlogged_usd,
+        lower_bound=bool(session.gaps),
+        lower_bound_reasons=shared_reasons(reasons_of([session.gaps])),
         input_usd=details.input_usd,
         unpriced_models=sorted(set(map(public.model, unpriced))),
         input_parts=_costs(details.input_parts),
@@ -148,6 +156,11 @@ def shared_entry(report: Report, label: str) -> SharedEntry:
         "compaction_rows": [SharedCompaction(**timed(row)) for row in shared.compaction_rows],
     }
     return SharedEntry(**asdict(shared) | times)
+
+
+def shared_reasons(reasons: Iterable[Reason]) -> list[Reason]:
+    """Return those of our fixed list, in our own words."""
+    return added_reasons(each for each in reasons if word(each.reason, Gap))
 
 
 def word(value: object, allowed: Iterable[str]) -> str | None:

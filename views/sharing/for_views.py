@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import get_args
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from ...events.reports import AnyReport
 from ...events.types import Material, Outcome, Step
@@ -11,6 +11,7 @@ from ...signals.course import Break, Course, Spell, Use
 from ...signals.event_rows import EventRow
 from ...signals.reading import UNCALIBRATED, Basis, Reading, with_parts
 from ...signals.report import Bill, CompactionRow, CostPart, Details, Finding, Overview, Report
+from ..bounds import why_lower_bound
 from ..finding_kinds import KINDS
 from ..period import Period, pooled
 from . import SharedReading, SharedSession, word
@@ -22,6 +23,7 @@ _DETAILS = (
     *(str(kind.__struct_config__.tag) for kind in get_args(AnyReport)),
     *("auto", "manual", "SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"),
 )
+_COST = "usage.api_cost_usd"
 _BILL_COUNTS = ("sessions", "unpriced_sessions", "calls", "hook_ms")
 
 
@@ -34,6 +36,9 @@ def as_report(shared: SharedSession) -> Report:
     ):
         if signal in signals:
             signals[signal] = with_parts(signals[signal], _readings(parts))
+    if shared.lower_bound_reasons and _COST in signals:
+        why = why_lower_bound(shared.lower_bound_reasons, count=False)
+        signals[_COST] = replace(signals[_COST], reason=why)
     details = Details(
         findings=[Finding(f.kind, *KINDS[f.kind], f.cost_usd, "", []) for f in shared.findings],
         compactions=[CompactionRow(model=None, **asdict(row)) for row in shared.compaction_rows],
@@ -67,6 +72,8 @@ def _overview(shared: SharedSession) -> Overview:
         context_tokens=shared.context_tokens,
         cost_usd=shared.cost_usd,
         unpriced_models=",".join(shared.unpriced_models) or None,
+        unlogged_usd=shared.unlogged_usd,
+        gaps=",".join(each.reason for each in shared.lower_bound_reasons) or None,
     )
 
 

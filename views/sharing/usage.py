@@ -4,7 +4,9 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from ...signals.report import CallRow, Effort, RequestRow
+from ...signals.answers import known_total
+from ...signals.gaps import Gap
+from ...signals.report import CallRow, Effort, GapRow, RequestRow
 from . import names as public
 
 QUARTER_SECONDS = 900
@@ -31,6 +33,17 @@ class SharedUsage(Struct):
     unpriced_tokens: int = 0
     tool_calls: int = 0
     compactions: int = 0
+    unlogged_usd: float | None = None
+    unlogged_tokens: int = 0
+
+
+class SharedGap(Struct, frozen=True):
+    """Why the entry of usage with this time, type of agent and model is a lower bound."""
+
+    at: int
+    agent_type: str | None
+    model: str | None
+    reason: Gap
 
 
 class SharedToolUsage(Struct):
@@ -45,13 +58,15 @@ class SharedToolUsage(Struct):
 
 
 def shared_usage(
-    requests: Iterable[RequestRow], calls: Iterable[CallRow], compactions: Iterable[Moment]
+    requests: Iterable[RequestRow],
+    calls: Iterable[CallRow],
+    compactions: Iterable[Moment],
+    gaps: Iterable[GapRow],
 ) -> list[SharedUsage]:
     rows: dict[tuple[int, str | None, str | None], SharedUsage] = {}
 
     def row_of(at: float, agent_type: str | None, model: str | None) -> SharedUsage:
-        agent = None if agent_type is None else public.agent_type(agent_type)
-        key = _quarter(at), agent, public.model(model) if model else None
+        key = _place(at, agent_type, model)
         return rows.setdefault(key, SharedUsage(*key))
 
     for request in requests:
@@ -60,7 +75,15 @@ def shared_usage(
         row_of(call.at, call.agent_type, call.model).tool_calls += 1
     for moment in compactions:
         row_of(*moment).compactions += 1
+    for gap in gaps:
+        # So that its day, model and agent have a row to be marked, even with no request.
+        row_of(gap.at, gap.agent_type, gap.model)
     return list(rows.values())
+
+
+def shared_gaps(gaps: Iterable[GapRow]) -> list[SharedGap]:
+    shared = (SharedGap(*_place(g.at, g.agent_type, g.model), Gap(g.reason)) for g in gaps)
+    return list(dict.fromkeys(shared))
 
 
 def shared_tool_usage(calls: Iterable[CallRow]) -> list[SharedToolUsage]:
@@ -89,18 +112,24 @@ def shared_effort(effort: Effort) -> Effort:
 
 
 def _add_request(row: SharedUsage, request: RequestRow) -> None:
-    row.requests += 1
+    tokens = request.input + request.output + request.cache_read + request.cache_write
+    row.requests += not request.unlogged
     row.input += request.input
     row.output += request.output
     row.cache_read += request.cache_read
     row.cache_write += request.cache_write
     if request.cost_usd is None:
-        row.unpriced_requests += 1
-        row.unpriced_tokens += (
-            request.input + request.output + request.cache_read + request.cache_write
-        )
-    else:
-        row.cost_usd = (row.cost_usd or 0) + request.cost_usd
+        row.unpriced_requests += not request.unlogged
+        row.unpriced_tokens += tokens
+    row.cost_usd = known_total((row.cost_usd, request.cost_usd))
+    if request.unlogged:
+        row.unlogged_usd = known_total((row.unlogged_usd, request.cost_usd))
+        row.unlogged_tokens += tokens
+
+
+def _place(at: float, agent: str | None, model: str | None) -> tuple[int, str | None, str | None]:
+    agent_type = None if agent is None else public.agent_type(agent)
+    return _quarter(at), agent_type, public.model(model) if model else None
 
 
 def _quarter(at: float) -> int:

@@ -1,0 +1,72 @@
+"""How every screen and page writes a cost that is a lower bound: a mark, and a note on why."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from ..signals.answers import Totals
+from ..signals.gaps import Gap, Reason, reasons_of
+from ..signals.reading import FLOOR
+from ..signals.report import Bill, Overview
+from .numbers import about, counted, money, work_done
+
+MARK = "+"
+UNLOGGED = "billed outside the transcripts"
+
+
+def marked(dollars: float | None, is_lower_bound: bool | None) -> str:
+    """Return the dollars, with the mark if the true cost may be higher."""
+    if dollars is None or not is_lower_bound:
+        return money(dollars)
+    if money(dollars).startswith("<"):
+        # "<$0.01" would claim an upper bound, so two digits are shown.
+        return f"${dollars:.{1 - math.floor(math.log10(dollars))}f}".rstrip("0") + MARK
+    return money(dollars) + MARK
+
+
+def marked_estimate(dollars: float | None, is_lower_bound: bool) -> str:
+    return f"~{marked(dollars, True)}" if dollars and is_lower_bound else about(dollars)
+
+
+def cost_of(of: Overview | Totals) -> str:
+    """Return the cost of a session or a row, in one word."""
+    reasons = _reasons(of)
+    if of.cost_usd is None and reasons:
+        return "unpriced" if any(each.reason == Gap.UNPRICED for each in reasons) else "unknown"
+    return marked(of.cost_usd, bool(reasons))
+
+
+def bill_cost(bill: Bill) -> str:
+    return marked_estimate(bill.cost_usd, bool(bill.unpriced_sessions))
+
+
+def headline(totals: Totals, basis: str = "") -> str:
+    """Return a sentence on the cost and the work, which sets no cost against unpriced requests."""
+    work = work_done(totals.requests, totals.tool_calls)
+    if totals.cost_usd is None:
+        return f"{work}, with no known price." if totals.requests else f"{work}."
+    cost, unpriced = cost_of(totals) + basis, totals.unpriced_requests
+    if not unpriced:
+        return f"{cost} over {work}."
+    priced = counted(totals.requests - unpriced, "priced request")
+    return f"{cost} over {priced}, and no price for {unpriced:,} more."
+
+
+def why_lower_bound(reasons: Sequence[Reason], *, count: bool = True) -> str:
+    """Return a sentence with each reason and, with `count`, its number of sessions."""
+    parts = (r.text + f" ({counted(r.sessions, 'session')})" * count for r in reasons)
+    return f"{FLOOR}: {'; '.join(parts)}." if reasons else ""
+
+
+def footnote(reasons: Sequence[Reason], *, count: bool = True) -> Iterator[str]:
+    """Yield the line that explains the mark, if anything has it."""
+    if reasons:
+        yield f"{MARK} {why_lower_bound(reasons, count=count)}"
+
+
+def unlogged_part(of: Overview | Totals) -> str:
+    """Return a sentence on the part of the cost that no logged request holds, if there is any."""
+    return f"{money(of.unlogged_usd)} of it was {UNLOGGED}." if of.unlogged_usd else ""
+
+
+def _reasons(of: Overview | Totals) -> list[Reason]:
+    return of.lower_bound_reasons if isinstance(of, Totals) else reasons_of([of.gaps])
