@@ -100,7 +100,8 @@ def _multiply(server):
     columns = ", ".join(_copied(name, kind) for name, kind in COLUMNS.items())
     for batch in (*range(SESSIONS // A_BATCH), 0):
         server.sql(
-            f"INSERT INTO team.{TABLE} WITH cityHash64(session, copy, {batch}) AS dice, "
+            f"INSERT INTO team.{TABLE} ({', '.join(COLUMNS)}, row_id, received) "
+            f"WITH cityHash64(session, copy, {batch}) AS dice, "
             f"0.5 + intHash32(dice) / 4294967296 AS size, "
             f"900 * (intHash64(dice) % {QUARTERS}) AS later SELECT {columns}, "
             f"rand64(), toUInt32(now() - 3600) FROM seed.{TABLE} "
@@ -129,7 +130,7 @@ def _costs(home, server, pushed):
         for each, inserts in ((1, 200), (2000, 5)):
             began, busy = time.perf_counter(), _cpu_seconds(server)
             for number in range(inserts):
-                connection.insert(insert_into("scratch"), some[number : number + each])
+                connection.insert(insert_into("scratch", COLUMNS), some[number : number + each])
             seconds, busy = time.perf_counter() - began, _cpu_seconds(server) - busy
             beside = (
                 f"{each * inserts / seconds:,.0f} rows a second from one client, and "

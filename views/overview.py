@@ -123,8 +123,10 @@ def _week(week: Week) -> list[str]:
     totals = week.totals
     if totals.cost_usd is None and totals.requests:
         return [f"{counted(totals.requests, 'request')}, none with a known price."]
+    if totals.cost_usd is None and totals.lower_bound:
+        return ["The log of this week's requests is missing."]
     if totals.cost_usd is None:
-        return ["No logged request in the last seven days. `ctx-stats usage` covers all time."]
+        return ["No request in the last seven days. `ctx-stats usage` covers all time."]
     costliest = [f"{project_name(p)} {cost_of(p)}" for p in week.projects[:2]]
     spend = f"{cost_of(totals)} at API prices  {sparkline(week.days, 7)}"
     unpriced = f"It leaves out {compact(totals.unpriced_tokens)} unpriced tokens."

@@ -42,10 +42,9 @@ def sentence(bill: Bill, spent: Totals) -> str:
     clauses = []
     if bill.cost_usd:
         whole = f"the {cost_of(spent)}" if spent.lower_bound else "all"
-        share = (
-            spent.cost_usd and f" ({percent(bill.cost_usd / spent.cost_usd)} of {whole} you spent)"
-        )
-        clauses.append(f"cost {bill_cost(bill)}{share or ''}")
+        share = percent(bill.cost_usd / spent.cost_usd) if spent.cost_usd else None
+        of_all = f" ({share} of {whole} you spent)" if share else ""
+        clauses.append(f"cost {bill_cost(bill)}{of_all}")
     if bill.hook_ms:
         clauses.append(f"took at least {milliseconds(bill.hook_ms)} in hooks")
     if not clauses:

@@ -23,6 +23,7 @@ from ...signals.comparison.arms import MEASURES
 from ...signals.comparison.power import FEWEST_PAIRS
 from ...store.filters import Filters
 from ...store.sessions import list_sessions
+from ...views.bounds import marked
 from ...views.numbers import about, counted, money, percent, span
 from ...views.terminal import Screen
 from ..asking import answering, print_json, warn
@@ -63,16 +64,17 @@ def dry_run(suite: Suite, args: argparse.Namespace) -> int:
         sessions = list_sessions(store.db, Filters(), _LATEST_SESSIONS)
     planned = plan(ledger, str(stage.top), stage.commit, sessions)
     spent = ledger.earlier.known_usd if ledger.earlier else 0
+    bound = ledger.earlier.lower_bound if ledger.earlier else False
     if args.json:
         content = asdict(planned) | {"measure": MEASURES[suite.measure]}
-        print_json(**content, spent_usd=spent, max_cost_usd=args.max_cost)
+        print_json(**content, spent_usd=spent, lower_bound=bound, max_cost_usd=args.max_cost)
         return 0
     screen = Screen()
     screen.line(
         f"{counted(len(planned.runs_left), 'run')} to go. Nothing was run or spent.", "bold"
     )
     screen.block("PLAN", _plan_lines(planned), _LABEL)
-    screen.block("SPEND", _spend_lines(planned, spent, args.max_cost), _LABEL)
+    screen.block("SPEND", _spend_lines(planned, spent, bound, args.max_cost), _LABEL)
     screen.block("DETECTS", [_power(planned)], _LABEL)
     return 0
 
@@ -89,12 +91,14 @@ def _plan_lines(planned: Plan) -> Iterator[str]:
         yield f"{done:,} of {counted(planned.runs, 'run')} done already"
 
 
-def _spend_lines(planned: Plan, spent: float, cap: float | None) -> Iterator[str]:
+def _spend_lines(
+    planned: Plan, spent: float, is_lower_bound: bool | None, cap: float | None
+) -> Iterator[str]:
     likely = planned.likely_cost
     amount = "Unknown" if likely.usd is None else f"{about(likely.usd)} at list prices"
     yield f"{amount}. {likely.basis}"
     if spent:
-        yield f"{money(spent)} is spent already."
+        yield f"{marked(spent, is_lower_bound)} is spent already."
     if cap is not None:
         is_short = spent + (likely.usd or 0) > cap
         yield f"It stops at {money(cap)}{', probably before the end' if is_short else ''}."

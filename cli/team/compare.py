@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from ...errors import UserError
 from ...signals.comparison.cohort_sums import LeftOut
 from ...signals.comparison.cohorts import compare, fit_by_strategy
-from ...signals.gaps import Gap
 from ...team.clickhouse import cohorts, splits
 from ...team.clickhouse.scanning import Scanner
 from ...views.bounds import marked
@@ -75,6 +74,6 @@ def _uncharged(groups: Sequence[cohorts.Group]) -> list[str]:
     """One machine's `compare` charges a helper to the session before it. No row says which."""
     helpers = [group.about for group in groups if group.place == LeftOut.HELPER]
     cost = sum(about["cost_usd"] for about in helpers)
-    shown = marked(cost, any(about["unpriced_usd"] or about[Gap.UNPRICED] for about in helpers))
+    shown = marked(cost, any(about["unpriced"] for about in helpers))
     warning = f"Sessions that plugins and benchmarks ran cost {shown}, on neither side here."
     return [warning] if cost else []

@@ -57,9 +57,8 @@ def _of_amounts(case: Case) -> Iterator[str]:
             f"The {case.noun} is unknown in {counted(unknown, 'passing pair')}: a model has no "
             "price under [prices] in config.toml, or a log is incomplete."
         )
-    ours, theirs = (
-        [pair[side] for pair in case.pairs if pair[side].lower_bound] for side in (0, 1)
-    )
+    ours = [pair.arm for pair in case.pairs if pair.arm.lower_bound]
+    theirs = [pair.baseline for pair in case.pairs if pair.baseline.lower_bound]
     if reasons := added_reasons(each for run in ours + theirs for each in run.lower_bound_reasons):
         yield (
             f"The cost is only a lower bound in {len(ours)} of the arm's runs and {len(theirs)} "

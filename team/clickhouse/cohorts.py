@@ -62,7 +62,8 @@ def gather(scanner: Scanner, division: Division | None, depth: Depth) -> list[Gr
     """With no division, everyone is in the arm."""
     keys = [_place(division), "client", "model", "pack_strategy"]
     arrays = _arrays(depth)
-    facts = _ABOUT | {g: f"sum(has(gaps.reason, '{g}'))" if scanner.has_marks else "0" for g in Gap}
+    with_gap = "sum(has(gaps.reason, '{}'))" if scanner.has_marks else "0"
+    facts = _ABOUT | {f"gap {gap}": with_gap.format(gap) for gap in Gap}
     sums = [*facts.values(), *(f"sumForEach({array})" for array in arrays.values())]
     values = division.values if division else None
     groups = []
@@ -119,7 +120,7 @@ def cohort_of(label: str, groups: Iterable[Group]) -> Cohort:
     cohort, gaps = Cohort(label=label), list[tuple[str, int]]()
     for group in groups:
         about = group.about
-        gaps += [(gap, about[gap]) for gap in Gap]
+        gaps += [(gap, about[f"gap {gap}"]) for gap in Gap]
         for name in (*_COUNTS, "unpriced_usd"):
             setattr(cohort, name, getattr(cohort, name) + about[name])
         _count(cohort.clients, group.client, about["sessions"])

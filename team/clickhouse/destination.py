@@ -25,21 +25,22 @@ class ClickHouse:
         return map(row_of, records)
 
     def send(self, records: Sequence[Record]) -> None:
-        rows = list(map(row_of, records))
-        try:
-            self._insert(rows)
-        except MissingColumnError:
-            # A user who may only insert can't ask which columns there are, nor add any.
-            self._columns = FIRST_COLUMNS
-            self._insert(rows)
+        self._insert(list(map(row_of, records)))
 
     def check(self) -> None:
         """An insert of no rows tries the login, the right to insert and the table's columns."""
-        self.send([])
+        self._insert([])
 
     def close(self) -> None:
         self._connection.close()
 
     def _insert(self, rows: list[Row]) -> None:
         query = insert_into(self._connection.address.database, self._columns)
-        self._connection.insert(query, [[row[name] for name in self._columns] for row in rows])
+        try:
+            self._connection.insert(query, [[row[name] for name in self._columns] for row in rows])
+        except MissingColumnError:
+            # A user who may only insert can't ask which columns there are, nor add any.
+            if self._columns == FIRST_COLUMNS:
+                raise
+            self._columns = FIRST_COLUMNS
+            self._insert(rows)

@@ -326,3 +326,27 @@ def test_results_from_elsewhere_cannot_point_a_resume_at_other_files(bench):
     file.write_text(json.dumps(record))
     assert "not the run that its folder names" in bench.run(check=False).stderr
     assert (bench.repo.path / "tests/check.sh").exists()
+
+
+@pytest.mark.parametrize("measure", ["cost", "tokens"])
+def test_a_run_whose_cost_is_a_lower_bound_is_marked_and_saves_nothing(bench, measure):
+    def tell(story):
+        if bench.agent.arms[-1] == "terse":
+            story.version = "2.1.40"  # It logs placeholders.
+        return story
+
+    write_suite(bench.repo, f'repeats = 3\nmeasure = "{measure}"')
+    bench.agent.tell = tell
+    done = bench.run()
+
+    result = bench.read()
+    assert (result["arms"]["terse"]["verdict"], result["lower_bound"]) == ("inconclusive", True)
+    [reason] = result["lower_bound_reasons"]
+    assert (reason["reason"], reason["sessions"]) == ("usage_not_final", 3)
+    runs = (bench.read(f"run-01/fix/{arm}/run.json")["run"] for arm in ("terse", "baseline"))
+    assert [run["lower_bound"] for run in runs] == [True, False]
+    assert "$0.15+" in done.stderr
+    for kind in ("text", "md", "html"):
+        report = bench.home.run("bench", "report", bench.out, "--share", "--format", kind).stdout
+        assert "$1.35+ spent" in report
+        assert "only a lower bound in 3 of the arm" in " ".join(report.split())

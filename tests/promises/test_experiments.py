@@ -47,11 +47,13 @@ def otlp_names(payloads):
 def test_a_benchmark_is_reported_and_resumed(user, monkeypatch):
     kept = user.json("bench", "report", "results")
     assert (kept["complete"], kept["spent_usd"], kept["arms"]["terse"]["pairs"]) == (False, 0.6, 1)
+    assert kept["lower_bound"] is None
 
     agent = StandIn(monkeypatch)
     done = user.json("bench", "run", "suite.toml", "--out", "results")
     assert agent.arms == ["baseline"]
     assert (done["complete"], done["spent_usd"], done["arms"]["terse"]["pairs"]) == (True, 0.9, 2)
+    assert done["lower_bound"] is None
     assert done["arms"]["terse"]["effect"]["change"] == pytest.approx(-0.5)
     for file in (KEPT / "results/run-01/fix/terse").iterdir():
         written = user.project / "results/run-02/fix/terse" / file.name
@@ -86,7 +88,9 @@ def test_the_ledgers_still_know_what_was_sent(user, monkeypatch):
 def test_the_team_s_table_and_the_names_in_otlp_stay(quick):
     promised = json.loads((KEPT / "names.json").read_text())
     created = quick.run("team", "init", "--clickhouse", CLICKHOUSE, "--dry-run").stdout
-    assert created == (KEPT / "table.sql").read_text()
+    first, _, added = created.partition("ALTER TABLE `team`.sessions_v1\n")
+    assert first == (KEPT / "table.sql").read_text()
+    assert all(line.startswith("    ADD COLUMN ") for line in added.splitlines())
     for name, now in (("means", places.MEANS), ("quotients", places.QUOTIENTS)):
         assert list(now[: len(promised[name])]) == promised[name]
     busy_story("busy").spool(quick)

@@ -77,3 +77,12 @@ def test_a_few_tosses_are_a_first_pass():
     result = trial(sums([1, 1]), sums([9] * 7))
     assert (result.verdict, result.evidence) == ("inconclusive", "first pass")
     assert result.more_tosses_needed == 3
+
+
+@pytest.mark.parametrize(("known_usd", "verdict"), [(300, "inconclusive"), (30, "improved")])
+def test_a_saving_that_comes_of_leaving_out_lower_bounds_is_not_credited(known_usd, verdict):
+    on, off = ({COST: sums([mean - 0.1, mean + 0.1] * 15)} for mean in (2, 4))
+    arm = Cohort(label="", figures=on, unpriced=10, unpriced_usd=known_usd)
+    baseline = Cohort(label="", figures=off)
+    result = trial_result(Cohorts(split=Split.TRIAL, subject="x", arm=arm, baseline=baseline))
+    assert result.verdict == verdict

@@ -4,6 +4,7 @@ import json
 import random
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from busy_story import busy_story
@@ -21,6 +22,7 @@ from varied import DAY, varied_story
 
 pytestmark = pytest.mark.skipif(not find_server(), reason=HOW_TO_GET)
 
+FIRST_TABLE = Path(__file__).parents[2] / "promises/experiments/table.sql"
 ODD_LABEL = "o'hare \\ %(x)s; DROP--"
 SETTINGS = f"""[team]
 salt = "0123456789abcdef"
@@ -56,7 +58,11 @@ def odd_stories():
     unpriced.model = "in-house-model"
     midnight = Story(at=START + 18.4 * 3600).prompt().read("a.py").wait(900).reply()
     degraded = Story().with_context_mode().prompt().bash("ls").report("degraded", reason="x")
-    return [unpriced.reply(), midnight, degraded.reply(), Story().prompt(), busy_story("busy")]
+    # Its placeholders for tokens fall on three days of two weeks.
+    old = Story(at=START + 5 * DAY).prompt()
+    old.version = "2.1.40"
+    old.reply().wait(DAY).reply().wait(DAY).reply()
+    return [old, unpriced.reply(), midnight, degraded.reply(), Story().prompt(), busy_story("busy")]
 
 
 @pytest.fixture(scope="module")
@@ -235,6 +241,40 @@ def after_a_kill_in_mid_push(team, server, monkeypatch):
     assert_same_totals_and_ratios(team, url)
 
 
+def on_the_first_release_s_table(team, server):
+    """It takes pushes and questions as it is, and `team init` adds the marks' columns."""
+    url = server.url("team")
+
+    def marks(*question):
+        answer = team.whole.json("team", "usage", *question, "--clickhouse", url)
+        return answer["totals"]["lower_bound"], answer["unmarked_sessions"]
+
+    def assert_old_rows_are_unknown():
+        for by in ("day", "agent", "session"):
+            assert marks("--by", by, "--until", "2026-03-09")[0] is None
+            assert marks("--by", by)[0] is True  # What had no price was always sent.
+        theirs, ours = both(team, url, "usage")
+        assert theirs["totals"]["cost_usd"] == pytest.approx(ours["totals"]["cost_usd"])
+        assert team.whole.json("team", "compare", *SPLITS[0], "--clickhouse", url)["deltas"]
+
+    for statement in FIRST_TABLE.read_text().split(";")[:-1]:
+        server.sql(statement)
+    team.push(url)
+    assert_old_rows_are_unknown()
+    assert "team init" in team.whole.run("team", "usage", "--clickhouse", url).stderr
+    team.whole.run("team", "init", "--clickhouse", url)
+    assert_old_rows_are_unknown()
+    assert server.sql(f"SELECT DISTINCT lower_bound, unlogged_usd FROM team.{TABLE}") == [
+        (None, None)
+    ]
+    for machine in team.machines:
+        machine.run("team", "push", "--clickhouse", url, "--again")
+    for _ in range(2):
+        assert marks() == (True, 0)
+        assert_same_totals_and_ratios(team, url)
+        server.sql(f"OPTIMIZE TABLE team.{TABLE} FINAL")
+
+
 def a_wrong_login_or_table(home, server):
     def push(database, password):
         words = ("team", "push", "--clickhouse", server.url(database, LAPTOP))
@@ -251,6 +291,8 @@ def a_wrong_login_or_table(home, server):
     assert "does not allow 'laptop'" in refusal.stderr
     asking = ("team", "init", "--clickhouse", server.url("alone"), "--cluster")
     assert "knows no cluster 'other'" in home.run(*asking, "other", check=False).stderr
+    without = ("team", "init", "--clickhouse", server.url("spread"))
+    assert "Name it with --cluster" in home.run(*without, check=False).stderr
     assert "single server" in home.run(*asking, CLUSTER, check=False).stderr
 
 
@@ -284,6 +326,7 @@ def test_the_team_s_answers_are_those_of_one_store(team, pair, monkeypatch):
     """One test, so that a run starts the servers once, however many workers it has."""
     on_one_server(team, pair[0])
     the_screens_and_labels(team, pair[0].url("alone"))
+    on_the_first_release_s_table(team, pair[1])
     on_two_shards(team, pair)
     for database in ("alone", "spread"):
         by_each_way_of_reading(team, pair[0].url(database), monkeypatch)

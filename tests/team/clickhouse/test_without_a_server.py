@@ -118,5 +118,5 @@ def test_a_failure_is_one_clear_line(quick, kind, words):
 def test_a_dry_run_of_init_prints_the_statements(quick):
     url = f"clickhouse://127.0.0.1:{free_ports(1)[0]}/team"
     sql = quick.run("team", "init", "--clickhouse", url, "--cluster", "main", "--dry-run").stdout
-    assert sql.count(";") == 3
+    assert sql.count(";") == 5
     assert "Distributed('main', 'team', 'sessions_v1_shard', cityHash64(session));" in sql

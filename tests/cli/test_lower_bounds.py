@@ -1,0 +1,150 @@
+"""A cost that is a lower bound keeps its mark, and its reasons, in every total."""
+
+import csv
+import json
+import time
+
+import pytest
+from ctxstats.views.bounds import marked
+from recording import QuickHome, ask, imported
+from story import Story
+
+DAY = 86_400
+NOT_FINAL = "some requests log a placeholder for their tokens, or no count"
+
+
+def placeholders(session, at):
+    """Return a session of a client that logs no final count of its output."""
+    story = Story(session, live=False, cwd="/code/old", at=at).prompt()
+    story.version = "2.1.40"
+    return story
+
+
+@pytest.fixture(scope="module")
+def mixed(tmp_path_factory):
+    """$3 that are whole, and $0.60 and $0.30 that are not."""
+    home, start = QuickHome(tmp_path_factory.mktemp("mixed")), time.time() - 3 * DAY
+    tokens = {"input": 100_000, "output": 0}
+    whole = Story("whole", live=False, at=start - DAY).prompt().reply(input=100_000, output=180_000)
+    long = placeholders("long", start).reply(**tokens).wait(DAY).reply(**tokens)
+    imported(home, whole, long, placeholders("short", start).reply(**tokens))
+    return home
+
+
+def reasons(entry):
+    assert entry["lower_bound"] is bool(entry["lower_bound_reasons"])
+    return {each["reason"]: each["sessions"] for each in entry["lower_bound_reasons"]}
+
+
+def words(home, *command):
+    return " ".join(home.run(*command).stdout.split())
+
+
+@pytest.mark.parametrize(
+    ("grouping", "sessions"),
+    [("day", [0, 2, 1]), ("project", [0, 2]), ("session", [0, 1, 1]), ("model", [2])],
+)
+def test_each_row_counts_its_own_sessions_once(mixed, grouping, sessions):
+    answer = ask(mixed, "usage", "--by", grouping, env={"TZ": "UTC"})
+    assert answer["totals"]["lower_bound_reasons"] == [
+        {"reason": "usage_not_final", "text": NOT_FINAL, "sessions": 2}
+    ]
+    assert [reasons(row).get("usage_not_final", 0) for row in answer["rows"]] == sessions
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "usage",
+        "usage --by tool",
+        "advise",
+        "",
+        "export --all --format md",
+        "export --all --format md --share",
+        "export --all --format html",
+        "export --all --format html --share",
+    ],
+)
+def test_a_total_has_the_mark_and_one_note(mixed, command):
+    shown = words(mixed, *command.split())
+    assert "$3.90+" in shown
+    assert shown.count(f"A lower bound: {NOT_FINAL} (2 sessions).") == 1
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "show long",
+        "show long --cost",
+        "export long --format md --share",
+        "export long --format html",
+    ],
+)
+def test_a_session_has_the_mark_and_says_why(mixed, command):
+    shown = words(mixed, *command.split())
+    assert "$0.60+ at API list prices" in shown
+    assert NOT_FINAL in shown
+
+
+@pytest.mark.parametrize("command", ["usage", "sessions", "advise", "", "export --format md"])
+def test_what_is_whole_has_neither(mixed, command):
+    shown = words(mixed, *command.split(), "--project", "shop")
+    assert "$3.00" in shown
+    assert "+" not in shown
+    assert "lower bound" not in shown
+
+
+def test_documents_and_tables_carry_it(mixed):
+    expected = [{"usage_not_final": 1}, {"usage_not_final": 1}, {}]
+    assert list(map(reasons, ask(mixed, "sessions")["sessions"])) == expected
+    shared = json.loads(mixed.run("export", "--all", "--share").stdout)["sessions"]
+    assert list(map(reasons, shared)) == expected
+    for question in (ask(mixed, "advise"), ask(mixed, "plugins"), ask(mixed)["week"]):
+        assert reasons(question) == {"usage_not_final": 2}
+
+    def cells(*command):
+        rows = csv.DictReader(mixed.run(*command).stdout.splitlines())
+        return [(row["lower_bound"], row["lower_bound_reasons"]) for row in rows]
+
+    by_project = cells("usage", "--by", "project", "--csv")
+    assert by_project == [("False", ""), ("True", "usage_not_final:2")]
+    for flags in ([], ["--share"]):
+        exported = cells("export", "--all", "--format", "csv", *flags)
+        assert exported == [("True", "usage_not_final")] * 2 + [("False", "")]
+
+
+def test_a_receiver_is_told_how_many_sessions_are_lower_bounds(mixed):
+    printed = mixed.run("team", "push", "--otlp", "http://127.0.0.1:1", "--dry-run").stdout
+    *_, sums = (each for each in map(json.loads, printed.splitlines()) if "points" in each)
+    assert {
+        (point["series"]["name"], point["series"]["attributes"].get("ctx_stats.reason")): value
+        for point in sums["points"]
+        if "lower_bound" in point["series"]["name"] and (value := point["value"])
+    } == {
+        ("ctx_stats.lower_bound.sessions", None): 2,
+        ("ctx_stats.lower_bound.reasons", "usage_not_final"): 2,
+    }
+
+
+def test_a_headline_sets_no_cost_against_requests_that_have_no_price(quick):
+    story = Story("mostly", live=False).prompt().reply().reply()
+    story.model = "house-model"
+    for _ in range(50):
+        story.reply()
+    imported(quick, story)
+
+    assert words(quick, "usage").startswith("$0.0009+ over 2 priced requests, and no price for 50")
+    assert "$0.0009+ at API list prices, for the priced part of 52" in words(
+        quick, "show", "mostly"
+    )
+    for command in ("usage", "sessions", "show mostly"):
+        assert "<$" not in words(quick, *command.split())
+    assert reasons(ask(quick, "usage")["totals"]) == {"unpriced": 1}
+
+
+@pytest.mark.parametrize(
+    ("dollars", "shown"),
+    [(1234.5, "$1,234.50+"), (0.00045, "$0.00045+"), (0.001, "$0.001+"), (0, "$0.00+")],
+)
+def test_the_mark_never_follows_an_upper_bound(dollars, shown):
+    assert marked(dollars, True) == shown
