@@ -17,6 +17,10 @@ DAMAGED_STORES = "damaged-????????-??????.db"
 RECOVERY_FILES = ("store.db*", "working-copy.db*", f"{DAMAGED_STORES}*")
 SETTINGS_BACKUPS = "settings*-????????.json"
 
+COWORK_FOLDER = "local-agent-mode-sessions"
+DESKTOP_FOLDERS = (COWORK_FOLDER, "claude-code-sessions")
+"""In Claude Desktop's own folder: those of Cowork's sessions and of the Code tab's."""
+
 
 class Paths:
     """Every file of one installation. A plain class, since each command imports it first."""
@@ -168,6 +172,21 @@ def log_folders() -> list[Path]:
     folders = [folder / "projects" for folder in claude if not folder.is_file()]
     folders += [folder / name for folder in codex for name in ("sessions", "archived_sessions")]
     return list(dict.fromkeys(folder.resolve() for folder in folders))
+
+
+def desktop_folders() -> list[Path]:
+    """Return the folders in which Claude Desktop keeps sessions, and this system's usual ones."""
+    mac, linux = Path.home() / "Library/Application Support", _xdg("XDG_CONFIG_HOME", ".config")
+    usual = (mac if sys.platform == "darwin" else linux) / "Claude"
+    # WSL has the two variables of Windows if WSLENV passes them on.
+    local = _xdg("LOCALAPPDATA", "AppData/Local")
+    windows = [_xdg("APPDATA", "AppData/Roaming"), local]
+    windows += sorted(local.glob("Packages/*Claude_*/LocalCache/Roaming"))
+    # Claude-3p is the app's folder where it uses another provider's models.
+    apps = [base / name for base in (mac, linux, *windows) for name in ("Claude", "Claude-3p")]
+    folders = (app / name for app in apps for name in DESKTOP_FOLDERS)
+    found = (each for each in folders if each.parent == usual or os.path.isdir(each))
+    return list(dict.fromkeys(folder.resolve() for folder in found))
 
 
 def _usual_claude_dirs() -> list[Path]:

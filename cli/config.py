@@ -12,7 +12,7 @@ from msgspec import Struct, structs
 
 from ..config import load_config
 from ..hooks import mcp_entry, settings
-from ..paths import Paths, log_folders
+from ..paths import Paths, desktop_folders, log_folders
 from ..tomltext import statements
 from ..userfiles import parse_toml, read_settings_text
 from ..views.configuration import Place, Setting, show_configuration
@@ -94,7 +94,11 @@ def _places(paths: Paths, summaries: Path) -> list[Place]:
         _place("socket", paths.socket, state),
         _place("hooks", settings.user_settings(), clients[:1]),
         _place("MCP servers", mcp_entry.client_file(), clients[:1]),
-        *(_place("logs", folder, clients) for folder in log_folders() if os.path.isdir(folder)),
+        *(
+            _place("logs", folder, clients)
+            for folder in log_folders() + desktop_folders()
+            if os.path.isdir(folder)
+        ),
     ]
 
 

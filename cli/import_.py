@@ -7,7 +7,7 @@ from contextlib import closing
 from ..daemon.discovery import LOG_SUFFIXES, find_logs
 from ..errors import UserError
 from ..hooks import scope
-from ..paths import Paths, log_folders
+from ..paths import Paths, desktop_folders, log_folders
 from ..protocol import Import
 from ..store import bookkeeping, usage
 from ..store.bookkeeping import SetAside
@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "paths",
         nargs="*",
         metavar="PATH",
-        help="files or folders (default: every Claude Code and Codex folder)",
+        help="files or folders (default: those of Claude Code, Claude Desktop and Codex)",
     )
     options.add_json(parser)
 
@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
     migrate_store(paths)
     with closing(open_for_reading(paths.database)) as db:
         known_before = count_sessions(db, Filters())
-        usual = [*map(str, log_folders()), *bookkeeping.roots(db)]
+        usual = [*map(str, log_folders() + desktop_folders()), *bookkeeping.roots(db)]
     places = [_checked(path) for path in args.paths] or list(dict.fromkeys(usual))
     files = {log.path for place in places for log in find_logs(place)}
 

@@ -15,7 +15,7 @@ from ..errors import UserError
 from ..hooks import client, entries, health, registration, scope, script, status_entry
 from ..hooks.installed_projects import chosen_scope, is_first_install
 from ..hooks.scope import Scope
-from ..paths import Paths, log_folders
+from ..paths import Paths, desktop_folders, log_folders
 from ..protocol import Import
 from ..views.inert import inert
 from . import mcp_setup
@@ -96,6 +96,7 @@ def run(args: argparse.Namespace) -> int:
     paths, version = Paths.from_environment(), client.installed_version()
     check_folder(args.project or ".", paths)
     project = None if args.project is None else _folder(args.project)
+    widens = args.all_projects or not chosen_scope(paths).everywhere
     chosen = _choose(paths, project, args.all_projects)
     targets = _targets(paths, chosen, project, version, Extras(args.statusline, args.mcp))
     # First, so that settings which can't be read stop us before anything is written.
@@ -123,7 +124,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"Note: {obstacle.file} {obstacle.problem}. {obstacle.fix}")
     print(f"The daemon is running (pid {control.start(paths).pid}), with data in {paths.state}")
     if chosen.everywhere and not project:
-        _import_history(paths)
+        _import_history(paths, widens)
     else:
         _explain(chosen, is_repair=not project)
     return 0
@@ -178,9 +179,10 @@ def _try_each(targets: list[Target], step: Callable[[Target], None]) -> list[Tar
     return done
 
 
-def _import_history(paths: Paths) -> None:
-    folders = [os.fsencode(folder) for folder in log_folders()]
-    if perform(paths, Import(folders, follow=True, wait=False)).count:
+def _import_history(paths: Paths, widens: bool) -> None:
+    """A repair or an upgrade does not begin to read Claude Desktop's sessions."""
+    folders = log_folders() + (desktop_folders() if widens else [])
+    if perform(paths, Import(list(map(os.fsencode, folders)), follow=True, wait=False)).count:
         print("Reading past sessions in the background. `ctx-stats import` shows how far it is.")
 
 

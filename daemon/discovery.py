@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from sqlite3 import Connection
 from typing import NamedTuple
 
+from ..events.claude import desktop_files
 from ..store.bookkeeping import FORGOTTEN, source_marks
 
 LOG_SUFFIXES = (".jsonl", ".jsonl.zst", ".jsonl.record", ".meta.json")
@@ -33,19 +34,33 @@ def find_logs(place: str) -> Iterator[LogFile]:
 def _walk(top: str) -> Iterator[LogFile]:
     folders = [top]
     followed_links: set[str] = set()
+    # A folder of the user's own files is read only if it is the one that was named.
+    is_selective = desktop_files.can_hold_logs(desktop_files.parts_inside(top) or [])
     while folders:
-        for entry in _entries(folders.pop()):
+        folder = folders.pop()
+        inside = desktop_files.parts_inside(folder) if is_selective else None
+        for entry in _entries(folder):
             try:
                 if entry.is_dir():
+                    if inside is not None and not desktop_files.can_hold_logs(
+                        [*inside, entry.name]
+                    ):
+                        continue
                     target = os.path.realpath(entry.path) if entry.is_symlink() else None
                     if target not in followed_links:
                         folders.append(target or entry.path)
                     followed_links.update(filter(None, [target]))
-                elif entry.name.lower().endswith(LOG_SUFFIXES) and entry.is_file():
+                elif _is_log(entry.name, inside) and entry.is_file():
                     found = entry.stat()
                     yield LogFile(entry.path, found.st_size, found.st_mtime_ns)
             except OSError:
                 continue
+
+
+def _is_log(name: str, inside: list[str] | None) -> bool:
+    if inside is None or ".claude" in inside[:-1]:
+        return name.lower().endswith(LOG_SUFFIXES)
+    return desktop_files.is_app_log(name)
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:

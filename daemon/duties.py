@@ -25,6 +25,7 @@ _POLL_SECONDS = 0.05
 _SWEEP_SECONDS = 300
 _PRUNE_SECONDS = 600
 _BLIND_SWEEP_SECONDS = 10
+_UNWATCHED_SECONDS = 30
 _PAUSE_AFTER_FAULT_SECONDS = 5
 _QUIET_SECONDS = 60
 _QUICKLY_REWRITTEN_BYTES = 50_000_000
@@ -42,6 +43,7 @@ class Duties:
         self._spool = Watcher(self._spool_changed, step_ms=25, debounce_ms=55)
         self._logs = Watcher(self._logs_changed, step_ms=100, debounce_ms=100)
         self._sweep_at = 0.0
+        self._poll_at = 0.0
         self._lease_at = 0.0
 
     @property
@@ -103,6 +105,9 @@ class Duties:
     async def _mind_logs(self) -> float:
         recorder = self._recorder
         self._watch_logs()
+        if time.monotonic() >= self._poll_at:
+            recorder.tailer.notice_unwatched()
+            self._poll_at = time.monotonic() + _UNWATCHED_SECONDS
         sweep = time.monotonic() >= self._sweep_at
         await recorder.tailer.read_new(sweep=sweep)
         if sweep:
@@ -144,7 +149,7 @@ class Duties:
         return _PRUNE_SECONDS
 
     def _watch_logs(self) -> bool:
-        if restarted := self._logs.watch(self._recorder.tailer.followed):
+        if restarted := self._logs.watch(self._recorder.tailer.watchable):
             self._sweep_at = 0.0
         return restarted
 

@@ -90,6 +90,8 @@ class Recorder:
     async def catch_up(self, *, sweep: bool) -> None:
         """Do all that is waiting, but for what is so large that it goes to the backlog."""
         await self.take_spool()
+        if not sweep:
+            self.tailer.notice_unwatched()
         await self.tailer.read_new(sweep=sweep)
         if due := due_sessions(self.reads):
             async with self.writer.transaction() as db:

@@ -7,6 +7,7 @@ from sqlite3 import Connection
 
 import anyio
 
+from ..events.claude.desktop_files import parts_inside
 from ..hooks import scope
 from ..paths import Paths
 from ..store import bookkeeping, log
@@ -53,9 +54,18 @@ class Tailer:
         roots = self._roots if self._scope.follows_folders else {}
         return [root for root, since in roots.items() if since < math.inf]
 
+    @property
+    def watchable(self) -> list[str]:
+        """The followed roots but for Claude Desktop's, where a watcher would walk users' files."""
+        return [root for root in self.followed if parts_inside(root) is None]
+
     def notice(self, paths: Iterable[str]) -> None:
         """A watcher's event is only a wake-up: what changed is decided by looking."""
         self._watched.update(p for p in paths if p.endswith(LOG_SUFFIXES) or os.path.isdir(p))
+
+    def notice_unwatched(self) -> None:
+        """Have the next reading look through the followed roots that no watcher covers."""
+        self._watched.update(set(self.followed).difference(self.watchable))
 
     async def follow(self, roots: Iterable[str], since: float) -> None:
         if wider := [r for r in roots if r not in self._roots or since < self._roots[r]]:

@@ -2,9 +2,12 @@
 
 import codecs
 import io
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import BinaryIO
+
+from ..events.claude.desktop_files import is_session_record
 
 _ZSTD_FRAMES = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")
 _UTF_16 = {b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16", b"{\0": "utf-16-le", b"\0{": "utf-16-be"}
@@ -12,6 +15,7 @@ _BUFFER_BYTES = 65_536
 _ARCHIVE_STEP = 256
 """Four bytes can stand for 128 KB, so this is what bounds memory."""
 
+_LARGEST_RECORD = 8_000_000
 LARGEST_UNPACKED = 1_000_000_000
 _MOST_EXPANSION = 1_000
 _UNPACKED_IN_ANY_CASE = 128_000_000
@@ -33,6 +37,9 @@ class Content:
         file.seek(0 if self.packed else offset)
         self.text = file
         self._pieces: _Pieces | None = None
+        if not self.packed and is_session_record(os.path.basename(str(getattr(file, "name", "")))):
+            # One JSON object, which may be indented over many lines.
+            self.text = io.BytesIO(file.read(_LARGEST_RECORD).replace(b"\n", b" "))
         if self.packed:
             pieces = _transcoded(file, encoding) if encoding else _decompressed(file)
             self._pieces = _Pieces(_after(offset, pieces))

@@ -6,6 +6,7 @@ from pathlib import PurePath
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
+from .claude.desktop import AuditReader, AuditState, SessionRecordReader
 from .claude.transcript import TranscriptReader, TranscriptState
 from .codex.rollout import RolloutReader, RolloutState
 from .codex.stream import StreamReader, StreamState
@@ -52,12 +53,18 @@ class Reading(Struct, omit_defaults=True):
     transcript: TranscriptState | None = None
     rollout: RolloutState | None = None
     stream: StreamState | None = None
+    audit: AuditState | None = None
+    session_record: bool = False
 
     def reader(self, path: PurePath, harvest: Harvest, modified: float) -> RecordReader:
         if self.rollout:
             return RolloutReader(path, harvest, self.rollout)
         if self.stream:
             return StreamReader(path, harvest, self.stream, modified)
+        if self.audit:
+            return AuditReader(path, harvest, self.audit)
+        if self.session_record:
+            return SessionRecordReader(harvest)
         self.transcript = self.transcript or TranscriptState()
         return TranscriptReader(path, harvest, self.transcript)
 
@@ -87,6 +94,10 @@ def _format_of(line: dict[str, Raw]) -> Reading | None:
         return Reading(rollout=RolloutState())
     if _STREAM_KEYS.get(kind) in line:
         return Reading(stream=StreamState())
+    if kind and ("_audit_timestamp" in line or "_audit_hmac" in line):
+        return Reading(audit=AuditState())
+    if not kind and str(_value(line, "sessionId")).startswith("local_"):
+        return Reading(session_record=True)
     return Reading(transcript=TranscriptState()) if _is_transcript(kind, line) else None
 
 

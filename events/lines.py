@@ -70,6 +70,11 @@ def parse_time(stamp: str | None) -> float:
         seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
     except (ValueError, OverflowError):
         return 0.0
+    return possible_time(seconds)
+
+
+def possible_time(seconds: float) -> float:
+    """Return these Unix seconds, or 0 if they can't be true."""
     return seconds if _YEAR_2020 <= seconds < _YEAR_2070 else 0.0
 
 

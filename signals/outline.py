@@ -6,6 +6,7 @@ Each field keeps the least or the greatest of what was seen, which no order of a
 import re
 from enum import StrEnum
 
+from ..events.claude.desktop_files import APP_POSITION
 from ..events.profile import EXPERIMENT
 from ..events.types import (
     MAIN,
@@ -29,9 +30,12 @@ from ..events.types import (
     WindowSized,
 )
 from ..events.window import POSSIBLE_SIZES
+from ..paths import COWORK_FOLDER
 from .projects import Place, client_worktree, is_within, slug
 
 _CLAUDE_WORKTREE = re.compile(r"(.+?)/\.claude/worktrees/[^/]+")
+_COWORK_SANDBOX = re.compile(rf"^/sessions/|[\\/]{COWORK_FOLDER}[\\/]")
+_COWORK_PROJECT = "(Cowork)"
 _AUTHORS = ("prompt", "client", "user")
 _ACTIVITY = (Logged, HookEvent)
 # The client also sends these under an id that has no session, as for `claude mcp list`.
@@ -95,7 +99,7 @@ class Outline:
         elif isinstance(event, Whereabouts):
             self._places.append(event)
             self._tops = None
-            self._places.sort(key=lambda place: (not place.log, place.at, place.id))
+            self._places.sort(key=_place_rank)
 
     @property
     def started_at(self) -> float | None:
@@ -132,7 +136,15 @@ class Outline:
 
     @property
     def cwd(self) -> str | None:
-        return next((place.cwd for place in self._places if place.cwd), None)
+        """For a Cowork session, the folder that the user gave it, and never its sandbox."""
+        folders = (place.cwd for place in self._places if place.cwd)
+        if self._is_cowork:
+            folders = (folder for folder in folders if not _COWORK_SANDBOX.search(folder))
+        return next(folders, None)
+
+    @property
+    def _is_cowork(self) -> bool:
+        return any(COWORK_FOLDER in place.log for place in self._places)
 
     @property
     def log(self) -> str | None:
@@ -153,6 +165,8 @@ class Outline:
         """The main work tree or else the folder, by this session alone. See `place`."""
         if self.helper_of == EXPERIMENT:
             return f"({EXPERIMENT})"  # Not a project for each temporary folder.
+        if not self.cwd and self._is_cowork:
+            return _COWORK_PROJECT
         worktree = client_worktree(self.cwd or "")
         return self.main_found or (worktree and worktree[1]) or self.cwd
 
@@ -261,6 +275,10 @@ def _state_after(event: Logged | HookEvent) -> State | None:
     # An interrupted turn ends with no Stop hook.
     interrupted = isinstance(event, Context) and event.material is Material.INTERRUPT
     return State.IDLE if interrupted and event.agent == MAIN else None
+
+
+def _place_rank(place: Whereabouts) -> tuple[bool, bool, float, str]:
+    return place.position >= APP_POSITION, not place.log, place.at, place.id
 
 
 def _title_rank(title: Title) -> tuple[int, int, str]:
