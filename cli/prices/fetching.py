@@ -1,7 +1,7 @@
 """Getting a price list's text from an address or a file, within limits on size and time."""
 
 import io
-import re
+import os
 from pathlib import Path
 
 from ... import __version__
@@ -20,10 +20,12 @@ def is_address(source: str) -> bool:
 
 def shown(source: str) -> str:
     """Return an address without its login and query, which may be secret, or a file's full path."""
-    name = (
-        re.sub(r"(?<=//).*@|[?#].*", "", source) if is_address(source) else Path(source).resolve()
-    )
-    return str(name).encode(errors="replace").decode()
+    if is_address(source):
+        scheme, _, rest = source.partition("//")
+        name = f"{scheme}//{rest.partition('?')[0].rpartition('@')[2]}"
+    else:
+        name = os.path.abspath(source)
+    return name.encode(errors="replace").decode()
 
 
 def fetch(source: str) -> str:
