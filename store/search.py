@@ -8,6 +8,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from ..errors import UserError
+from ..paths import COWORK_FOLDER
 from ..signals.answers import Fix, Hit
 from .filters import Filters
 from .words import for_index, for_people
@@ -23,7 +24,7 @@ _TERM = re.compile(r'"([^"]+)"(?!\S)|(\S+)')
 _WORD = re.compile(r"[^\W_]+")
 _COLUMNS = """
 s.id, t.at, t.kind, t.key, t.body, s.title, s.project, s.project_label, s.client, s.cwd,
-s.started_at, s.shares
+s.log, s.started_at, s.shares
 """
 _JOIN = "JOIN sessions s ON s.number = t.session"
 _RESUME = {"claude-code": "claude --resume", "codex": "codex resume"}
@@ -40,6 +41,7 @@ class _Found(NamedTuple):
     project_label: str | None
     client: str | None
     cwd: str | None
+    log: str | None
     started_at: float | None
     shares: int
     relevance: float
@@ -167,7 +169,8 @@ def _fix(db: Connection, row: _Found) -> Fix | None:
 
 
 def _resume_command(row: _Found) -> str | None:
-    if row.client not in _RESUME:
+    # Only the app can resume a Cowork session.
+    if row.client not in _RESUME or COWORK_FOLDER in (row.log or ""):
         return None
     resume = f"{_RESUME[row.client]} {shlex.quote(row.session)}"
     return f"cd {shlex.quote(row.cwd)} && {resume}" if row.cwd else resume

@@ -8,7 +8,7 @@ import pytest
 from cowork import LINUX, MAC, SANDBOX, USUAL, Task
 from ctxstats.daemon import discovery, tailer
 from ctxstats.signals.reading import FLOOR
-from recording import ask, eventually, imported, run_patched, snippets, stored, totals
+from recording import ask, eventually, imported, run_patched, stored, totals
 from story import Story
 
 
@@ -53,7 +53,7 @@ def test_the_transcript_wins_whichever_file_is_read_first(quick, order):
     assert (report["session"]["id"], prompts(report)) == (task.story.id, 2)
     assert report["signals"]["usage.output_tokens"]["reason"] is None
     assert totals(quick, "requests", "tool_calls", "output") == (2, 1, 20)
-    assert len(snippets(quick, "Totalled")) == 1
+    assert [hit["resume"] for hit in ask(quick, "search", "Totalled")["hits"]] == [None]
     assert stored(quick, "SELECT log FROM sessions") == [task.story.transcript]
 
 
