@@ -5,10 +5,8 @@ a duration, and for a command that was left running it comes long after.
 """
 
 import re
-from contextlib import suppress
 
-import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.json import decode
 from msgspec.structs import replace
 
@@ -16,13 +14,13 @@ from ..calls import Inputs, result_kind
 from ..harvest import TextKind
 from ..lines import repaired
 from ..place import Place
-from ..shapes import plausible_ms
 from ..sizes import estimate_tokens
 from ..types import CallInput, CallOutput, Outcome, ToolResult, ToolUse
-from . import wire
+from . import endings, wire
 from .outcomes import STATUSES, Answer, call_output, parse_answer
 from .precedence import corrected
-from .tools import POLL, SCRIPT, call_input, tool_name
+from .scripts import Scripts
+from .tools import POLL, PROPOSED_PLAN, SCRIPT, call_input, tool_name
 
 HOSTED = ("web_search_call", "image_generation_call")
 """The provider runs these within the request, and no result is logged."""
@@ -35,81 +33,104 @@ class OpenCall(Struct, omit_defaults=True):
     input: CallInput
     polls: str = ""
     """The process whose output it asks for."""
-    verdict: Outcome | None = None
-    duration_ms: float | None = None
+    ending: Answer | None = None
+    """What the client noted of its end, less the output."""
+
+
+class LeftRunning(Struct):
+    input: CallInput
+    result: ToolResult
+    process: str
 
 
 class Calls(Struct):
     open: dict[str, OpenCall] = {}
     """The calls of this turn that have no result yet."""
-    running: dict[str, ToolResult] = {}
-    """By process: the result so far of each command that was left running."""
+    running: dict[str, LeftRunning] = {}
+    """The commands whose exit has not been logged, by call."""
+    processes: dict[str, str] = {}
+    """The call of each of those, by process."""
+    scripts: Scripts = field(default_factory=Scripts)
 
     def use(self, item: wire.Call, request: str, place: Place) -> None:
         tool = tool_name(item.name or item.type.removesuffix("_call"), item.namespace)
         inputs = _inputs(item)
         call, words = call_input(tool, inputs, place.cwd, place.rules)
-        call_id = item.call_id or place.id
-        place.add(ToolUse(id=call_id, request=request, input=call, **place.envelope))
-        place.keep_call(call_id, words)
-        if item.type in HOSTED:
+        use = ToolUse(id=item.call_id or place.id, request=request, input=call, **place.envelope)
+        place.keep_call(use.id, words)
+        # `wait` goes on with a script that has not finished.
+        if tool == SCRIPT or (tool == "wait" and "cell_id" in inputs):
+            self.scripts.begin(use, str(inputs.get("input", "")), place)
+            return
+        place.add(use)
+        if item.type in (*HOSTED, PROPOSED_PLAN):
             output = CallOutput(STATUSES.get(item.status or "", Outcome.OK))
-            place.add(ToolResult(id=call_id, output=output, **place.envelope))
+            place.add(ToolResult(id=use.id, output=output, **place.envelope))
         else:
             polls = str(inputs.get("session_id", "")) if tool == POLL else ""
-            self.open[call_id] = OpenCall(call, polls)
+            self.open[use.id] = OpenCall(call, polls)
 
-    def end(self, ending: wire.Ending, place: Place) -> None:
-        call_id, verdict = ending.call_id or ending.id, _verdict(ending)
-        duration = _milliseconds(ending.duration)
-        if call := self.open.get(call_id or ""):
-            call.verdict, call.duration_ms = verdict, duration
-        elif process := next((p for p, r in self.running.items() if r.id == call_id), None):
-            self._settle(process, verdict, duration, place)
-        elif verdict:
-            # The calls that a script makes have ids of their own.
-            for call in self.open.values():
-                if call.input.tool == SCRIPT:
-                    call.verdict = verdict
+    def end(self, call_id: str, ending: wire.Ending, place: Place) -> None:
+        if call := self.open.get(call_id):
+            call.ending = replace(endings.answered(ending), body="")
+        elif call_id in self.running:
+            self._settle(call_id, endings.answered_late(ending), place)
+        else:
+            self.scripts.record(call_id, ending, place)
 
     def answer(self, item: wire.Output, place: Place) -> None:
         call_id = item.call_id or place.id
-        call = self.open.pop(call_id, None) or OpenCall(_UNKNOWN_CALL)
         content = item.output.content if isinstance(item.output, wire.Wrapped) else item.output
         text = wire.text_of(content) if content is not None else bytes(item.tools).decode()
-        answer = parse_answer(text)
-        answer.verdict = answer.verdict or call.verdict
-        failed = self._hand_exit_to_command(call, answer, place)
-        tokens = estimate_tokens(text) + wire.pictured_tokens(content)
+        answer, tokens = parse_answer(text), estimate_tokens(text) + wire.pictured_tokens(content)
+        if call_id in self.scripts.open:
+            self.scripts.answer(call_id, answer, tokens, place)
+            return
+        call = self.open.pop(call_id, None) or OpenCall(_UNKNOWN_CALL)
+        if call.ending:
+            _add_ending(answer, call.ending)
+        failed = bool(call.polls) and self._hand_exit_to_command(call.polls, answer, place)
         spawned = _AGENT_ID.search(text) if call.input.spawns else None
         result = ToolResult(
             id=call_id,
             output=call_output(call.input, answer, tokens, place.rules),
             spawned=spawned[1] if spawned else "",
-            duration_ms=answer.duration_ms if call.duration_ms is None else call.duration_ms,
+            duration_ms=answer.duration_ms,
             **place.envelope,
         )
         place.add(result)
         kind = TextKind.ERROR if failed else result_kind(result.output)
         place.keep(kind, call_id, answer.body, call.input.holds)
-        if answer.process and not call.polls:
-            self.running[answer.process] = result
+        if result.output.outcome is Outcome.RUNNING and answer.process:
+            self.running[call_id] = LeftRunning(call.input, result, answer.process)
+            self.processes[answer.process] = call_id
 
-    def _hand_exit_to_command(self, call: OpenCall, answer: Answer, place: Place) -> bool:
-        """A poll only brings the news: what failed, once, is the command. Returns if it did."""
-        if not call.polls or answer.exit_code is None:
-            return False
-        failed, answer.exit_code = answer.exit_code != 0, None
-        if call.polls in self.running:
-            self._settle(call.polls, Outcome.FAILED if failed else None, None, place)
-        return failed
+    def end_turn(self, place: Place) -> None:
+        self.open.clear()
+        self.scripts.abandon(place)
 
-    def _settle(
-        self, process: str, verdict: Outcome | None, duration_ms: float | None, place: Place
-    ) -> None:
-        early = self.running.pop(process)
-        output = replace(early.output, outcome=verdict or Outcome.OK)
-        place.add(corrected(early, output=output, duration_ms=duration_ms))
+    def _hand_exit_to_command(self, process: str, answer: Answer, place: Place) -> bool:
+        """Move the state of a polled command from the poll to it. Returns whether it failed."""
+        code, answer.exit_code, answer.process = answer.exit_code, None, ""
+        if code is not None and process in self.processes:
+            self._settle(self.processes[process], Answer(answer.body, code), place)
+        return bool(code)
+
+    def _settle(self, call_id: str, answer: Answer, place: Place) -> None:
+        left = self.running.pop(call_id)
+        self.processes.pop(left.process, None)
+        output = call_output(left.input, answer, left.result.output.tokens, place.rules)
+        # This may be only the end of the output, which does not show what a search found.
+        output = replace(output, searched=None)
+        place.add(corrected(left.result, output=output, duration_ms=answer.duration_ms))
+
+
+def _add_ending(answer: Answer, ending: Answer) -> None:
+    answer.verdict = answer.verdict or ending.verdict
+    if answer.exit_code is None:
+        answer.exit_code = ending.exit_code
+    if ending.duration_ms is not None:
+        answer.duration_ms = ending.duration_ms
 
 
 def _inputs(item: wire.Call) -> Inputs:
@@ -124,18 +145,3 @@ def _inputs(item: wire.Call) -> Inputs:
         return arguments
     text = item.input or arguments
     return item.action or ({"input": text} if text else {})
-
-
-def _verdict(ending: wire.Ending) -> Outcome | None:
-    failed = ending.exit_code or ending.success is False
-    if ending.type == "mcp_tool_call_end":
-        with suppress(msgspec.ValidationError):
-            result = decode(ending.result, type=wire.McpEnding).ok
-            failed = result is None or result.is_error is True
-    return STATUSES.get(ending.status or "") or (Outcome.FAILED if failed else None)
-
-
-def _milliseconds(duration: wire.Duration | None) -> float | None:
-    if duration is None:
-        return None
-    return plausible_ms(round((duration.secs or 0) * 1000 + (duration.nanos or 0) / 1e6, 3))

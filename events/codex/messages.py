@@ -7,13 +7,14 @@ from itertools import chain, repeat
 from ..calls import absolute
 from ..place import Place
 from ..sizes import estimate_tokens
-from ..types import MAIN, Injection, Material
+from ..types import MAIN, Injection, Material, Title
 from . import wire
 
 _MEMORY_FILE = re.compile(r"# AGENTS\.md instructions(?: for (.*))?|<user_instructions>")
 _TAG = re.compile(r"<([a-z]+(?:[_ ][a-z]+)+|skill|tools)[ >]")
 _NOT_TYPED = re.compile(
-    r"<(environment_context|turn_aborted|user_shell_command|user_action|subagent_notification)>"
+    r"<(environment_context|turn_aborted|user_shell_command|user_action|subagent_notification"
+    r"|heartbeat)>"
     r"|</?image( name=[^>]*)?>$"
     r"|Warning: (apply_patch was requested via|The maximum number of unified exec)"
     r"|Another language model started to solve this problem"
@@ -41,10 +42,17 @@ def add_message(message: wire.Message, place: Place) -> str | None:
     if place.envelope["agent"] != MAIN:
         place.look_for_secrets(Material.BRIEF, typed)
         place.context(Material.BRIEF, tokens)
+        offer_title(typed, place.envelope["position"], place)
         return None
     prompt = _less_editor_note(typed)
     place.prompt(prompt, tokens)
     return prompt
+
+
+def offer_title(text: str, position: int, place: Place) -> None:
+    """Offer a title for a session with no prompt. The offer with the least position wins."""
+    title = Title(id="prompt", at=place.envelope["at"], position=position, text=text)
+    place.harvest.title(place.session, title)
 
 
 def prompt_of(message: wire.Message) -> str:

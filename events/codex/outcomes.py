@@ -11,14 +11,16 @@ from ..harvest import Rules
 from ..shapes import plausible_ms
 from ..types import CallInput, CallOutput, Outcome
 
-STATUSES = {"failed": Outcome.FAILED, "declined": Outcome.DECLINED}
+STATUSES = {"failed": Outcome.FAILED, "declined": Outcome.DECLINED, "in_progress": Outcome.RUNNING}
 
 _HEADER_STARTS = ("Chunk ID: ", "Command: ", "Exit code: ", "Wall time", "Script ")
 _END_OF_HEADER = re.compile(r"^Output:\n?", re.MULTILINE)
 _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,10})$", re.MULTILINE)
-_RUNNING = re.compile(r"^Process running with session ID (\d+)$", re.MULTILINE)
+_RUNNING = re.compile(
+    r"^(?:Process running with session|Script running with cell) ID (\w+)$", re.MULTILINE
+)
 _WALL_TIME = re.compile(r"^Wall time:? (\d{1,9}(?:\.\d+)?) seconds", re.MULTILINE)
-_HOOK_DENIAL = re.compile(r"(Command|Tool call) blocked by PreToolUse hook")
+_HOOK_DENIAL = re.compile(r"(Script error:\n)?(Command|Tool call) blocked by PreToolUse hook")
 
 # How the client's own refusals and errors begin. The first row that matches decides.
 _REFUSALS = [
@@ -91,6 +93,8 @@ def _outcome(call: CallInput, answer: Answer) -> Outcome:
     # `grep` finding nothing is an answer, as Claude Code has it too.
     if answer.exit_code == 1 and call.searches and not answer.body.strip():
         return Outcome.OK
+    if answer.process and answer.exit_code is None:
+        return answer.verdict or Outcome.RUNNING
     return answer.verdict or (Outcome.FAILED if answer.exit_code else Outcome.OK)
 
 

@@ -37,17 +37,27 @@ class Requests(Struct):
     unbilled: Unbilled | None = None
     billed_ahead: str = ""
     """A request whose usage came before anything that it wrote."""
+    may_bill_ahead: bool = True
+    """False once the log shows that its client is too new for that."""
+    searches: int = 0
+    """How many web searches the latest request has made, each of which has a fee."""
     last_without_calls: Reply | None = None
     context: int | None = None
     """Its size after the latest request, and after the one before."""
     earlier_context: int | None = None
 
-    def wrote(self, place: Place, prose: Prose = NO_PROSE, *, call: bool = False) -> str:
+    def wrote(
+        self, place: Place, prose: Prose = NO_PROSE, *, call: bool = False, searches: int = 0
+    ) -> str:
         """Note a line of the model's, and return the id of its request."""
         self.last_without_calls = None
+        self.searches += searches
+        if not self.may_bill_ahead:
+            self.billed_ahead = ""
         if self.billed_ahead:
-            if prose.tokens:
-                place.add(self._reply(place, self.billed_ahead, Usage(), prose))
+            if prose.tokens or searches:
+                usage = Usage(web_searches=self.searches)
+                place.add(self._reply(place, self.billed_ahead, usage, prose))
             return self.billed_ahead
         if self.unbilled is None:
             self.unbilled = Unbilled(place.id, place.envelope["at"], place.envelope["position"])
@@ -57,7 +67,9 @@ class Requests(Struct):
 
     def bill(self, place: Place, usage: Usage) -> None:
         written, self.unbilled = self.unbilled, None
+        searches, self.searches = self.searches, 0
         if written:
+            usage = replace(usage, web_searches=searches)
             reply = self._reply(place, written.id, usage, written.prose)
             reply = replace(reply, at=written.at, position=written.position)
         else:
@@ -70,6 +82,7 @@ class Requests(Struct):
     def end_turn(self) -> None:
         """What an interrupted request wrote is never billed, and is no part of the next one."""
         self.unbilled, self.billed_ahead, self.last_without_calls = None, "", None
+        self.searches = 0
 
     def compact(self, place: Place, *, summarised: bool) -> int | None:
         """Mark the request that made the summary, if it was logged. Returns the context's size."""

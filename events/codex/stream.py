@@ -33,7 +33,7 @@ from . import wire
 from .failures import add_api_error
 from .outcomes import STATUSES, Answer, call_output
 from .precedence import STREAM
-from .tools import PATCH, WEB_SEARCH, call_input, unwrapped
+from .tools import PATCH, PLAN, SHELL, WEB_SEARCH, call_input, unwrapped
 
 _UUID_7 = re.compile(r"(0[0-5][0-9a-f]{6})-([0-9a-f]{4})-7[0-9a-f]{3}-")
 _REQUEST = f"{STREAM}thread"
@@ -167,7 +167,7 @@ def _tool_and_inputs(item: wire.Item) -> tuple[str, Inputs] | None:
     """The call as a rollout would have it, so far as the stream tells."""
     match item.type:
         case "command_execution":
-            return "exec_command", {"cmd": unwrapped(item.command)}
+            return SHELL, {"cmd": unwrapped(item.command)}
         case "file_change":
             return PATCH, {"input": "".join(f"*** Update File: {c.path}\n" for c in item.changes)}
         case "mcp_tool_call":
@@ -180,5 +180,5 @@ def _tool_and_inputs(item: wire.Item) -> tuple[str, Inputs] | None:
         case "todo_list":
             status = {True: "completed", False: "pending"}
             plan = [{"step": todo.text, "status": status[todo.completed]} for todo in item.items]
-            return "update_plan", {"plan": plan}
+            return PLAN, {"plan": plan}
     return None

@@ -90,6 +90,10 @@ class Thread(Struct):
         self.last_request = self._name(self.turn, totals)
         return self.last_request
 
+    def lasting_name(self, content: str) -> str:
+        """Return the same name for the same content in any turn."""
+        return self._name("", content)
+
     def _name(self, within: str, content: str) -> str:
         # Two digests, since one is too short to be unique across a whole history.
         return digest(f"{self.family} {within}")[:6] + digest(f"{self.family} {within} {content}")
@@ -100,6 +104,10 @@ def agent_type(meta: wire.SessionMeta) -> str:
     if isinstance(kind, dict):
         kind = kind.get("other")
     return str(meta.agent_role or _spawn(meta).get("agent_role") or kind or "default")
+
+
+def agent_title(meta: wire.SessionMeta) -> str:
+    return f"Subagent: {meta.agent_path or agent_type(meta)}"
 
 
 def _subagent(meta: wire.SessionMeta) -> object:

@@ -1,8 +1,6 @@
 """What Codex's tools are asked."""
 
-import json
 import posixpath
-import re
 import shlex
 from contextlib import suppress
 
@@ -19,23 +17,24 @@ from ..calls import (
     split_mcp_name,
 )
 from ..harvest import Rules
-from ..plans import listed_plan
+from ..plans import listed_plan, written_plan
 from ..redaction import redact
 from ..shell import FileRead, patched_files
 from ..types import CallInput
 
 PATCH = "apply_patch"
+PLAN = "update_plan"
+PROPOSED_PLAN = "proposed_plan"
+"""Stands for the plan that plan mode ends with, which Codex logs as an item and not as a call."""
+SHELL = "exec_command"
 SCRIPT = "exec"
 """Runs JavaScript, which calls the other tools."""
 POLL = "write_stdin"
 WEB_SEARCH = "web_search"
 
-_SHELLS = ("exec_command", "shell", "shell_command", "local_shell", "container.exec")
+_SHELLS = (SHELL, "shell", "shell_command", "local_shell", "container.exec")
 _SHELL_PROGRAMS = ("sh", "bash", "zsh", "dash", "pwsh", "powershell")
 _NOT_PART_OF_THE_CALL = ("yield_time_ms", "timeout_ms", "max_output_tokens", "justification")
-_STRING = r'"(?:[^"\\\n]|\\.)*"'
-_SCRIPTED_COMMAND = re.compile(rf"""\b(?:cmd|command)["']?\s*:\s*({_STRING}|'[^'\n]*'|`[^`]*`)""")
-_SCRIPTED_PATCH = re.compile(r'"\*\*\* Begin Patch(?:[^"\\\n]|\\.)*"|`\*\*\* Begin Patch[^`]*`')
 
 
 def tool_name(name: str, namespace: str | None) -> str:
@@ -58,8 +57,7 @@ def call_input(tool: str, inputs: Inputs, cwd: str, rules: Rules) -> tuple[CallI
     if tool == PATCH:
         return _patch(call, str(inputs.get("input", "")), cwd)
     if tool == SCRIPT:
-        script = str(inputs.get("input", ""))
-        return _script(call, script, cwd, rules), Words(script)
+        return call, Words(str(inputs.get("input", "")))
     return _other(call, inputs, cwd), describe(tool, inputs)
 
 
@@ -94,21 +92,6 @@ def _patch(call: CallInput, patch: str, cwd: str) -> tuple[CallInput, Words]:
     return replace(call, edits=call.edits + files), words
 
 
-def _script(call: CallInput, script: str, cwd: str, rules: Rules) -> CallInput:
-    """Only commands and patches that are written out can be known without running it."""
-    if commands := [_literal(text) for text in _SCRIPTED_COMMAND.findall(script)]:
-        call = shell_call(call, "\n".join(commands), cwd, rules)
-    for patch in _SCRIPTED_PATCH.findall(script):
-        call, _ = _patch(call, _literal(patch), cwd)
-    return call
-
-
-def _literal(quoted: str) -> str:
-    with suppress(ValueError):
-        return str(json.loads(quoted)).encode(errors="replace").decode()
-    return quoted[1:-1]
-
-
 def _other(call: CallInput, inputs: Inputs, cwd: str) -> CallInput:
     path = absolute(inputs.get("path") or inputs.get("file_path"), cwd)
     if call.tool in ("view_image", "read_file") and path:
@@ -117,7 +100,9 @@ def _other(call: CallInput, inputs: Inputs, cwd: str) -> CallInput:
     is_query = call.tool == WEB_SEARCH and inputs.get("type", "search") == "search"
     if is_query or call.tool == "grep_files":
         return replace(call, searches=1)
-    if call.tool == "update_plan":
+    if call.tool == PROPOSED_PLAN:
+        return replace(call, plan=written_plan(str(inputs.get("plan", ""))))
+    if call.tool == PLAN:
         return replace(call, plan=listed_plan(inputs.get("plan"), "step"))
     if call.tool == "spawn_agent":
         return replace(call, spawns=str(inputs.get("agent_type") or "default"))

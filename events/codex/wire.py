@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Raw, field
+from msgspec import UNSET, Raw, field
 
 from ..shapes import ABSENT, Count, GivenCount, Wire
 from ..sizes import image_tokens
@@ -81,7 +81,10 @@ class SessionMeta(Wire):
     source: Any = None
     agent_role: str | None = None
     base_instructions: Instructions | str | None = None
+    agent_path: str | None = None
+    history_mode: Any = None
     history_base: Any = None
+    service_tier: Any = UNSET
     subagent_history_start_ordinal: int | None = None
 
 
@@ -93,6 +96,35 @@ class Turn(Wire):
     model: str | None = None
     reason: str | None = None
     error: Failure | str | None = None
+    service_tier: Any = UNSET
+
+
+class Settings(Wire):
+    """All of a thread's settings, so a tier that is left out is the standard one."""
+
+    service_tier: Any = None
+
+
+class SettingsApplied(Wire):
+    thread_settings: Settings = field(default_factory=Settings)
+
+
+class Review(Wire):
+    user_facing_hint: str | None = None
+
+
+class Goal(Wire):
+    objective: str = ""
+    created_at: Any = field(name="createdAt", default=None)
+
+
+class GoalUpdated(Wire):
+    goal: Goal
+    turn_id: str | None = field(name="turnId", default=None)
+
+
+class Plan(Wire):
+    text: str = ""
 
 
 class Passthrough(Wire):
@@ -138,35 +170,61 @@ class Duration(Wire):
     nanos: Count = None
 
 
-class Ending(Wire):
-    """How a call ended, as told to the user's screen and not to the model."""
+class Invocation(Wire):
+    server: str | None = None
+    tool: str | None = None
+    arguments: Any = None
+
+
+class FileChange(Wire):
+    unified_diff: str | None = None
+    content: str | None = None
+    move_path: str | None = None
+
+
+class Ending(Invocation):
+    """A finished call, as told to the user's screen and not to the model."""
 
     type: str = ""
     id: str | None = None
     call_id: str | None = None
+    source: Any = None
+    command: Any = None
+    cwd: str | None = None
+    changes: dict[str, FileChange] | None = None
+    path: str | None = None
+    invocation: Invocation | None = None
+    namespace: str | None = None
+    prompt: str | None = None
     status: str | None = None
     success: bool | None = None
     exit_code: int | None = None
     duration: Duration | None = None
+    aggregated_output: str | None = None
+    stdout: str | None = None
+    stderr: str | None = None
+    error: Failure | str | None = None
     result: Raw = ABSENT
 
 
 class Completed(Wire):
-    item: Ending
+    item: Raw = ABSENT
 
 
-class McpFlag(Wire):
+class McpResult(Wire):
+    """An item has the result itself. An event wraps it in `Ok`, or has `Err`."""
+
+    content: Content = None
     is_error: bool | None = field(name="isError", default=None)
-
-
-class McpEnding(Wire):
-    ok: McpFlag | None = field(name="Ok", default=None)
+    ok: "McpResult | None" = field(name="Ok", default=None)
+    err: str | None = field(name="Err", default=None)
 
 
 class TokenInfo(Wire):
     total_token_usage: Tokens | None = None
     last_token_usage: Tokens | None = None
     model_context_window: Any = None
+    service_tier: Any = None
 
 
 class TokenCount(Wire):
@@ -178,6 +236,7 @@ class UsageRecord(Wire):
     usage: Tokens
     thread_token_usage: Tokens | None = None
     response_id: str | None = None
+    service_tier: Any = None
     model: str | None = None
 
 
@@ -187,7 +246,9 @@ class Compaction(Wire):
 
 
 class Named(Wire):
+    id: str = ""
     thread_name: str | None = None
+    updated_at: str | None = None
 
 
 # The stream.

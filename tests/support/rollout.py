@@ -77,6 +77,13 @@ class Rollout:
     def item(self, kind, /, **payload):
         return self.line("response_item", type=kind, **payload)
 
+    def completed(self, kind, /, **item):
+        item = {"type": kind, "id": f"exec-{uuid.uuid4()}", **item}
+        return self.event("item_completed", item=item)
+
+    def settings(self, **settings):
+        return self.event("thread_settings_applied", thread_settings=settings)
+
     def message(self, role, *texts, **more):
         content = [{"type": "input_text", "text": text} for text in texts]
         return self.item("message", role=role, content=content, **more)

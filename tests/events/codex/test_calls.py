@@ -98,6 +98,40 @@ def test_a_search_that_finds_nothing_is_a_miss_and_no_failure():
     assert (miss.outcome, miss.output.searched.hits, hit.output.searched.hits) == ("ok", 0, 1)
 
 
+def test_a_command_left_running_has_not_passed_however_often_it_is_polled():
+    log = Rollout().call("exec_command", {"cmd": "pytest"}).output(RUNNING.format(7))
+    log.call("write_stdin", {"session_id": 7}).output(RUNNING.format(7))
+    log.call("write_stdin", {"session_id": 7}).output("write_stdin failed: Unknown process id 7")
+    assert [call.outcome for call in calls(log)] == ["running", "ok", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("output", "passed"), [("3 passed in 9s", True), ("1 failed in 9s", False)]
+)
+def test_a_check_that_exits_0_later_passes_only_if_its_output_agrees(output, passed):
+    log = Rollout().call("exec_command", {"cmd": "pytest | tail"}).output(RUNNING.format(7))
+    check, _ = calls(log.call("write_stdin", {"session_id": 7}).exited(0, output))
+    assert (check.outcome, check.passed) == ("ok", passed)
+
+
+def test_a_command_that_ends_just_before_its_result_is_logged_is_not_left_running():
+    log = Rollout().call("exec_command", {"cmd": "pytest"})
+    log.event("exec_command_end", call_id=log.last_call, exit_code=0).output(RUNNING.format(7))
+    assert [call.outcome for call in calls(log)] == ["ok"]
+
+
+def test_a_server_that_the_client_kills_as_it_closes_has_not_failed():
+    log = Rollout().call("exec_command", {"cmd": "npm start"}).output(RUNNING.format(7))
+    log.completed("CommandExecution", id=log.last_call, status="failed", exit_code=-1)
+    assert [call.outcome for call in calls(log)] == ["interrupted"]
+
+
+def test_the_plan_that_plan_mode_ends_with_is_a_plan():
+    [call] = calls(Rollout().completed("Plan", text="# Cents\n1. Fix cart.py\n2. Run pytest"))
+    assert call.outcome == "ok"
+    assert [step.names for step in call.input.plan.steps] == [("cart.py",), ("pytest",)]
+
+
 def test_a_command_left_running_gets_the_exit_code_that_a_poll_brings():
     log = Rollout().call("exec_command", {"cmd": "pytest"}).output(RUNNING.format(7))
     log.call("write_stdin", {"session_id": 7, "chars": ""}).exited(1, "1 failed")
@@ -127,14 +161,6 @@ def test_an_mcp_call_has_its_server_duration_and_outcome(name, namespace, result
     [call] = calls(log.output([{"type": "input_text", "text": "found it"}]))
     assert (call.input.tool, call.input.server) == ("mcp__docs__look", "docs")
     assert (call.duration_ms, call.outcome, call.result_tokens) == (38, outcome, 2)
-
-
-def test_a_script_is_one_call_that_does_and_fails_as_its_commands_do():
-    script = 'const r = await tools.exec_command({cmd:"pytest -k \\"a b\\""}); text(r.output)'
-    log = Rollout().call("exec", script, "custom_tool_call")
-    log.event("item_completed", item={"type": "CommandExecution", "id": "x", "exit_code": 1})
-    [call] = calls(log.output("Script completed\nWall time 0.2 seconds\nOutput:\n"))
-    assert (call.input.verifies, call.outcome) == (True, "failed")
 
 
 def test_web_searches_and_plans_are_calls_under_their_own_names():

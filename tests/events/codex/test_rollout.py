@@ -46,6 +46,8 @@ def busy_thread():
     log.call("exec_command", {"cmd": "make"}).bill(record=True)
     log.output("Wall time: 1 seconds\nProcess running with session ID 7\nOutput:\n")
     log.event("exec_command_end", call_id=log.last_call, exit_code=2)
+    log.settings(service_tier="flex").call("exec", "tools.shell_command(x)", "custom_tool_call")
+    log.completed("CommandExecution", command=["false"], exit_code=1).output("").bill()
     log.say("Summary").bill().line("compacted", message="Summary")
     return log.prompt("Go on").message("user", "Go on").event("turn_aborted")
 
@@ -142,6 +144,43 @@ def test_the_same_words_typed_twice_in_a_turn_are_two_prompts():
     assert len(session_of(Rollout().prompt("go").message("user", "go")).all(Prompt)) == 2
 
 
+def test_a_skill_and_a_steer_are_prompts_and_the_skills_text_is_none():
+    log = Rollout().prompt("$tidy the cart").message("user", "<skill>\nTidy up.\n</skill>")
+    log.shell("ls").message("user", "Only cart.py").message("user", "<heartbeat>x</heartbeat>")
+    assert texts(log, "prompt") == ["$tidy the cart", "Only cart.py"]
+
+
+def test_the_task_of_a_review_or_of_a_users_goal_is_a_prompt_once():
+    log = Rollout().completed("EnteredReviewMode", user_facing_hint="Check the cents")
+    for objective, turn in (("Go green", None), ("Go green", None), ("Own", "t"), ("Own", None)):
+        log.event("thread_goal_updated", goal={"objective": objective}, turnId=turn)
+    assert texts(log, "prompt") == ["/review Check the cents", "/goal Go green"]
+    assert session_of(log).outline.title == "/review Check the cents"
+
+
+def test_a_subagent_whose_parent_has_no_log_gives_the_title():
+    def title(*logs):
+        return session_of(*logs).outline.title
+
+    child = Rollout(parent_thread_id="top", agent_path="/root/count")
+    assert title(child) == "Subagent: /root/count"
+    assert title(child.prompt("Count them")) == "Count them"
+    assert title(child, Rollout("top").say("Hi").prompt("Delegate")) == "Delegate"
+
+
+def test_a_session_imported_from_another_client_counts_only_from_its_first_turn_in_codex(quick):
+    log = Rollout(base_instructions="x" * 400).event(
+        "task_started", turn_id="external-import-turn-1"
+    )
+    log.message("user", "Fix the zebra").say("Fixed it").event("task_complete").settings()
+    quick.run("import", log.write(quick.path / "a.jsonl"))
+    assert quick.json("sessions")["sessions"] == []
+    session = session_of(log.prompt("Go on").say("Yes").bill())
+    assert (session.outline.title, texts(log, "prompt")) == ("Fix the zebra", ["Go on"])
+    context = {each.material: each.tokens for each in session.all(Context)}
+    assert context == {"system_prompt": 100, "notice": 6}
+
+
 def test_a_plugins_start_up_text_is_its_injection():
     [injection] = session_of(Rollout().message("developer", STARTUP)).all(Injection)
     assert (injection.plugin, injection.mark, injection.tokens) == ("context-mode", "startup", 7)
@@ -196,6 +235,15 @@ def test_a_subagent_counts_in_its_parent_and_its_replay_does_not(parent_first):
     assert [call.agent for call in session.all(Call)] == [""]
     assert len(session.all(Prompt)) == 1
     assert [(a.id, a.agent_type) for a in session.all(AgentNamed)] == [(child.id, "explorer")]
+
+
+def test_a_replay_that_keeps_only_the_counts_and_the_last_answer_adds_nothing():
+    parent = Rollout().prompt("Go").say("Looking").shell("ls").say("Done").bill()
+    child = parent.fork(parent_thread_id=parent.id)
+    dropped = ("Looking", "function_call")
+    child.lines = [line for line in child.lines if not any(each in str(line) for each in dropped)]
+    assert inputs(parent, child) == [100, 100]
+    assert len({text.key for text in harvest_of(parent, child).texts if text.body == "Done"}) == 1
 
 
 def test_a_subagents_subagent_counts_in_the_top_thread():
@@ -290,8 +338,8 @@ def test_corrections_win_in_any_order():
     log = busy_thread()
     session = Session(log.id, SETUP.knowledge)
     session.apply(event for _, event in reversed(harvest_of(log).events))
-    assert [call.outcome for call in session.all(Call)] == ["failed", "failed"]
-    assert sorted(r.purpose for r in session.all(Request)) == ["compaction", "turn", "turn"]
+    assert [call.outcome for call in session.all(Call)] == ["failed"] * 3
+    assert sorted(r.purpose for r in session.all(Request)) == ["compaction", *["turn"] * 3]
 
 
 def test_a_message_from_another_agent_is_context_and_no_prompt_or_reply():

@@ -59,6 +59,11 @@ def test_a_command_is_one_call_with_its_outcome_and_no_made_up_duration():
     assert (call.result_tokens, call.elapsed_ms) == (3, None)
 
 
+def test_a_command_that_is_closed_while_in_progress_has_not_passed():
+    [call] = session_of(stream(command("completed", status="in_progress"))).all(Call)
+    assert call.outcome == "running"
+
+
 def test_runs_in_one_file_reuse_item_ids():
     assert len(session_of(stream(command("completed", exit_code=0)) * 2).all(Call)) == 2
 

@@ -1,6 +1,8 @@
 """A scripted OpenAI Responses API, and how the real Codex is pointed at it."""
 
 import json
+import sys
+from pathlib import Path
 
 from .packages import CODEX, NODE
 from .script import ScriptedModel, tool
@@ -22,6 +24,16 @@ def update_plan(statuses):
     return tool("update_plan", plan=[{"step": k, "status": v} for k, v in statuses.items()])
 
 
+def script(code):
+    """A call in code mode."""
+    return {"type": "custom_tool_call", "name": "exec", "input": code}
+
+
+def turn(prompt, **params):
+    """A step for `app_server_command`."""
+    return "turn/start", {"input": [{"type": "text", "text": prompt}], **params}
+
+
 class CodexModel(ScriptedModel):
     def results(self):
         """The output of each tool call that reached the model, in order."""
@@ -35,6 +47,18 @@ class CodexModel(ScriptedModel):
 
 
 def command(model, prompt, args, model_name):
+    options = _options(model, model_name)
+    return [CODEX.bin / "codex", "exec", "--json", "--skip-git-repo-check", *options, *args, prompt]
+
+
+def app_server_command(model, steps):
+    """For `Home.with_model`. See `app_server.py` for the steps."""
+    driver = Path(__file__).with_name("app_server.py")
+    server = [CODEX.bin / "codex", "app-server", *_options(model, "gpt-5.5")]
+    return [sys.executable, "-P", driver, json.dumps(steps), *server]
+
+
+def _options(model, model_name):
     NODE.install()
     CODEX.install()
     settings = {
@@ -50,8 +74,7 @@ def command(model, prompt, args, model_name):
         "analytics.enabled": False,
         "features.plugins": False,
     }
-    options = [f"--config={name}={json.dumps(value)}" for name, value in settings.items()]
-    return [CODEX.bin / "codex", "exec", "--json", "--skip-git-repo-check", *options, *args, prompt]
+    return [f"--config={name}={json.dumps(value)}" for name, value in settings.items()]
 
 
 def _events(blocks, tokens):
