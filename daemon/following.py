@@ -1,5 +1,6 @@
 """Which logs the writer reads without being asked, under the scope that the user chose."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -32,6 +33,11 @@ def sweep_logs(db: Connection, scope: Scope, reader: str) -> Sweep:
     if not scope.follows_folders:
         found += changed(db, hooked_logs(db, scope), reader)
     return Sweep(found, count)
+
+
+def followed_roots(roots: dict[str, float], scope: Scope) -> list[str]:
+    """Return the roots in which every log is read, hooked or not."""
+    return [root for root, since in roots.items() if scope.follows_folders and since < math.inf]
 
 
 def hooked_logs(db: Connection, scope: Scope) -> Iterator[LogFile]:

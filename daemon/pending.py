@@ -9,7 +9,8 @@ from ..store import bookkeeping
 from ..store.database import open_for_reading
 from ..store.projects import are_identified
 from .awaiting import due_sessions
-from .following import sweep_logs
+from .following import followed_roots, sweep_logs
+from .name_index import indexes_beside, unread_indexes
 from .settings_stamp import settings_stamp
 
 
@@ -32,4 +33,6 @@ def is_current(paths: Paths) -> bool:
         if bookkeeping.has_stale_sessions(db) or bookkeeping.is_clearing_owed(db):
             return False
         reader = bookkeeping.read_note(db, "reader_version") or ""
-        return not sweep_logs(db, scope.load(paths), reader).to_read
+        chosen = scope.load(paths)
+        indexes = indexes_beside(followed_roots(bookkeeping.roots(db), chosen))
+        return not (unread_indexes(db, indexes, reader) or sweep_logs(db, chosen, reader).to_read)

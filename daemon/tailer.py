@@ -22,8 +22,10 @@ from .discovery import (
     root_of,
     session_logs,
 )
-from .following import is_below, sweep_logs
+from .following import followed_roots, is_below, sweep_logs
+from .name_index import INDEX, indexes_beside
 from .resume import read_next
+from .thread_names import read_names
 from .writer import Writer
 
 _MOST_BYTES_IN_PASSING = 4_000_000
@@ -43,6 +45,7 @@ class Tailer:
         self._reads = reads
         self._noticed: set[str] = set()
         self._watched: set[str] = set()
+        self._imported_indexes: set[str] = set()
         self._swept_by = ""
         self._turn = anyio.Lock()
         self._roots = bookkeeping.roots(reads)
@@ -50,9 +53,7 @@ class Tailer:
 
     @property
     def followed(self) -> list[str]:
-        """The roots in which every log is read, hooked or not."""
-        roots = self._roots if self._scope.follows_folders else {}
-        return [root for root, since in roots.items() if since < math.inf]
+        return followed_roots(self._roots, self._scope)
 
     @property
     def watchable(self) -> list[str]:
@@ -120,6 +121,18 @@ class Tailer:
                     await self._writer.append(batch.rows)
         return len(logs)
 
+    async def read_names(self) -> None:
+        """Give Codex's sessions their names, once no log that may add a session is waiting."""
+        if self._backlog.busy:
+            return
+        async with self._turn:
+            if indexes := self._imported_indexes | indexes_beside(self.followed):
+                rules = self._writer.setup.rules
+                batch = await anyio.to_thread.run_sync(read_names, self._reads, indexes, rules)
+                if batch.rows:
+                    await self._writer.append(batch.rows)
+                self._imported_indexes.clear()
+
     async def _read_changed(self, noticed: set[str], sweep: bool) -> None:
         # Memory alone would miss a session whose hook came just before a crash.
         places = set(bookkeeping.unsummarised_transcripts(self._reads))
@@ -152,6 +165,8 @@ class Tailer:
     def _worth_importing(self, places: list[str]) -> list[LogFile]:
         """A log that failed is tried again too, since `chmod` changes neither size nor mtime."""
         logs = [each for place in places for each in find_logs(place)]
+        self._imported_indexes |= indexes_beside(each.path for each in logs)
+        logs = [each for each in logs if os.path.basename(each.path) != INDEX]
         unopened = bookkeeping.unopened(self._reads)
         found = [each._replace(unread=each.size) for each in logs if each.path in unopened]
         found += changed(self._reads, logs, self._writer.setup.rules.version)

@@ -1,5 +1,6 @@
 """Questions about the recording itself: what has been read, and what could not be."""
 
+import json
 import os
 from hashlib import blake2b
 from sqlite3 import Connection
@@ -77,6 +78,21 @@ def unsummarised_transcripts(db: Connection) -> list[tuple[str, str]]:
 
 def session_logs(db: Connection) -> list[str]:
     return [log for (log,) in db.execute("SELECT DISTINCT log FROM sessions WHERE log != ''")]
+
+
+def last_session_number(db: Connection) -> int:
+    return int(db.execute("SELECT coalesce(max(number), 0) FROM sessions").fetchone()[0])
+
+
+def lacking_titles(db: Connection, titles: dict[str, str]) -> list[str]:
+    """Return the stored sessions that lack the title whose id is given for them."""
+    query = """
+    SELECT s.id FROM json_each(?) wanted CROSS JOIN sessions s ON s.id = wanted.key
+    WHERE NOT EXISTS (
+        SELECT 1 FROM events WHERE session = s.number AND kind = 'title' AND id = wanted.value
+    )
+    """
+    return [session for (session,) in db.execute(query, (json.dumps(titles),))]
 
 
 def unopened(db: Connection) -> set[str]:
