@@ -103,7 +103,7 @@ class Backlog:
                 while self._more and pool.setup is self._writer.setup:
                     wave = self._next_wave()
                     self._more = bool(self._logs)
-                    await self._in_parallel(pool, self._read, wave)
+                    await self._read_all(pool, wave)
                     self._in_hand.clear()
                     await self._work_out_all(pool)
 
@@ -117,6 +117,13 @@ class Backlog:
             size += log.unread
         self._in_hand = {log.path for log in wave}
         return wave
+
+    async def _read_all(self, pool: Pool, wave: deque[LogFile]) -> None:
+        self._writer.reading_history = True
+        try:
+            await self._in_parallel(pool, self._read, wave)
+        finally:
+            self._writer.reading_history = False
 
     async def _read(self, pool: Pool, wave: deque[LogFile]) -> None:
         while wave:
@@ -133,18 +140,16 @@ class Backlog:
             self._bytes_read = min(self._bytes_read + read.size, self._bytes_added)
 
     async def _work_out_all(self, pool: Pool) -> None:
-        # Deciding who owns a copied message can make another session stale again.
-        for _ in range(3):
-            stale = await self._writer.stale_sessions()
-            queue = deque(each for each in stale if each.id not in self._writer.running)
-            await self._in_parallel(pool, self._work_out, queue)
+        stale = await self._writer.stale_sessions()
+        queue = deque(each for each in stale if each.id not in self._writer.running)
+        await self._in_parallel(pool, self._work_out, queue)
 
     async def _work_out(self, pool: Pool, queue: deque[Stale]) -> None:
         # With new settings, these workers' readings would be the old ones.
         while queue and pool.setup is self._writer.setup:
             self._sessions_left = len(queue)
             share = min(_JOB_SESSIONS, len(queue) // pool.size + 1, len(queue))
-            job = await self._writer.assign_owners([queue.popleft() for _ in range(share)])
+            job = [queue.popleft() for _ in range(share)]
             results = await pool.work_out(job)
             queue.extendleft(job[len(results) :])
             async with self._committing:

@@ -7,7 +7,7 @@ import anyio
 
 from ..files import sync_to_disk
 from ..protocol import CatchUp, Done, Forget, Import, Operation, Progress, Prune, Rebuild, Redact
-from ..store import derived, space
+from ..store import derived, owners, space
 from .recorder import Recorder
 from .redacting import redact_again
 from .retention import forget, prune
@@ -40,6 +40,7 @@ async def carry_out(operation: Operation, recorder: Recorder, tell: Tell, *, swe
         case Rebuild():
             async with recorder.writer.transaction() as db:
                 await derived.mark_all_stale(db)
+                await owners.clear_owners(db)
                 await space.rebuild_index(db)
                 recorder.writer.running.clear()
             return await _finish(recorder, tell, 0)

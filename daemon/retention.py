@@ -178,22 +178,21 @@ async def forget(recorder: Recorder, operation: Forget) -> Done:
     warnings = []
     for keeper in _keepers(recorder):
         warnings += await to_thread.run_sync(keeper.forget, operation.sessions, operation.folders)
-    holders: set[str] = set()
     projects = known_projects(recorder.reads)
     async with writer.transaction() as db:
         await owed.text_changed(db, [])
         await forgetting.forget_folders(db, operation.folders, projects, now)
         gone = [*operation.sessions, *await forgetting.empty_ids_in(db, operation.folders)]
+        holders = await forgetting.forget_sessions(db, gone, now)
         for session in gone:
-            holders |= await forgetting.forget_session(db, session, now)
             for follower in recorder.followers:
                 follower.session_forgotten(session, writer.setup.config)
         await forgetting.remember_repositories(db, projects, now)
-        writer.unload([*gone, *holders])
+        writer.unload(gone)
     excluded = writer.setup.config.team.exclude_projects
     warnings += drop_choices(recorder.paths, projects, known_projects(recorder.reads), excluded)
     warnings += await clear_old_text(recorder)
-    if others := sorted(holders - set(operation.sessions)):
+    if others := sorted(holders):
         warnings.append(f"Copies of some messages remain in {', '.join(others)}: forget those too.")
     warnings += [f"{file} may hold them too: delete it." for file in damaged_stores(recorder.paths)]
     return Done(count=len(operation.sessions), warning=" ".join(warnings) or None)

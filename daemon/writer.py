@@ -17,7 +17,7 @@ from ..files import sync_to_disk
 from ..signals.declare import Sheet
 from ..signals.session import Session
 from ..signals.summarise import overview, streamed
-from ..store import copies, derived, log
+from ..store import copies, derived, log, owners
 from ..store.connection import Db, transaction
 from ..store.database import open_for_reading, wal_of
 from ..store.derived import Stale
@@ -58,6 +58,8 @@ class Writer:
         self.setup = setup
         self.running: dict[str, Running] = {}
         self.commits = Commits()
+        self.reading_history = False
+        """While it is, owners are decided only for running sessions: more copies may follow."""
         # Fair, so a live event waits for one transaction of an import at most.
         self._turn = anyio.Lock()
 
@@ -96,7 +98,7 @@ class Writer:
             self.unload(appended.sharers | appended.masked)
             for session_id, number in appended.numbers.items():
                 if session_id in appended.sharers:
-                    self.unload(await copies.assign_owners(db, number))
+                    self.unload(await owners.assign_owners(db, number))
                 try:
                     await self._stream(session_id, number, batch.events[session_id])
                 except sqlite3.Error:
@@ -110,13 +112,14 @@ class Writer:
         async with self.transaction() as db:
             appended = await log.append(db, rows, time.time())
             await log.owe_summaries(db, appended.numbers.values())
-            self.unload([*appended.numbers, *appended.sharers, *appended.masked])
+            self.unload([*appended.numbers, *appended.masked])
 
     async def settle(self, stale: Stale) -> None:
         """Work one session out in this process."""
         async with self.transaction() as db:
             began = time.monotonic()
-            for current in await self._with_owners_assigned(db, [stale]):
+            self.unload(await owners.assign_owners(db, stale.number))
+            if current := await derived.refreshed(db, stale):
                 running = self.running.get(current.id)
                 load = await self._loader(current.id, current.number)
                 with closing(open_for_reading(self._database)) as reads:
@@ -128,19 +131,16 @@ class Writer:
                 if result.rows and result.rows.final and result.ended:
                     self.unload([current.id])
 
-    async def assign_owners(self, sessions: list[Stale]) -> list[Stale]:
-        """Ready these to be worked out elsewhere."""
-        if not any(stale.shares for stale in sessions):
-            return sessions
-        async with self.transaction() as db:
-            return await self._with_owners_assigned(db, sessions)
-
     async def write(self, results: list[WorkedOut]) -> None:
         async with self.transaction() as db:
             self.unload(result.session.id for result in results if result.probed)
             await self._write(db, results)
 
     async def stale_sessions(self) -> list[Stale]:
+        """Owners are decided first, since a session that wins or loses a message becomes stale."""
+        while not self.reading_history and (session := await self._next_undecided()):
+            async with self.transaction() as db:
+                self.unload(await owners.assign_owners(db, session))
         async with self._turn:
             return await derived.stale_sessions(self.db)
 
@@ -195,12 +195,9 @@ class Writer:
         rows = list(await self.db.execute_fetchall(SESSION_ROWS, (number,)))
         return partial(session_of, session_id, rows, self.setup.knowledge)
 
-    async def _with_owners_assigned(self, db: Db, sessions: list[Stale]) -> list[Stale]:
-        for stale in sessions:
-            if stale.shares:
-                self.unload(await copies.assign_owners(db, stale.number))
-        current = [await derived.refreshed(db, stale) for stale in sessions]
-        return [stale for stale in current if stale]
+    async def _next_undecided(self) -> int | None:
+        async with self._turn:
+            return await owners.next_undecided(self.db)
 
     async def _write(self, db: Db, results: list[WorkedOut]) -> None:
         written = await derived.write_settled(db, [each.rows for each in results if each.rows])

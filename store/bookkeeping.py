@@ -102,7 +102,8 @@ def unopened(db: Connection) -> set[str]:
 
 
 def has_stale_sessions(db: Connection) -> bool:
-    return db.execute("SELECT 1 FROM sessions WHERE stale LIMIT 1").fetchone() is not None
+    query = "SELECT 1 FROM sessions WHERE stale UNION ALL SELECT 1 FROM sessions WHERE undecided"
+    return db.execute(query).fetchone() is not None
 
 
 def count_set_aside(db: Connection) -> int:

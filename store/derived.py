@@ -44,7 +44,6 @@ class Stale(NamedTuple):
     number: int
     id: str
     revision: int
-    shares: int
 
 
 class Settled(NamedTuple):
@@ -195,7 +194,7 @@ async def give_up(db: Db, session: Stale, now: float) -> None:
 async def stale_sessions(db: Db) -> list[Stale]:
     """The most recent first."""
     rows = await db.execute_fetchall(
-        "SELECT number, id, revision, shares FROM sessions INDEXED BY stale_sessions "
+        "SELECT number, id, revision FROM sessions INDEXED BY stale_sessions "
         "WHERE stale ORDER BY last_at DESC, number"
     )
     return [Stale(*row) for row in rows]
@@ -204,7 +203,7 @@ async def stale_sessions(db: Db) -> list[Stale]:
 async def refreshed(db: Db, session: Stale) -> Stale | None:
     """The session as it stands now, or None if it has been forgotten."""
     rows = await db.execute_fetchall(
-        "SELECT number, id, revision, shares FROM sessions WHERE id = ?", (session.id,)
+        "SELECT number, id, revision FROM sessions WHERE id = ?", (session.id,)
     )
     return next((Stale(*row) for row in rows), None)
 

@@ -1,5 +1,6 @@
 """Removing sessions for good. Only hashes remain, which keep them from being read again."""
 
+import json
 import os
 from collections.abc import Collection, Sequence
 from itertools import islice, product
@@ -10,9 +11,10 @@ from ..signals.outline import Outline
 from ..signals.projects import Place, Project, ancestors, path_key, slug, without_dot_git
 from .bookkeeping import FORGOTTEN, name_hash
 from .connection import Db
-from .copies import release_copies
+from .copies import holders_of_copies
 from .derived import TABLES, owe_projects, places
 from .filters import IS_SESSION
+from .owners import drop_standings
 from .projects import ANY_NAME, decode_place, named_mark
 from .pruning import delete_texts
 from .rows import Rows, SourceRow, decode_events
@@ -25,7 +27,8 @@ _REMOTE, _REPOSITORY, _SLUG = "remote ", "repository ", "slug "
 
 _DROP_ORIGIN = """
 UPDATE events SET facts = json_remove(facts, '$.origin')
-WHERE session = (SELECT number FROM sessions WHERE id = ?) AND json_extract(facts, '$.origin') = ?
+WHERE session IN (SELECT s.number FROM json_each(?1) j CROSS JOIN sessions s ON s.id = j.value)
+  AND json_extract(facts, '$.origin') IN (SELECT value FROM json_each(?2))
 """
 
 _JUDGEMENTS_THAT_READ = """
@@ -35,23 +38,29 @@ WHERE json_extract(e.facts, '$.report.other_session') = ?
 """
 
 
-async def forget_session(db: Db, session: str, now: float) -> set[str]:
-    """Returns the other sessions that hold copies of its messages."""
+async def forget_sessions(db: Db, sessions: Sequence[str], now: float) -> set[str]:
+    """Returns the other sessions that hold copies of their messages."""
+    holders = await holders_of_copies(db, sessions)
+    await db.execute_fetchall(_DROP_ORIGIN, (json.dumps([*holders]), json.dumps(sessions)))
+    # Their standings name these sessions, and one that named a holder may now win.
+    await drop_standings(db, holders)
+    for session in sessions:
+        await _forget_session(db, session, now)
+    await owe_projects(db)
+    return holders
+
+
+async def _forget_session(db: Db, session: str, now: float) -> None:
     await remember_forgotten(db, session, now)
     found = await db.execute_fetchall("SELECT number FROM sessions WHERE id = ?", (session,))
-    holders = set()
     for (number,) in found:
-        holders = await release_copies(db, number)
-        await db.executemany(_DROP_ORIGIN, [(holder, session) for holder in holders])
         await delete_texts(db, number)
         for other, judgement in await db.execute_fetchall(_JUDGEMENTS_THAT_READ, (session,)):
             await delete_texts(db, other, under=text_key(TextKind.REPORT, judgement))
         await _forget_sources(db, number, session)
-        for table in ("events", "readings", "fingerprints", *TABLES):
+        for table in ("events", "readings", "fingerprints", "standings", *TABLES):
             await db.execute_fetchall(f"DELETE FROM {table} WHERE session = ?", (number,))
         await db.execute_fetchall("DELETE FROM sessions WHERE number = ?", (number,))
-    await owe_projects(db)
-    return holders
 
 
 async def empty_ids_in(db: Db, folders: Collection[str]) -> list[str]:

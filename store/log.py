@@ -8,14 +8,15 @@ from .bookkeeping import FORGOTTEN, name_hash
 from .connection import Db
 from .copies import mark_sharers
 from .forgetting import keep_out_forgotten
-from .pruning import lost_its_samples, without_pruned_copies
+from .owners import mark_changed_standings
+from .pruning import keep_out_pruned_copies, lost_its_samples
 from .redacting import mask_repeats, share_with_forks
 from .rows import Rows
 
 _TOUCH_SESSION = """
 INSERT INTO sessions (id) VALUES (?)
 ON CONFLICT (id) DO UPDATE SET revision = revision + 1, stale = 1
-RETURNING number, text_since
+RETURNING number, text_since, shares
 """
 
 # The same rule as `Event.supersedes`.
@@ -57,7 +58,7 @@ class Appended:
     numbers: dict[str, int]
     """Of each session that got events."""
     sharers: set[str]
-    """Sessions that now hold a message in common with another."""
+    """Sessions that got a message which another holds too."""
     masked: set[str]
     """Sessions whose stored events differ from those that were read, by a secret."""
 
@@ -65,19 +66,24 @@ class Appended:
 async def append(db: Db, rows: Rows, now: float) -> Appended:
     [(last_event, last_text)] = await db.execute_fetchall(_LAST_NUMBERS)
     await keep_out_forgotten(db, rows)
-    numbers, text_since = {}, {}
+    numbers, text_since, shared_before = {}, {}, set()
     for session in rows.events:
-        [(number, since)] = await db.execute_fetchall(_TOUCH_SESSION, (session,))
+        [(number, since, shares)] = await db.execute_fetchall(_TOUCH_SESSION, (session,))
         numbers[session], text_since[session] = number, since
+        if shares:
+            shared_before.add(session)
     masked = await mask_repeats(db, rows)
     await append_events(db, rows, numbers)
     # Only a log can hold copies.
-    sharers = await mark_sharers(db, last_event) if rows.sources else set()
+    pairs = await mark_sharers(db, last_event) if rows.sources else []
+    sharers = {new for new, _ in pairs}
+    if shared_before:
+        await mark_changed_standings(db, last_event)
+    await keep_out_pruned_copies(db, rows, (sharers | shared_before) & numbers.keys())
 
     texts = []
     for session, number in numbers.items():
         new = [row for row in rows.texts.get(session, ()) if row[2] >= text_since[session]]
-        new = await without_pruned_copies(db, number, rows.events[session], new)
         texts += [(number, *row) for row in new]
     if texts:
         await db.executemany("INSERT OR IGNORE INTO texts VALUES (NULL, ?, ?, ?, ?, ?)", texts)
@@ -86,7 +92,7 @@ async def append(db: Db, rows: Rows, now: float) -> Appended:
             "INSERT INTO text_index (rowid, body) SELECT number, body FROM texts WHERE number > ?",
             (last_text,),
         )
-    masked |= await share_with_forks(db, sharers)
+    masked |= await share_with_forks(db, pairs)
     await _advance_sources(db, rows, numbers, now)
     for name, value in rows.notes.items():
         await set_note(db, name, value)

@@ -1,11 +1,12 @@
 """Dropping old text. The events, and so every number, stay."""
 
-import json
 from collections.abc import Iterable
 
 from .bookkeeping import name_hash
 from .connection import Db
-from .rows import Row
+from .copies import MATCHES, claims_of
+from .owners import owned_since
+from .rows import Rows
 
 _WITH_TEXT_PAST_CUTOFF = """
 SELECT id FROM sessions s WHERE text_since > 0
@@ -20,29 +21,31 @@ SELECT 1 FROM sources JOIN sessions s ON s.number = session WHERE path_hash = ? 
 UNION ALL SELECT 1 FROM notes WHERE name = ?
 """
 # A copy may bear a later time than the message that it repeats.
-_PRUNED_COPIES = """
-SELECT new.key FROM json_each(?2) new WHERE EXISTS (
-    SELECT 1 FROM events e CROSS JOIN sessions s ON s.number = e.session
-    WHERE (e.line = json_extract(new.value, '$[0]') OR e.identity = json_extract(new.value, '$[1]'))
-      AND e.session != ?1 AND e.at < s.text_since
-)
+_PRUNED_COPIES = f"""
+SELECT DISTINCT line, identity FROM events e CROSS JOIN sessions s ON s.number = e.session
+WHERE {MATCHES} AND e.at < s.text_since
 """
+_LATEST_CUTOFF = "SELECT max(text_since) FROM sessions WHERE shares"
 
 
-async def without_pruned_copies(
-    db: Db, session: int, events: list[Row], texts: list[Row]
-) -> list[Row]:
-    """Return the texts, less those of messages whose text was pruned from another session.
+async def keep_out_pruned_copies(db: Db, rows: Rows, sharers: Iterable[str]) -> None:
+    """Take out of `rows` the texts of messages whose text was pruned from another session.
 
     A fork or a resume copies such messages. A text has the time of the event that it belongs to.
     """
-    query = "SELECT 1 FROM sessions WHERE number = ? AND shares"
-    if not (texts and await db.execute_fetchall(query, (session,))):
-        return texts
-    claims = json.dumps([(line, identity) for *_, line, identity, _ in events])
-    copies = await db.execute_fetchall(_PRUNED_COPIES, (session, claims))
-    times = {events[index][2] for (index,) in copies}
-    return [text for text in texts if text[2] not in times]
+    if not (sessions := [each for each in sharers if rows.texts.get(each)]):
+        return
+    [(cutoff,)] = await db.execute_fetchall(_LATEST_CUTOFF)
+    if not cutoff:
+        return
+    claims = {(line, identity) for s in sessions for *_, line, identity, _ in rows.events[s]}
+    # If a message's owner is newer than every cut-off, its other holders need no look.
+    claims -= await owned_since(db, claims, cutoff)
+    found = await db.execute_fetchall(_PRUNED_COPIES, claims_of(claims))
+    pruned = {claim for row in found for claim in row if claim}
+    for session in sessions:
+        times = {row[2] for row in rows.events[session] if not pruned.isdisjoint(row[-3:-1])}
+        rows.texts[session] = [text for text in rows.texts[session] if text[2] not in times]
 
 
 async def set_cutoff(db: Db, sessions: Iterable[str], before: float) -> None:

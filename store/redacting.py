@@ -15,6 +15,7 @@ from ..events.harvest import TextKind, text_key
 from ..events.redaction import MOST_VALUES, holds, redact, scan
 from ..events.redaction.repeats import AtHand, Fingerprint, Values, fingerprint, mask, recognise
 from .connection import Db
+from .copies import holders_of_copies
 from .rewriting import KINDS, changed_facts, load_words, rewrite, words_in_pieces
 from .rows import Rows
 from .words import for_index, for_people
@@ -22,13 +23,6 @@ from .words import for_index, for_people
 _FINGERPRINTS = """
 SELECT s.id, f.* FROM json_each(?) j CROSS JOIN sessions s ON s.id = j.value
 CROSS JOIN fingerprints f ON f.session = s.number
-"""
-_FORKS = """
-SELECT id FROM sessions WHERE number IN (
-    SELECT other.session FROM sessions s CROSS JOIN events own ON own.session = s.number
-    CROSS JOIN events other ON other.line = own.line
-    WHERE s.id = ? AND s.shares
-)
 """
 
 
@@ -54,29 +48,57 @@ async def mask_repeats(db: Db, rows: Rows) -> set[str]:
 async def learn(
     db: Db, session: str, found: Iterable[Fingerprint], cwd: str = "", at_hand: AtHand | None = None
 ) -> set[str]:
-    """Have a session and its forks know these secrets, and all that any of them knows.
+    """Have a session and its forks know these secrets.
 
     A fork may copy a line that repeats a secret, and not the one that named it. Returns the
     sessions in whose stored words something was masked.
     """
-    family = {session, *(name for (name,) in await db.execute_fetchall(_FORKS, (session,)))}
-    known, changed = await _known(db, family), set()
-    secrets = set(found).union(*known.values())
-    for member in sorted(family):
-        new = sorted(secrets - known[member])[: max(MOST_VALUES - len(known[member]), 0)]
-        if new and await _mask_stored(db, member, new, cwd, at_hand):
-            changed.add(member)
+    return await _spread(db, {session}, set(found), cwd, at_hand)
+
+
+async def share_with_forks(db: Db, pairs: list[tuple[str, str]]) -> set[str]:
+    """Pass secrets on within each pair of sessions that was just found to hold the same message.
+
+    Returns the sessions in whose stored words something was masked.
+    """
+    changed: set[str] = set()
+    if not await _known(db, {session for pair in pairs for session in pair}):
+        return changed
+    for group in _connected(pairs):
+        secrets = set().union(*(await _known(db, group)).values())
+        changed |= await _spread(db, group, secrets)
     return changed
 
 
-async def share_with_forks(db: Db, sessions: set[str]) -> set[str]:
-    """Pass secrets on among sessions that were just found to hold the same messages."""
-    changed: set[str] = set()
-    known = await _known(db, sessions)
-    if any(known[each] != known[min(sessions)] for each in sessions):
-        for session in sorted(sessions):
-            if known[session]:
-                changed |= await learn(db, session, ())
+def _connected(pairs: list[tuple[str, str]]) -> list[set[str]]:
+    """Return the groups of sessions that these pairs join."""
+    group_of: dict[str, set[str]] = {}
+    for pair in pairs:
+        smaller, larger = sorted((group_of.setdefault(each, {each}) for each in pair), key=len)
+        if smaller is not larger:
+            larger |= smaller
+            group_of |= dict.fromkeys(smaller, larger)
+    return list({id(group): group for group in group_of.values()}.values())
+
+
+async def _spread(
+    db: Db,
+    sessions: set[str],
+    secrets: set[Fingerprint],
+    cwd: str = "",
+    at_hand: AtHand | None = None,
+) -> set[str]:
+    """Teach the secrets to these sessions, then to the forks of each that lacked any, and so on."""
+    changed, seen = set(), set(sessions)
+    while sessions:
+        known, taught = await _known(db, sessions), []
+        for member in sorted(sessions):
+            if new := sorted(secrets - known[member])[: max(MOST_VALUES - len(known[member]), 0)]:
+                taught.append(member)
+                if await _mask_stored(db, member, new, cwd, at_hand):
+                    changed.add(member)
+        sessions = await holders_of_copies(db, taught) - seen if taught else set()
+        seen |= sessions
     return changed
 
 

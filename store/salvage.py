@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from .bookkeeping import REDACTION_OWED
-from .copies import NEW_SHARERS
+from .copies import MARK_ALL_SHARERS
 from .database import PAGE_BYTES, DamagedStoreError, create, damaged, open_for_reading, wal_of
 from .pruned import carry_over
 from .rows import Row, decode_events
@@ -90,7 +90,7 @@ def salvage(file: Path, new: Path) -> Salvaged:
                     f"DELETE FROM {table} WHERE session NOT IN (SELECT number FROM sessions)"
                 )
             carry_over(old, db)
-            db.execute(NEW_SHARERS, (0,)).fetchall()
+            db.execute(MARK_ALL_SHARERS)
             db.execute(REBUILD_INDEX)
             # The damaged store may be an older one.
             db.execute("INSERT INTO notes VALUES (?, '0')", (REDACTION_OWED,))

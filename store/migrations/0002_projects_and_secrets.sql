@@ -35,3 +35,35 @@ CREATE TABLE fingerprints (
 -- What a store already holds was redacted by weaker rules. See daemon/redacting.py.
 INSERT INTO notes SELECT 'redaction_owed', '0'
 WHERE EXISTS (SELECT 1 FROM sessions) OR EXISTS (SELECT 1 FROM notes);
+
+-- Who owns the messages that several sessions hold. See store/owners.py.
+ALTER TABLE events ADD COLUMN owned INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX owned_by_line ON events (line) WHERE owned;
+CREATE INDEX owned_by_identity ON events (identity) WHERE owned;
+ALTER TABLE sessions ADD COLUMN undecided INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX undecided_sessions ON sessions (number) WHERE undecided;
+UPDATE sessions SET undecided = 1 WHERE shares;
+
+CREATE TABLE standings (
+    session    INTEGER PRIMARY KEY,
+    alone_from REAL NOT NULL,  -- its first line that no other session holds
+    origins    TEXT NOT NULL,  -- JSON: the sessions that its lines name
+    times      BLOB NOT NULL
+);
+CREATE INDEX standings_by_times ON standings (times);
+
+-- One other holder is enough: it finds that the message has lost its owner, or its last copy.
+CREATE TRIGGER shared_event_deleted AFTER DELETE ON events WHEN old.owned OR old.copied BEGIN
+    UPDATE sessions SET undecided = 1 WHERE NOT undecided AND number IN (
+        old.session,
+        (SELECT session FROM events WHERE line = old.line AND session != old.session),
+        (SELECT session FROM events WHERE identity = old.identity AND session != old.session)
+    );
+END;
+CREATE TRIGGER event_superseded AFTER UPDATE OF at, line, identity ON events
+WHEN (old.at, old.line, old.identity) IS NOT (new.at, new.line, new.identity) BEGIN
+    UPDATE events SET owned = 0 WHERE number = old.number AND owned;
+    UPDATE sessions SET undecided = 1 WHERE number = old.session AND shares;
+END;
+
+CREATE INDEX sharers_by_cutoff ON sessions (text_since) WHERE shares;

@@ -300,7 +300,8 @@ def test_a_store_of_the_first_format_gets_its_projects_without_its_logs(quick, t
         old.executescript(
             "INSERT INTO sessions (number, id, project, cwd, stale) "
             "SELECT number, id, cwd, cwd, 0 FROM new.sessions;"
-            "INSERT INTO events SELECT * FROM new.events WHERE kind != 'repository_found';"
+            "INSERT INTO events SELECT number, session, kind, id, at, position, reader, line, "
+            "identity, copied, facts FROM new.events WHERE kind != 'repository_found';"
             "INSERT INTO notes SELECT * FROM new.notes WHERE name != 'projects_identified';"
         )
     database.put_in_place(tmp_path / "old.db", quick.paths.database)

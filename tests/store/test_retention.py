@@ -226,7 +226,7 @@ def test_rebuild_restores_tables_and_index_from_the_events_alone(quick):
 def test_a_fault_in_working_out_a_session_forgotten_meanwhile_does_not_name_it(quick, history):
     async def give_up():
         async with connect(quick.paths.database) as db:
-            await derived.give_up(db, derived.Stale(1, history.id, 0, 0), 0)
+            await derived.give_up(db, derived.Stale(1, history.id, 0), 0)
 
     imported(quick, history.reply())
     quick.run("store", "forget", history.id)
