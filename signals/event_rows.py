@@ -7,6 +7,9 @@ from msgspec import Struct
 
 from ..events import types
 from ..events.types import AnyEvent
+from .analysis.completeness import gaps, unlogged
+from .declare import Sheet
+from .gaps import UNLOGGED_AGENT
 from .records import Request
 from .session import Session
 
@@ -37,12 +40,24 @@ class EventRow(Struct, kw_only=True):
     cost_usd: float | None = None
     facts: str | None = None
     """The whole event, as JSON."""
+    lower_bound: bool = False
+    """Whether the sum of its session's costs is one."""
 
 
-def event_rows(session: Session) -> list[EventRow]:
+def event_rows(sheet: Sheet) -> list[EventRow]:
+    """Return the events, and then what was billed outside them."""
+    session = sheet.session
     events = [event for kind in get_args(AnyEvent) for event in session.all(kind)]
     events.sort(key=lambda event: (event.at, event.position, event.kind, event.id))
-    return [_row(session, event) for event in events]
+    rows = [_row(session, event) for event in events]
+    for part in sheet.get(unlogged):
+        row = EventRow(session_id=session.id, type=UNLOGGED_AGENT, id=part.id, at=part.at or None)
+        row.model = part.model or None
+        _add_bill(row, part)
+        rows.append(row)
+    for row in rows:
+        row.lower_bound = bool(sheet.get(gaps))
+    return rows
 
 
 def _row(session: Session, event: AnyEvent) -> EventRow:

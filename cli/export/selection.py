@@ -13,7 +13,7 @@ from ...signals.session import Knowledge
 from ...store import usage
 from ...store.bills import pooled_bills
 from ...store.filters import Filters
-from ...store.reloading import load_session, load_sheet
+from ...store.reloading import load_sheet
 from ...store.sessions import load_report
 from ...views.period import Period
 from ...views.sharing import SharedEntry, for_views, shareable, shared_entry
@@ -41,7 +41,7 @@ class Selection:
 
     def events(self) -> Iterator[EventRow]:
         for each in self._ids:
-            rows = event_rows(load_session(self._db, each, self._knowledge))
+            rows = event_rows(load_sheet(self._db, each, self._knowledge))
             yield from for_views.shared_events(rows, self._label(each)) if self.shared else rows
 
     def course(self) -> Course:

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 from ctxstats.cli.alerts import delivery, follower
-from ctxstats.cli.alerts.rules import Alert
+from ctxstats.cli.alerts.rules import Alert, due_alerts
 from ctxstats.config import AlertSettings, Config
 from ctxstats.store.database import open_for_reading
 from recording import ask, configure, eventually, files_holding, imported
@@ -124,3 +124,12 @@ def test_from_install_to_purge(quick):
     assert settings.read_bytes() == MINE.encode()
     assert refresh(quick, line, given) == "mine\n"
     assert [file.name for file in quick.paths.state.glob("*")] in ([], ["config.toml"])
+
+
+def test_a_budget_s_alert_marks_a_cost_that_is_a_lower_bound(quick):
+    Story(at=time.time()).prompt().search(5).spool(quick)
+    ask(quick, "sessions")
+    rules = AlertSettings(session_budget_usd=0.01, daily_budget_usd=0.01)
+    with closing(open_for_reading(quick.paths.database)) as db:
+        alerts = due_alerts(db, rules, 0, time.time())
+    assert ["has cost $0.05+," in alert.message for alert in alerts] == [True, True]

@@ -148,3 +148,65 @@ def test_a_headline_sets_no_cost_against_requests_that_have_no_price(quick):
 )
 def test_the_mark_never_follows_an_upper_bound(dollars, shown):
     assert marked(dollars, True) == shown
+
+
+@pytest.fixture(scope="module")
+def searched(tmp_path_factory):
+    """Two requests of $0.00045, and $0.13 for a search that only the client's total holds."""
+    home = QuickHome(tmp_path_factory.mktemp("searched"))
+    total = {"inputTokens": 40_200, "outputTokens": 20, "webSearchRequests": 1, "costUSD": 0.1309}
+    story = Story("web", live=False, at=time.time() - 3600).prompt().search().reply()
+    imported(home, story.client_total(sonnet=total))
+    return home
+
+
+def test_what_was_billed_outside_the_transcript_has_a_row_and_is_no_request(searched):
+    answer = ask(searched, "usage", "--by", "agent")
+    names = ("requests", "input", "cost_usd", "unlogged_usd", "unlogged_tokens", "lower_bound")
+    assert [[row[name] for name in names] for row in (answer["totals"], *answer["rows"])] == [
+        [2, 40_200, 0.1309, 0.13, 40_000, False],
+        [0, 40_000, 0.13, 0.13, 40_000, False],
+        [2, 200, 0.0009, None, 0, False],
+    ]
+    assert answer["rows"][0]["key"] == "claude-code/unlogged"
+    [exported] = csv.DictReader(
+        searched.run("export", "--all", "--format", "csv", "--share").stdout.splitlines()
+    )
+    assert float(exported["unlogged_usd"]) == 0.13
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["usage", "", "show web", "export --all --format html", "export web --format md --share"],
+)
+def test_a_total_names_its_unlogged_part(searched, command):
+    assert "$0.13 of it was billed outside the transcripts." in words(searched, *command.split())
+
+
+def test_the_unlogged_part_is_not_taken_for_output(searched):
+    shown = words(searched, "show", "web", "--cost")
+    assert "output <$0.01" in shown
+    assert "billed outside the transcripts $0.13 99%" in shown
+
+
+@pytest.mark.parametrize("flags", [[], ["--share"]])
+def test_exported_events_add_up_and_carry_the_mark(searched, mixed, flags):
+    def events(home):
+        return json.loads(home.run("export", "--all", "--events", *flags).stdout)["events"]
+
+    assert sum(row["cost_usd"] or 0 for row in events(searched)) == pytest.approx(0.1309)
+    marks = {row["session_id"]: row["lower_bound"] for row in events(mixed)}
+    assert list(marks.values()) == [True, True, False]
+
+
+def test_a_session_that_kept_no_log_makes_the_total_a_lower_bound(quick):
+    imported(quick, Story(live=False).prompt().reply(input=100_000, output=0))
+    unkept = Story("unkept").wait(DAY).prompt().reply().end()
+    unkept.logs = {"": []}
+    unkept.spool(quick)
+
+    answer = ask(quick, "usage")
+    assert (answer["totals"]["cost_usd"], reasons(answer["totals"])) == (0.3, {"no_log": 1})
+    assert [row["cost_usd"] for row in answer["rows"]] == [0.3, None]
+    assert words(quick, "usage").startswith("$0.30+ over 1 request")
+    assert "unknown" in words(quick, "sessions")

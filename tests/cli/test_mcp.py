@@ -206,3 +206,13 @@ def test_an_unknown_or_overlong_argument_is_refused_and_not_ignored(shop):
     refusal = call(shop, "session_report", session_id="xyz")
     assert refusal == "No argument is called session_id. It takes session, all_signals."
     assert "limit of 4,096" in call(shop, "search_history", text="cart " * 1_000)
+
+
+def test_a_cost_that_is_a_lower_bound_is_marked_and_explained(quick):
+    imported(quick, Story("web", live=False, cwd=quick.project).prompt().search(2))
+    usage, listed = call(quick, "usage_totals"), call(quick, "list_sessions")
+    report = call(quick, "session_report", session="web")
+    for cost in (usage["totals"], *usage["rows"], *listed["sessions"], report["session"]):
+        assert (cost["lower_bound"], cost["unlogged_usd"]) == (True, 0.02)
+    for answer in (usage, listed, report):
+        assert any("A lower bound: a web search" in note for note in answer["notes"])

@@ -157,4 +157,5 @@ def shared_events(rows: list[EventRow], label: str) -> Iterator[EventRow]:
             cache_read_tokens=row.cache_read_tokens,
             cache_write_tokens=row.cache_write_tokens,
             cost_usd=row.cost_usd,
+            lower_bound=row.lower_bound,
         )

@@ -25,9 +25,11 @@ from ctxstats.signals.comparison.cohort_sums import LeftOut
 from ctxstats.signals.comparison.cohorts import Comparison, StrategyFit
 from ctxstats.signals.comparison.results import Aggregate
 from ctxstats.signals.declare import Type
+from ctxstats.signals.gaps import Reason
 from ctxstats.signals.limits import Limit
 from ctxstats.signals.report import Bill, Report
 from ctxstats.store.pruned import Pruned
+from ctxstats.team.clickhouse.bounds import NO_GAP
 from ctxstats.views import documents
 from ctxstats.views.cohorts_document import comparison_entry
 from ctxstats.views.explanation import Item
@@ -91,6 +93,7 @@ def questions(witness):
     witness.json("projects")
     witness.fill_keys("projects", ".projects[]", {"remotes": ["example.com/acme/shop"]})
     witness.json("plugins")
+    witness.fill("plugins", ".lower_bound_reasons", [specimen(Reason)])
     witness.fill_keys("plugins", ".plugins[]", asdict(specimen(Bill)))
     signal = witness.json("signals")["signals"]
     witness.json("explain", "cache_breaks", SESSION)
@@ -201,6 +204,7 @@ def evals(witness):
     words = ("--model", "opus", "--out", "answers", "--guidance", example / "rubric.toml")
     witness.json("eval collect", files[0], *words, "--dry-run")
     witness.fill_keys("eval collect", "", {"failures": [specimen(Failure)], "stopped": ""})
+    witness.fill("eval collect", ".lower_bound_reasons", [specimen(Reason)])
 
 
 def judges(witness):
@@ -218,6 +222,8 @@ def judges(witness):
 def team(witness):
     """With the server's answers stood in for."""
     witness.lines("team push --dry-run --clickhouse", "clickhouse://127.0.0.1:1/team")
+    gaps = {"gaps·at": [1]} | {f"gaps·{name}": [""] for name in ("agent_type", "model", "reason")}
+    witness.fill_keys("team push --dry-run --clickhouse", "", gaps | {"unlogged_usd": 1})
     witness.lines("team push --dry-run --otlp", "http://127.0.0.1:1")
     with mock.patch.object(sender.Sender, "push", return_value=sender.Sent("otlp")):
         witness.json("team push", "--otlp", "http://receiver.invalid")
@@ -225,6 +231,7 @@ def team(witness):
     with (
         mock.patch("ctxstats.cli.team.usage.scanning"),
         mock.patch("ctxstats.team.clickhouse.usage.unpriced") as unpriced,
+        mock.patch("ctxstats.team.clickhouse.usage.whole_bound", return_value=NO_GAP),
         mock.patch("ctxstats.cli.team.usage._ask") as ask,
     ):
         unpriced.return_value = [specimen(answers.Unpriced)]
@@ -238,6 +245,7 @@ def team(witness):
                 witness.json(f"team {name}")
     witness.fill("team compare", "", _comparison())
     witness.fill("team signals", ".left_out", dict.fromkeys(LeftOut, 1))
+    witness.fill("team signals", ".lower_bound_reasons", [specimen(Reason)])
     pooled = dict.fromkeys(("numerator", "denominator", "value"), 1)
     witness.fill_keys("team signals", ".signals[]", pooled)
     witness.fill("team signals", ".signals[].value", {"*": 1})

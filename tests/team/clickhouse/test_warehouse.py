@@ -62,7 +62,19 @@ def odd_stories():
     old = Story(at=START + 5 * DAY).prompt()
     old.version = "2.1.40"
     old.reply().wait(DAY).reply().wait(DAY).reply()
-    return [old, unpriced.reply(), midnight, degraded.reply(), Story().prompt(), busy_story("busy")]
+    total = {"inputTokens": 5000, "outputTokens": 90, "webSearchRequests": 1, "costUSD": 0.02635}
+    searched = Story(at=START + 10 * DAY).prompt().search().reply().client_total(sonnet=total)
+    fees = Story(at=START + 11 * DAY).prompt().search(2).reply()
+    return [
+        old,
+        searched,
+        fees,
+        unpriced.reply(),
+        midnight,
+        degraded.reply(),
+        Story().prompt(),
+        busy_story("busy"),
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -106,6 +118,7 @@ def both(team, url, *question):
 def assert_same_totals_and_ratios(team, url):
     theirs, ours = both(team, url, "usage")
     assert ours["totals"]["requests"] > 100
+    assert ours["totals"]["unlogged_usd"] and len(ours["totals"]["lower_bound_reasons"]) > 2
     assert (theirs["totals"], theirs["rows"]) == (alike(ours["totals"]), alike(ours["rows"]))
     assert_same_comparison(team, url, SPLITS[0])
 
