@@ -50,7 +50,8 @@ def run(args: argparse.Namespace) -> int:
             sys.stdout.buffer.write(as_csv(fields, kept))
         elif args.json:
             servers = {"servers": usage.by_server(rows)} if by_tool else {}
-            totals, unpriced = usage.totals(db, filters), usage.unpriced(db, filters)
+            totals = usage.totals(db, filters)
+            unpriced = usage.unpriced(db, filters) if totals.has_unpriced else []
             limits = [limit_entry(each) for each in current_limits(db, time.time())]
             store.print_json(
                 by=args.by, totals=totals, rows=kept, **servers, unpriced=unpriced, limits=limits
@@ -76,7 +77,8 @@ def _show(store: Answering, args: argparse.Namespace, filters: Filters, rows: li
         view.show_tools(screen, rows, usage.by_server(rows), args.limit or _ON_SCREEN)
     else:
         view.show_rows(screen, args.by, rows, args.limit or _ON_SCREEN, store.short_id)
-    view.show_footer(screen, totals, usage.unpriced(store.db, filters))
+    unpriced = usage.unpriced(store.db, filters) if totals.has_unpriced else []
+    view.show_footer(screen, totals, unpriced)
 
 
 def _show_limits(screen: "Screen", store: Answering) -> None:

@@ -37,6 +37,10 @@ class Totals(Struct, kw_only=True):
         self.lower_bound, self.lower_bound_reasons = bool(reasons), reasons
 
     @property
+    def has_unpriced(self) -> bool:
+        return bool(self.unpriced_requests or self.unpriced_tokens)
+
+    @property
     def tokens(self) -> int:
         return self.input + self.output + self.cache_write + self.cache_read
 

@@ -5,7 +5,7 @@ from sqlite3 import Connection
 from typing import Any
 
 from ..signals.answers import ToolUsage, Totals, Unpriced, UsageRow
-from ..signals.gaps import Gap, counted_reasons
+from ..signals.gaps import counted_reasons
 from .filters import Filters
 from .projects import project_labels
 
@@ -32,9 +32,6 @@ total(CASE WHEN x.cost_usd IS NULL THEN {_TOKENS} END),
 count(CASE WHEN x.cost_usd IS NULL AND NOT x.unlogged THEN 1 END),
 sum(CASE WHEN x.unlogged THEN x.cost_usd END), total(CASE WHEN x.unlogged THEN {_TOKENS} END)
 """
-_SESSIONS_BY_GAP = ", ".join(
-    f"count(DISTINCT CASE x.reason WHEN '{gap}' THEN x.session END)" for gap in Gap
-)
 
 
 def totals(db: Connection, filters: Filters) -> Totals:
@@ -122,10 +119,22 @@ def _grouped(db: Connection, filters: Filters, key: str) -> list[UsageRow]:
         rows.setdefault(name, UsageRow(key=name)).tool_calls = count
     for name, count in _select(db, filters, "compactions", key, "count(*)"):
         rows.setdefault(name, UsageRow(key=name)).compactions = count
-    for name, *sessions in _select(db, filters, "gaps", key, _SESSIONS_BY_GAP):
-        reasons = counted_reasons(zip(Gap, sessions, strict=True))
-        rows.setdefault(name, UsageRow(key=name)).mark(reasons)
+    for name, counts in _gaps(db, filters, key).items():
+        rows.setdefault(name, UsageRow(key=name)).mark(counted_reasons(counts))
     return list(rows.values())
+
+
+def _gaps(db: Connection, filters: Filters, key: str) -> dict[str | None, list[tuple[str, int]]]:
+    """Return, for each group, a reason and 1 for each session that has it."""
+    where, values = filters.where("x.at")
+    found = defaultdict(list)
+    for name, reason, _ in db.execute(
+        f"SELECT DISTINCT {key}, x.reason, x.session FROM sessions s CROSS JOIN gaps x "
+        f"ON x.session = s.number WHERE {where}",
+        values,
+    ):
+        found[name].append((reason, 1))
+    return found
 
 
 def _select(

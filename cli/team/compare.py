@@ -11,6 +11,7 @@ from ...team.clickhouse.scanning import Scanner
 from ...views.bounds import marked
 from ...views.cohorts import show_comparison
 from ...views.cohorts_document import comparison_entry
+from ...views.numbers import counted
 from ...views.team import show_choices
 from ...views.terminal import Screen
 from .. import options
@@ -47,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
         comparison = None
         if division and sessions:
             comparison = compare(cohorts.divide(scanner, groups, division))
-            comparison.warnings += _uncharged(groups)
+            comparison.warnings += _uncharged(groups) + _unmarked(groups)
     fits = fit_by_strategy(cohorts.fits_of(groups))
     if args.json:
         print_json(**comparison_entry(comparison, fits))
@@ -77,3 +78,11 @@ def _uncharged(groups: Sequence[cohorts.Group]) -> list[str]:
     shown = marked(cost, any(about["unpriced"] for about in helpers))
     warning = f"Sessions that plugins and benchmarks ran cost {shown}, on neither side here."
     return [warning] if cost else []
+
+
+def _unmarked(groups: Sequence[cohorts.Group]) -> list[str]:
+    sides = (cohorts.ARM, cohorts.BASELINE)
+    count = sum(group.about["unmarked"] for group in groups if group.place in sides)
+    sessions = counted(count, "session")
+    warning = f"For {sessions}, the table does not say whether the cost is a lower bound."
+    return [warning] if count else []

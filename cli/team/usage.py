@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     with scanning(args) as scanner:
         whole, has_marks = usage.whole_bound(scanner), scanner.has_marks
         rows, totals = _ask(scanner, args.by, most + 1, whole)
-        unpriced = usage.unpriced(scanner) if totals.unpriced_tokens and not args.csv else []
+        unpriced = usage.unpriced(scanner) if totals.has_unpriced and not args.csv else []
     is_cut = args.by == "session" and len(rows) > most
     rows = rows[:most] if is_cut else rows
     kept = leading_rows(rows, args.by, args.limit)

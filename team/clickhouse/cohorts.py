@@ -64,6 +64,7 @@ def gather(scanner: Scanner, division: Division | None, depth: Depth) -> list[Gr
     arrays = _arrays(depth)
     with_gap = "sum(has(gaps.reason, '{}'))" if scanner.has_marks else "0"
     facts = _ABOUT | {f"gap {gap}": with_gap.format(gap) for gap in Gap}
+    facts["unmarked"] = f"sum({scanner.unmarked})"
     sums = [*facts.values(), *(f"sumForEach({array})" for array in arrays.values())]
     values = division.values if division else None
     groups = []

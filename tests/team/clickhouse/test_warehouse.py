@@ -268,7 +268,8 @@ def on_the_first_release_s_table(team, server):
             assert marks("--by", by)[0] is True  # What had no price was always sent.
         theirs, ours = both(team, url, "usage")
         assert theirs["totals"]["cost_usd"] == pytest.approx(ours["totals"]["cost_usd"])
-        assert team.whole.json("team", "compare", *SPLITS[0], "--clickhouse", url)["deltas"]
+        compared = team.whole.json("team", "compare", *SPLITS[0], "--clickhouse", url)
+        assert "does not say whether" in compared["warnings"][-1]
 
     for statement in FIRST_TABLE.read_text().split(";")[:-1]:
         server.sql(statement)

@@ -151,3 +151,10 @@ async def test_a_fault_in_reading_ends_the_screen_and_is_handed_back(shop):
 def test_a_screenshot_is_an_svg_of_the_store(shop):
     picture = screenshot(shop, now=NOW)
     assert picture.startswith("<svg") and "aaaaaaaa" in picture
+
+
+async def test_a_cost_that_is_a_lower_bound_is_marked_and_explained(quick):
+    Story(at=NOW - 30).prompt().search(5).spool(quick)
+    ask(quick, "sessions")
+    async with watching(quick.paths, [board_of(quick.paths)]) as viewer:
+        await viewer.sees("$0.05+", "$0.05 of it was billed outside", "+ A lower bound: a web")
