@@ -38,7 +38,9 @@ def test_each_grouping_adds_up_to_the_totals(spent, grouping, keys):
     answer = ask(spent, "usage", "--by", grouping)
     assert [row["key"] for row in answer["rows"]] == keys
     assert (answer["totals"]["requests"], answer["totals"]["compactions"]) == (5, 1)
-    del answer["totals"]["lower_bound_reasons"]
+    for name in ("lower_bound", "lower_bound_reasons"):
+        total = answer["totals"].pop(name)
+        assert [row[name] for row in answer["rows"] if row[name]] == [total]
     for name, total in answer["totals"].items():
         assert sum(row[name] or 0 for row in answer["rows"]) == pytest.approx(total or 0), name
     screen = spent.run("usage", "--by", grouping).stdout

@@ -153,8 +153,13 @@ def test_a_screenshot_is_an_svg_of_the_store(shop):
     assert picture.startswith("<svg") and "aaaaaaaa" in picture
 
 
-async def test_a_cost_that_is_a_lower_bound_is_marked_and_explained(quick):
+@pytest.fixture
+def searched(quick):
     Story(at=NOW - 30).prompt().search(5).spool(quick)
     ask(quick, "sessions")
-    async with watching(quick.paths, [board_of(quick.paths)]) as viewer:
+    return quick.paths
+
+
+async def test_a_cost_that_is_a_lower_bound_is_marked_and_explained(searched):
+    async with watching(searched, [board_of(searched)]) as viewer:
         await viewer.sees("$0.05+", "$0.05 of it was billed outside", "+ A lower bound: a web")
