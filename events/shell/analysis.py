@@ -1,11 +1,13 @@
 """Walk through a command as a shell would, and add up what each program in it does."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 from . import git
 from .edits import edited
 from .effects import EVERYTHING, Effects, FileRead
 from .parser import UnparsableError, parse
+from .powershell import parse as parse_powershell
 from .programs import Invocation, invocation
 from .reads import printed, some_of
 from .script import Command, Pipeline, Script
@@ -19,20 +21,22 @@ _MAX_CACHED_LENGTH = 1000
 _MAX_NESTED_SHELLS = 4
 
 SHELLS = names("sh bash zsh dash ksh")
+_POWERSHELLS = names("pwsh powershell pwsh.exe powershell.exe")
 MOVES = names("cd pushd popd")
 
 
-def analyse(command: str, cwd: str) -> Effects:
+def analyse(command: str, cwd: str, *, powershell: bool = False) -> Effects:
     """Return what `command` does when run in `cwd`; nothing if it can't be understood."""
     if len(command) <= _MAX_CACHED_LENGTH:
-        return _analyse_cached(command, cwd)
-    return _analyse(command, cwd) if len(command) <= _MAX_LENGTH else Effects()
+        return _analyse_cached(command, cwd, powershell)
+    return _analyse(command, cwd, powershell) if len(command) <= _MAX_LENGTH else Effects()
 
 
-def _analyse(command: str, cwd: str) -> Effects:
+def _analyse(command: str, cwd: str, powershell: bool) -> Effects:
     walk = _Walk()
     try:
-        walk.reads = walk.script(parse(command), Folders(cwd), is_fed=False)
+        script = parse_powershell(command) if powershell else parse(command)
+        walk.reads = walk.script(script, Folders(cwd), is_fed=False)
     except (UnparsableError, RecursionError):
         return Effects()
     return walk.effects()
@@ -121,7 +125,9 @@ class _Walk:
             inner = Folders(folders.cwd) if command.is_subshell else folders
             lines = self.script(command.group, inner, is_fed=is_fed) + some_of(fed)
         elif command.words:
-            lines = self._call(invocation(command.words, folders.cwd), folders, fed, text, is_fed)
+            call = invocation(command.words, folders.cwd)
+            call.cmdlet = command.cmdlet
+            lines = self._call(call, folders, fed, text, is_fed)
         else:
             lines = []
         return [] if command.is_diverted else lines
@@ -138,23 +144,27 @@ class _Walk:
             folders.move(call)
             return []
         if call.program in SHELLS and (source := inline_script(call)):
-            return self._nested_shell(source, call.cwd, is_fed)
+            return self._nested_shell(parse, source, call.cwd, is_fed)
+        if call.program in _POWERSHELLS and (source := _inline_powershell(call)):
+            return self._nested_shell(parse_powershell, source, call.cwd, is_fed)
         self._record(call, text, is_fed)
         return printed(call, fed)
 
-    def _nested_shell(self, source: str, cwd: str, is_fed: bool) -> list[FileRead]:
+    def _nested_shell(
+        self, parser: Callable[[str], Script], source: str, cwd: str, is_fed: bool
+    ) -> list[FileRead]:
         if self._nested_shells == _MAX_NESTED_SHELLS:
             raise UnparsableError
         self._nested_shells += 1
         # What the outer shell expanded is just as unknown to the inner one.
-        script = parse(source.replace(UNKNOWN, "${unknown}"))
+        script = parser(source.replace(UNKNOWN, "${unknown}"))
         lines = self.script(script, Folders(cwd), is_fed=is_fed)
         self._nested_shells -= 1
         return lines
 
     def _record(self, call: Invocation, text: str | None, is_fed: bool) -> None:
         if call.program and UNKNOWN not in call.program:
-            self._programs.append(call.name)
+            self._programs.append(call.cmdlet or call.name)
         self._edits += edited(call, text)
         self._verifies = self._verifies or verifies(call)
         targets = search_targets(call, is_fed=is_fed)
@@ -164,6 +174,15 @@ class _Walk:
         if call.program == "git":
             self._undoes += git.undone(call)
             self._commits = self._commits or git.commits(call)
+
+
+def _inline_powershell(call: Invocation) -> str:
+    for index, word in enumerate(call.arguments):
+        if word.lower() in ("-c", "-command"):
+            return " ".join(call.arguments[index + 1 :])
+        if word.lower() in ("-f", "-file", "-wd", "-workingdirectory"):
+            break
+    return ""
 
 
 def inline_script(call: Invocation) -> str | None:

@@ -16,6 +16,8 @@ class Invocation(msgspec.Struct):
     cwd: str
     # For git, npm and the like; `arguments` are then those that follow it.
     subcommand: str = ""
+    # The PowerShell cmdlet that the program stands for.
+    cmdlet: str = ""
 
     @property
     def name(self) -> str:

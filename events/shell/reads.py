@@ -31,7 +31,10 @@ _FILTERS = {
     "xxd": names("-l -s -c -g"),
 }
 # Programs that take in their input and show none of it.
-_SINKS = names("wc md5 md5sum sha1sum sha256sum shasum cksum pbcopy xclip xargs patch")
+_SINKS = names(
+    "wc md5 md5sum sha1sum sha256sum shasum cksum pbcopy xclip xargs patch sponge"
+    " Measure-Object Out-Null"
+)
 _BAT_OPTIONS = names("-r --line-range -l --language --style --color --paging --theme -H")
 _COUNT_OPTIONS = names("-n --lines -c --bytes")
 

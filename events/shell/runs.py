@@ -9,6 +9,7 @@ import msgspec
 
 from .analysis import MOVES, SHELLS, Folders, inline_script
 from .parser import UnparsableError, parse
+from .powershell import parse as parse_powershell
 from .programs import Invocation, layers
 from .script import Command, Script
 from .words import UNKNOWN, names, split_arguments
@@ -31,8 +32,12 @@ class Run(msgspec.Struct):
     """Its output goes straight to the agent: into no pipe, file or substitution."""
 
 
-def runs(command: str, cwd: str) -> list[Run]:
-    return list(_script(_parsed(command), Folders(cwd), True, 0))
+def runs(command: str, cwd: str, *, powershell: bool = False) -> list[Run]:
+    try:
+        script = parse_powershell(command) if powershell else _parsed(command)
+    except (UnparsableError, RecursionError):
+        return []
+    return list(_script(script, Folders(cwd), True, 0))
 
 
 def _parsed(source: str) -> Script:

@@ -7,6 +7,8 @@ class Command(msgspec.Struct):
     """One stage of a pipeline: a program's words with quoting removed, or a group of commands."""
 
     words: list[str] = []
+    # The PowerShell cmdlet for which the words are the POSIX equivalent.
+    cmdlet: str = ""
     group: "list[list[Command]]" = []
     is_subshell: bool = False
     # Commands whose output becomes part of the words, as in `$(…)`.

@@ -16,6 +16,7 @@ _VERIFIERS = names(
     " gcc g++ cc c++ clang clang++ clang-tidy cppcheck ctest javac kotlinc ktlint detekt ghc hlint"
     " swiftc swiftlint xcodebuild msbuild"
     " shellcheck bats hadolint yamllint actionlint tflint luacheck busted prove"
+    " Invoke-Pester Invoke-ScriptAnalyzer"
 )
 _VERIFYING_SUBCOMMANDS = {
     "bazel": names("test build coverage"),

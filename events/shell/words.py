@@ -13,7 +13,10 @@ _LONGEST_PATH = 4096
 
 def resolve(word: str, cwd: str) -> str | None:
     """Return the normalised path that `word` names, or None if it names no file."""
-    path = word if word.startswith(("/", "~")) else posixpath.join(cwd, word)
+    is_rooted = word.startswith(("/", "~")) or word[1:3] == ":/"
+    if "\\" in cwd and not is_rooted and ".." in word.split("/"):
+        return None  # `normpath` would take all of a Windows folder for one name.
+    path = word if is_rooted else posixpath.join(cwd, word)
     if word in ("", "-") or UNKNOWN in path or "\n" in path or len(path) > _LONGEST_PATH:
         return None
     if path.startswith("~"):
