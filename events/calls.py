@@ -18,10 +18,18 @@ from .types import CallInput, CallOutput, Outcome, Role, Searched
 
 Inputs = Mapping[str, Any]
 
+POWERSHELL = "PowerShell"
+"""The one shell tool whose commands are not in Bash's syntax."""
+
 _NOT_PART_OF_THE_CALL = frozenset({"description", "timeout"})
 _NAME_A_SOURCE = ("command", "commands", "cmd", "code", "input", "file_path", "path", "glob")
 _SHELL_LANGUAGES = (None, "shell", "bash", "sh", "zsh")
-_FOUND_NOTHING = ("No matches found", "No files found", "(Bash completed with no output)")
+_FOUND_NOTHING = (
+    "No matches found",
+    "No files found",
+    "(Bash completed with no output)",
+    "(PowerShell completed with no output)",
+)
 _PLUMBING = frozenset(
     [
         "echo",
@@ -37,6 +45,15 @@ _PLUMBING = frozenset(
         "source",
         "export",
         "set",
+        "Get-ChildItem",
+        "Get-Content",
+        "Get-Location",
+        "Select-Object",
+        "Select-String",
+        "Start-Sleep",
+        "Tee-Object",
+        "Write-Host",
+        "Write-Output",
     ]
 )
 _LONGEST_INPUT = 2_000
@@ -171,7 +188,7 @@ def _shell_inputs(tool: Tool, inputs: Inputs) -> list[str]:
 
 def _running(call: CallInput, commands: Iterable[str], cwd: str, rules: Rules) -> CallInput:
     for command in commands:
-        effects = analyse(command, cwd)
+        effects = analyse(command, cwd, powershell=call.tool == POWERSHELL)
         verifies = effects.verifies or any(p.search(command) for p in rules.verifications)
         call = replace(
             call,

@@ -1,5 +1,6 @@
 """What a reader is given and what it hands back."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
@@ -19,8 +20,14 @@ READER_VERSION = 3
 """Raise it when a reader takes different facts: logs that still exist are then read again."""
 
 LONGEST_TEXT = 8_000
-_LONGEST_SUMMARY = 100_000
 _LONGEST_TITLE = 120
+_PLUGIN_OF_A_COMMAND = re.compile(r"\A/[\w.:-]{1,200}:")
+# A choice from a menu, a greeting or a go-ahead: no word of three letters, or only such as these.
+_VAGUE = re.compile(
+    r"(?:[\W\d_]|(?:[a-z]{1,2}|yes|yep|yeah|nope|okay|sure|please|thanks|continue|proceed|resume"
+    r"|ahead|again|try|hey|hello|test|exit|quit|clear|option|and|both|all|that|this)\b)*+",
+    re.IGNORECASE,
+)
 
 
 class TextKind(StrEnum):
@@ -32,6 +39,9 @@ class TextKind(StrEnum):
     SUMMARY = "summary"
     """Of a compaction, or a plugin's restore after one."""
     REPORT = "report"
+
+
+_LONGEST_WHOLE = {TextKind.PROMPT: 1_000_000, TextKind.REPLY: 1_000_000, TextKind.SUMMARY: 100_000}
 
 
 class Text(Struct, array_like=True, gc=False):
@@ -73,6 +83,8 @@ class Harvest:
         self.problems: list[Problem] = []
         self.secrets: dict[str, dict[str, str]] = defaultdict(dict)
         """By session: the secrets to mask wherever it repeats them, each with its kind."""
+        self.held: dict[str, str] = {}
+        """By name: prompts that are not stored unless a later line shows that they were sent."""
 
     def add(self, session: str, event: AnyEvent) -> None:
         self.events.append((session, event))
@@ -105,7 +117,7 @@ class Harvest:
             if kind in (TextKind.RESULT, TextKind.ERROR):
                 body = shorten_result(body, failed=kind is TextKind.ERROR)
             else:
-                body = shorten(body, _LONGEST_SUMMARY if kind is TextKind.SUMMARY else longest)
+                body = shorten(body, _LONGEST_WHOLE.get(kind, longest))
             self.texts.append(Text(session, text_key(kind, name), kind, at, body))
         return keys
 
@@ -113,6 +125,12 @@ class Harvest:
         """Add a title, redacted and made one short line."""
         if self.rules.keep_text and (short := title_of(clip(title.text, LONGEST_TEXT))):
             self.add(session, replace(title, text=short))
+
+    def offer_title(self, session: str, title: Title) -> None:
+        """Add a prompt as a title. The first with an id wins, so vague ones have another id."""
+        self.title(
+            session, replace(title, id=f"{title.id}:vague") if is_vague(title.text) else title
+        )
 
     def set_aside(self, line: int, reason: str, data: bytes, limit: int = 400) -> None:
         sample = clip(data.decode(errors="replace"), limit) if self.rules.keep_text else ""
@@ -127,6 +145,11 @@ def title_of(text: str) -> str:
     return whole_words(words, 0, _LONGEST_TITLE - 1).rstrip() + "…"
 
 
+def is_vague(prompt: str) -> bool:
+    """Return whether a prompt says nothing of the work, as "2", "q" and "yes please" don't."""
+    return len(prompt) < _LONGEST_TITLE and _VAGUE.fullmatch(prompt) is not None
+
+
 def text_key(kind: TextKind, name: str) -> str:
     # A call has one result, whether or not its witnesses agree that it failed.
     return f"{TextKind.RESULT if kind is TextKind.ERROR else kind}:{name}"
@@ -134,4 +157,5 @@ def text_key(kind: TextKind, name: str) -> str:
 
 def prompt_name(text: str) -> str:
     """A prompt's text is named by its words, since the hook does not know the log's id for it."""
-    return digest(text.strip())
+    # The log spells a plugin's command in full, and the hook as it was typed.
+    return digest(_PLUGIN_OF_A_COMMAND.sub("/", text.strip()))

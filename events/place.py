@@ -33,6 +33,11 @@ class Place:
         self.cwd = cwd
         self.envelope = envelope
 
+    @property
+    def moment(self) -> tuple[float, str, int]:
+        """The line's time, agent and position."""
+        return self.envelope["at"], self.envelope["agent"], self.envelope["position"]
+
     def add(self, event: AnyEvent) -> None:
         self.harvest.add(self.session, event)
 
@@ -88,5 +93,6 @@ class Place:
         name, helper_of = prompt_name(text), self.rules.profiles.helped(text, self.cwd)
         self.add(Prompt(id=self.id, tokens=tokens, text=name, helper_of=helper_of, **self.envelope))
         self.keep(TextKind.PROMPT, name, text)
-        # Every prompt offers itself under one key, and the first one wins.
-        self.harvest.title(self.session, Title(id="prompt", at=at, position=position, text=text))
+        self.harvest.offer_title(
+            self.session, Title(id="prompt", at=at, position=position, text=text)
+        )

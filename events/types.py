@@ -111,7 +111,7 @@ class CallInput(Facts, frozen=True):
     plugin: str = ""
     role: Role | None = None
     command: str = ""
-    """A digest of the command, if this is the client's own shell tool."""
+    """A digest of the command, if this is one of the client's own shell tools."""
     reads: tuple[FileRead, ...] = ()
     edits: tuple[str, ...] = ()
     swap: tuple[str, ...] = ()
@@ -132,6 +132,8 @@ class CallInput(Facts, frozen=True):
     looks_up_tools: bool = False
     spawns: str = ""
     """The type of subagent that it starts."""
+    polls: str = ""
+    """The background task that it asks about, or stops."""
     holds: Holds | None = None
     """Set if it names a secret or a file of them, so that its result is redacted with more care."""
 
@@ -186,6 +188,8 @@ class CallOutput(Facts, frozen=True):
     """Of the file, where a read stopped."""
     task: str = ""
     """The id that the client gave a new step of its plan."""
+    background: str = ""
+    """The id of the task that it left running. See `TaskUpdate`."""
 
 
 class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False, tag_field="type"):
@@ -429,6 +433,18 @@ class Title(Event, frozen=True, kw_only=True, tag="title"):
     author: Literal["prompt", "client", "user"] = "prompt"
 
 
+class TaskUpdate(Event, frozen=True, kw_only=True, tag="task_update"):
+    """News of a background task, from a notification or a poll. Its id begins with `task:`."""
+
+    task: str
+    outcome: Outcome
+    result: str
+    """The name under which its words are stored, as a result."""
+    is_output: bool = False
+    """Those words are what the task printed."""
+    reports_failure: bool = False
+
+
 class AgentNamed(Event, frozen=True, kw_only=True, tag="agent_named"):
     agent_type: str
 
@@ -562,6 +578,7 @@ AnyEvent = (
     | Whereabouts
     | FolderNoted
     | Title
+    | TaskUpdate
     | AgentNamed
     | ClientCost
     | LimitSeen

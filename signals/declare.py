@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any, NotRequired, TypedDict, TypeVar, Unpack
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..events.harvest import TextKind, text_key
 from ..events.reports import TaskReport
@@ -88,6 +89,11 @@ def outcome_of(call: Call) -> str:
     if call.failed and call.outcome is Outcome.SUBSTITUTED:
         return "substituted, and failed"
     return str(call.outcome or "running")
+
+
+def outcome_evidence(call: Call, note: str = "") -> Evidence:
+    """Return a call as evidence, dated by its outcome, which for a background task comes later."""
+    return replace(call_evidence(call, note), at=call.known_at)
 
 
 def call_evidence(call: Call, note: str = "", counted: bool = True) -> Evidence:

@@ -78,6 +78,8 @@ def _row(session: Session, event: AnyEvent) -> EventRow:
     )
     if isinstance(event, _CALL_EVENTS):
         _add_call(row, session, event)
+    elif isinstance(event, types.TaskUpdate):
+        row.detail, row.outcome = event.task, event.outcome.value
     elif isinstance(event, types.Reply):
         row.model = event.model or None
         request = session.request(event.request)

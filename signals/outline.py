@@ -7,6 +7,7 @@ import re
 from enum import StrEnum
 
 from ..events.claude.desktop_files import APP_POSITION
+from ..events.harvest import is_vague
 from ..events.profile import EXPERIMENT
 from ..events.types import (
     MAIN,
@@ -281,8 +282,10 @@ def _place_rank(place: Whereabouts) -> tuple[bool, bool, float, str]:
     return place.position >= APP_POSITION, not place.log, place.at, place.id
 
 
-def _title_rank(title: Title) -> tuple[int, int, str]:
-    return _AUTHORS.index(title.author), title.position, title.id
+def _title_rank(title: Title) -> tuple[int, bool, int, str]:
+    """Rank by author, then a prompt that says something over a vague one, then the last line."""
+    says_enough = title.author != "prompt" or not is_vague(title.text)
+    return _AUTHORS.index(title.author), says_enough, title.position, title.id
 
 
 def _log_order(event: Logged) -> tuple[int, str]:

@@ -11,6 +11,7 @@ from typing import Self
 
 from msgspec.structs import replace
 
+from ..events.harvest import TextKind, text_key
 from ..events.types import (
     MAIN,
     CallFinished,
@@ -22,6 +23,7 @@ from ..events.types import (
     Outcome,
     Purpose,
     Reply,
+    TaskUpdate,
     Tier,
     ToolResult,
     ToolUse,
@@ -46,6 +48,8 @@ class Call:
         self.result: ToolResult | None = None
         self.hook_runs: tuple[HookRun, ...] = ()
         self.permission_times: Sequence[float] = ()
+        self.updates: Sequence[TaskUpdate] = ()
+        """The news of its background task, in any order."""
 
         self.input = _NO_INPUT
         self.output: CallOutput | None = None
@@ -58,7 +62,19 @@ class Call:
         """False while only a result or somebody's hook has mentioned it."""
         self.valid = True
         self.ran = False
+        """It came to its end, well or not."""
         self.succeeded = False
+        self.ending: TaskUpdate | None = None
+        """The first news that its background task was over."""
+        self.result_name = call_id
+        """The name of the stored text that best shows how it ended."""
+
+    @property
+    def task(self) -> str:
+        """The id of its background task, if it has one."""
+        return next(
+            filter(None, (w.output.background for w in (self.result, self.finished) if w)), ""
+        )
 
     def merge(self) -> None:
         asked = self.use or self.started or self.finished
@@ -71,13 +87,48 @@ class Call:
         self.at = (self.started or asked).at
         self.position = self.use.position if self.use else None
         self.output = answer.output if answer else None
+        self.ending, self.result_name = None, self.id
+        if self.output and self.task:
+            self.output = self._after_updates(self.output)
         self.outcome = self.output.outcome if self.output else None
         self.decided_by = self.output.decided_by if self.output else ""
         self.valid = bool(self.started) or self.outcome not in (Outcome.INVALID, Outcome.CANCELLED)
         self.ran = self.outcome in _RAN
         self.succeeded = self.outcome is Outcome.OK
-        if self.ran and self.input.command and (plugin := self._rewritten_by()):
+        if self.executed and self.input.command and (plugin := self._rewritten_by()):
             self.outcome, self.decided_by = Outcome.SUBSTITUTED, plugin
+
+    def _after_updates(self, launch: CallOutput) -> CallOutput:
+        """Return a backgrounded call's output, with the outcome that its task has had so far."""
+        updates = sorted(self.updates, key=lambda update: (update.at, update.id))
+        self.ending = next((u for u in updates if u.outcome is not Outcome.RUNNING), None)
+        if self.ending is None:
+            return replace(launch, outcome=Outcome.RUNNING)
+        outputs = [update for update in updates if update.is_output]
+        final = [update for update in outputs if update.at >= self.ending.at] or outputs[-1:]
+        failing = [update for update in final if update.reports_failure]
+        self.result_name = [*failing, *final, self.ending][0].result
+        hides_failure = self.input.verifies and self.ending.outcome is Outcome.OK and bool(failing)
+        return replace(launch, outcome=self.ending.outcome, reports_failure=hides_failure)
+
+    @property
+    def pending(self) -> bool:
+        """Its outcome is not known yet."""
+        return self.output is None or self.output.outcome is Outcome.RUNNING
+
+    @property
+    def executed(self) -> bool:
+        """It ran, or was started in the background, whatever became of it there."""
+        return self.ran or self.ending is not None or (self.output is not None and self.pending)
+
+    @property
+    def known_at(self) -> float:
+        """When its outcome counts: for a background task, when that ended."""
+        return max(self.ending.at, self.at) if self.ending else self.at
+
+    @property
+    def result_key(self) -> str:
+        return text_key(TextKind.RESULT, self.result_name)
 
     @property
     def raw(self) -> bool:
@@ -96,7 +147,9 @@ class Call:
     @property
     def edited(self) -> bool:
         """The exit code of `sed -i … && pytest` is the check's, and the edit stands."""
-        return bool(self.input.edits) and (self.succeeded or (self.ran and self.input.verifies))
+        return bool(self.input.edits) and (
+            self.succeeded or (self.executed and self.input.verifies)
+        )
 
     @property
     def passed(self) -> bool:
@@ -114,7 +167,11 @@ class Call:
 
     @property
     def duration_ms(self) -> float | None:
-        """As the client timed it, without hooks and permission prompts."""
+        """As the client timed it, without hooks and permission prompts; or to its task's end."""
+        if self.ending and self.ending.at and self.at:
+            return round((self.known_at - self.at) * 1000, 1)
+        if self.task:
+            return None
         if self.finished and self.finished.duration_ms is not None:
             return self.finished.duration_ms
         return self.result.duration_ms if self.result else None

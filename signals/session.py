@@ -20,6 +20,7 @@ from ..events.types import (
     Logged,
     Reply,
     Step,
+    TaskUpdate,
     ToolResult,
     ToolUse,
     Whereabouts,
@@ -65,6 +66,8 @@ class Session:
         self._tallies: dict[type, dict[Tally[Any, Any], Any]] = defaultdict(dict)
         self._permission_times: dict[str, list[float]] = defaultdict(list)
         self._calls_by_digest: dict[str, list[Call]] = defaultdict(list)
+        self._task_updates: dict[str, list[TaskUpdate]] = defaultdict(list)
+        self._calls_by_task: dict[str, set[Call]] = defaultdict(set)
         self._compaction_steps: list[Lifecycle] = []
         self._compactions: list[Compaction] | None = None
         self._reconciliation: Reconciliation | None = None
@@ -154,6 +157,8 @@ class Session:
             self._add_to_call(event.id, event)
         elif isinstance(event, HookRun) and event.call:
             self._add_to_call(event.call, event)
+        elif isinstance(event, TaskUpdate):
+            self._add_task_update(event)
         elif isinstance(event, Compacted):
             self._compactions = None
         elif isinstance(event, Lifecycle):
@@ -172,6 +177,14 @@ class Session:
                 self._count(call, -1)
             insort(self._permission_times[event.detail], event.at)
             for call in calls:
+                self._count(call, +1)
+
+    def _add_task_update(self, update: TaskUpdate) -> None:
+        self._task_updates[update.task].append(update)
+        for call in self._calls_by_task[update.task]:
+            if call.known:
+                self._count(call, -1)
+                call.merge()
                 self._count(call, +1)
 
     def _add_to_request(self, reply: Reply) -> None:
@@ -203,6 +216,9 @@ class Session:
             call.finished = event
         else:
             call.hook_runs += (event,)
+        if task := call.task:
+            call.updates = self._task_updates[task]
+            self._calls_by_task[task].add(call)
         call.merge()
         if call.known:
             self._count(call, +1)

@@ -11,6 +11,7 @@ from .forgetting import keep_out_forgotten
 from .owners import mark_changed_standings
 from .pruning import keep_out_pruned_copies, lost_its_samples
 from .redacting import mask_repeats, share_with_forks
+from .rewriting import replace_shortened
 from .rows import Rows
 
 _TOUCH_SESSION = """
@@ -60,7 +61,7 @@ class Appended:
     sharers: set[str]
     """Sessions that got a message which another holds too."""
     masked: set[str]
-    """Sessions whose stored events differ from those that were read, by a secret."""
+    """Sessions whose stored events differ from those that were read, as by a secret."""
 
 
 async def append(db: Db, rows: Rows, now: float) -> Appended:
@@ -85,6 +86,8 @@ async def append(db: Db, rows: Rows, now: float) -> Appended:
     for session, number in numbers.items():
         new = [row for row in rows.texts.get(session, ()) if row[2] >= text_since[session]]
         texts += [(number, *row) for row in new]
+        if await replace_shortened(db, session, number, new):
+            masked.add(session)
     if texts:
         await db.executemany("INSERT OR IGNORE INTO texts VALUES (NULL, ?, ?, ?, ?, ?)", texts)
         # In one statement: a trigger would make the index write a segment for each row.

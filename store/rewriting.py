@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import msgspec
 from anyio import to_thread
 
-from ..events.harvest import TextKind, title_of
+from ..events.harvest import LONGEST_TEXT, TextKind, title_of
 from ..events.reported import Change, changed_report
 from ..events.shell.words import names
 from .connection import Db
 from .owed import text_changed
+from .rows import Row
 from .words import for_index, for_people
 
 # The events that hold any of a session's words, and the fields in which they do.
@@ -74,6 +75,26 @@ async def rewrite(db: Db, stored: Stored, bodies: dict[str, str], change: Change
         await db.execute_fetchall("UPDATE sessions SET title = NULL WHERE number = ?", number)
         await text_changed(db, [stored.session])
     return bool(changed or facts)
+
+
+async def replace_shortened(db: Db, session: str, number: int, texts: list[Row]) -> bool:
+    """Put whole texts in place of the shortened ones that are stored. Returns if there were any."""
+    whole = {key: for_people(body) for key, _, _, body in texts if len(body) > LONGEST_TEXT}
+    if not whole:
+        return False
+    found = await db.execute_fetchall(
+        f"{_TEXTS} AND key IN (SELECT value FROM json_each(?))",
+        (number, msgspec.json.encode(list(whole)).decode()),
+    )
+    shortened = [
+        (n, key, old)
+        for n, key, old in found
+        if len(for_people(old)) <= LONGEST_TEXT < len(whole[key])
+    ]
+    if not shortened:
+        return False
+    losses = await db.execute_fetchall(f"{_EVENTS} AND kind = 'losses_found'", (number,))
+    return await rewrite(db, Stored(session, number, shortened, list(losses)), whole, str)
 
 
 def _changed_events(

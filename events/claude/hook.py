@@ -23,9 +23,10 @@ from ..types import (
     Whereabouts,
 )
 from ..window import add_window
+from .background import add_notifications, polled
 from .prompts import typed_text
 from .tools import call_input, call_output
-from .wire import HookPayload
+from .wire import HookPayload, details_of
 
 _decode = msgspec.json.Decoder(HookPayload).decode
 
@@ -64,9 +65,12 @@ def read_payload(data: bytes, at: float, harvest: Harvest) -> None:
         # A spool file that is taken twice has the same time and content.
         identity = f"{at:.6f}-{digest(data)}"
         harvest.add(session, Lifecycle(id=identity, at=at, agent=agent, step=step, detail=detail))
-    if payload.source in _FROM_A_PERSON and (prompt := typed_text(payload.prompt or "")):
+    prompt = typed_text(payload.prompt or "")
+    if prompt is None:
+        add_notifications(payload.prompt or "", harvest, session, at, agent, None)
+    elif payload.source in _FROM_A_PERSON and agent == MAIN:
         harvest.keep(session, TextKind.PROMPT, prompt_name(prompt), at, prompt)
-        harvest.title(session, Title(id="hook", at=at, text=prompt))
+        harvest.offer_title(session, Title(id="hook", at=at, text=prompt))
     if payload.agent_id and payload.agent_type:
         named = AgentNamed(id=agent, at=at, agent=agent, agent_type=payload.agent_type)
         harvest.add(session, named)
@@ -106,8 +110,10 @@ def _read_call(payload: HookPayload, at: float, harvest: Harvest) -> None:
         return
 
     failed = payload.hook_event_name == "PostToolUseFailure"
-    text = _response_text(payload.error if failed else payload.tool_response)
-    output = call_output(call, text, estimate_tokens(text), harvest.rules, failed=failed)
+    details = details_of(payload.tool_response)
+    polled_output = details.task and details.task.output
+    text = polled_output or _response_text(payload.error if failed else payload.tool_response)
+    output = call_output(call, text, estimate_tokens(text), harvest.rules, details, failed=failed)
     if payload.is_interrupt:
         output = replace(output, outcome=Outcome.INTERRUPTED)
     took = plausible_ms(payload.duration_ms)
@@ -115,7 +121,11 @@ def _read_call(payload: HookPayload, at: float, harvest: Harvest) -> None:
         id=call_id, at=at, agent=agent, input=call, output=output, duration_ms=took
     )
     harvest.add(session, finished)
-    harvest.keep(session, result_kind(output), call_id, at, text, call.holds)
+    kind = result_kind(output)
+    if news := polled(call, text, details, failed=failed):
+        harvest.add(session, news.update(call_id, at, agent, None))
+        kind = kind if failed else news.text_kind
+    harvest.keep(session, kind, call_id, at, text, call.holds)
 
 
 def _inputs(payload: HookPayload) -> dict[str, Any]:

@@ -1,14 +1,12 @@
 """Reads the `user` and `assistant` lines of a transcript."""
 
-import msgspec
-from msgspec import Raw, Struct
+from msgspec import Struct, field
 from msgspec.json import decode
 
 from ..calls import describe, result_kind
 from ..harvest import TextKind
 from ..hedging import count_hedges
 from ..place import Place
-from ..recent import remember
 from ..sizes import estimate_tokens
 from ..types import (
     MAIN,
@@ -25,13 +23,14 @@ from ..types import (
 )
 from . import wire
 from .attachments import add_injection
+from .background import may_go_to_background, polled
 from .costs import add_extra_iterations, answering_model, searches_made
 from .prompts import INTERRUPT, typed_text
+from .queue import Queue, read_notifications
 from .requests import OpenRequest, billed, forget_finished, is_floor, request_of
 from .tools import ECHOING_TOOLS, call_input, call_output
 
 _UNKNOWN_CALL = CallInput(tool="", digest="")
-_MOST_OPEN_CALLS = 256
 _COMPACTION_AGENT = "acompact"
 
 
@@ -39,12 +38,16 @@ class Conversation(Struct):
     """What later lines need to know of earlier ones."""
 
     open_calls: dict[str, CallInput] = {}
+    """Each stays until its result comes, however many there are."""
+    queue: Queue = field(default_factory=Queue)
     recent_requests: dict[str, OpenRequest] = {}
 
 
 def read_assistant(
     line: wire.Line, message: wire.Message, place: Place, conversation: Conversation
 ) -> None:
+    if conversation.queue.taken and place.envelope["agent"] == MAIN:
+        conversation.queue.add_taken(place)
     if line.is_api_error_message:
         place.add(ApiError(id=place.id, status=line.api_error_status, **place.envelope))
         place.keep(TextKind.ERROR, place.id, wire.text_of(message.content))
@@ -88,7 +91,7 @@ def _add_tool_use(block: wire.Block, request: str, place: Place, talk: Conversat
     call = call_input(block.name, inputs, place.cwd, place.rules)
     place.add(ToolUse(id=block.id, request=request, input=call, **place.envelope))
     place.keep_call(block.id, describe(block.name, inputs))
-    remember(talk.open_calls, block.id, call, _MOST_OPEN_CALLS)
+    talk.open_calls[block.id] = call
 
 
 def read_user(
@@ -106,26 +109,48 @@ def read_user(
         place.keep(TextKind.SUMMARY, place.id, text)
     elif text.startswith(INTERRUPT):
         place.context(Material.INTERRUPT, tokens)
-    elif line.is_meta or results:
-        place.look_for_secrets(Material.NOTICE, text)
-        place.context(Material.NOTICE, tokens)
-    elif place.envelope["agent"] != MAIN:
-        _add_brief(text, tokens, place)
+    elif results:
+        _add_notice(text, tokens, place)
+    elif place.envelope["agent"] == MAIN:
+        is_typed = not line.is_meta and line.prompt_source != "system"
+        is_typed = is_typed and wire.is_from_a_person(line.origin)
+        if prompt := typed_text(text):
+            conversation.queue.see_message(prompt, is_typed=is_typed)
+        _add_message(text, tokens, place, is_typed=is_typed)
+    elif line.is_meta or text.startswith("<task-notification>"):
+        _add_notice(text, tokens, place)
     else:
-        add_typed(message.content, place)
+        _add_brief(text, tokens, place)
 
 
-def add_typed(content: str | list[wire.Block] | None, place: Place) -> None:
-    """A message in the user's role on the main thread: a prompt, if a person typed it."""
-    text = wire.text_of(content)
-    tokens = wire.tokens_of(content, text)
+def read_queued(line: wire.Line, place: Place, conversation: Conversation) -> None:
+    """Take a `queued_command` attachment: a message that came while the agent was working."""
+    queued = decode(line.attachment, type=wire.QueuedCommand)
+    conversation.queue.see_delivery()
+    is_typed = (
+        place.envelope["agent"] == MAIN
+        and queued.command_mode in (None, "prompt")
+        and not queued.is_meta
+        and wire.is_from_a_person(queued.origin)
+    )
+    text = wire.text_of(queued.prompt)
+    _add_message(text, wire.tokens_of(queued.prompt, text), place, is_typed=is_typed)
+
+
+def _add_message(text: str, tokens: int, place: Place, *, is_typed: bool) -> None:
+    """Add a prompt, unless the message's fields (`is_typed`) or its words show another sender."""
     prompt = typed_text(text)
     only_images = tokens > 0 and not text
-    if prompt or only_images:
+    if is_typed and (prompt or only_images):
         place.prompt(prompt or "", tokens)
     else:
-        place.look_for_secrets(Material.NOTICE, text)
-        place.context(Material.NOTICE, tokens)
+        _add_notice(text, tokens, place)
+
+
+def _add_notice(text: str, tokens: int, place: Place) -> None:
+    read_notifications(text, place)
+    place.look_for_secrets(Material.NOTICE, text)
+    place.context(Material.NOTICE, tokens)
 
 
 def _add_brief(text: str, tokens: int, place: Place) -> None:
@@ -141,16 +166,18 @@ def _add_brief(text: str, tokens: int, place: Place) -> None:
 def _add_tool_result(block: wire.Block, line: wire.Line, place: Place, talk: Conversation) -> None:
     call = talk.open_calls.pop(block.tool_use_id, _UNKNOWN_CALL)
     text = wire.text_of(block.content)
-    decision = line.permission_decision
+    decision, failed = line.permission_decision, bool(block.is_error)
+    details = wire.details_of(line.tool_use_result if may_go_to_background(call) else None)
     output = call_output(
         call,
         text,
         wire.tokens_of(block.content, text),
         place.rules,
-        failed=bool(block.is_error),
+        details,
+        failed=failed,
         rejected_by=decision.source if decision and decision.decision == "reject" else "",
     )
-    spawned = _spawned_agent(line.tool_use_result) if call.spawns else ""
+    spawned = (details.agent_id or output.background) if call.spawns else ""
     result = ToolResult(
         id=block.tool_use_id,
         output=output,
@@ -159,14 +186,11 @@ def _add_tool_result(block: wire.Block, line: wire.Line, place: Place, talk: Con
         **place.envelope,
     )
     place.add(result)
-    if output.outcome is not Outcome.OK or call.tool not in ECHOING_TOOLS:
+    if news := polled(call, text, details, failed=failed):
+        place.add(news.update(block.tool_use_id, *place.moment))
+        kind = result_kind(output) if failed else news.text_kind
+        place.keep(kind, block.tool_use_id, news.text, call.holds)
+    elif output.outcome is not Outcome.OK or call.tool not in ECHOING_TOOLS:
         place.keep(result_kind(output), block.tool_use_id, text, call.holds)
     else:
         place.look_into_result(block.tool_use_id, text, call.holds)
-
-
-def _spawned_agent(result: Raw) -> str:
-    try:
-        return decode(result, type=wire.Progress).agent_id or ""
-    except msgspec.ValidationError:
-        return ""

@@ -4,16 +4,27 @@ import re
 
 from msgspec.structs import replace
 
-from ..calls import Inputs, absolute, mcp_call, plain_call, shell_call, split_mcp_name, with_answer
+from ..calls import (
+    POWERSHELL,
+    Inputs,
+    absolute,
+    mcp_call,
+    plain_call,
+    shell_call,
+    split_mcp_name,
+    with_answer,
+)
 from ..harvest import Rules
 from ..plans import listed_plan, plan_step, written_plan
 from ..redaction import redact
 from ..shell import FileRead
 from ..sizes import digest
 from ..types import CallInput, CallOutput, Outcome, PlanChange
-from .wire import EDIT_TOOLS
+from .background import POLL_TOOLS, STOP_TOOLS, TASK_ID, started_task
+from .wire import EDIT_TOOLS, ResultDetails
 
 _AGENT_TOOLS = ("Agent", "Task")
+_TASK_KEYS = ("task_id", "bash_id", "shell_id", "agentId")
 _SEARCH_TOOLS = ("Grep", "Glob", "WebSearch")
 
 ECHOING_TOOLS = (*EDIT_TOOLS, "TodoWrite", "ExitPlanMode")
@@ -51,8 +62,12 @@ _REFUSALS = [
 
 def call_input(tool: str, inputs: Inputs, cwd: str, rules: Rules) -> CallInput:
     call = plain_call(tool, inputs)
-    if tool == "Bash":
+    # A monitor may watch a socket instead.
+    if tool in ("Bash", POWERSHELL) or (tool == "Monitor" and inputs.get("command")):
         return shell_call(call, str(inputs.get("command", "")), cwd, rules)
+    if tool in POLL_TOOLS or tool in STOP_TOOLS:
+        task = str(next(filter(None, map(inputs.get, _TASK_KEYS)), ""))
+        return replace(call, polls=redact(task) if re.fullmatch(TASK_ID, task) else "")
     if mcp := split_mcp_name(tool):
         return mcp_call(call, *mcp, inputs, cwd, rules)
     path = absolute(inputs.get("file_path") or inputs.get("notebook_path"), cwd)
@@ -71,11 +86,20 @@ def call_input(tool: str, inputs: Inputs, cwd: str, rules: Rules) -> CallInput:
 
 
 def call_output(
-    call: CallInput, text: str, tokens: int, rules: Rules, *, failed: bool, rejected_by: str = ""
+    call: CallInput,
+    text: str,
+    tokens: int,
+    rules: Rules,
+    details: ResultDetails,
+    *,
+    failed: bool,
+    rejected_by: str = "",
 ) -> CallOutput:
     """`rejected_by` is the source of the permission decision, where the client names it."""
     if failed:
         output = _error(call, text, rejected_by, rules)
+    elif task := started_task(call, text, details):
+        output = CallOutput(Outcome.RUNNING, background=task)
     elif call.command and (plugin := rules.profiles.redirecting(text[:200], at_start=True)):
         # The command was rewritten into an `echo` of the redirect, which looks like success.
         output = CallOutput(Outcome.SUBSTITUTED, decided_by=plugin, by_hook=True)

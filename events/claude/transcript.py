@@ -30,7 +30,7 @@ from ..types import (
 from . import wire
 from .attachments import add_hook_run, add_stop_hooks, read_attachment
 from .costs import add_client_cost
-from .messages import Conversation, add_typed, read_assistant, read_user
+from .messages import Conversation, read_assistant, read_queued, read_user
 from .requests import billed, is_floor
 
 _TITLES = ("ai-title", "custom-title")
@@ -114,9 +114,8 @@ class TranscriptReader:
         kind = str(_decode_type(line.attachment).type)
         if kind == "model_call":
             self._read_model_call(decode(line.attachment, type=wire.ModelCall), place)
-        elif kind == "queued_command" and place.envelope["agent"] == MAIN:
-            # What the user typed while the agent was working.
-            add_typed(decode(line.attachment, type=wire.QueuedCommand).prompt, place)
+        elif kind == "queued_command":
+            read_queued(line, place, self.state.conversation)
         else:
             read_attachment(kind, line, place)
         if kind == "environment" and _IS_WORKTREE.search(memoryview(line.attachment)):
@@ -264,7 +263,8 @@ def _read_system(line: wire.Line, place: Place) -> None:
 def _read_title(line: wire.Line, place: Place) -> None:
     text = line.custom_title or line.ai_title or ""
     title = Title(
-        id=digest(text),
+        # A session may get an earlier name back, so each line is an event of its own.
+        id=f"{place.envelope['position']}:{digest(text)}",
         position=place.envelope["position"],
         text=text,
         author="user" if line.custom_title else "client",

@@ -2,7 +2,8 @@
 
 from typing import Annotated, Any
 
-from msgspec import UNSET, Meta, Raw, Struct, field
+from msgspec import UNSET, Meta, Raw, Struct, ValidationError, convert, field
+from msgspec.json import decode
 
 from ..shapes import ABSENT, Count, Wire, plausible_ms
 from ..sizes import estimate_tokens, image_tokens
@@ -111,6 +112,45 @@ class HookInfo(Timed):
     command: str = ""
 
 
+class Origin(Wire):
+    kind: str = "human"
+
+
+def is_from_a_person(origin: Raw) -> bool:
+    """Return False if the client names another sender of a message in the user's role."""
+    try:
+        return decode(origin, type=Origin).kind in ("human", "unclassified")
+    except ValidationError:
+        return True
+
+
+class PolledTask(CamelWire):
+    status: str | None = None
+    output: str | None = None
+
+
+class ResultDetails(CamelWire):
+    """What is used of a transcript's `toolUseResult`, which is a hook's `tool_response`."""
+
+    agent_id: str | None = None
+    background_task_id: str | None = None
+    task_id: str | None = None
+    status: str | None = None
+    interrupted: bool | None = None
+    """Only a shell's details have it."""
+    task: PolledTask | None = None
+
+
+def details_of(result: object) -> ResultDetails:
+    """Return empty details for a result of any other shape."""
+    try:
+        if isinstance(result, Raw):
+            return decode(result, type=ResultDetails)
+        return convert(result, ResultDetails)
+    except ValidationError:
+        return ResultDetails()
+
+
 class Line(CamelWire):
     type: str = ""
     subtype: str | None = None
@@ -135,6 +175,11 @@ class Line(CamelWire):
     tool_use_id: str | None = field(name="toolUseID", default=None)
     ai_title: str | None = None
     custom_title: str | None = None
+    prompt_source: Any = None
+    operation: Any = None
+    reason: Any = None
+    origin: Raw = ABSENT
+    content: Raw = ABSENT
     message: Raw = ABSENT
     attachment: Raw = ABSENT
     rendered: Raw = ABSENT
@@ -219,6 +264,9 @@ class PromptSnapshot(CamelWire):
 
 class QueuedCommand(CamelWire):
     prompt: str | list[Block] = ""
+    command_mode: str | None = None
+    is_meta: bool | None = None
+    origin: Raw = ABSENT
 
 
 class Exchange(CamelWire):

@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 
 from ...events.harvest import TextKind, text_key
-from ...signals.analysis.timeline import main_thread
+from ...signals.analysis.timeline import by_outcome, main_thread
 from ...signals.declare import Sheet
 from ..snapshots.budget import shortened
 from ..snapshots.checks import Failure
@@ -94,7 +94,7 @@ def _texts(tasks: list[Task]) -> list[str]:
 
 
 def _passed(sheet: Sheet) -> str:
-    for call in reversed(sheet.get(main_thread).calls):
+    for call in reversed(list(by_outcome(sheet.get(main_thread).calls))):
         if call.input.verifies and call.ran:
             command = _tidy(sheet, sheet.quote(text_key(TextKind.COMMAND, call.id)) or "")
             is_brief = len(command) <= _LONGEST_COMMAND and "\n" not in command

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from ...events.calls import POWERSHELL
 from ...events.excerpt import error_line
 from ...events.harvest import TextKind, text_key
 from ...events.sizes import digest
 from ...events.types import Prompt
-from ...signals.analysis.fixes import fixes
+from ...signals.analysis.fixes import solved_errors
 from ...signals.analysis.timeline import main_thread, threads
 from ...signals.analysis.truth import edits_of
 from ...signals.declare import Sheet
@@ -55,12 +56,13 @@ def _plain_commands(sheet: Sheet, top: str, cwd: str) -> dict[Call, Plain]:
     for thread in sheet.get(threads).values():
         folder = cwd
         for call in thread.calls:
-            if call.ran and call.input.program:
+            # What is remembered is offered as a Bash command.
+            if call.ran and call.input.program and call.input.tool != POWERSHELL:
                 text = sheet.quote(text_key(TextKind.COMMAND, call.id)) or ""
                 may_matter = call.input.verifies or re.search("install|sync|add|mod |ci", text)
                 if may_matter and (command := plain(text, folder, top)):
                     found[call] = command
-                if call.input.command and thread is sheet.get(main_thread):
+                if call.input.command and not call.task and thread is sheet.get(main_thread):
                     folder = folder_after(text, folder, top)
     return dict(sorted(found.items(), key=lambda each: each[0].at))
 
@@ -82,14 +84,13 @@ def _checks(sheet: Sheet, commands: dict[Call, Plain]) -> list[tuple[Fact, list[
 
 
 def _fixes(sheet: Sheet, commands: dict[Call, Plain]) -> Iterator[tuple[Fact, list[str]]]:
-    for row in sheet.get(fixes):
-        failed, passed = sheet.session.call(row.failed), sheet.session.call(row.passed)
-        if not failed or not passed or passed not in commands or not _worked(sheet, passed):
+    for failed, passed, edited in sheet.get(solved_errors):
+        if passed not in commands or not _worked(sheet, passed):
             continue
         error = error_line(_result(sheet, failed)) or ""
         between = (c for call, c in commands.items() if failed.at < call.at < passed.at)
         remedy = [command.text for command in between if command.installs][-1:]
-        files = [path for path in row.edited if not path.startswith(("/", "~"))]
+        files = [path for path in edited if not path.startswith(("/", "~"))]
         # The agent's slip in a file that it had just been changing won't come again.
         is_lasting = remedy or any(sheet.get(_first_edits).get(f, 0) > failed.at for f in files)
         is_clear = is_lasting and len(files) <= _MOST_FILES_IN_A_FIX and not MISTYPED.search(error)
@@ -116,4 +117,4 @@ def _worked(sheet: Sheet, call: Call) -> bool:
 
 
 def _result(sheet: Sheet, call: Call) -> str:
-    return sheet.quote(text_key(TextKind.RESULT, call.id)) or ""
+    return sheet.quote(call.result_key) or ""

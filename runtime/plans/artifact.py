@@ -92,5 +92,5 @@ def _blockers(sheet: Sheet) -> Iterator[Blocker]:
             run = list(grouped)
             if failed and len(run) >= FAILURES_OF_A_BLOCKER:
                 said = sheet.quote(text_key(TextKind.COMMAND, run[0].id))
-                at = run[FAILURES_OF_A_BLOCKER - 1].at
+                at = run[FAILURES_OF_A_BLOCKER - 1].known_at
                 yield Blocker(at, said, len(run), cleared=run[-1] is not decided[-1])

@@ -9,7 +9,7 @@ from ...events.harvest import Harvest, Rules
 from ...events.lines import read_lines
 from ...events.profile import Profiles
 from ...events.sizes import digest
-from ...events.types import Outcome, Prompt, ToolResult, ToolUse
+from ...events.types import Outcome, Prompt, TaskUpdate, ToolResult, ToolUse
 from ..occasion import Occasion
 
 FAILURES_OF_A_LOOP = 3
@@ -51,16 +51,17 @@ def _was_broken(occasion: Occasion, since: float, start: int, end: int) -> bool:
     harvest = Harvest(Rules(Profiles([], []), occasion.site.config))
     reader = TranscriptReader(log, harvest, TranscriptState())
     for line in lines:
-        if b'"tool_use"' in line or b'"user"' in line:
+        if b'"tool_use"' in line or b'"user"' in line or b"<task-notification>" in line:
             read_lines(reader, harvest, line + b"\n", start)
         start += len(line) + 1
     # The client writes late, so these lines may begin before the last failure.
-    found = (e for _, e in harvest.events if isinstance(e, Prompt | ToolUse | ToolResult))
-    events = [event for event in found if event.at > since]
+    events = [event for _, event in harvest.events if event.at > since]
     command = digest(occasion.question.command)
     runs = {e.id for e in events if isinstance(e, ToolUse) and e.input.command == command}
-    return any(
+    outputs = [e.output for e in events if isinstance(e, ToolResult) and e.id in runs]
+    tasks = {output.background for output in outputs}
+    return any(output.outcome is Outcome.OK for output in outputs) or any(
         isinstance(e, Prompt)
-        or (isinstance(e, ToolResult) and e.id in runs and e.output.outcome is Outcome.OK)
+        or (isinstance(e, TaskUpdate) and e.task in tasks and e.outcome is Outcome.OK)
         for e in events
     )

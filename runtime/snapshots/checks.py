@@ -4,11 +4,13 @@ import re
 
 from msgspec import Struct
 
+from ...events.calls import POWERSHELL
 from ...events.excerpt import error_line
 from ...events.harvest import TextKind, text_key
 from ...events.shell.runs import runs
 from ...events.shell.verification import verifies
 from ...events.shell.words import UNKNOWN, names, split_arguments
+from ...signals.analysis.timeline import by_outcome
 from ...signals.declare import Sheet
 from ...signals.records import Call
 
@@ -35,7 +37,7 @@ def failing(sheet: Sheet, calls: list[Call]) -> list[Failure]:
     """The latest first."""
     failed: dict[Scope, tuple[int, Call]] = {}
     last_edit = -1
-    for index, call in enumerate(calls):
+    for index, call in enumerate(by_outcome(calls)):
         last_edit = index if call.edited else last_edit
         if call.input.verifies and call.ran and (failed or not call.passed):
             scope = _scope(sheet, call)
@@ -50,7 +52,8 @@ def failing(sheet: Sheet, calls: list[Call]) -> list[Failure]:
 
 
 def _scope(sheet: Sheet, call: Call) -> Scope:
-    checks = [c for run in runs(_command(sheet, call), "/") for c in run.layers[-1:] if verifies(c)]
+    found = runs(_command(sheet, call), "/", powershell=call.input.tool == POWERSHELL)
+    checks = [c for run in found for c in run.layers[-1:] if verifies(c)]
     scope = {
         (check.name, _target(word))
         for check in checks
@@ -85,4 +88,4 @@ def _command(sheet: Sheet, call: Call) -> str:
 
 
 def _error(sheet: Sheet, call: Call) -> str:
-    return error_line(sheet.quote(text_key(TextKind.RESULT, call.id)) or "") or ""
+    return error_line(sheet.quote(call.result_key) or "") or ""

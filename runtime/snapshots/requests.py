@@ -40,7 +40,8 @@ _REVISING = re.compile(
 )
 _REPORTING = re.compile(r"\b(i|it|they|that|which) (don['’]?t|do not|never|always)\b", re.I)
 _PASTED = re.compile(
-    r"[>#$<{/|]|\[?\d+[-:.]\d+[-:.]\d|\W{0,3}(\w*(Error|Exception|Warning):|ERROR|WARN|INFO|DEBUG)"
+    r"[>#$<{|]|/(?![\w:-]+ )|\[?\d+[-:.]\d+[-:.]\d"
+    r"|\W{0,3}(\w*(Error|Exception|Warning):|ERROR|WARN|INFO|DEBUG)"
     r"|(npm|error|warning|hint|note)[: \[]|\S+:\d+[: ]"
 )
 _CONSTRAINT_HEADING = re.compile(r"\W*(\w+ )?(constraints|rules|do not|don['’]t|never)\W*", re.I)

@@ -15,7 +15,16 @@ from ...events.harvest import Harvest, Rules, TextKind, text_key
 from ...events.lines import read_lines
 from ...events.profile import Profiles
 from ...events.redaction import Holds, Scanned
-from ...events.types import MAIN, Client, ProjectFound, Prompt, ToolResult, ToolUse, Whereabouts
+from ...events.types import (
+    MAIN,
+    Client,
+    ProjectFound,
+    Prompt,
+    TaskUpdate,
+    ToolResult,
+    ToolUse,
+    Whereabouts,
+)
 from ...signals.declare import Sheet
 from ...signals.prices import PriceBook
 from ...signals.session import Knowledge, Session
@@ -25,7 +34,7 @@ _LONGEST_TEXT = 400_000
 _LONGEST_PLAIN_RESULT = 2_000
 _MOST_SUBAGENT_BYTES = 20_000_000
 # A line with none of these has no prompt, call or result, and is not worth decoding.
-_CLUES = (b'"tool_use"', b'"user"', b'"queued_command"')
+_CLUES = (b'"tool_use"', b'"user"', b'"queued_command"', b'"queue-operation"')
 
 
 def subagent_logs(transcript: Path) -> dict[str, Path]:
@@ -47,7 +56,9 @@ def sheet_of(log: Path, site: Site, now: float) -> Sheet:
                 _read(other, TranscriptReader(other, harvest, TranscriptState()))
     unpriced = PriceBook({}, lambda *_: None)
     session = Session(log.stem, Knowledge(profiles, unpriced, site.config.signals))
-    session.apply(e for _, e in harvest.events if isinstance(e, Prompt | ToolUse | ToolResult))
+    session.apply(
+        e for _, e in harvest.events if isinstance(e, Prompt | ToolUse | ToolResult | TaskUpdate)
+    )
     top = str(site.top)
     where = Whereabouts(id="main", client=Client.CLAUDE, cwd=top)
     session.apply([where, ProjectFound(id=top, project=str(site.project), checkout=top)])

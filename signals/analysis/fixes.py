@@ -1,25 +1,41 @@
 """Where an error was solved: the edits that followed it, and the command that then passed."""
 
+from typing import NamedTuple
+
 from ..declare import Sheet
 from ..records import Call
 from ..report import FixRow
-from .timeline import threads
+from .timeline import by_outcome, threads
 
 _MOST_CALLS_BETWEEN = 60
 _MOST_FILES = 12
 
 
+class Fix(NamedTuple):
+    failed: Call
+    passed: Call
+    edited: list[str]
+
+
 def fixes(sheet: Sheet) -> list[FixRow]:
+    return [
+        FixRow(f.failed.result_name, f.passed.id, f.passed.known_at, f.edited)
+        for f in sheet.get(solved_errors)
+    ]
+
+
+def solved_errors(sheet: Sheet) -> list[Fix]:
     relative = sheet.session.outline.relative
     found = []
     for thread in sheet.get(threads).values():
-        for index, call in enumerate(thread.calls):
+        calls = list(by_outcome(thread.calls))
+        for index, call in enumerate(calls):
             if call.input.program and call.ran and not call.passed:
-                later = thread.calls[index + 1 : index + 1 + _MOST_CALLS_BETWEEN]
+                later = calls[index + 1 : index + 1 + _MOST_CALLS_BETWEEN]
                 passed, edited = _next_pass(call, later)
                 if passed:
                     paths = list(dict.fromkeys(map(relative, edited)))[:_MOST_FILES]
-                    found.append(FixRow(call.id, passed.id, passed.at, paths))
+                    found.append(Fix(call, passed, paths))
     return found
 
 

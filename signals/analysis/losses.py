@@ -15,7 +15,7 @@ from ...events.types import Context, Injection, Loss, LossesFound, Material, Pro
 from ..declare import Sheet
 from ..records import Call, Compaction
 from .survival import Survival, survivals
-from .timeline import Stretch, only
+from .timeline import Stretch, by_outcome, main_thread, only
 from .truth import edits_of
 
 _SURVIVING_SHARE = 0.6
@@ -52,7 +52,7 @@ def new_losses(sheet: Sheet) -> Iterator[LossesFound]:
         if carried_on is None or instructions is None:
             continue
         stems = stems_of(carried_on)
-        candidates = [*instructions, *_open_errors(sheet, kept.before)]
+        candidates = [*instructions, *_open_errors(sheet, kept)]
         losses = [loss for loss, text in candidates if not _survives(text, stems)]
         edited = _edited(sheet, kept.before)
         losses += [Loss("file", p) for p in edited if posixpath.basename(p) not in carried_on]
@@ -137,16 +137,28 @@ def _edited(sheet: Sheet, stretch: Stretch) -> list[str]:
     return [path for path in paths if not path.startswith(("/", "~"))]
 
 
-def _open_errors(sheet: Sheet, stretch: Stretch) -> Iterator[tuple[Loss, str]]:
+def _late_calls(sheet: Sheet) -> list[Call]:
+    return [call for call in sheet.get(main_thread).calls if call.ending]
+
+
+def _ended_before(sheet: Sheet, kept: Survival) -> list[Call]:
+    """Return the calls whose outcome came between this compaction and the one before it."""
+    start, end = kept.before.opened_by.at if kept.before.opened_by else 0, kept.compaction.at
+    earlier = [call for call in sheet.get(_late_calls) if call.at < start <= call.known_at]
+    calls = earlier + only(Call, kept.before.steps)
+    return [call for call in calls if not call.ending or call.known_at < end]
+
+
+def _open_errors(sheet: Sheet, kept: Survival) -> Iterator[tuple[Loss, str]]:
     """Each program whose last run failed, if it is a check or nothing has passed since."""
     last_runs: dict[str, Call] = {}
-    for call in only(Call, stretch.steps):
+    for call in by_outcome(_ended_before(sheet, kept)):
         if call.input.program and call.ran:
             if call.input.verifies and call.passed:
                 last_runs = {name: c for name, c in last_runs.items() if c.input.verifies}
             last_runs[call.input.program] = call
     for call in last_runs.values():
-        key = text_key(TextKind.RESULT, call.id)
+        key = call.result_key
         text = None if call.passed else sheet.quote(key)
         if text and (line := error_line(text)) and (start := text.find(line)) >= 0:
             yield Loss("error", key, start, start + len(line)), line

@@ -45,7 +45,7 @@ def redirects(sheet: Sheet) -> list[Redirect]:
                 later = thread.steps[index + 1 : index + _STEPS_TO_LOOK_AHEAD]
                 # A rewritten command runs in the same turn.
                 found.append(
-                    Redirect(step, Response.FOLLOWED, []) if step.ran else _after(step, later)
+                    Redirect(step, Response.FOLLOWED, []) if step.executed else _after(step, later)
                 )
     return list(filter(None, found))
 

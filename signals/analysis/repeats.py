@@ -11,7 +11,7 @@ from ...events.shell import EVERYTHING, FileRead
 from ...events.types import Context, Prompt
 from ..declare import Sheet
 from ..records import Call
-from .timeline import Thread, main_thread, only, threads
+from .timeline import Thread, by_outcome, main_thread, only, threads
 
 _CLIENTS_LINE_LIMIT = 2_000
 # They change files without naming them.
@@ -38,7 +38,7 @@ class _Edits:
         for call in sheet.session.all(Call):
             asked = call.input
             rewritten = asked.undoes or ((EVERYTHING,) if asked.program in _REWRITE_FILES else ())
-            for path in (*asked.edits, *rewritten) if call.ran else ():
+            for path in (*asked.edits, *rewritten) if call.executed else ():
                 insort(self._times[path], call.at)
         for notice in sheet.session.all(Context):
             if notice.changed_file:
@@ -98,13 +98,18 @@ def _merged(ranges: list[tuple[int, float]]) -> list[tuple[int, float]]:
     return merged
 
 
+def _was_shown(call: Call) -> bool:
+    """Return whether its result holds what it found. A background task prints to a file."""
+    return call.succeeded and not call.task
+
+
 def rereads(sheet: Sheet) -> list[Repeat]:
     found = []
     for thread in sheet.get(threads).values():
         for stretch in thread.stretches:
             seen = _SeenLines(sheet.get(_Edits))
             for call in only(Call, stretch.steps):
-                if call.input.reads and call.succeeded:
+                if call.input.reads and _was_shown(call):
                     found.append(seen.repeat_in(call))
                     seen.add(call)
     return list(filter(None, found))
@@ -116,7 +121,7 @@ def rework(sheet: Sheet) -> list[list[Repeat]]:
     searched: set[str] = set()
     result = []
     for stretch in sheet.get(main_thread).stretches:
-        calls = [call for call in only(Call, stretch.steps) if call.succeeded]
+        calls = [call for call in only(Call, stretch.steps) if _was_shown(call)]
         if stretch.opened_by:
             result.append(_repeats_of(calls, before, searched, _SeenLines(sheet.get(_Edits))))
         for call in calls:
@@ -144,8 +149,9 @@ def retries(sheet: Sheet) -> list[tuple[Call, Call]]:
     return [
         (call, following)
         for thread in sheet.get(threads).values()
-        for call, following in pairwise(thread.calls)
+        for call, following in pairwise(by_outcome(c for c in thread.calls if not c.input.polls))
         if call.shows_failure and following.input.digest == call.input.digest
+        if not call.ending or call.known_at <= following.at
     ]
 
 

@@ -29,7 +29,9 @@ class Survival:
 
 def productive_calls(sheet: Sheet) -> set[Call]:
     """Edits, verifications, and searches that are new to the session and find something."""
-    calls = [call for thread in sheet.get(threads).values() for call in thread.calls if call.ran]
+    calls = [
+        call for thread in sheet.get(threads).values() for call in thread.calls if call.executed
+    ]
     productive = set()
     searched: set[str] = set()
     for call in sorted(calls, key=lambda call: call.at):

@@ -1,8 +1,9 @@
 """A session's records in order. Order holds within one agent: the main thread, or a subagent."""
 
 import heapq
+from bisect import insort
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import TypeVar
@@ -49,6 +50,23 @@ class Thread:
 
 def only(kind: type[S], steps: Sequence[Step]) -> list[S]:
     return [step for step in steps if isinstance(step, kind)]
+
+
+def by_outcome(calls: Iterable[Call]) -> Iterator[Call]:
+    """Reorder calls for asking which run of a check has the last word.
+
+    A run judges the files as they were when it started, so a late pass stays where it is. A late
+    failure moves to where it became known, but not past an edit, which may have fixed it.
+    """
+    late: list[Call] = []
+    for call in calls:
+        while late and (call.edited or late[0].known_at <= call.at):
+            yield late.pop(0)
+        if call.ending and call.shows_failure and not call.edited:
+            insort(late, call, key=lambda each: each.known_at)
+        else:
+            yield call
+    yield from late
 
 
 def threads(sheet: Sheet) -> dict[str, Thread]:

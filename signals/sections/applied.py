@@ -17,7 +17,7 @@ def first_edits(session: Session) -> dict[str, float]:
     edits: dict[str, float] = {}
     for call in session.all(Call):
         # A command can edit a file and then fail.
-        if call.input.edits and (call.succeeded or (call.ran and call.input.command)):
+        if call.input.edits and (call.succeeded or (call.executed and call.input.command)):
             # Our hook is asynchronous, and may run after a quick command has ended.
             at = min(call.at, call.use.at or call.at) if call.use else call.at
             for path in map(session.outline.relative, call.input.edits):

@@ -7,8 +7,17 @@ from ...events.reports import BlockerReport, MilestoneReport, PlanReport, Remind
 from ..analysis.plan_history import DONE, NO_PLAN, plan_history
 from ..analysis.repeats import same_calls
 from ..analysis.reported import as_evidence, reports
-from ..analysis.timeline import main_thread, threads
-from ..declare import NO_CALL, Better, Evidence, Sheet, Type, call_evidence, signal
+from ..analysis.timeline import by_outcome, main_thread, threads
+from ..declare import (
+    NO_CALL,
+    Better,
+    Evidence,
+    Sheet,
+    Type,
+    call_evidence,
+    outcome_evidence,
+    signal,
+)
 from ..reading import Reading, estimated, measured, reported, unknown
 from ..records import Call, Request
 from . import configuration
@@ -94,12 +103,12 @@ def _milestones(sheet: Sheet) -> Iterator[Evidence]:
 def milestones_of_calls(sheet: Sheet) -> Iterator[Evidence]:
     for thread in sheet.get(threads).values():
         failing: set[str] = set()
-        for call in thread.calls:
+        for call in by_outcome(thread.calls):
             if call.input.commits and call.succeeded:
-                yield call_evidence(call, "a commit")
+                yield outcome_evidence(call, "a commit")
             if call.input.verifies and call.passed and call.input.program in failing:
                 failing.remove(call.input.program)
-                yield call_evidence(call, "passes after failing")
+                yield outcome_evidence(call, "passes after failing")
             elif call.input.verifies and call.ran and not call.passed:
                 failing.add(call.input.program)
 
@@ -129,7 +138,7 @@ def _blockers(sheet: Sheet) -> Iterator[Evidence]:
         last_success = max((n for n, call in enumerate(calls) if call.passed), default=-1)
         failures = [call for call in calls[last_success + 1 :] if call.shows_failure]
         if len(failures) >= FAILURES_OF_A_BLOCKER:
-            yield from map(call_evidence, failures)
+            yield from map(outcome_evidence, failures)
 
 
 @signal(

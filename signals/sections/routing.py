@@ -224,7 +224,7 @@ def _is_execute(call: Call) -> bool:
 
 
 def _is_plain_shell_run(call: Call) -> bool:
-    return bool(call.input.command) and call.ran and call.outcome is not Outcome.SUBSTITUTED
+    return bool(call.input.command) and call.executed and call.outcome is not Outcome.SUBSTITUTED
 
 
 _adoption = Share(of=lambda call: _is_execute(call) or _is_plain_shell_run(call), where=_is_execute)

@@ -1,5 +1,6 @@
 """How directly the agent went about the task."""
 
+import math
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -15,6 +16,7 @@ from ..declare import (
     Sheet,
     Type,
     call_evidence,
+    outcome_evidence,
     outcome_of,
     rate,
     signal,
@@ -135,16 +137,19 @@ def error_loop_detected(sheet: Sheet) -> Reading:
 
 
 def _recovery_in(thread: Thread) -> tuple[Call, Call, int] | None:
-    failed, edit, turns = False, None, 0
-    for step in thread.steps:
+    failed_at, edit, turns = math.inf, None, 0
+    for index, step in enumerate(thread.steps):
         if isinstance(step, Request):
             turns += bool(edit)
         elif isinstance(step, Call):
-            if failed and not edit and step.edited:
+            if not edit and step.edited and step.at >= failed_at:
                 edit = step
             if edit and step.input.verifies and step.passed:
-                return edit, step, turns
-            failed = failed or step.shows_failure
+                later = only(Request, thread.steps[index:]) if step.ending else []
+                return edit, step, turns + sum(turn.at < step.known_at for turn in later)
+            if step.shows_failure:
+                # A foreground failure is known to all that follows it, whatever the clock says.
+                failed_at = min(failed_at, step.known_at if step.ending else 0)
     return None
 
 
@@ -155,7 +160,7 @@ def _recovery(sheet: Sheet) -> tuple[Call, Call, int] | None:
 def _recovery_evidence(sheet: Sheet) -> Iterator[Evidence]:
     if found := sheet.get(_recovery):
         yield call_evidence(found[0], "the first edit after a failure")
-        yield call_evidence(found[1], "the next passing verification")
+        yield outcome_evidence(found[1], "the next passing verification")
 
 
 @signal(
@@ -207,11 +212,11 @@ def decision_reversal_count(sheet: Sheet) -> Reading:
 
 tool_error_rate = rate(
     "derived.tool_error_rate",
-    of=lambda call: call.outcome is not None,
+    of=lambda call: not call.pending,
     where=lambda call: call.failed,
     better=Better.LOWER,
     meaning="Share of calls that failed.",
-    formula="Failed calls, invalid ones included ÷ calls with a result.",
+    formula="Failed calls, invalid ones included ÷ calls whose outcome is known.",
     pitfall="A test that fails before its fix is work, not waste.",
     when_empty="No call has a result.",
 )

@@ -125,3 +125,11 @@ def test_it_is_printed_for_an_imported_session_with_the_runtime_off(quick, story
     quick.run("import", str(work(story).write(tmp_path)))
     assert quick.json("runtime", "handoff", story.id[:8])["handoff"]["next"] == "fix pytest"
     assert 'GOAL        "Add tax to the cart total"' in quick.run("runtime", "handoff").stdout
+
+
+@pytest.mark.parametrize(("status", "is_failing"), [(None, True), ("completed", False)])
+def test_a_check_in_the_background_has_passed_only_once_it_says_so(shop, status, is_failing):
+    story = work(shop.begin()).background("pytest")
+    shop.end(story.notify(status) if status else story)
+    told = "\n".join(offered(shop.begin()))
+    assert ("Failing" in told, '"pytest" passed' in told) == (is_failing, not is_failing)

@@ -206,3 +206,10 @@ def test_the_user_lists_adds_and_forgets(quick, tmp_path):
     assert told(shop.prompt("Test the staging port")) == []
     refused = quick.run("runtime", "memory", "forget", "zz", check=False)
     assert refused.returncode == 1 and "no fact begins with 'zz'" in refused.stderr
+
+
+@pytest.mark.parametrize(("status", "facts"), [(None, 0), ("failed", 0), ("completed", 1)])
+def test_a_background_command_is_remembered_only_if_it_passed(shop, status, facts):
+    story = shop.begin().prompt().background("pytest")
+    shop.end(story.notify(status) if status else story)
+    assert len(stored(shop)) == facts

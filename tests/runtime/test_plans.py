@@ -1,6 +1,7 @@
 """The plans part, from a hook's payload to what it prints and reports, and `runtime plan`."""
 
 import json
+import time
 
 import pytest
 from ctxstats.runtime import switches
@@ -121,7 +122,7 @@ def test_progress_and_interruptions_are_no_loop(agent):
 def test_a_success_or_a_prompt_ends_a_loop(agent, between, is_loop):
     agent.fail()
     agent.fail()
-    later = Story(at=4_000_000_000)
+    later = Story(at=time.time() + 3600)
     agent.log.write_bytes(between(later).write(agent.home.path / ".claude").read_bytes())
     assert bool(agent.fail()) is is_loop
 

@@ -251,3 +251,34 @@ def test_with_text_off_nothing_is_stored_and_the_restore_still_comes(client, sto
 def test_it_leaves_the_restore_to_context_mode(client, story):
     assert client.save(story.prompt(), others={"context-mode"}) == Answer()
     assert client.restore(story, others={"context-mode"}) == Answer()
+
+
+def test_a_check_in_the_background_fails_until_one_is_known_to_pass(client, story):
+    story.prompt().bash("pytest", "FAILED a.py::test_tax", exit_code=1).background("pytest")
+    assert '"pytest": "FAILED a.py::test_tax"' in client.compact(story)
+    story.edit("a.py").notify("failed", mid_turn=True)
+    assert '\\"Run it\\" failed" (files were changed since)' in client.compact(story)
+    story.call("Read", {"file_path": "/tmp/tasks/b1.output"}, "1\tFAILED a.py::test_sum")
+    assert '"pytest": "FAILED a.py::test_sum"' in client.compact(story)
+    assert "pytest" in client.compact(story.background("pytest", "b2").notify("killed", "b2"))
+    assert "pytest" not in client.compact(
+        story.background("pytest", "b3").notify("completed", "b3")
+    )
+
+
+def test_a_late_failure_has_the_last_word_unless_an_edit_came_between(story):
+    story.background("pytest").bash("pytest").notify("failed")
+    assert [each.command for each in standing(story.sheet()).failing] == ["pytest"]
+    story.background("pytest", "b2").edit("a.py").bash("pytest").notify("failed", "b2")
+    assert standing(story.sheet()).failing == []
+
+
+def test_a_powershell_check_is_covered_by_its_own_paths(story):
+    story.call("PowerShell", {"command": r"pytest tests\a.py"}, "Exit code 1", failed=True)
+    assert len(standing(story.sheet()).failing) == 1
+    assert standing(story.bash("pytest tests").sheet()).failing == []
+
+
+def test_a_rule_in_a_slash_commands_task_is_a_rule(story):
+    [request] = standing(story.prompt("/debug Never touch the schema.").sheet()).requests
+    assert request.sentences[0].force

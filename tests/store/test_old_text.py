@@ -20,7 +20,7 @@ from story import Story
 
 def summarised(home, word, days=40):
     """A hooked session that has ended, whose summary quotes the word."""
-    story = Story(at=time.time() - days * 86_400).prompt("Go").reply().prompt(f"Find the {word}")
+    story = Story(at=time.time() - days * 86_400).prompt("Begin").reply().prompt(f"Find the {word}")
     for _ in range(4):
         story.bash(f"pytest -k {word}", f"{word} failed", exit_code=1)
     story.reply(word).end().spool(home)

@@ -50,6 +50,13 @@ def usage(input=100, output=10, cache_read=0, cache_write=0, **more):
     }
 
 
+def notification(status, task="b1"):
+    return (
+        f"<task-notification>\n<task-id>{task}</task-id>\n<status>{status}</status>\n"
+        f'<summary>Background command "Run it" {status}</summary>\n</task-notification>'
+    )
+
+
 class Story:
     """With `live=False`, history that no hook of ours saw. Each step takes a second.
 
@@ -124,8 +131,12 @@ class Story:
         rewritten=None,
         asks=False,
         tokens=None,
+        details=None,
     ):
-        """`refused` is the text of a call that never ran. `rewritten` is the input as executed."""
+        """`refused` is the text of a call that never ran. `rewritten` is the input as executed.
+
+        `details` is the result as data, which the hook gets and only the main log keeps.
+        """
         call_id = self.last_call = f"toolu_{uuid.uuid4().hex[:24]}"
         use = {"type": "tool_use", "id": call_id, "name": tool, "input": inputs}
         about = {"tool_name": tool, "tool_input": inputs}
@@ -140,9 +151,10 @@ class Story:
             if failed:
                 self.hook("PostToolUseFailure", error=output, duration_ms=ms, **done)
             else:
-                self.hook("PostToolUse", tool_response=output, duration_ms=ms, **done)
+                self.hook("PostToolUse", tool_response=details or output, duration_ms=ms, **done)
         result = {"type": "tool_result", "tool_use_id": call_id, "content": refused or output}
-        return self.user([result | {"is_error": bool(failed or refused)}])
+        kept = {"toolUseResult": details} if details and not self._agent else {}
+        return self.user([result | {"is_error": bool(failed or refused)}], **kept)
 
     def bash(self, command, output="ok", *, exit_code=0, denied=None, **options):
         if denied:
@@ -150,6 +162,27 @@ class Story:
         if exit_code:
             output, options["failed"] = f"Exit code {exit_code}\n{output}", True
         return self.call("Bash", {"command": command}, output, **options)
+
+    def background(self, command, task="b1", tool="Bash"):
+        """A command that is left running, until `notify` ends it."""
+        details = {"stdout": "", "stderr": "", "interrupted": False, "backgroundTaskId": task}
+        said = f"Command running in background with ID: {task}. Output is being written to: x"
+        return self.call(
+            tool, {"command": command, "run_in_background": True}, said, details=details
+        )
+
+    def notify(self, status, task="b1", mid_turn=False):
+        text = notification(status, task)
+        self.wait(1).hook("UserPromptSubmit", prompt=text)
+        if mid_turn:
+            return self.attach("queued_command", prompt=text, commandMode="task-notification")
+        return self.user(text, origin={"kind": "task-notification"})
+
+    def queue(self, operation, content=None, **fields):
+        self.wait(1).line("queue-operation", operation=operation, content=content, **fields)
+        for absent in ("uuid", "cwd", "version"):
+            del self.logs[self._agent][-1][absent]
+        return self
 
     def read(self, path, output="1\tx = 1\n", lines=None, **options):
         span = {"offset": lines[0], "limit": lines[1] - lines[0] + 1} if lines else {}
