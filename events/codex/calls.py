@@ -15,10 +15,9 @@ from ..harvest import TextKind
 from ..lines import repaired
 from ..place import Place
 from ..sizes import estimate_tokens
-from ..types import CallInput, CallOutput, Outcome, ToolResult, ToolUse
+from ..types import CallInput, CallOutput, Outcome, TaskUpdate, ToolResult, ToolUse
 from . import endings, wire
 from .outcomes import STATUSES, Answer, call_output, parse_answer
-from .precedence import corrected
 from .scripts import Scripts
 from .tools import POLL, PROPOSED_PLAN, SCRIPT, call_input, tool_name
 
@@ -39,7 +38,6 @@ class OpenCall(Struct, omit_defaults=True):
 
 class LeftRunning(Struct):
     input: CallInput
-    result: ToolResult
     process: str
 
 
@@ -74,7 +72,7 @@ class Calls(Struct):
         if call := self.open.get(call_id):
             call.ending = replace(endings.answered(ending), body="")
         elif call_id in self.running:
-            self._settle(call_id, endings.answered_late(ending), place)
+            self._end_running(call_id, endings.answered_late(ending), "", place)
         else:
             self.scripts.record(call_id, ending, place)
 
@@ -89,40 +87,58 @@ class Calls(Struct):
         call = self.open.pop(call_id, None) or OpenCall(_UNKNOWN_CALL)
         if call.ending:
             _add_ending(answer, call.ending)
-        failed = bool(call.polls) and self._hand_exit_to_command(call.polls, answer, place)
+        failed = bool(call.polls) and self._hand_on_exit(call_id, call.polls, answer, place)
         spawned = _AGENT_ID.search(text) if call.input.spawns else None
+        output = call_output(call.input, answer, tokens, place.rules)
+        if output.outcome is Outcome.RUNNING and answer.process:
+            # The client reuses the numbers of processes, so the task is named by its call.
+            output = replace(output, background=call_id)
+            self.running[call_id] = LeftRunning(call.input, answer.process)
+            self.processes[answer.process] = call_id
         result = ToolResult(
             id=call_id,
-            output=call_output(call.input, answer, tokens, place.rules),
+            output=output,
             spawned=spawned[1] if spawned else "",
             duration_ms=answer.duration_ms,
             **place.envelope,
         )
         place.add(result)
-        kind = TextKind.ERROR if failed else result_kind(result.output)
+        kind = TextKind.ERROR if failed else result_kind(output)
         place.keep(kind, call_id, answer.body, call.input.holds)
-        if result.output.outcome is Outcome.RUNNING and answer.process:
-            self.running[call_id] = LeftRunning(call.input, result, answer.process)
-            self.processes[answer.process] = call_id
 
     def end_turn(self, place: Place) -> None:
         self.open.clear()
         self.scripts.abandon(place)
 
-    def _hand_exit_to_command(self, process: str, answer: Answer, place: Place) -> bool:
+    def _hand_on_exit(self, poll: str, process: str, answer: Answer, place: Place) -> bool:
         """Move the state of a polled command from the poll to it. Returns whether it failed."""
         code, answer.exit_code, answer.process = answer.exit_code, None, ""
         if code is not None and process in self.processes:
-            self._settle(self.processes[process], Answer(answer.body, code), place)
+            self._end_running(self.processes[process], Answer(answer.body, code), poll, place)
         return bool(code)
 
-    def _settle(self, call_id: str, answer: Answer, place: Place) -> None:
+    def _end_running(self, call_id: str, answer: Answer, poll: str, place: Place) -> None:
+        """Add the end of a command that was left running. `poll` is the call that told of it."""
         left = self.running.pop(call_id)
         self.processes.pop(left.process, None)
-        output = call_output(left.input, answer, left.result.output.tokens, place.rules)
-        # This may be only the end of the output, which does not show what a search found.
-        output = replace(output, searched=None)
-        place.add(corrected(left.result, output=output, duration_ms=answer.duration_ms))
+        output = call_output(left.input, answer, 0, place.rules)
+        text_name = poll or call_id
+        if not poll and result_kind(output) is TextKind.ERROR and answer.body:
+            text_name = f"{call_id}:end"
+            place.keep(TextKind.ERROR, text_name, answer.body, left.input.holds)
+        at, agent, position = place.moment
+        update = TaskUpdate(
+            id=f"{call_id}:end",
+            at=at,
+            position=position,
+            agent=agent,
+            task=call_id,
+            outcome=output.outcome,
+            result=text_name,
+            is_output=True,
+            reports_failure=output.reports_failure,
+        )
+        place.add(update)
 
 
 def _add_ending(answer: Answer, ending: Answer) -> None:

@@ -51,8 +51,9 @@ def add_message(message: wire.Message, place: Place) -> str | None:
 
 def offer_title(text: str, position: int, place: Place) -> None:
     """Offer a title for a session with no prompt. The offer with the least position wins."""
-    title = Title(id="prompt", at=place.envelope["at"], position=position, text=text)
-    place.harvest.title(place.session, title)
+    at, agent, _ = place.moment
+    title = Title(id="prompt", at=at, position=position, agent=agent, text=text)
+    place.harvest.offer_title(place.session, title)
 
 
 def prompt_of(message: wire.Message) -> str:

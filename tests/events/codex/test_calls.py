@@ -141,9 +141,11 @@ def test_a_command_left_running_gets_the_exit_code_that_a_poll_brings():
 
 def test_a_command_left_running_gets_the_end_that_the_client_notes():
     log = Rollout().call("exec_command", {"cmd": "pytest"}).output(RUNNING.format(7))
-    ended = {"id": log.last_call, "exit_code": 1, "duration": {"secs": 9, "nanos": 500_000_000}}
-    [call] = calls(log.event("item_completed", item={"type": "CommandExecution", **ended}))
-    assert (call.outcome, call.duration_ms) == ("failed", 9500)
+    log.now += 8
+    log.completed("CommandExecution", id=log.last_call, exit_code=1, aggregated_output="1 failed")
+    [call] = calls(log)
+    assert (call.outcome, call.duration_ms) == ("failed", 10_000)
+    assert {text.key: text.body for text in harvest_of(log).texts}[call.result_key] == "1 failed"
 
 
 @pytest.mark.parametrize(
