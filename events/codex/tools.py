@@ -7,6 +7,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from ..calls import (
+    POWERSHELL,
     Inputs,
     Words,
     absolute,
@@ -33,7 +34,8 @@ POLL = "write_stdin"
 WEB_SEARCH = "web_search"
 
 _SHELLS = (SHELL, "shell", "shell_command", "local_shell", "container.exec")
-_SHELL_PROGRAMS = ("sh", "bash", "zsh", "dash", "pwsh", "powershell")
+_POWERSHELLS = ("pwsh", "powershell")
+_SHELL_PROGRAMS = ("sh", "bash", "zsh", "dash", *_POWERSHELLS)
 _NOT_PART_OF_THE_CALL = ("yield_time_ms", "timeout_ms", "max_output_tokens", "justification")
 
 
@@ -71,19 +73,26 @@ def unwrapped(command: str) -> str:
 def _shell(call: CallInput, inputs: Inputs, cwd: str, rules: Rules) -> tuple[CallInput, Words]:
     cwd = absolute(inputs.get("workdir") or inputs.get("working_directory"), cwd) or cwd
     command = inputs.get("cmd") or inputs.get("command") or ""
+    # On Windows, Codex's shell is PowerShell unless the call names another.
+    shell = str(inputs.get("shell") or ("pwsh" if cwd[1:2] == ":" else "sh"))
     if isinstance(command, list):
         words = list(map(str, command))
         if len(words) == 2 and words[0] == PATCH:
             return _patch(call, words[1], cwd)
-        command = _script_of(words) or shlex.join(words)
-    return shell_call(call, str(command), cwd, rules), Words(str(command))
+        shell, command = words[0], _script_of(words) or shlex.join(words)
+    read_as = replace(call, tool=POWERSHELL) if _program(shell) in _POWERSHELLS else call
+    facts = shell_call(read_as, str(command), cwd, rules)
+    return replace(facts, tool=call.tool), Words(str(command))
 
 
 def _script_of(words: list[str]) -> str:
-    if len(words) == 3 and words[1] in ("-c", "-lc", "-Command"):
-        program = posixpath.basename(words[0].replace("\\", "/")).removesuffix(".exe")
-        return words[2] if program in _SHELL_PROGRAMS else ""
-    return ""
+    words = [word for word in words if word != "-NoProfile"]
+    is_wrapper = len(words) == 3 and words[1] in ("-c", "-lc", "-Command")
+    return words[2] if is_wrapper and _program(words[0]) in _SHELL_PROGRAMS else ""
+
+
+def _program(path: str) -> str:
+    return posixpath.basename(path.replace("\\", "/")).removesuffix(".exe")
 
 
 def _patch(call: CallInput, patch: str, cwd: str) -> tuple[CallInput, Words]:

@@ -34,6 +34,15 @@ def test_every_spelling_of_the_shell_is_parsed(tool, arguments):
     assert call.input.command
 
 
+@pytest.mark.parametrize(
+    "command",
+    ["Get-Content -Raw a.py", ["C:\\pwsh.exe", "-NoProfile", "-Command", "Get-Content a.py"]],
+)
+def test_a_command_on_windows_is_read_as_powershell(command):
+    [call] = calls(Rollout(cwd="C:/shop").call("shell", {"command": command}))
+    assert (call.input.tool, call.input.reads) == ("shell", (FileRead("C:/shop/a.py"),))
+
+
 def test_the_local_shell_has_an_action():
     action = {"type": "exec", "command": ["pytest"]}
     [call] = calls(Rollout().item("local_shell_call", call_id="c1", action=action))
