@@ -1,6 +1,7 @@
 """Reading a log file onward from its cursor, a chunk at a time. Logs are never written to."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import PurePath
@@ -11,9 +12,9 @@ from msgspec import Struct
 
 from ..events.formats import FOREIGN, Reading, recognise
 from ..events.harvest import Harvest, Rules
-from ..events.lines import BOM, RecordReader, is_whole, read_lines
+from ..events.lines import BOM, RecordReader, is_whole, parse_time, read_lines
 from ..events.sizes import digest
-from ..store.rows import SourceRow
+from ..store.rows import Reread, SourceRow
 from .batch import Batch
 from .discovery import LogFile
 from .unpacking import Content
@@ -25,6 +26,7 @@ _PIECE_BYTES = 65_536
 _OPENING_LINES = 500
 _OPENING_BYTES = 8_000_000
 _LARGEST_PACKED_CHUNK = 8_000_000
+_TIMESTAMP = re.compile(rb'"timestamp": ?"([\dT:.+Z-]{10,40})"')
 _FILLER = b" \t\r\n\0\x1a"
 
 # In place of the mtime, so that the file counts as changed when it is next seen.
@@ -43,6 +45,11 @@ class Cursor(Struct):
     """Of the start and the end of what was consumed, to notice a file that was replaced."""
     at_end: tuple[int, int] | None = None
     """The file's size and inode, when its end was last reached."""
+    replaces: bool = False
+    """Another reader has read the log before, and this one has not yet reached its end."""
+
+
+READ_AGAIN = msgspec.json.encode(Cursor(replaces=True))
 
 
 def read_chunk(
@@ -57,7 +64,11 @@ def read_chunk(
             found = os.fstat(file.fileno())
             if not _continues(file, found, cursor):
                 cursor, start, lines_before = Cursor(), 0, 0
-            _read_on(file, found, _printable(log.path), cursor, harvest, budget)
+            offset = cursor.offset
+            data = _read_on(file, found, _printable(log.path), cursor, harvest, budget)
+        if cursor.replaces and data:
+            batch.rows.rereads.append(_reread(log, offset, data, harvest))
+        cursor.replaces &= cursor.at_end is None
         finished = cursor.at_end is not None
         mark = (found.st_size, found.st_mtime_ns) if finished else (cursor.consumed, _UNFINISHED)
     except FileNotFoundError:
@@ -72,6 +83,12 @@ def read_chunk(
     return row, max(cursor.consumed - start, 0)
 
 
+def _reread(log: LogFile, offset: int, data: bytes, harvest: Harvest) -> Reread:
+    times = {parse_time(stamp.decode()) for stamp in _TIMESTAMP.findall(data)}
+    agents = {event.agent for _, event in harvest.events}
+    return Reread(os.fsencode(log.path), offset, offset + len(data), times, agents)
+
+
 def is_finished(row: SourceRow) -> bool:
     return row.mtime_ns != _UNFINISHED
 
@@ -80,7 +97,7 @@ def _restored(saved: bytes | None) -> Cursor:
     """One that another version wrote only costs a second reading."""
     with suppress(msgspec.DecodeError):
         cursor = msgspec.json.decode(saved or b"{}", type=Cursor)
-        if cursor.reading:
+        if cursor.reading or cursor.replaces:
             return cursor
     return Cursor()
 
@@ -105,22 +122,24 @@ def _read_on(
     cursor: Cursor,
     harvest: Harvest,
     budget: int,
-) -> None:
+) -> bytes:
+    """Returns the lines that it read."""
     head = os.pread(file.fileno(), _FINGERPRINT_BYTES, 0)
     cursor.reading = cursor.reading or _format_of(Content(file, 0), harvest)
-    finished = True
+    finished, data = True, b""
     if cursor.reading:
         content = Content(file, cursor.offset)
         if content.packed:
             # Each chunk unpacks all before it again, so a long file is taken in fewer.
             budget = max(budget, min(cursor.offset // 4, _LARGEST_PACKED_CHUNK))
         reader = cursor.reading.reader(path, harvest, found.st_mtime)
-        finished = _advance(content, reader, cursor, harvest, budget)
+        finished, data = _advance(content, reader, cursor, harvest, budget)
         cursor.consumed = file.tell() if content.packed else cursor.offset
     cursor.at_end = (found.st_size, found.st_ino) if finished else None
     cursor.fingerprint = _fingerprint(file, cursor.consumed)
     if os.pread(file.fileno(), len(head), 0) != head:
         cursor.fingerprint = "rewritten while it was read"
+    return data
 
 
 def _format_of(content: Content, harvest: Harvest) -> Reading | None:
@@ -170,8 +189,8 @@ def _is_half_a_record(line: bytes) -> bool:
 
 def _advance(
     content: Content, reader: RecordReader, cursor: Cursor, harvest: Harvest, budget: int
-) -> bool:
-    """Returns whether the end of the file was reached."""
+) -> tuple[bool, bytes]:
+    """Returns whether the end of the file was reached, and the lines that it read."""
     data, overlong, at_end = _whole_lines(content.text, budget)
     taken = read_lines(reader, harvest, data, cursor.offset, cursor.lines)
     cursor.offset += taken
@@ -186,7 +205,7 @@ def _advance(
         harvest.set_aside(cursor.lines + 1, content.damage, b"")
     elif data[taken:].strip(_FILLER):
         harvest.set_aside(cursor.lines + 1, "the last line is unfinished", data[taken:])
-    return at_end
+    return at_end, data[:taken]
 
 
 def _whole_lines(text: BinaryIO, budget: int) -> tuple[bytes, int, bool]:

@@ -9,7 +9,7 @@ from ..store.bookkeeping import FORGOTTEN, source_cursor
 from ..store.rows import SourceRow
 from .batch import Batch
 from .discovery import LogFile
-from .logfile import is_finished, read_chunk
+from .logfile import READ_AGAIN, is_finished, read_chunk
 
 
 class Chunk(NamedTuple):
@@ -21,7 +21,7 @@ def read_next(db: Connection, log: LogFile, rules: Rules, batch: Batch, budget: 
     reader, cursor = source_cursor(db, log.path)
     if reader == FORGOTTEN:
         return Chunk(finished=True, size=0)
-    saved = cursor if reader == rules.version else None
+    saved = cursor if reader in ("", rules.version) else READ_AGAIN
     try:
         row, size = read_chunk(log, saved, rules, batch, budget)
     except Exception as error:  # noqa: BLE001 (the border of one file: it costs only itself)

@@ -595,6 +595,11 @@ AnyEvent = (
     | CommitsChecked
 )
 
-HOOK_KINDS = tuple(
-    str(kind.__struct_config__.tag) for kind in get_args(AnyEvent) if issubclass(kind, HookEvent)
-)
+
+def _kinds(*bases: type[Event]) -> tuple[str, ...]:
+    return tuple(str(k.__struct_config__.tag) for k in get_args(AnyEvent) if issubclass(k, bases))
+
+
+HOOK_KINDS = _kinds(HookEvent)
+LOG_KINDS = _kinds(Logged, Title, ClientCost)
+"""Those that stand for one line of a log."""

@@ -16,6 +16,7 @@ from itertools import accumulate
 
 from msgspec.structs import replace
 
+from ..events.claude.desktop_files import APP_POSITION
 from ..events.types import MAIN, AnyEvent, ClientCost, Logged, Tier, Usage
 from .price_list import undecorated
 from .prices import PICO, PriceBook
@@ -55,7 +56,7 @@ class Reconciliation:
 
     def run_of(self, item: Logged | Request) -> int:
         """Return the index of its run, which is past the end if no total follows it."""
-        if Tier.of(item.position) == Tier.AGENT_LOG:
+        if Tier.of(item.position) == Tier.AGENT_LOG or item.position >= APP_POSITION:
             return bisect_right(self.end_times, item.at)
         return bisect_left(self.ends, Tier.offset(item.position))
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ..config import SignalSettings
+from ..events.claude.desktop_files import APP_POSITION
 from ..events.codex.precedence import ends_stand_ins, is_stand_in
 from ..events.profile import Profiles
 from ..events.types import (
@@ -25,6 +26,7 @@ from ..events.types import (
     ToolUse,
     Whereabouts,
 )
+from .audit_copies import audit_copies
 from .compactions import merge_compactions
 from .outline import Outline
 from .prices import PriceBook
@@ -56,6 +58,7 @@ class Session:
         """Set if its log also holds messages that belong to another session."""
         self._events: dict[tuple[type, str], AnyEvent] = {}
         self._has_rollout = False
+        self._has_audit_log = False
         self._forget_derived()
 
     def _forget_derived(self) -> None:
@@ -83,6 +86,8 @@ class Session:
                 kept = {k: e for k, e in self._events.items() if not is_stand_in(e)}
                 superseded = superseded or len(kept) < len(self._events)
                 self._events = kept
+            if event.position >= APP_POSITION and isinstance(event, Logged):
+                self._has_audit_log = True
             key = (type(event), event.id)
             known = self._events.get(key)
             if known is None:
@@ -91,6 +96,9 @@ class Session:
             elif event.supersedes(known):
                 self._events[key] = event
                 superseded = True
+        for copy in audit_copies(self._events.values()) if self._has_audit_log else ():
+            del self._events[type(copy), copy.id]
+            superseded = True
         if superseded:
             # Rare, so starting over beats teaching every record to unlearn an event.
             self._forget_derived()

@@ -12,6 +12,7 @@ from .owners import mark_changed_standings
 from .pruning import keep_out_pruned_copies, lost_its_samples
 from .redacting import mask_repeats, share_with_forks
 from .rewriting import replace_shortened
+from .replacing import drop_replaced, include_reread_sessions
 from .rows import Rows
 
 _TOUCH_SESSION = """
@@ -65,7 +66,7 @@ class Appended:
 
 
 async def append(db: Db, rows: Rows, now: float) -> Appended:
-    [(last_event, last_text)] = await db.execute_fetchall(_LAST_NUMBERS)
+    await include_reread_sessions(db, rows)
     await keep_out_forgotten(db, rows)
     numbers, text_since, shared_before = {}, {}, set()
     for session in rows.events:
@@ -73,7 +74,9 @@ async def append(db: Db, rows: Rows, now: float) -> Appended:
         numbers[session], text_since[session] = number, since
         if shares:
             shared_before.add(session)
-    masked = await mask_repeats(db, rows)
+    masked = await drop_replaced(db, rows, numbers)
+    [(last_event, last_text)] = await db.execute_fetchall(_LAST_NUMBERS)
+    masked |= await mask_repeats(db, rows)
     await append_events(db, rows, numbers)
     # Only a log can hold copies.
     pairs = await mark_sharers(db, last_event) if rows.sources else []

@@ -94,11 +94,19 @@ def _samples_note(log: bytes) -> str:
 
 async def delete_texts(db: Db, session: int, before: float = float("inf"), under: str = "") -> int:
     """With `under`, only those whose key begins so."""
-    chosen = "FROM texts WHERE session = ?1 AND at < ?2 AND substr(key, 1, length(?3)) = ?3"
+    where = "session = ?1 AND at < ?2 AND substr(key, 1, length(?3)) = ?3"
+    return await _delete_where(db, where, (session, before, under))
+
+
+async def delete_numbered_texts(db: Db, numbers: list[int]) -> None:
+    await _delete_where(db, "number IN (SELECT value FROM json_each(?))", (json.dumps(numbers),))
+
+
+async def _delete_where(db: Db, where: str, values: Row) -> int:
     await db.execute_fetchall(
-        f"INSERT INTO text_index (text_index, rowid, body) SELECT 'delete', number, body {chosen} "
-        "ORDER BY number",
-        (session, before, under),
+        "INSERT INTO text_index (text_index, rowid, body) SELECT 'delete', number, body "
+        f"FROM texts WHERE {where} ORDER BY number",
+        values,
     )
-    async with db.execute(f"DELETE {chosen}", (session, before, under)) as cursor:
+    async with db.execute(f"DELETE FROM texts WHERE {where}", values) as cursor:
         return cursor.rowcount

@@ -32,6 +32,22 @@ class SourceRow(NamedTuple):
     cursor: bytes
 
 
+class Reread(NamedTuple):
+    """A stretch of a log that an earlier reader had already read."""
+
+    log: bytes
+    start: int
+    end: int
+    times: set[float]
+    """Those on its lines."""
+    agents: set[str]
+    """Those that it tells of. Their other logs have the same offsets."""
+
+    def held(self, agent: str, at: float) -> bool:
+        """Whether an event with an offset in this stretch came from it."""
+        return agent in self.agents and (not at or at in self.times)
+
+
 class Rows:
     """What one transaction appends."""
 
@@ -41,6 +57,7 @@ class Rows:
         self.problems: list[tuple[bytes, Problem]] = []
         self.sources: list[tuple[SourceRow, int]] = []
         """Each with the number of lines before this reading, past which old problems lapse."""
+        self.rereads: list[Reread] = []
         self.secrets: dict[str, dict[Fingerprint, str]] = defaultdict(dict)
         """Those that each session was seen to hold. Only the fingerprints are stored."""
         self.notes: dict[str, str] = {}

@@ -15,11 +15,11 @@ from .numbers import (
     project_name,
     tool_name,
 )
+from .rows import PERIODS, leading_rows
 from .story import joined
 from .terminal import Column, Screen
 
 _BAR = 14
-_PERIODS = ("day", "week", "month")
 
 
 def show_totals(screen: Screen, totals: Totals) -> None:
@@ -41,7 +41,7 @@ def show_totals(screen: Screen, totals: Totals) -> None:
 def show_rows(
     screen: Screen, grouping: str, rows: list[UsageRow], most: int, short: ShortId
 ) -> None:
-    shown = rows[-most:] if grouping in _PERIODS else rows[:most]
+    shown = leading_rows(rows, grouping, most)
     priced = any(row.cost_usd for row in shown)
     sizes = [(row.cost_usd or 0) if priced else row.tokens for row in shown]
     names, top = _names(grouping, shown, short), max(sizes, default=0)
@@ -64,7 +64,7 @@ def show_rows(
         for row, name, size in zip(shown, names, sizes, strict=True)
     ]
     screen.table(columns, cells)
-    _left_out(screen, len(rows) - len(shown), "earlier" if grouping in _PERIODS else "cheaper")
+    _left_out(screen, len(rows) - len(shown), "earlier" if grouping in PERIODS else "cheaper")
 
 
 def show_tools(screen: Screen, rows: list[ToolUsage], servers: list[ToolUsage], most: int) -> None:

@@ -20,6 +20,16 @@ CREATE INDEX gaps_by_session ON gaps (session);
 
 UPDATE sessions SET stale = 1;
 
+-- The first release took any time from 1970 to 2200, and a limit's reset however far off.
+UPDATE events SET at = 0 WHERE at != 0 AND at NOT BETWEEN 1577836800 AND 3155760000;
+UPDATE texts SET at = 0 WHERE at != 0 AND at NOT BETWEEN 1577836800 AND 3155760000;
+DELETE FROM events WHERE kind = 'limit_seen'
+    AND json_extract(facts, '$.resets_at') - at > 60 * json_extract(facts, '$.window_minutes') + 3600;
+
+-- It also wrote summaries of ids that had no session. Writing those again removes them.
+INSERT INTO notes SELECT 'files_owed:' || number, '0' FROM sessions
+WHERE live AND requests + tool_calls = 0;
+
 -- By these a secret is known again where its session repeats it. See events/redaction/repeats.py.
 CREATE TABLE fingerprints (
     session       INTEGER NOT NULL,

@@ -57,6 +57,19 @@ def test_the_transcript_wins_whichever_file_is_read_first(quick, order):
     assert stored(quick, "SELECT log FROM sessions") == [task.story.transcript]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("has_request_ids", [True, False])
+def test_a_copy_under_other_line_ids_counts_once_too(quick, order, has_request_ids):
+    task = Task(quick, work())
+    for line in () if has_request_ids else task.story.logs[""]:
+        line.pop("requestId", None)
+    for file in [task.transcript(), task.audit(same_line_ids=False)][::order]:
+        quick.run("import", file)
+    rows = quick.run("export", "--events", "--format", "jsonl").stdout.splitlines()
+    assert [json.loads(row)["type"] for row in rows].count("prompt") == 2
+    assert totals(quick, "requests", "tool_calls", "output", "lower_bound") == (2, 1, 20, False)
+
+
 def test_an_audit_log_with_no_transcript_counts_as_a_lower_bound(quick):
     Task(quick, work("/code/shop")).audit()
     quick.run("import")

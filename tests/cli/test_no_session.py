@@ -1,9 +1,13 @@
 """An id under which nothing began is no session, such as the one that `claude mcp list` ends."""
 
+import sqlite3
 import time
+from contextlib import closing
 
 import pytest
+from installing import CHECKOUT
 from recording import ask, drop, files_holding, imported, stored
+from released import restore
 from rig import claude, packages
 from story import Story, as_jsonl
 
@@ -75,6 +79,22 @@ def test_forgetting_a_project_takes_its_empty_ids_too(quick):
     fire_alone(quick, "SessionEnd", "/code/classified")
     assert "Forgot 1 session" in quick.run("store", "forget", "--project", "classified").stdout
     assert files_holding(quick, "classified") == []
+
+
+def test_an_upgrade_drops_an_empty_id_with_its_summary_and_a_time_that_cannot_be_true(quick):
+    restore(CHECKOUT / "tests/promises/stores/1", quick)
+    with closing(sqlite3.connect(quick.paths.database)) as db, db:
+        db.execute("UPDATE events SET at = 1790000 WHERE kind = 'prompt'")
+        row = "INSERT INTO sessions (id, live, started_at, last_at, stale) VALUES (?, 1, ?, ?, 0)"
+        number = db.execute(row, (EMPTY, 1.79e9, 1.79e9)).lastrowid
+        end = "INSERT INTO events VALUES (NULL, ?, 'lifecycle', 'a', ?, 0, 0, NULL, NULL, 0, ?)"
+        db.execute(end, (number, 1.79e9, '{"step":"ended"}'))
+    quick.paths.summaries.mkdir()
+    (summary := quick.paths.summaries / f"{EMPTY}.md").touch()
+
+    assert EMPTY not in {each["id"] for each in ask(quick, "sessions")["sessions"]}
+    assert not summary.exists()
+    assert ask(quick, "sessions", "--until", "2020-01-01")["sessions"] == []
 
 
 @pytest.mark.clients

@@ -1,0 +1,104 @@
+"""Removes what an earlier reader took from lines that have just been read again.
+
+A new reader may give a line other events, or the same ones under other ids, and both readings
+would then count. An old event goes only if it has the offset and the time of a line that is still
+there, so a log that was cut or rewritten costs the store nothing.
+"""
+
+import json
+from collections.abc import Collection
+
+from ..events.harvest import TextKind, text_key
+from ..events.types import LOG_KINDS, Tier
+from .bookkeeping import name_hash
+from .connection import Db
+from .pruning import delete_numbered_texts
+from .rows import Reread, Row, Rows
+
+_SAME_START = 200
+"""Characters by which a text is known under its new key. The old one may have been shortened."""
+
+_SESSION_OF_LOG = """
+SELECT s.id FROM sources JOIN sessions s ON s.number = session WHERE path_hash = ?
+"""
+_IN_RANGE = f"""
+SELECT number, kind, id, at, position, coalesce(json_extract(facts, '$.agent'), '') FROM events
+WHERE session = ? AND position & {Tier.AGENT_LOG.position(0) - 1} BETWEEN ? AND ?
+  AND kind IN {LOG_KINDS!r}
+"""
+_DELETE = """
+DELETE FROM events WHERE number IN (SELECT value FROM json_each(?))
+RETURNING kind, id, json_extract(facts, '$.text')
+"""
+_TEXT_KINDS = {
+    "prompt": TextKind.PROMPT,
+    "reply": TextKind.REPLY,
+    "tool_use": TextKind.COMMAND,
+    "tool_result": TextKind.RESULT,
+    "api_error": TextKind.RESULT,
+}
+_STILL_NAMED = """
+SELECT 1 FROM events WHERE session = ?1 AND kind IN ('call_started', 'call_finished') AND id = ?2
+UNION ALL
+SELECT 1 FROM events
+WHERE session = ?1 AND kind = 'prompt' AND ?3 = 'prompt' AND json_extract(facts, '$.text') = ?2
+"""
+_TEXTS = f"""
+SELECT number, key, kind, at, substr(body, 1, {_SAME_START}) FROM texts
+WHERE session = ? AND (at BETWEEN ? AND ? OR key IN (SELECT value FROM json_each(?)))
+"""
+
+
+async def include_reread_sessions(db: Db, rows: Rows) -> None:
+    """Count each reread log's session as changed, even if its lines now give no event."""
+    for reread in rows.rereads:
+        for (session,) in await db.execute_fetchall(_SESSION_OF_LOG, (name_hash(reread.log),)):
+            rows.events.setdefault(session, [])
+            rows.session_of.setdefault(reread.log, session)
+
+
+async def drop_replaced(db: Db, rows: Rows, numbers: dict[str, int]) -> set[str]:
+    """Delete the events and texts that these rows replace. Returns the sessions that lost any."""
+    changed = set()
+    for reread in rows.rereads:
+        session = rows.session_of.get(reread.log, "")
+        if number := numbers.get(session):
+            gone = await _drop_events(db, number, reread, rows.events[session])
+            if gone:
+                await _drop_texts(db, number, gone, rows.texts.get(session, []))
+                changed.add(session)
+    return changed
+
+
+async def _drop_events(db: Db, session: int, reread: Reread, new: list[Row]) -> list[Row]:
+    restated = {(kind, name, position) for kind, name, _, position, *_ in new}
+    stored = await db.execute_fetchall(_IN_RANGE, (session, reread.start, reread.end - 1))
+    old = [
+        number
+        for number, kind, name, at, position, agent in stored
+        if (kind, name, position) not in restated and reread.held(agent, at)
+    ]
+    return list(await db.execute_fetchall(_DELETE, (json.dumps(old),))) if old else []
+
+
+async def _drop_texts(db: Db, session: int, gone: Collection[Row], new: list[Row]) -> None:
+    """Delete the texts of the deleted events, and those that come again under another key."""
+    orphans = set()
+    for kind, name, prompt in gone:
+        owner = prompt if kind == "prompt" else name
+        if kind in _TEXT_KINDS and not await db.execute_fetchall(
+            _STILL_NAMED, (session, owner, kind)
+        ):
+            orphans.add(text_key(_TEXT_KINDS[kind], owner))
+    keys = {key for key, *_ in new}
+    renamed = {(kind, at, body[:_SAME_START]) for _, kind, at, body in new}
+    times = [at for _, at, _ in renamed]
+    stored = await db.execute_fetchall(
+        _TEXTS, (session, min(times, default=0), max(times, default=0), json.dumps([*orphans]))
+    )
+    old = [
+        number
+        for number, key, *text in stored
+        if key not in keys and (key in orphans or tuple(text) in renamed)
+    ]
+    await delete_numbered_texts(db, old)
