@@ -95,20 +95,13 @@ def parse_setting(setting: object) -> Managed:
 
 def _files_in_force() -> list[tuple[Path, dict[str, Any]]]:
     """Return the highest source that has settings, or all if it asks to merge. Lowest first."""
-    sources = [[(file, _read(file)) for file in source] for source in managed_sources()]
+    sources = [[(file, managed.values_of(file)) for file in source] for source in managed_sources()]
     present = [s for s in sources if any(values.keys() - {_BEHAVIOUR} for _, values in s)]
     if not present:
         return []
     asked = [values[_BEHAVIOUR] for _, values in present[0] if _BEHAVIOUR in values]
     in_force = present if asked[-1:] == ["merge"] else present[:1]
     return [each for source in reversed(in_force) for each in source]
-
-
-def _read(file: Path) -> dict[str, Any]:
-    """Return no settings for a file that is missing or damaged."""
-    if file.name == managed.PROFILE:
-        return managed._profile_values(file)
-    return managed._json_values(file)
 
 
 def _merged(lower: object, higher: object) -> object:

@@ -1,15 +1,9 @@
 """The files that can change a price. Every question imports this, so it stays light."""
 
-import sys
 from pathlib import Path
 
+from ..hooks.managed_paths import MANAGED_FOLDER, PROFILE, PROFILES_FOLDER, REMOTE, files_in
 from ..paths import Paths, claude_config_dirs
-
-MANAGED_FOLDER = Path(
-    "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
-)
-PROFILES_FOLDER = Path("/Library/Managed Preferences")
-PROFILE = "com.anthropic.claudecode.plist"
 
 
 def download_file(paths: Paths) -> Path:
@@ -22,10 +16,9 @@ def managed_sources() -> list[list[Path]]:
 
     Within one source, a later file is laid over an earlier one.
     """
-    drop_ins = sorted(MANAGED_FOLDER.glob("managed-settings.d/[!.]*.json"))
     return [
-        [claude_config_dirs()[0] / "remote-settings.json"],
+        [claude_config_dirs()[0] / REMOTE],
         [PROFILES_FOLDER / Path.home().name / PROFILE],
         [PROFILES_FOLDER / PROFILE],
-        [MANAGED_FOLDER / "managed-settings.json", *drop_ins],
+        files_in(MANAGED_FOLDER),
     ]

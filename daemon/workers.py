@@ -23,7 +23,7 @@ from .batch import Batch
 from .discovery import LogFile
 from .resume import read_next
 from .settling import WorkedOut, work_out
-from .setup import Setup
+from .setup import PriceSources, Setup
 
 T = TypeVar("T")
 
@@ -78,7 +78,7 @@ async def start_pool(setup: Setup, database: Path) -> AsyncIterator[Pool]:
         size,
         multiprocessing.get_context("spawn"),
         initializer=_begin,
-        initargs=(setup.config, setup.profiles, database),
+        initargs=(setup.config, setup.profiles, setup.price_sources, database),
     )
     try:
         yield Pool(executor, size, setup)
@@ -86,9 +86,9 @@ async def start_pool(setup: Setup, database: Path) -> AsyncIterator[Pool]:
         executor.shutdown(wait=False, cancel_futures=True)
 
 
-def _begin(config: Config, profiles: Profiles, database: Path) -> None:
+def _begin(config: Config, profiles: Profiles, prices: PriceSources, database: Path) -> None:
     global _worker
-    _worker = _Worker(Setup(config, profiles), database)
+    _worker = _Worker(Setup(config, profiles, prices), database)
     os.nice(10)
     gc.freeze()
     gc.set_threshold(50_000)

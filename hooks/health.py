@@ -1,7 +1,6 @@
 """What `doctor` asks about the settings: where our hook is, and what keeps it from running."""
 
 import os
-import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -10,11 +9,10 @@ import msgspec
 
 from ..paths import Paths
 from . import client, entries, ledger, managed, settings
+from .managed_paths import MANAGED_FOLDER as MANAGED_FOLDER
+from .managed_paths import files_in
 from .script import hook_command
 
-MANAGED_FOLDER = Path(
-    "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
-)
 _SWITCHES = {
     "disableAllHooks": "sets disableAllHooks, which turns our hooks off",
     "allowManagedHooksOnly": "sets allowManagedHooksOnly, which permits only managed hooks",
@@ -118,7 +116,7 @@ def _own_files(project: Path) -> list[Path]:
 
 
 def managed_files() -> list[Path]:
-    return managed.files_in(MANAGED_FOLDER)
+    return files_in(MANAGED_FOLDER)
 
 
 def _distinct(files: list[Path]) -> Iterator[Path]:

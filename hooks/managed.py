@@ -1,4 +1,4 @@
-"""The settings that an organisation manages: where Claude Code reads them, and what they hold."""
+"""Reading the settings that an organisation manages."""
 
 import os
 from collections.abc import Iterator
@@ -8,20 +8,7 @@ from typing import Any
 
 from ..userfiles import MOST_SETTINGS_BYTES
 from . import settings
-
-PROFILES_FOLDER = Path("/Library/Managed Preferences")
-WINDOWS_FOLDER = Path("/mnt/c/Program Files/ClaudeCode")
-"""As WSL sees it."""
-
-PROFILE = "com.anthropic.claudecode.plist"
-REMOTE = "remote-settings.json"
-"""The client's copy of what the organisation's server sent, beside the user's settings."""
-
-
-def files_in(folder: Path) -> list[Path]:
-    """Return a folder's managed settings files, in rising order of precedence."""
-    drop_ins = sorted(folder.glob("managed-settings.d/[!.]*.json"))
-    return [folder / "managed-settings.json", *drop_ins]
+from .managed_paths import PROFILE, PROFILES_FOLDER, REMOTE, WINDOWS_FOLDER, files_in
 
 
 def delivered() -> Iterator[tuple[Path, dict[str, Any]]]:
@@ -29,16 +16,19 @@ def delivered() -> Iterator[tuple[Path, dict[str, Any]]]:
 
     One that can't be read is left out: the user can't correct it.
     """
-    windows = [(file, _json_values(file)) for file in files_in(WINDOWS_FOLDER)]
+    windows = [(file, values_of(file)) for file in files_in(WINDOWS_FOLDER)]
     if any(values.get("wslInheritsWindowsSettings") is True for _, values in windows):
         yield from windows
     for folder in (PROFILES_FOLDER, PROFILES_FOLDER / Path.home().name):
-        yield folder / PROFILE, _profile_values(folder / PROFILE)
+        yield folder / PROFILE, values_of(folder / PROFILE)
     remote = settings.user_settings().with_name(REMOTE)
-    yield remote, _json_values(remote)
+    yield remote, values_of(remote)
 
 
-def _json_values(file: Path) -> dict[str, Any]:
+def values_of(file: Path) -> dict[str, Any]:
+    """Return no settings for a file that is missing or damaged."""
+    if file.name == PROFILE:
+        return _profile_values(file)
     with suppress(settings.InvalidSettingsError):
         return settings.parse(settings.read(file))
     return {}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from ..signals.answers import Hit, UsageRow
+from ..signals.model_names import makers_name
 from ..signals.projects import last_name
 from ..signals.report import Overview
 from ..signals.wording import UNKNOWN as UNKNOWN
@@ -83,6 +84,9 @@ def tool_name(tool: str) -> str:
 
 
 def model_name(model: str | None) -> str:
+    """Return a short name. A gateway's route comes last, where a narrow column cuts it."""
+    if model and "/" in model and "/" not in (makers := makers_name(model)):
+        return f"{model_name(makers)} via {model.partition('/')[0]}"
     name, _, last = (model or "").removeprefix("claude-").rpartition("-")
     dated = len(last) == 8 and last.isdigit()
     return name if dated else (model or UNKNOWN).removeprefix("claude-")

@@ -86,7 +86,7 @@ def show_footer(
         model = each.model or "a model that the log does not name"
         screen.block("Unpriced:", [f"{model}, {size}."], 10, "yellow")
     if any(each.model for each in unpriced):
-        screen.note(f"Give a model its price under [prices] in {priced_in}.")
+        screen.note(f"Run `ctx-stats prices update`, or use [prices] in {priced_in}.")
     screen.note(LIST_PRICES)
 
 

@@ -186,6 +186,14 @@ def test_prices_shows_the_sources_and_the_rates_of_the_models_used(spent):
     assert ["claude-sonnet-4-5", "3", "15", "0.3", "3.75", "6", "list"] in rows
 
 
+def test_an_import_uses_the_download(quick, history):
+    update(quick, providers(entry(NEW)))
+    history.model = "openrouter/anthropic/claude-9-opus"
+    imported(quick, history.reply())
+    assert totals(quick, "cost_usd") == 0.1
+    assert "opus-9 via openrouter" in quick.run("usage", "--by", "model").stdout
+
+
 def test_a_purge_removes_the_download(quick):
     update(quick, providers(entry(NEW)))
     quick.run("uninstall", "--purge", "--yes")

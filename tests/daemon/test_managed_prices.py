@@ -97,3 +97,9 @@ def test_a_change_prices_the_past_again(quick, history, daemon):
     assert [each["source"] for each in quick.json("prices")["models"]] == ["managed"]
     file.unlink()
     assert totals(quick, "cost_usd") == 0.00045
+
+
+def test_an_import_uses_the_managed_prices(quick, history):
+    put(quick.path / ".claude/remote-settings.json", modelPricing={"multiplier": 0.5})
+    imported(quick, history.reply())
+    assert totals(quick, "cost_usd") == 0.000225

@@ -1,5 +1,6 @@
 """A run of every command that prints JSON, and the structs for what that run leaves empty."""
 
+import json
 import shutil
 import time
 from unittest import mock
@@ -144,6 +145,14 @@ def _comparison():
 def health(witness):
     witness.json("config")
     witness.json("doctor")
+    listed = witness.home.path / "list.json"
+    model = {"id": "claude-opus-99", "match": {"equals": "claude-opus-99"}, "prices": {}}
+    anthropic = {"id": "anthropic", "name": "", "api_pattern": "", "models": [model]}
+    listed.write_text(json.dumps([anthropic]))
+    witness.json("prices update", "--from", listed)
+    changes = {"newly_priced": ["claude-opus-99"], "unpriced": [specimen(answers.Unpriced)]}
+    witness.fill_keys("prices update", "", changes)
+    witness.json("prices")
     with mock.patch("ctxstats.daemon.control.status", return_value=specimen(Hello)):
         witness.json("daemon status")
 
