@@ -2,12 +2,11 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
 from ..daemon import control
-from ..daemon.discovery import LogFile, find_logs, is_transcript, session_logs
+from ..daemon.discovery import LogFile, files_of
 from ..daemon.following import hooked_logs, is_below, unchanged
 from ..daemon.recovery import Recovery, recover
 from ..hooks import scope
@@ -75,18 +74,11 @@ def _known_logs(paths: Paths, damaged: Path) -> list[bytes]:
     chosen = scope.load(paths)
     with closing(open_for_reading(paths.database)) as db:
         roots = [root for root, since in bookkeeping.roots(db).items() if not since]
-        logs = [each for log in bookkeeping.session_logs(db) for each in _files_of(log)]
+        logs = [each for log in bookkeeping.session_logs(db) for each in files_of(log)]
         if not chosen.follows_folders:
             roots, logs = [], [*hooked_logs(db, chosen), *_not_grown(logs, damaged)]
     others = dict.fromkeys(log.path for log in logs if not is_below(log.path, roots))
     return [os.fsencode(place) for place in (*roots, *others)]
-
-
-def _files_of(log: str) -> Iterable[LogFile]:
-    """A log that was imported by its path may have any name."""
-    if not os.path.isfile(log):
-        return ()
-    return session_logs(log) if is_transcript(log) else find_logs(os.path.realpath(log))
 
 
 def _not_grown(logs: list[LogFile], damaged: Path) -> list[LogFile]:

@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Iterable, Iterator
+from pathlib import PurePath
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -82,6 +83,22 @@ def session_logs(transcript: str) -> Iterator[LogFile]:
         transcript = os.path.realpath(transcript)
         yield from find_logs(transcript)
         yield from find_logs(os.path.join(transcript.removesuffix(".jsonl"), "subagents"))
+
+
+def files_of(log: str) -> Iterable[LogFile]:
+    """Return a stored session's logs. One that was imported by its path may have any name."""
+    if not os.path.isfile(log):
+        return ()
+    return session_logs(log) if is_transcript(log) else find_logs(os.path.realpath(log))
+
+
+def folder_of_subagents(log: str) -> str | None:
+    """Return the client's folder in which a session's subagents may have logs of their own."""
+    folder = PurePath(log).parent
+    if PurePath(log).name.startswith("rollout-"):
+        codex = (each for each in (folder, *folder.parents[:3]) if each.name.endswith("sessions"))
+        return str(next(codex, "")) or None
+    return str(folder) if folder.parent.name == "projects" else None
 
 
 def root_of(transcript: str) -> str:

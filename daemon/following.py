@@ -9,7 +9,10 @@ from typing import NamedTuple
 
 from ..hooks.scope import Scope
 from ..store import bookkeeping
-from .discovery import LogFile, changed, find_logs, session_logs
+from .discovery import LogFile, changed, files_of, find_logs, folder_of_subagents, session_logs
+
+REREAD_BY = "reread_by"
+"""The note that names the reader that has read all stored sessions' logs again."""
 
 
 class Sweep(NamedTuple):
@@ -32,7 +35,23 @@ def sweep_logs(db: Connection, scope: Scope, reader: str) -> Sweep:
             found += changed(db, unchanged(db, logs), reader)
     if not scope.follows_folders:
         found += changed(db, hooked_logs(db, scope), reader)
+    if bookkeeping.read_note(db, REREAD_BY) != reader:
+        found += outdated_imports(db, reader)
     return Sweep(found, count)
+
+
+def outdated_imports(db: Connection, reader: str) -> list[LogFile]:
+    """Return the stored sessions' logs, wherever they are, that this reader has yet to read again.
+
+    One that has grown since is left to `import`: it was to be read once.
+    """
+    stored = bookkeeping.session_logs(db)
+    logs = [each for log in stored for each in files_of(log)]
+    for folder in set(filter(None, map(folder_of_subagents, stored))):
+        logs += find_logs(folder)
+    begun = bookkeeping.being_reread(db, reader)
+    halfway = [log for log in logs if bookkeeping.name_hash(log.path) in begun]
+    return changed(db, [*unchanged(db, logs), *halfway], reader)
 
 
 def followed_roots(roots: dict[str, float], scope: Scope) -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import PurePath
 from typing import BinaryIO
@@ -14,6 +14,7 @@ from ..events.formats import FOREIGN, Reading, recognise
 from ..events.harvest import Harvest, Rules
 from ..events.lines import BOM, RecordReader, is_whole, parse_time, read_lines
 from ..events.sizes import digest
+from ..events.types import MAIN
 from ..store.rows import Reread, SourceRow
 from .batch import Batch
 from .discovery import LogFile
@@ -45,17 +46,22 @@ class Cursor(Struct):
     """Of the start and the end of what was consumed, to notice a file that was replaced."""
     at_end: tuple[int, int] | None = None
     """The file's size and inode, when its end was last reached."""
-    replaces: bool = False
-    """Another reader has read the log before, and this one has not yet reached its end."""
-
-
-READ_AGAIN = msgspec.json.encode(Cursor(replaces=True))
+    replaces: str = ""
+    """The session whose events an earlier reader took from this log, until its end is reached."""
 
 
 def read_chunk(
-    log: LogFile, saved: bytes | None, rules: Rules, batch: Batch, budget: int
+    log: LogFile,
+    saved: bytes | None,
+    rules: Rules,
+    batch: Batch,
+    budget: int,
+    outdated: Callable[[str], str],
 ) -> tuple[SourceRow, int]:
-    """Add about `budget` bytes of the log to the batch. Returns its new row, and the bytes read."""
+    """Add about `budget` bytes of the log to the batch. Returns its new row, and the bytes read.
+
+    `outdated` is `bookkeeping.outdated_session`. The log may have been read under another path.
+    """
     harvest, cursor = Harvest(rules), _restored(saved)
     start, lines_before = cursor.consumed, cursor.lines
     mark = (log.size, log.mtime_ns)
@@ -66,9 +72,12 @@ def read_chunk(
                 cursor, start, lines_before = Cursor(), 0, 0
             offset = cursor.offset
             data = _read_on(file, found, _printable(log.path), cursor, harvest, budget)
-        if cursor.replaces and data:
-            batch.rows.rereads.append(_reread(log, offset, data, harvest))
-        cursor.replaces &= cursor.at_end is None
+        if not offset:
+            cursor.replaces = outdated(harvest.events[0][0] if harvest.events else "")
+        if cursor.replaces:
+            batch.rows.add_reread(_reread(cursor.replaces, offset, data, harvest))
+        if cursor.at_end:
+            cursor.replaces = ""
         finished = cursor.at_end is not None
         mark = (found.st_size, found.st_mtime_ns) if finished else (cursor.consumed, _UNFINISHED)
     except FileNotFoundError:
@@ -83,10 +92,10 @@ def read_chunk(
     return row, max(cursor.consumed - start, 0)
 
 
-def _reread(log: LogFile, offset: int, data: bytes, harvest: Harvest) -> Reread:
+def _reread(session: str, offset: int, data: bytes, harvest: Harvest) -> Reread:
     times = {parse_time(stamp.decode()) for stamp in _TIMESTAMP.findall(data)}
-    agents = {event.agent for _, event in harvest.events}
-    return Reread(os.fsencode(log.path), offset, offset + len(data), times, agents)
+    agents = {event.agent for _, event in harvest.events} or {MAIN}
+    return Reread(session, offset, offset + len(data), times, agents)
 
 
 def is_finished(row: SourceRow) -> bool:
@@ -97,7 +106,7 @@ def _restored(saved: bytes | None) -> Cursor:
     """One that another version wrote only costs a second reading."""
     with suppress(msgspec.DecodeError):
         cursor = msgspec.json.decode(saved or b"{}", type=Cursor)
-        if cursor.reading or cursor.replaces:
+        if cursor.reading:
             return cursor
     return Cursor()
 

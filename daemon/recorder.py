@@ -116,6 +116,7 @@ class Recorder:
 
     async def settle(self, *, everything: bool) -> None:
         """Work out stale sessions: all of them, or of the running ones just those that are due."""
+        await self.tailer.note_rereading_done()
         await self.tailer.read_names()
         async with self._settle_turn:
             running, now = self.writer.running, time.monotonic()

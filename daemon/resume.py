@@ -1,15 +1,16 @@
 """Taking up a log where the store says that reading stopped."""
 
 import os
+from functools import partial
 from sqlite3 import Connection
 from typing import NamedTuple
 
 from ..events.harvest import Harvest, Rules
-from ..store.bookkeeping import FORGOTTEN, source_cursor
+from ..store.bookkeeping import FORGOTTEN, outdated_session, source_cursor
 from ..store.rows import SourceRow
 from .batch import Batch
 from .discovery import LogFile
-from .logfile import READ_AGAIN, is_finished, read_chunk
+from .logfile import is_finished, read_chunk
 
 
 class Chunk(NamedTuple):
@@ -21,9 +22,10 @@ def read_next(db: Connection, log: LogFile, rules: Rules, batch: Batch, budget: 
     reader, cursor = source_cursor(db, log.path)
     if reader == FORGOTTEN:
         return Chunk(finished=True, size=0)
-    saved = cursor if reader in ("", rules.version) else READ_AGAIN
+    saved = cursor if reader == rules.version else None
+    outdated = partial(outdated_session, db, log.path, rules.version)
     try:
-        row, size = read_chunk(log, saved, rules, batch, budget)
+        row, size = read_chunk(log, saved, rules, batch, budget, outdated)
     except Exception as error:  # noqa: BLE001 (the border of one file: it costs only itself)
         # Marked as read, so that it is left alone until it changes.
         row, size = SourceRow(os.fsencode(log.path), log.size, log.mtime_ns, rules.version, b""), 0

@@ -22,7 +22,7 @@ from .discovery import (
     root_of,
     session_logs,
 )
-from .following import followed_roots, is_below, sweep_logs
+from .following import REREAD_BY, followed_roots, is_below, outdated_imports, sweep_logs
 from .name_index import INDEX, indexes_beside
 from .resume import read_next
 from .thread_names import read_names
@@ -47,6 +47,7 @@ class Tailer:
         self._watched: set[str] = set()
         self._imported_indexes: set[str] = set()
         self._swept_by = ""
+        self._reread_by = bookkeeping.read_note(reads, REREAD_BY)
         self._turn = anyio.Lock()
         self._roots = bookkeeping.roots(reads)
         self.sweep_is_cheap = True
@@ -132,6 +133,16 @@ class Tailer:
                 if batch.rows:
                     await self._writer.append(batch.rows)
                 self._imported_indexes.clear()
+
+    async def note_rereading_done(self) -> None:
+        """Spare later sweeps the search for logs outside the roots, once all have been reread."""
+        reader = self._writer.setup.rules.version
+        if self._swept_by == reader != self._reread_by and not self._backlog.busy:
+            async with self._turn:
+                if not await anyio.to_thread.run_sync(outdated_imports, self._reads, reader):
+                    async with self._writer.transaction() as db:
+                        await log.set_note(db, REREAD_BY, reader)
+                    self._reread_by = reader
 
     async def _read_changed(self, noticed: set[str], sweep: bool) -> None:
         # Memory alone would miss a session whose hook came just before a crash.

@@ -24,7 +24,7 @@ REASONS = {
     Gap.UNLOGGED_COMPACTION: "a compaction's own request is not in the log",
     Gap.UNLOGGED_REQUEST: "a web search or fetch made a request that is not in the log",
     Gap.NO_LOG: "the client's log of some requests is missing",
-    Gap.OLD_READER: "an older ctx-stats missed some kinds of cost, and the log is gone",
+    Gap.OLD_READER: "an older ctx-stats missed some kinds of cost, and the log can't be reread",
 }
 
 UNLOGGED_AGENT = "unlogged"

@@ -65,6 +65,28 @@ def source_cursor(db: Connection, path: str) -> tuple[str, bytes]:
     return reader, cursor
 
 
+def being_reread(db: Connection, reader: str) -> set[bytes]:
+    """Return the hashes of the logs that this reader has read again only in part."""
+    query = """
+    SELECT path_hash FROM sources
+    WHERE reader = ? AND mtime_ns < 0 AND json_extract(CAST(cursor AS TEXT), '$.replaces') != ''
+    """
+    return {log for (log,) in db.execute(query, (reader,))}
+
+
+def outdated_session(db: Connection, path: str, reader: str, session: str) -> str:
+    """Return the session, or else this log's, if another reader read one of its logs last."""
+    query = """
+    SELECT s.id FROM sessions s CROSS JOIN sources ON session = s.number
+    WHERE s.number = coalesce(
+        (SELECT number FROM sessions WHERE id = ?1),
+        (SELECT session FROM sources WHERE path_hash = ?2)
+    ) AND (reader < ?3 OR reader > ?3)
+    """
+    (found,) = db.execute(query, (session, name_hash(path), reader)).fetchone() or ("",)
+    return str(found)
+
+
 def hooked_transcripts(db: Connection) -> list[tuple[str, str]]:
     """Return the working folder and the transcript of each session that our hook saw."""
     return db.execute(f"SELECT {_PLACES} FROM sessions WHERE live").fetchall()

@@ -11,8 +11,8 @@ from .forgetting import keep_out_forgotten
 from .owners import mark_changed_standings
 from .pruning import keep_out_pruned_copies, lost_its_samples
 from .redacting import mask_repeats, share_with_forks
+from .replacing import drop_replaced
 from .rewriting import replace_shortened
-from .replacing import drop_replaced, include_reread_sessions
 from .rows import Rows
 
 _TOUCH_SESSION = """
@@ -66,7 +66,6 @@ class Appended:
 
 
 async def append(db: Db, rows: Rows, now: float) -> Appended:
-    await include_reread_sessions(db, rows)
     await keep_out_forgotten(db, rows)
     numbers, text_since, shared_before = {}, {}, set()
     for session in rows.events:

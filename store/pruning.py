@@ -1,12 +1,13 @@
 """Dropping old text. The events, and so every number, stay."""
 
+import json
 from collections.abc import Iterable
 
 from .bookkeeping import name_hash
 from .connection import Db
 from .copies import MATCHES, claims_of
 from .owners import owned_since
-from .rows import Rows
+from .rows import Row, Rows
 
 _WITH_TEXT_PAST_CUTOFF = """
 SELECT id FROM sessions s WHERE text_since > 0

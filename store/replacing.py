@@ -10,7 +10,6 @@ from collections.abc import Collection
 
 from ..events.harvest import TextKind, text_key
 from ..events.types import LOG_KINDS, Tier
-from .bookkeeping import name_hash
 from .connection import Db
 from .pruning import delete_numbered_texts
 from .rows import Reread, Row, Rows
@@ -18,9 +17,6 @@ from .rows import Reread, Row, Rows
 _SAME_START = 200
 """Characters by which a text is known under its new key. The old one may have been shortened."""
 
-_SESSION_OF_LOG = """
-SELECT s.id FROM sources JOIN sessions s ON s.number = session WHERE path_hash = ?
-"""
 _IN_RANGE = f"""
 SELECT number, kind, id, at, position, coalesce(json_extract(facts, '$.agent'), '') FROM events
 WHERE session = ? AND position & {Tier.AGENT_LOG.position(0) - 1} BETWEEN ? AND ?
@@ -49,19 +45,11 @@ WHERE session = ? AND (at BETWEEN ? AND ? OR key IN (SELECT value FROM json_each
 """
 
 
-async def include_reread_sessions(db: Db, rows: Rows) -> None:
-    """Count each reread log's session as changed, even if its lines now give no event."""
-    for reread in rows.rereads:
-        for (session,) in await db.execute_fetchall(_SESSION_OF_LOG, (name_hash(reread.log),)):
-            rows.events.setdefault(session, [])
-            rows.session_of.setdefault(reread.log, session)
-
-
 async def drop_replaced(db: Db, rows: Rows, numbers: dict[str, int]) -> set[str]:
     """Delete the events and texts that these rows replace. Returns the sessions that lost any."""
     changed = set()
     for reread in rows.rereads:
-        session = rows.session_of.get(reread.log, "")
+        session = reread.session
         if number := numbers.get(session):
             gone = await _drop_events(db, number, reread, rows.events[session])
             if gone:
@@ -78,7 +66,7 @@ async def _drop_events(db: Db, session: int, reread: Reread, new: list[Row]) -> 
         for number, kind, name, at, position, agent in stored
         if (kind, name, position) not in restated and reread.held(agent, at)
     ]
-    return list(await db.execute_fetchall(_DELETE, (json.dumps(old),))) if old else []
+    return [*map(tuple, await db.execute_fetchall(_DELETE, (json.dumps(old),)))]
 
 
 async def _drop_texts(db: Db, session: int, gone: Collection[Row], new: list[Row]) -> None:

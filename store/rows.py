@@ -35,7 +35,7 @@ class SourceRow(NamedTuple):
 class Reread(NamedTuple):
     """A stretch of a log that an earlier reader had already read."""
 
-    log: bytes
+    session: str
     start: int
     end: int
     times: set[float]
@@ -82,6 +82,11 @@ class Rows:
         for session, values in harvest.secrets.items():
             self.secrets[session] |= {fingerprint(*each): each[0] for each in values.items()}
         self.problems += [(source, problem) for problem in harvest.problems]
+
+    def add_reread(self, reread: Reread) -> None:
+        self.rereads.append(reread)
+        # The session changes even if these lines now give no event.
+        self.events.setdefault(reread.session, [])
 
     def add_event(self, session: str, event: AnyEvent, reader: str) -> None:
         kind = event.kind

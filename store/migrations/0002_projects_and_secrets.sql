@@ -17,6 +17,7 @@ CREATE TABLE gaps (
     reason     TEXT NOT NULL
 );
 CREATE INDEX gaps_by_session ON gaps (session);
+CREATE INDEX sources_by_session ON sources (session, reader);
 
 UPDATE sessions SET stale = 1;
 

@@ -48,7 +48,9 @@ class Followed:
 
     def chunk(self, budget):
         batch, log = Batch(), LogFile(str(self.path), 1, 1)
-        self.row, size = read_chunk(log, self.row and self.row.cursor, SETUP.rules, batch, budget)
+        self.row, size = read_chunk(
+            log, self.row and self.row.cursor, SETUP.rules, batch, budget, lambda _: ""
+        )
         [(_, lines_before)] = batch.rows.sources
         self.problems = {n: why for n, why in self.problems.items() if 0 < n <= lines_before}
         self.problems |= {problem.line: problem.reason for _, problem in batch.rows.problems}
