@@ -95,7 +95,7 @@ def read_chunk(
 def _reread(session: str, offset: int, data: bytes, harvest: Harvest) -> Reread:
     times = {parse_time(stamp.decode()) for stamp in _TIMESTAMP.findall(data)}
     agents = {event.agent for _, event in harvest.events} or {MAIN}
-    return Reread(session, offset, offset + len(data), times, agents)
+    return Reread(session, harvest.rules.version, offset, offset + len(data), times, agents)
 
 
 def is_finished(row: SourceRow) -> bool:

@@ -75,13 +75,16 @@ def being_reread(db: Connection, reader: str) -> set[bytes]:
 
 
 def outdated_session(db: Connection, path: str, reader: str, session: str) -> str:
-    """Return the session, or else this log's, if another reader read one of its logs last."""
+    """Return the session that another reader took from this log, or "" if there is none.
+
+    A log that has moved is known by its `session`, whose earlier path that reader still has.
+    """
     query = """
+    SELECT s.id FROM sources CROSS JOIN sessions s ON s.number = session
+    WHERE path_hash = ?2 AND reader != ?3
+    UNION ALL
     SELECT s.id FROM sessions s CROSS JOIN sources ON session = s.number
-    WHERE s.number = coalesce(
-        (SELECT number FROM sessions WHERE id = ?1),
-        (SELECT session FROM sources WHERE path_hash = ?2)
-    ) AND (reader < ?3 OR reader > ?3)
+    WHERE s.id = ?1 AND (reader < ?3 OR reader > ?3)
     """
     (found,) = db.execute(query, (session, name_hash(path), reader)).fetchone() or ("",)
     return str(found)

@@ -29,7 +29,8 @@ ON CONFLICT (session, kind, id) DO UPDATE
 SET at = excluded.at, position = excluded.position, reader = excluded.reader,
     line = excluded.line, identity = excluded.identity, facts = excluded.facts
 WHERE (excluded.position, excluded.at) <= (position, at)
-  AND (excluded.position, excluded.at, excluded.facts) != (position, at, facts)
+  AND (excluded.position, excluded.at, excluded.reader, excluded.facts)
+      != (position, at, reader, facts)
 """
 
 _ADVANCE_SOURCE = f"""

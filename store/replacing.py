@@ -12,7 +12,7 @@ from ..events.harvest import TextKind, text_key
 from ..events.types import LOG_KINDS, Tier
 from .connection import Db
 from .pruning import delete_numbered_texts
-from .rows import Reread, Row, Rows
+from .rows import Reread, Row, Rows, stamp_of
 
 _SAME_START = 200
 """Characters by which a text is known under its new key. The old one may have been shortened."""
@@ -20,7 +20,7 @@ _SAME_START = 200
 _IN_RANGE = f"""
 SELECT number, kind, id, at, position, coalesce(json_extract(facts, '$.agent'), '') FROM events
 WHERE session = ? AND position & {Tier.AGENT_LOG.position(0) - 1} BETWEEN ? AND ?
-  AND kind IN {LOG_KINDS!r}
+  AND kind IN {LOG_KINDS!r} AND reader != ?
 """
 _DELETE = """
 DELETE FROM events WHERE number IN (SELECT value FROM json_each(?))
@@ -52,15 +52,17 @@ async def drop_replaced(db: Db, rows: Rows, numbers: dict[str, int]) -> set[str]
         session = reread.session
         if number := numbers.get(session):
             gone = await _drop_events(db, number, reread, rows.events[session])
+            await _drop_texts(db, number, gone, rows.texts.get(session, []))
             if gone:
-                await _drop_texts(db, number, gone, rows.texts.get(session, []))
                 changed.add(session)
     return changed
 
 
 async def _drop_events(db: Db, session: int, reread: Reread, new: list[Row]) -> list[Row]:
     restated = {(kind, name, position) for kind, name, _, position, *_ in new}
-    stored = await db.execute_fetchall(_IN_RANGE, (session, reread.start, reread.end - 1))
+    stored = await db.execute_fetchall(
+        _IN_RANGE, (session, reread.start, reread.end - 1, stamp_of(reread.reader))
+    )
     old = [
         number
         for number, kind, name, at, position, agent in stored
@@ -70,7 +72,7 @@ async def _drop_events(db: Db, session: int, reread: Reread, new: list[Row]) -> 
 
 
 async def _drop_texts(db: Db, session: int, gone: Collection[Row], new: list[Row]) -> None:
-    """Delete the texts of the deleted events, and those that come again under another key."""
+    """Delete the texts of the deleted events, and those that come again as another key or kind."""
     orphans = set()
     for kind, name, prompt in gone:
         owner = prompt if kind == "prompt" else name
@@ -78,7 +80,7 @@ async def _drop_texts(db: Db, session: int, gone: Collection[Row], new: list[Row
             _STILL_NAMED, (session, owner, kind)
         ):
             orphans.add(text_key(_TEXT_KINDS[kind], owner))
-    keys = {key for key, *_ in new}
+    kinds = {key: kind for key, kind, _, _ in new}
     renamed = {(kind, at, body[:_SAME_START]) for _, kind, at, body in new}
     times = [at for _, at, _ in renamed]
     stored = await db.execute_fetchall(
@@ -86,7 +88,7 @@ async def _drop_texts(db: Db, session: int, gone: Collection[Row], new: list[Row
     )
     old = [
         number
-        for number, key, *text in stored
-        if key not in keys and (key in orphans or tuple(text) in renamed)
+        for number, key, kind, at, start in stored
+        if (kinds[key] != kind if key in kinds else key in orphans or (kind, at, start) in renamed)
     ]
     await delete_numbered_texts(db, old)

@@ -36,6 +36,8 @@ class Reread(NamedTuple):
     """A stretch of a log that an earlier reader had already read."""
 
     session: str
+    reader: str
+    """The one that has now read it."""
     start: int
     end: int
     times: set[float]
@@ -90,10 +92,15 @@ class Rows:
 
     def add_event(self, session: str, event: AnyEvent, reader: str) -> None:
         kind = event.kind
-        facts, stamp = _facts(kind, event), int(reader[:7], 16)
+        facts, stamp = _facts(kind, event), stamp_of(reader)
         line, identity = _claims(kind, event) if isinstance(event, Logged) else (None, None)
         row = (kind, event.id, event.at, event.position, stamp, line, identity, facts)
         self.events[session].append(row)
+
+
+def stamp_of(reader: str) -> int:
+    """Return the short form of a reader's version that each of its events carries."""
+    return int(reader[:7], 16)
 
 
 def decode_events(rows: Iterable[Any]) -> tuple[list[AnyEvent], bool]:
