@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ..events.types import CallFinished, CallStarted, ToolResult, ToolUse
+from ..events.types import CallFinished, CallStarted, TaskUpdate, ToolResult, ToolUse
 from ..signals.records import Call
 from .rows import SESSION_EVENTS, decode_events
 
 _OF_A_CALL = "kind IN ('call_started', 'call_finished', 'tool_use', 'tool_result')"
+_OF_A_TASK = "kind = 'task_update' AND id BETWEEN ?2 || ':' AND ?2 || ';'"
 _EVENTS_A_CALL = 4
 _WITNESS = {CallStarted: "started", CallFinished: "finished", ToolUse: "use", ToolResult: "result"}
 
@@ -56,6 +57,9 @@ def load_calls(db: Connection, session: int, ids: Iterable[str]) -> list[Call]:
         rows = db.execute(f"{SESSION_EVENTS} AND {_OF_A_CALL} AND id = ?", (session, call.id))
         for event in decode_events(rows)[0]:
             setattr(call, _WITNESS[type(event)], event)
+        if call.task:
+            rows = db.execute(f"{SESSION_EVENTS} AND {_OF_A_TASK}", (session, call.task))
+            call.updates = [e for e in decode_events(rows)[0] if isinstance(e, TaskUpdate)]
         call.merge()
         if call.known:
             calls.append(call)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ...errors import UserError
+from ...events.types import Outcome
 from ...paths import Paths
 from ...protocol import Connection
 from ...signals.limits import Limit
@@ -132,7 +133,7 @@ class BoardReader:
             earlier = []
         else:
             earlier = known.calls[-_KEPT_CALLS:]
-            ids |= {call.id for call in earlier if call.outcome is None}
+            ids |= {call.id for call in earlier if call.outcome in (None, Outcome.RUNNING)}
         calls = [call for call in earlier if call.id not in ids]
         calls += [_seen(db, report.session, c) for c in live.load_calls(db, version.number, ids)]
         calls.sort(key=lambda call: (call.at, call.id))

@@ -34,7 +34,8 @@ from .messages import Conversation, read_assistant, read_queued, read_user
 from .requests import billed, is_floor
 
 _TITLES = ("ai-title", "custom-title")
-_TYPES = ("user", "assistant", "attachment", "system", "progress", "cost-state", *_TITLES)
+_QUEUE = "queue-operation"
+_TYPES = ("user", "assistant", "attachment", "system", "progress", "cost-state", _QUEUE, *_TITLES)
 
 _IS_WORKTREE = re.compile(rb'"isWorktree": ?true')
 _MEMORY_FOLDER = re.compile(rb"projects[/\\]{1,2}([\w-]{1,255})[/\\]{1,2}memory[/\\]")
@@ -99,6 +100,8 @@ class TranscriptReader:
             _read_system(line, place)
         elif line.type == "progress":
             self._read_progress(line, place)
+        elif line.type == _QUEUE:
+            self.state.conversation.queue.read(line, place)
         elif line.type in _TITLES:
             _read_title(line, place)
         self._announce(line, place)

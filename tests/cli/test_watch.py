@@ -136,3 +136,16 @@ def test_a_store_that_breaks_leaves_the_last_board_and_says_why(quick):
     quick.paths.database.write_text("not a database" * 100)
     board = script.reader.read(time.time())
     assert (len(board.sessions), "is damaged" in board.problem) == (1, True)
+
+
+def test_a_background_call_is_told_again_when_its_task_ends(quick):
+    script, story = Script(quick), Story(at=time.time() - 60).prompt()
+    script.lines(story)
+
+    def outcomes():
+        return [line["call"]["outcome"] for line in script.lines(story) if line["type"] == "call"]
+
+    story.background("pytest")
+    assert outcomes() == ["running"]
+    story.notify("failed")
+    assert outcomes() == ["failed"]

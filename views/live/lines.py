@@ -39,6 +39,7 @@ _STATES = {
     None: ("●", "active", "green"),
 }
 _OUTCOMES = {"ok": ("✓", "green"), "substituted": ("→", "cyan"), "failed": ("✗", "red")}
+_NO_RESULT = ("?", "dim", "no result")
 _NOT_RUN = ("✗", "yellow")
 _PLAINER = {
     "ttfpa post compaction": "back at work in",
@@ -184,6 +185,8 @@ def _cost(watched: Watched) -> Text:
 def call_line(watched: Watched, call: CallSeen, width: int) -> Text:
     if call.outcome is None:
         mark, style, end = _unanswered(watched, call)
+    elif call.outcome == "running":
+        mark, style, end = ("▸", "bold", "running") if watched.running else _NO_RESULT
     else:
         mark, style = _OUTCOMES.get(call.outcome, _NOT_RUN)
         timed = call.outcome in ("ok", "failed")
@@ -201,7 +204,7 @@ def _unanswered(watched: Watched, call: CallSeen) -> tuple[str, str, str]:
         return "◆", "yellow", "waiting"
     if watched.running and state != "idle":
         return "▸", "bold", "running"
-    return "?", "dim", "no result"
+    return _NO_RESULT
 
 
 def _asked(call: CallSeen) -> Text:
