@@ -282,10 +282,10 @@ def _place_rank(place: Whereabouts) -> tuple[bool, bool, float, str]:
     return place.position >= APP_POSITION, not place.log, place.at, place.id
 
 
-def _title_rank(title: Title) -> tuple[int, bool, int, str]:
-    """Rank by author, then a prompt that says something over a vague one, then the last line."""
+def _title_rank(title: Title) -> tuple[int, bool, bool, int, str]:
+    """Rank by author, main thread over subagent, clear prompt over vague, then the last line."""
     says_enough = title.author != "prompt" or not is_vague(title.text)
-    return _AUTHORS.index(title.author), says_enough, title.position, title.id
+    return _AUTHORS.index(title.author), title.agent == MAIN, says_enough, title.position, title.id
 
 
 def _log_order(event: Logged) -> tuple[int, str]:

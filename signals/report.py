@@ -29,7 +29,8 @@ class Overview(Struct, kw_only=True):
     last_at: float | None
     requests: int
     tool_calls: int
-    compactions: int
+    compactions: int | None
+    """None for a session that is known only from a Codex stream, which tells of none."""
     context_tokens: int | None
     context_window: int | None = None
     cost_usd: float | None

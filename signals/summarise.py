@@ -58,7 +58,7 @@ def overview(sheet: Sheet) -> Overview:
         last_at=outline.last_at,
         requests=len(session.all(Request)),
         tool_calls=len(session.all(Call)),
-        compactions=sheet.read(compaction.compaction_event_count).value or 0,
+        compactions=sheet.read(compaction.compaction_event_count).value,
         context_tokens=turn.usage.context if turn else None,
         context_window=outline.context_window,
         cost_usd=sheet.read(usage.api_cost_usd).value,

@@ -86,5 +86,5 @@ def _pays(recipes: list[Weighed], tokens: int, shared: Sequence[SharedEntry]) ->
     waste, cost = known_total(each.waste_usd for each in recipes), _cost_of(tokens, shared)
     if waste is not None and cost is not None:
         return waste > cost
-    contexts = sum(1 + each.compactions for each in shared)
+    contexts = sum(1 + (each.compactions or 0) for each in shared)
     return sum(each.waste_tokens for each in recipes) > tokens * contexts

@@ -28,7 +28,7 @@ class Session(BaseModel):
     last_at: str | None
     requests: int
     tool_calls: int
-    compactions: int
+    compactions: int | None
     context_tokens: int | None
     cost_usd: float | None
     unlogged_usd: float | None

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 
 from ...events.types import (
     CallStarted,
-    Client,
     ClientCost,
     Logged,
     Outcome,
@@ -83,8 +82,6 @@ def _unpriced_requests(sheet: Sheet) -> Iterator[Request]:
 
 def _unlogged_compactions(sheet: Sheet) -> Iterator[float]:
     session = sheet.session
-    if session.outline.client != Client.CLAUDE:
-        return
     times = sorted((request.at for request in session.total(summary_requests)), reverse=True)
     for compaction in session.compactions:
         while times and times[-1] < compaction.at - SAME_COMPACTION_SECONDS:

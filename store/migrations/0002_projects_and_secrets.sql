@@ -19,6 +19,12 @@ CREATE TABLE gaps (
 CREATE INDEX gaps_by_session ON gaps (session);
 CREATE INDEX sources_by_session ON sources (session, reader);
 
+-- The number of compactions may now be unknown.
+ALTER TABLE sessions RENAME COLUMN compactions TO known_compactions;
+ALTER TABLE sessions ADD COLUMN compactions INTEGER DEFAULT 0;
+UPDATE sessions SET compactions = known_compactions;
+ALTER TABLE sessions DROP COLUMN known_compactions;
+
 UPDATE sessions SET stale = 1;
 
 -- The first release took any time from 1970 to 2200, and a limit's reset however far off.

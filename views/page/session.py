@@ -80,7 +80,8 @@ def _figures(report: Report, course: Course, seconds: float) -> Iterator[tuple[s
         yield "Peak context", compact(max(course.context))
     if cached and cached.value is not None:
         yield "From cache", percent(cached.value)
-    yield "Compactions", f"{session.compactions:,}"
+    if session.compactions is not None:
+        yield "Compactions", f"{session.compactions:,}"
 
 
 def _cost_parts(report: Report) -> Iterator[tuple[str, float]]:

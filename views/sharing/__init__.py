@@ -80,7 +80,7 @@ class _Summary(Struct, Generic[Time], kw_only=True):
     last_at: Time | None
     requests: int
     tool_calls: int
-    compactions: int
+    compactions: int | None
     context_tokens: int | None
     cost_usd: float | None
     input_usd: float | None

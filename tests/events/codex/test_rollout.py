@@ -166,6 +166,7 @@ def test_a_subagent_whose_parent_has_no_log_gives_the_title():
     assert title(child) == "Subagent: /root/count"
     assert title(child.prompt("Count them")) == "Count them"
     assert title(child, Rollout("top").say("Hi").prompt("Delegate")) == "Delegate"
+    assert title(child, Rollout("top").prompt("ok")) == "ok"
 
 
 def test_a_session_imported_from_another_client_counts_only_from_its_first_turn_in_codex(quick):

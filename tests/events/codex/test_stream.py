@@ -1,5 +1,7 @@
 """What `codex exec --json` prints, on small inputs."""
 
+import json
+
 from ctxstats.events.codex.precedence import ends_stand_ins, is_stand_in
 from ctxstats.events.shell import FileRead
 from ctxstats.events.types import ApiError, Usage
@@ -111,3 +113,13 @@ def test_its_replies_count_toward_verbosity():
         command("completed"), item("completed", "agent_message", 1, text="x" * 40), billed()
     )
     assert Sheet(session_of(log), 0).read(verbosity_ratio).numerator == 10
+
+
+def test_its_session_shows_no_number_of_compactions(quick):
+    (quick.path / "run.jsonl").write_bytes(stream(billed()))
+    quick.run("import", quick.path / "run.jsonl")
+    [listed], [shared] = (
+        quick.json("sessions")["sessions"],
+        json.loads(quick.run("export", "--all", "--share").stdout)["sessions"],
+    )
+    assert (listed["compactions"], shared["compactions"]) == (None, None)
