@@ -31,15 +31,17 @@ def bounds_by(scanner: Scanner, key: str) -> dict[object, Bound]:
         keys, where = [key.format("gaps"), "gaps.reason"], scanner.in_period("gaps.at")
         for name, *gap in scanner.grouped(keys, ["uniqExact(session)"], where, nest="gaps"):
             gaps[name].append(tuple(gap))
-    # Of a row with no mark, only what had no price is known to be missing.
-    sums = ["uniqExact(session)", "uniqExactIf(session, usage.unpriced_requests > 0)"]
-    where = f"{scanner.unmarked} AND {scanner.in_period('usage.at')}"
     unmarked = {}
-    for name, sessions, unpriced in scanner.grouped(
-        [key.format("usage")], sums, where, nest="usage"
-    ):
-        unmarked[name] = sessions
-        gaps[name].append((Gap.UNPRICED, unpriced))
+    if scanner.has_unmarked:
+        # Of a row with no mark, only what had no price is known to be missing.
+        sums = ["uniqExact(session)", "uniqExactIf(session, usage.unpriced_requests > 0)"]
+        keys, where = (
+            [key.format("usage")],
+            f"{scanner.unmarked} AND {scanner.in_period('usage.at')}",
+        )
+        for name, sessions, unpriced in scanner.grouped(keys, sums, where, nest="usage"):
+            unmarked[name] = sessions
+            gaps[name].append((Gap.UNPRICED, unpriced))
     return {name: Bound(own, unmarked.get(name, 0)) for name, own in gaps.items()}
 
 

@@ -46,6 +46,11 @@ class Scanner:
         """SQL for the sessions whose row does not say whether it is a lower bound."""
         return "isNull(lower_bound)" if self.has_marks else "1"
 
+    @cached_property
+    def has_unmarked(self) -> bool:
+        """Whether there is such a session, which is far quicker to ask than what it spent."""
+        return bool(self._ask(["1"], self.unmarked, "LIMIT 1", None, {}))
+
     def grouped(
         self,
         keys: Sequence[str],
