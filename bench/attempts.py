@@ -69,7 +69,7 @@ def full_report(job: Job, session: str) -> dict[str, object] | None:
 
 
 def settle(charge: Charge, recording: Recording) -> None:
-    """At list prices, with what the arm's plugin spent on a model of its own."""
+    """At API prices, with what the arm's plugin spent on a model of its own."""
     own = [report.session for report in recording.reports if not report.session.helper_of]
     run = with_amounts(Run(task="", arm="", repeat=0), recording.sheets)
     charge.usd = round(sum(each.cost_usd or 0 for each in own) + (run.plugin_usd or 0), 9)

@@ -166,7 +166,7 @@ class Runner:
         if any(charge.unpriced for charge in self._protocol.charges[self._earlier_charges :]):
             raise StoppedError(
                 "A run left no log or used a model with no price, so --max-cost can't be kept. "
-                "Add the price under [prices] in config.toml, or leave the cap out."
+                "Run `ctx-stats prices update`, set [prices] in config.toml, or leave the cap out."
             )
         if (left := self._max_cost - self._protocol.known_usd) <= 0:
             raise CapReachedError("Reached --max-cost.")

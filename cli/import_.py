@@ -14,7 +14,8 @@ from ..store.bookkeeping import SetAside
 from ..store.database import open_for_reading
 from ..store.filters import Filters
 from ..store.sessions import count_sessions
-from ..views.numbers import counted, money
+from ..views.bounds import cost_of
+from ..views.numbers import counted
 from . import options
 from .asking import migrate_store, print_json, warn
 from .progress import perform_patiently
@@ -74,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
         unchanged = len(files) - done.count
         rest = f" ({unchanged:,} unchanged)" if unchanged > 0 else ""
         print(f"Read {counted(done.count, 'file')}{rest}: {new}.")
-        cost = "" if totals.cost_usd is None else f", {money(totals.cost_usd)} at API list prices"
+        cost = "" if totals.cost_usd is None else f", {cost_of(totals)} at API prices"
         print(f"The store holds {counted(sessions, 'session')}{cost}. See `ctx-stats usage`.")
         if follow and not chosen.installed:
             print("Each question now reads new logs there too, until `ctx-stats uninstall`.")

@@ -13,7 +13,7 @@ from .numbers import about, compact, counted, percent
 from .story import joined
 from .terminal import Column, Screen
 
-_NO_SAVING = "Costs at API list prices, not savings: `ctx-stats bench` measures those."
+_NO_SAVING = "Costs at API prices, not savings: `ctx-stats bench` measures those."
 
 
 def show_ranking(

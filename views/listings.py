@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 ShortId = Callable[[str], str]
 
-LIST_PRICES = "Dollars are API list prices, not a subscriber's bill."
+LIST_PRICES = "Dollars are API list prices or your own rates, not a subscriber's bill."
 _HIT_LABEL = 11
 WHOLE_LABEL = 60
 """A shorter one is never cut, so that it can be given to --project."""

@@ -69,7 +69,7 @@ def heading(period: Period) -> str:
 def answer(period: Period) -> str:
     totals = period.totals
     notes = unlogged_part(totals), why_lower_bound(totals.lower_bound_reasons)
-    return " ".join(filter(None, (headline(totals, " at API list prices,"), *notes)))
+    return " ".join(filter(None, (headline(totals, " at API prices,"), *notes)))
 
 
 def cached_share(totals: Totals) -> float | None:

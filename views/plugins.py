@@ -33,7 +33,7 @@ def show_bills(screen: Screen, bills: list[Bill], spent: Totals, most: int) -> N
         screen.note(f"{counted(len(bills) - most, 'cheaper one')} left out: raise --limit.")
     if any(bill.cost_usd for bill in bills):
         screen.note(*footnote(spent.lower_bound_reasons))
-    screen.note("These are costs, at API list prices. They say nothing of what a plugin saves.")
+    screen.note("These are costs, at API prices. They say nothing of what a plugin saves.")
     screen.note("Benefit takes an experiment: the same work, with the plugin and without.")
     screen.next_step("Run one as you work", "ctx-stats bench trial PLUGIN")
 

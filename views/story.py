@@ -67,7 +67,7 @@ class Story:
         if cost.value is None:
             return f"{work}. {cost.reason}"
         over = "for the priced part of" if session.unpriced_models else "over"
-        spent = f"{cost_of(session)} at API list prices, {over} {work}{self._costliest_prompt()}."
+        spent = f"{cost_of(session)} at API prices, {over} {work}{self._costliest_prompt()}."
         return " ".join(filter(None, (spent, unlogged_part(session), cost.reason)))
 
     def _costliest_prompt(self) -> str:

@@ -39,7 +39,9 @@ def check_worth_running(suite: Suite, max_cost: float | None) -> None:
     paths = Paths.from_environment()
     if lacks_price(suite.model, Setup.load(paths)):
         problem = f"'{suite.model}' has no known price, so"
-        advice = f"Check its spelling, or add it under [prices] in {paths.config}"
+        advice = (
+            f"Check its spelling, run `ctx-stats prices update`, or set [prices] in {paths.config}"
+        )
         if max_cost is not None:
             raise SuiteMistakeError(
                 Place("model"), f"{problem} --max-cost can't be kept. {advice}."
@@ -95,7 +97,7 @@ def _spend_lines(
     planned: Plan, spent: float, is_lower_bound: bool | None, cap: float | None
 ) -> Iterator[str]:
     likely = planned.likely_cost
-    amount = "Unknown" if likely.usd is None else f"{about(likely.usd)} at list prices"
+    amount = "Unknown" if likely.usd is None else f"{about(likely.usd)} at API prices"
     yield f"{amount}. {likely.basis}"
     if spent:
         yield f"{marked(spent, is_lower_bound)} is spent already."

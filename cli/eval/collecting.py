@@ -125,7 +125,7 @@ def _show_outcome(screen: Screen, collection: Collection, prompts: Path) -> None
     for file in collection.files.values():
         screen.line(f"{file.path} has {counted(len(file.asked), 'answer')}.")
     cost = marked(collection.known_usd, collection.lower_bound)
-    screen.line(f"This command cost {cost}, at API list prices.")
+    screen.line(f"This command cost {cost}, at API prices.")
     screen.note(*footnote(collection.lower_bound_reasons))
     failed = {(each.id, each.side): each.reason for each in collection.failures}
     screen.block("FAILED", [f"{id} ({side}): {reason}" for (id, side), reason in failed.items()])

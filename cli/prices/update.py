@@ -19,7 +19,8 @@ from ...signals.answers import Unpriced
 from ...store import usage
 from ...store.filters import Filters
 from ...userfiles import check_json_size, parse_json
-from ...views.numbers import counted, money
+from ...views.bounds import marked
+from ...views.numbers import counted
 from ...views.terminal import Screen
 from ..asking import answering, perform, print_json
 from .fetching import fetch, shown
@@ -30,6 +31,7 @@ _REPRICING_SECONDS = 3_600
 
 class _Spend(msgspec.Struct):
     cost_usd: float | None
+    lower_bound: bool | None
     unpriced: list[Unpriced]
     partial: bool
 
@@ -117,15 +119,16 @@ def _spend(paths: Paths) -> _Spend:
         with suppress(UserError):  # `answering` tries again, and warns.
             perform(paths, CatchUp(patience=_REPRICING_SECONDS))
     with answering(paths) as store:
-        cost = usage.totals(store.db, Filters()).cost_usd
-        return _Spend(cost, usage.unpriced(store.db, Filters()), store.partial)
+        totals, unpriced = usage.totals(store.db, Filters()), usage.unpriced(store.db, Filters())
+        return _Spend(totals.cost_usd, totals.lower_bound, unpriced, store.partial)
 
 
 def _show_change(screen: Screen, before: _Spend, after: _Spend, newly_priced: list[str]) -> None:
     if newly_priced:
         screen.line(f"Newly priced: {', '.join(newly_priced)}.")
+    now = marked(after.cost_usd, after.lower_bound)
     if before.cost_usd != after.cost_usd:
-        was = "unpriced" if before.cost_usd is None else money(before.cost_usd)
-        screen.line(f"The total of all sessions was {was}, and is now {money(after.cost_usd)}.")
+        was = "unpriced" if before.cost_usd is None else marked(before.cost_usd, before.lower_bound)
+        screen.line(f"The total of all sessions was {was}, and is now {now}.")
     elif after.cost_usd is not None:
-        screen.line(f"The total of all sessions stays {money(after.cost_usd)}.")
+        screen.line(f"The total of all sessions stays {now}.")

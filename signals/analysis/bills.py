@@ -10,7 +10,7 @@ from ..report import Bill, BillKind
 from ..wording import RECORDER, hook_name
 from .attribution import cost_parts
 from .carry import Carry, dollars_of
-from .completeness import billed_requests
+from .completeness import billed_requests, gaps
 from .presence import plugins
 from .redirects import redirects, spent
 from .reported import reports
@@ -51,9 +51,11 @@ def bills(sheet: Sheet) -> list[Bill]:
         return []
     if helper_of := session.outline.helper_of:
         dollars = dollars_of(sheet.get(billed_requests))
-        return [
-            Bill(kind="plugin", name=helper_of, sessions=0, helper_sessions=1, helper_usd=dollars)
-        ]
+        bill = Bill(
+            kind="plugin", name=helper_of, sessions=0, helper_sessions=1, helper_usd=dollars
+        )
+        bill.unpriced_sessions = int(bool(sheet.get(gaps)))
+        return [bill]
 
     found = _Bills(sheet)
     for plugin in found.plugins:

@@ -62,7 +62,7 @@ class Pair(NamedTuple):
 
 
 def cost(run: Run) -> float | None:
-    """At list prices, the plugin's own model included. None if it is only a lower bound."""
+    """At API prices, the plugin's own model included. None if it is only a lower bound."""
     own = None if run.lower_bound else run.readings.get("usage.api_cost_usd")
     return None if own is None or run.plugin_usd is None else own + run.plugin_usd
 

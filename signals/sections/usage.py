@@ -174,7 +174,7 @@ def prompt_cache_hit_rate(sheet: Sheet) -> Reading:
     Type.DOLLARS,
     streams=True,
     better=Better.LOWER,
-    meaning="What the session costs at API list prices.",
+    meaning="What the session costs at API prices.",
     formula="Each request at its model's published price, plus `usage.unlogged_cost_usd`. An "
     "unknown model is left unpriced.",
     pitfall="A subscriber pays a flat fee instead.",

@@ -302,7 +302,7 @@ def test_a_dry_run_says_where_its_figure_comes_from(bench):
 
     imported(bench.home, *(Story().prompt().reply(input=n * 10_000, output=0) for n in (1, 2, 9)))
     said = " ".join(bench.run("--dry-run").stdout.split())
-    assert "~$2.40 at list prices. From the median of your 3 latest sessions" in said
+    assert "~$2.40 at API prices. From the median of your 3 latest sessions" in said
     assert not bench.agent.jobs
     assert not bench.out.exists()
 

@@ -82,7 +82,7 @@ def test_a_total_has_the_mark_and_one_note(mixed, command):
 )
 def test_a_session_has_the_mark_and_says_why(mixed, command):
     shown = words(mixed, *command.split())
-    assert "$0.60+ at API list prices" in shown
+    assert "$0.60+ at API prices" in shown
     assert NOT_FINAL in shown
 
 
@@ -92,6 +92,10 @@ def test_what_is_whole_has_neither(mixed, command):
     assert "$3.00" in shown
     assert "+" not in shown
     assert "lower bound" not in shown
+
+
+def test_an_import_marks_its_closing_total(mixed):
+    assert "$3.90+ at API prices" in words(mixed, "import")
 
 
 def test_documents_and_tables_carry_it(mixed):
@@ -134,9 +138,7 @@ def test_a_headline_sets_no_cost_against_requests_that_have_no_price(quick):
     imported(quick, story)
 
     assert words(quick, "usage").startswith("$0.0009+ over 2 priced requests, and no price for 50")
-    assert "$0.0009+ at API list prices, for the priced part of 52" in words(
-        quick, "show", "mostly"
-    )
+    assert "$0.0009+ at API prices, for the priced part of 52" in words(quick, "show", "mostly")
     for command in ("usage", "sessions", "show mostly"):
         assert "<$" not in words(quick, *command.split())
     assert reasons(ask(quick, "usage")["totals"]) == {"unpriced": 1}

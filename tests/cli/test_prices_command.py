@@ -81,7 +81,7 @@ def test_a_short_list_adds_its_new_models_and_changes_no_other(spent):
     short = providers(entry(NEW), entry("claude-sonnet-4-5"))
     said = " ".join(update(spent, short).stdout.split())
     assert f"Newly priced: anthropic/{NEW}." in said
-    assert "was <$0.01, and is now $0.10." in said
+    assert "was $0.0003+, and is now $0.10." in said
     assert totals(spent, "cost_usd") == 0.1003
     assert "up to date" in update(spent, short).stdout
 

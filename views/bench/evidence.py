@@ -35,7 +35,7 @@ def _seconds(amount: float) -> str:
 
 
 _KINDS: dict[str, tuple[str, Callable[[float], str]]] = {
-    "derived.cost_per_task_delta": ("cost at list prices", _dollars),
+    "derived.cost_per_task_delta": ("cost at API prices", _dollars),
     "usage.client_cost_usd": ("the client's own cost", _dollars),
     "usage.input_tokens": ("input tokens", _tokens),
     "usage.cache_write_tokens": ("cache-write tokens", _tokens),
