@@ -411,8 +411,8 @@ class Whereabouts(Event, frozen=True, kw_only=True, tag="whereabouts"):
     version: str = ""
     cwd: str = ""
     log: str = ""
-    keys_sought: bool = False
-    """It is from a log whose reader looks for keys, as the first release's did not."""
+    reader: int = 1
+    """The READER_VERSION that read the log. The first looked for no keys, and missed some costs."""
     remote: str = ""
     in_repository: bool = False
 

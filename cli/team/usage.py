@@ -89,4 +89,4 @@ def _show(
         view.show_tools(screen, rows, by_server(rows), most)
     else:
         view.show_rows(screen, args.by, rows, most, lambda session: session[:12])
-    view.show_footer(screen, totals, unpriced, priced_in="the config.toml of each sender")
+    view.show_footer(screen, totals, unpriced, priced_in="each sender's config.toml")

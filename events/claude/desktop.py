@@ -12,7 +12,7 @@ from msgspec import Raw, Struct, field
 from msgspec.json import Decoder, encode
 from msgspec.structs import replace
 
-from ..harvest import Harvest
+from ..harvest import READER_VERSION, Harvest
 from ..lines import possible_time
 from ..redaction import redact
 from ..shapes import ABSENT, Wire
@@ -158,6 +158,7 @@ class SessionRecordReader:
             position=APP_POSITION,
             client=Client.CLAUDE,
             cwd=redact(next(chosen, found.cwd or "")),
+            reader=READER_VERSION,
         )
         self._harvest.add(session, place)
         title = Title(

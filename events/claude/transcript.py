@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from msgspec.json import Decoder, decode
 
 from ..folders import note_folder
-from ..harvest import Harvest
+from ..harvest import READER_VERSION, Harvest
 from ..lines import parse_time
 from ..place import Envelope, Place
 from ..redaction import redact
@@ -236,7 +236,7 @@ class TranscriptReader:
                 client=Client.CLAUDE,
                 version=version,
                 cwd=redact(place.cwd),
-                keys_sought=True,
+                reader=READER_VERSION,
                 log="" if self.is_agent_log else str(self.path).encode(errors="replace").decode(),
                 # Outside a repository, some clients write HEAD.
                 in_repository=line.git_branch not in (None, "", "HEAD"),

@@ -8,7 +8,7 @@ from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
 from ..folders import note_folder
-from ..harvest import Harvest, TextKind, prompt_name
+from ..harvest import READER_VERSION, Harvest, TextKind, prompt_name
 from ..hedging import count_hedges
 from ..lines import parse_time
 from ..place import Envelope, Place
@@ -131,7 +131,7 @@ class RolloutReader:
             client=Client.CODEX,
             version=meta.cli_version or "",
             cwd=redact(place.cwd),
-            keys_sought=True,
+            reader=READER_VERSION,
             log="" if agent else str(self.path),
             remote=stored_remote(remote) if isinstance(remote, str) else "",
             in_repository=any(git.values()),

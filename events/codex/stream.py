@@ -12,7 +12,7 @@ from msgspec.json import Decoder
 from msgspec.structs import replace
 
 from ..calls import Inputs, result_kind
-from ..harvest import Harvest, TextKind
+from ..harvest import READER_VERSION, Harvest, TextKind
 from ..place import Envelope, Place
 from ..sizes import digest, estimate_tokens
 from ..types import (
@@ -95,7 +95,7 @@ class StreamReader:
         state.thread, state.run, state.started, state.prose_tokens = thread, 0, self.offset, 0
         state.at = int(born[1] + born[2], 16) / 1000 if born else self.modified
         whereabouts = Whereabouts(
-            id=STREAM, at=state.at, client=Client.CODEX, log=str(self.path), keys_sought=True
+            id=STREAM, at=state.at, client=Client.CODEX, log=str(self.path), reader=READER_VERSION
         )
         self.harvest.add(thread, whereabouts)
 

@@ -116,7 +116,7 @@ def _read_by_first_release(sheet: Sheet) -> Iterator[Request]:
     """Find the requests that only the first release has read, unless the client agrees."""
     session = sheet.session
     logs = [each for each in session.all(Whereabouts) if each.id != _HOOK]
-    if not all(each.keys_sought for each in logs):
+    if any(each.reader == 1 for each in logs):
         ours = session.total(_cost).total() / PICO
         if not any(agrees(ours, cost.usd) for cost in session.all(ClientCost)):
             yield from session.all(Request)

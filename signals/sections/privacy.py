@@ -56,6 +56,6 @@ def _evidence(sheet: Sheet) -> Iterator[Evidence]:
 )
 def exposed_keys(sheet: Sheet) -> Reading:
     keys = sheet.get(first_sightings)
-    if keys or any(each.keys_sought for each in sheet.session.all(Whereabouts)):
+    if keys or any(each.reader > 1 for each in sheet.session.all(Whereabouts)):
         return measured([each.key_name for each in keys])
     return unknown("No log of this session has been searched for keys.")

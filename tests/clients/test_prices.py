@@ -2,7 +2,7 @@
 
 import json
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import pytest
 from ctxstats.daemon.managed_prices import parse_setting
@@ -19,31 +19,21 @@ ROW = {"input": 1, "output": 10, "cacheRead": 0.1, "cacheWrite": 2}
 LONG_ROW = {"input": 2, "output": 20, "cacheRead": 0.2, "cacheWrite5m": 4, "cacheWrite1h": 8}
 
 
-class Billing(Model):
-    """Reports two web searches, and the mode and region that it was given."""
-
-    def __init__(self, tokens, fast, region):
-        super().__init__(usage=tokens)
-        self.more = {
-            "server_tool_use": {"web_search_requests": 2},
-            "speed": "fast" if fast else "standard",
-            "inference_geo": region or "global",
-        }
-
-    def respond(self, path, body):
-        response = super().respond(path, body)
-        more = json.dumps(self.more)[1:-1]
-        text = response.text.replace('"cache_creation":', f'{more}, "cache_creation":')
-        return response._replace(text=text)
-
-
 def assert_equal_cost(home, name, tokens=SHORT, fast=False, region="", setting=None):
     # A host that manages the provider may pass the setting, which spares writing under /etc.
     flags = ["--managed-settings", json.dumps({"modelPricing": setting})] if setting else []
     env = {"CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST": "1"} if setting else {}
-    result = home.claude(Billing(tokens, fast, region), "Hi", *flags, model_name=name, env=env)
+    extra = {
+        "server_tool_use": {"web_search_requests": 2},
+        "speed": "fast" if fast else "standard",
+        "inference_geo": region or "global",
+    }
+    result = home.claude(
+        Model(usage=replace(tokens, extra=extra)), "Hi", *flags, model_name=name, env=env
+    )
     [(model, theirs)] = result["modelUsage"].items()
-    usage = Usage(**asdict(tokens), web_searches=2, fast=fast, region=region)
+    counts = {name: count for name, count in asdict(tokens).items() if name != "extra"}
+    usage = Usage(**counts, web_searches=2, fast=fast, region=region)
     book = PriceBook({}, price_list.look_up, parse_setting(setting or {}).prices)
     assert theirs["costBasis"] != "unknown"
     ours = book.rates(model, time.time(), usage).cost(usage) / PICO

@@ -193,7 +193,7 @@ def by_each_way_of_reading(team, url, monkeypatch):
 def the_screens_and_labels(team, url):
     def screen(*words):
         shown = team.whole.run(*words, env=ZONE).stdout.replace("in-house-model", "other model")
-        return shown.replace("in config.toml", "in the config.toml of each sender")
+        return shown.replace("in config.toml", "in each sender's config.toml")
 
     by_day = ("usage", "--project", "shop")
     assert screen("team", *by_day, "--clickhouse", url) == screen(*by_day)
