@@ -30,7 +30,7 @@ NOT_RUN = {
         ("projects", action): "needs several projects: cli/test_projects.py"
         for action in ("join", "split", "rename")
     },
-    ("prices", "update"): "needs a list: cli/test_prices.py",
+    ("prices", "update"): "needs a list: cli/test_prices_command.py",
     ("team",): "needs a server: team/",
 }
 SETTING_UP = [
