@@ -1,9 +1,9 @@
 """Counting each compaction once, however many witnesses saw it."""
 
-from bisect import bisect_left
 from collections.abc import Iterable
 
 from ..events.types import Compacted, Lifecycle, Step
+from .nearest import nearest
 from .records import Compaction
 
 _SAME_COMPACTION_SECONDS = 60
@@ -21,11 +21,9 @@ def merge_compactions(
     hooked = _seen_by_hook(steps)
     merged = []
     for boundary in sorted(boundaries, key=lambda event: (event.at, event.id)):
-        after = bisect_left(hooked, boundary.at, key=lambda compaction: compaction.at)
-        neighbours = hooked[max(after - 1, 0) : after + 1]
-        nearest = min(neighbours, key=lambda seen: abs(seen.at - boundary.at), default=None)
-        if nearest and abs(nearest.at - boundary.at) <= _SAME_COMPACTION_SECONDS:
-            hooked.remove(nearest)
+        index = nearest(hooked, boundary.at)
+        if index is not None and abs(hooked[index].at - boundary.at) <= _SAME_COMPACTION_SECONDS:
+            del hooked[index]
         merged.append(
             Compaction(boundary.id, boundary.at, boundary.agent, boundary.trigger, boundary)
         )

@@ -5,6 +5,7 @@ This reads stored text, so its result is appended to the log, where it outlasts 
 
 import posixpath
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -13,7 +14,7 @@ from ...events.harvest import TextKind, prompt_name, text_key
 from ...events.shell.words import names
 from ...events.types import Context, Injection, Loss, LossesFound, Material, Prompt, Reply
 from ..declare import Sheet
-from ..records import Call, Compaction
+from ..records import Call
 from .survival import Survival, survivals
 from .timeline import Stretch, by_outcome, main_thread, only
 from .truth import edits_of
@@ -46,27 +47,43 @@ def new_losses(sheet: Sheet) -> Iterator[LossesFound]:
     """For each compaction not looked at yet, and for the last, whose restore may be on its way."""
     known = {found.id: found for found in sheet.session.all(LossesFound)}
     history = sheet.get(survivals)
-    unsettled = [s for s in history if s.compaction.id not in known or s is history[-1]]
-    for kept in unsettled:
-        carried_on, instructions = _carried_on(sheet, kept), _instructions(sheet, kept)
-        if carried_on is None or instructions is None:
-            continue
-        stems = stems_of(carried_on)
-        candidates = [*instructions, *_open_errors(sheet, kept)]
-        losses = [loss for loss, text in candidates if not _survives(text, stems)]
-        edited = _edited(sheet, kept.before)
-        losses += [Loss("file", p) for p in edited if posixpath.basename(p) not in carried_on]
-        found = LossesFound(id=kept.compaction.id, losses=tuple(losses))
-        if found != known.get(found.id):
-            yield found
+    said: set[str] = set()
+    # The stems of each instruction that no compaction has lost yet: any summary may drop one.
+    standing: dict[Loss, set[str]] = {}
+    for kept in history:
+        pruned = False
+        for prompt in only(Prompt, kept.before.steps):
+            text = sheet.quote(key := text_key(TextKind.PROMPT, prompt.text))
+            pruned = pruned or (text is None and prompt.text != _NO_WORDS)
+            for sentence, loss in _sentences(key, text or ""):
+                if sentence not in said:
+                    said.add(sentence)
+                    standing[loss] = stems_of(sentence)
+        found = known.get(kept.compaction.id)
+        is_due = (found is None or kept is history[-1]) and not pruned
+        if is_due and (fresh := _losses(sheet, kept, standing)) and fresh != found:
+            yield (found := fresh)
+        for loss in found.losses if found else ():
+            standing.pop(loss, None)
+
+
+def _losses(sheet: Sheet, kept: Survival, standing: dict[Loss, set[str]]) -> LossesFound | None:
+    """None if the summary is not stored."""
+    if (carried_on := _carried_on(sheet, kept)) is None:
+        return None
+    stems = stems_of(carried_on)
+    errors = ((loss, stems_of(line)) for loss, line in _open_errors(sheet, kept))
+    losses = [loss for loss, own in (*standing.items(), *errors) if not _survives(own, stems)]
+    edited = _edited(sheet, kept.before)
+    losses += [Loss("file", p) for p in edited if posixpath.basename(p) not in carried_on]
+    return LossesFound(id=kept.compaction.id, losses=tuple(losses))
 
 
 def stems_of(text: str) -> set[str]:
     return {word[:_STEM] for word in _WORD.findall(text.lower()) if word not in _COMMON}
 
 
-def _survives(text: str, carried_on: set[str]) -> bool:
-    stems = stems_of(text)
+def _survives(stems: set[str], carried_on: set[str]) -> bool:
     return len(stems & carried_on) >= _SURVIVING_SHARE * len(stems)
 
 
@@ -100,28 +117,11 @@ def _keys_by_line(sheet: Sheet) -> dict[str, list[str]]:
     return keys
 
 
-def _instructions(sheet: Sheet, kept: Survival) -> list[tuple[Loss, str]] | None:
-    """Those of every earlier prompt, as any summary may drop one. None if some were pruned."""
-    found, counts = sheet.get(_all_instructions)
-    count = counts[kept.compaction]
-    return None if count is None else found[:count]
-
-
-def _all_instructions(sheet: Sheet) -> tuple[list[tuple[Loss, str]], dict[Compaction, int | None]]:
-    """In order, with how many precede each compaction. None where its own prompts were pruned."""
-    found: dict[str, Loss] = {}
-    counts: dict[Compaction, int | None] = {}
-    for kept in sheet.get(survivals):
-        pruned = False
-        for prompt in only(Prompt, kept.before.steps):
-            key = text_key(TextKind.PROMPT, prompt.text)
-            text = sheet.quote(key)
-            pruned = pruned or (text is None and prompt.text != _NO_WORDS)
-            for sentence in _FENCED_OR_SENTENCE.finditer(text or ""):
-                if is_instruction(sentence[0]):
-                    found.setdefault(sentence[0], Loss("instruction", key, *sentence.span()))
-        counts[kept.compaction] = None if pruned else len(found)
-    return [(loss, text) for text, loss in found.items()], counts
+def _sentences(key: str, text: str) -> Iterator[tuple[str, Loss]]:
+    """Yield each instruction in a prompt, with what its loss would be."""
+    for sentence in _FENCED_OR_SENTENCE.finditer(text):
+        if is_instruction(sentence[0]):
+            yield sentence[0], Loss("instruction", key, *sentence.span())
 
 
 def is_instruction(sentence: str) -> bool:
@@ -138,14 +138,17 @@ def _edited(sheet: Sheet, stretch: Stretch) -> list[str]:
 
 
 def _late_calls(sheet: Sheet) -> list[Call]:
-    return [call for call in sheet.get(main_thread).calls if call.ending]
+    """Return the background calls, in the order in which their outcomes came."""
+    calls = (call for call in sheet.get(main_thread).calls if call.ending)
+    return sorted(calls, key=lambda call: call.known_at)
 
 
 def _ended_before(sheet: Sheet, kept: Survival) -> list[Call]:
     """Return the calls whose outcome came between this compaction and the one before it."""
     start, end = kept.before.opened_by.at if kept.before.opened_by else 0, kept.compaction.at
-    earlier = [call for call in sheet.get(_late_calls) if call.at < start <= call.known_at]
-    calls = earlier + only(Call, kept.before.steps)
+    late = sheet.get(_late_calls)
+    first, last = (bisect_left(late, at, key=lambda call: call.known_at) for at in (start, end))
+    calls = [call for call in late[first:last] if call.at < start] + only(Call, kept.before.steps)
     return [call for call in calls if not call.ending or call.known_at < end]
 
 

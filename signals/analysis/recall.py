@@ -67,7 +67,7 @@ def new_mentions(sheet: Sheet) -> Iterator[TermMentioned]:
     for event, item in [*_surfaced(sheet), *_received(sheet)]:
         if _mention_id(event, item) not in known:
             needles = (*item.terms, *(project_path(sheet, path) for path in item.files))
-            for at, text in sheet.get(_calls_and_replies):
+            for at, text in sheet.get(_calls_and_replies) if needles else ():
                 if at >= event.at and any(needle in text for needle in needles):
                     yield TermMentioned(id=_mention_id(event, item), at=at)
                     break

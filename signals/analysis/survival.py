@@ -1,6 +1,7 @@
 """What became of the work at each compaction of the main thread."""
 
 import math
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -47,11 +48,12 @@ def productive_calls(sheet: Sheet) -> set[Call]:
 def survivals(sheet: Sheet) -> list[Survival]:
     snapshots = [found.at for found in sheet.session.all(SnapshotFound)]
     snapshots += [told.event.at for told in reports(sheet, SnapshotReport)]
+    snapshots.sort()
     result = []
     for before, after in pairwise(sheet.get(main_thread).stretches):
         assert after.opened_by
         since = before.opened_by.at if before.opened_by else 0.0
-        found = any(since < at <= after.opened_by.at for at in snapshots)
+        found = bisect_right(snapshots, since) < bisect_right(snapshots, after.opened_by.at)
         result.append(_survival(sheet, after.opened_by, before, after, found))
     return result
 
@@ -89,4 +91,6 @@ def _survival(
 def _restore_was_reported(sheet: Sheet, compaction: Compaction, after: Stretch) -> bool:
     turns = only(Request, after.steps)
     earliest, latest = compaction.at - _HOOK_LEAD_SECONDS, turns[0].at if turns else math.inf
-    return any(earliest <= told.event.at <= latest for told in reports(sheet, RestoreReport))
+    told = reports(sheet, RestoreReport)
+    first = bisect_left(told, earliest, key=lambda each: each.event.at)
+    return first < len(told) and told[first].event.at <= latest

@@ -1,5 +1,6 @@
 """Findings about what a compaction did not carry over."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from ..analysis.repeats import rework
@@ -15,9 +16,10 @@ from .grounds import REPEATED_TOKENS, carry_of, finding, matters, sized
 def unrestored_compactions(sheet: Sheet) -> Iterator[Finding]:
     """With no plugin there is never a restore, which matters only if something was lost."""
     losses = sheet.read(compaction_price.compaction_losses).value or []
+    lost_by = Counter(row["compaction"] for row in losses if row["kind"] != "file")
     pairs = zip(sheet.get(survivals), sheet.get(rework), strict=True)
     for number, (kept, repeats) in enumerate(pairs, start=1):
-        lost = [row for row in losses if row["compaction"] == number and row["kind"] != "file"]
+        lost = lost_by[number]
         tokens, cost = sum(each.tokens for each in repeats), carry_of(sheet, repeats)
         redone = tokens >= REPEATED_TOKENS and matters(sheet, cost)
         went_on = any(isinstance(step, Request) for step in kept.after.steps)
@@ -29,7 +31,7 @@ def unrestored_compactions(sheet: Sheet) -> Iterator[Finding]:
         elif not kept.restored and went_on and (lost or redone):
             signal, summary = compaction_price.compaction_losses, "A compaction had no restore"
             summary += (
-                f", and lost {counted(len(lost), 'instruction or error', 'instructions or errors')}"
+                f", and lost {counted(lost, 'instruction or error', 'instructions or errors')}"
                 if lost
                 else ""
             )

@@ -11,6 +11,7 @@ from ..analysis.repeats import Repeat, rework
 from ..analysis.survival import Survival, survivals
 from ..analysis.timeline import only
 from ..declare import Better, Evidence, Sheet, Type, call_evidence, signal
+from ..nearest import nearest
 from ..prices import PICO
 from ..reading import FLOOR, Reading, estimated, measured, unknown
 from ..records import Call, Compaction, Request
@@ -39,11 +40,16 @@ def rework_after_compaction(sheet: Sheet) -> Reading:
     return estimated(sum(each.tokens for repeats in sheet.get(rework) for each in repeats))
 
 
+def _summaries(sheet: Sheet) -> list[Request]:
+    return sorted(sheet.session.total(summary_requests), key=lambda each: (each.at, each.id))
+
+
 def _summary_cost(sheet: Sheet, kept: Survival) -> float | None:
-    requests = sheet.session.total(summary_requests)
-    gap = {request: abs(request.at - kept.compaction.at) for request in requests}
-    nearest = min(requests, key=lambda request: (gap[request], request.id), default=None)
-    return dollars_of([nearest]) if nearest and gap[nearest] < SAME_COMPACTION_SECONDS else None
+    requests, at = sheet.get(_summaries), kept.compaction.at
+    index = nearest(requests, at)
+    if index is None or abs(requests[index].at - at) >= SAME_COMPACTION_SECONDS:
+        return None
+    return dollars_of([requests[index]])
 
 
 def _mean_cost(turns: list[Request]) -> float | None:

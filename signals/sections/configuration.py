@@ -1,5 +1,6 @@
 """How the session and its plugins were set up."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from ...events.reports import ConfigReport, PackReport, PlanReport, ReminderReport
@@ -9,6 +10,7 @@ from ..analysis.presence import plugins, routing_plugins
 from ..analysis.reported import as_evidence, latest, report_evidence, reports
 from ..analysis.timeline import main_thread, threads
 from ..declare import Evidence, Sheet, Type, signal
+from ..nearest import nearest
 from ..reading import Reading, estimated, measured, reported, unknown
 
 _CONFIG = report_evidence(ConfigReport)
@@ -67,10 +69,16 @@ def nudges(sheet: Sheet) -> list[Evidence]:
     reporting = {event.report.plugin for event in told} | ({""} if told else set())
     turns = sheet.get(main_thread).turns
     later = [event for event in told if turns and event.at >= turns[0].at]
-    seen = [i for i in _injected_nudges(sheet) if i.mark or i.plugin not in reporting]
+    injected = [i for i in _injected_nudges(sheet) if i.mark or i.plugin not in reporting]
+    by_plugin = defaultdict(list)
+    for each in sorted(injected, key=lambda each: each.at):
+        by_plugin[each.plugin].append(each)
+    matched = set()
     for event in later:
-        if own := [each for each in seen if each.plugin == event.report.plugin]:
-            seen.remove(min(own, key=lambda each: abs(each.at - event.at)))
+        own = by_plugin[event.report.plugin]
+        if (index := nearest(own, event.at)) is not None:
+            matched.add(own.pop(index).id)
+    seen = [each for each in injected if each.id not in matched]
     return [
         *(Evidence(i.at, f"~{i.tokens:,} tokens at {i.hook} {i.plugin}".strip()) for i in seen),
         *map(as_evidence, later),

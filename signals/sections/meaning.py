@@ -2,11 +2,12 @@
 
 import re
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator
 
 from ...events.reports import PackReport, TaskReport
 from ...events.types import PlanStep
-from ..analysis.plan_history import DONE, NO_PLAN, PlanHistory, plan_history
+from ..analysis.plan_history import DONE, NO_PLAN, plan_history
 from ..analysis.reported import latest, report_evidence
 from ..analysis.truth import NO_PACK, edits_of, pack, reads_of
 from ..declare import Better, Evidence, Sheet, Type, signal
@@ -39,28 +40,44 @@ def context_relevancy_score(sheet: Sheet) -> Reading:
     return estimated(score, f"By {model}." if model else None)
 
 
-def _touches(sheet: Sheet, call: Call, name: str) -> bool:
-    program = call.input.program
-    if program and (name == program or name.startswith(f"{program} ")):
-        return True
-    ending = "/" + _LEADING_STEPS.sub("", sheet.session.outline.relative(name))
-    return any(
-        f"/{path}".endswith(ending) for path in (*reads_of(sheet, call), *edits_of(sheet, call))
-    )
+def _times_by_target(sheet: Sheet) -> dict[tuple[str, str], list[float]]:
+    """When each program ran, and when a file was read or edited, by each ending of its path."""
+    times = defaultdict(list)
+    for call in (call for call in sheet.session.all(Call) if call.ran):
+        if call.input.program:
+            times["program", call.input.program].append(call.at)
+        for path in (*reads_of(sheet, call), *edits_of(sheet, call)):
+            parts = path.split("/")
+            for start in range(len(parts)):
+                times["file", "/".join(parts[start:])].append(call.at)
+    return times
 
 
-def _carried_out_at(sheet: Sheet, history: PlanHistory, step: PlanStep) -> list[float]:
-    states = [(v.at, s) for v in history.versions for s in v.steps if s.wording == step.wording]
-    if not step.names:
-        return [at for at, state in states if state.status == DONE][:1]
-    calls = (call for call in sheet.session.all(Call) if call.ran and call.at >= states[0][0])
-    return sorted(c.at for c in calls if any(_touches(sheet, c, name) for name in step.names))
+def _touched_at(sheet: Sheet, name: str) -> Iterator[float]:
+    """Yield the times of the calls that ran this command's program, or used this file."""
+    times, words = sheet.get(_times_by_target), name.split(" ")
+    for length in range(1, len(words) + 1):
+        yield from times.get(("program", " ".join(words[:length])), ())
+    yield from times.get(("file", _LEADING_STEPS.sub("", sheet.session.outline.relative(name))), ())
 
 
 def _steps_carried_out(sheet: Sheet) -> list[list[float]]:
-    history = sheet.get(plan_history)
-    steps = history.versions[-1].steps if history.versions else ()
-    return [_carried_out_at(sheet, history, step) for step in steps]
+    versions = sheet.get(plan_history).versions
+    planned_at: dict[str, float] = {}
+    done_at: dict[str, list[float]] = {}
+    for version in versions:
+        for step in version.steps:
+            planned_at.setdefault(step.wording, version.at)
+            if step.status == DONE and step.wording not in done_at:
+                done_at[step.wording] = [version.at]
+
+    def carried_out_at(step: PlanStep) -> list[float]:
+        if not step.names:
+            return done_at.get(step.wording, [])
+        times = {at for name in step.names for at in _touched_at(sheet, name)}
+        return sorted(at for at in times if at >= planned_at[step.wording])
+
+    return [carried_out_at(step) for step in versions[-1].steps] if versions else []
 
 
 def _most_in_order(times_by_step: list[list[float]]) -> int:

@@ -1,5 +1,6 @@
 """What a plugin carried over from earlier sessions, and whether it was used."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from ...events.reports import HandoffReport, MemoryReport, TaskReport
@@ -135,12 +136,12 @@ def retrieval_recall(sheet: Sheet) -> Reading:
 
 def _conflicts(sheet: Sheet) -> Iterator[Evidence]:
     surfaced = {(each.event.report.plugin, each.item.id) for each in sheet.get(memories)}
+    by_topic = defaultdict(list)
+    for (plugin, name), item in sheet.get(stored_items).items():
+        if (plugin, name) in surfaced:
+            by_topic[plugin, item.topic].append(name)
     for (plugin, topic), newest in sheet.get(newest_by_topic).items():
-        stored = sheet.get(stored_items).items()
-        shown = [
-            key[1] for key, i in stored if key[0] == plugin and i.topic == topic and key in surfaced
-        ]
-        if shown:
+        if shown := by_topic[plugin, topic]:
             yield Evidence(0, f"{topic}: surfaced {', '.join(shown)}", shown == [newest.id])
 
 

@@ -1,7 +1,7 @@
 """Logs that grow in one direction. Each shape takes a count, and returns stories or rollouts."""
 
 from rollout import Rollout
-from story import START, Story
+from story import NUDGE, START, Story
 
 
 def _calls(story, count):
@@ -130,14 +130,42 @@ def one_call_repeated(count):
     return [story]
 
 
-def plan_updates(count):
+def tasks(count):
+    story = _begun()
+    for number in range(1, count + 1):
+        subject = f"Fix part_{number}.py"
+        story.call("TaskCreate", {"subject": subject}, f"Task #{number} created successfully")
+    for number in range(1, count + 1):
+        story.edit(f"part_{number}.py")
+        story.call("TaskUpdate", {"taskId": str(number), "status": "completed"})
+    return [story]
+
+
+def plugin_reports(count):
+    story = Story().with_context_mode().prompt().reply()
+    for number in range(count):
+        story.bash("ls").inject(NUDGE, "PreToolUse").report("reminder", "context-mode")
+        items = [
+            {"id": f"{number}.{age}", "topic": f"part {number}", "created_at": START - age}
+            for age in (1, 2)
+        ]
+        story.report("memory", items=items).report("snapshot").compact().report("restore")
+    return [story.reply()]
+
+
+def background_commands(count):
     story = _begun()
     for number in range(count):
-        todos = [
-            {"content": f"Fix part_{number}.py", "status": "completed"},
-            {"content": f"Fix part_{number + 1}.py", "status": "in_progress"},
-        ]
-        story.call("TodoWrite", {"todos": todos}).edit(f"part_{number}.py")
+        story.background(f"pytest tests/test_{number}.py", f"b{number}").reply().compact()
+        story.notify("failed", f"b{number}").reply()
+    return [story]
+
+
+def resumes(count):
+    story = _begun()
+    for number in range(1, count + 1):
+        used = {"inputTokens": 101 * number, "outputTokens": 10 * number, "costUSD": number / 2000}
+        story.prompt().reply().client_total(sonnet=used)
     return [story]
 
 

@@ -1,0 +1,65 @@
+"""Working a session out is linear in its length, in any shape. Cost is lines of Python run."""
+
+import itertools
+import sys
+
+import pytest
+import shapes
+from ctxstats.daemon.probes import probe
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.session import Session
+from ctxstats.signals.summarise import settle
+from rollout import SETUP, Rollout, harvest_of
+
+COUNT = 60
+"""Enough to fill the window in which a failure's fix is sought."""
+
+
+def lines_run(log):
+    harvest = harvest_of(log) if isinstance(log, Rollout) else log.harvest()
+    session, quote = Session(log.id, SETUP.knowledge), {t.key: t.body for t in harvest.texts}.get
+    counter, before = itertools.count(), sys.gettrace()
+
+    def trace(*_):
+        next(counter)
+        return trace
+
+    sys.settrace(trace)
+    try:
+        session.apply(event for _, event in harvest.events)
+        probe(session, log.now, quote)
+        settle(Sheet(session, log.now, quote))
+    finally:
+        sys.settrace(before)
+    return next(counter)
+
+
+def growth(shape):
+    """The cost of each further step in a long session, over that in a short one."""
+    lines_run(*shape(2))  # The first fills caches.
+    short, middle, long = (lines_run(*shape(COUNT * times)) for times in (1, 2, 3))
+    return (long - middle) / (middle - short)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        shapes.subagents,
+        shapes.compactions,
+        shapes.codex_compactions,
+        shapes.endless_turn,
+        shapes.codex_endless_turn,
+        shapes.prompts,
+        shapes.edits_of_one_file,
+        shapes.failing_checks,
+        shapes.plugin_reports,
+        shapes.background_commands,
+        shapes.resumes,
+    ],
+)
+def test_a_long_session_costs_no_more_a_step(shape):
+    assert growth(shape) < 1.02
+
+
+def test_a_task_list_costs_little_more_than_its_versions():
+    assert growth(shapes.tasks) < 1.4
