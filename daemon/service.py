@@ -1,5 +1,6 @@
 """The daemon's life: take the lock, serve until told to stop, leave nothing behind."""
 
+import gc
 import logging
 import os
 import signal
@@ -29,6 +30,8 @@ _CHECK_SECONDS = 1
 
 def run_daemon(paths: Paths, followers: Sequence[Follower], *, take_over: bool) -> None:
     """With `take_over`, a running daemon makes way; otherwise a healthy one is left to it."""
+    # A running session is many objects and no garbage, which each collection would look through.
+    gc.set_threshold(10_000)
     lock = WriterLock(paths)
     if not _acquire(lock, paths, take_over):
         # Hooks can't see a daemon outside their container, and would launch one on every event.

@@ -14,6 +14,7 @@ import anyio
 from ..errors import UserError
 from ..events.types import AnyEvent, Compacted, Lifecycle, Step
 from ..files import sync_to_disk
+from ..signals.analysis.presence import plugins
 from ..signals.declare import Sheet
 from ..signals.session import Session
 from ..signals.summarise import overview, streamed
@@ -22,9 +23,10 @@ from ..store.connection import Db, transaction
 from ..store.database import open_for_reading, wal_of
 from ..store.derived import Stale
 from ..store.reloading import SESSION_ROWS, session_of
-from ..store.rows import Rows
+from ..store.rows import Rows, events_of
 from ..store.space import empty_wal, wal_size
 from .batch import Batch
+from .logfile import is_finished
 from .settling import WorkedOut, work_out
 from .setup import Setup
 from .subscription import Commits
@@ -96,23 +98,25 @@ class Writer:
         async with self.transaction() as db:
             appended = await log.append(db, batch.rows, time.time())
             self.unload(appended.sharers | appended.masked)
+            # Read in part, a fork has no lines of its own, and would pass for its parent.
+            half_read = appended.sharers & _with_more_to_read(batch.rows)
             for session_id, number in appended.numbers.items():
-                if session_id in appended.sharers:
+                if session_id in half_read:
+                    continue
+                if session_id not in self.running:
                     self.unload(await owners.assign_owners(db, number))
-                try:
-                    await self._stream(session_id, number, batch.events[session_id])
-                except sqlite3.Error:
-                    raise
-                except Exception:  # noqa: BLE001 (the border of one session)
-                    # Its events are kept. Working it out meets the fault again, and reports it.
-                    self.unload([session_id])
+                await self._stream(session_id, number, batch.events[session_id])
 
     async def append(self, rows: Rows) -> None:
         """Commit history. Its sessions are left stale, to be worked out once."""
         async with self.transaction() as db:
             appended = await log.append(db, rows, time.time())
             await log.owe_summaries(db, appended.numbers.values())
-            self.unload([*appended.numbers, *appended.masked])
+            self.unload(appended.sharers | appended.masked)
+            # Unloaded, a running one would be loaded whole again after each piece of its log.
+            for session_id in appended.numbers.keys() & self.running.keys():
+                events = events_of(rows.events[session_id])
+                await self._stream(session_id, appended.numbers[session_id], events)
 
     async def settle(self, stale: Stale) -> None:
         """Work one session out in this process."""
@@ -165,11 +169,17 @@ class Writer:
             )
 
     async def _stream(self, session_id: str, number: int, events: list[AnyEvent]) -> None:
-        running = await self._advance(session_id, number, events)
-        sheet = Sheet(running.session, time.time())
-        row = overview(sheet)
-        is_current = row.live or sheet.now - (row.last_at or 0) < _HISTORY_SECONDS
-        await derived.write_streamed(self.db, number, row, streamed(sheet), is_current)
+        try:
+            running = await self._advance(session_id, number, events)
+            sheet = Sheet(running.session, time.time())
+            row = overview(sheet)
+            is_current = row.live or sheet.now - (row.last_at or 0) < _HISTORY_SECONDS
+            await derived.write_streamed(self.db, number, row, streamed(sheet), is_current)
+        except sqlite3.Error:
+            raise
+        except Exception:  # noqa: BLE001 (the border of one session)
+            # Its events are kept. Working it out meets the fault again, and reports it.
+            self.unload([session_id])
 
     async def _advance(self, session_id: str, number: int, events: list[AnyEvent]) -> Running:
         now = time.monotonic()
@@ -182,11 +192,8 @@ class Writer:
         else:
             running.session.apply(e for e in events if (e.kind, e.id) not in running.copied)
             running.touched_at = now
-        # The end is owed a summary, and a plugin may overwrite its snapshot at the next compaction.
-        for event in events:
-            ended = isinstance(event, Lifecycle) and event.step is Step.ENDED
-            if ended or isinstance(event, Compacted):
-                running.settle_at = now
+        if any(_needs_settling_now(running.session, event) for event in events):
+            running.settle_at = now
         return running
 
     async def _loader(self, session_id: str, number: int) -> Callable[[], Session]:
@@ -211,3 +218,15 @@ class Writer:
                 for event in result.probed:
                     probed.add_event(result.session.id, event, self.setup.rules.version)
         await log.append_events(db, probed, written)
+
+
+def _with_more_to_read(rows: Rows) -> set[str | None]:
+    return {rows.session_of.get(log.path) for log, _ in rows.sources if not is_finished(log)}
+
+
+def _needs_settling_now(session: Session, event: AnyEvent) -> bool:
+    """The end is owed a summary, and a plugin may overwrite its snapshot at the next compaction."""
+    if not isinstance(event, Compacted):
+        return isinstance(event, Lifecycle) and event.step is Step.ENDED
+    profiles = session.knowledge.profiles.by_name
+    return any(name in profiles and profiles[name].snapshot for name in plugins(Sheet(session, 0)))

@@ -17,7 +17,7 @@ from .filters import IS_SESSION
 from .owners import drop_standings
 from .projects import ANY_NAME, decode_place, named_mark
 from .pruning import delete_texts
-from .rows import Rows, SourceRow, decode_events
+from .rows import Rows, SourceRow, events_of
 
 _MOST_LEVELS = 100
 _TELL_THE_PLACE = ("whereabouts", "folder_noted")
@@ -136,8 +136,7 @@ async def _is_forgotten(db: Db, session: str, rows: Rows) -> bool:
     if not place or await db.execute_fetchall("SELECT 1 FROM sessions WHERE id = ?", (session,)):
         return False
     outline = Outline()
-    told = ((False, *row[:4], row[-1]) for row in rows.events[session] if row[0] in _TELL_THE_PLACE)
-    for event in decode_events(told)[0]:
+    for event in events_of(row for row in rows.events[session] if row[0] in _TELL_THE_PLACE):
         outline.see(event)
     at = await _forgotten_at(db, outline.place) if outline.place else 0
     if place.at < at:

@@ -131,7 +131,7 @@ async def assign_owners(db: Db, session: int) -> set[str]:
     lines = await _lines(db, session)
     before = (await _stored_standings(db, [session])).get(session)
     standings = {session: (standing := await _store_standing(db, session, lines))}
-    if before and before.times < standing.times:
+    if before and before.times < standing.times and any(each.owned for each in lines.shared):
         await db.execute_fetchall(_MARK_OVERTAKERS, (before.times, standing.times))
     names_more = before is not None and not standing.origins <= before.origins
 

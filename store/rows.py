@@ -120,6 +120,11 @@ def decode_events(rows: Iterable[Any]) -> tuple[list[AnyEvent], bool]:
     return events, forked
 
 
+def events_of(rows: Iterable[Row]) -> list[AnyEvent]:
+    """Decode rows of `Rows.events`."""
+    return decode_events((False, *row[:4], row[-1]) for row in rows)[0]
+
+
 def _facts(kind: str, event: AnyEvent) -> str:
     """As JSON, less what has a column of its own: repeated, that adds 5% to the store."""
     bare = replace(event, id="", at=0.0, position=0)

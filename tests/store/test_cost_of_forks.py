@@ -1,14 +1,17 @@
 """A fork costs what its own lines cost, however many siblings it has. Cost is SQLite's steps."""
 
 import itertools
+import sqlite3
+from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 import shapes
-from ctxstats.daemon import writer
+from ctxstats.daemon import tailer, writer
 from ctxstats.daemon.operations import carry_out
-from ctxstats.protocol import Forget, Import, Rebuild
+from ctxstats.protocol import CatchUp, Forget, Import, Rebuild
 from recorders import with_recorder
-from recording import QuickHome, stored
+from recording import QuickHome, stored, totals
 
 FEW, MANY, CALLS = 3, 21, 8
 SHAPES = [
@@ -37,6 +40,17 @@ def importing(home, logs):
     return steps(home, Import([bytes(shapes.write_log(log, home)) for log in logs], False))
 
 
+def as_an_earlier_reader_left_it(home):
+    """It gave every event another id, and so knew its copies by other hashes."""
+    with closing(sqlite3.connect(home.paths.database)) as db, db:
+        db.execute("UPDATE sources SET reader = 'earlier'")
+        db.execute(
+            "UPDATE events SET reader = 0, id = 'old ' || id, line = ~line, identity = ~identity "
+            "WHERE line NOTNULL OR identity NOTNULL"
+        )
+    steps(home, Rebuild())
+
+
 def events(home):
     return stored(home, "SELECT count(*) FROM events")[0]
 
@@ -47,6 +61,10 @@ def test_each_step_of_a_familys_life_is_linear(tmp_path, shape):
         home, (*family, newest) = QuickHome(tmp_path / str(count)), shape(count, CALLS)
         costs = {"import": importing(home, family) / (before := events(home))}
         costs["one more"] = importing(home, [newest]) / (events(home) - before)
+        requests = totals(home, "requests")
+        as_an_earlier_reader_left_it(home)
+        costs["read again"] = importing(home, [*family, newest]) / events(home)
+        assert totals(home, "requests") == requests
         costs["rebuild"] = steps(home, Rebuild()) / (before := events(home))
         costs["forget"] = steps(home, Forget([each.id for each in family], [])) / before
         return costs
@@ -55,13 +73,15 @@ def test_each_step_of_a_familys_life_is_linear(tmp_path, shape):
     assert {step: (few[step], cost) for step, cost in many.items() if cost > 1.3 * few[step]} == {}
 
 
-@pytest.mark.parametrize("shape", [shapes.forks_of_an_old_client, shapes.codex_forks])
-def test_a_new_fork_has_no_other_session_worked_out_again(quick, monkeypatch, shape):
-    *family, newest = shape(3, CALLS)
-    importing(quick, family)
-    worked_out, work_out = [], writer.work_out
-    monkeypatch.setattr(
-        writer, "work_out", lambda s, *r: worked_out.append(s.id) or work_out(s, *r)
-    )
-    importing(quick, [newest])
-    assert worked_out == [newest.id]
+@pytest.mark.parametrize("chunk_bytes", [2_000, 1_000_000])
+@pytest.mark.parametrize("shape", [shapes.forks, shapes.forks_of_an_old_client, shapes.codex_forks])
+def test_a_live_fork_has_no_other_session_worked_out_again(quick, monkeypatch, shape, chunk_bytes):
+    parent, *siblings, newest = shape(3, CALLS)
+    for log in (parent, *siblings):
+        shapes.write_log(log, quick)
+    quick.run("import")
+    monkeypatch.setattr(tailer, "_CHUNK_BYTES", chunk_bytes)
+    monkeypatch.setattr(writer, "work_out", work_out := Mock(wraps=writer.work_out))
+    shapes.write_log(newest, quick)
+    steps(quick, CatchUp(patience=60))
+    assert [call.args[0].id for call in work_out.call_args_list] == [newest.id]

@@ -1,0 +1,39 @@
+"""When the writer loads a running session, and when it works one out in full."""
+
+from unittest.mock import Mock
+
+import pytest
+from ctxstats.daemon import writer
+from recorders import with_recorder
+from recording import stored
+
+
+def test_history_is_added_to_a_running_session_without_loading_it_again(quick, story, monkeypatch):
+    monkeypatch.setattr(writer, "session_of", load := Mock(wraps=writer.session_of))
+
+    async def work(recorder):
+        await recorder.catch_up(sweep=False)
+        for _ in range(3):
+            await recorder.tailer.read_history([str(story.reply().write(quick.path / ".claude"))])
+            await recorder.catch_up(sweep=False)
+
+    story.prompt().spool(quick)
+    with_recorder(quick, work)
+    assert (load.call_count, stored(quick, "SELECT requests FROM sessions")) == (1, [3])
+
+
+@pytest.mark.parametrize("keeps_snapshots", [True, False])
+def test_a_compaction_is_worked_out_at_once_only_for_a_plugins_snapshot(
+    quick, story, monkeypatch, keeps_snapshots
+):
+    monkeypatch.setattr(writer, "_SETTLE_SECONDS", 3600)
+    monkeypatch.setattr(writer, "work_out", work_out := Mock(wraps=writer.work_out))
+
+    async def work(recorder):
+        await recorder.take_spool()
+        await recorder.tailer.read_new()
+        await recorder.settle(everything=False)
+
+    (story.with_context_mode() if keeps_snapshots else story).prompt().compact().spool(quick)
+    with_recorder(quick, work)
+    assert work_out.call_count == keeps_snapshots
