@@ -189,6 +189,7 @@ def _shell_inputs(tool: Tool, inputs: Inputs) -> list[str]:
 def _running(call: CallInput, commands: Iterable[str], cwd: str, rules: Rules) -> CallInput:
     for command in commands:
         effects = analyse(command, cwd, powershell=call.tool == POWERSHELL)
+        keeps_exit_code = call.tool == POWERSHELL or "pipefail" in command
         verifies = effects.verifies or any(p.search(command) for p in rules.verifications)
         call = replace(
             call,
@@ -199,6 +200,7 @@ def _running(call: CallInput, commands: Iterable[str], cwd: str, rules: Rules) -
             searched=call.searched + tuple(map(redact, effects.searched)),
             searches=call.searches or int(effects.searches),
             verifies=call.verifies or verifies,
+            hides_exit_code=call.hides_exit_code or (effects.pipes_check and not keeps_exit_code),
             program=call.program or _main_program(effects.programs),
         )
     return call

@@ -124,6 +124,8 @@ class CallInput(Facts, frozen=True):
     searches: int = 0
     """How many queries it makes."""
     verifies: bool = False
+    hides_exit_code: bool = False
+    """Its check is piped, so that the exit code is another program's."""
     program: str = ""
     """What a command mainly runs, such as `pytest` or `git status`."""
     url: str = ""

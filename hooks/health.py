@@ -13,8 +13,10 @@ from .managed_paths import MANAGED_FOLDER as MANAGED_FOLDER
 from .managed_paths import files_in
 from .script import hook_command
 
+_ANYONES_SWITCH = "disableAllHooks"
+"""The client obeys the others only in managed settings."""
 _SWITCHES = {
-    "disableAllHooks": "sets disableAllHooks, which turns our hooks off",
+    _ANYONES_SWITCH: "sets disableAllHooks, which turns our hooks off",
     "allowManagedHooksOnly": "sets allowManagedHooksOnly, which permits only managed hooks",
     "strictPluginOnlyCustomization": (
         "sets strictPluginOnlyCustomization, which permits only managed and plugins' hooks"
@@ -78,10 +80,12 @@ def obstacles(project: Path) -> list[Obstacle]:
             fix = "Correct the file: until then Claude Code ignores all of it."
             found.append(Obstacle(file, str(error), fix))
     sources += managed.delivered()
+    own = _own_files(project)
+    policies = [(file, values) for file, values in sources if file not in own]
     for switch, problem in _SWITCHES.items():
-        for file in _switched_on(switch, sources):
+        for file in _switched_on(switch, sources if switch == _ANYONES_SWITCH else policies):
             fix = f'Ask your administrator to remove "{switch}" from the managed settings.'
-            if file in _own_files(project):
+            if file in own:
                 fix = f'Remove "{switch}" from that file.'
             found.append(Obstacle(file, problem, fix))
     return found

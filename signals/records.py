@@ -62,7 +62,7 @@ class Call:
         """False while only a result or somebody's hook has mentioned it."""
         self.valid = True
         self.ran = False
-        """It came to its end, well or not."""
+        """It came to its end, and whether that went well is known."""
         self.succeeded = False
         self.ending: TaskUpdate | None = None
         """The first news that its background task was over."""
@@ -93,10 +93,15 @@ class Call:
         self.outcome = self.output.outcome if self.output else None
         self.decided_by = self.output.decided_by if self.output else ""
         self.valid = bool(self.started) or self.outcome not in (Outcome.INVALID, Outcome.CANCELLED)
-        self.ran = self.outcome in _RAN
+        self.ran = self.outcome in _RAN and not self._is_unread_check()
         self.succeeded = self.outcome is Outcome.OK
         if self.executed and self.input.command and (plugin := self._rewritten_by()):
             self.outcome, self.decided_by = Outcome.SUBSTITUTED, plugin
+
+    def _is_unread_check(self) -> bool:
+        """Return whether it is a piped check in the background, whose output nobody has read."""
+        has_no_verdict = self.input.hides_exit_code and self.outcome is Outcome.OK
+        return has_no_verdict and bool(self.ending) and not any(u.is_output for u in self.updates)
 
     def _after_updates(self, launch: CallOutput) -> CallOutput:
         """Return a backgrounded call's output, with the outcome that its task has had so far."""
@@ -154,7 +159,7 @@ class Call:
     @property
     def passed(self) -> bool:
         """It ran well, by its exit code and by its own summary."""
-        return self.succeeded and not (self.output and self.output.reports_failure)
+        return self.ran and self.succeeded and not (self.output and self.output.reports_failure)
 
     @property
     def result_tokens(self) -> int:

@@ -40,10 +40,13 @@ _LINE_NUMBER = re.compile(r"^ {0,8}\d{1,9}[\t→]", re.MULTILINE)
 _EXITED = re.compile(r"^\[exited with code (\d{1,9})\]\s*\Z", re.MULTILINE)
 _STATUS = re.compile(r"(?:<status>|\(status: )(\w+)")
 
+# Older clients name the tags after a command's shell or an agent.
+_NOTIFICATION = re.compile(r"<(?:task|bash|agent)-notification>")
 _HOLDS_NOTIFICATIONS = re.compile(
-    r"\s*(?:<task-notification>|<system-reminder>|\[SYSTEM NOTIFICATION|A background agent )"
+    rf"\s*(?:{_NOTIFICATION.pattern}|<system-reminder>|\[SYSTEM NOTIFICATION|A background agent )"
 )
-_NOTIFIED_TASK = re.compile(rf"<task-id>({TASK_ID})</task-id>")
+_NOTIFIED_TASK = re.compile(rf"<(?:task|shell|agent)-id>({TASK_ID})</")
+_FAILING_EXIT = re.compile(r"\(exit code -?[1-9]\d{0,9}\)\Z")
 _START_OF_BODY = re.compile(r"<(?:summary|result|event)>")
 _MONITOR_EXPIRED = re.compile(r"<event>\[Monitor (?:expired|timed out|stopped)")
 
@@ -137,17 +140,18 @@ def add_notifications(
 
 
 def _notifications(text: str) -> Iterator[News]:
-    for notification in text.split("<task-notification>")[1:]:
+    for notification in _NOTIFICATION.split(text)[1:]:
         # The body quotes a command or an agent's answer, which may hold any tags.
         head = _START_OF_BODY.split(notification, maxsplit=1)[0]
         if status := _STATUS.search(head):
             outcome = _OUTCOMES.get(status[1])
         else:
             outcome = Outcome.INTERRUPTED if _MONITOR_EXPIRED.search(notification) else None
+        summary = _within("summary", notification)
+        if outcome is Outcome.OK and _FAILING_EXIT.search(summary.rstrip(". \n")):
+            outcome = Outcome.FAILED
         if outcome:
-            words = "\n".join(
-                filter(None, (_within(t, notification) for t in ("summary", "result")))
-            )
+            words = "\n".join(filter(None, (summary, _within("result", notification))))
             yield from (News(task, outcome, words) for task in _NOTIFIED_TASK.findall(head))
 
 

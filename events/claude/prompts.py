@@ -47,6 +47,10 @@ def typed_text(text: str) -> str | None:
     return text
 
 
+def is_slash_command(prompt: str) -> bool:
+    return _TYPED_COMMAND.match(prompt) is not None
+
+
 def _logged_command(text: str) -> str | None:
     head, _, rest = text.partition("<command-args>")
     name, arguments = _LOGGED_COMMAND.search(head), rest.rpartition("</command-args>")[0].strip()

@@ -13,7 +13,7 @@ from ..sizes import estimate_tokens
 from ..types import Prompt
 from . import wire
 from .background import add_notifications
-from .prompts import typed_text
+from .prompts import is_slash_command, typed_text
 
 
 class Queue(Struct, omit_defaults=True):
@@ -41,7 +41,8 @@ class Queue(Struct, omit_defaults=True):
         prompt = typed_text(text)
         if prompt is None:
             read_notifications(text, place)
-        elif not self.logs_deliveries:
+        elif not (self.logs_deliveries or is_slash_command(prompt)):
+            # A slash command waits for the end of the turn, and then has a line of its own.
             self.waiting[prompt_name(prompt)] = estimate_tokens(text)
             place.harvest.held[prompt_name(prompt)] = prompt
 

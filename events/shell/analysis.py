@@ -75,8 +75,8 @@ class _Walk:
         self._undoes: list[str] = []
         self._searched: list[str] = []
         self._programs: list[str] = []
-        self._searches = self._verifies = self._commits = False
-        self._nested_shells = 0
+        self._searches = self._pipes_check = self._commits = False
+        self._checks = self._nested_shells = 0
 
     def effects(self) -> Effects:
         undoes = [EVERYTHING] if EVERYTHING in self._undoes else self._undoes
@@ -86,7 +86,8 @@ class _Walk:
             undoes=tuple(dict.fromkeys(undoes)),
             searches=self._searches,
             searched=tuple(dict.fromkeys(self._searched)),
-            verifies=self._verifies,
+            verifies=self._checks > 0,
+            pipes_check=self._pipes_check,
             commits=self._commits,
             programs=tuple(dict.fromkeys(self._programs)),
         )
@@ -96,8 +97,9 @@ class _Walk:
 
     def _pipeline(self, pipeline: Pipeline, folders: Folders, is_fed: bool) -> list[FileRead]:
         lines: list[FileRead] = []
-        text = None
+        text, checks_before = None, self._checks
         for command in pipeline:
+            self._pipes_check = self._pipes_check or self._checks > checks_before
             # Each stage of a pipe is a subshell, whose moves don't last.
             own = folders if len(pipeline) == 1 else Folders(folders.cwd)
             text = command.input_text or text
@@ -166,7 +168,7 @@ class _Walk:
         if call.program and UNKNOWN not in call.program:
             self._programs.append(call.cmdlet or call.name)
         self._edits += edited(call, text)
-        self._verifies = self._verifies or verifies(call)
+        self._checks += verifies(call)
         targets = search_targets(call, is_fed=is_fed)
         if targets is not None:
             self._searches = True

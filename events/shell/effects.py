@@ -30,5 +30,7 @@ class Effects(msgspec.Struct, frozen=True):
     searches: bool = False
     searched: tuple[str, ...] = ()
     verifies: bool = False
+    pipes_check: bool = False
+    """A check's output goes into a pipe."""
     commits: bool = False
     programs: tuple[str, ...] = ()

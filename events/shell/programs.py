@@ -87,7 +87,7 @@ _WITH_SUBCOMMANDS = {
 _FOLDER_OPTIONS = ("-C", "--chdir", "--directory", "--dir", "--cwd")
 _SUBCOMMAND = re.compile(r"[a-z][a-z0-9:_-]{0,30}")
 _ASSIGNMENT = re.compile(r"\w+=")
-_PYTHON = re.compile(r"(?:python|pypy)[\d.]*")
+_PYTHON = re.compile(r"(?:python|pypy)[\d.]*|py")
 _MAX_WRAPPERS = 10
 
 

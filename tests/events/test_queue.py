@@ -47,3 +47,9 @@ def test_one_that_was_taken_back_or_never_sent_is_no_prompt(history):
     history.queue("enqueue", "Draft").queue("popAll", "Draft").queue("remove").reply()
     history.queue("enqueue", "Left at exit").prompt(TAX).queue("remove")
     assert words(history) == [TAX]
+
+
+def test_a_slash_command_waits_out_what_leaves_the_queue_before_it(history):
+    history.queue("enqueue", notification("failed")).queue("enqueue", "/review 12").queue("remove")
+    history.reply().queue("dequeue").prompt("/review 12")
+    assert words(history) == ["/review 12"]

@@ -2,6 +2,7 @@
 
 import json
 import plistlib
+from itertools import product
 
 import pytest
 from ctxstats.hooks import client, entries, health, managed, registration, script
@@ -76,17 +77,23 @@ def test_a_clean_home_has_no_registration_and_no_obstacle(home):
     assert health.obstacles(home / "shop") == []
 
 
-@pytest.mark.parametrize("switch", ["disableAllHooks", "allowManagedHooksOnly"])
+OWN = [".claude/settings.json", "shop/.claude/settings.json", "shop/.claude/settings.local.json"]
+MANAGED = [
+    "managed/managed-settings.json",
+    "managed/managed-settings.d/10-hooks.json",
+    ".claude/remote-settings.json",
+]
+LOCKS = ["allowManagedHooksOnly", "strictPluginOnlyCustomization"]
+
+
+@pytest.mark.parametrize(("name", "lock"), list(product(OWN, LOCKS)))
+def test_a_lock_outside_managed_settings_is_no_obstacle(home, name, lock):
+    write(home / name, json.dumps({lock: True}))
+    assert health.obstacles(home / "shop") == []
+
+
 @pytest.mark.parametrize(
-    "name",
-    [
-        ".claude/settings.json",
-        "shop/.claude/settings.json",
-        "shop/.claude/settings.local.json",
-        "managed/managed-settings.json",
-        "managed/managed-settings.d/10-hooks.json",
-        ".claude/remote-settings.json",
-    ],
+    ("name", "switch"), [*product(OWN + MANAGED, ["disableAllHooks"]), *product(MANAGED, LOCKS)]
 )
 def test_a_switch_that_turns_hooks_off_is_named_with_its_file(home, name, switch):
     file = write(home / name, json.dumps({switch: True}))

@@ -135,9 +135,41 @@ def test_a_notification_that_a_person_quotes_is_no_outcome(story, outcome):
 
 def test_a_failure_that_a_pipe_hid_shows_in_the_output_file(history):
     history.background("go test ./... | tail").notify("completed")
-    assert first_call(history).passed
+    assert not first_call(history).shows_failure
     history.call("Read", {"file_path": OUTPUT_FILE}, "1\tok a\n2\tFAIL\tshop/cart\n")
     assert first_call(history).shows_failure
+
+
+def test_a_piped_check_is_no_milestone_until_its_output_shows_a_pass(story):
+    story.bash("pytest", FAILED, exit_code=1).background("pytest 2>&1 | tail").notify("completed")
+    assert milestones(story) == []
+    assert milestones(story.bash(f"cat {OUTPUT_FILE}", "4 passed")) == [3.2]
+
+
+@pytest.mark.parametrize(
+    ("tool", "command"),
+    [
+        ("Bash", "set -o pipefail; pytest | tail"),
+        ("Bash", "ls | head && yes | pytest"),
+        ("PowerShell", "py -3 -m pytest | Select-Object -Last 5"),
+    ],
+)
+def test_a_pipe_that_keeps_the_checks_exit_code_needs_no_output(story, tool, command):
+    call = first_call(story.background(command, tool=tool).notify("completed"))
+    assert (call.input.verifies, call.passed) == (True, True)
+
+
+@pytest.mark.parametrize(("tag", "key"), [("task", "task"), ("bash", "shell"), ("agent", "agent")])
+@pytest.mark.parametrize(
+    ("ending", "expected"),
+    [("(exit code 0).", "ok"), ("(exit code 1)", "failed"), ("(exit code 1: No matches)", "ok")],
+)
+def test_an_exit_code_outranks_the_word_completed(story, outcome, tag, key, ending, expected):
+    story.background("pytest").prompt(
+        f"<{tag}-notification>\n<{key}-id>b1</{key}-id>\n<status>completed</status>\n"
+        f'<summary>Background command "Run (exit code 2)" completed {ending}</summary>'
+    )
+    assert outcome(story) == expected
 
 
 def test_the_output_file_can_give_the_exit_code(story, outcome):
