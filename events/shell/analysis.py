@@ -76,7 +76,7 @@ class _Walk:
         self._searched: list[str] = []
         self._programs: list[str] = []
         self._searches = self._pipes_check = self._commits = False
-        self._checks = self._nested_shells = 0
+        self._checks = self._detached_checks = self._nested_shells = 0
 
     def effects(self) -> Effects:
         undoes = [EVERYTHING] if EVERYTHING in self._undoes else self._undoes
@@ -86,7 +86,7 @@ class _Walk:
             undoes=tuple(dict.fromkeys(undoes)),
             searches=self._searches,
             searched=tuple(dict.fromkeys(self._searched)),
-            verifies=self._checks > 0,
+            verifies=self._checks > (0 if "wait" in self._programs else self._detached_checks),
             pipes_check=self._pipes_check,
             commits=self._commits,
             programs=tuple(dict.fromkeys(self._programs)),
@@ -97,7 +97,7 @@ class _Walk:
 
     def _pipeline(self, pipeline: Pipeline, folders: Folders, is_fed: bool) -> list[FileRead]:
         lines: list[FileRead] = []
-        text, checks_before = None, self._checks
+        text, checks_before, detached_before = None, self._checks, self._detached_checks
         for command in pipeline:
             self._pipes_check = self._pipes_check or self._checks > checks_before
             # Each stage of a pipe is a subshell, whose moves don't last.
@@ -106,6 +106,8 @@ class _Walk:
             lines = self._command(command, own, lines, text, is_fed)
             text = text if command.words == ["cat"] else None
             is_fed = True
+        if pipeline[-1].is_detached:
+            self._detached_checks = detached_before + self._checks - checks_before
         return lines
 
     def _command(

@@ -99,7 +99,16 @@ def _script(node: Node, depth: int) -> Script:
 
 
 def _children(node: Node, depth: int) -> Script:
-    return [pipeline for child in node.named_children for pipeline in _script(child, depth)]
+    script: Script = []
+    start = 0
+    for child in node.children:
+        if child.is_named:
+            start = len(script)
+            script += _script(child, depth)
+        elif child.type == "&":
+            for pipeline in script[start:]:
+                pipeline[-1].is_detached = True
+    return script
 
 
 def _pipeline(node: Node, depth: int) -> Script:

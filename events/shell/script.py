@@ -11,6 +11,8 @@ class Command(msgspec.Struct):
     cmdlet: str = ""
     group: "list[list[Command]]" = []
     is_subshell: bool = False
+    # Its pipeline ends in `&`, so the script goes on without it.
+    is_detached: bool = False
     # Commands whose output becomes part of the words, as in `$(…)`.
     substitutions: "list[list[Command]]" = []
     # The body of a function, which runs only if it is called.

@@ -185,6 +185,20 @@ def test_only_a_real_pass_is_a_milestone_and_at_the_time_it_came(story):
     assert milestones(story) == [65.3]
 
 
+@pytest.mark.parametrize(
+    ("command", "count"),
+    [
+        ("nohup pytest > log 2>&1 &", 0),
+        ("cd shop && pytest | tee log & echo started", 0),
+        ("python -m http.server & pytest", 1),
+        ("pytest & wait $!", 1),
+    ],
+)
+def test_a_check_that_the_shell_leaves_running_does_not_pass(story, command, count):
+    story.bash("pytest", FAILED, exit_code=1).bash(command)
+    assert sum(c.passed and c.input.verifies for c in story.sheet().session.all(Call)) == count
+
+
 def test_a_pass_from_before_a_failure_does_not_make_it_good(story):
     story.background("pytest").edit("a.py").bash("pytest", FAILED, exit_code=1).notify("completed")
     assert (milestones(story), fixes(story.sheet())) == ([], [])
