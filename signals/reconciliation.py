@@ -8,11 +8,12 @@ and `/branch` from zero.
 """
 
 import math
+import re
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, chain
 
 from msgspec.structs import replace
 
@@ -25,6 +26,8 @@ from .records import Request
 _TOKENS = ("input", "output", "cache_read", "cache_write")
 _COUNTS = (*_TOKENS, "cache_write_1h", "web_searches", "reasoning")
 _HAIR = PICO // 10**8
+_SERVER_STEP = re.compile(r":(attempt|compaction)\d+$")
+"""Ends the id of a fallback's declined attempt, or of a compaction that the server made."""
 
 _Counts = defaultdict[str, Counter[str]]
 """By model: each of `_COUNTS`, and `cost` in picodollars."""
@@ -92,38 +95,50 @@ def reconcile(
         if not request.lines[0].origin:
             runs[result.run_of(request)].append(request)
 
-    before, parent = None, _with_owned_copies(parent, lines)
-    for total, run in zip(totals, runs, strict=False):
-        if before is None and parent and total.started_at <= parent.copied_until:
-            before = _inherited(total, run, lines, parent)
+    parent = _with_owned_copies(parent, lines)
+    copied_until = parent.copied_until if parent else -math.inf
+    for index, total in enumerate(totals):
+        done = len(result.complete_from)
+        own = list(chain(*runs[done : index + 1]))
+        before, start = _carried_on_from(total, totals[:done]), math.inf
+        if parent and not index and total.started_at <= copied_until:
+            before = _inherited(total, own, lines, parent)
             result.inherited_usd = before.usd if before else None
-        elif before is None or _counts_anew(total, before):
-            before = ClientCost(id="", usd=0)
-        since = math.inf
-        # A total that a fork copied with its parent's lines tells of no run of its own.
-        if before and not (parent and total.at <= parent.copied_until):
-            since, left = _compare(total, before, run)
-            result.unlogged += _unlogged(total, left, run, since < math.inf, prices)
-        result.complete_from.append(since)
-        before = total
+        # A total tells nothing of a fork if it was copied, or holds an unknown part of the parent.
+        if total.at > copied_until and (before or total.started_at > copied_until):
+            # The count begins anew after a crash, and in a second terminal. The first terminal's
+            # total then holds requests that are logged in the second's run.
+            since = total.started_at if any(each.at >= total.started_at for each in own) else 0
+            earlier = chain(*runs[:done]) if since and not before else ()
+            missed = [each for each in earlier if each.at >= since and not result.covers(each)]
+            counted = missed + [each for each in own if each.at >= since]
+            left = _compare(total, before or ClientCost(id="", usd=0), counted)
+            if _holds_all(left):
+                start = since if any(each.at < since for each in own) else 0
+                if missed:
+                    result.complete_from = [min(each, since) for each in result.complete_from]
+            elif index == done < len(totals) - 1:
+                continue  # The next total may hold the rest, and is compared with both runs.
+            result.unlogged += _unlogged(total, left, counted, start < math.inf, prices)
+        result.complete_from += [start] * (index + 1 - done)
     return result
 
 
-def _counts_anew(total: ClientCost, before: ClientCost) -> bool:
-    return total.usd < before.usd or total.started_at > max(before.at, before.started_at)
+def _carried_on_from(total: ClientCost, earlier: list[ClientCost]) -> ClientCost | None:
+    """Find the total from which this one's count went on. Two terminals may each have a count."""
+    for each in reversed(earlier):
+        began = total.started_at or each.started_at
+        if each.usd <= total.usd and each.started_at <= began <= max(each.at, each.started_at):
+            return each
+    return None
 
 
-def _compare(total: ClientCost, before: ClientCost, run: list[Request]) -> tuple[float, _Counts]:
-    """Return from when the total holds all of the run, and what it has beyond the log."""
+def _compare(total: ClientCost, before: ClientCost, run: list[Request]) -> _Counts:
+    """Return what the total has beyond the log. The client may leave out the server's own steps."""
     left = _left_over(total, before, run)
     if _holds_all(left):
-        return 0, left
-    # The client counts from zero again if it was killed, or too old, to log a total.
-    if counted := [request for request in run if request.at >= total.started_at]:
-        since_restart = _left_over(total, before, counted)
-        if _holds_all(since_restart):
-            return total.started_at, since_restart
-    return math.inf, left
+        return left
+    return _left_over(total, before, [each for each in run if not _SERVER_STEP.search(each.id)])
 
 
 def _end_times(totals: list[ClientCost], lines: list[Logged]) -> list[float]:
@@ -138,9 +153,10 @@ def _end_times(totals: list[ClientCost], lines: list[Logged]) -> list[float]:
 
 def _with_owned_copies(parent: Parent | None, lines: list[Logged]) -> Parent | None:
     times = [line.at for line in lines if line.origin]
-    if parent:
-        return Parent(max([parent.copied_until, *times]), parent.costs)
-    return Parent(max(times)) if times else None
+    # Copies after the last that another session owns come from a session whose log is gone.
+    if times and not (parent and max(times) <= parent.copied_until):
+        return Parent(max(times))
+    return parent
 
 
 def _inherited(

@@ -95,6 +95,32 @@ def test_requests_that_the_client_forgot_are_kept_and_leave_the_run_a_lower_boun
     assert costs(story) == expect(32 * REQUEST + 0.01, 0.01, "unlogged_request")
 
 
+def test_a_small_run_before_a_crash_is_not_taken_off_the_unlogged_requests(story):
+    restart = story.prompt().reply().wait(60).now
+    story.prompt().search().client_total(restart, sonnet=used(1, searches=1))
+    assert costs(story) == expect(2 * REQUEST + SEARCH, SEARCH)
+
+
+def test_a_request_that_only_the_next_total_holds_is_counted_once(story):
+    story.prompt().reply().reply().client_total(sonnet=used(1))
+    story.prompt().search().client_total(sonnet=used(3, searches=1))
+    assert costs(story) == expect(3 * REQUEST + SEARCH, SEARCH)
+
+
+def test_a_second_terminal_counts_from_zero_while_the_first_goes_on(story):
+    opened = story.prompt().search().reply().wait(60).now
+    story.prompt().reply().client_total(opened, sonnet=used(2))
+    story.prompt().reply().client_total(sonnet=used(3, searches=1))
+    assert costs(story) == expect(5 * REQUEST + SEARCH, REQUEST + SEARCH)
+
+
+def test_two_terminals_go_on_from_the_same_total(story):
+    story.prompt().search().client_total(sonnet=used(1, searches=1))
+    story.prompt().search().client_total(sonnet=used(2, searches=2))
+    story.prompt().reply().client_total(sonnet=used(2, searches=1))
+    assert costs(story) == expect(3 * REQUEST + 2 * SEARCH, 2 * SEARCH)
+
+
 @pytest.mark.parametrize("asked_for", ["claude-sonnet-4-5[1m]", "a-gateways-alias"])
 def test_a_model_under_two_names_is_counted_once(story, asked_for):
     story.model = "claude-sonnet-4-5-20250929"
@@ -217,6 +243,22 @@ def test_a_compaction_by_the_server_is_billed_beside_the_reply(story):
     assert story.reply(iterations=steps).value(COST) == pytest.approx(0.315 + REQUEST)
 
 
+@pytest.mark.parametrize(
+    ("first", "last"), [("message", "fallback_message"), ("compaction", "message")]
+)
+@pytest.mark.parametrize("is_in_total", [True, False])
+def test_the_servers_own_steps_count_once_if_the_client_counts_them_or_not(
+    story, first, last, is_in_total
+):
+    steps = [attempt(first, "claude-haiku-4-5", 1_000), {"type": last, **usage()}]
+    counted = {
+        "claude-haiku-4-5": {"inputTokens": 100_000, "outputTokens": 1_000, "costUSD": 0.105}
+    }
+    story.prompt().search().reply(iterations=steps)
+    story.client_total(sonnet=used(2, searches=1), **(counted if is_in_total else {}))
+    assert costs(story) == expect(0.105 + 2 * REQUEST + SEARCH, SEARCH)
+
+
 def test_any_number_of_nested_subagents_interleave_and_each_request_counts_once(history):
     history.prompt()
     for part, agent in itertools.product(range(3), range(300)):
@@ -278,3 +320,10 @@ class TestForks:
         signals = self.home.json("show", fork.id)["signals"]
         assert "unknown amount" in signals[CLIENT]["reason"]
         assert signals[COST]["reason"].startswith("A lower bound")
+
+    def test_with_its_parent_gone_a_fork_does_not_go_on_from_its_grandparent(
+        self, unlogged, parent
+    ):
+        gone = self.fork_of(parent).client_total(sonnet=used(3, searches=2))
+        fork = self.fork_of(gone).client_total(sonnet=used(4, searches=3))
+        assert unlogged(parent, fork) == [round(SEARCH, 6), 0.02]
