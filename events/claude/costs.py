@@ -61,16 +61,16 @@ def searches_made(result: Raw) -> int:
 
 def add_client_cost(record: bytes, place: Place) -> None:
     state = decode(record, type=wire.CostState)
-    if state.total_cost_usd is None:
-        return
-    used = state.model_usage
+    used, usd = state.model_usage, state.total_cost_usd
     models = None if used is None else tuple(_model_cost(*each) for each in sorted(used.items()))
+    if usd is None and not (usd := sum(each.usd for each in models or ())):
+        return
     started_at = state.start_time / 1000 if isinstance(state.start_time, int | float) else 0.0
     cost = ClientCost(
-        id=digest(repr((state.total_cost_usd, started_at, models))),
+        id=digest(repr((usd, started_at, models))),
         at=place.envelope["at"],
         position=place.envelope["position"],
-        usd=state.total_cost_usd,
+        usd=usd,
         models=models,
         started_at=started_at,
         is_guess=bool(state.has_unknown_model_cost),

@@ -44,6 +44,14 @@ def test_the_difference_from_the_clients_total_is_added_and_is_no_request(story)
     assert (story.reading(COST).reason, story.reading(CLIENT).reason) == (None, None)
 
 
+@pytest.mark.parametrize("field", ["startTime", "totalCostUSD"])
+def test_a_total_needs_only_its_models(story, field):
+    for runs in (1, 2):
+        story.prompt().search().client_total(sonnet=used(runs, searches=runs))
+        del story.logs[""][-1][field]
+    assert costs(story) == expect(2 * (REQUEST + SEARCH), 2 * SEARCH)
+
+
 def test_without_the_clients_total_a_search_costs_its_fee_at_least(story):
     assert costs(story.prompt().search(3)) == expect(REQUEST + 0.03, 0.03, "unlogged_request")
     assert story.reading(COST).is_floor
