@@ -89,7 +89,7 @@ class RolloutReader:
         if self.thread.is_importing:
             return kind not in ("message", "thread_name_updated")
         inherited = line.ordinal is not None and line.ordinal < self.thread.inherited_lines
-        return inherited and kind not in _COUNTS
+        return (inherited or self.thread.in_partial_replay) and kind not in _COUNTS
 
     def _place(self, name: str) -> Place:
         thread = self.thread
@@ -271,7 +271,10 @@ class RolloutReader:
         if count.info and not self.thread.agent:
             window = count.info.model_context_window
             add_window(self.harvest, self.thread.session, self.state.last_time, window)
-        at, forked = self.state.last_time, bool(self.thread.forked_from)
+        at, forked = (
+            self.state.last_time,
+            bool(self.thread.forked_from) or self.thread.in_partial_replay,
+        )
         limits = read_limits(count.rate_limits, at, may_be_replayed=forked)
         self.harvest.extend(self.thread.session, limits)
         compacted, self.state.unmeasured = self.state.unmeasured, None
@@ -287,7 +290,7 @@ class RolloutReader:
         self._bill(self.state.meter.record(record), record.service_tier)
 
     def _bill(self, charge: Charge | None, tier: object) -> None:
-        if charge:
+        if charge and not self.thread.in_partial_replay:
             place = self._place(self.thread.request_name(charge.totals))
             self.requests.bill(place, self.state.tier.apply(charge.usage, tier))
 

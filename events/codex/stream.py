@@ -4,7 +4,6 @@ The stream has no prompt, model, folder or times, and of tokens only the thread'
 So the whole thread is billed as one request, which is not a turn: its size is no context's size.
 """
 
-import re
 from pathlib import PurePath
 
 from msgspec import Struct
@@ -33,9 +32,9 @@ from . import wire
 from .failures import add_api_error
 from .outcomes import STATUSES, Answer, call_output
 from .precedence import STREAM
+from .thread import created
 from .tools import PATCH, PLAN, SHELL, WEB_SEARCH, call_input, unwrapped
 
-_UUID_7 = re.compile(r"(0[0-5][0-9a-f]{6})-([0-9a-f]{4})-7[0-9a-f]{3}-")
 _REQUEST = f"{STREAM}thread"
 
 _decode_line = Decoder(wire.StreamLine).decode
@@ -91,9 +90,8 @@ class StreamReader:
         if thread == state.thread:
             state.run += 1
             return
-        born = _UUID_7.match(thread)
         state.thread, state.run, state.started, state.prose_tokens = thread, 0, self.offset, 0
-        state.at = int(born[1] + born[2], 16) / 1000 if born else self.modified
+        state.at = created(thread) or self.modified
         whereabouts = Whereabouts(
             id=STREAM, at=state.at, client=Client.CODEX, log=str(self.path), reader=READER_VERSION
         )

@@ -6,6 +6,7 @@ number among the turn's lines of that kind.
 Copies then share a name, and the store decides who owns them.
 """
 
+import re
 from typing import Any
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ from ..types import MAIN, Tier
 from . import wire
 
 _IMPORTED_TURN = "external-import-turn-"
+_UUID_7 = re.compile(r"(0[0-5][0-9a-f]{6})-([0-9a-f]{4})-7[0-9a-f]{3}-")
 
 # Of a position's 48 bits, a file that continues another starts at a value that grows with time.
 _YEAR_2025 = 1_735_689_600
@@ -37,6 +39,9 @@ class Thread(Struct):
     """The position of the file's first byte."""
     inherited_lines: int = 0
     """How many lines a subagent was handed of its parent's conversation."""
+    in_partial_replay: bool = False
+    """Whether the lines copy a parent's last turns. Such a copy starts in mid-turn and describes
+    no ancestor, so its lines can't be given the names of the originals."""
 
     @property
     def agent(self) -> str:
@@ -63,6 +68,7 @@ class Thread(Struct):
         self.session = top or str(parent) if parent else meta.id
         self.forked_from = meta.forked_from_id or ""
         self.inherited_lines = meta.subagent_history_start_ordinal or 0
+        self.in_partial_replay = bool(self.forked_from or _spawn(meta))
         if meta.history_base is not None:
             # A revert starts a new file, whose lines must sort after all those of the earlier ones.
             seconds = max(at - _YEAR_2025, 0)
@@ -71,8 +77,11 @@ class Thread(Struct):
     def descend_from(self, meta: wire.SessionMeta) -> None:
         """A replay begins with each ancestor's description, the oldest last."""
         self.family = meta.forked_from_id or meta.id
+        self.in_partial_replay = False
 
     def enter_turn(self, turn: str | None) -> None:
+        if self.in_partial_replay:
+            self.in_partial_replay = bool(self.agent) and 0 < created(turn or "") < created(self.id)
         if turn and turn != self.turn:
             self.turn = turn
             self.counts.clear()
@@ -97,6 +106,12 @@ class Thread(Struct):
     def _name(self, within: str, content: str) -> str:
         # Two digests, since one is too short to be unique across a whole history.
         return digest(f"{self.family} {within}")[:6] + digest(f"{self.family} {within} {content}")
+
+
+def created(uuid: str) -> float:
+    """Return the Unix time that a thread's or turn's id holds, or 0 if it holds none."""
+    found = _UUID_7.match(uuid)
+    return int(found[1] + found[2], 16) / 1000 if found else 0
 
 
 def agent_type(meta: wire.SessionMeta) -> str:

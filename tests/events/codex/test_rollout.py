@@ -247,6 +247,33 @@ def test_a_replay_that_keeps_only_the_counts_and_the_last_answer_adds_nothing():
     assert len({text.key for text in harvest_of(parent, child).texts if text.body == "Done"}) == 1
 
 
+@pytest.mark.parametrize("names_its_origin", [True, False])
+@pytest.mark.parametrize("turns", [1, 2])
+def test_a_subagent_given_its_parents_last_turns_is_not_billed_for_them(turns, names_its_origin):
+    def uuid7(millisecond):
+        return f"019e0000-{millisecond:04x}-7000-8000-000000000000"
+
+    parent = Rollout(uuid7(1), forked_from_id="older")
+    for turn in (2, 3):
+        parent.event("task_started", turn_id=uuid7(turn)).message("user", "Go")
+        parent.say("Done").bill(input=turn)
+    spawn = {"subagent": {"thread_spawn": {"parent_thread_id": parent.id}}}
+    child = Rollout(uuid7(4), source=spawn, forked_from_id=parent.id if names_its_origin else None)
+    asked = [n for n, line in enumerate(parent.lines) if line["payload"].get("role") == "user"]
+    child.lines += parent.lines[asked[-turns] :]
+    child.total = parent.total
+    child.event("task_started", turn_id=uuid7(4)).say("Mine")
+    child.lines.append(parent.lines[-1])  # An old client repeats the latest count.
+    child.bill(input=7)
+    assert inputs(parent, child) == [2, 3, 7]
+    assert [text.body for text in harvest_of(child).texts] == ["Mine"]
+
+
+def test_a_fork_that_opens_with_its_parents_count_is_not_billed_for_it():
+    log = Rollout(forked_from_id="parent").bill(input=900)
+    assert inputs(log.prompt("Go").say("Yes").bill(input=7)) == [7]
+
+
 def test_a_subagents_subagent_counts_in_the_top_thread():
     log = Rollout(session_id="top", parent_thread_id="middle").say("Hi").bill()
     assert session_of(log).id == "top"
