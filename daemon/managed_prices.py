@@ -7,12 +7,10 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from ..hooks import managed
-from ..signals.prices import PICO, ManagedPrices, RateCard, Rates, Tier, per_token, plain_name
+from ..signals.prices import SEARCH_FEE, ManagedPrices, RateCard, Rates, Tier, per_token, plain_name
 from .price_files import managed_sources
 
 _KEY, _BEHAVIOUR = "modelPricing", "managedSourcesBehavior"
-_SEARCH_FEE = PICO // 100
-"""A row has no field for it, and the client charges a cent."""
 
 _Dollars = Annotated[float, Meta(ge=0, le=10_000)]
 _Multiplier = Annotated[float, Meta(gt=0, le=10)]
@@ -33,7 +31,7 @@ class _TokenRates(Struct, rename="camel", kw_only=True):
 
     def rates(self, write_5m: float, write_1h: float) -> Rates:
         dollars = (self.input, self.output, self.cache_read, write_5m, write_1h)
-        return Rates(*[*map(per_token, dollars), _SEARCH_FEE])
+        return Rates(*[*map(per_token, dollars), SEARCH_FEE])
 
 
 class _LongPrompt(_TokenRates, kw_only=True):

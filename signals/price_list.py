@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from .model_names import LONGEST_NAME, makers_name, undated
-from .prices import FAST, PICO, STANDARD, RateCard, Rates, Tier, plain_name
+from .prices import FAST, PICO, SEARCH_FEE, STANDARD, RateCard, Rates, Tier, plain_name
 
 if TYPE_CHECKING:
     from genai_prices.data_snapshot import DataSnapshot
@@ -271,5 +271,5 @@ def _rates(prices: ModelPrice, prompt: int, is_claude: bool) -> Rates:
         cache_read=rate("cache_read_mtok", input_rate),
         cache_write=cache_write,
         cache_write_1h=rate("cache_write_1h_mtok", 2 * input_rate if is_claude else cache_write),
-        web_search=rate("web_searches_kcount", per=1000),
+        web_search=rate("web_searches_kcount", SEARCH_FEE, per=1000),
     )

@@ -10,6 +10,8 @@ from ..events.types import Usage
 from .model_names import is_claude, makers_name, undated
 
 PICO = 10**12
+SEARCH_FEE = PICO // 100
+"""What Anthropic and OpenAI charge for a web search, for rates that name no fee."""
 STANDARD, FAST = "", "fast"
 """Service modes. Any other is a provider's name for a service tier, such as `flex` or `batch`."""
 

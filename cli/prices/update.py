@@ -49,7 +49,7 @@ def update(source: str | None, *, as_json: bool) -> None:
     download = price_list.Download(name, time.time(), price_list.version(), providers)
     is_same = bool(stored and stored.providers == providers)
     if not is_same:
-        _refuse_if_older(new, in_use, bool(new_models), name, paths)
+        _refuse_if_older(new, in_use, name, paths)
 
     before = after = _spend(paths)
     if not is_same:
@@ -102,12 +102,13 @@ def _parse(text: str, name: str) -> tuple[list[Any], DataSnapshot]:
 
 
 def _refuse_if_older(
-    new: DataSnapshot, in_use: list[DataSnapshot], has_new_models: bool, name: str, paths: Paths
+    new: DataSnapshot, in_use: list[DataSnapshot], name: str, paths: Paths
 ) -> None:
     """A short list with a new model may add to the bundled one, which stays in use beside it."""
+    adds = price_list.models(new).keys() - price_list.models(price_list.bundled()).keys()
     for old in in_use:
         is_bundled = old is price_list.bundled()
-        if price_list.size(new) < price_list.size(old) and not (is_bundled and has_new_models):
+        if price_list.size(new) < price_list.size(old) and not (is_bundled and adds):
             problem = f"{name} is older than the list in use: it has fewer models or price changes."
             undo = f" To drop the list downloaded before, delete {download_file(paths)}."
             raise UserError(problem, _UNCHANGED + ("" if is_bundled else undo))

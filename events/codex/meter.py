@@ -10,6 +10,8 @@ class Charge(Struct):
     usage: Usage
     totals: str
     """The thread's running totals after it, which tell it from every other request."""
+    follows_gap: bool = False
+    """The totals grew by more than this request, so the count of an earlier one is missing."""
 
 
 class Meter(Struct):
@@ -42,7 +44,8 @@ class Meter(Struct):
         if before is None and self.inherits and not answered:
             return None
         self.counted = usage
-        return _charge(usage, _spelled(total))
+        follows_gap = before is not None and total.context - before.context > usage.context
+        return _charge(usage, _spelled(total), follows_gap=follows_gap)
 
     def record(self, record: wire.UsageRecord) -> Charge | None:
         usage, total = record.usage.billed(), record.thread_token_usage
@@ -62,9 +65,9 @@ class Meter(Struct):
         self.recorded_input = 0
 
 
-def _charge(usage: Usage, totals: str) -> Charge | None:
+def _charge(usage: Usage, totals: str, *, follows_gap: bool = False) -> Charge | None:
     # When the context overflows, the client writes a count of nothing.
-    return Charge(usage, totals) if usage.context or usage.output else None
+    return Charge(usage, totals, follows_gap) if usage.context or usage.output else None
 
 
 def _spelled(usage: Usage) -> str:

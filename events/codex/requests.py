@@ -65,7 +65,7 @@ class Requests(Struct):
         self.unbilled.calls |= call
         return self.unbilled.id
 
-    def bill(self, place: Place, usage: Usage) -> None:
+    def bill(self, place: Place, usage: Usage, *, is_floor: bool) -> None:
         written, self.unbilled = self.unbilled, None
         searches, self.searches = self.searches, 0
         if written:
@@ -74,6 +74,7 @@ class Requests(Struct):
             reply = replace(reply, at=written.at, position=written.position)
         else:
             reply = self._reply(place, place.id, usage, NO_PROSE)
+        reply = replace(reply, output_is_floor=is_floor)
         place.add(reply)
         self.billed_ahead = "" if written else place.id
         self.last_without_calls = None if written and written.calls else reply

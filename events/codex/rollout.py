@@ -89,7 +89,9 @@ class RolloutReader:
         if self.thread.is_importing:
             return kind not in ("message", "thread_name_updated")
         inherited = line.ordinal is not None and line.ordinal < self.thread.inherited_lines
-        return (inherited or self.thread.in_partial_replay) and kind not in _COUNTS
+        # Before its first turn, a fork can be given a name or a goal, and a subagent its task.
+        inherited |= self.thread.in_partial_replay and bool(self.thread.agent) and kind != "message"
+        return inherited and kind not in _COUNTS
 
     def _place(self, name: str) -> Place:
         thread = self.thread
@@ -292,7 +294,8 @@ class RolloutReader:
     def _bill(self, charge: Charge | None, tier: object) -> None:
         if charge and not self.thread.in_partial_replay:
             place = self._place(self.thread.request_name(charge.totals))
-            self.requests.bill(place, self.state.tier.apply(charge.usage, tier))
+            usage = self.state.tier.apply(charge.usage, tier)
+            self.requests.bill(place, usage, is_floor=charge.follows_gap)
 
     def _read_compaction(self, compaction: wire.Compaction) -> None:
         summary = compaction.message or ""

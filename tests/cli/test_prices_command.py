@@ -86,6 +86,12 @@ def test_a_short_list_adds_its_new_models_and_changes_no_other(spent):
     assert "up to date" in update(spent, short).stdout
 
 
+def test_a_short_list_can_be_corrected(spent):
+    update(spent, providers(entry(NEW)))
+    update(spent, providers(entry(NEW, 2_000)))
+    assert totals(spent, "cost_usd") == 0.2003
+
+
 def test_a_mode_that_the_download_lacks_keeps_its_bundled_price(quick, history):
     history.model = "claude-opus-5"
     imported(quick, history.reply(output=0, speed="fast"))

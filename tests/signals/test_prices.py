@@ -74,7 +74,10 @@ def test_a_cost_is_exactly_what_the_list_calculates(model, provider, context, us
         price_context=context,
     )
     card = price_list.look_up(model, "2026-11-02", "fast" if context else "")
-    assert card.rates(usage).cost(usage) == theirs.total_price * PICO
+    unlisted_searches = 0 if theirs.model_price.web_searches_kcount else usage.web_searches
+    assert (
+        card.rates(usage).cost(usage) == (theirs.total_price * 100 + unlisted_searches) * PICO / 100
+    )
 
 
 @pytest.mark.parametrize(
@@ -83,6 +86,8 @@ def test_a_cost_is_exactly_what_the_list_calculates(model, provider, context, us
         ("claude-sonnet-4-5", {"input": 1_000, "output": 100, "cache_read": 10_000}, 0.0075),
         ("claude-sonnet-4-5", {"cache_write": 3_000, "cache_write_1h": 1_000}, 0.0135),
         ("claude-sonnet-4-5", {"web_searches": 3}, 0.03),
+        ("claude-sonnet-4-5@20250929", {"web_searches": 3}, 0.03),
+        ("gpt-5.3-codex", {"web_searches": 3}, 0.03),
         ("claude-sonnet-4-5", {"input": 200_000}, 0.6),
         ("claude-sonnet-4-5", {"input": 1, "cache_read": 200_000, "output": 1_000}, 0.142506),
         ("claude-opus-4-8", {"output": MILLION}, 25),

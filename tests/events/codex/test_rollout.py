@@ -256,7 +256,7 @@ def test_a_subagent_given_its_parents_last_turns_is_not_billed_for_them(turns, n
     parent = Rollout(uuid7(1), forked_from_id="older")
     for turn in (2, 3):
         parent.event("task_started", turn_id=uuid7(turn)).message("user", "Go")
-        parent.say("Done").bill(input=turn)
+        parent.line("compacted", message="").say("Done").bill(input=turn)
     spawn = {"subagent": {"thread_spawn": {"parent_thread_id": parent.id}}}
     child = Rollout(uuid7(4), source=spawn, forked_from_id=parent.id if names_its_origin else None)
     asked = [n for n, line in enumerate(parent.lines) if line["payload"].get("role") == "user"]
@@ -266,12 +266,23 @@ def test_a_subagent_given_its_parents_last_turns_is_not_billed_for_them(turns, n
     child.lines.append(parent.lines[-1])  # An old client repeats the latest count.
     child.bill(input=7)
     assert inputs(parent, child) == [2, 3, 7]
-    assert [text.body for text in harvest_of(child).texts] == ["Mine"]
+    assert len(session_of(parent, child).all(Compacted)) == 2
+
+
+@pytest.mark.parametrize(("record", "tokens_and_mark"), [(False, (5, True)), (True, (7, False))])
+def test_a_lost_count_makes_a_lower_bound_unless_a_record_has_it(quick, record, tokens_and_mark):
+    log = Rollout().prompt("Go")
+    for size in (1, 2, 4):
+        log.say("On").bill(input=size, record=record, count=size != 2)
+    quick.run("import", log.write(quick.path / "a.jsonl"))
+    totals = quick.json("usage")["totals"]
+    assert (totals["input"], totals["lower_bound"]) == tokens_and_mark
 
 
 def test_a_fork_that_opens_with_its_parents_count_is_not_billed_for_it():
     log = Rollout(forked_from_id="parent").bill(input=900)
-    assert inputs(log.prompt("Go").say("Yes").bill(input=7)) == [7]
+    log.event("thread_name_updated", thread_name="Cart").prompt("Go").say("Yes").bill(input=7)
+    assert (inputs(log), session_of(log).outline.title) == ([7], "Cart")
 
 
 def test_a_subagents_subagent_counts_in_the_top_thread():
