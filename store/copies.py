@@ -49,6 +49,18 @@ CROSS JOIN sessions old ON old.number = copy.session
 WHERE e.number > ? GROUP BY new.id, old.id
 """
 
+_MARK_FORKS = """
+UPDATE sessions SET stale = 1, revision = revision + 1 WHERE number IN (
+    SELECT copy.session FROM (
+        SELECT DISTINCT session FROM events NOT INDEXED WHERE number > ? AND kind = 'client_cost'
+    ) parent
+    CROSS JOIN events e ON e.session = parent.session AND e.owned
+    CROSS JOIN events copy ON copy.line = e.line OR copy.identity = e.identity
+    WHERE copy.session != parent.session
+) AND EXISTS (SELECT 1 FROM events WHERE session = sessions.number AND kind = 'client_cost')
+RETURNING id
+"""
+
 _HOLDERS = """
 WITH chosen AS (
     SELECT line, identity FROM json_each(?) j CROSS JOIN sessions s ON s.id = j.value
@@ -70,6 +82,11 @@ async def mark_sharers(db: Db, after_event: int) -> list[tuple[str, str]]:
     changed = {new for new, _, _ in rows} | {old for _, old, was_shared in rows if not was_shared}
     await db.executemany("UPDATE sessions SET shares = 1, undecided = 1 WHERE id = ?", zip(changed))
     return [(new, old) for new, old, _ in rows]
+
+
+async def mark_forks_of_new_totals(db: Db, after_event: int) -> set[str]:
+    """Make stale, and return, the forks whose own total may go on from one after this event."""
+    return {name for (name,) in await db.execute_fetchall(_MARK_FORKS, (after_event,))}
 
 
 async def holders_of_copies(db: Db, sessions: Iterable[str]) -> set[str]:

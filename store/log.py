@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from .bookkeeping import FORGOTTEN, name_hash
 from .connection import Db
-from .copies import mark_sharers
+from .copies import mark_forks_of_new_totals, mark_sharers
 from .forgetting import keep_out_forgotten
 from .owners import mark_changed_standings
 from .pruning import keep_out_pruned_copies, lost_its_samples
@@ -63,7 +63,7 @@ class Appended:
     sharers: set[str]
     """Sessions that got a message which another holds too."""
     masked: set[str]
-    """Sessions whose stored events differ from those that were read, as by a secret."""
+    """Sessions that must be loaded again: a secret was masked, say, or a parent logged a total."""
 
 
 async def append(db: Db, rows: Rows, now: float) -> Appended:
@@ -83,6 +83,7 @@ async def append(db: Db, rows: Rows, now: float) -> Appended:
     sharers = {new for new, _ in pairs}
     if shared_before:
         await mark_changed_standings(db, last_event)
+        masked |= await mark_forks_of_new_totals(db, last_event)
     await keep_out_pruned_copies(db, rows, (sharers | shared_before) & numbers.keys())
 
     texts = []

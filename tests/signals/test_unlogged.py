@@ -318,6 +318,17 @@ class TestForks:
         reason = self.home.json("show", fork.id)["signals"][CLIENT]["reason"]
         assert reason == "It includes $0.02 of the session that this was forked from."
 
+    def test_a_fork_is_worked_out_again_when_its_parents_total_is_read(self, quick, parent):
+        fork = self.fork_of(parent).client_total(sonnet=used(3, searches=2))
+        total = parent.logs[""].pop()
+        quick.run("import", *write(quick, parent, fork))
+        assert quick.json("usage")["totals"]["lower_bound"]
+
+        parent.logs[""].append(total)
+        quick.run("import", *write(quick, parent))
+        totals = quick.json("usage")["totals"]
+        assert (totals["unlogged_usd"], totals["lower_bound"]) == (pytest.approx(2 * SEARCH), False)
+
     def test_a_branch_counts_from_zero(self, unlogged, parent):
         branch = self.fork_of(parent).client_total(START + 30, sonnet=used(1, searches=1))
         assert unlogged(parent, branch) == [round(SEARCH, 6)] * 2
