@@ -14,7 +14,7 @@ from ..signals.comparison.arms import MEASURES
 from ..signals.comparison.pairs import SAVINGS, cost
 from ..signals.comparison.power import FEWEST_PAIRS, USUAL_NOISE, smallest_saving
 from ..signals.comparison.results import Run
-from ..signals.price_list import undecorated
+from ..signals.model_names import makers_name
 from ..signals.prices import plain_name
 from ..signals.report import Overview
 from ..signals.wording import counted
@@ -96,12 +96,12 @@ def _from_runs(runs: Sequence[Run], left: Sequence[Slot]) -> Spend | None:
 def _from_sessions(
     sessions: Sequence[Overview], model: str, repo: str, left: Sequence[Slot]
 ) -> Spend:
-    wanted = undecorated(model)
+    wanted = makers_name(model)
     alike = [
         session
         for session in sessions
         if session.cost_usd and not session.unpriced_models and not session.helper_of
-        if _is_model(undecorated(session.model or ""), wanted)
+        if _is_model(makers_name(session.model or ""), wanted)
     ]
     here = [session for session in alike if session.project == repo]
     chosen, where = (here, " in this project") if len(here) >= _FEWEST_SESSIONS else (alike, "")

@@ -190,6 +190,8 @@ def _running(call: CallInput, commands: Iterable[str], cwd: str, rules: Rules) -
     for command in commands:
         effects = analyse(command, cwd, powershell=call.tool == POWERSHELL)
         keeps_exit_code = call.tool == POWERSHELL or "pipefail" in command
+        is_piped = effects.pipes_check and not keeps_exit_code
+        goes_on = effects.outlasts_check and "set -e" not in command
         verifies = effects.verifies or any(p.search(command) for p in rules.verifications)
         call = replace(
             call,
@@ -200,7 +202,7 @@ def _running(call: CallInput, commands: Iterable[str], cwd: str, rules: Rules) -
             searched=call.searched + tuple(map(redact, effects.searched)),
             searches=call.searches or int(effects.searches),
             verifies=call.verifies or verifies,
-            hides_exit_code=call.hides_exit_code or (effects.pipes_check and not keeps_exit_code),
+            hides_exit_code=call.hides_exit_code or is_piped or goes_on,
             program=call.program or _main_program(effects.programs),
         )
     return call

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
-from .claude.desktop import AuditReader, AuditState, SessionRecordReader
+from .claude.desktop import CONVERSATION, AuditReader, AuditState, SessionRecordReader
 from .claude.transcript import TranscriptReader, TranscriptState
 from .codex.rollout import RolloutReader, RolloutState
 from .codex.stream import StreamReader, StreamState
@@ -94,7 +94,8 @@ def _format_of(line: dict[str, Raw]) -> Reading | None:
         return Reading(rollout=RolloutState())
     if _STREAM_KEYS.get(kind) in line:
         return Reading(stream=StreamState())
-    if kind and ("_audit_timestamp" in line or "_audit_hmac" in line):
+    is_output = kind in CONVERSATION and "session_id" in line and "sessionId" not in line
+    if is_output or (kind and ("_audit_timestamp" in line or "_audit_hmac" in line)):
         return Reading(audit=AuditState())
     if not kind and str(_value(line, "sessionId")).startswith("local_"):
         return Reading(session_record=True)

@@ -125,7 +125,7 @@ class CallInput(Facts, frozen=True):
     """How many queries it makes."""
     verifies: bool = False
     hides_exit_code: bool = False
-    """Its check is piped, so that the exit code is another program's."""
+    """Its check is piped or is not its last command, so that the exit code is another program's."""
     program: str = ""
     """What a command mainly runs, such as `pytest` or `git status`."""
     url: str = ""

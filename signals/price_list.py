@@ -65,11 +65,6 @@ def listed_name(model: str) -> str | None:
     return undated(listed.id) if listed else None
 
 
-def undecorated(model: str) -> str:
-    """One spelling for an alias and its dated name, without loading the list."""
-    return makers_name(model)
-
-
 def version() -> str:
     """The version of genai-prices. Stored prices are stale when it changes."""
     # The name of its dist-info folder gives it 30 ms sooner than importlib.metadata does.

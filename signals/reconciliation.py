@@ -19,7 +19,7 @@ from msgspec.structs import replace
 
 from ..events.claude.desktop_files import APP_POSITION
 from ..events.types import MAIN, AnyEvent, ClientCost, Logged, Tier, Usage
-from .price_list import undecorated
+from .model_names import makers_name
 from .prices import PICO, PriceBook
 from .records import Request
 
@@ -177,7 +177,7 @@ def _left_over(total: ClientCost, before: ClientCost, run: list[Request]) -> _Co
     left: _Counts = defaultdict(Counter)
 
     def add(model: str, usage: Usage, cost: int, sign: int) -> None:
-        counts = left[undecorated(model)]
+        counts = left[makers_name(model)]
         counts["cost"] += sign * cost
         for name in _COUNTS:
             counts[name] += sign * (getattr(usage, name) or 0)
@@ -201,7 +201,7 @@ def _unlogged(
     _cancel_shortfalls(left)
     # The name of a logged request is the one that the user's prices know.
     spellings = [each.model for each in total.models or ()] + [each.model for each in run]
-    names = {undecorated(name): name for name in spellings}
+    names = {makers_name(name): name for name in spellings}
     for model, counts in sorted(left.items()):
         amounts = {name: counts[name] for name in _COUNTS}
         amounts["cache_write_1h"] = min(counts["cache_write_1h"], counts["cache_write"])

@@ -99,7 +99,7 @@ class Call:
             self.outcome, self.decided_by = Outcome.SUBSTITUTED, plugin
 
     def _is_unread_check(self) -> bool:
-        """Return whether it is a piped check in the background, whose output nobody has read."""
+        """Return whether it is a background check with a hidden exit code and unread output."""
         has_no_verdict = self.input.hides_exit_code and self.outcome is Outcome.OK
         return has_no_verdict and bool(self.ending) and not any(u.is_output for u in self.updates)
 

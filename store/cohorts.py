@@ -14,7 +14,7 @@ from ..signals.comparison.cohort_figures import (
     whole_cost,
 )
 from ..signals.comparison.cohort_sums import Cohorts, LeftOut, Split
-from ..signals.price_list import undecorated
+from ..signals.model_names import makers_name
 from ..signals.report import Bill, Overview, Report
 from ..signals.wording import hook_name, server_name
 from . import trials
@@ -127,7 +127,7 @@ def _matched(
 
     def kind(candidate: Candidate) -> tuple[str | None, str | None]:
         session = candidate.report.session
-        return session.client, undecorated(session.model or "") if by_model else None
+        return session.client, makers_name(session.model or "") if by_model else None
 
     shared = set(map(kind, arm)) & set(map(kind, baseline))
     if not shared:

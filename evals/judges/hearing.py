@@ -17,7 +17,7 @@ from ...events.reports import JudgementReport
 from ...events.sizes import estimate_tokens
 from ...events.types import Usage
 from ...signals.judged import latest_judgement
-from ...signals.price_list import undecorated
+from ...signals.model_names import makers_name
 from ...signals.prices import PICO, PriceBook
 from .material import Material, NothingToJudgeError
 from .panel import Judge
@@ -83,7 +83,7 @@ def _is_named(judge: str, typed: str) -> bool:
     """By an alias, or by its name less the date. claude-opus-4 is not claude-opus-4-5."""
     if typed in _PRICED_AS:
         return typed in judge
-    return undecorated(typed) == undecorated(judge)
+    return makers_name(typed) == makers_name(judge)
 
 
 def forecast(questions: Iterable[Question], model: str, prices: PriceBook) -> Forecast:

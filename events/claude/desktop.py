@@ -21,7 +21,7 @@ from .desktop_files import APP_POSITION
 from .transcript import TranscriptReader, TranscriptState
 from .wire import CamelWire
 
-_CONVERSATION = ("user", "assistant", "system")
+CONVERSATION = ("user", "assistant", "system")
 
 
 class _Compaction(Wire):
@@ -86,7 +86,7 @@ class AuditReader:
 
     def read(self, record: bytes, offset: int) -> None:
         line, state = _decode_line(record), self._state
-        if line.type not in _CONVERSATION:
+        if line.type not in CONVERSATION:
             return
         is_typed = line.type == "user" and not line.is_replay
         if is_typed and line.session_id not in (None, state.session):

@@ -14,7 +14,7 @@ _NOT_TYPED = re.compile(
     r"|Activity was observed in the bound conversation|A background agent completed a task:"
     r"|This session is being continued from a previous conversation"
 )
-_EDITOR_NOTE = re.compile(r"\s*+<(ide_\w{1,60}|system-reminder)>(?s:.*?)</\1>")
+_EDITOR_NOTE = re.compile(r"\s*+<(ide_\w{1,60}|system-reminder|uploaded_files)>(?s:.*?)</\1>")
 
 _TYPED_COMMAND = re.compile(r"/([\w:.-]{1,200})(?:\s|\Z)")
 _LOGGED_COMMAND = re.compile(r"<command-name>/?([^<\s]{1,200})</command-name>")

@@ -75,7 +75,7 @@ class _Walk:
         self._undoes: list[str] = []
         self._searched: list[str] = []
         self._programs: list[str] = []
-        self._searches = self._pipes_check = self._commits = False
+        self._searches = self._pipes_check = self._outlasts_check = self._commits = False
         self._checks = self._detached_checks = self._nested_shells = 0
 
     def effects(self) -> Effects:
@@ -88,6 +88,7 @@ class _Walk:
             searched=tuple(dict.fromkeys(self._searched)),
             verifies=self._checks > (0 if "wait" in self._programs else self._detached_checks),
             pipes_check=self._pipes_check,
+            outlasts_check=self._outlasts_check,
             commits=self._commits,
             programs=tuple(dict.fromkeys(self._programs)),
         )
@@ -98,6 +99,8 @@ class _Walk:
     def _pipeline(self, pipeline: Pipeline, folders: Folders, is_fed: bool) -> list[FileRead]:
         lines: list[FileRead] = []
         text, checks_before, detached_before = None, self._checks, self._detached_checks
+        if checks_before > detached_before and not pipeline[0].needs_success:
+            self._outlasts_check = True
         for command in pipeline:
             self._pipes_check = self._pipes_check or self._checks > checks_before
             # Each stage of a pipe is a subshell, whose moves don't last.

@@ -32,5 +32,7 @@ class Effects(msgspec.Struct, frozen=True):
     verifies: bool = False
     pipes_check: bool = False
     """A check's output goes into a pipe."""
+    outlasts_check: bool = False
+    """Another command runs after a check, even if that failed."""
     commits: bool = False
     programs: tuple[str, ...] = ()

@@ -100,14 +100,17 @@ def _script(node: Node, depth: int) -> Script:
 
 def _children(node: Node, depth: int) -> Script:
     script: Script = []
-    start = 0
+    start, before = 0, ""
     for child in node.children:
         if child.is_named:
             start = len(script)
             script += _script(child, depth)
+            if before == "&&" and len(script) > start:
+                script[start][0].needs_success = True
         elif child.type == "&":
             for pipeline in script[start:]:
                 pipeline[-1].is_detached = True
+        before = child.type
     return script
 
 

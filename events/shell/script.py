@@ -13,6 +13,8 @@ class Command(msgspec.Struct):
     is_subshell: bool = False
     # Its pipeline ends in `&`, so the script goes on without it.
     is_detached: bool = False
+    # Its pipeline follows `&&`, so a failure before it stays the script's exit code.
+    needs_success: bool = False
     # Commands whose output becomes part of the words, as in `$(…)`.
     substitutions: "list[list[Command]]" = []
     # The body of a function, which runs only if it is called.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ..catalogue import SECTIONS, SIGNALS
 from ..declare import Type
 from ..gaps import reasons_of
-from ..price_list import undecorated
+from ..model_names import makers_name
 from ..reading import Basis
 from ..report import Report
 from .amounts import amounts_of
@@ -123,7 +123,7 @@ def _describe(cohort: Cohort, member: Member) -> None:
         cohort.unpriced_usd += session.cost_usd or 0
     for counts, name in (
         (cohort.projects, session.project),
-        (cohort.models, undecorated(session.model or "")),
+        (cohort.models, makers_name(session.model or "")),
         (cohort.clients, session.client),
     ):
         counts[name or "unknown"] = counts.get(name or "unknown", 0) + 1

@@ -70,6 +70,16 @@ def test_a_copy_under_other_line_ids_counts_once_too(quick, order, has_request_i
     assert totals(quick, "requests", "tool_calls", "output", "lower_bound") == (2, 1, 20, False)
 
 
+def test_a_copy_without_the_apps_own_keys_counts_once_too(quick):
+    task = Task(quick, work())
+    task.transcript()
+    audit = task.audit()
+    audit.write_text(audit.read_text().replace('"_audit_', '"_other_'))
+    quick.run("import")
+    assert only_session(quick)["session"]["id"] == task.story.id
+    assert totals(quick, "requests", "tool_calls", "output") == (2, 1, 20)
+
+
 def test_an_audit_log_with_no_transcript_counts_as_a_lower_bound(quick):
     Task(quick, work("/code/shop")).audit()
     quick.run("import")

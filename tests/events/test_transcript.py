@@ -156,6 +156,7 @@ def test_a_subagents_description_names_its_type():
         ("Fix it", {}, "Fix it"),
         ("<div> is misaligned", {}, "<div> is misaligned"),
         ([{"type": "text", "text": "<ide_selection>x</ide_selection>"}, TEXT], {}, "Hello"),
+        ("<uploaded_files><file>a.pdf</file></uploaded_files>\nHello", {}, "Hello"),
         ("<ide_opened_file>a.py</ide_opened_file>", {}, None),
         ("Fix it", {"isMeta": True}, None),
         ("Fix it", {"isCompactSummary": True}, None),

@@ -140,8 +140,9 @@ def test_a_failure_that_a_pipe_hid_shows_in_the_output_file(history):
     assert first_call(history).shows_failure
 
 
-def test_a_piped_check_is_no_milestone_until_its_output_shows_a_pass(story):
-    story.bash("pytest", FAILED, exit_code=1).background("pytest 2>&1 | tail").notify("completed")
+@pytest.mark.parametrize("command", ["pytest 2>&1 | tail", "pytest; echo $?", "pytest || true"])
+def test_a_check_with_a_hidden_exit_code_is_no_milestone_until_its_output_is_read(story, command):
+    story.bash("pytest", FAILED, exit_code=1).background(command).notify("completed")
     assert milestones(story) == []
     assert milestones(story.bash(f"cat {OUTPUT_FILE}", "4 passed")) == [3.2]
 
@@ -151,6 +152,8 @@ def test_a_piped_check_is_no_milestone_until_its_output_shows_a_pass(story):
     [
         ("Bash", "set -o pipefail; pytest | tail"),
         ("Bash", "ls | head && yes | pytest"),
+        ("Bash", "cd shop; pytest > log 2>&1 && echo fine && ruff check"),
+        ("Bash", "set -e; pytest; echo fine"),
         ("PowerShell", "py -3 -m pytest | Select-Object -Last 5"),
     ],
 )
