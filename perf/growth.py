@@ -90,6 +90,7 @@ def _costs(wheel, logs):
         home.run("import", timeout=900)
         # A session that came as history is loaded again by its next line.
         _append(home, warm_up)
+        _wait_until_stored(home, warm_up)
         ask(home, "sessions")
         with _daemons_cpu(home, costs, "live", pieces[-LIVE_PIECES:]):
             for piece in pieces[-LIVE_PIECES:]:

@@ -21,16 +21,6 @@ coalesce(
 )
 """
 
-
-def claims_of(events: Iterable[Claim]) -> tuple[str, str]:
-    """Return the parameters of `MATCHES`, for events that have these lines and identities."""
-    lines, identities = set(), set()
-    for line, identity in events:
-        lines.add(line)
-        identities.add(identity)
-    return json.dumps([*lines - {None}]), json.dumps([*identities - {None}])
-
-
 MATCHES = """
 (line IN (SELECT value FROM json_each(?1)) OR identity IN (SELECT value FROM json_each(?2)))
 """
@@ -71,6 +61,15 @@ SELECT id FROM sessions WHERE number IN (
     WHERE line IN (SELECT line FROM chosen) OR identity IN (SELECT identity FROM chosen)
 )
 """
+
+
+def claims_of(events: Iterable[Claim]) -> tuple[str, str]:
+    """Return the parameters of `MATCHES`, for events that have these lines and identities."""
+    lines, identities = set(), set()
+    for line, identity in events:
+        lines.add(line)
+        identities.add(identity)
+    return json.dumps([*lines - {None}]), json.dumps([*identities - {None}])
 
 
 async def mark_sharers(db: Db, after_event: int) -> list[tuple[str, str]]:
