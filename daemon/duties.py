@@ -109,7 +109,7 @@ class Duties:
             recorder.tailer.notice_unwatched()
             self._poll_at = time.monotonic() + _UNWATCHED_SECONDS
         sweep = time.monotonic() >= self._sweep_at
-        await recorder.tailer.read_new(sweep=sweep)
+        await recorder.tailer.read_new(sweep=sweep, asked=False)
         if sweep:
             blind = self._logs.failed
             self._sweep_at = time.monotonic() + (_BLIND_SWEEP_SECONDS if blind else _SWEEP_SECONDS)

@@ -2,7 +2,9 @@
 
 import math
 import os
+import time
 from collections.abc import Iterable
+from itertools import islice
 from sqlite3 import Connection
 
 import anyio
@@ -32,6 +34,8 @@ _MOST_BYTES_IN_PASSING = 4_000_000
 _MOST_FILES_IN_PASSING = 100
 _MOST_FILES_IN_A_CHEAP_SWEEP = 500
 _CHUNK_BYTES = 500_000
+_LISTING_SHARE = 0.01
+"""Of the daemon's time, at most, goes to listing subagents' logs unasked."""
 
 
 class Tailer:
@@ -50,6 +54,7 @@ class Tailer:
         self._reread_by = bookkeeping.read_note(reads, REREAD_BY)
         self._turn = anyio.Lock()
         self._roots = bookkeeping.roots(reads)
+        self._list_subagents_at = 0.0
         self.sweep_is_cheap = True
 
     @property
@@ -86,9 +91,11 @@ class Tailer:
             root = root_of(transcript)
             await self.follow([root], since=0 if root == transcript else math.inf)
 
-    async def read_new(self, *, sweep: bool = False) -> None:
+    async def read_new(self, *, sweep: bool = False, asked: bool = True) -> None:
         """Read the running sessions' logs and those noticed; on a sweep, look at every log."""
         async with self._turn:
+            if asked:
+                self._list_subagents_at = 0
             self._scope = scope.load(self._paths)
             watched, self._watched = self._watched, set()
             self._noticed.update(watched if self._scope.follows_folders else ())
@@ -164,9 +171,15 @@ class Tailer:
 
     def _changed(self, transcripts: set[str], noticed: set[str], sweep: bool) -> list[LogFile]:
         reader = self._writer.setup.rules.version
-        wanted = [each for transcript in transcripts for each in session_logs(transcript)]
+        began, lists_subagents = time.thread_time(), time.monotonic() >= self._list_subagents_at
+        # A session's transcript comes first.
+        most = None if lists_subagents else 1
+        wanted = [each for log in transcripts for each in islice(session_logs(log), most)]
         wanted += [each for path in noticed for each in find_logs(path)]
         found = changed(self._reads, wanted, reader)
+        if lists_subagents:
+            pause = (time.thread_time() - began) / _LISTING_SHARE
+            self._list_subagents_at = time.monotonic() + pause
         if sweep:
             swept = sweep_logs(self._reads, self._scope, reader)
             found += swept.to_read

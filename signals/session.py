@@ -1,6 +1,6 @@
 """A session: its events, merged into records. Any order and any duplicates give the same one."""
 
-from bisect import insort
+from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -68,7 +68,7 @@ class Session:
         self._records: dict[type, list[Any]] = defaultdict(list)
         self._tallies: dict[type, dict[Tally[Any, Any], Any]] = defaultdict(dict)
         self._permission_times: dict[str, list[float]] = defaultdict(list)
-        self._calls_by_digest: dict[str, list[Call]] = defaultdict(list)
+        self._calls_by_digest: dict[str, list[tuple[float, str, Call]]] = defaultdict(list)
         self._task_updates: dict[str, list[TaskUpdate]] = defaultdict(list)
         self._calls_by_task: dict[str, set[Call]] = defaultdict(set)
         self._compaction_steps: list[Lifecycle] = []
@@ -179,8 +179,9 @@ class Session:
         elif event.step is Step.STOPPED:
             self.stops.add_stop(event)
         elif event.step is Step.PERMISSION_ASKED:
-            # These calls share the list of times, so each of their contributions may change.
-            calls = self._calls_by_digest[event.detail]
+            # These calls share the list of times, so each that ended since may now count otherwise.
+            timed = self._calls_by_digest[event.detail] if self._tallies[Call] else []
+            calls = [call for _, _, call in timed[bisect_left(timed, (event.at,)) :]]
             for call in calls:
                 self._count(call, -1)
             insort(self._permission_times[event.detail], event.at)
@@ -219,7 +220,6 @@ class Session:
         elif isinstance(event, CallStarted):
             call.started = event
             call.permission_times = self._permission_times[event.input.digest]
-            self._calls_by_digest[event.input.digest].append(call)
         elif isinstance(event, CallFinished):
             call.finished = event
         else:
@@ -227,6 +227,9 @@ class Session:
         if task := call.task:
             call.updates = self._task_updates[task]
             self._calls_by_task[task].add(call)
+        if call.started and call.finished and isinstance(event, CallStarted | CallFinished):
+            same_input = self._calls_by_digest[call.started.input.digest]
+            insort(same_input, (call.finished.at, call.id, call))
         call.merge()
         if call.known:
             self._count(call, +1)

@@ -3,7 +3,7 @@
 from unittest.mock import Mock
 
 import pytest
-from ctxstats.daemon import writer
+from ctxstats.daemon import tailer, writer
 from recorders import with_recorder
 from recording import stored
 
@@ -37,3 +37,19 @@ def test_a_compaction_is_worked_out_at_once_only_for_a_plugins_snapshot(
     (story.with_context_mode() if keeps_snapshots else story).prompt().compact().spool(quick)
     with_recorder(quick, work)
     assert work_out.call_count == keeps_snapshots
+
+
+def test_a_slow_listing_of_subagents_waits_for_a_question(quick, story, monkeypatch):
+    monkeypatch.setattr(tailer, "_LISTING_SHARE", 1e-12)
+
+    async def work(recorder):
+        await recorder.catch_up(sweep=False)
+        with story.reply().subagent():
+            story.reply()
+        story.write(quick.path / ".claude")
+        for asked, requests in ((False, 1), (True, 2)):
+            await recorder.tailer.read_new(asked=asked)
+            assert stored(quick, "SELECT requests FROM sessions") == [requests]
+
+    story.prompt().spool(quick)
+    with_recorder(quick, work)

@@ -52,6 +52,7 @@ def growth(shape):
         shapes.prompts,
         shapes.edits_of_one_file,
         shapes.failing_checks,
+        shapes.one_call_repeated,
         shapes.plugin_reports,
         shapes.background_commands,
         shapes.resumes,
