@@ -97,7 +97,7 @@ class Writer:
             return
         async with self.transaction() as db:
             appended = await log.append(db, batch.rows, time.time())
-            self.unload(appended.sharers | appended.masked)
+            self.unload(appended.sharers | appended.outdated)
             # Read in part, a fork has no lines of its own, and would pass for its parent.
             half_read = appended.sharers & _with_more_to_read(batch.rows)
             for session_id, number in appended.numbers.items():
@@ -112,7 +112,7 @@ class Writer:
         async with self.transaction() as db:
             appended = await log.append(db, rows, time.time())
             await log.owe_summaries(db, appended.numbers.values())
-            self.unload(appended.sharers | appended.masked)
+            self.unload(appended.sharers | appended.outdated)
             # Unloaded, a running one would be loaded whole again after each piece of its log.
             for session_id in appended.numbers.keys() & self.running.keys():
                 events = events_of(rows.events[session_id])

@@ -436,7 +436,7 @@ class Title(Event, frozen=True, kw_only=True, tag="title"):
 
 
 class TaskUpdate(Event, frozen=True, kw_only=True, tag="task_update"):
-    """News of a background task, from a notification or a poll. Its id begins with `task:`."""
+    """News of a background task, from a notification or a poll. Its id begins with its task's."""
 
     task: str
     outcome: Outcome

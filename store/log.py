@@ -62,7 +62,7 @@ class Appended:
     """Of each session that got events."""
     sharers: set[str]
     """Sessions that got a message which another holds too."""
-    masked: set[str]
+    outdated: set[str]
     """Sessions that must be loaded again: a secret was masked, say, or a parent logged a total."""
 
 
@@ -74,16 +74,16 @@ async def append(db: Db, rows: Rows, now: float) -> Appended:
         numbers[session], text_since[session] = number, since
         if shares:
             shared_before.add(session)
-    masked = await drop_replaced(db, rows, numbers)
+    outdated = await drop_replaced(db, rows, numbers)
     [(last_event, last_text)] = await db.execute_fetchall(_LAST_NUMBERS)
-    masked |= await mask_repeats(db, rows)
+    outdated |= await mask_repeats(db, rows)
     await append_events(db, rows, numbers)
     # Only a log can hold copies.
     pairs = await mark_sharers(db, last_event) if rows.sources else []
     sharers = {new for new, _ in pairs}
     if shared_before:
         await mark_changed_standings(db, last_event)
-        masked |= await mark_forks_of_new_totals(db, last_event)
+        outdated |= await mark_forks_of_new_totals(db, last_event)
     await keep_out_pruned_copies(db, rows, (sharers | shared_before) & numbers.keys())
 
     texts = []
@@ -91,7 +91,7 @@ async def append(db: Db, rows: Rows, now: float) -> Appended:
         new = [row for row in rows.texts.get(session, ()) if row[2] >= text_since[session]]
         texts += [(number, *row) for row in new]
         if await replace_shortened(db, session, number, new):
-            masked.add(session)
+            outdated.add(session)
     if texts:
         await db.executemany("INSERT OR IGNORE INTO texts VALUES (NULL, ?, ?, ?, ?, ?)", texts)
         # In one statement: a trigger would make the index write a segment for each row.
@@ -99,11 +99,11 @@ async def append(db: Db, rows: Rows, now: float) -> Appended:
             "INSERT INTO text_index (rowid, body) SELECT number, body FROM texts WHERE number > ?",
             (last_text,),
         )
-    masked |= await share_with_forks(db, pairs)
+    outdated |= await share_with_forks(db, pairs)
     await _advance_sources(db, rows, numbers, now)
     for name, value in rows.notes.items():
         await set_note(db, name, value)
-    return Appended(numbers, sharers, masked)
+    return Appended(numbers, sharers, outdated)
 
 
 async def append_events(db: Db, rows: Rows, numbers: dict[str, int]) -> None:

@@ -16,6 +16,7 @@ from ...store.sessions import count_sessions, load_report
 from ...store.sessions import list_sessions as stored_sessions
 from ...views.bounds import footnote
 from ...views.quoting import named, quoted
+from ...views.rows import PERIODS
 from ..explain import explained, find_signal
 from ..storage import gap_note
 from . import results
@@ -23,7 +24,6 @@ from .scope import question
 
 _MOST_FINDINGS = 5
 _MOST_OWN_HITS = 50
-_PERIODS = ("day", "week", "month")
 
 Call = Context[Any, Any]
 Session = Annotated[str, Field(description="Start of an id. Default: this session")]
@@ -105,7 +105,7 @@ def usage_totals(
             rows = [results.ToolSpend.of(row) for row in usage.usage_by_tool(asked.db, filters)]
         else:
             rows = [results.Spend.of(row.key, row) for row in usage.usage_by(asked.db, filters, by)]
-    if by in _PERIODS:
+    if by in PERIODS:
         rows.reverse()
     asked.say_left_out(len(rows), limit, "rows")
     asked.notes += footnote(totals.lower_bound_reasons)

@@ -79,9 +79,7 @@ class TranscriptReader:
             tier = Tier.AGENT_LOG if self.is_agent_log else Tier.MAIN_LOG
             before = self.state.cwd
             place = self._place(line, record, tier.position(offset))
-            if line.type == "cost-state":
-                add_client_cost(record, place)
-            self._read_line(line, place)
+            self._read_line(line, record, place)
             if before and place.cwd != before:
                 note_folder(self.harvest, place.session, place.cwd)
         elif line.type == "worktree-state":
@@ -91,7 +89,7 @@ class TranscriptReader:
         elif not line.type:
             raise ValueError("not a transcript line: it has no type")
 
-    def _read_line(self, line: wire.Line, place: Place) -> None:
+    def _read_line(self, line: wire.Line, record: bytes, place: Place) -> None:
         if line.type in ("user", "assistant"):
             self._read_message(line, place)
         elif line.type == "attachment":
@@ -100,6 +98,8 @@ class TranscriptReader:
             _read_system(line, place)
         elif line.type == "progress":
             self._read_progress(line, place)
+        elif line.type == "cost-state":
+            add_client_cost(record, place)
         elif line.type == _QUEUE:
             self.state.conversation.queue.read(line, place)
         elif line.type in _TITLES:
