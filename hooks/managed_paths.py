@@ -17,5 +17,5 @@ REMOTE = "remote-settings.json"
 
 def files_in(folder: Path) -> list[Path]:
     """Return a folder's managed settings files, in rising order of precedence."""
-    drop_ins = sorted(folder.glob("managed-settings.d/[!.][!.]*.json"))
+    drop_ins = sorted(folder.glob("managed-settings.d/[!.]*.json"))
     return [folder / "managed-settings.json", *drop_ins]

@@ -81,6 +81,8 @@ OWN = [".claude/settings.json", "shop/.claude/settings.json", "shop/.claude/sett
 MANAGED = [
     "managed/managed-settings.json",
     "managed/managed-settings.d/10-hooks.json",
+    "managed/managed-settings.d/1.json",
+    "managed/managed-settings.d/1.hooks.json",
     ".claude/remote-settings.json",
 ]
 LOCKS = ["allowManagedHooksOnly", "strictPluginOnlyCustomization"]
