@@ -9,7 +9,6 @@ from ..events import types
 from ..events.types import AnyEvent
 from .analysis.completeness import gaps, unlogged
 from .declare import Sheet
-from .gaps import UNLOGGED_AGENT
 from .records import Request
 from .session import Session
 
@@ -51,7 +50,8 @@ def event_rows(sheet: Sheet) -> list[EventRow]:
     events.sort(key=lambda event: (event.at, event.position, event.kind, event.id))
     rows = [_row(session, event) for event in events]
     for part in sheet.get(unlogged):
-        row = EventRow(session_id=session.id, type=UNLOGGED_AGENT, id=part.id, at=part.at or None)
+        kind = part.purpose.value
+        row = EventRow(session_id=session.id, type=kind, id=part.id, at=part.at or None)
         row.model = part.model or None
         _add_bill(row, part)
         rows.append(row)

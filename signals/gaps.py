@@ -27,9 +27,6 @@ REASONS = {
     Gap.OLD_READER: "an older ctx-stats missed some kinds of cost, and the log can't be reread",
 }
 
-UNLOGGED_AGENT = "unlogged"
-"""The type of agent under which totals list what was billed outside the transcripts."""
-
 _LATER_REASON = "a newer ctx-stats found something missing"
 
 

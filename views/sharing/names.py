@@ -3,7 +3,7 @@
 from functools import cache
 
 from ...events.profile import Profiles
-from ...signals.gaps import UNLOGGED_AGENT
+from ...events.types import Purpose
 from ...signals.price_list import listed_name
 
 OTHER_MODEL, OTHER_TOOL, OTHER_MCP_TOOL = "other model", "other tool", "other MCP tool"
@@ -72,7 +72,7 @@ def tool(name: str) -> str:
 
 
 def agent_type(name: str) -> str:
-    return name if name in (*_AGENTS, UNLOGGED_AGENT) else OTHER_AGENT
+    return name if name in (*_AGENTS, Purpose.UNLOGGED) else OTHER_AGENT
 
 
 class Labels:
