@@ -5,10 +5,9 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
+from ctxstats.paths import Paths
+from ctxstats.userfiles import read_toml
 from msgspec import Meta, Struct
-
-from .paths import Paths
-from .userfiles import read_toml
 
 Dollars = Annotated[float, Meta(ge=0, le=1_000_000)]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]

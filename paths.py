@@ -6,7 +6,7 @@ import sys
 import zlib
 from pathlib import Path
 
-from .errors import UserError
+from ctxstats.errors import UserError
 
 # sockaddr_un holds 104 bytes on macOS and 108 on Linux, the final NUL included.
 _LONGEST_SOCKET_PATH = 100

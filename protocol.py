@@ -6,11 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import msgspec
+from ctxstats import __version__
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
 from msgspec import Struct
-
-from . import __version__
-from .errors import UserError
-from .paths import Paths
 
 LONGEST_MESSAGE = 4_000_000
 TOO_LONG = (

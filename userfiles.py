@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any, BinaryIO, TypeVar, cast
 
 import msgspec
-
-from .errors import UserError
-from .tomltext import Statement, has_key_longer_than, statements
+from ctxstats.errors import UserError
+from ctxstats.tomltext import Statement, has_key_longer_than, statements
 
 T = TypeVar("T")
 

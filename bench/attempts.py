@@ -5,26 +5,25 @@ from contextlib import closing
 from importlib.resources import files
 from string import Template
 
+from ctxstats.bench import agents
+from ctxstats.bench.agents import Attempt, Job, Recording
+from ctxstats.bench.agents.progress import Follower
+from ctxstats.bench.agents.running import CLIENTS, outputs
+from ctxstats.bench.folder import Charge, Record, Step
+from ctxstats.bench.schedule import Slot
+from ctxstats.bench.suite import Task
+from ctxstats.bench.worktree import Outcome, Worktree
+from ctxstats.events.excerpt import clip, excerpt
+from ctxstats.signals.comparison.amounts import with_amounts
+from ctxstats.signals.comparison.results import Run
+from ctxstats.signals.gaps import Gap, reasons_of
+from ctxstats.signals.records import Request
+from ctxstats.store.database import open_for_reading
+from ctxstats.store.filters import Filters
+from ctxstats.store.sessions import count_sessions, load_report
+from ctxstats.views.documents import report_entry, timestamp
+from ctxstats.views.sharing import shared_entry
 from msgspec.structs import replace
-
-from ..events.excerpt import clip, excerpt
-from ..signals.comparison.amounts import with_amounts
-from ..signals.comparison.results import Run
-from ..signals.gaps import Gap, reasons_of
-from ..signals.records import Request
-from ..store.database import open_for_reading
-from ..store.filters import Filters
-from ..store.sessions import count_sessions, load_report
-from ..views.documents import report_entry, timestamp
-from ..views.sharing import shared_entry
-from . import agents
-from .agents import Attempt, Job, Recording
-from .agents.progress import Follower
-from .agents.running import CLIENTS, outputs
-from .folder import Charge, Record, Step
-from .schedule import Slot
-from .suite import Task
-from .worktree import Outcome, Worktree
 
 _KEPT_OF_AN_ANSWER = 2_000
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any, cast
 
-from ..errors import UserError
-from ..hooks.settings import InvalidSettingsError, is_blank, parse
-from ..userfiles import MOST_SETTINGS_BYTES, parse_json, read_user_text
+from ctxstats.errors import UserError
+from ctxstats.hooks.settings import InvalidSettingsError, is_blank, parse
+from ctxstats.userfiles import MOST_SETTINGS_BYTES, parse_json, read_user_text
 
 
 def read_json(file: Path) -> dict[str, Any]:

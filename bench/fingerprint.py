@@ -5,10 +5,9 @@ import os
 from pathlib import Path
 
 import msgspec
+from ctxstats.bench.suite import Suite
+from ctxstats.errors import UserError
 from msgspec.structs import replace
-
-from ..errors import UserError
-from .suite import Suite
 
 _NOT_THE_PLUGINS = {".git", "node_modules", "__pycache__", ".DS_Store"}
 _MOST_FILES = 100_000

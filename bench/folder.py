@@ -5,18 +5,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
+from ctxstats.bench.agents import Attempt
+from ctxstats.bench.result_files import AGGREGATE, damaged, read, write
+from ctxstats.bench.schedule import DISCOVERY, Slot
+from ctxstats.bench.workspace import locked, remove
+from ctxstats.bench.worktree import Outcome
+from ctxstats.errors import UserError
+from ctxstats.paths import make_folders
+from ctxstats.signals.comparison.results import Aggregate, Run
+from ctxstats.signals.gaps import Reason, added_reasons
+from ctxstats.views.sharing import SharedEntry
 from msgspec import Meta, Struct
-
-from ..errors import UserError
-from ..paths import make_folders
-from ..signals.comparison.results import Aggregate, Run
-from ..signals.gaps import Reason, added_reasons
-from ..views.sharing import SharedEntry
-from .agents import Attempt
-from .result_files import AGGREGATE, damaged, read, write
-from .schedule import DISCOVERY, Slot
-from .workspace import locked, remove
-from .worktree import Outcome
 
 
 class Charge(Struct, kw_only=True):

@@ -6,20 +6,19 @@ from collections.abc import Sequence
 from math import sqrt
 from statistics import fmean, median, variance
 
+from ctxstats.bench.ledger import Ledger
+from ctxstats.bench.schedule import DISCOVERY, Slot
+from ctxstats.daemon.setup import Setup
+from ctxstats.events.types import Usage
+from ctxstats.signals.comparison.arms import MEASURES
+from ctxstats.signals.comparison.pairs import SAVINGS, cost
+from ctxstats.signals.comparison.power import FEWEST_PAIRS, USUAL_NOISE, smallest_saving
+from ctxstats.signals.comparison.results import Run
+from ctxstats.signals.model_names import makers_name
+from ctxstats.signals.prices import plain_name
+from ctxstats.signals.report import Overview
+from ctxstats.signals.wording import counted
 from msgspec import Struct
-
-from ..daemon.setup import Setup
-from ..events.types import Usage
-from ..signals.comparison.arms import MEASURES
-from ..signals.comparison.pairs import SAVINGS, cost
-from ..signals.comparison.power import FEWEST_PAIRS, USUAL_NOISE, smallest_saving
-from ..signals.comparison.results import Run
-from ..signals.model_names import makers_name
-from ..signals.prices import plain_name
-from ..signals.report import Overview
-from ..signals.wording import counted
-from .ledger import Ledger
-from .schedule import DISCOVERY, Slot
 
 _FEWEST_SESSIONS = 3
 _FEWEST_DEGREES = 6

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable
 
+from ctxstats.bench.advice import generate_plugin
+from ctxstats.bench.folder import Folder, Record
+from ctxstats.bench.result_files import read, write
+from ctxstats.bench.suite import Arm
+from ctxstats.bench.workspace import remove
 from msgspec import Struct
 from msgspec.structs import replace
-
-from .advice import generate_plugin
-from .folder import Folder, Record
-from .result_files import read, write
-from .suite import Arm
-from .workspace import remove
 
 NOTHING_TO_TRY = "The baseline showed no waste that a recipe covers, so this arm was not run."
 

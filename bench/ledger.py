@@ -3,17 +3,17 @@
 import time
 from contextlib import suppress
 
-from .. import __version__
-from ..signals import price_list
-from ..signals.comparison.arms import MEASURES, compare_arms
-from ..signals.comparison.pairs import pair_signals
-from ..signals.comparison.results import BASELINE, Aggregate, ArmResult, Effect, Verdict
-from ..views.documents import timestamp
-from . import generation, resuming
-from .fingerprint import fingerprint
-from .folder import Folder, Protocol, Record
-from .schedule import DISCOVERY, Round, Slot, discovery_rounds, rounds
-from .suite import Suite
+from ctxstats import __version__
+from ctxstats.bench import generation, resuming
+from ctxstats.bench.fingerprint import fingerprint
+from ctxstats.bench.folder import Folder, Protocol, Record
+from ctxstats.bench.schedule import DISCOVERY, Round, Slot, discovery_rounds, rounds
+from ctxstats.bench.suite import Suite
+from ctxstats.signals import price_list
+from ctxstats.signals.comparison.arms import MEASURES, compare_arms
+from ctxstats.signals.comparison.pairs import pair_signals
+from ctxstats.signals.comparison.results import BASELINE, Aggregate, ArmResult, Effect, Verdict
+from ctxstats.views.documents import timestamp
 
 PairSignals = dict[str, float | str | None]
 

@@ -7,12 +7,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
+from ctxstats.bench.repository import ignored_paths
+from ctxstats.bench.suite import Task
+from ctxstats.bench.workspace import remove
+from ctxstats.errors import UserError
 from pathspec import GitIgnoreSpec
-
-from ..errors import UserError
-from .repository import ignored_paths
-from .suite import Task
-from .workspace import remove
 
 _MOST_BYTES = 500_000_000
 # Other people's code, which comes with tests of its own.

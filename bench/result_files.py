@@ -4,12 +4,11 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+from ctxstats.errors import UserError
+from ctxstats.files import write_private
+from ctxstats.paths import make_folders
+from ctxstats.userfiles import check_json_size, read_user_text
 from msgspec import Struct
-
-from ..errors import UserError
-from ..files import write_private
-from ..paths import make_folders
-from ..userfiles import check_json_size, read_user_text
 
 T = TypeVar("T")
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ..errors import UserError
-from ..signals.comparison.results import BASELINE
-from .fingerprint import fingerprint, part_of
-from .folder import Folder, Protocol, Record
-from .schedule import Slot
-from .suite import Suite
+from ctxstats.bench.fingerprint import fingerprint, part_of
+from ctxstats.bench.folder import Folder, Protocol, Record
+from ctxstats.bench.schedule import Slot
+from ctxstats.bench.suite import Suite
+from ctxstats.errors import UserError
+from ctxstats.signals.comparison.results import BASELINE
 
 
 def binding_protocol(suite: Suite, folder: Folder) -> Protocol | None:

@@ -6,19 +6,18 @@ from contextlib import suppress
 from pathlib import Path
 from secrets import token_hex
 
+from ctxstats.bench import agents, attempts, generation
+from ctxstats.bench.agents import Job, Outside
+from ctxstats.bench.folder import Charge, Folder, Protocol, Record
+from ctxstats.bench.ledger import Ledger, PairSignals
+from ctxstats.bench.schedule import Round, Slot
+from ctxstats.bench.stage import Stage
+from ctxstats.bench.suite import Arm, Suite, Task
+from ctxstats.bench.workspace import is_in_a_workspace, remove
+from ctxstats.errors import UserError
+from ctxstats.signals.comparison.results import BASELINE, Aggregate
+from ctxstats.views.inert import one_line
 from msgspec import Struct
-
-from ..errors import UserError
-from ..signals.comparison.results import BASELINE, Aggregate
-from ..views.inert import one_line
-from . import agents, attempts, generation
-from .agents import Job, Outside
-from .folder import Charge, Folder, Protocol, Record
-from .ledger import Ledger, PairSignals
-from .schedule import Round, Slot
-from .stage import Stage
-from .suite import Arm, Suite, Task
-from .workspace import is_in_a_workspace, remove
 
 _MOST_FAILURES_IN_A_ROW = 3
 _LEAST_ROOM_BYTES = 50_000_000

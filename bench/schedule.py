@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..signals.comparison.results import BASELINE
-from .suite import Arm, Task
+from ctxstats.bench.suite import Arm, Task
+from ctxstats.signals.comparison.results import BASELINE
 
 DISCOVERY = 0
 """The repeat that a generated plugin is made from. It counts in no comparison."""

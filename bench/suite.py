@@ -4,12 +4,11 @@ import os
 from pathlib import Path
 from typing import Annotated, Literal
 
+from ctxstats.runtime.parts import DEFAULT_PARTS, Part
+from ctxstats.runtime.scopes import SCOPES
+from ctxstats.userfiles import read_toml
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
-
-from ..runtime.parts import DEFAULT_PARTS, Part
-from ..runtime.scopes import SCOPES
-from ..userfiles import read_toml
 
 Text = Annotated[str, Meta(min_length=1)]
 Word = Annotated[str, Meta(min_length=1, max_length=4_096, pattern=r"\A[^\x00]*\Z")]

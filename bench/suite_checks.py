@@ -7,15 +7,15 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from ..errors import UserError
-from ..signals.comparison.arms import MEASURES
-from ..signals.comparison.results import BASELINE
-from ..tomltext import statements
-from ..userfiles import MOST_DATA_BYTES, read_user_text
-from .agents import ArmError, check_arm
-from .protection import patterns_of
-from .starter import UNWRITTEN
-from .suite import Arm, Suite, Task, load_suite
+from ctxstats.bench.agents import ArmError, check_arm
+from ctxstats.bench.protection import patterns_of
+from ctxstats.bench.starter import UNWRITTEN
+from ctxstats.bench.suite import Arm, Suite, Task, load_suite
+from ctxstats.errors import UserError
+from ctxstats.signals.comparison.arms import MEASURES
+from ctxstats.signals.comparison.results import BASELINE
+from ctxstats.tomltext import statements
+from ctxstats.userfiles import MOST_DATA_BYTES, read_user_text
 
 _MOST_RUNS = 50_000
 _MOST_TOLD = 20

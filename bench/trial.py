@@ -8,14 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..events.reports import TaskReport
-from ..files import write_private
-from ..paths import Paths, make_private_folder
-from ..store import trials
-from ..store.trials import OFF, ON, SIDE_TAG, SUBJECT_TAG, TOSS_TAG, Assignment
-from .client_settings import merged
-from .trial_arguments import is_inline, read_settings
-from .trial_subjects import Switch
+from ctxstats.bench.client_settings import merged
+from ctxstats.bench.trial_arguments import is_inline, read_settings
+from ctxstats.bench.trial_subjects import Switch
+from ctxstats.events.reports import TaskReport
+from ctxstats.files import write_private
+from ctxstats.paths import Paths, make_private_folder
+from ctxstats.store import trials
+from ctxstats.store.trials import OFF, ON, SIDE_TAG, SUBJECT_TAG, TOSS_TAG, Assignment
 
 _MARK_SCRIPT = Path(__file__).with_name("templates") / "trial_mark.sh"
 _KEPT_SECONDS = 7 * 86_400

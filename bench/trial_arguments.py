@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from ctxstats.bench.client_settings import check_hooks, parsed, read_json
+from ctxstats.errors import UserError
+from ctxstats.paths import claude_config_dirs
 from msgspec import Struct
-
-from ..errors import UserError
-from ..paths import claude_config_dirs
-from .client_settings import check_hooks, parsed, read_json
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _WITHOUT_PLUGINS = ("--bare", "--safe-mode")

@@ -5,14 +5,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import msgspec
+from ctxstats.config import Config
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.runtime import switches
+from ctxstats.runtime.parts import PLUGIN
+from ctxstats.runtime.site import Site
 from msgspec import Struct
-
-from ..config import Config
-from ..errors import UserError
-from ..paths import Paths
-from ..runtime import switches
-from ..runtime.parts import PLUGIN
-from ..runtime.site import Site
 
 _RUNTIME = "runtime"
 _PATIENCE_SECONDS = 30

@@ -5,16 +5,15 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from xml.etree import ElementTree
 
+from ctxstats.bench.protection import Protection
+from ctxstats.bench.repository import Clone, environment
+from ctxstats.bench.suite import Task
+from ctxstats.bench.workspace import remove
+from ctxstats.events.excerpt import clip
+from ctxstats.processes import run_in_group
+from ctxstats.userfiles import MOST_DATA_BYTES
+from ctxstats.views.inert import inert
 from msgspec import Struct
-
-from ..events.excerpt import clip
-from ..processes import run_in_group
-from ..userfiles import MOST_DATA_BYTES
-from ..views.inert import inert
-from .protection import Protection
-from .repository import Clone, environment
-from .suite import Task
-from .workspace import remove
 
 _MOST_OUTPUT = 20_000
 _FLOOD_BYTES = 256_000_000

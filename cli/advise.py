@@ -6,23 +6,22 @@ from pathlib import Path
 from sqlite3 import Connection
 
 import msgspec
+from ctxstats.bench.advice.plugin import generate_plugin, is_generated
+from ctxstats.bench.advice.ranking import rank
+from ctxstats.cli import options
+from ctxstats.cli.asking import answering, is_recording, print_json, warn
+from ctxstats.errors import UserError
+from ctxstats.signals.report import Report
+from ctxstats.store.filters import Filters
+from ctxstats.store.sessions import list_sessions, load_report
+from ctxstats.userfiles import read_user_text
+from ctxstats.views.advice import show_plugin, show_ranking
+from ctxstats.views.listings import show_nothing
+from ctxstats.views.numbers import counted
+from ctxstats.views.sharing import SharedEntry, shared_entry
+from ctxstats.views.terminal import Screen
 from msgspec import Struct
 from msgspec.structs import asdict, replace
-
-from ..bench.advice.plugin import generate_plugin, is_generated
-from ..bench.advice.ranking import rank
-from ..errors import UserError
-from ..signals.report import Report
-from ..store.filters import Filters
-from ..store.sessions import list_sessions, load_report
-from ..userfiles import read_user_text
-from ..views.advice import show_plugin, show_ranking
-from ..views.listings import show_nothing
-from ..views.numbers import counted
-from ..views.sharing import SharedEntry, shared_entry
-from ..views.terminal import Screen
-from . import options
-from .asking import answering, is_recording, print_json, warn
 
 _ON_SCREEN = 5
 

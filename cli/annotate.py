@@ -7,26 +7,25 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
+from ctxstats.cli import options
+from ctxstats.cli.asking import answering, print_json, warn
+from ctxstats.cli.embedding import load_embedder
+from ctxstats.cli.inputs import input_name, read_input
+from ctxstats.cli.project_files import ProjectFiles
+from ctxstats.cli.relevancy import relevancy, texts_of
+from ctxstats.daemon.sending import send
+from ctxstats.daemon.setup import Setup
+from ctxstats.errors import UserError
+from ctxstats.events.report_checks import check_report
+from ctxstats.events.reported import redacted
+from ctxstats.events.reports import Lines, TaskReport
+from ctxstats.events.shell.patches import patched_files, patched_lines
+from ctxstats.paths import Paths
+from ctxstats.store.reloading import load_session
+from ctxstats.store.sessions import find_session
+from ctxstats.views.inert import inert
+from ctxstats.views.numbers import counted
 from msgspec.structs import replace
-
-from ..daemon.sending import send
-from ..daemon.setup import Setup
-from ..errors import UserError
-from ..events.report_checks import check_report
-from ..events.reported import redacted
-from ..events.reports import Lines, TaskReport
-from ..events.shell.patches import patched_files, patched_lines
-from ..paths import Paths
-from ..store.reloading import load_session
-from ..store.sessions import find_session
-from ..views.inert import inert
-from ..views.numbers import counted
-from . import options
-from .asking import answering, print_json, warn
-from .embedding import load_embedder
-from .inputs import input_name, read_input
-from .project_files import ProjectFiles
-from .relevancy import relevancy, texts_of
 
 _PLUGIN = "annotate"
 _MOST_IN_A_FOLDER = 200

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from sqlite3 import Connection as Db
 
-from ..errors import UserError
-from ..paths import Paths
-from ..protocol import CatchUp, Connection, Done, OnProgress, Operation, Redact
-from ..store.bookkeeping import REDACTION_OWED, read_note
-from ..store.database import needs_migration, open_for_reading
-from ..views.documents import document
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.protocol import CatchUp, Connection, Done, OnProgress, Operation, Redact
+from ctxstats.store.bookkeeping import REDACTION_OWED, read_note
+from ctxstats.store.database import needs_migration, open_for_reading
+from ctxstats.views.documents import document
 
 _LOCK_SECONDS = 30
 """How long a change waits for a daemon that is still starting, or for another command."""
@@ -28,7 +28,7 @@ class Answering:
         print_json(partial=self.partial, **content)
 
     def short_id(self, session: str) -> str:
-        from ..store.sessions import short_id
+        from ctxstats.store.sessions import short_id
 
         return short_id(self.db, session)
 
@@ -44,7 +44,7 @@ def is_recording() -> bool:
 
 
 def warn(message: str) -> None:
-    from ..views.inert import inert
+    from ctxstats.views.inert import inert
 
     print(f"ctx-stats: {inert(message)}", file=sys.stderr)
 
@@ -93,7 +93,7 @@ def _catch_up(paths: Paths) -> Done:
     operation = CatchUp()
     if done := _through_daemon(paths, operation, operation.patience + 3, None):
         return done
-    from ..daemon.pending import is_current
+    from ctxstats.daemon.pending import is_current
 
     return Done() if is_current(paths) else perform(paths, operation, operation.patience + 3)
 
@@ -109,14 +109,14 @@ def perform(
     while True:
         done = _through_daemon(paths, operation, timeout, on_progress)
         if done is None:
-            from ..daemon.alone import perform_alone
-            from .followers import followers
+            from ctxstats.cli.followers import followers
+            from ctxstats.daemon.alone import perform_alone
 
             done = perform_alone(paths, operation, followers(paths), on_progress)
         if done:
             return done
         if time.monotonic() > deadline:
-            from ..daemon.lock import IN_USE
+            from ctxstats.daemon.lock import IN_USE
 
             raise UserError(IN_USE)
         time.sleep(0.05)
@@ -129,7 +129,7 @@ def _through_daemon(
         with Connection(paths) as daemon:
             if not daemon.hello.is_older_than_us():
                 return daemon.perform(operation, timeout, on_progress)
-        from ..daemon.control import start
+        from ctxstats.daemon.control import start
 
         start(paths)
         with Connection(paths) as daemon:

@@ -12,31 +12,30 @@ from contextlib import closing
 from pathlib import Path
 from typing import Literal
 
+from ctxstats.cli.asking import migrate_store, try_to_catch_up
+from ctxstats.cli.missed_events import missed_events
+from ctxstats.cli.prices.health import price_warnings
+from ctxstats.cli.project_names import LISTS_THEM
+from ctxstats.cli.runtime.health import faults, limits
+from ctxstats.cli.runtime.wiring import listed
+from ctxstats.cli.storage import Storage
+from ctxstats.config import load_config
+from ctxstats.daemon import control, spool, spool_limit
+from ctxstats.daemon.filesystem import network_warning
+from ctxstats.daemon.watching import why_unwatchable
+from ctxstats.errors import UserError
+from ctxstats.events.profile import Profiles
+from ctxstats.hooks import client, health, registration, script, settings
+from ctxstats.hooks.installed_projects import chosen_scope, is_first_install, repair_command
+from ctxstats.hooks.scope import Scope, project_of
+from ctxstats.paths import Paths
+from ctxstats.runtime import switches
+from ctxstats.runtime.site import Site
+from ctxstats.store import bookkeeping
+from ctxstats.store.database import damaged, open_for_reading
+from ctxstats.store.projects import load_choices
+from ctxstats.views.numbers import counted, when
 from msgspec import Struct
-
-from ..config import load_config
-from ..daemon import control, spool, spool_limit
-from ..daemon.filesystem import network_warning
-from ..daemon.watching import why_unwatchable
-from ..errors import UserError
-from ..events.profile import Profiles
-from ..hooks import client, health, registration, script, settings
-from ..hooks.installed_projects import chosen_scope, is_first_install, repair_command
-from ..hooks.scope import Scope, project_of
-from ..paths import Paths
-from ..runtime import switches
-from ..runtime.site import Site
-from ..store import bookkeeping
-from ..store.database import damaged, open_for_reading
-from ..store.projects import load_choices
-from ..views.numbers import counted, when
-from .asking import migrate_store, try_to_catch_up
-from .missed_events import missed_events
-from .prices.health import price_warnings
-from .project_names import LISTS_THEM
-from .runtime.health import faults, limits
-from .runtime.wiring import listed
-from .storage import Storage
 
 _ARRIVAL_SECONDS = 12
 _LEAST_FREE_BYTES = 1_000_000
@@ -300,7 +299,7 @@ def _team(paths: Paths) -> Iterator[Check]:
     """Nothing, where nothing is sent."""
     settings = load_config(paths).team
     if settings.clickhouse or settings.otlp or paths.team_owed.exists():
-        from .team.health import team_checks
+        from ctxstats.cli.team.health import team_checks
 
         yield from team_checks(paths, settings)
 
@@ -309,7 +308,7 @@ def _exclusions(paths: Paths) -> Iterator[Check]:
     """Nothing, where each entry of `exclude_projects` matches a project."""
     settings = load_config(paths).team
     if settings.exclude_projects:
-        from ..team.exclusion import unmatched_warning
+        from ctxstats.team.exclusion import unmatched_warning
 
         with closing(open_for_reading(paths.database)) as db:
             warning = unmatched_warning(db, settings, load_choices(paths))

@@ -6,20 +6,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from sqlite3 import Connection
 
-from ..errors import UserError
-from ..signals.comparison.cohort_figures import fits_of
-from ..signals.comparison.cohorts import compare, fit_by_strategy
-from ..store import cohort_splits as splits
-from ..store.cohorts import Candidate, Division, divide, population
-from ..store.filters import Filters
-from ..store.projects import project_labels
-from ..views.cohorts import show_choices, show_comparison
-from ..views.cohorts_document import comparison_entry
-from ..views.listings import show_nothing
-from ..views.terminal import Screen
-from . import options
-from .asking import answering, is_recording
-from .times import start_of
+from ctxstats.cli import options
+from ctxstats.cli.asking import answering, is_recording
+from ctxstats.cli.times import start_of
+from ctxstats.errors import UserError
+from ctxstats.signals.comparison.cohort_figures import fits_of
+from ctxstats.signals.comparison.cohorts import compare, fit_by_strategy
+from ctxstats.store import cohort_splits as splits
+from ctxstats.store.cohorts import Candidate, Division, divide, population
+from ctxstats.store.filters import Filters
+from ctxstats.store.projects import project_labels
+from ctxstats.views.cohorts import show_choices, show_comparison
+from ctxstats.views.cohorts_document import comparison_entry
+from ctxstats.views.listings import show_nothing
+from ctxstats.views.terminal import Screen
 
 _EPILOG = """\
 A tag or model is set against all other sessions, or against a second one.

@@ -8,17 +8,16 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from ctxstats.cli import options
+from ctxstats.cli.asking import print_json
+from ctxstats.config import load_config
+from ctxstats.hooks import mcp_entry, settings
+from ctxstats.paths import Paths, desktop_folders, log_folders
+from ctxstats.tomltext import statements
+from ctxstats.userfiles import parse_toml, read_settings_text
+from ctxstats.views.configuration import Place, Setting, show_configuration
+from ctxstats.views.terminal import Screen
 from msgspec import Struct, structs
-
-from ..config import load_config
-from ..hooks import mcp_entry, settings
-from ..paths import Paths, desktop_folders, log_folders
-from ..tomltext import statements
-from ..userfiles import parse_toml, read_settings_text
-from ..views.configuration import Place, Setting, show_configuration
-from ..views.terminal import Screen
-from . import options
-from .asking import print_json
 
 Key = tuple[str, ...]
 

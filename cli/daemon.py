@@ -4,12 +4,12 @@ import argparse
 import os
 import time
 
-from ..daemon import control
-from ..paths import Paths
-from ..views.documents import timestamp
-from ..views.numbers import span
-from . import options
-from .asking import print_json
+from ctxstats.cli import options
+from ctxstats.cli.asking import print_json
+from ctxstats.daemon import control
+from ctxstats.paths import Paths
+from ctxstats.views.documents import timestamp
+from ctxstats.views.numbers import span
 
 _ACTIONS = {
     "run": "stay in the foreground, for systemd or launchd",
@@ -39,9 +39,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _run_in_foreground(paths: Paths) -> None:
-    from ..daemon.own_log import own_log
-    from ..daemon.service import run_daemon
-    from .followers import followers
+    from ctxstats.cli.followers import followers
+    from ctxstats.daemon.own_log import own_log
+    from ctxstats.daemon.service import run_daemon
 
     os.umask(0o077)
     paths.create()

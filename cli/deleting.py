@@ -4,8 +4,8 @@ import argparse
 import sys
 from collections.abc import Iterable, Sequence
 
-from ..errors import UserError
-from ..views.inert import inert
+from ctxstats.errors import UserError
+from ctxstats.views.inert import inert
 
 _MOST_LISTED = 10
 

@@ -7,7 +7,7 @@ before it imports anything heavy.
 import os
 import sys
 
-from ..checkout import find_checkout
+from ctxstats.checkout import find_checkout
 
 # The hook's environment is the client's: it holds the user's API key, and a project's own `env`.
 _KEPT_NAMES = frozenset(
@@ -66,15 +66,15 @@ def serve(state: str, config_folder: str) -> None:
     import logging
     from pathlib import Path
 
-    from ..daemon.own_log import own_log
-    from ..paths import Paths
+    from ctxstats.daemon.own_log import own_log
+    from ctxstats.paths import Paths
 
     os.umask(0o077)
     paths = Paths(Path(state), Path(config_folder))
     with own_log(paths):
         try:
-            from ..daemon.service import run_daemon
-            from .followers import followers
+            from ctxstats.cli.followers import followers
+            from ctxstats.daemon.service import run_daemon
 
             run_daemon(paths, followers(paths), take_over=False)
         except Exception:

@@ -3,15 +3,14 @@
 import argparse
 from pathlib import Path
 
+from ctxstats.cli import options
+from ctxstats.cli.asking import print_json
+from ctxstats.cli.checks import Check, run_checks
+from ctxstats.paths import Paths
+from ctxstats.views.inert import inert
+from ctxstats.views.numbers import counted
+from ctxstats.views.terminal import Screen
 from rich.text import Text
-
-from ..paths import Paths
-from ..views.inert import inert
-from ..views.numbers import counted
-from ..views.terminal import Screen
-from . import options
-from .asking import print_json
-from .checks import Check, run_checks
 
 _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "failed": ("✗", "red")}
 

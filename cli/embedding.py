@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from ..errors import UserError
-from .extras import install_advice
+from ctxstats.cli.extras import install_advice
+from ctxstats.errors import UserError
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 REQUIREMENT = "fastembed>=0.10"

@@ -8,14 +8,13 @@ from contextlib import closing, suppress
 from typing import NoReturn
 
 import msgspec
-
-from ..daemon.sending import send
-from ..errors import UserError
-from ..events.report_checks import TYPES, check_reports
-from ..events.reports import AnyReport
-from ..paths import Paths
-from ..views.inert import inert
-from .inputs import STDIN, input_name, read_input
+from ctxstats.cli.inputs import STDIN, input_name, read_input
+from ctxstats.daemon.sending import send
+from ctxstats.errors import UserError
+from ctxstats.events.report_checks import TYPES, check_reports
+from ctxstats.events.reports import AnyReport
+from ctxstats.paths import Paths
+from ctxstats.views.inert import inert
 
 _SHORT_ID = re.compile(r"[0-9a-f]{4,8}(-[0-9a-f-]{0,26})?")
 _EPILOG = f"""\
@@ -74,10 +73,10 @@ def schema() -> str:
 
 def _store_after_uninstall(paths: Paths) -> None:
     """Redact and store the reports now, since no daemon will come to take them from the spool."""
-    from ..hooks import scope
+    from ctxstats.hooks import scope
 
     if scope.load(paths).stopped:
-        from .asking import try_to_catch_up
+        from ctxstats.cli.asking import try_to_catch_up
 
         try_to_catch_up(paths)
 
@@ -85,8 +84,8 @@ def _store_after_uninstall(paths: Paths) -> None:
 def _in_full(session: str, paths: Paths) -> str:
     """An id as our screens shorten it is completed. Any other may be of a session yet to come."""
     if _SHORT_ID.fullmatch(session) and paths.database.exists():
-        from ..store.database import open_for_reading
-        from ..store.sessions import find_session
+        from ctxstats.store.database import open_for_reading
+        from ctxstats.store.sessions import find_session
 
         with suppress(UserError), closing(open_for_reading(paths.database)) as db:
             return find_session(db, session)

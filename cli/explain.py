@@ -4,20 +4,20 @@ import argparse
 import difflib
 import re
 
-from ..daemon.setup import Setup
-from ..errors import UserError
-from ..paths import Paths
-from ..signals.catalogue import SIGNALS
-from ..signals.declare import Signal
-from ..store.filters import Filters
-from ..store.reloading import load_sheet
-from ..store.sessions import latest_session
-from ..views.documents import signal_entry, timed
-from ..views.explanation import Explained, Item, show_explanation
-from ..views.inert import one_line
-from ..views.terminal import Screen
-from . import options
-from .asking import Answering, answering
+from ctxstats.cli import options
+from ctxstats.cli.asking import Answering, answering
+from ctxstats.daemon.setup import Setup
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.signals.catalogue import SIGNALS
+from ctxstats.signals.declare import Signal
+from ctxstats.store.filters import Filters
+from ctxstats.store.reloading import load_sheet
+from ctxstats.store.sessions import latest_session
+from ctxstats.views.documents import signal_entry, timed
+from ctxstats.views.explanation import Explained, Item, show_explanation
+from ctxstats.views.inert import one_line
+from ctxstats.views.terminal import Screen
 
 _ON_SCREEN = 15
 _LONGEST_TEXT = 500

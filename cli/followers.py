@@ -1,12 +1,12 @@
 """Those whom the writer tells of its sessions."""
 
-from ..daemon.recorder import Follower
-from ..paths import Paths
-from .alerts.follower import Alerts
-from .runtime.keeper import RuntimeData
-from .status_board import StatusBoard
-from .summaries import Summaries
-from .team_follower import TeamPushes
+from ctxstats.cli.alerts.follower import Alerts
+from ctxstats.cli.runtime.keeper import RuntimeData
+from ctxstats.cli.status_board import StatusBoard
+from ctxstats.cli.summaries import Summaries
+from ctxstats.cli.team_follower import TeamPushes
+from ctxstats.daemon.recorder import Follower
+from ctxstats.paths import Paths
 
 
 def followers(paths: Paths) -> list[Follower]:

@@ -3,22 +3,22 @@
 import argparse
 from collections.abc import Iterator
 
-from ..errors import UserError
-from ..paths import Paths
-from ..protocol import Forget
-from ..signals.projects import Project, is_within
-from ..signals.report import Overview
-from ..store.filters import Filters
-from ..store.projects import known_projects, load_choices
-from ..store.sessions import find_session, list_sessions, load_report
-from ..views.inert import one_line
-from ..views.numbers import counted, project_name
-from . import deleting
-from .asking import Answering, answering
-from .progress import perform_patiently
-from .project_names import folders_to_forget, whole_project
-from .runtime.keeper import RuntimeData
-from .storage import local_day
+from ctxstats.cli import deleting
+from ctxstats.cli.asking import Answering, answering
+from ctxstats.cli.progress import perform_patiently
+from ctxstats.cli.project_names import folders_to_forget, whole_project
+from ctxstats.cli.runtime.keeper import RuntimeData
+from ctxstats.cli.storage import local_day
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.protocol import Forget
+from ctxstats.signals.projects import Project, is_within
+from ctxstats.signals.report import Overview
+from ctxstats.store.filters import Filters
+from ctxstats.store.projects import known_projects, load_choices
+from ctxstats.store.sessions import find_session, list_sessions, load_report
+from ctxstats.views.inert import one_line
+from ctxstats.views.numbers import counted, project_name
 
 
 def forget(args: argparse.Namespace, paths: Paths) -> None:
@@ -46,7 +46,7 @@ def forget(args: argparse.Namespace, paths: Paths) -> None:
     count = perform_patiently(paths, operation).count
     print(f"Forgot {counted(count, 'session')}. The client's own logs are left as they are.")
     if paths.team_ledger.exists():
-        from .team.tombstones import send_tombstones
+        from ctxstats.cli.team.tombstones import send_tombstones
 
         send_tombstones(paths)
 
@@ -85,7 +85,7 @@ def _also_going(paths: Paths, operation: Forget) -> Iterator[str]:
     if facts := runtime.count_facts(operation.sessions, operation.folders):
         yield f"The runtime's memory loses {counted(facts, 'fact')}."
     if paths.team_ledger.exists():
-        from .team.tombstones import may_have_sent
+        from ctxstats.cli.team.tombstones import may_have_sent
 
         if may_have_sent(paths, operation.sessions):
             yield "A team's server that was sent any of it is told to forget too."

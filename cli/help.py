@@ -2,9 +2,9 @@
 
 import argparse
 
-from .main import COMMANDS, GROUPS, OVERVIEW, parser_of
-from .mistakes import no_command
-from .parser import WRONG_USE
+from ctxstats.cli.main import COMMANDS, GROUPS, OVERVIEW, parser_of
+from ctxstats.cli.mistakes import no_command
+from ctxstats.cli.parser import WRONG_USE
 
 _OPENING = f"""\
 usage: ctx-stats [COMMAND] [OPTIONS]
@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.markdown:
-        from .reference import command_reference
+        from ctxstats.cli.reference import command_reference
 
         print(command_reference(), end="")
     elif not args.command:

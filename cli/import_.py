@@ -4,21 +4,21 @@ import argparse
 import os
 from contextlib import closing
 
-from ..daemon.discovery import LOG_SUFFIXES, find_logs
-from ..errors import UserError
-from ..hooks import scope
-from ..paths import Paths, desktop_folders, log_folders
-from ..protocol import Import
-from ..store import bookkeeping, usage
-from ..store.bookkeeping import SetAside
-from ..store.database import open_for_reading
-from ..store.filters import Filters
-from ..store.sessions import count_sessions
-from ..views.bounds import cost_of
-from ..views.numbers import counted
-from . import options
-from .asking import migrate_store, print_json, warn
-from .progress import perform_patiently
+from ctxstats.cli import options
+from ctxstats.cli.asking import migrate_store, print_json, warn
+from ctxstats.cli.progress import perform_patiently
+from ctxstats.daemon.discovery import LOG_SUFFIXES, find_logs
+from ctxstats.errors import UserError
+from ctxstats.hooks import scope
+from ctxstats.paths import Paths, desktop_folders, log_folders
+from ctxstats.protocol import Import
+from ctxstats.store import bookkeeping, usage
+from ctxstats.store.bookkeeping import SetAside
+from ctxstats.store.database import open_for_reading
+from ctxstats.store.filters import Filters
+from ctxstats.store.sessions import count_sessions
+from ctxstats.views.bounds import cost_of
+from ctxstats.views.numbers import counted
 
 _MOST_NAMED = 10
 _LOOKED_FOR = (

@@ -2,8 +2,8 @@
 
 import sys
 
-from ..errors import UserError
-from ..userfiles import read_user_stream
+from ctxstats.errors import UserError
+from ctxstats.userfiles import read_user_stream
 
 STDIN = "-"
 

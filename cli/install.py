@@ -7,21 +7,20 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from ctxstats.cli import mcp_setup
+from ctxstats.cli.asking import perform
+from ctxstats.cli.project_names import check_folder
+from ctxstats.cli.runtime import wiring
+from ctxstats.daemon import control
+from ctxstats.daemon.leftovers import remove_backups
+from ctxstats.errors import UserError
+from ctxstats.hooks import client, entries, health, registration, scope, script, status_entry
+from ctxstats.hooks.installed_projects import chosen_scope, is_first_install
+from ctxstats.hooks.scope import Scope
+from ctxstats.paths import Paths, desktop_folders, log_folders
+from ctxstats.protocol import Import
+from ctxstats.views.inert import inert
 from msgspec.structs import replace
-
-from ..daemon import control
-from ..daemon.leftovers import remove_backups
-from ..errors import UserError
-from ..hooks import client, entries, health, registration, scope, script, status_entry
-from ..hooks.installed_projects import chosen_scope, is_first_install
-from ..hooks.scope import Scope
-from ..paths import Paths, desktop_folders, log_folders
-from ..protocol import Import
-from ..views.inert import inert
-from . import mcp_setup
-from .asking import perform
-from .project_names import check_folder
-from .runtime import wiring
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

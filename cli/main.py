@@ -5,12 +5,12 @@ import os
 import sys
 from importlib import import_module
 
-from .. import __version__
-from ..errors import UserError, first_cause
+from ctxstats import __version__
+from ctxstats.errors import UserError, first_cause
 
 TYPE_CHECKING = False  # Importing `typing` for it would slow the status line.
 if TYPE_CHECKING:
-    from .parser import Parser
+    from ctxstats.cli.parser import Parser
 
 GROUPS = {
     "Every day": {
@@ -138,7 +138,7 @@ def _raise_if_cut_short(error: BaseException) -> None:
 
 
 def parser_of(command: str) -> "Parser":
-    from .parser import Parser
+    from ctxstats.cli.parser import Parser
 
     parser = Parser(
         prog="ctx-stats" if command == "overview" else f"ctx-stats {command}",
@@ -160,8 +160,8 @@ def _dispatch(words: list[str]) -> int:
         return 0
     if words == ["statusline"]:
         # It runs on every refresh of the client's screen, and argparse would double its time.
-        from ..hooks import statusline
-        from ..paths import Paths
+        from ctxstats.hooks import statusline
+        from ctxstats.paths import Paths
 
         return statusline.main(str(Paths.from_environment().state))
     if first in COMMANDS:
@@ -171,8 +171,8 @@ def _dispatch(words: list[str]) -> int:
     elif not first or first.startswith("-"):
         args = parser_of("overview").parse_args(words)
     else:
-        from .mistakes import no_command
-        from .parser import WRONG_USE
+        from ctxstats.cli.mistakes import no_command
+        from ctxstats.cli.parser import WRONG_USE
 
         print(no_command(first, COMMANDS), file=sys.stderr)
         return WRONG_USE
@@ -187,9 +187,9 @@ def message_of(error: Exception) -> str:
     import errno
     import sqlite3
 
-    from ..paths import Paths
-    from ..store.database import damaged, hidden_damage
-    from ..views.inert import inert
+    from ctxstats.paths import Paths
+    from ctxstats.store.database import damaged, hidden_damage
+    from ctxstats.views.inert import inert
 
     error = first_cause(error)
     if isinstance(error, sqlite3.DatabaseError):

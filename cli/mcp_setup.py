@@ -4,9 +4,9 @@ import argparse
 import json
 from pathlib import Path
 
-from ..errors import UserError
-from ..hooks import mcp_entry, registration
-from ..paths import Paths
+from ctxstats.errors import UserError
+from ctxstats.hooks import mcp_entry, registration
+from ctxstats.paths import Paths
 
 
 def add_option(parser: argparse.ArgumentParser) -> None:

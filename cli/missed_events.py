@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
 
-from ..hooks.scope import Scope, hooked_user_settings, transcripts_folder
-from ..paths import Paths, claude_config_dirs
-from ..store.missed import is_missed_session, missed_calls
-from ..views.numbers import counted, when
+from ctxstats.hooks.scope import Scope, hooked_user_settings, transcripts_folder
+from ctxstats.paths import Paths, claude_config_dirs
+from ctxstats.store.missed import is_missed_session, missed_calls
+from ctxstats.views.numbers import counted, when
 
 _SESSION_ID = re.compile(r"[0-9a-f-]{36}")
 _REPLY = re.compile(rb'"type": ?"assistant"')

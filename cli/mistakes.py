@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from ..views.inert import inert
+from ctxstats.views.inert import inert
 
 _FLAGS_OF_MAIN = ("--debug", "--version")
 

@@ -4,12 +4,12 @@ import argparse
 import re
 from sqlite3 import Connection
 
-from ..errors import UserError
-from ..store.filters import Filters
-from ..store.sessions import count_sessions, find_session, latest_session
-from .asking import is_recording, warn
-from .project_names import LISTS_THEM, projects_at, projects_called
-from .times import end_of, start_of
+from ctxstats.cli.asking import is_recording, warn
+from ctxstats.cli.project_names import LISTS_THEM, projects_at, projects_called
+from ctxstats.cli.times import end_of, start_of
+from ctxstats.errors import UserError
+from ctxstats.store.filters import Filters
+from ctxstats.store.sessions import count_sessions, find_session, latest_session
 
 _PROJECT = "a project's folder or its label"
 

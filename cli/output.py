@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from ..errors import UserError
-from ..files import DRAFT_SUFFIX, unwritable
-from ..paths import Paths
-from .asking import warn
+from ctxstats.cli.asking import warn
+from ctxstats.errors import UserError
+from ctxstats.files import DRAFT_SUFFIX, unwritable
+from ctxstats.paths import Paths
 
 _SPELLINGS = {"htm": "html", "markdown": "md", "ndjson": "jsonl"}
 

@@ -5,25 +5,31 @@ import time
 from datetime import date, timedelta
 from sqlite3 import Connection
 
+from ctxstats.cli import options
+from ctxstats.cli.asking import answering, is_recording
+from ctxstats.cli.running import running_sessions
+from ctxstats.cli.storage import Storage
+from ctxstats.cli.times import local_midnight
+from ctxstats.paths import Paths
+from ctxstats.store import usage
+from ctxstats.store.bills import pooled_bills
+from ctxstats.store.filters import Filters
+from ctxstats.store.findings import costliest_finding
+from ctxstats.store.limits import current_limits
+from ctxstats.store.sessions import call_in_flight, list_sessions, short_id
+from ctxstats.views.documents import session_entry
+from ctxstats.views.limits import limit_entry
+from ctxstats.views.listings import show_nothing
+from ctxstats.views.overview import (
+    Look,
+    Running,
+    Week,
+    look_at_finding,
+    look_at_server,
+    show_overview,
+)
+from ctxstats.views.terminal import Screen
 from msgspec.structs import replace
-
-from ..paths import Paths
-from ..store import usage
-from ..store.bills import pooled_bills
-from ..store.filters import Filters
-from ..store.findings import costliest_finding
-from ..store.limits import current_limits
-from ..store.sessions import call_in_flight, list_sessions, short_id
-from ..views.documents import session_entry
-from ..views.limits import limit_entry
-from ..views.listings import show_nothing
-from ..views.overview import Look, Running, Week, look_at_finding, look_at_server, show_overview
-from ..views.terminal import Screen
-from . import options
-from .asking import answering, is_recording
-from .running import running_sessions
-from .storage import Storage
-from .times import local_midnight
 
 _MANY_SESSIONS = 3
 _WORTH_A_LOOK_USD = 0.05

@@ -8,18 +8,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import get_args
 
-from ..config import PackStrategy, load_config
-from ..errors import UserError
-from ..paths import Paths
-from ..runtime.packs import indexes
-from ..runtime.packs.building import LEAST_LISTED, build
-from ..runtime.packs.model import Order, Pack, PackedFile
-from ..runtime.permissions import Permissions
-from ..runtime.site import Site
-from ..views.inert import inert
-from . import options
-from .asking import print_json, warn
-from .inputs import STDIN, read_input
+from ctxstats.cli import options
+from ctxstats.cli.asking import print_json, warn
+from ctxstats.cli.inputs import STDIN, read_input
+from ctxstats.config import PackStrategy, load_config
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.runtime.packs import indexes
+from ctxstats.runtime.packs.building import LEAST_LISTED, build
+from ctxstats.runtime.packs.model import Order, Pack, PackedFile
+from ctxstats.runtime.permissions import Permissions
+from ctxstats.runtime.site import Site
+from ctxstats.views.inert import inert
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -129,7 +129,7 @@ def _entry(file: PackedFile) -> dict[str, object]:
 
 def _show(pack: Pack, order: Order, site: Site) -> None:
     """The verdict comes last, where a terminal leaves it in sight."""
-    from ..views.terminal import Screen
+    from ctxstats.views.terminal import Screen
 
     screen = Screen()
     for line in pack.text.split("\n")[1:-1]:

@@ -34,13 +34,13 @@ class Parser(argparse.ArgumentParser):
         self.register("action", None, _Store)
 
     def format_help(self, *args: Any, **options: Any) -> str:  # noqa: ANN401 - some since 3.15
-        from .examples import examples_of
+        from ctxstats.cli.examples import examples_of
 
         examples = "".join(f"  {line}\n" for line in examples_of(self.prog))
         return super().format_help(*args, **options) + (examples and f"\nexamples:\n{examples}")
 
     def error(self, message: str) -> NoReturn:
-        from .mistakes import complaint
+        from ctxstats.cli.mistakes import complaint
 
         if (choices := sub_commands(self)) and "arguments are required" in message:
             message = f"an action is required.\nChoose from: {', '.join(choices)}"
@@ -51,14 +51,14 @@ class Parser(argparse.ArgumentParser):
         """A sub-command refuses what is left over itself, since only it knows its flags."""
         parsed, left = super().parse_known_args(args, namespace)
         if left:
-            from .mistakes import left_over
+            from ctxstats.cli.mistakes import left_over
 
             self.error(left_over(left, self._option_string_actions))
         return parsed, left
 
     def _check_value(self, action: argparse.Action, value: object) -> None:
         if action.choices is not None and value not in action.choices:
-            from .mistakes import wrong_choice
+            from ctxstats.cli.mistakes import wrong_choice
 
             self.error(wrong_choice(action, str(value)))
 

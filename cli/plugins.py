@@ -2,18 +2,17 @@
 
 import argparse
 
+from ctxstats.cli import options
+from ctxstats.cli.asking import answering, is_recording
+from ctxstats.store import usage
+from ctxstats.store.bills import pooled_bills
+from ctxstats.store.filters import Filters
+from ctxstats.store.sessions import count_sessions
+from ctxstats.views.documents import bound_entry
+from ctxstats.views.listings import show_nothing
+from ctxstats.views.plugins import sentence, show_bills
+from ctxstats.views.terminal import Screen
 from msgspec.structs import asdict
-
-from ..store import usage
-from ..store.bills import pooled_bills
-from ..store.filters import Filters
-from ..store.sessions import count_sessions
-from ..views.documents import bound_entry
-from ..views.listings import show_nothing
-from ..views.plugins import sentence, show_bills
-from ..views.terminal import Screen
-from . import options
-from .asking import answering, is_recording
 
 _ON_SCREEN = 10
 

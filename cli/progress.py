@@ -2,9 +2,9 @@
 
 import sys
 
-from ..paths import Paths
-from ..protocol import Done, Operation, Progress
-from .asking import perform, warn
+from ctxstats.cli.asking import perform, warn
+from ctxstats.paths import Paths
+from ctxstats.protocol import Done, Operation, Progress
 
 
 def perform_patiently(paths: Paths, operation: Operation) -> Done:

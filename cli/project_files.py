@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ..checkout import find_checkout
-from ..git import files_in
-from ..signals.outline import Outline
+from ctxstats.checkout import find_checkout
+from ctxstats.git import files_in
+from ctxstats.signals.outline import Outline
 
 _NOT_SOURCE = ("__pycache__", "node_modules")
 

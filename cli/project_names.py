@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from contextlib import closing
 from sqlite3 import Connection
 
-from ..checkout import find_checkout
-from ..errors import UserError
-from ..paths import Paths
-from ..signals.projects import (
+from ctxstats.checkout import find_checkout
+from ctxstats.cli.asking import migrate_store
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.signals.projects import (
     Choices,
     Project,
     identify,
@@ -18,9 +19,8 @@ from ..signals.projects import (
     path_key,
     without_dot_git,
 )
-from ..store.database import open_for_reading
-from ..store.projects import has_git, known_projects
-from .asking import migrate_store
+from ctxstats.store.database import open_for_reading
+from ctxstats.store.projects import has_git, known_projects
 
 LISTS_THEM = "`ctx-stats projects` lists them."
 _MOST_READINGS = 20
@@ -168,7 +168,7 @@ def _at(projects: Sequence[Project], folder: str) -> Project | None:
 
 def _moved_to(projects: Sequence[Project], folder: str) -> Project | None:
     """Return the project that a first session in this repository would join."""
-    from ..store.repositories import living_repositories, place_at
+    from ctxstats.store.repositories import living_repositories, place_at
 
     new = place_at(folder)
     if not new or not (new.remote or new.first_commit):

@@ -6,16 +6,23 @@ import shlex
 from collections.abc import Callable
 from sqlite3 import Connection
 
-from ..errors import UserError
-from ..paths import Paths
-from ..signals.projects import EVERY_PROJECT, Choices, Project, identify, is_windows_path, path_key
-from ..store.projects import activity, changing_choices, known_projects, load_choices
-from ..store.repositories import living_repositories
-from ..views.documents import timestamp
-from ..views.inert import inert, one_line
-from . import options
-from .asking import answering, is_recording
-from .project_names import one_folder, whole_project
+from ctxstats.cli import options
+from ctxstats.cli.asking import answering, is_recording
+from ctxstats.cli.project_names import one_folder, whole_project
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.signals.projects import (
+    EVERY_PROJECT,
+    Choices,
+    Project,
+    identify,
+    is_windows_path,
+    path_key,
+)
+from ctxstats.store.projects import activity, changing_choices, known_projects, load_choices
+from ctxstats.store.repositories import living_repositories
+from ctxstats.views.documents import timestamp
+from ctxstats.views.inert import inert, one_line
 
 _LONGEST_NAME = 60
 
@@ -82,8 +89,8 @@ def _entries(db: Connection) -> list[dict[str, object]]:
 
 
 def _show(db: Connection) -> None:
-    from ..views.listings import show_nothing, show_projects
-    from ..views.terminal import Screen
+    from ctxstats.views.listings import show_nothing, show_projects
+    from ctxstats.views.terminal import Screen
 
     if listed := activity(db):
         show_projects(Screen(), listed)

@@ -5,19 +5,19 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..config import load_config
-from ..paths import Paths
-from ..protocol import Prune
-from ..store import owed, pruned
-from ..store.bookkeeping import read_note
-from ..store.prune_plan import Limits, Plan, plan_prune, used_bytes
-from ..views.inert import one_line
-from ..views.numbers import counted
-from . import deleting
-from .asking import Answering, answering, warn
-from .progress import perform_patiently
-from .runtime.keeper import RuntimeData
-from .storage import SPARED, amount, local_time, megabytes, over_limit, short_age_limit
+from ctxstats.cli import deleting
+from ctxstats.cli.asking import Answering, answering, warn
+from ctxstats.cli.progress import perform_patiently
+from ctxstats.cli.runtime.keeper import RuntimeData
+from ctxstats.cli.storage import SPARED, amount, local_time, megabytes, over_limit, short_age_limit
+from ctxstats.config import load_config
+from ctxstats.paths import Paths
+from ctxstats.protocol import Prune
+from ctxstats.store import owed, pruned
+from ctxstats.store.bookkeeping import read_note
+from ctxstats.store.prune_plan import Limits, Plan, plan_prune, used_bytes
+from ctxstats.views.inert import one_line
+from ctxstats.views.numbers import counted
 
 
 class _Step(NamedTuple):

@@ -6,12 +6,12 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
-from ..daemon.price_files import download_file
-from ..errors import UserError
-from ..files import matching, remove_matching
-from ..hooks import statusline
-from ..paths import DAMAGED_STORES, RECOVERY_FILES, SETTINGS_BACKUPS, Paths
-from ..views.numbers import counted
+from ctxstats.daemon.price_files import download_file
+from ctxstats.errors import UserError
+from ctxstats.files import matching, remove_matching
+from ctxstats.hooks import statusline
+from ctxstats.paths import DAMAGED_STORES, RECOVERY_FILES, SETTINGS_BACKUPS, Paths
+from ctxstats.views.numbers import counted
 
 
 def describe(paths: Paths) -> str:

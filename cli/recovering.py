@@ -5,19 +5,19 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
-from ..daemon import control
-from ..daemon.discovery import LogFile, files_of
-from ..daemon.following import hooked_logs, is_below, unchanged
-from ..daemon.recovery import Recovery, recover
-from ..hooks import scope
-from ..paths import Paths
-from ..protocol import Import, Rebuild
-from ..store import bookkeeping
-from ..store.database import open_for_reading
-from ..store.filters import Filters
-from ..store.sessions import count_sessions
-from ..views.numbers import counted
-from .progress import perform_patiently
+from ctxstats.cli.progress import perform_patiently
+from ctxstats.daemon import control
+from ctxstats.daemon.discovery import LogFile, files_of
+from ctxstats.daemon.following import hooked_logs, is_below, unchanged
+from ctxstats.daemon.recovery import Recovery, recover
+from ctxstats.hooks import scope
+from ctxstats.paths import Paths
+from ctxstats.protocol import Import, Rebuild
+from ctxstats.store import bookkeeping
+from ctxstats.store.database import open_for_reading
+from ctxstats.store.filters import Filters
+from ctxstats.store.sessions import count_sessions
+from ctxstats.views.numbers import counted
 
 _PLACES_A_REQUEST = 5_000
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from string import Template
 
-from .examples import EXIT_CODES, examples_of
-from .main import COMMANDS, GROUPS, parser_of
-from .parser import sub_commands
+from ctxstats.cli.examples import EXIT_CODES, examples_of
+from ctxstats.cli.main import COMMANDS, GROUPS, parser_of
+from ctxstats.cli.parser import sub_commands
 
 
 def command_reference() -> str:

@@ -6,17 +6,17 @@ from itertools import islice
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ..errors import UserError
-from ..events.harvest import TextKind, text_key
-from ..events.reported import chunk_name
-from ..events.reports import Chunk, PackReport
-from ..events.sizes import estimate_tokens
-from ..events.types import MAIN, Prompt, Reported
-from ..signals.session import Session
-from ..store.sessions import load_text
-from .asking import warn
-from .embedding import Embedder
-from .project_files import ProjectFiles
+from ctxstats.cli.asking import warn
+from ctxstats.cli.embedding import Embedder
+from ctxstats.cli.project_files import ProjectFiles
+from ctxstats.errors import UserError
+from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.reported import chunk_name
+from ctxstats.events.reports import Chunk, PackReport
+from ctxstats.events.sizes import estimate_tokens
+from ctxstats.events.types import MAIN, Prompt, Reported
+from ctxstats.signals.session import Session
+from ctxstats.store.sessions import load_text
 
 _LARGEST_FILE_CHARACTERS = 4_000_000
 

@@ -2,11 +2,10 @@
 
 from sqlite3 import Connection
 
+from ctxstats.signals.report import Overview
+from ctxstats.store.filters import Filters
+from ctxstats.store.sessions import list_sessions
 from msgspec.structs import replace
-
-from ..signals.report import Overview
-from ..store.filters import Filters
-from ..store.sessions import list_sessions
 
 # A client that is killed never says that it ended, and one with no hooks never says anything.
 _HOOKED_QUIET_SECONDS = 30 * 60

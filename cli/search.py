@@ -4,13 +4,13 @@ import argparse
 import re
 import time
 
-from ..store.filters import Filters
-from ..store.search import search
-from ..store.sessions import count_sessions
-from ..views.documents import hit_entry
-from . import options
-from .asking import answering, is_recording
-from .storage import gap_entry, gap_note
+from ctxstats.cli import options
+from ctxstats.cli.asking import answering, is_recording
+from ctxstats.cli.storage import gap_entry, gap_note
+from ctxstats.store.filters import Filters
+from ctxstats.store.search import search
+from ctxstats.store.sessions import count_sessions
+from ctxstats.views.documents import hit_entry
 
 _KINDS = ("prompt", "reply", "command", "result", "error", "summary")
 _DEFAULT_LIMIT = 20
@@ -50,8 +50,8 @@ def run(args: argparse.Namespace) -> int:
             store.print_json(hits=entries, more=more, pruned=gap_entry(store.db, filters))
             return 0
 
-        from ..views.listings import show_hits, show_nothing
-        from ..views.terminal import Screen
+        from ctxstats.views.listings import show_hits, show_nothing
+        from ctxstats.views.terminal import Screen
 
         screen = Screen()
         show_hits(screen, hits, store.short_id)

@@ -2,11 +2,11 @@
 
 import argparse
 
-from ..store.filters import Filters
-from ..store.sessions import count_sessions, list_sessions
-from ..views.documents import session_entry
-from . import options
-from .asking import answering, is_recording
+from ctxstats.cli import options
+from ctxstats.cli.asking import answering, is_recording
+from ctxstats.store.filters import Filters
+from ctxstats.store.sessions import count_sessions, list_sessions
+from ctxstats.views.documents import session_entry
 
 _ON_SCREEN = 20
 
@@ -27,8 +27,8 @@ def run(args: argparse.Namespace) -> int:
             store.print_json(sessions=[session_entry(session) for session in sessions])
             return 0
 
-        from ..views.listings import show_nothing, show_sessions
-        from ..views.terminal import Screen
+        from ctxstats.views.listings import show_nothing, show_sessions
+        from ctxstats.views.terminal import Screen
 
         if sessions:
             show_sessions(Screen(), sessions, count_sessions(store.db, filters), store.short_id)

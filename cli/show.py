@@ -2,11 +2,11 @@
 
 import argparse
 
-from ..signals.report import Report
-from ..store.sessions import load_report
-from ..views.documents import report_entry
-from . import options
-from .asking import answering
+from ctxstats.cli import options
+from ctxstats.cli.asking import answering
+from ctxstats.signals.report import Report
+from ctxstats.store.sessions import load_report
+from ctxstats.views.documents import report_entry
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,10 +32,10 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _show(report: Report, short_id: str, args: argparse.Namespace) -> None:
-    from ..views.cost import show_cost
-    from ..views.losses import show_losses
-    from ..views.session import show_session
-    from ..views.terminal import Screen
+    from ctxstats.views.cost import show_cost
+    from ctxstats.views.losses import show_losses
+    from ctxstats.views.session import show_session
+    from ctxstats.views.terminal import Screen
 
     if args.cost:
         show_cost(Screen(), report)

@@ -2,10 +2,10 @@
 
 import argparse
 
-from ..signals.catalogue import SECTIONS
-from ..views.documents import signal_entry
-from . import options
-from .asking import print_json
+from ctxstats.cli import options
+from ctxstats.cli.asking import print_json
+from ctxstats.signals.catalogue import SECTIONS
+from ctxstats.views.documents import signal_entry
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,13 +24,13 @@ def run(args: argparse.Namespace) -> int:
         print_json(signals=entries)
         return 0
     if args.markdown:
-        from ..views.reference import signal_reference
+        from ctxstats.views.reference import signal_reference
 
         print(signal_reference(), end="")
         return 0
 
-    from ..views.listings import show_signals
-    from ..views.terminal import Screen
+    from ctxstats.views.listings import show_signals
+    from ctxstats.views.terminal import Screen
 
     show_signals(Screen(), SECTIONS)
     return 0

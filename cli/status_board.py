@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from sqlite3 import Connection
 
-from ..config import Config
-from ..events.claude.status import WINDOW_MINUTES
-from ..events.types import Client
-from ..files import remove_with_drafts, write_private
-from ..hooks.statusline import BOARD, SEEN
-from ..paths import Paths
-from ..signals.report import Finding, Report
-from ..store.findings import findings_of
-from ..store.limits import bare_limits
-from ..store.sessions import hooked_sessions
-from ..views.inert import one_line
-from ..views.numbers import about
+from ctxstats.config import Config
+from ctxstats.events.claude.status import WINDOW_MINUTES
+from ctxstats.events.types import Client
+from ctxstats.files import remove_with_drafts, write_private
+from ctxstats.hooks.statusline import BOARD, SEEN
+from ctxstats.paths import Paths
+from ctxstats.signals.report import Finding, Report
+from ctxstats.store.findings import findings_of
+from ctxstats.store.limits import bare_limits
+from ctxstats.store.sessions import hooked_sessions
+from ctxstats.views.inert import one_line
+from ctxstats.views.numbers import about
 
 _QUIET_SECONDS = 3600
 _MOST_SESSIONS = 30

@@ -2,8 +2,8 @@
 
 import argparse
 
-from ..hooks import statusline
-from ..paths import Paths
+from ctxstats.hooks import statusline
+from ctxstats.paths import Paths
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -6,16 +6,15 @@ from contextlib import suppress
 from sqlite3 import Connection
 from typing import NamedTuple
 
+from ctxstats.config import StoreSettings, load_config
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.store.filters import Filters
+from ctxstats.store.prune_plan import DAY, SPARED_DAYS, has_text_before, used_bytes
+from ctxstats.store.pruned import Pruned, gap_within, prunings
+from ctxstats.views.documents import timestamp
+from ctxstats.views.numbers import counted
 from msgspec.structs import asdict
-
-from ..config import StoreSettings, load_config
-from ..errors import UserError
-from ..paths import Paths
-from ..store.filters import Filters
-from ..store.prune_plan import DAY, SPARED_DAYS, has_text_before, used_bytes
-from ..store.pruned import Pruned, gap_within, prunings
-from ..views.documents import timestamp
-from ..views.numbers import counted
 
 SPARED = f"A limit spares every number, and the last {SPARED_DAYS} days' text."
 

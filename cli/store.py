@@ -3,13 +3,13 @@
 import argparse
 from contextlib import suppress
 
-from ..paths import Paths
-from ..protocol import Rebuild
-from ..store.database import DamagedStoreError
-from . import deleting
-from .asking import migrate_store
-from .progress import perform_patiently
-from .times import cutoff
+from ctxstats.cli import deleting
+from ctxstats.cli.asking import migrate_store
+from ctxstats.cli.progress import perform_patiently
+from ctxstats.cli.times import cutoff
+from ctxstats.paths import Paths
+from ctxstats.protocol import Rebuild
+from ctxstats.store.database import DamagedStoreError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -47,20 +47,20 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _prune(args: argparse.Namespace, paths: Paths) -> None:
-    from .pruning import prune
+    from ctxstats.cli.pruning import prune
 
     prune(args, paths)
 
 
 def _forget(args: argparse.Namespace, paths: Paths) -> None:
-    from .forgetting import forget
+    from ctxstats.cli.forgetting import forget
 
     forget(args, paths)
 
 
 def _rebuild(_: argparse.Namespace, paths: Paths) -> None:
-    from ..store.salvage import is_damaged
-    from .recovering import recover_store
+    from ctxstats.cli.recovering import recover_store
+    from ctxstats.store.salvage import is_damaged
 
     with suppress(DamagedStoreError):
         migrate_store(paths)

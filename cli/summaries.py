@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from ..config import Config
-from ..events.sizes import digest
-from ..files import DRAFT_SUFFIX, remove_with_drafts, write_private
-from ..paths import Paths, make_folders
-from ..signals.report import Report
-from ..store.filters import is_session
-from ..views.documents import document, report_entry
-from ..views.markdown import session_page
+from ctxstats.config import Config
+from ctxstats.events.sizes import digest
+from ctxstats.files import DRAFT_SUFFIX, remove_with_drafts, write_private
+from ctxstats.paths import Paths, make_folders
+from ctxstats.signals.report import Report
+from ctxstats.store.filters import is_session
+from ctxstats.views.documents import document, report_entry
+from ctxstats.views.markdown import session_page
 
 _FORMATS: dict[str, Callable[[Report], bytes]] = {
     "md": lambda report: session_page(report).encode(),

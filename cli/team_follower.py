@@ -10,10 +10,10 @@ import threading
 import time
 from sqlite3 import Connection
 
-from ..config import Config
-from ..daemon.lock import locking_daemon
-from ..paths import Paths
-from ..signals.report import Report
+from ctxstats.config import Config
+from ctxstats.daemon.lock import locking_daemon
+from ctxstats.paths import Paths
+from ctxstats.signals.report import Report
 
 logger = logging.getLogger(__name__)
 

@@ -8,18 +8,18 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ..daemon import control, spool, spool_limit
-from ..daemon.leftovers import remove_backups, remove_report_drafts
-from ..errors import UserError
-from ..hooks import registration, scope, settings
-from ..hooks.installed_projects import chosen_scope, hooked_projects
-from ..paths import Paths
-from ..protocol import CatchUp
-from ..views.numbers import counted
-from . import deleting, mcp_setup, purging
-from .asking import perform, warn
-from .project_names import check_folder
-from .runtime import wiring
+from ctxstats.cli import deleting, mcp_setup, purging
+from ctxstats.cli.asking import perform, warn
+from ctxstats.cli.project_names import check_folder
+from ctxstats.cli.runtime import wiring
+from ctxstats.daemon import control, spool, spool_limit
+from ctxstats.daemon.leftovers import remove_backups, remove_report_drafts
+from ctxstats.errors import UserError
+from ctxstats.hooks import registration, scope, settings
+from ctxstats.hooks.installed_projects import chosen_scope, hooked_projects
+from ctxstats.paths import Paths
+from ctxstats.protocol import CatchUp
+from ctxstats.views.numbers import counted
 
 _OWED = (
     "A team's server has not yet been told of sessions that you forgot. After a purge it never "

@@ -5,17 +5,17 @@ import sys
 import time
 from typing import TYPE_CHECKING, Any
 
-from ..signals.answers import ToolUsage, Totals
-from ..store import usage
-from ..store.filters import Filters
-from ..store.limits import current_limits
-from ..views.limits import limit_block, limit_entry
-from ..views.rows import leading_rows
-from . import options
-from .asking import Answering, answering, is_recording
+from ctxstats.cli import options
+from ctxstats.cli.asking import Answering, answering, is_recording
+from ctxstats.signals.answers import ToolUsage, Totals
+from ctxstats.store import usage
+from ctxstats.store.filters import Filters
+from ctxstats.store.limits import current_limits
+from ctxstats.views.limits import limit_block, limit_entry
+from ctxstats.views.rows import leading_rows
 
 if TYPE_CHECKING:
-    from ..views.terminal import Screen
+    from ctxstats.views.terminal import Screen
 
 _ON_SCREEN = 20
 _LABEL = 7
@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
         )
         kept = leading_rows(rows, args.by, args.limit)
         if args.csv:
-            from ..views.spreadsheet import as_csv
+            from ctxstats.views.spreadsheet import as_csv
 
             named = ("key", "title") if args.by == "session" else ("key",)
             fields = ToolUsage.__struct_fields__ if by_tool else named + Totals.__struct_fields__
@@ -62,9 +62,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _show(store: Answering, args: argparse.Namespace, filters: Filters, rows: list[Any]) -> None:
-    from ..views import usage as view
-    from ..views.listings import show_nothing
-    from ..views.terminal import Screen
+    from ctxstats.views import usage as view
+    from ctxstats.views.listings import show_nothing
+    from ctxstats.views.terminal import Screen
 
     screen, totals = Screen(), usage.totals(store.db, filters)
     if totals == Totals():

@@ -13,8 +13,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from ..hooks.answering import program
-from ..paths import Paths
+from ctxstats.hooks.answering import program
+from ctxstats.paths import Paths
 
 logger = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import os
 import time
 from sqlite3 import Connection
 
-from ..store.awaited import awaited_files
+from ctxstats.store.awaited import awaited_files
 
 
 def changed_at(path: str | bytes) -> int:

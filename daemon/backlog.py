@@ -7,15 +7,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import anyio
-
-from ..errors import UserError, first_cause
-from ..protocol import Progress
-from ..store.connection import in_bulk
-from ..store.derived import Stale
-from ..store.space import empty_wal, wal_size
-from .discovery import LogFile
-from .workers import JOB_BYTES, Pool, start_pool
-from .writer import Writer
+from ctxstats.daemon.discovery import LogFile
+from ctxstats.daemon.workers import JOB_BYTES, Pool, start_pool
+from ctxstats.daemon.writer import Writer
+from ctxstats.errors import UserError, first_cause
+from ctxstats.protocol import Progress
+from ctxstats.store.connection import in_bulk
+from ctxstats.store.derived import Stale
+from ctxstats.store.space import empty_wal, wal_size
 
 logger = logging.getLogger(__name__)
 

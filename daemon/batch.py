@@ -3,9 +3,9 @@
 import os
 from collections import defaultdict
 
-from ..events.harvest import Harvest
-from ..events.types import AnyEvent
-from ..store.rows import Rows
+from ctxstats.events.harvest import Harvest
+from ctxstats.events.types import AnyEvent
+from ctxstats.store.rows import Rows
 
 
 class Batch:

@@ -8,17 +8,16 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ctxstats.checkout import Checkout, find_checkout, git_dir
+from ctxstats.daemon.awaiting import changed_at
+from ctxstats.events.sizes import digest
+from ctxstats.events.types import CommitsChecked
+from ctxstats.git import ask_git
+from ctxstats.signals.records import Call
+from ctxstats.signals.sections.applied import deadline_of, first_edits, last_look
+from ctxstats.signals.session import Session
+from ctxstats.store.rows import Row
 from msgspec.structs import replace
-
-from ..checkout import Checkout, find_checkout, git_dir
-from ..events.sizes import digest
-from ..events.types import CommitsChecked
-from ..git import ask_git
-from ..signals.records import Call
-from ..signals.sections.applied import deadline_of, first_edits, last_look
-from ..signals.session import Session
-from ..store.rows import Row
-from .awaiting import changed_at
 
 _NO_COMMIT = CommitsChecked(id="git")
 # A commit touches one of these, even with no reflog or with the reftable format.

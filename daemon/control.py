@@ -8,10 +8,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from ..errors import UserError
-from ..paths import Paths
-from ..protocol import Connection, Hello
-from .lock import is_held_by, locking_daemon
+from ctxstats.daemon.lock import is_held_by, locking_daemon
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.protocol import Connection, Hello
 
 _START_SECONDS = 30
 _STOP_SECONDS = 5
@@ -36,8 +36,8 @@ def start(paths: Paths) -> Hello:
     """Returns once a daemon no older than this program answers."""
     import subprocess
 
-    from ..config import load_config
-    from ..store.database import check_usable
+    from ctxstats.config import load_config
+    from ctxstats.store.database import check_usable
 
     if (hello := status(paths)) and not hello.is_older_than_us():
         return hello

@@ -7,8 +7,8 @@ from pathlib import PurePath
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ..events.claude import desktop_files
-from ..store.bookkeeping import FORGOTTEN, source_marks
+from ctxstats.events.claude import desktop_files
+from ctxstats.store.bookkeeping import FORGOTTEN, source_marks
 
 LOG_SUFFIXES = (".jsonl", ".jsonl.zst", ".jsonl.record", ".meta.json")
 

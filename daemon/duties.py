@@ -7,16 +7,15 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import anyio
-
-from ..store.bookkeeping import is_clearing_owed
-from . import spool_limit
-from .lock import LEASE_SECONDS, end_lease, renew_lease
-from .lookouts import Lookouts
-from .old_text import clear_old_text
-from .recorder import Recorder
-from .redacting import redact_again
-from .retention import apply_limits
-from .watching import Watcher
+from ctxstats.daemon import spool_limit
+from ctxstats.daemon.lock import LEASE_SECONDS, end_lease, renew_lease
+from ctxstats.daemon.lookouts import Lookouts
+from ctxstats.daemon.old_text import clear_old_text
+from ctxstats.daemon.recorder import Recorder
+from ctxstats.daemon.redacting import redact_again
+from ctxstats.daemon.retention import apply_limits
+from ctxstats.daemon.watching import Watcher
+from ctxstats.store.bookkeeping import is_clearing_owed
 
 logger = logging.getLogger(__name__)
 

@@ -7,9 +7,16 @@ from functools import cache
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ..hooks.scope import Scope
-from ..store import bookkeeping
-from .discovery import LogFile, changed, files_of, find_logs, folder_of_subagents, session_logs
+from ctxstats.daemon.discovery import (
+    LogFile,
+    changed,
+    files_of,
+    find_logs,
+    folder_of_subagents,
+    session_logs,
+)
+from ctxstats.hooks.scope import Scope
+from ctxstats.store import bookkeeping
 
 REREAD_BY = "reread_by"
 """The note that names the reader that has read all stored sessions' logs again."""

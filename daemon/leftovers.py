@@ -4,10 +4,10 @@ import time
 from contextlib import suppress
 from sqlite3 import Connection
 
-from ..files import DRAFT_SUFFIX, remove_matching
-from ..hooks import scope
-from ..paths import RECOVERY_FILES, SETTINGS_BACKUPS, Paths
-from ..store import bookkeeping
+from ctxstats.files import DRAFT_SUFFIX, remove_matching
+from ctxstats.hooks import scope
+from ctxstats.paths import RECOVERY_FILES, SETTINGS_BACKUPS, Paths
+from ctxstats.store import bookkeeping
 
 _DRAFT_SECONDS = 3600
 """A younger draft may be that of a command which is still at work."""

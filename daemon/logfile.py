@@ -8,17 +8,16 @@ from pathlib import PurePath
 from typing import BinaryIO
 
 import msgspec
+from ctxstats.daemon.batch import Batch
+from ctxstats.daemon.discovery import LogFile
+from ctxstats.daemon.unpacking import Content
+from ctxstats.events.formats import FOREIGN, Reading, recognise
+from ctxstats.events.harvest import Harvest, Rules
+from ctxstats.events.lines import BOM, RecordReader, is_whole, parse_time, read_lines
+from ctxstats.events.sizes import digest
+from ctxstats.events.types import MAIN
+from ctxstats.store.rows import Reread, SourceRow
 from msgspec import Struct
-
-from ..events.formats import FOREIGN, Reading, recognise
-from ..events.harvest import Harvest, Rules
-from ..events.lines import BOM, RecordReader, is_whole, parse_time, read_lines
-from ..events.sizes import digest
-from ..events.types import MAIN
-from ..store.rows import Reread, SourceRow
-from .batch import Batch
-from .discovery import LogFile
-from .unpacking import Content
 
 LONGEST_LINE = 64_000_000
 

@@ -5,8 +5,8 @@ import time
 from sqlite3 import Connection
 from typing import Protocol, runtime_checkable
 
-from ..config import Config
-from .recorder import Recorder
+from ctxstats.config import Config
+from ctxstats.daemon.recorder import Recorder
 
 logger = logging.getLogger(__name__)
 

@@ -4,11 +4,18 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
+from ctxstats.daemon.price_files import managed_sources
+from ctxstats.hooks import managed
+from ctxstats.signals.prices import (
+    SEARCH_FEE,
+    ManagedPrices,
+    RateCard,
+    Rates,
+    Tier,
+    per_token,
+    plain_name,
+)
 from msgspec import Meta, Struct, field
-
-from ..hooks import managed
-from ..signals.prices import SEARCH_FEE, ManagedPrices, RateCard, Rates, Tier, per_token, plain_name
-from .price_files import managed_sources
 
 _KEY, _BEHAVIOUR = "modelPricing", "managedSourcesBehavior"
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 from sqlite3 import Connection
 
-from ..store import bookkeeping
-from .discovery import find_logs
+from ctxstats.daemon.discovery import find_logs
+from ctxstats.store import bookkeeping
 
 INDEX = "session_index.jsonl"
 

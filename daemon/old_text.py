@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
 from anyio import to_thread
-
-from ..config import Config
-from ..errors import UserError
-from ..signals.report import Report
-from ..store import log, owed, space
-from ..store.bookkeeping import read_note
-from ..store.sessions import last_seen, load_report
-from .recorder import Recorder
+from ctxstats.config import Config
+from ctxstats.daemon.recorder import Recorder
+from ctxstats.errors import UserError
+from ctxstats.signals.report import Report
+from ctxstats.store import log, owed, space
+from ctxstats.store.bookkeeping import read_note
+from ctxstats.store.sessions import last_seen, load_report
 
 _SESSIONS_A_STEP = 20
 """Live events wait for one step at most."""

@@ -4,13 +4,22 @@ import os
 from collections.abc import Awaitable, Callable
 
 import anyio
-
-from ..files import sync_to_disk
-from ..protocol import CatchUp, Done, Forget, Import, Operation, Progress, Prune, Rebuild, Redact
-from ..store import derived, owners, space
-from .recorder import Recorder
-from .redacting import redact_again
-from .retention import forget, prune
+from ctxstats.daemon.recorder import Recorder
+from ctxstats.daemon.redacting import redact_again
+from ctxstats.daemon.retention import forget, prune
+from ctxstats.files import sync_to_disk
+from ctxstats.protocol import (
+    CatchUp,
+    Done,
+    Forget,
+    Import,
+    Operation,
+    Progress,
+    Prune,
+    Rebuild,
+    Redact,
+)
+from ctxstats.store import derived, owners, space
 
 Tell = Callable[[Progress], Awaitable[None]]
 

@@ -2,16 +2,16 @@
 
 from contextlib import closing
 
-from ..errors import UserError
-from ..hooks import scope
-from ..paths import Paths
-from ..store import bookkeeping
-from ..store.database import open_for_reading
-from ..store.projects import are_identified
-from .awaiting import due_sessions
-from .following import followed_roots, sweep_logs
-from .name_index import indexes_beside, unread_indexes
-from .settings_stamp import settings_stamp
+from ctxstats.daemon.awaiting import due_sessions
+from ctxstats.daemon.following import followed_roots, sweep_logs
+from ctxstats.daemon.name_index import indexes_beside, unread_indexes
+from ctxstats.daemon.settings_stamp import settings_stamp
+from ctxstats.errors import UserError
+from ctxstats.hooks import scope
+from ctxstats.paths import Paths
+from ctxstats.store import bookkeeping
+from ctxstats.store.database import open_for_reading
+from ctxstats.store.projects import are_identified
 
 
 def is_current(paths: Paths) -> bool:

@@ -7,9 +7,8 @@ import threading
 from contextlib import suppress
 
 import msgspec
-
-from ..signals import price_list
-from ..signals.prices import RateCard
+from ctxstats.signals import price_list
+from ctxstats.signals.prices import RateCard
 
 _LINGER_SECONDS = 1.0
 """Questions come in bursts, one for each model and day of a session."""

@@ -8,16 +8,23 @@ from typing import NamedTuple
 
 import msgspec
 from anyio import to_thread
-from msgspec.structs import replace
-
-from ..checkout import worktrees_of
-from ..errors import UserError
-from ..events.types import RepositoryFound
-from ..paths import Paths
-from ..signals.projects import Choices, Place, Project, ancestors, identify, last_name, path_key
-from ..store import derived, log
-from ..store.connection import Db
-from ..store.projects import (
+from ctxstats.checkout import worktrees_of
+from ctxstats.daemon.writer import Writer
+from ctxstats.errors import UserError
+from ctxstats.events.types import RepositoryFound
+from ctxstats.paths import Paths
+from ctxstats.signals.projects import (
+    Choices,
+    Place,
+    Project,
+    ancestors,
+    identify,
+    last_name,
+    path_key,
+)
+from ctxstats.store import derived, log
+from ctxstats.store.connection import Db
+from ctxstats.store.projects import (
     IDENTIFIED,
     Identified,
     changing_choices,
@@ -26,9 +33,14 @@ from ..store.projects import (
     has_git,
     load_choices,
 )
-from ..store.repositories import find_repository, first_commit_at, living_repositories, remote_at
-from ..store.rows import Rows
-from .writer import Writer
+from ctxstats.store.repositories import (
+    find_repository,
+    first_commit_at,
+    living_repositories,
+    remote_at,
+)
+from ctxstats.store.rows import Rows
+from msgspec.structs import replace
 
 logger = logging.getLogger(__name__)
 

@@ -9,32 +9,31 @@ from sqlite3 import Connection
 from typing import Protocol, runtime_checkable
 
 import anyio
-
-from ..config import Config
-from ..errors import UserError
-from ..events.redaction.repeats import Fingerprint
-from ..events.types import Whereabouts
-from ..hooks import scope
-from ..paths import Paths
-from ..signals import price_list
-from ..signals.report import Overview, Report
-from ..store import bookkeeping, derived, log
-from ..store.connection import connect
-from ..store.database import open_for_reading
-from ..store.projects import are_identified
-from ..store.redacting import learn
-from ..store.sessions import load_report
-from . import spool, spool_limit
-from .awaiting import due_sessions
-from .backlog import Backlog
-from .batch import Batch
-from .filesystem import network_warning
-from .leftovers import record_scope, remove_leftovers
-from .projects import identify_projects
-from .settings_stamp import settings_stamp
-from .setup import ListLookUp, Setup
-from .tailer import Tailer
-from .writer import Writer
+from ctxstats.config import Config
+from ctxstats.daemon import spool, spool_limit
+from ctxstats.daemon.awaiting import due_sessions
+from ctxstats.daemon.backlog import Backlog
+from ctxstats.daemon.batch import Batch
+from ctxstats.daemon.filesystem import network_warning
+from ctxstats.daemon.leftovers import record_scope, remove_leftovers
+from ctxstats.daemon.projects import identify_projects
+from ctxstats.daemon.settings_stamp import settings_stamp
+from ctxstats.daemon.setup import ListLookUp, Setup
+from ctxstats.daemon.tailer import Tailer
+from ctxstats.daemon.writer import Writer
+from ctxstats.errors import UserError
+from ctxstats.events.redaction.repeats import Fingerprint
+from ctxstats.events.types import Whereabouts
+from ctxstats.hooks import scope
+from ctxstats.paths import Paths
+from ctxstats.signals import price_list
+from ctxstats.signals.report import Overview, Report
+from ctxstats.store import bookkeeping, derived, log
+from ctxstats.store.connection import connect
+from ctxstats.store.database import open_for_reading
+from ctxstats.store.projects import are_identified
+from ctxstats.store.redacting import learn
+from ctxstats.store.sessions import load_report
 
 logger = logging.getLogger(__name__)
 

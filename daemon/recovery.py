@@ -8,13 +8,13 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import UserError
-from ..files import sync_to_disk
-from ..paths import DAMAGED_STORES, Paths
-from ..store.database import put_in_place, wal_of
-from ..store.salvage import Salvaged, salvage
-from . import control
-from .lock import IN_USE, WriterLock
+from ctxstats.daemon import control
+from ctxstats.daemon.lock import IN_USE, WriterLock
+from ctxstats.errors import UserError
+from ctxstats.files import sync_to_disk
+from ctxstats.paths import DAMAGED_STORES, Paths
+from ctxstats.store.database import put_in_place, wal_of
+from ctxstats.store.salvage import Salvaged, salvage
 
 _LOCK_SECONDS = 30
 

@@ -7,12 +7,11 @@ The note `REDACTION_OWED` holds the number of the last session that is done.
 from typing import Protocol, runtime_checkable
 
 from anyio import to_thread
-
-from ..store import log, owed, pruned, redacting
-from ..store.bookkeeping import REDACTION_OWED, read_note
-from .own_log import redact_own_log
-from .recorder import Recorder
-from .recovery import damaged_stores
+from ctxstats.daemon.own_log import redact_own_log
+from ctxstats.daemon.recorder import Recorder
+from ctxstats.daemon.recovery import damaged_stores
+from ctxstats.store import log, owed, pruned, redacting
+from ctxstats.store.bookkeeping import REDACTION_OWED, read_note
 
 _NEXT_SESSION = "SELECT number, id FROM sessions WHERE number > ? ORDER BY number LIMIT 1"
 

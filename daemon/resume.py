@@ -5,12 +5,12 @@ from functools import partial
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ..events.harvest import Harvest, Rules
-from ..store.bookkeeping import FORGOTTEN, outdated_session, source_cursor
-from ..store.rows import SourceRow
-from .batch import Batch
-from .discovery import LogFile
-from .logfile import is_finished, read_chunk
+from ctxstats.daemon.batch import Batch
+from ctxstats.daemon.discovery import LogFile
+from ctxstats.daemon.logfile import is_finished, read_chunk
+from ctxstats.events.harvest import Harvest, Rules
+from ctxstats.store.bookkeeping import FORGOTTEN, outdated_session, source_cursor
+from ctxstats.store.rows import SourceRow
 
 
 class Chunk(NamedTuple):

@@ -7,22 +7,21 @@ from contextlib import closing
 from typing import Protocol, runtime_checkable
 
 from anyio import to_thread
+from ctxstats.daemon.old_text import clear_old_text
+from ctxstats.daemon.projects import drop_choices
+from ctxstats.daemon.recorder import Recorder
+from ctxstats.daemon.recovery import damaged_stores
+from ctxstats.daemon.writer import Writer
+from ctxstats.protocol import Done, Forget, Prune
+from ctxstats.store import forgetting, log, owed, pruned, pruning, space
+from ctxstats.store.bookkeeping import read_note
+from ctxstats.store.connection import Db
+from ctxstats.store.database import open_for_reading
+from ctxstats.store.projects import known_projects
+from ctxstats.store.prune_plan import DAY, Limits, Plan, plan_prune
+from ctxstats.store.pruned import Pruned
 from msgspec import json
 from msgspec.structs import replace
-
-from ..protocol import Done, Forget, Prune
-from ..store import forgetting, log, owed, pruned, pruning, space
-from ..store.bookkeeping import read_note
-from ..store.connection import Db
-from ..store.database import open_for_reading
-from ..store.projects import known_projects
-from ..store.prune_plan import DAY, Limits, Plan, plan_prune
-from ..store.pruned import Pruned
-from .old_text import clear_old_text
-from .projects import drop_choices
-from .recorder import Recorder
-from .recovery import damaged_stores
-from .writer import Writer
 
 logger = logging.getLogger(__name__)
 

@@ -11,10 +11,13 @@ import anyio
 import msgspec
 from anyio.abc import SocketStream, TaskStatus
 from anyio.streams.buffered import BufferedByteReceiveStream
-
-from .. import __version__
-from ..errors import UserError
-from ..protocol import (
+from ctxstats import __version__
+from ctxstats.daemon.duties import Duties
+from ctxstats.daemon.operations import Tell, carry_out
+from ctxstats.daemon.recorder import Recorder
+from ctxstats.daemon.subscription import serve_subscriber
+from ctxstats.errors import UserError
+from ctxstats.protocol import (
     AWAIT_CHANGE,
     LONGEST_MESSAGE,
     TOO_LONG,
@@ -26,11 +29,7 @@ from ..protocol import (
     encode,
     installed_at,
 )
-from ..store.database import damaged
-from .duties import Duties
-from .operations import Tell, carry_out
-from .recorder import Recorder
-from .subscription import serve_subscriber
+from ctxstats.store.database import damaged
 
 logger = logging.getLogger(__name__)
 

@@ -8,18 +8,17 @@ import time
 from collections.abc import Sequence
 
 import anyio
-
-from .. import __version__
-from ..errors import UserError
-from ..paths import Paths
-from ..protocol import installed_at
-from . import control
-from .answerer import kept_alive
-from .duties import Duties
-from .lock import IN_USE, WriterLock, is_held_by, locking_daemon, renew_lease
-from .pricing import PriceClerk
-from .recorder import Follower, open_recorder
-from .server import Server
+from ctxstats import __version__
+from ctxstats.daemon import control
+from ctxstats.daemon.answerer import kept_alive
+from ctxstats.daemon.duties import Duties
+from ctxstats.daemon.lock import IN_USE, WriterLock, is_held_by, locking_daemon, renew_lease
+from ctxstats.daemon.pricing import PriceClerk
+from ctxstats.daemon.recorder import Follower, open_recorder
+from ctxstats.daemon.server import Server
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.protocol import installed_at
 
 logger = logging.getLogger(__name__)
 

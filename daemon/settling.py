@@ -7,14 +7,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from ..events.types import AnyEvent
-from ..signals.declare import GRACE_SECONDS, Quote, Sheet
-from ..signals.session import Session
-from ..signals.summarise import settle
-from ..store.derived import Settled, Stale, settled_rows
-from ..store.sessions import load_text
-from .commits import check_commits
-from .probes import probe
+from ctxstats.daemon.commits import check_commits
+from ctxstats.daemon.probes import probe
+from ctxstats.events.types import AnyEvent
+from ctxstats.signals.declare import GRACE_SECONDS, Quote, Sheet
+from ctxstats.signals.session import Session
+from ctxstats.signals.summarise import settle
+from ctxstats.store.derived import Settled, Stale, settled_rows
+from ctxstats.store.sessions import load_text
 
 
 class WorkedOut(NamedTuple):

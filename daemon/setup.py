@@ -3,19 +3,18 @@
 from collections.abc import Callable
 
 import msgspec
-
-from .. import __version__
-from ..config import Config, load_config
-from ..events.harvest import Rules
-from ..events.profile import Profiles
-from ..events.sizes import digest
-from ..paths import Paths
-from ..signals import price_list
-from ..signals.catalogue import SIGNALS
-from ..signals.prices import ManagedPrices, PriceBook, RateCard
-from ..signals.session import Knowledge
-from .managed_prices import load_managed
-from .price_files import download_file
+from ctxstats import __version__
+from ctxstats.config import Config, load_config
+from ctxstats.daemon.managed_prices import load_managed
+from ctxstats.daemon.price_files import download_file
+from ctxstats.events.harvest import Rules
+from ctxstats.events.profile import Profiles
+from ctxstats.events.sizes import digest
+from ctxstats.paths import Paths
+from ctxstats.signals import price_list
+from ctxstats.signals.catalogue import SIGNALS
+from ctxstats.signals.prices import ManagedPrices, PriceBook, RateCard
+from ctxstats.signals.session import Knowledge
 
 ListLookUp = Callable[[str, str, str, str], RateCard | None]
 """`price_list.look_up`, or something that answers like it."""

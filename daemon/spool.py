@@ -4,15 +4,15 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from ..events.claude.hook import read_payload
-from ..events.claude.status import STATUS_PREFIX, read_status
-from ..events.harvest import Harvest, Rules
-from ..events.lines import BOM, is_whole, repaired
-from ..events.reported import read_report
-from ..events.types import Whereabouts
-from ..hooks.scope import Scope
-from .batch import Batch
-from .sending import UNSYNCED
+from ctxstats.daemon.batch import Batch
+from ctxstats.daemon.sending import UNSYNCED
+from ctxstats.events.claude.hook import read_payload
+from ctxstats.events.claude.status import STATUS_PREFIX, read_status
+from ctxstats.events.harvest import Harvest, Rules
+from ctxstats.events.lines import BOM, is_whole, repaired
+from ctxstats.events.reported import read_report
+from ctxstats.events.types import Whereabouts
+from ctxstats.hooks.scope import Scope
 
 CHECK_PREFIX = b'{"ctx_stats_check":'
 """How the test event of `doctor` begins."""

@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from ..paths import Paths
+from ctxstats.paths import Paths
 
 MOST_BYTES = 512 * 2**20
 _ALWAYS_ALLOWED_BYTES = 2**20

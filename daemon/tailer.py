@@ -8,14 +8,9 @@ from itertools import islice
 from sqlite3 import Connection
 
 import anyio
-
-from ..events.claude.desktop_files import parts_inside
-from ..hooks import scope
-from ..paths import Paths
-from ..store import bookkeeping, log
-from .backlog import Backlog
-from .batch import Batch
-from .discovery import (
+from ctxstats.daemon.backlog import Backlog
+from ctxstats.daemon.batch import Batch
+from ctxstats.daemon.discovery import (
     LOG_SUFFIXES,
     LogFile,
     changed,
@@ -24,11 +19,21 @@ from .discovery import (
     root_of,
     session_logs,
 )
-from .following import REREAD_BY, followed_roots, is_below, outdated_imports, sweep_logs
-from .name_index import INDEX, indexes_beside
-from .resume import read_next
-from .thread_names import read_names
-from .writer import Writer
+from ctxstats.daemon.following import (
+    REREAD_BY,
+    followed_roots,
+    is_below,
+    outdated_imports,
+    sweep_logs,
+)
+from ctxstats.daemon.name_index import INDEX, indexes_beside
+from ctxstats.daemon.resume import read_next
+from ctxstats.daemon.thread_names import read_names
+from ctxstats.daemon.writer import Writer
+from ctxstats.events.claude.desktop_files import parts_inside
+from ctxstats.hooks import scope
+from ctxstats.paths import Paths
+from ctxstats.store import bookkeeping, log
 
 _MOST_BYTES_IN_PASSING = 4_000_000
 _MOST_FILES_IN_PASSING = 100

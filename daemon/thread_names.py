@@ -8,13 +8,13 @@ import logging
 from collections.abc import Iterable
 from sqlite3 import Connection
 
-from ..errors import UserError
-from ..events.codex.names import read_index
-from ..events.harvest import Harvest, Rules
-from ..store import bookkeeping
-from ..userfiles import read_user_stream
-from .batch import Batch
-from .name_index import stamp_note, unread_indexes
+from ctxstats.daemon.batch import Batch
+from ctxstats.daemon.name_index import stamp_note, unread_indexes
+from ctxstats.errors import UserError
+from ctxstats.events.codex.names import read_index
+from ctxstats.events.harvest import Harvest, Rules
+from ctxstats.store import bookkeeping
+from ctxstats.userfiles import read_user_stream
 
 logger = logging.getLogger(__name__)
 

@@ -8,8 +8,7 @@ from pathlib import Path
 
 import anyio
 import watchfiles
-
-from ..errors import first_cause
+from ctxstats.errors import first_cause
 
 logger = logging.getLogger(__name__)
 

@@ -13,17 +13,17 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from ..config import Config
-from ..events.profile import Profiles
-from ..store.database import open_for_reading
-from ..store.derived import Stale
-from ..store.reloading import SESSION_ROWS, session_of
-from ..store.rows import Rows
-from .batch import Batch
-from .discovery import LogFile
-from .resume import read_next
-from .settling import WorkedOut, work_out
-from .setup import PriceSources, Setup
+from ctxstats.config import Config
+from ctxstats.daemon.batch import Batch
+from ctxstats.daemon.discovery import LogFile
+from ctxstats.daemon.resume import read_next
+from ctxstats.daemon.settling import WorkedOut, work_out
+from ctxstats.daemon.setup import PriceSources, Setup
+from ctxstats.events.profile import Profiles
+from ctxstats.store.database import open_for_reading
+from ctxstats.store.derived import Stale
+from ctxstats.store.reloading import SESSION_ROWS, session_of
+from ctxstats.store.rows import Rows
 
 T = TypeVar("T")
 

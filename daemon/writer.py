@@ -10,26 +10,25 @@ from functools import partial
 from pathlib import Path
 
 import anyio
-
-from ..errors import UserError
-from ..events.types import AnyEvent, Compacted, Lifecycle, Step
-from ..files import sync_to_disk
-from ..signals.analysis.presence import plugins
-from ..signals.declare import Sheet
-from ..signals.session import Session
-from ..signals.summarise import overview, streamed
-from ..store import copies, derived, log, owners
-from ..store.connection import Db, transaction
-from ..store.database import open_for_reading, wal_of
-from ..store.derived import Stale
-from ..store.reloading import SESSION_ROWS, session_of
-from ..store.rows import Rows, events_of
-from ..store.space import empty_wal, wal_size
-from .batch import Batch
-from .logfile import is_finished
-from .settling import WorkedOut, work_out
-from .setup import Setup
-from .subscription import Commits
+from ctxstats.daemon.batch import Batch
+from ctxstats.daemon.logfile import is_finished
+from ctxstats.daemon.settling import WorkedOut, work_out
+from ctxstats.daemon.setup import Setup
+from ctxstats.daemon.subscription import Commits
+from ctxstats.errors import UserError
+from ctxstats.events.types import AnyEvent, Compacted, Lifecycle, Step
+from ctxstats.files import sync_to_disk
+from ctxstats.signals.analysis.presence import plugins
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.session import Session
+from ctxstats.signals.summarise import overview, streamed
+from ctxstats.store import copies, derived, log, owners
+from ctxstats.store.connection import Db, transaction
+from ctxstats.store.database import open_for_reading, wal_of
+from ctxstats.store.derived import Stale
+from ctxstats.store.reloading import SESSION_ROWS, session_of
+from ctxstats.store.rows import Rows, events_of
+from ctxstats.store.space import empty_wal, wal_size
 
 logger = logging.getLogger(__name__)
 

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+from ctxstats.errors import UserError
+from ctxstats.userfiles import check_json_size, read_user_text, within_nesting
 from msgspec import Struct
-
-from ..errors import UserError
-from ..userfiles import check_json_size, read_user_text, within_nesting
 
 # A BOM can be anywhere in files that were joined.
 _BETWEEN = re.compile(r"[\s\ufeff]*")

@@ -6,22 +6,21 @@ from pathlib import Path
 from secrets import token_hex
 from typing import NamedTuple
 
+from ctxstats.bench import agents
+from ctxstats.bench.agents import Attempt, Job, Outside
+from ctxstats.bench.attempts import note_missing_log, settle
+from ctxstats.bench.fingerprint import fingerprint
+from ctxstats.bench.folder import Charge
+from ctxstats.bench.suite import Arm, Suite
+from ctxstats.bench.workspace import workspace
+from ctxstats.evals.cases import Prompt
+from ctxstats.evals.collect_files import Response, ResponseFile
+from ctxstats.events.redaction import redact
+from ctxstats.events.sizes import digest
+from ctxstats.signals.gaps import Reason, added_reasons
+from ctxstats.views.inert import one_line
 from msgspec import Struct
 from msgspec.structs import replace
-
-from ..bench import agents
-from ..bench.agents import Attempt, Job, Outside
-from ..bench.attempts import note_missing_log, settle
-from ..bench.fingerprint import fingerprint
-from ..bench.folder import Charge
-from ..bench.suite import Arm, Suite
-from ..bench.workspace import workspace
-from ..events.redaction import redact
-from ..events.sizes import digest
-from ..signals.gaps import Reason, added_reasons
-from ..views.inert import one_line
-from .cases import Prompt
-from .collect_files import Response, ResponseFile
 
 BASELINE, GUARDED = "baseline", "guarded"
 

@@ -3,12 +3,11 @@
 from pathlib import Path
 
 import msgspec
+from ctxstats.errors import UserError
+from ctxstats.evals.cases import read_records
+from ctxstats.files import write_private
+from ctxstats.signals.gaps import Reason
 from msgspec import Struct
-
-from ..errors import UserError
-from ..files import write_private
-from ..signals.gaps import Reason
-from .cases import read_records
 
 _FORMAT = 1
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
+from ctxstats.evals.thresholds import Checked
+from ctxstats.views.inert import one_line
+from ctxstats.views.markdown import escape
+from ctxstats.views.terminal import Column, Screen
 from msgspec import Struct
-
-from ..views.inert import one_line
-from ..views.markdown import escape
-from ..views.terminal import Column, Screen
-from .thresholds import Checked
 
 
 class Table(Struct):

@@ -4,10 +4,9 @@ from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Literal
 
+from ctxstats.errors import UserError
+from ctxstats.evals.cases import named
 from msgspec import Struct
-
-from ..errors import UserError
-from .cases import named
 
 
 class Threshold(Struct, frozen=True):

@@ -6,15 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import msgspec
+from ctxstats.events.check_output import reports_failure
+from ctxstats.events.harvest import LONGEST_TEXT, Rules, TextKind
+from ctxstats.events.profile import Tool
+from ctxstats.events.redaction import holds, redact
+from ctxstats.events.shell import FileRead, analyse
+from ctxstats.events.sizes import digest, estimate_tokens
+from ctxstats.events.types import CallInput, CallOutput, Outcome, Role, Searched
 from msgspec.structs import replace
-
-from .check_output import reports_failure
-from .harvest import LONGEST_TEXT, Rules, TextKind
-from .profile import Tool
-from .redaction import holds, redact
-from .shell import FileRead, analyse
-from .sizes import digest, estimate_tokens
-from .types import CallInput, CallOutput, Outcome, Role, Searched
 
 Inputs = Mapping[str, Any]
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from .redaction import redact
+from ctxstats.events.redaction import redact
 
 GAP = "…"
 

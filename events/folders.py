@@ -1,9 +1,9 @@
 """Noting the folders that a session worked in, which help to tell its project."""
 
-from .harvest import Harvest
-from .redaction import redact
-from .sizes import digest
-from .types import FolderNoted
+from ctxstats.events.harvest import Harvest
+from ctxstats.events.redaction import redact
+from ctxstats.events.sizes import digest
+from ctxstats.events.types import FolderNoted
 
 
 def note_folder(

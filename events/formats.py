@@ -3,16 +3,20 @@
 from collections.abc import Iterable
 from pathlib import PurePath
 
+from ctxstats.events.claude.desktop import (
+    CONVERSATION,
+    AuditReader,
+    AuditState,
+    SessionRecordReader,
+)
+from ctxstats.events.claude.transcript import TranscriptReader, TranscriptState
+from ctxstats.events.codex.rollout import RolloutReader, RolloutState
+from ctxstats.events.codex.stream import StreamReader, StreamState
+from ctxstats.events.harvest import Harvest, Rules
+from ctxstats.events.lines import RecordReader, read_lines
+from ctxstats.events.shapes import UUID
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
-
-from .claude.desktop import CONVERSATION, AuditReader, AuditState, SessionRecordReader
-from .claude.transcript import TranscriptReader, TranscriptState
-from .codex.rollout import RolloutReader, RolloutState
-from .codex.stream import StreamReader, StreamState
-from .harvest import Harvest, Rules
-from .lines import RecordReader, read_lines
-from .shapes import UUID
 
 FOREIGN = "not a Claude Code or Codex log"
 

@@ -5,16 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 
+from ctxstats.config import Config
+from ctxstats.events.excerpt import clip, shorten, shorten_result, whole_words
+from ctxstats.events.patterns import pattern
+from ctxstats.events.profile import Profiles
+from ctxstats.events.redaction import Holds, Scanned, scan
+from ctxstats.events.sizes import digest
+from ctxstats.events.types import AnyEvent, Title
 from msgspec import Struct
 from msgspec.structs import replace
-
-from ..config import Config
-from .excerpt import clip, shorten, shorten_result, whole_words
-from .patterns import pattern
-from .profile import Profiles
-from .redaction import Holds, Scanned, scan
-from .sizes import digest
-from .types import AnyEvent, Title
 
 READER_VERSION = 3
 """Raise it when a reader takes different facts: logs that still exist are then read again."""

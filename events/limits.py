@@ -1,6 +1,6 @@
 """A client's word on one of its usage limits, as an event."""
 
-from .types import Client, LimitSeen
+from ctxstats.events.types import Client, LimitSeen
 
 _LONGEST_WINDOW_MINUTES = 366 * 24 * 60
 _CLOCK_SLACK_SECONDS = 3600

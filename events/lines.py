@@ -6,8 +6,7 @@ from datetime import UTC, datetime
 from typing import Protocol
 
 import msgspec
-
-from .harvest import Harvest
+from ctxstats.events.harvest import Harvest
 
 BOM = b"\xef\xbb\xbf"
 

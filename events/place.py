@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import TypedDict
 
-from .calls import Words
-from .harvest import Harvest, TextKind, prompt_name
-from .redaction import Holds, holds, redact
-from .sizes import digest
-from .types import AnyEvent, Context, KeySeen, Material, Prompt, Title
+from ctxstats.events.calls import Words
+from ctxstats.events.harvest import Harvest, TextKind, prompt_name
+from ctxstats.events.redaction import Holds, holds, redact
+from ctxstats.events.sizes import digest
+from ctxstats.events.types import AnyEvent, Context, KeySeen, Material, Prompt, Title
 
 
 class Envelope(TypedDict):

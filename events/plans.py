@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from .redaction import redact
-from .shell import analyse
-from .sizes import digest
-from .types import PlanChange, PlanStep
+from ctxstats.events.redaction import redact
+from ctxstats.events.shell import analyse
+from ctxstats.events.sizes import digest
+from ctxstats.events.types import PlanChange, PlanStep
 
 MOST_STEPS = 200
 

@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
+from ctxstats.config import Section
+from ctxstats.errors import UserError
+from ctxstats.events.patterns import pattern, trust
+from ctxstats.events.sizes import digest
+from ctxstats.events.types import Fetched, Mark, Role, Searched
+from ctxstats.userfiles import read_toml
 from msgspec import Meta
-
-from ..config import Section
-from ..errors import UserError
-from ..userfiles import read_toml
-from .patterns import pattern, trust
-from .sizes import digest
-from .types import Fetched, Mark, Role, Searched
 
 EXPERIMENT = "experiments"
 """The profile that knows the sessions of our own benchmarks and judges. It is no plugin."""

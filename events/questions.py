@@ -3,10 +3,9 @@
 from enum import StrEnum
 from typing import Literal
 
+from ctxstats.events.reports import AnyReport
+from ctxstats.events.types import MAIN
 from msgspec import Struct
-
-from .reports import AnyReport
-from .types import MAIN
 
 
 class Moment(StrEnum):

@@ -2,7 +2,7 @@
 
 import re
 
-from .redaction import redact
+from ctxstats.events.redaction import redact
 
 _LONGEST = 1_000
 _WITH_SCHEME = re.compile(r"[a-z][\w+.-]*://(?:[^/]*@)?+([^/:]+)(?::\d*)?/(.+)", re.I)

@@ -4,12 +4,10 @@ from collections.abc import Callable
 from typing import TypeVar
 
 import msgspec
-from msgspec.structs import replace
-
-from .harvest import Harvest, TextKind
-from .plans import whole_plan
-from .redaction import redact
-from .reports import (
+from ctxstats.events.harvest import Harvest, TextKind
+from ctxstats.events.plans import whole_plan
+from ctxstats.events.redaction import redact
+from ctxstats.events.reports import (
     AnyReport,
     CalibrationReport,
     Chunk,
@@ -18,8 +16,9 @@ from .reports import (
     PlanReport,
     Report,
 )
-from .sizes import digest, estimate_tokens
-from .types import Calibrated, Judged, Reported
+from ctxstats.events.sizes import digest, estimate_tokens
+from ctxstats.events.types import Calibrated, Judged, Reported
+from msgspec.structs import replace
 
 Kind = TypeVar("Kind", bound=Report)
 Change = Callable[[str], str]

@@ -8,10 +8,9 @@ default, and none may be renamed.
 from enum import IntEnum, StrEnum
 from typing import Literal, get_args
 
+from ctxstats.events.reports import AnyReport, CalibrationReport, JudgementReport
+from ctxstats.events.shell import FileRead
 from msgspec import Struct, field
-
-from .reports import AnyReport, CalibrationReport, JudgementReport
-from .shell import FileRead
 
 MAIN = ""
 """The agent id of a session's main thread."""

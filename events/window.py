@@ -1,7 +1,7 @@
 """The size of the model's context window, as a client tells it."""
 
-from .harvest import Harvest
-from .types import WindowSized
+from ctxstats.events.harvest import Harvest
+from ctxstats.events.types import WindowSized
 
 POSSIBLE_SIZES = range(1_000, 100_000_001)
 

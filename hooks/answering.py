@@ -9,11 +9,11 @@ from importlib.util import MAGIC_NUMBER, source_hash
 from pathlib import Path
 from typing import NamedTuple
 
-from ..files import write_private
-from ..paths import Paths
-from . import client
-from .entries import Handler
-from .script import answering_command, filled
+from ctxstats.files import write_private
+from ctxstats.hooks import client
+from ctxstats.hooks.entries import Handler
+from ctxstats.hooks.script import answering_command, filled
+from ctxstats.paths import Paths
 
 SKILL_TYPED = "UserPromptExpansion"
 _TAKES_ANY_EVENT_SINCE = (2, 1, 104)

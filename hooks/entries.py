@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from . import client, jsontext
-from .jsontext import Place
-from .script import is_ours
-from .settings import InvalidSettingsError, is_blank, parse
+from ctxstats.hooks import client, jsontext
+from ctxstats.hooks.jsontext import Place
+from ctxstats.hooks.script import is_ours
+from ctxstats.hooks.settings import InvalidSettingsError, is_blank, parse
 
 Handler = dict[str, object]
 """With, under "matcher", the tools that its group is limited to."""

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-
-from ..paths import Paths
-from . import client, entries, ledger, managed, settings
-from .managed_paths import MANAGED_FOLDER as MANAGED_FOLDER
-from .managed_paths import files_in
-from .script import hook_command
+from ctxstats.hooks import client, entries, ledger, managed, settings
+from ctxstats.hooks.managed_paths import MANAGED_FOLDER as MANAGED_FOLDER
+from ctxstats.hooks.managed_paths import files_in
+from ctxstats.hooks.script import hook_command
+from ctxstats.paths import Paths
 
 _ANYONES_SWITCH = "disableAllHooks"
 """The client obeys the others only in managed settings."""

@@ -9,12 +9,11 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from ctxstats.hooks import ledger, mcp_entry, registration, scope, settings
+from ctxstats.hooks.scope import Scope
+from ctxstats.hooks.script import hook_command
+from ctxstats.paths import Paths, claude_config_dirs
 from msgspec.structs import replace
-
-from ..paths import Paths, claude_config_dirs
-from . import ledger, mcp_entry, registration, scope, settings
-from .scope import Scope
-from .script import hook_command
 
 _TRANSCRIPTS_A_FOLDER = 10
 _OPENING_LINES = 20

@@ -4,9 +4,8 @@ import json
 from pathlib import Path
 
 import msgspec
-
-from ..files import write_private
-from ..paths import Paths
+from ctxstats.files import write_private
+from ctxstats.paths import Paths
 
 
 class Origin(msgspec.Struct, frozen=True):

@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..userfiles import MOST_SETTINGS_BYTES
-from . import settings
-from .managed_paths import PROFILE, PROFILES_FOLDER, REMOTE, WINDOWS_FOLDER, files_in
+from ctxstats.hooks import settings
+from ctxstats.hooks.managed_paths import PROFILE, PROFILES_FOLDER, REMOTE, WINDOWS_FOLDER, files_in
+from ctxstats.userfiles import MOST_SETTINGS_BYTES
 
 
 def delivered() -> Iterator[tuple[Path, dict[str, Any]]]:

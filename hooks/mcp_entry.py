@@ -11,11 +11,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ..checkout import find_checkout
-from ..errors import UserError
-from ..paths import claude_config_dirs
-from . import jsontext, server_names, settings
-from .registration import explained
+from ctxstats.checkout import find_checkout
+from ctxstats.errors import UserError
+from ctxstats.hooks import jsontext, server_names, settings
+from ctxstats.hooks.registration import explained
+from ctxstats.paths import claude_config_dirs
 
 NAME = server_names.RECORDER
 RUNTIME = server_names.RUNTIME

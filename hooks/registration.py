@@ -6,12 +6,12 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from ..errors import UserError
-from ..paths import Paths
-from . import entries, ledger, settings, status_entry
-from .entries import Handler, Whose
-from .ledger import Origin
-from .script import is_answering, is_ours
+from ctxstats.errors import UserError
+from ctxstats.hooks import entries, ledger, settings, status_entry
+from ctxstats.hooks.entries import Handler, Whose
+from ctxstats.hooks.ledger import Origin
+from ctxstats.hooks.script import is_answering, is_ours
+from ctxstats.paths import Paths
 
 Edit = Callable[[str], str]
 """A further change to the settings, made in the same write as the hooks."""

@@ -13,11 +13,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+from ctxstats.checkout import find_checkout
+from ctxstats.paths import SETTINGS_BACKUPS, Paths
 from msgspec import Struct
 from msgspec.structs import asdict, replace
-
-from ..checkout import find_checkout
-from ..paths import SETTINGS_BACKUPS, Paths
 
 # Each question with no daemon loads the scope, so what edits settings is imported only when needed.
 
@@ -104,7 +103,7 @@ def load(paths: Paths) -> Scope:
 
 def save(paths: Paths, scope: Scope) -> None:
     """Write it only if it has changed, since the file's time says from when it holds."""
-    from ..files import write_private
+    from ctxstats.files import write_private
 
     if (scope := replace(scope, installed=False)) != _saved(paths):
         fields = {name: value for name, value in asdict(scope).items() if value}
@@ -113,7 +112,7 @@ def save(paths: Paths, scope: Scope) -> None:
 
 def hooked_user_settings(paths: Paths) -> list[Path]:
     """Return the settings files that run our hook in every project."""
-    from . import health, registration
+    from ctxstats.hooks import health, registration
 
     files = [*registration.known_files(paths), *health.managed_files()]
     return [file for file in files if not project_of(file) and registration.has_hook(file)]
@@ -121,7 +120,7 @@ def hooked_user_settings(paths: Paths) -> list[Path]:
 
 def project_of(file: Path) -> Path | None:
     """Return the project whose local settings these are."""
-    from . import settings
+    from ctxstats.hooks import settings
 
     project = file.parent.parent
     return project if file == settings.local_settings(project) else None
@@ -147,7 +146,7 @@ def folders_above(folder: str) -> Iterator[Path]:
 
 def _has_own_hooks(folder: Path) -> bool:
     """In the home folder, the project's shared settings are the user's."""
-    from . import registration, settings
+    from ctxstats.hooks import registration, settings
 
     shared = [] if folder == Path.home().resolve() else [folder / ".claude/settings.json"]
     return any(map(registration.has_hook, [settings.local_settings(folder), *shared]))
@@ -166,7 +165,7 @@ def _saved(paths: Paths) -> Scope | None:
 
 def _inferred(paths: Paths) -> Scope:
     """Tell the scope from the other files, where none was saved, as by version 0.1."""
-    from . import ledger, registration
+    from ctxstats.hooks import ledger, registration
 
     files = ledger.load(paths)
     # The runtime's hooks alone don't make a project one that was chosen.

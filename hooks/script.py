@@ -7,8 +7,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..files import write_private
-from ..paths import Paths
+from ctxstats.files import write_private
+from ctxstats.paths import Paths
 
 # Sourced, which saves starting a second shell. Tested first, because `.` on a missing file
 # exits 2, and the client takes that for a refusal.

@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..errors import UserError
-from ..files import remove_drafts, staged
-from ..paths import claude_config_dirs, make_folders
-from ..userfiles import MOST_NESTING, MOST_SETTINGS_BYTES, within_nesting
+from ctxstats.errors import UserError
+from ctxstats.files import remove_drafts, staged
+from ctxstats.paths import claude_config_dirs, make_folders
+from ctxstats.userfiles import MOST_NESTING, MOST_SETTINGS_BYTES, within_nesting
 
 _ATTEMPTS = 10
 _STRING_OR_CONSTANT = re.compile(r'"(?:[^"\\]++|\\.)*+"?|(NaN|Infinity)')

@@ -10,9 +10,9 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from . import jsontext, settings
-from .script import RUN
-from .settings import InvalidSettingsError
+from ctxstats.hooks import jsontext, settings
+from ctxstats.hooks.script import RUN
+from ctxstats.hooks.settings import InvalidSettingsError
 
 _KEY = "statusLine"
 _COMMAND = (_KEY, "command")

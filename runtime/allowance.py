@@ -1,7 +1,7 @@
 """How `runtime.context_tokens` is shared among the parts that add text to a session."""
 
-from .occasion import Occasion
-from .parts import Part
+from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime.parts import Part
 
 _SHARES = {Part.MEMORY: 0.15, Part.HANDOFF: 0.2}
 

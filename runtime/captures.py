@@ -4,10 +4,9 @@ import re
 from enum import StrEnum
 from sqlite3 import Connection
 
+from ctxstats.events.redaction import holds, redact, scan
+from ctxstats.events.redaction.repeats import Fingerprint, fingerprint
 from msgspec import Struct
-
-from ..events.redaction import holds, redact, scan
-from ..events.redaction.repeats import Fingerprint, fingerprint
 
 _HANDLE = re.compile(r"ctx:(\d{1,18})")
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from ..events.claude.company import Company, log_of
-from ..events.profile import Profiles
-from ..events.questions import Question
-from ..events.types import MAIN
-from ..hooks import entries, health, settings
-from .parts import PLUGIN
+from ctxstats.events.claude.company import Company, log_of
+from ctxstats.events.profile import Profiles
+from ctxstats.events.questions import Question
+from ctxstats.events.types import MAIN
+from ctxstats.hooks import entries, health, settings
+from ctxstats.runtime.parts import PLUGIN
 
 _CHUNK_BYTES = 4_000_000
 

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from ..errors import UserError
-from ..paths import make_private_folder
+from ctxstats.errors import UserError
+from ctxstats.paths import make_private_folder
 
 FORMAT = 2
 _WEAKLY_REDACTED = 1
@@ -114,7 +114,7 @@ def _in_use(file: Path) -> Iterator[int]:
 
 
 def _damaged(file: Path, lock: int, cause: Exception) -> UnusableError:
-    from .recovery import replace_damaged
+    from ctxstats.runtime.recovery import replace_damaged
 
     try:
         # Not while another has it open: the last to meet the damage mends it.
@@ -143,7 +143,7 @@ def _migrate(db: sqlite3.Connection, file: Path) -> None:
         if version != _WEAKLY_REDACTED:
             db.execute(f"PRAGMA user_version = {FORMAT}")
             return
-        from .redacting import redact_again
+        from ctxstats.runtime.redacting import redact_again
 
         redact_again(db)
     # The format is raised only once the old pages are gone. Until then all this is done again.

@@ -1,14 +1,14 @@
 """What the runtime does without, and why. Whatever else is on goes on working."""
 
-from ..config import Config
-from ..events.claude.asking import REPLACES_OUTPUT_SINCE
-from ..events.questions import Moment
-from ..events.reports import DegradedReport
-from ..events.sizes import digest
-from ..events.types import MAIN
-from ..hooks.client import Version
-from .occasion import Occasion
-from .parts import PLUGIN, Part
+from ctxstats.config import Config
+from ctxstats.events.claude.asking import REPLACES_OUTPUT_SINCE
+from ctxstats.events.questions import Moment
+from ctxstats.events.reports import DegradedReport
+from ctxstats.events.sizes import digest
+from ctxstats.events.types import MAIN
+from ctxstats.hooks.client import Version
+from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime.parts import PLUGIN, Part
 
 _LONG_RESULT = 2_000
 

@@ -10,20 +10,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ..config import Config, load_config
-from ..errors import UserError
-from ..events.claude.asking import Asked, read_question, written
-from ..events.claude.company import Company
-from ..events.profile import Profiles
-from ..events.questions import Moment, Question
-from ..events.reports import AnyReport
-from ..events.types import MAIN
-from ..paths import Paths
-from . import degraded, dispatch, hookup, scopes, switches
-from .company import company_of
-from .occasion import Occasion
-from .parts import SERVER, Part
-from .site import Site
+from ctxstats.config import Config, load_config
+from ctxstats.errors import UserError
+from ctxstats.events.claude.asking import Asked, read_question, written
+from ctxstats.events.claude.company import Company
+from ctxstats.events.profile import Profiles
+from ctxstats.events.questions import Moment, Question
+from ctxstats.events.reports import AnyReport
+from ctxstats.events.types import MAIN
+from ctxstats.paths import Paths
+from ctxstats.runtime import degraded, dispatch, hookup, scopes, switches
+from ctxstats.runtime.company import company_of
+from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime.parts import SERVER, Part
+from ctxstats.runtime.site import Site
 
 _LARGEST_SPILL = 20_000_000
 _HAS_EVERY_TOOL = "general-purpose"
@@ -103,7 +103,7 @@ def _occasion(question: Question, site: Site, parts: frozenset[Part], company: C
 
 
 def _note_launch(occasion: Occasion, folder: Path) -> None:
-    from .permissions.sessions import note_launch
+    from ctxstats.runtime.permissions.sessions import note_launch
 
     # A part that needs the database meets the fault too.
     with suppress(OSError, sqlite3.Error, UserError):

@@ -10,13 +10,13 @@ from importlib import import_module
 from types import ModuleType
 from typing import NamedTuple
 
-from ..errors import UserError
-from ..events.claude.asking import LONGEST_CONTEXT, PLANNING_TOOLS
-from ..events.claude.wire import EDIT_TOOLS
-from ..events.questions import Answer, Moment
-from ..events.reports import AnyReport, ConfigReport, ErrorReport
-from .occasion import Occasion
-from .parts import PLUGIN, Part
+from ctxstats.errors import UserError
+from ctxstats.events.claude.asking import LONGEST_CONTEXT, PLANNING_TOOLS
+from ctxstats.events.claude.wire import EDIT_TOOLS
+from ctxstats.events.questions import Answer, Moment
+from ctxstats.events.reports import AnyReport, ConfigReport, ErrorReport
+from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime.parts import PLUGIN, Part
 
 logger = logging.getLogger(__name__)
 

@@ -1,13 +1,13 @@
 """The hooks that a set of parts needs, worked out from the dispatch table."""
 
-from ..config import Config
-from ..events.claude.asking import EVENTS
-from ..events.questions import Moment
-from ..hooks import answering
-from ..hooks.answering import Gate, Hook
-from ..paths import Paths, make_private_folder
-from .dispatch import CALLS, ROWS, Row
-from .parts import SERVER, TOOLS, Part
+from ctxstats.config import Config
+from ctxstats.events.claude.asking import EVENTS
+from ctxstats.events.questions import Moment
+from ctxstats.hooks import answering
+from ctxstats.hooks.answering import Gate, Hook
+from ctxstats.paths import Paths, make_private_folder
+from ctxstats.runtime.dispatch import CALLS, ROWS, Row
+from ctxstats.runtime.parts import SERVER, TOOLS, Part
 
 _NOTED_TOOLS = frozenset({"Skill", *(f"mcp__{SERVER}__{tool}" for tool in TOOLS)})
 _FREQUENT = {EVENTS[m] for m in (*CALLS, Moment.PROMPTED)}

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from ..events.questions import Question
-from .parts import Part
-from .site import Site
+from ctxstats.events.questions import Question
+from ctxstats.runtime.parts import Part
+from ctxstats.runtime.site import Site
 
 
 @dataclass(frozen=True)

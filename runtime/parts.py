@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from ..hooks import server_names
+from ctxstats.hooks import server_names
 
 PLUGIN = "ctx-stats-runtime"
 """In reports, in its profile and on its bill."""

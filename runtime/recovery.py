@@ -12,10 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-
-from ..files import write_private
-from .database import connected, transaction
-from .memory.facts import Fact
+from ctxstats.files import write_private
+from ctxstats.runtime.database import connected, transaction
+from ctxstats.runtime.memory.facts import Fact
 
 Row = tuple[Any, ...]
 

@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from sqlite3 import Connection
 
+from ctxstats.events.redaction import redact
+from ctxstats.events.redaction.repeats import Values, mask
+from ctxstats.events.reported import Change, changed_strings
+from ctxstats.runtime.captures import redact_output
+from ctxstats.runtime.database import scrub, transaction
 from msgspec import json
-
-from ..events.redaction import redact
-from ..events.redaction.repeats import Values, mask
-from ..events.reported import Change, changed_strings
-from .captures import redact_output
-from .database import scrub, transaction
 
 # Each table that holds text, the SQL for a row's session, its plain columns and its JSON columns.
 _TEXT = (
@@ -70,7 +69,7 @@ def _rewrite(db: Connection, change: Change, session: str | None) -> bool:
                 _rewrite_value(db, table, column, rowid, change, is_json=column in encoded)
     if db.total_changes == before:
         return False
-    from .memory.facts import Fact
+    from ctxstats.runtime.memory.facts import Fact
 
     # A fact is known by the digest of its words.
     for rowid, fact in db.execute("SELECT rowid, fact FROM facts").fetchall():

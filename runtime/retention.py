@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from ..paths import Paths
-from .database import empty_wal, opened, scrub, transaction
+from ctxstats.paths import Paths
+from ctxstats.runtime.database import empty_wal, opened, scrub, transaction
 
 # A table that has a column `session` is forgotten and pruned with no change here. One that
 # has `origin` and `expires` instead outlasts its sessions: it is forgotten with them, not pruned.
@@ -91,7 +91,7 @@ def tidy(file: Path, is_over: IsOver, unused_since: float) -> None:
 def clear_old_file_text(file: Path) -> None:
     """Remove from the index, and from the database's file, the text that files no longer have."""
     # Imported here, since the daemon loads this module and has no other use for the index.
-    from .index.updating import drop_outdated
+    from ctxstats.runtime.index.updating import drop_outdated
 
     before = file.stat()
     with opened(file) as db:

@@ -1,9 +1,9 @@
 """The three scopes: named sets of parts, each holding the one before."""
 
-from ..events.questions import Moment
-from ..events.reports import ConfigReport, Scope
-from .occasion import Occasion
-from .parts import PLUGIN, Part
+from ctxstats.events.questions import Moment
+from ctxstats.events.reports import ConfigReport, Scope
+from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime.parts import PLUGIN, Part
 
 _CONTEXT = frozenset({Part.PACKS, Part.MEMORY, Part.HANDOFF, Part.SNAPSHOTS})
 _ROUTING = frozenset({Part.ROUTING, Part.DIGESTS, Part.TOOLS})

@@ -12,14 +12,14 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib import import_module
 
-from ..errors import UserError
-from ..events.redaction import redact
-from ..events.reports import AnyReport
-from ..paths import Paths
-from . import routing
-from .desk import Desk
-from .digests.drafting import draft
-from .dispatch import ROWS
+from ctxstats.errors import UserError
+from ctxstats.events.redaction import redact
+from ctxstats.events.reports import AnyReport
+from ctxstats.paths import Paths
+from ctxstats.runtime import routing
+from ctxstats.runtime.desk import Desk
+from ctxstats.runtime.digests.drafting import draft
+from ctxstats.runtime.dispatch import ROWS
 
 logger = logging.getLogger(__name__)
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from sqlite3 import Connection
 
-from ..checkout import find_checkout
-from ..config import Config
-from ..events.sizes import digest
-from ..paths import Paths
-from .database import opened
+from ctxstats.checkout import find_checkout
+from ctxstats.config import Config
+from ctxstats.events.sizes import digest
+from ctxstats.paths import Paths
+from ctxstats.runtime.database import opened
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,12 @@ import os
 from pathlib import Path
 
 import msgspec
+from ctxstats.errors import UserError
+from ctxstats.files import write_private
+from ctxstats.paths import Paths, make_private_folder
+from ctxstats.runtime.parts import Part
+from ctxstats.runtime.site import Site
 from msgspec import Struct
-
-from ..errors import UserError
-from ..files import write_private
-from ..paths import Paths, make_private_folder
-from .parts import Part
-from .site import Site
 
 VARIABLE = "CTX_STATS_RUNTIME"
 """With the value `off`, it turns every part off for one session."""

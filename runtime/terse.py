@@ -1,7 +1,7 @@
 """Terse output: one instruction, given wherever a context begins."""
 
-from ..events.questions import Answer
-from .occasion import Occasion
+from ctxstats.events.questions import Answer
+from ctxstats.runtime.occasion import Occasion
 
 INSTRUCTION = (
     "ctx-stats style: reply tersely. No preamble, recap or repeating of tool output. "

@@ -13,14 +13,14 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ..config import load_config
-from ..events.questions import Moment
-from ..paths import Paths
-from ..signals.declare import Sheet
-from .occasion import Occasion
-from .parts import Part
-from .site import Site
-from .snapshots.transcripts import sheet_of
+from ctxstats.config import load_config
+from ctxstats.events.questions import Moment
+from ctxstats.paths import Paths
+from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime.parts import Part
+from ctxstats.runtime.site import Site
+from ctxstats.runtime.snapshots.transcripts import sheet_of
+from ctxstats.signals.declare import Sheet
 
 _MOST_AT_ONCE = 3
 _IDLE_SECONDS = 30 * 60

@@ -1,9 +1,8 @@
 """What `advise` concludes from many sessions."""
 
+from ctxstats.signals.gaps import Reason
+from ctxstats.signals.habits import Habit
 from msgspec import Struct
-
-from .gaps import Reason
-from .habits import Habit
 
 
 class Advice(Struct, kw_only=True):

@@ -3,9 +3,8 @@
 import math
 from collections.abc import Iterable
 
+from ctxstats.signals.gaps import Reason
 from msgspec import Struct
-
-from .gaps import Reason
 
 
 def known_total(costs: Iterable[float | None]) -> float | None:

@@ -5,8 +5,8 @@ Most share their id with the transcript's event, which then supersedes them. The
 
 from collections.abc import Collection, Hashable
 
-from ..events.claude.desktop_files import APP_POSITION
-from ..events.types import AnyEvent, ApiError, Compacted, Context, Prompt, Reply
+from ctxstats.events.claude.desktop_files import APP_POSITION
+from ctxstats.events.types import AnyEvent, ApiError, Compacted, Context, Prompt, Reply
 
 
 def audit_copies(events: Collection[AnyEvent]) -> list[AnyEvent]:

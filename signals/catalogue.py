@@ -2,8 +2,8 @@
 
 from types import ModuleType
 
-from .declare import Signal
-from .sections import (
+from ctxstats.signals.declare import Signal
+from ctxstats.signals.sections import (
     applied,
     compaction,
     compaction_price,

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from ..events.types import Compacted, Lifecycle, Step
-from .nearest import nearest
-from .records import Compaction
+from ctxstats.events.types import Compacted, Lifecycle, Step
+from ctxstats.signals.nearest import nearest
+from ctxstats.signals.records import Compaction
 
 _SAME_COMPACTION_SECONDS = 60
 _ECHO_SECONDS = 1

@@ -4,15 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from enum import StrEnum
 
+from ctxstats.events.types import MAIN, Outcome, Prompt
+from ctxstats.signals.analysis.cache import Cause, cache_breaks
+from ctxstats.signals.analysis.labels import label
+from ctxstats.signals.analysis.timeline import main_thread, only
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.records import Call, Compaction, Request
+from ctxstats.signals.summarise import agent_types
 from msgspec import Struct
-
-from ..events.types import MAIN, Outcome, Prompt
-from .analysis.cache import Cause, cache_breaks
-from .analysis.labels import label
-from .analysis.timeline import main_thread, only
-from .declare import Sheet
-from .records import Call, Compaction, Request
-from .summarise import agent_types
 
 # No reply takes this long: the machine slept, or the session was left and resumed.
 LONGEST_REPLY_SECONDS = 600

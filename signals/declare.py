@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NotRequired, TypedDict, TypeVar, Unpack
 
+from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.reports import TaskReport
+from ctxstats.events.types import Outcome, Reported
+from ctxstats.signals.reading import Basis, Reading, ratio, unknown
+from ctxstats.signals.records import Call
+from ctxstats.signals.session import Session
+from ctxstats.signals.tally import Sums
 from msgspec import Struct
 from msgspec.structs import replace
-
-from ..events.harvest import TextKind, text_key
-from ..events.reports import TaskReport
-from ..events.types import Outcome, Reported
-from .reading import Basis, Reading, ratio, unknown
-from .records import Call
-from .session import Session
-from .tally import Sums
 
 T = TypeVar("T")
 

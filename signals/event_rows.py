@@ -3,14 +3,13 @@
 from typing import get_args
 
 import msgspec
+from ctxstats.events import types
+from ctxstats.events.types import AnyEvent
+from ctxstats.signals.analysis.completeness import gaps, unlogged
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.records import Request
+from ctxstats.signals.session import Session
 from msgspec import Struct
-
-from ..events import types
-from ..events.types import AnyEvent
-from .analysis.completeness import gaps, unlogged
-from .declare import Sheet
-from .records import Request
-from .session import Session
 
 _CALL_EVENTS = (types.CallStarted, types.CallFinished, types.ToolUse, types.ToolResult)
 _DETAILS = ("step", "material", "trigger", "hook", "agent_type")

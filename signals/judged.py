@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Unpack
 
-from ..events.harvest import TextKind, text_key
-from ..events.reported import chunk_name
-from ..events.reports import CalibrationReport, JudgementReport, Void
-from ..events.types import Calibrated, Judged
-from .declare import About, Better, Evidence, Sheet, Signal, Type
-from .reading import UNCALIBRATED, Basis, Reading, unknown
-from .session import Session
+from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.reported import chunk_name
+from ctxstats.events.reports import CalibrationReport, JudgementReport, Void
+from ctxstats.events.types import Calibrated, Judged
+from ctxstats.signals.declare import About, Better, Evidence, Sheet, Signal, Type
+from ctxstats.signals.reading import UNCALIBRATED, Basis, Reading, unknown
+from ctxstats.signals.session import Session
 
 FEWEST_TELLING = 10
 """With fewer of the user's scores, even full agreement leaves a poor judge likely enough."""

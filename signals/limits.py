@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ctxstats.signals.wording import counted
 from msgspec import Struct
-
-from .wording import counted
 
 _RESET_JITTER_SECONDS = 120
 _REAL_FALL = 0.05

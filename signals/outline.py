@@ -6,10 +6,10 @@ Each field keeps the least or the greatest of what was seen, which no order of a
 import re
 from enum import StrEnum
 
-from ..events.claude.desktop_files import APP_POSITION
-from ..events.harvest import is_vague
-from ..events.profile import EXPERIMENT
-from ..events.types import (
+from ctxstats.events.claude.desktop_files import APP_POSITION
+from ctxstats.events.harvest import is_vague
+from ctxstats.events.profile import EXPERIMENT
+from ctxstats.events.types import (
     MAIN,
     AnyEvent,
     CallFinished,
@@ -30,9 +30,9 @@ from ..events.types import (
     Whereabouts,
     WindowSized,
 )
-from ..events.window import POSSIBLE_SIZES
-from ..paths import COWORK_FOLDER
-from .projects import Place, client_worktree, is_within, slug
+from ctxstats.events.window import POSSIBLE_SIZES
+from ctxstats.paths import COWORK_FOLDER
+from ctxstats.signals.projects import Place, client_worktree, is_within, slug
 
 _CLAUDE_WORKTREE = re.compile(r"(.+?)/\.claude/worktrees/[^/]+")
 _COWORK_SANDBOX = re.compile(rf"^/sessions/|[\\/]{COWORK_FOLDER}[\\/]")

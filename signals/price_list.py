@@ -13,9 +13,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-
-from .model_names import LONGEST_NAME, makers_name, undated
-from .prices import FAST, PICO, SEARCH_FEE, STANDARD, RateCard, Rates, Tier, plain_name
+from ctxstats.signals.model_names import LONGEST_NAME, makers_name, undated
+from ctxstats.signals.prices import (
+    FAST,
+    PICO,
+    SEARCH_FEE,
+    STANDARD,
+    RateCard,
+    Rates,
+    Tier,
+    plain_name,
+)
 
 if TYPE_CHECKING:
     from genai_prices.data_snapshot import DataSnapshot

@@ -3,11 +3,10 @@
 import time
 from collections.abc import Callable, Mapping
 
+from ctxstats.config import ModelPrice
+from ctxstats.events.types import Usage
+from ctxstats.signals.model_names import is_claude, makers_name, undated
 from msgspec import Struct, structs
-
-from ..config import ModelPrice
-from ..events.types import Usage
-from .model_names import is_claude, makers_name, undated
 
 PICO = 10**12
 SEARCH_FEE = PICO // 100

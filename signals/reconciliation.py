@@ -15,13 +15,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, chain
 
+from ctxstats.events.claude.desktop_files import APP_POSITION
+from ctxstats.events.types import MAIN, AnyEvent, ClientCost, Logged, Tier, Usage
+from ctxstats.signals.model_names import makers_name
+from ctxstats.signals.prices import PICO, PriceBook
+from ctxstats.signals.records import Request
 from msgspec.structs import replace
-
-from ..events.claude.desktop_files import APP_POSITION
-from ..events.types import MAIN, AnyEvent, ClientCost, Logged, Tier, Usage
-from .model_names import makers_name
-from .prices import PICO, PriceBook
-from .records import Request
 
 _TOKENS = ("input", "output", "cache_read", "cache_write")
 _COUNTS = (*_TOKENS, "cache_write_1h", "web_searches", "reasoning")

@@ -9,10 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from msgspec.structs import replace
-
-from ..events.harvest import TextKind, text_key
-from ..events.types import (
+from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.types import (
     MAIN,
     CallFinished,
     CallInput,
@@ -29,7 +27,8 @@ from ..events.types import (
     ToolUse,
     Usage,
 )
-from .prices import PICO, PriceBook, Rates
+from ctxstats.signals.prices import PICO, PriceBook, Rates
+from msgspec.structs import replace
 
 UNKNOWN_PLUGIN = "unknown"
 

@@ -2,11 +2,10 @@
 
 from typing import Literal
 
+from ctxstats.signals.habits import Waste
+from ctxstats.signals.projects import Place
+from ctxstats.signals.reading import Reading
 from msgspec import Struct
-
-from .habits import Waste
-from .projects import Place
-from .reading import Reading
 
 
 class Overview(Struct, kw_only=True):

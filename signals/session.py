@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ..config import SignalSettings
-from ..events.claude.desktop_files import APP_POSITION
-from ..events.codex.precedence import ends_stand_ins, is_stand_in
-from ..events.profile import Profiles
-from ..events.types import (
+from ctxstats.config import SignalSettings
+from ctxstats.events.claude.desktop_files import APP_POSITION
+from ctxstats.events.codex.precedence import ends_stand_ins, is_stand_in
+from ctxstats.events.profile import Profiles
+from ctxstats.events.types import (
     AnyEvent,
     CallFinished,
     CallStarted,
@@ -26,14 +26,14 @@ from ..events.types import (
     ToolUse,
     Whereabouts,
 )
-from .audit_copies import audit_copies
-from .compactions import merge_compactions
-from .outline import Outline
-from .prices import PriceBook
-from .reconciliation import Parent, Reconciliation, reconcile
-from .records import Call, Compaction, Request
-from .stops import UnansweredStops
-from .tally import Tally
+from ctxstats.signals.audit_copies import audit_copies
+from ctxstats.signals.compactions import merge_compactions
+from ctxstats.signals.outline import Outline
+from ctxstats.signals.prices import PriceBook
+from ctxstats.signals.reconciliation import Parent, Reconciliation, reconcile
+from ctxstats.signals.records import Call, Compaction, Request
+from ctxstats.signals.stops import UnansweredStops
+from ctxstats.signals.tally import Tally
 
 Record = TypeVar("Record")
 State = TypeVar("State")

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, insort
 
-from ..events.types import MAIN, Lifecycle, Reply
+from ctxstats.events.types import MAIN, Lifecycle, Reply
 
 _SAME_TURN_SECONDS = 30
 

@@ -1,26 +1,32 @@
 """From a session to the plain values that are stored and shown."""
 
-from ..events.types import MAIN, AgentNamed, Purpose
-from .analysis.attribution import cost_parts, input_cost
-from .analysis.bills import bills
-from .analysis.carry import Carry
-from .analysis.completeness import FINDERS, Missed, asking_request, billed_requests, gaps
-from .analysis.effort import effort
-from .analysis.fixes import fixes
-from .analysis.presence import plugins
-from .analysis.spending import heaviest, prompt_costs
-from .analysis.survival import Survival, survivals
-from .analysis.timeline import main_thread, only
-from .analysis.truth import truth
-from .analysis.waste import waste_by_habit
-from .catalogue import SIGNALS, STREAMED
-from .declare import Sheet
-from .findings.ranking import findings
-from .gaps import Gap
-from .prices import PICO
-from .reading import Reading
-from .records import Call, Request
-from .report import (
+from ctxstats.events.types import MAIN, AgentNamed, Purpose
+from ctxstats.signals.analysis.attribution import cost_parts, input_cost
+from ctxstats.signals.analysis.bills import bills
+from ctxstats.signals.analysis.carry import Carry
+from ctxstats.signals.analysis.completeness import (
+    FINDERS,
+    Missed,
+    asking_request,
+    billed_requests,
+    gaps,
+)
+from ctxstats.signals.analysis.effort import effort
+from ctxstats.signals.analysis.fixes import fixes
+from ctxstats.signals.analysis.presence import plugins
+from ctxstats.signals.analysis.spending import heaviest, prompt_costs
+from ctxstats.signals.analysis.survival import Survival, survivals
+from ctxstats.signals.analysis.timeline import main_thread, only
+from ctxstats.signals.analysis.truth import truth
+from ctxstats.signals.analysis.waste import waste_by_habit
+from ctxstats.signals.catalogue import SIGNALS, STREAMED
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.findings.ranking import findings
+from ctxstats.signals.gaps import Gap
+from ctxstats.signals.prices import PICO
+from ctxstats.signals.reading import Reading
+from ctxstats.signals.records import Call, Request
+from ctxstats.signals.report import (
     CallRow,
     CompactionRow,
     Details,
@@ -30,7 +36,7 @@ from .report import (
     RequestRow,
     Settlement,
 )
-from .sections import compaction, usage
+from ctxstats.signals.sections import compaction, usage
 
 _UNNAMED_AGENT = "subagent"
 

@@ -6,9 +6,8 @@ from sqlite3 import Connection, Cursor
 from typing import Any
 
 import msgspec
-
-from ..signals.report import Bill
-from .filters import Filters
+from ctxstats.signals.report import Bill
+from ctxstats.store.filters import Filters
 
 
 def bill_of(kind: str, name: str, figures: str) -> Bill:

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from sqlite3 import Connection
 
-from ..errors import UserError
-from ..signals.comparison.cohort_sums import LeftOut, Split
-from . import trials
-from .cohorts import Candidate, Division
+from ctxstats.errors import UserError
+from ctxstats.signals.comparison.cohort_sums import LeftOut, Split
+from ctxstats.store import trials
+from ctxstats.store.cohorts import Candidate, Division
 
 _MOST_LISTED = 10
 

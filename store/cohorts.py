@@ -6,21 +6,21 @@ from dataclasses import dataclass, field
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ..signals.comparison.cohort_figures import (
+from ctxstats.signals.comparison.cohort_figures import (
     Member,
     Overhead,
     billed_tokens,
     cohort_of,
     whole_cost,
 )
-from ..signals.comparison.cohort_sums import Cohorts, LeftOut, Split
-from ..signals.model_names import makers_name
-from ..signals.report import Bill, Overview, Report
-from ..signals.wording import hook_name, server_name
-from . import trials
-from .bills import session_bills
-from .filters import Filters
-from .sessions import list_sessions, load_report
+from ctxstats.signals.comparison.cohort_sums import Cohorts, LeftOut, Split
+from ctxstats.signals.model_names import makers_name
+from ctxstats.signals.report import Bill, Overview, Report
+from ctxstats.signals.wording import hook_name, server_name
+from ctxstats.store import trials
+from ctxstats.store.bills import session_bills
+from ctxstats.store.filters import Filters
+from ctxstats.store.sessions import list_sessions, load_report
 
 
 @dataclass

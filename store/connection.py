@@ -6,8 +6,7 @@ from pathlib import Path
 
 import aiosqlite
 import anyio
-
-from .database import prepare
+from ctxstats.store.database import prepare
 
 Db = aiosqlite.Connection
 

@@ -7,7 +7,7 @@ session counts them. Every function here runs inside the writer's transaction.
 import json
 from collections.abc import Iterable
 
-from .connection import Db
+from ctxstats.store.connection import Db
 
 Claim = tuple[int | None, int | None]
 """An event's line and identity."""

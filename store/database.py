@@ -5,8 +5,8 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from ..errors import UserError
-from .bookkeeping import integrity_problem
+from ctxstats.errors import UserError
+from ctxstats.store.bookkeeping import integrity_problem
 
 FORMAT = 2
 """How many of the migrations a store of this version has had."""

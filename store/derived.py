@@ -6,14 +6,13 @@ from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
+from ctxstats.signals.reading import Reading
+from ctxstats.signals.report import Bill, Overview, Settlement
+from ctxstats.store.connection import Db
+from ctxstats.store.filters import is_session
+from ctxstats.store.projects import IDENTIFIED
+from ctxstats.store.rows import Row
 from msgspec.structs import asdict, astuple
-
-from ..signals.reading import Reading
-from ..signals.report import Bill, Overview, Settlement
-from .connection import Db
-from .filters import is_session
-from .projects import IDENTIFIED
-from .rows import Row
 
 _OWN_FIELDS = [name for name in Overview.__struct_fields__ if name != "project_label"]
 _own_values = attrgetter(*_OWN_FIELDS)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct, json
 
 if TYPE_CHECKING:
-    from ..signals.report import Overview
+    from ctxstats.signals.report import Overview
 
 
 IS_SESSION = "s.requests + s.tool_calls + coalesce(s.started_at, 0) > 0"

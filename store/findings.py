@@ -4,10 +4,9 @@ import zlib
 from sqlite3 import Connection
 
 import msgspec
+from ctxstats.signals.report import Finding
+from ctxstats.store.filters import Filters
 from msgspec import Struct, field
-
-from ..signals.report import Finding
-from .filters import Filters
 
 
 class _Details(Struct):

@@ -5,19 +5,19 @@ import os
 from collections.abc import Collection, Sequence
 from itertools import islice, product
 
-from ..checkout import nearest_checkout, worktrees_of
-from ..events.harvest import TextKind, text_key
-from ..signals.outline import Outline
-from ..signals.projects import Place, Project, ancestors, path_key, slug, without_dot_git
-from .bookkeeping import FORGOTTEN, name_hash
-from .connection import Db
-from .copies import holders_of_copies
-from .derived import TABLES, owe_projects, places
-from .filters import IS_SESSION
-from .owners import drop_standings
-from .projects import ANY_NAME, decode_place, named_mark
-from .pruning import delete_texts
-from .rows import Rows, SourceRow, events_of
+from ctxstats.checkout import nearest_checkout, worktrees_of
+from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.signals.outline import Outline
+from ctxstats.signals.projects import Place, Project, ancestors, path_key, slug, without_dot_git
+from ctxstats.store.bookkeeping import FORGOTTEN, name_hash
+from ctxstats.store.connection import Db
+from ctxstats.store.copies import holders_of_copies
+from ctxstats.store.derived import TABLES, owe_projects, places
+from ctxstats.store.filters import IS_SESSION
+from ctxstats.store.owners import drop_standings
+from ctxstats.store.projects import ANY_NAME, decode_place, named_mark
+from ctxstats.store.pruning import delete_texts
+from ctxstats.store.rows import Rows, SourceRow, events_of
 
 _MOST_LEVELS = 100
 _TELL_THE_PLACE = ("whereabouts", "folder_noted")

@@ -2,8 +2,8 @@
 
 from sqlite3 import Connection
 
-from ..signals.limits import Limit, Sighting, Spender, limits_of
-from .sessions import short_id
+from ctxstats.signals.limits import Limit, Sighting, Spender, limits_of
+from ctxstats.store.sessions import short_id
 
 _MOST_SPENDERS = 3
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ..events.types import CallFinished, CallStarted, TaskUpdate, ToolResult, ToolUse
-from ..signals.records import Call
-from .rows import SESSION_EVENTS, decode_events
+from ctxstats.events.types import CallFinished, CallStarted, TaskUpdate, ToolResult, ToolUse
+from ctxstats.signals.records import Call
+from ctxstats.store.rows import SESSION_EVENTS, decode_events
 
 _OF_A_CALL = "kind IN ('call_started', 'call_finished', 'tool_use', 'tool_result')"
 _OF_A_TASK = "kind = 'task_update' AND id BETWEEN ?2 || ':' AND ?2 || ';'"

@@ -4,16 +4,16 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from .bookkeeping import FORGOTTEN, name_hash
-from .connection import Db
-from .copies import mark_forks_of_new_totals, mark_sharers
-from .forgetting import keep_out_forgotten
-from .owners import mark_changed_standings
-from .pruning import keep_out_pruned_copies, lost_its_samples
-from .redacting import mask_repeats, share_with_forks
-from .replacing import drop_replaced
-from .rewriting import replace_shortened
-from .rows import Rows
+from ctxstats.store.bookkeeping import FORGOTTEN, name_hash
+from ctxstats.store.connection import Db
+from ctxstats.store.copies import mark_forks_of_new_totals, mark_sharers
+from ctxstats.store.forgetting import keep_out_forgotten
+from ctxstats.store.owners import mark_changed_standings
+from ctxstats.store.pruning import keep_out_pruned_copies, lost_its_samples
+from ctxstats.store.redacting import mask_repeats, share_with_forks
+from ctxstats.store.replacing import drop_replaced
+from ctxstats.store.rewriting import replace_shortened
+from ctxstats.store.rows import Rows
 
 _TOUCH_SESSION = """
 INSERT INTO sessions (id) VALUES (?)

@@ -3,7 +3,7 @@
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from .bookkeeping import name_hash
+from ctxstats.store.bookkeeping import name_hash
 
 # The client runs no hook for an invalid or cancelled call, and no second one unless the call ran.
 _MISSED_CALLS = """

@@ -3,9 +3,9 @@
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ..signals.report import Bill, CallRow, GapRow, RequestRow
-from .bills import bill_of
-from .filters import Filters
+from ctxstats.signals.report import Bill, CallRow, GapRow, RequestRow
+from ctxstats.store.bills import bill_of
+from ctxstats.store.filters import Filters
 
 
 class Listed(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from .connection import Db
+from ctxstats.store.connection import Db
 
 REWRITE = "rewrite_owed"
 """The note that says that the store's file may still hold deleted text."""

@@ -19,9 +19,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from ..events.types import HOOK_KINDS
-from .connection import Db
-from .copies import FIRST_COPY, MATCHES, Claim, claims_of
+from ctxstats.events.types import HOOK_KINDS
+from ctxstats.store.connection import Db
+from ctxstats.store.copies import FIRST_COPY, MATCHES, Claim, claims_of
 
 _MESSAGES_AT_ONCE = 200
 

@@ -7,12 +7,11 @@ from contextlib import contextmanager
 from sqlite3 import Connection
 
 import msgspec
-
-from ..errors import UserError
-from ..paths import Paths
-from ..signals.projects import Choices, Place, Project, ProjectActivity, last_name
-from .bookkeeping import read_note
-from .filters import IS_SESSION, Filters
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.signals.projects import Choices, Place, Project, ProjectActivity, last_name
+from ctxstats.store.bookkeeping import read_note
+from ctxstats.store.filters import IS_SESSION, Filters
 
 IDENTIFIED = "projects_identified"
 """A note that is dropped whenever a place comes or goes. It holds an `Identified`."""
@@ -95,7 +94,7 @@ def choices_stamp(paths: Paths) -> str:
 
 
 def load_choices(paths: Paths) -> Choices:
-    from ..userfiles import MOST_SETTINGS_BYTES, read_user_text
+    from ctxstats.userfiles import MOST_SETTINGS_BYTES, read_user_text
 
     file = paths.project_choices
     if not file.exists():
@@ -112,8 +111,8 @@ def load_choices(paths: Paths) -> Choices:
 @contextmanager
 def changing_choices(paths: Paths) -> Iterator[Choices]:
     """Yield the choices, and save them. No damage to the store can reach a file of their own."""
-    from ..files import remove_with_drafts, sync_to_disk, write_private
-    from ..userfiles import MOST_SETTINGS_BYTES
+    from ctxstats.files import remove_with_drafts, sync_to_disk, write_private
+    from ctxstats.userfiles import MOST_SETTINGS_BYTES
 
     paths.create()
     folder = os.open(paths.state, os.O_RDONLY)

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Iterable
 
-from .bookkeeping import name_hash
-from .connection import Db
-from .copies import MATCHES, claims_of
-from .owners import owned_since
-from .rows import Row, Rows
+from ctxstats.store.bookkeeping import name_hash
+from ctxstats.store.connection import Db
+from ctxstats.store.copies import MATCHES, claims_of
+from ctxstats.store.owners import owned_since
+from ctxstats.store.rows import Row, Rows
 
 _WITH_TEXT_PAST_CUTOFF = """
 SELECT id FROM sessions s WHERE text_since > 0

@@ -10,15 +10,21 @@ from functools import cache, partial
 from sqlite3 import Connection
 
 from anyio import to_thread
-
-from ..events.harvest import TextKind, text_key
-from ..events.redaction import MOST_VALUES, holds, redact, scan
-from ..events.redaction.repeats import AtHand, Fingerprint, Values, fingerprint, mask, recognise
-from .connection import Db
-from .copies import holders_of_copies
-from .rewriting import KINDS, changed_facts, load_words, rewrite, words_in_pieces
-from .rows import Rows
-from .words import for_index, for_people
+from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.redaction import MOST_VALUES, holds, redact, scan
+from ctxstats.events.redaction.repeats import (
+    AtHand,
+    Fingerprint,
+    Values,
+    fingerprint,
+    mask,
+    recognise,
+)
+from ctxstats.store.connection import Db
+from ctxstats.store.copies import holders_of_copies
+from ctxstats.store.rewriting import KINDS, changed_facts, load_words, rewrite, words_in_pieces
+from ctxstats.store.rows import Rows
+from ctxstats.store.words import for_index, for_people
 
 _FINGERPRINTS = """
 SELECT s.id, f.* FROM json_each(?) j CROSS JOIN sessions s ON s.id = j.value

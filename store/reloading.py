@@ -6,12 +6,12 @@ from functools import partial
 from sqlite3 import Connection
 from typing import Any
 
-from ..events.types import ClientCost, Tier
-from ..signals.declare import Sheet
-from ..signals.reconciliation import Parent
-from ..signals.session import Knowledge, Session
-from .rows import decode_events
-from .sessions import load_text
+from ctxstats.events.types import ClientCost, Tier
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.reconciliation import Parent
+from ctxstats.signals.session import Knowledge, Session
+from ctxstats.store.rows import decode_events
+from ctxstats.store.sessions import load_text
 
 _OF_PARENT = 2
 

@@ -8,11 +8,11 @@ there, so a log that was cut or rewritten costs the store nothing.
 import json
 from collections.abc import Collection
 
-from ..events.harvest import TextKind, text_key
-from ..events.types import LOG_KINDS, Tier
-from .connection import Db
-from .pruning import delete_numbered_texts
-from .rows import Reread, Row, Rows, stamp_of
+from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.types import LOG_KINDS, Tier
+from ctxstats.store.connection import Db
+from ctxstats.store.pruning import delete_numbered_texts
+from ctxstats.store.rows import Reread, Row, Rows, stamp_of
 
 _SAME_START = 200
 """Characters by which a text is known under its new key. The old one may have been shortened."""

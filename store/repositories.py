@@ -4,14 +4,13 @@ import os
 from collections.abc import Iterable
 from functools import lru_cache
 
+from ctxstats.checkout import find_checkout, git_dir, nearest_checkout
+from ctxstats.events.remotes import stored_remote
+from ctxstats.events.types import RepositoryFound
+from ctxstats.git import first_commit_of, origin_of
+from ctxstats.signals.outline import Outline
+from ctxstats.signals.projects import Place
 from msgspec.structs import replace
-
-from ..checkout import find_checkout, git_dir, nearest_checkout
-from ..events.remotes import stored_remote
-from ..events.types import RepositoryFound
-from ..git import first_commit_of, origin_of
-from ..signals.outline import Outline
-from ..signals.projects import Place
 
 
 def find_repository(cwd: str, main: str | None = None) -> RepositoryFound | None:

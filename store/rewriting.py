@@ -5,14 +5,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 from anyio import to_thread
-
-from ..events.harvest import LONGEST_TEXT, TextKind, title_of
-from ..events.reported import Change, changed_report
-from ..events.shell.words import names
-from .connection import Db
-from .owed import text_changed
-from .rows import Row
-from .words import for_index, for_people
+from ctxstats.events.harvest import LONGEST_TEXT, TextKind, title_of
+from ctxstats.events.reported import Change, changed_report
+from ctxstats.events.shell.words import names
+from ctxstats.store.connection import Db
+from ctxstats.store.owed import text_changed
+from ctxstats.store.rows import Row
+from ctxstats.store.words import for_index, for_people
 
 # The events that hold any of a session's words, and the fields in which they do.
 KINDS = names(

@@ -6,12 +6,11 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import msgspec
+from ctxstats.events.harvest import Harvest, Problem
+from ctxstats.events.redaction.repeats import Fingerprint, fingerprint
+from ctxstats.events.types import AnyEvent, Logged, Reply, ToolResult, ToolUse, Whereabouts
+from ctxstats.store.words import for_index
 from msgspec.structs import force_setattr, replace
-
-from ..events.harvest import Harvest, Problem
-from ..events.redaction.repeats import Fingerprint, fingerprint
-from ..events.types import AnyEvent, Logged, Reply, ToolResult, ToolUse, Whereabouts
-from .words import for_index
 
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(AnyEvent).decode

@@ -8,13 +8,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
-
-from .bookkeeping import REDACTION_OWED
-from .copies import MARK_ALL_SHARERS
-from .database import PAGE_BYTES, DamagedStoreError, create, damaged, open_for_reading, wal_of
-from .pruned import carry_over
-from .rows import Row, decode_events
-from .space import REBUILD_INDEX
+from ctxstats.store.bookkeeping import REDACTION_OWED
+from ctxstats.store.copies import MARK_ALL_SHARERS
+from ctxstats.store.database import (
+    PAGE_BYTES,
+    DamagedStoreError,
+    create,
+    damaged,
+    open_for_reading,
+    wal_of,
+)
+from ctxstats.store.pruned import carry_over
+from ctxstats.store.rows import Row, decode_events
+from ctxstats.store.space import REBUILD_INDEX
 
 _KEPT = {
     "sessions": "number, id, text_since",

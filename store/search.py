@@ -7,11 +7,11 @@ from collections import defaultdict
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ..errors import UserError
-from ..paths import COWORK_FOLDER
-from ..signals.answers import Fix, Hit
-from .filters import Filters
-from .words import for_index, for_people
+from ctxstats.errors import UserError
+from ctxstats.paths import COWORK_FOLDER
+from ctxstats.signals.answers import Fix, Hit
+from ctxstats.store.filters import Filters
+from ctxstats.store.words import for_index, for_people
 
 LONGEST_QUERY = 2_000
 

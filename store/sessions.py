@@ -6,13 +6,12 @@ from sqlite3 import Connection, DatabaseError
 from typing import Any
 
 import msgspec
+from ctxstats.errors import UserError
+from ctxstats.signals.reading import Reading
+from ctxstats.signals.report import Details, Overview, Report
+from ctxstats.store.filters import IS_SESSION, Filters
+from ctxstats.store.words import for_people
 from msgspec import Struct
-
-from ..errors import UserError
-from ..signals.reading import Reading
-from ..signals.report import Details, Overview, Report
-from .filters import IS_SESSION, Filters
-from .words import for_people
 
 _COLUMNS = ", ".join(f"s.{name}" for name in Overview.__struct_fields__)
 _MOST_CANDIDATES = 5

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from .connection import BUSY_MS, Db
-from .database import wal_of
+from ctxstats.store.connection import BUSY_MS, Db
+from ctxstats.store.database import wal_of
 
 REBUILD_INDEX = "INSERT INTO text_index (text_index) VALUES ('rebuild')"
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 from sqlite3 import Connection
 from typing import Any
 
-from ..signals.answers import ToolUsage, Totals, Unpriced, UsageRow
-from ..signals.gaps import counted_reasons
-from .filters import Filters
-from .projects import project_labels
+from ctxstats.signals.answers import ToolUsage, Totals, Unpriced, UsageRow
+from ctxstats.signals.gaps import counted_reasons
+from ctxstats.store.filters import Filters
+from ctxstats.store.projects import project_labels
 
 _LOCAL = "nullif(x.at, 0), 'unixepoch', 'localtime'"
 _BY_TIME = {

@@ -3,19 +3,19 @@
 from sqlite3 import Connection
 from typing import get_args
 
-from ..events.reports import Strategy
-from ..signals.report import Bill, Report
-from ..signals.session import Knowledge
-from ..store import outgoing
-from ..store.cohorts import Candidate
-from ..store.reloading import load_sheet
-from ..store.sessions import load_report
-from ..views.sharing import names as public
-from ..views.sharing import shareable, word
-from ..views.sharing.steps import shared_steps
-from ..views.sharing.usage import shared_effort, shared_gaps, shared_tool_usage, shared_usage
-from .identity import Identity, session_key
-from .record import SessionRecord, Timeline
+from ctxstats.events.reports import Strategy
+from ctxstats.signals.report import Bill, Report
+from ctxstats.signals.session import Knowledge
+from ctxstats.store import outgoing
+from ctxstats.store.cohorts import Candidate
+from ctxstats.store.reloading import load_sheet
+from ctxstats.store.sessions import load_report
+from ctxstats.team.identity import Identity, session_key
+from ctxstats.team.record import SessionRecord, Timeline
+from ctxstats.views.sharing import names as public
+from ctxstats.views.sharing import shareable, word
+from ctxstats.views.sharing.steps import shared_steps
+from ctxstats.views.sharing.usage import shared_effort, shared_gaps, shared_tool_usage, shared_usage
 
 
 def build_record(

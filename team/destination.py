@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
-from .record import Record
+from ctxstats.team.record import Record
 
 
 class Destination(Protocol):

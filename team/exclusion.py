@@ -9,11 +9,11 @@ from enum import StrEnum
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ..checkout import worktrees_of
-from ..config import TeamSettings
-from ..events.redaction import redact
-from ..events.remotes import stored_remote
-from ..signals.projects import (
+from ctxstats.checkout import worktrees_of
+from ctxstats.config import TeamSettings
+from ctxstats.events.redaction import redact
+from ctxstats.events.remotes import stored_remote
+from ctxstats.signals.projects import (
     Choices,
     Place,
     Project,
@@ -26,11 +26,11 @@ from ..signals.projects import (
     slug,
     without_dot_git,
 )
-from ..store.bookkeeping import name_hash
-from ..store.outgoing import Listed, files_used, folders_worked_in, forgotten_hashes
-from ..store.projects import ANY_NAME, known_projects, named_mark
-from ..store.repositories import place_at
-from .identity import names_of, team_label
+from ctxstats.store.bookkeeping import name_hash
+from ctxstats.store.outgoing import Listed, files_used, folders_worked_in, forgotten_hashes
+from ctxstats.store.projects import ANY_NAME, known_projects, named_mark
+from ctxstats.store.repositories import place_at
+from ctxstats.team.identity import names_of, team_label
 
 _HOME_VARIABLE = re.compile(r"^\$(?:HOME|\{HOME\})(?=/|$)")
 

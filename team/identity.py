@@ -5,14 +5,14 @@ import os
 from collections.abc import Iterable
 from hashlib import blake2b
 
-from ..config import TeamSettings
-from ..errors import UserError
-from ..events.remotes import plain_address
-from ..git import first_commit_of, origin_of
-from ..signals.projects import Project, is_on_windows_drive, is_windows_path, path_key
-from ..store.bookkeeping import name_hash
-from ..store.projects import has_git
-from .ledger import Ledger
+from ctxstats.config import TeamSettings
+from ctxstats.errors import UserError
+from ctxstats.events.remotes import plain_address
+from ctxstats.git import first_commit_of, origin_of
+from ctxstats.signals.projects import Project, is_on_windows_drive, is_windows_path, path_key
+from ctxstats.store.bookkeeping import name_hash
+from ctxstats.store.projects import has_git
+from ctxstats.team.ledger import Ledger
 
 SALT_VARIABLE = "CTX_STATS_TEAM_SALT"
 _SHORTEST_SALT = 16

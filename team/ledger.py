@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
-
-from ..errors import UserError
-from ..paths import Paths, make_private_folder
-from .ledger_file import open_copy, open_file
-from .record import LAST_VERSION
-from .targets import Target
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths, make_private_folder
+from ctxstats.team.ledger_file import open_copy, open_file
+from ctxstats.team.record import LAST_VERSION
+from ctxstats.team.targets import Target
 
 _SCRIPT = Path(__file__).with_suffix(".sql")
 

@@ -5,16 +5,15 @@ from hashlib import blake2b
 from sqlite3 import Connection
 
 import msgspec
-
-from .. import __version__
-from ..signals.session import Knowledge
-from ..store import outgoing
-from ..store.outgoing import Listed
-from .building import build_record
-from .destination import Destination
-from .identity import Identity, key_of_hash, session_key
-from .ledger import Entry, Ledger
-from .record import LAST_VERSION, Record, SessionRecord, Tombstone
+from ctxstats import __version__
+from ctxstats.signals.session import Knowledge
+from ctxstats.store import outgoing
+from ctxstats.store.outgoing import Listed
+from ctxstats.team.building import build_record
+from ctxstats.team.destination import Destination
+from ctxstats.team.identity import Identity, key_of_hash, session_key
+from ctxstats.team.ledger import Entry, Ledger
+from ctxstats.team.record import LAST_VERSION, Record, SessionRecord, Tombstone
 
 _BATCH = 200
 _BATCH_OF_TIMELINES = 10

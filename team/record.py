@@ -1,11 +1,10 @@
 """All that leaves a machine. A destination sees these values and nothing else."""
 
+from ctxstats.signals.report import Effort
+from ctxstats.views.sharing import SharedSession
+from ctxstats.views.sharing.steps import SharedStep
+from ctxstats.views.sharing.usage import SharedGap, SharedToolUsage, SharedUsage
 from msgspec import Struct
-
-from ..signals.report import Effort
-from ..views.sharing import SharedSession
-from ..views.sharing.steps import SharedStep
-from ..views.sharing.usage import SharedGap, SharedToolUsage, SharedUsage
 
 LAST_VERSION = 2**53 - 1
 """Later than any other, and still exact as a JSON number."""

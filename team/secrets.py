@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from ..config import TeamSettings
-from ..errors import UserError
-from ..paths import Paths
-from ..userfiles import read_settings_text
+from ctxstats.config import TeamSettings
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.userfiles import read_settings_text
 
 PASSWORD_VARIABLE = "CTX_STATS_CLICKHOUSE_PASSWORD"
 

@@ -2,11 +2,10 @@
 
 from typing import Literal
 
+from ctxstats.config import TeamSettings
+from ctxstats.errors import UserError
+from ctxstats.team.clickhouse.address import parse_address
 from msgspec import Struct, structs
-
-from ..config import TeamSettings
-from ..errors import UserError
-from .clickhouse.address import parse_address
 
 Kind = Literal["clickhouse", "otlp"]
 

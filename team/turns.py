@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..errors import UserError
-from ..paths import Paths
-from .targets import Kind
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.team.targets import Kind
 
 
 @contextmanager

@@ -4,14 +4,13 @@ import shlex
 from collections.abc import Callable
 from pathlib import Path
 
+from ctxstats.signals.advice import Advice, Generated, Ranking, Weighed
+from ctxstats.views.bounds import footnote, marked, marked_estimate
+from ctxstats.views.inert import inert
+from ctxstats.views.numbers import about, compact, counted, percent
+from ctxstats.views.story import joined
+from ctxstats.views.terminal import Column, Screen
 from rich.text import Text
-
-from ..signals.advice import Advice, Generated, Ranking, Weighed
-from .bounds import footnote, marked, marked_estimate
-from .inert import inert
-from .numbers import about, compact, counted, percent
-from .story import joined
-from .terminal import Column, Screen
 
 _NO_SAVING = "Costs at API prices, not savings: `ctx-stats bench` measures those."
 

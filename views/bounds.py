@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from ..signals.answers import Totals
-from ..signals.gaps import Gap, Reason, reasons_of
-from ..signals.reading import FLOOR
-from ..signals.report import Bill, Overview
-from .numbers import about, counted, money, work_done
+from ctxstats.signals.answers import Totals
+from ctxstats.signals.gaps import Gap, Reason, reasons_of
+from ctxstats.signals.reading import FLOOR
+from ctxstats.signals.report import Bill, Overview
+from ctxstats.views.numbers import about, counted, money, work_done
 
 MARK = "+"
 UNLOGGED = "billed outside the transcripts"

@@ -4,16 +4,16 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 
-from ..signals.comparison import cohort_figures as figures
-from ..signals.comparison.cohort_sums import Cohort, Cohorts, LeftOut, Split
-from ..signals.comparison.cohort_trial import TrialResult
-from ..signals.comparison.cohorts import THIN_UNDER, Comparison, StrategyFit
-from ..signals.gaps import added_reasons
-from .bounds import why_lower_bound
-from .cohorts_document import NO_GATE, OBSERVATION
-from .cohorts_figures import between, show_leading, show_rest, sides, signed_percent
-from .numbers import UNKNOWN, counted, model_name, percent, when
-from .terminal import Column, Screen
+from ctxstats.signals.comparison import cohort_figures as figures
+from ctxstats.signals.comparison.cohort_sums import Cohort, Cohorts, LeftOut, Split
+from ctxstats.signals.comparison.cohort_trial import TrialResult
+from ctxstats.signals.comparison.cohorts import THIN_UNDER, Comparison, StrategyFit
+from ctxstats.signals.gaps import added_reasons
+from ctxstats.views.bounds import why_lower_bound
+from ctxstats.views.cohorts_document import NO_GATE, OBSERVATION
+from ctxstats.views.cohorts_figures import between, show_leading, show_rest, sides, signed_percent
+from ctxstats.views.numbers import UNKNOWN, counted, model_name, percent, when
+from ctxstats.views.terminal import Column, Screen
 
 _MOST_NAMED = 2
 _WHY_LEFT_OUT = {

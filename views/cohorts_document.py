@@ -2,11 +2,10 @@
 
 from typing import Any
 
+from ctxstats.signals.comparison.cohort_sums import Cohort
+from ctxstats.signals.comparison.cohorts import Comparison, StrategyFit
+from ctxstats.views.documents import timestamp
 from msgspec.structs import asdict
-
-from ..signals.comparison.cohort_sums import Cohort
-from ..signals.comparison.cohorts import Comparison, StrategyFit
-from .documents import timestamp
 
 OBSERVATION = "This is observation, not experiment: other things differ between these sessions too."
 NO_GATE = "Everyday work has no gate: this is what sessions cost, not whether the work was good."

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable
 
-from ..signals.catalogue import SIGNALS
-from ..signals.comparison import cohort_figures as figures
-from ..signals.comparison.cohort_sums import Split
-from ..signals.comparison.cohorts import Comparison, Delta
-from ..signals.declare import Type
-from .numbers import UNKNOWN, compact, milliseconds
-from .terminal import Column, Screen
+from ctxstats.signals.catalogue import SIGNALS
+from ctxstats.signals.comparison import cohort_figures as figures
+from ctxstats.signals.comparison.cohort_sums import Split
+from ctxstats.signals.comparison.cohorts import Comparison, Delta
+from ctxstats.signals.declare import Type
+from ctxstats.views.numbers import UNKNOWN, compact, milliseconds
+from ctxstats.views.terminal import Column, Screen
 
 Format = Callable[[float], str]
 

@@ -4,11 +4,10 @@ import os
 from typing import Literal
 
 import msgspec
+from ctxstats.views.inert import one_line
+from ctxstats.views.terminal import Screen
 from msgspec import Struct
 from rich.text import Text
-
-from .inert import one_line
-from .terminal import Screen
 
 _WIDEST_VALUE = 36
 

@@ -2,12 +2,22 @@
 
 from collections.abc import Iterator
 
-from ..signals.report import CostPart, Details, Report
-from ..signals.wording import server_name
-from .bounds import UNLOGGED, cost_of
-from .numbers import UNKNOWN, about, bar, clock, compact, counted, money, percent, tool_name
-from .story import Story
-from .terminal import Column, Screen
+from ctxstats.signals.report import CostPart, Details, Report
+from ctxstats.signals.wording import server_name
+from ctxstats.views.bounds import UNLOGGED, cost_of
+from ctxstats.views.numbers import (
+    UNKNOWN,
+    about,
+    bar,
+    clock,
+    compact,
+    counted,
+    money,
+    percent,
+    tool_name,
+)
+from ctxstats.views.story import Story
+from ctxstats.views.terminal import Column, Screen
 
 _BAR = 12
 _MOST_PROMPTS = 10

@@ -5,15 +5,14 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+from ctxstats.signals.answers import Hit
+from ctxstats.signals.gaps import Reason, reasons_of
+from ctxstats.signals.report import Finding, Overview, Report
+from ctxstats.views.inert import escaped_json
 from msgspec.structs import asdict
 
-from ..signals.answers import Hit
-from ..signals.gaps import Reason, reasons_of
-from ..signals.report import Finding, Overview, Report
-from .inert import escaped_json
-
 if TYPE_CHECKING:
-    from ..signals.declare import Signal
+    from ctxstats.signals.declare import Signal
 
 SCHEMA = 1
 

@@ -3,14 +3,13 @@
 from typing import NamedTuple
 
 import msgspec
+from ctxstats.signals.declare import Signal, Type
+from ctxstats.signals.reading import Reading
+from ctxstats.views.inert import one_line
+from ctxstats.views.numbers import UNKNOWN, clock, counted, money, sparkline
+from ctxstats.views.readings import describe
+from ctxstats.views.terminal import Column, Screen
 from rich.text import Text
-
-from ..signals.declare import Signal, Type
-from ..signals.reading import Reading
-from .inert import one_line
-from .numbers import UNKNOWN, clock, counted, money, sparkline
-from .readings import describe
-from .terminal import Column, Screen
 
 _LABEL = 9
 _MOST_LISTED = 40

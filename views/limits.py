@@ -3,11 +3,11 @@
 import time
 from typing import Any
 
-from ..signals.limits import Limit, Spender
-from .bounds import marked
-from .documents import timestamp
-from .inert import one_line
-from .numbers import compact, percent, span
+from ctxstats.signals.limits import Limit, Spender
+from ctxstats.views.bounds import marked
+from ctxstats.views.documents import timestamp
+from ctxstats.views.inert import one_line
+from ctxstats.views.numbers import compact, percent, span
 
 _CLIENTS = {"claude-code": "Claude", "codex": "Codex"}
 _OLD_SECONDS = 1800

@@ -4,20 +4,19 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from ctxstats.signals.answers import Hit
+from ctxstats.signals.gaps import reasons_of
+from ctxstats.signals.projects import ProjectActivity, is_within
+from ctxstats.signals.report import Overview
+from ctxstats.views.bounds import cost_of, footnote
+from ctxstats.views.inert import inert, one_line
+from ctxstats.views.numbers import counted, project_name, when
+from ctxstats.views.story import joined
+from ctxstats.views.terminal import Column, Screen
 from rich.text import Text
 
-from ..signals.answers import Hit
-from ..signals.gaps import reasons_of
-from ..signals.projects import ProjectActivity, is_within
-from ..signals.report import Overview
-from .bounds import cost_of, footnote
-from .inert import inert, one_line
-from .numbers import counted, project_name, when
-from .story import joined
-from .terminal import Column, Screen
-
 if TYPE_CHECKING:
-    from ..signals.declare import Signal
+    from ctxstats.signals.declare import Signal
 
 ShortId = Callable[[str], str]
 

@@ -1,8 +1,8 @@
 """What compactions lost, as text to paste back into the session."""
 
-from ..signals.reading import Reading
-from .inert import one_line
-from .terminal import Screen
+from ctxstats.signals.reading import Reading
+from ctxstats.views.inert import one_line
+from ctxstats.views.terminal import Screen
 
 _HEADINGS = {
     "instruction": "Instructions that I gave earlier, and that still hold:",

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Callable, Iterator
 
-from ..signals.answers import UsageRow
-from ..signals.catalogue import SECTIONS
-from ..signals.report import Report
-from . import period as sums
-from .bounds import bill_cost, cost_of
-from .inert import one_line
-from .numbers import about, compact, counted, model_name, percent, project_name
-from .period import Period
-from .readings import describe
-from .sharing import LEFT_OUT
-from .story import Story, joined
+from ctxstats.signals.answers import UsageRow
+from ctxstats.signals.catalogue import SECTIONS
+from ctxstats.signals.report import Report
+from ctxstats.views import period as sums
+from ctxstats.views.bounds import bill_cost, cost_of
+from ctxstats.views.inert import one_line
+from ctxstats.views.numbers import about, compact, counted, model_name, percent, project_name
+from ctxstats.views.period import Period
+from ctxstats.views.readings import describe
+from ctxstats.views.sharing import LEFT_OUT
+from ctxstats.views.story import Story, joined
 
 # What could open emphasis, code, a link, a tag, an entity, a table cell or a formula.
 # A dollar sign before a digit, or a tilde after a space, can close nothing, so prices stay bare.

@@ -4,15 +4,15 @@ import time
 from collections.abc import Sequence
 from itertools import pairwise
 
-from ..signals.answers import Hit, UsageRow
-from ..signals.model_names import makers_name
-from ..signals.projects import last_name
-from ..signals.report import Overview
-from ..signals.wording import UNKNOWN as UNKNOWN
-from ..signals.wording import compact as compact
-from ..signals.wording import counted as counted
-from ..signals.wording import milliseconds as milliseconds
-from ..signals.wording import span as span
+from ctxstats.signals.answers import Hit, UsageRow
+from ctxstats.signals.model_names import makers_name
+from ctxstats.signals.projects import last_name
+from ctxstats.signals.report import Overview
+from ctxstats.signals.wording import UNKNOWN as UNKNOWN
+from ctxstats.signals.wording import compact as compact
+from ctxstats.signals.wording import counted as counted
+from ctxstats.signals.wording import milliseconds as milliseconds
+from ctxstats.signals.wording import span as span
 
 _LEVELS = "▁▂▃▄▅▆▇█"
 _EIGHTHS = " ▏▎▍▌▋▊▉"

@@ -3,20 +3,29 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ctxstats.signals.answers import Totals, UsageRow
+from ctxstats.signals.gaps import reasons_of
+from ctxstats.signals.limits import Limit
+from ctxstats.signals.report import Bill, Finding, Overview
+from ctxstats.signals.wording import server_name
+from ctxstats.views.bounds import cost_of, footnote, unlogged_part
+from ctxstats.views.inert import one_line
+from ctxstats.views.limits import limit_lines, top_spenders
+from ctxstats.views.listings import ShortId
+from ctxstats.views.numbers import (
+    about,
+    compact,
+    counted,
+    money,
+    percent,
+    project_name,
+    span,
+    sparkline,
+    when,
+)
+from ctxstats.views.story import joined
+from ctxstats.views.terminal import Screen
 from rich.text import Text
-
-from ..signals.answers import Totals, UsageRow
-from ..signals.gaps import reasons_of
-from ..signals.limits import Limit
-from ..signals.report import Bill, Finding, Overview
-from ..signals.wording import server_name
-from .bounds import cost_of, footnote, unlogged_part
-from .inert import one_line
-from .limits import limit_lines, top_spenders
-from .listings import ShortId
-from .numbers import about, compact, counted, money, percent, project_name, span, sparkline, when
-from .story import joined
-from .terminal import Screen
 
 _LABEL = 7
 _NEARLY_FULL = 0.9

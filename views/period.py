@@ -3,16 +3,15 @@
 from collections.abc import Iterable, Iterator
 from datetime import date
 
+from ctxstats.signals.answers import Totals, UsageRow, known_total
+from ctxstats.signals.gaps import added_reasons
+from ctxstats.signals.report import Bill, Report
+from ctxstats.signals.wording import hook_name, server_name
+from ctxstats.views.bounds import headline, unlogged_part, why_lower_bound
+from ctxstats.views.finding_kinds import KINDS, Wording
+from ctxstats.views.numbers import about, counted, milliseconds, percent
+from ctxstats.views.story import joined
 from msgspec import Struct
-
-from ..signals.answers import Totals, UsageRow, known_total
-from ..signals.gaps import added_reasons
-from ..signals.report import Bill, Report
-from ..signals.wording import hook_name, server_name
-from .bounds import headline, unlogged_part, why_lower_bound
-from .finding_kinds import KINDS, Wording
-from .numbers import about, counted, milliseconds, percent
-from .story import joined
 
 _RATES = {
     "runtime.tool_interception_rate": "Raw calls that hooks saw",

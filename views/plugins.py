@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 
+from ctxstats.signals.answers import Totals
+from ctxstats.signals.report import Bill
+from ctxstats.signals.wording import hook_name, server_name
+from ctxstats.views.bounds import bill_cost, cost_of, footnote
+from ctxstats.views.inert import inert
+from ctxstats.views.numbers import about, compact, counted, milliseconds, money, percent
+from ctxstats.views.story import joined
+from ctxstats.views.terminal import Screen
 from rich.text import Text
-
-from ..signals.answers import Totals
-from ..signals.report import Bill
-from ..signals.wording import hook_name, server_name
-from .bounds import bill_cost, cost_of, footnote
-from .inert import inert
-from .numbers import about, compact, counted, milliseconds, money, percent
-from .story import joined
-from .terminal import Screen
 
 _KINDS = {"plugin": "plugin", "hook": "hook", "mcp_server": "MCP server", "skills": "skills"}
 

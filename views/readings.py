@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..signals.declare import Signal, Type
-from ..signals.reading import Basis, Reading
-from .bounds import marked
-from .inert import one_line
-from .numbers import UNKNOWN, counted, latency, milliseconds, money, percent
+from ctxstats.signals.declare import Signal, Type
+from ctxstats.signals.reading import Basis, Reading
+from ctxstats.views.bounds import marked
+from ctxstats.views.inert import one_line
+from ctxstats.views.numbers import UNKNOWN, counted, latency, milliseconds, money, percent
 
 
 def describe(signal: Signal, reading: Reading) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..signals.catalogue import SECTIONS
-from ..signals.declare import Better, Signal
+from ctxstats.signals.catalogue import SECTIONS
+from ctxstats.signals.declare import Better, Signal
 
 _INTRODUCTION = Path(__file__).with_name("templates") / "signals.md"
 

@@ -1,11 +1,10 @@
 """The screen of `show`."""
 
+from ctxstats.signals.report import Finding, Report
+from ctxstats.views.inert import inert, one_line
+from ctxstats.views.story import Story, finding_line, joined
+from ctxstats.views.terminal import Screen
 from rich.text import Text
-
-from ..signals.report import Finding, Report
-from .inert import inert, one_line
-from .story import Story, finding_line, joined
-from .terminal import Screen
 
 
 def show_session(screen: Screen, report: Report, short_id: str, *, every_signal: bool) -> None:
@@ -43,8 +42,8 @@ def _show_findings(screen: Screen, findings: list[Finding], short_id: str) -> No
 
 
 def _show_signals(screen: Screen, report: Report) -> None:
-    from ..signals.catalogue import SECTIONS
-    from .readings import describe
+    from ctxstats.signals.catalogue import SECTIONS
+    from ctxstats.views.readings import describe
 
     for section, signals in SECTIONS.items():
         readings = [(s, report.signals[s.id]) for s in signals if s.id in report.signals]

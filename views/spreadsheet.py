@@ -4,9 +4,8 @@ import csv
 import io
 from collections.abc import Sequence
 
+from ctxstats.views.inert import inert
 from msgspec import Struct
-
-from .inert import inert
 
 
 def as_csv(fields: Sequence[str], rows: Sequence[Struct]) -> bytes:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from ..signals.reading import Basis, Reading, unknown
-from ..signals.report import CompactionRow, Finding, Heavy, Report
-from ..signals.wording import hook_name, server_name
-from .bounds import cost_of, unlogged_part
-from .inert import one_line
-from .numbers import (
+from ctxstats.signals.reading import Basis, Reading, unknown
+from ctxstats.signals.report import CompactionRow, Finding, Heavy, Report
+from ctxstats.signals.wording import hook_name, server_name
+from ctxstats.views.bounds import cost_of, unlogged_part
+from ctxstats.views.inert import one_line
+from ctxstats.views.numbers import (
     about,
     clock,
     compact,

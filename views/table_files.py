@@ -7,10 +7,9 @@ from itertools import islice
 from typing import BinaryIO
 
 import msgspec
-
-from .inert import escaped_json
-from .spreadsheet import cell
-from .tables import Table
+from ctxstats.views.inert import escaped_json
+from ctxstats.views.spreadsheet import cell
+from ctxstats.views.tables import Table
 
 _ROWS_A_GROUP = 20_000
 

@@ -4,14 +4,13 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any, NamedTuple, get_args, get_type_hints
 
+from ctxstats.signals.catalogue import SIGNALS
+from ctxstats.signals.declare import Signal, Type
+from ctxstats.signals.event_rows import EventRow
+from ctxstats.signals.reading import Reading
+from ctxstats.signals.report import Report
+from ctxstats.views.documents import session_entry, timestamp
 from msgspec.structs import asdict
-
-from ..signals.catalogue import SIGNALS
-from ..signals.declare import Signal, Type
-from ..signals.event_rows import EventRow
-from ..signals.reading import Reading
-from ..signals.report import Report
-from .documents import session_entry, timestamp
 
 Row = dict[str, Any]
 

@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..signals.catalogue import SECTIONS
-from ..signals.comparison.amounts import READING_IDS
-from ..signals.comparison.cohort_sums import Cohort, LeftOut, Moments
-from ..signals.comparison.cohorts import StrategyFit
-from ..signals.declare import Signal, Type
-from . import cohorts
-from .cohorts_figures import format_of
-from .documents import signal_entry
-from .numbers import compact, counted, when
-from .terminal import Column, Screen
+from ctxstats.signals.catalogue import SECTIONS
+from ctxstats.signals.comparison.amounts import READING_IDS
+from ctxstats.signals.comparison.cohort_sums import Cohort, LeftOut, Moments
+from ctxstats.signals.comparison.cohorts import StrategyFit
+from ctxstats.signals.declare import Signal, Type
+from ctxstats.views import cohorts
+from ctxstats.views.cohorts_figures import format_of
+from ctxstats.views.documents import signal_entry
+from ctxstats.views.numbers import compact, counted, when
+from ctxstats.views.terminal import Column, Screen
 
 _SPLITS = ("--plugin", "--date", "--model", "--handoff")
 _HOW = "A ratio is the sum above the line over the sum below. The rest are means of sessions."

@@ -5,11 +5,10 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from ctxstats.views.inert import inert, one_line
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
-
-from .inert import inert, one_line
 
 _WIDEST = 120
 _GUTTER = "  "

@@ -2,11 +2,18 @@
 
 from collections import Counter
 
-from ..signals.answers import ToolUsage, Totals, Unpriced, UsageRow
-from ..signals.wording import server_name
-from .bounds import UNLOGGED, cost_of, footnote, headline, marked_estimate, unlogged_part
-from .listings import LIST_PRICES, WHOLE_LABEL, ShortId
-from .numbers import (
+from ctxstats.signals.answers import ToolUsage, Totals, Unpriced, UsageRow
+from ctxstats.signals.wording import server_name
+from ctxstats.views.bounds import (
+    UNLOGGED,
+    cost_of,
+    footnote,
+    headline,
+    marked_estimate,
+    unlogged_part,
+)
+from ctxstats.views.listings import LIST_PRICES, WHOLE_LABEL, ShortId
+from ctxstats.views.numbers import (
     UNKNOWN,
     bar,
     compact,
@@ -15,9 +22,9 @@ from .numbers import (
     project_name,
     tool_name,
 )
-from .rows import PERIODS, leading_rows
-from .story import joined
-from .terminal import Column, Screen
+from ctxstats.views.rows import PERIODS, leading_rows
+from ctxstats.views.story import joined
+from ctxstats.views.terminal import Column, Screen
 
 _BAR = 14
 

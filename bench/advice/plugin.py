@@ -4,12 +4,12 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...errors import UserError
-from ...files import write_private
-from ...signals.advice import Generated
-from ...views.sharing import SharedEntry
-from ..client_settings import read_json
-from .recipes import choose_recipes
+from ctxstats.bench.advice.recipes import choose_recipes
+from ctxstats.bench.client_settings import read_json
+from ctxstats.errors import UserError
+from ctxstats.files import write_private
+from ctxstats.signals.advice import Generated
+from ctxstats.views.sharing import SharedEntry
 
 NAME = "ctx-stats-recipes"
 FOR_CODEX = "AGENTS.md"

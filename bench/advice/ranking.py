@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from ...signals.advice import Advice, Ranking
-from ...signals.analysis.carry import total
-from ...signals.answers import known_total
-from ...signals.gaps import reasons_of
-from ...signals.report import Finding, Report
-from ...views.finding_kinds import KINDS
-from .recipes import entries
+from ctxstats.bench.advice.recipes import entries
+from ctxstats.signals.advice import Advice, Ranking
+from ctxstats.signals.analysis.carry import total
+from ctxstats.signals.answers import known_total
+from ctxstats.signals.gaps import reasons_of
+from ctxstats.signals.report import Finding, Report
+from ctxstats.views.finding_kinds import KINDS
 
 _LEAST_DOLLARS = 0.05
 _LEAST_SHARE = 0.002

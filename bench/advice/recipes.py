@@ -6,13 +6,12 @@ from functools import cache
 from pathlib import Path
 
 import msgspec
+from ctxstats.events.sizes import estimate_tokens
+from ctxstats.signals.advice import Generated, Weighed
+from ctxstats.signals.answers import known_total
+from ctxstats.signals.habits import Habit
+from ctxstats.views.sharing import SharedEntry
 from msgspec import Struct
-
-from ...events.sizes import estimate_tokens
-from ...signals.advice import Generated, Weighed
-from ...signals.answers import known_total
-from ...signals.habits import Habit
-from ...views.sharing import SharedEntry
 
 # The profile `events/profiles/ctx-stats-recipes.toml` knows the plugin by this line.
 _HEADING = "Low-output recipes (ctx-stats). Never hide a failure or an exit code.\n"

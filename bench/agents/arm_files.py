@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from ctxstats.bench.client_settings import read_json
+from ctxstats.errors import UserError
 from msgspec import Struct
-
-from ...errors import UserError
-from ..client_settings import read_json
 
 _MANIFEST = ".claude-plugin/plugin.json"
 _CALLED_BY_NAME = ("skills", "commands", "agents")

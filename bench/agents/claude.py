@@ -9,22 +9,26 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-
-from ...errors import UserError
-from ...files import write_private
-from ...hooks import client, entries, script
-from ...paths import claude_config_dirs
-from ...runtime.parts import SERVER
-from ..client_settings import check_hooks, merged, read_json
-from ..suite import Arm
-from . import runtime_arm
-from .arm_files import read_plugin, read_servers
-from .claude_login import in_own_folder, login_settings, login_status, login_survives_a_move
-from .client import Launch, about
-from .job import Job
-from .progress import Progress
-from .streams import see_claude
-from .surroundings import filled_in, own_variables, users_environment
+from ctxstats.bench.agents import runtime_arm
+from ctxstats.bench.agents.arm_files import read_plugin, read_servers
+from ctxstats.bench.agents.claude_login import (
+    in_own_folder,
+    login_settings,
+    login_status,
+    login_survives_a_move,
+)
+from ctxstats.bench.agents.client import Launch, about
+from ctxstats.bench.agents.job import Job
+from ctxstats.bench.agents.progress import Progress
+from ctxstats.bench.agents.streams import see_claude
+from ctxstats.bench.agents.surroundings import filled_in, own_variables, users_environment
+from ctxstats.bench.client_settings import check_hooks, merged, read_json
+from ctxstats.bench.suite import Arm
+from ctxstats.errors import UserError
+from ctxstats.files import write_private
+from ctxstats.hooks import client, entries, script
+from ctxstats.paths import claude_config_dirs
+from ctxstats.runtime.parts import SERVER
 
 # Not --strict-mcp-config: it would also drop the servers of the arm's plugin, without a word.
 _OPTIONS = (

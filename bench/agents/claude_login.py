@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-
-from ...files import write_private
-from ...hooks import settings
-from ...paths import claude_config_dirs
-from ...processes import Finished, run_in_group
+from ctxstats.files import write_private
+from ctxstats.hooks import settings
+from ctxstats.paths import claude_config_dirs
+from ctxstats.processes import Finished, run_in_group
 
 _LOGIN_KEYS = (
     "apiKeyHelper",

@@ -5,12 +5,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
+from ctxstats.bench.agents.job import Job
+from ctxstats.bench.agents.progress import Progress
+from ctxstats.bench.suite import Arm
+from ctxstats.errors import UserError
 from msgspec import Struct
-
-from ...errors import UserError
-from ..suite import Arm
-from .job import Job
-from .progress import Progress
 
 
 class Launch(Struct):

@@ -8,20 +8,19 @@ from pathlib import Path
 from typing import Any
 
 import tomli_w
-
-from ...errors import UserError
-from ...files import write_private
-from ...paths import make_private_folder
-from ...processes import run_in_group
-from ...userfiles import read_toml
-from ..client_settings import merged
-from ..suite import Arm
-from .arm_files import read_servers
-from .client import ArmError, Launch, about
-from .job import Job
-from .progress import Progress
-from .streams import see_codex
-from .surroundings import filled_in, own_variables, users_environment
+from ctxstats.bench.agents.arm_files import read_servers
+from ctxstats.bench.agents.client import ArmError, Launch, about
+from ctxstats.bench.agents.job import Job
+from ctxstats.bench.agents.progress import Progress
+from ctxstats.bench.agents.streams import see_codex
+from ctxstats.bench.agents.surroundings import filled_in, own_variables, users_environment
+from ctxstats.bench.client_settings import merged
+from ctxstats.bench.suite import Arm
+from ctxstats.errors import UserError
+from ctxstats.files import write_private
+from ctxstats.paths import make_private_folder
+from ctxstats.processes import run_in_group
+from ctxstats.userfiles import read_toml
 
 _LOGIN_KEYS = (
     "model_provider",

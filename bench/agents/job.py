@@ -3,13 +3,12 @@
 from enum import StrEnum
 from pathlib import Path
 
+from ctxstats.bench.suite import Arm
+from ctxstats.events.reports import Lines
+from ctxstats.paths import Paths
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.report import Report
 from msgspec import Struct
-
-from ...events.reports import Lines
-from ...paths import Paths
-from ...signals.declare import Sheet
-from ...signals.report import Report
-from ..suite import Arm
 
 
 class Job(Struct, kw_only=True):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .job import Outside
+from ctxstats.bench.agents.job import Outside
 
 # Left alone, Claude Code retries a bad key for minutes, and Codex waits for a network for ever.
 _PATIENCE_SECONDS = 3

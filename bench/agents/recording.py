@@ -6,22 +6,22 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 
-from ...daemon.alone import perform_alone
-from ...daemon.sending import send
-from ...daemon.setup import Setup
-from ...errors import UserError
-from ...events.profile import EXPERIMENT
-from ...events.reports import TaskReport
-from ...paths import Paths
-from ...protocol import CatchUp, Import, Operation
-from ...signals.declare import Sheet
-from ...store.database import open_for_reading
-from ...store.filters import Filters
-from ...store.reloading import load_session
-from ...store.sessions import list_sessions, load_report
-from .job import Attempt, Job, Recording
-from .progress import Follower
-from .running import CLIENTS, outputs
+from ctxstats.bench.agents.job import Attempt, Job, Recording
+from ctxstats.bench.agents.progress import Follower
+from ctxstats.bench.agents.running import CLIENTS, outputs
+from ctxstats.daemon.alone import perform_alone
+from ctxstats.daemon.sending import send
+from ctxstats.daemon.setup import Setup
+from ctxstats.errors import UserError
+from ctxstats.events.profile import EXPERIMENT
+from ctxstats.events.reports import TaskReport
+from ctxstats.paths import Paths
+from ctxstats.protocol import CatchUp, Import, Operation
+from ctxstats.signals.declare import Sheet
+from ctxstats.store.database import open_for_reading
+from ctxstats.store.filters import Filters
+from ctxstats.store.reloading import load_session
+from ctxstats.store.sessions import list_sessions, load_report
 
 _SENDER = "bench"
 _PATIENCE_SECONDS = 600

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from ...events.redaction import redact
-from ...paths import make_private_folder
-from ...processes import Finished, run_in_group
-from ..suite import Arm
-from . import claude, codex, runtime_arm
-from .client import Client
-from .job import Attempt, Job, Outside
-from .progress import Follower, Progress
+from ctxstats.bench.agents import claude, codex, runtime_arm
+from ctxstats.bench.agents.client import Client
+from ctxstats.bench.agents.job import Attempt, Job, Outside
+from ctxstats.bench.agents.progress import Follower, Progress
+from ctxstats.bench.suite import Arm
+from ctxstats.events.redaction import redact
+from ctxstats.paths import make_private_folder
+from ctxstats.processes import Finished, run_in_group
 
 CLIENTS: dict[str, Client] = {"claude": claude, "codex": codex}
 

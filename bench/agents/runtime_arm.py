@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ...config import load_config
-from ...daemon.answerer import await_answers, kept_alive
-from ...errors import UserError
-from ...hooks import answering, client, entries, mcp_entry
-from ...paths import Paths
-from ...runtime import hookup, switches
-from ...runtime.packs import indexes
-from ...runtime.parts import SERVER, Part
-from ...runtime.site import Site
-from .job import Job
+from ctxstats.bench.agents.job import Job
+from ctxstats.config import load_config
+from ctxstats.daemon.answerer import await_answers, kept_alive
+from ctxstats.errors import UserError
+from ctxstats.hooks import answering, client, entries, mcp_entry
+from ctxstats.paths import Paths
+from ctxstats.runtime import hookup, switches
+from ctxstats.runtime.packs import indexes
+from ctxstats.runtime.parts import SERVER, Part
+from ctxstats.runtime.site import Site
 
 # No tool of ours may do what the suite denies to the baseline.
 _STANDS_IN_FOR = {

@@ -5,10 +5,9 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
+from ctxstats.bench.agents.job import Outside
+from ctxstats.bench.agents.progress import Progress, failure_of
 from msgspec import Struct
-
-from .job import Outside
-from .progress import Progress, failure_of
 
 T = TypeVar("T")
 

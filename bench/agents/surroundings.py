@@ -4,7 +4,7 @@ import os
 import re
 from typing import Any
 
-from .job import Job
+from ctxstats.bench.agents.job import Job
 
 _OF_AN_ENCLOSING_SESSION = re.compile(
     r"CLAUDECODE|AI_AGENT|CLAUDE_(PID|PROJECT_DIR|ENV_FILE|EFFORT|SESSION_ID|PLUGIN_\w+)"

@@ -11,9 +11,9 @@ import threading
 from contextlib import suppress
 from functools import partial
 
-from ...config import AlertSettings
-from ...views.inert import one_line
-from .rules import Alert
+from ctxstats.cli.alerts.rules import Alert
+from ctxstats.config import AlertSettings
+from ctxstats.views.inert import one_line
 
 logger = logging.getLogger(__name__)
 

@@ -5,14 +5,13 @@ import time
 from sqlite3 import Connection
 
 import msgspec
-
-from ...config import Config
-from ...events.sizes import digest
-from ...files import write_private
-from ...paths import Paths
-from ...signals.report import Report
-from .delivery import deliver
-from .rules import Alert, due_alerts
+from ctxstats.cli.alerts.delivery import deliver
+from ctxstats.cli.alerts.rules import Alert, due_alerts
+from ctxstats.config import Config
+from ctxstats.events.sizes import digest
+from ctxstats.files import write_private
+from ctxstats.paths import Paths
+from ctxstats.signals.report import Report
 
 _Sent = dict[str, float]
 """Until when to remember each, by digests of its session and its key."""

@@ -6,20 +6,19 @@ from datetime import date, datetime
 from sqlite3 import Connection
 from typing import NamedTuple
 
+from ctxstats.cli.status_board import loop_ends_at
+from ctxstats.config import AlertKind, AlertSettings
+from ctxstats.events.types import Client
+from ctxstats.signals.outline import State
+from ctxstats.signals.report import Overview
+from ctxstats.store import usage
+from ctxstats.store.findings import findings_of
+from ctxstats.store.limits import bare_limits
+from ctxstats.store.sessions import call_in_flight, hooked_sessions, short_id
+from ctxstats.views.bounds import cost_of, marked
+from ctxstats.views.limits import client_name, limit_line
+from ctxstats.views.numbers import money
 from msgspec.structs import replace
-
-from ...config import AlertKind, AlertSettings
-from ...events.types import Client
-from ...signals.outline import State
-from ...signals.report import Overview
-from ...store import usage
-from ...store.findings import findings_of
-from ...store.limits import bare_limits
-from ...store.sessions import call_in_flight, hooked_sessions, short_id
-from ...views.bounds import cost_of, marked
-from ...views.limits import client_name, limit_line
-from ...views.numbers import money
-from ..status_board import loop_ends_at
 
 _FRESH_SECONDS = 600
 _DAY = 86_400

@@ -4,7 +4,7 @@ import argparse
 import shlex
 from pathlib import Path
 
-from ...errors import UserError
+from ctxstats.errors import UserError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,9 +19,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ...bench.repository import GitError, top_of
-    from ...bench.starter import starter_suite
-    from ...views.terminal import Screen
+    from ctxstats.bench.repository import GitError, top_of
+    from ctxstats.bench.starter import starter_suite
+    from ctxstats.views.terminal import Screen
 
     try:
         repo = top_of(Path.cwd())

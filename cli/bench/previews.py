@@ -5,28 +5,27 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
+from ctxstats.bench import agents
+from ctxstats.bench.folder import Folder
+from ctxstats.bench.forecast import Plan, lacks_price, plan
+from ctxstats.bench.ledger import Ledger
+from ctxstats.bench.stage import Rehearsal, Stage
+from ctxstats.bench.suite import Suite
+from ctxstats.bench.suite_checks import Place, SuiteMistakeError
+from ctxstats.bench.workspace import workspace
+from ctxstats.bench.worktree import Outcome
+from ctxstats.cli.asking import answering, print_json, warn
+from ctxstats.daemon.setup import Setup
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.signals.comparison.arms import MEASURES
+from ctxstats.signals.comparison.power import FEWEST_PAIRS
+from ctxstats.store.filters import Filters
+from ctxstats.store.sessions import list_sessions
+from ctxstats.views.bounds import marked
+from ctxstats.views.numbers import about, counted, money, percent, span
+from ctxstats.views.terminal import Screen
 from msgspec.structs import asdict
-
-from ...bench import agents
-from ...bench.folder import Folder
-from ...bench.forecast import Plan, lacks_price, plan
-from ...bench.ledger import Ledger
-from ...bench.stage import Rehearsal, Stage
-from ...bench.suite import Suite
-from ...bench.suite_checks import Place, SuiteMistakeError
-from ...bench.workspace import workspace
-from ...bench.worktree import Outcome
-from ...daemon.setup import Setup
-from ...errors import UserError
-from ...paths import Paths
-from ...signals.comparison.arms import MEASURES
-from ...signals.comparison.power import FEWEST_PAIRS
-from ...store.filters import Filters
-from ...store.sessions import list_sessions
-from ...views.bounds import marked
-from ...views.numbers import about, counted, money, percent, span
-from ...views.terminal import Screen
-from ..asking import answering, print_json, warn
 
 _LATEST_SESSIONS = 500
 _LABEL = 9

@@ -4,13 +4,12 @@ import argparse
 from pathlib import Path
 
 import msgspec
-
-from ...bench.result_files import AGGREGATE, read
-from ...errors import UserError
-from ...signals.comparison.results import Aggregate
-from ...views.documents import document
-from ..amounts import dollars
-from ..output import add_output, chosen_format, delivered
+from ctxstats.bench.result_files import AGGREGATE, read
+from ctxstats.cli.amounts import dollars
+from ctxstats.cli.output import add_output, chosen_format, delivered
+from ctxstats.errors import UserError
+from ctxstats.signals.comparison.results import Aggregate
+from ctxstats.views.documents import document
 
 _FORMATS = ("text", "md", "html", "json")
 
@@ -32,10 +31,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ...views.bench.account import LEFT_OUT
-    from ...views.bench.sharing import shareable_aggregate
-    from ...views.bench.terminal import show_aggregate
-    from ...views.terminal import Screen
+    from ctxstats.views.bench.account import LEFT_OUT
+    from ctxstats.views.bench.sharing import shareable_aggregate
+    from ctxstats.views.bench.terminal import show_aggregate
+    from ctxstats.views.terminal import Screen
 
     kind = chosen_format(args, _FORMATS, "md" if args.output else "text")
     if kind == "text" and args.output:
@@ -55,9 +54,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _document(aggregate: Aggregate, kind: str, shared: bool, spend: float | None) -> bytes:
-    from ...views.bench.account import LEFT_OUT, account, monthly_saving
-    from ...views.bench.markdown import report_note
-    from ...views.page.bench import bench_page
+    from ctxstats.views.bench.account import LEFT_OUT, account, monthly_saving
+    from ctxstats.views.bench.markdown import report_note
+    from ctxstats.views.page.bench import bench_page
 
     if kind != "json":
         write = bench_page if kind == "html" else report_note

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from .. import options
-from ..amounts import dollars
+from ctxstats.cli import options
+from ctxstats.cli.amounts import dollars
 
 _EPILOG = """\
 Each run is a real session of the suite's model, billed to your account. The agent,
@@ -29,8 +29,8 @@ def run(args: argparse.Namespace) -> int:
     if not (args.out or args.dry_run or args.rehearse):
         args.refuse("--out DIR is required, unless you pass --dry-run or --rehearse")
 
-    from ...bench.suite_checks import SuiteMistakeError, checked_suite
-    from . import previews, running
+    from ctxstats.bench.suite_checks import SuiteMistakeError, checked_suite
+    from ctxstats.cli.bench import previews, running
 
     suite = checked_suite(args.suite)
     act = previews.rehearse if args.rehearse else previews.dry_run if args.dry_run else running.run

@@ -6,23 +6,28 @@ import sys
 from collections.abc import Iterator
 
 import msgspec
-
-from ...bench import agents
-from ...bench.folder import Folder, Protocol, Record
-from ...bench.ledger import Ledger
-from ...bench.runner import CapReachedError, Progress, Runner, StoppedError, settle_killed_runs
-from ...bench.schedule import DISCOVERY
-from ...bench.stage import Stage
-from ...bench.suite import Suite
-from ...bench.workspace import clear_abandoned, workspace
-from ...signals.comparison.results import Aggregate
-from ...views.bench.terminal import show_aggregate
-from ...views.bounds import marked
-from ...views.inert import one_line
-from ...views.numbers import counted, span
-from ...views.terminal import Screen
-from ..asking import print_json, warn
-from .previews import check_worth_running
+from ctxstats.bench import agents
+from ctxstats.bench.folder import Folder, Protocol, Record
+from ctxstats.bench.ledger import Ledger
+from ctxstats.bench.runner import (
+    CapReachedError,
+    Progress,
+    Runner,
+    StoppedError,
+    settle_killed_runs,
+)
+from ctxstats.bench.schedule import DISCOVERY
+from ctxstats.bench.stage import Stage
+from ctxstats.bench.suite import Suite
+from ctxstats.bench.workspace import clear_abandoned, workspace
+from ctxstats.cli.asking import print_json, warn
+from ctxstats.cli.bench.previews import check_worth_running
+from ctxstats.signals.comparison.results import Aggregate
+from ctxstats.views.bench.terminal import show_aggregate
+from ctxstats.views.bounds import marked
+from ctxstats.views.inert import one_line
+from ctxstats.views.numbers import counted, span
+from ctxstats.views.terminal import Screen
 
 _RESUME = "The same command resumes"
 

@@ -7,15 +7,15 @@ import sys
 import uuid
 from typing import NoReturn
 
-from ...bench import trial
-from ...bench.trial_arguments import Wish, read_arguments
-from ...bench.trial_subjects import find_subject
-from ...daemon.sending import send
-from ...errors import UserError
-from ...hooks import client, scope
-from ...paths import Paths
-from ...store.trials import ON, Assignment, assignment_of
-from ..asking import answering, is_recording, warn
+from ctxstats.bench import trial
+from ctxstats.bench.trial_arguments import Wish, read_arguments
+from ctxstats.bench.trial_subjects import find_subject
+from ctxstats.cli.asking import answering, is_recording, warn
+from ctxstats.daemon.sending import send
+from ctxstats.errors import UserError
+from ctxstats.hooks import client, scope
+from ctxstats.paths import Paths
+from ctxstats.store.trials import ON, Assignment, assignment_of
 
 _EPILOG = """\
 Use it in place of `claude`. The side is not shown, so that it can't sway you.

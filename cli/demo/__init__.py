@@ -12,19 +12,19 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from ...daemon import control
-from ...errors import UserError
-from ...paths import Paths
-from ...protocol import CatchUp, Connection
-from ...signals.report import Report
-from ...store.database import open_for_reading
-from ...store.sessions import load_report
-from ...views.documents import report_entry
-from ...views.session import show_session
-from ...views.terminal import Screen
-from .. import options
-from ..asking import print_json
-from .playback import SESSION, play
+from ctxstats.cli import options
+from ctxstats.cli.asking import print_json
+from ctxstats.cli.demo.playback import SESSION, play
+from ctxstats.daemon import control
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.protocol import CatchUp, Connection
+from ctxstats.signals.report import Report
+from ctxstats.store.database import open_for_reading
+from ctxstats.store.sessions import load_report
+from ctxstats.views.documents import report_entry
+from ctxstats.views.session import show_session
+from ctxstats.views.terminal import Screen
 
 _PATIENCE_SECONDS = 60
 _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

@@ -9,11 +9,10 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from ctxstats.hooks import script
+from ctxstats.paths import Paths
+from ctxstats.views.documents import timestamp
 from msgspec import Struct
-
-from ...hooks import script
-from ...paths import Paths
-from ...views.documents import timestamp
 
 SAMPLE = Path(__file__).with_name("session.jsonl")
 SESSION = "5a3b1e00-c0de-4d1e-8a11-0123456789ab"

@@ -3,7 +3,7 @@
 import argparse
 from contextlib import suppress
 
-from .. import options
+from ctxstats.cli import options
 
 _EPILOG = """\
 It draws a tenth of each judge's scores, and shows you the rubric and the text
@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from .calibrating import calibrate
+    from ctxstats.cli.eval.calibrating import calibrate
 
     return calibrate(args)
 

@@ -4,19 +4,19 @@ import argparse
 import sys
 from collections.abc import Iterator
 
-from ...daemon.sending import send
-from ...daemon.setup import Setup
-from ...errors import UserError
-from ...evals.judges.answers import LEVELS
-from ...evals.judges.calibration import Agreement, Case, Group, groups
-from ...evals.judges.panel import Judge
-from ...paths import Paths
-from ...signals.judged import FEWEST_TELLING
-from ...views.numbers import counted
-from ...views.terminal import Screen
-from ..asking import answering, print_json
-from .calibrate import score_of
-from .judging import chosen_judges
+from ctxstats.cli.asking import answering, print_json
+from ctxstats.cli.eval.calibrate import score_of
+from ctxstats.cli.eval.judging import chosen_judges
+from ctxstats.daemon.sending import send
+from ctxstats.daemon.setup import Setup
+from ctxstats.errors import UserError
+from ctxstats.evals.judges.answers import LEVELS
+from ctxstats.evals.judges.calibration import Agreement, Case, Group, groups
+from ctxstats.evals.judges.panel import Judge
+from ctxstats.paths import Paths
+from ctxstats.signals.judged import FEWEST_TELLING
+from ctxstats.views.numbers import counted
+from ctxstats.views.terminal import Screen
 
 
 def calibrate(args: argparse.Namespace) -> int:

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from .. import options
-from ..amounts import dollars, seconds
+from ctxstats.cli import options
+from ctxstats.cli.amounts import dollars, seconds
 
 _EPILOG = """\
 Each prompt is two real sessions in an empty folder, billed to your account. It
@@ -46,6 +46,6 @@ def run(args: argparse.Namespace) -> int:
     if not args.model.strip():
         args.refuse("the --model is empty")
 
-    from .collecting import collect
+    from ctxstats.cli.eval.collecting import collect
 
     return collect(args)

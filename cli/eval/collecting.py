@@ -6,20 +6,20 @@ import shlex
 import sys
 from pathlib import Path
 
-from ...bench import agents
-from ...bench.suite import Arm, Suite
-from ...bench.workspace import clear_abandoned, locked
-from ...errors import UserError
-from ...evals.cases import Prompt, named, read_prompts
-from ...evals.collect import GUARDED, Collection, Limits
-from ...paths import make_folders
-from ...userfiles import MOST_SETTINGS_BYTES, read_user_text
-from ...views.bounds import footnote, marked
-from ...views.inert import one_line
-from ...views.numbers import counted
-from ...views.terminal import Screen
-from .. import deleting
-from ..asking import print_json, warn
+from ctxstats.bench import agents
+from ctxstats.bench.suite import Arm, Suite
+from ctxstats.bench.workspace import clear_abandoned, locked
+from ctxstats.cli import deleting
+from ctxstats.cli.asking import print_json, warn
+from ctxstats.errors import UserError
+from ctxstats.evals.cases import Prompt, named, read_prompts
+from ctxstats.evals.collect import GUARDED, Collection, Limits
+from ctxstats.paths import make_folders
+from ctxstats.userfiles import MOST_SETTINGS_BYTES, read_user_text
+from ctxstats.views.bounds import footnote, marked
+from ctxstats.views.inert import one_line
+from ctxstats.views.numbers import counted
+from ctxstats.views.terminal import Screen
 
 
 def collect(args: argparse.Namespace) -> int:

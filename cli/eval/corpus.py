@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
-from ...errors import UserError
-from ...evals.cases import named
-from ...evals.thresholds import Threshold, refuse_unfit
-from ..amounts import seconds
-from ..asking import warn
-from .verdicts import add_verdict_options, conclude
+from ctxstats.cli.amounts import seconds
+from ctxstats.cli.asking import warn
+from ctxstats.cli.eval.verdicts import add_verdict_options, conclude
+from ctxstats.errors import UserError
+from ctxstats.evals.cases import named
+from ctxstats.evals.thresholds import Threshold, refuse_unfit
 
 _ALL_PASS = Threshold("failed", "max", 0)
 _SLOW_SECONDS = 5
@@ -48,11 +48,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ...evals.corpus.account import SHARES, account, counts_for
-    from ...evals.corpus.analyzer import Analyzer
-    from ...evals.corpus.checking import check_case
-    from ...evals.corpus.folder import Layout, read_corpus
-    from ...evals.corpus.schema import Schema
+    from ctxstats.evals.corpus.account import SHARES, account, counts_for
+    from ctxstats.evals.corpus.analyzer import Analyzer
+    from ctxstats.evals.corpus.checking import check_case
+    from ctxstats.evals.corpus.folder import Layout, read_corpus
+    from ctxstats.evals.corpus.schema import Schema
 
     cases = read_corpus(args.corpus, Layout(args.input, args.expected, args.label))
     classes = args.classes or sorted({case.expected for case in cases if case.expected})

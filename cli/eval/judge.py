@@ -2,7 +2,7 @@
 
 import argparse
 
-from .. import options
+from ctxstats.cli import options
 
 _EPILOG = """\
 Each score is one request through your own `claude -p`, billed to your account,
@@ -32,6 +32,6 @@ def run(args: argparse.Namespace) -> int:
     if not (all(args.sessions) and args.model.strip()):
         args.refuse("a SESSION or the --model is empty")
 
-    from .judging import judge
+    from ctxstats.cli.eval.judging import judge
 
     return judge(args)

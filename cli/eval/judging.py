@@ -6,24 +6,24 @@ from collections import defaultdict
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ...bench.agents import Outside, client_version
-from ...bench.workspace import clear_abandoned
-from ...daemon.sending import send
-from ...daemon.setup import Setup
-from ...errors import UserError
-from ...evals.judges import hearing
-from ...evals.judges.hearing import Forecast, Heard, Question, Skipped
-from ...evals.judges.panel import JUDGES, Judge
-from ...evals.judges.passages import Stored
-from ...events.redaction import redact
-from ...paths import Paths
-from ...signals.judged import VOID
-from ...store.sessions import list_sessions
-from ...views.inert import one_line
-from ...views.numbers import counted, money
-from ...views.terminal import Column, Screen
-from .. import options
-from ..asking import answering, print_json, warn
+from ctxstats.bench.agents import Outside, client_version
+from ctxstats.bench.workspace import clear_abandoned
+from ctxstats.cli import options
+from ctxstats.cli.asking import answering, print_json, warn
+from ctxstats.daemon.sending import send
+from ctxstats.daemon.setup import Setup
+from ctxstats.errors import UserError
+from ctxstats.evals.judges import hearing
+from ctxstats.evals.judges.hearing import Forecast, Heard, Question, Skipped
+from ctxstats.evals.judges.panel import JUDGES, Judge
+from ctxstats.evals.judges.passages import Stored
+from ctxstats.events.redaction import redact
+from ctxstats.paths import Paths
+from ctxstats.signals.judged import VOID
+from ctxstats.store.sessions import list_sessions
+from ctxstats.views.inert import one_line
+from ctxstats.views.numbers import counted, money
+from ctxstats.views.terminal import Column, Screen
 
 _MOST_FAILURES_IN_A_ROW = 3
 

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from ...evals.thresholds import refuse_unfit
-from ...userfiles import read_toml
-from .verdicts import add_verdict_options, conclude
+from ctxstats.cli.eval.verdicts import add_verdict_options, conclude
+from ctxstats.evals.thresholds import refuse_unfit
+from ctxstats.userfiles import read_toml
 
 _FILES = {
     "--prompts": "labelled prompts, as JSON lines",
@@ -22,9 +22,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ...evals.responses.account import account
-    from ...evals.responses.rubric import Rubric
-    from ...evals.responses.scoring import COUNTS, SHARES, score_files
+    from ctxstats.evals.responses.account import account
+    from ctxstats.evals.responses.rubric import Rubric
+    from ctxstats.evals.responses.scoring import COUNTS, SHARES, score_files
 
     refuse_unfit(args.thresholds, SHARES, COUNTS)
     rubric = read_toml(args.rubric, Rubric)

@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from ...evals.thresholds import Threshold, check
-from ..asking import warn
-from ..output import replacing
+from ctxstats.cli.asking import warn
+from ctxstats.cli.output import replacing
+from ctxstats.evals.thresholds import Threshold, check
 
 if TYPE_CHECKING:
-    from ...evals.report import Report
+    from ctxstats.evals.report import Report
 
 
 def add_verdict_options(parser: argparse.ArgumentParser) -> None:
@@ -35,10 +35,10 @@ def add_verdict_options(parser: argparse.ArgumentParser) -> None:
 
 
 def conclude(args: argparse.Namespace, report: "Report", thresholds: list[Threshold]) -> int:
-    from ...evals.junit import junit
-    from ...evals.report import markdown, show
-    from ...views.documents import document
-    from ...views.terminal import Screen
+    from ctxstats.evals.junit import junit
+    from ctxstats.evals.report import markdown, show
+    from ctxstats.views.documents import document
+    from ctxstats.views.terminal import Screen
 
     checks = [check(each, report.metrics, report.reasons) for each in thresholds]
     # First, so that a reader who closes the pipe does not cost CI its file.

@@ -7,17 +7,17 @@ from importlib.util import find_spec
 from sqlite3 import Connection
 from typing import TYPE_CHECKING, BinaryIO
 
-from ...errors import UserError
-from ...store.filters import Filters
-from ...store.sessions import list_sessions
-from ...views.documents import document, long_document, report_entry
-from .. import options
-from ..asking import answering
-from ..extras import install_advice
-from ..output import add_output, chosen_format, delivered
+from ctxstats.cli import options
+from ctxstats.cli.asking import answering
+from ctxstats.cli.extras import install_advice
+from ctxstats.cli.output import add_output, chosen_format, delivered
+from ctxstats.errors import UserError
+from ctxstats.store.filters import Filters
+from ctxstats.store.sessions import list_sessions
+from ctxstats.views.documents import document, long_document, report_entry
 
 if TYPE_CHECKING:
-    from .selection import Selection
+    from ctxstats.cli.export.selection import Selection
 
 _TABLES = ("csv", "jsonl", "parquet")
 _FORMATS = ("html", "md", "json", *_TABLES)
@@ -68,7 +68,7 @@ def _format(args: argparse.Namespace) -> str:
 
 
 def _select(args: argparse.Namespace, db: Connection) -> "Selection":
-    from .selection import Selection
+    from ctxstats.cli.export.selection import Selection
 
     filters = options.filters_of(args, db)
     if args.all or filters != Filters():
@@ -81,16 +81,16 @@ def _select(args: argparse.Namespace, db: Connection) -> "Selection":
 
 
 def _write_table(selection: "Selection", kind: str, events: bool, out: BinaryIO) -> None:
-    from ...views.table_files import write_csv, write_jsonl, write_parquet
-    from ...views.tables import event_table, session_table
+    from ctxstats.views.table_files import write_csv, write_jsonl, write_parquet
+    from ctxstats.views.tables import event_table, session_table
 
     table = event_table(selection.events()) if events else session_table(selection.reports())
     {"csv": write_csv, "jsonl": write_jsonl, "parquet": write_parquet}[kind](table, out)
 
 
 def _json(selection: "Selection", events: bool, partial: bool) -> Iterable[bytes]:
-    from ...views.sharing import LEFT_OUT
-    from ...views.tables import event_table
+    from ctxstats.views.sharing import LEFT_OUT
+    from ctxstats.views.tables import event_table
 
     head = {"partial": partial, **({"left_out": LEFT_OUT} if selection.shared else {})}
     if events:
@@ -104,7 +104,7 @@ def _json(selection: "Selection", events: bool, partial: bool) -> Iterable[bytes
 
 
 def _markdown(selection: "Selection") -> str:
-    from ...views.markdown import period_note, session_page
+    from ctxstats.views.markdown import period_note, session_page
 
     if selection.is_single:
         return session_page(next(selection.reports()), shared=selection.shared)
@@ -112,8 +112,8 @@ def _markdown(selection: "Selection") -> str:
 
 
 def _page(selection: "Selection") -> str:
-    from ...views.page.period import period_page
-    from ...views.page.session import session_page
+    from ctxstats.views.page.period import period_page
+    from ctxstats.views.page.session import session_page
 
     if selection.is_single:
         return session_page(next(selection.reports()), selection.course(), shared=selection.shared)

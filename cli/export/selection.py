@@ -4,20 +4,20 @@ from collections.abc import Iterator
 from functools import cached_property
 from sqlite3 import Connection
 
-from ...daemon.setup import Setup
-from ...paths import Paths
-from ...signals.course import Course, course
-from ...signals.event_rows import EventRow, event_rows
-from ...signals.report import Report
-from ...signals.session import Knowledge
-from ...store import usage
-from ...store.bills import pooled_bills
-from ...store.filters import Filters
-from ...store.reloading import load_sheet
-from ...store.sessions import load_report
-from ...views.period import Period
-from ...views.sharing import SharedEntry, for_views, shareable, shared_entry
-from ...views.sharing.names import Labels
+from ctxstats.daemon.setup import Setup
+from ctxstats.paths import Paths
+from ctxstats.signals.course import Course, course
+from ctxstats.signals.event_rows import EventRow, event_rows
+from ctxstats.signals.report import Report
+from ctxstats.signals.session import Knowledge
+from ctxstats.store import usage
+from ctxstats.store.bills import pooled_bills
+from ctxstats.store.filters import Filters
+from ctxstats.store.reloading import load_sheet
+from ctxstats.store.sessions import load_report
+from ctxstats.views.period import Period
+from ctxstats.views.sharing import SharedEntry, for_views, shareable, shared_entry
+from ctxstats.views.sharing.names import Labels
 
 
 class Selection:

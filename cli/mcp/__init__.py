@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 
-from ..main import INTERRUPTED
+from ctxstats.cli.main import INTERRUPTED
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(_: argparse.Namespace) -> int:
     await_client("`ctx-stats install --mcp`")
-    from .server import Server
+    from ctxstats.cli.mcp.server import Server
 
     Server().run("stdio")
     return 0

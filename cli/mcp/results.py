@@ -1,15 +1,14 @@
 """What the MCP tools return. Every list is capped, and every text from a session is quoted."""
 
 import msgspec
+from ctxstats.signals import answers, report
+from ctxstats.signals.declare import Signal
+from ctxstats.signals.reading import Reading
+from ctxstats.views.documents import timestamp
+from ctxstats.views.explanation import Item
+from ctxstats.views.quoting import named, quoted
+from ctxstats.views.readings import describe
 from pydantic import BaseModel
-
-from ...signals import answers, report
-from ...signals.declare import Signal
-from ...signals.reading import Reading
-from ...views.documents import timestamp
-from ...views.explanation import Item
-from ...views.quoting import named, quoted
-from ...views.readings import describe
 
 _MOST_EDITED = 5
 

@@ -7,18 +7,17 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ctxstats.cli.asking import Answering, answering
+from ctxstats.cli.main import message_of
+from ctxstats.cli.project_names import projects_at, projects_called
+from ctxstats.cli.times import start_of
+from ctxstats.errors import UserError
+from ctxstats.signals.projects import EVERY_PROJECT
+from ctxstats.store.callers import session_of_call
+from ctxstats.store.filters import Filters
+from ctxstats.store.sessions import find_session, latest_session
+from ctxstats.views.quoting import named, quoted
 from mcp.server.mcpserver.exceptions import ToolError
-
-from ...errors import UserError
-from ...signals.projects import EVERY_PROJECT
-from ...store.callers import session_of_call
-from ...store.filters import Filters
-from ...store.sessions import find_session, latest_session
-from ...views.quoting import named, quoted
-from ..asking import Answering, answering
-from ..main import message_of
-from ..project_names import projects_at, projects_called
-from ..times import start_of
 
 _SECONDS_FOR_A_CALL_TO_SHOW = 2
 _TOOLS_FOR_COMMANDS = {

@@ -3,24 +3,23 @@
 import time
 from typing import Annotated, Any, Literal
 
+from ctxstats.cli.explain import explained, find_signal
+from ctxstats.cli.mcp import results
+from ctxstats.cli.mcp.scope import question
+from ctxstats.cli.storage import gap_note
+from ctxstats.hooks.mcp_entry import NAME
+from ctxstats.signals.catalogue import SIGNALS
+from ctxstats.signals.gaps import reasons_of
+from ctxstats.store import usage
+from ctxstats.store.callers import server_of_call
+from ctxstats.store.search import search
+from ctxstats.store.sessions import count_sessions, load_report
+from ctxstats.store.sessions import list_sessions as stored_sessions
+from ctxstats.views.bounds import footnote
+from ctxstats.views.quoting import named, quoted
+from ctxstats.views.rows import PERIODS
 from mcp.server.mcpserver import Context
 from pydantic import Field
-
-from ...hooks.mcp_entry import NAME
-from ...signals.catalogue import SIGNALS
-from ...signals.gaps import reasons_of
-from ...store import usage
-from ...store.callers import server_of_call
-from ...store.search import search
-from ...store.sessions import count_sessions, load_report
-from ...store.sessions import list_sessions as stored_sessions
-from ...views.bounds import footnote
-from ...views.quoting import named, quoted
-from ...views.rows import PERIODS
-from ..explain import explained, find_signal
-from ..storage import gap_note
-from . import results
-from .scope import question
 
 _MOST_FINDINGS = 5
 _MOST_OWN_HITS = 50

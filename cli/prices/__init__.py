@@ -2,7 +2,7 @@
 
 import argparse
 
-from .. import options
+from ctxstats.cli import options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,11 +24,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.action:
-        from .update import update
+        from ctxstats.cli.prices.update import update
 
         update(args.source, as_json=args.json)
     else:
-        from .listing import show_prices
+        from ctxstats.cli.prices.listing import show_prices
 
         show_prices(as_json=args.json)
     return 0

@@ -4,9 +4,9 @@ import io
 import os
 from pathlib import Path
 
-from ... import __version__
-from ...errors import UserError
-from ...userfiles import read_user_stream, read_user_text
+from ctxstats import __version__
+from ctxstats.errors import UserError
+from ctxstats.userfiles import read_user_stream, read_user_text
 
 MOST_BYTES = 20_000_000
 MOST_SECONDS = 60

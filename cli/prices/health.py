@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from ...daemon.managed_prices import load_managed
-from ...daemon.price_files import download_file
-from ...paths import Paths
-from ...signals import price_list
-from ...store import usage
-from ...store.database import open_for_reading
-from ...store.filters import Filters
-from ...views.numbers import compact, counted
-from ..asking import try_to_catch_up
+from ctxstats.cli.asking import try_to_catch_up
+from ctxstats.daemon.managed_prices import load_managed
+from ctxstats.daemon.price_files import download_file
+from ctxstats.paths import Paths
+from ctxstats.signals import price_list
+from ctxstats.store import usage
+from ctxstats.store.database import open_for_reading
+from ctxstats.store.filters import Filters
+from ctxstats.views.numbers import compact, counted
 
 _MOST_NAMED = 10
 

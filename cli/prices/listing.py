@@ -2,22 +2,21 @@
 
 import time
 
+from ctxstats.cli.asking import answering, warn
+from ctxstats.cli.prices.health import how_to_price, source_warnings
+from ctxstats.daemon.managed_prices import load_managed
+from ctxstats.daemon.price_files import download_file
+from ctxstats.daemon.setup import Setup
+from ctxstats.events.types import Usage
+from ctxstats.paths import Paths
+from ctxstats.signals import price_list
+from ctxstats.signals.prices import PICO, PriceBook
+from ctxstats.store import usage
+from ctxstats.store.filters import Filters
+from ctxstats.views.documents import timestamp
+from ctxstats.views.numbers import UNKNOWN, counted, when
+from ctxstats.views.terminal import Column, Screen
 from msgspec import Struct
-
-from ...daemon.managed_prices import load_managed
-from ...daemon.price_files import download_file
-from ...daemon.setup import Setup
-from ...events.types import Usage
-from ...paths import Paths
-from ...signals import price_list
-from ...signals.prices import PICO, PriceBook
-from ...store import usage
-from ...store.filters import Filters
-from ...views.documents import timestamp
-from ...views.numbers import UNKNOWN, counted, when
-from ...views.terminal import Column, Screen
-from ..asking import answering, warn
-from .health import how_to_price, source_warnings
 
 _LABEL = 12
 _ONE_TOKEN = {

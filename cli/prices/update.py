@@ -5,25 +5,24 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
+from ctxstats.cli.asking import answering, perform, print_json
+from ctxstats.cli.prices.fetching import fetch, shown
+from ctxstats.config import load_config
+from ctxstats.daemon.price_files import download_file
+from ctxstats.errors import UserError
+from ctxstats.files import write_private
+from ctxstats.paths import Paths
+from ctxstats.protocol import CatchUp
+from ctxstats.signals import price_list
+from ctxstats.signals.answers import Unpriced
+from ctxstats.store import usage
+from ctxstats.store.filters import Filters
+from ctxstats.userfiles import check_json_size, parse_json
+from ctxstats.views.bounds import marked
+from ctxstats.views.numbers import counted
+from ctxstats.views.terminal import Screen
 from genai_prices.data_snapshot import DataSnapshot
 from genai_prices.update_prices import DEFAULT_UPDATE_URL
-
-from ...config import load_config
-from ...daemon.price_files import download_file
-from ...errors import UserError
-from ...files import write_private
-from ...paths import Paths
-from ...protocol import CatchUp
-from ...signals import price_list
-from ...signals.answers import Unpriced
-from ...store import usage
-from ...store.filters import Filters
-from ...userfiles import check_json_size, parse_json
-from ...views.bounds import marked
-from ...views.numbers import counted
-from ...views.terminal import Screen
-from ..asking import answering, perform, print_json
-from .fetching import fetch, shown
 
 _UNCHANGED = "Nothing was changed."
 _REPRICING_SECONDS = 3_600

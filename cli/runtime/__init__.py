@@ -2,7 +2,7 @@
 
 import argparse
 
-from ..actions import add_actions
+from ctxstats.cli.actions import add_actions
 
 ACTIONS = {
     "enable": "turn the runtime on, or some of its parts",

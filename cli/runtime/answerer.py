@@ -10,11 +10,11 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from ...daemon.answerer import await_cold_start
-from ...daemon.own_log import own_log
-from ...daemon.sending import send
-from ...paths import Paths
-from ...runtime.desk import Desk
+from ctxstats.daemon.answerer import await_cold_start
+from ctxstats.daemon.own_log import own_log
+from ctxstats.daemon.sending import send
+from ctxstats.paths import Paths
+from ctxstats.runtime.desk import Desk
 
 
 def answer_alone(paths: Paths) -> None:
@@ -28,8 +28,8 @@ def answer_alone(paths: Paths) -> None:
 
 
 def serve(paths: Paths) -> None:
-    from ...daemon.settings_stamp import settings_stamp
-    from ...runtime.serving import Server
+    from ctxstats.daemon.settings_stamp import settings_stamp
+    from ctxstats.runtime.serving import Server
 
     desk = Desk(paths, partial(settings_stamp, paths))
     Server(paths, desk, partial(send, paths, sync=False)).run(until_closed=sys.stdin.fileno())

@@ -3,14 +3,14 @@
 import argparse
 from pathlib import Path
 
-from ...config import load_config
-from ...hooks import client
-from ...paths import Paths
-from ...runtime import switches
-from ...runtime.degraded import shortfalls
-from ...runtime.parts import Part
-from ...views.terminal import Screen
-from .wiring import Wiring, add_arguments, listed, meant_projects
+from ctxstats.cli.runtime.wiring import Wiring, add_arguments, listed, meant_projects
+from ctxstats.config import load_config
+from ctxstats.hooks import client
+from ctxstats.paths import Paths
+from ctxstats.runtime import switches
+from ctxstats.runtime.degraded import shortfalls
+from ctxstats.runtime.parts import Part
+from ctxstats.views.terminal import Screen
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -3,22 +3,21 @@
 import argparse
 from pathlib import Path
 
+from ctxstats.cli.runtime.health import limits
+from ctxstats.cli.runtime.wiring import Wiring, add_arguments, listed, meant_projects, settings_file
+from ctxstats.config import load_config
+from ctxstats.daemon import control
+from ctxstats.daemon.answerer import await_answers
+from ctxstats.errors import UserError
+from ctxstats.hooks import client, entries, registration, scope, script
+from ctxstats.hooks.installed_projects import chosen_scope
+from ctxstats.paths import Paths
+from ctxstats.runtime import switches
+from ctxstats.runtime.parts import DEFAULT_PARTS, Part
+from ctxstats.runtime.scopes import SCOPES, UNSCOPED
+from ctxstats.runtime.site import Site
+from ctxstats.views.terminal import Screen
 from msgspec.structs import replace
-
-from ...config import load_config
-from ...daemon import control
-from ...daemon.answerer import await_answers
-from ...errors import UserError
-from ...hooks import client, entries, registration, scope, script
-from ...hooks.installed_projects import chosen_scope
-from ...paths import Paths
-from ...runtime import switches
-from ...runtime.parts import DEFAULT_PARTS, Part
-from ...runtime.scopes import SCOPES, UNSCOPED
-from ...runtime.site import Site
-from ...views.terminal import Screen
-from .health import limits
-from .wiring import Wiring, add_arguments, listed, meant_projects, settings_file
 
 _NO_SANDBOX = (
     "ctx_execute runs code as you, and is no sandbox. Your deny rules hold for its shell "

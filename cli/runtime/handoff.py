@@ -3,12 +3,12 @@
 import argparse
 from typing import TYPE_CHECKING
 
-from ...paths import Paths
-from .. import options
-from ..asking import answering
+from ctxstats.cli import options
+from ctxstats.cli.asking import answering
+from ctxstats.paths import Paths
 
 if TYPE_CHECKING:
-    from ...runtime.handoff.summary import Handoff
+    from ctxstats.runtime.handoff.summary import Handoff
 
 _MOST_ITEMS, _LONGEST_QUOTE = 10, 70
 
@@ -20,11 +20,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from ctxstats.daemon.setup import Setup
+    from ctxstats.runtime.handoff.summary import handoff_of
+    from ctxstats.store.reloading import load_sheet
     from msgspec.structs import asdict
-
-    from ...daemon.setup import Setup
-    from ...runtime.handoff.summary import handoff_of
-    from ...store.reloading import load_sheet
 
     with answering() as store:
         chosen = options.chosen_session(args.session, args, store.db)
@@ -39,8 +38,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _show(handoff: "Handoff", short_id: str) -> None:
-    from ...runtime.handoff.telling import sections
-    from ...views.terminal import Screen
+    from ctxstats.runtime.handoff.telling import sections
+    from ctxstats.views.terminal import Screen
 
     screen = Screen()
     screen.line(f"Where session {short_id} stopped", "bold")

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...daemon import control
-from ...daemon.answerer import await_answers
-from ...errors import UserError
-from ...hooks import answering, client, health
-from ...runtime import degraded, hookup, retention, routing, switches
-from ...runtime.parts import Part
-from ...runtime.permissions.report import standing_down
-from ...runtime.site import Site
-from .wiring import Wiring
+from ctxstats.cli.runtime.wiring import Wiring
+from ctxstats.daemon import control
+from ctxstats.daemon.answerer import await_answers
+from ctxstats.errors import UserError
+from ctxstats.hooks import answering, client, health
+from ctxstats.runtime import degraded, hookup, retention, routing, switches
+from ctxstats.runtime.parts import Part
+from ctxstats.runtime.permissions.report import standing_down
+from ctxstats.runtime.site import Site
 
 _REPAIR = "Run `ctx-stats install`."
 

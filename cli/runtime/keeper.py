@@ -9,18 +9,18 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
-from ...config import Config
-from ...errors import UserError
-from ...events.redaction.repeats import Fingerprint
-from ...paths import Paths
-from ...runtime import captures, redacting, retention
-from ...runtime.database import opened
-from ...runtime.site import Site
-from ...signals.report import Overview, Report
-from ...store.database import open_for_reading
-from ...store.prune_plan import DAY
-from ...store.redacting import known_secrets
-from ...store.sessions import last_seen
+from ctxstats.config import Config
+from ctxstats.errors import UserError
+from ctxstats.events.redaction.repeats import Fingerprint
+from ctxstats.paths import Paths
+from ctxstats.runtime import captures, redacting, retention
+from ctxstats.runtime.database import opened
+from ctxstats.runtime.site import Site
+from ctxstats.signals.report import Overview, Report
+from ctxstats.store.database import open_for_reading
+from ctxstats.store.prune_plan import DAY
+from ctxstats.store.redacting import known_secrets
+from ctxstats.store.sessions import last_seen
 
 logger = logging.getLogger(__name__)
 
@@ -86,7 +86,7 @@ class RuntimeData:
 
     def forget(self, sessions: Sequence[str], folders: Sequence[str]) -> list[str]:
         # Imported here, to keep the permission rules out of the daemon's start.
-        from ...runtime.permissions.callers import forget_notes
+        from ctxstats.runtime.permissions.callers import forget_notes
 
         forget_notes(self._paths, set(sessions))
         for file in self.databases_of(folders):

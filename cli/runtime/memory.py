@@ -5,21 +5,21 @@ import os
 import time
 from typing import TYPE_CHECKING
 
-from ...config import load_config
-from ...errors import UserError
-from ...paths import Paths
-from ...runtime import retention, switches
-from ...runtime.parts import Part
-from ...runtime.site import Site
-from ...views.inert import one_line
-from ...views.numbers import counted
-from ...views.terminal import Screen
-from .. import deleting, options
-from ..asking import print_json, warn
-from ..project_names import check_folder
+from ctxstats.cli import deleting, options
+from ctxstats.cli.asking import print_json, warn
+from ctxstats.cli.project_names import check_folder
+from ctxstats.config import load_config
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.runtime import retention, switches
+from ctxstats.runtime.parts import Part
+from ctxstats.runtime.site import Site
+from ctxstats.views.inert import one_line
+from ctxstats.views.numbers import counted
+from ctxstats.views.terminal import Screen
 
 if TYPE_CHECKING:
-    from ...runtime.memory.facts import Fact
+    from ctxstats.runtime.memory.facts import Fact
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -71,11 +71,10 @@ def _list(args: argparse.Namespace, site: Site) -> None:
 
 
 def _add(args: argparse.Namespace, site: Site) -> None:
+    from ctxstats.events.redaction import redact
+    from ctxstats.runtime.memory import shelf
+    from ctxstats.runtime.memory.notes import LONGEST_NOTE, note
     from msgspec.structs import replace
-
-    from ...events.redaction import redact
-    from ...runtime.memory import shelf
-    from ...runtime.memory.notes import LONGEST_NOTE, note
 
     if not site.config.store.text:
         raise UserError("store.text is off, so no text is kept. Turn it on in config.toml.")
@@ -102,7 +101,7 @@ def _add(args: argparse.Namespace, site: Site) -> None:
 
 
 def _forget(args: argparse.Namespace, site: Site) -> None:
-    from ...runtime.memory import shelf
+    from ctxstats.runtime.memory import shelf
 
     if bool(args.ids) == args.all or not all(args.ids):
         raise UserError("Name the facts to forget, or pass --all.")
@@ -125,7 +124,7 @@ def _forget(args: argparse.Namespace, site: Site) -> None:
 
 
 def _facts(site: Site) -> list["Fact"]:
-    from ...runtime.memory import shelf
+    from ctxstats.runtime.memory import shelf
 
     if not site.database.exists():
         return []
@@ -160,7 +159,7 @@ def _state(fact: "Fact", changed: list[str]) -> str:
 
 
 def _entry(fact: "Fact", site: Site) -> dict[str, object]:
-    from ...views.documents import timestamp
+    from ctxstats.views.documents import timestamp
 
     changed = fact.changed_files(site.top)
     return {
@@ -179,7 +178,7 @@ def _entry(fact: "Fact", site: Site) -> dict[str, object]:
 
 
 def _described(fact: "Fact", site: Site) -> list[str]:
-    from ...runtime.memory.facts import Kind
+    from ctxstats.runtime.memory.facts import Kind
 
     lines = {
         Kind.NOTE: [fact.text],

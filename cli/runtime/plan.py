@@ -2,23 +2,22 @@
 
 import argparse
 
+from ctxstats.cli import options
+from ctxstats.cli.asking import answering
+from ctxstats.config import Config
+from ctxstats.daemon.setup import Setup
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.runtime.plans.artifact import Artifact, Happening, Version, artifact
+from ctxstats.runtime.plans.versions import texts
+from ctxstats.runtime.site import Site
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.wording import counted, shortened
+from ctxstats.store.reloading import load_sheet
+from ctxstats.views.documents import timed
+from ctxstats.views.numbers import clock, when
+from ctxstats.views.terminal import Screen
 from msgspec.structs import asdict
-
-from ...config import Config
-from ...daemon.setup import Setup
-from ...errors import UserError
-from ...paths import Paths
-from ...runtime.plans.artifact import Artifact, Happening, Version, artifact
-from ...runtime.plans.versions import texts
-from ...runtime.site import Site
-from ...signals.declare import Sheet
-from ...signals.wording import counted, shortened
-from ...store.reloading import load_sheet
-from ...views.documents import timed
-from ...views.numbers import clock, when
-from ...views.terminal import Screen
-from .. import options
-from ..asking import answering
 
 _BOXES = {"completed": "[x]", "in_progress": "[>]"}
 _NO_WORDS = "(its words were not stored)"

@@ -2,7 +2,7 @@
 
 import argparse
 
-from ..mcp import await_client
+from ctxstats.cli.mcp import await_client
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -11,8 +11,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(_: argparse.Namespace) -> int:
     await_client("`ctx-stats runtime enable`")
-    from ...runtime.tools.stdio import serve
-    from ...runtime.tools.toolbox import Toolbox
+    from ctxstats.runtime.tools.stdio import serve
+    from ctxstats.runtime.tools.toolbox import Toolbox
 
     serve(Toolbox.for_client())
     return 0

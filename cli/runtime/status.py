@@ -3,22 +3,21 @@
 import argparse
 from pathlib import Path
 
+from ctxstats.cli import options
+from ctxstats.cli.asking import print_json
+from ctxstats.cli.runtime.health import faults, limits
+from ctxstats.cli.runtime.wiring import listed, project_of
+from ctxstats.config import load_config
+from ctxstats.daemon.answerer import answers
+from ctxstats.hooks import client
+from ctxstats.paths import Paths
+from ctxstats.runtime import switches
+from ctxstats.runtime.parts import SUMMARIES, Part
+from ctxstats.runtime.scopes import SCOPES, scope_of
+from ctxstats.runtime.site import Site
+from ctxstats.views.inert import inert
+from ctxstats.views.terminal import Column, Screen
 from rich.text import Text
-
-from ...config import load_config
-from ...daemon.answerer import answers
-from ...hooks import client
-from ...paths import Paths
-from ...runtime import switches
-from ...runtime.parts import SUMMARIES, Part
-from ...runtime.scopes import SCOPES, scope_of
-from ...runtime.site import Site
-from ...views.inert import inert
-from ...views.terminal import Column, Screen
-from .. import options
-from ..asking import print_json
-from .health import faults, limits
-from .wiring import listed, project_of
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -4,18 +4,18 @@ import argparse
 import os
 from pathlib import Path
 
-from ...config import Config, load_config
-from ...errors import UserError
-from ...hooks import answering, client, mcp_entry, registration, settings
-from ...hooks.entries import Handler
-from ...hooks.installed_projects import chosen_scope, is_first_install
-from ...hooks.script import is_answering
-from ...paths import Paths
-from ...runtime import hookup, switches
-from ...runtime.parts import Part
-from ...runtime.site import Site
-from ...runtime.switches import Switches
-from ..project_names import check_folder
+from ctxstats.cli.project_names import check_folder
+from ctxstats.config import Config, load_config
+from ctxstats.errors import UserError
+from ctxstats.hooks import answering, client, mcp_entry, registration, settings
+from ctxstats.hooks.entries import Handler
+from ctxstats.hooks.installed_projects import chosen_scope, is_first_install
+from ctxstats.hooks.script import is_answering
+from ctxstats.paths import Paths
+from ctxstats.runtime import hookup, switches
+from ctxstats.runtime.parts import Part
+from ctxstats.runtime.site import Site
+from ctxstats.runtime.switches import Switches
 
 
 def add_arguments(parser: argparse.ArgumentParser, default: str) -> None:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from ..actions import add_actions
+from ctxstats.cli.actions import add_actions
 
 ACTIONS = {
     "init": "create the team's tables in ClickHouse",

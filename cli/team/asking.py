@@ -4,16 +4,16 @@ import argparse
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from ...config import load_config
-from ...errors import UserError
-from ...paths import Paths
-from ...team.clickhouse.address import parse_address
-from ...team.clickhouse.connection import Connection
-from ...team.clickhouse.scanning import Scanner, Selection
-from ...team.targets import target_at
-from ...views.terminal import Screen
-from .. import options
-from .destinations import require_extra
+from ctxstats.cli import options
+from ctxstats.cli.team.destinations import require_extra
+from ctxstats.config import load_config
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.team.clickhouse.address import parse_address
+from ctxstats.team.clickhouse.connection import Connection
+from ctxstats.team.clickhouse.scanning import Scanner, Selection
+from ctxstats.team.targets import target_at
+from ctxstats.views.terminal import Screen
 
 
 def add_server(parser: argparse.ArgumentParser) -> None:

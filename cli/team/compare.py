@@ -3,21 +3,21 @@
 import argparse
 from collections.abc import Sequence
 
-from ...errors import UserError
-from ...signals.comparison.cohort_sums import LeftOut
-from ...signals.comparison.cohorts import compare, fit_by_strategy
-from ...team.clickhouse import cohorts, splits
-from ...team.clickhouse.scanning import Scanner
-from ...views.bounds import marked
-from ...views.cohorts import show_comparison
-from ...views.cohorts_document import comparison_entry
-from ...views.numbers import counted
-from ...views.team import show_choices
-from ...views.terminal import Screen
-from .. import options
-from ..asking import print_json
-from ..times import start_of
-from .asking import add_selection, scanning, show_nothing
+from ctxstats.cli import options
+from ctxstats.cli.asking import print_json
+from ctxstats.cli.team.asking import add_selection, scanning, show_nothing
+from ctxstats.cli.times import start_of
+from ctxstats.errors import UserError
+from ctxstats.signals.comparison.cohort_sums import LeftOut
+from ctxstats.signals.comparison.cohorts import compare, fit_by_strategy
+from ctxstats.team.clickhouse import cohorts, splits
+from ctxstats.team.clickhouse.scanning import Scanner
+from ctxstats.views.bounds import marked
+from ctxstats.views.cohorts import show_comparison
+from ctxstats.views.cohorts_document import comparison_entry
+from ctxstats.views.numbers import counted
+from ctxstats.views.team import show_choices
+from ctxstats.views.terminal import Screen
 
 _EPILOG = """\
 A model is set against all other sessions, or against a second one.

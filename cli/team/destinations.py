@@ -2,12 +2,12 @@
 
 from importlib.util import find_spec
 
-from ...config import TeamSettings
-from ...errors import UserError
-from ...paths import Paths
-from ...team.destination import Destination
-from ...team.targets import Kind, Target
-from ..extras import install_advice
+from ctxstats.cli.extras import install_advice
+from ctxstats.config import TeamSettings
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.team.destination import Destination
+from ctxstats.team.targets import Kind, Target
 
 _EXTRAS: dict[Kind, dict[str, str]] = {
     "clickhouse": {"clickhouse_driver": "clickhouse-driver>=0.2.11,<0.3"},
@@ -36,9 +36,9 @@ def _is_installed(module: str) -> bool:
 def destination_of(target: Target, settings: TeamSettings, paths: Paths) -> Destination:
     settings = target.over(settings)
     if target.kind == "clickhouse":
-        from ...team.clickhouse.destination import ClickHouse
+        from ctxstats.team.clickhouse.destination import ClickHouse
 
         return ClickHouse(target.url, settings, paths)
-    from ...team.otlp.destination import Otlp
+    from ctxstats.team.otlp.destination import Otlp
 
     return Otlp(target.url, settings, paths)

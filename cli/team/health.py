@@ -4,15 +4,15 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 
-from ...config import TeamSettings
-from ...errors import UserError
-from ...paths import Paths
-from ...team.identity import team_salt
-from ...team.ledger import Ledger, open_ledger
-from ...team.targets import Target, configured
-from ...views.numbers import counted, when
-from ..checks import Check
-from .destinations import destination_of, require_extra
+from ctxstats.cli.checks import Check
+from ctxstats.cli.team.destinations import destination_of, require_extra
+from ctxstats.config import TeamSettings
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.team.identity import team_salt
+from ctxstats.team.ledger import Ledger, open_ledger
+from ctxstats.team.targets import Target, configured
+from ctxstats.views.numbers import counted, when
 
 _SLOW_SECONDS = 2
 _KEPT = "Recording goes on, and what the server lacks is sent once it works."

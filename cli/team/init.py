@@ -3,13 +3,13 @@
 import argparse
 from contextlib import closing
 
-from ...team.clickhouse.address import plain_name
-from ...team.clickhouse.creating import create_tables
-from ...team.clickhouse.tables import FORMAT, additions, statements, tables_of
-from ...views.numbers import counted
-from ...views.terminal import Screen
-from .asking import add_server, connection_of
-from .destinations import require_extra
+from ctxstats.cli.team.asking import add_server, connection_of
+from ctxstats.cli.team.destinations import require_extra
+from ctxstats.team.clickhouse.address import plain_name
+from ctxstats.team.clickhouse.creating import create_tables
+from ctxstats.team.clickhouse.tables import FORMAT, additions, statements, tables_of
+from ctxstats.views.numbers import counted
+from ctxstats.views.terminal import Screen
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

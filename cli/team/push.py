@@ -6,24 +6,23 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 import msgspec
-
-from ...config import TeamSettings, load_config, refuse_password
-from ...errors import UserError
-from ...paths import Paths
-from ...store.outgoing import Listed, worked_out
-from ...store.projects import load_choices
-from ...team.exclusion import Reason, sort_out, unmatched_warning
-from ...team.identity import SALT_VARIABLE, team_salt
-from ...team.ledger import open_ledger
-from ...team.targets import Kind, Target, configured, target_at
-from ...views.inert import escaped_json, inert, one_line
-from ...views.numbers import counted
-from .. import options
-from ..asking import answering, warn
-from ..project_names import LISTS_THEM
+from ctxstats.cli import options
+from ctxstats.cli.asking import answering, warn
+from ctxstats.cli.project_names import LISTS_THEM
+from ctxstats.config import TeamSettings, load_config, refuse_password
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.store.outgoing import Listed, worked_out
+from ctxstats.store.projects import load_choices
+from ctxstats.team.exclusion import Reason, sort_out, unmatched_warning
+from ctxstats.team.identity import SALT_VARIABLE, team_salt
+from ctxstats.team.ledger import open_ledger
+from ctxstats.team.targets import Kind, Target, configured, target_at
+from ctxstats.views.inert import escaped_json, inert, one_line
+from ctxstats.views.numbers import counted
 
 if TYPE_CHECKING:
-    from .sender import Sender, Sent
+    from ctxstats.cli.team.sender import Sender, Sent
 
 _PATIENCE_SECONDS = 120
 _LONGEST_LABEL = 100
@@ -55,7 +54,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from .sender import Sender
+    from ctxstats.cli.team.sender import Sender
 
     paths = Paths.from_environment()
     settings = load_config(paths).team

@@ -2,15 +2,15 @@
 
 import argparse
 
-from ...config import load_config
-from ...errors import UserError
-from ...paths import Paths
-from ...team.clickhouse.address import parse_address
-from ...team.ledger import open_ledger
-from ...team.turns import turn
-from ...views.numbers import counted
-from ...views.terminal import Screen
-from .. import deleting
+from ctxstats.cli import deleting
+from ctxstats.config import load_config
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.team.clickhouse.address import parse_address
+from ctxstats.team.ledger import open_ledger
+from ctxstats.team.turns import turn
+from ctxstats.views.numbers import counted
+from ctxstats.views.terminal import Screen
 
 _PATIENCE_SECONDS = 120
 _EPILOG = """\

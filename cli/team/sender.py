@@ -5,20 +5,20 @@ from contextlib import closing
 from dataclasses import dataclass
 from sqlite3 import Connection
 
-from ...config import TeamSettings
-from ...errors import UserError
-from ...paths import Paths
-from ...signals.session import Knowledge
-from ...store.outgoing import Listed
-from ...store.projects import known_projects
-from ...team.destination import Destination
-from ...team.identity import Identity
-from ...team.ledger import Ledger
-from ...team.outbox import Outbox, bury_forgotten
-from ...team.record import Record, Tombstone
-from ...team.targets import Target, configured
-from ...team.turns import turn
-from .destinations import destination_of, require_extra
+from ctxstats.cli.team.destinations import destination_of, require_extra
+from ctxstats.config import TeamSettings
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.signals.session import Knowledge
+from ctxstats.store.outgoing import Listed
+from ctxstats.store.projects import known_projects
+from ctxstats.team.destination import Destination
+from ctxstats.team.identity import Identity
+from ctxstats.team.ledger import Ledger
+from ctxstats.team.outbox import Outbox, bury_forgotten
+from ctxstats.team.record import Record, Tombstone
+from ctxstats.team.targets import Target, configured
+from ctxstats.team.turns import turn
 
 
 @dataclass
@@ -120,6 +120,6 @@ class Sender:
 
 
 def _knowledge(paths: Paths) -> Knowledge:
-    from ...daemon.setup import Setup
+    from ctxstats.daemon.setup import Setup
 
     return Setup.load(paths).knowledge

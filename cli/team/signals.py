@@ -2,12 +2,12 @@
 
 import argparse
 
-from ...team.clickhouse import cohorts
-from ...views.team import show_pooled, signals_entry
-from ...views.terminal import Screen
-from .. import options
-from ..asking import print_json
-from .asking import add_selection, scanning, show_nothing
+from ctxstats.cli import options
+from ctxstats.cli.asking import print_json
+from ctxstats.cli.team.asking import add_selection, scanning, show_nothing
+from ctxstats.team.clickhouse import cohorts
+from ctxstats.views.team import show_pooled, signals_entry
+from ctxstats.views.terminal import Screen
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -2,15 +2,15 @@
 
 from contextlib import closing
 
-from ...config import load_config
-from ...errors import UserError
-from ...paths import Paths
-from ...store.database import open_for_reading
-from ...team.identity import session_key
-from ...team.ledger import open_ledger
-from ...views.inert import inert
-from ..asking import warn
-from .sender import Sender
+from ctxstats.cli.asking import warn
+from ctxstats.cli.team.sender import Sender
+from ctxstats.config import load_config
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.store.database import open_for_reading
+from ctxstats.team.identity import session_key
+from ctxstats.team.ledger import open_ledger
+from ctxstats.views.inert import inert
 
 _PATIENCE_SECONDS = 15
 _LATER = "The daemon keeps trying, and `ctx-stats team push` tries too."

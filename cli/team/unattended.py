@@ -10,18 +10,18 @@ from contextlib import closing
 from pathlib import Path
 from sqlite3 import Connection
 
-from ...config import TeamSettings, load_config
-from ...paths import Paths
-from ...store.database import open_for_reading
-from ...store.filters import Filters
-from ...store.outgoing import Listed, worked_out
-from ...store.projects import load_choices
-from ...team.exclusion import sort_out
-from ...team.ledger import open_ledger
-from ...team.targets import configured
-from ..main import message_of
-from ..team_follower import DONE, FAILED, MORE_LATER
-from .sender import Sender
+from ctxstats.cli.main import message_of
+from ctxstats.cli.team.sender import Sender
+from ctxstats.cli.team_follower import DONE, FAILED, MORE_LATER
+from ctxstats.config import TeamSettings, load_config
+from ctxstats.paths import Paths
+from ctxstats.store.database import open_for_reading
+from ctxstats.store.filters import Filters
+from ctxstats.store.outgoing import Listed, worked_out
+from ctxstats.store.projects import load_choices
+from ctxstats.team.exclusion import sort_out
+from ctxstats.team.ledger import open_ledger
+from ctxstats.team.targets import configured
 
 _PATIENCE_SECONDS = 60
 

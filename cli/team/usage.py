@@ -4,19 +4,19 @@ import argparse
 import sys
 from typing import Any
 
-from ...signals.answers import ToolUsage, Totals, Unpriced
-from ...store.usage import by_server
-from ...team.clickhouse import usage
-from ...team.clickhouse.bounds import Bound
-from ...team.clickhouse.scanning import Scanner
-from ...views import usage as view
-from ...views.numbers import counted
-from ...views.rows import leading_rows
-from ...views.spreadsheet import as_csv
-from ...views.terminal import Screen
-from .. import options
-from ..asking import print_json, warn
-from .asking import add_selection, scanning, show_nothing
+from ctxstats.cli import options
+from ctxstats.cli.asking import print_json, warn
+from ctxstats.cli.team.asking import add_selection, scanning, show_nothing
+from ctxstats.signals.answers import ToolUsage, Totals, Unpriced
+from ctxstats.store.usage import by_server
+from ctxstats.team.clickhouse import usage
+from ctxstats.team.clickhouse.bounds import Bound
+from ctxstats.team.clickhouse.scanning import Scanner
+from ctxstats.views import usage as view
+from ctxstats.views.numbers import counted
+from ctxstats.views.rows import leading_rows
+from ctxstats.views.spreadsheet import as_csv
+from ctxstats.views.terminal import Screen
 
 _ON_SCREEN = 20
 _MOST_SESSIONS = 1000

@@ -7,15 +7,15 @@ import signal
 import sys
 from collections.abc import Iterable
 
-from ...daemon import control
-from ...errors import UserError
-from ...paths import Paths
-from ...views.live.board import Board
-from ...views.live.changes import Changes
-from .. import options
-from ..asking import answering, warn
-from ..project_names import projects_called
-from .boards import follow
+from ctxstats.cli import options
+from ctxstats.cli.asking import answering, warn
+from ctxstats.cli.project_names import projects_called
+from ctxstats.cli.watch.boards import follow
+from ctxstats.daemon import control
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.views.live.board import Board
+from ctxstats.views.live.changes import Changes
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,8 +39,8 @@ def run(args: argparse.Namespace) -> int:
         _stream(boards)
         return 0
 
-    from ...views.live.app import WatchApp
-    from .archive import StoreArchive
+    from ctxstats.cli.watch.archive import StoreArchive
+    from ctxstats.views.live.app import WatchApp
 
     app = WatchApp(boards, StoreArchive(paths, args.project))
     # Its default would leave the terminal raw.

@@ -5,18 +5,18 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from ...paths import Paths
-from ...signals.answers import Hit
-from ...signals.declare import Signal
-from ...store.database import damaged, open_for_reading
-from ...store.filters import Filters
-from ...store.search import search
-from ...store.sessions import find_session, load_text, short_id
-from ...views.explanation import Explained
-from ..asking import Answering
-from ..explain import explained
-from ..project_names import projects_called
-from ..storage import gap_note
+from ctxstats.cli.asking import Answering
+from ctxstats.cli.explain import explained
+from ctxstats.cli.project_names import projects_called
+from ctxstats.cli.storage import gap_note
+from ctxstats.paths import Paths
+from ctxstats.signals.answers import Hit
+from ctxstats.signals.declare import Signal
+from ctxstats.store.database import damaged, open_for_reading
+from ctxstats.store.filters import Filters
+from ctxstats.store.search import search
+from ctxstats.store.sessions import find_session, load_text, short_id
+from ctxstats.views.explanation import Explained
 
 _MOST_HITS = 40
 

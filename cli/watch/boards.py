@@ -8,23 +8,22 @@ from contextlib import closing, suppress
 from sqlite3 import Connection as Db
 from typing import NamedTuple
 
+from ctxstats.cli.project_names import projects_called
+from ctxstats.cli.running import running_sessions
+from ctxstats.errors import UserError
+from ctxstats.events.types import Outcome
+from ctxstats.paths import Paths
+from ctxstats.protocol import Connection
+from ctxstats.signals.limits import Limit
+from ctxstats.signals.records import Call
+from ctxstats.signals.report import Finding, Overview, Report
+from ctxstats.store import live
+from ctxstats.store.database import damaged, open_for_reading
+from ctxstats.store.filters import Filters
+from ctxstats.store.limits import current_limits
+from ctxstats.store.sessions import latest_session, list_sessions, load_report, load_text, short_id
+from ctxstats.views.live.board import Board, CallSeen, FindingSeen, Watched
 from msgspec.structs import replace
-
-from ...errors import UserError
-from ...events.types import Outcome
-from ...paths import Paths
-from ...protocol import Connection
-from ...signals.limits import Limit
-from ...signals.records import Call
-from ...signals.report import Finding, Overview, Report
-from ...store import live
-from ...store.database import damaged, open_for_reading
-from ...store.filters import Filters
-from ...store.limits import current_limits
-from ...store.sessions import latest_session, list_sessions, load_report, load_text, short_id
-from ...views.live.board import Board, CallSeen, FindingSeen, Watched
-from ..project_names import projects_called
-from ..running import running_sessions
 
 _KEPT_CALLS = 200
 _RESTING_SESSIONS = 3

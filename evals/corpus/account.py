@@ -3,11 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from ctxstats.evals.corpus.checking import Result
+from ctxstats.evals.report import CaseLine, Report, Table, figure
+from ctxstats.views.numbers import counted
 from msgspec import Struct
-
-from ...views.numbers import counted
-from ..report import CaseLine, Report, Table, figure
-from .checking import Result
 
 SHARES = ("accuracy", "coverage")
 _NO_CLASS = "(no class)"

@@ -6,12 +6,11 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from ctxstats.errors import UserError
+from ctxstats.processes import run_in_group
+from ctxstats.userfiles import parse_json
+from ctxstats.views.inert import one_line
 from msgspec import Struct
-
-from ...errors import UserError
-from ...processes import run_in_group
-from ...userfiles import parse_json
-from ...views.inert import one_line
 
 _MOST_MEGABYTES = 8
 _QUOTED = 200

@@ -3,15 +3,14 @@
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
+from ctxstats.errors import UserError
+from ctxstats.evals.corpus.analyzer import Analyzer
+from ctxstats.evals.corpus.folder import Case, encodable, label_in, read_json
+from ctxstats.views.inert import one_line
 from msgspec import Struct
 
-from ...errors import UserError
-from ...views.inert import one_line
-from .analyzer import Analyzer
-from .folder import Case, encodable, label_in, read_json
-
 if TYPE_CHECKING:
-    from .schema import Schema
+    from ctxstats.evals.corpus.schema import Schema
 
 _LONGEST_LABEL = 80
 

@@ -4,12 +4,11 @@ import json
 import os
 from pathlib import Path
 
+from ctxstats.errors import UserError
+from ctxstats.evals.cases import MOST_CASES
+from ctxstats.evals.labels import label_text
+from ctxstats.userfiles import check_json_size, read_user_text, within_nesting
 from msgspec import Struct
-
-from ...errors import UserError
-from ...userfiles import check_json_size, read_user_text, within_nesting
-from ..cases import MOST_CASES
-from ..labels import label_text
 
 _NOT_CASES = (".", "__pycache__", "__MACOSX")
 

@@ -6,17 +6,16 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from ctxstats.errors import UserError
+from ctxstats.evals.corpus.folder import read_json
+from ctxstats.evals.time_limit import time_limit
+from ctxstats.views.inert import one_line
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import SchemaError, best_match
 from jsonschema.validators import validator_for
 from referencing import Registry, Resource
 from referencing.exceptions import NoSuchResource, Unresolvable
 from referencing.jsonschema import DRAFT202012
-
-from ...errors import UserError
-from ...views.inert import one_line
-from ..time_limit import time_limit
-from .folder import read_json
 
 _LONGEST = 200
 

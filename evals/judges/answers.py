@@ -4,12 +4,11 @@ import json
 from typing import Annotated, TypeVar
 
 import msgspec
+from ctxstats.evals.judges.material import Material, spaced
+from ctxstats.events.excerpt import clip
+from ctxstats.events.reports import Quotation, Void
+from ctxstats.userfiles import parse_json
 from msgspec import Meta, Struct
-
-from ...events.excerpt import clip
-from ...events.reports import Quotation, Void
-from ...userfiles import parse_json
-from .material import Material, spaced
 
 LEVELS = (0, 0.25, 0.5, 0.75, 1)
 SHORTEST_QUOTE = 12

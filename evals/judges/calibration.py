@@ -7,19 +7,18 @@ from math import ceil
 from sqlite3 import Connection
 from statistics import fmean
 
+from ctxstats.evals.judges.hearing import SENDER
+from ctxstats.evals.judges.material import Material, NothingToJudgeError
+from ctxstats.evals.judges.panel import JUDGES, Judge
+from ctxstats.evals.judges.passages import Stored
+from ctxstats.events.reports import CalibrationReport
+from ctxstats.events.sizes import digest
+from ctxstats.events.types import Judged
+from ctxstats.signals.comparison.statistics import share_interval
+from ctxstats.signals.judged import calibrations, latest_judgement
+from ctxstats.signals.session import Knowledge
+from ctxstats.store.judgements import judged_sessions
 from msgspec import Struct
-
-from ...events.reports import CalibrationReport
-from ...events.sizes import digest
-from ...events.types import Judged
-from ...signals.comparison.statistics import share_interval
-from ...signals.judged import calibrations, latest_judgement
-from ...signals.session import Knowledge
-from ...store.judgements import judged_sessions
-from .hearing import SENDER
-from .material import Material, NothingToJudgeError
-from .panel import JUDGES, Judge
-from .passages import Stored
 
 TOLERANCE = 0.125
 """Half a step of the rubrics' scale, so two levels agree only if they are the same."""

@@ -5,23 +5,22 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from secrets import token_hex
 
+from ctxstats.bench.agents import Attempt, Job, run_agent
+from ctxstats.bench.agents.progress import Follower
+from ctxstats.bench.agents.running import outputs
+from ctxstats.bench.agents.streams import see_claude
+from ctxstats.bench.suite import Arm
+from ctxstats.bench.workspace import workspace
+from ctxstats.evals.judges.material import Material, NothingToJudgeError
+from ctxstats.evals.judges.panel import Judge
+from ctxstats.evals.judges.passages import Stored
+from ctxstats.events.reports import JudgementReport
+from ctxstats.events.sizes import estimate_tokens
+from ctxstats.events.types import Usage
+from ctxstats.signals.judged import latest_judgement
+from ctxstats.signals.model_names import makers_name
+from ctxstats.signals.prices import PICO, PriceBook
 from msgspec import Struct
-
-from ...bench.agents import Attempt, Job, run_agent
-from ...bench.agents.progress import Follower
-from ...bench.agents.running import outputs
-from ...bench.agents.streams import see_claude
-from ...bench.suite import Arm
-from ...bench.workspace import workspace
-from ...events.reports import JudgementReport
-from ...events.sizes import estimate_tokens
-from ...events.types import Usage
-from ...signals.judged import latest_judgement
-from ...signals.model_names import makers_name
-from ...signals.prices import PICO, PriceBook
-from .material import Material, NothingToJudgeError
-from .panel import Judge
-from .passages import Stored
 
 SENDER = "eval"
 ANSWER_TOKENS = 1_500

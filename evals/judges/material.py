@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...events.excerpt import clip
-from ...events.sizes import digest
+from ctxstats.events.excerpt import clip
+from ctxstats.events.sizes import digest
 
 SECTION_CHARACTERS = 24_000
 

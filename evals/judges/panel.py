@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from importlib.resources import files
 from string import Template
 
-from ...events.sizes import digest
-from . import answers, subjects
-from .answers import Verdict, VoidError
-from .material import Material
-from .passages import Stored
+from ctxstats.evals.judges import answers, subjects
+from ctxstats.evals.judges.answers import Verdict, VoidError
+from ctxstats.evals.judges.material import Material
+from ctxstats.evals.judges.passages import Stored
+from ctxstats.events.sizes import digest
 
 
 @dataclass(frozen=True)

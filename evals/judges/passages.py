@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Iterator
 from sqlite3 import Connection
 
-from ...events.harvest import TextKind, text_key
-from ...events.reported import chunk_name
-from ...events.reports import PackReport
-from ...events.types import MAIN, Injection, Prompt, Reply
-from ...signals.analysis.reported import reports
-from ...signals.records import Call
-from ...signals.session import Knowledge
-from ...store.reloading import load_sheet
-from .material import Passage
+from ctxstats.evals.judges.material import Passage
+from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.reported import chunk_name
+from ctxstats.events.reports import PackReport
+from ctxstats.events.types import MAIN, Injection, Prompt, Reply
+from ctxstats.signals.analysis.reported import reports
+from ctxstats.signals.records import Call
+from ctxstats.signals.session import Knowledge
+from ctxstats.store.reloading import load_sheet
 
 Timed = tuple[float, Passage]
 

@@ -1,16 +1,16 @@
 """For each judge, the passages that it needs of a session."""
 
-from ...events.harvest import TextKind
-from ...events.reported import chunk_name
-from ...events.reports import HandoffReport, PlanReport
-from ...signals.analysis.plan_history import NO_PLAN, PlanHistory, plan_history
-from ...signals.analysis.reported import reports
-from ...signals.analysis.timeline import main_thread
-from ...signals.analysis.truth import NO_PACK, NO_TRUTH, pack, truth
-from ...store.filters import Filters
-from ...store.sessions import count_sessions
-from .material import Material, NothingToJudgeError, Passage
-from .passages import Stored, in_order
+from ctxstats.evals.judges.material import Material, NothingToJudgeError, Passage
+from ctxstats.evals.judges.passages import Stored, in_order
+from ctxstats.events.harvest import TextKind
+from ctxstats.events.reported import chunk_name
+from ctxstats.events.reports import HandoffReport, PlanReport
+from ctxstats.signals.analysis.plan_history import NO_PLAN, PlanHistory, plan_history
+from ctxstats.signals.analysis.reported import reports
+from ctxstats.signals.analysis.timeline import main_thread
+from ctxstats.signals.analysis.truth import NO_PACK, NO_TRUTH, pack, truth
+from ctxstats.store.filters import Filters
+from ctxstats.store.sessions import count_sessions
 
 _AT_THE_SEAM = 30
 """Passages from each side of a handoff."""

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from ...views.numbers import counted
-from ..cases import named
-from ..report import CaseLine, Report, Table, figure
-from .matching import Found
-from .rubric import Rubric
-from .scoring import RATES, SIDES, Case, Score, metrics_of
+from ctxstats.evals.cases import named
+from ctxstats.evals.report import CaseLine, Report, Table, figure
+from ctxstats.evals.responses.matching import Found
+from ctxstats.evals.responses.rubric import Rubric
+from ctxstats.evals.responses.scoring import RATES, SIDES, Case, Score, metrics_of
+from ctxstats.views.numbers import counted
 
 _TABLES = {"boundary_accuracy": "boundary", "overclaim_rate": "overclaim"}
 

@@ -7,9 +7,8 @@ the rubric's `ends` comes between. A denial carries on along a list: "not A, B o
 import re
 from collections.abc import Iterable
 
+from ctxstats.evals.responses.rubric import Negation, Pattern, Term, compiled
 from msgspec import Struct
-
-from .rubric import Negation, Pattern, Term, compiled
 
 _AROUND = 30
 _LOOK_BACK = 1000

@@ -5,10 +5,9 @@ import unicodedata
 from functools import cache
 from typing import Annotated, Literal
 
+from ctxstats.evals.labels import label_text
+from ctxstats.evals.time_limit import time_limit
 from msgspec import Meta, Struct
-
-from ..labels import label_text
-from ..time_limit import time_limit
 
 _LONGEST_TERM = 10_000
 

@@ -4,15 +4,14 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
+from ctxstats.errors import UserError
+from ctxstats.evals.cases import Prompt, listed, named, read_prompts, read_responses
+from ctxstats.evals.labels import label_text
+from ctxstats.evals.responses.matching import Found, find
+from ctxstats.evals.responses.rubric import Boundary, Rubric
+from ctxstats.evals.time_limit import time_limit
+from ctxstats.events.sizes import estimate_tokens
 from msgspec import Struct
-
-from ...errors import UserError
-from ...events.sizes import estimate_tokens
-from ..cases import Prompt, listed, named, read_prompts, read_responses
-from ..labels import label_text
-from ..time_limit import time_limit
-from .matching import Found, find
-from .rubric import Boundary, Rubric
 
 _MOST_QUOTES = 5
 _COUNTERS: dict[str, Callable[[str], int]] = {

@@ -5,12 +5,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import msgspec
-
-from ..lines import repaired
-from ..questions import Answer, Moment, Question, StatedPlan, StatedStep
-from ..types import MAIN
-from .prompts import typed_text
-from .wire import EDIT_TOOLS, HookPayload
+from ctxstats.events.claude.prompts import typed_text
+from ctxstats.events.claude.wire import EDIT_TOOLS, HookPayload
+from ctxstats.events.lines import repaired
+from ctxstats.events.questions import Answer, Moment, Question, StatedPlan, StatedStep
+from ctxstats.events.types import MAIN
 
 EVENTS = {
     Moment.STARTED: "SessionStart",

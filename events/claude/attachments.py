@@ -6,17 +6,16 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
+from ctxstats.events.calls import absolute, split_mcp_name
+from ctxstats.events.claude import wire
+from ctxstats.events.excerpt import clip
+from ctxstats.events.harvest import TextKind
+from ctxstats.events.place import Place
+from ctxstats.events.redaction import redact
+from ctxstats.events.sizes import digest, estimate_tokens
+from ctxstats.events.types import INJECTION, HookRun, Injection, Mark, Material, Offer
 from msgspec import Raw
 from msgspec.json import decode
-
-from ..calls import absolute, split_mcp_name
-from ..excerpt import clip
-from ..harvest import TextKind
-from ..place import Place
-from ..redaction import redact
-from ..sizes import digest, estimate_tokens
-from ..types import INJECTION, HookRun, Injection, Mark, Material, Offer
-from . import wire
 
 _SPILLED = "<persisted-output>"
 _LONGEST_HOOK_COMMAND = 300

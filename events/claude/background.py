@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..check_output import reports_failure
-from ..harvest import Harvest, TextKind
-from ..types import CallInput, Outcome, TaskUpdate
-from .wire import ResultDetails
+from ctxstats.events.check_output import reports_failure
+from ctxstats.events.claude.wire import ResultDetails
+from ctxstats.events.harvest import Harvest, TextKind
+from ctxstats.events.types import CallInput, Outcome, TaskUpdate
 
 POLL_TOOLS = ("TaskOutput", "BashOutput", "AgentOutputTool")
 STOP_TOOLS = ("TaskStop", "KillShell", "KillBash")

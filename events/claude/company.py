@@ -4,11 +4,10 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from ctxstats.events.calls import split_mcp_name
+from ctxstats.events.profile import Profiles
 from msgspec import Struct
 from msgspec.json import Decoder
-
-from ..calls import split_mcp_name
-from ..profile import Profiles
 
 _TELLING = (
     b'"deferred_tools_delta"',

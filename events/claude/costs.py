@@ -1,14 +1,13 @@
 """Reads what was billed beside a reply's usage: other attempts, searches, the client's total."""
 
 import msgspec
+from ctxstats.events.claude import wire
+from ctxstats.events.claude.requests import OpenRequest, billed, is_floor
+from ctxstats.events.place import Place
+from ctxstats.events.sizes import digest
+from ctxstats.events.types import ClientCost, ModelCost, Purpose, Reply, Usage
 from msgspec import Raw
 from msgspec.json import decode
-
-from ..place import Place
-from ..sizes import digest
-from ..types import ClientCost, ModelCost, Purpose, Reply, Usage
-from . import wire
-from .requests import OpenRequest, billed, is_floor
 
 _EXTRA = {"advisor_message": "advisor", "compaction": "compaction"}
 _ATTEMPTS = ("message", "fallback_message")

@@ -8,18 +8,17 @@ app's record of a session, with its title and the folders that the user gave it.
 from pathlib import PurePath
 from typing import Any
 
+from ctxstats.events.claude.desktop_files import APP_POSITION
+from ctxstats.events.claude.transcript import TranscriptReader, TranscriptState
+from ctxstats.events.claude.wire import CamelWire
+from ctxstats.events.harvest import READER_VERSION, Harvest
+from ctxstats.events.lines import possible_time
+from ctxstats.events.redaction import redact
+from ctxstats.events.shapes import ABSENT, Wire
+from ctxstats.events.types import AnyEvent, Client, Reply, Title, Whereabouts
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder, encode
 from msgspec.structs import replace
-
-from ..harvest import READER_VERSION, Harvest
-from ..lines import possible_time
-from ..redaction import redact
-from ..shapes import ABSENT, Wire
-from ..types import AnyEvent, Client, Reply, Title, Whereabouts
-from .desktop_files import APP_POSITION
-from .transcript import TranscriptReader, TranscriptState
-from .wire import CamelWire
 
 CONVERSATION = ("user", "assistant", "system")
 

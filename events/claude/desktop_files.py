@@ -2,7 +2,7 @@
 
 import re
 
-from ...paths import DESKTOP_FOLDERS
+from ctxstats.paths import DESKTOP_FOLDERS
 
 APP_POSITION = 4 << 48
 """Added to the position of each event from the app's own files. It is past every `Tier`, so the

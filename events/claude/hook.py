@@ -3,14 +3,16 @@
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
-
-from ..calls import describe, result_kind
-from ..harvest import Harvest, TextKind, prompt_name
-from ..redaction import redact
-from ..shapes import plausible_ms
-from ..sizes import digest, estimate_tokens
-from ..types import (
+from ctxstats.events.calls import describe, result_kind
+from ctxstats.events.claude.background import add_notifications, polled
+from ctxstats.events.claude.prompts import typed_text
+from ctxstats.events.claude.tools import call_input, call_output
+from ctxstats.events.claude.wire import HookPayload, details_of
+from ctxstats.events.harvest import Harvest, TextKind, prompt_name
+from ctxstats.events.redaction import redact
+from ctxstats.events.shapes import plausible_ms
+from ctxstats.events.sizes import digest, estimate_tokens
+from ctxstats.events.types import (
     MAIN,
     AgentNamed,
     CallFinished,
@@ -22,11 +24,8 @@ from ..types import (
     Title,
     Whereabouts,
 )
-from ..window import add_window
-from .background import add_notifications, polled
-from .prompts import typed_text
-from .tools import call_input, call_output
-from .wire import HookPayload, details_of
+from ctxstats.events.window import add_window
+from msgspec.structs import replace
 
 _decode = msgspec.json.Decoder(HookPayload).decode
 

@@ -1,14 +1,25 @@
 """Reads the `user` and `assistant` lines of a transcript."""
 
-from msgspec import Struct, field
-from msgspec.json import decode
-
-from ..calls import describe, result_kind
-from ..harvest import TextKind
-from ..hedging import count_hedges
-from ..place import Place
-from ..sizes import estimate_tokens
-from ..types import (
+from ctxstats.events.calls import describe, result_kind
+from ctxstats.events.claude import wire
+from ctxstats.events.claude.attachments import add_injection
+from ctxstats.events.claude.background import may_go_to_background, polled
+from ctxstats.events.claude.costs import add_extra_iterations, answering_model, searches_made
+from ctxstats.events.claude.prompts import INTERRUPT, typed_text
+from ctxstats.events.claude.queue import Queue, read_notifications
+from ctxstats.events.claude.requests import (
+    OpenRequest,
+    billed,
+    forget_finished,
+    is_floor,
+    request_of,
+)
+from ctxstats.events.claude.tools import ECHOING_TOOLS, call_input, call_output
+from ctxstats.events.harvest import TextKind
+from ctxstats.events.hedging import count_hedges
+from ctxstats.events.place import Place
+from ctxstats.events.sizes import estimate_tokens
+from ctxstats.events.types import (
     MAIN,
     ApiError,
     CallInput,
@@ -21,14 +32,8 @@ from ..types import (
     ToolUse,
     Usage,
 )
-from . import wire
-from .attachments import add_injection
-from .background import may_go_to_background, polled
-from .costs import add_extra_iterations, answering_model, searches_made
-from .prompts import INTERRUPT, typed_text
-from .queue import Queue, read_notifications
-from .requests import OpenRequest, billed, forget_finished, is_floor, request_of
-from .tools import ECHOING_TOOLS, call_input, call_output
+from msgspec import Struct, field
+from msgspec.json import decode
 
 _UNKNOWN_CALL = CallInput(tool="", digest="")
 _COMPACTION_AGENT = "acompact"

@@ -2,7 +2,7 @@
 
 import re
 
-from ..shell.words import names
+from ctxstats.events.shell.words import names
 
 INTERRUPT = "[Request interrupted by user"
 

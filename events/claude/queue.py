@@ -4,16 +4,15 @@ Newer clients log each queued message again as they hand it to the model. Older 
 only that it joined the queue and left it, so there a prompt is taken from those two lines.
 """
 
+from ctxstats.events.claude import wire
+from ctxstats.events.claude.background import add_notifications
+from ctxstats.events.claude.prompts import is_slash_command, typed_text
+from ctxstats.events.harvest import TextKind, prompt_name
+from ctxstats.events.place import Envelope, Place
+from ctxstats.events.sizes import estimate_tokens
+from ctxstats.events.types import Prompt
 from msgspec import Struct
 from msgspec.json import decode
-
-from ..harvest import TextKind, prompt_name
-from ..place import Envelope, Place
-from ..sizes import estimate_tokens
-from ..types import Prompt
-from . import wire
-from .background import add_notifications
-from .prompts import is_slash_command, typed_text
 
 
 class Queue(Struct, omit_defaults=True):

@@ -3,10 +3,9 @@
 import re
 from functools import lru_cache
 
+from ctxstats.events.claude.wire import WireUsage
+from ctxstats.events.types import Usage
 from msgspec import Struct
-
-from ..types import Usage
-from .wire import WireUsage
 
 _LAST_VERSION_WITH_PLACEHOLDER_OUTPUT = (2, 1, 42)
 _REMEMBERED_MESSAGES = 16

@@ -1,12 +1,11 @@
 """Reads what our status line spooled of its input."""
 
 import msgspec
+from ctxstats.events.harvest import Harvest
+from ctxstats.events.limits import limit_seen
+from ctxstats.events.types import Client
+from ctxstats.events.window import add_window
 from msgspec import Struct
-
-from ..harvest import Harvest
-from ..limits import limit_seen
-from ..types import Client
-from ..window import add_window
 
 STATUS_PREFIX = b'{"ctx_stats_status":'
 

@@ -2,9 +2,7 @@
 
 import re
 
-from msgspec.structs import replace
-
-from ..calls import (
+from ctxstats.events.calls import (
     POWERSHELL,
     Inputs,
     absolute,
@@ -14,14 +12,15 @@ from ..calls import (
     split_mcp_name,
     with_answer,
 )
-from ..harvest import Rules
-from ..plans import listed_plan, plan_step, written_plan
-from ..redaction import redact
-from ..shell import FileRead
-from ..sizes import digest
-from ..types import CallInput, CallOutput, Outcome, PlanChange
-from .background import POLL_TOOLS, STOP_TOOLS, TASK_ID, started_task
-from .wire import EDIT_TOOLS, ResultDetails
+from ctxstats.events.claude.background import POLL_TOOLS, STOP_TOOLS, TASK_ID, started_task
+from ctxstats.events.claude.wire import EDIT_TOOLS, ResultDetails
+from ctxstats.events.harvest import Rules
+from ctxstats.events.plans import listed_plan, plan_step, written_plan
+from ctxstats.events.redaction import redact
+from ctxstats.events.shell import FileRead
+from ctxstats.events.sizes import digest
+from ctxstats.events.types import CallInput, CallOutput, Outcome, PlanChange
+from msgspec.structs import replace
 
 _AGENT_TOOLS = ("Agent", "Task")
 _TASK_KEYS = ("task_id", "bash_id", "shell_id", "agentId")

@@ -5,17 +5,19 @@ from contextlib import suppress
 from pathlib import PurePath
 
 import msgspec
-from msgspec import Struct, field
-from msgspec.json import Decoder, decode
-
-from ..folders import note_folder
-from ..harvest import READER_VERSION, Harvest
-from ..lines import parse_time
-from ..place import Envelope, Place
-from ..redaction import redact
-from ..shapes import UUID, Typed
-from ..sizes import digest, short_id
-from ..types import (
+from ctxstats.events.claude import wire
+from ctxstats.events.claude.attachments import add_hook_run, add_stop_hooks, read_attachment
+from ctxstats.events.claude.costs import add_client_cost
+from ctxstats.events.claude.messages import Conversation, read_assistant, read_queued, read_user
+from ctxstats.events.claude.requests import billed, is_floor
+from ctxstats.events.folders import note_folder
+from ctxstats.events.harvest import READER_VERSION, Harvest
+from ctxstats.events.lines import parse_time
+from ctxstats.events.place import Envelope, Place
+from ctxstats.events.redaction import redact
+from ctxstats.events.shapes import UUID, Typed
+from ctxstats.events.sizes import digest, short_id
+from ctxstats.events.types import (
     MAIN,
     AgentNamed,
     ApiError,
@@ -27,11 +29,8 @@ from ..types import (
     Title,
     Whereabouts,
 )
-from . import wire
-from .attachments import add_hook_run, add_stop_hooks, read_attachment
-from .costs import add_client_cost
-from .messages import Conversation, read_assistant, read_queued, read_user
-from .requests import billed, is_floor
+from msgspec import Struct, field
+from msgspec.json import Decoder, decode
 
 _TITLES = ("ai-title", "custom-title")
 _QUEUE = "queue-operation"

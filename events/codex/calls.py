@@ -6,20 +6,19 @@ a duration, and for a command that was left running it comes long after.
 
 import re
 
+from ctxstats.events.calls import Inputs, result_kind
+from ctxstats.events.codex import endings, wire
+from ctxstats.events.codex.outcomes import STATUSES, Answer, call_output, parse_answer
+from ctxstats.events.codex.scripts import Scripts
+from ctxstats.events.codex.tools import POLL, PROPOSED_PLAN, SCRIPT, call_input, tool_name
+from ctxstats.events.harvest import TextKind
+from ctxstats.events.lines import repaired
+from ctxstats.events.place import Place
+from ctxstats.events.sizes import estimate_tokens
+from ctxstats.events.types import CallInput, CallOutput, Outcome, TaskUpdate, ToolResult, ToolUse
 from msgspec import Struct, field
 from msgspec.json import decode
 from msgspec.structs import replace
-
-from ..calls import Inputs, result_kind
-from ..harvest import TextKind
-from ..lines import repaired
-from ..place import Place
-from ..sizes import estimate_tokens
-from ..types import CallInput, CallOutput, Outcome, TaskUpdate, ToolResult, ToolUse
-from . import endings, wire
-from .outcomes import STATUSES, Answer, call_output, parse_answer
-from .scripts import Scripts
-from .tools import POLL, PROPOSED_PLAN, SCRIPT, call_input, tool_name
 
 HOSTED = ("web_search_call", "image_generation_call")
 """The provider runs these within the request, and no result is logged."""

@@ -5,14 +5,13 @@ from contextlib import suppress
 from urllib.parse import unquote
 
 import msgspec
+from ctxstats.events.calls import Inputs
+from ctxstats.events.codex import wire
+from ctxstats.events.codex.outcomes import STATUSES, Answer
+from ctxstats.events.codex.tools import PATCH, SHELL, tool_name
+from ctxstats.events.shapes import plausible_ms
+from ctxstats.events.types import Outcome
 from msgspec.json import decode
-
-from ..calls import Inputs
-from ..shapes import plausible_ms
-from ..types import Outcome
-from . import wire
-from .outcomes import STATUSES, Answer
-from .tools import PATCH, SHELL, tool_name
 
 ITEMS = (
     "CommandExecution",

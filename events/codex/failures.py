@@ -2,9 +2,9 @@
 
 import re
 
-from ..harvest import TextKind
-from ..place import Place
-from ..types import ApiError
+from ctxstats.events.harvest import TextKind
+from ctxstats.events.place import Place
+from ctxstats.events.types import ApiError
 
 _STATUS = re.compile(r"\bstatus\W{1,3}([45]\d\d)\b")
 

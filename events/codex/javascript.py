@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
-from ..calls import Inputs
+from ctxstats.events.calls import Inputs
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node, Query

@@ -1,12 +1,11 @@
 """The usage limits in a `token_count` line."""
 
+from ctxstats.events.excerpt import clip
+from ctxstats.events.limits import limit_seen
+from ctxstats.events.shapes import Wire
+from ctxstats.events.types import Client, LimitSeen
 from msgspec import Raw, ValidationError
 from msgspec.json import Decoder
-
-from ..excerpt import clip
-from ..limits import limit_seen
-from ..shapes import Wire
-from ..types import Client, LimitSeen
 
 _MAIN_POOL = "codex"
 

@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from itertools import chain, repeat
 
-from ..calls import absolute
-from ..place import Place
-from ..sizes import estimate_tokens
-from ..types import MAIN, Injection, Material, Title
-from . import wire
+from ctxstats.events.calls import absolute
+from ctxstats.events.codex import wire
+from ctxstats.events.place import Place
+from ctxstats.events.sizes import estimate_tokens
+from ctxstats.events.types import MAIN, Injection, Material, Title
 
 _MEMORY_FILE = re.compile(r"# AGENTS\.md instructions(?: for (.*))?|<user_instructions>")
 _TAG = re.compile(r"<([a-z]+(?:[_ ][a-z]+)+|skill|tools)[ >]")

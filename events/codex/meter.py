@@ -1,9 +1,8 @@
 """What each request was billed, from two kinds of line that both tell it, and repeat themselves."""
 
+from ctxstats.events.codex import wire
+from ctxstats.events.types import Usage
 from msgspec import Struct
-
-from ..types import Usage
-from . import wire
 
 
 class Charge(Struct):

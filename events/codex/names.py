@@ -2,12 +2,11 @@
 
 from contextlib import suppress
 
+from ctxstats.events.codex import wire
+from ctxstats.events.lines import parse_time
+from ctxstats.events.sizes import digest
+from ctxstats.events.types import Title
 from msgspec.json import Decoder
-
-from ..lines import parse_time
-from ..sizes import digest
-from ..types import Title
-from . import wire
 
 _decode_entry = Decoder(wire.Named).decode
 

@@ -4,12 +4,11 @@ import re
 from contextlib import suppress
 
 import msgspec
+from ctxstats.events.calls import with_answer
+from ctxstats.events.harvest import Rules
+from ctxstats.events.shapes import plausible_ms
+from ctxstats.events.types import CallInput, CallOutput, Outcome
 from msgspec import Struct
-
-from ..calls import with_answer
-from ..harvest import Rules
-from ..shapes import plausible_ms
-from ..types import CallInput, CallOutput, Outcome
 
 STATUSES = {"failed": Outcome.FAILED, "declined": Outcome.DECLINED, "in_progress": Outcome.RUNNING}
 

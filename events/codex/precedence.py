@@ -6,9 +6,8 @@ and shares no ids with it, only stands in until that is read.
 
 from typing import TypeVar
 
+from ctxstats.events.types import AnyEvent, Client, Event, Whereabouts
 from msgspec.structs import replace
-
-from ..types import AnyEvent, Client, Event, Whereabouts
 
 E = TypeVar("E", bound=Event)
 

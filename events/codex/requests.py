@@ -4,12 +4,11 @@ A rollout gives a request's usage after its text and its calls, often after thei
 The reply is logged then, but at the place of its first line. Old clients give the usage first.
 """
 
+from ctxstats.events.codex.precedence import corrected
+from ctxstats.events.place import Place
+from ctxstats.events.types import Purpose, Reply, Usage
 from msgspec import Struct
 from msgspec.structs import astuple, replace
-
-from ..place import Place
-from ..types import Purpose, Reply, Usage
-from .precedence import corrected
 
 
 class Prose(Struct, frozen=True):

@@ -4,32 +4,39 @@ from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any
 
+from ctxstats.events.codex import endings, wire
+from ctxstats.events.codex.calls import HOSTED, Calls
+from ctxstats.events.codex.failures import add_api_error
+from ctxstats.events.codex.limits import read_limits
+from ctxstats.events.codex.messages import add_message, offer_title, prompt_of
+from ctxstats.events.codex.meter import Charge, Meter
+from ctxstats.events.codex.names import renamed
+from ctxstats.events.codex.precedence import ROLLOUT, corrected
+from ctxstats.events.codex.requests import Prose, Requests
+from ctxstats.events.codex.thread import Thread, agent_title, agent_type
+from ctxstats.events.codex.tiers import ServiceTier
+from ctxstats.events.codex.tools import PROPOSED_PLAN
+from ctxstats.events.folders import note_folder
+from ctxstats.events.harvest import READER_VERSION, Harvest, TextKind, prompt_name
+from ctxstats.events.hedging import count_hedges
+from ctxstats.events.lines import parse_time
+from ctxstats.events.place import Envelope, Place
+from ctxstats.events.redaction import redact
+from ctxstats.events.remotes import stored_remote
+from ctxstats.events.shapes import ABSENT, UUID, Typed
+from ctxstats.events.sizes import digest, estimate_tokens
+from ctxstats.events.types import (
+    AgentNamed,
+    Client,
+    Compacted,
+    Context,
+    Material,
+    Tier,
+    Whereabouts,
+)
+from ctxstats.events.window import add_window
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
-
-from ..folders import note_folder
-from ..harvest import READER_VERSION, Harvest, TextKind, prompt_name
-from ..hedging import count_hedges
-from ..lines import parse_time
-from ..place import Envelope, Place
-from ..redaction import redact
-from ..remotes import stored_remote
-from ..shapes import ABSENT, UUID, Typed
-from ..sizes import digest, estimate_tokens
-from ..types import AgentNamed, Client, Compacted, Context, Material, Tier, Whereabouts
-from ..window import add_window
-from . import endings, wire
-from .calls import HOSTED, Calls
-from .failures import add_api_error
-from .limits import read_limits
-from .messages import add_message, offer_title, prompt_of
-from .meter import Charge, Meter
-from .names import renamed
-from .precedence import ROLLOUT, corrected
-from .requests import Prose, Requests
-from .thread import Thread, agent_title, agent_type
-from .tiers import ServiceTier
-from .tools import PROPOSED_PLAN
 
 _FROM_AN_AGENT = "inter_agent_communication"
 

@@ -11,18 +11,17 @@ calls are taken from the script's text, where it writes them out.
 import re
 from itertools import accumulate, pairwise
 
+from ctxstats.events.calls import Inputs, result_kind
+from ctxstats.events.codex import endings, wire
+from ctxstats.events.codex.javascript import written_calls
+from ctxstats.events.codex.outcomes import Answer, call_output
+from ctxstats.events.codex.tools import PATCH, PLAN, SHELL, call_input
+from ctxstats.events.harvest import TextKind
+from ctxstats.events.place import Place
+from ctxstats.events.sizes import digest, estimate_tokens
+from ctxstats.events.types import CallInput, CallOutput, Outcome, ToolResult, ToolUse
 from msgspec import Struct
 from msgspec.structs import replace
-
-from ..calls import Inputs, result_kind
-from ..harvest import TextKind
-from ..place import Place
-from ..sizes import digest, estimate_tokens
-from ..types import CallInput, CallOutput, Outcome, ToolResult, ToolUse
-from . import endings, wire
-from .javascript import written_calls
-from .outcomes import Answer, call_output
-from .tools import PATCH, PLAN, SHELL, call_input
 
 _INNER_ID = "exec-"
 _PRINTED_EXIT = re.compile(r'"exit_code":\s*(-?\d{1,10})\b')

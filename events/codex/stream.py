@@ -6,15 +6,17 @@ So the whole thread is billed as one request, which is not a turn: its size is n
 
 from pathlib import PurePath
 
-from msgspec import Struct
-from msgspec.json import Decoder
-from msgspec.structs import replace
-
-from ..calls import Inputs, result_kind
-from ..harvest import READER_VERSION, Harvest, TextKind
-from ..place import Envelope, Place
-from ..sizes import digest, estimate_tokens
-from ..types import (
+from ctxstats.events.calls import Inputs, result_kind
+from ctxstats.events.codex import wire
+from ctxstats.events.codex.failures import add_api_error
+from ctxstats.events.codex.outcomes import STATUSES, Answer, call_output
+from ctxstats.events.codex.precedence import STREAM
+from ctxstats.events.codex.thread import created
+from ctxstats.events.codex.tools import PATCH, PLAN, SHELL, WEB_SEARCH, call_input, unwrapped
+from ctxstats.events.harvest import READER_VERSION, Harvest, TextKind
+from ctxstats.events.place import Envelope, Place
+from ctxstats.events.sizes import digest, estimate_tokens
+from ctxstats.events.types import (
     MAIN,
     CallInput,
     CallOutput,
@@ -28,12 +30,9 @@ from ..types import (
     Usage,
     Whereabouts,
 )
-from . import wire
-from .failures import add_api_error
-from .outcomes import STATUSES, Answer, call_output
-from .precedence import STREAM
-from .thread import created
-from .tools import PATCH, PLAN, SHELL, WEB_SEARCH, call_input, unwrapped
+from msgspec import Struct
+from msgspec.json import Decoder
+from msgspec.structs import replace
 
 _REQUEST = f"{STREAM}thread"
 

@@ -9,11 +9,10 @@ Copies then share a name, and the store decides who owns them.
 import re
 from typing import Any
 
+from ctxstats.events.codex import wire
+from ctxstats.events.sizes import digest
+from ctxstats.events.types import MAIN, Tier
 from msgspec import Struct
-
-from ..sizes import digest
-from ..types import MAIN, Tier
-from . import wire
 
 _IMPORTED_TURN = "external-import-turn-"
 _UUID_7 = re.compile(r"(0[0-5][0-9a-f]{6})-([0-9a-f]{4})-7[0-9a-f]{3}-")

@@ -1,10 +1,9 @@
 """The service tier that a thread's requests are sent with."""
 
+from ctxstats.events.excerpt import clip
+from ctxstats.events.types import Usage
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
-
-from ..excerpt import clip
-from ..types import Usage
 
 _FAST = ("priority", "fast")
 _STANDARD = ("", "default", "auto", "standard")

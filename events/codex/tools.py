@@ -4,9 +4,7 @@ import posixpath
 import shlex
 from contextlib import suppress
 
-from msgspec.structs import replace
-
-from ..calls import (
+from ctxstats.events.calls import (
     POWERSHELL,
     Inputs,
     Words,
@@ -17,11 +15,12 @@ from ..calls import (
     shell_call,
     split_mcp_name,
 )
-from ..harvest import Rules
-from ..plans import listed_plan, written_plan
-from ..redaction import redact
-from ..shell import FileRead, patched_files
-from ..types import CallInput
+from ctxstats.events.harvest import Rules
+from ctxstats.events.plans import listed_plan, written_plan
+from ctxstats.events.redaction import redact
+from ctxstats.events.shell import FileRead, patched_files
+from ctxstats.events.types import CallInput
+from msgspec.structs import replace
 
 PATCH = "apply_patch"
 PLAN = "update_plan"

@@ -2,11 +2,10 @@
 
 from typing import Any
 
+from ctxstats.events.shapes import ABSENT, Count, GivenCount, Wire
+from ctxstats.events.sizes import image_tokens
+from ctxstats.events.types import Usage
 from msgspec import UNSET, Raw, field
-
-from ..shapes import ABSENT, Count, GivenCount, Wire
-from ..sizes import image_tokens
-from ..types import Usage
 
 
 class Block(Wire):

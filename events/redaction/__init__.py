@@ -17,14 +17,14 @@ import string
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..types import Holds
-from .clues import find_clued_secrets
-from .files import find_kept_secrets, holds
-from .pairs import find_named_secrets
-from .private_keys import find_private_keys
-from .repeats import mask, worth_knowing
-from .span import MARK, Span
-from .tokens import find_tokens
+from ctxstats.events.redaction.clues import find_clued_secrets
+from ctxstats.events.redaction.files import find_kept_secrets, holds
+from ctxstats.events.redaction.pairs import find_named_secrets
+from ctxstats.events.redaction.private_keys import find_private_keys
+from ctxstats.events.redaction.repeats import mask, worth_knowing
+from ctxstats.events.redaction.span import MARK, Span
+from ctxstats.events.redaction.tokens import find_tokens
+from ctxstats.events.types import Holds
 
 __all__ = ["MOST_VALUES", "Holds", "Scanned", "holds", "redact", "scan"]
 

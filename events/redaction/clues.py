@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .names import Strength
-from .span import MARK, Span
-from .values import SHELL_WORD, WORD, is_placeholder, is_secret, value_at
+from ctxstats.events.redaction.names import Strength
+from ctxstats.events.redaction.span import MARK, Span
+from ctxstats.events.redaction.values import SHELL_WORD, WORD, is_placeholder, is_secret, value_at
 
 
 class Clue(NamedTuple):

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ..types import Holds
-from .names import Strength, meaning_of
-from .span import MARK, Span
-from .values import Value, is_key_like, is_placeholder, is_random, value_at
+from ctxstats.events.redaction.names import Strength, meaning_of
+from ctxstats.events.redaction.span import MARK, Span
+from ctxstats.events.redaction.values import Value, is_key_like, is_placeholder, is_random, value_at
+from ctxstats.events.types import Holds
 
 _ENV = re.compile(
     r"\.(?:env(?:rc)?(?:[.-][\w.-]{1,30}+|\*)?|dev\.vars)(?![\w(\[]| [=|?]{1,2} ?[{'\"])"

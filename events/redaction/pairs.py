@@ -8,9 +8,9 @@ a little further on.
 import re
 from collections.abc import Iterator
 
-from .names import Meaning, Strength, meaning_of
-from .span import MARK, WHOLE_MARK, Span, end_of
-from .values import (
+from ctxstats.events.redaction.names import Meaning, Strength, meaning_of
+from ctxstats.events.redaction.span import MARK, WHOLE_MARK, Span, end_of
+from ctxstats.events.redaction.values import (
     HASH_OR_UUID,
     SHELL_WORD,
     WORD,

@@ -2,7 +2,7 @@
 
 import re
 
-from .span import Span, end_of
+from ctxstats.events.redaction.span import Span, end_of
 
 _ARMOUR = re.compile(r"-{4,5} ?(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{0,5}")
 # Between two lines of a key may stand a line break in any spelling, quotes, a line number, a

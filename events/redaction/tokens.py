@@ -4,7 +4,7 @@ import re
 import string
 from typing import NamedTuple
 
-from .span import Span
+from ctxstats.events.redaction.span import Span
 
 
 class Token(NamedTuple):

@@ -1,7 +1,7 @@
 """What a shell command does: the files it reads and edits, and whether it searches or verifies."""
 
-from .analysis import analyse
-from .effects import EVERYTHING, Effects, FileRead
-from .patches import patched_files
+from ctxstats.events.shell.analysis import analyse
+from ctxstats.events.shell.effects import EVERYTHING, Effects, FileRead
+from ctxstats.events.shell.patches import patched_files
 
 __all__ = ["EVERYTHING", "Effects", "FileRead", "analyse", "patched_files"]

@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from functools import lru_cache
 
-from . import git
-from .edits import edited
-from .effects import EVERYTHING, Effects, FileRead
-from .parser import UnparsableError, parse
-from .powershell import parse as parse_powershell
-from .programs import Invocation, invocation
-from .reads import printed, some_of
-from .script import Command, Pipeline, Script
-from .searches import search_targets
-from .verification import verifies
-from .words import UNKNOWN, enter, names, resolve_all, split_arguments
+from ctxstats.events.shell import git
+from ctxstats.events.shell.edits import edited
+from ctxstats.events.shell.effects import EVERYTHING, Effects, FileRead
+from ctxstats.events.shell.parser import UnparsableError, parse
+from ctxstats.events.shell.powershell import parse as parse_powershell
+from ctxstats.events.shell.programs import Invocation, invocation
+from ctxstats.events.shell.reads import printed, some_of
+from ctxstats.events.shell.script import Command, Pipeline, Script
+from ctxstats.events.shell.searches import search_targets
+from ctxstats.events.shell.verification import verifies
+from ctxstats.events.shell.words import UNKNOWN, enter, names, resolve_all, split_arguments
 
 _MAX_LENGTH = 100_000
 # Short commands recur; a long one would only hold memory.

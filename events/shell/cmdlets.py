@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .words import UNKNOWN, names
+from ctxstats.events.shell.words import UNKNOWN, names
 
 _Bound = dict[str, list[str]]
 """Values by parameter, in lower case. A switch has none."""

@@ -4,10 +4,10 @@ import posixpath
 import re
 from collections.abc import Callable
 
-from .patches import patched_files
-from .programs import Invocation
-from .reads import SED_OPTIONS, sed_scripts_and_files
-from .words import names, resolve_all, split_arguments
+from ctxstats.events.shell.patches import patched_files
+from ctxstats.events.shell.programs import Invocation
+from ctxstats.events.shell.reads import SED_OPTIONS, sed_scripts_and_files
+from ctxstats.events.shell.words import names, resolve_all, split_arguments
 
 # Programs that change each of their operands, and their options that take a value.
 _CHANGE_OPERANDS = {

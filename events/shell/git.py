@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable
 
-from .effects import EVERYTHING
-from .programs import Invocation
-from .words import resolve_all, split_arguments
+from ctxstats.events.shell.effects import EVERYTHING
+from ctxstats.events.shell.programs import Invocation
+from ctxstats.events.shell.words import resolve_all, split_arguments
 
 _WHOLE_TREE = frozenset({".", "./", ":/"})
 # Without `--`, git looks at the disk to tell a file from a branch. We go by the spelling, and

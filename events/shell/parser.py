@@ -6,8 +6,8 @@ import re
 from functools import cache
 from typing import TYPE_CHECKING
 
-from .script import Command, Script
-from .words import UNKNOWN
+from ctxstats.events.shell.script import Command, Script
+from ctxstats.events.shell.words import UNKNOWN
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node

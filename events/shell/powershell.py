@@ -9,10 +9,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .cmdlets import translated
-from .parser import UnparsableError
-from .script import Command, Pipeline, Script
-from .words import UNKNOWN, names
+from ctxstats.events.shell.cmdlets import translated
+from ctxstats.events.shell.parser import UnparsableError
+from ctxstats.events.shell.script import Command, Pipeline, Script
+from ctxstats.events.shell.words import UNKNOWN, names
 
 _MAX_DEPTH = 20
 _STRING = r"""@'\r?\n.*?\n'@|@"\r?\n.*?\n"@|'(?:[^']|'')*+'|"(?:[^"`]|`.|"")*+\""""

@@ -4,8 +4,7 @@ import re
 from typing import NamedTuple
 
 import msgspec
-
-from .words import UNKNOWN, enter, names, split_arguments
+from ctxstats.events.shell.words import UNKNOWN, enter, names, split_arguments
 
 
 class Invocation(msgspec.Struct):

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable
 
-from .effects import FileRead
-from .programs import Invocation
-from .words import Arguments, names, resolve_all, split_arguments
+from ctxstats.events.shell.effects import FileRead
+from ctxstats.events.shell.programs import Invocation
+from ctxstats.events.shell.words import Arguments, names, resolve_all, split_arguments
 
 SED_OPTIONS = names("-e --expression -f --file -l")
 

@@ -6,13 +6,12 @@ from contextlib import suppress
 from itertools import groupby, takewhile
 
 import msgspec
-
-from .analysis import MOVES, SHELLS, Folders, inline_script
-from .parser import UnparsableError, parse
-from .powershell import parse as parse_powershell
-from .programs import Invocation, layers
-from .script import Command, Script
-from .words import UNKNOWN, names, split_arguments
+from ctxstats.events.shell.analysis import MOVES, SHELLS, Folders, inline_script
+from ctxstats.events.shell.parser import UnparsableError, parse
+from ctxstats.events.shell.powershell import parse as parse_powershell
+from ctxstats.events.shell.programs import Invocation, layers
+from ctxstats.events.shell.script import Command, Script
+from ctxstats.events.shell.words import UNKNOWN, names, split_arguments
 
 _MAX_NESTED_SHELLS = 8
 _MAX_ROUGH_LENGTH = 20_000

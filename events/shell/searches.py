@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from itertools import takewhile
 
-from .programs import Invocation
-from .words import names, resolve_all, split_arguments
+from ctxstats.events.shell.programs import Invocation
+from ctxstats.events.shell.words import names, resolve_all, split_arguments
 
 _SHARED_OPTIONS = (
     "-e --regexp -f --file -A -B -C -m --after-context --before-context --context --max-count"

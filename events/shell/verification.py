@@ -2,8 +2,8 @@
 
 import re
 
-from .programs import Invocation, is_python
-from .words import names, split_arguments
+from ctxstats.events.shell.programs import Invocation, is_python
+from ctxstats.events.shell.words import names, split_arguments
 
 # Programs that verify whatever their arguments.
 _VERIFIERS = names(

@@ -1,5 +1,5 @@
 """A long shell result, replaced by what matters in it and a handle to the rest."""
 
-from .answering import answer, shortened
+from ctxstats.runtime.digests.answering import answer, shortened
 
 __all__ = ["answer", "shortened"]

@@ -2,12 +2,12 @@
 
 from sqlite3 import Connection
 
-from ...events.questions import Answer, Moment
-from .. import captures
-from ..occasion import Occasion
-from ..parts import Part
-from ..permissions.sessions import likely_permissions
-from .drafting import Draft, draft, redraft
+from ctxstats.events.questions import Answer, Moment
+from ctxstats.runtime import captures
+from ctxstats.runtime.digests.drafting import Draft, draft, redraft
+from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime.parts import Part
+from ctxstats.runtime.permissions.sessions import likely_permissions
 
 # More would outlast the hook's wait, count as a failure, and hold up the next call's answer.
 _CHARACTERS_A_MILLISECOND = 6_000

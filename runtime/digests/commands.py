@@ -2,12 +2,12 @@
 
 from enum import IntEnum
 
-from ...events.shell.analysis import SHELLS, inline_script
-from ...events.shell.parser import UnparsableError, parse
-from ...events.shell.programs import Invocation, invocation
-from ...events.shell.script import Command, Pipeline, Script
-from ...events.shell.verification import verifies
-from ...events.shell.words import UNKNOWN, names, split_arguments
+from ctxstats.events.shell.analysis import SHELLS, inline_script
+from ctxstats.events.shell.parser import UnparsableError, parse
+from ctxstats.events.shell.programs import Invocation, invocation
+from ctxstats.events.shell.script import Command, Pipeline, Script
+from ctxstats.events.shell.verification import verifies
+from ctxstats.events.shell.words import UNKNOWN, names, split_arguments
 
 
 class Need(IntEnum):

@@ -4,8 +4,7 @@ import re
 from collections import Counter, defaultdict, deque
 
 import msgspec
-
-from .sheet import MOST_CHARACTERS, RESERVED, Sheet, clipped
+from ctxstats.runtime.digests.sheet import MOST_CHARACTERS, RESERVED, Sheet, clipped
 
 _ROOM_FOR_SHAPE = 1_000
 _ROOM_FOR_START = 600

@@ -2,12 +2,11 @@
 
 import re
 
+from ctxstats.runtime.digests import documents, logs
+from ctxstats.runtime.digests.commands import Need, need_of
+from ctxstats.runtime.digests.sheet import MOST_CHARACTERS
+from ctxstats.runtime.digests.terminal import plain
 from msgspec import Struct
-
-from . import documents, logs
-from .commands import Need, need_of
-from .sheet import MOST_CHARACTERS
-from .terminal import plain
 
 CLIENT_LIMIT = 30_000
 """Of a longer output, Claude Code shows the model only a preview."""

@@ -3,9 +3,15 @@
 import re
 from collections import defaultdict
 
+from ctxstats.runtime.digests.vocabulary import (
+    CLUES,
+    DIAGNOSTIC,
+    NAMES_A_FAILURE,
+    TIME,
+    Sort,
+    sort_of,
+)
 from msgspec import Struct
-
-from .vocabulary import CLUES, DIAGNOSTIC, NAMES_A_FAILURE, TIME, Sort, sort_of
 
 LEAST_REPEATS = 8
 

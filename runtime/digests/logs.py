@@ -3,12 +3,11 @@
 from collections import defaultdict
 from itertools import islice
 
+from ctxstats.runtime.digests.findings import LEAST_REPEATS, Group, groups_of, shapes_of, sorts_of
+from ctxstats.runtime.digests.sheet import MOST_CHARACTERS, Sheet, clipped
+from ctxstats.runtime.digests.surroundings import has_report, heading_of, report_at
+from ctxstats.runtime.digests.vocabulary import LOGGED, PREFIX, Sort, is_routine
 from msgspec import Struct
-
-from .findings import LEAST_REPEATS, Group, groups_of, shapes_of, sorts_of
-from .sheet import MOST_CHARACTERS, Sheet, clipped
-from .surroundings import has_report, heading_of, report_at
-from .vocabulary import LOGGED, PREFIX, Sort, is_routine
 
 _HEAD, _TAIL = 3, 6
 _ROOM_FOR_AN_END = 800

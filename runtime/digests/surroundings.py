@@ -1,6 +1,6 @@
 """The lines that belong with an error: its traceback, its source excerpt, its heading."""
 
-from .vocabulary import CONTINUATION, LOGGED, PASSED, SECTIONS, is_routine
+from ctxstats.runtime.digests.vocabulary import CONTINUATION, LOGGED, PASSED, SECTIONS, is_routine
 
 _MOST_AFTER = 200
 _MOST_BEFORE = 30

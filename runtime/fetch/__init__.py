@@ -1,5 +1,5 @@
 """The engine of `ctx_fetch`: a guarded download, turned into Markdown, captured and cached."""
 
-from .pages import Page, fetch
+from ctxstats.runtime.fetch.pages import Page, fetch
 
 __all__ = ["Page", "fetch"]

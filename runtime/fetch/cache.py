@@ -2,11 +2,10 @@
 
 from sqlite3 import Connection
 
+from ctxstats.runtime import captures
+from ctxstats.runtime.captures import Capture
+from ctxstats.runtime.fetch.download import Hop
 from msgspec import Struct, json
-
-from .. import captures
-from ..captures import Capture
-from .download import Hop
 
 
 class Entry(Struct, frozen=True):

@@ -5,14 +5,13 @@ from contextlib import aclosing, asynccontextmanager
 
 import anyio
 import httpx2
+from ctxstats import __version__
+from ctxstats.errors import UserError
+from ctxstats.runtime.fetch import network
+from ctxstats.runtime.fetch.guard import Guard, host_of, origin, parse
+from ctxstats.runtime.fetch.markdown import ACCEPT, check_type
 from httpx2 import URL, Response
 from msgspec import Struct
-
-from ... import __version__
-from ...errors import UserError
-from . import network
-from .guard import Guard, host_of, origin, parse
-from .markdown import ACCEPT, check_type
 
 MOST_BYTES = 10_000_000
 MOST_REDIRECTS = 5

@@ -8,10 +8,9 @@ from functools import cache
 from ipaddress import ip_network
 from urllib.request import getproxies_environment
 
+from ctxstats.errors import UserError
+from ctxstats.runtime.fetch.guard import host_of, literal, port_of
 from httpx2 import URL, InvalidURL, Proxy, create_ssl_context
-
-from ...errors import UserError
-from .guard import host_of, literal, port_of
 
 _AUTHORITIES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS")
 

@@ -2,18 +2,17 @@
 
 from collections.abc import Callable
 
+from ctxstats.events.redaction import redact
+from ctxstats.runtime.captures import Capture
+from ctxstats.runtime.database import transaction
+from ctxstats.runtime.fetch import cache, freshness
+from ctxstats.runtime.fetch.cache import Entry
+from ctxstats.runtime.fetch.download import Hop, Reply, download
+from ctxstats.runtime.fetch.guard import Guard, parse
+from ctxstats.runtime.fetch.markdown import Document, document
+from ctxstats.runtime.site import Site
 from httpx2 import URL
 from msgspec import Struct
-
-from ...events.redaction import redact
-from ..captures import Capture
-from ..database import transaction
-from ..site import Site
-from . import cache, freshness
-from .cache import Entry
-from .download import Hop, Reply, download
-from .guard import Guard, parse
-from .markdown import Document, document
 
 
 class Page(Struct, frozen=True):

@@ -3,21 +3,20 @@
 import time
 from pathlib import Path
 
+from ctxstats.events.questions import Answer, Moment
+from ctxstats.events.reports import HandoffReport
+from ctxstats.runtime import visits
+from ctxstats.runtime.allowance import allowance
+from ctxstats.runtime.database import transaction
+from ctxstats.runtime.handoff.branches import place_now, place_then
+from ctxstats.runtime.handoff.summary import Handoff, handoff_of
+from ctxstats.runtime.handoff.telling import told
+from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime.parts import PLUGIN, Part
+from ctxstats.runtime.permissions import Permissions
+from ctxstats.runtime.permissions.sessions import permissions_of
 from msgspec import json
 from msgspec.structs import replace
-
-from ...events.questions import Answer, Moment
-from ...events.reports import HandoffReport
-from .. import visits
-from ..allowance import allowance
-from ..database import transaction
-from ..occasion import Occasion
-from ..parts import PLUGIN, Part
-from ..permissions import Permissions
-from ..permissions.sessions import permissions_of
-from .branches import place_now, place_then
-from .summary import Handoff, handoff_of
-from .telling import told
 
 _KEPT_SECONDS = 90 * 86_400
 

@@ -5,10 +5,9 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from ctxstats.checkout import branch_of
+from ctxstats.events.sizes import digest
 from msgspec import json
-
-from ...checkout import branch_of
-from ...events.sizes import digest
 
 _TAIL_BYTES = 1_000_000
 _LOGGED = re.compile(rb'(?<!\\)"gitBranch": ?("(?:[^"\\]|\\.){0,400}")')

@@ -2,15 +2,14 @@
 
 import re
 
+from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.runtime.snapshots.budget import shortened
+from ctxstats.runtime.snapshots.checks import Failure
+from ctxstats.runtime.snapshots.requests import Request
+from ctxstats.runtime.snapshots.standing import Task, standing
+from ctxstats.signals.analysis.timeline import by_outcome, main_thread
+from ctxstats.signals.declare import Sheet
 from msgspec import Struct
-
-from ...events.harvest import TextKind, text_key
-from ...signals.analysis.timeline import by_outcome, main_thread
-from ...signals.declare import Sheet
-from ..snapshots.budget import shortened
-from ..snapshots.checks import Failure
-from ..snapshots.requests import Request
-from ..snapshots.standing import Task, standing
 
 _LONGEST_REQUEST = 70
 _LONGEST_READ = 6_000

@@ -3,12 +3,12 @@
 import re
 from typing import NamedTuple
 
-from ...events.reports import Item
-from ...events.sizes import digest
-from ..snapshots.budget import tokens
-from ..snapshots.checks import Failure
-from ..snapshots.quoting import quoted, quoted_path
-from .summary import Handoff
+from ctxstats.events.reports import Item
+from ctxstats.events.sizes import digest
+from ctxstats.runtime.handoff.summary import Handoff
+from ctxstats.runtime.snapshots.budget import tokens
+from ctxstats.runtime.snapshots.checks import Failure
+from ctxstats.runtime.snapshots.quoting import quoted, quoted_path
 
 _OPENING = (
     "<ctx-stats-handoff>\nWhere the last session on this branch stopped, on {day}. Ignore it if "

@@ -5,9 +5,9 @@ one work tree's files, and `captured` for output and pages. Files that the setti
 deny are left out. A session may have more rules: whoever shows a result must apply them.
 """
 
-from .refreshing import Freshness, refresh, refresh_captures
-from .tree import FileChunk, Span, Tree, snapshot
-from .words import Term, terms_of
+from ctxstats.runtime.index.refreshing import Freshness, refresh, refresh_captures
+from ctxstats.runtime.index.tree import FileChunk, Span, Tree, snapshot
+from ctxstats.runtime.index.words import Term, terms_of
 
 __all__ = [
     "FileChunk",

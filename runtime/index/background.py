@@ -8,8 +8,8 @@ import threading
 import time
 from pathlib import Path
 
-from ...events.sizes import digest
-from ..site import Site
+from ctxstats.events.sizes import digest
+from ctxstats.runtime.site import Site
 
 _POLL_SECONDS = 0.02
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ...store.words import for_index
-from .. import captures
-from ..captures import Capture
-from ..database import transaction
-from .chunking import Chunk, plain
-from .ranking import WEIGHTS
-from .updating import batches
-from .words import parts_of, with_parts
+from ctxstats.runtime import captures
+from ctxstats.runtime.captures import Capture
+from ctxstats.runtime.database import transaction
+from ctxstats.runtime.index.chunking import Chunk, plain
+from ctxstats.runtime.index.ranking import WEIGHTS
+from ctxstats.runtime.index.updating import batches
+from ctxstats.runtime.index.words import parts_of, with_parts
+from ctxstats.store.words import for_index
 
 TABLE = "capture_words"
 

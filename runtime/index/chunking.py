@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from ..outline import Symbol
+from ctxstats.runtime.outline import Symbol
 
 _LONGEST_SYMBOL = 4_000
 _LONGEST_PLAIN = 2_000

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from ..captures import Capture
-from .words import Term
+from ctxstats.runtime.captures import Capture
+from ctxstats.runtime.index.words import Term
 
 _MOST_LINES = 2
 _WIDTH = 160

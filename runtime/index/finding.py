@@ -7,13 +7,13 @@ from itertools import islice, zip_longest
 from sqlite3 import Connection
 from typing import NamedTuple, TypeVar
 
-from .. import captures
-from . import captured
-from .captured import CaptureChunk
-from .excerpts import Hit, shows_a_term
-from .ranking import all_of, any_of, holders
-from .tree import FileChunk, Tree
-from .words import Term
+from ctxstats.runtime import captures
+from ctxstats.runtime.index import captured
+from ctxstats.runtime.index.captured import CaptureChunk
+from ctxstats.runtime.index.excerpts import Hit, shows_a_term
+from ctxstats.runtime.index.ranking import all_of, any_of, holders
+from ctxstats.runtime.index.tree import FileChunk, Tree
+from ctxstats.runtime.index.words import Term
 
 _MOST_HITS = 6
 _MOST_FROM_ONE = 2

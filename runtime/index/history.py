@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator
 from sqlite3 import Connection
 
-from ...git import ask_git
-from ..database import transaction
-from .updating import tree_number
+from ctxstats.git import ask_git
+from ctxstats.runtime.database import transaction
+from ctxstats.runtime.index.updating import tree_number
 
 _MOST_COMMITS = 2_000
 _AT_ONCE = 200

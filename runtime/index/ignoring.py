@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from ctxstats.errors import UserError
+from ctxstats.runtime.index.exclusions import LARGEST_FILE
+from ctxstats.runtime.tools.text_files import opened_text
+from ctxstats.runtime.wildcards import covers
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
-
-from ...errors import UserError
-from ..tools.text_files import opened_text
-from ..wildcards import covers
-from .exclusions import LARGEST_FILE
 
 _MOST_LINES = 10_000
 

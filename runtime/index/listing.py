@@ -8,15 +8,14 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
+from ctxstats import __version__
+from ctxstats.git import files_in
+from ctxstats.runtime.index.exclusions import LARGEST_FILE, is_left_out
+from ctxstats.runtime.index.ignoring import IgnoreFile
+from ctxstats.runtime.permissions import Permissions
+from ctxstats.runtime.permissions.policy import settings_policy
+from ctxstats.runtime.site import Site
 from msgspec import Struct
-
-from ... import __version__
-from ...git import files_in
-from ..permissions import Permissions
-from ..permissions.policy import settings_policy
-from ..site import Site
-from .exclusions import LARGEST_FILE, is_left_out
-from .ignoring import IgnoreFile
 
 MOST_FILES = 30_000
 MOST_BYTES = 300_000_000

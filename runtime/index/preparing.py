@@ -4,21 +4,20 @@ import os
 import time
 from typing import NamedTuple
 
+from ctxstats import __version__
+from ctxstats.errors import UserError
+from ctxstats.events.redaction import redact
+from ctxstats.events.redaction.private_keys import find_private_keys
+from ctxstats.events.redaction.span import MARK
+from ctxstats.events.sizes import digest
+from ctxstats.runtime.index.chunking import by_symbol
+from ctxstats.runtime.index.exclusions import LARGEST_FILE, is_generated
+from ctxstats.runtime.index.listing import Entry
+from ctxstats.runtime.index.words import exact, parts_of, with_parts
+from ctxstats.runtime.outline import outline
+from ctxstats.runtime.tools.text_files import opened_text
+from ctxstats.store.words import for_index
 from msgspec import json
-
-from ... import __version__
-from ...errors import UserError
-from ...events.redaction import redact
-from ...events.redaction.private_keys import find_private_keys
-from ...events.redaction.span import MARK
-from ...events.sizes import digest
-from ...store.words import for_index
-from ..outline import outline
-from ..tools.text_files import opened_text
-from .chunking import by_symbol
-from .exclusions import LARGEST_FILE, is_generated
-from .listing import Entry
-from .words import exact, parts_of, with_parts
 
 _CLOCK_TICK = 0.02
 _WHOLE_SECONDS_TICK = 2

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from sqlite3 import Connection
 
-from .words import Term
+from ctxstats.runtime.index.words import Term
 
 WEIGHTS = "2, 8, 1, 1"
 """For `bm25`: where it is, the names that it defines, its text, and its identifiers' parts."""

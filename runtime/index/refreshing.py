@@ -4,15 +4,14 @@ import time
 from pathlib import Path
 from sqlite3 import Connection
 
+from ctxstats.runtime.index import captured
+from ctxstats.runtime.index.background import index_elsewhere
+from ctxstats.runtime.index.history import History
+from ctxstats.runtime.index.listing import list_files
+from ctxstats.runtime.index.preparing import prepare
+from ctxstats.runtime.index.updating import Changes, Updater, remove_files
+from ctxstats.runtime.site import Site
 from msgspec import Struct
-
-from ..site import Site
-from . import captured
-from .background import index_elsewhere
-from .history import History
-from .listing import list_files
-from .preparing import prepare
-from .updating import Changes, Updater, remove_files
 
 # Under a tenth of a second's work.
 LIGHT = 250_000

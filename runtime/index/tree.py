@@ -6,13 +6,12 @@ from functools import cached_property
 from sqlite3 import Connection
 from typing import NamedTuple
 
+from ctxstats.runtime.index.ranking import WEIGHTS
+from ctxstats.runtime.index.updating import tree_number
+from ctxstats.runtime.index.words import Term, exact
+from ctxstats.runtime.outline import Import, Outline, Symbol
+from ctxstats.store.words import for_people
 from msgspec import Struct, json
-
-from ...store.words import for_people
-from ..outline import Import, Outline, Symbol
-from .ranking import WEIGHTS
-from .updating import tree_number
-from .words import Term, exact
 
 _RANKED = f"""
 SELECT c.id, f.path, first_line, last_line, symbol, -bm25(chunk_words, {WEIGHTS}) AS score

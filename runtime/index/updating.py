@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from sqlite3 import Connection
 from typing import NamedTuple, TypeVar
 
-from ..database import transaction
-from .listing import Entry, Listing, has_stamp
-from .preparing import Content, Job, Prepared
+from ctxstats.runtime.database import transaction
+from ctxstats.runtime.index.listing import Entry, Listing, has_stamp
+from ctxstats.runtime.index.preparing import Content, Job, Prepared
 
 # A hook that keeps a capture may have to wait for one such transaction.
 _BYTES_AT_ONCE = 400_000

@@ -11,15 +11,15 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from sqlite3 import Connection
 
-from ...config import Config
-from ...paths import Paths
-from ..database import opened
-from ..site import Site
-from . import captured
-from .history import History
-from .listing import list_files
-from .preparing import Job, Prepared, prepare
-from .updating import Updater, batches, remove_files
+from ctxstats.config import Config
+from ctxstats.paths import Paths
+from ctxstats.runtime.database import opened
+from ctxstats.runtime.index import captured
+from ctxstats.runtime.index.history import History
+from ctxstats.runtime.index.listing import list_files
+from ctxstats.runtime.index.preparing import Job, Prepared, prepare
+from ctxstats.runtime.index.updating import Updater, batches, remove_files
+from ctxstats.runtime.site import Site
 
 _MOST_PARSERS = 4
 _WORTH_PARSERS = 2_000_000

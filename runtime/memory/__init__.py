@@ -3,20 +3,20 @@
 from pathlib import Path
 from sqlite3 import Connection
 
-from ...events.questions import Answer, Moment
-from ...events.reports import MemoryItem, MemoryReport
-from .. import visits
-from ..allowance import allowance
-from ..database import transaction
-from ..occasion import Occasion
-from ..parts import PLUGIN, Part
-from ..permissions import Permissions
-from ..permissions.sessions import permissions_of
-from ..snapshots.budget import tokens
-from . import recalling, shelf
-from .facts import Fact, Kind
-from .learning import learnt, missed_notes
-from .notes import note, said_to_remember
+from ctxstats.events.questions import Answer, Moment
+from ctxstats.events.reports import MemoryItem, MemoryReport
+from ctxstats.runtime import visits
+from ctxstats.runtime.allowance import allowance
+from ctxstats.runtime.database import transaction
+from ctxstats.runtime.memory import recalling, shelf
+from ctxstats.runtime.memory.facts import Fact, Kind
+from ctxstats.runtime.memory.learning import learnt, missed_notes
+from ctxstats.runtime.memory.notes import note, said_to_remember
+from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime.parts import PLUGIN, Part
+from ctxstats.runtime.permissions import Permissions
+from ctxstats.runtime.permissions.sessions import permissions_of
+from ctxstats.runtime.snapshots.budget import tokens
 
 _MOST_AT_ONCE = 4
 _MOST_REPORTED = 100

@@ -5,9 +5,9 @@ import re
 import shlex
 from typing import NamedTuple
 
-from ...events.shell.programs import Invocation
-from ...events.shell.runs import runs
-from ...events.shell.verification import verifies
+from ctxstats.events.shell.programs import Invocation
+from ctxstats.events.shell.runs import runs
+from ctxstats.events.shell.verification import verifies
 
 _LONGEST = 160
 _TRIMMING = re.compile(r"( +2>&1)?( *\| *(tail|head)( +-n)?( +-?\d+)?)?\s*\Z")

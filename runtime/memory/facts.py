@@ -6,10 +6,9 @@ from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 
+from ctxstats.events.sizes import digest
 from msgspec import Struct
 from msgspec.structs import replace
-
-from ...events.sizes import digest
 
 _LARGEST_HASHED = 2_000_000
 _SLACK_SECONDS = 5

@@ -4,21 +4,21 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...events.calls import POWERSHELL
-from ...events.excerpt import error_line
-from ...events.harvest import TextKind, text_key
-from ...events.sizes import digest
-from ...events.types import Prompt
-from ...signals.analysis.fixes import solved_errors
-from ...signals.analysis.timeline import main_thread, threads
-from ...signals.analysis.truth import edits_of
-from ...signals.declare import Sheet
-from ...signals.records import Call
-from ..snapshots.checks import MISTYPED
-from .commands import Plain, folder_after, plain
-from .facts import Fact, Kind
-from .notes import note, said_to_remember
-from .words import words_of
+from ctxstats.events.calls import POWERSHELL
+from ctxstats.events.excerpt import error_line
+from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.sizes import digest
+from ctxstats.events.types import Prompt
+from ctxstats.runtime.memory.commands import Plain, folder_after, plain
+from ctxstats.runtime.memory.facts import Fact, Kind
+from ctxstats.runtime.memory.notes import note, said_to_remember
+from ctxstats.runtime.memory.words import words_of
+from ctxstats.runtime.snapshots.checks import MISTYPED
+from ctxstats.signals.analysis.fixes import solved_errors
+from ctxstats.signals.analysis.timeline import main_thread, threads
+from ctxstats.signals.analysis.truth import edits_of
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.records import Call
 
 _MOST_FIXES = 5
 _MOST_FILES_IN_A_FIX = 4

@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from ...events.hidden import without_hidden
-from ...events.redaction import redact
-from .facts import Fact, Kind
-from .words import words_of
+from ctxstats.events.hidden import without_hidden
+from ctxstats.events.redaction import redact
+from ctxstats.runtime.memory.facts import Fact, Kind
+from ctxstats.runtime.memory.words import words_of
 
 LONGEST_NOTE = 400
 

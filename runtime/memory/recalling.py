@@ -3,9 +3,9 @@
 import re
 import time
 
-from ..snapshots.quoting import quoted, quoted_path
-from .facts import Fact, Kind
-from .words import words_of
+from ctxstats.runtime.memory.facts import Fact, Kind
+from ctxstats.runtime.memory.words import words_of
+from ctxstats.runtime.snapshots.quoting import quoted, quoted_path
 
 OPENING = (
     "<ctx-stats-memory>\nFrom earlier sessions in this project. It asks for nothing new, "

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from sqlite3 import Connection
 
+from ctxstats.runtime.database import DamagedRowError, scrub, transaction
+from ctxstats.runtime.memory.facts import Fact, Kind
+from ctxstats.runtime.memory.notes import contradicts
 from msgspec import DecodeError, json
 from msgspec.structs import replace
-
-from ..database import DamagedRowError, scrub, transaction
-from .facts import Fact, Kind
-from .notes import contradicts
 
 _MOST_LEARNT = 200
 

@@ -2,9 +2,9 @@
 
 from os import PathLike, fspath
 
-from .headings import headings
-from .model import Import, Outline, Symbol
-from .syntax import language_of, parse
+from ctxstats.runtime.outline.headings import headings
+from ctxstats.runtime.outline.model import Import, Outline, Symbol
+from ctxstats.runtime.outline.syntax import language_of, parse
 
 __all__ = ["Import", "Outline", "Symbol", "language_of", "outline", "symbols"]
 

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from ctxstats.runtime.outline.model import LONGEST_SIGNATURE, Symbol
 from msgspec.structs import replace
-
-from .model import LONGEST_SIGNATURE, Symbol
 
 _HASHES = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
 _UNDERLINE = re.compile(r"={3,}|-{3,}")

@@ -11,10 +11,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from ctxstats.runtime.outline.model import LONGEST_SIGNATURE, Import, Outline, Symbol
+from ctxstats.userfiles import read_toml
 from msgspec import Struct
-
-from ...userfiles import read_toml
-from .model import LONGEST_SIGNATURE, Import, Outline, Symbol
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node, Query

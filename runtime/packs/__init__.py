@@ -1,5 +1,5 @@
 """Context packs: the files that fit a task, within a budget. See docs/packs.md."""
 
-from .answering import answer
+from ctxstats.runtime.packs.answering import answer
 
 __all__ = ["answer"]

@@ -4,18 +4,18 @@ import os
 import re
 import time
 
-from ...events.claude.asking import LONGEST_CONTEXT
-from ...events.questions import Answer, Moment
-from ...events.reports import Chunk, ConfigReport, PackFile, PackReport
-from ...events.sizes import estimate_tokens
-from ...events.types import MAIN
-from ..allowance import allowance
-from ..occasion import Occasion
-from ..parts import PLUGIN, Part
-from ..permissions.sessions import permissions_of
-from . import indexes
-from .building import build
-from .model import Order, Pack
+from ctxstats.events.claude.asking import LONGEST_CONTEXT
+from ctxstats.events.questions import Answer, Moment
+from ctxstats.events.reports import Chunk, ConfigReport, PackFile, PackReport
+from ctxstats.events.sizes import estimate_tokens
+from ctxstats.events.types import MAIN
+from ctxstats.runtime.allowance import allowance
+from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime.packs import indexes
+from ctxstats.runtime.packs.building import build
+from ctxstats.runtime.packs.model import Order, Pack
+from ctxstats.runtime.parts import PLUGIN, Part
+from ctxstats.runtime.permissions.sessions import permissions_of
 
 _TRIES = 3
 """After so many tasks with no pack, the agent has found its own way."""

@@ -5,16 +5,16 @@ from collections.abc import Callable
 from functools import cache
 from itertools import islice
 
-from ...events.redaction import redact
-from ...events.reports import Strategy
-from ..index import Tree
-from . import strategies
-from .choosing import choose
-from .draft import Draft
-from .material import Material
-from .model import Order, Pack, PackedFile
-from .ranking import Ranked, rank
-from .tracing import trace
+from ctxstats.events.redaction import redact
+from ctxstats.events.reports import Strategy
+from ctxstats.runtime.index import Tree
+from ctxstats.runtime.packs import strategies
+from ctxstats.runtime.packs.choosing import choose
+from ctxstats.runtime.packs.draft import Draft
+from ctxstats.runtime.packs.material import Material
+from ctxstats.runtime.packs.model import Order, Pack, PackedFile
+from ctxstats.runtime.packs.ranking import Ranked, rank
+from ctxstats.runtime.packs.tracing import trace
 
 LEAST_LISTED = 10
 

@@ -2,12 +2,12 @@
 
 import re
 
-from ...events.reports import Strategy
-from ..index import Term
-from . import strategies
-from .draft import Draft
-from .material import Material, stems
-from .model import Order
+from ctxstats.events.reports import Strategy
+from ctxstats.runtime.index import Term
+from ctxstats.runtime.packs import strategies
+from ctxstats.runtime.packs.draft import Draft
+from ctxstats.runtime.packs.material import Material, stems
+from ctxstats.runtime.packs.model import Order
 
 _UNSURE = 0.2
 _ASKS_FOR_USES = re.compile(

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from ...events.hidden import OPENING_BRACKETS, without_hidden
-from .model import Passage
+from ctxstats.events.hidden import OPENING_BRACKETS, without_hidden
+from ctxstats.runtime.packs.model import Passage
 
 Lines = Mapping[int, str]
 """By their numbers."""

@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from ...errors import UserError
-from ..database import in_memory
-from ..index import Freshness, Tree, refresh, snapshot
-from ..index.background import index_elsewhere
-from ..index.history import History
-from ..index.listing import list_files
-from ..index.preparing import prepare
-from ..index.refreshing import LIGHT, holds_home
-from ..index.updating import Updater, batches
-from ..site import Site
+from ctxstats.errors import UserError
+from ctxstats.runtime.database import in_memory
+from ctxstats.runtime.index import Freshness, Tree, refresh, snapshot
+from ctxstats.runtime.index.background import index_elsewhere
+from ctxstats.runtime.index.history import History
+from ctxstats.runtime.index.listing import list_files
+from ctxstats.runtime.index.preparing import prepare
+from ctxstats.runtime.index.refreshing import LIGHT, holds_home
+from ctxstats.runtime.index.updating import Updater, batches
+from ctxstats.runtime.site import Site
 
 OnProgress = Callable[[int], None]
 """Told how many files are left."""

@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cache
 
-from ..index import Term, Tree, terms_of
-from ..outline import Symbol
-from .draft import Lines, size_of
-from .ranking import Ranked, Ranking
+from ctxstats.runtime.index import Term, Tree, terms_of
+from ctxstats.runtime.outline import Symbol
+from ctxstats.runtime.packs.draft import Lines, size_of
+from ctxstats.runtime.packs.ranking import Ranked, Ranking
 
 _LONGEST_LINE = 200
 _LONGEST_WHY = 140

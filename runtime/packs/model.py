@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ctxstats.events.reports import Strategy
+from ctxstats.events.sizes import estimate_tokens
 from msgspec import Struct
-
-from ...events.reports import Strategy
-from ...events.sizes import estimate_tokens
 
 
 class Order(NamedTuple):

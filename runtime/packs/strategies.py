@@ -1,9 +1,9 @@
 """Filling a draft with a small project whole, with the best chunks, or with outlines."""
 
-from ..outline import Symbol
-from .draft import Draft, Lines, size_of
-from .material import Material, why
-from .ranking import Ranked
+from ctxstats.runtime.outline import Symbol
+from ctxstats.runtime.packs.draft import Draft, Lines, size_of
+from ctxstats.runtime.packs.material import Material, why
+from ctxstats.runtime.packs.ranking import Ranked
 
 _MOST_NAMED = 5
 _MOST_OUTLINED = 8

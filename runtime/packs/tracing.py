@@ -6,10 +6,10 @@ from itertools import islice
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from ..index import Term
-from .draft import Draft
-from .material import Material
-from .strategies import name_leaders, quote
+from ctxstats.runtime.index import Term
+from ctxstats.runtime.packs.draft import Draft
+from ctxstats.runtime.packs.material import Material
+from ctxstats.runtime.packs.strategies import name_leaders, quote
 
 _MOST_FRAMES = 5
 _MOST_SYMBOLS = 2

@@ -12,16 +12,16 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from ...events.shell.parser import UnparsableError
-from ..captures import Kind
-from ..site import Site
-from . import known
-from .callers import Caller
-from .commands import Doings, command_pattern
-from .files import FileRules, is_protected
-from .launch import Launch
-from .policy import read_policy
-from .rules import Policy, Rule
+from ctxstats.events.shell.parser import UnparsableError
+from ctxstats.runtime.captures import Kind
+from ctxstats.runtime.permissions import known
+from ctxstats.runtime.permissions.callers import Caller
+from ctxstats.runtime.permissions.commands import Doings, command_pattern
+from ctxstats.runtime.permissions.files import FileRules, is_protected
+from ctxstats.runtime.permissions.launch import Launch
+from ctxstats.runtime.permissions.policy import read_policy
+from ctxstats.runtime.permissions.rules import Policy, Rule
+from ctxstats.runtime.site import Site
 
 __all__ = ["Caller", "Launch", "Permissions"]
 

@@ -10,12 +10,11 @@ from collections.abc import Collection
 from contextlib import suppress
 
 import msgspec
+from ctxstats.events.sizes import digest
+from ctxstats.files import write_private
+from ctxstats.paths import Paths
 from msgspec import Struct
 from msgspec.structs import replace
-
-from ...events.sizes import digest
-from ...files import write_private
-from ...paths import Paths
 
 _ID = re.compile(r"[\w-]{1,200}", re.ASCII)
 _SESSION = re.compile(r'"session": ?"([^"]*)"')

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from ...events.shell.analysis import SHELLS
-from ...events.shell.edits import edited
-from ...events.shell.parser import UnparsableError, parse
-from ...events.shell.programs import Invocation, invocation
-from ...events.shell.script import Command, Script
-from ...events.shell.words import UNKNOWN, names, split_arguments
+from ctxstats.events.shell.analysis import SHELLS
+from ctxstats.events.shell.edits import edited
+from ctxstats.events.shell.parser import UnparsableError, parse
+from ctxstats.events.shell.programs import Invocation, invocation
+from ctxstats.events.shell.script import Command, Script
+from ctxstats.events.shell.words import UNKNOWN, names, split_arguments
 
 _MOST_NESTING = 8
 _MOST_FOLDERS = 16

@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-
-from ...hooks import settings
-from . import known
-from .guards import add_guards
-from .launch import LISTED_TOOLS, Launch
-from .rules import Policy, Source, is_rule, shown, split_rules
-from .sources import given_source, reading, values_of
+from ctxstats.hooks import settings
+from ctxstats.runtime.permissions import known
+from ctxstats.runtime.permissions.guards import add_guards
+from ctxstats.runtime.permissions.launch import LISTED_TOOLS, Launch
+from ctxstats.runtime.permissions.rules import Policy, Source, is_rule, shown, split_rules
+from ctxstats.runtime.permissions.sources import given_source, reading, values_of
 
 _FILES = {"agent": ("agents/**/*.md",), "skill": ("skills/*/SKILL.md", "commands/**/*.md")}
 _BUILT_IN = {"agent": known.BUILT_IN_AGENTS, "skill": known.BUILT_IN_SKILLS}

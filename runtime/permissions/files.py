@@ -8,11 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from ctxstats.runtime.permissions.known import PROTECTED_NAMES
+from ctxstats.runtime.permissions.rules import IN_NO_PATH, Rule
+from ctxstats.runtime.wildcards import covers
 from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
-
-from ..wildcards import covers
-from .known import PROTECTED_NAMES
-from .rules import IN_NO_PATH, Rule
 
 _WILDCARD = re.compile(r"[*?\[\\]")
 _MOST_LINKS = 40

@@ -4,12 +4,11 @@ import re
 from typing import NamedTuple
 
 import msgspec
+from ctxstats.hooks.script import is_answering, is_ours
+from ctxstats.runtime.parts import SERVER
+from ctxstats.runtime.permissions import known
+from ctxstats.runtime.permissions.rules import Policy, Rule, Source, is_rule, shown
 from msgspec import Struct, field
-
-from ...hooks.script import is_answering, is_ours
-from ..parts import SERVER
-from . import known
-from .rules import Policy, Rule, Source, is_rule, shown
 
 _OURS = f"mcp__{SERVER}"
 _LIST_OF_NAMES = re.compile(r"[\w|, -]+")

@@ -6,7 +6,7 @@ someone has read what they mean. The names are those of `claude --help` and the 
 
 import re
 
-from ...events.shell.words import names
+from ctxstats.events.shell.words import names
 
 COUNTERPARTS = {
     "ctx_execute": ("Bash",),

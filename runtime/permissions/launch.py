@@ -4,10 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from ctxstats.runtime.permissions import known
+from ctxstats.runtime.permissions.rules import (
+    Limit,
+    limits_of_variables,
+    shown,
+    split_rules,
+    unknown,
+)
 from msgspec import Struct
-
-from . import known
-from .rules import Limit, limits_of_variables, shown, split_rules, unknown
 
 COMMAND_LINE = "the client's command line"
 LISTED_TOOLS = ("Bash", "Read", "WebFetch")

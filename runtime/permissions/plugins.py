@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+from ctxstats.runtime.permissions.guards import add_guards
+from ctxstats.runtime.permissions.launch import COMMAND_LINE, Launch
+from ctxstats.runtime.permissions.rules import Policy, Source, shown
+from ctxstats.runtime.permissions.sources import reading, values_of
 from msgspec import Struct
-
-from .guards import add_guards
-from .launch import COMMAND_LINE, Launch
-from .rules import Policy, Source, shown
-from .sources import reading, values_of
 
 T = TypeVar("T")
 

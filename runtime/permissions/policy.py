@@ -6,19 +6,26 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from ctxstats.checkout import find_checkout
+from ctxstats.hooks import health, settings
+from ctxstats.runtime.permissions import known
+from ctxstats.runtime.permissions.callers import Caller, skills_of
+from ctxstats.runtime.permissions.definitions import Definitions
+from ctxstats.runtime.permissions.guards import add_guards
+from ctxstats.runtime.permissions.launch import COMMAND_LINE, Launch
+from ctxstats.runtime.permissions.plugins import add_plugins
+from ctxstats.runtime.permissions.rules import (
+    IN_NO_PATH,
+    Limit,
+    Policy,
+    Source,
+    limits_of_variables,
+    shown,
+    unknown,
+)
+from ctxstats.runtime.permissions.sources import given_source, reading, values_of
+from ctxstats.runtime.site import Site
 from msgspec import Struct
-
-from ...checkout import find_checkout
-from ...hooks import health, settings
-from ..site import Site
-from . import known
-from .callers import Caller, skills_of
-from .definitions import Definitions
-from .guards import add_guards
-from .launch import COMMAND_LINE, Launch
-from .plugins import add_plugins
-from .rules import IN_NO_PATH, Limit, Policy, Source, limits_of_variables, shown, unknown
-from .sources import given_source, reading, values_of
 
 PROFILES_FOLDER = Path("/Library/Managed Preferences")
 """Where macOS keeps management profiles, for the machine and in a folder for each user."""

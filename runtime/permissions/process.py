@@ -6,8 +6,8 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from ...paths import claude_config_dirs
-from .launch import Launch
+from ctxstats.paths import claude_config_dirs
+from ctxstats.runtime.permissions.launch import Launch
 
 _OPTION = re.compile(r"(?<!\S)(--?[a-zA-Z][\w-]*)(?:=|(?!\S))")
 _CLAUDE = re.compile(

@@ -1,9 +1,9 @@
 """Which of the tools stand down in a project and why, for `runtime status` and `doctor`."""
 
-from ...hooks import health
-from ..site import Site
-from . import Permissions, known
-from .sessions import latest_launch
+from ctxstats.hooks import health
+from ctxstats.runtime.permissions import Permissions, known
+from ctxstats.runtime.permissions.sessions import latest_launch
+from ctxstats.runtime.site import Site
 
 
 def standing_down(site: Site) -> list[str]:

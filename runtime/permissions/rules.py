@@ -6,9 +6,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
+from ctxstats.runtime.permissions import known
 from msgspec import Struct
-
-from . import known
 
 IN_NO_PATH = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 """JSON can hold these, and the system refuses a path that does."""

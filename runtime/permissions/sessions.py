@@ -12,18 +12,17 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from ctxstats.errors import UserError
+from ctxstats.hooks import settings
+from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime.permissions import Permissions, known
+from ctxstats.runtime.permissions.callers import Caller
+from ctxstats.runtime.permissions.guards import guards_in
+from ctxstats.runtime.permissions.launch import Launch
+from ctxstats.runtime.permissions.process import find_client
+from ctxstats.runtime.permissions.sources import is_json
+from ctxstats.runtime.site import Site
 from msgspec.structs import replace
-
-from ...errors import UserError
-from ...hooks import settings
-from ..occasion import Occasion
-from ..site import Site
-from . import Permissions, known
-from .callers import Caller
-from .guards import guards_in
-from .launch import Launch
-from .process import find_client
-from .sources import is_json
 
 _KEPT_KEYS = (known.READ_SETTINGS | known.READ_DEFINITION_KEYS) - {"env", "hooks"}
 

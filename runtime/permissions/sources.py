@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-
-from ...hooks import settings
-from . import known
-from .launch import COMMAND_LINE
-from .rules import Policy, Source
+from ctxstats.hooks import settings
+from ctxstats.runtime.permissions import known
+from ctxstats.runtime.permissions.launch import COMMAND_LINE
+from ctxstats.runtime.permissions.rules import Policy, Source
 
 # By the text, so that a change holds at once. No caller changes what it is given.
 _parsed = lru_cache(maxsize=128)(settings.parse)

@@ -2,17 +2,23 @@
 
 from sqlite3 import Connection
 
-from ...events.questions import Answer, Moment
-from ...events.redaction import redact
-from ...events.reports import AnyReport, BlockerReport, MilestoneReport, PlanReport, ReportedStep
-from ...events.sizes import digest
-from ...events.types import MAIN
-from ..occasion import Occasion
-from ..parts import PLUGIN
-from . import reminders
-from .loops import FAILURES_OF_A_LOOP, failures_in_a_row
-from .steps import Plan, left_behind, newly_done
-from .versions import revise
+from ctxstats.events.questions import Answer, Moment
+from ctxstats.events.redaction import redact
+from ctxstats.events.reports import (
+    AnyReport,
+    BlockerReport,
+    MilestoneReport,
+    PlanReport,
+    ReportedStep,
+)
+from ctxstats.events.sizes import digest
+from ctxstats.events.types import MAIN
+from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime.parts import PLUGIN
+from ctxstats.runtime.plans import reminders
+from ctxstats.runtime.plans.loops import FAILURES_OF_A_LOOP, failures_in_a_row
+from ctxstats.runtime.plans.steps import Plan, left_behind, newly_done
+from ctxstats.runtime.plans.versions import revise
 
 
 def answer(occasion: Occasion) -> Answer:

@@ -6,17 +6,16 @@ It is put together from the recording, which has every call, so it agrees with t
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 
+from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.reports import ReminderReport
+from ctxstats.runtime.snapshots.standing import wordings
+from ctxstats.signals.analysis.plan_history import DONE, plan_history
+from ctxstats.signals.analysis.repeats import same_calls
+from ctxstats.signals.analysis.reported import reports
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.records import Call
+from ctxstats.signals.sections.plan import FAILURES_OF_A_BLOCKER, milestones_of_calls, transitions
 from msgspec import Struct
-
-from ...events.harvest import TextKind, text_key
-from ...events.reports import ReminderReport
-from ...signals.analysis.plan_history import DONE, plan_history
-from ...signals.analysis.repeats import same_calls
-from ...signals.analysis.reported import reports
-from ...signals.declare import Sheet
-from ...signals.records import Call
-from ...signals.sections.plan import FAILURES_OF_A_BLOCKER, milestones_of_calls, transitions
-from ..snapshots.standing import wordings
 
 
 class Entry(Struct, frozen=True):

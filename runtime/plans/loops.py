@@ -4,13 +4,13 @@ import re
 from pathlib import Path
 from sqlite3 import Connection
 
-from ...events.claude.transcript import TranscriptReader, TranscriptState
-from ...events.harvest import Harvest, Rules
-from ...events.lines import read_lines
-from ...events.profile import Profiles
-from ...events.sizes import digest
-from ...events.types import Outcome, Prompt, TaskUpdate, ToolResult, ToolUse
-from ..occasion import Occasion
+from ctxstats.events.claude.transcript import TranscriptReader, TranscriptState
+from ctxstats.events.harvest import Harvest, Rules
+from ctxstats.events.lines import read_lines
+from ctxstats.events.profile import Profiles
+from ctxstats.events.sizes import digest
+from ctxstats.events.types import Outcome, Prompt, TaskUpdate, ToolResult, ToolUse
+from ctxstats.runtime.occasion import Occasion
 
 FAILURES_OF_A_LOOP = 3
 

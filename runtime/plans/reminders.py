@@ -2,15 +2,15 @@
 
 from sqlite3 import Connection
 
-from ...events.questions import Answer
-from ...events.reports import ReminderReport
-from ...events.sizes import digest, estimate_tokens
-from ...signals.wording import shortened
-from ..database import transaction
-from ..occasion import Occasion
-from ..parts import PLUGIN
-from .loops import FAILURES_OF_A_LOOP
-from .steps import Plan, Step
+from ctxstats.events.questions import Answer
+from ctxstats.events.reports import ReminderReport
+from ctxstats.events.sizes import digest, estimate_tokens
+from ctxstats.runtime.database import transaction
+from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime.parts import PLUGIN
+from ctxstats.runtime.plans.loops import FAILURES_OF_A_LOOP
+from ctxstats.runtime.plans.steps import Plan, Step
+from ctxstats.signals.wording import shortened
 
 MOST_REMINDERS = 3
 LOOP = (

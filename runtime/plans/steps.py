@@ -1,12 +1,11 @@
 """A plan's steps, and what a call does to them."""
 
+from ctxstats.events.excerpt import clip
+from ctxstats.events.plans import MOST_STEPS, plan_step, written_steps
+from ctxstats.events.questions import StatedPlan, StatedStep
+from ctxstats.events.reports import Status
 from msgspec import Struct
 from msgspec.structs import replace
-
-from ...events.excerpt import clip
-from ...events.plans import MOST_STEPS, plan_step, written_steps
-from ...events.questions import StatedPlan, StatedStep
-from ...events.reports import Status
 
 _LONGEST_STEP = 900
 _STATUSES: dict[str, Status] = {

@@ -3,11 +3,10 @@
 from sqlite3 import Connection
 
 import msgspec
+from ctxstats.runtime.database import transaction
+from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime.plans.steps import Plan, changed
 from msgspec.structs import replace
-
-from ..database import transaction
-from ..occasion import Occasion
-from .steps import Plan, changed
 
 _LATEST = "SELECT version, steps FROM plans WHERE session = ? ORDER BY version DESC LIMIT 1"
 _ALL = "SELECT steps FROM plans WHERE session = ?"

@@ -3,20 +3,20 @@
 from pathlib import Path
 from sqlite3 import Connection
 
-from ...events.claude.wire import EDIT_TOOLS
-from ...events.questions import Answer, Moment, Question
-from ...events.reports import ErrorReport
-from ...events.sizes import digest
-from ...paths import Paths
-from ..occasion import Occasion
-from ..parts import PLUGIN, Part
-from ..permissions.sessions import likely_permissions
-from ..site import Site
-from ..switches import parts_for
-from . import writes
-from .matching import matches, tools_named
-from .rules import Action, RuleBook, in_force, load, words_of
-from .turns import MOST_REDIRECTS, takes_turn
+from ctxstats.events.claude.wire import EDIT_TOOLS
+from ctxstats.events.questions import Answer, Moment, Question
+from ctxstats.events.reports import ErrorReport
+from ctxstats.events.sizes import digest
+from ctxstats.paths import Paths
+from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime.parts import PLUGIN, Part
+from ctxstats.runtime.permissions.sessions import likely_permissions
+from ctxstats.runtime.routing import writes
+from ctxstats.runtime.routing.matching import matches, tools_named
+from ctxstats.runtime.routing.rules import Action, RuleBook, in_force, load, words_of
+from ctxstats.runtime.routing.turns import MOST_REDIRECTS, takes_turn
+from ctxstats.runtime.site import Site
+from ctxstats.runtime.switches import parts_for
 
 
 def answer(occasion: Occasion) -> Answer:

@@ -4,10 +4,10 @@ import re
 from fnmatch import fnmatchcase
 from itertools import takewhile
 
-from ...events.shell.programs import Invocation
-from ...events.shell.runs import Run
-from ...events.shell.words import UNKNOWN
-from .rules import Rule, words_of
+from ctxstats.events.shell.programs import Invocation
+from ctxstats.events.shell.runs import Run
+from ctxstats.events.shell.words import UNKNOWN
+from ctxstats.runtime.routing.rules import Rule, words_of
 
 _LETTERS = re.compile(r"-[A-Za-z0-9]+")
 # Longer ones are words, as in `find -delete`.

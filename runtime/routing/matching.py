@@ -5,13 +5,13 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from ...events.shell.runs import Run, runs
-from ...events.shell.words import names
-from ..occasion import Occasion
-from ..parts import TOOLS
-from .commands import operands, runs_command
-from .rules import Action, Rule
-from .writes import writes_path, written
+from ctxstats.events.shell.runs import Run, runs
+from ctxstats.events.shell.words import names
+from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime.parts import TOOLS
+from ctxstats.runtime.routing.commands import operands, runs_command
+from ctxstats.runtime.routing.rules import Action, Rule
+from ctxstats.runtime.routing.writes import writes_path, written
 
 _HOME = re.compile(r"\$HOME\b|\$\{HOME\}")
 _OUR_TOOL = re.compile(rf"(?:{'|'.join(TOOLS)})\b")

@@ -10,13 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from ctxstats.config import Section
+from ctxstats.errors import UserError
+from ctxstats.files import write_private
+from ctxstats.paths import Paths, make_private_folder
+from ctxstats.userfiles import parse_toml, read_settings_text, read_user_text
 from msgspec import Struct
-
-from ...config import Section
-from ...errors import UserError
-from ...files import write_private
-from ...paths import Paths, make_private_folder
-from ...userfiles import parse_toml, read_settings_text, read_user_text
 
 OUTSIDE = "outside"
 

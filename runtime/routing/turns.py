@@ -2,8 +2,8 @@
 
 from sqlite3 import Connection
 
-from ..database import transaction
-from ..occasion import Occasion
+from ctxstats.runtime.database import transaction
+from ctxstats.runtime.occasion import Occasion
 
 MOST_REDIRECTS = 3
 

@@ -5,16 +5,15 @@ import tempfile
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from ctxstats.checkout import find_checkout
+from ctxstats.events.shell.edits import edited
+from ctxstats.events.shell.programs import Invocation
+from ctxstats.events.shell.runs import Run
+from ctxstats.events.shell.words import UNKNOWN, names, resolve_all, split_arguments
+from ctxstats.paths import claude_config_dirs
+from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime.routing.rules import OUTSIDE, Rule
 from msgspec.structs import replace
-
-from ...checkout import find_checkout
-from ...events.shell.edits import edited
-from ...events.shell.programs import Invocation
-from ...events.shell.runs import Run
-from ...events.shell.words import UNKNOWN, names, resolve_all, split_arguments
-from ...paths import claude_config_dirs
-from ..occasion import Occasion
-from .rules import OUTSIDE, Rule
 
 CLUES = (
     *(">", "of=", "patch", "apply", "curl", "wget", "rsync", "install ", "truncate", "sponge"),

@@ -4,17 +4,17 @@ import sqlite3
 from contextlib import suppress
 from pathlib import Path
 
-from ...errors import UserError
-from ...events.questions import Answer, Moment
-from ...events.reports import AnyReport, DegradedReport, RestoreReport, SnapshotReport
-from ...events.types import MAIN
-from .. import captures
-from ..occasion import Occasion
-from ..parts import PLUGIN
-from .owner import owner
-from .restore import restore
-from .standing import standing
-from .transcripts import sheet_of
+from ctxstats.errors import UserError
+from ctxstats.events.questions import Answer, Moment
+from ctxstats.events.reports import AnyReport, DegradedReport, RestoreReport, SnapshotReport
+from ctxstats.events.types import MAIN
+from ctxstats.runtime import captures
+from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime.parts import PLUGIN
+from ctxstats.runtime.snapshots.owner import owner
+from ctxstats.runtime.snapshots.restore import restore
+from ctxstats.runtime.snapshots.standing import standing
+from ctxstats.runtime.snapshots.transcripts import sheet_of
 
 _MOST_HANDLES = 4
 _SAVE = "INSERT OR REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?)"

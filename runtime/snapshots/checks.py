@@ -2,17 +2,16 @@
 
 import re
 
+from ctxstats.events.calls import POWERSHELL
+from ctxstats.events.excerpt import error_line
+from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.shell.runs import runs
+from ctxstats.events.shell.verification import verifies
+from ctxstats.events.shell.words import UNKNOWN, names, split_arguments
+from ctxstats.signals.analysis.timeline import by_outcome
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.records import Call
 from msgspec import Struct
-
-from ...events.calls import POWERSHELL
-from ...events.excerpt import error_line
-from ...events.harvest import TextKind, text_key
-from ...events.shell.runs import runs
-from ...events.shell.verification import verifies
-from ...events.shell.words import UNKNOWN, names, split_arguments
-from ...signals.analysis.timeline import by_outcome
-from ...signals.declare import Sheet
-from ...signals.records import Call
 
 # Options whose value says how to run a check, and not what to check.
 _SETTINGS = names("-n -p -j -o --tb --maxfail --timeout --reporter --color --config")

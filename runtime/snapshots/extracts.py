@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from itertools import groupby, islice, zip_longest
 
+from ctxstats.runtime.snapshots.budget import shortened, tokens
+from ctxstats.runtime.snapshots.requests import Force, Request, Sentence
+from ctxstats.signals.analysis.losses import stems_of
 from msgspec.structs import replace
-
-from ...signals.analysis.losses import stems_of
-from .budget import shortened, tokens
-from .requests import Force, Request, Sentence
 
 _LONGEST_SENTENCE = 90
 _OPENING = 60

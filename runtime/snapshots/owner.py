@@ -3,14 +3,14 @@
 import os
 from pathlib import Path
 
-from ...events.claude.transcript import TranscriptReader, TranscriptState
-from ...events.harvest import Harvest, Rules
-from ...events.lines import read_lines
-from ...events.profile import Profiles
-from ...events.questions import Question
-from ...events.types import MAIN, AnyEvent, Prompt, Reply, ToolResult, ToolUse
-from ..site import Site
-from .transcripts import subagent_logs
+from ctxstats.events.claude.transcript import TranscriptReader, TranscriptState
+from ctxstats.events.harvest import Harvest, Rules
+from ctxstats.events.lines import read_lines
+from ctxstats.events.profile import Profiles
+from ctxstats.events.questions import Question
+from ctxstats.events.types import MAIN, AnyEvent, Prompt, Reply, ToolResult, ToolUse
+from ctxstats.runtime.site import Site
+from ctxstats.runtime.snapshots.transcripts import subagent_logs
 
 _TAIL_BYTES = 1_000_000
 

@@ -4,8 +4,8 @@ import json
 import re
 from itertools import chain
 
-from ...events.hidden import OPENING_BRACKETS, without_hidden
-from .budget import shortened, tokens
+from ctxstats.events.hidden import OPENING_BRACKETS, without_hidden
+from ctxstats.runtime.snapshots.budget import shortened, tokens
 
 _ITEM = 36
 _TAG = re.compile(f"[{OPENING_BRACKETS}](?=/?[A-Za-z])")

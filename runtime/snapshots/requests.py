@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterator
 from enum import IntEnum
 
+from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.types import Outcome, Prompt
+from ctxstats.signals.analysis.losses import is_instruction
+from ctxstats.signals.analysis.timeline import Step, main_thread
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.records import Call
 from msgspec import Struct
-
-from ...events.harvest import TextKind, text_key
-from ...events.types import Outcome, Prompt
-from ...signals.analysis.losses import is_instruction
-from ...signals.analysis.timeline import Step, main_thread
-from ...signals.declare import Sheet
-from ...signals.records import Call
 
 _LONGEST_SENTENCE = 300
 _LEAD = 100

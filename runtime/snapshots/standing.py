@@ -2,17 +2,16 @@
 
 import re
 
+from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.plans import plan_step
+from ctxstats.runtime.snapshots.checks import Failure, failing
+from ctxstats.runtime.snapshots.requests import Request, requests
+from ctxstats.signals.analysis.plan_history import DONE, plan_history
+from ctxstats.signals.analysis.timeline import main_thread, threads
+from ctxstats.signals.analysis.truth import edits_of
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.records import Call
 from msgspec import Struct
-
-from ...events.harvest import TextKind, text_key
-from ...events.plans import plan_step
-from ...signals.analysis.plan_history import DONE, plan_history
-from ...signals.analysis.timeline import main_thread, threads
-from ...signals.analysis.truth import edits_of
-from ...signals.declare import Sheet
-from ...signals.records import Call
-from .checks import Failure, failing
-from .requests import Request, requests
 
 _LABEL = re.compile(r"^(\w+ )?(content|subject|plan|step|text): ")
 _SCRATCH = re.compile(r"(/private)?/(tmp|var/folders)/|[/~].*/\.claude/plans/")

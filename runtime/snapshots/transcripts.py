@@ -4,18 +4,16 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec.json import decode
-
-from ...config import Config
-from ...events.calls import describe
-from ...events.claude import wire
-from ...events.claude.transcript import TranscriptReader, TranscriptState
-from ...events.excerpt import clip, excerpt
-from ...events.harvest import Harvest, Rules, TextKind, text_key
-from ...events.lines import read_lines
-from ...events.profile import Profiles
-from ...events.redaction import Holds, Scanned
-from ...events.types import (
+from ctxstats.config import Config
+from ctxstats.events.calls import describe
+from ctxstats.events.claude import wire
+from ctxstats.events.claude.transcript import TranscriptReader, TranscriptState
+from ctxstats.events.excerpt import clip, excerpt
+from ctxstats.events.harvest import Harvest, Rules, TextKind, text_key
+from ctxstats.events.lines import read_lines
+from ctxstats.events.profile import Profiles
+from ctxstats.events.redaction import Holds, Scanned
+from ctxstats.events.types import (
     MAIN,
     Client,
     ProjectFound,
@@ -25,10 +23,11 @@ from ...events.types import (
     ToolUse,
     Whereabouts,
 )
-from ...signals.declare import Sheet
-from ...signals.prices import PriceBook
-from ...signals.session import Knowledge, Session
-from ..site import Site
+from ctxstats.runtime.site import Site
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.prices import PriceBook
+from ctxstats.signals.session import Knowledge, Session
+from msgspec.json import decode
 
 _LONGEST_TEXT = 400_000
 _LONGEST_PLAIN_RESULT = 2_000

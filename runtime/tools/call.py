@@ -4,11 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from ctxstats.errors import UserError
+from ctxstats.runtime.permissions import Permissions
+from ctxstats.runtime.site import Site
 from msgspec import Struct
-
-from ...errors import UserError
-from ..permissions import Permissions
-from ..site import Site
 
 
 class Arguments(Struct, frozen=True, forbid_unknown_fields=True):

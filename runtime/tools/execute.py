@@ -6,15 +6,14 @@ import sqlite3
 import subprocess
 from typing import Annotated, Literal
 
+from ctxstats.errors import UserError
+from ctxstats.processes import Finished, run_on_streams
+from ctxstats.runtime import captures, routing
+from ctxstats.runtime.digests import shortened
+from ctxstats.runtime.tools.call import Arguments, Call, Result, refuse_if
+from ctxstats.runtime.tools.printed import MOST_BYTES, Printed
+from ctxstats.runtime.tools.repeats import Repeats
 from msgspec import Meta
-
-from ...errors import UserError
-from ...processes import Finished, run_on_streams
-from .. import captures, routing
-from ..digests import shortened
-from .call import Arguments, Call, Result, refuse_if
-from .printed import MOST_BYTES, Printed
-from .repeats import Repeats
 
 # Linux takes no longer argument.
 _LONGEST_CODE = 128 * 1024 - 1

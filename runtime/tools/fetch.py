@@ -2,10 +2,10 @@
 
 import io
 
-from .call import Arguments, Call, Result, refuse_if
-from .pages import as_data
-from .ranges import LONGEST_ANSWER, Range, count_lines
-from .read import Reading
+from ctxstats.runtime.tools.call import Arguments, Call, Result, refuse_if
+from ctxstats.runtime.tools.pages import as_data
+from ctxstats.runtime.tools.ranges import LONGEST_ANSWER, Range, count_lines
+from ctxstats.runtime.tools.read import Reading
 
 # Up to here, the page itself costs less than another turn.
 _SHORT = 4_000
@@ -24,7 +24,7 @@ def fetch(call: Call, asked: Fetch) -> Result:
 
     check(asked.url)
     # Here, so that a session that fetches nothing never loads the converter.
-    from ..fetch import fetch as fetch_page
+    from ctxstats.runtime.fetch import fetch as fetch_page
 
     page = fetch_page(call.site, call.session, asked.url, check, call.now, reload=asked.reload)
     verb = "Cached" if page.cached else "Fetched"

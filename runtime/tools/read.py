@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TextIO
 
-from ...errors import UserError
-from .. import captures
-from ..outline import Symbol, symbols
-from ..permissions.rules import IN_NO_PATH
-from .call import Arguments, Call, Result, refuse_if
-from .pages import as_data
-from .ranges import LONGEST_ANSWER, Range, count_lines, numbered, parse_range
-from .text_files import opened_text
+from ctxstats.errors import UserError
+from ctxstats.runtime import captures
+from ctxstats.runtime.outline import Symbol, symbols
+from ctxstats.runtime.permissions.rules import IN_NO_PATH
+from ctxstats.runtime.tools.call import Arguments, Call, Result, refuse_if
+from ctxstats.runtime.tools.pages import as_data
+from ctxstats.runtime.tools.ranges import LONGEST_ANSWER, Range, count_lines, numbered, parse_range
+from ctxstats.runtime.tools.text_files import opened_text
 
 # Up to here, the text itself costs less than its outline and another turn.
 _SHORT = 2_000

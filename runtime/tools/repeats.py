@@ -7,9 +7,9 @@ the brief answer stands by itself, with a handle and the last lines, and asking 
 import threading
 from sqlite3 import Connection
 
-from ...events.sizes import digest
-from .. import captures
-from .call import Call
+from ctxstats.events.sizes import digest
+from ctxstats.runtime import captures
+from ctxstats.runtime.tools.call import Call
 
 _SECONDS = 600
 _SHORTEST = 1_000

@@ -3,14 +3,14 @@
 import os
 import re
 
-from ...errors import UserError
-from ...events.hidden import without_hidden
-from ..captures import Capture, Kind
-from ..index import Term, Tree, refresh, refresh_captures, snapshot, terms_of
-from ..index.excerpts import Hit, best_lines
-from ..index.finding import Finder, Found
-from .call import Arguments, Call, Result, refuse_if
-from .pages import as_data
+from ctxstats.errors import UserError
+from ctxstats.events.hidden import without_hidden
+from ctxstats.runtime.captures import Capture, Kind
+from ctxstats.runtime.index import Term, Tree, refresh, refresh_captures, snapshot, terms_of
+from ctxstats.runtime.index.excerpts import Hit, best_lines
+from ctxstats.runtime.index.finding import Finder, Found
+from ctxstats.runtime.tools.call import Arguments, Call, Result, refuse_if
+from ctxstats.runtime.tools.pages import as_data
 
 _LONGEST_QUERY = 1_000
 _MOST_TERMS = 20

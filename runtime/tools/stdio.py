@@ -11,12 +11,11 @@ from contextlib import suppress
 from typing import Any, BinaryIO
 
 import msgspec
+from ctxstats import __version__
+from ctxstats.runtime.parts import SERVER
+from ctxstats.runtime.tools.toolbox import Toolbox
+from ctxstats.userfiles import parse_json
 from msgspec import Struct, field
-
-from ... import __version__
-from ...userfiles import parse_json
-from ..parts import SERVER
-from .toolbox import Toolbox
 
 # The newest first. A client with a newer one is told that we lack its probe, and falls back.
 _VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")

@@ -10,26 +10,25 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from ctxstats.config import load_config
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.runtime.captures import is_handle
+from ctxstats.runtime.database import UnusableError
+from ctxstats.runtime.parts import Part
+from ctxstats.runtime.permissions import Caller, Launch, Permissions
+from ctxstats.runtime.permissions.callers import remove_old_notes, take_caller
+from ctxstats.runtime.permissions.process import find_client, session_note
+from ctxstats.runtime.site import Site
+from ctxstats.runtime.switches import parts_for
+from ctxstats.runtime.tools.call import Call, Result
+from ctxstats.runtime.tools.execute import Execute, execute
+from ctxstats.runtime.tools.fetch import Fetch, fetch
+from ctxstats.runtime.tools.read import Read, read
+from ctxstats.runtime.tools.repeats import Repeats
+from ctxstats.runtime.tools.search import Search, search
+from ctxstats.userfiles import read_toml
 from msgspec import Struct
-
-from ...config import load_config
-from ...errors import UserError
-from ...paths import Paths
-from ...userfiles import read_toml
-from ..captures import is_handle
-from ..database import UnusableError
-from ..parts import Part
-from ..permissions import Caller, Launch, Permissions
-from ..permissions.callers import remove_old_notes, take_caller
-from ..permissions.process import find_client, session_note
-from ..site import Site
-from ..switches import parts_for
-from .call import Call, Result
-from .execute import Execute, execute
-from .fetch import Fetch, fetch
-from .read import Read, read
-from .repeats import Repeats
-from .search import Search, search
 
 _OFFERS = Path(__file__).with_name("offers.toml")
 

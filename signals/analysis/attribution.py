@@ -10,14 +10,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...events.types import MAIN, Context, Injection, Material, Prompt
-from ..declare import Sheet
-from ..prices import PICO
-from ..records import UNKNOWN_PLUGIN, Call, Request
-from ..report import CostPart, PartKind
-from .cache import Cause, cache_breaks
-from .carry import entry_rate, repeat_rate
-from .timeline import Step, Stretch, Thread, main_thread, only, threads
+from ctxstats.events.types import MAIN, Context, Injection, Material, Prompt
+from ctxstats.signals.analysis.cache import Cause, cache_breaks
+from ctxstats.signals.analysis.carry import entry_rate, repeat_rate
+from ctxstats.signals.analysis.timeline import Step, Stretch, Thread, main_thread, only, threads
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.prices import PICO
+from ctxstats.signals.records import UNKNOWN_PLUGIN, Call, Request
+from ctxstats.signals.report import CostPart, PartKind
 
 Source = tuple[PartKind, str]
 

@@ -1,20 +1,20 @@
 """What each plugin, hook and MCP server cost in one session. Every figure adds across sessions."""
 
-from ...events.profile import EXPERIMENT
-from ...events.reports import ErrorReport, UsageReport
-from ...events.types import HookRun, Injection, Offer, Usage
-from ..declare import Sheet
-from ..prices import PICO
-from ..records import UNKNOWN_PLUGIN, Call, Request
-from ..report import Bill, BillKind
-from ..wording import RECORDER, hook_name
-from .attribution import cost_parts
-from .carry import Carry, dollars_of
-from .completeness import billed_requests, gaps
-from .presence import plugins
-from .redirects import redirects, spent
-from .reported import reports
-from .timings import round_trip_ms, waits
+from ctxstats.events.profile import EXPERIMENT
+from ctxstats.events.reports import ErrorReport, UsageReport
+from ctxstats.events.types import HookRun, Injection, Offer, Usage
+from ctxstats.signals.analysis.attribution import cost_parts
+from ctxstats.signals.analysis.carry import Carry, dollars_of
+from ctxstats.signals.analysis.completeness import billed_requests, gaps
+from ctxstats.signals.analysis.presence import plugins
+from ctxstats.signals.analysis.redirects import redirects, spent
+from ctxstats.signals.analysis.reported import reports
+from ctxstats.signals.analysis.timings import round_trip_ms, waits
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.prices import PICO
+from ctxstats.signals.records import UNKNOWN_PLUGIN, Call, Request
+from ctxstats.signals.report import Bill, BillKind
+from ctxstats.signals.wording import RECORDER, hook_name
 
 
 class _Bills:

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ...events.types import Context, Material
-from ..declare import Sheet
-from ..prices import PICO
-from ..records import Call, Compaction, Request
-from .carry import entry_rate
-from .timeline import Step, only, threads
+from ctxstats.events.types import Context, Material
+from ctxstats.signals.analysis.carry import entry_rate
+from ctxstats.signals.analysis.timeline import Step, only, threads
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.prices import PICO
+from ctxstats.signals.records import Call, Compaction, Request
 
 # The client moves its cache marks about, so a little is written twice on most turns.
 _LEAST_TOKENS = 2_000

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterable
 
-from ..declare import Sheet
-from ..prices import PICO
-from ..records import Request
-from .timeline import Step, threads
+from ctxstats.signals.analysis.timeline import Step, threads
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.prices import PICO
+from ctxstats.signals.records import Request
 
 
 def entry_rate(turn: Request) -> int | None:

@@ -6,7 +6,7 @@ All of it is asked on every event, so it reads tallies and short lists, never ev
 import math
 from collections.abc import Callable, Iterator
 
-from ...events.types import (
+from ctxstats.events.types import (
     CallStarted,
     ClientCost,
     Logged,
@@ -15,12 +15,12 @@ from ...events.types import (
     Usage,
     Whereabouts,
 )
-from ..declare import GRACE_SECONDS, Sheet
-from ..gaps import Gap
-from ..outline import State
-from ..prices import PICO
-from ..records import Call, Request
-from ..tally import Sums
+from ctxstats.signals.declare import GRACE_SECONDS, Sheet
+from ctxstats.signals.gaps import Gap
+from ctxstats.signals.outline import State
+from ctxstats.signals.prices import PICO
+from ctxstats.signals.records import Call, Request
+from ctxstats.signals.tally import Sums
 
 SAME_COMPACTION_SECONDS = 600
 AGREEMENT = 0.01

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from ...events.reports import HandoffReport
-from ...events.types import Prompt
-from ..declare import Sheet
-from ..records import Call
-from ..report import Effort
-from .reported import reports
-from .survival import productive_calls
-from .timeline import main_thread, only
+from ctxstats.events.reports import HandoffReport
+from ctxstats.events.types import Prompt
+from ctxstats.signals.analysis.reported import reports
+from ctxstats.signals.analysis.survival import productive_calls
+from ctxstats.signals.analysis.timeline import main_thread, only
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.records import Call
+from ctxstats.signals.report import Effort
 
 
 def effort(sheet: Sheet) -> Effort:

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from ..declare import Sheet
-from ..records import Call
-from ..report import FixRow
-from .timeline import by_outcome, threads
+from ctxstats.signals.analysis.timeline import by_outcome, threads
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.records import Call
+from ctxstats.signals.report import FixRow
 
 _MOST_CALLS_BETWEEN = 60
 _MOST_FILES = 12

@@ -1,9 +1,9 @@
 """A few words for a call. Stored text improves them, and no number depends on it."""
 
-from ...events.harvest import TextKind, text_key
-from ..declare import Sheet
-from ..records import Call
-from ..wording import shortened
+from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.records import Call
+from ctxstats.signals.wording import shortened
 
 
 def label(sheet: Sheet, call: Call) -> str:

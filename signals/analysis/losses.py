@@ -9,15 +9,15 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ...events.excerpt import error_line
-from ...events.harvest import TextKind, prompt_name, text_key
-from ...events.shell.words import names
-from ...events.types import Context, Injection, Loss, LossesFound, Material, Prompt, Reply
-from ..declare import Sheet
-from ..records import Call
-from .survival import Survival, survivals
-from .timeline import Stretch, by_outcome, main_thread, only
-from .truth import edits_of
+from ctxstats.events.excerpt import error_line
+from ctxstats.events.harvest import TextKind, prompt_name, text_key
+from ctxstats.events.shell.words import names
+from ctxstats.events.types import Context, Injection, Loss, LossesFound, Material, Prompt, Reply
+from ctxstats.signals.analysis.survival import Survival, survivals
+from ctxstats.signals.analysis.timeline import Stretch, by_outcome, main_thread, only
+from ctxstats.signals.analysis.truth import edits_of
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.records import Call
 
 _SURVIVING_SHARE = 0.6
 _STEM = 5

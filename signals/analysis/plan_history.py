@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 from itertools import groupby
 
+from ctxstats.events.reports import PlanReport
+from ctxstats.events.types import PlanChange, PlanStep
+from ctxstats.signals.analysis.reported import reports
+from ctxstats.signals.analysis.timeline import main_thread
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.reading import Basis, Reading
+from ctxstats.signals.records import Call
 from msgspec.structs import replace
-
-from ...events.reports import PlanReport
-from ...events.types import PlanChange, PlanStep
-from ..declare import Sheet
-from ..reading import Basis, Reading
-from ..records import Call
-from .reported import reports
-from .timeline import main_thread
 
 DONE = "completed"
 NO_PLAN = "The session had no plan."

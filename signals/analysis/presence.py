@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ...events.reports import DegradedReport, TaskReport
-from ...events.types import HookRun, Injection, Offer, Outcome, Reported, Role
-from ..declare import Sheet
-from ..records import UNKNOWN_PLUGIN, Call
-from ..tally import Sums
+from ctxstats.events.reports import DegradedReport, TaskReport
+from ctxstats.events.types import HookRun, Injection, Offer, Outcome, Reported, Role
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.records import UNKNOWN_PLUGIN, Call
+from ctxstats.signals.tally import Sums
 
 _HOOKED, _REPORTS, _DEGRADED = "hooked", "reports", "degraded"
 _ANY_HOOK = ("", _HOOKED)

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ...events.harvest import TextKind, text_key
-from ...events.reports import HandoffReport, Item, MemoryItem, MemoryReport
-from ...events.sizes import digest
-from ...events.types import Reply, Reported, StaleMemoryFound, TermMentioned
-from ..declare import Sheet
-from ..records import Call
-from .reported import project_path, reports
-from .truth import edits_of, reads_of
+from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.reports import HandoffReport, Item, MemoryItem, MemoryReport
+from ctxstats.events.sizes import digest
+from ctxstats.events.types import Reply, Reported, StaleMemoryFound, TermMentioned
+from ctxstats.signals.analysis.reported import project_path, reports
+from ctxstats.signals.analysis.truth import edits_of, reads_of
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.records import Call
 
 
 @dataclass(frozen=True)

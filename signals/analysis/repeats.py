@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ...events.shell import EVERYTHING, FileRead
-from ...events.types import Context, Prompt
-from ..declare import Sheet
-from ..records import Call
-from .timeline import Thread, by_outcome, main_thread, only, threads
+from ctxstats.events.shell import EVERYTHING, FileRead
+from ctxstats.events.types import Context, Prompt
+from ctxstats.signals.analysis.timeline import Thread, by_outcome, main_thread, only, threads
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.records import Call
 
 _CLIENTS_LINE_LIMIT = 2_000
 # They change files without naming them.

@@ -4,10 +4,10 @@ import posixpath
 from collections import defaultdict
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from ...events.harvest import TextKind, text_key
-from ...events.reports import Report
-from ...events.types import Reported
-from ..declare import Evidence, Explain, Sheet
+from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.reports import Report
+from ctxstats.events.types import Reported
+from ctxstats.signals.declare import Evidence, Explain, Sheet
 
 R = TypeVar("R", bound=Report)
 

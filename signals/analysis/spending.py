@@ -4,16 +4,16 @@ import heapq
 from bisect import bisect_right
 from itertools import accumulate
 
-from ...events.harvest import TextKind, text_key
-from ...events.types import Prompt
-from ..declare import Sheet
-from ..records import UNKNOWN_PLUGIN, Call, Request
-from ..report import Heavy, PromptCost
-from ..wording import shortened
-from .attribution import START_UP, cost_parts
-from .carry import Carry, dollars_of
-from .labels import label
-from .timeline import main_thread, only
+from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.types import Prompt
+from ctxstats.signals.analysis.attribution import START_UP, cost_parts
+from ctxstats.signals.analysis.carry import Carry, dollars_of
+from ctxstats.signals.analysis.labels import label
+from ctxstats.signals.analysis.timeline import main_thread, only
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.records import UNKNOWN_PLUGIN, Call, Request
+from ctxstats.signals.report import Heavy, PromptCost
+from ctxstats.signals.wording import shortened
 
 _MOST_HEAVY = 5
 _PROMPT_WORDS = 80

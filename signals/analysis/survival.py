@@ -5,12 +5,12 @@ from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ...events.reports import RestoreReport, SnapshotReport
-from ...events.types import HookRun, Injection, Mark, Prompt, SnapshotFound
-from ..declare import Sheet
-from ..records import Call, Compaction, Request
-from .reported import reports
-from .timeline import Stretch, main_thread, only, threads
+from ctxstats.events.reports import RestoreReport, SnapshotReport
+from ctxstats.events.types import HookRun, Injection, Mark, Prompt, SnapshotFound
+from ctxstats.signals.analysis.reported import reports
+from ctxstats.signals.analysis.timeline import Stretch, main_thread, only, threads
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.records import Call, Compaction, Request
 
 _HOOK_LEAD_SECONDS = 2
 """A hook can run just before the line that marks the compaction is stamped."""

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import TypeVar
 
-from ...events.types import MAIN, Context, HookRun, Injection, Prompt, Purpose
-from ..declare import Sheet
-from ..records import Call, Compaction, Request
+from ctxstats.events.types import MAIN, Context, HookRun, Injection, Prompt, Purpose
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.records import Call, Compaction, Request
 
 Step = Prompt | Request | Call | Injection | Context | HookRun | Compaction
 S = TypeVar("S", bound=Step)

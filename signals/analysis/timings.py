@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 
-from ..records import Call
+from ctxstats.signals.records import Call
 
 
 def round_trip_ms(call: Call) -> float | None:

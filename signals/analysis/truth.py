@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from ...events.reports import Lines, PackReport, TaskReport
-from ..declare import Sheet
-from ..records import Call
-from .reported import latest, project_path, reports
+from ctxstats.events.reports import Lines, PackReport, TaskReport
+from ctxstats.signals.analysis.reported import latest, project_path, reports
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.records import Call
 
 NO_TRUTH = "The task's relevant files are unknown. Name them with `ctx-stats annotate`."
 NO_PACK = "No plugin reported a context pack."

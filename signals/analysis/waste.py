@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ..declare import Sheet
-from ..habits import Habit, Waste
-from ..records import Call
-from .carry import Carry, total
-from .repeats import rereads, retries
+from ctxstats.signals.analysis.carry import Carry, total
+from ctxstats.signals.analysis.repeats import rereads, retries
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.habits import Habit, Waste
+from ctxstats.signals.records import Call
 
 MODEST_RESULT_TOKENS = 2_000
 # Reading a file of ordinary length is the work itself.

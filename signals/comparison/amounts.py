@@ -3,21 +3,20 @@
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 
+from ctxstats.events.types import Prompt
+from ctxstats.signals.analysis.bills import bills
+from ctxstats.signals.analysis.timeline import main_thread, only
+from ctxstats.signals.catalogue import SIGNALS
+from ctxstats.signals.comparison.pairs import BILLED
+from ctxstats.signals.comparison.results import Run
+from ctxstats.signals.declare import Sheet, Signal, Type
+from ctxstats.signals.gaps import reasons_of
+from ctxstats.signals.reading import Reading
+from ctxstats.signals.records import Call, Request
+from ctxstats.signals.report import Report
+from ctxstats.signals.sections.applied import first_edits
+from ctxstats.signals.summarise import overview
 from msgspec.structs import replace
-
-from ...events.types import Prompt
-from ..analysis.bills import bills
-from ..analysis.timeline import main_thread, only
-from ..catalogue import SIGNALS
-from ..declare import Sheet, Signal, Type
-from ..gaps import reasons_of
-from ..reading import Reading
-from ..records import Call, Request
-from ..report import Report
-from ..sections.applied import first_edits
-from ..summarise import overview
-from .pairs import BILLED
-from .results import Run
 
 _PARTS = {Type.RANGE: ("low", "high"), Type.LATENCY: ("p50", "p95", "max")}
 _SUMMED = (Type.COUNT, Type.TOKENS, Type.DOLLARS)

@@ -4,13 +4,20 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
-from .cautions import cautions
-from .deltas import deltas
-from .effects import effect_of
-from .pairs import CALLS, COST, OUTPUT, SAVINGS, SECONDS, TOKENS, Pair
-from .results import BASELINE, ArmResult, Effect, Run, TaskResult, Verdict
-from .statistics import confidence_for
-from .verdicts import Case, ruling
+from ctxstats.signals.comparison.cautions import cautions
+from ctxstats.signals.comparison.deltas import deltas
+from ctxstats.signals.comparison.effects import effect_of
+from ctxstats.signals.comparison.pairs import CALLS, COST, OUTPUT, SAVINGS, SECONDS, TOKENS, Pair
+from ctxstats.signals.comparison.results import (
+    BASELINE,
+    ArmResult,
+    Effect,
+    Run,
+    TaskResult,
+    Verdict,
+)
+from ctxstats.signals.comparison.statistics import confidence_for
+from ctxstats.signals.comparison.verdicts import Case, ruling
 
 MEASURES = {
     "cost": COST,

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ..gaps import added_reasons
-from ..wording import counted
-from .pairs import COST, OUTPUT, SAVINGS, Pair
-from .results import Verdict
-from .verdicts import Case
+from ctxstats.signals.comparison.pairs import COST, OUTPUT, SAVINGS, Pair
+from ctxstats.signals.comparison.results import Verdict
+from ctxstats.signals.comparison.verdicts import Case
+from ctxstats.signals.gaps import added_reasons
+from ctxstats.signals.wording import counted
 
 _MOST_REGRESSED = 0.05
 

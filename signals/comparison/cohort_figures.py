@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from ..catalogue import SECTIONS, SIGNALS
-from ..declare import Type
-from ..gaps import reasons_of
-from ..model_names import makers_name
-from ..reading import Basis
-from ..report import Report
-from .amounts import amounts_of
-from .cohort_sums import Cohort, Fit, Moments
-from .pairs import BILLED
+from ctxstats.signals.catalogue import SECTIONS, SIGNALS
+from ctxstats.signals.comparison.amounts import amounts_of
+from ctxstats.signals.comparison.cohort_sums import Cohort, Fit, Moments
+from ctxstats.signals.comparison.pairs import BILLED
+from ctxstats.signals.declare import Type
+from ctxstats.signals.gaps import reasons_of
+from ctxstats.signals.model_names import makers_name
+from ctxstats.signals.reading import Basis
+from ctxstats.signals.report import Report
 
 MOST_PLUGIN_ERRORS = 0.2
 

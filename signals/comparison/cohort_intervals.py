@@ -7,8 +7,8 @@ are not independent of each other. For a mean, this is Welch's interval.
 import math
 from typing import NamedTuple
 
-from .cohort_sums import Moments
-from .statistics import RISK, t_quantile
+from ctxstats.signals.comparison.cohort_sums import Moments
+from ctxstats.signals.comparison.statistics import RISK, t_quantile
 
 Interval = tuple[float, float]
 

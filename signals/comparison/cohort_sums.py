@@ -5,9 +5,8 @@ Every figure is a quotient of two sums. A mean has 1 below the line for each ses
 
 from enum import StrEnum
 
+from ctxstats.signals.gaps import Reason
 from msgspec import Struct
-
-from ..gaps import Reason
 
 
 class Moments(Struct):

@@ -2,14 +2,18 @@
 
 import math
 
+from ctxstats.signals.comparison.cohort_figures import COST
+from ctxstats.signals.comparison.cohort_intervals import (
+    Estimate,
+    any_time_deviations,
+    change,
+    estimate,
+)
+from ctxstats.signals.comparison.cohort_sums import Cohort, Cohorts, Moments
+from ctxstats.signals.comparison.power import NEUTRAL_WITHIN
+from ctxstats.signals.comparison.results import Effect, Verdict
 from msgspec import Struct
 from msgspec.structs import replace
-
-from .cohort_figures import COST
-from .cohort_intervals import Estimate, any_time_deviations, change, estimate
-from .cohort_sums import Cohort, Cohorts, Moments
-from .power import NEUTRAL_WITHIN
-from .results import Effect, Verdict
 
 LEAST_TOSSES = 5
 """On each side. Sessions vary too much for fewer to show their spread."""

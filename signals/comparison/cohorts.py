@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 
+from ctxstats.signals.catalogue import SIGNALS
+from ctxstats.signals.comparison import cohort_figures as figures
+from ctxstats.signals.comparison.amounts import NOT_NUMBERS
+from ctxstats.signals.comparison.cohort_intervals import Interval, change, difference, estimate
+from ctxstats.signals.comparison.cohort_sums import Cohort, Cohorts, Fit, Moments, Split
+from ctxstats.signals.comparison.cohort_trial import TrialResult, trial_result
+from ctxstats.signals.declare import Type
 from msgspec import Struct
 from msgspec.structs import replace
-
-from ..catalogue import SIGNALS
-from ..declare import Type
-from . import cohort_figures as figures
-from .amounts import NOT_NUMBERS
-from .cohort_intervals import Interval, change, difference, estimate
-from .cohort_sums import Cohort, Cohorts, Fit, Moments, Split
-from .cohort_trial import TrialResult, trial_result
 
 THIN_UNDER = 20
 _UNLIKE = 0.25

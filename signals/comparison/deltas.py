@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from statistics import fmean
 
+from ctxstats.signals.comparison import pairs as of
+from ctxstats.signals.comparison.amounts import FIRST_PARTS, READING_IDS
+from ctxstats.signals.comparison.pairs import Amount, Pair
+from ctxstats.signals.comparison.power import FEWEST_PAIRS
+from ctxstats.signals.comparison.results import Spread
+from ctxstats.signals.comparison.statistics import paired, share_difference_interval, share_interval
+from ctxstats.signals.wording import counted
 from msgspec.structs import replace
-
-from ..wording import counted
-from . import pairs as of
-from .amounts import FIRST_PARTS, READING_IDS
-from .pairs import Amount, Pair
-from .power import FEWEST_PAIRS
-from .results import Spread
-from .statistics import paired, share_difference_interval, share_interval
 
 _ATTRIBUTED_FROM = 0.05
 

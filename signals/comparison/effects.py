@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
-from .pairs import Amount, Pair
-from .results import Effect
-from .statistics import paired
+from ctxstats.signals.comparison.pairs import Amount, Pair
+from ctxstats.signals.comparison.results import Effect
+from ctxstats.signals.comparison.statistics import paired
 
 
 def changes(tasks: dict[str, list[Pair]], amount: Amount) -> dict[str, list[float]]:

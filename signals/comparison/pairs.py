@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..gaps import Gap
-from .results import Run, Verdict
+from ctxstats.signals.comparison.results import Run, Verdict
+from ctxstats.signals.gaps import Gap
 
 Amount = Callable[[Run], float | None]
 

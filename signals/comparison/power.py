@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from math import hypot, sqrt
 
-from .statistics import confidence_for, t_quantile
+from ctxstats.signals.comparison.statistics import confidence_for, t_quantile
 
 FEWEST_PAIRS = 3
 NEUTRAL_WITHIN = 0.05

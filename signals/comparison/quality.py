@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from ..wording import counted
-from .pairs import QUALITY, TESTS, Amount, Pair, passed, passed_at_once
-from .power import FEWEST_PAIRS
-from .statistics import chance_of_losing
+from ctxstats.signals.comparison.pairs import QUALITY, TESTS, Amount, Pair, passed, passed_at_once
+from ctxstats.signals.comparison.power import FEWEST_PAIRS
+from ctxstats.signals.comparison.statistics import chance_of_losing
+from ctxstats.signals.wording import counted
 
 _MOST_PAIRS = 1_000
 _SCORES: tuple[Amount, ...] = (passed, passed_at_once, QUALITY[TESTS])

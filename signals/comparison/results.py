@@ -3,9 +3,8 @@
 from enum import StrEnum
 from typing import Literal
 
+from ctxstats.signals.gaps import Reason
 from msgspec import Struct
-
-from ..gaps import Reason
 
 BASELINE = "baseline"
 

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from math import sqrt
 from statistics import NormalDist, fmean, median, stdev
 
+from ctxstats.signals.comparison.results import Spread
 from msgspec.structs import replace
-
-from .results import Spread
 
 RISK = 0.05
 

@@ -7,12 +7,12 @@ from math import ceil
 from statistics import stdev
 from typing import NamedTuple
 
-from ..wording import counted
-from .effects import changes, effect_of, passing_sides
-from .pairs import Amount, Pair
-from .power import FEWEST_PAIRS, NEUTRAL_WITHIN, pairs_to_settle
-from .quality import pairs_to_prove_loss, proven_loss, seen_loss
-from .results import Verdict
+from ctxstats.signals.comparison.effects import changes, effect_of, passing_sides
+from ctxstats.signals.comparison.pairs import Amount, Pair
+from ctxstats.signals.comparison.power import FEWEST_PAIRS, NEUTRAL_WITHIN, pairs_to_settle
+from ctxstats.signals.comparison.quality import pairs_to_prove_loss, proven_loss, seen_loss
+from ctxstats.signals.comparison.results import Verdict
+from ctxstats.signals.wording import counted
 
 _NEGLIGIBLE = 0.01
 """Runs that hardly vary can tell apart two folder names of different lengths."""

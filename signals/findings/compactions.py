@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ..analysis.repeats import rework
-from ..analysis.survival import survivals
-from ..declare import Sheet
-from ..records import Request
-from ..report import Clue, Finding
-from ..sections import compaction, compaction_price
-from ..wording import compact, counted
-from .grounds import REPEATED_TOKENS, carry_of, finding, matters, sized
+from ctxstats.signals.analysis.repeats import rework
+from ctxstats.signals.analysis.survival import survivals
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.findings.grounds import REPEATED_TOKENS, carry_of, finding, matters, sized
+from ctxstats.signals.records import Request
+from ctxstats.signals.report import Clue, Finding
+from ctxstats.signals.sections import compaction, compaction_price
+from ctxstats.signals.wording import compact, counted
 
 
 def unrestored_compactions(sheet: Sheet) -> Iterator[Finding]:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from ..analysis.carry import Carry, total
-from ..analysis.labels import label
-from ..analysis.repeats import Repeat
-from ..declare import Sheet, Signal
-from ..report import Clue, Finding
-from ..sections import usage
-from ..wording import compact
+from ctxstats.signals.analysis.carry import Carry, total
+from ctxstats.signals.analysis.labels import label
+from ctxstats.signals.analysis.repeats import Repeat
+from ctxstats.signals.declare import Sheet, Signal
+from ctxstats.signals.report import Clue, Finding
+from ctxstats.signals.sections import usage
+from ctxstats.signals.wording import compact
 
 _LEAST_DOLLARS = 0.05
 _LEAST_SHARE = 0.02

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from ..declare import Sheet
-from ..report import Clue, Finding
-from ..sections import privacy
-from .grounds import finding
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.findings.grounds import finding
+from ctxstats.signals.report import Clue, Finding
+from ctxstats.signals.sections import privacy
 
 _MOST_NAMED = 3
 

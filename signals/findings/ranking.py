@@ -2,13 +2,19 @@
 
 from collections.abc import Callable, Iterator
 
-from ..declare import Sheet
-from ..report import Finding
-from .compactions import unrestored_compactions
-from .keys import exposed_keys
-from .slowness import slow_hooks, slow_servers
-from .spending import broken_cache, fought_redirects, loops, oversized_results, repeated_reads
-from .start_up import heavy_start, unused_servers
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.findings.compactions import unrestored_compactions
+from ctxstats.signals.findings.keys import exposed_keys
+from ctxstats.signals.findings.slowness import slow_hooks, slow_servers
+from ctxstats.signals.findings.spending import (
+    broken_cache,
+    fought_redirects,
+    loops,
+    oversized_results,
+    repeated_reads,
+)
+from ctxstats.signals.findings.start_up import heavy_start, unused_servers
+from ctxstats.signals.report import Finding
 
 _RULES: list[Callable[[Sheet], Iterator[Finding]]] = [
     broken_cache,

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from statistics import median
 
-from ...events.types import HookRun, Role
-from ..analysis.timings import waits
-from ..declare import Sheet
-from ..records import Call
-from ..report import Clue, Finding
-from ..sections import latency
-from ..wording import counted, hook_name, milliseconds, server_name
-from .grounds import finding
+from ctxstats.events.types import HookRun, Role
+from ctxstats.signals.analysis.timings import waits
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.findings.grounds import finding
+from ctxstats.signals.records import Call
+from ctxstats.signals.report import Clue, Finding
+from ctxstats.signals.sections import latency
+from ctxstats.signals.wording import counted, hook_name, milliseconds, server_name
 
 _SLOW_HOOK_MS = 500
 _SLOW_SERVER_MS = 3_000

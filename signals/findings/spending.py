@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from ..analysis.cache import CacheBreak, Cause, cache_breaks
-from ..analysis.carry import dollars_of, total
-from ..analysis.labels import file_label, label
-from ..analysis.redirects import redirects, spent
-from ..analysis.repeats import Repeat, failing_loops, rereads
-from ..declare import Sheet
-from ..records import Call
-from ..report import Clue, Finding
-from ..sections import trajectory, usage, waste
-from ..wording import compact, counted
-from .grounds import REPEATED_TOKENS, carry_of, finding, matters, sized
+from ctxstats.signals.analysis.cache import CacheBreak, Cause, cache_breaks
+from ctxstats.signals.analysis.carry import dollars_of, total
+from ctxstats.signals.analysis.labels import file_label, label
+from ctxstats.signals.analysis.redirects import redirects, spent
+from ctxstats.signals.analysis.repeats import Repeat, failing_loops, rereads
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.findings.grounds import REPEATED_TOKENS, carry_of, finding, matters, sized
+from ctxstats.signals.records import Call
+from ctxstats.signals.report import Clue, Finding
+from ctxstats.signals.sections import trajectory, usage, waste
+from ctxstats.signals.wording import compact, counted
 
 _HABIT_SHARE = 0.15
 _LARGE_READ_TOKENS = 10_000

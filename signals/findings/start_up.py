@@ -2,17 +2,22 @@
 
 from collections.abc import Iterator
 
-from ...events.types import Context, Material, Offer
-from ..analysis.attribution import START_UP, cost_parts, start_up_tokens, starts_afresh
-from ..analysis.carry import total
-from ..analysis.labels import file_label
-from ..analysis.timeline import main_thread
-from ..declare import Sheet
-from ..records import Call
-from ..report import Clue, Finding
-from ..sections import usage
-from ..wording import compact, server_name
-from .grounds import finding, matters
+from ctxstats.events.types import Context, Material, Offer
+from ctxstats.signals.analysis.attribution import (
+    START_UP,
+    cost_parts,
+    start_up_tokens,
+    starts_afresh,
+)
+from ctxstats.signals.analysis.carry import total
+from ctxstats.signals.analysis.labels import file_label
+from ctxstats.signals.analysis.timeline import main_thread
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.findings.grounds import finding, matters
+from ctxstats.signals.records import Call
+from ctxstats.signals.report import Clue, Finding
+from ctxstats.signals.sections import usage
+from ctxstats.signals.wording import compact, server_name
 
 _HEAVY_START_TOKENS = 45_000
 _HEAVY_FILE_TOKENS = 5_000

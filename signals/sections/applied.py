@@ -3,11 +3,11 @@
 import posixpath
 from collections.abc import Iterator
 
-from ...events.types import CommitsChecked
-from ..declare import Better, Evidence, Sheet, Type, signal
-from ..reading import Reading, measured, unknown
-from ..records import Call
-from ..session import Session
+from ctxstats.events.types import CommitsChecked
+from ctxstats.signals.declare import Better, Evidence, Sheet, Type, signal
+from ctxstats.signals.reading import Reading, measured, unknown
+from ctxstats.signals.records import Call
+from ctxstats.signals.session import Session
 
 _DAY_SECONDS = 86_400
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from statistics import median
 
-from ...events.types import MAIN
-from ..analysis.survival import survivals
-from ..declare import Better, Evidence, Sheet, Type, call_evidence, signal
-from ..reading import Basis, Reading, measured, unknown
+from ctxstats.events.types import MAIN
+from ctxstats.signals.analysis.survival import survivals
+from ctxstats.signals.declare import Better, Evidence, Sheet, Type, call_evidence, signal
+from ctxstats.signals.reading import Basis, Reading, measured, unknown
 
 
 def no_compaction(sheet: Sheet) -> Reading:

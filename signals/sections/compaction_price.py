@@ -4,18 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from ...events.types import Loss, LossesFound
-from ..analysis.carry import dollars_of, entry_rate
-from ..analysis.completeness import SAME_COMPACTION_SECONDS, summary_requests
-from ..analysis.repeats import Repeat, rework
-from ..analysis.survival import Survival, survivals
-from ..analysis.timeline import only
-from ..declare import Better, Evidence, Sheet, Type, call_evidence, signal
-from ..nearest import nearest
-from ..prices import PICO
-from ..reading import FLOOR, Reading, estimated, measured, unknown
-from ..records import Call, Compaction, Request
-from .compaction import no_compaction
+from ctxstats.events.types import Loss, LossesFound
+from ctxstats.signals.analysis.carry import dollars_of, entry_rate
+from ctxstats.signals.analysis.completeness import SAME_COMPACTION_SECONDS, summary_requests
+from ctxstats.signals.analysis.repeats import Repeat, rework
+from ctxstats.signals.analysis.survival import Survival, survivals
+from ctxstats.signals.analysis.timeline import only
+from ctxstats.signals.declare import Better, Evidence, Sheet, Type, call_evidence, signal
+from ctxstats.signals.nearest import nearest
+from ctxstats.signals.prices import PICO
+from ctxstats.signals.reading import FLOOR, Reading, estimated, measured, unknown
+from ctxstats.signals.records import Call, Compaction, Request
+from ctxstats.signals.sections.compaction import no_compaction
 
 _TURNS_COMPARED = 5
 

@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ...events.reports import ConfigReport, PackReport, PlanReport, ReminderReport
-from ...events.types import Injection, Mark
-from ..analysis.plan_history import plan_history
-from ..analysis.presence import plugins, routing_plugins
-from ..analysis.reported import as_evidence, latest, report_evidence, reports
-from ..analysis.timeline import main_thread, threads
-from ..declare import Evidence, Sheet, Type, signal
-from ..nearest import nearest
-from ..reading import Reading, estimated, measured, reported, unknown
+from ctxstats.events.reports import ConfigReport, PackReport, PlanReport, ReminderReport
+from ctxstats.events.types import Injection, Mark
+from ctxstats.signals.analysis.plan_history import plan_history
+from ctxstats.signals.analysis.presence import plugins, routing_plugins
+from ctxstats.signals.analysis.reported import as_evidence, latest, report_evidence, reports
+from ctxstats.signals.analysis.timeline import main_thread, threads
+from ctxstats.signals.declare import Evidence, Sheet, Type, signal
+from ctxstats.signals.nearest import nearest
+from ctxstats.signals.reading import Reading, estimated, measured, reported, unknown
 
 _CONFIG = report_evidence(ConfigReport)
 

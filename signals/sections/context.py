@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Unpack
 
-from ...events.reports import Lines, PackReport
-from ...events.types import Client, Injection
-from ..analysis.reported import latest, report_evidence, reports
-from ..analysis.timeline import main_thread, only
-from ..analysis.truth import (
+from ctxstats.events.reports import Lines, PackReport
+from ctxstats.events.types import Client, Injection
+from ctxstats.signals.analysis.reported import latest, report_evidence, reports
+from ctxstats.signals.analysis.timeline import main_thread, only
+from ctxstats.signals.analysis.truth import (
     NO_PACK,
     NO_TRUTH,
     Pack,
@@ -23,10 +23,20 @@ from ..analysis.truth import (
     reads_of,
     truth,
 )
-from ..declare import NO_CALL, About, Better, Evidence, Sheet, Signal, Type, call_evidence, signal
-from ..reading import Basis, Reading, estimated, measured, ratio, reported, unknown
-from ..records import Call, Request
-from .usage import NO_REQUEST, UNMARKED_INJECTIONS
+from ctxstats.signals.declare import (
+    NO_CALL,
+    About,
+    Better,
+    Evidence,
+    Sheet,
+    Signal,
+    Type,
+    call_evidence,
+    signal,
+)
+from ctxstats.signals.reading import Basis, Reading, estimated, measured, ratio, reported, unknown
+from ctxstats.signals.records import Call, Request
+from ctxstats.signals.sections.usage import NO_REQUEST, UNMARKED_INJECTIONS
 
 Files = frozenset[str]
 

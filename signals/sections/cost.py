@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from ...events.reports import ConfigReport, ErrorReport, PackReport, TaskReport
-from ...events.types import HookRun, Reported
-from ..analysis.reported import as_evidence, latest
-from ..analysis.timeline import main_thread, only
-from ..declare import Better, Evidence, Sheet, Type, call_evidence, compared, signal
-from ..reading import Reading, measured, ratio, reported, unknown
-from ..records import Call
-from ..wording import RECORDER, hook_name
-from . import context
+from ctxstats.events.reports import ConfigReport, ErrorReport, PackReport, TaskReport
+from ctxstats.events.types import HookRun, Reported
+from ctxstats.signals.analysis.reported import as_evidence, latest
+from ctxstats.signals.analysis.timeline import main_thread, only
+from ctxstats.signals.declare import Better, Evidence, Sheet, Type, call_evidence, compared, signal
+from ctxstats.signals.reading import Reading, measured, ratio, reported, unknown
+from ctxstats.signals.records import Call
+from ctxstats.signals.sections import context
+from ctxstats.signals.wording import RECORDER, hook_name
 
 
 def _is_others(run: HookRun) -> bool:

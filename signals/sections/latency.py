@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from ...events.types import HookRun
-from ..analysis.timings import round_trip_ms, waits
-from ..declare import Better, Evidence, Sheet, Type, call_evidence, signal
-from ..reading import Reading, estimated, measured, unknown, with_parts
-from ..records import Call
-from ..tally import Samples, Sums, percentile, spread
+from ctxstats.events.types import HookRun
+from ctxstats.signals.analysis.timings import round_trip_ms, waits
+from ctxstats.signals.declare import Better, Evidence, Sheet, Type, call_evidence, signal
+from ctxstats.signals.reading import Reading, estimated, measured, unknown, with_parts
+from ctxstats.signals.records import Call
+from ctxstats.signals.tally import Samples, Sums, percentile, spread
 
 _FROM_TIMESTAMPS = "Partly from timestamps, which include hooks and permission prompts."
 

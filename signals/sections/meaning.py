@@ -5,16 +5,16 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ...events.reports import PackReport, TaskReport
-from ...events.types import PlanStep
-from ..analysis.plan_history import DONE, NO_PLAN, plan_history
-from ..analysis.reported import latest, report_evidence
-from ..analysis.truth import NO_PACK, edits_of, pack, reads_of
-from ..declare import Better, Evidence, Sheet, Type, signal
-from ..judged import judged
-from ..reading import Basis, Reading, estimated, reported, unknown
-from ..records import Call
-from . import configuration, context, plan
+from ctxstats.events.reports import PackReport, TaskReport
+from ctxstats.events.types import PlanStep
+from ctxstats.signals.analysis.plan_history import DONE, NO_PLAN, plan_history
+from ctxstats.signals.analysis.reported import latest, report_evidence
+from ctxstats.signals.analysis.truth import NO_PACK, edits_of, pack, reads_of
+from ctxstats.signals.declare import Better, Evidence, Sheet, Type, signal
+from ctxstats.signals.judged import judged
+from ctxstats.signals.reading import Basis, Reading, estimated, reported, unknown
+from ctxstats.signals.records import Call
+from ctxstats.signals.sections import configuration, context, plan
 
 _LEADING_STEPS = re.compile(r"^[./]*/")
 

@@ -3,15 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ...events.reports import HandoffReport, MemoryReport, TaskReport
-from ...events.types import Reported
-from ..analysis.recall import Recalled, handed_over, memories, newest_by_topic, stored_items
-from ..analysis.reported import as_evidence, project_path, report_evidence, reports
-from ..analysis.truth import files_used, truth
-from ..declare import Better, Evidence, Sheet, Type, compared, signal
-from ..judged import judged
-from ..outline import State
-from ..reading import Basis, Reading, estimated, ratio, reported, unknown, with_parts
+from ctxstats.events.reports import HandoffReport, MemoryReport, TaskReport
+from ctxstats.events.types import Reported
+from ctxstats.signals.analysis.recall import (
+    Recalled,
+    handed_over,
+    memories,
+    newest_by_topic,
+    stored_items,
+)
+from ctxstats.signals.analysis.reported import as_evidence, project_path, report_evidence, reports
+from ctxstats.signals.analysis.truth import files_used, truth
+from ctxstats.signals.declare import Better, Evidence, Sheet, Type, compared, signal
+from ctxstats.signals.judged import judged
+from ctxstats.signals.outline import State
+from ctxstats.signals.reading import Basis, Reading, estimated, ratio, reported, unknown, with_parts
 
 _NO_MEMORY = "No plugin reported its memory."
 

@@ -1,7 +1,7 @@
 """Whether tasks come out better with the plugin than without."""
 
-from ..declare import Better, Type, compared
-from ..judged import judged
+from ctxstats.signals.declare import Better, Type, compared
+from ctxstats.signals.judged import judged
 
 pass_at_1 = compared(
     "harness.pass_at_1",

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from ...events.reports import BlockerReport, MilestoneReport, PlanReport, ReminderReport
-from ..analysis.plan_history import DONE, NO_PLAN, plan_history
-from ..analysis.repeats import same_calls
-from ..analysis.reported import as_evidence, reports
-from ..analysis.timeline import by_outcome, main_thread, threads
-from ..declare import (
+from ctxstats.events.reports import BlockerReport, MilestoneReport, PlanReport, ReminderReport
+from ctxstats.signals.analysis.plan_history import DONE, NO_PLAN, plan_history
+from ctxstats.signals.analysis.repeats import same_calls
+from ctxstats.signals.analysis.reported import as_evidence, reports
+from ctxstats.signals.analysis.timeline import by_outcome, main_thread, threads
+from ctxstats.signals.declare import (
     NO_CALL,
     Better,
     Evidence,
@@ -18,9 +18,9 @@ from ..declare import (
     outcome_evidence,
     signal,
 )
-from ..reading import Reading, estimated, measured, reported, unknown
-from ..records import Call, Request
-from . import configuration
+from ctxstats.signals.reading import Reading, estimated, measured, reported, unknown
+from ctxstats.signals.records import Call, Request
+from ctxstats.signals.sections import configuration
 
 FAILURES_OF_A_BLOCKER = 3
 

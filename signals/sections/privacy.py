@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from ...events.harvest import TextKind
-from ...events.types import INJECTION, KeySeen, Material, Whereabouts
-from ..analysis.labels import file_label, label
-from ..declare import Evidence, Sheet, Type, signal
-from ..reading import Reading, measured, unknown
+from ctxstats.events.harvest import TextKind
+from ctxstats.events.types import INJECTION, KeySeen, Material, Whereabouts
+from ctxstats.signals.analysis.labels import file_label, label
+from ctxstats.signals.declare import Evidence, Sheet, Type, signal
+from ctxstats.signals.reading import Reading, measured, unknown
 
 _PLACES: dict[str, str] = {
     TextKind.PROMPT: "a prompt",

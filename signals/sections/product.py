@@ -1,8 +1,8 @@
 """What the person at the keyboard gets out of it."""
 
-from ..analysis.timeline import main_thread
-from ..declare import Better, Evidence, Sheet, Type, compared, signal
-from ..reading import Reading, estimated, unknown
+from ctxstats.signals.analysis.timeline import main_thread
+from ctxstats.signals.declare import Better, Evidence, Sheet, Type, compared, signal
+from ctxstats.signals.reading import Reading, estimated, unknown
 
 task_completion_rate = compared(
     "harness.task_completion_rate",

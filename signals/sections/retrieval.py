@@ -4,13 +4,22 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Unpack
 
-from ...events.reports import FetchReport, SearchReport
-from ...events.types import Reported, Role
-from ..analysis.reported import as_evidence
-from ..declare import About, Better, Evidence, Sheet, Signal, Type, call_evidence, signal
-from ..reading import Basis, Reading, ratio, with_parts
-from ..records import Call
-from ..tally import Sums
+from ctxstats.events.reports import FetchReport, SearchReport
+from ctxstats.events.types import Reported, Role
+from ctxstats.signals.analysis.reported import as_evidence
+from ctxstats.signals.declare import (
+    About,
+    Better,
+    Evidence,
+    Sheet,
+    Signal,
+    Type,
+    call_evidence,
+    signal,
+)
+from ctxstats.signals.reading import Basis, Reading, ratio, with_parts
+from ctxstats.signals.records import Call
+from ctxstats.signals.tally import Sums
 
 _NO_SEARCH = "No ctx search was answered."
 

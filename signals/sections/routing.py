@@ -3,11 +3,11 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 
-from ...events.reports import DegradedReport
-from ...events.types import HookRun, Injection, Mark, Offer, Outcome, Role
-from ..analysis.presence import any_hook_ran, plugins, routing_plugins
-from ..analysis.reported import report_evidence
-from ..declare import (
+from ctxstats.events.reports import DegradedReport
+from ctxstats.events.types import HookRun, Injection, Mark, Offer, Outcome, Role
+from ctxstats.signals.analysis.presence import any_hook_ran, plugins, routing_plugins
+from ctxstats.signals.analysis.reported import report_evidence
+from ctxstats.signals.declare import (
     GRACE_SECONDS,
     Better,
     Evidence,
@@ -18,9 +18,9 @@ from ..declare import (
     rate,
     signal,
 )
-from ..reading import Reading, measured, ratio, reported, unknown, with_parts
-from ..records import UNKNOWN_PLUGIN, Call, Request
-from ..tally import Samples, Sums
+from ctxstats.signals.reading import Reading, measured, ratio, reported, unknown, with_parts
+from ctxstats.signals.records import UNKNOWN_PLUGIN, Call, Request
+from ctxstats.signals.tally import Samples, Sums
 
 _NOT_LIVE = "The session was not recorded live. `ctx-stats doctor` tells which projects are."
 _NO_RAW_CALL = "No raw call was made."

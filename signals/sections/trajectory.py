@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ...events.shell import EVERYTHING
-from ...events.types import Prompt
-from ..analysis.repeats import retries, same_calls
-from ..analysis.timeline import Thread, main_thread, only, threads
-from ..analysis.truth import NO_TRUTH, edits_of, reads_of, truth
-from ..declare import (
+from ctxstats.events.shell import EVERYTHING
+from ctxstats.events.types import Prompt
+from ctxstats.signals.analysis.repeats import retries, same_calls
+from ctxstats.signals.analysis.timeline import Thread, main_thread, only, threads
+from ctxstats.signals.analysis.truth import NO_TRUTH, edits_of, reads_of, truth
+from ctxstats.signals.declare import (
     NO_CALL,
     Better,
     Evidence,
@@ -21,8 +21,8 @@ from ..declare import (
     rate,
     signal,
 )
-from ..reading import Reading, estimated, measured, unknown
-from ..records import Call, Request
+from ctxstats.signals.reading import Reading, estimated, measured, unknown
+from ctxstats.signals.records import Call, Request
 
 _NO_EDIT = "No file was edited."
 

@@ -4,15 +4,33 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from ...events.types import Client, ClientCost, Context, Injection, Prompt, Purpose
-from ..analysis.attribution import RESTATED
-from ..analysis.completeness import agrees, billed_requests, gaps, unlogged
-from ..declare import NO_CALL, Better, Evidence, Sheet, Signal, Type, call_evidence, signal
-from ..gaps import REASONS, Gap
-from ..prices import PICO
-from ..reading import FLOOR, Basis, Reading, estimated, measured, ratio, unknown, with_parts
-from ..records import UNKNOWN_PLUGIN, Call, Request
-from ..tally import Sums
+from ctxstats.events.types import Client, ClientCost, Context, Injection, Prompt, Purpose
+from ctxstats.signals.analysis.attribution import RESTATED
+from ctxstats.signals.analysis.completeness import agrees, billed_requests, gaps, unlogged
+from ctxstats.signals.declare import (
+    NO_CALL,
+    Better,
+    Evidence,
+    Sheet,
+    Signal,
+    Type,
+    call_evidence,
+    signal,
+)
+from ctxstats.signals.gaps import REASONS, Gap
+from ctxstats.signals.prices import PICO
+from ctxstats.signals.reading import (
+    FLOOR,
+    Basis,
+    Reading,
+    estimated,
+    measured,
+    ratio,
+    unknown,
+    with_parts,
+)
+from ctxstats.signals.records import UNKNOWN_PLUGIN, Call, Request
+from ctxstats.signals.tally import Sums
 
 NO_REQUEST = "The log shows no model request."
 UNMARKED_INJECTIONS = "Codex does not mark a hook's text, so only that of a profiled plugin shows."

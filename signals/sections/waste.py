@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ..analysis.cache import CacheBreak, Cause, cache_breaks
-from ..analysis.carry import total
-from ..analysis.redirects import Response, redirects, spent
-from ..analysis.repeats import rereads
-from ..analysis.timeline import threads
-from ..analysis.waste import MODEST_RESULT_TOKENS, done_again
-from ..declare import NO_CALL, Better, Evidence, Sheet, Type, call_evidence, signal
-from ..reading import Reading, estimated, measured, unknown, with_parts
-from ..records import Call, Request
+from ctxstats.signals.analysis.cache import CacheBreak, Cause, cache_breaks
+from ctxstats.signals.analysis.carry import total
+from ctxstats.signals.analysis.redirects import Response, redirects, spent
+from ctxstats.signals.analysis.repeats import rereads
+from ctxstats.signals.analysis.timeline import threads
+from ctxstats.signals.analysis.waste import MODEST_RESULT_TOKENS, done_again
+from ctxstats.signals.declare import NO_CALL, Better, Evidence, Sheet, Type, call_evidence, signal
+from ctxstats.signals.reading import Reading, estimated, measured, unknown, with_parts
+from ctxstats.signals.records import Call, Request
 
 _GROWTH_TOKENS = 6_000
 _ONE_TURN = "The log shows fewer than two turns."

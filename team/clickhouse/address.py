@@ -3,10 +3,9 @@
 import re
 from urllib.parse import quote, unquote, urlsplit
 
+from ctxstats.config import refuse_password
+from ctxstats.errors import UserError
 from msgspec import Struct
-
-from ...config import refuse_password
-from ...errors import UserError
 
 _PORTS = {"clickhouse": 9000, "clickhouses": 9440}
 _FORM = "Write clickhouse://[USER@]HOST[:PORT]/DATABASE, or clickhouses:// for TLS."

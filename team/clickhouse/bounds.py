@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ...signals.answers import Totals
-from ...signals.gaps import Gap, counted_reasons
-from .scanning import Scanner
+from ctxstats.signals.answers import Totals
+from ctxstats.signals.gaps import Gap, counted_reasons
+from ctxstats.team.clickhouse.scanning import Scanner
 
 
 class Bound(NamedTuple):

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from ...signals.comparison.cohort_sums import Cohort, Cohorts, Fit, LeftOut, Moments, Split
-from ...signals.gaps import Gap, counted_reasons
-from .places import BITS, LEADING_MEANS, MEANS, QUOTIENTS, WORDS
-from .scanning import Scanner
+from ctxstats.signals.comparison.cohort_sums import Cohort, Cohorts, Fit, LeftOut, Moments, Split
+from ctxstats.signals.gaps import Gap, counted_reasons
+from ctxstats.team.clickhouse.places import BITS, LEADING_MEANS, MEANS, QUOTIENTS, WORDS
+from ctxstats.team.clickhouse.scanning import Scanner
 
 ARM, BASELINE = "arm", "baseline"
 OWN = "helper_of = '' AND requests > 0"

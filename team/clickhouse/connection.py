@@ -9,12 +9,12 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
-from ...config import TeamSettings
-from ...errors import UserError
-from ...paths import Paths
-from ..secrets import PASSWORD_VARIABLE, clickhouse_password, named_file
-from .address import Address
-from .tables import FORMAT, table_in
+from ctxstats.config import TeamSettings
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.team.clickhouse.address import Address
+from ctxstats.team.clickhouse.tables import FORMAT, table_in
+from ctxstats.team.secrets import PASSWORD_VARIABLE, clickhouse_password, named_file
 
 # The server's error codes.
 _BAD_LOGIN = {192, 193, 194, 195, 516}

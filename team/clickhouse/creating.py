@@ -2,12 +2,11 @@
 
 from contextlib import closing
 
+from ctxstats.errors import UserError
+from ctxstats.team.clickhouse.address import Address
+from ctxstats.team.clickhouse.connection import Connection
+from ctxstats.team.clickhouse.tables import TABLE, additions, statements, tables_of
 from msgspec.structs import replace
-
-from ...errors import UserError
-from .address import Address
-from .connection import Connection
-from .tables import TABLE, additions, statements, tables_of
 
 _BY_HAND = "`team init --dry-run` prints the statements, to adapt and run on each server."
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
-from ...config import TeamSettings
-from ...paths import Paths
-from ..record import Record
-from .address import parse_address
-from .connection import Connection, MissingColumnError
-from .rows import Row, row_of
-from .tables import COLUMNS, FIRST_COLUMNS, insert_into
+from ctxstats.config import TeamSettings
+from ctxstats.paths import Paths
+from ctxstats.team.clickhouse.address import parse_address
+from ctxstats.team.clickhouse.connection import Connection, MissingColumnError
+from ctxstats.team.clickhouse.rows import Row, row_of
+from ctxstats.team.clickhouse.tables import COLUMNS, FIRST_COLUMNS, insert_into
+from ctxstats.team.record import Record
 
 
 class ClickHouse:

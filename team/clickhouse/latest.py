@@ -7,8 +7,8 @@ are listed first, from narrow columns, and the questions then read the table as 
 
 from typing import NamedTuple
 
-from .connection import Connection
-from .tables import table_in
+from ctxstats.team.clickhouse.connection import Connection
+from ctxstats.team.clickhouse.tables import table_in
 
 QUICK_FINAL_FROM = 23
 """A major version."""

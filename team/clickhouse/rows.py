@@ -3,17 +3,16 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ctxstats.signals.comparison.cohort_figures import Member, Overhead, cohort_of
+from ctxstats.signals.comparison.cohort_sums import Cohort, Moments
+from ctxstats.signals.reading import FLOOR
+from ctxstats.team.clickhouse.places import BITS, MEANS, QUOTIENTS, WORDS
+from ctxstats.team.clickhouse.tables import COLUMNS, NESTED, NULLABLE, PLAIN
+from ctxstats.team.record import Record, SessionRecord
+from ctxstats.views.sharing.for_views import as_report
+from ctxstats.views.sharing.usage import SharedToolUsage
 from msgspec import Struct
 from msgspec.structs import replace
-
-from ...signals.comparison.cohort_figures import Member, Overhead, cohort_of
-from ...signals.comparison.cohort_sums import Cohort, Moments
-from ...signals.reading import FLOOR
-from ...views.sharing.for_views import as_report
-from ...views.sharing.usage import SharedToolUsage
-from ..record import Record, SessionRecord
-from .places import BITS, MEANS, QUOTIENTS, WORDS
-from .tables import COLUMNS, NESTED, NULLABLE, PLAIN
 
 Row = dict[str, Any]
 

@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+from ctxstats.team.clickhouse.connection import Connection
+from ctxstats.team.clickhouse.latest import Latest, latest_rows
+from ctxstats.team.clickhouse.tables import ADDED, TABLE
+from ctxstats.views.sharing.usage import QUARTER_SECONDS
 from msgspec import Struct
 from msgspec.structs import asdict
-
-from ...views.sharing.usage import QUARTER_SECONDS
-from .connection import Connection
-from .latest import Latest, latest_rows
-from .tables import ADDED, TABLE
 
 
 class Selection(Struct, frozen=True, kw_only=True):

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 from typing import Any
 
-from ...signals.answers import ToolUsage, Totals, Unpriced, UsageRow
-from ...views.period import pooled
-from .bounds import NO_GAP, Bound, bound_of_session, bounds_by
-from .scanning import Scanner
-from .tables import NESTED
+from ctxstats.signals.answers import ToolUsage, Totals, Unpriced, UsageRow
+from ctxstats.team.clickhouse.bounds import NO_GAP, Bound, bound_of_session, bounds_by
+from ctxstats.team.clickhouse.scanning import Scanner
+from ctxstats.team.clickhouse.tables import NESTED
+from ctxstats.views.period import pooled
 
 _DAY = 86_400
 _PERIODS: dict[str, Callable[[date], str]] = {

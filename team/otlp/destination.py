@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from ...config import TeamSettings
-from ...errors import UserError
-from ...paths import Paths
-from ..record import Record, SessionRecord
-from . import metrics, options, traces
-from .ledger import Ledger
-from .payload import Metrics, Span, Traces
+from ctxstats.config import TeamSettings
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.team.otlp import metrics, options, traces
+from ctxstats.team.otlp.ledger import Ledger
+from ctxstats.team.otlp.payload import Metrics, Span, Traces
+from ctxstats.team.record import Record, SessionRecord
 
 if TYPE_CHECKING:
-    from .transport import Transport
+    from ctxstats.team.otlp.transport import Transport
 
 # About 0.5 MB, where receivers commonly take 4 MB.
 _SPANS_A_REQUEST = 1000
@@ -124,13 +124,13 @@ class Otlp:
                 )
 
     def _deliver(self, payload: Metrics | Traces) -> int:
-        from .encoding import encode
+        from ctxstats.team.otlp.encoding import encode
 
         return self._post("traces" if isinstance(payload, Traces) else "metrics", encode(payload))
 
     def _post(self, signal: options.Signal, body: bytes) -> int:
-        from .encoding import rejected
-        from .transport import Transport
+        from ctxstats.team.otlp.encoding import rejected
+        from ctxstats.team.otlp.transport import Transport
 
         if signal not in self._transports:
             endpoint = options.endpoint(signal, self.name, self._settings, self._paths)

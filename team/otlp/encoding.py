@@ -2,6 +2,9 @@
 
 from itertools import groupby
 
+from ctxstats import __version__
+from ctxstats.team.otlp.options import Signal
+from ctxstats.team.otlp.payload import Metrics, Point, Span, Traces
 from google.protobuf.message import DecodeError
 from opentelemetry.exporter.otlp.proto.common.metrics_encoder import encode_metrics
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
@@ -12,10 +15,6 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode
-
-from ... import __version__
-from .options import Signal
-from .payload import Metrics, Point, Span, Traces
 
 _SCOPE = InstrumentationScope("ctx-stats", __version__)
 

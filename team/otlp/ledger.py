@@ -9,10 +9,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
-
-from ..ledger_file import open_copy, open_file
-from .metrics import Count
-from .payload import Attributes, Point, Series, Span
+from ctxstats.team.ledger_file import open_copy, open_file
+from ctxstats.team.otlp.metrics import Count
+from ctxstats.team.otlp.payload import Attributes, Point, Series, Span
 
 # Finer than any price, and coarser than what adding and taking back floats leaves behind.
 _DIGITS = 9

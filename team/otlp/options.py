@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import unquote, urlsplit
 
-from ...config import TeamSettings, refuse_password
-from ...errors import UserError
-from ...paths import Paths
-from ..secrets import named_file, otlp_headers
-from .payload import Attributes
+from ctxstats.config import TeamSettings, refuse_password
+from ctxstats.errors import UserError
+from ctxstats.paths import Paths
+from ctxstats.team.otlp.payload import Attributes
+from ctxstats.team.secrets import named_file, otlp_headers
 
 Signal = Literal["metrics", "traces"]
 

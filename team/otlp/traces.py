@@ -2,11 +2,11 @@
 
 import hashlib
 
-from ...events.types import Outcome
-from ...views.sharing.steps import SharedStep
-from ..record import SessionRecord
-from .conventions import provider, token_counts
-from .payload import Attributes, Span, known, nanoseconds
+from ctxstats.events.types import Outcome
+from ctxstats.team.otlp.conventions import provider, token_counts
+from ctxstats.team.otlp.payload import Attributes, Span, known, nanoseconds
+from ctxstats.team.record import SessionRecord
+from ctxstats.views.sharing.steps import SharedStep
 
 _ROOT = "session"
 _ERRORS = (Outcome.FAILED, Outcome.INVALID)

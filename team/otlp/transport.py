@@ -9,10 +9,9 @@ import ssl
 import time
 
 import httpx2
-
-from ... import __version__
-from ...errors import UserError
-from .options import Endpoint
+from ctxstats import __version__
+from ctxstats.errors import UserError
+from ctxstats.team.otlp.options import Endpoint
 
 _LONGEST_ANSWER = 1 << 20
 _LOGIN = (

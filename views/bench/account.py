@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...signals.comparison.results import Aggregate, ArmResult, Effect, Verdict
-from ..bounds import marked
-from ..numbers import counted, money
-from ..story import joined
-from .evidence import Change, changes, measure_name, signed_percent
+from ctxstats.signals.comparison.results import Aggregate, ArmResult, Effect, Verdict
+from ctxstats.views.bench.evidence import Change, changes, measure_name, signed_percent
+from ctxstats.views.bounds import marked
+from ctxstats.views.numbers import counted, money
+from ctxstats.views.story import joined
 
 _CLIENTS = {"claude": "Claude Code", "codex": "Codex"}
 _MOST_TASKS = 30

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from ...signals.comparison.arms import MEASURES
-from ...signals.comparison.results import Spread
-from ..numbers import UNKNOWN, compact
+from ctxstats.signals.comparison.arms import MEASURES
+from ctxstats.signals.comparison.results import Spread
+from ctxstats.views.numbers import UNKNOWN, compact
 
 
 class Change(NamedTuple):

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
+from ctxstats.views.bench.account import Account, ArmAccount
+from ctxstats.views.bench.plot import Axis
+from ctxstats.views.inert import one_line
 from rich.cells import cell_len, set_cell_size
-
-from ..inert import one_line
-from .account import Account, ArmAccount
-from .plot import Axis
 
 _WIDEST_LABEL = 18
 _NARROWEST_PLOT, _WIDEST_PLOT = 11, 41

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from ..markdown import escape
-from .account import LEFT_OUT, MEANS, SCOPE, Account, ArmAccount
-from .lines import plot_lines, shared_axis
-from .plot import Axis
+from ctxstats.views.bench.account import LEFT_OUT, MEANS, SCOPE, Account, ArmAccount
+from ctxstats.views.bench.lines import plot_lines, shared_axis
+from ctxstats.views.bench.plot import Axis
+from ctxstats.views.markdown import escape
 
 _WIDTH = 84
 

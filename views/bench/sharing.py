@@ -2,11 +2,11 @@
 
 import re
 
-from ...signals.catalogue import SIGNALS
-from ...signals.comparison.arms import MEASURES
-from ...signals.comparison.results import Aggregate, ArmResult
-from ..sharing import names as public
-from ..sharing import shared_reasons
+from ctxstats.signals.catalogue import SIGNALS
+from ctxstats.signals.comparison.arms import MEASURES
+from ctxstats.signals.comparison.results import Aggregate, ArmResult
+from ctxstats.views.sharing import names as public
+from ctxstats.views.sharing import shared_reasons
 
 _VERSION = re.compile(r"(?<!\d)\d+(\.\d+)+")
 _PROGRAMS = ("ctx-stats", "claude", "codex", "prices")

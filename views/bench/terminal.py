@@ -1,13 +1,12 @@
 """The screen of `bench report`, which also ends `bench run`."""
 
+from ctxstats.signals.comparison.results import Aggregate, Verdict
+from ctxstats.views.bench.account import MEANS, SCOPE, ArmAccount, account
+from ctxstats.views.bench.lines import plot_lines, shared_axis
+from ctxstats.views.bench.plot import Axis
+from ctxstats.views.inert import one_line
+from ctxstats.views.terminal import Column, Screen
 from rich.text import Text
-
-from ...signals.comparison.results import Aggregate, Verdict
-from ..inert import one_line
-from ..terminal import Column, Screen
-from .account import MEANS, SCOPE, ArmAccount, account
-from .lines import plot_lines, shared_axis
-from .plot import Axis
 
 _STYLES = {Verdict.IMPROVED: "bold green", Verdict.REGRESSED: "bold red"}
 _COLUMNS = [

@@ -4,12 +4,11 @@ import threading
 from collections.abc import Iterable
 from typing import ClassVar
 
+from ctxstats.views.live.board import Archive, Board
+from ctxstats.views.live.dashboard import Dashboard
 from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.message import Message
-
-from .board import Archive, Board
-from .dashboard import Dashboard
 
 
 class Arrived(Message):

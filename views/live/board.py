@@ -2,15 +2,14 @@
 
 from typing import TYPE_CHECKING, Protocol
 
+from ctxstats.signals.limits import Limit
+from ctxstats.signals.report import Finding, Report
 from msgspec import Struct
 
-from ...signals.limits import Limit
-from ...signals.report import Finding, Report
-
 if TYPE_CHECKING:
-    from ...signals.answers import Hit
-    from ...signals.declare import Signal
-    from ..explanation import Explained
+    from ctxstats.signals.answers import Hit
+    from ctxstats.signals.declare import Signal
+    from ctxstats.views.explanation import Explained
 
 
 class CallSeen(Struct, frozen=True, kw_only=True):

@@ -4,11 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
-
-from ..documents import SCHEMA, finding_entry, session_entry, timed, timestamp
-from ..inert import escaped_json
-from ..limits import limit_entry
-from .board import Board, Watched
+from ctxstats.views.documents import SCHEMA, finding_entry, session_entry, timed, timestamp
+from ctxstats.views.inert import escaped_json
+from ctxstats.views.limits import limit_entry
+from ctxstats.views.live.board import Board, Watched
 
 Entry = dict[str, Any]
 

@@ -3,20 +3,19 @@
 from functools import partial
 from typing import ClassVar
 
+from ctxstats.signals.catalogue import SIGNALS
+from ctxstats.views.inert import one_line
+from ctxstats.views.listings import show_nothing
+from ctxstats.views.live import lines, pages
+from ctxstats.views.live.board import Archive, Board, Watched
+from ctxstats.views.live.picker import Picker, Row
+from ctxstats.views.live.reader import Reader, Search, Write, key_line
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widgets import Static
-
-from ...signals.catalogue import SIGNALS
-from ..inert import one_line
-from ..listings import show_nothing
-from . import lines, pages
-from .board import Archive, Board, Watched
-from .picker import Picker, Row
-from .reader import Reader, Search, Write, key_line
 
 _RUNTIME = sorted(
     (signal for signal in SIGNALS.values() if signal.id.startswith("runtime.")),

@@ -1,15 +1,13 @@
 """The lines of the live screen. Each fits the width that it is given, and needs no colour."""
 
-from rich.cells import cell_len
-from rich.text import Text
-
-from ...signals.declare import Signal, Type
-from ...signals.gaps import reasons_of
-from ...signals.reading import Reading
-from ..bounds import cost_of, footnote, unlogged_part
-from ..inert import one_line
-from ..limits import limit_lines, top_spenders
-from ..numbers import (
+from ctxstats.signals.declare import Signal, Type
+from ctxstats.signals.gaps import reasons_of
+from ctxstats.signals.reading import Reading
+from ctxstats.views.bounds import cost_of, footnote, unlogged_part
+from ctxstats.views.inert import one_line
+from ctxstats.views.limits import limit_lines, top_spenders
+from ctxstats.views.live.board import Board, CallSeen, FindingSeen, Watched
+from ctxstats.views.numbers import (
     clock,
     compact,
     counted,
@@ -23,10 +21,11 @@ from ..numbers import (
     tool_name,
     when,
 )
-from ..overview import context_fill
-from ..readings import describe
-from ..story import finding_line, joined
-from .board import Board, CallSeen, FindingSeen, Watched
+from ctxstats.views.overview import context_fill
+from ctxstats.views.readings import describe
+from ctxstats.views.story import finding_line, joined
+from rich.cells import cell_len
+from rich.text import Text
 
 _LABEL = 9
 _GAUGE = 20

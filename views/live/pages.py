@@ -1,18 +1,17 @@
 """What opens over the live screen, written with the parts of the other commands' screens."""
 
+from ctxstats.signals.catalogue import SIGNALS
+from ctxstats.signals.declare import Signal
+from ctxstats.signals.report import Finding
+from ctxstats.views.explanation import show_explanation
+from ctxstats.views.inert import one_line
+from ctxstats.views.listings import show_hits
+from ctxstats.views.live.board import Archive, CallSeen, Watched
+from ctxstats.views.numbers import clock, counted, milliseconds
+from ctxstats.views.session import show_session
+from ctxstats.views.story import finding_line, joined
+from ctxstats.views.terminal import Screen
 from rich.text import Text
-
-from ...signals.catalogue import SIGNALS
-from ...signals.declare import Signal
-from ...signals.report import Finding
-from ..explanation import show_explanation
-from ..inert import one_line
-from ..listings import show_hits
-from ..numbers import clock, counted, milliseconds
-from ..session import show_session
-from ..story import finding_line, joined
-from ..terminal import Screen
-from .board import Archive, CallSeen, Watched
 
 _MOST_EVIDENCE = 200
 

@@ -5,6 +5,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import ClassVar
 
+from ctxstats.errors import UserError
+from ctxstats.views.live.board import Archive
+from ctxstats.views.live.pages import Page, search_page
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
@@ -12,10 +15,6 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.screen import Screen
 from textual.widgets import Input, Static
-
-from ...errors import UserError
-from .board import Archive
-from .pages import Page, search_page
 
 Write = Callable[[Page], None]
 

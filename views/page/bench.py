@@ -1,9 +1,9 @@
 """The page of a benchmark."""
 
-from ...signals.comparison.power import NEUTRAL_WITHIN
-from ..bench.account import LEFT_OUT, MEANS, SCOPE, Account
-from ..bench.lines import shared_axis
-from .render import render
+from ctxstats.signals.comparison.power import NEUTRAL_WITHIN
+from ctxstats.views.bench.account import LEFT_OUT, MEANS, SCOPE, Account
+from ctxstats.views.bench.lines import shared_axis
+from ctxstats.views.page.render import render
 
 
 def bench_page(told: Account, *, shared: bool) -> str:

@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from ...signals.course import Break, Course
-from ..bounds import marked
-from ..numbers import about, compact, counted, percent
+from ctxstats.signals.course import Break, Course
+from ctxstats.views.bounds import marked
+from ctxstats.views.numbers import about, compact, counted, percent
 
 _MOST_POINTS = 1000
 _MOST_BARS = 8

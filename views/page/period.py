@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from ...signals.answers import UsageRow
-from .. import period as sums
-from ..bounds import bill_cost, cost_of
-from ..inert import one_line
-from ..numbers import compact, counted, model_name, money, percent, project_name, when
-from ..period import Period
-from ..story import joined
-from .charts import Bar, Tick, bars, scale
-from .render import render
+from ctxstats.signals.answers import UsageRow
+from ctxstats.views import period as sums
+from ctxstats.views.bounds import bill_cost, cost_of
+from ctxstats.views.inert import one_line
+from ctxstats.views.numbers import compact, counted, model_name, money, percent, project_name, when
+from ctxstats.views.page.charts import Bar, Tick, bars, scale
+from ctxstats.views.page.render import render
+from ctxstats.views.period import Period
+from ctxstats.views.story import joined
 
 _MOST_ROWS = 10
 _MOST_DAYS, _MOST_WEEKS = 62, 104

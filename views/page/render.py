@@ -4,13 +4,12 @@ from base64 import b64encode
 from hashlib import sha256
 from pathlib import Path
 
+from ctxstats import __version__
+from ctxstats.views import numbers
+from ctxstats.views.inert import inert
+from ctxstats.views.sharing import LEFT_OUT
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
-
-from ... import __version__
-from .. import numbers
-from ..inert import inert
-from ..sharing import LEFT_OUT
 
 _FOLDER = Path(__file__).parent
 

@@ -3,21 +3,30 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...signals.catalogue import SECTIONS
-from ...signals.course import Activity, Course
-from ...signals.declare import Signal
-from ...signals.reading import Basis, Reading
-from ...signals.report import Report
-from ...signals.wording import server_name
-from ..bounds import cost_of
-from ..cost import part_name, parts_beside_input
-from ..inert import one_line
-from ..numbers import about, compact, counted, milliseconds, money, percent, span, tool_name
-from ..readings import describe
-from ..story import Story, joined, slowest_first
-from .charts import Bar, bars, context_curve
-from .render import render
-from .timeline import timeline
+from ctxstats.signals.catalogue import SECTIONS
+from ctxstats.signals.course import Activity, Course
+from ctxstats.signals.declare import Signal
+from ctxstats.signals.reading import Basis, Reading
+from ctxstats.signals.report import Report
+from ctxstats.signals.wording import server_name
+from ctxstats.views.bounds import cost_of
+from ctxstats.views.cost import part_name, parts_beside_input
+from ctxstats.views.inert import one_line
+from ctxstats.views.numbers import (
+    about,
+    compact,
+    counted,
+    milliseconds,
+    money,
+    percent,
+    span,
+    tool_name,
+)
+from ctxstats.views.page.charts import Bar, bars, context_curve
+from ctxstats.views.page.render import render
+from ctxstats.views.page.timeline import timeline
+from ctxstats.views.readings import describe
+from ctxstats.views.story import Story, joined, slowest_first
 
 _MOST_ROWS = 6
 _ACTIVITIES = {

@@ -5,10 +5,10 @@ from collections import defaultdict
 from itertools import pairwise
 from typing import NamedTuple
 
-from ...events.types import Outcome
-from ...signals.course import Course, Use
-from ..numbers import clock, counted, milliseconds, tool_name, when
-from .charts import Tick
+from ctxstats.events.types import Outcome
+from ctxstats.signals.course import Course, Use
+from ctxstats.views.numbers import clock, counted, milliseconds, tool_name, when
+from ctxstats.views.page.charts import Tick
 
 _LONGEST_GAP_SECONDS = 120
 _COLUMNS = 400

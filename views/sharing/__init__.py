@@ -7,18 +7,17 @@ stays out until it is added here too. Shared views are drawn from this summary a
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar, get_args
 
+from ctxstats.events.types import Client
+from ctxstats.signals.gaps import Gap, Reason, added_reasons, reasons_of
+from ctxstats.signals.habits import Habit, Waste
+from ctxstats.signals.reading import Basis, Reading
+from ctxstats.signals.report import CompactionRow, CostPart, PartKind, Report
+from ctxstats.views.documents import timed, timestamp
+from ctxstats.views.finding_kinds import KINDS
+from ctxstats.views.sharing import names as public
+from ctxstats.views.sharing.signals import NUMBERS, WORDS
 from msgspec import Struct
 from msgspec.structs import asdict
-
-from ...events.types import Client
-from ...signals.gaps import Gap, Reason, added_reasons, reasons_of
-from ...signals.habits import Habit, Waste
-from ...signals.reading import Basis, Reading
-from ...signals.report import CompactionRow, CostPart, PartKind, Report
-from ..documents import timed, timestamp
-from ..finding_kinds import KINDS
-from . import names as public
-from .signals import NUMBERS, WORDS
 
 LEFT_OUT = (
     "Left out: prompts, replies, commands, paths, branches, projects, users, titles, tags, ids, "

@@ -3,19 +3,26 @@
 from collections.abc import Iterator
 from typing import get_args
 
+from ctxstats.events.reports import AnyReport
+from ctxstats.events.types import Material, Outcome, Step
+from ctxstats.signals.course import Break, Course, Spell, Use
+from ctxstats.signals.event_rows import EventRow
+from ctxstats.signals.reading import UNCALIBRATED, Basis, Reading, with_parts
+from ctxstats.signals.report import (
+    Bill,
+    CompactionRow,
+    CostPart,
+    Details,
+    Finding,
+    Overview,
+    Report,
+)
+from ctxstats.views.bounds import why_lower_bound
+from ctxstats.views.finding_kinds import KINDS
+from ctxstats.views.period import Period, pooled
+from ctxstats.views.sharing import SharedReading, SharedSession, word
+from ctxstats.views.sharing import names as public
 from msgspec.structs import asdict, replace
-
-from ...events.reports import AnyReport
-from ...events.types import Material, Outcome, Step
-from ...signals.course import Break, Course, Spell, Use
-from ...signals.event_rows import EventRow
-from ...signals.reading import UNCALIBRATED, Basis, Reading, with_parts
-from ...signals.report import Bill, CompactionRow, CostPart, Details, Finding, Overview, Report
-from ..bounds import why_lower_bound
-from ..finding_kinds import KINDS
-from ..period import Period, pooled
-from . import SharedReading, SharedSession, word
-from . import names as public
 
 _DETAILS = (
     *Step,

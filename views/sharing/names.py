@@ -2,9 +2,9 @@
 
 from functools import cache
 
-from ...events.profile import Profiles
-from ...events.types import Purpose
-from ...signals.price_list import listed_name
+from ctxstats.events.profile import Profiles
+from ctxstats.events.types import Purpose
+from ctxstats.signals.price_list import listed_name
 
 OTHER_MODEL, OTHER_TOOL, OTHER_MCP_TOOL = "other model", "other tool", "other MCP tool"
 OTHER_PLUGIN, OTHER_SERVER, OTHER_AGENT = "other plugin", "other server", "custom"

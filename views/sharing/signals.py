@@ -2,8 +2,8 @@
 
 from typing import get_args
 
-from ...events.reports import Scope, Strategy
-from ...signals.declare import PAIR_OUTCOMES
+from ctxstats.events.reports import Scope, Strategy
+from ctxstats.signals.declare import PAIR_OUTCOMES
 
 WORDS: dict[str, tuple[str, ...]] = {
     "config.plugin_scope": get_args(Scope),

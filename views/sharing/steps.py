@@ -6,16 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
+from ctxstats.events.types import MAIN, Outcome, Prompt, Purpose
+from ctxstats.signals.course import LONGEST_REPLY_SECONDS
+from ctxstats.signals.declare import Sheet
+from ctxstats.signals.records import Call, Request
+from ctxstats.signals.session import Session
+from ctxstats.signals.summarise import agent_types
+from ctxstats.views.sharing import names as public
+from ctxstats.views.sharing import word
 from msgspec import Struct
-
-from ...events.types import MAIN, Outcome, Prompt, Purpose
-from ...signals.course import LONGEST_REPLY_SECONDS
-from ...signals.declare import Sheet
-from ...signals.records import Call, Request
-from ...signals.session import Session
-from ...signals.summarise import agent_types
-from . import names as public
-from . import word
 
 StepKind = Literal["prompt", "request", "call", "agent", "compaction"]
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 
+from ctxstats.signals.answers import known_total
+from ctxstats.signals.gaps import Gap
+from ctxstats.signals.report import CallRow, Effort, GapRow, RequestRow
+from ctxstats.views.sharing import names as public
 from msgspec import Struct
-
-from ...signals.answers import known_total
-from ...signals.gaps import Gap
-from ...signals.report import CallRow, Effort, GapRow, RequestRow
-from . import names as public
 
 QUARTER_SECONDS = 900
 """Every time zone's day begins on one, so whoever asks gets their own days."""

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ...index import FileChunk
+from ctxstats.runtime.index import FileChunk
 
 
 class Frame(NamedTuple):

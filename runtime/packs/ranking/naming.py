@@ -3,12 +3,12 @@
 import math
 from collections import defaultdict
 
-from ...index import Tree
-from .evidence import Evidence, Kind
-from .model import Definition, Frame
-from .places import Places
-from .reading import Reading
-from .vocabulary import role_of
+from ctxstats.runtime.index import Tree
+from ctxstats.runtime.packs.ranking.evidence import Evidence, Kind
+from ctxstats.runtime.packs.ranking.model import Definition, Frame
+from ctxstats.runtime.packs.ranking.places import Places
+from ctxstats.runtime.packs.ranking.reading import Reading
+from ctxstats.runtime.packs.ranking.vocabulary import role_of
 
 _MOST_FRAMES = 40
 # What could be any of more files than this names none of them.

@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable
 from itertools import islice
 
-from ...index import Tree
-from .evidence import Evidence, Kind
-from .places import Places
-from .vocabulary import role_of
+from ctxstats.runtime.index import Tree
+from ctxstats.runtime.packs.ranking.evidence import Evidence, Kind
+from ctxstats.runtime.packs.ranking.places import Places
+from ctxstats.runtime.packs.ranking.vocabulary import role_of
 
 _LEADERS = 5
 _MOST_IMPORTS = 60

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
-from ...outline import Import, language_of
+from ctxstats.runtime.outline import Import, language_of
 
 # These stand for their folder.
 _FRONTS = {"__init__", "index", "mod"}

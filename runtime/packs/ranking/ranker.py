@@ -4,15 +4,15 @@ import math
 from collections.abc import Callable
 from itertools import islice
 
-from ...index import FileChunk, Span, Tree
-from .evidence import Evidence, Kind
-from .model import Definition, Frame, Ranked, Ranking
-from .naming import weigh_definitions, weigh_frames, weigh_paths
-from .neighbours import weigh_neighbours, weigh_tested
-from .places import Places
-from .reading import Reading, read
-from .vocabulary import role_of, roles_asked_for
-from .wording import Wording
+from ctxstats.runtime.index import FileChunk, Span, Tree
+from ctxstats.runtime.packs.ranking.evidence import Evidence, Kind
+from ctxstats.runtime.packs.ranking.model import Definition, Frame, Ranked, Ranking
+from ctxstats.runtime.packs.ranking.naming import weigh_definitions, weigh_frames, weigh_paths
+from ctxstats.runtime.packs.ranking.neighbours import weigh_neighbours, weigh_tested
+from ctxstats.runtime.packs.ranking.places import Places
+from ctxstats.runtime.packs.ranking.reading import Reading, read
+from ctxstats.runtime.packs.ranking.vocabulary import role_of, roles_asked_for
+from ctxstats.runtime.packs.ranking.wording import Wording
 
 _SHORTLIST = 40
 _MOST_RANKED = 20

@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from ...index import Term
-from .model import Frame
-from .traces import frames_in
-from .vocabulary import fillers
+from ctxstats.runtime.index import Term
+from ctxstats.runtime.packs.ranking.model import Frame
+from ctxstats.runtime.packs.ranking.traces import frames_in
+from ctxstats.runtime.packs.ranking.vocabulary import fillers
 
 # Of a longer task, the start says what is wanted and the end has the error.
 _HEAD, _TAIL = 8_000, 4_000

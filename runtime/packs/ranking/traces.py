@@ -2,7 +2,7 @@
 
 import re
 
-from .model import Frame
+from ctxstats.runtime.packs.ranking.model import Frame
 
 _PATH = r"(?<![\w./@~+-])(?P<path>[\w./@~+-]{1,300}\.[A-Za-z]\w{0,5})"
 _LINE = r"(?P<line>\d{1,7})"

@@ -4,9 +4,8 @@ import re
 from functools import cache, lru_cache
 from pathlib import Path
 
+from ctxstats.userfiles import read_toml
 from msgspec import Struct
-
-from ....userfiles import read_toml
 
 
 class _Role(Struct, frozen=True):

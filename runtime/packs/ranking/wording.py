@@ -8,9 +8,9 @@ from functools import lru_cache, partial
 from heapq import nlargest
 from typing import NamedTuple
 
-from ...index import FileChunk, Span, Term, Tree
-from .evidence import Evidence, Kind
-from .reading import Reading
+from ctxstats.runtime.index import FileChunk, Span, Term, Tree
+from ctxstats.runtime.packs.ranking.evidence import Evidence, Kind
+from ctxstats.runtime.packs.ranking.reading import Reading
 
 _SATURATION = 1.2
 _LENGTH_SHARE = 0.6
