@@ -14,15 +14,15 @@ from ctxstats.bench.schedule import Slot
 from ctxstats.bench.suite import Task
 from ctxstats.bench.worktree import Outcome, Worktree
 from ctxstats.events.excerpt import clip, excerpt
-from ctxstats.signals.comparison.amounts import with_amounts
-from ctxstats.signals.comparison.results import Run
+from ctxstats.sharing import shared_entry
 from ctxstats.signals.gaps import Gap, reasons_of
 from ctxstats.signals.records import Request
+from ctxstats.stats.amounts import with_amounts
+from ctxstats.stats.results import Run
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import count_sessions, load_report
 from ctxstats.views.documents import report_entry, timestamp
-from ctxstats.views.sharing import shared_entry
 from msgspec.structs import replace
 
 _KEPT_OF_AN_ANSWER = 2_000

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 from ctxstats.bench.suite import Suite
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from msgspec.structs import replace
 
 _NOT_THE_PLUGINS = {".git", "node_modules", "__pycache__", ".DS_Store"}

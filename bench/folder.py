@@ -10,11 +10,11 @@ from ctxstats.bench.result_files import AGGREGATE, damaged, read, write
 from ctxstats.bench.schedule import DISCOVERY, Slot
 from ctxstats.bench.workspace import locked, remove
 from ctxstats.bench.worktree import Outcome
-from ctxstats.errors import UserError
-from ctxstats.paths import make_folders
-from ctxstats.signals.comparison.results import Aggregate, Run
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import make_folders
+from ctxstats.sharing import SharedEntry
 from ctxstats.signals.gaps import Reason, added_reasons
-from ctxstats.views.sharing import SharedEntry
+from ctxstats.stats.results import Aggregate, Run
 from msgspec import Meta, Struct
 
 

@@ -10,14 +10,14 @@ from ctxstats.bench.ledger import Ledger
 from ctxstats.bench.schedule import DISCOVERY, Slot
 from ctxstats.daemon.setup import Setup
 from ctxstats.events.types import Usage
-from ctxstats.signals.comparison.arms import MEASURES
-from ctxstats.signals.comparison.pairs import SAVINGS, cost
-from ctxstats.signals.comparison.power import FEWEST_PAIRS, USUAL_NOISE, smallest_saving
-from ctxstats.signals.comparison.results import Run
 from ctxstats.signals.model_names import makers_name
 from ctxstats.signals.prices import plain_name
 from ctxstats.signals.report import Overview
 from ctxstats.signals.wording import counted
+from ctxstats.stats.arms import MEASURES
+from ctxstats.stats.pairs import SAVINGS, cost
+from ctxstats.stats.power import FEWEST_PAIRS, USUAL_NOISE, smallest_saving
+from ctxstats.stats.results import Run
 from msgspec import Struct
 
 _FEWEST_SESSIONS = 3

@@ -10,9 +10,9 @@ from ctxstats.bench.folder import Folder, Protocol, Record
 from ctxstats.bench.schedule import DISCOVERY, Round, Slot, discovery_rounds, rounds
 from ctxstats.bench.suite import Suite
 from ctxstats.signals import price_list
-from ctxstats.signals.comparison.arms import MEASURES, compare_arms
-from ctxstats.signals.comparison.pairs import pair_signals
-from ctxstats.signals.comparison.results import BASELINE, Aggregate, ArmResult, Effect, Verdict
+from ctxstats.stats.arms import MEASURES, compare_arms
+from ctxstats.stats.pairs import pair_signals
+from ctxstats.stats.results import BASELINE, Aggregate, ArmResult, Effect, Verdict
 from ctxstats.views.documents import timestamp
 
 PairSignals = dict[str, float | str | None]

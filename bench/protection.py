@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ctxstats.bench.repository import ignored_paths
 from ctxstats.bench.suite import Task
 from ctxstats.bench.workspace import remove
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from pathspec import GitIgnoreSpec
 
 _MOST_BYTES = 500_000_000

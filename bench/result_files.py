@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-from ctxstats.errors import UserError
-from ctxstats.files import write_private
-from ctxstats.paths import make_folders
-from ctxstats.userfiles import check_json_size, read_user_text
+from ctxstats.core.errors import UserError
+from ctxstats.core.files import write_private
+from ctxstats.core.paths import make_folders
+from ctxstats.core.userfiles import check_json_size, read_user_text
 from msgspec import Struct
 
 T = TypeVar("T")

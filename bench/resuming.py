@@ -7,8 +7,8 @@ from ctxstats.bench.fingerprint import fingerprint, part_of
 from ctxstats.bench.folder import Folder, Protocol, Record
 from ctxstats.bench.schedule import Slot
 from ctxstats.bench.suite import Suite
-from ctxstats.errors import UserError
-from ctxstats.signals.comparison.results import BASELINE
+from ctxstats.core.errors import UserError
+from ctxstats.stats.results import BASELINE
 
 
 def binding_protocol(suite: Suite, folder: Folder) -> Protocol | None:

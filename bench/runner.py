@@ -14,8 +14,8 @@ from ctxstats.bench.schedule import Round, Slot
 from ctxstats.bench.stage import Stage
 from ctxstats.bench.suite import Arm, Suite, Task
 from ctxstats.bench.workspace import is_in_a_workspace, remove
-from ctxstats.errors import UserError
-from ctxstats.signals.comparison.results import BASELINE, Aggregate
+from ctxstats.core.errors import UserError
+from ctxstats.stats.results import BASELINE, Aggregate
 from ctxstats.views.inert import one_line
 from msgspec import Struct
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ctxstats.bench.suite import Arm, Task
-from ctxstats.signals.comparison.results import BASELINE
+from ctxstats.stats.results import BASELINE
 
 DISCOVERY = 0
 """The repeat that a generated plugin is made from. It counts in no comparison."""

@@ -12,10 +12,10 @@ from ctxstats.bench.suite import Suite, Task
 from ctxstats.bench.suite_checks import Place, SuiteMistakeError
 from ctxstats.bench.workspace import remove
 from ctxstats.bench.worktree import Outcome, Worktree
+from ctxstats.core.userfiles import read_user_stream
 from ctxstats.events.excerpt import clip
 from ctxstats.events.reports import Lines
 from ctxstats.events.shell.patches import patched_files, patched_lines
-from ctxstats.userfiles import read_user_stream
 from msgspec import Struct
 
 _CANNOT_RUN = (126, 127)

@@ -11,11 +11,11 @@ from ctxstats.bench.agents import ArmError, check_arm
 from ctxstats.bench.protection import patterns_of
 from ctxstats.bench.starter import UNWRITTEN
 from ctxstats.bench.suite import Arm, Suite, Task, load_suite
-from ctxstats.errors import UserError
-from ctxstats.signals.comparison.arms import MEASURES
-from ctxstats.signals.comparison.results import BASELINE
-from ctxstats.tomltext import statements
-from ctxstats.userfiles import MOST_DATA_BYTES, read_user_text
+from ctxstats.core.errors import UserError
+from ctxstats.core.tomltext import statements
+from ctxstats.core.userfiles import MOST_DATA_BYTES, read_user_text
+from ctxstats.stats.arms import MEASURES
+from ctxstats.stats.results import BASELINE
 
 _MOST_RUNS = 50_000
 _MOST_TOLD = 20

@@ -11,9 +11,9 @@ from typing import Any
 from ctxstats.bench.client_settings import merged
 from ctxstats.bench.trial_arguments import is_inline, read_settings
 from ctxstats.bench.trial_subjects import Switch
+from ctxstats.core.files import write_private
+from ctxstats.core.paths import Paths, make_private_folder
 from ctxstats.events.reports import TaskReport
-from ctxstats.files import write_private
-from ctxstats.paths import Paths, make_private_folder
 from ctxstats.store import trials
 from ctxstats.store.trials import OFF, ON, SIDE_TAG, SUBJECT_TAG, TOSS_TAG, Assignment
 

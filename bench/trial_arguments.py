@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ctxstats.bench.client_settings import check_hooks, parsed, read_json
-from ctxstats.errors import UserError
-from ctxstats.paths import claude_config_dirs
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import claude_config_dirs
 from msgspec import Struct
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import msgspec
-from ctxstats.config import Config
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
+from ctxstats.core.config import Config
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.runtime import switches
 from ctxstats.runtime.parts import PLUGIN
 from ctxstats.runtime.site import Site

@@ -9,9 +9,9 @@ from ctxstats.bench.protection import Protection
 from ctxstats.bench.repository import Clone, environment
 from ctxstats.bench.suite import Task
 from ctxstats.bench.workspace import remove
+from ctxstats.core.processes import run_in_group
+from ctxstats.core.userfiles import MOST_DATA_BYTES
 from ctxstats.events.excerpt import clip
-from ctxstats.processes import run_in_group
-from ctxstats.userfiles import MOST_DATA_BYTES
 from ctxstats.views.inert import inert
 from msgspec import Struct
 

@@ -10,15 +10,15 @@ from ctxstats.bench.advice.plugin import generate_plugin, is_generated
 from ctxstats.bench.advice.ranking import rank
 from ctxstats.cli import options
 from ctxstats.cli.asking import answering, is_recording, print_json, warn
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
+from ctxstats.core.userfiles import read_user_text
+from ctxstats.sharing import SharedEntry, shared_entry
 from ctxstats.signals.report import Report
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import list_sessions, load_report
-from ctxstats.userfiles import read_user_text
 from ctxstats.views.advice import show_plugin, show_ranking
 from ctxstats.views.listings import show_nothing
 from ctxstats.views.numbers import counted
-from ctxstats.views.sharing import SharedEntry, shared_entry
 from ctxstats.views.terminal import Screen
 from msgspec import Struct
 from msgspec.structs import asdict, replace

@@ -13,14 +13,14 @@ from ctxstats.cli.embedding import load_embedder
 from ctxstats.cli.inputs import input_name, read_input
 from ctxstats.cli.project_files import ProjectFiles
 from ctxstats.cli.relevancy import relevancy, texts_of
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.daemon.sending import send
 from ctxstats.daemon.setup import Setup
-from ctxstats.errors import UserError
 from ctxstats.events.report_checks import check_report
 from ctxstats.events.reported import redacted
 from ctxstats.events.reports import Lines, TaskReport
 from ctxstats.events.shell.patches import patched_files, patched_lines
-from ctxstats.paths import Paths
 from ctxstats.store.reloading import load_session
 from ctxstats.store.sessions import find_session
 from ctxstats.views.inert import inert

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from sqlite3 import Connection as Db
 
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
-from ctxstats.protocol import CatchUp, Connection, Done, OnProgress, Operation, Redact
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
+from ctxstats.core.protocol import CatchUp, Connection, Done, OnProgress, Operation, Redact
 from ctxstats.store.bookkeeping import REDACTION_OWED, read_note
 from ctxstats.store.database import needs_migration, open_for_reading
 from ctxstats.views.documents import document
@@ -109,8 +109,8 @@ def perform(
     while True:
         done = _through_daemon(paths, operation, timeout, on_progress)
         if done is None:
-            from ctxstats.cli.followers import followers
             from ctxstats.daemon.alone import perform_alone
+            from ctxstats.daemon.listeners.registry import followers
 
             done = perform_alone(paths, operation, followers(paths), on_progress)
         if done:

@@ -9,9 +9,9 @@ from sqlite3 import Connection
 from ctxstats.cli import options
 from ctxstats.cli.asking import answering, is_recording
 from ctxstats.cli.times import start_of
-from ctxstats.errors import UserError
-from ctxstats.signals.comparison.cohort_figures import fits_of
-from ctxstats.signals.comparison.cohorts import compare, fit_by_strategy
+from ctxstats.core.errors import UserError
+from ctxstats.stats.cohort_figures import fits_of
+from ctxstats.stats.cohorts import compare, fit_by_strategy
 from ctxstats.store import cohort_splits as splits
 from ctxstats.store.cohorts import Candidate, Division, divide, population
 from ctxstats.store.filters import Filters

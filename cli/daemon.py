@@ -6,8 +6,8 @@ import time
 
 from ctxstats.cli import options
 from ctxstats.cli.asking import print_json
+from ctxstats.core.paths import Paths
 from ctxstats.daemon import control
-from ctxstats.paths import Paths
 from ctxstats.views.documents import timestamp
 from ctxstats.views.numbers import span
 
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _run_in_foreground(paths: Paths) -> None:
-    from ctxstats.cli.followers import followers
+    from ctxstats.daemon.listeners.registry import followers
     from ctxstats.daemon.own_log import own_log
     from ctxstats.daemon.service import run_daemon
 

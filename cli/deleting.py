@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Iterable, Sequence
 
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.views.inert import inert
 
 _MOST_LISTED = 10

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ctxstats.cli import options
 from ctxstats.cli.asking import print_json
-from ctxstats.cli.checks import Check, run_checks
-from ctxstats.paths import Paths
+from ctxstats.core.paths import Paths
+from ctxstats.doctor.checks import Check, run_checks
 from ctxstats.views.inert import inert
 from ctxstats.views.numbers import counted
 from ctxstats.views.terminal import Screen

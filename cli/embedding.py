@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from ctxstats.cli.extras import install_advice
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
+from ctxstats.core.extras import install_advice
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 REQUIREMENT = "fastembed>=0.10"

@@ -9,11 +9,11 @@ from typing import NoReturn
 
 import msgspec
 from ctxstats.cli.inputs import STDIN, input_name, read_input
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.daemon.sending import send
-from ctxstats.errors import UserError
 from ctxstats.events.report_checks import TYPES, check_reports
 from ctxstats.events.reports import AnyReport
-from ctxstats.paths import Paths
 from ctxstats.views.inert import inert
 
 _SHORT_ID = re.compile(r"[0-9a-f]{4,8}(-[0-9a-f-]{0,26})?")

@@ -6,9 +6,9 @@ import re
 
 from ctxstats.cli import options
 from ctxstats.cli.asking import Answering, answering
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.daemon.setup import Setup
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Signal
 from ctxstats.store.filters import Filters

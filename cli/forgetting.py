@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from ctxstats.cli import deleting
 from ctxstats.cli.asking import Answering, answering
 from ctxstats.cli.progress import perform_patiently
-from ctxstats.cli.project_names import folders_to_forget, whole_project
-from ctxstats.cli.runtime.keeper import RuntimeData
 from ctxstats.cli.storage import local_day
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
-from ctxstats.protocol import Forget
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
+from ctxstats.core.protocol import Forget
+from ctxstats.daemon.listeners.runtime_data import RuntimeData
+from ctxstats.queries.project_names import folders_to_forget, whole_project
 from ctxstats.signals.projects import Project, is_within
 from ctxstats.signals.report import Overview
 from ctxstats.store.filters import Filters

@@ -7,11 +7,11 @@ from contextlib import closing
 from ctxstats.cli import options
 from ctxstats.cli.asking import migrate_store, print_json, warn
 from ctxstats.cli.progress import perform_patiently
-from ctxstats.daemon.discovery import LOG_SUFFIXES, find_logs
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths, desktop_folders, log_folders
+from ctxstats.core.protocol import Import
+from ctxstats.daemon.ingest.discovery import LOG_SUFFIXES, find_logs
 from ctxstats.hooks import scope
-from ctxstats.paths import Paths, desktop_folders, log_folders
-from ctxstats.protocol import Import
 from ctxstats.store import bookkeeping, usage
 from ctxstats.store.bookkeeping import SetAside
 from ctxstats.store.database import open_for_reading

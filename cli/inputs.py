@@ -2,8 +2,8 @@
 
 import sys
 
-from ctxstats.errors import UserError
-from ctxstats.userfiles import read_user_stream
+from ctxstats.core.errors import UserError
+from ctxstats.core.userfiles import read_user_stream
 
 STDIN = "-"
 

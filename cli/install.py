@@ -9,16 +9,17 @@ from typing import NamedTuple
 
 from ctxstats.cli import mcp_setup
 from ctxstats.cli.asking import perform
-from ctxstats.cli.project_names import check_folder
-from ctxstats.cli.runtime import wiring
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths, desktop_folders, log_folders
+from ctxstats.core.protocol import Import
 from ctxstats.daemon import control
 from ctxstats.daemon.leftovers import remove_backups
-from ctxstats.errors import UserError
-from ctxstats.hooks import client, entries, health, registration, scope, script, status_entry
-from ctxstats.hooks.installed_projects import chosen_scope, is_first_install
+from ctxstats.hooks import scope
+from ctxstats.hooks.install import client, entries, health, registration, script, status_entry
+from ctxstats.hooks.install.installed_projects import chosen_scope, is_first_install
 from ctxstats.hooks.scope import Scope
-from ctxstats.paths import Paths, desktop_folders, log_folders
-from ctxstats.protocol import Import
+from ctxstats.queries.project_names import check_folder
+from ctxstats.runtime import wiring
 from ctxstats.views.inert import inert
 from msgspec.structs import replace
 

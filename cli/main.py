@@ -6,7 +6,7 @@ import sys
 from importlib import import_module
 
 from ctxstats import __version__
-from ctxstats.errors import UserError, first_cause
+from ctxstats.core.errors import UserError, first_cause
 
 TYPE_CHECKING = False  # Importing `typing` for it would slow the status line.
 if TYPE_CHECKING:
@@ -160,8 +160,8 @@ def _dispatch(words: list[str]) -> int:
         return 0
     if words == ["statusline"]:
         # It runs on every refresh of the client's screen, and argparse would double its time.
-        from ctxstats.hooks import statusline
-        from ctxstats.paths import Paths
+        from ctxstats.core.paths import Paths
+        from ctxstats.hooks.scripts import statusline
 
         return statusline.main(str(Paths.from_environment().state))
     if first in COMMANDS:
@@ -187,7 +187,7 @@ def message_of(error: Exception) -> str:
     import errno
     import sqlite3
 
-    from ctxstats.paths import Paths
+    from ctxstats.core.paths import Paths
     from ctxstats.store.database import damaged, hidden_damage
     from ctxstats.views.inert import inert
 

@@ -4,9 +4,9 @@ import argparse
 import json
 from pathlib import Path
 
-from ctxstats.errors import UserError
-from ctxstats.hooks import mcp_entry, registration
-from ctxstats.paths import Paths
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
+from ctxstats.hooks.install import mcp_entry, registration
 
 
 def add_option(parser: argparse.ArgumentParser) -> None:

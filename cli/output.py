@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ctxstats.cli.asking import warn
-from ctxstats.errors import UserError
-from ctxstats.files import DRAFT_SUFFIX, unwritable
-from ctxstats.paths import Paths
+from ctxstats.core.errors import UserError
+from ctxstats.core.files import DRAFT_SUFFIX, unwritable
+from ctxstats.core.paths import Paths
 
 _SPELLINGS = {"htm": "html", "markdown": "md", "ndjson": "jsonl"}
 

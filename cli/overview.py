@@ -7,10 +7,10 @@ from sqlite3 import Connection
 
 from ctxstats.cli import options
 from ctxstats.cli.asking import answering, is_recording
-from ctxstats.cli.running import running_sessions
 from ctxstats.cli.storage import Storage
 from ctxstats.cli.times import local_midnight
-from ctxstats.paths import Paths
+from ctxstats.core.paths import Paths
+from ctxstats.queries.running import running_sessions
 from ctxstats.store import usage
 from ctxstats.store.bills import pooled_bills
 from ctxstats.store.filters import Filters

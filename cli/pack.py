@@ -11,9 +11,9 @@ from typing import get_args
 from ctxstats.cli import options
 from ctxstats.cli.asking import print_json, warn
 from ctxstats.cli.inputs import STDIN, read_input
-from ctxstats.config import PackStrategy, load_config
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
+from ctxstats.core.config import PackStrategy, load_config
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.runtime.packs import indexes
 from ctxstats.runtime.packs.building import LEAST_LISTED, build
 from ctxstats.runtime.packs.model import Order, Pack, PackedFile

@@ -3,8 +3,8 @@
 import sys
 
 from ctxstats.cli.asking import perform, warn
-from ctxstats.paths import Paths
-from ctxstats.protocol import Done, Operation, Progress
+from ctxstats.core.paths import Paths
+from ctxstats.core.protocol import Done, Operation, Progress
 
 
 def perform_patiently(paths: Paths, operation: Operation) -> Done:

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ctxstats.checkout import find_checkout
-from ctxstats.git import files_in
+from ctxstats.core.checkout import find_checkout
+from ctxstats.core.git import files_in
 from ctxstats.signals.outline import Outline
 
 _NOT_SOURCE = ("__pycache__", "node_modules")

@@ -8,9 +8,9 @@ from sqlite3 import Connection
 
 from ctxstats.cli import options
 from ctxstats.cli.asking import answering, is_recording
-from ctxstats.cli.project_names import one_folder, whole_project
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
+from ctxstats.queries.project_names import one_folder, whole_project
 from ctxstats.signals.projects import (
     EVERY_PROJECT,
     Choices,

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from ctxstats.cli import deleting
 from ctxstats.cli.asking import Answering, answering, warn
 from ctxstats.cli.progress import perform_patiently
-from ctxstats.cli.runtime.keeper import RuntimeData
 from ctxstats.cli.storage import SPARED, amount, local_time, megabytes, over_limit, short_age_limit
-from ctxstats.config import load_config
-from ctxstats.paths import Paths
-from ctxstats.protocol import Prune
+from ctxstats.core.config import load_config
+from ctxstats.core.paths import Paths
+from ctxstats.core.protocol import Prune
+from ctxstats.daemon.listeners.runtime_data import RuntimeData
 from ctxstats.store import owed, pruned
 from ctxstats.store.bookkeeping import read_note
 from ctxstats.store.prune_plan import Limits, Plan, plan_prune, used_bytes

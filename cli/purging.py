@@ -6,11 +6,11 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
+from ctxstats.core.errors import UserError
+from ctxstats.core.files import matching, remove_matching
+from ctxstats.core.paths import DAMAGED_STORES, RECOVERY_FILES, SETTINGS_BACKUPS, Paths
 from ctxstats.daemon.price_files import download_file
-from ctxstats.errors import UserError
-from ctxstats.files import matching, remove_matching
-from ctxstats.hooks import statusline
-from ctxstats.paths import DAMAGED_STORES, RECOVERY_FILES, SETTINGS_BACKUPS, Paths
+from ctxstats.hooks.scripts import statusline
 from ctxstats.views.numbers import counted
 
 

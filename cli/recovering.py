@@ -6,13 +6,13 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from ctxstats.cli.progress import perform_patiently
+from ctxstats.core.paths import Paths
+from ctxstats.core.protocol import Import, Rebuild
 from ctxstats.daemon import control
-from ctxstats.daemon.discovery import LogFile, files_of
-from ctxstats.daemon.following import hooked_logs, is_below, unchanged
+from ctxstats.daemon.ingest.discovery import LogFile, files_of
+from ctxstats.daemon.ingest.following import hooked_logs, is_below, unchanged
 from ctxstats.daemon.recovery import Recovery, recover
 from ctxstats.hooks import scope
-from ctxstats.paths import Paths
-from ctxstats.protocol import Import, Rebuild
 from ctxstats.store import bookkeeping
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters

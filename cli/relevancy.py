@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ctxstats.cli.asking import warn
 from ctxstats.cli.embedding import Embedder
 from ctxstats.cli.project_files import ProjectFiles
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.events.harvest import TextKind, text_key
 from ctxstats.events.reported import chunk_name
 from ctxstats.events.reports import Chunk, PackReport

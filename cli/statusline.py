@@ -2,8 +2,8 @@
 
 import argparse
 
-from ctxstats.hooks import statusline
-from ctxstats.paths import Paths
+from ctxstats.core.paths import Paths
+from ctxstats.hooks.scripts import statusline
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

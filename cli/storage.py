@@ -6,9 +6,9 @@ from contextlib import suppress
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.config import StoreSettings, load_config
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
+from ctxstats.core.config import StoreSettings, load_config
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.store.filters import Filters
 from ctxstats.store.prune_plan import DAY, SPARED_DAYS, has_text_before, used_bytes
 from ctxstats.store.pruned import Pruned, gap_within, prunings

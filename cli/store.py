@@ -7,8 +7,8 @@ from ctxstats.cli import deleting
 from ctxstats.cli.asking import migrate_store
 from ctxstats.cli.progress import perform_patiently
 from ctxstats.cli.times import cutoff
-from ctxstats.paths import Paths
-from ctxstats.protocol import Rebuild
+from ctxstats.core.paths import Paths
+from ctxstats.core.protocol import Rebuild
 from ctxstats.store.database import DamagedStoreError
 
 

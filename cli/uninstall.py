@@ -10,15 +10,17 @@ from pathlib import Path
 
 from ctxstats.cli import deleting, mcp_setup, purging
 from ctxstats.cli.asking import perform, warn
-from ctxstats.cli.project_names import check_folder
-from ctxstats.cli.runtime import wiring
-from ctxstats.daemon import control, spool, spool_limit
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
+from ctxstats.core.protocol import CatchUp
+from ctxstats.daemon import control
+from ctxstats.daemon.ingest import spool, spool_limit
 from ctxstats.daemon.leftovers import remove_backups, remove_report_drafts
-from ctxstats.errors import UserError
-from ctxstats.hooks import registration, scope, settings
-from ctxstats.hooks.installed_projects import chosen_scope, hooked_projects
-from ctxstats.paths import Paths
-from ctxstats.protocol import CatchUp
+from ctxstats.hooks import scope
+from ctxstats.hooks.install import registration, settings
+from ctxstats.hooks.install.installed_projects import chosen_scope, hooked_projects
+from ctxstats.queries.project_names import check_folder
+from ctxstats.runtime import wiring
 from ctxstats.views.numbers import counted
 
 _OWED = (

@@ -4,16 +4,16 @@ import sqlite3
 from collections.abc import Sequence
 
 import anyio
+from ctxstats.core.errors import UserError, first_cause
+from ctxstats.core.paths import Paths
+from ctxstats.core.protocol import CatchUp, Done, Forget, OnProgress, Operation, Progress, Prune
 from ctxstats.daemon.duties import Duties
+from ctxstats.daemon.ingest.spool_limit import is_full, is_marked_full, mark_full
 from ctxstats.daemon.lock import WriterLock
 from ctxstats.daemon.old_text import clear_old_text
 from ctxstats.daemon.operations import carry_out
 from ctxstats.daemon.own_log import own_log
 from ctxstats.daemon.recorder import Follower, open_recorder
-from ctxstats.daemon.spool_limit import is_full, is_marked_full, mark_full
-from ctxstats.errors import UserError, first_cause
-from ctxstats.paths import Paths
-from ctxstats.protocol import CatchUp, Done, Forget, OnProgress, Operation, Progress, Prune
 from ctxstats.store.bookkeeping import is_clearing_owed
 from ctxstats.store.database import damaged
 from msgspec.structs import replace

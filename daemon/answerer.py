@@ -13,8 +13,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from ctxstats.hooks.answering import program
-from ctxstats.paths import Paths
+from ctxstats.core.paths import Paths
+from ctxstats.hooks.install.answering import program
 
 logger = logging.getLogger(__name__)
 

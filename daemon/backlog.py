@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import anyio
-from ctxstats.daemon.discovery import LogFile
+from ctxstats.core.errors import UserError, first_cause
+from ctxstats.core.protocol import Progress
+from ctxstats.daemon.ingest.discovery import LogFile
 from ctxstats.daemon.workers import JOB_BYTES, Pool, start_pool
 from ctxstats.daemon.writer import Writer
-from ctxstats.errors import UserError, first_cause
-from ctxstats.protocol import Progress
 from ctxstats.store.connection import in_bulk
 from ctxstats.store.derived import Stale
 from ctxstats.store.space import empty_wal, wal_size

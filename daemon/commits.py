@@ -8,11 +8,11 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxstats.checkout import Checkout, find_checkout, git_dir
+from ctxstats.core.checkout import Checkout, find_checkout, git_dir
+from ctxstats.core.git import ask_git
 from ctxstats.daemon.awaiting import changed_at
 from ctxstats.events.sizes import digest
 from ctxstats.events.types import CommitsChecked
-from ctxstats.git import ask_git
 from ctxstats.signals.records import Call
 from ctxstats.signals.sections.applied import deadline_of, first_edits, last_look
 from ctxstats.signals.session import Session

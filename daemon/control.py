@@ -8,10 +8,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
+from ctxstats.core.protocol import Connection, Hello
 from ctxstats.daemon.lock import is_held_by, locking_daemon
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
-from ctxstats.protocol import Connection, Hello
 
 _START_SECONDS = 30
 _STOP_SECONDS = 5
@@ -21,7 +21,7 @@ _QUIET_SECONDS = 10
 def launch_command(paths: Paths) -> list[str]:
     """Returns at once, leaving a daemon behind. -E and -P shut out the project's own Python."""
     places = [str(paths.state), str(paths.config_dir)]
-    return [sys.executable, "-E", "-P", "-m", "ctxstats.cli.detach", *places]
+    return [sys.executable, "-E", "-P", "-m", "ctxstats.daemon", *places]
 
 
 def status(paths: Paths, timeout: float = 3.0) -> Hello | None:
@@ -36,7 +36,7 @@ def start(paths: Paths) -> Hello:
     """Returns once a daemon no older than this program answers."""
     import subprocess
 
-    from ctxstats.config import load_config
+    from ctxstats.core.config import load_config
     from ctxstats.store.database import check_usable
 
     if (hello := status(paths)) and not hello.is_older_than_us():

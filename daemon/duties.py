@@ -7,14 +7,14 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import anyio
-from ctxstats.daemon import spool_limit
+from ctxstats.daemon.ingest import spool_limit
+from ctxstats.daemon.ingest.watching import Watcher
 from ctxstats.daemon.lock import LEASE_SECONDS, end_lease, renew_lease
 from ctxstats.daemon.lookouts import Lookouts
 from ctxstats.daemon.old_text import clear_old_text
 from ctxstats.daemon.recorder import Recorder
 from ctxstats.daemon.redacting import redact_again
 from ctxstats.daemon.retention import apply_limits
-from ctxstats.daemon.watching import Watcher
 from ctxstats.store.bookkeeping import is_clearing_owed
 
 logger = logging.getLogger(__name__)

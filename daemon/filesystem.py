@@ -5,7 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 
 _NETWORK_TYPES = ("nfs", "cifs", "smb", "afpfs", "9p", "fuse.sshfs", "ceph", "lustre")
 

@@ -4,9 +4,9 @@ import time
 from contextlib import suppress
 from sqlite3 import Connection
 
-from ctxstats.files import DRAFT_SUFFIX, remove_matching
+from ctxstats.core.files import DRAFT_SUFFIX, remove_matching
+from ctxstats.core.paths import RECOVERY_FILES, SETTINGS_BACKUPS, Paths
 from ctxstats.hooks import scope
-from ctxstats.paths import RECOVERY_FILES, SETTINGS_BACKUPS, Paths
 from ctxstats.store import bookkeeping
 
 _DRAFT_SECONDS = 3600

@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
-from ctxstats.files import unwritable, write_private
-from ctxstats.paths import Paths
+from ctxstats.core.files import unwritable, write_private
+from ctxstats.core.paths import Paths
 
 Holder = Literal["daemon", "starting", "command"]
 """A daemon is `starting` until it listens, which after an upgrade waits for the migration."""

@@ -5,7 +5,7 @@ import time
 from sqlite3 import Connection
 from typing import Protocol, runtime_checkable
 
-from ctxstats.config import Config
+from ctxstats.core.config import Config
 from ctxstats.daemon.recorder import Recorder
 
 logger = logging.getLogger(__name__)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
 from anyio import to_thread
-from ctxstats.config import Config
+from ctxstats.core.config import Config
+from ctxstats.core.errors import UserError
 from ctxstats.daemon.recorder import Recorder
-from ctxstats.errors import UserError
 from ctxstats.signals.report import Report
 from ctxstats.store import log, owed, space
 from ctxstats.store.bookkeeping import read_note

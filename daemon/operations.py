@@ -4,11 +4,8 @@ import os
 from collections.abc import Awaitable, Callable
 
 import anyio
-from ctxstats.daemon.recorder import Recorder
-from ctxstats.daemon.redacting import redact_again
-from ctxstats.daemon.retention import forget, prune
-from ctxstats.files import sync_to_disk
-from ctxstats.protocol import (
+from ctxstats.core.files import sync_to_disk
+from ctxstats.core.protocol import (
     CatchUp,
     Done,
     Forget,
@@ -19,6 +16,9 @@ from ctxstats.protocol import (
     Rebuild,
     Redact,
 )
+from ctxstats.daemon.recorder import Recorder
+from ctxstats.daemon.redacting import redact_again
+from ctxstats.daemon.retention import forget, prune
 from ctxstats.store import derived, owners, space
 
 Tell = Callable[[Progress], Awaitable[None]]

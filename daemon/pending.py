@@ -2,13 +2,13 @@
 
 from contextlib import closing
 
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.daemon.awaiting import due_sessions
-from ctxstats.daemon.following import followed_roots, sweep_logs
-from ctxstats.daemon.name_index import indexes_beside, unread_indexes
+from ctxstats.daemon.ingest.following import followed_roots, sweep_logs
+from ctxstats.daemon.ingest.name_index import indexes_beside, unread_indexes
 from ctxstats.daemon.settings_stamp import settings_stamp
-from ctxstats.errors import UserError
 from ctxstats.hooks import scope
-from ctxstats.paths import Paths
 from ctxstats.store import bookkeeping
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.projects import are_identified

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from ctxstats.core.paths import Paths, claude_config_dirs
 from ctxstats.hooks.managed_paths import MANAGED_FOLDER, PROFILE, PROFILES_FOLDER, REMOTE, files_in
-from ctxstats.paths import Paths, claude_config_dirs
 
 
 def download_file(paths: Paths) -> Path:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from ctxstats.checkout import find_checkout
+from ctxstats.core.checkout import find_checkout
 from ctxstats.events.profile import Profile
 from ctxstats.events.reports import MemoryItem, MemoryReport
 from ctxstats.events.types import AnyEvent, ProjectFound, SnapshotFound, StaleMemoryFound

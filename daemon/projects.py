@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import msgspec
 from anyio import to_thread
-from ctxstats.checkout import worktrees_of
+from ctxstats.core.checkout import worktrees_of
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.daemon.writer import Writer
-from ctxstats.errors import UserError
 from ctxstats.events.types import RepositoryFound
-from ctxstats.paths import Paths
 from ctxstats.signals.projects import (
     Choices,
     Place,

@@ -9,23 +9,23 @@ from sqlite3 import Connection
 from typing import Protocol, runtime_checkable
 
 import anyio
-from ctxstats.config import Config
-from ctxstats.daemon import spool, spool_limit
+from ctxstats.core.config import Config
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.daemon.awaiting import due_sessions
 from ctxstats.daemon.backlog import Backlog
 from ctxstats.daemon.batch import Batch
 from ctxstats.daemon.filesystem import network_warning
+from ctxstats.daemon.ingest import spool, spool_limit
+from ctxstats.daemon.ingest.tailer import Tailer
 from ctxstats.daemon.leftovers import record_scope, remove_leftovers
 from ctxstats.daemon.projects import identify_projects
 from ctxstats.daemon.settings_stamp import settings_stamp
 from ctxstats.daemon.setup import ListLookUp, Setup
-from ctxstats.daemon.tailer import Tailer
 from ctxstats.daemon.writer import Writer
-from ctxstats.errors import UserError
 from ctxstats.events.redaction.repeats import Fingerprint
 from ctxstats.events.types import Whereabouts
 from ctxstats.hooks import scope
-from ctxstats.paths import Paths
 from ctxstats.signals import price_list
 from ctxstats.signals.report import Overview, Report
 from ctxstats.store import bookkeeping, derived, log

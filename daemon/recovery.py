@@ -8,11 +8,11 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+from ctxstats.core.errors import UserError
+from ctxstats.core.files import sync_to_disk
+from ctxstats.core.paths import DAMAGED_STORES, Paths
 from ctxstats.daemon import control
 from ctxstats.daemon.lock import IN_USE, WriterLock
-from ctxstats.errors import UserError
-from ctxstats.files import sync_to_disk
-from ctxstats.paths import DAMAGED_STORES, Paths
 from ctxstats.store.database import put_in_place, wal_of
 from ctxstats.store.salvage import Salvaged, salvage
 

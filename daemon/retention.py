@@ -7,12 +7,12 @@ from contextlib import closing
 from typing import Protocol, runtime_checkable
 
 from anyio import to_thread
+from ctxstats.core.protocol import Done, Forget, Prune
 from ctxstats.daemon.old_text import clear_old_text
 from ctxstats.daemon.projects import drop_choices
 from ctxstats.daemon.recorder import Recorder
 from ctxstats.daemon.recovery import damaged_stores
 from ctxstats.daemon.writer import Writer
-from ctxstats.protocol import Done, Forget, Prune
 from ctxstats.store import forgetting, log, owed, pruned, pruning, space
 from ctxstats.store.bookkeeping import read_note
 from ctxstats.store.connection import Db

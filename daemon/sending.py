@@ -5,11 +5,11 @@ import time
 from collections.abc import Sequence
 
 import msgspec
-from ctxstats.daemon.spool_limit import has_room
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
+from ctxstats.core.files import staged, sync_to_disk, unwritable
+from ctxstats.core.paths import Paths
+from ctxstats.daemon.ingest.spool_limit import has_room
 from ctxstats.events.reports import AnyReport
-from ctxstats.files import staged, sync_to_disk, unwritable
-from ctxstats.paths import Paths
 
 UNSYNCED = "-unsynced.json"
 """Ends the name of a report for which the writer need not wait for the disk either."""

@@ -12,12 +12,8 @@ import msgspec
 from anyio.abc import SocketStream, TaskStatus
 from anyio.streams.buffered import BufferedByteReceiveStream
 from ctxstats import __version__
-from ctxstats.daemon.duties import Duties
-from ctxstats.daemon.operations import Tell, carry_out
-from ctxstats.daemon.recorder import Recorder
-from ctxstats.daemon.subscription import serve_subscriber
-from ctxstats.errors import UserError
-from ctxstats.protocol import (
+from ctxstats.core.errors import UserError
+from ctxstats.core.protocol import (
     AWAIT_CHANGE,
     LONGEST_MESSAGE,
     TOO_LONG,
@@ -29,6 +25,10 @@ from ctxstats.protocol import (
     encode,
     installed_at,
 )
+from ctxstats.daemon.duties import Duties
+from ctxstats.daemon.operations import Tell, carry_out
+from ctxstats.daemon.recorder import Recorder
+from ctxstats.daemon.subscription import serve_subscriber
 from ctxstats.store.database import damaged
 
 logger = logging.getLogger(__name__)

@@ -9,6 +9,9 @@ from collections.abc import Sequence
 
 import anyio
 from ctxstats import __version__
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
+from ctxstats.core.protocol import installed_at
 from ctxstats.daemon import control
 from ctxstats.daemon.answerer import kept_alive
 from ctxstats.daemon.duties import Duties
@@ -16,9 +19,6 @@ from ctxstats.daemon.lock import IN_USE, WriterLock, is_held_by, locking_daemon,
 from ctxstats.daemon.pricing import PriceClerk
 from ctxstats.daemon.recorder import Follower, open_recorder
 from ctxstats.daemon.server import Server
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
-from ctxstats.protocol import installed_at
 
 logger = logging.getLogger(__name__)
 

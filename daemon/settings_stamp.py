@@ -1,8 +1,8 @@
 """A cheap way to tell that the configuration, a profile, a price or the program has changed."""
 
+from ctxstats.core.paths import Paths
+from ctxstats.core.protocol import installed_at
 from ctxstats.daemon.price_files import download_file, managed_sources
-from ctxstats.paths import Paths
-from ctxstats.protocol import installed_at
 
 
 def settings_stamp(paths: Paths) -> str:

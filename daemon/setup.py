@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import msgspec
 from ctxstats import __version__
-from ctxstats.config import Config, load_config
+from ctxstats.core.config import Config, load_config
+from ctxstats.core.paths import Paths
 from ctxstats.daemon.managed_prices import load_managed
 from ctxstats.daemon.price_files import download_file
 from ctxstats.events.harvest import Rules
 from ctxstats.events.profile import Profiles
 from ctxstats.events.sizes import digest
-from ctxstats.paths import Paths
 from ctxstats.signals import price_list
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.prices import ManagedPrices, PriceBook, RateCard

@@ -7,7 +7,7 @@ nothing is queued for one that is slow or stuck, and the writer never waits for 
 import anyio
 from anyio.abc import ByteSendStream
 from anyio.streams.buffered import BufferedByteReceiveStream
-from ctxstats.protocol import AWAIT_CHANGE, Changed, encode
+from ctxstats.core.protocol import AWAIT_CHANGE, Changed, encode
 
 _HEARTBEAT_SECONDS = 1
 

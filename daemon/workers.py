@@ -13,10 +13,10 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from ctxstats.config import Config
+from ctxstats.core.config import Config
 from ctxstats.daemon.batch import Batch
-from ctxstats.daemon.discovery import LogFile
-from ctxstats.daemon.resume import read_next
+from ctxstats.daemon.ingest.discovery import LogFile
+from ctxstats.daemon.ingest.resume import read_next
 from ctxstats.daemon.settling import WorkedOut, work_out
 from ctxstats.daemon.setup import PriceSources, Setup
 from ctxstats.events.profile import Profiles

@@ -10,14 +10,14 @@ from functools import partial
 from pathlib import Path
 
 import anyio
+from ctxstats.core.errors import UserError
+from ctxstats.core.files import sync_to_disk
 from ctxstats.daemon.batch import Batch
-from ctxstats.daemon.logfile import is_finished
+from ctxstats.daemon.ingest.logfile import is_finished
 from ctxstats.daemon.settling import WorkedOut, work_out
 from ctxstats.daemon.setup import Setup
 from ctxstats.daemon.subscription import Commits
-from ctxstats.errors import UserError
 from ctxstats.events.types import AnyEvent, Compacted, Lifecycle, Step
-from ctxstats.files import sync_to_disk
 from ctxstats.signals.analysis.presence import plugins
 from ctxstats.signals.declare import Sheet
 from ctxstats.signals.session import Session

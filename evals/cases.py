@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
-from ctxstats.errors import UserError
-from ctxstats.userfiles import check_json_size, read_user_text, within_nesting
+from ctxstats.core.errors import UserError
+from ctxstats.core.userfiles import check_json_size, read_user_text, within_nesting
 from msgspec import Struct
 
 # A BOM can be anywhere in files that were joined.

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import msgspec
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
+from ctxstats.core.files import write_private
 from ctxstats.evals.cases import read_records
-from ctxstats.files import write_private
 from ctxstats.signals.gaps import Reason
 from msgspec import Struct
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Literal
 
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.evals.cases import named
 from msgspec import Struct
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 
-from ctxstats.config import Config
+from ctxstats.core.config import Config
 from ctxstats.events.excerpt import clip, shorten, shorten_result, whole_words
 from ctxstats.events.patterns import pattern
 from ctxstats.events.profile import Profiles

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Protocol, cast
 
-from ctxstats.config import compile_pattern
+from ctxstats.core.config import compile_pattern
 
 MOST_SECONDS = 2.0
 

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
-from ctxstats.config import Section
-from ctxstats.errors import UserError
+from ctxstats.core.config import Section
+from ctxstats.core.errors import UserError
+from ctxstats.core.userfiles import read_toml
 from ctxstats.events.patterns import pattern, trust
 from ctxstats.events.sizes import digest
 from ctxstats.events.types import Fetched, Mark, Role, Searched
-from ctxstats.userfiles import read_toml
 from msgspec import Meta
 
 EXPERIMENT = "experiments"

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, get_args
 
 import msgspec
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
+from ctxstats.core.userfiles import check_json_size, parse_json
 from ctxstats.events.reports import AnyReport, Part, Report, Scope, Status, Strategy
-from ctxstats.userfiles import check_json_size, parse_json
 
 TYPES = tuple(str(kind.__struct_config__.tag) for kind in get_args(AnyReport))
 

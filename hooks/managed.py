@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ctxstats.hooks import settings
+from ctxstats.core.userfiles import MOST_SETTINGS_BYTES
+from ctxstats.hooks.install import settings
 from ctxstats.hooks.managed_paths import PROFILE, PROFILES_FOLDER, REMOTE, WINDOWS_FOLDER, files_in
-from ctxstats.userfiles import MOST_SETTINGS_BYTES
 
 
 def delivered() -> Iterator[tuple[Path, dict[str, Any]]]:

@@ -13,8 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-from ctxstats.checkout import find_checkout
-from ctxstats.paths import SETTINGS_BACKUPS, Paths
+from ctxstats.core.checkout import find_checkout
+from ctxstats.core.paths import SETTINGS_BACKUPS, Paths
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
@@ -103,7 +103,7 @@ def load(paths: Paths) -> Scope:
 
 def save(paths: Paths, scope: Scope) -> None:
     """Write it only if it has changed, since the file's time says from when it holds."""
-    from ctxstats.files import write_private
+    from ctxstats.core.files import write_private
 
     if (scope := replace(scope, installed=False)) != _saved(paths):
         fields = {name: value for name, value in asdict(scope).items() if value}
@@ -112,7 +112,7 @@ def save(paths: Paths, scope: Scope) -> None:
 
 def hooked_user_settings(paths: Paths) -> list[Path]:
     """Return the settings files that run our hook in every project."""
-    from ctxstats.hooks import health, registration
+    from ctxstats.hooks.install import health, registration
 
     files = [*registration.known_files(paths), *health.managed_files()]
     return [file for file in files if not project_of(file) and registration.has_hook(file)]
@@ -120,7 +120,7 @@ def hooked_user_settings(paths: Paths) -> list[Path]:
 
 def project_of(file: Path) -> Path | None:
     """Return the project whose local settings these are."""
-    from ctxstats.hooks import settings
+    from ctxstats.hooks.install import settings
 
     project = file.parent.parent
     return project if file == settings.local_settings(project) else None
@@ -146,7 +146,7 @@ def folders_above(folder: str) -> Iterator[Path]:
 
 def _has_own_hooks(folder: Path) -> bool:
     """In the home folder, the project's shared settings are the user's."""
-    from ctxstats.hooks import registration, settings
+    from ctxstats.hooks.install import registration, settings
 
     shared = [] if folder == Path.home().resolve() else [folder / ".claude/settings.json"]
     return any(map(registration.has_hook, [settings.local_settings(folder), *shared]))
@@ -165,7 +165,7 @@ def _saved(paths: Paths) -> Scope | None:
 
 def _inferred(paths: Paths) -> Scope:
     """Tell the scope from the other files, where none was saved, as by version 0.1."""
-    from ctxstats.hooks import ledger, registration
+    from ctxstats.hooks.install import ledger, registration
 
     files = ledger.load(paths)
     # The runtime's hooks alone don't make a project one that was chosen.

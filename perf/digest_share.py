@@ -9,8 +9,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from ctxstats.config import Config
-from ctxstats.events.formats import recognise
+from ctxstats.clients.formats import recognise
+from ctxstats.core.config import Config
 from ctxstats.events.harvest import Harvest, Rules, TextKind, text_key
 from ctxstats.events.lines import read_lines
 from ctxstats.events.profile import Profiles

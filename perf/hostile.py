@@ -17,7 +17,7 @@ from pathlib import Path
 
 from ctxstats.daemon import control
 from ctxstats.daemon.lock import LEASE_SECONDS, locking_daemon
-from ctxstats.hooks.script import hook_command
+from ctxstats.hooks.install.script import hook_command
 from ctxstats.store.database import wal_of
 from harness import Figure, Session, milliseconds
 from rig import Home, wait_until
@@ -29,7 +29,7 @@ SHIFTED_DAEMON = """
 import sys, time, pathlib
 real, shift = time.time, pathlib.Path(sys.argv[1])
 time.time = lambda: real() + float(shift.read_text() or 0)
-from ctxstats.cli.detach import serve
+from ctxstats.daemon.__main__ import serve
 serve(*sys.argv[2:])
 """
 

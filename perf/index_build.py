@@ -80,8 +80,8 @@ class _Trial:
     """Runs in the wheel's environment, as the MCP server would."""
 
     def __init__(self):
-        from ctxstats.config import Config
-        from ctxstats.paths import Paths
+        from ctxstats.core.config import Config
+        from ctxstats.core.paths import Paths
         from ctxstats.runtime import captures, index, switches
         from ctxstats.runtime.parts import DEFAULT_PARTS
         from ctxstats.runtime.permissions import Launch

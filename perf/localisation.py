@@ -78,8 +78,8 @@ class Checkout:
     """A work tree of our own that borrows a clone's objects. It sees no later commit."""
 
     def __init__(self, clone, scratch):
-        from ctxstats.config import Config
-        from ctxstats.paths import Paths
+        from ctxstats.core.config import Config
+        from ctxstats.core.paths import Paths
         from ctxstats.runtime.site import Site
 
         self.top = scratch / "tree"

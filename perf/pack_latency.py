@@ -11,7 +11,7 @@ import time
 import uuid
 from statistics import median
 
-from ctxstats.hooks.script import answering_command
+from ctxstats.hooks.install.script import answering_command
 from harness import Figure, interleaved, milliseconds
 from index_build import fill_project
 

@@ -8,7 +8,7 @@ import socket
 import subprocess
 from statistics import median
 
-from ctxstats.hooks.script import answering_command
+from ctxstats.hooks.install.script import answering_command
 from harness import Figure, interleaved, milliseconds
 from real_sessions import WAIT_FOR_SERVERS, bash
 from rig import Model

@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import median
 
 from clickhouse import HOW_TO_GET, find_server, servers
-from ctxstats.config import TeamSettings
+from ctxstats.core.config import TeamSettings
 from ctxstats.team.clickhouse.address import parse_address
 from ctxstats.team.clickhouse.connection import Connection
 from ctxstats.team.clickhouse.tables import COLUMNS, TABLE, insert_into

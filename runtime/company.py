@@ -6,11 +6,11 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from ctxstats.events.claude.company import Company, log_of
+from ctxstats.clients.claude.company import Company, log_of
 from ctxstats.events.profile import Profiles
 from ctxstats.events.questions import Question
 from ctxstats.events.types import MAIN
-from ctxstats.hooks import entries, health, settings
+from ctxstats.hooks.install import entries, health, settings
 from ctxstats.runtime.parts import PLUGIN
 
 _CHUNK_BYTES = 4_000_000

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from ctxstats.errors import UserError
-from ctxstats.paths import make_private_folder
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import make_private_folder
 
 FORMAT = 2
 _WEAKLY_REDACTED = 1

@@ -1,12 +1,12 @@
 """What the runtime does without, and why. Whatever else is on goes on working."""
 
-from ctxstats.config import Config
-from ctxstats.events.claude.asking import REPLACES_OUTPUT_SINCE
+from ctxstats.clients.claude.asking import REPLACES_OUTPUT_SINCE
+from ctxstats.core.config import Config
 from ctxstats.events.questions import Moment
 from ctxstats.events.reports import DegradedReport
 from ctxstats.events.sizes import digest
 from ctxstats.events.types import MAIN
-from ctxstats.hooks.client import Version
+from ctxstats.hooks.install.client import Version
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import PLUGIN, Part
 

@@ -10,15 +10,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ctxstats.config import Config, load_config
-from ctxstats.errors import UserError
-from ctxstats.events.claude.asking import Asked, read_question, written
-from ctxstats.events.claude.company import Company
+from ctxstats.clients.claude.asking import Asked, read_question, written
+from ctxstats.clients.claude.company import Company
+from ctxstats.core.config import Config, load_config
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.events.profile import Profiles
 from ctxstats.events.questions import Moment, Question
 from ctxstats.events.reports import AnyReport
 from ctxstats.events.types import MAIN
-from ctxstats.paths import Paths
 from ctxstats.runtime import degraded, dispatch, hookup, scopes, switches
 from ctxstats.runtime.company import company_of
 from ctxstats.runtime.occasion import Occasion

@@ -10,9 +10,9 @@ from importlib import import_module
 from types import ModuleType
 from typing import NamedTuple
 
-from ctxstats.errors import UserError
-from ctxstats.events.claude.asking import LONGEST_CONTEXT, PLANNING_TOOLS
-from ctxstats.events.claude.wire import EDIT_TOOLS
+from ctxstats.clients.claude.asking import LONGEST_CONTEXT, PLANNING_TOOLS
+from ctxstats.clients.claude.wire import EDIT_TOOLS
+from ctxstats.core.errors import UserError
 from ctxstats.events.questions import Answer, Moment
 from ctxstats.events.reports import AnyReport, ConfigReport, ErrorReport
 from ctxstats.runtime.occasion import Occasion

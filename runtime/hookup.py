@@ -1,11 +1,11 @@
 """The hooks that a set of parts needs, worked out from the dispatch table."""
 
-from ctxstats.config import Config
-from ctxstats.events.claude.asking import EVENTS
+from ctxstats.clients.claude.asking import EVENTS
+from ctxstats.core.config import Config
+from ctxstats.core.paths import Paths, make_private_folder
 from ctxstats.events.questions import Moment
-from ctxstats.hooks import answering
-from ctxstats.hooks.answering import Gate, Hook
-from ctxstats.paths import Paths, make_private_folder
+from ctxstats.hooks.install import answering
+from ctxstats.hooks.install.answering import Gate, Hook
 from ctxstats.runtime.dispatch import CALLS, ROWS, Row
 from ctxstats.runtime.parts import SERVER, TOOLS, Part
 

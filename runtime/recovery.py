@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from ctxstats.files import write_private
+from ctxstats.core.files import write_private
 from ctxstats.runtime.database import connected, transaction
 from ctxstats.runtime.memory.facts import Fact
 

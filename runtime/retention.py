@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from ctxstats.paths import Paths
+from ctxstats.core.paths import Paths
 from ctxstats.runtime.database import empty_wal, opened, scrub, transaction
 
 # A table that has a column `session` is forgotten and pruned with no change here. One that

@@ -12,10 +12,10 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib import import_module
 
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.events.redaction import redact
 from ctxstats.events.reports import AnyReport
-from ctxstats.paths import Paths
 from ctxstats.runtime import routing
 from ctxstats.runtime.desk import Desk
 from ctxstats.runtime.digests.drafting import draft

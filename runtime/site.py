@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from sqlite3 import Connection
 
-from ctxstats.checkout import find_checkout
-from ctxstats.config import Config
+from ctxstats.core.checkout import find_checkout
+from ctxstats.core.config import Config
+from ctxstats.core.paths import Paths
 from ctxstats.events.sizes import digest
-from ctxstats.paths import Paths
 from ctxstats.runtime.database import opened
 
 

@@ -5,9 +5,9 @@ import os
 from pathlib import Path
 
 import msgspec
-from ctxstats.errors import UserError
-from ctxstats.files import write_private
-from ctxstats.paths import Paths, make_private_folder
+from ctxstats.core.errors import UserError
+from ctxstats.core.files import write_private
+from ctxstats.core.paths import Paths, make_private_folder
 from ctxstats.runtime.parts import Part
 from ctxstats.runtime.site import Site
 from msgspec import Struct

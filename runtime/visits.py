@@ -13,9 +13,9 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.config import load_config
+from ctxstats.core.config import load_config
+from ctxstats.core.paths import Paths
 from ctxstats.events.questions import Moment
-from ctxstats.paths import Paths
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import Part
 from ctxstats.runtime.site import Site

@@ -6,7 +6,8 @@ Each field keeps the least or the greatest of what was seen, which no order of a
 import re
 from enum import StrEnum
 
-from ctxstats.events.claude.desktop_files import APP_POSITION
+from ctxstats.clients.claude.desktop_files import APP_POSITION
+from ctxstats.core.paths import COWORK_FOLDER
 from ctxstats.events.harvest import is_vague
 from ctxstats.events.profile import EXPERIMENT
 from ctxstats.events.types import (
@@ -31,7 +32,6 @@ from ctxstats.events.types import (
     WindowSized,
 )
 from ctxstats.events.window import POSSIBLE_SIZES
-from ctxstats.paths import COWORK_FOLDER
 from ctxstats.signals.projects import Place, client_worktree, is_within, slug
 
 _CLAUDE_WORKTREE = re.compile(r"(.+?)/\.claude/worktrees/[^/]+")

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 
-from ctxstats.config import ModelPrice
+from ctxstats.core.config import ModelPrice
 from ctxstats.events.types import Usage
 from ctxstats.signals.model_names import is_claude, makers_name, undated
 from msgspec import Struct, structs

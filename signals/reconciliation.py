@@ -15,7 +15,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, chain
 
-from ctxstats.events.claude.desktop_files import APP_POSITION
+from ctxstats.clients.claude.desktop_files import APP_POSITION
 from ctxstats.events.types import MAIN, AnyEvent, ClientCost, Logged, Tier, Usage
 from ctxstats.signals.model_names import makers_name
 from ctxstats.signals.prices import PICO, PriceBook

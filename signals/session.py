@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ctxstats.config import SignalSettings
-from ctxstats.events.claude.desktop_files import APP_POSITION
-from ctxstats.events.codex.precedence import ends_stand_ins, is_stand_in
+from ctxstats.clients.claude.desktop_files import APP_POSITION
+from ctxstats.clients.codex.precedence import ends_stand_ins, is_stand_in
+from ctxstats.core.config import SignalSettings
 from ctxstats.events.profile import Profiles
 from ctxstats.events.types import (
     AnyEvent,

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from sqlite3 import Connection
 
-from ctxstats.errors import UserError
-from ctxstats.signals.comparison.cohort_sums import LeftOut, Split
+from ctxstats.core.errors import UserError
+from ctxstats.stats.cohort_sums import LeftOut, Split
 from ctxstats.store import trials
 from ctxstats.store.cohorts import Candidate, Division
 

@@ -6,17 +6,11 @@ from dataclasses import dataclass, field
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.signals.comparison.cohort_figures import (
-    Member,
-    Overhead,
-    billed_tokens,
-    cohort_of,
-    whole_cost,
-)
-from ctxstats.signals.comparison.cohort_sums import Cohorts, LeftOut, Split
 from ctxstats.signals.model_names import makers_name
 from ctxstats.signals.report import Bill, Overview, Report
 from ctxstats.signals.wording import hook_name, server_name
+from ctxstats.stats.cohort_figures import Member, Overhead, billed_tokens, cohort_of, whole_cost
+from ctxstats.stats.cohort_sums import Cohorts, LeftOut, Split
 from ctxstats.store import trials
 from ctxstats.store.bills import session_bills
 from ctxstats.store.filters import Filters

@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.store.bookkeeping import integrity_problem
 
 FORMAT = 2

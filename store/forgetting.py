@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection, Sequence
 from itertools import islice, product
 
-from ctxstats.checkout import nearest_checkout, worktrees_of
+from ctxstats.core.checkout import nearest_checkout, worktrees_of
 from ctxstats.events.harvest import TextKind, text_key
 from ctxstats.signals.outline import Outline
 from ctxstats.signals.projects import Place, Project, ancestors, path_key, slug, without_dot_git

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from sqlite3 import Connection
 
 import msgspec
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.signals.projects import Choices, Place, Project, ProjectActivity, last_name
 from ctxstats.store.bookkeeping import read_note
 from ctxstats.store.filters import IS_SESSION, Filters
@@ -94,7 +94,7 @@ def choices_stamp(paths: Paths) -> str:
 
 
 def load_choices(paths: Paths) -> Choices:
-    from ctxstats.userfiles import MOST_SETTINGS_BYTES, read_user_text
+    from ctxstats.core.userfiles import MOST_SETTINGS_BYTES, read_user_text
 
     file = paths.project_choices
     if not file.exists():
@@ -111,8 +111,8 @@ def load_choices(paths: Paths) -> Choices:
 @contextmanager
 def changing_choices(paths: Paths) -> Iterator[Choices]:
     """Yield the choices, and save them. No damage to the store can reach a file of their own."""
-    from ctxstats.files import remove_with_drafts, sync_to_disk, write_private
-    from ctxstats.userfiles import MOST_SETTINGS_BYTES
+    from ctxstats.core.files import remove_with_drafts, sync_to_disk, write_private
+    from ctxstats.core.userfiles import MOST_SETTINGS_BYTES
 
     paths.create()
     folder = os.open(paths.state, os.O_RDONLY)

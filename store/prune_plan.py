@@ -3,7 +3,7 @@
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.config import StoreSettings
+from ctxstats.core.config import StoreSettings
 
 DAY = 86_400
 SPARED_DAYS = 7

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterable
 from functools import lru_cache
 
-from ctxstats.checkout import find_checkout, git_dir, nearest_checkout
+from ctxstats.core.checkout import find_checkout, git_dir, nearest_checkout
+from ctxstats.core.git import first_commit_of, origin_of
 from ctxstats.events.remotes import stored_remote
 from ctxstats.events.types import RepositoryFound
-from ctxstats.git import first_commit_of, origin_of
 from ctxstats.signals.outline import Outline
 from ctxstats.signals.projects import Place
 from msgspec.structs import replace

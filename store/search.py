@@ -7,8 +7,8 @@ from collections import defaultdict
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.errors import UserError
-from ctxstats.paths import COWORK_FOLDER
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import COWORK_FOLDER
 from ctxstats.signals.answers import Fix, Hit
 from ctxstats.store.filters import Filters
 from ctxstats.store.words import for_index, for_people

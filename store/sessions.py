@@ -6,7 +6,7 @@ from sqlite3 import Connection, DatabaseError
 from typing import Any
 
 import msgspec
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.signals.reading import Reading
 from ctxstats.signals.report import Details, Overview, Report
 from ctxstats.store.filters import IS_SESSION, Filters

@@ -4,6 +4,10 @@ from sqlite3 import Connection
 from typing import get_args
 
 from ctxstats.events.reports import Strategy
+from ctxstats.sharing import names as public
+from ctxstats.sharing import shareable, word
+from ctxstats.sharing.steps import shared_steps
+from ctxstats.sharing.usage import shared_effort, shared_gaps, shared_tool_usage, shared_usage
 from ctxstats.signals.report import Bill, Report
 from ctxstats.signals.session import Knowledge
 from ctxstats.store import outgoing
@@ -12,10 +16,6 @@ from ctxstats.store.reloading import load_sheet
 from ctxstats.store.sessions import load_report
 from ctxstats.team.identity import Identity, session_key
 from ctxstats.team.record import SessionRecord, Timeline
-from ctxstats.views.sharing import names as public
-from ctxstats.views.sharing import shareable, word
-from ctxstats.views.sharing.steps import shared_steps
-from ctxstats.views.sharing.usage import shared_effort, shared_gaps, shared_tool_usage, shared_usage
 
 
 def build_record(

@@ -9,8 +9,8 @@ from enum import StrEnum
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.checkout import worktrees_of
-from ctxstats.config import TeamSettings
+from ctxstats.core.checkout import worktrees_of
+from ctxstats.core.config import TeamSettings
 from ctxstats.events.redaction import redact
 from ctxstats.events.remotes import stored_remote
 from ctxstats.signals.projects import (

@@ -5,10 +5,10 @@ import os
 from collections.abc import Iterable
 from hashlib import blake2b
 
-from ctxstats.config import TeamSettings
-from ctxstats.errors import UserError
+from ctxstats.core.config import TeamSettings
+from ctxstats.core.errors import UserError
+from ctxstats.core.git import first_commit_of, origin_of
 from ctxstats.events.remotes import plain_address
-from ctxstats.git import first_commit_of, origin_of
 from ctxstats.signals.projects import Project, is_on_windows_drive, is_windows_path, path_key
 from ctxstats.store.bookkeeping import name_hash
 from ctxstats.store.projects import has_git

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths, make_private_folder
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths, make_private_folder
 from ctxstats.team.ledger_file import open_copy, open_file
 from ctxstats.team.record import LAST_VERSION
 from ctxstats.team.targets import Target

@@ -4,8 +4,8 @@ import sqlite3
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from ctxstats.errors import UserError
-from ctxstats.paths import make_private_folder
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import make_private_folder
 
 FORMAT = 1
 """Its `user_version`."""

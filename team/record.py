@@ -1,9 +1,9 @@
 """All that leaves a machine. A destination sees these values and nothing else."""
 
+from ctxstats.sharing import SharedSession
+from ctxstats.sharing.steps import SharedStep
+from ctxstats.sharing.usage import SharedGap, SharedToolUsage, SharedUsage
 from ctxstats.signals.report import Effort
-from ctxstats.views.sharing import SharedSession
-from ctxstats.views.sharing.steps import SharedStep
-from ctxstats.views.sharing.usage import SharedGap, SharedToolUsage, SharedUsage
 from msgspec import Struct
 
 LAST_VERSION = 2**53 - 1

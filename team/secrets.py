@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from ctxstats.config import TeamSettings
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
-from ctxstats.userfiles import read_settings_text
+from ctxstats.core.config import TeamSettings
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
+from ctxstats.core.userfiles import read_settings_text
 
 PASSWORD_VARIABLE = "CTX_STATS_CLICKHOUSE_PASSWORD"
 

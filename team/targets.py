@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from ctxstats.config import TeamSettings
-from ctxstats.errors import UserError
+from ctxstats.core.config import TeamSettings
+from ctxstats.core.errors import UserError
 from ctxstats.team.clickhouse.address import parse_address
 from msgspec import Struct, structs
 

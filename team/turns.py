@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.team.targets import Kind
 
 

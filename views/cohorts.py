@@ -4,11 +4,11 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 
-from ctxstats.signals.comparison import cohort_figures as figures
-from ctxstats.signals.comparison.cohort_sums import Cohort, Cohorts, LeftOut, Split
-from ctxstats.signals.comparison.cohort_trial import TrialResult
-from ctxstats.signals.comparison.cohorts import THIN_UNDER, Comparison, StrategyFit
 from ctxstats.signals.gaps import added_reasons
+from ctxstats.stats import cohort_figures as figures
+from ctxstats.stats.cohort_sums import Cohort, Cohorts, LeftOut, Split
+from ctxstats.stats.cohort_trial import TrialResult
+from ctxstats.stats.cohorts import THIN_UNDER, Comparison, StrategyFit
 from ctxstats.views.bounds import why_lower_bound
 from ctxstats.views.cohorts_document import NO_GATE, OBSERVATION
 from ctxstats.views.cohorts_figures import between, show_leading, show_rest, sides, signed_percent

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ctxstats.signals.comparison.cohort_sums import Cohort
-from ctxstats.signals.comparison.cohorts import Comparison, StrategyFit
+from ctxstats.stats.cohort_sums import Cohort
+from ctxstats.stats.cohorts import Comparison, StrategyFit
 from ctxstats.views.documents import timestamp
 from msgspec.structs import asdict
 

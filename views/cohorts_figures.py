@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable
 
 from ctxstats.signals.catalogue import SIGNALS
-from ctxstats.signals.comparison import cohort_figures as figures
-from ctxstats.signals.comparison.cohort_sums import Split
-from ctxstats.signals.comparison.cohorts import Comparison, Delta
 from ctxstats.signals.declare import Type
+from ctxstats.stats import cohort_figures as figures
+from ctxstats.stats.cohort_sums import Split
+from ctxstats.stats.cohorts import Comparison, Delta
 from ctxstats.views.numbers import UNKNOWN, compact, milliseconds
 from ctxstats.views.terminal import Column, Screen
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
+from ctxstats.sharing import LEFT_OUT
 from ctxstats.signals.answers import UsageRow
 from ctxstats.signals.catalogue import SECTIONS
 from ctxstats.signals.report import Report
@@ -12,7 +13,6 @@ from ctxstats.views.inert import one_line
 from ctxstats.views.numbers import about, compact, counted, model_name, percent, project_name
 from ctxstats.views.period import Period
 from ctxstats.views.readings import describe
-from ctxstats.views.sharing import LEFT_OUT
 from ctxstats.views.story import Story, joined
 
 # What could open emphasis, code, a link, a tag, an entity, a table cell or a formula.

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ctxstats.signals.catalogue import SECTIONS
-from ctxstats.signals.comparison.amounts import READING_IDS
-from ctxstats.signals.comparison.cohort_sums import Cohort, LeftOut, Moments
-from ctxstats.signals.comparison.cohorts import StrategyFit
 from ctxstats.signals.declare import Signal, Type
+from ctxstats.stats.amounts import READING_IDS
+from ctxstats.stats.cohort_sums import Cohort, LeftOut, Moments
+from ctxstats.stats.cohorts import StrategyFit
 from ctxstats.views import cohorts
 from ctxstats.views.cohorts_figures import format_of
 from ctxstats.views.documents import signal_entry

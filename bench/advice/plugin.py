@@ -6,10 +6,10 @@ from pathlib import Path
 
 from ctxstats.bench.advice.recipes import choose_recipes
 from ctxstats.bench.client_settings import read_json
-from ctxstats.errors import UserError
-from ctxstats.files import write_private
+from ctxstats.core.errors import UserError
+from ctxstats.core.files import write_private
+from ctxstats.sharing import SharedEntry
 from ctxstats.signals.advice import Generated
-from ctxstats.views.sharing import SharedEntry
 
 NAME = "ctx-stats-recipes"
 FOR_CODEX = "AGENTS.md"

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import msgspec
 from ctxstats.events.sizes import estimate_tokens
+from ctxstats.sharing import SharedEntry
 from ctxstats.signals.advice import Generated, Weighed
 from ctxstats.signals.answers import known_total
 from ctxstats.signals.habits import Habit
-from ctxstats.views.sharing import SharedEntry
 from msgspec import Struct
 
 # The profile `events/profiles/ctx-stats-recipes.toml` knows the plugin by this line.

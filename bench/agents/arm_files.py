@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ctxstats.bench.client_settings import read_json
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from msgspec import Struct
 
 _MANIFEST = ".claude-plugin/plugin.json"

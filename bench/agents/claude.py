@@ -24,10 +24,10 @@ from ctxstats.bench.agents.streams import see_claude
 from ctxstats.bench.agents.surroundings import filled_in, own_variables, users_environment
 from ctxstats.bench.client_settings import check_hooks, merged, read_json
 from ctxstats.bench.suite import Arm
-from ctxstats.errors import UserError
-from ctxstats.files import write_private
-from ctxstats.hooks import client, entries, script
-from ctxstats.paths import claude_config_dirs
+from ctxstats.core.errors import UserError
+from ctxstats.core.files import write_private
+from ctxstats.core.paths import claude_config_dirs
+from ctxstats.hooks.install import client, entries, script
 from ctxstats.runtime.parts import SERVER
 
 # Not --strict-mcp-config: it would also drop the servers of the arm's plugin, without a word.

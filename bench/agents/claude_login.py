@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from ctxstats.files import write_private
-from ctxstats.hooks import settings
-from ctxstats.paths import claude_config_dirs
-from ctxstats.processes import Finished, run_in_group
+from ctxstats.core.files import write_private
+from ctxstats.core.paths import claude_config_dirs
+from ctxstats.core.processes import Finished, run_in_group
+from ctxstats.hooks.install import settings
 
 _LOGIN_KEYS = (
     "apiKeyHelper",

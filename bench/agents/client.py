@@ -8,7 +8,7 @@ from typing import Protocol
 from ctxstats.bench.agents.job import Job
 from ctxstats.bench.agents.progress import Progress
 from ctxstats.bench.suite import Arm
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from msgspec import Struct
 
 

@@ -16,11 +16,11 @@ from ctxstats.bench.agents.streams import see_codex
 from ctxstats.bench.agents.surroundings import filled_in, own_variables, users_environment
 from ctxstats.bench.client_settings import merged
 from ctxstats.bench.suite import Arm
-from ctxstats.errors import UserError
-from ctxstats.files import write_private
-from ctxstats.paths import make_private_folder
-from ctxstats.processes import run_in_group
-from ctxstats.userfiles import read_toml
+from ctxstats.core.errors import UserError
+from ctxstats.core.files import write_private
+from ctxstats.core.paths import make_private_folder
+from ctxstats.core.processes import run_in_group
+from ctxstats.core.userfiles import read_toml
 
 _LOGIN_KEYS = (
     "model_provider",

@@ -4,8 +4,8 @@ from enum import StrEnum
 from pathlib import Path
 
 from ctxstats.bench.suite import Arm
+from ctxstats.core.paths import Paths
 from ctxstats.events.reports import Lines
-from ctxstats.paths import Paths
 from ctxstats.signals.declare import Sheet
 from ctxstats.signals.report import Report
 from msgspec import Struct

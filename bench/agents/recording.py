@@ -9,14 +9,14 @@ from contextlib import closing
 from ctxstats.bench.agents.job import Attempt, Job, Recording
 from ctxstats.bench.agents.progress import Follower
 from ctxstats.bench.agents.running import CLIENTS, outputs
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
+from ctxstats.core.protocol import CatchUp, Import, Operation
 from ctxstats.daemon.alone import perform_alone
 from ctxstats.daemon.sending import send
 from ctxstats.daemon.setup import Setup
-from ctxstats.errors import UserError
 from ctxstats.events.profile import EXPERIMENT
 from ctxstats.events.reports import TaskReport
-from ctxstats.paths import Paths
-from ctxstats.protocol import CatchUp, Import, Operation
 from ctxstats.signals.declare import Sheet
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters

@@ -7,9 +7,9 @@ from ctxstats.bench.agents.client import Client
 from ctxstats.bench.agents.job import Attempt, Job, Outside
 from ctxstats.bench.agents.progress import Follower, Progress
 from ctxstats.bench.suite import Arm
+from ctxstats.core.paths import make_private_folder
+from ctxstats.core.processes import Finished, run_in_group
 from ctxstats.events.redaction import redact
-from ctxstats.paths import make_private_folder
-from ctxstats.processes import Finished, run_in_group
 
 CLIENTS: dict[str, Client] = {"claude": claude, "codex": codex}
 

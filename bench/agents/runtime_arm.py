@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from ctxstats.bench.agents.job import Job
-from ctxstats.config import load_config
+from ctxstats.core.config import load_config
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.daemon.answerer import await_answers, kept_alive
-from ctxstats.errors import UserError
-from ctxstats.hooks import answering, client, entries, mcp_entry
-from ctxstats.paths import Paths
+from ctxstats.hooks.install import answering, client, entries, mcp_entry
 from ctxstats.runtime import hookup, switches
 from ctxstats.runtime.packs import indexes
 from ctxstats.runtime.parts import SERVER, Part

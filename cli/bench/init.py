@@ -4,7 +4,7 @@ import argparse
 import shlex
 from pathlib import Path
 
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

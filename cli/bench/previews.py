@@ -15,11 +15,11 @@ from ctxstats.bench.suite_checks import Place, SuiteMistakeError
 from ctxstats.bench.workspace import workspace
 from ctxstats.bench.worktree import Outcome
 from ctxstats.cli.asking import answering, print_json, warn
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.daemon.setup import Setup
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
-from ctxstats.signals.comparison.arms import MEASURES
-from ctxstats.signals.comparison.power import FEWEST_PAIRS
+from ctxstats.stats.arms import MEASURES
+from ctxstats.stats.power import FEWEST_PAIRS
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import list_sessions
 from ctxstats.views.bounds import marked

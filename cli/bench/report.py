@@ -7,8 +7,8 @@ import msgspec
 from ctxstats.bench.result_files import AGGREGATE, read
 from ctxstats.cli.amounts import dollars
 from ctxstats.cli.output import add_output, chosen_format, delivered
-from ctxstats.errors import UserError
-from ctxstats.signals.comparison.results import Aggregate
+from ctxstats.core.errors import UserError
+from ctxstats.stats.results import Aggregate
 from ctxstats.views.documents import document
 
 _FORMATS = ("text", "md", "html", "json")

@@ -22,7 +22,7 @@ from ctxstats.bench.suite import Suite
 from ctxstats.bench.workspace import clear_abandoned, workspace
 from ctxstats.cli.asking import print_json, warn
 from ctxstats.cli.bench.previews import check_worth_running
-from ctxstats.signals.comparison.results import Aggregate
+from ctxstats.stats.results import Aggregate
 from ctxstats.views.bench.terminal import show_aggregate
 from ctxstats.views.bounds import marked
 from ctxstats.views.inert import one_line

@@ -11,10 +11,11 @@ from ctxstats.bench import trial
 from ctxstats.bench.trial_arguments import Wish, read_arguments
 from ctxstats.bench.trial_subjects import find_subject
 from ctxstats.cli.asking import answering, is_recording, warn
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.daemon.sending import send
-from ctxstats.errors import UserError
-from ctxstats.hooks import client, scope
-from ctxstats.paths import Paths
+from ctxstats.hooks import scope
+from ctxstats.hooks.install import client
 from ctxstats.store.trials import ON, Assignment, assignment_of
 
 _EPILOG = """\

@@ -15,10 +15,10 @@ from pathlib import Path
 from ctxstats.cli import options
 from ctxstats.cli.asking import print_json
 from ctxstats.cli.demo.playback import SESSION, play
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
+from ctxstats.core.protocol import CatchUp, Connection
 from ctxstats.daemon import control
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
-from ctxstats.protocol import CatchUp, Connection
 from ctxstats.signals.report import Report
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.sessions import load_report

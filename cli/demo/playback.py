@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from ctxstats.hooks import script
-from ctxstats.paths import Paths
+from ctxstats.core.paths import Paths
+from ctxstats.hooks.install import script
 from ctxstats.views.documents import timestamp
 from msgspec import Struct
 

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from ctxstats.cli.asking import answering, print_json
 from ctxstats.cli.eval.calibrate import score_of
 from ctxstats.cli.eval.judging import chosen_judges
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.daemon.sending import send
 from ctxstats.daemon.setup import Setup
-from ctxstats.errors import UserError
 from ctxstats.evals.judges.answers import LEVELS
 from ctxstats.evals.judges.calibration import Agreement, Case, Group, groups
 from ctxstats.evals.judges.panel import Judge
-from ctxstats.paths import Paths
 from ctxstats.signals.judged import FEWEST_TELLING
 from ctxstats.views.numbers import counted
 from ctxstats.views.terminal import Screen

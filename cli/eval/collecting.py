@@ -11,11 +11,11 @@ from ctxstats.bench.suite import Arm, Suite
 from ctxstats.bench.workspace import clear_abandoned, locked
 from ctxstats.cli import deleting
 from ctxstats.cli.asking import print_json, warn
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import make_folders
+from ctxstats.core.userfiles import MOST_SETTINGS_BYTES, read_user_text
 from ctxstats.evals.cases import Prompt, named, read_prompts
 from ctxstats.evals.collect import GUARDED, Collection, Limits
-from ctxstats.paths import make_folders
-from ctxstats.userfiles import MOST_SETTINGS_BYTES, read_user_text
 from ctxstats.views.bounds import footnote, marked
 from ctxstats.views.inert import one_line
 from ctxstats.views.numbers import counted

@@ -6,7 +6,7 @@ from pathlib import Path
 from ctxstats.cli.amounts import seconds
 from ctxstats.cli.asking import warn
 from ctxstats.cli.eval.verdicts import add_verdict_options, conclude
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.evals.cases import named
 from ctxstats.evals.thresholds import Threshold, refuse_unfit
 

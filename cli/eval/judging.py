@@ -10,15 +10,15 @@ from ctxstats.bench.agents import Outside, client_version
 from ctxstats.bench.workspace import clear_abandoned
 from ctxstats.cli import options
 from ctxstats.cli.asking import answering, print_json, warn
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.daemon.sending import send
 from ctxstats.daemon.setup import Setup
-from ctxstats.errors import UserError
 from ctxstats.evals.judges import hearing
 from ctxstats.evals.judges.hearing import Forecast, Heard, Question, Skipped
 from ctxstats.evals.judges.panel import JUDGES, Judge
 from ctxstats.evals.judges.passages import Stored
 from ctxstats.events.redaction import redact
-from ctxstats.paths import Paths
 from ctxstats.signals.judged import VOID
 from ctxstats.store.sessions import list_sessions
 from ctxstats.views.inert import one_line

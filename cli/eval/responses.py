@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from ctxstats.cli.eval.verdicts import add_verdict_options, conclude
+from ctxstats.core.userfiles import read_toml
 from ctxstats.evals.thresholds import refuse_unfit
-from ctxstats.userfiles import read_toml
 
 _FILES = {
     "--prompts": "labelled prompts, as JSON lines",

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from ctxstats.cli import options
 from ctxstats.cli.asking import answering
-from ctxstats.cli.extras import install_advice
 from ctxstats.cli.output import add_output, chosen_format, delivered
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
+from ctxstats.core.extras import install_advice
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import list_sessions
 from ctxstats.views.documents import document, long_document, report_entry
@@ -89,7 +89,7 @@ def _write_table(selection: "Selection", kind: str, events: bool, out: BinaryIO)
 
 
 def _json(selection: "Selection", events: bool, partial: bool) -> Iterable[bytes]:
-    from ctxstats.views.sharing import LEFT_OUT
+    from ctxstats.sharing import LEFT_OUT
     from ctxstats.views.tables import event_table
 
     head = {"partial": partial, **({"left_out": LEFT_OUT} if selection.shared else {})}

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from functools import cached_property
 from sqlite3 import Connection
 
+from ctxstats.core.paths import Paths
 from ctxstats.daemon.setup import Setup
-from ctxstats.paths import Paths
+from ctxstats.sharing import SharedEntry, for_views, shareable, shared_entry
+from ctxstats.sharing.names import Labels
 from ctxstats.signals.course import Course, course
 from ctxstats.signals.event_rows import EventRow, event_rows
 from ctxstats.signals.report import Report
@@ -16,8 +18,6 @@ from ctxstats.store.filters import Filters
 from ctxstats.store.reloading import load_sheet
 from ctxstats.store.sessions import load_report
 from ctxstats.views.period import Period
-from ctxstats.views.sharing import SharedEntry, for_views, shareable, shared_entry
-from ctxstats.views.sharing.names import Labels
 
 
 class Selection:

@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 
 from ctxstats import __version__
-from ctxstats.errors import UserError
-from ctxstats.userfiles import read_user_stream, read_user_text
+from ctxstats.core.errors import UserError
+from ctxstats.core.userfiles import read_user_stream, read_user_text
 
 MOST_BYTES = 20_000_000
 MOST_SECONDS = 60

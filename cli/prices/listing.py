@@ -3,12 +3,12 @@
 import time
 
 from ctxstats.cli.asking import answering, warn
-from ctxstats.cli.prices.health import how_to_price, source_warnings
+from ctxstats.core.paths import Paths
 from ctxstats.daemon.managed_prices import load_managed
 from ctxstats.daemon.price_files import download_file
 from ctxstats.daemon.setup import Setup
+from ctxstats.doctor.prices import how_to_price, source_warnings
 from ctxstats.events.types import Usage
-from ctxstats.paths import Paths
 from ctxstats.signals import price_list
 from ctxstats.signals.prices import PICO, PriceBook
 from ctxstats.store import usage

@@ -7,17 +7,17 @@ from typing import Any
 import msgspec
 from ctxstats.cli.asking import answering, perform, print_json
 from ctxstats.cli.prices.fetching import fetch, shown
-from ctxstats.config import load_config
+from ctxstats.core.config import load_config
+from ctxstats.core.errors import UserError
+from ctxstats.core.files import write_private
+from ctxstats.core.paths import Paths
+from ctxstats.core.protocol import CatchUp
+from ctxstats.core.userfiles import check_json_size, parse_json
 from ctxstats.daemon.price_files import download_file
-from ctxstats.errors import UserError
-from ctxstats.files import write_private
-from ctxstats.paths import Paths
-from ctxstats.protocol import CatchUp
 from ctxstats.signals import price_list
 from ctxstats.signals.answers import Unpriced
 from ctxstats.store import usage
 from ctxstats.store.filters import Filters
-from ctxstats.userfiles import check_json_size, parse_json
 from ctxstats.views.bounds import marked
 from ctxstats.views.numbers import counted
 from ctxstats.views.terminal import Screen

@@ -3,13 +3,13 @@
 import argparse
 from pathlib import Path
 
-from ctxstats.cli.runtime.wiring import Wiring, add_arguments, listed, meant_projects
-from ctxstats.config import load_config
-from ctxstats.hooks import client
-from ctxstats.paths import Paths
+from ctxstats.core.config import load_config
+from ctxstats.core.paths import Paths
+from ctxstats.hooks.install import client
 from ctxstats.runtime import switches
 from ctxstats.runtime.degraded import shortfalls
 from ctxstats.runtime.parts import Part
+from ctxstats.runtime.wiring import Wiring, add_arguments, listed, meant_projects
 from ctxstats.views.terminal import Screen
 
 

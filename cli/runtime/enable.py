@@ -3,19 +3,20 @@
 import argparse
 from pathlib import Path
 
-from ctxstats.cli.runtime.health import limits
-from ctxstats.cli.runtime.wiring import Wiring, add_arguments, listed, meant_projects, settings_file
-from ctxstats.config import load_config
+from ctxstats.core.config import load_config
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.daemon import control
 from ctxstats.daemon.answerer import await_answers
-from ctxstats.errors import UserError
-from ctxstats.hooks import client, entries, registration, scope, script
-from ctxstats.hooks.installed_projects import chosen_scope
-from ctxstats.paths import Paths
+from ctxstats.doctor.runtime import limits
+from ctxstats.hooks import scope
+from ctxstats.hooks.install import client, entries, registration, script
+from ctxstats.hooks.install.installed_projects import chosen_scope
 from ctxstats.runtime import switches
 from ctxstats.runtime.parts import DEFAULT_PARTS, Part
 from ctxstats.runtime.scopes import SCOPES, UNSCOPED
 from ctxstats.runtime.site import Site
+from ctxstats.runtime.wiring import Wiring, add_arguments, listed, meant_projects, settings_file
 from ctxstats.views.terminal import Screen
 from msgspec.structs import replace
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ctxstats.cli import options
 from ctxstats.cli.asking import answering
-from ctxstats.paths import Paths
+from ctxstats.core.paths import Paths
 
 if TYPE_CHECKING:
     from ctxstats.runtime.handoff.summary import Handoff

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from ctxstats.cli import deleting, options
 from ctxstats.cli.asking import print_json, warn
-from ctxstats.cli.project_names import check_folder
-from ctxstats.config import load_config
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
+from ctxstats.core.config import load_config
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
+from ctxstats.queries.project_names import check_folder
 from ctxstats.runtime import retention, switches
 from ctxstats.runtime.parts import Part
 from ctxstats.runtime.site import Site

@@ -4,10 +4,10 @@ import argparse
 
 from ctxstats.cli import options
 from ctxstats.cli.asking import answering
-from ctxstats.config import Config
+from ctxstats.core.config import Config
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.daemon.setup import Setup
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
 from ctxstats.runtime.plans.artifact import Artifact, Happening, Version, artifact
 from ctxstats.runtime.plans.versions import texts
 from ctxstats.runtime.site import Site

@@ -5,16 +5,16 @@ from pathlib import Path
 
 from ctxstats.cli import options
 from ctxstats.cli.asking import print_json
-from ctxstats.cli.runtime.health import faults, limits
-from ctxstats.cli.runtime.wiring import listed, project_of
-from ctxstats.config import load_config
+from ctxstats.core.config import load_config
+from ctxstats.core.paths import Paths
 from ctxstats.daemon.answerer import answers
-from ctxstats.hooks import client
-from ctxstats.paths import Paths
+from ctxstats.doctor.runtime import faults, limits
+from ctxstats.hooks.install import client
 from ctxstats.runtime import switches
 from ctxstats.runtime.parts import SUMMARIES, Part
 from ctxstats.runtime.scopes import SCOPES, scope_of
 from ctxstats.runtime.site import Site
+from ctxstats.runtime.wiring import listed, project_of
 from ctxstats.views.inert import inert
 from ctxstats.views.terminal import Column, Screen
 from rich.text import Text

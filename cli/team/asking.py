@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from ctxstats.cli import options
-from ctxstats.cli.team.destinations import require_extra
-from ctxstats.config import load_config
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
+from ctxstats.core.config import load_config
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.team.clickhouse.address import parse_address
 from ctxstats.team.clickhouse.connection import Connection
 from ctxstats.team.clickhouse.scanning import Scanner, Selection
+from ctxstats.team.destinations import require_extra
 from ctxstats.team.targets import target_at
 from ctxstats.views.terminal import Screen
 

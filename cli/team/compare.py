@@ -7,9 +7,9 @@ from ctxstats.cli import options
 from ctxstats.cli.asking import print_json
 from ctxstats.cli.team.asking import add_selection, scanning, show_nothing
 from ctxstats.cli.times import start_of
-from ctxstats.errors import UserError
-from ctxstats.signals.comparison.cohort_sums import LeftOut
-from ctxstats.signals.comparison.cohorts import compare, fit_by_strategy
+from ctxstats.core.errors import UserError
+from ctxstats.stats.cohort_sums import LeftOut
+from ctxstats.stats.cohorts import compare, fit_by_strategy
 from ctxstats.team.clickhouse import cohorts, splits
 from ctxstats.team.clickhouse.scanning import Scanner
 from ctxstats.views.bounds import marked

@@ -4,10 +4,10 @@ import argparse
 from contextlib import closing
 
 from ctxstats.cli.team.asking import add_server, connection_of
-from ctxstats.cli.team.destinations import require_extra
 from ctxstats.team.clickhouse.address import plain_name
 from ctxstats.team.clickhouse.creating import create_tables
 from ctxstats.team.clickhouse.tables import FORMAT, additions, statements, tables_of
+from ctxstats.team.destinations import require_extra
 from ctxstats.views.numbers import counted
 from ctxstats.views.terminal import Screen
 

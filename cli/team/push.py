@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import msgspec
 from ctxstats.cli import options
 from ctxstats.cli.asking import answering, warn
-from ctxstats.cli.project_names import LISTS_THEM
-from ctxstats.config import TeamSettings, load_config, refuse_password
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
+from ctxstats.core.config import TeamSettings, load_config, refuse_password
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
+from ctxstats.queries.project_names import LISTS_THEM
 from ctxstats.store.outgoing import Listed, worked_out
 from ctxstats.store.projects import load_choices
 from ctxstats.team.exclusion import Reason, sort_out, unmatched_warning
@@ -22,7 +22,7 @@ from ctxstats.views.inert import escaped_json, inert, one_line
 from ctxstats.views.numbers import counted
 
 if TYPE_CHECKING:
-    from ctxstats.cli.team.sender import Sender, Sent
+    from ctxstats.team.sender import Sender, Sent
 
 _PATIENCE_SECONDS = 120
 _LONGEST_LABEL = 100
@@ -54,7 +54,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ctxstats.cli.team.sender import Sender
+    from ctxstats.team.sender import Sender
 
     paths = Paths.from_environment()
     settings = load_config(paths).team

@@ -3,9 +3,9 @@
 import argparse
 
 from ctxstats.cli import deleting
-from ctxstats.config import load_config
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
+from ctxstats.core.config import load_config
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.team.clickhouse.address import parse_address
 from ctxstats.team.ledger import open_ledger
 from ctxstats.team.turns import turn

@@ -3,13 +3,13 @@
 from contextlib import closing
 
 from ctxstats.cli.asking import warn
-from ctxstats.cli.team.sender import Sender
-from ctxstats.config import load_config
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
+from ctxstats.core.config import load_config
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.store.database import open_for_reading
 from ctxstats.team.identity import session_key
 from ctxstats.team.ledger import open_ledger
+from ctxstats.team.sender import Sender
 from ctxstats.views.inert import inert
 
 _PATIENCE_SECONDS = 15

@@ -9,11 +9,11 @@ from collections.abc import Iterable
 
 from ctxstats.cli import options
 from ctxstats.cli.asking import answering, warn
-from ctxstats.cli.project_names import projects_called
 from ctxstats.cli.watch.boards import follow
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.daemon import control
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
+from ctxstats.queries.project_names import projects_called
 from ctxstats.views.live.board import Board
 from ctxstats.views.live.changes import Changes
 

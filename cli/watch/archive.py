@@ -7,9 +7,9 @@ from contextlib import closing, contextmanager
 
 from ctxstats.cli.asking import Answering
 from ctxstats.cli.explain import explained
-from ctxstats.cli.project_names import projects_called
 from ctxstats.cli.storage import gap_note
-from ctxstats.paths import Paths
+from ctxstats.core.paths import Paths
+from ctxstats.queries.project_names import projects_called
 from ctxstats.signals.answers import Hit
 from ctxstats.signals.declare import Signal
 from ctxstats.store.database import damaged, open_for_reading

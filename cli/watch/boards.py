@@ -8,12 +8,12 @@ from contextlib import closing, suppress
 from sqlite3 import Connection as Db
 from typing import NamedTuple
 
-from ctxstats.cli.project_names import projects_called
-from ctxstats.cli.running import running_sessions
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
+from ctxstats.core.protocol import Connection
 from ctxstats.events.types import Outcome
-from ctxstats.paths import Paths
-from ctxstats.protocol import Connection
+from ctxstats.queries.project_names import projects_called
+from ctxstats.queries.running import running_sessions
 from ctxstats.signals.limits import Limit
 from ctxstats.signals.records import Call
 from ctxstats.signals.report import Finding, Overview, Report

@@ -6,9 +6,9 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from ctxstats.errors import UserError
-from ctxstats.processes import run_in_group
-from ctxstats.userfiles import parse_json
+from ctxstats.core.errors import UserError
+from ctxstats.core.processes import run_in_group
+from ctxstats.core.userfiles import parse_json
 from ctxstats.views.inert import one_line
 from msgspec import Struct
 

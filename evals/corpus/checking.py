@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.evals.corpus.analyzer import Analyzer
 from ctxstats.evals.corpus.folder import Case, encodable, label_in, read_json
 from ctxstats.views.inert import one_line

@@ -4,10 +4,10 @@ import json
 import os
 from pathlib import Path
 
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
+from ctxstats.core.userfiles import check_json_size, read_user_text, within_nesting
 from ctxstats.evals.cases import MOST_CASES
 from ctxstats.evals.labels import label_text
-from ctxstats.userfiles import check_json_size, read_user_text, within_nesting
 from msgspec import Struct
 
 _NOT_CASES = (".", "__pycache__", "__MACOSX")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.evals.corpus.folder import read_json
 from ctxstats.evals.time_limit import time_limit
 from ctxstats.views.inert import one_line

@@ -4,10 +4,10 @@ import json
 from typing import Annotated, TypeVar
 
 import msgspec
+from ctxstats.core.userfiles import parse_json
 from ctxstats.evals.judges.material import Material, spaced
 from ctxstats.events.excerpt import clip
 from ctxstats.events.reports import Quotation, Void
-from ctxstats.userfiles import parse_json
 from msgspec import Meta, Struct
 
 LEVELS = (0, 0.25, 0.5, 0.75, 1)

@@ -14,9 +14,9 @@ from ctxstats.evals.judges.passages import Stored
 from ctxstats.events.reports import CalibrationReport
 from ctxstats.events.sizes import digest
 from ctxstats.events.types import Judged
-from ctxstats.signals.comparison.statistics import share_interval
 from ctxstats.signals.judged import calibrations, latest_judgement
 from ctxstats.signals.session import Knowledge
+from ctxstats.stats.statistics import share_interval
 from ctxstats.store.judgements import judged_sessions
 from msgspec import Struct
 

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.evals.cases import Prompt, listed, named, read_prompts, read_responses
 from ctxstats.evals.labels import label_text
 from ctxstats.evals.responses.matching import Found, find

@@ -2,10 +2,10 @@
 
 from pathlib import PurePath
 
-from ctxstats.config import Config
-from ctxstats.events.claude.prompts import typed_text
-from ctxstats.events.claude.transcript import TranscriptReader, TranscriptState
-from ctxstats.events.codex.tools import call_input
+from ctxstats.clients.claude.prompts import typed_text
+from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
+from ctxstats.clients.codex.tools import call_input
+from ctxstats.core.config import Config
 from ctxstats.events.excerpt import clip, error_line, excerpt
 from ctxstats.events.harvest import Harvest, Rules
 from ctxstats.events.hedging import count_hedges

@@ -6,7 +6,7 @@ from contextlib import aclosing, asynccontextmanager
 import anyio
 import httpx2
 from ctxstats import __version__
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.runtime.fetch import network
 from ctxstats.runtime.fetch.guard import Guard, host_of, origin, parse
 from ctxstats.runtime.fetch.markdown import ACCEPT, check_type

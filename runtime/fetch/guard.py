@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from httpx2 import URL, InvalidURL
 
 Address = IPv4Address | IPv6Address

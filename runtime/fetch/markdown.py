@@ -5,7 +5,7 @@ from email.message import Message
 
 import html_to_markdown
 import webencodings
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from html_to_markdown import ConversionOptions, PreprocessingOptions
 from msgspec import Struct
 

@@ -8,7 +8,7 @@ from functools import cache
 from ipaddress import ip_network
 from urllib.request import getproxies_environment
 
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.runtime.fetch.guard import host_of, literal, port_of
 from httpx2 import URL, InvalidURL, Proxy, create_ssl_context
 

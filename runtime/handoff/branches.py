@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from ctxstats.checkout import branch_of
+from ctxstats.core.checkout import branch_of
 from ctxstats.events.sizes import digest
 from msgspec import json
 

@@ -5,7 +5,7 @@ import re
 from functools import cache, lru_cache
 from pathlib import Path
 
-from ctxstats.userfiles import read_toml
+from ctxstats.core.userfiles import read_toml
 
 LARGEST_FILE = 1_000_000
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from sqlite3 import Connection
 
-from ctxstats.git import ask_git
+from ctxstats.core.git import ask_git
 from ctxstats.runtime.database import transaction
 from ctxstats.runtime.index.updating import tree_number
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.runtime.index.exclusions import LARGEST_FILE
 from ctxstats.runtime.tools.text_files import opened_text
 from ctxstats.runtime.wildcards import covers

@@ -5,7 +5,7 @@ import time
 from typing import NamedTuple
 
 from ctxstats import __version__
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.events.redaction import redact
 from ctxstats.events.redaction.private_keys import find_private_keys
 from ctxstats.events.redaction.span import MARK

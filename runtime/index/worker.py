@@ -11,8 +11,8 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from sqlite3 import Connection
 
-from ctxstats.config import Config
-from ctxstats.paths import Paths
+from ctxstats.core.config import Config
+from ctxstats.core.paths import Paths
 from ctxstats.runtime.database import opened
 from ctxstats.runtime.index import captured
 from ctxstats.runtime.index.history import History

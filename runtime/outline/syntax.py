@@ -11,8 +11,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from ctxstats.core.userfiles import read_toml
 from ctxstats.runtime.outline.model import LONGEST_SIGNATURE, Import, Outline, Symbol
-from ctxstats.userfiles import read_toml
 from msgspec import Struct
 
 if TYPE_CHECKING:

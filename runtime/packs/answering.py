@@ -4,7 +4,7 @@ import os
 import re
 import time
 
-from ctxstats.events.claude.asking import LONGEST_CONTEXT
+from ctxstats.clients.claude.asking import LONGEST_CONTEXT
 from ctxstats.events.questions import Answer, Moment
 from ctxstats.events.reports import Chunk, ConfigReport, PackFile, PackReport
 from ctxstats.events.sizes import estimate_tokens

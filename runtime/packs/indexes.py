@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.runtime.database import in_memory
 from ctxstats.runtime.index import Freshness, Tree, refresh, snapshot
 from ctxstats.runtime.index.background import index_elsewhere

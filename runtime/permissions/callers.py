@@ -10,9 +10,9 @@ from collections.abc import Collection
 from contextlib import suppress
 
 import msgspec
+from ctxstats.core.files import write_private
+from ctxstats.core.paths import Paths
 from ctxstats.events.sizes import digest
-from ctxstats.files import write_private
-from ctxstats.paths import Paths
 from msgspec import Struct
 from msgspec.structs import replace
 

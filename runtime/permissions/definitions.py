@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from ctxstats.hooks import settings
+from ctxstats.hooks.install import settings
 from ctxstats.runtime.permissions import known
 from ctxstats.runtime.permissions.guards import add_guards
 from ctxstats.runtime.permissions.launch import LISTED_TOOLS, Launch

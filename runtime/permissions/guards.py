@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 import msgspec
-from ctxstats.hooks.script import is_answering, is_ours
+from ctxstats.hooks.install.script import is_answering, is_ours
 from ctxstats.runtime.parts import SERVER
 from ctxstats.runtime.permissions import known
 from ctxstats.runtime.permissions.rules import Policy, Rule, Source, is_rule, shown

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from ctxstats.checkout import find_checkout
-from ctxstats.hooks import health, settings
+from ctxstats.core.checkout import find_checkout
+from ctxstats.hooks.install import health, settings
 from ctxstats.runtime.permissions import known
 from ctxstats.runtime.permissions.callers import Caller, skills_of
 from ctxstats.runtime.permissions.definitions import Definitions

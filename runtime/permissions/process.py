@@ -6,7 +6,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from ctxstats.paths import claude_config_dirs
+from ctxstats.core.paths import claude_config_dirs
 from ctxstats.runtime.permissions.launch import Launch
 
 _OPTION = re.compile(r"(?<!\S)(--?[a-zA-Z][\w-]*)(?:=|(?!\S))")

@@ -1,6 +1,6 @@
 """Which of the tools stand down in a project and why, for `runtime status` and `doctor`."""
 
-from ctxstats.hooks import health
+from ctxstats.hooks.install import health
 from ctxstats.runtime.permissions import Permissions, known
 from ctxstats.runtime.permissions.sessions import latest_launch
 from ctxstats.runtime.site import Site

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from ctxstats.errors import UserError
-from ctxstats.hooks import settings
+from ctxstats.core.errors import UserError
+from ctxstats.hooks.install import settings
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.permissions import Permissions, known
 from ctxstats.runtime.permissions.callers import Caller

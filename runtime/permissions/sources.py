@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from ctxstats.hooks import settings
+from ctxstats.hooks.install import settings
 from ctxstats.runtime.permissions import known
 from ctxstats.runtime.permissions.launch import COMMAND_LINE
 from ctxstats.runtime.permissions.rules import Policy, Source

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from sqlite3 import Connection
 
-from ctxstats.events.claude.transcript import TranscriptReader, TranscriptState
+from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
 from ctxstats.events.harvest import Harvest, Rules
 from ctxstats.events.lines import read_lines
 from ctxstats.events.profile import Profiles

@@ -3,11 +3,11 @@
 from pathlib import Path
 from sqlite3 import Connection
 
-from ctxstats.events.claude.wire import EDIT_TOOLS
+from ctxstats.clients.claude.wire import EDIT_TOOLS
+from ctxstats.core.paths import Paths
 from ctxstats.events.questions import Answer, Moment, Question
 from ctxstats.events.reports import ErrorReport
 from ctxstats.events.sizes import digest
-from ctxstats.paths import Paths
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import PLUGIN, Part
 from ctxstats.runtime.permissions.sessions import likely_permissions

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from ctxstats.config import Section
-from ctxstats.errors import UserError
-from ctxstats.files import write_private
-from ctxstats.paths import Paths, make_private_folder
-from ctxstats.userfiles import parse_toml, read_settings_text, read_user_text
+from ctxstats.core.config import Section
+from ctxstats.core.errors import UserError
+from ctxstats.core.files import write_private
+from ctxstats.core.paths import Paths, make_private_folder
+from ctxstats.core.userfiles import parse_toml, read_settings_text, read_user_text
 from msgspec import Struct
 
 OUTSIDE = "outside"

@@ -5,12 +5,12 @@ import tempfile
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from ctxstats.checkout import find_checkout
+from ctxstats.core.checkout import find_checkout
+from ctxstats.core.paths import claude_config_dirs
 from ctxstats.events.shell.edits import edited
 from ctxstats.events.shell.programs import Invocation
 from ctxstats.events.shell.runs import Run
 from ctxstats.events.shell.words import UNKNOWN, names, resolve_all, split_arguments
-from ctxstats.paths import claude_config_dirs
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.routing.rules import OUTSIDE, Rule
 from msgspec.structs import replace

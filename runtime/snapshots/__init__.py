@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import suppress
 from pathlib import Path
 
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.events.questions import Answer, Moment
 from ctxstats.events.reports import AnyReport, DegradedReport, RestoreReport, SnapshotReport
 from ctxstats.events.types import MAIN

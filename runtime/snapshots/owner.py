@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ctxstats.events.claude.transcript import TranscriptReader, TranscriptState
+from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
 from ctxstats.events.harvest import Harvest, Rules
 from ctxstats.events.lines import read_lines
 from ctxstats.events.profile import Profiles

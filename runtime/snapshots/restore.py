@@ -4,12 +4,12 @@ import re
 from functools import cache
 from pathlib import Path
 
+from ctxstats.core.userfiles import read_toml
 from ctxstats.runtime.snapshots.budget import tokens
 from ctxstats.runtime.snapshots.checks import Failure
 from ctxstats.runtime.snapshots.extracts import extracts
 from ctxstats.runtime.snapshots.quoting import quoted, quoted_path
 from ctxstats.runtime.snapshots.standing import Standing
-from ctxstats.userfiles import read_toml
 
 MOST_TOKENS = 990
 

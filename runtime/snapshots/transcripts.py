@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ctxstats.config import Config
+from ctxstats.clients.claude import wire
+from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
+from ctxstats.core.config import Config
 from ctxstats.events.calls import describe
-from ctxstats.events.claude import wire
-from ctxstats.events.claude.transcript import TranscriptReader, TranscriptState
 from ctxstats.events.excerpt import clip, excerpt
 from ctxstats.events.harvest import Harvest, Rules, TextKind, text_key
 from ctxstats.events.lines import read_lines

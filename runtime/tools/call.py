@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.runtime.permissions import Permissions
 from ctxstats.runtime.site import Site
 from msgspec import Struct

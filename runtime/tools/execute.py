@@ -6,8 +6,8 @@ import sqlite3
 import subprocess
 from typing import Annotated, Literal
 
-from ctxstats.errors import UserError
-from ctxstats.processes import Finished, run_on_streams
+from ctxstats.core.errors import UserError
+from ctxstats.core.processes import Finished, run_on_streams
 from ctxstats.runtime import captures, routing
 from ctxstats.runtime.digests import shortened
 from ctxstats.runtime.tools.call import Arguments, Call, Result, refuse_if

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple, TextIO
 
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 
 LONGEST_ANSWER = 20_000
 

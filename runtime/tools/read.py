@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TextIO
 
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.runtime import captures
 from ctxstats.runtime.outline import Symbol, symbols
 from ctxstats.runtime.permissions.rules import IN_NO_PATH

@@ -3,7 +3,7 @@
 import os
 import re
 
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.events.hidden import without_hidden
 from ctxstats.runtime.captures import Capture, Kind
 from ctxstats.runtime.index import Term, Tree, refresh, refresh_captures, snapshot, terms_of

@@ -12,9 +12,9 @@ from typing import Any, BinaryIO
 
 import msgspec
 from ctxstats import __version__
+from ctxstats.core.userfiles import parse_json
 from ctxstats.runtime.parts import SERVER
 from ctxstats.runtime.tools.toolbox import Toolbox
-from ctxstats.userfiles import parse_json
 from msgspec import Struct, field
 
 # The newest first. A client with a newer one is told that we lack its probe, and falls back.

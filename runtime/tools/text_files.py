@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 
 _LARGEST = 500_000_000
 _SAMPLE = 65_536

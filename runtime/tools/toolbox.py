@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from ctxstats.config import load_config
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
+from ctxstats.core.config import load_config
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
+from ctxstats.core.userfiles import read_toml
 from ctxstats.runtime.captures import is_handle
 from ctxstats.runtime.database import UnusableError
 from ctxstats.runtime.parts import Part
@@ -27,7 +28,6 @@ from ctxstats.runtime.tools.fetch import Fetch, fetch
 from ctxstats.runtime.tools.read import Read, read
 from ctxstats.runtime.tools.repeats import Repeats
 from ctxstats.runtime.tools.search import Search, search
-from ctxstats.userfiles import read_toml
 from msgspec import Struct
 
 _OFFERS = Path(__file__).with_name("offers.toml")

@@ -3,8 +3,8 @@
 import re
 from urllib.parse import quote, unquote, urlsplit
 
-from ctxstats.config import refuse_password
-from ctxstats.errors import UserError
+from ctxstats.core.config import refuse_password
+from ctxstats.core.errors import UserError
 from msgspec import Struct
 
 _PORTS = {"clickhouse": 9000, "clickhouses": 9440}

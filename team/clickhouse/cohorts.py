@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from ctxstats.signals.comparison.cohort_sums import Cohort, Cohorts, Fit, LeftOut, Moments, Split
 from ctxstats.signals.gaps import Gap, counted_reasons
+from ctxstats.stats.cohort_sums import Cohort, Cohorts, Fit, LeftOut, Moments, Split
 from ctxstats.team.clickhouse.places import BITS, LEADING_MEANS, MEANS, QUOTIENTS, WORDS
 from ctxstats.team.clickhouse.scanning import Scanner
 

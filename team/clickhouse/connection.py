@@ -9,9 +9,9 @@ from functools import cache
 from itertools import islice
 from typing import Any
 
-from ctxstats.config import TeamSettings
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
+from ctxstats.core.config import TeamSettings
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.team.clickhouse.address import Address
 from ctxstats.team.clickhouse.tables import FORMAT, table_in
 from ctxstats.team.secrets import PASSWORD_VARIABLE, clickhouse_password, named_file

@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.team.clickhouse.address import Address
 from ctxstats.team.clickhouse.connection import Connection
 from ctxstats.team.clickhouse.tables import TABLE, additions, statements, tables_of

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from ctxstats.config import TeamSettings
-from ctxstats.paths import Paths
+from ctxstats.core.config import TeamSettings
+from ctxstats.core.paths import Paths
 from ctxstats.team.clickhouse.address import parse_address
 from ctxstats.team.clickhouse.connection import Connection, MissingColumnError
 from ctxstats.team.clickhouse.rows import Row, row_of

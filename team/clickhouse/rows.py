@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ctxstats.signals.comparison.cohort_figures import Member, Overhead, cohort_of
-from ctxstats.signals.comparison.cohort_sums import Cohort, Moments
+from ctxstats.sharing.for_views import as_report
+from ctxstats.sharing.usage import SharedToolUsage
 from ctxstats.signals.reading import FLOOR
+from ctxstats.stats.cohort_figures import Member, Overhead, cohort_of
+from ctxstats.stats.cohort_sums import Cohort, Moments
 from ctxstats.team.clickhouse.places import BITS, MEANS, QUOTIENTS, WORDS
 from ctxstats.team.clickhouse.tables import COLUMNS, NESTED, NULLABLE, PLAIN
 from ctxstats.team.record import Record, SessionRecord
-from ctxstats.views.sharing.for_views import as_report
-from ctxstats.views.sharing.usage import SharedToolUsage
 from msgspec import Struct
 from msgspec.structs import replace
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from ctxstats.errors import UserError
-from ctxstats.signals.comparison.cohort_sums import LeftOut, Split
+from ctxstats.core.errors import UserError
+from ctxstats.sharing import names as public
+from ctxstats.stats.cohort_sums import LeftOut, Split
 from ctxstats.store import cohort_splits as local
 from ctxstats.store.cohorts import Division as LocalDivision
 from ctxstats.team.clickhouse.cohorts import ARM, BASELINE, OWN, Division
 from ctxstats.team.clickhouse.scanning import Scanner
-from ctxstats.views.sharing import names as public
 
 
 def by_plugin(name: str) -> Division:

@@ -1,8 +1,8 @@
 """What metrics and traces both take from the OpenTelemetry GenAI conventions."""
 
 from ctxstats.events.types import Client
-from ctxstats.views.sharing.steps import SharedTokens
-from ctxstats.views.sharing.usage import SharedUsage
+from ctxstats.sharing.steps import SharedTokens
+from ctxstats.sharing.usage import SharedUsage
 
 _PROVIDERS: dict[str | None, str] = {Client.CLAUDE: "anthropic", Client.CODEX: "openai"}
 

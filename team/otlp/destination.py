@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from ctxstats.config import TeamSettings
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
+from ctxstats.core.config import TeamSettings
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.team.otlp import metrics, options, traces
 from ctxstats.team.otlp.ledger import Ledger
 from ctxstats.team.otlp.payload import Metrics, Span, Traces

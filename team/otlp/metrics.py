@@ -6,12 +6,12 @@ quotient or a percentile, so every series can be added across machines.
 
 from collections.abc import Iterator
 
+from ctxstats.sharing import SharedReading, SharedSession
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Type
 from ctxstats.team.otlp.conventions import provider, token_counts
 from ctxstats.team.otlp.payload import Attributes, Series, known
 from ctxstats.team.record import SessionRecord
-from ctxstats.views.sharing import SharedReading, SharedSession
 
 Count = tuple[Series, int | float]
 

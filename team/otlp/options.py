@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import unquote, urlsplit
 
-from ctxstats.config import TeamSettings, refuse_password
-from ctxstats.errors import UserError
-from ctxstats.paths import Paths
+from ctxstats.core.config import TeamSettings, refuse_password
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.team.otlp.payload import Attributes
 from ctxstats.team.secrets import named_file, otlp_headers
 

@@ -3,10 +3,10 @@
 import hashlib
 
 from ctxstats.events.types import Outcome
+from ctxstats.sharing.steps import SharedStep
 from ctxstats.team.otlp.conventions import provider, token_counts
 from ctxstats.team.otlp.payload import Attributes, Span, known, nanoseconds
 from ctxstats.team.record import SessionRecord
-from ctxstats.views.sharing.steps import SharedStep
 
 _ROOT = "session"
 _ERRORS = (Outcome.FAILED, Outcome.INVALID)

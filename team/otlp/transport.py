@@ -10,7 +10,7 @@ import time
 
 import httpx2
 from ctxstats import __version__
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.team.otlp.options import Endpoint
 
 _LONGEST_ANSWER = 1 << 20

@@ -9,7 +9,7 @@ from ctxstats.bench.agents.arm_files import read_plugin, read_servers
 from ctxstats.bench.agents.progress import Progress, failure_of
 from ctxstats.bench.agents.streams import see_claude, see_codex
 from ctxstats.bench.suite import Arm
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 
 SERVERS = {"mcpServers": {"café": {"command": "serve"}}}
 RETRY = {"type": "system", "subtype": "api_retry", "error_status": 401, "error": "unknown"}

@@ -3,7 +3,7 @@
 import pytest
 from ctxstats.bench.suite import load_suite
 from ctxstats.bench.suite_checks import checked_suite
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from stand_in import shop
 
 SUITE = '''\

@@ -6,9 +6,9 @@ import time
 from contextlib import closing
 
 import pytest
-from ctxstats.cli.alerts import delivery, follower
-from ctxstats.cli.alerts.rules import Alert, due_alerts
-from ctxstats.config import AlertSettings, Config
+from ctxstats.core.config import AlertSettings, Config
+from ctxstats.daemon.listeners.alerts import delivery, follower
+from ctxstats.daemon.listeners.alerts.rules import Alert, due_alerts
 from ctxstats.store.database import open_for_reading
 from recording import ask, configure, eventually, files_holding, imported
 from rollout import Rollout

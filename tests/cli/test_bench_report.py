@@ -4,8 +4,8 @@ import json
 
 import msgspec
 import pytest
-from ctxstats.signals.comparison.arms import MEASURES, compare_arms
-from ctxstats.signals.comparison.results import Aggregate, Effect, Run
+from ctxstats.stats.arms import MEASURES, compare_arms
+from ctxstats.stats.results import Aggregate, Effect, Run
 from ctxstats.views.bench.plot import Axis
 
 PRIVATE = "acme<b>|x"

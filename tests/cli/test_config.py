@@ -1,7 +1,7 @@
 """`config` says where each setting and path came from."""
 
 import pytest
-from ctxstats.config import Config
+from ctxstats.core.config import Config
 from recording import configure
 
 TEXT = """\

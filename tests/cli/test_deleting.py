@@ -15,7 +15,7 @@ from unittest import mock
 
 import pytest
 from ctxstats.bench import agents
-from ctxstats.config import Config
+from ctxstats.core.config import Config
 from ctxstats.runtime import captures
 from ctxstats.runtime.site import Site
 from ctxstats.team.ledger import open_ledger

@@ -6,7 +6,7 @@ from itertools import permutations
 
 import pytest
 from cowork import LINUX, MAC, SANDBOX, USUAL, Task
-from ctxstats.daemon import discovery, tailer
+from ctxstats.daemon.ingest import discovery, tailer
 from ctxstats.signals.reading import FLOOR
 from recording import ask, eventually, imported, run_patched, stored, totals
 from story import Story

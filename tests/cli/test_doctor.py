@@ -4,9 +4,10 @@ import json
 import shutil
 
 import pytest
-from ctxstats.cli import checks
-from ctxstats.daemon import control, filesystem, spool_limit
-from ctxstats.hooks import script
+from ctxstats.daemon import control, filesystem
+from ctxstats.daemon.ingest import spool_limit
+from ctxstats.doctor import checks
+from ctxstats.hooks.install import script
 from recording import configure
 
 

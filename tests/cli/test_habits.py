@@ -191,7 +191,11 @@ def test_a_question_imports_none_of_this(quick, story):
     ours = {
         f"ctxstats.cli.{name}" for name in ("examples", "mistakes", "help", "completion", "mcp")
     }
-    ours |= {"ctxstats.events.types", "ctxstats.events.redaction", "ctxstats.hooks.settings"}
+    ours |= {
+        "ctxstats.events.types",
+        "ctxstats.events.redaction",
+        "ctxstats.hooks.install.settings",
+    }
     assert "ctxstats.cli.show" in loaded
     assert loaded & (ours | {"mcp", "pydantic", "shtab"}) == set()
 

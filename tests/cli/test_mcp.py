@@ -11,9 +11,9 @@ from unittest import mock
 
 import anyio
 import pytest
-from ctxstats.cli.mcp import scope
-from ctxstats.cli.mcp.server import Server
-from ctxstats.cli.mcp.tools import TOOLS
+from ctxstats.mcp_server import scope
+from ctxstats.mcp_server.server import Server
+from ctxstats.mcp_server.tools import TOOLS
 from mcp import Client, StdioServerParameters
 from recording import PATIENCE, QuickHome, ask, imported
 from story import Story

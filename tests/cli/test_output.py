@@ -10,7 +10,7 @@ from html.parser import HTMLParser
 import pytest
 from busy_story import busy_story
 from ctxstats.cli.output import replacing
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.views.documents import document, long_document
 from recording import QuickHome, imported
 from story import Story

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from ctxstats.cli.mcp import tools
+from ctxstats.mcp_server import tools
 from mcp.server.mcpserver.exceptions import ToolError
 from places import by_label, claude, read, repository
 from recording import ask

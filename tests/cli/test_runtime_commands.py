@@ -5,8 +5,9 @@ import time
 
 import pytest
 from ctxstats.cli.runtime import enable
-from ctxstats.config import Config
-from ctxstats.hooks import client, scope
+from ctxstats.core.config import Config
+from ctxstats.hooks import scope
+from ctxstats.hooks.install import client
 from ctxstats.runtime import captures
 from ctxstats.runtime.site import Site
 from recording import configure, files_holding, imported

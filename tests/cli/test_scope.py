@@ -23,7 +23,7 @@ def bare(quick, monkeypatch):
     """With a second project, and no daemon: each question is the writer itself."""
     monkeypatch.setattr(control, "launch_command", lambda _: ["true"])
     monkeypatch.setattr(control, "start", lambda _: control.Hello(0, "", 0, 0))
-    monkeypatch.setattr("ctxstats.hooks.client.installed_version", lambda: (2, 1, 358))
+    monkeypatch.setattr("ctxstats.hooks.install.client.installed_version", lambda: (2, 1, 358))
     monkeypatch.setattr("ctxstats.cli.runtime.enable.await_answers", lambda _: True)
     quick.other = quick.path / "project-other"
     quick.other.mkdir()

@@ -7,7 +7,7 @@ import time
 from contextlib import contextmanager
 
 from ctxstats.cli.watch.boards import BoardReader
-from ctxstats.protocol import Connection
+from ctxstats.core.protocol import Connection
 from ctxstats.views.live.changes import Changes
 from recording import PATIENCE, ask, call_payload, drop, eventually, stored
 from story import Story

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 from ctxstats.daemon import sending
 from ctxstats.events.reports import TaskReport
-from ctxstats.hooks import script
+from ctxstats.hooks.install import script
 from ctxstats.runtime.database import opened
 from ctxstats.runtime.memory import shelf
 from ctxstats.runtime.memory.notes import note

@@ -11,10 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from ctxstats import protocol
-from ctxstats.daemon import control, service, spool_limit
+from ctxstats.core import protocol
+from ctxstats.core.errors import UserError
+from ctxstats.daemon import control, service
+from ctxstats.daemon.ingest import spool_limit
 from ctxstats.daemon.lock import WriterLock, locking_daemon
-from ctxstats.errors import UserError
 from recording import (
     PATIENCE,
     QuickHome,

@@ -7,10 +7,10 @@ import tracemalloc
 
 import pytest
 import zstandard
-from ctxstats.daemon import logfile
 from ctxstats.daemon.batch import Batch
-from ctxstats.daemon.discovery import LogFile
-from ctxstats.daemon.logfile import is_finished, read_chunk
+from ctxstats.daemon.ingest import logfile
+from ctxstats.daemon.ingest.discovery import LogFile
+from ctxstats.daemon.ingest.logfile import is_finished, read_chunk
 from rollout import SETUP, Rollout, as_bytes
 from story import Story, as_jsonl
 

@@ -4,13 +4,13 @@ import json
 import plistlib
 
 import pytest
-from ctxstats.config import Config, ModelPrice
+from ctxstats.core.config import Config, ModelPrice
+from ctxstats.core.paths import claude_config_dirs
 from ctxstats.daemon import price_files
 from ctxstats.daemon.managed_prices import load_managed
 from ctxstats.daemon.setup import PriceSources, Setup
 from ctxstats.events.profile import Profiles
 from ctxstats.events.types import Usage
-from ctxstats.paths import claude_config_dirs
 from ctxstats.signals.prices import PICO
 from recording import imported, totals
 from story import START

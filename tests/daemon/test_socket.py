@@ -6,8 +6,8 @@ import socket
 from contextlib import ExitStack, contextmanager
 
 import pytest
-from ctxstats.errors import UserError
-from ctxstats.protocol import LONGEST_MESSAGE, CatchUp, Connection, Forget
+from ctxstats.core.errors import UserError
+from ctxstats.core.protocol import LONGEST_MESSAGE, CatchUp, Connection, Forget
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from recording import PATIENCE, QuickHome, eventually, run_patched

@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from ctxstats.daemon import spool, writer
+from ctxstats.daemon import writer
+from ctxstats.daemon.ingest import spool
 from ctxstats.signals.session import Session
 from recording import ask, call_payload, configure, drop, files_holding, snippets, stored, totals
 from story import Story
@@ -37,7 +38,7 @@ def test_a_crash_before_the_transcript_is_read_does_not_lose_it(quick, story, mo
 
     story.prompt().reply().spool(quick)
     with monkeypatch.context() as patch:
-        patch.setattr("ctxstats.daemon.tailer.Tailer.read_new", crash)
+        patch.setattr("ctxstats.daemon.ingest.tailer.Tailer.read_new", crash)
         quick.run("sessions", check=False)
     assert list(quick.paths.spool.iterdir()) == []
     assert totals(quick, "requests") == 1

@@ -1,7 +1,7 @@
 """A watcher's fault must not end the daemon."""
 
 import anyio
-from ctxstats.daemon import watching
+from ctxstats.daemon.ingest import watching
 
 
 def test_a_fault_after_the_watch_has_begun_falls_back_on_polling(tmp_path, monkeypatch):

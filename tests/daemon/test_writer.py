@@ -3,7 +3,8 @@
 from unittest.mock import Mock
 
 import pytest
-from ctxstats.daemon import tailer, writer
+from ctxstats.daemon import writer
+from ctxstats.daemon.ingest import tailer
 from recorders import with_recorder
 from recording import stored
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.evals import time_limit
 from ctxstats.evals.corpus.schema import Schema
 

@@ -1,7 +1,7 @@
 """The limits of the evals' inputs. perf/input_limits.py tries them at their real sizes."""
 
 import pytest
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.evals import cases
 from ctxstats.evals.corpus.folder import read_json
 from ctxstats.evals.judges.material import Material, Passage

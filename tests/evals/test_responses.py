@@ -5,10 +5,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from ctxstats.core.userfiles import read_toml
 from ctxstats.evals import time_limit
 from ctxstats.evals.responses.rubric import Rubric
 from ctxstats.evals.responses.scoring import RATES, score
-from ctxstats.userfiles import read_toml
 
 EXAMPLE = Path(__file__).parents[2] / "examples/causal-halting"
 LICENCES = r"""

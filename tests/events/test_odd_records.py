@@ -5,8 +5,8 @@ import random
 from unittest import mock
 
 import pytest
-from ctxstats.errors import UserError
-from ctxstats.events.claude.prompts import typed_text
+from ctxstats.clients.claude.prompts import typed_text
+from ctxstats.core.errors import UserError
 from ctxstats.events.report_checks import check_reports
 from ctxstats.events.shell import analyse
 from ctxstats.events.types import CallFinished, Compacted, HookRun, Title

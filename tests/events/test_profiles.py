@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from ctxstats.config import Config, Section
+from ctxstats.core.config import Config, Section
 from ctxstats.daemon.setup import Setup
 from ctxstats.events import patterns
 from ctxstats.events.profile import Profile, Profiles, Tool

@@ -4,7 +4,7 @@ import json
 
 import msgspec
 import pytest
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.events.report_checks import check_reports
 from ctxstats.events.shell.patches import patched_lines
 from ctxstats.events.types import Reported

@@ -5,8 +5,9 @@ import plistlib
 from itertools import product
 
 import pytest
-from ctxstats.hooks import client, entries, health, managed, registration, script
-from ctxstats.paths import Paths
+from ctxstats.core.paths import Paths
+from ctxstats.hooks import managed
+from ctxstats.hooks.install import client, entries, health, registration, script
 
 
 @pytest.fixture(autouse=True)

@@ -4,8 +4,8 @@ import json
 import sys
 
 import pytest
-from ctxstats.errors import UserError
-from ctxstats.hooks import mcp_entry
+from ctxstats.core.errors import UserError
+from ctxstats.hooks.install import mcp_entry
 
 THEIRS = [
     None,

@@ -4,9 +4,9 @@ import json
 
 import hypothesis
 import pytest
-from ctxstats.errors import UserError
-from ctxstats.hooks import entries, ledger, registration, settings
-from ctxstats.paths import Paths
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
+from ctxstats.hooks.install import entries, ledger, registration, settings
 from hypothesis import given
 from hypothesis import strategies as st
 

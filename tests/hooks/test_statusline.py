@@ -6,8 +6,9 @@ import time
 from pathlib import Path
 
 import pytest
-from ctxstats.hooks import script, status_entry, statusline
-from ctxstats.hooks.settings import InvalidSettingsError
+from ctxstats.hooks.install import script, status_entry
+from ctxstats.hooks.install.settings import InvalidSettingsError
+from ctxstats.hooks.scripts import statusline
 from status import refresh, status
 
 NOW = 1_800_000_000

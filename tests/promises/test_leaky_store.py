@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from ctxstats.config import Config
+from ctxstats.core.config import Config
 from ctxstats.runtime import captures
 from ctxstats.runtime.site import Site
 from leaky_home import SECRETS, SESSION, runtime_database

@@ -10,12 +10,12 @@ import time
 from types import SimpleNamespace
 
 import pytest
-from ctxstats.cli.runtime.answerer import answer_alone
-from ctxstats.config import Config
+from ctxstats.core.config import Config
 from ctxstats.daemon import answerer as keeper
 from ctxstats.daemon.answerer import answers
 from ctxstats.events.questions import Answer, Moment, Question
 from ctxstats.runtime import dispatch, switches
+from ctxstats.runtime.hook_server import answer_alone
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import Part
 from ctxstats.runtime.site import Site

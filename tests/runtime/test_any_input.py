@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import Mock
 
 import pytest
-from ctxstats.config import Config
-from ctxstats.errors import UserError
+from ctxstats.core.config import Config
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.events.questions import Answer, Moment, Question
-from ctxstats.paths import Paths
 from ctxstats.runtime import digests, routing, serving, switches
 from ctxstats.runtime.desk import Desk
 from ctxstats.runtime.digests.drafting import draft

@@ -9,19 +9,19 @@ import subprocess
 import sys
 
 import pytest
-from ctxstats.checkout import branch_of, find_checkout
-from ctxstats.cli.runtime.wiring import settings_file
-from ctxstats.config import Config
+from ctxstats.core.checkout import branch_of, find_checkout
+from ctxstats.core.config import Config
+from ctxstats.core.git import ask_git, files_in
+from ctxstats.core.paths import Paths
 from ctxstats.daemon import commits, control
-from ctxstats.git import ask_git, files_in
-from ctxstats.hooks import client, mcp_entry, script
-from ctxstats.paths import Paths
+from ctxstats.hooks.install import client, mcp_entry, script
 from ctxstats.runtime import routing, switches
 from ctxstats.runtime.desk import Desk
 from ctxstats.runtime.parts import DEFAULT_PARTS, Part
 from ctxstats.runtime.permissions import Launch
 from ctxstats.runtime.site import Site
 from ctxstats.runtime.tools.toolbox import Toolbox
+from ctxstats.runtime.wiring import settings_file
 from ctxstats.team import identity
 from recording import eventually
 from repository import Repository

@@ -10,8 +10,8 @@ import time
 from contextlib import closing, contextmanager
 
 import pytest
-from ctxstats.config import Config
-from ctxstats.errors import UserError
+from ctxstats.core.config import Config
+from ctxstats.core.errors import UserError
 from ctxstats.runtime import captures, database, retention
 from ctxstats.runtime.database import UnusableError
 from ctxstats.runtime.index import Tree, worker

@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from ctxstats.config import Config, RuntimeSettings, StoreSettings
-from ctxstats.errors import UserError
+from ctxstats.core.config import Config, RuntimeSettings, StoreSettings
+from ctxstats.core.errors import UserError
 from ctxstats.runtime import captures
 from ctxstats.runtime.fetch import download, fetch, network
 from ctxstats.runtime.site import Site

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.runtime.fetch import freshness, network
 from ctxstats.runtime.fetch.guard import Guard, parse
 from ctxstats.runtime.tools.call import refuse_if

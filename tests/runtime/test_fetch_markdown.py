@@ -1,7 +1,7 @@
 """What the model is given of a page's bytes."""
 
 import pytest
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.runtime.fetch.markdown import check_type, document
 
 URL = "https://docs.test/guide/start"

@@ -11,9 +11,9 @@ from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
-from ctxstats.config import Config
-from ctxstats.hooks import health
-from ctxstats.paths import Paths
+from ctxstats.core.config import Config
+from ctxstats.core.paths import Paths
+from ctxstats.hooks.install import health
 from ctxstats.runtime import captures, retention, switches
 from ctxstats.runtime.index import Tree, background, listing, refresh, refreshing
 from ctxstats.runtime.outline import Import

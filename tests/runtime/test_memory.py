@@ -3,7 +3,7 @@ import time
 
 import pytest
 from carrying import Project
-from ctxstats.config import Config, RuntimeSettings, StoreSettings
+from ctxstats.core.config import Config, RuntimeSettings, StoreSettings
 from ctxstats.runtime import retention
 from ctxstats.runtime.memory import shelf
 from ctxstats.runtime.memory.commands import plain

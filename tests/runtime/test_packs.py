@@ -8,8 +8,8 @@ import subprocess
 import sys
 
 import pytest
-from ctxstats.events.claude.asking import LONGEST_CONTEXT
-from ctxstats.hooks.script import answering_command
+from ctxstats.clients.claude.asking import LONGEST_CONTEXT
+from ctxstats.hooks.install.script import answering_command
 from ctxstats.runtime.packs.answering import states_a_task
 from ctxstats.runtime.retention import damaged_copies
 from recording import QuickHome, ask, configure, files_holding

@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from ctxstats.config import Config
-from ctxstats.hooks import health
-from ctxstats.paths import Paths
+from ctxstats.core.config import Config
+from ctxstats.core.paths import Paths
+from ctxstats.hooks.install import health
 from ctxstats.runtime.captures import Kind
 from ctxstats.runtime.permissions import Launch, Permissions
 from ctxstats.runtime.permissions.process import split_at_options

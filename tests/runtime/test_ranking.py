@@ -1,8 +1,8 @@
 """Ranking a project's files for a task, on a real index."""
 
 import pytest
-from ctxstats.config import Config
-from ctxstats.paths import Paths
+from ctxstats.core.config import Config
+from ctxstats.core.paths import Paths
 from ctxstats.runtime.index import Tree, history, refresh, refreshing, snapshot
 from ctxstats.runtime.outline import Import
 from ctxstats.runtime.packs.ranking import rank

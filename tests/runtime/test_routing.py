@@ -2,9 +2,9 @@ import codecs
 import json
 
 import pytest
-from ctxstats.config import Config
+from ctxstats.core.config import Config
+from ctxstats.core.paths import Paths
 from ctxstats.events.questions import Answer, Moment, Question
-from ctxstats.paths import Paths
 from ctxstats.runtime import routing, switches
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import DEFAULT_PARTS, Part

@@ -1,7 +1,7 @@
 import pytest
-from ctxstats.config import Config, StoreSettings
+from ctxstats.core.config import Config, StoreSettings
+from ctxstats.core.paths import Paths
 from ctxstats.events.questions import Answer, Moment, Question
-from ctxstats.paths import Paths
 from ctxstats.runtime import captures, snapshots
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import DEFAULT_PARTS

@@ -6,11 +6,11 @@ import subprocess
 import time
 
 import pytest
-from ctxstats.config import Config
+from ctxstats.core.config import Config
+from ctxstats.core.paths import Paths
 from ctxstats.events.questions import Answer, Moment, Question
-from ctxstats.hooks import health
-from ctxstats.hooks.script import answering_command, hook_command
-from ctxstats.paths import Paths
+from ctxstats.hooks.install import health
+from ctxstats.hooks.install.script import answering_command, hook_command
 from ctxstats.runtime import dispatch, hookup, switches
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import DEFAULT_PARTS, Part

@@ -9,8 +9,8 @@ import sys
 import time
 
 import pytest
-from ctxstats.hooks import health
-from ctxstats.paths import Paths
+from ctxstats.core.paths import Paths
+from ctxstats.hooks.install import health
 from ctxstats.runtime import switches
 from ctxstats.runtime.digests.drafting import draft
 from ctxstats.runtime.fetch import network, pages

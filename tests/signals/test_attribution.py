@@ -2,8 +2,8 @@ import json
 from pathlib import Path
 
 import pytest
-from ctxstats.hooks.script import hook_command
-from ctxstats.paths import Paths
+from ctxstats.core.paths import Paths
+from ctxstats.hooks.install.script import hook_command
 from ctxstats.signals.analysis.bills import bills
 from ctxstats.signals.summarise import report
 from ctxstats.signals.wording import hook_name

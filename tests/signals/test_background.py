@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 import msgspec
 import pytest
-from ctxstats.events.claude.transcript import TranscriptReader, TranscriptState
+from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
 from ctxstats.events.harvest import Harvest
 from ctxstats.events.lines import read_lines
 from ctxstats.events.types import LossesFound

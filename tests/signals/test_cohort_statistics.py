@@ -3,10 +3,10 @@
 import random
 
 import pytest
-from ctxstats.signals.comparison.cohort_figures import COST
-from ctxstats.signals.comparison.cohort_intervals import difference, estimate
-from ctxstats.signals.comparison.cohort_sums import Cohort, Cohorts, Moments, Split
-from ctxstats.signals.comparison.cohort_trial import trial_result
+from ctxstats.stats.cohort_figures import COST
+from ctxstats.stats.cohort_intervals import difference, estimate
+from ctxstats.stats.cohort_sums import Cohort, Cohorts, Moments, Split
+from ctxstats.stats.cohort_trial import trial_result
 
 
 def sums(values):

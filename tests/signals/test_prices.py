@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import genai_prices
 import msgspec
 import pytest
-from ctxstats.config import ModelPrice
+from ctxstats.core.config import ModelPrice
 from ctxstats.events.types import Usage
 from ctxstats.signals import price_list
 from ctxstats.signals.model_names import makers_name

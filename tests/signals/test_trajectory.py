@@ -1,5 +1,5 @@
 import pytest
-from ctxstats.config import Config, SignalSettings
+from ctxstats.core.config import Config, SignalSettings
 from story import REDIRECT, Story
 
 FIRST_LOOK = "derived.first_tool_precision"

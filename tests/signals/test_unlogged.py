@@ -4,7 +4,7 @@ import itertools
 import random
 
 import pytest
-from ctxstats.config import Config, ModelPrice
+from ctxstats.core.config import Config, ModelPrice
 from ctxstats.signals.analysis.completeness import gaps
 from ctxstats.signals.declare import Sheet
 from ctxstats.signals.session import Session

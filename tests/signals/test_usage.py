@@ -3,7 +3,7 @@ import math
 import struct
 
 import pytest
-from ctxstats.config import Config, ModelPrice
+from ctxstats.core.config import Config, ModelPrice
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Sheet
 from rollout import Rollout, harvest_of, session_of, tokens

@@ -7,9 +7,10 @@ from unittest.mock import Mock
 
 import pytest
 import shapes
-from ctxstats.daemon import tailer, writer
+from ctxstats.core.protocol import CatchUp, Forget, Import, Rebuild
+from ctxstats.daemon import writer
+from ctxstats.daemon.ingest import tailer
 from ctxstats.daemon.operations import carry_out
-from ctxstats.protocol import CatchUp, Forget, Import, Rebuild
 from recorders import with_recorder
 from recording import QuickHome, stored, totals
 

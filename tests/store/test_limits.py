@@ -8,11 +8,11 @@ from contextlib import closing
 
 import pytest
 from ctxstats.cli import storage
-from ctxstats.cli.mcp.tools import search_history
 from ctxstats.cli.watch.archive import StoreArchive
-from ctxstats.config import Config
+from ctxstats.core.config import Config
+from ctxstats.core.protocol import Prune
 from ctxstats.daemon.retention import apply_limits, prune
-from ctxstats.protocol import Prune
+from ctxstats.mcp_server.tools import search_history
 from ctxstats.runtime import captures
 from ctxstats.runtime.site import Site
 from ctxstats.store import prune_plan, pruning

@@ -5,9 +5,9 @@ import time
 from contextlib import closing
 
 import pytest
-from ctxstats.cli.summaries import Summaries
-from ctxstats.config import Config
+from ctxstats.core.config import Config
 from ctxstats.daemon import old_text, settling
+from ctxstats.daemon.listeners.summaries import Summaries
 from ctxstats.daemon.old_text import clear_old_text
 from ctxstats.daemon.retention import apply_limits
 from ctxstats.runtime import captures

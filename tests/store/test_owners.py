@@ -8,7 +8,7 @@ from functools import cmp_to_key
 from pathlib import Path, PurePath
 
 import anyio
-from ctxstats.events.claude.transcript import TranscriptReader, TranscriptState
+from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
 from ctxstats.events.harvest import Harvest
 from ctxstats.events.lines import read_lines
 from ctxstats.store import forgetting, log, owners

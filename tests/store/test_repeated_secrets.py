@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from ctxstats.config import Config
+from ctxstats.core.config import Config
 from ctxstats.runtime import captures
 from ctxstats.runtime.site import Site
 from recording import ask, configure, eventually, files_holding, imported, snippets, stored

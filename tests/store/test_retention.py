@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 import anyio
 import pytest
-from ctxstats.config import Config
+from ctxstats.core.config import Config
 from ctxstats.runtime.permissions import Caller, Permissions
 from ctxstats.runtime.permissions.callers import skills_of
 from ctxstats.runtime.site import Site

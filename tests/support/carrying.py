@@ -3,9 +3,9 @@
 import time
 from unittest import mock
 
-from ctxstats.config import Config
+from ctxstats.core.config import Config
+from ctxstats.core.paths import Paths
 from ctxstats.events.questions import Moment, Question
-from ctxstats.paths import Paths
 from ctxstats.runtime import dispatch
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import Part

@@ -46,7 +46,7 @@ def forker(home, python=sys.executable):
 
 
 def _serve():
-    from ctxstats.cli import followers, import_, store  # noqa: F401
+    from ctxstats.cli import store  # noqa: F401
     from ctxstats.daemon import alone, pricing, service  # noqa: F401
     from ctxstats.signals import price_list
 

@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-from ctxstats.config import Config
+from ctxstats.core.config import Config
 from ctxstats.runtime import captures
 from ctxstats.runtime.site import Site
 from recording import QuickHome, ask, drop, files_holding

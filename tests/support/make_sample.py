@@ -11,7 +11,7 @@ from datetime import datetime
 
 import sample_story as story
 from ctxstats.cli.demo.playback import SAMPLE, SESSION
-from ctxstats.hooks import script
+from ctxstats.hooks.install import script
 from rig import Home, Model, Pages, Tokens, install_all, isolate
 from sample_allow_list import AllowList
 

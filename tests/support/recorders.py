@@ -1,7 +1,7 @@
 """Running a piece of the writer's work in this process, as the daemon would."""
 
 import anyio
-from ctxstats.cli.followers import followers
+from ctxstats.daemon.listeners.registry import followers
 from ctxstats.daemon.recorder import open_recorder
 
 

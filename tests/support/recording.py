@@ -116,7 +116,7 @@ def fire(home, payload, env=None):
 
 def run_patched(home, patch):
     """A daemon as a hook would launch it, but in the foreground and with something changed."""
-    code = f"{patch}; from ctxstats.cli.detach import serve; import sys; serve(*sys.argv[1:])"
+    code = f"{patch}; from ctxstats.daemon.__main__ import serve; import sys; serve(*sys.argv[1:])"
     home.paths.create()
     places = [home.paths.state, home.paths.config_dir]
     return subprocess.Popen([sys.executable, "-c", code, *places], env=home.env, cwd=home.path)

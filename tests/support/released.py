@@ -15,7 +15,7 @@ from pathlib import Path
 
 import msgspec
 from ctxstats.cli.demo.playback import SESSION, play
-from ctxstats.config import Config
+from ctxstats.core.config import Config
 from ctxstats.events.types import AnyEvent
 from ctxstats.runtime.parts import Part
 from ctxstats.runtime.site import Site

@@ -5,7 +5,7 @@ import uuid
 from datetime import UTC, datetime
 from pathlib import PurePath
 
-from ctxstats.events.formats import recognise
+from ctxstats.clients.formats import recognise
 from ctxstats.events.harvest import Harvest
 from ctxstats.events.lines import read_lines
 from ctxstats.signals.session import Session

@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import dataclass
 from math import exp
 
-from ctxstats.signals.comparison.arms import case_of, pairs_by_arm
-from ctxstats.signals.comparison.results import BASELINE, Run
-from ctxstats.signals.comparison.verdicts import ruling
+from ctxstats.stats.arms import case_of, pairs_by_arm
+from ctxstats.stats.results import BASELINE, Run
+from ctxstats.stats.verdicts import ruling
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,11 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path, PurePath
 
-from ctxstats.config import Config
+from ctxstats.clients.claude.hook import read_payload
+from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
+from ctxstats.core.config import Config
 from ctxstats.daemon.probes import probe
 from ctxstats.daemon.setup import Setup
-from ctxstats.events.claude.hook import read_payload
-from ctxstats.events.claude.transcript import TranscriptReader, TranscriptState
 from ctxstats.events.harvest import Harvest
 from ctxstats.events.lines import read_lines
 from ctxstats.events.profile import Profiles

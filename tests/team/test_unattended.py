@@ -5,7 +5,7 @@ from pathlib import Path
 
 import clickhouse
 import pytest
-from ctxstats.daemon import spool
+from ctxstats.daemon.ingest import spool
 from ctxstats.team.clickhouse.tables import statements, table_in
 from ctxstats.team.record import LAST_VERSION
 from recording import configure, drop, eventually, files_holding, imported, totals

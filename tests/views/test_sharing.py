@@ -7,15 +7,15 @@ from pathlib import Path
 import ctxstats
 import pytest
 from busy_story import busy_story
-from ctxstats.cli.mcp.tools import TOOLS
-from ctxstats.hooks.mcp_entry import NAME
+from ctxstats.hooks.install.mcp_entry import NAME
+from ctxstats.mcp_server.tools import TOOLS
+from ctxstats.sharing import LEFT_OUT, shareable
+from ctxstats.sharing import names as public
+from ctxstats.sharing.signals import NUMBERS, WORDS
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.reading import measured
 from ctxstats.signals.summarise import report
 from ctxstats.views.finding_kinds import KINDS
-from ctxstats.views.sharing import LEFT_OUT, shareable
-from ctxstats.views.sharing import names as public
-from ctxstats.views.sharing.signals import NUMBERS, WORDS
 from planting import MARK, marked, one_of_each, plant
 from pyarrow import parquet
 from recording import QuickHome, ask

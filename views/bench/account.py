@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxstats.signals.comparison.results import Aggregate, ArmResult, Effect, Verdict
+from ctxstats.stats.results import Aggregate, ArmResult, Effect, Verdict
 from ctxstats.views.bench.evidence import Change, changes, measure_name, signed_percent
 from ctxstats.views.bounds import marked
 from ctxstats.views.numbers import counted, money

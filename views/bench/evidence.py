@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from ctxstats.signals.comparison.arms import MEASURES
-from ctxstats.signals.comparison.results import Spread
+from ctxstats.stats.arms import MEASURES
+from ctxstats.stats.results import Spread
 from ctxstats.views.numbers import UNKNOWN, compact
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ctxstats.signals.comparison.results import Effect
+from ctxstats.stats.results import Effect
 
 _REACHES = (0.1, 0.2, 0.3, 0.5, 1.0)
 

@@ -2,11 +2,11 @@
 
 import re
 
+from ctxstats.sharing import names as public
+from ctxstats.sharing import shared_reasons
 from ctxstats.signals.catalogue import SIGNALS
-from ctxstats.signals.comparison.arms import MEASURES
-from ctxstats.signals.comparison.results import Aggregate, ArmResult
-from ctxstats.views.sharing import names as public
-from ctxstats.views.sharing import shared_reasons
+from ctxstats.stats.arms import MEASURES
+from ctxstats.stats.results import Aggregate, ArmResult
 
 _VERSION = re.compile(r"(?<!\d)\d+(\.\d+)+")
 _PROGRAMS = ("ctx-stats", "claude", "codex", "prices")

@@ -1,6 +1,6 @@
 """The screen of `bench report`, which also ends `bench run`."""
 
-from ctxstats.signals.comparison.results import Aggregate, Verdict
+from ctxstats.stats.results import Aggregate, Verdict
 from ctxstats.views.bench.account import MEANS, SCOPE, ArmAccount, account
 from ctxstats.views.bench.lines import plot_lines, shared_axis
 from ctxstats.views.bench.plot import Axis

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import ClassVar
 
-from ctxstats.errors import UserError
+from ctxstats.core.errors import UserError
 from ctxstats.views.live.board import Archive
 from ctxstats.views.live.pages import Page, search_page
 from rich.text import Text

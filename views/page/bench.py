@@ -1,6 +1,6 @@
 """The page of a benchmark."""
 
-from ctxstats.signals.comparison.power import NEUTRAL_WITHIN
+from ctxstats.stats.power import NEUTRAL_WITHIN
 from ctxstats.views.bench.account import LEFT_OUT, MEANS, SCOPE, Account
 from ctxstats.views.bench.lines import shared_axis
 from ctxstats.views.page.render import render

@@ -5,9 +5,9 @@ from hashlib import sha256
 from pathlib import Path
 
 from ctxstats import __version__
+from ctxstats.sharing import LEFT_OUT
 from ctxstats.views import numbers
 from ctxstats.views.inert import inert
-from ctxstats.views.sharing import LEFT_OUT
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 

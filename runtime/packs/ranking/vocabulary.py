@@ -4,7 +4,7 @@ import re
 from functools import cache, lru_cache
 from pathlib import Path
 
-from ctxstats.userfiles import read_toml
+from ctxstats.core.userfiles import read_toml
 from msgspec import Struct
 
 

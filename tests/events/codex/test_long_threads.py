@@ -3,7 +3,7 @@
 from pathlib import PurePath
 
 import msgspec
-from ctxstats.events.codex.rollout import RolloutReader, RolloutState
+from ctxstats.clients.codex.rollout import RolloutReader, RolloutState
 from ctxstats.events.harvest import Harvest
 from ctxstats.events.lines import read_lines
 from ctxstats.events.types import Compacted, Prompt

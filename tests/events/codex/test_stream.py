@@ -2,7 +2,7 @@
 
 import json
 
-from ctxstats.events.codex.precedence import ends_stand_ins, is_stand_in
+from ctxstats.clients.codex.precedence import ends_stand_ins, is_stand_in
 from ctxstats.events.shell import FileRead
 from ctxstats.events.types import ApiError, Usage
 from ctxstats.signals.declare import Sheet

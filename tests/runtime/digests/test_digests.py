@@ -2,7 +2,7 @@ import json
 import re
 
 import pytest
-from ctxstats.config import Config, StoreSettings
+from ctxstats.core.config import Config, StoreSettings
 from ctxstats.events.questions import Moment, Question
 from ctxstats.runtime import captures
 from ctxstats.runtime.database import opened

@@ -8,16 +8,16 @@ from typing import get_args
 
 import ctxstats
 from ctxstats.bench.suite import Suite
-from ctxstats.cli.alerts.delivery import _fields
-from ctxstats.cli.alerts.rules import Alert
 from ctxstats.cli.examples import EXIT_CODES
 from ctxstats.cli.main import COMMANDS, parser_of
-from ctxstats.cli.mcp.server import Server
 from ctxstats.cli.parser import sub_commands
-from ctxstats.config import Config
+from ctxstats.core.config import Config
+from ctxstats.daemon.listeners.alerts.delivery import _fields
+from ctxstats.daemon.listeners.alerts.rules import Alert
 from ctxstats.evals.responses.rubric import Rubric
 from ctxstats.events.profile import Profile
 from ctxstats.events.reports import AnyReport
+from ctxstats.mcp_server.server import Server
 from ctxstats.runtime.parts import Part
 from ctxstats.runtime.routing import rules
 from ctxstats.signals.catalogue import SIGNALS

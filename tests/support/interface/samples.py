@@ -11,25 +11,25 @@ import stand_in
 from busy_story import busy_story
 from ctxstats.bench.forecast import Plan
 from ctxstats.cli import demo
-from ctxstats.cli.runtime.health import Fault
-from ctxstats.cli.team import sender
+from ctxstats.core.protocol import Hello
+from ctxstats.doctor.runtime import Fault
 from ctxstats.evals.collect import Failure
 from ctxstats.evals.judges.calibration import Agreement
 from ctxstats.evals.judges.hearing import Skipped
-from ctxstats.protocol import Hello
 from ctxstats.runtime.handoff.summary import Handoff
 from ctxstats.runtime.plans.artifact import Artifact
 from ctxstats.signals import answers
 from ctxstats.signals.advice import Ranking
 from ctxstats.signals.catalogue import SIGNALS
-from ctxstats.signals.comparison.cohort_sums import LeftOut
-from ctxstats.signals.comparison.cohorts import Comparison, StrategyFit
-from ctxstats.signals.comparison.results import Aggregate
 from ctxstats.signals.declare import Type
 from ctxstats.signals.gaps import Reason
 from ctxstats.signals.limits import Limit
 from ctxstats.signals.report import Bill, Report
+from ctxstats.stats.cohort_sums import LeftOut
+from ctxstats.stats.cohorts import Comparison, StrategyFit
+from ctxstats.stats.results import Aggregate
 from ctxstats.store.pruned import Pruned
+from ctxstats.team import sender
 from ctxstats.team.clickhouse.bounds import NO_GAP
 from ctxstats.views import documents
 from ctxstats.views.cohorts_document import comparison_entry

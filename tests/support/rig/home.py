@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from unittest import mock
 
-from ctxstats.paths import Paths
+from ctxstats.core.paths import Paths
 
 from . import claude, codex, packages
 from .processes import end_process_of, run_client, wait_until

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from busy_story import busy_story
 from clickhouse import CLUSTER, HOW_TO_GET, LAPTOP, PASSWORD, READER, find_server, servers
-from ctxstats.config import TeamSettings
+from ctxstats.core.config import TeamSettings
 from ctxstats.team.clickhouse import latest
 from ctxstats.team.clickhouse.address import parse_address
 from ctxstats.team.clickhouse.connection import Connection

@@ -1,0 +1,28 @@
+"""`ctx-stats mcp`: serve read-only tools on standard input and output, until the input ends."""
+
+import argparse
+import os
+import signal
+import sys
+
+from ctxstats.cli.main import INTERRUPTED
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "docs/mcp.md describes the tools."
+
+
+def run(_: argparse.Namespace) -> int:
+    await_client("`ctx-stats install --mcp`")
+    from ctxstats.mcp_server.server import Server
+
+    Server().run("stdio")
+    return 0
+
+
+def await_client(registered_by: str) -> None:
+    # A thread waits on the input, and an orderly exit would wait for that thread.
+    signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
+    if sys.stdin.isatty():
+        hint = f"Waiting for an MCP client. {registered_by} registers this server."
+        print(hint, file=sys.stderr)

@@ -1,0 +1,241 @@
+"""Reads a transcript's `attachment` lines: other plugins' hooks, and the client's own text."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from ctxstats.clients.claude import wire
+from ctxstats.events.calls import absolute, split_mcp_name
+from ctxstats.events.excerpt import clip
+from ctxstats.events.harvest import TextKind
+from ctxstats.events.place import Place
+from ctxstats.events.redaction import redact
+from ctxstats.events.sizes import digest, estimate_tokens
+from ctxstats.events.types import INJECTION, HookRun, Injection, Mark, Material, Offer
+from msgspec import Raw
+from msgspec.json import decode
+
+_SPILLED = "<persisted-output>"
+_LONGEST_HOOK_COMMAND = 300
+# For these events, whatever a hook prints that is not JSON goes to the model.
+_PRINTS_TO_THE_MODEL = ("SessionStart", "UserPromptSubmit")
+_SHOW_A_FILE = ("file", "edited_text_file", "selected_lines_in_ide", "nested_memory")
+
+
+def read_attachment(kind: str, line: wire.Line, place: Place) -> None:
+    if reader := _READERS.get(kind):
+        reader(line.attachment, place)
+    else:
+        path = decode(line.attachment).get("filename") if kind == "edited_text_file" else None
+        tokens = _rendered_tokens(line.rendered)
+        place.context(Material.NOTICE, tokens, changed_file=absolute(path, place.cwd))
+    if kind in _SHOW_A_FILE:
+        _look_into_file(decode(line.attachment), place)
+
+
+def _look_into_file(attachment: dict[str, Any], place: Place) -> None:
+    """Note the secrets in a file that was mentioned with @, edited by hand or selected."""
+    content = attachment.get("content") or attachment.get("snippet")
+    while isinstance(content, dict):
+        content = content.get("file") or content.get("content")
+    if isinstance(content, str):
+        path = attachment.get("filename") or attachment.get("path") or ""
+        place.look_for_secrets(Material.NOTICE, content, str(path))
+
+
+def add_stop_hooks(line: wire.Line, place: Place) -> None:
+    """The summary after a turn times every Stop hook, the silent ones too."""
+    for info in line.hook_infos or ():
+        identity = _stop_run(line.tool_use_id or place.id, info.command)
+        add_hook_run(identity, "Stop", info.command, info.duration_ms, place)
+
+
+def add_hook_run(
+    identity: str, hook: str, command: str, duration_ms: float | None, place: Place
+) -> None:
+    """A run of which only the command is known. The client's built-in hooks have none."""
+    if command and command != "callback":
+        run = HookRun(
+            id=identity,
+            hook=hook,
+            command=_shown(command),
+            duration_ms=duration_ms,
+            plugin=place.rules.profiles.running(command),
+            **place.envelope,
+        )
+        place.add(run)
+
+
+def _stop_run(turn: str, command: str | None) -> str:
+    """One id for a Stop hook's own line and for its entry in the summary."""
+    return f"{turn}:{digest(command or '')}"
+
+
+def _shown(command: str | None) -> str:
+    return clip(command or "", _LONGEST_HOOK_COMMAND)
+
+
+def add_injection(text: str, hook: str, place: Place, part: int = 0) -> None:
+    plugin, mark, _ = place.rules.profiles.injecting(text) or ("", None, 0)
+    injection = Injection(
+        id=f"{place.id}:{part}",
+        hook=hook,
+        tokens=estimate_tokens(text),
+        plugin=plugin,
+        mark=mark,
+        spilled=text.lstrip().startswith(_SPILLED),
+        **place.envelope,
+    )
+    place.add(injection)
+    if hook == "SessionStart" and mark is not Mark.STARTUP:
+        # After a compaction it may be a restore, which decides what was lost.
+        place.keep(TextKind.SUMMARY, injection.id, text)
+    place.look_for_secrets(INJECTION, text)
+
+
+def _hook_run(raw: Raw, place: Place) -> None:
+    hook = decode(raw, type=wire.HookAttachment)
+    profiles = place.rules.profiles
+    answer = _answer(hook.stdout or "")
+    printed = str(answer.get("additionalContext") or hook.stdout or "")
+    plugin, mark, _ = profiles.injecting(printed) or ("", None, 0)
+    if not plugin and (plugin := profiles.deciding(hook.stdout or "")):
+        mark = Mark.DECISION
+    rewritten = answer.get("updatedInput")
+    command = rewritten.get("command") if isinstance(rewritten, dict) else None
+    run = HookRun(
+        id=_stop_run(hook.tool_use_id, hook.command) if hook.hook_event == "Stop" else place.id,
+        hook=hook.hook_event,
+        command=_shown(hook.command),
+        call=hook.tool_use_id if "ToolUse" in hook.hook_event else "",
+        duration_ms=hook.duration_ms,
+        failed=hook.type != "hook_success",
+        plugin=plugin or profiles.running(hook.command or ""),
+        mark=mark,
+        added_tokens=estimate_tokens(str(answer.get("additionalContext") or hook.content or "")),
+        rewrote_to=digest(command) if isinstance(command, str) else "",
+        **place.envelope,
+    )
+    place.add(run)
+    if hook.hook_event in _PRINTS_TO_THE_MODEL and hook.content and not run.failed:
+        add_injection(str(hook.content), hook.hook_event, place)
+
+
+def _answer(stdout: str) -> dict[str, Any]:
+    try:
+        answer = decode(stdout)["hookSpecificOutput"]
+    except (msgspec.DecodeError, KeyError, TypeError):
+        return {}
+    return answer if isinstance(answer, dict) else {}
+
+
+def _hook_context(raw: Raw, place: Place) -> None:
+    hook = decode(raw, type=wire.HookAttachment)
+    texts = [hook.content] if isinstance(hook.content, str) else hook.content or []
+    for part, text in enumerate(texts):
+        add_injection(text, hook.hook_event, place, part)
+
+
+def _instructions(raw: Raw, place: Place) -> None:
+    for file in decode(raw, type=wire.Instructions).files:
+        place.context(Material.MEMORY_FILE, estimate_tokens(file.content), redact(file.path))
+        place.look_for_secrets(Material.MEMORY_FILE, file.content, file.path)
+
+
+def _skills(raw: Raw, place: Place) -> None:
+    for plugin, size in _skill_tokens(decode(raw, type=wire.Listing).content):
+        place.context(Material.SKILLS, size, plugin)
+
+
+@lru_cache(maxsize=4)
+def _skill_tokens(listing: str) -> tuple[tuple[str, int], ...]:
+    """A plugin's are listed as `- plugin:skill: description`. Sessions repeat one listing."""
+    tokens: dict[str, int] = defaultdict(int)
+    for entry in ("\n" + listing).split("\n- "):
+        plugin, colon, _ = entry.partition(": ")[0].partition(":")
+        tokens[plugin if colon and " " not in plugin else ""] += estimate_tokens(entry)
+    return tuple(tokens.items())
+
+
+def _loaded_tools(raw: Raw, place: Place) -> None:
+    """The schemas that a look-up brought into the context."""
+    entries = decode(raw, type=wire.LoadedTools).entries
+    sized = ((decode(e, type=wire.ToolSchema).name, estimate_tokens(bytes(e))) for e in entries)
+    _add_tool_text(sized, place)
+
+
+def _agents(raw: Raw, place: Place) -> None:
+    listing = "\n".join(decode(raw, type=wire.Listing).added_lines)
+    place.context(Material.AGENT_LIST, estimate_tokens(listing))
+
+
+def _server_instructions(raw: Raw, place: Place) -> None:
+    listing = decode(raw, type=wire.Listing)
+    for name, block in zip(listing.added_names, listing.added_blocks, strict=False):
+        # Tool names spell a server with these replaced.
+        server = "".join(c if c.isalnum() or c in "-_" else "_" for c in name)
+        place.context(Material.MCP_SERVER, estimate_tokens(block), server)
+
+
+def _deferred_tools(raw: Raw, place: Place) -> None:
+    names = decode(raw, type=wire.Listing).added_names
+    _add_tool_text(((name, estimate_tokens(name + "\n")) for name in names), place)
+
+
+def _add_tool_text(tools: Iterable[tuple[str, int]], place: Place) -> None:
+    for server, tokens in _offer(tools, place).items():
+        place.context(Material.MCP_SERVER if server else Material.NOTICE, tokens, server)
+
+
+def _prompt_snapshot(raw: Raw, place: Place) -> None:
+    snapshot = decode(raw, type=wire.PromptSnapshot)
+    sized = ((tool.name, estimate_tokens(bytes(tool.schema))) for tool in snapshot.tools)
+    for server, tokens in _offer(sized, place).items():
+        if server:
+            place.context(Material.TOOL_SCHEMAS, tokens, server)
+
+
+def _offer(tools: Iterable[tuple[str, int]], place: Place) -> dict[str, int]:
+    """Record the servers among these tools. Returns tokens by server, "" being the client."""
+    tokens: dict[str, int] = defaultdict(int)
+    offered: dict[str, set[str]] = defaultdict(set)
+    for tool, size in tools:
+        server, name = split_mcp_name(tool) or ("", tool)
+        tokens[server] += size
+        offered[server].add(name)
+    offered.pop("", None)
+    for server, names in offered.items():
+        profile = place.rules.profiles.offering(server, names)
+        roles = {t.role for name, t in profile.tools.items() if name in names} if profile else ()
+        offer = Offer(
+            id=f"{place.id}:{server}",
+            server=server,
+            plugin=profile.name if profile else "",
+            roles=tuple(sorted(roles)),
+            **place.envelope,
+        )
+        place.add(offer)
+    return tokens
+
+
+def _rendered_tokens(raw: Raw) -> int:
+    rendered = decode(raw, type=list[wire.Block] | None) or []
+    return sum(estimate_tokens(wire.text_of(block.content)) for block in rendered)
+
+
+_READERS: dict[str, Callable[[Raw, Place], None]] = {
+    "hook_success": _hook_run,
+    "hook_non_blocking_error": _hook_run,
+    "hook_error_during_execution": _hook_run,
+    "hook_cancelled": _hook_run,
+    "hook_additional_context": _hook_context,
+    "instructions": _instructions,
+    "skill_listing": _skills,
+    "agent_listing_delta": _agents,
+    "mcp_instructions_delta": _server_instructions,
+    "deferred_tools_delta": _deferred_tools,
+    "deferred_tools_record": _loaded_tools,
+    "prompt_snapshot": _prompt_snapshot,
+}

@@ -1,0 +1,144 @@
+"""Reads one payload of our own hook."""
+
+from typing import Any
+
+import msgspec
+from ctxstats.clients.claude.background import add_notifications, polled
+from ctxstats.clients.claude.prompts import typed_text
+from ctxstats.clients.claude.tools import call_input, call_output
+from ctxstats.clients.claude.wire import HookPayload, details_of
+from ctxstats.events.calls import describe, result_kind
+from ctxstats.events.harvest import Harvest, TextKind, prompt_name
+from ctxstats.events.redaction import redact
+from ctxstats.events.shapes import plausible_ms
+from ctxstats.events.sizes import digest, estimate_tokens
+from ctxstats.events.types import (
+    MAIN,
+    AgentNamed,
+    CallFinished,
+    CallStarted,
+    Client,
+    Lifecycle,
+    Outcome,
+    Step,
+    Title,
+    Whereabouts,
+)
+from ctxstats.events.window import add_window
+from msgspec.structs import replace
+
+_decode = msgspec.json.Decoder(HookPayload).decode
+
+_CALL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
+# The client also submits prompts of its own: wake-ups, notifications, other agents' messages.
+_FROM_A_PERSON = (None, "user", "sdk")
+_STEPS = {
+    "SessionStart": Step.STARTED,
+    "SessionEnd": Step.ENDED,
+    "UserPromptSubmit": Step.PROMPTED,
+    "Stop": Step.STOPPED,
+    "PermissionRequest": Step.PERMISSION_ASKED,
+    "Notification": Step.NOTIFIED,
+    "PreCompact": Step.COMPACTING,
+    "SubagentStop": Step.AGENT_STOPPED,
+    "InstructionsLoaded": Step.INSTRUCTIONS_LOADED,
+}
+
+
+def read_payload(data: bytes, at: float, harvest: Harvest) -> None:
+    """`at` is when the hook ran: a payload has no time of its own."""
+    payload = _decode(data)
+    name, session = payload.hook_event_name, payload.session_id
+    known = name in _STEPS or name in _CALL_EVENTS or name == "SubagentStart"
+    # Cursor runs Claude Code's hooks too, with payloads that hold the user's e-mail address.
+    if payload.cursor_version is not None or not known:
+        return
+    if not session:
+        raise ValueError("the payload has no session_id")
+
+    agent = payload.agent_id or MAIN
+    if name in _CALL_EVENTS:
+        _read_call(payload, at, harvest)
+    elif name in _STEPS:
+        step, detail = _step(payload, harvest)
+        # A spool file that is taken twice has the same time and content.
+        identity = f"{at:.6f}-{digest(data)}"
+        harvest.add(session, Lifecycle(id=identity, at=at, agent=agent, step=step, detail=detail))
+    prompt = typed_text(payload.prompt or "")
+    if prompt is None:
+        add_notifications(payload.prompt or "", harvest, session, at, agent, None)
+    elif payload.source in _FROM_A_PERSON and agent == MAIN:
+        harvest.keep(session, TextKind.PROMPT, prompt_name(prompt), at, prompt)
+        harvest.offer_title(session, Title(id="hook", at=at, text=prompt))
+    if payload.agent_id and payload.agent_type:
+        named = AgentNamed(id=agent, at=at, agent=agent, agent_type=payload.agent_type)
+        harvest.add(session, named)
+    if agent == MAIN and isinstance(payload.context_window, dict):
+        add_window(harvest, session, at, payload.context_window.get("context_window_size"))
+    cwd, log = redact(payload.cwd or ""), payload.transcript_path or ""
+    harvest.add(session, Whereabouts(id="hook", at=at, client=Client.CLAUDE, cwd=cwd, log=log))
+
+
+def _step(payload: HookPayload, harvest: Harvest) -> tuple[Step, str]:
+    step = _STEPS[payload.hook_event_name]
+    if step is Step.STARTED and payload.source == "compact":
+        return Step.COMPACTED, ""
+    if step is Step.PERMISSION_ASKED:
+        # It carries no id, so the call is found by what it asks.
+        return step, call_input(payload.tool_name, _inputs(payload), "", harvest.rules).digest
+    details = (
+        payload.source,
+        payload.reason,
+        payload.trigger,
+        payload.notification_type,
+        payload.file_path,
+    )
+    return step, redact(next(filter(None, details), ""))
+
+
+def _read_call(payload: HookPayload, at: float, harvest: Harvest) -> None:
+    session, call_id, inputs = payload.session_id, payload.tool_use_id, _inputs(payload)
+    if not call_id:
+        raise ValueError("the payload has no tool_use_id")
+    agent = payload.agent_id or MAIN
+    call = call_input(payload.tool_name, inputs, payload.cwd or "", harvest.rules)
+    if payload.hook_event_name == "PreToolUse":
+        harvest.add(session, CallStarted(id=call_id, at=at, agent=agent, input=call))
+        words, longest = describe(call.tool, inputs)
+        harvest.keep(session, TextKind.COMMAND, call_id, at, words, longest=longest)
+        return
+
+    failed = payload.hook_event_name == "PostToolUseFailure"
+    details = details_of(payload.tool_response)
+    polled_output = details.task and details.task.output
+    text = polled_output or _response_text(payload.error if failed else payload.tool_response)
+    output = call_output(call, text, estimate_tokens(text), harvest.rules, details, failed=failed)
+    if payload.is_interrupt:
+        output = replace(output, outcome=Outcome.INTERRUPTED)
+    took = plausible_ms(payload.duration_ms)
+    finished = CallFinished(
+        id=call_id, at=at, agent=agent, input=call, output=output, duration_ms=took
+    )
+    harvest.add(session, finished)
+    kind = result_kind(output)
+    if news := polled(call, text, details, failed=failed):
+        harvest.add(session, news.update(call_id, at, agent, None))
+        kind = kind if failed else news.text_kind
+    harvest.keep(session, kind, call_id, at, text, call.holds)
+
+
+def _inputs(payload: HookPayload) -> dict[str, Any]:
+    return payload.tool_input if isinstance(payload.tool_input, dict) else {}
+
+
+def _response_text(response: object) -> str:
+    """The text of a shell or MCP result. Other tools' wording is known only to the transcript."""
+    if isinstance(response, str):
+        return response
+    if isinstance(response, list):
+        parts = [block.get("text") for block in response if isinstance(block, dict)]
+    elif isinstance(response, dict) and not response.get("isImage"):
+        parts = [response.get("stdout"), response.get("stderr")]
+    else:
+        parts = []
+    return "\n".join(part for part in parts if part and isinstance(part, str))

@@ -1,0 +1,201 @@
+"""Reads the `user` and `assistant` lines of a transcript."""
+
+from ctxstats.clients.claude import wire
+from ctxstats.clients.claude.attachments import add_injection
+from ctxstats.clients.claude.background import may_go_to_background, polled
+from ctxstats.clients.claude.costs import add_extra_iterations, answering_model, searches_made
+from ctxstats.clients.claude.prompts import INTERRUPT, typed_text
+from ctxstats.clients.claude.queue import Queue, read_notifications
+from ctxstats.clients.claude.requests import (
+    OpenRequest,
+    billed,
+    forget_finished,
+    is_floor,
+    request_of,
+)
+from ctxstats.clients.claude.tools import ECHOING_TOOLS, call_input, call_output
+from ctxstats.events.calls import describe, result_kind
+from ctxstats.events.harvest import TextKind
+from ctxstats.events.hedging import count_hedges
+from ctxstats.events.place import Place
+from ctxstats.events.sizes import estimate_tokens
+from ctxstats.events.types import (
+    MAIN,
+    ApiError,
+    CallInput,
+    Material,
+    Outcome,
+    Purpose,
+    Reply,
+    Tier,
+    ToolResult,
+    ToolUse,
+    Usage,
+)
+from msgspec import Struct, field
+from msgspec.json import decode
+
+_UNKNOWN_CALL = CallInput(tool="", digest="")
+_COMPACTION_AGENT = "acompact"
+
+
+class Conversation(Struct):
+    """What later lines need to know of earlier ones."""
+
+    open_calls: dict[str, CallInput] = {}
+    """Each stays until its result comes, however many there are."""
+    queue: Queue = field(default_factory=Queue)
+    recent_requests: dict[str, OpenRequest] = {}
+
+
+def read_assistant(
+    line: wire.Line, message: wire.Message, place: Place, conversation: Conversation
+) -> None:
+    if conversation.queue.taken and place.envelope["agent"] == MAIN:
+        conversation.queue.add_taken(place)
+    if line.is_api_error_message:
+        place.add(ApiError(id=place.id, status=line.api_error_status, **place.envelope))
+        place.keep(TextKind.ERROR, place.id, wire.text_of(message.content))
+    if line.is_api_error_message or message.model == "<synthetic>":
+        return
+
+    usage = billed(message.usage) if message.usage else Usage()
+    recent, name = conversation.recent_requests, message.id or place.id
+    in_agent_log = Tier.of(place.envelope["position"]) == Tier.AGENT_LOG
+    if name not in recent and (in_agent_log or place.envelope["agent"] == MAIN):
+        forget_finished(recent)
+    request = request_of(recent, name, place.id, bool(line.request_id), usage)
+    blocks = message.content if isinstance(message.content, list) else []
+    text = wire.text_of(message.content)
+    thinking = sum(estimate_tokens(block.thinking) for block in blocks if block.thinking)
+    is_compaction = place.envelope["agent"].startswith(_COMPACTION_AGENT)
+    hedges, words = count_hedges(text)
+    reply = Reply(
+        id=place.id,
+        request=request.id,
+        request_is_unique=request.unique,
+        model=answering_model(message),
+        usage=usage,
+        prose_tokens=estimate_tokens(text) + thinking,
+        words=words,
+        hedges=hedges,
+        purpose=Purpose.COMPACTION if is_compaction else Purpose.TURN,
+        output_is_floor=message.stop_reason is None or is_floor(message.usage, line.version),
+        **place.envelope,
+    )
+    place.add(reply)
+    place.keep(TextKind.REPLY, place.id, text)
+    add_extra_iterations(message, request, place)
+    for block in blocks:
+        if block.type == "tool_use" and block.id:
+            _add_tool_use(block, request.id, place, conversation)
+
+
+def _add_tool_use(block: wire.Block, request: str, place: Place, talk: Conversation) -> None:
+    inputs = block.input if isinstance(block.input, dict) else {}
+    call = call_input(block.name, inputs, place.cwd, place.rules)
+    place.add(ToolUse(id=block.id, request=request, input=call, **place.envelope))
+    place.keep_call(block.id, describe(block.name, inputs))
+    talk.open_calls[block.id] = call
+
+
+def read_user(
+    line: wire.Line, message: wire.Message, place: Place, conversation: Conversation
+) -> None:
+    blocks = message.content if isinstance(message.content, list) else []
+    results = [block for block in blocks if block.type == "tool_result" and block.tool_use_id]
+    for block in results:
+        _add_tool_result(block, line, place, conversation)
+
+    text = wire.text_of(message.content)
+    tokens = wire.tokens_of(message.content, text)
+    if line.is_compact_summary:
+        place.context(Material.SUMMARY, tokens)
+        place.keep(TextKind.SUMMARY, place.id, text)
+    elif text.startswith(INTERRUPT):
+        place.context(Material.INTERRUPT, tokens)
+    elif results:
+        _add_notice(text, tokens, place)
+    elif place.envelope["agent"] == MAIN:
+        is_typed = not line.is_meta and line.prompt_source != "system"
+        is_typed = is_typed and wire.is_from_a_person(line.origin)
+        if prompt := typed_text(text):
+            conversation.queue.see_message(prompt, is_typed=is_typed)
+        _add_message(text, tokens, place, is_typed=is_typed)
+    elif line.is_meta or text.startswith("<task-notification>"):
+        _add_notice(text, tokens, place)
+    else:
+        _add_brief(text, tokens, place)
+
+
+def read_queued(line: wire.Line, place: Place, conversation: Conversation) -> None:
+    """Take a `queued_command` attachment: a message that came while the agent was working."""
+    queued = decode(line.attachment, type=wire.QueuedCommand)
+    conversation.queue.see_delivery()
+    is_typed = (
+        place.envelope["agent"] == MAIN
+        and queued.command_mode in (None, "prompt")
+        and not queued.is_meta
+        and wire.is_from_a_person(queued.origin)
+    )
+    text = wire.text_of(queued.prompt)
+    _add_message(text, wire.tokens_of(queued.prompt, text), place, is_typed=is_typed)
+
+
+def _add_message(text: str, tokens: int, place: Place, *, is_typed: bool) -> None:
+    """Add a prompt, unless the message's fields (`is_typed`) or its words show another sender."""
+    prompt = typed_text(text)
+    only_images = tokens > 0 and not text
+    if is_typed and (prompt or only_images):
+        place.prompt(prompt or "", tokens)
+    else:
+        _add_notice(text, tokens, place)
+
+
+def _add_notice(text: str, tokens: int, place: Place) -> None:
+    read_notifications(text, place)
+    place.look_for_secrets(Material.NOTICE, text)
+    place.context(Material.NOTICE, tokens)
+
+
+def _add_brief(text: str, tokens: int, place: Place) -> None:
+    """A plugin can extend a subagent's prompt with its start-up text, which is an injection."""
+    place.look_for_secrets(Material.BRIEF, text)
+    if found := place.rules.profiles.injecting(text):
+        added = text[found[2] :]
+        add_injection(added, "PreToolUse", place)
+        tokens -= estimate_tokens(added)
+    place.context(Material.BRIEF, tokens)
+
+
+def _add_tool_result(block: wire.Block, line: wire.Line, place: Place, talk: Conversation) -> None:
+    call = talk.open_calls.pop(block.tool_use_id, _UNKNOWN_CALL)
+    text = wire.text_of(block.content)
+    decision, failed = line.permission_decision, bool(block.is_error)
+    details = wire.details_of(line.tool_use_result if may_go_to_background(call) else None)
+    output = call_output(
+        call,
+        text,
+        wire.tokens_of(block.content, text),
+        place.rules,
+        details,
+        failed=failed,
+        rejected_by=decision.source if decision and decision.decision == "reject" else "",
+    )
+    spawned = (details.agent_id or output.background) if call.spawns else ""
+    result = ToolResult(
+        id=block.tool_use_id,
+        output=output,
+        spawned=spawned,
+        web_searches=searches_made(line.tool_use_result) if call.tool == "WebSearch" else 0,
+        **place.envelope,
+    )
+    place.add(result)
+    if news := polled(call, text, details, failed=failed):
+        place.add(news.update(block.tool_use_id, *place.moment))
+        kind = result_kind(output) if failed else news.text_kind
+        place.keep(kind, block.tool_use_id, news.text, call.holds)
+    elif output.outcome is not Outcome.OK or call.tool not in ECHOING_TOOLS:
+        place.keep(result_kind(output), block.tool_use_id, text, call.holds)
+    else:
+        place.look_into_result(block.tool_use_id, text, call.holds)

@@ -1,0 +1,75 @@
+"""Reads the client's queue: what was typed, or what ended, while the agent was working.
+
+Newer clients log each queued message again as they hand it to the model. Older ones (2.1.42) log
+only that it joined the queue and left it, so there a prompt is taken from those two lines.
+"""
+
+from ctxstats.clients.claude import wire
+from ctxstats.clients.claude.background import add_notifications
+from ctxstats.clients.claude.prompts import is_slash_command, typed_text
+from ctxstats.events.harvest import TextKind, prompt_name
+from ctxstats.events.place import Envelope, Place
+from ctxstats.events.sizes import estimate_tokens
+from ctxstats.events.types import Prompt
+from msgspec import Struct
+from msgspec.json import decode
+
+
+class Queue(Struct, omit_defaults=True):
+    """The prompts that only the queue has told of. Their words stay out of this stored state."""
+
+    waiting: dict[str, int] = {}
+    """Their tokens, by the name of their text."""
+    taken: list[Prompt] = []
+    """Those that have left the queue since the last reply."""
+    logs_deliveries: bool = False
+
+    def read(self, line: wire.Line, place: Place) -> None:
+        """Take one `queue-operation` line."""
+        if line.operation == "enqueue":
+            content = decode(line.content, type=str | list[wire.Block] | None)
+            self._enqueue(wire.text_of(content), place)
+        elif line.operation == "remove" and line.reason in (None, "absorbed_mid_turn"):
+            self.taken += [_prompt(*each, place.envelope) for each in self.waiting.items()]
+            self.waiting.clear()
+        elif line.operation != "dequeue":
+            # The user took it back, as to edit it.
+            self.waiting.clear()
+
+    def _enqueue(self, text: str, place: Place) -> None:
+        prompt = typed_text(text)
+        if prompt is None:
+            read_notifications(text, place)
+        elif not (self.logs_deliveries or is_slash_command(prompt)):
+            # A slash command waits for the end of the turn, and then has a line of its own.
+            self.waiting[prompt_name(prompt)] = estimate_tokens(text)
+            place.harvest.held[prompt_name(prompt)] = prompt
+
+    def see_delivery(self) -> None:
+        """Note that this client logs what it hands over in mid-turn, so the queue need not tell."""
+        self.logs_deliveries, self.waiting, self.taken = True, {}, []
+
+    def see_message(self, prompt: str, *, is_typed: bool) -> None:
+        """Drop a message that has a line of its own. A prompt skips only an empty queue."""
+        name = prompt_name(prompt)
+        self.taken = [each for each in self.taken if each.text != name]
+        if self.waiting.pop(name, None) is None and is_typed:
+            self.waiting.clear()
+
+    def add_taken(self, place: Place) -> None:
+        """Record the prompts that the model is now answering, and that no other line has told."""
+        for prompt in self.taken:
+            place.add(prompt)
+            text = place.harvest.held.get(prompt.text, "")
+            place.harvest.keep(place.session, TextKind.PROMPT, prompt.text, prompt.at, text)
+        self.taken.clear()
+
+
+def _prompt(name: str, tokens: int, envelope: Envelope) -> Prompt:
+    # A queue's line has no id, so this makes one that a fork's copy of the line shares.
+    identity = f"queued:{name}:{envelope['at']}"
+    return Prompt(id=identity, tokens=tokens, text=name, **envelope | {"line": identity})
+
+
+def read_notifications(text: str, place: Place) -> None:
+    add_notifications(text, place.harvest, place.session, *place.moment)

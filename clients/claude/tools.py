@@ -1,0 +1,151 @@
+"""What Claude Code's tools are asked, and how their outcomes show."""
+
+import re
+
+from ctxstats.clients.claude.background import POLL_TOOLS, STOP_TOOLS, TASK_ID, started_task
+from ctxstats.clients.claude.wire import EDIT_TOOLS, ResultDetails
+from ctxstats.events.calls import (
+    POWERSHELL,
+    Inputs,
+    absolute,
+    mcp_call,
+    plain_call,
+    shell_call,
+    split_mcp_name,
+    with_answer,
+)
+from ctxstats.events.harvest import Rules
+from ctxstats.events.plans import listed_plan, plan_step, written_plan
+from ctxstats.events.redaction import redact
+from ctxstats.events.shell import FileRead
+from ctxstats.events.sizes import digest
+from ctxstats.events.types import CallInput, CallOutput, Outcome, PlanChange
+from msgspec.structs import replace
+
+_AGENT_TOOLS = ("Agent", "Task")
+_TASK_KEYS = ("task_id", "bash_id", "shell_id", "agentId")
+_SEARCH_TOOLS = ("Grep", "Glob", "WebSearch")
+
+ECHOING_TOOLS = (*EDIT_TOOLS, "TodoWrite", "ExitPlanMode")
+"""When they succeed, their result only repeats their input."""
+
+_END_OF_A_READ = 3_000
+_LAST_LINE_NUMBER = re.compile(r"(?s:.*\n)? {0,8}(\d{1,9})[\t→]")
+_NEW_TASK = re.compile(r"Task #(\w+)")
+_HOOK_DENIAL = re.compile(
+    r"PreToolUse:\S+ hook (blocking )?error|Hook PreToolUse:\S+ denied"
+    r"|\S+ operation blocked by hook"
+)
+_NAMES_A_REPLACEMENT = re.compile(r"mcp__\w|\b[Uu]se\b[^\n]{1,120}\binstead\b")
+
+# How the client's own refusals begin. The first row that matches decides.
+_REFUSALS = [
+    (outcome, re.compile(pattern))
+    for outcome, pattern in (
+        # With nobody to ask, the mode says the person's "no" for them. No rule was involved.
+        (Outcome.DECLINED, r"(?s)Permission to use .{1,2000}? denied because .{1,40} don't ask"),
+        (Outcome.BLOCKED, r"(?s)Permission to (use|read|edit|write) .{1,2000}? has been denied"),
+        (Outcome.BLOCKED, r"<tool_use_error>.{0,80} denied by your permission settings"),
+        (Outcome.CANCELLED, r"<tool_use_error>(Sibling tool call errored|Cancelled: parallel)"),
+        (Outcome.INVALID, r"<tool_use_error>|InputValidationError|Error: No such tool available"),
+        # Clients of 1.0 wrote these without the tag.
+        (Outcome.INVALID, r"File has (not been read yet|been modified since read)"),
+        (Outcome.INVALID, r"String to replace not found|Found \d+ matches of the string to"),
+        (Outcome.DECLINED, r"The user doesn't want to|Claude requested permissions to"),
+        (Outcome.DECLINED, r"This (Bash )?command .{0,80}requires? approval"),
+        (Outcome.INTERRUPTED, r"(Exit code \d+\n)?\[Request interrupted by user"),
+        (Outcome.INTERRUPTED, r"Permission prompt was aborted|Interrupted by user"),
+    )
+]
+
+
+def call_input(tool: str, inputs: Inputs, cwd: str, rules: Rules) -> CallInput:
+    call = plain_call(tool, inputs)
+    # A monitor may watch a socket instead.
+    if tool in ("Bash", POWERSHELL) or (tool == "Monitor" and inputs.get("command")):
+        return shell_call(call, str(inputs.get("command", "")), cwd, rules)
+    if tool in POLL_TOOLS or tool in STOP_TOOLS:
+        task = str(next(filter(None, map(inputs.get, _TASK_KEYS)), ""))
+        return replace(call, polls=redact(task) if re.fullmatch(TASK_ID, task) else "")
+    if mcp := split_mcp_name(tool):
+        return mcp_call(call, *mcp, inputs, cwd, rules)
+    path = absolute(inputs.get("file_path") or inputs.get("notebook_path"), cwd)
+    if tool in ("Read", "NotebookRead") and path:
+        return replace(call, reads=(_lines_read(path, inputs),))
+    if tool in EDIT_TOOLS and path:
+        texts = [inputs.get(key) for key in ("old_string", "new_string")]
+        swap = tuple(digest(text) for text in texts if isinstance(text, str))
+        return replace(call, edits=(path,), swap=swap)
+    if tool in _SEARCH_TOOLS:
+        aimed = absolute(inputs.get("path"), cwd)
+        return replace(call, searches=1, searched=(aimed,) if aimed else ())
+    if tool in _AGENT_TOOLS:
+        return replace(call, spawns=redact(str(inputs.get("subagent_type") or "general-purpose")))
+    return replace(call, plan=_plan_change(tool, inputs), looks_up_tools=tool == "ToolSearch")
+
+
+def call_output(
+    call: CallInput,
+    text: str,
+    tokens: int,
+    rules: Rules,
+    details: ResultDetails,
+    *,
+    failed: bool,
+    rejected_by: str = "",
+) -> CallOutput:
+    """`rejected_by` is the source of the permission decision, where the client names it."""
+    if failed:
+        output = _error(call, text, rejected_by, rules)
+    elif task := started_task(call, text, details):
+        output = CallOutput(Outcome.RUNNING, background=task)
+    elif call.command and (plugin := rules.profiles.redirecting(text[:200], at_start=True)):
+        # The command was rewritten into an `echo` of the redirect, which looks like success.
+        output = CallOutput(Outcome.SUBSTITUTED, decided_by=plugin, by_hook=True)
+    elif call.tool == "Read":
+        numbered = _LAST_LINE_NUMBER.match(text[-_END_OF_A_READ:])
+        output = CallOutput(last_line=int(numbered[1]) if numbered else None)
+    else:
+        created = _NEW_TASK.match(text) if call.plan else None
+        output = CallOutput(task=created[1] if created else "")
+    return with_answer(replace(output, tokens=tokens), call, text, rules)
+
+
+def _error(call: CallInput, text: str, rejected_by: str, rules: Rules) -> CallOutput:
+    by_hook = rejected_by == "hook" or bool(_HOOK_DENIAL.match(text))
+    if not by_hook:
+        for outcome, pattern in _REFUSALS:
+            if pattern.match(text):
+                return CallOutput(outcome)
+        if rejected_by:
+            return CallOutput(Outcome.BLOCKED if rejected_by == "config" else Outcome.DECLINED)
+    # Older clients give a hook's reason bare. A command that ran may merely quote one.
+    reason = text if by_hook else text[:200].partition("\n")[0]
+    if plugin := rules.profiles.redirecting(reason):
+        return CallOutput(Outcome.SUBSTITUTED, decided_by=plugin, by_hook=True)
+    if plugin := rules.profiles.blocking(reason):
+        return CallOutput(Outcome.BLOCKED, decided_by=plugin, by_hook=by_hook or not call.server)
+    if not by_hook:
+        return CallOutput(Outcome.FAILED)
+    named = _NAMES_A_REPLACEMENT.search(text[:2000].partition(" hook ")[2] or text[:2000])
+    return CallOutput(Outcome.SUBSTITUTED if named else Outcome.BLOCKED, by_hook=True)
+
+
+def _lines_read(path: str, inputs: Inputs) -> FileRead:
+    offset, limit = inputs.get("offset"), inputs.get("limit")
+    first = max(offset, 1) if isinstance(offset, int) else 1
+    last = first + limit - 1 if isinstance(limit, int) else None
+    return FileRead(path, first, last, partial="pages" in inputs)
+
+
+def _plan_change(tool: str, inputs: Inputs) -> PlanChange | None:
+    if tool == "TodoWrite":
+        return listed_plan(inputs.get("todos"), "content")
+    if tool in ("ExitPlanMode", "exit_plan_mode"):
+        return written_plan(str(inputs.get("plan") or ""))
+    if tool in ("TaskCreate", "TaskUpdate"):
+        subject, status, task = (str(inputs.get(k) or "") for k in ("subject", "status", "taskId"))
+        if subject or status:
+            step = plan_step(subject, status, task)
+            return PlanChange("add" if tool == "TaskCreate" else "update", (step,))
+    return None

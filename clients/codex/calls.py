@@ -1,0 +1,162 @@
+"""Follows a rollout's calls to their results.
+
+The result is what the model was told. The client's own note of how a call ended adds a status and
+a duration, and for a command that was left running it comes long after.
+"""
+
+import re
+
+from ctxstats.clients.codex import endings, wire
+from ctxstats.clients.codex.outcomes import STATUSES, Answer, call_output, parse_answer
+from ctxstats.clients.codex.scripts import Scripts
+from ctxstats.clients.codex.tools import POLL, PROPOSED_PLAN, SCRIPT, call_input, tool_name
+from ctxstats.events.calls import Inputs, result_kind
+from ctxstats.events.harvest import TextKind
+from ctxstats.events.lines import repaired
+from ctxstats.events.place import Place
+from ctxstats.events.sizes import estimate_tokens
+from ctxstats.events.types import CallInput, CallOutput, Outcome, TaskUpdate, ToolResult, ToolUse
+from msgspec import Struct, field
+from msgspec.json import decode
+from msgspec.structs import replace
+
+HOSTED = ("web_search_call", "image_generation_call")
+"""The provider runs these within the request, and no result is logged."""
+
+_UNKNOWN_CALL = CallInput(tool="", digest="")
+_AGENT_ID = re.compile(r'"agent_id":\s*"([\w-]+)"')
+
+
+class OpenCall(Struct, omit_defaults=True):
+    input: CallInput
+    polls: str = ""
+    """The process whose output it asks for."""
+    ending: Answer | None = None
+    """What the client noted of its end, less the output."""
+
+
+class LeftRunning(Struct):
+    input: CallInput
+    process: str
+
+
+class Calls(Struct):
+    open: dict[str, OpenCall] = {}
+    """The calls of this turn that have no result yet."""
+    running: dict[str, LeftRunning] = {}
+    """The commands whose exit has not been logged, by call."""
+    processes: dict[str, str] = {}
+    """The call of each of those, by process."""
+    scripts: Scripts = field(default_factory=Scripts)
+
+    def use(self, item: wire.Call, request: str, place: Place) -> None:
+        tool = tool_name(item.name or item.type.removesuffix("_call"), item.namespace)
+        inputs = _inputs(item)
+        call, words = call_input(tool, inputs, place.cwd, place.rules)
+        use = ToolUse(id=item.call_id or place.id, request=request, input=call, **place.envelope)
+        place.keep_call(use.id, words)
+        # `wait` goes on with a script that has not finished.
+        if tool == SCRIPT or (tool == "wait" and "cell_id" in inputs):
+            self.scripts.begin(use, str(inputs.get("input", "")), place)
+            return
+        place.add(use)
+        if item.type in (*HOSTED, PROPOSED_PLAN):
+            output = CallOutput(STATUSES.get(item.status or "", Outcome.OK))
+            place.add(ToolResult(id=use.id, output=output, **place.envelope))
+        else:
+            polls = str(inputs.get("session_id", "")) if tool == POLL else ""
+            self.open[use.id] = OpenCall(call, polls)
+
+    def end(self, call_id: str, ending: wire.Ending, place: Place) -> None:
+        if call := self.open.get(call_id):
+            call.ending = replace(endings.answered(ending), body="")
+        elif call_id in self.running:
+            self._end_running(call_id, endings.answered_late(ending), "", place)
+        else:
+            self.scripts.record(call_id, ending, place)
+
+    def answer(self, item: wire.Output, place: Place) -> None:
+        call_id = item.call_id or place.id
+        content = item.output.content if isinstance(item.output, wire.Wrapped) else item.output
+        text = wire.text_of(content) if content is not None else bytes(item.tools).decode()
+        answer, tokens = parse_answer(text), estimate_tokens(text) + wire.pictured_tokens(content)
+        if call_id in self.scripts.open:
+            self.scripts.answer(call_id, answer, tokens, place)
+            return
+        call = self.open.pop(call_id, None) or OpenCall(_UNKNOWN_CALL)
+        if call.ending:
+            _add_ending(answer, call.ending)
+        failed = bool(call.polls) and self._hand_on_exit(call_id, call.polls, answer, place)
+        spawned = _AGENT_ID.search(text) if call.input.spawns else None
+        output = call_output(call.input, answer, tokens, place.rules)
+        if output.outcome is Outcome.RUNNING and answer.process:
+            # The client reuses the numbers of processes, so the task is named by its call.
+            output = replace(output, background=call_id)
+            self.running[call_id] = LeftRunning(call.input, answer.process)
+            self.processes[answer.process] = call_id
+        result = ToolResult(
+            id=call_id,
+            output=output,
+            spawned=spawned[1] if spawned else "",
+            duration_ms=answer.duration_ms,
+            **place.envelope,
+        )
+        place.add(result)
+        kind = TextKind.ERROR if failed else result_kind(output)
+        place.keep(kind, call_id, answer.body, call.input.holds)
+
+    def end_turn(self, place: Place) -> None:
+        self.open.clear()
+        self.scripts.abandon(place)
+
+    def _hand_on_exit(self, poll: str, process: str, answer: Answer, place: Place) -> bool:
+        """Move the state of a polled command from the poll to it. Returns whether it failed."""
+        code, answer.exit_code, answer.process = answer.exit_code, None, ""
+        if code is not None and process in self.processes:
+            self._end_running(self.processes[process], Answer(answer.body, code), poll, place)
+        return bool(code)
+
+    def _end_running(self, call_id: str, answer: Answer, poll: str, place: Place) -> None:
+        """Add the end of a command that was left running. `poll` is the call that told of it."""
+        left = self.running.pop(call_id)
+        self.processes.pop(left.process, None)
+        output = call_output(left.input, answer, 0, place.rules)
+        text_name = poll or call_id
+        if not poll and result_kind(output) is TextKind.ERROR and answer.body:
+            text_name = f"{call_id}:end"
+            place.keep(TextKind.ERROR, text_name, answer.body, left.input.holds)
+        at, agent, position = place.moment
+        update = TaskUpdate(
+            id=f"{call_id}:end",
+            at=at,
+            position=position,
+            agent=agent,
+            task=call_id,
+            outcome=output.outcome,
+            result=text_name,
+            is_output=True,
+            reports_failure=output.reports_failure,
+        )
+        place.add(update)
+
+
+def _add_ending(answer: Answer, ending: Answer) -> None:
+    answer.verdict = answer.verdict or ending.verdict
+    if answer.exit_code is None:
+        answer.exit_code = ending.exit_code
+    if ending.duration_ms is not None:
+        answer.duration_ms = ending.duration_ms
+
+
+def _inputs(item: wire.Call) -> Inputs:
+    arguments = item.arguments
+    if isinstance(arguments, str):
+        try:
+            arguments = decode(arguments)
+        except (ValueError, RecursionError):
+            # A model can write arguments that are not JSON. The call is still a call.
+            arguments = decode(repaired(arguments.encode()) or b"null") or arguments
+    if isinstance(arguments, dict):
+        return arguments
+    text = item.input or arguments
+    return item.action or ({"input": text} if text else {})

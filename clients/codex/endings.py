@@ -1,0 +1,102 @@
+"""What the client's own record of a finished call says: what was asked, and how it ended."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from urllib.parse import unquote
+
+import msgspec
+from ctxstats.clients.codex import wire
+from ctxstats.clients.codex.outcomes import STATUSES, Answer
+from ctxstats.clients.codex.tools import PATCH, SHELL, tool_name
+from ctxstats.events.calls import Inputs
+from ctxstats.events.shapes import plausible_ms
+from ctxstats.events.types import Outcome
+from msgspec.json import decode
+
+ITEMS = (
+    "CommandExecution",
+    "FileChange",
+    "McpToolCall",
+    "CollabAgentToolCall",
+    "DynamicToolCall",
+    "ImageView",
+)
+"""The kinds of `item_completed` that end a call."""
+
+EVENTS = ("exec_command_end", "patch_apply_end", "mcp_tool_call_end")
+"""What a rollout without those items has in their place."""
+
+NO_CALLS = ("user_shell", "unified_exec_interaction")
+"""The sources of records that end no call: a user's own command, and a poll of a running one."""
+
+_KILLED = -1
+
+
+def asked(ending: wire.Ending) -> tuple[str, Inputs] | None:
+    """Return the tool and its inputs as a direct call would have them."""
+    called = ending.invocation or ending
+    arguments = called.arguments if isinstance(called.arguments, dict) else {}
+    if ending.command:
+        return SHELL, {"command": ending.command, "workdir": _path(ending.cwd)}
+    if ending.changes:
+        return PATCH, {"input": "\n".join(_patch_lines(ending.changes))}
+    if ending.type == "ImageView":
+        return "view_image", {"path": _path(ending.path)}
+    if called.server:
+        return f"mcp__{called.server}__{called.tool}", arguments
+    if called.tool:
+        return tool_name(called.tool, ending.namespace), arguments or {"message": ending.prompt}
+    return None
+
+
+def answered(ending: wire.Ending) -> Answer:
+    text, failed = _mcp_result(ending)
+    failed = failed or ending.success is False
+    return Answer(
+        text or ending.aggregated_output or ending.stderr or ending.stdout or "",
+        ending.exit_code,
+        duration_ms=_milliseconds(ending.duration),
+        verdict=STATUSES.get(ending.status or "") or (Outcome.FAILED if failed else None),
+    )
+
+
+def answered_late(ending: wire.Ending) -> Answer:
+    """The same for a command that was left running, which the client kills when it closes."""
+    answer = answered(ending)
+    if answer.exit_code == _KILLED:
+        answer.verdict = Outcome.INTERRUPTED
+    return answer
+
+
+def _mcp_result(ending: wire.Ending) -> tuple[str, bool]:
+    """Return an MCP call's text, and whether it failed."""
+    with suppress(msgspec.ValidationError):
+        if result := decode(ending.result, type=wire.McpResult | None):
+            given = result.ok or result
+            failed = result.err is not None or given.is_error is True
+            return result.err or wire.text_of(given.content), failed
+    error = ending.error.message if isinstance(ending.error, wire.Failure) else ending.error
+    return error or "", False
+
+
+def _patch_lines(changes: dict[str, wire.FileChange]) -> Iterator[str]:
+    for path, change in changes.items():
+        yield f"*** Update File: {path}"
+        if change.move_path:
+            yield f"*** Move to: {change.move_path}"
+        # Indented, so that no line of a file's content reads as a header.
+        yield " " + (change.unified_diff or change.content or "").replace("\n", "\n ")
+
+
+def _path(place: str | None) -> str:
+    """Return the path of a `file:` URI, or a plain path as it is."""
+    if not place or not place.startswith("file://"):
+        return place or ""
+    path = unquote(place.removeprefix("file://"))
+    return path[1:] if path[2:3] == ":" else path
+
+
+def _milliseconds(duration: wire.Duration | None) -> float | None:
+    if duration is None:
+        return None
+    return plausible_ms(round((duration.secs or 0) * 1000 + (duration.nanos or 0) / 1e6, 3))

@@ -1,0 +1,383 @@
+"""Reads a Codex rollout, line by line."""
+
+from collections.abc import Callable
+from pathlib import PurePath
+from typing import Any
+
+from ctxstats.clients.codex import endings, wire
+from ctxstats.clients.codex.calls import HOSTED, Calls
+from ctxstats.clients.codex.failures import add_api_error
+from ctxstats.clients.codex.limits import read_limits
+from ctxstats.clients.codex.messages import add_message, offer_title, prompt_of
+from ctxstats.clients.codex.meter import Charge, Meter
+from ctxstats.clients.codex.names import renamed
+from ctxstats.clients.codex.precedence import ROLLOUT, corrected
+from ctxstats.clients.codex.requests import Prose, Requests
+from ctxstats.clients.codex.thread import Thread, agent_title, agent_type
+from ctxstats.clients.codex.tiers import ServiceTier
+from ctxstats.clients.codex.tools import PROPOSED_PLAN
+from ctxstats.events.folders import note_folder
+from ctxstats.events.harvest import READER_VERSION, Harvest, TextKind, prompt_name
+from ctxstats.events.hedging import count_hedges
+from ctxstats.events.lines import parse_time
+from ctxstats.events.place import Envelope, Place
+from ctxstats.events.redaction import redact
+from ctxstats.events.remotes import stored_remote
+from ctxstats.events.shapes import ABSENT, UUID, Typed
+from ctxstats.events.sizes import digest, estimate_tokens
+from ctxstats.events.types import (
+    AgentNamed,
+    Client,
+    Compacted,
+    Context,
+    Material,
+    Tier,
+    Whereabouts,
+)
+from ctxstats.events.window import add_window
+from msgspec import Raw, Struct, field
+from msgspec.json import Decoder
+
+_FROM_AN_AGENT = "inter_agent_communication"
+
+_decode_line = Decoder(wire.Line).decode
+_decode_type = Decoder(Typed).decode
+_decode_completed = Decoder(wire.Completed).decode
+
+
+class RolloutState(Struct):
+    """All that is needed to resume halfway through a file."""
+
+    thread: Thread = field(default_factory=Thread)
+    meter: Meter = field(default_factory=Meter)
+    requests: Requests = field(default_factory=Requests)
+    calls: Calls = field(default_factory=Calls)
+    tier: ServiceTier = field(default_factory=ServiceTier)
+    opening: dict[Material, int] = {}
+    """The tokens that the thread starts with, held back until it has a turn of its own."""
+    goal: str = ""
+    """The name of the latest one."""
+    renamed: int = 0
+    """The position of the latest name."""
+    unmeasured: Compacted | None = None
+    """A compaction, until the next count says how much it left."""
+    cwd: str = ""
+    last_time: float = 0.0
+
+
+class RolloutReader:
+    def __init__(self, path: PurePath, harvest: Harvest, state: RolloutState) -> None:
+        self.path = path
+        self.harvest = harvest
+        self.state = state
+        self.thread = state.thread
+        self.requests = state.requests
+        self.offset = 0
+
+    def read(self, record: bytes, offset: int) -> None:
+        line = _decode_line(record)
+        kind, payload = _kind_and_payload(line, record)
+        if kind not in _READERS or self._is_copied(kind, line):
+            return
+        decode, read = _READERS[kind]
+        content = decode(payload)
+        self.offset = offset
+        self.state.last_time = parse_time(line.timestamp) or self.state.last_time
+        if not self.thread.id and kind != "session_meta":
+            self._read_meta(wire.SessionMeta(cwd=getattr(content, "cwd", None)))
+        if self.state.opening and kind not in _SETUP and not self.thread.is_importing:
+            self._add_opening()
+        read(self, content)
+
+    def _is_copied(self, kind: str, line: wire.Line) -> bool:
+        """Whether the line tells of what happened elsewhere: in another client, or in a parent."""
+        if kind in _SETUP:
+            return False
+        if self.thread.is_importing:
+            return kind not in ("message", "thread_name_updated")
+        inherited = line.ordinal is not None and line.ordinal < self.thread.inherited_lines
+        # Before its first turn, a fork can be given a name or a goal, and a subagent its task.
+        inherited |= self.thread.in_partial_replay and bool(self.thread.agent) and kind != "message"
+        return inherited and kind not in _COUNTS
+
+    def _place(self, name: str) -> Place:
+        thread = self.thread
+        envelope = Envelope(
+            at=self.state.last_time,
+            position=thread.position(self.offset),
+            agent=thread.agent,
+            line=name,
+            origin=thread.origin,
+        )
+        return Place(self.harvest, thread.session, name, self.state.cwd, envelope)
+
+    def _next_model_line(self) -> str:
+        """Name a line that the model wrote. A request takes the name of its first one."""
+        return self.thread.next_name("model", self.thread.last_request)
+
+    def _read_meta(self, meta: wire.SessionMeta) -> None:
+        if not meta.id:
+            named = UUID.search(self.path.name)
+            meta.id = named[0] if named else digest(str(self.path))
+        self.thread.descend_from(meta)
+        self.state.tier.choose(meta.service_tier)
+        if not self.thread.id:
+            self.thread.begin(meta, self.state.last_time)
+            self.state.cwd = meta.cwd or ""
+            self.state.calls.scripts.records_commands = meta.history_mode == "paginated"
+            self.requests.may_bill_ahead = not meta.forked_from_id
+            self.state.meter.inherits = meta.history_base is not None
+            self._announce(meta, self._place(digest(meta.id)))
+
+    def _announce(self, meta: wire.SessionMeta, place: Place) -> None:
+        agent = self.thread.agent
+        git = meta.git if isinstance(meta.git, dict) else {}
+        remote = git.get("repository_url")
+        whereabouts = Whereabouts(
+            id="agent" if agent else ROLLOUT,
+            at=place.envelope["at"],
+            position=place.envelope["position"],
+            client=Client.CODEX,
+            version=meta.cli_version or "",
+            cwd=redact(place.cwd),
+            reader=READER_VERSION,
+            log="" if agent else str(self.path),
+            remote=stored_remote(remote) if isinstance(remote, str) else "",
+            in_repository=any(git.values()),
+        )
+        place.add(whereabouts)
+        if agent:
+            place.add(AgentNamed(id=agent, agent=agent, agent_type=agent_type(meta)))
+            offer_title(agent_title(meta), Tier.RELAYED.position(0), place)
+        prompt = meta.base_instructions
+        text = prompt.text if isinstance(prompt, wire.Instructions) else prompt or ""
+        self.state.opening[Material.SYSTEM_PROMPT] = estimate_tokens(text)
+
+    def _add_opening(self) -> None:
+        place = self._place(digest(self.thread.id))
+        place.envelope["position"] = self.thread.position(0)
+        for material, tokens in self.state.opening.items():
+            place.context(material, tokens)
+        self.state.opening.clear()
+
+    def _read_settings(self, applied: wire.SettingsApplied) -> None:
+        self.state.tier.choose(applied.thread_settings.service_tier)
+
+    def _read_turn_context(self, turn: wire.Turn) -> None:
+        self.thread.enter_turn(turn.turn_id)
+        if turn.cwd and self.state.cwd and turn.cwd != self.state.cwd and self.thread.session:
+            note_folder(self.harvest, self.thread.session, turn.cwd)
+        self.state.cwd = turn.cwd or self.state.cwd
+        self.requests.model = turn.model or self.requests.model
+        self.state.tier.between_turns()
+        self.state.tier.choose(turn.service_tier)
+        # Old clients write this line before every request.
+        self.requests.billed_ahead = ""
+
+    def _read_turn_start(self, turn: wire.Turn) -> None:
+        self.thread.enter_turn(turn.turn_id)
+        self._end_turn()
+        self.state.meter.begin_turn()
+
+    def _end_turn(self) -> None:
+        self.requests.end_turn()
+        self.state.calls.end_turn(self._place(""))
+        self.state.tier.between_turns()
+
+    def _read_turn_end(self, turn: wire.Turn) -> None:
+        self._end_turn()
+        if turn.error:
+            error = turn.error
+            self._read_error(wire.Failure(error) if isinstance(error, str) else error)
+
+    def _read_abort(self, turn: wire.Turn) -> None:
+        self._end_turn()
+        if turn.reason in (None, "interrupted"):
+            place = self._place(self.thread.next_name("interrupt"))
+            place.add(Context(id=place.id, material=Material.INTERRUPT, tokens=0, **place.envelope))
+
+    def _read_error(self, error: wire.Failure) -> None:
+        # The end of the turn repeats the error that ended it, and gets the same name.
+        message = error.message or ""
+        add_api_error(message, self._place(self.thread.name(f"error {message}")))
+
+    def _read_message(self, message: wire.Message) -> None:
+        text = wire.text_of(message.content)
+        if self.thread.is_importing:
+            self._read_imported(message, text)
+            return
+        if message.role == "assistant":
+            place = self._place(self._next_model_line())
+            self.requests.wrote(place, Prose(estimate_tokens(text), *count_hedges(text)))
+            place.keep(TextKind.REPLY, self.thread.name(f"reply {text}"), text)
+            return
+        kind = "user" if message.role == "user" else "developer"
+        if add_message(message, self._place(self.thread.next_name(kind, text))) is not None:
+            self.requests.end_turn()
+
+    def _read_imported(self, message: wire.Message, text: str) -> None:
+        """Take a message from another client's session as context. It counts in that session."""
+        opening, place = self.state.opening, self._place("")
+        opening[Material.NOTICE] = opening.get(Material.NOTICE, 0) + estimate_tokens(text)
+        self.harvest.scan(place.session, text)
+        if prompt := prompt_of(message):
+            offer_title(prompt, place.envelope["position"], place)
+
+    def _read_review(self, review: wire.Review) -> None:
+        text = f"/review {review.user_facing_hint or ''}".strip()
+        self._add_command(self.thread.next_name("review", text), text)
+
+    def _read_goal(self, updated: wire.GoalUpdated) -> None:
+        """Each change of a goal's status repeats it. One that the model sets names its turn."""
+        goal = updated.goal
+        name = self.thread.lasting_name(f"goal {goal.created_at} {goal.objective}")
+        if name != self.state.goal and not updated.turn_id:
+            self._add_command(name, f"/goal {goal.objective}")
+        self.state.goal = name
+
+    def _add_command(self, name: str, text: str) -> None:
+        """Add the task that was given to a slash command, which Codex logs as no message."""
+        if not self.thread.agent:
+            self._place(name).prompt(text, estimate_tokens(text))
+
+    def _read_agent_message(self, message: wire.Message) -> None:
+        """What another agent sent. An encrypted part has no size that we can know."""
+        text = wire.text_of(message.content)
+        place = self._place(self.thread.next_name("agent", text))
+        place.context(Material.NOTICE, estimate_tokens(text))
+
+    def _read_reasoning(self, reasoning: wire.Reasoning) -> None:
+        text = wire.text_of(reasoning.content) or wire.text_of(reasoning.summary)
+        place = self._place(self._next_model_line())
+        self.requests.wrote(place, Prose(estimate_tokens(text)))
+
+    def _read_call(self, call: wire.Call) -> None:
+        # Opening a page and finding text in it have no fee.
+        searches = call.type == "web_search_call" and (call.action or {}).get("type") == "search"
+        is_billed = searches and call.status != "failed"
+        place = self._place(self._next_model_line())
+        self.state.calls.use(
+            call, self.requests.wrote(place, call=True, searches=int(is_billed)), place
+        )
+
+    def _read_plan(self, plan: wire.Plan) -> None:
+        place = self._place(self.thread.next_name("plan", plan.text))
+        call = wire.Call(type=PROPOSED_PLAN, arguments={"plan": plan.text})
+        self.state.calls.use(call, self.requests.wrote(place), place)
+
+    def _read_output(self, output: wire.Output) -> None:
+        self.state.calls.answer(output, self._place(self.thread.name(f"output {output.call_id}")))
+
+    def _read_ending(self, ending: wire.Ending) -> None:
+        if ending.source in endings.NO_CALLS:
+            return
+        call_id = ending.call_id or ending.id or ""
+        self.state.calls.end(call_id, ending, self._place(self.thread.name(f"end {call_id}")))
+
+    def _read_count(self, count: wire.TokenCount) -> None:
+        charge = self.state.meter.count(count.info, answered=bool(self.requests.unbilled))
+        self._bill(charge, count.info and count.info.service_tier)
+        if count.info and not self.thread.agent:
+            window = count.info.model_context_window
+            add_window(self.harvest, self.thread.session, self.state.last_time, window)
+        at, forked = (
+            self.state.last_time,
+            bool(self.thread.forked_from) or self.thread.in_partial_replay,
+        )
+        limits = read_limits(count.rate_limits, at, may_be_replayed=forked)
+        self.harvest.extend(self.thread.session, limits)
+        compacted, self.state.unmeasured = self.state.unmeasured, None
+        last = count.info.last_token_usage if count.info else None
+        if compacted and last and last.total_tokens and not last.input_tokens:
+            self.harvest.add(
+                self.thread.session, corrected(compacted, tokens_after=last.total_tokens)
+            )
+
+    def _read_usage_record(self, record: wire.UsageRecord) -> None:
+        self.requests.model = record.model or self.requests.model
+        self.requests.may_bill_ahead = False
+        self._bill(self.state.meter.record(record), record.service_tier)
+
+    def _bill(self, charge: Charge | None, tier: object) -> None:
+        if charge and not self.thread.in_partial_replay:
+            place = self._place(self.thread.request_name(charge.totals))
+            usage = self.state.tier.apply(charge.usage, tier)
+            self.requests.bill(place, usage, is_floor=charge.follows_gap)
+
+    def _read_compaction(self, compaction: wire.Compaction) -> None:
+        summary = compaction.message or ""
+        place = self._place(self.thread.next_name("compacted", summary))
+        kept = map(prompt_of, compaction.replacement_history or ())
+        compacted = Compacted(
+            id=place.id,
+            tokens_before=self.requests.compact(place, summarised=bool(summary)),
+            preserved=tuple(prompt_name(prompt) for prompt in kept if prompt),
+            **place.envelope,
+        )
+        place.add(compacted)
+        self.state.unmeasured = compacted
+        # The summary belongs to what follows.
+        place.envelope["position"] += 1
+        place.context(Material.SUMMARY, estimate_tokens(summary))
+        place.keep(TextKind.SUMMARY, place.id, summary)
+
+    def _read_name(self, named: wire.Named) -> None:
+        if named.thread_name and not self.thread.agent:
+            title = renamed(named.thread_name, self.state.last_time, self.state.renamed)
+            self.state.renamed = title.position
+            self.harvest.title(self.thread.session, title)
+
+
+def _kind_and_payload(line: wire.Line, record: bytes) -> tuple[str, Raw | bytes]:
+    if line.payload is ABSENT:
+        # The first clients wrote a header and then bare items.
+        if line.type in ("response_item", "event_msg") or not (
+            line.type or line.id or line.record_type
+        ):
+            raise ValueError("not a rollout line: it has no payload")
+        return line.type or ("session_meta" if line.id else ""), record
+    if line.type in ("response_item", "event_msg"):
+        kind = str(_decode_type(line.payload).type)
+        if kind == "item_completed":
+            item = _decode_completed(line.payload).item
+            return str(_decode_type(item).type), item
+        # An event of this name only restates the model's own reply.
+        is_from_an_agent = (line.type, kind) == ("response_item", "agent_message")
+        return _FROM_AN_AGENT if is_from_an_agent else kind, line.payload
+    return line.type, line.payload
+
+
+_CALLS = ("function_call", "custom_tool_call", "local_shell_call", "tool_search_call", *HOSTED)
+_OUTPUTS = ("function_call_output", "custom_tool_call_output", "tool_search_output")
+_COUNTS = ("token_count", "token_usage_record")
+_TURN_STARTS = ("task_started", "turn_started")
+_SETUP = ("session_meta", "turn_context", "thread_settings_applied", *_TURN_STARTS)
+
+_Read = Callable[[RolloutReader, Any], None]
+
+# The kinds of line that matter, each with its shape and its reader. The rest restate these.
+_KINDS: list[tuple[tuple[str, ...], type, _Read]] = [
+    (("session_meta",), wire.SessionMeta, RolloutReader._read_meta),
+    (("turn_context",), wire.Turn, RolloutReader._read_turn_context),
+    (_TURN_STARTS, wire.Turn, RolloutReader._read_turn_start),
+    (("task_complete", "turn_complete"), wire.Turn, RolloutReader._read_turn_end),
+    (("turn_aborted",), wire.Turn, RolloutReader._read_abort),
+    (("error", "stream_error"), wire.Failure, RolloutReader._read_error),
+    (("message",), wire.Message, RolloutReader._read_message),
+    ((_FROM_AN_AGENT,), wire.Message, RolloutReader._read_agent_message),
+    (("reasoning",), wire.Reasoning, RolloutReader._read_reasoning),
+    (_CALLS, wire.Call, RolloutReader._read_call),
+    (_OUTPUTS, wire.Output, RolloutReader._read_output),
+    ((*endings.ITEMS, *endings.EVENTS), wire.Ending, RolloutReader._read_ending),
+    (("Plan",), wire.Plan, RolloutReader._read_plan),
+    (("EnteredReviewMode", "entered_review_mode"), wire.Review, RolloutReader._read_review),
+    (("thread_goal_updated",), wire.GoalUpdated, RolloutReader._read_goal),
+    (("thread_settings_applied",), wire.SettingsApplied, RolloutReader._read_settings),
+    (("token_count",), wire.TokenCount, RolloutReader._read_count),
+    (("token_usage_record",), wire.UsageRecord, RolloutReader._read_usage_record),
+    (("compacted",), wire.Compaction, RolloutReader._read_compaction),
+    (("thread_name_updated",), wire.Named, RolloutReader._read_name),
+]
+_READERS: dict[str, tuple[Callable[[Raw | bytes], Any], _Read]] = {
+    kind: (Decoder(shape).decode, read) for kinds, shape, read in _KINDS for kind in kinds
+}

@@ -1,0 +1,181 @@
+"""Reads what `codex exec --json` prints.
+
+The stream has no prompt, model, folder or times, and of tokens only the thread's running totals.
+So the whole thread is billed as one request, which is not a turn: its size is no context's size.
+"""
+
+from pathlib import PurePath
+
+from ctxstats.clients.codex import wire
+from ctxstats.clients.codex.failures import add_api_error
+from ctxstats.clients.codex.outcomes import STATUSES, Answer, call_output
+from ctxstats.clients.codex.precedence import STREAM
+from ctxstats.clients.codex.thread import created
+from ctxstats.clients.codex.tools import PATCH, PLAN, SHELL, WEB_SEARCH, call_input, unwrapped
+from ctxstats.events.calls import Inputs, result_kind
+from ctxstats.events.harvest import READER_VERSION, Harvest, TextKind
+from ctxstats.events.place import Envelope, Place
+from ctxstats.events.sizes import digest, estimate_tokens
+from ctxstats.events.types import (
+    MAIN,
+    CallInput,
+    CallOutput,
+    Client,
+    Outcome,
+    Purpose,
+    Reply,
+    Tier,
+    ToolResult,
+    ToolUse,
+    Usage,
+    Whereabouts,
+)
+from msgspec import Struct
+from msgspec.json import Decoder
+from msgspec.structs import replace
+
+_REQUEST = f"{STREAM}thread"
+
+_decode_line = Decoder(wire.StreamLine).decode
+
+
+class StreamState(Struct):
+    """All that is needed to resume halfway through a file."""
+
+    thread: str = ""
+    at: float = 0.0
+    started: int = 0
+    """Where the thread's lines begin."""
+    run: int = 0
+    """Each run that is appended to a file numbers its items from zero again."""
+    prose_tokens: int = 0
+    open_calls: dict[str, tuple[str, CallInput]] = {}
+
+
+class StreamReader:
+    def __init__(
+        self, path: PurePath, harvest: Harvest, state: StreamState, modified: float
+    ) -> None:
+        self.path = path
+        self.harvest = harvest
+        self.state = state
+        self.modified = modified
+        self.offset = 0
+
+    def read(self, record: bytes, offset: int) -> None:
+        line = _decode_line(record)
+        self.offset = offset
+        if line.type == "thread.started" or not self.state.thread:
+            self._begin(line.thread_id or digest(str(self.path)))
+        if line.item:
+            self._read_item(line.type, line.item)
+        elif line.type == "turn.completed" and line.usage:
+            self._bill(line.usage.billed())
+        elif line.type in ("error", "turn.failed"):
+            # The end of the turn repeats the error that ended it, and gets the same name.
+            message = (line.error.message if line.error else line.message) or ""
+            add_api_error(message, self._place(f"error {message}"))
+
+    def _place(self, content: str) -> Place:
+        state = self.state
+        position = Tier.RELAYED.position(self.offset)
+        envelope = Envelope(at=state.at, position=position, agent=MAIN, line="", origin="")
+        name = STREAM + digest(f"{state.thread} {state.run} {content}")
+        return Place(self.harvest, state.thread, name, "", envelope)
+
+    def _begin(self, thread: str) -> None:
+        state = self.state
+        state.open_calls.clear()
+        if thread == state.thread:
+            state.run += 1
+            return
+        state.thread, state.run, state.started, state.prose_tokens = thread, 0, self.offset, 0
+        state.at = created(thread) or self.modified
+        whereabouts = Whereabouts(
+            id=STREAM, at=state.at, client=Client.CODEX, log=str(self.path), reader=READER_VERSION
+        )
+        self.harvest.add(thread, whereabouts)
+
+    def _bill(self, total: Usage) -> None:
+        """The lines of a request merge to their largest counts, which are the latest totals."""
+        place = self._place(f"usage {total.context} {total.output}")
+        place.envelope["position"] = Tier.RELAYED.position(self.state.started)
+        reply = Reply(
+            id=place.id,
+            request=_REQUEST,
+            usage=total,
+            prose_tokens=self.state.prose_tokens,
+            purpose=Purpose.SIDE,
+            **place.envelope,
+        )
+        place.add(reply)
+        self.state.prose_tokens = 0
+
+    def _read_item(self, step: str, item: wire.Item) -> None:
+        completed = step == "item.completed"
+        if item.type == "todo_list":
+            # Its completion only restates the last update.
+            if not completed:
+                self._add_result(self._add_use(item), item)
+        elif item.type in ("agent_message", "plan", "reasoning"):
+            if completed:
+                self._add_prose(item)
+        elif completed:
+            self._add_result(self.state.open_calls.pop(item.id, None) or self._add_use(item), item)
+        # A search starts before its query is known.
+        elif step == "item.started" and item.type != WEB_SEARCH and (use := self._add_use(item)):
+            self.state.open_calls[item.id] = use
+
+    def _add_prose(self, item: wire.Item) -> None:
+        text = item.text or ""
+        self.state.prose_tokens += estimate_tokens(text)
+        if item.type != "reasoning":
+            place = self._place(f"{item.id} {text}")
+            place.keep(TextKind.REPLY, place.id, text)
+
+    def _add_use(self, item: wire.Item) -> tuple[str, CallInput] | None:
+        asked = _tool_and_inputs(item)
+        if asked is None:
+            return None
+        call, words = call_input(*asked, "", self.harvest.rules)
+        place = self._place(f"{item.id} {call.digest}")
+        place.add(ToolUse(id=place.id, request=_REQUEST, input=call, **place.envelope))
+        place.keep_call(place.id, words)
+        return place.id, call
+
+    def _add_result(self, use: tuple[str, CallInput] | None, item: wire.Item) -> None:
+        if use is None:
+            return
+        call_id, call = use
+        content = item.result.content if item.result else None
+        said = item.error.message if item.error else content
+        text = item.aggregated_output or wire.text_of(said)
+        answer = Answer(text, item.exit_code, verdict=STATUSES.get(item.status or ""))
+        place = self._place("")
+        output = CallOutput(answer.verdict or Outcome.OK)
+        if call.tool != WEB_SEARCH:
+            output = call_output(call, answer, estimate_tokens(text), place.rules)
+        # With the thread's time on both, every call would seem to have taken none.
+        place.add(replace(ToolResult(id=call_id, output=output, **place.envelope), at=0.0))
+        place.keep(result_kind(output), call_id, text, call.holds)
+
+
+def _tool_and_inputs(item: wire.Item) -> tuple[str, Inputs] | None:
+    """The call as a rollout would have it, so far as the stream tells."""
+    match item.type:
+        case "command_execution":
+            return SHELL, {"cmd": unwrapped(item.command)}
+        case "file_change":
+            return PATCH, {"input": "".join(f"*** Update File: {c.path}\n" for c in item.changes)}
+        case "mcp_tool_call":
+            inputs = item.arguments if isinstance(item.arguments, dict) else {}
+            return f"mcp__{item.server}__{item.tool}", inputs
+        case "web_search":
+            return WEB_SEARCH, {"query": item.query}
+        case "collab_tool_call":
+            return item.tool, {"message": item.prompt}
+        case "todo_list":
+            status = {True: "completed", False: "pending"}
+            plan = [{"step": todo.text, "status": status[todo.completed]} for todo in item.items]
+            return PLAN, {"plan": plan}
+    return None

@@ -1,0 +1,97 @@
+"""Replacing a file so that a reader, or a crash, sees all of the old one or all of the new."""
+
+import errno
+import fcntl
+import glob
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ctxstats.core.errors import UserError
+
+DRAFT_SUFFIX = ".ctx-stats-draft"
+
+
+@contextmanager
+def staged(target: Path, content: bytes, *, sync: bool = True) -> Iterator[Path]:
+    """A private file beside `target` that holds `content`, ready to be renamed over it."""
+    descriptor, name = tempfile.mkstemp(DRAFT_SUFFIX, f".{target.name}.", target.parent)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(content)
+            if sync:
+                file.flush()
+                os.fsync(descriptor)
+        yield Path(name)
+    finally:
+        Path(name).unlink(missing_ok=True)
+
+
+def write_private(target: Path, content: bytes, *, sync: bool = True) -> None:
+    """Write one of our own files, readable by its owner alone.
+
+    Without `sync` it is quicker, but a power cut may leave the file empty.
+    """
+    try:
+        with staged(target, content, sync=sync) as draft:
+            draft.replace(target)
+    except OSError as error:
+        raise unwritable(target, error) from error
+
+
+def sync_to_disk(*places: Path) -> None:
+    """Make these files, or the names in these folders, outlast a power cut. Some may be missing.
+
+    Never pass a SQLite database, only its WAL: closing the database's file would drop its locks.
+    """
+    for place in places:
+        with suppress(FileNotFoundError):
+            descriptor = os.open(place, os.O_RDONLY)
+            try:
+                _sync(descriptor)
+            finally:
+                os.close(descriptor)
+
+
+def _sync(descriptor: int) -> None:
+    # On macOS a plain fsync leaves the data in the drive's own cache.
+    with suppress(AttributeError, OSError):
+        fcntl.fcntl(descriptor, getattr(fcntl, "F_FULLFSYNC"))  # noqa: B009
+        return
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # Some file systems can't sync a folder.
+            raise
+
+
+def unwritable(target: Path, error: OSError) -> UserError:
+    fix = "Make room or fix the folder's permissions, then run this again."
+    return UserError(f"Can't write {target}: {error.strerror}.", fix)
+
+
+def remove_drafts(target: Path) -> None:
+    """Those that a killed process left."""
+    for draft in target.parent.glob(f".{glob.escape(target.name)}.*{DRAFT_SUFFIX}"):
+        draft.unlink(missing_ok=True)
+
+
+def matching(folder: Path, patterns: Iterable[str]) -> list[Path]:
+    """Return the files in the folder that match, and any draft of ours."""
+    found = (file for pattern in [*patterns, f".*{DRAFT_SUFFIX}"] for file in folder.glob(pattern))
+    return list(dict.fromkeys(found))
+
+
+def remove_matching(folder: Path, patterns: Iterable[str]) -> None:
+    """Delete by name, since the folder may hold other things. It goes too if that was all."""
+    for file in matching(folder, patterns):
+        file.unlink(missing_ok=True)
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def remove_with_drafts(target: Path) -> None:
+    remove_drafts(target)
+    target.unlink(missing_ok=True)

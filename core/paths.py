@@ -1,0 +1,202 @@
+"""Where our files are, and where the clients keep theirs."""
+
+import os
+import stat
+import sys
+import zlib
+from pathlib import Path
+
+from ctxstats.core.errors import UserError
+
+# sockaddr_un holds 104 bytes on macOS and 108 on Linux, the final NUL included.
+_LONGEST_SOCKET_PATH = 100
+
+DAMAGED_STORES = "damaged-????????-??????.db"
+"""In the state folder: those that `store rebuild` has kept."""
+
+RECOVERY_FILES = ("store.db*", "working-copy.db*", f"{DAMAGED_STORES}*")
+SETTINGS_BACKUPS = "settings*-????????.json"
+
+COWORK_FOLDER = "local-agent-mode-sessions"
+DESKTOP_FOLDERS = (COWORK_FOLDER, "claude-code-sessions")
+"""In Claude Desktop's own folder: those of Cowork's sessions and of the Code tab's."""
+
+
+class Paths:
+    """Every file of one installation. A plain class, since each command imports it first."""
+
+    def __init__(self, state: Path, config_dir: Path) -> None:
+        self.state = state
+        self.config_dir = config_dir
+        self.config = config_dir / "config.toml"
+        self.profiles = config_dir / "profiles"
+        self.routing_rules = config_dir / "routing.toml"
+        self.database = state / "store.db"
+        # Where `store rebuild` works on a damaged store.
+        self.recovering = state / "recovering"
+        # What the user said with `ctx-stats projects`.
+        self.project_choices = state / "projects.json"
+        self.spool = state / "spool"
+        # Empty, unless the spool was full when it was last measured. Nothing is spooled then.
+        self.spool_full = state / "spool.full"
+        # Grows by a byte for each event that a hook had to drop.
+        self.dropped = state / "dropped"
+        # Copies of the `--settings` files of `bench trial`.
+        self.trial_settings = state / "trial-settings"
+        self.runtime = state / "runtime"
+        self.summaries = state / "summaries"
+        # The page that `--open` showed last.
+        self.opened_page = state / "ctx-stats-page.html"
+        self.log = state / "daemon.log"
+        self.lock = state / "writer.lock"
+        # Holds the daemon's pid and is dated ahead, so that a hook can test it with `-nt`.
+        self.lease = state / "lease"
+        # Left by a hook that launches the daemon, and removed once the daemon runs well.
+        self.launch_stamp = state / "launched"
+        # Which projects are recorded.
+        self.scope = state / "scope.json"
+        # Where version 0.1 kept copies of the settings. They are deleted when found.
+        self.backups = state / "backups"
+        self.hook_script = state / "record.sh"
+        self.status_script = state / "statusline.sh"
+        self.status_program = state / "statusline.py"
+        self.runtime_switches = state / "runtime.json"
+        self.runtime_script = state / "answer.sh"
+        self.runtime_program = state / "ask.pyc"
+        self.team = state / "team"
+        self.team_ledger = self.team / "sent.db"
+        # There from `store forget` until every server has its tombstones.
+        self.team_owed = self.team / "tombstones-owed"
+        self.sent_alerts = state / "alerts.json"
+
+    @classmethod
+    def from_environment(cls) -> "Paths":
+        if moved := os.environ.get("CTX_STATS_HOME"):
+            return cls(_absolute(moved), _absolute(moved))
+        return cls.usual()
+
+    @classmethod
+    def usual(cls) -> "Paths":
+        """Return the paths that hold without CTX_STATS_HOME."""
+        if sys.platform == "darwin":
+            folder = Path.home() / "Library/Application Support/ctx-stats"
+            return cls(folder, folder)
+        return cls(
+            _xdg("XDG_DATA_HOME", ".local/share") / "ctx-stats",
+            _xdg("XDG_CONFIG_HOME", ".config") / "ctx-stats",
+        )
+
+    @property
+    def socket(self) -> Path:
+        """In the state folder or, where that is too long for a socket, a private one in /tmp."""
+        beside = self.state / "daemon.sock"
+        if len(os.fsencode(beside)) <= _LONGEST_SOCKET_PATH:
+            return beside
+        # Not TMPDIR: the daemon and each caller must agree, whatever their environments.
+        name = zlib.crc32(os.fsencode(self.state.resolve()))
+        return Path(f"/tmp/ctx-stats-{os.getuid()}-{name:08x}/daemon.sock")
+
+    @property
+    def runtime_socket(self) -> Path:
+        """Its name is no longer than the daemon's own, so it fits too."""
+        return self.socket.with_name("answer.sock")
+
+    def create(self) -> None:
+        """Make the state folder and the spool, readable by their owner alone."""
+        make_private_folder(self.state)
+        make_private_folder(self.spool)
+
+    def create_socket_folder(self) -> None:
+        """In /tmp anyone can take its name first, or lead it elsewhere by a link."""
+        folder = self.socket.parent
+        if not os.path.lexists(folder):
+            make_private_folder(folder)
+        if not self.socket_folder_is_ours():
+            raise UserError(
+                f"{folder}, the folder for the daemon's socket, is a link or another user's.",
+                "Have it removed, or set CTX_STATS_HOME to a folder with a shorter path.",
+            )
+        make_private_folder(folder)
+
+    def socket_folder_is_ours(self) -> bool:
+        folder = self.socket.parent
+        try:
+            found = folder.stat() if folder == self.state else folder.lstat()
+        except OSError:
+            return False
+        return stat.S_ISDIR(found.st_mode) and found.st_uid == os.geteuid()
+
+
+def make_folders(folder: Path) -> None:
+    """Each that is missing, private whatever the umask: who can write in one can swap our files."""
+    if not folder.parent.exists():
+        make_folders(folder.parent)
+    folder.mkdir(mode=0o700, exist_ok=True)
+
+
+def make_private_folder(folder: Path) -> None:
+    try:
+        make_folders(folder)
+        found = folder.stat()
+        if found.st_uid != os.geteuid():
+            raise UserError(
+                f"{folder} belongs to another user (uid {found.st_uid}).",
+                "Take it back with chown, or set CTX_STATS_HOME to a folder of your own.",
+            )
+        if found.st_mode & 0o077:
+            folder.chmod(0o700)
+    except OSError as error:
+        raise UserError(
+            f"Can't make {folder}: {error.strerror}.", "Set CTX_STATS_HOME to a writable folder."
+        ) from error
+
+
+def claude_config_dirs() -> list[Path]:
+    """Claude Code's folders. The first is the one whose settings the client reads."""
+    # The client takes one folder; other tools have made a comma-separated list a habit.
+    named = os.environ.get("CLAUDE_CONFIG_DIR", "")
+    if named.strip():
+        parts = [named] if _absolute(named).exists() else named.split(",")
+        return [_absolute(part.strip()) for part in parts if part.strip()]
+    return _usual_claude_dirs()
+
+
+def log_folders() -> list[Path]:
+    """Every folder in which Claude Code or Codex keeps logs, or would."""
+    home = Path.home()
+    # People with several accounts keep a folder for each, such as ~/.claude-work.
+    claude = [*claude_config_dirs(), *_usual_claude_dirs(), *sorted(home.glob(".claude[-_.]*/"))]
+    codex = [home / ".codex", *sorted(home.glob(".codex[-_.]*/"))]
+    if named := os.environ.get("CODEX_HOME"):
+        codex.insert(0, _absolute(named))
+    folders = [folder / "projects" for folder in claude if not folder.is_file()]
+    folders += [folder / name for folder in codex for name in ("sessions", "archived_sessions")]
+    return list(dict.fromkeys(folder.resolve() for folder in folders))
+
+
+def desktop_folders() -> list[Path]:
+    """Return the folders in which Claude Desktop keeps sessions, and this system's usual ones."""
+    mac, linux = Path.home() / "Library/Application Support", _xdg("XDG_CONFIG_HOME", ".config")
+    usual = (mac if sys.platform == "darwin" else linux) / "Claude"
+    # WSL has the two variables of Windows if WSLENV passes them on.
+    local = _xdg("LOCALAPPDATA", "AppData/Local")
+    windows = [_xdg("APPDATA", "AppData/Roaming"), local]
+    windows += sorted(local.glob("Packages/*Claude_*/LocalCache/Roaming"))
+    # Claude-3p is the app's folder where it uses another provider's models.
+    apps = [base / name for base in (mac, linux, *windows) for name in ("Claude", "Claude-3p")]
+    folders = (app / name for app in apps for name in DESKTOP_FOLDERS)
+    found = (each for each in folders if each.parent == usual or os.path.isdir(each))
+    return list(dict.fromkeys(folder.resolve() for folder in found))
+
+
+def _usual_claude_dirs() -> list[Path]:
+    return [Path.home() / ".claude", _xdg("XDG_CONFIG_HOME", ".config") / "claude"]
+
+
+def _absolute(text: str) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(text)))
+
+
+def _xdg(variable: str, default: str) -> Path:
+    value = os.environ.get(variable, "")
+    return Path(value) if os.path.isabs(value) else Path.home() / default

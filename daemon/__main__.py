@@ -1,0 +1,98 @@
+"""Starts the daemon in the background: `python -m ctxstats.daemon STATE CONFIG_FOLDER`.
+
+The client kills its hooks and their children when it exits, so this leaves the hook's session
+before it imports anything heavy.
+"""
+
+import os
+import sys
+
+from ctxstats.core.checkout import find_checkout
+
+# The hook's environment is the client's: it holds the user's API key, and a project's own `env`.
+_KEPT_NAMES = frozenset(
+    ("HOME", "USER", "LOGNAME", "TMPDIR", "TZ", "LANG", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
+)
+# For an alert's desktop notice.
+_KEPT_NAMES |= {"DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS"}
+_KEPT_PREFIXES = ("XDG_", "LC_")
+_SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH")
+_SECOND_STAGE = "--detached"
+
+
+def detach(state: str, config_folder: str) -> None:
+    if os.fork():
+        os._exit(0)
+    os.setsid()
+    kept = _kept_variables()
+    if state == config_folder:
+        kept["CTX_STATS_HOME"] = state  # For an alert's command that calls us.
+    os.chdir("/")
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for stream in (0, 1, 2):
+        os.dup2(nowhere, stream)
+    os.closerange(3, 1024)
+    # Clearing os.environ would not do: the system keeps a process's first environment on view.
+    command = [
+        sys.executable,
+        "-E",
+        "-P",
+        "-m",
+        "ctxstats.daemon",
+        _SECOND_STAGE,
+        state,
+        config_folder,
+    ]
+    os.execve(sys.executable, command, kept)
+
+
+def _kept_variables() -> dict[str, str]:
+    """The daemon outlives the session and serves every project, so it runs no program of one."""
+    kept = {k: v for k, v in os.environ.items() if k in _KEPT_NAMES or k.startswith(_KEPT_PREFIXES)}
+    project = _project_folders()
+    for name in _SEARCH_PATHS:
+        folders = filter(os.path.isabs, os.environ.get(name, "").split(os.pathsep))
+        if outside := [folder for folder in folders if not _is_inside(folder, project)]:
+            kept[name] = os.pathsep.join(outside)
+    return kept
+
+
+def _project_folders() -> list[str]:
+    """Not one that holds the home folder, and so the user's own programs."""
+    if not (folder := os.environ.get("CLAUDE_PROJECT_DIR")):
+        return []
+    named = [folder, *(find_checkout(folder) or ())]
+    folders = [*named, *map(os.path.realpath, named)]
+    return [each for each in folders if not _is_inside(os.path.expanduser("~"), [each])]
+
+
+def _is_inside(path: str, folders: list[str]) -> bool:
+    starts = tuple(os.path.join(folder, "") for folder in folders)
+    return any(f"{name}/".startswith(starts) for name in (path, os.path.realpath(path)))
+
+
+def serve(state: str, config_folder: str) -> None:
+    import logging
+    from pathlib import Path
+
+    from ctxstats.core.paths import Paths
+    from ctxstats.daemon.own_log import own_log
+
+    os.umask(0o077)
+    paths = Paths(Path(state), Path(config_folder))
+    with own_log(paths):
+        try:
+            from ctxstats.daemon.listeners.registry import followers
+            from ctxstats.daemon.service import run_daemon
+
+            run_daemon(paths, followers(paths), take_over=False)
+        except Exception:
+            logging.exception("The daemon could not run")
+            sys.exit(1)
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == _SECOND_STAGE:
+        serve(*sys.argv[2:])
+    else:
+        detach(*sys.argv[1:])

@@ -1,0 +1,86 @@
+"""Which logs the writer reads without being asked, under the scope that the user chose."""
+
+import math
+import os
+from collections.abc import Iterable, Iterator
+from functools import cache
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from ctxstats.daemon.ingest.discovery import (
+    LogFile,
+    changed,
+    files_of,
+    find_logs,
+    folder_of_subagents,
+    session_logs,
+)
+from ctxstats.hooks.scope import Scope
+from ctxstats.store import bookkeeping
+
+REREAD_BY = "reread_by"
+"""The note that names the reader that has read all stored sessions' logs again."""
+
+
+class Sweep(NamedTuple):
+    to_read: list[LogFile]
+    looked_at: int
+
+
+def sweep_logs(db: Connection, scope: Scope, reader: str) -> Sweep:
+    """Look at every log in scope, and return those with something new for this reader."""
+    if scope.stopped:
+        return Sweep([], 0)
+    found, count = [], 0
+    for root, since in bookkeeping.roots(db).items():
+        logs = list(find_logs(root))
+        count += len(logs)
+        if scope.follows_folders:
+            found += changed(db, logs, reader, since)
+        else:
+            # A new reader may read again what was imported once, but nothing added since.
+            found += changed(db, unchanged(db, logs), reader)
+    if not scope.follows_folders:
+        found += changed(db, hooked_logs(db, scope), reader)
+    if bookkeeping.read_note(db, REREAD_BY) != reader:
+        found += outdated_imports(db, reader)
+    return Sweep(found, count)
+
+
+def outdated_imports(db: Connection, reader: str) -> list[LogFile]:
+    """Return the stored sessions' logs, wherever they are, that this reader has yet to read again.
+
+    One that has grown since is left to `import`: it was to be read once.
+    """
+    stored = bookkeeping.session_logs(db)
+    logs = [each for log in stored for each in files_of(log)]
+    for folder in set(filter(None, map(folder_of_subagents, stored))):
+        logs += find_logs(folder)
+    begun = bookkeeping.being_reread(db, reader)
+    halfway = [log for log in logs if bookkeeping.name_hash(log.path) in begun]
+    return changed(db, [*unchanged(db, logs), *halfway], reader)
+
+
+def followed_roots(roots: dict[str, float], scope: Scope) -> list[str]:
+    """Return the roots in which every log is read, hooked or not."""
+    return [root for root, since in roots.items() if scope.follows_folders and since < math.inf]
+
+
+def hooked_logs(db: Connection, scope: Scope) -> Iterator[LogFile]:
+    """Yield the logs of the sessions that our hook saw in a project that is still recorded."""
+    covers = cache(scope.covers)
+    for folder, transcript in bookkeeping.hooked_transcripts(db):
+        if covers(folder):
+            yield from session_logs(transcript)
+
+
+def unchanged(db: Connection, logs: Iterable[LogFile]) -> list[LogFile]:
+    """Return the logs that are just as they were when they were last read."""
+    by_path = {log.path: log for log in logs}
+    marks = bookkeeping.source_marks(db, list(by_path))
+    known = ((by_path[path], size, mtime_ns) for path, (size, mtime_ns, _) in marks.items())
+    return [log for log, size, mtime_ns in known if (log.size, log.mtime_ns) == (size, mtime_ns)]
+
+
+def is_below(path: str, folders: Iterable[str]) -> bool:
+    return path.startswith(tuple(os.path.join(folder, "") for folder in folders))

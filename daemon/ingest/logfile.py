@@ -1,0 +1,240 @@
+"""Reading a log file onward from its cursor, a chunk at a time. Logs are never written to."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import PurePath
+from typing import BinaryIO
+
+import msgspec
+from ctxstats.clients.formats import FOREIGN, Reading, recognise
+from ctxstats.daemon.batch import Batch
+from ctxstats.daemon.ingest.discovery import LogFile
+from ctxstats.daemon.ingest.unpacking import Content
+from ctxstats.events.harvest import Harvest, Rules
+from ctxstats.events.lines import BOM, RecordReader, is_whole, parse_time, read_lines
+from ctxstats.events.sizes import digest
+from ctxstats.events.types import MAIN
+from ctxstats.store.rows import Reread, SourceRow
+from msgspec import Struct
+
+LONGEST_LINE = 64_000_000
+
+_FINGERPRINT_BYTES = 2048
+_PIECE_BYTES = 65_536
+_OPENING_LINES = 500
+_OPENING_BYTES = 8_000_000
+_LARGEST_PACKED_CHUNK = 8_000_000
+_TIMESTAMP = re.compile(rb'"timestamp": ?"([\dT:.+Z-]{10,40})"')
+_FILLER = b" \t\r\n\0\x1a"
+
+# In place of the mtime, so that the file counts as changed when it is next seen.
+_UNFINISHED = -1
+_MISSING = -2
+
+
+class Cursor(Struct):
+    reading: Reading | None = None
+    """None until a line has shown what the file is."""
+    offset: int = 0
+    lines: int = 0
+    consumed: int = 0
+    """Bytes of the file, which for a packed one are not those of its text."""
+    fingerprint: str = ""
+    """Of the start and the end of what was consumed, to notice a file that was replaced."""
+    at_end: tuple[int, int] | None = None
+    """The file's size and inode, when its end was last reached."""
+    replaces: str = ""
+    """The session whose events an earlier reader took from this log, until its end is reached."""
+
+
+def read_chunk(
+    log: LogFile,
+    saved: bytes | None,
+    rules: Rules,
+    batch: Batch,
+    budget: int,
+    outdated: Callable[[str], str],
+) -> tuple[SourceRow, int]:
+    """Add about `budget` bytes of the log to the batch. Returns its new row, and the bytes read.
+
+    `outdated` is `bookkeeping.outdated_session`. The log may have been read under another path.
+    """
+    harvest, cursor = Harvest(rules), _restored(saved)
+    start, lines_before = cursor.consumed, cursor.lines
+    mark = (log.size, log.mtime_ns)
+    try:
+        with open(log.path, "rb") as file:
+            found = os.fstat(file.fileno())
+            if not _continues(file, found, cursor):
+                cursor, start, lines_before = Cursor(), 0, 0
+            offset = cursor.offset
+            data = _read_on(file, found, _printable(log.path), cursor, harvest, budget)
+        if not offset:
+            cursor.replaces = outdated(harvest.events[0][0] if harvest.events else "")
+        if cursor.replaces:
+            batch.rows.add_reread(_reread(cursor.replaces, offset, data, harvest))
+        if cursor.at_end:
+            cursor.replaces = ""
+        finished = cursor.at_end is not None
+        mark = (found.st_size, found.st_mtime_ns) if finished else (cursor.consumed, _UNFINISHED)
+    except FileNotFoundError:
+        # It may be moved back, as old and as long as it was, with its rest still unread.
+        mark = (cursor.consumed, _MISSING)
+    except OSError as error:
+        harvest.set_aside(0, f"can't be read: {error.strerror or error}", b"")
+
+    row = SourceRow(os.fsencode(log.path), *mark, rules.version, msgspec.json.encode(cursor))
+    batch.add(harvest, log.path)
+    batch.rows.sources.append((row, lines_before))
+    return row, max(cursor.consumed - start, 0)
+
+
+def _reread(session: str, offset: int, data: bytes, harvest: Harvest) -> Reread:
+    times = {parse_time(stamp.decode()) for stamp in _TIMESTAMP.findall(data)}
+    agents = {event.agent for _, event in harvest.events} or {MAIN}
+    return Reread(session, harvest.rules.version, offset, offset + len(data), times, agents)
+
+
+def is_finished(row: SourceRow) -> bool:
+    return row.mtime_ns != _UNFINISHED
+
+
+def _restored(saved: bytes | None) -> Cursor:
+    """One that another version wrote only costs a second reading."""
+    with suppress(msgspec.DecodeError):
+        cursor = msgspec.json.decode(saved or b"{}", type=Cursor)
+        if cursor.reading:
+            return cursor
+    return Cursor()
+
+
+def _printable(path: str) -> PurePath:
+    return PurePath(path.encode(errors="replace").decode())
+
+
+def _continues(file: BinaryIO, found: os.stat_result, cursor: Cursor) -> bool:
+    if cursor.at_end:
+        size, inode = cursor.at_end
+        # A file that changed without growing was rewritten.
+        if found.st_size <= size or found.st_ino != inode:
+            return False
+    return _fingerprint(file, cursor.consumed) == cursor.fingerprint
+
+
+def _read_on(
+    file: BinaryIO,
+    found: os.stat_result,
+    path: PurePath,
+    cursor: Cursor,
+    harvest: Harvest,
+    budget: int,
+) -> bytes:
+    """Returns the lines that it read."""
+    head = os.pread(file.fileno(), _FINGERPRINT_BYTES, 0)
+    cursor.reading = cursor.reading or _format_of(Content(file, 0), harvest)
+    finished, data = True, b""
+    if cursor.reading:
+        content = Content(file, cursor.offset)
+        if content.packed:
+            # Each chunk unpacks all before it again, so a long file is taken in fewer.
+            budget = max(budget, min(cursor.offset // 4, _LARGEST_PACKED_CHUNK))
+        reader = cursor.reading.reader(path, harvest, found.st_mtime)
+        finished, data = _advance(content, reader, cursor, harvest, budget)
+        cursor.consumed = file.tell() if content.packed else cursor.offset
+    cursor.at_end = (found.st_size, found.st_ino) if finished else None
+    cursor.fingerprint = _fingerprint(file, cursor.consumed)
+    if os.pread(file.fileno(), len(head), 0) != head:
+        cursor.fingerprint = "rewritten while it was read"
+    return data
+
+
+def _format_of(content: Content, harvest: Harvest) -> Reading | None:
+    """A file that shows none is looked at afresh whenever it changes."""
+    last, count = b"", 0
+
+    def opening() -> Iterator[bytes]:
+        nonlocal last, count
+        for last in _opening_lines(content.text):
+            count += 1
+            yield last
+
+    reading = recognise(opening(), harvest.rules)
+    if reading:
+        return reading
+    if content.damage and count <= 1:
+        harvest.set_aside(0, content.damage, b"")
+    elif count == 1 and _is_half_a_record(last):
+        harvest.set_aside(1, "the last line is unfinished", last)
+    elif count:
+        harvest.set_aside(0, FOREIGN, b"")
+    return None
+
+
+def _opening_lines(text: BinaryIO) -> Iterator[bytes]:
+    """Those that aren't blank. A long one comes whole only if it begins like a record."""
+    lines = size = 0
+    while lines < _OPENING_LINES and size < _OPENING_BYTES:
+        line = text.readline(_PIECE_BYTES)
+        if not line:
+            return
+        if _opens_a_record(line) and not line.endswith(b"\n"):
+            line += text.readline(LONGEST_LINE)
+        size += len(line)
+        if line.removeprefix(BOM).strip(_FILLER):
+            lines += 1
+            yield line
+
+
+def _opens_a_record(line: bytes) -> bool:
+    return line.removeprefix(BOM).lstrip(_FILLER).startswith(b"{")
+
+
+def _is_half_a_record(line: bytes) -> bool:
+    return _opens_a_record(line) and not line.endswith(b"\n") and not is_whole(line)
+
+
+def _advance(
+    content: Content, reader: RecordReader, cursor: Cursor, harvest: Harvest, budget: int
+) -> tuple[bool, bytes]:
+    """Returns whether the end of the file was reached, and the lines that it read."""
+    data, overlong, at_end = _whole_lines(content.text, budget)
+    taken = read_lines(reader, harvest, data, cursor.offset, cursor.lines)
+    cursor.offset += taken
+    cursor.lines += data.count(b"\n", 0, taken)
+    # A problem on the line after the cursor lapses if the rest of that line arrives.
+    if overlong:
+        harvest.set_aside(cursor.lines + 1, f"longer than {LONGEST_LINE // 1_000_000} MB", b"")
+        if not at_end:
+            cursor.offset += overlong
+            cursor.lines += 1
+    elif at_end and content.damage:
+        harvest.set_aside(cursor.lines + 1, content.damage, b"")
+    elif data[taken:].strip(_FILLER):
+        harvest.set_aside(cursor.lines + 1, "the last line is unfinished", data[taken:])
+    return at_end, data[:taken]
+
+
+def _whole_lines(text: BinaryIO, budget: int) -> tuple[bytes, int, bool]:
+    """About `budget` bytes, the size of a line after them that is too long, and if that was all."""
+    data = text.read(budget)
+    if len(data) < budget or data.endswith(b"\n"):
+        return data, 0, len(data) < budget
+    rest = text.readline(LONGEST_LINE)
+    if len(rest) < LONGEST_LINE or rest.endswith(b"\n"):
+        return data + rest, 0, not rest.endswith(b"\n")
+    whole = data.rfind(b"\n") + 1
+    overlong = len(data) - whole + len(rest)
+    while rest and not rest.endswith(b"\n"):
+        rest = text.readline(_PIECE_BYTES)
+        overlong += len(rest)
+    return data[:whole], overlong, not rest
+
+
+def _fingerprint(file: BinaryIO, offset: int) -> str:
+    if not offset:
+        return ""
+    # Past the file object's buffer, which may hold what is no longer there.
+    length, number = min(offset, _FINGERPRINT_BYTES), file.fileno()
+    return digest(os.pread(number, length, 0) + os.pread(number, length, offset - length))

@@ -1,0 +1,133 @@
+"""Taking the files that hooks leave in the spool."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from ctxstats.clients.claude.hook import read_payload
+from ctxstats.clients.claude.status import STATUS_PREFIX, read_status
+from ctxstats.daemon.batch import Batch
+from ctxstats.daemon.sending import UNSYNCED
+from ctxstats.events.harvest import Harvest, Rules
+from ctxstats.events.lines import BOM, is_whole, repaired
+from ctxstats.events.reported import read_report
+from ctxstats.events.types import Whereabouts
+from ctxstats.hooks.scope import Scope
+
+CHECK_PREFIX = b'{"ctx_stats_check":'
+"""How the test event of `doctor` begins."""
+
+LARGEST_PAYLOAD = 64_000_000
+_TOO_LARGE = f"larger than {LARGEST_PAYLOAD // 1_000_000} MB"
+
+_GRACE_SECONDS = 5
+_GRACE_SECONDS_IF_EMPTY = 120
+"""Its hook may still be waiting for a busy client, and would write into a deleted file."""
+
+_BATCH_FILES = 200
+_BATCH_BYTES = 2_000_000
+_SET_ASIDE_CHARACTERS = 64_000
+
+
+def waiting(spool: Path) -> list[str]:
+    try:
+        return [entry.path for entry in os.scandir(spool) if entry.is_file()]
+    except FileNotFoundError:
+        return []
+
+
+def read_some(
+    files: list[str], rules: Rules, now: float, scope: Scope | None = None
+) -> tuple[Batch, list[str]]:
+    """Read one transaction's worth, taking them off `files`. Returns those to delete after it."""
+    batch = Batch()
+    taken: list[str] = []
+    size = 0
+    while files and len(taken) < _BATCH_FILES and size < _BATCH_BYTES:
+        path = files.pop()
+        # One that can't be read stays, and holds up no other.
+        with suppress(OSError), open(path, "rb") as file:
+            # Python sets aside all the room that `read` is allowed, for each of these small files.
+            room = min(os.fstat(file.fileno()).st_size, LARGEST_PAYLOAD) + 1
+            data = file.read(room).removeprefix(BOM)
+            at = os.fstat(file.fileno()).st_mtime
+            if _is_final(data, abs(now - at)):
+                _read(data, at, os.path.basename(path), rules, scope or Scope(), batch)
+                taken.append(path)
+                size += len(data)
+    return batch, taken
+
+
+def remove(files: list[str]) -> None:
+    for path in files:
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+
+
+def discard_events(spool: Path) -> tuple[int, int]:
+    """Delete all but the reports. Return the numbers of hook events deleted and reports left."""
+    events = reports = 0
+    for path in waiting(spool):
+        with suppress(OSError):
+            data = Path(path).read_bytes().removeprefix(BOM)
+            if _is_report(data) and is_whole(data):
+                reports += 1
+            else:
+                os.unlink(path)
+                events += not data.startswith((STATUS_PREFIX, CHECK_PREFIX))
+    return events, reports
+
+
+def _is_final(data: bytes, age: float) -> bool:
+    """There is no rename to wait for: a file is complete when it parses, or never will."""
+    start = data.lstrip()[:1]
+    if not start:
+        return age > _GRACE_SECONDS_IF_EMPTY
+    return start != b"{" or age > _GRACE_SECONDS or is_whole(data)
+
+
+def _read(data: bytes, at: float, name: str, rules: Rules, scope: Scope, batch: Batch) -> None:
+    if not data.strip():
+        # The client killed its hook as it exited, or the power went.
+        batch.empty_payloads += not name.startswith("status-")
+        return
+    if data.startswith(CHECK_PREFIX):
+        batch.rows.notes["last_check"] = data[:200].decode(errors="replace").strip()
+        return
+    harvest = Harvest(rules)
+    try:
+        if not _harvest(data, at, harvest, scope):
+            return
+    except Exception as error:  # noqa: BLE001 (the border of one event: it costs only itself)
+        harvest = Harvest(rules)
+        problem = _TOO_LARGE if len(data) > LARGEST_PAYLOAD else f"{type(error).__name__}: {error}"
+        harvest.set_aside(0, problem, data, _SET_ASIDE_CHARACTERS)
+    batch.must_sync |= _is_report(data) and not name.endswith(UNSYNCED)
+    batch.add(harvest, f"spool/{name}@{at:.3f}")
+
+
+def _is_report(data: bytes) -> bool:
+    return not (data.startswith((STATUS_PREFIX, CHECK_PREFIX)) or b'"hook_event_name"' in data)
+
+
+def _harvest(data: bytes, at: float, harvest: Harvest, scope: Scope) -> bool:
+    """Read one file's events, and return whether they are to be recorded."""
+    if len(data) > LARGEST_PAYLOAD:
+        raise ValueError(_TOO_LARGE)
+    try:
+        return _harvest_valid(data, at, harvest, scope)
+    except ValueError:
+        return _harvest_valid(repaired(data) or data, at, harvest, scope)
+
+
+def _harvest_valid(data: bytes, at: float, harvest: Harvest, scope: Scope) -> bool:
+    if _is_report(data):
+        read_report(data, at, harvest)
+        return True
+    if data.startswith(STATUS_PREFIX):
+        folder = read_status(data, at, harvest)
+        return scope.covers(folder) if folder else scope.admits("", "")
+    read_payload(data, at, harvest)
+    places = (event for _, event in harvest.events if isinstance(event, Whereabouts))
+    # After `uninstall` no hook runs, so a payload is from the time when it was wanted.
+    return scope.stopped or all(scope.admits(place.cwd, place.log) for place in places)

@@ -1,0 +1,93 @@
+"""Waking up when the spool or a log changes. Nothing relies on a watcher alone."""
+
+import logging
+import os
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+
+import anyio
+import watchfiles
+from ctxstats.core.errors import first_cause
+
+logger = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 600
+
+OnChange = Callable[[set[str]], Awaitable[None]]
+
+_FAULTS = (OSError, RuntimeError, ValueError)
+
+
+def why_unwatchable(folder: Path) -> str | None:
+    try:
+        next(
+            watchfiles.watch(
+                folder,
+                step=1,
+                rust_timeout=1,
+                yield_on_timeout=True,
+                force_polling=False,
+                ignore_permission_denied=False,
+            )
+        )
+    except _FAULTS as error:
+        return str(error).partition(" about ")[0].rstrip(".")
+    return None
+
+
+class Watcher:
+    """Watches a changing set of folders, and starts over when one appears or is recreated."""
+
+    def __init__(self, on_change: OnChange, *, step_ms: int, debounce_ms: int) -> None:
+        self._on_change = on_change
+        self._step_ms = step_ms
+        self._debounce_ms = debounce_ms
+        self._folders: dict[str, int] = {}
+        self._outdated = anyio.Event()
+        self.failed = False
+        """Its owner must look for itself, as when the system has no watches left."""
+
+    def watch(self, places: list[str]) -> bool:
+        """Returns whether that changed anything, in which case events may have been missed."""
+        folders = {}
+        for place in filter(os.path.isdir, places):
+            with suppress(OSError):
+                folders[place] = os.stat(place).st_ino
+        if folders == self._folders:
+            return False
+        self._folders = folders
+        self._outdated.set()
+        return True
+
+    def stop(self) -> None:
+        """Call before cancelling `run`, or its thread keeps the process waiting."""
+        self._folders = {}
+        self._outdated.set()
+
+    async def run(self) -> None:
+        while True:
+            self._outdated = anyio.Event()
+            try:
+                if self._folders:
+                    await self._watch_until_outdated()
+            except* _FAULTS as errors:  # Once it has begun, `awatch` raises in a task group.
+                folders = ", ".join(self._folders)
+                logger.warning("Can't watch %s (%s); polling.", folders, first_cause(errors))
+                self.failed = True
+            with anyio.move_on_after(_RETRY_SECONDS):
+                await self._outdated.wait()
+
+    async def _watch_until_outdated(self) -> None:
+        self.failed = False
+        async for changes in watchfiles.awatch(
+            *self._folders,
+            watch_filter=lambda change, _: change is not watchfiles.Change.deleted,
+            step=self._step_ms,
+            debounce=self._debounce_ms,
+            stop_event=self._outdated,
+            force_polling=False,  # It would poll on all of WSL.
+            # True would hide every error, also that the system has no watches left.
+            ignore_permission_denied=False,
+        ):
+            await self._on_change({path for _, path in changes})

@@ -1,0 +1,78 @@
+"""The small file that the daemon keeps for the status line, which can't wait to ask."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from sqlite3 import Connection
+
+from ctxstats.clients.claude.status import WINDOW_MINUTES
+from ctxstats.core.config import Config
+from ctxstats.core.files import remove_with_drafts, write_private
+from ctxstats.core.paths import Paths
+from ctxstats.events.types import Client
+from ctxstats.hooks.scripts.statusline import BOARD, SEEN
+from ctxstats.signals.report import Finding, Report
+from ctxstats.store.findings import findings_of
+from ctxstats.store.limits import bare_limits
+from ctxstats.store.sessions import hooked_sessions
+from ctxstats.views.inert import one_line
+from ctxstats.views.numbers import about
+
+_QUIET_SECONDS = 3600
+_MOST_SESSIONS = 30
+_LOOP_SECONDS = 600
+_LONGEST_WARNING = 64
+
+
+class StatusBoard:
+    def __init__(self, paths: Paths) -> None:
+        self._file = paths.state / BOARD
+        self._seen = paths.state / SEEN
+
+    def look(self, db: Connection, config: Config, now: float) -> None:
+        sessions = hooked_sessions(db, now - _QUIET_SECONDS)[:_MOST_SESSIONS]
+        warnings = {
+            session.id: _top_warning(findings, now)
+            for session in sessions
+            if (findings := findings_of(db, session.id))
+        }
+        filling = {
+            # To the minute, or the file would change on every look.
+            name: {"resets_at": limit.resets_at, "full_at": limit.full_at // 60 * 60}
+            for limit in bare_limits(db, now)
+            for name, minutes in WINDOW_MINUTES.items()
+            if limit.full_at and (limit.client, limit.window_minutes) == (Client.CLAUDE, minutes)
+        }
+        self._post(json.dumps({"warnings": warnings, "limits": filling}, sort_keys=True).encode())
+
+    def session_rested(self, report: Report, config: Config) -> None:
+        """Its warning lapses at the next look."""
+
+    def rewrite_files(self, reports: Sequence[Report], config: Config) -> None:
+        """Remove the file, since a warning can quote a command. The next look writes it again."""
+        remove_with_drafts(self._file)
+
+    def session_forgotten(self, session: str, config: Config) -> None:
+        for file in (self._file, self._seen):
+            remove_with_drafts(file)
+
+    def _post(self, content: bytes) -> None:
+        with suppress(FileNotFoundError):
+            if self._file.read_bytes() == content:
+                return
+        # Not synced to disk: the writer is waiting, and the next look would write it again.
+        write_private(self._file, content, sync=False)
+
+
+def loop_ends_at(finding: Finding) -> float:
+    """Until when a failing loop counts as going on; 0 for any other finding."""
+    if finding.kind != "failing_loop":
+        return 0
+    return max((clue.at for clue in finding.evidence), default=0) + _LOOP_SECONDS
+
+
+def _top_warning(findings: list[Finding], now: float) -> str:
+    """A loop that can still be stopped comes before what has cost more."""
+    top = next((each for each in findings if loop_ends_at(each) > now), findings[0])
+    cost = f" ({about(top.cost_usd)})" if top.cost_usd and "$" not in top.summary else ""
+    return one_line(top.summary, _LONGEST_WARNING) + cost

@@ -1,0 +1,62 @@
+"""The follower that writes a session's summary files."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from ctxstats.core.config import Config
+from ctxstats.core.files import DRAFT_SUFFIX, remove_with_drafts, write_private
+from ctxstats.core.paths import Paths, make_folders
+from ctxstats.events.sizes import digest
+from ctxstats.signals.report import Report
+from ctxstats.store.filters import is_session
+from ctxstats.views.documents import document, report_entry
+from ctxstats.views.markdown import session_page
+
+_FORMATS: dict[str, Callable[[Report], bytes]] = {
+    "md": lambda report: session_page(report).encode(),
+    "json": lambda report: document(**report_entry(report)),
+}
+
+
+class Summaries:
+    def __init__(self, paths: Paths) -> None:
+        self._paths = paths
+
+    def session_rested(self, report: Report, config: Config) -> None:
+        if not config.summaries.enabled or not is_session(report.session):
+            return
+        folder = config.summary_folder(self._paths)
+        make_folders(folder)
+        for ending, render in _FORMATS.items():
+            file = folder / _file_name(report.session.id, ending)
+            write_private(file, render(report), sync=False)
+
+    def rewrite_files(self, reports: Sequence[Report], config: Config) -> None:
+        """Write again the summaries that exist, even if no new ones are wanted."""
+        remove_with_drafts(self._paths.opened_page)  # It may be of any session.
+        for folder in config.summary_folders(self._paths):
+            drafts = list(folder.glob(f".*{DRAFT_SUFFIX}"))
+            for report in reports:
+                for ending, render in _FORMATS.items():
+                    file = folder / _file_name(report.session.id, ending)
+                    for draft in drafts:
+                        if draft.name.startswith(f".{file.name}."):
+                            draft.unlink(missing_ok=True)
+                    if not is_session(report.session):
+                        file.unlink(missing_ok=True)
+                    elif file.exists():
+                        write_private(file, render(report))
+
+    def session_forgotten(self, session: str, config: Config) -> None:
+        remove_with_drafts(self._paths.opened_page)
+        for folder in config.summary_folders(self._paths):
+            for ending in _FORMATS:
+                with suppress(NotADirectoryError):
+                    remove_with_drafts(folder / _file_name(session, ending))
+
+
+def _file_name(session: str, ending: str) -> str:
+    """An id comes from a payload, so it may not be fit to name a file."""
+    is_fit = re.fullmatch(r"\w[\w.-]{0,150}", session, re.ASCII)
+    return f"{session}.{ending}" if is_fit else f"session-{digest(session)}.{ending}"

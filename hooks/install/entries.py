@@ -1,0 +1,151 @@
+"""Adding our hook entries to the text of a settings file, and taking them out again."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from ctxstats.hooks.install import client, jsontext
+from ctxstats.hooks.install.jsontext import Place
+from ctxstats.hooks.install.script import is_ours
+from ctxstats.hooks.install.settings import InvalidSettingsError, is_blank, parse
+
+Handler = dict[str, object]
+"""With, under "matcher", the tools that its group is limited to."""
+
+Whose = Callable[[str], bool]
+"""Tells by a command whether an entry is one of those meant: by default, the recorder's."""
+
+# How each container that was empty before we filled it was written, by its keys joined with
+# "/". The key "" holds the whole file. An emptied container that is not listed was ours.
+Empties = Mapping[str, str]
+
+
+class Entry(NamedTuple):
+    """One of our handlers, as found in a file."""
+
+    event: str
+    place: Place
+    command: str
+    is_async: bool
+    # "" for every tool, and None if a condition keeps some of the event's occurrences from it.
+    matcher: object
+
+
+def handlers(command: str, version: client.Version | None) -> dict[str, Handler]:
+    """What to register for each event."""
+    blocking: Handler = {"type": "command", "command": command}
+    return {
+        event: {**blocking, "async": True} if client.runs_async(event, version) else blocking
+        for event in client.events(version)
+    }
+
+
+def find(text: str | None, whose: Whose = is_ours) -> list[Entry]:
+    hooks = parse(text).get("hooks")
+    if not isinstance(hooks, dict):
+        return []
+    return [
+        Entry(
+            event,
+            ("hooks", event, group_index, "hooks", index),
+            command,
+            is_async=handler.get("async") is True,
+            matcher=None if "if" in handler else _matcher(group),
+        )
+        for event, groups in hooks.items()
+        for group_index, group in _objects(groups)
+        for index, handler in _objects(group.get("hooks"))
+        if isinstance(command := handler.get("command"), str) and whose(command)
+    ]
+
+
+def empties(text: str | None) -> dict[str, str]:
+    """What `remove` must be told to give this text back after `add`."""
+    settings = parse(text)
+    if text is None:
+        return {}
+    if not settings:
+        return {"": text}
+    hooks = settings.get("hooks")
+    if not isinstance(hooks, dict):
+        return {}
+    places = [("hooks", event) for event in hooks if hooks[event] == []] if hooks else [("hooks",)]
+    return {"/".join(place): jsontext.source(text, place) for place in places}
+
+
+def add(
+    text: str | None, wanted: Mapping[str, Handler], were_empty: Empties, whose: Whose = is_ours
+) -> str:
+    """Leave exactly one entry of ours for each wanted event, and none for any other."""
+    if text is None or is_blank(text):
+        text = ("\ufeff" if text and text.startswith("\ufeff") else "") + "{}\n"
+    sound: dict[str, Entry] = {}
+    for entry in find(text, whose):
+        if entry.event in wanted and _matches(entry, wanted[entry.event]):
+            sound.setdefault(entry.event, entry)
+    # From the end, so that each removal leaves the earlier places as they are.
+    for entry in reversed(find(text, whose)):
+        if sound.get(entry.event) != entry:
+            text = _remove_entry(text, entry, were_empty)
+    for event, handler in wanted.items():
+        if event not in sound:
+            text = _add_entry(text, event, handler)
+    return text
+
+
+def remove(text: str, were_empty: Empties, whose: Whose = is_ours) -> str:
+    """Take out every entry of ours, and every key that only they needed."""
+    found = find(text, whose)
+    for entry in reversed(found):
+        text = _remove_entry(text, entry, were_empty)
+    return were_empty.get("", text) if found and not parse(text) else text
+
+
+def _objects(value: object) -> Iterator[tuple[int, dict[str, Any]]]:
+    if isinstance(value, list):
+        yield from ((index, item) for index, item in enumerate(value) if isinstance(item, dict))
+
+
+def _matcher(group: Mapping[str, object]) -> object:
+    return "" if group.get("matcher") == "*" else group.get("matcher", "")
+
+
+def _matches(entry: Entry, handler: Handler) -> bool:
+    same = entry.command == handler["command"] and entry.is_async == ("async" in handler)
+    return same and entry.matcher == _matcher(handler)
+
+
+def group_of(handler: Handler) -> dict[str, object]:
+    limit = {"matcher": handler["matcher"]} if "matcher" in handler else {}
+    return limit | {"hooks": [{key: handler[key] for key in handler if key not in limit}]}
+
+
+def _add_entry(text: str, event: str, handler: Handler) -> str:
+    group = group_of(handler)
+    settings = parse(text)
+    if "hooks" not in settings:
+        return jsontext.append(text, (), {event: [group]}, key="hooks")
+    if not isinstance(settings["hooks"], dict):
+        raise InvalidSettingsError('has a "hooks" that is not an object')
+    if event not in settings["hooks"]:
+        return jsontext.append(text, ("hooks",), [group], key=event)
+    if not isinstance(settings["hooks"][event], list):
+        raise InvalidSettingsError(f'has a "hooks.{event}" that is not a list')
+    return jsontext.append(text, ("hooks", event), group)
+
+
+def _remove_entry(text: str, entry: Entry, were_empty: Empties) -> str:
+    text = jsontext.remove(text, entry.place)
+    if not _is_empty(text, entry.place[:-1]):
+        return text
+    text = jsontext.remove(text, entry.place[:-2])
+    for place in (("hooks", entry.event), ("hooks",)):
+        if not _is_empty(text, place):
+            break
+        if original := were_empty.get("/".join(place)):
+            return jsontext.replace(text, place, original)
+        text = jsontext.remove(text, place)
+    return text
+
+
+def _is_empty(text: str, place: Place) -> bool:
+    return is_blank(jsontext.source(text, place)[1:-1])

@@ -1,0 +1,143 @@
+"""What `doctor` asks about the settings: where our hook is, and what keeps it from running."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from ctxstats.core.paths import Paths
+from ctxstats.hooks import managed
+from ctxstats.hooks.install import client, entries, ledger, settings
+from ctxstats.hooks.install.script import hook_command
+from ctxstats.hooks.managed_paths import MANAGED_FOLDER as MANAGED_FOLDER
+from ctxstats.hooks.managed_paths import files_in
+
+_ANYONES_SWITCH = "disableAllHooks"
+"""The client obeys the others only in managed settings."""
+_SWITCHES = {
+    _ANYONES_SWITCH: "sets disableAllHooks, which turns our hooks off",
+    "allowManagedHooksOnly": "sets allowManagedHooksOnly, which permits only managed hooks",
+    "strictPluginOnlyCustomization": (
+        "sets strictPluginOnlyCustomization, which permits only managed and plugins' hooks"
+    ),
+}
+
+
+class Registration(msgspec.Struct, frozen=True):
+    """One command of ours in one settings file. `install` repairs each fault listed here."""
+
+    file: Path
+    command: str
+    missing_events: tuple[str, ...]
+    # Events too new for the installed client, which may then ignore every hook in the file.
+    unsupported_events: tuple[str, ...]
+    # False if the command runs the script of another state folder.
+    is_current: bool
+    # False for the file of another project or another config folder.
+    applies_here: bool
+
+
+class Obstacle(msgspec.Struct, frozen=True):
+    file: Path
+    # Worded to follow the file's name.
+    problem: str
+    fix: str
+
+
+def registered_commands(
+    paths: Paths, project: Path, others: Iterable[Path] = ()
+) -> list[Registration]:
+    """Return our commands in the settings of `project`, of the `others`, and that we changed."""
+    version = client.installed_version()
+    expected = client.events(version)
+    here = settings_files(project)
+    registrations = []
+    for file in _distinct([*here, *map(settings.local_settings, others), *ledger.load(paths)]):
+        for command, events in _events_by_command(file).items():
+            too_new = [event for event in events if version and event not in expected]
+            registrations.append(
+                Registration(
+                    file,
+                    command,
+                    missing_events=tuple(event for event in expected if event not in events),
+                    unsupported_events=tuple(too_new),
+                    is_current=command == hook_command(paths),
+                    applies_here=file in here,
+                )
+            )
+    return registrations
+
+
+def obstacles(project: Path) -> list[Obstacle]:
+    """Settings that keep hooks from running in `project`. Transcripts are read all the same."""
+    found = []
+    sources: list[tuple[Path, dict[str, Any]]] = []
+    for file in _distinct(settings_files(project)):
+        try:
+            sources.append((file, settings.parse(settings.read(file))))
+        except settings.InvalidSettingsError as error:
+            fix = "Correct the file: until then Claude Code ignores all of it."
+            found.append(Obstacle(file, str(error), fix))
+    sources += managed.delivered()
+    own = _own_files(project)
+    policies = [(file, values) for file, values in sources if file not in own]
+    for switch, problem in _SWITCHES.items():
+        for file in _switched_on(switch, sources if switch == _ANYONES_SWITCH else policies):
+            fix = f'Ask your administrator to remove "{switch}" from the managed settings.'
+            if file in own:
+                fix = f'Remove "{switch}" from that file.'
+            found.append(Obstacle(file, problem, fix))
+    return found
+
+
+def _switched_on(switch: str, sources: list[tuple[Path, dict[str, Any]]]) -> list[Path]:
+    """Return the files that turn the switch on, unless a later one turns it off."""
+    files = []
+    for file, values in sources:
+        value = values.get(switch)
+        if value is True or (isinstance(value, list) and "hooks" in value):
+            files.append(file)
+        elif value is False:
+            files.clear()
+    return files
+
+
+def obstacles_in(projects: Iterable[Path]) -> list[Obstacle]:
+    """Return the obstacles of several projects, each once."""
+    return list(dict.fromkeys(each for project in projects for each in obstacles(project)))
+
+
+def settings_files(project: Path) -> list[Path]:
+    """Every file that a session in `project` reads."""
+    return [*_own_files(project), *managed_files()]
+
+
+def _own_files(project: Path) -> list[Path]:
+    """In rising order of precedence."""
+    shared = project / ".claude/settings.json"
+    return [settings.user_settings(), shared, settings.local_settings(project)]
+
+
+def managed_files() -> list[Path]:
+    return files_in(MANAGED_FOLDER)
+
+
+def _distinct(files: list[Path]) -> Iterator[Path]:
+    """In the home folder, the project's settings are the user's."""
+    seen = set()
+    for file in files:
+        if (real := os.path.realpath(file)) not in seen:
+            seen.add(real)
+            yield file
+
+
+def _events_by_command(file: Path) -> dict[str, list[str]]:
+    try:
+        found = entries.find(settings.read(file))
+    except settings.InvalidSettingsError:
+        return {}
+    events: dict[str, list[str]] = {}
+    for entry in found:
+        events.setdefault(entry.command, []).append(entry.event)
+    return events

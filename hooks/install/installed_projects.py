@@ -1,0 +1,79 @@
+"""Finding the projects that have our hooks, where the record of them is lost or out of date."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from ctxstats.core.paths import Paths, claude_config_dirs
+from ctxstats.hooks import scope
+from ctxstats.hooks.install import ledger, mcp_entry, registration, settings
+from ctxstats.hooks.install.script import hook_command
+from ctxstats.hooks.scope import Scope
+from msgspec.structs import replace
+
+_TRANSCRIPTS_A_FOLDER = 10
+_OPENING_LINES = 20
+_LONGEST_LINE = 100_000
+_CWD = re.compile(rb'"cwd": ?("(?:[^"\\]|\\.){1,4096}")')
+
+
+def chosen_scope(paths: Paths) -> Scope:
+    """Return the scope to report or repair, with the projects that only their settings tell of."""
+    found = scope.load(paths)
+    if found.everywhere:
+        return found
+    if found.never_installed and scope.hooked_user_settings(paths):
+        return replace(found, everywhere=True)
+    # Where a scope is known, a cloned repository must not join it by bringing a hook like ours.
+    is_lost = not (found.projects or found.narrowed)
+    for project in hooked_projects(paths, of_any_install=is_lost):
+        found = found.with_project(project)
+    return found
+
+
+def is_first_install(paths: Paths, found: Scope) -> bool:
+    """Return whether there is no scope to keep.
+
+    A script with a store is an install whose projects were not found, as when they were deleted.
+    """
+    is_in_use = found.installed and paths.database.exists()
+    return not (found.everywhere or found.projects or is_in_use)
+
+
+def repair_command(found: Scope, project: Path | None = None) -> str:
+    """Return an `install` command that repairs the scripts, or this project, and widens nothing."""
+    if found.everywhere or not (found.projects or found.installed):
+        return "ctx-stats install"
+    folder = str(project) if project else next(filter(os.path.isdir, found.projects), None)
+    return f"ctx-stats install --project {shlex.quote(folder) if folder else 'FOLDER'}"
+
+
+def hooked_projects(paths: Paths, *, of_any_install: bool = False) -> list[Path]:
+    """Return the projects whose local settings run our hook, of all that the client has been in."""
+    command = None if of_any_install else hook_command(paths)
+    # The usual state folder too, since CTX_STATS_HOME may be new.
+    files = [*ledger.load(paths), *ledger.load(Paths.usual())]
+    folders = [str(project) for file in files if (project := scope.project_of(file))]
+    folders += [os.getcwd(), *mcp_entry.client_projects(), *_folders_in_transcripts()]
+    places = dict.fromkeys(each for f in dict.fromkeys(folders) for each in scope.folders_above(f))
+    return [p for p in places if registration.has_hook(settings.local_settings(p), command)]
+
+
+def _folders_in_transcripts() -> Iterator[str]:
+    """Yield where some sessions of each project ran: the name of their folder does not tell."""
+    for folder in claude_config_dirs()[0].glob("projects/*/"):
+        transcripts = islice(folder.glob("*.jsonl"), _TRANSCRIPTS_A_FOLDER)
+        yield from filter(None, map(_working_folder, filter(os.path.isfile, transcripts)))
+
+
+def _working_folder(transcript: Path) -> str | None:
+    with suppress(OSError, ValueError), transcript.open("rb") as file:
+        for _ in range(_OPENING_LINES):
+            if found := _CWD.search(file.readline(_LONGEST_LINE)):
+                return os.fsdecode(os.fsencode(json.loads(found[1])))
+    return None

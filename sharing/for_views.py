@@ -1,0 +1,168 @@
+"""What the views draw when sharing: each value made anew, field by field, of what is allowed."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+from ctxstats.events.reports import AnyReport
+from ctxstats.events.types import Material, Outcome, Step
+from ctxstats.sharing import SharedReading, SharedSession, word
+from ctxstats.sharing import names as public
+from ctxstats.signals.course import Break, Course, Spell, Use
+from ctxstats.signals.event_rows import EventRow
+from ctxstats.signals.reading import UNCALIBRATED, Basis, Reading, with_parts
+from ctxstats.signals.report import (
+    Bill,
+    CompactionRow,
+    CostPart,
+    Details,
+    Finding,
+    Overview,
+    Report,
+)
+from ctxstats.views.bounds import why_lower_bound
+from ctxstats.views.finding_kinds import KINDS
+from ctxstats.views.period import Period, pooled
+from msgspec.structs import asdict, replace
+
+_DETAILS = (
+    *Step,
+    *Material,
+    *(str(kind.__struct_config__.tag) for kind in get_args(AnyReport)),
+    *("auto", "manual", "SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"),
+)
+_COST = "usage.api_cost_usd"
+_BILL_COUNTS = ("sessions", "unpriced_sessions", "calls", "hook_ms")
+
+
+def as_report(shared: SharedSession) -> Report:
+    """The summary in the shape that every view reads."""
+    signals = _readings(shared.signals)
+    for signal, parts in (
+        ("runtime.mcp_server_latency_ms", shared.server_latency_ms),
+        ("usage.injected_tokens", shared.injected_tokens),
+    ):
+        if signal in signals:
+            signals[signal] = with_parts(signals[signal], _readings(parts))
+    if shared.lower_bound_reasons and _COST in signals:
+        why = why_lower_bound(shared.lower_bound_reasons, count=False)
+        signals[_COST] = replace(signals[_COST], reason=why)
+    details = Details(
+        findings=[Finding(f.kind, *KINDS[f.kind], f.cost_usd, "", []) for f in shared.findings],
+        compactions=[CompactionRow(model=None, **asdict(row)) for row in shared.compaction_rows],
+        plugins=shared.plugins,
+        input_parts=[CostPart(p.kind, p.name, None, p.cost_usd) for p in shared.input_parts],
+        input_usd=shared.input_usd,
+    )
+    return Report(session=_overview(shared), signals=signals, details=details)
+
+
+def _overview(shared: SharedSession) -> Overview:
+    return Overview(
+        id=shared.label,
+        title=None,
+        client=shared.client,
+        version=None,
+        project=None,
+        cwd=None,
+        log=None,
+        model=shared.model,
+        live=shared.recorded_live,
+        helper_of=shared.helper_of,
+        state=None,
+        state_since=None,
+        call_in_flight=None,
+        started_at=shared.started_at,
+        last_at=shared.last_at,
+        requests=shared.requests,
+        tool_calls=shared.tool_calls,
+        compactions=shared.compactions,
+        context_tokens=shared.context_tokens,
+        cost_usd=shared.cost_usd,
+        unpriced_models=",".join(shared.unpriced_models) or None,
+        unlogged_usd=shared.unlogged_usd,
+        gaps=",".join(each.reason for each in shared.lower_bound_reasons) or None,
+    )
+
+
+def _readings(shared: dict[str, SharedReading]) -> dict[str, Reading]:
+    return {
+        name: Reading(each.value, each.numerator, each.denominator, each.basis, _reason(each))
+        for name, each in shared.items()
+    }
+
+
+def _reason(reading: SharedReading) -> str | None:
+    if reading.value is None:
+        return "Not known for this session."
+    if reading.basis is Basis.JUDGED and reading.limited:
+        return f"{UNCALIBRATED}."
+    return "This may be incomplete or approximate." if reading.limited else None
+
+
+def shared_course(course: Course) -> Course:
+    return Course(
+        context=course.context,
+        compacted_before=course.compacted_before,
+        breaks=[Break(b.turn, b.cause, b.tokens, b.cost_usd) for b in course.breaks],
+        prompts_at=course.prompts_at,
+        calls=[
+            Use(c.at, c.seconds, c.agent, public.tool(c.tool), c.outcome, public.tool(c.tool))
+            for c in course.calls
+        ],
+        subagents=list(map(public.agent_type, course.subagents)),
+        time=[Spell(s.activity, s.tool and public.tool(s.tool), s.seconds) for s in course.time],
+    )
+
+
+def shared_period(period: Period, sessions: public.Labels) -> Period:
+    """Its reports are already the shared ones, and `sessions` gave them their labels."""
+    projects = public.Labels("project")
+    models = pooled((row.key and public.model(row.key), row) for row in period.models)
+    return Period(
+        totals=pooled([(None, period.totals)])[0],
+        days=pooled((row.key, row) for row in period.days),
+        projects=pooled((row.key and projects(row.key), row) for row in period.projects),
+        models=sorted(models, key=lambda row: -(row.cost_usd or 0)),
+        costliest=pooled((row.key and sessions(row.key), row) for row in period.costliest),
+        bills=list(_bills(period.bills)),
+        reports=period.reports,
+    )
+
+
+def _bills(bills: list[Bill]) -> Iterator[Bill]:
+    """Each keeps its whole cost, as one sum."""
+    plugins, others = public.Labels("plugin"), public.Labels("private")
+    for bill in bills:
+        is_public = bill.kind != "hook" and public.plugin(bill.name) != public.OTHER_PLUGIN
+        is_public |= (bill.kind, bill.name) == ("mcp_server", public.OWN_SERVER)
+        label = plugins if bill.kind == "plugin" else others
+        name = bill.name if is_public else label(bill.name)
+        counts = {count: getattr(bill, count) for count in _BILL_COUNTS}
+        yield Bill(kind=bill.kind, name=name, carry_usd=bill.cost_usd, **counts)
+
+
+def shared_events(rows: list[EventRow], label: str) -> Iterator[EventRow]:
+    agents, requests, calls = map(public.Labels, ("agent", "request", "call"))
+    for row in rows:
+        yield EventRow(
+            session_id=label,
+            type=row.type,
+            at=row.at,
+            agent_id=row.agent_id and agents(row.agent_id),
+            request_id=row.request_id and requests(row.request_id),
+            call_id=row.call_id and calls(row.call_id),
+            detail=word(row.detail, _DETAILS),
+            model=row.model and public.model(row.model),
+            tool=row.tool and public.tool(row.tool),
+            server=row.server and public.server(row.server),
+            plugin=row.plugin and public.plugin(row.plugin),
+            outcome=word(row.outcome, Outcome),
+            tokens=row.tokens,
+            duration_ms=row.duration_ms,
+            input_tokens=row.input_tokens,
+            output_tokens=row.output_tokens,
+            cache_read_tokens=row.cache_read_tokens,
+            cache_write_tokens=row.cache_write_tokens,
+            cost_usd=row.cost_usd,
+            lower_bound=row.lower_bound,
+        )

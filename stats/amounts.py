@@ -1,0 +1,123 @@
+"""Sessions as plain numbers, by signal id. What is unknown, or only a floor, is absent."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
+
+from ctxstats.events.types import Prompt
+from ctxstats.signals.analysis.bills import bills
+from ctxstats.signals.analysis.timeline import main_thread, only
+from ctxstats.signals.catalogue import SIGNALS
+from ctxstats.signals.declare import Sheet, Signal, Type
+from ctxstats.signals.gaps import reasons_of
+from ctxstats.signals.reading import Reading
+from ctxstats.signals.records import Call, Request
+from ctxstats.signals.report import Report
+from ctxstats.signals.sections.applied import first_edits
+from ctxstats.signals.summarise import overview
+from ctxstats.stats.pairs import BILLED
+from ctxstats.stats.results import Run
+from msgspec.structs import replace
+
+_PARTS = {Type.RANGE: ("low", "high"), Type.LATENCY: ("p50", "p95", "max")}
+_SUMMED = (Type.COUNT, Type.TOKENS, Type.DOLLARS)
+NOT_NUMBERS = (Type.ENUM, Type.TEXT, Type.LIST, Type.TABLE)
+_NUMERIC = [s for s in SIGNALS.values() if not s.compares and s.type not in NOT_NUMBERS]
+
+READING_IDS = tuple(
+    signal.id + suffix
+    for signal in _NUMERIC
+    for suffix in [f".{part}" for part in _PARTS.get(signal.type, ())] or [""]
+)
+"""Every key that `readings` can have."""
+
+FIRST_PARTS = {s.id: f"{s.id}.{_PARTS[s.type][0]}" for s in _NUMERIC if s.type in _PARTS}
+"""The key that stands for a signal with parts: a range's low end, or a latency's median."""
+
+
+def amounts_of(report: Report) -> dict[str, float]:
+    return _combined([report.signals])
+
+
+def with_amounts(run: Run, sheets: Sequence[Sheet]) -> Run:
+    """`sheets` are the sessions of the run's attempts, in order, and of a plugin's helpers."""
+    attempts = [sheet for sheet in sheets if not sheet.session.outline.helper_of]
+    if not attempts:
+        return run
+    # An attempt that never reached the model spent nothing, and would make every sum unknown.
+    billed = [s for s in attempts if s.session.all(Request) or s.get(overview).gaps] or attempts
+    reasons = reasons_of(sheet.get(overview).gaps for sheet in sheets)
+    threads = [sheet.get(main_thread) for sheet in attempts]
+    plugin_tokens, plugin_usd = _plugin_spend(sheets)
+    return replace(
+        run,
+        model=next((turn.model for thread in threads for turn in thread.turns if turn.model), None),
+        sessions=len(billed),
+        prompts=sum(len(only(Prompt, thread.steps)) for thread in threads),
+        tool_calls=sum(len(sheet.session.all(Call)) for sheet in attempts),
+        first_edit_seconds=_first_edit_seconds(attempts),
+        plugin_tokens=plugin_tokens,
+        plugin_usd=plugin_usd,
+        readings=_combined([{s.id: sheet.read(s) for s in _NUMERIC} for sheet in billed]),
+        lower_bound=bool(reasons),
+        lower_bound_reasons=reasons,
+    )
+
+
+def _combined(sessions: Sequence[Mapping[str, Reading]]) -> dict[str, float]:
+    amounts: dict[str, float] = {}
+    for signal in _NUMERIC:
+        readings = (session.get(signal.id) for session in sessions)
+        known = [reading for reading in readings if reading and _is_whole(reading)]
+        is_partial_bill = signal.id.startswith("usage.") and len(known) < len(sessions)
+        if known and not (is_partial_bill and signal.type in _SUMMED):
+            amounts.update(_amounts(signal, known))
+    return amounts
+
+
+def _is_whole(reading: Reading) -> bool:
+    return reading.value is not None and not reading.is_floor
+
+
+def _amounts(signal: Signal, readings: list[Reading]) -> Iterator[tuple[str, float]]:
+    values = [reading.value for reading in readings]
+    if signal.type is Type.RANGE:
+        for part in _PARTS[Type.RANGE]:
+            yield f"{signal.id}.{part}", sum(value[part] for value in values)
+    elif signal.type is Type.LATENCY:
+        # Percentiles can't be pooled.
+        for part in _PARTS[Type.LATENCY] if len(values) == 1 else ("max",):
+            yield f"{signal.id}.{part}", max(value[part] for value in values)
+    elif signal.type in _SUMMED:
+        yield signal.id, sum(values)
+    elif signal.type in (Type.RATIO, Type.FACTOR) and all(r.denominator for r in readings):
+        above = sum(reading.numerator or 0 for reading in readings)
+        yield signal.id, above / sum(reading.denominator or 0 for reading in readings)
+    else:
+        yield signal.id, fmean(values)
+
+
+def _first_edit_seconds(attempts: Sequence[Sheet]) -> float | None:
+    """The time between sessions is the gate's, and is left out."""
+    earlier = 0.0
+    for sheet in attempts:
+        outline = sheet.session.outline
+        if outline.started_at is None or outline.last_at is None:
+            continue
+        if edits := first_edits(sheet.session):
+            return earlier + max(min(edits.values()) - outline.started_at, 0)
+        earlier += outline.last_at - outline.started_at
+    return None
+
+
+def _plugin_spend(sheets: Sequence[Sheet]) -> tuple[int, float | None]:
+    tokens, dollars, priced = 0, 0.0, True
+    for sheet in sheets:
+        if (session := sheet.get(overview)).helper_of:
+            tokens += sum(sheet.read(SIGNALS[name]).value or 0 for name in BILLED)
+            dollars += session.cost_usd or 0
+            priced &= not session.unpriced_models
+        for bill in sheet.get(bills):
+            tokens += bill.own_model_tokens
+            dollars += bill.own_model_usd or 0
+            priced &= not (bill.own_model_tokens and bill.unpriced_sessions)
+    return tokens, dollars if priced else None

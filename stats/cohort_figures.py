@@ -1,0 +1,200 @@
+"""What one session adds to its cohort, and which figures it stays out of."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from ctxstats.signals.catalogue import SECTIONS, SIGNALS
+from ctxstats.signals.declare import Type
+from ctxstats.signals.gaps import reasons_of
+from ctxstats.signals.model_names import makers_name
+from ctxstats.signals.reading import Basis
+from ctxstats.signals.report import Report
+from ctxstats.stats.amounts import amounts_of
+from ctxstats.stats.cohort_sums import Cohort, Fit, Moments
+from ctxstats.stats.pairs import BILLED
+
+MOST_PLUGIN_ERRORS = 0.2
+
+COST = "derived.per_session_cost_delta"
+PROMPTS = "derived.user_effort_delta"
+OUTPUT = "runtime.assistant_token_delta"
+FIRST_EDIT = "derived.time_to_first_edit_delta"
+HANDOFF = "derived.handoff_success"
+COST_PER_PROMPT = "cohort.cost_per_prompt"
+COST_PER_REQUEST = "cohort.cost_per_request"
+TOKENS_PER_REQUEST = "cohort.tokens_per_request"
+RESULT_PER_CALL = "cohort.tool_output_per_call"
+CALLS_PER_PROMPT = "cohort.calls_per_prompt"
+REQUESTS = "cohort.requests_per_session"
+TOKENS = "cohort.tokens_per_session"
+CALLS = "cohort.calls_per_session"
+
+
+def _ids(*sections: str) -> set[str]:
+    return {signal.id for section in sections for signal in SECTIONS[section]}
+
+
+# Those that tell of degradation itself must keep the degraded sessions.
+_HEALTH = {"runtime.hook_availability", "runtime.degraded_mode_active", "recorder.coverage"}
+_ROUTING = _ids("Routing", "Search and fetch") - _HEALTH | {
+    "runtime.file_read_avoidance_ratio",
+    "runtime.verbosity_ratio",
+}
+_QUALITY = _ids("Context quality", "Trajectory", "Meaning", "Memory and handoff")
+_DOLLARS = {COST, COST_PER_PROMPT, COST_PER_REQUEST, "usage.api_cost_usd"}
+_POOLED = {signal.id for signal in SIGNALS.values() if signal.type in (Type.RATIO, Type.FACTOR)}
+
+
+class Overhead(NamedTuple):
+    """What plugins spent for a session on their own models and helper sessions."""
+
+    tokens: float = 0
+    usd: float | None = 0
+
+
+class Term(NamedTuple):
+    above: float
+    below: float
+    estimated: bool
+
+
+class Member(NamedTuple):
+    report: Report
+    overhead: Overhead
+    unit: str
+    """Members that share it are not independent, and count as one observation."""
+
+
+def is_degraded(report: Report) -> bool:
+    return _value(report, "runtime.degraded_mode_active") == 1
+
+
+def is_erring(report: Report) -> bool:
+    return (_value(report, "harness.plugin_error_rate") or 0) > MOST_PLUGIN_ERRORS
+
+
+def billed_tokens(report: Report) -> float:
+    return sum(_value(report, name) or 0 for name in BILLED)
+
+
+def whole_cost(report: Report) -> float | None:
+    reading = report.signals.get("usage.api_cost_usd")
+    return reading.value if reading and not reading.is_floor else None
+
+
+def cohort_of(label: str, members: Iterable[Member]) -> Cohort:
+    cohort = Cohort(label=label)
+    units: dict[str, list[Member]] = {}
+    for member in members:
+        units.setdefault(member.unit, []).append(member)
+        _describe(cohort, member)
+    cohort.units = len(units)
+    everyone = (member.report.session for unit in units.values() for member in unit)
+    cohort.lower_bound_reasons = reasons_of(session.gaps for session in everyone)
+    for unit in units.values():
+        for name, term in _together(unit).items():
+            if name not in cohort.figures:
+                cohort.figures[name] = Moments()
+            cohort.figures[name].add(*term)
+    return cohort
+
+
+def fits_of(reports: Iterable[Report]) -> dict[str, Fit]:
+    fits: dict[str, Fit] = {}
+    for report in reports:
+        rows = report.signals.get("derived.context_fit_by_strategy")
+        if rows and rows.value and not is_erring(report):
+            fit = fits.setdefault(rows.value[0]["strategy"], Fit(0, Moments(), Moments()))
+            fit.sessions += 1
+            for sums, name in ((fit.precision, "precision"), (fit.recall, "recall")):
+                reading = report.signals[f"derived.context_{name}"]
+                if reading.denominator:
+                    sums.add(reading.numerator or 0, reading.denominator)
+    return fits
+
+
+def _describe(cohort: Cohort, member: Member) -> None:
+    session = member.report.session
+    cohort.sessions += 1
+    cohort.degraded += is_degraded(member.report)
+    cohort.erring += is_erring(member.report)
+    if _net_cost(member) is None:
+        cohort.unpriced += 1
+        cohort.unpriced_usd += session.cost_usd or 0
+    for counts, name in (
+        (cohort.projects, session.project),
+        (cohort.models, makers_name(session.model or "")),
+        (cohort.clients, session.client),
+    ):
+        counts[name or "unknown"] = counts.get(name or "unknown", 0) + 1
+    if session.started_at and session.last_at:
+        cohort.first_at = min(cohort.first_at or session.started_at, session.started_at)
+        cohort.last_at = max(cohort.last_at or 0, session.last_at)
+
+
+def _together(unit: Sequence[Member]) -> dict[str, Term]:
+    terms = _terms(unit[0])
+    for member in unit[1:]:
+        for name, term in _terms(member).items():
+            above, below, estimated = terms.get(name, (0, 0, False))
+            terms[name] = Term(above + term.above, below + term.below, estimated or term.estimated)
+    return terms
+
+
+def _terms(member: Member) -> dict[str, Term]:
+    amounts = amounts_of(member.report)
+    terms = dict(_signal_terms(member.report, amounts))
+    for name, above, below in _own_terms(member, amounts):
+        if above is not None and below:
+            terms[name] = Term(above, below, name == RESULT_PER_CALL)
+    barred = _DOLLARS if _net_cost(member) is None else set()
+    if is_degraded(member.report):
+        barred = barred | _ROUTING
+    if is_erring(member.report):
+        barred = barred | _QUALITY
+    for name in barred:
+        terms.pop(name, None)
+    return terms
+
+
+def _signal_terms(report: Report, amounts: dict[str, float]) -> Iterator[tuple[str, Term]]:
+    for name, amount in amounts.items():
+        # A part of a reading, such as a percentile, is named after its signal.
+        reading = report.signals.get(name) or report.signals.get(name.rpartition(".")[0])
+        estimated = reading is not None and reading.basis is Basis.ESTIMATED
+        if name in _POOLED and reading and reading.denominator:
+            yield name, Term(reading.numerator or 0, reading.denominator, estimated)
+        else:
+            yield name, Term(amount, 1, estimated)
+
+
+def _own_terms(
+    member: Member, amounts: dict[str, float]
+) -> Iterator[tuple[str, float | None, float]]:
+    report, session = member.report, member.report.session
+    cost, is_whole = _net_cost(member), all(name in amounts for name in BILLED)
+    tokens = billed_tokens(report) + member.overhead.tokens if is_whole else None
+    yield COST, cost, 1
+    yield COST_PER_REQUEST, cost, session.requests
+    yield TOKENS, tokens, 1
+    yield TOKENS_PER_REQUEST, tokens, session.requests
+    yield REQUESTS, session.requests, 1
+    yield CALLS, session.tool_calls, 1
+    yield RESULT_PER_CALL, amounts.get("usage.tool_output_tokens"), session.tool_calls
+    yield OUTPUT, amounts.get("usage.output_tokens"), 1
+    if effort := report.details.effort:
+        yield PROMPTS, effort.prompts, 1
+        yield COST_PER_PROMPT, cost, effort.prompts
+        yield CALLS_PER_PROMPT, session.tool_calls, effort.prompts
+        yield HANDOFF, effort.first_productive_seconds, 1
+        yield FIRST_EDIT, effort.first_edit_seconds, 1
+
+
+def _net_cost(member: Member) -> float | None:
+    own, overhead = whole_cost(member.report), member.overhead.usd
+    return None if own is None or overhead is None else own + overhead
+
+
+def _value(report: Report, name: str) -> float | None:
+    reading = report.signals.get(name)
+    return reading.value if reading else None

@@ -1,0 +1,77 @@
+"""Intervals for the difference of two pooled quotients, from sums alone.
+
+A quotient's variance is taken over its units (the delta method), since the calls of one session
+are not independent of each other. For a mean, this is Welch's interval.
+"""
+
+import math
+from typing import NamedTuple
+
+from ctxstats.stats.cohort_sums import Moments
+from ctxstats.stats.statistics import RISK, t_quantile
+
+Interval = tuple[float, float]
+
+# Robbins's normal mixture, with the weight that makes it narrowest near 200 units.
+_MIXTURE = 8.2 / 200
+_ROUNDING = 1e-12
+
+
+class Estimate(NamedTuple):
+    value: float
+    variance: float
+    n: int
+
+
+def estimate(sums: Moments, *, share: bool = False) -> Estimate | None:
+    """None under two units."""
+    value = sums.value
+    if value is None or sums.n < 2:
+        return None
+    residuals = sums.above_squared - 2 * value * sums.products + value**2 * sums.below_squared
+    if residuals <= _ROUNDING * sums.above_squared:
+        residuals = 0
+    variance = residuals * sums.n / (sums.n - 1) / sums.below**2
+    if share:
+        # No failure in ten calls shows no spread, and yet is no proof. Agresti and Caffo's floor.
+        likely = (sums.above + 1) / (sums.below + 2)
+        variance = max(variance, likely * (1 - likely) / (sums.below + 2))
+    return Estimate(value, variance, sums.n)
+
+
+def difference(arm: Estimate, baseline: Estimate, *, share: bool = False) -> Interval:
+    """A share can move by 100 points at most."""
+    low, high = _around(arm.value - baseline.value, arm, baseline, RISK / 2)
+    return (max(low, -1), min(high, 1)) if share else (low, high)
+
+
+def change(arm: Estimate, baseline: Estimate, *, any_time: bool = False) -> Interval | None:
+    """As a share of the baseline. With `any_time`, it holds however often one looks."""
+    if arm.value <= 0 or baseline.value <= 0:
+        return None
+    arm, baseline = (
+        Estimate(math.log(side.value), side.variance / side.value**2, side.n)
+        for side in (arm, baseline)
+    )
+    tail = _any_time_tail(arm.n + baseline.n) if any_time else RISK / 2
+    low, high = _around(arm.value - baseline.value, arm, baseline, tail)
+    return math.expm1(low), math.expm1(min(high, 100))
+
+
+def any_time_deviations(units: int) -> float:
+    """How many standard errors the any-time interval spans each way, where 1.96 is for one look."""
+    weight = units * _MIXTURE
+    return math.sqrt((1 + 1 / weight) * math.log((1 + weight) / RISK**2))
+
+
+def _any_time_tail(units: int) -> float:
+    return math.erfc(any_time_deviations(units) / math.sqrt(2)) / 2
+
+
+def _around(middle: float, arm: Estimate, baseline: Estimate, tail: float) -> Interval:
+    variance = arm.variance + baseline.variance
+    if not variance:
+        return middle, middle
+    freedom = 1 / sum((side.variance / variance) ** 2 / (side.n - 1) for side in (arm, baseline))
+    reach = -t_quantile(tail, freedom) * math.sqrt(variance)
+    return middle - reach, middle + reach

@@ -1,0 +1,99 @@
+"""Every signal of an arm against the baseline, over its pairs."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from ctxstats.signals.wording import counted
+from ctxstats.stats import pairs as of
+from ctxstats.stats.amounts import FIRST_PARTS, READING_IDS
+from ctxstats.stats.pairs import Amount, Pair
+from ctxstats.stats.power import FEWEST_PAIRS
+from ctxstats.stats.results import Spread
+from ctxstats.stats.statistics import paired, share_difference_interval, share_interval
+from msgspec.structs import replace
+
+_ATTRIBUTED_FROM = 0.05
+
+
+def deltas(pairs: Sequence[Pair]) -> dict[str, Spread]:
+    passing = [pair for pair in pairs if pair.both_passed]
+    found = {name: _spread(passing, amount) for name, amount in of.SAVINGS.items()}
+    if not passing:
+        found = dict.fromkeys(found, Spread(n=0, reason="In no pair did both runs pass the gate."))
+    found |= {name: _spread(pairs, amount) for name, amount in of.QUALITY.items()}
+    found[of.FIRST_PASS] = _attributed(_pass_difference(pairs, of.passed_at_once))
+    found[of.RESOLVED] = _pass_difference(pairs, of.passed)
+    found[of.PASS_RATE] = _pass_rate(pairs, of.passed_at_once)
+    found[of.BASELINE_PASS_RATE] = _pass_rate(pairs, of.passed_at_once, of_baseline=True)
+    found[of.COMPLETION_RATE] = _pass_rate(pairs, of.passed)
+    found[of.OUTCOME] = Spread(n=len(pairs), reason="It is no number: see the arm's `outcomes`.")
+    found["derived.handoff_success"] = Spread(
+        n=0, reason="A fresh run receives no handoff. `ctx-stats compare` gives it."
+    )
+    found |= {name: _reading(pairs, name) for name in READING_IDS}
+    return found | {name: _as_whole(found[part], part) for name, part in FIRST_PARTS.items()}
+
+
+def _as_whole(spread: Spread, part: str) -> Spread:
+    return replace(spread, reason=f"This is {part}. {spread.reason or ''}".strip())
+
+
+def _spread(pairs: Sequence[Pair], amount: Amount) -> Spread:
+    sides = [both for pair in pairs if (both := pair.sides(amount))]
+    spread = paired([ours - theirs for ours, theirs in sides])
+    if not sides:
+        return spread
+    arm_mean, baseline_mean = map(fmean, zip(*sides, strict=True))
+    return replace(spread, arm_mean=arm_mean, baseline_mean=baseline_mean)
+
+
+def _reading(pairs: Sequence[Pair], name: str) -> Spread:
+    spread = _spread(pairs, lambda run: run.readings.get(name))
+    if not spread.n:
+        # What only a plugin has, such as its search hit rate, is worth seeing alone.
+        ours = [pair.arm.readings[name] for pair in pairs if name in pair.arm.readings]
+        theirs = [pair.baseline.readings[name] for pair in pairs if name in pair.baseline.readings]
+        return replace(
+            spread,
+            arm_mean=fmean(ours) if ours else None,
+            baseline_mean=fmean(theirs) if theirs else None,
+        )
+    failing = sum(
+        not pair.both_passed and name in pair.arm.readings and name in pair.baseline.readings
+        for pair in pairs
+    )
+    if not failing:
+        return spread
+    reason = f"It includes {counted(failing, 'pair')} with a failed run, so a fall is no saving."
+    return replace(spread, reason=reason)
+
+
+def _pass_rate(pairs: Sequence[Pair], passes: Amount, *, of_baseline: bool = False) -> Spread:
+    """One side's own rate, not a difference."""
+    both = _spread(pairs, passes)
+    if not pairs:
+        return both
+    results = [passes(pair.baseline if of_baseline else pair.arm) or 0 for pair in pairs]
+    return replace(
+        paired(results),
+        ci95=share_interval(results.count(1), len(results)),
+        arm_mean=both.arm_mean,
+        baseline_mean=both.baseline_mean,
+        reason=None,
+    )
+
+
+def _pass_difference(pairs: Sequence[Pair], passes: Amount) -> Spread:
+    spread = _spread(pairs, passes)
+    if not pairs:
+        return spread
+    changes = [pair.difference(passes) for pair in pairs]
+    interval = share_difference_interval(changes.count(1), changes.count(-1), len(pairs))
+    return replace(spread, ci95=interval, reason=None)
+
+
+def _attributed(spread: Spread) -> Spread:
+    if spread.mean and (spread.n < FEWEST_PAIRS or abs(spread.mean) < _ATTRIBUTED_FROM):
+        reason = "Under three pairs or five points, it is not put down to the plugin."
+        return replace(spread, reason=reason)
+    return spread

@@ -1,0 +1,125 @@
+"""A push, as `team push`, `store forget` and the daemon all make it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from sqlite3 import Connection
+
+from ctxstats.core.config import TeamSettings
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
+from ctxstats.signals.session import Knowledge
+from ctxstats.store.outgoing import Listed
+from ctxstats.store.projects import known_projects
+from ctxstats.team.destination import Destination
+from ctxstats.team.destinations import destination_of, require_extra
+from ctxstats.team.identity import Identity
+from ctxstats.team.ledger import Ledger
+from ctxstats.team.outbox import Outbox, bury_forgotten
+from ctxstats.team.record import Record, Tombstone
+from ctxstats.team.targets import Target, configured
+from ctxstats.team.turns import turn
+
+
+@dataclass
+class Sent:
+    destination: str
+    sessions: int = 0
+    tombstones: int = 0
+    failure: str | None = None
+
+    def count(self, batch: Sequence[Record]) -> None:
+        tombstones = sum(isinstance(record, Tombstone) for record in batch)
+        self.tombstones += tombstones
+        self.sessions += len(batch) - tombstones
+
+
+class Sender:
+    def __init__(
+        self,
+        paths: Paths,
+        settings: TeamSettings,
+        db: Connection,
+        ledger: Ledger,
+        project_label: str | None = None,
+    ) -> None:
+        self._paths, self._settings, self._db, self._ledger = paths, settings, db, ledger
+        self._identity = Identity(settings, ledger, project_label, known_projects(db))
+
+    def preview(
+        self, target: Target, sessions: Sequence[Listed], *, again: bool = False
+    ) -> tuple[Sent, Iterator[object]]:
+        """The count is complete once the values are used up."""
+        destination = self._destination(target)
+        sent = Sent(destination.name)
+
+        def values() -> Iterator[object]:
+            for batch in self._outbox(destination).batches(sessions, again=again):
+                sent.count(batch)
+                yield from destination.preview(batch)
+
+        return sent, values()
+
+    def push(
+        self, target: Target, sessions: Sequence[Listed], *, patience: float, again: bool = False
+    ) -> Sent:
+        """`patience` is for another push to end. A server's failure is returned, not raised."""
+        sent = Sent(target.kind)  # An address that is refused may hold a secret.
+        try:
+            with closing(self._destination(target)) as destination:
+                sent.destination = destination.name
+                require_extra(target.kind)
+                with turn(self._paths, target.kind, patience):
+                    self._ledger.remember_target(destination.name, target)
+                    if sessions and destination.replaces and self._is_new(destination):
+                        # Or a mistyped address would be owed tombstones for ever.
+                        destination.check()
+                    for batch in self._outbox(destination).batches(sessions, again=again):
+                        destination.send(batch)
+                        sent.count(batch)
+        except UserError as error:
+            sent.failure = str(error)
+        except Exception as error:
+            # Or `doctor` would call a server healthy that never gets anything.
+            self._ledger.note_outcome(sent.destination, f"unexpected {type(error).__name__}.")
+            raise
+        self._ledger.note_outcome(sent.destination, sent.failure)
+        self._mark_debts()
+        return sent
+
+    def owed(self) -> list[Target]:
+        """Each server that lacks a tombstone, even if it is no longer configured."""
+        bury_forgotten(self._db, self._ledger)
+        current = {target.url: target for target in configured(self._settings)}
+        return [
+            current.get(target.url, target)
+            for name, target in self._ledger.targets().items()
+            if target.kind == "clickhouse" and self._ledger.tombstones(name)
+        ]
+
+    def pay_debts(self, *, patience: float) -> list[Sent]:
+        results = [self.push(target, [], patience=patience) for target in self.owed()]
+        self._mark_debts()
+        return results
+
+    def _is_new(self, destination: Destination) -> bool:
+        return not self._ledger.may_hold_any(destination.name)
+
+    def _mark_debts(self) -> None:
+        if self.owed():
+            self._paths.team_owed.touch(0o600)
+        else:
+            self._paths.team_owed.unlink(missing_ok=True)
+
+    def _destination(self, target: Target) -> Destination:
+        return destination_of(target, self._settings, self._paths)
+
+    def _outbox(self, destination: Destination) -> Outbox:
+        knowledge = _knowledge(self._paths) if destination.wants_timeline else None
+        return Outbox(self._db, self._ledger, destination, self._identity, knowledge)
+
+
+def _knowledge(paths: Paths) -> Knowledge:
+    from ctxstats.daemon.setup import Setup
+
+    return Setup.load(paths).knowledge

@@ -1,0 +1,67 @@
+"""One push for the daemon: `python -m ctxstats.team.unattended STATE CONFIG_FOLDER KIND`.
+
+It prints what went wrong, for the daemon's log.
+"""
+
+import os
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+from sqlite3 import Connection
+
+from ctxstats.cli.main import message_of
+from ctxstats.core.config import TeamSettings, load_config
+from ctxstats.core.paths import Paths
+from ctxstats.daemon.listeners.team_push import DONE, FAILED, MORE_LATER
+from ctxstats.store.database import open_for_reading
+from ctxstats.store.filters import Filters
+from ctxstats.store.outgoing import Listed, worked_out
+from ctxstats.store.projects import load_choices
+from ctxstats.team.exclusion import sort_out
+from ctxstats.team.ledger import open_ledger
+from ctxstats.team.sender import Sender
+from ctxstats.team.targets import configured
+
+_PATIENCE_SECONDS = 60
+
+
+def push(paths: Paths, kind: str) -> int:
+    config = load_config(paths)
+    with closing(open_for_reading(paths.database)) as db, open_ledger(paths) as ledger:
+        sender = Sender(paths, config.team, db, ledger)
+        ready = sessions = [] if kind == "tombstones" else _sendable(db, paths, config.team)
+        if kind == "otlp":
+            # A receiver can't take back a trace, so it gets none that is still growing.
+            idle_since = time.time() - 60 * config.summaries.idle_minutes
+            ready = [each for each in sessions if each.ended or (each.last_at or 0) < idle_since]
+        targets = [target for target in configured(config.team) if target.kind == kind]
+        if kind == "tombstones":
+            results = sender.pay_debts(patience=_PATIENCE_SECONDS)
+        else:
+            results = [sender.push(each, ready, patience=_PATIENCE_SECONDS) for each in targets]
+    if failures := [sent.failure for sent in results if sent.failure]:
+        print(*failures)
+        return FAILED
+    return DONE if len(ready) == len(sessions) else MORE_LATER
+
+
+def _sendable(db: Connection, paths: Paths, settings: TeamSettings) -> list[Listed]:
+    db.execute("BEGIN")  # One view of the sessions and their projects.
+    try:
+        return sort_out(db, worked_out(db, Filters()), settings, load_choices(paths)).sendable
+    finally:
+        db.rollback()
+
+
+def main(state: str, config_folder: str, kind: str) -> int:
+    os.nice(10)
+    try:
+        return push(Paths(Path(state), Path(config_folder)), kind)
+    except Exception as error:  # noqa: BLE001 (the border of the process)
+        print(message_of(error))
+        return FAILED
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
