@@ -4,6 +4,8 @@ import os
 import subprocess
 from collections.abc import Mapping
 
+from ctxstats.core.paths import absolute_folders
+
 _SECONDS = 3
 _GUARDS = {
     "GIT_OPTIONAL_LOCKS": "0",
@@ -27,8 +29,7 @@ def run_git(
     timeout: float | None = None,
 ) -> str:
     """Raises as `subprocess.run` does. One that reads the work tree also needs its filters off."""
-    # A relative folder on the PATH would find a `git` that the project brought along.
-    path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path(env))) or os.defpath
+    path = os.pathsep.join(absolute_folders(os.get_exec_path(env))) or os.defpath
     done = subprocess.run(
         ["git", "-C", folder, *_NO_PROGRAMS, *words],
         env={**env, **_GUARDS, "PATH": path, "GIT_ALLOW_PROTOCOL": protocols},

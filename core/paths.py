@@ -4,6 +4,7 @@ import os
 import stat
 import sys
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
 
 from ctxstats.core.errors import UserError
@@ -149,6 +150,14 @@ def make_private_folder(folder: Path) -> None:
         raise UserError(
             f"Can't make {folder}: {error.strerror}.", "Set CTX_STATS_HOME to a writable folder."
         ) from error
+
+
+def absolute_folders(search_path: Iterable[str]) -> list[str]:
+    """Return the absolute folders of a search path such as PATH.
+
+    A relative one would find programs that the current project brought along.
+    """
+    return [folder for folder in search_path if os.path.isabs(folder)]
 
 
 def claude_config_dirs() -> list[Path]:

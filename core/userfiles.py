@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 from bisect import bisect_left
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar, cast
+from typing import Any, BinaryIO, TypedDict, TypeVar, Unpack, cast
 
 import msgspec
 from ctxstats.core.errors import UserError
@@ -15,16 +17,38 @@ T = TypeVar("T")
 MOST_SETTINGS_BYTES = 4_000_000
 MOST_DATA_BYTES = 64_000_000
 MOST_NESTING = 100
-_MOST_JSON_MARKS = 5_000_000
+_MAX_JSON_MARKS = 5_000_000
+# Files that were joined can have a BOM or an end-of-file mark between their values.
+_VALUE_START = re.compile(r"[^\s\ufeff\x1a]")
 _RETYPE = "It has a curly quote or a no-break space, as pasted text may: type a plain one."
 _LONGEST_LOCATED = 200_000
 """Finding a mistake's line parses the text about twenty times."""
 
 
-def read_user_text(path: Path, most_bytes: int = MOST_DATA_BYTES) -> str:
+class JsonOptions(TypedDict, total=False):
+    """Options for the standard library's decoder. Each may raise ValueError to refuse the text."""
+
+    object_pairs_hook: Callable[[list[tuple[str, Any]]], object]
+    parse_float: Callable[[str], object]
+    parse_constant: Callable[[str], object]
+
+
+class InvalidJsonError(UserError):
+    """A user's text is not JSON that we accept. `reason` is the cause alone."""
+
+    def __init__(self, name: str, error: ValueError, line: int | None = None) -> None:
+        self.reason = str(error)
+        if isinstance(error, json.JSONDecodeError):
+            where = f"{name}, line {error.lineno}, column {error.colno}"
+            super().__init__(f"{where}: not JSON: {error.msg.removesuffix(' at')}.")
+        else:
+            super().__init__(f"{name}, line {line}: {error}." if line else f"{name}: {error}.")
+
+
+def read_user_text(path: Path, max_bytes: int = MOST_DATA_BYTES) -> str:
     try:
         with path.open("rb") as file:
-            return read_user_stream(file, str(path), most_bytes)
+            return read_user_stream(file, str(path), max_bytes)
     except OSError as error:
         raise UserError(f"Can't read {path}: {error.strerror}.") from error
 
@@ -37,12 +61,12 @@ def read_settings_text(path: Path) -> str:
 
 
 def read_user_stream(
-    file: BinaryIO, name: str, most_bytes: int = MOST_DATA_BYTES, errors: str = "strict"
+    file: BinaryIO, name: str, max_bytes: int = MOST_DATA_BYTES, errors: str = "strict"
 ) -> str:
     """With a BOM or none, as UTF-8 or UTF-16, and with any line ending."""
-    data = file.read(most_bytes + 1)
-    if len(data) > most_bytes:
-        raise UserError(f"{name} is larger than the limit of {most_bytes // 1_000_000} MB.")
+    data = file.read(max_bytes + 1)
+    if len(data) > max_bytes:
+        raise UserError(f"{name} is larger than the limit of {max_bytes // 1_000_000} MB.")
     try:
         # It goes by the BOM or by where the zero bytes are, so it suits any text.
         text = data.decode(json.detect_encoding(data), errors)
@@ -53,19 +77,58 @@ def read_user_stream(
     return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
 
 
+def read_json(
+    path: Path, max_bytes: int = MOST_DATA_BYTES, **options: Unpack[JsonOptions]
+) -> object:
+    """Return the one JSON value in a user's file. Raises UserError."""
+    return parse_user_json(read_user_text(path, max_bytes), str(path), **options)
+
+
+def parse_user_json(text: str, name: str, **options: Unpack[JsonOptions]) -> object:
+    """Return the one JSON value in a user's text. Raises UserError, which calls the text `name`."""
+    check_json_size(text, name)
+    try:
+        return parse_json(text, **options)
+    except ValueError as error:
+        raise InvalidJsonError(name, error) from error
+
+
+def json_values(
+    text: str, name: str, **options: Unpack[JsonOptions]
+) -> Iterator[tuple[int, object]]:
+    """Yield each JSON value in a user's text, with the line where it begins. Raises UserError.
+
+    This reads JSON Lines, and also values that span lines or share one.
+    """
+    check_json_size(text, name)
+    decoder = json.JSONDecoder(**options)
+    line, counted, end = 1, 0, 0
+    while found := _VALUE_START.search(text, end):
+        line += text.count("\n", counted, found.start())
+        counted = found.start()
+        try:
+            value, end = decoder.raw_decode(text, counted)
+            within_nesting(value)
+        except RecursionError:
+            raise InvalidJsonError(name, _too_deep(), line) from None
+        except ValueError as error:
+            raise InvalidJsonError(name, error, line) from error
+        yield line, value
+
+
 def check_json_size(text: str, name: str) -> None:
-    """Parsed, a text of tiny values takes thirty times its size in memory."""
-    if sum(map(text.count, ",[{")) > _MOST_JSON_MARKS:
+    """Refuse JSON with too many values. Parsed, tiny ones take thirty times their size."""
+    if sum(map(text.count, ",[{")) > _MAX_JSON_MARKS:
         raise UserError(
-            f"{name} has more than the limit of {_MOST_JSON_MARKS:,} commas and brackets.",
+            f"{name} has more than the limit of {_MAX_JSON_MARKS:,} commas and brackets.",
             "Split it.",
         )
 
 
-def parse_json(text: str | bytes) -> object:
-    """Raises ValueError, also past the limit on nesting."""
+def parse_json(text: str | bytes, **options: Unpack[JsonOptions]) -> object:
+    """Parse JSON. Raises ValueError, also if it is nested too deeply."""
     try:
-        return within_nesting(cast(object, json.loads(text)))
+        return within_nesting(cast(object, json.loads(text, **options)))
     except RecursionError:
         raise _too_deep() from None
 
@@ -94,6 +157,19 @@ def read_toml(path: Path, shape: type[T]) -> T:
     except ValueError as error:
         fix = _RETYPE if any(mark in text for mark in "“”‘’\u00a0") else None
         raise UserError(f"{path} is not valid TOML: {error}.", fix) from error
+
+
+def deep_merge(
+    lower: dict[str, Any], higher: dict[str, Any], *, join_lists: bool = False
+) -> dict[str, Any]:
+    """Merge two layers of settings, table by table. Any other value of `higher` wins."""
+    merged = lower | higher
+    for key in lower.keys() & higher.keys():
+        if isinstance(lower[key], dict) and isinstance(higher[key], dict):
+            merged[key] = deep_merge(lower[key], higher[key], join_lists=join_lists)
+        elif join_lists and isinstance(lower[key], list) and isinstance(higher[key], list):
+            merged[key] = lower[key] + higher[key]
+    return merged
 
 
 def within_nesting(value: T) -> T:

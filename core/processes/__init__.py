@@ -13,9 +13,9 @@ from typing import IO
 
 from msgspec import Struct, structs
 
-_WARDEN = [sys.executable, "-I", "-S", str(Path(__file__).with_name("warden.py"))]
-_LOOK_SECONDS = 0.1
-_MOST_OUTPUT = 1_000_000
+_SUPERVISOR = [sys.executable, "-I", "-S", str(Path(__file__).with_name("supervisor.py"))]
+_POLL_SECONDS = 0.1
+_MAX_OUTPUT_BYTES = 1_000_000
 
 
 class Finished(Struct, kw_only=True):
@@ -47,7 +47,7 @@ def run_in_group(
         output = stack.enter_context(_open(stdout))
         errors = stack.enter_context(_open(stderr)) if stderr else output
         finished = run_on_streams(command, cwd, env, timeout, (given, output, errors), give_up)
-        output.seek(max(0, output.seek(0, os.SEEK_END) - _MOST_OUTPUT))
+        output.seek(max(0, output.seek(0, os.SEEK_END) - _MAX_OUTPUT_BYTES))
         return structs.replace(finished, output=output.read().decode(errors="replace"))
 
 
@@ -64,8 +64,8 @@ def run_on_streams(
     started = time.monotonic()
     with open(ours, "wb") as lifeline:
         with open(theirs, "rb"):
-            warden = subprocess.Popen(
-                [*_WARDEN, str(theirs), *command],
+            supervisor = subprocess.Popen(
+                [*_SUPERVISOR, str(theirs), *command],
                 cwd=cwd,
                 env=env,
                 stdin=streams[0],
@@ -75,11 +75,11 @@ def run_on_streams(
                 start_new_session=True,
             )
         try:
-            status = _wait(warden, started + timeout, give_up)
+            status = _wait(supervisor, started + timeout, give_up)
             seconds = time.monotonic() - started
         finally:
             lifeline.close()
-            warden.wait()
+            supervisor.wait()
     timed_out = status is None and seconds >= timeout
     return Finished(exit_status=status, timed_out=timed_out, seconds=seconds, output="")
 
@@ -89,11 +89,11 @@ def _open(file: Path | None) -> IO[bytes]:
 
 
 def _wait(
-    warden: subprocess.Popen[bytes], deadline: float, give_up: Callable[[], bool]
+    supervisor: subprocess.Popen[bytes], deadline: float, give_up: Callable[[], bool]
 ) -> int | None:
     # Popen's own timed wait polls, which would add up to 50 ms to what we measure.
-    waiter = threading.Thread(target=warden.wait, daemon=True)
+    waiter = threading.Thread(target=supervisor.wait, daemon=True)
     waiter.start()
     while (left := deadline - time.monotonic()) > 0 and waiter.is_alive() and not give_up():
-        waiter.join(min(left, _LOOK_SECONDS))
-    return warden.returncode
+        waiter.join(min(left, _POLL_SECONDS))
+    return supervisor.returncode

@@ -6,6 +6,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from ctxstats.core.paths import absolute_folders
+
 Version = tuple[int, ...]
 
 # The first release known to take each event. On older clients one unknown name silently turns
@@ -35,8 +37,7 @@ _QUIET_ASYNC_SINCE: Version = (2, 1, 75)
 def find() -> str | None:
     """The client on the PATH, or where its installers put it."""
     usual = [Path.home() / ".local/bin", Path.home() / ".claude/local"]
-    # A relative folder on the PATH would find a program that the project brought along.
-    folders = [*filter(os.path.isabs, os.get_exec_path()), *map(str, usual)]
+    folders = [*absolute_folders(os.get_exec_path()), *map(str, usual)]
     return shutil.which("claude", path=os.pathsep.join(folders))
 
 
