@@ -33,7 +33,7 @@ def lighten(folder):
     They are most of the cost of a run of install.sh, and other tests install them all.
     """
     project = folder / "pyproject.toml"
-    project.write_text(re.sub(r'(?m)^    "(scipy|textual|mcp)[>=].*\n', "", project.read_text()))
+    project.write_text(re.sub(r'(?m)^    "(textual|mcp)[>=].*\n', "", project.read_text()))
     return folder
 
 
