@@ -9,7 +9,7 @@ import msgspec
 from ctxstats.bench.advice.plugin import generate_plugin, is_generated
 from ctxstats.bench.advice.ranking import rank
 from ctxstats.cli import options
-from ctxstats.cli.asking import answering, is_recording, print_json, warn
+from ctxstats.cli.console import is_recording, print_json, read_store, warn
 from ctxstats.core.errors import UserError
 from ctxstats.core.userfiles import read_user_text
 from ctxstats.sharing import SharedEntry, shared_entry
@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
     if args.source:
         _generate(args, *_shared_in(args))
         return 0
-    with answering() as store:
+    with read_store() as store:
         filters = options.filters_of(args, store.db)
         reports, left_out = _own_sessions(store.db, filters)
         screen = Screen()

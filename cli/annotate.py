@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 from ctxstats.cli import options
-from ctxstats.cli.asking import answering, print_json, warn
+from ctxstats.cli.console import print_json, read_store, warn
 from ctxstats.cli.embedding import load_embedder
 from ctxstats.cli.inputs import input_name, read_input
 from ctxstats.cli.project_files import ProjectFiles
@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
             "Nothing to record. Add --relevant, --patch, --task, --tag, --memory or --relevancy."
         )
     paths = Paths.from_environment()
-    with answering(paths) as store:
+    with read_store(paths) as store:
         session_id = find_session(store.db, args.session)
         session = load_session(store.db, session_id, Setup.load(paths).knowledge)
         texts = texts_of(store.db, session) if scoring else None
@@ -75,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
         )
     send(paths, [check_report(_as_text(msgspec.to_builtins(report)), "Nothing was recorded")])
 
-    with answering(paths) as store:
+    with read_store(paths) as store:
         if args.json:
             print_json(partial=store.partial, recorded=redacted(report))
         else:

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from sqlite3 import Connection
 
 from ctxstats.cli import options
-from ctxstats.cli.asking import answering, is_recording
-from ctxstats.cli.times import start_of
+from ctxstats.cli.console import is_recording, read_store
 from ctxstats.core.errors import UserError
+from ctxstats.queries.times import start_of
 from ctxstats.stats.cohort_figures import fits_of
 from ctxstats.stats.cohorts import compare, fit_by_strategy
 from ctxstats.store import cohort_splits as splits
@@ -49,7 +49,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if len(args.tag or args.model or ()) > 2:
         raise UserError("A comparison has two sides. Name one tag or model, or two.")
-    with answering() as store, _no_collections():
+    with read_store() as store, _no_collections():
         filters = options.filters_of(args, store.db)
         everyone = population(store.db, filters)
         division = _division(args, store.db, everyone.candidates) if everyone.candidates else None

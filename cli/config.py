@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ctxstats.cli import options
-from ctxstats.cli.asking import print_json
+from ctxstats.cli.console import print_json
 from ctxstats.core.config import load_config
 from ctxstats.core.paths import Paths, desktop_folders, log_folders
 from ctxstats.core.tomltext import statements

@@ -5,7 +5,7 @@ import os
 import time
 
 from ctxstats.cli import options
-from ctxstats.cli.asking import print_json
+from ctxstats.cli.console import print_json
 from ctxstats.core.paths import Paths
 from ctxstats.daemon import control
 from ctxstats.views.documents import timestamp

@@ -76,7 +76,7 @@ def _store_after_uninstall(paths: Paths) -> None:
     from ctxstats.hooks import scope
 
     if scope.load(paths).stopped:
-        from ctxstats.cli.asking import try_to_catch_up
+        from ctxstats.daemon.client import try_to_catch_up
 
         try_to_catch_up(paths)
 

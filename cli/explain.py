@@ -5,7 +5,7 @@ import difflib
 import re
 
 from ctxstats.cli import options
-from ctxstats.cli.asking import Answering, answering
+from ctxstats.cli.console import CommandStore, read_store
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.setup import Setup
@@ -40,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     signal = find_signal(args.signal)
-    with answering() as store:
+    with read_store() as store:
         # With nothing recorded, the meaning is still worth having.
         has_session = args.session or latest_session(store.db, Filters())
         session = options.chosen_session(args.session, args, store.db) if has_session else None
@@ -102,7 +102,7 @@ def _near_misses(wanted: str, names: dict[str, str]) -> list[str]:
 
 
 def explained(
-    store: Answering, session_id: str, signal: Signal, paths: Paths | None = None
+    store: CommandStore, session_id: str, signal: Signal, paths: Paths | None = None
 ) -> Explained:
     """Evidence is not stored, so the session is worked out again from its events."""
     knowledge = Setup.load(paths or Paths.from_environment()).knowledge

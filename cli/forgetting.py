@@ -4,9 +4,8 @@ import argparse
 from collections.abc import Iterator
 
 from ctxstats.cli import deleting
-from ctxstats.cli.asking import Answering, answering
+from ctxstats.cli.console import CommandStore, read_store
 from ctxstats.cli.progress import perform_patiently
-from ctxstats.cli.storage import local_day
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import Forget
@@ -19,6 +18,7 @@ from ctxstats.store.projects import known_projects, load_choices
 from ctxstats.store.sessions import find_session, list_sessions, load_report
 from ctxstats.views.inert import one_line
 from ctxstats.views.numbers import counted, project_name
+from ctxstats.views.storage_notices import local_day
 
 
 def forget(args: argparse.Namespace, paths: Paths) -> None:
@@ -26,7 +26,7 @@ def forget(args: argparse.Namespace, paths: Paths) -> None:
         raise UserError("Name the sessions to forget, or a project with --project.")
     if args.project:
         load_choices(paths)  # Refuses a damaged file, without which a project has other sessions.
-    with answering(paths) as store:
+    with read_store(paths) as store:
         ids = [find_session(store.db, each) for each in args.sessions]
         sessions = {each: load_report(store.db, each).session for each in ids}
         project = whole_project(known_projects(store.db), args.project) if args.project else None
@@ -72,7 +72,7 @@ def _project_lines(args: argparse.Namespace, project: Project) -> list[str]:
     ]
 
 
-def _row(store: Answering, session: Overview) -> str:
+def _row(store: CommandStore, session: Overview) -> str:
     day = local_day(session.last_at) if session.last_at else ""
     project, title = one_line(project_name(session), 20), one_line(session.title or "", 34)
     return f"{store.short_id(session.id)}  {day}  {project}  {title}".rstrip()

@@ -5,7 +5,7 @@ import os
 from contextlib import closing
 
 from ctxstats.cli import options
-from ctxstats.cli.asking import migrate_store, print_json, warn
+from ctxstats.cli.console import print_json, upgrade_store, warn
 from ctxstats.cli.progress import perform_patiently
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths, desktop_folders, log_folders
@@ -39,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
-    migrate_store(paths)
+    upgrade_store(paths)
     with closing(open_for_reading(paths.database)) as db:
         known_before = count_sessions(db, Filters())
         usual = [*map(str, log_folders() + desktop_folders()), *bookkeeping.roots(db)]

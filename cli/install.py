@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ctxstats.cli import mcp_setup
-from ctxstats.cli.asking import perform
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths, desktop_folders, log_folders
 from ctxstats.core.protocol import Import
 from ctxstats.daemon import control
+from ctxstats.daemon.client import perform
 from ctxstats.daemon.leftovers import remove_backups
 from ctxstats.hooks import scope
 from ctxstats.hooks.install import client, entries, health, registration, script, status_entry

@@ -6,7 +6,6 @@ import sys
 from importlib import import_module
 
 from ctxstats import __version__
-from ctxstats.core.errors import UserError, first_cause
 
 TYPE_CHECKING = False  # Importing `typing` for it would slow the status line.
 if TYPE_CHECKING:
@@ -118,7 +117,9 @@ def _run(words: list[str], debug: bool) -> int:
         _raise_if_cut_short(error)
         if debug or not isinstance(error, Exception):
             raise
-        print(f"ctx-stats: {message_of(error)}", file=sys.stderr)
+        from ctxstats.views.errors import error_message
+
+        print(f"ctx-stats: {error_message(error)}", file=sys.stderr)
         return 1
 
 
@@ -181,33 +182,3 @@ def _dispatch(words: list[str]) -> int:
 
 def _sentence(summary: str) -> str:
     return f"{summary[0].upper()}{summary[1:]}."
-
-
-def message_of(error: Exception) -> str:
-    import errno
-    import sqlite3
-
-    from ctxstats.core.paths import Paths
-    from ctxstats.store.database import damaged, hidden_damage
-    from ctxstats.views.inert import inert
-
-    error = first_cause(error)
-    if isinstance(error, sqlite3.DatabaseError):
-        error = damaged(Paths.from_environment().database, error)
-    elif isinstance(error, TypeError | ValueError):
-        error = hidden_damage(Paths.from_environment().database) or error
-    if isinstance(error, UserError):
-        message = str(error)
-    elif isinstance(error, OSError) and error.filename:
-        message = f"{os.fsdecode(error.filename)}: {error.strerror}."
-    elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        message = f"Can't write the output: {error.strerror}. Make room, then run this again."
-    elif isinstance(error, MemoryError):
-        message = "Ran out of memory. Give it less at a time: a smaller file, or fewer sessions."
-    elif isinstance(error, UnicodeEncodeError):
-        message = f"'{error.object[:200]}' is not valid text. Give it as UTF-8."
-    elif isinstance(error, RuntimeError) and "home directory" in str(error):
-        message = "Can't find the home folder. Set HOME, and check any path that starts with ~."
-    else:
-        message = f"unexpected {error!r}. Run it again with --debug, and please report it."
-    return inert(message)

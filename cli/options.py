@@ -4,10 +4,10 @@ import argparse
 import re
 from sqlite3 import Connection
 
-from ctxstats.cli.asking import is_recording, warn
-from ctxstats.cli.times import end_of, start_of
+from ctxstats.cli.console import is_recording, warn
 from ctxstats.core.errors import UserError
 from ctxstats.queries.project_names import LISTS_THEM, projects_at, projects_called
+from ctxstats.queries.times import end_of, start_of
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import count_sessions, find_session, latest_session
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from ctxstats.cli.asking import warn
+from ctxstats.cli.console import warn
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import DRAFT_SUFFIX, unwritable
 from ctxstats.core.paths import Paths

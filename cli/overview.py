@@ -6,11 +6,10 @@ from datetime import date, timedelta
 from sqlite3 import Connection
 
 from ctxstats.cli import options
-from ctxstats.cli.asking import answering, is_recording
-from ctxstats.cli.storage import Storage
-from ctxstats.cli.times import local_midnight
+from ctxstats.cli.console import is_recording, read_store
 from ctxstats.core.paths import Paths
 from ctxstats.queries.running import running_sessions
+from ctxstats.queries.times import local_midnight
 from ctxstats.store import usage
 from ctxstats.store.bills import pooled_bills
 from ctxstats.store.filters import Filters
@@ -28,6 +27,7 @@ from ctxstats.views.overview import (
     look_at_server,
     show_overview,
 )
+from ctxstats.views.storage_notices import Storage
 from ctxstats.views.terminal import Screen
 from msgspec.structs import replace
 
@@ -43,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     now = time.time()
-    with answering() as store:
+    with read_store() as store:
         db, filters = store.db, options.filters_of(args, store.db)
         running = running_sessions(db, filters, now)
         week, limits = _week(db, filters), current_limits(db, now)

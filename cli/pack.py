@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import get_args
 
 from ctxstats.cli import options
-from ctxstats.cli.asking import print_json, warn
+from ctxstats.cli.console import print_json, warn
 from ctxstats.cli.inputs import STDIN, read_input
 from ctxstats.core.config import PackStrategy, load_config
 from ctxstats.core.errors import UserError

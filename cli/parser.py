@@ -4,6 +4,8 @@ import argparse
 import sys
 from typing import Any, NoReturn
 
+from ctxstats.core.errors import UserError
+
 WRONG_USE = 2
 
 FILTERS = ("--since", "--until", "--project", "--machine", "--file")
@@ -55,6 +57,13 @@ class Parser(argparse.ArgumentParser):
 
             self.error(left_over(left, self._option_string_actions))
         return parsed, left
+
+    def _get_value(self, action: argparse.Action, arg_string: str) -> object:
+        """Convert an option's value. A converter from outside cli/ refuses with `UserError`."""
+        try:
+            return super()._get_value(action, arg_string)
+        except UserError as error:
+            raise argparse.ArgumentError(action, str(error)) from error
 
     def _check_value(self, action: argparse.Action, value: object) -> None:
         if action.choices is not None and value not in action.choices:

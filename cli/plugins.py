@@ -3,7 +3,7 @@
 import argparse
 
 from ctxstats.cli import options
-from ctxstats.cli.asking import answering, is_recording
+from ctxstats.cli.console import is_recording, read_store
 from ctxstats.store import usage
 from ctxstats.store.bills import pooled_bills
 from ctxstats.store.filters import Filters
@@ -24,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with answering() as store:
+    with read_store() as store:
         filters = options.filters_of(args, store.db)
         bills, spent = pooled_bills(store.db, filters), usage.totals(store.db, filters)
         sessions = count_sessions(store.db, filters)

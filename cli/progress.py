@@ -2,9 +2,10 @@
 
 import sys
 
-from ctxstats.cli.asking import perform, warn
+from ctxstats.cli.console import warn
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import Done, Operation, Progress
+from ctxstats.daemon.client import perform
 
 
 def perform_patiently(paths: Paths, operation: Operation) -> Done:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from sqlite3 import Connection
 
 from ctxstats.cli import options
-from ctxstats.cli.asking import answering, is_recording
+from ctxstats.cli.console import is_recording, read_store
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.queries.project_names import one_folder, whole_project
@@ -55,7 +55,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
     load_choices(paths)  # So that a damaged file is reported.
-    with answering(paths) as store:
+    with read_store(paths) as store:
         if not args.change:
             if args.json:
                 store.print_json(projects=_entries(store.db))
@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
     change: _Change = args.change
     with changing_choices(paths) as choices:
         said = change(args, projects, choices)
-    with answering(paths) as store:
+    with read_store(paths) as store:
         if args.json:
             store.print_json(projects=_entries(store.db))
         else:

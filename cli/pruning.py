@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ctxstats.cli import deleting
-from ctxstats.cli.asking import Answering, answering, warn
+from ctxstats.cli.console import CommandStore, read_store, warn
 from ctxstats.cli.progress import perform_patiently
-from ctxstats.cli.storage import SPARED, amount, local_time, megabytes, over_limit, short_age_limit
 from ctxstats.core.config import load_config
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import Prune
@@ -18,6 +17,14 @@ from ctxstats.store.bookkeeping import read_note
 from ctxstats.store.prune_plan import Limits, Plan, plan_prune, used_bytes
 from ctxstats.views.inert import one_line
 from ctxstats.views.numbers import counted
+from ctxstats.views.storage_notices import (
+    SPARED,
+    amount,
+    local_time,
+    megabytes,
+    over_limit,
+    short_age_limit,
+)
 
 
 class _Step(NamedTuple):
@@ -59,7 +66,7 @@ def prune(args: argparse.Namespace, paths: Paths) -> None:
 
 def _finish_earlier_prune(args: argparse.Namespace, paths: Paths) -> None:
     """Or room that is only waiting to be given back would be paid for with more text."""
-    with answering(paths) as store:
+    with read_store(paths) as store:
         if all(read_note(store.db, name) is None for name in (pruned.UNFINISHED, owed.REWRITE)):
             return
     if args.dry_run:
@@ -69,7 +76,7 @@ def _finish_earlier_prune(args: argparse.Namespace, paths: Paths) -> None:
 
 
 def _next_step(args: argparse.Namespace, paths: Paths, limits: Limits) -> _Step:
-    with answering(paths) as store:
+    with read_store(paths) as store:
         plan = plan_prune(store.db, limits, time.time())
         # The runtime's data does not count toward the store's size, so only an age takes it.
         runtime = RuntimeData(paths).sessions_before(limits.before) if limits.before else None
@@ -79,7 +86,7 @@ def _next_step(args: argparse.Namespace, paths: Paths, limits: Limits) -> _Step:
 
 
 def _described(
-    args: argparse.Namespace, store: Answering, plan: Plan, runtime: list[str]
+    args: argparse.Namespace, store: CommandStore, plan: Plan, runtime: list[str]
 ) -> Iterator[str]:
     yield f"The cut-off is {local_time(plan.before)}, by {plan.limit}."
     if plan.losses:

@@ -6,7 +6,7 @@ from itertools import islice
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.cli.asking import warn
+from ctxstats.cli.console import warn
 from ctxstats.cli.embedding import Embedder
 from ctxstats.cli.project_files import ProjectFiles
 from ctxstats.core.errors import UserError

@@ -5,12 +5,12 @@ import re
 import time
 
 from ctxstats.cli import options
-from ctxstats.cli.asking import answering, is_recording
-from ctxstats.cli.storage import gap_entry, gap_note
+from ctxstats.cli.console import is_recording, read_store
 from ctxstats.store.filters import Filters
 from ctxstats.store.search import search
 from ctxstats.store.sessions import count_sessions
 from ctxstats.views.documents import hit_entry
+from ctxstats.views.storage_notices import gap_entry, gap_note
 
 _KINDS = ("prompt", "reply", "command", "result", "error", "summary")
 _DEFAULT_LIMIT = 20
@@ -39,7 +39,7 @@ def _dashes_as_text(words: list[str], parser: argparse.ArgumentParser) -> list[s
 
 def run(args: argparse.Namespace) -> int:
     text, limit = " ".join(word.strip() for word in args.text), args.limit or _DEFAULT_LIMIT
-    with answering() as store:
+    with read_store() as store:
         filters, kinds = options.filters_of(args, store.db), tuple(args.kind or ())
         hits = search(
             store.db, text, filters, time.time(), kinds=kinds, file=args.file, limit=limit + 1

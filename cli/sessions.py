@@ -3,7 +3,7 @@
 import argparse
 
 from ctxstats.cli import options
-from ctxstats.cli.asking import answering, is_recording
+from ctxstats.cli.console import is_recording, read_store
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import count_sessions, list_sessions
 from ctxstats.views.documents import session_entry
@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with answering() as store:
+    with read_store() as store:
         filters = options.filters_of(args, store.db)
         sessions = list_sessions(
             store.db, filters, args.limit or (None if args.json else _ON_SCREEN)

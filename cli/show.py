@@ -3,7 +3,7 @@
 import argparse
 
 from ctxstats.cli import options
-from ctxstats.cli.asking import answering
+from ctxstats.cli.console import read_store
 from ctxstats.signals.report import Report
 from ctxstats.store.sessions import load_report
 from ctxstats.views.documents import report_entry
@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with answering() as store:
+    with read_store() as store:
         session = options.chosen_session(args.session, args, store.db)
         report = load_report(store.db, session)
         if args.json:

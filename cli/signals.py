@@ -3,7 +3,7 @@
 import argparse
 
 from ctxstats.cli import options
-from ctxstats.cli.asking import print_json
+from ctxstats.cli.console import print_json
 from ctxstats.signals.catalogue import SECTIONS
 from ctxstats.views.documents import signal_entry
 

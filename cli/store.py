@@ -4,11 +4,11 @@ import argparse
 from contextlib import suppress
 
 from ctxstats.cli import deleting
-from ctxstats.cli.asking import migrate_store
+from ctxstats.cli.console import upgrade_store
 from ctxstats.cli.progress import perform_patiently
-from ctxstats.cli.times import cutoff
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import Rebuild
+from ctxstats.queries.times import cutoff
 from ctxstats.store.database import DamagedStoreError
 
 
@@ -63,7 +63,7 @@ def _rebuild(_: argparse.Namespace, paths: Paths) -> None:
     from ctxstats.store.salvage import is_damaged
 
     with suppress(DamagedStoreError):
-        migrate_store(paths)
+        upgrade_store(paths)
     if is_damaged(paths.database):
         recover_store(paths)
         return

@@ -6,7 +6,7 @@ import time
 from typing import TYPE_CHECKING, Any
 
 from ctxstats.cli import options
-from ctxstats.cli.asking import Answering, answering, is_recording
+from ctxstats.cli.console import CommandStore, is_recording, read_store
 from ctxstats.signals.answers import ToolUsage, Totals
 from ctxstats.store import usage
 from ctxstats.store.filters import Filters
@@ -35,7 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with answering() as store:
+    with read_store() as store:
         db, filters = store.db, options.filters_of(args, store.db)
         by_tool = args.by == "tool"
         rows: list[Any] = (
@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _show(store: Answering, args: argparse.Namespace, filters: Filters, rows: list[Any]) -> None:
+def _show(store: CommandStore, args: argparse.Namespace, filters: Filters, rows: list[Any]) -> None:
     from ctxstats.views import usage as view
     from ctxstats.views.listings import show_nothing
     from ctxstats.views.terminal import Screen
@@ -81,7 +81,7 @@ def _show(store: Answering, args: argparse.Namespace, filters: Filters, rows: li
     view.show_footer(screen, totals, unpriced)
 
 
-def _show_limits(screen: "Screen", store: Answering) -> None:
+def _show_limits(screen: "Screen", store: CommandStore) -> None:
     """They are the account's and the present's, so no filter applies."""
     now = time.time()
     if limits := current_limits(store.db, now):

@@ -12,12 +12,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import Literal
 
-from ctxstats.cli.asking import migrate_store, try_to_catch_up
-from ctxstats.cli.storage import Storage
+from ctxstats.cli.console import upgrade_store
 from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.daemon import control
+from ctxstats.daemon.client import try_to_catch_up
 from ctxstats.daemon.filesystem import network_warning
 from ctxstats.daemon.ingest import spool, spool_limit
 from ctxstats.daemon.ingest.watching import why_unwatchable
@@ -36,6 +36,7 @@ from ctxstats.store import bookkeeping
 from ctxstats.store.database import damaged, open_for_reading
 from ctxstats.store.projects import load_choices
 from ctxstats.views.numbers import counted, when
+from ctxstats.views.storage_notices import Storage
 from msgspec import Struct
 
 _ARRIVAL_SECONDS = 12
@@ -196,7 +197,7 @@ def _hooks(
 
 def _store(paths: Paths) -> Check:
     try:
-        migrate_store(paths)
+        upgrade_store(paths)
         with closing(open_for_reading(paths.database)) as db:
             if problem := bookkeeping.integrity_problem(db):
                 raise sqlite3.DatabaseError(problem)

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from ctxstats.cli.asking import try_to_catch_up
 from ctxstats.core.paths import Paths
+from ctxstats.daemon.client import try_to_catch_up
 from ctxstats.daemon.managed_prices import load_managed
 from ctxstats.daemon.price_files import download_file
 from ctxstats.signals import price_list

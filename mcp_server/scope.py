@@ -1,21 +1,20 @@
 """What a call to the MCP server is about: which session is asking, and which project it means."""
 
-import argparse
 import os
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ctxstats.cli.asking import Answering, answering
-from ctxstats.cli.main import message_of
-from ctxstats.cli.times import start_of
+from ctxstats.cli.console import CommandStore, read_store
 from ctxstats.core.errors import UserError
 from ctxstats.queries.project_names import projects_at, projects_called
+from ctxstats.queries.times import start_of
 from ctxstats.signals.projects import EVERY_PROJECT
 from ctxstats.store.callers import session_of_call
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import find_session, latest_session
+from ctxstats.views.errors import error_message
 from ctxstats.views.quoting import named, quoted
 from mcp.server.mcpserver.exceptions import ToolError
 
@@ -33,7 +32,7 @@ _ONE_AT_A_TIME = threading.Lock()
 class Question:
     """One view of the store, and what the answer should say about itself."""
 
-    def __init__(self, store: Answering) -> None:
+    def __init__(self, store: CommandStore) -> None:
         self.store = store
         self.db = store.db
         self.notes = ["Partial: the recorder has not caught up yet."] if store.partial else []
@@ -41,8 +40,8 @@ class Question:
     def filters(self, project: str | None, since: str | None) -> Filters:
         try:
             start = start_of(since) if since else None
-        except argparse.ArgumentTypeError as error:
-            raise UserError(f"since: {error}.") from error
+        except UserError as error:
+            raise UserError(f"since: {error}") from error
         return Filters(since=start, projects=self._projects(project))
 
     def session(self, prefix: str | None, call: str | None) -> str:
@@ -89,15 +88,15 @@ def question(awaited_call: str | None = None) -> Iterator[Question]:
         with _ONE_AT_A_TIME, _holding(awaited_call) as store:
             yield Question(store)
     except Exception as error:
-        raise ToolError(_for_a_model(message_of(error))) from error
+        raise ToolError(_for_a_model(error_message(error))) from error
 
 
 @contextmanager
-def _holding(call: str | None) -> Iterator[Answering]:
+def _holding(call: str | None) -> Iterator[CommandStore]:
     """A call reaches us before its line in the transcript, which has the latest tokens."""
     deadline = time.monotonic() + _SECONDS_FOR_A_CALL_TO_SHOW
     while True:
-        with answering() as store:
+        with read_store() as store:
             is_late = time.monotonic() > deadline
             if not call or is_late or session_of_call(store.db, call, by_hook=False):
                 yield store

@@ -4,7 +4,6 @@ import time
 from typing import Annotated, Any, Literal
 
 from ctxstats.cli.explain import explained, find_signal
-from ctxstats.cli.storage import gap_note
 from ctxstats.hooks.install.mcp_entry import NAME
 from ctxstats.mcp_server import results
 from ctxstats.mcp_server.scope import question
@@ -18,6 +17,7 @@ from ctxstats.store.sessions import list_sessions as stored_sessions
 from ctxstats.views.bounds import footnote
 from ctxstats.views.quoting import named, quoted
 from ctxstats.views.rows import PERIODS
+from ctxstats.views.storage_notices import gap_note
 from mcp.server.mcpserver import Context
 from pydantic import Field
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from sqlite3 import Connection
 
-from ctxstats.cli.asking import migrate_store
+from ctxstats.cli.console import upgrade_store
 from ctxstats.core.checkout import find_checkout
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
@@ -109,7 +109,7 @@ def check_folder(word: str, paths: Paths, *, deletes: bool = False) -> None:
     if not folder:
         return
     if not _is_path(word) and paths.database.exists():
-        migrate_store(paths)
+        upgrade_store(paths)
         with closing(open_for_reading(paths.database)) as db:
             projects = known_projects(db)
         here = _at(projects, word)

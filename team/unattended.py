@@ -10,7 +10,6 @@ from contextlib import closing
 from pathlib import Path
 from sqlite3 import Connection
 
-from ctxstats.cli.main import message_of
 from ctxstats.core.config import TeamSettings, load_config
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.listeners.team_push import DONE, FAILED, MORE_LATER
@@ -22,6 +21,7 @@ from ctxstats.team.exclusion import sort_out
 from ctxstats.team.ledger import open_ledger
 from ctxstats.team.sender import Sender
 from ctxstats.team.targets import configured
+from ctxstats.views.errors import error_message
 
 _PATIENCE_SECONDS = 60
 
@@ -59,7 +59,7 @@ def main(state: str, config_folder: str, kind: str) -> int:
     try:
         return push(Paths(Path(state), Path(config_folder)), kind)
     except Exception as error:  # noqa: BLE001 (the border of the process)
-        print(message_of(error))
+        print(error_message(error))
         return FAILED
 
 

@@ -12,7 +12,7 @@ from ctxstats.bench.agents.running import CLIENTS, outputs
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import CatchUp, Import, Operation
-from ctxstats.daemon.alone import perform_alone
+from ctxstats.daemon.client import perform_alone
 from ctxstats.daemon.sending import send
 from ctxstats.daemon.setup import Setup
 from ctxstats.events.profile import EXPERIMENT

@@ -14,7 +14,7 @@ from ctxstats.bench.suite import Suite
 from ctxstats.bench.suite_checks import Place, SuiteMistakeError
 from ctxstats.bench.workspace import workspace
 from ctxstats.bench.worktree import Outcome
-from ctxstats.cli.asking import answering, print_json, warn
+from ctxstats.cli.console import print_json, read_store, warn
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.setup import Setup
@@ -61,7 +61,7 @@ def dry_run(suite: Suite, args: argparse.Namespace) -> int:
         stage = Stage(suite, scratch, ledger.commit, own=(args.suite, args.out))
     for warning in stage.warnings:
         warn(warning)
-    with answering() as store:
+    with read_store() as store:
         sessions = list_sessions(store.db, Filters(), _LATEST_SESSIONS)
     planned = plan(ledger, str(stage.top), stage.commit, sessions)
     spent = ledger.earlier.known_usd if ledger.earlier else 0

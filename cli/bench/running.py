@@ -20,8 +20,8 @@ from ctxstats.bench.schedule import DISCOVERY
 from ctxstats.bench.stage import Stage
 from ctxstats.bench.suite import Suite
 from ctxstats.bench.workspace import clear_abandoned, workspace
-from ctxstats.cli.asking import print_json, warn
 from ctxstats.cli.bench.previews import check_worth_running
+from ctxstats.cli.console import print_json, warn
 from ctxstats.stats.results import Aggregate
 from ctxstats.views.bench.terminal import show_aggregate
 from ctxstats.views.bounds import marked

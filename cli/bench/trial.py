@@ -10,7 +10,7 @@ from typing import NoReturn
 from ctxstats.bench import trial
 from ctxstats.bench.trial_arguments import Wish, read_arguments
 from ctxstats.bench.trial_subjects import find_subject
-from ctxstats.cli.asking import answering, is_recording, warn
+from ctxstats.cli.console import is_recording, read_store, warn
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.sending import send
@@ -77,7 +77,7 @@ def _assign(paths: Paths, subject: str, wish: Wish) -> Assignment | None:
 def _earlier(paths: Paths, subject: str, session: str | None) -> Assignment | None:
     if not session:
         return None
-    with answering(paths) as store:
+    with read_store(paths) as store:
         assignment = assignment_of(store.db, session)
     return assignment if assignment and assignment.subject == subject else None
 

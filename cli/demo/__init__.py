@@ -13,7 +13,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from ctxstats.cli import options
-from ctxstats.cli.asking import print_json
+from ctxstats.cli.console import print_json
 from ctxstats.cli.demo.playback import SESSION, play
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths

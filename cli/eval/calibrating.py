@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Iterator
 
-from ctxstats.cli.asking import answering, print_json
+from ctxstats.cli.console import print_json, read_store
 from ctxstats.cli.eval.calibrate import score_of
 from ctxstats.cli.eval.judging import chosen_judges
 from ctxstats.core.errors import UserError
@@ -21,7 +21,7 @@ from ctxstats.views.terminal import Screen
 
 def calibrate(args: argparse.Namespace) -> int:
     paths, judges = Paths.from_environment(), chosen_judges(args.signal)
-    with answering(paths) as store:
+    with read_store(paths) as store:
         every = groups(store.db, Setup.load(paths).knowledge, args.at_least)
     if not (chosen := [group for group in every if group.judge in judges]):
         raise UserError("There is no judged score to check. `ctx-stats eval judge` gives some.")

@@ -10,7 +10,7 @@ from ctxstats.bench import agents
 from ctxstats.bench.suite import Arm, Suite
 from ctxstats.bench.workspace import clear_abandoned, locked
 from ctxstats.cli import deleting
-from ctxstats.cli.asking import print_json, warn
+from ctxstats.cli.console import print_json, warn
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import make_folders
 from ctxstats.core.userfiles import MOST_SETTINGS_BYTES, read_user_text

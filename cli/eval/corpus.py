@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from ctxstats.cli.amounts import seconds
-from ctxstats.cli.asking import warn
+from ctxstats.cli.console import warn
 from ctxstats.cli.eval.verdicts import add_verdict_options, conclude
 from ctxstats.core.errors import UserError
 from ctxstats.evals.cases import named

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ctxstats.bench.agents import Outside, client_version
 from ctxstats.bench.workspace import clear_abandoned
 from ctxstats.cli import options
-from ctxstats.cli.asking import answering, print_json, warn
+from ctxstats.cli.console import print_json, read_store, warn
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.sending import send
@@ -51,7 +51,7 @@ def judge(args: argparse.Namespace) -> int:
             heard = _hear(plan, paths)
         finally:
             # The spool holds the judges' words unredacted until it is taken.
-            with answering(paths):
+            with read_store(paths):
                 pass
     if args.json:
         _print_json(plan, heard, in_full=args.dry_run)
@@ -73,7 +73,7 @@ def chosen_judges(typed: list[str] | None) -> list[Judge]:
 
 def _plan(args: argparse.Namespace, paths: Paths) -> Plan:
     judges, knowledge = chosen_judges(args.signal), Setup.load(paths).knowledge
-    with answering(paths) as store:
+    with read_store(paths) as store:
         sessions = _sessions(args, store.db)
         each_stored = (Stored(store.db, session, knowledge) for session in sessions)
         found = [

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from ctxstats.cli.asking import warn
+from ctxstats.cli.console import warn
 from ctxstats.cli.output import replacing
 from ctxstats.evals.thresholds import Threshold, check
 

@@ -8,7 +8,7 @@ from sqlite3 import Connection
 from typing import TYPE_CHECKING, BinaryIO
 
 from ctxstats.cli import options
-from ctxstats.cli.asking import answering
+from ctxstats.cli.console import read_store
 from ctxstats.cli.output import add_output, chosen_format, delivered
 from ctxstats.core.errors import UserError
 from ctxstats.core.extras import install_advice
@@ -42,7 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     kind = _format(args)
-    with answering() as store:
+    with read_store() as store:
         selection = _select(args, store.db)
         with delivered(args) as out:
             if kind in _TABLES:

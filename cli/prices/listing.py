@@ -2,7 +2,7 @@
 
 import time
 
-from ctxstats.cli.asking import answering, warn
+from ctxstats.cli.console import read_store, warn
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.managed_prices import load_managed
 from ctxstats.daemon.price_files import download_file
@@ -49,7 +49,7 @@ def show_prices(*, as_json: bool) -> None:
     sources = _sources(paths, setup)
     for problem, fix in source_warnings(paths):
         warn(f"{problem} {fix}")
-    with answering(paths) as store:
+    with read_store(paths) as store:
         unpriced = {each.model: each.requests for each in usage.unpriced(store.db, Filters())}
         used = [row.key for row in usage.usage_by(store.db, Filters(), "model")]
         book = setup.knowledge.prices

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
-from ctxstats.cli.asking import answering, perform, print_json
+from ctxstats.cli.console import print_json, read_store
 from ctxstats.cli.prices.fetching import fetch, shown
 from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
@@ -13,6 +13,7 @@ from ctxstats.core.files import write_private
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import CatchUp
 from ctxstats.core.userfiles import check_json_size, parse_json
+from ctxstats.daemon.client import perform
 from ctxstats.daemon.price_files import download_file
 from ctxstats.signals import price_list
 from ctxstats.signals.answers import Unpriced
@@ -118,7 +119,7 @@ def _spend(paths: Paths) -> _Spend:
     if paths.database.exists():
         with suppress(UserError):  # `answering` tries again, and warns.
             perform(paths, CatchUp(patience=_REPRICING_SECONDS))
-    with answering(paths) as store:
+    with read_store(paths) as store:
         totals, unpriced = usage.totals(store.db, Filters()), usage.unpriced(store.db, Filters())
         return _Spend(totals.cost_usd, totals.lower_bound, unpriced, store.partial)
 

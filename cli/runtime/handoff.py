@@ -4,7 +4,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 from ctxstats.cli import options
-from ctxstats.cli.asking import answering
+from ctxstats.cli.console import read_store
 from ctxstats.core.paths import Paths
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
     from ctxstats.store.reloading import load_sheet
     from msgspec.structs import asdict
 
-    with answering() as store:
+    with read_store() as store:
         chosen = options.chosen_session(args.session, args, store.db)
         knowledge = Setup.load(Paths.from_environment()).knowledge
         handoff = handoff_of(load_sheet(store.db, chosen, knowledge))

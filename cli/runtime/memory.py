@@ -6,7 +6,7 @@ import time
 from typing import TYPE_CHECKING
 
 from ctxstats.cli import deleting, options
-from ctxstats.cli.asking import print_json, warn
+from ctxstats.cli.console import print_json, warn
 from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths

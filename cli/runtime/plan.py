@@ -3,7 +3,7 @@
 import argparse
 
 from ctxstats.cli import options
-from ctxstats.cli.asking import answering
+from ctxstats.cli.console import read_store
 from ctxstats.core.config import Config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
-    with answering(paths) as store:
+    with read_store(paths) as store:
         name = options.chosen_session(args.session, args, store.db)
         sheet = load_sheet(store.db, name, Setup.load(paths).knowledge)
         plan, short = artifact(sheet, _kept_words(paths, sheet)), store.short_id(name)

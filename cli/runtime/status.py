@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from ctxstats.cli import options
-from ctxstats.cli.asking import print_json
+from ctxstats.cli.console import print_json
 from ctxstats.core.config import load_config
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.answerer import answers

@@ -4,10 +4,10 @@ import argparse
 from collections.abc import Sequence
 
 from ctxstats.cli import options
-from ctxstats.cli.asking import print_json
+from ctxstats.cli.console import print_json
 from ctxstats.cli.team.asking import add_selection, scanning, show_nothing
-from ctxstats.cli.times import start_of
 from ctxstats.core.errors import UserError
+from ctxstats.queries.times import start_of
 from ctxstats.stats.cohort_sums import LeftOut
 from ctxstats.stats.cohorts import compare, fit_by_strategy
 from ctxstats.team.clickhouse import cohorts, splits

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 from ctxstats.cli import options
-from ctxstats.cli.asking import answering, warn
+from ctxstats.cli.console import read_store, warn
 from ctxstats.core.config import TeamSettings, load_config, refuse_password
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
             "No salt is set, so a project's hash here won't match its hash on other machines. "
             f"Put the team's in `salt` under [team], or in {SALT_VARIABLE}."
         )
-    with answering(paths) as store, open_ledger(paths, rehearsal=args.dry_run) as ledger:
+    with read_store(paths) as store, open_ledger(paths, rehearsal=args.dry_run) as ledger:
         selected = worked_out(store.db, options.filters_of(args, store.db))
         choices = load_choices(paths)
         sessions, held = sort_out(store.db, selected, settings, choices)

@@ -3,7 +3,7 @@
 import argparse
 
 from ctxstats.cli import options
-from ctxstats.cli.asking import print_json
+from ctxstats.cli.console import print_json
 from ctxstats.cli.team.asking import add_selection, scanning, show_nothing
 from ctxstats.team.clickhouse import cohorts
 from ctxstats.views.team import show_pooled, signals_entry

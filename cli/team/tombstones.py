@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from ctxstats.cli.asking import warn
+from ctxstats.cli.console import warn
 from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths

@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from ctxstats.cli import options
-from ctxstats.cli.asking import print_json, warn
+from ctxstats.cli.console import print_json, warn
 from ctxstats.cli.team.asking import add_selection, scanning, show_nothing
 from ctxstats.signals.answers import ToolUsage, Totals, Unpriced
 from ctxstats.store.usage import by_server

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable
 
 from ctxstats.cli import options
-from ctxstats.cli.asking import answering, warn
+from ctxstats.cli.console import read_store, warn
 from ctxstats.cli.watch.boards import follow
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
         )
     paths = Paths.from_environment()
     control.start(paths)
-    with answering(paths) as store:
+    with read_store(paths) as store:
         if args.project is not None and not projects_called(store.db, args.project):
             warn(f"No session is in '{args.project}' yet. Waiting for one.")
     boards = follow(paths, args.project)

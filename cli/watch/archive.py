@@ -5,9 +5,8 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from ctxstats.cli.asking import Answering
+from ctxstats.cli.console import CommandStore
 from ctxstats.cli.explain import explained
-from ctxstats.cli.storage import gap_note
 from ctxstats.core.paths import Paths
 from ctxstats.queries.project_names import projects_called
 from ctxstats.signals.answers import Hit
@@ -17,6 +16,7 @@ from ctxstats.store.filters import Filters
 from ctxstats.store.search import search
 from ctxstats.store.sessions import find_session, load_text, short_id
 from ctxstats.views.explanation import Explained
+from ctxstats.views.storage_notices import gap_note
 
 _MOST_HITS = 40
 
@@ -32,7 +32,7 @@ class StoreArchive:
 
     def explain(self, session: str, signal: Signal) -> Explained:
         with self._store() as db:
-            store = Answering(db, partial=False)
+            store = CommandStore(db, partial=False, warnings=[])
             return explained(store, find_session(db, session), signal, self._paths)
 
     def search(self, text: str) -> tuple[list[Hit], str | None]:

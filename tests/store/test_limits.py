@@ -7,7 +7,6 @@ import uuid
 from contextlib import closing
 
 import pytest
-from ctxstats.cli import storage
 from ctxstats.cli.watch.archive import StoreArchive
 from ctxstats.core.config import Config
 from ctxstats.core.protocol import Prune
@@ -16,6 +15,7 @@ from ctxstats.mcp_server.tools import search_history
 from ctxstats.runtime import captures
 from ctxstats.runtime.site import Site
 from ctxstats.store import prune_plan, pruning
+from ctxstats.views import storage_notices
 from recorders import with_recorder
 from recording import ask, configure, files_holding, imported, snippets, stored
 from story import Story
@@ -77,7 +77,7 @@ def test_an_unused_database_that_holds_only_an_index_goes(quick):
 def test_a_large_store_is_named_with_the_command_that_prunes_it(quick, monkeypatch):
     imported(quick, aged(1, "zebra"))
     assert "store prune" not in said(quick) + said(quick, "doctor")
-    monkeypatch.setattr(storage, "_LARGE_BYTES", 1_000)
+    monkeypatch.setattr(storage_notices, "_LARGE_BYTES", 1_000)
     size = quick.paths.database.stat().st_size
     for shown in (said(quick), said(quick, "doctor")):
         assert f"The store takes {size / 1e6:.1f} MB" in shown

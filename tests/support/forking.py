@@ -47,7 +47,10 @@ def forker(home, python=sys.executable):
 
 def _serve():
     from ctxstats.cli import store  # noqa: F401
-    from ctxstats.daemon import alone, pricing, service  # noqa: F401
+    from ctxstats.daemon import (
+        pricing,
+        service,  # noqa: F401
+    )
     from ctxstats.signals import price_list
 
     # Each daemon would otherwise spend its short life waiting for the price list to load.

@@ -1,9 +1,10 @@
-"""Reading the times that people type."""
+"""Parses the times that people type, such as `7d`, `last week` or `2026-01-31`."""
 
 import re
 import time
-from argparse import ArgumentTypeError
 from datetime import date, datetime, timedelta
+
+from ctxstats.core.errors import UserError
 
 _UNITS = {
     "minute": "m min mins minute minutes",
@@ -23,21 +24,23 @@ _DAYS_AGO = {"today": 0, "yesterday": 1}
 
 
 def start_of(text: str) -> float:
+    """Return the moment that `text` names, or the start of its period."""
     return _span(text, could_be_months="M")[0]
 
 
 def end_of(text: str) -> float:
+    """Return the moment that `text` names, or the end of its period."""
     return _span(text, could_be_months="M")[1]
 
 
 def cutoff(text: str) -> float:
-    """Return the time before which a command deletes. Here even `6m` may mean months."""
+    """Return the time before which a command deletes. `6m` is refused, as it may mean months."""
     before, now = _span(text, could_be_months="mM")[0], time.time()
     # Tomorrow, or a date years ahead, plainly means all text.
     if now + 2 * _SECONDS["day"] < before < now + 366 * _SECONDS["day"]:
-        raise ArgumentTypeError(
+        raise UserError(
             f"{text!r} is still to come, so it could mean all text or be a slip of the year. "
-            "Write 0d for all text"
+            "Write 0d for all text."
         )
     return min(max(before, 0), now)
 
@@ -47,14 +50,17 @@ def local_midnight(day: date, days_on: int = 0) -> float:
 
 
 def _span(text: str, could_be_months: str) -> tuple[float, float]:
-    """Return where a period starts and ends. A moment is both."""
+    """Return where a period starts and ends. A moment is both.
+
+    `could_be_months` holds the one-letter units to refuse as ambiguous.
+    """
     words = " ".join(text.split())
     try:
         if (age := _AGE.fullmatch(words)) and (unit := _UNIT_OF.get(age[2].lower())):
             if age[2] in tuple(could_be_months) and float(age[1]):
-                raise ArgumentTypeError(
+                raise UserError(
                     f"{text!r} could be minutes or months. "
-                    f"Write {age[1]}min for minutes, or {age[1]}mo for months"
+                    f"Write {age[1]}min for minutes, or {age[1]}mo for months."
                 )
             moment = _ago(float(age[1]), unit)
         elif days := _period(words.lower()):
@@ -64,9 +70,9 @@ def _span(text: str, could_be_months: str) -> tuple[float, float]:
         else:
             moment = datetime.fromisoformat(words.upper()).timestamp()
     except (ValueError, OverflowError):
-        raise ArgumentTypeError(
+        raise UserError(
             f'{text!r} is not a time. Write 90min, 12h, 7d, 6mo, today, "last week", 2026-01, '
-            "2026-01-31 or 2026-01-31T09:00"
+            "2026-01-31 or 2026-01-31T09:00."
         ) from None
     return moment, moment
 

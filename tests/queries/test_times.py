@@ -1,12 +1,12 @@
 """The times that people type, in questions and in commands that delete."""
 
 import time
-from argparse import ArgumentTypeError
 from datetime import date, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
-from ctxstats.cli import times
+from ctxstats.core.errors import UserError
+from ctxstats.queries import times
 from recording import ask, imported, snippets
 from story import Story
 
@@ -63,7 +63,7 @@ def test_a_question_takes_m_for_minutes_and_weeks_in_words():
     ["", "90", "2026", "1701011200", "1701011200000", "2026-13", "1.5mo", "-3d", "9999y", "6ms"],
 )
 def test_what_is_no_time_is_refused(read, text):
-    with pytest.raises(ArgumentTypeError, match="is not a time"):
+    with pytest.raises(UserError, match="is not a time"):
         read(text)
 
 

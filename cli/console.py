@@ -1,0 +1,59 @@
+"""What every command prints in the same way: warnings, JSON, and the state of the store."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ctxstats.core.paths import Paths
+from ctxstats.daemon.client import CurrentStore, migrate_store, open_store
+from ctxstats.views.documents import document
+from ctxstats.views.inert import inert
+
+
+class CommandStore(CurrentStore):
+    """The open store, with shortcuts for printing an answer from it."""
+
+    def print_json(self, **content: object) -> None:
+        """Print a JSON answer, which says whether it is partial."""
+        print_json(partial=self.partial, **content)
+
+    def short_id(self, session: str) -> str:
+        from ctxstats.store.sessions import short_id
+
+        return short_id(self.db, session)
+
+
+@contextmanager
+def read_store(paths: Paths | None = None) -> Iterator[CommandStore]:
+    """Open the store after a catch-up, and print the writer's warnings."""
+    with open_store(paths or Paths.from_environment(), _announce_upgrade) as store:
+        for warning in store.warnings:
+            warn(warning)
+        if store.partial:
+            warn("partial answer: the recorder has not caught up with everything yet.")
+        yield CommandStore(store.db, store.partial, store.warnings)
+
+
+def upgrade_store(paths: Paths) -> None:
+    """Upgrade an older store for a command that asks for no catch-up, and print any warning."""
+    if warning := migrate_store(paths, _announce_upgrade):
+        warn(warning)
+
+
+def _announce_upgrade() -> None:
+    if sys.stderr and sys.stderr.isatty():
+        warn("redacting again what an earlier version stored. This is done once.")
+
+
+def print_json(**content: object) -> None:
+    sys.stdout.flush()
+    sys.stdout.buffer.write(document(**content))
+
+
+def warn(message: str) -> None:
+    print(f"ctx-stats: {inert(message)}", file=sys.stderr)
+
+
+def is_recording() -> bool:
+    """Return whether the hooks are installed, judged by the script that `install` writes."""
+    return Paths.from_environment().hook_script.exists()

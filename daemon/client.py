@@ -1,0 +1,196 @@
+"""How any process reaches the writer, and then reads the store.
+
+An operation goes to the daemon over its socket. With no daemon running, this process takes the
+writer's lock and runs the same code itself. The writer's modules are slow to import, so only the
+functions that need them do so. Nothing here prints: warnings are returned to the caller.
+"""
+
+import sqlite3
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
+
+from ctxstats.core.errors import UserError, first_cause
+from ctxstats.core.paths import Paths
+from ctxstats.core.protocol import (
+    CatchUp,
+    Connection,
+    Done,
+    Forget,
+    OnProgress,
+    Operation,
+    Progress,
+    Prune,
+    Redact,
+)
+from ctxstats.store.bookkeeping import REDACTION_OWED, is_clearing_owed, read_note
+from ctxstats.store.database import damaged, needs_migration, open_for_reading
+from msgspec import Struct
+from msgspec.structs import replace
+
+if TYPE_CHECKING:
+    from ctxstats.daemon.recorder import Follower
+
+_LOCK_SECONDS = 30
+"""How long an operation waits for a daemon that is still starting, or for another command."""
+
+
+class CurrentStore(Struct):
+    """A read-only view of the store, as current as the writer could make it."""
+
+    db: sqlite3.Connection
+    partial: bool
+    """Whether the writer had not caught up with everything when the view was taken."""
+    warnings: list[str]
+
+
+@contextmanager
+def open_store(
+    paths: Paths, on_upgrade: Callable[[], None] | None = None
+) -> Iterator[CurrentStore]:
+    """Ask the writer to catch up, then open the store in one read transaction.
+
+    If the catch-up fails or takes too long, the store is opened as it is and marked partial.
+    `on_upgrade` is called before the long wait that follows an upgrade of ctx-stats.
+    """
+    done, redaction_warning = try_to_catch_up(paths), None
+    with closing(open_for_reading(paths.database)) as db:
+        if read_note(db, REDACTION_OWED) is not None:
+            redaction_warning = _finish_redaction(paths, on_upgrade)
+            done = try_to_catch_up(paths)
+        db.execute("BEGIN")
+        yield CurrentStore(db, done.partial, list(filter(None, [redaction_warning, done.warning])))
+
+
+def migrate_store(paths: Paths, on_upgrade: Callable[[], None] | None = None) -> str | None:
+    """Upgrade an older store without a catch-up. Return the writer's warning, if it gave one."""
+    return _finish_redaction(paths, on_upgrade) if needs_migration(paths.database) else None
+
+
+def _finish_redaction(paths: Paths, on_upgrade: Callable[[], None] | None) -> str | None:
+    """Wait until no stored text holds a secret that an earlier release missed."""
+    if on_upgrade:
+        on_upgrade()
+    return perform(paths, Redact()).warning
+
+
+def try_to_catch_up(paths: Paths) -> Done:
+    """Have the writer record whatever is waiting. A failure is only a warning in the result."""
+    operation = CatchUp()
+    timeout = operation.patience + 3
+    try:
+        if done := _perform_in_daemon(paths, operation, timeout, None):
+            return done
+        from ctxstats.daemon.pending import is_current
+
+        return Done() if is_current(paths) else perform(paths, operation, timeout)
+    except (OSError, UserError) as error:
+        return Done(partial=True, warning=f"Could not catch up: {error}")
+
+
+def perform(
+    paths: Paths,
+    operation: Operation,
+    timeout: float | None = None,
+    on_progress: OnProgress | None = None,
+) -> Done:
+    """Perform an operation in the daemon or, with none running, in this process."""
+    deadline = time.monotonic() + (timeout / 2 if timeout else _LOCK_SECONDS)
+    while True:
+        done = _perform_in_daemon(paths, operation, timeout, on_progress)
+        if done is None:
+            from ctxstats.daemon.listeners.registry import followers
+
+            done = perform_alone(paths, operation, followers(paths), on_progress)
+        if done:
+            return done
+        if time.monotonic() > deadline:
+            from ctxstats.daemon.lock import IN_USE
+
+            raise UserError(IN_USE)
+        time.sleep(0.05)
+
+
+def _perform_in_daemon(
+    paths: Paths, operation: Operation, timeout: float | None, on_progress: OnProgress | None
+) -> Done | None:
+    """Send an operation to the daemon, replacing an older one first. Return None if none runs."""
+    try:
+        with Connection(paths) as daemon:
+            if not daemon.hello.is_older_than_us():
+                return daemon.perform(operation, timeout, on_progress)
+        from ctxstats.daemon.control import start
+
+        start(paths)
+        with Connection(paths) as daemon:
+            return daemon.perform(operation, timeout, on_progress)
+    except (FileNotFoundError, NotADirectoryError, ConnectionError):
+        return None
+    except TimeoutError as error:
+        raise UserError(
+            "The daemon does not answer. `ctx-stats daemon start` replaces it."
+        ) from error
+
+
+def perform_alone(
+    paths: Paths,
+    operation: Operation,
+    followers: Sequence["Follower"],
+    on_progress: OnProgress | None,
+) -> Done | None:
+    """Take the writer's lock and perform an operation. Return None if another process has it."""
+    import anyio
+    from ctxstats.daemon.lock import WriterLock
+    from ctxstats.daemon.own_log import own_log
+
+    paths.create()
+    lock = WriterLock(paths)
+    if not lock.try_acquire("command"):
+        return None
+    try:
+        with lock.held(), own_log(paths):
+            return anyio.run(_run_writer, paths, operation, followers, on_progress)
+    except Exception as errors:
+        # Raise what the daemon would answer, so that a question can go on with what is stored.
+        error = first_cause(errors)
+        if isinstance(error, sqlite3.DatabaseError):
+            raise damaged(paths.database, error) from errors
+        if isinstance(error, UserError) and error is not errors:
+            raise UserError(str(error)) from errors
+        raise
+
+
+async def _run_writer(
+    paths: Paths,
+    operation: Operation,
+    followers: Sequence["Follower"],
+    on_progress: OnProgress | None,
+) -> Done:
+    """Run the writer in this process until the operation is done."""
+    import anyio
+    from ctxstats.daemon.duties import Duties
+    from ctxstats.daemon.ingest.spool_limit import is_full, is_marked_full, mark_full
+    from ctxstats.daemon.old_text import clear_old_text
+    from ctxstats.daemon.operations import carry_out
+    from ctxstats.daemon.recorder import open_recorder
+
+    async def report(progress: Progress) -> None:
+        if on_progress:
+            on_progress(progress)
+
+    async with open_recorder(paths, followers) as recorder, anyio.create_task_group() as tasks:
+        # During a long operation this process does the daemon's work, so live events go first.
+        brief = isinstance(operation, CatchUp)
+        tasks.start_soon(recorder.backlog.run if brief else Duties(recorder, prunes=False).run)
+        done = await carry_out(operation, recorder, report, sweep=True)
+        # No daemon will finish clearing deleted text. A prune or a forget has just tried to.
+        has_tried = isinstance(operation, Prune | Forget)
+        if not (has_tried or done.partial) and is_clearing_owed(recorder.reads):
+            warnings = filter(None, [done.warning, *await clear_old_text(recorder)])
+            done = replace(done, warning=" ".join(dict.fromkeys(warnings)) or None)
+        tasks.cancel_scope.cancel()
+    if is_marked_full(paths):
+        # Measure the spool again, so that hooks stop dropping events before the next launch.
+        mark_full(paths, is_full(paths))
+    return done

@@ -1,0 +1,34 @@
+"""Turns any exception into a message for the user."""
+
+import errno
+import os
+import sqlite3
+
+from ctxstats.core.errors import UserError, first_cause
+from ctxstats.core.paths import Paths
+from ctxstats.store.database import damaged, hidden_damage
+from ctxstats.views.inert import inert
+
+
+def error_message(error: Exception) -> str:
+    """Return what went wrong and what to do next, safe to print on a terminal."""
+    error = first_cause(error)
+    if isinstance(error, sqlite3.DatabaseError):
+        error = damaged(Paths.from_environment().database, error)
+    elif isinstance(error, TypeError | ValueError):
+        error = hidden_damage(Paths.from_environment().database) or error
+    if isinstance(error, UserError):
+        message = str(error)
+    elif isinstance(error, OSError) and error.filename:
+        message = f"{os.fsdecode(error.filename)}: {error.strerror}."
+    elif isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        message = f"Can't write the output: {error.strerror}. Make room, then run this again."
+    elif isinstance(error, MemoryError):
+        message = "Ran out of memory. Give it less at a time: a smaller file, or fewer sessions."
+    elif isinstance(error, UnicodeEncodeError):
+        message = f"'{error.object[:200]}' is not valid text. Give it as UTF-8."
+    elif isinstance(error, RuntimeError) and "home directory" in str(error):
+        message = "Can't find the home folder. Set HOME, and check any path that starts with ~."
+    else:
+        message = f"unexpected {error!r}. Run it again with --debug, and please report it."
+    return inert(message)
