@@ -1,4 +1,9 @@
-"""Tokens added to a session: the real client's requests with us, beside those without."""
+"""Tokens added to a session: the real client's requests with us, beside those without.
+
+One session with a failed call, a subagent and an automatic compaction runs before and after
+`install`. The request bodies are compared whole, without the ids and durations that differ on every
+run.
+"""
 
 from harness import Figure
 from real_sessions import requests_without_and_with_us

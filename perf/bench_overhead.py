@@ -1,4 +1,8 @@
-"""The runner's own time a run: `bench run` of a small suite, less its clients run bare."""
+"""The runner's own time a run: `bench run` of a small suite, less its clients run bare.
+
+The suite has 6 runs in a repository of 500 files, on a scripted model. The figure is the median of
+3.
+"""
 
 from statistics import median
 

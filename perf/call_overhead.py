@@ -1,4 +1,9 @@
-"""Time added to a tool call of the real client, beside what context-mode adds."""
+"""Time added to a tool call of the real client, beside what context-mode adds.
+
+The time is that between two requests of the client, with one `echo` between them. Three homes take
+turns: plain, with ctx-stats, and with context-mode. The figure is the median of 7 rounds of 20
+calls. A busy machine can double our share.
+"""
 
 from statistics import median
 

@@ -1,4 +1,9 @@
-"""How much smaller digests make real output, and whether the planted failures survive."""
+"""How much smaller digests make real output, and whether the planted failures survive.
+
+It runs 43 real builds, test runs and installs on generated projects, of which 28 print enough for a
+digest. The peers get the same outputs through the real client. A toolchain that is not on the PATH
+is skipped.
+"""
 
 import statistics
 import tempfile

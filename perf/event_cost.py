@@ -2,6 +2,10 @@
 
 Two daemons get the same calls at the same pace. All that they do meanwhile counts, the
 throttled recomputation included.
+
+One daemon has a short session and one a long one, and each gets 300 calls, five a second. A call is
+two hook payloads and two transcript lines. Recomputation is held to 2% of the daemon's time, so the
+measured minute may contain none for the long session.
 """
 
 import time

@@ -1,4 +1,7 @@
-"""From the start of a hook until `watch` has written its call, to a terminal and as JSON."""
+"""From the start of a hook until `watch` has written its call, to a terminal and as JSON.
+
+100 calls are made at uneven intervals.
+"""
 
 import os
 import pty

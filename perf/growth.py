@@ -2,6 +2,11 @@
 
 Each shape is imported, beside a report of ccusage. Then its last pieces are written one by one,
 under a daemon that holds the rest. Set SHAPES to a list of names to measure only those.
+
+The CPU time is that of the daemon and its workers, in one run. For the live figure, all but the
+last eight pieces of about 40 kB are imported first, and a fork comes as one piece. A ratio under 1
+means that fixed costs weigh on the smaller size. The run fails unless both ways give the same
+totals.
 """
 
 import os

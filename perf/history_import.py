@@ -1,4 +1,11 @@
-"""The first import of 500 MB and the questions after it, beside a report of ccusage."""
+"""The first import of 500 MB and the questions after it, beside a report of ccusage.
+
+`import` fills an empty store with the daemon running, in turn with `ccusage claude daily --offline
+--json`: the median of 3, with the logs in the page cache. Questions are the median of 7, and the
+slowest form of `usage` counts. Searches are for an error, an identifier, two common words, and
+words that are nowhere. The run fails unless our token totals, ccusage's and the generator's are
+equal.
+"""
 
 import json
 import subprocess

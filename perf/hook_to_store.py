@@ -1,4 +1,8 @@
-"""From the start of a hook until a reader of the store sees its call, beside the hook alone."""
+"""From the start of a hook until a reader of the store sees its call, beside the hook alone.
+
+200 calls go through the registered hook command at uneven intervals. Each is timed until a separate
+reader counts it in SQLite, without asking the daemon to catch up.
+"""
 
 import random
 import time

@@ -1,4 +1,7 @@
-"""CPU and memory of a daemon that has recorded a session and waits, beside a Python that waits."""
+"""CPU and memory of a daemon that has recorded a session and waits, beside a Python that waits.
+
+CPU time is taken over 30 s and resident memory at their end, after a session of 200 calls.
+"""
 
 import subprocess
 import time

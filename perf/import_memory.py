@@ -1,4 +1,8 @@
-"""The peak memory of an import, at 500 MB of logs and at 5 GB."""
+"""The peak memory of an import, at 500 MB of logs and at 5 GB.
+
+The resident memory of the command, the daemon and its workers is added up every 50 ms, so pages
+that they share count once for each. It needs 8 GB of temporary disk space.
+"""
 
 import time
 

@@ -1,4 +1,7 @@
-"""From the start of a hook until its call is in the store, while 500 MB are being imported."""
+"""From the start of a hook until its call is in the store, while 500 MB are being imported.
+
+It is timed as in hook_to_store.py, for as long as the import runs.
+"""
 
 from harness import Figure, Session, importing, percentile
 from history import generated

@@ -1,6 +1,9 @@
 """A prompt's wait for its pack, through the installed hook, in a project of 5,000 real files.
 
 `git grep` for the task's longer words is the peer: an agent's usual first step. It ranks nothing.
+
+The figure is the median of 9 prompts, each in a new session and a second after its start. A prompt
+that comes at once, as in `claude -p`, competes with the check of the index.
 """
 
 import json

@@ -1,4 +1,8 @@
-"""The page of a session of 10,000 calls: its size, and how long Chromium takes to draw it."""
+"""The page of a session of 10,000 calls: its size, and how long Chromium takes to draw it.
+
+The session has failures, subagents and compactions. The time is the median of 5 loads, until the
+first painted frame.
+"""
 
 from statistics import median
 

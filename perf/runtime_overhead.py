@@ -1,6 +1,9 @@
 """What the runtime adds to a call and to the first request, beside what context-mode adds.
 
 Our figures include the recorder, without which the runtime does not run.
+
+Calls are timed as in call_overhead.py, in 5 rounds of 15 calls of each kind. Tokens are the bytes ÷
+4 that the first request gains.
 """
 
 import json

@@ -1,4 +1,9 @@
-"""`show --json` with the daemon running, beside a bare start of the same Python."""
+"""`show --json` with the daemon running, beside a bare start of the same Python.
+
+The figure is the median of 40 runs on a session of 200 calls, in turn with `python -c pass`. After
+a new call, `show` waits for the session to be recomputed, which takes time in proportion to its
+length.
+"""
 
 from statistics import median
 

@@ -1,4 +1,8 @@
-"""The status line over 100 MB of history, beside a bare start of Python and ccusage's."""
+"""The status line over 100 MB of history, beside a bare start of Python and ccusage's.
+
+The figure is the median of 40 refreshes, in turn with `python -c pass` and with `ccusage statusline
+--offline`, whose cache is on. Each refresh has a new usage limit to spool.
+"""
 
 import json
 import subprocess

@@ -2,6 +2,8 @@
 
 Some hundred varied sessions are recorded and pushed for real. The server then copies them, giving
 each copy its own key, machine, project, day and size, so that no two rows share their numbers.
+
+Times are of the whole command, the median of three. The server shares the machine with it.
 """
 
 import os

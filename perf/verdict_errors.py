@@ -1,4 +1,9 @@
-"""How often verdicts are wrong, in a seeded simulation: identical arms, then a true saving."""
+"""How often verdicts are wrong, in a seeded simulation: identical arms, then a true saving.
+
+It judges 1,000 benchmarks for each of 14 designs (1 to 5 tasks of very different sizes, 3 to 20
+repeats, 1 or 3 arms) under four kinds of noise. With identical arms, a benchmark is wrong if any
+arm gets the verdict, and the worst design counts.
+"""
 
 from itertools import product
 from statistics import fmean
