@@ -15,12 +15,12 @@ from ctxstats.cli.project_files import ProjectFiles
 from ctxstats.cli.relevancy import relevancy, texts_of
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.daemon.sending import send
 from ctxstats.daemon.setup import Setup
 from ctxstats.events.report_checks import check_report
 from ctxstats.events.reported import redacted
 from ctxstats.events.reports import Lines, TaskReport
 from ctxstats.events.shell.patches import patched_files, patched_lines
+from ctxstats.hooks.send_reports import send_reports
 from ctxstats.store.reloading import load_session
 from ctxstats.store.sessions import find_session
 from ctxstats.views.inert import inert
@@ -73,7 +73,9 @@ def run(args: argparse.Namespace) -> int:
         report = replace(
             report, relevancy=relevancy(texts, embedder), relevancy_model=embedder.name
         )
-    send(paths, [check_report(_as_text(msgspec.to_builtins(report)), "Nothing was recorded")])
+    send_reports(
+        paths, [check_report(_as_text(msgspec.to_builtins(report)), "Nothing was recorded")]
+    )
 
     with read_store(paths) as store:
         if args.json:

@@ -40,12 +40,12 @@ def run(args: argparse.Namespace) -> int:
 
 def _run_in_foreground(paths: Paths) -> None:
     from ctxstats.daemon.listeners.registry import followers
-    from ctxstats.daemon.own_log import own_log
     from ctxstats.daemon.service import run_daemon
+    from ctxstats.store.log_file import log_to_file
 
     os.umask(0o077)
     paths.create()
-    with own_log(paths, also_to_stderr=True):
+    with log_to_file(paths, also_to_stderr=True):
         run_daemon(paths, followers(paths), take_over=True)
 
 

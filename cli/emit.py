@@ -11,9 +11,9 @@ import msgspec
 from ctxstats.cli.inputs import STDIN, input_name, read_input
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.daemon.sending import send
 from ctxstats.events.report_checks import TYPES, check_reports
 from ctxstats.events.reports import AnyReport
+from ctxstats.hooks.send_reports import send_reports
 from ctxstats.views.inert import inert
 
 _SHORT_ID = re.compile(r"[0-9a-f]{4,8}(-[0-9a-f-]{0,26})?")
@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
     session = session or os.environ.get("CLAUDE_CODE_SESSION_ID")
     text = read_input(args.file, "a report")
     reports, warnings = check_reports(text, input_name(args.file), session)
-    send(paths, reports)
+    send_reports(paths, reports)
     if not paths.hook_script.exists():
         _store_after_uninstall(paths)
     for warning in warnings:

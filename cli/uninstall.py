@@ -10,12 +10,13 @@ from pathlib import Path
 
 from ctxstats.cli import deleting, mcp_setup, purging
 from ctxstats.cli.console import warn
+from ctxstats.core import spool_limit
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import CatchUp
 from ctxstats.daemon import control
 from ctxstats.daemon.client import perform
-from ctxstats.daemon.ingest import spool, spool_limit
+from ctxstats.daemon.ingest import spool
 from ctxstats.daemon.leftovers import remove_backups, remove_report_drafts
 from ctxstats.hooks import scope
 from ctxstats.hooks.install import registration, settings

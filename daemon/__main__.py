@@ -76,11 +76,11 @@ def serve(state: str, config_folder: str) -> None:
     from pathlib import Path
 
     from ctxstats.core.paths import Paths
-    from ctxstats.daemon.own_log import own_log
+    from ctxstats.store.log_file import log_to_file
 
     os.umask(0o077)
     paths = Paths(Path(state), Path(config_folder))
-    with own_log(paths):
+    with log_to_file(paths):
         try:
             from ctxstats.daemon.listeners.registry import followers
             from ctxstats.daemon.service import run_daemon

@@ -142,14 +142,14 @@ def perform_alone(
     """Take the writer's lock and perform an operation. Return None if another process has it."""
     import anyio
     from ctxstats.daemon.lock import WriterLock
-    from ctxstats.daemon.own_log import own_log
+    from ctxstats.store.log_file import log_to_file
 
     paths.create()
     lock = WriterLock(paths)
     if not lock.try_acquire("command"):
         return None
     try:
-        with lock.held(), own_log(paths):
+        with lock.held(), log_to_file(paths):
             return anyio.run(_run_writer, paths, operation, followers, on_progress)
     except Exception as errors:
         # Raise what the daemon would answer, so that a question can go on with what is stored.
@@ -169,8 +169,8 @@ async def _run_writer(
 ) -> Done:
     """Run the writer in this process until the operation is done."""
     import anyio
+    from ctxstats.core.spool_limit import is_full, is_marked_full, mark_full
     from ctxstats.daemon.duties import Duties
-    from ctxstats.daemon.ingest.spool_limit import is_full, is_marked_full, mark_full
     from ctxstats.daemon.old_text import clear_old_text
     from ctxstats.daemon.operations import carry_out
     from ctxstats.daemon.recorder import open_recorder

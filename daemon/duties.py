@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import anyio
-from ctxstats.daemon.ingest import spool_limit
+from ctxstats.core import spool_limit
 from ctxstats.daemon.ingest.watching import Watcher
 from ctxstats.daemon.lock import LEASE_SECONDS, end_lease, renew_lease
 from ctxstats.daemon.lookouts import Lookouts

@@ -9,6 +9,7 @@ from sqlite3 import Connection
 from typing import Protocol, runtime_checkable
 
 import anyio
+from ctxstats.core import spool_limit
 from ctxstats.core.config import Config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
@@ -16,7 +17,7 @@ from ctxstats.daemon.awaiting import due_sessions
 from ctxstats.daemon.backlog import Backlog
 from ctxstats.daemon.batch import Batch
 from ctxstats.daemon.filesystem import network_warning
-from ctxstats.daemon.ingest import spool, spool_limit
+from ctxstats.daemon.ingest import spool
 from ctxstats.daemon.ingest.tailer import Tailer
 from ctxstats.daemon.leftovers import record_scope, remove_leftovers
 from ctxstats.daemon.projects import identify_projects

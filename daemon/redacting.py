@@ -7,11 +7,11 @@ The note `REDACTION_OWED` holds the number of the last session that is done.
 from typing import Protocol, runtime_checkable
 
 from anyio import to_thread
-from ctxstats.daemon.own_log import redact_own_log
 from ctxstats.daemon.recorder import Recorder
 from ctxstats.daemon.recovery import damaged_stores
 from ctxstats.store import log, owed, pruned, redacting
 from ctxstats.store.bookkeeping import REDACTION_OWED, read_note
+from ctxstats.store.log_file import redact_log_files
 
 _NEXT_SESSION = "SELECT number, id FROM sessions WHERE number > ? ORDER BY number LIMIT 1"
 
@@ -36,7 +36,7 @@ async def redact_again(recorder: Recorder) -> list[str]:
         for follower in recorder.followers:
             if isinstance(follower, KeepsText):
                 warnings += await to_thread.run_sync(follower.redact_again)
-        redact_own_log(recorder.paths)
+        redact_log_files(recorder.paths)
         async with recorder.writer.transaction() as db:
             await redacting.redact_samples(db)
             # The summaries of pruned sessions still quote text that is no longer in the store.

@@ -13,11 +13,11 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import installed_at
 from ctxstats.daemon import control
-from ctxstats.daemon.answerer import kept_alive
 from ctxstats.daemon.duties import Duties
 from ctxstats.daemon.lock import IN_USE, WriterLock, is_held_by, locking_daemon, renew_lease
 from ctxstats.daemon.pricing import PriceClerk
 from ctxstats.daemon.recorder import Follower, open_recorder
+from ctxstats.daemon.runtime_supervisor import supervise_hook_server
 from ctxstats.daemon.server import Server
 
 logger = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ def run_daemon(paths: Paths, followers: Sequence[Follower], *, take_over: bool) 
         return
     try:
         # First, since the agent waits for answers: on Linux a thread keeps its own priority.
-        with kept_alive(paths):
+        with supervise_hook_server(paths):
             # When the cores are short, the user's session comes first.
             os.nice(5)
             anyio.run(_serve, paths, followers, lock)

@@ -6,6 +6,7 @@ from ctxstats.daemon.price_files import download_file, managed_sources
 
 
 def settings_stamp(paths: Paths) -> str:
+    """Return a string that changes whenever one of those does."""
     marks: list[object] = [installed_at()]
     prices = [download_file(paths), *(file for source in managed_sources() for file in source)]
     for file in (paths.config, *sorted(paths.profiles.glob("*.toml")), *prices):

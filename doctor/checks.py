@@ -13,13 +13,14 @@ from pathlib import Path
 from typing import Literal
 
 from ctxstats.cli.console import upgrade_store
+from ctxstats.core import spool_limit
 from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.daemon import control
 from ctxstats.daemon.client import try_to_catch_up
 from ctxstats.daemon.filesystem import network_warning
-from ctxstats.daemon.ingest import spool, spool_limit
+from ctxstats.daemon.ingest import spool
 from ctxstats.daemon.ingest.watching import why_unwatchable
 from ctxstats.doctor.missed_events import missed_events
 from ctxstats.doctor.prices import price_warnings

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from ctxstats.core.errors import UserError
 from ctxstats.daemon import control
-from ctxstats.daemon.answerer import await_answers
 from ctxstats.hooks.install import answering, client, health
 from ctxstats.runtime import degraded, hookup, retention, routing, switches
 from ctxstats.runtime.parts import Part
 from ctxstats.runtime.permissions.report import standing_down
+from ctxstats.runtime.server_control import wait_until_listening
 from ctxstats.runtime.site import Site
 from ctxstats.runtime.wiring import Wiring
 
@@ -50,7 +50,7 @@ def _faults(site: Site, version: client.Version | None) -> Iterator[Fault]:
     if not answering.is_installed(paths, hookup.hooks_for(state.anywhere, site.config)):
         yield Fault(f"{paths.runtime_script} is missing or out of date.", _REPAIR)
     # With no daemon running, the next session starts one.
-    elif control.status(paths) and not await_answers(paths, seconds=5):
+    elif control.status(paths) and not wait_until_listening(paths, seconds=5):
         fix = f"See {paths.log}, then run `ctx-stats daemon stop`."
         yield Fault("The daemon runs, but its runtime does not answer.", fix)
     if not wiring.hooks_are_current():

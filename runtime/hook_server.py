@@ -11,10 +11,10 @@ from functools import partial
 from pathlib import Path
 
 from ctxstats.core.paths import Paths
-from ctxstats.daemon.answerer import await_cold_start
-from ctxstats.daemon.own_log import own_log
-from ctxstats.daemon.sending import send
+from ctxstats.hooks.send_reports import send_reports
 from ctxstats.runtime.desk import Desk
+from ctxstats.runtime.server_control import wait_for_cold_start
+from ctxstats.store.log_file import log_to_file
 
 
 def answer_alone(paths: Paths) -> None:
@@ -22,9 +22,9 @@ def answer_alone(paths: Paths) -> None:
     # First, so that a full disk costs only the reports.
     sys.stdout.buffer.write(reply.printed)
     sys.stdout.buffer.flush()
-    send(paths, reply.reports, sync=False)
+    send_reports(paths, reply.reports, sync=False)
     if reply.needs_daemon:
-        await_cold_start(paths)
+        wait_for_cold_start(paths)
 
 
 def serve(paths: Paths) -> None:
@@ -32,13 +32,15 @@ def serve(paths: Paths) -> None:
     from ctxstats.runtime.serving import Server
 
     desk = Desk(paths, partial(settings_stamp, paths))
-    Server(paths, desk, partial(send, paths, sync=False)).run(until_closed=sys.stdin.fileno())
+    Server(paths, desk, partial(send_reports, paths, sync=False)).run(
+        until_closed=sys.stdin.fileno()
+    )
 
 
 def main(mode: str, state: str, config_folder: str) -> int:
     os.umask(0o077)
     paths = Paths(Path(state), Path(config_folder))
-    with own_log(paths):
+    with log_to_file(paths):
         try:
             {"alone": answer_alone, "serve": serve}[mode](paths)
         except Exception:

@@ -13,10 +13,10 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import CatchUp, Import, Operation
 from ctxstats.daemon.client import perform_alone
-from ctxstats.daemon.sending import send
 from ctxstats.daemon.setup import Setup
 from ctxstats.events.profile import EXPERIMENT
 from ctxstats.events.reports import TaskReport
+from ctxstats.hooks.send_reports import send_reports
 from ctxstats.signals.declare import Sheet
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
@@ -36,7 +36,7 @@ def recorded(job: Job, attempts: Sequence[Attempt]) -> Recording:
     if not sessions:
         return Recording(sheets=[], reports=[], plugin_ran=None)
     _copy_the_users_setup(job.paths)
-    send(job.paths, [_truth(job, session) for session in sessions])
+    send_reports(job.paths, [_truth(job, session) for session in sessions])
     _perform(job, CatchUp(patience=_PATIENCE_SECONDS))
     _perform(job, Import([os.fsencode(log) for log in client.logs(job, sessions)], follow=False))
     knowledge = Setup.load(job.paths).knowledge
@@ -53,7 +53,7 @@ def recorded(job: Job, attempts: Sequence[Attempt]) -> Recording:
 def mark_pair(job: Job, session_id: str, pair: Mapping[str, float | str | None]) -> None:
     """Tell the run's recorder how its pair came out."""
     known = {signal: value for signal, value in pair.items() if value is not None}
-    send(job.paths, [TaskReport(session_id=session_id, plugin=_SENDER, pair=known)])
+    send_reports(job.paths, [TaskReport(session_id=session_id, plugin=_SENDER, pair=known)])
     _perform(job, CatchUp(patience=_PATIENCE_SECONDS))
 
 

@@ -9,11 +9,12 @@ from ctxstats.bench.agents.job import Job
 from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.daemon.answerer import await_answers, kept_alive
+from ctxstats.daemon.runtime_supervisor import supervise_hook_server
 from ctxstats.hooks.install import answering, client, entries, mcp_entry
 from ctxstats.runtime import hookup, switches
 from ctxstats.runtime.packs import indexes
 from ctxstats.runtime.parts import SERVER, Part
+from ctxstats.runtime.server_control import wait_until_listening
 from ctxstats.runtime.site import Site
 
 # No tool of ours may do what the suite denies to the baseline.
@@ -42,8 +43,8 @@ def answered(job: Job) -> Iterator[None]:
         with indexes.complete(Site.at(job.folder, paths, config), lambda _: None):
             pass
     try:
-        with kept_alive(paths):
-            if not await_answers(paths):
+        with supervise_hook_server(paths):
+            if not wait_until_listening(paths):
                 raise UserError("The runtime did not start. `ctx-stats doctor` may tell why.")
             yield
     finally:

@@ -13,9 +13,9 @@ from ctxstats.bench.trial_subjects import find_subject
 from ctxstats.cli.console import is_recording, read_store, warn
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.daemon.sending import send
 from ctxstats.hooks import scope
 from ctxstats.hooks.install import client
+from ctxstats.hooks.send_reports import send_reports
 from ctxstats.store.trials import ON, Assignment, assignment_of
 
 _EPILOG = """\
@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
         session = wish.session_id or str(uuid.uuid4())
         ours += [] if wish.session_id else ["--session-id", session]
         # The hook tags it too, but the user's settings may have turned hooks off.
-        send(paths, [trial.mark(session, assignment)])
+        send_reports(paths, [trial.mark(session, assignment)])
     if not is_recording():
         warn("Nothing is recording. Run `ctx-stats install`, or `ctx-stats import` afterwards.")
     elif not scope.load(paths).covers(os.getcwd()):

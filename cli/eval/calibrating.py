@@ -9,11 +9,11 @@ from ctxstats.cli.eval.calibrate import score_of
 from ctxstats.cli.eval.judging import chosen_judges
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.daemon.sending import send
 from ctxstats.daemon.setup import Setup
 from ctxstats.evals.judges.answers import LEVELS
 from ctxstats.evals.judges.calibration import Agreement, Case, Group, groups
 from ctxstats.evals.judges.panel import Judge
+from ctxstats.hooks.send_reports import send_reports
 from ctxstats.signals.judged import FEWEST_TELLING
 from ctxstats.views.numbers import counted
 from ctxstats.views.terminal import Screen
@@ -30,7 +30,7 @@ def calibrate(args: argparse.Namespace) -> int:
         _take(args.score, chosen, paths)
     elif not args.json:
         _go_through(screen, chosen, paths)
-    send(paths, [mark for group in chosen for mark in group.marks()])
+    send_reports(paths, [mark for group in chosen for mark in group.marks()])
     if args.json:
         print_json(judges=list(map(_entry, chosen)))
         return 0
@@ -63,7 +63,7 @@ def _take(given: list[tuple[str, float]], chosen: list[Group], paths: Paths) -> 
             raise UserError(f"Nothing was recorded: the score of '{name}' is {_scale(judge)}.")
         case.own_score = score
         reports.append(case.report())
-    send(paths, reports)
+    send_reports(paths, reports)
 
 
 def _go_through(screen: Screen, chosen: list[Group], paths: Paths) -> None:
@@ -76,7 +76,7 @@ def _go_through(screen: Screen, chosen: list[Group], paths: Paths) -> None:
             screen.line()
             if case.own_score is None:
                 return
-            send(paths, [case.report()])
+            send_reports(paths, [case.report()])
 
 
 def _show_case(screen: Screen, judge: Judge, case: Case) -> None:

@@ -12,13 +12,13 @@ from ctxstats.cli import options
 from ctxstats.cli.console import print_json, read_store, warn
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.daemon.sending import send
 from ctxstats.daemon.setup import Setup
 from ctxstats.evals.judges import hearing
 from ctxstats.evals.judges.hearing import Forecast, Heard, Question, Skipped
 from ctxstats.evals.judges.panel import JUDGES, Judge
 from ctxstats.evals.judges.passages import Stored
 from ctxstats.events.redaction import redact
+from ctxstats.hooks.send_reports import send_reports
 from ctxstats.signals.judged import VOID
 from ctxstats.store.sessions import list_sessions
 from ctxstats.views.inert import one_line
@@ -161,7 +161,7 @@ def _hear(plan: Plan, paths: Paths) -> list[Heard]:
         print(one_line(f"[{number}/{len(plan.questions)}] {what}"), file=sys.stderr, flush=True)
         heard.append(last := hearing.ask(question, plan.model))
         if last.report:
-            send(paths, [last.report])
+            send_reports(paths, [last.report])
         unanswered = sum(not each.report for each in heard[-_MOST_FAILURES_IN_A_ROW:])
         if last.attempt.outside_failure is Outside.LOGIN or unanswered == _MOST_FAILURES_IN_A_ROW:
             left = counted(len(plan.questions) - number, "request")

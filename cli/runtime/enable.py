@@ -7,7 +7,6 @@ from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.daemon import control
-from ctxstats.daemon.answerer import await_answers
 from ctxstats.doctor.runtime import limits
 from ctxstats.hooks import scope
 from ctxstats.hooks.install import client, entries, registration, script
@@ -15,6 +14,7 @@ from ctxstats.hooks.install.installed_projects import chosen_scope
 from ctxstats.runtime import switches
 from ctxstats.runtime.parts import DEFAULT_PARTS, Part
 from ctxstats.runtime.scopes import SCOPES, UNSCOPED
+from ctxstats.runtime.server_control import wait_until_listening
 from ctxstats.runtime.site import Site
 from ctxstats.runtime.wiring import Wiring, add_arguments, listed, meant_projects, settings_file
 from ctxstats.views.terminal import Screen
@@ -71,7 +71,7 @@ def _enable(args: argparse.Namespace, paths: Paths, project: Path | None) -> Non
     switches.save(paths, state)
     wiring.connect()
     control.start(paths)
-    answering = await_answers(paths)
+    answering = wait_until_listening(paths)
 
     where = f"in {project}" if project else "in every project"
     screen.line(f"The runtime is on {where}: {listed(parts)}.", "bold")

@@ -7,12 +7,12 @@ from ctxstats.cli import options
 from ctxstats.cli.console import print_json
 from ctxstats.core.config import load_config
 from ctxstats.core.paths import Paths
-from ctxstats.daemon.answerer import answers
 from ctxstats.doctor.runtime import faults, limits
 from ctxstats.hooks.install import client
 from ctxstats.runtime import switches
 from ctxstats.runtime.parts import SUMMARIES, Part
 from ctxstats.runtime.scopes import SCOPES, scope_of
+from ctxstats.runtime.server_control import is_listening
 from ctxstats.runtime.site import Site
 from ctxstats.runtime.wiring import listed, project_of
 from ctxstats.views.inert import inert
@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
             set_for=set_for,
             plugin_scope=scope_of(parts) if parts else None,
             parts={part.value: part in parts for part in Part},
-            answering=answers(paths),
+            answering=is_listening(paths),
             faults=[{"problem": inert(each.problem), "fix": inert(each.fix)} for each in broken],
             degraded=list(map(inert, lacking)),
             other_projects=list(map(inert, elsewhere)),

@@ -7,12 +7,12 @@ from pathlib import Path
 from ctxstats.clients.claude.hook import read_payload
 from ctxstats.clients.claude.status import STATUS_PREFIX, read_status
 from ctxstats.daemon.batch import Batch
-from ctxstats.daemon.sending import UNSYNCED
 from ctxstats.events.harvest import Harvest, Rules
 from ctxstats.events.lines import BOM, is_whole, repaired
 from ctxstats.events.reported import read_report
 from ctxstats.events.types import Whereabouts
 from ctxstats.hooks.scope import Scope
+from ctxstats.hooks.send_reports import UNSYNCED_SUFFIX
 
 CHECK_PREFIX = b'{"ctx_stats_check":'
 """How the test event of `doctor` begins."""
@@ -102,7 +102,7 @@ def _read(data: bytes, at: float, name: str, rules: Rules, scope: Scope, batch: 
         harvest = Harvest(rules)
         problem = _TOO_LARGE if len(data) > LARGEST_PAYLOAD else f"{type(error).__name__}: {error}"
         harvest.set_aside(0, problem, data, _SET_ASIDE_CHARACTERS)
-    batch.must_sync |= _is_report(data) and not name.endswith(UNSYNCED)
+    batch.must_sync |= _is_report(data) and not name.endswith(UNSYNCED_SUFFIX)
     batch.add(harvest, f"spool/{name}@{at:.3f}")
 
 

@@ -4,8 +4,8 @@ import json
 import shutil
 
 import pytest
+from ctxstats.core import spool_limit
 from ctxstats.daemon import control, filesystem
-from ctxstats.daemon.ingest import spool_limit
 from ctxstats.doctor import checks
 from ctxstats.hooks.install import script
 from recording import configure

@@ -7,8 +7,8 @@ import time
 from contextlib import closing
 
 import pytest
-from ctxstats.daemon import sending
 from ctxstats.events.reports import TaskReport
+from ctxstats.hooks import send_reports
 from ctxstats.hooks.install import script
 from ctxstats.runtime.database import opened
 from ctxstats.runtime.memory import shelf
@@ -87,7 +87,9 @@ def test_many_reports_share_one_sync(quick, disk):
 
 def test_live_events_never_wait_for_the_disk(quick, disk):
     drop(quick, call_payload(1))
-    sending.send(quick.paths, [TaskReport(session_id="s1", plugin="runtime")], sync=False)
+    send_reports.send_reports(
+        quick.paths, [TaskReport(session_id="s1", plugin="runtime")], sync=False
+    )
     ask(quick, "sessions")
     assert disk == ["spool it"] * 2 + ["delete it"] * 2
 

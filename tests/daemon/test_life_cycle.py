@@ -11,10 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from ctxstats.core import protocol
+from ctxstats.core import protocol, spool_limit
 from ctxstats.core.errors import UserError
 from ctxstats.daemon import control, service
-from ctxstats.daemon.ingest import spool_limit
 from ctxstats.daemon.lock import WriterLock, locking_daemon
 from recording import (
     PATIENCE,

@@ -8,8 +8,8 @@ import time
 from pathlib import Path
 
 import pytest
+from ctxstats.core import spool_limit
 from ctxstats.core.paths import Paths
-from ctxstats.daemon.ingest import spool_limit
 from ctxstats.hooks.install import script
 
 PAYLOAD = b'{"hook_event_name":"Stop","text":"caf\xc3\xa9 \\n $HOME `id` %s"}'

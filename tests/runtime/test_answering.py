@@ -11,13 +11,12 @@ from types import SimpleNamespace
 
 import pytest
 from ctxstats.core.config import Config
-from ctxstats.daemon import answerer as keeper
-from ctxstats.daemon.answerer import answers
 from ctxstats.events.questions import Answer, Moment, Question
-from ctxstats.runtime import dispatch, switches
+from ctxstats.runtime import dispatch, server_control, switches
 from ctxstats.runtime.hook_server import answer_alone
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import Part
+from ctxstats.runtime.server_control import is_listening
 from ctxstats.runtime.site import Site
 from recording import QuickHome, ask, configure, eventually
 from story import Story
@@ -143,8 +142,8 @@ def test_whatever_breaks_the_call_goes_through_and_the_failure_is_counted(quick)
     rows = map(str.split, subprocess.check_output(listing, text=True).splitlines())
     [answerer] = [int(row[0]) for row in rows if row[1] == str(daemon) and "serve" in row]
     os.kill(answerer, signal.SIGKILL)
-    assert eventually(lambda: not answers(quick.paths))
-    assert eventually(lambda: answers(quick.paths)) and after(quick, **session)
+    assert eventually(lambda: not is_listening(quick.paths))
+    assert eventually(lambda: is_listening(quick.paths)) and after(quick, **session)
 
     enable(quick, "")
     quick.run("daemon", "stop")
@@ -168,7 +167,9 @@ def test_a_session_s_start_waits_for_a_daemon_only_if_one_was_just_launched(quic
         payload = {"hook_event_name": "SessionStart", "cwd": str(quick.project), "session_id": "s"}
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(json.dumps(payload).encode())))
         waits = []
-        monkeypatch.setattr(keeper, "await_answers", lambda _, seconds: waits.append(seconds))
+        monkeypatch.setattr(
+            server_control, "wait_until_listening", lambda _, seconds: waits.append(seconds)
+        )
         answer_alone(quick.paths)
         return any(seconds > 0 for seconds in waits)
 

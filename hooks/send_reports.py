@@ -1,4 +1,4 @@
-"""Leaving reports in the spool, for the daemon or the next question to take."""
+"""Write reports to the spool, where the daemon or the next command picks them up."""
 
 import os
 import time
@@ -8,18 +8,18 @@ import msgspec
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import staged, sync_to_disk, unwritable
 from ctxstats.core.paths import Paths
-from ctxstats.daemon.ingest.spool_limit import has_room
+from ctxstats.core.spool_limit import has_room
 from ctxstats.events.reports import AnyReport
 
-UNSYNCED = "-unsynced.json"
-"""Ends the name of a report for which the writer need not wait for the disk either."""
+UNSYNCED_SUFFIX = "-unsynced.json"
+"""The file name ending of a report that the writer need not sync to disk either."""
 
-_APART_NS = 10_000
-_MOST_SYNCED_SINGLY = 200
+_SPACING_NS = 10_000
+_MAX_SYNCED_SINGLY = 200
 
 
-def send(paths: Paths, reports: Sequence[AnyReport], *, sync: bool = True) -> None:
-    """Spool the reports. With `sync`, they outlast a power cut once this has returned."""
+def send_reports(paths: Paths, reports: Sequence[AnyReport], *, sync: bool = True) -> None:
+    """Write the reports to the spool. With `sync`, they survive a power cut once this returns."""
     new_folders = [each for each in (paths.spool, *paths.spool.parents) if not each.exists()]
     paths.create()
     if not has_room(paths):
@@ -27,13 +27,13 @@ def send(paths: Paths, reports: Sequence[AnyReport], *, sync: bool = True) -> No
             f"Nothing was recorded: {paths.spool} is full, since nothing takes from it.",
             "`ctx-stats doctor` looks for the cause.",
         )
-    now, singly = time.time_ns(), sync and len(reports) <= _MOST_SYNCED_SINGLY
+    now, singly = time.time_ns(), sync and len(reports) <= _MAX_SYNCED_SINGLY
     try:
         for number, report in enumerate(reports):
-            # A file's time orders its report, and tells it from an equal one.
-            at_ns = now + number * _APART_NS
-            name = f"report-{at_ns}-{os.getpid()}{'.json' if sync else UNSYNCED}"
-            with staged(paths.state / name, _encoded(report), sync=False) as draft:
+            # The mtime orders the reports, and distinguishes two with equal content.
+            at_ns = now + number * _SPACING_NS
+            name = f"report-{at_ns}-{os.getpid()}{'.json' if sync else UNSYNCED_SUFFIX}"
+            with staged(paths.state / name, _encode(report), sync=False) as draft:
                 os.utime(draft, ns=(at_ns, at_ns))
                 if singly:
                     sync_to_disk(draft)
@@ -41,12 +41,12 @@ def send(paths: Paths, reports: Sequence[AnyReport], *, sync: bool = True) -> No
         if sync:
             if not singly:
                 os.sync()
-            # The state folder in any case, since a hook may have just made the spool.
+            # Always sync the state folder, since a hook may have just created the spool.
             sync_to_disk(paths.spool, *{paths.state, *(each.parent for each in new_folders)})
     except OSError as error:
         raise unwritable(paths.spool, error) from error
 
 
-def _encoded(report: AnyReport) -> bytes:
-    # The spool knows a hook's payload by this string, which a tag could hold too.
+def _encode(report: AnyReport) -> bytes:
+    # Escape the string by which the spool recognises a hook's payload: a tag could contain it.
     return msgspec.json.encode(report).replace(b'"hook_event_name"', b'"hook\\u005fevent_name"')

@@ -1,4 +1,4 @@
-"""The writer's own log: rotated, private and redacted."""
+"""The log file of the daemon, the writer and the hook server: rotated, private and redacted."""
 
 import logging
 from collections.abc import Iterator
@@ -9,15 +9,15 @@ from ctxstats.core.paths import Paths
 from ctxstats.events.redaction import redact
 
 
-class _Redacting(logging.Formatter):
-    """An exception can quote the text that caused it."""
+class _RedactingFormatter(logging.Formatter):
+    """Redacts each log record, since an exception can quote the text that caused it."""
 
     def format(self, record: logging.LogRecord) -> str:
         return redact(super().format(record))
 
 
-def redact_own_log(paths: Paths) -> None:
-    """Apply today's rules to the log's files, in place, since one is open for appending."""
+def redact_log_files(paths: Paths) -> None:
+    """Redact the log files with the current rules, in place, since one is open for appending."""
     for file in paths.log.parent.glob(f"{paths.log.name}*"):
         with suppress(OSError):
             text = file.read_text("utf-8", "replace")
@@ -26,20 +26,21 @@ def redact_own_log(paths: Paths) -> None:
 
 
 @contextmanager
-def own_log(paths: Paths, *, also_to_stderr: bool = False) -> Iterator[None]:
+def log_to_file(paths: Paths, *, also_to_stderr: bool = False) -> Iterator[None]:
+    """Send all logging to the log file for the duration of the block."""
     file = RotatingFileHandler(
         paths.log, maxBytes=1_000_000, backupCount=2, encoding="utf-8", errors="replace", delay=True
     )
     handlers: list[logging.Handler] = [file, logging.StreamHandler()] if also_to_stderr else [file]
-    logging.raiseExceptions = False  # Or a full disk would put a traceback on the user's screen.
-    everything = logging.getLogger()
+    logging.raiseExceptions = False  # A full disk must not print a traceback to the user.
+    root = logging.getLogger()
     logging.getLogger(__name__.partition(".")[0]).setLevel(logging.INFO)
     for handler in handlers:
-        handler.setFormatter(_Redacting("%(asctime)s %(levelname)s %(message)s"))
-        everything.addHandler(handler)
+        handler.setFormatter(_RedactingFormatter("%(asctime)s %(levelname)s %(message)s"))
+        root.addHandler(handler)
     try:
         yield
     finally:
         for handler in handlers:
-            everything.removeHandler(handler)
+            root.removeHandler(handler)
             handler.close()

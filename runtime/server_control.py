@@ -1,0 +1,50 @@
+"""Start and wait for the hook server from outside it.
+
+The daemon imports this, so it stays light.
+"""
+
+import os
+import socket
+import sys
+import time
+from contextlib import suppress
+
+from ctxstats.core.paths import Paths
+
+_START_SECONDS = 20
+_COLD_START_SECONDS = 3
+
+
+def server_command(paths: Paths, mode: str) -> list[str]:
+    """Return the server's command line. `mode` is `alone` (answer one payload) or `serve`."""
+    folders = [str(paths.state), str(paths.config_dir)]
+    return [sys.executable, "-E", "-P", "-m", f"{__package__}.hook_server", mode, *folders]
+
+
+def is_listening(paths: Paths) -> bool:
+    """Return whether the hook server accepts connections."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.settimeout(1)
+        return probe.connect_ex(os.fsencode(paths.runtime_socket)) == 0
+
+
+def wait_until_listening(paths: Paths, seconds: float = _START_SECONDS) -> bool:
+    """Wait up to `seconds` for the hook server, and return whether it is listening."""
+    deadline = time.monotonic() + seconds
+    while not (listens := is_listening(paths)) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return listens
+
+
+def wait_for_cold_start(paths: Paths) -> None:
+    """Wait for the hook server, but only if the daemon was launched moments ago.
+
+    Otherwise a server that can't start would delay every session.
+    """
+    ages = []
+    # The recorder's hook writes the first. The daemon writes the second, then deletes the first.
+    for file in (paths.launch_stamp, paths.lock):
+        with suppress(OSError):
+            ages.append(abs(time.time() - file.stat().st_mtime))
+    if ages:
+        wait_until_listening(paths, _COLD_START_SECONDS - min(ages))
