@@ -8,7 +8,8 @@ import math
 from typing import NamedTuple
 
 from ctxstats.stats.cohort_sums import Moments
-from ctxstats.stats.statistics import RISK, t_quantile
+from ctxstats.stats.distributions import t_quantile
+from ctxstats.stats.statistics import RISK
 
 Interval = tuple[float, float]
 

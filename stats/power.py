@@ -3,7 +3,8 @@
 from bisect import bisect_left
 from math import hypot, sqrt
 
-from ctxstats.stats.statistics import confidence_for, t_quantile
+from ctxstats.stats.distributions import t_quantile
+from ctxstats.stats.statistics import confidence_for
 
 FEWEST_PAIRS = 3
 NEUTRAL_WITHIN = 0.05

@@ -1,9 +1,10 @@
-"""Intervals. scipy is imported only when one is asked for, since it is slow to load."""
+"""Confidence intervals and the sign test, for paired runs and pass rates."""
 
 from collections.abc import Sequence
 from math import sqrt
 from statistics import NormalDist, fmean, median, stdev
 
+from ctxstats.stats.distributions import beta_quantile, fair_coin_cdf, t_quantile
 from ctxstats.stats.results import Spread
 from msgspec.structs import replace
 
@@ -13,16 +14,6 @@ RISK = 0.05
 def confidence_for(arms: int) -> float:
     """Bonferroni's correction: the arms share one risk of a false claim."""
     return 1 - RISK / max(arms, 1)
-
-
-def t_quantile(share: float, freedom: float) -> float:
-    if freedom > 10_000:
-        # The series in 1 / freedom is good to ten digits here, and spares a team the import.
-        z = NormalDist().inv_cdf(share)
-        return z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
-    from scipy.special import stdtrit
-
-    return float(stdtrit(freedom, share))
 
 
 def paired(differences: Sequence[float], confidence: float = 0.95) -> Spread:
@@ -47,27 +38,22 @@ def paired(differences: Sequence[float], confidence: float = 0.95) -> Spread:
 
 def share_interval(hits: int, n: int) -> tuple[float, float]:
     """Clopper and Pearson's, at 95%. A t interval would make three of three a certain 100%."""
-    from scipy.special import betaincinv
-
-    low = betaincinv(hits, n - hits + 1, RISK / 2) if hits else 0
-    high = betaincinv(hits + 1, n - hits, 1 - RISK / 2) if hits < n else 1
-    return float(low), float(high)
+    low = beta_quantile(RISK / 2, hits, n - hits + 1) if hits else 0.0
+    high = beta_quantile(1 - RISK / 2, hits + 1, n - hits) if hits < n else 1.0
+    return low, high
 
 
 def share_difference_interval(won: int, lost: int, n: int) -> tuple[float, float]:
     """Bonett and Price's, at 95%, for two pass rates over the same pairs."""
-    from scipy.special import ndtri
 
     up, down = (won + 1) / (n + 2), (lost + 1) / (n + 2)
-    margin = float(ndtri(1 - RISK / 2)) * sqrt((up + down - (up - down) ** 2) / (n + 2))
+    margin = NormalDist().inv_cdf(1 - RISK / 2) * sqrt((up + down - (up - down) ** 2) / (n + 2))
     return max(up - down - margin, -1), min(up - down + margin, 1)
 
 
 def chance_of_losing(lost: int, won: int) -> float:
     """The sign test: how often equal arms would lose this many of the pairs that differ."""
-    from scipy.special import bdtr
-
-    return float(bdtr(won, won + lost, 0.5)) if lost else 1
+    return fair_coin_cdf(won, won + lost)
 
 
 def _around(mean: float, error: float, freedom: float, confidence: float) -> tuple[float, float]:

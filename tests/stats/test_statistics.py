@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 from ctxstats.stats.power import pairs_to_settle, smallest_saving
 from ctxstats.stats.statistics import paired, share_interval
@@ -50,8 +47,3 @@ def test_identical_arms_are_seldom_called_different(world):
 def test_the_promised_saving_is_found_four_times_in_five():
     world = World(repeats=10, saving=smallest_saving(10, 1))
     assert world.verdict_rates(400)["improved"] == pytest.approx(0.8, abs=0.06)
-
-
-def test_importing_the_arithmetic_does_not_load_scipy():
-    code = "import sys, ctxstats.signals.comparison.arms; sys.exit('scipy' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -9,7 +9,7 @@ from clickhouse import free_ports
 from ctxstats.core.errors import UserError
 from ctxstats.stats import cohort_figures as figures
 from ctxstats.stats.amounts import READING_IDS
-from ctxstats.stats.statistics import t_quantile
+from ctxstats.stats.distributions import t_quantile
 from ctxstats.team.clickhouse.address import parse_address
 from ctxstats.team.clickhouse.places import MEANS, QUOTIENTS
 from ctxstats.team.clickhouse.rows import row_of
