@@ -14,7 +14,7 @@ from ctxstats.bench.schedule import Slot
 from ctxstats.bench.suite import Task
 from ctxstats.bench.worktree import Outcome, Worktree
 from ctxstats.events.excerpt import clip, excerpt
-from ctxstats.sharing import shared_entry
+from ctxstats.sharing.summary import shared_entry
 from ctxstats.signals.gaps import Gap, reasons_of
 from ctxstats.signals.records import Request
 from ctxstats.stats.amounts import with_amounts
@@ -48,7 +48,7 @@ def perform(job: Job, slot: Slot, task: Task, worktree: Worktree, charge: Charge
         turn = _retry(replace(job, max_cost=left), task, step.client.session_id, step.gate)
     for each in steps:
         each.client.answer = clip(each.client.answer, _KEPT_OF_AN_ANSWER)
-    run = with_amounts(_run(slot, steps, recording), recording.sheets)
+    run = with_amounts(_run(slot, steps, recording), recording.analyses)
     return Record(
         run_id=job.run_id,
         started_at=started_at,
@@ -70,7 +70,7 @@ def full_report(job: Job, session: str) -> dict[str, object] | None:
 def settle(charge: Charge, recording: Recording) -> None:
     """At API prices, with what the arm's plugin spent on a model of its own."""
     own = [report.session for report in recording.reports if not report.session.helper_of]
-    run = with_amounts(Run(task="", arm="", repeat=0), recording.sheets)
+    run = with_amounts(Run(task="", arm="", repeat=0), recording.analyses)
     charge.usd = round(sum(each.cost_usd or 0 for each in own) + (run.plugin_usd or 0), 9)
     charge.unpriced = run.plugin_usd is None or any(each.unpriced_models for each in own)
     charge.lower_bound_reasons = run.lower_bound_reasons
@@ -90,7 +90,7 @@ def settle_cut_off(charge: Charge, job: Job) -> None:
 
 
 def _has_requests(recording: Recording) -> bool:
-    return any(sheet.session.all(Request) for sheet in recording.sheets)
+    return any(analysis.session.all(Request) for analysis in recording.analyses)
 
 
 def _retry(job: Job, task: Task, session: str | None, gate: Outcome) -> Job:

@@ -12,7 +12,7 @@ from ctxstats.bench.workspace import locked, remove
 from ctxstats.bench.worktree import Outcome
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import make_folders
-from ctxstats.sharing import SharedEntry
+from ctxstats.sharing.summary import SharedEntry
 from ctxstats.signals.gaps import Reason, added_reasons
 from ctxstats.stats.results import Aggregate, Run
 from msgspec import Meta, Struct

@@ -10,7 +10,7 @@ from ctxstats.bench.ledger import Ledger
 from ctxstats.bench.schedule import DISCOVERY, Slot
 from ctxstats.daemon.setup import Setup
 from ctxstats.events.types import Usage
-from ctxstats.signals.model_names import makers_name
+from ctxstats.signals.model_names import canonical_name
 from ctxstats.signals.prices import plain_name
 from ctxstats.signals.report import Overview
 from ctxstats.signals.wording import counted
@@ -79,7 +79,7 @@ def plan(ledger: Ledger, repo: str, commit: str, sessions: Sequence[Overview]) -
 
 def lacks_price(model: str, setup: Setup) -> bool:
     """An alias is taken on trust: only a run shows which model it stands for."""
-    rates = setup.knowledge.prices.rates(model, time.time(), Usage(input=1, output=1))
+    rates = setup.signal_config.prices.rates(model, time.time(), Usage(input=1, output=1))
     return rates is None and plain_name(model) not in _ALIASES
 
 
@@ -95,12 +95,12 @@ def _from_runs(runs: Sequence[Run], left: Sequence[Slot]) -> Spend | None:
 def _from_sessions(
     sessions: Sequence[Overview], model: str, repo: str, left: Sequence[Slot]
 ) -> Spend:
-    wanted = makers_name(model)
+    wanted = canonical_name(model)
     alike = [
         session
         for session in sessions
         if session.cost_usd and not session.unpriced_models and not session.helper_of
-        if _is_model(makers_name(session.model or ""), wanted)
+        if _is_model(canonical_name(session.model or ""), wanted)
     ]
     here = [session for session in alike if session.project == repo]
     chosen, where = (here, " in this project") if len(here) >= _FEWEST_SESSIONS else (alike, "")

@@ -12,7 +12,7 @@ from ctxstats.cli import options
 from ctxstats.cli.console import is_recording, print_json, read_store, warn
 from ctxstats.core.errors import UserError
 from ctxstats.core.userfiles import read_user_text
-from ctxstats.sharing import SharedEntry, shared_entry
+from ctxstats.sharing.summary import SharedEntry, shared_entry
 from ctxstats.signals.report import Report
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import list_sessions, load_report

@@ -61,13 +61,13 @@ def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
     with read_store(paths) as store:
         session_id = find_session(store.db, args.session)
-        session = load_session(store.db, session_id, Setup.load(paths).knowledge)
+        session = load_session(store.db, session_id, Setup.load(paths).signal_config)
         texts = texts_of(store.db, session) if scoring else None
         short_id = store.short_id(session.id)
 
     report = _stated(args, session.id)
     if args.relevant or args.patch:
-        report = _with_files(report, args, ProjectFiles(session.outline))
+        report = _with_files(report, args, ProjectFiles(session.info))
     if texts:
         embedder = load_embedder(args.model_folder, download=args.download_model)
         report = replace(

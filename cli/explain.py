@@ -105,16 +105,16 @@ def explained(
     store: CommandStore, session_id: str, signal: Signal, paths: Paths | None = None
 ) -> Explained:
     """Evidence is not stored, so the session is worked out again from its events."""
-    knowledge = Setup.load(paths or Paths.from_environment()).knowledge
-    sheet = load_sheet(store.db, session_id, knowledge)
-    session, reading = sheet.session, sheet.read(signal)
+    signal_config = Setup.load(paths or Paths.from_environment()).signal_config
+    analysis = load_sheet(store.db, session_id, signal_config)
+    session, reading = analysis.session, analysis.read(signal)
     has_grounds = reading.value is not None or signal.judged
-    evidence = signal.evidence(sheet) if signal.evidence and has_grounds else ()
+    evidence = signal.evidence(analysis) if signal.evidence and has_grounds else ()
     longest = None if signal.judged else _LONGEST_TEXT
     items = []
     for each in sorted(evidence, key=lambda each: each.at):
-        text = sheet.quote(each.text) if each.text else None
-        shown = text and text.replace(f"{session.outline.checkout}/", "")[:longest]
+        text = analysis.text(each.text) if each.text else None
+        shown = text and text.replace(f"{session.info.checkout}/", "")[:longest]
         items.append(Item(each.at, each.counted, each.note, shown))
-    heading = f"{store.short_id(session_id)}  {one_line(session.outline.title or '', 56)}"
+    heading = f"{store.short_id(session_id)}  {one_line(session.info.title or '', 56)}"
     return Explained(heading, reading, items)

@@ -6,13 +6,13 @@ from contextlib import suppress
 
 from ctxstats.core.checkout import find_checkout
 from ctxstats.core.git import files_in
-from ctxstats.signals.outline import Outline
+from ctxstats.signals.session_info import SessionInfo
 
 _NOT_SOURCE = ("__pycache__", "node_modules")
 
 
 class ProjectFiles:
-    def __init__(self, outline: Outline) -> None:
+    def __init__(self, outline: SessionInfo) -> None:
         self._outline = outline
         self._tops = [top for top in (outline.checkout, outline.project) if top]
         self.top = next(filter(os.path.isdir, self._tops), None)

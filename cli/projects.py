@@ -13,9 +13,9 @@ from ctxstats.core.paths import Paths
 from ctxstats.queries.project_names import one_folder, whole_project
 from ctxstats.signals.projects import (
     EVERY_PROJECT,
-    Choices,
     Project,
-    identify,
+    ProjectChoices,
+    group_into_projects,
     is_windows_path,
     path_key,
 )
@@ -26,7 +26,7 @@ from ctxstats.views.inert import inert, one_line
 
 _LONGEST_NAME = 60
 
-_Change = Callable[[argparse.Namespace, list[Project], Choices], str]
+_Change = Callable[[argparse.Namespace, list[Project], ProjectChoices], str]
 """Changes the choices, and returns what to tell the user."""
 
 
@@ -98,7 +98,7 @@ def _show(db: Connection) -> None:
         show_nothing(Screen(), recording=is_recording())
 
 
-def _join(args: argparse.Namespace, projects: list[Project], choices: Choices) -> str:
+def _join(args: argparse.Namespace, projects: list[Project], choices: ProjectChoices) -> str:
     target = whole_project(projects, args.project)
     lines = []
     for other in (whole_project(projects, name) for name in args.others):
@@ -111,7 +111,7 @@ def _join(args: argparse.Namespace, projects: list[Project], choices: Choices) -
     return "\n".join(lines)
 
 
-def _split(args: argparse.Namespace, projects: list[Project], choices: Choices) -> str:
+def _split(args: argparse.Namespace, projects: list[Project], choices: ProjectChoices) -> str:
     project, folder = one_folder(projects, args.folder)
     key = path_key(folder)
     if key == path_key(project.folder):
@@ -127,7 +127,9 @@ def _split(args: argparse.Namespace, projects: list[Project], choices: Choices) 
     else:
         raise UserError(f"{folder} is a git worktree of {project.label}, and stays a part of it.")
     places = {place for each in projects for place in each.places}
-    after = identify(places, living_repositories(places), choices, os.path.expanduser("~"))
+    after = group_into_projects(
+        places, living_repositories(places), choices, os.path.expanduser("~")
+    )
     if key not in {path_key(each.folder) for each in after}:
         raise UserError(
             f"{folder} is a part of {project.label} through another of its folders.",
@@ -137,7 +139,7 @@ def _split(args: argparse.Namespace, projects: list[Project], choices: Choices) 
     return f"{folder} is now a project of its own. To undo that: {undo}"
 
 
-def _rename(args: argparse.Namespace, projects: list[Project], choices: Choices) -> str:
+def _rename(args: argparse.Namespace, projects: list[Project], choices: ProjectChoices) -> str:
     project, name = whole_project(projects, args.project), args.name or ""
     for other in projects:
         if other is not project and other.label.casefold() == name.casefold():

@@ -65,12 +65,12 @@ def _first_prompt(db: Connection, session: Session) -> str:
 
 
 def _passages(db: Connection, session: Session) -> Iterator[Passage]:
-    files = ProjectFiles(session.outline)
+    files = ProjectFiles(session.info)
     for event in session.all(Reported):
         if isinstance(pack := event.report, PackReport):
             for number, chunk in enumerate(pack.chunks or [Chunk(path=f.path) for f in pack.files]):
                 key = text_key(TextKind.REPORT, chunk_name(event.id, number))
-                path = files.on_disk(session.outline.relative(chunk.path))
+                path = files.on_disk(session.info.relative(chunk.path))
                 text = load_text(db, session.id, key) or _lines_of(path or "", chunk)
                 yield Passage(text, chunk.tokens or estimate_tokens(text))
 

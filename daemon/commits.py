@@ -14,7 +14,7 @@ from ctxstats.daemon.awaiting import changed_at
 from ctxstats.events.sizes import digest
 from ctxstats.events.types import CommitsChecked
 from ctxstats.signals.records import Call
-from ctxstats.signals.sections.applied import deadline_of, first_edits, last_look
+from ctxstats.signals.sections.applied import commit_deadline, first_edits, last_commit_check
 from ctxstats.signals.session import Session
 from ctxstats.store.rows import Row
 from msgspec.structs import replace
@@ -44,7 +44,7 @@ class _Change(NamedTuple):
 
 
 def check_commits(session: Session, now: float) -> Look:
-    known, deadline = last_look(session), deadline_of(session)
+    known, deadline = last_commit_check(session), commit_deadline(session)
     if known and (known.commit or known.through >= deadline):
         return Look([], [])
     edits = first_edits(session)
@@ -75,7 +75,7 @@ def _if_new(found: CommitsChecked, known: CommitsChecked | None) -> list[Commits
 
 def _checkout_of(session: Session) -> Checkout | None:
     """A worktree that has been removed leaves its branch with the project."""
-    outline = session.outline
+    outline = session.info
     return find_checkout(outline.checkout or "") or find_checkout(outline.project or "")
 
 

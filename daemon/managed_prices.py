@@ -9,9 +9,9 @@ from ctxstats.hooks import managed
 from ctxstats.signals.prices import (
     SEARCH_FEE,
     ManagedPrices,
+    PriceTier,
     RateCard,
     Rates,
-    Tier,
     per_token,
     plain_name,
 )
@@ -61,7 +61,7 @@ class _Row(_TokenRates, kw_only=True):
         tiers = []
         if long := self.long_prompt:
             rates = long.rates(long.cache_write_5m, long.cache_write_1h)
-            tiers.append(Tier(int(long.above_prompt_tokens), rates))
+            tiers.append(PriceTier(int(long.above_prompt_tokens), rates))
         return RateCard(self.rates(write_5m, write_1h), tuple(tiers))
 
 

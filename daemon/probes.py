@@ -14,9 +14,9 @@ from ctxstats.events.profile import Profile
 from ctxstats.events.reports import MemoryItem, MemoryReport
 from ctxstats.events.types import AnyEvent, ProjectFound, SnapshotFound, StaleMemoryFound
 from ctxstats.signals.analysis.losses import new_losses
-from ctxstats.signals.analysis.recall import new_mentions
-from ctxstats.signals.analysis.reported import reports
-from ctxstats.signals.declare import Quote, Sheet
+from ctxstats.signals.analysis.memory_use import new_mentions
+from ctxstats.signals.analysis.plugin_reports import reports
+from ctxstats.signals.declare import Analysis, TextLookup
 from ctxstats.signals.session import Session
 from ctxstats.store.repositories import new_repository
 
@@ -25,28 +25,28 @@ log = logging.getLogger(__name__)
 _FRESH_SECONDS = 600
 
 
-def probe(session: Session, now: float, quote: Quote) -> list[AnyEvent]:
+def probe(session: Session, now: float, quote: TextLookup) -> list[AnyEvent]:
     """Add to the session what can be seen now that it does not know yet, and return that."""
     # Paths are relative to the project, so that comes first.
     seen: list[AnyEvent] = [*_project(session), *_snapshots(session)]
     session.apply(seen)
-    if repository := new_repository(session.outline):
+    if repository := new_repository(session.info):
         seen.append(repository)
         session.apply([repository])
-    sheet = Sheet(session, now, quote)
-    read: list[AnyEvent] = [*_stale_memory(sheet), *new_mentions(sheet)]
+    analysis = Analysis(session, now, quote)
+    read: list[AnyEvent] = [*_stale_memory(analysis), *new_mentions(analysis)]
     if session.compactions:
-        read += new_losses(sheet)
+        read += new_losses(analysis)
     session.apply(read)
     return seen + read
 
 
-def _stale_memory(sheet: Sheet) -> Iterator[StaleMemoryFound]:
+def _stale_memory(analysis: Analysis) -> Iterator[StaleMemoryFound]:
     """Only soon after the report: later, the files say nothing of how they were then."""
-    checkout = sheet.session.outline.checkout
-    known = {found.id for found in sheet.session.all(StaleMemoryFound)}
-    for event, report in reports(sheet, MemoryReport):
-        is_due = event.id not in known and sheet.now - event.at < _FRESH_SECONDS
+    checkout = analysis.session.info.checkout
+    known = {found.id for found in analysis.session.all(StaleMemoryFound)}
+    for event, report in reports(analysis, MemoryReport):
+        is_due = event.id not in known and analysis.now - event.at < _FRESH_SECONDS
         if is_due and checkout and os.path.isdir(checkout):
             stale = (
                 item.id
@@ -64,7 +64,7 @@ def _changed(path: str, item: MemoryItem, reported_at: float) -> bool:
 
 
 def _project(session: Session) -> Iterator[ProjectFound]:
-    cwd = session.outline.cwd
+    cwd = session.info.cwd
     known = any(found.id == cwd for found in session.all(ProjectFound))
     if cwd and not known and (checkout := find_checkout(cwd)):
         yield ProjectFound(id=cwd, project=checkout.project, checkout=checkout.top)
@@ -74,14 +74,14 @@ def _snapshots(session: Session) -> Iterator[SnapshotFound]:
     if not session.compactions:
         return
     known = {found.id for found in session.all(SnapshotFound)}
-    for profile in session.knowledge.profiles.by_name.values():
+    for profile in session.config.profiles.by_name.values():
         for at in _snapshot_times(profile, session):
             if (identity := f"{profile.name}:{at}") not in known:
                 yield SnapshotFound(id=identity, at=at, plugin=profile.name)
 
 
 def _snapshot_times(profile: Profile, session: Session) -> Iterator[float]:
-    transcript, cwd = session.outline.log, session.outline.cwd
+    transcript, cwd = session.info.log, session.info.cwd
     if not (profile.snapshot and transcript and cwd):
         return
     config_dir = os.path.normpath(os.path.join(transcript, "../../.."))

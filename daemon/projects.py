@@ -14,11 +14,11 @@ from ctxstats.core.paths import Paths
 from ctxstats.daemon.writer import Writer
 from ctxstats.events.types import RepositoryFound
 from ctxstats.signals.projects import (
-    Choices,
     Place,
     Project,
+    ProjectChoices,
     ancestors,
-    identify,
+    group_into_projects,
     last_name,
     path_key,
 )
@@ -109,7 +109,7 @@ def _work_out(stored: list[str], paths: Paths) -> _Outcome:
     except UserError as error:
         # Recording goes on. `projects` and `team push` refuse to, and say why.
         logger.warning("%s", error)
-        choices = Choices()
+        choices = ProjectChoices()
     places = {text: decode_place(text) for text in stored}
     living = living_repositories(places.values())
     found = _listed_worktrees(places, living)
@@ -122,7 +122,7 @@ def _work_out(stored: list[str], paths: Paths) -> _Outcome:
     note = Identified(stamp, _copies(places.values()))
     for text, folder in moved.items():
         places[text] = replace(places[text], folder=folder, is_above=False)
-    projects = identify(set(places.values()), living, choices, os.path.expanduser("~"))
+    projects = group_into_projects(set(places.values()), living, choices, os.path.expanduser("~"))
     of_place = {place: project for project in projects for place in project.places}
     rows = [(of_place[place].folder, of_place[place].label, text) for text, place in places.items()]
     return _Outcome(rows, found, note)

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from ctxstats.daemon.commits import check_commits
 from ctxstats.daemon.probes import probe
 from ctxstats.events.types import AnyEvent
-from ctxstats.signals.declare import GRACE_SECONDS, Quote, Sheet
+from ctxstats.signals.compute import compute_results
+from ctxstats.signals.declare import GRACE_SECONDS, Analysis, TextLookup
 from ctxstats.signals.session import Session
-from ctxstats.signals.summarise import settle
 from ctxstats.store.derived import Settled, Stale, settled_rows
 from ctxstats.store.sessions import load_text
 
@@ -36,14 +36,14 @@ def work_out(stale: Stale, load: Callable[[], Session], db: sqlite3.Connection) 
         return WorkedOut(stale, None, [], traceback.format_exc())
 
 
-def _work_out(stale: Stale, session: Session, quote: Quote, now: float) -> WorkedOut:
+def _work_out(stale: Stale, session: Session, quote: TextLookup, now: float) -> WorkedOut:
     probed = probe(session, now, quote)
     # After the others, since it needs the project.
     commits = check_commits(session, now)
     session.apply(commits.events)
     # A call that no hook has seen yet turns into a miss by growing older.
-    final = abs(now - (session.outline.last_at or 0)) > GRACE_SECONDS
-    settlement = settle(Sheet(session, now, quote))
+    final = abs(now - (session.info.last_at or 0)) > GRACE_SECONDS
+    settlement = compute_results(Analysis(session, now, quote))
     rows = settled_rows(stale, settlement, final, commits.awaited)
     ended = settlement.report.session.state == "ended"
     return WorkedOut(stale, rows, [*probed, *commits.events], ended=ended)

@@ -14,7 +14,7 @@ from ctxstats.events.sizes import digest
 from ctxstats.signals import price_list
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.prices import ManagedPrices, PriceBook, RateCard
-from ctxstats.signals.session import Knowledge
+from ctxstats.signals.session import SignalConfig
 
 ListLookUp = Callable[[str, str, str, str], RateCard | None]
 """`price_list.look_up`, or something that answers like it."""
@@ -55,7 +55,7 @@ class Setup:
             lambda model, day, mode: look_up(model, day, mode, sources.download),
             sources.managed,
         )
-        self.knowledge = Knowledge(profiles, prices, config.signals)
+        self.signal_config = SignalConfig(profiles, prices, config.signals)
 
     @classmethod
     def load(cls, paths: Paths, look_up: ListLookUp = price_list.look_up) -> "Setup":

@@ -117,7 +117,7 @@ def _work_out(sessions: list[Stale]) -> list[WorkedOut]:
     with closing(open_for_reading(_worker.database)) as db:
         for stale in sessions:
             rows = db.execute(SESSION_ROWS, (stale.number,)).fetchall()
-            load = partial(session_of, stale.id, rows, _worker.setup.knowledge)
+            load = partial(session_of, stale.id, rows, _worker.setup.signal_config)
             results.append(work_out(stale, load, db))
             seen += len(rows)
             if seen > _JOB_EVENTS:

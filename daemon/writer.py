@@ -19,9 +19,9 @@ from ctxstats.daemon.setup import Setup
 from ctxstats.daemon.subscription import Commits
 from ctxstats.events.types import AnyEvent, Compacted, Lifecycle, Step
 from ctxstats.signals.analysis.presence import plugins
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.compute import compute_overview, compute_streamed
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.session import Session
-from ctxstats.signals.summarise import overview, streamed
 from ctxstats.store import copies, derived, log, owners
 from ctxstats.store.connection import Db, transaction
 from ctxstats.store.database import open_for_reading, wal_of
@@ -170,10 +170,12 @@ class Writer:
     async def _stream(self, session_id: str, number: int, events: list[AnyEvent]) -> None:
         try:
             running = await self._advance(session_id, number, events)
-            sheet = Sheet(running.session, time.time())
-            row = overview(sheet)
-            is_current = row.live or sheet.now - (row.last_at or 0) < _HISTORY_SECONDS
-            await derived.write_streamed(self.db, number, row, streamed(sheet), is_current)
+            analysis = Analysis(running.session, time.time())
+            row = compute_overview(analysis)
+            is_current = row.live or analysis.now - (row.last_at or 0) < _HISTORY_SECONDS
+            await derived.write_streamed(
+                self.db, number, row, compute_streamed(analysis), is_current
+            )
         except sqlite3.Error:
             raise
         except Exception:  # noqa: BLE001 (the border of one session)
@@ -199,7 +201,7 @@ class Writer:
         if running := self.running.get(session_id):
             return lambda: running.session
         rows = list(await self.db.execute_fetchall(SESSION_ROWS, (number,)))
-        return partial(session_of, session_id, rows, self.setup.knowledge)
+        return partial(session_of, session_id, rows, self.setup.signal_config)
 
     async def _next_undecided(self) -> int | None:
         async with self._turn:
@@ -227,5 +229,7 @@ def _needs_settling_now(session: Session, event: AnyEvent) -> bool:
     """The end is owed a summary, and a plugin may overwrite its snapshot at the next compaction."""
     if not isinstance(event, Compacted):
         return isinstance(event, Lifecycle) and event.step is Step.ENDED
-    profiles = session.knowledge.profiles.by_name
-    return any(name in profiles and profiles[name].snapshot for name in plugins(Sheet(session, 0)))
+    profiles = session.config.profiles.by_name
+    return any(
+        name in profiles and profiles[name].snapshot for name in plugins(Analysis(session, 0))
+    )

@@ -11,9 +11,9 @@ from ctxstats.core.checkout import find_checkout
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.signals.projects import (
-    Choices,
     Project,
-    identify,
+    ProjectChoices,
+    group_into_projects,
     is_windows_path,
     is_within,
     path_key,
@@ -174,7 +174,7 @@ def _moved_to(projects: Sequence[Project], folder: str) -> Project | None:
     if not new or not (new.remote or new.first_commit):
         return None
     places = {new: None} | {place: each for each in projects for place in each.places}
-    for group in identify(places, living_repositories(places), Choices()):
+    for group in group_into_projects(places, living_repositories(places), ProjectChoices()):
         if new in group.places:
             return next(filter(None, map(places.get, group.places)), None)
     return None

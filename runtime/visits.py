@@ -20,7 +20,7 @@ from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import Part
 from ctxstats.runtime.site import Site
 from ctxstats.runtime.snapshots.transcripts import sheet_of
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 
 _MOST_AT_ONCE = 3
 _IDLE_SECONDS = 30 * 60
@@ -50,12 +50,12 @@ class Visit(NamedTuple):
     """When its transcript was last written."""
 
     @property
-    def sheet(self) -> Sheet:
+    def analysis(self) -> Analysis:
         return _sheet(self.log, self.size, self.at, self.site.paths, self.site.top)
 
 
 @lru_cache(maxsize=_MOST_AT_ONCE)
-def _sheet(log: Path, size: int, at: float, paths: Paths, top: Path) -> Sheet:
+def _sheet(log: Path, size: int, at: float, paths: Paths, top: Path) -> Analysis:
     """Memory and handoff both ask, and a long transcript is read once."""
     return sheet_of(log, Site.at(top, paths, load_config(paths)), at)
 

@@ -5,9 +5,9 @@ from typing import get_args
 
 from ctxstats.events.reports import AnyReport
 from ctxstats.events.types import Material, Outcome, Step
-from ctxstats.sharing import SharedReading, SharedSession, word
-from ctxstats.sharing import names as public
-from ctxstats.signals.course import Break, Course, Spell, Use
+from ctxstats.sharing import public_names as public
+from ctxstats.sharing.summary import SharedReading, SharedSession, allowed_word
+from ctxstats.signals.chart_series import ChartBreak, ChartCall, ChartData, TimeSpent
 from ctxstats.signals.event_rows import EventRow
 from ctxstats.signals.reading import UNCALIBRATED, Basis, Reading, with_parts
 from ctxstats.signals.report import (
@@ -99,18 +99,20 @@ def _reason(reading: SharedReading) -> str | None:
     return "This may be incomplete or approximate." if reading.limited else None
 
 
-def shared_course(course: Course) -> Course:
-    return Course(
+def shared_chart_data(course: ChartData) -> ChartData:
+    return ChartData(
         context=course.context,
         compacted_before=course.compacted_before,
-        breaks=[Break(b.turn, b.cause, b.tokens, b.cost_usd) for b in course.breaks],
+        breaks=[ChartBreak(b.turn, b.cause, b.tokens, b.cost_usd) for b in course.breaks],
         prompts_at=course.prompts_at,
         calls=[
-            Use(c.at, c.seconds, c.agent, public.tool(c.tool), c.outcome, public.tool(c.tool))
+            ChartCall(c.at, c.seconds, c.agent, public.tool(c.tool), c.outcome, public.tool(c.tool))
             for c in course.calls
         ],
         subagents=list(map(public.agent_type, course.subagents)),
-        time=[Spell(s.activity, s.tool and public.tool(s.tool), s.seconds) for s in course.time],
+        time=[
+            TimeSpent(s.activity, s.tool and public.tool(s.tool), s.seconds) for s in course.time
+        ],
     )
 
 
@@ -151,12 +153,12 @@ def shared_events(rows: list[EventRow], label: str) -> Iterator[EventRow]:
             agent_id=row.agent_id and agents(row.agent_id),
             request_id=row.request_id and requests(row.request_id),
             call_id=row.call_id and calls(row.call_id),
-            detail=word(row.detail, _DETAILS),
+            detail=allowed_word(row.detail, _DETAILS),
             model=row.model and public.model(row.model),
             tool=row.tool and public.tool(row.tool),
             server=row.server and public.server(row.server),
             plugin=row.plugin and public.plugin(row.plugin),
-            outcome=word(row.outcome, Outcome),
+            outcome=allowed_word(row.outcome, Outcome),
             tokens=row.tokens,
             duration_ms=row.duration_ms,
             input_tokens=row.input_tokens,

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from ctxstats.events.types import MAIN, Outcome, Prompt, Purpose
-from ctxstats.sharing import names as public
-from ctxstats.sharing import word
-from ctxstats.signals.course import LONGEST_REPLY_SECONDS
-from ctxstats.signals.declare import Sheet
+from ctxstats.sharing import public_names as public
+from ctxstats.sharing.summary import allowed_word
+from ctxstats.signals.chart_series import MAX_REPLY_SECONDS
+from ctxstats.signals.compute import agent_types
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import Call, Request
 from ctxstats.signals.session import Session
-from ctxstats.signals.summarise import agent_types
 from msgspec import Struct
 
 StepKind = Literal["prompt", "request", "call", "agent", "compaction"]
@@ -49,9 +49,9 @@ class SharedStep(Struct, omit_defaults=True):
     tokens_after: int | None = None
 
 
-def shared_steps(sheet: Sheet) -> list[SharedStep]:
+def shared_steps(analysis: Analysis) -> list[SharedStep]:
     """In order of time. A step with no time, or a call with no result yet, is left out."""
-    session = sheet.session
+    session = analysis.session
     threads: dict[str, list[SharedStep]] = defaultdict(list)
     for agent, step in _own_steps(session):
         if step.started_at:
@@ -68,7 +68,7 @@ def shared_steps(sheet: Sheet) -> list[SharedStep]:
     agents = []
     for agent, steps in threads.items():
         whole = SharedStep("agent", _key(session, "agent", agent), *_extent(steps))
-        whole.name = public.agent_type(sheet.get(agent_types).get(agent) or "subagent")
+        whole.name = public.agent_type(analysis.get(agent_types).get(agent) or "subagent")
         whole.parent = spawners.get(agent)
         agents.append(whole)
         # Its prompt only says when it began.
@@ -94,7 +94,7 @@ def _own_steps(session: Session) -> Iterator[tuple[str, SharedStep]]:
             key = _key(session, "compaction", logged.id)
             began = logged.at and logged.at - (logged.duration_ms or 0) / 1000
             step = SharedStep("compaction", key, began, logged.at)
-            step.name = word(compaction.trigger, ("auto", "manual"))
+            step.name = allowed_word(compaction.trigger, ("auto", "manual"))
             step.tokens_before, step.tokens_after = logged.tokens_before, logged.tokens_after
             yield compaction.agent, step
 
@@ -134,7 +134,7 @@ def _date_requests(thread: list[SharedStep]) -> None:
     """Logs date only a reply, so a turn is taken to begin when the step before it ended."""
     free_at = 0.0
     for step in thread:
-        if step.purpose is Purpose.TURN and 0 < step.started_at - free_at <= LONGEST_REPLY_SECONDS:
+        if step.purpose is Purpose.TURN and 0 < step.started_at - free_at <= MAX_REPLY_SECONDS:
             step.started_at = free_at
         free_at = max(free_at, step.ended_at)
 

@@ -8,10 +8,10 @@ from typing import Any, NotRequired, TypedDict, TypeVar, Unpack
 from ctxstats.events.harvest import TextKind, text_key
 from ctxstats.events.reports import TaskReport
 from ctxstats.events.types import Outcome, Reported
+from ctxstats.signals.aggregates import Sums
 from ctxstats.signals.reading import Basis, Reading, ratio, unknown
 from ctxstats.signals.records import Call
 from ctxstats.signals.session import Session
-from ctxstats.signals.tally import Sums
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -23,7 +23,7 @@ GRACE_SECONDS = 2
 """How much later than the other a transcript's line, or its hook's file, may be read."""
 PAIR_OUTCOMES = ("improved", "neutral", "regressed")
 
-Quote = Callable[[str], str | None]
+TextLookup = Callable[[str], str | None]
 """The stored text under a key, unless it was pruned or never kept."""
 
 
@@ -100,17 +100,17 @@ def call_evidence(call: Call, note: str = "", counted: bool = True) -> Evidence:
     return Evidence(call.at, described, counted, text_key(TextKind.COMMAND, call.id))
 
 
-class Sheet:
+class Analysis:
     """One pass of readings over a session, at one moment. Nothing is worked out twice."""
 
-    def __init__(self, session: Session, now: float, quote: Quote = lambda _: None) -> None:
+    def __init__(self, session: Session, now: float, quote: TextLookup = lambda _: None) -> None:
         self.session = session
         self.now = now
-        self.quote = quote
+        self.text = quote
         """For wording and for probes. No reading's number depends on it."""
         self._known: dict[object, Any] = {}
 
-    def get(self, analysis: Callable[["Sheet"], T]) -> T:
+    def get(self, analysis: Callable[["Analysis"], T]) -> T:
         if analysis not in self._known:
             self._known[analysis] = analysis(self)
         result: T = self._known[analysis]
@@ -125,8 +125,8 @@ class Sheet:
         return self.get(signal.compute)
 
 
-Compute = Callable[[Sheet], Reading]
-Explain = Callable[[Sheet], Iterable[Evidence]]
+Compute = Callable[[Analysis], Reading]
+Explain = Callable[[Analysis], Iterable[Evidence]]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -183,8 +183,8 @@ def signal(
 def compared(signal_id: str, kind: Type = Type.DELTA, **about: Unpack[About]) -> Signal:
     """Declare a signal that belongs to two cohorts: a session has it only as half of a pair."""
 
-    def of_pair(sheet: Sheet) -> Reading:
-        pair = sheet.get(_pair)
+    def of_pair(analysis: Analysis) -> Reading:
+        pair = analysis.get(_pair)
         if pair is None:
             return unknown("It compares runs with and without a plugin, and this is one session.")
         if not _fits(value := pair.get(signal_id), kind):
@@ -195,8 +195,10 @@ def compared(signal_id: str, kind: Type = Type.DELTA, **about: Unpack[About]) ->
     return Signal(id=signal_id, type=kind, compute=of_pair, compares=True, **about)
 
 
-def _pair(sheet: Sheet) -> dict[str, float | str] | None:
-    told = sorted(sheet.session.all(Reported), key=lambda event: (event.at, event.id), reverse=True)
+def _pair(analysis: Analysis) -> dict[str, float | str] | None:
+    told = sorted(
+        analysis.session.all(Reported), key=lambda event: (event.at, event.id), reverse=True
+    )
     pairs = (event.report.pair for event in told if isinstance(event.report, TaskReport))
     return next((pair for pair in pairs if pair is not None), None)
 
@@ -216,12 +218,12 @@ class Share:
         self.where = where
         self._tally = Sums(Call, self._contribution)
 
-    def read(self, sheet: Sheet, when_empty: str) -> Reading:
-        sums = sheet.session.total(self._tally)
+    def read(self, analysis: Analysis, when_empty: str) -> Reading:
+        sums = analysis.session.total(self._tally)
         return ratio(sums["above"], sums["below"], when_empty)
 
-    def evidence(self, sheet: Sheet) -> Iterator[Evidence]:
-        for call in sheet.session.all(Call):
+    def evidence(self, analysis: Analysis) -> Iterator[Evidence]:
+        for call in analysis.session.all(Call):
             if below := self.of(call):
                 above = self.where(call)
                 yield call_evidence(call, f"{above} of {below}" if below > 1 else "", bool(above))
@@ -242,4 +244,4 @@ def rate(
     """Declare a share of calls. It streams, and its evidence is the calls themselves."""
     share = Share(of, where)
     declare = signal(signal_id, Type.RATIO, streams=True, evidence=share.evidence, **about)
-    return declare(lambda sheet: share.read(sheet, when_empty))
+    return declare(lambda analysis: share.read(analysis, when_empty))

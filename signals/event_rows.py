@@ -6,7 +6,7 @@ import msgspec
 from ctxstats.events import types
 from ctxstats.events.types import AnyEvent
 from ctxstats.signals.analysis.completeness import gaps, unlogged
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import Request
 from ctxstats.signals.session import Session
 from msgspec import Struct
@@ -42,20 +42,20 @@ class EventRow(Struct, kw_only=True):
     """Whether the sum of its session's costs is one."""
 
 
-def event_rows(sheet: Sheet) -> list[EventRow]:
+def event_rows(analysis: Analysis) -> list[EventRow]:
     """Return the events, and then what was billed outside them."""
-    session = sheet.session
+    session = analysis.session
     events = [event for kind in get_args(AnyEvent) for event in session.all(kind)]
     events.sort(key=lambda event: (event.at, event.position, event.kind, event.id))
     rows = [_row(session, event) for event in events]
-    for part in sheet.get(unlogged):
+    for part in analysis.get(unlogged):
         kind = part.purpose.value
         row = EventRow(session_id=session.id, type=kind, id=part.id, at=part.at or None)
         row.model = part.model or None
         _add_bill(row, part)
         rows.append(row)
     for row in rows:
-        row.lower_bound = bool(sheet.get(gaps))
+        row.lower_bound = bool(analysis.get(gaps))
     return rows
 
 

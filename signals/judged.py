@@ -8,14 +8,14 @@ from ctxstats.events.harvest import TextKind, text_key
 from ctxstats.events.reported import chunk_name
 from ctxstats.events.reports import CalibrationReport, JudgementReport, Void
 from ctxstats.events.types import Calibrated, Judged
-from ctxstats.signals.declare import About, Better, Evidence, Sheet, Signal, Type
+from ctxstats.signals.declare import About, Analysis, Better, Evidence, Signal, Type
 from ctxstats.signals.reading import UNCALIBRATED, Basis, Reading, unknown
 from ctxstats.signals.session import Session
 
-FEWEST_TELLING = 10
+MIN_CALIBRATION_SCORES = 10
 """With fewer of the user's scores, even full agreement leaves a poor judge likely enough."""
 
-VOID: dict[Void, str] = {
+VOID_REASONS: dict[Void, str] = {
     "malformed": "The judge's answer was malformed.",
     "no_quote": "The score is void: the judge quoted no evidence.",
     "short_quote": "The score is void: a quote was too short to be evidence.",
@@ -48,18 +48,18 @@ def calibrations(session: Session, judgement: Judged) -> list[CalibrationReport]
     return [event.report for event in events if event.report.judgement == judgement.id]
 
 
-def _reading(signal_id: str, sheet: Sheet) -> Reading:
-    event = latest_judgement(sheet.session, signal_id)
+def _reading(signal_id: str, analysis: Analysis) -> Reading:
+    event = latest_judgement(analysis.session, signal_id)
     if event is None:
         return unknown("No model has judged it. `ctx-stats eval judge` asks one.")
     report = event.report
     source = f"By {report.model}, with rubric {report.rubric}."
     if report.void or report.score is None:
-        return unknown(f"{VOID[report.void or 'declined']} {source}")
-    notes = [_calibration(calibrations(sheet.session, event)), source]
+        return unknown(f"{VOID_REASONS[report.void or 'declined']} {source}")
+    notes = [_calibration(calibrations(analysis.session, event)), source]
     if report.partial:
         notes.append("It read only part of the text.")
-    if (sheet.session.outline.last_at or 0) > event.at:
+    if (analysis.session.info.last_at or 0) > event.at:
         notes.append("The session has gone on since.")
     supported, claims = _claims(report)
     return Reading(report.score, supported, claims, Basis.JUDGED, " ".join(notes))
@@ -69,7 +69,7 @@ def _calibration(told: list[CalibrationReport]) -> str:
     if not (told and told[-1].checked):
         return f"{UNCALIBRATED}. `ctx-stats eval calibrate` checks the judge against you."
     last = told[-1]
-    few = ", too few to tell" if last.checked < FEWEST_TELLING else ""
+    few = ", too few to tell" if last.checked < MIN_CALIBRATION_SCORES else ""
     return f"Agreed with you on {last.agreed} of {last.checked}{few}."
 
 
@@ -80,8 +80,8 @@ def _claims(report: JudgementReport) -> tuple[int, int] | tuple[None, None]:
     return (supported, claims) if claims else (None, None)
 
 
-def _evidence(signal_id: str, sheet: Sheet) -> Iterator[Evidence]:
-    if event := latest_judgement(sheet.session, signal_id):
+def _evidence(signal_id: str, analysis: Analysis) -> Iterator[Evidence]:
+    if event := latest_judgement(analysis.session, signal_id):
         is_fault = event.report.void not in (None, "declined")
         heading = "what was wrong" if is_fault else "rationale"
         yield Evidence(event.at, heading, not is_fault, text_key(TextKind.REPORT, event.id))

@@ -2,7 +2,7 @@
 
 import re
 
-LONGEST_NAME = 300
+MAX_NAME_LENGTH = 300
 
 # Bedrock's region and revision, and the release date.
 _RELEASE = re.compile(
@@ -30,12 +30,12 @@ _CLAUDE = re.compile(
 _DASHED_GPT = re.compile(r"^(gpt-\d)-(\d)(?=-|$)")
 
 
-def makers_name(model: str) -> str:
+def canonical_name(model: str) -> str:
     """Return the maker's undated name for a model, or the name as it is if that isn't clear.
 
     A version is never changed, and an unknown prefix or suffix is kept: it may be another model.
     """
-    name = model.strip().lower()[:LONGEST_NAME].removesuffix("[1m]")
+    name = model.strip().lower()[:MAX_NAME_LENGTH].removesuffix("[1m]")
     if not _NOT_THE_MAKERS.search(name) and (seller := _SELLER.match(name)):
         name = name[seller.end() :]
         if name.startswith(("claude", "gpt-")):
@@ -50,8 +50,8 @@ def makers_name(model: str) -> str:
 
 def undated(name: str) -> str:
     """Remove the release date, and Bedrock's region and revision."""
-    return _RELEASE.sub("", name[:LONGEST_NAME].lower())
+    return _RELEASE.sub("", name[:MAX_NAME_LENGTH].lower())
 
 
 def is_claude(model: str) -> bool:
-    return makers_name(model).startswith("claude-")
+    return canonical_name(model).startswith("claude-")

@@ -13,15 +13,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
-from ctxstats.signals.model_names import LONGEST_NAME, makers_name, undated
+from ctxstats.signals.model_names import MAX_NAME_LENGTH, canonical_name, undated
 from ctxstats.signals.prices import (
     FAST,
     PICO,
     SEARCH_FEE,
     STANDARD,
+    PriceTier,
     RateCard,
     Rates,
-    Tier,
     plain_name,
 )
 
@@ -60,7 +60,7 @@ def look_up(model: str, day: str, mode: str, download: str = "") -> RateCard | N
         listed = _find(prices, model)
         if listed and (card := _card_in_mode(listed, date.fromisoformat(day), mode)):
             return card
-    name = makers_name(model)
+    name = canonical_name(model)
     if mode == FAST and name in _FAST_FACTORS:
         standard = look_up(model, day, STANDARD, download)
         return standard and RateCard(standard.base).times(_FAST_FACTORS[name])
@@ -189,7 +189,7 @@ def _find(prices: DataSnapshot, model: str) -> ModelInfo | None:
 
 def _candidates(model: str) -> Iterator[tuple[str | None, str]]:
     """Yield who may bill for `model` and under what name: a cloud, the maker, then a reseller."""
-    name, makers = plain_name(model)[:LONGEST_NAME], makers_name(model)
+    name, makers = plain_name(model)[:MAX_NAME_LENGTH], canonical_name(model)
     route, _, rest = name.partition("/")
     last = name.rpartition("/")[2]
     if "anthropic." in last or "openai." in last:
@@ -253,7 +253,7 @@ def _noon(day: date) -> datetime:
 
 def _card(prices: ModelPrice, is_claude: bool) -> RateCard:
     starts = {tier.start for price in vars(prices).values() for tier in getattr(price, "tiers", ())}
-    tiers = (Tier(start, _rates(prices, start + 1, is_claude)) for start in sorted(starts))
+    tiers = (PriceTier(start, _rates(prices, start + 1, is_claude)) for start in sorted(starts))
     return RateCard(_rates(prices, 0, is_claude), tuple(tiers))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from ctxstats.core.config import ModelPrice
 from ctxstats.events.types import Usage
-from ctxstats.signals.model_names import is_claude, makers_name, undated
+from ctxstats.signals.model_names import canonical_name, is_claude, undated
 from msgspec import Struct, structs
 
 PICO = 10**12
@@ -46,7 +46,7 @@ class Rates(Struct, frozen=True):
         return self.input, self.output, self.cache_read, self.cache_write, self.cache_write_1h
 
 
-class Tier(Struct, frozen=True):
+class PriceTier(Struct, frozen=True):
     """The rates of a whole request whose prompt has more than `above` tokens."""
 
     above: int
@@ -57,7 +57,7 @@ class RateCard(Struct, frozen=True):
     """One model's prices on one day in one mode. Tiers ascend."""
 
     base: Rates
-    tiers: tuple[Tier, ...] = ()
+    tiers: tuple[PriceTier, ...] = ()
 
     def rates(self, usage: Usage) -> Rates:
         rates = self.base
@@ -79,7 +79,9 @@ class RateCard(Struct, frozen=True):
             pairs = zip(structs.astuple(rates), [*tokens, searches], strict=True)
             return Rates(*(round(rate * factor) for rate, factor in pairs))
 
-        return RateCard(scale(self.base), tuple(Tier(t.above, scale(t.rates)) for t in self.tiers))
+        return RateCard(
+            scale(self.base), tuple(PriceTier(t.above, scale(t.rates)) for t in self.tiers)
+        )
 
 
 LookUp = Callable[[str, str, str], RateCard | None]
@@ -97,7 +99,7 @@ class ManagedPrices(Struct, frozen=True):
         """Match as the client does: a row under a name of Anthropic's covers every spelling."""
         if exact := self.rows.get(plain_name(model)):
             return exact
-        name = makers_name(model)
+        name = canonical_name(model)
         rows = (row for key, row in self.rows.items() if undated(key).removesuffix("-0") == name)
         return next(rows, None) if is_claude(model) else None
 
@@ -161,7 +163,7 @@ class PriceBook:
         return bool(self._managed.row(model)) or self._managed.multiplies(model)
 
     def _override(self, model: str) -> ModelPrice | None:
-        return self._overrides.get(plain_name(model)) or self._overrides.get(makers_name(model))
+        return self._overrides.get(plain_name(model)) or self._overrides.get(canonical_name(model))
 
     def _card(self, model: str, day: str, mode: str, region: str) -> _Card:
         managed, price = self._managed, self._override(model)
@@ -174,7 +176,9 @@ class PriceBook:
             return self._users_card(price, model, day, mode, surcharge)
         if managed.multiplies(model):
             # The client multiplies Anthropic's own price, also where a cloud charges more.
-            card = self._look_up(makers_name(model), day, mode) or self._look_up(model, day, mode)
+            card = self._look_up(canonical_name(model), day, mode) or self._look_up(
+                model, day, mode
+            )
             return card and card.times(surcharge * managed.multiplier, managed.multiplier)
         card = self._look_up(model, day, mode)
         return card and card.times(surcharge)

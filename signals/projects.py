@@ -60,7 +60,7 @@ class Place(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return [folder for folder in (self.folder, self.top, self.cwd) if folder]
 
 
-class Choices(Struct, omit_defaults=True, forbid_unknown_fields=True):
+class ProjectChoices(Struct, omit_defaults=True, forbid_unknown_fields=True):
     """What the user said with `ctx-stats projects`, by folder."""
 
     joined: dict[str, str] = {}
@@ -145,8 +145,8 @@ def client_worktree(path: str) -> tuple[str, str] | None:
     return found and (found[0], found["main"] or "")
 
 
-def identify(
-    places: Collection[Place], living: Mapping[str, str], choices: Choices, home: str = ""
+def group_into_projects(
+    places: Collection[Place], living: Mapping[str, str], choices: ProjectChoices, home: str = ""
 ) -> list[Project]:
     """Group the places. `living` has the real path of each folder that is a repository now."""
     folders = _Folders(places, living, choices, home)
@@ -180,7 +180,11 @@ class _Folders:
     """The rules at the top of this file. Every folder here is a `path_key`."""
 
     def __init__(
-        self, places: Collection[Place], living: Mapping[str, str], choices: Choices, home: str
+        self,
+        places: Collection[Place],
+        living: Mapping[str, str],
+        choices: ProjectChoices,
+        home: str,
     ) -> None:
         self.spelling: dict[str, str] = {}
         self._living = {path_key(folder): path_key(real) for folder, real in living.items()}

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
-FLOOR = "A lower bound"
+LOWER_BOUND = "A lower bound"
 """How the reason begins when the true value may be higher."""
 
 UNCALIBRATED = "Uncalibrated"
@@ -37,7 +37,7 @@ class Reading(Struct, frozen=True):
 
     @property
     def is_floor(self) -> bool:
-        return (self.reason or "").startswith(FLOOR)
+        return (self.reason or "").startswith(LOWER_BOUND)
 
     @property
     def is_uncalibrated(self) -> bool:

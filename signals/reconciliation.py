@@ -17,7 +17,7 @@ from itertools import accumulate, chain
 
 from ctxstats.clients.claude.desktop_files import APP_POSITION
 from ctxstats.events.types import MAIN, AnyEvent, ClientCost, Logged, Tier, Usage
-from ctxstats.signals.model_names import makers_name
+from ctxstats.signals.model_names import canonical_name
 from ctxstats.signals.prices import PICO, PriceBook
 from ctxstats.signals.records import Request
 from msgspec.structs import replace
@@ -176,7 +176,7 @@ def _left_over(total: ClientCost, before: ClientCost, run: list[Request]) -> _Co
     left: _Counts = defaultdict(Counter)
 
     def add(model: str, usage: Usage, cost: int, sign: int) -> None:
-        counts = left[makers_name(model)]
+        counts = left[canonical_name(model)]
         counts["cost"] += sign * cost
         for name in _COUNTS:
             counts[name] += sign * (getattr(usage, name) or 0)
@@ -200,7 +200,7 @@ def _unlogged(
     _cancel_shortfalls(left)
     # The name of a logged request is the one that the user's prices know.
     spellings = [each.model for each in total.models or ()] + [each.model for each in run]
-    names = {makers_name(name): name for name in spellings}
+    names = {canonical_name(name): name for name in spellings}
     for model, counts in sorted(left.items()):
         amounts = {name: counts[name] for name in _COUNTS}
         amounts["cache_write_1h"] = min(counts["cache_write_1h"], counts["cache_write"])

@@ -59,7 +59,7 @@ class CompactionRow(Struct, kw_only=True):
     back_at_work_ms: float | None
 
 
-class Clue(Struct):
+class FindingEvidence(Struct):
     at: float
     note: str
 
@@ -71,7 +71,7 @@ class Finding(Struct):
     cost_usd: float | None
     """None for what costs time, or where the model has no price."""
     signal: str
-    evidence: list[Clue]
+    evidence: list[FindingEvidence]
 
 
 PartKind = Literal[
@@ -106,7 +106,7 @@ class PromptCost(Struct):
     cost_usd: float | None
 
 
-class Heavy(Struct):
+class CostlyItem(Struct):
     what: str
     tokens: int | None
     cost_usd: float
@@ -128,7 +128,7 @@ class Details(Struct, kw_only=True):
     compactions: list[CompactionRow] = []
     plugins: list[str] = []
     prompts: list[PromptCost] = []
-    heaviest: list[Heavy] = []
+    heaviest: list[CostlyItem] = []
     input_parts: list[CostPart] = []
     input_usd: float | None = None
     waste: list[Waste] = []
@@ -244,7 +244,7 @@ class Bill(Struct, kw_only=True):
         return self
 
 
-class Settlement(Struct, kw_only=True):
+class SessionResults(Struct, kw_only=True):
     """A session worked out in full: every row that the store derives from its events."""
 
     report: Report

@@ -26,14 +26,14 @@ from ctxstats.events.types import (
     ToolUse,
     Whereabouts,
 )
+from ctxstats.signals.aggregates import Aggregate
 from ctxstats.signals.audit_copies import audit_copies
 from ctxstats.signals.compactions import merge_compactions
-from ctxstats.signals.outline import Outline
 from ctxstats.signals.prices import PriceBook
 from ctxstats.signals.reconciliation import Parent, Reconciliation, reconcile
 from ctxstats.signals.records import Call, Compaction, Request
+from ctxstats.signals.session_info import SessionInfo
 from ctxstats.signals.stops import UnansweredStops
-from ctxstats.signals.tally import Tally
 
 Record = TypeVar("Record")
 State = TypeVar("State")
@@ -42,7 +42,7 @@ _CALL_EVENTS = (CallStarted, CallFinished, ToolUse, ToolResult)
 
 
 @dataclass(frozen=True)
-class Knowledge:
+class SignalConfig:
     """What signals know beyond the session's own events."""
 
     profiles: Profiles
@@ -51,9 +51,11 @@ class Knowledge:
 
 
 class Session:
-    def __init__(self, session_id: str, knowledge: Knowledge, parent: Parent | None = None) -> None:
+    def __init__(
+        self, session_id: str, signal_config: SignalConfig, parent: Parent | None = None
+    ) -> None:
         self.id = session_id
-        self.knowledge = knowledge
+        self.config = signal_config
         self.parent = parent
         """Set if its log also holds messages that belong to another session."""
         self._events: dict[tuple[type, str], AnyEvent] = {}
@@ -62,11 +64,11 @@ class Session:
         self._forget_derived()
 
     def _forget_derived(self) -> None:
-        self.outline = Outline()
+        self.info = SessionInfo()
         self._calls: dict[str, Call] = {}
         self._requests: dict[str, Request] = {}
         self._records: dict[type, list[Any]] = defaultdict(list)
-        self._tallies: dict[type, dict[Tally[Any, Any], Any]] = defaultdict(dict)
+        self._tallies: dict[type, dict[Aggregate[Any, Any], Any]] = defaultdict(dict)
         self._permission_times: dict[str, list[float]] = defaultdict(list)
         self._calls_by_digest: dict[str, list[tuple[float, str, Call]]] = defaultdict(list)
         self._task_updates: dict[str, list[TaskUpdate]] = defaultdict(list)
@@ -138,11 +140,11 @@ class Session:
         if self._reconciliation is None:
             lines = (event for event in self._events.values() if isinstance(event, Logged))
             self._reconciliation = reconcile(
-                self.all(ClientCost), self.all(Request), lines, self.parent, self.knowledge.prices
+                self.all(ClientCost), self.all(Request), lines, self.parent, self.config.prices
             )
         return self._reconciliation
 
-    def total(self, tally: Tally[Record, State]) -> State:
+    def total(self, tally: Aggregate[Record, State]) -> State:
         """Counted in full the first time, and kept current from then on."""
         running = self._tallies[tally.over]
         if tally not in running:
@@ -153,7 +155,7 @@ class Session:
         return state
 
     def _add(self, event: AnyEvent) -> None:
-        self.outline.see(event)
+        self.info.see(event)
         self._records[type(event)].append(event)
         self._count(event, +1)
         if self._reconciliation and self._reconciliation.depends_on(event):
@@ -203,7 +205,7 @@ class Session:
             self._records[Request].append(request)
         else:
             self._count(request, -1)
-        request.add(reply, self.knowledge.prices)
+        request.add(reply, self.config.prices)
         self._count(request, +1)
 
     def _add_to_call(

@@ -7,13 +7,13 @@ from ctxstats.events.types import Prompt
 from ctxstats.signals.analysis.bills import bills
 from ctxstats.signals.analysis.timeline import main_thread, only
 from ctxstats.signals.catalogue import SIGNALS
-from ctxstats.signals.declare import Sheet, Signal, Type
+from ctxstats.signals.compute import compute_overview
+from ctxstats.signals.declare import Analysis, Signal, Type
 from ctxstats.signals.gaps import reasons_of
 from ctxstats.signals.reading import Reading
 from ctxstats.signals.records import Call, Request
 from ctxstats.signals.report import Report
 from ctxstats.signals.sections.applied import first_edits
-from ctxstats.signals.summarise import overview
 from ctxstats.stats.pairs import BILLED
 from ctxstats.stats.results import Run
 from msgspec.structs import replace
@@ -38,26 +38,28 @@ def amounts_of(report: Report) -> dict[str, float]:
     return _combined([report.signals])
 
 
-def with_amounts(run: Run, sheets: Sequence[Sheet]) -> Run:
-    """`sheets` are the sessions of the run's attempts, in order, and of a plugin's helpers."""
-    attempts = [sheet for sheet in sheets if not sheet.session.outline.helper_of]
+def with_amounts(run: Run, analyses: Sequence[Analysis]) -> Run:
+    """`analyses` are the sessions of the run's attempts, in order, and of a plugin's helpers."""
+    attempts = [analysis for analysis in analyses if not analysis.session.info.helper_of]
     if not attempts:
         return run
     # An attempt that never reached the model spent nothing, and would make every sum unknown.
-    billed = [s for s in attempts if s.session.all(Request) or s.get(overview).gaps] or attempts
-    reasons = reasons_of(sheet.get(overview).gaps for sheet in sheets)
-    threads = [sheet.get(main_thread) for sheet in attempts]
-    plugin_tokens, plugin_usd = _plugin_spend(sheets)
+    billed = [
+        s for s in attempts if s.session.all(Request) or s.get(compute_overview).gaps
+    ] or attempts
+    reasons = reasons_of(analysis.get(compute_overview).gaps for analysis in analyses)
+    threads = [analysis.get(main_thread) for analysis in attempts]
+    plugin_tokens, plugin_usd = _plugin_spend(analyses)
     return replace(
         run,
         model=next((turn.model for thread in threads for turn in thread.turns if turn.model), None),
         sessions=len(billed),
         prompts=sum(len(only(Prompt, thread.steps)) for thread in threads),
-        tool_calls=sum(len(sheet.session.all(Call)) for sheet in attempts),
+        tool_calls=sum(len(analysis.session.all(Call)) for analysis in attempts),
         first_edit_seconds=_first_edit_seconds(attempts),
         plugin_tokens=plugin_tokens,
         plugin_usd=plugin_usd,
-        readings=_combined([{s.id: sheet.read(s) for s in _NUMERIC} for sheet in billed]),
+        readings=_combined([{s.id: analysis.read(s) for s in _NUMERIC} for analysis in billed]),
         lower_bound=bool(reasons),
         lower_bound_reasons=reasons,
     )
@@ -96,27 +98,27 @@ def _amounts(signal: Signal, readings: list[Reading]) -> Iterator[tuple[str, flo
         yield signal.id, fmean(values)
 
 
-def _first_edit_seconds(attempts: Sequence[Sheet]) -> float | None:
+def _first_edit_seconds(attempts: Sequence[Analysis]) -> float | None:
     """The time between sessions is the gate's, and is left out."""
     earlier = 0.0
-    for sheet in attempts:
-        outline = sheet.session.outline
+    for analysis in attempts:
+        outline = analysis.session.info
         if outline.started_at is None or outline.last_at is None:
             continue
-        if edits := first_edits(sheet.session):
+        if edits := first_edits(analysis.session):
             return earlier + max(min(edits.values()) - outline.started_at, 0)
         earlier += outline.last_at - outline.started_at
     return None
 
 
-def _plugin_spend(sheets: Sequence[Sheet]) -> tuple[int, float | None]:
+def _plugin_spend(analyses: Sequence[Analysis]) -> tuple[int, float | None]:
     tokens, dollars, priced = 0, 0.0, True
-    for sheet in sheets:
-        if (session := sheet.get(overview)).helper_of:
-            tokens += sum(sheet.read(SIGNALS[name]).value or 0 for name in BILLED)
+    for analysis in analyses:
+        if (session := analysis.get(compute_overview)).helper_of:
+            tokens += sum(analysis.read(SIGNALS[name]).value or 0 for name in BILLED)
             dollars += session.cost_usd or 0
             priced &= not session.unpriced_models
-        for bill in sheet.get(bills):
+        for bill in analysis.get(bills):
             tokens += bill.own_model_tokens
             dollars += bill.own_model_usd or 0
             priced &= not (bill.own_model_tokens and bill.unpriced_sessions)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ctxstats.signals.catalogue import SECTIONS, SIGNALS
 from ctxstats.signals.declare import Type
 from ctxstats.signals.gaps import reasons_of
-from ctxstats.signals.model_names import makers_name
+from ctxstats.signals.model_names import canonical_name
 from ctxstats.signals.reading import Basis
 from ctxstats.signals.report import Report
 from ctxstats.stats.amounts import amounts_of
@@ -123,7 +123,7 @@ def _describe(cohort: Cohort, member: Member) -> None:
         cohort.unpriced_usd += session.cost_usd or 0
     for counts, name in (
         (cohort.projects, session.project),
-        (cohort.models, makers_name(session.model or "")),
+        (cohort.models, canonical_name(session.model or "")),
         (cohort.clients, session.client),
     ):
         counts[name or "unknown"] = counts.get(name or "unknown", 0) + 1

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.signals.model_names import makers_name
+from ctxstats.signals.model_names import canonical_name
 from ctxstats.signals.report import Bill, Overview, Report
 from ctxstats.signals.wording import hook_name, server_name
 from ctxstats.stats.cohort_figures import Member, Overhead, billed_tokens, cohort_of, whole_cost
@@ -121,7 +121,7 @@ def _matched(
 
     def kind(candidate: Candidate) -> tuple[str | None, str | None]:
         session = candidate.report.session
-        return session.client, makers_name(session.model or "") if by_model else None
+        return session.client, canonical_name(session.model or "") if by_model else None
 
     shared = set(map(kind, arm)) & set(map(kind, baseline))
     if not shared:

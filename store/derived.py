@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 from ctxstats.signals.reading import Reading
-from ctxstats.signals.report import Bill, Overview, Settlement
+from ctxstats.signals.report import Bill, Overview, SessionResults
 from ctxstats.store.connection import Db
 from ctxstats.store.filters import is_session
 from ctxstats.store.projects import IDENTIFIED
@@ -58,7 +58,7 @@ class Settled(NamedTuple):
 
 
 def settled_rows(
-    session: Stale, settlement: Settlement, final: bool, awaited: Iterable[Row] = ()
+    session: Stale, settlement: SessionResults, final: bool, awaited: Iterable[Row] = ()
 ) -> Settled:
     number, report = session.number, settlement.report
     readings = {"signals": report.signals, "details": report.details}

@@ -7,8 +7,8 @@ from itertools import islice, product
 
 from ctxstats.core.checkout import nearest_checkout, worktrees_of
 from ctxstats.events.harvest import TextKind, text_key
-from ctxstats.signals.outline import Outline
 from ctxstats.signals.projects import Place, Project, ancestors, path_key, slug, without_dot_git
+from ctxstats.signals.session_info import SessionInfo
 from ctxstats.store.bookkeeping import FORGOTTEN, name_hash
 from ctxstats.store.connection import Db
 from ctxstats.store.copies import holders_of_copies
@@ -135,7 +135,7 @@ async def _is_forgotten(db: Db, session: str, rows: Rows) -> bool:
     place = rows.places.get(session)
     if not place or await db.execute_fetchall("SELECT 1 FROM sessions WHERE id = ?", (session,)):
         return False
-    outline = Outline()
+    outline = SessionInfo()
     for event in events_of(row for row in rows.events[session] if row[0] in _TELL_THE_PLACE):
         outline.see(event)
     at = await _forgotten_at(db, outline.place) if outline.place else 0

@@ -2,7 +2,8 @@
 
 from sqlite3 import Connection
 
-from ctxstats.signals.limits import Limit, Sighting, Spender, limits_of
+from ctxstats.signals.usage_limits import Limit, LimitSample, Spender
+from ctxstats.signals.usage_limits import current_limits as limits_of
 from ctxstats.store.sessions import short_id
 
 _MOST_SPENDERS = 3
@@ -37,4 +38,4 @@ def current_limits(db: Connection, now: float) -> list[Limit]:
 
 def bare_limits(db: Connection, now: float) -> list[Limit]:
     """Without their spenders, which take longer to find."""
-    return limits_of(map(Sighting._make, db.execute(_SIGHTINGS, (now,))), now)
+    return limits_of(map(LimitSample._make, db.execute(_SIGHTINGS, (now,))), now)

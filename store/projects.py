@@ -9,7 +9,7 @@ from sqlite3 import Connection
 import msgspec
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.signals.projects import Choices, Place, Project, ProjectActivity, last_name
+from ctxstats.signals.projects import Place, Project, ProjectActivity, ProjectChoices, last_name
 from ctxstats.store.bookkeeping import read_note
 from ctxstats.store.filters import IS_SESSION, Filters
 
@@ -93,14 +93,14 @@ def choices_stamp(paths: Paths) -> str:
     return f"{found.st_ino} {found.st_size} {found.st_mtime_ns}"
 
 
-def load_choices(paths: Paths) -> Choices:
+def load_choices(paths: Paths) -> ProjectChoices:
     from ctxstats.core.userfiles import MOST_SETTINGS_BYTES, read_user_text
 
     file = paths.project_choices
     if not file.exists():
-        return Choices()
+        return ProjectChoices()
     try:
-        return msgspec.json.decode(read_user_text(file, MOST_SETTINGS_BYTES), type=Choices)
+        return msgspec.json.decode(read_user_text(file, MOST_SETTINGS_BYTES), type=ProjectChoices)
     except (msgspec.DecodeError, RecursionError) as error:
         raise UserError(
             f"{file} is damaged ({error}).",
@@ -109,7 +109,7 @@ def load_choices(paths: Paths) -> Choices:
 
 
 @contextmanager
-def changing_choices(paths: Paths) -> Iterator[Choices]:
+def changing_choices(paths: Paths) -> Iterator[ProjectChoices]:
     """Yield the choices, and save them. No damage to the store can reach a file of their own."""
     from ctxstats.core.files import remove_with_drafts, sync_to_disk, write_private
     from ctxstats.core.userfiles import MOST_SETTINGS_BYTES
@@ -123,7 +123,7 @@ def changing_choices(paths: Paths) -> Iterator[Choices]:
         content = msgspec.json.format(msgspec.json.encode(choices))
         if len(content) > MOST_SETTINGS_BYTES:
             raise UserError(f"{paths.project_choices} is full. Undo some joins or names first.")
-        if choices == Choices():
+        if choices == ProjectChoices():
             remove_with_drafts(paths.project_choices)
         else:
             write_private(paths.project_choices, content)

@@ -7,9 +7,9 @@ from sqlite3 import Connection
 from typing import Any
 
 from ctxstats.events.types import ClientCost, Tier
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.reconciliation import Parent
-from ctxstats.signals.session import Knowledge, Session
+from ctxstats.signals.session import Session, SignalConfig
 from ctxstats.store.rows import decode_events
 from ctxstats.store.sessions import load_text
 
@@ -35,10 +35,10 @@ ON e.session = original.session AND e.kind = 'client_cost' AND e.position > orig
 """
 
 
-def session_of(session_id: str, rows: Sequence[Any], knowledge: Knowledge) -> Session:
+def session_of(session_id: str, rows: Sequence[Any], signal_config: SignalConfig) -> Session:
     """Make a session from the rows of SESSION_ROWS."""
     events, forked = decode_events(rows)
-    session = Session(session_id, knowledge, _parent(rows) if forked else None)
+    session = Session(session_id, signal_config, _parent(rows) if forked else None)
     session.apply(events)
     return session
 
@@ -49,12 +49,12 @@ def _parent(rows: Sequence[Any]) -> Parent:
     return Parent(copied_until, [cost for cost in costs if isinstance(cost, ClientCost)])
 
 
-def load_session(db: Connection, session_id: str, knowledge: Knowledge) -> Session:
+def load_session(db: Connection, session_id: str, signal_config: SignalConfig) -> Session:
     (number,) = db.execute("SELECT number FROM sessions WHERE id = ?", (session_id,)).fetchone()
-    return session_of(session_id, db.execute(SESSION_ROWS, (number,)).fetchall(), knowledge)
+    return session_of(session_id, db.execute(SESSION_ROWS, (number,)).fetchall(), signal_config)
 
 
-def load_sheet(db: Connection, session_id: str, knowledge: Knowledge) -> Sheet:
+def load_sheet(db: Connection, session_id: str, signal_config: SignalConfig) -> Analysis:
     """As of now. It quotes from `db`, which must stay open."""
-    session = load_session(db, session_id, knowledge)
-    return Sheet(session, time.time(), partial(load_text, db, session_id))
+    session = load_session(db, session_id, signal_config)
+    return Analysis(session, time.time(), partial(load_text, db, session_id))

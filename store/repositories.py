@@ -8,8 +8,8 @@ from ctxstats.core.checkout import find_checkout, git_dir, nearest_checkout
 from ctxstats.core.git import first_commit_of, origin_of
 from ctxstats.events.remotes import stored_remote
 from ctxstats.events.types import RepositoryFound
-from ctxstats.signals.outline import Outline
 from ctxstats.signals.projects import Place
+from ctxstats.signals.session_info import SessionInfo
 from msgspec.structs import replace
 
 
@@ -31,7 +31,7 @@ def find_repository(cwd: str, main: str | None = None) -> RepositoryFound | None
     )
 
 
-def new_repository(outline: Outline) -> RepositoryFound | None:
+def new_repository(outline: SessionInfo) -> RepositoryFound | None:
     """Return what the disk adds to a session's events. A new repository has no remote at first."""
     known = outline.repository
     if not outline.cwd or (known and known.remote):

@@ -4,12 +4,12 @@ from sqlite3 import Connection
 from typing import get_args
 
 from ctxstats.events.reports import Strategy
-from ctxstats.sharing import names as public
-from ctxstats.sharing import shareable, word
+from ctxstats.sharing import public_names as public
 from ctxstats.sharing.steps import shared_steps
-from ctxstats.sharing.usage import shared_effort, shared_gaps, shared_tool_usage, shared_usage
+from ctxstats.sharing.summary import allowed_word, shared_summary
+from ctxstats.sharing.usage_rows import shared_effort, shared_gaps, shared_tool_usage, shared_usage
 from ctxstats.signals.report import Bill, Report
-from ctxstats.signals.session import Knowledge
+from ctxstats.signals.session import SignalConfig
 from ctxstats.store import outgoing
 from ctxstats.store.cohorts import Candidate
 from ctxstats.store.reloading import load_sheet
@@ -19,7 +19,7 @@ from ctxstats.team.record import SessionRecord, Timeline
 
 
 def build_record(
-    db: Connection, session: str, identity: Identity, knowledge: Knowledge | None
+    db: Connection, session: str, identity: Identity, signal_config: SignalConfig | None
 ) -> SessionRecord | None:
     """As yet with no version, and with a timeline if `knowledge` is given. None if it is gone."""
     number, key = outgoing.number_of(db, session), session_key(session)
@@ -29,7 +29,10 @@ def build_record(
     requests, compactions = outgoing.requests_of(db, number), outgoing.compactions_of(db, number)
     gaps = outgoing.gaps_of(db, number)
     candidate = _candidate(report, outgoing.bills_of(db, number))
-    summary, fit = shareable(report, key), report.signals.get("derived.context_fit_by_strategy")
+    summary, fit = (
+        shared_summary(report, key),
+        report.signals.get("derived.context_fit_by_strategy"),
+    )
     return SessionRecord(
         session=key,
         version=0,
@@ -44,10 +47,10 @@ def build_record(
         own_model_tokens=candidate.overhead.tokens,
         own_model_usd=candidate.overhead.usd,
         floors=[name for name in summary.signals if report.signals[name].is_floor],
-        pack_strategy=word(fit.value[0]["strategy"], get_args(Strategy))
+        pack_strategy=allowed_word(fit.value[0]["strategy"], get_args(Strategy))
         if fit and fit.value
         else None,
-        timeline=_timeline(db, session, knowledge) if knowledge else None,
+        timeline=_timeline(db, session, signal_config) if signal_config else None,
     )
 
 
@@ -59,5 +62,5 @@ def _candidate(report: Report, bills: list[Bill]) -> Candidate:
     return candidate
 
 
-def _timeline(db: Connection, session_id: str, knowledge: Knowledge) -> Timeline:
-    return Timeline(shared_steps(load_sheet(db, session_id, knowledge)))
+def _timeline(db: Connection, session_id: str, signal_config: SignalConfig) -> Timeline:
+    return Timeline(shared_steps(load_sheet(db, session_id, signal_config)))

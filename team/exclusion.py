@@ -14,9 +14,9 @@ from ctxstats.core.config import TeamSettings
 from ctxstats.events.redaction import redact
 from ctxstats.events.remotes import stored_remote
 from ctxstats.signals.projects import (
-    Choices,
     Place,
     Project,
+    ProjectChoices,
     ancestors,
     client_worktree,
     is_windows_path,
@@ -51,7 +51,7 @@ class Sorted(NamedTuple):
 
 
 def sort_out(
-    db: Connection, sessions: Sequence[Listed], settings: TeamSettings, choices: Choices
+    db: Connection, sessions: Sequence[Listed], settings: TeamSettings, choices: ProjectChoices
 ) -> Sorted:
     if not settings.exclude_projects:
         return Sorted(list(sessions), [])
@@ -84,7 +84,9 @@ def sort_out(
     return result
 
 
-def unmatched_warning(db: Connection, settings: TeamSettings, choices: Choices) -> str | None:
+def unmatched_warning(
+    db: Connection, settings: TeamSettings, choices: ProjectChoices
+) -> str | None:
     """Return a sentence that names the entries which match no project, kept or forgotten."""
     if not settings.exclude_projects:
         return None
@@ -148,7 +150,7 @@ class _Excluded:
     def __init__(
         self,
         settings: TeamSettings,
-        choices: Choices,
+        choices: ProjectChoices,
         projects: list[Project],
         forgotten: set[bytes],
     ) -> None:
@@ -242,7 +244,7 @@ class _Excluded:
         )
 
 
-def _given_names(project: Project, settings: TeamSettings, choices: Choices) -> list[str]:
+def _given_names(project: Project, settings: TeamSettings, choices: ProjectChoices) -> list[str]:
     """Return its label, its label for the team, and each name that the user ever gave it."""
     keys = project.keys
     given = (n for f, own in choices.names.items() if path_key(f) in keys for n in own)

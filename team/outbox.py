@@ -6,7 +6,7 @@ from sqlite3 import Connection
 
 import msgspec
 from ctxstats import __version__
-from ctxstats.signals.session import Knowledge
+from ctxstats.signals.session import SignalConfig
 from ctxstats.store import outgoing
 from ctxstats.store.outgoing import Listed
 from ctxstats.team.building import build_record
@@ -30,10 +30,10 @@ class Outbox:
         ledger: Ledger,
         destination: Destination,
         identity: Identity,
-        knowledge: Knowledge | None,
+        signal_config: SignalConfig | None,
     ) -> None:
         self._db, self._ledger, self._destination = db, ledger, destination
-        self._identity, self._knowledge = identity, knowledge
+        self._identity, self._signal_config = identity, signal_config
 
     def batches(self, sessions: Sequence[Listed], *, again: bool) -> Iterator[Sequence[Record]]:
         """Asking for the next batch confirms that the last one arrived."""
@@ -50,7 +50,7 @@ class Outbox:
         if again:
             known = {key: entry._replace(confirmed=False) for key, entry in known.items()}
         due = [each for each in sessions if self._may_differ(each, known.get(session_key(each.id)))]
-        size = _BATCH_OF_TIMELINES if self._knowledge else _BATCH
+        size = _BATCH_OF_TIMELINES if self._signal_config else _BATCH
         for start in range(0, len(due), size):
             yield self._records(due[start : start + size], known)
         # One may have been forgotten while it was on its way.
@@ -85,7 +85,7 @@ class Outbox:
         # One view of the session, and none held while a server is waited for.
         self._db.execute("BEGIN")
         try:
-            return build_record(self._db, session.id, self._identity, self._knowledge)
+            return build_record(self._db, session.id, self._identity, self._signal_config)
         finally:
             self._db.rollback()
 

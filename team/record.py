@@ -1,8 +1,8 @@
 """All that leaves a machine. A destination sees these values and nothing else."""
 
-from ctxstats.sharing import SharedSession
 from ctxstats.sharing.steps import SharedStep
-from ctxstats.sharing.usage import SharedGap, SharedToolUsage, SharedUsage
+from ctxstats.sharing.summary import SharedSession
+from ctxstats.sharing.usage_rows import SharedGap, SharedToolUsage, SharedUsage
 from ctxstats.signals.report import Effort
 from msgspec import Struct
 

@@ -8,7 +8,7 @@ from sqlite3 import Connection
 from ctxstats.core.config import TeamSettings
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.signals.session import Knowledge
+from ctxstats.signals.session import SignalConfig
 from ctxstats.store.outgoing import Listed
 from ctxstats.store.projects import known_projects
 from ctxstats.team.destination import Destination
@@ -115,11 +115,11 @@ class Sender:
         return destination_of(target, self._settings, self._paths)
 
     def _outbox(self, destination: Destination) -> Outbox:
-        knowledge = _knowledge(self._paths) if destination.wants_timeline else None
-        return Outbox(self._db, self._ledger, destination, self._identity, knowledge)
+        signal_config = _signal_config(self._paths) if destination.wants_timeline else None
+        return Outbox(self._db, self._ledger, destination, self._identity, signal_config)
 
 
-def _knowledge(paths: Paths) -> Knowledge:
+def _signal_config(paths: Paths) -> SignalConfig:
     from ctxstats.daemon.setup import Setup
 
-    return Setup.load(paths).knowledge
+    return Setup.load(paths).signal_config

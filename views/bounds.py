@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ctxstats.signals.answers import Totals
 from ctxstats.signals.gaps import Gap, Reason, reasons_of
-from ctxstats.signals.reading import FLOOR
+from ctxstats.signals.reading import LOWER_BOUND
 from ctxstats.signals.report import Bill, Overview
 from ctxstats.views.numbers import about, counted, money, work_done
 
@@ -54,7 +54,7 @@ def headline(totals: Totals, basis: str = "") -> str:
 def why_lower_bound(reasons: Sequence[Reason], *, count: bool = True) -> str:
     """Return a sentence with each reason and, with `count`, its number of sessions."""
     parts = (r.text + f" ({counted(r.sessions, 'session')})" * count for r in reasons)
-    return f"{FLOOR}: {'; '.join(parts)}." if reasons else ""
+    return f"{LOWER_BOUND}: {'; '.join(parts)}." if reasons else ""
 
 
 def footnote(reasons: Sequence[Reason], *, count: bool = True) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from ctxstats.signals.limits import Limit, Spender
+from ctxstats.signals.usage_limits import Limit, Spender
 from ctxstats.views.bounds import marked
 from ctxstats.views.documents import timestamp
 from ctxstats.views.inert import one_line

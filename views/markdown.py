@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from ctxstats.sharing import LEFT_OUT
+from ctxstats.sharing.summary import LEFT_OUT
 from ctxstats.signals.answers import UsageRow
 from ctxstats.signals.catalogue import SECTIONS
 from ctxstats.signals.report import Report

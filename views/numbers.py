@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from ctxstats.signals.answers import Hit, UsageRow
-from ctxstats.signals.model_names import makers_name
+from ctxstats.signals.model_names import canonical_name
 from ctxstats.signals.projects import last_name
 from ctxstats.signals.report import Overview
 from ctxstats.signals.wording import UNKNOWN as UNKNOWN
@@ -85,7 +85,7 @@ def tool_name(tool: str) -> str:
 
 def model_name(model: str | None) -> str:
     """Return a short name. A gateway's route comes last, where a narrow column cuts it."""
-    if model and "/" in model and "/" not in (makers := makers_name(model)):
+    if model and "/" in model and "/" not in (makers := canonical_name(model)):
         return f"{model_name(makers)} via {model.partition('/')[0]}"
     name, _, last = (model or "").removeprefix("claude-").rpartition("-")
     dated = len(last) == 8 and last.isdigit()

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from ctxstats.signals.answers import Totals, UsageRow
 from ctxstats.signals.gaps import reasons_of
-from ctxstats.signals.limits import Limit
 from ctxstats.signals.report import Bill, Finding, Overview
+from ctxstats.signals.usage_limits import Limit
 from ctxstats.signals.wording import server_name
 from ctxstats.views.bounds import cost_of, footnote, unlogged_part
 from ctxstats.views.inert import one_line

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ctxstats.signals.reading import Basis, Reading, unknown
-from ctxstats.signals.report import CompactionRow, Finding, Heavy, Report
+from ctxstats.signals.report import CompactionRow, CostlyItem, Finding, Report
 from ctxstats.signals.wording import hook_name, server_name
 from ctxstats.views.bounds import cost_of, unlogged_part
 from ctxstats.views.inert import one_line
@@ -54,7 +54,7 @@ class Story:
             model_name(session.model) if session.model else None,
         )
 
-    def heaviest(self) -> list[Heavy]:
+    def heaviest(self) -> list[CostlyItem]:
         """Leaves out what rounds to no cent."""
         return [each for each in self.report.details.heaviest if each.cost_usd >= 0.005]
 

@@ -8,7 +8,7 @@ from ctxstats.bench.advice.recipes import choose_recipes
 from ctxstats.bench.client_settings import read_json
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import write_private
-from ctxstats.sharing import SharedEntry
+from ctxstats.sharing.summary import SharedEntry
 from ctxstats.signals.advice import Generated
 
 NAME = "ctx-stats-recipes"

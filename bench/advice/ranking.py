@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ctxstats.bench.advice.recipes import entries
 from ctxstats.signals.advice import Advice, Ranking
-from ctxstats.signals.analysis.carry import total
+from ctxstats.signals.analysis.carry import total_cost
 from ctxstats.signals.answers import known_total
 from ctxstats.signals.gaps import reasons_of
 from ctxstats.signals.report import Finding, Report
@@ -87,7 +87,7 @@ def _of_findings(report: Report) -> Iterator[Advice]:
         if finding.kind in _FINDINGS and is_waste:
             groups[finding.kind, finding.action].append(finding)
     for (kind, action), findings in groups.items():
-        cost = total(finding.cost_usd for finding in findings)
+        cost = total_cost(finding.cost_usd for finding in findings)
         yield Advice(
             kind=kind,
             what=_WORDING.get(kind, KINDS[kind].summary),

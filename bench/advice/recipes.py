@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 from ctxstats.events.sizes import estimate_tokens
-from ctxstats.sharing import SharedEntry
+from ctxstats.sharing.summary import SharedEntry
 from ctxstats.signals.advice import Generated, Weighed
 from ctxstats.signals.answers import known_total
 from ctxstats.signals.habits import Habit

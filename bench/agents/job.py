@@ -6,7 +6,7 @@ from pathlib import Path
 from ctxstats.bench.suite import Arm
 from ctxstats.core.paths import Paths
 from ctxstats.events.reports import Lines
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.report import Report
 from msgspec import Struct
 
@@ -76,7 +76,7 @@ class Attempt(Struct, kw_only=True):
 
 
 class Recording(Struct, kw_only=True):
-    sheets: list[Sheet]
+    analyses: list[Analysis]
     """One for each session, the attempts' first, then any that the arm's plugin started."""
     reports: list[Report]
     plugin_ran: bool | None

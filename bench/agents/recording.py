@@ -17,7 +17,7 @@ from ctxstats.daemon.setup import Setup
 from ctxstats.events.profile import EXPERIMENT
 from ctxstats.events.reports import TaskReport
 from ctxstats.hooks.send_reports import send_reports
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
 from ctxstats.store.reloading import load_session
@@ -34,17 +34,17 @@ def recorded(job: Job, attempts: Sequence[Attempt]) -> Recording:
     named = [*(each.session_id for each in attempts), *(each.session_id for each in printed)]
     sessions = list(dict.fromkeys(filter(None, named)))
     if not sessions:
-        return Recording(sheets=[], reports=[], plugin_ran=None)
+        return Recording(analyses=[], reports=[], plugin_ran=None)
     _copy_the_users_setup(job.paths)
     send_reports(job.paths, [_truth(job, session) for session in sessions])
     _perform(job, CatchUp(patience=_PATIENCE_SECONDS))
     _perform(job, Import([os.fsencode(log) for log in client.logs(job, sessions)], follow=False))
-    knowledge = Setup.load(job.paths).knowledge
+    signal_config = Setup.load(job.paths).signal_config
     with closing(open_for_reading(job.paths.database)) as db:
         stored = [each.id for each in reversed(list_sessions(db, Filters()))]
         ids = [s for s in sessions if s in stored] + [s for s in stored if s not in sessions]
         return Recording(
-            sheets=[Sheet(load_session(db, each, knowledge), time.time()) for each in ids],
+            analyses=[Analysis(load_session(db, each, signal_config), time.time()) for each in ids],
             reports=[load_report(db, each) for each in ids],
             plugin_ran=client.plugin_ran(job, printed),
         )

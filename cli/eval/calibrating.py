@@ -14,7 +14,7 @@ from ctxstats.evals.judges.answers import LEVELS
 from ctxstats.evals.judges.calibration import Agreement, Case, Group, groups
 from ctxstats.evals.judges.panel import Judge
 from ctxstats.hooks.send_reports import send_reports
-from ctxstats.signals.judged import FEWEST_TELLING
+from ctxstats.signals.judged import MIN_CALIBRATION_SCORES
 from ctxstats.views.numbers import counted
 from ctxstats.views.terminal import Screen
 
@@ -22,7 +22,7 @@ from ctxstats.views.terminal import Screen
 def calibrate(args: argparse.Namespace) -> int:
     paths, judges = Paths.from_environment(), chosen_judges(args.signal)
     with read_store(paths) as store:
-        every = groups(store.db, Setup.load(paths).knowledge, args.at_least)
+        every = groups(store.db, Setup.load(paths).signal_config, args.at_least)
     if not (chosen := [group for group in every if group.judge in judges]):
         raise UserError("There is no judged score to check. `ctx-stats eval judge` gives some.")
     screen = Screen()
@@ -132,8 +132,12 @@ def _agreed(found: Agreement, scores: int) -> Iterator[str]:
         f"{found.high:.0%} (95% interval)."
     )
     yield f"Mean gap {found.mean_gap:.2f}; its mean less yours {found.bias:+.2f}."
-    if found.checked < FEWEST_TELLING:
-        how = f"Pass --at-least {FEWEST_TELLING}" if scores > found.checked else "Judge more first"
+    if found.checked < MIN_CALIBRATION_SCORES:
+        how = (
+            f"Pass --at-least {MIN_CALIBRATION_SCORES}"
+            if scores > found.checked
+            else "Judge more first"
+        )
         yield f"That is too few to tell a good judge from a poor one. {how}."
 
 

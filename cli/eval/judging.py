@@ -19,7 +19,7 @@ from ctxstats.evals.judges.panel import JUDGES, Judge
 from ctxstats.evals.judges.passages import Stored
 from ctxstats.events.redaction import redact
 from ctxstats.hooks.send_reports import send_reports
-from ctxstats.signals.judged import VOID
+from ctxstats.signals.judged import VOID_REASONS
 from ctxstats.store.sessions import list_sessions
 from ctxstats.views.inert import one_line
 from ctxstats.views.numbers import counted, money
@@ -72,10 +72,10 @@ def chosen_judges(typed: list[str] | None) -> list[Judge]:
 
 
 def _plan(args: argparse.Namespace, paths: Paths) -> Plan:
-    judges, knowledge = chosen_judges(args.signal), Setup.load(paths).knowledge
+    judges, signal_config = chosen_judges(args.signal), Setup.load(paths).signal_config
     with read_store(paths) as store:
         sessions = _sessions(args, store.db)
-        each_stored = (Stored(store.db, session, knowledge) for session in sessions)
+        each_stored = (Stored(store.db, session, signal_config) for session in sessions)
         found = [
             hearing.question_for(stored, judge, args.model, args.again)
             for stored in each_stored
@@ -84,7 +84,7 @@ def _plan(args: argparse.Namespace, paths: Paths) -> Plan:
         short_ids = {session: store.short_id(session) for session in sessions}
     questions = [each for each in found if isinstance(each, Question)]
     skipped = [each for each in found if isinstance(each, Skipped)]
-    forecast = hearing.forecast(questions, args.model, knowledge.prices)
+    forecast = hearing.forecast(questions, args.model, signal_config.prices)
     return Plan(args.model, questions, skipped, forecast, short_ids)
 
 
@@ -176,7 +176,7 @@ def _has_failed(heard: Heard) -> bool:
 
 def _reason(heard: Heard) -> str | None:
     if heard.report:
-        return VOID[heard.report.void] if heard.report.void else None
+        return VOID_REASONS[heard.report.void] if heard.report.void else None
     said = "It timed out." if heard.attempt.timed_out else one_line(heard.attempt.message, 200)
     return f"The client got no answer. {said}"
 

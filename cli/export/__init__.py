@@ -89,7 +89,7 @@ def _write_table(selection: "Selection", kind: str, events: bool, out: BinaryIO)
 
 
 def _json(selection: "Selection", events: bool, partial: bool) -> Iterable[bytes]:
-    from ctxstats.sharing import LEFT_OUT
+    from ctxstats.sharing.summary import LEFT_OUT
     from ctxstats.views.tables import event_table
 
     head = {"partial": partial, **({"left_out": LEFT_OUT} if selection.shared else {})}

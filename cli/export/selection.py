@@ -6,12 +6,13 @@ from sqlite3 import Connection
 
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.setup import Setup
-from ctxstats.sharing import SharedEntry, for_views, shareable, shared_entry
-from ctxstats.sharing.names import Labels
-from ctxstats.signals.course import Course, course
+from ctxstats.sharing import for_views
+from ctxstats.sharing.public_names import Labels
+from ctxstats.sharing.summary import SharedEntry, shared_entry, shared_summary
+from ctxstats.signals.chart_series import ChartData, chart_data
 from ctxstats.signals.event_rows import EventRow, event_rows
 from ctxstats.signals.report import Report
-from ctxstats.signals.session import Knowledge
+from ctxstats.signals.session import SignalConfig
 from ctxstats.store import usage
 from ctxstats.store.bills import pooled_bills
 from ctxstats.store.filters import Filters
@@ -37,16 +38,20 @@ class Selection:
     def reports(self) -> Iterator[Report]:
         for each in self._ids:
             whole = load_report(self._db, each)
-            yield for_views.as_report(shareable(whole, self._label(each))) if self.shared else whole
+            yield (
+                for_views.as_report(shared_summary(whole, self._label(each)))
+                if self.shared
+                else whole
+            )
 
     def events(self) -> Iterator[EventRow]:
         for each in self._ids:
-            rows = event_rows(load_sheet(self._db, each, self._knowledge))
+            rows = event_rows(load_sheet(self._db, each, self._signal_config))
             yield from for_views.shared_events(rows, self._label(each)) if self.shared else rows
 
-    def course(self) -> Course:
-        whole = course(load_sheet(self._db, self._ids[0], self._knowledge))
-        return for_views.shared_course(whole) if self.shared else whole
+    def course(self) -> ChartData:
+        whole = chart_data(load_sheet(self._db, self._ids[0], self._signal_config))
+        return for_views.shared_chart_data(whole) if self.shared else whole
 
     def period(self) -> Period:
         db, filters = self._db, self._filters or Filters(sessions=tuple(self._ids))
@@ -62,5 +67,5 @@ class Selection:
         return for_views.shared_period(whole, self._label) if self.shared else whole
 
     @cached_property
-    def _knowledge(self) -> Knowledge:
-        return Setup.load(Paths.from_environment()).knowledge
+    def _signal_config(self) -> SignalConfig:
+        return Setup.load(Paths.from_environment()).signal_config

@@ -52,7 +52,7 @@ def show_prices(*, as_json: bool) -> None:
     with read_store(paths) as store:
         unpriced = {each.model: each.requests for each in usage.unpriced(store.db, Filters())}
         used = [row.key for row in usage.usage_by(store.db, Filters(), "model")]
-        book = setup.knowledge.prices
+        book = setup.signal_config.prices
         models = [_model(book, name, unpriced.get(name, 0)) for name in used if name]
         if as_json:
             store.print_json(sources=sources, models=models)

@@ -27,8 +27,8 @@ def run(args: argparse.Namespace) -> int:
 
     with read_store() as store:
         chosen = options.chosen_session(args.session, args, store.db)
-        knowledge = Setup.load(Paths.from_environment()).knowledge
-        handoff = handoff_of(load_sheet(store.db, chosen, knowledge))
+        signal_config = Setup.load(Paths.from_environment()).signal_config
+        handoff = handoff_of(load_sheet(store.db, chosen, signal_config))
         if args.json:
             step = " ".join(handoff.next) if handoff.next else None
             store.print_json(session_id=chosen, handoff=asdict(handoff) | {"next": step})

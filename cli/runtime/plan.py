@@ -11,7 +11,7 @@ from ctxstats.daemon.setup import Setup
 from ctxstats.runtime.plans.artifact import Artifact, Happening, Version, artifact
 from ctxstats.runtime.plans.versions import texts
 from ctxstats.runtime.site import Site
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.wording import counted, shortened
 from ctxstats.store.reloading import load_sheet
 from ctxstats.views.documents import timed
@@ -35,8 +35,8 @@ def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
     with read_store(paths) as store:
         name = options.chosen_session(args.session, args, store.db)
-        sheet = load_sheet(store.db, name, Setup.load(paths).knowledge)
-        plan, short = artifact(sheet, _kept_words(paths, sheet)), store.short_id(name)
+        analysis = load_sheet(store.db, name, Setup.load(paths).signal_config)
+        plan, short = artifact(analysis, _kept_words(paths, analysis)), store.short_id(name)
         shown = _chosen(plan, args.version, short)
         if args.json:
             lists = {key: list(map(timed, value)) for key, value in asdict(plan).items()}
@@ -46,13 +46,13 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _kept_words(paths: Paths, sheet: Sheet) -> dict[str, str]:
-    project = sheet.session.outline.project
+def _kept_words(paths: Paths, analysis: Analysis) -> dict[str, str]:
+    project = analysis.session.info.project
     site = Site.at(project, paths, Config()) if project else None
     if site is None or not site.database.exists():
         return {}
     with site.db() as db:
-        return texts(db, sheet.session.id)
+        return texts(db, analysis.session.id)
 
 
 def _chosen(plan: Artifact, number: int | None, short: str) -> Version | None:

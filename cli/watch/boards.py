@@ -14,9 +14,9 @@ from ctxstats.core.protocol import Connection
 from ctxstats.events.types import Outcome
 from ctxstats.queries.project_names import projects_called
 from ctxstats.queries.running import running_sessions
-from ctxstats.signals.limits import Limit
 from ctxstats.signals.records import Call
 from ctxstats.signals.report import Finding, Overview, Report
+from ctxstats.signals.usage_limits import Limit
 from ctxstats.store import live
 from ctxstats.store.database import damaged, open_for_reading
 from ctxstats.store.filters import Filters

@@ -160,7 +160,7 @@ class Tailer:
         # Memory alone would miss a session whose hook came just before a crash.
         places = set(bookkeeping.unsummarised_transcripts(self._reads))
         for running in self._writer.running.values():
-            outline = running.session.outline
+            outline = running.session.info
             # A report brings a session into memory too, whose log may have been imported once.
             if outline.log and (outline.live or is_below(outline.log, self.followed)):
                 places.add((outline.cwd or "", outline.log))

@@ -15,7 +15,7 @@ from ctxstats.events.reports import CalibrationReport
 from ctxstats.events.sizes import digest
 from ctxstats.events.types import Judged
 from ctxstats.signals.judged import calibrations, latest_judgement
-from ctxstats.signals.session import Knowledge
+from ctxstats.signals.session import SignalConfig
 from ctxstats.stats.statistics import share_interval
 from ctxstats.store.judgements import judged_sessions
 from msgspec import Struct
@@ -116,10 +116,10 @@ class Group:
             yield from (case.report(*mark) for case in self.cases if case.marked != mark)
 
 
-def groups(db: Connection, knowledge: Knowledge, least: int = 0) -> list[Group]:
+def groups(db: Connection, signal_config: SignalConfig, least: int = 0) -> list[Group]:
     found: dict[tuple[str, str, str], list[Case]] = defaultdict(list)
     for session in judged_sessions(db):
-        stored = Stored(db, session, knowledge)
+        stored = Stored(db, session, signal_config)
         for judge in JUDGES.values():
             if case := _case(stored, judge):
                 found[judge.signal, case.event.report.model, case.event.report.rubric].append(case)

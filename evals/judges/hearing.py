@@ -18,7 +18,7 @@ from ctxstats.events.reports import JudgementReport
 from ctxstats.events.sizes import estimate_tokens
 from ctxstats.events.types import Usage
 from ctxstats.signals.judged import latest_judgement
-from ctxstats.signals.model_names import makers_name
+from ctxstats.signals.model_names import canonical_name
 from ctxstats.signals.prices import PICO, PriceBook
 from msgspec import Struct
 
@@ -82,7 +82,7 @@ def _is_named(judge: str, typed: str) -> bool:
     """By an alias, or by its name less the date. claude-opus-4 is not claude-opus-4-5."""
     if typed in _PRICED_AS:
         return typed in judge
-    return makers_name(typed) == makers_name(judge)
+    return canonical_name(typed) == canonical_name(judge)
 
 
 def forecast(questions: Iterable[Question], model: str, prices: PriceBook) -> Forecast:

@@ -8,22 +8,22 @@ from ctxstats.events.harvest import TextKind, text_key
 from ctxstats.events.reported import chunk_name
 from ctxstats.events.reports import PackReport
 from ctxstats.events.types import MAIN, Injection, Prompt, Reply
-from ctxstats.signals.analysis.reported import reports
+from ctxstats.signals.analysis.plugin_reports import reports
 from ctxstats.signals.records import Call
-from ctxstats.signals.session import Knowledge
+from ctxstats.signals.session import SignalConfig
 from ctxstats.store.reloading import load_sheet
 
 Timed = tuple[float, Passage]
 
 
 class Stored:
-    def __init__(self, db: Connection, session_id: str, knowledge: Knowledge) -> None:
+    def __init__(self, db: Connection, session_id: str, signal_config: SignalConfig) -> None:
         self.db = db
-        self.sheet = load_sheet(db, session_id, knowledge)
-        self.session = self.sheet.session
+        self.analysis = load_sheet(db, session_id, signal_config)
+        self.session = self.analysis.session
 
     def text(self, kind: TextKind, name: str) -> str:
-        return self.sheet.quote(text_key(kind, name)) or ""
+        return self.analysis.text(text_key(kind, name)) or ""
 
     def prompts(self) -> Iterator[Timed]:
         for prompt in self.session.all(Prompt):
@@ -48,7 +48,7 @@ class Stored:
         return [*self.prompts(), *self.replies(), *self.calls()]
 
     def chunks(self) -> Iterator[Timed]:
-        for event, pack in reports(self.sheet, PackReport):
+        for event, pack in reports(self.analysis, PackReport):
             for number, chunk in enumerate(pack.chunks):
                 text = self.text(TextKind.REPORT, chunk_name(event.id, number))
                 yield event.at, Passage(chunk.path, text)

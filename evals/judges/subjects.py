@@ -6,9 +6,9 @@ from ctxstats.events.harvest import TextKind
 from ctxstats.events.reported import chunk_name
 from ctxstats.events.reports import HandoffReport, PlanReport
 from ctxstats.signals.analysis.plan_history import NO_PLAN, PlanHistory, plan_history
-from ctxstats.signals.analysis.reported import reports
+from ctxstats.signals.analysis.plugin_reports import reports
+from ctxstats.signals.analysis.task_files import NO_GROUND_TRUTH, NO_PACK, ground_truth, pack
 from ctxstats.signals.analysis.timeline import main_thread
-from ctxstats.signals.analysis.truth import NO_PACK, NO_TRUTH, pack, truth
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import count_sessions
 
@@ -28,11 +28,11 @@ def claims_and_context(stored: Stored) -> Material:
 
 
 def pack_and_task(stored: Stored) -> Material:
-    packed, known = stored.sheet.get(pack), stored.sheet.get(truth)
+    packed, known = stored.analysis.get(pack), stored.analysis.get(ground_truth)
     if not packed:
         raise NothingToJudgeError(NO_PACK)
     if not known.files:
-        raise NothingToJudgeError(NO_TRUTH)
+        raise NothingToJudgeError(NO_GROUND_TRUTH)
     task = [*_request(stored), Passage("relevant files", "\n".join(sorted(known.files)))]
     if known.name:
         task.append(Passage("name", known.name))
@@ -42,11 +42,11 @@ def pack_and_task(stored: Stored) -> Material:
 
 
 def plan_and_path(stored: Stored) -> Material:
-    history = stored.sheet.get(plan_history)
+    history = stored.analysis.get(plan_history)
     if not history.versions:
         raise NothingToJudgeError(NO_PLAN)
     planned_at = history.versions[0].at
-    calls = [call for call in stored.sheet.get(main_thread).calls if call.at >= planned_at]
+    calls = [call for call in stored.analysis.get(main_thread).calls if call.at >= planned_at]
     if all(call.input.plan for call in calls):
         raise NothingToJudgeError("No work followed the plan.")
     checks = [call for call in calls if call.input.verifies and call.ran]
@@ -61,13 +61,15 @@ def plan_and_path(stored: Stored) -> Material:
 
 
 def both_sides_of_a_handoff(stored: Stored) -> Material:
-    received = [told for told in reports(stored.sheet, HandoffReport) if told.report.from_session]
+    received = [
+        told for told in reports(stored.analysis, HandoffReport) if told.report.from_session
+    ]
     if not received:
         raise NothingToJudgeError("The session received no handoff.")
     event, origin = received[0].event, received[0].report.from_session or ""
     if not count_sessions(stored.db, Filters(sessions=(origin,))):
         raise NothingToJudgeError("The session that left the handoff is not stored.")
-    earlier = Stored(stored.db, origin, stored.session.knowledge).conversation()
+    earlier = Stored(stored.db, origin, stored.session.config).conversation()
     before = in_order(each for each in earlier if each[0] <= event.at)
     return Material.of(
         other_session=origin,
@@ -84,10 +86,10 @@ def _request(stored: Stored) -> list[Passage]:
 def _first_plan(stored: Stored, history: PlanHistory) -> list[Passage]:
     at = history.versions[0].at
     if history.reported:
-        events = [event for event, _ in reports(stored.sheet, PlanReport) if event.at == at]
+        events = [event for event, _ in reports(stored.analysis, PlanReport) if event.at == at]
         texts = [stored.text(TextKind.REPORT, chunk_name(event.id, 0)) for event in events]
     else:
-        calls = [c for c in stored.sheet.get(main_thread).calls if c.input.plan and c.succeeded]
+        calls = [c for c in stored.analysis.get(main_thread).calls if c.input.plan and c.succeeded]
         texts = [stored.text(TextKind.COMMAND, call.id) for call in calls if call.at <= at]
     return [Passage("plan", text) for text in texts]
 

@@ -51,7 +51,7 @@ def answer(occasion: Occasion) -> Answer:
 
 
 def _leave(visit: visits.Visit, occasion: Occasion) -> HandoffReport | None:
-    handoff, top = handoff_of(visit.sheet), visit.site.top
+    handoff, top = handoff_of(visit.analysis), visit.site.top
     if not handoff.has_work:
         return None
     has_just_ended = occasion.question.moment is Moment.ENDED

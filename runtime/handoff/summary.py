@@ -8,7 +8,7 @@ from ctxstats.runtime.snapshots.checks import Failure
 from ctxstats.runtime.snapshots.requests import Request
 from ctxstats.runtime.snapshots.standing import Task, standing
 from ctxstats.signals.analysis.timeline import by_outcome, main_thread
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from msgspec import Struct
 
 _LONGEST_REQUEST = 70
@@ -47,25 +47,25 @@ class Handoff(Struct, frozen=True, kw_only=True):
         return None
 
 
-def handoff_of(sheet: Sheet) -> Handoff:
+def handoff_of(analysis: Analysis) -> Handoff:
     """For any session of any client. Its text is as redacted as the sheet's."""
-    stands = standing(sheet)
+    stands = standing(analysis)
     asked = [text for request in stands.requests if (text := _gist(request))]
     telling = [text for text in asked if len(text.split()) > 3 or not text.isascii()] or asked[:1]
     is_tracked = bool(stands.done) or any(task.started for task in stands.open)
     # Once work on a plan in prose has begun, its list items say nothing of what is left.
-    still_open = [] if stands.files and _is_prose(sheet) else stands.open
+    still_open = [] if stands.files and _is_prose(analysis) else stands.open
     inside = [path for path in stands.files if not path.startswith(("/", "~"))]
     return Handoff(
         goal="".join(telling[:1]),
         latest_request=telling[-1] if telling and telling[-1] != telling[0] else "",
         done=_texts(stands.done),
         changed=(inside or stands.files)[:_MOST_ITEMS],
-        passed=_passed(sheet),
+        passed=_passed(analysis),
         open=_texts(sorted(still_open, key=lambda task: not task.started)),
         is_tracked=is_tracked,
         failing=[
-            Failure(_tidy(sheet, each.command)[:_LONGEST_COMMAND], each.error, each.edited_since)
+            Failure(_tidy(analysis, each.command)[:_LONGEST_COMMAND], each.error, each.edited_since)
             for each in stands.failing[:_MOST_ITEMS]
         ],
     )
@@ -77,14 +77,14 @@ def _gist(request: Request) -> str:
     return shortened(" ".join(words), _LONGEST_REQUEST)
 
 
-def _is_prose(sheet: Sheet) -> bool:
-    plans = [call for call in sheet.get(main_thread).calls if call.input.plan]
+def _is_prose(analysis: Analysis) -> bool:
+    plans = [call for call in analysis.get(main_thread).calls if call.input.plan]
     return bool(plans) and plans[-1].input.tool == "ExitPlanMode"
 
 
-def _tidy(sheet: Sheet, command: str) -> str:
+def _tidy(analysis: Analysis, command: str) -> str:
     """The next session may be in another work tree."""
-    top = sheet.session.outline.checkout
+    top = analysis.session.info.checkout
     return command.replace(f"cd {top} && ", "").replace(f" {top}/", " ") if top else command
 
 
@@ -92,10 +92,10 @@ def _texts(tasks: list[Task]) -> list[str]:
     return [shortened(task.text, _LONGEST_REQUEST) for task in tasks if task.text][:_MOST_ITEMS]
 
 
-def _passed(sheet: Sheet) -> str:
-    for call in reversed(list(by_outcome(sheet.get(main_thread).calls))):
+def _passed(analysis: Analysis) -> str:
+    for call in reversed(list(by_outcome(analysis.get(main_thread).calls))):
         if call.input.verifies and call.ran:
-            command = _tidy(sheet, sheet.quote(text_key(TextKind.COMMAND, call.id)) or "")
+            command = _tidy(analysis, analysis.text(text_key(TextKind.COMMAND, call.id)) or "")
             is_brief = len(command) <= _LONGEST_COMMAND and "\n" not in command
             return command if call.passed and is_brief else ""
         if call.edited:

@@ -31,10 +31,10 @@ def answer(occasion: Occasion) -> Answer:
         return _prompted(occasion)
     for visit in visits.finished(Part.MEMORY, occasion):
         top = visit.site.top
-        found = learnt(visit.sheet, top, visit.cwd, visit.at)
+        found = learnt(visit.analysis, top, visit.cwd, visit.at)
         with visit.site.db() as db:
             known = {fact.id for fact in shelf.facts(db)}
-            shelf.keep(db, [*found, *missed_notes(visit.sheet, top, known)])
+            shelf.keep(db, [*found, *missed_notes(visit.analysis, top, known)])
     return Answer()
 
 

@@ -10,9 +10,9 @@ from ctxstats.events.harvest import TextKind, text_key
 from ctxstats.events.reports import ReminderReport
 from ctxstats.runtime.snapshots.standing import wordings
 from ctxstats.signals.analysis.plan_history import DONE, plan_history
+from ctxstats.signals.analysis.plugin_reports import reports
 from ctxstats.signals.analysis.repeats import same_calls
-from ctxstats.signals.analysis.reported import reports
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import Call
 from ctxstats.signals.sections.plan import FAILURES_OF_A_BLOCKER, milestones_of_calls, transitions
 from msgspec import Struct
@@ -57,11 +57,11 @@ class Artifact(Struct, frozen=True):
     reminders: list[Happening]
 
 
-def artifact(sheet: Sheet, kept: Mapping[str, str]) -> Artifact:
+def artifact(analysis: Analysis, kept: Mapping[str, str]) -> Artifact:
     """`kept` has the steps' words by digest, as far as the runtime stored them."""
-    history = sheet.get(plan_history).versions
+    history = analysis.get(plan_history).versions
     wanted = {step.wording for version in history for step in version.steps}
-    words = wordings(sheet, wanted - kept.keys()) | dict(kept)
+    words = wordings(analysis, wanted - kept.keys()) | dict(kept)
     versions = [
         Version(
             n, each.at, [Entry(words.get(s.wording), s.status or "pending") for s in each.steps]
@@ -71,25 +71,27 @@ def artifact(sheet: Sheet, kept: Mapping[str, str]) -> Artifact:
     # From the last, so that each step keeps the first time that it was done.
     done = {s.wording: v.at for v in reversed(history) for s in v.steps if s.status == DONE}
     milestones = [Happening(at, "a step done", words.get(step)) for step, at in done.items()]
-    milestones += [Happening(e.at, e.note, sheet.quote(e.text)) for e in milestones_of_calls(sheet)]
+    milestones += [
+        Happening(e.at, e.note, analysis.text(e.text)) for e in milestones_of_calls(analysis)
+    ]
     return Artifact(
         versions,
-        [Phase(each.at, each.note) for each in transitions(sheet)],
+        [Phase(each.at, each.note) for each in transitions(analysis)],
         sorted(milestones, key=lambda each: each.at),
-        sorted(_blockers(sheet), key=lambda each: each.at),
+        sorted(_blockers(analysis), key=lambda each: each.at),
         [
-            Happening(event.at, "a reminder", sheet.quote(text_key(TextKind.REPORT, event.id)))
-            for event, _ in reports(sheet, ReminderReport)
+            Happening(event.at, "a reminder", analysis.text(text_key(TextKind.REPORT, event.id)))
+            for event, _ in reports(analysis, ReminderReport)
         ],
     )
 
 
-def _blockers(sheet: Sheet) -> Iterator[Blocker]:
-    for calls in sheet.get(same_calls):
+def _blockers(analysis: Analysis) -> Iterator[Blocker]:
+    for calls in analysis.get(same_calls):
         decided: list[Call] = [call for call in calls if call.shows_failure or call.passed]
         for failed, grouped in groupby(decided, key=lambda call: call.shows_failure):
             run = list(grouped)
             if failed and len(run) >= FAILURES_OF_A_BLOCKER:
-                said = sheet.quote(text_key(TextKind.COMMAND, run[0].id))
+                said = analysis.text(text_key(TextKind.COMMAND, run[0].id))
                 at = run[FAILURES_OF_A_BLOCKER - 1].known_at
                 yield Blocker(at, said, len(run), cleared=run[-1] is not decided[-1])

@@ -80,12 +80,12 @@ def _taken(occasion: Occasion, agent: str) -> tuple[int, str]:
 
 def _gathered(occasion: Occasion, agent: str, log: Path) -> str:
     try:
-        sheet = sheet_of(log, occasion.site, occasion.now)
+        analysis = sheet_of(log, occasion.site, occasion.now)
     except (OSError, ValueError):
         return ""
     # Captures name no agent either.
     handles = _handles(occasion) if agent == MAIN and occasion.has_tools else []
-    return restore(standing(sheet), handles, is_subagent=agent != MAIN)
+    return restore(standing(analysis), handles, is_subagent=agent != MAIN)
 
 
 def _handles(occasion: Occasion) -> list[tuple[str, str]]:

@@ -9,7 +9,7 @@ from ctxstats.events.shell.runs import runs
 from ctxstats.events.shell.verification import verifies
 from ctxstats.events.shell.words import UNKNOWN, names, split_arguments
 from ctxstats.signals.analysis.timeline import by_outcome
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import Call
 from msgspec import Struct
 
@@ -32,26 +32,26 @@ class Failure(Struct, frozen=True):
     edited_since: bool
 
 
-def failing(sheet: Sheet, calls: list[Call]) -> list[Failure]:
+def failing(analysis: Analysis, calls: list[Call]) -> list[Failure]:
     """The latest first."""
     failed: dict[Scope, tuple[int, Call]] = {}
     last_edit = -1
     for index, call in enumerate(by_outcome(calls)):
         last_edit = index if call.edited else last_edit
         if call.input.verifies and call.ran and (failed or not call.passed):
-            scope = _scope(sheet, call)
+            scope = _scope(analysis, call)
             failed = {each: run for each, run in failed.items() if not _covers(scope, each)}
             if not call.passed:
                 failed[scope] = index, call
     found = (
-        Failure(_command(sheet, call), _error(sheet, call), index < last_edit)
+        Failure(_command(analysis, call), _error(analysis, call), index < last_edit)
         for index, call in reversed(failed.values())
     )
     return [failure for failure in found if not MISTYPED.search(failure.error)]
 
 
-def _scope(sheet: Sheet, call: Call) -> Scope:
-    found = runs(_command(sheet, call), "/", powershell=call.input.tool == POWERSHELL)
+def _scope(analysis: Analysis, call: Call) -> Scope:
+    found = runs(_command(analysis, call), "/", powershell=call.input.tool == POWERSHELL)
     checks = [c for run in found for c in run.layers[-1:] if verifies(c)]
     scope = {
         (check.name, _target(word))
@@ -82,9 +82,9 @@ def _holds(whole: str, part: str) -> bool:
     return not whole or whole == part or inside or whole.endswith(f"/{part}")
 
 
-def _command(sheet: Sheet, call: Call) -> str:
-    return sheet.quote(text_key(TextKind.COMMAND, call.id)) or call.input.program
+def _command(analysis: Analysis, call: Call) -> str:
+    return analysis.text(text_key(TextKind.COMMAND, call.id)) or call.input.program
 
 
-def _error(sheet: Sheet, call: Call) -> str:
-    return error_line(sheet.quote(call.result_key) or "") or ""
+def _error(analysis: Analysis, call: Call) -> str:
+    return error_line(analysis.text(call.result_key) or "") or ""

@@ -8,7 +8,7 @@ from ctxstats.events.harvest import TextKind, text_key
 from ctxstats.events.types import Outcome, Prompt
 from ctxstats.signals.analysis.losses import is_instruction
 from ctxstats.signals.analysis.timeline import Step, main_thread
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import Call
 from msgspec import Struct
 
@@ -72,22 +72,22 @@ class Request(Struct, frozen=True):
         return len(self.text.encode()) < _FEWEST_BYTES
 
 
-def requests(sheet: Sheet) -> list[Request]:
+def requests(analysis: Analysis) -> list[Request]:
     """From every prompt whose text is still there, oldest first."""
     found: list[Request] = []
-    for step in sheet.get(main_thread).steps:
-        text = _typed(sheet, step)
+    for step in analysis.get(main_thread).steps:
+        text = _typed(analysis, step)
         if text and (sentences := tuple(_sentences(text, len(found) + 1))):
             found.append(Request(text, sentences))
     return found
 
 
-def _typed(sheet: Sheet, step: Step) -> str:
+def _typed(analysis: Analysis, step: Step) -> str:
     if isinstance(step, Prompt):
-        return sheet.quote(text_key(TextKind.PROMPT, step.text)) or ""
+        return analysis.text(text_key(TextKind.PROMPT, step.text)) or ""
     # An MCP server could word its error as a refusal.
     if isinstance(step, Call) and step.outcome is Outcome.DECLINED and not step.input.server:
-        refusal = sheet.quote(text_key(TextKind.RESULT, step.id)) or ""
+        refusal = analysis.text(text_key(TextKind.RESULT, step.id)) or ""
         return refusal.partition(_FEEDBACK)[2].partition("\n\n")[0].strip()
     return ""
 

@@ -24,9 +24,9 @@ from ctxstats.events.types import (
     Whereabouts,
 )
 from ctxstats.runtime.site import Site
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.prices import PriceBook
-from ctxstats.signals.session import Knowledge, Session
+from ctxstats.signals.session import Session, SignalConfig
 from msgspec.json import decode
 
 _LONGEST_TEXT = 400_000
@@ -43,7 +43,7 @@ def subagent_logs(transcript: Path) -> dict[str, Path]:
     return {log.stem.removeprefix("agent-"): log for log in logs}
 
 
-def sheet_of(log: Path, site: Site, now: float) -> Sheet:
+def sheet_of(log: Path, site: Site, now: float) -> Analysis:
     """The agent whose log this is, is the sheet's main thread, and a brief is its prompt."""
     profiles = Profiles.load(site.paths.profiles)
     harvest = _Unabridged(profiles, site.config)
@@ -54,14 +54,14 @@ def sheet_of(log: Path, site: Site, now: float) -> Sheet:
             if (room := room - other.stat().st_size) > 0:
                 _read(other, TranscriptReader(other, harvest, TranscriptState()))
     unpriced = PriceBook({}, lambda *_: None)
-    session = Session(log.stem, Knowledge(profiles, unpriced, site.config.signals))
+    session = Session(log.stem, SignalConfig(profiles, unpriced, site.config.signals))
     session.apply(
         e for _, e in harvest.events if isinstance(e, Prompt | ToolUse | ToolResult | TaskUpdate)
     )
     top = str(site.top)
     where = Whereabouts(id="main", client=Client.CLAUDE, cwd=top)
     session.apply([where, ProjectFound(id=top, project=str(site.project), checkout=top)])
-    return Sheet(session, now, harvest.quote)
+    return Analysis(session, now, harvest.quote)
 
 
 def _read(log: Path, reader: TranscriptReader) -> None:

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from ctxstats.events.types import MAIN, Context, Injection, Material, Prompt
 from ctxstats.signals.analysis.cache import Cause, cache_breaks
 from ctxstats.signals.analysis.carry import entry_rate, repeat_rate
-from ctxstats.signals.analysis.timeline import Step, Stretch, Thread, main_thread, only, threads
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.analysis.timeline import Segment, Step, Thread, main_thread, only, threads
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.prices import PICO
 from ctxstats.signals.records import UNKNOWN_PLUGIN, Call, Request
 from ctxstats.signals.report import CostPart, PartKind
@@ -55,24 +55,24 @@ def input_cost(request: Request) -> int:
     return request.cost - usage.output * rates.output - usage.web_searches * rates.web_search
 
 
-def cost_parts(sheet: Sheet) -> list[CostPart]:
+def cost_parts(analysis: Analysis) -> list[CostPart]:
     """Costliest first. They add up to the input cost of the requests that have a price."""
     cost: dict[Source, float] = defaultdict(float)
     tokens: dict[Source, int] = defaultdict(int)
     extra = {
         b.turn: (b.cost_usd or 0) * PICO
-        for b in sheet.get(cache_breaks)
+        for b in analysis.get(cache_breaks)
         if b.cause is not Cause.COMPACTION
     }
     cost["cache_breaks", ""] = sum(extra.values())
     in_threads = set()
-    for agent, thread in sheet.get(threads).items():
+    for agent, thread in analysis.get(threads).items():
         in_threads.update(thread.turns)
-        for turns in _stretches(thread, inherited=agent == MAIN and not starts_afresh(sheet)):
+        for turns in _stretches(thread, inherited=agent == MAIN and not starts_afresh(analysis)):
             for text, dollars in _share_out(turns, extra):
                 cost[text.source] += dollars
                 tokens[text.source] += text.tokens
-    requests = sorted(sheet.session.all(Request), key=lambda request: request.id)
+    requests = sorted(analysis.session.all(Request), key=lambda request: request.id)
     cost["side_requests", ""] = sum(input_cost(r) for r in requests if r not in in_threads)
     cost["unattributed", ""] = max(sum(map(input_cost, requests)) - sum(cost.values()), 0)
 
@@ -84,15 +84,15 @@ def cost_parts(sheet: Sheet) -> list[CostPart]:
     return sorted(parts, key=lambda part: (-part.cost_usd, part.kind, part.name or ""))
 
 
-def starts_afresh(sheet: Sheet) -> bool:
+def starts_afresh(analysis: Analysis) -> bool:
     """False for a fork, and for a log that begins in the middle of a conversation."""
-    opening = sheet.get(main_thread).stretches[0].before_first_turn()
-    return not sheet.session.forked and any(isinstance(s, Prompt | Context) for s in opening)
+    opening = analysis.get(main_thread).segments[0].before_first_turn()
+    return not analysis.session.forked and any(isinstance(s, Prompt | Context) for s in opening)
 
 
 def start_up_tokens(thread: Thread) -> int | None:
     """The first turn's context, less what the user typed."""
-    opening = thread.stretches[0]
+    opening = thread.segments[0]
     typed = sum(prompt.tokens for prompt in only(Prompt, list(opening.before_first_turn())))
     turns = opening.sized_turns
     return max(turns[0].usage.context - typed, 0) if turns else None
@@ -101,7 +101,7 @@ def start_up_tokens(thread: Thread) -> int | None:
 def _stretches(thread: Thread, inherited: bool) -> Iterator[list[_Turn]]:
     """What no line of the log accounts for in the first turn is the client's own start-up text."""
     standing: list[_Text] | None = None
-    for stretch in thread.stretches:
+    for stretch in thread.segments:
         turns = _turns(stretch)
         if not turns:
             continue
@@ -124,7 +124,7 @@ def _tool_schemas(thread: Thread) -> list[_Text]:
     return [_Text(("mcp_server", server), size) for server, size in sizes.items()]
 
 
-def _turns(stretch: Stretch) -> list[_Turn]:
+def _turns(stretch: Segment) -> list[_Turn]:
     turns: list[_Turn] = []
     waiting: list[_Text] = []
     for step in stretch.steps:

@@ -4,13 +4,13 @@ from ctxstats.events.profile import EXPERIMENT
 from ctxstats.events.reports import ErrorReport, UsageReport
 from ctxstats.events.types import HookRun, Injection, Offer, Usage
 from ctxstats.signals.analysis.attribution import cost_parts
-from ctxstats.signals.analysis.carry import Carry, dollars_of
+from ctxstats.signals.analysis.carry import CarryCost, dollars_of
 from ctxstats.signals.analysis.completeness import billed_requests, gaps
+from ctxstats.signals.analysis.plugin_reports import reports
 from ctxstats.signals.analysis.presence import plugins
 from ctxstats.signals.analysis.redirects import redirects, spent
-from ctxstats.signals.analysis.reported import reports
 from ctxstats.signals.analysis.timings import round_trip_ms, waits
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.prices import PICO
 from ctxstats.signals.records import UNKNOWN_PLUGIN, Call, Request
 from ctxstats.signals.report import Bill, BillKind
@@ -18,11 +18,11 @@ from ctxstats.signals.wording import RECORDER, hook_name
 
 
 class _Bills:
-    def __init__(self, sheet: Sheet) -> None:
-        self.sheet = sheet
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis = analysis
         self.all: dict[tuple[BillKind, str], Bill] = {}
-        session = sheet.session
-        self.plugins = set(sheet.get(plugins))
+        session = analysis.session
+        self.plugins = set(analysis.get(plugins))
         self._plugin_of = {
             offer.server: offer.plugin for offer in session.all(Offer) if offer.plugin
         }
@@ -45,19 +45,19 @@ class _Bills:
         return self.of("plugin", run.plugin) if known else self.of("hook", run.command)
 
 
-def bills(sheet: Sheet) -> list[Bill]:
-    session = sheet.session
-    if session.outline.helper_of == EXPERIMENT:
+def bills(analysis: Analysis) -> list[Bill]:
+    session = analysis.session
+    if session.info.helper_of == EXPERIMENT:
         return []
-    if helper_of := session.outline.helper_of:
-        dollars = dollars_of(sheet.get(billed_requests))
+    if helper_of := session.info.helper_of:
+        dollars = dollars_of(analysis.get(billed_requests))
         bill = Bill(
             kind="plugin", name=helper_of, sessions=0, helper_sessions=1, helper_usd=dollars
         )
-        bill.unpriced_sessions = int(bool(sheet.get(gaps)))
+        bill.unpriced_sessions = int(bool(analysis.get(gaps)))
         return [bill]
 
-    found = _Bills(sheet)
+    found = _Bills(analysis)
     for plugin in found.plugins:
         found.of("plugin", plugin)
     for offer in session.all(Offer):
@@ -72,11 +72,11 @@ def bills(sheet: Sheet) -> list[Bill]:
 
 
 def _add_text(found: _Bills) -> None:
-    sheet = found.sheet
-    for each in sheet.session.all(Injection):
+    analysis = found.analysis
+    for each in analysis.session.all(Injection):
         if each.plugin:
             found.of("plugin", each.plugin).injected_tokens += each.tokens
-    for part in sheet.get(cost_parts):
+    for part in analysis.get(cost_parts):
         if part.kind == "mcp_server" and part.name:
             bill = found.of_server(part.name)
         elif part.kind in ("skills", "injection") and part.name not in (None, UNKNOWN_PLUGIN):
@@ -90,8 +90,8 @@ def _add_text(found: _Bills) -> None:
 
 
 def _add_hooks(found: _Bills) -> None:
-    carry = found.sheet.get(Carry)
-    for run in found.sheet.session.all(HookRun):
+    carry = found.analysis.get(CarryCost)
+    for run in found.analysis.session.all(HookRun):
         # The recorder is no plugin. It is listed only if it held the session up, or failed.
         if not (run.duration_ms or run.failed) and hook_name(run.command) == RECORDER:
             continue
@@ -108,10 +108,12 @@ def _add_hooks(found: _Bills) -> None:
 
 
 def _add_calls(found: _Bills) -> None:
-    sheet = found.sheet
-    profiles = sheet.session.knowledge.profiles.by_name
-    routing = [profiles[n] for n, p in sheet.get(plugins).items() if p.hooks_seen and n in profiles]
-    for call in sheet.session.all(Call):
+    analysis = found.analysis
+    profiles = analysis.session.config.profiles.by_name
+    routing = [
+        profiles[n] for n, p in analysis.get(plugins).items() if p.hooks_seen and n in profiles
+    ]
+    for call in analysis.session.all(Call):
         if call.input.server and call.valid:
             _add_server_call(found.of_server(call.input.server), call)
         waited = dict(waits(call)).get("hooks")
@@ -138,7 +140,7 @@ def _add_server_call(bill: Bill, call: Call) -> None:
 
 
 def _add_redirects(found: _Bills) -> None:
-    everyone = found.sheet.get(redirects)
+    everyone = found.analysis.get(redirects)
     for plugin in {redirect.plugin for redirect in everyone} - {UNKNOWN_PLUGIN}:
         own = [redirect for redirect in everyone if redirect.plugin == plugin]
         bill = found.of("plugin", plugin)
@@ -147,10 +149,10 @@ def _add_redirects(found: _Bills) -> None:
 
 
 def _add_reports(found: _Bills) -> None:
-    sheet = found.sheet
-    for _, error in reports(sheet, ErrorReport):
+    analysis = found.analysis
+    for _, error in reports(analysis, ErrorReport):
         found.of("plugin", error.plugin).errors += 1
-    for event, report in reports(sheet, UsageReport):
+    for event, report in reports(analysis, UsageReport):
         bill = found.of("plugin", report.plugin)
         usage = Usage(
             input=report.input_tokens,
@@ -159,7 +161,7 @@ def _add_reports(found: _Bills) -> None:
             cache_write=report.cache_write_tokens,
         )
         bill.own_model_tokens += usage.context + usage.output
-        if rates := sheet.session.knowledge.prices.rates(report.model, event.at, usage):
+        if rates := analysis.session.config.prices.rates(report.model, event.at, usage):
             bill.own_model_usd = (bill.own_model_usd or 0) + rates.cost(usage) / PICO
         else:
             bill.unpriced_sessions = 1

@@ -6,7 +6,7 @@ from enum import StrEnum
 from ctxstats.events.types import Context, Material
 from ctxstats.signals.analysis.carry import entry_rate
 from ctxstats.signals.analysis.timeline import Step, only, threads
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.prices import PICO
 from ctxstats.signals.records import Call, Compaction, Request
 
@@ -34,9 +34,9 @@ class CacheBreak:
     """What those tokens cost, over reading them from the cache."""
 
 
-def cache_breaks(sheet: Sheet) -> list[CacheBreak]:
+def cache_breaks(analysis: Analysis) -> list[CacheBreak]:
     found = []
-    for thread in sheet.get(threads).values():
+    for thread in analysis.get(threads).values():
         previous: Request | None = None
         between: list[Step] = []
         for step in thread.steps:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from ctxstats.signals.analysis.timeline import Step, threads
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.prices import PICO
 from ctxstats.signals.records import Request
 
@@ -29,13 +29,13 @@ def repeat_rate(turn: Request) -> int | None:
     return turn.rates.cache_read if cached else turn.rates.input
 
 
-class Carry:
+class CarryCost:
     """The price of one token added at each step: one cache write, then a read per later turn."""
 
-    def __init__(self, sheet: Sheet) -> None:
+    def __init__(self, analysis: Analysis) -> None:
         self._per_token: dict[int, int | None] = {}
-        stretches = (each for thread in sheet.get(threads).values() for each in thread.stretches)
-        starts = [self._price(stretch.steps) for stretch in stretches]
+        segments = (each for thread in analysis.get(threads).values() for each in thread.segments)
+        starts = [self._price(stretch.steps) for stretch in segments]
         self.standing_token_usd = None if None in starts else sum(filter(None, starts)) / PICO
         """For a token that opens every agent's context, and does again after each compaction."""
 
@@ -61,10 +61,10 @@ class Carry:
 
 def dollars_of(requests: Iterable[Request]) -> float | None:
     """None if any of them has no known price."""
-    return total(request.cost_usd for request in requests)
+    return total_cost(request.cost_usd for request in requests)
 
 
-def total(costs: Iterable[float | None]) -> float | None:
+def total_cost(costs: Iterable[float | None]) -> float | None:
     """None if any is unknown."""
     known = list(costs)
     return None if None in known else round(math.fsum(cost or 0 for cost in known), 9)

@@ -15,12 +15,12 @@ from ctxstats.events.types import (
     Usage,
     Whereabouts,
 )
-from ctxstats.signals.declare import GRACE_SECONDS, Sheet
+from ctxstats.signals.aggregates import Sums
+from ctxstats.signals.declare import GRACE_SECONDS, Analysis
 from ctxstats.signals.gaps import Gap
-from ctxstats.signals.outline import State
 from ctxstats.signals.prices import PICO
 from ctxstats.signals.records import Call, Request
-from ctxstats.signals.tally import Sums
+from ctxstats.signals.session_info import State
 
 SAME_COMPACTION_SECONDS = 600
 AGREEMENT = 0.01
@@ -41,80 +41,83 @@ _web_calls = Sums(Call, lambda c: ((c, c.input.tool in _ASK_A_MODEL and c.outcom
 _spawning_calls = Sums(Call, lambda c: ((c, bool(c.result and c.result.spawned)),))
 
 
-def unlogged(sheet: Sheet) -> list[Request]:
+def unlogged(analysis: Analysis) -> list[Request]:
     """Return what was billed outside the logged requests: by the client, or else search fees."""
-    session = sheet.session
+    session = analysis.session
     parts = list(session.reconciliation.unlogged)
-    for call in sorted(_web_requests(sheet), key=lambda call: call.id):
+    for call in sorted(_web_requests(analysis), key=lambda call: call.id):
         if call.result and call.result.web_searches:
-            fee, asked = Usage(web_searches=call.result.web_searches), asking_request(sheet, call)
-            model, prices = asked.model if asked else "", session.knowledge.prices
+            fee, asked = (
+                Usage(web_searches=call.result.web_searches),
+                asking_request(analysis, call),
+            )
+            model, prices = asked.model if asked else "", session.config.prices
             parts.append(Request.unlogged(call.id, call.at, model, fee, prices))
     return parts
 
 
-def billed_requests(sheet: Sheet) -> list[Request]:
+def billed_requests(analysis: Analysis) -> list[Request]:
     """Return all that the session's cost is the sum of."""
-    return [*sheet.session.all(Request), *sheet.get(unlogged)]
+    return [*analysis.session.all(Request), *analysis.get(unlogged)]
 
 
-def asking_request(sheet: Sheet, call: Call) -> Request | None:
-    return sheet.session.request(call.use.request) if call.use else None
+def asking_request(analysis: Analysis, call: Call) -> Request | None:
+    return analysis.session.request(call.use.request) if call.use else None
 
 
-def gaps(sheet: Sheet) -> list[Gap]:
+def gaps(analysis: Analysis) -> list[Gap]:
     """Return the reasons why the session's cost is a lower bound."""
-    return [gap for gap, find in FINDERS.items() if next(find(sheet), None) is not None]
+    return [gap for gap, find in FINDERS.items() if next(find(analysis), None) is not None]
 
 
-def _requests_not_final(sheet: Sheet) -> Iterator[Request]:
-    return (each for each in sheet.session.total(_not_final) if not _is_covered(sheet, each))
+def _requests_not_final(analysis: Analysis) -> Iterator[Request]:
+    return (each for each in analysis.session.total(_not_final) if not _is_covered(analysis, each))
 
 
-def _is_covered(sheet: Sheet, item: Logged | Request) -> bool:
-    return sheet.session.reconciliation.covers(item)
+def _is_covered(analysis: Analysis, item: Logged | Request) -> bool:
+    return analysis.session.reconciliation.covers(item)
 
 
-def _unpriced_requests(sheet: Sheet) -> Iterator[Request]:
-    yield from sheet.session.total(_unpriced)
-    yield from (part for part in sheet.get(unlogged) if part.cost is None)
+def _unpriced_requests(analysis: Analysis) -> Iterator[Request]:
+    yield from analysis.session.total(_unpriced)
+    yield from (part for part in analysis.get(unlogged) if part.cost is None)
 
 
-def _unlogged_compactions(sheet: Sheet) -> Iterator[float]:
-    session = sheet.session
+def _unlogged_compactions(analysis: Analysis) -> Iterator[float]:
+    session = analysis.session
     times = sorted((request.at for request in session.total(summary_requests)), reverse=True)
     for compaction in session.compactions:
         while times and times[-1] < compaction.at - SAME_COMPACTION_SECONDS:
             times.pop()
         if times and times[-1] <= compaction.at + SAME_COMPACTION_SECONDS:
             times.pop()
-        elif compaction.boundary and not _is_covered(sheet, compaction.boundary):
+        elif compaction.boundary and not _is_covered(analysis, compaction.boundary):
             yield compaction.at
 
 
-def _web_requests(sheet: Sheet) -> Iterator[Call]:
-    for call in sheet.session.total(_web_calls):
-        if call.result and not _is_covered(sheet, call.result):
+def _web_requests(analysis: Analysis) -> Iterator[Call]:
+    for call in analysis.session.total(_web_calls):
+        if call.result and not _is_covered(analysis, call.result):
             yield call
 
 
-def _missing_logs(sheet: Sheet) -> Iterator[Missed]:
+def _missing_logs(analysis: Analysis) -> Iterator[Missed]:
     """Find the subagents whose logs are not there, and the work that only our hook saw."""
-    session = sheet.session
+    session = analysis.session
     agents = session.total(_agents)
     for call in session.total(_spawning_calls):
         result = call.result
-        if result and result.spawned not in agents and not _is_covered(sheet, result):
+        if result and result.spawned not in agents and not _is_covered(analysis, result):
             yield call
-    has_ended = (session.outline.activity or (0, None))[1] is State.ENDED
+    has_ended = (session.info.activity or (0, None))[1] is State.ENDED
     calls = (call.at for call in session.all(CallStarted)) if not agents else ()
     for times in (session.stops.times, calls):
-        yield from (at for at in times if has_ended or sheet.now - at > GRACE_SECONDS)
+        yield from (at for at in times if has_ended or analysis.now - at > GRACE_SECONDS)
 
 
-def _read_by_first_release(sheet: Sheet) -> Iterator[Request]:
+def _read_by_first_release(analysis: Analysis) -> Iterator[Request]:
     """Find the requests that only the first release has read, unless the client agrees."""
-    session = sheet.session
+    session = analysis.session
     logs = [each for each in session.all(Whereabouts) if each.id != _HOOK]
     if any(each.reader == 1 for each in logs):
         ours = session.total(_cost).total() / PICO
@@ -126,7 +129,7 @@ def agrees(ours: float, clients: float) -> bool:
     return math.isclose(ours, clients, rel_tol=AGREEMENT, abs_tol=1e-9)
 
 
-FINDERS: dict[Gap, Callable[[Sheet], Iterator[Missed]]] = {
+FINDERS: dict[Gap, Callable[[Analysis], Iterator[Missed]]] = {
     Gap.UNPRICED: _unpriced_requests,
     Gap.USAGE_NOT_FINAL: _requests_not_final,
     Gap.UNLOGGED_COMPACTION: _unlogged_compactions,

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ctxstats.signals.analysis.timeline import by_outcome, threads
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import Call
 from ctxstats.signals.report import FixRow
 
@@ -17,17 +17,17 @@ class Fix(NamedTuple):
     edited: list[str]
 
 
-def fixes(sheet: Sheet) -> list[FixRow]:
+def fixes(analysis: Analysis) -> list[FixRow]:
     return [
         FixRow(f.failed.result_name, f.passed.id, f.passed.known_at, f.edited)
-        for f in sheet.get(solved_errors)
+        for f in analysis.get(solved_errors)
     ]
 
 
-def solved_errors(sheet: Sheet) -> list[Fix]:
-    relative = sheet.session.outline.relative
+def solved_errors(analysis: Analysis) -> list[Fix]:
+    relative = analysis.session.info.relative
     found = []
-    for thread in sheet.get(threads).values():
+    for thread in analysis.get(threads).values():
         calls = list(by_outcome(thread.calls))
         for index, call in enumerate(calls):
             if call.input.program and call.ran and not call.passed:

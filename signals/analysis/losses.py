@@ -13,10 +13,10 @@ from ctxstats.events.excerpt import error_line
 from ctxstats.events.harvest import TextKind, prompt_name, text_key
 from ctxstats.events.shell.words import names
 from ctxstats.events.types import Context, Injection, Loss, LossesFound, Material, Prompt, Reply
-from ctxstats.signals.analysis.survival import Survival, survivals
-from ctxstats.signals.analysis.timeline import Stretch, by_outcome, main_thread, only
-from ctxstats.signals.analysis.truth import edits_of
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.analysis.recovery import Recovery, recoveries
+from ctxstats.signals.analysis.task_files import edits_of
+from ctxstats.signals.analysis.timeline import Segment, by_outcome, main_thread, only
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import Call
 
 _SURVIVING_SHARE = 0.6
@@ -43,17 +43,17 @@ _COMMON = names(
 )
 
 
-def new_losses(sheet: Sheet) -> Iterator[LossesFound]:
+def new_losses(analysis: Analysis) -> Iterator[LossesFound]:
     """For each compaction not looked at yet, and for the last, whose restore may be on its way."""
-    known = {found.id: found for found in sheet.session.all(LossesFound)}
-    history = sheet.get(survivals)
+    known = {found.id: found for found in analysis.session.all(LossesFound)}
+    history = analysis.get(recoveries)
     said: set[str] = set()
     # The stems of each instruction that no compaction has lost yet: any summary may drop one.
     standing: dict[Loss, set[str]] = {}
     for kept in history:
         pruned = False
         for prompt in only(Prompt, kept.before.steps):
-            text = sheet.quote(key := text_key(TextKind.PROMPT, prompt.text))
+            text = analysis.text(key := text_key(TextKind.PROMPT, prompt.text))
             pruned = pruned or (text is None and prompt.text != _NO_WORDS)
             for sentence, loss in _sentences(key, text or ""):
                 if sentence not in said:
@@ -61,20 +61,22 @@ def new_losses(sheet: Sheet) -> Iterator[LossesFound]:
                     standing[loss] = stems_of(sentence)
         found = known.get(kept.compaction.id)
         is_due = (found is None or kept is history[-1]) and not pruned
-        if is_due and (fresh := _losses(sheet, kept, standing)) and fresh != found:
+        if is_due and (fresh := _losses(analysis, kept, standing)) and fresh != found:
             yield (found := fresh)
         for loss in found.losses if found else ():
             standing.pop(loss, None)
 
 
-def _losses(sheet: Sheet, kept: Survival, standing: dict[Loss, set[str]]) -> LossesFound | None:
+def _losses(
+    analysis: Analysis, kept: Recovery, standing: dict[Loss, set[str]]
+) -> LossesFound | None:
     """None if the summary is not stored."""
-    if (carried_on := _carried_on(sheet, kept)) is None:
+    if (carried_on := _carried_on(analysis, kept)) is None:
         return None
     stems = stems_of(carried_on)
-    errors = ((loss, stems_of(line)) for loss, line in _open_errors(sheet, kept))
+    errors = ((loss, stems_of(line)) for loss, line in _open_errors(analysis, kept))
     losses = [loss for loss, own in (*standing.items(), *errors) if not _survives(own, stems)]
-    edited = _edited(sheet, kept.before)
+    edited = _edited(analysis, kept.before)
     losses += [Loss("file", p) for p in edited if posixpath.basename(p) not in carried_on]
     return LossesFound(id=kept.compaction.id, losses=tuple(losses))
 
@@ -87,11 +89,11 @@ def _survives(stems: set[str], carried_on: set[str]) -> bool:
     return len(stems & carried_on) >= _SURVIVING_SHARE * len(stems)
 
 
-def _carried_on(sheet: Sheet, kept: Survival) -> str | None:
+def _carried_on(analysis: Analysis, kept: Recovery) -> str | None:
     """The summary, the restores and the preserved messages. None if the summary is not stored."""
     opening = list(kept.after.before_first_turn())
     summaries = [
-        sheet.quote(text_key(TextKind.SUMMARY, step.id.removesuffix(f":{Material.SUMMARY}")))
+        analysis.text(text_key(TextKind.SUMMARY, step.id.removesuffix(f":{Material.SUMMARY}")))
         for step in only(Context, opening)
         if step.material is Material.SUMMARY
     ]
@@ -99,20 +101,20 @@ def _carried_on(sheet: Sheet, kept: Survival) -> str | None:
         return None
     keys = [text_key(TextKind.SUMMARY, step.id) for step in only(Injection, opening)]
     preserved = set(kept.compaction.boundary.preserved) if kept.compaction.boundary else set()
-    keys += [key for line in sorted(preserved) for key in sheet.get(_keys_by_line).get(line, ())]
+    keys += [key for line in sorted(preserved) for key in analysis.get(_keys_by_line).get(line, ())]
     for call in only(Call, kept.before.steps):
         if call.use and call.use.line in preserved:
             keys += [text_key(TextKind.COMMAND, call.id), text_key(TextKind.RESULT, call.id)]
-    return "\n".join(filter(None, [*summaries, *map(sheet.quote, keys)]))
+    return "\n".join(filter(None, [*summaries, *map(analysis.text, keys)]))
 
 
-def _keys_by_line(sheet: Sheet) -> dict[str, list[str]]:
+def _keys_by_line(analysis: Analysis) -> dict[str, list[str]]:
     """Those of the prompts' and the replies' text."""
     keys = defaultdict(list)
-    for prompt in sheet.session.all(Prompt):
+    for prompt in analysis.session.all(Prompt):
         for name in (prompt.line, prompt.text):  # Codex names a kept prompt by its words.
             keys[name].append(text_key(TextKind.PROMPT, prompt.text))
-    for reply in sheet.session.all(Reply):
+    for reply in analysis.session.all(Reply):
         keys[reply.line].append(text_key(TextKind.REPLY, reply.id))
     return keys
 
@@ -130,38 +132,38 @@ def is_instruction(sentence: str) -> bool:
     return bool(_DIRECTIVE.search(_IDIOM.sub("", _ABOUT_ONESELF.sub("", sentence))))
 
 
-def _edited(sheet: Sheet, stretch: Stretch) -> list[str]:
+def _edited(analysis: Analysis, stretch: Segment) -> list[str]:
     """Inside the project: a scratch file elsewhere is no loss."""
     calls = [call for call in only(Call, stretch.steps) if call.edited]
-    paths = dict.fromkeys(path for call in calls for path in edits_of(sheet, call))
+    paths = dict.fromkeys(path for call in calls for path in edits_of(analysis, call))
     return [path for path in paths if not path.startswith(("/", "~"))]
 
 
-def _late_calls(sheet: Sheet) -> list[Call]:
+def _late_calls(analysis: Analysis) -> list[Call]:
     """Return the background calls, in the order in which their outcomes came."""
-    calls = (call for call in sheet.get(main_thread).calls if call.ending)
+    calls = (call for call in analysis.get(main_thread).calls if call.ending)
     return sorted(calls, key=lambda call: call.known_at)
 
 
-def _ended_before(sheet: Sheet, kept: Survival) -> list[Call]:
+def _ended_before(analysis: Analysis, kept: Recovery) -> list[Call]:
     """Return the calls whose outcome came between this compaction and the one before it."""
     start, end = kept.before.opened_by.at if kept.before.opened_by else 0, kept.compaction.at
-    late = sheet.get(_late_calls)
+    late = analysis.get(_late_calls)
     first, last = (bisect_left(late, at, key=lambda call: call.known_at) for at in (start, end))
     calls = [call for call in late[first:last] if call.at < start] + only(Call, kept.before.steps)
     return [call for call in calls if not call.ending or call.known_at < end]
 
 
-def _open_errors(sheet: Sheet, kept: Survival) -> Iterator[tuple[Loss, str]]:
+def _open_errors(analysis: Analysis, kept: Recovery) -> Iterator[tuple[Loss, str]]:
     """Each program whose last run failed, if it is a check or nothing has passed since."""
     last_runs: dict[str, Call] = {}
-    for call in by_outcome(_ended_before(sheet, kept)):
+    for call in by_outcome(_ended_before(analysis, kept)):
         if call.input.program and call.ran:
             if call.input.verifies and call.passed:
                 last_runs = {name: c for name, c in last_runs.items() if c.input.verifies}
             last_runs[call.input.program] = call
     for call in last_runs.values():
         key = call.result_key
-        text = None if call.passed else sheet.quote(key)
+        text = None if call.passed else analysis.text(key)
         if text and (line := error_line(text)) and (start := text.find(line)) >= 0:
             yield Loss("error", key, start, start + len(line)), line

@@ -5,9 +5,9 @@ from itertools import groupby
 
 from ctxstats.events.reports import PlanReport
 from ctxstats.events.types import PlanChange, PlanStep
-from ctxstats.signals.analysis.reported import reports
+from ctxstats.signals.analysis.plugin_reports import reports
 from ctxstats.signals.analysis.timeline import main_thread
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.reading import Basis, Reading
 from ctxstats.signals.records import Call
 from msgspec.structs import replace
@@ -34,18 +34,18 @@ class PlanHistory:
         return Reading(value, above, below, Basis.ESTIMATED, note)
 
 
-def plan_history(sheet: Sheet) -> PlanHistory:
-    versions = _reported_versions(sheet)
+def plan_history(analysis: Analysis) -> PlanHistory:
+    versions = _reported_versions(analysis)
     changed: list[Version] = []
-    for version in versions or _clients_versions(sheet):
+    for version in versions or _clients_versions(analysis):
         if version.steps and not (changed and changed[-1].steps == version.steps):
             changed.append(version)
     return PlanHistory(changed, reported=bool(versions))
 
 
-def _additions(sheet: Sheet) -> dict[str, int]:
+def _additions(analysis: Analysis) -> dict[str, int]:
     """Steps that are added one call after another make one version: its number, by call."""
-    runs = groupby(sheet.get(main_thread).calls, key=_adds_a_step)
+    runs = groupby(analysis.get(main_thread).calls, key=_adds_a_step)
     return {call.id: n for n, (adds, calls) in enumerate(runs) if adds for call in calls}
 
 
@@ -53,22 +53,22 @@ def _adds_a_step(call: Call) -> bool:
     return call.input.plan is not None and call.input.plan.how == "add"
 
 
-def _reported_versions(sheet: Sheet) -> list[Version]:
+def _reported_versions(analysis: Analysis) -> list[Version]:
     """A report that has a call's id stands for that call."""
-    additions = sheet.get(_additions)
+    additions = analysis.get(_additions)
     versions = {
         additions.get(report.id or "", event.id): Version(event.at, event.plan.steps)
-        for event, report in reports(sheet, PlanReport)
+        for event, report in reports(analysis, PlanReport)
         if event.plan
     }
     return sorted(versions.values(), key=lambda version: version.at)
 
 
-def _clients_versions(sheet: Sheet) -> list[Version]:
-    additions = sheet.get(_additions)
+def _clients_versions(analysis: Analysis) -> list[Version]:
+    additions = analysis.get(_additions)
     versions: dict[int | str, Version] = {}
     steps: tuple[PlanStep, ...] = ()
-    for call in sheet.get(main_thread).calls:
+    for call in analysis.get(main_thread).calls:
         change = call.input.plan if call.succeeded else None
         if change:
             steps = _changed(steps, change, call.output.task if call.output else "")

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from ctxstats.events.reports import DegradedReport, TaskReport
 from ctxstats.events.types import HookRun, Injection, Offer, Outcome, Reported, Role
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.aggregates import Sums
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import UNKNOWN_PLUGIN, Call
-from ctxstats.signals.tally import Sums
 
 _HOOKED, _REPORTS, _DEGRADED = "hooked", "reports", "degraded"
 _ANY_HOOK = ("", _HOOKED)
@@ -60,18 +60,18 @@ _injections = Sums(Injection, _of_hook)
 _offers = Sums(Offer, _of_offer)
 
 
-def _signs(sheet: Sheet) -> set[tuple[str, str]]:
-    total = sheet.session.total
+def _signs(analysis: Analysis) -> set[tuple[str, str]]:
+    total = analysis.session.total
     return {*total(_calls), *total(_runs), *total(_injections), *total(_offers), *total(_reports)}
 
 
-def any_hook_ran(sheet: Sheet) -> bool:
-    return sheet.session.outline.live or _ANY_HOOK in sheet.get(_signs)
+def any_hook_ran(analysis: Analysis) -> bool:
+    return analysis.session.info.live or _ANY_HOOK in analysis.get(_signs)
 
 
-def plugins(sheet: Sheet) -> dict[str, Presence]:
+def plugins(analysis: Analysis) -> dict[str, Presence]:
     found: dict[str, Presence] = {}
-    for plugin, sign in sorted(sheet.get(_signs)):
+    for plugin, sign in sorted(analysis.get(_signs)):
         if plugin not in ("", UNKNOWN_PLUGIN):
             presence = found.setdefault(plugin, Presence())
             if sign == _HOOKED:
@@ -83,7 +83,7 @@ def plugins(sheet: Sheet) -> dict[str, Presence]:
     return found
 
 
-def routing_plugins(sheet: Sheet) -> dict[str, Presence]:
-    routes = sheet.session.knowledge.profiles.routes
-    present = ((n, p) for n, p in sheet.get(plugins).items() if p.roles or p.hooks_seen)
+def routing_plugins(analysis: Analysis) -> dict[str, Presence]:
+    routes = analysis.session.config.profiles.routes
+    present = ((n, p) for n, p in analysis.get(plugins).items() if p.roles or p.hooks_seen)
     return {name: presence for name, presence in present if routes(name)}

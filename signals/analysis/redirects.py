@@ -6,7 +6,7 @@ from enum import StrEnum
 from ctxstats.events.types import Outcome, Prompt
 from ctxstats.signals.analysis.carry import dollars_of
 from ctxstats.signals.analysis.timeline import Step, threads
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import UNKNOWN_PLUGIN, Call, Request
 
 _CALLS_TO_LOOK_AHEAD = 3
@@ -36,10 +36,10 @@ class Redirect:
         return self.response in (Response.RETRIED, Response.WORKED_AROUND)
 
 
-def redirects(sheet: Sheet) -> list[Redirect]:
+def redirects(analysis: Analysis) -> list[Redirect]:
     """Leaves out one that the agent has not had a turn to answer."""
     found = []
-    for thread in sheet.get(threads).values():
+    for thread in analysis.get(threads).values():
         for index, step in enumerate(thread.steps):
             if isinstance(step, Call) and step.outcome is Outcome.SUBSTITUTED:
                 later = thread.steps[index + 1 : index + _STEPS_TO_LOOK_AHEAD]

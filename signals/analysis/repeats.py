@@ -10,7 +10,7 @@ from itertools import pairwise
 from ctxstats.events.shell import EVERYTHING, FileRead
 from ctxstats.events.types import Context, Prompt
 from ctxstats.signals.analysis.timeline import Thread, by_outcome, main_thread, only, threads
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import Call
 
 _CLIENTS_LINE_LIMIT = 2_000
@@ -33,14 +33,14 @@ class Repeat:
 class _Edits:
     """When each file changed, whichever agent changed it, or the client saw it change."""
 
-    def __init__(self, sheet: Sheet) -> None:
+    def __init__(self, analysis: Analysis) -> None:
         self._times: dict[str, list[float]] = defaultdict(list)
-        for call in sheet.session.all(Call):
+        for call in analysis.session.all(Call):
             asked = call.input
             rewritten = asked.undoes or ((EVERYTHING,) if asked.program in _REWRITE_FILES else ())
             for path in (*asked.edits, *rewritten) if call.executed else ():
                 insort(self._times[path], call.at)
-        for notice in sheet.session.all(Context):
+        for notice in analysis.session.all(Context):
             if notice.changed_file:
                 insort(self._times[notice.changed_file], notice.at)
 
@@ -103,11 +103,11 @@ def _was_shown(call: Call) -> bool:
     return call.succeeded and not call.task
 
 
-def rereads(sheet: Sheet) -> list[Repeat]:
+def rereads(analysis: Analysis) -> list[Repeat]:
     found = []
-    for thread in sheet.get(threads).values():
-        for stretch in thread.stretches:
-            seen = _SeenLines(sheet.get(_Edits))
+    for thread in analysis.get(threads).values():
+        for stretch in thread.segments:
+            seen = _SeenLines(analysis.get(_Edits))
             for call in only(Call, stretch.steps):
                 if call.input.reads and _was_shown(call):
                     found.append(seen.repeat_in(call))
@@ -115,15 +115,15 @@ def rereads(sheet: Sheet) -> list[Repeat]:
     return list(filter(None, found))
 
 
-def rework(sheet: Sheet) -> list[list[Repeat]]:
+def rework(analysis: Analysis) -> list[list[Repeat]]:
     """For each compaction, the reads and searches after it that repeat those from before it."""
-    before = _SeenLines(sheet.get(_Edits))
+    before = _SeenLines(analysis.get(_Edits))
     searched: set[str] = set()
     result = []
-    for stretch in sheet.get(main_thread).stretches:
+    for stretch in analysis.get(main_thread).segments:
         calls = [call for call in only(Call, stretch.steps) if _was_shown(call)]
         if stretch.opened_by:
-            result.append(_repeats_of(calls, before, searched, _SeenLines(sheet.get(_Edits))))
+            result.append(_repeats_of(calls, before, searched, _SeenLines(analysis.get(_Edits))))
         for call in calls:
             before.add(call)
         searched.update(call.input.digest for call in calls if call.input.searches)
@@ -144,31 +144,33 @@ def _repeats_of(
     return found
 
 
-def retries(sheet: Sheet) -> list[tuple[Call, Call]]:
+def retries(analysis: Analysis) -> list[tuple[Call, Call]]:
     """Each failed call whose next call is the same call, with that one."""
     return [
         (call, following)
-        for thread in sheet.get(threads).values()
+        for thread in analysis.get(threads).values()
         for call, following in pairwise(by_outcome(c for c in thread.calls if not c.input.polls))
         if call.shows_failure and following.input.digest == call.input.digest
         if not call.ending or call.known_at <= following.at
     ]
 
 
-def same_calls(sheet: Sheet) -> list[list[Call]]:
+def same_calls(analysis: Analysis) -> list[list[Call]]:
     """The calls that one agent made more than once, each with its repeats."""
     groups: dict[tuple[str, str], list[Call]] = defaultdict(list)
-    for agent, thread in sheet.get(threads).items():
+    for agent, thread in analysis.get(threads).items():
         for call in thread.calls:
             groups[agent, call.input.digest].append(call)
     return [calls for calls in groups.values() if len(calls) > 1]
 
 
-def failing_loops(sheet: Sheet) -> list[list[Call]]:
+def failing_loops(analysis: Analysis) -> list[list[Call]]:
     """Runs of one call that failed again and again, with no edit and no prompt between."""
-    edits = _edit_times(sheet.session.all(Call))
-    runs = [run for thread in sheet.get(threads).values() for run in _failing_runs(thread, edits)]
-    return [run for run in runs if len(run) >= sheet.session.knowledge.settings.loop_threshold]
+    edits = _edit_times(analysis.session.all(Call))
+    runs = [
+        run for thread in analysis.get(threads).values() for run in _failing_runs(thread, edits)
+    ]
+    return [run for run in runs if len(run) >= analysis.session.config.settings.loop_threshold]
 
 
 def _changed_files(call: Call) -> bool:

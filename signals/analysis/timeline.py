@@ -9,7 +9,7 @@ from itertools import accumulate
 from typing import TypeVar
 
 from ctxstats.events.types import MAIN, Context, HookRun, Injection, Prompt, Purpose
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import Call, Compaction, Request
 
 Step = Prompt | Request | Call | Injection | Context | HookRun | Compaction
@@ -17,7 +17,7 @@ S = TypeVar("S", bound=Step)
 
 
 @dataclass
-class Stretch:
+class Segment:
     """The steps between two compactions: all that the model had before it at once."""
 
     opened_by: Compaction | None
@@ -40,12 +40,12 @@ class Thread:
         self.steps = _in_order(steps)
         self.calls = only(Call, self.steps)
         self.turns = only(Request, self.steps)
-        self.stretches = [Stretch(opened_by=None)]
+        self.segments = [Segment(opened_by=None)]
         for step in self.steps:
             if isinstance(step, Compaction):
-                self.stretches.append(Stretch(opened_by=step))
+                self.segments.append(Segment(opened_by=step))
             else:
-                self.stretches[-1].steps.append(step)
+                self.segments[-1].steps.append(step)
 
 
 def only(kind: type[S], steps: Sequence[Step]) -> list[S]:
@@ -69,8 +69,8 @@ def by_outcome(calls: Iterable[Call]) -> Iterator[Call]:
     yield from late
 
 
-def threads(sheet: Sheet) -> dict[str, Thread]:
-    session = sheet.session
+def threads(analysis: Analysis) -> dict[str, Thread]:
+    session = analysis.session
     turns = [request for request in session.all(Request) if request.purpose is Purpose.TURN]
     groups: list[Sequence[Step]] = [
         turns,
@@ -88,8 +88,8 @@ def threads(sheet: Sheet) -> dict[str, Thread]:
     return {agent: Thread(steps) for agent, steps in sorted(by_agent.items())}
 
 
-def main_thread(sheet: Sheet) -> Thread:
-    return sheet.get(threads)[MAIN]
+def main_thread(analysis: Analysis) -> Thread:
+    return analysis.get(threads)[MAIN]
 
 
 def _in_order(steps: list[Step]) -> list[Step]:

@@ -3,25 +3,25 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from ctxstats.signals.analysis.recovery import recoveries
 from ctxstats.signals.analysis.repeats import rework
-from ctxstats.signals.analysis.survival import survivals
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.findings.grounds import REPEATED_TOKENS, carry_of, finding, matters, sized
 from ctxstats.signals.records import Request
-from ctxstats.signals.report import Clue, Finding
+from ctxstats.signals.report import Finding, FindingEvidence
 from ctxstats.signals.sections import compaction, compaction_price
 from ctxstats.signals.wording import compact, counted
 
 
-def unrestored_compactions(sheet: Sheet) -> Iterator[Finding]:
+def unrestored_compactions(analysis: Analysis) -> Iterator[Finding]:
     """With no plugin there is never a restore, which matters only if something was lost."""
-    losses = sheet.read(compaction_price.compaction_losses).value or []
+    losses = analysis.read(compaction_price.compaction_losses).value or []
     lost_by = Counter(row["compaction"] for row in losses if row["kind"] != "file")
-    pairs = zip(sheet.get(survivals), sheet.get(rework), strict=True)
+    pairs = zip(analysis.get(recoveries), analysis.get(rework), strict=True)
     for number, (kept, repeats) in enumerate(pairs, start=1):
         lost = lost_by[number]
-        tokens, cost = sum(each.tokens for each in repeats), carry_of(sheet, repeats)
-        redone = tokens >= REPEATED_TOKENS and matters(sheet, cost)
+        tokens, cost = sum(each.tokens for each in repeats), carry_of(analysis, repeats)
+        redone = tokens >= REPEATED_TOKENS and matters(analysis, cost)
         went_on = any(isinstance(step, Request) for step in kept.after.steps)
         if kept.restored is False:
             signal, summary = compaction.restore_success, "A snapshot never reached the model whole"
@@ -39,5 +39,5 @@ def unrestored_compactions(sheet: Sheet) -> Iterator[Finding]:
         else:
             continue
         summary += f"; ~{compact(tokens)} tokens were read again" if redone else ""
-        clues = [Clue(kept.compaction.at, "the compaction"), *sized(sheet, repeats)]
+        clues = [FindingEvidence(kept.compaction.at, "the compaction"), *sized(analysis, repeats)]
         yield finding("no_restore", signal, summary, action, cost if repeats else None, clues)

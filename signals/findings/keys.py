@@ -2,20 +2,23 @@
 
 from collections.abc import Iterator
 
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.findings.grounds import finding
-from ctxstats.signals.report import Clue, Finding
+from ctxstats.signals.report import Finding, FindingEvidence
 from ctxstats.signals.sections import privacy
 
 _MOST_NAMED = 3
 
 
-def exposed_keys(sheet: Sheet) -> Iterator[Finding]:
+def exposed_keys(analysis: Analysis) -> Iterator[Finding]:
     """Name each key's kind and where it came from, never its value."""
-    keys = sheet.get(privacy.first_sightings)
+    keys = analysis.get(privacy.first_sightings)
     if not keys:
         return
-    clues = [Clue(each.at, f"{each.key_name} in {privacy.place_of(sheet, each)}") for each in keys]
+    clues = [
+        FindingEvidence(each.at, f"{each.key_name} in {privacy.place_of(analysis, each)}")
+        for each in keys
+    ]
     named = "; ".join(clue.note for clue in clues[:_MOST_NAMED])
     more = f"; and {len(keys) - _MOST_NAMED} more" if len(keys) > _MOST_NAMED else ""
     count, them = ("A key", "it") if len(keys) == 1 else (f"{len(keys)} keys", "them")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.findings.compactions import unrestored_compactions
 from ctxstats.signals.findings.keys import exposed_keys
 from ctxstats.signals.findings.slowness import slow_hooks, slow_servers
@@ -16,7 +16,7 @@ from ctxstats.signals.findings.spending import (
 from ctxstats.signals.findings.start_up import heavy_start, unused_servers
 from ctxstats.signals.report import Finding
 
-_RULES: list[Callable[[Sheet], Iterator[Finding]]] = [
+_RULES: list[Callable[[Analysis], Iterator[Finding]]] = [
     broken_cache,
     oversized_results,
     repeated_reads,
@@ -30,8 +30,8 @@ _RULES: list[Callable[[Sheet], Iterator[Finding]]] = [
 ]
 
 
-def findings(sheet: Sheet) -> list[Finding]:
+def findings(analysis: Analysis) -> list[Finding]:
     """Return an exposed key first, then the costliest. Those that cost only time come last."""
-    found = [each for rule in _RULES for each in rule(sheet)]
+    found = [each for rule in _RULES for each in rule(analysis)]
     found.sort(key=lambda finding: (-(finding.cost_usd or 0), finding.kind, finding.summary))
-    return [*exposed_keys(sheet), *found]
+    return [*exposed_keys(analysis), *found]

@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Iterator
 
 from ctxstats.events.types import CommitsChecked
-from ctxstats.signals.declare import Better, Evidence, Sheet, Type, signal
+from ctxstats.signals.declare import Analysis, Better, Evidence, Type, signal
 from ctxstats.signals.reading import Reading, measured, unknown
 from ctxstats.signals.records import Call
 from ctxstats.signals.session import Session
@@ -20,24 +20,24 @@ def first_edits(session: Session) -> dict[str, float]:
         if call.input.edits and (call.succeeded or (call.executed and call.input.command)):
             # Our hook is asynchronous, and may run after a quick command has ended.
             at = min(call.at, call.use.at or call.at) if call.use else call.at
-            for path in map(session.outline.relative, call.input.edits):
+            for path in map(session.info.relative, call.input.edits):
                 if at and not posixpath.isabs(path) and not path.startswith("~"):
                     edits[path] = min(edits.get(path, at), at)
     return edits
 
 
-def deadline_of(session: Session) -> float:
-    return (session.outline.last_at or 0) + _DAY_SECONDS
+def commit_deadline(session: Session) -> float:
+    return (session.info.last_at or 0) + _DAY_SECONDS
 
 
-def last_look(session: Session) -> CommitsChecked | None:
+def last_commit_check(session: Session) -> CommitsChecked | None:
     return next(iter(session.all(CommitsChecked)), None)
 
 
-def _evidence(sheet: Sheet) -> Iterator[Evidence]:
-    for path, at in sorted(first_edits(sheet.session).items(), key=lambda edit: edit[::-1]):
+def _evidence(analysis: Analysis) -> Iterator[Evidence]:
+    for path, at in sorted(first_edits(analysis.session).items(), key=lambda edit: edit[::-1]):
         yield Evidence(at, f"edited {path}", counted=False)
-    if (look := last_look(sheet.session)) and look.commit:
+    if (look := last_commit_check(analysis.session)) and look.commit:
         yield Evidence(look.committed_at, f"commit {look.commit[:12]}")
 
 
@@ -52,16 +52,16 @@ def _evidence(sheet: Sheet) -> Iterator[Evidence]:
     "was pulled, or an older one that was rebased.",
     evidence=_evidence,
 )
-def output_applied(sheet: Sheet) -> Reading:
-    look = last_look(sheet.session)
+def output_applied(analysis: Analysis) -> Reading:
+    look = last_commit_check(analysis.session)
     if look and look.commit:
         return measured(True)
-    if not first_edits(sheet.session):
+    if not first_edits(analysis.session):
         return unknown("No edit of a file in the project was seen at a known time.")
     if look is None:
         return unknown("The session's folder is not in a git repository on this machine.")
     if look.failed:
         return unknown("Git could not read the repository. `ctx-stats store rebuild` asks again.")
-    if look.through >= deadline_of(sheet.session):
+    if look.through >= commit_deadline(analysis.session):
         return measured(False)
     return unknown("No commit has changed an edited file yet. One within a day will count.")

@@ -4,19 +4,19 @@ from collections.abc import Iterator
 from statistics import median
 
 from ctxstats.events.types import MAIN
-from ctxstats.signals.analysis.survival import survivals
-from ctxstats.signals.declare import Better, Evidence, Sheet, Type, call_evidence, signal
+from ctxstats.signals.analysis.recovery import recoveries
+from ctxstats.signals.declare import Analysis, Better, Evidence, Type, call_evidence, signal
 from ctxstats.signals.reading import Basis, Reading, measured, unknown
 
 
-def no_compaction(sheet: Sheet) -> Reading:
-    if sheet.session.is_only_streamed:
+def no_compaction(analysis: Analysis) -> Reading:
+    if analysis.session.is_only_streamed:
         return unknown("A Codex stream does not tell of compactions. Import its rollout.")
     return unknown("The session was not compacted.")
 
 
-def _compaction_evidence(sheet: Sheet) -> Iterator[Evidence]:
-    for kept in sheet.get(survivals):
+def _compaction_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    for kept in analysis.get(recoveries):
         yield Evidence(kept.compaction.at, f"{kept.compaction.trigger} compaction".strip())
 
 
@@ -30,18 +30,18 @@ def _compaction_evidence(sheet: Sheet) -> Iterator[Evidence]:
     pitfall="Longer sessions compact more: compare sessions of like length.",
     evidence=_compaction_evidence,
 )
-def compaction_event_count(sheet: Sheet) -> Reading:
-    if sheet.session.is_only_streamed:
-        return no_compaction(sheet)
-    return measured(sum(1 for each in sheet.session.compactions if each.agent == MAIN))
+def compaction_event_count(analysis: Analysis) -> Reading:
+    if analysis.session.is_only_streamed:
+        return no_compaction(analysis)
+    return measured(sum(1 for each in analysis.session.compactions if each.agent == MAIN))
 
 
 def _every(outcomes: list[bool]) -> Reading:
     return Reading(all(outcomes), sum(outcomes), len(outcomes), Basis.MEASURED)
 
 
-def _snapshot_evidence(sheet: Sheet) -> Iterator[Evidence]:
-    for kept in sheet.get(survivals):
+def _snapshot_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    for kept in analysis.get(recoveries):
         note = "compaction with a snapshot" if kept.snapshot else "compaction with no snapshot"
         yield Evidence(kept.compaction.at, note, kept.snapshot)
 
@@ -57,13 +57,13 @@ def _snapshot_evidence(sheet: Sheet) -> Iterator[Evidence]:
     pitfall="A snapshot is of no use until it is restored. Without a plugin there is none.",
     evidence=_snapshot_evidence,
 )
-def snapshot_created(sheet: Sheet) -> Reading:
-    outcomes = [kept.snapshot for kept in sheet.get(survivals)]
-    return _every(outcomes) if outcomes else no_compaction(sheet)
+def snapshot_created(analysis: Analysis) -> Reading:
+    outcomes = [kept.snapshot for kept in analysis.get(recoveries)]
+    return _every(outcomes) if outcomes else no_compaction(analysis)
 
 
-def _restore_evidence(sheet: Sheet) -> Iterator[Evidence]:
-    for kept in sheet.get(survivals):
+def _restore_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    for kept in analysis.get(recoveries):
         if kept.restored is not None:
             note = "restored" if kept.restored else "did not reach the model whole"
             yield Evidence(kept.compaction.at, f"snapshot {note}", kept.restored)
@@ -79,16 +79,16 @@ def _restore_evidence(sheet: Sheet) -> Iterator[Evidence]:
     pitfall="Reaching the model is not being used by it.",
     evidence=_restore_evidence,
 )
-def restore_success(sheet: Sheet) -> Reading:
-    snapshots = [kept for kept in sheet.get(survivals) if kept.snapshot]
+def restore_success(analysis: Analysis) -> Reading:
+    snapshots = [kept for kept in analysis.get(recoveries) if kept.snapshot]
     outcomes = [kept.restored for kept in snapshots if kept.restored is not None]
     if outcomes:
         return _every(outcomes)
     return unknown("No turn has followed the snapshot." if snapshots else "No snapshot was taken.")
 
 
-def _back_at_work_evidence(sheet: Sheet) -> Iterator[Evidence]:
-    for kept in sheet.get(survivals):
+def _back_at_work_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    for kept in analysis.get(recoveries):
         if kept.first_productive and kept.back_at_work_ms is not None:
             yield call_evidence(kept.first_productive, f"after {kept.back_at_work_ms} ms")
 
@@ -104,11 +104,13 @@ def _back_at_work_evidence(sheet: Sheet) -> Iterator[Evidence]:
     pitfall="It includes the model's own speed, and one compaction is a sample of one.",
     evidence=_back_at_work_evidence,
 )
-def ttfpa_post_compaction_ms(sheet: Sheet) -> Reading:
-    kept = sheet.get(survivals)
+def ttfpa_post_compaction_ms(analysis: Analysis) -> Reading:
+    kept = analysis.get(recoveries)
     times = [each.back_at_work_ms for each in kept if each.back_at_work_ms is not None]
     if times:
         return measured(median(times))
     return (
-        unknown("No productive call has followed a compaction.") if kept else no_compaction(sheet)
+        unknown("No productive call has followed a compaction.")
+        if kept
+        else no_compaction(analysis)
     )

@@ -7,13 +7,13 @@ from typing import Any
 from ctxstats.events.types import Loss, LossesFound
 from ctxstats.signals.analysis.carry import dollars_of, entry_rate
 from ctxstats.signals.analysis.completeness import SAME_COMPACTION_SECONDS, summary_requests
+from ctxstats.signals.analysis.recovery import Recovery, recoveries
 from ctxstats.signals.analysis.repeats import Repeat, rework
-from ctxstats.signals.analysis.survival import Survival, survivals
 from ctxstats.signals.analysis.timeline import only
-from ctxstats.signals.declare import Better, Evidence, Sheet, Type, call_evidence, signal
+from ctxstats.signals.declare import Analysis, Better, Evidence, Type, call_evidence, signal
 from ctxstats.signals.nearest import nearest
 from ctxstats.signals.prices import PICO
-from ctxstats.signals.reading import FLOOR, Reading, estimated, measured, unknown
+from ctxstats.signals.reading import LOWER_BOUND, Reading, estimated, measured, unknown
 from ctxstats.signals.records import Call, Compaction, Request
 from ctxstats.signals.sections.compaction import no_compaction
 
@@ -28,24 +28,24 @@ _TURNS_COMPARED = 5
     formula="Results after a compaction that repeat a search, or a read of an unchanged file, from "
     "before it.",
     pitfall="Reading again a file that is about to be edited is required.",
-    evidence=lambda sheet: [
+    evidence=lambda analysis: [
         call_evidence(each.call, f"~{each.tokens:,} tokens again")
-        for repeats in sheet.get(rework)
+        for repeats in analysis.get(rework)
         for each in repeats
     ],
 )
-def rework_after_compaction(sheet: Sheet) -> Reading:
-    if not sheet.get(survivals):
-        return no_compaction(sheet)
-    return estimated(sum(each.tokens for repeats in sheet.get(rework) for each in repeats))
+def rework_after_compaction(analysis: Analysis) -> Reading:
+    if not analysis.get(recoveries):
+        return no_compaction(analysis)
+    return estimated(sum(each.tokens for repeats in analysis.get(rework) for each in repeats))
 
 
-def _summaries(sheet: Sheet) -> list[Request]:
-    return sorted(sheet.session.total(summary_requests), key=lambda each: (each.at, each.id))
+def _summaries(analysis: Analysis) -> list[Request]:
+    return sorted(analysis.session.total(summary_requests), key=lambda each: (each.at, each.id))
 
 
-def _summary_cost(sheet: Sheet, kept: Survival) -> float | None:
-    requests, at = sheet.get(_summaries), kept.compaction.at
+def _summary_cost(analysis: Analysis, kept: Recovery) -> float | None:
+    requests, at = analysis.get(_summaries), kept.compaction.at
     index = nearest(requests, at)
     if index is None or abs(requests[index].at - at) >= SAME_COMPACTION_SECONDS:
         return None
@@ -63,7 +63,7 @@ def _recache_cost(turn: Request) -> float | None:
     return None if rate is None else rate * tokens / PICO
 
 
-def _cost_row(sheet: Sheet, kept: Survival) -> dict[str, Any]:
+def _cost_row(analysis: Analysis, kept: Recovery) -> dict[str, Any]:
     boundary = kept.compaction.boundary
     before, after = kept.before.sized_turns, kept.after.sized_turns
     return {
@@ -71,7 +71,7 @@ def _cost_row(sheet: Sheet, kept: Survival) -> dict[str, Any]:
         "tokens_before": before[-1].usage.context if before else None,
         "tokens_after": after[0].usage.context if after else None,
         "duration_ms": boundary.duration_ms if boundary else None,
-        "summary_usd": _summary_cost(sheet, kept),
+        "summary_usd": _summary_cost(analysis, kept),
         "recache_usd": _recache_cost(after[0]) if after else None,
         "usd_per_turn_before": _mean_cost(before[-_TURNS_COMPARED:]),
         "usd_per_turn_after": _mean_cost(after[1 : 1 + _TURNS_COMPARED]),
@@ -86,56 +86,58 @@ def _cost_row(sheet: Sheet, kept: Survival) -> dict[str, Any]:
     formula="The billed context of the turns on each side, the summary's request, the next turn's "
     "cache write, and the mean cost of up to five turns on each side.",
     pitfall="Many clients do not log the summary's request.",
-    evidence=lambda sheet: [Evidence(k.compaction.at, "compaction") for k in sheet.get(survivals)],
+    evidence=lambda analysis: [
+        Evidence(k.compaction.at, "compaction") for k in analysis.get(recoveries)
+    ],
 )
-def compaction_cost(sheet: Sheet) -> Reading:
-    rows = [_cost_row(sheet, kept) for kept in sheet.get(survivals)]
-    return measured(rows) if rows else no_compaction(sheet)
+def compaction_cost(analysis: Analysis) -> Reading:
+    rows = [_cost_row(analysis, kept) for kept in analysis.get(recoveries)]
+    return measured(rows) if rows else no_compaction(analysis)
 
 
-def _later_reads(sheet: Sheet) -> dict[tuple[Compaction, str], list[Call]]:
+def _later_reads(analysis: Analysis) -> dict[tuple[Compaction, str], list[Call]]:
     """The calls that read each file between a compaction and the next."""
-    relative, reads = sheet.session.outline.relative, defaultdict(list)
-    for kept in sheet.get(survivals):
+    relative, reads = analysis.session.info.relative, defaultdict(list)
+    for kept in analysis.get(recoveries):
         for call in only(Call, kept.after.steps):
             for read in call.input.reads if call.ran else ():
                 reads[kept.compaction, relative(read.path)].append(call)
     return reads
 
 
-def _rework_of(sheet: Sheet, loss: Loss, kept: Survival, repeats: list[Repeat]) -> list[Call]:
+def _rework_of(analysis: Analysis, loss: Loss, kept: Recovery, repeats: list[Repeat]) -> list[Call]:
     """The calls after the compaction that went to finding this out again."""
     if loss.kind == "file":
-        reads = sheet.get(_later_reads).get((kept.compaction, loss.source), [])
+        reads = analysis.get(_later_reads).get((kept.compaction, loss.source), [])
         return list(dict.fromkeys([*reads[:1], *(r.call for r in repeats if r.call in reads)]))
-    failed = sheet.session.call(loss.source.partition(":")[2]) if loss.kind == "error" else None
+    failed = analysis.session.call(loss.source.partition(":")[2]) if loss.kind == "error" else None
     later = only(Call, kept.after.steps) if failed else []
     again = [c for c in later if failed and c.ran and c.input.program == failed.input.program]
     return [call for call in again[:1] if not call.passed]
 
 
-def _losses(sheet: Sheet) -> Iterator[tuple[int, Survival, Loss, list[Call]]]:
-    found = {each.id: each.losses for each in sheet.session.all(LossesFound)}
-    pairs = zip(sheet.get(survivals), sheet.get(rework), strict=True)
+def _losses(analysis: Analysis) -> Iterator[tuple[int, Recovery, Loss, list[Call]]]:
+    found = {each.id: each.losses for each in analysis.session.all(LossesFound)}
+    pairs = zip(analysis.get(recoveries), analysis.get(rework), strict=True)
     told: set[Loss] = set()
     for number, (kept, repeats) in enumerate(pairs, start=1):
         for loss in found.get(kept.compaction.id, ()):
             # An instruction is lost once, though every later summary lacks it too.
             if loss.kind != "instruction" or loss not in told:
                 told.add(loss)
-                yield number, kept, loss, _rework_of(sheet, loss, kept, repeats)
+                yield number, kept, loss, _rework_of(analysis, loss, kept, repeats)
 
 
-def _wording(sheet: Sheet, loss: Loss) -> str | None:
+def _wording(analysis: Analysis, loss: Loss) -> str | None:
     if loss.kind == "file":
         return loss.source
-    text = sheet.quote(loss.source)
+    text = analysis.text(loss.source)
     return text[loss.start : loss.end] if text else None
 
 
-def _loss_evidence(sheet: Sheet) -> Iterator[Evidence]:
-    for _, kept, loss, calls in _losses(sheet):
-        what = _wording(sheet, loss) or "(its text was pruned)"
+def _loss_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    for _, kept, loss, calls in _losses(analysis):
+        what = _wording(analysis, loss) or "(its text was pruned)"
         yield Evidence(kept.compaction.at, f"lost {loss.kind}: {what}")
         yield from (call_evidence(call, f"rework for that {loss.kind}") for call in calls)
 
@@ -151,20 +153,22 @@ def _loss_evidence(sheet: Sheet) -> Iterator[Evidence]:
     pitfall="A summary may say the same in other words, and only English instructions are found.",
     evidence=_loss_evidence,
 )
-def compaction_losses(sheet: Sheet) -> Reading:
-    if not sheet.get(survivals):
-        return no_compaction(sheet)
-    looked_at = {each.id for each in sheet.session.all(LossesFound)}
+def compaction_losses(analysis: Analysis) -> Reading:
+    if not analysis.get(recoveries):
+        return no_compaction(analysis)
+    looked_at = {each.id for each in analysis.session.all(LossesFound)}
     if not looked_at:
         return unknown("The summary's text is not stored, or the client does not log it.")
     rows = [
         {
             "compaction": number,
             "kind": loss.kind,
-            "text": _wording(sheet, loss),
+            "text": _wording(analysis, loss),
             "rework_tokens": sum(call.result_tokens for call in calls),
         }
-        for number, _, loss, calls in _losses(sheet)
+        for number, _, loss, calls in _losses(analysis)
     ]
-    is_whole = all(kept.compaction.id in looked_at for kept in sheet.get(survivals))
-    return estimated(rows, None if is_whole else f"{FLOOR}: not every summary's text is stored.")
+    is_whole = all(kept.compaction.id in looked_at for kept in analysis.get(recoveries))
+    return estimated(
+        rows, None if is_whole else f"{LOWER_BOUND}: not every summary's text is stored."
+    )

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from ctxstats.events.reports import ConfigReport, PackReport, PlanReport, ReminderReport
 from ctxstats.events.types import Injection, Mark
 from ctxstats.signals.analysis.plan_history import plan_history
+from ctxstats.signals.analysis.plugin_reports import as_evidence, latest, report_evidence, reports
 from ctxstats.signals.analysis.presence import plugins, routing_plugins
-from ctxstats.signals.analysis.reported import as_evidence, latest, report_evidence, reports
 from ctxstats.signals.analysis.timeline import main_thread, threads
-from ctxstats.signals.declare import Evidence, Sheet, Type, signal
+from ctxstats.signals.declare import Analysis, Evidence, Type, signal
 from ctxstats.signals.nearest import nearest
 from ctxstats.signals.reading import Reading, estimated, measured, reported, unknown
 
@@ -24,14 +24,14 @@ _CONFIG = report_evidence(ConfigReport)
     pitfall="Compare plugins of one scope. The client's own plan does not count.",
     evidence=_CONFIG,
 )
-def plugin_scope(sheet: Sheet) -> Reading:
-    if scope := latest(sheet, ConfigReport, "scope"):
+def plugin_scope(analysis: Analysis) -> Reading:
+    if scope := latest(analysis, ConfigReport, "scope"):
         return reported(scope)
-    if not sheet.get(plugins):
+    if not analysis.get(plugins):
         return unknown("No plugin with a profile or with reports was seen.")
-    if any(presence.hooks_seen for presence in sheet.get(routing_plugins).values()):
+    if any(presence.hooks_seen for presence in analysis.get(routing_plugins).values()):
         return estimated("context+plan+routing")
-    return estimated("context+plan" if reports(sheet, PlanReport) else "context-only")
+    return estimated("context+plan" if reports(analysis, PlanReport) else "context-only")
 
 
 @signal(
@@ -42,8 +42,10 @@ def plugin_scope(sheet: Sheet) -> Reading:
     pitfall="Read precision and bloat with it: `dump` is meant to score low.",
     evidence=report_evidence(ConfigReport, PackReport),
 )
-def context_strategy(sheet: Sheet) -> Reading:
-    strategy = latest(sheet, PackReport, "strategy") or latest(sheet, ConfigReport, "strategy")
+def context_strategy(analysis: Analysis) -> Reading:
+    strategy = latest(analysis, PackReport, "strategy") or latest(
+        analysis, ConfigReport, "strategy"
+    )
     return reported(strategy) if strategy else unknown("No plugin reported a strategy.")
 
 
@@ -56,20 +58,20 @@ def context_strategy(sheet: Sheet) -> Reading:
     when_closed="The plugin reports that plans are off.",
     evidence=report_evidence(ConfigReport, PlanReport),
 )
-def plan_artifact_enabled(sheet: Sheet) -> Reading:
-    if (enabled := latest(sheet, ConfigReport, "plan_enabled")) is not None:
+def plan_artifact_enabled(analysis: Analysis) -> Reading:
+    if (enabled := latest(analysis, ConfigReport, "plan_enabled")) is not None:
         return reported(enabled)
-    history = sheet.get(plan_history)
+    history = analysis.get(plan_history)
     return history.reading(True) if history.versions else unknown("No plan was seen or reported.")
 
 
-def nudges(sheet: Sheet) -> list[Evidence]:
+def nudges(analysis: Analysis) -> list[Evidence]:
     """A reminder report stands for its plugin's nearest nudge, and for any that has no mark."""
-    told = [each.event for each in reports(sheet, ReminderReport)]
+    told = [each.event for each in reports(analysis, ReminderReport)]
     reporting = {event.report.plugin for event in told} | ({""} if told else set())
-    turns = sheet.get(main_thread).turns
+    turns = analysis.get(main_thread).turns
     later = [event for event in told if turns and event.at >= turns[0].at]
-    injected = [i for i in _injected_nudges(sheet) if i.mark or i.plugin not in reporting]
+    injected = [i for i in _injected_nudges(analysis) if i.mark or i.plugin not in reporting]
     by_plugin = defaultdict(list)
     for each in sorted(injected, key=lambda each: each.at):
         by_plugin[each.plugin].append(each)
@@ -85,8 +87,8 @@ def nudges(sheet: Sheet) -> list[Evidence]:
     ]
 
 
-def _injected_nudges(sheet: Sheet) -> Iterator[Injection]:
-    for thread in sheet.get(threads).values():
+def _injected_nudges(analysis: Analysis) -> Iterator[Injection]:
+    for thread in analysis.get(threads).values():
         first_turn = thread.steps.index(thread.turns[0]) if thread.turns else len(thread.steps)
         for step in thread.steps[first_turn:]:
             if isinstance(step, Injection) and _is_nudge(step):
@@ -104,14 +106,14 @@ def _is_nudge(injection: Injection) -> bool:
     formula="As reported; otherwise true once a nudge is seen.",
     pitfall="The client's own reminders are not a plugin's, and do not count.",
     when_closed="The plugin reports that reminders are off.",
-    evidence=lambda sheet: sheet.get(nudges),
+    evidence=lambda analysis: analysis.get(nudges),
 )
-def system_reminders_enabled(sheet: Sheet) -> Reading:
-    if (enabled := latest(sheet, ConfigReport, "reminders_enabled")) is not None:
+def system_reminders_enabled(analysis: Analysis) -> Reading:
+    if (enabled := latest(analysis, ConfigReport, "reminders_enabled")) is not None:
         return reported(enabled)
-    if reports(sheet, ReminderReport):
+    if reports(analysis, ReminderReport):
         return reported(True)
-    return measured(True) if sheet.get(nudges) else unknown("No nudge was seen or reported.")
+    return measured(True) if analysis.get(nudges) else unknown("No nudge was seen or reported.")
 
 
 @signal(
@@ -121,8 +123,8 @@ def system_reminders_enabled(sheet: Sheet) -> Reading:
     formula="As the session's log first names them.",
     pitfall="A session that is resumed after an upgrade keeps its first version.",
 )
-def agent_id(sheet: Sheet) -> Reading:
-    outline = sheet.session.outline
+def agent_id(analysis: Analysis) -> Reading:
+    outline = analysis.session.info
     if not outline.client:
         return unknown("Neither a hook nor a log has named the client yet.")
     return measured(f"{outline.client} {outline.version or ''}".strip())
@@ -136,6 +138,6 @@ def agent_id(sheet: Sheet) -> Reading:
     pitfall="This is not the agent's model, which is on the session.",
     evidence=_CONFIG,
 )
-def model_id(sheet: Sheet) -> Reading:
-    model = latest(sheet, ConfigReport, "model")
+def model_id(analysis: Analysis) -> Reading:
+    model = latest(analysis, ConfigReport, "model")
     return reported(model) if model else unknown("No plugin reported a model of its own.")

@@ -10,25 +10,25 @@ from typing import Unpack
 
 from ctxstats.events.reports import Lines, PackReport
 from ctxstats.events.types import Client, Injection
-from ctxstats.signals.analysis.reported import latest, report_evidence, reports
-from ctxstats.signals.analysis.timeline import main_thread, only
-from ctxstats.signals.analysis.truth import (
+from ctxstats.signals.analysis.plugin_reports import latest, report_evidence, reports
+from ctxstats.signals.analysis.task_files import (
+    NO_GROUND_TRUTH,
     NO_PACK,
-    NO_TRUTH,
     Pack,
     edits_of,
     files_read,
     files_used,
+    ground_truth,
     pack,
     reads_of,
-    truth,
 )
+from ctxstats.signals.analysis.timeline import main_thread, only
 from ctxstats.signals.declare import (
     NO_CALL,
     About,
+    Analysis,
     Better,
     Evidence,
-    Sheet,
     Signal,
     Type,
     call_evidence,
@@ -36,7 +36,7 @@ from ctxstats.signals.declare import (
 )
 from ctxstats.signals.reading import Basis, Reading, estimated, measured, ratio, reported, unknown
 from ctxstats.signals.records import Call, Request
-from ctxstats.signals.sections.usage import NO_REQUEST, UNMARKED_INJECTIONS
+from ctxstats.signals.sections.token_usage import NO_REQUEST, UNMARKED_INJECTIONS
 
 Files = frozenset[str]
 
@@ -52,16 +52,16 @@ _EMPTY_PACK = "The pack selected no file."
     pitfall="Selected is not pre-loaded: a pack may only name a file.",
     evidence=_PACKS,
 )
-def context_files_selected(sheet: Sheet) -> Reading:
-    packed = sheet.get(pack)
+def context_files_selected(analysis: Analysis) -> Reading:
+    packed = analysis.get(pack)
     return reported(sorted(packed.selected)) if packed else unknown(NO_PACK)
 
 
-def _use_evidence(sheet: Sheet) -> Iterator[Evidence]:
-    for call in sheet.session.all(Call):
+def _use_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    for call in analysis.session.all(Call):
         if call.edited:
-            yield call_evidence(call, f"edited {', '.join(edits_of(sheet, call))}")
-        elif call.succeeded and (read := reads_of(sheet, call)):
+            yield call_evidence(call, f"edited {', '.join(edits_of(analysis, call))}")
+        elif call.succeeded and (read := reads_of(analysis, call)):
             yield call_evidence(call, f"read {', '.join(read)}")
 
 
@@ -73,15 +73,15 @@ def _use_evidence(sheet: Sheet) -> Iterator[Evidence]:
     pitfall="Files that a script or a formatter touches are not seen.",
     evidence=_use_evidence,
 )
-def context_files_used_by_agent(sheet: Sheet) -> Reading:
-    if not sheet.session.all(Call):
+def context_files_used_by_agent(analysis: Analysis) -> Reading:
+    if not analysis.session.all(Call):
         return unknown(NO_CALL)
-    return measured(sorted(sheet.get(files_used)))
+    return measured(sorted(analysis.get(files_used)))
 
 
-def _missed(sheet: Sheet) -> list[str]:
-    packed = sheet.get(pack)
-    return sorted(sheet.get(truth).files - packed.selected) if packed else []
+def _missed(analysis: Analysis) -> list[str]:
+    packed = analysis.get(pack)
+    return sorted(analysis.get(ground_truth).files - packed.selected) if packed else []
 
 
 @signal(
@@ -91,35 +91,39 @@ def _missed(sheet: Sheet) -> list[str]:
     meaning="The relevant files that the pack left out.",
     formula="R − S.",
     pitfall="A gold patch names the files to change, not all those worth reading.",
-    evidence=lambda sheet: [Evidence(0, path) for path in _missed(sheet)],
+    evidence=lambda analysis: [Evidence(0, path) for path in _missed(analysis)],
 )
-def missed_relevant_files(sheet: Sheet) -> Reading:
-    if not sheet.get(pack):
+def missed_relevant_files(analysis: Analysis) -> Reading:
+    if not analysis.get(pack):
         return unknown(NO_PACK)
-    return reported(_missed(sheet)) if sheet.get(truth).files else unknown(NO_TRUTH)
+    return (
+        reported(_missed(analysis))
+        if analysis.get(ground_truth).files
+        else unknown(NO_GROUND_TRUTH)
+    )
 
 
 def _share_of_files(
     signal_id: str,
-    of: Callable[[Sheet, Pack], Files],
-    where: Callable[[Sheet, Pack], Files],
+    of: Callable[[Analysis, Pack], Files],
+    where: Callable[[Analysis, Pack], Files],
     when_empty: str,
     **about: Unpack[About],
 ) -> Signal:
     """Declare the share of the files `of` that are also among `where`."""
 
-    def evidence(sheet: Sheet) -> Iterator[Evidence]:
-        if packed := sheet.get(pack):
-            counted = where(sheet, packed)
-            yield from (Evidence(0, path, path in counted) for path in sorted(of(sheet, packed)))
+    def evidence(analysis: Analysis) -> Iterator[Evidence]:
+        if packed := analysis.get(pack):
+            counted = where(analysis, packed)
+            yield from (Evidence(0, path, path in counted) for path in sorted(of(analysis, packed)))
 
     @signal(signal_id, Type.RATIO, evidence=evidence, **about)
-    def share(sheet: Sheet) -> Reading:
-        packed = sheet.get(pack)
+    def share(analysis: Analysis) -> Reading:
+        packed = analysis.get(pack)
         if packed is None:
             return unknown(NO_PACK)
-        below = of(sheet, packed)
-        return ratio(len(below & where(sheet, packed)), len(below), when_empty, Basis.REPORTED)
+        below = of(analysis, packed)
+        return ratio(len(below & where(analysis, packed)), len(below), when_empty, Basis.REPORTED)
 
     return share
 
@@ -127,7 +131,7 @@ def _share_of_files(
 context_precision = _share_of_files(
     "derived.context_precision",
     of=lambda _, packed: packed.selected,
-    where=lambda sheet, _: sheet.get(files_used),
+    where=lambda analysis, _: analysis.get(files_used),
     when_empty=_EMPTY_PACK,
     better=Better.HIGHER,
     meaning="Share of the selected files that the agent used.",
@@ -137,7 +141,7 @@ context_precision = _share_of_files(
 
 context_recall = _share_of_files(
     "derived.context_recall",
-    of=lambda sheet, _: sheet.get(files_used),
+    of=lambda analysis, _: analysis.get(files_used),
     where=lambda _, packed: packed.selected,
     when_empty="The agent used no file.",
     better=Better.HIGHER,
@@ -148,9 +152,9 @@ context_recall = _share_of_files(
 
 context_relevant_recall = _share_of_files(
     "derived.context_relevant_recall",
-    of=lambda sheet, _: sheet.get(truth).files,
+    of=lambda analysis, _: analysis.get(ground_truth).files,
     where=lambda _, packed: packed.selected,
-    when_empty=NO_TRUTH,
+    when_empty=NO_GROUND_TRUTH,
     better=Better.HIGHER,
     meaning="Share of the relevant files that the pack selected.",
     formula="S∩R ÷ R.",
@@ -160,7 +164,7 @@ context_relevant_recall = _share_of_files(
 context_bloat_score = _share_of_files(
     "derived.context_bloat_score",
     of=lambda _, packed: packed.selected,
-    where=lambda sheet, packed: packed.selected - sheet.get(files_used),
+    where=lambda analysis, packed: packed.selected - analysis.get(files_used),
     when_empty=_EMPTY_PACK,
     better=Better.LOWER,
     meaning="Share of the selected files that the agent never touched.",
@@ -170,8 +174,8 @@ context_bloat_score = _share_of_files(
 
 file_read_avoidance_ratio = _share_of_files(
     "runtime.file_read_avoidance_ratio",
-    of=lambda sheet, packed: packed.preloaded | sheet.get(files_read),
-    where=lambda sheet, packed: packed.preloaded - sheet.get(files_read),
+    of=lambda analysis, packed: packed.preloaded | analysis.get(files_read),
+    where=lambda analysis, packed: packed.preloaded - analysis.get(files_read),
     when_empty="No file was pre-loaded or read.",
     better=Better.HIGHER,
     meaning="Share of files that were pre-loaded and then not read.",
@@ -186,9 +190,9 @@ def _overlap(one: Lines, other: Lines) -> bool:
     return max(one.start_line, other.start_line) <= end
 
 
-def _chunk_evidence(sheet: Sheet) -> list[Evidence]:
-    packed, relevant = sheet.get(pack), defaultdict(list)
-    for lines in sheet.get(truth).lines:
+def _chunk_evidence(analysis: Analysis) -> list[Evidence]:
+    packed, relevant = analysis.get(pack), defaultdict(list)
+    for lines in analysis.get(ground_truth).lines:
         relevant[lines.path].append(lines)
     return [
         Evidence(
@@ -209,23 +213,23 @@ def _chunk_evidence(sheet: Sheet) -> list[Evidence]:
     pitfall="Code near a change is often needed, and still counts as noise.",
     evidence=_chunk_evidence,
 )
-def context_noise_ratio(sheet: Sheet) -> Reading:
-    if not sheet.get(pack):
+def context_noise_ratio(analysis: Analysis) -> Reading:
+    if not analysis.get(pack):
         return unknown(NO_PACK)
-    if not sheet.get(truth).lines:
+    if not analysis.get(ground_truth).lines:
         return unknown("The relevant lines are unknown. Give `ctx-stats annotate` a --patch.")
-    chunks = _chunk_evidence(sheet)
+    chunks = _chunk_evidence(analysis)
     noise = sum(chunk.counted for chunk in chunks)
     return ratio(noise, len(chunks), "The pack reported no chunk.", Basis.REPORTED)
 
 
-def _opening_injections(sheet: Sheet) -> list[Injection]:
-    return only(Injection, list(sheet.get(main_thread).stretches[0].before_first_turn()))
+def _opening_injections(analysis: Analysis) -> list[Injection]:
+    return only(Injection, list(analysis.get(main_thread).segments[0].before_first_turn()))
 
 
-def pack_evidence(sheet: Sheet) -> Iterator[Evidence]:
-    yield from _PACKS(sheet)
-    for each in _opening_injections(sheet):
+def pack_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    yield from _PACKS(analysis)
+    for each in _opening_injections(analysis):
         yield Evidence(each.at, f"~{each.tokens:,} tokens at {each.hook} {each.plugin}".strip())
 
 
@@ -240,16 +244,16 @@ def pack_evidence(sheet: Sheet) -> Iterator[Evidence]:
     pitfall="It is paid for again on every turn.",
     evidence=pack_evidence,
 )
-def context_token_cost(sheet: Sheet) -> Reading:
-    sizes = [t.report.tokens for t in reports(sheet, PackReport) if t.report.tokens is not None]
-    injections = _opening_injections(sheet)
+def context_token_cost(analysis: Analysis) -> Reading:
+    sizes = [t.report.tokens for t in reports(analysis, PackReport) if t.report.tokens is not None]
+    injections = _opening_injections(analysis)
     if sizes and not any(each.spilled for each in injections):
         return reported(sum(sizes))
-    if not injections and not sheet.session.all(Request):
+    if not injections and not analysis.session.all(Request):
         return unknown(NO_REQUEST)
-    if not injections and sheet.get(pack):
+    if not injections and analysis.get(pack):
         return unknown("The pack's report gives no `tokens`, and the log shows no injection.")
-    if not injections and sheet.session.outline.client == Client.CODEX:
+    if not injections and analysis.session.info.client == Client.CODEX:
         return unknown(UNMARKED_INJECTIONS)
     return estimated(sum(each.tokens for each in injections))
 
@@ -263,6 +267,6 @@ def context_token_cost(sheet: Sheet) -> Reading:
     pitfall="It leaves out the start of the hook's own process.",
     evidence=_PACKS,
 )
-def file_selection_latency_ms(sheet: Sheet) -> Reading:
-    latency = latest(sheet, PackReport, "latency_ms")
+def file_selection_latency_ms(analysis: Analysis) -> Reading:
+    latency = latest(analysis, PackReport, "latency_ms")
     return unknown("No pack reported its latency.") if latency is None else reported(latency)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from ctxstats.events.types import HookRun
+from ctxstats.signals.aggregates import Samples, Sums, percentile, spread
 from ctxstats.signals.analysis.timings import round_trip_ms, waits
-from ctxstats.signals.declare import Better, Evidence, Sheet, Type, call_evidence, signal
+from ctxstats.signals.declare import Analysis, Better, Evidence, Type, call_evidence, signal
 from ctxstats.signals.reading import Reading, estimated, measured, unknown, with_parts
 from ctxstats.signals.records import Call
-from ctxstats.signals.tally import Samples, Sums, percentile, spread
 
 _FROM_TIMESTAMPS = "Partly from timestamps, which include hooks and permission prompts."
 
@@ -30,8 +30,8 @@ _mcp_times = Samples(Call, _round_trips)
 _mcp_untimed = Sums(Call, _untimed)
 
 
-def _mcp_evidence(sheet: Sheet) -> Iterator[Evidence]:
-    for call in sheet.session.all(Call):
+def _mcp_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    for call in analysis.session.all(Call):
         if (ms := round_trip_ms(call)) is not None:
             yield call_evidence(call, f"{'~' if call.duration_ms is None else ''}{ms:g} ms")
 
@@ -46,8 +46,8 @@ def _mcp_evidence(sheet: Sheet) -> Iterator[Evidence]:
     pitfall="A tool that runs a build is as slow as the build.",
     evidence=_mcp_evidence,
 )
-def mcp_server_latency_ms(sheet: Sheet) -> Reading:
-    times, untimed = sheet.session.total(_mcp_times), sheet.session.total(_mcp_untimed)
+def mcp_server_latency_ms(analysis: Analysis) -> Reading:
+    times, untimed = analysis.session.total(_mcp_times), analysis.session.total(_mcp_untimed)
 
     def read(scope: Scope) -> Reading:
         value = spread(times[scope])
@@ -61,8 +61,8 @@ def mcp_server_latency_ms(sheet: Sheet) -> Reading:
 _waits = Samples(Call, waits)
 
 
-def _wait_evidence(sheet: Sheet) -> Iterator[Evidence]:
-    for call in sheet.session.all(Call):
+def _wait_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    for call in analysis.session.all(Call):
         for cause, ms in waits(call):
             yield call_evidence(call, f"{ms:g} ms in {cause}", counted=cause == "hooks")
 
@@ -78,8 +78,8 @@ def _wait_evidence(sheet: Sheet) -> Iterator[Evidence]:
     pitfall="It includes a few milliseconds of the client's own, and no PostToolUse hook.",
     evidence=_wait_evidence,
 )
-def call_wait_ms(sheet: Sheet) -> Reading:
-    times = sheet.session.total(_waits)
+def call_wait_ms(analysis: Analysis) -> Reading:
+    times = analysis.session.total(_waits)
     if "hooks" not in times:
         return unknown("No call without a permission prompt was timed live by the client.")
     asked = {"permission": measured(spread(times["permission"]))} if "permission" in times else {}
@@ -95,8 +95,8 @@ _hook_times = Samples(HookRun, _hook_time)
 _hook_totals = Sums(HookRun, lambda run: ((c, round(ms)) for c, ms in _hook_time(run)))
 
 
-def _hook_evidence(sheet: Sheet) -> Iterator[Evidence]:
-    for run in sheet.session.all(HookRun):
+def _hook_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    for run in analysis.session.all(HookRun):
         for command, ms in _hook_time(run):
             yield Evidence(run.at, f"{ms:g} ms  {run.hook}: {command}")
 
@@ -111,8 +111,8 @@ def _hook_evidence(sheet: Sheet) -> Iterator[Evidence]:
     pitfall="A lower bound: most runs that print nothing have no duration.",
     evidence=_hook_evidence,
 )
-def hook_latency_ms(sheet: Sheet) -> Reading:
-    times, totals = sheet.session.total(_hook_times), sheet.session.total(_hook_totals)
+def hook_latency_ms(analysis: Analysis) -> Reading:
+    times, totals = analysis.session.total(_hook_times), analysis.session.total(_hook_totals)
     rows = [
         {
             "command": command,

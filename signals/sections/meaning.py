@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from ctxstats.events.reports import PackReport, TaskReport
 from ctxstats.events.types import PlanStep
 from ctxstats.signals.analysis.plan_history import DONE, NO_PLAN, plan_history
-from ctxstats.signals.analysis.reported import latest, report_evidence
-from ctxstats.signals.analysis.truth import NO_PACK, edits_of, pack, reads_of
-from ctxstats.signals.declare import Better, Evidence, Sheet, Type, signal
+from ctxstats.signals.analysis.plugin_reports import latest, report_evidence
+from ctxstats.signals.analysis.task_files import NO_PACK, edits_of, pack, reads_of
+from ctxstats.signals.declare import Analysis, Better, Evidence, Type, signal
 from ctxstats.signals.judged import judged
 from ctxstats.signals.reading import Basis, Reading, estimated, reported, unknown
 from ctxstats.signals.records import Call
@@ -30,39 +30,39 @@ _LEADING_STEPS = re.compile(r"^[./]*/")
     pitfall="Similar words are not the right code, and scores of different models don't compare.",
     evidence=report_evidence(PackReport),
 )
-def context_relevancy_score(sheet: Sheet) -> Reading:
-    if not sheet.get(pack):
+def context_relevancy_score(analysis: Analysis) -> Reading:
+    if not analysis.get(pack):
         return unknown(NO_PACK)
-    score = latest(sheet, TaskReport, "relevancy")
+    score = latest(analysis, TaskReport, "relevancy")
     if score is None:
         return unknown("It is worked out on request: `ctx-stats annotate SESSION --relevancy`.")
-    model = latest(sheet, TaskReport, "relevancy_model")
+    model = latest(analysis, TaskReport, "relevancy_model")
     return estimated(score, f"By {model}." if model else None)
 
 
-def _times_by_target(sheet: Sheet) -> dict[tuple[str, str], list[float]]:
+def _times_by_target(analysis: Analysis) -> dict[tuple[str, str], list[float]]:
     """When each program ran, and when a file was read or edited, by each ending of its path."""
     times = defaultdict(list)
-    for call in (call for call in sheet.session.all(Call) if call.ran):
+    for call in (call for call in analysis.session.all(Call) if call.ran):
         if call.input.program:
             times["program", call.input.program].append(call.at)
-        for path in (*reads_of(sheet, call), *edits_of(sheet, call)):
+        for path in (*reads_of(analysis, call), *edits_of(analysis, call)):
             parts = path.split("/")
             for start in range(len(parts)):
                 times["file", "/".join(parts[start:])].append(call.at)
     return times
 
 
-def _touched_at(sheet: Sheet, name: str) -> Iterator[float]:
+def _touched_at(analysis: Analysis, name: str) -> Iterator[float]:
     """Yield the times of the calls that ran this command's program, or used this file."""
-    times, words = sheet.get(_times_by_target), name.split(" ")
+    times, words = analysis.get(_times_by_target), name.split(" ")
     for length in range(1, len(words) + 1):
         yield from times.get(("program", " ".join(words[:length])), ())
-    yield from times.get(("file", _LEADING_STEPS.sub("", sheet.session.outline.relative(name))), ())
+    yield from times.get(("file", _LEADING_STEPS.sub("", analysis.session.info.relative(name))), ())
 
 
-def _steps_carried_out(sheet: Sheet) -> list[list[float]]:
-    versions = sheet.get(plan_history).versions
+def _steps_carried_out(analysis: Analysis) -> list[list[float]]:
+    versions = analysis.get(plan_history).versions
     planned_at: dict[str, float] = {}
     done_at: dict[str, list[float]] = {}
     for version in versions:
@@ -74,7 +74,7 @@ def _steps_carried_out(sheet: Sheet) -> list[list[float]]:
     def carried_out_at(step: PlanStep) -> list[float]:
         if not step.names:
             return done_at.get(step.wording, [])
-        times = {at for name in step.names for at in _touched_at(sheet, name)}
+        times = {at for name in step.names for at in _touched_at(analysis, name)}
         return sorted(at for at in times if at >= planned_at[step.wording])
 
     return [carried_out_at(step) for step in versions[-1].steps] if versions else []
@@ -92,8 +92,8 @@ def _most_in_order(times_by_step: list[list[float]]) -> int:
     return len(earliest_end)
 
 
-def _step_evidence(sheet: Sheet) -> Iterator[Evidence]:
-    for number, times in enumerate(sheet.get(_steps_carried_out), start=1):
+def _step_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    for number, times in enumerate(analysis.get(_steps_carried_out), start=1):
         state = "carried out" if times else "not carried out"
         yield Evidence(times[0] if times else 0, f"step {number}: {state}", bool(times))
 
@@ -111,8 +111,8 @@ def _step_evidence(sheet: Sheet) -> Iterator[Evidence]:
     pitfall="Leaving a poor plan lowers it, and so does a session that is still running.",
     evidence=_step_evidence,
 )
-def instruction_adherence(sheet: Sheet) -> Reading:
-    steps = sheet.get(_steps_carried_out)
+def instruction_adherence(analysis: Analysis) -> Reading:
+    steps = analysis.get(_steps_carried_out)
     if not steps:
         return unknown(NO_PLAN)
     in_order = _most_in_order(steps)
@@ -128,14 +128,14 @@ def instruction_adherence(sheet: Sheet) -> Reading:
     pitfall="Strategies are chosen by task, so the rows are not a fair race.",
     evidence=report_evidence(PackReport),
 )
-def context_fit_by_strategy(sheet: Sheet) -> Reading:
-    strategy = sheet.read(configuration.context_strategy)
-    if not sheet.get(pack) or strategy.value is None:
-        return strategy if sheet.get(pack) else unknown(NO_PACK)
+def context_fit_by_strategy(analysis: Analysis) -> Reading:
+    strategy = analysis.read(configuration.context_strategy)
+    if not analysis.get(pack) or strategy.value is None:
+        return strategy if analysis.get(pack) else unknown(NO_PACK)
     row = {
         "strategy": strategy.value,
-        "precision": sheet.read(context.context_precision).value,
-        "recall": sheet.read(context.context_recall).value,
+        "precision": analysis.read(context.context_precision).value,
+        "recall": analysis.read(context.context_recall).value,
         "n": 1,
         "thin": True,
     }

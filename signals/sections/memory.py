@@ -5,19 +5,24 @@ from collections.abc import Iterator
 
 from ctxstats.events.reports import HandoffReport, MemoryReport, TaskReport
 from ctxstats.events.types import Reported
-from ctxstats.signals.analysis.recall import (
+from ctxstats.signals.analysis.memory_use import (
     Recalled,
     handed_over,
     memories,
     newest_by_topic,
     stored_items,
 )
-from ctxstats.signals.analysis.reported import as_evidence, project_path, report_evidence, reports
-from ctxstats.signals.analysis.truth import files_used, truth
-from ctxstats.signals.declare import Better, Evidence, Sheet, Type, compared, signal
+from ctxstats.signals.analysis.plugin_reports import (
+    as_evidence,
+    project_path,
+    report_evidence,
+    reports,
+)
+from ctxstats.signals.analysis.task_files import files_used, ground_truth
+from ctxstats.signals.declare import Analysis, Better, Evidence, Type, compared, signal
 from ctxstats.signals.judged import judged
-from ctxstats.signals.outline import State
 from ctxstats.signals.reading import Basis, Reading, estimated, ratio, reported, unknown, with_parts
+from ctxstats.signals.session_info import State
 
 _NO_MEMORY = "No plugin reported its memory."
 
@@ -31,12 +36,12 @@ _NO_MEMORY = "No plugin reported its memory."
     when_closed="The session left no handoff.",
     evidence=report_evidence(HandoffReport),
 )
-def handoff_summary_created(sheet: Sheet) -> Reading:
-    if any(told.report.from_session is None for told in reports(sheet, HandoffReport)):
+def handoff_summary_created(analysis: Analysis) -> Reading:
+    if any(told.report.from_session is None for told in reports(analysis, HandoffReport)):
         return reported(True)
-    if all(isinstance(event.report, TaskReport) for event in sheet.session.all(Reported)):
+    if all(isinstance(event.report, TaskReport) for event in analysis.session.all(Reported)):
         return unknown("No plugin in this session sends reports.")
-    activity = sheet.session.outline.activity
+    activity = analysis.session.info.activity
     ended = activity and activity[1] is State.ENDED
     return reported(False) if ended else unknown("The session has not ended.")
 
@@ -56,8 +61,8 @@ def _use_evidence(items: list[Recalled]) -> list[Evidence]:
     return [as_evidence(each.event, f"item {each.item.id}", each.used) for each in items]
 
 
-def _memory_evidence(sheet: Sheet) -> list[Evidence]:
-    return _use_evidence(sheet.get(memories))
+def _memory_evidence(analysis: Analysis) -> list[Evidence]:
+    return _use_evidence(analysis.get(memories))
 
 
 @signal(
@@ -70,10 +75,10 @@ def _memory_evidence(sheet: Sheet) -> list[Evidence]:
     pitfall="The agent might have found them anyway.",
     evidence=_memory_evidence,
 )
-def repo_memory_hit_count(sheet: Sheet) -> Reading:
-    if not reports(sheet, MemoryReport):
+def repo_memory_hit_count(analysis: Analysis) -> Reading:
+    if not reports(analysis, MemoryReport):
         return unknown(_NO_MEMORY)
-    used = [each for each in sheet.get(memories) if each.used]
+    used = [each for each in analysis.get(memories) if each.used]
     fresh = sum(not each.stale for each in used)
     return with_parts(estimated(len(used)), {"net_of_stale": estimated(fresh)})
 
@@ -85,16 +90,16 @@ def repo_memory_hit_count(sheet: Sheet) -> Reading:
     meaning="How many of the surfaced memory items were out of date.",
     formula="Items reported stale, superseded on their topic, or whose file had changed or gone.",
     pitfall="A file can change in ways that leave the item true.",
-    evidence=lambda sheet: [
+    evidence=lambda analysis: [
         as_evidence(each.event, f"item {each.item.id}")
-        for each in sheet.get(memories)
+        for each in analysis.get(memories)
         if each.stale
     ],
 )
-def stale_memory_hit_count(sheet: Sheet) -> Reading:
-    if not reports(sheet, MemoryReport):
+def stale_memory_hit_count(analysis: Analysis) -> Reading:
+    if not reports(analysis, MemoryReport):
         return unknown(_NO_MEMORY)
-    return reported(sum(each.stale for each in sheet.get(memories)))
+    return reported(sum(each.stale for each in analysis.get(memories)))
 
 
 @signal(
@@ -106,18 +111,18 @@ def stale_memory_hit_count(sheet: Sheet) -> Reading:
     pitfall="A warning that the agent heeds by doing nothing looks unused.",
     evidence=_memory_evidence,
 )
-def retrieval_precision(sheet: Sheet) -> Reading:
-    items = sheet.get(memories)
-    nothing = "No memory item was surfaced." if reports(sheet, MemoryReport) else _NO_MEMORY
+def retrieval_precision(analysis: Analysis) -> Reading:
+    items = analysis.get(memories)
+    nothing = "No memory item was surfaced." if reports(analysis, MemoryReport) else _NO_MEMORY
     return ratio(sum(each.used for each in items), len(items), nothing, Basis.ESTIMATED)
 
 
-def _relevant_items(sheet: Sheet) -> list[Evidence]:
-    surfaced = {each.item.id for each in sheet.get(memories)}
-    relevant = sheet.get(truth).memory or {
+def _relevant_items(analysis: Analysis) -> list[Evidence]:
+    surfaced = {each.item.id for each in analysis.get(memories)}
+    relevant = analysis.get(ground_truth).memory or {
         item.id
-        for item in sheet.get(stored_items).values()
-        if any(project_path(sheet, path) in sheet.get(files_used) for path in item.files)
+        for item in analysis.get(stored_items).values()
+        if any(project_path(analysis, path) in analysis.get(files_used) for path in item.files)
     }
     return [Evidence(0, f"item {name}", name in surfaced) for name in sorted(relevant)]
 
@@ -131,22 +136,22 @@ def _relevant_items(sheet: Sheet) -> list[Evidence]:
     pitfall="Without task truth, it needs the plugin to report the items that it held back.",
     evidence=_relevant_items,
 )
-def retrieval_recall(sheet: Sheet) -> Reading:
-    if not reports(sheet, MemoryReport):
+def retrieval_recall(analysis: Analysis) -> Reading:
+    if not reports(analysis, MemoryReport):
         return unknown(_NO_MEMORY)
-    items = _relevant_items(sheet)
-    basis = Basis.REPORTED if sheet.get(truth).memory else Basis.ESTIMATED
+    items = _relevant_items(analysis)
+    basis = Basis.REPORTED if analysis.get(ground_truth).memory else Basis.ESTIMATED
     found = sum(item.counted for item in items)
     return ratio(found, len(items), "No stored item is known to be relevant.", basis)
 
 
-def _conflicts(sheet: Sheet) -> Iterator[Evidence]:
-    surfaced = {(each.event.report.plugin, each.item.id) for each in sheet.get(memories)}
+def _conflicts(analysis: Analysis) -> Iterator[Evidence]:
+    surfaced = {(each.event.report.plugin, each.item.id) for each in analysis.get(memories)}
     by_topic = defaultdict(list)
-    for (plugin, name), item in sheet.get(stored_items).items():
+    for (plugin, name), item in analysis.get(stored_items).items():
         if (plugin, name) in surfaced:
             by_topic[plugin, item.topic].append(name)
-    for (plugin, topic), newest in sheet.get(newest_by_topic).items():
+    for (plugin, topic), newest in analysis.get(newest_by_topic).items():
         if shown := by_topic[plugin, topic]:
             yield Evidence(0, f"{topic}: surfaced {', '.join(shown)}", shown == [newest.id])
 
@@ -160,8 +165,8 @@ def _conflicts(sheet: Sheet) -> Iterator[Evidence]:
     pitfall="A conflict that the plugin did not label is not seen.",
     evidence=_conflicts,
 )
-def memory_conflict_resolution(sheet: Sheet) -> Reading:
-    resolved = [conflict.counted for conflict in _conflicts(sheet)]
+def memory_conflict_resolution(analysis: Analysis) -> Reading:
+    resolved = [conflict.counted for conflict in _conflicts(analysis)]
     if not resolved:
         return unknown("No surfaced memory item conflicts with another.")
     return Reading(all(resolved), sum(resolved), len(resolved), Basis.REPORTED)
@@ -175,10 +180,10 @@ def memory_conflict_resolution(sheet: Sheet) -> Reading:
     meaning="Share of the handoff's items that this session took up.",
     formula="Items whose file or term appears in a later call or reply ÷ items received.",
     pitfall="A session on a new task rightly ignores them.",
-    evidence=lambda sheet: _use_evidence(sheet.get(handed_over)),
+    evidence=lambda analysis: _use_evidence(analysis.get(handed_over)),
 )
-def prior_session_reuse(sheet: Sheet) -> Reading:
-    items = sheet.get(handed_over)
+def prior_session_reuse(analysis: Analysis) -> Reading:
+    items = analysis.get(handed_over)
     used = sum(each.used for each in items)
     return ratio(used, len(items), "The session received no handoff item.", Basis.ESTIMATED)
 

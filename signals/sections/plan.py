@@ -5,14 +5,14 @@ from itertools import groupby
 
 from ctxstats.events.reports import BlockerReport, MilestoneReport, PlanReport, ReminderReport
 from ctxstats.signals.analysis.plan_history import DONE, NO_PLAN, plan_history
+from ctxstats.signals.analysis.plugin_reports import as_evidence, reports
 from ctxstats.signals.analysis.repeats import same_calls
-from ctxstats.signals.analysis.reported import as_evidence, reports
 from ctxstats.signals.analysis.timeline import by_outcome, main_thread, threads
 from ctxstats.signals.declare import (
     NO_CALL,
+    Analysis,
     Better,
     Evidence,
-    Sheet,
     Type,
     call_evidence,
     outcome_evidence,
@@ -25,8 +25,8 @@ from ctxstats.signals.sections import configuration
 FAILURES_OF_A_BLOCKER = 3
 
 
-def _version_evidence(sheet: Sheet) -> Iterator[Evidence]:
-    for number, version in enumerate(sheet.get(plan_history).versions, start=1):
+def _version_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    for number, version in enumerate(analysis.get(plan_history).versions, start=1):
         done = sum(step.status == DONE for step in version.steps)
         yield Evidence(version.at, f"version {number}: {done} of {len(version.steps)} steps done")
 
@@ -41,11 +41,11 @@ def _version_evidence(sheet: Sheet) -> Iterator[Evidence]:
     when_closed=NO_PLAN,
     evidence=_version_evidence,
 )
-def plan_artifact_created(sheet: Sheet) -> Reading:
-    history = sheet.get(plan_history)
+def plan_artifact_created(analysis: Analysis) -> Reading:
+    history = analysis.get(plan_history)
     if history.versions:
         return history.reading(True)
-    return estimated(False) if sheet.session.all(Request) else unknown("No turn was taken.")
+    return estimated(False) if analysis.session.all(Request) else unknown("No turn was taken.")
 
 
 @signal(
@@ -57,8 +57,8 @@ def plan_artifact_created(sheet: Sheet) -> Reading:
     pitfall="Ticking off steps counts too: see drift for changes of course.",
     evidence=_version_evidence,
 )
-def plan_updated_count(sheet: Sheet) -> Reading:
-    history = sheet.get(plan_history)
+def plan_updated_count(analysis: Analysis) -> Reading:
+    history = analysis.get(plan_history)
     return history.reading(len(history.versions) - 1) if history.versions else unknown(NO_PLAN)
 
 
@@ -80,8 +80,8 @@ def _edit_distance(first: Sequence[str], last: Sequence[str]) -> int:
     pitfall="Changing a plan is often right, and a second task in a session looks like drift.",
     evidence=_version_evidence,
 )
-def plan_drift_score(sheet: Sheet) -> Reading:
-    history = sheet.get(plan_history)
+def plan_drift_score(analysis: Analysis) -> Reading:
+    history = analysis.get(plan_history)
     if not history.versions:
         return unknown(NO_PLAN)
     first, last = ([step.wording for step in history.versions[n].steps] for n in (0, -1))
@@ -89,19 +89,19 @@ def plan_drift_score(sheet: Sheet) -> Reading:
     return history.reading(distance / longer, distance, longer)
 
 
-def _milestones(sheet: Sheet) -> Iterator[Evidence]:
-    told = reports(sheet, MilestoneReport)
+def _milestones(analysis: Analysis) -> Iterator[Evidence]:
+    told = reports(analysis, MilestoneReport)
     yield from (as_evidence(each.event) for each in told)
-    if not told and sheet.read(configuration.plan_artifact_enabled).value:
-        versions = sheet.get(plan_history).versions
+    if not told and analysis.read(configuration.plan_artifact_enabled).value:
+        versions = analysis.get(plan_history).versions
         ticked = (v for v in versions if any(step.status == DONE for step in v.steps))
         if first := next(ticked, None):
             yield Evidence(first.at, "a step was completed")
-    yield from milestones_of_calls(sheet)
+    yield from milestones_of_calls(analysis)
 
 
-def milestones_of_calls(sheet: Sheet) -> Iterator[Evidence]:
-    for thread in sheet.get(threads).values():
+def milestones_of_calls(analysis: Analysis) -> Iterator[Evidence]:
+    for thread in analysis.get(threads).values():
         failing: set[str] = set()
         for call in by_outcome(thread.calls):
             if call.input.commits and call.succeeded:
@@ -124,17 +124,17 @@ def milestones_of_calls(sheet: Sheet) -> Iterator[Evidence]:
     pitfall="A step is complete when the agent says so.",
     evidence=_milestones,
 )
-def milestone_detected(sheet: Sheet) -> Reading:
-    if reports(sheet, MilestoneReport):
+def milestone_detected(analysis: Analysis) -> Reading:
+    if reports(analysis, MilestoneReport):
         return reported(True)
-    reached = any(True for _ in _milestones(sheet))
-    return estimated(reached) if reached or sheet.session.all(Call) else unknown(NO_CALL)
+    reached = any(True for _ in _milestones(analysis))
+    return estimated(reached) if reached or analysis.session.all(Call) else unknown(NO_CALL)
 
 
-def _blockers(sheet: Sheet) -> Iterator[Evidence]:
-    told = reports(sheet, BlockerReport)
+def _blockers(analysis: Analysis) -> Iterator[Evidence]:
+    told = reports(analysis, BlockerReport)
     yield from (as_evidence(each.event) for each in told)
-    for calls in () if told else sheet.get(same_calls):
+    for calls in () if told else analysis.get(same_calls):
         last_success = max((n for n, call in enumerate(calls) if call.passed), default=-1)
         failures = [call for call in calls[last_success + 1 :] if call.shows_failure]
         if len(failures) >= FAILURES_OF_A_BLOCKER:
@@ -151,12 +151,12 @@ def _blockers(sheet: Sheet) -> Iterator[Evidence]:
     pitfall="The agent may have got past it with another call.",
     evidence=_blockers,
 )
-def blocker_detected(sheet: Sheet) -> Reading:
-    if reports(sheet, BlockerReport):
+def blocker_detected(analysis: Analysis) -> Reading:
+    if reports(analysis, BlockerReport):
         return reported(True)
-    if not sheet.session.all(Call):
+    if not analysis.session.all(Call):
         return unknown(NO_CALL)
-    return estimated(any(True for _ in _blockers(sheet)))
+    return estimated(any(True for _ in _blockers(analysis)))
 
 
 def _phase(call: Call) -> str | None:
@@ -170,16 +170,16 @@ def _phase(call: Call) -> str | None:
     return "implement" if asked.edits else "explore" if asked.reads or asked.searches else None
 
 
-def _reported_phases(sheet: Sheet) -> list[Evidence]:
+def _reported_phases(analysis: Analysis) -> list[Evidence]:
     return [
-        Evidence(e.at, report.phase) for e, report in reports(sheet, PlanReport) if report.phase
+        Evidence(e.at, report.phase) for e, report in reports(analysis, PlanReport) if report.phase
     ]
 
 
-def transitions(sheet: Sheet) -> list[Evidence]:
-    calls = (call for call in sheet.get(main_thread).calls if call.valid)
+def transitions(analysis: Analysis) -> list[Evidence]:
+    calls = (call for call in analysis.get(main_thread).calls if call.valid)
     seen = (call_evidence(call, phase) for call in calls if (phase := _phase(call)))
-    marks = sheet.get(_reported_phases) or seen
+    marks = analysis.get(_reported_phases) or seen
     return [next(run) for _, run in groupby(marks, key=lambda mark: mark.note)]
 
 
@@ -192,11 +192,11 @@ def transitions(sheet: Sheet) -> list[Evidence]:
     pitfall="Going back and forth between implement and verify is how tests get to pass.",
     evidence=transitions,
 )
-def plan_phase_transitions(sheet: Sheet) -> Reading:
-    phases = [mark.note for mark in transitions(sheet)]
+def plan_phase_transitions(analysis: Analysis) -> Reading:
+    phases = [mark.note for mark in transitions(analysis)]
     if not phases:
         return unknown("No call read, searched, planned, edited or verified.")
-    return reported(phases) if sheet.get(_reported_phases) else estimated(phases)
+    return reported(phases) if analysis.get(_reported_phases) else estimated(phases)
 
 
 @signal(
@@ -207,11 +207,11 @@ def plan_phase_transitions(sheet: Sheet) -> Reading:
     meaning="How many nudges were injected as the agent worked.",
     formula="Nudges after the first turn. Start-up text and restores are left out.",
     pitfall="Each is paid for again on every later turn, heeded or not.",
-    evidence=lambda sheet: sheet.get(configuration.nudges),
+    evidence=lambda analysis: analysis.get(configuration.nudges),
 )
-def reminder_injection_count(sheet: Sheet) -> Reading:
-    enabled = sheet.read(configuration.system_reminders_enabled)
+def reminder_injection_count(analysis: Analysis) -> Reading:
+    enabled = analysis.read(configuration.system_reminders_enabled)
     if enabled.value is None:
         return enabled
-    count = len(sheet.get(configuration.nudges))
-    return reported(count) if reports(sheet, ReminderReport) else measured(count)
+    count = len(analysis.get(configuration.nudges))
+    return reported(count) if reports(analysis, ReminderReport) else measured(count)

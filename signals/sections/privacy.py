@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ctxstats.events.harvest import TextKind
 from ctxstats.events.types import INJECTION, KeySeen, Material, Whereabouts
 from ctxstats.signals.analysis.labels import file_label, label
-from ctxstats.signals.declare import Evidence, Sheet, Type, signal
+from ctxstats.signals.declare import Analysis, Evidence, Type, signal
 from ctxstats.signals.reading import Reading, measured, unknown
 
 _PLACES: dict[str, str] = {
@@ -20,27 +20,27 @@ _PLACES: dict[str, str] = {
 }
 
 
-def first_sightings(sheet: Sheet) -> list[KeySeen]:
+def first_sightings(analysis: Analysis) -> list[KeySeen]:
     """Return each key once, where any agent first met it."""
     first: dict[str, KeySeen] = {}
-    for seen in sorted(sheet.session.all(KeySeen), key=lambda s: (s.at, s.position, s.id)):
+    for seen in sorted(analysis.session.all(KeySeen), key=lambda s: (s.at, s.position, s.id)):
         first.setdefault(seen.digest, seen)
     return list(first.values())
 
 
-def place_of(sheet: Sheet, seen: KeySeen) -> str:
+def place_of(analysis: Analysis, seen: KeySeen) -> str:
     """Say where a key came from, as in "the result of `cat .env`"."""
     if seen.within in (TextKind.COMMAND, TextKind.RESULT, TextKind.ERROR):
-        call = sheet.session.call(seen.source)
-        return f"{_PLACES[seen.within]} `{label(sheet, call)}`" if call else "a tool call"
+        call = analysis.session.call(seen.source)
+        return f"{_PLACES[seen.within]} `{label(analysis, call)}`" if call else "a tool call"
     if seen.within in _PLACES:
         return _PLACES[seen.within]
-    return file_label(sheet, seen.source) if seen.source else "text that the client added"
+    return file_label(analysis, seen.source) if seen.source else "text that the client added"
 
 
-def _evidence(sheet: Sheet) -> Iterator[Evidence]:
-    for seen in sheet.get(first_sightings):
-        yield Evidence(seen.at, f"{seen.key_name} in {place_of(sheet, seen)}")
+def _evidence(analysis: Analysis) -> Iterator[Evidence]:
+    for seen in analysis.get(first_sightings):
+        yield Evidence(seen.at, f"{seen.key_name} in {place_of(analysis, seen)}")
 
 
 @signal(
@@ -54,8 +54,8 @@ def _evidence(sheet: Sheet) -> Iterator[Evidence]:
     "text that the client does not log are not covered.",
     evidence=_evidence,
 )
-def exposed_keys(sheet: Sheet) -> Reading:
-    keys = sheet.get(first_sightings)
-    if keys or any(each.reader > 1 for each in sheet.session.all(Whereabouts)):
+def exposed_keys(analysis: Analysis) -> Reading:
+    keys = analysis.get(first_sightings)
+    if keys or any(each.reader > 1 for each in analysis.session.all(Whereabouts)):
         return measured([each.key_name for each in keys])
     return unknown("No log of this session has been searched for keys.")

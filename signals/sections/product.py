@@ -1,7 +1,7 @@
 """What the person at the keyboard gets out of it."""
 
 from ctxstats.signals.analysis.timeline import main_thread
-from ctxstats.signals.declare import Better, Evidence, Sheet, Type, compared, signal
+from ctxstats.signals.declare import Analysis, Better, Evidence, Type, compared, signal
 from ctxstats.signals.reading import Reading, estimated, unknown
 
 task_completion_rate = compared(
@@ -56,13 +56,13 @@ per_session_cost_delta = compared(
     meaning="How much each reply of the main thread hedges.",
     formula="Phrases such as “might” and “I think” per 100 words, code left out.",
     pitfall="It knows only English, and honest doubt is better than false certainty.",
-    evidence=lambda sheet: [
+    evidence=lambda analysis: [
         Evidence(turn.at, f"{turn.hedges} in {turn.words} words")
-        for turn in sheet.get(main_thread).turns
+        for turn in analysis.get(main_thread).turns
         if turn.words
     ],
 )
-def agent_hedging_curve(sheet: Sheet) -> Reading:
-    turns = [turn for turn in sheet.get(main_thread).turns if turn.words]
+def agent_hedging_curve(analysis: Analysis) -> Reading:
+    turns = [turn for turn in analysis.get(main_thread).turns if turn.words]
     curve = [round(100 * turn.hedges / turn.words, 2) for turn in turns]
     return estimated(curve) if curve else unknown("No reply has any words.")

@@ -6,12 +6,13 @@ from typing import Unpack
 
 from ctxstats.events.reports import FetchReport, SearchReport
 from ctxstats.events.types import Reported, Role
-from ctxstats.signals.analysis.reported import as_evidence
+from ctxstats.signals.aggregates import Sums
+from ctxstats.signals.analysis.plugin_reports import as_evidence
 from ctxstats.signals.declare import (
     About,
+    Analysis,
     Better,
     Evidence,
-    Sheet,
     Signal,
     Type,
     call_evidence,
@@ -19,7 +20,6 @@ from ctxstats.signals.declare import (
 )
 from ctxstats.signals.reading import Basis, Reading, ratio, with_parts
 from ctxstats.signals.records import Call
-from ctxstats.signals.tally import Sums
 
 _NO_SEARCH = "No ctx search was answered."
 
@@ -44,17 +44,17 @@ _seen = Sums(Call, lambda c: (((c.input.plugin, k), n) for k, n in _of_call(c).i
 _told = Sums(Reported, lambda e: (((e.report.plugin, k), n) for k, n in _of_report(e).items()))
 
 
-def _reporting(sheet: Sheet, below: str) -> set[str]:
+def _reporting(analysis: Analysis, below: str) -> set[str]:
     """The plugins whose reports stand for their calls, so that nothing counts twice."""
-    return {plugin for plugin, figure in sheet.session.total(_told) if figure == below}
+    return {plugin for plugin, figure in analysis.session.total(_told) if figure == below}
 
 
-def _read(sheet: Sheet, above: str, below: str, when_empty: str) -> Reading:
-    reporting = _reporting(sheet, below)
+def _read(analysis: Analysis, above: str, below: str, when_empty: str) -> Reading:
+    reporting = _reporting(analysis, below)
     sums: Counter[str] = Counter()
-    for (plugin, figure), count in sheet.session.total(_seen).items():
+    for (plugin, figure), count in analysis.session.total(_seen).items():
         sums[figure] += 0 if plugin in reporting else count
-    for (_, figure), count in sheet.session.total(_told).items():
+    for (_, figure), count in analysis.session.total(_told).items():
         sums[figure] += count
     return ratio(
         sums[above], sums[below], when_empty, Basis.REPORTED if reporting else Basis.MEASURED
@@ -64,23 +64,23 @@ def _read(sheet: Sheet, above: str, below: str, when_empty: str) -> Reading:
 def _share(
     signal_id: str, above: str, below: str, when_empty: str, **about: Unpack[About]
 ) -> Signal:
-    def evidence(sheet: Sheet) -> Iterator[Evidence]:
-        reporting = _reporting(sheet, below)
-        for call in sheet.session.all(Call):
+    def evidence(analysis: Analysis) -> Iterator[Evidence]:
+        reporting = _reporting(analysis, below)
+        for call in analysis.session.all(Call):
             if (figures := _of_call(call)).get(below) and call.input.plugin not in reporting:
                 yield call_evidence(call, _note(figures), bool(figures[above]))
-        for event in sheet.session.all(Reported):
+        for event in analysis.session.all(Reported):
             if (figures := _of_report(event)).get(below):
                 yield as_evidence(event, _note(figures), bool(figures[above]))
 
     @signal(signal_id, Type.RATIO, streams=True, evidence=evidence, **about)
-    def share(sheet: Sheet) -> Reading:
+    def share(analysis: Analysis) -> Reading:
         parts = (
-            {"per_query": _read(sheet, "queries_hit", "queries", when_empty)}
+            {"per_query": _read(analysis, "queries_hit", "queries", when_empty)}
             if above == "hit"
             else {}
         )
-        return with_parts(_read(sheet, above, below, when_empty), parts)
+        return with_parts(_read(analysis, above, below, when_empty), parts)
 
     return share
 

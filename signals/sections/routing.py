@@ -5,14 +5,15 @@ from collections.abc import Iterable, Iterator
 
 from ctxstats.events.reports import DegradedReport
 from ctxstats.events.types import HookRun, Injection, Mark, Offer, Outcome, Role
+from ctxstats.signals.aggregates import Samples, Sums
+from ctxstats.signals.analysis.plugin_reports import report_evidence
 from ctxstats.signals.analysis.presence import any_hook_ran, plugins, routing_plugins
-from ctxstats.signals.analysis.reported import report_evidence
 from ctxstats.signals.declare import (
     GRACE_SECONDS,
+    Analysis,
     Better,
     Evidence,
     Share,
-    Sheet,
     Type,
     call_evidence,
     rate,
@@ -20,14 +21,13 @@ from ctxstats.signals.declare import (
 )
 from ctxstats.signals.reading import Reading, measured, ratio, reported, unknown, with_parts
 from ctxstats.signals.records import UNKNOWN_PLUGIN, Call, Request
-from ctxstats.signals.tally import Samples, Sums
 
 _NOT_LIVE = "The session was not recorded live. `ctx-stats doctor` tells which projects are."
 _NO_RAW_CALL = "No raw call was made."
 
 
-def _hook_sightings(sheet: Sheet) -> Iterator[Evidence]:
-    session = sheet.session
+def _hook_sightings(analysis: Analysis) -> Iterator[Evidence]:
+    session = analysis.session
     for offer in session.all(Offer):
         if offer.plugin:
             yield Evidence(offer.at, f"{offer.plugin} offered its tools", counted=False)
@@ -39,7 +39,7 @@ def _hook_sightings(sheet: Sheet) -> Iterator[Evidence]:
             yield call_evidence(call, f"{call.outcome} by {call.decided_by}")
     for run in session.all(HookRun):
         is_only_sign = run.mark is Mark.STARTUP and not run.added_tokens
-        if is_only_sign or not sheet.get(routing_plugins):
+        if is_only_sign or not analysis.get(routing_plugins):
             yield Evidence(run.at, f"{run.hook} hook: {run.command}")
 
 
@@ -55,16 +55,16 @@ def _hook_sightings(sheet: Sheet) -> Iterator[Evidence]:
     when_closed="A routing plugin's hooks did not run. Install it as a plugin, with its hooks.",
     evidence=_hook_sightings,
 )
-def hook_availability(sheet: Sheet) -> Reading:
-    routing = sheet.get(routing_plugins)
+def hook_availability(analysis: Analysis) -> Reading:
+    routing = analysis.get(routing_plugins)
     if not routing:
-        if any_hook_ran(sheet):
+        if any_hook_ran(analysis):
             return measured(True)
         return unknown("The log shows no hook, and silent hooks leave no trace in it.")
     seen = {name: presence.hooks_seen for name, presence in routing.items()}
-    session = sheet.session
+    session = analysis.session
     # A client that logs the tools on offer also logs what hooks print.
-    logs_hooks = session.outline.live or len(session.all(Offer)) > 0
+    logs_hooks = session.info.live or len(session.all(Offer)) > 0
     would_show = logs_hooks and len(session.all(Request)) > 0
     if all(seen.values()) or would_show:
         return with_parts(measured(all(seen.values())), {n: measured(s) for n, s in seen.items()})
@@ -96,34 +96,34 @@ _hooked_raw_calls = Sums(Call, _hooked_raw_call)
 _unhooked_calls = Samples(Call, _unhooked_call)
 
 
-def _misses(sheet: Sheet, kind: str) -> int:
-    times = sheet.session.total(_unhooked_calls).get(kind, [])
-    return bisect_right(times, sheet.now - GRACE_SECONDS)
+def _misses(analysis: Analysis, kind: str) -> int:
+    times = analysis.session.total(_unhooked_calls).get(kind, [])
+    return bisect_right(times, analysis.now - GRACE_SECONDS)
 
 
-def _is_miss(sheet: Sheet, call: Call) -> bool:
-    return not call.started and call.at <= sheet.now - GRACE_SECONDS
+def _is_miss(analysis: Analysis, call: Call) -> bool:
+    return not call.started and call.at <= analysis.now - GRACE_SECONDS
 
 
-def _broke(sheet: Sheet, failures: tuple[str, ...]) -> bool:
-    return any(map(sheet.session.knowledge.profiles.routes, failures))
+def _broke(analysis: Analysis, failures: tuple[str, ...]) -> bool:
+    return any(map(analysis.session.config.profiles.routes, failures))
 
 
-def _intercepted(sheet: Sheet) -> list[tuple[str, str, int]]:
+def _intercepted(analysis: Analysis) -> list[tuple[str, str, int]]:
     """The tool, the plugin that substituted it if any, and how many such calls passed through."""
     return [
         (tool, by, count)
-        for (tool, failures, by), count in sheet.session.total(_hooked_raw_calls).items()
-        if not _broke(sheet, failures)
+        for (tool, failures, by), count in analysis.session.total(_hooked_raw_calls).items()
+        if not _broke(analysis, failures)
     ]
 
 
-def _interception_evidence(sheet: Sheet) -> Iterator[Evidence]:
-    for call in sheet.session.all(Call):
-        if call.raw and _is_miss(sheet, call):
+def _interception_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    for call in analysis.session.all(Call):
+        if call.raw and _is_miss(analysis, call):
             yield call_evidence(call, "no hook saw it", counted=False)
         elif call.raw and call.started:
-            broke = _broke(sheet, _hook_failures(call))
+            broke = _broke(analysis, _hook_failures(call))
             yield call_evidence(call, "the plugin's hook failed" if broke else "", not broke)
 
 
@@ -140,15 +140,15 @@ def _interception_evidence(sheet: Sheet) -> Iterator[Evidence]:
     pitfall="Passing through is not being changed: see the substitution rate for that.",
     evidence=_interception_evidence,
 )
-def tool_interception_rate(sheet: Sheet) -> Reading:
-    if not sheet.session.outline.live:
+def tool_interception_rate(analysis: Analysis) -> Reading:
+    if not analysis.session.info.live:
         return unknown(_NOT_LIVE)
-    intercepted = sheet.get(_intercepted)
+    intercepted = analysis.get(_intercepted)
     passed = sum(count for _, _, count in intercepted)
-    raw = sheet.session.total(_hooked_raw_calls).total() + _misses(sheet, "raw")
+    raw = analysis.session.total(_hooked_raw_calls).total() + _misses(analysis, "raw")
     parts = {}
-    for name in sheet.get(routing_plugins):
-        covers = sheet.session.knowledge.profiles.by_name[name].covers
+    for name in analysis.get(routing_plugins):
+        covers = analysis.session.config.profiles.by_name[name].covers
         covered = sum(count for tool, _, count in intercepted if covers(tool))
         parts[name] = ratio(covered, passed, "No raw call passed through.")
     return with_parts(ratio(passed, raw, _NO_RAW_CALL), parts)
@@ -157,10 +157,10 @@ def tool_interception_rate(sheet: Sheet) -> Reading:
 _raw_calls = Sums(Call, lambda call: ((_substituted_by(call), int(call.raw)),))
 
 
-def _substitution_evidence(sheet: Sheet) -> Iterator[Evidence]:
-    for call in sheet.session.all(Call):
-        passed = call.started and not _broke(sheet, _hook_failures(call))
-        if call.raw and (passed or not sheet.session.outline.live):
+def _substitution_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    for call in analysis.session.all(Call):
+        passed = call.started and not _broke(analysis, _hook_failures(call))
+        if call.raw and (passed or not analysis.session.info.live):
             substituted = call.outcome is Outcome.SUBSTITUTED
             note = f"substituted by {call.decided_by or 'a hook'}" if substituted else ""
             yield call_evidence(call, note, substituted)
@@ -176,13 +176,13 @@ def _substitution_evidence(sheet: Sheet) -> Iterator[Evidence]:
     pitfall="A redirect costs a turn, so more is not better. Old logs do not show rewrites.",
     evidence=_substitution_evidence,
 )
-def ctx_substitution_rate(sheet: Sheet) -> Reading:
-    if sheet.session.outline.live:
-        counts = [(by, count) for _, by, count in sheet.get(_intercepted)]
+def ctx_substitution_rate(analysis: Analysis) -> Reading:
+    if analysis.session.info.live:
+        counts = [(by, count) for _, by, count in analysis.get(_intercepted)]
     else:
-        counts = list(sheet.session.total(_raw_calls).items())
+        counts = list(analysis.session.total(_raw_calls).items())
     below = sum(count for _, count in counts)
-    above = dict.fromkeys(sheet.get(routing_plugins), 0)
+    above = dict.fromkeys(analysis.get(routing_plugins), 0)
     for by, count in counts:
         if by:
             above[by] = above.get(by, 0) + count
@@ -210,12 +210,15 @@ blocked_command_rate = rate(
     meaning="Whether a context plugin ran without its hooks.",
     formula="Hooks are unavailable, or a plugin reports a fallback.",
     pitfall="A degraded session says little about what the plugin can do.",
-    evidence=lambda sheet: [*report_evidence(DegradedReport)(sheet), *_hook_sightings(sheet)],
+    evidence=lambda analysis: [
+        *report_evidence(DegradedReport)(analysis),
+        *_hook_sightings(analysis),
+    ],
 )
-def degraded_mode_active(sheet: Sheet) -> Reading:
-    if any(presence.degraded for presence in sheet.get(plugins).values()):
+def degraded_mode_active(analysis: Analysis) -> Reading:
+    if any(presence.degraded for presence in analysis.get(plugins).values()):
         return reported(True)
-    available = sheet.read(hook_availability)
+    available = analysis.read(hook_availability)
     return available if available.value is None else measured(not available.value)
 
 
@@ -241,20 +244,20 @@ _adoption = Share(of=lambda call: _is_execute(call) or _is_plain_shell_run(call)
     pitfall="Short commands are cheaper in the shell, so 100% is not the goal.",
     evidence=_adoption.evidence,
 )
-def ctx_execute_adoption_rate(sheet: Sheet) -> Reading:
-    if not any(presence.roles for presence in sheet.get(plugins).values()):
+def ctx_execute_adoption_rate(analysis: Analysis) -> Reading:
+    if not any(presence.roles for presence in analysis.get(plugins).values()):
         return unknown("No ctx tool was on offer.")
-    return _adoption.read(sheet, "No command was run.")
+    return _adoption.read(analysis, "No command was run.")
 
 
 _hooked_calls = Sums(Call, lambda call: (("seen", int(bool(call.started))),))
 
 
-def _coverage_evidence(sheet: Sheet) -> Iterator[Evidence]:
-    for call in sheet.session.all(Call):
+def _coverage_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    for call in analysis.session.all(Call):
         if call.started:
             yield call_evidence(call)
-        elif call.valid and _is_miss(sheet, call):
+        elif call.valid and _is_miss(analysis, call):
             yield call_evidence(call, "our hook did not see it", counted=False)
 
 
@@ -268,8 +271,8 @@ def _coverage_evidence(sheet: Sheet) -> Iterator[Evidence]:
     pitfall="Tokens and cost come from the transcript, and are whole even where this is low.",
     evidence=_coverage_evidence,
 )
-def coverage(sheet: Sheet) -> Reading:
-    if not sheet.session.outline.live:
+def coverage(analysis: Analysis) -> Reading:
+    if not analysis.session.info.live:
         return unknown(_NOT_LIVE)
-    seen = sheet.session.total(_hooked_calls)["seen"]
-    return ratio(seen, seen + _misses(sheet, "valid"), "No valid call was made.")
+    seen = analysis.session.total(_hooked_calls)["seen"]
+    return ratio(seen, seen + _misses(analysis, "valid"), "No valid call was made.")

@@ -7,13 +7,13 @@ from itertools import pairwise
 from ctxstats.events.shell import EVERYTHING
 from ctxstats.events.types import Prompt
 from ctxstats.signals.analysis.repeats import retries, same_calls
+from ctxstats.signals.analysis.task_files import NO_GROUND_TRUTH, edits_of, ground_truth, reads_of
 from ctxstats.signals.analysis.timeline import Thread, main_thread, only, threads
-from ctxstats.signals.analysis.truth import NO_TRUTH, edits_of, reads_of, truth
 from ctxstats.signals.declare import (
     NO_CALL,
+    Analysis,
     Better,
     Evidence,
-    Sheet,
     Type,
     call_evidence,
     outcome_evidence,
@@ -27,19 +27,19 @@ from ctxstats.signals.records import Call, Request
 _NO_EDIT = "No file was edited."
 
 
-def _named_files(sheet: Sheet, call: Call) -> set[str]:
-    relative = sheet.session.outline.relative
+def _named_files(analysis: Analysis, call: Call) -> set[str]:
+    relative = analysis.session.info.relative
     aimed = (relative(path) for path in call.input.searched if "." in path.rpartition("/")[2][1:])
-    return {*reads_of(sheet, call), *edits_of(sheet, call), *aimed}
+    return {*reads_of(analysis, call), *edits_of(analysis, call), *aimed}
 
 
-def _first_look(sheet: Sheet) -> list[Evidence]:
-    relevant = sheet.get(truth).files
-    for call in sheet.get(main_thread).calls:
+def _first_look(analysis: Analysis) -> list[Evidence]:
+    relevant = analysis.get(ground_truth).files
+    for call in analysis.get(main_thread).calls:
         if call.input.reads or call.input.searches:
             search = call.output.searched if call.output else None
-            returned = sheet.session.outline.relative(search.first_file) if search else ""
-            hit = returned in relevant or not relevant.isdisjoint(_named_files(sheet, call))
+            returned = analysis.session.info.relative(search.first_file) if search else ""
+            hit = returned in relevant or not relevant.isdisjoint(_named_files(analysis, call))
             return [call_evidence(call, f"returned {returned} first" if returned else "", hit)]
     return []
 
@@ -55,17 +55,17 @@ def _first_look(sheet: Sheet) -> list[Evidence]:
     pitfall="One call is one sample: it means something only over many sessions.",
     evidence=_first_look,
 )
-def first_tool_precision(sheet: Sheet) -> Reading:
-    if not sheet.get(truth).files:
-        return unknown(NO_TRUTH)
-    look = _first_look(sheet)
+def first_tool_precision(analysis: Analysis) -> Reading:
+    if not analysis.get(ground_truth).files:
+        return unknown(NO_GROUND_TRUTH)
+    look = _first_look(analysis)
     return measured(int(look[0].counted)) if look else unknown("No read or search was made.")
 
 
-def _first_correct_read(sheet: Sheet) -> list[Evidence]:
-    relevant = sheet.get(truth).files
-    reads = (c for c in sheet.session.all(Call) if c.input.reads and c.succeeded)
-    correct = [call for call in reads if not relevant.isdisjoint(reads_of(sheet, call))]
+def _first_correct_read(analysis: Analysis) -> list[Evidence]:
+    relevant = analysis.get(ground_truth).files
+    reads = (c for c in analysis.session.all(Call) if c.input.reads and c.succeeded)
+    correct = [call for call in reads if not relevant.isdisjoint(reads_of(analysis, call))]
     return [call_evidence(min(correct, key=lambda call: (call.at, call.id)))] if correct else []
 
 
@@ -79,10 +79,10 @@ def _first_correct_read(sheet: Sheet) -> list[Evidence]:
     pitfall="A pack that pre-loads the file leaves no read to time.",
     evidence=_first_correct_read,
 )
-def time_to_first_correct_file_read(sheet: Sheet) -> Reading:
-    if not sheet.get(truth).files:
-        return unknown(NO_TRUTH)
-    prompts, read = only(Prompt, sheet.get(main_thread).steps), _first_correct_read(sheet)
+def time_to_first_correct_file_read(analysis: Analysis) -> Reading:
+    if not analysis.get(ground_truth).files:
+        return unknown(NO_GROUND_TRUTH)
+    prompts, read = only(Prompt, analysis.get(main_thread).steps), _first_correct_read(analysis)
     if not prompts or not prompts[0].at:
         return unknown("The log shows no prompt.")
     if not read:
@@ -90,10 +90,12 @@ def time_to_first_correct_file_read(sheet: Sheet) -> Reading:
     return measured(round(max(read[0].at - prompts[0].at, 0) * 1000))
 
 
-def _first_decision(sheet: Sheet) -> list[Evidence]:
-    for call in sheet.get(main_thread).calls:
-        if named := _named_files(sheet, call):
-            return [call_evidence(call, counted=not named.isdisjoint(sheet.get(truth).files))]
+def _first_decision(analysis: Analysis) -> list[Evidence]:
+    for call in analysis.get(main_thread).calls:
+        if named := _named_files(analysis, call):
+            return [
+                call_evidence(call, counted=not named.isdisjoint(analysis.get(ground_truth).files))
+            ]
     return []
 
 
@@ -106,16 +108,16 @@ def _first_decision(sheet: Sheet) -> list[Evidence]:
     pitfall="Reading the README first is sensible, and counts as wrong.",
     evidence=_first_decision,
 )
-def first_decision_correct(sheet: Sheet) -> Reading:
-    if not sheet.get(truth).files:
-        return unknown(NO_TRUTH)
-    decision = _first_decision(sheet)
+def first_decision_correct(analysis: Analysis) -> Reading:
+    if not analysis.get(ground_truth).files:
+        return unknown(NO_GROUND_TRUTH)
+    decision = _first_decision(analysis)
     return measured(decision[0].counted) if decision else unknown("No call named a file.")
 
 
-def _loop_evidence(sheet: Sheet) -> Iterator[Evidence]:
-    for calls in sheet.get(same_calls):
-        if len(calls) >= sheet.session.knowledge.settings.loop_threshold:
+def _loop_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    for calls in analysis.get(same_calls):
+        if len(calls) >= analysis.session.config.settings.loop_threshold:
             for number, call in enumerate(calls, start=1):
                 yield call_evidence(call, f"{number} of {len(calls)}, {outcome_of(call)}")
 
@@ -130,10 +132,10 @@ def _loop_evidence(sheet: Sheet) -> Iterator[Evidence]:
     pitfall="Polling and test reruns trip it. The finding also wants failures and no edit between.",
     evidence=_loop_evidence,
 )
-def error_loop_detected(sheet: Sheet) -> Reading:
-    if not sheet.session.all(Call):
+def error_loop_detected(analysis: Analysis) -> Reading:
+    if not analysis.session.all(Call):
         return unknown(NO_CALL)
-    return measured(any(True for _ in _loop_evidence(sheet)))
+    return measured(any(True for _ in _loop_evidence(analysis)))
 
 
 def _recovery_in(thread: Thread) -> tuple[Call, Call, int] | None:
@@ -153,12 +155,12 @@ def _recovery_in(thread: Thread) -> tuple[Call, Call, int] | None:
     return None
 
 
-def _recovery(sheet: Sheet) -> tuple[Call, Call, int] | None:
-    return next(filter(None, map(_recovery_in, sheet.get(threads).values())), None)
+def _recovery(analysis: Analysis) -> tuple[Call, Call, int] | None:
+    return next(filter(None, map(_recovery_in, analysis.get(threads).values())), None)
 
 
-def _recovery_evidence(sheet: Sheet) -> Iterator[Evidence]:
-    if found := sheet.get(_recovery):
+def _recovery_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    if found := analysis.get(_recovery):
         yield call_evidence(found[0], "the first edit after a failure")
         yield outcome_evidence(found[1], "the next passing verification")
 
@@ -173,8 +175,8 @@ def _recovery_evidence(sheet: Sheet) -> Iterator[Evidence]:
     pitfall="The edit may have had nothing to do with the failure.",
     evidence=_recovery_evidence,
 )
-def error_recovery_turns(sheet: Sheet) -> Reading:
-    found = sheet.get(_recovery)
+def error_recovery_turns(analysis: Analysis) -> Reading:
+    found = analysis.get(_recovery)
     if found is None:
         return unknown("No failure was followed by an edit and a passing verification.")
     return measured(found[2])
@@ -184,17 +186,17 @@ def _edits(thread: Thread) -> list[Call]:
     return [call for call in thread.calls if call.edited]
 
 
-def _reversals(sheet: Sheet) -> list[Evidence]:
+def _reversals(analysis: Analysis) -> list[Evidence]:
     return [
-        call_evidence(call, f"after {edits_of(sheet, previous)[-1]}")
-        for thread in sheet.get(threads).values()
+        call_evidence(call, f"after {edits_of(analysis, previous)[-1]}")
+        for thread in analysis.get(threads).values()
         for previous, call in pairwise(_edits(thread))
         if set(call.input.edits).isdisjoint(previous.input.edits)
     ]
 
 
-def _has_edits(sheet: Sheet) -> bool:
-    return any(_edits(thread) for thread in sheet.get(threads).values())
+def _has_edits(analysis: Analysis) -> bool:
+    return any(_edits(thread) for thread in analysis.get(threads).values())
 
 
 @signal(
@@ -206,8 +208,8 @@ def _has_edits(sheet: Sheet) -> bool:
     pitfall="A change that spans files scores high with no reversal at all.",
     evidence=_reversals,
 )
-def decision_reversal_count(sheet: Sheet) -> Reading:
-    return measured(len(_reversals(sheet))) if sheet.get(_has_edits) else unknown(_NO_EDIT)
+def decision_reversal_count(analysis: Analysis) -> Reading:
+    return measured(len(_reversals(analysis))) if analysis.get(_has_edits) else unknown(_NO_EDIT)
 
 
 tool_error_rate = rate(
@@ -229,10 +231,10 @@ tool_error_rate = rate(
     meaning="How often a failed call was simply made again.",
     formula="Failed calls whose next call is the same call. A check also fails by its own summary.",
     pitfall="After a passing fault, such as a time-out, that is the right thing to do.",
-    evidence=lambda sheet: [call_evidence(again) for _, again in sheet.get(retries)],
+    evidence=lambda analysis: [call_evidence(again) for _, again in analysis.get(retries)],
 )
-def retry_after_error_count(sheet: Sheet) -> Reading:
-    return measured(len(sheet.get(retries))) if sheet.session.all(Call) else unknown(NO_CALL)
+def retry_after_error_count(analysis: Analysis) -> Reading:
+    return measured(len(analysis.get(retries))) if analysis.session.all(Call) else unknown(NO_CALL)
 
 
 def _undone(thread: Thread) -> Iterator[tuple[int, int]]:
@@ -256,20 +258,20 @@ def _undone(thread: Thread) -> Iterator[tuple[int, int]]:
             first_edit.clear()
 
 
-def _strayed(sheet: Sheet, thread: Thread) -> Iterator[tuple[int, int]]:
+def _strayed(analysis: Analysis, thread: Thread) -> Iterator[tuple[int, int]]:
     """From a first edit outside the relevant files to the first inside them."""
-    relevant = sheet.get(truth).files
+    relevant = analysis.get(ground_truth).files
     edits = [(n, c) for n, c in enumerate(thread.calls) if c.edited]
-    inside = (place for place, call in edits if not relevant.isdisjoint(edits_of(sheet, call)))
+    inside = (place for place, call in edits if not relevant.isdisjoint(edits_of(analysis, call)))
     if relevant and (place := next(inside, None)) is not None:
         yield edits[0][0], place
 
 
-def _deepest(sheet: Sheet) -> tuple[int, list[Call]]:
+def _deepest(analysis: Analysis) -> tuple[int, list[Call]]:
     detours = [
         (end - start, [thread.calls[start], thread.calls[end]])
-        for thread in sheet.get(threads).values()
-        for start, end in (*_undone(thread), *_strayed(sheet, thread))
+        for thread in analysis.get(threads).values()
+        for start, end in (*_undone(thread), *_strayed(analysis, thread))
         if end > start
     ]
     return max(detours, key=lambda detour: detour[0], default=(0, []))
@@ -284,7 +286,7 @@ def _deepest(sheet: Sheet) -> tuple[int, list[Call]]:
     "reset); with task truth, also from a first edit outside the relevant files to the first "
     "inside.",
     pitfall="Stashing to compare with the old code looks the same.",
-    evidence=lambda sheet: map(call_evidence, sheet.get(_deepest)[1]),
+    evidence=lambda analysis: map(call_evidence, analysis.get(_deepest)[1]),
 )
-def wrong_path_depth(sheet: Sheet) -> Reading:
-    return estimated(sheet.get(_deepest)[0]) if sheet.get(_has_edits) else unknown(_NO_EDIT)
+def wrong_path_depth(analysis: Analysis) -> Reading:
+    return estimated(analysis.get(_deepest)[0]) if analysis.get(_has_edits) else unknown(_NO_EDIT)

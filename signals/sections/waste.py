@@ -4,12 +4,20 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from ctxstats.signals.analysis.cache import CacheBreak, Cause, cache_breaks
-from ctxstats.signals.analysis.carry import total
+from ctxstats.signals.analysis.carry import total_cost
+from ctxstats.signals.analysis.habits import MODEST_RESULT_TOKENS, done_again
 from ctxstats.signals.analysis.redirects import Response, redirects, spent
 from ctxstats.signals.analysis.repeats import rereads
 from ctxstats.signals.analysis.timeline import threads
-from ctxstats.signals.analysis.waste import MODEST_RESULT_TOKENS, done_again
-from ctxstats.signals.declare import NO_CALL, Better, Evidence, Sheet, Type, call_evidence, signal
+from ctxstats.signals.declare import (
+    NO_CALL,
+    Analysis,
+    Better,
+    Evidence,
+    Type,
+    call_evidence,
+    signal,
+)
 from ctxstats.signals.reading import Reading, estimated, measured, unknown, with_parts
 from ctxstats.signals.records import Call, Request
 
@@ -17,8 +25,8 @@ _GROWTH_TOKENS = 6_000
 _ONE_TURN = "The log shows fewer than two turns."
 
 
-def _failed_commands(sheet: Sheet) -> list[Evidence]:
-    return [call_evidence(c) for c in sheet.session.all(Call) if c.input.command and c.failed]
+def _failed_commands(analysis: Analysis) -> list[Evidence]:
+    return [call_evidence(c) for c in analysis.session.all(Call) if c.input.command and c.failed]
 
 
 @signal(
@@ -31,8 +39,12 @@ def _failed_commands(sheet: Sheet) -> list[Evidence]:
     "fails behind a pipe shows in retries, blockers and the loop finding instead.",
     evidence=_failed_commands,
 )
-def failed_commands(sheet: Sheet) -> Reading:
-    return measured(len(_failed_commands(sheet))) if sheet.session.all(Call) else unknown(NO_CALL)
+def failed_commands(analysis: Analysis) -> Reading:
+    return (
+        measured(len(_failed_commands(analysis)))
+        if analysis.session.all(Call)
+        else unknown(NO_CALL)
+    )
 
 
 @signal(
@@ -43,24 +55,25 @@ def failed_commands(sheet: Sheet) -> Reading:
     formula="Reads of which most lines had been read, with no edit of the file and no compaction "
     "between. A change by the user or a script is an edit too, once the client has noted it.",
     pitfall="Codex notes no such change, and Claude Code only in a file that its own tools read.",
-    evidence=lambda sheet: [
-        call_evidence(each.call, f"~{each.tokens:,} tokens again") for each in sheet.get(rereads)
+    evidence=lambda analysis: [
+        call_evidence(each.call, f"~{each.tokens:,} tokens again") for each in analysis.get(rereads)
     ],
 )
-def reread_count(sheet: Sheet) -> Reading:
-    return measured(len(sheet.get(rereads))) if sheet.session.all(Call) else unknown(NO_CALL)
+def reread_count(analysis: Analysis) -> Reading:
+    return measured(len(analysis.get(rereads))) if analysis.session.all(Call) else unknown(NO_CALL)
 
 
-def _turn_pairs(sheet: Sheet) -> list[tuple[Request, Request]]:
+def _turn_pairs(analysis: Analysis) -> list[tuple[Request, Request]]:
     billed = (
-        [t for t in thread.turns if t.usage.context] for thread in sheet.get(threads).values()
+        [t for t in thread.turns if t.usage.context] for thread in analysis.get(threads).values()
     )
     return [pair for turns in billed for pair in pairwise(turns)]
 
 
-def _growths(sheet: Sheet) -> list[Evidence]:
+def _growths(analysis: Analysis) -> list[Evidence]:
     steps = (
-        (turn, turn.usage.context - before.usage.context) for before, turn in sheet.get(_turn_pairs)
+        (turn, turn.usage.context - before.usage.context)
+        for before, turn in analysis.get(_turn_pairs)
     )
     return [Evidence(turn.at, f"+{by:,} tokens") for turn, by in steps if by > _GROWTH_TOKENS]
 
@@ -74,8 +87,8 @@ def _growths(sheet: Sheet) -> list[Evidence]:
     pitfall="A large file may be just what the task needs.",
     evidence=_growths,
 )
-def context_growth_events(sheet: Sheet) -> Reading:
-    return measured(len(_growths(sheet))) if sheet.get(_turn_pairs) else unknown(_ONE_TURN)
+def context_growth_events(analysis: Analysis) -> Reading:
+    return measured(len(_growths(analysis))) if analysis.get(_turn_pairs) else unknown(_ONE_TURN)
 
 
 def break_evidence(found: CacheBreak) -> Evidence:
@@ -93,12 +106,12 @@ def break_evidence(found: CacheBreak) -> Evidence:
     formula="Turns that wrote again at least 2,000 tokens, and a fifth, of what the turn before "
     "had in the cache. The cost is that write less a read.",
     pitfall="The cause is a guess: a change of tools or settings breaks the cache too.",
-    evidence=lambda sheet: map(break_evidence, sheet.get(cache_breaks)),
+    evidence=lambda analysis: map(break_evidence, analysis.get(cache_breaks)),
 )
-def cache_break_count(sheet: Sheet) -> Reading:
-    if not sheet.get(_turn_pairs):
+def cache_break_count(analysis: Analysis) -> Reading:
+    if not analysis.get(_turn_pairs):
         return unknown(_ONE_TURN)
-    found = sheet.get(cache_breaks)
+    found = analysis.get(cache_breaks)
     parts = {}
     for cause in {each.cause for each in found}:
         own = [each for each in found if each.cause is cause]
@@ -106,16 +119,16 @@ def cache_break_count(sheet: Sheet) -> Reading:
             {
                 "count": len(own),
                 "tokens": sum(each.tokens for each in own),
-                "cost_usd": total(each.cost_usd for each in own),
+                "cost_usd": total_cost(each.cost_usd for each in own),
             }
         )
     return with_parts(measured(len(found)), parts)
 
 
-def _avoidable(sheet: Sheet) -> Iterator[tuple[Call, int, int]]:
+def _avoidable(analysis: Analysis) -> Iterator[tuple[Call, int, int]]:
     """Each call with its tokens in the low and in the high figure."""
-    certain = {call: tokens for call, (_, tokens) in sheet.get(done_again).items()}
-    for call in sheet.session.all(Call):
+    certain = {call: tokens for call, (_, tokens) in analysis.get(done_again).items()}
+    for call in analysis.session.all(Call):
         size, low = call.result_tokens, certain.get(call, 0)
         high = size if call.shows_failure else max(low, size - MODEST_RESULT_TOKENS)
         if high:
@@ -130,14 +143,15 @@ def _avoidable(sheet: Sheet) -> Iterator[tuple[Call, int, int]]:
     formula="Low: rereads, and retries that failed again. High adds failed output and each "
     "result's part over 2,000 tokens. No token counts twice.",
     pitfall="Neither end is a saving that anyone has measured.",
-    evidence=lambda sheet: [
-        call_evidence(call, f"~{low:,} to {high:,} tokens") for call, low, high in _avoidable(sheet)
+    evidence=lambda analysis: [
+        call_evidence(call, f"~{low:,} to {high:,} tokens")
+        for call, low, high in _avoidable(analysis)
     ],
 )
-def avoidable_tokens(sheet: Sheet) -> Reading:
-    if not sheet.session.all(Call):
+def avoidable_tokens(analysis: Analysis) -> Reading:
+    if not analysis.session.all(Call):
         return unknown(NO_CALL)
-    calls = list(_avoidable(sheet))
+    calls = list(_avoidable(analysis))
     return estimated({"low": sum(c[1] for c in calls), "high": sum(c[2] for c in calls)})
 
 
@@ -149,14 +163,14 @@ def avoidable_tokens(sheet: Sheet) -> Reading:
     "around (the same URL or program by another way) or abandoned. A rewrite is followed at no "
     "cost.",
     pitfall="The next ctx call may have been for something else.",
-    evidence=lambda sheet: [
-        call_evidence(each.call, each.response) for each in sheet.get(redirects)
+    evidence=lambda analysis: [
+        call_evidence(each.call, each.response) for each in analysis.get(redirects)
     ],
 )
-def redirect_outcomes(sheet: Sheet) -> Reading:
+def redirect_outcomes(analysis: Analysis) -> Reading:
     rows = []
     for response in Response:
-        if own := [each for each in sheet.get(redirects) if each.response is response]:
+        if own := [each for each in analysis.get(redirects) if each.response is response]:
             turns, dollars = spent(own)
             rows.append(
                 {"outcome": response, "count": len(own), "turns": turns, "cost_usd": dollars}

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ctxstats.signals.gaps import Gap, counted_reasons
 from ctxstats.stats.cohort_sums import Cohort, Cohorts, Fit, LeftOut, Moments, Split
-from ctxstats.team.clickhouse.places import BITS, LEADING_MEANS, MEANS, QUOTIENTS, WORDS
+from ctxstats.team.clickhouse.positions import BITS, LEADING_MEANS, MEANS, QUOTIENTS, WORDS
 from ctxstats.team.clickhouse.scanning import Scanner
 
 ARM, BASELINE = "arm", "baseline"

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ctxstats.sharing.for_views import as_report
-from ctxstats.sharing.usage import SharedToolUsage
-from ctxstats.signals.reading import FLOOR
+from ctxstats.sharing.usage_rows import SharedToolUsage
+from ctxstats.signals.reading import LOWER_BOUND
 from ctxstats.stats.cohort_figures import Member, Overhead, cohort_of
 from ctxstats.stats.cohort_sums import Cohort, Moments
-from ctxstats.team.clickhouse.places import BITS, MEANS, QUOTIENTS, WORDS
+from ctxstats.team.clickhouse.positions import BITS, MEANS, QUOTIENTS, WORDS
 from ctxstats.team.clickhouse.tables import COLUMNS, NESTED, NULLABLE, PLAIN
 from ctxstats.team.record import Record, SessionRecord
 from msgspec import Struct
@@ -67,7 +67,7 @@ def _as_cohort(record: SessionRecord) -> Cohort:
     report = as_report(record.summary)
     report.details.effort = record.effort
     for name in record.floors:
-        report.signals[name] = replace(report.signals[name], reason=FLOOR)
+        report.signals[name] = replace(report.signals[name], reason=LOWER_BOUND)
     overhead = Overhead(record.own_model_tokens, record.own_model_usd)
     return cohort_of("", [Member(report, overhead, record.session)])
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from ctxstats.sharing.usage import QUARTER_SECONDS
+from ctxstats.sharing.usage_rows import QUARTER_SECONDS
 from ctxstats.team.clickhouse.connection import Connection
 from ctxstats.team.clickhouse.latest import Latest, latest_rows
 from ctxstats.team.clickhouse.tables import ADDED, TABLE

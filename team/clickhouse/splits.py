@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ctxstats.core.errors import UserError
-from ctxstats.sharing import names as public
+from ctxstats.sharing import public_names as public
 from ctxstats.stats.cohort_sums import LeftOut, Split
 from ctxstats.store import cohort_splits as local
 from ctxstats.store.cohorts import Division as LocalDivision

@@ -2,7 +2,7 @@
 
 from ctxstats.events.types import Client
 from ctxstats.sharing.steps import SharedTokens
-from ctxstats.sharing.usage import SharedUsage
+from ctxstats.sharing.usage_rows import SharedUsage
 
 _PROVIDERS: dict[str | None, str] = {Client.CLAUDE: "anthropic", Client.CODEX: "openai"}
 

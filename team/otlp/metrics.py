@@ -6,7 +6,7 @@ quotient or a percentile, so every series can be added across machines.
 
 from collections.abc import Iterator
 
-from ctxstats.sharing import SharedReading, SharedSession
+from ctxstats.sharing.summary import SharedReading, SharedSession
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Type
 from ctxstats.team.otlp.conventions import provider, token_counts

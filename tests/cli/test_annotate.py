@@ -22,7 +22,7 @@ def code(tmp_path_factory):
 
 
 def files_of(cwd):
-    return ProjectFiles(Story(cwd=cwd).prompt().sheet().session.outline)
+    return ProjectFiles(Story(cwd=cwd).prompt().analysis().session.info)
 
 
 @pytest.mark.parametrize("ran_in", ["shop", "shop/src", "beside", "link"])

@@ -7,7 +7,7 @@ from itertools import permutations
 import pytest
 from cowork import LINUX, MAC, SANDBOX, USUAL, Task
 from ctxstats.daemon.ingest import discovery, tailer
-from ctxstats.signals.reading import FLOOR
+from ctxstats.signals.reading import LOWER_BOUND
 from recording import ask, eventually, imported, run_patched, stored, totals
 from story import Story
 
@@ -86,7 +86,7 @@ def test_an_audit_log_with_no_transcript_counts_as_a_lower_bound(quick):
     report = only_session(quick)
     assert (report["session"]["title"], prompts(report)) == ("Sort the receipts", 2)
     assert report["session"]["project"] == "/code/shop"
-    assert report["signals"]["usage.output_tokens"]["reason"].startswith(FLOOR)
+    assert report["signals"]["usage.output_tokens"]["reason"].startswith(LOWER_BOUND)
     assert totals(quick, "requests", "tool_calls", "input", "output") == (2, 1, 200, 2)
 
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 from ctxstats.events.types import LimitSeen
-from ctxstats.signals.limits import Sighting, limits_of
+from ctxstats.signals.usage_limits import LimitSample, current_limits
 from recording import ask, imported
 from rollout import Rollout, harvest_of
 from status import told_of_limit
@@ -15,11 +15,11 @@ NOW = 1_800_000_000
 
 def seen(minutes_ago, percent, session=1, resets_in=7200):
     at = NOW - 60 * minutes_ago
-    return Sighting(at, session, "claude-code", "", 300, percent / 100, NOW + resets_in)
+    return LimitSample(at, session, "claude-code", "", 300, percent / 100, NOW + resets_in)
 
 
 def limit(*sightings):
-    [only] = limits_of(sightings, NOW)
+    [only] = current_limits(sightings, NOW)
     return only
 
 
@@ -41,7 +41,7 @@ def test_too_few_readings_give_no_pace(earlier):
 
 
 def test_a_window_that_has_reset_is_gone():
-    assert limits_of([seen(30, 90, resets_in=-1)], NOW) == []
+    assert current_limits([seen(30, 90, resets_in=-1)], NOW) == []
 
 
 def test_an_idle_sessions_old_share_is_not_believed_but_a_real_fall_is():
@@ -88,14 +88,14 @@ def test_a_limit_that_cannot_be_true_is_left_out_and_the_other_stays(wrong):
 @pytest.mark.parametrize(("size", "kept"), [(200_000, 200_000), (1, None), (2_000, None)])
 def test_a_context_window_that_cannot_be_true_is_left_out(story, size, kept):
     story.prompt().reply(input=50_000).hook("Stop", context_window={"context_window_size": size})
-    assert story.sheet().session.outline.context_window == kept
+    assert story.analysis().session.info.context_window == kept
 
 
 @pytest.mark.parametrize("day", ["1970-01-21", "2001-01-01", "2106-02-07", "2286-11-20"])
 def test_a_time_that_cannot_be_true_does_not_date_the_session(history, day):
     history.prompt().reply().reply()
     history.logs[""][1]["timestamp"] = f"{day}T10:00:00Z"
-    outline = history.sheet().session.outline
+    outline = history.analysis().session.info
     assert START <= outline.started_at <= outline.last_at <= history.now
 
 

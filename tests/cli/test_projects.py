@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 from ctxstats.events.remotes import stored_remote
-from ctxstats.signals.projects import Choices, Place, identify
+from ctxstats.signals.projects import Place, ProjectChoices, group_into_projects
 from ctxstats.store import database
 from ctxstats.store.database import PAGE_BYTES
 from places import REMOTE, bare_repository, by_label, claude, codex, read, repository
@@ -159,7 +159,9 @@ def test_a_folder_that_held_two_repositories_does_not_join_them():
     folders = {"/code/a": "x/a", "/code/b": "x/b"}
     places = [Place(folder=folder, remote=remote) for folder, remote in folders.items()]
     places += [Place(folder="/tmp/work", remote=remote) for remote in folders.values()]
-    found = {each.folder: each.remotes for each in identify(places, {}, Choices())}
+    found = {
+        each.folder: each.remotes for each in group_into_projects(places, {}, ProjectChoices())
+    }
     assert found == {"/code/a": {"x/a"}, "/code/b": {"x/b"}}
 
 

@@ -7,7 +7,7 @@ import time
 import pytest
 from ctxstats.daemon import commits
 from ctxstats.daemon.probes import probe
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.sections.applied import output_applied
 from repository import Repository
 from story import START, Story
@@ -29,13 +29,13 @@ def asked(monkeypatch):
 
 
 def edited(repository, path="cart.py", at=START):
-    return Story(cwd=repository.path, at=at).edit(path).sheet().session
+    return Story(cwd=repository.path, at=at).edit(path).analysis().session
 
 
 def applied(session, now=START + 2 * DAY):
     probe(session, now, {}.get)
     session.apply(commits.check_commits(session, now).events)
-    return Sheet(session, now).read(output_applied)
+    return Analysis(session, now).read(output_applied)
 
 
 @pytest.mark.parametrize(
@@ -88,14 +88,14 @@ def test_within_one_second_the_order_decides(shop):
 def test_in_a_packed_commits_second_only_the_agents_own_commit_counts(shop):
     shop.commit("cart.py", at=START + 1).git("gc")
     story = Story(cwd=shop.path).bash("sed -i s/1/2/ cart.py && git commit -am Fix")
-    assert applied(story.sheet().session).value is True
+    assert applied(story.analysis().session).value is True
     assert applied(edited(shop)).value is False
 
 
 def test_it_is_null_and_free_with_no_edit_or_no_repository(shop, asked):
     refused = Story(cwd=shop.path).edit("cart.py", failed=True).bash("echo x > /tmp/notes")
-    assert "No edit" in applied(refused.sheet().session).reason
-    assert "not in a git repository" in applied(Story().edit("cart.py").sheet().session).reason
+    assert "No edit" in applied(refused.analysis().session).reason
+    assert "not in a git repository" in applied(Story().edit("cart.py").analysis().session).reason
     assert asked == []
 
 
@@ -115,7 +115,7 @@ def test_git_runs_only_when_the_repository_has_moved_and_not_once_settled(shop, 
 
 def test_false_is_final_unless_the_session_is_resumed(shop, asked):
     story = Story(cwd=shop.path).edit("cart.py")
-    session = story.sheet().session
+    session = story.analysis().session
     shop.commit("cart.py", at=START + 3 * DAY)
     assert [applied(session).value, applied(session).value, len(asked)] == [False, False, 1]
     session.apply(story.wait(3 * DAY).prompt().events())

@@ -36,7 +36,7 @@ def remote():
 
 def output_price(model, **own):
     setup = Setup(Config(prices=own), Profiles.load(), PriceSources(load_managed().prices))
-    rates = setup.knowledge.prices.rates(model, START, Usage())
+    rates = setup.signal_config.prices.rates(model, START, Usage())
     return rates and rates.output * 10**6 / PICO
 
 

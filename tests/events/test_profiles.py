@@ -58,7 +58,7 @@ def test_the_example_tells_its_plugins_work(story):
     assert story.reading("runtime.fetch_cache_hit_rate").fraction == (3, 4)
     assert story.reading("runtime.ctx_substitution_rate").part("librarian").fraction == (1, 2)
     assert story.value("runtime.restore_success") is True
-    session = story.sheet().session
+    session = story.analysis().session
     read = {each.path for call in session.all(Call) for each in call.input.reads}
     assert read == {"/code/shop/cart.py", "/code/shop/tax.py"}
     assert [prompt.helper_of for prompt in session.all(Prompt)] == ["librarian"]
@@ -70,7 +70,7 @@ def test_the_examples_probe_finds_a_snapshot(story, tmp_path):
     name = hashlib.sha256(story.cwd.encode()).hexdigest()[:16]
     with closing(sqlite3.connect(tmp_path / f"librarian/{name}.db")) as db:
         db.execute("CREATE TABLE snapshots AS SELECT ? session, 5 saved_at", (story.id,))
-    assert story.sheet().session.all(SnapshotFound) == [
+    assert story.analysis().session.all(SnapshotFound) == [
         SnapshotFound(id="librarian:5.0", at=5, plugin="librarian")
     ]
 
@@ -119,7 +119,7 @@ def test_a_pattern_that_never_ends_is_named_and_then_ignored(story, tmp_path, mo
 
 @pytest.mark.parametrize(("tool", "plugin"), [("ctx_read", "ctx-stats-runtime"), ("weather", "")])
 def test_a_server_with_none_of_a_plugins_tools_is_not_that_plugin(story, tool, plugin):
-    [offer] = story.offer(f"mcp__ctx__{tool}").sheet().session.all(Offer)
+    [offer] = story.offer(f"mcp__ctx__{tool}").analysis().session.all(Offer)
     assert offer.plugin == plugin
 
 

@@ -9,11 +9,11 @@ from story import Story, notification
 def prompts(story):
     """How many were counted, and the words that either witness stored."""
     texts = {text.key: text.body for text in story.harvest().texts if text.kind == "prompt"}
-    return len(story.sheet().session.all(Prompt)), list(texts.values())
+    return len(story.analysis().session.all(Prompt)), list(texts.values())
 
 
 def title(story):
-    return story.sheet().session.outline.title
+    return story.analysis().session.info.title
 
 
 def skill(story, name, arguments="", typed=None):

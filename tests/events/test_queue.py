@@ -9,17 +9,17 @@ TAX = "Also the tax"
 
 
 def words(story):
-    sheet = story.reply().reply().sheet()
-    found = [sheet.quote(f"prompt:{prompt.text}") for prompt in sheet.session.all(Prompt)]
+    analysis = story.reply().reply().analysis()
+    found = [analysis.text(f"prompt:{prompt.text}") for prompt in analysis.session.all(Prompt)]
     assert {text.body for text in story.harvest().texts if text.kind == "prompt"} == set(found)
     return found
 
 
 def test_a_task_ends_when_its_notification_joins_the_queue(history):
     history.background("pytest").queue("enqueue", notification("failed"))
-    [call] = history.sheet().session.all(Call)
+    [call] = history.analysis().session.all(Call)
     assert (call.outcome, call.duration_ms) == ("failed", 1100)
-    [call] = history.wait(60).notify("failed").sheet().session.all(Call)
+    [call] = history.wait(60).notify("failed").analysis().session.all(Call)
     assert (call.outcome, call.duration_ms) == ("failed", 1100)
 
 

@@ -96,7 +96,7 @@ def test_secrets_are_redacted_in_every_field(story):
 def test_reports_that_share_an_id_count_once(story):
     for identity in ("a", "a", "b", None, None):
         story.report("reminder", id=identity)
-    assert len(story.sheet().session.all(Reported)) == 4
+    assert len(story.analysis().session.all(Reported)) == 4
 
 
 def test_a_chunk_keeps_its_size_without_its_text(story):

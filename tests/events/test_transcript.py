@@ -24,7 +24,7 @@ def read(data, path=MAIN):
 
 
 def outputs(story):
-    requests = sorted(story.sheet().session.all(Request), key=lambda request: request.position)
+    requests = sorted(story.analysis().session.all(Request), key=lambda request: request.position)
     return [request.usage.output for request in requests]
 
 
@@ -70,10 +70,10 @@ def test_a_subagents_message_nested_in_progress_counts_once(history, has_its_fil
         history.line("progress", data={"type": "agent_progress", "agentId": "a1", "message": line})
     if not has_its_file:
         del history.logs["a1"]
-    sheet = history.sheet()
+    analysis = history.analysis()
     assert outputs(history) == [10]
-    assert [call.outcome for call in sheet.get(threads)["a1"].calls] == ["ok"]
-    assert sheet.get(main_thread).turns == []
+    assert [call.outcome for call in analysis.get(threads)["a1"].calls] == ["ok"]
+    assert analysis.get(main_thread).turns == []
 
 
 def test_lines_of_other_types_are_skipped_quietly_whatever_they_hold(history):
@@ -96,7 +96,7 @@ def test_a_synthetic_message_is_no_request_and_may_be_an_api_error(history):
     nulls = dict.fromkeys(usage())
     history.assistant(TEXT, tokens=nulls).assistant(TEXT, tokens=nulls, isApiErrorMessage=True)
     assert outputs(history) == []
-    assert len(history.sheet().session.all(ApiError)) == 1
+    assert len(history.analysis().session.all(ApiError)) == 1
 
 
 @pytest.mark.parametrize(("version", "flagged"), [("1.0.31", 1), ("2.1.42", 1), ("2.1.104", 0)])
@@ -110,7 +110,7 @@ def test_a_task_results_own_total_is_not_counted(history):
     history.call("Task", {"prompt": "Look", "subagent_type": "Plan"})
     history.logs[""][-1]["toolUseResult"] = {"agentId": "a1", "totalTokens": 9, "usage": usage(9)}
     assert history.value("usage.input_tokens") == 100
-    assert history.sheet().session.all(Call)[0].result.spawned == "a1"
+    assert history.analysis().session.all(Call)[0].result.spawned == "a1"
 
 
 def test_an_acompact_file_is_the_compactions_request_and_its_copies_count_once(history):
@@ -118,7 +118,7 @@ def test_an_acompact_file_is_the_compactions_request_and_its_copies_count_once(h
     summary = Story(history.id, live=False).reply(output=500).logs[""]
     lines = [line | {"agentId": "acompact-1f"} for line in history.logs[""] + summary]
     add_file(history, f"/logs/{history.id}/subagents/agent-acompact-1f.jsonl", lines)
-    requests = history.sheet().session.all(Request)
+    requests = history.analysis().session.all(Request)
     assert sorted((r.purpose, r.usage.output) for r in requests) == [
         ("compaction", 500),
         ("turn", 10),
@@ -139,7 +139,7 @@ def test_inline_subagents_of_1_0_are_told_apart_by_their_chains(history):
         history.user("Look", isSidechain=True, uuid=name, parentUuid=None)
     for name in "ba":
         history.assistant(TEXT, isSidechain=True, parentUuid=name)
-    turns = {agent: len(thread.turns) for agent, thread in history.sheet().get(threads).items()}
+    turns = {agent: len(thread.turns) for agent, thread in history.analysis().get(threads).items()}
     assert turns == {"": 0, "a": 1, "b": 1}
 
 
@@ -186,19 +186,19 @@ def test_a_result_is_sized_by_its_content_alone(history, content, extra):
     result = history.bash("ls", content).logs[""][-1]
     result["toolUseResult"] = extra
     del result["message"]["content"][0]["is_error"]
-    [call] = history.sheet().session.all(Call)
+    [call] = history.analysis().session.all(Call)
     assert (call.result_tokens, call.outcome) == (10, "ok")
 
 
 def test_order_is_by_position_when_the_clock_runs_backwards(history):
     history.line("ai-title", aiTitle="Totals", timestamp=None)
     history.reply(output=1).wait(-500).reply(output=2)
-    assert [turn.usage.output for turn in history.sheet().get(main_thread).turns] == [1, 2]
+    assert [turn.usage.output for turn in history.analysis().get(main_thread).turns] == [1, 2]
 
 
 def test_a_title_is_the_users_or_the_clients_or_the_first_prompt(history):
     def title():
-        return history.sheet().session.outline.title
+        return history.analysis().session.info.title
 
     history.prompt("First\n  prompt").prompt("Second")
     assert title() == "First prompt"

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from busy_story import busy_story
-from ctxstats.team.clickhouse import places
+from ctxstats.team.clickhouse import positions
 from ctxstats.team.clickhouse.connection import Connection
 from recording import ask, imported
 from stand_in import StandIn
@@ -91,7 +91,7 @@ def test_the_team_s_table_and_the_names_in_otlp_stay(quick):
     first, _, added = created.partition("ALTER TABLE `team`.sessions_v1\n")
     assert first == (KEPT / "table.sql").read_text()
     assert all(line.startswith("    ADD COLUMN ") for line in added.splitlines())
-    for name, now in (("means", places.MEANS), ("quotients", places.QUOTIENTS)):
+    for name, now in (("means", positions.MEANS), ("quotients", positions.QUOTIENTS)):
         assert list(now[: len(promised[name])]) == promised[name]
     busy_story("busy").spool(quick)
     ask(quick, "sessions")

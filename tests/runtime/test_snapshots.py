@@ -157,7 +157,7 @@ def test_secrets_are_redacted_and_output_stays_data(client, story):
 
 def test_a_failure_stands_until_a_run_that_covers_it_passes(story):
     def failing():
-        return [each.command for each in standing(story.sheet()).failing]
+        return [each.command for each in standing(story.analysis()).failing]
 
     story.bash("pytest tests/a.py", "1 failed", exit_code=1).bash("go build ./x/", exit_code=1)
     story.bash("pytest nope.py", "ERROR: file or directory not found: nope.py", exit_code=4)
@@ -188,7 +188,7 @@ def test_standing_serves_any_recorded_session(story):
     story.bash("alembic upgrade", refused=refusal)
     with story.subagent():
         story.edit("model.py")
-    found = standing(story.sheet())
+    found = standing(story.analysis())
     assert found.requests[1].text == "Add a discount field"
     assert found.requests[-1].text == "No migrations"
     assert [task.text for task in found.done + found.open] == ["Model it", "Test it"]
@@ -268,17 +268,17 @@ def test_a_check_in_the_background_fails_until_one_is_known_to_pass(client, stor
 
 def test_a_late_failure_has_the_last_word_unless_an_edit_came_between(story):
     story.background("pytest").bash("pytest").notify("failed")
-    assert [each.command for each in standing(story.sheet()).failing] == ["pytest"]
+    assert [each.command for each in standing(story.analysis()).failing] == ["pytest"]
     story.background("pytest", "b2").edit("a.py").bash("pytest").notify("failed", "b2")
-    assert standing(story.sheet()).failing == []
+    assert standing(story.analysis()).failing == []
 
 
 def test_a_powershell_check_is_covered_by_its_own_paths(story):
     story.call("PowerShell", {"command": r"pytest tests\a.py"}, "Exit code 1", failed=True)
-    assert len(standing(story.sheet()).failing) == 1
-    assert standing(story.bash("pytest tests").sheet()).failing == []
+    assert len(standing(story.analysis()).failing) == 1
+    assert standing(story.bash("pytest tests").analysis()).failing == []
 
 
 def test_a_rule_in_a_slash_commands_task_is_a_rule(story):
-    [request] = standing(story.prompt("/debug Never touch the schema.").sheet()).requests
+    [request] = standing(story.prompt("/debug Never touch the schema.").analysis()).requests
     assert request.sentences[0].force

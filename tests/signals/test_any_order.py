@@ -2,8 +2,8 @@
 
 import json
 
-from ctxstats.signals import summarise
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals import compute
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.session import Session
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -70,7 +70,7 @@ STEPS = [
 
 
 def everything(session, now):
-    settled = summarise.settle(Sheet(session, now))
+    settled = compute.compute_results(Analysis(session, now))
     tables = (settled.requests, settled.calls)
     return (
         settled.report,
@@ -81,7 +81,7 @@ def everything(session, now):
 
 
 def recomputed(story, events):
-    session = Session(story.id, story.setup.knowledge)
+    session = Session(story.id, story.setup.signal_config)
     session.apply(events)
     return session
 
@@ -101,11 +101,13 @@ def test_any_order_and_duplication_give_the_same_readings(steps, random):
     arrivals = events + repeats + echoes
     random.shuffle(arrivals)
 
-    live = Session(story.id, story.setup.knowledge)
+    live = Session(story.id, story.setup.signal_config)
     for count, event in enumerate(arrivals, start=1):
         live.apply([event])
-        so_far = summarise.streamed(Sheet(live, now))
+        so_far = compute.compute_streamed(Analysis(live, now))
         if count % 7 == 0:
-            assert so_far == summarise.streamed(Sheet(recomputed(story, arrivals[:count]), now))
+            assert so_far == compute.compute_streamed(
+                Analysis(recomputed(story, arrivals[:count]), now)
+            )
     assert everything(live, now) == expected
     assert everything(recomputed(story, arrivals), now) == expected

@@ -5,7 +5,7 @@ import pytest
 from ctxstats.core.paths import Paths
 from ctxstats.hooks.install.script import hook_command
 from ctxstats.signals.analysis.bills import bills
-from ctxstats.signals.summarise import report
+from ctxstats.signals.compute import compute_report
 from ctxstats.signals.wording import hook_name
 from story import CONTEXT_MODE_HOOK, REDIRECT, STARTUP, usage
 
@@ -17,7 +17,7 @@ def text(tokens):
 
 
 def parts(story):
-    details = report(story.sheet()).details
+    details = compute_report(story.analysis()).details
     assert sum(part.cost_usd for part in details.input_parts) == pytest.approx(details.input_usd)
     return {(part.kind, part.name): part.cost_usd for part in details.input_parts}
 
@@ -63,7 +63,7 @@ def test_a_prompt_pays_for_its_subagents_too(story):
     story.prompt("First").reply().prompt("Second").reply()
     with story.subagent():
         story.reply()
-    prompts = report(story.sheet()).details.prompts
+    prompts = compute_report(story.analysis()).details.prompts
     assert [(p.text, p.requests, p.cost_usd) for p in prompts] == [
         ("First", 1, 0.00045),
         ("Second", 2, 0.0009),
@@ -72,15 +72,18 @@ def test_a_prompt_pays_for_its_subagents_too(story):
 
 def test_the_size_after_a_compaction_is_the_next_turns_once_there_is_one(story):
     story.reply(input=150_000).compact(postTokens=900)
-    assert report(story.sheet()).details.compactions[0].tokens_after == 900
-    assert report(story.reply(input=19_600).sheet()).details.compactions[0].tokens_after == 19_600
+    assert compute_report(story.analysis()).details.compactions[0].tokens_after == 900
+    assert (
+        compute_report(story.reply(input=19_600).analysis()).details.compactions[0].tokens_after
+        == 19_600
+    )
 
 
 def test_a_plugins_bill_has_its_server_hooks_redirects_and_own_model(story):
     story.with_context_mode().bash("curl x", denied=REDIRECT)
     story.ctx("search", "## q\nfound", ms=30, wait_ms=120).ran_hook(CONTEXT_MODE_HOOK, 80)
     story.report("usage", "context-mode", model="claude-haiku-4-5", input_tokens=2_000)
-    [bill] = bills(story.reply().sheet())
+    [bill] = bills(story.reply().analysis())
     assert (bill.kind, bill.name, bill.injected_tokens) == ("plugin", "context-mode", 7)
     assert (bill.calls, bill.call_ms, bill.search_hits, bill.searches) == (1, 30, 1, 1)
     assert (bill.hook_ms, bill.waited_ms, bill.waited_calls) == (80, 120, 1)
@@ -90,15 +93,15 @@ def test_a_plugins_bill_has_its_server_hooks_redirects_and_own_model(story):
 
 def test_the_recorder_s_own_hook_is_billed_only_if_it_took_time(story):
     command = hook_command(Paths(Path("/my data"), Path("/")))
-    assert bills(story.ran_hook(command, 0, "Stop").reply().sheet()) == []
-    [bill] = bills(story.ran_hook(command, 900, "SessionEnd").reply().sheet())
+    assert bills(story.ran_hook(command, 0, "Stop").reply().analysis()) == []
+    [bill] = bills(story.ran_hook(command, 900, "SessionEnd").reply().analysis())
     assert (hook_name(bill.name), bill.hook_ms) == ("ctx-stats recorder", 900)
 
 
 def test_a_hook_with_no_profile_and_an_unused_server_have_bills_of_their_own(story):
     answer = json.dumps({"hookSpecificOutput": {"additionalContext": text(1_000)}})
     story.offer("mcp__github__issues").ran_hook("prime.sh", 600, "SessionStart", answer)
-    hook, server = bills(story.reply(input=0, cache_write=9_000).sheet())
+    hook, server = bills(story.reply(input=0, cache_write=9_000).analysis())
     assert (hook.name, hook.injected_tokens, hook.carry_usd) == ("prime.sh", 1_000, 0.00375)
     assert (server.kind, server.name, server.calls, server.listed_tokens) == (
         "mcp_server",

@@ -34,7 +34,7 @@ def outcome(request):
 
 
 def first_call(story):
-    return min(story.sheet().session.all(Call), key=lambda call: call.at)
+    return min(story.analysis().session.all(Call), key=lambda call: call.at)
 
 
 def poll(story, status, output="", tool="TaskOutput"):
@@ -47,7 +47,7 @@ def poll(story, status, output="", tool="TaskOutput"):
 
 
 def milestones(story):
-    return [round(each.at - START, 1) for each in milestones_of_calls(story.sheet())]
+    return [round(each.at - START, 1) for each in milestones_of_calls(story.analysis())]
 
 
 def test_it_is_running_until_its_own_task_ends(story, outcome):
@@ -199,18 +199,18 @@ def test_only_a_real_pass_is_a_milestone_and_at_the_time_it_came(story):
 )
 def test_a_check_that_the_shell_leaves_running_does_not_pass(story, command, count):
     story.bash("pytest", FAILED, exit_code=1).bash(command)
-    assert sum(c.passed and c.input.verifies for c in story.sheet().session.all(Call)) == count
+    assert sum(c.passed and c.input.verifies for c in story.analysis().session.all(Call)) == count
 
 
 def test_a_pass_from_before_a_failure_does_not_make_it_good(story):
     story.background("pytest").edit("a.py").bash("pytest", FAILED, exit_code=1).notify("completed")
-    assert (milestones(story), fixes(story.sheet())) == ([], [])
+    assert (milestones(story), fixes(story.analysis())) == ([], [])
 
 
 def test_a_pass_does_not_vouch_for_an_edit_made_while_it_ran(story):
     story.bash("pytest", FAILED, exit_code=1).edit("a.py").background("pytest").edit("b.py")
     story.reply().notify("completed")
-    [fix] = fixes(story.sheet())
+    [fix] = fixes(story.analysis())
     assert (fix.edited, fix.at) == (["a.py"], pytest.approx(story.now))
     assert story.value("derived.error_recovery_turns") == 3
 
@@ -250,7 +250,7 @@ def test_a_rewritten_command_still_fails(story):
 
 def test_a_failure_is_lost_by_the_compaction_after_it_came(story):
     poll(story.prompt().background("pytest").compact().reply(), "failed", FAILED).compact().reply()
-    lost = story.sheet().session.all(LossesFound)
+    lost = story.analysis().session.all(LossesFound)
     assert [[loss.kind for loss in each.losses] for each in lost] == [[], ["error"]]
 
 
@@ -269,4 +269,4 @@ def test_any_number_of_calls_may_wait_for_their_results(history):
     use = {"type": "tool_use", "name": "Bash", "input": {"command": "pytest | tail"}}
     history.assistant(*(use | {"id": each} for each in ids))
     history.user([{"type": "tool_result", "tool_use_id": each, "content": FAILED} for each in ids])
-    assert sum(call.shows_failure for call in history.sheet().get(main_thread).calls) == 600
+    assert sum(call.shows_failure for call in history.analysis().get(main_thread).calls) == 600

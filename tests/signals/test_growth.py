@@ -6,9 +6,9 @@ import sys
 import pytest
 import shapes
 from ctxstats.daemon.probes import probe
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.compute import compute_results
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.session import Session
-from ctxstats.signals.summarise import settle
 from rollout import SETUP, Rollout, harvest_of
 
 COUNT = 60
@@ -17,7 +17,10 @@ COUNT = 60
 
 def lines_run(log):
     harvest = harvest_of(log) if isinstance(log, Rollout) else log.harvest()
-    session, quote = Session(log.id, SETUP.knowledge), {t.key: t.body for t in harvest.texts}.get
+    session, quote = (
+        Session(log.id, SETUP.signal_config),
+        {t.key: t.body for t in harvest.texts}.get,
+    )
     counter, before = itertools.count(), sys.gettrace()
 
     def trace(*_):
@@ -28,7 +31,7 @@ def lines_run(log):
     try:
         session.apply(event for _, event in harvest.events)
         probe(session, log.now, quote)
-        settle(Sheet(session, log.now, quote))
+        compute_results(Analysis(session, log.now, quote))
     finally:
         sys.settrace(before)
     return next(counter)

@@ -1,7 +1,7 @@
 """Needless tokens are put down to a habit from a fixed list."""
 
 import pytest
-from ctxstats.signals.summarise import report
+from ctxstats.signals.compute import compute_report
 
 
 def text(tokens):
@@ -9,7 +9,7 @@ def text(tokens):
 
 
 def waste(story):
-    return {w.habit: (w.calls, w.tokens) for w in report(story.sheet()).details.waste}
+    return {w.habit: (w.calls, w.tokens) for w in compute_report(story.analysis()).details.waste}
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_a_standing_token_is_paid_on_every_turn_of_every_agent(history):
     history.prompt().bash("pytest", text(3_000)).reply().compact().reply()
     with history.subagent():
         history.reply()
-    details = report(history.sheet()).details
+    details = compute_report(history.analysis()).details
     # Nothing is cached, so a turn pays $3 for a million tokens.
     assert details.standing_token_usd == pytest.approx(4 * 3e-6)
     assert details.waste[0].cost_usd == pytest.approx(1_000 * 3e-6)

@@ -10,7 +10,7 @@ import pytest
 from ctxstats.core.config import ModelPrice
 from ctxstats.events.types import Usage
 from ctxstats.signals import price_list
-from ctxstats.signals.model_names import makers_name
+from ctxstats.signals.model_names import canonical_name
 from ctxstats.signals.prices import PICO, PriceBook, RateCard
 
 NOON = datetime(2026, 11, 2, 12, tzinfo=UTC)
@@ -232,7 +232,7 @@ def test_the_user_can_price_a_mode():
 )
 def test_a_gateways_spelling_is_the_makers_model(spelling, model):
     tokens = {"input": 1_000, "output": 300, "cache_read": 20_000, "cache_write": 500}
-    assert makers_name(spelling) == model
+    assert canonical_name(spelling) == model
     assert dollars(spelling, **tokens) == dollars(model, **tokens) > 0
     own = {model: ModelPrice(input=1, output=1)}
     assert dollars(spelling, overrides=own, output=MILLION) == 1

@@ -156,6 +156,6 @@ def test_a_subagents_calls_count_in_its_parent(story):
 
 
 def test_with_no_routing_plugin_any_hooks_run_is_the_evidence(history):
-    sheet = history.bash("ls").ran_hook("lint.sh").sheet()
-    notes = [each.note for each in SIGNALS[AVAILABILITY].evidence(sheet)]
+    analysis = history.bash("ls").ran_hook("lint.sh").analysis()
+    notes = [each.note for each in SIGNALS[AVAILABILITY].evidence(analysis)]
     assert notes == ["PreToolUse hook: lint.sh"]

@@ -6,9 +6,9 @@ import random
 import pytest
 from ctxstats.core.config import Config, ModelPrice
 from ctxstats.signals.analysis.completeness import gaps
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.compute import compute_overview
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.session import Session
-from ctxstats.signals.summarise import overview
 from recording import QuickHome, write
 from story import START, Story, usage
 
@@ -29,7 +29,7 @@ def used(requests, searches=0, usd=None):
 
 
 def costs(story):
-    return story.value(COST), story.value(UNLOGGED), gaps(story.sheet())
+    return story.value(COST), story.value(UNLOGGED), gaps(story.analysis())
 
 
 def expect(total, unlogged, *reasons):
@@ -40,7 +40,7 @@ def test_the_difference_from_the_clients_total_is_added_and_is_no_request(story)
     story.prompt().search().reply().client_total(sonnet=used(2, searches=1))
     assert costs(story) == expect(2 * REQUEST + SEARCH, SEARCH)
     assert story.value("usage.input_tokens") == 1_200
-    assert overview(story.sheet()).requests == 2
+    assert compute_overview(story.analysis()).requests == 2
     assert (story.reading(COST).reason, story.reading(CLIENT).reason) == (None, None)
 
 
@@ -186,7 +186,7 @@ def lost_subagent(story):
 )
 def test_a_gap_makes_a_lower_bound_until_the_clients_total_fills_it(story, happen, reason):
     happen(story.prompt().reply())
-    assert gaps(story.sheet()) == [reason]
+    assert gaps(story.analysis()) == [reason]
     assert story.reading(COST).is_floor and story.reading("usage.output_tokens").is_floor
 
     story.client_total(sonnet=used(9))
@@ -196,19 +196,19 @@ def test_a_gap_makes_a_lower_bound_until_the_clients_total_fills_it(story, happe
 def test_a_reply_is_final_once_any_of_its_lines_is(story):
     for reason in (None, "end_turn"):
         story.assistant(message="msg_1").logs[""][-1]["message"]["stop_reason"] = reason
-    assert gaps(story.sheet()) == []
+    assert gaps(story.analysis()) == []
 
 
 def test_a_compaction_with_its_request_is_no_gap(story):
     with story.prompt().reply().subagent("acompact-1"):
         story.reply()
-    assert gaps(story.compact().sheet()) == []
-    assert gaps(story.compact().sheet()) == ["unlogged_compaction"]
+    assert gaps(story.compact().analysis()) == []
+    assert gaps(story.compact().analysis()) == ["unlogged_compaction"]
 
 
 def test_turns_that_only_the_hook_saw_make_a_lower_bound(story):
     story.hook("UserPromptSubmit", prompt="Go").hook("Stop")
-    assert gaps(story.sheet(after=0)) == []
+    assert gaps(story.analysis(after=0)) == []
     assert "no log" in story.reason(COST)
 
     assert costs(story.wait(600).prompt().reply()) == expect(REQUEST, None, "no_log")
@@ -219,13 +219,13 @@ def test_the_result_is_the_same_in_any_order_and_when_asked_after_every_event(st
     never_final(story)
     story.client_total(sonnet=used(4, searches=1)).prompt().search().reply()
     story.client_total(sonnet=used(6, searches=2)).prompt().search()
-    events, whole = story.events(), overview(story.sheet())
+    events, whole = story.events(), compute_overview(story.analysis())
     assert whole.cost_usd == pytest.approx(7 * REQUEST + 2 * SEARCH + 0.01)
     for seed in range(20):
-        session = Session(story.id, story.setup.knowledge)
+        session = Session(story.id, story.setup.signal_config)
         for event in random.Random(seed).sample(events, len(events)):
             session.apply([event])
-            row = overview(Sheet(session, story.now + 60))
+            row = compute_overview(Analysis(session, story.now + 60))
         assert (row.cost_usd, row.gaps) == (whole.cost_usd, "unlogged_request")
 
 
@@ -274,8 +274,8 @@ def test_any_number_of_nested_subagents_interleave_and_each_request_counts_once(
         history.assistant(message=f"msg_{agent}", **line)
         if part:
             del history.logs[""][-1]["requestId"]
-    session = history.sheet().session
-    assert overview(history.sheet()).requests == 300
+    session = history.analysis().session
+    assert compute_overview(history.analysis()).requests == 300
     assert {line.agent for line in session.request("msg_7").lines} == {"7-0"}
 
 

@@ -5,7 +5,7 @@ import struct
 import pytest
 from ctxstats.core.config import Config, ModelPrice
 from ctxstats.signals.catalogue import SIGNALS
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from rollout import Rollout, harvest_of, session_of, tokens
 from story import NUDGE, STARTUP, Story, usage
 
@@ -110,12 +110,12 @@ def test_verbosity_is_prose_over_tool_input(story):
 @pytest.mark.parametrize(("text", "tokens"), [("Be brief.", None), (STARTUP.ljust(40, "."), 10)])
 def test_codex_shows_only_the_injections_that_a_profile_knows(signal, text, tokens):
     rollout = Rollout().message("developer", text).prompt("Hi").say("Hello").bill()
-    assert Sheet(session_of(rollout), rollout.now).read(SIGNALS[signal]).value == tokens
+    assert Analysis(session_of(rollout), rollout.now).read(SIGNALS[signal]).value == tokens
 
 
 def test_nobody_is_asked_to_price_a_model_that_has_no_name():
     rollout = Rollout().say("Hello").bill()
-    reading = Sheet(session_of(rollout), rollout.now).read(SIGNALS[COST])
+    reading = Analysis(session_of(rollout), rollout.now).read(SIGNALS[COST])
     assert reading.reason == "The log names no model to price it by."
 
 

@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from ctxstats.signals.summarise import overview
+from ctxstats.signals.compute import compute_overview
 from rollout import Rollout, session_of
 from story import Story
 
@@ -14,19 +14,19 @@ def told(story, size):
 
 def test_the_latest_size_that_a_hook_told_counts(story):
     told(told(told(story.reply(input=50_000), 200_000), 1_000_000), 200_000)
-    session = overview(story.sheet())
+    session = compute_overview(story.analysis())
     assert (session.context_window, session.context_share) == (200_000, 0.25)
 
 
 def test_a_subagents_window_is_not_the_sessions(story):
     with story.reply().subagent():
         told(story, 100_000)
-    assert overview(story.sheet()).context_share is None
+    assert compute_overview(story.analysis()).context_share is None
 
 
 @pytest.mark.parametrize("size", [0, -1, "big", True, None, 10**30])
 def test_a_senseless_size_is_unknown_and_costs_nothing_else(story, size):
-    session = overview(told(story, size).sheet())
+    session = compute_overview(told(story, size).analysis())
     assert (session.context_window, session.state) == (None, "idle")
 
 

@@ -2,9 +2,9 @@ import pytest
 from ctxstats.core.config import Config
 from ctxstats.daemon.setup import Setup
 from ctxstats.events.profile import Profiles
-from ctxstats.sharing import shareable
+from ctxstats.sharing.summary import shared_summary
 from ctxstats.signals.catalogue import SIGNALS
-from ctxstats.signals.summarise import report
+from ctxstats.signals.compute import compute_report
 from ctxstats.stats.amounts import READING_IDS, amounts_of, with_amounts
 from ctxstats.stats.pairs import pair_signals
 from ctxstats.stats.results import BASELINE, Run
@@ -17,7 +17,7 @@ OUTCOME = "derived.session_outcome"
 
 def run_of(*stories, arm="terse", passed=True):
     run = Run(task="cart", arm=arm, repeat=1, passed=passed, attempts=len(stories))
-    return with_amounts(run, [story.sheet() for story in stories])
+    return with_amounts(run, [story.analysis() for story in stories])
 
 
 def test_attempts_add_up_and_their_rates_are_pooled():
@@ -37,7 +37,7 @@ def test_attempts_add_up_and_their_rates_are_pooled():
 def test_a_retry_in_the_same_session_is_one_sessions_cost(story):
     resumed = with_amounts(
         Run(task="cart", arm="a", repeat=1, passed=True, attempts=2),
-        [story.reply().reply().sheet()],
+        [story.reply().reply().analysis()],
     )
     signals = pair_signals(resumed, run_of(Story().reply(), Story().reply(), arm=BASELINE))
     assert (signals[COST], signals["derived.per_session_cost_delta"]) == (0, 0.00045)
@@ -45,7 +45,7 @@ def test_a_retry_in_the_same_session_is_one_sessions_cost(story):
 
 def test_a_stored_session_gives_the_same_amounts(story):
     story.prompt().bash("make", exit_code=1).ctx("search", "## q\nfound").reply()
-    assert amounts_of(report(story.sheet())) == run_of(story).readings
+    assert amounts_of(compute_report(story.analysis())) == run_of(story).readings
 
 
 def test_a_floor_does_not_pass_for_the_cost():
@@ -98,7 +98,7 @@ def test_half_of_a_pair_shows_and_shares_its_comparison(story):
     assert (reading.basis, "one benchmark pair" in reading.reason) == ("reported", True)
     assert describe(SIGNALS[COST], reading) == "-0.00045"
     assert "gave none" in story.reason("derived.verification_pass_delta")
-    shared = shareable(report(story.sheet()), "session-1").signals
+    shared = shared_summary(compute_report(story.analysis()), "session-1").signals
     assert (shared[OUTCOME].value, shared["harness.pass_at_1"].value) == ("neutral", 1)
 
 

@@ -10,7 +10,7 @@ from unittest import mock
 from busy_story import busy_story
 from ctxstats.daemon.setup import Setup
 from ctxstats.signals.catalogue import SIGNALS
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.reloading import load_session
 from recording import drop
@@ -77,12 +77,12 @@ def _ask_everything(home):
 
 
 def _show_each(home):
-    db, knowledge = open_for_reading(home.paths.database), Setup.load(home.paths).knowledge
+    db, signal_config = open_for_reading(home.paths.database), Setup.load(home.paths).signal_config
     for (name,) in db.execute("SELECT id FROM sessions").fetchall():
-        sheet = Sheet(load_session(db, name, knowledge), START + 10_000)
+        analysis = Analysis(load_session(db, name, signal_config), START + 10_000)
         for signal in SIGNALS.values():
-            sheet.read(signal)
-            list(signal.evidence(sheet) if signal.evidence else ())
+            analysis.read(signal)
+            list(signal.evidence(analysis) if signal.evidence else ())
         if len(name) == len(_SESSION):
             home.run("show", name, "--all")
             _strict(home.run("show", name, "--json").stdout)

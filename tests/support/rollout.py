@@ -41,7 +41,7 @@ def session_of(*logs, **options):
     harvest = harvest_of(*logs, **options)
     assert harvest.problems == []
     [name] = {name for name, _ in harvest.events}
-    session = Session(name, SETUP.knowledge)
+    session = Session(name, SETUP.signal_config)
     session.apply(event for _, event in harvest.events)
     return session
 

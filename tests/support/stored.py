@@ -12,5 +12,5 @@ def stored_reports(home, session):
     """Oldest first, after a catch-up."""
     home.run("sessions")
     with closing(open_for_reading(home.paths.database)) as db:
-        events = load_session(db, session, Setup.load(home.paths).knowledge).all(Reported)
+        events = load_session(db, session, Setup.load(home.paths).signal_config).all(Reported)
     return [event.report for event in sorted(events, key=lambda event: event.at)]

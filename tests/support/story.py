@@ -24,7 +24,7 @@ from ctxstats.events.lines import read_lines
 from ctxstats.events.profile import Profiles
 from ctxstats.events.reported import read_report
 from ctxstats.signals.catalogue import SIGNALS
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.findings.ranking import findings
 from ctxstats.signals.session import Session
 
@@ -276,15 +276,15 @@ class Story:
         assert harvest.problems == []
         return [event for _, event in harvest.events] + self.extra_events
 
-    def sheet(self, after=60):
-        session = Session(self.id, self.setup.knowledge)
+    def analysis(self, after=60):
+        session = Session(self.id, self.setup.signal_config)
         session.apply(self.events())
         quote = {text.key: text.body for text in self.harvest().texts}.get
         probe(session, self.now + after, quote)
-        return Sheet(session, self.now + after, quote)
+        return Analysis(session, self.now + after, quote)
 
     def reading(self, signal, after=60):
-        return self.sheet(after).read(SIGNALS[signal])
+        return self.analysis(after).read(SIGNALS[signal])
 
     def value(self, signal):
         return self.reading(signal).value
@@ -296,7 +296,7 @@ class Story:
         return reading.reason
 
     def findings(self):
-        return findings(self.sheet())
+        return findings(self.analysis())
 
     def write(self, config_dir):
         """Write the transcripts as the client does under its folder. Returns the main one."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from busy_story import busy_story
 from ctxstats.events.types import Outcome
-from ctxstats.signals.course import Course, Use, course
+from ctxstats.signals.chart_series import ChartCall, ChartData, chart_data
 from ctxstats.views.page.charts import context_curve
 from ctxstats.views.page.timeline import timeline
 from recording import imported
@@ -39,7 +39,7 @@ def test_open_shows_a_private_page_that_goes_with_its_session(quick, monkeypatch
 
 def test_each_second_of_a_session_goes_to_one_thing(story):
     story.prompt().bash("make", ms=30_000).reply().wait(99).prompt().compact().reply()
-    spent = {(s.activity, s.tool): round(s.seconds) for s in course(story.sheet()).time}
+    spent = {(s.activity, s.tool): round(s.seconds) for s in chart_data(story.analysis()).time}
     assert spent == {
         ("model", None): 3,
         ("tool", "Bash"): 30,
@@ -49,11 +49,11 @@ def test_each_second_of_a_session_goes_to_one_thing(story):
 
 
 def test_a_long_session_is_drawn_with_few_marks_and_keeps_its_peak_and_its_failure():
-    calls = [Use(START + n, 0.5, 0, "Bash", Outcome.OK, "ls") for n in range(10_000)]
+    calls = [ChartCall(START + n, 0.5, 0, "Bash", Outcome.OK, "ls") for n in range(10_000)]
     calls[777].outcome = Outcome.FAILED
     sizes = [200_000 if n == 777 else 50_000 for n in range(10_000)]
-    nothing = {name: [] for name in Course.__struct_fields__}
-    long = Course(**nothing | {"calls": calls, "context": sizes})
+    nothing = {name: [] for name in ChartData.__struct_fields__}
+    long = ChartData(**nothing | {"calls": calls, "context": sizes})
     [lane], points = timeline(long).lanes, context_curve(long).points.split()
     assert (len(lane.marks), lane.marks[-1].look) == (401, "failed")
     assert len(points) < 2_000

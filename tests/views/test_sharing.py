@@ -9,12 +9,12 @@ import pytest
 from busy_story import busy_story
 from ctxstats.hooks.install.mcp_entry import NAME
 from ctxstats.mcp_server.tools import TOOLS
-from ctxstats.sharing import LEFT_OUT, shareable
-from ctxstats.sharing import names as public
+from ctxstats.sharing import public_names as public
 from ctxstats.sharing.signals import NUMBERS, WORDS
+from ctxstats.sharing.summary import LEFT_OUT, shared_summary
 from ctxstats.signals.catalogue import SIGNALS
+from ctxstats.signals.compute import compute_report
 from ctxstats.signals.reading import measured
-from ctxstats.signals.summarise import report
 from ctxstats.views.finding_kinds import KINDS
 from planting import MARK, marked, one_of_each, plant
 from pyarrow import parquet
@@ -83,12 +83,12 @@ def test_the_note_for_a_lead_is_short_and_ends_with_what_it_left_out(planted):
 
 
 def test_a_new_signal_stays_out_and_so_does_text_in_an_allowed_one(story):
-    whole = report(story.prompt().reply().sheet())
+    whole = compute_report(story.prompt().reply().analysis())
     whole.signals["derived.brand_new"] = measured(7)
     whole.signals["usage.input_tokens"] = measured(MARK)
     whole.signals["config.plugin_scope"] = measured(MARK)
     whole.signals["runtime.call_wait_ms"] = measured({"p50": MARK, MARK: 1, "n": 2})
-    signals = shareable(whole, "one").signals
+    signals = shared_summary(whole, "one").signals
     assert "derived.brand_new" not in signals
     assert signals["usage.input_tokens"].value is signals["config.plugin_scope"].value is None
     assert signals["runtime.call_wait_ms"].value == {"n": 2}

@@ -2,8 +2,8 @@
 
 import re
 
-from ctxstats.sharing import names as public
-from ctxstats.sharing import shared_reasons
+from ctxstats.sharing import public_names as public
+from ctxstats.sharing.summary import shared_reasons
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.stats.arms import MEASURES
 from ctxstats.stats.results import Aggregate, ArmResult

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Protocol
 
-from ctxstats.signals.limits import Limit
 from ctxstats.signals.report import Finding, Report
+from ctxstats.signals.usage_limits import Limit
 from msgspec import Struct
 
 if TYPE_CHECKING:

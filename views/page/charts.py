@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from ctxstats.signals.course import Break, Course
+from ctxstats.signals.chart_series import ChartBreak, ChartData
 from ctxstats.views.bounds import marked
 from ctxstats.views.numbers import about, compact, counted, percent
 
@@ -75,7 +75,7 @@ def bars(
     ]
 
 
-def context_curve(course: Course) -> Curve | None:
+def context_curve(course: ChartData) -> Curve | None:
     sizes = course.context
     if len(sizes) < 2:
         return None
@@ -105,13 +105,13 @@ def _telling(sizes: list[int]) -> list[int]:
     return sorted(kept)
 
 
-def _spaced(course: Course) -> Iterable[Break]:
+def _spaced(course: ChartData) -> Iterable[ChartBreak]:
     """Of those that would be drawn on one spot, the largest."""
     rising = sorted(course.breaks, key=lambda each: each.tokens)
     return {each.turn * _MOST_POINTS // len(course.context): each for each in rising}.values()
 
 
-def _told(each: Break) -> str:
+def _told(each: ChartBreak) -> str:
     cost = f", {about(each.cost_usd)}" if each.cost_usd else ""
     paid = f"{compact(each.tokens)} tokens paid for again{cost}"
     return f"Cache break at turn {each.turn + 1:,} (cause: {each.cause}): {paid}"

@@ -5,7 +5,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from ctxstats import __version__
-from ctxstats.sharing import LEFT_OUT
+from ctxstats.sharing.summary import LEFT_OUT
 from ctxstats.views import numbers
 from ctxstats.views.inert import inert
 from jinja2 import Environment, FileSystemLoader, StrictUndefined

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ctxstats.signals.catalogue import SECTIONS
-from ctxstats.signals.course import Activity, Course
+from ctxstats.signals.chart_series import Activity, ChartData
 from ctxstats.signals.declare import Signal
 from ctxstats.signals.reading import Basis, Reading
 from ctxstats.signals.report import Report
@@ -50,7 +50,7 @@ class Latency(NamedTuple):
     times: dict[str, float]
 
 
-def session_page(report: Report, course: Course, *, shared: bool) -> str:
+def session_page(report: Report, course: ChartData, *, shared: bool) -> str:
     story = Story(report)
     working = [spell for spell in course.time if spell.activity is not Activity.WAITING]
     time = ((_ACTIVITIES.get(s.activity) or tool_name(s.tool or ""), s.seconds) for s in working)
@@ -78,7 +78,7 @@ def session_page(report: Report, course: Course, *, shared: bool) -> str:
     )
 
 
-def _figures(report: Report, course: Course, seconds: float) -> Iterator[tuple[str, str]]:
+def _figures(report: Report, course: ChartData, seconds: float) -> Iterator[tuple[str, str]]:
     session, cached = report.session, report.signals.get("usage.prompt_cache_hit_rate")
     if session.cost_usd is not None:
         yield "Cost", cost_of(session)

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ctxstats.events.types import Outcome
-from ctxstats.signals.course import Course, Use
+from ctxstats.signals.chart_series import ChartCall, ChartData
 from ctxstats.views.numbers import clock, counted, milliseconds, tool_name, when
 from ctxstats.views.page.charts import Tick
 
@@ -72,7 +72,7 @@ class _Axis:
         return self._moments[index] + offset - self._offsets[index]
 
 
-def timeline(course: Course) -> Timeline | None:
+def timeline(course: ChartData) -> Timeline | None:
     if not course.calls:
         return None
     ends = [moment for call in course.calls for moment in (call.at, call.at + call.seconds)]
@@ -98,15 +98,15 @@ def timeline(course: Course) -> Timeline | None:
 
 
 def _capped(
-    lanes: list[tuple[str, list[Use]]], most: int, noun: str
-) -> list[tuple[str, list[Use]]]:
+    lanes: list[tuple[str, list[ChartCall]]], most: int, noun: str
+) -> list[tuple[str, list[ChartCall]]]:
     if len(lanes) <= most:
         return lanes
     rest = lanes[most - 1 :]
     return [*lanes[: most - 1], (f"{len(rest)} {noun}", [c for _, calls in rest for c in calls])]
 
 
-def _marks(calls: list[Use], axis: _Axis) -> list[Mark]:
+def _marks(calls: list[ChartCall], axis: _Axis) -> list[Mark]:
     columns = defaultdict(list)
     for call in calls:
         look = _LOOKS.get(call.outcome, "ran") if call.outcome else "ran"
@@ -120,7 +120,7 @@ def _marks(calls: list[Use], axis: _Axis) -> list[Mark]:
     return sorted(marks, key=lambda mark: mark.look != "ran")
 
 
-def _told(group: list[Use]) -> str:
+def _told(group: list[ChartCall]) -> str:
     first = group[0]
     ended = (
         f"{first.outcome}, {milliseconds(first.seconds * 1000)}" if first.outcome else "no result"

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from ctxstats.core.config import AlertKind, AlertSettings
 from ctxstats.daemon.listeners.status_file import loop_ends_at
 from ctxstats.events.types import Client
-from ctxstats.signals.outline import State
 from ctxstats.signals.report import Overview
+from ctxstats.signals.session_info import State
 from ctxstats.store import usage
 from ctxstats.store.findings import findings_of
 from ctxstats.store.limits import bare_limits

@@ -17,7 +17,7 @@ from ctxstats.events.types import (
     Usage,
 )
 from ctxstats.signals.analysis.timeline import main_thread
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import Call, Request
 from ctxstats.signals.session import Session
 from rollout import SETUP, Rollout, as_bytes, harvest_of, session_of, tokens
@@ -33,7 +33,7 @@ def inputs(*logs):
 
 
 def order(log):
-    steps = main_thread(Sheet(session_of(log), START)).steps
+    steps = main_thread(Analysis(session_of(log), START)).steps
     return " ".join(type(step).__name__ for step in steps)
 
 
@@ -123,7 +123,7 @@ def test_an_interrupted_request_is_no_part_of_the_next():
 def test_injected_text_is_context_and_no_prompt(role, text, material):
     session = session_of(Rollout().message(role, text))
     assert [each.material for each in session.all(Context)] == [material]
-    assert (session.all(Prompt), session.outline.title) == ([], None)
+    assert (session.all(Prompt), session.info.title) == ([], None)
 
 
 def test_a_new_client_says_which_blocks_were_typed():
@@ -177,7 +177,7 @@ def test_a_session_imported_from_another_client_counts_only_from_its_first_turn_
     quick.run("import", log.write(quick.path / "a.jsonl"))
     assert quick.json("sessions")["sessions"] == []
     session = session_of(log.prompt("Go on").say("Yes").bill())
-    assert (session.outline.title, texts(log, "prompt")) == ("Fix the zebra", ["Go on"])
+    assert (session.info.title, texts(log, "prompt")) == ("Fix the zebra", ["Go on"])
     context = {each.material: each.tokens for each in session.all(Context)}
     assert context == {"system_prompt": 100, "notice": 6}
 
@@ -191,7 +191,7 @@ def test_a_session_is_described_by_its_first_line_and_named_by_the_user():
     log = Rollout("thread-1", base_instructions={"text": "x" * 400}).prompt("Fix it")
     assert session_of(log).outline.title == "Fix it"
     session = session_of(log.event("thread_name_updated", thread_name="Totals"))
-    seen = session.outline
+    seen = session.info
     assert (session.id, seen.title, seen.client) == ("thread-1", "Totals", "codex")
     assert (seen.version, seen.cwd, seen.log) == ("0.130.0", "/code/shop", "/logs/a.jsonl")
     assert [(c.material, c.tokens) for c in session.all(Context)] == [("system_prompt", 100)]
@@ -231,7 +231,7 @@ def test_a_subagent_counts_in_its_parent_and_its_replay_does_not(parent_first):
     child.prompt("Count").say("3").bill(input=7)
     logs = (parent, child) if parent_first else (child, parent)
     session = session_of(*logs)
-    assert (session.id, session.outline.title) == (parent.id, "Delegate")
+    assert (session.id, session.info.title) == (parent.id, "Delegate")
     assert [(r.agent, r.usage.input) for r in requests(*logs)] == [("", 100), (child.id, 7)]
     assert [call.agent for call in session.all(Call)] == [""]
     assert len(session.all(Prompt)) == 1
@@ -341,7 +341,7 @@ def test_the_first_clients_wrote_bare_items():
     items = Rollout().message("user", "List").call("shell", {"command": ["ls"]}).exited().lines[1:]
     lines = [header, {"record_type": "state"}, *(item["payload"] for item in items)]
     session = session_of(as_bytes(lines))
-    assert (session.id, session.outline.title, len(session.all(Call))) == (thread, "List", 1)
+    assert (session.id, session.info.title, len(session.all(Call))) == (thread, "List", 1)
 
 
 def test_a_bad_line_costs_only_itself_and_an_unknown_one_nothing():
@@ -375,7 +375,7 @@ def test_a_bom_crlf_and_blank_lines_change_only_positions():
 
 def test_corrections_win_in_any_order():
     log = busy_thread()
-    session = Session(log.id, SETUP.knowledge)
+    session = Session(log.id, SETUP.signal_config)
     session.apply(event for _, event in reversed(harvest_of(log).events))
     assert [call.outcome for call in session.all(Call)] == ["failed"] * 3
     assert sorted(r.purpose for r in session.all(Request)) == ["compaction", *["turn"] * 3]

@@ -5,10 +5,10 @@ import json
 from ctxstats.clients.codex.precedence import ends_stand_ins, is_stand_in
 from ctxstats.events.shell import FileRead
 from ctxstats.events.types import ApiError, Usage
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import Call, Request
 from ctxstats.signals.sections.compaction import compaction_event_count
-from ctxstats.signals.sections.usage import verbosity_ratio
+from ctxstats.signals.sections.token_usage import verbosity_ratio
 from rollout import Rollout, as_bytes, harvest_of, session_of, tokens
 
 THREAD = "019eebc6-d5d9-7000-8000-000000000000"
@@ -38,7 +38,7 @@ def test_its_tokens_are_counted_and_left_unpriced():
 
 def test_its_compactions_are_unknown_until_its_rollout_is_read():
     def count(*logs):
-        return Sheet(session_of(*logs), 0).read(compaction_event_count).value
+        return Analysis(session_of(*logs), 0).read(compaction_event_count).value
 
     assert (count(stream(billed())), count(stream(billed()), Rollout(THREAD))) == (None, 0)
 
@@ -112,7 +112,7 @@ def test_its_replies_count_toward_verbosity():
     log = stream(
         command("completed"), item("completed", "agent_message", 1, text="x" * 40), billed()
     )
-    assert Sheet(session_of(log), 0).read(verbosity_ratio).numerator == 10
+    assert Analysis(session_of(log), 0).read(verbosity_ratio).numerator == 10
 
 
 def test_its_session_shows_no_number_of_compactions(quick):

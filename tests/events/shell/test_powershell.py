@@ -104,7 +104,7 @@ def test_no_text_gives_a_path_that_is_not_known(command):
 @pytest.mark.parametrize("tool", ["PowerShell", "Monitor"])
 def test_both_witnesses_analyse_the_tools_command(story, tool):
     story.call(tool, {"command": "cd api; pytest -q"})
-    [call] = story.sheet().session.all(Call)
+    [call] = story.analysis().session.all(Call)
     assert call.started.input == call.use.input
     assert (call.input.program, call.input.verifies) == ("pytest", True)
-    assert story.sheet().quote(f"command:{call.id}") == "cd api; pytest -q"
+    assert story.analysis().text(f"command:{call.id}") == "cd api; pytest -q"

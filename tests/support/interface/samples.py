@@ -23,8 +23,8 @@ from ctxstats.signals.advice import Ranking
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Type
 from ctxstats.signals.gaps import Reason
-from ctxstats.signals.limits import Limit
 from ctxstats.signals.report import Bill, Report
+from ctxstats.signals.usage_limits import Limit
 from ctxstats.stats.cohort_sums import LeftOut
 from ctxstats.stats.cohorts import Comparison, StrategyFit
 from ctxstats.stats.results import Aggregate
@@ -111,10 +111,10 @@ def signal_values(witness):
         .compact(summary="Nothing.", durationMs=9)
         .reply()
     )
-    sheet = story.sheet()
+    analysis = story.analysis()
     for signal in SIGNALS.values():
         if signal.type in (Type.LATENCY, Type.RANGE, Type.TABLE) and signal.id != _OF_COHORTS:
-            witness.value(signal.id, sheet.read(signal).value)
+            witness.value(signal.id, analysis.read(signal).value)
     witness.fill("signal runtime.compaction_cost", ".value[].summary_usd", 1)
 
 

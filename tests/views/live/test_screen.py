@@ -7,7 +7,7 @@ import time
 import pytest
 from ctxstats.cli.watch.archive import StoreArchive
 from ctxstats.cli.watch.boards import BoardReader, follow
-from ctxstats.signals.limits import Limit, Spender
+from ctxstats.signals.usage_limits import Limit, Spender
 from ctxstats.views.live.app import WatchApp
 from msgspec.structs import replace
 from recording import QuickHome, ask, call_payload, drop

@@ -15,7 +15,7 @@ Key = TypeVar("Key", bound=Hashable)
 State = TypeVar("State")
 
 
-class Tally(Protocol[Record, State]):
+class Aggregate(Protocol[Record, State]):
     over: type[Record]
 
     def empty(self) -> State: ...

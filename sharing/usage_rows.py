@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ctxstats.sharing import names as public
+from ctxstats.sharing import public_names as public
 from ctxstats.signals.answers import known_total
 from ctxstats.signals.gaps import Gap
 from ctxstats.signals.report import CallRow, Effort, GapRow, RequestRow

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ctxstats.signals.analysis.carry import Carry, total
+from ctxstats.signals.analysis.carry import CarryCost, total_cost
 from ctxstats.signals.analysis.repeats import rereads, retries
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.habits import Habit, Waste
 from ctxstats.signals.records import Call
 
@@ -34,30 +34,32 @@ _FAMILIES = {name: habit for habit, names in _PROGRAMS.items() for name in names
 _LISTERS = frozenset({"ls", "find", "tree", "fd", "git ls-files", "Glob", "LS", "list_dir"})
 
 
-def waste_by_habit(sheet: Sheet) -> list[Waste]:
-    carry = sheet.get(Carry)
+def waste_by_habit(analysis: Analysis) -> list[Waste]:
+    carry = analysis.get(CarryCost)
     found: dict[Habit, list[tuple[int, float | None]]] = defaultdict(list)
-    for habit, call, tokens in _needless(sheet):
+    for habit, call, tokens in _needless(analysis):
         if tokens > 0:
             found[habit].append((tokens, carry.dollars(call, tokens)))
     return [
-        Waste(habit, len(calls), sum(size for size, _ in calls), total(cost for _, cost in calls))
+        Waste(
+            habit, len(calls), sum(size for size, _ in calls), total_cost(cost for _, cost in calls)
+        )
         for habit, calls in sorted(found.items())
     ]
 
 
-def done_again(sheet: Sheet) -> dict[Call, tuple[Habit, int]]:
+def done_again(analysis: Analysis) -> dict[Call, tuple[Habit, int]]:
     """The calls that told the agent nothing new, each with the tokens that it repeated."""
-    again = {each.call: (Habit.REREAD, each.tokens) for each in sheet.get(rereads)}
+    again = {each.call: (Habit.REREAD, each.tokens) for each in analysis.get(rereads)}
     # A retry that passes was worth making.
-    failed_again = (call for _, call in sheet.get(retries) if call.shows_failure)
+    failed_again = (call for _, call in analysis.get(retries) if call.shows_failure)
     again.update((call, (Habit.BLIND_RETRY, call.result_tokens)) for call in failed_again)
     return again
 
 
-def _needless(sheet: Sheet) -> Iterator[tuple[Habit, Call, int]]:
-    again = sheet.get(done_again)
-    for call in sheet.session.all(Call):
+def _needless(analysis: Analysis) -> Iterator[tuple[Habit, Call, int]]:
+    again = analysis.get(done_again)
+    for call in analysis.session.all(Call):
         if call in again:
             habit, tokens = again[call]
             yield habit, call, tokens

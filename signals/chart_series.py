@@ -8,13 +8,13 @@ from ctxstats.events.types import MAIN, Outcome, Prompt
 from ctxstats.signals.analysis.cache import Cause, cache_breaks
 from ctxstats.signals.analysis.labels import label
 from ctxstats.signals.analysis.timeline import main_thread, only
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.compute import agent_types
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import Call, Compaction, Request
-from ctxstats.signals.summarise import agent_types
 from msgspec import Struct
 
 # No reply takes this long: the machine slept, or the session was left and resumed.
-LONGEST_REPLY_SECONDS = 600
+MAX_REPLY_SECONDS = 600
 
 
 class Activity(StrEnum):
@@ -25,20 +25,20 @@ class Activity(StrEnum):
     WAITING = "waiting"
 
 
-class Spell(Struct):
+class TimeSpent(Struct):
     activity: Activity
     tool: str | None
     seconds: float
 
 
-class Break(Struct):
+class ChartBreak(Struct):
     turn: int
     cause: Cause
     tokens: int
     cost_usd: float | None
 
 
-class Use(Struct):
+class ChartCall(Struct):
     at: float
     seconds: float
     agent: int
@@ -48,20 +48,20 @@ class Use(Struct):
     label: str
 
 
-class Course(Struct, kw_only=True):
+class ChartData(Struct, kw_only=True):
     context: list[int]
     """Tokens at each turn of the main thread. The marks below count these turns, from 0."""
     compacted_before: list[int]
-    breaks: list[Break]
+    breaks: list[ChartBreak]
     prompts_at: list[float]
-    calls: list[Use]
+    calls: list[ChartCall]
     subagents: list[str]
     """The type of each."""
-    time: list[Spell]
+    time: list[TimeSpent]
 
 
-def course(sheet: Sheet) -> Course:
-    thread = main_thread(sheet)
+def chart_data(analysis: Analysis) -> ChartData:
+    thread = main_thread(analysis)
     turns: dict[Request, int] = {}
     compacted_before = []
     for step in thread.steps:
@@ -69,23 +69,27 @@ def course(sheet: Sheet) -> Course:
             compacted_before.append(len(turns))
         elif isinstance(step, Request) and step.usage.context:
             turns[step] = len(turns)
-    calls = sorted((call for call in sheet.session.all(Call) if call.at), key=lambda c: c.at)
+    calls = sorted((call for call in analysis.session.all(Call) if call.at), key=lambda c: c.at)
     agents = {a: n for n, a in enumerate(dict.fromkeys([MAIN, *(c.agent for c in calls)]))}
-    return Course(
+    return ChartData(
         context=[turn.usage.context for turn in turns],
         compacted_before=compacted_before,
         breaks=[
-            Break(turns[each.turn], each.cause, each.tokens, each.cost_usd)
-            for each in sheet.get(cache_breaks)
+            ChartBreak(turns[each.turn], each.cause, each.tokens, each.cost_usd)
+            for each in analysis.get(cache_breaks)
             if each.turn in turns
         ],
         prompts_at=[prompt.at for prompt in only(Prompt, thread.steps) if prompt.at],
         calls=[
-            Use(c.at, _seconds(c), agents[c.agent], c.input.tool, c.outcome, label(sheet, c))
+            ChartCall(
+                c.at, _seconds(c), agents[c.agent], c.input.tool, c.outcome, label(analysis, c)
+            )
             for c in calls
         ],
-        subagents=[sheet.get(agent_types).get(agent) or "subagent" for agent in list(agents)[1:]],
-        time=_time_spent(sheet),
+        subagents=[
+            analysis.get(agent_types).get(agent) or "subagent" for agent in list(agents)[1:]
+        ],
+        time=_time_spent(analysis),
     )
 
 
@@ -93,14 +97,14 @@ def _seconds(call: Call) -> float:
     return (call.elapsed_ms or 0) / 1000
 
 
-def _time_spent(sheet: Sheet) -> list[Spell]:
+def _time_spent(analysis: Analysis) -> list[TimeSpent]:
     """Each second of the main thread goes to one thing, so parallel calls count once."""
     spent: dict[tuple[Activity, str | None], float] = defaultdict(float)
-    moments = sorted((each for each in _moments(sheet) if each[0]), key=lambda each: each[0])
+    moments = sorted((each for each in _moments(analysis) if each[0]), key=lambda each: each[0])
     now = moments[0][0] if moments else 0
     for at, before, call in moments:
         if (gap := at - now) > 0:
-            spent[Activity.WAITING if gap > LONGEST_REPLY_SECONDS else before, None] += gap
+            spent[Activity.WAITING if gap > MAX_REPLY_SECONDS else before, None] += gap
             now = at
         if call and (rest := at + _seconds(call) - now) > 0:
             spawns = call.input.spawns
@@ -108,12 +112,12 @@ def _time_spent(sheet: Sheet) -> list[Spell]:
                 rest
             )
             now += rest
-    return [Spell(activity, tool, seconds) for (activity, tool), seconds in spent.items()]
+    return [TimeSpent(activity, tool, seconds) for (activity, tool), seconds in spent.items()]
 
 
-def _moments(sheet: Sheet) -> Iterator[tuple[float, Activity, Call | None]]:
+def _moments(analysis: Analysis) -> Iterator[tuple[float, Activity, Call | None]]:
     """When something happened, what the time before it went to, and the call that it began."""
-    for step in main_thread(sheet).steps:
+    for step in main_thread(analysis).steps:
         if isinstance(step, Prompt):
             yield step.at, Activity.WAITING, None
         elif isinstance(step, Compaction):

@@ -16,7 +16,7 @@ _PACE_LEAST_SECONDS = 300
 _PACE_LEAST_RISE = 0.0199
 
 
-class Sighting(NamedTuple):
+class LimitSample(NamedTuple):
     """The first time that a session was told of this share."""
 
     at: float
@@ -66,7 +66,7 @@ class Limit(Struct, kw_only=True):
         return f"{minutes} min" if minutes % 60 else f"{minutes // 60} h"
 
 
-def limits_of(sightings: Iterable[Sighting], now: float) -> list[Limit]:
+def current_limits(sightings: Iterable[LimitSample], now: float) -> list[Limit]:
     """By client, the shortest window first."""
     kinds = defaultdict(list)
     for each in sorted(sightings):
@@ -76,14 +76,14 @@ def limits_of(sightings: Iterable[Sighting], now: float) -> list[Limit]:
     return [_limit(_rising(_latest_window(kinds[kind])), now) for kind in sorted(kinds)]
 
 
-def _latest_window(sightings: list[Sighting]) -> list[Sighting]:
+def _latest_window(sightings: list[LimitSample]) -> list[LimitSample]:
     reset = sightings[-1].resets_at
     return [each for each in sightings if abs(each.resets_at - reset) <= _RESET_JITTER_SECONDS]
 
 
-def _rising(sightings: list[Sighting]) -> list[Sighting]:
+def _rising(sightings: list[LimitSample]) -> list[LimitSample]:
     """An idle session or a fork repeats an old share, so only a session's own fall is believed."""
-    rising: list[Sighting] = []
+    rising: list[LimitSample] = []
     last: dict[int, float] = {}
     for each in sightings:
         if last.get(each.session, 0) - each.used > _REAL_FALL:
@@ -94,7 +94,7 @@ def _rising(sightings: list[Sighting]) -> list[Sighting]:
     return rising
 
 
-def _limit(rising: list[Sighting], now: float) -> Limit:
+def _limit(rising: list[LimitSample], now: float) -> Limit:
     latest = rising[-1]
     limit = Limit(
         client=latest.client,

@@ -7,9 +7,9 @@ from itertools import pairwise
 
 from ctxstats.events.reports import RestoreReport, SnapshotReport
 from ctxstats.events.types import HookRun, Injection, Mark, Prompt, SnapshotFound
-from ctxstats.signals.analysis.reported import reports
-from ctxstats.signals.analysis.timeline import Stretch, main_thread, only, threads
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.analysis.plugin_reports import reports
+from ctxstats.signals.analysis.timeline import Segment, main_thread, only, threads
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import Call, Compaction, Request
 
 _HOOK_LEAD_SECONDS = 2
@@ -17,10 +17,10 @@ _HOOK_LEAD_SECONDS = 2
 
 
 @dataclass(frozen=True)
-class Survival:
+class Recovery:
     compaction: Compaction
-    before: Stretch
-    after: Stretch
+    before: Segment
+    after: Segment
     snapshot: bool
     restored: bool | None
     """None with no snapshot, or while the next turn is still to come."""
@@ -28,10 +28,10 @@ class Survival:
     back_at_work_ms: float | None
 
 
-def productive_calls(sheet: Sheet) -> set[Call]:
+def productive_calls(analysis: Analysis) -> set[Call]:
     """Edits, verifications, and searches that are new to the session and find something."""
     calls = [
-        call for thread in sheet.get(threads).values() for call in thread.calls if call.executed
+        call for thread in analysis.get(threads).values() for call in thread.calls if call.executed
     ]
     productive = set()
     searched: set[str] = set()
@@ -45,24 +45,24 @@ def productive_calls(sheet: Sheet) -> set[Call]:
     return productive
 
 
-def survivals(sheet: Sheet) -> list[Survival]:
-    snapshots = [found.at for found in sheet.session.all(SnapshotFound)]
-    snapshots += [told.event.at for told in reports(sheet, SnapshotReport)]
+def recoveries(analysis: Analysis) -> list[Recovery]:
+    snapshots = [found.at for found in analysis.session.all(SnapshotFound)]
+    snapshots += [told.event.at for told in reports(analysis, SnapshotReport)]
     snapshots.sort()
     result = []
-    for before, after in pairwise(sheet.get(main_thread).stretches):
+    for before, after in pairwise(analysis.get(main_thread).segments):
         assert after.opened_by
         since = before.opened_by.at if before.opened_by else 0.0
         found = bisect_right(snapshots, since) < bisect_right(snapshots, after.opened_by.at)
-        result.append(_survival(sheet, after.opened_by, before, after, found))
+        result.append(_survival(analysis, after.opened_by, before, after, found))
     return result
 
 
 def _survival(
-    sheet: Sheet, compaction: Compaction, before: Stretch, after: Stretch, found: bool
-) -> Survival:
+    analysis: Analysis, compaction: Compaction, before: Segment, after: Segment, found: bool
+) -> Recovery:
     opening = list(after.before_first_turn())
-    reported = _restore_was_reported(sheet, compaction, after)
+    reported = _restore_was_reported(analysis, compaction, after)
     marked = (step for step in after.steps if isinstance(step, Injection | HookRun))
     implied = reported or any(step.mark is Mark.RESTORE for step in marked)
     # With no profile to know its text by, a reported restore is what was injected just then.
@@ -73,11 +73,11 @@ def _survival(
     )
     decided = arrived or bool(only(Request, after.steps))
 
-    productive = sheet.get(productive_calls)
+    productive = analysis.get(productive_calls)
     first = next((call for call in only(Call, after.steps) if call in productive), None)
     # After a compaction by hand, the agent waits for the next prompt.
     start = max([compaction.at, *(prompt.at for prompt in only(Prompt, opening))])
-    return Survival(
+    return Recovery(
         compaction,
         before,
         after,
@@ -88,9 +88,9 @@ def _survival(
     )
 
 
-def _restore_was_reported(sheet: Sheet, compaction: Compaction, after: Stretch) -> bool:
+def _restore_was_reported(analysis: Analysis, compaction: Compaction, after: Segment) -> bool:
     turns = only(Request, after.steps)
     earliest, latest = compaction.at - _HOOK_LEAD_SECONDS, turns[0].at if turns else math.inf
-    told = reports(sheet, RestoreReport)
+    told = reports(analysis, RestoreReport)
     first = bisect_left(told, earliest, key=lambda each: each.event.at)
     return first < len(told) and told[first].event.at <= latest

@@ -7,9 +7,9 @@ from ctxstats.events.harvest import TextKind, text_key
 from ctxstats.events.reports import HandoffReport, Item, MemoryItem, MemoryReport
 from ctxstats.events.sizes import digest
 from ctxstats.events.types import Reply, Reported, StaleMemoryFound, TermMentioned
-from ctxstats.signals.analysis.reported import project_path, reports
-from ctxstats.signals.analysis.truth import edits_of, reads_of
-from ctxstats.signals.declare import Sheet
+from ctxstats.signals.analysis.plugin_reports import project_path, reports
+from ctxstats.signals.analysis.task_files import edits_of, reads_of
+from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import Call
 
 
@@ -21,37 +21,40 @@ class Recalled:
     stale: bool = False
 
 
-def memories(sheet: Sheet) -> list[Recalled]:
+def memories(analysis: Analysis) -> list[Recalled]:
     """Each surfaced item once, from the first report that surfaced it."""
-    probed = {(f.id, item) for f in sheet.session.all(StaleMemoryFound) for item in f.items}
-    newest = sheet.get(newest_by_topic)
+    probed = {(f.id, item) for f in analysis.session.all(StaleMemoryFound) for item in f.items}
+    newest = analysis.get(newest_by_topic)
     return [
         Recalled(
             event,
             item,
-            _is_used(sheet, event, item),
+            _is_used(analysis, event, item),
             stale=item.stale
             or (event.id, item.id) in probed
             or newest.get((event.report.plugin, item.topic), item).id != item.id,
         )
-        for event, item in _surfaced(sheet)
+        for event, item in _surfaced(analysis)
     ]
 
 
-def handed_over(sheet: Sheet) -> list[Recalled]:
-    return [Recalled(event, item, _is_used(sheet, event, item)) for event, item in _received(sheet)]
+def handed_over(analysis: Analysis) -> list[Recalled]:
+    return [
+        Recalled(event, item, _is_used(analysis, event, item))
+        for event, item in _received(analysis)
+    ]
 
 
-def stored_items(sheet: Sheet) -> dict[tuple[str, str], MemoryItem]:
+def stored_items(analysis: Analysis) -> dict[tuple[str, str], MemoryItem]:
     """Surfaced or not, by plugin and id."""
-    told = reports(sheet, MemoryReport)
+    told = reports(analysis, MemoryReport)
     return {(t.report.plugin, item.id): item for t in told for item in t.report.items}
 
 
-def newest_by_topic(sheet: Sheet) -> dict[tuple[str, str | None], MemoryItem]:
+def newest_by_topic(analysis: Analysis) -> dict[tuple[str, str | None], MemoryItem]:
     """Only of topics with several items, whose times are known."""
     dated: dict[tuple[str, str | None], list[MemoryItem]] = {}
-    for (plugin, _), item in sheet.get(stored_items).items():
+    for (plugin, _), item in analysis.get(stored_items).items():
         if item.topic and item.created_at:
             dated.setdefault((plugin, item.topic), []).append(item)
     return {
@@ -61,30 +64,30 @@ def newest_by_topic(sheet: Sheet) -> dict[tuple[str, str | None], MemoryItem]:
     }
 
 
-def new_mentions(sheet: Sheet) -> Iterator[TermMentioned]:
+def new_mentions(analysis: Analysis) -> Iterator[TermMentioned]:
     """Look in the stored text for the items not yet known to be mentioned."""
-    known = sheet.get(_mentioned)
-    for event, item in [*_surfaced(sheet), *_received(sheet)]:
+    known = analysis.get(_mentioned)
+    for event, item in [*_surfaced(analysis), *_received(analysis)]:
         if _mention_id(event, item) not in known:
-            needles = (*item.terms, *(project_path(sheet, path) for path in item.files))
-            for at, text in sheet.get(_calls_and_replies) if needles else ():
+            needles = (*item.terms, *(project_path(analysis, path) for path in item.files))
+            for at, text in analysis.get(_calls_and_replies) if needles else ():
                 if at >= event.at and any(needle in text for needle in needles):
                     yield TermMentioned(id=_mention_id(event, item), at=at)
                     break
 
 
-def _surfaced(sheet: Sheet) -> list[tuple[Reported, MemoryItem]]:
+def _surfaced(analysis: Analysis) -> list[tuple[Reported, MemoryItem]]:
     first: dict[tuple[str, str], tuple[Reported, MemoryItem]] = {}
-    for event, report in reports(sheet, MemoryReport):
+    for event, report in reports(analysis, MemoryReport):
         for item in report.items:
             if item.surfaced:
                 first.setdefault((report.plugin, item.id), (event, item))
     return list(first.values())
 
 
-def _received(sheet: Sheet) -> list[tuple[Reported, Item]]:
+def _received(analysis: Analysis) -> list[tuple[Reported, Item]]:
     first: dict[str, tuple[Reported, Item]] = {}
-    for event, report in reports(sheet, HandoffReport):
+    for event, report in reports(analysis, HandoffReport):
         for item in report.items if report.from_session else ():
             first.setdefault(item.id, (event, item))
     return list(first.values())
@@ -94,24 +97,26 @@ def _mention_id(event: Reported, item: Item) -> str:
     return f"{event.id} {digest(item.id)}"
 
 
-def _mentioned(sheet: Sheet) -> set[str]:
-    return {mention.id for mention in sheet.session.all(TermMentioned)}
+def _mentioned(analysis: Analysis) -> set[str]:
+    return {mention.id for mention in analysis.session.all(TermMentioned)}
 
 
-def _last_touched(sheet: Sheet) -> dict[str, float]:
-    calls = sorted(sheet.session.all(Call), key=lambda call: call.at)
-    return {p: call.at for call in calls for p in (*reads_of(sheet, call), *edits_of(sheet, call))}
+def _last_touched(analysis: Analysis) -> dict[str, float]:
+    calls = sorted(analysis.session.all(Call), key=lambda call: call.at)
+    return {
+        p: call.at for call in calls for p in (*reads_of(analysis, call), *edits_of(analysis, call))
+    }
 
 
-def _is_used(sheet: Sheet, event: Reported, item: Item) -> bool:
-    touched = sheet.get(_last_touched)
-    return _mention_id(event, item) in sheet.get(_mentioned) or any(
-        touched.get(project_path(sheet, path), 0) >= event.at for path in item.files
+def _is_used(analysis: Analysis, event: Reported, item: Item) -> bool:
+    touched = analysis.get(_last_touched)
+    return _mention_id(event, item) in analysis.get(_mentioned) or any(
+        touched.get(project_path(analysis, path), 0) >= event.at for path in item.files
     )
 
 
-def _calls_and_replies(sheet: Sheet) -> list[tuple[float, str]]:
-    session = sheet.session
+def _calls_and_replies(analysis: Analysis) -> list[tuple[float, str]]:
+    session = analysis.session
     keys = [(call.at, text_key(TextKind.COMMAND, call.id)) for call in session.all(Call)]
     keys += [(r.at, text_key(TextKind.REPLY, r.id)) for r in session.all(Reply) if r.prose_tokens]
-    return [(at, text) for at, key in sorted(keys) if (text := sheet.quote(key))]
+    return [(at, text) for at, key in sorted(keys) if (text := analysis.text(key))]

@@ -63,7 +63,7 @@ _AFTER_STEP = {
 }
 
 
-class Outline:
+class SessionInfo:
     def __init__(self) -> None:
         self.live = False
         """Whether our own hook saw any of it."""

@@ -4,9 +4,17 @@ from collections.abc import Iterator
 
 from ctxstats.events.reports import ConfigReport, ErrorReport, PackReport, TaskReport
 from ctxstats.events.types import HookRun, Reported
-from ctxstats.signals.analysis.reported import as_evidence, latest
+from ctxstats.signals.analysis.plugin_reports import as_evidence, latest
 from ctxstats.signals.analysis.timeline import main_thread, only
-from ctxstats.signals.declare import Better, Evidence, Sheet, Type, call_evidence, compared, signal
+from ctxstats.signals.declare import (
+    Analysis,
+    Better,
+    Evidence,
+    Type,
+    call_evidence,
+    compared,
+    signal,
+)
 from ctxstats.signals.reading import Reading, measured, ratio, reported, unknown
 from ctxstats.signals.records import Call
 from ctxstats.signals.sections import context
@@ -18,8 +26,8 @@ def _is_others(run: HookRun) -> bool:
     return hook_name(run.command) != RECORDER
 
 
-def _opening_hooks(sheet: Sheet) -> list[HookRun]:
-    opening = list(sheet.get(main_thread).stretches[0].before_first_turn())
+def _opening_hooks(analysis: Analysis) -> list[HookRun]:
+    opening = list(analysis.get(main_thread).segments[0].before_first_turn())
     return [
         run for run in only(HookRun, opening) if run.duration_ms is not None and _is_others(run)
     ]
@@ -34,20 +42,20 @@ def _opening_hooks(sheet: Sheet) -> list[HookRun]:
     formula="As a config report gives it; otherwise the slowest timed hook of each event before "
     "the first turn, summed; otherwise the pack's own latency.",
     pitfall="A hook that prints nothing is not timed.",
-    evidence=lambda sheet: [
+    evidence=lambda analysis: [
         Evidence(run.at, f"{run.duration_ms:g} ms  {run.hook}: {run.command}")
-        for run in _opening_hooks(sheet)
+        for run in _opening_hooks(analysis)
     ],
 )
-def plugin_latency_ms(sheet: Sheet) -> Reading:
-    if (latency := latest(sheet, ConfigReport, "latency_ms")) is not None:
+def plugin_latency_ms(analysis: Analysis) -> Reading:
+    if (latency := latest(analysis, ConfigReport, "latency_ms")) is not None:
         return reported(latency)
     slowest: dict[str, float] = {}
-    for run in _opening_hooks(sheet):
+    for run in _opening_hooks(analysis):
         slowest[run.hook] = max(slowest.get(run.hook, 0), run.duration_ms or 0)
     if slowest:
         return measured(sum(slowest.values()))
-    latency = latest(sheet, PackReport, "latency_ms")
+    latency = latest(analysis, PackReport, "latency_ms")
     return (
         unknown("No hook was timed before the first turn.")
         if latency is None
@@ -65,12 +73,12 @@ def plugin_latency_ms(sheet: Sheet) -> Reading:
     pitfall="It is paid for again on every turn.",
     evidence=context.pack_evidence,
 )
-def context_pack_tokens(sheet: Sheet) -> Reading:
-    return sheet.read(context.context_token_cost)
+def context_pack_tokens(analysis: Analysis) -> Reading:
+    return analysis.read(context.context_token_cost)
 
 
-def _operations(sheet: Sheet) -> Iterator[Evidence]:
-    session = sheet.session
+def _operations(analysis: Analysis) -> Iterator[Evidence]:
+    session = analysis.session
     for run in filter(_is_others, session.all(HookRun)):
         yield Evidence(run.at, f"{run.hook} hook: {run.command}", run.failed)
     for call in session.all(Call):
@@ -93,8 +101,8 @@ def _operations(sheet: Sheet) -> Iterator[Evidence]:
     pitfall="An upper bound: hook runs that succeed silently leave no trace.",
     evidence=_operations,
 )
-def plugin_error_rate(sheet: Sheet) -> Reading:
-    broke = [operation.counted for operation in _operations(sheet)]
+def plugin_error_rate(analysis: Analysis) -> Reading:
+    broke = [operation.counted for operation in _operations(analysis)]
     return ratio(sum(broke), len(broke), "No operation of a plugin was seen.")
 
 
@@ -105,12 +113,13 @@ def plugin_error_rate(sheet: Sheet) -> Reading:
     meaning="The size of the context at each turn of the main thread.",
     formula="Input + cache read + cache write.",
     pitfall="Subagents have contexts of their own, which are not in it.",
-    evidence=lambda sheet: [
-        Evidence(turn.at, f"{turn.usage.context:,} tokens") for turn in sheet.get(main_thread).turns
+    evidence=lambda analysis: [
+        Evidence(turn.at, f"{turn.usage.context:,} tokens")
+        for turn in analysis.get(main_thread).turns
     ],
 )
-def context_growth_curve(sheet: Sheet) -> Reading:
-    curve = [turn.usage.context for turn in sheet.get(main_thread).turns if turn.usage.context]
+def context_growth_curve(analysis: Analysis) -> Reading:
+    curve = [turn.usage.context for turn in analysis.get(main_thread).turns if turn.usage.context]
     return measured(curve) if curve else unknown("The log shows no turn of the main thread.")
 
 

@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from ctxstats.events.types import Client, ClientCost, Context, Injection, Prompt, Purpose
+from ctxstats.signals.aggregates import Sums
 from ctxstats.signals.analysis.attribution import RESTATED
 from ctxstats.signals.analysis.completeness import agrees, billed_requests, gaps, unlogged
 from ctxstats.signals.declare import (
     NO_CALL,
+    Analysis,
     Better,
     Evidence,
-    Sheet,
     Signal,
     Type,
     call_evidence,
@@ -20,7 +21,7 @@ from ctxstats.signals.declare import (
 from ctxstats.signals.gaps import REASONS, Gap
 from ctxstats.signals.prices import PICO
 from ctxstats.signals.reading import (
-    FLOOR,
+    LOWER_BOUND,
     Basis,
     Reading,
     estimated,
@@ -30,7 +31,6 @@ from ctxstats.signals.reading import (
     with_parts,
 )
 from ctxstats.signals.records import UNKNOWN_PLUGIN, Call, Request
-from ctxstats.signals.tally import Sums
 
 NO_REQUEST = "The log shows no model request."
 UNMARKED_INJECTIONS = "Codex does not mark a hook's text, so only that of a profiled plugin shows."
@@ -65,24 +65,24 @@ _notices = Sums(Context, lambda c: () if c.material in RESTATED else (("", c.tok
 _injected = Sums(Injection, lambda each: ((each.plugin or UNKNOWN_PLUGIN, each.tokens),))
 
 
-def _all_billed(sheet: Sheet) -> Counter[str]:
-    sums = sheet.session.total(billed).copy()
-    for part in sheet.get(unlogged):
+def _all_billed(analysis: Analysis) -> Counter[str]:
+    sums = analysis.session.total(billed).copy()
+    for part in analysis.get(unlogged):
         billed.count(sums, part, +1)
     return sums
 
 
-def unpriced_models(sheet: Sheet) -> list[str]:
-    others = (part.model for part in sheet.get(unlogged) if part.cost is None)
-    return sorted({name or _UNNAMED for name in (*sheet.session.total(_unpriced), *others)})
+def unpriced_models(analysis: Analysis) -> list[str]:
+    others = (part.model for part in analysis.get(unlogged) if part.cost is None)
+    return sorted({name or _UNNAMED for name in (*analysis.session.total(_unpriced), *others)})
 
 
-def _no_request(sheet: Sheet) -> str:
-    return _NO_LOG if Gap.NO_LOG in sheet.get(gaps) else NO_REQUEST
+def _no_request(analysis: Analysis) -> str:
+    return _NO_LOG if Gap.NO_LOG in analysis.get(gaps) else NO_REQUEST
 
 
-def _no_price(sheet: Sheet) -> str:
-    named = ", ".join(name for name in sheet.get(unpriced_models) if name != _UNNAMED)
+def _no_price(analysis: Analysis) -> str:
+    named = ", ".join(name for name in analysis.get(unpriced_models) if name != _UNNAMED)
     if not named:
         return "The log names no model to price it by."
     return (
@@ -91,10 +91,10 @@ def _no_price(sheet: Sheet) -> str:
     )
 
 
-def _why_a_floor(sheet: Sheet, found: Sequence[Gap]) -> str | None:
+def _why_a_floor(analysis: Analysis, found: Sequence[Gap]) -> str | None:
     reasons = "; ".join(REASONS[gap] for gap in found if gap is not Gap.UNPRICED)
-    said = f"{FLOOR}: {reasons}." if reasons else f"{FLOOR}."
-    return (f"{said} {_no_price(sheet)}" if Gap.UNPRICED in found else said) if found else None
+    said = f"{LOWER_BOUND}: {reasons}." if reasons else f"{LOWER_BOUND}."
+    return (f"{said} {_no_price(analysis)}" if Gap.UNPRICED in found else said) if found else None
 
 
 def _as_evidence(request: Request) -> Evidence:
@@ -110,8 +110,8 @@ def _as_evidence(request: Request) -> Evidence:
     return Evidence(request.at, f"{cost}  {billed_for}  {request.model}{where}")
 
 
-def _request_evidence(sheet: Sheet) -> Iterator[Evidence]:
-    return map(_as_evidence, sheet.get(billed_requests))
+def _request_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    return map(_as_evidence, analysis.get(billed_requests))
 
 
 def _billed_tokens(field: str, meaning: str, pitfall: str) -> Signal:
@@ -125,19 +125,19 @@ def _billed_tokens(field: str, meaning: str, pitfall: str) -> Signal:
         pitfall=pitfall,
         evidence=_request_evidence,
     )
-    def total(sheet: Sheet) -> Reading:
-        sums = sheet.get(_all_billed)
+    def total(analysis: Analysis) -> Reading:
+        sums = analysis.get(_all_billed)
         if not sums["records"]:
-            return unknown(_no_request(sheet))
+            return unknown(_no_request(analysis))
         if field == "reasoning" and sums["reasoning_hidden"] >= sums["with_tokens"]:
             return unknown("This client does not log reasoning tokens.")
         if field == "reasoning" and sums["reasoning_hidden"]:
-            return measured(sums[field], f"{FLOOR}: not every request logs them.")
+            return measured(sums[field], f"{LOWER_BOUND}: not every request logs them.")
         # A request with no count of input may have none of the cache either.
         is_whole = field not in ("output", "reasoning") and not sums["input_is_floor"]
         harmless = (Gap.UNPRICED, Gap.USAGE_NOT_FINAL) if is_whole else (Gap.UNPRICED,)
-        found = [gap for gap in sheet.get(gaps) if gap not in harmless]
-        return measured(sums[field], _why_a_floor(sheet, found))
+        found = [gap for gap in analysis.get(gaps) if gap not in harmless]
+        return measured(sums[field], _why_a_floor(analysis, found))
 
     return total
 
@@ -179,10 +179,10 @@ reasoning_tokens = _billed_tokens(
     pitfall="It rises as a session grows, so a bloated session scores well.",
     evidence=_request_evidence,
 )
-def prompt_cache_hit_rate(sheet: Sheet) -> Reading:
-    sums = sheet.get(_all_billed)
+def prompt_cache_hit_rate(analysis: Analysis) -> Reading:
+    sums = analysis.get(_all_billed)
     everything = sums["input"] + sums["cache_read"] + sums["cache_write"]
-    when_empty = "No request logs its input." if sheet.session.all(Request) else NO_REQUEST
+    when_empty = "No request logs its input." if analysis.session.all(Request) else NO_REQUEST
     basis = Basis.ESTIMATED if sums["input_is_floor"] else Basis.MEASURED
     return ratio(sums["cache_read"], everything, when_empty, basis)
 
@@ -198,11 +198,11 @@ def prompt_cache_hit_rate(sheet: Sheet) -> Reading:
     pitfall="A subscriber pays a flat fee instead.",
     evidence=_request_evidence,
 )
-def api_cost_usd(sheet: Sheet) -> Reading:
-    sums = sheet.get(_all_billed)
+def api_cost_usd(analysis: Analysis) -> Reading:
+    sums = analysis.get(_all_billed)
     if not sums["priced"]:
-        return unknown(_no_price(sheet) if sums["records"] else _no_request(sheet))
-    return measured(sums["cost"] / PICO, _why_a_floor(sheet, sheet.get(gaps)))
+        return unknown(_no_price(analysis) if sums["records"] else _no_request(analysis))
+    return measured(sums["cost"] / PICO, _why_a_floor(analysis, analysis.get(gaps)))
 
 
 @signal(
@@ -214,18 +214,18 @@ def api_cost_usd(sheet: Sheet) -> Reading:
     formula="The tokens and searches in the client's own total, less those of the logged requests "
     "and of a fork's parent. Where no such total is logged, the fees of the searches.",
     pitfall="The client logs its total on leaving a session, so a running one shows only fees.",
-    evidence=lambda sheet: map(_as_evidence, sheet.get(unlogged)),
+    evidence=lambda analysis: map(_as_evidence, analysis.get(unlogged)),
 )
-def unlogged_cost_usd(sheet: Sheet) -> Reading:
-    parts, runs = sheet.get(unlogged), sheet.session.reconciliation.complete_from
+def unlogged_cost_usd(analysis: Analysis) -> Reading:
+    parts, runs = analysis.get(unlogged), analysis.session.reconciliation.complete_from
     costs = [part.cost for part in parts if part.cost is not None]
     if parts and not costs:
-        return unknown(_no_price(sheet))
+        return unknown(_no_price(analysis))
     if not parts and min(runs, default=math.inf) == math.inf:
         return unknown("The client has logged no total that the transcript can be compared with.")
     all_priced = len(costs) == len(parts)
-    left_out = [gap for gap in sheet.get(gaps) if not (gap is Gap.UNPRICED and all_priced)]
-    return measured(sum(costs) / PICO, _why_a_floor(sheet, left_out))
+    left_out = [gap for gap in analysis.get(gaps) if not (gap is Gap.UNPRICED and all_priced)]
+    return measured(sum(costs) / PICO, _why_a_floor(analysis, left_out))
 
 
 @signal(
@@ -235,24 +235,24 @@ def unlogged_cost_usd(sheet: Sheet) -> Reading:
     meaning="What the client itself says that the session cost.",
     formula="The client's own running total, as last logged. If ours differs by over 1%, the "
     "reason says why.",
-    evidence=lambda sheet: [
-        Evidence(cost.at, f"${cost.usd:.4f}") for cost in sheet.session.all(ClientCost)
+    evidence=lambda analysis: [
+        Evidence(cost.at, f"${cost.usd:.4f}") for cost in analysis.session.all(ClientCost)
     ],
     pitfall="It is logged only now and then, and a fork's can include its parent's.",
 )
-def client_cost_usd(sheet: Sheet) -> Reading:
-    totals = sheet.session.all(ClientCost)
+def client_cost_usd(analysis: Analysis) -> Reading:
+    totals = analysis.session.all(ClientCost)
     if not totals:
         return unknown("The client has logged no cost of its own.")
     last = max(totals, key=lambda total: (total.position, total.usd))
-    return measured(last.usd, " ".join(_differences(sheet, last)) or None)
+    return measured(last.usd, " ".join(_differences(analysis, last)) or None)
 
 
-def _differences(sheet: Sheet, last: ClientCost) -> Iterator[str]:
+def _differences(analysis: Analysis, last: ClientCost) -> Iterator[str]:
     """Say why the client's last total is not our cost."""
-    session, ours = sheet.session, sheet.get(_all_billed)["cost"] / PICO
+    session, ours = analysis.session, analysis.get(_all_billed)["cost"] / PICO
     result = session.reconciliation
-    if agrees(ours, last.usd) and not sheet.get(unpriced_models):
+    if agrees(ours, last.usd) and not analysis.get(unpriced_models):
         return
     if result.inherited_usd is None or (session.forked and last.models is None):
         yield "It includes an unknown amount for the session that this one was forked from."
@@ -262,9 +262,9 @@ def _differences(sheet: Sheet, last: ClientCost) -> Iterator[str]:
     if last.models is None:
         yield "It does not list its tokens, so the difference from ours can't be worked out."
         return
-    if agrees(ours, last.usd - result.inherited_usd) and not sheet.get(unpriced_models):
+    if agrees(ours, last.usd - result.inherited_usd) and not analysis.get(unpriced_models):
         return
-    requests, prices = session.all(Request), session.knowledge.prices
+    requests, prices = session.all(Request), session.config.prices
     later = sum(result.run_of(request) == len(result.ends) for request in requests)
     restarted = any(each.usd > last.usd for each in session.all(ClientCost))
     causes = {
@@ -272,15 +272,15 @@ def _differences(sheet: Sheet, last: ClientCost) -> Iterator[str]:
         "It leaves out some logged requests, as after a crash or a fallback.": restarted
         or any(result.complete_from),
         "The client guessed the price of a model.": last.is_guess,
-        _no_price(sheet): sheet.get(unpriced_models),
+        _no_price(analysis): analysis.get(unpriced_models),
         "Ours uses your own prices.": any(prices.is_overridden(each.model) for each in requests),
     }
     known = [cause for cause, applies in causes.items() if applies]
     yield from known or ["The client prices the same tokens differently."]
 
 
-def _message_sizes(sheet: Sheet) -> dict[str, int]:
-    total = sheet.session.total
+def _message_sizes(analysis: Analysis) -> dict[str, int]:
+    total = analysis.session.total
     return {
         "prompts": total(_prompts).total(),
         "replies": total(billed)["prose"],
@@ -291,8 +291,8 @@ def _message_sizes(sheet: Sheet) -> dict[str, int]:
     }
 
 
-def _size_evidence(sheet: Sheet) -> Iterator[Evidence]:
-    for kind, tokens in _message_sizes(sheet).items():
+def _size_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    for kind, tokens in _message_sizes(analysis).items():
         if tokens:
             yield Evidence(0, f"~{tokens:,} tokens of {kind}")
 
@@ -307,13 +307,13 @@ def _size_evidence(sheet: Sheet) -> Iterator[Evidence]:
     pitfall="Not a bill: every turn pays again for all that came before it.",
     evidence=_size_evidence,
 )
-def estimated_tokens(sheet: Sheet) -> Reading:
-    tokens = sum(_message_sizes(sheet).values())
+def estimated_tokens(analysis: Analysis) -> Reading:
+    tokens = sum(_message_sizes(analysis).values())
     return estimated(tokens) if tokens else unknown("The log shows no message.")
 
 
-def _result_evidence(sheet: Sheet) -> Iterator[Evidence]:
-    for call in sheet.session.all(Call):
+def _result_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    for call in analysis.session.all(Call):
         if call.result_tokens:
             yield call_evidence(call, f"~{call.result_tokens:,} tokens")
 
@@ -328,16 +328,16 @@ def _result_evidence(sheet: Sheet) -> Iterator[Evidence]:
     pitfall="An early result is carried for longer, and costs more than a late one of its size.",
     evidence=_result_evidence,
 )
-def tool_output_tokens(sheet: Sheet) -> Reading:
-    everything = sheet.read(estimated_tokens)
+def tool_output_tokens(analysis: Analysis) -> Reading:
+    everything = analysis.read(estimated_tokens)
     if everything.value is None:
         return everything
-    results = sheet.session.total(_call_sizes)["result"]
+    results = analysis.session.total(_call_sizes)["result"]
     return Reading(results, results, everything.value, Basis.ESTIMATED)
 
 
-def _injection_evidence(sheet: Sheet) -> Iterator[Evidence]:
-    for each in sheet.session.all(Injection):
+def _injection_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    for each in analysis.session.all(Injection):
         source = " ".join(filter(None, (each.plugin, each.mark, f"at {each.hook}")))
         yield Evidence(each.at, f"~{each.tokens:,} tokens  {source}")
 
@@ -352,22 +352,22 @@ def _injection_evidence(sheet: Sheet) -> Iterator[Evidence]:
     pitfall="A plugin's skills and tool descriptions are not injections, yet cost tokens too.",
     evidence=_injection_evidence,
 )
-def injected_tokens(sheet: Sheet) -> Reading:
-    by_plugin = sheet.session.total(_injected)
-    if not by_plugin and not sheet.session.all(Request):
+def injected_tokens(analysis: Analysis) -> Reading:
+    by_plugin = analysis.session.total(_injected)
+    if not by_plugin and not analysis.session.all(Request):
         return unknown(NO_REQUEST)
-    if not by_plugin and sheet.session.outline.client == Client.CODEX:
+    if not by_plugin and analysis.session.info.client == Client.CODEX:
         return unknown(UNMARKED_INJECTIONS)
     parts = {plugin: estimated(tokens) for plugin, tokens in by_plugin.items()}
     return with_parts(estimated(by_plugin.total()), parts)
 
 
-def _verbosity_evidence(sheet: Sheet) -> Iterator[Evidence]:
+def _verbosity_evidence(analysis: Analysis) -> Iterator[Evidence]:
     inputs: dict[str, int] = {}
-    for call in sheet.session.all(Call):
+    for call in analysis.session.all(Call):
         if call.use:
             inputs[call.use.request] = inputs.get(call.use.request, 0) + call.input.tokens
-    for turn in sheet.session.all(Request):
+    for turn in analysis.session.all(Request):
         if turn.purpose is Purpose.TURN or (turn.prose_tokens and turn.purpose is Purpose.SIDE):
             sizes = f"~{turn.prose_tokens:,} of prose, ~{inputs.get(turn.id, 0):,} of tool input"
             yield Evidence(turn.at, sizes)
@@ -383,8 +383,11 @@ def _verbosity_evidence(sheet: Sheet) -> Iterator[Evidence]:
     pitfall="A session of questions and answers is meant to score high.",
     evidence=_verbosity_evidence,
 )
-def verbosity_ratio(sheet: Sheet) -> Reading:
-    if not sheet.session.all(Request):
+def verbosity_ratio(analysis: Analysis) -> Reading:
+    if not analysis.session.all(Request):
         return unknown(NO_REQUEST)
-    prose, work = sheet.session.total(billed)["prose"], sheet.session.total(_call_sizes)["input"]
+    prose, work = (
+        analysis.session.total(billed)["prose"],
+        analysis.session.total(_call_sizes)["input"],
+    )
     return ratio(prose, work, NO_CALL, Basis.ESTIMATED)
