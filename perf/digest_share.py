@@ -21,7 +21,7 @@ from ctxstats.runtime.digests import shortened
 
 
 class _WholeTexts(Harvest):
-    """The recorder keeps only excerpts."""
+    """Collects whole texts, where the recorder would keep only excerpts."""
 
     def __init__(self, rules):
         super().__init__(rules)
@@ -32,7 +32,7 @@ class _WholeTexts(Harvest):
 
 
 def measure(_wheel):
-    """It has no target, so it prints its figures and yields none."""
+    """Print the shares. There is no target, so no figure is yielded."""
     if folder := os.environ.get("CTX_PERF_LOGS"):
         _report(Path(folder))
     else:
@@ -41,7 +41,7 @@ def measure(_wheel):
 
 
 def results(folder):
-    """Each call's output once, with its command and text if it is a shell call."""
+    """Yield each call's output once, with its command and text if it is a shell call."""
     rules, seen = Rules(Profiles.load(), Config()), set()
     for file in sorted(folder.rglob("*.jsonl")):
         data, harvest = file.read_bytes(), _WholeTexts(rules)

@@ -37,7 +37,7 @@ def figures(wheel, db, real):
 
 
 def _compare(wheel, digested):
-    """What the model is sent when the real client replays the same outputs in other ways."""
+    """Measure what the model is sent when the real client replays the outputs in other ways."""
     real = [run for run, _ in digested]
     ways = {
         "our digest": [sent for _, sent in digested],

@@ -22,7 +22,7 @@ PAUSE_SECONDS = (0.05, 0.25)
 
 @contextmanager
 def watching(home, *options):
-    """What it writes to a terminal of 120 by 40."""
+    """Run `watch` in a terminal of 120 by 40, and yield its output."""
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (40, 120))
     streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}

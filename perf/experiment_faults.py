@@ -47,7 +47,7 @@ def measure(wheel):
 
 
 def _fail(home, command, fault, nth):
-    """Whether there was an nth write."""
+    """Run with a fault at the nth write, and return whether there was such a write."""
     if child := os.fork():
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         assert code in (0, NOT_REACHED, -signal.SIGKILL), f"no clear message for {fault} at {nth}"

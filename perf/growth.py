@@ -134,7 +134,7 @@ def _append(home, piece):
 
 
 def _wait_until_stored(home, piece):
-    """Without a question, which would have the session worked out in full."""
+    """Wait for the store without asking a question, which would recompute the session."""
     files = {home.path / name for name, _ in piece}
     query = "SELECT size FROM sources WHERE path_hash = ?"
 

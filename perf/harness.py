@@ -40,7 +40,7 @@ class Figure:
 
 @dataclass
 class Wheel:
-    """An editable install slows every start, so only this is measured."""
+    """The installed wheel. An editable install starts more slowly, so it is never measured."""
 
     command: Path
     python: Path
@@ -63,7 +63,7 @@ class Wheel:
 
 
 def interleaved(rounds, *arms):
-    """What each arm returned in each round. The order rotates, and a first round warms up."""
+    """Run the arms in rotating order, and return each one's results. A first round warms up."""
     results = [[] for _ in arms]
     for turn in range(rounds + 1):
         for offset in range(len(arms)):
@@ -104,7 +104,7 @@ def expected_totals(sessions):
 
 
 def faults_in_store(home):
-    """By SQLite's own checks, of the file and of the search index against the text."""
+    """List what SQLite's own checks find wrong with the file and the search index."""
     with closing(sqlite3.connect(home.paths.database, timeout=60, isolation_level=None)) as db:
         faults = [found for (found,) in db.execute("PRAGMA integrity_check") if found != "ok"]
         try:
@@ -119,7 +119,7 @@ def percentile(values, share):
 
 
 class Daemon:
-    """Its use of the machine, from /proc, so on Linux only."""
+    """Reads the daemon's CPU time and memory from /proc, so it needs Linux."""
 
     def __init__(self, home):
         self._proc = Path("/proc", str(home.json("daemon", "status")["pid"]))
@@ -135,14 +135,14 @@ class Daemon:
 
 
 def cpu_seconds(pid):
-    """With that of its children, running or ended."""
+    """Return the CPU time of a process and its children, running or ended."""
     stats = _tree_files(pid, "stat")
     ticks = sum(int(field) for stat in stats for field in stat.rpartition(")")[2].split()[11:15])
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def resident_mb(pid):
-    """With its children's."""
+    """Return the resident memory of a process and its children."""
     return sum(map(_megabytes, _tree_files(pid, "statm")))
 
 
@@ -164,7 +164,7 @@ class Session:
     """Writes what the client would for a run of shell calls, as fast as it is told to."""
 
     def __init__(self, home, hooked=True):
-        """One that is not `hooked` writes to the spool itself, and so starts no daemon."""
+        """Start a session. Unless `hooked`, it writes to the spool itself and starts no daemon."""
         self.id = str(uuid.uuid4())
         self.calls = 0
         self._home, self._paths = home, home.paths
@@ -178,7 +178,7 @@ class Session:
         subprocess.run(self._command, input=payload, env=self._home.env, check=True)
 
     def next_call(self, result_lines=30):
-        """Its PreToolUse payload, its PostToolUse payload, and its lines of the transcript."""
+        """Return a new call's PreToolUse payload, PostToolUse payload and transcript lines."""
         self.calls += 1
         call, inputs = f"toolu_{uuid.uuid4().hex}", {"command": f"cat src/part_{self.calls}.py"}
         output = "".join(f"def step_{self.calls}_{n}(order): ...\n" for n in range(result_lines))
@@ -205,7 +205,7 @@ class Session:
         self.finish_call(post, lines)
 
     def spool_call(self, result_lines=30):
-        """Straight into the spool, since tens of thousands of shells would take minutes."""
+        """Write a call straight to the spool, since thousands of shells would take minutes."""
         pre, post, lines = self.next_call(result_lines)
         self._spool(pre)
         self._spool(post)
@@ -229,7 +229,7 @@ class Session:
 
     @contextmanager
     def stored_calls(self):
-        """A function that counts its calls in the store, without asking the daemon to catch up."""
+        """Yield a function that counts the stored calls, without asking the daemon to catch up."""
         query = "SELECT total(tool_calls) FROM sessions WHERE id = ?"
         with closing(sqlite3.connect(f"{self._paths.database.as_uri()}?mode=ro", uri=True)) as db:
             yield lambda: db.execute(query, (self.id,)).fetchone()[0]

@@ -60,7 +60,7 @@ class Watched(Session):
             self.call()
 
     def await_store(self):
-        """Unasked, so the daemon must find the events by itself."""
+        """Wait for the store without a question, so the daemon must find the events itself."""
         with self.stored_calls() as count:
             assert wait_until(lambda: count() == self.calls, PATIENCE), f"{count()} calls stored"
 
@@ -145,7 +145,7 @@ def read_only_state(home):
 
 
 def damaged_wal(home):
-    """As after a power cut, the commits since the last checkpoint are gone."""
+    """Damage the WAL as a power cut may, losing the commits since the last checkpoint."""
     session = recording(home)
     home.run("daemon", "stop")
     with closing(sqlite3.connect(home.paths.database)) as db:
@@ -185,7 +185,7 @@ def deleted_spool(home):
 
 
 def clock_jumps(home):
-    """Only the daemon's clock jumps, so it disagrees with the files' times too."""
+    """Make only the daemon's clock jump, so that it disagrees with the files' times too."""
     session, shift = recording(home), home.path / "shift"
     shift.write_text("0")
     home.run("daemon", "stop")
@@ -223,7 +223,7 @@ def no_inotify_watches(home):
 
 
 def moved_install(home):
-    """By a link to the environment, which goes and comes back under another name."""
+    """Move the install, by removing a link to its environment and making another."""
     environment, before = home.command.parents[1], home.path / "before"
     before.symlink_to(environment)
     python = [before / "bin/python", "-m", "ctxstats"]

@@ -13,7 +13,7 @@ SAMPLE_SECONDS = 0.05
 
 
 def peak_mb(wheel, megabytes):
-    """Of the command, the daemon and its workers together. Shared pages count in each."""
+    """Return the peak memory of the command, the daemon and its workers together."""
     with generated(megabytes) as (logs, totals), wheel.recording_home() as home:
         daemon, peak = Daemon(home), 0
         with importing(home, logs) as command:

@@ -77,7 +77,7 @@ def _git(*words):
 
 
 class _Trial:
-    """Runs in the wheel's environment, as the MCP server would."""
+    """Times the index inside the wheel's environment, where the MCP server would run."""
 
     def __init__(self):
         from ctxstats.core.config import Config

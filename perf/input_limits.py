@@ -56,7 +56,7 @@ def schema(rule, label="a"):
 
 
 def everyday_trials():
-    """What is wrong, the files, the command, and words of the refusal."""
+    """List the everyday commands' trials: the fault, files, command and expected refusal."""
     own, client = "../.config/ctx-stats", "../.claude"
     for file, command in (
         (f"{own}/config.toml", "config"),
@@ -84,7 +84,7 @@ def everyday_trials():
 
 
 def experiment_trials():
-    """Likewise."""
+    """List the trials of `bench` and `eval`, in the form of `everyday_trials`."""
     arms = "".join(f'[[arm]]\nname = "a{n}"\nguidance = "g"\n' for n in range(51))
     yield "51 arms", suite(arms), PLAN, "50"
     crowd = dict.fromkeys((f"plugin/{n // 1000}/{n}" for n in range(100_001)), "")

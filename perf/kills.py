@@ -47,7 +47,7 @@ def measure(wheel):
 
 
 def kill_daemons(home, commands, kills):
-    """Returns what is wrong with the store afterwards, and counts of what was done."""
+    """Kill daemons under load. Return the store's faults, and counts of what was done."""
     chance, tally = random.Random(1), Counter()
     home.paths.create()
     sessions = [Session(home, hooked=False) for _ in range(SESSIONS)]
@@ -138,7 +138,7 @@ def kill_operations(wheel, trials):
 
 
 def kill_operation(home, commands, trials, words, migration=None, gone=None):
-    """Killed twice and then left to finish, it must leave what it leaves when never killed."""
+    """Kill an operation twice and let it finish. It must leave what an unkilled one leaves."""
     chance, state, before = random.Random(2), home.paths.state, home.path / "before"
     shutil.rmtree(before, ignore_errors=True)
     shutil.copytree(state, before)

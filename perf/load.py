@@ -51,7 +51,7 @@ def measure(wheel):
 
 
 def turns(home, everyone):
-    """Each session in turn makes a few calls. The first ones are shorter, to end one by one."""
+    """Let each session in turn make a few calls. The first are shorter, to end one by one."""
     spool, running = home.paths.spool, [None] * AT_ONCE
     for turn in range(EVENTS // EVENTS_A_CALL // CALLS_A_TURN):
         rounds, place = divmod(turn, AT_ONCE)

@@ -57,7 +57,7 @@ def read_tasks(file):
 
 
 def find_clone(clones, repo):
-    """Its git directory, if it is there."""
+    """Return a repository's git directory, if it is there."""
     owner, _, name = repo.rpartition("/")
     for pattern in _FOLDERS:
         for ending in ("/.git", "", ".git", "/repo", "/repo/.git"):
@@ -100,7 +100,7 @@ class Checkout:
         return done is not None and not _git(self.top, "ls-files", "--deleted")
 
     def rank(self, task):
-        """Also returns the files that it chose among."""
+        """Rank the files for a task, and also return those that it chose among."""
         from ctxstats.runtime.index import Tree, refresh, snapshot
         from ctxstats.runtime.packs.ranking import rank
 
@@ -114,7 +114,7 @@ class Checkout:
 
 
 class PlainBm25:
-    """SQLite's own, with each file's path and text as one document, and any of the task's words."""
+    """Ranks by SQLite's BM25: a file's path and text are one document, and any word matches."""
 
     def __init__(self, top):
         self._top, self._rows = top, {}
@@ -136,7 +136,7 @@ class PlainBm25:
 
 
 def run_repository(clone, tasks, skipped):
-    """The oldest commit first, so that little is indexed twice."""
+    """Run a repository's tasks, oldest commit first, so that little is indexed twice."""
     from ctxstats.runtime.packs.ranking.vocabulary import role_of
 
     with tempfile.TemporaryDirectory(prefix="ctx-stats-localisation-") as scratch:

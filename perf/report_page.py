@@ -40,7 +40,7 @@ def _drawn_ms(browser, file):
 
 
 def _long_story():
-    """Many tools, failures, subagents and compactions, since variety is what fills a page."""
+    """Make a session of many tools, failures, subagents and compactions, to fill a page."""
     story = Story(live=False)
     for turn in range(CALLS // 50):
         story.wait(400).prompt(f"Now do part {turn} of the work")

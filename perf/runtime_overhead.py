@@ -85,7 +85,7 @@ def _calls_ms(home, digests=0, **options):
 
 
 def _fallback(home):
-    """The hook's whole run, against a socket that takes the question and never answers."""
+    """Time the hook against a socket that takes the request and never answers."""
     home.run("daemon", "stop")
     command = ["/bin/sh", "-c", answering_command(home.paths, "PreToolUse")]
     call = {"session_id": "s", "tool_name": "Bash", "tool_input": {"command": "pytest"}}

@@ -44,7 +44,7 @@ def measure(wheel):
 
 
 def inputs(home, session):
-    """Each has a new share of the limit, so that every refresh has to spool."""
+    """Yield inputs, each with a new share of the limit so that every refresh has to spool."""
     now = int(time.time())
     for number in count():
         window = {"used_percentage": number / 10, "resets_at": now + 7200}

@@ -57,7 +57,7 @@ def measure(wheel):
 
 
 def _driver_beside(folder):
-    """The wheel is installed with no extras."""
+    """Add the ClickHouse driver, since the wheel is installed with no extras."""
     import clickhouse_driver
 
     packages = Path(clickhouse_driver.__file__).parent.parent
@@ -98,7 +98,7 @@ def _copied(name, kind):
 
 
 def _multiply(server):
-    """The last batch repeats the first, so that some rows are replaced."""
+    """Copy the sessions on the server. The last batch repeats the first, to replace rows."""
     columns = ", ".join(_copied(name, kind) for name, kind in COLUMNS.items())
     for batch in (*range(SESSIONS // A_BATCH), 0):
         server.sql(

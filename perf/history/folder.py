@@ -20,7 +20,7 @@ _FORKED = 0.04
 
 @contextmanager
 def generated(megabytes):
-    """A temporary folder of logs, and their totals."""
+    """Yield a temporary folder of logs, and their totals."""
     with tempfile.TemporaryDirectory(prefix="ctx-stats-logs-") as scratch:
         totals = generate(Path(scratch), megabytes)
         # Writing them back to the disk would otherwise slow whatever is timed first.

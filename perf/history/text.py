@@ -47,7 +47,7 @@ _PROSE = ("{} {} {} {} {} {} {} {} {}.", "{} {} `{}_{}` {} {}, {} {} {}.", "- **
 
 @cache
 def _words():
-    """Each word as many times as its frequency asks, with a long tail of words that occur once."""
+    """List words by their frequency, with a long tail of words that occur once."""
     chance, common = random.Random(0), _COMMON.split()
     ranks = (
         _ZIPF_SHIFT * (chance.paretovariate(_ZIPF_EXPONENT - 1) - 1) for _ in range(_TABLE_SIZE)
@@ -67,7 +67,7 @@ def _spelled(rank):
 
 class Writer(random.Random):
     def size(self, median, mean):
-        """Log-normal, as the sizes of real prompts, results and sessions are."""
+        """Draw a log-normal size, as those of real prompts, results and sessions are."""
         spread = math.sqrt(2 * math.log(mean / median))
         return max(1, min(int(self.lognormvariate(math.log(median), spread)), 40 * mean))
 

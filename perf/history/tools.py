@@ -44,7 +44,7 @@ class Call(NamedTuple):
 
 
 class Tools:
-    """Those of one session, which comes back to the same few files."""
+    """Makes one session's tool calls, which come back to the same few files."""
 
     def __init__(self, write, cwd):
         self._write, self._cwd = write, cwd

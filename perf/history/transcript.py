@@ -90,7 +90,7 @@ class Transcript:
         return Call("Agent", inputs, answer, {"agentId": agent.agent, "content": answer})
 
     def _reply(self, blocks):
-        """A line for each block, and each line repeats the usage."""
+        """Write a reply as a line for each block, each of which repeats the usage."""
         write = self._write
         if write.random() < 0.21:
             thought = write.prose(write.size(100, 220)) if write.random() < 0.35 else ""

@@ -27,7 +27,7 @@ class Found(NamedTuple):
 
 
 def every_pattern():
-    """Imports the source anew, so it needs a process of its own."""
+    """Yield every pattern. It imports the source anew, so it needs a process of its own."""
     modules, compiled = _import_all()
     trees = {module: ast.parse(Path(module.__file__).read_bytes()) for module in modules}
     uses = {module: _uses(tree) for module, tree in trees.items()}
@@ -108,7 +108,7 @@ def _evaluated(call, module):
 
 
 def _uses(tree):
-    """The methods called on each name. One that is passed on is taken to be searched with."""
+    """Find the methods called on each name. A pattern that is passed on counts as searched."""
     uses = defaultdict(set)
     for parent in ast.walk(tree):
         for node in ast.iter_child_nodes(parent):

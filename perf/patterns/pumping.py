@@ -34,7 +34,7 @@ class Pump(NamedTuple):
 
 
 def pumps(pattern):
-    """For each repeat: a way to reach it, things that it takes, and an ending that may not fit."""
+    """Make inputs for each repeat: a prefix that reaches it, its units, and an ending."""
     source = pattern.pattern
     walk = _Walk(_parser.parse(source, pattern.flags), source)
     found = [Pump(before, unit, end) for before, unit in walk.found if unit for end in _ends(unit)]
@@ -46,7 +46,7 @@ def _ends(unit):
 
 
 def slow_pump(run, candidates):
-    """One of the slowest few, if the time that `run` takes on it grows faster than the text."""
+    """Return an input on which the time of `run` grows faster than the text, if any."""
     timed = []
     for pump in candidates:
         if (taken := seconds(run, pump.text(_SIZE))) == math.inf:
@@ -58,7 +58,7 @@ def slow_pump(run, candidates):
 
 
 def seconds(run, text):
-    """Of CPU. Infinite once patience runs out."""
+    """Return the CPU time of a run, or infinity past the time limit."""
     began = time.thread_time()
     try:
         with _deadline():
@@ -69,8 +69,10 @@ def seconds(run, text):
 
 
 def _outgrows(run, pump):
-    """Four times the text takes over eight times as long, at every size: a repeat with an upper
-    bound looks quadratic only until the text is well past that bound."""
+    """Return whether four times the text takes over eight times as long, at every size.
+
+    A repeat with an upper bound looks quadratic only until the text is well past that bound.
+    """
     before = seconds(run, pump.text(_SIZE))
     for factor in (4, 16, 64):
         taken = seconds(run, pump.text(_SIZE * factor))
@@ -103,7 +105,7 @@ class _Walk:
         self._examples(tree, "")
 
     def _examples(self, sequence, before):
-        """Texts that this part of the pattern takes, the plainest first."""
+        """List texts that this part of the pattern matches, the plainest first."""
         plain, others = "", []
         for operation, argument in sequence:
             first, *rest = self._of_one(operation, argument, before + plain) or [""]

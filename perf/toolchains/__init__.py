@@ -71,7 +71,7 @@ def runs(folder):
 
 
 def _environment(home):
-    """A home of its own, and of the user's only what finds the tools and their registries."""
+    """Make an environment with its own home, keeping only what finds tools and registries."""
     real = Path(USER_ENV["HOME"])
     defaults = {
         "XDG_CONFIG_HOME": real / ".config",

@@ -18,7 +18,7 @@ def write(folder, files):
 
 
 def _suite(is_broken, path, opening, case, closing=""):
-    """A file for each part. In `case`, NAME is a test's name, and SUM what it takes 1 + 1 for."""
+    """Make a test file for each part. In `case`, NAME is a test's name and SUM its 1 + 1."""
     files, planted = {}, []
     for part in _PARTS:
         cases = []

@@ -12,5 +12,5 @@ def recorded():
 
 
 def current(folder):
-    """`folder` is an empty one, for the commands to run in."""
+    """Return the lines of today's interface. The commands run in the empty `folder`."""
     return {*declarations.lines(), *outputs.lines(folder)}

@@ -76,7 +76,7 @@ def _keys(name, declared):
 
 
 def _routing():
-    """A user's file changes a default rule by its name, so those names are promised too."""
+    """List routing's keys and default rules, which a user's file changes by name."""
     shape = Shape(of_type(dict[str, rules.Rule], ".rules"))
     yield from (f"routing: {line}" for line in shape.lines())
     yield from (f"routing: .rules.*.{key} may be one string" for key in rules._LISTS)
@@ -84,7 +84,7 @@ def _routing():
 
 
 def _variables():
-    """Those of our own that the docs name and the source still has."""
+    """List our environment variables that the docs name and the source still has."""
     ours = re.compile(r"\bCTX_STATS_[A-Z_]+")
 
     def named_in(files):

@@ -18,7 +18,7 @@ from .declarations import parsers
 from .shapes import Shape, of_value
 
 
-class Witness:
+class OutputRecorder:
     """Runs commands, and notes each document as it goes to the encoder, structs and all."""
 
     def __init__(self, home):
@@ -27,7 +27,7 @@ class Witness:
         self.columns = set()
 
     def json(self, name, *words, maps=()):
-        """`name` is the command, with any option that changes the shape."""
+        """Record a command's JSON under `name`: the command, and any option that changes it."""
         flag = () if name.startswith("export") else ("--json",)
         with _documents() as documents:
             done = self.home.run(
@@ -41,7 +41,7 @@ class Witness:
         return printed
 
     def lines(self, name, *words):
-        """For a command that prints a value a line."""
+        """Record the output of a command that prints a JSON value on each line."""
         with _documents(lambda _: True) as values:
             printed = self.home.run(*name.split(), *words).stdout.splitlines()
         assert printed, name
@@ -55,7 +55,7 @@ class Witness:
             self.shapes[name].add([*of_value(line), (".type", f"= {line['type']}")])
 
     def fill(self, name, path, value):
-        """Only where the command itself put something, so a key that it drops stays dropped."""
+        """Add sample values only where the command put something, so a dropped key stays out."""
         if self.shapes[name].has(path):
             self.shapes[name].add(of_value(value, path))
 
@@ -77,7 +77,7 @@ def _has_schema(value):
 
 @contextmanager
 def _documents(is_wanted=_has_schema):
-    """Each as it was given to the encoder, and as it came out."""
+    """Collect each document as it was given to the encoder, and as it came out."""
     found, encode = [], msgspec.json.encode
 
     def noting(value, **options):
@@ -98,7 +98,7 @@ def _documents(is_wanted=_has_schema):
 
 def lines(folder):
     with QuickHome(folder) as home:
-        witness = Witness(home)
+        witness = OutputRecorder(home)
         for sample in samples.ALL:
             sample(witness)
     shapes = witness.shapes

@@ -104,7 +104,7 @@ def questions(witness):
 
 
 def signal_values(witness):
-    """The keys inside those that are no plain number."""
+    """Record the keys inside the signal values that are not plain numbers."""
     story = (
         busy_story(SESSION)
         .prompt("Never round twice")
@@ -229,7 +229,7 @@ def judges(witness):
 
 
 def team(witness):
-    """With the server's answers stood in for."""
+    """Record the team commands' output, with stand-ins for the server's answers."""
     witness.lines("team push --dry-run --clickhouse", "clickhouse://127.0.0.1:1/team")
     gaps = {"gaps·at": [1]} | {f"gaps·{name}": [""] for name in ("agent_type", "model", "reason")}
     witness.fill_keys("team push --dry-run --clickhouse", "", gaps | {"unlogged_usd": 1})

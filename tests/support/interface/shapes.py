@@ -24,7 +24,7 @@ _DECLARED = {
 
 
 def of_value(value, path=""):
-    """A struct tells of every key that it could have, and a dict only of those that it has."""
+    """Describe a value: every key that a struct could have, and those that a dict has."""
     if isinstance(value, msgspec.Struct) or dataclasses.is_dataclass(value):
         yield from of_type(type(value), path)
     elif isinstance(value, dict):
@@ -93,7 +93,7 @@ def _choices(info):
 
 
 def specimen(declared):
-    """A value of that type with nothing missing: no None, and one item in each list and map."""
+    """Make a value of a type with nothing missing: no None, and an item in each list and map."""
     return _specimen(inspect.type_info(declared), ())
 
 
@@ -130,7 +130,7 @@ class Shape:
         return any(path == each for each, _ in self._found)
 
     def lines(self):
-        """Null is left out, since any value may be unknown. So is all that is under an `any`."""
+        """List the keys and types. Null is left out, as is all that is under an `any`."""
         for path, kinds in self._kinds().items():
             choices = {kind for kind in kinds if kind.startswith("=")}
             if path:
@@ -138,7 +138,7 @@ class Shape:
                 yield from (f"{path} {choice}" for choice in choices)
 
     def gaps(self):
-        """Where no sample had anything, so that a key could go missing unnoticed."""
+        """List the places that no sample filled, where a key could go missing unnoticed."""
         kinds = self._kinds()
         for path, here in kinds.items():
             is_hollow = (ARRAY in here and f"{path}[]" not in kinds) or (
