@@ -13,6 +13,7 @@ from ctxstats.bench.folder import Charge, Record, Step
 from ctxstats.bench.schedule import Slot
 from ctxstats.bench.suite import Task
 from ctxstats.bench.worktree import Outcome, Worktree
+from ctxstats.core.formatting import iso_timestamp
 from ctxstats.events.excerpt import clip, excerpt
 from ctxstats.sharing.summary import shared_entry
 from ctxstats.signals.gaps import Gap, reasons_of
@@ -22,7 +23,7 @@ from ctxstats.stats.results import Run
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import count_sessions, load_report
-from ctxstats.views.documents import report_entry, timestamp
+from ctxstats.views.json_output import report_entry
 from msgspec.structs import replace
 
 _KEPT_OF_AN_ANSWER = 2_000
@@ -30,7 +31,7 @@ _KEPT_OF_AN_ANSWER = 2_000
 
 def perform(job: Job, slot: Slot, task: Task, worktree: Worktree, charge: Charge) -> Record | None:
     """None if the cap on cost cut it short: it then says nothing about its arm."""
-    started_at, steps, turn = timestamp(time.time()) or "", list[Step](), job
+    started_at, steps, turn = iso_timestamp(time.time()) or "", list[Step](), job
     while True:
         steps.append(step := Step(client=agents.run_agent(turn)))
         recording = agents.recorded(job, [each.client for each in steps])

@@ -8,12 +8,12 @@ from statistics import fmean, median, variance
 
 from ctxstats.bench.ledger import Ledger
 from ctxstats.bench.schedule import DISCOVERY, Slot
+from ctxstats.core.formatting import counted
 from ctxstats.daemon.setup import Setup
 from ctxstats.events.types import Usage
 from ctxstats.signals.model_names import canonical_name
 from ctxstats.signals.prices import plain_name
 from ctxstats.signals.report import Overview
-from ctxstats.signals.wording import counted
 from ctxstats.stats.arms import MEASURES
 from ctxstats.stats.pairs import SAVINGS, cost
 from ctxstats.stats.power import FEWEST_PAIRS, USUAL_NOISE, smallest_saving

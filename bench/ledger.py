@@ -9,11 +9,11 @@ from ctxstats.bench.fingerprint import fingerprint
 from ctxstats.bench.folder import Folder, Protocol, Record
 from ctxstats.bench.schedule import DISCOVERY, Round, Slot, discovery_rounds, rounds
 from ctxstats.bench.suite import Suite
+from ctxstats.core.formatting import iso_timestamp
 from ctxstats.signals import price_list
 from ctxstats.stats.arms import MEASURES, compare_arms
 from ctxstats.stats.pairs import pair_signals
 from ctxstats.stats.results import BASELINE, Aggregate, ArmResult, Effect, Verdict
-from ctxstats.views.documents import timestamp
 
 PairSignals = dict[str, float | str | None]
 
@@ -64,7 +64,7 @@ class Ledger:
         abandoned = self.folder.protocol()
         return Protocol(
             commit=commit,
-            started_at=timestamp(time.time()) or "",
+            started_at=iso_timestamp(time.time()) or "",
             fingerprint=fingerprint(self.suite, self.folder.path),
             repeats=[self.suite.repeats],
             client_versions=[client_version],

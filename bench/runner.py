@@ -15,8 +15,8 @@ from ctxstats.bench.stage import Stage
 from ctxstats.bench.suite import Arm, Suite, Task
 from ctxstats.bench.workspace import is_in_a_workspace, remove
 from ctxstats.core.errors import UserError
+from ctxstats.core.sanitize import one_line
 from ctxstats.stats.results import BASELINE, Aggregate
-from ctxstats.views.inert import one_line
 from msgspec import Struct
 
 _MOST_FAILURES_IN_A_ROW = 3

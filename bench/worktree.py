@@ -10,9 +10,9 @@ from ctxstats.bench.repository import Clone, environment
 from ctxstats.bench.suite import Task
 from ctxstats.bench.workspace import remove
 from ctxstats.core.processes import run_in_group
+from ctxstats.core.sanitize import sanitize
 from ctxstats.core.userfiles import MOST_DATA_BYTES
 from ctxstats.events.excerpt import clip
-from ctxstats.views.inert import inert
 from msgspec import Struct
 
 _MOST_OUTPUT = 20_000
@@ -78,7 +78,7 @@ class Worktree:
             done = run_in_group(
                 words, self.folder, env, self._task.timeout, stdout=file, give_up=flooded
             )
-        text = inert(done.output.replace("\r\n", "\n").replace("\r", "\n"))
+        text = sanitize(done.output.replace("\r\n", "\n").replace("\r", "\n"))
         return Outcome(
             exit_status=done.exit_status,
             flooded=done.exit_status is None and not done.timed_out,

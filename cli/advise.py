@@ -17,8 +17,8 @@ from ctxstats.signals.report import Report
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import list_sessions, load_report
 from ctxstats.views.advice import show_plugin, show_ranking
+from ctxstats.views.labels import counted
 from ctxstats.views.listings import show_nothing
-from ctxstats.views.numbers import counted
 from ctxstats.views.terminal import Screen
 from msgspec import Struct
 from msgspec.structs import asdict, replace

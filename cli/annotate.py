@@ -15,6 +15,7 @@ from ctxstats.cli.project_files import ProjectFiles
 from ctxstats.cli.relevancy import relevancy, texts_of
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
+from ctxstats.core.sanitize import sanitize
 from ctxstats.daemon.setup import Setup
 from ctxstats.events.report_checks import check_report
 from ctxstats.events.reported import redacted
@@ -23,8 +24,7 @@ from ctxstats.events.shell.patches import patched_files, patched_lines
 from ctxstats.hooks.send_reports import send_reports
 from ctxstats.store.reloading import load_session
 from ctxstats.store.sessions import find_session
-from ctxstats.views.inert import inert
-from ctxstats.views.numbers import counted
+from ctxstats.views.labels import counted
 from msgspec.structs import replace
 
 _PLUGIN = "annotate"
@@ -81,7 +81,7 @@ def run(args: argparse.Namespace) -> int:
         if args.json:
             print_json(partial=store.partial, recorded=redacted(report))
         else:
-            print(inert("\n".join(_described(redacted(report), short_id))))
+            print(sanitize("\n".join(_described(redacted(report), short_id))))
     return 0
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ctxstats.core.paths import Paths
+from ctxstats.core.sanitize import sanitize
 from ctxstats.daemon.client import CurrentStore, migrate_store, open_store
-from ctxstats.views.documents import document
-from ctxstats.views.inert import inert
+from ctxstats.views.json_output import json_document
 
 
 class CommandStore(CurrentStore):
@@ -47,11 +47,11 @@ def _announce_upgrade() -> None:
 
 def print_json(**content: object) -> None:
     sys.stdout.flush()
-    sys.stdout.buffer.write(document(**content))
+    sys.stdout.buffer.write(json_document(**content))
 
 
 def warn(message: str) -> None:
-    print(f"ctx-stats: {inert(message)}", file=sys.stderr)
+    print(f"ctx-stats: {sanitize(message)}", file=sys.stderr)
 
 
 def is_recording() -> bool:

@@ -6,10 +6,9 @@ import time
 
 from ctxstats.cli import options
 from ctxstats.cli.console import print_json
+from ctxstats.core.formatting import iso_timestamp, time_span
 from ctxstats.core.paths import Paths
 from ctxstats.daemon import control
-from ctxstats.views.documents import timestamp
-from ctxstats.views.numbers import span
 
 _ACTIONS = {
     "run": "stay in the foreground, for systemd or launchd",
@@ -56,11 +55,11 @@ def _show_status(paths: Paths, as_json: bool) -> None:
             running=hello is not None,
             pid=hello.pid if hello else None,
             version=hello.version if hello else None,
-            started_at=timestamp(hello.started_at) if hello else None,
+            started_at=iso_timestamp(hello.started_at) if hello else None,
             state_folder=str(paths.state),
         )
     elif hello:
-        running_for = span(time.time() - hello.started_at)
+        running_for = time_span(time.time() - hello.started_at)
         print(f"The daemon {hello.version} has run for {running_for} (pid {hello.pid}).")
         print(f"Its data and log are in {paths.state}")
     else:

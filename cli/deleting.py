@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from ctxstats.core.errors import UserError
-from ctxstats.views.inert import inert
+from ctxstats.core.sanitize import sanitize
 
 _MOST_LISTED = 10
 
@@ -21,7 +21,10 @@ def has_terminal() -> bool:
 
 def confirm(args: argparse.Namespace, plan: Iterable[str], question: str) -> bool:
     """Print the plan, and return whether to carry it out. A script is not asked."""
-    shown, out = inert("\n".join(plan)), sys.stderr if getattr(args, "json", False) else sys.stdout
+    shown, out = (
+        sanitize("\n".join(plan)),
+        sys.stderr if getattr(args, "json", False) else sys.stdout,
+    )
     print(shown, file=out, flush=True)
     if args.dry_run:
         print("Nothing was changed, since this is a dry run.", file=out)

@@ -6,9 +6,9 @@ from pathlib import Path
 from ctxstats.cli import options
 from ctxstats.cli.console import print_json
 from ctxstats.core.paths import Paths
+from ctxstats.core.sanitize import sanitize
 from ctxstats.doctor.checks import Check, run_checks
-from ctxstats.views.inert import inert
-from ctxstats.views.numbers import counted
+from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Screen
 from rich.text import Text
 
@@ -37,6 +37,8 @@ def run(args: argparse.Namespace) -> int:
 def _show(screen: Screen, check: Check) -> None:
     mark, colour = _MARKS[check.status]
     fix = (
-        [Text(inert(check.fix), "bold" if check.status == "failed" else "dim")] if check.fix else []
+        [Text(sanitize(check.fix), "bold" if check.status == "failed" else "dim")]
+        if check.fix
+        else []
     )
     screen.block(f"{mark} {check.name}", [*check.detail.split("\n"), *fix], 14, colour)

@@ -11,10 +11,10 @@ import msgspec
 from ctxstats.cli.inputs import STDIN, input_name, read_input
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
+from ctxstats.core.sanitize import sanitize
 from ctxstats.events.report_checks import TYPES, check_reports
 from ctxstats.events.reports import AnyReport
 from ctxstats.hooks.send_reports import send_reports
-from ctxstats.views.inert import inert
 
 _SHORT_ID = re.compile(r"[0-9a-f]{4,8}(-[0-9a-f-]{0,26})?")
 _EPILOG = f"""\
@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
     if not paths.hook_script.exists():
         _store_after_uninstall(paths)
     for warning in warnings:
-        print(f"ctx-stats: {inert(warning)}", file=sys.stderr)
+        print(f"ctx-stats: {sanitize(warning)}", file=sys.stderr)
     return 0
 
 

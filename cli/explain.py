@@ -8,15 +8,15 @@ from ctxstats.cli import options
 from ctxstats.cli.console import CommandStore, read_store
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
+from ctxstats.core.sanitize import one_line
 from ctxstats.daemon.setup import Setup
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Signal
 from ctxstats.store.filters import Filters
 from ctxstats.store.reloading import load_sheet
 from ctxstats.store.sessions import latest_session
-from ctxstats.views.documents import signal_entry, timed
-from ctxstats.views.explanation import Explained, Item, show_explanation
-from ctxstats.views.inert import one_line
+from ctxstats.views.explain_screen import Explained, Item, show_explanation
+from ctxstats.views.json_output import signal_entry, timed_entry
 from ctxstats.views.terminal import Screen
 
 _ON_SCREEN = 15
@@ -50,7 +50,9 @@ def run(args: argparse.Namespace) -> int:
                 signal=signal_entry(signal),
                 session_id=session,
                 reading=case.reading if case else None,
-                evidence=[timed(item) for item in _first(case.items, args.limit)] if case else [],
+                evidence=[timed_entry(item) for item in _first(case.items, args.limit)]
+                if case
+                else [],
             )
             return 0
         screen = Screen()

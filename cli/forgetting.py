@@ -9,6 +9,7 @@ from ctxstats.cli.progress import perform_patiently
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import Forget
+from ctxstats.core.sanitize import one_line
 from ctxstats.daemon.listeners.runtime_data import RuntimeData
 from ctxstats.queries.project_names import folders_to_forget, whole_project
 from ctxstats.signals.projects import Project, is_within
@@ -16,8 +17,7 @@ from ctxstats.signals.report import Overview
 from ctxstats.store.filters import Filters
 from ctxstats.store.projects import known_projects, load_choices
 from ctxstats.store.sessions import find_session, list_sessions, load_report
-from ctxstats.views.inert import one_line
-from ctxstats.views.numbers import counted, project_name
+from ctxstats.views.labels import counted, project_name
 from ctxstats.views.storage_notices import local_day
 
 

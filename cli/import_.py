@@ -17,8 +17,8 @@ from ctxstats.store.bookkeeping import SetAside
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import count_sessions
-from ctxstats.views.bounds import cost_of
-from ctxstats.views.numbers import counted
+from ctxstats.views.cost_text import format_cost
+from ctxstats.views.labels import counted
 
 _MOST_NAMED = 10
 _LOOKED_FOR = (
@@ -75,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
         unchanged = len(files) - done.count
         rest = f" ({unchanged:,} unchanged)" if unchanged > 0 else ""
         print(f"Read {counted(done.count, 'file')}{rest}: {new}.")
-        cost = "" if totals.cost_usd is None else f", {cost_of(totals)} at API prices"
+        cost = "" if totals.cost_usd is None else f", {format_cost(totals)} at API prices"
         print(f"The store holds {counted(sessions, 'session')}{cost}. See `ctx-stats usage`.")
         if follow and not chosen.installed:
             print("Each question now reads new logs there too, until `ctx-stats uninstall`.")

@@ -11,6 +11,7 @@ from ctxstats.cli import mcp_setup
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths, desktop_folders, log_folders
 from ctxstats.core.protocol import Import
+from ctxstats.core.sanitize import sanitize
 from ctxstats.daemon import control
 from ctxstats.daemon.client import perform
 from ctxstats.daemon.leftovers import remove_backups
@@ -20,7 +21,6 @@ from ctxstats.hooks.install.installed_projects import chosen_scope, is_first_ins
 from ctxstats.hooks.scope import Scope
 from ctxstats.queries.project_names import check_folder
 from ctxstats.runtime import wiring
-from ctxstats.views.inert import inert
 from msgspec.structs import replace
 
 
@@ -195,7 +195,7 @@ def _explain(chosen: Scope, *, is_repair: bool) -> None:
     if chosen.projects:
         print("Only these projects are recorded" + (", as you chose:" if is_repair else ":"))
         for each in chosen.projects:
-            print(inert(f"  {each}{'' if os.path.isdir(each) else ' (the folder is gone)'}"))
+            print(sanitize(f"  {each}{'' if os.path.isdir(each) else ' (the folder is gone)'}"))
     else:
         print("The projects that you chose were not found, so no settings were changed.")
     if is_repair:

@@ -4,14 +4,14 @@ import argparse
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from ctxstats.views.inert import inert
+from ctxstats.core.sanitize import sanitize
 
 _FLAGS_OF_MAIN = ("--debug", "--version")
 
 
 def complaint(prog: str, message: str) -> str:
     ending = "" if message.endswith((".", "?")) else "."
-    return inert(f"{prog}: {message}{ending}\nSee `{prog} --help`.")
+    return sanitize(f"{prog}: {message}{ending}\nSee `{prog} --help`.")
 
 
 def no_command(typed: str, commands: Iterable[str]) -> str:

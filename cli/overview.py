@@ -16,10 +16,10 @@ from ctxstats.store.filters import Filters
 from ctxstats.store.findings import costliest_finding
 from ctxstats.store.limits import current_limits
 from ctxstats.store.sessions import call_in_flight, list_sessions, short_id
-from ctxstats.views.documents import session_entry
-from ctxstats.views.limits import limit_entry
+from ctxstats.views.json_output import session_entry
+from ctxstats.views.limit_text import limit_entry
 from ctxstats.views.listings import show_nothing
-from ctxstats.views.overview import (
+from ctxstats.views.overview_screen import (
     Look,
     Running,
     Week,

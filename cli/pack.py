@@ -14,12 +14,12 @@ from ctxstats.cli.inputs import STDIN, read_input
 from ctxstats.core.config import PackStrategy, load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
+from ctxstats.core.sanitize import sanitize
 from ctxstats.runtime.packs import indexes
 from ctxstats.runtime.packs.building import LEAST_LISTED, build
 from ctxstats.runtime.packs.model import Order, Pack, PackedFile
 from ctxstats.runtime.permissions import Permissions
 from ctxstats.runtime.site import Site
-from ctxstats.views.inert import inert
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
     if not args.text:
         _show(pack, order, site)
     elif pack.text:
-        print(inert(pack.text))
+        print(sanitize(pack.text))
     else:
         warn(f"no pack. {pack.reason}")
     return 0
@@ -104,14 +104,14 @@ def _progress() -> Iterator[indexes.OnProgress]:
 
 def _print_json(pack: Pack, order: Order, site: Site, gaps: list[str]) -> None:
     print_json(
-        root=inert(str(site.top)),
+        root=sanitize(str(site.top)),
         strategy=pack.strategy,
         reason=pack.reason,
         confidence=None if pack.confidence is None else round(pack.confidence, 3),
         budget=order.budget,
         tokens=pack.tokens,
         partial=bool(gaps),
-        gaps=[inert(gap) for gap in gaps],
+        gaps=[sanitize(gap) for gap in gaps],
         files=[_entry(file) for file in pack.files],
         text=pack.text,
     )

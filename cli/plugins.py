@@ -8,9 +8,9 @@ from ctxstats.store import usage
 from ctxstats.store.bills import pooled_bills
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import count_sessions
-from ctxstats.views.documents import bound_entry
+from ctxstats.views.json_output import lower_bound_entry
 from ctxstats.views.listings import show_nothing
-from ctxstats.views.plugins import sentence, show_bills
+from ctxstats.views.plugins_screen import sentence, show_bills
 from ctxstats.views.terminal import Screen
 from msgspec.structs import asdict
 
@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
                 asdict(bill) | {"cost_usd": bill.cost_usd, "summary": sentence(bill, spent)}
                 for bill in bills[: args.limit]
             ]
-            bound = bound_entry(spent.lower_bound_reasons)
+            bound = lower_bound_entry(spent.lower_bound_reasons)
             store.print_json(sessions=sessions, cost_usd=spent.cost_usd, **bound, plugins=entries)
         elif sessions:
             show_bills(Screen(), bills, spent, args.limit or _ON_SCREEN)

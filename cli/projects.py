@@ -9,7 +9,9 @@ from sqlite3 import Connection
 from ctxstats.cli import options
 from ctxstats.cli.console import is_recording, read_store
 from ctxstats.core.errors import UserError
+from ctxstats.core.formatting import iso_timestamp
 from ctxstats.core.paths import Paths
+from ctxstats.core.sanitize import one_line, sanitize
 from ctxstats.queries.project_names import one_folder, whole_project
 from ctxstats.signals.projects import (
     EVERY_PROJECT,
@@ -21,8 +23,6 @@ from ctxstats.signals.projects import (
 )
 from ctxstats.store.projects import activity, changing_choices, known_projects, load_choices
 from ctxstats.store.repositories import living_repositories
-from ctxstats.views.documents import timestamp
-from ctxstats.views.inert import inert, one_line
 
 _LONGEST_NAME = 60
 
@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
         if args.json:
             store.print_json(projects=_entries(store.db))
         else:
-            print(inert(said))
+            print(sanitize(said))
     return 0
 
 
@@ -82,7 +82,7 @@ def _entries(db: Connection) -> list[dict[str, object]]:
             "folders": each.project.folders,
             "remotes": sorted(each.project.remotes),
             "sessions": each.sessions,
-            "last_at": timestamp(each.last_at),
+            "last_at": iso_timestamp(each.last_at),
         }
         for each in activity(db)
     ]

@@ -11,12 +11,12 @@ from ctxstats.cli.progress import perform_patiently
 from ctxstats.core.config import load_config
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import Prune
+from ctxstats.core.sanitize import one_line
 from ctxstats.daemon.listeners.runtime_data import RuntimeData
 from ctxstats.store import owed, pruned
 from ctxstats.store.bookkeeping import read_note
 from ctxstats.store.prune_plan import Limits, Plan, plan_prune, used_bytes
-from ctxstats.views.inert import one_line
-from ctxstats.views.numbers import counted
+from ctxstats.views.labels import counted
 from ctxstats.views.storage_notices import (
     SPARED,
     amount,

@@ -11,7 +11,7 @@ from ctxstats.core.files import matching, remove_matching
 from ctxstats.core.paths import DAMAGED_STORES, RECOVERY_FILES, SETTINGS_BACKUPS, Paths
 from ctxstats.daemon.price_files import download_file
 from ctxstats.hooks.scripts import statusline
-from ctxstats.views.numbers import counted
+from ctxstats.views.labels import counted
 
 
 def describe(paths: Paths) -> str:

@@ -17,7 +17,7 @@ from ctxstats.store import bookkeeping
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import count_sessions
-from ctxstats.views.numbers import counted
+from ctxstats.views.labels import counted
 
 _PLACES_A_REQUEST = 5_000
 

@@ -9,7 +9,7 @@ from ctxstats.cli.console import is_recording, read_store
 from ctxstats.store.filters import Filters
 from ctxstats.store.search import search
 from ctxstats.store.sessions import count_sessions
-from ctxstats.views.documents import hit_entry
+from ctxstats.views.json_output import hit_entry
 from ctxstats.views.storage_notices import gap_entry, gap_note
 
 _KINDS = ("prompt", "reply", "command", "result", "error", "summary")

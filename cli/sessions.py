@@ -6,7 +6,7 @@ from ctxstats.cli import options
 from ctxstats.cli.console import is_recording, read_store
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import count_sessions, list_sessions
-from ctxstats.views.documents import session_entry
+from ctxstats.views.json_output import session_entry
 
 _ON_SCREEN = 20
 

@@ -6,7 +6,7 @@ from ctxstats.cli import options
 from ctxstats.cli.console import read_store
 from ctxstats.signals.report import Report
 from ctxstats.store.sessions import load_report
-from ctxstats.views.documents import report_entry
+from ctxstats.views.json_output import report_entry
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
 def _show(report: Report, short_id: str, args: argparse.Namespace) -> None:
     from ctxstats.views.cost import show_cost
     from ctxstats.views.losses import show_losses
-    from ctxstats.views.session import show_session
+    from ctxstats.views.session_screen import show_session
     from ctxstats.views.terminal import Screen
 
     if args.cost:

@@ -5,7 +5,7 @@ import argparse
 from ctxstats.cli import options
 from ctxstats.cli.console import print_json
 from ctxstats.signals.catalogue import SECTIONS
-from ctxstats.views.documents import signal_entry
+from ctxstats.views.json_output import signal_entry
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

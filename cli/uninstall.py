@@ -23,7 +23,7 @@ from ctxstats.hooks.install import registration, settings
 from ctxstats.hooks.install.installed_projects import chosen_scope, hooked_projects
 from ctxstats.queries.project_names import check_folder
 from ctxstats.runtime import wiring
-from ctxstats.views.numbers import counted
+from ctxstats.views.labels import counted
 
 _OWED = (
     "A team's server has not yet been told of sessions that you forgot. After a purge it never "

@@ -11,7 +11,7 @@ from ctxstats.signals.answers import ToolUsage, Totals
 from ctxstats.store import usage
 from ctxstats.store.filters import Filters
 from ctxstats.store.limits import current_limits
-from ctxstats.views.limits import limit_block, limit_entry
+from ctxstats.views.limit_text import limit_block, limit_entry
 from ctxstats.views.rows import leading_rows
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _show(store: CommandStore, args: argparse.Namespace, filters: Filters, rows: list[Any]) -> None:
-    from ctxstats.views import usage as view
+    from ctxstats.views import usage_screen as view
     from ctxstats.views.listings import show_nothing
     from ctxstats.views.terminal import Screen
 

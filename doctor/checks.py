@@ -16,6 +16,7 @@ from ctxstats.cli.console import upgrade_store
 from ctxstats.core import spool_limit
 from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
+from ctxstats.core.formatting import date_and_time
 from ctxstats.core.paths import Paths
 from ctxstats.daemon import control
 from ctxstats.daemon.client import try_to_catch_up
@@ -36,7 +37,7 @@ from ctxstats.runtime.wiring import listed
 from ctxstats.store import bookkeeping
 from ctxstats.store.database import damaged, open_for_reading
 from ctxstats.store.projects import load_choices
-from ctxstats.views.numbers import counted, when
+from ctxstats.views.labels import counted
 from ctxstats.views.storage_notices import Storage
 from msgspec import Struct
 
@@ -261,7 +262,7 @@ def _spool(paths: Paths) -> Iterator[Check]:
     if dropped := spool_limit.dropped(paths):
         detail = (
             f"At least {counted(dropped.at_least, 'event')} of the hooks found no room or "
-            f"were cut off, the last at {when(dropped.last_at)}. "
+            f"were cut off, the last at {date_and_time(dropped.last_at)}. "
             "Their timings are lost; transcripts still give the rest."
         )
         yield Check("dropped", "warning", detail, f"Delete {paths.dropped} to clear this.")
@@ -335,6 +336,6 @@ def _set_aside(paths: Paths) -> Check:
     if not count:
         return Check("set aside", "ok", "Every payload and line could be read.")
     lines = [f"{counted(count, 'payload or line', 'payloads or lines')} could not be read:"]
-    lines += [f"{when(each.at)}  {each.place}: {each.reason}" for each in latest]
+    lines += [f"{date_and_time(each.at)}  {each.place}: {each.reason}" for each in latest]
     fix = "All else was recorded. The store's `problems` table keeps the latest, redacted."
     return Check("set aside", "warning", "\n".join(lines), fix)

@@ -7,10 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
 
+from ctxstats.core.formatting import date_and_time
 from ctxstats.core.paths import Paths, claude_config_dirs
 from ctxstats.hooks.scope import Scope, hooked_user_settings, transcripts_folder
 from ctxstats.store.missed import is_missed_session, missed_calls
-from ctxstats.views.numbers import counted, when
+from ctxstats.views.labels import counted
 
 _SESSION_ID = re.compile(r"[0-9a-f-]{36}")
 _REPLY = re.compile(rb'"type": ?"assistant"')
@@ -23,7 +24,7 @@ def missed_events(db: Connection, paths: Paths, scope: Scope) -> Iterator[str]:
     if missed := missed_calls(db, since):
         yield (
             f"The hook's events are missing for {counted(missed.calls, 'call')} in "
-            f"{counted(missed.sessions, 'session')}, the last at {when(missed.last_at)}. "
+            f"{counted(missed.sessions, 'session')}, the last at {date_and_time(missed.last_at)}. "
             "Their timings are lost; the transcripts gave the rest."
         )
     recent = (file for file in _transcripts(paths, scope) if _is_written_after(file, since))

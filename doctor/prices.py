@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 
+from ctxstats.core.formatting import compact
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.client import try_to_catch_up
 from ctxstats.daemon.managed_prices import load_managed
@@ -11,7 +12,7 @@ from ctxstats.signals import price_list
 from ctxstats.store import usage
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
-from ctxstats.views.numbers import compact, counted
+from ctxstats.views.labels import counted
 
 _MOST_NAMED = 10
 

@@ -6,13 +6,14 @@ from contextlib import closing
 
 from ctxstats.core.config import TeamSettings
 from ctxstats.core.errors import UserError
+from ctxstats.core.formatting import date_and_time
 from ctxstats.core.paths import Paths
 from ctxstats.doctor.checks import Check
 from ctxstats.team.destinations import destination_of, require_extra
 from ctxstats.team.identity import team_salt
 from ctxstats.team.ledger import Ledger, open_ledger
 from ctxstats.team.targets import Target, configured
-from ctxstats.views.numbers import counted, when
+from ctxstats.views.labels import counted
 
 _SLOW_SECONDS = 2
 _KEPT = "Recording goes on, and what the server lacks is sent once it works."
@@ -48,7 +49,11 @@ def _server(target: Target, settings: TeamSettings, paths: Paths, ledger: Ledger
     if took > _SLOW_SECONDS:
         fix = f"A push gives up after {settings.timeout_seconds:g} s: see `team.timeout_seconds`."
         return Check("team", "warning", f"{name} is slow: it took {took:.1f} s to answer.", fix)
-    last = f"The last push was {when(sent_at)}." if sent_at else "Nothing has been pushed yet."
+    last = (
+        f"The last push was {date_and_time(sent_at)}."
+        if sent_at
+        else "Nothing has been pushed yet."
+    )
     return Check("team", "ok", f"{name} answers. {last}")
 
 

@@ -13,12 +13,12 @@ from ctxstats.bench.fingerprint import fingerprint
 from ctxstats.bench.folder import Charge
 from ctxstats.bench.suite import Arm, Suite
 from ctxstats.bench.workspace import workspace
+from ctxstats.core.sanitize import one_line
 from ctxstats.evals.cases import Prompt
 from ctxstats.evals.collect_files import Response, ResponseFile
 from ctxstats.events.redaction import redact
 from ctxstats.events.sizes import digest
 from ctxstats.signals.gaps import Reason, added_reasons
-from ctxstats.views.inert import one_line
 from msgspec import Struct
 from msgspec.structs import replace
 

@@ -3,9 +3,9 @@
 import re
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from ctxstats.core.sanitize import one_line
 from ctxstats.evals.report import CaseLine, Report
 from ctxstats.evals.thresholds import Checked
-from ctxstats.views.inert import one_line
 
 # XML forbids these two as well as what `one_line` replaces.
 _NOT_CHARACTERS = re.compile("[\ufffe\uffff]")

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from ctxstats.core.sanitize import one_line
 from ctxstats.evals.thresholds import Checked
-from ctxstats.views.inert import one_line
 from ctxstats.views.markdown import escape
 from ctxstats.views.terminal import Column, Screen
 from msgspec import Struct

@@ -1,13 +1,13 @@
 """What the MCP tools return. Every list is capped, and every text from a session is quoted."""
 
 import msgspec
+from ctxstats.core.formatting import iso_timestamp
 from ctxstats.signals import answers, report
 from ctxstats.signals.declare import Signal
 from ctxstats.signals.reading import Reading
-from ctxstats.views.documents import timestamp
-from ctxstats.views.explanation import Item
+from ctxstats.views.explain_screen import Item
 from ctxstats.views.quoting import named, quoted
-from ctxstats.views.readings import describe
+from ctxstats.views.signal_text import format_reading
 from pydantic import BaseModel
 
 _MOST_EDITED = 5
@@ -41,7 +41,7 @@ class Session(BaseModel):
             project=row.project and named(row.project),
             project_label=row.project_label and named(row.project_label),
             model=row.model and named(row.model),
-            last_at=timestamp(row.last_at),
+            last_at=iso_timestamp(row.last_at),
             requests=row.requests,
             tool_calls=row.tool_calls,
             compactions=row.compactions,
@@ -80,7 +80,7 @@ class Evidence(BaseModel):
     @classmethod
     def of(cls, item: Item) -> "Evidence":
         note, text = quoted(item.note, 160), item.text and quoted(item.text)
-        return cls(at=timestamp(item.at), counted=item.counted, note=note, text=text)
+        return cls(at=iso_timestamp(item.at), counted=item.counted, note=note, text=text)
 
 
 class SignalEvidence(Answer):
@@ -158,7 +158,7 @@ class Hit(BaseModel):
         if hit.fix:
             edited = [named(path) for path in hit.fix.edited[:_MOST_EDITED]]
             fix = Fix(edited=edited, passed=quoted(hit.fix.passed, 160))
-        session, at = named(hit.session_id), timestamp(hit.at)
+        session, at = named(hit.session_id), iso_timestamp(hit.at)
         return cls(session_id=session, at=at, kind=hit.kind, snippet=quoted(hit.snippet), fix=fix)
 
 
@@ -167,7 +167,7 @@ class Hits(Answer):
 
 
 def in_words(signal: Signal, reading: Reading) -> str:
-    words = describe(signal, reading)
+    words = format_reading(signal, reading)
     return named(words) if isinstance(reading.value, str) else words
 
 

@@ -14,7 +14,7 @@ from ctxstats.store.callers import server_of_call
 from ctxstats.store.search import search
 from ctxstats.store.sessions import count_sessions, load_report
 from ctxstats.store.sessions import list_sessions as stored_sessions
-from ctxstats.views.bounds import footnote
+from ctxstats.views.cost_text import lower_bound_note
 from ctxstats.views.quoting import named, quoted
 from ctxstats.views.rows import PERIODS
 from ctxstats.views.storage_notices import gap_note
@@ -42,7 +42,7 @@ def session_report(
         report = load_report(asked.db, asked.session(session, call))
     findings = report.details.findings
     asked.say_left_out(len(findings), _MOST_FINDINGS, "findings")
-    asked.notes += footnote(reasons_of([report.session.gaps]), count=False)
+    asked.notes += lower_bound_note(reasons_of([report.session.gaps]), count=False)
     signals = {
         name: results.in_words(signal, reading)
         for name, signal in SIGNALS.items()
@@ -88,7 +88,7 @@ def list_sessions(project: Project = "", since: Since = "", limit: Limit = 10) -
         filters = asked.filters(project, since)
         rows = stored_sessions(asked.db, filters, limit)
         asked.say_left_out(count_sessions(asked.db, filters), limit, "sessions")
-    asked.notes += footnote(reasons_of(row.gaps for row in rows))
+    asked.notes += lower_bound_note(reasons_of(row.gaps for row in rows))
     return results.Sessions(notes=asked.notes, sessions=[results.Session.of(row) for row in rows])
 
 
@@ -107,7 +107,7 @@ def usage_totals(
     if by in PERIODS:
         rows.reverse()
     asked.say_left_out(len(rows), limit, "rows")
-    asked.notes += footnote(totals.lower_bound_reasons)
+    asked.notes += lower_bound_note(totals.lower_bound_reasons)
     if totals.unpriced_tokens:
         asked.notes.append(f"The dollars leave out {totals.unpriced_tokens:,} unpriced tokens.")
     total = results.Spend.of("total", totals)

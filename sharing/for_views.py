@@ -9,6 +9,7 @@ from ctxstats.sharing import public_names as public
 from ctxstats.sharing.summary import SharedReading, SharedSession, allowed_word
 from ctxstats.signals.chart_series import ChartBreak, ChartCall, ChartData, TimeSpent
 from ctxstats.signals.event_rows import EventRow
+from ctxstats.signals.period import PeriodSummary, merge_rows
 from ctxstats.signals.reading import UNCALIBRATED, Basis, Reading, with_parts
 from ctxstats.signals.report import (
     Bill,
@@ -19,9 +20,8 @@ from ctxstats.signals.report import (
     Overview,
     Report,
 )
-from ctxstats.views.bounds import why_lower_bound
+from ctxstats.views.cost_text import why_lower_bound
 from ctxstats.views.finding_kinds import KINDS
-from ctxstats.views.period import Period, pooled
 from msgspec.structs import asdict, replace
 
 _DETAILS = (
@@ -116,16 +116,16 @@ def shared_chart_data(course: ChartData) -> ChartData:
     )
 
 
-def shared_period(period: Period, sessions: public.Labels) -> Period:
+def shared_period(period: PeriodSummary, sessions: public.Labels) -> PeriodSummary:
     """Its reports are already the shared ones, and `sessions` gave them their labels."""
     projects = public.Labels("project")
-    models = pooled((row.key and public.model(row.key), row) for row in period.models)
-    return Period(
-        totals=pooled([(None, period.totals)])[0],
-        days=pooled((row.key, row) for row in period.days),
-        projects=pooled((row.key and projects(row.key), row) for row in period.projects),
+    models = merge_rows((row.key and public.model(row.key), row) for row in period.models)
+    return PeriodSummary(
+        totals=merge_rows([(None, period.totals)])[0],
+        days=merge_rows((row.key, row) for row in period.days),
+        projects=merge_rows((row.key and projects(row.key), row) for row in period.projects),
         models=sorted(models, key=lambda row: -(row.cost_usd or 0)),
-        costliest=pooled((row.key and sessions(row.key), row) for row in period.costliest),
+        costliest=merge_rows((row.key and sessions(row.key), row) for row in period.costliest),
         bills=list(_bills(period.bills)),
         reports=period.reports,
     )

@@ -7,6 +7,7 @@ stays out until it is added here too. Shared views are drawn from this summary a
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar, get_args
 
+from ctxstats.core.formatting import iso_timestamp
 from ctxstats.events.types import Client
 from ctxstats.sharing import public_names as public
 from ctxstats.sharing.signals import NUMBERS, WORDS
@@ -14,8 +15,8 @@ from ctxstats.signals.gaps import Gap, Reason, added_reasons, reasons_of
 from ctxstats.signals.habits import Habit, Waste
 from ctxstats.signals.reading import Basis, Reading
 from ctxstats.signals.report import CompactionRow, CostPart, PartKind, Report
-from ctxstats.views.documents import timed, timestamp
 from ctxstats.views.finding_kinds import KINDS
+from ctxstats.views.json_output import timed_entry
 from msgspec import Struct
 from msgspec.structs import asdict
 
@@ -150,9 +151,9 @@ def shared_summary(report: Report, label: str) -> SharedSession:
 def shared_entry(report: Report, label: str) -> SharedEntry:
     shared = shared_summary(report, label)
     times: dict[str, Any] = {
-        "started_at": timestamp(shared.started_at),
-        "last_at": timestamp(shared.last_at),
-        "compaction_rows": [SharedCompaction(**timed(row)) for row in shared.compaction_rows],
+        "started_at": iso_timestamp(shared.started_at),
+        "last_at": iso_timestamp(shared.last_at),
+        "compaction_rows": [SharedCompaction(**timed_entry(row)) for row in shared.compaction_rows],
     }
     return SharedEntry(**asdict(shared) | times)
 

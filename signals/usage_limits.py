@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ctxstats.signals.wording import counted
+from ctxstats.core.formatting import counted
 from msgspec import Struct
 
 _RESET_JITTER_SECONDS = 120

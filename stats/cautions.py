@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from ctxstats.core.formatting import counted
 from ctxstats.signals.gaps import added_reasons
-from ctxstats.signals.wording import counted
 from ctxstats.stats.pairs import COST, OUTPUT, SAVINGS, Pair
 from ctxstats.stats.results import Verdict
 from ctxstats.stats.verdicts import Case

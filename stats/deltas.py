@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from ctxstats.signals.wording import counted
+from ctxstats.core.formatting import counted
 from ctxstats.stats import pairs as of
 from ctxstats.stats.amounts import FIRST_PARTS, READING_IDS
 from ctxstats.stats.pairs import Amount, Pair

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ctxstats.signals.wording import counted
+from ctxstats.core.formatting import counted
 from ctxstats.stats.pairs import QUALITY, TESTS, Amount, Pair, passed, passed_at_once
 from ctxstats.stats.power import FEWEST_PAIRS
 from ctxstats.stats.statistics import chance_of_losing

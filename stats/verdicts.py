@@ -7,7 +7,7 @@ from math import ceil
 from statistics import stdev
 from typing import NamedTuple
 
-from ctxstats.signals.wording import counted
+from ctxstats.core.formatting import counted
 from ctxstats.stats.effects import changes, effect_of, passing_sides
 from ctxstats.stats.pairs import Amount, Pair
 from ctxstats.stats.power import FEWEST_PAIRS, NEUTRAL_WITHIN, pairs_to_settle

@@ -4,11 +4,11 @@ import shlex
 from collections.abc import Callable
 from pathlib import Path
 
+from ctxstats.core.formatting import approx_money, compact, dot_joined, percent
+from ctxstats.core.sanitize import sanitize
 from ctxstats.signals.advice import Advice, Generated, Ranking, Weighed
-from ctxstats.views.bounds import footnote, marked, marked_estimate
-from ctxstats.views.inert import inert
-from ctxstats.views.numbers import about, compact, counted, percent
-from ctxstats.views.story import joined
+from ctxstats.views.cost_text import lower_bound_note, marked_estimate, marked_money
+from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Column, Screen
 from rich.text import Text
 
@@ -18,9 +18,9 @@ _NO_SAVING = "Costs at API prices, not savings: `ctx-stats bench` measures those
 def show_ranking(
     screen: Screen, ranking: Ranking, most: int, short_id: Callable[[str], str]
 ) -> None:
-    cost = marked(ranking.cost_usd, ranking.lower_bound)
+    cost = marked_money(ranking.cost_usd, ranking.lower_bound)
     spent = "" if ranking.cost_usd is None else f" that cost {cost}"
-    notes = list(footnote(ranking.lower_bound_reasons))
+    notes = list(lower_bound_note(ranking.lower_bound_reasons))
     scope = f"{counted(ranking.sessions, 'session')}{spent}"
     if not ranking.advice:
         screen.line(f"No waste worth a change in {scope}.")
@@ -56,7 +56,7 @@ def _cost(advice: Advice) -> str:
 
 def _extent(advice: Advice, spent: float | None) -> str:
     partly_priced = advice.unpriced_sessions and advice.cost_usd is not None
-    return joined(
+    return dot_joined(
         counted(advice.sessions, "session")
         + (f" ({advice.unpriced_sessions:,} with no price)" if partly_priced else ""),
         counted(advice.calls, "call") if advice.calls else None,
@@ -67,7 +67,7 @@ def _extent(advice: Advice, spent: float | None) -> str:
 
 def _worst(advice: Advice, session: str) -> Text:
     where = f"{'worst in' if advice.sessions > 1 else 'in'} {session}"
-    return Text(inert(f"{where}: {advice.worst}" if advice.worst else where), "dim")
+    return Text(sanitize(f"{where}: {advice.worst}" if advice.worst else where), "dim")
 
 
 def show_plugin(screen: Screen, generated: Generated, folder: Path, sessions: int) -> None:
@@ -86,8 +86,10 @@ def show_plugin(screen: Screen, generated: Generated, folder: Path, sessions: in
     screen.line()
     titles = ("tokens", "would have cost", "waste it aims at")
     columns = [Column("recipe for", least=20), *(Column(title, right=True) for title in titles)]
-    whole = ["all, with the heading", f"~{generated.tokens}", about(generated.cost_usd)]
-    screen.table(columns, [*map(_row, generated.recipes), [*whole, about(generated.waste_usd)]])
+    whole = ["all, with the heading", f"~{generated.tokens}", approx_money(generated.cost_usd)]
+    screen.table(
+        columns, [*map(_row, generated.recipes), [*whole, approx_money(generated.waste_usd)]]
+    )
     screen.line()
     screen.line(f"It adds ~{generated.tokens} tokens to every session and subagent.")
     screen.note(f"The dollars are totals for {scope}.")
@@ -101,5 +103,5 @@ def show_plugin(screen: Screen, generated: Generated, folder: Path, sessions: in
 
 def _row(recipe: Weighed) -> list[str]:
     unpriced = f"~{compact(recipe.waste_tokens)} tokens"
-    waste = unpriced if recipe.waste_usd is None else about(recipe.waste_usd)
-    return [recipe.what, f"~{recipe.tokens}", about(recipe.cost_usd), waste]
+    waste = unpriced if recipe.waste_usd is None else approx_money(recipe.waste_usd)
+    return [recipe.what, f"~{recipe.tokens}", approx_money(recipe.cost_usd), waste]

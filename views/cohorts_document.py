@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from ctxstats.core.formatting import iso_timestamp
 from ctxstats.stats.cohort_sums import Cohort
 from ctxstats.stats.cohorts import Comparison, StrategyFit
-from ctxstats.views.documents import timestamp
 from msgspec.structs import asdict
 
 OBSERVATION = "This is observation, not experiment: other things differ between these sessions too."
@@ -37,4 +37,7 @@ def comparison_entry(comparison: Comparison | None, fits: list[StrategyFit]) -> 
 def _cohort(cohort: Cohort) -> dict[str, Any]:
     entry = asdict(cohort)
     del entry["figures"]
-    return entry | {"first_at": timestamp(cohort.first_at), "last_at": timestamp(cohort.last_at)}
+    return entry | {
+        "first_at": iso_timestamp(cohort.first_at),
+        "last_at": iso_timestamp(cohort.last_at),
+    }

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable
 
+from ctxstats.core.formatting import compact
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Type
 from ctxstats.stats import cohort_figures as figures
 from ctxstats.stats.cohort_sums import Split
 from ctxstats.stats.cohorts import Comparison, Delta
-from ctxstats.views.numbers import UNKNOWN, compact, milliseconds
+from ctxstats.views.labels import UNKNOWN, milliseconds
 from ctxstats.views.terminal import Column, Screen
 
 Format = Callable[[float], str]

@@ -4,7 +4,7 @@ import os
 from typing import Literal
 
 import msgspec
-from ctxstats.views.inert import one_line
+from ctxstats.core.sanitize import one_line
 from ctxstats.views.terminal import Screen
 from msgspec import Struct
 from rich.text import Text

@@ -2,21 +2,12 @@
 
 from collections.abc import Iterator
 
+from ctxstats.core.formatting import approx_money, compact, money, percent, time_of_day
 from ctxstats.signals.report import CostPart, Details, Report
 from ctxstats.signals.wording import server_name
-from ctxstats.views.bounds import UNLOGGED, cost_of
-from ctxstats.views.numbers import (
-    UNKNOWN,
-    about,
-    bar,
-    clock,
-    compact,
-    counted,
-    money,
-    percent,
-    tool_name,
-)
-from ctxstats.views.story import Story
+from ctxstats.views.cost_text import UNLOGGED, format_cost
+from ctxstats.views.labels import UNKNOWN, bar, counted, tool_name
+from ctxstats.views.session_text import SessionText
 from ctxstats.views.terminal import Column, Screen
 
 _BAR = 12
@@ -37,7 +28,7 @@ _NAMES = {
 
 
 def show_cost(screen: Screen, report: Report) -> None:
-    story, details = Story(report), report.details
+    story, details = SessionText(report), report.details
     screen.line(story.title, "bold")
     screen.line(story.answer())
     if details.input_usd is None or not report.session.cost_usd:
@@ -47,7 +38,9 @@ def show_cost(screen: Screen, report: Report) -> None:
     _show_parts(screen, report, report.session.cost_usd)
     columns = [Column("HEAVIEST", least=30), Column("~TOKENS", True), Column("CARRY", True)]
     if heavy := story.heaviest():
-        screen.table(columns, [(h.what, _tokens(h.tokens), about(h.cost_usd)) for h in heavy])
+        screen.table(
+            columns, [(h.what, _tokens(h.tokens), approx_money(h.cost_usd)) for h in heavy]
+        )
         screen.line()
     screen.note(
         "Text is paid for again on every turn until a compaction. The parts are estimated from "
@@ -90,7 +83,7 @@ def _show_prompts(screen: Screen, details: Details) -> None:
     top = costliest[0].cost_usd or 0
     rows = [
         (
-            clock(each.at),
+            time_of_day(each.at),
             each.text or UNKNOWN,
             money(each.cost_usd),
             bar(each.cost_usd or 0, top, _BAR),
@@ -109,13 +102,15 @@ def _show_parts(screen: Screen, report: Report, total: float) -> None:
     details = report.details
     attributed = [part for part in details.input_parts if part.kind != "unattributed"]
     shown, rest = attributed[:_MOST_PARTS], attributed[_MOST_PARTS:]
-    lines = [(part_name(p), p.tokens, p.cost_usd, about) for p in shown]
+    lines = [(part_name(p), p.tokens, p.cost_usd, approx_money) for p in shown]
     if rest:
         lines.append(
-            (counted(len(rest), "smaller part"), None, sum(p.cost_usd for p in rest), about)
+            (counted(len(rest), "smaller part"), None, sum(p.cost_usd for p in rest), approx_money)
         )
     lines += [
-        (part_name(p), None, p.cost_usd, about) for p in details.input_parts if p not in attributed
+        (part_name(p), None, p.cost_usd, approx_money)
+        for p in details.input_parts
+        if p not in attributed
     ]
     lines += [(name, None, dollars, money) for name, dollars in parts_beside_input(report)]
     top = max(dollars for _, _, dollars, _ in lines)
@@ -130,6 +125,6 @@ def _show_parts(screen: Screen, report: Report, total: float) -> None:
         for name, tokens, dollars, shown_as in lines
     ]
     columns = [Column("PART", least=30), *(Column(t, True) for t in ("~TOKENS", "COST", "SHARE"))]
-    whole = ("total", "", cost_of(report.session), "", "")
+    whole = ("total", "", format_cost(report.session), "", "")
     screen.table([*columns, Column("", style="cyan")], [*rows, whole])
     screen.line()

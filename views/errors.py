@@ -6,8 +6,8 @@ import sqlite3
 
 from ctxstats.core.errors import UserError, first_cause
 from ctxstats.core.paths import Paths
+from ctxstats.core.sanitize import sanitize
 from ctxstats.store.database import damaged, hidden_damage
-from ctxstats.views.inert import inert
 
 
 def error_message(error: Exception) -> str:
@@ -31,4 +31,4 @@ def error_message(error: Exception) -> str:
         message = "Can't find the home folder. Set HOME, and check any path that starts with ~."
     else:
         message = f"unexpected {error!r}. Run it again with --debug, and please report it."
-    return inert(message)
+    return sanitize(message)

@@ -4,14 +4,14 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from ctxstats.core.formatting import date_and_time, dot_joined
+from ctxstats.core.sanitize import one_line, sanitize
 from ctxstats.signals.answers import Hit
 from ctxstats.signals.gaps import reasons_of
 from ctxstats.signals.projects import ProjectActivity, is_within
 from ctxstats.signals.report import Overview
-from ctxstats.views.bounds import cost_of, footnote
-from ctxstats.views.inert import inert, one_line
-from ctxstats.views.numbers import counted, project_name, when
-from ctxstats.views.story import joined
+from ctxstats.views.cost_text import format_cost, lower_bound_note
+from ctxstats.views.labels import counted, project_name
 from ctxstats.views.terminal import Column, Screen
 from rich.text import Text
 
@@ -52,10 +52,10 @@ def show_sessions(screen: Screen, sessions: list[Overview], total: int, short: S
     rows = [
         (
             short(s.id),
-            when(s.last_at),
+            date_and_time(s.last_at),
             project_name(s),
             f"{s.tool_calls:,}",
-            cost_of(s),
+            format_cost(s),
             s.title or "",
         )
         for s in sessions
@@ -64,7 +64,7 @@ def show_sessions(screen: Screen, sessions: list[Overview], total: int, short: S
     screen.line()
     if total > len(sessions):
         screen.note(f"{counted(total - len(sessions), 'older session')} left out: raise --limit.")
-    screen.note(*footnote(reasons_of(session.gaps for session in sessions)), LIST_PRICES)
+    screen.note(*lower_bound_note(reasons_of(session.gaps for session in sessions)), LIST_PRICES)
     screen.next_step("Look at one:", f"ctx-stats show {short(sessions[0].id)}")
 
 
@@ -80,7 +80,7 @@ def show_projects(screen: Screen, listed: list[ProjectActivity]) -> None:
         own = each.project.folder
         first = _from_home(own)
         others = [_from_home(f) for f in each.project.folders if not is_within(f, own)]
-        last = when(each.last_at) if each.last_at else ""
+        last = date_and_time(each.last_at) if each.last_at else ""
         rows.append((each.project.label, f"{each.sessions:,}", last, first))
         if len(others) > _MOST_FOLDERS:
             others[_MOST_FOLDERS - 1 :] = [
@@ -105,9 +105,9 @@ def show_hits(screen: Screen, hits: list[Hit], short: ShortId) -> None:
         by_session.setdefault(hit.session_id, []).append(hit)
     for session, own in by_session.items():
         first = own[0]
-        facts = joined(short(session), project_name(first), when(first.at))
+        facts = dot_joined(short(session), project_name(first), date_and_time(first.at))
         title = one_line(first.title or "Untitled session", max(screen.width - len(facts) - 3, 20))
-        screen.line(Text.assemble((title, "bold"), (inert(f" · {facts}"), "dim")))
+        screen.line(Text.assemble((title, "bold"), (sanitize(f" · {facts}"), "dim")))
         # A subagent's last reply is also its call's result.
         for hit in {hit.snippet + str(hit.fix): hit for hit in own}.values():
             _show_hit(screen, hit)
@@ -119,10 +119,10 @@ def show_hits(screen: Screen, hits: list[Hit], short: ShortId) -> None:
 def _show_hit(screen: Screen, hit: Hit) -> None:
     snippet, done = Text(), 0
     for start, end in hit.highlights:
-        snippet.append(inert(hit.snippet[done:start]))
-        snippet.append(inert(hit.snippet[start:end]), "bold yellow")
+        snippet.append(sanitize(hit.snippet[done:start]))
+        snippet.append(sanitize(hit.snippet[start:end]), "bold yellow")
         done = end
-    snippet.append(inert(hit.snippet[done:]))
+    snippet.append(sanitize(hit.snippet[done:]))
     screen.block(f"  {hit.kind}", [snippet], _HIT_LABEL, "dim", fold=True)
     if hit.fix:
         edits = [f"edited {', '.join(hit.fix.edited)}"] if hit.fix.edited else []

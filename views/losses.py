@@ -1,7 +1,7 @@
 """What compactions lost, as text to paste back into the session."""
 
+from ctxstats.core.sanitize import one_line
 from ctxstats.signals.reading import Reading
-from ctxstats.views.inert import one_line
 from ctxstats.views.terminal import Screen
 
 _HEADINGS = {

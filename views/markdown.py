@@ -3,17 +3,18 @@
 import re
 from collections.abc import Callable, Iterator
 
+from ctxstats.core.formatting import approx_money, compact, dot_joined, percent
+from ctxstats.core.sanitize import one_line
 from ctxstats.sharing.summary import LEFT_OUT
 from ctxstats.signals.answers import UsageRow
 from ctxstats.signals.catalogue import SECTIONS
+from ctxstats.signals.period import PeriodSummary
 from ctxstats.signals.report import Report
-from ctxstats.views import period as sums
-from ctxstats.views.bounds import bill_cost, cost_of
-from ctxstats.views.inert import one_line
-from ctxstats.views.numbers import about, compact, counted, model_name, percent, project_name
-from ctxstats.views.period import Period
-from ctxstats.views.readings import describe
-from ctxstats.views.story import Story, joined
+from ctxstats.views import period_text as sums
+from ctxstats.views.cost_text import format_bill_cost, format_cost
+from ctxstats.views.labels import counted, model_name, project_name
+from ctxstats.views.session_text import SessionText
+from ctxstats.views.signal_text import format_reading
 
 # What could open emphasis, code, a link, a tag, an entity, a table cell or a formula.
 # A dollar sign before a digit, or a tilde after a space, can close nothing, so prices stay bare.
@@ -33,12 +34,12 @@ def session_page(report: Report, *, shared: bool = False) -> str:
     return "\n".join([*_lines(report, shared), *ending]) + "\n"
 
 
-def period_note(period: Period, *, shared: bool) -> str:
+def period_note(period: PeriodSummary, *, shared: bool) -> str:
     lines = list(_period_lines(period, shared)) if period.reports else ["No session matches."]
     return "\n".join([*lines, "", LEFT_OUT] if shared else lines) + "\n"
 
 
-def _period_lines(period: Period, shared: bool) -> Iterator[str]:
+def _period_lines(period: PeriodSummary, shared: bool) -> Iterator[str]:
     yield from (f"# {sums.heading(period)}", "", escape(sums.answer(period)), "")
     for label, facts in _period_facts(period, shared):
         if facts:
@@ -49,15 +50,15 @@ def _period_lines(period: Period, shared: bool) -> Iterator[str]:
         yield f"- **{habit.wording.summary}** in {escape(habit.extent)}. {habit.wording.action}"
 
 
-def _period_facts(period: Period, shared: bool) -> Iterator[tuple[str, str | None]]:
+def _period_facts(period: PeriodSummary, shared: bool) -> Iterator[tuple[str, str | None]]:
     totals, cached = period.totals, sums.cached_share(period.totals)
     read = f"{compact(totals.tokens - totals.output)} read"
     share = None if cached is None else f"{percent(cached)} of them from cache"
-    yield "Tokens", joined(read, share, f"{compact(totals.output)} written")
+    yield "Tokens", dot_joined(read, share, f"{compact(totals.output)} written")
     yield "Models", _leading(period.models, lambda row: model_name(row.key))
     if shared:
-        costs = [cost_of(row) for row in period.costliest[:_MOST] if row.cost_usd]
-        yield "Costliest sessions", joined(*costs)
+        costs = [format_cost(row) for row in period.costliest[:_MOST] if row.cost_usd]
+        yield "Costliest sessions", dot_joined(*costs)
     else:
         yield "Projects", _leading(period.projects, project_name)
         yield "Costliest sessions", _leading(period.costliest, _title)
@@ -65,7 +66,7 @@ def _period_facts(period: Period, shared: bool) -> Iterator[tuple[str, str | Non
     bills = [bill for bill in period.bills if bill.cost_usd][:_MOST]
     yield (
         "Plugins and servers",
-        joined(*(f"{sums.bill_name(b)} {bill_cost(b)}" for b in bills)),
+        dot_joined(*(f"{sums.bill_name(b)} {format_bill_cost(b)}" for b in bills)),
     )
     yield from sums.rates(period)
 
@@ -76,14 +77,14 @@ def _title(row: UsageRow) -> str:
 
 def _leading(rows: list[UsageRow], name: Callable[[UsageRow], str]) -> str:
     rest = f"and {counted(len(rows) - _MOST, 'other')}" if len(rows) > _MOST else None
-    return joined(*(f"{name(row)} {cost_of(row)}" for row in rows[:_MOST]), rest)
+    return dot_joined(*(f"{name(row)} {format_cost(row)}" for row in rows[:_MOST]), rest)
 
 
 def _lines(report: Report, shared: bool) -> Iterator[str]:
-    story = Story(report)
+    story = SessionText(report)
     yield "# A session" if shared else f"# {escape(story.title)}"
     yield ""
-    yield escape(joined(None if shared else f"Session {report.session.id}", story.facts()))
+    yield escape(dot_joined(None if shared else f"Session {report.session.id}", story.facts()))
     yield ""
     yield escape(story.answer())
     yield ""
@@ -93,7 +94,7 @@ def _lines(report: Report, shared: bool) -> Iterator[str]:
     if report.details.findings:
         yield from ("", "## Worth a look", "")
     for finding in report.details.findings:
-        cost = f", {about(finding.cost_usd)}" if finding.cost_usd else ""
+        cost = f", {approx_money(finding.cost_usd)}" if finding.cost_usd else ""
         yield f"- **{escape(finding.summary + cost)}.** {escape(finding.action)}"
 
 
@@ -102,5 +103,5 @@ def _signal_tables(report: Report) -> Iterator[str]:
         yield from ("", f"## {section}", "", "| Signal | Value | Note |", "|---|---|---|")
         for signal in sorted(signals, key=lambda signal: not signal.primary):
             if reading := report.signals.get(signal.id):
-                value, note = describe(signal, reading), reading.reason or signal.meaning
+                value, note = format_reading(signal, reading), reading.reason or signal.meaning
                 yield f"| `{signal.id}` | {escape(value)} | {escape(note)} |"

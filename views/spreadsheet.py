@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Sequence
 
-from ctxstats.views.inert import inert
+from ctxstats.core.sanitize import sanitize
 from msgspec import Struct
 
 
@@ -30,4 +30,4 @@ def cell(value: object) -> object:
         return f"{value:.6f}"
     if not isinstance(value, str):
         return value
-    return inert(f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value)
+    return sanitize(f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value)

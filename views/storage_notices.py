@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from ctxstats.core.config import StoreSettings, load_config
 from ctxstats.core.errors import UserError
+from ctxstats.core.formatting import iso_timestamp
 from ctxstats.core.paths import Paths
 from ctxstats.store.filters import Filters
 from ctxstats.store.prune_plan import DAY, SPARED_DAYS, has_text_before, used_bytes
 from ctxstats.store.pruned import Pruned, gap_within, prunings
-from ctxstats.views.documents import timestamp
-from ctxstats.views.numbers import counted
+from ctxstats.views.labels import counted
 from msgspec.structs import asdict
 
 SPARED = f"A limit spares every number, and the last {SPARED_DAYS} days' text."
@@ -92,7 +92,7 @@ def gap_note(db: Connection, filters: Filters) -> str | None:
 def gap_entry(db: Connection, filters: Filters) -> dict[str, object] | None:
     if gap := gap_within(db, filters):
         by = [_pruned_entry(each) for each in prunings(db)]
-        return {"sessions": gap.sessions, "before": timestamp(gap.before), "by": by}
+        return {"sessions": gap.sessions, "before": iso_timestamp(gap.before), "by": by}
     return None
 
 
@@ -136,6 +136,6 @@ def _what_went(pruned: Pruned) -> str:
 
 def _pruned_entry(pruned: Pruned) -> dict[str, object]:
     return asdict(pruned) | {
-        "before": timestamp(pruned.before),
-        "last_at": timestamp(pruned.last_at),
+        "before": iso_timestamp(pruned.before),
+        "last_at": iso_timestamp(pruned.last_at),
     }

@@ -7,9 +7,9 @@ from itertools import islice
 from typing import BinaryIO
 
 import msgspec
-from ctxstats.views.inert import escaped_json
+from ctxstats.core.sanitize import sanitize_json
+from ctxstats.views.export_tables import Table
 from ctxstats.views.spreadsheet import cell
-from ctxstats.views.tables import Table
 
 _ROWS_A_GROUP = 20_000
 
@@ -24,7 +24,7 @@ def write_csv(table: Table, out: BinaryIO) -> None:
 
 def write_jsonl(table: Table, out: BinaryIO) -> None:
     for row in table.rows:
-        out.write(escaped_json(msgspec.json.encode(row)) + b"\n")
+        out.write(sanitize_json(msgspec.json.encode(row)) + b"\n")
 
 
 def write_parquet(table: Table, out: BinaryIO) -> None:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ctxstats.views.inert import inert, one_line
+from ctxstats.core.sanitize import one_line, sanitize
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
@@ -100,7 +100,7 @@ class Screen:
 
 
 def _text(text: str | Text, style: str = "") -> Text:
-    return text if isinstance(text, Text) else Text(inert(text), style)
+    return text if isinstance(text, Text) else Text(sanitize(text), style)
 
 
 def _breaks(text: str, room: int) -> list[int]:

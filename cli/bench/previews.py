@@ -16,14 +16,15 @@ from ctxstats.bench.workspace import workspace
 from ctxstats.bench.worktree import Outcome
 from ctxstats.cli.console import print_json, read_store, warn
 from ctxstats.core.errors import UserError
+from ctxstats.core.formatting import approx_money, money, percent, time_span
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.setup import Setup
 from ctxstats.stats.arms import MEASURES
 from ctxstats.stats.power import FEWEST_PAIRS
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import list_sessions
-from ctxstats.views.bounds import marked
-from ctxstats.views.numbers import about, counted, money, percent, span
+from ctxstats.views.cost_text import marked_money
+from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Screen
 from msgspec.structs import asdict
 
@@ -96,10 +97,10 @@ def _spend_lines(
     planned: Plan, spent: float, is_lower_bound: bool | None, cap: float | None
 ) -> Iterator[str]:
     likely = planned.likely_cost
-    amount = "Unknown" if likely.usd is None else f"{about(likely.usd)} at API prices"
+    amount = "Unknown" if likely.usd is None else f"{approx_money(likely.usd)} at API prices"
     yield f"{amount}. {likely.basis}"
     if spent:
-        yield f"{marked(spent, is_lower_bound)} is spent already."
+        yield f"{marked_money(spent, is_lower_bound)} is spent already."
     if cap is not None:
         is_short = spent + (likely.usd or 0) > cap
         yield f"It stops at {money(cap)}{', probably before the end' if is_short else ''}."
@@ -147,7 +148,7 @@ def rehearse(suite: Suite, args: argparse.Namespace) -> int:
 def _show_rehearsal(screen: Screen, rehearsal: Rehearsal) -> None:
     screen.line(rehearsal.task, "bold")
     if rehearsal.setup:
-        screen.block("SET-UP", [f"works, in {span(rehearsal.setup.seconds)}"], _LABEL)
+        screen.block("SET-UP", [f"works, in {time_span(rehearsal.setup.seconds)}"], _LABEL)
     gold = rehearsal.gate_after_gold_patch
     lines = [
         f"fails at the start, as it should{_tests(rehearsal.gate)}",

@@ -9,7 +9,7 @@ from ctxstats.cli.amounts import dollars
 from ctxstats.cli.output import add_output, chosen_format, delivered
 from ctxstats.core.errors import UserError
 from ctxstats.stats.results import Aggregate
-from ctxstats.views.documents import document
+from ctxstats.views.json_output import json_document
 
 _FORMATS = ("text", "md", "html", "json")
 
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
 def _document(aggregate: Aggregate, kind: str, shared: bool, spend: float | None) -> bytes:
     from ctxstats.views.bench.account import LEFT_OUT, account, monthly_saving
     from ctxstats.views.bench.markdown import report_note
-    from ctxstats.views.page.bench import bench_page
+    from ctxstats.views.html.bench_page import bench_page
 
     if kind != "json":
         write = bench_page if kind == "html" else report_note
@@ -66,7 +66,7 @@ def _document(aggregate: Aggregate, kind: str, shared: bool, spend: float | None
         for name, result in aggregate.arms.items():
             saving = monthly_saving(result, aggregate.measure, spend)
             content["arms"][name]["monthly_saving_usd"] = saving
-    return document(**content)
+    return json_document(**content)
 
 
 def _load(place: Path) -> Aggregate:

@@ -22,11 +22,12 @@ from ctxstats.bench.suite import Suite
 from ctxstats.bench.workspace import clear_abandoned, workspace
 from ctxstats.cli.bench.previews import check_worth_running
 from ctxstats.cli.console import print_json, warn
+from ctxstats.core.formatting import time_span
+from ctxstats.core.sanitize import one_line
 from ctxstats.stats.results import Aggregate
 from ctxstats.views.bench.terminal import show_aggregate
-from ctxstats.views.bounds import marked
-from ctxstats.views.inert import one_line
-from ctxstats.views.numbers import counted, span
+from ctxstats.views.cost_text import marked_money
+from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Screen
 
 _RESUME = "The same command resumes"
@@ -121,10 +122,12 @@ def _show_progress(now: Progress) -> None:
         repeat = "to find waste" if slot.repeat == DISCOVERY else f"repeat {slot.repeat}"
         _say(f"[{now.number}/{now.total}] {slot.task} · {slot.arm} · {repeat}")
         return
-    facts = [*_outcome(now.record), span(now.record.run.seconds or 0)]
-    facts += ["unpriced"] if now.usd is None else [marked(now.usd, now.record.run.lower_bound)]
+    facts = [*_outcome(now.record), time_span(now.record.run.seconds or 0)]
+    facts += (
+        ["unpriced"] if now.usd is None else [marked_money(now.usd, now.record.run.lower_bound)]
+    )
     if now.spent_usd is not None:
-        facts.append(f"{marked(now.spent_usd, now.spent_is_lower_bound)} in all")
+        facts.append(f"{marked_money(now.spent_usd, now.spent_is_lower_bound)} in all")
     _say(f"      {' · '.join(facts)}")
     if now.record.run.outside_failure:
         _say(f"      {one_line(now.record.steps[-1].client.message, 200)}")
@@ -143,7 +146,7 @@ def _outcome(record: Record) -> Iterator[str]:
 
 
 def _spent(protocol: Protocol) -> str:
-    return marked(protocol.known_usd, protocol.lower_bound)
+    return marked_money(protocol.known_usd, protocol.lower_bound)
 
 
 def _say(line: str) -> None:

@@ -22,8 +22,8 @@ from ctxstats.daemon import control
 from ctxstats.signals.report import Report
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.sessions import load_report
-from ctxstats.views.documents import report_entry
-from ctxstats.views.session import show_session
+from ctxstats.views.json_output import report_entry
+from ctxstats.views.session_screen import show_session
 from ctxstats.views.terminal import Screen
 
 _PATIENCE_SECONDS = 60

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from ctxstats.core.formatting import iso_timestamp
 from ctxstats.core.paths import Paths
 from ctxstats.hooks.install import script
-from ctxstats.views.documents import timestamp
 from msgspec import Struct
 
 SAMPLE = Path(__file__).with_name("session.jsonl")
@@ -44,7 +44,7 @@ def play(paths: Paths, logs: Path, seconds: float = math.inf) -> None:
         if moment.hook:
             _fire(paths, moment.hook | {"transcript_path": str(logs / f"{SESSION}.jsonl")}, at)
         else:
-            _append(logs / moment.log, moment.line | {"timestamp": timestamp(at)})
+            _append(logs / moment.log, moment.line | {"timestamp": iso_timestamp(at)})
 
 
 def _filler(size: int) -> str:

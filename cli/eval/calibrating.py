@@ -15,7 +15,7 @@ from ctxstats.evals.judges.calibration import Agreement, Case, Group, groups
 from ctxstats.evals.judges.panel import Judge
 from ctxstats.hooks.send_reports import send_reports
 from ctxstats.signals.judged import MIN_CALIBRATION_SCORES
-from ctxstats.views.numbers import counted
+from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Screen
 
 

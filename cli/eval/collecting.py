@@ -13,12 +13,12 @@ from ctxstats.cli import deleting
 from ctxstats.cli.console import print_json, warn
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import make_folders
+from ctxstats.core.sanitize import one_line
 from ctxstats.core.userfiles import MOST_SETTINGS_BYTES, read_user_text
 from ctxstats.evals.cases import Prompt, named, read_prompts
 from ctxstats.evals.collect import GUARDED, Collection, Limits
-from ctxstats.views.bounds import footnote, marked
-from ctxstats.views.inert import one_line
-from ctxstats.views.numbers import counted
+from ctxstats.views.cost_text import lower_bound_note, marked_money
+from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Screen
 
 
@@ -94,7 +94,7 @@ def _work(collection: Collection) -> None:
             line = f"[{number}/{total}] {turn.prompt.id} · {turn.side}"
             print(one_line(line), file=sys.stderr, flush=True)
     except KeyboardInterrupt:
-        spent = marked(collection.known_usd, True)
+        spent = marked_money(collection.known_usd, True)
         warn(f"Interrupted, with {spent} spent. The same command resumes.")
         raise
 
@@ -124,9 +124,9 @@ def _show(collection: Collection, args: argparse.Namespace) -> None:
 def _show_outcome(screen: Screen, collection: Collection, prompts: Path) -> None:
     for file in collection.files.values():
         screen.line(f"{file.path} has {counted(len(file.asked), 'answer')}.")
-    cost = marked(collection.known_usd, collection.lower_bound)
+    cost = marked_money(collection.known_usd, collection.lower_bound)
     screen.line(f"This command cost {cost}, at API prices.")
-    screen.note(*footnote(collection.lower_bound_reasons))
+    screen.note(*lower_bound_note(collection.lower_bound_reasons))
     failed = {(each.id, each.side): each.reason for each in collection.failures}
     screen.block("FAILED", [f"{id} ({side}): {reason}" for (id, side), reason in failed.items()])
     left = [(turn.prompt.id, turn.side) for turn in collection.pending()]

@@ -11,7 +11,9 @@ from ctxstats.bench.workspace import clear_abandoned
 from ctxstats.cli import options
 from ctxstats.cli.console import print_json, read_store, warn
 from ctxstats.core.errors import UserError
+from ctxstats.core.formatting import money
 from ctxstats.core.paths import Paths
+from ctxstats.core.sanitize import one_line
 from ctxstats.daemon.setup import Setup
 from ctxstats.evals.judges import hearing
 from ctxstats.evals.judges.hearing import Forecast, Heard, Question, Skipped
@@ -21,8 +23,7 @@ from ctxstats.events.redaction import redact
 from ctxstats.hooks.send_reports import send_reports
 from ctxstats.signals.judged import VOID_REASONS
 from ctxstats.store.sessions import list_sessions
-from ctxstats.views.inert import one_line
-from ctxstats.views.numbers import counted, money
+from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Column, Screen
 
 _MOST_FAILURES_IN_A_ROW = 3

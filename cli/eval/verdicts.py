@@ -37,7 +37,7 @@ def add_verdict_options(parser: argparse.ArgumentParser) -> None:
 def conclude(args: argparse.Namespace, report: "Report", thresholds: list[Threshold]) -> int:
     from ctxstats.evals.junit import junit
     from ctxstats.evals.report import markdown, show
-    from ctxstats.views.documents import document
+    from ctxstats.views.json_output import json_document
     from ctxstats.views.terminal import Screen
 
     checks = [check(each, report.metrics, report.reasons) for each in thresholds]
@@ -46,7 +46,7 @@ def conclude(args: argparse.Namespace, report: "Report", thresholds: list[Thresh
         with replacing(args.junit.expanduser()) as out:
             out.write(junit(f"eval.{args.action}", report, checks))
     if args.format == "json":
-        sys.stdout.buffer.write(document(**report.content, thresholds=checks))
+        sys.stdout.buffer.write(json_document(**report.content, thresholds=checks))
     elif args.format == "md":
         sys.stdout.buffer.write(markdown(report, checks).encode())
     else:

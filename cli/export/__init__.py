@@ -14,7 +14,7 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.extras import install_advice
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import list_sessions
-from ctxstats.views.documents import document, long_document, report_entry
+from ctxstats.views.json_output import json_document, report_entry, stream_json_document
 
 if TYPE_CHECKING:
     from ctxstats.cli.export.selection import Selection
@@ -81,8 +81,8 @@ def _select(args: argparse.Namespace, db: Connection) -> "Selection":
 
 
 def _write_table(selection: "Selection", kind: str, events: bool, out: BinaryIO) -> None:
+    from ctxstats.views.export_tables import event_table, session_table
     from ctxstats.views.table_files import write_csv, write_jsonl, write_parquet
-    from ctxstats.views.tables import event_table, session_table
 
     table = event_table(selection.events()) if events else session_table(selection.reports())
     {"csv": write_csv, "jsonl": write_jsonl, "parquet": write_parquet}[kind](table, out)
@@ -90,17 +90,17 @@ def _write_table(selection: "Selection", kind: str, events: bool, out: BinaryIO)
 
 def _json(selection: "Selection", events: bool, partial: bool) -> Iterable[bytes]:
     from ctxstats.sharing.summary import LEFT_OUT
-    from ctxstats.views.tables import event_table
+    from ctxstats.views.export_tables import event_table
 
     head = {"partial": partial, **({"left_out": LEFT_OUT} if selection.shared else {})}
     if events:
-        return long_document("events", event_table(selection.events()).rows, **head)
+        return stream_json_document("events", event_table(selection.events()).rows, **head)
     if selection.shared:
-        return long_document("sessions", selection.summaries(), **head)
+        return stream_json_document("sessions", selection.summaries(), **head)
     entries = map(report_entry, selection.reports())
     if selection.is_single:
-        return [document(**head, **next(entries))]
-    return long_document("sessions", entries, **head)
+        return [json_document(**head, **next(entries))]
+    return stream_json_document("sessions", entries, **head)
 
 
 def _markdown(selection: "Selection") -> str:
@@ -112,8 +112,8 @@ def _markdown(selection: "Selection") -> str:
 
 
 def _page(selection: "Selection") -> str:
-    from ctxstats.views.page.period import period_page
-    from ctxstats.views.page.session import session_page
+    from ctxstats.views.html.period_page import period_page
+    from ctxstats.views.html.session_page import session_page
 
     if selection.is_single:
         return session_page(next(selection.reports()), selection.course(), shared=selection.shared)

@@ -11,6 +11,7 @@ from ctxstats.sharing.public_names import Labels
 from ctxstats.sharing.summary import SharedEntry, shared_entry, shared_summary
 from ctxstats.signals.chart_series import ChartData, chart_data
 from ctxstats.signals.event_rows import EventRow, event_rows
+from ctxstats.signals.period import PeriodSummary
 from ctxstats.signals.report import Report
 from ctxstats.signals.session import SignalConfig
 from ctxstats.store import usage
@@ -18,7 +19,6 @@ from ctxstats.store.bills import pooled_bills
 from ctxstats.store.filters import Filters
 from ctxstats.store.reloading import load_sheet
 from ctxstats.store.sessions import load_report
-from ctxstats.views.period import Period
 
 
 class Selection:
@@ -53,9 +53,9 @@ class Selection:
         whole = chart_data(load_sheet(self._db, self._ids[0], self._signal_config))
         return for_views.shared_chart_data(whole) if self.shared else whole
 
-    def period(self) -> Period:
+    def period(self) -> PeriodSummary:
         db, filters = self._db, self._filters or Filters(sessions=tuple(self._ids))
-        whole = Period(
+        whole = PeriodSummary(
             totals=usage.totals(db, filters),
             days=usage.usage_by(db, filters, "day"),
             projects=usage.usage_by(db, filters, "project"),

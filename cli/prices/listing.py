@@ -3,6 +3,7 @@
 import time
 
 from ctxstats.cli.console import read_store, warn
+from ctxstats.core.formatting import date_and_time, iso_timestamp
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.managed_prices import load_managed
 from ctxstats.daemon.price_files import download_file
@@ -13,8 +14,7 @@ from ctxstats.signals import price_list
 from ctxstats.signals.prices import PICO, PriceBook
 from ctxstats.store import usage
 from ctxstats.store.filters import Filters
-from ctxstats.views.documents import timestamp
-from ctxstats.views.numbers import UNKNOWN, counted, when
+from ctxstats.views.labels import UNKNOWN, counted
 from ctxstats.views.terminal import Column, Screen
 from msgspec import Struct
 
@@ -75,7 +75,9 @@ def _sources(paths: Paths, setup: Setup) -> list[_Source]:
         if prices is price_list.bundled():
             sources.append(_Source("bundled", "genai-prices", f"version {price_list.version()}"))
         elif got := price_list.read_download(file):
-            sources.append(_Source("downloaded", got.source, when(got.at), timestamp(got.at)))
+            sources.append(
+                _Source("downloaded", got.source, date_and_time(got.at), iso_timestamp(got.at))
+            )
     return sources
 
 

@@ -19,8 +19,8 @@ from ctxstats.signals import price_list
 from ctxstats.signals.answers import Unpriced
 from ctxstats.store import usage
 from ctxstats.store.filters import Filters
-from ctxstats.views.bounds import marked
-from ctxstats.views.numbers import counted
+from ctxstats.views.cost_text import marked_money
+from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Screen
 from genai_prices.data_snapshot import DataSnapshot
 from genai_prices.update_prices import DEFAULT_UPDATE_URL
@@ -127,9 +127,13 @@ def _spend(paths: Paths) -> _Spend:
 def _show_change(screen: Screen, before: _Spend, after: _Spend, newly_priced: list[str]) -> None:
     if newly_priced:
         screen.line(f"Newly priced: {', '.join(newly_priced)}.")
-    now = marked(after.cost_usd, after.lower_bound)
+    now = marked_money(after.cost_usd, after.lower_bound)
     if before.cost_usd != after.cost_usd:
-        was = "unpriced" if before.cost_usd is None else marked(before.cost_usd, before.lower_bound)
+        was = (
+            "unpriced"
+            if before.cost_usd is None
+            else marked_money(before.cost_usd, before.lower_bound)
+        )
         screen.line(f"The total of all sessions was {was}, and is now {now}.")
     elif after.cost_usd is not None:
         screen.line(f"The total of all sessions stays {now}.")

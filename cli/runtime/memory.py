@@ -10,12 +10,12 @@ from ctxstats.cli.console import print_json, warn
 from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
+from ctxstats.core.sanitize import one_line
 from ctxstats.queries.project_names import check_folder
 from ctxstats.runtime import retention, switches
 from ctxstats.runtime.parts import Part
 from ctxstats.runtime.site import Site
-from ctxstats.views.inert import one_line
-from ctxstats.views.numbers import counted
+from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Screen
 
 if TYPE_CHECKING:
@@ -159,7 +159,7 @@ def _state(fact: "Fact", changed: list[str]) -> str:
 
 
 def _entry(fact: "Fact", site: Site) -> dict[str, object]:
-    from ctxstats.views.documents import timestamp
+    from ctxstats.core.formatting import iso_timestamp
 
     changed = fact.changed_files(site.top)
     return {
@@ -169,7 +169,7 @@ def _entry(fact: "Fact", site: Site) -> dict[str, object]:
         "topic": fact.topic,
         "state": _state(fact, changed),
         "session_id": fact.session,
-        "at": timestamp(fact.at),
+        "at": iso_timestamp(fact.at),
         "files": list(fact.files),
         "changed_files": changed,
         "error": fact.error or None,

@@ -6,16 +6,16 @@ from ctxstats.cli import options
 from ctxstats.cli.console import read_store
 from ctxstats.core.config import Config
 from ctxstats.core.errors import UserError
+from ctxstats.core.formatting import counted, date_and_time, time_of_day
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.setup import Setup
 from ctxstats.runtime.plans.artifact import Artifact, Happening, Version, artifact
 from ctxstats.runtime.plans.versions import texts
 from ctxstats.runtime.site import Site
 from ctxstats.signals.declare import Analysis
-from ctxstats.signals.wording import counted, shortened
+from ctxstats.signals.wording import shortened
 from ctxstats.store.reloading import load_sheet
-from ctxstats.views.documents import timed
-from ctxstats.views.numbers import clock, when
+from ctxstats.views.json_output import timed_entry
 from ctxstats.views.terminal import Screen
 from msgspec.structs import asdict
 
@@ -39,8 +39,8 @@ def run(args: argparse.Namespace) -> int:
         plan, short = artifact(analysis, _kept_words(paths, analysis)), store.short_id(name)
         shown = _chosen(plan, args.version, short)
         if args.json:
-            lists = {key: list(map(timed, value)) for key, value in asdict(plan).items()}
-            store.print_json(session_id=name, plan=shown and timed(shown), **lists)
+            lists = {key: list(map(timed_entry, value)) for key, value in asdict(plan).items()}
+            store.print_json(session_id=name, plan=shown and timed_entry(shown), **lists)
         else:
             _show(Screen(), plan, shown, short)
     return 0
@@ -70,7 +70,9 @@ def _show(screen: Screen, plan: Artifact, shown: Version | None, short: str) -> 
     else:
         done = sum(step.status == "completed" for step in shown.steps)
         screen.line(f"{done} of {counted(len(shown.steps), 'step')} done.", "bold")
-        screen.note(f"{short} · version {shown.version} of {len(plan.versions)} · {when(shown.at)}")
+        screen.note(
+            f"{short} · version {shown.version} of {len(plan.versions)} · {date_and_time(shown.at)}"
+        )
         screen.line()
         for step in shown.steps:
             words = shortened(step.text or _NO_WORDS, 300)
@@ -80,7 +82,7 @@ def _show(screen: Screen, plan: Artifact, shown: Version | None, short: str) -> 
     screen.block("PHASES", [phases] if phases else [])
     screen.block("MILESTONES", _latest([_line(each, f"{each.what}: ") for each in plan.milestones]))
     blockers = [
-        f"{clock(each.at)} failed {each.failures} times, "
+        f"{time_of_day(each.at)} failed {each.failures} times, "
         f"{'then passed' if each.cleared else 'and has not passed since'}: "
         f"{shortened(each.call or _NO_WORDS, 200)}"
         for each in plan.blockers
@@ -93,7 +95,7 @@ def _show(screen: Screen, plan: Artifact, shown: Version | None, short: str) -> 
 
 
 def _line(happening: Happening, lead: str = "") -> str:
-    return f"{clock(happening.at)} {lead}{shortened(happening.text or _NO_WORDS, 200)}"
+    return f"{time_of_day(happening.at)} {lead}{shortened(happening.text or _NO_WORDS, 200)}"
 
 
 def _latest(lines: list[str]) -> list[str]:

@@ -7,6 +7,7 @@ from ctxstats.cli import options
 from ctxstats.cli.console import print_json
 from ctxstats.core.config import load_config
 from ctxstats.core.paths import Paths
+from ctxstats.core.sanitize import sanitize
 from ctxstats.doctor.runtime import faults, limits
 from ctxstats.hooks.install import client
 from ctxstats.runtime import switches
@@ -15,7 +16,6 @@ from ctxstats.runtime.scopes import SCOPES, scope_of
 from ctxstats.runtime.server_control import is_listening
 from ctxstats.runtime.site import Site
 from ctxstats.runtime.wiring import listed, project_of
-from ctxstats.views.inert import inert
 from ctxstats.views.terminal import Column, Screen
 from rich.text import Text
 
@@ -39,14 +39,16 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json(
             enabled=bool(parts),
-            project=inert(str(project)),
+            project=sanitize(str(project)),
             set_for=set_for,
             plugin_scope=scope_of(parts) if parts else None,
             parts={part.value: part in parts for part in Part},
             answering=is_listening(paths),
-            faults=[{"problem": inert(each.problem), "fix": inert(each.fix)} for each in broken],
-            degraded=list(map(inert, lacking)),
-            other_projects=list(map(inert, elsewhere)),
+            faults=[
+                {"problem": sanitize(each.problem), "fix": sanitize(each.fix)} for each in broken
+            ],
+            degraded=list(map(sanitize, lacking)),
+            other_projects=list(map(sanitize, elsewhere)),
         )
         return 0
 
@@ -64,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
     screen.table([Column(""), Column(""), Column("", least=20, style="dim")], rows)
     screen.line()
     for fault in broken:
-        screen.block("BROKEN", [fault.problem, Text(inert(fault.fix), "bold")], style="red")
+        screen.block("BROKEN", [fault.problem, Text(sanitize(fault.fix), "bold")], style="red")
     screen.block("DEGRADED", lacking, style="yellow")
     screen.block("ALSO ON IN", elsewhere)
     if parts:

@@ -12,11 +12,11 @@ from ctxstats.stats.cohort_sums import LeftOut
 from ctxstats.stats.cohorts import compare, fit_by_strategy
 from ctxstats.team.clickhouse import cohorts, splits
 from ctxstats.team.clickhouse.scanning import Scanner
-from ctxstats.views.bounds import marked
-from ctxstats.views.cohorts import show_comparison
 from ctxstats.views.cohorts_document import comparison_entry
-from ctxstats.views.numbers import counted
-from ctxstats.views.team import show_choices
+from ctxstats.views.compare_screen import show_comparison
+from ctxstats.views.cost_text import marked_money
+from ctxstats.views.labels import counted
+from ctxstats.views.team_screen import show_choices
 from ctxstats.views.terminal import Screen
 
 _EPILOG = """\
@@ -75,7 +75,7 @@ def _uncharged(groups: Sequence[cohorts.Group]) -> list[str]:
     """One machine's `compare` charges a helper to the session before it. No row says which."""
     helpers = [group.about for group in groups if group.place == LeftOut.HELPER]
     cost = sum(about["cost_usd"] for about in helpers)
-    shown = marked(cost, any(about["unpriced"] for about in helpers))
+    shown = marked_money(cost, any(about["unpriced"] for about in helpers))
     warning = f"Sessions that plugins and benchmarks ran cost {shown}, on neither side here."
     return [warning] if cost else []
 

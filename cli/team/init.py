@@ -8,7 +8,7 @@ from ctxstats.team.clickhouse.address import plain_name
 from ctxstats.team.clickhouse.creating import create_tables
 from ctxstats.team.clickhouse.tables import FORMAT, additions, statements, tables_of
 from ctxstats.team.destinations import require_extra
-from ctxstats.views.numbers import counted
+from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Screen
 
 

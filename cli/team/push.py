@@ -11,6 +11,7 @@ from ctxstats.cli.console import read_store, warn
 from ctxstats.core.config import TeamSettings, load_config, refuse_password
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
+from ctxstats.core.sanitize import one_line, sanitize, sanitize_json
 from ctxstats.queries.project_names import LISTS_THEM
 from ctxstats.store.outgoing import Listed, worked_out
 from ctxstats.store.projects import load_choices
@@ -18,8 +19,7 @@ from ctxstats.team.exclusion import Reason, sort_out, unmatched_warning
 from ctxstats.team.identity import SALT_VARIABLE, team_salt
 from ctxstats.team.ledger import open_ledger
 from ctxstats.team.targets import Kind, Target, configured, target_at
-from ctxstats.views.inert import escaped_json, inert, one_line
-from ctxstats.views.numbers import counted
+from ctxstats.views.labels import counted
 
 if TYPE_CHECKING:
     from ctxstats.team.sender import Sender, Sent
@@ -123,7 +123,7 @@ def _targets(args: argparse.Namespace, settings: TeamSettings) -> list[Target]:
 def _rehearse(sender: "Sender", target: Target, sessions: list[Listed], again: bool) -> None:
     sent, values = sender.preview(target, sessions, again=again)
     for value in values:
-        sys.stdout.buffer.write(escaped_json(msgspec.json.encode(value)) + b"\n")
+        sys.stdout.buffer.write(sanitize_json(msgspec.json.encode(value)) + b"\n")
     sys.stdout.flush()
     if target is _NO_SERVER:
         sent.destination = "a ClickHouse server, once you name one"
@@ -136,7 +136,7 @@ def _rehearse(sender: "Sender", target: Target, sessions: list[Listed], again: b
 def _tell(sent: "Sent", selected: int, *, quiet: bool) -> None:
     what = _what(sent)
     if not quiet and (what or not sent.failure):
-        print(inert(f"Sent {what} to {sent.destination}." if what else _nothing(sent, selected)))
+        print(sanitize(f"Sent {what} to {sent.destination}." if what else _nothing(sent, selected)))
     if sent.failure:
         warn(f"{sent.failure}\nNothing is lost: the next push sends what is missing.")
 

@@ -9,7 +9,7 @@ from ctxstats.core.paths import Paths
 from ctxstats.team.clickhouse.address import parse_address
 from ctxstats.team.ledger import open_ledger
 from ctxstats.team.turns import turn
-from ctxstats.views.numbers import counted
+from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Screen
 
 _PATIENCE_SECONDS = 120

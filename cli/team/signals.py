@@ -6,7 +6,7 @@ from ctxstats.cli import options
 from ctxstats.cli.console import print_json
 from ctxstats.cli.team.asking import add_selection, scanning, show_nothing
 from ctxstats.team.clickhouse import cohorts
-from ctxstats.views.team import show_pooled, signals_entry
+from ctxstats.views.team_screen import show_pooled, signals_entry
 from ctxstats.views.terminal import Screen
 
 

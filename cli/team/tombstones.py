@@ -6,11 +6,11 @@ from ctxstats.cli.console import warn
 from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
+from ctxstats.core.sanitize import sanitize
 from ctxstats.store.database import open_for_reading
 from ctxstats.team.identity import session_key
 from ctxstats.team.ledger import open_ledger
 from ctxstats.team.sender import Sender
-from ctxstats.views.inert import inert
 
 _PATIENCE_SECONDS = 15
 _LATER = "The daemon keeps trying, and `ctx-stats team push` tries too."
@@ -38,4 +38,4 @@ def send_tombstones(paths: Paths) -> None:
         if sent.failure:
             warn(f"The team's server still has the numbers. {sent.failure}\n{_LATER}")
         else:
-            print(inert(f"Told {sent.destination} to forget too."))
+            print(sanitize(f"Told {sent.destination} to forget too."))

@@ -12,8 +12,8 @@ from ctxstats.store.usage import by_server
 from ctxstats.team.clickhouse import usage
 from ctxstats.team.clickhouse.bounds import Bound
 from ctxstats.team.clickhouse.scanning import Scanner
-from ctxstats.views import usage as view
-from ctxstats.views.numbers import counted
+from ctxstats.views import usage_screen as view
+from ctxstats.views.labels import counted
 from ctxstats.views.rows import leading_rows
 from ctxstats.views.spreadsheet import as_csv
 from ctxstats.views.terminal import Screen

@@ -15,7 +15,7 @@ from ctxstats.store.database import damaged, open_for_reading
 from ctxstats.store.filters import Filters
 from ctxstats.store.search import search
 from ctxstats.store.sessions import find_session, load_text, short_id
-from ctxstats.views.explanation import Explained
+from ctxstats.views.explain_screen import Explained
 from ctxstats.views.storage_notices import gap_note
 
 _MOST_HITS = 40

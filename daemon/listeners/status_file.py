@@ -8,15 +8,15 @@ from sqlite3 import Connection
 from ctxstats.clients.claude.status import WINDOW_MINUTES
 from ctxstats.core.config import Config
 from ctxstats.core.files import remove_with_drafts, write_private
+from ctxstats.core.formatting import approx_money
 from ctxstats.core.paths import Paths
+from ctxstats.core.sanitize import one_line
 from ctxstats.events.types import Client
 from ctxstats.hooks.scripts.statusline import BOARD, SEEN
 from ctxstats.signals.report import Finding, Report
 from ctxstats.store.findings import findings_of
 from ctxstats.store.limits import bare_limits
 from ctxstats.store.sessions import hooked_sessions
-from ctxstats.views.inert import one_line
-from ctxstats.views.numbers import about
 
 _QUIET_SECONDS = 3600
 _MOST_SESSIONS = 30
@@ -74,5 +74,5 @@ def loop_ends_at(finding: Finding) -> float:
 def _top_warning(findings: list[Finding], now: float) -> str:
     """A loop that can still be stopped comes before what has cost more."""
     top = next((each for each in findings if loop_ends_at(each) > now), findings[0])
-    cost = f" ({about(top.cost_usd)})" if top.cost_usd and "$" not in top.summary else ""
+    cost = f" ({approx_money(top.cost_usd)})" if top.cost_usd and "$" not in top.summary else ""
     return one_line(top.summary, _LONGEST_WARNING) + cost

@@ -10,12 +10,12 @@ from ctxstats.core.paths import Paths, make_folders
 from ctxstats.events.sizes import digest
 from ctxstats.signals.report import Report
 from ctxstats.store.filters import is_session
-from ctxstats.views.documents import document, report_entry
+from ctxstats.views.json_output import json_document, report_entry
 from ctxstats.views.markdown import session_page
 
 _FORMATS: dict[str, Callable[[Report], bytes]] = {
     "md": lambda report: session_page(report).encode(),
-    "json": lambda report: document(**report_entry(report)),
+    "json": lambda report: json_document(**report_entry(report)),
 }
 
 

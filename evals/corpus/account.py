@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ctxstats.evals.corpus.checking import Result
 from ctxstats.evals.report import CaseLine, Report, Table, figure
-from ctxstats.views.numbers import counted
+from ctxstats.views.labels import counted
 from msgspec import Struct
 
 SHARES = ("accuracy", "coverage")

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ctxstats.core.errors import UserError
 from ctxstats.core.processes import run_in_group
+from ctxstats.core.sanitize import one_line
 from ctxstats.core.userfiles import parse_json
-from ctxstats.views.inert import one_line
 from msgspec import Struct
 
 _MOST_MEGABYTES = 8

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from ctxstats.core.errors import UserError
+from ctxstats.core.sanitize import one_line
 from ctxstats.evals.corpus.analyzer import Analyzer
 from ctxstats.evals.corpus.folder import Case, encodable, label_in, read_json
-from ctxstats.views.inert import one_line
 from msgspec import Struct
 
 if TYPE_CHECKING:

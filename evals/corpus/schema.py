@@ -7,9 +7,9 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from ctxstats.core.errors import UserError
+from ctxstats.core.sanitize import one_line
 from ctxstats.evals.corpus.folder import read_json
 from ctxstats.evals.time_limit import time_limit
-from ctxstats.views.inert import one_line
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import SchemaError, best_match
 from jsonschema.validators import validator_for

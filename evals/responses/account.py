@@ -7,7 +7,7 @@ from ctxstats.evals.report import CaseLine, Report, Table, figure
 from ctxstats.evals.responses.matching import Found
 from ctxstats.evals.responses.rubric import Rubric
 from ctxstats.evals.responses.scoring import RATES, SIDES, Case, Score, metrics_of
-from ctxstats.views.numbers import counted
+from ctxstats.views.labels import counted
 
 _TABLES = {"boundary_accuracy": "boundary", "overclaim_rate": "overclaim"}
 

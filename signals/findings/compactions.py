@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from ctxstats.core.formatting import compact, counted
 from ctxstats.signals.analysis.recovery import recoveries
 from ctxstats.signals.analysis.repeats import rework
 from ctxstats.signals.declare import Analysis
@@ -10,7 +11,6 @@ from ctxstats.signals.findings.grounds import REPEATED_TOKENS, carry_of, finding
 from ctxstats.signals.records import Request
 from ctxstats.signals.report import Finding, FindingEvidence
 from ctxstats.signals.sections import compaction, compaction_price
-from ctxstats.signals.wording import compact, counted
 
 
 def unrestored_compactions(analysis: Analysis) -> Iterator[Finding]:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
+from ctxstats.core.formatting import compact
 from ctxstats.signals.analysis.carry import CarryCost, total_cost
 from ctxstats.signals.analysis.labels import label
 from ctxstats.signals.analysis.repeats import Repeat
 from ctxstats.signals.declare import Analysis, Signal
 from ctxstats.signals.report import Finding, FindingEvidence
 from ctxstats.signals.sections import token_usage
-from ctxstats.signals.wording import compact
 
 _LEAST_DOLLARS = 0.05
 _LEAST_SHARE = 0.02

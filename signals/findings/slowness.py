@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from statistics import median
 
+from ctxstats.core.formatting import counted, milliseconds
 from ctxstats.events.types import HookRun, Role
 from ctxstats.signals.analysis.timings import waits
 from ctxstats.signals.declare import Analysis
@@ -10,7 +11,7 @@ from ctxstats.signals.findings.grounds import finding
 from ctxstats.signals.records import Call
 from ctxstats.signals.report import Finding, FindingEvidence
 from ctxstats.signals.sections import latency
-from ctxstats.signals.wording import counted, hook_name, milliseconds, server_name
+from ctxstats.signals.wording import hook_name, server_name
 
 _SLOW_HOOK_MS = 500
 _SLOW_SERVER_MS = 3_000

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ctxstats.core.formatting import compact, counted
 from ctxstats.signals.analysis.cache import CacheBreak, Cause, cache_breaks
 from ctxstats.signals.analysis.carry import dollars_of, total_cost
 from ctxstats.signals.analysis.labels import file_label, label
@@ -12,7 +13,6 @@ from ctxstats.signals.findings.grounds import REPEATED_TOKENS, carry_of, finding
 from ctxstats.signals.records import Call
 from ctxstats.signals.report import Finding, FindingEvidence
 from ctxstats.signals.sections import token_usage, trajectory, waste
-from ctxstats.signals.wording import compact, counted
 
 _HABIT_SHARE = 0.15
 _LARGE_READ_TOKENS = 10_000

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ctxstats.core.formatting import compact
 from ctxstats.events.types import Context, Material, Offer
 from ctxstats.signals.analysis.attribution import (
     START_UP,
@@ -17,7 +18,7 @@ from ctxstats.signals.findings.grounds import finding, matters
 from ctxstats.signals.records import Call
 from ctxstats.signals.report import Finding, FindingEvidence
 from ctxstats.signals.sections import token_usage
-from ctxstats.signals.wording import compact, server_name
+from ctxstats.signals.wording import server_name
 
 _HEAVY_START_TOKENS = 45_000
 _HEAVY_FILE_TOKENS = 5_000

@@ -7,10 +7,10 @@ from datetime import date, timedelta
 from typing import Any
 
 from ctxstats.signals.answers import ToolUsage, Totals, Unpriced, UsageRow
+from ctxstats.signals.period import merge_rows
 from ctxstats.team.clickhouse.bounds import NO_GAP, Bound, bound_of_session, bounds_by
 from ctxstats.team.clickhouse.scanning import Scanner
 from ctxstats.team.clickhouse.tables import NESTED
-from ctxstats.views.period import pooled
 
 _DAY = 86_400
 _PERIODS: dict[str, Callable[[date], str]] = {
@@ -62,7 +62,7 @@ def _by_period(scanner: Scanner, period: Callable[[date], str]) -> tuple[list[Us
     day, where = _within_one_day(), scanner.in_period("usage.at")
     found = scanner.grouped([day.format("usage")], ["min(usage.at)", *_SUMS], where, nest="usage")
     names = {number: period(date.fromtimestamp(at)) if at else "" for number, at, *_ in found}
-    rows = pooled((names[each[0]] or None, _row(each[1:])) for each in found)
+    rows = merge_rows((names[each[0]] or None, _row(each[1:])) for each in found)
     key = f"transform(toInt64({day}), {list(names)}, {list(names.values())}, '')"
     return sorted(rows, key=lambda row: row.key or ""), key
 
@@ -104,7 +104,7 @@ def totals(scanner: Scanner, whole: Bound) -> Totals:
 
 
 def total_of(rows: Sequence[UsageRow], whole: Bound) -> Totals:
-    (row,) = pooled((None, row) for row in (Totals(), *rows))
+    (row,) = merge_rows((None, row) for row in (Totals(), *rows))
     whole.apply(row)
     return Totals(**{name: getattr(row, name) for name in Totals.__struct_fields__})
 

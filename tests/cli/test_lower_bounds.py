@@ -5,7 +5,7 @@ import json
 import time
 
 import pytest
-from ctxstats.views.bounds import marked
+from ctxstats.views.cost_text import marked_money
 from recording import QuickHome, ask, imported
 from story import Story
 
@@ -149,7 +149,7 @@ def test_a_headline_sets_no_cost_against_requests_that_have_no_price(quick):
     [(1234.5, "$1,234.50+"), (0.00045, "$0.00045+"), (0.001, "$0.001+"), (0, "$0.00+")],
 )
 def test_the_mark_never_follows_an_upper_bound(dollars, shown):
-    assert marked(dollars, True) == shown
+    assert marked_money(dollars, True) == shown
 
 
 @pytest.fixture(scope="module")

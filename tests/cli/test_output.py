@@ -11,7 +11,7 @@ import pytest
 from busy_story import busy_story
 from ctxstats.cli.output import replacing
 from ctxstats.core.errors import UserError
-from ctxstats.views.documents import document, long_document
+from ctxstats.views.json_output import json_document, stream_json_document
 from recording import QuickHome, imported
 from story import Story
 
@@ -72,8 +72,8 @@ def test_a_page_or_a_note_gains_no_markup(hostile, kind, words):
 
 @pytest.mark.parametrize("rows", [[], [{"text": "a\nb", "tags": []}], [1, [2], {"a": {"b": 3}}]])
 def test_a_document_in_pieces_is_the_same_document(rows):
-    pieces = long_document("rows", iter(rows), partial=False)
-    assert b"".join(pieces) == document(partial=False, rows=rows)
+    pieces = stream_json_document("rows", iter(rows), partial=False)
+    assert b"".join(pieces) == json_document(partial=False, rows=rows)
 
 
 def test_a_day_is_whole_when_the_clocks_change(quick):

@@ -8,7 +8,7 @@ from ctxstats.signals.compute import compute_report
 from ctxstats.stats.amounts import READING_IDS, amounts_of, with_amounts
 from ctxstats.stats.pairs import pair_signals
 from ctxstats.stats.results import BASELINE, Run
-from ctxstats.views.readings import describe
+from ctxstats.views.signal_text import format_reading
 from story import Story
 
 COST = "derived.cost_per_task_delta"
@@ -96,7 +96,7 @@ def test_half_of_a_pair_shows_and_shares_its_comparison(story):
     story.report("task", "bench", pair={k: v for k, v in signals.items() if v is not None})
     reading = story.reading(COST)
     assert (reading.basis, "one benchmark pair" in reading.reason) == ("reported", True)
-    assert describe(SIGNALS[COST], reading) == "-0.00045"
+    assert format_reading(SIGNALS[COST], reading) == "-0.00045"
     assert "gave none" in story.reason("derived.verification_pass_delta")
     shared = shared_summary(compute_report(story.analysis()), "session-1").signals
     assert (shared[OUTCOME].value, shared["harness.pass_at_1"].value) == ("neutral", 1)

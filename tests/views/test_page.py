@@ -6,8 +6,8 @@ from pathlib import Path
 from busy_story import busy_story
 from ctxstats.events.types import Outcome
 from ctxstats.signals.chart_series import ChartCall, ChartData, chart_data
-from ctxstats.views.page.charts import context_curve
-from ctxstats.views.page.timeline import timeline
+from ctxstats.views.html.charts import context_curve
+from ctxstats.views.html.timeline import timeline
 from recording import imported
 from story import START, Story
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ctxstats.core.formatting import dot_joined, money
 from ctxstats.stats.results import Aggregate, ArmResult, Effect, Verdict
 from ctxstats.views.bench.evidence import Change, changes, measure_name, signed_percent
-from ctxstats.views.bounds import marked
-from ctxstats.views.numbers import counted, money
-from ctxstats.views.story import joined
+from ctxstats.views.cost_text import marked_money
+from ctxstats.views.labels import counted
 
 _CLIENTS = {"claude": "Claude Code", "codex": "Codex"}
 _MOST_TASKS = 30
@@ -73,8 +73,8 @@ def _facts(aggregate: Aggregate) -> str:
     client = _CLIENTS.get(aggregate.agent, aggregate.agent)
     tasks = {task for result in aggregate.arms.values() for task in result.tasks}
     size = f"{counted(len(tasks), 'task')} × {counted(aggregate.repeats, 'repeat')}"
-    spent = marked(aggregate.spent_usd, aggregate.lower_bound)
-    return joined(
+    spent = marked_money(aggregate.spent_usd, aggregate.lower_bound)
+    return dot_joined(
         f"{client} {aggregate.versions.get(aggregate.agent) or ''}".strip(),
         aggregate.model,
         f"commit {aggregate.commit[:10]}" if aggregate.commit else None,
@@ -114,7 +114,7 @@ def _grounds(result: ArmResult) -> str:
 
 def _gate(result: ArmResult) -> str:
     left_out = result.left_out_pairs
-    return joined(
+    return dot_joined(
         f"the arm passed {result.passed}/{result.pairs}",
         f"the baseline {result.baseline_passed}/{result.pairs}",
         f"both in {counted(result.counted_pairs, 'pair')}",

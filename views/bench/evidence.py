@@ -3,9 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from ctxstats.core.formatting import compact
 from ctxstats.stats.arms import MEASURES
 from ctxstats.stats.results import Spread
-from ctxstats.views.numbers import UNKNOWN, compact
+from ctxstats.views.labels import UNKNOWN
 
 
 class Change(NamedTuple):

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from ctxstats.core.sanitize import one_line
 from ctxstats.views.bench.account import Account, ArmAccount
 from ctxstats.views.bench.plot import Axis
-from ctxstats.views.inert import one_line
 from rich.cells import cell_len, set_cell_size
 
 _WIDEST_LABEL = 18

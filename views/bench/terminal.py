@@ -1,10 +1,10 @@
 """The screen of `bench report`, which also ends `bench run`."""
 
+from ctxstats.core.sanitize import one_line
 from ctxstats.stats.results import Aggregate, Verdict
 from ctxstats.views.bench.account import MEANS, SCOPE, ArmAccount, account
 from ctxstats.views.bench.lines import plot_lines, shared_axis
 from ctxstats.views.bench.plot import Axis
-from ctxstats.views.inert import one_line
 from ctxstats.views.terminal import Column, Screen
 from rich.text import Text
 

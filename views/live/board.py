@@ -9,7 +9,7 @@ from msgspec import Struct
 if TYPE_CHECKING:
     from ctxstats.signals.answers import Hit
     from ctxstats.signals.declare import Signal
-    from ctxstats.views.explanation import Explained
+    from ctxstats.views.explain_screen import Explained
 
 
 class CallSeen(Struct, frozen=True, kw_only=True):

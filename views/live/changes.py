@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import msgspec
-from ctxstats.views.documents import SCHEMA, finding_entry, session_entry, timed, timestamp
-from ctxstats.views.inert import escaped_json
-from ctxstats.views.limits import limit_entry
+from ctxstats.core.formatting import iso_timestamp
+from ctxstats.core.sanitize import sanitize_json
+from ctxstats.views.json_output import SCHEMA, finding_entry, session_entry, timed_entry
+from ctxstats.views.limit_text import limit_entry
 from ctxstats.views.live.board import Board, Watched
 
 Entry = dict[str, Any]
@@ -24,8 +25,8 @@ class Changes:
     def lines(self, board: Board) -> list[bytes]:
         changes = [self._state(board)] if self._began is None else list(self._changes(board))
         self._last = board
-        head = {"schema": SCHEMA, "type": None, "at": timestamp(board.now)}
-        return [escaped_json(msgspec.json.encode(head | change)) + b"\n" for change in changes]
+        head = {"schema": SCHEMA, "type": None, "at": iso_timestamp(board.now)}
+        return [sanitize_json(msgspec.json.encode(head | change)) + b"\n" for change in changes]
 
     def _state(self, board: Board) -> Entry:
         self._began = board.now
@@ -60,7 +61,7 @@ class Changes:
         for call in now.calls:
             is_new = call.id not in calls and call.at >= horizon
             if is_new or calls.get(call.id, call.outcome) != call.outcome:
-                yield {"type": "call", "session_id": now.id, "call": timed(call)}
+                yield {"type": "call", "session_id": now.id, "call": timed_entry(call)}
         findings = {seen.key for seen in before.findings} if before else set()
         for seen in now.findings:
             if seen.key not in findings:
@@ -83,8 +84,8 @@ def _session(watched: Watched) -> Entry:
     report = watched.report
     return session_entry(report.session) | {
         "running": watched.running,
-        "state_since": timestamp(report.session.state_since),
-        "call_in_flight": timed(watched.in_flight) if watched.in_flight else None,
+        "state_since": iso_timestamp(report.session.state_since),
+        "call_in_flight": timed_entry(watched.in_flight) if watched.in_flight else None,
         "usd_per_hour": None if watched.usd_per_hour is None else round(watched.usd_per_hour, 4),
         "signals": {
             name: reading.value

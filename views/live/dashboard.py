@@ -3,8 +3,8 @@
 from functools import partial
 from typing import ClassVar
 
+from ctxstats.core.sanitize import one_line
 from ctxstats.signals.catalogue import SIGNALS
-from ctxstats.views.inert import one_line
 from ctxstats.views.listings import show_nothing
 from ctxstats.views.live import lines, pages
 from ctxstats.views.live.board import Archive, Board, Watched

@@ -1,29 +1,32 @@
 """The lines of the live screen. Each fits the width that it is given, and needs no colour."""
 
+from ctxstats.core.formatting import (
+    compact,
+    date_and_time,
+    dot_joined,
+    money,
+    percent,
+    time_of_day,
+    time_span,
+)
+from ctxstats.core.sanitize import one_line
 from ctxstats.signals.declare import Signal, Type
 from ctxstats.signals.gaps import reasons_of
 from ctxstats.signals.reading import Reading
-from ctxstats.views.bounds import cost_of, footnote, unlogged_part
-from ctxstats.views.inert import one_line
-from ctxstats.views.limits import limit_lines, top_spenders
-from ctxstats.views.live.board import Board, CallSeen, FindingSeen, Watched
-from ctxstats.views.numbers import (
-    clock,
-    compact,
+from ctxstats.views.cost_text import format_cost, lower_bound_note, unlogged_sentence
+from ctxstats.views.labels import (
     counted,
     milliseconds,
     model_name,
-    money,
-    percent,
     project_name,
-    span,
     sparkline,
     tool_name,
-    when,
 )
-from ctxstats.views.overview import context_fill
-from ctxstats.views.readings import describe
-from ctxstats.views.story import finding_line, joined
+from ctxstats.views.limit_text import limit_lines, top_spenders
+from ctxstats.views.live.board import Board, CallSeen, FindingSeen, Watched
+from ctxstats.views.overview_screen import context_fill
+from ctxstats.views.session_text import finding_line
+from ctxstats.views.signal_text import format_reading
 from rich.cells import cell_len
 from rich.text import Text
 
@@ -101,7 +104,7 @@ def session_line(watched: Watched, now: float, width: int) -> Text:
     project = (
         cell(label, min(max(len(label), 16), width // 4), "dim") + " " if width > 100 else Text()
     )
-    figures = f"{context_fill(session):>4} {cost_of(session):>8}"
+    figures = f"{context_fill(session):>4} {format_cost(session):>8}"
     right = Text.assemble(" ", project, cell(doing, 23, style), figures)
     # In a narrow pane the mark tells the state, and the title needs the room.
     line = _spread(left, right if width >= _ROOMY else Text(figures), width)
@@ -114,9 +117,13 @@ def _state(watched: Watched, now: float) -> tuple[str, str, str]:
     session = watched.report.session
     if not watched.running:
         word = "ended" if session.state == "ended" else "last seen"
-        return "·", f"{word} {when(session.last_at)}", ""
+        return "·", f"{word} {date_and_time(session.last_at)}", ""
     mark, word, style = _STATES.get(session.state, _STATES[None])
-    return mark, f"{word} {span(now - session.state_since)}" if session.state_since else word, style
+    return (
+        mark,
+        f"{word} {time_span(now - session.state_since)}" if session.state_since else word,
+        style,
+    )
 
 
 def vitals(watched: Watched, now: float, width: int) -> list[Text]:
@@ -126,7 +133,7 @@ def vitals(watched: Watched, now: float, width: int) -> list[Text]:
         _labelled("COST", _cost(watched)),
     ]
     session = watched.report.session
-    notes = (unlogged_part(session), *footnote(reasons_of([session.gaps]), count=False))
+    notes = (unlogged_sentence(session), *lower_bound_note(reasons_of([session.gaps]), count=False))
     lines += [_labelled("", Text(one_line(note, width - _LABEL), "dim")) for note in notes if note]
     if findings := watched.report.details.findings:
         lines.append(_labelled("LOOK", Text(one_line(finding_line(findings[0]))), "bold yellow"))
@@ -137,10 +144,10 @@ def _now(watched: Watched, now: float) -> Text:
     _, doing, style = _state(watched, now)
     session, call = watched.report.session, watched.in_flight
     if call is None:
-        facts = joined(project_name(session), session.model and model_name(session.model))
+        facts = dot_joined(project_name(session), session.model and model_name(session.model))
         return Text.assemble((doing, style), (f" · {one_line(facts)}", "dim"))
     if session.state != "waiting":
-        doing = f"running {span(now - call.at)}"
+        doing = f"running {time_span(now - call.at)}"
     return Text.assemble((doing, style), ": ", _asked(call))
 
 
@@ -172,13 +179,13 @@ def _context(watched: Watched, width: int) -> Text:
 
 def _cost(watched: Watched) -> Text:
     session, rate = watched.report.session, watched.usd_per_hour
-    counts = joined(
+    counts = dot_joined(
         counted(session.requests, "request"),
         counted(session.tool_calls, "call"),
         counted(session.compactions, "compaction") if session.compactions else None,
     )
     burn = f" · ~{money(rate)}/h" if rate else ""
-    return Text.assemble((cost_of(session), "bold"), burn, (f" · {counts}", "dim"))
+    return Text.assemble((format_cost(session), "bold"), burn, (f" · {counts}", "dim"))
 
 
 def call_line(watched: Watched, call: CallSeen, width: int) -> Text:
@@ -219,13 +226,13 @@ def finding_row(seen: FindingSeen, width: int) -> Text:
 
 
 def _time(at: float, width: int) -> Text:
-    return Text(f"{clock(at, seconds=width >= _ROOMY)} ", "dim")
+    return Text(f"{time_of_day(at, seconds=width >= _ROOMY)} ", "dim")
 
 
 def signal_line(signal: Signal, reading: Reading, width: int) -> Text:
     name = signal.id.partition(".")[2].removesuffix("_ms").removesuffix("_rate").replace("_", " ")
     name = _PLAINER.get(name, name)
-    value = "details…" if signal.type is Type.TABLE else describe(signal, reading)
+    value = "details…" if signal.type is Type.TABLE else format_reading(signal, reading)
     if cell_len(name) + cell_len(value) >= width:
         # Without the fraction, or the latencies after the first.
         value = value.partition("," if signal.type is Type.LATENCY else " (")[0]

@@ -1,15 +1,16 @@
 """What opens over the live screen, written with the parts of the other commands' screens."""
 
+from ctxstats.core.formatting import dot_joined, time_of_day
+from ctxstats.core.sanitize import one_line
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Signal
 from ctxstats.signals.report import Finding
-from ctxstats.views.explanation import show_explanation
-from ctxstats.views.inert import one_line
+from ctxstats.views.explain_screen import show_explanation
+from ctxstats.views.labels import counted, milliseconds
 from ctxstats.views.listings import show_hits
 from ctxstats.views.live.board import Archive, CallSeen, Watched
-from ctxstats.views.numbers import clock, counted, milliseconds
-from ctxstats.views.session import show_session
-from ctxstats.views.story import finding_line, joined
+from ctxstats.views.session_screen import show_session
+from ctxstats.views.session_text import finding_line
 from ctxstats.views.terminal import Screen
 from rich.text import Text
 
@@ -34,8 +35,8 @@ def session_page(watched: Watched, page: Page) -> None:
 
 
 def call_page(archive: Archive, session: str, call: CallSeen, page: Page) -> None:
-    facts = joined(
-        clock(call.at, seconds=True),
+    facts = dot_joined(
+        time_of_day(call.at, seconds=True),
         call.outcome or "no result yet",
         None if call.duration_ms is None else milliseconds(call.duration_ms),
         f"~{counted(call.result_tokens, 'token')} back" if call.result_tokens else None,
@@ -62,7 +63,7 @@ def finding_page(archive: Archive, watched: Watched, finding: Finding, page: Pag
     page.line(finding_line(finding), "bold yellow")
     page.line(finding.action)
     for clue in finding.evidence:
-        page.block(f"  {clock(clue.at, seconds=True)}", [one_line(clue.note)], style="dim")
+        page.block(f"  {time_of_day(clue.at, seconds=True)}", [one_line(clue.note)], style="dim")
     page.line()
     signal_page(archive, watched, SIGNALS[finding.signal], page)
 

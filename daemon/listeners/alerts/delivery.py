@@ -12,8 +12,8 @@ from contextlib import suppress
 from functools import partial
 
 from ctxstats.core.config import AlertSettings
+from ctxstats.core.sanitize import one_line
 from ctxstats.daemon.listeners.alerts.rules import Alert
-from ctxstats.views.inert import one_line
 
 logger = logging.getLogger(__name__)
 

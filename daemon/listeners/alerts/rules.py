@@ -7,6 +7,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from ctxstats.core.config import AlertKind, AlertSettings
+from ctxstats.core.formatting import money
 from ctxstats.daemon.listeners.status_file import loop_ends_at
 from ctxstats.events.types import Client
 from ctxstats.signals.report import Overview
@@ -15,9 +16,8 @@ from ctxstats.store import usage
 from ctxstats.store.findings import findings_of
 from ctxstats.store.limits import bare_limits
 from ctxstats.store.sessions import call_in_flight, hooked_sessions, short_id
-from ctxstats.views.bounds import cost_of, marked
-from ctxstats.views.limits import client_name, limit_line
-from ctxstats.views.numbers import money
+from ctxstats.views.cost_text import format_cost, marked_money
+from ctxstats.views.limit_text import client_name, limit_line
 from msgspec.structs import replace
 
 _FRESH_SECONDS = 600
@@ -68,16 +68,15 @@ def _day_over_budget(db: Connection, rules: AlertSettings, now: float) -> Iterat
     midnight = datetime.combine(today, datetime.min.time()).timestamp()
     cost, is_lower_bound = usage.cost_between(db, midnight, now + _FRESH_SECONDS)
     if cost > budget:
-        message = (
-            f"Today has cost {marked(cost, is_lower_bound)}, past its budget of {money(budget)}."
-        )
+        spent = marked_money(cost, is_lower_bound)
+        message = f"Today has cost {spent}, past its budget of {money(budget)}."
         yield Alert("budget", f"{today} {budget}", midnight + 2 * _DAY, message)
 
 
 def _over_budget(session: Overview, name: str, rules: AlertSettings, now: float) -> Iterator[Alert]:
     budget, cost = rules.session_budget_usd, session.cost_usd
     if budget is not None and cost is not None and cost > budget:
-        message = f"{name} has cost {cost_of(session)}, past its budget of {money(budget)}."
+        message = f"{name} has cost {format_cost(session)}, past its budget of {money(budget)}."
         yield Alert("budget", str(budget), _days_on(now, 400), message, session)
 
 

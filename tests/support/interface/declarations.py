@@ -21,7 +21,7 @@ from ctxstats.mcp_server.server import Server
 from ctxstats.runtime.parts import Part
 from ctxstats.runtime.routing import rules
 from ctxstats.signals.catalogue import SIGNALS
-from ctxstats.views.tables import event_table, session_table
+from ctxstats.views.export_tables import event_table, session_table
 from installing import CHECKOUT
 
 from .shapes import Shape, of_type, of_value, specimen

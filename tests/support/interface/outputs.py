@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from unittest import mock
 
 import msgspec
-from ctxstats.views.documents import document
+from ctxstats.views.json_output import json_document
 from recording import QuickHome
 
 from . import samples
@@ -87,7 +87,7 @@ def _documents(is_wanted=_has_schema):
         return encoded
 
     def at_once(key, entries, **content):
-        return [document(**content, **{key: list(entries)})]
+        return [json_document(**content, **{key: list(entries)})]
 
     with (
         mock.patch("msgspec.json.encode", noting),

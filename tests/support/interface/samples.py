@@ -31,14 +31,14 @@ from ctxstats.stats.results import Aggregate
 from ctxstats.store.pruned import Pruned
 from ctxstats.team import sender
 from ctxstats.team.clickhouse.bounds import NO_GAP
-from ctxstats.views import documents
+from ctxstats.views import json_output
 from ctxstats.views.cohorts_document import comparison_entry
-from ctxstats.views.explanation import Item
+from ctxstats.views.explain_screen import Item
 from ctxstats.views.finding_kinds import KINDS
-from ctxstats.views.limits import limit_entry
+from ctxstats.views.limit_text import limit_entry
 from ctxstats.views.live.board import Board
 from ctxstats.views.live.changes import Changes
-from ctxstats.views.overview import Look
+from ctxstats.views.overview_screen import Look
 from installing import CHECKOUT
 from msgspec.structs import asdict, replace
 
@@ -65,7 +65,7 @@ def history(witness):
 def questions(witness):
     report = specimen(Report)
     limits = [limit_entry(each) for each in _limits()]
-    whole = documents.report_entry(report)
+    whole = json_output.report_entry(report)
     with mock.patch.object(demo, "_record", return_value=report):
         witness.json("demo")
     for name in ("show", "export"):
@@ -85,7 +85,7 @@ def questions(witness):
     witness.fill("ctx-stats", ".store.pruned", pruned)
     witness.json("search", "cart")
     witness.fill("search", ".pruned", {"sessions": 1, "before": "", "by": pruned})
-    witness.fill("search", ".hits", [documents.hit_entry(specimen(answers.Hit))])
+    witness.fill("search", ".hits", [json_output.hit_entry(specimen(answers.Hit))])
     for name in ("usage", "usage --by tool"):
         witness.json(name)
         witness.fill_keys(name, "", {"limits": limits, "unpriced": [specimen(answers.Unpriced)]})
@@ -100,7 +100,7 @@ def questions(witness):
     witness.json("explain", "cache_breaks", SESSION)
     for each in signal:
         witness.fill_keys("explain", ".signal", each)
-    witness.fill("explain", ".evidence", [documents.timed(specimen(Item))])
+    witness.fill("explain", ".evidence", [json_output.timed_entry(specimen(Item))])
 
 
 def signal_values(witness):
@@ -166,7 +166,7 @@ def runtime(witness):
     state = {"faults": faults, "degraded": [""], "other_projects": [""], "plugin_scope": ""}
     witness.fill_keys("runtime status", "", state)
     witness.json("runtime plan", SESSION)
-    plan = {k: list(map(documents.timed, v)) for k, v in asdict(specimen(Artifact)).items()}
+    plan = {k: list(map(json_output.timed_entry, v)) for k, v in asdict(specimen(Artifact)).items()}
     witness.fill_keys("runtime plan", "", plan | {"plan": plan["versions"][0]})
     witness.json("runtime handoff", SESSION)
     witness.fill_keys("runtime handoff", ".handoff", asdict(specimen(Handoff)) | {"next": ""})

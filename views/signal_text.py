@@ -3,19 +3,20 @@
 from collections.abc import Callable
 from typing import Any
 
+from ctxstats.core.formatting import money, percent
+from ctxstats.core.sanitize import one_line
 from ctxstats.signals.declare import Signal, Type
 from ctxstats.signals.reading import Basis, Reading
-from ctxstats.views.bounds import marked
-from ctxstats.views.inert import one_line
-from ctxstats.views.numbers import UNKNOWN, counted, latency, milliseconds, money, percent
+from ctxstats.views.cost_text import marked_money
+from ctxstats.views.labels import UNKNOWN, counted, latency, milliseconds
 
 
-def describe(signal: Signal, reading: Reading) -> str:
+def format_reading(signal: Signal, reading: Reading) -> str:
     if reading.value is None:
         return UNKNOWN
     shown = _FORMATS[signal.type](reading.value)
     if signal.type is Type.DOLLARS and reading.is_floor:
-        shown = marked(reading.value, True)
+        shown = marked_money(reading.value, True)
     if reading.denominator is not None and signal.type in (Type.RATIO, Type.BOOL):
         shown += f" ({reading.numerator:,.0f}/{reading.denominator:,.0f})"
     if reading.basis is Basis.JUDGED:

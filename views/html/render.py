@@ -5,9 +5,16 @@ from hashlib import sha256
 from pathlib import Path
 
 from ctxstats import __version__
+from ctxstats.core.formatting import (
+    approx_money,
+    compact,
+    counted,
+    date_and_time,
+    milliseconds,
+    money,
+)
+from ctxstats.core.sanitize import sanitize
 from ctxstats.sharing.summary import LEFT_OUT
-from ctxstats.views import numbers
-from ctxstats.views.inert import inert
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
@@ -22,8 +29,8 @@ def render(template: str, **content: object) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    for name in ("about", "compact", "counted", "milliseconds", "money", "when"):
-        environment.filters[name] = getattr(numbers, name)
+    for function in (approx_money, compact, counted, milliseconds, money, date_and_time):
+        environment.filters[function.__name__] = function
     environment.filters["along"] = lambda share: f"{share * 100:.2f}%"
     style = (_FOLDER / "page.css").read_text("utf-8")
     page = environment.get_template(template).render(
@@ -34,4 +41,4 @@ def render(template: str, **content: object) -> str:
         left_out=LEFT_OUT,
         **content,
     )
-    return inert(page) + "\n"
+    return sanitize(page) + "\n"

@@ -3,11 +3,10 @@
 import time
 from typing import Any
 
+from ctxstats.core.formatting import compact, iso_timestamp, percent, time_span
+from ctxstats.core.sanitize import one_line
 from ctxstats.signals.usage_limits import Limit, Spender
-from ctxstats.views.bounds import marked
-from ctxstats.views.documents import timestamp
-from ctxstats.views.inert import one_line
-from ctxstats.views.numbers import compact, percent, span
+from ctxstats.views.cost_text import marked_money
 
 _CLIENTS = {"claude-code": "Claude", "codex": "Codex"}
 _OLD_SECONDS = 1800
@@ -28,7 +27,7 @@ def limit_line(limit: Limit, now: float) -> str:
     if limit.per_hour and limit.used < 1:
         return f"{line}; lasts at this pace"
     age = now - limit.seen_at
-    return f"{line}; as of {span(age)} ago" if age > _OLD_SECONDS else line
+    return f"{line}; as of {time_span(age)} ago" if age > _OLD_SECONDS else line
 
 
 def limit_block(limits: list[Limit], now: float, width: int) -> list[str]:
@@ -49,10 +48,10 @@ def limit_entry(limit: Limit) -> dict[str, Any]:
         "pool": limit.pool or None,
         "window_minutes": limit.window_minutes,
         "used": limit.used,
-        "resets_at": timestamp(limit.resets_at),
-        "seen_at": timestamp(limit.seen_at),
+        "resets_at": iso_timestamp(limit.resets_at),
+        "seen_at": iso_timestamp(limit.seen_at),
         "per_hour": limit.per_hour,
-        "full_at": timestamp(limit.full_at),
+        "full_at": iso_timestamp(limit.full_at),
         "reason": None if limit.per_hour else _NO_PACE,
         "sessions": [
             {"id": s.session_id, "title": s.title, "tokens": s.tokens}
@@ -74,7 +73,7 @@ def _spender(spender: Spender, width: int) -> str:
 def _spent(spender: Spender) -> str:
     if spender.cost_usd is None:
         return f"{compact(spender.tokens)} tokens"
-    return marked(spender.cost_usd, spender.lower_bound)
+    return marked_money(spender.cost_usd, spender.lower_bound)
 
 
 def _moment(at: float, now: float) -> str:

@@ -1,15 +1,16 @@
 """The screen of `show`."""
 
+from ctxstats.core.formatting import dot_joined
+from ctxstats.core.sanitize import one_line, sanitize
 from ctxstats.signals.report import Finding, Report
-from ctxstats.views.inert import inert, one_line
-from ctxstats.views.story import Story, finding_line, joined
+from ctxstats.views.session_text import SessionText, finding_line
 from ctxstats.views.terminal import Screen
 from rich.text import Text
 
 
 def show_session(screen: Screen, report: Report, short_id: str, *, every_signal: bool) -> None:
-    story = Story(report)
-    rest = inert(f" · {joined(short_id, story.facts())}")
+    story = SessionText(report)
+    rest = sanitize(f" · {dot_joined(short_id, story.facts())}")
     title = one_line(story.title, screen.width)
     if len(title) + len(rest) <= screen.width:
         screen.line(Text.assemble((title, "bold"), (rest, "dim")))
@@ -35,7 +36,7 @@ def show_session(screen: Screen, report: Report, short_id: str, *, every_signal:
 def _show_findings(screen: Screen, findings: list[Finding], short_id: str) -> None:
     for number, finding in enumerate(findings):
         screen.line()
-        lines = [Text(inert(finding_line(finding)), "bold"), Text(inert(finding.action))]
+        lines = [Text(sanitize(finding_line(finding)), "bold"), Text(sanitize(finding.action))]
         screen.block("" if number else "LOOK", lines, style="bold yellow")
         name = finding.signal.partition(".")[2]
         screen.next_step(" " * 10, f"ctx-stats explain {name} {short_id}")
@@ -43,14 +44,14 @@ def _show_findings(screen: Screen, findings: list[Finding], short_id: str) -> No
 
 def _show_signals(screen: Screen, report: Report) -> None:
     from ctxstats.signals.catalogue import SECTIONS
-    from ctxstats.views.readings import describe
+    from ctxstats.views.signal_text import format_reading
 
     for section, signals in SECTIONS.items():
         readings = [(s, report.signals[s.id]) for s in signals if s.id in report.signals]
         readings.sort(key=lambda pair: not pair[0].primary)
         screen.line()
         screen.line(section, "bold")
-        known = [(f"{s.id:<42}", describe(s, r)) for s, r in readings if r.value is not None]
+        known = [(f"{s.id:<42}", format_reading(s, r)) for s, r in readings if r.value is not None]
         for name, value in known:
             screen.line(f"{name}{value}", indent=2)
         absent: dict[str, list[str]] = {}

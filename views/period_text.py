@@ -1,16 +1,16 @@
 """Several sessions, or a period, summed up for the page and the note alike."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import date
 
-from ctxstats.signals.answers import Totals, UsageRow, known_total
-from ctxstats.signals.gaps import added_reasons
-from ctxstats.signals.report import Bill, Report
+from ctxstats.core.formatting import approx_money, dot_joined, percent
+from ctxstats.signals.answers import Totals, UsageRow
+from ctxstats.signals.period import PeriodSummary
+from ctxstats.signals.report import Bill
 from ctxstats.signals.wording import hook_name, server_name
-from ctxstats.views.bounds import headline, unlogged_part, why_lower_bound
+from ctxstats.views.cost_text import totals_sentence, unlogged_sentence, why_lower_bound
 from ctxstats.views.finding_kinds import KINDS, Wording
-from ctxstats.views.numbers import about, counted, milliseconds, percent
-from ctxstats.views.story import joined
+from ctxstats.views.labels import counted, milliseconds
 from msgspec import Struct
 
 _RATES = {
@@ -23,18 +23,6 @@ _RATES = {
 _BILL_MARKS = {"mcp_server": " (MCP)", "skills": " (skills)"}
 
 
-class Period(Struct, kw_only=True):
-    """The usage rows count what fell inside it. Reports and bills are of whole sessions."""
-
-    totals: Totals
-    days: list[UsageRow]
-    projects: list[UsageRow]
-    models: list[UsageRow]
-    costliest: list[UsageRow]
-    bills: list[Bill]
-    reports: list[Report]
-
-
 class Habit(Struct):
     """One kind of finding, over all the sessions."""
 
@@ -44,11 +32,11 @@ class Habit(Struct):
 
     @property
     def extent(self) -> str:
-        cost = f", {about(self.cost_usd)}" if self.cost_usd else ""
+        cost = f", {approx_money(self.cost_usd)}" if self.cost_usd else ""
         return counted(self.sessions, "session") + cost
 
 
-def dated(period: Period) -> dict[date, UsageRow]:
+def dated(period: PeriodSummary) -> dict[date, UsageRow]:
     """Less the days still to come, which a wrong clock wrote and which would stretch any axis."""
     today = date.today().isoformat()
     return {date.fromisoformat(r.key): r for r in period.days if r.key and r.key <= today}
@@ -58,17 +46,17 @@ def day_name(day: date) -> str:
     return f"{day.day} {day:%b %Y}"
 
 
-def heading(period: Period) -> str:
+def heading(period: PeriodSummary) -> str:
     days, sessions = dated(period), counted(len(period.reports), "session")
     if not days:
         return sessions
     return f"{sessions}, {' to '.join(dict.fromkeys(map(day_name, (min(days), max(days)))))}"
 
 
-def answer(period: Period) -> str:
+def answer(period: PeriodSummary) -> str:
     totals = period.totals
-    notes = unlogged_part(totals), why_lower_bound(totals.lower_bound_reasons)
-    return " ".join(filter(None, (headline(totals, " at API prices,"), *notes)))
+    notes = unlogged_sentence(totals), why_lower_bound(totals.lower_bound_reasons)
+    return " ".join(filter(None, (totals_sentence(totals, " at API prices,"), *notes)))
 
 
 def cached_share(totals: Totals) -> float | None:
@@ -76,7 +64,7 @@ def cached_share(totals: Totals) -> float | None:
     return totals.cache_read / read if read else None
 
 
-def habits(period: Period) -> list[Habit]:
+def habits(period: PeriodSummary) -> list[Habit]:
     found = []
     for kind, wording in KINDS.items():
         by_session = [[f for f in r.details.findings if f.kind == kind] for r in period.reports]
@@ -86,7 +74,7 @@ def habits(period: Period) -> list[Habit]:
     return sorted(found, key=lambda habit: (-(habit.cost_usd or 0), -habit.sessions))
 
 
-def rates(period: Period) -> Iterator[tuple[str, str]]:
+def rates(period: PeriodSummary) -> Iterator[tuple[str, str]]:
     """Pooled, since a mean of sessions' rates would overweight the short ones."""
     for signal, name in _RATES.items():
         readings = [r.signals[signal] for r in period.reports if signal in r.signals]
@@ -103,32 +91,8 @@ def bill_name(bill: Bill) -> str:
 
 def bill_facts(bill: Bill) -> str:
     unused = "never called" if bill.kind == "mcp_server" else None
-    return joined(
+    return dot_joined(
         counted(bill.sessions, "session"),
         counted(bill.calls, "call") if bill.calls else unused,
         f"{milliseconds(bill.hook_ms)} in hooks" if bill.hook_ms else None,
     )
-
-
-def pooled(named: Iterable[tuple[str | None, Totals]]) -> list[UsageRow]:
-    """Return new rows, in which those that got the same name are one.
-
-    A reason for a lower bound counts a session once for each of the parts that it is in.
-    """
-    rows: dict[str | None, UsageRow] = {}
-    for name, part in named:
-        row = rows.setdefault(name, UsageRow(key=name))
-        row.requests += part.requests
-        row.tool_calls += part.tool_calls
-        row.compactions += part.compactions
-        row.input += part.input
-        row.output += part.output
-        row.cache_read += part.cache_read
-        row.cache_write += part.cache_write
-        row.unpriced_tokens += part.unpriced_tokens
-        row.unpriced_requests += part.unpriced_requests
-        row.unlogged_tokens += part.unlogged_tokens
-        row.cost_usd = known_total((row.cost_usd, part.cost_usd))
-        row.unlogged_usd = known_total((row.unlogged_usd, part.unlogged_usd))
-        row.mark(added_reasons(row.lower_bound_reasons + part.lower_bound_reasons))
-    return list(rows.values())

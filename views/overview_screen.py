@@ -3,27 +3,25 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ctxstats.core.formatting import (
+    approx_money,
+    compact,
+    date_and_time,
+    dot_joined,
+    money,
+    percent,
+    time_span,
+)
+from ctxstats.core.sanitize import one_line
 from ctxstats.signals.answers import Totals, UsageRow
 from ctxstats.signals.gaps import reasons_of
 from ctxstats.signals.report import Bill, Finding, Overview
 from ctxstats.signals.usage_limits import Limit
 from ctxstats.signals.wording import server_name
-from ctxstats.views.bounds import cost_of, footnote, unlogged_part
-from ctxstats.views.inert import one_line
-from ctxstats.views.limits import limit_lines, top_spenders
+from ctxstats.views.cost_text import format_cost, lower_bound_note, unlogged_sentence
+from ctxstats.views.labels import counted, project_name, sparkline
+from ctxstats.views.limit_text import limit_lines, top_spenders
 from ctxstats.views.listings import ShortId
-from ctxstats.views.numbers import (
-    about,
-    compact,
-    counted,
-    money,
-    percent,
-    project_name,
-    span,
-    sparkline,
-    when,
-)
-from ctxstats.views.story import joined
 from ctxstats.views.terminal import Screen
 from rich.text import Text
 
@@ -77,7 +75,7 @@ def show_overview(
     if running:
         screen.block("NOW", [_running(each, short, now, room) for each in running], _LABEL)
     else:
-        facts = f"{when(latest.last_at)}  {cost_of(latest)}"
+        facts = f"{date_and_time(latest.last_at)}  {format_cost(latest)}"
         lead = short(latest.id)
         title = one_line(latest.title or "", max(room - len(lead) - len(facts) - 4, 10))
         screen.block("NOW", ["No session is running."], _LABEL)
@@ -85,7 +83,7 @@ def show_overview(
     screen.block("LIMIT", _limits(limits, now), _LABEL)
     screen.block("WEEK", _week(week), _LABEL)
     if look := week.look:
-        cost = "" if money(look.cost_usd) in look.summary else f": {about(look.cost_usd)}"
+        cost = "" if money(look.cost_usd) in look.summary else f": {approx_money(look.cost_usd)}"
         screen.block("LOOK", [one_line(look.summary) + cost], _LABEL, "bold yellow")
         screen.next_step(" " * (_LABEL - 2), look.command)
     for number, (sentence, command) in enumerate(storage):
@@ -95,7 +93,7 @@ def show_overview(
     screen.line()
     shown = [each.session for each in running] or [latest]
     reasons = week.totals.lower_bound_reasons or reasons_of(each.gaps for each in shown)
-    screen.note(*footnote(reasons))
+    screen.note(*lower_bound_note(reasons))
     screen.next_step("Look closer:", f"ctx-stats show {short(shown[0].id)}")
 
 
@@ -108,12 +106,11 @@ def context_fill(session: Overview) -> str:
 def _running(each: Running, short: ShortId, now: float, room: int) -> str:
     session = each.session
     state = session.state or "active"
-    doing = (
-        f"{_STATES.get(state, state)} {span(now - (session.state_since or session.last_at or now))}"
-    )
+    since = session.state_since or session.last_at or now
+    doing = f"{_STATES.get(state, state)} {time_span(now - since)}"
     if each.call:
         doing += f": {each.call}"
-    lead, tail = short(session.id), f"{context_fill(session):>4} {cost_of(session):>7}"
+    lead, tail = short(session.id), f"{context_fill(session):>4} {format_cost(session):>7}"
     free = max(room - len(lead) - len(tail) - 6, 24)
     title_room = free * 2 // 5
     title = one_line(session.title or project_name(session), title_room)
@@ -136,8 +133,8 @@ def _week(week: Week) -> list[str]:
         return ["The log of this week's requests is missing."]
     if totals.cost_usd is None:
         return ["No request in the last seven days. `ctx-stats usage` covers all time."]
-    costliest = [f"{project_name(p)} {cost_of(p)}" for p in week.projects[:2]]
-    spend = f"{cost_of(totals)} at API prices  {sparkline(week.days, 7)}"
+    costliest = [f"{project_name(p)} {format_cost(p)}" for p in week.projects[:2]]
+    spend = f"{format_cost(totals)} at API prices  {sparkline(week.days, 7)}"
     unpriced = f"It leaves out {compact(totals.unpriced_tokens)} unpriced tokens."
-    rest = (unlogged_part(totals), unpriced if totals.unpriced_tokens else "")
-    return [f"{spend}   {joined(*costliest)}", *filter(None, rest)]
+    rest = (unlogged_sentence(totals), unpriced if totals.unpriced_tokens else "")
+    return [f"{spend}   {dot_joined(*costliest)}", *filter(None, rest)]

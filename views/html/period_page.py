@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator
 from datetime import date, timedelta
 from typing import NamedTuple
 
+from ctxstats.core.formatting import compact, date_and_time, dot_joined, money, percent
+from ctxstats.core.sanitize import one_line
 from ctxstats.signals.answers import UsageRow
-from ctxstats.views import period as sums
-from ctxstats.views.bounds import bill_cost, cost_of
-from ctxstats.views.inert import one_line
-from ctxstats.views.numbers import compact, counted, model_name, money, percent, project_name, when
-from ctxstats.views.page.charts import Bar, Tick, bars, scale
-from ctxstats.views.page.render import render
-from ctxstats.views.period import Period
-from ctxstats.views.story import joined
+from ctxstats.signals.period import PeriodSummary, merge_rows
+from ctxstats.views import period_text as sums
+from ctxstats.views.cost_text import format_bill_cost, format_cost
+from ctxstats.views.html.charts import Bar, Tick, bars, scale
+from ctxstats.views.html.render import render
+from ctxstats.views.labels import counted, model_name, project_name
 
 _MOST_ROWS = 10
 _MOST_DAYS, _MOST_WEEKS = 62, 104
@@ -32,12 +32,12 @@ class Trend(NamedTuple):
     ticks: list[Tick]
 
 
-def period_page(period: Period, *, shared: bool) -> str:
+def period_page(period: PeriodSummary, *, shared: bool) -> str:
     return render(
         "period.html",
         shared=shared,
         title=sums.heading(period) if period.reports else "No session matches",
-        facts=joined(*sorted({r.session.client or "" for r in period.reports})),
+        facts=dot_joined(*sorted({r.session.client or "" for r in period.reports})),
         answer=sums.answer(period) if period.reports else "Try a longer period, or --all.",
         figures=list(_figures(period)) if period.reports else [],
         habits=sums.habits(period),
@@ -52,10 +52,10 @@ def period_page(period: Period, *, shared: bool) -> str:
     )
 
 
-def _figures(period: Period) -> Iterator[tuple[str, str]]:
+def _figures(period: PeriodSummary) -> Iterator[tuple[str, str]]:
     totals = period.totals
     if totals.cost_usd is not None:
-        yield "Cost", cost_of(totals)
+        yield "Cost", format_cost(totals)
     yield "Sessions", f"{len(period.reports):,}"
     yield "Tool calls", f"{totals.tool_calls:,}"
     yield "Tokens", compact(totals.tokens)
@@ -70,7 +70,7 @@ def _costs(rows: list[UsageRow], name: Callable[[UsageRow], str]) -> list[Bar]:
     return bars(((label, row.cost_usd or 0) for label, row in named), money, floors)
 
 
-def _trends(period: Period) -> list[Trend]:
+def _trends(period: PeriodSummary) -> list[Trend]:
     days = sums.dated(period)
     if len(days) < 2:
         return []
@@ -80,7 +80,7 @@ def _trends(period: Period) -> list[Trend]:
         size = -(-length // _MOST_WEEKS)
         unit = f"{size} days"
     starts = [first + timedelta(offset) for offset in range(0, length, size)]
-    pooled = sums.pooled((str(starts[(d - first).days // size]), row) for d, row in days.items())
+    pooled = merge_rows((str(starts[(d - first).days // size]), row) for d, row in days.items())
     rows = {date.fromisoformat(row.key or ""): row for row in pooled}
     measures: list[tuple[str, Callable[[UsageRow], float | None], Callable[[float], str]]] = [
         (f"Cost per {unit}", lambda row: row.cost_usd, money),
@@ -90,7 +90,9 @@ def _trends(period: Period) -> list[Trend]:
     trends = []
     for title, of, show in measures:
         values = {day: value for day, row in rows.items() if (value := of(row))}
-        texts = {day: cost_of(rows[day]) if show is money else show(values[day]) for day in values}
+        texts = {
+            day: format_cost(rows[day]) if show is money else show(values[day]) for day in values
+        }
         trends.append(_trend(title, starts, values, texts, show))
     return [trend for trend in trends if trend.columns]
 
@@ -113,24 +115,24 @@ def _trend(
     return Trend(title, slot * 0.7, columns, levels, ticks)
 
 
-def _bills(period: Period) -> list[Bar]:
+def _bills(period: PeriodSummary) -> list[Bar]:
     top = max((bill.cost_usd or 0 for bill in period.bills), default=0) or 1
     return [
-        Bar(sums.bill_name(b), bill_cost(b), (b.cost_usd or 0) / top, sums.bill_facts(b))
+        Bar(sums.bill_name(b), format_bill_cost(b), (b.cost_usd or 0) / top, sums.bill_facts(b))
         for b in period.bills[:_MOST_ROWS]
     ]
 
 
-def _costliest(period: Period, shared: bool) -> Iterator[Bar]:
+def _costliest(period: PeriodSummary, shared: bool) -> Iterator[Bar]:
     sessions = {report.session.id: report.session for report in period.reports}
     rows = [row for row in period.costliest[:_MOST_ROWS] if row.cost_usd]
     for row in rows:
         session = sessions.get(row.key or "")
-        facts = joined(
-            when(session.started_at) if session else None,
+        facts = dot_joined(
+            date_and_time(session.started_at) if session else None,
             project_name(session) if session and session.project else None,
             counted(row.tool_calls, "call"),
             None if shared else row.key,
         )
         name = one_line((row.key or "") if shared else row.title or "Untitled session", 80)
-        yield Bar(name, cost_of(row), (row.cost_usd or 0) / (rows[0].cost_usd or 1), facts)
+        yield Bar(name, format_cost(row), (row.cost_usd or 0) / (rows[0].cost_usd or 1), facts)

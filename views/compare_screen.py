@@ -4,15 +4,16 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 
+from ctxstats.core.formatting import date_and_time, percent
 from ctxstats.signals.gaps import added_reasons
 from ctxstats.stats import cohort_figures as figures
 from ctxstats.stats.cohort_sums import Cohort, Cohorts, LeftOut, Split
 from ctxstats.stats.cohort_trial import TrialResult
 from ctxstats.stats.cohorts import THIN_UNDER, Comparison, StrategyFit
-from ctxstats.views.bounds import why_lower_bound
 from ctxstats.views.cohorts_document import NO_GATE, OBSERVATION
 from ctxstats.views.cohorts_figures import between, show_leading, show_rest, sides, signed_percent
-from ctxstats.views.numbers import UNKNOWN, counted, model_name, percent, when
+from ctxstats.views.cost_text import why_lower_bound
+from ctxstats.views.labels import UNKNOWN, counted, model_name
 from ctxstats.views.terminal import Column, Screen
 
 _MOST_NAMED = 2
@@ -134,7 +135,9 @@ def _show_differences(screen: Screen, comparison: Comparison, labels: Mapping[st
         "projects": lambda cohort: _mix(cohort.projects, lambda key: labels.get(key, key)),
         "models": lambda cohort: _mix(cohort.models, model_name),
         "clients": lambda cohort: _mix(cohort.clients, str),
-        "dates": lambda c: f"{when(c.first_at)} to {when(c.last_at)}" if c.first_at else UNKNOWN,
+        "dates": lambda c: (
+            f"{date_and_time(c.first_at)} to {date_and_time(c.last_at)}" if c.first_at else UNKNOWN
+        ),
         "length": _length,
     }
     columns = [Column("", style="dim"), *(Column(side, least=16) for side in sides(comparison))]

@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 import msgspec
+from ctxstats.core.formatting import money, time_of_day
+from ctxstats.core.sanitize import one_line
 from ctxstats.signals.declare import Signal, Type
 from ctxstats.signals.reading import Reading
-from ctxstats.views.inert import one_line
-from ctxstats.views.numbers import UNKNOWN, clock, counted, money, sparkline
-from ctxstats.views.readings import describe
+from ctxstats.views.labels import UNKNOWN, counted, sparkline
+from ctxstats.views.signal_text import format_reading
 from ctxstats.views.terminal import Column, Screen
 from rich.text import Text
 
@@ -49,7 +50,9 @@ def show_explanation(screen: Screen, signal: Signal, case: Explained | None, mos
 def _show_value(screen: Screen, signal: Signal, reading: Reading) -> None:
     value = Text("none")
     if reading.value is not None:
-        value = Text.assemble((describe(signal, reading), "bold"), (f" · {reading.basis}", "dim"))
+        value = Text.assemble(
+            (format_reading(signal, reading), "bold"), (f" · {reading.basis}", "dim")
+        )
     more = [*filter(None, [reading.reason]), *_parts(signal, reading)]
     screen.block("VALUE", [value, *more], _LABEL)
 
@@ -58,7 +61,7 @@ def _parts(signal: Signal, reading: Reading, lead: str = "") -> list[str]:
     lines = []
     for name, part in (reading.parts or {}).items():
         is_record = isinstance(part.value, dict) and signal.type is not Type.LATENCY
-        shown = _record(part.value) if is_record else describe(signal, part)
+        shown = _record(part.value) if is_record else format_reading(signal, part)
         lines += [
             f"{lead}{name.replace('per_query', 'per query')}: {shown}",
             *_parts(signal, part, f"{lead}  "),
@@ -126,7 +129,7 @@ def _show_judgement(screen: Screen, items: list[Item]) -> None:
 
 def _show_items(screen: Screen, items: list[Item]) -> None:
     columns = [Column("", style="dim"), Column("", least=22), Column("", least=30)]
-    rows = [[clock(i.at, seconds=True), i.note, one_line(i.text or "", 200)] for i in items]
+    rows = [[time_of_day(i.at, seconds=True), i.note, one_line(i.text or "", 200)] for i in items]
     used = [any(item.at for item in items), True, any(item.text for item in items)]
     screen.table(
         [column for column, shown in zip(columns, used, strict=True) if shown],

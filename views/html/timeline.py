@@ -5,10 +5,11 @@ from collections import defaultdict
 from itertools import pairwise
 from typing import NamedTuple
 
+from ctxstats.core.formatting import date_and_time, time_of_day
 from ctxstats.events.types import Outcome
 from ctxstats.signals.chart_series import ChartCall, ChartData
-from ctxstats.views.numbers import clock, counted, milliseconds, tool_name, when
-from ctxstats.views.page.charts import Tick
+from ctxstats.views.html.charts import Tick
+from ctxstats.views.labels import counted, milliseconds, tool_name
 
 _LONGEST_GAP_SECONDS = 120
 _COLUMNS = 400
@@ -63,8 +64,10 @@ class _Axis:
         length = self._moments[-1] - self._moments[0]
         shares = (0, 0.5, 1) if length else (0,)
         if length > 20 * 3600:
-            return [Tick(share, when(self._moment(share))) for share in shares]
-        return [Tick(share, clock(self._moment(share), seconds=length < 600)) for share in shares]
+            return [Tick(share, date_and_time(self._moment(share))) for share in shares]
+        return [
+            Tick(share, time_of_day(self._moment(share), seconds=length < 600)) for share in shares
+        ]
 
     def _moment(self, share: float) -> float:
         offset = share * self._length
@@ -93,7 +96,7 @@ def timeline(course: ChartData) -> Timeline | None:
         for is_subagent, group in groups
         for name, calls in group
     ]
-    prompts = [Tick(axis.place(at), f"Prompt at {clock(at)}") for at in course.prompts_at]
+    prompts = [Tick(axis.place(at), f"Prompt at {time_of_day(at)}") for at in course.prompts_at]
     return Timeline(prompts, lanes, axis.ticks(), axis.is_squeezed)
 
 
@@ -126,4 +129,4 @@ def _told(group: list[ChartCall]) -> str:
         f"{first.outcome}, {milliseconds(first.seconds * 1000)}" if first.outcome else "no result"
     )
     more = f", and {counted(len(group) - 1, 'more call')}" if len(group) > 1 else ""
-    return f"{clock(first.at, seconds=True)} {first.label} ({ended}){more}"
+    return f"{time_of_day(first.at, seconds=True)} {first.label} ({ended}){more}"

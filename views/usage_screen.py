@@ -2,39 +2,31 @@
 
 from collections import Counter
 
+from ctxstats.core.formatting import compact, dot_joined
 from ctxstats.signals.answers import ToolUsage, Totals, Unpriced, UsageRow
 from ctxstats.signals.wording import server_name
-from ctxstats.views.bounds import (
+from ctxstats.views.cost_text import (
     UNLOGGED,
-    cost_of,
-    footnote,
-    headline,
+    format_cost,
+    lower_bound_note,
     marked_estimate,
-    unlogged_part,
+    totals_sentence,
+    unlogged_sentence,
 )
+from ctxstats.views.labels import UNKNOWN, bar, counted, model_name, project_name, tool_name
 from ctxstats.views.listings import LIST_PRICES, WHOLE_LABEL, ShortId
-from ctxstats.views.numbers import (
-    UNKNOWN,
-    bar,
-    compact,
-    counted,
-    model_name,
-    project_name,
-    tool_name,
-)
 from ctxstats.views.rows import PERIODS, leading_rows
-from ctxstats.views.story import joined
 from ctxstats.views.terminal import Column, Screen
 
 _BAR = 14
 
 
 def show_totals(screen: Screen, totals: Totals) -> None:
-    screen.line(headline(totals), "bold")
-    if unlogged := unlogged_part(totals):
+    screen.line(totals_sentence(totals), "bold")
+    if unlogged := unlogged_sentence(totals):
         screen.line(unlogged)
     screen.line(
-        joined(
+        dot_joined(
             f"{compact(totals.input)} input",
             f"{compact(totals.output)} output",
             f"{compact(totals.cache_write)} cache write",
@@ -62,7 +54,7 @@ def show_rows(
     cells = [
         (
             name,
-            cost_of(row),
+            format_cost(row),
             bar(size, top, _BAR),
             f"{row.requests:,}",
             f"{row.tool_calls:,}",
@@ -86,7 +78,7 @@ def show_tools(screen: Screen, rows: list[ToolUsage], servers: list[ToolUsage], 
 def show_footer(
     screen: Screen, totals: Totals, unpriced: list[Unpriced], priced_in: str = "config.toml"
 ) -> None:
-    screen.note(*footnote(totals.lower_bound_reasons))
+    screen.note(*lower_bound_note(totals.lower_bound_reasons))
     for each in unpriced:
         where = f"in {counted(each.requests, 'request')}" if each.requests else UNLOGGED
         size = f"{compact(each.tokens)} tokens {where}"

@@ -2,25 +2,28 @@
 
 from collections.abc import Iterator
 
+from ctxstats.core.formatting import (
+    approx_money,
+    compact,
+    date_and_time,
+    dot_joined,
+    money,
+    percent,
+    time_of_day,
+    time_span,
+)
+from ctxstats.core.sanitize import one_line
 from ctxstats.signals.reading import Basis, Reading, unknown
 from ctxstats.signals.report import CompactionRow, CostlyItem, Finding, Report
 from ctxstats.signals.wording import hook_name, server_name
-from ctxstats.views.bounds import cost_of, unlogged_part
-from ctxstats.views.inert import one_line
-from ctxstats.views.numbers import (
-    about,
-    clock,
-    compact,
+from ctxstats.views.cost_text import format_cost, unlogged_sentence
+from ctxstats.views.labels import (
     counted,
     latency,
     milliseconds,
     model_name,
-    money,
-    percent,
     project_name,
-    span,
     sparkline,
-    when,
     work_done,
 )
 
@@ -31,11 +34,7 @@ _PENDING = unknown("Not worked out yet.")
 _TICKS = {True: "✓", False: "✗", None: "…"}
 
 
-def joined(*parts: str | None) -> str:
-    return " · ".join(part for part in parts if part)
-
-
-class Story:
+class SessionText:
     def __init__(self, report: Report) -> None:
         self.report = report
         self.session = report.session
@@ -47,10 +46,10 @@ class Story:
     def facts(self) -> str:
         session = self.session
         length = (session.last_at or 0) - (session.started_at or 0)
-        return joined(
+        return dot_joined(
             project_name(session) if session.project else None,
-            when(session.started_at),
-            span(length),
+            date_and_time(session.started_at),
+            time_span(length),
             model_name(session.model) if session.model else None,
         )
 
@@ -67,8 +66,8 @@ class Story:
         if cost.value is None:
             return f"{work}. {cost.reason}"
         over = "for the priced part of" if session.unpriced_models else "over"
-        spent = f"{cost_of(session)} at API prices, {over} {work}{self._costliest_prompt()}."
-        return " ".join(filter(None, (spent, unlogged_part(session), cost.reason)))
+        spent = f"{format_cost(session)} at API prices, {over} {work}{self._costliest_prompt()}."
+        return " ".join(filter(None, (spent, unlogged_sentence(session), cost.reason)))
 
     def _costliest_prompt(self) -> str:
         prompts = [each for each in self.report.details.prompts if each.text and each.cost_usd]
@@ -107,16 +106,18 @@ class Story:
         if curve:
             shape = f"{compact(curve[0])} {sparkline(curve, 28)} {compact(curve[-1])}"
             share = None if cached.value is None else f"{percent(cached.value)} cached"
-            yield f"{shape}   {joined(f'peak {compact(max(curve))}', share)}"
+            yield f"{shape}   {dot_joined(f'peak {compact(max(curve))}', share)}"
         output, results = self._get("usage.output_tokens"), self._get("usage.tool_output_tokens")
         if output.value is not None:
             floor = "at least " if output.reason else ""
             read = f"read ~{compact(results.value)} of tool results" if results.value else None
-            yield joined(f"wrote {floor}{compact(output.value)} tokens", read)
+            yield dot_joined(f"wrote {floor}{compact(output.value)} tokens", read)
 
     def _heaviest(self) -> Iterator[str]:
         heavy = self.heaviest()[:3]
-        yield joined(*(f"{one_line(each.what, 28)} {about(each.cost_usd)}" for each in heavy))
+        yield dot_joined(
+            *(f"{one_line(each.what, 28)} {approx_money(each.cost_usd)}" for each in heavy)
+        )
 
     def _compactions(self) -> Iterator[str]:
         rows = self.report.details.compactions
@@ -139,7 +140,7 @@ class Story:
         blocked = self._get("runtime.blocked_command_rate").numerator
         seen = self._fraction("hooks saw", "runtime.tool_interception_rate")
         if seen or substituted or blocked:
-            yield joined(
+            yield dot_joined(
                 f"{seen} raw calls" if seen else None,
                 None if substituted is None else f"{substituted:,.0f} redirected{self._followed()}",
                 None if blocked is None else f"{blocked:,.0f} blocked",
@@ -157,7 +158,7 @@ class Story:
             yield f"{plugin} injected ~{compact(part.value)} tokens" if part else plugin
         if other := injected.part("unknown"):
             yield f"hooks with no profile injected ~{compact(other.value)} tokens"
-        yield joined(
+        yield dot_joined(
             self._fraction("search hits", "runtime.search_hit_rate"),
             self._fraction("fetch cache", "runtime.fetch_cache_hit_rate"),
             self._fraction("commands through ctx", "runtime.ctx_execute_adoption_rate"),
@@ -199,10 +200,10 @@ def _compaction(row: CompactionRow) -> str:
     if row.tokens_before is not None:
         after = "" if row.tokens_after is None else f" → {compact(row.tokens_after)}"
         sizes = compact(row.tokens_before) + after
-    what = ", ".join(filter(None, (f"{clock(row.at)} {row.trigger or ''}".strip(), sizes)))
+    what = ", ".join(filter(None, (f"{time_of_day(row.at)} {row.trigger or ''}".strip(), sizes)))
     kept = f"snapshot ✓ restore {_TICKS[row.restored]}" if row.snapshot else "no snapshot"
     back = row.back_at_work_ms
-    return joined(what, kept, None if back is None else f"working in {milliseconds(back)}")
+    return dot_joined(what, kept, None if back is None else f"working in {milliseconds(back)}")
 
 
 def _loss(row: dict[str, str]) -> str:
@@ -211,4 +212,4 @@ def _loss(row: dict[str, str]) -> str:
 
 
 def finding_line(finding: Finding) -> str:
-    return finding.summary + (f" ({about(finding.cost_usd)})" if finding.cost_usd else "")
+    return finding.summary + (f" ({approx_money(finding.cost_usd)})" if finding.cost_usd else "")

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from ctxstats.core.formatting import approx_money, compact, dot_joined, money, percent
+from ctxstats.core.sanitize import sanitize
 from ctxstats.signals.answers import Totals
 from ctxstats.signals.report import Bill
 from ctxstats.signals.wording import hook_name, server_name
-from ctxstats.views.bounds import bill_cost, cost_of, footnote
-from ctxstats.views.inert import inert
-from ctxstats.views.numbers import about, compact, counted, milliseconds, money, percent
-from ctxstats.views.story import joined
+from ctxstats.views.cost_text import format_bill_cost, format_cost, lower_bound_note
+from ctxstats.views.labels import counted, milliseconds
 from ctxstats.views.terminal import Screen
 from rich.text import Text
 
@@ -22,7 +22,7 @@ def show_bills(screen: Screen, bills: list[Bill], spent: Totals, most: int) -> N
         return
     for bill in bills[:most]:
         name = hook_name(bill.name) if bill.kind == "hook" else server_name(bill.name)
-        heading = Text.assemble((inert(name), "bold"), (f" ({_KINDS[bill.kind]}) ", "dim"))
+        heading = Text.assemble((sanitize(name), "bold"), (f" ({_KINDS[bill.kind]}) ", "dim"))
         screen.line(heading + Text(sentence(bill, spent)))
         for label, facts in _evidence(bill):
             if facts:
@@ -31,7 +31,7 @@ def show_bills(screen: Screen, bills: list[Bill], spent: Totals, most: int) -> N
     if len(bills) > most:
         screen.note(f"{counted(len(bills) - most, 'cheaper one')} left out: raise --limit.")
     if any(bill.cost_usd for bill in bills):
-        screen.note(*footnote(spent.lower_bound_reasons))
+        screen.note(*lower_bound_note(spent.lower_bound_reasons))
     screen.note("These are costs, at API prices. They say nothing of what a plugin saves.")
     screen.note("Benefit takes an experiment: the same work, with the plugin and without.")
     screen.next_step("Run one as you work", "ctx-stats bench trial PLUGIN")
@@ -40,10 +40,10 @@ def show_bills(screen: Screen, bills: list[Bill], spent: Totals, most: int) -> N
 def sentence(bill: Bill, spent: Totals) -> str:
     clauses = []
     if bill.cost_usd:
-        whole = f"the {cost_of(spent)}" if spent.lower_bound else "all"
+        whole = f"the {format_cost(spent)}" if spent.lower_bound else "all"
         share = percent(bill.cost_usd / spent.cost_usd) if spent.cost_usd else None
         of_all = f" ({share} of {whole} you spent)" if share else ""
-        clauses.append(f"cost {bill_cost(bill)}{of_all}")
+        clauses.append(f"cost {format_bill_cost(bill)}{of_all}")
     if bill.hook_ms:
         clauses.append(f"took at least {milliseconds(bill.hook_ms)} in hooks")
     if not clauses:
@@ -67,11 +67,14 @@ def _evidence(bill: Bill) -> Iterator[tuple[str, str]]:
         _per_session(bill.listed_tokens, bill, "of tools and skills a session"),
     )
     # Where it is the whole cost, the sentence has said it.
-    is_part = bill.carry_usd and about(bill.carry_usd) != about(bill.cost_usd)
-    yield "tokens", joined(*sizes, f"carried for {about(bill.carry_usd)}" if is_part else None)
+    is_part = bill.carry_usd and approx_money(bill.carry_usd) != approx_money(bill.cost_usd)
+    yield (
+        "tokens",
+        dot_joined(*sizes, f"carried for {approx_money(bill.carry_usd)}" if is_part else None),
+    )
     yield (
         "delay",
-        joined(
+        dot_joined(
             _mean(bill.waited_ms, bill.waited_calls, "before each call it covers (all hooks)"),
             _mean(bill.hook_ms, bill.timed_runs, f"a hook run, over {bill.timed_runs:,} timed"),
         ),
@@ -81,11 +84,13 @@ def _evidence(bill: Bill) -> Iterator[tuple[str, str]]:
         cost = money(bill.redirect_usd) if bill.redirect_usd else None
         yield (
             "redirects",
-            joined(f"{bill.redirects:,} made", f"{bill.fought_redirects:,} fought", turns, cost),
+            dot_joined(
+                f"{bill.redirects:,} made", f"{bill.fought_redirects:,} fought", turns, cost
+            ),
         )
     yield (
         "use",
-        joined(
+        dot_joined(
             counted(bill.calls, "call") if bill.calls else None,
             _mean(bill.call_ms, bill.timed_calls, "each"),
             f"search hits {bill.search_hits:,}/{bill.searches:,}" if bill.searches else None,
@@ -95,9 +100,12 @@ def _evidence(bill: Bill) -> Iterator[tuple[str, str]]:
     if bill.errors:
         yield "errors", f"{bill.errors:,}"
     if bill.helper_sessions:
-        yield "helpers", joined(counted(bill.helper_sessions, "session"), money(bill.helper_usd))
+        yield (
+            "helpers",
+            dot_joined(counted(bill.helper_sessions, "session"), money(bill.helper_usd)),
+        )
     if bill.own_model_tokens:
         yield (
             "own model",
-            joined(f"{compact(bill.own_model_tokens)} tokens", money(bill.own_model_usd)),
+            dot_joined(f"{compact(bill.own_model_tokens)} tokens", money(bill.own_model_usd)),
         )

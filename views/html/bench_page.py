@@ -3,7 +3,7 @@
 from ctxstats.stats.power import NEUTRAL_WITHIN
 from ctxstats.views.bench.account import LEFT_OUT, MEANS, SCOPE, Account
 from ctxstats.views.bench.lines import shared_axis
-from ctxstats.views.page.render import render
+from ctxstats.views.html.render import render
 
 
 def bench_page(told: Account, *, shared: bool) -> str:

@@ -3,30 +3,22 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ctxstats.core.formatting import approx_money, compact, dot_joined, money, percent, time_span
+from ctxstats.core.sanitize import one_line
 from ctxstats.signals.catalogue import SECTIONS
 from ctxstats.signals.chart_series import Activity, ChartData
 from ctxstats.signals.declare import Signal
 from ctxstats.signals.reading import Basis, Reading
 from ctxstats.signals.report import Report
 from ctxstats.signals.wording import server_name
-from ctxstats.views.bounds import cost_of
 from ctxstats.views.cost import part_name, parts_beside_input
-from ctxstats.views.inert import one_line
-from ctxstats.views.numbers import (
-    about,
-    compact,
-    counted,
-    milliseconds,
-    money,
-    percent,
-    span,
-    tool_name,
-)
-from ctxstats.views.page.charts import Bar, bars, context_curve
-from ctxstats.views.page.render import render
-from ctxstats.views.page.timeline import timeline
-from ctxstats.views.readings import describe
-from ctxstats.views.story import Story, joined, slowest_first
+from ctxstats.views.cost_text import format_cost
+from ctxstats.views.html.charts import Bar, bars, context_curve
+from ctxstats.views.html.render import render
+from ctxstats.views.html.timeline import timeline
+from ctxstats.views.labels import counted, milliseconds, tool_name
+from ctxstats.views.session_text import SessionText, slowest_first
+from ctxstats.views.signal_text import format_reading
 
 _MOST_ROWS = 6
 _ACTIVITIES = {
@@ -51,7 +43,7 @@ class Latency(NamedTuple):
 
 
 def session_page(report: Report, course: ChartData, *, shared: bool) -> str:
-    story = Story(report)
+    story = SessionText(report)
     working = [spell for spell in course.time if spell.activity is not Activity.WAITING]
     time = ((_ACTIVITIES.get(s.activity) or tool_name(s.tool or ""), s.seconds) for s in working)
     at_work = sum(spell.seconds for spell in working)
@@ -60,15 +52,17 @@ def session_page(report: Report, course: ChartData, *, shared: bool) -> str:
         "session.html",
         shared=shared,
         title="A session" if shared else one_line(story.title, 140),
-        facts=joined(report.session.client, story.facts(), None if shared else report.session.id),
+        facts=dot_joined(
+            report.session.client, story.facts(), None if shared else report.session.id
+        ),
         answer=story.answer(),
         figures=list(_figures(report, course, at_work)),
         findings=report.details.findings,
         course=course,
         curve=context_curve(course),
-        money=bars(_cost_parts(report), about),
+        money=bars(_cost_parts(report), approx_money),
         time=bars(time, lambda seconds: f"~{milliseconds(seconds * 1000)}"),
-        waiting=span(waiting) if waiting >= 1 else None,
+        waiting=time_span(waiting) if waiting >= 1 else None,
         prompts=_prompts(report),
         heaviest=_heaviest(story),
         timeline=timeline(course),
@@ -81,9 +75,9 @@ def session_page(report: Report, course: ChartData, *, shared: bool) -> str:
 def _figures(report: Report, course: ChartData, seconds: float) -> Iterator[tuple[str, str]]:
     session, cached = report.session, report.signals.get("usage.prompt_cache_hit_rate")
     if session.cost_usd is not None:
-        yield "Cost", cost_of(session)
+        yield "Cost", format_cost(session)
     if seconds:
-        yield "At work", f"~{span(seconds)}"
+        yield "At work", f"~{time_span(seconds)}"
     yield "Tool calls", f"{session.tool_calls:,}"
     if course.context:
         yield "Peak context", compact(max(course.context))
@@ -114,13 +108,13 @@ def _prompts(report: Report) -> list[Bar]:
     ]
 
 
-def _heaviest(story: Story) -> list[Bar]:
+def _heaviest(story: SessionText) -> list[Bar]:
     heavy = story.heaviest()[:_MOST_ROWS]
     top = max((each.cost_usd for each in heavy), default=1)
     return [
         Bar(
             h.what,
-            about(h.cost_usd),
+            approx_money(h.cost_usd),
             h.cost_usd / top,
             f"~{compact(h.tokens)} tokens" * bool(h.tokens),
         )
@@ -141,5 +135,7 @@ def _latency(name: str, is_tool: bool, reading: Reading) -> Latency:
 
 def _entries(signals: tuple[Signal, ...], report: Report) -> list[Entry]:
     """Those with a value first, and among them the primary ones."""
-    entries = [Entry(s, r, describe(s, r)) for s in signals if (r := report.signals.get(s.id))]
+    entries = [
+        Entry(s, r, format_reading(s, r)) for s in signals if (r := report.signals.get(s.id))
+    ]
     return sorted(entries, key=lambda e: (e.reading.value is None, not e.signal.primary))

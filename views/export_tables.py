@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any, NamedTuple, get_args, get_type_hints
 
+from ctxstats.core.formatting import iso_timestamp
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Signal, Type
 from ctxstats.signals.event_rows import EventRow
 from ctxstats.signals.reading import Reading
 from ctxstats.signals.report import Report
-from ctxstats.views.documents import session_entry, timestamp
+from ctxstats.views.json_output import session_entry
 from msgspec.structs import asdict
 
 Row = dict[str, Any]
@@ -52,7 +53,7 @@ def session_table(reports: Iterable[Report]) -> Table:
 def event_table(events: Iterable[EventRow]) -> Table:
     hints = get_type_hints(EventRow)
     columns = {name: (*get_args(hint), hint)[0] for name, hint in hints.items()} | {"at": datetime}
-    return Table(columns, (asdict(event) | {"at": timestamp(event.at)} for event in events))
+    return Table(columns, (asdict(event) | {"at": iso_timestamp(event.at)} for event in events))
 
 
 def _session_row(report: Report) -> Row:

@@ -1,14 +1,14 @@
 """The JSON that commands print. Its keys are a promise: add to them, never change them."""
 
-import time
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+from ctxstats.core.formatting import iso_timestamp
+from ctxstats.core.sanitize import sanitize_json
 from ctxstats.signals.answers import Hit
 from ctxstats.signals.gaps import Reason, reasons_of
 from ctxstats.signals.report import Finding, Overview, Report
-from ctxstats.views.inert import escaped_json
 from msgspec.structs import asdict
 
 if TYPE_CHECKING:
@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 SCHEMA = 1
 
 
-def document(**content: object) -> bytes:
+def json_document(**content: object) -> bytes:
     return _indented({"schema": SCHEMA, **content}) + b"\n"
 
 
-def long_document(key: str, entries: Iterable[object], **content: object) -> Iterator[bytes]:
+def stream_json_document(key: str, entries: Iterable[object], **content: object) -> Iterator[bytes]:
     """In pieces, so that the list under `key`, which comes last, is never all in memory."""
-    yield document(**content, **{key: []}).removesuffix(b"]\n}\n")
+    yield json_document(**content, **{key: []}).removesuffix(b"]\n}\n")
     gap = b""
     for entry in entries:
         yield gap + (b"\n" + _indented(entry)).replace(b"\n", b"\n    ")
@@ -32,14 +32,7 @@ def long_document(key: str, entries: Iterable[object], **content: object) -> Ite
 
 
 def _indented(value: object) -> bytes:
-    return msgspec.json.format(escaped_json(msgspec.json.encode(value)), indent=2)
-
-
-def timestamp(at: float | None) -> str | None:
-    if not at:
-        return None
-    seconds, milliseconds = divmod(round(at * 1000), 1000)
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{milliseconds:03d}Z"
+    return msgspec.json.format(sanitize_json(msgspec.json.encode(value)), indent=2)
 
 
 def session_entry(session: Overview) -> dict[str, Any]:
@@ -51,8 +44,8 @@ def session_entry(session: Overview) -> dict[str, Any]:
         "project": session.project,
         "project_label": session.project_label,
         "model": session.model,
-        "started_at": timestamp(session.started_at),
-        "last_at": timestamp(session.last_at),
+        "started_at": iso_timestamp(session.started_at),
+        "last_at": iso_timestamp(session.last_at),
         "recorded_live": session.live,
         "helper_of": session.helper_of,
         "state": session.state,
@@ -64,11 +57,11 @@ def session_entry(session: Overview) -> dict[str, Any]:
         "cost_usd": session.cost_usd,
         "unpriced_models": session.unpriced_models.split(",") if session.unpriced_models else [],
         "unlogged_usd": session.unlogged_usd,
-        **bound_entry(reasons_of([session.gaps])),
+        **lower_bound_entry(reasons_of([session.gaps])),
     }
 
 
-def bound_entry(reasons: list[Reason]) -> dict[str, Any]:
+def lower_bound_entry(reasons: list[Reason]) -> dict[str, Any]:
     """Return the keys that say whether the cost beside them is a lower bound, and why."""
     return {"lower_bound": bool(reasons), "lower_bound_reasons": reasons}
 
@@ -79,11 +72,11 @@ def report_entry(report: Report) -> dict[str, Any]:
         "session": session_entry(report.session),
         "signals": report.signals,
         "findings": list(map(finding_entry, details.findings)),
-        "compactions": [timed(row) for row in details.compactions],
+        "compactions": [timed_entry(row) for row in details.compactions],
         "cost": {
             "input_usd": details.input_usd,
             "input_parts": details.input_parts,
-            "prompts": [timed(row) for row in details.prompts],
+            "prompts": [timed_entry(row) for row in details.prompts],
             "heaviest": details.heaviest,
         },
         "task": details.task,
@@ -92,7 +85,7 @@ def report_entry(report: Report) -> dict[str, Any]:
 
 
 def finding_entry(finding: Finding) -> dict[str, Any]:
-    return asdict(finding) | {"evidence": [timed(clue) for clue in finding.evidence]}
+    return asdict(finding) | {"evidence": [timed_entry(clue) for clue in finding.evidence]}
 
 
 def signal_entry(signal: "Signal") -> dict[str, Any]:
@@ -102,11 +95,11 @@ def signal_entry(signal: "Signal") -> dict[str, Any]:
 
 
 def hit_entry(hit: Hit) -> dict[str, Any]:
-    entry = timed(hit)
+    entry = timed_entry(hit)
     del entry["key"]
-    return entry | {"fix": timed(hit.fix) if hit.fix else None}
+    return entry | {"fix": timed_entry(hit.fix) if hit.fix else None}
 
 
-def timed(value: msgspec.Struct) -> dict[str, Any]:
+def timed_entry(value: msgspec.Struct) -> dict[str, Any]:
     entry = asdict(value)
-    return entry | {"at": timestamp(entry["at"])}
+    return entry | {"at": iso_timestamp(entry["at"])}

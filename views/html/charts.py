@@ -4,9 +4,10 @@ import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from ctxstats.core.formatting import approx_money, compact, percent
 from ctxstats.signals.chart_series import ChartBreak, ChartData
-from ctxstats.views.bounds import marked
-from ctxstats.views.numbers import about, compact, counted, percent
+from ctxstats.views.cost_text import marked_money
+from ctxstats.views.labels import counted
 
 _MOST_POINTS = 1000
 _MOST_BARS = 8
@@ -70,7 +71,7 @@ def bars(
     values = [value for _, value in ranked]
     top, whole = max(values, default=0), sum(values)
     return [
-        Bar(name, marked(v, True) if name in lower else show(v), v / top, percent(v / whole))
+        Bar(name, marked_money(v, True) if name in lower else show(v), v / top, percent(v / whole))
         for name, v in ranked
     ]
 
@@ -112,6 +113,6 @@ def _spaced(course: ChartData) -> Iterable[ChartBreak]:
 
 
 def _told(each: ChartBreak) -> str:
-    cost = f", {about(each.cost_usd)}" if each.cost_usd else ""
+    cost = f", {approx_money(each.cost_usd)}" if each.cost_usd else ""
     paid = f"{compact(each.tokens)} tokens paid for again{cost}"
     return f"Cache break at turn {each.turn + 1:,} (cause: {each.cause}): {paid}"

@@ -3,17 +3,18 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from ctxstats.core.formatting import approx_money, money
 from ctxstats.signals.answers import Totals
 from ctxstats.signals.gaps import Gap, Reason, reasons_of
 from ctxstats.signals.reading import LOWER_BOUND
 from ctxstats.signals.report import Bill, Overview
-from ctxstats.views.numbers import about, counted, money, work_done
+from ctxstats.views.labels import counted, work_done
 
 MARK = "+"
 UNLOGGED = "billed outside the transcripts"
 
 
-def marked(dollars: float | None, is_lower_bound: bool | None) -> str:
+def marked_money(dollars: float | None, is_lower_bound: bool | None) -> str:
     """Return the dollars, with the mark if the true cost may be higher."""
     if dollars is None or not is_lower_bound:
         return money(dollars)
@@ -24,27 +25,29 @@ def marked(dollars: float | None, is_lower_bound: bool | None) -> str:
 
 
 def marked_estimate(dollars: float | None, is_lower_bound: bool) -> str:
-    return f"~{marked(dollars, True)}" if dollars and is_lower_bound else about(dollars)
+    return (
+        f"~{marked_money(dollars, True)}" if dollars and is_lower_bound else approx_money(dollars)
+    )
 
 
-def cost_of(of: Overview | Totals) -> str:
+def format_cost(of: Overview | Totals) -> str:
     """Return the cost of a session or a row, in one word."""
     reasons = _reasons(of)
     if of.cost_usd is None and reasons:
         return "unpriced" if any(each.reason == Gap.UNPRICED for each in reasons) else "unknown"
-    return marked(of.cost_usd, bool(reasons))
+    return marked_money(of.cost_usd, bool(reasons))
 
 
-def bill_cost(bill: Bill) -> str:
+def format_bill_cost(bill: Bill) -> str:
     return marked_estimate(bill.cost_usd, bool(bill.unpriced_sessions))
 
 
-def headline(totals: Totals, basis: str = "") -> str:
+def totals_sentence(totals: Totals, basis: str = "") -> str:
     """Return a sentence on the cost and the work, which sets no cost against unpriced requests."""
     work = work_done(totals.requests, totals.tool_calls)
     if totals.cost_usd is None:
         return f"{work}, with no known price." if totals.requests else f"{work}."
-    cost, unpriced = cost_of(totals) + basis, totals.unpriced_requests
+    cost, unpriced = format_cost(totals) + basis, totals.unpriced_requests
     if not unpriced:
         return f"{cost} over {work}."
     priced = counted(totals.requests - unpriced, "priced request")
@@ -57,13 +60,13 @@ def why_lower_bound(reasons: Sequence[Reason], *, count: bool = True) -> str:
     return f"{LOWER_BOUND}: {'; '.join(parts)}." if reasons else ""
 
 
-def footnote(reasons: Sequence[Reason], *, count: bool = True) -> Iterator[str]:
+def lower_bound_note(reasons: Sequence[Reason], *, count: bool = True) -> Iterator[str]:
     """Yield the line that explains the mark, if anything has it."""
     if reasons:
         yield f"{MARK} {why_lower_bound(reasons, count=count)}"
 
 
-def unlogged_part(of: Overview | Totals) -> str:
+def unlogged_sentence(of: Overview | Totals) -> str:
     """Return a sentence on the part of the cost that no logged request holds, if there is any."""
     return f"{money(of.unlogged_usd)} of it was {UNLOGGED}." if of.unlogged_usd else ""
 

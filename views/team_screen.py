@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ctxstats.core.formatting import compact, date_and_time
 from ctxstats.signals.catalogue import SECTIONS
 from ctxstats.signals.declare import Signal, Type
 from ctxstats.stats.amounts import READING_IDS
 from ctxstats.stats.cohort_sums import Cohort, LeftOut, Moments
 from ctxstats.stats.cohorts import StrategyFit
-from ctxstats.views import cohorts
+from ctxstats.views import compare_screen
 from ctxstats.views.cohorts_figures import format_of
-from ctxstats.views.documents import signal_entry
-from ctxstats.views.numbers import compact, counted, when
+from ctxstats.views.json_output import signal_entry
+from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Column, Screen
 
 _SPLITS = ("--plugin", "--date", "--model", "--handoff")
@@ -19,11 +20,15 @@ _HOW = "A ratio is the sum above the line over the sum below. The rest are means
 
 
 def show_choices(screen: Screen, sessions: int, fits: list[StrategyFit]) -> None:
-    cohorts.show_choices(screen, sessions, fits, "team compare", _SPLITS)
+    compare_screen.show_choices(screen, sessions, fits, "team compare", _SPLITS)
 
 
 def show_pooled(screen: Screen, team: Cohort, left_out: Mapping[LeftOut, int]) -> None:
-    dates = f", {when(team.first_at)} to {when(team.last_at)}" if team.first_at else ""
+    dates = (
+        f", {date_and_time(team.first_at)} to {date_and_time(team.last_at)}"
+        if team.first_at
+        else ""
+    )
     screen.line(f"Pooled over {counted(team.sessions, 'session')}{dates}.", "bold")
     screen.line()
     rows, unknown = [], 0
@@ -39,7 +44,7 @@ def show_pooled(screen: Screen, team: Cohort, left_out: Mapping[LeftOut, int]) -
     screen.line()
     screen.note(_HOW)
     screen.note(f"{counted(unknown, 'other signal')} have no pooled value: --json says why.")
-    for note in cohorts.who_is_left_out(left_out, team):
+    for note in compare_screen.who_is_left_out(left_out, team):
         screen.note(note)
     screen.next_step("★ is primary. For one signal's formula:", "ctx-stats explain SIGNAL")
 
