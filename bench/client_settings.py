@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any, cast
 
 from ctxstats.core.errors import UserError
-from ctxstats.core.userfiles import MOST_SETTINGS_BYTES, parse_json, read_user_text
+from ctxstats.core.userfiles import MAX_SETTINGS_BYTES, parse_json, read_user_text
 from ctxstats.hooks.install.settings import InvalidSettingsError, is_blank, parse
 
 
 def read_json(file: Path) -> dict[str, Any]:
-    return parsed(read_user_text(file, MOST_SETTINGS_BYTES), str(file))
+    return parsed(read_user_text(file, MAX_SETTINGS_BYTES), str(file))
 
 
 def parsed(text: str, name: str) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from ctxstats.bench.starter import UNWRITTEN
 from ctxstats.bench.suite import Arm, Suite, Task, load_suite
 from ctxstats.core.errors import UserError
 from ctxstats.core.tomltext import statements
-from ctxstats.core.userfiles import MOST_DATA_BYTES, read_user_text
+from ctxstats.core.userfiles import MAX_DATA_BYTES, read_user_text
 from ctxstats.stats.arms import MEASURES
 from ctxstats.stats.results import BASELINE
 
@@ -92,8 +92,8 @@ def _task_mistakes(task: Task) -> Iterator[tuple[str, str]]:
             yield key, "it holds a NUL character. Remove that."
     if task.gold_patch and not os.path.isfile(task.gold_patch):
         yield "gold_patch", f"{task.gold_patch} is not a file. Paths start at the suite's folder."
-    elif task.gold_patch and os.path.getsize(task.gold_patch) > MOST_DATA_BYTES:
-        yield "gold_patch", f"it is larger than the limit of {MOST_DATA_BYTES // 1_000_000} MB."
+    elif task.gold_patch and os.path.getsize(task.gold_patch) > MAX_DATA_BYTES:
+        yield "gold_patch", f"it is larger than the limit of {MAX_DATA_BYTES // 1_000_000} MB."
     inside = [("junit", task.junit or "x"), *(("relevant_files", f) for f in task.relevant_files)]
     for key, name in inside:
         path = PurePosixPath(name)

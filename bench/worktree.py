@@ -1,19 +1,19 @@
 """A task's fresh worktree: its set-up, and the gate that says whether the task is done."""
 
-import os
-from pathlib import Path
-from tempfile import NamedTemporaryFile
-from xml.etree import ElementTree
-
 from ctxstats.bench.protection import Protection
-from ctxstats.bench.repository import Clone, environment
+from ctxstats.bench.repository import Clone
+from ctxstats.bench.repository import environment
 from ctxstats.bench.suite import Task
 from ctxstats.bench.workspace import remove
 from ctxstats.core.processes import run_in_group
 from ctxstats.core.sanitize import sanitize
-from ctxstats.core.userfiles import MOST_DATA_BYTES
+from ctxstats.core.userfiles import MAX_DATA_BYTES
 from ctxstats.events.excerpt import clip
 from msgspec import Struct
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from xml.etree import ElementTree
+import os
 
 _MOST_OUTPUT = 20_000
 _FLOOD_BYTES = 256_000_000
@@ -76,7 +76,7 @@ class Worktree:
 
             words, file = ["/bin/sh", "-c", command], Path(output.name)
             done = run_in_group(
-                words, self.folder, env, self._task.timeout, stdout=file, give_up=flooded
+                words, self.folder, env, self._task.timeout, stdout=file, should_stop=flooded
             )
         text = sanitize(done.output.replace("\r\n", "\n").replace("\r", "\n"))
         return Outcome(
@@ -90,7 +90,7 @@ class Worktree:
 def count_tests(report: Path) -> tuple[int, int] | tuple[None, None]:
     """Those that passed, and all, in JUnit XML. A skipped test did not pass."""
     try:
-        is_readable = report.is_file() and report.stat().st_size <= MOST_DATA_BYTES
+        is_readable = report.is_file() and report.stat().st_size <= MAX_DATA_BYTES
         cases = list(ElementTree.parse(report).iter("testcase")) if is_readable else []
     except (OSError, ValueError, LookupError, ElementTree.ParseError):
         cases = []

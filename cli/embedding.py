@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from ctxstats.core.errors import UserError
-from ctxstats.core.extras import install_advice
+from ctxstats.core.errors import UserError, install_advice
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 REQUIREMENT = "fastembed>=0.10"

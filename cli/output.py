@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from ctxstats.cli.console import warn
 from ctxstats.core.errors import UserError
-from ctxstats.core.files import DRAFT_SUFFIX, unwritable
+from ctxstats.core.files import DRAFT_SUFFIX, write_error
 from ctxstats.core.paths import Paths
 
 _SPELLINGS = {"htm": "html", "markdown": "md", "ndjson": "jsonl"}
@@ -65,7 +65,7 @@ def replacing(file: Path) -> Iterator[BinaryIO]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise unwritable(file, error) from error
+        raise write_error(file, error) from error
 
 
 @contextmanager

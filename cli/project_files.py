@@ -1,12 +1,11 @@
 """Any spelling of a path, as the session's own reads and edits name that file."""
 
-import os
 from collections.abc import Iterator
 from contextlib import suppress
-
 from ctxstats.core.checkout import find_checkout
-from ctxstats.core.git import files_in
+from ctxstats.core.git import list_files
 from ctxstats.signals.session_info import SessionInfo
+import os
 
 _NOT_SOURCE = ("__pycache__", "node_modules")
 
@@ -59,7 +58,7 @@ class ProjectFiles:
         folder = self.on_disk(name) or ""
         if not os.path.isdir(folder):
             return None
-        listed = files_in(folder)
+        listed = list_files(folder)
         inside = _walk(folder) if listed is None else listed
         return sorted({os.path.normpath(os.path.join(name, each)) for each in inside})
 

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from ctxstats.core.errors import UserError
-from ctxstats.core.files import matching, remove_matching
+from ctxstats.core.files import matching_files, remove_matching
 from ctxstats.core.paths import DAMAGED_STORES, RECOVERY_FILES, SETTINGS_BACKUPS, Paths
 from ctxstats.daemon.price_files import download_file
 from ctxstats.hooks.scripts import statusline
@@ -18,7 +18,7 @@ def describe(paths: Paths) -> str:
     """Return a line on what would go. Nothing is changed."""
     sizes = []
     for folder, patterns in _data(paths):
-        for file in matching(folder, patterns):
+        for file in matching_files(folder, patterns):
             with suppress(OSError):
                 sizes.append(file.lstat().st_size)
     amount = f"{counted(len(sizes), 'file')}, {sum(sizes) / 1e6:,.1f} MB"

@@ -15,7 +15,7 @@ DRAFT_SUFFIX = ".ctx-stats-draft"
 
 
 @contextmanager
-def staged(target: Path, content: bytes, *, sync: bool = True) -> Iterator[Path]:
+def draft_file(target: Path, content: bytes, *, sync: bool = True) -> Iterator[Path]:
     """A private file beside `target` that holds `content`, ready to be renamed over it."""
     descriptor, name = tempfile.mkstemp(DRAFT_SUFFIX, f".{target.name}.", target.parent)
     try:
@@ -35,10 +35,10 @@ def write_private(target: Path, content: bytes, *, sync: bool = True) -> None:
     Without `sync` it is quicker, but a power cut may leave the file empty.
     """
     try:
-        with staged(target, content, sync=sync) as draft:
+        with draft_file(target, content, sync=sync) as draft:
             draft.replace(target)
     except OSError as error:
-        raise unwritable(target, error) from error
+        raise write_error(target, error) from error
 
 
 def sync_to_disk(*places: Path) -> None:
@@ -67,7 +67,7 @@ def _sync(descriptor: int) -> None:
             raise
 
 
-def unwritable(target: Path, error: OSError) -> UserError:
+def write_error(target: Path, error: OSError) -> UserError:
     fix = "Make room or fix the folder's permissions, then run this again."
     return UserError(f"Can't write {target}: {error.strerror}.", fix)
 
@@ -78,7 +78,7 @@ def remove_drafts(target: Path) -> None:
         draft.unlink(missing_ok=True)
 
 
-def matching(folder: Path, patterns: Iterable[str]) -> list[Path]:
+def matching_files(folder: Path, patterns: Iterable[str]) -> list[Path]:
     """Return the files in the folder that match, and any draft of ours."""
     found = (file for pattern in [*patterns, f".*{DRAFT_SUFFIX}"] for file in folder.glob(pattern))
     return list(dict.fromkeys(found))
@@ -86,7 +86,7 @@ def matching(folder: Path, patterns: Iterable[str]) -> list[Path]:
 
 def remove_matching(folder: Path, patterns: Iterable[str]) -> None:
     """Delete by name, since the folder may hold other things. It goes too if that was all."""
-    for file in matching(folder, patterns):
+    for file in matching_files(folder, patterns):
         file.unlink(missing_ok=True)
     with suppress(OSError):
         folder.rmdir()

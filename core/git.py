@@ -41,7 +41,7 @@ def run_git(
     return os.fsdecode(done.stdout)
 
 
-def ask_git(folder: str, *words: str) -> list[str] | None:
+def query_git(folder: str, *words: str) -> list[str] | None:
     """The NUL-separated parts of the answer, or None if git is missing, fails or takes too long."""
     # Inside a git hook, GIT_DIR and its kin would point at another repository.
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
@@ -52,19 +52,19 @@ def ask_git(folder: str, *words: str) -> list[str] | None:
     return [part for part in answer.split("\0") if part]
 
 
-def files_in(folder: str) -> list[str] | None:
+def list_files(folder: str) -> list[str] | None:
     """Those that git tracks or would, by their paths from `folder`."""
-    listed = ask_git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    listed = query_git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     # Git checks a path as it is added, so an index that came in an archive can name any file.
     return listed and [path for path in listed if path[0] != "/" and "/../" not in f"/{path}/"]
 
 
-def origin_of(folder: str) -> str | None:
+def origin_url(folder: str) -> str | None:
     """Return the address of the remote `origin` as it is written, which may hold a password."""
-    found = ask_git(folder, "config", "-z", "--get", "remote.origin.url")
+    found = query_git(folder, "config", "-z", "--get", "remote.origin.url")
     return found[0] if found else None
 
 
-def first_commit_of(folder: str) -> str | None:
-    found = ask_git(folder, "rev-list", "--max-parents=0", "--first-parent", "HEAD")
+def first_commit(folder: str) -> str | None:
+    found = query_git(folder, "rev-list", "--max-parents=0", "--first-parent", "HEAD")
     return found[0].strip() if found else None

@@ -74,10 +74,10 @@ class Paths:
     def from_environment(cls) -> "Paths":
         if moved := os.environ.get("CTX_STATS_HOME"):
             return cls(_absolute(moved), _absolute(moved))
-        return cls.usual()
+        return cls.default()
 
     @classmethod
-    def usual(cls) -> "Paths":
+    def default(cls) -> "Paths":
         """Return the paths that hold without CTX_STATS_HOME."""
         if sys.platform == "darwin":
             folder = Path.home() / "Library/Application Support/ctx-stats"

@@ -9,11 +9,11 @@ import msgspec
 from ctxstats import __version__
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from msgspec import Struct
+from msgspec import Struct, field
 
-LONGEST_MESSAGE = 4_000_000
+MAX_MESSAGE_BYTES = 4_000_000
 TOO_LONG = (
-    f"The request is larger than the limit of {LONGEST_MESSAGE // 1_000_000} MB. "
+    f"The request is larger than the limit of {MAX_MESSAGE_BYTES // 1_000_000} MB. "
     "Name fewer things at a time."
 )
 
@@ -37,7 +37,7 @@ class Hello(Message):
 class CatchUp(Message):
     """Take everything that is waiting, and bring the readings up to date."""
 
-    patience: float = 4.0
+    timeout: float = field(default=4.0, name="patience")
 
 
 class Import(Message):
@@ -77,8 +77,8 @@ Operation = CatchUp | Import | Prune | Forget | Rebuild | Redact
 
 class Progress(Message):
     bytes_read: int
-    bytes_in_all: int
-    sessions_to_work_out: int
+    bytes_total: int = field(name="bytes_in_all")
+    sessions_to_recompute: int = field(name="sessions_to_work_out")
 
 
 class Done(Message):
@@ -94,7 +94,7 @@ class Failed(Message):
     message: str
 
 
-Answer = Progress | Done | Failed
+Response = Progress | Done | Failed
 OnProgress = Callable[[Progress], None]
 
 
@@ -147,13 +147,13 @@ class Connection:
     def perform(
         self, operation: Operation, timeout: float | None, on_progress: OnProgress | None = None
     ) -> Done:
-        if len(request := encode(operation)) > LONGEST_MESSAGE:
+        if len(request := encode(operation)) > MAX_MESSAGE_BYTES:
             raise UserError(TOO_LONG)
         self._socket.settimeout(timeout)
         with suppress(BrokenPipeError):  # A daemon that has hung up may have said why.
             self._socket.sendall(request)
         while True:
-            answer: Answer = msgspec.json.decode(self._next_line(), type=Answer)
+            answer: Response = msgspec.json.decode(self._next_line(), type=Response)
             if isinstance(answer, Done):
                 return answer
             if isinstance(answer, Failed):
@@ -167,7 +167,7 @@ class Connection:
             raise ConnectionRefusedError("the daemon takes no subscribers")
 
     def _next_line(self) -> bytes:
-        line = self._lines.readline(LONGEST_MESSAGE)
+        line = self._lines.readline(MAX_MESSAGE_BYTES)
         if not line.endswith(b"\n"):
             raise ConnectionResetError("the daemon closed the connection")
         return line

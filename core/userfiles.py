@@ -14,9 +14,9 @@ from ctxstats.core.tomltext import Statement, has_key_longer_than, statements
 
 T = TypeVar("T")
 
-MOST_SETTINGS_BYTES = 4_000_000
-MOST_DATA_BYTES = 64_000_000
-MOST_NESTING = 100
+MAX_SETTINGS_BYTES = 4_000_000
+MAX_DATA_BYTES = 64_000_000
+MAX_NESTING = 100
 _MAX_JSON_MARKS = 5_000_000
 # Files that were joined can have a BOM or an end-of-file mark between their values.
 _VALUE_START = re.compile(r"[^\s\ufeff\x1a]")
@@ -45,7 +45,7 @@ class InvalidJsonError(UserError):
             super().__init__(f"{name}, line {line}: {error}." if line else f"{name}: {error}.")
 
 
-def read_user_text(path: Path, max_bytes: int = MOST_DATA_BYTES) -> str:
+def read_user_text(path: Path, max_bytes: int = MAX_DATA_BYTES) -> str:
     try:
         with path.open("rb") as file:
             return read_user_stream(file, str(path), max_bytes)
@@ -57,11 +57,11 @@ def read_settings_text(path: Path) -> str:
     """For what the daemon or a hook reads, which must never wait on a pipe or a device."""
     if os.path.exists(path) and not (path.is_file() or path.is_dir()):
         raise UserError(f"{path} is a pipe or a device.", "Put an ordinary file in its place.")
-    return read_user_text(path, MOST_SETTINGS_BYTES)
+    return read_user_text(path, MAX_SETTINGS_BYTES)
 
 
 def read_user_stream(
-    file: BinaryIO, name: str, max_bytes: int = MOST_DATA_BYTES, errors: str = "strict"
+    file: BinaryIO, name: str, max_bytes: int = MAX_DATA_BYTES, errors: str = "strict"
 ) -> str:
     """With a BOM or none, as UTF-8 or UTF-16, and with any line ending."""
     data = file.read(max_bytes + 1)
@@ -78,7 +78,7 @@ def read_user_stream(
 
 
 def read_json(
-    path: Path, max_bytes: int = MOST_DATA_BYTES, **options: Unpack[JsonOptions]
+    path: Path, max_bytes: int = MAX_DATA_BYTES, **options: Unpack[JsonOptions]
 ) -> object:
     """Return the one JSON value in a user's file. Raises UserError."""
     return parse_user_json(read_user_text(path, max_bytes), str(path), **options)
@@ -108,7 +108,7 @@ def json_values(
         counted = found.start()
         try:
             value, end = decoder.raw_decode(text, counted)
-            within_nesting(value)
+            check_nesting(value)
         except RecursionError:
             raise InvalidJsonError(name, _too_deep(), line) from None
         except ValueError as error:
@@ -128,7 +128,7 @@ def check_json_size(text: str, name: str) -> None:
 def parse_json(text: str | bytes, **options: Unpack[JsonOptions]) -> object:
     """Parse JSON. Raises ValueError, also if it is nested too deeply."""
     try:
-        return within_nesting(cast(object, json.loads(text, **options)))
+        return check_nesting(cast(object, json.loads(text, **options)))
     except RecursionError:
         raise _too_deep() from None
 
@@ -138,10 +138,10 @@ def parse_toml(text: str) -> dict[str, Any]:
     import tomllib
 
     # The parser's time and memory grow with the square of a dotted key's length.
-    if has_key_longer_than(text, MOST_NESTING):
+    if has_key_longer_than(text, MAX_NESTING):
         raise _too_deep()
     try:
-        return within_nesting(tomllib.loads(text))
+        return check_nesting(tomllib.loads(text))
     except RecursionError:
         raise _too_deep() from None
 
@@ -172,10 +172,10 @@ def deep_merge(
     return merged
 
 
-def within_nesting(value: T) -> T:
+def check_nesting(value: T) -> T:
     """So that no code which walks the value later runs out of stack."""
     level: list[Any] = [value]
-    for _ in range(MOST_NESTING + 1):
+    for _ in range(MAX_NESTING + 1):
         containers = [each for each in level if isinstance(each, dict | list)]
         if not containers:
             return value
@@ -188,7 +188,7 @@ def within_nesting(value: T) -> T:
 
 
 def _too_deep() -> ValueError:
-    return ValueError(f"nested more than {MOST_NESTING} levels deep")
+    return ValueError(f"nested more than {MAX_NESTING} levels deep")
 
 
 def _place_of(problem: str, text: str, shape: type) -> str:

@@ -78,7 +78,7 @@ def _finish_redaction(paths: Paths, on_upgrade: Callable[[], None] | None) -> st
 def try_to_catch_up(paths: Paths) -> Done:
     """Have the writer record whatever is waiting. A failure is only a warning in the result."""
     operation = CatchUp()
-    timeout = operation.patience + 3
+    timeout = operation.timeout + 3
     try:
         if done := _perform_in_daemon(paths, operation, timeout, None):
             return done

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ctxstats.core.checkout import Checkout, find_checkout, git_dir
-from ctxstats.core.git import ask_git
+from ctxstats.core.git import query_git
 from ctxstats.daemon.awaiting import changed_at
 from ctxstats.events.sizes import digest
 from ctxstats.events.types import CommitsChecked
@@ -94,7 +94,7 @@ def _ask(
 ) -> CommitsChecked:
     # Names are matched here: given paths, git would compare the trees of every later commit too.
     window = (f"--max-age={int(min(edits.values()))}", f"--min-age={int(deadline)}")
-    answer = ask_git(checkout.top, *_LOG, *window, "--")
+    answer = query_git(checkout.top, *_LOG, *window, "--")
     if answer is None:
         return replace(_NO_COMMIT, failed=True)
     for change in sorted(each for each in _changes(answer) if each.path in edits):

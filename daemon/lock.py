@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
-from ctxstats.core.files import unwritable, write_private
+from ctxstats.core.files import write_error, write_private
 from ctxstats.core.paths import Paths
 
 Holder = Literal["daemon", "starting", "command"]
@@ -29,7 +29,7 @@ class WriterLock:
         try:
             file = os.open(self._paths.lock, os.O_RDWR | os.O_CREAT, 0o600)
         except OSError as error:
-            raise unwritable(self._paths.lock, error) from error
+            raise write_error(self._paths.lock, error) from error
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

@@ -65,7 +65,7 @@ async def _sync_removals(recorder: Recorder) -> None:
 
 
 async def _catch_up(operation: CatchUp, recorder: Recorder, sweep: bool) -> Done:
-    with anyio.move_on_after(operation.patience) as patience:
+    with anyio.move_on_after(operation.timeout) as patience:
         await recorder.catch_up(sweep=sweep)
         if recorder.backlog.unread > _WORTH_WAITING_BYTES:
             return Done(partial=True, warning=recorder.warning)

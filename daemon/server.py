@@ -15,7 +15,7 @@ from ctxstats import __version__
 from ctxstats.core.errors import UserError
 from ctxstats.core.protocol import (
     AWAIT_CHANGE,
-    LONGEST_MESSAGE,
+    MAX_MESSAGE_BYTES,
     TOO_LONG,
     Done,
     Failed,
@@ -99,7 +99,7 @@ class Server:
         lines = BufferedByteReceiveStream(stream)
         try:
             with anyio.fail_after(_REQUEST_SECONDS):
-                line = await lines.receive_until(b"\n", LONGEST_MESSAGE)
+                line = await lines.receive_until(b"\n", MAX_MESSAGE_BYTES)
         except anyio.DelimiterNotFound:
             await tell(Failed(TOO_LONG))
             return

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import msgspec
 from ctxstats.core.errors import UserError
-from ctxstats.core.userfiles import check_json_size, read_user_text, within_nesting
+from ctxstats.core.userfiles import check_json_size, check_nesting, read_user_text
 from msgspec import Struct
 
 # A BOM can be anywhere in files that were joined.
@@ -90,7 +90,7 @@ def _objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
         line += text.count("\n", at, start)
         try:
             value, at = decoder.raw_decode(text, start)
-            within_nesting(value)
+            check_nesting(value)
         except json.JSONDecodeError as error:
             raise UserError(f"{path}, line {error.lineno}: not JSON ({error.msg}).") from error
         except ValueError as error:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ctxstats.core.userfiles import MOST_SETTINGS_BYTES
+from ctxstats.core.userfiles import MAX_SETTINGS_BYTES
 from ctxstats.hooks.install import settings
 from ctxstats.hooks.managed_paths import PROFILE, PROFILES_FOLDER, REMOTE, WINDOWS_FOLDER, files_in
 
@@ -41,6 +41,6 @@ def _profile_values(file: Path) -> dict[str, Any]:
     from xml.parsers.expat import ExpatError
 
     with suppress(OSError, ValueError, ExpatError), file.open("rb") as stream:
-        values = plistlib.loads(stream.read(MOST_SETTINGS_BYTES))
+        values = plistlib.loads(stream.read(MAX_SETTINGS_BYTES))
         return values if isinstance(values, dict) else {}
     return {}

@@ -1,15 +1,16 @@
 """Write reports to the spool, where the daemon or the next command picks them up."""
 
-import os
-import time
 from collections.abc import Sequence
-
-import msgspec
 from ctxstats.core.errors import UserError
-from ctxstats.core.files import staged, sync_to_disk, unwritable
+from ctxstats.core.files import draft_file
+from ctxstats.core.files import sync_to_disk
+from ctxstats.core.files import write_error
 from ctxstats.core.paths import Paths
 from ctxstats.core.spool_limit import has_room
 from ctxstats.events.reports import AnyReport
+import msgspec
+import os
+import time
 
 UNSYNCED_SUFFIX = "-unsynced.json"
 """The file name ending of a report that the writer need not sync to disk either."""
@@ -44,7 +45,7 @@ def send_reports(paths: Paths, reports: Sequence[AnyReport], *, sync: bool = Tru
             # Always sync the state folder, since a hook may have just created the spool.
             sync_to_disk(paths.spool, *{paths.state, *(each.parent for each in new_folders)})
     except OSError as error:
-        raise unwritable(paths.spool, error) from error
+        raise write_error(paths.spool, error) from error
 
 
 def _encode(report: AnyReport) -> bytes:

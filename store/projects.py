@@ -1,17 +1,21 @@
 """Reading the projects from the store, and the user's choices about them from their file."""
 
-import fcntl
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from sqlite3 import Connection
-
-import msgspec
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.signals.projects import Place, Project, ProjectActivity, ProjectChoices, last_name
+from ctxstats.signals.projects import Place
+from ctxstats.signals.projects import Project
+from ctxstats.signals.projects import ProjectActivity
+from ctxstats.signals.projects import ProjectChoices
+from ctxstats.signals.projects import last_name
 from ctxstats.store.bookkeeping import read_note
-from ctxstats.store.filters import IS_SESSION, Filters
+from ctxstats.store.filters import Filters
+from ctxstats.store.filters import IS_SESSION
+from sqlite3 import Connection
+import fcntl
+import msgspec
+import os
 
 IDENTIFIED = "projects_identified"
 """A note that is dropped whenever a place comes or goes. It holds an `Identified`."""
@@ -94,13 +98,13 @@ def choices_stamp(paths: Paths) -> str:
 
 
 def load_choices(paths: Paths) -> ProjectChoices:
-    from ctxstats.core.userfiles import MOST_SETTINGS_BYTES, read_user_text
+    from ctxstats.core.userfiles import MAX_SETTINGS_BYTES, read_user_text
 
     file = paths.project_choices
     if not file.exists():
         return ProjectChoices()
     try:
-        return msgspec.json.decode(read_user_text(file, MOST_SETTINGS_BYTES), type=ProjectChoices)
+        return msgspec.json.decode(read_user_text(file, MAX_SETTINGS_BYTES), type=ProjectChoices)
     except (msgspec.DecodeError, RecursionError) as error:
         raise UserError(
             f"{file} is damaged ({error}).",
@@ -112,7 +116,7 @@ def load_choices(paths: Paths) -> ProjectChoices:
 def changing_choices(paths: Paths) -> Iterator[ProjectChoices]:
     """Yield the choices, and save them. No damage to the store can reach a file of their own."""
     from ctxstats.core.files import remove_with_drafts, sync_to_disk, write_private
-    from ctxstats.core.userfiles import MOST_SETTINGS_BYTES
+    from ctxstats.core.userfiles import MAX_SETTINGS_BYTES
 
     paths.create()
     folder = os.open(paths.state, os.O_RDONLY)
@@ -121,7 +125,7 @@ def changing_choices(paths: Paths) -> Iterator[ProjectChoices]:
         choices = load_choices(paths)
         yield choices
         content = msgspec.json.format(msgspec.json.encode(choices))
-        if len(content) > MOST_SETTINGS_BYTES:
+        if len(content) > MAX_SETTINGS_BYTES:
             raise UserError(f"{paths.project_choices} is full. Undo some joins or names first.")
         if choices == ProjectChoices():
             remove_with_drafts(paths.project_choices)

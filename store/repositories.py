@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from ctxstats.core.checkout import find_checkout, git_dir, nearest_checkout
-from ctxstats.core.git import first_commit_of, origin_of
+from ctxstats.core.git import first_commit, origin_url
 from ctxstats.events.remotes import stored_remote
 from ctxstats.events.types import RepositoryFound
 from ctxstats.signals.projects import Place
@@ -99,9 +99,9 @@ def _version(top: str) -> tuple[int, int] | None:
 
 @lru_cache(maxsize=4096)
 def _remote(top: str, version: object) -> str:
-    return stored_remote(origin_of(top) or "") if version else ""
+    return stored_remote(origin_url(top) or "") if version else ""
 
 
 @lru_cache(maxsize=4096)
 def _first_commit(top: str, version: object) -> str:
-    return first_commit_of(top) or "" if version else ""
+    return first_commit(top) or "" if version else ""

@@ -3,8 +3,7 @@
 from importlib.util import find_spec
 
 from ctxstats.core.config import TeamSettings
-from ctxstats.core.errors import UserError
-from ctxstats.core.extras import install_advice
+from ctxstats.core.errors import UserError, install_advice
 from ctxstats.core.paths import Paths
 from ctxstats.team.destination import Destination
 from ctxstats.team.targets import Kind, Target

@@ -7,7 +7,7 @@ from hashlib import blake2b
 
 from ctxstats.core.config import TeamSettings
 from ctxstats.core.errors import UserError
-from ctxstats.core.git import first_commit_of, origin_of
+from ctxstats.core.git import first_commit, origin_url
 from ctxstats.events.remotes import plain_address
 from ctxstats.signals.projects import Project, is_on_windows_drive, is_windows_path, path_key
 from ctxstats.store.bookkeeping import name_hash
@@ -95,4 +95,4 @@ def _repository(folder: str) -> str | None:
     """Its origin comes before its first commit, which a shallow clone lacks."""
     if not has_git(folder):
         return None
-    return plain_address(origin_of(folder) or "") or first_commit_of(folder)
+    return plain_address(origin_url(folder) or "") or first_commit(folder)

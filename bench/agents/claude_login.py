@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from ctxstats.core.files import write_private
 from ctxstats.core.paths import claude_config_dirs
-from ctxstats.core.processes import Finished, run_in_group
+from ctxstats.core.processes import ProcessResult, run_in_group
 from ctxstats.hooks.install import settings
 
 _LOGIN_KEYS = (
@@ -60,7 +60,7 @@ def _is_logged_in(program: str, content: bytes, env: frozenset[tuple[str, str]])
     return login_status(program, content, dict(env)).exit_status == 0
 
 
-def login_status(program: str, content: bytes, env: dict[str, str]) -> Finished:
+def login_status(program: str, content: bytes, env: dict[str, str]) -> ProcessResult:
     """`claude auth status` with these settings, in an empty folder. It asks no model."""
     with tempfile.TemporaryDirectory(prefix="ctx-stats-") as name:
         folder, file = Path(name), Path(name, "given.json")

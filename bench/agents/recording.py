@@ -1,17 +1,19 @@
 """Reading what a run left in its own spool and logs, once it is over and with no daemon."""
 
-import os
-import shutil
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import closing
-
-from ctxstats.bench.agents.job import Attempt, Job, Recording
+from ctxstats.bench.agents.job import Attempt
+from ctxstats.bench.agents.job import Job
+from ctxstats.bench.agents.job import Recording
 from ctxstats.bench.agents.progress import Follower
-from ctxstats.bench.agents.running import CLIENTS, outputs
+from ctxstats.bench.agents.running import CLIENTS
+from ctxstats.bench.agents.running import outputs
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.core.protocol import CatchUp, Import, Operation
+from ctxstats.core.protocol import CatchUp
+from ctxstats.core.protocol import Import
+from ctxstats.core.protocol import Operation
 from ctxstats.daemon.client import perform_alone
 from ctxstats.daemon.setup import Setup
 from ctxstats.events.profile import EXPERIMENT
@@ -21,7 +23,11 @@ from ctxstats.signals.declare import Analysis
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
 from ctxstats.store.reloading import load_session
-from ctxstats.store.sessions import list_sessions, load_report
+from ctxstats.store.sessions import list_sessions
+from ctxstats.store.sessions import load_report
+import os
+import shutil
+import time
 
 _SENDER = "bench"
 _PATIENCE_SECONDS = 600
@@ -37,7 +43,7 @@ def recorded(job: Job, attempts: Sequence[Attempt]) -> Recording:
         return Recording(analyses=[], reports=[], plugin_ran=None)
     _copy_the_users_setup(job.paths)
     send_reports(job.paths, [_truth(job, session) for session in sessions])
-    _perform(job, CatchUp(patience=_PATIENCE_SECONDS))
+    _perform(job, CatchUp(timeout=_PATIENCE_SECONDS))
     _perform(job, Import([os.fsencode(log) for log in client.logs(job, sessions)], follow=False))
     signal_config = Setup.load(job.paths).signal_config
     with closing(open_for_reading(job.paths.database)) as db:
@@ -54,7 +60,7 @@ def mark_pair(job: Job, session_id: str, pair: Mapping[str, float | str | None])
     """Tell the run's recorder how its pair came out."""
     known = {signal: value for signal, value in pair.items() if value is not None}
     send_reports(job.paths, [TaskReport(session_id=session_id, plugin=_SENDER, pair=known)])
-    _perform(job, CatchUp(patience=_PATIENCE_SECONDS))
+    _perform(job, CatchUp(timeout=_PATIENCE_SECONDS))
 
 
 def _truth(job: Job, session: str) -> TaskReport:

@@ -8,7 +8,7 @@ from ctxstats.bench.agents.job import Attempt, Job, Outside
 from ctxstats.bench.agents.progress import Follower, Progress
 from ctxstats.bench.suite import Arm
 from ctxstats.core.paths import make_private_folder
-from ctxstats.core.processes import Finished, run_in_group
+from ctxstats.core.processes import ProcessResult, run_in_group
 from ctxstats.events.redaction import redact
 
 CLIENTS: dict[str, Client] = {"claude": claude, "codex": codex}
@@ -47,7 +47,7 @@ def _run(job: Job) -> Attempt:
         stdin=job.prompt,
         stdout=stdout,
         stderr=stderr,
-        give_up=lambda: follower.read().is_hopeless,
+        should_stop=lambda: follower.read().is_hopeless,
     )
     return _attempt(finished, follower.read(), stderr)
 
@@ -57,7 +57,7 @@ def outputs(job: Job) -> list[Path]:
     return sorted(job.scratch.glob("attempt-*.jsonl"))
 
 
-def _attempt(finished: Finished, progress: Progress, stderr: Path) -> Attempt:
+def _attempt(finished: ProcessResult, progress: Progress, stderr: Path) -> Attempt:
     failure, message = progress.failure, progress.message
     broke = not (finished.timed_out or progress.finished)
     if broke and not failure:

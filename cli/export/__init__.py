@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from ctxstats.cli import options
 from ctxstats.cli.console import read_store
 from ctxstats.cli.output import add_output, chosen_format, delivered
-from ctxstats.core.errors import UserError
-from ctxstats.core.extras import install_advice
+from ctxstats.core.errors import UserError, install_advice
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import list_sessions
 from ctxstats.views.json_output import json_document, report_entry, stream_json_document

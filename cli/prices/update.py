@@ -1,18 +1,17 @@
 """`ctx-stats prices update`: store a newer list, and say what it changed."""
 
-import time
 from contextlib import suppress
-from typing import Any
-
-import msgspec
-from ctxstats.cli.console import print_json, read_store
-from ctxstats.cli.prices.fetching import fetch, shown
+from ctxstats.cli.console import print_json
+from ctxstats.cli.console import read_store
+from ctxstats.cli.prices.fetching import fetch
+from ctxstats.cli.prices.fetching import shown
 from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import write_private
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import CatchUp
-from ctxstats.core.userfiles import check_json_size, parse_json
+from ctxstats.core.userfiles import check_json_size
+from ctxstats.core.userfiles import parse_json
 from ctxstats.daemon.client import perform
 from ctxstats.daemon.price_files import download_file
 from ctxstats.signals import price_list
@@ -24,6 +23,9 @@ from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Screen
 from genai_prices.data_snapshot import DataSnapshot
 from genai_prices.update_prices import DEFAULT_UPDATE_URL
+from typing import Any
+import msgspec
+import time
 
 _UNCHANGED = "Nothing was changed."
 _REPRICING_SECONDS = 3_600
@@ -118,7 +120,7 @@ def _spend(paths: Paths) -> _Spend:
     """Wait until every session has the prices now in force, then add up."""
     if paths.database.exists():
         with suppress(UserError):  # `answering` tries again, and warns.
-            perform(paths, CatchUp(patience=_REPRICING_SECONDS))
+            perform(paths, CatchUp(timeout=_REPRICING_SECONDS))
     with read_store(paths) as store:
         totals, unpriced = usage.totals(store.db, Filters()), usage.unpriced(store.db, Filters())
         return _Spend(totals.cost_usd, totals.lower_bound, unpriced, store.partial)

@@ -50,7 +50,7 @@ class Analyzer:
                 self._timeout,
                 stdout=out,
                 stderr=errors,
-                give_up=flooded,
+                should_stop=flooded,
             )
             if flooded():
                 problem = f"printed more than {_MOST_MEGABYTES} MB."

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from ctxstats.core.errors import UserError
-from ctxstats.core.userfiles import check_json_size, read_user_text, within_nesting
+from ctxstats.core.userfiles import check_json_size, check_nesting, read_user_text
 from ctxstats.evals.cases import MOST_CASES
 from ctxstats.evals.labels import label_text
 from msgspec import Struct
@@ -49,7 +49,7 @@ def read_json(path: Path) -> object:
     text = read_user_text(path)
     check_json_size(text, str(path))
     try:
-        return within_nesting(json.loads(text, parse_constant=_refuse_constant))
+        return check_nesting(json.loads(text, parse_constant=_refuse_constant))
     except RecursionError as error:
         raise UserError(f"{path} is nested too deeply.") from error
     except ValueError as error:

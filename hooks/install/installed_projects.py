@@ -57,7 +57,7 @@ def hooked_projects(paths: Paths, *, of_any_install: bool = False) -> list[Path]
     """Return the projects whose local settings run our hook, of all that the client has been in."""
     command = None if of_any_install else hook_command(paths)
     # The usual state folder too, since CTX_STATS_HOME may be new.
-    files = [*ledger.load(paths), *ledger.load(Paths.usual())]
+    files = [*ledger.load(paths), *ledger.load(Paths.default())]
     folders = [str(project) for file in files if (project := scope.project_of(file))]
     folders += [os.getcwd(), *mcp_entry.client_projects(), *_folders_in_transcripts()]
     places = dict.fromkeys(each for f in dict.fromkeys(folders) for each in scope.folders_above(f))

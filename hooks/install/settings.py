@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ctxstats.core.errors import UserError
-from ctxstats.core.files import remove_drafts, staged
+from ctxstats.core.files import draft_file, remove_drafts
 from ctxstats.core.paths import claude_config_dirs, make_folders
-from ctxstats.core.userfiles import MOST_NESTING, MOST_SETTINGS_BYTES, within_nesting
+from ctxstats.core.userfiles import MAX_NESTING, MAX_SETTINGS_BYTES, check_nesting
 
 _ATTEMPTS = 10
 _STRING_OR_CONSTANT = re.compile(r'"(?:[^"\\]++|\\.)*+"?|(NaN|Infinity)')
@@ -31,7 +31,7 @@ def local_settings(project: Path) -> Path:
     return project / ".claude/settings.local.json"
 
 
-def read(file: Path, most_bytes: int = MOST_SETTINGS_BYTES) -> str | None:
+def read(file: Path, most_bytes: int = MAX_SETTINGS_BYTES) -> str | None:
     """The file's text, or None if there is no file. Encoding it again gives the same bytes."""
     try:
         # A repository can bring a pipe, or a link to one, which would be waited on for ever.
@@ -60,7 +60,7 @@ def parse(text: str | None) -> dict[str, Any]:
         raise InvalidSettingsError("is saved as UTF-16 or UTF-32 instead of UTF-8")
     text = text.removeprefix("\ufeff")
     try:
-        settings = within_nesting(
+        settings = check_nesting(
             json.loads(text, parse_int=float, parse_constant=lambda _: _reject_constants(text))
         )
     except json.JSONDecodeError as error:
@@ -68,7 +68,7 @@ def parse(text: str | None) -> dict[str, Any]:
             f"is not valid JSON at line {error.lineno}, column {error.colno}: {_cause(error)}"
         ) from error
     except (RecursionError, ValueError) as error:
-        raise InvalidSettingsError(f"is nested more than {MOST_NESTING} levels deep") from error
+        raise InvalidSettingsError(f"is nested more than {MAX_NESTING} levels deep") from error
     if not isinstance(settings, dict):
         raise InvalidSettingsError("does not hold a JSON object")
     return settings
@@ -106,7 +106,7 @@ def is_writable(file: Path) -> bool:
 def rewrite(
     file: Path,
     edit: Callable[[str | None], str | None],
-    most_bytes: int = MOST_SETTINGS_BYTES,
+    most_bytes: int = MAX_SETTINGS_BYTES,
 ) -> None:
     """Apply `edit` to the file's text, where None is no file, following any symlink.
 
@@ -133,7 +133,7 @@ def tidy(file: Path) -> None:
 def _swap(target: Path, before: str | None, after: str | None, most_bytes: int) -> bool:
     """Write `after`, unless the file has changed. The client takes no lock that we could share."""
     make_folders(target.parent)
-    with staged(target, _encode(after or "")) as draft:
+    with draft_file(target, _encode(after or "")) as draft:
         if target.exists():
             _copy_access(target, draft)
         if read(target, most_bytes) != before:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from sqlite3 import Connection
 
-from ctxstats.core.git import ask_git
+from ctxstats.core.git import query_git
 from ctxstats.runtime.database import transaction
 from ctxstats.runtime.index.updating import tree_number
 
@@ -52,13 +52,13 @@ class History:
     def _commits(self, most: int, *options: str) -> list[str]:
         if not os.path.exists(f"{self._top}/.git"):
             return []
-        listed = ask_git(self._top, "rev-list", f"--max-count={most}", *options, "HEAD", "--")
+        listed = query_git(self._top, "rev-list", f"--max-count={most}", *options, "HEAD", "--")
         return "".join(listed or []).split()
 
     def _changes(self, commits: list[str]) -> dict[str, list[str]]:
         changes: dict[str, list[str]] = {}
         paths: list[str] = []
-        for part in ask_git(self._top, *_CHANGED, *commits, "--") or []:
+        for part in query_git(self._top, *_CHANGED, *commits, "--") or []:
             if part.startswith("/"):
                 paths = changes[part[1:].strip()] = []
             elif (path := part.removeprefix("\n")).isprintable():

@@ -9,7 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 from ctxstats import __version__
-from ctxstats.core.git import files_in
+from ctxstats.core.git import list_files as files_in
 from ctxstats.runtime.index.exclusions import LARGEST_FILE, is_left_out
 from ctxstats.runtime.index.ignoring import IgnoreFile
 from ctxstats.runtime.permissions import Permissions

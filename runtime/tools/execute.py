@@ -7,7 +7,7 @@ import subprocess
 from typing import Annotated, Literal
 
 from ctxstats.core.errors import UserError
-from ctxstats.core.processes import Finished, run_on_streams
+from ctxstats.core.processes import ProcessResult, run_on_streams
 from ctxstats.runtime import captures, routing
 from ctxstats.runtime.digests import shortened
 from ctxstats.runtime.tools.call import Arguments, Call, Result, refuse_if
@@ -73,16 +73,16 @@ def _run(call: Call, command: list[str], timeout: float) -> tuple[str, str]:
         raise UserError(f"{call.folder} is gone, so there is no folder to run in. Use Bash.")
     printed = Printed()
 
-    def give_up() -> bool:
+    def should_stop() -> bool:
         return call.is_cancelled() or printed.is_over_the_cap
 
     with printed.pipe() as sink:
         streams = (subprocess.DEVNULL, sink, sink)
-        finished = run_on_streams(command, call.folder, None, timeout, streams, give_up)
+        finished = run_on_streams(command, call.folder, None, timeout, streams, should_stop)
     return _ending(finished, printed, timeout), printed.text
 
 
-def _ending(finished: Finished, printed: Printed, timeout: float) -> str:
+def _ending(finished: ProcessResult, printed: Printed, timeout: float) -> str:
     """Empty for a success. The first words are those of the client's Bash."""
     if printed.is_over_the_cap:
         return f"Ended for printing over {MOST_BYTES // 1_000_000} MB. Send it to a file."

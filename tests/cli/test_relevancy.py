@@ -43,7 +43,7 @@ def test_it_is_weighted_by_size_and_never_below_zero(cosines, score):
 
 def test_without_the_extra_it_gives_the_command_for_this_environment(monkeypatch):
     monkeypatch.setattr(embedding, "find_spec", lambda name: None)
-    monkeypatch.setattr("ctxstats.core.extras.find_spec", lambda name: None)
+    monkeypatch.setattr("ctxstats.core.errors.find_spec", lambda name: None)
     monkeypatch.setattr(sys, "executable", "/my data/ctx-stats-env/current/bin/python")
     with pytest.raises(UserError) as refusal:
         embedding.load_embedder(None, download=False)

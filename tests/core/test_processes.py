@@ -47,7 +47,7 @@ def test_a_time_out_is_told_from_an_exit(tmp_path):
 
 
 def test_giving_up_ends_other_process_groups_too(tmp_path):
-    done = run_in_group(leave_one(600), tmp_path, None, 60, give_up=(tmp_path / "pids").exists)
+    done = run_in_group(leave_one(600), tmp_path, None, 60, should_stop=(tmp_path / "pids").exists)
     assert (done.exit_status, done.timed_out, living(tmp_path)) == (None, False, [])
 
 
@@ -59,7 +59,7 @@ def test_a_normal_exit_leaves_nothing_behind(tmp_path):
 
 def test_a_command_that_ignores_the_request_to_end_is_killed(tmp_path):
     command = ["sh", "-c", "trap '' TERM; echo $$ > draft; mv draft pids; sleep 600"]
-    run_in_group(command, tmp_path, None, 60, give_up=(tmp_path / "pids").exists)
+    run_in_group(command, tmp_path, None, 60, should_stop=(tmp_path / "pids").exists)
     assert living(tmp_path) == []
 
 

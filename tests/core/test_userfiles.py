@@ -76,7 +76,7 @@ def test_finding_the_line_parses_a_long_file_only_a_few_times(read, monkeypatch)
 
 
 def test_a_file_may_be_as_large_as_the_limit_and_no_larger(read):
-    full = "#" * userfiles.MOST_SETTINGS_BYTES
+    full = "#" * userfiles.MAX_SETTINGS_BYTES
     assert read(full) == Config()
     with pytest.raises(UserError, match="limit of 4 MB"):
         read(full + "#")

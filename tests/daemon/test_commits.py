@@ -23,8 +23,8 @@ def shop(tmp_path):
 @pytest.fixture
 def asked(monkeypatch):
     """Each time that git ran."""
-    runs, ask_git = [], commits.ask_git
-    monkeypatch.setattr(commits, "ask_git", lambda *words: runs.append(words) or ask_git(*words))
+    runs, query_git = [], commits.ask_git
+    monkeypatch.setattr(commits, "query_git", lambda *words: runs.append(words) or ask_git(*words))
     return runs
 
 
@@ -140,7 +140,7 @@ def test_the_repositorys_settings_and_a_callers_git_dir_change_nothing(shop, mon
     monkeypatch.setenv("GIT_DIR", str(shop.path / "other"))
 
     assert applied(edited(shop)).value is True
-    assert commits.ask_git(str(shop.path), "ls-files", "-z", "--others") == ["program"]
+    assert commits.query_git(str(shop.path), "ls-files", "-z", "--others") == ["program"]
     assert not (shop.path / "ran").exists()
 
 

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 from ctxstats.core.errors import UserError
-from ctxstats.core.protocol import LONGEST_MESSAGE, CatchUp, Connection, Forget
+from ctxstats.core.protocol import MAX_MESSAGE_BYTES, CatchUp, Connection, Forget
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from recording import PATIENCE, QuickHome, eventually, run_patched
@@ -72,9 +72,9 @@ def test_deep_nesting_is_refused(paths):
 
 
 def test_both_ends_refuse_a_request_that_is_too_long(paths):
-    assert "limit of 4 MB" in answer(paths, b"x" * LONGEST_MESSAGE)["message"]
+    assert "limit of 4 MB" in answer(paths, b"x" * MAX_MESSAGE_BYTES)["message"]
     with Connection(paths, PATIENCE) as daemon, pytest.raises(UserError, match="limit of 4 MB"):
-        daemon.perform(Forget(["x" * LONGEST_MESSAGE], []), PATIENCE)
+        daemon.perform(Forget(["x" * MAX_MESSAGE_BYTES], []), PATIENCE)
 
 
 def test_a_client_that_stalls_holds_up_nobody_and_is_hung_up_on(paths):

@@ -11,7 +11,7 @@ import sys
 import pytest
 from ctxstats.core.checkout import branch_of, find_checkout
 from ctxstats.core.config import Config
-from ctxstats.core.git import ask_git, files_in
+from ctxstats.core.git import list_files, query_git
 from ctxstats.core.paths import Paths
 from ctxstats.daemon import commits, control
 from ctxstats.hooks.install import client, mcp_entry, script
@@ -88,7 +88,7 @@ def test_no_git_call_runs_a_program_of_an_unpacked_archive(clone, monkeypatch):
     assert "cart.py:" in clone.ask("search", query="cart")
     with Site.at(clone.path, clone.paths, Config()).db() as db:
         assert ("cart.py",) in db.execute("SELECT path FROM commit_files").fetchall()
-    assert "cart.py" in ask_git(str(clone.path), *commits._LOG, "--")
+    assert "cart.py" in query_git(str(clone.path), *commits._LOG, "--")
     assert identity._repository(str(clone.path))
     assert not clone.marker.exists()
     # The traps do work.
@@ -120,7 +120,7 @@ def test_nor_of_a_bare_repository_inside_a_clone(clone):
     inner = shutil.copytree(clone.commit("cart.py").path / ".git", clone.path / "vendor")
     clone.git("config", "--file", inner / "config", "core.worktree", "..")
     set_traps(clone, inner)
-    files_in(str(inner))
+    list_files(str(inner))
     assert "cart.py:" in clone.ask("search", query="cart")
     assert not clone.marker.exists()
 

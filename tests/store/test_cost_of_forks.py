@@ -84,5 +84,5 @@ def test_a_live_fork_has_no_other_session_worked_out_again(quick, monkeypatch, s
     monkeypatch.setattr(tailer, "_CHUNK_BYTES", chunk_bytes)
     monkeypatch.setattr(writer, "work_out", work_out := Mock(wraps=writer.work_out))
     shapes.write_log(newest, quick)
-    steps(quick, CatchUp(patience=60))
+    steps(quick, CatchUp(timeout=60))
     assert [call.args[0].id for call in work_out.call_args_list] == [newest.id]

@@ -18,7 +18,7 @@ _POLL_SECONDS = 0.1
 _MAX_OUTPUT_BYTES = 1_000_000
 
 
-class Finished(Struct, kw_only=True):
+class ProcessResult(Struct, kw_only=True):
     exit_status: int | None
     """As a shell gives it: 127 for a missing program. None if we ended it."""
     timed_out: bool
@@ -36,9 +36,9 @@ def run_in_group(
     stdin: str = "",
     stdout: Path | None = None,
     stderr: Path | None = None,
-    give_up: Callable[[], bool] = lambda: False,
-) -> Finished:
-    """`env` None is ours. `give_up` is asked ten times a second, and may read `stdout`."""
+    should_stop: Callable[[], bool] = lambda: False,
+) -> ProcessResult:
+    """`env` None is ours. `should_stop` is asked ten times a second, and may read `stdout`."""
     # Files, not pipes: nothing blocks, whatever a process leaves unread or holds open.
     with ExitStack() as stack:
         given = stack.enter_context(_open(None))
@@ -46,7 +46,7 @@ def run_in_group(
         given.seek(0)
         output = stack.enter_context(_open(stdout))
         errors = stack.enter_context(_open(stderr)) if stderr else output
-        finished = run_on_streams(command, cwd, env, timeout, (given, output, errors), give_up)
+        finished = run_on_streams(command, cwd, env, timeout, (given, output, errors), should_stop)
         output.seek(max(0, output.seek(0, os.SEEK_END) - _MAX_OUTPUT_BYTES))
         return structs.replace(finished, output=output.read().decode(errors="replace"))
 
@@ -57,8 +57,8 @@ def run_on_streams(
     env: Mapping[str, str] | None,
     timeout: float,
     streams: tuple[IO[bytes] | int, IO[bytes], IO[bytes]],
-    give_up: Callable[[], bool],
-) -> Finished:
+    should_stop: Callable[[], bool],
+) -> ProcessResult:
     """`streams` are its input, output and errors. The caller reads them, so `output` is empty."""
     theirs, ours = os.pipe()
     started = time.monotonic()
@@ -75,13 +75,13 @@ def run_on_streams(
                 start_new_session=True,
             )
         try:
-            status = _wait(supervisor, started + timeout, give_up)
+            status = _wait(supervisor, started + timeout, should_stop)
             seconds = time.monotonic() - started
         finally:
             lifeline.close()
             supervisor.wait()
     timed_out = status is None and seconds >= timeout
-    return Finished(exit_status=status, timed_out=timed_out, seconds=seconds, output="")
+    return ProcessResult(exit_status=status, timed_out=timed_out, seconds=seconds, output="")
 
 
 def _open(file: Path | None) -> IO[bytes]:
@@ -89,11 +89,11 @@ def _open(file: Path | None) -> IO[bytes]:
 
 
 def _wait(
-    supervisor: subprocess.Popen[bytes], deadline: float, give_up: Callable[[], bool]
+    supervisor: subprocess.Popen[bytes], deadline: float, should_stop: Callable[[], bool]
 ) -> int | None:
     # Popen's own timed wait polls, which would add up to 50 ms to what we measure.
     waiter = threading.Thread(target=supervisor.wait, daemon=True)
     waiter.start()
-    while (left := deadline - time.monotonic()) > 0 and waiter.is_alive() and not give_up():
+    while (left := deadline - time.monotonic()) > 0 and waiter.is_alive() and not should_stop():
         waiter.join(min(left, _POLL_SECONDS))
     return supervisor.returncode
