@@ -29,10 +29,10 @@ def _with_bar(paths: Paths, operation: Operation) -> Done:
         task = bar.add_task("Working", total=None)
 
         def draw(now: Progress) -> None:
-            doing = f"Reading {now.bytes_in_all / 1e6:,.0f} MB, newest first"
-            if now.sessions_to_work_out:
-                doing = f"Working out {now.sessions_to_work_out:,} sessions"
-            total = now.bytes_in_all or None
+            doing = f"Reading {now.bytes_total / 1e6:,.0f} MB, newest first"
+            if now.sessions_to_recompute:
+                doing = f"Working out {now.sessions_to_recompute:,} sessions"
+            total = now.bytes_total or None
             bar.update(task, description=doing, completed=now.bytes_read, total=total)
 
         return perform(paths, operation, on_progress=draw)

@@ -1,11 +1,12 @@
 """Any spelling of a path, as the session's own reads and edits name that file."""
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
+
 from ctxstats.core.checkout import find_checkout
 from ctxstats.core.git import list_files
 from ctxstats.signals.session_info import SessionInfo
-import os
 
 _NOT_SOURCE = ("__pycache__", "node_modules")
 

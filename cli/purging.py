@@ -39,7 +39,7 @@ def undeletable(error: OSError) -> UserError:
 
 def _data(paths: Paths) -> list[tuple[Path, list[str]]]:
     """Return the patterns of our files in each folder, the state folder last."""
-    team = [f"{paths.team_ledger.name}*", paths.team_owed.name]
+    team = [f"{paths.team_ledger.name}*", paths.team_tombstones_pending.name]
     ours = [
         (paths.spool, ["*.json"]),
         (paths.recovering, [*RECOVERY_FILES]),

@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
         _leave_project(paths, Path(os.path.abspath(os.path.expanduser(args.project))), args)
         return 0
     files = _settings_files(paths)
-    if args.purge and paths.team_owed.exists():
+    if args.purge and paths.team_tombstones_pending.exists():
         print(_OWED, file=sys.stderr)
     if args.purge and not (args.yes or args.dry_run or deleting.has_terminal()):
         raise UserError(

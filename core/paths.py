@@ -67,7 +67,7 @@ class Paths:
         self.team = state / "team"
         self.team_ledger = self.team / "sent.db"
         # There from `store forget` until every server has its tombstones.
-        self.team_owed = self.team / "tombstones-owed"
+        self.team_tombstones_pending = self.team / "tombstones-owed"
         self.sent_alerts = state / "alerts.json"
 
     @classmethod

@@ -302,7 +302,7 @@ def _runtime(paths: Paths, folder: Path) -> Iterator[Check]:
 def _team(paths: Paths) -> Iterator[Check]:
     """Nothing, where nothing is sent."""
     settings = load_config(paths).team
-    if settings.clickhouse or settings.otlp or paths.team_owed.exists():
+    if settings.clickhouse or settings.otlp or paths.team_tombstones_pending.exists():
         from ctxstats.doctor.team import team_checks
 
         yield from team_checks(paths, settings)

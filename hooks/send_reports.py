@@ -1,16 +1,15 @@
 """Write reports to the spool, where the daemon or the next command picks them up."""
 
+import os
+import time
 from collections.abc import Sequence
+
+import msgspec
 from ctxstats.core.errors import UserError
-from ctxstats.core.files import draft_file
-from ctxstats.core.files import sync_to_disk
-from ctxstats.core.files import write_error
+from ctxstats.core.files import sync_to_disk, write_error
 from ctxstats.core.paths import Paths
 from ctxstats.core.spool_limit import has_room
 from ctxstats.events.reports import AnyReport
-import msgspec
-import os
-import time
 
 UNSYNCED_SUFFIX = "-unsynced.json"
 """The file name ending of a report that the writer need not sync to disk either."""

@@ -1,21 +1,17 @@
 """Reading the projects from the store, and the user's choices about them from their file."""
 
+import fcntl
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from sqlite3 import Connection
+
+import msgspec
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.signals.projects import Place
-from ctxstats.signals.projects import Project
-from ctxstats.signals.projects import ProjectActivity
-from ctxstats.signals.projects import ProjectChoices
-from ctxstats.signals.projects import last_name
+from ctxstats.signals.projects import Place, Project, ProjectActivity, ProjectChoices, last_name
 from ctxstats.store.bookkeeping import read_note
-from ctxstats.store.filters import Filters
-from ctxstats.store.filters import IS_SESSION
-from sqlite3 import Connection
-import fcntl
-import msgspec
-import os
+from ctxstats.store.filters import IS_SESSION, Filters
 
 IDENTIFIED = "projects_identified"
 """A note that is dropped whenever a place comes or goes. It holds an `Identified`."""

@@ -107,9 +107,9 @@ class Sender:
 
     def _mark_debts(self) -> None:
         if self.owed():
-            self._paths.team_owed.touch(0o600)
+            self._paths.team_tombstones_pending.touch(0o600)
         else:
-            self._paths.team_owed.unlink(missing_ok=True)
+            self._paths.team_tombstones_pending.unlink(missing_ok=True)
 
     def _destination(self, target: Target) -> Destination:
         return destination_of(target, self._settings, self._paths)

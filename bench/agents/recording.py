@@ -1,19 +1,17 @@
 """Reading what a run left in its own spool and logs, once it is over and with no daemon."""
 
-from collections.abc import Mapping
-from collections.abc import Sequence
+import os
+import shutil
+import time
+from collections.abc import Mapping, Sequence
 from contextlib import closing
-from ctxstats.bench.agents.job import Attempt
-from ctxstats.bench.agents.job import Job
-from ctxstats.bench.agents.job import Recording
+
+from ctxstats.bench.agents.job import Attempt, Job, Recording
 from ctxstats.bench.agents.progress import Follower
-from ctxstats.bench.agents.running import CLIENTS
-from ctxstats.bench.agents.running import outputs
+from ctxstats.bench.agents.running import CLIENTS, outputs
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.core.protocol import CatchUp
-from ctxstats.core.protocol import Import
-from ctxstats.core.protocol import Operation
+from ctxstats.core.protocol import CatchUp, Import, Operation
 from ctxstats.daemon.client import perform_alone
 from ctxstats.daemon.setup import Setup
 from ctxstats.events.profile import EXPERIMENT
@@ -23,11 +21,7 @@ from ctxstats.signals.declare import Analysis
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
 from ctxstats.store.reloading import load_session
-from ctxstats.store.sessions import list_sessions
-from ctxstats.store.sessions import load_report
-import os
-import shutil
-import time
+from ctxstats.store.sessions import list_sessions, load_report
 
 _SENDER = "bench"
 _PATIENCE_SECONDS = 600

@@ -1,17 +1,18 @@
 """`ctx-stats prices update`: store a newer list, and say what it changed."""
 
+import time
 from contextlib import suppress
-from ctxstats.cli.console import print_json
-from ctxstats.cli.console import read_store
-from ctxstats.cli.prices.fetching import fetch
-from ctxstats.cli.prices.fetching import shown
+from typing import Any
+
+import msgspec
+from ctxstats.cli.console import print_json, read_store
+from ctxstats.cli.prices.fetching import fetch, shown
 from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import write_private
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import CatchUp
-from ctxstats.core.userfiles import check_json_size
-from ctxstats.core.userfiles import parse_json
+from ctxstats.core.userfiles import check_json_size, parse_json
 from ctxstats.daemon.client import perform
 from ctxstats.daemon.price_files import download_file
 from ctxstats.signals import price_list
@@ -23,9 +24,6 @@ from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Screen
 from genai_prices.data_snapshot import DataSnapshot
 from genai_prices.update_prices import DEFAULT_UPDATE_URL
-from typing import Any
-import msgspec
-import time
 
 _UNCHANGED = "Nothing was changed."
 _REPRICING_SECONDS = 3_600

@@ -37,7 +37,7 @@ class TeamPushes:
             if url:
                 [store_version] = db.execute("PRAGMA data_version").fetchone()
                 self._jobs[kind].mind(config, store_version)
-        if self._paths.team_owed.exists():
+        if self._paths.team_tombstones_pending.exists():
             self._jobs["tombstones"].mind(config, now)
 
     def session_rested(self, report: Report, config: Config) -> None:
@@ -45,7 +45,7 @@ class TeamPushes:
 
     def session_forgotten(self, session: str, config: Config) -> None:
         if self._paths.team_ledger.exists():
-            self._paths.team_owed.touch(0o600)
+            self._paths.team_tombstones_pending.touch(0o600)
 
 
 class Job:

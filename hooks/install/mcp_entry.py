@@ -91,7 +91,7 @@ def register(file: Path, place: Place) -> bool:
     if not would_change(file, place):
         return False
     with explained(file):
-        settings.rewrite(file, lambda text: _added(text, place), most_bytes=_MOST_BYTES)
+        settings.rewrite(file, lambda text: _added(text, place), max_bytes=_MOST_BYTES)
     return True
 
 
@@ -112,7 +112,7 @@ def unregister(file: Path, only: Place | None = None) -> bool:
         return text
 
     with explained(file):
-        settings.rewrite(file, edit, most_bytes=_MOST_BYTES)
+        settings.rewrite(file, edit, max_bytes=_MOST_BYTES)
     return True
 
 

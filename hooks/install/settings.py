@@ -31,20 +31,20 @@ def local_settings(project: Path) -> Path:
     return project / ".claude/settings.local.json"
 
 
-def read(file: Path, most_bytes: int = MAX_SETTINGS_BYTES) -> str | None:
+def read(file: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str | None:
     """The file's text, or None if there is no file. Encoding it again gives the same bytes."""
     try:
         # A repository can bring a pipe, or a link to one, which would be waited on for ever.
         if file.exists() and not (file.is_file() or file.is_dir()):
             raise InvalidSettingsError("is not a regular file")
         with file.open("rb") as stream:
-            data = stream.read(most_bytes + 1)
+            data = stream.read(max_bytes + 1)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
         raise InvalidSettingsError(f"can't be read: {error.strerror}") from error
-    if len(data) > most_bytes:
-        raise InvalidSettingsError(f"is larger than the limit of {most_bytes // 1_000_000} MB")
+    if len(data) > max_bytes:
+        raise InvalidSettingsError(f"is larger than the limit of {max_bytes // 1_000_000} MB")
     return data.decode("utf-8", "surrogateescape")
 
 
@@ -106,7 +106,7 @@ def is_writable(file: Path) -> bool:
 def rewrite(
     file: Path,
     edit: Callable[[str | None], str | None],
-    most_bytes: int = MAX_SETTINGS_BYTES,
+    max_bytes: int = MAX_SETTINGS_BYTES,
 ) -> None:
     """Apply `edit` to the file's text, where None is no file, following any symlink.
 
@@ -115,11 +115,11 @@ def rewrite(
     target = Path(os.path.realpath(file))
     tidy(file)
     for _ in range(_ATTEMPTS):
-        before = read(target, most_bytes)
+        before = read(target, max_bytes)
         after = edit(before)
         if after == before:
             return
-        if _swap(target, before, after, most_bytes):
+        if _swap(target, before, after, max_bytes):
             return
     raise UserError(f"Another program keeps changing {file}. Close it and run this again.")
 
@@ -130,13 +130,13 @@ def tidy(file: Path) -> None:
         remove_drafts(Path(os.path.realpath(file)))
 
 
-def _swap(target: Path, before: str | None, after: str | None, most_bytes: int) -> bool:
+def _swap(target: Path, before: str | None, after: str | None, max_bytes: int) -> bool:
     """Write `after`, unless the file has changed. The client takes no lock that we could share."""
     make_folders(target.parent)
     with draft_file(target, _encode(after or "")) as draft:
         if target.exists():
             _copy_access(target, draft)
-        if read(target, most_bytes) != before:
+        if read(target, max_bytes) != before:
             return False
         if after is None:
             target.unlink()

@@ -23,8 +23,10 @@ def shop(tmp_path):
 @pytest.fixture
 def asked(monkeypatch):
     """Each time that git ran."""
-    runs, query_git = [], commits.ask_git
-    monkeypatch.setattr(commits, "query_git", lambda *words: runs.append(words) or ask_git(*words))
+    runs, query_git = [], commits.query_git
+    monkeypatch.setattr(
+        commits, "query_git", lambda *words: runs.append(words) or query_git(*words)
+    )
     return runs
 
 

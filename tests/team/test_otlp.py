@@ -288,7 +288,7 @@ def test_a_certificate_is_verified(quick, worked, tmp_path):
 
 def test_a_purge_leaves_nothing_of_a_push_and_warns_of_what_is_owed(quick, receiver, worked):
     push(quick, receiver)
-    quick.paths.team_owed.touch()
+    quick.paths.team_tombstones_pending.touch()
 
     done = quick.run("uninstall", "--purge", "--yes")
 

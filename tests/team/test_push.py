@@ -172,13 +172,13 @@ def test_forgetting_owes_a_tombstone_wherever_the_session_may_have_arrived(quick
     assert "still has the numbers. It is down." in done.stderr
     assert f"Told {OTHER} to forget too." in done.stdout
     assert (servers[OTHER].got[1:], servers[OTLP].got[1:]) == ([tombstone], [])
-    assert quick.paths.team_owed.exists()
+    assert quick.paths.team_tombstones_pending.exists()
 
     server.got, server.on_send = [], lambda: None
     assert unattended.push(quick.paths, "tombstones") == team_push.DONE
     quick.run("team", "push")
     assert server.got == [tombstone]
-    assert not quick.paths.team_owed.exists()
+    assert not quick.paths.team_tombstones_pending.exists()
 
 
 def test_the_daemon_sends_no_trace_of_a_session_that_still_runs(quick, servers):
@@ -264,7 +264,7 @@ def test_an_address_that_never_answered_is_owed_no_tombstone(quick):
     imported(quick, story)
     assert quick.run("team", "push", "--clickhouse", URL, check=False).returncode == 1
     assert quick.run("store", "forget", story.id).stderr == ""
-    assert not quick.paths.team_owed.exists()
+    assert not quick.paths.team_tombstones_pending.exists()
 
 
 def test_an_excluded_project_is_sent_neither_by_hand_nor_by_the_daemon(quick, server):
@@ -291,7 +291,7 @@ def test_a_retired_server_is_left_alone_until_it_is_pushed_to_again(quick, serve
     assert "1 forgotten session" in quick.run("team", "retire", "--clickhouse", OTHER).stdout
     assert not list(team.team_checks(quick.paths, TeamSettings()))
     assert unattended.push(quick.paths, "tombstones") == team_push.DONE
-    assert not quick.paths.team_owed.exists()
+    assert not quick.paths.team_tombstones_pending.exists()
     servers[OTHER].on_send = lambda: None
     assert "Sent 1 tombstone" in quick.run("team", "push", "--clickhouse", OTHER).stdout
 
