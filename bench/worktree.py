@@ -1,8 +1,12 @@
 """A task's fresh worktree: its set-up, and the gate that says whether the task is done."""
 
+import os
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from xml.etree import ElementTree
+
 from ctxstats.bench.protection import Protection
-from ctxstats.bench.repository import Clone
-from ctxstats.bench.repository import environment
+from ctxstats.bench.repository import Clone, environment
 from ctxstats.bench.suite import Task
 from ctxstats.bench.workspace import remove
 from ctxstats.core.processes import run_in_group
@@ -10,10 +14,6 @@ from ctxstats.core.sanitize import sanitize
 from ctxstats.core.userfiles import MAX_DATA_BYTES
 from ctxstats.events.excerpt import clip
 from msgspec import Struct
-from pathlib import Path
-from tempfile import NamedTemporaryFile
-from xml.etree import ElementTree
-import os
 
 _MOST_OUTPUT = 20_000
 _FLOOD_BYTES = 256_000_000

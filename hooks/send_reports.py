@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import msgspec
 from ctxstats.core.errors import UserError
-from ctxstats.core.files import sync_to_disk, write_error
+from ctxstats.core.files import draft_file, sync_to_disk, write_error
 from ctxstats.core.paths import Paths
 from ctxstats.core.spool_limit import has_room
 from ctxstats.events.reports import AnyReport
@@ -33,7 +33,7 @@ def send_reports(paths: Paths, reports: Sequence[AnyReport], *, sync: bool = Tru
             # The mtime orders the reports, and distinguishes two with equal content.
             at_ns = now + number * _SPACING_NS
             name = f"report-{at_ns}-{os.getpid()}{'.json' if sync else UNSYNCED_SUFFIX}"
-            with staged(paths.state / name, _encode(report), sync=False) as draft:
+            with draft_file(paths.state / name, _encode(report), sync=False) as draft:
                 os.utime(draft, ns=(at_ns, at_ns))
                 if singly:
                     sync_to_disk(draft)

@@ -1,33 +1,25 @@
 """`eval collect` at work: the checks, the progress, and what is missing at the end."""
 
-from ctxstats.bench import agents
-from ctxstats.bench.suite import Arm
-from ctxstats.bench.suite import Suite
-from ctxstats.bench.workspace import clear_abandoned
-from ctxstats.bench.workspace import locked
-from ctxstats.cli import deleting
-from ctxstats.cli.console import print_json
-from ctxstats.cli.console import warn
-from ctxstats.core.errors import UserError
-from ctxstats.core.paths import make_folders
-from ctxstats.core.sanitize import one_line
-from ctxstats.core.userfiles import MAX_SETTINGS_BYTES
-from ctxstats.core.userfiles import read_user_text
-from ctxstats.evals.cases import Prompt
-from ctxstats.evals.cases import named
-from ctxstats.evals.cases import read_prompts
-from ctxstats.evals.collect import Collection
-from ctxstats.evals.collect import GUARDED
-from ctxstats.evals.collect import Limits
-from ctxstats.views.cost_text import lower_bound_note
-from ctxstats.views.cost_text import marked_money
-from ctxstats.views.labels import counted
-from ctxstats.views.terminal import Screen
-from pathlib import Path
 import argparse
 import os
 import shlex
 import sys
+from pathlib import Path
+
+from ctxstats.bench import agents
+from ctxstats.bench.suite import Arm, Suite
+from ctxstats.bench.workspace import clear_abandoned, locked
+from ctxstats.cli import deleting
+from ctxstats.cli.console import print_json, warn
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import make_folders
+from ctxstats.core.sanitize import one_line
+from ctxstats.core.userfiles import MAX_SETTINGS_BYTES, read_user_text
+from ctxstats.evals.cases import Prompt, named, read_prompts
+from ctxstats.evals.collect import GUARDED, Collection, Limits
+from ctxstats.views.cost_text import lower_bound_note, marked_money
+from ctxstats.views.labels import counted
+from ctxstats.views.terminal import Screen
 
 
 def collect(args: argparse.Namespace) -> int:
