@@ -18,7 +18,7 @@ from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import sanitize
 from ctxstats.daemon.setup import Setup
 from ctxstats.events.report_checks import check_report
-from ctxstats.events.reported import redacted
+from ctxstats.events.report_reader import redact_report
 from ctxstats.events.reports import Lines, TaskReport
 from ctxstats.events.shell.patches import patched_files, patched_lines
 from ctxstats.hooks.send_reports import send_reports
@@ -79,9 +79,9 @@ def run(args: argparse.Namespace) -> int:
 
     with read_store(paths) as store:
         if args.json:
-            print_json(partial=store.partial, recorded=redacted(report))
+            print_json(partial=store.partial, recorded=redact_report(report))
         else:
-            print(sanitize("\n".join(_described(redacted(report), short_id))))
+            print(sanitize("\n".join(_described(redact_report(report), short_id))))
     return 0
 
 

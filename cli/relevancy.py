@@ -10,10 +10,10 @@ from ctxstats.cli.console import warn
 from ctxstats.cli.embedding import Embedder
 from ctxstats.cli.project_files import ProjectFiles
 from ctxstats.core.errors import UserError
-from ctxstats.events.harvest import TextKind, text_key
-from ctxstats.events.reported import chunk_name
+from ctxstats.events.collector import TextKind, text_key
+from ctxstats.events.measures import estimate_tokens
+from ctxstats.events.report_reader import chunk_name
 from ctxstats.events.reports import Chunk, PackReport
-from ctxstats.events.sizes import estimate_tokens
 from ctxstats.events.types import MAIN, Prompt, Reported
 from ctxstats.signals.session import Session
 from ctxstats.store.sessions import load_text

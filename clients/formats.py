@@ -12,9 +12,8 @@ from ctxstats.clients.claude.desktop import (
 from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
 from ctxstats.clients.codex.rollout import RolloutReader, RolloutState
 from ctxstats.clients.codex.stream import StreamReader, StreamState
-from ctxstats.events.harvest import Harvest, Rules
-from ctxstats.events.lines import RecordReader, read_lines
-from ctxstats.events.shapes import UUID
+from ctxstats.events.collector import Collector, Rules
+from ctxstats.events.jsonl import UUID, RecordReader, read_lines
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
@@ -51,7 +50,7 @@ _decode_keys = Decoder(dict[str, Raw]).decode
 _decode_value = Decoder().decode
 
 
-class Reading(Struct, omit_defaults=True):
+class ReaderState(Struct, omit_defaults=True):
     """A log's format, with all that its reader needs to resume. Exactly one field is set."""
 
     transcript: TranscriptState | None = None
@@ -60,22 +59,22 @@ class Reading(Struct, omit_defaults=True):
     audit: AuditState | None = None
     session_record: bool = False
 
-    def reader(self, path: PurePath, harvest: Harvest, modified: float) -> RecordReader:
+    def reader(self, path: PurePath, collector: Collector, modified: float) -> RecordReader:
         if self.rollout:
-            return RolloutReader(path, harvest, self.rollout)
+            return RolloutReader(path, collector, self.rollout)
         if self.stream:
-            return StreamReader(path, harvest, self.stream, modified)
+            return StreamReader(path, collector, self.stream, modified)
         if self.audit:
-            return AuditReader(path, harvest, self.audit)
+            return AuditReader(path, collector, self.audit)
         if self.session_record:
-            return SessionRecordReader(harvest)
+            return SessionRecordReader(collector)
         self.transcript = self.transcript or TranscriptState()
-        return TranscriptReader(path, harvest, self.transcript)
+        return TranscriptReader(path, collector, self.transcript)
 
 
-def recognise(lines: Iterable[bytes], rules: Rules) -> Reading | None:
+def recognise(lines: Iterable[bytes], rules: Rules) -> ReaderState | None:
     """The format of the first of these lines that has one. It takes no line after that."""
-    sniffer, discarded = _Sniffer(), Harvest(rules)
+    sniffer, discarded = _Sniffer(), Collector(rules)
     for line in lines:
         read_lines(sniffer, discarded, line)
         if sniffer.found:
@@ -85,25 +84,25 @@ def recognise(lines: Iterable[bytes], rules: Rules) -> Reading | None:
 
 class _Sniffer:
     def __init__(self) -> None:
-        self.found: Reading | None = None
+        self.found: ReaderState | None = None
 
     def read(self, record: bytes, offset: int) -> None:
         self.found = self.found or _format_of(_decode_keys(record))
 
 
-def _format_of(line: dict[str, Raw]) -> Reading | None:
+def _format_of(line: dict[str, Raw]) -> ReaderState | None:
     kind = str(_value(line, "type") or "")
     is_oldest_header = not kind and line.keys() >= {"id", "timestamp", "instructions"}
     if (kind in _ROLLOUT_TYPES and "payload" in line) or (is_oldest_header and _is_id(line, "id")):
-        return Reading(rollout=RolloutState())
+        return ReaderState(rollout=RolloutState())
     if _STREAM_KEYS.get(kind) in line:
-        return Reading(stream=StreamState())
+        return ReaderState(stream=StreamState())
     is_output = kind in CONVERSATION and "session_id" in line and "sessionId" not in line
     if is_output or (kind and ("_audit_timestamp" in line or "_audit_hmac" in line)):
-        return Reading(audit=AuditState())
+        return ReaderState(audit=AuditState())
     if not kind and str(_value(line, "sessionId")).startswith("local_"):
-        return Reading(session_record=True)
-    return Reading(transcript=TranscriptState()) if _is_transcript(kind, line) else None
+        return ReaderState(session_record=True)
+    return ReaderState(transcript=TranscriptState()) if _is_transcript(kind, line) else None
 
 
 def _is_transcript(kind: str, line: dict[str, Raw]) -> bool:

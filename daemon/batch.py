@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 
-from ctxstats.events.harvest import Harvest
+from ctxstats.events.collector import Collector
 from ctxstats.events.types import AnyEvent
 from ctxstats.store.rows import Rows
 
@@ -18,7 +18,7 @@ class Batch:
         """It holds a report, which no log could bring back after a power cut."""
         self.empty_payloads = 0
 
-    def add(self, harvest: Harvest, source: str) -> None:
+    def add(self, harvest: Collector, source: str) -> None:
         self.rows.add(harvest, os.fsencode(source))
         for session, event in harvest.events:
             self.events[session].append(event)

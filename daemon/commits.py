@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ctxstats.core.checkout import Checkout, find_checkout, git_dir
 from ctxstats.core.git import query_git
 from ctxstats.daemon.awaiting import changed_at
-from ctxstats.events.sizes import digest
+from ctxstats.events.measures import content_hash
 from ctxstats.events.types import CommitsChecked
 from ctxstats.signals.records import Call
 from ctxstats.signals.sections.applied import commit_deadline, first_edits, last_commit_check
@@ -57,7 +57,7 @@ def check_commits(session: Session, now: float) -> Look:
     moved_at = min(max(watched.values()) / 1e9, deadline)
     # A second's slack: a file system's clock can be coarser than the client's.
     earlier = sorted(edit for edit in edits.items() if edit[1] <= moved_at + 1)
-    seen = digest(ascii((watched, moved_at, earlier))) if earlier else ""
+    seen = content_hash(ascii((watched, moved_at, earlier))) if earlier else ""
     if now > deadline:
         found = _ask(session, checkout, edits, deadline)
         return Look(_if_new(found if found.failed else replace(found, through=deadline), known), [])

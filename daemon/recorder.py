@@ -25,7 +25,7 @@ from ctxstats.daemon.settings_stamp import settings_stamp
 from ctxstats.daemon.setup import ListLookUp, Setup
 from ctxstats.daemon.writer import Writer
 from ctxstats.events.redaction.repeats import Fingerprint
-from ctxstats.events.types import Whereabouts
+from ctxstats.events.types import SessionMetadata
 from ctxstats.hooks import scope
 from ctxstats.signals import price_list
 from ctxstats.signals.report import Overview, Report
@@ -106,7 +106,7 @@ class Recorder:
             while files and self.store_is_in_place:
                 batch, taken = await anyio.to_thread.run_sync(self._read_spool, files)
                 events = (event for own in batch.events.values() for event in own)
-                logs = {e.log for e in events if isinstance(e, Whereabouts) and e.log}
+                logs = {e.log for e in events if isinstance(e, SessionMetadata) and e.log}
                 await self.tailer.follow_sessions(logs)
                 await self.writer.record(batch)
                 if batch.must_sync:

@@ -8,9 +8,9 @@ from ctxstats.core.config import Config, load_config
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.managed_prices import load_managed
 from ctxstats.daemon.price_files import download_file
-from ctxstats.events.harvest import Rules
+from ctxstats.events.collector import Rules
+from ctxstats.events.measures import content_hash
 from ctxstats.events.profile import Profiles
-from ctxstats.events.sizes import digest
 from ctxstats.signals import price_list
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.prices import ManagedPrices, PriceBook, RateCard
@@ -66,4 +66,4 @@ class Setup:
         """Changes with anything that could give the same events other readings."""
         ours = (__version__, list(SIGNALS), price_list.version(), self.profiles.version)
         prices = (self.config.prices, self.price_sources)
-        return digest(msgspec.json.encode((ours, prices, self.config.signals)))
+        return content_hash(msgspec.json.encode((ours, prices, self.config.signals)))

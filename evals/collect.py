@@ -16,8 +16,8 @@ from ctxstats.bench.workspace import workspace
 from ctxstats.core.sanitize import one_line
 from ctxstats.evals.cases import Prompt
 from ctxstats.evals.collect_files import Response, ResponseFile
+from ctxstats.events.measures import content_hash
 from ctxstats.events.redaction import redact
-from ctxstats.events.sizes import digest
 from ctxstats.signals.gaps import Reason, added_reasons
 from msgspec import Struct
 from msgspec.structs import replace
@@ -98,7 +98,7 @@ class Collection:
             self._play(turn)
 
     def _asked(self, turn: Turn) -> str:
-        return digest(self._setups[turn.side] + turn.prompt.prompt)
+        return content_hash(self._setups[turn.side] + turn.prompt.prompt)
 
     def _play(self, turn: Turn) -> None:
         # Apart, so that an agent that looks around its folder finds no logs.

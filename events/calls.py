@@ -6,14 +6,44 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import msgspec
-from ctxstats.events.check_output import reports_failure
-from ctxstats.events.harvest import LONGEST_TEXT, Rules, TextKind
+from ctxstats.events.collector import MAX_TEXT_LENGTH, Rules, TextKind
+from ctxstats.events.measures import content_hash, estimate_tokens
 from ctxstats.events.profile import Tool
-from ctxstats.events.redaction import holds, redact
+from ctxstats.events.redaction import redact, secret_hint
 from ctxstats.events.shell import FileRead, analyse
-from ctxstats.events.sizes import digest, estimate_tokens
 from ctxstats.events.types import CallInput, CallOutput, Outcome, Role, Searched
 from msgspec.structs import replace
+
+_LAST_CHARACTERS = 4_000
+_COUNT = r"(?<![\d.])[1-9]\d{0,6} (?:failed|failing|errors?)\b"
+
+# A passing test's name can hold any words, and a linter counts the errors that it fixed.
+_HARMLESS_LINE = re.compile(
+    r"^[ \t]*(?:[✓✔√]|ok |--- PASS|=== RUN).*|^.*(?: PASSED\b| \.\.\. ok$|, 0 remaining\)).*",
+    re.MULTILINE,
+)
+# In a summary, a count stands apart: `1 failed, 2 passed`, but not `got 3 failed logins`.
+_FAILING_SUMMARY = re.compile(
+    rf"(?:(?<!\w )|(?<=Found )){_COUNT}(?! (?!in |and |generated)\w)"
+    r"|^(?:FAIL(?:ED|URES?)?\b|--- FAIL|BUILD FAILED|npm ERR!|error\[E\d+\]:)|: error TS\d",
+    re.MULTILINE,
+)
+# Code under test prints these too.
+_ERROR_OUTPUT = re.compile(rf"{_COUNT}|^Traceback \(most|^error:", re.MULTILINE)
+_PASSING_SUMMARY = re.compile(r"\b[1-9]\d{0,6} pass(?:ed|ing)\b|^(?:OK\b|PASS$|ok\s)", re.MULTILINE)
+
+
+def reports_failure(output: str) -> bool:
+    """Return whether it has a failing summary, or an error that no passing summary follows."""
+    end = output[-_LAST_CHARACTERS:]
+    if not (_ERROR_OUTPUT.search(end) or _FAILING_SUMMARY.search(end)):
+        return False
+    after_passing = _PASSING_SUMMARY.split(end)[-1]
+    return bool(
+        _FAILING_SUMMARY.search(_HARMLESS_LINE.sub("", end))
+        or _ERROR_OUTPUT.search(_HARMLESS_LINE.sub("", after_passing))
+    )
+
 
 Inputs = Mapping[str, Any]
 
@@ -65,11 +95,11 @@ _LEADING_FILE = re.compile(r"(?:Found \d+ \w.*\n)?([^\s:]{1,300}\.\w{1,8})(?::|$
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
-class Words(NamedTuple):
+class CallText(NamedTuple):
     """A call as a person would search for it, not yet redacted, and how much of that is stored."""
 
     text: str
-    longest: int = LONGEST_TEXT
+    longest: int = MAX_TEXT_LENGTH
 
 
 def plain_call(tool: str, inputs: Inputs) -> CallInput:
@@ -81,15 +111,15 @@ def plain_call(tool: str, inputs: Inputs) -> CallInput:
     url = _URL.search(whole) if len(whole) < _LONGEST_INPUT else None
     return CallInput(
         tool,
-        digest(tool.encode() + essence),
+        content_hash(tool.encode() + essence),
         estimate_tokens(whole),
-        url=digest(url[0]) if url else "",
-        holds=holds(" ".join(str(inputs[key]) for key in _NAME_A_SOURCE if key in inputs)),
+        url=content_hash(url[0]) if url else "",
+        holds=secret_hint(" ".join(str(inputs[key]) for key in _NAME_A_SOURCE if key in inputs)),
     )
 
 
 def shell_call(call: CallInput, command: str, cwd: str, rules: Rules) -> CallInput:
-    return replace(_running(call, [command], cwd, rules), command=digest(command))
+    return replace(_running(call, [command], cwd, rules), command=content_hash(command))
 
 
 def mcp_call(
@@ -100,7 +130,7 @@ def mcp_call(
         return replace(call, server=server)
     plugin, tool = described
     call = _running(call, _shell_inputs(tool, inputs), cwd, rules)
-    if path := absolute(tool.file_read(inputs), cwd):
+    if path := absolute_path(tool.file_read(inputs), cwd):
         call = replace(call, reads=(*call.reads, FileRead(path, partial=True)))
     if tool.role is Role.SEARCH:
         queries = inputs.get("queries")
@@ -114,7 +144,7 @@ def split_mcp_name(tool: str) -> tuple[str, str] | None:
     return (server, name) if separator and tool.startswith("mcp__") else None
 
 
-def with_answer(output: CallOutput, call: CallInput, text: str, rules: Rules) -> CallOutput:
+def with_result_facts(output: CallOutput, call: CallInput, text: str, rules: Rules) -> CallOutput:
     """Add what a search found or a fetch served."""
     if output.outcome not in (Outcome.OK, Outcome.FAILED):
         return output
@@ -139,7 +169,7 @@ def result_kind(output: CallOutput) -> TextKind:
     return TextKind.ERROR if failed else TextKind.RESULT
 
 
-def absolute(path: object, cwd: str) -> str:
+def absolute_path(path: object, cwd: str) -> str:
     """A path from a tool's input, or "" if that holds none."""
     if not isinstance(path, str) or not path:
         return ""
@@ -147,12 +177,12 @@ def absolute(path: object, cwd: str) -> str:
     return redact(posixpath.normpath(path if rooted else posixpath.join(cwd, path)))
 
 
-def describe(tool: str, inputs: Inputs) -> Words:
+def call_text(tool: str, inputs: Inputs) -> CallText:
     """Return a call's command, or else its tool and values."""
     command = inputs.get("command")
     if isinstance(command, str):
-        return Words(command)
-    return Words(_tool_and_values(tool, inputs), _LONGEST_INPUT)
+        return CallText(command)
+    return CallText(_tool_and_values(tool, inputs), _LONGEST_INPUT)
 
 
 def _tool_and_values(tool: str, inputs: Inputs) -> str:

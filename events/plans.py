@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable
 
+from ctxstats.events.measures import content_hash
 from ctxstats.events.redaction import redact
 from ctxstats.events.shell import analyse
-from ctxstats.events.sizes import digest
 from ctxstats.events.types import PlanChange, PlanStep
 
-MOST_STEPS = 200
+MAX_STEPS = 200
 
 _LONGEST_STEP = 1_000
 _CODE = re.compile(r"`([^`\n]{1,200})`")
@@ -30,29 +30,29 @@ def plan_step(text: str, status: str = "", task: str = "") -> PlanStep:
     quoted = (code for code in _CODE.findall(text) if " " in code.strip())
     commands = [program for code in quoted for program in analyse(code, "/").programs]
     names = dict.fromkeys(map(redact, [*files, *commands, *_COMMAND.findall(text)]))
-    wording = digest(" ".join(text.lower().split())) if text else ""
+    wording = content_hash(" ".join(text.lower().split())) if text else ""
     return PlanStep(wording, "" if status == "pending" else status, tuple(names)[:8], task)
 
 
-def whole_plan(steps: Iterable[tuple[str, str]]) -> PlanChange:
+def plan_from_steps(steps: Iterable[tuple[str, str]]) -> PlanChange:
     """From each step's text and status."""
-    return PlanChange("replace", tuple(plan_step(*step) for step in list(steps)[:MOST_STEPS]))
+    return PlanChange("replace", tuple(plan_step(*step) for step in list(steps)[:MAX_STEPS]))
 
 
-def listed_plan(items: object, text_key: str) -> PlanChange | None:
+def plan_from_list(items: object, text_key: str) -> PlanChange | None:
     """From a tool's list of objects, each with a text and a `status`."""
     if not isinstance(items, list):
         return None
     steps = [item for item in items if isinstance(item, dict)]
-    return whole_plan((str(s.get(text_key, "")), str(s.get("status", ""))) for s in steps)
+    return plan_from_steps((str(s.get(text_key, "")), str(s.get("status", ""))) for s in steps)
 
 
-def written_steps(markdown: str) -> list[str]:
+def markdown_steps(markdown: str) -> list[str]:
     """Its numbered items, or else its bullets, or else all of it as one step."""
     texts = _NUMBERED.findall(markdown) or _BULLET.findall(markdown) or [markdown]
     return texts if markdown.strip() else []
 
 
-def written_plan(markdown: str) -> PlanChange | None:
-    texts = written_steps(markdown)
-    return whole_plan((text, "") for text in texts) if texts else None
+def plan_from_markdown(markdown: str) -> PlanChange | None:
+    texts = markdown_steps(markdown)
+    return plan_from_steps((text, "") for text in texts) if texts else None

@@ -9,9 +9,9 @@ import msgspec
 from ctxstats.core.config import Section
 from ctxstats.core.errors import UserError
 from ctxstats.core.userfiles import read_toml
+from ctxstats.events.measures import content_hash
 from ctxstats.events.patterns import pattern, trust
-from ctxstats.events.sizes import digest
-from ctxstats.events.types import Fetched, Mark, Role, Searched
+from ctxstats.events.types import Fetched, HookOutputKind, Role, Searched
 from msgspec import Meta
 
 EXPERIMENT = "experiments"
@@ -147,7 +147,7 @@ class Profiles:
     def __init__(self, profiles: Iterable[Profile], problems: Iterable[str] = ()) -> None:
         self.by_name = {profile.name: profile for profile in profiles}
         self.problems = list(problems)
-        self.version = digest(msgspec.json.encode(self.by_name, order="sorted"))
+        self.version = content_hash(msgspec.json.encode(self.by_name, order="sorted"))
         self._routing = {p.name: p.routing for p in self.by_name.values() if p.routing}
 
     @classmethod
@@ -176,7 +176,7 @@ class Profiles:
                 return profile.name, tool
         return None
 
-    def offering(self, server: str, tools: Collection[str]) -> Profile | None:
+    def for_server(self, server: str, tools: Collection[str]) -> Profile | None:
         """The plugin behind a server: by its name, or because it offers every one of its tools."""
         named = self._by_server(server)
         # A short name, such as our runtime's, may be a stranger's too.
@@ -185,37 +185,37 @@ class Profiles:
         described = (p for p in self.by_name.values() if len(p.tools) > 1)
         return next((p for p in described if all(name in tools for name in p.tools)), None)
 
-    def redirecting(self, text: str, *, at_start: bool = False) -> str:
+    def find_redirect(self, text: str, *, at_start: bool = False) -> str:
         for name, routing in self._routing.items():
             match = _find(routing.redirect, text)
             if match and not (at_start and match.start()):
                 return name
         return ""
 
-    def blocking(self, text: str) -> str:
+    def find_block(self, text: str) -> str:
         return next((n for n, routing in self._routing.items() if _find(routing.block, text)), "")
 
-    def injecting(self, text: str) -> tuple[str, Mark, int] | None:
+    def find_injection(self, text: str) -> tuple[str, HookOutputKind, int] | None:
         """Whose text this is, which of its texts, and where that begins."""
         for profile in self.by_name.values():
-            for mark in (Mark.RESTORE, Mark.STARTUP, Mark.NUDGE):
+            for mark in (HookOutputKind.RESTORE, HookOutputKind.STARTUP, HookOutputKind.NUDGE):
                 if match := _find(getattr(profile.injections, mark), text):
                     return profile.name, mark, match.start()
         return None
 
-    def deciding(self, answer: str) -> str:
+    def find_decision(self, answer: str) -> str:
         """The plugin whose redirect, rewrite or block is in a hook's answer."""
         rewriting = (n for n, routing in self._routing.items() if _find(routing.rewrite, answer))
-        return self.redirecting(answer) or self.blocking(answer) or next(rewriting, "")
+        return self.find_redirect(answer) or self.find_block(answer) or next(rewriting, "")
 
-    def helped(self, prompt: str, cwd: str) -> str:
+    def find_helper_owner(self, prompt: str, cwd: str) -> str:
         """The plugin whose helper session this is."""
         for name, profile in self.by_name.items():
             if _find(profile.helpers.prompt, prompt) or _find(profile.helpers.folder, cwd):
                 return name
         return ""
 
-    def running(self, command: str) -> str:
+    def find_hook_owner(self, command: str) -> str:
         return next((p.name for p in self.by_name.values() if _find(p.hook_commands, command)), "")
 
     def _by_server(self, server: str) -> Profile | None:

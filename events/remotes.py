@@ -9,7 +9,7 @@ _WITH_SCHEME = re.compile(r"[a-z][\w+.-]*://(?:[^/]*@)?+([^/:]+)(?::\d*)?/(.+)",
 _LIKE_SCP = re.compile(r"(?:[^/]*@(?=[^/:@]+:))?+([^/:]+):(?!//)(.+)")
 
 
-def plain_address(remote: str) -> str | None:
+def normalize_remote(remote: str) -> str | None:
     """Return `host/path`, the same over SSH and HTTPS. None for a folder on this machine."""
     found = _WITH_SCHEME.fullmatch(remote) or _LIKE_SCP.fullmatch(remote)
     return found and f"{found[1]}/{found[2].strip('/')}".lower().removesuffix(".git")
@@ -21,6 +21,6 @@ def stored_remote(remote: str) -> str:
     if len(remote) > _LONGEST:
         return ""
     local = remote.removeprefix("file://")
-    plain = local.rstrip("/").removesuffix(".git") if local[:1] == "/" else plain_address(remote)
+    plain = local.rstrip("/").removesuffix(".git") if local[:1] == "/" else normalize_remote(remote)
     is_safe = plain and plain.isprintable() and "@" not in plain and redact(plain) == plain
     return plain if plain and is_safe else ""

@@ -21,7 +21,7 @@ class Client(StrEnum):
     CODEX = "codex"
 
 
-class Tier(IntEnum):
+class LogRank(IntEnum):
     """How close a log is to what it tells of. The closest witness of a line wins."""
 
     MAIN_LOG = 0
@@ -76,7 +76,7 @@ class Role(StrEnum):
     READ = "read"
 
 
-class Holds(StrEnum):
+class SecretHint(StrEnum):
     """What a call's result may hold, going by what the call names."""
 
     ENV_FILE = "env_file"
@@ -103,7 +103,7 @@ class CallInput(Facts, frozen=True):
     """What a call asks for."""
 
     tool: str
-    digest: str
+    hash: str = field(name="digest")
     """Equal for the same call: the tool and its input, less description and time-out."""
     tokens: int = 0
     server: str = ""
@@ -135,7 +135,7 @@ class CallInput(Facts, frozen=True):
     """The type of subagent that it starts."""
     polls: str = ""
     """The background task that it asks about, or stops."""
-    holds: Holds | None = None
+    holds: SecretHint | None = None
     """Set if it names a secret or a file of them, so that its result is redacted with more care."""
 
 
@@ -252,7 +252,7 @@ class CallFinished(HookEvent, frozen=True, kw_only=True, tag="call_finished"):
 # From the client's log: what the model saw.
 
 
-class Logged(Event, frozen=True, kw_only=True):
+class LogEvent(Event, frozen=True, kw_only=True):
     """A part of the conversation, which a resume or a fork may copy into another session."""
 
     line: str = ""
@@ -261,7 +261,7 @@ class Logged(Event, frozen=True, kw_only=True):
     """The session that this line says it was copied from."""
 
 
-class Prompt(Logged, frozen=True, kw_only=True, tag="prompt"):
+class Prompt(LogEvent, frozen=True, kw_only=True, tag="prompt"):
     tokens: int
     text: str = ""
     """The name under which its words are stored."""
@@ -278,7 +278,7 @@ class Purpose(StrEnum):
     """No one request, but what was billed for those that the log does not hold."""
 
 
-class Reply(Logged, frozen=True, kw_only=True, tag="reply"):
+class Reply(LogEvent, frozen=True, kw_only=True, tag="reply"):
     """One line of a model's reply. The lines of one `request` merge."""
 
     request: str
@@ -295,12 +295,12 @@ class Reply(Logged, frozen=True, kw_only=True, tag="reply"):
     """The line gives a placeholder for its output, or lacks its input or output count."""
 
 
-class ToolUse(Logged, frozen=True, kw_only=True, tag="tool_use"):
+class ToolUse(LogEvent, frozen=True, kw_only=True, tag="tool_use"):
     request: str
     input: CallInput
 
 
-class ToolResult(Logged, frozen=True, kw_only=True, tag="tool_result"):
+class ToolResult(LogEvent, frozen=True, kw_only=True, tag="tool_result"):
     output: CallOutput
     spawned: str = ""
     """The id of the subagent that the call ran."""
@@ -309,7 +309,7 @@ class ToolResult(Logged, frozen=True, kw_only=True, tag="tool_result"):
     duration_ms: float | None = None
 
 
-class Mark(StrEnum):
+class HookOutputKind(StrEnum):
     """Which of a plugin's texts a hook printed."""
 
     STARTUP = "startup"
@@ -318,7 +318,7 @@ class Mark(StrEnum):
     DECISION = "decision"
 
 
-class HookRun(Logged, frozen=True, kw_only=True, tag="hook_run"):
+class HookRun(LogEvent, frozen=True, kw_only=True, tag="hook_run"):
     """A run of somebody else's hook."""
 
     hook: str
@@ -328,23 +328,23 @@ class HookRun(Logged, frozen=True, kw_only=True, tag="hook_run"):
     failed: bool = False
     plugin: str = ""
     """Certain if there is a `mark`; otherwise told from the command alone."""
-    mark: Mark | None = None
+    mark: HookOutputKind | None = None
     added_tokens: int = 0
     """Of the text that it answered with for the model."""
     rewrote_to: str = ""
     """The digest of the shell command that it answered with."""
 
 
-class Injection(Logged, frozen=True, kw_only=True, tag="injection"):
+class Injection(LogEvent, frozen=True, kw_only=True, tag="injection"):
     hook: str
     tokens: int
     plugin: str = ""
-    mark: Mark | None = None
+    mark: HookOutputKind | None = None
     spilled: bool = False
     """Too long: the client put it in a file, and the model saw only its start."""
 
 
-class Material(StrEnum):
+class ContextKind(StrEnum):
     SYSTEM_PROMPT = "system_prompt"
     TOOL_SCHEMAS = "tool_schemas"
     MEMORY_FILE = "memory_file"
@@ -358,17 +358,17 @@ class Material(StrEnum):
     NOTICE = "notice"
 
 
-class Context(Logged, frozen=True, kw_only=True, tag="context"):
+class Context(LogEvent, frozen=True, kw_only=True, tag="context"):
     """Text that the client itself put before the model."""
 
-    material: Material
+    material: ContextKind
     tokens: int
     name: str = ""
     changed_file: str = ""
     """The file that it says was changed, by the user or a program, since the agent read it."""
 
 
-class Offer(Logged, frozen=True, kw_only=True, tag="offer"):
+class ToolsOffered(LogEvent, frozen=True, kw_only=True, tag="offer"):
     """An MCP server's tools came on offer."""
 
     server: str
@@ -376,7 +376,7 @@ class Offer(Logged, frozen=True, kw_only=True, tag="offer"):
     roles: tuple[Role, ...] = ()
 
 
-class Compacted(Logged, frozen=True, kw_only=True, tag="compacted"):
+class Compacted(LogEvent, frozen=True, kw_only=True, tag="compacted"):
     trigger: str = ""
     tokens_before: int | None = None
     tokens_after: int | None = None
@@ -385,17 +385,17 @@ class Compacted(Logged, frozen=True, kw_only=True, tag="compacted"):
     """The lines that were kept word for word."""
 
 
-class ApiError(Logged, frozen=True, kw_only=True, tag="api_error"):
+class ApiError(LogEvent, frozen=True, kw_only=True, tag="api_error"):
     status: int | None = None
 
 
 INJECTION = "injection"
 
 
-class KeySeen(Logged, frozen=True, kw_only=True, tag="key_seen"):
+class KeySeen(LogEvent, frozen=True, kw_only=True, tag="key_seen"):
     """A provider's key first stood in an agent's conversation. Only its hash is kept."""
 
-    digest: str
+    hash: str = field(name="digest")
     key_name: str
     """Its kind, or the variable that held it."""
     within: str
@@ -407,7 +407,7 @@ class KeySeen(Logged, frozen=True, kw_only=True, tag="key_seen"):
 # About the session as a whole, from either witness or from a probe.
 
 
-class Whereabouts(Event, frozen=True, kw_only=True, tag="whereabouts"):
+class SessionMetadata(Event, frozen=True, kw_only=True, tag="whereabouts"):
     client: Client
     version: str = ""
     cwd: str = ""
@@ -572,11 +572,11 @@ AnyEvent = (
     | HookRun
     | Injection
     | Context
-    | Offer
+    | ToolsOffered
     | Compacted
     | ApiError
     | KeySeen
-    | Whereabouts
+    | SessionMetadata
     | FolderNoted
     | Title
     | TaskUpdate
@@ -602,5 +602,8 @@ def _kinds(*bases: type[Event]) -> tuple[str, ...]:
 
 
 HOOK_KINDS = _kinds(HookEvent)
-LOG_KINDS = _kinds(Logged, Title, ClientCost)
+LOG_KINDS = _kinds(LogEvent, Title, ClientCost)
 """Those that stand for one line of a log."""
+
+
+POSSIBLE_WINDOW_SIZES = range(1_000, 100_000_001)

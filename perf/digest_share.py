@@ -11,16 +11,16 @@ from pathlib import Path
 
 from ctxstats.clients.formats import recognise
 from ctxstats.core.config import Config
-from ctxstats.events.harvest import Harvest, Rules, TextKind, text_key
-from ctxstats.events.lines import read_lines
+from ctxstats.events.collector import Collector, Rules, TextKind, text_key
+from ctxstats.events.jsonl import read_lines
+from ctxstats.events.measures import estimate_tokens
 from ctxstats.events.profile import Profiles
-from ctxstats.events.sizes import estimate_tokens
 from ctxstats.events.types import Outcome, ToolResult, ToolUse
 from ctxstats.runtime.database import opened
 from ctxstats.runtime.digests import shortened
 
 
-class _WholeTexts(Harvest):
+class _WholeTexts(Collector):
     """Collects whole texts, where the recorder would keep only excerpts."""
 
     def __init__(self, rules):
@@ -44,14 +44,14 @@ def results(folder):
     """Yield each call's output once, with its command and text if it is a shell call."""
     rules, seen = Rules(Profiles.load(), Config()), set()
     for file in sorted(folder.rglob("*.jsonl")):
-        data, harvest = file.read_bytes(), _WholeTexts(rules)
+        data, collector = file.read_bytes(), _WholeTexts(rules)
         if reading := recognise(data.splitlines(keepends=True), rules):
-            read_lines(reading.reader(file, harvest, 0), harvest, data)
-        events = [event for _, event in harvest.events]
+            read_lines(reading.reader(file, collector, 0), collector, data)
+        events = [event for _, event in collector.events]
         shell = {e.id for e in events if isinstance(e, ToolUse) and e.input.command}
         for call, output in {e.id: e.output for e in events if isinstance(e, ToolResult)}.items():
             command, text = (
-                harvest.whole.get(text_key(kind, call), "") if call in shell else ""
+                collector.whole.get(text_key(kind, call), "") if call in shell else ""
                 for kind in (TextKind.COMMAND, TextKind.RESULT)
             )
             if (call, output.tokens) not in seen:

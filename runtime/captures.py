@@ -4,7 +4,7 @@ import re
 from enum import StrEnum
 from sqlite3 import Connection
 
-from ctxstats.events.redaction import holds, redact, scan
+from ctxstats.events.redaction import redact, scan, secret_hint
 from ctxstats.events.redaction.repeats import Fingerprint, fingerprint
 from msgspec import Struct
 
@@ -46,7 +46,7 @@ def keep(db: Connection, session: str, kind: Kind, source: str, text: str, now: 
 
 def redact_output(db: Connection, session: str, source: str, text: str) -> str:
     """Return the text redacted, and keep the fingerprints of its secrets."""
-    text, values, _ = scan(text, holds(source))
+    text, values, _ = scan(text, secret_hint(source))
     rows = [(session, *fingerprint(*each)) for each in values.items()]
     db.executemany("INSERT OR IGNORE INTO fingerprints VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
     return text

@@ -6,9 +6,9 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from ctxstats.clients.claude.company import Company, log_of
+from ctxstats.clients.claude.toolset import Toolset, subagent_log
+from ctxstats.events.hook_messages import HookRequest
 from ctxstats.events.profile import Profiles
-from ctxstats.events.questions import Question
 from ctxstats.events.types import MAIN
 from ctxstats.hooks.install import entries, health, settings
 from ctxstats.runtime.parts import PLUGIN
@@ -21,13 +21,13 @@ class _Log:
 
     def __init__(self, path: str) -> None:
         self._path, self._turn = path, threading.Lock()
-        self._company, self._offset = Company(), 0
+        self._company, self._offset = Toolset(), 0
 
-    def company(self, profiles: Profiles) -> Company:
+    def company(self, profiles: Profiles) -> Toolset:
         # The client makes the file late, and some ways of running it make none.
         with self._turn, suppress(OSError, ValueError), open(self._path, "rb") as file:
             if os.fstat(file.fileno()).st_size < self._offset:
-                self._company, self._offset = Company(), 0
+                self._company, self._offset = Toolset(), 0
             file.seek(self._offset)
             while chunk := file.read(_CHUNK_BYTES) + file.readline():
                 whole = chunk[: chunk.rfind(b"\n") + 1]
@@ -41,13 +41,13 @@ class _Log:
 _log = lru_cache(maxsize=512)(_Log)
 
 
-def company_of(question: Question, folder: Path, profiles: Profiles) -> Company:
+def company_of(question: HookRequest, folder: Path, profiles: Profiles) -> Toolset:
     """Tools are the asking agent's own. Hooks are the whole session's."""
     main = own = _log(question.transcript).company(profiles)
     if question.agent != MAIN:
-        own = _log(log_of(question.transcript, question.agent)).company(profiles)
+        own = _log(subagent_log(question.transcript, question.agent)).company(profiles)
     plugins = main.plugins | own.plugins | _registered(folder, profiles)
-    return Company(own.tools, plugins - {PLUGIN}, main.version)
+    return Toolset(own.tools, plugins - {PLUGIN}, main.version)
 
 
 def _registered(folder: Path, profiles: Profiles) -> set[str]:
@@ -56,5 +56,5 @@ def _registered(folder: Path, profiles: Profiles) -> set[str]:
     for file in health.settings_files(folder):
         with suppress(settings.InvalidSettingsError):
             hooks = entries.find(settings.read(file), bool)
-            found |= {profiles.running(h.command) for h in hooks if h.event == "PreToolUse"}
+            found |= {profiles.find_hook_owner(h.command) for h in hooks if h.event == "PreToolUse"}
     return found - {""}

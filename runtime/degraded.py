@@ -1,10 +1,10 @@
 """What the runtime does without, and why. Whatever else is on goes on working."""
 
-from ctxstats.clients.claude.asking import REPLACES_OUTPUT_SINCE
+from ctxstats.clients.claude.hook_protocol import REPLACES_OUTPUT_SINCE
 from ctxstats.core.config import Config
-from ctxstats.events.questions import Moment
+from ctxstats.events.hook_messages import HookPoint
+from ctxstats.events.measures import content_hash
 from ctxstats.events.reports import DegradedReport
-from ctxstats.events.sizes import digest
 from ctxstats.events.types import MAIN
 from ctxstats.hooks.install.client import Version
 from ctxstats.runtime.occasion import Occasion
@@ -35,15 +35,15 @@ def shortfalls(parts: frozenset[Part], config: Config, version: Version | None) 
 def reports(occasion: Occasion, version: Version | None) -> tuple[DegradedReport, ...]:
     """Each counts once in a session, however often it is sent."""
     question, parts = occasion.question, occasion.parts
-    if question.moment not in (Moment.STARTED, Moment.RESUMED, Moment.AFTER_CALL):
+    if question.moment not in (HookPoint.STARTED, HookPoint.RESUMED, HookPoint.AFTER_CALL):
         return ()
     notes = shortfalls(parts, occasion.site.config, version)
     # A subagent is often given fewer tools on purpose.
-    is_main_call = question.moment is Moment.AFTER_CALL and question.agent == MAIN
+    is_main_call = question.moment is HookPoint.AFTER_CALL and question.agent == MAIN
     is_long = question.tool == "Bash" and len(question.output) >= _LONG_RESULT
     if is_main_call and is_long and {Part.DIGESTS, Part.TOOLS} <= parts and not occasion.has_tools:
         notes.append("No digest: the client does not offer ctx_read.")
     return tuple(
-        DegradedReport(session_id=question.session, plugin=PLUGIN, id=digest(note), note=note)
+        DegradedReport(session_id=question.session, plugin=PLUGIN, id=content_hash(note), note=note)
         for note in notes
     )

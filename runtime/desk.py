@@ -10,13 +10,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ctxstats.clients.claude.asking import Asked, read_question, written
-from ctxstats.clients.claude.company import Company
+from ctxstats.clients.claude.hook_protocol import ParsedHook, encode_response, parse_hook
+from ctxstats.clients.claude.toolset import Toolset
 from ctxstats.core.config import Config, load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
+from ctxstats.events.hook_messages import HookPoint, HookRequest
 from ctxstats.events.profile import Profiles
-from ctxstats.events.questions import Moment, Question
 from ctxstats.events.reports import AnyReport
 from ctxstats.events.types import MAIN
 from ctxstats.runtime import degraded, dispatch, hookup, scopes, switches
@@ -47,7 +47,7 @@ class Desk:
 
     def reply(self, folder: str, payload: bytes) -> Reply:
         """Raises ValueError only for a payload that can't be read, and so names no session."""
-        asked = read_question(payload, _spilled)
+        asked = parse_hook(payload, _spilled)
         if asked is None:
             return Reply()
         try:
@@ -68,7 +68,7 @@ class Desk:
             self._known = stamp, config, Profiles.load(self._paths.profiles)
         return self._known[1:]
 
-    def _reply(self, folder: Path, asked: Asked) -> Reply:
+    def _reply(self, folder: Path, asked: ParsedHook) -> Reply:
         question = asked.question
         site = Site.at(folder, self._paths, Config())
         if not (parts := switches.load(self._paths).of(site.project)):
@@ -79,18 +79,20 @@ class Desk:
         lacking = degraded.reports(occasion, company.version)
         if not degraded.replaces_output(company.version):
             occasion = replace(occasion, parts=parts - {Part.DIGESTS})
-        begins = question.moment in (Moment.STARTED, Moment.RESUMED)
+        begins = question.moment in (HookPoint.STARTED, HookPoint.RESUMED)
         if begins and parts & _RESTRICTED:
             _note_launch(occasion, folder)
         answer = dispatch.answer(occasion)
-        if question.moment is Moment.STARTED:
+        if question.moment is HookPoint.STARTED:
             _make_database(occasion.site)
         needs_daemon = begins and hookup.asks_daemon(parts)
         reports = (*scopes.reports(occasion), *answer.reports, *lacking)
-        return Reply(written(answer, asked), reports, needs_daemon)
+        return Reply(encode_response(answer, asked), reports, needs_daemon)
 
 
-def _occasion(question: Question, site: Site, parts: frozenset[Part], company: Company) -> Occasion:
+def _occasion(
+    question: HookRequest, site: Site, parts: frozenset[Part], company: Toolset
+) -> Occasion:
     if Part.TOOLS not in parts:
         has_tools = can_execute = False
     elif company.tools is None:

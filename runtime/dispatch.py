@@ -10,17 +10,17 @@ from importlib import import_module
 from types import ModuleType
 from typing import NamedTuple
 
-from ctxstats.clients.claude.asking import LONGEST_CONTEXT, PLANNING_TOOLS
+from ctxstats.clients.claude.hook_protocol import MAX_CONTEXT_LENGTH, PLANNING_TOOLS
 from ctxstats.clients.claude.wire import EDIT_TOOLS
 from ctxstats.core.errors import UserError
-from ctxstats.events.questions import Answer, Moment
+from ctxstats.events.hook_messages import HookPoint, HookResponse
 from ctxstats.events.reports import AnyReport, ConfigReport, ErrorReport
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import PLUGIN, Part
 
 logger = logging.getLogger(__name__)
 
-CALLS = (Moment.BEFORE_CALL, Moment.AFTER_CALL, Moment.CALL_FAILED)
+CALLS = (HookPoint.BEFORE_CALL, HookPoint.AFTER_CALL, HookPoint.CALL_FAILED)
 PROMPT_PATIENCE_MS = 500
 
 _ALWAYS_TRUE = (ConfigReport, ErrorReport)
@@ -28,7 +28,7 @@ _ALWAYS_TRUE = (ConfigReport, ErrorReport)
 
 class Row(NamedTuple):
     part: Part
-    moments: tuple[Moment, ...]
+    moments: tuple[HookPoint, ...]
     tools: tuple[str, ...] | None = None
     """Whose calls it is asked about. None for all. It has no bearing on other moments."""
     shortest: int = 0
@@ -47,20 +47,20 @@ class Row(NamedTuple):
 _ROUTED = ("Bash", *EDIT_TOOLS)
 
 ROWS = (
-    Row(Part.ROUTING, (Moment.BEFORE_CALL,), _ROUTED, has_clues=True),
-    Row(Part.DIGESTS, (Moment.AFTER_CALL,), ("Bash",), shortest=2_000),
-    Row(Part.SNAPSHOTS, (Moment.COMPACTING, Moment.COMPACTED)),
-    Row(Part.HANDOFF, (Moment.STARTED, Moment.RESUMED, Moment.ENDED)),
-    Row(Part.MEMORY, (Moment.STARTED, Moment.RESUMED, Moment.PROMPTED, Moment.ENDED)),
-    Row(Part.TERSE, (Moment.STARTED, Moment.COMPACTED)),
-    Row(Part.PACKS, (Moment.STARTED, Moment.RESUMED, Moment.PROMPTED), patience_ms=1_000),
-    Row(Part.PLANS, (Moment.AFTER_CALL,), PLANNING_TOOLS),
-    Row(Part.PLANS, (Moment.CALL_FAILED,), ("Bash",)),
+    Row(Part.ROUTING, (HookPoint.BEFORE_CALL,), _ROUTED, has_clues=True),
+    Row(Part.DIGESTS, (HookPoint.AFTER_CALL,), ("Bash",), shortest=2_000),
+    Row(Part.SNAPSHOTS, (HookPoint.COMPACTING, HookPoint.COMPACTED)),
+    Row(Part.HANDOFF, (HookPoint.STARTED, HookPoint.RESUMED, HookPoint.ENDED)),
+    Row(Part.MEMORY, (HookPoint.STARTED, HookPoint.RESUMED, HookPoint.PROMPTED, HookPoint.ENDED)),
+    Row(Part.TERSE, (HookPoint.STARTED, HookPoint.COMPACTED)),
+    Row(Part.PACKS, (HookPoint.STARTED, HookPoint.RESUMED, HookPoint.PROMPTED), patience_ms=1_000),
+    Row(Part.PLANS, (HookPoint.AFTER_CALL,), PLANNING_TOOLS),
+    Row(Part.PLANS, (HookPoint.CALL_FAILED,), ("Bash",)),
 )
 """Where answers compete, the earlier row's wins."""
 
 
-def answer(occasion: Occasion, rows: Iterable[Row] = ROWS) -> Answer:
+def answer(occasion: Occasion, rows: Iterable[Row] = ROWS) -> HookResponse:
     question = occasion.question
     asked = (
         row
@@ -74,18 +74,18 @@ def answer(occasion: Occasion, rows: Iterable[Row] = ROWS) -> Answer:
     return merged([_answer_of(row, occasion) for row in once.values()])
 
 
-def merged(answers: list[Answer]) -> Answer:
+def merged(answers: list[HookResponse]) -> HookResponse:
     """A text that would not fit is left out whole, or the client would spill them all."""
     context, reports = "", list[AnyReport]()
     for each in answers:
         longer = "\n\n".join(filter(None, (context, each.context)))
         # What the model never saw is not reported as given.
-        if len(longer) <= LONGEST_CONTEXT:
+        if len(longer) <= MAX_CONTEXT_LENGTH:
             context = longer
             reports += each.reports
         else:
             reports += [report for report in each.reports if isinstance(report, _ALWAYS_TRUE)]
-    return Answer(
+    return HookResponse(
         context=context,
         output=next((each.output for each in answers if each.output is not None), None),
         denial=next((each.denial for each in answers if each.denial), ""),
@@ -101,9 +101,11 @@ def failure(session: str, what: str, error: Exception) -> ErrorReport:
     return ErrorReport(session_id=session, plugin=PLUGIN, note=note[:500])
 
 
-def _answer_of(row: Row, occasion: Occasion) -> Answer:
+def _answer_of(row: Row, occasion: Occasion) -> HookResponse:
     try:
-        given: Answer = row.module.answer(occasion)
+        given: HookResponse = row.module.answer(occasion)
     except Exception as error:  # noqa: BLE001 (the border of one part: it costs only its answer)
-        return Answer(reports=(failure(occasion.question.session, f"{row.part} failed", error),))
+        return HookResponse(
+            reports=(failure(occasion.question.session, f"{row.part} failed", error),)
+        )
     return given

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from ctxstats.events.questions import Question
+from ctxstats.events.hook_messages import HookRequest
 from ctxstats.runtime.parts import Part
 from ctxstats.runtime.site import Site
 
 
 @dataclass(frozen=True)
 class Occasion:
-    question: Question
+    question: HookRequest
     site: Site
     parts: frozenset[Part]
     now: float

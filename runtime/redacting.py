@@ -6,7 +6,7 @@ from sqlite3 import Connection
 
 from ctxstats.events.redaction import redact
 from ctxstats.events.redaction.repeats import Values, mask
-from ctxstats.events.reported import Change, changed_strings
+from ctxstats.events.report_reader import Change, map_strings
 from ctxstats.runtime.captures import redact_output
 from ctxstats.runtime.database import scrub, transaction
 from msgspec import json
@@ -93,7 +93,7 @@ def _rewrite_value(
         f"SELECT {column} FROM {table} WHERE rowid = ?", (rowid,)
     ).fetchall():
         old = json.decode(stored) if is_json else stored
-        new = changed_strings(old, change) if is_json else change(old)
+        new = map_strings(old, change) if is_json else change(old)
         if new != old:
             value = json.encode(new).decode() if is_json else new
             db.execute(

@@ -1,6 +1,6 @@
 """The three scopes: named sets of parts, each holding the one before."""
 
-from ctxstats.events.questions import Moment
+from ctxstats.events.hook_messages import HookPoint
 from ctxstats.events.reports import ConfigReport, Scope
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import PLUGIN, Part
@@ -24,7 +24,7 @@ def scope_of(parts: frozenset[Part]) -> Scope:
 
 def reports(occasion: Occasion) -> tuple[ConfigReport, ...]:
     """How the runtime is set up, told as a session begins."""
-    if occasion.question.moment not in (Moment.STARTED, Moment.RESUMED):
+    if occasion.question.moment not in (HookPoint.STARTED, HookPoint.RESUMED):
         return ()
     parts = occasion.parts
     reminds = Part.PLANS in parts and occasion.site.config.runtime.reminder_tokens > 0

@@ -9,7 +9,7 @@ from sqlite3 import Connection
 from ctxstats.core.checkout import find_checkout
 from ctxstats.core.config import Config
 from ctxstats.core.paths import Paths
-from ctxstats.events.sizes import digest
+from ctxstats.events.measures import content_hash
 from ctxstats.runtime.database import opened
 
 
@@ -30,7 +30,7 @@ class Site:
 
     @property
     def database(self) -> Path:
-        return self.paths.runtime / f"{digest(os.fsencode(self.project))}.db"
+        return self.paths.runtime / f"{content_hash(os.fsencode(self.project))}.db"
 
     def db(self) -> AbstractContextManager[Connection]:
         return opened(self.database)

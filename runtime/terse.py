@@ -1,6 +1,6 @@
 """Terse output: one instruction, given wherever a context begins."""
 
-from ctxstats.events.questions import Answer
+from ctxstats.events.hook_messages import HookResponse
 from ctxstats.runtime.occasion import Occasion
 
 INSTRUCTION = (
@@ -9,5 +9,5 @@ INSTRUCTION = (
 )
 
 
-def answer(occasion: Occasion) -> Answer:
-    return Answer(context=INSTRUCTION)
+def answer(occasion: Occasion) -> HookResponse:
+    return HookResponse(context=INSTRUCTION)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from ctxstats.core.config import load_config
 from ctxstats.core.paths import Paths
-from ctxstats.events.questions import Moment
+from ctxstats.events.hook_messages import HookPoint
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import Part
 from ctxstats.runtime.site import Site
@@ -64,7 +64,7 @@ def finished(part: Part, occasion: Occasion) -> Iterator[Visit]:
     """Notes this start or end, then gives the sessions that are over and unread, oldest first."""
     question, site = occasion.question, occasion.site
     with site.db() as db:
-        if question.moment is Moment.ENDED:
+        if question.moment is HookPoint.ENDED:
             db.execute(_END, (question.session,))
         else:
             places = map(os.fsencode, (os.path.realpath(question.cwd), question.transcript))
@@ -73,7 +73,7 @@ def finished(part: Part, occasion: Occasion) -> Iterator[Visit]:
     due = []
     for session, began, cwd, transcript, client, ended, read_bytes in rows:
         is_own = session == question.session
-        if is_own != (question.moment is Moment.ENDED):
+        if is_own != (question.moment is HookPoint.ENDED):
             continue
         with suppress(OSError, ValueError):
             found = os.stat(transcript)

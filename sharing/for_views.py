@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import get_args
 
 from ctxstats.events.reports import AnyReport
-from ctxstats.events.types import Material, Outcome, Step
+from ctxstats.events.types import ContextKind, Outcome, Step
 from ctxstats.sharing import public_names as public
 from ctxstats.sharing.summary import SharedReading, SharedSession, allowed_word
 from ctxstats.signals.chart_series import ChartBreak, ChartCall, ChartData, TimeSpent
@@ -26,7 +26,7 @@ from msgspec.structs import asdict, replace
 
 _DETAILS = (
     *Step,
-    *Material,
+    *ContextKind,
     *(str(kind.__struct_config__.tag) for kind in get_args(AnyReport)),
     *("auto", "manual", "SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"),
 )

@@ -56,7 +56,7 @@ def plugin(name: str) -> str:
 def server(name: str) -> str:
     if name == OWN_SERVER:
         return OWN_SERVER
-    profile = _shipped().offering(name, ())
+    profile = _shipped().for_server(name, ())
     return profile.name if profile else OTHER_SERVER
 
 
@@ -67,7 +67,7 @@ def tool(name: str) -> str:
     host, _, own = name.removeprefix("mcp__").rpartition("__")
     if host == OWN_SERVER and own in _OWN_TOOLS:
         return own
-    profile = _shipped().offering(host, ())
+    profile = _shipped().for_server(host, ())
     return own if profile and own in profile.tools else OTHER_MCP_TOOL
 
 

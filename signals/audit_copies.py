@@ -5,7 +5,7 @@ Most share their id with the transcript's event, which then supersedes them. The
 
 from collections.abc import Collection, Hashable
 
-from ctxstats.clients.claude.desktop_files import APP_POSITION
+from ctxstats.events.precedence import APP_POSITION
 from ctxstats.events.types import AnyEvent, ApiError, Compacted, Context, Prompt, Reply
 
 

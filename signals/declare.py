@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NotRequired, TypedDict, TypeVar, Unpack
 
-from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.collector import TextKind, text_key
 from ctxstats.events.reports import TaskReport
 from ctxstats.events.types import Outcome, Reported
 from ctxstats.signals.aggregates import Sums

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Unpack
 
-from ctxstats.events.harvest import TextKind, text_key
-from ctxstats.events.reported import chunk_name
+from ctxstats.events.collector import TextKind, text_key
+from ctxstats.events.report_reader import chunk_name
 from ctxstats.events.reports import CalibrationReport, JudgementReport, Void
 from ctxstats.events.types import Calibrated, Judged
 from ctxstats.signals.declare import About, Analysis, Better, Evidence, Signal, Type

@@ -15,8 +15,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, chain
 
-from ctxstats.clients.claude.desktop_files import APP_POSITION
-from ctxstats.events.types import MAIN, AnyEvent, ClientCost, Logged, Tier, Usage
+from ctxstats.events.precedence import APP_POSITION
+from ctxstats.events.types import MAIN, AnyEvent, ClientCost, LogEvent, LogRank, Usage
 from ctxstats.signals.model_names import canonical_name
 from ctxstats.signals.prices import PICO, PriceBook
 from ctxstats.signals.records import Request
@@ -56,20 +56,20 @@ class Reconciliation:
     inherited_usd: float | None = 0.0
     """The parent's part of the client's total; None if that part is unknown."""
 
-    def run_of(self, item: Logged | Request) -> int:
+    def run_of(self, item: LogEvent | Request) -> int:
         """Return the index of its run, which is past the end if no total follows it."""
-        if Tier.of(item.position) == Tier.AGENT_LOG or item.position >= APP_POSITION:
+        if LogRank.of(item.position) == LogRank.AGENT_LOG or item.position >= APP_POSITION:
             return bisect_right(self.end_times, item.at)
-        return bisect_left(self.ends, Tier.offset(item.position))
+        return bisect_left(self.ends, LogRank.offset(item.position))
 
-    def covers(self, item: Logged | Request) -> bool:
+    def covers(self, item: LogEvent | Request) -> bool:
         """Whether all that was billed for this is in the logged or the unlogged requests."""
         run = self.run_of(item)
         return run < len(self.ends) and item.at >= self.complete_from[run]
 
     def depends_on(self, event: AnyEvent) -> bool:
         """Whether this new event can change the result."""
-        if self.ends and isinstance(event, Logged):
+        if self.ends and isinstance(event, LogEvent):
             is_early = event.at < self.end_times[-1] or self.run_of(event) < len(self.ends)
             return is_early or bool(event.origin)
         return isinstance(event, ClientCost)
@@ -78,7 +78,7 @@ class Reconciliation:
 def reconcile(
     costs: Iterable[ClientCost],
     requests: Iterable[Request],
-    lines: Iterable[Logged],
+    lines: Iterable[LogEvent],
     parent: Parent | None,
     prices: PriceBook,
 ) -> Reconciliation:
@@ -140,17 +140,17 @@ def _compare(total: ClientCost, before: ClientCost, run: list[Request]) -> _Coun
     return _left_over(total, before, [each for each in run if not _SERVER_STEP.search(each.id)])
 
 
-def _end_times(totals: list[ClientCost], lines: list[Logged]) -> list[float]:
+def _end_times(totals: list[ClientCost], lines: list[LogEvent]) -> list[float]:
     ends, starts = [total.position for total in totals], [math.inf] * len(totals)
     for line in lines:
-        if line.agent == MAIN and Tier.of(line.position) == Tier.MAIN_LOG:
+        if line.agent == MAIN and LogRank.of(line.position) == LogRank.MAIN_LOG:
             run = bisect_left(ends, line.position) - 1
             if run >= 0 and line.at >= totals[run].at:
                 starts[run] = min(starts[run], line.at)
     return list(accumulate(reversed(starts), min))[::-1]
 
 
-def _with_owned_copies(parent: Parent | None, lines: list[Logged]) -> Parent | None:
+def _with_owned_copies(parent: Parent | None, lines: list[LogEvent]) -> Parent | None:
     times = [line.at for line in lines if line.origin]
     # Copies after the last that another session owns come from a session whose log is gone.
     if times and not (parent and max(times) <= parent.copied_until):
@@ -159,7 +159,7 @@ def _with_owned_copies(parent: Parent | None, lines: list[Logged]) -> Parent | N
 
 
 def _inherited(
-    total: ClientCost, run: list[Request], lines: list[Logged], parent: Parent
+    total: ClientCost, run: list[Request], lines: list[LogEvent], parent: Parent
 ) -> ClientCost | None:
     """Find the parent's total from which a fork's counter went on."""
     began = min((line.at for line in lines if line.at > parent.copied_until), default=total.at)

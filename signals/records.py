@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.collector import TextKind, text_key
 from ctxstats.events.types import (
     MAIN,
     CallFinished,
@@ -18,11 +18,11 @@ from ctxstats.events.types import (
     CallStarted,
     Compacted,
     HookRun,
+    LogRank,
     Outcome,
     Purpose,
     Reply,
     TaskUpdate,
-    Tier,
     ToolResult,
     ToolUse,
     Usage,
@@ -32,7 +32,7 @@ from msgspec.structs import replace
 
 UNKNOWN_PLUGIN = "unknown"
 
-_NO_INPUT = CallInput(tool="", digest="")
+_NO_INPUT = CallInput(tool="", hash="")
 _RAN = (Outcome.OK, Outcome.FAILED)
 
 
@@ -271,7 +271,7 @@ class Request:
     def _take(self, line: Reply) -> None:
         self.usage = _largest(self.usage, line.usage)
         self.output_is_floor = self.output_is_floor and line.output_is_floor
-        if Tier.of(line.position) == Tier.of(self.position):
+        if LogRank.of(line.position) == LogRank.of(self.position):
             self.prose_tokens += line.prose_tokens
             self.words += line.words
             self.hedges += line.hedges

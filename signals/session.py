@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ctxstats.clients.claude.desktop_files import APP_POSITION
-from ctxstats.clients.codex.precedence import ends_stand_ins, is_stand_in
 from ctxstats.core.config import SignalSettings
+from ctxstats.events.precedence import APP_POSITION, is_full_log, is_provisional
 from ctxstats.events.profile import Profiles
 from ctxstats.events.types import (
     AnyEvent,
@@ -18,13 +17,13 @@ from ctxstats.events.types import (
     Compacted,
     HookRun,
     Lifecycle,
-    Logged,
+    LogEvent,
     Reply,
+    SessionMetadata,
     Step,
     TaskUpdate,
     ToolResult,
     ToolUse,
-    Whereabouts,
 )
 from ctxstats.signals.aggregates import Aggregate
 from ctxstats.signals.audit_copies import audit_copies
@@ -81,14 +80,14 @@ class Session:
     def apply(self, events: Iterable[AnyEvent]) -> None:
         superseded = False
         for event in events:
-            if self._has_rollout and is_stand_in(event):
+            if self._has_rollout and is_provisional(event):
                 continue
-            if not self._has_rollout and ends_stand_ins(event):
+            if not self._has_rollout and is_full_log(event):
                 self._has_rollout = True
-                kept = {k: e for k, e in self._events.items() if not is_stand_in(e)}
+                kept = {k: e for k, e in self._events.items() if not is_provisional(e)}
                 superseded = superseded or len(kept) < len(self._events)
                 self._events = kept
-            if event.position >= APP_POSITION and isinstance(event, Logged):
+            if event.position >= APP_POSITION and isinstance(event, LogEvent):
                 self._has_audit_log = True
             key = (type(event), event.id)
             known = self._events.get(key)
@@ -121,7 +120,7 @@ class Session:
     @property
     def is_only_streamed(self) -> bool:
         """All that is known is what `codex exec --json` printed."""
-        return not self._has_rollout and any(map(is_stand_in, self.all(Whereabouts)))
+        return not self._has_rollout and any(map(is_provisional, self.all(SessionMetadata)))
 
     @property
     def compactions(self) -> list[Compaction]:
@@ -138,7 +137,7 @@ class Session:
     def reconciliation(self) -> Reconciliation:
         """The comparison with the client's own totals. What comes after them costs it nothing."""
         if self._reconciliation is None:
-            lines = (event for event in self._events.values() if isinstance(event, Logged))
+            lines = (event for event in self._events.values() if isinstance(event, LogEvent))
             self._reconciliation = reconcile(
                 self.all(ClientCost), self.all(Request), lines, self.parent, self.config.prices
             )
@@ -221,7 +220,7 @@ class Session:
             call.result = event
         elif isinstance(event, CallStarted):
             call.started = event
-            call.permission_times = self._permission_times[event.input.digest]
+            call.permission_times = self._permission_times[event.input.hash]
         elif isinstance(event, CallFinished):
             call.finished = event
         else:
@@ -230,7 +229,7 @@ class Session:
             call.updates = self._task_updates[task]
             self._calls_by_task[task].add(call)
         if call.started and call.finished and isinstance(event, CallStarted | CallFinished):
-            same_input = self._calls_by_digest[call.started.input.digest]
+            same_input = self._calls_by_digest[call.started.input.hash]
             insort(same_input, (call.finished.at, call.id, call))
         call.merge()
         if call.known:

@@ -6,39 +6,39 @@ Each field keeps the least or the greatest of what was seen, which no order of a
 import re
 from enum import StrEnum
 
-from ctxstats.clients.claude.desktop_files import APP_POSITION
 from ctxstats.core.paths import COWORK_FOLDER
-from ctxstats.events.harvest import is_vague
+from ctxstats.events.collector import is_vague
+from ctxstats.events.precedence import APP_POSITION
 from ctxstats.events.profile import EXPERIMENT
 from ctxstats.events.types import (
     MAIN,
+    POSSIBLE_WINDOW_SIZES,
     AnyEvent,
     CallFinished,
     CallStarted,
     Context,
+    ContextKind,
     FolderNoted,
     HookEvent,
     Lifecycle,
-    Logged,
-    Material,
+    LogEvent,
     ProjectFound,
     Prompt,
     Purpose,
     Reply,
     RepositoryFound,
+    SessionMetadata,
     Step,
     Title,
-    Whereabouts,
     WindowSized,
 )
-from ctxstats.events.window import POSSIBLE_SIZES
 from ctxstats.signals.projects import Place, client_worktree, is_within, slug
 
 _CLAUDE_WORKTREE = re.compile(r"(.+?)/\.claude/worktrees/[^/]+")
 _COWORK_SANDBOX = re.compile(rf"^/sessions/|[\\/]{COWORK_FOLDER}[\\/]")
 _COWORK_PROJECT = "(Cowork)"
 _AUTHORS = ("prompt", "client", "user")
-_ACTIVITY = (Logged, HookEvent)
+_ACTIVITY = (LogEvent, HookEvent)
 # The client also sends these under an id that has no session, as for `claude mcp list`.
 _NO_SIGN_OF_A_SESSION = (Step.ENDED, Step.NOTIFIED)
 _MOST_OVERFLOW = 1.5
@@ -76,7 +76,7 @@ class SessionInfo:
         self._ended_at = 0.0
         self._first_prompt: Prompt | None = None
         self._title: Title | None = None
-        self._places: list[Whereabouts] = []
+        self._places: list[SessionMetadata] = []
         self._projects: dict[str, ProjectFound] = {}
         self._repositories: dict[str, RepositoryFound] = {}
         self._noted: list[FolderNoted] = []
@@ -87,7 +87,7 @@ class SessionInfo:
             self._see_activity(event)
         elif isinstance(event, Title):
             self._title = max(self._title or event, event, key=_title_rank)
-        elif isinstance(event, WindowSized) and event.tokens in POSSIBLE_SIZES:
+        elif isinstance(event, WindowSized) and event.tokens in POSSIBLE_WINDOW_SIZES:
             told = (event.at, event.tokens)
             self._window = max(self._window or told, told)
         elif isinstance(event, ProjectFound):
@@ -97,7 +97,7 @@ class SessionInfo:
             self._repositories[event.id] = event
         elif isinstance(event, FolderNoted):
             self._noted.append(event)
-        elif isinstance(event, Whereabouts):
+        elif isinstance(event, SessionMetadata):
             self._places.append(event)
             self._tops = None
             self._places.sort(key=_place_rank)
@@ -242,7 +242,7 @@ class SessionInfo:
             return self._ended_at, State.ENDED, ""
         return self._activity if self.live else None
 
-    def _see_activity(self, event: Logged | HookEvent) -> None:
+    def _see_activity(self, event: LogEvent | HookEvent) -> None:
         # Before it resumes a session, the client loads its instructions under a throw-away id.
         if isinstance(event, Lifecycle) and event.step is Step.INSTRUCTIONS_LOADED:
             return
@@ -266,7 +266,7 @@ class SessionInfo:
             self._ended_at = max(self._ended_at, event.at)
 
 
-def _state_after(event: Logged | HookEvent) -> State | None:
+def _state_after(event: LogEvent | HookEvent) -> State | None:
     if isinstance(event, CallStarted | CallFinished):
         return State.WORKING
     if isinstance(event, Lifecycle):
@@ -274,11 +274,11 @@ def _state_after(event: Logged | HookEvent) -> State | None:
             return State.IDLE
         return _AFTER_STEP.get(event.step)
     # An interrupted turn ends with no Stop hook.
-    interrupted = isinstance(event, Context) and event.material is Material.INTERRUPT
+    interrupted = isinstance(event, Context) and event.material is ContextKind.INTERRUPT
     return State.IDLE if interrupted and event.agent == MAIN else None
 
 
-def _place_rank(place: Whereabouts) -> tuple[bool, bool, float, str]:
+def _place_rank(place: SessionMetadata) -> tuple[bool, bool, float, str]:
     return place.position >= APP_POSITION, not place.log, place.at, place.id
 
 
@@ -288,5 +288,5 @@ def _title_rank(title: Title) -> tuple[int, bool, bool, int, str]:
     return _AUTHORS.index(title.author), title.agent == MAIN, says_enough, title.position, title.id
 
 
-def _log_order(event: Logged) -> tuple[int, str]:
+def _log_order(event: LogEvent) -> tuple[int, str]:
     return event.position, event.id

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from itertools import islice, product
 
 from ctxstats.core.checkout import nearest_checkout, worktrees_of
-from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.collector import TextKind, text_key
 from ctxstats.signals.projects import Place, Project, ancestors, path_key, slug, without_dot_git
 from ctxstats.signals.session_info import SessionInfo
 from ctxstats.store.bookkeeping import FORGOTTEN, name_hash

@@ -10,8 +10,8 @@ from functools import cache, partial
 from sqlite3 import Connection
 
 from anyio import to_thread
-from ctxstats.events.harvest import TextKind, text_key
-from ctxstats.events.redaction import MOST_VALUES, holds, redact, scan
+from ctxstats.events.collector import TextKind, text_key
+from ctxstats.events.redaction import MAX_VALUES, redact, scan, secret_hint
 from ctxstats.events.redaction.repeats import (
     AtHand,
     Fingerprint,
@@ -99,7 +99,7 @@ async def _spread(
     while sessions:
         known, taught = await _known(db, sessions), []
         for member in sorted(sessions):
-            if new := sorted(secrets - known[member])[: max(MOST_VALUES - len(known[member]), 0)]:
+            if new := sorted(secrets - known[member])[: max(MAX_VALUES - len(known[member]), 0)]:
                 taught.append(member)
                 if await _mask_stored(db, member, new, cwd, at_hand):
                     changed.add(member)
@@ -141,7 +141,7 @@ def _scanned(bodies: dict[str, str]) -> tuple[dict[str, str], Values]:
     for key, body in bodies.items():
         kind, _, name = key.partition(":")
         call = bodies.get(text_key(TextKind.COMMAND, name), "") if kind == TextKind.RESULT else ""
-        redacted[key], found, _ = scan(body, holds(call))
+        redacted[key], found, _ = scan(body, secret_hint(call))
         values.update(found)
     return redacted, values
 

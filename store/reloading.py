@@ -6,7 +6,7 @@ from functools import partial
 from sqlite3 import Connection
 from typing import Any
 
-from ctxstats.events.types import ClientCost, Tier
+from ctxstats.events.types import ClientCost, LogRank
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.reconciliation import Parent
 from ctxstats.signals.session import Session, SignalConfig
@@ -21,7 +21,7 @@ SESSION_ROWS = f"""
 WITH last AS (
     SELECT e.line, e.identity FROM sessions s CROSS JOIN events e ON e.session = s.number
     WHERE s.number = ?1 AND s.shares AND e.copied
-      AND e.position < {Tier.AGENT_LOG.position(0)}
+      AND e.position < {LogRank.AGENT_LOG.position(0)}
     ORDER BY e.position DESC LIMIT 1
 ), original AS (
     SELECT e.session, e.position FROM last CROSS JOIN events e

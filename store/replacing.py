@@ -8,8 +8,8 @@ there, so a log that was cut or rewritten costs the store nothing.
 import json
 from collections.abc import Collection
 
-from ctxstats.events.harvest import TextKind, text_key
-from ctxstats.events.types import LOG_KINDS, Tier
+from ctxstats.events.collector import TextKind, text_key
+from ctxstats.events.types import LOG_KINDS, LogRank
 from ctxstats.store.connection import Db
 from ctxstats.store.pruning import delete_numbered_texts
 from ctxstats.store.rows import Reread, Row, Rows, stamp_of
@@ -19,7 +19,7 @@ _SAME_START = 200
 
 _IN_RANGE = f"""
 SELECT number, kind, id, at, position, coalesce(json_extract(facts, '$.agent'), '') FROM events
-WHERE session = ? AND position & {Tier.AGENT_LOG.position(0) - 1} BETWEEN ? AND ?
+WHERE session = ? AND position & {LogRank.AGENT_LOG.position(0) - 1} BETWEEN ? AND ?
   AND kind IN {LOG_KINDS!r} AND reader != ?
 """
 _DELETE = """

@@ -5,20 +5,20 @@ from typing import Any, NamedTuple
 
 import msgspec
 from anyio import to_thread
-from ctxstats.events.harvest import LONGEST_TEXT, TextKind, title_of
-from ctxstats.events.reported import Change, changed_report
-from ctxstats.events.shell.words import names
+from ctxstats.events.collector import MAX_TEXT_LENGTH, TextKind, shorten_title
+from ctxstats.events.plain_text import word_set
+from ctxstats.events.report_reader import Change, map_report_strings
 from ctxstats.store.connection import Db
 from ctxstats.store.owed import text_changed
 from ctxstats.store.rows import Row
 from ctxstats.store.words import for_index, for_people
 
 # The events that hold any of a session's words, and the fields in which they do.
-KINDS = names(
+KINDS = word_set(
     "title tool_use tool_result call_started call_finished hook_run context lifecycle reported"
     " judged losses_found key_seen"
 )
-_FIELDS = names(
+_FIELDS = word_set(
     "text reads edits undoes searched program names command detail source name changed_file"
 )
 
@@ -78,7 +78,7 @@ async def rewrite(db: Db, stored: Stored, bodies: dict[str, str], change: Change
 
 async def replace_shortened(db: Db, session: str, number: int, texts: list[Row]) -> bool:
     """Put whole texts in place of the shortened ones that are stored. Returns if there were any."""
-    whole = {key: for_people(body) for key, _, _, body in texts if len(body) > LONGEST_TEXT}
+    whole = {key: for_people(body) for key, _, _, body in texts if len(body) > MAX_TEXT_LENGTH}
     if not whole:
         return False
     found = await db.execute_fetchall(
@@ -88,7 +88,7 @@ async def replace_shortened(db: Db, session: str, number: int, texts: list[Row])
     shortened = [
         (n, key, old)
         for n, key, old in found
-        if len(for_people(old)) <= LONGEST_TEXT < len(whole[key])
+        if len(for_people(old)) <= MAX_TEXT_LENGTH < len(whole[key])
     ]
     if not shortened:
         return False
@@ -105,7 +105,7 @@ def _changed_events(
 
     def change_title(title: str) -> str:
         sources = (new for old, new in prompts if _is_title_of(title, old))
-        return title_of(next(sources, None) or change(title))
+        return shorten_title(next(sources, None) or change(title))
 
     changed = []
     for number, kind, facts in events:
@@ -144,7 +144,7 @@ def changed_facts(facts: str, change: Change) -> str:
 def _changed(value: Any, change: Change, *, is_words: bool) -> Any:  # noqa: ANN401 (any JSON)
     if isinstance(value, dict):
         return {
-            key: changed_report(inner, change)
+            key: map_report_strings(inner, change)
             if key == "report"
             else _changed(inner, change, is_words=is_words or key in _FIELDS)
             for key, inner in value.items()

@@ -6,9 +6,9 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import msgspec
-from ctxstats.events.harvest import Harvest, Problem
+from ctxstats.events.collector import Collector, Problem
 from ctxstats.events.redaction.repeats import Fingerprint, fingerprint
-from ctxstats.events.types import AnyEvent, Logged, Reply, ToolResult, ToolUse, Whereabouts
+from ctxstats.events.types import AnyEvent, LogEvent, Reply, SessionMetadata, ToolResult, ToolUse
 from ctxstats.store.words import for_index
 from msgspec.structs import force_setattr, replace
 
@@ -64,16 +64,16 @@ class Rows:
         self.notes: dict[str, str] = {}
         self.session_of: dict[bytes, str] = {}
         """By source."""
-        self.places: dict[str, Whereabouts] = {}
+        self.places: dict[str, SessionMetadata] = {}
         """By session."""
 
     def __bool__(self) -> bool:
         return bool(self.events or self.problems or self.sources or self.notes)
 
-    def add(self, harvest: Harvest, source: bytes) -> None:
+    def add(self, harvest: Collector, source: bytes) -> None:
         for session, event in harvest.events:
             self.add_event(session, event, harvest.rules.version)
-            if isinstance(event, Whereabouts):
+            if isinstance(event, SessionMetadata):
                 self.places.setdefault(session, event)
         if harvest.events:
             self.session_of[source] = harvest.events[0][0]
@@ -92,7 +92,7 @@ class Rows:
     def add_event(self, session: str, event: AnyEvent, reader: str) -> None:
         kind = event.kind
         facts, stamp = _facts(kind, event), stamp_of(reader)
-        line, identity = _claims(kind, event) if isinstance(event, Logged) else (None, None)
+        line, identity = _claims(kind, event) if isinstance(event, LogEvent) else (None, None)
         row = (kind, event.id, event.at, event.position, stamp, line, identity, facts)
         self.events[session].append(row)
 
@@ -113,7 +113,7 @@ def decode_events(rows: Iterable[Any]) -> tuple[list[AnyEvent], bool]:
         force_setattr(event, "id", identity)
         force_setattr(event, "at", at)
         force_setattr(event, "position", position)
-        if isinstance(event, Logged) and event.line == _SAME_AS_ID:
+        if isinstance(event, LogEvent) and event.line == _SAME_AS_ID:
             force_setattr(event, "line", identity)
         events.append(event)
     return events, forked
@@ -127,7 +127,7 @@ def events_of(rows: Iterable[Row]) -> list[AnyEvent]:
 def _facts(kind: str, event: AnyEvent) -> str:
     """As JSON, less what has a column of its own: repeated, that adds 5% to the store."""
     bare = replace(event, id="", at=0.0, position=0)
-    if isinstance(event, Logged) and event.line == event.id:
+    if isinstance(event, LogEvent) and event.line == event.id:
         force_setattr(bare, "line", _SAME_AS_ID)
     whole = _encode(bare).decode()
     rest = whole.removeprefix(f'{{"type":"{kind}","id":""').removeprefix(',"at":0.0')
@@ -140,7 +140,7 @@ def _event(kind: str, facts: str) -> AnyEvent:
     return event
 
 
-def _claims(kind: str, event: Logged) -> tuple[int | None, int | None]:
+def _claims(kind: str, event: LogEvent) -> tuple[int | None, int | None]:
     """What a copy of the event in another session would share with it.
 
     A gateway may reuse message and tool ids, so only those of the provider's making count.

@@ -8,7 +8,7 @@ from hashlib import blake2b
 from ctxstats.core.config import TeamSettings
 from ctxstats.core.errors import UserError
 from ctxstats.core.git import first_commit, origin_url
-from ctxstats.events.remotes import plain_address
+from ctxstats.events.remotes import normalize_remote
 from ctxstats.signals.projects import Project, is_on_windows_drive, is_windows_path, path_key
 from ctxstats.store.bookkeeping import name_hash
 from ctxstats.store.projects import has_git
@@ -95,4 +95,4 @@ def _repository(folder: str) -> str | None:
     """Its origin comes before its first commit, which a shallow clone lacks."""
     if not has_git(folder):
         return None
-    return plain_address(origin_url(folder) or "") or first_commit(folder)
+    return normalize_remote(origin_url(folder) or "") or first_commit(folder)

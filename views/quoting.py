@@ -3,7 +3,7 @@
 import re
 
 from ctxstats.core.sanitize import one_line
-from ctxstats.events.hidden import OPENING_BRACKETS, without_hidden
+from ctxstats.events.plain_text import OPENING_BRACKETS, without_hidden
 
 _OPENING_BRACKET = re.compile(f"[{OPENING_BRACKETS}]")
 _ONE_WORD = re.compile(r"[\w./:@+-]{1,120}", re.ASCII)

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 import msgspec
-from ctxstats.events.sizes import estimate_tokens
+from ctxstats.events.measures import estimate_tokens
 from ctxstats.sharing.summary import SharedEntry
 from ctxstats.signals.advice import Generated, Weighed
 from ctxstats.signals.answers import known_total

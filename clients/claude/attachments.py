@@ -7,13 +7,20 @@ from typing import Any
 
 import msgspec
 from ctxstats.clients.claude import wire
-from ctxstats.events.calls import absolute, split_mcp_name
+from ctxstats.events.calls import absolute_path, split_mcp_name
+from ctxstats.events.collector import TextKind
 from ctxstats.events.excerpt import clip
-from ctxstats.events.harvest import TextKind
-from ctxstats.events.place import Place
+from ctxstats.events.log_entry import LogEntry
+from ctxstats.events.measures import content_hash, estimate_tokens
 from ctxstats.events.redaction import redact
-from ctxstats.events.sizes import digest, estimate_tokens
-from ctxstats.events.types import INJECTION, HookRun, Injection, Mark, Material, Offer
+from ctxstats.events.types import (
+    INJECTION,
+    ContextKind,
+    HookOutputKind,
+    HookRun,
+    Injection,
+    ToolsOffered,
+)
 from msgspec import Raw
 from msgspec.json import decode
 
@@ -24,36 +31,36 @@ _PRINTS_TO_THE_MODEL = ("SessionStart", "UserPromptSubmit")
 _SHOW_A_FILE = ("file", "edited_text_file", "selected_lines_in_ide", "nested_memory")
 
 
-def read_attachment(kind: str, line: wire.Line, place: Place) -> None:
+def read_attachment(kind: str, line: wire.Line, entry: LogEntry) -> None:
     if reader := _READERS.get(kind):
-        reader(line.attachment, place)
+        reader(line.attachment, entry)
     else:
         path = decode(line.attachment).get("filename") if kind == "edited_text_file" else None
         tokens = _rendered_tokens(line.rendered)
-        place.context(Material.NOTICE, tokens, changed_file=absolute(path, place.cwd))
+        entry.add_context(ContextKind.NOTICE, tokens, changed_file=absolute_path(path, entry.cwd))
     if kind in _SHOW_A_FILE:
-        _look_into_file(decode(line.attachment), place)
+        _look_into_file(decode(line.attachment), entry)
 
 
-def _look_into_file(attachment: dict[str, Any], place: Place) -> None:
+def _look_into_file(attachment: dict[str, Any], entry: LogEntry) -> None:
     """Note the secrets in a file that was mentioned with @, edited by hand or selected."""
     content = attachment.get("content") or attachment.get("snippet")
     while isinstance(content, dict):
         content = content.get("file") or content.get("content")
     if isinstance(content, str):
         path = attachment.get("filename") or attachment.get("path") or ""
-        place.look_for_secrets(Material.NOTICE, content, str(path))
+        entry.scan_text(ContextKind.NOTICE, content, str(path))
 
 
-def add_stop_hooks(line: wire.Line, place: Place) -> None:
+def add_stop_hooks(line: wire.Line, entry: LogEntry) -> None:
     """The summary after a turn times every Stop hook, the silent ones too."""
     for info in line.hook_infos or ():
-        identity = _stop_run(line.tool_use_id or place.id, info.command)
-        add_hook_run(identity, "Stop", info.command, info.duration_ms, place)
+        identity = _stop_run(line.tool_use_id or entry.id, info.command)
+        add_hook_run(identity, "Stop", info.command, info.duration_ms, entry)
 
 
 def add_hook_run(
-    identity: str, hook: str, command: str, duration_ms: float | None, place: Place
+    identity: str, hook: str, command: str, duration_ms: float | None, entry: LogEntry
 ) -> None:
     """A run of which only the command is known. The client's built-in hooks have none."""
     if command and command != "callback":
@@ -62,65 +69,65 @@ def add_hook_run(
             hook=hook,
             command=_shown(command),
             duration_ms=duration_ms,
-            plugin=place.rules.profiles.running(command),
-            **place.envelope,
+            plugin=entry.rules.profiles.find_hook_owner(command),
+            **entry.envelope,
         )
-        place.add(run)
+        entry.add(run)
 
 
 def _stop_run(turn: str, command: str | None) -> str:
     """One id for a Stop hook's own line and for its entry in the summary."""
-    return f"{turn}:{digest(command or '')}"
+    return f"{turn}:{content_hash(command or '')}"
 
 
 def _shown(command: str | None) -> str:
     return clip(command or "", _LONGEST_HOOK_COMMAND)
 
 
-def add_injection(text: str, hook: str, place: Place, part: int = 0) -> None:
-    plugin, mark, _ = place.rules.profiles.injecting(text) or ("", None, 0)
+def add_injection(text: str, hook: str, entry: LogEntry, part: int = 0) -> None:
+    plugin, mark, _ = entry.rules.profiles.find_injection(text) or ("", None, 0)
     injection = Injection(
-        id=f"{place.id}:{part}",
+        id=f"{entry.id}:{part}",
         hook=hook,
         tokens=estimate_tokens(text),
         plugin=plugin,
         mark=mark,
         spilled=text.lstrip().startswith(_SPILLED),
-        **place.envelope,
+        **entry.envelope,
     )
-    place.add(injection)
-    if hook == "SessionStart" and mark is not Mark.STARTUP:
+    entry.add(injection)
+    if hook == "SessionStart" and mark is not HookOutputKind.STARTUP:
         # After a compaction it may be a restore, which decides what was lost.
-        place.keep(TextKind.SUMMARY, injection.id, text)
-    place.look_for_secrets(INJECTION, text)
+        entry.add_text(TextKind.SUMMARY, injection.id, text)
+    entry.scan_text(INJECTION, text)
 
 
-def _hook_run(raw: Raw, place: Place) -> None:
+def _hook_run(raw: Raw, entry: LogEntry) -> None:
     hook = decode(raw, type=wire.HookAttachment)
-    profiles = place.rules.profiles
+    profiles = entry.rules.profiles
     answer = _answer(hook.stdout or "")
     printed = str(answer.get("additionalContext") or hook.stdout or "")
-    plugin, mark, _ = profiles.injecting(printed) or ("", None, 0)
-    if not plugin and (plugin := profiles.deciding(hook.stdout or "")):
-        mark = Mark.DECISION
+    plugin, mark, _ = profiles.find_injection(printed) or ("", None, 0)
+    if not plugin and (plugin := profiles.find_decision(hook.stdout or "")):
+        mark = HookOutputKind.DECISION
     rewritten = answer.get("updatedInput")
     command = rewritten.get("command") if isinstance(rewritten, dict) else None
     run = HookRun(
-        id=_stop_run(hook.tool_use_id, hook.command) if hook.hook_event == "Stop" else place.id,
+        id=_stop_run(hook.tool_use_id, hook.command) if hook.hook_event == "Stop" else entry.id,
         hook=hook.hook_event,
         command=_shown(hook.command),
         call=hook.tool_use_id if "ToolUse" in hook.hook_event else "",
         duration_ms=hook.duration_ms,
         failed=hook.type != "hook_success",
-        plugin=plugin or profiles.running(hook.command or ""),
+        plugin=plugin or profiles.find_hook_owner(hook.command or ""),
         mark=mark,
         added_tokens=estimate_tokens(str(answer.get("additionalContext") or hook.content or "")),
-        rewrote_to=digest(command) if isinstance(command, str) else "",
-        **place.envelope,
+        rewrote_to=content_hash(command) if isinstance(command, str) else "",
+        **entry.envelope,
     )
-    place.add(run)
+    entry.add(run)
     if hook.hook_event in _PRINTS_TO_THE_MODEL and hook.content and not run.failed:
-        add_injection(str(hook.content), hook.hook_event, place)
+        add_injection(str(hook.content), hook.hook_event, entry)
 
 
 def _answer(stdout: str) -> dict[str, Any]:
@@ -131,22 +138,22 @@ def _answer(stdout: str) -> dict[str, Any]:
     return answer if isinstance(answer, dict) else {}
 
 
-def _hook_context(raw: Raw, place: Place) -> None:
+def _hook_context(raw: Raw, entry: LogEntry) -> None:
     hook = decode(raw, type=wire.HookAttachment)
     texts = [hook.content] if isinstance(hook.content, str) else hook.content or []
     for part, text in enumerate(texts):
-        add_injection(text, hook.hook_event, place, part)
+        add_injection(text, hook.hook_event, entry, part)
 
 
-def _instructions(raw: Raw, place: Place) -> None:
+def _instructions(raw: Raw, entry: LogEntry) -> None:
     for file in decode(raw, type=wire.Instructions).files:
-        place.context(Material.MEMORY_FILE, estimate_tokens(file.content), redact(file.path))
-        place.look_for_secrets(Material.MEMORY_FILE, file.content, file.path)
+        entry.add_context(ContextKind.MEMORY_FILE, estimate_tokens(file.content), redact(file.path))
+        entry.scan_text(ContextKind.MEMORY_FILE, file.content, file.path)
 
 
-def _skills(raw: Raw, place: Place) -> None:
+def _skills(raw: Raw, entry: LogEntry) -> None:
     for plugin, size in _skill_tokens(decode(raw, type=wire.Listing).content):
-        place.context(Material.SKILLS, size, plugin)
+        entry.add_context(ContextKind.SKILLS, size, plugin)
 
 
 @lru_cache(maxsize=4)
@@ -159,45 +166,45 @@ def _skill_tokens(listing: str) -> tuple[tuple[str, int], ...]:
     return tuple(tokens.items())
 
 
-def _loaded_tools(raw: Raw, place: Place) -> None:
+def _loaded_tools(raw: Raw, entry: LogEntry) -> None:
     """The schemas that a look-up brought into the context."""
     entries = decode(raw, type=wire.LoadedTools).entries
     sized = ((decode(e, type=wire.ToolSchema).name, estimate_tokens(bytes(e))) for e in entries)
-    _add_tool_text(sized, place)
+    _add_tool_text(sized, entry)
 
 
-def _agents(raw: Raw, place: Place) -> None:
+def _agents(raw: Raw, entry: LogEntry) -> None:
     listing = "\n".join(decode(raw, type=wire.Listing).added_lines)
-    place.context(Material.AGENT_LIST, estimate_tokens(listing))
+    entry.add_context(ContextKind.AGENT_LIST, estimate_tokens(listing))
 
 
-def _server_instructions(raw: Raw, place: Place) -> None:
+def _server_instructions(raw: Raw, entry: LogEntry) -> None:
     listing = decode(raw, type=wire.Listing)
     for name, block in zip(listing.added_names, listing.added_blocks, strict=False):
         # Tool names spell a server with these replaced.
         server = "".join(c if c.isalnum() or c in "-_" else "_" for c in name)
-        place.context(Material.MCP_SERVER, estimate_tokens(block), server)
+        entry.add_context(ContextKind.MCP_SERVER, estimate_tokens(block), server)
 
 
-def _deferred_tools(raw: Raw, place: Place) -> None:
+def _deferred_tools(raw: Raw, entry: LogEntry) -> None:
     names = decode(raw, type=wire.Listing).added_names
-    _add_tool_text(((name, estimate_tokens(name + "\n")) for name in names), place)
+    _add_tool_text(((name, estimate_tokens(name + "\n")) for name in names), entry)
 
 
-def _add_tool_text(tools: Iterable[tuple[str, int]], place: Place) -> None:
-    for server, tokens in _offer(tools, place).items():
-        place.context(Material.MCP_SERVER if server else Material.NOTICE, tokens, server)
+def _add_tool_text(tools: Iterable[tuple[str, int]], entry: LogEntry) -> None:
+    for server, tokens in _offer(tools, entry).items():
+        entry.add_context(ContextKind.MCP_SERVER if server else ContextKind.NOTICE, tokens, server)
 
 
-def _prompt_snapshot(raw: Raw, place: Place) -> None:
+def _prompt_snapshot(raw: Raw, entry: LogEntry) -> None:
     snapshot = decode(raw, type=wire.PromptSnapshot)
     sized = ((tool.name, estimate_tokens(bytes(tool.schema))) for tool in snapshot.tools)
-    for server, tokens in _offer(sized, place).items():
+    for server, tokens in _offer(sized, entry).items():
         if server:
-            place.context(Material.TOOL_SCHEMAS, tokens, server)
+            entry.add_context(ContextKind.TOOL_SCHEMAS, tokens, server)
 
 
-def _offer(tools: Iterable[tuple[str, int]], place: Place) -> dict[str, int]:
+def _offer(tools: Iterable[tuple[str, int]], entry: LogEntry) -> dict[str, int]:
     """Record the servers among these tools. Returns tokens by server, "" being the client."""
     tokens: dict[str, int] = defaultdict(int)
     offered: dict[str, set[str]] = defaultdict(set)
@@ -207,16 +214,16 @@ def _offer(tools: Iterable[tuple[str, int]], place: Place) -> dict[str, int]:
         offered[server].add(name)
     offered.pop("", None)
     for server, names in offered.items():
-        profile = place.rules.profiles.offering(server, names)
+        profile = entry.rules.profiles.for_server(server, names)
         roles = {t.role for name, t in profile.tools.items() if name in names} if profile else ()
-        offer = Offer(
-            id=f"{place.id}:{server}",
+        offer = ToolsOffered(
+            id=f"{entry.id}:{server}",
             server=server,
             plugin=profile.name if profile else "",
             roles=tuple(sorted(roles)),
-            **place.envelope,
+            **entry.envelope,
         )
-        place.add(offer)
+        entry.add(offer)
     return tokens
 
 
@@ -225,7 +232,7 @@ def _rendered_tokens(raw: Raw) -> int:
     return sum(estimate_tokens(wire.text_of(block.content)) for block in rendered)
 
 
-_READERS: dict[str, Callable[[Raw, Place], None]] = {
+_READERS: dict[str, Callable[[Raw, LogEntry], None]] = {
     "hook_success": _hook_run,
     "hook_non_blocking_error": _hook_run,
     "hook_error_during_execution": _hook_run,

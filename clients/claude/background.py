@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ctxstats.clients.claude.wire import ResultDetails
-from ctxstats.events.check_output import reports_failure
-from ctxstats.events.harvest import Harvest, TextKind
+from ctxstats.events.calls import reports_failure
+from ctxstats.events.collector import Collector, TextKind
 from ctxstats.events.types import CallInput, Outcome, TaskUpdate
 
 POLL_TOOLS = ("TaskOutput", "BashOutput", "AgentOutputTool")
@@ -130,13 +130,13 @@ def _from_output_file(call: CallInput, text: str) -> News | None:
 
 
 def add_notifications(
-    text: str, harvest: Harvest, session: str, at: float, agent: str, position: int | None
+    text: str, collector: Collector, session: str, at: float, agent: str, position: int | None
 ) -> None:
     """Record each task that a message of the client's says has ended."""
     for news in _notifications(text) if _HOLDS_NOTIFICATIONS.match(text) else ():
         name = f"task-{news.task}"
-        harvest.add(session, news.update(name, at, agent, position))
-        harvest.keep(session, news.text_kind, name, at, news.text)
+        collector.add(session, news.update(name, at, agent, position))
+        collector.add_text(session, news.text_kind, name, at, news.text)
 
 
 def _notifications(text: str) -> Iterator[News]:

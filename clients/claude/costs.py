@@ -3,8 +3,8 @@
 import msgspec
 from ctxstats.clients.claude import wire
 from ctxstats.clients.claude.requests import OpenRequest, billed, is_floor
-from ctxstats.events.place import Place
-from ctxstats.events.sizes import digest
+from ctxstats.events.log_entry import LogEntry
+from ctxstats.events.measures import content_hash
 from ctxstats.events.types import ClientCost, ModelCost, Purpose, Reply, Usage
 from msgspec import Raw
 from msgspec.json import decode
@@ -19,7 +19,7 @@ def answering_model(message: wire.Message) -> str:
     return (answered and answered.model) or message.model or ""
 
 
-def add_extra_iterations(message: wire.Message, request: OpenRequest, place: Place) -> None:
+def add_extra_iterations(message: wire.Message, request: OpenRequest, entry: LogEntry) -> None:
     """Add the iterations that the reply's usage leaves out, each as a request of its own."""
     answered = _answering_attempt(message)
     for index, iteration in enumerate((message.usage and message.usage.iterations) or ()):
@@ -30,16 +30,16 @@ def add_extra_iterations(message: wire.Message, request: OpenRequest, place: Pla
         if kind or (is_declined and iteration.output_tokens):
             name = f"{kind or 'attempt'}{index}"
             extra = Reply(
-                id=f"{place.id}:{name}",
+                id=f"{entry.id}:{name}",
                 request=f"{request.id}:{name}",
                 request_is_unique=request.unique,
                 model=iteration.model or ("" if kind == "advisor" else message.model or ""),
                 usage=billed(iteration, message.usage),
                 purpose=Purpose.COMPACTION if kind == "compaction" else Purpose.SIDE,
                 output_is_floor=is_floor(iteration, None),
-                **place.envelope,
+                **entry.envelope,
             )
-            place.add(extra)
+            entry.add(extra)
 
 
 def _answering_attempt(message: wire.Message) -> wire.WireUsage | None:
@@ -58,7 +58,7 @@ def searches_made(result: Raw) -> int:
     return sum(bytes(each).startswith(b"{") for each in found.results)
 
 
-def add_client_cost(record: bytes, place: Place) -> None:
+def add_client_cost(record: bytes, entry: LogEntry) -> None:
     state = decode(record, type=wire.CostState)
     used, usd = state.model_usage, state.total_cost_usd
     models = None if used is None else tuple(_model_cost(*each) for each in sorted(used.items()))
@@ -66,15 +66,15 @@ def add_client_cost(record: bytes, place: Place) -> None:
         return
     started_at = state.start_time / 1000 if isinstance(state.start_time, int | float) else 0.0
     cost = ClientCost(
-        id=digest(repr((usd, started_at, models))),
-        at=place.envelope["at"],
-        position=place.envelope["position"],
+        id=content_hash(repr((usd, started_at, models))),
+        at=entry.envelope["at"],
+        position=entry.envelope["position"],
         usd=usd,
         models=models,
         started_at=started_at,
         is_guess=bool(state.has_unknown_model_cost),
     )
-    place.add(cost)
+    entry.add(cost)
 
 
 def _model_cost(model: str, used: wire.ModelUsage) -> ModelCost:

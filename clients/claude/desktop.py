@@ -8,14 +8,13 @@ app's record of a session, with its title and the folders that the user gave it.
 from pathlib import PurePath
 from typing import Any
 
-from ctxstats.clients.claude.desktop_files import APP_POSITION
 from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
 from ctxstats.clients.claude.wire import CamelWire
-from ctxstats.events.harvest import READER_VERSION, Harvest
-from ctxstats.events.lines import possible_time
+from ctxstats.events.collector import READER_VERSION, Collector
+from ctxstats.events.jsonl import ABSENT, Wire, possible_time
+from ctxstats.events.precedence import APP_POSITION
 from ctxstats.events.redaction import redact
-from ctxstats.events.shapes import ABSENT, Wire
-from ctxstats.events.types import AnyEvent, Client, Reply, Title, Whereabouts
+from ctxstats.events.types import AnyEvent, Client, Reply, SessionMetadata, Title
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder, encode
 from msgspec.structs import replace
@@ -77,10 +76,10 @@ class AuditState(Struct):
 class AuditReader:
     """Rewrites each line as the transcript would have it, and hands it to that reader."""
 
-    def __init__(self, path: PurePath, harvest: Harvest, state: AuditState) -> None:
-        self._harvest = harvest
+    def __init__(self, path: PurePath, collector: Collector, state: AuditState) -> None:
+        self._collector = collector
         self._state = state
-        self._transcript = TranscriptReader(path, harvest, state.transcript)
+        self._transcript = TranscriptReader(path, collector, state.transcript)
         self._waiting: list[tuple[_Line, int]] = []
 
     def read(self, record: bytes, offset: int) -> None:
@@ -101,7 +100,7 @@ class AuditReader:
             self._read_line(each, start)
 
     def _read_line(self, line: _Line, offset: int) -> None:
-        events, first = self._harvest.events, len(self._harvest.events)
+        events, first = self._collector.events, len(self._collector.events)
         self._transcript.read(encode(self._as_transcript(line)), APP_POSITION + offset)
         events[first:] = [(session, _marked(event, line)) for session, event in events[first:]]
 
@@ -136,14 +135,14 @@ def _marked(event: AnyEvent, line: _Line) -> AnyEvent:
     if isinstance(event, Reply):
         is_final = _decode_ending(line.message).stop_reason and event.usage.output > 1
         return event if is_final else replace(event, output_is_floor=True)
-    if isinstance(event, Whereabouts):
+    if isinstance(event, SessionMetadata):
         return replace(event, id=f"audit:{event.version}")
     return event
 
 
 class SessionRecordReader:
-    def __init__(self, harvest: Harvest) -> None:
-        self._harvest = harvest
+    def __init__(self, collector: Collector) -> None:
+        self._collector = collector
 
     def read(self, record: bytes, offset: int) -> None:
         found = _decode_record(record)
@@ -151,7 +150,7 @@ class SessionRecordReader:
             return  # The client has not been started for it yet.
         chosen = (each for each in found.user_selected_folders or () if isinstance(each, str))
         is_dated = isinstance(found.created_at, int | float)
-        place = Whereabouts(
+        entry = SessionMetadata(
             id="desktop",
             at=possible_time(found.created_at / 1000) if is_dated else 0.0,
             position=APP_POSITION,
@@ -159,11 +158,11 @@ class SessionRecordReader:
             cwd=redact(next(chosen, found.cwd or "")),
             reader=READER_VERSION,
         )
-        self._harvest.add(session, place)
+        self._collector.add(session, entry)
         title = Title(
             id="desktop",
             position=APP_POSITION,
             text=found.title or "",
             author="user" if found.title_source == "user" else "client",
         )
-        self._harvest.title(session, title)
+        self._collector.add_title(session, title)

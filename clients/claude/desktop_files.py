@@ -4,10 +4,6 @@ import re
 
 from ctxstats.core.paths import DESKTOP_FOLDERS
 
-APP_POSITION = 4 << 48
-"""Added to the position of each event from the app's own files. It is past every `Tier`, so the
-transcript's telling of the same event wins."""
-
 _AUDIT_LOG = "audit.jsonl"
 _DEEPEST_SESSION = 4
 """As in `<account>/<organisation>/agent/local_<id>`."""

@@ -7,11 +7,12 @@ from ctxstats.clients.claude.background import add_notifications, polled
 from ctxstats.clients.claude.prompts import typed_text
 from ctxstats.clients.claude.tools import call_input, call_output
 from ctxstats.clients.claude.wire import HookPayload, details_of
-from ctxstats.events.calls import describe, result_kind
-from ctxstats.events.harvest import Harvest, TextKind, prompt_name
+from ctxstats.events.calls import call_text, result_kind
+from ctxstats.events.collector import Collector, TextKind, prompt_name
+from ctxstats.events.jsonl import plausible_ms
+from ctxstats.events.measures import content_hash, estimate_tokens
 from ctxstats.events.redaction import redact
-from ctxstats.events.shapes import plausible_ms
-from ctxstats.events.sizes import digest, estimate_tokens
+from ctxstats.events.session_facts import add_window
 from ctxstats.events.types import (
     MAIN,
     AgentNamed,
@@ -20,11 +21,10 @@ from ctxstats.events.types import (
     Client,
     Lifecycle,
     Outcome,
+    SessionMetadata,
     Step,
     Title,
-    Whereabouts,
 )
-from ctxstats.events.window import add_window
 from msgspec.structs import replace
 
 _decode = msgspec.json.Decoder(HookPayload).decode
@@ -45,7 +45,7 @@ _STEPS = {
 }
 
 
-def read_payload(data: bytes, at: float, harvest: Harvest) -> None:
+def read_payload(data: bytes, at: float, collector: Collector) -> None:
     """`at` is when the hook ran: a payload has no time of its own."""
     payload = _decode(data)
     name, session = payload.hook_event_name, payload.session_id
@@ -58,34 +58,36 @@ def read_payload(data: bytes, at: float, harvest: Harvest) -> None:
 
     agent = payload.agent_id or MAIN
     if name in _CALL_EVENTS:
-        _read_call(payload, at, harvest)
+        _read_call(payload, at, collector)
     elif name in _STEPS:
-        step, detail = _step(payload, harvest)
+        step, detail = _step(payload, collector)
         # A spool file that is taken twice has the same time and content.
-        identity = f"{at:.6f}-{digest(data)}"
-        harvest.add(session, Lifecycle(id=identity, at=at, agent=agent, step=step, detail=detail))
+        identity = f"{at:.6f}-{content_hash(data)}"
+        collector.add(session, Lifecycle(id=identity, at=at, agent=agent, step=step, detail=detail))
     prompt = typed_text(payload.prompt or "")
     if prompt is None:
-        add_notifications(payload.prompt or "", harvest, session, at, agent, None)
+        add_notifications(payload.prompt or "", collector, session, at, agent, None)
     elif payload.source in _FROM_A_PERSON and agent == MAIN:
-        harvest.keep(session, TextKind.PROMPT, prompt_name(prompt), at, prompt)
-        harvest.offer_title(session, Title(id="hook", at=at, text=prompt))
+        collector.add_text(session, TextKind.PROMPT, prompt_name(prompt), at, prompt)
+        collector.offer_title(session, Title(id="hook", at=at, text=prompt))
     if payload.agent_id and payload.agent_type:
         named = AgentNamed(id=agent, at=at, agent=agent, agent_type=payload.agent_type)
-        harvest.add(session, named)
+        collector.add(session, named)
     if agent == MAIN and isinstance(payload.context_window, dict):
-        add_window(harvest, session, at, payload.context_window.get("context_window_size"))
+        add_window(collector, session, at, payload.context_window.get("context_window_size"))
     cwd, log = redact(payload.cwd or ""), payload.transcript_path or ""
-    harvest.add(session, Whereabouts(id="hook", at=at, client=Client.CLAUDE, cwd=cwd, log=log))
+    collector.add(
+        session, SessionMetadata(id="hook", at=at, client=Client.CLAUDE, cwd=cwd, log=log)
+    )
 
 
-def _step(payload: HookPayload, harvest: Harvest) -> tuple[Step, str]:
+def _step(payload: HookPayload, collector: Collector) -> tuple[Step, str]:
     step = _STEPS[payload.hook_event_name]
     if step is Step.STARTED and payload.source == "compact":
         return Step.COMPACTED, ""
     if step is Step.PERMISSION_ASKED:
         # It carries no id, so the call is found by what it asks.
-        return step, call_input(payload.tool_name, _inputs(payload), "", harvest.rules).digest
+        return step, call_input(payload.tool_name, _inputs(payload), "", collector.rules).hash
     details = (
         payload.source,
         payload.reason,
@@ -96,35 +98,35 @@ def _step(payload: HookPayload, harvest: Harvest) -> tuple[Step, str]:
     return step, redact(next(filter(None, details), ""))
 
 
-def _read_call(payload: HookPayload, at: float, harvest: Harvest) -> None:
+def _read_call(payload: HookPayload, at: float, collector: Collector) -> None:
     session, call_id, inputs = payload.session_id, payload.tool_use_id, _inputs(payload)
     if not call_id:
         raise ValueError("the payload has no tool_use_id")
     agent = payload.agent_id or MAIN
-    call = call_input(payload.tool_name, inputs, payload.cwd or "", harvest.rules)
+    call = call_input(payload.tool_name, inputs, payload.cwd or "", collector.rules)
     if payload.hook_event_name == "PreToolUse":
-        harvest.add(session, CallStarted(id=call_id, at=at, agent=agent, input=call))
-        words, longest = describe(call.tool, inputs)
-        harvest.keep(session, TextKind.COMMAND, call_id, at, words, longest=longest)
+        collector.add(session, CallStarted(id=call_id, at=at, agent=agent, input=call))
+        words, longest = call_text(call.tool, inputs)
+        collector.add_text(session, TextKind.COMMAND, call_id, at, words, longest=longest)
         return
 
     failed = payload.hook_event_name == "PostToolUseFailure"
     details = details_of(payload.tool_response)
     polled_output = details.task and details.task.output
     text = polled_output or _response_text(payload.error if failed else payload.tool_response)
-    output = call_output(call, text, estimate_tokens(text), harvest.rules, details, failed=failed)
+    output = call_output(call, text, estimate_tokens(text), collector.rules, details, failed=failed)
     if payload.is_interrupt:
         output = replace(output, outcome=Outcome.INTERRUPTED)
     took = plausible_ms(payload.duration_ms)
     finished = CallFinished(
         id=call_id, at=at, agent=agent, input=call, output=output, duration_ms=took
     )
-    harvest.add(session, finished)
+    collector.add(session, finished)
     kind = result_kind(output)
     if news := polled(call, text, details, failed=failed):
-        harvest.add(session, news.update(call_id, at, agent, None))
+        collector.add(session, news.update(call_id, at, agent, None))
         kind = kind if failed else news.text_kind
-    harvest.keep(session, kind, call_id, at, text, call.holds)
+    collector.add_text(session, kind, call_id, at, text, call.holds)
 
 
 def _inputs(payload: HookPayload) -> dict[str, Any]:

@@ -14,20 +14,19 @@ from ctxstats.clients.claude.requests import (
     request_of,
 )
 from ctxstats.clients.claude.tools import ECHOING_TOOLS, call_input, call_output
-from ctxstats.events.calls import describe, result_kind
-from ctxstats.events.harvest import TextKind
-from ctxstats.events.hedging import count_hedges
-from ctxstats.events.place import Place
-from ctxstats.events.sizes import estimate_tokens
+from ctxstats.events.calls import call_text, result_kind
+from ctxstats.events.collector import TextKind
+from ctxstats.events.log_entry import LogEntry
+from ctxstats.events.measures import count_hedges, estimate_tokens
 from ctxstats.events.types import (
     MAIN,
     ApiError,
     CallInput,
-    Material,
+    ContextKind,
+    LogRank,
     Outcome,
     Purpose,
     Reply,
-    Tier,
     ToolResult,
     ToolUse,
     Usage,
@@ -35,7 +34,7 @@ from ctxstats.events.types import (
 from msgspec import Struct, field
 from msgspec.json import decode
 
-_UNKNOWN_CALL = CallInput(tool="", digest="")
+_UNKNOWN_CALL = CallInput(tool="", hash="")
 _COMPACTION_AGENT = "acompact"
 
 
@@ -49,29 +48,29 @@ class Conversation(Struct):
 
 
 def read_assistant(
-    line: wire.Line, message: wire.Message, place: Place, conversation: Conversation
+    line: wire.Line, message: wire.Message, entry: LogEntry, conversation: Conversation
 ) -> None:
-    if conversation.queue.taken and place.envelope["agent"] == MAIN:
-        conversation.queue.add_taken(place)
+    if conversation.queue.taken and entry.envelope["agent"] == MAIN:
+        conversation.queue.add_taken(entry)
     if line.is_api_error_message:
-        place.add(ApiError(id=place.id, status=line.api_error_status, **place.envelope))
-        place.keep(TextKind.ERROR, place.id, wire.text_of(message.content))
+        entry.add(ApiError(id=entry.id, status=line.api_error_status, **entry.envelope))
+        entry.add_text(TextKind.ERROR, entry.id, wire.text_of(message.content))
     if line.is_api_error_message or message.model == "<synthetic>":
         return
 
     usage = billed(message.usage) if message.usage else Usage()
-    recent, name = conversation.recent_requests, message.id or place.id
-    in_agent_log = Tier.of(place.envelope["position"]) == Tier.AGENT_LOG
-    if name not in recent and (in_agent_log or place.envelope["agent"] == MAIN):
+    recent, name = conversation.recent_requests, message.id or entry.id
+    in_agent_log = LogRank.of(entry.envelope["position"]) == LogRank.AGENT_LOG
+    if name not in recent and (in_agent_log or entry.envelope["agent"] == MAIN):
         forget_finished(recent)
-    request = request_of(recent, name, place.id, bool(line.request_id), usage)
+    request = request_of(recent, name, entry.id, bool(line.request_id), usage)
     blocks = message.content if isinstance(message.content, list) else []
     text = wire.text_of(message.content)
     thinking = sum(estimate_tokens(block.thinking) for block in blocks if block.thinking)
-    is_compaction = place.envelope["agent"].startswith(_COMPACTION_AGENT)
+    is_compaction = entry.envelope["agent"].startswith(_COMPACTION_AGENT)
     hedges, words = count_hedges(text)
     reply = Reply(
-        id=place.id,
+        id=entry.id,
         request=request.id,
         request_is_unique=request.unique,
         model=answering_model(message),
@@ -81,94 +80,96 @@ def read_assistant(
         hedges=hedges,
         purpose=Purpose.COMPACTION if is_compaction else Purpose.TURN,
         output_is_floor=message.stop_reason is None or is_floor(message.usage, line.version),
-        **place.envelope,
+        **entry.envelope,
     )
-    place.add(reply)
-    place.keep(TextKind.REPLY, place.id, text)
-    add_extra_iterations(message, request, place)
+    entry.add(reply)
+    entry.add_text(TextKind.REPLY, entry.id, text)
+    add_extra_iterations(message, request, entry)
     for block in blocks:
         if block.type == "tool_use" and block.id:
-            _add_tool_use(block, request.id, place, conversation)
+            _add_tool_use(block, request.id, entry, conversation)
 
 
-def _add_tool_use(block: wire.Block, request: str, place: Place, talk: Conversation) -> None:
+def _add_tool_use(block: wire.Block, request: str, entry: LogEntry, talk: Conversation) -> None:
     inputs = block.input if isinstance(block.input, dict) else {}
-    call = call_input(block.name, inputs, place.cwd, place.rules)
-    place.add(ToolUse(id=block.id, request=request, input=call, **place.envelope))
-    place.keep_call(block.id, describe(block.name, inputs))
+    call = call_input(block.name, inputs, entry.cwd, entry.rules)
+    entry.add(ToolUse(id=block.id, request=request, input=call, **entry.envelope))
+    entry.add_call_text(block.id, call_text(block.name, inputs))
     talk.open_calls[block.id] = call
 
 
 def read_user(
-    line: wire.Line, message: wire.Message, place: Place, conversation: Conversation
+    line: wire.Line, message: wire.Message, entry: LogEntry, conversation: Conversation
 ) -> None:
     blocks = message.content if isinstance(message.content, list) else []
     results = [block for block in blocks if block.type == "tool_result" and block.tool_use_id]
     for block in results:
-        _add_tool_result(block, line, place, conversation)
+        _add_tool_result(block, line, entry, conversation)
 
     text = wire.text_of(message.content)
     tokens = wire.tokens_of(message.content, text)
     if line.is_compact_summary:
-        place.context(Material.SUMMARY, tokens)
-        place.keep(TextKind.SUMMARY, place.id, text)
+        entry.add_context(ContextKind.SUMMARY, tokens)
+        entry.add_text(TextKind.SUMMARY, entry.id, text)
     elif text.startswith(INTERRUPT):
-        place.context(Material.INTERRUPT, tokens)
+        entry.add_context(ContextKind.INTERRUPT, tokens)
     elif results:
-        _add_notice(text, tokens, place)
-    elif place.envelope["agent"] == MAIN:
+        _add_notice(text, tokens, entry)
+    elif entry.envelope["agent"] == MAIN:
         is_typed = not line.is_meta and line.prompt_source != "system"
         is_typed = is_typed and wire.is_from_a_person(line.origin)
         if prompt := typed_text(text):
             conversation.queue.see_message(prompt, is_typed=is_typed)
-        _add_message(text, tokens, place, is_typed=is_typed)
+        _add_message(text, tokens, entry, is_typed=is_typed)
     elif line.is_meta or text.startswith("<task-notification>"):
-        _add_notice(text, tokens, place)
+        _add_notice(text, tokens, entry)
     else:
-        _add_brief(text, tokens, place)
+        _add_brief(text, tokens, entry)
 
 
-def read_queued(line: wire.Line, place: Place, conversation: Conversation) -> None:
+def read_queued(line: wire.Line, entry: LogEntry, conversation: Conversation) -> None:
     """Take a `queued_command` attachment: a message that came while the agent was working."""
     queued = decode(line.attachment, type=wire.QueuedCommand)
     conversation.queue.see_delivery()
     is_typed = (
-        place.envelope["agent"] == MAIN
+        entry.envelope["agent"] == MAIN
         and queued.command_mode in (None, "prompt")
         and not queued.is_meta
         and wire.is_from_a_person(queued.origin)
     )
     text = wire.text_of(queued.prompt)
-    _add_message(text, wire.tokens_of(queued.prompt, text), place, is_typed=is_typed)
+    _add_message(text, wire.tokens_of(queued.prompt, text), entry, is_typed=is_typed)
 
 
-def _add_message(text: str, tokens: int, place: Place, *, is_typed: bool) -> None:
+def _add_message(text: str, tokens: int, entry: LogEntry, *, is_typed: bool) -> None:
     """Add a prompt, unless the message's fields (`is_typed`) or its words show another sender."""
     prompt = typed_text(text)
     only_images = tokens > 0 and not text
     if is_typed and (prompt or only_images):
-        place.prompt(prompt or "", tokens)
+        entry.add_prompt(prompt or "", tokens)
     else:
-        _add_notice(text, tokens, place)
+        _add_notice(text, tokens, entry)
 
 
-def _add_notice(text: str, tokens: int, place: Place) -> None:
-    read_notifications(text, place)
-    place.look_for_secrets(Material.NOTICE, text)
-    place.context(Material.NOTICE, tokens)
+def _add_notice(text: str, tokens: int, entry: LogEntry) -> None:
+    read_notifications(text, entry)
+    entry.scan_text(ContextKind.NOTICE, text)
+    entry.add_context(ContextKind.NOTICE, tokens)
 
 
-def _add_brief(text: str, tokens: int, place: Place) -> None:
+def _add_brief(text: str, tokens: int, entry: LogEntry) -> None:
     """A plugin can extend a subagent's prompt with its start-up text, which is an injection."""
-    place.look_for_secrets(Material.BRIEF, text)
-    if found := place.rules.profiles.injecting(text):
+    entry.scan_text(ContextKind.BRIEF, text)
+    if found := entry.rules.profiles.find_injection(text):
         added = text[found[2] :]
-        add_injection(added, "PreToolUse", place)
+        add_injection(added, "PreToolUse", entry)
         tokens -= estimate_tokens(added)
-    place.context(Material.BRIEF, tokens)
+    entry.add_context(ContextKind.BRIEF, tokens)
 
 
-def _add_tool_result(block: wire.Block, line: wire.Line, place: Place, talk: Conversation) -> None:
+def _add_tool_result(
+    block: wire.Block, line: wire.Line, entry: LogEntry, talk: Conversation
+) -> None:
     call = talk.open_calls.pop(block.tool_use_id, _UNKNOWN_CALL)
     text = wire.text_of(block.content)
     decision, failed = line.permission_decision, bool(block.is_error)
@@ -177,7 +178,7 @@ def _add_tool_result(block: wire.Block, line: wire.Line, place: Place, talk: Con
         call,
         text,
         wire.tokens_of(block.content, text),
-        place.rules,
+        entry.rules,
         details,
         failed=failed,
         rejected_by=decision.source if decision and decision.decision == "reject" else "",
@@ -188,14 +189,14 @@ def _add_tool_result(block: wire.Block, line: wire.Line, place: Place, talk: Con
         output=output,
         spawned=spawned,
         web_searches=searches_made(line.tool_use_result) if call.tool == "WebSearch" else 0,
-        **place.envelope,
+        **entry.envelope,
     )
-    place.add(result)
+    entry.add(result)
     if news := polled(call, text, details, failed=failed):
-        place.add(news.update(block.tool_use_id, *place.moment))
+        entry.add(news.update(block.tool_use_id, *entry.moment))
         kind = result_kind(output) if failed else news.text_kind
-        place.keep(kind, block.tool_use_id, news.text, call.holds)
+        entry.add_text(kind, block.tool_use_id, news.text, call.holds)
     elif output.outcome is not Outcome.OK or call.tool not in ECHOING_TOOLS:
-        place.keep(result_kind(output), block.tool_use_id, text, call.holds)
+        entry.add_text(result_kind(output), block.tool_use_id, text, call.holds)
     else:
-        place.look_into_result(block.tool_use_id, text, call.holds)
+        entry.scan_result(block.tool_use_id, text, call.holds)

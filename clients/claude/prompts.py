@@ -2,7 +2,7 @@
 
 import re
 
-from ctxstats.events.shell.words import names
+from ctxstats.events.plain_text import word_set
 
 INTERRUPT = "[Request interrupted by user"
 
@@ -19,14 +19,14 @@ _EDITOR_NOTE = re.compile(r"\s*+<(ide_\w{1,60}|system-reminder|uploaded_files)>(
 _TYPED_COMMAND = re.compile(r"/([\w:.-]{1,200})(?:\s|\Z)")
 _LOGGED_COMMAND = re.compile(r"<command-name>/?([^<\s]{1,200})</command-name>")
 # The client's own commands that change a setting or show something, and give the model no task.
-_CONTROLS = names(
+_CONTROLS = word_set(
     "add-dir advisor agents autocompact branch bug cd clear color compact config context continue"
     " copy cost diff doctor effort exit export fast feedback help hooks ide keybindings login"
     " logout mcp memory model name new output-style permissions plugin plugins quit release-notes"
     " reload-plugins remote-control rename reset resume rewind sandbox settings skills stats status"
     " tag tasks terminal-setup theme todos upgrade usage vim voice"
 )
-_CONTROLS_WITH_ARGUMENTS = names("goal:clear goal:off goal:stop plan:open")
+_CONTROLS_WITH_ARGUMENTS = word_set("goal:clear goal:off goal:stop plan:open")
 
 
 def typed_text(text: str) -> str | None:

@@ -7,9 +7,9 @@ only that it joined the queue and left it, so there a prompt is taken from those
 from ctxstats.clients.claude import wire
 from ctxstats.clients.claude.background import add_notifications
 from ctxstats.clients.claude.prompts import is_slash_command, typed_text
-from ctxstats.events.harvest import TextKind, prompt_name
-from ctxstats.events.place import Envelope, Place
-from ctxstats.events.sizes import estimate_tokens
+from ctxstats.events.collector import TextKind, prompt_name
+from ctxstats.events.log_entry import Envelope, LogEntry
+from ctxstats.events.measures import estimate_tokens
 from ctxstats.events.types import Prompt
 from msgspec import Struct
 from msgspec.json import decode
@@ -24,26 +24,26 @@ class Queue(Struct, omit_defaults=True):
     """Those that have left the queue since the last reply."""
     logs_deliveries: bool = False
 
-    def read(self, line: wire.Line, place: Place) -> None:
+    def read(self, line: wire.Line, entry: LogEntry) -> None:
         """Take one `queue-operation` line."""
         if line.operation == "enqueue":
             content = decode(line.content, type=str | list[wire.Block] | None)
-            self._enqueue(wire.text_of(content), place)
+            self._enqueue(wire.text_of(content), entry)
         elif line.operation == "remove" and line.reason in (None, "absorbed_mid_turn"):
-            self.taken += [_prompt(*each, place.envelope) for each in self.waiting.items()]
+            self.taken += [_prompt(*each, entry.envelope) for each in self.waiting.items()]
             self.waiting.clear()
         elif line.operation != "dequeue":
             # The user took it back, as to edit it.
             self.waiting.clear()
 
-    def _enqueue(self, text: str, place: Place) -> None:
+    def _enqueue(self, text: str, entry: LogEntry) -> None:
         prompt = typed_text(text)
         if prompt is None:
-            read_notifications(text, place)
+            read_notifications(text, entry)
         elif not (self.logs_deliveries or is_slash_command(prompt)):
             # A slash command waits for the end of the turn, and then has a line of its own.
             self.waiting[prompt_name(prompt)] = estimate_tokens(text)
-            place.harvest.held[prompt_name(prompt)] = prompt
+            entry.collector.pending_prompts[prompt_name(prompt)] = prompt
 
     def see_delivery(self) -> None:
         """Note that this client logs what it hands over in mid-turn, so the queue need not tell."""
@@ -56,12 +56,12 @@ class Queue(Struct, omit_defaults=True):
         if self.waiting.pop(name, None) is None and is_typed:
             self.waiting.clear()
 
-    def add_taken(self, place: Place) -> None:
+    def add_taken(self, entry: LogEntry) -> None:
         """Record the prompts that the model is now answering, and that no other line has told."""
         for prompt in self.taken:
-            place.add(prompt)
-            text = place.harvest.held.get(prompt.text, "")
-            place.harvest.keep(place.session, TextKind.PROMPT, prompt.text, prompt.at, text)
+            entry.add(prompt)
+            text = entry.collector.pending_prompts.get(prompt.text, "")
+            entry.collector.add_text(entry.session, TextKind.PROMPT, prompt.text, prompt.at, text)
         self.taken.clear()
 
 
@@ -71,5 +71,5 @@ def _prompt(name: str, tokens: int, envelope: Envelope) -> Prompt:
     return Prompt(id=identity, tokens=tokens, text=name, **envelope | {"line": identity})
 
 
-def read_notifications(text: str, place: Place) -> None:
-    add_notifications(text, place.harvest, place.session, *place.moment)
+def read_notifications(text: str, entry: LogEntry) -> None:
+    add_notifications(text, entry.collector, entry.session, *entry.moment)

@@ -1,10 +1,9 @@
 """Reads what our status line spooled of its input."""
 
 import msgspec
-from ctxstats.events.harvest import Harvest
-from ctxstats.events.limits import limit_seen
+from ctxstats.events.collector import Collector
+from ctxstats.events.session_facts import add_window, limit_seen
 from ctxstats.events.types import Client
-from ctxstats.events.window import add_window
 from msgspec import Struct
 
 STATUS_PREFIX = b'{"ctx_stats_status":'
@@ -28,12 +27,12 @@ class _Spooled(Struct):
     ctx_stats_status: _Status
 
 
-def read_status(data: bytes, at: float, harvest: Harvest) -> str:
+def read_status(data: bytes, at: float, collector: Collector) -> str:
     """Return the folder in which the session runs, or "" if that was not told."""
     status = msgspec.json.decode(data, type=_Spooled).ctx_stats_status
-    add_window(harvest, status.session_id, at, status.context_window_size)
+    add_window(collector, status.session_id, at, status.context_window_size)
     for name, window in status.rate_limits.items():
         minutes, percent = WINDOW_MINUTES.get(name, 0), window.used_percentage
         seen = limit_seen(Client.CLAUDE, "", minutes, percent, window.resets_at, at)
-        harvest.extend(status.session_id, seen)
+        collector.extend(status.session_id, seen)
     return status.folder

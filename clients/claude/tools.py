@@ -7,18 +7,18 @@ from ctxstats.clients.claude.wire import EDIT_TOOLS, ResultDetails
 from ctxstats.events.calls import (
     POWERSHELL,
     Inputs,
-    absolute,
+    absolute_path,
     mcp_call,
     plain_call,
     shell_call,
     split_mcp_name,
-    with_answer,
+    with_result_facts,
 )
-from ctxstats.events.harvest import Rules
-from ctxstats.events.plans import listed_plan, plan_step, written_plan
+from ctxstats.events.collector import Rules
+from ctxstats.events.measures import content_hash
+from ctxstats.events.plans import plan_from_list, plan_from_markdown, plan_step
 from ctxstats.events.redaction import redact
 from ctxstats.events.shell import FileRead
-from ctxstats.events.sizes import digest
 from ctxstats.events.types import CallInput, CallOutput, Outcome, PlanChange
 from msgspec.structs import replace
 
@@ -69,15 +69,15 @@ def call_input(tool: str, inputs: Inputs, cwd: str, rules: Rules) -> CallInput:
         return replace(call, polls=redact(task) if re.fullmatch(TASK_ID, task) else "")
     if mcp := split_mcp_name(tool):
         return mcp_call(call, *mcp, inputs, cwd, rules)
-    path = absolute(inputs.get("file_path") or inputs.get("notebook_path"), cwd)
+    path = absolute_path(inputs.get("file_path") or inputs.get("notebook_path"), cwd)
     if tool in ("Read", "NotebookRead") and path:
         return replace(call, reads=(_lines_read(path, inputs),))
     if tool in EDIT_TOOLS and path:
         texts = [inputs.get(key) for key in ("old_string", "new_string")]
-        swap = tuple(digest(text) for text in texts if isinstance(text, str))
+        swap = tuple(content_hash(text) for text in texts if isinstance(text, str))
         return replace(call, edits=(path,), swap=swap)
     if tool in _SEARCH_TOOLS:
-        aimed = absolute(inputs.get("path"), cwd)
+        aimed = absolute_path(inputs.get("path"), cwd)
         return replace(call, searches=1, searched=(aimed,) if aimed else ())
     if tool in _AGENT_TOOLS:
         return replace(call, spawns=redact(str(inputs.get("subagent_type") or "general-purpose")))
@@ -99,7 +99,7 @@ def call_output(
         output = _error(call, text, rejected_by, rules)
     elif task := started_task(call, text, details):
         output = CallOutput(Outcome.RUNNING, background=task)
-    elif call.command and (plugin := rules.profiles.redirecting(text[:200], at_start=True)):
+    elif call.command and (plugin := rules.profiles.find_redirect(text[:200], at_start=True)):
         # The command was rewritten into an `echo` of the redirect, which looks like success.
         output = CallOutput(Outcome.SUBSTITUTED, decided_by=plugin, by_hook=True)
     elif call.tool == "Read":
@@ -108,7 +108,7 @@ def call_output(
     else:
         created = _NEW_TASK.match(text) if call.plan else None
         output = CallOutput(task=created[1] if created else "")
-    return with_answer(replace(output, tokens=tokens), call, text, rules)
+    return with_result_facts(replace(output, tokens=tokens), call, text, rules)
 
 
 def _error(call: CallInput, text: str, rejected_by: str, rules: Rules) -> CallOutput:
@@ -121,9 +121,9 @@ def _error(call: CallInput, text: str, rejected_by: str, rules: Rules) -> CallOu
             return CallOutput(Outcome.BLOCKED if rejected_by == "config" else Outcome.DECLINED)
     # Older clients give a hook's reason bare. A command that ran may merely quote one.
     reason = text if by_hook else text[:200].partition("\n")[0]
-    if plugin := rules.profiles.redirecting(reason):
+    if plugin := rules.profiles.find_redirect(reason):
         return CallOutput(Outcome.SUBSTITUTED, decided_by=plugin, by_hook=True)
-    if plugin := rules.profiles.blocking(reason):
+    if plugin := rules.profiles.find_block(reason):
         return CallOutput(Outcome.BLOCKED, decided_by=plugin, by_hook=by_hook or not call.server)
     if not by_hook:
         return CallOutput(Outcome.FAILED)
@@ -140,9 +140,9 @@ def _lines_read(path: str, inputs: Inputs) -> FileRead:
 
 def _plan_change(tool: str, inputs: Inputs) -> PlanChange | None:
     if tool == "TodoWrite":
-        return listed_plan(inputs.get("todos"), "content")
+        return plan_from_list(inputs.get("todos"), "content")
     if tool in ("ExitPlanMode", "exit_plan_mode"):
-        return written_plan(str(inputs.get("plan") or ""))
+        return plan_from_markdown(str(inputs.get("plan") or ""))
     if tool in ("TaskCreate", "TaskUpdate"):
         subject, status, task = (str(inputs.get(k) or "") for k in ("subject", "status", "taskId"))
         if subject or status:

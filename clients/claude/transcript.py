@@ -10,24 +10,23 @@ from ctxstats.clients.claude.attachments import add_hook_run, add_stop_hooks, re
 from ctxstats.clients.claude.costs import add_client_cost
 from ctxstats.clients.claude.messages import Conversation, read_assistant, read_queued, read_user
 from ctxstats.clients.claude.requests import billed, is_floor
-from ctxstats.events.folders import note_folder
-from ctxstats.events.harvest import READER_VERSION, Harvest
-from ctxstats.events.lines import parse_time
-from ctxstats.events.place import Envelope, Place
+from ctxstats.events.collector import READER_VERSION, Collector
+from ctxstats.events.jsonl import UUID, Typed, parse_time
+from ctxstats.events.log_entry import Envelope, LogEntry
+from ctxstats.events.measures import content_hash, short_id
 from ctxstats.events.redaction import redact
-from ctxstats.events.shapes import UUID, Typed
-from ctxstats.events.sizes import digest, short_id
+from ctxstats.events.session_facts import note_folder
 from ctxstats.events.types import (
     MAIN,
     AgentNamed,
     ApiError,
     Client,
     Compacted,
+    LogRank,
     Purpose,
     Reply,
-    Tier,
+    SessionMetadata,
     Title,
-    Whereabouts,
 )
 from msgspec import Struct, field
 from msgspec.json import Decoder, decode
@@ -58,9 +57,9 @@ class TranscriptState(Struct):
 
 
 class TranscriptReader:
-    def __init__(self, path: PurePath, harvest: Harvest, state: TranscriptState) -> None:
+    def __init__(self, path: PurePath, collector: Collector, state: TranscriptState) -> None:
         self.path = path
-        self.harvest = harvest
+        self.collector = collector
         self.state = state
         self.is_agent_log = path.name.startswith("agent-") or path.name.endswith(".record")
         self.name = path.name.partition(".")[0]
@@ -75,12 +74,12 @@ class TranscriptReader:
                 raise
             return
         if line.type in _TYPES:
-            tier = Tier.AGENT_LOG if self.is_agent_log else Tier.MAIN_LOG
+            tier = LogRank.AGENT_LOG if self.is_agent_log else LogRank.MAIN_LOG
             before = self.state.cwd
-            place = self._place(line, record, tier.position(offset))
-            self._read_line(line, record, place)
-            if before and place.cwd != before:
-                note_folder(self.harvest, place.session, place.cwd)
+            entry = self._entry(line, record, tier.position(offset))
+            self._read_line(line, record, entry)
+            if before and entry.cwd != before:
+                note_folder(self.collector, entry.session, entry.cwd)
         elif line.type == "worktree-state":
             self._read_worktree(line)
         elif self.path.name.endswith(".meta.json"):
@@ -88,44 +87,44 @@ class TranscriptReader:
         elif not line.type:
             raise ValueError("not a transcript line: it has no type")
 
-    def _read_line(self, line: wire.Line, record: bytes, place: Place) -> None:
+    def _read_line(self, line: wire.Line, record: bytes, entry: LogEntry) -> None:
         if line.type in ("user", "assistant"):
-            self._read_message(line, place)
+            self._read_message(line, entry)
         elif line.type == "attachment":
-            self._read_attachment(line, place)
+            self._read_attachment(line, entry)
         elif line.type == "system":
-            _read_system(line, place)
+            _read_system(line, entry)
         elif line.type == "progress":
-            self._read_progress(line, place)
+            self._read_progress(line, entry)
         elif line.type == "cost-state":
-            add_client_cost(record, place)
+            add_client_cost(record, entry)
         elif line.type == _QUEUE:
-            self.state.conversation.queue.read(line, place)
+            self.state.conversation.queue.read(line, entry)
         elif line.type in _TITLES:
-            _read_title(line, place)
-        self._announce(line, place)
+            _read_title(line, entry)
+        self._announce(line, entry)
 
-    def _read_message(self, line: wire.Line, place: Place) -> None:
+    def _read_message(self, line: wire.Line, entry: LogEntry) -> None:
         message = _decode_message(line.message)
         if message is None:
             raise ValueError(f"a line of type {line.type} has no message")
         read = read_user if line.type == "user" else read_assistant
-        read(line, message, place, self.state.conversation)
+        read(line, message, entry, self.state.conversation)
 
-    def _read_attachment(self, line: wire.Line, place: Place) -> None:
+    def _read_attachment(self, line: wire.Line, entry: LogEntry) -> None:
         kind = str(_decode_type(line.attachment).type)
         if kind == "model_call":
-            self._read_model_call(decode(line.attachment, type=wire.ModelCall), place)
+            self._read_model_call(decode(line.attachment, type=wire.ModelCall), entry)
         elif kind == "queued_command":
-            read_queued(line, place, self.state.conversation)
+            read_queued(line, entry, self.state.conversation)
         else:
-            read_attachment(kind, line, place)
+            read_attachment(kind, line, entry)
         if kind == "environment" and _IS_WORKTREE.search(memoryview(line.attachment)):
-            note_folder(self.harvest, place.session, place.cwd, is_worktree=True)
+            note_folder(self.collector, entry.session, entry.cwd, is_worktree=True)
         elif kind == "prompt_snapshot" and (
             memory := _MEMORY_FOLDER.search(memoryview(line.attachment))
         ):
-            note_folder(self.harvest, place.session, place.cwd, memory_slug=memory[1].decode())
+            note_folder(self.collector, entry.session, entry.cwd, memory_slug=memory[1].decode())
 
     def _read_worktree(self, line: wire.Line) -> None:
         """It is null once the session has left the worktree."""
@@ -134,54 +133,56 @@ class TranscriptReader:
             entered = decode(line.worktree_session, type=wire.WorktreeSession)
             if session and entered.worktree_path:
                 folder, main = entered.worktree_path, entered.original_cwd
-                note_folder(self.harvest, session, folder, is_worktree=True, made_from=main)
+                note_folder(self.collector, session, folder, is_worktree=True, made_from=main)
 
-    def _read_model_call(self, call: wire.ModelCall, place: Place) -> None:
+    def _read_model_call(self, call: wire.ModelCall, entry: LogEntry) -> None:
         """A request outside the conversation: one line names its model, a later one its usage."""
         if call.sent and call.sent.model:
             self.state.side_model = call.sent.model
         if call.came and call.came.usage:
             reply = Reply(
-                id=place.id,
-                request=call.came.request_id or place.id,
+                id=entry.id,
+                request=call.came.request_id or entry.id,
                 model=call.came.model or self.state.side_model,
                 usage=billed(call.came.usage),
                 purpose=Purpose.COMPACTION if call.source == "compact" else Purpose.SIDE,
                 output_is_floor=is_floor(call.came.usage, None),
-                **place.envelope,
+                **entry.envelope,
             )
-            place.add(reply)
+            entry.add(reply)
 
-    def _read_progress(self, line: wire.Line, place: Place) -> None:
+    def _read_progress(self, line: wire.Line, entry: LogEntry) -> None:
         progress = decode(line.data, type=wire.Progress | None)
         if progress is None:
             return
         if progress.type == "hook_progress":
-            add_hook_run(place.id, progress.hook_event, progress.command, None, place)
+            add_hook_run(entry.id, progress.hook_event, progress.command, None, entry)
         elif bytes(progress.message).startswith(b"{"):
-            self._read_relayed(_decode_line(progress.message), progress, line, place)
+            self._read_relayed(_decode_line(progress.message), progress, line, entry)
 
     def _read_relayed(
-        self, inner: wire.Line, progress: wire.Progress, outer: wire.Line, place: Place
+        self, inner: wire.Line, progress: wire.Progress, outer: wire.Line, entry: LogEntry
     ) -> None:
         """A subagent's message nested in its parent's log. Its own file wins, if that exists."""
         if inner.type not in ("user", "assistant"):
             return
         inner.version = outer.version
-        envelope = place.envelope.copy()
+        envelope = entry.envelope.copy()
         envelope["at"] = parse_time(inner.timestamp) or envelope["at"]
-        envelope["position"] |= Tier.RELAYED.position(0)
+        envelope["position"] |= LogRank.RELAYED.position(0)
         envelope["agent"] = progress.agent_id or "relayed"
-        line_id = envelope["line"] = short_id(inner.uuid) if inner.uuid else place.id
-        self._read_message(inner, Place(self.harvest, place.session, line_id, place.cwd, envelope))
+        line_id = envelope["line"] = short_id(inner.uuid) if inner.uuid else entry.id
+        self._read_message(
+            inner, LogEntry(self.collector, entry.session, line_id, entry.cwd, envelope)
+        )
 
     def _read_agent_description(self, record: bytes) -> None:
         agent_type = decode(record).get("agentType")
         if isinstance(agent_type, str) and (session := self._session_of_folder()):
             agent = self.name.removeprefix("agent-")
-            self.harvest.add(session, AgentNamed(id=agent, agent=agent, agent_type=agent_type))
+            self.collector.add(session, AgentNamed(id=agent, agent=agent, agent_type=agent_type))
 
-    def _place(self, line: wire.Line, record: bytes, position: int) -> Place:
+    def _entry(self, line: wire.Line, record: bytes, position: int) -> LogEntry:
         state = self.state
         state.session = (
             self.named_session
@@ -200,8 +201,8 @@ class TranscriptReader:
             line=short_id(line.uuid) if line.uuid else "",
             origin="" if origin == state.session else origin,
         )
-        line_id = envelope["line"] or digest(record.strip())
-        return Place(self.harvest, state.session, line_id, state.cwd, envelope)
+        line_id = envelope["line"] or content_hash(record.strip())
+        return LogEntry(self.collector, state.session, line_id, state.cwd, envelope)
 
     def _agent(self, line: wire.Line) -> str:
         if self.is_agent_log:
@@ -220,55 +221,55 @@ class TranscriptReader:
         parts = self.path.parts
         return parts[parts.index("subagents", 1) - 1] if "subagents" in parts[1:] else ""
 
-    def _announce(self, line: wire.Line, place: Place) -> None:
+    def _announce(self, line: wire.Line, entry: LogEntry) -> None:
         """Say where the session runs: once, and again if the client's version changes."""
         version = line.version or ""
         identity = f"{'agent' if self.is_agent_log else 'main'}:{version}"
         if not (line.cwd or line.type in ("user", "assistant")):
             return
-        if self.state.announced != place.session + identity:
-            self.state.announced = place.session + identity
-            whereabouts = Whereabouts(
+        if self.state.announced != entry.session + identity:
+            self.state.announced = entry.session + identity
+            whereabouts = SessionMetadata(
                 id=identity,
-                at=place.envelope["at"],
-                position=place.envelope["position"],
+                at=entry.envelope["at"],
+                position=entry.envelope["position"],
                 client=Client.CLAUDE,
                 version=version,
-                cwd=redact(place.cwd),
+                cwd=redact(entry.cwd),
                 reader=READER_VERSION,
                 log="" if self.is_agent_log else str(self.path).encode(errors="replace").decode(),
                 # Outside a repository, some clients write HEAD.
                 in_repository=line.git_branch not in (None, "", "HEAD"),
             )
-            place.add(whereabouts)
+            entry.add(whereabouts)
 
 
-def _read_system(line: wire.Line, place: Place) -> None:
+def _read_system(line: wire.Line, entry: LogEntry) -> None:
     if line.subtype == "api_error":
-        place.add(ApiError(id=place.id, **place.envelope))
+        entry.add(ApiError(id=entry.id, **entry.envelope))
     elif line.subtype == "stop_hook_summary":
-        add_stop_hooks(line, place)
+        add_stop_hooks(line, entry)
     elif line.subtype == "compact_boundary":
         about = line.compact_metadata or wire.CompactMetadata()
         compacted = Compacted(
-            id=place.id,
+            id=entry.id,
             trigger=about.trigger or "",
             tokens_before=about.pre_tokens,
             tokens_after=about.post_tokens,
             duration_ms=about.duration_ms,
             preserved=tuple(map(short_id, (about.preserved_messages or wire.Preserved()).uuids)),
-            **place.envelope,
+            **entry.envelope,
         )
-        place.add(compacted)
+        entry.add(compacted)
 
 
-def _read_title(line: wire.Line, place: Place) -> None:
+def _read_title(line: wire.Line, entry: LogEntry) -> None:
     text = line.custom_title or line.ai_title or ""
     title = Title(
         # A session may get an earlier name back, so each line is an event of its own.
-        id=f"{place.envelope['position']}:{digest(text)}",
-        position=place.envelope["position"],
+        id=f"{entry.envelope['position']}:{content_hash(text)}",
+        position=entry.envelope["position"],
         text=text,
         author="user" if line.custom_title else "client",
     )
-    place.harvest.title(place.session, title)
+    entry.collector.add_title(entry.session, title)

@@ -2,8 +2,8 @@
 
 from typing import Annotated, Any
 
-from ctxstats.events.shapes import ABSENT, Count, Wire, plausible_ms
-from ctxstats.events.sizes import estimate_tokens, image_tokens
+from ctxstats.events.jsonl import ABSENT, Count, Wire, plausible_ms
+from ctxstats.events.measures import estimate_tokens, image_tokens
 from msgspec import UNSET, Meta, Raw, Struct, ValidationError, convert, field
 from msgspec.json import decode
 

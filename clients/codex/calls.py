@@ -11,10 +11,10 @@ from ctxstats.clients.codex.outcomes import STATUSES, Answer, call_output, parse
 from ctxstats.clients.codex.scripts import Scripts
 from ctxstats.clients.codex.tools import POLL, PROPOSED_PLAN, SCRIPT, call_input, tool_name
 from ctxstats.events.calls import Inputs, result_kind
-from ctxstats.events.harvest import TextKind
-from ctxstats.events.lines import repaired
-from ctxstats.events.place import Place
-from ctxstats.events.sizes import estimate_tokens
+from ctxstats.events.collector import TextKind
+from ctxstats.events.jsonl import repair_json
+from ctxstats.events.log_entry import LogEntry
+from ctxstats.events.measures import estimate_tokens
 from ctxstats.events.types import CallInput, CallOutput, Outcome, TaskUpdate, ToolResult, ToolUse
 from msgspec import Struct, field
 from msgspec.json import decode
@@ -23,7 +23,7 @@ from msgspec.structs import replace
 HOSTED = ("web_search_call", "image_generation_call")
 """The provider runs these within the request, and no result is logged."""
 
-_UNKNOWN_CALL = CallInput(tool="", digest="")
+_UNKNOWN_CALL = CallInput(tool="", hash="")
 _AGENT_ID = re.compile(r'"agent_id":\s*"([\w-]+)"')
 
 
@@ -49,46 +49,46 @@ class Calls(Struct):
     """The call of each of those, by process."""
     scripts: Scripts = field(default_factory=Scripts)
 
-    def use(self, item: wire.Call, request: str, place: Place) -> None:
+    def use(self, item: wire.Call, request: str, entry: LogEntry) -> None:
         tool = tool_name(item.name or item.type.removesuffix("_call"), item.namespace)
         inputs = _inputs(item)
-        call, words = call_input(tool, inputs, place.cwd, place.rules)
-        use = ToolUse(id=item.call_id or place.id, request=request, input=call, **place.envelope)
-        place.keep_call(use.id, words)
+        call, words = call_input(tool, inputs, entry.cwd, entry.rules)
+        use = ToolUse(id=item.call_id or entry.id, request=request, input=call, **entry.envelope)
+        entry.add_call_text(use.id, words)
         # `wait` goes on with a script that has not finished.
         if tool == SCRIPT or (tool == "wait" and "cell_id" in inputs):
-            self.scripts.begin(use, str(inputs.get("input", "")), place)
+            self.scripts.begin(use, str(inputs.get("input", "")), entry)
             return
-        place.add(use)
+        entry.add(use)
         if item.type in (*HOSTED, PROPOSED_PLAN):
             output = CallOutput(STATUSES.get(item.status or "", Outcome.OK))
-            place.add(ToolResult(id=use.id, output=output, **place.envelope))
+            entry.add(ToolResult(id=use.id, output=output, **entry.envelope))
         else:
             polls = str(inputs.get("session_id", "")) if tool == POLL else ""
             self.open[use.id] = OpenCall(call, polls)
 
-    def end(self, call_id: str, ending: wire.Ending, place: Place) -> None:
+    def end(self, call_id: str, ending: wire.Ending, entry: LogEntry) -> None:
         if call := self.open.get(call_id):
             call.ending = replace(endings.answered(ending), body="")
         elif call_id in self.running:
-            self._end_running(call_id, endings.answered_late(ending), "", place)
+            self._end_running(call_id, endings.answered_late(ending), "", entry)
         else:
-            self.scripts.record(call_id, ending, place)
+            self.scripts.record(call_id, ending, entry)
 
-    def answer(self, item: wire.Output, place: Place) -> None:
-        call_id = item.call_id or place.id
+    def answer(self, item: wire.Output, entry: LogEntry) -> None:
+        call_id = item.call_id or entry.id
         content = item.output.content if isinstance(item.output, wire.Wrapped) else item.output
         text = wire.text_of(content) if content is not None else bytes(item.tools).decode()
         answer, tokens = parse_answer(text), estimate_tokens(text) + wire.pictured_tokens(content)
         if call_id in self.scripts.open:
-            self.scripts.answer(call_id, answer, tokens, place)
+            self.scripts.answer(call_id, answer, tokens, entry)
             return
         call = self.open.pop(call_id, None) or OpenCall(_UNKNOWN_CALL)
         if call.ending:
             _add_ending(answer, call.ending)
-        failed = bool(call.polls) and self._hand_on_exit(call_id, call.polls, answer, place)
+        failed = bool(call.polls) and self._hand_on_exit(call_id, call.polls, answer, entry)
         spawned = _AGENT_ID.search(text) if call.input.spawns else None
-        output = call_output(call.input, answer, tokens, place.rules)
+        output = call_output(call.input, answer, tokens, entry.rules)
         if output.outcome is Outcome.RUNNING and answer.process:
             # The client reuses the numbers of processes, so the task is named by its call.
             output = replace(output, background=call_id)
@@ -99,33 +99,33 @@ class Calls(Struct):
             output=output,
             spawned=spawned[1] if spawned else "",
             duration_ms=answer.duration_ms,
-            **place.envelope,
+            **entry.envelope,
         )
-        place.add(result)
+        entry.add(result)
         kind = TextKind.ERROR if failed else result_kind(output)
-        place.keep(kind, call_id, answer.body, call.input.holds)
+        entry.add_text(kind, call_id, answer.body, call.input.holds)
 
-    def end_turn(self, place: Place) -> None:
+    def end_turn(self, entry: LogEntry) -> None:
         self.open.clear()
-        self.scripts.abandon(place)
+        self.scripts.abandon(entry)
 
-    def _hand_on_exit(self, poll: str, process: str, answer: Answer, place: Place) -> bool:
+    def _hand_on_exit(self, poll: str, process: str, answer: Answer, entry: LogEntry) -> bool:
         """Move the state of a polled command from the poll to it. Returns whether it failed."""
         code, answer.exit_code, answer.process = answer.exit_code, None, ""
         if code is not None and process in self.processes:
-            self._end_running(self.processes[process], Answer(answer.body, code), poll, place)
+            self._end_running(self.processes[process], Answer(answer.body, code), poll, entry)
         return bool(code)
 
-    def _end_running(self, call_id: str, answer: Answer, poll: str, place: Place) -> None:
+    def _end_running(self, call_id: str, answer: Answer, poll: str, entry: LogEntry) -> None:
         """Add the end of a command that was left running. `poll` is the call that told of it."""
         left = self.running.pop(call_id)
         self.processes.pop(left.process, None)
-        output = call_output(left.input, answer, 0, place.rules)
+        output = call_output(left.input, answer, 0, entry.rules)
         text_name = poll or call_id
         if not poll and result_kind(output) is TextKind.ERROR and answer.body:
             text_name = f"{call_id}:end"
-            place.keep(TextKind.ERROR, text_name, answer.body, left.input.holds)
-        at, agent, position = place.moment
+            entry.add_text(TextKind.ERROR, text_name, answer.body, left.input.holds)
+        at, agent, position = entry.moment
         update = TaskUpdate(
             id=f"{call_id}:end",
             at=at,
@@ -137,7 +137,7 @@ class Calls(Struct):
             is_output=True,
             reports_failure=output.reports_failure,
         )
-        place.add(update)
+        entry.add(update)
 
 
 def _add_ending(answer: Answer, ending: Answer) -> None:
@@ -155,7 +155,7 @@ def _inputs(item: wire.Call) -> Inputs:
             arguments = decode(arguments)
         except (ValueError, RecursionError):
             # A model can write arguments that are not JSON. The call is still a call.
-            arguments = decode(repaired(arguments.encode()) or b"null") or arguments
+            arguments = decode(repair_json(arguments.encode()) or b"null") or arguments
     if isinstance(arguments, dict):
         return arguments
     text = item.input or arguments

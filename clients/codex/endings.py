@@ -9,7 +9,7 @@ from ctxstats.clients.codex import wire
 from ctxstats.clients.codex.outcomes import STATUSES, Answer
 from ctxstats.clients.codex.tools import PATCH, SHELL, tool_name
 from ctxstats.events.calls import Inputs
-from ctxstats.events.shapes import plausible_ms
+from ctxstats.events.jsonl import plausible_ms
 from ctxstats.events.types import Outcome
 from msgspec.json import decode
 
@@ -88,11 +88,11 @@ def _patch_lines(changes: dict[str, wire.FileChange]) -> Iterator[str]:
         yield " " + (change.unified_diff or change.content or "").replace("\n", "\n ")
 
 
-def _path(place: str | None) -> str:
+def _path(uri: str | None) -> str:
     """Return the path of a `file:` URI, or a plain path as it is."""
-    if not place or not place.startswith("file://"):
-        return place or ""
-    path = unquote(place.removeprefix("file://"))
+    if not uri or not uri.startswith("file://"):
+        return uri or ""
+    path = unquote(uri.removeprefix("file://"))
     return path[1:] if path[2:3] == ":" else path
 
 

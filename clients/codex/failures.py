@@ -2,14 +2,14 @@
 
 import re
 
-from ctxstats.events.harvest import TextKind
-from ctxstats.events.place import Place
+from ctxstats.events.collector import TextKind
+from ctxstats.events.log_entry import LogEntry
 from ctxstats.events.types import ApiError
 
 _STATUS = re.compile(r"\bstatus\W{1,3}([45]\d\d)\b")
 
 
-def add_api_error(message: str, place: Place) -> None:
+def add_api_error(message: str, entry: LogEntry) -> None:
     status = _STATUS.search(message)
-    place.add(ApiError(id=place.id, status=int(status[1]) if status else None, **place.envelope))
-    place.keep(TextKind.ERROR, place.id, message)
+    entry.add(ApiError(id=entry.id, status=int(status[1]) if status else None, **entry.envelope))
+    entry.add_text(TextKind.ERROR, entry.id, message)

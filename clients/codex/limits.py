@@ -1,8 +1,8 @@
 """The usage limits in a `token_count` line."""
 
 from ctxstats.events.excerpt import clip
-from ctxstats.events.limits import limit_seen
-from ctxstats.events.shapes import Wire
+from ctxstats.events.jsonl import Wire
+from ctxstats.events.session_facts import limit_seen
 from ctxstats.events.types import Client, LimitSeen
 from msgspec import Raw, ValidationError
 from msgspec.json import Decoder

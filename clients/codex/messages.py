@@ -5,10 +5,10 @@ from collections import Counter
 from itertools import chain, repeat
 
 from ctxstats.clients.codex import wire
-from ctxstats.events.calls import absolute
-from ctxstats.events.place import Place
-from ctxstats.events.sizes import estimate_tokens
-from ctxstats.events.types import MAIN, Injection, Material, Title
+from ctxstats.events.calls import absolute_path
+from ctxstats.events.log_entry import LogEntry
+from ctxstats.events.measures import estimate_tokens
+from ctxstats.events.types import MAIN, ContextKind, Injection, Title
 
 _MEMORY_FILE = re.compile(r"# AGENTS\.md instructions(?: for (.*))?|<user_instructions>")
 _TAG = re.compile(r"<([a-z]+(?:[_ ][a-z]+)+|skill|tools)[ >]")
@@ -23,37 +23,37 @@ _EDITOR_NOTE = ("# Context from my IDE setup", "# Files mentioned by the user")
 _REQUEST_HEADING = re.compile(r"## My request(?: for Codex)?:")
 
 
-def add_message(message: wire.Message, place: Place) -> str | None:
+def add_message(message: wire.Message, entry: LogEntry) -> str | None:
     """A message in any role but the model's. Returns its prompt, if it holds one."""
     typed, injected = _sorted_out(message)
-    sizes: Counter[tuple[Material, str]] = Counter()
+    sizes: Counter[tuple[ContextKind, str]] = Counter()
     for index, text in enumerate(injected):
         material = _material(text)
-        if material[0] not in (Material.SYSTEM_PROMPT, Material.SKILLS):
-            place.look_for_secrets(material[0], text, material[1])
-        if not (message.role == "developer" and _add_injection(text, index, place)):
+        if material[0] not in (ContextKind.SYSTEM_PROMPT, ContextKind.SKILLS):
+            entry.scan_text(material[0], text, material[1])
+        if not (message.role == "developer" and _add_injection(text, index, entry)):
             sizes[material] += estimate_tokens(text)
     for (kind, name), tokens in sizes.items():
-        place.context(kind, tokens, name)
+        entry.add_context(kind, tokens, name)
 
     tokens = estimate_tokens(typed) + wire.pictured_tokens(message.content)
     if message.role != "user" or not tokens:
         return None
-    if place.envelope["agent"] != MAIN:
-        place.look_for_secrets(Material.BRIEF, typed)
-        place.context(Material.BRIEF, tokens)
-        offer_title(typed, place.envelope["position"], place)
+    if entry.envelope["agent"] != MAIN:
+        entry.scan_text(ContextKind.BRIEF, typed)
+        entry.add_context(ContextKind.BRIEF, tokens)
+        offer_title(typed, entry.envelope["position"], entry)
         return None
     prompt = _less_editor_note(typed)
-    place.prompt(prompt, tokens)
+    entry.add_prompt(prompt, tokens)
     return prompt
 
 
-def offer_title(text: str, position: int, place: Place) -> None:
+def offer_title(text: str, position: int, entry: LogEntry) -> None:
     """Offer a title for a session with no prompt. The offer with the least position wins."""
-    at, agent, _ = place.moment
+    at, agent, _ = entry.moment
     title = Title(id="prompt", at=at, position=position, agent=agent, text=text)
-    place.harvest.offer_title(place.session, title)
+    entry.collector.offer_title(entry.session, title)
 
 
 def prompt_of(message: wire.Message) -> str:
@@ -90,30 +90,30 @@ def _less_editor_note(text: str) -> str:
     return text
 
 
-def _material(text: str) -> tuple[Material, str]:
+def _material(text: str) -> tuple[ContextKind, str]:
     text = text.lstrip()
     if memory := _MEMORY_FILE.match(text):
         folder = (memory[1] or "").strip()
-        return Material.MEMORY_FILE, absolute("AGENTS.md", folder)
+        return ContextKind.MEMORY_FILE, absolute_path("AGENTS.md", folder)
     tag = found[1] if (found := _TAG.match(text)) else ""
     if tag == "skills_instructions":
-        return Material.SKILLS, ""
+        return ContextKind.SKILLS, ""
     if tag.endswith(("instructions", "_mode")):
-        return Material.SYSTEM_PROMPT, ""
-    return Material.NOTICE, ""
+        return ContextKind.SYSTEM_PROMPT, ""
+    return ContextKind.NOTICE, ""
 
 
-def _add_injection(text: str, index: int, place: Place) -> bool:
+def _add_injection(text: str, index: int, entry: LogEntry) -> bool:
     """A hook's text comes in the developer's role, and only a plugin's marks give it away."""
-    found = place.rules.profiles.injecting(text)
+    found = entry.rules.profiles.find_injection(text)
     if found:
         injection = Injection(
-            id=f"{place.id}:{index}",
+            id=f"{entry.id}:{index}",
             hook="",
             tokens=estimate_tokens(text),
             plugin=found[0],
             mark=found[1],
-            **place.envelope,
+            **entry.envelope,
         )
-        place.add(injection)
+        entry.add(injection)
     return bool(found)

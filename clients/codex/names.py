@@ -3,8 +3,8 @@
 from contextlib import suppress
 
 from ctxstats.clients.codex import wire
-from ctxstats.events.lines import parse_time
-from ctxstats.events.sizes import digest
+from ctxstats.events.jsonl import parse_time
+from ctxstats.events.measures import content_hash
 from ctxstats.events.types import Title
 from msgspec.json import Decoder
 
@@ -17,7 +17,7 @@ def renamed(name: str, at: float, before: int) -> Title:
     Its position is its time, so that the last rename wins whichever file it is in.
     """
     position = max(int(at * 1000), before + 1)
-    return Title(id=digest(f"{position} {name}"), position=position, text=name, author="user")
+    return Title(id=content_hash(f"{position} {name}"), position=position, text=name, author="user")
 
 
 def read_index(text: str) -> dict[str, Title]:

@@ -4,9 +4,9 @@ import re
 from contextlib import suppress
 
 import msgspec
-from ctxstats.events.calls import with_answer
-from ctxstats.events.harvest import Rules
-from ctxstats.events.shapes import plausible_ms
+from ctxstats.events.calls import with_result_facts
+from ctxstats.events.collector import Rules
+from ctxstats.events.jsonl import plausible_ms
 from ctxstats.events.types import CallInput, CallOutput, Outcome
 from msgspec import Struct
 
@@ -85,7 +85,7 @@ def parse_answer(text: str) -> Answer:
 def call_output(call: CallInput, answer: Answer, tokens: int, rules: Rules) -> CallOutput:
     if answer.exit_code is None and _HOOK_DENIAL.match(answer.body):
         return _denied(answer.body, tokens, rules)
-    return with_answer(CallOutput(_outcome(call, answer), tokens), call, answer.body, rules)
+    return with_result_facts(CallOutput(_outcome(call, answer), tokens), call, answer.body, rules)
 
 
 def _outcome(call: CallInput, answer: Answer) -> Outcome:
@@ -107,7 +107,7 @@ def _refusal(text: str) -> Outcome | None:
 
 
 def _denied(reason: str, tokens: int, rules: Rules) -> CallOutput:
-    if plugin := rules.profiles.redirecting(reason):
+    if plugin := rules.profiles.find_redirect(reason):
         return CallOutput(Outcome.SUBSTITUTED, tokens, decided_by=plugin, by_hook=True)
-    plugin = rules.profiles.blocking(reason) or ""
+    plugin = rules.profiles.find_block(reason) or ""
     return CallOutput(Outcome.BLOCKED, tokens, decided_by=plugin, by_hook=True)

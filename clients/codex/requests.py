@@ -4,8 +4,8 @@ A rollout gives a request's usage after its text and its calls, often after thei
 The reply is logged then, but at the place of its first line. Old clients give the usage first.
 """
 
-from ctxstats.clients.codex.precedence import corrected
-from ctxstats.events.place import Place
+from ctxstats.events.log_entry import LogEntry
+from ctxstats.events.precedence import corrected
 from ctxstats.events.types import Purpose, Reply, Usage
 from msgspec import Struct
 from msgspec.structs import astuple, replace
@@ -46,7 +46,7 @@ class Requests(Struct):
     earlier_context: int | None = None
 
     def wrote(
-        self, place: Place, prose: Prose = NO_PROSE, *, call: bool = False, searches: int = 0
+        self, entry: LogEntry, prose: Prose = NO_PROSE, *, call: bool = False, searches: int = 0
     ) -> str:
         """Note a line of the model's, and return the id of its request."""
         self.last_without_calls = None
@@ -56,26 +56,26 @@ class Requests(Struct):
         if self.billed_ahead:
             if prose.tokens or searches:
                 usage = Usage(web_searches=self.searches)
-                place.add(self._reply(place, self.billed_ahead, usage, prose))
+                entry.add(self._reply(entry, self.billed_ahead, usage, prose))
             return self.billed_ahead
         if self.unbilled is None:
-            self.unbilled = Unbilled(place.id, place.envelope["at"], place.envelope["position"])
+            self.unbilled = Unbilled(entry.id, entry.envelope["at"], entry.envelope["position"])
         self.unbilled.prose += prose
         self.unbilled.calls |= call
         return self.unbilled.id
 
-    def bill(self, place: Place, usage: Usage, *, is_floor: bool) -> None:
+    def bill(self, entry: LogEntry, usage: Usage, *, is_floor: bool) -> None:
         written, self.unbilled = self.unbilled, None
         searches, self.searches = self.searches, 0
         if written:
             usage = replace(usage, web_searches=searches)
-            reply = self._reply(place, written.id, usage, written.prose)
+            reply = self._reply(entry, written.id, usage, written.prose)
             reply = replace(reply, at=written.at, position=written.position)
         else:
-            reply = self._reply(place, place.id, usage, NO_PROSE)
+            reply = self._reply(entry, entry.id, usage, NO_PROSE)
         reply = replace(reply, output_is_floor=is_floor)
-        place.add(reply)
-        self.billed_ahead = "" if written else place.id
+        entry.add(reply)
+        self.billed_ahead = "" if written else entry.id
         self.last_without_calls = None if written and written.calls else reply
         self.earlier_context, self.context = self.context, usage.context + usage.output
 
@@ -84,24 +84,24 @@ class Requests(Struct):
         self.unbilled, self.billed_ahead, self.last_without_calls = None, "", None
         self.searches = 0
 
-    def compact(self, place: Place, *, summarised: bool) -> int | None:
+    def compact(self, entry: LogEntry, *, summarised: bool) -> int | None:
         """Mark the request that made the summary, if it was logged. Returns the context's size."""
         reply, before = self.last_without_calls, self.context
         if reply and (summarised or self.billed_ahead):
-            place.add(corrected(reply, purpose=Purpose.COMPACTION))
+            entry.add(corrected(reply, purpose=Purpose.COMPACTION))
             before = self.earlier_context
         self.end_turn()
         self.context = None
         return before
 
-    def _reply(self, place: Place, request: str, usage: Usage, prose: Prose) -> Reply:
+    def _reply(self, entry: LogEntry, request: str, usage: Usage, prose: Prose) -> Reply:
         return Reply(
-            id=place.id,
+            id=entry.id,
             request=request,
             model=self.model,
             usage=usage,
             prose_tokens=prose.tokens,
             hedges=prose.hedges,
             words=prose.words,
-            **place.envelope,
+            **entry.envelope,
         )

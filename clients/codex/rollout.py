@@ -11,30 +11,27 @@ from ctxstats.clients.codex.limits import read_limits
 from ctxstats.clients.codex.messages import add_message, offer_title, prompt_of
 from ctxstats.clients.codex.meter import Charge, Meter
 from ctxstats.clients.codex.names import renamed
-from ctxstats.clients.codex.precedence import ROLLOUT, corrected
 from ctxstats.clients.codex.requests import Prose, Requests
 from ctxstats.clients.codex.thread import Thread, agent_title, agent_type
 from ctxstats.clients.codex.tiers import ServiceTier
 from ctxstats.clients.codex.tools import PROPOSED_PLAN
-from ctxstats.events.folders import note_folder
-from ctxstats.events.harvest import READER_VERSION, Harvest, TextKind, prompt_name
-from ctxstats.events.hedging import count_hedges
-from ctxstats.events.lines import parse_time
-from ctxstats.events.place import Envelope, Place
+from ctxstats.events.collector import READER_VERSION, Collector, TextKind, prompt_name
+from ctxstats.events.jsonl import ABSENT, UUID, Typed, parse_time
+from ctxstats.events.log_entry import Envelope, LogEntry
+from ctxstats.events.measures import content_hash, count_hedges, estimate_tokens
+from ctxstats.events.precedence import FULL_LOG_ID, corrected
 from ctxstats.events.redaction import redact
 from ctxstats.events.remotes import stored_remote
-from ctxstats.events.shapes import ABSENT, UUID, Typed
-from ctxstats.events.sizes import digest, estimate_tokens
+from ctxstats.events.session_facts import add_window, note_folder
 from ctxstats.events.types import (
     AgentNamed,
     Client,
     Compacted,
     Context,
-    Material,
-    Tier,
-    Whereabouts,
+    ContextKind,
+    LogRank,
+    SessionMetadata,
 )
-from ctxstats.events.window import add_window
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
@@ -53,7 +50,7 @@ class RolloutState(Struct):
     requests: Requests = field(default_factory=Requests)
     calls: Calls = field(default_factory=Calls)
     tier: ServiceTier = field(default_factory=ServiceTier)
-    opening: dict[Material, int] = {}
+    opening: dict[ContextKind, int] = {}
     """The tokens that the thread starts with, held back until it has a turn of its own."""
     goal: str = ""
     """The name of the latest one."""
@@ -66,9 +63,9 @@ class RolloutState(Struct):
 
 
 class RolloutReader:
-    def __init__(self, path: PurePath, harvest: Harvest, state: RolloutState) -> None:
+    def __init__(self, path: PurePath, collector: Collector, state: RolloutState) -> None:
         self.path = path
-        self.harvest = harvest
+        self.collector = collector
         self.state = state
         self.thread = state.thread
         self.requests = state.requests
@@ -100,7 +97,7 @@ class RolloutReader:
         inherited |= self.thread.in_partial_replay and bool(self.thread.agent) and kind != "message"
         return inherited and kind not in _COUNTS
 
-    def _place(self, name: str) -> Place:
+    def _entry(self, name: str) -> LogEntry:
         thread = self.thread
         envelope = Envelope(
             at=self.state.last_time,
@@ -109,7 +106,7 @@ class RolloutReader:
             line=name,
             origin=thread.origin,
         )
-        return Place(self.harvest, thread.session, name, self.state.cwd, envelope)
+        return LogEntry(self.collector, thread.session, name, self.state.cwd, envelope)
 
     def _next_model_line(self) -> str:
         """Name a line that the model wrote. A request takes the name of its first one."""
@@ -118,7 +115,7 @@ class RolloutReader:
     def _read_meta(self, meta: wire.SessionMeta) -> None:
         if not meta.id:
             named = UUID.search(self.path.name)
-            meta.id = named[0] if named else digest(str(self.path))
+            meta.id = named[0] if named else content_hash(str(self.path))
         self.thread.descend_from(meta)
         self.state.tier.choose(meta.service_tier)
         if not self.thread.id:
@@ -127,37 +124,37 @@ class RolloutReader:
             self.state.calls.scripts.records_commands = meta.history_mode == "paginated"
             self.requests.may_bill_ahead = not meta.forked_from_id
             self.state.meter.inherits = meta.history_base is not None
-            self._announce(meta, self._place(digest(meta.id)))
+            self._announce(meta, self._entry(content_hash(meta.id)))
 
-    def _announce(self, meta: wire.SessionMeta, place: Place) -> None:
+    def _announce(self, meta: wire.SessionMeta, entry: LogEntry) -> None:
         agent = self.thread.agent
         git = meta.git if isinstance(meta.git, dict) else {}
         remote = git.get("repository_url")
-        whereabouts = Whereabouts(
-            id="agent" if agent else ROLLOUT,
-            at=place.envelope["at"],
-            position=place.envelope["position"],
+        whereabouts = SessionMetadata(
+            id="agent" if agent else FULL_LOG_ID,
+            at=entry.envelope["at"],
+            position=entry.envelope["position"],
             client=Client.CODEX,
             version=meta.cli_version or "",
-            cwd=redact(place.cwd),
+            cwd=redact(entry.cwd),
             reader=READER_VERSION,
             log="" if agent else str(self.path),
             remote=stored_remote(remote) if isinstance(remote, str) else "",
             in_repository=any(git.values()),
         )
-        place.add(whereabouts)
+        entry.add(whereabouts)
         if agent:
-            place.add(AgentNamed(id=agent, agent=agent, agent_type=agent_type(meta)))
-            offer_title(agent_title(meta), Tier.RELAYED.position(0), place)
+            entry.add(AgentNamed(id=agent, agent=agent, agent_type=agent_type(meta)))
+            offer_title(agent_title(meta), LogRank.RELAYED.position(0), entry)
         prompt = meta.base_instructions
         text = prompt.text if isinstance(prompt, wire.Instructions) else prompt or ""
-        self.state.opening[Material.SYSTEM_PROMPT] = estimate_tokens(text)
+        self.state.opening[ContextKind.SYSTEM_PROMPT] = estimate_tokens(text)
 
     def _add_opening(self) -> None:
-        place = self._place(digest(self.thread.id))
-        place.envelope["position"] = self.thread.position(0)
+        entry = self._entry(content_hash(self.thread.id))
+        entry.envelope["position"] = self.thread.position(0)
         for material, tokens in self.state.opening.items():
-            place.context(material, tokens)
+            entry.add_context(material, tokens)
         self.state.opening.clear()
 
     def _read_settings(self, applied: wire.SettingsApplied) -> None:
@@ -166,7 +163,7 @@ class RolloutReader:
     def _read_turn_context(self, turn: wire.Turn) -> None:
         self.thread.enter_turn(turn.turn_id)
         if turn.cwd and self.state.cwd and turn.cwd != self.state.cwd and self.thread.session:
-            note_folder(self.harvest, self.thread.session, turn.cwd)
+            note_folder(self.collector, self.thread.session, turn.cwd)
         self.state.cwd = turn.cwd or self.state.cwd
         self.requests.model = turn.model or self.requests.model
         self.state.tier.between_turns()
@@ -181,7 +178,7 @@ class RolloutReader:
 
     def _end_turn(self) -> None:
         self.requests.end_turn()
-        self.state.calls.end_turn(self._place(""))
+        self.state.calls.end_turn(self._entry(""))
         self.state.tier.between_turns()
 
     def _read_turn_end(self, turn: wire.Turn) -> None:
@@ -193,13 +190,15 @@ class RolloutReader:
     def _read_abort(self, turn: wire.Turn) -> None:
         self._end_turn()
         if turn.reason in (None, "interrupted"):
-            place = self._place(self.thread.next_name("interrupt"))
-            place.add(Context(id=place.id, material=Material.INTERRUPT, tokens=0, **place.envelope))
+            entry = self._entry(self.thread.next_name("interrupt"))
+            entry.add(
+                Context(id=entry.id, material=ContextKind.INTERRUPT, tokens=0, **entry.envelope)
+            )
 
     def _read_error(self, error: wire.Failure) -> None:
         # The end of the turn repeats the error that ended it, and gets the same name.
         message = error.message or ""
-        add_api_error(message, self._place(self.thread.name(f"error {message}")))
+        add_api_error(message, self._entry(self.thread.name(f"error {message}")))
 
     def _read_message(self, message: wire.Message) -> None:
         text = wire.text_of(message.content)
@@ -207,21 +206,21 @@ class RolloutReader:
             self._read_imported(message, text)
             return
         if message.role == "assistant":
-            place = self._place(self._next_model_line())
-            self.requests.wrote(place, Prose(estimate_tokens(text), *count_hedges(text)))
-            place.keep(TextKind.REPLY, self.thread.name(f"reply {text}"), text)
+            entry = self._entry(self._next_model_line())
+            self.requests.wrote(entry, Prose(estimate_tokens(text), *count_hedges(text)))
+            entry.add_text(TextKind.REPLY, self.thread.name(f"reply {text}"), text)
             return
         kind = "user" if message.role == "user" else "developer"
-        if add_message(message, self._place(self.thread.next_name(kind, text))) is not None:
+        if add_message(message, self._entry(self.thread.next_name(kind, text))) is not None:
             self.requests.end_turn()
 
     def _read_imported(self, message: wire.Message, text: str) -> None:
         """Take a message from another client's session as context. It counts in that session."""
-        opening, place = self.state.opening, self._place("")
-        opening[Material.NOTICE] = opening.get(Material.NOTICE, 0) + estimate_tokens(text)
-        self.harvest.scan(place.session, text)
+        opening, entry = self.state.opening, self._entry("")
+        opening[ContextKind.NOTICE] = opening.get(ContextKind.NOTICE, 0) + estimate_tokens(text)
+        self.collector.scan(entry.session, text)
         if prompt := prompt_of(message):
-            offer_title(prompt, place.envelope["position"], place)
+            offer_title(prompt, entry.envelope["position"], entry)
 
     def _read_review(self, review: wire.Review) -> None:
         text = f"/review {review.user_facing_hint or ''}".strip()
@@ -238,58 +237,58 @@ class RolloutReader:
     def _add_command(self, name: str, text: str) -> None:
         """Add the task that was given to a slash command, which Codex logs as no message."""
         if not self.thread.agent:
-            self._place(name).prompt(text, estimate_tokens(text))
+            self._entry(name).add_prompt(text, estimate_tokens(text))
 
     def _read_agent_message(self, message: wire.Message) -> None:
         """What another agent sent. An encrypted part has no size that we can know."""
         text = wire.text_of(message.content)
-        place = self._place(self.thread.next_name("agent", text))
-        place.context(Material.NOTICE, estimate_tokens(text))
+        entry = self._entry(self.thread.next_name("agent", text))
+        entry.add_context(ContextKind.NOTICE, estimate_tokens(text))
 
     def _read_reasoning(self, reasoning: wire.Reasoning) -> None:
         text = wire.text_of(reasoning.content) or wire.text_of(reasoning.summary)
-        place = self._place(self._next_model_line())
-        self.requests.wrote(place, Prose(estimate_tokens(text)))
+        entry = self._entry(self._next_model_line())
+        self.requests.wrote(entry, Prose(estimate_tokens(text)))
 
     def _read_call(self, call: wire.Call) -> None:
         # Opening a page and finding text in it have no fee.
         searches = call.type == "web_search_call" and (call.action or {}).get("type") == "search"
         is_billed = searches and call.status != "failed"
-        place = self._place(self._next_model_line())
+        entry = self._entry(self._next_model_line())
         self.state.calls.use(
-            call, self.requests.wrote(place, call=True, searches=int(is_billed)), place
+            call, self.requests.wrote(entry, call=True, searches=int(is_billed)), entry
         )
 
     def _read_plan(self, plan: wire.Plan) -> None:
-        place = self._place(self.thread.next_name("plan", plan.text))
+        entry = self._entry(self.thread.next_name("plan", plan.text))
         call = wire.Call(type=PROPOSED_PLAN, arguments={"plan": plan.text})
-        self.state.calls.use(call, self.requests.wrote(place), place)
+        self.state.calls.use(call, self.requests.wrote(entry), entry)
 
     def _read_output(self, output: wire.Output) -> None:
-        self.state.calls.answer(output, self._place(self.thread.name(f"output {output.call_id}")))
+        self.state.calls.answer(output, self._entry(self.thread.name(f"output {output.call_id}")))
 
     def _read_ending(self, ending: wire.Ending) -> None:
         if ending.source in endings.NO_CALLS:
             return
         call_id = ending.call_id or ending.id or ""
-        self.state.calls.end(call_id, ending, self._place(self.thread.name(f"end {call_id}")))
+        self.state.calls.end(call_id, ending, self._entry(self.thread.name(f"end {call_id}")))
 
     def _read_count(self, count: wire.TokenCount) -> None:
         charge = self.state.meter.count(count.info, answered=bool(self.requests.unbilled))
         self._bill(charge, count.info and count.info.service_tier)
         if count.info and not self.thread.agent:
             window = count.info.model_context_window
-            add_window(self.harvest, self.thread.session, self.state.last_time, window)
+            add_window(self.collector, self.thread.session, self.state.last_time, window)
         at, forked = (
             self.state.last_time,
             bool(self.thread.forked_from) or self.thread.in_partial_replay,
         )
         limits = read_limits(count.rate_limits, at, may_be_replayed=forked)
-        self.harvest.extend(self.thread.session, limits)
+        self.collector.extend(self.thread.session, limits)
         compacted, self.state.unmeasured = self.state.unmeasured, None
         last = count.info.last_token_usage if count.info else None
         if compacted and last and last.total_tokens and not last.input_tokens:
-            self.harvest.add(
+            self.collector.add(
                 self.thread.session, corrected(compacted, tokens_after=last.total_tokens)
             )
 
@@ -300,32 +299,32 @@ class RolloutReader:
 
     def _bill(self, charge: Charge | None, tier: object) -> None:
         if charge and not self.thread.in_partial_replay:
-            place = self._place(self.thread.request_name(charge.totals))
+            entry = self._entry(self.thread.request_name(charge.totals))
             usage = self.state.tier.apply(charge.usage, tier)
-            self.requests.bill(place, usage, is_floor=charge.follows_gap)
+            self.requests.bill(entry, usage, is_floor=charge.follows_gap)
 
     def _read_compaction(self, compaction: wire.Compaction) -> None:
         summary = compaction.message or ""
-        place = self._place(self.thread.next_name("compacted", summary))
+        entry = self._entry(self.thread.next_name("compacted", summary))
         kept = map(prompt_of, compaction.replacement_history or ())
         compacted = Compacted(
-            id=place.id,
-            tokens_before=self.requests.compact(place, summarised=bool(summary)),
+            id=entry.id,
+            tokens_before=self.requests.compact(entry, summarised=bool(summary)),
             preserved=tuple(prompt_name(prompt) for prompt in kept if prompt),
-            **place.envelope,
+            **entry.envelope,
         )
-        place.add(compacted)
+        entry.add(compacted)
         self.state.unmeasured = compacted
         # The summary belongs to what follows.
-        place.envelope["position"] += 1
-        place.context(Material.SUMMARY, estimate_tokens(summary))
-        place.keep(TextKind.SUMMARY, place.id, summary)
+        entry.envelope["position"] += 1
+        entry.add_context(ContextKind.SUMMARY, estimate_tokens(summary))
+        entry.add_text(TextKind.SUMMARY, entry.id, summary)
 
     def _read_name(self, named: wire.Named) -> None:
         if named.thread_name and not self.thread.agent:
             title = renamed(named.thread_name, self.state.last_time, self.state.renamed)
             self.state.renamed = title.position
-            self.harvest.title(self.thread.session, title)
+            self.collector.add_title(self.thread.session, title)
 
 
 def _kind_and_payload(line: wire.Line, record: bytes) -> tuple[str, Raw | bytes]:

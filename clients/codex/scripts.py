@@ -16,9 +16,9 @@ from ctxstats.clients.codex.javascript import written_calls
 from ctxstats.clients.codex.outcomes import Answer, call_output
 from ctxstats.clients.codex.tools import PATCH, PLAN, SHELL, call_input
 from ctxstats.events.calls import Inputs, result_kind
-from ctxstats.events.harvest import TextKind
-from ctxstats.events.place import Place
-from ctxstats.events.sizes import digest, estimate_tokens
+from ctxstats.events.collector import TextKind
+from ctxstats.events.log_entry import LogEntry
+from ctxstats.events.measures import content_hash, estimate_tokens
 from ctxstats.events.types import CallInput, CallOutput, Outcome, ToolResult, ToolUse
 from msgspec import Struct
 from msgspec.structs import replace
@@ -46,49 +46,49 @@ class Scripts(Struct):
     """The one that made the latest script."""
     records_commands: bool = False
 
-    def begin(self, use: ToolUse, text: str, place: Place) -> None:
+    def begin(self, use: ToolUse, text: str, entry: LogEntry) -> None:
         script = self.open[use.id] = Script(use, text.count("tools."))
         self.request = use.request
         tools = (PLAN,) if self.records_commands else (PLAN, SHELL, "shell_command", PATCH)
         for number, (tool, inputs) in enumerate(written_calls(text, tools)):
-            call, words = call_input(tool, inputs, place.cwd, place.rules)
+            call, words = call_input(tool, inputs, entry.cwd, entry.rules)
             if call.plan or call.edits or (call.command and _names_a_command(inputs)):
                 inner = replace(use, id=f"{use.id}.{number}", position=use.position + number)
-                place.add(replace(inner, input=call))
-                place.keep_call(inner.id, words)
+                entry.add(replace(inner, input=call))
+                entry.add_call_text(inner.id, words)
                 script.written[inner.id] = call
 
-    def record(self, call_id: str, ending: wire.Ending, place: Place) -> None:
+    def record(self, call_id: str, ending: wire.Ending, entry: LogEntry) -> None:
         """Take the record of a call that the model did not make directly."""
         is_inner = self.open or call_id.startswith(_INNER_ID)
         asked = endings.asked(ending) if is_inner else None
         if asked is None:
             return
-        call, words = call_input(*asked, place.cwd, place.rules)
+        call, words = call_input(*asked, entry.cwd, entry.rules)
         self.records_commands |= bool(call.command)
         script = self._running_script()
         answer = endings.answered(ending) if script else endings.answered_late(ending)
         if written := script and _take_written(script, call):
             call_id = written
         else:
-            use = ToolUse(id=call_id, request=self.request, input=call, **place.envelope)
-            place.add(replace(use, at=max(use.at - (answer.duration_ms or 0) / 1000, 0)))
-            place.keep_call(call_id, words)
+            use = ToolUse(id=call_id, request=self.request, input=call, **entry.envelope)
+            entry.add(replace(use, at=max(use.at - (answer.duration_ms or 0) / 1000, 0)))
+            entry.add_call_text(call_id, words)
         tokens = estimate_tokens(answer.body) if script else 0
-        output = call_output(call, answer, tokens, place.rules)
-        place.keep(result_kind(output), call_id, answer.body, call.holds)
+        output = call_output(call, answer, tokens, entry.rules)
+        entry.add_text(result_kind(output), call_id, answer.body, call.holds)
         took = answer.duration_ms
-        result = ToolResult(id=call_id, output=output, duration_ms=took, **place.envelope)
+        result = ToolResult(id=call_id, output=output, duration_ms=took, **entry.envelope)
         if script is None:
-            place.add(result)
+            entry.add(result)
             return
         script.results.append(result)
-        script.last_output = digest(answer.body.strip())
+        script.last_output = content_hash(answer.body.strip())
         if call.holds:
             # The script may print that output again, which then needs the same care.
             script.use = replace(script.use, input=replace(script.use.input, holds=call.holds))
 
-    def answer(self, call_id: str, answer: Answer, tokens: int, place: Place) -> None:
+    def answer(self, call_id: str, answer: Answer, tokens: int, entry: LogEntry) -> None:
         script = self.open.pop(call_id)
         acting = [name for name, call in script.written.items() if not call.plan]
         # A failure belongs to the last call that can have caused it.
@@ -96,27 +96,27 @@ class Scripts(Struct):
         results = list(script.results)
         for name, call in script.written.items():
             own = answer if name == last else replace(answer, verdict=None)
-            output = _inferred_output(call, own, tokens, place, is_alone=len(acting) == 1)
-            results.append(ToolResult(id=name, output=output, **place.envelope))
+            output = _inferred_output(call, own, tokens, entry, is_alone=len(acting) == 1)
+            results.append(ToolResult(id=name, output=output, **entry.envelope))
         inner_failed = any(each.output.outcome is not Outcome.OK for each in script.results[-1:])
         if not results or (answer.verdict and not acting and not inner_failed):
-            place.add(script.use)
-            output = call_output(script.use.input, replace(answer, process=""), tokens, place.rules)
+            entry.add(script.use)
+            output = call_output(script.use.input, replace(answer, process=""), tokens, entry.rules)
             took = answer.duration_ms
             results.append(
-                ToolResult(id=call_id, output=output, duration_ms=took, **place.envelope)
+                ToolResult(id=call_id, output=output, duration_ms=took, **entry.envelope)
             )
-        place.harvest.extend(place.session, _sharing(results, tokens))
-        if digest(answer.body.strip()) != script.last_output:
+        entry.collector.extend(entry.session, _sharing(results, tokens))
+        if content_hash(answer.body.strip()) != script.last_output:
             kind = TextKind.ERROR if answer.verdict else TextKind.RESULT
-            place.keep(kind, last, answer.body, script.use.input.holds)
+            entry.add_text(kind, last, answer.body, script.use.input.holds)
 
-    def abandon(self, place: Place) -> None:
+    def abandon(self, entry: LogEntry) -> None:
         """Add what is known of the scripts that their turn left unanswered."""
         for script in self.open.values():
-            place.harvest.extend(place.session, _sharing(script.results, 0))
+            entry.collector.extend(entry.session, _sharing(script.results, 0))
             if not (script.results or script.written):
-                place.add(script.use)
+                entry.add(script.use)
         self.open.clear()
 
     def _running_script(self) -> Script | None:
@@ -142,14 +142,14 @@ def _take_written(script: Script, recorded: CallInput) -> str:
 
 
 def _inferred_output(
-    call: CallInput, answer: Answer, tokens: int, place: Place, *, is_alone: bool
+    call: CallInput, answer: Answer, tokens: int, entry: LogEntry, *, is_alone: bool
 ) -> CallOutput:
     """Return the output of a call that has no record, from that of its script."""
     if call.plan:
         return CallOutput()
     printed = _PRINTED_EXIT.search(answer.body) if call.command and is_alone else None
     answer = replace(answer, exit_code=int(printed[1]) if printed else None)
-    output = call_output(call, answer, tokens, place.rules)
+    output = call_output(call, answer, tokens, entry.rules)
     seems_to_pass = call.verifies and output.outcome is Outcome.OK and not output.reports_failure
     # A script completes whatever its commands' exit codes are, so that is no proof of a pass.
     return replace(output, outcome=Outcome.RUNNING) if seems_to_pass and not printed else output

@@ -9,32 +9,32 @@ from pathlib import PurePath
 from ctxstats.clients.codex import wire
 from ctxstats.clients.codex.failures import add_api_error
 from ctxstats.clients.codex.outcomes import STATUSES, Answer, call_output
-from ctxstats.clients.codex.precedence import STREAM
 from ctxstats.clients.codex.thread import created
 from ctxstats.clients.codex.tools import PATCH, PLAN, SHELL, WEB_SEARCH, call_input, unwrapped
 from ctxstats.events.calls import Inputs, result_kind
-from ctxstats.events.harvest import READER_VERSION, Harvest, TextKind
-from ctxstats.events.place import Envelope, Place
-from ctxstats.events.sizes import digest, estimate_tokens
+from ctxstats.events.collector import READER_VERSION, Collector, TextKind
+from ctxstats.events.log_entry import Envelope, LogEntry
+from ctxstats.events.measures import content_hash, estimate_tokens
+from ctxstats.events.precedence import PROVISIONAL_PREFIX
 from ctxstats.events.types import (
     MAIN,
     CallInput,
     CallOutput,
     Client,
+    LogRank,
     Outcome,
     Purpose,
     Reply,
-    Tier,
+    SessionMetadata,
     ToolResult,
     ToolUse,
     Usage,
-    Whereabouts,
 )
 from msgspec import Struct
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
-_REQUEST = f"{STREAM}thread"
+_REQUEST = f"{PROVISIONAL_PREFIX}thread"
 
 _decode_line = Decoder(wire.StreamLine).decode
 
@@ -54,10 +54,10 @@ class StreamState(Struct):
 
 class StreamReader:
     def __init__(
-        self, path: PurePath, harvest: Harvest, state: StreamState, modified: float
+        self, path: PurePath, collector: Collector, state: StreamState, modified: float
     ) -> None:
         self.path = path
-        self.harvest = harvest
+        self.collector = collector
         self.state = state
         self.modified = modified
         self.offset = 0
@@ -66,7 +66,7 @@ class StreamReader:
         line = _decode_line(record)
         self.offset = offset
         if line.type == "thread.started" or not self.state.thread:
-            self._begin(line.thread_id or digest(str(self.path)))
+            self._begin(line.thread_id or content_hash(str(self.path)))
         if line.item:
             self._read_item(line.type, line.item)
         elif line.type == "turn.completed" and line.usage:
@@ -74,14 +74,14 @@ class StreamReader:
         elif line.type in ("error", "turn.failed"):
             # The end of the turn repeats the error that ended it, and gets the same name.
             message = (line.error.message if line.error else line.message) or ""
-            add_api_error(message, self._place(f"error {message}"))
+            add_api_error(message, self._entry(f"error {message}"))
 
-    def _place(self, content: str) -> Place:
+    def _entry(self, content: str) -> LogEntry:
         state = self.state
-        position = Tier.RELAYED.position(self.offset)
+        position = LogRank.RELAYED.position(self.offset)
         envelope = Envelope(at=state.at, position=position, agent=MAIN, line="", origin="")
-        name = STREAM + digest(f"{state.thread} {state.run} {content}")
-        return Place(self.harvest, state.thread, name, "", envelope)
+        name = PROVISIONAL_PREFIX + content_hash(f"{state.thread} {state.run} {content}")
+        return LogEntry(self.collector, state.thread, name, "", envelope)
 
     def _begin(self, thread: str) -> None:
         state = self.state
@@ -91,24 +91,28 @@ class StreamReader:
             return
         state.thread, state.run, state.started, state.prose_tokens = thread, 0, self.offset, 0
         state.at = created(thread) or self.modified
-        whereabouts = Whereabouts(
-            id=STREAM, at=state.at, client=Client.CODEX, log=str(self.path), reader=READER_VERSION
+        whereabouts = SessionMetadata(
+            id=PROVISIONAL_PREFIX,
+            at=state.at,
+            client=Client.CODEX,
+            log=str(self.path),
+            reader=READER_VERSION,
         )
-        self.harvest.add(thread, whereabouts)
+        self.collector.add(thread, whereabouts)
 
     def _bill(self, total: Usage) -> None:
         """The lines of a request merge to their largest counts, which are the latest totals."""
-        place = self._place(f"usage {total.context} {total.output}")
-        place.envelope["position"] = Tier.RELAYED.position(self.state.started)
+        entry = self._entry(f"usage {total.context} {total.output}")
+        entry.envelope["position"] = LogRank.RELAYED.position(self.state.started)
         reply = Reply(
-            id=place.id,
+            id=entry.id,
             request=_REQUEST,
             usage=total,
             prose_tokens=self.state.prose_tokens,
             purpose=Purpose.SIDE,
-            **place.envelope,
+            **entry.envelope,
         )
-        place.add(reply)
+        entry.add(reply)
         self.state.prose_tokens = 0
 
     def _read_item(self, step: str, item: wire.Item) -> None:
@@ -130,18 +134,18 @@ class StreamReader:
         text = item.text or ""
         self.state.prose_tokens += estimate_tokens(text)
         if item.type != "reasoning":
-            place = self._place(f"{item.id} {text}")
-            place.keep(TextKind.REPLY, place.id, text)
+            entry = self._entry(f"{item.id} {text}")
+            entry.add_text(TextKind.REPLY, entry.id, text)
 
     def _add_use(self, item: wire.Item) -> tuple[str, CallInput] | None:
         asked = _tool_and_inputs(item)
         if asked is None:
             return None
-        call, words = call_input(*asked, "", self.harvest.rules)
-        place = self._place(f"{item.id} {call.digest}")
-        place.add(ToolUse(id=place.id, request=_REQUEST, input=call, **place.envelope))
-        place.keep_call(place.id, words)
-        return place.id, call
+        call, words = call_input(*asked, "", self.collector.rules)
+        entry = self._entry(f"{item.id} {call.hash}")
+        entry.add(ToolUse(id=entry.id, request=_REQUEST, input=call, **entry.envelope))
+        entry.add_call_text(entry.id, words)
+        return entry.id, call
 
     def _add_result(self, use: tuple[str, CallInput] | None, item: wire.Item) -> None:
         if use is None:
@@ -151,13 +155,13 @@ class StreamReader:
         said = item.error.message if item.error else content
         text = item.aggregated_output or wire.text_of(said)
         answer = Answer(text, item.exit_code, verdict=STATUSES.get(item.status or ""))
-        place = self._place("")
+        entry = self._entry("")
         output = CallOutput(answer.verdict or Outcome.OK)
         if call.tool != WEB_SEARCH:
-            output = call_output(call, answer, estimate_tokens(text), place.rules)
+            output = call_output(call, answer, estimate_tokens(text), entry.rules)
         # With the thread's time on both, every call would seem to have taken none.
-        place.add(replace(ToolResult(id=call_id, output=output, **place.envelope), at=0.0))
-        place.keep(result_kind(output), call_id, text, call.holds)
+        entry.add(replace(ToolResult(id=call_id, output=output, **entry.envelope), at=0.0))
+        entry.add_text(result_kind(output), call_id, text, call.holds)
 
 
 def _tool_and_inputs(item: wire.Item) -> tuple[str, Inputs] | None:

@@ -10,8 +10,8 @@ import re
 from typing import Any
 
 from ctxstats.clients.codex import wire
-from ctxstats.events.sizes import digest
-from ctxstats.events.types import MAIN, Tier
+from ctxstats.events.measures import content_hash
+from ctxstats.events.types import MAIN, LogRank
 from msgspec import Struct
 
 _IMPORTED_TURN = "external-import-turn-"
@@ -57,7 +57,7 @@ class Thread(Struct):
         return self.turn.startswith(_IMPORTED_TURN)
 
     def position(self, offset: int) -> int:
-        return (Tier.AGENT_LOG if self.agent else Tier.MAIN_LOG).position(self.start + offset)
+        return (LogRank.AGENT_LOG if self.agent else LogRank.MAIN_LOG).position(self.start + offset)
 
     def begin(self, meta: wire.SessionMeta, at: float) -> None:
         parent = meta.parent_thread_id or _spawn(meta).get("parent_thread_id")
@@ -104,7 +104,9 @@ class Thread(Struct):
 
     def _name(self, within: str, content: str) -> str:
         # Two digests, since one is too short to be unique across a whole history.
-        return digest(f"{self.family} {within}")[:6] + digest(f"{self.family} {within} {content}")
+        return content_hash(f"{self.family} {within}")[:6] + content_hash(
+            f"{self.family} {within} {content}"
+        )
 
 
 def created(uuid: str) -> float:

@@ -6,17 +6,17 @@ from contextlib import suppress
 
 from ctxstats.events.calls import (
     POWERSHELL,
+    CallText,
     Inputs,
-    Words,
-    absolute,
-    describe,
+    absolute_path,
+    call_text,
     mcp_call,
     plain_call,
     shell_call,
     split_mcp_name,
 )
-from ctxstats.events.harvest import Rules
-from ctxstats.events.plans import listed_plan, written_plan
+from ctxstats.events.collector import Rules
+from ctxstats.events.plans import plan_from_list, plan_from_markdown
 from ctxstats.events.redaction import redact
 from ctxstats.events.shell import FileRead, patched_files
 from ctxstats.events.types import CallInput
@@ -45,21 +45,21 @@ def tool_name(name: str, namespace: str | None) -> str:
     return f"mcp__{name}" if "__" in name and not name.startswith("mcp__") else name
 
 
-def call_input(tool: str, inputs: Inputs, cwd: str, rules: Rules) -> tuple[CallInput, Words]:
+def call_input(tool: str, inputs: Inputs, cwd: str, rules: Rules) -> tuple[CallInput, CallText]:
     """The facts of a call, and its words for search. A tool that takes bare text has an `input`."""
     call = plain_call(tool, inputs)
     if mcp := split_mcp_name(tool):
-        return mcp_call(call, *mcp, inputs, cwd, rules), describe(tool, inputs)
+        return mcp_call(call, *mcp, inputs, cwd, rules), call_text(tool, inputs)
     essence = {key: value for key, value in inputs.items() if key not in _NOT_PART_OF_THE_CALL}
     if len(essence) < len(inputs):
-        call = replace(call, digest=plain_call(tool, essence).digest)
+        call = replace(call, hash=plain_call(tool, essence).hash)
     if tool in _SHELLS:
         return _shell(call, inputs, cwd, rules)
     if tool == PATCH:
         return _patch(call, str(inputs.get("input", "")), cwd)
     if tool == SCRIPT:
-        return call, Words(str(inputs.get("input", "")))
-    return _other(call, inputs, cwd), describe(tool, inputs)
+        return call, CallText(str(inputs.get("input", "")))
+    return _other(call, inputs, cwd), call_text(tool, inputs)
 
 
 def unwrapped(command: str) -> str:
@@ -69,8 +69,8 @@ def unwrapped(command: str) -> str:
     return command
 
 
-def _shell(call: CallInput, inputs: Inputs, cwd: str, rules: Rules) -> tuple[CallInput, Words]:
-    cwd = absolute(inputs.get("workdir") or inputs.get("working_directory"), cwd) or cwd
+def _shell(call: CallInput, inputs: Inputs, cwd: str, rules: Rules) -> tuple[CallInput, CallText]:
+    cwd = absolute_path(inputs.get("workdir") or inputs.get("working_directory"), cwd) or cwd
     command = inputs.get("cmd") or inputs.get("command") or ""
     # On Windows, Codex's shell is PowerShell unless the call names another.
     shell = str(inputs.get("shell") or ("pwsh" if cwd[1:2] == ":" else "sh"))
@@ -81,7 +81,7 @@ def _shell(call: CallInput, inputs: Inputs, cwd: str, rules: Rules) -> tuple[Cal
         shell, command = words[0], _script_of(words) or shlex.join(words)
     read_as = replace(call, tool=POWERSHELL) if _program(shell) in _POWERSHELLS else call
     facts = shell_call(read_as, str(command), cwd, rules)
-    return replace(facts, tool=call.tool), Words(str(command))
+    return replace(facts, tool=call.tool), CallText(str(command))
 
 
 def _script_of(words: list[str]) -> str:
@@ -94,14 +94,14 @@ def _program(path: str) -> str:
     return posixpath.basename(path.replace("\\", "/")).removesuffix(".exe")
 
 
-def _patch(call: CallInput, patch: str, cwd: str) -> tuple[CallInput, Words]:
+def _patch(call: CallInput, patch: str, cwd: str) -> tuple[CallInput, CallText]:
     files = tuple(map(redact, patched_files(patch, cwd)))
-    words = describe(PATCH, {"file_path": " ".join(files), "patch": patch})
+    words = call_text(PATCH, {"file_path": " ".join(files), "patch": patch})
     return replace(call, edits=call.edits + files), words
 
 
 def _other(call: CallInput, inputs: Inputs, cwd: str) -> CallInput:
-    path = absolute(inputs.get("path") or inputs.get("file_path"), cwd)
+    path = absolute_path(inputs.get("path") or inputs.get("file_path"), cwd)
     if call.tool in ("view_image", "read_file") and path:
         partial = "offset" in inputs or "limit" in inputs
         return replace(call, reads=(FileRead(path, partial=partial),))
@@ -109,9 +109,9 @@ def _other(call: CallInput, inputs: Inputs, cwd: str) -> CallInput:
     if is_query or call.tool == "grep_files":
         return replace(call, searches=1)
     if call.tool == PROPOSED_PLAN:
-        return replace(call, plan=written_plan(str(inputs.get("plan", ""))))
+        return replace(call, plan=plan_from_markdown(str(inputs.get("plan", ""))))
     if call.tool == PLAN:
-        return replace(call, plan=listed_plan(inputs.get("plan"), "step"))
+        return replace(call, plan=plan_from_list(inputs.get("plan"), "step"))
     if call.tool == "spawn_agent":
         return replace(call, spawns=str(inputs.get("agent_type") or "default"))
     return call

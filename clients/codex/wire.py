@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ctxstats.events.shapes import ABSENT, Count, GivenCount, Wire
-from ctxstats.events.sizes import image_tokens
+from ctxstats.events.jsonl import ABSENT, Count, GivenCount, Wire
+from ctxstats.events.measures import image_tokens
 from ctxstats.events.types import Usage
 from msgspec import UNSET, Raw, field
 

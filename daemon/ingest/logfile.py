@@ -8,13 +8,13 @@ from pathlib import PurePath
 from typing import BinaryIO
 
 import msgspec
-from ctxstats.clients.formats import FOREIGN, Reading, recognise
+from ctxstats.clients.formats import FOREIGN, ReaderState, recognise
 from ctxstats.daemon.batch import Batch
 from ctxstats.daemon.ingest.discovery import LogFile
 from ctxstats.daemon.ingest.unpacking import Content
-from ctxstats.events.harvest import Harvest, Rules
-from ctxstats.events.lines import BOM, RecordReader, is_whole, parse_time, read_lines
-from ctxstats.events.sizes import digest
+from ctxstats.events.collector import Collector, Rules
+from ctxstats.events.jsonl import BOM, RecordReader, is_complete_json, parse_time, read_lines
+from ctxstats.events.measures import content_hash
 from ctxstats.events.types import MAIN
 from ctxstats.store.rows import Reread, SourceRow
 from msgspec import Struct
@@ -35,7 +35,7 @@ _MISSING = -2
 
 
 class Cursor(Struct):
-    reading: Reading | None = None
+    reading: ReaderState | None = None
     """None until a line has shown what the file is."""
     offset: int = 0
     lines: int = 0
@@ -61,7 +61,7 @@ def read_chunk(
 
     `outdated` is `bookkeeping.outdated_session`. The log may have been read under another path.
     """
-    harvest, cursor = Harvest(rules), _restored(saved)
+    collector, cursor = Collector(rules), _restored(saved)
     start, lines_before = cursor.consumed, cursor.lines
     mark = (log.size, log.mtime_ns)
     try:
@@ -70,11 +70,11 @@ def read_chunk(
             if not _continues(file, found, cursor):
                 cursor, start, lines_before = Cursor(), 0, 0
             offset = cursor.offset
-            data = _read_on(file, found, _printable(log.path), cursor, harvest, budget)
+            data = _read_on(file, found, _printable(log.path), cursor, collector, budget)
         if not offset:
-            cursor.replaces = outdated(harvest.events[0][0] if harvest.events else "")
+            cursor.replaces = outdated(collector.events[0][0] if collector.events else "")
         if cursor.replaces:
-            batch.rows.add_reread(_reread(cursor.replaces, offset, data, harvest))
+            batch.rows.add_reread(_reread(cursor.replaces, offset, data, collector))
         if cursor.at_end:
             cursor.replaces = ""
         finished = cursor.at_end is not None
@@ -83,18 +83,18 @@ def read_chunk(
         # It may be moved back, as old and as long as it was, with its rest still unread.
         mark = (cursor.consumed, _MISSING)
     except OSError as error:
-        harvest.set_aside(0, f"can't be read: {error.strerror or error}", b"")
+        collector.add_problem(0, f"can't be read: {error.strerror or error}", b"")
 
     row = SourceRow(os.fsencode(log.path), *mark, rules.version, msgspec.json.encode(cursor))
-    batch.add(harvest, log.path)
+    batch.add(collector, log.path)
     batch.rows.sources.append((row, lines_before))
     return row, max(cursor.consumed - start, 0)
 
 
-def _reread(session: str, offset: int, data: bytes, harvest: Harvest) -> Reread:
+def _reread(session: str, offset: int, data: bytes, collector: Collector) -> Reread:
     times = {parse_time(stamp.decode()) for stamp in _TIMESTAMP.findall(data)}
-    agents = {event.agent for _, event in harvest.events} or {MAIN}
-    return Reread(session, harvest.rules.version, offset, offset + len(data), times, agents)
+    agents = {event.agent for _, event in collector.events} or {MAIN}
+    return Reread(session, collector.rules.version, offset, offset + len(data), times, agents)
 
 
 def is_finished(row: SourceRow) -> bool:
@@ -128,20 +128,20 @@ def _read_on(
     found: os.stat_result,
     path: PurePath,
     cursor: Cursor,
-    harvest: Harvest,
+    collector: Collector,
     budget: int,
 ) -> bytes:
     """Returns the lines that it read."""
     head = os.pread(file.fileno(), _FINGERPRINT_BYTES, 0)
-    cursor.reading = cursor.reading or _format_of(Content(file, 0), harvest)
+    cursor.reading = cursor.reading or _format_of(Content(file, 0), collector)
     finished, data = True, b""
     if cursor.reading:
         content = Content(file, cursor.offset)
         if content.packed:
             # Each chunk unpacks all before it again, so a long file is taken in fewer.
             budget = max(budget, min(cursor.offset // 4, _LARGEST_PACKED_CHUNK))
-        reader = cursor.reading.reader(path, harvest, found.st_mtime)
-        finished, data = _advance(content, reader, cursor, harvest, budget)
+        reader = cursor.reading.reader(path, collector, found.st_mtime)
+        finished, data = _advance(content, reader, cursor, collector, budget)
         cursor.consumed = file.tell() if content.packed else cursor.offset
     cursor.at_end = (found.st_size, found.st_ino) if finished else None
     cursor.fingerprint = _fingerprint(file, cursor.consumed)
@@ -150,7 +150,7 @@ def _read_on(
     return data
 
 
-def _format_of(content: Content, harvest: Harvest) -> Reading | None:
+def _format_of(content: Content, collector: Collector) -> ReaderState | None:
     """A file that shows none is looked at afresh whenever it changes."""
     last, count = b"", 0
 
@@ -160,15 +160,15 @@ def _format_of(content: Content, harvest: Harvest) -> Reading | None:
             count += 1
             yield last
 
-    reading = recognise(opening(), harvest.rules)
+    reading = recognise(opening(), collector.rules)
     if reading:
         return reading
     if content.damage and count <= 1:
-        harvest.set_aside(0, content.damage, b"")
+        collector.add_problem(0, content.damage, b"")
     elif count == 1 and _is_half_a_record(last):
-        harvest.set_aside(1, "the last line is unfinished", last)
+        collector.add_problem(1, "the last line is unfinished", last)
     elif count:
-        harvest.set_aside(0, FOREIGN, b"")
+        collector.add_problem(0, FOREIGN, b"")
     return None
 
 
@@ -192,27 +192,27 @@ def _opens_a_record(line: bytes) -> bool:
 
 
 def _is_half_a_record(line: bytes) -> bool:
-    return _opens_a_record(line) and not line.endswith(b"\n") and not is_whole(line)
+    return _opens_a_record(line) and not line.endswith(b"\n") and not is_complete_json(line)
 
 
 def _advance(
-    content: Content, reader: RecordReader, cursor: Cursor, harvest: Harvest, budget: int
+    content: Content, reader: RecordReader, cursor: Cursor, collector: Collector, budget: int
 ) -> tuple[bool, bytes]:
     """Returns whether the end of the file was reached, and the lines that it read."""
     data, overlong, at_end = _whole_lines(content.text, budget)
-    taken = read_lines(reader, harvest, data, cursor.offset, cursor.lines)
+    taken = read_lines(reader, collector, data, cursor.offset, cursor.lines)
     cursor.offset += taken
     cursor.lines += data.count(b"\n", 0, taken)
     # A problem on the line after the cursor lapses if the rest of that line arrives.
     if overlong:
-        harvest.set_aside(cursor.lines + 1, f"longer than {LONGEST_LINE // 1_000_000} MB", b"")
+        collector.add_problem(cursor.lines + 1, f"longer than {LONGEST_LINE // 1_000_000} MB", b"")
         if not at_end:
             cursor.offset += overlong
             cursor.lines += 1
     elif at_end and content.damage:
-        harvest.set_aside(cursor.lines + 1, content.damage, b"")
+        collector.add_problem(cursor.lines + 1, content.damage, b"")
     elif data[taken:].strip(_FILLER):
-        harvest.set_aside(cursor.lines + 1, "the last line is unfinished", data[taken:])
+        collector.add_problem(cursor.lines + 1, "the last line is unfinished", data[taken:])
     return at_end, data[:taken]
 
 
@@ -237,4 +237,4 @@ def _fingerprint(file: BinaryIO, offset: int) -> str:
         return ""
     # Past the file object's buffer, which may hold what is no longer there.
     length, number = min(offset, _FINGERPRINT_BYTES), file.fileno()
-    return digest(os.pread(number, length, 0) + os.pread(number, length, offset - length))
+    return content_hash(os.pread(number, length, 0) + os.pread(number, length, offset - length))

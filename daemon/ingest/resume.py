@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ctxstats.daemon.batch import Batch
 from ctxstats.daemon.ingest.discovery import LogFile
 from ctxstats.daemon.ingest.logfile import is_finished, read_chunk
-from ctxstats.events.harvest import Harvest, Rules
+from ctxstats.events.collector import Collector, Rules
 from ctxstats.store.bookkeeping import FORGOTTEN, outdated_session, source_cursor
 from ctxstats.store.rows import SourceRow
 
@@ -29,8 +29,8 @@ def read_next(db: Connection, log: LogFile, rules: Rules, batch: Batch, budget: 
     except Exception as error:  # noqa: BLE001 (the border of one file: it costs only itself)
         # Marked as read, so that it is left alone until it changes.
         row, size = SourceRow(os.fsencode(log.path), log.size, log.mtime_ns, rules.version, b""), 0
-        harvest = Harvest(rules)
-        harvest.set_aside(0, f"can't be read: {type(error).__name__}: {error}", b"")
-        batch.add(harvest, log.path)
+        collector = Collector(rules)
+        collector.add_problem(0, f"can't be read: {type(error).__name__}: {error}", b"")
+        batch.add(collector, log.path)
         batch.rows.sources.append((row, 0))
     return Chunk(is_finished(row), size)

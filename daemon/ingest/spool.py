@@ -7,10 +7,10 @@ from pathlib import Path
 from ctxstats.clients.claude.hook import read_payload
 from ctxstats.clients.claude.status import STATUS_PREFIX, read_status
 from ctxstats.daemon.batch import Batch
-from ctxstats.events.harvest import Harvest, Rules
-from ctxstats.events.lines import BOM, is_whole, repaired
-from ctxstats.events.reported import read_report
-from ctxstats.events.types import Whereabouts
+from ctxstats.events.collector import Collector, Rules
+from ctxstats.events.jsonl import BOM, is_complete_json, repair_json
+from ctxstats.events.report_reader import read_report
+from ctxstats.events.types import SessionMetadata
 from ctxstats.hooks.scope import Scope
 from ctxstats.hooks.send_reports import UNSYNCED_SUFFIX
 
@@ -70,7 +70,7 @@ def discard_events(spool: Path) -> tuple[int, int]:
     for path in waiting(spool):
         with suppress(OSError):
             data = Path(path).read_bytes().removeprefix(BOM)
-            if _is_report(data) and is_whole(data):
+            if _is_report(data) and is_complete_json(data):
                 reports += 1
             else:
                 os.unlink(path)
@@ -83,7 +83,7 @@ def _is_final(data: bytes, age: float) -> bool:
     start = data.lstrip()[:1]
     if not start:
         return age > _GRACE_SECONDS_IF_EMPTY
-    return start != b"{" or age > _GRACE_SECONDS or is_whole(data)
+    return start != b"{" or age > _GRACE_SECONDS or is_complete_json(data)
 
 
 def _read(data: bytes, at: float, name: str, rules: Rules, scope: Scope, batch: Batch) -> None:
@@ -94,40 +94,40 @@ def _read(data: bytes, at: float, name: str, rules: Rules, scope: Scope, batch: 
     if data.startswith(CHECK_PREFIX):
         batch.rows.notes["last_check"] = data[:200].decode(errors="replace").strip()
         return
-    harvest = Harvest(rules)
+    collector = Collector(rules)
     try:
-        if not _harvest(data, at, harvest, scope):
+        if not _harvest(data, at, collector, scope):
             return
     except Exception as error:  # noqa: BLE001 (the border of one event: it costs only itself)
-        harvest = Harvest(rules)
+        collector = Collector(rules)
         problem = _TOO_LARGE if len(data) > LARGEST_PAYLOAD else f"{type(error).__name__}: {error}"
-        harvest.set_aside(0, problem, data, _SET_ASIDE_CHARACTERS)
+        collector.add_problem(0, problem, data, _SET_ASIDE_CHARACTERS)
     batch.must_sync |= _is_report(data) and not name.endswith(UNSYNCED_SUFFIX)
-    batch.add(harvest, f"spool/{name}@{at:.3f}")
+    batch.add(collector, f"spool/{name}@{at:.3f}")
 
 
 def _is_report(data: bytes) -> bool:
     return not (data.startswith((STATUS_PREFIX, CHECK_PREFIX)) or b'"hook_event_name"' in data)
 
 
-def _harvest(data: bytes, at: float, harvest: Harvest, scope: Scope) -> bool:
+def _harvest(data: bytes, at: float, collector: Collector, scope: Scope) -> bool:
     """Read one file's events, and return whether they are to be recorded."""
     if len(data) > LARGEST_PAYLOAD:
         raise ValueError(_TOO_LARGE)
     try:
-        return _harvest_valid(data, at, harvest, scope)
+        return _harvest_valid(data, at, collector, scope)
     except ValueError:
-        return _harvest_valid(repaired(data) or data, at, harvest, scope)
+        return _harvest_valid(repair_json(data) or data, at, collector, scope)
 
 
-def _harvest_valid(data: bytes, at: float, harvest: Harvest, scope: Scope) -> bool:
+def _harvest_valid(data: bytes, at: float, collector: Collector, scope: Scope) -> bool:
     if _is_report(data):
-        read_report(data, at, harvest)
+        read_report(data, at, collector)
         return True
     if data.startswith(STATUS_PREFIX):
-        folder = read_status(data, at, harvest)
+        folder = read_status(data, at, collector)
         return scope.covers(folder) if folder else scope.admits("", "")
-    read_payload(data, at, harvest)
-    places = (event for _, event in harvest.events if isinstance(event, Whereabouts))
+    read_payload(data, at, collector)
+    places = (event for _, event in collector.events if isinstance(event, SessionMetadata))
     # After `uninstall` no hook runs, so a payload is from the time when it was wanted.
     return scope.stopped or all(scope.admits(place.cwd, place.log) for place in places)

@@ -13,7 +13,7 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.userfiles import read_user_stream
 from ctxstats.daemon.batch import Batch
 from ctxstats.daemon.ingest.name_index import stamp_note, unread_indexes
-from ctxstats.events.harvest import Harvest, Rules
+from ctxstats.events.collector import Collector, Rules
 from ctxstats.store import bookkeeping
 
 logger = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ def read_names(db: Connection, indexes: Iterable[str], rules: Rules) -> Batch:
     """Return the titles that the store's sessions lack."""
     batch = Batch()
     for index, stamp in unread_indexes(db, indexes, rules.version).items():
-        harvest = Harvest(rules)
+        collector = Collector(rules)
         try:
             with open(index, "rb") as file:
                 titles = read_index(read_user_stream(file, index, errors="replace"))
@@ -32,7 +32,7 @@ def read_names(db: Connection, indexes: Iterable[str], rules: Rules) -> Batch:
             titles = {}
         ids = {session: title.id for session, title in titles.items()}
         for session in bookkeeping.lacking_titles(db, ids):
-            harvest.title(session, titles[session])
-        batch.add(harvest, index)
+            collector.add_title(session, titles[session])
+        batch.add(collector, index)
         batch.rows.notes[stamp_note(index)] = stamp
     return batch

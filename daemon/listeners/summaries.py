@@ -7,7 +7,7 @@ from contextlib import suppress
 from ctxstats.core.config import Config
 from ctxstats.core.files import DRAFT_SUFFIX, remove_with_drafts, write_private
 from ctxstats.core.paths import Paths, make_folders
-from ctxstats.events.sizes import digest
+from ctxstats.events.measures import content_hash
 from ctxstats.signals.report import Report
 from ctxstats.store.filters import is_session
 from ctxstats.views.json_output import json_document, report_entry
@@ -59,4 +59,4 @@ class Summaries:
 def _file_name(session: str, ending: str) -> str:
     """An id comes from a payload, so it may not be fit to name a file."""
     is_fit = re.fullmatch(r"\w[\w.-]{0,150}", session, re.ASCII)
-    return f"{session}.{ending}" if is_fit else f"session-{digest(session)}.{ending}"
+    return f"{session}.{ending}" if is_fit else f"session-{content_hash(session)}.{ending}"

@@ -11,8 +11,8 @@ from ctxstats.evals.judges.hearing import SENDER
 from ctxstats.evals.judges.material import Material, NothingToJudgeError
 from ctxstats.evals.judges.panel import JUDGES, Judge
 from ctxstats.evals.judges.passages import Stored
+from ctxstats.events.measures import content_hash
 from ctxstats.events.reports import CalibrationReport
-from ctxstats.events.sizes import digest
 from ctxstats.events.types import Judged
 from ctxstats.signals.judged import calibrations, latest_judgement
 from ctxstats.signals.session import SignalConfig
@@ -42,7 +42,7 @@ class Case:
     @property
     def id(self) -> str:
         """It comes from a random number, so it also gives the order of the draw."""
-        return digest(self.event.id)[:8]
+        return content_hash(self.event.id)[:8]
 
     def report(self, checked: int = 0, agreed: int = 0) -> CalibrationReport:
         return CalibrationReport(

@@ -14,8 +14,8 @@ from ctxstats.bench.workspace import workspace
 from ctxstats.evals.judges.material import Material, NothingToJudgeError
 from ctxstats.evals.judges.panel import Judge
 from ctxstats.evals.judges.passages import Stored
+from ctxstats.events.measures import estimate_tokens
 from ctxstats.events.reports import JudgementReport
-from ctxstats.events.sizes import estimate_tokens
 from ctxstats.events.types import Usage
 from ctxstats.signals.judged import latest_judgement
 from ctxstats.signals.model_names import canonical_name

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ctxstats.events.excerpt import clip
-from ctxstats.events.sizes import digest
+from ctxstats.events.measures import content_hash
 
 SECTION_CHARACTERS = 24_000
 
@@ -49,7 +49,7 @@ class Material:
 
     @property
     def digest(self) -> str:
-        return digest(self.as_data)
+        return content_hash(self.as_data)
 
     def holds(self, quote: str, section: str | None = None) -> bool:
         """Within one passage, whatever its line breaks and indentation."""

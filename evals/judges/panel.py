@@ -9,7 +9,7 @@ from ctxstats.evals.judges import answers, subjects
 from ctxstats.evals.judges.answers import Verdict, VoidError
 from ctxstats.evals.judges.material import Material
 from ctxstats.evals.judges.passages import Stored
-from ctxstats.events.sizes import digest
+from ctxstats.events.measures import content_hash
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Judge:
     @property
     def version(self) -> str:
         """Of the very words, so that no edit can keep an old calibration."""
-        return digest(self.instructions)[:8]
+        return content_hash(self.instructions)[:8]
 
     def verdict(self, answer: str, material: Material) -> Verdict:
         read = answers.read_claims if self.counts_claims else answers.read_level

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from sqlite3 import Connection
 
 from ctxstats.evals.judges.material import Passage
-from ctxstats.events.harvest import TextKind, text_key
-from ctxstats.events.reported import chunk_name
+from ctxstats.events.collector import TextKind, text_key
+from ctxstats.events.report_reader import chunk_name
 from ctxstats.events.reports import PackReport
 from ctxstats.events.types import MAIN, Injection, Prompt, Reply
 from ctxstats.signals.analysis.plugin_reports import reports

@@ -2,8 +2,8 @@
 
 from ctxstats.evals.judges.material import Material, NothingToJudgeError, Passage
 from ctxstats.evals.judges.passages import Stored, in_order
-from ctxstats.events.harvest import TextKind
-from ctxstats.events.reported import chunk_name
+from ctxstats.events.collector import TextKind
+from ctxstats.events.report_reader import chunk_name
 from ctxstats.events.reports import HandoffReport, PlanReport
 from ctxstats.signals.analysis.plan_history import NO_PLAN, PlanHistory, plan_history
 from ctxstats.signals.analysis.plugin_reports import reports

@@ -10,7 +10,7 @@ from ctxstats.evals.labels import label_text
 from ctxstats.evals.responses.matching import Found, find
 from ctxstats.evals.responses.rubric import Boundary, Rubric
 from ctxstats.evals.time_limit import time_limit
-from ctxstats.events.sizes import estimate_tokens
+from ctxstats.events.measures import estimate_tokens
 from msgspec import Struct
 
 _MOST_QUOTES = 5

@@ -18,17 +18,17 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ctxstats.events.redaction.clues import find_clued_secrets
-from ctxstats.events.redaction.files import find_kept_secrets, holds
+from ctxstats.events.redaction.files import find_kept_secrets, secret_hint
 from ctxstats.events.redaction.pairs import find_named_secrets
 from ctxstats.events.redaction.private_keys import find_private_keys
 from ctxstats.events.redaction.repeats import mask, worth_knowing
 from ctxstats.events.redaction.span import MARK, Span
 from ctxstats.events.redaction.tokens import find_tokens
-from ctxstats.events.types import Holds
+from ctxstats.events.types import SecretHint
 
-__all__ = ["MOST_VALUES", "Holds", "Scanned", "holds", "redact", "scan"]
+__all__ = ["MOST_VALUES", "Scanned", "redact", "scan", "secret_hint"]
 
-MOST_VALUES = 1_000
+MAX_VALUES = 1_000
 """How many different secrets are looked for again, in one text and in one session."""
 
 _SHORT = 300
@@ -47,7 +47,7 @@ class Scanned(NamedTuple):
     """The providers' keys, each with what to call it."""
 
 
-def redact(text: str, source: Holds | None = None) -> str:
+def redact(text: str, source: SecretHint | None = None) -> str:
     """Return `text` with its secrets replaced. Redacting it again changes nothing."""
     is_short = len(text) < _SHORT and source is None
     return _redact_short(text) if is_short else scan(text, source).text
@@ -59,7 +59,7 @@ def _redact_short(text: str) -> str:
     return scan(text).text
 
 
-def scan(text: str, source: Holds | None = None) -> Scanned:
+def scan(text: str, source: SecretHint | None = None) -> Scanned:
     """Redact `text`, and also return what was found. `source` is for the result of a call."""
     if "\x1b" in text:
         text = _COLOUR.sub("", text)
@@ -73,13 +73,13 @@ def scan(text: str, source: Holds | None = None) -> Scanned:
         for span in spans:
             if span.key_name and not _EXAMPLE.search(key := text[span.start : span.end]):
                 keys.setdefault(key, span.key_name)
-            for value in worth_knowing(text, span) if len(values) < MOST_VALUES else ():
+            for value in worth_knowing(text, span) if len(values) < MAX_VALUES else ():
                 values.setdefault(value, span.kind)
         text = mask(_replace(text, spans), values)
     return Scanned(text, values, keys)
 
 
-def _find(text: str, source: Holds | None) -> list[Span]:
+def _find(text: str, source: SecretHint | None) -> list[Span]:
     # One byte for each character keeps the offsets, and bytes are far quicker to fold and search.
     data = text.encode("ascii", "replace")
     words = data.translate(_TO_WORDS) + b" "

@@ -11,7 +11,7 @@ from itertools import pairwise
 from ctxstats.events.redaction.names import Strength, meaning_of
 from ctxstats.events.redaction.span import MARK, Span
 from ctxstats.events.redaction.values import Value, is_key_like, is_placeholder, is_random, value_at
-from ctxstats.events.types import Holds
+from ctxstats.events.types import SecretHint
 
 _ENV = re.compile(
     r"\.(?:env(?:rc)?(?:[.-][\w.-]{1,30}+|\*)?|dev\.vars)(?![\w(\[]| [=|?]{1,2} ?[{'\"])"
@@ -52,19 +52,19 @@ _ONE_WORD = re.compile(r"""^ {0,8}+["']?([\w+/=.~!@#$%^&*-]{12,}+)["']?[ \r]?$""
 _MOST_PRINTED = 5
 
 
-def holds(call: str) -> Holds | None:
+def secret_hint(call: str) -> SecretHint | None:
     """Tell from a call's command or path what its result may hold."""
     if next(_env_files(call), None) is not None:
-        return Holds.ENV_FILE
+        return SecretHint.ENV_FILE
     first_line = call[:300].partition("\n")[0]
     meanings = filter(None, map(meaning_of, _NAME.findall(first_line)))
     if any(each.strength > Strength.POSSIBLE for each in meanings):
-        return Holds.SECRET
-    return Holds.SECRET if _PRINTS_A_SECRET.search(first_line) else None
+        return SecretHint.SECRET
+    return SecretHint.SECRET if _PRINTS_A_SECRET.search(first_line) else None
 
 
-def find_kept_secrets(text: str, source: Holds | None) -> Iterator[Span]:
-    if source is Holds.ENV_FILE:
+def find_kept_secrets(text: str, source: SecretHint | None) -> Iterator[Span]:
+    if source is SecretHint.ENV_FILE:
         for line in _LINE.finditer(text):
             yield from _setting(text, line.start())
     else:

@@ -20,7 +20,3 @@ class Span(NamedTuple):
 def end_of(pattern: re.Pattern[str], text: str, start: int) -> int:
     match = pattern.match(text, start)
     return match.end() if match else start
-
-
-def word_set(words: str) -> frozenset[str]:
-    return frozenset(words.split())

@@ -5,8 +5,9 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from ctxstats.events.plain_text import word_set
 from ctxstats.events.redaction.names import STEMS, Strength, words_of
-from ctxstats.events.redaction.span import MARK, WHOLE_MARK, end_of, word_set
+from ctxstats.events.redaction.span import MARK, WHOLE_MARK, end_of
 
 _SAMPLE = 200
 """How much of a value is read to judge it. Only a value judged secret is read to its end."""

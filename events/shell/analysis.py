@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import lru_cache
 
+from ctxstats.events.plain_text import word_set
 from ctxstats.events.shell import git
 from ctxstats.events.shell.edits import edited
 from ctxstats.events.shell.effects import EVERYTHING, Effects, FileRead
@@ -13,16 +14,16 @@ from ctxstats.events.shell.reads import printed, some_of
 from ctxstats.events.shell.script import Command, Pipeline, Script
 from ctxstats.events.shell.searches import search_targets
 from ctxstats.events.shell.verification import verifies
-from ctxstats.events.shell.words import UNKNOWN, enter, names, resolve_all, split_arguments
+from ctxstats.events.shell.words import UNKNOWN, enter, resolve_all, split_arguments
 
 _MAX_LENGTH = 100_000
 # Short commands recur; a long one would only hold memory.
 _MAX_CACHED_LENGTH = 1000
 _MAX_NESTED_SHELLS = 4
 
-SHELLS = names("sh bash zsh dash ksh")
-_POWERSHELLS = names("pwsh powershell pwsh.exe powershell.exe")
-MOVES = names("cd pushd popd")
+SHELLS = word_set("sh bash zsh dash ksh")
+_POWERSHELLS = word_set("pwsh powershell pwsh.exe powershell.exe")
+MOVES = word_set("cd pushd popd")
 
 
 def analyse(command: str, cwd: str, *, powershell: bool = False) -> Effects:

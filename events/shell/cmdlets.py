@@ -5,17 +5,18 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ctxstats.events.shell.words import UNKNOWN, names
+from ctxstats.events.plain_text import word_set
+from ctxstats.events.shell.words import UNKNOWN
 
 _Bound = dict[str, list[str]]
 """Values by parameter, in lower case. A switch has none."""
 
-_SWITCHES = names(
+_SWITCHES = word_set(
     "append asbytestream casesensitive confirm debug directory file force hidden list name"
     " noclobber nonewline notmatch allmatches passthru quiet raw recurse simplematch unique verbose"
     " wait whatif"
 )
-_VALUED = names(
+_VALUED = word_set(
     "path destination newname pattern value filter include exclude totalcount tail first last skip"
     " itemtype encoding erroraction context depth inputobject width variable property"
 )

@@ -4,23 +4,24 @@ import posixpath
 import re
 from collections.abc import Callable
 
+from ctxstats.events.plain_text import word_set
 from ctxstats.events.shell.patches import patched_files
 from ctxstats.events.shell.programs import Invocation
 from ctxstats.events.shell.reads import SED_OPTIONS, sed_scripts_and_files
-from ctxstats.events.shell.words import names, resolve_all, split_arguments
+from ctxstats.events.shell.words import resolve_all, split_arguments
 
 # Programs that change each of their operands, and their options that take a value.
 _CHANGE_OPERANDS = {
-    "git rm": names(""),
-    "rm": names(""),
-    "sponge": names(""),
-    "tee": names(""),
-    "touch": names("-d -r -t --date --reference"),
-    "truncate": names("-s --size -r --reference"),
-    "unlink": names(""),
+    "git rm": word_set(""),
+    "rm": word_set(""),
+    "sponge": word_set(""),
+    "tee": word_set(""),
+    "touch": word_set("-d -r -t --date --reference"),
+    "truncate": word_set("-s --size -r --reference"),
+    "unlink": word_set(""),
 }
 _PATCHERS = frozenset({"apply_patch", "applypatch", "patch", "git apply"})
-_DRY_RUN = names("--dry-run --check --stat --numstat --cached --help")
+_DRY_RUN = word_set("--dry-run --check --stat --numstat --cached --help")
 _BACKUP_SUFFIX = re.compile(r"(?:\.\w+)?")
 _IN_PLACE = re.compile(r"-[0-9alnpsw]*i")
 

@@ -9,10 +9,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ctxstats.events.plain_text import word_set
 from ctxstats.events.shell.cmdlets import translated
 from ctxstats.events.shell.parser import UnparsableError
 from ctxstats.events.shell.script import Command, Pipeline, Script
-from ctxstats.events.shell.words import UNKNOWN, names
+from ctxstats.events.shell.words import UNKNOWN
 
 _MAX_DEPTH = 20
 _STRING = r"""@'\r?\n.*?\n'@|@"\r?\n.*?\n"@|'(?:[^']|'')*+'|"(?:[^"`]|`.|"")*+\""""
@@ -26,8 +27,8 @@ _TOKEN = re.compile(
 _PIECE = re.compile(rf"{_STRING}|`.|[^'\"`]+", re.DOTALL)
 _EXPANDS = re.compile(r"[$*?\[]|^@")
 _VARIABLE = re.compile(r"\$[\w:]+")
-_BRANCHES = names("if elseif else try catch finally foreach for while do")
-_NOT_PROGRAMS = names("function filter class enum param switch return exit throw break continue")
+_BRANCHES = word_set("if elseif else try catch finally foreach for while do")
+_NOT_PROGRAMS = word_set("function filter class enum param switch return exit throw break continue")
 _PROGRAM = re.compile(r"(?![\d.]+$)[\w./~][^\0]*")
 _EXTENSION = re.compile(r"\.(?:exe|cmd|bat)$", re.IGNORECASE)
 _NOT_A_FILE = re.compile(r"(?i)(?:env|variable|function|alias|cert|hk\w\w):|nul$")

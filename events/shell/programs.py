@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 import msgspec
-from ctxstats.events.shell.words import UNKNOWN, enter, names, split_arguments
+from ctxstats.events.plain_text import word_set
+from ctxstats.events.shell.words import UNKNOWN, enter, split_arguments
 
 
 class Invocation(msgspec.Struct):
@@ -30,11 +31,11 @@ class _Wrapper(NamedTuple):
     operands: int = 0
 
 
-_UV_OPTIONS = names(
+_UV_OPTIONS = word_set(
     "--with --python -p --project --directory --extra --group --package --from --env-file"
     " --with-requirements --with-editable --only-group --index"
 )
-_NODE_OPTIONS = names("-p --package -w --workspace")
+_NODE_OPTIONS = word_set("-p --package -w --workspace")
 _WRAPPERS = {
     **dict.fromkeys(
         (
@@ -49,22 +50,22 @@ _WRAPPERS = {
     **dict.fromkeys(("npx", "bunx", "pnpx", "npm exec"), _Wrapper(_NODE_OPTIONS)),
     **dict.fromkeys(("uvx", "uv run"), _Wrapper(_UV_OPTIONS)),
     **dict.fromkeys(
-        ("conda run", "mamba run", "micromamba run"), _Wrapper(names("-n --name -p --prefix"))
+        ("conda run", "mamba run", "micromamba run"), _Wrapper(word_set("-n --name -p --prefix"))
     ),
-    **dict.fromkeys(("timeout", "gtimeout"), _Wrapper(names("-k -s --kill-after --signal"), 1)),
-    "coverage run": _Wrapper(names("--source --rcfile --include --omit")),
-    "env": _Wrapper(names("-u --unset -C --chdir")),
-    "nice": _Wrapper(names("-n")),
-    "stdbuf": _Wrapper(names("-i -o -e")),
-    "sudo": _Wrapper(names("-u -g --user --group")),
-    "time": _Wrapper(names("-f -o")),
-    "xargs": _Wrapper(names("-I -n -P -L -d -s -a -E")),
+    **dict.fromkeys(("timeout", "gtimeout"), _Wrapper(word_set("-k -s --kill-after --signal"), 1)),
+    "coverage run": _Wrapper(word_set("--source --rcfile --include --omit")),
+    "env": _Wrapper(word_set("-u --unset -C --chdir")),
+    "nice": _Wrapper(word_set("-n")),
+    "stdbuf": _Wrapper(word_set("-i -o -e")),
+    "sudo": _Wrapper(word_set("-u -g --user --group")),
+    "time": _Wrapper(word_set("-f -o")),
+    "xargs": _Wrapper(word_set("-I -n -P -L -d -s -a -E")),
 }
 
 # Programs with subcommands, and their options that take a value before the subcommand.
 _WITH_SUBCOMMANDS = {
     **dict.fromkeys(
-        names(
+        word_set(
             "apt apt-get bazel biome brew buf bundle cabal composer conda coverage dart deno"
             " docker dotnet flutter gem gh hatch helm lein mamba micromamba mise mix ng pdm pip"
             " pip3 pipenv pipx pixi podman pre-commit rails ruff rustup rye stack swift systemctl"
@@ -72,16 +73,16 @@ _WITH_SUBCOMMANDS = {
         ),
         frozenset[str](),
     ),
-    "bun": names("--cwd --filter"),
-    "cargo": names("-C -Z --config --color"),
-    "git": names("-C -c --git-dir --work-tree --namespace"),
-    "go": names("-C"),
-    "kubectl": names("-n --namespace --context"),
-    "npm": names("--prefix -w --workspace"),
-    "pnpm": names("-C --dir -F --filter"),
-    "poetry": names("-C --directory"),
-    "uv": names("--directory --project"),
-    "yarn": names("--cwd"),
+    "bun": word_set("--cwd --filter"),
+    "cargo": word_set("-C -Z --config --color"),
+    "git": word_set("-C -c --git-dir --work-tree --namespace"),
+    "go": word_set("-C"),
+    "kubectl": word_set("-n --namespace --context"),
+    "npm": word_set("--prefix -w --workspace"),
+    "pnpm": word_set("-C --dir -F --filter"),
+    "poetry": word_set("-C --directory"),
+    "uv": word_set("--directory --project"),
+    "yarn": word_set("--cwd"),
 }
 _FOLDER_OPTIONS = ("-C", "--chdir", "--directory", "--dir", "--cwd")
 _SUBCOMMAND = re.compile(r"[a-z][a-z0-9:_-]{0,30}")

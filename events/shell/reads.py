@@ -3,40 +3,41 @@
 import re
 from collections.abc import Callable
 
+from ctxstats.events.plain_text import word_set
 from ctxstats.events.shell.effects import FileRead
 from ctxstats.events.shell.programs import Invocation
-from ctxstats.events.shell.words import Arguments, names, resolve_all, split_arguments
+from ctxstats.events.shell.words import Arguments, resolve_all, split_arguments
 
-SED_OPTIONS = names("-e --expression -f --file -l")
+SED_OPTIONS = word_set("-e --expression -f --file -l")
 
 _Range = tuple[int, int | None]
 _Lines = list[FileRead]
 
 # Programs that print their files whole, and their options that take a value.
 _PAGERS = {
-    "cat": names(""),
-    "less": names("-p -x"),
-    "more": names("-n"),
-    "nl": names("-b -d -f -h -i -l -n -s -v -w"),
+    "cat": word_set(""),
+    "less": word_set("-p -x"),
+    "more": word_set("-n"),
+    "nl": word_set("-b -d -f -h -i -l -n -s -v -w"),
 }
 # Programs that print some of their files, likewise.
 _FILTERS = {
-    "column": names("-s -c -o"),
-    "cut": names("-b -c -d -f"),
-    "hexdump": names("-n -s -e"),
-    "sort": names("-k -t -o -S -T"),
-    "strings": names("-n"),
-    "tac": names("-s"),
-    "uniq": names("-f -s -w"),
-    "xxd": names("-l -s -c -g"),
+    "column": word_set("-s -c -o"),
+    "cut": word_set("-b -c -d -f"),
+    "hexdump": word_set("-n -s -e"),
+    "sort": word_set("-k -t -o -S -T"),
+    "strings": word_set("-n"),
+    "tac": word_set("-s"),
+    "uniq": word_set("-f -s -w"),
+    "xxd": word_set("-l -s -c -g"),
 }
 # Programs that take in their input and show none of it.
-_SINKS = names(
+_SINKS = word_set(
     "wc md5 md5sum sha1sum sha256sum shasum cksum pbcopy xclip xargs patch sponge"
     " Measure-Object Out-Null"
 )
-_BAT_OPTIONS = names("-r --line-range -l --language --style --color --paging --theme -H")
-_COUNT_OPTIONS = names("-n --lines -c --bytes")
+_BAT_OPTIONS = word_set("-r --line-range -l --language --style --color --paging --theme -H")
+_COUNT_OPTIONS = word_set("-n --lines -c --bytes")
 
 _NUMBER = r"(\d{1,9})"
 _COUNT = re.compile(rf"([+-]?){_NUMBER}")

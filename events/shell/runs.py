@@ -6,17 +6,18 @@ from contextlib import suppress
 from itertools import groupby, takewhile
 
 import msgspec
+from ctxstats.events.plain_text import word_set
 from ctxstats.events.shell.analysis import MOVES, SHELLS, Folders, inline_script
 from ctxstats.events.shell.parser import UnparsableError, parse
 from ctxstats.events.shell.powershell import parse as parse_powershell
 from ctxstats.events.shell.programs import Invocation, layers
 from ctxstats.events.shell.script import Command, Script
-from ctxstats.events.shell.words import UNKNOWN, names, split_arguments
+from ctxstats.events.shell.words import UNKNOWN, split_arguments
 
 _MAX_NESTED_SHELLS = 8
 _MAX_ROUGH_LENGTH = 20_000
 _OPERATORS = ";&|()\n"
-_KEYWORDS = names("if then elif else while until do ! {")
+_KEYWORDS = word_set("if then elif else while until do ! {")
 
 
 class Run(msgspec.Struct):

@@ -3,25 +3,26 @@
 from collections.abc import Callable
 from itertools import takewhile
 
+from ctxstats.events.plain_text import word_set
 from ctxstats.events.shell.programs import Invocation
-from ctxstats.events.shell.words import names, resolve_all, split_arguments
+from ctxstats.events.shell.words import resolve_all, split_arguments
 
 _SHARED_OPTIONS = (
     "-e --regexp -f --file -A -B -C -m --after-context --before-context --context --max-count"
 )
-_GREP_OPTIONS = names(f"{_SHARED_OPTIONS} -d -D --include --exclude --exclude-dir")
+_GREP_OPTIONS = word_set(f"{_SHARED_OPTIONS} -d -D --include --exclude --exclude-dir")
 # Each program that searches content, and its options that take a value.
 _GREPS = {
     **dict.fromkeys(("grep", "egrep", "fgrep", "ggrep", "zgrep"), _GREP_OPTIONS),
-    **dict.fromkeys(("ag", "ack"), names("-A -B -C -m -G --ignore --ignore-dir --depth")),
-    "git grep": names(f"{_SHARED_OPTIONS} --max-depth"),
-    "rg": names(
+    **dict.fromkeys(("ag", "ack"), word_set("-A -B -C -m -G --ignore --ignore-dir --depth")),
+    "git grep": word_set(f"{_SHARED_OPTIONS} --max-depth"),
+    "rg": word_set(
         f"{_SHARED_OPTIONS} -g --glob --iglob -t --type -T --type-not --type-add -r --replace -j"
         " -M --max-columns -d --max-depth --max-filesize --color --sort --sortr -E --encoding"
     ),
 }
-_NAME_TESTS = names("-name -iname -path -ipath -regex -iregex -wholename")
-_FD_OPTIONS = names("-e --extension -t --type -d --max-depth -E --exclude -S --size -c --color")
+_NAME_TESTS = word_set("-name -iname -path -ipath -regex -iregex -wholename")
+_FD_OPTIONS = word_set("-e --extension -t --type -d --max-depth -E --exclude -S --size -c --color")
 
 
 def search_targets(call: Invocation, *, is_fed: bool) -> list[str] | None:

@@ -2,11 +2,12 @@
 
 import re
 
+from ctxstats.events.plain_text import word_set
 from ctxstats.events.shell.programs import Invocation, is_python
-from ctxstats.events.shell.words import names, split_arguments
+from ctxstats.events.shell.words import split_arguments
 
 # Programs that verify whatever their arguments.
-_VERIFIERS = names(
+_VERIFIERS = word_set(
     "pytest py.test unittest doctest nose2 tox nox mypy dmypy pyright basedpyright pyre pyrefly ty"
     " flake8 pylint pyflakes pycodestyle bandit lint-imports py_compile compileall sphinx-build"
     " jest vitest mocha ava tap karma jasmine tsc tsgo vue-tsc svelte-check eslint oxlint"
@@ -19,34 +20,34 @@ _VERIFIERS = names(
     " Invoke-Pester Invoke-ScriptAnalyzer"
 )
 _VERIFYING_SUBCOMMANDS = {
-    "bazel": names("test build coverage"),
-    "biome": names("check lint ci"),
-    "buf": names("lint build breaking"),
-    "cabal": names("test build"),
-    "cargo": names("test t build b check c clippy nextest bench"),
-    "dart": names("test analyze compile"),
-    "deno": names("test check lint"),
-    "docker": names("build"),
-    "dotnet": names("test build"),
-    "flutter": names("test analyze build"),
-    "go": names("test build vet"),
-    "hatch": names("test build"),
-    "helm": names("lint"),
-    "lein": names("test"),
-    "mix": names("test compile credo dialyzer"),
-    "ng": names("test build lint e2e"),
-    "npm": names("t"),
-    "pdm": names("build"),
-    "podman": names("build"),
-    "poetry": names("build"),
-    "pre-commit": names("run"),
-    "rails": names("test"),
-    "ruff": names("check"),
-    "stack": names("test build"),
-    "swift": names("test build"),
-    "terraform": names("validate"),
-    "uv": names("build"),
-    "zig": names("test build"),
+    "bazel": word_set("test build coverage"),
+    "biome": word_set("check lint ci"),
+    "buf": word_set("lint build breaking"),
+    "cabal": word_set("test build"),
+    "cargo": word_set("test t build b check c clippy nextest bench"),
+    "dart": word_set("test analyze compile"),
+    "deno": word_set("test check lint"),
+    "docker": word_set("build"),
+    "dotnet": word_set("test build"),
+    "flutter": word_set("test analyze build"),
+    "go": word_set("test build vet"),
+    "hatch": word_set("test build"),
+    "helm": word_set("lint"),
+    "lein": word_set("test"),
+    "mix": word_set("test compile credo dialyzer"),
+    "ng": word_set("test build lint e2e"),
+    "npm": word_set("t"),
+    "pdm": word_set("build"),
+    "podman": word_set("build"),
+    "poetry": word_set("build"),
+    "pre-commit": word_set("run"),
+    "rails": word_set("test"),
+    "ruff": word_set("check"),
+    "stack": word_set("test build"),
+    "swift": word_set("test build"),
+    "terraform": word_set("validate"),
+    "uv": word_set("build"),
+    "zig": word_set("test build"),
 }
 # Formatters verify only when told to report and change nothing.
 _FORMATTERS = frozenset(
@@ -55,20 +56,20 @@ _FORMATTERS = frozenset(
 # Programs that are told what to do by the names of tasks, and their options that take a value.
 _TASK_RUNNERS = {
     **dict.fromkeys(
-        names(
+        word_set(
             "just task rake invoke poe mage nx turbo lerna sbt meson vite next astro nuxt mkdocs"
         ),
-        names("-f --justfile -d --filter"),
+        word_set("-f --justfile -d --filter"),
     ),
-    **dict.fromkeys(("make", "gmake", "ninja"), names("-C -f -I --directory --file")),
-    **dict.fromkeys(("gradle", "gradlew"), names("-p -x --exclude-task --tests")),
-    **dict.fromkeys(("mvn", "mvnw"), names("-f -D -P")),
-    "playwright": names(""),
+    **dict.fromkeys(("make", "gmake", "ninja"), word_set("-C -f -I --directory --file")),
+    **dict.fromkeys(("gradle", "gradlew"), word_set("-p -x --exclude-task --tests")),
+    **dict.fromkeys(("mvn", "mvnw"), word_set("-f -D -P")),
+    "playwright": word_set(""),
 }
-_BUILD_BY_DEFAULT = names("make gmake ninja")
-_PACKAGE_MANAGERS = names("npm pnpm yarn bun composer deno mise")
-_SCRIPT_RUNNERS = names("sh bash zsh dash node tsx ts-node ruby php perl")
-_ONLY_ASKS = names(
+_BUILD_BY_DEFAULT = word_set("make gmake ninja")
+_PACKAGE_MANAGERS = word_set("npm pnpm yarn bun composer deno mise")
+_SCRIPT_RUNNERS = word_set("sh bash zsh dash node tsx ts-node ruby php perl")
+_ONLY_ASKS = word_set(
     "--version -version --help -h --collect-only --co --listTests --list --dry-run --init"
 )
 

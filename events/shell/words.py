@@ -84,8 +84,3 @@ def _options_in(word: str, rest: Iterator[str], valued: Container[str]) -> list[
             break
         options.append((name, ""))
     return options
-
-
-def names(text: str) -> frozenset[str]:
-    """Spell a table's entry as words in one string."""
-    return frozenset(text.split())

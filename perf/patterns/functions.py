@@ -6,17 +6,18 @@ from ctxstats.clients.claude.prompts import typed_text
 from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
 from ctxstats.clients.codex.tools import call_input
 from ctxstats.core.config import Config
+from ctxstats.events.collector import Collector, Rules
 from ctxstats.events.excerpt import clip, error_line, excerpt
-from ctxstats.events.harvest import Harvest, Rules
-from ctxstats.events.hedging import count_hedges
-from ctxstats.events.lines import read_lines
-from ctxstats.events.plans import written_plan
+from ctxstats.events.jsonl import read_lines
+from ctxstats.events.measures import count_hedges
+from ctxstats.events.plans import plan_from_markdown
 from ctxstats.events.profile import Profiles
-from ctxstats.events.redaction import Holds, redact
+from ctxstats.events.redaction import redact
 from ctxstats.events.redaction.clues import CLUES
 from ctxstats.events.redaction.tokens import TOKENS
 from ctxstats.events.shell.analysis import _analyse
 from ctxstats.events.shell.patches import patched_files, patched_lines
+from ctxstats.events.types import SecretHint
 from secret_forms import forms
 
 from .pumping import Pump
@@ -30,9 +31,9 @@ def _repeated(units, before=""):
 
 
 def _read_damaged(text):
-    harvest = Harvest(_RULES)
-    reader = TranscriptReader(PurePath("a.jsonl"), harvest, TranscriptState())
-    read_lines(reader, harvest, text.encode() + b"}\n")
+    collector = Collector(_RULES)
+    reader = TranscriptReader(PurePath("a.jsonl"), collector, TranscriptState())
+    read_lines(reader, collector, text.encode() + b"}\n")
 
 
 _FILLINGS = (("", " "), ("a", "\n"), ("q7ZxKw9Vj2Rt5Yb8", ""))
@@ -92,7 +93,7 @@ _SCRIPTS = _repeated(['cmd: "ls",', 'cmd: "', "cmd: `", '"*** Begin Patch', "`**
 
 FUNCTIONS = {
     "redact": (redact, _SECRETS),
-    "redact, in a .env file": (lambda text: redact(text, Holds.ENV_FILE), _SETTINGS),
+    "redact, in a .env file": (lambda text: redact(text, SecretHint.ENV_FILE), _SETTINGS),
     "excerpt": (lambda text: excerpt(text, failed=True), _OUTPUT),
     "clip": (lambda text: clip(text, 2_000), _OUTPUT),
     "error_line": (error_line, _OUTPUT),
@@ -103,5 +104,5 @@ FUNCTIONS = {
     "a damaged line": (_read_damaged, _repeated(["{", "}", '"', "\\", "{}", "\0{", '{"a":'])),
     "typed_text": (typed_text, _repeated(["<ide_a></ide_a>", "<ide_a>", " "])),
     "count_hedges": (count_hedges, _repeated(["`", "```", " might", "i "])),
-    "written_plan": (written_plan, _repeated(["1. `a b`\n", "- a.py\n", "1. ", " "])),
+    "written_plan": (plan_from_markdown, _repeated(["1. `a b`\n", "- a.py\n", "1. ", " "])),
 }

@@ -2,7 +2,7 @@
 
 from sqlite3 import Connection
 
-from ctxstats.events.questions import Answer, Moment
+from ctxstats.events.hook_messages import HookPoint, HookResponse
 from ctxstats.runtime import captures
 from ctxstats.runtime.digests.drafting import Draft, draft, redraft
 from ctxstats.runtime.occasion import Occasion
@@ -13,17 +13,19 @@ from ctxstats.runtime.permissions.sessions import likely_permissions
 _CHARACTERS_A_MILLISECOND = 6_000
 
 
-def answer(occasion: Occasion) -> Answer:
+def answer(occasion: Occasion) -> HookResponse:
     question = occasion.question
-    if not (question.command and question.moment is Moment.AFTER_CALL and _is_on(occasion)):
-        return Answer()
+    if not (question.command and question.moment is HookPoint.AFTER_CALL and _is_on(occasion)):
+        return HookResponse()
     longest = occasion.site.config.runtime.patience_ms * _CHARACTERS_A_MILLISECOND
     is_in_reach = len(question.output) <= longest
     drafted = draft(question.command, question.output) if is_in_reach else None
     if drafted is None or likely_permissions(occasion).against_handles():
-        return Answer()
+        return HookResponse()
     with occasion.site.db() as db:
-        return Answer(output=_stored(db, question.session, question.command, drafted, occasion.now))
+        return HookResponse(
+            output=_stored(db, question.session, question.command, drafted, occasion.now)
+        )
 
 
 def shortened(db: Connection, session: str, command: str, text: str, now: float) -> str:

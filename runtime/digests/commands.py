@@ -2,12 +2,13 @@
 
 from enum import IntEnum
 
+from ctxstats.events.plain_text import word_set
 from ctxstats.events.shell.analysis import SHELLS, inline_script
 from ctxstats.events.shell.parser import UnparsableError, parse
 from ctxstats.events.shell.programs import Invocation, invocation
 from ctxstats.events.shell.script import Command, Pipeline, Script
 from ctxstats.events.shell.verification import verifies
-from ctxstats.events.shell.words import UNKNOWN, names, split_arguments
+from ctxstats.events.shell.words import UNKNOWN, split_arguments
 
 
 class Need(IntEnum):
@@ -23,12 +24,12 @@ class Need(IntEnum):
 _LONGEST_COMMAND = 100_000
 _MOST_NESTED_SHELLS = 4
 
-_QUIET = names(
+_QUIET = word_set(
     "cd pushd popd echo printf export set unset source . true false : test [ sleep wait exit"
     " mkdir rm rmdir touch cp mv ln chmod pwd date which kill trap read clear"
 )
 # Programs that read, compare, search, list or narrow.
-_EXACT = names(
+_EXACT = word_set(
     "cat bat batcat tac nl less more head tail sed gsed awk gawk cut tr sort uniq wc column paste"
     " join comm fold fmt rev strings xxd od hexdump base64 zcat bzcat xzcat pdftotext"
     " diff colordiff sdiff cmp delta difft diffstat"
@@ -36,28 +37,28 @@ _EXACT = names(
     " ls eza exa tree stat file du df ps lsof env printenv man seq"
     " jq yq gojq xq xmllint sqlite3 psql mysql duckdb ctx-stats"
 )
-_EXACT_SUBCOMMANDS = names(
+_EXACT_SUBCOMMANDS = word_set(
     "list ls show freeze view info tree why explain outdated doc help search describe diff"
     " config cat plan template"
 )
 # Programs whose output is exact, but for these subcommands.
 _EXACT_BUT_FOR = {
-    "git": names("clone fetch push submodule lfs gc"),
-    "gh": names("api run"),
+    "git": word_set("clone fetch push submodule lfs gc"),
+    "gh": word_set("api run"),
 }
-_ASKS = names(
+_ASKS = word_set(
     "--help --list --collect-only --co --listTests --dry-run --diff --jq --query --tail --grep"
     " --markers --fixtures --showConfig --print-config"
 )
 _NARROWING_OPTIONS = {
-    "journalctl": names("-n --lines -g"),
-    "gh api": names("-q -t --template"),
-    "docker logs": names("-n"),
-    "make": names("-n -p"),
-    **dict.fromkeys(("gcc", "g++", "cc", "clang"), names("-E -S -M -MM")),
+    "journalctl": word_set("-n --lines -g"),
+    "gh api": word_set("-q -t --template"),
+    "docker logs": word_set("-n"),
+    "make": word_set("-n -p"),
+    **dict.fromkeys(("gcc", "g++", "cc", "clang"), word_set("-E -S -M -MM")),
 }
-_NOISY = names("cmake configure mvn mvnw gradle gradlew journalctl dmesg ansible-playbook act")
-_NOISY_SUBCOMMANDS = names(
+_NOISY = word_set("cmake configure mvn mvnw gradle gradlew journalctl dmesg ansible-playbook act")
+_NOISY_SUBCOMMANDS = word_set(
     "install i ci add sync update upgrade uninstall remove download wheel fetch restore lock"
     " create clone pull push build logs up"
 )

@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from ctxstats.events.questions import Answer, Moment
+from ctxstats.events.hook_messages import HookPoint, HookResponse
 from ctxstats.events.reports import HandoffReport
 from ctxstats.runtime import visits
 from ctxstats.runtime.allowance import allowance
@@ -37,24 +37,24 @@ _GIVE_BACK = "UPDATE handoffs SET taken_by = NULL WHERE taken_by = ?"
 _DROP_OLDER = "DELETE FROM handoffs WHERE place = ?1 AND at < ?2"
 
 
-def answer(occasion: Occasion) -> Answer:
+def answer(occasion: Occasion) -> HookResponse:
     if not occasion.site.config.store.text:
-        return Answer()
+        return HookResponse()
     question = occasion.question
     visited = visits.finished(Part.HANDOFF, occasion)
     left = tuple(report for visit in visited if (report := _leave(visit, occasion)))
-    if question.moment is Moment.ENDED and not visits.was_answered(Path(question.transcript)):
+    if question.moment is HookPoint.ENDED and not visits.was_answered(Path(question.transcript)):
         with occasion.site.db() as db:
             db.execute(_GIVE_BACK, (question.session,))
-    offer = _offer(occasion) if question.moment is Moment.STARTED else Answer()
-    return Answer(context=offer.context, reports=(*left, *offer.reports))
+    offer = _offer(occasion) if question.moment is HookPoint.STARTED else HookResponse()
+    return HookResponse(context=offer.context, reports=(*left, *offer.reports))
 
 
 def _leave(visit: visits.Visit, occasion: Occasion) -> HandoffReport | None:
     handoff, top = handoff_of(visit.analysis), visit.site.top
     if not handoff.has_work:
         return None
-    has_just_ended = occasion.question.moment is Moment.ENDED
+    has_just_ended = occasion.question.moment is HookPoint.ENDED
     place = place_now(top) if has_just_ended else place_then(top, visit.log)
     row = (visit.session, visit.at + _KEPT_SECONDS, visit.at, place, json.encode(handoff).decode())
     with visit.site.db() as db, transaction(db):
@@ -63,24 +63,24 @@ def _leave(visit: visits.Visit, occasion: Occasion) -> HandoffReport | None:
     return HandoffReport(session_id=visit.session, plugin=PLUGIN, id="left", at=visit.at)
 
 
-def _offer(occasion: Occasion) -> Answer:
+def _offer(occasion: Occasion) -> HookResponse:
     site, session = occasion.site, occasion.question.session
     with site.db() as db:
         row = db.execute(_LATEST, (place_now(site.top), occasion.now)).fetchone()
         if row is None:
-            return Answer()
+            return HookResponse()
         origin, at, taken_by, stored = row
         if taken_by or origin == session or visits.is_resumed(db, origin, at):
-            return Answer()
+            return HookResponse()
         if (permissions := permissions_of(occasion)) is None:
-            return Answer()
+            return HookResponse()
         handoff = _allowed(json.decode(stored, type=Handoff), permissions, site.top)
         day = time.strftime("%Y-%m-%d", time.localtime(at))
         text, items = told(handoff, day, allowance(Part.HANDOFF, occasion))
         if not text or not db.execute(_TAKE, (session, origin)).rowcount:
-            return Answer()
+            return HookResponse()
     report = HandoffReport(session_id=session, plugin=PLUGIN, from_session=origin, items=items)
-    return Answer(context=text, reports=(report,))
+    return HookResponse(context=text, reports=(report,))
 
 
 def _allowed(handoff: Handoff, permissions: Permissions, top: Path) -> Handoff:

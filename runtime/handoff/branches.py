@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ctxstats.core.checkout import branch_of
-from ctxstats.events.sizes import digest
+from ctxstats.events.measures import content_hash
 from msgspec import json
 
 _TAIL_BYTES = 1_000_000
@@ -27,7 +27,7 @@ def place_then(top: Path, log: Path) -> str:
 
 
 def _place(branch: str | None, top: Path) -> str:
-    return digest(f"branch {branch}" if branch and branch != _NO_BRANCH else os.fsencode(top))
+    return content_hash(f"branch {branch}" if branch and branch != _NO_BRANCH else os.fsencode(top))
 
 
 def _last_logged(log: Path) -> str:

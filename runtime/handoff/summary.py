@@ -2,7 +2,7 @@
 
 import re
 
-from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.collector import TextKind, text_key
 from ctxstats.runtime.snapshots.budget import shortened
 from ctxstats.runtime.snapshots.checks import Failure
 from ctxstats.runtime.snapshots.requests import Request

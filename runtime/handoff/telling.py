@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
+from ctxstats.events.measures import content_hash
 from ctxstats.events.reports import Item
-from ctxstats.events.sizes import digest
 from ctxstats.runtime.handoff.summary import Handoff
 from ctxstats.runtime.snapshots.budget import tokens
 from ctxstats.runtime.snapshots.checks import Failure
@@ -69,8 +69,8 @@ def _items(handoff: Handoff, most: int) -> tuple[Item, ...]:
     items = [Item(id=f"file {path}"[:200], files=(path,)) for path in handoff.changed[: 2 * most]]
     for failure in handoff.failing[:most]:
         if command := re.split(r" 2>&1| \|", failure.command.rpartition("&& ")[2])[0].strip():
-            items.append(Item(id=f"failing {digest(command)[:8]}", terms=(command[:200],)))
+            items.append(Item(id=f"failing {content_hash(command)[:8]}", terms=(command[:200],)))
     for step in handoff.open[:most]:
         if terms := tuple(quote or name for quote, name in _NAMED.findall(step)):
-            items.append(Item(id=f"open {digest(step)[:8]}", terms=terms))
+            items.append(Item(id=f"open {content_hash(step)[:8]}", terms=terms))
     return tuple(items)

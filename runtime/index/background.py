@@ -8,7 +8,7 @@ import threading
 import time
 from pathlib import Path
 
-from ctxstats.events.sizes import digest
+from ctxstats.events.measures import content_hash
 from ctxstats.runtime.site import Site
 
 _POLL_SECONDS = 0.02
@@ -50,7 +50,7 @@ def _start_unless_running(site: Site) -> str:
 
 
 def _lock_file(site: Site) -> Path:
-    return site.database.with_suffix(f".{digest(os.fsencode(site.top))}.lock")
+    return site.database.with_suffix(f".{content_hash(os.fsencode(site.top))}.lock")
 
 
 def _try_lock(file: int, kind: int) -> bool:

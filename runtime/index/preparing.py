@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from ctxstats import __version__
 from ctxstats.core.errors import UserError
+from ctxstats.events.measures import content_hash
 from ctxstats.events.redaction import redact
 from ctxstats.events.redaction.private_keys import find_private_keys
 from ctxstats.events.redaction.span import MARK
-from ctxstats.events.sizes import digest
 from ctxstats.runtime.index.chunking import by_symbol
 from ctxstats.runtime.index.exclusions import LARGEST_FILE, is_generated
 from ctxstats.runtime.index.listing import Entry
@@ -56,7 +56,7 @@ def prepare(job: Job) -> Prepared:
     text = _read(os.path.join(job.top, path))
     if not text.strip() or is_generated(path, text):
         return Prepared(path, entry.size, stamp, None, None)
-    name = digest(f"{__version__}\n{text}".encode(errors="replace"))
+    name = content_hash(f"{__version__}\n{text}".encode(errors="replace"))
     content = None if name in job.known else _content(path, _redacted(text))
     return Prepared(path, entry.size, stamp, name, content)
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from sqlite3 import Connection
 
-from ctxstats.events.questions import Answer, Moment
+from ctxstats.events.hook_messages import HookPoint, HookResponse
 from ctxstats.events.reports import MemoryItem, MemoryReport
 from ctxstats.runtime import visits
 from ctxstats.runtime.allowance import allowance
@@ -24,10 +24,10 @@ _TOLD = "SELECT fact, tokens FROM recalled WHERE session = ?"
 _TELL = "INSERT OR IGNORE INTO recalled VALUES (?, ?, ?, ?)"
 
 
-def answer(occasion: Occasion) -> Answer:
+def answer(occasion: Occasion) -> HookResponse:
     if not occasion.site.config.store.text:
-        return Answer()
-    if occasion.question.moment is Moment.PROMPTED:
+        return HookResponse()
+    if occasion.question.moment is HookPoint.PROMPTED:
         return _prompted(occasion)
     for visit in visits.finished(Part.MEMORY, occasion):
         top = visit.site.top
@@ -35,27 +35,27 @@ def answer(occasion: Occasion) -> Answer:
         with visit.site.db() as db:
             known = {fact.id for fact in shelf.facts(db)}
             shelf.keep(db, [*found, *missed_notes(visit.analysis, top, known)])
-    return Answer()
+    return HookResponse()
 
 
-def _prompted(occasion: Occasion) -> Answer:
+def _prompted(occasion: Occasion) -> HookResponse:
     question, site = occasion.question, occasion.site
     if not question.prompt:
-        return Answer()
+        return HookResponse()
     with site.db() as db:
         if said := said_to_remember(question.prompt):
             shelf.keep(db, [note(text, site.top, occasion.now, question.session) for text in said])
         earlier = [fact for fact in shelf.facts(db) if fact.session != question.session]
-        return _recall(occasion, db, earlier) if earlier else Answer()
+        return _recall(occasion, db, earlier) if earlier else HookResponse()
 
 
-def _recall(occasion: Occasion, db: Connection, facts: list[Fact]) -> Answer:
+def _recall(occasion: Occasion, db: Connection, facts: list[Fact]) -> HookResponse:
     session, top = occasion.question.session, occasion.site.top
     told: dict[str, int] = dict(db.execute(_TOLD, (session,)))
     room = allowance(Part.MEMORY, occasion) - sum(told.values())
     lines = _chosen(occasion, [f for f in facts if not f.superseded], set(told), room)
     if told and not lines:
-        return Answer()
+        return HookResponse()
     text = "\n".join([recalling.OPENING, *lines.values(), recalling.CLOSING]) if lines else ""
     with transaction(db):
         db.execute(_TELL, (session, "", occasion.now, 0))
@@ -65,7 +65,7 @@ def _recall(occasion: Occasion, db: Connection, facts: list[Fact]) -> Answer:
     listed = sorted(facts, key=lambda fact: fact.id not in lines)[:_MOST_REPORTED]
     items = tuple(_item(fact, fact.id in lines, top) for fact in listed)
     report = MemoryReport(session_id=session, plugin=PLUGIN, items=items)
-    return Answer(context=text, reports=(report,))
+    return HookResponse(context=text, reports=(report,))
 
 
 def _chosen(occasion: Occasion, facts: list[Fact], told: set[str], room: int) -> dict[str, str]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 
-from ctxstats.events.sizes import digest
+from ctxstats.events.measures import content_hash
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -41,7 +41,7 @@ class Fact(Struct, frozen=True, kw_only=True):
 
     @property
     def id(self) -> str:
-        return digest(f"{self.kind} {self.text} {self.error}".casefold())[:8]
+        return content_hash(f"{self.kind} {self.text} {self.error}".casefold())[:8]
 
     def changed_files(self, top: Path) -> list[str]:
         return [path for path, was in self.files.items() if not was or was != _print(top / path)]

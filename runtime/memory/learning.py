@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ctxstats.events.calls import POWERSHELL
+from ctxstats.events.collector import TextKind, text_key
 from ctxstats.events.excerpt import error_line
-from ctxstats.events.harvest import TextKind, text_key
-from ctxstats.events.sizes import digest
+from ctxstats.events.measures import content_hash
 from ctxstats.events.types import Prompt
 from ctxstats.runtime.memory.commands import Plain, folder_after, plain
 from ctxstats.runtime.memory.facts import Fact, Kind
@@ -98,7 +98,8 @@ def _fixes(analysis: Analysis, commands: dict[Call, Plain]) -> Iterator[tuple[Fa
             fact = Fact(
                 kind=Kind.FIX,
                 text=commands[passed].text,
-                topic=f"error {digest(' '.join(sorted(w for w in words if not w.isdigit())))[:8]}",
+                topic="error "
+                + content_hash(" ".join(sorted(w for w in words if not w.isdigit())))[:8],
                 at=passed.at,
                 session=analysis.session.id,
                 error=error,

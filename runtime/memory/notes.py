@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ctxstats.events.hidden import without_hidden
+from ctxstats.events.plain_text import without_hidden
 from ctxstats.events.redaction import redact
 from ctxstats.runtime.memory.facts import Fact, Kind
 from ctxstats.runtime.memory.words import words_of

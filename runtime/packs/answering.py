@@ -4,10 +4,10 @@ import os
 import re
 import time
 
-from ctxstats.clients.claude.asking import LONGEST_CONTEXT
-from ctxstats.events.questions import Answer, Moment
+from ctxstats.clients.claude.hook_protocol import MAX_CONTEXT_LENGTH
+from ctxstats.events.hook_messages import HookPoint, HookResponse
+from ctxstats.events.measures import estimate_tokens
 from ctxstats.events.reports import Chunk, ConfigReport, PackFile, PackReport
-from ctxstats.events.sizes import estimate_tokens
 from ctxstats.events.types import MAIN
 from ctxstats.runtime.allowance import allowance
 from ctxstats.runtime.occasion import Occasion
@@ -32,18 +32,18 @@ ON CONFLICT (session) DO UPDATE SET tries = tries + 1 WHERE tries < :most
 """
 
 
-def answer(occasion: Occasion) -> Answer:
+def answer(occasion: Occasion) -> HookResponse:
     question = occasion.question
-    if question.moment is not Moment.PROMPTED:
+    if question.moment is not HookPoint.PROMPTED:
         return _begin(occasion)
     if question.agent != MAIN or not states_a_task(question.prompt) or not _takes_try(occasion):
-        return Answer()
+        return HookResponse()
     began = time.perf_counter()
     pack = _pack(occasion)
     if pack.text:
         _close(occasion)
     milliseconds = round((time.perf_counter() - began) * 1000, 1)
-    return Answer(context=pack.text, reports=(_report(occasion, pack, milliseconds),))
+    return HookResponse(context=pack.text, reports=(_report(occasion, pack, milliseconds),))
 
 
 def states_a_task(prompt: str) -> bool:
@@ -54,16 +54,16 @@ def states_a_task(prompt: str) -> bool:
     return bool(_CODE.search(text)) or (len(words) >= _LEAST_WORDS and len(telling) > 1)
 
 
-def _begin(occasion: Occasion) -> Answer:
+def _begin(occasion: Occasion) -> HookResponse:
     question, chosen = occasion.question, occasion.site.config.runtime.pack_strategy
-    if question.moment is Moment.RESUMED:
+    if question.moment is HookPoint.RESUMED:
         _close(occasion)
     elif chosen != "bypass":
         indexes.warm(occasion.site)
     if chosen == "auto":
-        return Answer()
+        return HookResponse()
     report = ConfigReport(session_id=question.session, plugin=PLUGIN, strategy=chosen)
-    return Answer(reports=(report,))
+    return HookResponse(reports=(report,))
 
 
 def _takes_try(occasion: Occasion) -> bool:
@@ -106,7 +106,7 @@ def _pack(occasion: Occasion) -> Pack:
 def _budget(occasion: Occasion) -> int:
     """Where the client's limit binds, the other parts keep their share of that too."""
     total, ours = occasion.site.config.runtime.context_tokens, allowance(Part.PACKS, occasion)
-    limit = LONGEST_CONTEXT // 4 - 1
+    limit = MAX_CONTEXT_LENGTH // 4 - 1
     return ours if total <= limit else ours * limit // total
 
 

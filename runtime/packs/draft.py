@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from ctxstats.events.hidden import OPENING_BRACKETS, without_hidden
+from ctxstats.events.plain_text import OPENING_BRACKETS, without_hidden
 from ctxstats.runtime.packs.model import Passage
 
 Lines = Mapping[int, str]

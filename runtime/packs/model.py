@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ctxstats.events.measures import estimate_tokens
 from ctxstats.events.reports import Strategy
-from ctxstats.events.sizes import estimate_tokens
 from msgspec import Struct
 
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 import msgspec
 from ctxstats.core.files import write_private
 from ctxstats.core.paths import Paths
-from ctxstats.events.sizes import digest
+from ctxstats.events.measures import content_hash
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -73,7 +73,7 @@ def forget_notes(paths: Paths, sessions: Collection[str]) -> None:
 
 
 def _forgotten_skills(session: str) -> str:
-    return f"skills-{digest(session)}"
+    return f"skills-{content_hash(session)}"
 
 
 def remove_old_notes(paths: Paths) -> None:

@@ -6,22 +6,23 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from ctxstats.events.plain_text import word_set
 from ctxstats.events.shell.analysis import SHELLS
 from ctxstats.events.shell.edits import edited
 from ctxstats.events.shell.parser import UnparsableError, parse
 from ctxstats.events.shell.programs import Invocation, invocation
 from ctxstats.events.shell.script import Command, Script
-from ctxstats.events.shell.words import UNKNOWN, names, split_arguments
+from ctxstats.events.shell.words import UNKNOWN, split_arguments
 
 _MOST_NESTING = 8
 _MOST_FOLDERS = 16
 _MOST_MATCHES = 5_000
 # Each takes a script as a word.
-_EVALUATORS = names("eval watch trap")
+_EVALUATORS = word_set("eval watch trap")
 # Each runs a program that may stand anywhere among its arguments.
-_LAUNCHERS = names("busybox chronic doas fd find flock ionice noglob parallel strace taskset")
-_FIND_ACTIONS = names("-exec -execdir -ok -okdir -x -X --exec --exec-batch")
-_ONLY_PRINT = names("echo printf")
+_LAUNCHERS = word_set("busybox chronic doas fd find flock ionice noglob parallel strace taskset")
+_FIND_ACTIONS = word_set("-exec -execdir -ok -okdir -x -X --exec --exec-batch")
+_ONLY_PRINT = word_set("echo printf")
 # As in `--file=.env`, `@.env` and `HEAD:.env`.
 _BEFORE_A_PATH = re.compile(r"^.*[=@:]", re.MULTILINE)
 

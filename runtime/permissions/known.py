@@ -6,7 +6,7 @@ someone has read what they mean. The names are those of `claude --help` and the 
 
 import re
 
-from ctxstats.events.shell.words import names
+from ctxstats.events.plain_text import word_set
 
 COUNTERPARTS = {
     "ctx_execute": ("Bash",),
@@ -19,11 +19,11 @@ COUNTERPARTS = {
 ALL = "*"
 """In place of a tool's name, for a limit on every tool."""
 
-MODES = names("acceptEdits auto bypassPermissions default dontAsk manual plan")
+MODES = word_set("acceptEdits auto bypassPermissions default dontAsk manual plan")
 
 # Flags. Those that bear on permissions are read in launch.py.
 
-SWITCHES = names("""
+SWITCHES = word_set("""
     --allow-account-switch --allow-dangerously-skip-permissions --ax-screen-reader --background
     --bare --bg --brief --chrome --continue --dangerously-skip-permissions --debug --debug-to-stderr
     --disable-slash-commands --enable-auto-mode --exclude-dynamic-system-prompt-sections
@@ -34,7 +34,7 @@ SWITCHES = names("""
 """)
 """Each takes no value, or one that can't start with a dash."""
 
-FLAGS_WITH_VALUE = names("""
+FLAGS_WITH_VALUE = word_set("""
     --advisor --agent --agent-color --agent-id --agent-name --agent-type --agents
     --append-subagent-system-prompt --append-subagent-system-prompt-file --append-system-prompt
     --append-system-prompt-file --autocompact --debug-file --effort --fallback-model --fast-mode
@@ -46,7 +46,7 @@ FLAGS_WITH_VALUE = names("""
     --team-name --teammate-mode --thinking --thinking-display -n
 """)
 
-FLAGS_WITH_LIST = names("""
+FLAGS_WITH_LIST = word_set("""
     --add-dir --allowed-tools --allowedTools --betas --channels --disallowed-tools --disallowedTools
     --file --mcp-config --tools
 """)
@@ -68,9 +68,9 @@ LIMITING_VARIABLES = {
 
 # Settings.
 
-READ_SETTINGS = names("agent enabledPlugins env hooks permissions sandbox")
+READ_SETTINGS = word_set("agent enabledPlugins env hooks permissions sandbox")
 
-HARMLESS_SETTINGS = names("""
+HARMLESS_SETTINGS = word_set("""
     $schema additionalMarketplaces advisorModel agentPushNotifEnabled allowAllClaudeAiMcps
     allowClaudeInChromeWithManagedMcp allowedChannelPlugins allowedHttpHookUrls allowedMarketplaces
     allowedMcpServers allowedProviders allowManagedHooksOnly allowManagedMcpServersOnly
@@ -112,19 +112,19 @@ HARMLESS_SETTINGS = names("""
     wheelScrollAccelerationEnabled workflowKeywordTriggerEnabled workflowSizeGuideline worktree
 """)
 
-PERMISSION_KEYS = names("""
+PERMISSION_KEYS = word_set("""
     additionalDirectories allow ask blockReadsExemptPaths defaultMode deny denyInsteadOfPrompting
     disableAutoMode disableBypassPermissionsMode skipDangerousModePermissionPrompt
     webFetchAllowRulesSkipAsk
 """)
 
-CONFINING_KEYS = names("""
+CONFINING_KEYS = word_set("""
     blockFileToolReadsOutsideWorkingDirectories blockReadsOutsideWorkingDirectories
     blockWritesOutsideWorkingDirectories
 """)
 """Under `permissions`. `ctx_read` keeps to those folders anyway, but code can't be kept to them."""
 
-SANDBOX_KEYS = names("""
+SANDBOX_KEYS = word_set("""
     allowAppleEvents allowManagedExcludedCommandsOnly allowNestedUserNamespaces allowNewRepositories
     allowUnsandboxedCommands autoAllowBashIfSandboxed bwrapPath credentials.allowPlaintextInject
     credentials.awsPairs credentials.envVars credentials.sigv4 enabled enableWeakerNestedSandbox
@@ -152,13 +152,13 @@ LIMITING_SANDBOX_KEYS = {
 }
 
 PARAMETERS = {
-    "Bash": names("command dangerouslyDisableSandbox description run_in_background timeout"),
-    "Read": names("file_path limit offset pages"),
-    "WebFetch": names("prompt url"),
+    "Bash": word_set("command dangerouslyDisableSandbox description run_in_background timeout"),
+    "Read": word_set("file_path limit offset pages"),
+    "WebFetch": word_set("prompt url"),
 }
 """A rule such as `Bash(timeout:5*)` is about the calls that give that parameter that value."""
 
-PROTECTED_NAMES = names("""
+PROTECTED_NAMES = word_set("""
     .bash_aliases .bash_login .bash_logout .bash_profile .bashrc .bazelrc .bazelversion .cargo
     .claude .claude.json .devcontainer .devcontainer.json .envrc .git .gitconfig .gitmodules .husky
     .idea .mcp.json .mvn .npmrc .pnp.cjs .pnpmfile.cjs .pre-commit-config.yaml .profile .ripgreprc
@@ -175,14 +175,16 @@ HARMLESS_HOOK = re.compile(
 
 # Agents and skills.
 
-READ_DEFINITION_KEYS = names("disallowed-tools disallowedTools hooks permissionMode skills tools")
+READ_DEFINITION_KEYS = word_set(
+    "disallowed-tools disallowedTools hooks permissionMode skills tools"
+)
 
-HARMLESS_DEFINITION_KEYS = names("allowed-tools allowedTools disable-model-invocation isolation")
+HARMLESS_DEFINITION_KEYS = word_set("allowed-tools allowedTools disable-model-invocation isolation")
 """Only those that `may_restrict` would take for a restriction."""
 
-BUILT_IN_AGENTS = names("claude explore general-purpose plan")
+BUILT_IN_AGENTS = word_set("claude explore general-purpose plan")
 
-BUILT_IN_SKILLS = names("""
+BUILT_IN_SKILLS = word_set("""
     claude-api code-review dataviz fewer-permission-prompts init keybindings-help loop
     plugin-authoring run security-review simplify update-config workflow-authoring
 """)

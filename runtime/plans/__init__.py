@@ -2,7 +2,8 @@
 
 from sqlite3 import Connection
 
-from ctxstats.events.questions import Answer, Moment
+from ctxstats.events.hook_messages import HookPoint, HookResponse
+from ctxstats.events.measures import content_hash
 from ctxstats.events.redaction import redact
 from ctxstats.events.reports import (
     AnyReport,
@@ -11,7 +12,6 @@ from ctxstats.events.reports import (
     PlanReport,
     ReportedStep,
 )
-from ctxstats.events.sizes import digest
 from ctxstats.events.types import MAIN
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import PLUGIN
@@ -21,10 +21,10 @@ from ctxstats.runtime.plans.steps import Plan, left_behind, newly_done
 from ctxstats.runtime.plans.versions import revise
 
 
-def answer(occasion: Occasion) -> Answer:
+def answer(occasion: Occasion) -> HookResponse:
     question = occasion.question
     is_main = question.agent == MAIN
-    if question.moment is Moment.CALL_FAILED:
+    if question.moment is HookPoint.CALL_FAILED:
         if is_main and question.command and not question.interrupted:
             with occasion.site.db() as db:
                 return _after_failure(db, occasion)
@@ -32,31 +32,31 @@ def answer(occasion: Occasion) -> Answer:
     elif question.plan and (is_main or question.plan.how != "replace"):
         with occasion.site.db() as db:
             return _after_planning(db, occasion)
-    return Answer()
+    return HookResponse()
 
 
-def _after_failure(db: Connection, occasion: Occasion) -> Answer:
+def _after_failure(db: Connection, occasion: Occasion) -> HookResponse:
     if failures_in_a_row(db, occasion) != FAILURES_OF_A_LOOP:
-        return Answer()
+        return HookResponse()
     session, command = occasion.question.session, occasion.question.command
     blocker = BlockerReport(
-        session_id=session, plugin=PLUGIN, id=digest(command), note=redact(command)
+        session_id=session, plugin=PLUGIN, id=content_hash(command), note=redact(command)
     )
     reminder = reminders.remind(db, occasion, command, reminders.LOOP)
-    return Answer(context=reminder.context, reports=(blocker, *reminder.reports))
+    return HookResponse(context=reminder.context, reports=(blocker, *reminder.reports))
 
 
-def _after_planning(db: Connection, occasion: Occasion) -> Answer:
+def _after_planning(db: Connection, occasion: Occasion) -> HookResponse:
     before, after = revise(db, occasion)
     if after == before:
-        return Answer()
+        return HookResponse()
     reports = _reports(occasion, before, after)
     skipped = left_behind(before, after) if occasion.question.agent == MAIN else []
     if not skipped:
-        return Answer(reports=reports)
+        return HookResponse(reports=reports)
     words = reminders.about_step(after, skipped[0])
     reminder = reminders.remind(db, occasion, skipped[0].key, words)
-    return Answer(context=reminder.context, reports=(*reports, *reminder.reports))
+    return HookResponse(context=reminder.context, reports=(*reports, *reminder.reports))
 
 
 def _reports(occasion: Occasion, before: Plan, after: Plan) -> tuple[AnyReport, ...]:

@@ -6,7 +6,7 @@ It is put together from the recording, which has every call, so it agrees with t
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 
-from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.collector import TextKind, text_key
 from ctxstats.events.reports import ReminderReport
 from ctxstats.runtime.snapshots.standing import wordings
 from ctxstats.signals.analysis.plan_history import DONE, plan_history

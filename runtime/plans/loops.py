@@ -5,10 +5,10 @@ from pathlib import Path
 from sqlite3 import Connection
 
 from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
-from ctxstats.events.harvest import Harvest, Rules
-from ctxstats.events.lines import read_lines
+from ctxstats.events.collector import Collector, Rules
+from ctxstats.events.jsonl import read_lines
+from ctxstats.events.measures import content_hash
 from ctxstats.events.profile import Profiles
-from ctxstats.events.sizes import digest
 from ctxstats.events.types import Outcome, Prompt, TaskUpdate, ToolResult, ToolUse
 from ctxstats.runtime.occasion import Occasion
 
@@ -28,8 +28,8 @@ _NOTE = "INSERT OR REPLACE INTO failing VALUES (?, ?, ?, ?, ?, ?, ?)"
 def failures_in_a_row(db: Connection, occasion: Occasion) -> int:
     """This one included. Another error, a success or a new prompt starts the count again."""
     question, log = occasion.question, Path(occasion.question.transcript)
-    key = question.session, question.agent, digest(question.command)
-    error = digest(_INCIDENTAL.sub("", question.output[-_LONGEST_ERROR:]))
+    key = question.session, question.agent, content_hash(question.command)
+    error = content_hash(_INCIDENTAL.sub("", question.output[-_LONGEST_ERROR:]))
     size = log.stat().st_size if log.is_file() else 0
     earlier_error, times, at, start = db.execute(_FIND, key).fetchone() or ("", 0, 0, 0)
     goes_on = error == earlier_error and not _was_broken(occasion, at, start, size)
@@ -48,7 +48,7 @@ def _was_broken(occasion: Occasion, since: float, start: int, end: int) -> bool:
     with log.open("rb") as file:
         file.seek(start)
         lines = file.read(end - start).split(b"\n")
-    harvest = Harvest(Rules(Profiles([], []), occasion.site.config))
+    harvest = Collector(Rules(Profiles([], []), occasion.site.config))
     reader = TranscriptReader(log, harvest, TranscriptState())
     for line in lines:
         if b'"tool_use"' in line or b'"user"' in line or b"<task-notification>" in line:
@@ -56,7 +56,7 @@ def _was_broken(occasion: Occasion, since: float, start: int, end: int) -> bool:
         start += len(line) + 1
     # The client writes late, so these lines may begin before the last failure.
     events = [event for _, event in harvest.events if event.at > since]
-    command = digest(occasion.question.command)
+    command = content_hash(occasion.question.command)
     runs = {e.id for e in events if isinstance(e, ToolUse) and e.input.command == command}
     outputs = [e.output for e in events if isinstance(e, ToolResult) and e.id in runs]
     tasks = {output.background for output in outputs}

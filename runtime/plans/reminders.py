@@ -2,9 +2,9 @@
 
 from sqlite3 import Connection
 
-from ctxstats.events.questions import Answer
+from ctxstats.events.hook_messages import HookResponse
+from ctxstats.events.measures import content_hash, estimate_tokens
 from ctxstats.events.reports import ReminderReport
-from ctxstats.events.sizes import digest, estimate_tokens
 from ctxstats.runtime.database import transaction
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import PLUGIN
@@ -30,15 +30,15 @@ def about_step(plan: Plan, step: Step) -> str:
     return f"{name}{quote} is not begun, and later ones are done. Do it, or update the plan."
 
 
-def remind(db: Connection, occasion: Occasion, subject: str, words: str) -> Answer:
+def remind(db: Connection, occasion: Occasion, subject: str, words: str) -> HookResponse:
     """Nothing if this subject has had its reminder, or the session its share."""
-    session, text, subject = occasion.question.session, f"{_MARK} {words}", digest(subject)
+    session, text, subject = occasion.question.session, f"{_MARK} {words}", content_hash(subject)
     tokens = estimate_tokens(text)
     with transaction(db):
         given = dict(db.execute(_GIVEN, (session,)).fetchall())
         room = occasion.site.config.runtime.reminder_tokens - sum(given.values())
         if subject in given or len(given) >= MOST_REMINDERS or tokens > room:
-            return Answer()
+            return HookResponse()
         db.execute(_NOTE, (session, subject, occasion.now, tokens))
     report = ReminderReport(session_id=session, plugin=PLUGIN, id=subject, note=words)
-    return Answer(context=text, reports=(report,))
+    return HookResponse(context=text, reports=(report,))

@@ -1,8 +1,8 @@
 """A plan's steps, and what a call does to them."""
 
 from ctxstats.events.excerpt import clip
-from ctxstats.events.plans import MOST_STEPS, plan_step, written_steps
-from ctxstats.events.questions import StatedPlan, StatedStep
+from ctxstats.events.hook_messages import RawPlan, RawPlanStep
+from ctxstats.events.plans import MAX_STEPS, markdown_steps, plan_step
 from ctxstats.events.reports import Status
 from msgspec import Struct
 from msgspec.structs import replace
@@ -35,17 +35,17 @@ class Step(Struct, frozen=True, omit_defaults=True):
 Plan = tuple[Step, ...]
 
 
-def changed(plan: Plan, change: StatedPlan) -> Plan:
+def changed(plan: Plan, change: RawPlan) -> Plan:
     if change.how == "replace":
-        stated = change.steps or tuple(map(StatedStep, written_steps(change.markdown)))
-        return tuple(map(_step, stated[:MOST_STEPS]))
+        stated = change.steps or tuple(map(RawPlanStep, markdown_steps(change.markdown)))
+        return tuple(map(_step, stated[:MAX_STEPS]))
     [given] = change.steps
     if change.how == "add":
         # A task list takes over from a written plan, whose steps it restates.
         tasks = [step for step in plan if step.task and step.task != given.task]
         tasks.append(_step(replace(given, task=given.task or str(len(tasks) + 1))))
         # Calls made side by side are heard of in any order.
-        return tuple(sorted(tasks, key=lambda step: (len(step.task), step.task))[-MOST_STEPS:])
+        return tuple(sorted(tasks, key=lambda step: (len(step.task), step.task))[-MAX_STEPS:])
     if given.status == "deleted":
         return tuple(step for step in plan if step.key != given.task)
     return tuple(_updated(step, given) if step.key == given.task else step for step in plan)
@@ -70,11 +70,11 @@ def left_behind(before: Plan, after: Plan) -> list[Step]:
     return found
 
 
-def _step(stated: StatedStep) -> Step:
+def _step(stated: RawPlanStep) -> Step:
     text = clip(stated.text, _LONGEST_STEP)
     return Step(plan_step(text).wording, text, _STATUSES.get(stated.status, "pending"), stated.task)
 
 
-def _updated(step: Step, given: StatedStep) -> Step:
+def _updated(step: Step, given: RawPlanStep) -> Step:
     worded = _step(given) if given.text else step
     return replace(worded, status=_STATUSES.get(given.status, step.status))

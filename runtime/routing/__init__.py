@@ -5,9 +5,9 @@ from sqlite3 import Connection
 
 from ctxstats.clients.claude.wire import EDIT_TOOLS
 from ctxstats.core.paths import Paths
-from ctxstats.events.questions import Answer, Moment, Question
+from ctxstats.events.hook_messages import HookPoint, HookRequest, HookResponse
+from ctxstats.events.measures import content_hash
 from ctxstats.events.reports import ErrorReport
-from ctxstats.events.sizes import digest
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import PLUGIN, Part
 from ctxstats.runtime.permissions.sessions import likely_permissions
@@ -19,17 +19,17 @@ from ctxstats.runtime.site import Site
 from ctxstats.runtime.switches import parts_for
 
 
-def answer(occasion: Occasion) -> Answer:
-    if occasion.question.moment is not Moment.BEFORE_CALL:
-        return Answer()
+def answer(occasion: Occasion) -> HookResponse:
+    if occasion.question.moment is not HookPoint.BEFORE_CALL:
+        return HookResponse()
     book = load(occasion.site.paths)
     found = matches(book.rules, occasion)
     # Before the database is opened, so that no fault there can lift a block.
     if reason := _block(book, found):
-        return Answer(denial=f"ctx-stats blocked: {reason}")
+        return HookResponse(denial=f"ctx-stats blocked: {reason}")
     found = _followable(book, found, occasion)
     if not found and not book.problems:
-        return Answer()
+        return HookResponse()
     with occasion.site.db() as db:
         return _redirect(db, occasion, book, found) or _tips(db, occasion, book, found)
 
@@ -39,7 +39,9 @@ def against_running(site: Site, command: str, folder: Path) -> str | None:
     parts = parts_for(site)
     if Part.ROUTING not in parts:
         return None
-    question = Question(moment=Moment.BEFORE_CALL, session="", cwd=str(folder), command=command)
+    question = HookRequest(
+        moment=HookPoint.BEFORE_CALL, session="", cwd=str(folder), command=command
+    )
     book = load(site.paths)
     return _block(book, matches(book.rules, Occasion(question, site, parts, 0, True, True)))
 
@@ -76,24 +78,30 @@ def _block(book: RuleBook, found: dict[str, str]) -> str | None:
 
 def _redirect(
     db: Connection, occasion: Occasion, book: RuleBook, found: dict[str, str]
-) -> Answer | None:
+) -> HookResponse | None:
     """All at once, so that the retry meets no second one."""
     said = [
         book.rules[name].say
         for name, target in found.items()
         if book.rules[name].action is Action.SUBSTITUTE
-        and takes_turn(db, occasion, name, MOST_REDIRECTS, digest(target))
+        and takes_turn(db, occasion, name, MOST_REDIRECTS, content_hash(target))
     ]
     way_out = "(Nothing ran. If that won't do, repeat the call.)"
-    return Answer(denial=" ".join(["ctx-stats redirected:", *said, way_out])) if said else None
+    return (
+        HookResponse(denial=" ".join(["ctx-stats redirected:", *said, way_out])) if said else None
+    )
 
 
-def _tips(db: Connection, occasion: Occasion, book: RuleBook, found: dict[str, str]) -> Answer:
+def _tips(
+    db: Connection, occasion: Occasion, book: RuleBook, found: dict[str, str]
+) -> HookResponse:
     nudges = [name for name in found if book.rules[name].action is Action.NUDGE]
     said = [book.rules[name].say for name in nudges if takes_turn(db, occasion, name)]
     reports: tuple[ErrorReport, ...] = ()
-    if book.problems and takes_turn(db, occasion, digest(repr(book.problems))):
+    if book.problems and takes_turn(db, occasion, content_hash(repr(book.problems))):
         said.append("Tell the user that routing.toml has a fault: see `ctx-stats runtime status`.")
         session = occasion.question.session
         reports = (ErrorReport(session_id=session, plugin=PLUGIN, note=book.problems[0]),)
-    return Answer(context="\n".join(f"ctx-stats tip: {each}" for each in said), reports=reports)
+    return HookResponse(
+        context="\n".join(f"ctx-stats tip: {each}" for each in said), reports=reports
+    )

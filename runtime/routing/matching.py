@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from ctxstats.events.plain_text import word_set
 from ctxstats.events.shell.runs import Run, runs
-from ctxstats.events.shell.words import names
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import TOOLS
 from ctxstats.runtime.routing.commands import operands, runs_command
@@ -15,7 +15,7 @@ from ctxstats.runtime.routing.writes import writes_path, written
 
 _HOME = re.compile(r"\$HOME\b|\$\{HOME\}")
 _OUR_TOOL = re.compile(rf"(?:{'|'.join(TOOLS)})\b")
-_REWRITTEN_BY_RTK = names(
+_REWRITTEN_BY_RTK = word_set(
     "rtk git gh ls cat grep rg find curl wget docker kubectl cargo go npm npx pnpm pip"
     " pytest ruff mypy tsc eslint jest vitest"
 )

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from ctxstats.core.checkout import find_checkout
 from ctxstats.core.paths import claude_config_dirs
+from ctxstats.events.plain_text import word_set
 from ctxstats.events.shell.edits import edited
 from ctxstats.events.shell.programs import Invocation
 from ctxstats.events.shell.runs import Run
-from ctxstats.events.shell.words import UNKNOWN, names, resolve_all, split_arguments
+from ctxstats.events.shell.words import UNKNOWN, resolve_all, split_arguments
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.routing.rules import OUTSIDE, Rule
 from msgspec.structs import replace
@@ -24,7 +25,7 @@ CLUES = (
 _TEMPORARY = ("/tmp", "/var/tmp", "/var/folders", "/dev")
 _CLIENTS_OWN = ("plans/*", "projects/*/memory/*", "agent-memory/*", "todos/*", "tasks/*")
 # These act on a link itself, and not on what it points to.
-_ON_THE_LINK = names("rm unlink ln mv rmdir")
+_ON_THE_LINK = word_set("rm unlink ln mv rmdir")
 _OUTPUT_OPTIONS = {"curl": ("-o", "--output"), "wget": ("-O", "--output-document", "-P")}
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ctxstats.core.errors import UserError
-from ctxstats.events.questions import Answer, Moment
+from ctxstats.events.hook_messages import HookPoint, HookResponse
 from ctxstats.events.reports import AnyReport, DegradedReport, RestoreReport, SnapshotReport
 from ctxstats.events.types import MAIN
 from ctxstats.runtime import captures
@@ -21,15 +21,20 @@ _SAVE = "INSERT OR REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?)"
 _TAKE = "DELETE FROM snapshots WHERE session = ? AND agent = ? RETURNING log_bytes, text"
 
 
-def answer(occasion: Occasion) -> Answer:
+def answer(occasion: Occasion) -> HookResponse:
     moment = occasion.question.moment
-    if moment not in (Moment.COMPACTING, Moment.COMPACTED) or "context-mode" in occasion.others:
-        return Answer()
+    if (
+        moment not in (HookPoint.COMPACTING, HookPoint.COMPACTED)
+        or "context-mode" in occasion.others
+    ):
+        return HookResponse()
     found = _whose(occasion)
-    if moment is Moment.COMPACTING:
-        return _save(occasion, *found) if found else Answer()
+    if moment is HookPoint.COMPACTING:
+        return _save(occasion, *found) if found else HookResponse()
     if found is None:
-        return Answer(reports=_degraded(occasion, "No restore: can't tell which agent compacted."))
+        return HookResponse(
+            reports=_degraded(occasion, "No restore: can't tell which agent compacted.")
+        )
     return _restore(occasion, *found)
 
 
@@ -41,34 +46,34 @@ def _whose(occasion: Occasion) -> tuple[str, Path] | None:
         return question.agent, Path(question.transcript)
 
 
-def _save(occasion: Occasion, agent: str, log: Path) -> Answer:
+def _save(occasion: Occasion, agent: str, log: Path) -> HookResponse:
     if not occasion.site.config.store.text:
-        return Answer()
+        return HookResponse()
     size = _size(log)
     text = _gathered(occasion, agent, log)
     if not text:
-        return Answer()
+        return HookResponse()
     session = occasion.question.session
     with occasion.site.db() as db:
         db.execute(_SAVE, (session, agent, occasion.now, size, text))
     # A report names no agent, so a subagent's would be credited to the main thread.
     saved = SnapshotReport(session_id=session, plugin=PLUGIN)
-    return Answer(reports=(saved,) if agent == MAIN else ())
+    return HookResponse(reports=(saved,) if agent == MAIN else ())
 
 
-def _restore(occasion: Occasion, agent: str, log: Path) -> Answer:
+def _restore(occasion: Occasion, agent: str, log: Path) -> HookResponse:
     size, saved = _taken(occasion, agent)
     # The client writes its log late, so the last prompt may have come after the snapshot.
     text = saved if saved and size == _size(log) else _gathered(occasion, agent, log) or saved
     if not text:
         note = "No restore: there was no snapshot, and the transcript gave nothing."
-        return Answer(reports=_degraded(occasion, note))
+        return HookResponse(reports=_degraded(occasion, note))
     restored = RestoreReport(session_id=occasion.question.session, plugin=PLUGIN)
     reports: tuple[AnyReport, ...] = (restored,) if agent == MAIN else ()
     if not saved:
         why = "none was found" if occasion.site.config.store.text else "store.text is off"
         reports += _degraded(occasion, f"Restored from the transcript, not a snapshot: {why}.")
-    return Answer(context=text, reports=reports)
+    return HookResponse(context=text, reports=reports)
 
 
 def _taken(occasion: Occasion, agent: str) -> tuple[int, str]:

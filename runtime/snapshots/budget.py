@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 
-from ctxstats.events.sizes import estimate_tokens
+from ctxstats.events.measures import estimate_tokens
 
 _PIECE = re.compile(r"[A-Z]?[a-z]{1,6}|[A-Z]{1,2}|[0-9]{1,2}|[!-~\n]")
 _TOKENS_BY_BYTES = {1: 0, 2: 1, 3: 2, 4: 4}

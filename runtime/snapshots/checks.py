@@ -3,18 +3,19 @@
 import re
 
 from ctxstats.events.calls import POWERSHELL
+from ctxstats.events.collector import TextKind, text_key
 from ctxstats.events.excerpt import error_line
-from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.plain_text import word_set
 from ctxstats.events.shell.runs import runs
 from ctxstats.events.shell.verification import verifies
-from ctxstats.events.shell.words import UNKNOWN, names, split_arguments
+from ctxstats.events.shell.words import UNKNOWN, split_arguments
 from ctxstats.signals.analysis.timeline import by_outcome
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import Call
 from msgspec import Struct
 
 # Options whose value says how to run a check, and not what to check.
-_SETTINGS = names("-n -p -j -o --tb --maxfail --timeout --reporter --color --config")
+_SETTINGS = word_set("-n -p -j -o --tb --maxfail --timeout --reporter --color --config")
 _ALSO_BUILDS = {"go test": "go build", "go vet": "go build", "cargo test": "cargo build"}
 MISTYPED = re.compile(
     r"file or directory not found|cannot find main module|E902 |[Mm]issing script"
@@ -58,7 +59,7 @@ def _scope(analysis: Analysis, call: Call) -> Scope:
         for check in checks
         for word in split_arguments(check.arguments, _SETTINGS).operands or [""]
     }
-    return frozenset(scope or {(call.input.program, call.input.digest)})
+    return frozenset(scope or {(call.input.program, call.input.hash)})
 
 
 def _target(word: str) -> str:

@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
-from ctxstats.events.harvest import Harvest, Rules
-from ctxstats.events.lines import read_lines
+from ctxstats.events.collector import Collector, Rules
+from ctxstats.events.hook_messages import HookRequest
+from ctxstats.events.jsonl import read_lines
 from ctxstats.events.profile import Profiles
-from ctxstats.events.questions import Question
 from ctxstats.events.types import MAIN, AnyEvent, Prompt, Reply, ToolResult, ToolUse
 from ctxstats.runtime.site import Site
 from ctxstats.runtime.snapshots.transcripts import subagent_logs
@@ -15,7 +15,7 @@ from ctxstats.runtime.snapshots.transcripts import subagent_logs
 _TAIL_BYTES = 1_000_000
 
 
-def owner(question: Question, site: Site) -> tuple[str, Path] | None:
+def owner(question: HookRequest, site: Site) -> tuple[str, Path] | None:
     """The agent and its log, or None if it could be any of several."""
     transcript = Path(question.transcript)
     if transcript.name.startswith("agent-"):
@@ -53,7 +53,7 @@ def _is_working(steps: list[AnyEvent]) -> bool:
 
 
 def _last_steps(log: Path, rules: Rules) -> list[AnyEvent]:
-    harvest = Harvest(rules)
+    harvest = Collector(rules)
     with log.open("rb") as file:
         file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
         reader = TranscriptReader(log, harvest, TranscriptState())

@@ -4,7 +4,7 @@ import json
 import re
 from itertools import chain
 
-from ctxstats.events.hidden import OPENING_BRACKETS, without_hidden
+from ctxstats.events.plain_text import OPENING_BRACKETS, without_hidden
 from ctxstats.runtime.snapshots.budget import shortened, tokens
 
 _ITEM = 36

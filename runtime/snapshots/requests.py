@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from enum import IntEnum
 
-from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.collector import TextKind, text_key
 from ctxstats.events.types import Outcome, Prompt
 from ctxstats.signals.analysis.losses import is_instruction
 from ctxstats.signals.analysis.timeline import Step, main_thread

@@ -2,7 +2,7 @@
 
 import re
 
-from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.collector import TextKind, text_key
 from ctxstats.events.plans import plan_step
 from ctxstats.runtime.snapshots.checks import Failure, failing
 from ctxstats.runtime.snapshots.requests import Request, requests

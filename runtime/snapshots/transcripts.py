@@ -7,21 +7,22 @@ from pathlib import Path
 from ctxstats.clients.claude import wire
 from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
 from ctxstats.core.config import Config
-from ctxstats.events.calls import describe
+from ctxstats.events.calls import call_text
+from ctxstats.events.collector import Collector, Rules, TextKind, text_key
 from ctxstats.events.excerpt import clip, excerpt
-from ctxstats.events.harvest import Harvest, Rules, TextKind, text_key
-from ctxstats.events.lines import read_lines
+from ctxstats.events.jsonl import read_lines
 from ctxstats.events.profile import Profiles
-from ctxstats.events.redaction import Holds, Scanned
+from ctxstats.events.redaction import Scanned
 from ctxstats.events.types import (
     MAIN,
     Client,
     ProjectFound,
     Prompt,
+    SecretHint,
+    SessionMetadata,
     TaskUpdate,
     ToolResult,
     ToolUse,
-    Whereabouts,
 )
 from ctxstats.runtime.site import Site
 from ctxstats.signals.declare import Analysis
@@ -46,22 +47,22 @@ def subagent_logs(transcript: Path) -> dict[str, Path]:
 def sheet_of(log: Path, site: Site, now: float) -> Analysis:
     """The agent whose log this is, is the sheet's main thread, and a brief is its prompt."""
     profiles = Profiles.load(site.paths.profiles)
-    harvest = _Unabridged(profiles, site.config)
-    _read(log, _OwnReader(log, harvest, TranscriptState()))
+    collector = _Unabridged(profiles, site.config)
+    _read(log, _OwnReader(log, collector, TranscriptState()))
     room = _MOST_SUBAGENT_BYTES
     for other in subagent_logs(log).values():
         with suppress(OSError):
             if (room := room - other.stat().st_size) > 0:
-                _read(other, TranscriptReader(other, harvest, TranscriptState()))
+                _read(other, TranscriptReader(other, collector, TranscriptState()))
     unpriced = PriceBook({}, lambda *_: None)
     session = Session(log.stem, SignalConfig(profiles, unpriced, site.config.signals))
     session.apply(
-        e for _, e in harvest.events if isinstance(e, Prompt | ToolUse | ToolResult | TaskUpdate)
+        e for _, e in collector.events if isinstance(e, Prompt | ToolUse | ToolResult | TaskUpdate)
     )
     top = str(site.top)
-    where = Whereabouts(id="main", client=Client.CLAUDE, cwd=top)
+    where = SessionMetadata(id="main", client=Client.CLAUDE, cwd=top)
     session.apply([where, ProjectFound(id=top, project=str(site.project), checkout=top)])
-    return Analysis(session, now, harvest.quote)
+    return Analysis(session, now, collector.quote)
 
 
 def _read(log: Path, reader: TranscriptReader) -> None:
@@ -69,28 +70,28 @@ def _read(log: Path, reader: TranscriptReader) -> None:
     with log.open("rb") as file:
         for line in file:
             if any(clue in line for clue in _CLUES):
-                read_lines(reader, reader.harvest, line, offset)
+                read_lines(reader, reader.collector, line, offset)
             offset += len(line)
 
 
-class _Unabridged(Harvest):
+class _Unabridged(Collector):
     """Keeps prompts and plans whole, and redacts only the few texts that are quoted."""
 
     def __init__(self, profiles: Profiles, config: Config) -> None:
         super().__init__(Rules(profiles, config))
         self._whole: dict[str, tuple[TextKind, str]] = {}
 
-    def scan(self, session: str, text: str, source: Holds | None = None) -> Scanned:
+    def scan(self, session: str, text: str, source: SecretHint | None = None) -> Scanned:
         return Scanned("", {}, {})
 
-    def keep(
+    def add_text(
         self,
         session: str,
         kind: TextKind,
         name: str,
         at: float,
         text: str,
-        source: Holds | None = None,
+        source: SecretHint | None = None,
         longest: int = 0,
     ) -> Mapping[str, str]:
         is_bulk = kind is TextKind.RESULT and len(text) > _LONGEST_PLAIN_RESULT
@@ -111,12 +112,12 @@ class _OwnReader(TranscriptReader):
 
     def read(self, record: bytes, offset: int) -> None:
         """The recorder keeps only the ends of a long plan, so take it again from its line."""
-        known = len(self.harvest.events)
+        known = len(self.collector.events)
         super().read(record, offset)
-        for session, event in self.harvest.events[known:]:
+        for session, event in self.collector.events[known:]:
             if isinstance(event, ToolUse) and event.input.plan and event.agent == MAIN:
                 message = decode(decode(record, type=wire.Line).message, type=wire.Message)
                 for block in message.content or ():
                     if isinstance(block, wire.Block) and block.id == event.id:
-                        text = describe(block.name, block.input).text
-                        self.harvest.keep(session, TextKind.COMMAND, event.id, event.at, text)
+                        text = call_text(block.name, block.input).text
+                        self.collector.add_text(session, TextKind.COMMAND, event.id, event.at, text)

@@ -2,7 +2,7 @@
 
 import re
 
-from ctxstats.events.hidden import OPENING_BRACKETS, without_hidden
+from ctxstats.events.plain_text import OPENING_BRACKETS, without_hidden
 
 _OUR_MARK = re.compile(rf"[{OPENING_BRACKETS}](?=[\s/]*quoted)", re.IGNORECASE)
 

@@ -7,7 +7,7 @@ the brief answer stands by itself, with a handle and the last lines, and asking 
 import threading
 from sqlite3 import Connection
 
-from ctxstats.events.sizes import digest
+from ctxstats.events.measures import content_hash
 from ctxstats.runtime import captures
 from ctxstats.runtime.tools.call import Call
 
@@ -33,7 +33,7 @@ class Repeats:
         return f"[Same output as this code's last run; {where}] It ends:\n{end}"
 
     def _is_repeat(self, call: Call, code: str, text: str) -> bool:
-        run, printed = digest(f"{call.session}\0{code}"), digest(text)
+        run, printed = content_hash(f"{call.session}\0{code}"), content_hash(text)
         with self._lock:
             self._shown = {
                 key: last for key, last in self._shown.items() if call.now - last[1] < _SECONDS

@@ -4,7 +4,7 @@ import os
 import re
 
 from ctxstats.core.errors import UserError
-from ctxstats.events.hidden import without_hidden
+from ctxstats.events.plain_text import without_hidden
 from ctxstats.runtime.captures import Capture, Kind
 from ctxstats.runtime.index import Term, Tree, refresh, refresh_captures, snapshot, terms_of
 from ctxstats.runtime.index.excerpts import Hit, best_lines

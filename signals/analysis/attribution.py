@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ctxstats.events.types import MAIN, Context, Injection, Material, Prompt
+from ctxstats.events.types import MAIN, Context, ContextKind, Injection, Prompt
 from ctxstats.signals.analysis.cache import Cause, cache_breaks
 from ctxstats.signals.analysis.carry import entry_rate, repeat_rate
 from ctxstats.signals.analysis.timeline import Segment, Step, Thread, main_thread, only, threads
@@ -21,14 +21,14 @@ from ctxstats.signals.report import CostPart, PartKind
 
 Source = tuple[PartKind, str]
 
-RESTATED = (Material.SYSTEM_PROMPT, Material.TOOL_SCHEMAS)
+RESTATED = (ContextKind.SYSTEM_PROMPT, ContextKind.TOOL_SCHEMAS)
 """These lines restate what every request carries; they are not messages."""
-_SOURCES: dict[Material, PartKind] = {
-    Material.MEMORY_FILE: "memory_file",
-    Material.SKILLS: "skills",
-    Material.MCP_SERVER: "mcp_server",
-    Material.BRIEF: "prompts",
-    Material.SUMMARY: "summaries",
+_SOURCES: dict[ContextKind, PartKind] = {
+    ContextKind.MEMORY_FILE: "memory_file",
+    ContextKind.SKILLS: "skills",
+    ContextKind.MCP_SERVER: "mcp_server",
+    ContextKind.BRIEF: "prompts",
+    ContextKind.SUMMARY: "summaries",
 }
 _NAMED = ("memory_file", "skills", "mcp_server")
 
@@ -119,7 +119,7 @@ def _stretches(thread: Thread, inherited: bool) -> Iterator[list[_Turn]]:
 def _tool_schemas(thread: Thread) -> list[_Text]:
     sizes: dict[str, int] = {}
     for context in only(Context, thread.steps):
-        if context.material is Material.TOOL_SCHEMAS:
+        if context.material is ContextKind.TOOL_SCHEMAS:
             sizes.setdefault(context.name, context.tokens)
     return [_Text(("mcp_server", server), size) for server, size in sizes.items()]
 

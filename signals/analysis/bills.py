@@ -2,7 +2,7 @@
 
 from ctxstats.events.profile import EXPERIMENT
 from ctxstats.events.reports import ErrorReport, UsageReport
-from ctxstats.events.types import HookRun, Injection, Offer, Usage
+from ctxstats.events.types import HookRun, Injection, ToolsOffered, Usage
 from ctxstats.signals.analysis.attribution import cost_parts
 from ctxstats.signals.analysis.carry import CarryCost, dollars_of
 from ctxstats.signals.analysis.completeness import billed_requests, gaps
@@ -24,7 +24,7 @@ class _Bills:
         session = analysis.session
         self.plugins = set(analysis.get(plugins))
         self._plugin_of = {
-            offer.server: offer.plugin for offer in session.all(Offer) if offer.plugin
+            offer.server: offer.plugin for offer in session.all(ToolsOffered) if offer.plugin
         }
         self._plugin_of |= {
             c.input.server: c.input.plugin for c in session.all(Call) if c.input.role
@@ -60,7 +60,7 @@ def bills(analysis: Analysis) -> list[Bill]:
     found = _Bills(analysis)
     for plugin in found.plugins:
         found.of("plugin", plugin)
-    for offer in session.all(Offer):
+    for offer in session.all(ToolsOffered):
         found.of_server(offer.server)
     for add in (_add_text, _add_hooks, _add_calls, _add_redirects, _add_reports):
         add(found)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ctxstats.events.types import Context, Material
+from ctxstats.events.types import Context, ContextKind
 from ctxstats.signals.analysis.carry import entry_rate
 from ctxstats.signals.analysis.timeline import Step, only, threads
 from ctxstats.signals.declare import Analysis
@@ -67,7 +67,7 @@ def _cause(previous: Request, turn: Request, between: list[Step]) -> Cause:
     if turn.at - previous.at > (_ONE_HOUR if for_an_hour else _FIVE_MINUTES):
         return Cause.IDLE
     looked_up = any(call.input.looks_up_tools for call in only(Call, between))
-    connected = any(text.material is Material.MCP_SERVER for text in only(Context, between))
+    connected = any(text.material is ContextKind.MCP_SERVER for text in only(Context, between))
     return Cause.TOOLS if looked_up or connected else Cause.UNKNOWN
 
 

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator
 from ctxstats.events.types import (
     CallStarted,
     ClientCost,
-    Logged,
+    LogEvent,
     Outcome,
     Purpose,
+    SessionMetadata,
     Usage,
-    Whereabouts,
 )
 from ctxstats.signals.aggregates import Sums
 from ctxstats.signals.declare import GRACE_SECONDS, Analysis
@@ -74,7 +74,7 @@ def _requests_not_final(analysis: Analysis) -> Iterator[Request]:
     return (each for each in analysis.session.total(_not_final) if not _is_covered(analysis, each))
 
 
-def _is_covered(analysis: Analysis, item: Logged | Request) -> bool:
+def _is_covered(analysis: Analysis, item: LogEvent | Request) -> bool:
     return analysis.session.reconciliation.covers(item)
 
 
@@ -118,7 +118,7 @@ def _missing_logs(analysis: Analysis) -> Iterator[Missed]:
 def _read_by_first_release(analysis: Analysis) -> Iterator[Request]:
     """Find the requests that only the first release has read, unless the client agrees."""
     session = analysis.session
-    logs = [each for each in session.all(Whereabouts) if each.id != _HOOK]
+    logs = [each for each in session.all(SessionMetadata) if each.id != _HOOK]
     if any(each.reader == 1 for each in logs):
         ours = session.total(_cost).total() / PICO
         if not any(agrees(ours, cost.usd) for cost in session.all(ClientCost)):

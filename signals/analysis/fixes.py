@@ -45,7 +45,7 @@ def _next_pass(failed: Call, later: list[Call]) -> tuple[Call | None, list[str]]
     for call in later:
         same_kind = not failed.input.verifies or call.input.program == failed.input.program
         checks_it = bool(edited) and call.input.verifies and same_kind
-        if call.passed and (checks_it or call.input.digest == failed.input.digest):
+        if call.passed and (checks_it or call.input.hash == failed.input.hash):
             return call, edited
         if call.edited:
             edited += call.input.edits

@@ -1,6 +1,6 @@
 """A few words for a call. Stored text improves them, and no number depends on it."""
 
-from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.collector import TextKind, text_key
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import Call
 from ctxstats.signals.wording import shortened

@@ -9,10 +9,10 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 
+from ctxstats.events.collector import TextKind, prompt_name, text_key
 from ctxstats.events.excerpt import error_line
-from ctxstats.events.harvest import TextKind, prompt_name, text_key
-from ctxstats.events.shell.words import names
-from ctxstats.events.types import Context, Injection, Loss, LossesFound, Material, Prompt, Reply
+from ctxstats.events.plain_text import word_set
+from ctxstats.events.types import Context, ContextKind, Injection, Loss, LossesFound, Prompt, Reply
 from ctxstats.signals.analysis.recovery import Recovery, recoveries
 from ctxstats.signals.analysis.task_files import edits_of
 from ctxstats.signals.analysis.timeline import Segment, by_outcome, main_thread, only
@@ -35,7 +35,7 @@ _DIRECTIVE = re.compile(
 _ABOUT_ONESELF = re.compile(r"\b(i|it|they|that|which) (don['’]?t|do not|never|always)\b", re.I)
 _IDIOM = re.compile(r"\b(don['’]?t worry|never ?mind)\b", re.I)
 _WORD = re.compile(r"[^\W\d_]{3,}")
-_COMMON = names(
+_COMMON = word_set(
     "the and for not but you your our are was has have all any can its that this with from when"
     " then than them they there what which should would could into also only please always never"
     " don must mustn make sure keep use avoid remember prefer now need stick leave error failed"
@@ -93,9 +93,9 @@ def _carried_on(analysis: Analysis, kept: Recovery) -> str | None:
     """The summary, the restores and the preserved messages. None if the summary is not stored."""
     opening = list(kept.after.before_first_turn())
     summaries = [
-        analysis.text(text_key(TextKind.SUMMARY, step.id.removesuffix(f":{Material.SUMMARY}")))
+        analysis.text(text_key(TextKind.SUMMARY, step.id.removesuffix(f":{ContextKind.SUMMARY}")))
         for step in only(Context, opening)
-        if step.material is Material.SUMMARY
+        if step.material is ContextKind.SUMMARY
     ]
     if not any(summaries):
         return None

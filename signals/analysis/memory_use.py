@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.collector import TextKind, text_key
+from ctxstats.events.measures import content_hash
 from ctxstats.events.reports import HandoffReport, Item, MemoryItem, MemoryReport
-from ctxstats.events.sizes import digest
 from ctxstats.events.types import Reply, Reported, StaleMemoryFound, TermMentioned
 from ctxstats.signals.analysis.plugin_reports import project_path, reports
 from ctxstats.signals.analysis.task_files import edits_of, reads_of
@@ -94,7 +94,7 @@ def _received(analysis: Analysis) -> list[tuple[Reported, Item]]:
 
 
 def _mention_id(event: Reported, item: Item) -> str:
-    return f"{event.id} {digest(item.id)}"
+    return f"{event.id} {content_hash(item.id)}"
 
 
 def _mentioned(analysis: Analysis) -> set[str]:

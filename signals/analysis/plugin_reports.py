@@ -4,7 +4,7 @@ import posixpath
 from collections import defaultdict
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.collector import TextKind, text_key
 from ctxstats.events.reports import Report
 from ctxstats.events.types import Reported
 from ctxstats.signals.declare import Analysis, Evidence, Explain

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ctxstats.events.reports import DegradedReport, TaskReport
-from ctxstats.events.types import HookRun, Injection, Offer, Outcome, Reported, Role
+from ctxstats.events.types import HookRun, Injection, Outcome, Reported, Role, ToolsOffered
 from ctxstats.signals.aggregates import Sums
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import UNKNOWN_PLUGIN, Call
@@ -38,7 +38,7 @@ def _of_hook(event: HookRun | Injection) -> Iterator[Sign]:
         yield (event.plugin, _HOOKED), 1
 
 
-def _of_offer(offer: Offer) -> Iterator[Sign]:
+def _of_offer(offer: ToolsOffered) -> Iterator[Sign]:
     return (((offer.plugin, role), 1) for role in offer.roles)
 
 
@@ -57,7 +57,7 @@ _reports = Sums(Reported, _of_report)
 _calls = Sums(Call, _of_call)
 _runs = Sums(HookRun, _of_hook)
 _injections = Sums(Injection, _of_hook)
-_offers = Sums(Offer, _of_offer)
+_offers = Sums(ToolsOffered, _of_offer)
 
 
 def _signs(analysis: Analysis) -> set[tuple[str, str]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from ctxstats.events.reports import RestoreReport, SnapshotReport
-from ctxstats.events.types import HookRun, Injection, Mark, Prompt, SnapshotFound
+from ctxstats.events.types import HookOutputKind, HookRun, Injection, Prompt, SnapshotFound
 from ctxstats.signals.analysis.plugin_reports import reports
 from ctxstats.signals.analysis.timeline import Segment, main_thread, only, threads
 from ctxstats.signals.declare import Analysis
@@ -37,11 +37,11 @@ def productive_calls(analysis: Analysis) -> set[Call]:
     searched: set[str] = set()
     for call in sorted(calls, key=lambda call: call.at):
         found = bool(call.output and call.output.searched and call.output.searched.hits)
-        new_find = found and call.input.digest not in searched
+        new_find = found and call.input.hash not in searched
         if new_find or call.input.verifies or call.edited:
             productive.add(call)
         if call.input.searches:
-            searched.add(call.input.digest)
+            searched.add(call.input.hash)
     return productive
 
 
@@ -64,10 +64,11 @@ def _survival(
     opening = list(after.before_first_turn())
     reported = _restore_was_reported(analysis, compaction, after)
     marked = (step for step in after.steps if isinstance(step, Injection | HookRun))
-    implied = reported or any(step.mark is Mark.RESTORE for step in marked)
+    implied = reported or any(step.mark is HookOutputKind.RESTORE for step in marked)
     # With no profile to know its text by, a reported restore is what was injected just then.
     arrived = any(
-        each.mark is Mark.RESTORE or (reported and not each.mark and each.hook == "SessionStart")
+        each.mark is HookOutputKind.RESTORE
+        or (reported and not each.mark and each.hook == "SessionStart")
         for each in only(Injection, opening)
         if not each.spilled
     )

@@ -77,7 +77,7 @@ def _response(redirected: Call, call: Call, is_next: bool) -> Response | None:
         return Response.FOLLOWED
     same_target = bool(asked.url) and now.url == asked.url
     same_program = bool(asked.program) and now.program == asked.program
-    if now.digest == asked.digest:
+    if now.hash == asked.hash:
         return Response.RETRIED
     if same_target or same_program:
         return Response.RETRIED if call.outcome is Outcome.SUBSTITUTED else Response.WORKED_AROUND

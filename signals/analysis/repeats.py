@@ -126,7 +126,7 @@ def rework(analysis: Analysis) -> list[list[Repeat]]:
             result.append(_repeats_of(calls, before, searched, _SeenLines(analysis.get(_Edits))))
         for call in calls:
             before.add(call)
-        searched.update(call.input.digest for call in calls if call.input.searches)
+        searched.update(call.input.hash for call in calls if call.input.searches)
     return result
 
 
@@ -138,7 +138,7 @@ def _repeats_of(
         # A second reading after the compaction is a reread, and no fault of the compaction.
         if (repeat := before.repeat_in(call)) and not since.repeat_in(call):
             found.append(repeat)
-        elif call.input.digest in searched:
+        elif call.input.hash in searched:
             found.append(Repeat(call, call.result_tokens))
         since.add(call)
     return found
@@ -150,7 +150,7 @@ def retries(analysis: Analysis) -> list[tuple[Call, Call]]:
         (call, following)
         for thread in analysis.get(threads).values()
         for call, following in pairwise(by_outcome(c for c in thread.calls if not c.input.polls))
-        if call.shows_failure and following.input.digest == call.input.digest
+        if call.shows_failure and following.input.hash == call.input.hash
         if not call.ending or call.known_at <= following.at
     ]
 
@@ -160,7 +160,7 @@ def same_calls(analysis: Analysis) -> list[list[Call]]:
     groups: dict[tuple[str, str], list[Call]] = defaultdict(list)
     for agent, thread in analysis.get(threads).items():
         for call in thread.calls:
-            groups[agent, call.input.digest].append(call)
+            groups[agent, call.input.hash].append(call)
     return [calls for calls in groups.values() if len(calls) > 1]
 
 
@@ -190,7 +190,7 @@ def _failing_runs(thread: Thread, all_edits: list[float]) -> list[list[Call]]:
             open_runs.clear()
         elif isinstance(step, Call):
             others_edits = bisect_right(all_edits, step.at) - bisect_right(own_edits, step.at)
-            key = (step.input.digest, others_edits)
+            key = (step.input.hash, others_edits)
             run = open_runs.pop(key, []) if step.shows_failure or step.passed else []
             if _changed_files(step):
                 open_runs.clear()

@@ -4,7 +4,7 @@ import heapq
 from bisect import bisect_right
 from itertools import accumulate
 
-from ctxstats.events.harvest import TextKind, text_key
+from ctxstats.events.collector import TextKind, text_key
 from ctxstats.events.types import Prompt
 from ctxstats.signals.analysis.attribution import START_UP, cost_parts
 from ctxstats.signals.analysis.carry import CarryCost, dollars_of

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ctxstats.core.formatting import compact
-from ctxstats.events.types import Context, Material, Offer
+from ctxstats.events.types import Context, ContextKind, ToolsOffered
 from ctxstats.signals.analysis.attribution import (
     START_UP,
     cost_parts,
@@ -29,7 +29,9 @@ def unused_servers(analysis: Analysis) -> Iterator[Finding]:
     session = analysis.session
     if len(analysis.get(main_thread).turns) < _TURNS_TO_EXPECT_USE:
         return
-    unused = {o.server for o in session.all(Offer)} - {c.input.server for c in session.all(Call)}
+    unused = {o.server for o in session.all(ToolsOffered)} - {
+        c.input.server for c in session.all(Call)
+    }
     parts = [p for p in analysis.get(cost_parts) if p.kind == "mcp_server" and p.name in unused]
     cost = total_cost(part.cost_usd for part in parts)
     if parts and matters(analysis, cost):
@@ -73,6 +75,6 @@ def heavy_start(analysis: Analysis) -> Iterator[Finding]:
 
 def _largest_copy(analysis: Analysis, name: str | None) -> int:
     files = (
-        each for each in analysis.session.all(Context) if each.material is Material.MEMORY_FILE
+        each for each in analysis.session.all(Context) if each.material is ContextKind.MEMORY_FILE
     )
     return max(each.tokens for each in files if each.name == (name or ""))

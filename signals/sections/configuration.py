@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ctxstats.events.reports import ConfigReport, PackReport, PlanReport, ReminderReport
-from ctxstats.events.types import Injection, Mark
+from ctxstats.events.types import HookOutputKind, Injection
 from ctxstats.signals.analysis.plan_history import plan_history
 from ctxstats.signals.analysis.plugin_reports import as_evidence, latest, report_evidence, reports
 from ctxstats.signals.analysis.presence import plugins, routing_plugins
@@ -96,7 +96,9 @@ def _injected_nudges(analysis: Analysis) -> Iterator[Injection]:
 
 
 def _is_nudge(injection: Injection) -> bool:
-    return injection.mark is Mark.NUDGE or (not injection.mark and injection.hook != "SessionStart")
+    return injection.mark is HookOutputKind.NUDGE or (
+        not injection.mark and injection.hook != "SessionStart"
+    )
 
 
 @signal(

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ctxstats.events.harvest import TextKind
-from ctxstats.events.types import INJECTION, KeySeen, Material, Whereabouts
+from ctxstats.events.collector import TextKind
+from ctxstats.events.types import INJECTION, ContextKind, KeySeen, SessionMetadata
 from ctxstats.signals.analysis.labels import file_label, label
 from ctxstats.signals.declare import Analysis, Evidence, Type, signal
 from ctxstats.signals.reading import Reading, measured, unknown
@@ -15,7 +15,7 @@ _PLACES: dict[str, str] = {
     TextKind.RESULT: "the result of",
     TextKind.ERROR: "the result of",
     TextKind.SUMMARY: "a summary or a hook's text",
-    Material.BRIEF: "a subagent's prompt",
+    ContextKind.BRIEF: "a subagent's prompt",
     INJECTION: "a hook's text",
 }
 
@@ -24,7 +24,7 @@ def first_sightings(analysis: Analysis) -> list[KeySeen]:
     """Return each key once, where any agent first met it."""
     first: dict[str, KeySeen] = {}
     for seen in sorted(analysis.session.all(KeySeen), key=lambda s: (s.at, s.position, s.id)):
-        first.setdefault(seen.digest, seen)
+        first.setdefault(seen.hash, seen)
     return list(first.values())
 
 
@@ -56,6 +56,6 @@ def _evidence(analysis: Analysis) -> Iterator[Evidence]:
 )
 def exposed_keys(analysis: Analysis) -> Reading:
     keys = analysis.get(first_sightings)
-    if keys or any(each.reader > 1 for each in analysis.session.all(Whereabouts)):
+    if keys or any(each.reader > 1 for each in analysis.session.all(SessionMetadata)):
         return measured([each.key_name for each in keys])
     return unknown("No log of this session has been searched for keys.")

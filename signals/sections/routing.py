@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 
 from ctxstats.events.reports import DegradedReport
-from ctxstats.events.types import HookRun, Injection, Mark, Offer, Outcome, Role
+from ctxstats.events.types import HookOutputKind, HookRun, Injection, Outcome, Role, ToolsOffered
 from ctxstats.signals.aggregates import Samples, Sums
 from ctxstats.signals.analysis.plugin_reports import report_evidence
 from ctxstats.signals.analysis.presence import any_hook_ran, plugins, routing_plugins
@@ -28,7 +28,7 @@ _NO_RAW_CALL = "No raw call was made."
 
 def _hook_sightings(analysis: Analysis) -> Iterator[Evidence]:
     session = analysis.session
-    for offer in session.all(Offer):
+    for offer in session.all(ToolsOffered):
         if offer.plugin:
             yield Evidence(offer.at, f"{offer.plugin} offered its tools", counted=False)
     for injection in session.all(Injection):
@@ -38,7 +38,7 @@ def _hook_sightings(analysis: Analysis) -> Iterator[Evidence]:
         if call.decided_by:
             yield call_evidence(call, f"{call.outcome} by {call.decided_by}")
     for run in session.all(HookRun):
-        is_only_sign = run.mark is Mark.STARTUP and not run.added_tokens
+        is_only_sign = run.mark is HookOutputKind.STARTUP and not run.added_tokens
         if is_only_sign or not analysis.get(routing_plugins):
             yield Evidence(run.at, f"{run.hook} hook: {run.command}")
 
@@ -64,7 +64,7 @@ def hook_availability(analysis: Analysis) -> Reading:
     seen = {name: presence.hooks_seen for name, presence in routing.items()}
     session = analysis.session
     # A client that logs the tools on offer also logs what hooks print.
-    logs_hooks = session.info.live or len(session.all(Offer)) > 0
+    logs_hooks = session.info.live or len(session.all(ToolsOffered)) > 0
     would_show = logs_hooks and len(session.all(Request)) > 0
     if all(seen.values()) or would_show:
         return with_parts(measured(all(seen.values())), {n: measured(s) for n, s in seen.items()})

@@ -6,7 +6,7 @@ import pytest
 from ctxstats.events.types import LimitSeen
 from ctxstats.signals.usage_limits import LimitSample, current_limits
 from recording import ask, imported
-from rollout import Rollout, harvest_of
+from rollout import Rollout, collect
 from status import told_of_limit
 from story import START, Story
 
@@ -54,12 +54,12 @@ def test_codex_tells_its_limits_and_an_odd_shape_costs_nothing():
     window = {"used_percent": 68.0, "window_minutes": 10080, "resets_at": rollout.now + 500}
     for limits in ({"primary": window}, {"primary": window}, {"primary": "soon"}, None):
         rollout.event("token_count", info=None, rate_limits=limits)
-    harvest = harvest_of(rollout)
-    found = {e.id: e for _, e in harvest.events if isinstance(e, LimitSeen)}
+    collector = collect(rollout)
+    found = {e.id: e for _, e in collector.events if isinstance(e, LimitSeen)}
     assert [(e.client, e.window_minutes, e.used) for e in found.values()] == [
         ("codex", 10080, 0.68)
     ]
-    assert harvest.problems == []
+    assert collector.problems == []
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_a_limit_that_cannot_be_true_is_left_out_and_the_other_stays(wrong):
     window = {"used_percent": 103, "window_minutes": 300, "resets_at": rollout.now + 500}
     limits = {"primary": window | wrong, "secondary": window | {"window_minutes": 10080}}
     rollout.event("token_count", info=None, rate_limits=limits)
-    found = [e for _, e in harvest_of(rollout).events if isinstance(e, LimitSeen)]
+    found = [e for _, e in collect(rollout).events if isinstance(e, LimitSeen)]
     assert [(e.window_minutes, e.used) for e in found] == [(10080, 1.03)]
 
 

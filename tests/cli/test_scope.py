@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 from ctxstats.daemon import control
-from ctxstats.events import harvest
+from ctxstats.events import collector
 from ctxstats.hooks.scope import transcripts_folder
 from recording import ask, call_payload, configure, drop, files_holding, snippets, stored, write
 from rig import Model, say, step, tool
@@ -202,7 +202,7 @@ def test_under_a_project_install_an_import_reads_once(bare, by_path, monkeypatch
     write(bare, ours.prompt("more"))
     words = ("ours", "more", "imported", "grown", "new")
     assert found(bare, *words) == ["ours", "more", "imported"]
-    monkeypatch.setattr(harvest, "READER_VERSION", 999)
+    monkeypatch.setattr(collector, "READER_VERSION", 999)
     assert found(bare, *words) == ["ours", "more", "imported"]
 
 
@@ -211,7 +211,7 @@ def test_a_new_reader_reads_again_what_is_in_scope_or_has_not_grown(bare, monkey
     session(bare.project, "ours").end().spool(bare)
     bare.run("import", *write(bare, session(bare.other, "imported", live=False)))
     before = stored(bare, "SELECT reader FROM sources")
-    monkeypatch.setattr(harvest, "READER_VERSION", 999)
+    monkeypatch.setattr(collector, "READER_VERSION", 999)
     configure(bare, "")  # An upgrade changes the stamp of the settings, as this does.
     ask(bare, "sessions")
     after = stored(bare, "SELECT reader FROM sources")

@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from ctxstats.events.sizes import estimate_tokens
+from ctxstats.events.measures import estimate_tokens
 from real_sessions import bash, subagent
 from recording import ask, imported
 from rig import FULL_CONTEXT, Model, packages, say, step

@@ -12,7 +12,7 @@ from ctxstats.events.shell import analyse
 from ctxstats.events.types import CallFinished, Compacted, HookRun, Title
 from oddities import MADE_UP, faults_in_using, write_odd_sessions
 from recording import totals
-from rollout import harvest_of
+from rollout import collect
 from story import as_jsonl
 
 
@@ -42,14 +42,14 @@ def test_a_duration_that_cannot_be_true_is_unknown(story, ms):
 def test_a_record_that_is_nested_too_deeply_is_set_aside_alone(history, depth, problems):
     history.prompt().call("Odd", {"a": "here"}).reply("The end")
     log = as_jsonl(history.logs[""]).replace(b'"here"', b"[" * depth + b"]" * depth)
-    harvest = harvest_of(log)
-    assert (len(harvest.problems), harvest.texts[-1].body) == (problems, "The end")
+    collector = collect(log)
+    assert (len(collector.problems), collector.texts[-1].body) == (problems, "The end")
 
 
 @pytest.mark.parametrize("text", ['a"b', "ends in \\", '\\"}{', "{"])
 def test_a_record_after_a_cut_one_is_saved_whatever_its_strings_hold(history, text):
     whole = json.dumps(history.prompt(text).logs[""][0]).encode()
-    assert [each.body for each in harvest_of(whole[:40] + whole + b"\n").texts] == [text]
+    assert [each.body for each in collect(whole[:40] + whole + b"\n").texts] == [text]
 
 
 @pytest.mark.parametrize(

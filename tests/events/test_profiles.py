@@ -11,7 +11,7 @@ from ctxstats.core.config import Config, Section
 from ctxstats.daemon.setup import Setup
 from ctxstats.events import patterns
 from ctxstats.events.profile import Profile, Profiles, Tool
-from ctxstats.events.types import Offer, Prompt, SnapshotFound
+from ctxstats.events.types import Prompt, SnapshotFound, ToolsOffered
 from ctxstats.signals.records import Call
 from story import Story
 
@@ -110,16 +110,16 @@ def test_a_pattern_that_never_ends_is_named_and_then_ignored(story, tmp_path, mo
     (tmp_path / "slow.toml").write_text("name = 'slow'\n[helpers]\nprompt = '^(a|a)*$'")
     story.setup = Setup(Config(), Profiles.load(tmp_path))
 
-    harvest = story.prompt("a" * 80 + "!").prompt("a" * 80 + "?").harvest()
+    collector = story.prompt("a" * 80 + "!").prompt("a" * 80 + "?").collector()
 
-    [problem] = harvest.problems
+    [problem] = collector.problems
     assert "your pattern `^(a|a)*$` took over 0.05 s" in problem.reason
-    assert sum(isinstance(event, Prompt) for _, event in harvest.events) == 1
+    assert sum(isinstance(event, Prompt) for _, event in collector.events) == 1
 
 
 @pytest.mark.parametrize(("tool", "plugin"), [("ctx_read", "ctx-stats-runtime"), ("weather", "")])
 def test_a_server_with_none_of_a_plugins_tools_is_not_that_plugin(story, tool, plugin):
-    [offer] = story.offer(f"mcp__ctx__{tool}").analysis().session.all(Offer)
+    [offer] = story.offer(f"mcp__ctx__{tool}").analysis().session.all(ToolsOffered)
     assert offer.plugin == plugin
 
 

@@ -8,7 +8,7 @@ from story import Story, notification
 
 def prompts(story):
     """How many were counted, and the words that either witness stored."""
-    texts = {text.key: text.body for text in story.harvest().texts if text.kind == "prompt"}
+    texts = {text.key: text.body for text in story.collector().texts if text.kind == "prompt"}
     return len(story.analysis().session.all(Prompt)), list(texts.values())
 
 
@@ -131,8 +131,8 @@ def test_a_text_over_the_limit_keeps_its_ends():
 
 def read_by_a_reader_that_shortens(home, story):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("ctxstats.events.harvest._LONGEST_WHOLE", {})
-        patch.setattr("ctxstats.events.harvest.READER_VERSION", 1)
+        patch.setattr("ctxstats.events.collector._LONGEST_WHOLE", {})
+        patch.setattr("ctxstats.events.collector.READER_VERSION", 1)
         imported(home, story)
     assert snippets(home, "zebra") == []
 

@@ -11,7 +11,7 @@ TAX = "Also the tax"
 def words(story):
     analysis = story.reply().reply().analysis()
     found = [analysis.text(f"prompt:{prompt.text}") for prompt in analysis.session.all(Prompt)]
-    assert {text.body for text in story.harvest().texts if text.kind == "prompt"} == set(found)
+    assert {text.body for text in story.collector().texts if text.kind == "prompt"} == set(found)
     return found
 
 

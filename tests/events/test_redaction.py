@@ -5,7 +5,7 @@ import random
 import string
 
 import pytest
-from ctxstats.events.redaction import holds, redact, scan
+from ctxstats.events.redaction import redact, scan, secret_hint
 from ctxstats.events.redaction.clues import CLUES
 from ctxstats.events.redaction.repeats import fingerprint, recognise
 from ctxstats.events.redaction.tokens import TOKENS
@@ -216,12 +216,12 @@ ENV_FILE = "1\t# Vendor\n2\tVENDOR=acme corp # note\n3\tPORT=3000\n4\tDEBUG=true
 @pytest.mark.parametrize("call", ["/shop/.env", "cat .env.local", "ssh h cat prod.env", ".envrc"])
 def test_the_values_of_an_env_file_go_but_for_switches(call):
     expected = ENV_FILE.replace("acme corp", "[redacted:secret]")
-    assert redact(ENV_FILE, holds(call)) == expected.replace("a://b", "[redacted:secret]")
+    assert redact(ENV_FILE, secret_hint(call)) == expected.replace("a://b", "[redacted:secret]")
 
 
 @pytest.mark.parametrize("call", ["cat .env.example", "grep process.env a.js", "cat Makefile"])
 def test_the_values_of_other_files_stay(call):
-    assert redact(ENV_FILE, holds(call)) == ENV_FILE
+    assert redact(ENV_FILE, secret_hint(call)) == ENV_FILE
 
 
 @pytest.mark.parametrize(
@@ -237,7 +237,7 @@ def test_the_values_of_other_files_stay(call):
 )
 def test_a_bare_value_goes_if_its_command_prints_a_secret(call, output, is_secret):
     expected = output.format("[redacted:secret]" if is_secret else SECRET)
-    assert redact(output.format(SECRET), holds(call)) == expected
+    assert redact(output.format(SECRET), secret_hint(call)) == expected
 
 
 def test_a_value_is_masked_where_the_text_repeats_it_but_an_ordinary_word_is_not():

@@ -86,9 +86,9 @@ def test_secrets_are_redacted_in_every_field(story):
     story.report("plan", steps=[{"text": "Open postgres://me:hunter2.pass@db/shop"}], phase=SECRET)
     story.report("memory", items=[{"id": SECRET, "terms": [SECRET], "topic": SECRET}])
     story.report("task", name=SECRET, tags={SECRET: "a", "b": SECRET, "password": "hunter2xyz"})
-    harvest = story.harvest()
-    kept = msgspec.json.encode([harvest.events, harvest.texts]).decode()
-    assert len(harvest.events) == 5
+    collector = story.collector()
+    kept = msgspec.json.encode([collector.events, collector.texts]).decode()
+    assert len(collector.events) == 5
     assert SECRET not in kept
     assert "hunter2" not in kept
 

@@ -6,8 +6,8 @@ from pathlib import PurePath
 import msgspec
 import pytest
 from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
-from ctxstats.events.harvest import Harvest
-from ctxstats.events.lines import read_lines
+from ctxstats.events.collector import Collector
+from ctxstats.events.jsonl import read_lines
 from ctxstats.events.types import ApiError, Prompt, Reply
 from ctxstats.signals.analysis.timeline import main_thread, threads
 from ctxstats.signals.records import Call, Request
@@ -18,9 +18,11 @@ TEXT = {"type": "text", "text": "Hello"}
 
 
 def read(data, path=MAIN):
-    harvest = Harvest(Story().setup.rules)
-    taken = read_lines(TranscriptReader(PurePath(path), harvest, TranscriptState()), harvest, data)
-    return harvest, taken
+    collector = Collector(Story().setup.rules)
+    taken = read_lines(
+        TranscriptReader(PurePath(path), collector, TranscriptState()), collector, data
+    )
+    return collector, taken
 
 
 def outputs(story):
@@ -28,14 +30,14 @@ def outputs(story):
     return [request.usage.output for request in requests]
 
 
-def of_type(harvest, kind):
-    return [event for _, event in harvest.events if isinstance(event, kind)]
+def of_type(collector, kind):
+    return [event for _, event in collector.events if isinstance(event, kind)]
 
 
 def add_file(story, path, lines):
-    harvest, _ = read(as_jsonl(lines), path)
-    story.extra_events += [event for _, event in harvest.events]
-    return harvest
+    collector, _ = read(as_jsonl(lines), path)
+    story.extra_events += [event for _, event in collector.events]
+    return collector
 
 
 def a_reply(text="Hello", **fields):
@@ -144,8 +146,8 @@ def test_inline_subagents_of_1_0_are_told_apart_by_their_chains(history):
 
 
 def test_a_subagents_description_names_its_type():
-    harvest, _ = read(b'{"agentType": "Plan"}', "/logs/s1/subagents/agent-a1.meta.json")
-    assert [(session, e.id, e.agent_type) for session, e in harvest.events] == [
+    collector, _ = read(b'{"agentType": "Plan"}', "/logs/s1/subagents/agent-a1.meta.json")
+    assert [(session, e.id, e.agent_type) for session, e in collector.events] == [
         ("s1", "a1", "Plan")
     ]
 
@@ -170,14 +172,16 @@ def test_a_subagents_description_names_its_type():
     ],
 )
 def test_only_what_a_person_typed_is_a_prompt(history, content, fields, prompt):
-    harvest = history.user(content, **fields).harvest()
-    assert len(of_type(harvest, Prompt)) == bool(prompt)
-    assert [text.body for text in harvest.texts if text.kind == "prompt"] == [prompt] * bool(prompt)
+    collector = history.user(content, **fields).collector()
+    assert len(of_type(collector, Prompt)) == bool(prompt)
+    assert [text.body for text in collector.texts if text.kind == "prompt"] == [prompt] * bool(
+        prompt
+    )
 
 
 def test_a_prompt_typed_while_the_agent_works_is_a_prompt(history):
     history.attach("queued_command", prompt="Also the tax", commandMode="prompt")
-    assert len(of_type(history.harvest(), Prompt)) == 1
+    assert len(of_type(history.collector(), Prompt)) == 1
 
 
 @pytest.mark.parametrize("content", ["x" * 40, [{"type": "text", "text": "x" * 40}]])
@@ -216,10 +220,10 @@ def test_a_split_that_is_short_of_the_total_leaves_five_minute_writes(history):
 
 def test_a_half_written_last_line_waits_and_a_whole_one_needs_no_newline():
     first, second = a_reply() + b"\n", a_reply()
-    harvest, taken = read(first + second[:-1])
-    assert (len(of_type(harvest, Reply)), taken, harvest.problems) == (1, len(first), [])
-    harvest, taken = read(first + second)
-    assert (len(of_type(harvest, Reply)), taken) == (2, len(first + second))
+    collector, taken = read(first + second[:-1])
+    assert (len(of_type(collector, Reply)), taken, collector.problems) == (1, len(first), [])
+    collector, taken = read(first + second)
+    assert (len(of_type(collector, Reply)), taken) == (2, len(first + second))
 
 
 @pytest.mark.parametrize(
@@ -227,8 +231,8 @@ def test_a_half_written_last_line_waits_and_a_whole_one_needs_no_newline():
     [b"\xef\xbb\xbf%s\n", b"\r\n\r\n%s\r\n \t\r\n", b"\0\0\0%s\n"],
 )
 def test_the_way_a_file_is_saved_changes_nothing(data):
-    harvest, _ = read(data % a_reply())
-    assert (len(of_type(harvest, Reply)), harvest.problems) == (1, [])
+    collector, _ = read(data % a_reply())
+    assert (len(of_type(collector, Reply)), collector.problems) == (1, [])
 
 
 @pytest.mark.parametrize(
@@ -241,22 +245,22 @@ def test_the_way_a_file_is_saved_changes_nothing(data):
     ],
 )
 def test_a_line_that_strict_json_forbids_is_repaired(damage, text):
-    harvest, _ = read(a_reply("HERE").replace(b"HERE", damage) + b"\n")
-    assert ([each.body for each in harvest.texts], harvest.problems) == ([text], [])
+    collector, _ = read(a_reply("HERE").replace(b"HERE", damage) + b"\n")
+    assert ([each.body for each in collector.texts], collector.problems) == ([text], [])
 
 
 def test_a_line_over_a_megabyte_is_read():
-    harvest, _ = read(a_reply("word " * 300_000))
-    assert of_type(harvest, Reply)[0].prose_tokens == 375_000
+    collector, _ = read(a_reply("word " * 300_000))
+    assert of_type(collector, Reply)[0].prose_tokens == 375_000
 
 
 @pytest.mark.parametrize("between", [b"", b"\0" * 50])
 def test_a_whole_record_is_recovered_wherever_the_one_before_it_was_cut(between):
     cut, whole = a_reply('say "{" \\ ok', requestId="r"), a_reply('a } "b" \\')
     for length in range(1, len(cut)):
-        harvest, _ = read(cut[:length] + between + whole + b"\n")
-        assert [text.body for text in harvest.texts] == ['a } "b" \\'], length
-        assert [problem.line for problem in harvest.problems] == [1], length
+        collector, _ = read(cut[:length] + between + whole + b"\n")
+        assert [text.body for text in collector.texts] == ['a } "b" \\'], length
+        assert [problem.line for problem in collector.problems] == [1], length
 
 
 @pytest.mark.parametrize(
@@ -272,9 +276,9 @@ def test_a_whole_record_is_recovered_wherever_the_one_before_it_was_cut(between)
     ids=range(6),
 )
 def test_a_bad_line_costs_only_itself(line):
-    harvest, _ = read(b"\n".join([a_reply(), line, a_reply()]))
-    assert len(of_type(harvest, Reply)) == 2
-    assert [problem.line for problem in harvest.problems] == [2]
+    collector, _ = read(b"\n".join([a_reply(), line, a_reply()]))
+    assert len(of_type(collector, Reply)) == 2
+    assert [problem.line for problem in collector.problems] == [2]
 
 
 def test_a_reader_gives_the_same_events_whole_or_resumed_at_every_line(history):
@@ -283,7 +287,7 @@ def test_a_reader_gives_the_same_events_whole_or_resumed_at_every_line(history):
         history.assistant(TEXT, message="same", requestId=None, tokens=tokens)
     data = as_jsonl(history.logs[""])
 
-    resumed, saved, offset = Harvest(history.setup.rules), b"{}", 0
+    resumed, saved, offset = Collector(history.setup.rules), b"{}", 0
     for line in data.splitlines(keepends=True):
         state = msgspec.json.decode(saved, type=TranscriptState)
         offset += read_lines(

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 from ctxstats.core.config import Config
-from ctxstats.events.questions import Answer, Moment, Question
+from ctxstats.events.hook_messages import HookPoint, HookRequest, HookResponse
 from ctxstats.runtime import dispatch, server_control, switches
 from ctxstats.runtime.hook_server import answer_alone
 from ctxstats.runtime.occasion import Occasion
@@ -186,22 +186,25 @@ def test_a_session_s_start_waits_for_a_daemon_only_if_one_was_just_launched(quic
 def test_a_part_is_one_row_and_its_failure_costs_no_other_its_answer(quick):
     parts = iter(Part)
 
-    def row(answer, moment=Moment.PROMPTED):
+    def row(answer, moment=HookPoint.PROMPTED):
         module = SimpleNamespace(answer=answer)
         return SimpleNamespace(part=next(parts), moments=(moment,), tools=None, module=module)
 
     rows = [
-        row(lambda _: Answer(context="first", denial="no")),
+        row(lambda _: HookResponse(context="first", denial="no")),
         row(lambda _: 1 / 0),
-        row(lambda _: Answer(context="x" * 9_499, denial="never")),
-        row(lambda _: Answer(context="at another moment"), Moment.ENDED),
-        row(lambda _: Answer(context="last")),
+        row(lambda _: HookResponse(context="x" * 9_499, denial="never")),
+        row(lambda _: HookResponse(context="at another moment"), HookPoint.ENDED),
+        row(lambda _: HookResponse(context="last")),
     ]
-    question = Question(moment=Moment.PROMPTED, session="s1", cwd="/")
+    question = HookRequest(moment=HookPoint.PROMPTED, session="s1", cwd="/")
     site = Site.at(quick.project, quick.paths, Config())
 
     answer = dispatch.answer(Occasion(question, site, frozenset(Part), 0, True, True), rows)
 
     assert (answer.context, answer.denial) == ("first\n\nlast", "no")
     assert ["ZeroDivisionError" in report.note for report in answer.reports] == [True]
-    assert dispatch.answer(Occasion(question, site, frozenset(), 0, True, True), rows) == Answer()
+    assert (
+        dispatch.answer(Occasion(question, site, frozenset(), 0, True, True), rows)
+        == HookResponse()
+    )

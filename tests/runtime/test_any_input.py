@@ -13,7 +13,7 @@ import pytest
 from ctxstats.core.config import Config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.events.questions import Answer, Moment, Question
+from ctxstats.events.hook_messages import HookPoint, HookRequest, HookResponse
 from ctxstats.runtime import digests, routing, serving, switches
 from ctxstats.runtime.desk import Desk
 from ctxstats.runtime.digests.drafting import draft
@@ -76,13 +76,13 @@ def test_a_digest_is_smaller_and_within_its_cap(lines, size, command):
 def test_a_log_that_a_hook_has_no_time_for_passes_whole_and_is_no_failure(site):
     def answer(lines):
         output = "Compiling a module\n" * lines
-        asked = Question(
-            moment=Moment.AFTER_CALL, session="s", cwd="/", command="make", output=output
+        asked = HookRequest(
+            moment=HookPoint.AFTER_CALL, session="s", cwd="/", command="make", output=output
         )
         return digests.answer(Occasion(asked, site, DEFAULT_PARTS, 0, True, True))
 
     assert answer(400).output
-    assert answer(42_000) == Answer()
+    assert answer(42_000) == HookResponse()
 
 
 @seeded

@@ -5,7 +5,7 @@ import time
 
 import pytest
 from carrying import Project
-from ctxstats.events.questions import Moment
+from ctxstats.events.hook_messages import HookPoint
 from ctxstats.runtime import retention
 from ctxstats.runtime.snapshots.budget import tokens
 
@@ -74,7 +74,7 @@ def test_a_running_session_is_left_alone_and_a_killed_one_is_read(shop, monkeypa
 
 def test_a_session_that_was_resumed_hands_nothing_over_until_it_ends(shop):
     shop.end(first := work(shop.begin()))
-    assert shop.ask(first, Moment.RESUMED).context == ""
+    assert shop.ask(first, HookPoint.RESUMED).context == ""
     assert offered(shop.begin()) == []
     shop.end(first.bash("pytest"))
     assert offered(shop.begin())[-1] == 'Next: continue with "Add `vat_rate`"'

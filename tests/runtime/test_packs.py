@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 import pytest
-from ctxstats.clients.claude.asking import LONGEST_CONTEXT
+from ctxstats.clients.claude.hook_protocol import MAX_CONTEXT_LENGTH
 from ctxstats.hooks.install.script import answering_command
 from ctxstats.runtime.packs.answering import states_a_task
 from ctxstats.runtime.retention import damaged_copies
@@ -235,4 +235,4 @@ def test_a_large_budget_stays_within_the_client_s_limit(served):
         pack = fire(served, "UserPromptSubmit", "s5", prompt=TASK)
     finally:
         configure(served, "")
-    assert LONGEST_CONTEXT - 1_000 < len(pack) <= LONGEST_CONTEXT
+    assert MAX_CONTEXT_LENGTH - 1_000 < len(pack) <= MAX_CONTEXT_LENGTH

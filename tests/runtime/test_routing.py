@@ -4,7 +4,7 @@ import json
 import pytest
 from ctxstats.core.config import Config
 from ctxstats.core.paths import Paths
-from ctxstats.events.questions import Answer, Moment, Question
+from ctxstats.events.hook_messages import HookPoint, HookRequest, HookResponse
 from ctxstats.runtime import routing, switches
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import DEFAULT_PARTS, Part
@@ -33,8 +33,8 @@ class Desk:
         self.file.write_text(text)
 
     def ask(self, command="", *, writes="", session="s", agent="", now=0, **offer):
-        question = Question(
-            moment=Moment.BEFORE_CALL,
+        question = HookRequest(
+            moment=HookPoint.BEFORE_CALL,
             session=session,
             agent=agent,
             cwd=str(self.top),
@@ -78,7 +78,7 @@ def test_a_block_holds_wherever_the_program_stands(desk):
         "git push -f\nif (",
     ]
     assert desk.denied(*commands) == commands
-    assert desk.ask("git push -f", others={"context-mode"}, has_tools=False) == Answer(
+    assert desk.ask("git push -f", others={"context-mode"}, has_tools=False) == HookResponse(
         denial="ctx-stats blocked: the user's rule `no-force` forbids this. Ask first."
     )
 
@@ -104,9 +104,9 @@ def test_a_pass_excuses_only_its_own_program_from_the_rules_below(desk):
 
 
 def test_a_tip_comes_once_per_session_and_agent(desk):
-    assert desk.ask("pytest | tail -3") == Answer()
+    assert desk.ask("pytest | tail -3") == HookResponse()
     assert desk.ask("uv run pytest").context.startswith("ctx-stats tip: When a long build")
-    assert desk.ask("cargo test") == Answer()
+    assert desk.ask("cargo test") == HookResponse()
     assert desk.ask("pytest", agent="a1").context
     assert desk.ask("pytest", session="other").context
 
@@ -122,17 +122,17 @@ def test_a_tip_comes_once_per_session_and_agent(desk):
 )
 def test_no_redirect_to_a_missing_tool_or_beside_another_plugin(desk, offer):
     desk.rules('[rules.long-checks]\naction = "substitute"')
-    assert desk.ask("pytest", **offer) == Answer()
+    assert desk.ask("pytest", **offer) == HookResponse()
     assert desk.ask("pytest").denial
 
 
 def test_a_retry_goes_through_however_it_is_changed_and_however_late(desk):
     desk.rules(PNPM + PNPM.replace("rules.pnpm", "rules.also"))
     assert desk.ask("npm install").denial.startswith("ctx-stats redirected: Use pnpm instead.")
-    assert desk.ask("cd web && npm i --silent", now=20) == Answer()
-    assert desk.ask("npm ci", now=9000) == Answer()
+    assert desk.ask("cd web && npm i --silent", now=20) == HookResponse()
+    assert desk.ask("npm ci", now=9000) == HookResponse()
     assert desk.ask("npm install", session="slow").denial
-    assert desk.ask("npm install -s", session="slow", now=9000) == Answer()
+    assert desk.ask("npm install -s", session="slow", now=9000) == HookResponse()
 
 
 def test_a_redirect_that_was_followed_comes_again_but_not_for_ever(desk):
@@ -192,7 +192,7 @@ def test_defaults_cost_no_turn_and_each_can_be_turned_off(desk):
     assert (answer.denial, answer.context.count("ctx-stats tip: ")) == ("", 3)
     names = ("long-checks", "web-pages", "outside-writes")
     desk.rules("".join(f'[rules.{name}]\naction = "off"\n' for name in names))
-    assert desk.ask(command, session="new") == Answer()
+    assert desk.ask(command, session="new") == HookResponse()
 
 
 def test_clues_spare_plain_calls():
@@ -221,9 +221,9 @@ def test_a_broken_file_keeps_its_last_good_blocks_and_says_so_once(desk, broken)
     told = desk.ask("ls")
     assert "routing.toml has a fault" in told.context
     assert [report.note for report in told.reports] == [problem]
-    assert desk.ask("ls") == Answer()
+    assert desk.ask("ls") == HookResponse()
     desk.file.unlink()
-    assert desk.ask("git push -f") == Answer()
+    assert desk.ask("git push -f") == HookResponse()
 
 
 def test_a_file_that_was_never_good_keeps_its_sound_rules(desk):
@@ -260,4 +260,4 @@ def test_a_block_holds_in_our_own_shell_tool_while_routing_is_on(desk):
 
 def test_a_repository_sets_no_rules(desk):
     (desk.top / "routing.toml").write_text(NO_FORCE)
-    assert desk.ask("git push -f") == Answer()
+    assert desk.ask("git push -f") == HookResponse()

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import anyio
 import pytest
-from ctxstats.events.sizes import estimate_tokens
+from ctxstats.events.measures import estimate_tokens
 from ctxstats.runtime import switches
 from ctxstats.runtime.parts import DEFAULT_PARTS
 from ctxstats.runtime.tools.stdio import Server

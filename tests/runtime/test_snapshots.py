@@ -1,7 +1,7 @@
 import pytest
 from ctxstats.core.config import Config, StoreSettings
 from ctxstats.core.paths import Paths
-from ctxstats.events.questions import Answer, Moment, Question
+from ctxstats.events.hook_messages import HookPoint, HookRequest, HookResponse
 from ctxstats.runtime import captures, snapshots
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import DEFAULT_PARTS
@@ -23,15 +23,15 @@ class Client:
 
     def ask(self, story, moment, agent="", others=()):
         where = {"session": story.id, "cwd": story.cwd, "transcript": story.transcript}
-        question = Question(moment=moment, agent=agent, **where)
+        question = HookRequest(moment=moment, agent=agent, **where)
         return snapshots.answer(Occasion(question, self.site, DEFAULT_PARTS, 0, True, True, others))
 
     def save(self, story, **options):
         story.write(self.folder)
-        return self.ask(story, Moment.COMPACTING, **options)
+        return self.ask(story, HookPoint.COMPACTING, **options)
 
     def restore(self, story, **options):
-        return self.ask(story, Moment.COMPACTED, **options)
+        return self.ask(story, HookPoint.COMPACTED, **options)
 
     def compact(self, story, **options):
         self.save(story, **options)
@@ -208,7 +208,7 @@ def test_a_subagent_gets_its_brief_even_under_its_parents_ids(client, story):
     with story.subagent("a1"):
         story.read("cart.py")
     for agent in ("a1", ""):
-        assert client.save(story, agent=agent) == Answer()
+        assert client.save(story, agent=agent) == HookResponse()
         answer = client.restore(story, agent=agent)
         assert "Your brief, in extracts:\n[1] Look around\n" in answer.context
         assert "Rewrite" not in answer.context
@@ -241,7 +241,7 @@ def test_either_the_snapshot_or_the_transcript_is_enough(client, story):
 
 def test_with_text_off_nothing_is_stored_and_the_restore_still_comes(client, story):
     client.config = Config(store=StoreSettings(text=False))
-    assert client.save(story.prompt("Fix the cart total")) == Answer()
+    assert client.save(story.prompt("Fix the cart total")) == HookResponse()
     assert not client.site.database.exists()
     answer = client.restore(story)
     assert "cart total" in answer.context
@@ -249,8 +249,8 @@ def test_with_text_off_nothing_is_stored_and_the_restore_still_comes(client, sto
 
 
 def test_it_leaves_the_restore_to_context_mode(client, story):
-    assert client.save(story.prompt(), others={"context-mode"}) == Answer()
-    assert client.restore(story, others={"context-mode"}) == Answer()
+    assert client.save(story.prompt(), others={"context-mode"}) == HookResponse()
+    assert client.restore(story, others={"context-mode"}) == HookResponse()
 
 
 def test_a_check_in_the_background_fails_until_one_is_known_to_pass(client, story):

@@ -8,7 +8,7 @@ import time
 import pytest
 from ctxstats.core.config import Config
 from ctxstats.core.paths import Paths
-from ctxstats.events.questions import Answer, Moment, Question
+from ctxstats.events.hook_messages import HookPoint, HookRequest, HookResponse
 from ctxstats.hooks.install import health
 from ctxstats.hooks.install.script import answering_command, hook_command
 from ctxstats.runtime import dispatch, hookup, switches
@@ -407,7 +407,7 @@ def ask(session, monkeypatch):
     """Put a question to one part, in a session that was started with some flags."""
 
     def ask(part, moment, *flags, **fields):
-        question = Question(
+        question = HookRequest(
             moment=moment, session="s1", cwd=str(session.project), tool="Bash", **fields
         )
         occasion = Occasion(question, session.site, frozenset({part}), time.time(), True, True)
@@ -420,11 +420,11 @@ def ask(session, monkeypatch):
 
 def test_routing_names_no_tool_that_stands_down(session, ask):
     session.define(AGENT, "disallowedTools: WebFetch")
-    asked, curl = (Part.ROUTING, Moment.BEFORE_CALL), "curl https://a.test/guide"
-    assert ask(*asked, "--frobnicate", command="pytest") == Answer()
-    assert ask(*asked, "--settings", json.dumps(guard("Bash")), command="pytest") == Answer()
-    assert ask(*asked, command="pytest", mode="plan") == Answer()
-    assert ask(*asked, command=curl, agent_type="helper") == Answer()
+    asked, curl = (Part.ROUTING, HookPoint.BEFORE_CALL), "curl https://a.test/guide"
+    assert ask(*asked, "--frobnicate", command="pytest") == HookResponse()
+    assert ask(*asked, "--settings", json.dumps(guard("Bash")), command="pytest") == HookResponse()
+    assert ask(*asked, command="pytest", mode="plan") == HookResponse()
+    assert ask(*asked, command=curl, agent_type="helper") == HookResponse()
     assert "ctx_execute" in ask(*asked, command="pytest", agent_type="helper").context
     assert "ctx_fetch" in ask(*asked, command=curl, mode="plan").context
 
@@ -434,12 +434,12 @@ def test_no_digest_is_made_whose_handle_would_be_refused(ask):
         "command": "make",
         "output": "".join(map("cc {}.c\n".format, range(900))),
     }
-    assert ask(Part.DIGESTS, Moment.AFTER_CALL, "--frobnicate", **call) == Answer()
-    assert "ctx:1" in ask(Part.DIGESTS, Moment.AFTER_CALL, **call).output
+    assert ask(Part.DIGESTS, HookPoint.AFTER_CALL, "--frobnicate", **call) == HookResponse()
+    assert "ctx:1" in ask(Part.DIGESTS, HookPoint.AFTER_CALL, **call).output
 
 
 def test_no_pack_is_given(ask):
-    asked, task = (Part.PACKS, Moment.PROMPTED), "Fix the marzipan in menu.txt"
+    asked, task = (Part.PACKS, HookPoint.PROMPTED), "Fix the marzipan in menu.txt"
     refused = ask(*asked, "--frobnicate", prompt=task)
     assert not refused.context and "`--frobnicate`" in refused.reports[0].note
     assert "menu.txt" in ask(*asked, prompt=task).context
@@ -449,7 +449,7 @@ def test_status_tells_of_the_latest_launch_of_which_no_secret_is_kept(session, a
     given = guard("Bash", command="guard --key marzipan") | {"env": {"KEY": "marzipan"}}
     agents = {"a": {"prompt": "marzipan", "disallowedTools": ["WebFetch"]}}
     flags = ["--settings", json.dumps(given), "--agents", json.dumps(agents), "--agent", "a"]
-    ask(Part.TERSE, Moment.STARTED, *flags)
+    ask(Part.TERSE, HookPoint.STARTED, *flags)
     assert "marzipan" not in repr(sessions.latest_launch(session.site))
     assert [line.partition(":")[0] for line in standing_down(session.site)] == [
         "ctx_execute stands down in the latest session",

@@ -6,8 +6,8 @@ from pathlib import PurePath
 import msgspec
 import pytest
 from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
-from ctxstats.events.harvest import Harvest
-from ctxstats.events.lines import read_lines
+from ctxstats.events.collector import Collector
+from ctxstats.events.jsonl import read_lines
 from ctxstats.events.types import LossesFound
 from ctxstats.signals.analysis.fixes import fixes
 from ctxstats.signals.analysis.timeline import main_thread
@@ -256,12 +256,12 @@ def test_a_failure_is_lost_by_the_compaction_after_it_came(story):
 
 def test_a_reader_resumed_at_every_line_gives_the_same_events():
     story = poll(Story(live=False).background("pytest"), "running").notify("failed")
-    harvest, state, offset = Harvest(story.setup.rules), TranscriptState(), 0
+    collector, state, offset = Collector(story.setup.rules), TranscriptState(), 0
     for line in as_jsonl(story.logs[""]).splitlines(keepends=True):
-        reader = TranscriptReader(PurePath(story.transcript), harvest, state)
-        offset += read_lines(reader, harvest, line, offset)
+        reader = TranscriptReader(PurePath(story.transcript), collector, state)
+        offset += read_lines(reader, collector, line, offset)
         state = msgspec.msgpack.decode(msgspec.msgpack.encode(state), type=TranscriptState)
-    assert [event for _, event in harvest.events] == story.events()
+    assert [event for _, event in collector.events] == story.events()
 
 
 def test_any_number_of_calls_may_wait_for_their_results(history):

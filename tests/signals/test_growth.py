@@ -9,17 +9,17 @@ from ctxstats.daemon.probes import probe
 from ctxstats.signals.compute import compute_results
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.session import Session
-from rollout import SETUP, Rollout, harvest_of
+from rollout import SETUP, Rollout, collect
 
 COUNT = 60
 """Enough to fill the window in which a failure's fix is sought."""
 
 
 def lines_run(log):
-    harvest = harvest_of(log) if isinstance(log, Rollout) else log.harvest()
+    collector = collect(log) if isinstance(log, Rollout) else log.collector()
     session, quote = (
         Session(log.id, SETUP.signal_config),
-        {t.key: t.body for t in harvest.texts}.get,
+        {t.key: t.body for t in collector.texts}.get,
     )
     counter, before = itertools.count(), sys.gettrace()
 
@@ -29,7 +29,7 @@ def lines_run(log):
 
     sys.settrace(trace)
     try:
-        session.apply(event for _, event in harvest.events)
+        session.apply(event for _, event in collector.events)
         probe(session, log.now, quote)
         compute_results(Analysis(session, log.now, quote))
     finally:

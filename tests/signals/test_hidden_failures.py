@@ -1,7 +1,7 @@
 """Failures that a pipe or a rewritten command would hide, and output that only looks like one."""
 
 import pytest
-from ctxstats.events.check_output import reports_failure
+from ctxstats.events.calls import reports_failure
 
 PIPED = {"command": "pytest 2>&1 | tail -5", "output": "1 failed, 2 passed in 0.1s"}
 REWRITTEN = {

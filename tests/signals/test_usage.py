@@ -6,7 +6,7 @@ import pytest
 from ctxstats.core.config import Config, ModelPrice
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Analysis
-from rollout import Rollout, harvest_of, session_of, tokens
+from rollout import Rollout, collect, session_of, tokens
 from story import NUDGE, STARTUP, Story, usage
 
 BILLED = ("input", "output", "cache_read", "cache_write", "reasoning")
@@ -153,4 +153,4 @@ def test_one_whole_line_gives_a_request_its_counts(history, outputs):
 
 def test_a_codex_count_that_is_null_is_set_aside():
     rollout = Rollout().say("Hi").event("token_count", info={"last_token_usage": tokens(None)})
-    assert len(harvest_of(rollout).problems) == 1
+    assert len(collect(rollout).problems) == 1

@@ -9,8 +9,8 @@ from pathlib import Path, PurePath
 
 import anyio
 from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
-from ctxstats.events.harvest import Harvest
-from ctxstats.events.lines import read_lines
+from ctxstats.events.collector import Collector
+from ctxstats.events.jsonl import read_lines
 from ctxstats.store import forgetting, log, owners
 from ctxstats.store.connection import connect, transaction
 from ctxstats.store.rows import Rows, SourceRow
@@ -82,10 +82,10 @@ def documented(logs):
 
 
 async def read(db, name, lines):
-    harvest, rows = Harvest(RULES), Rows()
-    reader = TranscriptReader(PurePath(f"/logs/{name}.jsonl"), harvest, TranscriptState())
-    read_lines(reader, harvest, as_jsonl(lines))
-    rows.add(harvest, name.encode())
+    collector, rows = Collector(RULES), Rows()
+    reader = TranscriptReader(PurePath(f"/logs/{name}.jsonl"), collector, TranscriptState())
+    read_lines(reader, collector, as_jsonl(lines))
+    rows.add(collector, name.encode())
     rows.sources.append((SourceRow(name.encode(), 0, 0, "", b""), 0))
     await log.append(db, rows, time.time())
 

@@ -5,7 +5,7 @@ from unittest import mock
 
 from ctxstats.core.config import Config
 from ctxstats.core.paths import Paths
-from ctxstats.events.questions import Moment, Question
+from ctxstats.events.hook_messages import HookPoint, HookRequest
 from ctxstats.runtime import dispatch
 from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import Part
@@ -35,23 +35,23 @@ class Project:
         self.clock += 100
         story = Story(cwd=cwd or self.top, at=self.clock)
         story.write(self.folder)
-        story.opening = self.ask(story, Moment.STARTED)
+        story.opening = self.ask(story, HookPoint.STARTED)
         return story
 
     def end(self, story):
         story.write(self.folder)
-        return self.ask(story, Moment.ENDED)
+        return self.ask(story, HookPoint.ENDED)
 
     def prompt(self, text, story=None):
         story = (story or self.begin()).prompt(text)
-        return self.ask(story, Moment.PROMPTED, prompt=text)
+        return self.ask(story, HookPoint.PROMPTED, prompt=text)
 
     def ask(self, story, moment, **more):
         where = {"session": story.id, "cwd": story.cwd, "transcript": story.transcript}
         site = Site.at(story.cwd, self.paths, self.config)
-        question = Question(moment=moment, **where, **more)
+        question = HookRequest(moment=moment, **where, **more)
         occasion = Occasion(question, site, self.parts, time.time(), True, True)
-        if moment in (Moment.STARTED, Moment.RESUMED):
+        if moment in (HookPoint.STARTED, HookPoint.RESUMED):
             with mock.patch.object(process, "arguments_of", lambda _: ["claude", *self.flags]):
                 sessions.note_launch(occasion, story.cwd)
         answer = dispatch.answer(occasion)

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from pathlib import PurePath
 
 from ctxstats.clients.formats import recognise
-from ctxstats.events.harvest import Harvest
-from ctxstats.events.lines import read_lines
+from ctxstats.events.collector import Collector
+from ctxstats.events.jsonl import read_lines
 from ctxstats.signals.session import Session
 from story import START, Story
 
@@ -28,21 +28,21 @@ def as_bytes(lines):
     return b"".join(json.dumps(line, ensure_ascii=False).encode() + b"\n" for line in lines)
 
 
-def harvest_of(*logs, modified=START):
-    harvest = Harvest(SETUP.rules)
+def collect(*logs, modified=START):
+    collector = Collector(SETUP.rules)
     for log in logs:
         data = log.data if isinstance(log, Rollout) else log
         reading = recognise(data.splitlines(keepends=True), SETUP.rules)
-        read_lines(reading.reader(PurePath("/logs/a.jsonl"), harvest, modified), harvest, data)
-    return harvest
+        read_lines(reading.reader(PurePath("/logs/a.jsonl"), collector, modified), collector, data)
+    return collector
 
 
 def session_of(*logs, **options):
-    harvest = harvest_of(*logs, **options)
-    assert harvest.problems == []
-    [name] = {name for name, _ in harvest.events}
+    collector = collect(*logs, **options)
+    assert collector.problems == []
+    [name] = {name for name, _ in collector.events}
     session = Session(name, SETUP.signal_config)
-    session.apply(event for _, event in harvest.events)
+    session.apply(event for _, event in collector.events)
     return session
 
 

@@ -19,10 +19,10 @@ from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
 from ctxstats.core.config import Config
 from ctxstats.daemon.probes import probe
 from ctxstats.daemon.setup import Setup
-from ctxstats.events.harvest import Harvest
-from ctxstats.events.lines import read_lines
+from ctxstats.events.collector import Collector
+from ctxstats.events.jsonl import read_lines
 from ctxstats.events.profile import Profiles
-from ctxstats.events.reported import read_report
+from ctxstats.events.report_reader import read_report
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.findings.ranking import findings
@@ -262,24 +262,24 @@ class Story:
 
     # What comes of it.
 
-    def harvest(self):
-        harvest = Harvest(self.setup.rules)
+    def collector(self):
+        collector = Collector(self.setup.rules)
         for at, payload in self._hook_payloads():
             read = read_payload if b"hook_event_name" in payload else read_report
-            read(payload, at, harvest)
+            read(payload, at, collector)
         for path, data in self._files(PurePath(self.transcript)).items():
-            read_lines(TranscriptReader(path, harvest, TranscriptState()), harvest, data)
-        return harvest
+            read_lines(TranscriptReader(path, collector, TranscriptState()), collector, data)
+        return collector
 
     def events(self):
-        harvest = self.harvest()
-        assert harvest.problems == []
-        return [event for _, event in harvest.events] + self.extra_events
+        collector = self.collector()
+        assert collector.problems == []
+        return [event for _, event in collector.events] + self.extra_events
 
     def analysis(self, after=60):
         session = Session(self.id, self.setup.signal_config)
         session.apply(self.events())
-        quote = {text.key: text.body for text in self.harvest().texts}.get
+        quote = {text.key: text.body for text in self.collector().texts}.get
         probe(session, self.now + after, quote)
         return Analysis(session, self.now + after, quote)
 

@@ -13,7 +13,7 @@ from ctxstats.core.config import TeamSettings
 from ctxstats.core.errors import UserError
 from ctxstats.daemon.listeners import team_push
 from ctxstats.doctor import team
-from ctxstats.events.remotes import plain_address
+from ctxstats.events.remotes import normalize_remote
 from ctxstats.team import outbox, sender, unattended
 from ctxstats.team.record import LAST_VERSION, Tombstone
 from ctxstats.team.secrets import clickhouse_password
@@ -217,7 +217,7 @@ def test_one_repository_has_one_hash_on_every_machine_under_one_salt(tmp_path, s
     ],
 )
 def test_a_remote_is_read_in_any_spelling(remote, plain):
-    assert plain_address(remote) == plain
+    assert normalize_remote(remote) == plain
 
 
 @pytest.mark.parametrize(

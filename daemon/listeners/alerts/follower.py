@@ -10,7 +10,7 @@ from ctxstats.core.files import write_private
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.listeners.alerts.delivery import deliver
 from ctxstats.daemon.listeners.alerts.rules import Alert, due_alerts
-from ctxstats.events.sizes import digest
+from ctxstats.events.measures import content_hash
 from ctxstats.signals.report import Report
 
 _Sent = dict[str, float]
@@ -40,7 +40,7 @@ class Alerts:
         """What was sent is remembered, since the session may resume."""
 
     def session_forgotten(self, session: str, config: Config) -> None:
-        sent, own = self._load(), digest(session)
+        sent, own = self._load(), content_hash(session)
         self._save(sent, {name: until for name, until in sent.items() if not name.startswith(own)})
 
     def _load(self) -> _Sent:
@@ -55,4 +55,5 @@ class Alerts:
 
 
 def _name(alert: Alert) -> str:
-    return f"{digest(alert.session.id) if alert.session else ''}/{alert.kind}/{digest(alert.key)}"
+    session = content_hash(alert.session.id) if alert.session else ""
+    return f"{session}/{alert.kind}/{content_hash(alert.key)}"

@@ -5,7 +5,7 @@ import json
 import pytest
 from ctxstats.events.shell import FileRead
 from ctxstats.signals.records import Call
-from rollout import RUNNING, Rollout, harvest_of, session_of
+from rollout import RUNNING, Rollout, collect, session_of
 
 PATCH = "*** Begin Patch\n*** Update File: cart.py\n-a\n+b\n*** End Patch\n"
 
@@ -15,7 +15,7 @@ def calls(log):
 
 
 def texts(log):
-    return [(text.kind, text.body) for text in harvest_of(log).texts]
+    return [(text.kind, text.body) for text in collect(log).texts]
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_every_spelling_of_a_patch_is_an_edit(asked):
 def test_how_long_to_wait_does_not_make_another_call():
     log = Rollout().call("exec_command", {"cmd": "ls", "yield_time_ms": 1000})
     log.call("exec_command", {"cmd": "ls"}).call("exec_command", {"cmd": "pwd"})
-    first, second, other = (call.input.digest for call in calls(log))
+    first, second, other = (call.input.hash for call in calls(log))
     assert first == second != other
 
 
@@ -154,7 +154,7 @@ def test_a_command_left_running_gets_the_end_that_the_client_notes():
     log.completed("CommandExecution", id=log.last_call, exit_code=1, aggregated_output="1 failed")
     [call] = calls(log)
     assert (call.outcome, call.duration_ms) == ("failed", 10_000)
-    assert {text.key: text.body for text in harvest_of(log).texts}[call.result_key] == "1 failed"
+    assert {text.key: text.body for text in collect(log).texts}[call.result_key] == "1 failed"
 
 
 @pytest.mark.parametrize(

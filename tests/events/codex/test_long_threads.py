@@ -4,8 +4,8 @@ from pathlib import PurePath
 
 import msgspec
 from ctxstats.clients.codex.rollout import RolloutReader, RolloutState
-from ctxstats.events.harvest import Harvest
-from ctxstats.events.lines import read_lines
+from ctxstats.events.collector import Collector
+from ctxstats.events.jsonl import read_lines
 from ctxstats.events.types import Compacted, Prompt
 from ctxstats.signals.records import Call, Request
 from rollout import RUNNING, SETUP, Rollout, session_of
@@ -22,8 +22,8 @@ def long_turn(steps):
 
 
 def state_size(log):
-    state, harvest = RolloutState(), Harvest(SETUP.rules)
-    read_lines(RolloutReader(PurePath("a.jsonl"), harvest, state), harvest, log.data)
+    state, collector = RolloutState(), Collector(SETUP.rules)
+    read_lines(RolloutReader(PurePath("a.jsonl"), collector, state), collector, log.data)
     return len(msgspec.json.encode(state))
 
 

@@ -5,8 +5,8 @@ from pathlib import PurePath
 import msgspec
 import pytest
 from ctxstats.clients.codex.rollout import RolloutReader, RolloutState
-from ctxstats.events.harvest import Harvest
-from ctxstats.events.lines import read_lines
+from ctxstats.events.collector import Collector
+from ctxstats.events.jsonl import read_lines
 from ctxstats.events.types import (
     AgentNamed,
     ApiError,
@@ -20,7 +20,7 @@ from ctxstats.signals.analysis.timeline import main_thread
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import Call, Request
 from ctxstats.signals.session import Session
-from rollout import SETUP, Rollout, as_bytes, harvest_of, session_of, tokens
+from rollout import SETUP, Rollout, as_bytes, collect, session_of, tokens
 from story import START, STARTUP
 
 
@@ -38,7 +38,7 @@ def order(log):
 
 
 def texts(log, kind):
-    return [text.body for text in harvest_of(log).texts if text.kind == kind]
+    return [text.body for text in collect(log).texts if text.kind == kind]
 
 
 def busy_thread():
@@ -244,7 +244,7 @@ def test_a_replay_that_keeps_only_the_counts_and_the_last_answer_adds_nothing():
     dropped = ("Looking", "function_call")
     child.lines = [line for line in child.lines if not any(each in str(line) for each in dropped)]
     assert inputs(parent, child) == [100, 100]
-    assert len({text.key for text in harvest_of(parent, child).texts if text.body == "Done"}) == 1
+    assert len({text.key for text in collect(parent, child).texts if text.body == "Done"}) == 1
 
 
 @pytest.mark.parametrize("names_its_origin", [True, False])
@@ -347,26 +347,30 @@ def test_the_first_clients_wrote_bare_items():
 def test_a_bad_line_costs_only_itself_and_an_unknown_one_nothing():
     log = Rollout().say("One").bill().event("token_count", info=7).line("later_kind", info=7)
     log.lines.append({"name": "foreign"})
-    harvest = harvest_of(log.say("Two").bill())
-    assert [problem.line for problem in harvest.problems] == [5, 7]
-    assert sum(event.kind == "reply" for _, event in harvest.events) == 2
+    collector = collect(log.say("Two").bill())
+    assert [problem.line for problem in collector.problems] == [5, 7]
+    assert sum(event.kind == "reply" for _, event in collector.events) == 2
 
 
 def test_it_reads_the_same_resumed_after_every_line():
-    log, harvest = busy_thread(), Harvest(SETUP.rules)
+    log, collector = busy_thread(), Collector(SETUP.rules)
     saved, offset = b"{}", 0
     for line in log.data.splitlines(keepends=True):
         state = msgspec.json.decode(saved, type=RolloutState)
-        reader = RolloutReader(PurePath("/logs/a.jsonl"), harvest, state)
-        offset += read_lines(reader, harvest, line, offset)
+        reader = RolloutReader(PurePath("/logs/a.jsonl"), collector, state)
+        offset += read_lines(reader, collector, line, offset)
         saved = msgspec.json.encode(state)
-    whole = harvest_of(log)
-    assert (harvest.events, harvest.texts, harvest.problems) == (whole.events, whole.texts, [])
+    whole = collect(log)
+    assert (collector.events, collector.texts, collector.problems) == (
+        whole.events,
+        whole.texts,
+        [],
+    )
 
 
 def test_a_bom_crlf_and_blank_lines_change_only_positions():
     def read(data):
-        events = harvest_of(data).events
+        events = collect(data).events
         return [msgspec.structs.replace(event, position=0) for _, event in events]
 
     data = busy_thread().data
@@ -376,7 +380,7 @@ def test_a_bom_crlf_and_blank_lines_change_only_positions():
 def test_corrections_win_in_any_order():
     log = busy_thread()
     session = Session(log.id, SETUP.signal_config)
-    session.apply(event for _, event in reversed(harvest_of(log).events))
+    session.apply(event for _, event in reversed(collect(log).events))
     assert [call.outcome for call in session.all(Call)] == ["failed"] * 3
     assert sorted(r.purpose for r in session.all(Request)) == ["compaction", *["turn"] * 3]
 

@@ -3,7 +3,7 @@
 import pytest
 from ctxstats.events.shell import FileRead
 from ctxstats.signals.records import Call
-from rollout import Rollout, harvest_of, session_of
+from rollout import Rollout, collect, session_of
 
 COMPLETED = "Script completed\nWall time 0.2 seconds\nOutput:\n"
 FAILED = "Script failed\nWall time 0.2 seconds\nOutput:\nScript error:\n"
@@ -47,7 +47,7 @@ def test_the_calls_share_the_tokens_that_the_model_saw():
 def test_an_output_that_the_script_only_prints_is_stored_once():
     log = ran(script(), "make", output="built\n").output(COMPLETED + "built\n")
     ran(script(log=log), "make", output="built again").output(COMPLETED + "11 bytes")
-    results = [text.body.strip() for text in harvest_of(log).texts if text.kind == "result"]
+    results = [text.body.strip() for text in collect(log).texts if text.kind == "result"]
     assert results == ["built", "built again", "11 bytes"]
 
 

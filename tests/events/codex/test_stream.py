@@ -2,14 +2,14 @@
 
 import json
 
-from ctxstats.clients.codex.precedence import ends_stand_ins, is_stand_in
+from ctxstats.events.precedence import is_full_log, is_provisional
 from ctxstats.events.shell import FileRead
 from ctxstats.events.types import ApiError, Usage
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import Call, Request
 from ctxstats.signals.sections.compaction import compaction_event_count
 from ctxstats.signals.sections.token_usage import verbosity_ratio
-from rollout import Rollout, as_bytes, harvest_of, session_of, tokens
+from rollout import Rollout, as_bytes, collect, session_of, tokens
 
 THREAD = "019eebc6-d5d9-7000-8000-000000000000"
 
@@ -89,7 +89,7 @@ def test_each_kind_of_item_is_a_call_and_a_warning_is_none():
         ("web_search", (), "ok"),
     ]
     assert session.all(ApiError) == []
-    assert [text.body for text in harvest_of(data).texts if text.kind == "reply"] == ["Done"]
+    assert [text.body for text in collect(data).texts if text.kind == "reply"] == ["Done"]
 
 
 def test_a_failed_turn_is_one_error():
@@ -102,7 +102,7 @@ def test_a_failed_turn_is_one_error():
 
 def test_all_its_events_only_stand_in_for_the_rollouts():
     def marks(log):
-        return [(is_stand_in(e), ends_stand_ins(e)) for _, e in harvest_of(log).events]
+        return [(is_provisional(e), is_full_log(e)) for _, e in collect(log).events]
 
     assert marks(stream(command("completed"), billed())) == [(True, False)] * 4
     assert marks(Rollout(THREAD).shell("ls")) == [(False, True)] + [(False, False)] * 3

@@ -3,7 +3,7 @@ import re
 
 import pytest
 from ctxstats.core.config import Config, StoreSettings
-from ctxstats.events.questions import Moment, Question
+from ctxstats.events.hook_messages import HookPoint, HookRequest
 from ctxstats.runtime import captures
 from ctxstats.runtime.database import opened
 from ctxstats.runtime.digests import answer, shortened
@@ -204,14 +204,14 @@ def test_odd_input_stays_within_the_cap(digest, piece):
         ({}, True),
         ({"has_tools": False}, False),
         ({"keeps_text": False}, False),
-        ({"moment": Moment.CALL_FAILED}, False),
+        ({"moment": HookPoint.CALL_FAILED}, False),
     ],
 )
 def test_a_hook_gets_a_digest_only_if_the_rest_can_be_read(quick, change, is_digested):
     config = Config(store=StoreSettings(text=change.get("keeps_text", True)))
     site = Site.at(quick.project, quick.paths, config)
-    moment = change.get("moment", Moment.AFTER_CALL)
-    question = Question(moment=moment, session="s", cwd="/", command="make", output=LOG)
+    moment = change.get("moment", HookPoint.AFTER_CALL)
+    question = HookRequest(moment=moment, session="s", cwd="/", command="make", output=LOG)
     given = answer(Occasion(question, site, DEFAULT_PARTS, 0, change.get("has_tools", True), True))
     with site.db() as db:
         assert bool(captures.find(db, "ctx:1")) == (given.output is not None) == is_digested

@@ -8,7 +8,7 @@ from ctxstats.events.types import MAIN
 from msgspec import Struct
 
 
-class Moment(StrEnum):
+class HookPoint(StrEnum):
     STARTED = "started"
     """Afresh, or after a clear."""
     RESUMED = "resumed"
@@ -21,7 +21,7 @@ class Moment(StrEnum):
     ENDED = "ended"
 
 
-class StatedStep(Struct, frozen=True):
+class RawPlanStep(Struct, frozen=True):
     text: str = ""
     status: str = ""
     """`pending`, `in_progress`, `completed` or `deleted`. Empty if the call does not say."""
@@ -29,17 +29,17 @@ class StatedStep(Struct, frozen=True):
     """The client's id for it, where it has one."""
 
 
-class StatedPlan(Struct, frozen=True):
+class RawPlan(Struct, frozen=True):
     """What one call did to the agent's plan, in the agent's own words: not yet redacted."""
 
     how: Literal["replace", "add", "update"]
-    steps: tuple[StatedStep, ...] = ()
+    steps: tuple[RawPlanStep, ...] = ()
     markdown: str = ""
     """A plan that was written as prose, in place of steps."""
 
 
-class Question(Struct, frozen=True, kw_only=True):
-    moment: Moment
+class HookRequest(Struct, frozen=True, kw_only=True):
+    moment: HookPoint
     session: str
     cwd: str
     transcript: str = ""
@@ -62,10 +62,10 @@ class Question(Struct, frozen=True, kw_only=True):
     """A person stopped the call, so it did not fail by itself."""
     in_background: bool = False
     """The command was only started."""
-    plan: StatedPlan | None = None
+    plan: RawPlan | None = None
 
 
-class Answer(Struct, frozen=True, kw_only=True):
+class HookResponse(Struct, frozen=True, kw_only=True):
     """There is no way to allow a call: the runtime never widens what the agent may do."""
 
     context: str = ""

@@ -3,10 +3,11 @@
 import json
 import re
 from datetime import UTC, datetime
-from typing import Protocol
+from typing import Annotated, Any, Protocol
 
 import msgspec
-from ctxstats.events.harvest import Harvest
+from ctxstats.events.collector import Collector
+from msgspec import Meta, Raw, Struct
 
 BOM = b"\xef\xbb\xbf"
 
@@ -23,36 +24,36 @@ class RecordReader(Protocol):
 
 
 def read_lines(
-    reader: RecordReader, harvest: Harvest, data: bytes, offset: int = 0, lines_before: int = 0
+    reader: RecordReader, collector: Collector, data: bytes, offset: int = 0, lines_before: int = 0
 ) -> int:
     """Read the whole lines of `data`, and return how many bytes that took.
 
     A last line with no newline is taken if it parses, and otherwise left for the next call.
     """
     *lines, last = data.split(b"\n")
-    if last and is_whole(last):
+    if last and is_complete_json(last):
         lines.append(last)
     taken = 0
     for number, line in enumerate(lines, start=lines_before + 1):
         if line and not line.isspace():
             problem = _read_line(reader, line, offset + taken)
             if problem:
-                harvest.set_aside(number, problem, line)
+                collector.add_problem(number, problem, line)
         taken += len(line) + 1
     return min(taken, len(data))
 
 
-def is_whole(data: bytes) -> bool:
+def is_complete_json(data: bytes) -> bool:
     if not data.rstrip().endswith(b"}"):
         return False
     try:
         msgspec.json.decode(data, type=msgspec.Raw)
     except (ValueError, RecursionError):
-        return repaired(data.removeprefix(BOM)) is not None
+        return repair_json(data.removeprefix(BOM)) is not None
     return True
 
 
-def repaired(record: bytes) -> bytes | None:
+def repair_json(record: bytes) -> bytes | None:
     """The record less what strict JSON forbids: lone surrogates, NaN, bytes that aren't UTF-8."""
     try:
         text = record.decode(errors="replace")
@@ -107,7 +108,7 @@ def _salvage(line: bytes) -> tuple[list[bytes], bool]:
         rest = piece.strip().removeprefix(BOM)
         while rest and len(found) < _MOST_RECORDS_ON_A_LINE:
             start = _start_of_last_object(rest)
-            record = None if start is None else repaired(rest[start:])
+            record = None if start is None else repair_json(rest[start:])
             if record is None:
                 break
             found.append(record)
@@ -131,3 +132,27 @@ def _start_of_last_object(data: bytes) -> int | None:
             if depth == 0:
                 return len(data) - token.end()
     return None
+
+
+# Far above any real count, and low enough that sums fit SQLite's integers.
+GivenCount = Annotated[int, Meta(ge=0, le=10**12)]
+Count = GivenCount | None
+ABSENT = Raw(b"null")
+UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+_YEAR_MS = 365 * 86_400_000
+
+
+class Wire(Struct, gc=False):
+    """Unknown fields are ignored, and large ones stay undecoded."""
+
+
+class Typed(Wire):
+    """Just enough of a record to know whether the rest matters."""
+
+    type: Any = None
+
+
+def plausible_ms(duration: float | None) -> float | None:
+    """A clock that was set back or forward makes a duration that can't be true."""
+    return duration if duration is not None and 0 <= duration <= _YEAR_MS else None

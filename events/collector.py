@@ -7,18 +7,18 @@ from enum import StrEnum
 
 from ctxstats.core.config import Config
 from ctxstats.events.excerpt import clip, shorten, shorten_result, whole_words
+from ctxstats.events.measures import content_hash
 from ctxstats.events.patterns import pattern
 from ctxstats.events.profile import Profiles
-from ctxstats.events.redaction import Holds, Scanned, scan
-from ctxstats.events.sizes import digest
-from ctxstats.events.types import AnyEvent, Title
+from ctxstats.events.redaction import Scanned, scan
+from ctxstats.events.types import AnyEvent, SecretHint, Title
 from msgspec import Struct
 from msgspec.structs import replace
 
 READER_VERSION = 3
 """Raise it when a reader takes different facts: logs that still exist are then read again."""
 
-LONGEST_TEXT = 8_000
+MAX_TEXT_LENGTH = 8_000
 _LONGEST_TITLE = 120
 _PLUGIN_OF_A_COMMAND = re.compile(r"\A/[\w.:-]{1,200}:")
 # A choice from a menu, a greeting or a go-ahead: no word of three letters, or only such as these.
@@ -69,10 +69,10 @@ class Rules:
         self.profiles = profiles
         self.keep_text = config.store.text
         self.verifications = [pattern(source) for source in patterns]
-        self.version = digest(repr((READER_VERSION, profiles.version, patterns)))
+        self.version = content_hash(repr((READER_VERSION, profiles.version, patterns)))
 
 
-class Harvest:
+class Collector:
     """Collects what readers find. All text passes through here, and is redacted on the way."""
 
     def __init__(self, rules: Rules) -> None:
@@ -82,7 +82,7 @@ class Harvest:
         self.problems: list[Problem] = []
         self.secrets: dict[str, dict[str, str]] = defaultdict(dict)
         """By session: the secrets to mask wherever it repeats them, each with its kind."""
-        self.held: dict[str, str] = {}
+        self.pending_prompts: dict[str, str] = {}
         """By name: prompts that are not stored unless a later line shows that they were sent."""
 
     def add(self, session: str, event: AnyEvent) -> None:
@@ -91,22 +91,22 @@ class Harvest:
     def extend(self, session: str, events: Iterable[AnyEvent]) -> None:
         self.events.extend((session, event) for event in events)
 
-    def scan(self, session: str, text: str, source: Holds | None = None) -> Scanned:
+    def scan(self, session: str, text: str, source: SecretHint | None = None) -> Scanned:
         """Redact a session's text, and note its secrets."""
         scanned = scan(text, source)
         if scanned.values and self.rules.keep_text:
             self.secrets[session].update(scanned.values)
         return scanned
 
-    def keep(
+    def add_text(
         self,
         session: str,
         kind: TextKind,
         name: str,
         at: float,
         text: str,
-        source: Holds | None = None,
-        longest: int = LONGEST_TEXT,
+        source: SecretHint | None = None,
+        longest: int = MAX_TEXT_LENGTH,
     ) -> Mapping[str, str]:
         """Store a text, redacted and shortened. Returns the providers' keys that it held."""
         if not text or text.isspace():
@@ -120,24 +120,24 @@ class Harvest:
             self.texts.append(Text(session, text_key(kind, name), kind, at, body))
         return keys
 
-    def title(self, session: str, title: Title) -> None:
+    def add_title(self, session: str, title: Title) -> None:
         """Add a title, redacted and made one short line."""
-        if self.rules.keep_text and (short := title_of(clip(title.text, LONGEST_TEXT))):
+        if self.rules.keep_text and (short := shorten_title(clip(title.text, MAX_TEXT_LENGTH))):
             self.add(session, replace(title, text=short))
 
     def offer_title(self, session: str, title: Title) -> None:
         """Add a prompt as a title. The first with an id wins, so vague ones have another id."""
-        self.title(
+        self.add_title(
             session, replace(title, id=f"{title.id}:vague") if is_vague(title.text) else title
         )
 
-    def set_aside(self, line: int, reason: str, data: bytes, limit: int = 400) -> None:
+    def add_problem(self, line: int, reason: str, data: bytes, limit: int = 400) -> None:
         sample = clip(data.decode(errors="replace"), limit) if self.rules.keep_text else ""
         # A decoder's message can quote the value that it choked on.
         self.problems.append(Problem(line, clip(reason, 200), sample))
 
 
-def title_of(text: str) -> str:
+def shorten_title(text: str) -> str:
     words = " ".join(text.split())
     if len(words) <= _LONGEST_TITLE:
         return words
@@ -157,4 +157,4 @@ def text_key(kind: TextKind, name: str) -> str:
 def prompt_name(text: str) -> str:
     """A prompt's text is named by its words, since the hook does not know the log's id for it."""
     # The log spells a plugin's command in full, and the hook as it was typed.
-    return digest(_PLUGIN_OF_A_COMMAND.sub("/", text.strip()))
+    return content_hash(_PLUGIN_OF_A_COMMAND.sub("/", text.strip()))

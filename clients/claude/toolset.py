@@ -41,7 +41,7 @@ _decode = Decoder(_Line).decode
 
 
 @dataclass
-class Company:
+class Toolset:
     tools: set[str] | None = None
     """None while the log has listed none, as that of an old client never does."""
     plugins: set[str] = field(default_factory=set)
@@ -63,18 +63,18 @@ class Company:
     def _take(self, told: _Attachment, profiles: Profiles) -> None:
         if told.type == "hook_success":
             printed = told.stdout or ""
-            injected = profiles.injecting(printed)
-            self.plugins |= {injected[0] if injected else profiles.deciding(printed)} - {""}
+            injected = profiles.find_injection(printed)
+            self.plugins |= {injected[0] if injected else profiles.find_decision(printed)} - {""}
         elif told.added_names or told.removed_names or told.tools:
             added = {*told.added_names, *(tool.name for tool in told.tools)}
             self.tools = ((self.tools or set()) | added) - set(told.removed_names)
             # The session was resumed without that plugin.
             for server, _ in filter(None, map(split_mcp_name, told.removed_names)):
-                if gone := profiles.offering(server, ()):
+                if gone := profiles.for_server(server, ()):
                     self.plugins.discard(gone.name)
 
 
-def log_of(transcript: str, agent: str) -> str:
+def subagent_log(transcript: str, agent: str) -> str:
     """A subagent's own log."""
     return f"{transcript.removesuffix('.jsonl')}/subagents/agent-{agent}.jsonl"
 

@@ -7,30 +7,30 @@ from typing import Any, NamedTuple
 import msgspec
 from ctxstats.clients.claude.prompts import typed_text
 from ctxstats.clients.claude.wire import EDIT_TOOLS, HookPayload
-from ctxstats.events.lines import repaired
-from ctxstats.events.questions import Answer, Moment, Question, StatedPlan, StatedStep
+from ctxstats.events.hook_messages import HookPoint, HookRequest, HookResponse, RawPlan, RawPlanStep
+from ctxstats.events.jsonl import repair_json
 from ctxstats.events.types import MAIN
 
-EVENTS = {
-    Moment.STARTED: "SessionStart",
-    Moment.RESUMED: "SessionStart",
-    Moment.COMPACTED: "SessionStart",
-    Moment.PROMPTED: "UserPromptSubmit",
-    Moment.BEFORE_CALL: "PreToolUse",
-    Moment.AFTER_CALL: "PostToolUse",
-    Moment.CALL_FAILED: "PostToolUseFailure",
-    Moment.COMPACTING: "PreCompact",
-    Moment.ENDED: "SessionEnd",
+HOOK_EVENTS = {
+    HookPoint.STARTED: "SessionStart",
+    HookPoint.RESUMED: "SessionStart",
+    HookPoint.COMPACTED: "SessionStart",
+    HookPoint.PROMPTED: "UserPromptSubmit",
+    HookPoint.BEFORE_CALL: "PreToolUse",
+    HookPoint.AFTER_CALL: "PostToolUse",
+    HookPoint.CALL_FAILED: "PostToolUseFailure",
+    HookPoint.COMPACTING: "PreCompact",
+    HookPoint.ENDED: "SessionEnd",
 }
-LONGEST_CONTEXT = 9_500
+MAX_CONTEXT_LENGTH = 9_500
 """Characters. The client spills a longer text to a file, and shows the model only its start."""
 
 PLANNING_TOOLS = ("TodoWrite", "TaskCreate", "TaskUpdate", "ExitPlanMode")
 REPLACES_OUTPUT_SINCE = (2, 1, 121)
 
-_MOMENTS = {event: moment for moment, event in reversed(EVENTS.items())}
-_STARTS = {"resume": Moment.RESUMED, "fork": Moment.RESUMED, "compact": Moment.COMPACTED}
-_TAKE_NO_ANSWER = (Moment.COMPACTING, Moment.ENDED)
+_MOMENTS = {event: moment for moment, event in reversed(HOOK_EVENTS.items())}
+_STARTS = {"resume": HookPoint.RESUMED, "fork": HookPoint.RESUMED, "compact": HookPoint.COMPACTED}
+_TAKE_NO_ANSWER = (HookPoint.COMPACTING, HookPoint.ENDED)
 # The client logs a hook only if it prints, and passes none of this on to the model.
 _SIGN_OF_LIFE = b'{"ctx-stats-runtime":true}'
 
@@ -40,29 +40,29 @@ ReadSpilled = Callable[[str], str]
 """The text of a file in which the client put a long output, or "" if it can't be had whole."""
 
 
-class Asked(NamedTuple):
-    question: Question
+class ParsedHook(NamedTuple):
+    question: HookRequest
     result: dict[str, Any]
     """The shell call's own, whose shape a replacement must keep."""
 
 
-def read_question(data: bytes, read_spilled: ReadSpilled) -> Asked | None:
+def parse_hook(data: bytes, read_spilled: ReadSpilled) -> ParsedHook | None:
     """None for what is not ours to answer. Raises ValueError for what can't be read."""
     try:
         payload = _decode(data)
     except ValueError:
-        payload = _decode(repaired(data) or data)
+        payload = _decode(repair_json(data) or data)
     moment = _MOMENTS.get(payload.hook_event_name)
     # Cursor runs Claude Code's hooks too, and takes other answers.
     if moment is None or payload.cursor_version is not None or not payload.session_id:
         return None
-    if moment is Moment.STARTED:
+    if moment is HookPoint.STARTED:
         moment = _STARTS.get(payload.source or "", moment)
     tool, cwd, inputs = payload.tool_name, payload.cwd or "", _table(payload.tool_input)
     path = _text(inputs.get("file_path") or inputs.get("notebook_path"))
     path = path and posixpath.join(cwd, posixpath.expanduser(path))
     result = _table(payload.tool_response) if tool == "Bash" else {}
-    question = Question(
+    question = HookRequest(
         moment=moment,
         session=payload.session_id,
         cwd=cwd,
@@ -82,35 +82,37 @@ def read_question(data: bytes, read_spilled: ReadSpilled) -> Asked | None:
         in_background=bool(result.get("backgroundTaskId")),
         plan=_plan(tool, inputs, _table(payload.tool_response)),
     )
-    return Asked(question, result)
+    return ParsedHook(question, result)
 
 
-def written(answer: Answer, asked: Asked) -> bytes:
+def encode_response(answer: HookResponse, asked: ParsedHook) -> bytes:
     """What the hook prints: nothing, to let things be."""
     moment, said = asked.question.moment, dict[str, object]()
     if answer.context and moment not in _TAKE_NO_ANSWER:
         said["additionalContext"] = answer.context
-    if answer.denial and moment is Moment.BEFORE_CALL:
+    if answer.denial and moment is HookPoint.BEFORE_CALL:
         said |= {"permissionDecision": "deny", "permissionDecisionReason": answer.denial}
-    if answer.output is not None and moment is Moment.AFTER_CALL and asked.result:
+    if answer.output is not None and moment is HookPoint.AFTER_CALL and asked.result:
         kept = {k: v for k, v in asked.result.items() if not k.startswith("persistedOutput")}
         said["updatedToolOutput"] = kept | {"stdout": answer.output}
     if said:
-        return msgspec.json.encode({"hookSpecificOutput": {"hookEventName": EVENTS[moment]} | said})
-    return _SIGN_OF_LIFE if moment in (Moment.STARTED, Moment.RESUMED) else b""
+        return msgspec.json.encode(
+            {"hookSpecificOutput": {"hookEventName": HOOK_EVENTS[moment]} | said}
+        )
+    return _SIGN_OF_LIFE if moment in (HookPoint.STARTED, HookPoint.RESUMED) else b""
 
 
-def _plan(tool: str, inputs: dict[str, Any], response: dict[str, Any]) -> StatedPlan | None:
+def _plan(tool: str, inputs: dict[str, Any], response: dict[str, Any]) -> RawPlan | None:
     if tool == "TodoWrite" and isinstance(todos := inputs.get("todos"), list):
         items = map(_table, todos)
-        steps = (StatedStep(_text(i.get("content")), _text(i.get("status"))) for i in items)
-        return StatedPlan("replace", tuple(step for step in steps if step.text))
+        steps = (RawPlanStep(_text(i.get("content")), _text(i.get("status"))) for i in items)
+        return RawPlan("replace", tuple(step for step in steps if step.text))
     if tool == "ExitPlanMode" and (markdown := _text(response.get("plan") or inputs.get("plan"))):
-        return StatedPlan("replace", markdown=markdown)
+        return RawPlan("replace", markdown=markdown)
     if tool in ("TaskCreate", "TaskUpdate") and response.get("success") is not False:
         task = inputs.get("taskId") or _table(response.get("task")).get("id") or ""
-        step = StatedStep(_text(inputs.get("subject")), _text(inputs.get("status")), str(task))
-        return StatedPlan("add" if tool == "TaskCreate" else "update", (step,))
+        step = RawPlanStep(_text(inputs.get("subject")), _text(inputs.get("status")), str(task))
+        return RawPlan("add" if tool == "TaskCreate" else "update", (step,))
     return None
 
 

@@ -4,6 +4,7 @@ import base64
 import binascii
 import io
 import math
+import re
 from hashlib import blake2b
 
 # Anthropic's published rule: an image is scaled to fit these, then costs a token per 750 pixels.
@@ -33,7 +34,7 @@ def image_tokens(encoded: str) -> int:
     return math.ceil(min(width * height * scale**2, _MOST_PIXELS) / _PIXELS_PER_TOKEN)
 
 
-def digest(text: str | bytes) -> str:
+def content_hash(text: str | bytes) -> str:
     data = text if isinstance(text, bytes) else text.encode(errors="replace")
     return blake2b(data, digest_size=6).hexdigest()
 
@@ -41,3 +42,17 @@ def digest(text: str | bytes) -> str:
 def short_id(uuid: str) -> str:
     """As unique in practice, at under half the size: each line's id is stored several times."""
     return blake2b(uuid.encode(), digest_size=8).hexdigest()
+
+
+# It starts at a space or a mark, which the engine skips to. A leading \b it would try everywhere.
+_HEDGE = re.compile(
+    r"\W(?:i think|i believe|i guess|i suspect|not sure|not certain|might|maybe|perhaps|possibly"
+    r"|probably|likely|presumably|seems?|appears? to|could be|may be|should work|unclear)\b"
+)
+_INLINE_CODE = re.compile(r"`[^`\n]*`")
+
+
+def count_hedges(reply: str) -> tuple[int, int]:
+    """Hedging phrases, and words, in English. Code is left out."""
+    prose = _INLINE_CODE.sub(" ", " ".join(reply.split("```")[::2])) if "`" in reply else reply
+    return len(_HEDGE.findall(f" {prose.lower()}")), len(prose.split())

@@ -1,0 +1,43 @@
+"""Which event counts when several sources report the same thing.
+
+Of two events with one type and id, the one with the lower position wins (`Event.supersedes`).
+Readers use that, and two conventions on ids, to rank their sources:
+
+- A later line can correct an earlier one: see `corrected`.
+- An app that hosts a client may keep its own copy of the conversation. Its events have positions
+  from `APP_POSITION` on, so the client's own log wins.
+- A client may print a summary stream that shares no ids with its full log. The stream's events are
+  provisional: they count only until the full log is read.
+
+The values below are stored in events, so they must not change.
+"""
+
+from typing import TypeVar
+
+from ctxstats.events.types import AnyEvent, Event, SessionMetadata
+from msgspec.structs import replace
+
+E = TypeVar("E", bound=Event)
+
+APP_POSITION = 4 << 48
+"""The offset added to positions in a host app's files. It is above every `LogRank`."""
+
+PROVISIONAL_PREFIX = "stream:"
+"""The start of every provisional event's id."""
+
+FULL_LOG_ID = "rollout"
+"""The id of the `SessionMetadata` that marks a full log, which replaces provisional events."""
+
+
+def corrected(event: E, **changes: object) -> E:
+    """Return a changed copy, placed one byte earlier so that it wins in any order of arrival."""
+    return replace(event, position=event.position - 1, **changes)
+
+
+def is_provisional(event: AnyEvent) -> bool:
+    return event.id.startswith(PROVISIONAL_PREFIX)
+
+
+def is_full_log(event: AnyEvent) -> bool:
+    """Return whether this event shows that the session's provisional events no longer count."""
+    return isinstance(event, SessionMetadata) and event.id == FULL_LOG_ID

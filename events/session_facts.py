@@ -1,0 +1,66 @@
+"""Noting the folders that a session worked in, which help to tell its project."""
+
+from ctxstats.events.collector import Collector
+from ctxstats.events.measures import content_hash
+from ctxstats.events.redaction import redact
+from ctxstats.events.types import POSSIBLE_WINDOW_SIZES, Client, FolderNoted, LimitSeen, WindowSized
+
+
+def note_folder(
+    collector: Collector,
+    session: str,
+    folder: str,
+    *,
+    is_worktree: bool = False,
+    made_from: str = "",
+    memory_slug: str = "",
+) -> None:
+    """Add one event, however often the log says the same."""
+    folder, made_from = redact(folder), redact(made_from)
+    noted = FolderNoted(
+        id=content_hash(repr((folder, is_worktree, made_from, memory_slug))),
+        folder=folder,
+        is_worktree=is_worktree,
+        made_from=made_from,
+        memory_slug=redact(memory_slug),
+    )
+    collector.add(session, noted)
+
+
+def add_window(collector: Collector, session: str, at: float, tokens: object) -> None:
+    """`tokens` is whatever the client wrote there: a wrong size must not cost the rest."""
+    if type(tokens) is int and tokens in POSSIBLE_WINDOW_SIZES:
+        # Clients repeat it with every call. Once a minute is enough to follow a change of model.
+        collector.add(session, WindowSized(id=f"{tokens}@{at // 60:.0f}", at=at, tokens=tokens))
+
+
+_LONGEST_WINDOW_MINUTES = 366 * 24 * 60
+_CLOCK_SLACK_SECONDS = 3600
+_IMPOSSIBLE_PERCENT = 150
+"""A reply that is under way when a limit is reached can take it a little over 100%."""
+
+
+def limit_seen(
+    client: Client, pool: str, minutes: int, percent: float, resets_at: float, at: float
+) -> list[LimitSeen]:
+    """Return the event, or none if a number can't be true. One share of one window is one event."""
+    is_possible = (
+        0 < minutes <= _LONGEST_WINDOW_MINUTES
+        and 0 < resets_at - at <= 60 * minutes + _CLOCK_SLACK_SECONDS
+        and 0 <= percent < _IMPOSSIBLE_PERCENT
+    )
+    if not is_possible:
+        return []
+    used = round(percent / 100, 4)
+    return [
+        LimitSeen(
+            # Codex works the reset out anew for each reply, a few seconds either way.
+            id=f"{pool}/{minutes}/{resets_at // 60:.0f}/{used}",
+            at=at,
+            client=client,
+            pool=pool,
+            window_minutes=minutes,
+            used=used,
+            resets_at=resets_at,
+        )
+    ]
