@@ -9,8 +9,8 @@ from statistics import fmean, median, variance
 from ctxstats.bench.ledger import Ledger
 from ctxstats.bench.schedule import DISCOVERY, Slot
 from ctxstats.core.formatting import counted
-from ctxstats.daemon.setup import Setup
 from ctxstats.events.types import Usage
+from ctxstats.settings.loading import Settings
 from ctxstats.signals.model_names import canonical_name
 from ctxstats.signals.prices import plain_name
 from ctxstats.signals.report import Overview
@@ -77,7 +77,7 @@ def plan(ledger: Ledger, repo: str, commit: str, sessions: Sequence[Overview]) -
     )
 
 
-def lacks_price(model: str, setup: Setup) -> bool:
+def lacks_price(model: str, setup: Settings) -> bool:
     """An alias is taken on trust: only a run shows which model it stands for."""
     rates = setup.signal_config.prices.rates(model, time.time(), Usage(input=1, output=1))
     return rates is None and plain_name(model) not in _ALIASES

@@ -16,13 +16,13 @@ from ctxstats.cli.relevancy import relevancy, texts_of
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import sanitize
-from ctxstats.daemon.setup import Setup
 from ctxstats.events.report_checks import check_report
 from ctxstats.events.report_reader import redact_report
 from ctxstats.events.reports import Lines, TaskReport
 from ctxstats.events.shell.patches import patched_files, patched_lines
 from ctxstats.hooks.send_reports import send_reports
-from ctxstats.store.reloading import load_session
+from ctxstats.settings.loading import Settings
+from ctxstats.store.replay import load_session
 from ctxstats.store.sessions import find_session
 from ctxstats.views.labels import counted
 from msgspec.structs import replace
@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
     with read_store(paths) as store:
         session_id = find_session(store.db, args.session)
-        session = load_session(store.db, session_id, Setup.load(paths).signal_config)
+        session = load_session(store.db, session_id, Settings.load(paths).signal_config)
         texts = texts_of(store.db, session) if scoring else None
         short_id = store.short_id(session.id)
 

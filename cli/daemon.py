@@ -38,14 +38,14 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _run_in_foreground(paths: Paths) -> None:
-    from ctxstats.daemon.listeners.registry import followers
+    from ctxstats.daemon.listeners.registry import all_listeners
     from ctxstats.daemon.service import run_daemon
     from ctxstats.store.log_file import log_to_file
 
     os.umask(0o077)
     paths.create()
     with log_to_file(paths, also_to_stderr=True):
-        run_daemon(paths, followers(paths), take_over=True)
+        run_daemon(paths, all_listeners(paths), take_over=True)
 
 
 def _show_status(paths: Paths, as_json: bool) -> None:

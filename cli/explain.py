@@ -9,11 +9,11 @@ from ctxstats.cli.console import CommandStore, read_store
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import one_line
-from ctxstats.daemon.setup import Setup
+from ctxstats.settings.loading import Settings
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Signal
 from ctxstats.store.filters import Filters
-from ctxstats.store.reloading import load_sheet
+from ctxstats.store.replay import load_sheet
 from ctxstats.store.sessions import latest_session
 from ctxstats.views.explain_screen import Explained, Item, show_explanation
 from ctxstats.views.json_output import signal_entry, timed_entry
@@ -107,7 +107,7 @@ def explained(
     store: CommandStore, session_id: str, signal: Signal, paths: Paths | None = None
 ) -> Explained:
     """Evidence is not stored, so the session is worked out again from its events."""
-    signal_config = Setup.load(paths or Paths.from_environment()).signal_config
+    signal_config = Settings.load(paths or Paths.from_environment()).signal_config
     analysis = load_sheet(store.db, session_id, signal_config)
     session, reading = analysis.session, analysis.read(signal)
     has_grounds = reading.value is not None or signal.judged

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ctxstats.cli import deleting
 from ctxstats.cli.console import CommandStore, read_store
-from ctxstats.cli.progress import perform_patiently
+from ctxstats.cli.progress import perform_with_progress
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import Forget
@@ -43,7 +43,7 @@ def forget(args: argparse.Namespace, paths: Paths) -> None:
         plan[:0] = _project_lines(args, project)
     if not deleting.confirm(args, [*plan, *_also_going(paths, operation)], "Forget?"):
         return
-    count = perform_patiently(paths, operation).count
+    count = perform_with_progress(paths, operation).count
     print(f"Forgot {counted(count, 'session')}. The client's own logs are left as they are.")
     if paths.team_ledger.exists():
         from ctxstats.cli.team.tombstones import send_tombstones

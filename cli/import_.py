@@ -6,14 +6,14 @@ from contextlib import closing
 
 from ctxstats.cli import options
 from ctxstats.cli.console import print_json, upgrade_store, warn
-from ctxstats.cli.progress import perform_patiently
+from ctxstats.cli.progress import perform_with_progress
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths, desktop_folders, log_folders
 from ctxstats.core.protocol import Import
 from ctxstats.daemon.ingest.discovery import LOG_SUFFIXES, find_logs
 from ctxstats.hooks import scope
 from ctxstats.store import bookkeeping, usage
-from ctxstats.store.bookkeeping import SetAside
+from ctxstats.store.bookkeeping import SkippedLine
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import count_sessions
@@ -49,9 +49,9 @@ def run(args: argparse.Namespace) -> int:
     chosen = scope.load(paths)
     follow = not args.paths and chosen.follows_folders
     operation = Import([os.fsencode(place) for place in places], follow=follow)
-    done = perform_patiently(paths, operation)
+    done = perform_with_progress(paths, operation)
     with closing(open_for_reading(paths.database)) as db:
-        skipped = bookkeeping.set_aside_in(db, files)
+        skipped = bookkeeping.skipped_lines_in(db, files)
         sessions, totals = count_sessions(db, Filters()), usage.totals(db, Filters())
 
     _name_skipped(skipped)
@@ -95,7 +95,7 @@ def _checked(path: str) -> str:
     return place
 
 
-def _name_skipped(skipped: list[SetAside]) -> None:
+def _name_skipped(skipped: list[SkippedLine]) -> None:
     if not skipped:
         return
     lines = sum(1 for each in skipped if each.line)

@@ -14,7 +14,7 @@ from ctxstats.core.protocol import Import
 from ctxstats.core.sanitize import sanitize
 from ctxstats.daemon import control
 from ctxstats.daemon.client import perform
-from ctxstats.daemon.leftovers import remove_backups
+from ctxstats.daemon.state_folder import remove_backups
 from ctxstats.hooks import scope
 from ctxstats.hooks.install import client, entries, health, registration, script, status_entry
 from ctxstats.hooks.install.installed_projects import chosen_scope, is_first_install

@@ -8,7 +8,7 @@ from ctxstats.core.protocol import Done, Operation, Progress
 from ctxstats.daemon.client import perform
 
 
-def perform_patiently(paths: Paths, operation: Operation) -> Done:
+def perform_with_progress(paths: Paths, operation: Operation) -> Done:
     done = _with_bar(paths, operation) if sys.stderr.isatty() else perform(paths, operation)
     if done.warning:
         warn(done.warning)

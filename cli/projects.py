@@ -22,7 +22,7 @@ from ctxstats.signals.projects import (
     path_key,
 )
 from ctxstats.store.projects import activity, changing_choices, known_projects, load_choices
-from ctxstats.store.repositories import living_repositories
+from ctxstats.store.repositories import existing_repositories
 
 _LONGEST_NAME = 60
 
@@ -128,7 +128,7 @@ def _split(args: argparse.Namespace, projects: list[Project], choices: ProjectCh
         raise UserError(f"{folder} is a git worktree of {project.label}, and stays a part of it.")
     places = {place for each in projects for place in each.places}
     after = group_into_projects(
-        places, living_repositories(places), choices, os.path.expanduser("~")
+        places, existing_repositories(places), choices, os.path.expanduser("~")
     )
     if key not in {path_key(each.folder) for each in after}:
         raise UserError(

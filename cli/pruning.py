@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from ctxstats.cli import deleting
 from ctxstats.cli.console import CommandStore, read_store, warn
-from ctxstats.cli.progress import perform_patiently
+from ctxstats.cli.progress import perform_with_progress
 from ctxstats.core.config import load_config
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import Prune
 from ctxstats.core.sanitize import one_line
 from ctxstats.daemon.listeners.runtime_data import RuntimeData
-from ctxstats.store import owed, pruned
+from ctxstats.store import cleanup, prune_history
 from ctxstats.store.bookkeeping import read_note
-from ctxstats.store.prune_plan import Limits, Plan, plan_prune, used_bytes
+from ctxstats.store.prune_plan import PruneLimits, PrunePlan, plan_prune, used_bytes
 from ctxstats.views.labels import counted
 from ctxstats.views.storage_notices import (
     SPARED,
@@ -36,10 +36,10 @@ class _Step(NamedTuple):
 
 
 def prune(args: argparse.Namespace, paths: Paths) -> None:
-    limits = Limits(args.older_than, args.max_megabytes)
+    limits = PruneLimits(args.older_than, args.max_megabytes)
     if limits.before is None and limits.megabytes is None:
         settings = load_config(paths).store
-        limits = Limits.configured(settings, time.time())
+        limits = PruneLimits.configured(settings, time.time())
         if notice := short_age_limit(settings):
             print(notice)
     _finish_earlier_prune(args, paths)
@@ -47,12 +47,12 @@ def prune(args: argparse.Namespace, paths: Paths) -> None:
     if not step.lines:
         if not args.dry_run:
             # No text goes, but a file index or an earlier version's summaries may.
-            perform_patiently(paths, step.operation)
+            perform_with_progress(paths, step.operation)
         print(_why_nothing_goes(limits))
     while step.lines:
         if not deleting.confirm(args, step.lines, "Drop for good?"):
             return
-        done = perform_patiently(paths, step.operation)
+        done = perform_with_progress(paths, step.operation)
         print(f"Dropped {amount(done.count, done.runtime_sessions)}, and kept every number.")
         # What a text frees is an estimate. If it fell short, the rest gets a plan of its own.
         step = _next_step(args, paths, limits._replace(before=None))
@@ -67,15 +67,18 @@ def prune(args: argparse.Namespace, paths: Paths) -> None:
 def _finish_earlier_prune(args: argparse.Namespace, paths: Paths) -> None:
     """Or room that is only waiting to be given back would be paid for with more text."""
     with read_store(paths) as store:
-        if all(read_note(store.db, name) is None for name in (pruned.UNFINISHED, owed.REWRITE)):
+        if all(
+            read_note(store.db, name) is None
+            for name in (prune_history.UNFINISHED, cleanup.REWRITE_PENDING)
+        ):
             return
     if args.dry_run:
         print("An earlier prune or forget was cut short, and would be finished first.")
-    elif count := perform_patiently(paths, Prune()).count:
+    elif count := perform_with_progress(paths, Prune()).count:
         print(f"Finished an earlier prune, which had {counted(count, 'text')} left to drop.")
 
 
-def _next_step(args: argparse.Namespace, paths: Paths, limits: Limits) -> _Step:
+def _next_step(args: argparse.Namespace, paths: Paths, limits: PruneLimits) -> _Step:
     with read_store(paths) as store:
         plan = plan_prune(store.db, limits, time.time())
         # The runtime's data does not count toward the store's size, so only an age takes it.
@@ -86,7 +89,7 @@ def _next_step(args: argparse.Namespace, paths: Paths, limits: Limits) -> _Step:
 
 
 def _described(
-    args: argparse.Namespace, store: CommandStore, plan: Plan, runtime: list[str]
+    args: argparse.Namespace, store: CommandStore, plan: PrunePlan, runtime: list[str]
 ) -> Iterator[str]:
     yield f"The cut-off is {local_time(plan.before)}, by {plan.limit}."
     if plan.losses:
@@ -107,7 +110,7 @@ def _described(
         yield f"The store may stay over its limit. {SPARED}"
 
 
-def _why_nothing_goes(limits: Limits) -> str:
+def _why_nothing_goes(limits: PruneLimits) -> str:
     if limits.before is not None:
         return f"No text is from before {local_time(limits.before)}."
     if limits.megabytes:

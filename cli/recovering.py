@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
-from ctxstats.cli.progress import perform_patiently
+from ctxstats.cli.progress import perform_with_progress
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import Import, Rebuild
 from ctxstats.daemon import control
@@ -27,10 +27,12 @@ def recover_store(paths: Paths) -> None:
     recovery = recover(paths)
     # At once, since what follows may be interrupted.
     print("\n".join(_account(recovery)), flush=True)
-    perform_patiently(paths, Rebuild())
+    perform_with_progress(paths, Rebuild())
     places = _known_logs(paths, recovery.kept_as)
     for start in range(0, len(places), _PLACES_A_REQUEST):
-        perform_patiently(paths, Import(places[start : start + _PLACES_A_REQUEST], follow=False))
+        perform_with_progress(
+            paths, Import(places[start : start + _PLACES_A_REQUEST], follow=False)
+        )
     with closing(open_for_reading(paths.database)) as db:
         sessions = counted(count_sessions(db, Filters()), "session")
     print(f"With the known logs read again, the store holds {sessions}.")

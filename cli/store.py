@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from ctxstats.cli import deleting
 from ctxstats.cli.console import upgrade_store
-from ctxstats.cli.progress import perform_patiently
+from ctxstats.cli.progress import perform_with_progress
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import Rebuild
 from ctxstats.queries.times import cutoff
@@ -60,14 +60,14 @@ def _forget(args: argparse.Namespace, paths: Paths) -> None:
 
 def _rebuild(_: argparse.Namespace, paths: Paths) -> None:
     from ctxstats.cli.recovering import recover_store
-    from ctxstats.store.salvage import is_damaged
+    from ctxstats.store.recovery import is_damaged
 
     with suppress(DamagedStoreError):
         upgrade_store(paths)
     if is_damaged(paths.database):
         recover_store(paths)
         return
-    perform_patiently(paths, Rebuild())
+    perform_with_progress(paths, Rebuild())
     print("Rebuilt the readings, the tables and the search index from the events.")
 
 

@@ -17,7 +17,7 @@ from ctxstats.core.protocol import CatchUp
 from ctxstats.daemon import control
 from ctxstats.daemon.client import perform
 from ctxstats.daemon.ingest import spool
-from ctxstats.daemon.leftovers import remove_backups, remove_report_drafts
+from ctxstats.daemon.state_folder import remove_backups, remove_report_drafts
 from ctxstats.hooks import scope
 from ctxstats.hooks.install import registration, settings
 from ctxstats.hooks.install.installed_projects import chosen_scope, hooked_projects
@@ -158,7 +158,7 @@ def _scripts(paths: Paths) -> list[Path]:
 
 def _catch_up(paths: Paths) -> None:
     """Store what happened while it was still to be recorded, if the store can take it."""
-    if paths.database.exists() or (paths.spool.is_dir() and spool.waiting(paths.spool)):
+    if paths.database.exists() or (paths.spool.is_dir() and spool.pending_files(paths.spool)):
         with suppress(OSError, UserError, sqlite3.DatabaseError):
             perform(paths, CatchUp(_CATCH_UP_SECONDS), timeout=_CATCH_UP_SECONDS + 3)
 

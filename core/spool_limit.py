@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ctxstats.core.paths import Paths
 
-MOST_BYTES = 512 * 2**20
+MAX_BYTES = 512 * 2**20
 _ALWAYS_ALLOWED_BYTES = 2**20
 """Some file systems always claim to have no room."""
 
@@ -37,7 +37,7 @@ def has_room(paths: Paths) -> bool:
 
 def is_full(paths: Paths) -> bool:
     """Past its limit, or larger than the room that is left on its disk."""
-    room = min(MOST_BYTES, max(shutil.disk_usage(paths.spool).free, _ALWAYS_ALLOWED_BYTES))
+    room = min(MAX_BYTES, max(shutil.disk_usage(paths.spool).free, _ALWAYS_ALLOWED_BYTES))
     with os.scandir(paths.spool) as entries:
         for entry in entries:
             with suppress(FileNotFoundError):

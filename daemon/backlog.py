@@ -97,9 +97,9 @@ class Backlog:
         while self._more:
             async with (
                 in_bulk(self._writer.db),
-                start_pool(self._writer.setup, self._database) as pool,
+                start_pool(self._writer.settings, self._database) as pool,
             ):
-                while self._more and pool.setup is self._writer.setup:
+                while self._more and pool.settings is self._writer.settings:
                     wave = self._next_wave()
                     self._more = bool(self._logs)
                     await self._read_all(pool, wave)
@@ -145,7 +145,7 @@ class Backlog:
 
     async def _work_out(self, pool: Pool, queue: deque[Stale]) -> None:
         # With new settings, these workers' readings would be the old ones.
-        while queue and pool.setup is self._writer.setup:
+        while queue and pool.settings is self._writer.settings:
             self._sessions_left = len(queue)
             share = min(_JOB_SESSIONS, len(queue) // pool.size + 1, len(queue))
             job = [queue.popleft() for _ in range(share)]

@@ -24,8 +24,8 @@ from ctxstats.core.protocol import (
     Prune,
     Redact,
 )
-from ctxstats.store.bookkeeping import REDACTION_OWED, is_clearing_owed, read_note
-from ctxstats.store.database import damaged, needs_migration, open_for_reading
+from ctxstats.store.bookkeeping import REDACTION_PENDING, is_clearing_owed, read_note
+from ctxstats.store.database import explain_error, needs_migration, open_for_reading
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -56,7 +56,7 @@ def open_store(
     """
     done, redaction_warning = try_to_catch_up(paths), None
     with closing(open_for_reading(paths.database)) as db:
-        if read_note(db, REDACTION_OWED) is not None:
+        if read_note(db, REDACTION_PENDING) is not None:
             redaction_warning = _finish_redaction(paths, on_upgrade)
             done = try_to_catch_up(paths)
         db.execute("BEGIN")
@@ -100,13 +100,13 @@ def perform(
     while True:
         done = _perform_in_daemon(paths, operation, timeout, on_progress)
         if done is None:
-            from ctxstats.daemon.listeners.registry import followers
+            from ctxstats.daemon.listeners.registry import all_listeners
 
-            done = perform_alone(paths, operation, followers(paths), on_progress)
+            done = perform_alone(paths, operation, all_listeners(paths), on_progress)
         if done:
             return done
         if time.monotonic() > deadline:
-            from ctxstats.daemon.lock import IN_USE
+            from ctxstats.store.lock import IN_USE
 
             raise UserError(IN_USE)
         time.sleep(0.05)
@@ -141,7 +141,7 @@ def perform_alone(
 ) -> Done | None:
     """Take the writer's lock and perform an operation. Return None if another process has it."""
     import anyio
-    from ctxstats.daemon.lock import WriterLock
+    from ctxstats.store.lock import WriterLock
     from ctxstats.store.log_file import log_to_file
 
     paths.create()
@@ -155,7 +155,7 @@ def perform_alone(
         # Raise what the daemon would answer, so that a question can go on with what is stored.
         error = first_cause(errors)
         if isinstance(error, sqlite3.DatabaseError):
-            raise damaged(paths.database, error) from errors
+            raise explain_error(paths.database, error) from errors
         if isinstance(error, UserError) and error is not errors:
             raise UserError(str(error)) from errors
         raise
@@ -170,10 +170,10 @@ async def _run_writer(
     """Run the writer in this process until the operation is done."""
     import anyio
     from ctxstats.core.spool_limit import is_full, is_marked_full, mark_full
-    from ctxstats.daemon.duties import Duties
-    from ctxstats.daemon.old_text import clear_old_text
-    from ctxstats.daemon.operations import carry_out
+    from ctxstats.daemon.operations import run_operation
+    from ctxstats.daemon.periodic import PeriodicTasks
     from ctxstats.daemon.recorder import open_recorder
+    from ctxstats.daemon.text_cleanup import clear_old_text
 
     async def report(progress: Progress) -> None:
         if on_progress:
@@ -182,8 +182,10 @@ async def _run_writer(
     async with open_recorder(paths, followers) as recorder, anyio.create_task_group() as tasks:
         # During a long operation this process does the daemon's work, so live events go first.
         brief = isinstance(operation, CatchUp)
-        tasks.start_soon(recorder.backlog.run if brief else Duties(recorder, prunes=False).run)
-        done = await carry_out(operation, recorder, report, sweep=True)
+        tasks.start_soon(
+            recorder.backlog.run if brief else PeriodicTasks(recorder, prunes=False).run
+        )
+        done = await run_operation(operation, recorder, report, sweep=True)
         # No daemon will finish clearing deleted text. A prune or a forget has just tried to.
         has_tried = isinstance(operation, Prune | Forget)
         if not (has_tried or done.partial) and is_clearing_owed(recorder.reads):

@@ -11,7 +11,7 @@ from contextlib import suppress
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import Connection, Hello
-from ctxstats.daemon.lock import is_held_by, locking_daemon
+from ctxstats.store.lock import is_held_by, locking_daemon
 
 _START_SECONDS = 30
 _STOP_SECONDS = 5

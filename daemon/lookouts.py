@@ -41,7 +41,7 @@ class Lookouts:
             if db.total_changes != self._changes or time.monotonic() >= self._due_at:
                 self._changes, self._due_at = db.total_changes, time.monotonic() + _QUIET_SECONDS
                 for lookout in self._lookouts:
-                    self._look(lookout, writer.setup.config)
+                    self._look(lookout, writer.settings.config)
             return max(_TICK_SECONDS, (time.thread_time() - began) / _SHARE)
 
     def _look(self, lookout: Lookout, config: Config) -> None:

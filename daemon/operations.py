@@ -21,13 +21,15 @@ from ctxstats.daemon.redacting import redact_again
 from ctxstats.daemon.retention import forget, prune
 from ctxstats.store import derived, owners, space
 
-Tell = Callable[[Progress], Awaitable[None]]
+SendProgress = Callable[[Progress], Awaitable[None]]
 
 _PROGRESS_SECONDS = 0.2
 _WORTH_WAITING_BYTES = 40_000_000
 
 
-async def carry_out(operation: Operation, recorder: Recorder, tell: Tell, *, sweep: bool) -> Done:
+async def run_operation(
+    operation: Operation, recorder: Recorder, tell: SendProgress, *, sweep: bool
+) -> Done:
     """The recorder's backlog must be running meanwhile."""
     if isinstance(operation, CatchUp):
         return await _catch_up(operation, recorder, sweep)
@@ -59,7 +61,7 @@ async def _sync_removals(recorder: Recorder) -> None:
     """Keep a power cut from bringing back what was forgotten, in the store or beside it."""
     await recorder.writer.sync()
     paths = recorder.paths
-    summaries = recorder.writer.setup.config.summary_folders(paths)
+    summaries = recorder.writer.settings.config.summary_folders(paths)
     places = [*paths.runtime.glob("*-wal"), *filter(os.path.isdir, [*summaries, paths.runtime])]
     await anyio.to_thread.run_sync(sync_to_disk, *places)
 
@@ -76,7 +78,7 @@ async def _catch_up(operation: CatchUp, recorder: Recorder, sweep: bool) -> Done
     return Done(partial=patience.cancelled_caught, warning=recorder.warning)
 
 
-async def _import(operation: Import, recorder: Recorder, tell: Tell) -> Done:
+async def _import(operation: Import, recorder: Recorder, tell: SendProgress) -> Done:
     places = [os.fsdecode(place) for place in operation.places]
     count = await recorder.tailer.read_history(places)
     if operation.follow:
@@ -84,7 +86,7 @@ async def _import(operation: Import, recorder: Recorder, tell: Tell) -> Done:
     return await _finish(recorder, tell, count) if operation.wait else Done(count=count)
 
 
-async def _finish(recorder: Recorder, tell: Tell, count: int) -> Done:
+async def _finish(recorder: Recorder, tell: SendProgress, count: int) -> Done:
     """Wait until everything is stored and worked out, saying how far that is."""
     while True:
         while recorder.backlog.busy:

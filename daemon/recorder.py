@@ -15,25 +15,24 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.awaiting import due_sessions
 from ctxstats.daemon.backlog import Backlog
-from ctxstats.daemon.batch import Batch
-from ctxstats.daemon.filesystem import network_warning
 from ctxstats.daemon.ingest import spool
-from ctxstats.daemon.ingest.tailer import Tailer
-from ctxstats.daemon.leftovers import record_scope, remove_leftovers
-from ctxstats.daemon.projects import identify_projects
+from ctxstats.daemon.ingest.batch import Batch
+from ctxstats.daemon.project_grouping import identify_projects
 from ctxstats.daemon.settings_stamp import settings_stamp
-from ctxstats.daemon.setup import ListLookUp, Setup
+from ctxstats.daemon.state_folder import network_warning, remove_leftovers, save_initial_scope
+from ctxstats.daemon.tailer import Tailer
 from ctxstats.daemon.writer import Writer
 from ctxstats.events.redaction.repeats import Fingerprint
 from ctxstats.events.types import SessionMetadata
 from ctxstats.hooks import scope
+from ctxstats.settings.loading import PriceLookup, Settings
 from ctxstats.signals import price_list
 from ctxstats.signals.report import Overview, Report
 from ctxstats.store import bookkeeping, derived, log
 from ctxstats.store.connection import connect
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.projects import are_identified
-from ctxstats.store.redacting import learn
+from ctxstats.store.redacting import add_secrets
 from ctxstats.store.sessions import load_report
 
 logger = logging.getLogger(__name__)
@@ -100,7 +99,7 @@ class Recorder:
 
     async def take_spool(self) -> None:
         async with self._spool_turn:
-            files = await anyio.to_thread.run_sync(spool.waiting, self.paths.spool)
+            files = await anyio.to_thread.run_sync(spool.pending_files, self.paths.spool)
             # After the listing, so that `text = false` holds for the very next event.
             await self.reload_settings()
             while files and self.store_is_in_place:
@@ -145,29 +144,31 @@ class Recorder:
                 self._stamp = stamp
 
     def _read_spool(self, files: list[str]) -> tuple[Batch, list[str]]:
-        return spool.read_some(files, self.writer.setup.rules, time.time(), scope.load(self.paths))
+        return spool.read_batch(
+            files, self.writer.settings.rules, time.time(), scope.load(self.paths)
+        )
 
     async def _load_settings(self, stamp: str) -> None:
         try:
-            setup = Setup.load(self.paths, self.writer.setup.look_up)
+            settings = Settings.load(self.paths, self.writer.settings.look_up)
         except UserError as error:
             self.warning = f"{error} The previous settings stay in force."
             logger.warning("%s", self.warning)
             return
-        problems = [*setup.profiles.problems, network_warning(self.paths.state)]
+        problems = [*settings.profiles.problems, network_warning(self.paths.state)]
         self.warning = " ".join(str(each) for each in problems if each) or None
-        version = setup.readings_version()
+        version = settings.readings_version()
         async with self.writer.transaction() as db:
-            self.writer.setup = setup
+            self.writer.settings = settings
             self.writer.running.clear()
             if bookkeeping.read_note(self.reads, "readings_version") != version:
                 await derived.mark_all_stale(db)
                 await log.set_note(db, "readings_version", version)
-            await log.set_note(db, "reader_version", setup.rules.version)
+            await log.set_note(db, "reader_version", settings.rules.version)
             await log.set_note(db, "settings_stamp", "" if self.warning else stamp)
 
     async def _tell_followers(self) -> None:
-        config = self.writer.setup.config
+        config = self.writer.settings.config
         idle_since = time.time() - 60 * config.summaries.idle_minutes
         for session in await self.writer.resting_sessions(idle_since):
             async with self.writer.transaction() as db:
@@ -175,7 +176,7 @@ class Recorder:
                 for follower in self.followers:
                     if isinstance(follower, FindsSecrets):
                         found = await anyio.to_thread.run_sync(follower.secrets_of, report.session)
-                        self.writer.unload(await learn(db, session, found) if found else ())
+                        self.writer.unload(await add_secrets(db, session, found) if found else ())
                     try:
                         await anyio.to_thread.run_sync(follower.session_rested, report, config)
                     except Exception as error:  # noqa: BLE001 (the border of one follower)
@@ -187,11 +188,11 @@ class Recorder:
 
 @asynccontextmanager
 async def open_recorder(
-    paths: Paths, followers: Sequence[Follower], look_up: ListLookUp = price_list.look_up
+    paths: Paths, followers: Sequence[Follower], look_up: PriceLookup = price_list.look_up
 ) -> AsyncIterator[Recorder]:
     """The caller holds the writer's lock."""
     remove_leftovers(paths)
-    setup = Setup.load(paths, look_up)
+    settings = Settings.load(paths, look_up)
     async with connect(paths.database) as db:
         with (
             closing(open_for_reading(paths.database)) as reads,
@@ -199,7 +200,7 @@ async def open_recorder(
         ):
             # On a full disk, questions and pruning must still work.
             with suppress(UserError):
-                record_scope(paths, reads)
+                save_initial_scope(paths, reads)
             yield Recorder(
-                paths, Writer(db, setup, paths.database), followers, reads, tailers_reads
+                paths, Writer(db, settings, paths.database), followers, reads, tailers_reads
             )

@@ -12,15 +12,15 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.files import sync_to_disk
 from ctxstats.core.paths import DAMAGED_STORES, Paths
 from ctxstats.daemon import control
-from ctxstats.daemon.lock import IN_USE, WriterLock
 from ctxstats.store.database import put_in_place, wal_of
-from ctxstats.store.salvage import Salvaged, salvage
+from ctxstats.store.lock import IN_USE, WriterLock
+from ctxstats.store.recovery import RecoveredRows, recover_rows
 
 _LOCK_SECONDS = 30
 
 
 class Recovery(NamedTuple):
-    salvaged: Salvaged
+    salvaged: RecoveredRows
     kept_as: Path
 
 
@@ -33,7 +33,7 @@ def recover(paths: Paths) -> Recovery:
         try:
             scratch.mkdir()
             new = scratch / paths.database.name
-            salvaged = salvage(paths.database, new)
+            salvaged = recover_rows(paths.database, new)
             if salvaged.lost["forgotten"] != 0:
                 _leave_history_to_import(new)
             _keep(paths.database, kept_as, scratch)

@@ -9,8 +9,8 @@ from typing import Protocol, runtime_checkable
 from anyio import to_thread
 from ctxstats.daemon.recorder import Recorder
 from ctxstats.daemon.recovery import damaged_stores
-from ctxstats.store import log, owed, pruned, redacting
-from ctxstats.store.bookkeeping import REDACTION_OWED, read_note
+from ctxstats.store import cleanup, log, prune_history, redacting
+from ctxstats.store.bookkeeping import REDACTION_PENDING, read_note
 from ctxstats.store.log_file import redact_log_files
 
 _NEXT_SESSION = "SELECT number, id FROM sessions WHERE number > ? ORDER BY number LIMIT 1"
@@ -27,7 +27,7 @@ class KeepsText(Protocol):
 async def redact_again(recorder: Recorder) -> list[str]:
     """Do what is owed, if anything, and return warnings. `clear_old_text` then does the rest."""
     async with recorder.redaction_turn:
-        if read_note(recorder.reads, REDACTION_OWED) is None:
+        if read_note(recorder.reads, REDACTION_PENDING) is None:
             return []
         while await _redact_next_session(recorder):
             pass
@@ -40,17 +40,17 @@ async def redact_again(recorder: Recorder) -> list[str]:
         async with recorder.writer.transaction() as db:
             await redacting.redact_samples(db)
             # The summaries of pruned sessions still quote text that is no longer in the store.
-            await owed.text_changed(db, pruned.pruned_sessions(recorder.reads))
-            await log.drop_note(db, REDACTION_OWED)
+            await cleanup.mark_text_changed(db, prune_history.pruned_sessions(recorder.reads))
+            await log.drop_note(db, REDACTION_PENDING)
         return warnings
 
 
 async def _redact_next_session(recorder: Recorder) -> bool:
     """Returns False if none is left."""
     async with recorder.writer.transaction() as db:
-        done = int(read_note(recorder.reads, REDACTION_OWED) or 0)
+        done = int(read_note(recorder.reads, REDACTION_PENDING) or 0)
         for number, session in await db.execute_fetchall(_NEXT_SESSION, (done,)):
             recorder.writer.unload(await redacting.redact_again(db, session, number))
-            await log.set_note(db, REDACTION_OWED, str(number))
+            await log.set_note(db, REDACTION_PENDING, str(number))
             return True
     return False

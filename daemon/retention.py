@@ -8,18 +8,18 @@ from typing import Protocol, runtime_checkable
 
 from anyio import to_thread
 from ctxstats.core.protocol import Done, Forget, Prune
-from ctxstats.daemon.old_text import clear_old_text
-from ctxstats.daemon.projects import drop_choices
+from ctxstats.daemon.project_grouping import drop_choices
 from ctxstats.daemon.recorder import Recorder
 from ctxstats.daemon.recovery import damaged_stores
+from ctxstats.daemon.text_cleanup import clear_old_text
 from ctxstats.daemon.writer import Writer
-from ctxstats.store import forgetting, log, owed, pruned, pruning, space
+from ctxstats.store import cleanup, forgetting, log, prune_history, pruning, space
 from ctxstats.store.bookkeeping import read_note
 from ctxstats.store.connection import Db
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.projects import known_projects
-from ctxstats.store.prune_plan import DAY, Limits, Plan, plan_prune
-from ctxstats.store.pruned import Pruned
+from ctxstats.store.prune_history import PruneRecord
+from ctxstats.store.prune_plan import DAY, PruneLimits, PrunePlan, plan_prune
 from msgspec import json
 from msgspec.structs import replace
 
@@ -61,13 +61,15 @@ async def apply_limits(recorder: Recorder) -> None:
 
 def _due(recorder: Recorder) -> Prune | None:
     now = time.time()
-    limits = Limits.configured(recorder.writer.setup.config.store, now)
+    limits = PruneLimits.configured(recorder.writer.settings.config.store, now)
     if not (limits.before or limits.megabytes):
         return None
     with closing(open_for_reading(recorder.paths.database)) as db:
         plan = plan_prune(db, limits, now)
         moves_with_clock = plan.is_held_back or plan.limit == limits.age_name
-        if moves_with_clock and any(_is_too_soon(plan, last) for last in pruned.prunings(db)):
+        if moves_with_clock and any(
+            _is_too_soon(plan, last) for last in prune_history.prune_records(db)
+        ):
             return None
     runtime = None
     if limits.before:
@@ -76,7 +78,7 @@ def _due(recorder: Recorder) -> Prune | None:
     return Prune(plan.before, plan.limit, sessions, runtime) if sessions or runtime else None
 
 
-def _is_too_soon(plan: Plan, last: Pruned) -> bool:
+def _is_too_soon(plan: PrunePlan, last: PruneRecord) -> bool:
     """Each prune rewrites the store's file, so a cut-off follows the clock a day at a time."""
     has_older = any(loss.oldest_at < last.before for loss in plan.losses)
     return last.limit == plan.limit and plan.before < last.before + DAY and not has_older
@@ -85,7 +87,7 @@ def _is_too_soon(plan: Plan, last: Pruned) -> bool:
 async def prune(recorder: Recorder, operation: Prune) -> Done:
     async with recorder.pruning_turn:
         await _record_earlier_pruning(recorder)
-        if read_note(recorder.reads, owed.REWRITE):
+        if read_note(recorder.reads, cleanup.REWRITE_PENDING):
             await _give_back_space(recorder.writer)  # On a full disk, only this can be done.
         count = await _finish_pruning(recorder)
         # A date still to come would also keep out text that is yet to be written.
@@ -111,7 +113,7 @@ async def _prune_keepers(recorder: Recorder, operation: Prune) -> tuple[int, lis
             warnings += remains
     if count:
         async with recorder.writer.transaction() as db:
-            entry = Pruned(operation.limit, operation.before, runtime_sessions=count)
+            entry = PruneRecord(operation.limit, operation.before, runtime_sessions=count)
             await _record(recorder, db, entry)
     return count, warnings
 
@@ -121,40 +123,42 @@ async def _set_cutoffs(recorder: Recorder, operation: Prune) -> None:
     async with recorder.writer.transaction() as db:
         await pruning.set_cutoff(db, operation.sessions, operation.before)
         if await pruning.prune_samples(db, operation.before):
-            await owed.text_changed(db, [])
+            await cleanup.mark_text_changed(db, [])
         if operation.sessions:
-            await log.set_note(db, pruned.UNFINISHED, operation.limit)
-            await _record(recorder, db, Pruned(operation.limit, operation.before))
+            await log.set_note(db, prune_history.UNFINISHED, operation.limit)
+            await _record(recorder, db, PruneRecord(operation.limit, operation.before))
 
 
-async def _record(recorder: Recorder, db: Db, entry: Pruned) -> None:
+async def _record(recorder: Recorder, db: Db, entry: PruneRecord) -> None:
     entry.last_at = time.time()
-    await log.set_note(db, pruned.RECORD, pruned.record_with(recorder.reads, entry))
+    await log.set_note(db, prune_history.RECORD, prune_history.record_with(recorder.reads, entry))
 
 
 async def _record_earlier_pruning(recorder: Recorder) -> None:
     """Start the record of a store that was pruned before there was one."""
     reads = recorder.reads
-    if not read_note(reads, pruned.RECORD) and pruned.prunings(reads):
+    if not read_note(reads, prune_history.RECORD) and prune_history.prune_records(reads):
         async with recorder.writer.transaction() as db:
-            await log.set_note(db, pruned.RECORD, json.encode(pruned.prunings(reads)).decode())
+            await log.set_note(
+                db, prune_history.RECORD, json.encode(prune_history.prune_records(reads)).decode()
+            )
 
 
 async def _finish_pruning(recorder: Recorder) -> int:
     """Delete the text from before each session's cut-off, and return how many texts went."""
     writer, count = recorder.writer, 0
-    if (limit := read_note(recorder.reads, pruned.UNFINISHED)) is None:
+    if (limit := read_note(recorder.reads, prune_history.UNFINISHED)) is None:
         return 0
     async with writer.exclusively() as db:
         sessions = await pruning.sessions_past_cutoff(db)
     for session in sessions:
         async with writer.transaction() as db:
             count += (texts := await pruning.prune_session(db, session))
-            await owed.text_changed(db, [session])
-            await _record(recorder, db, Pruned(limit, 0, texts=texts))
+            await cleanup.mark_text_changed(db, [session])
+            await _record(recorder, db, PruneRecord(limit, 0, texts=texts))
     await _give_back_space(writer)
     async with writer.transaction() as db:
-        await log.drop_note(db, pruned.UNFINISHED)
+        await log.drop_note(db, prune_history.UNFINISHED)
     return count
 
 
@@ -179,16 +183,16 @@ async def forget(recorder: Recorder, operation: Forget) -> Done:
         warnings += await to_thread.run_sync(keeper.forget, operation.sessions, operation.folders)
     projects = known_projects(recorder.reads)
     async with writer.transaction() as db:
-        await owed.text_changed(db, [])
+        await cleanup.mark_text_changed(db, [])
         await forgetting.forget_folders(db, operation.folders, projects, now)
         gone = [*operation.sessions, *await forgetting.empty_ids_in(db, operation.folders)]
         holders = await forgetting.forget_sessions(db, gone, now)
         for session in gone:
             for follower in recorder.followers:
-                follower.session_forgotten(session, writer.setup.config)
+                follower.session_forgotten(session, writer.settings.config)
         await forgetting.remember_repositories(db, projects, now)
         writer.unload(gone)
-    excluded = writer.setup.config.team.exclude_projects
+    excluded = writer.settings.config.team.exclude_projects
     warnings += drop_choices(recorder.paths, projects, known_projects(recorder.reads), excluded)
     warnings += await clear_old_text(recorder)
     if others := sorted(holders):

@@ -25,11 +25,11 @@ from ctxstats.core.protocol import (
     encode,
     installed_at,
 )
-from ctxstats.daemon.duties import Duties
-from ctxstats.daemon.operations import Tell, carry_out
+from ctxstats.daemon.operations import SendProgress, run_operation
+from ctxstats.daemon.periodic import PeriodicTasks
 from ctxstats.daemon.recorder import Recorder
 from ctxstats.daemon.subscription import serve_subscriber
-from ctxstats.store.database import damaged
+from ctxstats.store.database import explain_error
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ _GONE = (anyio.BrokenResourceError, anyio.IncompleteRead, TimeoutError)
 
 
 class Server:
-    def __init__(self, recorder: Recorder, duties: Duties) -> None:
+    def __init__(self, recorder: Recorder, duties: PeriodicTasks) -> None:
         self._recorder = recorder
         self._duties = duties
         self.hello = Hello(os.getpid(), __version__, installed_at(), time.time())
@@ -108,18 +108,18 @@ class Server:
         else:
             await tell(await self._answer(line, tell))
 
-    async def _answer(self, line: bytes, tell: Tell) -> Done | Failed:
+    async def _answer(self, line: bytes, tell: SendProgress) -> Done | Failed:
         try:
             operation = msgspec.json.decode(line, type=Operation)
         except (ValueError, RecursionError) as error:
             return Failed(f"The daemon can't read this request ({error}). Upgrade ctx-stats.")
         try:
             sweep = self._duties.question_needs_sweep
-            return await carry_out(operation, self._recorder, tell, sweep=sweep)
+            return await run_operation(operation, self._recorder, tell, sweep=sweep)
         except UserError as error:
             return Failed(str(error))
         except sqlite3.DatabaseError as error:
-            return Failed(str(damaged(self._recorder.paths.database, error)))
+            return Failed(str(explain_error(self._recorder.paths.database, error)))
         except Exception as error:  # The border of one operation.
             logger.exception("%s failed", type(operation).__name__)
             return Failed(f"The daemon failed ({error!r}). See {self._recorder.paths.log}.")

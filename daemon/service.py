@@ -13,12 +13,12 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import installed_at
 from ctxstats.daemon import control
-from ctxstats.daemon.duties import Duties
-from ctxstats.daemon.lock import IN_USE, WriterLock, is_held_by, locking_daemon, renew_lease
-from ctxstats.daemon.pricing import PriceClerk
+from ctxstats.daemon.periodic import PeriodicTasks
+from ctxstats.daemon.price_process import PriceProcess
 from ctxstats.daemon.recorder import Follower, open_recorder
 from ctxstats.daemon.runtime_supervisor import supervise_hook_server
 from ctxstats.daemon.server import Server
+from ctxstats.store.lock import IN_USE, WriterLock, is_held_by, locking_daemon, renew_lease
 
 logger = logging.getLogger(__name__)
 
@@ -71,10 +71,10 @@ def _acquire(lock: WriterLock, paths: Paths, take_over: bool) -> bool:
 async def _serve(paths: Paths, followers: Sequence[Follower], lock: WriterLock) -> None:
     with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
         async with (
-            open_recorder(paths, followers, PriceClerk().look_up) as recorder,
+            open_recorder(paths, followers, PriceProcess().look_up) as recorder,
             anyio.create_task_group() as tasks,
         ):
-            duties = Duties(recorder)
+            duties = PeriodicTasks(recorder)
             server = Server(recorder, duties)
             renew_lease(paths)
             await tasks.start(server.run)

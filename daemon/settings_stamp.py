@@ -2,7 +2,7 @@
 
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import installed_at
-from ctxstats.daemon.price_files import download_file, managed_sources
+from ctxstats.settings.price_files import download_file, managed_sources
 
 
 def settings_stamp(paths: Paths) -> str:

@@ -14,15 +14,15 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from ctxstats.core.config import Config
-from ctxstats.daemon.batch import Batch
+from ctxstats.daemon.ingest.batch import Batch
 from ctxstats.daemon.ingest.discovery import LogFile
 from ctxstats.daemon.ingest.resume import read_next
-from ctxstats.daemon.settling import WorkedOut, work_out
-from ctxstats.daemon.setup import PriceSources, Setup
+from ctxstats.daemon.recompute import RecomputeResult, recompute
 from ctxstats.events.profile import Profiles
+from ctxstats.settings.loading import PriceSources, Settings
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.derived import Stale
-from ctxstats.store.reloading import SESSION_ROWS, session_of
+from ctxstats.store.replay import SESSION_ROWS, session_of
 from ctxstats.store.rows import Rows
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ class Read(NamedTuple):
 
 
 class _Worker(NamedTuple):
-    setup: Setup
+    settings: Settings
     database: Path
 
 
@@ -49,15 +49,15 @@ _worker: _Worker
 
 
 class Pool:
-    def __init__(self, executor: ProcessPoolExecutor, size: int, setup: Setup) -> None:
+    def __init__(self, executor: ProcessPoolExecutor, size: int, settings: Settings) -> None:
         self._executor = executor
-        self.setup = setup
+        self.settings = settings
         self.size = size
 
     async def read(self, logs: list[LogFile]) -> Read:
         return await self._run(_read, logs)
 
-    async def work_out(self, sessions: list[Stale]) -> list[WorkedOut]:
+    async def work_out(self, sessions: list[Stale]) -> list[RecomputeResult]:
         """A transaction's worth of the first of these sessions."""
         return await self._run(_work_out, sessions)
 
@@ -72,23 +72,23 @@ class Pool:
 
 
 @asynccontextmanager
-async def start_pool(setup: Setup, database: Path) -> AsyncIterator[Pool]:
+async def start_pool(settings: Settings, database: Path) -> AsyncIterator[Pool]:
     size = min(os.cpu_count() or 1, _MOST_WORKERS)
     executor = ProcessPoolExecutor(
         size,
         multiprocessing.get_context("spawn"),
         initializer=_begin,
-        initargs=(setup.config, setup.profiles, setup.price_sources, database),
+        initargs=(settings.config, settings.profiles, settings.price_sources, database),
     )
     try:
-        yield Pool(executor, size, setup)
+        yield Pool(executor, size, settings)
     finally:
         executor.shutdown(wait=False, cancel_futures=True)
 
 
 def _begin(config: Config, profiles: Profiles, prices: PriceSources, database: Path) -> None:
     global _worker
-    _worker = _Worker(Setup(config, profiles, prices), database)
+    _worker = _Worker(Settings(config, profiles, prices), database)
     os.nice(10)
     gc.freeze()
     gc.set_threshold(50_000)
@@ -105,20 +105,20 @@ def _read(logs: list[LogFile]) -> Read:
     batch, unfinished, total = Batch(), [], 0
     with closing(open_for_reading(_worker.database)) as db:
         for log in logs:
-            chunk = read_next(db, log, _worker.setup.rules, batch, JOB_BYTES)
+            chunk = read_next(db, log, _worker.settings.rules, batch, JOB_BYTES)
             total += chunk.size
             if not chunk.finished:
                 unfinished.append(log._replace(unread=JOB_BYTES))
     return Read(batch.rows, unfinished, total)
 
 
-def _work_out(sessions: list[Stale]) -> list[WorkedOut]:
+def _work_out(sessions: list[Stale]) -> list[RecomputeResult]:
     results, seen = [], 0
     with closing(open_for_reading(_worker.database)) as db:
         for stale in sessions:
             rows = db.execute(SESSION_ROWS, (stale.number,)).fetchall()
-            load = partial(session_of, stale.id, rows, _worker.setup.signal_config)
-            results.append(work_out(stale, load, db))
+            load = partial(session_of, stale.id, rows, _worker.settings.signal_config)
+            results.append(recompute(stale, load, db))
             seen += len(rows)
             if seen > _JOB_EVENTS:
                 break

@@ -12,12 +12,12 @@ from pathlib import Path
 import anyio
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import sync_to_disk
-from ctxstats.daemon.batch import Batch
+from ctxstats.daemon.ingest.batch import Batch
 from ctxstats.daemon.ingest.logfile import is_finished
-from ctxstats.daemon.settling import WorkedOut, work_out
-from ctxstats.daemon.setup import Setup
+from ctxstats.daemon.recompute import RecomputeResult, recompute
 from ctxstats.daemon.subscription import Commits
 from ctxstats.events.types import AnyEvent, Compacted, Lifecycle, Step
+from ctxstats.settings.loading import Settings
 from ctxstats.signals.analysis.presence import plugins
 from ctxstats.signals.compute import compute_overview, compute_streamed
 from ctxstats.signals.declare import Analysis
@@ -26,7 +26,7 @@ from ctxstats.store import copies, derived, log, owners
 from ctxstats.store.connection import Db, transaction
 from ctxstats.store.database import open_for_reading, wal_of
 from ctxstats.store.derived import Stale
-from ctxstats.store.reloading import SESSION_ROWS, session_of
+from ctxstats.store.replay import SESSION_ROWS, session_of
 from ctxstats.store.rows import Rows, events_of
 from ctxstats.store.space import empty_wal, wal_size
 
@@ -53,10 +53,10 @@ class Running:
 
 
 class Writer:
-    def __init__(self, db: Db, setup: Setup, database: Path) -> None:
+    def __init__(self, db: Db, settings: Settings, database: Path) -> None:
         self.db = db
         self._database = database
-        self.setup = setup
+        self.settings = settings
         self.running: dict[str, Running] = {}
         self.commits = Commits()
         self.reading_history = False
@@ -126,7 +126,7 @@ class Writer:
                 running = self.running.get(current.id)
                 load = await self._loader(current.id, current.number)
                 with closing(open_for_reading(self._database)) as reads:
-                    result = await anyio.to_thread.run_sync(work_out, current, load, reads)
+                    result = await anyio.to_thread.run_sync(recompute, current, load, reads)
                 await self._write(db, [result])
                 if running:
                     spent = time.monotonic() - began
@@ -134,7 +134,7 @@ class Writer:
                 if result.rows and result.rows.final and result.ended:
                     self.unload([current.id])
 
-    async def write(self, results: list[WorkedOut]) -> None:
+    async def write(self, results: list[RecomputeResult]) -> None:
         async with self.transaction() as db:
             self.unload(result.session.id for result in results if result.probed)
             await self._write(db, results)
@@ -201,14 +201,14 @@ class Writer:
         if running := self.running.get(session_id):
             return lambda: running.session
         rows = list(await self.db.execute_fetchall(SESSION_ROWS, (number,)))
-        return partial(session_of, session_id, rows, self.setup.signal_config)
+        return partial(session_of, session_id, rows, self.settings.signal_config)
 
     async def _next_undecided(self) -> int | None:
         async with self._turn:
             return await owners.next_undecided(self.db)
 
-    async def _write(self, db: Db, results: list[WorkedOut]) -> None:
-        written = await derived.write_settled(db, [each.rows for each in results if each.rows])
+    async def _write(self, db: Db, results: list[RecomputeResult]) -> None:
+        written = await derived.write_recomputed(db, [each.rows for each in results if each.rows])
         probed = Rows()
         for result in results:
             if result.rows is None:
@@ -217,7 +217,7 @@ class Writer:
                 await derived.give_up(db, result.session, time.time())
             elif result.session.id in written:
                 for event in result.probed:
-                    probed.add_event(result.session.id, event, self.setup.rules.version)
+                    probed.add_event(result.session.id, event, self.settings.rules.version)
         await log.append_events(db, probed, written)
 
 

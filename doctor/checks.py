@@ -20,9 +20,9 @@ from ctxstats.core.formatting import date_and_time
 from ctxstats.core.paths import Paths
 from ctxstats.daemon import control
 from ctxstats.daemon.client import try_to_catch_up
-from ctxstats.daemon.filesystem import network_warning
 from ctxstats.daemon.ingest import spool
 from ctxstats.daemon.ingest.watching import why_unwatchable
+from ctxstats.daemon.state_folder import network_warning
 from ctxstats.doctor.missed_events import missed_events
 from ctxstats.doctor.prices import price_warnings
 from ctxstats.doctor.runtime import faults, limits
@@ -35,7 +35,7 @@ from ctxstats.runtime import switches
 from ctxstats.runtime.site import Site
 from ctxstats.runtime.wiring import listed
 from ctxstats.store import bookkeeping
-from ctxstats.store.database import damaged, open_for_reading
+from ctxstats.store.database import explain_error, open_for_reading
 from ctxstats.store.projects import load_choices
 from ctxstats.views.labels import counted
 from ctxstats.views.storage_notices import Storage
@@ -205,7 +205,7 @@ def _store(paths: Paths) -> Check:
                 raise sqlite3.DatabaseError(problem)
     except (sqlite3.DatabaseError, UserError) as error:
         return _failure(
-            "store", error if isinstance(error, UserError) else damaged(paths.database, error)
+            "store", error if isinstance(error, UserError) else explain_error(paths.database, error)
         )
     if not paths.database.exists():
         return Check("store", "ok", "There is none yet.")
@@ -230,7 +230,7 @@ def _test_event(paths: Paths, command: str, repair: str) -> Check:
                 took = (time.monotonic() - began) * 1000
                 return Check("test event", "ok", f"From the hook to the store in {took:,.0f} ms.")
         time.sleep(0.01)
-    if waiting := len(spool.waiting(paths.spool)):
+    if waiting := len(spool.pending_files(paths.spool)):
         stuck = f"It is stuck in the spool, with {counted(waiting - 1, 'other event')}."
         if not script.launches(paths, control.launch_command(paths)):
             stuck += " The hook starts the daemon with another Python, which may have moved."
@@ -332,7 +332,7 @@ def _storage(paths: Paths) -> Iterator[Check]:
 
 def _set_aside(paths: Paths) -> Check:
     with closing(open_for_reading(paths.database)) as db:
-        count, latest = bookkeeping.count_set_aside(db), bookkeeping.latest_set_aside(db, 5)
+        count, latest = bookkeeping.count_skipped_lines(db), bookkeeping.latest_skipped_lines(db, 5)
     if not count:
         return Check("set aside", "ok", "Every payload and line could be read.")
     lines = [f"{counted(count, 'payload or line', 'payloads or lines')} could not be read:"]

@@ -6,8 +6,8 @@ from contextlib import closing
 from ctxstats.core.formatting import compact
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.client import try_to_catch_up
-from ctxstats.daemon.managed_prices import load_managed
-from ctxstats.daemon.price_files import download_file
+from ctxstats.settings.managed_prices import load_managed
+from ctxstats.settings.price_files import download_file
 from ctxstats.signals import price_list
 from ctxstats.store import usage
 from ctxstats.store.database import open_for_reading

@@ -16,9 +16,9 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from ctxstats.daemon import control
-from ctxstats.daemon.lock import LEASE_SECONDS, locking_daemon
 from ctxstats.hooks.install.script import hook_command
 from ctxstats.store.database import wal_of
+from ctxstats.store.lock import LEASE_SECONDS, locking_daemon
 from harness import Figure, Session, milliseconds
 from rig import Home, wait_until
 

@@ -21,6 +21,7 @@ from ctxstats.signals.projects import (
 )
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.projects import has_git, known_projects
+from ctxstats.store.repositories import existing_repositories
 
 LISTS_THEM = "`ctx-stats projects` lists them."
 _MOST_READINGS = 20
@@ -168,13 +169,13 @@ def _at(projects: Sequence[Project], folder: str) -> Project | None:
 
 def _moved_to(projects: Sequence[Project], folder: str) -> Project | None:
     """Return the project that a first session in this repository would join."""
-    from ctxstats.store.repositories import living_repositories, place_at
+    from ctxstats.store.repositories import place_at
 
     new = place_at(folder)
     if not new or not (new.remote or new.first_commit):
         return None
     places = {new: None} | {place: each for each in projects for place in each.places}
-    for group in group_into_projects(places, living_repositories(places), ProjectChoices()):
+    for group in group_into_projects(places, existing_repositories(places), ProjectChoices()):
         if new in group.places:
             return next(filter(None, map(places.get, group.places)), None)
     return None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 FORGOTTEN = "forgotten"
 """In place of the reader of a log that must not be read again."""
 
-REDACTION_OWED = "redaction_owed"
+REDACTION_PENDING = "redaction_owed"
 """The note that says that some stored text has yet to be redacted by today's rules."""
 
 _PLACES = "coalesce(cwd, ''), coalesce(log, '')"
@@ -19,7 +19,7 @@ def name_hash(name: str | bytes) -> bytes:
     return blake2b(os.fsencode(name), digest_size=16).digest()
 
 
-class SetAside(NamedTuple):
+class SkippedLine(NamedTuple):
     source: str
     line: int
     at: float
@@ -51,7 +51,7 @@ def roots(db: Connection) -> dict[str, float]:
     return {os.fsdecode(path): since for path, since in db.execute("SELECT * FROM roots")}
 
 
-def source_marks(db: Connection, paths: list[str]) -> dict[str, tuple[int, int, str]]:
+def source_states(db: Connection, paths: list[str]) -> dict[str, tuple[int, int, str]]:
     """For each of these logs that has been read: its size and mtime then, and by which reader."""
     query = "SELECT size, mtime_ns, reader FROM sources WHERE path_hash = ?"
     found = ((path, db.execute(query, (name_hash(path),)).fetchone()) for path in paths)
@@ -109,7 +109,7 @@ def last_session_number(db: Connection) -> int:
     return int(db.execute("SELECT coalesce(max(number), 0) FROM sessions").fetchone()[0])
 
 
-def lacking_titles(db: Connection, titles: dict[str, str]) -> list[str]:
+def sessions_without_title(db: Connection, titles: dict[str, str]) -> list[str]:
     """Return the stored sessions that lack the title whose id is given for them."""
     query = """
     SELECT s.id FROM json_each(?) wanted CROSS JOIN sessions s ON s.id = wanted.key
@@ -120,7 +120,7 @@ def lacking_titles(db: Connection, titles: dict[str, str]) -> list[str]:
     return [session for (session,) in db.execute(query, (json.dumps(titles),))]
 
 
-def unopened(db: Connection) -> set[str]:
+def unreadable_logs(db: Connection) -> set[str]:
     """The logs that could not be read at all when they were last tried."""
     query = "SELECT source FROM problems WHERE line = 0 AND reason LIKE 'can''t be read%'"
     return {os.fsdecode(source) for (source,) in db.execute(query)}
@@ -131,22 +131,69 @@ def has_stale_sessions(db: Connection) -> bool:
     return db.execute(query).fetchone() is not None
 
 
-def count_set_aside(db: Connection) -> int:
+def count_skipped_lines(db: Connection) -> int:
     return int(db.execute("SELECT count(*) FROM problems").fetchone()[0])
 
 
-def latest_set_aside(db: Connection, limit: int) -> list[SetAside]:
+def latest_skipped_lines(db: Connection, limit: int) -> list[SkippedLine]:
     rows = db.execute("SELECT * FROM problems ORDER BY at DESC, source, line LIMIT ?", (limit,))
-    return [SetAside(os.fsdecode(source), *rest) for source, *rest in rows]
+    return [SkippedLine(os.fsdecode(source), *rest) for source, *rest in rows]
 
 
-def set_aside_in(db: Connection, files: set[str]) -> list[SetAside]:
+def skipped_lines_in(db: Connection, files: set[str]) -> list[SkippedLine]:
     """Without their samples."""
     rows = db.execute("SELECT source, line, at, reason, '' FROM problems ORDER BY source, line")
-    found = (SetAside(os.fsdecode(source), *rest) for source, *rest in rows)
+    found = (SkippedLine(os.fsdecode(source), *rest) for source, *rest in rows)
     return [each for each in found if each.source in files]
 
 
 def integrity_problem(db: Connection) -> str | None:
     verdict = str(db.execute("PRAGMA quick_check(1)").fetchone()[0])
     return None if verdict == "ok" else verdict.splitlines()[-1]
+
+
+# The client runs no hook for an invalid or cancelled call, and no second one unless the call ran.
+_MISSED_CALLS = """
+WITH hooked AS MATERIALIZED (
+    SELECT number, min(?, (
+        SELECT min(at) FROM events
+        WHERE session = s.number AND kind IN ('lifecycle', 'call_started', 'call_finished')
+    )) AS since
+    FROM sessions s WHERE live
+)
+SELECT count(*), count(DISTINCT r.session), max(r.at)
+FROM hooked CROSS JOIN events r ON r.session = hooked.number AND r.kind = 'tool_result'
+WHERE NOT r.copied AND r.at >= hooked.since
+  AND coalesce(json_extract(r.facts, '$.output.outcome'), 'ok') NOT IN ('invalid', 'cancelled')
+  AND (
+    NOT EXISTS (
+        SELECT 1 FROM events WHERE session = r.session AND kind = 'call_started' AND id = r.id
+    ) OR json_extract(r.facts, '$.output.outcome') IS NULL AND NOT EXISTS (
+        SELECT 1 FROM events WHERE session = r.session AND kind = 'call_finished' AND id = r.id
+    )
+  )
+"""
+
+
+class MissedCalls(NamedTuple):
+    calls: int
+    sessions: int
+    last_at: float
+
+
+def missed_calls(db: Connection, installed_at: float) -> MissedCalls | None:
+    """Count the finished calls of hooked sessions that lack an event of the hook.
+
+    A call from before both the install and its session's first event was never due one.
+    """
+    found = MissedCalls(*db.execute(_MISSED_CALLS, (installed_at,)).fetchone())
+    return found if found.calls else None
+
+
+def is_missed_session(db: Connection, session: str, installed_at: float) -> bool:
+    """Return whether no hook saw this session, unless it is known to have begun earlier."""
+    if db.execute("SELECT 1 FROM forgotten WHERE hash = ?", (name_hash(session),)).fetchone():
+        return False
+    query = "SELECT NOT live AND requests AND started_at >= ? FROM sessions WHERE id = ?"
+    stored = db.execute(query, (installed_at, session)).fetchone()
+    return stored is None or bool(stored[0])

@@ -82,7 +82,7 @@ def prepare(file: Path) -> None:
     except OSError as error:
         raise UserError(f"Can't write {file}: {error.strerror}.") from error
     except sqlite3.DatabaseError as error:
-        raise damaged(file, error) from error
+        raise explain_error(file, error) from error
 
 
 def create(file: Path) -> None:
@@ -115,7 +115,7 @@ def migrate(db: sqlite3.Connection, version: int) -> None:
         db.executescript(f"BEGIN IMMEDIATE;\n{script}\nPRAGMA user_version = {number};\nCOMMIT;")
 
 
-def damaged(file: Path, error: sqlite3.DatabaseError) -> UserError:
+def explain_error(file: Path, error: sqlite3.DatabaseError) -> UserError:
     """What to tell of an error of SQLite's."""
     if advice := _NOT_THE_FILES_FAULT.get(getattr(error, "sqlite_errorcode", 0) & 0xFF):
         return UserError(f"Can't use {file}: {error}.", advice)
@@ -151,7 +151,7 @@ def _opened(file: Path) -> tuple[sqlite3.Connection, int]:
         db = _connect_read_only(file)
         version = _format(db)
     except sqlite3.DatabaseError as error:
-        raise damaged(file, error) from error
+        raise explain_error(file, error) from error
     if 0 < version <= FORMAT:
         return db, version
     db.close()

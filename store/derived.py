@@ -45,7 +45,7 @@ class Stale(NamedTuple):
     revision: int
 
 
-class Settled(NamedTuple):
+class DerivedRows(NamedTuple):
     """A settlement as rows, ready to cross from a worker to the writer."""
 
     session: Stale
@@ -57,9 +57,9 @@ class Settled(NamedTuple):
     """False if the readings will still change with no new event."""
 
 
-def settled_rows(
+def derived_rows(
     session: Stale, settlement: SessionResults, final: bool, awaited: Iterable[Row] = ()
-) -> Settled:
+) -> DerivedRows:
     number, report = session.number, settlement.report
     readings = {"signals": report.signals, "details": report.details}
     tables: dict[str, list[Row]] = {
@@ -77,7 +77,7 @@ def settled_rows(
     packed = zlib.compress(msgspec.json.encode(readings), 3)
     has_place = settlement.place and is_session(report.session)
     place = msgspec.json.encode(settlement.place).decode() if has_place else None
-    return Settled(session, _own_values(report.session), place, packed, tables, final)
+    return DerivedRows(session, _own_values(report.session), place, packed, tables, final)
 
 
 def _figures(bill: Bill) -> str:
@@ -95,7 +95,7 @@ async def write_streamed(
     )
 
 
-async def write_settled(db: Db, batch: list[Settled]) -> dict[str, int]:
+async def write_recomputed(db: Db, batch: list[DerivedRows]) -> dict[str, int]:
     """Returns the sessions written. One that has changed meanwhile is left stale."""
     marks = ", ".join("?" * len(batch))
     numbers = [each.session.number for each in batch]
@@ -129,7 +129,7 @@ async def write_settled(db: Db, batch: list[Settled]) -> dict[str, int]:
     return {each.session.id: each.session.number for each in batch}
 
 
-async def _move(db: Db, moved: list[Settled], *, left_a_place: bool) -> None:
+async def _move(db: Db, moved: list[DerivedRows], *, left_a_place: bool) -> None:
     """Store their places. Most are known already, and then so is the project."""
     wanted = {each.place for each in moved}
     rows = await db.execute_fetchall(_PROJECTS_AT, (msgspec.json.encode(wanted).decode(),))
@@ -140,10 +140,10 @@ async def _move(db: Db, moved: list[Settled], *, left_a_place: bool) -> None:
         [(e.place, *known.get(e.place, (None, None)), e.session.number) for e in moved],
     )
     if left_a_place or wanted - known.keys():
-        await owe_projects(db)
+        await invalidate_projects(db)
 
 
-async def owe_projects(db: Db) -> None:
+async def invalidate_projects(db: Db) -> None:
     """Have every session's project worked out again."""
     await db.execute_fetchall("DELETE FROM notes WHERE name = ?", (IDENTIFIED,))
 
@@ -218,7 +218,7 @@ async def stop_awaiting(db: Db, sessions: Iterable[int]) -> None:
 
 async def mark_all_stale(db: Db) -> None:
     await db.execute_fetchall("UPDATE sessions SET stale = 1, revision = revision + 1")
-    await owe_projects(db)
+    await invalidate_projects(db)
 
 
 async def resting_sessions(db: Db, idle_since: float) -> list[str]:

@@ -12,10 +12,10 @@ from ctxstats.signals.session_info import SessionInfo
 from ctxstats.store.bookkeeping import FORGOTTEN, name_hash
 from ctxstats.store.connection import Db
 from ctxstats.store.copies import holders_of_copies
-from ctxstats.store.derived import TABLES, owe_projects, places
+from ctxstats.store.derived import TABLES, invalidate_projects, places
 from ctxstats.store.filters import IS_SESSION
-from ctxstats.store.owners import drop_standings
-from ctxstats.store.projects import ANY_NAME, decode_place, named_mark
+from ctxstats.store.owners import drop_ranks
+from ctxstats.store.projects import ANY_NAME, decode_place, name_marker
 from ctxstats.store.pruning import delete_texts
 from ctxstats.store.rows import Rows, SourceRow, events_of
 
@@ -43,10 +43,10 @@ async def forget_sessions(db: Db, sessions: Sequence[str], now: float) -> set[st
     holders = await holders_of_copies(db, sessions)
     await db.execute_fetchall(_DROP_ORIGIN, (json.dumps([*holders]), json.dumps(sessions)))
     # Their standings name these sessions, and one that named a holder may now win.
-    await drop_standings(db, holders)
+    await drop_ranks(db, holders)
     for session in sessions:
         await _forget_session(db, session, now)
-    await owe_projects(db)
+    await invalidate_projects(db)
     return holders
 
 
@@ -96,7 +96,7 @@ async def remember_repositories(db: Db, before: Sequence[Project], now: float) -
         names = {ANY_NAME, *without_dot_git(paths).replace("\\", "/").casefold().split("/")}
         marks = {mark for each in project.places for mark in (each.remote, each.first_commit)}
         for name, mark in product(names, {"", slug(project.folder), *marks}):
-            await remember_forgotten(db, named_mark(name, mark), now)
+            await remember_forgotten(db, name_marker(name, mark), now)
 
 
 def _marks(place: Place) -> list[str]:

@@ -8,10 +8,10 @@ from ctxstats.store.bookkeeping import FORGOTTEN, name_hash
 from ctxstats.store.connection import Db
 from ctxstats.store.copies import mark_forks_of_new_totals, mark_sharers
 from ctxstats.store.forgetting import keep_out_forgotten
-from ctxstats.store.owners import mark_changed_standings
+from ctxstats.store.owners import mark_changed_ranks
 from ctxstats.store.pruning import keep_out_pruned_copies, lost_its_samples
 from ctxstats.store.redacting import mask_repeats, share_with_forks
-from ctxstats.store.replacing import drop_replaced
+from ctxstats.store.rereading import drop_replaced
 from ctxstats.store.rewriting import replace_shortened
 from ctxstats.store.rows import Rows
 
@@ -82,7 +82,7 @@ async def append(db: Db, rows: Rows, now: float) -> Appended:
     pairs = await mark_sharers(db, last_event) if rows.sources else []
     sharers = {new for new, _ in pairs}
     if shared_before:
-        await mark_changed_standings(db, last_event)
+        await mark_changed_ranks(db, last_event)
         outdated |= await mark_forks_of_new_totals(db, last_event)
     await keep_out_pruned_copies(db, rows, (sharers | shared_before) & numbers.keys())
 

@@ -8,7 +8,7 @@ from ctxstats.store.bills import bill_of
 from ctxstats.store.filters import Filters
 
 
-class Listed(NamedTuple):
+class PushCandidate(NamedTuple):
     id: str
     project: str | None
     last_at: float | None
@@ -17,7 +17,7 @@ class Listed(NamedTuple):
     """Differs once its rows may have changed. None while they may change at any time."""
 
 
-def worked_out(db: Connection, filters: Filters) -> list[Listed]:
+def push_candidates(db: Connection, filters: Filters) -> list[PushCandidate]:
     """Return the sessions that have readings and whose project is settled, the oldest first."""
     where, values = filters.where("s.started_at", "s.last_at")
     rows = db.execute(
@@ -29,7 +29,7 @@ def worked_out(db: Connection, filters: Filters) -> list[Listed]:
         "ORDER BY last_at, id",
         values,
     )
-    return list(map(Listed._make, rows))
+    return list(map(PushCandidate._make, rows))
 
 
 def folders_worked_in(db: Connection) -> dict[str, list[str]]:

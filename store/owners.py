@@ -89,12 +89,12 @@ class _Lines(NamedTuple):
     origins: frozenset[str]
 
 
-async def mark_changed_standings(db: Db, after_event: int) -> None:
+async def mark_changed_ranks(db: Db, after_event: int) -> None:
     """Flag the sessions whose rank may be changed by the events after this one."""
     await db.execute_fetchall(_MARK_CHANGED_STANDINGS, (after_event,))
 
 
-async def drop_standings(db: Db, sessions: Collection[str]) -> None:
+async def drop_ranks(db: Db, sessions: Collection[str]) -> None:
     """Have these sessions ranked again."""
     chosen = "SELECT number FROM sessions WHERE id = ?"
     await db.executemany(f"DELETE FROM standings WHERE session = ({chosen})", zip(sessions))

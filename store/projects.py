@@ -76,7 +76,7 @@ def are_identified(db: Connection, paths: Paths) -> bool:
     )
 
 
-def named_mark(name: str, mark: str = "") -> str:
+def name_marker(name: str, mark: str = "") -> str:
     """Return what is hashed to say that a forgotten project had this name and remote or commit."""
     return f"named {name}/{mark}"
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ctxstats.core.config import StoreSettings
 
 DAY = 86_400
-SPARED_DAYS = 7
+PROTECTED_DAYS = 7
 """Only a cut-off that the user types takes text younger than this."""
 
 _HEADROOM = 0.9
@@ -36,40 +36,40 @@ WHERE (s.shares OR s.stale OR coalesce(s.started_at, 0) < ?1) AND t.at < ?1
 """
 
 
-class Limits(NamedTuple):
+class PruneLimits(NamedTuple):
     before: float | None
     megabytes: float | None
     age_name: str = "--older-than"
     size_name: str = "--max-megabytes"
 
     @classmethod
-    def configured(cls, settings: StoreSettings, now: float) -> "Limits":
+    def configured(cls, settings: StoreSettings, now: float) -> "PruneLimits":
         days = settings.max_text_days
-        before = days and max(now - max(days, SPARED_DAYS) * DAY, 0)
+        before = days and max(now - max(days, PROTECTED_DAYS) * DAY, 0)
         return cls(before, settings.max_megabytes, "store.max_text_days", "store.max_megabytes")
 
 
-class Loss(NamedTuple):
+class SessionLoss(NamedTuple):
     session: str
     title: str | None
     texts: int
     oldest_at: float
 
 
-class Plan(NamedTuple):
+class PrunePlan(NamedTuple):
     before: float
     limit: str
     """The name of the limit that set `before`."""
-    losses: list[Loss]
+    losses: list[SessionLoss]
     """The most recent first."""
     is_held_back: bool
     """The limit of size asks for more than all text but that of the last days."""
 
 
-def plan_prune(db: Connection, limits: Limits, now: float) -> Plan:
+def plan_prune(db: Connection, limits: PruneLimits, now: float) -> PrunePlan:
     before, limit, is_held_back = limits.before or 0, limits.age_name, False
     if limits.megabytes and (used := used_bytes(db)) > limits.megabytes * 1e6:
-        spared_since, excess = now - SPARED_DAYS * DAY, used - limits.megabytes * 1e6 * _HEADROOM
+        spared_since, excess = now - PROTECTED_DAYS * DAY, used - limits.megabytes * 1e6 * _HEADROOM
         [(share,)] = db.execute(_INDEX_BYTES_PER_BYTE)
         [(newest,)] = db.execute(_NEWEST_TO_GO, (share, spared_since, excess))
         by_size = spared_since if newest is None else min(newest + 0.001, spared_since)
@@ -80,7 +80,9 @@ def plan_prune(db: Connection, limits: Limits, now: float) -> Plan:
         "GROUP BY s.number ORDER BY max(t.at) DESC, s.id",
         (before,),
     )
-    return Plan(before, limit, [Loss(*row) for row in rows] if before else [], is_held_back)
+    return PrunePlan(
+        before, limit, [SessionLoss(*row) for row in rows] if before else [], is_held_back
+    )
 
 
 def has_text_before(db: Connection, before: float) -> bool:

@@ -20,11 +20,11 @@ from ctxstats.events.redaction.repeats import (
     mask,
     recognise,
 )
+from ctxstats.store.cjk import for_index, from_index
 from ctxstats.store.connection import Db
 from ctxstats.store.copies import holders_of_copies
 from ctxstats.store.rewriting import KINDS, changed_facts, load_words, rewrite, words_in_pieces
 from ctxstats.store.rows import Rows
-from ctxstats.store.words import for_index, for_people
 
 _FINGERPRINTS = """
 SELECT s.id, f.* FROM json_each(?) j CROSS JOIN sessions s ON s.id = j.value
@@ -43,7 +43,7 @@ async def mask_repeats(db: Db, rows: Rows) -> set[str]:
         cwd = place.cwd if place else ""
         at_hand = rows.secrets.get(session, {})
         if found := at_hand.keys() - known[session]:
-            changed |= await learn(db, session, found, cwd, at_hand)
+            changed |= await add_secrets(db, session, found, cwd, at_hand)
         if secrets := known[session] | found:
             public = await _public_words(db, session, cwd)
             if await to_thread.run_sync(_mask_rows, rows, session, secrets, public):
@@ -51,7 +51,7 @@ async def mask_repeats(db: Db, rows: Rows) -> set[str]:
     return changed
 
 
-async def learn(
+async def add_secrets(
     db: Db, session: str, found: Iterable[Fingerprint], cwd: str = "", at_hand: AtHand | None = None
 ) -> set[str]:
     """Have a session and its forks know these secrets.
@@ -113,7 +113,7 @@ async def redact_again(db: Db, session: str, number: int) -> set[str]:
     stored = await load_words(db, session, number)
     bodies, values = await to_thread.run_sync(_scanned, stored.bodies)
     changed = {session} if await rewrite(db, stored, bodies, cache(redact)) else set()
-    return changed | await learn(db, session, [fingerprint(*each) for each in values.items()])
+    return changed | await add_secrets(db, session, [fingerprint(*each) for each in values.items()])
 
 
 async def redact_samples(db: Db) -> None:
@@ -167,11 +167,11 @@ def _without(values: Values, public: str) -> Values:
 def _mask_rows(rows: Rows, session: str, known: set[Fingerprint], public: str) -> bool:
     """Mask what is about to be stored. Returns whether an event has changed."""
     texts, events = rows.texts.get(session, []), rows.events[session]
-    words = [for_people(row[-1]) for row in texts] + [row[-1] for row in events if row[0] in KINDS]
+    words = [from_index(row[-1]) for row in texts] + [row[-1] for row in events if row[0] in KINDS]
     if not (values := _without(recognise(known, words, rows.secrets.get(session)), public)):
         return False
     change = partial(mask, values=values)
-    texts[:] = [(*row[:-1], for_index(change(for_people(row[-1])))) for row in texts]
+    texts[:] = [(*row[:-1], for_index(change(from_index(row[-1])))) for row in texts]
     rows.events[session] = [
         (*row[:-1], changed_facts(row[-1], change)) if row[0] in KINDS else row for row in events
     ]

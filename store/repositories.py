@@ -64,7 +64,7 @@ def place_at(folder: str) -> Place | None:
     )
 
 
-def living_repositories(places: Iterable[Place]) -> dict[str, str]:
+def existing_repositories(places: Iterable[Place]) -> dict[str, str]:
     """Return each of their folders that is the top of a repository now, with its real path."""
     living = {}
     for folder in {place.folder for place in places if os.path.isabs(place.folder)}:

@@ -8,10 +8,10 @@ from anyio import to_thread
 from ctxstats.events.collector import MAX_TEXT_LENGTH, TextKind, shorten_title
 from ctxstats.events.plain_text import word_set
 from ctxstats.events.report_reader import Change, map_report_strings
+from ctxstats.store.cjk import for_index, from_index
+from ctxstats.store.cleanup import mark_text_changed
 from ctxstats.store.connection import Db
-from ctxstats.store.owed import text_changed
 from ctxstats.store.rows import Row
-from ctxstats.store.words import for_index, for_people
 
 # The events that hold any of a session's words, and the fields in which they do.
 KINDS = word_set(
@@ -39,7 +39,7 @@ class Stored(NamedTuple):
 
     @property
     def bodies(self) -> dict[str, str]:
-        return {key: for_people(body) for _, key, body in self.texts}
+        return {key: from_index(body) for _, key, body in self.texts}
 
 
 async def load_words(db: Db, session: str, number: int) -> Stored:
@@ -52,19 +52,19 @@ async def words_in_pieces(db: Db, number: int) -> AsyncIterator[list[str]]:
     for query in (_TEXTS, _EVENTS):
         async with db.execute(query, (number,)) as cursor:
             while rows := await cursor.fetchmany(_ROWS_AT_ONCE):
-                yield [for_people(words) for _, _, words in rows]
+                yield [from_index(words) for _, _, words in rows]
 
 
 async def rewrite(db: Db, stored: Stored, bodies: dict[str, str], change: Change) -> bool:
     """Give the texts these bodies, and change the events. Returns whether anything differs."""
-    changed = [(n, key, old) for n, key, old in stored.texts if bodies[key] != for_people(old)]
+    changed = [(n, key, old) for n, key, old in stored.texts if bodies[key] != from_index(old)]
     unindex = "INSERT INTO text_index (text_index, rowid, body) VALUES ('delete', ?, ?)"
     await db.executemany(unindex, [(n, old) for n, _, old in changed])
     new = [(for_index(bodies[key]), n) for n, key, _ in changed]
     await db.executemany("UPDATE texts SET body = ? WHERE number = ?", new)
     await db.executemany("INSERT INTO text_index (body, rowid) VALUES (?, ?)", new)
 
-    versions = {key: (for_people(old), bodies[key]) for _, key, old in changed}
+    versions = {key: (from_index(old), bodies[key]) for _, key, old in changed}
     facts = await to_thread.run_sync(_changed_events, stored.events, versions, change)
     await db.executemany("UPDATE events SET facts = ? WHERE number = ?", facts)
     if changed or facts:
@@ -72,13 +72,13 @@ async def rewrite(db: Db, stored: Stored, bodies: dict[str, str], change: Change
         number = (stored.number,)
         await db.execute_fetchall("DELETE FROM readings WHERE session = ?", number)
         await db.execute_fetchall("UPDATE sessions SET title = NULL WHERE number = ?", number)
-        await text_changed(db, [stored.session])
+        await mark_text_changed(db, [stored.session])
     return bool(changed or facts)
 
 
 async def replace_shortened(db: Db, session: str, number: int, texts: list[Row]) -> bool:
     """Put whole texts in place of the shortened ones that are stored. Returns if there were any."""
-    whole = {key: for_people(body) for key, _, _, body in texts if len(body) > MAX_TEXT_LENGTH}
+    whole = {key: from_index(body) for key, _, _, body in texts if len(body) > MAX_TEXT_LENGTH}
     if not whole:
         return False
     found = await db.execute_fetchall(
@@ -88,7 +88,7 @@ async def replace_shortened(db: Db, session: str, number: int, texts: list[Row])
     shortened = [
         (n, key, old)
         for n, key, old in found
-        if len(for_people(old)) <= MAX_TEXT_LENGTH < len(whole[key])
+        if len(from_index(old)) <= MAX_TEXT_LENGTH < len(whole[key])
     ]
     if not shortened:
         return False

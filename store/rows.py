@@ -9,7 +9,7 @@ import msgspec
 from ctxstats.events.collector import Collector, Problem
 from ctxstats.events.redaction.repeats import Fingerprint, fingerprint
 from ctxstats.events.types import AnyEvent, LogEvent, Reply, SessionMetadata, ToolResult, ToolUse
-from ctxstats.store.words import for_index
+from ctxstats.store.cjk import for_index
 from msgspec.structs import force_setattr, replace
 
 _encode = msgspec.json.Encoder().encode
@@ -91,13 +91,13 @@ class Rows:
 
     def add_event(self, session: str, event: AnyEvent, reader: str) -> None:
         kind = event.kind
-        facts, stamp = _facts(kind, event), stamp_of(reader)
+        facts, stamp = _facts(kind, event), short_reader_version(reader)
         line, identity = _claims(kind, event) if isinstance(event, LogEvent) else (None, None)
         row = (kind, event.id, event.at, event.position, stamp, line, identity, facts)
         self.events[session].append(row)
 
 
-def stamp_of(reader: str) -> int:
+def short_reader_version(reader: str) -> int:
     """Return the short form of a reader's version that each of its events carries."""
     return int(reader[:7], 16)
 

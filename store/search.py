@@ -10,8 +10,8 @@ from typing import NamedTuple
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import COWORK_FOLDER
 from ctxstats.signals.answers import Fix, Hit
+from ctxstats.store.cjk import for_index, from_index
 from ctxstats.store.filters import Filters
-from ctxstats.store.words import for_index, for_people
 
 LONGEST_QUERY = 2_000
 
@@ -135,14 +135,14 @@ def _by_scan(
 
 
 def _score(row: _Found, text: str, terms: list[str], now: float) -> float:
-    body = for_people(row.body).lower()
+    body = from_index(row.body).lower()
     exactness = 1 + (text.lower() in body) + 2 * all(term.lower() in body for term in terms)
     freshness = 0.5 ** (max(now - row.at, 0) / 86_400 / _HALF_LIFE_DAYS)
     return float(row.relevance * exactness * (1 + freshness))
 
 
 def _hit(db: Connection, row: _Found, text: str, terms: list[str]) -> Hit:
-    snippet, highlights = _snippet(" ".join(for_people(row.body).split()), text, terms)
+    snippet, highlights = _snippet(" ".join(from_index(row.body).split()), text, terms)
     return Hit(
         session_id=row.session,
         at=row.at,
@@ -165,7 +165,7 @@ def _fix(db: Connection, row: _Found) -> Fix | None:
         "WHERE s.id = ? AND f.failed = ?",
         (row.session, row.key.removeprefix("result:")),
     ).fetchone()
-    return Fix(found[0].splitlines(), for_people(found[1]), found[2]) if found else None
+    return Fix(found[0].splitlines(), from_index(found[1]), found[2]) if found else None
 
 
 def _resume_command(row: _Found) -> str | None:

@@ -9,8 +9,8 @@ import msgspec
 from ctxstats.core.errors import UserError
 from ctxstats.signals.reading import Reading
 from ctxstats.signals.report import Details, Overview, Report
+from ctxstats.store.cjk import from_index
 from ctxstats.store.filters import IS_SESSION, Filters
-from ctxstats.store.words import for_people
 from msgspec import Struct
 
 _COLUMNS = ", ".join(f"s.{name}" for name in Overview.__struct_fields__)
@@ -135,7 +135,7 @@ def load_text(db: Connection, session: str, key: str) -> str | None:
         "(SELECT number FROM sessions WHERE id = ?)",
         (key, session),
     ).fetchone()
-    return for_people(row[0]) if row else None
+    return from_index(row[0]) if row else None
 
 
 def call_in_flight(db: Connection, session: Overview) -> str | None:

@@ -12,7 +12,7 @@ from ctxstats.signals.report import Bill, Report
 from ctxstats.signals.session import SignalConfig
 from ctxstats.store import outgoing
 from ctxstats.store.cohorts import Candidate
-from ctxstats.store.reloading import load_sheet
+from ctxstats.store.replay import load_sheet
 from ctxstats.store.sessions import load_report
 from ctxstats.team.identity import Identity, session_key
 from ctxstats.team.record import SessionRecord, Timeline

@@ -27,8 +27,8 @@ from ctxstats.signals.projects import (
     without_dot_git,
 )
 from ctxstats.store.bookkeeping import name_hash
-from ctxstats.store.outgoing import Listed, files_used, folders_worked_in, forgotten_hashes
-from ctxstats.store.projects import ANY_NAME, known_projects, named_mark
+from ctxstats.store.outgoing import PushCandidate, files_used, folders_worked_in, forgotten_hashes
+from ctxstats.store.projects import ANY_NAME, known_projects, name_marker
 from ctxstats.store.repositories import place_at
 from ctxstats.team.identity import names_of, team_label
 
@@ -45,13 +45,16 @@ class Reason(StrEnum):
 
 
 class Sorted(NamedTuple):
-    sendable: list[Listed]
+    sendable: list[PushCandidate]
     held: list[tuple[str, Reason]]
     """For each session that stays: the label of its project, and why."""
 
 
 def sort_out(
-    db: Connection, sessions: Sequence[Listed], settings: TeamSettings, choices: ProjectChoices
+    db: Connection,
+    sessions: Sequence[PushCandidate],
+    settings: TeamSettings,
+    choices: ProjectChoices,
 ) -> Sorted:
     if not settings.exclude_projects:
         return Sorted(list(sessions), [])
@@ -97,7 +100,7 @@ def unmatched_warning(
         for entry in map(_Entry, settings.exclude_projects)
         if not any(entry.names(*each) for each in known)
         and not any(entry.covers(key) for each in projects for key in each.keys)
-        and (entry.name == ANY_NAME or name_hash(named_mark(entry.name)) not in forgotten)
+        and (entry.name == ANY_NAME or name_hash(name_marker(entry.name)) not in forgotten)
     ]
     if not unmatched:
         return None
@@ -238,7 +241,7 @@ class _Excluded:
         if {place.remote, place.first_commit} & self._marks or place.main_slug in self._slugs:
             return True
         return any(
-            name_hash(named_mark(entry.name, mark)) in self._forgotten
+            name_hash(name_marker(entry.name, mark)) in self._forgotten
             for mark in filter(None, (place.remote, place.first_commit, place.main_slug))
             for entry in self._entries
         )

@@ -8,7 +8,7 @@ import msgspec
 from ctxstats import __version__
 from ctxstats.signals.session import SignalConfig
 from ctxstats.store import outgoing
-from ctxstats.store.outgoing import Listed
+from ctxstats.store.outgoing import PushCandidate
 from ctxstats.team.building import build_record
 from ctxstats.team.destination import Destination
 from ctxstats.team.identity import Identity, key_of_hash, session_key
@@ -35,7 +35,9 @@ class Outbox:
         self._db, self._ledger, self._destination = db, ledger, destination
         self._identity, self._signal_config = identity, signal_config
 
-    def batches(self, sessions: Sequence[Listed], *, again: bool) -> Iterator[Sequence[Record]]:
+    def batches(
+        self, sessions: Sequence[PushCandidate], *, again: bool
+    ) -> Iterator[Sequence[Record]]:
         """Asking for the next batch confirms that the last one arrived."""
         for batch in self._unconfirmed(sessions, again):
             if batch:
@@ -44,7 +46,9 @@ class Outbox:
                     self._destination.name, ((r.session, r.version) for r in batch)
                 )
 
-    def _unconfirmed(self, sessions: Sequence[Listed], again: bool) -> Iterator[Sequence[Record]]:
+    def _unconfirmed(
+        self, sessions: Sequence[PushCandidate], again: bool
+    ) -> Iterator[Sequence[Record]]:
         yield self._tombstones(again)
         known = self._ledger.entries(self._destination.name)
         if again:
@@ -63,14 +67,16 @@ class Outbox:
         owed = self._ledger.tombstones(self._destination.name, confirmed_too=again)
         return [Tombstone(session=key) for key in owed]
 
-    def _may_differ(self, session: Listed, entry: Entry | None) -> bool:
+    def _may_differ(self, session: PushCandidate, entry: Entry | None) -> bool:
         if entry is None:
             return True
         if entry.version == LAST_VERSION:
             return False
         return not (entry.confirmed and entry.stamp and entry.stamp == self._stamp(session))
 
-    def _records(self, sessions: Sequence[Listed], known: dict[str, Entry]) -> list[SessionRecord]:
+    def _records(
+        self, sessions: Sequence[PushCandidate], known: dict[str, Entry]
+    ) -> list[SessionRecord]:
         records, entries = [], []
         for session in sessions:
             if record := self._build(session):
@@ -81,7 +87,7 @@ class Outbox:
         self._ledger.write(self._destination.name, entries)
         return records
 
-    def _build(self, session: Listed) -> SessionRecord | None:
+    def _build(self, session: PushCandidate) -> SessionRecord | None:
         # One view of the session, and none held while a server is waited for.
         self._db.execute("BEGIN")
         try:
@@ -98,7 +104,7 @@ class Outbox:
         version = max(self._ledger.last_version(record.session) + 1, activity)
         return Entry(record.session, stamp, digest, version, confirmed=False)
 
-    def _stamp(self, session: Listed) -> str | None:
+    def _stamp(self, session: PushCandidate) -> str | None:
         names = self._identity.machine, self._identity.project(session.project)
         return session.state and _digest((__version__, session.state, *names))
 

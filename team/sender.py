@@ -9,7 +9,7 @@ from ctxstats.core.config import TeamSettings
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.signals.session import SignalConfig
-from ctxstats.store.outgoing import Listed
+from ctxstats.store.outgoing import PushCandidate
 from ctxstats.store.projects import known_projects
 from ctxstats.team.destination import Destination
 from ctxstats.team.destinations import destination_of, require_extra
@@ -47,7 +47,7 @@ class Sender:
         self._identity = Identity(settings, ledger, project_label, known_projects(db))
 
     def preview(
-        self, target: Target, sessions: Sequence[Listed], *, again: bool = False
+        self, target: Target, sessions: Sequence[PushCandidate], *, again: bool = False
     ) -> tuple[Sent, Iterator[object]]:
         """The count is complete once the values are used up."""
         destination = self._destination(target)
@@ -61,7 +61,12 @@ class Sender:
         return sent, values()
 
     def push(
-        self, target: Target, sessions: Sequence[Listed], *, patience: float, again: bool = False
+        self,
+        target: Target,
+        sessions: Sequence[PushCandidate],
+        *,
+        patience: float,
+        again: bool = False,
     ) -> Sent:
         """`patience` is for another push to end. A server's failure is returned, not raised."""
         sent = Sent(target.kind)  # An address that is refused may hold a secret.
@@ -120,6 +125,6 @@ class Sender:
 
 
 def _signal_config(paths: Paths) -> SignalConfig:
-    from ctxstats.daemon.setup import Setup
+    from ctxstats.settings.loading import Settings
 
-    return Setup.load(paths).signal_config
+    return Settings.load(paths).signal_config

@@ -15,7 +15,7 @@ from ctxstats.core.paths import Paths
 from ctxstats.daemon.listeners.team_push import DONE, FAILED, MORE_LATER
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
-from ctxstats.store.outgoing import Listed, worked_out
+from ctxstats.store.outgoing import PushCandidate, push_candidates
 from ctxstats.store.projects import load_choices
 from ctxstats.team.exclusion import sort_out
 from ctxstats.team.ledger import open_ledger
@@ -46,10 +46,10 @@ def push(paths: Paths, kind: str) -> int:
     return DONE if len(ready) == len(sessions) else MORE_LATER
 
 
-def _sendable(db: Connection, paths: Paths, settings: TeamSettings) -> list[Listed]:
+def _sendable(db: Connection, paths: Paths, settings: TeamSettings) -> list[PushCandidate]:
     db.execute("BEGIN")  # One view of the sessions and their projects.
     try:
-        return sort_out(db, worked_out(db, Filters()), settings, load_choices(paths)).sendable
+        return sort_out(db, push_candidates(db, Filters()), settings, load_choices(paths)).sendable
     finally:
         db.rollback()
 

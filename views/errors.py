@@ -7,14 +7,14 @@ import sqlite3
 from ctxstats.core.errors import UserError, first_cause
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import sanitize
-from ctxstats.store.database import damaged, hidden_damage
+from ctxstats.store.database import explain_error, hidden_damage
 
 
 def error_message(error: Exception) -> str:
     """Return what went wrong and what to do next, safe to print on a terminal."""
     error = first_cause(error)
     if isinstance(error, sqlite3.DatabaseError):
-        error = damaged(Paths.from_environment().database, error)
+        error = explain_error(Paths.from_environment().database, error)
     elif isinstance(error, TypeError | ValueError):
         error = hidden_damage(Paths.from_environment().database) or error
     if isinstance(error, UserError):

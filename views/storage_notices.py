@@ -11,12 +11,12 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import iso_timestamp
 from ctxstats.core.paths import Paths
 from ctxstats.store.filters import Filters
-from ctxstats.store.prune_plan import DAY, SPARED_DAYS, has_text_before, used_bytes
-from ctxstats.store.pruned import Pruned, gap_within, prunings
+from ctxstats.store.prune_history import PruneRecord, prune_records, pruned_period
+from ctxstats.store.prune_plan import DAY, PROTECTED_DAYS, has_text_before, used_bytes
 from ctxstats.views.labels import counted
 from msgspec.structs import asdict
 
-SPARED = f"A limit spares every number, and the last {SPARED_DAYS} days' text."
+SPARED = f"A limit spares every number, and the last {PROTECTED_DAYS} days' text."
 
 _LARGE_BYTES = 1e9
 _DRY_RUN = "ctx-stats store prune --dry-run"
@@ -32,7 +32,7 @@ class Storage(NamedTuple):
     is_over_limit: bool
     cannot_shrink: bool
     """It is over the limit, and holds no text that the next prune would take."""
-    pruned: list[Pruned]
+    pruned: list[PruneRecord]
 
     @classmethod
     def of(cls, paths: Paths, db: Connection) -> "Storage":
@@ -47,8 +47,8 @@ class Storage(NamedTuple):
         limit = settings.max_megabytes
         is_over = bool(size and limit and used > limit * 1e6)
         # A day more, since the daemon moves this cut-off once a day.
-        is_stuck = is_over and not has_text_before(db, time.time() - (SPARED_DAYS + 1) * DAY)
-        return cls(size, runtime_size, settings, is_over, is_stuck, prunings(db))
+        is_stuck = is_over and not has_text_before(db, time.time() - (PROTECTED_DAYS + 1) * DAY)
+        return cls(size, runtime_size, settings, is_over, is_stuck, prune_records(db))
 
     def notices(self) -> list[Notice]:
         return [*self.size_notices(), *((sentence, None) for sentence in self.history())]
@@ -83,15 +83,15 @@ class Storage(NamedTuple):
 
 def gap_note(db: Connection, filters: Filters) -> str | None:
     """Return what to say of a search that covers a pruned period."""
-    if gap := gap_within(db, filters):
+    if gap := pruned_period(db, filters):
         lost = f"Not searched: the pruned text of {counted(gap.sessions, 'session')}."
-        return " ".join([lost, *map(_what_went, prunings(db))])
+        return " ".join([lost, *map(_what_went, prune_records(db))])
     return None
 
 
 def gap_entry(db: Connection, filters: Filters) -> dict[str, object] | None:
-    if gap := gap_within(db, filters):
-        by = [_pruned_entry(each) for each in prunings(db)]
+    if gap := pruned_period(db, filters):
+        by = [_pruned_entry(each) for each in prune_records(db)]
         return {"sessions": gap.sessions, "before": iso_timestamp(gap.before), "by": by}
     return None
 
@@ -101,8 +101,8 @@ def over_limit(size: int, limit: float, name: str) -> str:
 
 
 def short_age_limit(settings: StoreSettings) -> str | None:
-    if (days := settings.max_text_days) and days < SPARED_DAYS:
-        return f"store.max_text_days = {days:g} acts as {SPARED_DAYS}. {SPARED}"
+    if (days := settings.max_text_days) and days < PROTECTED_DAYS:
+        return f"store.max_text_days = {days:g} acts as {PROTECTED_DAYS}. {SPARED}"
     return None
 
 
@@ -125,7 +125,7 @@ def local_day(at: float) -> str:
     return time.strftime("%Y-%m-%d", time.localtime(at))
 
 
-def _what_went(pruned: Pruned) -> str:
+def _what_went(pruned: PruneRecord) -> str:
     before = local_day(pruned.before)
     if pruned.limit is None or pruned.last_at is None:
         return f"Text up to {before} was pruned, with no record of when or how much."
@@ -134,7 +134,7 @@ def _what_went(pruned: Pruned) -> str:
     return f"Text up to {before} was pruned by {pruned.limit}: {lost}, last on {last}."
 
 
-def _pruned_entry(pruned: Pruned) -> dict[str, object]:
+def _pruned_entry(pruned: PruneRecord) -> dict[str, object]:
     return asdict(pruned) | {
         "before": iso_timestamp(pruned.before),
         "last_at": iso_timestamp(pruned.last_at),

@@ -13,14 +13,14 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import CatchUp, Import, Operation
 from ctxstats.daemon.client import perform_alone
-from ctxstats.daemon.setup import Setup
 from ctxstats.events.profile import EXPERIMENT
 from ctxstats.events.reports import TaskReport
 from ctxstats.hooks.send_reports import send_reports
+from ctxstats.settings.loading import Settings
 from ctxstats.signals.declare import Analysis
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
-from ctxstats.store.reloading import load_session
+from ctxstats.store.replay import load_session
 from ctxstats.store.sessions import list_sessions, load_report
 
 _SENDER = "bench"
@@ -39,7 +39,7 @@ def recorded(job: Job, attempts: Sequence[Attempt]) -> Recording:
     send_reports(job.paths, [_truth(job, session) for session in sessions])
     _perform(job, CatchUp(timeout=_PATIENCE_SECONDS))
     _perform(job, Import([os.fsencode(log) for log in client.logs(job, sessions)], follow=False))
-    signal_config = Setup.load(job.paths).signal_config
+    signal_config = Settings.load(job.paths).signal_config
     with closing(open_for_reading(job.paths.database)) as db:
         stored = [each.id for each in reversed(list_sessions(db, Filters()))]
         ids = [s for s in sessions if s in stored] + [s for s in stored if s not in sessions]

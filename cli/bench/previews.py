@@ -18,7 +18,7 @@ from ctxstats.cli.console import print_json, read_store, warn
 from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import approx_money, money, percent, time_span
 from ctxstats.core.paths import Paths
-from ctxstats.daemon.setup import Setup
+from ctxstats.settings.loading import Settings
 from ctxstats.stats.arms import MEASURES
 from ctxstats.stats.power import FEWEST_PAIRS
 from ctxstats.store.filters import Filters
@@ -37,7 +37,7 @@ def check_worth_running(suite: Suite, max_cost: float | None) -> None:
         problem = "there is none to compare with the baseline. Add an [[arm]] with a name."
         raise SuiteMistakeError(Place("arm"), problem)
     paths = Paths.from_environment()
-    if lacks_price(suite.model, Setup.load(paths)):
+    if lacks_price(suite.model, Settings.load(paths)):
         problem = f"'{suite.model}' has no known price, so"
         advice = (
             f"Check its spelling, run `ctx-stats prices update`, or set [prices] in {paths.config}"

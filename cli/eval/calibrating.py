@@ -9,11 +9,11 @@ from ctxstats.cli.eval.calibrate import score_of
 from ctxstats.cli.eval.judging import chosen_judges
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.daemon.setup import Setup
 from ctxstats.evals.judges.answers import LEVELS
 from ctxstats.evals.judges.calibration import Agreement, Case, Group, groups
 from ctxstats.evals.judges.panel import Judge
 from ctxstats.hooks.send_reports import send_reports
+from ctxstats.settings.loading import Settings
 from ctxstats.signals.judged import MIN_CALIBRATION_SCORES
 from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Screen
@@ -22,7 +22,7 @@ from ctxstats.views.terminal import Screen
 def calibrate(args: argparse.Namespace) -> int:
     paths, judges = Paths.from_environment(), chosen_judges(args.signal)
     with read_store(paths) as store:
-        every = groups(store.db, Setup.load(paths).signal_config, args.at_least)
+        every = groups(store.db, Settings.load(paths).signal_config, args.at_least)
     if not (chosen := [group for group in every if group.judge in judges]):
         raise UserError("There is no judged score to check. `ctx-stats eval judge` gives some.")
     screen = Screen()

@@ -14,13 +14,13 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import money
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import one_line
-from ctxstats.daemon.setup import Setup
 from ctxstats.evals.judges import hearing
 from ctxstats.evals.judges.hearing import Forecast, Heard, Question, Skipped
 from ctxstats.evals.judges.panel import JUDGES, Judge
 from ctxstats.evals.judges.passages import Stored
 from ctxstats.events.redaction import redact
 from ctxstats.hooks.send_reports import send_reports
+from ctxstats.settings.loading import Settings
 from ctxstats.signals.judged import VOID_REASONS
 from ctxstats.store.sessions import list_sessions
 from ctxstats.views.labels import counted
@@ -73,7 +73,7 @@ def chosen_judges(typed: list[str] | None) -> list[Judge]:
 
 
 def _plan(args: argparse.Namespace, paths: Paths) -> Plan:
-    judges, signal_config = chosen_judges(args.signal), Setup.load(paths).signal_config
+    judges, signal_config = chosen_judges(args.signal), Settings.load(paths).signal_config
     with read_store(paths) as store:
         sessions = _sessions(args, store.db)
         each_stored = (Stored(store.db, session, signal_config) for session in sessions)

@@ -5,7 +5,7 @@ from functools import cached_property
 from sqlite3 import Connection
 
 from ctxstats.core.paths import Paths
-from ctxstats.daemon.setup import Setup
+from ctxstats.settings.loading import Settings
 from ctxstats.sharing import for_views
 from ctxstats.sharing.public_names import Labels
 from ctxstats.sharing.summary import SharedEntry, shared_entry, shared_summary
@@ -17,7 +17,7 @@ from ctxstats.signals.session import SignalConfig
 from ctxstats.store import usage
 from ctxstats.store.bills import pooled_bills
 from ctxstats.store.filters import Filters
-from ctxstats.store.reloading import load_sheet
+from ctxstats.store.replay import load_sheet
 from ctxstats.store.sessions import load_report
 
 
@@ -68,4 +68,4 @@ class Selection:
 
     @cached_property
     def _signal_config(self) -> SignalConfig:
-        return Setup.load(Paths.from_environment()).signal_config
+        return Settings.load(Paths.from_environment()).signal_config

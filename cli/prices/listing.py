@@ -5,11 +5,11 @@ import time
 from ctxstats.cli.console import read_store, warn
 from ctxstats.core.formatting import date_and_time, iso_timestamp
 from ctxstats.core.paths import Paths
-from ctxstats.daemon.managed_prices import load_managed
-from ctxstats.daemon.price_files import download_file
-from ctxstats.daemon.setup import Setup
 from ctxstats.doctor.prices import how_to_price, source_warnings
 from ctxstats.events.types import Usage
+from ctxstats.settings.loading import Settings
+from ctxstats.settings.managed_prices import load_managed
+from ctxstats.settings.price_files import download_file
 from ctxstats.signals import price_list
 from ctxstats.signals.prices import PICO, PriceBook
 from ctxstats.store import usage
@@ -45,7 +45,7 @@ class _Model(Struct):
 
 def show_prices(*, as_json: bool) -> None:
     paths = Paths.from_environment()
-    setup = Setup.load(paths)
+    setup = Settings.load(paths)
     sources = _sources(paths, setup)
     for problem, fix in source_warnings(paths):
         warn(f"{problem} {fix}")
@@ -60,7 +60,7 @@ def show_prices(*, as_json: bool) -> None:
             _show(sources, models, paths)
 
 
-def _sources(paths: Paths, setup: Setup) -> list[_Source]:
+def _sources(paths: Paths, setup: Settings) -> list[_Source]:
     """In their order of precedence."""
     sources = []
     if own := setup.config.prices:

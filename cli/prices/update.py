@@ -14,7 +14,7 @@ from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import CatchUp
 from ctxstats.core.userfiles import check_json_size, parse_json
 from ctxstats.daemon.client import perform
-from ctxstats.daemon.price_files import download_file
+from ctxstats.settings.price_files import download_file
 from ctxstats.signals import price_list
 from ctxstats.signals.answers import Unpriced
 from ctxstats.store import usage

@@ -20,14 +20,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ctxstats.daemon.setup import Setup
     from ctxstats.runtime.handoff.summary import handoff_of
-    from ctxstats.store.reloading import load_sheet
+    from ctxstats.settings.loading import Settings
+    from ctxstats.store.replay import load_sheet
     from msgspec.structs import asdict
 
     with read_store() as store:
         chosen = options.chosen_session(args.session, args, store.db)
-        signal_config = Setup.load(Paths.from_environment()).signal_config
+        signal_config = Settings.load(Paths.from_environment()).signal_config
         handoff = handoff_of(load_sheet(store.db, chosen, signal_config))
         if args.json:
             step = " ".join(handoff.next) if handoff.next else None

@@ -8,13 +8,13 @@ from ctxstats.core.config import Config
 from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import counted, date_and_time, time_of_day
 from ctxstats.core.paths import Paths
-from ctxstats.daemon.setup import Setup
 from ctxstats.runtime.plans.artifact import Artifact, Happening, Version, artifact
 from ctxstats.runtime.plans.versions import texts
 from ctxstats.runtime.site import Site
+from ctxstats.settings.loading import Settings
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.wording import shortened
-from ctxstats.store.reloading import load_sheet
+from ctxstats.store.replay import load_sheet
 from ctxstats.views.json_output import timed_entry
 from ctxstats.views.terminal import Screen
 from msgspec.structs import asdict
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
     with read_store(paths) as store:
         name = options.chosen_session(args.session, args, store.db)
-        analysis = load_sheet(store.db, name, Setup.load(paths).signal_config)
+        analysis = load_sheet(store.db, name, Settings.load(paths).signal_config)
         plan, short = artifact(analysis, _kept_words(paths, analysis)), store.short_id(name)
         shown = _chosen(plan, args.version, short)
         if args.json:

@@ -13,7 +13,7 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import one_line, sanitize, sanitize_json
 from ctxstats.queries.project_names import LISTS_THEM
-from ctxstats.store.outgoing import Listed, worked_out
+from ctxstats.store.outgoing import PushCandidate, push_candidates
 from ctxstats.store.projects import load_choices
 from ctxstats.team.exclusion import Reason, sort_out, unmatched_warning
 from ctxstats.team.identity import SALT_VARIABLE, team_salt
@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
             f"Put the team's in `salt` under [team], or in {SALT_VARIABLE}."
         )
     with read_store(paths) as store, open_ledger(paths, rehearsal=args.dry_run) as ledger:
-        selected = worked_out(store.db, options.filters_of(args, store.db))
+        selected = push_candidates(store.db, options.filters_of(args, store.db))
         choices = load_choices(paths)
         sessions, held = sort_out(store.db, selected, settings, choices)
         if warning := unmatched_warning(store.db, settings, choices):
@@ -120,7 +120,7 @@ def _targets(args: argparse.Namespace, settings: TeamSettings) -> list[Target]:
     )
 
 
-def _rehearse(sender: "Sender", target: Target, sessions: list[Listed], again: bool) -> None:
+def _rehearse(sender: "Sender", target: Target, sessions: list[PushCandidate], again: bool) -> None:
     sent, values = sender.preview(target, sessions, again=again)
     for value in values:
         sys.stdout.buffer.write(sanitize_json(msgspec.json.encode(value)) + b"\n")

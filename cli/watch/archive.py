@@ -11,7 +11,7 @@ from ctxstats.core.paths import Paths
 from ctxstats.queries.project_names import projects_called
 from ctxstats.signals.answers import Hit
 from ctxstats.signals.declare import Signal
-from ctxstats.store.database import damaged, open_for_reading
+from ctxstats.store.database import explain_error, open_for_reading
 from ctxstats.store.filters import Filters
 from ctxstats.store.search import search
 from ctxstats.store.sessions import find_session, load_text, short_id
@@ -52,4 +52,4 @@ class StoreArchive:
                 db.execute("BEGIN")
                 yield db
         except sqlite3.DatabaseError as error:
-            raise damaged(self._paths.database, error) from error
+            raise explain_error(self._paths.database, error) from error

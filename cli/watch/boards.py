@@ -18,7 +18,7 @@ from ctxstats.signals.records import Call
 from ctxstats.signals.report import Finding, Overview, Report
 from ctxstats.signals.usage_limits import Limit
 from ctxstats.store import live
-from ctxstats.store.database import damaged, open_for_reading
+from ctxstats.store.database import explain_error, open_for_reading
 from ctxstats.store.filters import Filters
 from ctxstats.store.limits import current_limits
 from ctxstats.store.sessions import latest_session, list_sessions, load_report, load_text, short_id
@@ -87,7 +87,7 @@ class BoardReader:
                 self._board = self._read(db, now)
             return self._board
         except sqlite3.DatabaseError as error:
-            problem = str(damaged(self._database, error))
+            problem = str(explain_error(self._database, error))
         except UserError as error:
             problem = str(error)
         return replace(self._board or Board(now=now), now=now, problem=problem)

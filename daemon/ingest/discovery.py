@@ -8,7 +8,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from ctxstats.clients.claude import desktop_files
-from ctxstats.store.bookkeeping import FORGOTTEN, source_marks
+from ctxstats.store.bookkeeping import FORGOTTEN, source_states
 
 LOG_SUFFIXES = (".jsonl", ".jsonl.zst", ".jsonl.record", ".meta.json")
 
@@ -112,7 +112,7 @@ def changed(
 ) -> list[LogFile]:
     """Those with something new to read. One never read before counts if written after `since`."""
     by_path = {log.path: log for log in logs}
-    marks = source_marks(db, list(by_path))
+    marks = source_states(db, list(by_path))
     result = []
     for path, log in by_path.items():
         if path not in marks:

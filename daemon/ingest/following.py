@@ -77,7 +77,7 @@ def hooked_logs(db: Connection, scope: Scope) -> Iterator[LogFile]:
 def unchanged(db: Connection, logs: Iterable[LogFile]) -> list[LogFile]:
     """Return the logs that are just as they were when they were last read."""
     by_path = {log.path: log for log in logs}
-    marks = bookkeeping.source_marks(db, list(by_path))
+    marks = bookkeeping.source_states(db, list(by_path))
     known = ((by_path[path], size, mtime_ns) for path, (size, mtime_ns, _) in marks.items())
     return [log for log, size, mtime_ns in known if (log.size, log.mtime_ns) == (size, mtime_ns)]
 

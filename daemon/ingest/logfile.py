@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 import msgspec
 from ctxstats.clients.formats import FOREIGN, ReaderState, recognise
-from ctxstats.daemon.batch import Batch
+from ctxstats.daemon.ingest.batch import Batch
 from ctxstats.daemon.ingest.discovery import LogFile
 from ctxstats.daemon.ingest.unpacking import Content
 from ctxstats.events.collector import Collector, Rules

@@ -5,7 +5,7 @@ from functools import partial
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.daemon.batch import Batch
+from ctxstats.daemon.ingest.batch import Batch
 from ctxstats.daemon.ingest.discovery import LogFile
 from ctxstats.daemon.ingest.logfile import is_finished, read_chunk
 from ctxstats.events.collector import Collector, Rules

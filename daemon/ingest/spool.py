@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ctxstats.clients.claude.hook import read_payload
 from ctxstats.clients.claude.status import STATUS_PREFIX, read_status
-from ctxstats.daemon.batch import Batch
+from ctxstats.daemon.ingest.batch import Batch
 from ctxstats.events.collector import Collector, Rules
 from ctxstats.events.jsonl import BOM, is_complete_json, repair_json
 from ctxstats.events.report_reader import read_report
@@ -17,8 +17,8 @@ from ctxstats.hooks.send_reports import UNSYNCED_SUFFIX
 CHECK_PREFIX = b'{"ctx_stats_check":'
 """How the test event of `doctor` begins."""
 
-LARGEST_PAYLOAD = 64_000_000
-_TOO_LARGE = f"larger than {LARGEST_PAYLOAD // 1_000_000} MB"
+MAX_PAYLOAD_BYTES = 64_000_000
+_TOO_LARGE = f"larger than {MAX_PAYLOAD_BYTES // 1_000_000} MB"
 
 _GRACE_SECONDS = 5
 _GRACE_SECONDS_IF_EMPTY = 120
@@ -29,14 +29,14 @@ _BATCH_BYTES = 2_000_000
 _SET_ASIDE_CHARACTERS = 64_000
 
 
-def waiting(spool: Path) -> list[str]:
+def pending_files(spool: Path) -> list[str]:
     try:
         return [entry.path for entry in os.scandir(spool) if entry.is_file()]
     except FileNotFoundError:
         return []
 
 
-def read_some(
+def read_batch(
     files: list[str], rules: Rules, now: float, scope: Scope | None = None
 ) -> tuple[Batch, list[str]]:
     """Read one transaction's worth, taking them off `files`. Returns those to delete after it."""
@@ -48,7 +48,7 @@ def read_some(
         # One that can't be read stays, and holds up no other.
         with suppress(OSError), open(path, "rb") as file:
             # Python sets aside all the room that `read` is allowed, for each of these small files.
-            room = min(os.fstat(file.fileno()).st_size, LARGEST_PAYLOAD) + 1
+            room = min(os.fstat(file.fileno()).st_size, MAX_PAYLOAD_BYTES) + 1
             data = file.read(room).removeprefix(BOM)
             at = os.fstat(file.fileno()).st_mtime
             if _is_final(data, abs(now - at)):
@@ -67,7 +67,7 @@ def remove(files: list[str]) -> None:
 def discard_events(spool: Path) -> tuple[int, int]:
     """Delete all but the reports. Return the numbers of hook events deleted and reports left."""
     events = reports = 0
-    for path in waiting(spool):
+    for path in pending_files(spool):
         with suppress(OSError):
             data = Path(path).read_bytes().removeprefix(BOM)
             if _is_report(data) and is_complete_json(data):
@@ -100,7 +100,9 @@ def _read(data: bytes, at: float, name: str, rules: Rules, scope: Scope, batch: 
             return
     except Exception as error:  # noqa: BLE001 (the border of one event: it costs only itself)
         collector = Collector(rules)
-        problem = _TOO_LARGE if len(data) > LARGEST_PAYLOAD else f"{type(error).__name__}: {error}"
+        problem = (
+            _TOO_LARGE if len(data) > MAX_PAYLOAD_BYTES else f"{type(error).__name__}: {error}"
+        )
         collector.add_problem(0, problem, data, _SET_ASIDE_CHARACTERS)
     batch.must_sync |= _is_report(data) and not name.endswith(UNSYNCED_SUFFIX)
     batch.add(collector, f"spool/{name}@{at:.3f}")
@@ -112,7 +114,7 @@ def _is_report(data: bytes) -> bool:
 
 def _harvest(data: bytes, at: float, collector: Collector, scope: Scope) -> bool:
     """Read one file's events, and return whether they are to be recorded."""
-    if len(data) > LARGEST_PAYLOAD:
+    if len(data) > MAX_PAYLOAD_BYTES:
         raise ValueError(_TOO_LARGE)
     try:
         return _harvest_valid(data, at, collector, scope)

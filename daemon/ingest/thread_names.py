@@ -11,7 +11,7 @@ from sqlite3 import Connection
 from ctxstats.clients.codex.names import read_index
 from ctxstats.core.errors import UserError
 from ctxstats.core.userfiles import read_user_stream
-from ctxstats.daemon.batch import Batch
+from ctxstats.daemon.ingest.batch import Batch
 from ctxstats.daemon.ingest.name_index import stamp_note, unread_indexes
 from ctxstats.events.collector import Collector, Rules
 from ctxstats.store import bookkeeping
@@ -31,7 +31,7 @@ def read_names(db: Connection, indexes: Iterable[str], rules: Rules) -> Batch:
             logger.warning("Codex's names of threads can't be read: %s", error)
             titles = {}
         ids = {session: title.id for session, title in titles.items()}
-        for session in bookkeeping.lacking_titles(db, ids):
+        for session in bookkeeping.sessions_without_title(db, ids):
             collector.add_title(session, titles[session])
         batch.add(collector, index)
         batch.rows.notes[stamp_note(index)] = stamp

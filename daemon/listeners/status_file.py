@@ -24,7 +24,7 @@ _LOOP_SECONDS = 600
 _LONGEST_WARNING = 64
 
 
-class StatusBoard:
+class StatusFile:
     def __init__(self, paths: Paths) -> None:
         self._file = paths.state / BOARD
         self._seen = paths.state / SEEN

@@ -12,8 +12,8 @@ from sqlite3 import Connection
 
 from ctxstats.core.config import Config
 from ctxstats.core.paths import Paths
-from ctxstats.daemon.lock import locking_daemon
 from ctxstats.signals.report import Report
+from ctxstats.store.lock import locking_daemon
 
 logger = logging.getLogger(__name__)
 

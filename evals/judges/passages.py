@@ -11,7 +11,7 @@ from ctxstats.events.types import MAIN, Injection, Prompt, Reply
 from ctxstats.signals.analysis.plugin_reports import reports
 from ctxstats.signals.records import Call
 from ctxstats.signals.session import SignalConfig
-from ctxstats.store.reloading import load_sheet
+from ctxstats.store.replay import load_sheet
 
 Timed = tuple[float, Passage]
 

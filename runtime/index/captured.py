@@ -11,7 +11,7 @@ from ctxstats.runtime.index.chunking import Chunk, plain
 from ctxstats.runtime.index.ranking import WEIGHTS
 from ctxstats.runtime.index.updating import batches
 from ctxstats.runtime.index.words import parts_of, with_parts
-from ctxstats.store.words import for_index
+from ctxstats.store.cjk import for_index
 
 TABLE = "capture_words"
 

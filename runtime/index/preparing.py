@@ -16,7 +16,7 @@ from ctxstats.runtime.index.listing import Entry
 from ctxstats.runtime.index.words import exact, parts_of, with_parts
 from ctxstats.runtime.outline import outline
 from ctxstats.runtime.tools.text_files import opened_text
-from ctxstats.store.words import for_index
+from ctxstats.store.cjk import for_index
 from msgspec import json
 
 _CLOCK_TICK = 0.02

@@ -10,7 +10,7 @@ from ctxstats.runtime.index.ranking import WEIGHTS
 from ctxstats.runtime.index.updating import tree_number
 from ctxstats.runtime.index.words import Term, exact
 from ctxstats.runtime.outline import Import, Outline, Symbol
-from ctxstats.store.words import for_people
+from ctxstats.store.cjk import from_index
 from msgspec import Struct, json
 
 _RANKED = f"""
@@ -118,7 +118,7 @@ class Tree:
 
     def text(self, chunk: FileChunk) -> str:
         [(body,)] = self._db.execute("SELECT body FROM chunk_words WHERE rowid = ?", (chunk.id,))
-        return for_people(body)
+        return from_index(body)
 
     def defining(self, name: str, owner: str, most: int) -> list[FileChunk]:
         """The chunks that define just this name, perhaps within `owner`. Empty if over `most`."""

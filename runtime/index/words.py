@@ -5,7 +5,7 @@ import zlib
 from itertools import filterfalse
 from typing import NamedTuple
 
-from ctxstats.store.words import for_index
+from ctxstats.store.cjk import for_index
 
 _WORD = re.compile(r"[^\W_]+")
 _HUMP = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")

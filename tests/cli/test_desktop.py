@@ -6,7 +6,8 @@ from itertools import permutations
 
 import pytest
 from cowork import LINUX, MAC, SANDBOX, USUAL, Task
-from ctxstats.daemon.ingest import discovery, tailer
+from ctxstats.daemon import tailer
+from ctxstats.daemon.ingest import discovery
 from ctxstats.signals.reading import LOWER_BOUND
 from recording import ask, eventually, imported, run_patched, stored, totals
 from story import Story

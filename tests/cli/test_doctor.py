@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from ctxstats.core import spool_limit
-from ctxstats.daemon import control, filesystem
+from ctxstats.daemon import control, state_folder
 from ctxstats.doctor import checks
 from ctxstats.hooks.install import script
 from recording import configure
@@ -94,8 +94,8 @@ def test_dropped_events_are_told(installed):
 
 
 def test_a_network_file_system(installed, monkeypatch):
-    monkeypatch.setattr(filesystem, "_mounts", lambda: {"/": "nfs", str(installed.path): "xfs"})
+    monkeypatch.setattr(state_folder, "_mounts", lambda: {"/": "nfs", str(installed.path): "xfs"})
     assert "state" not in fixes(installed)
-    monkeypatch.setattr(filesystem, "_mounts", lambda: {"/": "ext4", str(installed.path): "nfs4"})
+    monkeypatch.setattr(state_folder, "_mounts", lambda: {"/": "ext4", str(installed.path): "nfs4"})
     assert "Set CTX_STATS_HOME" in fixes(installed)["state"]
     assert "network file system" in installed.run("store", "rebuild").stderr

@@ -5,8 +5,8 @@ import time
 from dataclasses import asdict, replace
 
 import pytest
-from ctxstats.daemon.managed_prices import parse_setting
 from ctxstats.events.types import Usage
+from ctxstats.settings.managed_prices import parse_setting
 from ctxstats.signals import price_list
 from ctxstats.signals.prices import PICO, PriceBook
 from rig import Model, Tokens

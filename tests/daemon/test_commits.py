@@ -5,7 +5,7 @@ import shutil
 import time
 
 import pytest
-from ctxstats.daemon import commits
+from ctxstats.daemon import commit_probe
 from ctxstats.daemon.probes import probe
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.sections.applied import output_applied
@@ -23,9 +23,9 @@ def shop(tmp_path):
 @pytest.fixture
 def asked(monkeypatch):
     """Each time that git ran."""
-    runs, query_git = [], commits.query_git
+    runs, query_git = [], commit_probe.query_git
     monkeypatch.setattr(
-        commits, "query_git", lambda *words: runs.append(words) or query_git(*words)
+        commit_probe, "query_git", lambda *words: runs.append(words) or query_git(*words)
     )
     return runs
 
@@ -36,7 +36,7 @@ def edited(repository, path="cart.py", at=START):
 
 def applied(session, now=START + 2 * DAY):
     probe(session, now, {}.get)
-    session.apply(commits.check_commits(session, now).events)
+    session.apply(commit_probe.check_commits(session, now).events)
     return Analysis(session, now).read(output_applied)
 
 
@@ -142,7 +142,7 @@ def test_the_repositorys_settings_and_a_callers_git_dir_change_nothing(shop, mon
     monkeypatch.setenv("GIT_DIR", str(shop.path / "other"))
 
     assert applied(edited(shop)).value is True
-    assert commits.query_git(str(shop.path), "ls-files", "-z", "--others") == ["program"]
+    assert commit_probe.query_git(str(shop.path), "ls-files", "-z", "--others") == ["program"]
     assert not (shop.path / "ran").exists()
 
 

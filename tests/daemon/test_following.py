@@ -9,7 +9,8 @@ import time
 from contextlib import closing
 
 import anyio
-from ctxstats.daemon.ingest import resume, tailer
+from ctxstats.daemon import tailer
+from ctxstats.daemon.ingest import resume
 from ctxstats.daemon.listeners.summaries import Summaries
 from ctxstats.daemon.recorder import open_recorder
 from ctxstats.store.sessions import load_report

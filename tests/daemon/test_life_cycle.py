@@ -14,7 +14,7 @@ import pytest
 from ctxstats.core import protocol, spool_limit
 from ctxstats.core.errors import UserError
 from ctxstats.daemon import control, service
-from ctxstats.daemon.lock import WriterLock, locking_daemon
+from ctxstats.store.lock import WriterLock, locking_daemon
 from recording import (
     PATIENCE,
     QuickHome,

@@ -6,11 +6,11 @@ import plistlib
 import pytest
 from ctxstats.core.config import Config, ModelPrice
 from ctxstats.core.paths import claude_config_dirs
-from ctxstats.daemon import price_files
-from ctxstats.daemon.managed_prices import load_managed
-from ctxstats.daemon.setup import PriceSources, Setup
 from ctxstats.events.profile import Profiles
 from ctxstats.events.types import Usage
+from ctxstats.settings import price_files
+from ctxstats.settings.loading import PriceSources, Settings
+from ctxstats.settings.managed_prices import load_managed
 from ctxstats.signals.prices import PICO
 from recording import imported, totals
 from story import START
@@ -35,7 +35,7 @@ def remote():
 
 
 def output_price(model, **own):
-    setup = Setup(Config(prices=own), Profiles.load(), PriceSources(load_managed().prices))
+    setup = Settings(Config(prices=own), Profiles.load(), PriceSources(load_managed().prices))
     rates = setup.signal_config.prices.rates(model, START, Usage())
     return rates and rates.output * 10**6 / PICO
 

@@ -38,7 +38,7 @@ def test_a_crash_before_the_transcript_is_read_does_not_lose_it(quick, story, mo
 
     story.prompt().reply().spool(quick)
     with monkeypatch.context() as patch:
-        patch.setattr("ctxstats.daemon.ingest.tailer.Tailer.read_new", crash)
+        patch.setattr("ctxstats.daemon.tailer.Tailer.read_new", crash)
         quick.run("sessions", check=False)
     assert list(quick.paths.spool.iterdir()) == []
     assert totals(quick, "requests") == 1
@@ -76,7 +76,7 @@ def test_unknown_events_and_fields_and_empty_files_alarm_nobody(quick):
 def test_a_payload_that_is_still_being_written_is_waited_for(story, quick, written, age):
     payload = json.dumps(call_payload(1)).encode()
     file = drop(quick, payload[:written], age)
-    _, taken = spool.read_some([str(file)], story.setup.rules, file.stat().st_mtime + age)
+    _, taken = spool.read_batch([str(file)], story.setup.rules, file.stat().st_mtime + age)
     assert taken == []
 
 

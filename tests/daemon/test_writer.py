@@ -3,8 +3,7 @@
 from unittest.mock import Mock
 
 import pytest
-from ctxstats.daemon import writer
-from ctxstats.daemon.ingest import tailer
+from ctxstats.daemon import tailer, writer
 from recorders import with_recorder
 from recording import stored
 
@@ -28,7 +27,7 @@ def test_a_compaction_is_worked_out_at_once_only_for_a_plugins_snapshot(
     quick, story, monkeypatch, keeps_snapshots
 ):
     monkeypatch.setattr(writer, "_SETTLE_SECONDS", 3600)
-    monkeypatch.setattr(writer, "work_out", work_out := Mock(wraps=writer.work_out))
+    monkeypatch.setattr(writer, "recompute", work_out := Mock(wraps=writer.recompute))
 
     async def work(recorder):
         await recorder.take_spool()

@@ -24,7 +24,7 @@ def test_odd_values_reach_every_question_without_a_fault(quick):
 def test_the_search_for_faults_sees_one_that_the_writer_only_logs(quick, history):
     log = history.prompt().reply().write(quick.path)
     with (
-        mock.patch("ctxstats.daemon.settling.settle", side_effect=KeyError("planted")),
+        mock.patch("ctxstats.daemon.recompute.settle", side_effect=KeyError("planted")),
         mock.patch("oddities._ask_everything"),
     ):
         assert "planted" in faults_in_using(quick, log)[0]

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 from ctxstats.core.config import Config, Section
-from ctxstats.daemon.setup import Setup
 from ctxstats.events import patterns
 from ctxstats.events.profile import Profile, Profiles, Tool
 from ctxstats.events.types import Prompt, SnapshotFound, ToolsOffered
+from ctxstats.settings.loading import Settings
 from ctxstats.signals.records import Call
 from story import Story
 
@@ -22,7 +22,7 @@ EXAMPLE = ROOT / "examples/profiles/librarian.toml"
 @pytest.fixture
 def story():
     story = Story()
-    story.setup = Setup(Config(), Profiles.load(EXAMPLE.parent))
+    story.setup = Settings(Config(), Profiles.load(EXAMPLE.parent))
     return story
 
 
@@ -108,7 +108,7 @@ def test_a_broken_profile_is_named_with_its_line_and_the_others_load(tmp_path, r
 def test_a_pattern_that_never_ends_is_named_and_then_ignored(story, tmp_path, monkeypatch):
     monkeypatch.setattr(patterns, "MOST_SECONDS", 0.05)
     (tmp_path / "slow.toml").write_text("name = 'slow'\n[helpers]\nprompt = '^(a|a)*$'")
-    story.setup = Setup(Config(), Profiles.load(tmp_path))
+    story.setup = Settings(Config(), Profiles.load(tmp_path))
 
     collector = story.prompt("a" * 80 + "!").prompt("a" * 80 + "?").collector()
 

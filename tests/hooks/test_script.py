@@ -215,7 +215,7 @@ def test_beside_a_daemon_the_hook_takes_its_word_that_the_spool_is_full(hook):
 
 def test_the_hook_and_the_daemon_have_one_limit():
     text = Path(script.__file__).with_name("record.sh").read_text()
-    assert f"most_spool_kb={spool_limit.MOST_BYTES // 1024}\n" in text
+    assert f"most_spool_kb={spool_limit.MAX_BYTES // 1024}\n" in text
 
 
 def test_the_command_line_is_short():

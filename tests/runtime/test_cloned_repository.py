@@ -13,7 +13,7 @@ from ctxstats.core.checkout import branch_of, find_checkout
 from ctxstats.core.config import Config
 from ctxstats.core.git import list_files, query_git
 from ctxstats.core.paths import Paths
-from ctxstats.daemon import commits, control
+from ctxstats.daemon import commit_probe, control
 from ctxstats.hooks.install import client, mcp_entry, script
 from ctxstats.runtime import routing, switches
 from ctxstats.runtime.desk import Desk
@@ -88,7 +88,7 @@ def test_no_git_call_runs_a_program_of_an_unpacked_archive(clone, monkeypatch):
     assert "cart.py:" in clone.ask("search", query="cart")
     with Site.at(clone.path, clone.paths, Config()).db() as db:
         assert ("cart.py",) in db.execute("SELECT path FROM commit_files").fetchall()
-    assert "cart.py" in query_git(str(clone.path), *commits._LOG, "--")
+    assert "cart.py" in query_git(str(clone.path), *commit_probe._LOG, "--")
     assert identity._repository(str(clone.path))
     assert not clone.marker.exists()
     # The traps do work.

@@ -1,7 +1,7 @@
 import pytest
 from ctxstats.core.config import Config
-from ctxstats.daemon.setup import Setup
 from ctxstats.events.profile import Profiles
+from ctxstats.settings.loading import Settings
 from ctxstats.sharing.summary import shared_summary
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.compute import compute_report
@@ -74,7 +74,7 @@ def test_the_plugins_own_model_is_on_its_arms_bill(story):
 def test_a_helper_session_is_the_plugins_and_no_attempt(story, tmp_path):
     (tmp_path / "notes.toml").write_text('name = "notes"\nhelpers.prompt = "^Observe:"')
     helper = Story().prompt("Observe: a call").reply()
-    helper.setup = Setup(Config(), Profiles.load(tmp_path))
+    helper.setup = Settings(Config(), Profiles.load(tmp_path))
     run = run_of(story.prompt().reply(), helper)
     assert (run.prompts, run.readings["usage.output_tokens"]) == (1, 10)
     assert (run.plugin_tokens, run.plugin_usd) == pytest.approx((110, 0.00045))

@@ -8,9 +8,8 @@ from unittest.mock import Mock
 import pytest
 import shapes
 from ctxstats.core.protocol import CatchUp, Forget, Import, Rebuild
-from ctxstats.daemon import writer
-from ctxstats.daemon.ingest import tailer
-from ctxstats.daemon.operations import carry_out
+from ctxstats.daemon import tailer, writer
+from ctxstats.daemon.operations import run_operation
 from recorders import with_recorder
 from recording import QuickHome, stored, totals
 
@@ -30,7 +29,7 @@ def steps(home, operation):
     async def work(recorder):
         counter = itertools.count()
         await recorder.writer.db.set_progress_handler(lambda: next(counter) < 0, 10)
-        await carry_out(operation, recorder, None, sweep=False)
+        await run_operation(operation, recorder, None, sweep=False)
         return next(counter)
 
     home.paths.create()
@@ -82,7 +81,7 @@ def test_a_live_fork_has_no_other_session_worked_out_again(quick, monkeypatch, s
         shapes.write_log(log, quick)
     quick.run("import")
     monkeypatch.setattr(tailer, "_CHUNK_BYTES", chunk_bytes)
-    monkeypatch.setattr(writer, "work_out", work_out := Mock(wraps=writer.work_out))
+    monkeypatch.setattr(writer, "recompute", work_out := Mock(wraps=writer.recompute))
     shapes.write_log(newest, quick)
     steps(quick, CatchUp(timeout=60))
     assert [call.args[0].id for call in work_out.call_args_list] == [newest.id]

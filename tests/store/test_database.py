@@ -5,8 +5,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from ctxstats.daemon import backlog, workers, writer
-from ctxstats.daemon.ingest import tailer
+from ctxstats.daemon import backlog, tailer, workers, writer
 from ctxstats.store import connection, database, space
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import count_sessions

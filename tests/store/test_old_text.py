@@ -6,13 +6,14 @@ from contextlib import closing
 
 import pytest
 from ctxstats.core.config import Config
-from ctxstats.daemon import old_text, settling
+from ctxstats.daemon import recompute as settling
+from ctxstats.daemon import text_cleanup
 from ctxstats.daemon.listeners.summaries import Summaries
-from ctxstats.daemon.old_text import clear_old_text
 from ctxstats.daemon.retention import apply_limits
+from ctxstats.daemon.text_cleanup import clear_old_text
 from ctxstats.runtime import captures
 from ctxstats.runtime.site import Site
-from ctxstats.store import owed, pruning
+from ctxstats.store import cleanup, pruning
 from recorders import with_recorder
 from recording import ask, configure, eventually, files_holding, stored
 from story import Story
@@ -114,17 +115,17 @@ def test_text_that_changes_again_during_the_recomputing_is_cleared_too(quick, mo
     async def recompute(recorder):
         async with recorder.writer.transaction() as db:
             await pruning.delete_texts(db, 1)
-            await owed.text_changed(db, [story.id])
+            await cleanup.mark_text_changed(db, [story.id])
         await real(recorder)
 
     async def clear(recorder):
         async with recorder.writer.transaction() as db:
-            await owed.text_changed(db, [story.id])
+            await cleanup.mark_text_changed(db, [story.id])
         await clear_old_text(recorder)
-        assert owed.marked_sessions(recorder.reads) == []
+        assert cleanup.marked_sessions(recorder.reads) == []
 
-    story, real = summarised(quick, "zebra"), old_text._recompute
-    monkeypatch.setattr(old_text, "_recompute", recompute)
+    story, real = summarised(quick, "zebra"), text_cleanup._recompute
+    monkeypatch.setattr(text_cleanup, "_recompute", recompute)
     with_recorder(quick, clear)
     assert files_holding(quick, "zebra") == []
 
@@ -137,7 +138,7 @@ def test_files_that_were_not_rewritten_are_so_by_the_next_call(quick, monkeypatc
     async def change_text(recorder):
         async with recorder.writer.transaction() as db:
             await pruning.delete_texts(db, 1)
-            await owed.text_changed(db, [story.id])
+            await cleanup.mark_text_changed(db, [story.id])
         return await clear_old_text(recorder)
 
     story = summarised(quick, "zebra")

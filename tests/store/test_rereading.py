@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from ctxstats.daemon.ingest import tailer
+from ctxstats.daemon import tailer
 from recording import stored, totals
 from story import Story
 

@@ -47,15 +47,12 @@ def forker(home, python=sys.executable):
 
 def _serve():
     from ctxstats.cli import store  # noqa: F401
-    from ctxstats.daemon import (
-        pricing,
-        service,  # noqa: F401
-    )
+    from ctxstats.daemon import price_process
     from ctxstats.signals import price_list
 
     # Each daemon would otherwise spend its short life waiting for the price list to load.
     price_list.look_up("claude-sonnet-4-5", "2026-01-01", "")
-    pricing.PriceClerk.look_up = staticmethod(price_list.look_up)
+    price_process.PriceProcess.look_up = staticmethod(price_list.look_up)
     while request := sys.stdin.readline():
         if not (pid := os.fork()):
             _run(*json.loads(request))

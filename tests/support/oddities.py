@@ -8,11 +8,11 @@ from pathlib import Path
 from unittest import mock
 
 from busy_story import busy_story
-from ctxstats.daemon.setup import Setup
+from ctxstats.settings.loading import Settings
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Analysis
 from ctxstats.store.database import open_for_reading
-from ctxstats.store.reloading import load_session
+from ctxstats.store.replay import load_session
 from recording import drop
 from rollout import Rollout, tokens
 from story import START, as_jsonl, usage
@@ -77,7 +77,10 @@ def _ask_everything(home):
 
 
 def _show_each(home):
-    db, signal_config = open_for_reading(home.paths.database), Setup.load(home.paths).signal_config
+    db, signal_config = (
+        open_for_reading(home.paths.database),
+        Settings.load(home.paths).signal_config,
+    )
     for (name,) in db.execute("SELECT id FROM sessions").fetchall():
         analysis = Analysis(load_session(db, name, signal_config), START + 10_000)
         for signal in SIGNALS.values():

@@ -1,7 +1,7 @@
 """Running a piece of the writer's work in this process, as the daemon would."""
 
 import anyio
-from ctxstats.daemon.listeners.registry import followers
+from ctxstats.daemon.listeners.registry import all_listeners
 from ctxstats.daemon.recorder import open_recorder
 
 
@@ -10,7 +10,7 @@ def with_recorder(home, work):
 
     async def run():
         async with (
-            open_recorder(home.paths, followers(home.paths)) as recorder,
+            open_recorder(home.paths, all_listeners(home.paths)) as recorder,
             anyio.create_task_group() as tasks,
         ):
             tasks.start_soon(recorder.backlog.run)

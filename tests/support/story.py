@@ -18,11 +18,11 @@ from ctxstats.clients.claude.hook import read_payload
 from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
 from ctxstats.core.config import Config
 from ctxstats.daemon.probes import probe
-from ctxstats.daemon.setup import Setup
 from ctxstats.events.collector import Collector
 from ctxstats.events.jsonl import read_lines
 from ctxstats.events.profile import Profiles
 from ctxstats.events.report_reader import read_report
+from ctxstats.settings.loading import Settings
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.findings.ranking import findings
@@ -68,7 +68,7 @@ class Story:
         self.live = live
         self.cwd = str(cwd)
         self.now = at
-        self.setup = Setup(config or Config(), _PROFILES)
+        self.setup = Settings(config or Config(), _PROFILES)
         self.model = "claude-sonnet-4-5"
         self.version = "2.1.358"
         self.payloads = []

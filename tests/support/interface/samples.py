@@ -28,7 +28,7 @@ from ctxstats.signals.usage_limits import Limit
 from ctxstats.stats.cohort_sums import LeftOut
 from ctxstats.stats.cohorts import Comparison, StrategyFit
 from ctxstats.stats.results import Aggregate
-from ctxstats.store.pruned import Pruned
+from ctxstats.store.prune_history import PruneRecord
 from ctxstats.team import sender
 from ctxstats.team.clickhouse.bounds import NO_GAP
 from ctxstats.views import json_output
@@ -81,7 +81,7 @@ def questions(witness):
     witness.json("ctx-stats")
     overview = {"running": [whole["session"]], "limits": limits, "look": specimen(Look)._asdict()}
     witness.fill_keys("ctx-stats", "", overview)
-    pruned = [asdict(specimen(Pruned)) | {"before": "", "last_at": ""}]
+    pruned = [asdict(specimen(PruneRecord)) | {"before": "", "last_at": ""}]
     witness.fill("ctx-stats", ".store.pruned", pruned)
     witness.json("search", "cart")
     witness.fill("search", ".pruned", {"sessions": 1, "before": "", "by": pruned})

@@ -6,17 +6,17 @@ import msgspec
 from ctxstats import __version__
 from ctxstats.core.config import Config, load_config
 from ctxstats.core.paths import Paths
-from ctxstats.daemon.managed_prices import load_managed
-from ctxstats.daemon.price_files import download_file
 from ctxstats.events.collector import Rules
 from ctxstats.events.measures import content_hash
 from ctxstats.events.profile import Profiles
+from ctxstats.settings.managed_prices import load_managed
+from ctxstats.settings.price_files import download_file
 from ctxstats.signals import price_list
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.prices import ManagedPrices, PriceBook, RateCard
 from ctxstats.signals.session import SignalConfig
 
-ListLookUp = Callable[[str, str, str, str], RateCard | None]
+PriceLookup = Callable[[str, str, str, str], RateCard | None]
 """`price_list.look_up`, or something that answers like it."""
 
 
@@ -37,13 +37,13 @@ class PriceSources(msgspec.Struct, frozen=True):
             return cls(managed)
 
 
-class Setup:
+class Settings:
     def __init__(
         self,
         config: Config,
         profiles: Profiles,
         price_sources: PriceSources | None = None,
-        look_up: ListLookUp = price_list.look_up,
+        look_up: PriceLookup = price_list.look_up,
     ) -> None:
         self.config = config
         self.profiles = profiles
@@ -58,7 +58,7 @@ class Setup:
         self.signal_config = SignalConfig(profiles, prices, config.signals)
 
     @classmethod
-    def load(cls, paths: Paths, look_up: ListLookUp = price_list.look_up) -> "Setup":
+    def load(cls, paths: Paths, look_up: PriceLookup = price_list.look_up) -> "Settings":
         config, profiles = load_config(paths), Profiles.load(paths.profiles)
         return cls(config, profiles, PriceSources.load(paths), look_up)
 

@@ -12,7 +12,7 @@ from ctxstats.events.collector import TextKind, text_key
 from ctxstats.events.types import LOG_KINDS, LogRank
 from ctxstats.store.connection import Db
 from ctxstats.store.pruning import delete_numbered_texts
-from ctxstats.store.rows import Reread, Row, Rows, stamp_of
+from ctxstats.store.rows import Reread, Row, Rows, short_reader_version
 
 _SAME_START = 200
 """Characters by which a text is known under its new key. The old one may have been shortened."""
@@ -61,7 +61,7 @@ async def drop_replaced(db: Db, rows: Rows, numbers: dict[str, int]) -> set[str]
 async def _drop_events(db: Db, session: int, reread: Reread, new: list[Row]) -> list[Row]:
     restated = {(kind, name, position) for kind, name, _, position, *_ in new}
     stored = await db.execute_fetchall(
-        _IN_RANGE, (session, reread.start, reread.end - 1, stamp_of(reread.reader))
+        _IN_RANGE, (session, reread.start, reread.end - 1, short_reader_version(reread.reader))
     )
     old = [
         number

@@ -9,13 +9,13 @@ from contextlib import suppress
 import anyio
 from ctxstats.core import spool_limit
 from ctxstats.daemon.ingest.watching import Watcher
-from ctxstats.daemon.lock import LEASE_SECONDS, end_lease, renew_lease
 from ctxstats.daemon.lookouts import Lookouts
-from ctxstats.daemon.old_text import clear_old_text
 from ctxstats.daemon.recorder import Recorder
 from ctxstats.daemon.redacting import redact_again
 from ctxstats.daemon.retention import apply_limits
+from ctxstats.daemon.text_cleanup import clear_old_text
 from ctxstats.store.bookkeeping import is_clearing_owed
+from ctxstats.store.lock import LEASE_SECONDS, end_lease, renew_lease
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ _CLEARING_SHARE = 0.02
 """Of the time, at most."""
 
 
-class Duties:
+class PeriodicTasks:
     def __init__(self, recorder: Recorder, *, prunes: bool = True) -> None:
         """A command that stands in for the daemon deletes only what it has announced."""
         self._recorder = recorder

@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
-from ctxstats.store.bookkeeping import REDACTION_OWED
+from ctxstats.store.bookkeeping import REDACTION_PENDING
 from ctxstats.store.copies import MARK_ALL_SHARERS
 from ctxstats.store.database import (
     PAGE_BYTES,
     DamagedStoreError,
     create,
-    damaged,
+    explain_error,
     open_for_reading,
     wal_of,
 )
-from ctxstats.store.pruned import carry_over
+from ctxstats.store.prune_history import carry_over
 from ctxstats.store.rows import Row, decode_events
 from ctxstats.store.space import REBUILD_INDEX
 
@@ -54,7 +54,7 @@ _ROWS_A_STEP = 1_000
 _LAST_ROW = 2**40
 
 
-class Salvaged(NamedTuple):
+class RecoveredRows(NamedTuple):
     kept: dict[str, int]
     """Rows, by table."""
     lost: dict[str, int | None]
@@ -75,12 +75,12 @@ def is_damaged(file: Path) -> bool:
     except (DamagedStoreError, UnicodeDecodeError):
         return True
     except sqlite3.DatabaseError as error:
-        if isinstance(explained := damaged(file, error), DamagedStoreError):
+        if isinstance(explained := explain_error(file, error), DamagedStoreError):
             return True
         raise explained from error
 
 
-def salvage(file: Path, new: Path) -> Salvaged:
+def recover_rows(file: Path, new: Path) -> RecoveredRows:
     """Makes `new`, and a working copy beside it. The damaged `file` is only read."""
     create(new)
     copy = new.with_name("working-copy.db")
@@ -99,10 +99,10 @@ def salvage(file: Path, new: Path) -> Salvaged:
             db.execute(MARK_ALL_SHARERS)
             db.execute(REBUILD_INDEX)
             # The damaged store may be an older one.
-            db.execute("INSERT INTO notes VALUES (?, '0')", (REDACTION_OWED,))
+            db.execute("INSERT INTO notes VALUES (?, '0')", (REDACTION_PENDING,))
         kept = {table: _count(db, table) or 0 for table in _KEPT}
         had = {table: _count(old, table) for table in _KEPT}
-    return Salvaged(kept, {t: n if n is None else max(n - kept[t], 0) for t, n in had.items()})
+    return RecoveredRows(kept, {t: n if n is None else max(n - kept[t], 0) for t, n in had.items()})
 
 
 def _opened(file: Path, copy: Path, like: Path) -> sqlite3.Connection:

@@ -1,9 +1,14 @@
 """Deleting the copies of private data that a killed command or an earlier version left."""
 
+import os
+import re
+import subprocess
 import time
 from contextlib import suppress
+from pathlib import Path
 from sqlite3 import Connection
 
+from ctxstats.core.errors import UserError
 from ctxstats.core.files import DRAFT_SUFFIX, remove_matching
 from ctxstats.core.paths import RECOVERY_FILES, SETTINGS_BACKUPS, Paths
 from ctxstats.hooks import scope
@@ -27,7 +32,7 @@ def remove_report_drafts(paths: Paths, older_than: float) -> None:
                 draft.unlink()
 
 
-def record_scope(paths: Paths, db: Connection) -> None:
+def save_initial_scope(paths: Paths, db: Connection) -> None:
     """Save the scope if none is saved, and then delete the backups, which helped to tell it."""
     if not paths.scope.exists():
         found = scope.load(paths)
@@ -42,3 +47,32 @@ def remove_backups(paths: Paths) -> None:
     """Delete the copies of the settings that version 0.1 kept, with any key in them."""
     with suppress(OSError):
         remove_matching(paths.backups, [SETTINGS_BACKUPS])
+
+
+_NETWORK_TYPES = ("nfs", "cifs", "smb", "afpfs", "9p", "fuse.sshfs", "ceph", "lustre")
+
+
+def network_warning(folder: Path) -> UserError | None:
+    mounts = _mounts()
+    real = Path(os.path.realpath(folder))
+    kind = next((mounts[str(p)] for p in (real, *real.parents) if str(p) in mounts), "")
+    if not kind.startswith(_NETWORK_TYPES):
+        return None
+    return UserError(
+        f"{folder} is on a network file system ({kind}), where the store can be corrupted.",
+        "Set CTX_STATS_HOME to a folder on a local disk, and run `ctx-stats install` again.",
+    )
+
+
+def _mounts() -> dict[str, str]:
+    """The type of each mount point."""
+    try:
+        if os.path.exists("/proc/mounts"):
+            rows = [
+                line.split() for line in os.fsdecode(Path("/proc/mounts").read_bytes()).splitlines()
+            ]
+            return {row[1].replace("\\040", " "): row[2] for row in rows if len(row) > 2}
+        listing = subprocess.run(["/sbin/mount"], capture_output=True, timeout=5, check=False)
+    except (OSError, subprocess.TimeoutExpired):
+        return {}
+    return dict(re.findall(r"(?m)^(?>.*? on (?=/))(.*) \((\w+)", os.fsdecode(listing.stdout)))

@@ -21,5 +21,5 @@ def for_index(text: str) -> str:
     return re.sub(_UNSPACED, lambda run: _SEPARATOR.join(["", *run[0], ""]), text)
 
 
-def for_people(text: str) -> str:
+def from_index(text: str) -> str:
     return text.replace(_SEPARATOR, "")

@@ -7,19 +7,19 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from ctxstats.daemon.commits import check_commits
+from ctxstats.daemon.commit_probe import check_commits
 from ctxstats.daemon.probes import probe
 from ctxstats.events.types import AnyEvent
 from ctxstats.signals.compute import compute_results
 from ctxstats.signals.declare import GRACE_SECONDS, Analysis, TextLookup
 from ctxstats.signals.session import Session
-from ctxstats.store.derived import Settled, Stale, settled_rows
+from ctxstats.store.derived import DerivedRows, Stale, derived_rows
 from ctxstats.store.sessions import load_text
 
 
-class WorkedOut(NamedTuple):
+class RecomputeResult(NamedTuple):
     session: Stale
-    rows: Settled | None
+    rows: DerivedRows | None
     """None if a fault of ours stopped it."""
     probed: list[AnyEvent]
     fault: str = ""
@@ -27,16 +27,16 @@ class WorkedOut(NamedTuple):
     ended: bool = False
 
 
-def work_out(stale: Stale, load: Callable[[], Session], db: sqlite3.Connection) -> WorkedOut:
+def recompute(stale: Stale, load: Callable[[], Session], db: sqlite3.Connection) -> RecomputeResult:
     try:
-        return _work_out(stale, load(), partial(load_text, db, stale.id), time.time())
+        return _recompute(stale, load(), partial(load_text, db, stale.id), time.time())
     except sqlite3.Error:
         raise  # The store's trouble and not the session's, which stays to be worked out.
     except Exception:  # noqa: BLE001 (the border of one session: it costs only itself)
-        return WorkedOut(stale, None, [], traceback.format_exc())
+        return RecomputeResult(stale, None, [], traceback.format_exc())
 
 
-def _work_out(stale: Stale, session: Session, quote: TextLookup, now: float) -> WorkedOut:
+def _recompute(stale: Stale, session: Session, quote: TextLookup, now: float) -> RecomputeResult:
     probed = probe(session, now, quote)
     # After the others, since it needs the project.
     commits = check_commits(session, now)
@@ -44,6 +44,6 @@ def _work_out(stale: Stale, session: Session, quote: TextLookup, now: float) -> 
     # A call that no hook has seen yet turns into a miss by growing older.
     final = abs(now - (session.info.last_at or 0)) > GRACE_SECONDS
     settlement = compute_results(Analysis(session, now, quote))
-    rows = settled_rows(stale, settlement, final, commits.awaited)
+    rows = derived_rows(stale, settlement, final, commits.awaited)
     ended = settlement.report.session.state == "ended"
-    return WorkedOut(stale, rows, [*probed, *commits.events], ended=ended)
+    return RecomputeResult(stale, rows, [*probed, *commits.events], ended=ended)

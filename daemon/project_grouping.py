@@ -34,9 +34,9 @@ from ctxstats.store.projects import (
     load_choices,
 )
 from ctxstats.store.repositories import (
+    existing_repositories,
     find_repository,
     first_commit_at,
-    living_repositories,
     remote_at,
 )
 from ctxstats.store.rows import Rows
@@ -96,7 +96,7 @@ async def _keep_as_events(db: Db, writer: Writer, found: dict[str, RepositoryFou
     rows, numbers = Rows(), {}
     for place, event in found.items():
         for session, number in await derived.mark_stale_at(db, place):
-            rows.add_event(session, event, writer.setup.rules.version)
+            rows.add_event(session, event, writer.settings.rules.version)
             numbers[session] = number
     await log.append_events(db, rows, numbers)
     writer.unload(numbers)
@@ -111,7 +111,7 @@ def _work_out(stored: list[str], paths: Paths) -> _Outcome:
         logger.warning("%s", error)
         choices = ProjectChoices()
     places = {text: decode_place(text) for text in stored}
-    living = living_repositories(places.values())
+    living = existing_repositories(places.values())
     found = _listed_worktrees(places, living)
     for text, event in found.items():
         places[text] = replace(

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-from ctxstats.daemon.price_files import managed_sources
 from ctxstats.hooks import managed
+from ctxstats.settings.price_files import managed_sources
 from ctxstats.signals.prices import (
     SEARCH_FEE,
     ManagedPrices,

@@ -11,7 +11,7 @@ import anyio
 from ctxstats.clients.claude.desktop_files import parts_inside
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.backlog import Backlog
-from ctxstats.daemon.batch import Batch
+from ctxstats.daemon.ingest.batch import Batch
 from ctxstats.daemon.ingest.discovery import (
     LOG_SUFFIXES,
     LogFile,
@@ -108,7 +108,7 @@ class Tailer:
                 self._noticed.clear()
                 return
             # A new reader or profile reads again all the logs that still exist.
-            reader = self._writer.setup.rules.version
+            reader = self._writer.settings.rules.version
             sweep = sweep or self._swept_by != reader
             noticed, self._noticed = self._noticed, set()
             # The backlog may already be past the place where one of its logs has grown.
@@ -140,7 +140,7 @@ class Tailer:
             return
         async with self._turn:
             if indexes := self._imported_indexes | indexes_beside(self.followed):
-                rules = self._writer.setup.rules
+                rules = self._writer.settings.rules
                 batch = await anyio.to_thread.run_sync(read_names, self._reads, indexes, rules)
                 if batch.rows:
                     await self._writer.append(batch.rows)
@@ -148,7 +148,7 @@ class Tailer:
 
     async def note_rereading_done(self) -> None:
         """Spare later sweeps the search for logs outside the roots, once all have been reread."""
-        reader = self._writer.setup.rules.version
+        reader = self._writer.settings.rules.version
         if self._swept_by == reader != self._reread_by and not self._backlog.busy:
             async with self._turn:
                 if not await anyio.to_thread.run_sync(outdated_imports, self._reads, reader):
@@ -175,7 +175,7 @@ class Tailer:
             await self._writer.record(await anyio.to_thread.run_sync(self._read_some, small))
 
     def _changed(self, transcripts: set[str], noticed: set[str], sweep: bool) -> list[LogFile]:
-        reader = self._writer.setup.rules.version
+        reader = self._writer.settings.rules.version
         began, lists_subagents = time.thread_time(), time.monotonic() >= self._list_subagents_at
         # A session's transcript comes first.
         most = None if lists_subagents else 1
@@ -196,15 +196,17 @@ class Tailer:
         logs = [each for place in places for each in find_logs(place)]
         self._imported_indexes |= indexes_beside(each.path for each in logs)
         logs = [each for each in logs if os.path.basename(each.path) != INDEX]
-        unopened = bookkeeping.unopened(self._reads)
+        unopened = bookkeeping.unreadable_logs(self._reads)
         found = [each._replace(unread=each.size) for each in logs if each.path in unopened]
-        found += changed(self._reads, logs, self._writer.setup.rules.version)
+        found += changed(self._reads, logs, self._writer.settings.rules.version)
         return list({each.path: each for each in found}.values())
 
     def _read_some(self, logs: list[LogFile]) -> Batch:
         """One transaction's worth, taken off `logs`."""
         batch, each = Batch(), logs.pop()
-        if not read_next(self._reads, each, self._writer.setup.rules, batch, _CHUNK_BYTES).finished:
+        if not read_next(
+            self._reads, each, self._writer.settings.rules, batch, _CHUNK_BYTES
+        ).finished:
             logs.append(each)
         return batch
 

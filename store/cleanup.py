@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from ctxstats.store.connection import Db
 
-REWRITE = "rewrite_owed"
+REWRITE_PENDING = "rewrite_owed"
 """The note that says that the store's file may still hold deleted text."""
 
-_OWE_REWRITE = f"INSERT OR REPLACE INTO notes VALUES ('{REWRITE}', 'yes')"
+_OWE_REWRITE = f"INSERT OR REPLACE INTO notes VALUES ('{REWRITE_PENDING}', 'yes')"
 # By number and not by id, which `store forget` must leave no trace of.
 _MARK_SESSION = """
 INSERT OR REPLACE INTO notes SELECT 'files_owed:' || number, ? FROM sessions WHERE id = ?
@@ -36,7 +36,7 @@ class Mark(NamedTuple):
     """None if it has been forgotten since."""
 
 
-async def text_changed(db: Db, sessions: Iterable[str]) -> None:
+async def mark_text_changed(db: Db, sessions: Iterable[str]) -> None:
     """Mark these sessions' readings and files as outdated, in the transaction that changed them."""
     now, rows = str(time.time_ns()), [(session,) for session in sessions]
     await db.executemany(

@@ -23,7 +23,7 @@ AND NOT EXISTS (SELECT 1 FROM texts WHERE session = sessions.number AND at < ?1)
 """
 
 
-class Pruned(Struct):
+class PruneRecord(Struct):
     """All that one limit has taken. A store that was pruned with no record knows only `before`."""
 
     limit: str | None
@@ -35,26 +35,26 @@ class Pruned(Struct):
     runtime_sessions: int | None = None
 
 
-class Gap(NamedTuple):
+class PrunedPeriod(NamedTuple):
     sessions: int
     before: float
 
 
-def prunings(db: Connection) -> list[Pruned]:
+def prune_records(db: Connection) -> list[PruneRecord]:
     """Return an entry for each limit that has taken something, the most recently used last."""
     if record := read_note(db, RECORD):
-        return json.decode(record, type=list[Pruned])
+        return json.decode(record, type=list[PruneRecord])
     [(before,)] = db.execute("SELECT max(text_since) FROM sessions")
-    return [Pruned(None, before)] if before else []
+    return [PruneRecord(None, before)] if before else []
 
 
-def record_with(db: Connection, new: Pruned) -> str:
+def record_with(db: Connection, new: PruneRecord) -> str:
     """Return the record's note, with `new` added to what its limit took earlier."""
-    entries = {each.limit: each for each in prunings(db)}
-    old = entries.pop(new.limit, Pruned(new.limit, 0))
+    entries = {each.limit: each for each in prune_records(db)}
+    old = entries.pop(new.limit, PruneRecord(new.limit, 0))
     texts = (old.texts or 0) + (new.texts or 0)
     sessions = (old.runtime_sessions or 0) + (new.runtime_sessions or 0)
-    total = Pruned(new.limit, max(old.before, new.before), new.last_at, texts, sessions)
+    total = PruneRecord(new.limit, max(old.before, new.before), new.last_at, texts, sessions)
     return json.encode([*entries.values(), total]).decode()
 
 
@@ -62,11 +62,11 @@ def pruned_sessions(db: Connection) -> list[str]:
     return [session for (session,) in db.execute("SELECT id FROM sessions WHERE text_since > 0")]
 
 
-def gap_within(db: Connection, filters: Filters) -> Gap | None:
+def pruned_period(db: Connection, filters: Filters) -> PrunedPeriod | None:
     """Return how many of these sessions lost text of this period, and up to when."""
     where, values = filters.where("s.started_at", "min(s.text_since, s.last_at)")
     query = f"SELECT count(*), max(text_since) FROM sessions s WHERE text_since > 0 AND {where}"
-    gap = Gap(*db.execute(query, values).fetchone())
+    gap = PrunedPeriod(*db.execute(query, values).fetchone())
     return gap if gap.sessions else None
 
 
@@ -74,6 +74,6 @@ def carry_over(damaged: Connection, new: Connection) -> None:
     """Copy the record into a recovered store, if it can still be read."""
     with suppress(sqlite3.DatabaseError, ValueError, TypeError):
         if record := read_note(damaged, RECORD):
-            before = max(each.before for each in json.decode(record, type=list[Pruned]))
+            before = max(each.before for each in json.decode(record, type=list[PruneRecord]))
             new.execute("INSERT INTO notes VALUES (?, ?)", (RECORD, record))
             new.execute(_RESTORE_CUTOFFS, (before,))

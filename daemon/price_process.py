@@ -14,7 +14,7 @@ _LINGER_SECONDS = 1.0
 """Questions come in bursts, one for each model and day of a session."""
 
 
-class PriceClerk:
+class PriceProcess:
     """Answers as `price_list.look_up` does, from any thread."""
 
     def __init__(self) -> None:

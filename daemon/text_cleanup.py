@@ -9,7 +9,7 @@ from ctxstats.core.config import Config
 from ctxstats.core.errors import UserError
 from ctxstats.daemon.recorder import Recorder
 from ctxstats.signals.report import Report
-from ctxstats.store import log, owed, space
+from ctxstats.store import cleanup, log, space
 from ctxstats.store.bookkeeping import read_note
 from ctxstats.store.sessions import last_seen, load_report
 
@@ -32,16 +32,16 @@ async def clear_old_text(recorder: Recorder) -> list[str]:
     Returns warnings of what remains, which the next call tries again.
     """
     warnings = []
-    if marks := owed.marked_sessions(recorder.reads):
+    if marks := cleanup.marked_sessions(recorder.reads):
         await _recompute(recorder)
         # Logs that were read meanwhile may have named further secrets.
-        marks = owed.marked_sessions(recorder.reads)
+        marks = cleanup.marked_sessions(recorder.reads)
     for start in range(0, len(marks), _SESSIONS_A_STEP):
         try:
             await _rewrite_files(recorder, marks[start : start + _SESSIONS_A_STEP])
         except (OSError, UserError) as error:
             warnings = [f"Old text stays in a summary until `ctx-stats store prune` runs: {error}"]
-    if read_note(recorder.reads, owed.REWRITE):
+    if read_note(recorder.reads, cleanup.REWRITE_PENDING):
         warnings += await _rewrite_store(recorder)
     return warnings
 
@@ -53,18 +53,18 @@ async def _recompute(recorder: Recorder) -> None:
         recorder.backlog.raise_fault()
         await recorder.settle(everything=True)
     async with recorder.writer.transaction() as db:
-        await owed.drop_stuck_readings(db)
+        await cleanup.drop_stuck_readings(db)
 
 
-async def _rewrite_files(recorder: Recorder, marks: list[owed.Mark]) -> None:
+async def _rewrite_files(recorder: Recorder, marks: list[cleanup.Mark]) -> None:
     writer, reads = recorder.writer, recorder.reads
     async with writer.transaction() as db:
         sessions = [mark.session for mark in marks if mark.session]
         reports = [load_report(reads, each) for each in sessions if last_seen(reads, each)]
         for follower in recorder.followers:
             if isinstance(follower, WritesFiles):
-                await to_thread.run_sync(follower.rewrite_files, reports, writer.setup.config)
-        await owed.drop_marks(db, marks)
+                await to_thread.run_sync(follower.rewrite_files, reports, writer.settings.config)
+        await cleanup.drop_marks(db, marks)
 
 
 async def _rewrite_store(recorder: Recorder) -> list[str]:
@@ -72,7 +72,7 @@ async def _rewrite_store(recorder: Recorder) -> list[str]:
         async with recorder.writer.exclusively() as db:
             if not await space.rewrite_file(db):
                 return ["Another program is reading the store: old pages stay until it stops."]
-            await log.drop_note(db, owed.REWRITE)
+            await log.drop_note(db, cleanup.REWRITE_PENDING)
     except sqlite3.OperationalError as error:
         return [
             f"Old pages stay in the store's file ({error}). With room for two copies of it, "

@@ -1,0 +1,1 @@
+"""The configuration, plugin profiles and prices, loaded together for readers and signals."""
