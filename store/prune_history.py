@@ -70,7 +70,7 @@ def pruned_period(db: Connection, filters: Filters) -> PrunedPeriod | None:
     return gap if gap.sessions else None
 
 
-def carry_over(damaged: Connection, new: Connection) -> None:
+def copy_records(damaged: Connection, new: Connection) -> None:
     """Copy the record into a recovered store, if it can still be read."""
     with suppress(sqlite3.DatabaseError, ValueError, TypeError):
         if record := read_note(damaged, RECORD):
