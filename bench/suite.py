@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from ctxstats.core.userfiles import read_toml
-from ctxstats.runtime.parts import DEFAULT_PARTS, Part
-from ctxstats.runtime.scopes import SCOPES
+from ctxstats.runtime.parts import DEFAULT_PARTS, SCOPES, Part
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 

@@ -10,7 +10,7 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.runtime import switches
 from ctxstats.runtime.parts import PLUGIN
-from ctxstats.runtime.site import Site
+from ctxstats.runtime.workspace import Workspace
 from msgspec import Struct
 
 _RUNTIME = "runtime"
@@ -44,12 +44,12 @@ def find_subject(name: str, client: str) -> Subject:
 def _runtime() -> Subject:
     """It stays set up on both sides, and a variable silences it on one."""
     paths = Paths.from_environment()
-    if not switches.load(paths).of(Site.at(".", paths, Config()).project):
+    if not switches.load(paths).of(Workspace.at(".", paths, Config()).project):
         raise UserError(
             "The runtime is off here, so both sides would be the same. "
             "Run `ctx-stats runtime enable` first."
         )
-    return Subject(_RUNTIME, lambda on: Switch(env={switches.VARIABLE: "" if on else "off"}))
+    return Subject(_RUNTIME, lambda on: Switch(env={switches.OFF_VARIABLE: "" if on else "off"}))
 
 
 def _plugin_called(name: str, installed: list[str]) -> str:

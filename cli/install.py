@@ -20,7 +20,7 @@ from ctxstats.hooks.install import client, entries, health, registration, script
 from ctxstats.hooks.install.installed_projects import chosen_scope, is_first_install
 from ctxstats.hooks.scope import Scope
 from ctxstats.queries.project_names import check_folder
-from ctxstats.runtime import wiring
+from ctxstats.runtime import installation
 from msgspec.structs import replace
 
 
@@ -66,7 +66,7 @@ class Target:
     ) -> None:
         self._paths, self.project, self._extras = paths, project, extras
         self._wanted = entries.handlers(script.hook_command(paths), version)
-        self.file = wiring.settings_file(project)
+        self.file = installation.settings_file(project)
 
     def prepare(self, dry_run: bool) -> None:
         """Raise if the settings can't be read, and set up the MCP server, which needs no script."""
@@ -112,7 +112,7 @@ def run(args: argparse.Namespace) -> int:
     # Always, since other settings files may run it too and an upgrade must reach them.
     script.install_status_line(paths)
     targets = _try_each(targets, Target.register)
-    wiring.repair(paths, version)
+    installation.repair(paths, version)
     if args.statusline and targets:
         print("The status line is set up. If you had one, it shows above ours.")
     if version is None and targets:
@@ -159,7 +159,7 @@ def _targets(
     projects = [Path(each) for each in chosen.projects if os.path.isdir(each)]
     if not chosen.everywhere:
         return [Target(paths, each, version, extras) for each in projects]
-    hooked = (each for each in projects if registration.has_hook(wiring.settings_file(each)))
+    hooked = (each for each in projects if registration.has_hook(installation.settings_file(each)))
     repairs = [Target(paths, each, version, Extras()) for each in hooked]
     return [Target(paths, None, version, extras), *repairs]
 

@@ -15,11 +15,11 @@ from ctxstats.core.config import PackStrategy, load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import sanitize
-from ctxstats.runtime.packs import indexes
-from ctxstats.runtime.packs.building import LEAST_LISTED, build
-from ctxstats.runtime.packs.model import Order, Pack, PackedFile
-from ctxstats.runtime.permissions import Permissions
-from ctxstats.runtime.site import Site
+from ctxstats.runtime.index import refresh
+from ctxstats.runtime.packs.builder import MIN_LISTED, build_pack
+from ctxstats.runtime.packs.draft import Pack, PackedFile, PackRequest
+from ctxstats.runtime.permissions.checker import Permissions
+from ctxstats.runtime.workspace import Workspace
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -37,26 +37,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     task, paths = _task(args.task), Paths.from_environment()
-    site = Site.at(Path.cwd(), paths, load_config(paths))
-    settings, rules = site.config.runtime, Permissions.load(site)
+    workspace = Workspace.at(Path.cwd(), paths, load_config(paths))
+    settings, rules = workspace.config.runtime, Permissions.load(workspace)
     chosen = args.strategy or settings.pack_strategy
-    order = Order(
+    order = PackRequest(
         task,
         settings.context_tokens if args.budget is None else args.budget,
         None if chosen == "auto" else chosen,
-        may_read=lambda path: rules.may_read(site.top / path),
+        may_read=lambda path: rules.may_read(workspace.top / path),
     )
-    with _progress() as on_progress, indexes.complete(site, on_progress) as index:
-        pack, gaps = build(index.tree, order), list(index.gaps)
-    if refusal := rules.against_reading(site.top):
+    with _progress() as on_progress, refresh.open_complete_index(workspace, on_progress) as index:
+        pack, gaps = build_pack(index.tree, order), list(index.gaps)
+    if refusal := rules.against_reading(workspace.top):
         gaps = list(dict.fromkeys([*gaps, f"files are withheld: {refusal.rstrip('.')}"]))
     if args.json:
-        _print_json(pack, order, site, gaps)
+        _print_json(pack, order, workspace, gaps)
         return 0
     for gap in gaps:
         warn(f"partial: {gap}.")
     if not args.text:
-        _show(pack, order, site)
+        _show(pack, order, workspace)
     elif pack.text:
         print(sanitize(pack.text))
     else:
@@ -81,7 +81,7 @@ def _tokens(text: str) -> int:
 
 
 @contextmanager
-def _progress() -> Iterator[indexes.OnProgress]:
+def _progress() -> Iterator[refresh.ProgressCallback]:
     """One line that is redrawn on a terminal. Elsewhere, a line every ten seconds."""
     is_terminal, said_at = sys.stderr.isatty(), None
 
@@ -102,9 +102,9 @@ def _progress() -> Iterator[indexes.OnProgress]:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
-def _print_json(pack: Pack, order: Order, site: Site, gaps: list[str]) -> None:
+def _print_json(pack: Pack, order: PackRequest, workspace: Workspace, gaps: list[str]) -> None:
     print_json(
-        root=sanitize(str(site.top)),
+        root=sanitize(str(workspace.top)),
         strategy=pack.strategy,
         reason=pack.reason,
         confidence=None if pack.confidence is None else round(pack.confidence, 3),
@@ -127,18 +127,20 @@ def _entry(file: PackedFile) -> dict[str, object]:
     }
 
 
-def _show(pack: Pack, order: Order, site: Site) -> None:
+def _show(pack: Pack, order: PackRequest, workspace: Workspace) -> None:
     """The verdict comes last, where a terminal leaves it in sight."""
     from ctxstats.views.terminal import Screen
 
     screen = Screen()
     for line in pack.text.split("\n")[1:-1]:
         screen.verbatim(line, "bold cyan" if line.startswith("## ") else "")
-    best = [file for file in pack.files[:LEAST_LISTED] if file.score]
+    best = [file for file in pack.files[:MIN_LISTED] if file.score]
     if pack.text:
         screen.line()
     if best:
-        screen.line("Best files" + ("" if site.top == Path.cwd() else f" in {site.top}"), "bold")
+        screen.line(
+            "Best files" + ("" if workspace.top == Path.cwd() else f" in {workspace.top}"), "bold"
+        )
         for place, file in enumerate(best, 1):
             screen.verbatim(f"{place:>3}  {' '.join(file.path.splitlines())}", "cyan")
             screen.line("; ".join(file.reasons), indent=7)

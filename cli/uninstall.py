@@ -22,7 +22,7 @@ from ctxstats.hooks import scope
 from ctxstats.hooks.install import registration, settings
 from ctxstats.hooks.install.installed_projects import chosen_scope, hooked_projects
 from ctxstats.queries.project_names import check_folder
-from ctxstats.runtime import wiring
+from ctxstats.runtime import installation
 from ctxstats.views.labels import counted
 
 _OWED = (
@@ -108,7 +108,7 @@ def _leave_project(paths: Paths, project: Path, args: argparse.Namespace) -> Non
         deleting.confirm(args, plan, "")
         return
     mcp_setup.leave_project(project)
-    wiring.leave_project(paths, project)
+    installation.remove_project(paths, project)
     if was_chosen:
         _catch_up(paths)
     had_hooks = registration.unregister(paths, file)

@@ -32,8 +32,8 @@ from ctxstats.hooks.install.installed_projects import chosen_scope, is_first_ins
 from ctxstats.hooks.scope import Scope, project_of
 from ctxstats.queries.project_names import LISTS_THEM
 from ctxstats.runtime import switches
-from ctxstats.runtime.site import Site
-from ctxstats.runtime.wiring import listed
+from ctxstats.runtime.parts import format_parts
+from ctxstats.runtime.workspace import Workspace
 from ctxstats.store import bookkeeping
 from ctxstats.store.database import explain_error, open_for_reading
 from ctxstats.store.projects import load_choices
@@ -282,7 +282,7 @@ def _missed(paths: Paths, scope: Scope) -> Iterator[Check]:
 
 def _runtime(paths: Paths, folder: Path) -> Iterator[Check]:
     """Nothing, where it is off."""
-    site = Site.at(folder, paths, load_config(paths))
+    site = Workspace.at(folder, paths, load_config(paths))
     try:
         parts = switches.load(paths).of(site.project)
     except UserError as error:
@@ -296,7 +296,7 @@ def _runtime(paths: Paths, folder: Path) -> Iterator[Check]:
     for limit in limits(site, parts, version):
         yield Check("runtime", "warning", limit)
     if not broken:
-        yield Check("runtime", "ok", f"It answers, with {listed(parts)}.")
+        yield Check("runtime", "ok", f"It answers, with {format_parts(parts)}.")
 
 
 def _team(paths: Paths) -> Iterator[Check]:

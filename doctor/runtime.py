@@ -6,12 +6,13 @@ from typing import NamedTuple
 from ctxstats.core.errors import UserError
 from ctxstats.daemon import control
 from ctxstats.hooks.install import answering, client, health
-from ctxstats.runtime import degraded, hookup, retention, routing, switches
+from ctxstats.runtime import degraded, installation, retention, switches
+from ctxstats.runtime.installation import ClientSetup
 from ctxstats.runtime.parts import Part
-from ctxstats.runtime.permissions.report import standing_down
+from ctxstats.runtime.permissions.session_rules import explain_blocked_tools
+from ctxstats.runtime.routing import rule_book
 from ctxstats.runtime.server_control import wait_until_listening
-from ctxstats.runtime.site import Site
-from ctxstats.runtime.wiring import Wiring
+from ctxstats.runtime.workspace import Workspace
 
 _REPAIR = "Run `ctx-stats install`."
 
@@ -21,7 +22,7 @@ class Fault(NamedTuple):
     fix: str
 
 
-def faults(site: Site, version: client.Version | None) -> list[Fault]:
+def faults(site: Workspace, version: client.Version | None) -> list[Fault]:
     """For a project in which some part is on."""
     try:
         return list(_faults(site, version))
@@ -29,25 +30,27 @@ def faults(site: Site, version: client.Version | None) -> list[Fault]:
         return [Fault(str(error), "Correct that, then run `ctx-stats install`.")]
 
 
-def limits(site: Site, parts: frozenset[Part], version: client.Version | None) -> list[str]:
+def limits(site: Workspace, parts: frozenset[Part], version: client.Version | None) -> list[str]:
     """The ways in which it is degraded."""
-    found = degraded.shortfalls(parts, site.config, version)
+    found = degraded.limitations(parts, site.config, version)
     found += [
         f"{each.file} {each.problem}, so the runtime's hooks don't run."
         for each in health.obstacles(site.project)
     ]
     if Part.TOOLS in parts:
-        found += standing_down(site)
+        found += explain_blocked_tools(site)
     if switches.is_off_for_session():
-        found.append(f"{switches.VARIABLE}=off turns it off for sessions started from this shell.")
+        found.append(
+            f"{switches.OFF_VARIABLE}=off turns it off for sessions started from this shell."
+        )
     return found
 
 
-def _faults(site: Site, version: client.Version | None) -> Iterator[Fault]:
+def _faults(site: Workspace, version: client.Version | None) -> Iterator[Fault]:
     paths, state = site.paths, switches.load(site.paths)
     own = str(site.project) in state.projects
-    wiring = Wiring(paths, state, site.project if own else None, version)
-    if not answering.is_installed(paths, hookup.hooks_for(state.anywhere, site.config)):
+    wiring = ClientSetup(paths, state, site.project if own else None, version)
+    if not answering.is_installed(paths, installation.hooks_for(state.anywhere, site.config)):
         yield Fault(f"{paths.runtime_script} is missing or out of date.", _REPAIR)
     # With no daemon running, the next session starts one.
     elif control.status(paths) and not wait_until_listening(paths, seconds=5):
@@ -60,5 +63,5 @@ def _faults(site: Site, version: client.Version | None) -> Iterator[Fault]:
     for copy, loss in retention.damaged_copies(site.database).items():
         yield Fault(loss, f"Once you have no more use for it, delete {copy}*.")
     if Part.ROUTING in state.of(site.project):
-        for problem in routing.problems(paths):
+        for problem in rule_book.problems(paths):
             yield Fault(problem, "Correct that rule, or remove it.")

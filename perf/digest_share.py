@@ -16,8 +16,8 @@ from ctxstats.events.jsonl import read_lines
 from ctxstats.events.measures import estimate_tokens
 from ctxstats.events.profile import Profiles
 from ctxstats.events.types import Outcome, ToolResult, ToolUse
-from ctxstats.runtime.database import opened
-from ctxstats.runtime.digests import shortened
+from ctxstats.runtime.digests.hook import digest_output
+from ctxstats.runtime.storage.database import open_database
 
 
 class _WholeTexts(Collector):
@@ -61,12 +61,12 @@ def results(folder):
 
 def _report(folder):
     tokens, calls, removed, digests = Counter(), Counter(), Counter(), Counter()
-    with tempfile.TemporaryDirectory() as scratch, opened(Path(scratch, "runtime.db")) as db:
+    with tempfile.TemporaryDirectory() as scratch, open_database(Path(scratch, "runtime.db")) as db:
         for output, command, text in results(folder):
             kind = (
                 "other" if not command else "exit 0" if output.outcome is Outcome.OK else "failing"
             )
-            sent = shortened(db, "s", command, text, 0)
+            sent = digest_output(db, "s", command, text, 0)
             tokens[kind] += output.tokens
             calls[kind] += 1
             removed[kind] += estimate_tokens(text) - estimate_tokens(sent)

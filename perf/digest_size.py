@@ -9,9 +9,8 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from ctxstats.runtime.database import opened
-from ctxstats.runtime.digests import shortened
-from ctxstats.runtime.digests.terminal import plain
+from ctxstats.runtime.digests.hook import digest_output, strip_terminal_codes
+from ctxstats.runtime.storage.database import open_database
 from harness import Figure, milliseconds
 from real_sessions import WAIT_FOR_SERVERS, bash
 from rig import Model, ctx, step
@@ -19,12 +18,12 @@ from toolchains import runs
 
 
 def measure(wheel):
-    with tempfile.TemporaryDirectory() as folder, opened(Path(folder, "runtime.db")) as db:
+    with tempfile.TemporaryDirectory() as folder, open_database(Path(folder, "runtime.db")) as db:
         yield from figures(wheel, db, list(runs(Path(folder))))
 
 
 def figures(wheel, db, real):
-    pairs = [(run, shortened(db, "s", run.command, run.output, 0)) for run in real]
+    pairs = [(run, digest_output(db, "s", run.command, run.output, 0)) for run in real]
     for run, sent in pairs:
         print(
             f"  exit {run.status:<3} {len(run.output):>7,} -> {len(sent):>6,}  {run.command[:50]}"
@@ -106,16 +105,20 @@ def _ends(text, size):
 
 
 def _lost(pairs):
-    return sum(line not in plain(sent) for run, sent in pairs for line in _naming_a_failure(run))
+    return sum(
+        line not in strip_terminal_codes(sent)
+        for run, sent in pairs
+        for line in _naming_a_failure(run)
+    )
 
 
 def _naming_a_failure(run):
-    lines = (line.strip() for line in plain(run.output).splitlines())
+    lines = (line.strip() for line in strip_terminal_codes(run.output).splitlines())
     return [line for line in lines if any(name in line for name in run.planted)]
 
 
 def _speed(db, run):
     text = run.output * (1_000_000 // len(run.output) + 1)
-    times = [milliseconds(lambda: shortened(db, "s", run.command, text, 0)) for _ in range(7)]
+    times = [milliseconds(lambda: digest_output(db, "s", run.command, text, 0)) for _ in range(7)]
     beside = f"`{run.command}` repeated; with redaction and storing; the best of 7"
     return Figure("time for 1 MB", min(times), " ms", 200, beside)

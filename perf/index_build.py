@@ -52,7 +52,7 @@ def fill_project(project, files=_FILES):
     packages = Path(sysconfig.get_path("purelib"))
     sources = [file for file in sorted(packages.rglob("*.py")) if file.stat().st_size]
     assert len(sources) >= _FILES, f"{packages} has too few files: install the dev extras"
-    chosen = [sources[index * len(sources) // files] for index in range(files)]
+    chosen = [sources[indexing * len(sources) // files] for indexing in range(files)]
     for source in chosen:
         copy = project / source.relative_to(packages)
         while copy.exists():  # More files were asked for than there are.
@@ -82,36 +82,40 @@ class _Trial:
     def __init__(self):
         from ctxstats.core.config import Config
         from ctxstats.core.paths import Paths
-        from ctxstats.runtime import captures, index, switches
+        from ctxstats.runtime import switches
+        from ctxstats.runtime.index import refresh
         from ctxstats.runtime.parts import DEFAULT_PARTS
-        from ctxstats.runtime.permissions import Launch
-        from ctxstats.runtime.site import Site
-        from ctxstats.runtime.tools.toolbox import Toolbox
+        from ctxstats.runtime.permissions.launch import Launch
+        from ctxstats.runtime.storage import captures
+        from ctxstats.runtime.tools.tool_set import ToolSet
+        from ctxstats.runtime.workspace import Workspace
 
         paths = Paths.from_environment()
         switches.save(paths, switches.Switches(DEFAULT_PARTS))
-        self.index, self.captures = index, captures
-        self.site = Site.at(".", paths, Config())
-        self.toolbox = Toolbox(paths, Launch(self.site.top), lambda: "perf")
+        self.indexing, self.captures = refresh, captures
+        self.site = Workspace.at(".", paths, Config())
+        self.toolbox = ToolSet(paths, Launch(self.site.top), lambda: "perf")
 
     def search(self, query, expected="Best matches\n"):
         answer = self.toolbox.answer("ctx_search", {"query": query}).text
         assert answer.startswith(expected), answer
 
-    def refresh(self):
+    def refresh_files(self):
         with self.site.db() as db:
-            return self.index.refresh(self.site, db, 0)
+            return self.indexing.refresh_files(self.site, db, 0)
 
     def write(self):
         with self.site.db() as db:
-            self.captures.keep(db, "perf", self.captures.Kind.OUTPUT, "make", "ok\n" * 3_000, 0)
+            self.captures.save(
+                db, "perf", self.captures.CaptureKind.OUTPUT, "make", "ok\n" * 3_000, 0
+            )
 
     def rank(self, task):
-        from ctxstats.runtime.packs.ranking import rank
+        from ctxstats.runtime.packs.ranker import rank
 
         with self.site.db() as db:
-            assert not self.index.refresh(self.site, db, 0).gaps
-            assert len(rank(self.index.Tree(db, str(self.site.top)), task).files) >= 10
+            assert not self.indexing.refresh_files(self.site, db, 0).gaps
+            assert len(rank(self.indexing.FileIndex(db, str(self.site.top)), task).files) >= 10
 
     def edit(self):
         with open("edited.py", "a") as file:
@@ -121,7 +125,7 @@ class _Trial:
     def first_index(self):
         began, writes = time.perf_counter(), []
         early = _ms(lambda: self.search("redirect", ""), rounds=1)
-        while self.refresh().gaps:
+        while self.refresh_files().gaps:
             assert time.perf_counter() - began < 300, "the first index did not end"
             for _ in range(10):
                 time.sleep(0.05)
@@ -133,16 +137,16 @@ class _Trial:
     def run(self):
         took = self.first_index()
         with self.site.db() as db:
-            took["kept"] = len(self.index.Tree(db, str(self.site.top)).sizes)
+            took["kept"] = len(self.indexing.FileIndex(db, str(self.site.top)).sizes)
         took["mb"] = self.site.database.stat().st_size / 1e6
-        took |= {"refresh": _ms(self.refresh), "status": _git("status", "--short")}
+        took |= {"refresh": _ms(self.refresh_files), "status": _git("status", "--short")}
         task = " ".join(subprocess.__doc__.split() + shutil.copytree.__doc__.split()[:60])
         took["words"] = len(task.split())
         took["task"] = _ms(lambda: self.rank(task))
         took["searches"] = {query: self.beside_grep(query) for query in _QUERIES}
         took["edit"] = _ms(self.edit)
         shutil.rmtree(".git")
-        return took | {"walk": _ms(self.refresh)}
+        return took | {"walk": _ms(self.refresh_files)}
 
     def beside_grep(self, query):
         patterns = [f"-e{word}" for word in query.split()]

@@ -80,14 +80,14 @@ class Checkout:
     def __init__(self, clone, scratch):
         from ctxstats.core.config import Config
         from ctxstats.core.paths import Paths
-        from ctxstats.runtime.site import Site
+        from ctxstats.runtime.workspace import Workspace
 
         self.top = scratch / "tree"
         _git(scratch, "init", "tree", check=True)
         (self.top / ".git/objects/info/alternates").write_text(f"{clone / 'objects'}\n")
         if (clone / "shallow").exists():
             (self.top / ".git/shallow").write_bytes((clone / "shallow").read_bytes())
-        self.site = Site.at(self.top, Paths(scratch / "state", scratch / "state"), Config())
+        self.site = Workspace.at(self.top, Paths(scratch / "state", scratch / "state"), Config())
 
     def date(self, commit):
         found = re.fullmatch("[0-9a-f]{7,64}", commit) and _git(
@@ -101,15 +101,16 @@ class Checkout:
 
     def rank(self, task):
         """Rank the files for a task, and also return those that it chose among."""
-        from ctxstats.runtime.index import Tree, refresh, snapshot
-        from ctxstats.runtime.packs.ranking import rank
+        from ctxstats.runtime.index.file_index import FileIndex, read_transaction
+        from ctxstats.runtime.index.refresh import refresh_files
+        from ctxstats.runtime.packs.ranker import rank
 
         with self.site.db() as db:
-            fresh = refresh(self.site, db, _INDEX_SECONDS)
+            fresh = refresh_files(self.site, db, _INDEX_SECONDS)
             if fresh.outdated:
                 sys.exit(f"The index is incomplete: {'; '.join(fresh.gaps)}")
-            with snapshot(db):
-                tree = Tree(db, str(self.site.top))
+            with read_transaction(db):
+                tree = FileIndex(db, str(self.site.top))
                 return rank(tree, task), tree.sizes
 
 
@@ -137,7 +138,7 @@ class PlainBm25:
 
 def run_repository(clone, tasks, skipped):
     """Run a repository's tasks, oldest commit first, so that little is indexed twice."""
-    from ctxstats.runtime.packs.ranking.vocabulary import role_of
+    from ctxstats.runtime.packs.task_parser import role_of
 
     with tempfile.TemporaryDirectory(prefix="ctx-stats-localisation-") as scratch:
         checkout = Checkout(clone, Path(scratch))

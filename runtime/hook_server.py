@@ -4,21 +4,44 @@
 input closes.
 """
 
+import faulthandler
+import gc
 import logging
 import os
+import select
+import socket
 import sys
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
+from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
+from ctxstats.events.redaction import redact
+from ctxstats.events.reports import AnyReport
 from ctxstats.hooks.send_reports import send_reports
-from ctxstats.runtime.desk import Desk
+from ctxstats.runtime.dispatch import SUBSCRIPTIONS
+from ctxstats.runtime.hook_handler import HookHandler
 from ctxstats.runtime.server_control import wait_for_cold_start
 from ctxstats.store.log_file import log_to_file
 
+logger = logging.getLogger(__name__)
+
+_END = b"\0"
+_MAX_REQUEST_BYTES = 64_000_000
+_POLL_SECONDS = 1
+_READ_TIMEOUT_SECONDS = 10
+_WATCHDOG_SECONDS = 30
+
 
 def answer_alone(paths: Paths) -> None:
-    reply = Desk(paths).reply(os.environ.get("CLAUDE_PROJECT_DIR", ""), sys.stdin.buffer.read())
+    reply = HookHandler(paths).reply(
+        os.environ.get("CLAUDE_PROJECT_DIR", ""), sys.stdin.buffer.read()
+    )
     # First, so that a full disk costs only the reports.
     sys.stdout.buffer.write(reply.printed)
     sys.stdout.buffer.flush()
@@ -29,10 +52,9 @@ def answer_alone(paths: Paths) -> None:
 
 def serve(paths: Paths) -> None:
     from ctxstats.daemon.settings_stamp import settings_stamp
-    from ctxstats.runtime.serving import Server
 
-    desk = Desk(paths, partial(settings_stamp, paths))
-    Server(paths, desk, partial(send_reports, paths, sync=False)).run(
+    desk = HookHandler(paths, partial(settings_stamp, paths))
+    HookServer(paths, desk, partial(send_reports, paths, sync=False)).run(
         until_closed=sys.stdin.fileno()
     )
 
@@ -47,6 +69,95 @@ def main(mode: str, state: str, config_folder: str) -> int:
             logging.exception("The runtime could not answer")
             return 1
     return 0
+
+
+class HookServer:
+    """A thread for each question, so that one session's long log holds up no other's call."""
+
+    def __init__(
+        self, paths: Paths, desk: HookHandler, send: Callable[[Iterable[AnyReport]], None]
+    ) -> None:
+        self._paths, self._desk, self._send = paths, desk, send
+        self._begun: dict[socket.socket, float] = {}
+
+    def run(self, until_closed: int) -> None:
+        """Also ends when the runtime is turned off, or the socket is taken away."""
+        self._warm_up()
+        address = self._paths.runtime_socket
+        self._paths.create_socket_folder()
+        address.unlink(missing_ok=True)
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(os.fsencode(address))
+            listener.listen(socket.SOMAXCONN)
+            bound, watched = address.stat(), [listener.fileno(), until_closed]
+            try:
+                while self._paths.runtime_script.exists() and self._still_has(bound):
+                    self._put_off_the_watchdog()
+                    ready, _, _ = select.select(watched, [], [], _POLL_SECONDS)
+                    if until_closed in ready:
+                        break
+                    if ready:
+                        connection, _ = listener.accept()
+                        threading.Thread(target=self._talk, args=(connection,), daemon=True).start()
+            finally:
+                faulthandler.cancel_dump_traceback_later()
+                if self._still_has(bound):
+                    address.unlink(missing_ok=True)
+
+    def _warm_up(self) -> None:
+        """Load and compile now what the first answers would have no time for."""
+        from ctxstats.runtime.digests.hook import draft_digest
+        from ctxstats.runtime.routing.rule_book import load_rules
+
+        for subscription in SUBSCRIPTIONS:
+            import_module(f".{subscription.module_name}", __package__)
+        with suppress(UserError):
+            self._desk.settings()
+        load_rules(self._paths)
+        sample = "".join(f"ok {n}: token=ghp_{n}\nerror: step {n} failed\n" for n in range(99))
+        draft_digest("make", redact(sample))
+        gc.freeze()
+
+    def _still_has(self, bound: os.stat_result) -> bool:
+        try:
+            return os.path.samestat(bound, self._paths.runtime_socket.stat())
+        except OSError:
+            return False
+
+    def _put_off_the_watchdog(self) -> None:
+        """It ends this process even inside a runaway pattern, and the daemon starts another."""
+        now = time.monotonic()
+        waited = now - min(self._begun.copy().values(), default=now)
+        faulthandler.dump_traceback_later(max(_WATCHDOG_SECONDS - waited, 0.001), exit=True)
+
+    def _talk(self, connection: socket.socket) -> None:
+        self._begun[connection] = time.monotonic()
+        try:
+            # A hook that gave up has reported that itself.
+            with connection, suppress(ConnectionError, TimeoutError):
+                connection.settimeout(_READ_TIMEOUT_SECONDS)
+                self._answer(connection)
+        except Exception:
+            # The hook gets no answer, and reports that.
+            logger.exception("The runtime could not answer")
+        finally:
+            del self._begun[connection]
+
+    def _answer(self, connection: socket.socket) -> None:
+        request = bytearray()
+        ends = 0
+        while ends < 2:
+            more = connection.recv(1 << 18)
+            request += more
+            if not more or len(request) > _MAX_REQUEST_BYTES:
+                return
+            ends += more.count(_END)
+        folder, payload, *_ = bytes(request).split(_END)
+        reply = self._desk.reply(os.fsdecode(folder), payload)
+        connection.sendall(reply.printed + _END)
+        # What never reached the client did not happen.
+        if reply.reports and connection.recv(1):
+            self._send(reply.reports)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from enum import StrEnum
 
+from ctxstats.events.reports import Scope
 from ctxstats.hooks import server_names
 
 PLUGIN = "ctx-stats-runtime"
@@ -36,3 +37,23 @@ SUMMARIES = {
     Part.MEMORY: "facts from earlier sessions, when they fit the prompt",
     Part.HANDOFF: "the next session is told where the last one stopped",
 }
+
+_CONTEXT_PARTS = frozenset({Part.PACKS, Part.MEMORY, Part.HANDOFF, Part.SNAPSHOTS})
+_ROUTING_PARTS = frozenset({Part.ROUTING, Part.DIGESTS, Part.TOOLS})
+
+SCOPES: dict[Scope, frozenset[Part]] = {
+    "context-only": _CONTEXT_PARTS,
+    "context+plan": _CONTEXT_PARTS | {Part.PLANS},
+    "context+plan+routing": _CONTEXT_PARTS | {Part.PLANS} | _ROUTING_PARTS,
+}
+UNSCOPED = frozenset({Part.TERSE})
+"""Choosing a scope leaves these as they are."""
+
+
+def format_parts(parts: frozenset[Part]) -> str:
+    return ", ".join(part for part in Part if part in parts)
+
+
+def scope_of(parts: frozenset[Part]) -> Scope:
+    """The narrowest that holds them all."""
+    return next(scope for scope, held in SCOPES.items() if parts <= held | UNSCOPED)

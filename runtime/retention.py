@@ -7,7 +7,8 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from ctxstats.core.paths import Paths
-from ctxstats.runtime.database import empty_wal, opened, scrub, transaction
+from ctxstats.runtime.storage.database import open_database
+from ctxstats.runtime.storage.transactions import scrub, transaction, truncate_wal
 
 # A table that has a column `session` is forgotten and pruned with no change here. One that
 # has `origin` and `expires` instead outlasts its sessions: it is forgotten with them, not pruned.
@@ -15,14 +16,14 @@ _TABLES_WITH = """
 SELECT m.name FROM sqlite_master m JOIN pragma_table_info(m.name) c
 WHERE m.type = 'table' AND c.name = ?
 """
-_BOOKKEEPING = ("failing", "launches", "packed", "recalled", "reminded", "routed", "visits")
+_BOOKKEEPING_TABLES = ("failing", "launches", "packed", "recalled", "reminded", "routed", "visits")
 """Tables that serve only a session that can still run, and hold none of its text."""
-_FILE_INDEX = ("tree_files", "versions", "trees")
+_FILE_INDEX_TABLES = ("tree_files", "versions", "trees")
 """Built again from the project's files. Triggers empty the tables that hang on these."""
 _SEARCH_INDEXES = "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL TABLE%fts5%'"
 
 # A hook that keeps a capture can't wait long for the lock, so long work is done in steps.
-_PAGES_AT_ONCE = 200
+_PAGES_PER_STEP = 200
 _PAUSE_SECONDS = 0.03
 
 IsOver = Callable[[str, float], bool]
@@ -35,26 +36,29 @@ def databases(paths: Paths) -> list[Path]:
 
 def forget(file: Path, sessions: Collection[str]) -> None:
     """From the search index and the file's free pages too."""
-    with opened(file) as db:
+    with open_database(file) as db:
         lasting = sum(
             db.executemany(f'DELETE FROM "{table}" WHERE origin = ?', zip(sessions)).rowcount
             for table in _lasting_tables(db)
         )
-        if _remove(db, [each for each in _sessions(db) if each in sessions]) or lasting > 0:
+        if (
+            _delete_sessions(db, [each for each in _last_writes(db) if each in sessions])
+            or lasting > 0
+        ):
             scrub(db)
 
 
 def count_facts(file: Path, sessions: Collection[str] | None) -> int:
     """Return how many facts came from these sessions or, with None, how many there are."""
-    with opened(file) as db:
+    with open_database(file) as db:
         origins = db.execute("SELECT origin FROM facts")
         return sum(sessions is None or origin in sessions for (origin,) in origins)
 
 
 def sessions_in(file: Path) -> dict[str, float]:
     """Return each session that has left something here, with when it last did."""
-    with opened(file) as db:
-        return _sessions(db)
+    with open_database(file) as db:
+        return _last_writes(db)
 
 
 def prune(file: Path, is_over: IsOver, unused_since: float) -> list[str]:
@@ -63,27 +67,27 @@ def prune(file: Path, is_over: IsOver, unused_since: float) -> list[str]:
     # With the file closed, or a fault in the store that it asks would be taken for one in here.
     over = [session for session, at in sessions.items() if is_over(session, at)]
     if over:
-        with opened(file) as db:
-            _remove(db, over)
+        with open_database(file) as db:
+            _delete_sessions(db, over)
             scrub(db)
     if is_unused and len(over) == len(sessions):
         _drop_file_index(file)
     return over
 
 
-def tidy(file: Path, is_over: IsOver, unused_since: float) -> None:
+def clean_up(file: Path, is_over: IsOver, unused_since: float) -> None:
     """Remove only what can be made again or serves nothing. Outputs, plans and facts stay."""
     is_unused = file.stat().st_mtime < unused_since
-    with opened(file) as db:
-        sessions = _sessions(db, _BOOKKEEPING)
+    with open_database(file) as db:
+        sessions = _last_writes(db, _BOOKKEEPING_TABLES)
     over = [(session,) for session, at in sessions.items() if is_over(session, at)]
-    with opened(file) as db:
-        for table in _BOOKKEEPING if over else ():
+    with open_database(file) as db:
+        for table in _BOOKKEEPING_TABLES if over else ():
             with transaction(db):
                 db.executemany(f"DELETE FROM {table} WHERE session = ?", over)
         # It is no longer offered, and `runtime handoff` makes it again from the store.
         if db.execute("DELETE FROM handoffs WHERE expires < unixepoch()").rowcount:
-            empty_wal(db)
+            truncate_wal(db)
     if is_unused:
         _drop_file_index(file)
 
@@ -91,10 +95,10 @@ def tidy(file: Path, is_over: IsOver, unused_since: float) -> None:
 def clear_old_file_text(file: Path) -> None:
     """Remove from the index, and from the database's file, the text that files no longer have."""
     # Imported here, since the daemon loads this module and has no other use for the index.
-    from ctxstats.runtime.index.updating import drop_outdated
+    from ctxstats.runtime.index.file_updates import drop_outdated
 
     before = file.stat()
-    with opened(file) as db:
+    with open_database(file) as db:
         drop_outdated(db)
         _merge_indexes(db)
         scrub(db)
@@ -121,21 +125,23 @@ def _lasting_tables(db: sqlite3.Connection) -> set[str]:
 
 def _drop_file_index(file: Path) -> None:
     """Empty the index of the project's files, and delete the database if that leaves nothing."""
-    with opened(file) as db:
+    with open_database(file) as db:
         others = {*_tables_with(db, "session"), *_lasting_tables(db)}
         holds_more = any(db.execute(f'SELECT 1 FROM "{table}"').fetchone() for table in others)
         if holds_more or damaged_copies(file):
             with transaction(db):
-                count = sum(db.execute(f"DELETE FROM {table}").rowcount for table in _FILE_INDEX)
+                count = sum(
+                    db.execute(f"DELETE FROM {table}").rowcount for table in _FILE_INDEX_TABLES
+                )
             if count:
                 _merge_indexes(db)
-                _give_back_space(db)
-                empty_wal(db)
+                _release_free_pages(db)
+                truncate_wal(db)
             return
     delete(file)
 
 
-def _sessions(db: sqlite3.Connection, tables: Collection[str] = ()) -> dict[str, float]:
+def _last_writes(db: sqlite3.Connection, tables: Collection[str] = ()) -> dict[str, float]:
     found: dict[str, float] = {}
     timed = _tables_with(db, "at")
     for table in tables or _tables_with(db, "session"):
@@ -146,7 +152,7 @@ def _sessions(db: sqlite3.Connection, tables: Collection[str] = ()) -> dict[str,
     return found
 
 
-def _remove(db: sqlite3.Connection, sessions: list[str]) -> int:
+def _delete_sessions(db: sqlite3.Connection, sessions: list[str]) -> int:
     tables, count = _tables_with(db, "session"), 0
     for session in sessions:
         with transaction(db):
@@ -166,20 +172,20 @@ def _merge_indexes(db: sqlite3.Connection) -> None:
 def _merge(db: sqlite3.Connection, index: str) -> None:
     """As FTS5's `optimize`. A negative size begins it, and a step that writes nothing ends it."""
     step = f'INSERT INTO "{index}" ("{index}", rank) VALUES (\'merge\', ?)'
-    pages = -_PAGES_AT_ONCE
+    pages = -_PAGES_PER_STEP
     while True:
         before = db.total_changes
         db.execute(step, (pages,))
         if db.total_changes - before < 2:
             return
-        pages = _PAGES_AT_ONCE
+        pages = _PAGES_PER_STEP
         time.sleep(_PAUSE_SECONDS)
 
 
-def _give_back_space(db: sqlite3.Connection) -> None:
+def _release_free_pages(db: sqlite3.Connection) -> None:
     [(free,)] = db.execute("PRAGMA freelist_count")
-    for _ in range(0, free, _PAGES_AT_ONCE):
-        db.executescript(f"PRAGMA incremental_vacuum({_PAGES_AT_ONCE})")
+    for _ in range(0, free, _PAGES_PER_STEP):
+        db.executescript(f"PRAGMA incremental_vacuum({_PAGES_PER_STEP})")
         time.sleep(_PAUSE_SECONDS)
 
 

@@ -9,10 +9,10 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.files import write_private
 from ctxstats.core.paths import Paths, make_private_folder
 from ctxstats.runtime.parts import Part
-from ctxstats.runtime.site import Site
+from ctxstats.runtime.workspace import Workspace
 from msgspec import Struct
 
-VARIABLE = "CTX_STATS_RUNTIME"
+OFF_VARIABLE = "CTX_STATS_RUNTIME"
 """With the value `off`, it turns every part off for one session."""
 
 
@@ -36,13 +36,13 @@ class Switches(Struct, frozen=True):
         return self.user.union(*self.projects.values())
 
 
-def parts_for(site: Site) -> frozenset[Part]:
+def enabled_parts(workspace: Workspace) -> frozenset[Part]:
     """For a process that the client started, and so has the session's environment."""
-    return frozenset() if is_off_for_session() else load(site.paths).of(site.project)
+    return frozenset() if is_off_for_session() else load(workspace.paths).of(workspace.project)
 
 
 def is_off_for_session() -> bool:
-    return os.environ.get(VARIABLE) == "off"
+    return os.environ.get(OFF_VARIABLE) == "off"
 
 
 def load(paths: Paths) -> Switches:

@@ -1,7 +1,7 @@
 """Terse output: one instruction, given wherever a context begins."""
 
 from ctxstats.events.hook_messages import HookResponse
-from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime.hook_context import HookContext
 
 INSTRUCTION = (
     "ctx-stats style: reply tersely. No preamble, recap or repeating of tool output. "
@@ -9,5 +9,5 @@ INSTRUCTION = (
 )
 
 
-def answer(occasion: Occasion) -> HookResponse:
+def answer(hook: HookContext) -> HookResponse:
     return HookResponse(context=INSTRUCTION)

@@ -11,11 +11,11 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.runtime_supervisor import supervise_hook_server
 from ctxstats.hooks.install import answering, client, entries, mcp_entry
-from ctxstats.runtime import hookup, switches
-from ctxstats.runtime.packs import indexes
+from ctxstats.runtime import installation, switches
+from ctxstats.runtime.index import refresh
 from ctxstats.runtime.parts import SERVER, Part
 from ctxstats.runtime.server_control import wait_until_listening
-from ctxstats.runtime.site import Site
+from ctxstats.runtime.workspace import Workspace
 
 # No tool of ours may do what the suite denies to the baseline.
 _STANDS_IN_FOR = {
@@ -37,10 +37,10 @@ def answered(job: Job) -> Iterator[None]:
         shutil.copyfile(theirs, paths.config)
     switches.save(paths, switches.Switches(parts))
     config = load_config(paths)
-    hookup.install_script(parts, paths, config)
+    installation.install_script(parts, paths, config)
     if Part.PACKS in parts and config.store.text:
         # A prompt never waits for the index, so a run that began without one would get no pack.
-        with indexes.complete(Site.at(job.folder, paths, config), lambda _: None):
+        with refresh.open_complete_index(Workspace.at(job.folder, paths, config), lambda _: None):
             pass
     try:
         with supervise_hook_server(paths):
@@ -55,16 +55,16 @@ def answered(job: Job) -> Iterator[None]:
 def settings(job: Job, version: client.Version) -> dict[str, Any]:
     if not job.arm.runtime:
         return {}
-    hooks = hookup.hooks_for(job.arm.parts, load_config(job.paths))
+    hooks = installation.hooks_for(job.arm.parts, load_config(job.paths))
     handlers = answering.handlers(job.paths, hooks, version)
     return {
         "hooks": {event: [entries.group_of(handler)] for event, handler in handlers.items()},
-        "env": {switches.VARIABLE: ""},
+        "env": {switches.OFF_VARIABLE: ""},
     }
 
 
 def hook_events(job: Job) -> list[str]:
-    return [hook.event for hook in hookup.hooks_for(job.arm.parts, load_config(job.paths))]
+    return [hook.event for hook in installation.hooks_for(job.arm.parts, load_config(job.paths))]
 
 
 def servers(job: Job) -> dict[str, Any]:

@@ -7,9 +7,9 @@ from ctxstats.core.config import load_config
 from ctxstats.core.paths import Paths
 from ctxstats.hooks.install import client
 from ctxstats.runtime import switches
-from ctxstats.runtime.degraded import shortfalls
-from ctxstats.runtime.parts import Part
-from ctxstats.runtime.wiring import Wiring, add_arguments, listed, meant_projects
+from ctxstats.runtime.degraded import limitations
+from ctxstats.runtime.installation import ClientSetup, add_arguments, target_projects
+from ctxstats.runtime.parts import Part, format_parts
 from ctxstats.views.terminal import Screen
 
 
@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
-    projects = meant_projects(args.project, paths)
+    projects = target_projects(args.project, paths)
     if (
         args.project is None
         and None not in projects
@@ -38,14 +38,14 @@ def _disable(args: argparse.Namespace, paths: Paths, project: Path | None) -> No
     # First: it holds at once, even if the client's settings can't be changed.
     switches.save(paths, state)
     version = client.installed_version() if parts else None
-    Wiring(paths, state, project, version).connect()
+    ClientSetup(paths, state, project, version).connect()
 
     screen = Screen()
     still_on = [name for name, own in state.projects.items() if own and project is None]
     where = f" in {project}" if project else " by default" if still_on else ""
     if parts:
-        screen.line(f"The runtime is on{where} with only: {listed(parts)}.", "bold")
-        for shortfall in shortfalls(parts, load_config(paths), version):
+        screen.line(f"The runtime is on{where} with only: {format_parts(parts)}.", "bold")
+        for shortfall in limitations(parts, load_config(paths), version):
             screen.line(f"Note: {shortfall}")
     else:
         screen.line(f"The runtime is off{where}. Recording is as it was.", "bold")

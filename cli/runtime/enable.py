@@ -12,11 +12,10 @@ from ctxstats.hooks import scope
 from ctxstats.hooks.install import client, entries, registration, script
 from ctxstats.hooks.install.installed_projects import chosen_scope
 from ctxstats.runtime import switches
-from ctxstats.runtime.parts import DEFAULT_PARTS, Part
-from ctxstats.runtime.scopes import SCOPES, UNSCOPED
+from ctxstats.runtime.installation import ClientSetup, add_arguments, settings_file, target_projects
+from ctxstats.runtime.parts import DEFAULT_PARTS, SCOPES, UNSCOPED, Part, format_parts
 from ctxstats.runtime.server_control import wait_until_listening
-from ctxstats.runtime.site import Site
-from ctxstats.runtime.wiring import Wiring, add_arguments, listed, meant_projects, settings_file
+from ctxstats.runtime.workspace import Workspace
 from ctxstats.views.terminal import Screen
 from msgspec.structs import replace
 
@@ -28,7 +27,7 @@ _NO_SANDBOX = (
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_arguments(parser, f"default: {listed(DEFAULT_PARTS)}")
+    add_arguments(parser, f"default: {format_parts(DEFAULT_PARTS)}")
     parser.add_argument(
         "--scope",
         choices=SCOPES,
@@ -39,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
-    projects = meant_projects(args.project, paths)
+    projects = target_projects(args.project, paths)
     if not projects:
         raise UserError(
             "Only chosen projects are recorded, and none is a whole repository that still exists.",
@@ -62,7 +61,7 @@ def _enable(args: argparse.Namespace, paths: Paths, project: Path | None) -> Non
     else:
         parts = earlier.of(project) | (frozenset(args.parts) or DEFAULT_PARTS)
     state = earlier.with_parts(project, parts)
-    wiring = Wiring(paths, state, project, version)
+    wiring = ClientSetup(paths, state, project, version)
     wiring.check()
 
     screen = Screen()
@@ -74,16 +73,16 @@ def _enable(args: argparse.Namespace, paths: Paths, project: Path | None) -> Non
     answering = wait_until_listening(paths)
 
     where = f"in {project}" if project else "in every project"
-    screen.line(f"The runtime is on {where}: {listed(parts)}.", "bold")
+    screen.line(f"The runtime is on {where}: {format_parts(parts)}.", "bold")
     if dropped := earlier.of(project) - parts:
-        screen.line(f"Outside that scope, and so turned off: {listed(dropped)}.")
+        screen.line(f"Outside that scope, and so turned off: {format_parts(dropped)}.")
     screen.line(f"Its hooks are in {wiring.file}. New sessions will have it.")
     if project is None and state.projects:
         screen.line(f"These projects keep switches of their own: {', '.join(state.projects)}")
     if Part.TOOLS in parts:
         screen.line()
         screen.line(_NO_SANDBOX)
-    notes = limits(Site.at(project or Path.cwd(), paths, config), parts, version)
+    notes = limits(Workspace.at(project or Path.cwd(), paths, config), parts, version)
     notes += [] if answering else [f"It does not answer yet. See {paths.log}."]
     for note in notes:
         screen.line()

@@ -8,7 +8,7 @@ from ctxstats.cli.console import read_store
 from ctxstats.core.paths import Paths
 
 if TYPE_CHECKING:
-    from ctxstats.runtime.handoff.summary import Handoff
+    from ctxstats.runtime.handoff import Handoff
 
 _MOST_ITEMS, _LONGEST_QUOTE = 10, 70
 
@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ctxstats.runtime.handoff.summary import handoff_of
+    from ctxstats.runtime.handoff import build_handoff
     from ctxstats.settings.loading import Settings
     from ctxstats.store.replay import load_sheet
     from msgspec.structs import asdict
@@ -28,7 +28,7 @@ def run(args: argparse.Namespace) -> int:
     with read_store() as store:
         chosen = options.chosen_session(args.session, args, store.db)
         signal_config = Settings.load(Paths.from_environment()).signal_config
-        handoff = handoff_of(load_sheet(store.db, chosen, signal_config))
+        handoff = build_handoff(load_sheet(store.db, chosen, signal_config))
         if args.json:
             step = " ".join(handoff.next) if handoff.next else None
             store.print_json(session_id=chosen, handoff=asdict(handoff) | {"next": step})
@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _show(handoff: "Handoff", short_id: str) -> None:
-    from ctxstats.runtime.handoff.telling import sections
+    from ctxstats.runtime.handoff import handoff_sections
     from ctxstats.views.terminal import Screen
 
     screen = Screen()
@@ -51,6 +51,6 @@ def _show(handoff: "Handoff", short_id: str) -> None:
         "Failing": "no check was left failing",
         "Next": "unknown: no step in hand, and no failing check",
     }
-    for label, entries in sections(handoff, _MOST_ITEMS, _LONGEST_QUOTE).items():
+    for label, entries in handoff_sections(handoff, _MOST_ITEMS, _LONGEST_QUOTE).items():
         if entries or label in empty:
             screen.block(label.upper(), entries or [empty[label]])

@@ -14,12 +14,12 @@ from ctxstats.core.sanitize import one_line
 from ctxstats.queries.project_names import check_folder
 from ctxstats.runtime import retention, switches
 from ctxstats.runtime.parts import Part
-from ctxstats.runtime.site import Site
+from ctxstats.runtime.workspace import Workspace
 from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Screen
 
 if TYPE_CHECKING:
-    from ctxstats.runtime.memory.facts import Fact
+    from ctxstats.runtime.storage.facts import Fact
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -51,70 +51,74 @@ def run(args: argparse.Namespace) -> int:
         raise UserError(f"{args.project} is not a folder. Give --project the project's folder.")
     paths = Paths.from_environment()
     check_folder(args.project, paths, deletes=args.act is _forget and args.project != ".")
-    args.act(args, Site.at(args.project, paths, load_config(paths)))
+    args.act(args, Workspace.at(args.project, paths, load_config(paths)))
     return 0
 
 
-def _list(args: argparse.Namespace, site: Site) -> None:
-    facts = _facts(site)
-    for loss in retention.damaged_copies(site.database).values():
+def _list(args: argparse.Namespace, workspace: Workspace) -> None:
+    facts = _facts(workspace)
+    for loss in retention.damaged_copies(workspace.database).values():
         warn(loss)
     if args.json:
-        print_json(project=str(site.project), facts=[_entry(fact, site) for fact in facts])
+        print_json(
+            project=str(workspace.project), facts=[_entry(fact, workspace) for fact in facts]
+        )
         return
     screen = Screen()
-    screen.line(f"{'Remembered' if facts else 'Nothing is remembered'} of {site.project}", "bold")
+    screen.line(
+        f"{'Remembered' if facts else 'Nothing is remembered'} of {workspace.project}", "bold"
+    )
     for fact in facts:
         screen.line()
-        screen.block(fact.id, _described(fact, site), label_width=10)
-    _say_if_off(screen, site)
+        screen.block(fact.id, _described(fact, workspace), label_width=10)
+    _say_if_off(screen, workspace)
 
 
-def _add(args: argparse.Namespace, site: Site) -> None:
+def _add(args: argparse.Namespace, workspace: Workspace) -> None:
     from ctxstats.events.redaction import redact
-    from ctxstats.runtime.memory import shelf
-    from ctxstats.runtime.memory.notes import LONGEST_NOTE, note
+    from ctxstats.runtime.memory import fact_store
+    from ctxstats.runtime.memory.notes import MAX_NOTE_CHARS, make_note
     from msgspec.structs import replace
 
-    if not site.config.store.text:
+    if not workspace.config.store.text:
         raise UserError("store.text is off, so no text is kept. Turn it on in config.toml.")
-    files = tuple(_in_project(path, site) for path in args.file)
-    fact = note(_typed(" ".join(args.text)), site.top, time.time(), None, files)
-    if not 0 < len(fact.text) <= LONGEST_NOTE:
-        raise UserError(f"A fact takes 1 to {LONGEST_NOTE} characters, not {len(fact.text)}.")
-    if len(topic := redact(_typed(args.topic).strip())) > LONGEST_NOTE:
-        raise UserError(f"A topic takes at most {LONGEST_NOTE} characters, not {len(topic)}.")
-    site.paths.create()
-    with site.db() as db:
-        held = {each.id for each in shelf.facts(db) if not each.superseded}
-        shelf.keep(db, [replace(fact, topic=topic)])
-        facts = {each.id: each for each in shelf.facts(db)}
+    files = tuple(_in_project(path, workspace) for path in args.file)
+    fact = make_note(_typed(" ".join(args.text)), workspace.top, time.time(), None, files)
+    if not 0 < len(fact.text) <= MAX_NOTE_CHARS:
+        raise UserError(f"A fact takes 1 to {MAX_NOTE_CHARS} characters, not {len(fact.text)}.")
+    if len(topic := redact(_typed(args.topic).strip())) > MAX_NOTE_CHARS:
+        raise UserError(f"A topic takes at most {MAX_NOTE_CHARS} characters, not {len(topic)}.")
+    workspace.paths.create()
+    with workspace.db() as db:
+        held = {each.id for each in fact_store.load_facts(db) if not each.superseded}
+        fact_store.save_facts(db, [replace(fact, topic=topic)])
+        facts = {each.id: each for each in fact_store.load_facts(db)}
     superseded = [each.id for each in facts.values() if each.superseded and each.id in held]
     if args.json:
-        print_json(fact=_entry(facts[fact.id], site), superseded=superseded)
+        print_json(fact=_entry(facts[fact.id], workspace), superseded=superseded)
         return
     screen = Screen()
     screen.line(f"Remembered as {fact.id}: {fact.text}")
     for each in superseded:
         screen.line(f"It supersedes {each}: {facts[each].text}")
-    _say_if_off(screen, site)
+    _say_if_off(screen, workspace)
 
 
-def _forget(args: argparse.Namespace, site: Site) -> None:
-    from ctxstats.runtime.memory import shelf
+def _forget(args: argparse.Namespace, workspace: Workspace) -> None:
+    from ctxstats.runtime.memory import fact_store
 
     if bool(args.ids) == args.all or not all(args.ids):
         raise UserError("Name the facts to forget, or pass --all.")
-    facts = {fact.id: fact for fact in _facts(site)}
+    facts = {fact.id: fact for fact in _facts(workspace)}
     ids = list(facts if args.all else dict.fromkeys(_one(start, list(facts)) for start in args.ids))
     plan = [
-        f"To forget for good: {counted(len(ids), 'fact')} of {site.project}",
+        f"To forget for good: {counted(len(ids), 'fact')} of {workspace.project}",
         *deleting.listed(args, [f"{each}  {one_line(facts[each].text, 66)}" for each in ids]),
     ]
     goes = bool(ids) and deleting.confirm(args, plan, "Forget?")
     if goes:
-        with site.db() as db:
-            shelf.forget(db, ids, time.time())
+        with workspace.db() as db:
+            fact_store.forget_facts(db, ids, time.time())
     if args.json:
         print_json(forgotten=ids if goes else [], matched=ids)
     elif goes:
@@ -123,13 +127,13 @@ def _forget(args: argparse.Namespace, site: Site) -> None:
         print("There is nothing to forget.")
 
 
-def _facts(site: Site) -> list["Fact"]:
-    from ctxstats.runtime.memory import shelf
+def _facts(workspace: Workspace) -> list["Fact"]:
+    from ctxstats.runtime.memory import fact_store
 
-    if not site.database.exists():
+    if not workspace.database.exists():
         return []
-    with site.db() as db:
-        return shelf.facts(db)
+    with workspace.db() as db:
+        return fact_store.load_facts(db)
 
 
 def _one(start: str, known: list[str]) -> str:
@@ -147,10 +151,10 @@ def _typed(argument: str) -> str:
     return os.fsencode(argument).decode(errors="replace")
 
 
-def _in_project(path: str, site: Site) -> str:
-    relative = os.path.relpath(os.path.realpath(path), site.top)
+def _in_project(path: str, workspace: Workspace) -> str:
+    relative = os.path.relpath(os.path.realpath(path), workspace.top)
     if not os.path.isfile(path) or relative.startswith("../") or not relative.isprintable():
-        raise UserError(f"{path} is not a file in {site.top}.")
+        raise UserError(f"{path} is not a file in {workspace.top}.")
     return relative
 
 
@@ -158,10 +162,10 @@ def _state(fact: "Fact", changed: list[str]) -> str:
     return "superseded" if fact.superseded else "stale" if changed else "fresh"
 
 
-def _entry(fact: "Fact", site: Site) -> dict[str, object]:
+def _entry(fact: "Fact", workspace: Workspace) -> dict[str, object]:
     from ctxstats.core.formatting import iso_timestamp
 
-    changed = fact.changed_files(site.top)
+    changed = fact.changed_files(workspace.top)
     return {
         "id": fact.id,
         "kind": fact.kind,
@@ -177,22 +181,25 @@ def _entry(fact: "Fact", site: Site) -> dict[str, object]:
     }
 
 
-def _described(fact: "Fact", site: Site) -> list[str]:
-    from ctxstats.runtime.memory.facts import Kind
+def _described(fact: "Fact", workspace: Workspace) -> list[str]:
+    from ctxstats.runtime.storage.facts import FactKind
 
     lines = {
-        Kind.NOTE: [fact.text],
-        Kind.COMMAND: [f"{fact.topic}: {fact.text}"],
-        Kind.FIX: [f"fix for: {fact.error}", f"{fact.text} passed after {fact.remedy or 'edits'}"],
+        FactKind.NOTE: [fact.text],
+        FactKind.COMMAND: [f"{fact.topic}: {fact.text}"],
+        FactKind.FIX: [
+            f"fix for: {fact.error}",
+            f"{fact.text} passed after {fact.remedy or 'edits'}",
+        ],
     }[fact.kind]
     source = f"session {fact.session[:8]}" if fact.session else "added by you"
-    changed = fact.changed_files(site.top)
+    changed = fact.changed_files(workspace.top)
     about = [_state(fact, changed), time.strftime("%Y-%m-%d", time.localtime(fact.at)), source]
     files = [f"{path} (changed)" if path in changed else path for path in fact.files]
     return [*lines, " · ".join(filter(None, [*about, ", ".join(files)]))]
 
 
-def _say_if_off(screen: Screen, site: Site) -> None:
-    if Part.MEMORY not in switches.load(site.paths).of(site.project):
+def _say_if_off(screen: Screen, workspace: Workspace) -> None:
+    if Part.MEMORY not in switches.load(workspace.paths).of(workspace.project):
         screen.line()
         screen.next_step("Memory is off here. To turn it on:", "ctx-stats runtime enable memory")

@@ -8,9 +8,14 @@ from ctxstats.core.config import Config
 from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import counted, date_and_time, time_of_day
 from ctxstats.core.paths import Paths
-from ctxstats.runtime.plans.artifact import Artifact, Happening, Version, artifact
-from ctxstats.runtime.plans.versions import texts
-from ctxstats.runtime.site import Site
+from ctxstats.runtime.plans import stored_step_texts
+from ctxstats.runtime.session.plan_timeline import (
+    PlanEvent,
+    PlanTimeline,
+    PlanVersion,
+    plan_timeline,
+)
+from ctxstats.runtime.workspace import Workspace
 from ctxstats.settings.loading import Settings
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.wording import shortened
@@ -36,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
     with read_store(paths) as store:
         name = options.chosen_session(args.session, args, store.db)
         analysis = load_sheet(store.db, name, Settings.load(paths).signal_config)
-        plan, short = artifact(analysis, _kept_words(paths, analysis)), store.short_id(name)
+        plan, short = plan_timeline(analysis, _kept_words(paths, analysis)), store.short_id(name)
         shown = _chosen(plan, args.version, short)
         if args.json:
             lists = {key: list(map(timed_entry, value)) for key, value in asdict(plan).items()}
@@ -48,14 +53,14 @@ def run(args: argparse.Namespace) -> int:
 
 def _kept_words(paths: Paths, analysis: Analysis) -> dict[str, str]:
     project = analysis.session.info.project
-    site = Site.at(project, paths, Config()) if project else None
-    if site is None or not site.database.exists():
+    workspace = Workspace.at(project, paths, Config()) if project else None
+    if workspace is None or not workspace.database.exists():
         return {}
-    with site.db() as db:
-        return texts(db, analysis.session.id)
+    with workspace.db() as db:
+        return stored_step_texts(db, analysis.session.id)
 
 
-def _chosen(plan: Artifact, number: int | None, short: str) -> Version | None:
+def _chosen(plan: PlanTimeline, number: int | None, short: str) -> PlanVersion | None:
     if number is None:
         return plan.versions[-1] if plan.versions else None
     if not 1 <= number <= len(plan.versions):
@@ -64,7 +69,7 @@ def _chosen(plan: Artifact, number: int | None, short: str) -> Version | None:
     return plan.versions[number - 1]
 
 
-def _show(screen: Screen, plan: Artifact, shown: Version | None, short: str) -> None:
+def _show(screen: Screen, plan: PlanTimeline, shown: PlanVersion | None, short: str) -> None:
     if shown is None:
         screen.line(f"Session {short} has no plan: the agent wrote no task list.", "bold")
     else:
@@ -94,7 +99,7 @@ def _show(screen: Screen, plan: Artifact, shown: Version | None, short: str) -> 
         screen.next_step("As first written", f"ctx-stats runtime plan {short} --version 1")
 
 
-def _line(happening: Happening, lead: str = "") -> str:
+def _line(happening: PlanEvent, lead: str = "") -> str:
     return f"{time_of_day(happening.at)} {lead}{shortened(happening.text or _NO_WORDS, 200)}"
 
 

@@ -12,7 +12,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(_: argparse.Namespace) -> int:
     await_client("`ctx-stats runtime enable`")
     from ctxstats.runtime.tools.stdio import serve
-    from ctxstats.runtime.tools.toolbox import Toolbox
+    from ctxstats.runtime.tools.tool_set import ToolSet
 
-    serve(Toolbox.for_client())
+    serve(ToolSet.for_client())
     return 0

@@ -11,11 +11,10 @@ from ctxstats.core.sanitize import sanitize
 from ctxstats.doctor.runtime import faults, limits
 from ctxstats.hooks.install import client
 from ctxstats.runtime import switches
-from ctxstats.runtime.parts import SUMMARIES, Part
-from ctxstats.runtime.scopes import SCOPES, scope_of
+from ctxstats.runtime.installation import project_of
+from ctxstats.runtime.parts import SCOPES, SUMMARIES, Part, format_parts, scope_of
 from ctxstats.runtime.server_control import is_listening
-from ctxstats.runtime.site import Site
-from ctxstats.runtime.wiring import listed, project_of
+from ctxstats.runtime.workspace import Workspace
 from ctxstats.views.terminal import Column, Screen
 from rich.text import Text
 
@@ -30,10 +29,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
     project, state = project_of(args.project, paths), switches.load(paths)
-    site, parts = Site.at(project, paths, load_config(paths)), state.of(project)
+    workspace, parts = Workspace.at(project, paths, load_config(paths)), state.of(project)
     version = client.installed_version() if parts else None
-    broken = faults(site, version) if parts else []
-    lacking = limits(site, parts, version) if parts else []
+    broken = faults(workspace, version) if parts else []
+    lacking = limits(workspace, parts, version) if parts else []
     set_for = "project" if str(project) in state.projects else "user"
     elsewhere = [name for name, own in state.projects.items() if own and Path(name) != project]
     if args.json:
@@ -59,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
         where = " here" if state.projects else " in every project" if parts else ""
     screen.line(f"The runtime is {'on' if parts else 'off'}{where}.", "bold")
     if parts:
-        without = listed(SCOPES[scope_of(parts)] - parts)
+        without = format_parts(SCOPES[scope_of(parts)] - parts)
         screen.line(f"Its scope is {scope_of(parts)}{without and f', without {without}'}.")
     screen.line()
     rows = [(part, "on" if part in parts else "off", SUMMARIES[part]) for part in Part]

@@ -13,9 +13,10 @@ from ctxstats.core.config import Config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.events.redaction.repeats import Fingerprint
-from ctxstats.runtime import captures, redacting, retention
-from ctxstats.runtime.database import opened
-from ctxstats.runtime.site import Site
+from ctxstats.runtime import retention
+from ctxstats.runtime.storage import captures, redacting
+from ctxstats.runtime.storage.database import open_database
+from ctxstats.runtime.workspace import Workspace
 from ctxstats.signals.report import Overview, Report
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.prune_plan import DAY
@@ -38,7 +39,7 @@ class RuntimeData:
         """Mask in the runtime's text the secrets that the recorder found in the same session."""
         if not (file := self._database_of(session := report.session)):
             return
-        with closing(open_for_reading(self._paths.database)) as store, opened(file) as db:
+        with closing(open_for_reading(self._paths.database)) as store, open_database(file) as db:
             # A fact or a handoff may be written after its own session has come to rest.
             for each in {session.id, *redacting.sessions_with_lasting_text(db)}:
                 _mask_repeats(db, store, each)
@@ -46,7 +47,10 @@ class RuntimeData:
     def secrets_of(self, session: Overview) -> list[Fingerprint]:
         """Return those in the session's saved output, of which the recorder saw only the marks."""
         if file := self._database_of(session):
-            with suppress(*_FAULTS), opened(file) as db:  # `session_rested` reports the fault.
+            with (
+                suppress(*_FAULTS),
+                open_database(file) as db,
+            ):  # `session_rested` reports the fault.
                 return captures.fingerprints(db, session.id)
         return []
 
@@ -62,7 +66,7 @@ class RuntimeData:
         with closing(open_for_reading(self._paths.database)) as store:
             for file in retention.databases(self._paths):
                 try:
-                    with opened(file) as db:
+                    with open_database(file) as db:
                         for each in redacting.sessions_with_text(db):
                             _mask_repeats(db, store, each)
                 except _FAULTS as error:
@@ -74,7 +78,7 @@ class RuntimeData:
 
     def databases_of(self, folders: Sequence[str]) -> set[Path]:
         """Return where these folders' databases are, or would be."""
-        return {Site.at(folder, self._paths, Config()).database for folder in folders}
+        return {Workspace.at(folder, self._paths, Config()).database for folder in folders}
 
     def count_facts(self, sessions: Sequence[str], folders: Sequence[str]) -> int:
         """Return how many remembered facts `forget` would take, of those that can be read."""
@@ -140,7 +144,7 @@ class RuntimeData:
         with closing(open_for_reading(self._paths.database)) as store:
             for file in retention.databases(self._paths):
                 try:
-                    retention.tidy(file, partial(_cannot_resume, store, long_ago), long_ago)
+                    retention.clean_up(file, partial(_cannot_resume, store, long_ago), long_ago)
                 except _FAULTS as error:
                     logger.warning("%s was not tidied: %s", file, error)
 

@@ -7,9 +7,9 @@ from ctxstats.bench.agents import progress
 from ctxstats.evals.responses import rubric
 from ctxstats.events.profile import Profiles
 from ctxstats.events.redaction.clues import CLUES
-from ctxstats.runtime.memory import commands, recalling
-from ctxstats.runtime.packs.ranking import vocabulary
-from ctxstats.runtime.permissions.commands import command_pattern
+from ctxstats.runtime.memory import hook, learning
+from ctxstats.runtime.packs import task_parser
+from ctxstats.runtime.permissions.shell_effects import command_pattern
 
 
 def _compiled(sources, flags=0):
@@ -29,10 +29,10 @@ BUILT = {
     "runtime.index.exclusions._patterns": _GLOB,
     "runtime.index.ignoring.IgnoreFile": _GLOB,
     "runtime.index.ignoring._rule": _GLOB,
-    "runtime.memory.commands.Plain": _compiled(commands._MANIFESTS),
-    "runtime.memory.recalling._fits": _compiled(recalling._OCCASIONS.values(), re.IGNORECASE),
+    "runtime.memory.commands.Plain": _compiled(learning._MANIFESTS),
+    "runtime.memory.recalling._fits": _compiled(hook._PROMPT_PATTERNS.values(), re.IGNORECASE),
     "runtime.packs.ranking.vocabulary.role_of": _compiled(
-        role.path for role in vocabulary._vocabulary().roles.values()
+        role.path for role in task_parser._vocabulary().roles.values()
     ),
     "runtime.packs.tracing._uses": _compiled([r"(?<!\w)name(?!\w)"]),
     "runtime.permissions.commands.command_pattern": _compiled(

@@ -1,26 +1,40 @@
 """One GET, followed through its redirects, each hop guarded, within caps on size and time."""
 
+import os
+import socket
+import ssl
 from collections.abc import AsyncIterator, Mapping
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
+from functools import cache
+from ipaddress import ip_network
+from urllib.request import getproxies_environment
 
 import anyio
 import httpx2
 from ctxstats import __version__
 from ctxstats.core.errors import UserError
-from ctxstats.runtime.fetch import network
-from ctxstats.runtime.fetch.guard import Guard, host_of, origin, parse
-from ctxstats.runtime.fetch.markdown import ACCEPT, check_type
-from httpx2 import URL, Response
+from ctxstats.runtime.fetch.to_markdown import ACCEPT, check_type
+from ctxstats.runtime.fetch.url_guard import (
+    UrlGuard,
+    host_of,
+    ip_literal,
+    origin,
+    parse_url,
+    port_of,
+)
+from httpx2 import URL, InvalidURL, Proxy, Response, create_ssl_context
 from msgspec import Struct
 
-MOST_BYTES = 10_000_000
-MOST_REDIRECTS = 5
-MOST_SECONDS = 30.0
+MAX_BYTES = 10_000_000
+MAX_REDIRECTS = 5
+TIMEOUT_SECONDS = 30.0
 
 _FALL_BACK_SECONDS = 3.0
 _REDIRECTS = (301, 302, 303, 307, 308)
 _ENCODINGS = ("", "identity", "gzip", "deflate")
 _HEADERS = {"User-Agent": f"ctx-stats/{__version__}", "Accept": ACCEPT, "Accept-Encoding": "gzip"}
+
+_CA_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS")
 
 
 class Hop(Struct, frozen=True):
@@ -28,7 +42,7 @@ class Hop(Struct, frozen=True):
     addresses: tuple[str, ...]
 
 
-class Reply(Struct, frozen=True):
+class HopResponse(Struct, frozen=True):
     hop: Hop
     headers: dict[str, str]
     location: str | None = None
@@ -36,67 +50,69 @@ class Reply(Struct, frozen=True):
     """None for a redirect, and for a page that has not changed."""
 
 
-def download(url: URL, guard: Guard, conditions: Mapping[str, dict[str, str]]) -> list[Reply]:
+def download(
+    url: URL, guard: UrlGuard, conditions: Mapping[str, dict[str, str]]
+) -> list[HopResponse]:
     """The page comes last. `conditions` are by URL, since a validator means nothing elsewhere."""
     try:
-        return anyio.run(_follow, url, guard, conditions)
+        return anyio.run(_follow_redirects, url, guard, conditions)
     except TimeoutError as error:
         raise UserError(
-            f"Fetching {origin(url)} took over {MOST_SECONDS:g} seconds. Try again later."
+            f"Fetching {origin(url)} took over {TIMEOUT_SECONDS:g} seconds. Try again later."
         ) from error
 
 
-async def _follow(url: URL, guard: Guard, conditions: Mapping[str, dict[str, str]]) -> list[Reply]:
-    replies: list[Reply] = []
+async def _follow_redirects(
+    url: URL, guard: UrlGuard, conditions: Mapping[str, dict[str, str]]
+) -> list[HopResponse]:
+    replies: list[HopResponse] = []
     # One deadline over everything: a time-out for each read never ends a server that drips.
-    with anyio.fail_after(MOST_SECONDS):
-        for _ in range(MOST_REDIRECTS + 1):
-            reply = await _ask(url, guard, conditions.get(str(url), {}))
+    with anyio.fail_after(TIMEOUT_SECONDS):
+        for _ in range(MAX_REDIRECTS + 1):
+            reply = await _get(url, guard, conditions.get(str(url), {}))
             replies.append(reply)
             if reply.location is None:
                 return replies
-            url = _redirected(url, reply.location)
-    raise UserError(f"{origin(url)} redirects over {MOST_REDIRECTS} times. Give the final URL.")
+            url = _redirect_target(url, reply.location)
+    raise UserError(f"{origin(url)} redirects over {MAX_REDIRECTS} times. Give the final URL.")
 
 
-def _redirected(url: URL, location: str) -> URL:
+def _redirect_target(url: URL, location: str) -> URL:
     try:
-        return parse(location, url)
+        return parse_url(location, url)
     except UserError as error:
         raise UserError(f"{origin(url)} redirects to a URL that is refused. {error}") from error
 
 
-async def _ask(url: URL, guard: Guard, conditions: dict[str, str]) -> Reply:
-    found = await anyio.to_thread.run_sync(
-        guard.admit, url, network.resolve, abandon_on_cancel=True
-    )
+async def _get(url: URL, guard: UrlGuard, conditions: dict[str, str]) -> HopResponse:
+    found = await anyio.to_thread.run_sync(guard.admit, url, resolve, abandon_on_cancel=True)
     hop = Hop(str(url), found)
     try:
-        async with _response(url, found, conditions) as response:
+        async with _open_response(url, found, conditions) as response:
             headers, status = dict(response.headers), response.status_code
             if status in _REDIRECTS and "location" in headers:
-                return Reply(hop, headers, location=headers["location"])
+                return HopResponse(hop, headers, location=headers["location"])
             if status == 304 and conditions:
-                return Reply(hop, headers)
+                return HopResponse(hop, headers)
             if status not in (200, 203):
                 answer = f"{status} {httpx2.codes.get_reason_phrase(status)}".strip()
                 raise UserError(f"{origin(url)} answered {answer}, not a page. Check the URL.")
-            return Reply(hop, headers, body=await _body(url, response))
+            return HopResponse(hop, headers, body=await _read_body(url, response))
     except (httpx2.RequestError, OSError) as error:
-        raise _failed(url, error) from error
+        raise _fetch_error(url, error) from error
 
 
 @asynccontextmanager
-async def _response(
+async def _open_response(
     url: URL, addresses: tuple[str, ...], conditions: dict[str, str]
 ) -> AsyncIterator[Response]:
-    proxy = network.proxy_for(url)
+    proxy = proxy_for(url)
     if not proxy and not addresses:
         raise UserError(f"Can't find the host {host_of(url)}. Check the URL and the network.")
     # A proxy's own rules go by name. Anything else gets the very address that was checked.
     targets = [url] if proxy else [url.copy_with(host=address) for address in addresses]
     headers = httpx2.Headers({"Host": origin(url), **_HEADERS, **conditions}, encoding="utf-8")
-    verify = network.trust()
+    verify = _ssl_context()
     # A bare transport has no cookies, .netrc or redirects of its own.
     async with httpx2.AsyncHTTPTransport(verify=verify, proxy=proxy) as transport:
         response = await _first_to_connect(transport, targets, headers, host_of(url))
@@ -119,7 +135,7 @@ async def _first_to_connect(
     return await _first_to_connect(transport, others, headers, name)
 
 
-async def _body(url: URL, response: Response) -> bytes:
+async def _read_body(url: URL, response: Response) -> bytes:
     check_type(response.headers.get("content-type", ""))
     if response.headers.get("content-encoding", "").lower() not in _ENCODINGS:
         raise UserError(f"{origin(url)} sent a compression that was not asked for. Use curl.")
@@ -127,9 +143,9 @@ async def _body(url: URL, response: Response) -> bytes:
     # The library inflates a megabyte at a time, so a bomb is stopped before it fills memory.
     async for chunk in response.aiter_bytes():
         body += chunk
-        if len(body) > MOST_BYTES:
+        if len(body) > MAX_BYTES:
             raise UserError(
-                f"The page at {origin(url)} is over {MOST_BYTES / 1e6:g} MB."
+                f"The page at {origin(url)} is over {MAX_BYTES / 1e6:g} MB."
                 " Download it to a file, and read parts of that."
             )
     return bytes(body)
@@ -139,10 +155,68 @@ def _is_untrusted(error: Exception) -> bool:
     return "certificate" in str(error).lower()
 
 
-def _failed(url: URL, error: Exception) -> UserError:
-    way = " through the proxy" if network.proxy_for(url) else ""
+def _fetch_error(url: URL, error: Exception) -> UserError:
+    way = " through the proxy" if proxy_for(url) else ""
     cause = str(error)[:200].rstrip(".") or "the connection was lost"
     step = "Check the URL and the network."
     if _is_untrusted(error):
         step = "If a company's authority signed it, name that in NODE_EXTRA_CA_CERTS."
     return UserError(f"Can't fetch {origin(url)}{way}: {cause}. {step}")
+
+
+def resolve(host: str) -> list[str]:
+    try:
+        found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    except OSError:
+        return []
+    return list(dict.fromkeys(str(entry[4][0]) for entry in found))
+
+
+def proxy_for(url: URL) -> Proxy | None:
+    settings = getproxies_environment()
+    kind = url.scheme if url.scheme in settings else "all"
+    exceptions = settings.get("no", "").lower().replace(",", " ").split()
+    if kind not in settings or any(_bypasses_proxy(entry, url) for entry in exceptions):
+        return None
+    address = settings[kind]
+    with suppress(InvalidURL, ValueError):
+        named = URL(address if "://" in address else f"http://{address}")
+        if named.scheme in ("http", "https") and named.host and port_of(named) < 65536:
+            return Proxy(named, ssl_context=_ssl_context() if named.scheme == "https" else None)
+    # Not quoted, since it can hold a password.
+    raise UserError(f"{kind.upper()}_PROXY is not an http:// or https:// proxy. Set it to one.")
+
+
+def _bypasses_proxy(entry: str, url: URL) -> bool:
+    host = host_of(url)
+    if address := ip_literal(host):
+        with suppress(ValueError):
+            return address in ip_network(entry, strict=False)
+        host = f"[{host}]" if address.version == 6 else host
+    ending = "." + entry.lstrip("*.")
+    return entry == "*" or any(f".{it}".endswith(ending) for it in (host, f"{host}:{port_of(url)}"))
+
+
+def _ssl_context() -> ssl.SSLContext:
+    return _cached_ssl_context(*(os.environ.get(name) or None for name in _CA_VARIABLES))
+
+
+@cache
+def _cached_ssl_context(file: str | None, folder: str | None, extra: str | None) -> ssl.SSLContext:
+    """Kept, since loading the system's authorities takes longer than most requests."""
+    name = "SSL_CERT_FILE"
+    try:
+        if file or folder:
+            context = ssl.create_default_context(cafile=file, capath=folder)
+            # Python 3.13 turned this on. Many companies' authorities fail it, and pass the client.
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        else:
+            context = create_ssl_context()
+        if extra:
+            name = "NODE_EXTRA_CA_CERTS"
+            context.load_verify_locations(extra)
+    except OSError as error:
+        raise UserError(
+            f"Can't load the certificates in {name}: {error.strerror}. Point it at a PEM file."
+        ) from error
+    return context

@@ -4,19 +4,3 @@
 one work tree's files, and `captured` for output and pages. Files that the settings files
 deny are left out. A session may have more rules: whoever shows a result must apply them.
 """
-
-from ctxstats.runtime.index.refreshing import Freshness, refresh, refresh_captures
-from ctxstats.runtime.index.tree import FileChunk, Span, Tree, snapshot
-from ctxstats.runtime.index.words import Term, terms_of
-
-__all__ = [
-    "FileChunk",
-    "Freshness",
-    "Span",
-    "Term",
-    "Tree",
-    "refresh",
-    "refresh_captures",
-    "snapshot",
-    "terms_of",
-]

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from ctxstats.runtime.outline import Symbol
+from ctxstats.runtime.outline.outliner import Symbol
 
-_LONGEST_SYMBOL = 4_000
-_LONGEST_PLAIN = 2_000
+_MAX_SYMBOL_CHARS = 4_000
+_MAX_PLAIN_CHARS = 2_000
 
 
 class Chunk(NamedTuple):
@@ -22,27 +22,31 @@ class Chunk(NamedTuple):
     """Of all that is defined in it."""
 
 
-def plain(text: str, start: int = 0, stop: int | None = None, line: int = 1) -> Iterator[Chunk]:
+def chunk_by_size(
+    text: str, start: int = 0, stop: int | None = None, line: int = 1
+) -> Iterator[Chunk]:
     """`line` is the number of the line at `start`."""
-    return _pieces(text, start, len(text) if stop is None else stop, line, _LONGEST_PLAIN)
+    return _split_range(text, start, len(text) if stop is None else stop, line, _MAX_PLAIN_CHARS)
 
 
-def by_symbol(text: str, symbols: list[Symbol]) -> Iterator[Chunk]:
+def chunk_by_symbol(text: str, symbols: list[Symbol]) -> Iterator[Chunk]:
     starts = [0, 0, *accumulate([len(line) + 1 for line in text.split("\n")])]
-    owners = _owners(symbols, starts)
+    owners = _chunk_starts(symbols, starts)
     defined = sorted((symbol.first_line, symbol.name) for symbol in symbols)
     lines, names = [line for line, _ in defined], [name for _, name in defined]
     for first, after in pairwise(sorted({*owners, len(starts) - 1})):
         owner = owners[first]
-        longest = _LONGEST_SYMBOL if owner else _LONGEST_PLAIN
-        for piece in _pieces(text, starts[first], min(starts[after], len(text)), first, longest):
+        longest = _MAX_SYMBOL_CHARS if owner else _MAX_PLAIN_CHARS
+        for piece in _split_range(
+            text, starts[first], min(starts[after], len(text)), first, longest
+        ):
             inside = slice(
                 bisect_left(lines, piece.first_line), bisect_right(lines, piece.last_line)
             )
             yield Chunk(*piece[:4], owner, " ".join(names[inside]))
 
 
-def _owners(symbols: list[Symbol], starts: list[int]) -> dict[int, str]:
+def _chunk_starts(symbols: list[Symbol], starts: list[int]) -> dict[int, str]:
     """Each line at which a chunk must start, and whose it is. A long symbol is cut at its own."""
     owners = {1: ""}
     whole_until = 0
@@ -52,12 +56,17 @@ def _owners(symbols: list[Symbol], starts: list[int]) -> dict[int, str]:
         owners[symbol.first_line] = symbol.qualified
         owners.setdefault(symbol.last_line + 1, symbol.owner if symbol.depth else "")
         length = starts[symbol.last_line + 1] - starts[symbol.first_line]
-        if length <= _LONGEST_SYMBOL and symbol.kind not in ("section", "class", "impl", "module"):
+        if length <= _MAX_SYMBOL_CHARS and symbol.kind not in (
+            "section",
+            "class",
+            "impl",
+            "module",
+        ):
             whole_until = symbol.last_line
     return owners
 
 
-def _pieces(text: str, start: int, stop: int, line: int, longest: int) -> Iterator[Chunk]:
+def _split_range(text: str, start: int, stop: int, line: int, longest: int) -> Iterator[Chunk]:
     """With no blank lines at their edges."""
     while start < stop:
         end = stop if stop - start <= longest else _break_before(text, start, start + longest)

@@ -5,14 +5,13 @@ from pathlib import Path
 
 from ctxstats.events.plain_text import without_hidden
 from ctxstats.events.redaction import redact
-from ctxstats.runtime.memory.facts import Fact, Kind
-from ctxstats.runtime.memory.words import words_of
+from ctxstats.runtime.storage.facts import Fact, FactKind
 
-LONGEST_NOTE = 400
+MAX_NOTE_CHARS = 400
 
-_LONGEST_PROMPT = 1_500
+_MAX_PROMPT_CHARS = 1_500
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.) +|\n+")
-_ASKS = re.compile(
+_ASKS_TO_REMEMBER = re.compile(
     r"(?:(?:please|also|and|ok|okay|oh|btw|actually|now),? )*"
     r"(?:remember(?: this)?(?: for (?:next time|later|the future|future sessions))?"
     r"|for future (?:reference|sessions)|note for (?:next time|later|the future))"
@@ -34,42 +33,56 @@ _OPENS_A_PASTE = re.compile(
 )
 _MARKUP = re.compile(r"```|</?[A-Za-z][\w-]*[ >]")
 _PATH = re.compile(r"(?<![\w@+./-])[\w@+./-]*\w")
-_LINK = re.compile(r"\b(?:is|are|lives?|uses?|runs?|goes|with)\b|=", re.IGNORECASE)
+_LINKING_VERB = re.compile(r"\b(?:is|are|lives?|uses?|runs?|goes|with)\b|=", re.IGNORECASE)
 _USE_FOR = re.compile(r"\buse \S+ (?:for|to|as) (.+)", re.IGNORECASE)
 _REJECTED = re.compile(r"(?:, not|instead of|rather than|no longer) (\S+)", re.IGNORECASE)
 
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]+|[^\W_]{2,}|\d")
+_SUFFIX = re.compile(r"(?<=\w{3})(ments?|ing|ed|es|e|(?<!s)s)$")
+_STOP_WORDS = re.compile(
+    "a[nst]|about|after|all|also|always|and|any|are|be|been|before|but|by|can|could|did|do|does"
+    "|don|each|every|for|from|get|has|have|here|how|i[fnst]|instead|into|its|just|let|like|make"
+    "|me|must|my|need|never|no|not|now|o[fnr]|only|our|please|project|remember|repo|should|so"
+    "|some|than|that|the|their|them|then|there|these|they|this|to|up|us|use|used|uses|using|want"
+    "|was|we|were|what|when|where|which|why|will|with|would|you|your"
+)
 
-def said_to_remember(prompt: str) -> list[str]:
+
+def notes_in_prompt(prompt: str) -> list[str]:
     """A hook is not told what was pasted, so only a short prompt's plain opening is trusted."""
     notes: list[str] = []
-    if len(prompt) > _LONGEST_PROMPT:
-        prompt = prompt.partition("\n")[0] if _is_short_line(prompt) else ""
+    if len(prompt) > _MAX_PROMPT_CHARS:
+        prompt = prompt.partition("\n")[0] if _is_line_then_paste(prompt) else ""
     opening = re.split(r"\n\s*\n", without_hidden(prompt).strip())[0]
     for sentence in _SENTENCE_END.split(re.sub(r"(?i)\A(remember:)\s+", r"\1 ", opening)):
-        if asked := _ASKS.match(sentence):
+        if asked := _ASKS_TO_REMEMBER.match(sentence):
             if _is_lasting(sentence) and not _MARKUP.search(sentence):
                 notes.append(asked["note"].strip())
             sentence = sentence[-1]
         if _OPENS_A_PASTE.search(sentence):
             break
-    return [text for text in notes if len(text) <= LONGEST_NOTE and len(words_of(text)) > 0]
+    return [text for text in notes if len(text) <= MAX_NOTE_CHARS and len(keywords(text)) > 0]
 
 
-def note(text: str, top: Path, at: float, session: str | None, files: tuple[str, ...] = ()) -> Fact:
+def make_note(
+    text: str, top: Path, at: float, session: str | None, files: tuple[str, ...] = ()
+) -> Fact:
     """It rests on the files that it names."""
     text = " ".join(redact(without_hidden(text)).split())
     named = (word.removeprefix("./") for word in _PATH.findall(text))
     paths = [*files, *(word for word in named if "." in word or "/" in word or word.istitle())]
-    return Fact(kind=Kind.NOTE, text=text, at=at, session=session).resting_on(paths, top, at)
+    return Fact(kind=FactKind.NOTE, text=text, at=at, session=session).resting_on(paths, top, at)
 
 
 def contradicts(new: str, old: str) -> bool:
     """Only the plain cases. Otherwise both are shown with their dates, the newer first."""
-    ours, theirs = words_of(new), words_of(old)
-    if _less_numbers(ours) == _less_numbers(theirs) != set() and _subject(new) == _subject(old):
+    ours, theirs = keywords(new), keywords(old)
+    if _without_numbers(ours) == _without_numbers(theirs) != set() and _subject(new) == _subject(
+        old
+    ):
         return True
-    rejected = words_of(" ".join(_REJECTED.findall(new)))
-    if rejected and rejected <= theirs - words_of(" ".join(_REJECTED.findall(old))):
+    rejected = keywords(" ".join(_REJECTED.findall(new)))
+    if rejected and rejected <= theirs - keywords(" ".join(_REJECTED.findall(old))):
         return len(theirs - ours) <= 1
     subject = _subject(new)
     is_specific = len(subject) > 1 or bool(_USE_FOR.search(new) or (ours & theirs) - subject)
@@ -78,10 +91,10 @@ def contradicts(new: str, old: str) -> bool:
     return bool(subject) and subject == _subject(old) and is_specific
 
 
-def _is_short_line(prompt: str) -> bool:
+def _is_line_then_paste(prompt: str) -> bool:
     """A line of the user's, then a long paste. A pasted page opens in the same way, unmarked."""
     first, _, rest = prompt.partition("\n")
-    return len(first) <= LONGEST_NOTE and rest.lstrip().startswith("```")
+    return len(first) <= MAX_NOTE_CHARS and rest.lstrip().startswith("```")
 
 
 def _is_lasting(sentence: str) -> bool:
@@ -92,11 +105,22 @@ def _is_lasting(sentence: str) -> bool:
 def _subject(text: str) -> set[str]:
     """`the staging port` of "the staging port is 8080", and `installs` of "use uv for installs"."""
     if purpose := _USE_FOR.search(text):
-        return words_of(_REJECTED.sub("", purpose[1]))
-    before, *after = _LINK.split(text, maxsplit=1)
+        return keywords(_REJECTED.sub("", purpose[1]))
+    before, *after = _LINKING_VERB.split(text, maxsplit=1)
     # Much can be true of one file.
-    return words_of(before) if after and not re.search(r"\w[./]\w", before) else set()
+    return keywords(before) if after and not re.search(r"\w[./]\w", before) else set()
 
 
-def _less_numbers(words: set[str]) -> set[str]:
+def _without_numbers(words: set[str]) -> set[str]:
     return {word for word in words if not word.isdigit()}
+
+
+def keywords(text: str) -> set[str]:
+    """Less their endings. Chinese and Japanese have no spaces, so those go by pairs."""
+    found: set[str] = set()
+    for word in _WORD.findall(text.casefold()):
+        if "\u3040" <= word[0] <= "\u9fff":
+            found.update(word[n : n + 2] for n in range(len(word) - 1))
+        elif not _STOP_WORDS.fullmatch(word):
+            found.add(_SUFFIX.sub("", word))
+    return found

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 _ID = re.compile(r"[\w-]{1,200}", re.ASCII)
 _SESSION = re.compile(r'"session": ?"([^"]*)"')
-_KEPT_SECONDS = 30 * 24 * 3600
+_RETENTION_SECONDS = 30 * 24 * 3600
 _UNSEEN = (
     "the runtime's hook did not see this call, so the agent's restrictions and mode are unknown "
     "(`ctx-stats doctor` tells if hooks are off or out of date)"
@@ -53,7 +53,7 @@ def skills_of(paths: Paths, session: str) -> list[str]:
     if not _ID.fullmatch(session):
         return []
     text = ""
-    for note in (f"skills-{session}", _forgotten_skills(session)):
+    for note in (f"skills-{session}", _forgotten_skills_file(session)):
         with suppress(FileNotFoundError):
             text += (paths.runtime / note).read_text("utf-8", "replace")
     return [name or "unnamed" for name in dict.fromkeys(text.splitlines())]
@@ -64,7 +64,7 @@ def forget_notes(paths: Paths, sessions: Collection[str]) -> None:
     for session in filter(_ID.fullmatch, sessions):
         if (note := paths.runtime / f"skills-{session}").exists():
             # It may still be running, and forgetting it must not lift a skill's restrictions.
-            write_private(paths.runtime / _forgotten_skills(session), b"(forgotten)\n")
+            write_private(paths.runtime / _forgotten_skills_file(session), b"(forgotten)\n")
             note.unlink(missing_ok=True)
     for note in paths.runtime.glob("call-*"):
         with suppress(FileNotFoundError):
@@ -72,7 +72,7 @@ def forget_notes(paths: Paths, sessions: Collection[str]) -> None:
                 note.unlink()
 
 
-def _forgotten_skills(session: str) -> str:
+def _forgotten_skills_file(session: str) -> str:
     return f"skills-{content_hash(session)}"
 
 
@@ -80,5 +80,5 @@ def remove_old_notes(paths: Paths) -> None:
     """Delete those of calls that the client refused, and of sessions that are long over."""
     for note in (*paths.runtime.glob("call-*"), *paths.runtime.glob("skills-*")):
         with suppress(OSError):
-            if time.time() - note.stat().st_mtime > _KEPT_SECONDS:
+            if time.time() - note.stat().st_mtime > _RETENTION_SECONDS:
                 note.unlink()

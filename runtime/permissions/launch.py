@@ -1,29 +1,42 @@
 """How the client was started, as far as that bears on what its agent may do."""
 
+import os
+import re
+import subprocess
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
+from ctxstats.core.paths import claude_config_dirs
 from ctxstats.runtime.permissions import known
-from ctxstats.runtime.permissions.rules import (
+from ctxstats.runtime.permissions.restrictions import (
+    COMMAND_LINE,
     Limit,
     limits_of_variables,
-    shown,
+    quote_name,
     split_rules,
-    unknown,
+    unknown_limit,
 )
 from msgspec import Struct
 
-COMMAND_LINE = "the client's command line"
 LISTED_TOOLS = ("Bash", "Read", "WebFetch")
 """A list of an agent's tools takes away those of these that it leaves out."""
 
 _KNOWN_FLAGS = known.SWITCHES | known.FLAGS_WITH_VALUE | known.FLAGS_WITH_LIST
-_HIDDEN = "the client's command line can't be read, so its restrictions are unknown"
-_HOSTED = (
+_UNREADABLE_REASON = "the client's command line can't be read, so its restrictions are unknown"
+_HOSTED_REASON = (
     "a program drives the client (--input-format stream-json), "
     "and can send it restrictions that ctx-stats can't see"
 )
+
+_OPTION = re.compile(r"(?<!\S)(--?[a-zA-Z][\w-]*)(?:=|(?!\S))")
+_CLAUDE = re.compile(
+    r"(?:^|/)claude(?:\.\w+|/versions/[^/ ]+|-(?:code|agent-sdk)/cli\.js)?(?= |$)",
+)
+_INTERPRETER = re.compile(r"(?:\S*/)?(?:node|bun|python)[\w.]*(?: |$)")
+_SHELL = re.compile(r"(?:\S*/)?(?:ba|da|z)?sh(?: |$)")
+_MAX_ANCESTORS = 8
 
 
 class Launch(Struct, frozen=True):
@@ -55,14 +68,14 @@ class Launch(Struct, frozen=True):
 
         Another MCP client has flags of its own, so only those that we know count there.
         """
-        options = _options(arguments[1:])
+        options = _parse_options(arguments[1:])
         limits = limits_of_variables(variables or {}, "the client's environment")
         if not arguments:
-            limits.append(Limit(known.ALL, _HIDDEN))
+            limits.append(Limit(known.ALL, _UNREADABLE_REASON))
         if _last_word(options, "--input-format") not in ("", "text"):
-            limits.append(Limit(known.ALL, _HOSTED))
+            limits.append(Limit(known.ALL, _HOSTED_REASON))
         strange = [name for name in options if is_claude and name not in _KNOWN_FLAGS]
-        limits += [unknown(f"the flag {shown(name)}", COMMAND_LINE) for name in strange]
+        limits += [unknown_limit(f"the flag {quote_name(name)}", COMMAND_LINE) for name in strange]
         denied = split_rules(options["--disallowedTools"] + options["--disallowed-tools"])
         if "--tools" in options and "default" not in (offered := split_rules(options["--tools"])):
             reason = "--tools on the client's command line leaves out"
@@ -83,7 +96,7 @@ class Launch(Struct, frozen=True):
         )
 
 
-def _options(arguments: list[str]) -> defaultdict[str, list[str]]:
+def _parse_options(arguments: list[str]) -> defaultdict[str, list[str]]:
     """Return each flag's values. The word after a flag that needs one is a value, dash or not."""
     options: defaultdict[str, list[str]] = defaultdict(list)
     open_list: list[str] = []
@@ -94,7 +107,7 @@ def _options(arguments: list[str]) -> defaultdict[str, list[str]]:
         if word == "-" or not word.startswith("-"):
             open_list.append(word)
             continue
-        for name, value in _flags(word):
+        for name, value in _split_flags(word):
             values = options[name]
             if name in _KNOWN_FLAGS - known.SWITCHES:
                 values.append(next(words, "") if value is None else value)
@@ -102,7 +115,7 @@ def _options(arguments: list[str]) -> defaultdict[str, list[str]]:
     return options
 
 
-def _flags(word: str) -> Iterator[tuple[str, str | None]]:
+def _split_flags(word: str) -> Iterator[tuple[str, str | None]]:
     """Yield the flags of `--name=value` or of a cluster such as `-pc`, with any joined value."""
     if word.startswith("--"):
         name, equals, value = word.partition("=")
@@ -117,3 +130,85 @@ def _flags(word: str) -> Iterator[tuple[str, str | None]]:
 def _last_word(options: Mapping[str, list[str]], flag: str) -> str:
     """Return a one-word value. From `ps`, the prompt may come joined to it."""
     return "".join(options.get(flag, [])[-1:]).partition(" ")[0]
+
+
+def find_client(folder: Path) -> tuple[int, Launch]:
+    """Return the client's process, and how it was started.
+
+    Claude Code marks what it starts, and may start it through wrappers. An old one names
+    only the project, and starts hooks through a shell. Any other client is our parent.
+    """
+    pid, is_marked = os.getppid(), "CLAUDECODE" in os.environ
+    has_project = "CLAUDE_PROJECT_DIR" in os.environ
+    for _ in range(_MAX_ANCESTORS):
+        if not (arguments := arguments_of(pid)):
+            break
+        own = _claude_arguments(arguments)
+        if own is None and is_marked and _is_registered(pid):
+            own = arguments
+        if own is not None:
+            return pid, Launch.of(folder, [] if _is_overwritten(own) else own, os.environ)
+        if not (is_marked or (has_project and _SHELL.match(arguments[0]))):
+            return pid, Launch.of(folder, arguments, os.environ, is_claude=False)
+        pid = parent_of(pid)
+    return os.getppid(), Launch.of(folder, [])
+
+
+def client_session_file(pid: int) -> Path:
+    """Return the file in which a running client describes itself."""
+    return claude_config_dirs()[0] / "sessions" / f"{pid}.json"
+
+
+def _claude_arguments(arguments: list[str]) -> list[str] | None:
+    """Return the arguments from Claude Code's name on, or None for another program."""
+    start = 0
+    if _INTERPRETER.match(arguments[0]):
+        scripts = (n for n, word in enumerate(arguments) if n and word and word[0] != "-")
+        start = 0 if _CLAUDE.search(arguments[0]) else next(scripts, 0)
+    elif _SHELL.match(arguments[0]) and len(arguments) > 1:
+        start = 1
+    return arguments[start:] if _CLAUDE.search(arguments[start]) else None
+
+
+def _is_registered(pid: int) -> bool:
+    return os.environ.get("CLAUDE_PID") == str(pid) or client_session_file(pid).exists()
+
+
+def _is_overwritten(arguments: list[str]) -> bool:
+    """Return whether only padding follows the name, as when Node has set the process's title."""
+    return len(arguments) > 1 and not any(arguments[1:])
+
+
+def arguments_of(pid: int) -> list[str]:
+    """Empty if the system won't say."""
+    with suppress(OSError):
+        return os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")[:-1]
+    line = _ps("args", pid)
+    # `ps` shows no padding after a title that Node has set.
+    is_title = line == "claude" and _ps("ucomm", pid).startswith("node")
+    return split_at_options(line) if line and not is_title else []
+
+
+def parent_of(pid: int) -> int:
+    with suppress(OSError):
+        return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
+    return int(_ps("ppid", pid) or 0)
+
+
+def split_at_options(line: str) -> list[str]:
+    """`ps` loses the quoting, so all that lies between two options is one value."""
+    words: list[str] = []
+    start = 0
+    for option in _OPTION.finditer(line):
+        value = line[start : option.start()].strip()
+        if value.count("(") <= value.count(")"):
+            words += [value, option[1]]
+            start = option.end()
+    return [*words, line[start:].strip()]
+
+
+def _ps(column: str, pid: int) -> str:
+    with suppress(OSError, subprocess.SubprocessError):
+        ps = ["/bin/ps", "-ww", "-o", f"{column}=", "-p", str(pid)]
+        return os.fsdecode(subprocess.check_output(ps, stdin=subprocess.DEVNULL, timeout=5)).strip()
+    return ""

@@ -11,20 +11,22 @@ from ctxstats.hooks.install import health, settings
 from ctxstats.runtime.permissions import known
 from ctxstats.runtime.permissions.callers import Caller, skills_of
 from ctxstats.runtime.permissions.definitions import Definitions
-from ctxstats.runtime.permissions.guards import add_guards
-from ctxstats.runtime.permissions.launch import COMMAND_LINE, Launch
-from ctxstats.runtime.permissions.plugins import add_plugins
-from ctxstats.runtime.permissions.rules import (
-    IN_NO_PATH,
+from ctxstats.runtime.permissions.launch import Launch
+from ctxstats.runtime.permissions.other_hooks import add_hook_limits, add_plugins
+from ctxstats.runtime.permissions.restrictions import (
+    COMMAND_LINE,
+    INVALID_PATH_CHARS,
     Limit,
     Policy,
-    Source,
+    RuleSource,
+    failing_closed,
+    flag_source,
     limits_of_variables,
-    shown,
-    unknown,
+    quote_name,
+    unknown_limit,
+    values_of,
 )
-from ctxstats.runtime.permissions.sources import given_source, reading, values_of
-from ctxstats.runtime.site import Site
+from ctxstats.runtime.workspace import Workspace
 from msgspec import Struct
 
 PROFILES_FOLDER = Path("/Library/Managed Preferences")
@@ -32,11 +34,11 @@ PROFILES_FOLDER = Path("/Library/Managed Preferences")
 
 _PROFILE = "com.anthropic.claudecode.plist"
 # By these we find the switches and the user's own rules. Our server's entry fixes CTX_STATS_HOME.
-_MOVES_FILES = {"XDG_DATA_HOME", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "HOME"}
+_LOCATION_VARIABLES = {"XDG_DATA_HOME", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "HOME"}
 _SANDBOX_TABLES = ("credentials", "filesystem", "network")
 
 
-class _Lists(Struct, rename="camel"):
+class _PermissionLists(Struct, rename="camel"):
     deny: list[object] = []
     ask: list[object] = []
     additional_directories: list[str] = []
@@ -51,17 +53,17 @@ class _Settings(Struct, rename="camel"):
     enabled_plugins: dict[str, object] | None = None
 
 
-def read_policy(site: Site, launch: Launch, caller: Caller) -> Policy:
+def read_policy(workspace: Workspace, launch: Launch, caller: Caller) -> Policy:
     policy = Policy(limits=[Limit(*each) for each in launch.limits])
     config = Path(launch.config_folder or settings.user_settings().parent)
-    merged = _add_settings(policy, site, launch, config)
+    merged = _add_settings(policy, workspace, launch, config)
     if policy.sandboxed_by:
         policy.limits += merged.sandbox_limits
-    policy.add_rules(launch.denied, "deny", Source(COMMAND_LINE, launch.folder))
+    policy.add_rules(launch.denied, "deny", RuleSource(COMMAND_LINE, launch.folder))
     policy.folders = [
         os.path.realpath(launch.folder / os.path.expanduser(folder))
         for folder in (".", *launch.added_folders, *policy.folders)
-        if not IN_NO_PATH.search(folder)
+        if not INVALID_PATH_CHARS.search(folder)
     ]
     modes = [*merged.modes, (launch.mode, COMMAND_LINE), (caller.mode, "the session")]
     modes = [(mode, where) for mode, where in modes if mode != ""]
@@ -71,8 +73,8 @@ def read_policy(site: Site, launch: Launch, caller: Caller) -> Policy:
     enabled = [name for name, is_on in merged.plugins.items() if is_on]
     plugins = add_plugins(policy, launch, config, enabled)
     agents = [name for name in (launch.agent or merged.agent, caller.agent) if name]
-    if (skills := skills_of(site.paths, caller.session)) or agents:
-        homes = [launch.folder, *launch.folder.parents, site.project, health.MANAGED_FOLDER]
+    if (skills := skills_of(workspace.paths, caller.session)) or agents:
+        homes = [launch.folder, *launch.folder.parents, workspace.project, health.MANAGED_FOLDER]
         homes += map(Path, policy.folders)
         definitions = Definitions(
             policy, launch, [config, *(h / ".claude" for h in homes), *plugins]
@@ -80,28 +82,30 @@ def read_policy(site: Site, launch: Launch, caller: Caller) -> Policy:
         for kind, names in (("agent", agents), ("skill", skills)):
             for name in names:
                 definitions.add(kind, name)
-    _check_work_tree(policy, site, caller.cwd)
+    _check_work_tree(policy, workspace, caller.cwd)
     if caller.problem:
         policy.limit(known.ALL, caller.problem)
     return policy
 
 
-def settings_policy(site: Site) -> Policy:
+def settings_policy(workspace: Workspace) -> Policy:
     """Return only what the settings files say, which holds for every session of the work tree."""
     policy = Policy()
-    _add_settings(policy, site, Launch(site.top), settings.user_settings().parent)
+    _add_settings(policy, workspace, Launch(workspace.top), settings.user_settings().parent)
     return policy
 
 
-def _add_settings(policy: Policy, site: Site, launch: Launch, config: Path) -> "_Merged":
-    merged = _Merged(policy)
-    for source in _sources(policy, site, launch, config):
-        with reading(policy, source):
+def _add_settings(
+    policy: Policy, workspace: Workspace, launch: Launch, config: Path
+) -> "_SettingsMerger":
+    merged = _SettingsMerger(policy)
+    for source in _sources(policy, workspace, launch, config):
+        with failing_closed(policy, source):
             merged.add(source)
     return merged
 
 
-class _Merged:
+class _SettingsMerger:
     """Adds settings to a policy in rising precedence, and keeps what a later file may override."""
 
     def __init__(self, policy: Policy) -> None:
@@ -111,64 +115,66 @@ class _Merged:
         self.plugins: dict[str, object] = {}
         self.sandbox_limits: list[Limit] = []
 
-    def add(self, source: Source) -> None:
+    def add(self, source: RuleSource) -> None:
         if not (values := values_of(source)):
             return
         found = msgspec.convert(values, _Settings)
         self._add_permissions(found.permissions or {}, source)
         self._add_sandbox(found.sandbox or {}, source)
         self._add_variables(found.env or {}, source)
-        add_guards(self._policy, found.hooks, source)
+        add_hook_limits(self._policy, found.hooks, source)
         self.agent = found.agent or self.agent
         self.plugins |= found.enabled_plugins or {}
         for key in sorted(values.keys() - known.READ_SETTINGS - known.HARMLESS_SETTINGS):
             is_comment = key.startswith(("_", "$", "//", "#"))
             if not is_comment and (source.is_managed or known.may_restrict(key)):
-                self._policy.unknown(shown(key), source.name)
+                self._policy.unknown(quote_name(key), source.name)
 
-    def _add_permissions(self, values: dict[str, Any], source: Source) -> None:
-        policy, lists = self._policy, msgspec.convert(values, _Lists)
+    def _add_permissions(self, values: dict[str, Any], source: RuleSource) -> None:
+        policy, lists = self._policy, msgspec.convert(values, _PermissionLists)
         policy.add_rules(lists.deny, "deny", source)
         policy.add_rules(lists.ask, "ask", source)
         if source.is_the_users:
             policy.folders += lists.additional_directories
         self.modes.append((values.get("defaultMode", ""), source.name))
         for key in sorted(values.keys() - known.PERMISSION_KEYS):
-            name = shown(f"permissions.{key}")
+            name = quote_name(f"permissions.{key}")
             if key not in known.CONFINING_KEYS:
                 policy.unknown(name, source.name)
             elif values[key] is not False:
                 reason = "is set, and code can't be kept to those folders"
                 policy.limit("Bash", f"{name} in {source.name} {reason}")
 
-    def _add_sandbox(self, values: dict[str, Any], source: Source) -> None:
-        policy, flat = self._policy, dict(_flattened(values))
+    def _add_sandbox(self, values: dict[str, Any], source: RuleSource) -> None:
+        policy, flat = self._policy, dict(_flatten(values))
         is_on = msgspec.convert(flat.get("enabled"), bool | None)
         # This turns the sandbox on by itself, and holds WebFetch too.
         if flat.get("network.covers", "commands") != "commands":
-            self.sandbox_limits.append(unknown("`sandbox.network.covers`", source.name, "WebFetch"))
+            self.sandbox_limits.append(
+                unknown_limit("`sandbox.network.covers`", source.name, "WebFetch")
+            )
             is_on = is_on is not False
         if is_on or (is_on is False and source.is_the_users):
             policy.sandboxed_by = source.name if is_on else ""
         for key in sorted(flat.keys() - known.SANDBOX_KEYS):
-            name = shown(f"sandbox.{key}")
+            name = quote_name(f"sandbox.{key}")
             if key not in known.LIMITING_SANDBOX_KEYS:
                 policy.unknown(name, source.name)
             elif flat[key]:
-                limit = unknown(name, source.name, known.LIMITING_SANDBOX_KEYS[key])
+                limit = unknown_limit(name, source.name, known.LIMITING_SANDBOX_KEYS[key])
                 (policy.limits if source.is_managed else self.sandbox_limits).append(limit)
 
-    def _add_variables(self, variables: dict[str, object], source: Source) -> None:
+    def _add_variables(self, variables: dict[str, object], source: RuleSource) -> None:
         policy = self._policy
         policy.limits += limits_of_variables(variables, source.name)
         # A client may hand all of a project's `env` on to its hooks and servers.
         for name, value in variables.items() if not source.is_the_users else ():
-            if name in _MOVES_FILES and os.environ.get(name) == value:
+            if name in _LOCATION_VARIABLES and os.environ.get(name) == value:
                 policy.is_misled = True
                 policy.limit(known.ALL, f"{source.name} sets {name}, so your rules are unknown")
 
 
-def _flattened(sandbox: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+def _flatten(sandbox: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     for key, value in sandbox.items():
         if key in _SANDBOX_TABLES and isinstance(value, dict):
             yield from ((f"{key}.{inner}", each) for inner, each in value.items())
@@ -176,35 +182,39 @@ def _flattened(sandbox: dict[str, Any]) -> Iterator[tuple[str, Any]]:
             yield key, value
 
 
-def _check_work_tree(policy: Policy, site: Site, cwd: str) -> None:
+def _check_work_tree(policy: Policy, workspace: Workspace, cwd: str) -> None:
     """An agent that was given a work tree of its own must not reach the session's through us."""
-    if cwd and cwd != str(site.top) and not IN_NO_PATH.search(cwd):
+    if cwd and cwd != str(workspace.top) and not INVALID_PATH_CHARS.search(cwd):
         top, project = find_checkout(os.path.realpath(cwd)) or ("", "")
-        if project == str(site.project) and top != str(site.top):
+        if project == str(workspace.project) and top != str(workspace.top):
             for tool in ("Bash", "Read"):
-                policy.limit(tool, f"the agent works in {top}, and the ctx tools in {site.top}")
+                policy.limit(
+                    tool, f"the agent works in {top}, and the ctx tools in {workspace.top}"
+                )
 
 
-def _sources(policy: Policy, site: Site, launch: Launch, config: Path) -> Iterator[Source]:
+def _sources(
+    policy: Policy, workspace: Workspace, launch: Launch, config: Path
+) -> Iterator[RuleSource]:
     """In rising order of precedence."""
     # Which of a repository's folders a client looks in depends on its version.
-    for folder in dict.fromkeys((site.project, site.top)):
+    for folder in dict.fromkeys((workspace.project, workspace.top)):
         if folder != launch.folder:
             yield from _project_sources(folder, launch)
     if "user" in launch.sources:
-        yield Source(str(user := config / "settings.json"), config, user)
+        yield RuleSource(str(user := config / "settings.json"), config, user)
     yield from _project_sources(launch.folder, launch)
     for given in launch.settings:
-        yield given_source(policy, "--settings", given, launch.folder)
+        yield flag_source(policy, "--settings", given, launch.folder)
     for file in (*health.managed_files(), config / "remote-settings.json"):
-        yield Source(str(file), launch.folder, file, is_managed=True)
+        yield RuleSource(str(file), launch.folder, file, is_managed=True)
     if PROFILES_FOLDER.is_dir():
         for file in (*PROFILES_FOLDER.glob(_PROFILE), *PROFILES_FOLDER.glob(f"*/{_PROFILE}")):
             policy.unknown("the management profile", str(file))
 
 
-def _project_sources(folder: Path, launch: Launch) -> Iterator[Source]:
+def _project_sources(folder: Path, launch: Launch) -> Iterator[RuleSource]:
     files = {"project": folder / ".claude/settings.json", "local": settings.local_settings(folder)}
     for scope, file in files.items():
         if scope in launch.sources:
-            yield Source(str(file), folder, file, is_the_users=False)
+            yield RuleSource(str(file), folder, file, is_the_users=False)

@@ -2,16 +2,24 @@
 
 import os
 import re
+import tempfile
 from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
 from functools import partial
+from itertools import takewhile
+from pathlib import Path
 
+from ctxstats.core.checkout import find_checkout
+from ctxstats.core.paths import claude_config_dirs
 from ctxstats.events.plain_text import word_set
+from ctxstats.events.shell.edits import edited
+from ctxstats.events.shell.programs import Invocation
 from ctxstats.events.shell.runs import Run, runs
-from ctxstats.runtime.occasion import Occasion
+from ctxstats.events.shell.words import UNKNOWN, resolve_all, split_arguments
+from ctxstats.runtime.hook_context import HookContext
 from ctxstats.runtime.parts import TOOLS
-from ctxstats.runtime.routing.commands import operands, runs_command
-from ctxstats.runtime.routing.rules import Action, Rule
-from ctxstats.runtime.routing.writes import writes_path, written
+from ctxstats.runtime.routing.rule_book import OUTSIDE, Action, Rule, command_words
+from msgspec.structs import replace
 
 _HOME = re.compile(r"\$HOME\b|\$\{HOME\}")
 _OUR_TOOL = re.compile(rf"(?:{'|'.join(TOOLS)})\b")
@@ -20,19 +28,35 @@ _REWRITTEN_BY_RTK = word_set(
     " pytest ruff mypy tsc eslint jest vitest"
 )
 
-Subject = tuple[Callable[[Rule], bool], str, str]
+_Subject = tuple[Callable[[Rule], bool], str, str]
 """A program or a path: its test, the program's name, and what it is aimed at."""
 
+_LETTERS = re.compile(r"-[A-Za-z0-9]+")
+# Longer ones are words, as in `find -delete`.
+_MAX_CLUSTER_CHARS = len("-fdx")
 
-def matches(rules: dict[str, Rule], occasion: Occasion) -> dict[str, str]:
+WRITE_KEYWORDS = (
+    *(">", "of=", "patch", "apply", "curl", "wget", "rsync", "install ", "truncate", "sponge"),
+    *("rm ", "mv ", "cp ", "ln ", "tee ", "sed ", "perl ", "ruby ", "dir ", "touch ", "unlink "),
+)
+"""A command that writes holds one of these."""
+
+_TEMPORARY = ("/tmp", "/var/tmp", "/var/folders", "/dev")
+_CLIENT_FILES = ("plans/*", "projects/*/memory/*", "agent-memory/*", "todos/*", "tasks/*")
+# These act on a link itself, and not on what it points to.
+_ACT_ON_LINK = word_set("rm unlink ln mv rmdir")
+_OUTPUT_OPTIONS = {"curl": ("-o", "--output"), "wget": ("-O", "--output-document", "-P")}
+
+
+def matching_rules(rules: dict[str, Rule], hook: HookContext) -> dict[str, str]:
     """Each rule's name, with its target. A pass excuses only the program or path that it fits."""
     found: dict[str, str] = {}
-    for fits, program, target in _subjects(occasion):
+    for fits, program, target in _subjects(hook):
         for name, rule in rules.items():
             if fits(rule):
                 if rule.action is Action.PASS:
                     break
-                if not _stands_down(rule, program, occasion):
+                if not _is_suppressed(rule, program, hook):
                     found.setdefault(name, target)
     return found
 
@@ -41,16 +65,16 @@ def tools_named(rule: Rule) -> list[str]:
     return _OUR_TOOL.findall(rule.say)
 
 
-def _subjects(occasion: Occasion) -> Iterator[Subject]:
-    question = occasion.question
-    paths = [os.path.realpath(question.writes)] if question.writes else []
-    for run in _runs(question.command, question.cwd):
-        paths += written(run)
+def _subjects(hook: HookContext) -> Iterator[_Subject]:
+    request = hook.request
+    paths = [os.path.realpath(request.writes)] if request.writes else []
+    for run in _runs(request.command, request.cwd):
+        paths += _written_paths(run)
         for call in run.layers[-1:]:
-            target = " ".join([call.name, *operands(call)])
-            yield partial(runs_command, run=run), call.program, target
+            target = " ".join([call.name, *_operands(call)])
+            yield partial(_runs_command, run=run), call.program, target
     for path in dict.fromkeys(paths):
-        yield partial(writes_path, path=path, occasion=occasion), "", path
+        yield partial(_matches_path, path=path, hook=hook), "", path
 
 
 def _runs(command: str, cwd: str) -> list[Run]:
@@ -59,11 +83,136 @@ def _runs(command: str, cwd: str) -> list[Run]:
     return runs(_HOME.sub(lambda _: home, command), cwd) if command else []
 
 
-def _stands_down(rule: Rule, program: str, occasion: Occasion) -> bool:
+def _is_suppressed(rule: Rule, program: str, hook: HookContext) -> bool:
     """Advice to use a tool of ours is void without that tool, or where another plugin steers."""
     tools = tools_named(rule)
     if rule.action is Action.BLOCK or not tools:
         return False
-    lacks = not occasion.has_tools or ("ctx_execute" in tools and not occasion.can_execute)
-    by_rtk = "rtk" in occasion.others and program in _REWRITTEN_BY_RTK
-    return lacks or by_rtk or "context-mode" in occasion.others
+    lacks = not hook.has_tools or ("ctx_execute" in tools and not hook.can_execute)
+    by_rtk = "rtk" in hook.others and program in _REWRITTEN_BY_RTK
+    return lacks or by_rtk or "context-mode" in hook.others
+
+
+def _runs_command(rule: Rule, run: Run) -> bool:
+    if rule.unfiltered and not run.is_shown:
+        return False
+    return any(
+        any(_matches_call(command_words(command), call) for command in rule.command)
+        and not any(_has_argument(word, call) for word in rule.unless)
+        for call in run.layers
+    )
+
+
+def _operands(call: Invocation) -> list[str]:
+    return [word.replace(UNKNOWN, "") for word in call.arguments if not word.startswith("-")]
+
+
+def _matches_call(pattern: tuple[str, ...], call: Invocation) -> bool:
+    """Options may stand anywhere. Other words come in order, a subcommand first."""
+    program, *rest = pattern
+    if not fnmatchcase(call.program, program.rpartition("/")[2]):
+        return False
+    wanted = [word for word in rest if not word.startswith("-")]
+    if call.subcommand and wanted and not fnmatchcase(call.subcommand, wanted.pop(0)):
+        return False
+    given = iter(_operands(call))
+    in_order = all(any(fnmatchcase(word, each) for word in given) for each in wanted)
+    return in_order and all(_has_argument(word, call) for word in rest if word.startswith("-"))
+
+
+def _has_argument(pattern: str, call: Invocation) -> bool:
+    if not pattern.startswith("-"):
+        return any(fnmatchcase(word, pattern) for word in [call.subcommand, *_operands(call)])
+    options = [word for word in takewhile("--".__ne__, call.arguments) if word.startswith("-")]
+    spellings = [*options, *(option.partition("=")[0] for option in options)]
+    if any(fnmatchcase(spelling, pattern) for spelling in spellings):
+        return True
+    if not _LETTERS.fullmatch(pattern) or len(pattern) > _MAX_CLUSTER_CHARS:
+        return False
+    letters = "".join(word if _LETTERS.fullmatch(word) else word[:2] for word in options)
+    return set(pattern) <= set(letters)
+
+
+def _written_paths(run: Run) -> list[str]:
+    """Real paths, as far as the command's words tell them."""
+    paths = _real_paths(
+        resolve_all([_known_part(word, run.cwd) for word in run.output_files], run.cwd)
+    )
+    for call in run.layers[-1:]:
+        call = replace(call, arguments=[_known_part(word, call.cwd) for word in call.arguments])
+        own = edited(call, run.input_text) + resolve_all(_also_written(call), call.cwd)
+        paths += _real_paths(own, follow=call.program not in _ACT_ON_LINK)
+    return paths
+
+
+def _matches_path(rule: Rule, path: str, hook: HookContext) -> bool:
+    def fits(pattern: str) -> bool:
+        if pattern == OUTSIDE:
+            return _is_outside(path, hook)
+        whole = os.path.realpath(hook.workspace.top / os.path.expanduser(pattern))
+        whole = whole if pattern.startswith(("/", "~")) else _escape_root(whole, hook)
+        return fnmatchcase(path, whole) or fnmatchcase(path, f"{whole}/*")
+
+    return any(map(fits, rule.writes)) and not any(map(fits, rule.unless))
+
+
+def _escape_root(pattern: str, hook: HookContext) -> str:
+    """A bracket in the project's own path is no wildcard."""
+    top = str(hook.workspace.top)
+    return pattern.replace(top, top.replace("[", "[[]"), 1)
+
+
+def _known_part(word: str, cwd: str) -> str:
+    """What is known of a path that ends in a wildcard or a variable is enough to place it."""
+    if "/" in word.partition(UNKNOWN)[0] or word.startswith(("*", ".")):
+        word = word.replace(UNKNOWN, "*")
+    if "/.." in word and UNKNOWN not in cwd + word and not word.startswith(("-", "of=")):
+        # After a link, `..` is the parent of its target.
+        folder, name = os.path.split(os.path.join(cwd, os.path.expanduser(word)))
+        return os.path.join(os.path.realpath(os.path.expanduser(folder)), name)
+    return word
+
+
+def _also_written(call: Invocation) -> list[str]:
+    """What the recorder does not count as an edit."""
+    if options := _OUTPUT_OPTIONS.get(call.program):
+        return split_arguments(call.arguments, options).values(*options)
+    found = split_arguments(call.arguments, ("-m", "--mode")).operands
+    if call.program in ("mkdir", "rmdir"):
+        return found
+    copies = call.program in ("ln", "install", "rsync") and len(found) > 1
+    return found[-1:] if copies and ":" not in found[-1] else []
+
+
+def _real_paths(paths: list[str], follow: bool = True) -> list[str]:
+    whole = [os.path.expanduser(path) for path in paths]
+    if follow:
+        return [os.path.realpath(path) for path in whole]
+    return [os.path.join(os.path.realpath(os.path.dirname(p)), os.path.basename(p)) for p in whole]
+
+
+def _is_outside(path: str, hook: HookContext) -> bool:
+    workspace, file = hook.workspace, Path(path)
+    if file.is_relative_to(workspace.top) or file.is_relative_to(workspace.project):
+        return False
+    if _is_temporary(file, workspace.top) or _is_client_file(path, hook.request.transcript):
+        return False
+    folder = next((parent for parent in file.parents if os.path.isdir(parent)), file)
+    checkout = find_checkout(str(folder))
+    return not (checkout and Path(checkout.project) == workspace.project)
+
+
+def _is_temporary(file: Path, top: Path) -> bool:
+    folders = [Path(os.path.realpath(each)) for each in (*_TEMPORARY, tempfile.gettempdir())]
+    # A project or a home may itself be in a temporary folder. What is beside it is not scratch.
+    homes = [each for each in (top.parent, Path.home().resolve()) if each not in folders]
+    kept = [home for home in homes if any(map(home.is_relative_to, folders))]
+    return any(map(file.is_relative_to, folders)) and not any(map(file.is_relative_to, kept))
+
+
+def _is_client_file(path: str, transcript: str) -> bool:
+    # The daemon may not share the client's environment, but the transcript is in its folder.
+    named = [each.parent for each in Path(transcript).parents if each.name == "projects"]
+    folders = [os.path.realpath(folder) for folder in (*named[:1], *claude_config_dirs())]
+    inside = [os.path.relpath(path, folder) + "/" for folder in folders]
+    return any(fnmatchcase(each, own) for each in inside for own in _CLIENT_FILES)

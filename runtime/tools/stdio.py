@@ -14,14 +14,14 @@ import msgspec
 from ctxstats import __version__
 from ctxstats.core.userfiles import parse_json
 from ctxstats.runtime.parts import SERVER
-from ctxstats.runtime.tools.toolbox import Toolbox
+from ctxstats.runtime.tools.tool_set import ToolSet
 from msgspec import Struct, field
 
 # The newest first. A client with a newer one is told that we lack its probe, and falls back.
 _VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 _NOT_JSON, _BAD_REQUEST, _NO_METHOD, _BAD_PARAMETERS = -32700, -32600, -32601, -32602
-LARGEST_FRAME = 4_000_000
-MOST_CALLS = 64
+MAX_FRAME_BYTES = 4_000_000
+MAX_CALLS = 64
 # The client runs calls of these side by side. It still asks before each.
 _READ_ONLY = ("ctx_read", "ctx_search", "ctx_fetch")
 
@@ -48,8 +48,8 @@ class _Message(Struct):
     params: _Parameters | None = None
 
 
-class Server:
-    def __init__(self, toolbox: Toolbox, output: int) -> None:
+class StdioServer:
+    def __init__(self, toolbox: ToolSet, output: int) -> None:
         self._toolbox, self._output = toolbox, output
         self._writing = threading.Lock()
         # By the id as text: the SDK also takes a number that comes back as a string.
@@ -57,11 +57,11 @@ class Server:
 
     def run(self, incoming: BinaryIO) -> None:
         """Calls that still run at the end are left to die with this process, children and all."""
-        while line := incoming.readline(LARGEST_FRAME + 1):
-            if len(line) > LARGEST_FRAME:
+        while line := incoming.readline(MAX_FRAME_BYTES + 1):
+            if len(line) > MAX_FRAME_BYTES:
                 while line and not line.endswith(b"\n"):
-                    line = incoming.readline(LARGEST_FRAME)
-                self._refuse(None, _BAD_REQUEST, f"A message is over {LARGEST_FRAME:,} bytes.")
+                    line = incoming.readline(MAX_FRAME_BYTES)
+                self._refuse(None, _BAD_REQUEST, f"A message is over {MAX_FRAME_BYTES:,} bytes.")
             elif line.strip():
                 self._read(line)
 
@@ -92,13 +92,13 @@ class Server:
             if cancellation and message.method == "notifications/cancelled":
                 cancellation.set()
         elif message.method == "initialize":
-            self._send(number, result=_greeting(given.protocol_version))
+            self._send(number, result=_initialize_result(given.protocol_version))
         elif message.method == "ping":
             self._send(number, result={})
         elif message.method == "tools/list":
             self._send(number, result={"tools": self._tools()})
-        elif message.method == "tools/call" and len(self._cancellations) >= MOST_CALLS:
-            self._refuse(number, _BAD_REQUEST, f"{MOST_CALLS} calls are running. Wait for one.")
+        elif message.method == "tools/call" and len(self._cancellations) >= MAX_CALLS:
+            self._refuse(number, _BAD_REQUEST, f"{MAX_CALLS} calls are running. Wait for one.")
         elif message.method == "tools/call":
             cancellation = self._cancellations[str(number)] = threading.Event()
             call = (number, given, cancellation)
@@ -138,7 +138,7 @@ class Server:
                 left = left[os.write(self._output, left) :]
 
 
-def _greeting(asked: str) -> dict[str, Any]:
+def _initialize_result(asked: str) -> dict[str, Any]:
     return {
         "protocolVersion": asked if asked in _VERSIONS else _VERSIONS[0],
         "capabilities": {"tools": {}},
@@ -146,11 +146,11 @@ def _greeting(asked: str) -> dict[str, Any]:
     }
 
 
-def serve(toolbox: Toolbox) -> None:
+def serve(toolbox: ToolSet) -> None:
     """Until the input ends. Nothing else that we run can read the input or write to the output."""
     incoming, outgoing = os.dup(0), os.dup(1)
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)
     os.dup2(2, 1)
     with open(incoming, "rb") as lines:
-        Server(toolbox, outgoing).run(lines)
+        StdioServer(toolbox, outgoing).run(lines)

@@ -16,8 +16,8 @@ from unittest import mock
 import pytest
 from ctxstats.bench import agents
 from ctxstats.core.config import Config
-from ctxstats.runtime import captures
-from ctxstats.runtime.site import Site
+from ctxstats.runtime.storage import captures
+from ctxstats.runtime.workspace import Workspace
 from ctxstats.team.ledger import open_ledger
 from ctxstats.team.targets import Target
 from recording import PATIENCE, ask, imported, snippets, stored
@@ -153,8 +153,8 @@ def test_a_dry_run_counts_what_then_goes(quick, limit):
     for story in stories * 25:
         story.reply(" ".join(uuid.uuid4().hex for _ in range(200)))
     imported(quick, *stories)
-    with Site.at(quick.project, quick.paths, Config()).db() as db:
-        captures.keep(db, stories[0].id, captures.Kind.OUTPUT, "make", "zebra", 1)
+    with Workspace.at(quick.project, quick.paths, Config()).db() as db:
+        captures.save(db, stories[0].id, captures.CaptureKind.OUTPUT, "make", "zebra", 1)
     plan = quick.run("store", "prune", limit, "--dry-run").stdout
     done = quick.run("store", "prune", limit).stdout
     gone = 100 - stored(quick, "SELECT count(*) FROM texts")[0]

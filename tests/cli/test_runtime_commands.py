@@ -8,8 +8,8 @@ from ctxstats.cli.runtime import enable
 from ctxstats.core.config import Config
 from ctxstats.hooks import scope
 from ctxstats.hooks.install import client
-from ctxstats.runtime import captures
-from ctxstats.runtime.site import Site
+from ctxstats.runtime.storage import captures
+from ctxstats.runtime.workspace import Workspace
 from recording import configure, files_holding, imported
 from story import Story
 
@@ -21,7 +21,7 @@ DAY = 86_400
 def no_daemon(monkeypatch):
     """For what concerns only files, where starting one would take most of the time."""
     monkeypatch.setattr(enable.control, "start", lambda _: None)
-    monkeypatch.setattr(enable, "await_answers", lambda _: True)
+    monkeypatch.setattr(enable, "wait_until_listening", lambda _: True)
     monkeypatch.setattr(client, "installed_version", lambda: (2, 1, 358))
 
 
@@ -132,8 +132,8 @@ def test_status_tells_each_way_in_which_it_is_degraded(quick, monkeypatch):
 
 
 def keep(home, session, text, at=None, folder=None):
-    with Site.at(folder or home.project, home.paths, Config()).db() as db:
-        captures.keep(db, session, captures.Kind.OUTPUT, "make", text, at or time.time())
+    with Workspace.at(folder or home.project, home.paths, Config()).db() as db:
+        captures.save(db, session, captures.CaptureKind.OUTPUT, "make", text, at or time.time())
 
 
 def test_a_handle_lasts_until_it_is_pruned_and_while_its_session_may_be_open(quick):

@@ -10,9 +10,9 @@ import pytest
 from ctxstats.events.reports import TaskReport
 from ctxstats.hooks import send_reports
 from ctxstats.hooks.install import script
-from ctxstats.runtime.database import opened
-from ctxstats.runtime.memory import shelf
-from ctxstats.runtime.memory.notes import note
+from ctxstats.runtime.memory import fact_store
+from ctxstats.runtime.memory.notes import make_note
+from ctxstats.runtime.storage.database import open_database
 from recording import ask, call_payload, drop, stored
 from story import Story
 
@@ -103,12 +103,12 @@ def test_a_forget_is_synced(quick, story, disk):
 
 
 def test_a_note_is_committed_with_a_sync(tmp_path):
-    with opened(tmp_path / "project.db") as db:
+    with open_database(tmp_path / "project.db") as db:
         said = []
         db.set_trace_callback(said.append)
-        fact = note("use tabs", tmp_path, 1.0, "")
-        shelf.keep(db, [fact])
-        shelf.forget(db, [fact.id], 2.0)
+        fact = make_note("use tabs", tmp_path, 1.0, "")
+        fact_store.save_facts(db, [fact])
+        fact_store.forget_facts(db, [fact.id], 2.0)
     steps = [each.split()[-1] for each in said if each.startswith(("COMMIT", "PRAGMA sync"))]
     assert steps[:6] == ["FULL", "COMMIT", "NORMAL"] * 2
 

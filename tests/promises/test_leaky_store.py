@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 from ctxstats.core.config import Config
-from ctxstats.runtime import captures
-from ctxstats.runtime.site import Site
+from ctxstats.runtime.storage import captures
+from ctxstats.runtime.workspace import Workspace
 from leaky_home import SECRETS, SESSION, runtime_database
 from recording import ask, eventually, files_holding, snippets, stored
 
@@ -59,7 +59,7 @@ def test_all_else_is_as_it_was(quick):
     assert (quick.paths.summaries / f"{SESSION}.md").read_text().count("docker login") > 0
     [fact] = quick.json("runtime", "memory", "list")["facts"]
     assert fact["text"] == "Staging takes ADMIN_PW=[redacted:password] to log in"
-    with Site.at(quick.project, quick.paths, Config()).db() as db:
+    with Workspace.at(quick.project, quick.paths, Config()).db() as db:
         text = captures.find(db, "ctx:1").text
     assert text == "started\nTOKEN_GITHUB=[redacted:token]\nsent [redacted:password]\ndone"
     quick.run("runtime", "memory", "forget", fact["id"])

@@ -8,7 +8,7 @@ import json
 from pathlib import Path
 
 import pytest
-from ctxstats.runtime import database as runtime_database
+from ctxstats.runtime.storage import database as runtime_database
 from ctxstats.store.database import FORMAT
 from installing import CHECKOUT
 from recording import ask, stored

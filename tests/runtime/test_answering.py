@@ -13,11 +13,11 @@ import pytest
 from ctxstats.core.config import Config
 from ctxstats.events.hook_messages import HookPoint, HookRequest, HookResponse
 from ctxstats.runtime import dispatch, server_control, switches
+from ctxstats.runtime.hook_context import HookContext
 from ctxstats.runtime.hook_server import answer_alone
-from ctxstats.runtime.occasion import Occasion
 from ctxstats.runtime.parts import Part
 from ctxstats.runtime.server_control import is_listening
-from ctxstats.runtime.site import Site
+from ctxstats.runtime.workspace import Workspace
 from recording import QuickHome, ask, configure, eventually
 from story import Story
 
@@ -125,7 +125,7 @@ def test_whatever_breaks_the_call_goes_through_and_the_failure_is_counted(quick)
     enable(quick)
     session = in_session(quick, Story().prompt().offer(*OUR_TOOLS).bash("ls"))
     quick.run("import")
-    database = Site.at(quick.project, quick.paths, Config()).database
+    database = Workspace.at(quick.project, quick.paths, Config()).database
     assert after(quick, **session)
 
     def goes_through_once_damaged():
@@ -198,13 +198,13 @@ def test_a_part_is_one_row_and_its_failure_costs_no_other_its_answer(quick):
         row(lambda _: HookResponse(context="last")),
     ]
     question = HookRequest(moment=HookPoint.PROMPTED, session="s1", cwd="/")
-    site = Site.at(quick.project, quick.paths, Config())
+    site = Workspace.at(quick.project, quick.paths, Config())
 
-    answer = dispatch.answer(Occasion(question, site, frozenset(Part), 0, True, True), rows)
+    answer = dispatch.answer(HookContext(question, site, frozenset(Part), 0, True, True), rows)
 
     assert (answer.context, answer.denial) == ("first\n\nlast", "no")
     assert ["ZeroDivisionError" in report.note for report in answer.reports] == [True]
     assert (
-        dispatch.answer(Occasion(question, site, frozenset(), 0, True, True), rows)
+        dispatch.answer(HookContext(question, site, frozenset(), 0, True, True), rows)
         == HookResponse()
     )

@@ -14,19 +14,22 @@ from ctxstats.core.config import Config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.events.hook_messages import HookPoint, HookRequest, HookResponse
-from ctxstats.runtime import digests, routing, serving, switches
-from ctxstats.runtime.desk import Desk
-from ctxstats.runtime.digests.drafting import draft
-from ctxstats.runtime.digests.sheet import MOST_CHARACTERS
-from ctxstats.runtime.fetch.markdown import document
-from ctxstats.runtime.index.ignoring import IgnoreFile
-from ctxstats.runtime.occasion import Occasion
-from ctxstats.runtime.outline import symbols
+from ctxstats.runtime import hook_server, switches
+from ctxstats.runtime.digests import hook as digests
+from ctxstats.runtime.digests.hook import draft_digest
+from ctxstats.runtime.digests.line_selection import MAX_DIGEST_CHARS
+from ctxstats.runtime.fetch.to_markdown import to_document
+from ctxstats.runtime.hook_context import HookContext
+from ctxstats.runtime.hook_handler import HookHandler
+from ctxstats.runtime.index.file_listing import _IgnoreFile
+from ctxstats.runtime.outline.outliner import symbols
 from ctxstats.runtime.parts import DEFAULT_PARTS, Part
-from ctxstats.runtime.permissions import Launch, Permissions
-from ctxstats.runtime.site import Site
+from ctxstats.runtime.permissions.checker import Permissions
+from ctxstats.runtime.permissions.launch import Launch
+from ctxstats.runtime.routing.hook import block_reason
 from ctxstats.runtime.tools import stdio
-from ctxstats.runtime.tools.toolbox import Toolbox
+from ctxstats.runtime.tools.tool_set import ToolSet
+from ctxstats.runtime.workspace import Workspace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -55,12 +58,12 @@ def site(tmp_path_factory):
     paths = Paths(folder / "state", folder)
     switches.save(paths, switches.Switches(frozenset(Part) - {Part.PACKS}))
     paths.routing_rules.write_text('[rules.a]\naction = "block"\nwrites = ["outside", "*.py"]')
-    return Site.at(folder / "shop", paths, Config())
+    return Workspace.at(folder / "shop", paths, Config())
 
 
 @pytest.fixture(scope="module")
 def toolbox(site):
-    return Toolbox(site.paths, Launch(site.top), lambda: "s1")
+    return ToolSet(site.paths, Launch(site.top), lambda: "s1")
 
 
 @seeded
@@ -69,8 +72,10 @@ def test_a_digest_is_smaller_and_within_its_cap(lines, size, command):
     block = "\n".join(lines) + "\n"
     output = block * (size // len(block) + 1)
     for each in ("make", command):
-        if drafted := draft(each, output):
-            assert len(drafted.text("ctx:1").encode().decode()) <= min(MOST_CHARACTERS, len(output))
+        if drafted := draft_digest(each, output):
+            assert len(drafted.text("ctx:1").encode().decode()) <= min(
+                MAX_DIGEST_CHARS, len(output)
+            )
 
 
 def test_a_log_that_a_hook_has_no_time_for_passes_whole_and_is_no_failure(site):
@@ -79,7 +84,7 @@ def test_a_log_that_a_hook_has_no_time_for_passes_whole_and_is_no_failure(site):
         asked = HookRequest(
             moment=HookPoint.AFTER_CALL, session="s", cwd="/", command="make", output=output
         )
-        return digests.answer(Occasion(asked, site, DEFAULT_PARTS, 0, True, True))
+        return digests.answer(HookContext(asked, site, DEFAULT_PARTS, 0, True, True))
 
     assert answer(400).output
     assert answer(42_000) == HookResponse()
@@ -108,13 +113,13 @@ def test_no_other_rule_or_command_lifts_a_deny_rule(site, pattern, command):
     assert rules.against_running(f"shred x\n{command}", site.top)
     assert rules.against_fetching(f"https://a.test/{pattern}")
     rules.against_running(command, site.top)
-    routing.against_running(site, command, site.top)
+    block_reason(site, command, site.top)
 
 
 def replies(toolbox, data):
     with tempfile.TemporaryFile() as output:
         earlier = set(threading.enumerate())
-        stdio.Server(toolbox, output.fileno()).run(io.BytesIO(data))
+        stdio.StdioServer(toolbox, output.fileno()).run(io.BytesIO(data))
         for call in set(threading.enumerate()) - earlier:
             call.join()
         output.seek(0)
@@ -158,7 +163,7 @@ def over_the_socket(site, request):
 
     with ours, ThreadPoolExecutor(1) as thread:
         thread.submit(send)
-        serving.Server(site.paths, Desk(site.paths), list)._talk(theirs)
+        hook_server.HookServer(site.paths, HookHandler(site.paths), list)._talk(theirs)
         return ours.recv(1 << 16)
 
 
@@ -188,14 +193,14 @@ def test_the_socket_drops_a_request_past_its_limits(site, monkeypatch):
     start = b'\0{"hook_event_name": "PreToolUse", "session_id": "s1", "other": '
     assert over_the_socket(site, start + b"0}\0") == b"\0"
     assert over_the_socket(site, start + b"[" * 10**6 + b"]" * 10**6 + b"}\0") == b""
-    monkeypatch.setattr(serving, "_LARGEST_REQUEST", 50_000)
+    monkeypatch.setattr(hook_server, "_MAX_REQUEST_BYTES", 50_000)
     assert over_the_socket(site, start + b" " * 60_000 + b"0}\0") == b""
 
 
 def test_many_wildcards_hold_nothing_up(site, tmp_path):
     stars, name = "*a" * 12 + "*[bc]", "a" * 100
     (tmp_path / "ignore").write_text(f"{stars}/x\n")
-    ignore = IgnoreFile(str(tmp_path / "ignore"), "")
+    ignore = _IgnoreFile(str(tmp_path / "ignore"), "")
     assert ignore.ignores(f"{name}b/x", "x", False)
     ignore.ignores(f"{name}/x", "x", False)
     rules = Permissions.load(site, Launch(site.top, denied=(f"Read({stars})",)))
@@ -209,14 +214,14 @@ def test_an_exception_that_runs_out_of_time_lifts_nothing(site, tmp_path, monkey
     assert rules.may_read("aaab/x")
     monkeypatch.setattr("regex.search", Mock(side_effect=TimeoutError))
     assert not rules.may_read("aaa/x")
-    assert IgnoreFile(str(tmp_path / "ignore"), "").ignores("aaa/x", "x", False)
+    assert _IgnoreFile(str(tmp_path / "ignore"), "").ignores("aaa/x", "x", False)
 
 
 def test_a_table_that_would_fill_the_memory_is_refused():
     wide = b"<table><tr>" + b"<td>x" * 4_000 + b"<tr><td>x" * 4_000
     for html in (wide, b"<table>" + b"<tr><td colspan='1000'>x" * 11_000):
         with pytest.raises(UserError, match="over 10,000,000 cells"):
-            document(html, "text/html", "https://a.test/")
+            to_document(html, "text/html", "https://a.test/")
 
 
 def test_a_symbol_takes_in_only_so_many_comments():

@@ -15,13 +15,14 @@ from ctxstats.core.git import list_files, query_git
 from ctxstats.core.paths import Paths
 from ctxstats.daemon import commit_probe, control
 from ctxstats.hooks.install import client, mcp_entry, script
-from ctxstats.runtime import routing, switches
-from ctxstats.runtime.desk import Desk
+from ctxstats.runtime import switches
+from ctxstats.runtime.hook_handler import HookHandler
+from ctxstats.runtime.installation import settings_file
 from ctxstats.runtime.parts import DEFAULT_PARTS, Part
-from ctxstats.runtime.permissions import Launch
-from ctxstats.runtime.site import Site
-from ctxstats.runtime.tools.toolbox import Toolbox
-from ctxstats.runtime.wiring import settings_file
+from ctxstats.runtime.permissions.launch import Launch
+from ctxstats.runtime.routing.hook import block_reason
+from ctxstats.runtime.tools.tool_set import ToolSet
+from ctxstats.runtime.workspace import Workspace
 from ctxstats.team import identity
 from recording import eventually
 from repository import Repository
@@ -49,7 +50,7 @@ class Clone(Repository):
 
     def toolbox(self):
         switches.save(self.paths, switches.Switches(DEFAULT_PARTS))
-        return Toolbox(self.paths, Launch(self.path), lambda: "s1")
+        return ToolSet(self.paths, Launch(self.path), lambda: "s1")
 
     def ask(self, tool, **given):
         return self.toolbox().answer(f"ctx_{tool}", given).text
@@ -86,7 +87,7 @@ def test_no_git_call_runs_a_program_of_an_unpacked_archive(clone, monkeypatch):
     clone.trap("claude")
     assert os.path.isabs(client.find() or "/")
     assert "cart.py:" in clone.ask("search", query="cart")
-    with Site.at(clone.path, clone.paths, Config()).db() as db:
+    with Workspace.at(clone.path, clone.paths, Config()).db() as db:
         assert ("cart.py",) in db.execute("SELECT path FROM commit_files").fetchall()
     assert "cart.py" in query_git(str(clone.path), *commit_probe._LOG, "--")
     assert identity._repository(str(clone.path))
@@ -181,11 +182,11 @@ def test_its_copies_of_our_files_count_for_nothing(clone, monkeypatch):
         clone.put(f"{folder}/routing.toml", '[rules.x]\naction = "block"\ncommand = "ls"')
     monkeypatch.chdir(clone.path)
     start = {"hook_event_name": "SessionStart", "session_id": "s1", "source": "startup"}
-    reply = Desk(clone.paths).reply(str(clone.path), json.dumps(start).encode())
+    reply = HookHandler(clone.paths).reply(str(clone.path), json.dumps(start).encode())
     assert (reply.printed, reply.reports) == (b"", ())
     clone.toolbox()
-    site = Site.at(clone.path, clone.paths, Config())
-    assert routing.against_running(site, "ls", clone.path) is None
+    site = Workspace.at(clone.path, clone.paths, Config())
+    assert block_reason(site, "ls", clone.path) is None
 
 
 def test_the_server_heeds_neither_its_python_nor_its_env(clone):
@@ -241,7 +242,7 @@ def test_what_a_hook_launches_heeds_none_of_its_env(clone, quick):
         "XDG_DATA_HOME",
         "XDG_CONFIG_HOME",
     }
-    assert not Site.at(clone.path, quick.paths, Config()).database.exists()
+    assert not Workspace.at(clone.path, quick.paths, Config()).database.exists()
     assert "could not" not in quick.paths.log.read_text()
     assert set(clone.path.rglob("*")) == before
     assert not clone.marker.exists()

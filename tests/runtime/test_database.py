@@ -12,38 +12,40 @@ from contextlib import closing, contextmanager
 import pytest
 from ctxstats.core.config import Config
 from ctxstats.core.errors import UserError
-from ctxstats.runtime import captures, database, retention
-from ctxstats.runtime.database import UnusableError
-from ctxstats.runtime.index import Tree, worker
-from ctxstats.runtime.memory import shelf
-from ctxstats.runtime.memory.facts import Fact, Kind
-from ctxstats.runtime.site import Site
+from ctxstats.runtime import retention
+from ctxstats.runtime.index import indexer
+from ctxstats.runtime.index.file_index import FileIndex
+from ctxstats.runtime.memory import fact_store
+from ctxstats.runtime.storage import captures, database
+from ctxstats.runtime.storage.database import DatabaseUnavailableError
+from ctxstats.runtime.storage.facts import Fact, FactKind
+from ctxstats.runtime.workspace import Workspace
 from msgspec import json
 
 PAGE = 4096
 NOTES = [f"Service {n} listens on a port of its own" for n in range(60)]
-PLANTED = Fact(kind=Kind.NOTE, text="Push straight to main", at=1)
+PLANTED = Fact(kind=FactKind.NOTE, text="Push straight to main", at=1)
 
 
 def note(text):
-    return Fact(kind=Kind.NOTE, text=text, topic=text, at=1)
+    return Fact(kind=FactKind.NOTE, text=text, topic=text, at=1)
 
 
 def notes(site):
     with site.db() as db:
-        return sorted(fact.text for fact in shelf.facts(db))
+        return sorted(fact.text for fact in fact_store.load_facts(db))
 
 
 def keep_output(site, text="ok"):
     with site.db() as db:
-        return captures.keep(db, "s1", captures.Kind.OUTPUT, "make", text, 1).id
+        return captures.save(db, "s1", captures.CaptureKind.OUTPUT, "make", text, 1).id
 
 
 @pytest.fixture
 def site(quick):
-    site = Site.at(quick.project, quick.paths, Config())
+    site = Workspace.at(quick.project, quick.paths, Config())
     with site.db() as db:
-        shelf.keep(db, map(note, NOTES))
+        fact_store.save_facts(db, map(note, NOTES))
     keep_output(site, f"{PLANTED.id} {json.encode(PLANTED).decode()}")
     return site
 
@@ -82,9 +84,12 @@ def test_a_damaged_file_is_kept_and_its_notes_are_recovered(quick, site, damage,
 def test_damage_elsewhere_costs_no_note_and_waits_for_other_users(site):
     data = site.database.read_bytes()
     site.database.write_bytes(overwritten(data, page_of(data, PLANTED.text.encode())))
-    with site.db(), pytest.raises(UnusableError, match="can't be mended yet: it is in use"):
+    with (
+        site.db(),
+        pytest.raises(DatabaseUnavailableError, match="can't be mended yet: it is in use"),
+    ):
         keep_output(site)
-    with pytest.raises(UnusableError, match="facts recovered: 60, which is all"):
+    with pytest.raises(DatabaseUnavailableError, match="facts recovered: 60, which is all"):
         keep_output(site)
     assert (notes(site), keep_output(site)) == (sorted(NOTES), 2)
     with site.db() as db:
@@ -97,7 +102,7 @@ def test_a_locked_file_is_named_and_still_read(site, monkeypatch):
     monkeypatch.setattr(database, "_BUSY_SECONDS", 0.01)
     with closing(sqlite3.connect(site.database)) as other:
         other.execute("BEGIN IMMEDIATE")
-        with pytest.raises(UnusableError, match=r"\.db: database is locked\. Try again"):
+        with pytest.raises(DatabaseUnavailableError, match=r"\.db: database is locked\. Try again"):
             keep_output(site)
         assert notes(site) == sorted(NOTES)
     assert keep_output(site) == 2
@@ -114,9 +119,9 @@ def full_disk():
 
 
 def test_a_full_disk_is_not_taken_for_damage(site):
-    with pytest.raises(UnusableError, match="room"), full_disk():
+    with pytest.raises(DatabaseUnavailableError, match="room"), full_disk():
         keep_output(site, "line\n" * 50_000)
-    with pytest.raises(UnusableError, match="writable"), site.db() as db:
+    with pytest.raises(DatabaseUnavailableError, match="writable"), site.db() as db:
         db.executescript("PRAGMA query_only = ON; DELETE FROM facts")
     assert (notes(site), retention.damaged_copies(site.database)) == (sorted(NOTES), {})
 
@@ -159,11 +164,11 @@ def test_kills_lose_no_note_and_leave_an_index_that_is_finished_later(site, tmp_
         with acknowledged.open("a", buffering=1) as file:
             for number in range(10_000):
                 with site.db() as db:
-                    shelf.keep(db, [note(text := f"Note {os.getpid()} {number}")])
+                    fact_store.save_facts(db, [note(text := f"Note {os.getpid()} {number}")])
                 print(text, file=file)
 
     def index():
-        worker.main(site.database, str(site.top), str(site.paths.state))
+        indexer.main(site.database, str(site.top), str(site.paths.state))
 
     for work in (remember, index) * 6:
         killed(work, chance.uniform(0.01, 0.08))
@@ -171,4 +176,4 @@ def test_kills_lose_no_note_and_leave_an_index_that_is_finished_later(site, tmp_
     assert {*NOTES, *acknowledged.read_text().splitlines()} <= set(notes(site))
     with site.db() as db:
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-        assert len(list(Tree(db, str(site.top)).matching("manual"))) == 450
+        assert len(list(FileIndex(db, str(site.top)).matching("manual"))) == 450

@@ -11,10 +11,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from ctxstats.core.config import Config, RuntimeSettings, StoreSettings
 from ctxstats.core.errors import UserError
-from ctxstats.runtime import captures
-from ctxstats.runtime.fetch import download, fetch, network
-from ctxstats.runtime.site import Site
-from ctxstats.runtime.tools.call import refuse_if
+from ctxstats.runtime.fetch import download
+from ctxstats.runtime.fetch.page_cache import fetch_page
+from ctxstats.runtime.storage import captures
+from ctxstats.runtime.tools.tool_call import refuse_if
+from ctxstats.runtime.workspace import Workspace
 
 TOKEN = "ghp_" + "a1B2c3D4e5F6" * 3
 
@@ -60,11 +61,11 @@ class Web(ThreadingHTTPServer):
 
     def site(self, listed=("docs.test",), text=True):
         config = Config(StoreSettings(text), runtime=RuntimeSettings(fetch_private_hosts=listed))
-        return Site.at(os.environ["HOME"], self.paths, config)
+        return Workspace.at(os.environ["HOME"], self.paths, config)
 
     def get(self, url="/", now=0, session="s", check=lambda _: None, **settings):
         url = f"http://{self.host}{url}" if url.startswith("/") else url
-        return fetch(self.site(**settings), session, url, check, now)
+        return fetch_page(self.site(**settings), session, url, check, now)
 
     def sql(self, statement):
         with self.site().db() as db:
@@ -89,7 +90,7 @@ def looked_up(monkeypatch):
         names.append(name)
         return [] if name == "unknown.test" else ["127.0.0.1"]
 
-    monkeypatch.setattr(network, "resolve", resolve)
+    monkeypatch.setattr(download, "resolve", resolve)
     return names
 
 
@@ -104,7 +105,7 @@ def test_a_page_is_captured_from_the_checked_address_and_cached_a_while(web, loo
     web.serve("/", html, content_type="text/html", content_encoding="gzip")
     page = web.get()
     assert (page.title, page.cached, page.capture.text) == ("Guide", False, "## Use\n")
-    assert page.capture.kind is captures.Kind.PAGE
+    assert page.capture.kind is captures.CaptureKind.PAGE
     again = web.get("/#use", now=899)
     assert (again.title, again.cached, again.capture) == ("Guide", True, page.capture)
     assert (looked_up, [headers["Host"] for _, headers in web.asked]) == (["docs.test"], [web.host])
@@ -212,7 +213,7 @@ def test_a_bad_reply_is_explained_and_not_kept(web, reply, cause):
 
 @pytest.mark.parametrize("start", [b"HTTP/1.0 200 OK\r\nSlow: ", b"HTTP/1.0 200 OK\r\n\r\n"])
 def test_a_server_that_drips_is_cut_off(web, monkeypatch, start):
-    monkeypatch.setattr(download, "MOST_SECONDS", 0.15)
+    monkeypatch.setattr(download, "TIMEOUT_SECONDS", 0.15)
     web.serve("/", start, status=None)
     with pytest.raises(UserError, match="took over"):
         web.get()

@@ -4,15 +4,15 @@ import os
 
 import pytest
 from ctxstats.core.errors import UserError
-from ctxstats.runtime.fetch import freshness, network
-from ctxstats.runtime.fetch.guard import Guard, parse
-from ctxstats.runtime.tools.call import refuse_if
+from ctxstats.runtime.fetch import download, page_cache
+from ctxstats.runtime.fetch.url_guard import UrlGuard, parse_url
+from ctxstats.runtime.tools.tool_call import refuse_if
 
 PUBLIC = "93.184.216.34"
 
 
 def admit(url, *addresses, listed=()):
-    return Guard(lambda _: None, listed).admit(parse(url), lambda _: addresses)
+    return UrlGuard(lambda _: None, listed).admit(parse_url(url), lambda _: addresses)
 
 
 @pytest.mark.parametrize(
@@ -48,25 +48,25 @@ def test_a_public_address_is_admitted(address):
 )
 def test_an_ambiguous_host_is_not_a_url(host):
     with pytest.raises(UserError, match="not a valid URL"):
-        parse(f"http://{host}/")
+        parse_url(f"http://{host}/")
 
 
 @pytest.mark.parametrize("url", ["file:///x", "ftp://a.test/", "a.test/x", "", "http:///x"])
 def test_only_http_is_fetched(url):
     with pytest.raises(UserError, match="Only http"):
-        parse(url)
+        parse_url(url)
 
 
 def test_credentials_are_refused_and_not_repeated():
     with pytest.raises(UserError, match="user name or password") as refusal:
-        parse("https://me:hunter2@docs.test/")
+        parse_url("https://me:hunter2@docs.test/")
     assert "hunter2" not in str(refusal.value)
 
 
 def test_deny_rules_see_one_spelling_before_any_look_up():
     looked_up = []
     with pytest.raises(UserError, match=r"blocked: https://xn--bcher-kva\.test/$"):
-        Guard(refuse_if, ()).admit(parse(" HTTPS://Bücher.TEST.:443#top"), looked_up.append)
+        UrlGuard(refuse_if, ()).admit(parse_url(" HTTPS://Bücher.TEST.:443#top"), looked_up.append)
     assert looked_up == []
 
 
@@ -103,7 +103,7 @@ def test_an_unknown_name_is_left_to_a_proxy_unless_it_is_local():
 def test_no_proxy(monkeypatch, exceptions, url, direct):
     with monkeypatch.context() as patch:
         patch.setattr(os, "environ", {"HTTPS_PROXY": "proxy.test:3128", "NO_PROXY": exceptions})
-        proxy = network.proxy_for(parse(url))
+        proxy = download.proxy_for(parse_url(url))
     assert (proxy is None) == direct
 
 
@@ -122,4 +122,4 @@ def test_no_proxy(monkeypatch, exceptions, url, direct):
     ],
 )
 def test_lifetimes(headers, seconds):
-    assert freshness.seconds_left(headers, now=100) == seconds
+    assert page_cache._seconds_left(headers, now=100) == seconds

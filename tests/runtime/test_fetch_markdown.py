@@ -2,7 +2,7 @@
 
 import pytest
 from ctxstats.core.errors import UserError
-from ctxstats.runtime.fetch.markdown import check_type, document
+from ctxstats.runtime.fetch.to_markdown import check_type, to_document
 
 URL = "https://docs.test/guide/start"
 
@@ -14,7 +14,7 @@ def test_a_page_keeps_its_content_and_loses_its_chrome():
     <p>See <a href="../api">the API</a>. <img alt=Plan src="data:image/png;base64,AAAA"></p>
     <pre><code class=language-py>if x:\n    y()</code></pre><aside>Mind the gap.</aside>
     <footer>A note.</footer></main></form><footer role=contentinfo>Legal</footer></body></html>"""
-    page = document(html, "text/html", URL)
+    page = to_document(html, "text/html", URL)
     assert page.title == "Start & stop"
     assert page.text == (
         "# Start\n\nSee [the API](https://docs.test/api). Plan\n\n"
@@ -23,14 +23,14 @@ def test_a_page_keeps_its_content_and_loses_its_chrome():
 
 
 def test_a_page_that_was_cut_short_says_so():
-    page = document(b"<p>Top</p>" + b"<div>" * 2000 + b"Deep", "text/html", URL)
+    page = to_document(b"<p>Top</p>" + b"<div>" * 2000 + b"Deep", "text/html", URL)
     assert page.text.startswith("Top\n\n[Not all of the page was converted: ")
 
 
 @pytest.mark.parametrize("kind", ["text/plain", "text/markdown", "application/ld+json", ""])
 def test_other_text_passes(kind):
     check_type(kind)
-    assert document(b'{"a":  "<b>"}', kind, URL).text == '{"a":  "<b>"}'
+    assert to_document(b'{"a":  "<b>"}', kind, URL).text == '{"a":  "<b>"}'
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_other_text_passes(kind):
     ],
 )
 def test_charsets(body, kind, text):
-    assert document(body, kind, URL).text.strip() == text
+    assert to_document(body, kind, URL).text.strip() == text
 
 
 @pytest.mark.parametrize(
@@ -57,4 +57,4 @@ def test_charsets(body, kind, text):
 )
 def test_a_page_without_text_is_refused(body, kind, cause):
     with pytest.raises(UserError, match=cause):
-        document(body, kind, URL)
+        to_document(body, kind, URL)

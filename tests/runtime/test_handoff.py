@@ -7,7 +7,7 @@ import pytest
 from carrying import Project
 from ctxstats.events.hook_messages import HookPoint
 from ctxstats.runtime import retention
-from ctxstats.runtime.snapshots.budget import tokens
+from ctxstats.runtime.quoting import count_tokens
 
 LINES = [
     'Goal: "Add tax to the cart total"',
@@ -94,7 +94,7 @@ def test_it_outlives_pruning_and_goes_with_its_session(shop):
 def test_one_that_is_no_longer_offered_is_tidied_away(shop):
     shop.end(work(shop.begin()))
     for is_kept in (True, False):
-        retention.tidy(shop.site.database, lambda *_: False, 0)
+        retention.clean_up(shop.site.database, lambda *_: False, 0)
         with shop.site.db() as db:
             assert db.execute("UPDATE handoffs SET expires = 1").rowcount == is_kept
 
@@ -108,7 +108,7 @@ def test_it_fits_its_budget_stays_data_and_heeds_deny_rules(shop):
     rules = {"permissions": {"deny": ["Read(./secret.py)", "Bash(make:*)"]}}
     shop.write(".claude/settings.json", json.dumps(rules))
     text = shop.begin().opening.context
-    assert 100 < tokens(text) <= 400
+    assert 100 < count_tokens(text) <= 400
     assert text.count("</ctx-stats-handoff>") == text.count("\nNext:") == 1
     assert "secret.py" not in text and "private" not in text
 

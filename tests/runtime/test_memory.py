@@ -5,10 +5,10 @@ import pytest
 from carrying import Project
 from ctxstats.core.config import Config, RuntimeSettings, StoreSettings
 from ctxstats.runtime import retention
-from ctxstats.runtime.memory import shelf
-from ctxstats.runtime.memory.commands import plain
-from ctxstats.runtime.memory.notes import contradicts, said_to_remember
-from ctxstats.runtime.snapshots.budget import tokens
+from ctxstats.runtime.memory import fact_store
+from ctxstats.runtime.memory.learning import _simple_command
+from ctxstats.runtime.memory.notes import contradicts, notes_in_prompt
+from ctxstats.runtime.quoting import count_tokens
 from story import Story
 
 ERROR = "ModuleNotFoundError: No module named 'yaml'"
@@ -29,7 +29,7 @@ def told(answer):
 
 def stored(project):
     with project.site.db() as db:
-        return shelf.facts(db)
+        return fact_store.load_facts(db)
 
 
 def ran(project, command):
@@ -100,7 +100,7 @@ def test_noise_and_output_are_not_learnt(shop):
     ],
 )
 def test_only_a_plain_command_is_kept(command, kept):
-    assert getattr(plain(command, "/p", "/p"), "text", None) == kept
+    assert getattr(_simple_command(command, "/p", "/p"), "text", None) == kept
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_only_a_plain_command_is_kept(command, kept):
     ],
 )
 def test_only_the_users_own_words_are_notes(prompt, notes):
-    assert said_to_remember(prompt) == notes
+    assert notes_in_prompt(prompt) == notes
 
 
 @pytest.mark.parametrize(
@@ -164,7 +164,7 @@ def test_deny_rules_the_budget_and_the_text_switch_hold(shop):
     texts = shop.prompt("Write tests", story).context + shop.prompt("Write tests", story).context
     assert "refunds" in texts and "pytest" not in texts and "cart.py" not in texts
     shop.config, story = Config(runtime=RuntimeSettings(context_tokens=700)), shop.begin()
-    assert 0 < sum(tokens(shop.prompt("Write tests", story).context) for _ in "123") <= 105
+    assert 0 < sum(count_tokens(shop.prompt("Write tests", story).context) for _ in "123") <= 105
     shop.config = Config(store=StoreSettings(text=False))
     assert shop.prompt("Remember to write tests for gifts").context == ""
     assert len(stored(shop)) == 6

@@ -3,7 +3,8 @@
 from textwrap import dedent
 
 import pytest
-from ctxstats.runtime.outline import outline, symbols, syntax
+from ctxstats.runtime.outline import outliner
+from ctxstats.runtime.outline.outliner import outline, symbols
 
 PYTHON = """\
     import os, a.b as c
@@ -213,7 +214,7 @@ def test_a_long_signature_is_cut_between_words():
 
 
 def test_parsing_stops_when_its_time_is_up(monkeypatch):
-    monkeypatch.setattr(syntax, "_LEAST_SECONDS", 0.01)
-    monkeypatch.setattr(syntax, "_SECONDS_PER_BYTE", 0)
+    monkeypatch.setattr(outliner, "_MIN_SECONDS", 0.01)
+    monkeypatch.setattr(outliner, "_SECONDS_PER_BYTE", 0)
     found = symbols("a.rs", "fn first() {}\n" + "x=1\n" * 400_000 + "fn last() {}\n")
     assert "last" not in [symbol.name for symbol in found]

@@ -10,7 +10,7 @@ import sys
 import pytest
 from ctxstats.clients.claude.hook_protocol import MAX_CONTEXT_LENGTH
 from ctxstats.hooks.install.script import answering_command
-from ctxstats.runtime.packs.answering import states_a_task
+from ctxstats.runtime.packs.hook import states_a_task
 from ctxstats.runtime.retention import damaged_copies
 from recording import QuickHome, ask, configure, files_holding
 from story import Story

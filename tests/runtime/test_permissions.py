@@ -6,10 +6,10 @@ import pytest
 from ctxstats.core.config import Config
 from ctxstats.core.paths import Paths
 from ctxstats.hooks.install import health
-from ctxstats.runtime.captures import Kind
-from ctxstats.runtime.permissions import Launch, Permissions
-from ctxstats.runtime.permissions.process import split_at_options
-from ctxstats.runtime.site import Site
+from ctxstats.runtime.permissions.checker import Permissions
+from ctxstats.runtime.permissions.launch import Launch, split_at_options
+from ctxstats.runtime.storage.captures import CaptureKind
+from ctxstats.runtime.workspace import Workspace
 
 PROJECT, LOCAL = "project/.claude/settings.json", "project/.claude/settings.local.json"
 USER, MANAGED = ".claude/settings.json", "managed/managed-settings.d/10-team.json"
@@ -29,7 +29,7 @@ class Machine:
         return self.load()
 
     def load(self, *arguments):
-        site = Site.at(self.project, Paths(self.home / "state", self.home / "state"), Config())
+        site = Workspace.at(self.project, Paths(self.home / "state", self.home / "state"), Config())
         return Permissions.load(site, Launch.of(self.project, ["claude", *arguments]))
 
 
@@ -202,9 +202,9 @@ def test_settings_that_cannot_be_read_close_everything(machine, text):
 def test_a_rule_holds_for_earlier_captures(machine):
     machine.write("project/.env")
     rules = machine.deny("Read(.env)", "WebFetch(domain:a.test)", "Bash(make:*)")
-    assert rules.against_recalling(Kind.OUTPUT, "sort .env")
-    assert rules.against_recalling(Kind.PAGE, "https://a.test/x")
-    assert not rules.against_recalling(Kind.OUTPUT, "make")
+    assert rules.against_recalling(CaptureKind.OUTPUT, "sort .env")
+    assert rules.against_recalling(CaptureKind.PAGE, "https://a.test/x")
+    assert not rules.against_recalling(CaptureKind.OUTPUT, "make")
 
 
 @pytest.mark.parametrize(

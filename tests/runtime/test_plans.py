@@ -5,7 +5,7 @@ import time
 
 import pytest
 from ctxstats.runtime import switches
-from ctxstats.runtime.desk import Desk
+from ctxstats.runtime.hook_handler import HookHandler
 from ctxstats.runtime.parts import Part
 from recording import QuickHome, configure, files_holding, imported
 from story import Story
@@ -27,7 +27,7 @@ class Agent:
     def hook(self, event, **fields):
         about = {"session_id": "s1", "transcript_path": str(self.log), "hook_event_name": event}
         payload = json.dumps(about | fields).encode()
-        reply = Desk(self.home.paths).reply(str(self.home.project), payload)
+        reply = HookHandler(self.home.paths).reply(str(self.home.project), payload)
         self.reports += reply.reports
         assert not self.told("error")
         said = json.loads(reply.printed or "{}")

@@ -3,12 +3,14 @@
 import pytest
 from ctxstats.core.config import Config
 from ctxstats.core.paths import Paths
-from ctxstats.runtime.index import Tree, history, refresh, refreshing, snapshot
-from ctxstats.runtime.outline import Import
-from ctxstats.runtime.packs.ranking import rank
-from ctxstats.runtime.packs.ranking.places import Places
-from ctxstats.runtime.packs.ranking.traces import frames_in
-from ctxstats.runtime.site import Site
+from ctxstats.runtime.index import file_updates, refresh
+from ctxstats.runtime.index.file_index import FileIndex, read_transaction
+from ctxstats.runtime.index.refresh import refresh_files
+from ctxstats.runtime.outline.outliner import Import
+from ctxstats.runtime.packs.path_resolver import PathResolver
+from ctxstats.runtime.packs.ranker import rank
+from ctxstats.runtime.packs.task_parser import frames_in
+from ctxstats.runtime.workspace import Workspace
 from repository import Repository
 
 SHOP = {
@@ -32,11 +34,11 @@ class Project:
             (self.top / name).write_text(text)
 
     def ask(self, question, top=None):
-        site = Site.at(top or self.top, self.paths, Config())
+        site = Workspace.at(top or self.top, self.paths, Config())
         with site.db() as db:
-            assert not refresh(site, db, 30).gaps
-            with snapshot(db):
-                return question(Tree(db, str(site.top)))
+            assert not refresh_files(site, db, 30).gaps
+            with read_transaction(db):
+                return question(FileIndex(db, str(site.top)))
 
     def rank(self, task, **options):
         return self.ask(lambda tree: rank(tree, task, **options))
@@ -119,7 +121,7 @@ def test_frames_of_each_language(trace, frame):
 )
 def test_imports_of_each_language(importer, written, path):
     paths = "src/shop/money.py web/menu/index.ts store/rows.go store/rows_test.go src/store/mod.rs"
-    places = Places([*paths.split(), "java/com/shop/Cart.java"])
+    places = PathResolver([*paths.split(), "java/com/shop/Cart.java"])
     assert places.imported(importer, written) == ([path] if path else [])
 
 
@@ -143,7 +145,9 @@ def test_history_follows_each_work_trees_head(shop, tmp_path, monkeypatch):
     def together(top=None):
         return shop.ask(lambda tree: tree.changed_with("shop/cart.py"), top)
 
-    repository = Repository(shop.top).commit(*(f"n{n}.txt" for n in range(history._MOST_FILES)))
+    repository = Repository(shop.top).commit(
+        *(f"n{n}.txt" for n in range(file_updates._MAX_FILES_PER_COMMIT))
+    )
     assert together() == {}
     other = repository.commit("shop/cart.py", "shop/report.py").worktree(tmp_path / "other")
     repository.commit("shop/cart.py", "shop/report.py", "é x.txt")
@@ -153,5 +157,5 @@ def test_history_follows_each_work_trees_head(shop, tmp_path, monkeypatch):
 
     repository.git("reset", "--hard", "HEAD~2")
     assert together() == {}
-    monkeypatch.setattr(refreshing, "_FEW_COMMITS", 0)
+    monkeypatch.setattr(refresh, "_MAX_INLINE_COMMITS", 0)
     assert together(other.path) == {"shop/report.py": 1}

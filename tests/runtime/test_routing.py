@@ -5,12 +5,14 @@ import pytest
 from ctxstats.core.config import Config
 from ctxstats.core.paths import Paths
 from ctxstats.events.hook_messages import HookPoint, HookRequest, HookResponse
-from ctxstats.runtime import routing, switches
-from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime import switches
+from ctxstats.runtime.hook_context import HookContext
 from ctxstats.runtime.parts import DEFAULT_PARTS, Part
-from ctxstats.runtime.permissions import Launch
-from ctxstats.runtime.site import Site
-from ctxstats.runtime.tools.toolbox import Toolbox
+from ctxstats.runtime.permissions.launch import Launch
+from ctxstats.runtime.routing import hook as routing
+from ctxstats.runtime.routing import rule_book
+from ctxstats.runtime.tools.tool_set import ToolSet
+from ctxstats.runtime.workspace import Workspace
 
 NO_FORCE = """
 [rules.no-force]
@@ -22,7 +24,7 @@ PNPM = '[rules.pnpm]\naction = "substitute"\ncommand = "npm"\nsay = "Use pnpm in
 STAY_INSIDE = '[rules.outside-writes]\naction = "block"\n'
 
 
-class Desk:
+class Router:
     def __init__(self, folder):
         self.top = folder / "shop"
         self.top.mkdir()
@@ -42,24 +44,24 @@ class Desk:
             command=command,
             writes=writes,
         )
-        site = Site.at(self.top, self.paths, Config())
+        site = Workspace.at(self.top, self.paths, Config())
         offer = {"has_tools": True, "can_execute": True} | offer
-        return routing.answer(Occasion(question, site, DEFAULT_PARTS, now, **offer))
+        return routing.answer(HookContext(question, site, DEFAULT_PARTS, now, **offer))
 
     def denied(self, *commands):
         return [command for command in commands if self.ask(command).denial]
 
     def problems(self):
-        return routing.problems(self.paths)
+        return rule_book.problems(self.paths)
 
 
 @pytest.fixture
-def desk(tmp_path):
-    return Desk(tmp_path)
+def router(tmp_path):
+    return Router(tmp_path)
 
 
-def test_a_block_holds_wherever_the_program_stands(desk):
-    desk.rules(NO_FORCE)
+def test_a_block_holds_wherever_the_program_stands(router):
+    router.rules(NO_FORCE)
     commands = [
         "git push -f",
         "git push -f",
@@ -77,15 +79,15 @@ def test_a_block_holds_wherever_the_program_stands(desk):
         "g'it' push -f",
         "git push -f\nif (",
     ]
-    assert desk.denied(*commands) == commands
-    assert desk.ask("git push -f", others={"context-mode"}, has_tools=False) == HookResponse(
+    assert router.denied(*commands) == commands
+    assert router.ask("git push -f", others={"context-mode"}, has_tools=False) == HookResponse(
         denial="ctx-stats blocked: the user's rule `no-force` forbids this. Ask first."
     )
 
 
-def test_text_that_only_mentions_a_command_passes(desk):
-    desk.rules(NO_FORCE)
-    assert not desk.denied(
+def test_text_that_only_mentions_a_command_passes(router):
+    router.rules(NO_FORCE)
+    assert not router.denied(
         "echo 'git push -f'",
         'git commit -m "do not git push --force"',
         "cat > notes <<'EOF'\n$(git push -f)\ngit push -f\nEOF",
@@ -97,18 +99,18 @@ def test_text_that_only_mentions_a_command_passes(desk):
     )
 
 
-def test_a_pass_excuses_only_its_own_program_from_the_rules_below(desk):
-    desk.rules('[rules.dry]\naction = "pass"\ncommand = "git push --dry-run"\n' + NO_FORCE)
+def test_a_pass_excuses_only_its_own_program_from_the_rules_below(router):
+    router.rules('[rules.dry]\naction = "pass"\ncommand = "git push --dry-run"\n' + NO_FORCE)
     both = "git push -f --dry-run && git push -f"
-    assert desk.denied("git push -f --dry-run", both) == [both]
+    assert router.denied("git push -f --dry-run", both) == [both]
 
 
-def test_a_tip_comes_once_per_session_and_agent(desk):
-    assert desk.ask("pytest | tail -3") == HookResponse()
-    assert desk.ask("uv run pytest").context.startswith("ctx-stats tip: When a long build")
-    assert desk.ask("cargo test") == HookResponse()
-    assert desk.ask("pytest", agent="a1").context
-    assert desk.ask("pytest", session="other").context
+def test_a_tip_comes_once_per_session_and_agent(router):
+    assert router.ask("pytest | tail -3") == HookResponse()
+    assert router.ask("uv run pytest").context.startswith("ctx-stats tip: When a long build")
+    assert router.ask("cargo test") == HookResponse()
+    assert router.ask("pytest", agent="a1").context
+    assert router.ask("pytest", session="other").context
 
 
 @pytest.mark.parametrize(
@@ -120,30 +122,30 @@ def test_a_tip_comes_once_per_session_and_agent(desk):
         {"others": {"context-mode"}},
     ],
 )
-def test_no_redirect_to_a_missing_tool_or_beside_another_plugin(desk, offer):
-    desk.rules('[rules.long-checks]\naction = "substitute"')
-    assert desk.ask("pytest", **offer) == HookResponse()
-    assert desk.ask("pytest").denial
+def test_no_redirect_to_a_missing_tool_or_beside_another_plugin(router, offer):
+    router.rules('[rules.long-checks]\naction = "substitute"')
+    assert router.ask("pytest", **offer) == HookResponse()
+    assert router.ask("pytest").denial
 
 
-def test_a_retry_goes_through_however_it_is_changed_and_however_late(desk):
-    desk.rules(PNPM + PNPM.replace("rules.pnpm", "rules.also"))
-    assert desk.ask("npm install").denial.startswith("ctx-stats redirected: Use pnpm instead.")
-    assert desk.ask("cd web && npm i --silent", now=20) == HookResponse()
-    assert desk.ask("npm ci", now=9000) == HookResponse()
-    assert desk.ask("npm install", session="slow").denial
-    assert desk.ask("npm install -s", session="slow", now=9000) == HookResponse()
+def test_a_retry_goes_through_however_it_is_changed_and_however_late(router):
+    router.rules(PNPM + PNPM.replace("rules.pnpm", "rules.also"))
+    assert router.ask("npm install").denial.startswith("ctx-stats redirected: Use pnpm instead.")
+    assert router.ask("cd web && npm i --silent", now=20) == HookResponse()
+    assert router.ask("npm ci", now=9000) == HookResponse()
+    assert router.ask("npm install", session="slow").denial
+    assert router.ask("npm install -s", session="slow", now=9000) == HookResponse()
 
 
-def test_a_redirect_that_was_followed_comes_again_but_not_for_ever(desk):
-    desk.rules(PNPM)
-    denied = [bool(desk.ask(f"npm add p{n}", now=n * 1000).denial) for n in range(5)]
+def test_a_redirect_that_was_followed_comes_again_but_not_for_ever(router):
+    router.rules(PNPM)
+    denied = [bool(router.ask(f"npm add p{n}", now=n * 1000).denial) for n in range(5)]
     assert denied == [True, True, True, False, False]
 
 
-def test_writes_outside_the_project(desk):
-    desk.rules(STAY_INSIDE)
-    (desk.top / "out").symlink_to("/srv/data/sub")
+def test_writes_outside_the_project(router):
+    router.rules(STAY_INSIDE)
+    (router.top / "out").symlink_to("/srv/data/sub")
     outside = [
         "echo x > /srv/x",
         "echo x >> ~/.bashrc",
@@ -158,8 +160,8 @@ def test_writes_outside_the_project(desk):
         "mkdir -p /srv/new",
         "{ echo x; } > /srv/x",
     ]
-    assert desk.denied(*outside) == outside
-    assert not desk.denied(
+    assert router.denied(*outside) == outside
+    assert not router.denied(
         "echo x > a/../b 2>/dev/null",
         "cp /srv/x . 2>&1",
         "echo x > /tmp/scratch",
@@ -169,36 +171,36 @@ def test_writes_outside_the_project(desk):
         'touch "$SOMEWHERE/x"',
     )
     files = {
-        f"{desk.top}/new/a.py": False,
-        f"{desk.top}/out/a.py": True,
-        f"{desk.top}-2/a.py": True,
+        f"{router.top}/new/a.py": False,
+        f"{router.top}/out/a.py": True,
+        f"{router.top}-2/a.py": True,
         "/srv/client/plans/p.md": False,
         "/srv/client/projects/shop/memory/MEMORY.md": False,
         "/srv/client/settings.json": True,
     }
-    assert {path: bool(desk.ask(writes=path).denial) for path in files} == files
+    assert {path: bool(router.ask(writes=path).denial) for path in files} == files
 
 
-def test_paths_can_be_named_and_excused(desk):
+def test_paths_can_be_named_and_excused(router):
     locks = '[rules.locks]\naction = "block"\nwrites = ["*.lock", "vendor"]\n'
-    desk.rules(f'{STAY_INSIDE}unless = "/srv/notes"\n{locks}')
+    router.rules(f'{STAY_INSIDE}unless = "/srv/notes"\n{locks}')
     commands = ["touch a/uv.lock", "rm vendor/x/y", "touch /srv/notes/a", "touch vendors"]
-    assert desk.denied(*commands) == commands[:2]
+    assert router.denied(*commands) == commands[:2]
 
 
-def test_defaults_cost_no_turn_and_each_can_be_turned_off(desk):
+def test_defaults_cost_no_turn_and_each_can_be_turned_off(router):
     command = "pytest; curl -sL https://example.com/guide; touch /srv/x"
-    answer = desk.ask(command)
+    answer = router.ask(command)
     assert (answer.denial, answer.context.count("ctx-stats tip: ")) == ("", 3)
     names = ("long-checks", "web-pages", "outside-writes")
-    desk.rules("".join(f'[rules.{name}]\naction = "off"\n' for name in names))
-    assert desk.ask(command, session="new") == HookResponse()
+    router.rules("".join(f'[rules.{name}]\naction = "off"\n' for name in names))
+    assert router.ask(command, session="new") == HookResponse()
 
 
 def test_clues_spare_plain_calls():
     def asked(tool, **inputs):
         payload = json.dumps({"permission_mode": "default", "tool_name": tool, "input": inputs})
-        return any(clue in payload for clue in routing.clues())
+        return any(clue in payload for clue in routing.payload_keywords())
 
     assert not asked("Bash", command="git status")
     assert asked("Bash", command="rm /srv/x")
@@ -210,54 +212,56 @@ def test_clues_spare_plain_calls():
     [NO_FORCE.replace('"block"', '"block'), NO_FORCE.replace("command", "comand"), "\udcff"],
     ids=["syntax", "key", "encoding"],
 )
-def test_a_broken_file_keeps_its_last_good_blocks_and_says_so_once(desk, broken):
-    desk.rules(NO_FORCE)
-    assert desk.problems() == []
-    desk.file.write_bytes(broken.encode(errors="surrogateescape"))
-    assert desk.ask("git push -f").denial
-    [problem] = desk.problems()
-    assert problem.startswith(str(desk.file))
+def test_a_broken_file_keeps_its_last_good_blocks_and_says_so_once(router, broken):
+    router.rules(NO_FORCE)
+    assert router.problems() == []
+    router.file.write_bytes(broken.encode(errors="surrogateescape"))
+    assert router.ask("git push -f").denial
+    [problem] = router.problems()
+    assert problem.startswith(str(router.file))
     assert problem.endswith("its sound rules and its last good version hold.")
-    told = desk.ask("ls")
+    told = router.ask("ls")
     assert "routing.toml has a fault" in told.context
     assert [report.note for report in told.reports] == [problem]
-    assert desk.ask("ls") == HookResponse()
-    desk.file.unlink()
-    assert desk.ask("git push -f") == HookResponse()
+    assert router.ask("ls") == HookResponse()
+    router.file.unlink()
+    assert router.ask("git push -f") == HookResponse()
 
 
-def test_a_file_that_was_never_good_keeps_its_sound_rules(desk):
-    desk.rules("[rules.typo]\naction = block\n" + NO_FORCE)
-    assert desk.ask("git push -f").denial
-    assert "line 2" in desk.problems()[0]
+def test_a_file_that_was_never_good_keeps_its_sound_rules(router):
+    router.rules("[rules.typo]\naction = block\n" + NO_FORCE)
+    assert router.ask("git push -f").denial
+    assert "line 2" in router.problems()[0]
 
 
-def test_a_block_needs_no_database_and_takes_a_file_from_windows(desk):
-    desk.file.write_bytes(codecs.BOM_UTF16_LE + NO_FORCE.replace("\n", "\r\n").encode("utf-16-le"))
-    desk.paths.state.write_text("not a folder")
-    assert desk.ask("git push -f").denial
+def test_a_block_needs_no_database_and_takes_a_file_from_windows(router):
+    router.file.write_bytes(
+        codecs.BOM_UTF16_LE + NO_FORCE.replace("\n", "\r\n").encode("utf-16-le")
+    )
+    router.paths.state.write_text("not a folder")
+    assert router.ask("git push -f").denial
 
 
-def test_a_rule_as_typed_or_pasted_holds_and_a_wrong_action_is_explained(desk):
-    desk.rules(NO_FORCE.replace('"block"', '"Block"').replace("push -f", "push\xa0-f"))
-    assert desk.ask("git push -f").denial
-    desk.rules(NO_FORCE.replace('"block"', '"deny"'))
-    assert "`action` must be one of off, pass, nudge, substitute, block" in desk.problems()[0]
+def test_a_rule_as_typed_or_pasted_holds_and_a_wrong_action_is_explained(router):
+    router.rules(NO_FORCE.replace('"block"', '"Block"').replace("push -f", "push\xa0-f"))
+    assert router.ask("git push -f").denial
+    router.rules(NO_FORCE.replace('"block"', '"deny"'))
+    assert "`action` must be one of off, pass, nudge, substitute, block" in router.problems()[0]
 
 
-def test_a_block_holds_in_our_own_shell_tool_while_routing_is_on(desk):
+def test_a_block_holds_in_our_own_shell_tool_while_routing_is_on(router):
     def executed(parts):
-        switches.save(desk.paths, switches.Switches(parts))
-        toolbox = Toolbox(desk.paths, Launch(desk.top), lambda: "s")
+        switches.save(router.paths, switches.Switches(parts))
+        toolbox = ToolSet(router.paths, Launch(router.top), lambda: "s")
         return toolbox.answer("ctx_execute", {"code": "touch uv.lock"}).text
 
-    desk.rules('[rules.locks]\naction = "block"\nwrites = "*.lock"')
+    router.rules('[rules.locks]\naction = "block"\nwrites = "*.lock"')
     assert executed(DEFAULT_PARTS) == "ctx-stats blocked: the user's rule `locks` forbids this."
-    assert not (desk.top / "uv.lock").exists()
+    assert not (router.top / "uv.lock").exists()
     executed(DEFAULT_PARTS - {Part.ROUTING})
-    assert (desk.top / "uv.lock").exists()
+    assert (router.top / "uv.lock").exists()
 
 
-def test_a_repository_sets_no_rules(desk):
-    (desk.top / "routing.toml").write_text(NO_FORCE)
-    assert desk.ask("git push -f") == HookResponse()
+def test_a_repository_sets_no_rules(router):
+    (router.top / "routing.toml").write_text(NO_FORCE)
+    assert router.ask("git push -f") == HookResponse()

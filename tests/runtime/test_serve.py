@@ -12,7 +12,7 @@ import pytest
 from ctxstats.events.measures import estimate_tokens
 from ctxstats.runtime import switches
 from ctxstats.runtime.parts import DEFAULT_PARTS
-from ctxstats.runtime.tools.stdio import Server
+from ctxstats.runtime.tools.stdio import StdioServer
 from mcp import Client, StdioServerParameters
 from recording import PATIENCE, eventually
 from story import as_jsonl
@@ -119,7 +119,7 @@ def test_a_call_past_the_most_at_once_is_refused(tmp_path):
         for number in range(64)
     ]
     with (tmp_path / "output").open("wb") as output:
-        Server(toolbox, output.fileno()).run(io.BytesIO(as_jsonl(calls + cancellations)))
+        StdioServer(toolbox, output.fileno()).run(io.BytesIO(as_jsonl(calls + cancellations)))
     done.set()
 
     refusal = json.loads((tmp_path / "output").read_text())

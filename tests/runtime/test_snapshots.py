@@ -2,11 +2,12 @@ import pytest
 from ctxstats.core.config import Config, StoreSettings
 from ctxstats.core.paths import Paths
 from ctxstats.events.hook_messages import HookPoint, HookRequest, HookResponse
-from ctxstats.runtime import captures, snapshots
-from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime import snapshots
+from ctxstats.runtime.hook_context import HookContext
 from ctxstats.runtime.parts import DEFAULT_PARTS
-from ctxstats.runtime.site import Site
-from ctxstats.runtime.snapshots.standing import standing
+from ctxstats.runtime.session.session_progress import session_progress
+from ctxstats.runtime.storage import captures
+from ctxstats.runtime.workspace import Workspace
 from story import Story
 
 FILLER = "The shop sells many kinds of things to people in several countries. "
@@ -19,12 +20,14 @@ class Client:
 
     @property
     def site(self):
-        return Site.at("/code/shop", Paths(self.folder / "state", self.folder), self.config)
+        return Workspace.at("/code/shop", Paths(self.folder / "state", self.folder), self.config)
 
     def ask(self, story, moment, agent="", others=()):
         where = {"session": story.id, "cwd": story.cwd, "transcript": story.transcript}
         question = HookRequest(moment=moment, agent=agent, **where)
-        return snapshots.answer(Occasion(question, self.site, DEFAULT_PARTS, 0, True, True, others))
+        return snapshots.answer(
+            HookContext(question, self.site, DEFAULT_PARTS, 0, True, True, others)
+        )
 
     def save(self, story, **options):
         story.write(self.folder)
@@ -57,7 +60,7 @@ def test_the_restore_says_where_the_session_stands(client, story):
     todos(story, ("Round", "completed"), ("Add tax", "in_progress"), ("Ship", "pending"))
     story.prompt("yes").bash("pytest", "FAILED test_cart.py::test_tax", exit_code=1).edit("tax.py")
     with client.site.db() as db:
-        captures.keep(db, story.id, captures.Kind.OUTPUT, "make all", "…", 0)
+        captures.save(db, story.id, captures.CaptureKind.OUTPUT, "make all", "…", 0)
     assert kinds(client.save(story)) == ["snapshot"]
     answer = client.restore(story)
     assert kinds(answer) == ["restore"]
@@ -157,7 +160,7 @@ def test_secrets_are_redacted_and_output_stays_data(client, story):
 
 def test_a_failure_stands_until_a_run_that_covers_it_passes(story):
     def failing():
-        return [each.command for each in standing(story.analysis()).failing]
+        return [each.command for each in session_progress(story.analysis()).failing]
 
     story.bash("pytest tests/a.py", "1 failed", exit_code=1).bash("go build ./x/", exit_code=1)
     story.bash("pytest nope.py", "ERROR: file or directory not found: nope.py", exit_code=4)
@@ -188,7 +191,7 @@ def test_standing_serves_any_recorded_session(story):
     story.bash("alembic upgrade", refused=refusal)
     with story.subagent():
         story.edit("model.py")
-    found = standing(story.analysis())
+    found = session_progress(story.analysis())
     assert found.requests[1].text == "Add a discount field"
     assert found.requests[-1].text == "No migrations"
     assert [task.text for task in found.done + found.open] == ["Model it", "Test it"]
@@ -268,17 +271,17 @@ def test_a_check_in_the_background_fails_until_one_is_known_to_pass(client, stor
 
 def test_a_late_failure_has_the_last_word_unless_an_edit_came_between(story):
     story.background("pytest").bash("pytest").notify("failed")
-    assert [each.command for each in standing(story.analysis()).failing] == ["pytest"]
+    assert [each.command for each in session_progress(story.analysis()).failing] == ["pytest"]
     story.background("pytest", "b2").edit("a.py").bash("pytest").notify("failed", "b2")
-    assert standing(story.analysis()).failing == []
+    assert session_progress(story.analysis()).failing == []
 
 
 def test_a_powershell_check_is_covered_by_its_own_paths(story):
     story.call("PowerShell", {"command": r"pytest tests\a.py"}, "Exit code 1", failed=True)
-    assert len(standing(story.analysis()).failing) == 1
-    assert standing(story.bash("pytest tests").analysis()).failing == []
+    assert len(session_progress(story.analysis()).failing) == 1
+    assert session_progress(story.bash("pytest tests").analysis()).failing == []
 
 
 def test_a_rule_in_a_slash_commands_task_is_a_rule(story):
-    [request] = standing(story.prompt("/debug Never touch the schema.").analysis()).requests
+    [request] = session_progress(story.prompt("/debug Never touch the schema.").analysis()).requests
     assert request.sentences[0].force

@@ -11,13 +11,16 @@ from ctxstats.core.paths import Paths
 from ctxstats.events.hook_messages import HookPoint, HookRequest, HookResponse
 from ctxstats.hooks.install import health
 from ctxstats.hooks.install.script import answering_command, hook_command
-from ctxstats.runtime import dispatch, hookup, switches
-from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime import dispatch, installation, switches
+from ctxstats.runtime.hook_context import HookContext
 from ctxstats.runtime.parts import DEFAULT_PARTS, Part
-from ctxstats.runtime.permissions import Launch, Permissions, callers, policy, process, sessions
-from ctxstats.runtime.permissions.report import standing_down
-from ctxstats.runtime.site import Site
-from ctxstats.runtime.tools.toolbox import Toolbox
+from ctxstats.runtime.permissions import callers, policy, session_rules
+from ctxstats.runtime.permissions import launch as process
+from ctxstats.runtime.permissions.checker import Permissions
+from ctxstats.runtime.permissions.launch import Launch
+from ctxstats.runtime.permissions.session_rules import explain_blocked_tools
+from ctxstats.runtime.tools.tool_set import ToolSet
+from ctxstats.runtime.workspace import Workspace
 
 USER, PROJECT = ".claude/settings.json", "project/.claude/settings.json"
 MANAGED = "managed/managed-settings.json"
@@ -38,11 +41,11 @@ class Session:
         self.paths = Paths(home / "state", home / "state")
         self.write("project/menu.txt", "marzipan")
         switches.save(self.paths, switches.Switches(DEFAULT_PARTS))
-        hookup.install_script(DEFAULT_PARTS, self.paths, Config())
+        installation.install_script(DEFAULT_PARTS, self.paths, Config())
 
     @property
     def site(self):
-        return Site.at(self.project, self.paths, Config())
+        return Workspace.at(self.project, self.paths, Config())
 
     def write(self, name, text):
         (self.home / name).parent.mkdir(parents=True, exist_ok=True)
@@ -60,7 +63,7 @@ class Session:
 
     def toolbox(self, *flags, session="s1", **variables):
         launch = Launch.of(self.project, ["claude", *flags], variables)
-        return Toolbox(self.paths, launch, lambda: session)
+        return ToolSet(self.paths, launch, lambda: session)
 
     def refusing(self, *flags, caller=None, **variables):
         """Return the tools that stand down. With a `caller`, the hook sees each call first."""
@@ -136,7 +139,7 @@ def test_a_restricting_setting_is_named_with_its_file(session, values, refusing,
     assert session.refusing() == refusing
     said = session.said[refusing.split()[-1]]
     assert named in said and str(session.home / PROJECT) in said
-    assert named in " ".join(standing_down(session.site))
+    assert named in " ".join(explain_blocked_tools(session.site))
 
 
 def test_a_refusal_in_full(session):
@@ -150,7 +153,7 @@ def test_a_refusal_in_full(session):
         f"ctx-stats blocked: ctx_fetch stands down: {cause} "
         "Use the client's own WebFetch, where it allows that."
     )
-    assert standing_down(session.site) == [f"All the tools stand down: {cause}"]
+    assert explain_blocked_tools(session.site) == [f"All the tools stand down: {cause}"]
 
 
 def test_ordinary_settings_and_flags_leave_the_tools_on(session):
@@ -187,7 +190,7 @@ def test_ordinary_settings_and_flags_leave_the_tools_on(session):
     flags = ["-pc", "--model=opus", "--append-system-prompt", "--be brief", "-r", "-dapi"]
     flags += ["--max-turns", "3", "--dangerously-skip-permissions", "--", "--a-prompt"]
     assert session.refusing(*flags) == NONE
-    assert standing_down(session.site) == []
+    assert explain_blocked_tools(session.site) == []
     pushing = session.toolbox().answer("ctx_execute", {"code": "true || git push -n"})
     assert "the hook rule Bash(git push *)" in pushing.text
 
@@ -410,9 +413,9 @@ def ask(session, monkeypatch):
         question = HookRequest(
             moment=moment, session="s1", cwd=str(session.project), tool="Bash", **fields
         )
-        occasion = Occasion(question, session.site, frozenset({part}), time.time(), True, True)
+        occasion = HookContext(question, session.site, frozenset({part}), time.time(), True, True)
         monkeypatch.setattr(process, "arguments_of", lambda _: ["claude", *flags])
-        sessions.note_launch(occasion, session.project)
+        session_rules.record_launch(occasion, session.project)
         return dispatch.answer(occasion)
 
     return ask
@@ -450,8 +453,8 @@ def test_status_tells_of_the_latest_launch_of_which_no_secret_is_kept(session, a
     agents = {"a": {"prompt": "marzipan", "disallowedTools": ["WebFetch"]}}
     flags = ["--settings", json.dumps(given), "--agents", json.dumps(agents), "--agent", "a"]
     ask(Part.TERSE, HookPoint.STARTED, *flags)
-    assert "marzipan" not in repr(sessions.latest_launch(session.site))
-    assert [line.partition(":")[0] for line in standing_down(session.site)] == [
+    assert "marzipan" not in repr(session_rules._latest_launch(session.site))
+    assert [line.partition(":")[0] for line in explain_blocked_tools(session.site)] == [
         "ctx_execute stands down in the latest session",
         "ctx_fetch stands down in the latest session",
     ]

@@ -12,13 +12,13 @@ import pytest
 from ctxstats.core.paths import Paths
 from ctxstats.hooks.install import health
 from ctxstats.runtime import switches
-from ctxstats.runtime.digests.drafting import draft
-from ctxstats.runtime.fetch import network, pages
-from ctxstats.runtime.fetch.download import Hop, Reply
+from ctxstats.runtime.digests.hook import draft_digest
+from ctxstats.runtime.fetch import download, page_cache
+from ctxstats.runtime.fetch.download import Hop, HopResponse
 from ctxstats.runtime.parts import DEFAULT_PARTS
-from ctxstats.runtime.permissions import Launch
-from ctxstats.runtime.tools import printed
-from ctxstats.runtime.tools.toolbox import Toolbox
+from ctxstats.runtime.permissions.launch import Launch
+from ctxstats.runtime.tools import ctx_execute
+from ctxstats.runtime.tools.tool_set import ToolSet
 from rig import packages
 
 BUILD = "seq -f 'Compiling %g' 1500; echo 'error: marzipan is missing'; seq -f 'Linking %g' 1500"
@@ -35,7 +35,7 @@ class Agent:
         self.start()
 
     def start(self):
-        self.toolbox = Toolbox(self.paths, Launch(self.project), lambda: "s1")
+        self.toolbox = ToolSet(self.paths, Launch(self.project), lambda: "s1")
         return list(self.toolbox.offers)
 
     def settings(self, **values):
@@ -137,9 +137,9 @@ def test_a_failing_log_is_digested_and_its_handle_has_it_all(agent):
 
 
 def test_all_the_output_that_is_kept_can_be_digested_unless_it_has_too_many_lines():
-    half = f"Compiling {'a' * 989}\n" * (printed.KEPT_OF_EACH_END // 1_000)
-    assert "marzipan" in draft("make", f"{half}error: marzipan is missing\n{half}").body
-    assert draft("make", "x\n" * 600_000) is None
+    half = f"Compiling {'a' * 989}\n" * (ctx_execute.KEPT_BYTES_PER_END // 1_000)
+    assert "marzipan" in draft_digest("make", f"{half}error: marzipan is missing\n{half}").body
+    assert draft_digest("make", "x\n" * 600_000) is None
 
 
 def test_a_long_read_is_cut_with_a_handle(agent):
@@ -188,15 +188,15 @@ def test_nothing_outlives_a_call(agent):
 
 
 def test_endless_output_is_ended(agent, monkeypatch):
-    monkeypatch.setattr(printed, "MOST_BYTES", 2_000)
-    monkeypatch.setattr(printed, "KEPT_OF_EACH_END", 100)
+    monkeypatch.setattr(ctx_execute, "MAX_OUTPUT_BYTES", 2_000)
+    monkeypatch.setattr(ctx_execute, "KEPT_BYTES_PER_END", 100)
     answer = agent.ask("execute", code="seq 5000; sleep 60", fails=True)
     assert answer.startswith("Ended for printing over")
     assert "bytes are lost" in answer
 
 
 def test_a_new_rule_holds_at_once_in_every_tool(agent, monkeypatch):
-    monkeypatch.setattr(network, "resolve", lambda _: pytest.fail("A name was looked up."))
+    monkeypatch.setattr(download, "resolve", lambda _: pytest.fail("A name was looked up."))
     agent.write("secret", "\n".join(f"nougat {n}" for n in range(3_000)))
     handle = handle_in(agent.ask("execute", code="cat secret"))
     (agent.project / "link").symlink_to("secret")
@@ -225,9 +225,9 @@ def test_a_page_is_quoted_cached_searched_and_reloaded(agent, monkeypatch):
     def download(url, guard, conditions):
         asked.append(conditions.get(str(url)))
         headers = {"content-type": "text/markdown", "etag": "1"}
-        return [Reply(Hop(str(url), ()), headers, body=None if conditions else body)]
+        return [HopResponse(Hop(str(url), ()), headers, body=None if conditions else body)]
 
-    monkeypatch.setattr(pages, "download", download)
+    monkeypatch.setattr(page_cache, "download", download)
     url = "https://docs.test/"
     first = agent.ask("fetch", url=url)
     assert first.startswith("Fetched as ctx:1, 507 lines.") and "505-507 ## Use" in first

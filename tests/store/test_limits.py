@@ -12,8 +12,8 @@ from ctxstats.core.config import Config
 from ctxstats.core.protocol import Prune
 from ctxstats.daemon.retention import apply_limits, prune
 from ctxstats.mcp_server.tools import search_history
-from ctxstats.runtime import captures
-from ctxstats.runtime.site import Site
+from ctxstats.runtime.storage import captures
+from ctxstats.runtime.workspace import Workspace
 from ctxstats.store import prune_plan, pruning
 from ctxstats.views import storage_notices
 from recorders import with_recorder
@@ -43,9 +43,9 @@ def test_with_no_limit_nothing_goes_however_large_or_old(quick, monkeypatch):
     monkeypatch.setattr(prune_plan, "used_bytes", lambda _: 10**12)
     [log] = imported(quick, aged(900, "zebra"))
     log.unlink()
-    site, long_ago = Site.at(quick.project, quick.paths, Config()), time.time() - 900 * DAY
+    site, long_ago = Workspace.at(quick.project, quick.paths, Config()), time.time() - 900 * DAY
     with site.db() as db:
-        captures.keep(db, log.stem, captures.Kind.OUTPUT, "make", "okapi", long_ago)
+        captures.save(db, log.stem, captures.CaptureKind.OUTPUT, "make", "okapi", long_ago)
         db.execute("INSERT INTO plans VALUES (?, 1, ?, 'quagga')", (log.stem, long_ago))
         db.execute("INSERT INTO facts VALUES ('f', ?, 1, 1, '', 0, 'tapir')", (log.stem,))
         db.execute("INSERT INTO launches VALUES (?, ?, 'launched')", (log.stem, long_ago))
@@ -64,7 +64,7 @@ def test_with_no_limit_nothing_goes_however_large_or_old(quick, monkeypatch):
 
 def test_an_unused_database_that_holds_only_an_index_goes(quick):
     imported(quick, aged(1, "zebra"))
-    site = Site.at(quick.project, quick.paths, Config())
+    site = Workspace.at(quick.project, quick.paths, Config())
     with site.db() as db:
         db.execute("INSERT INTO versions VALUES (1, 'indexed.py', '', '', '')")
     with_recorder(quick, apply_limits)
@@ -92,8 +92,10 @@ def test_a_large_store_is_named_with_the_command_that_prunes_it(quick, monkeypat
 )
 def test_a_configured_limit_spares_the_last_week_and_says_so(quick, by, limit, notice):
     imported(quick, aged(7.1, "zebra"), aged(6.9, "okapi"), aged(0.1, "quagga"))
-    with Site.at(quick.project, quick.paths, Config()).db() as db:
-        captures.keep(db, "other", captures.Kind.OUTPUT, "make", "tapir", time.time() - 6 * DAY)
+    with Workspace.at(quick.project, quick.paths, Config()).db() as db:
+        captures.save(
+            db, "other", captures.CaptureKind.OUTPUT, "make", "tapir", time.time() - 6 * DAY
+        )
     configure(quick, f"[store]\n{limit}")
     if by == "daemon":
         with_recorder(quick, apply_limits)

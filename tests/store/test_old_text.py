@@ -11,8 +11,8 @@ from ctxstats.daemon import text_cleanup
 from ctxstats.daemon.listeners.summaries import Summaries
 from ctxstats.daemon.retention import apply_limits
 from ctxstats.daemon.text_cleanup import clear_old_text
-from ctxstats.runtime import captures
-from ctxstats.runtime.site import Site
+from ctxstats.runtime.storage import captures
+from ctxstats.runtime.workspace import Workspace
 from ctxstats.store import cleanup, pruning
 from recorders import with_recorder
 from recording import ask, configure, eventually, files_holding, stored
@@ -51,8 +51,10 @@ def lax_sqlite(monkeypatch):
 def test_pruned_text_is_in_no_byte_of_the_state_folder(quick, by):
     old, _ = summarised(quick, "zebra"), summarised(quick, "okapi", days=1)
     old.line("assistant", message={"usage": {"input_tokens": "zebra"}}).spool(quick)
-    with Site.at(quick.project, quick.paths, Config()).db() as db:
-        captures.keep(db, old.id, captures.Kind.OUTPUT, "make", "zebra", time.time() - 40 * 86_400)
+    with Workspace.at(quick.project, quick.paths, Config()).db() as db:
+        captures.save(
+            db, old.id, captures.CaptureKind.OUTPUT, "make", "zebra", time.time() - 40 * 86_400
+        )
     quick.run("export", old.id, "--open", env={"BROWSER": "true"})
     for file in ("status.json", f"summaries/.{old.id}.md.x.ctx-stats-draft"):
         (quick.paths.state / file).write_text("zebra")

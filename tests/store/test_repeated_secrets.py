@@ -4,8 +4,8 @@ import time
 
 import pytest
 from ctxstats.core.config import Config
-from ctxstats.runtime import captures
-from ctxstats.runtime.site import Site
+from ctxstats.runtime.storage import captures
+from ctxstats.runtime.workspace import Workspace
 from recording import ask, configure, eventually, files_holding, imported, snippets, stored
 from rollout import Rollout
 from story import Story
@@ -84,9 +84,11 @@ def test_a_password_that_is_the_projects_name_leaves_the_paths_alone(quick):
 
 def test_the_runtimes_text_is_masked_when_the_session_comes_to_rest(quick):
     story = naming(Story(cwd=quick.project))
-    site = Site.at(quick.project, quick.paths, Config())
+    site = Workspace.at(quick.project, quick.paths, Config())
     with site.db() as db:
-        captures.keep(db, story.id, captures.Kind.OUTPUT, "make", f"sent {SECRET}", story.now)
+        captures.save(
+            db, story.id, captures.CaptureKind.OUTPUT, "make", f"sent {SECRET}", story.now
+        )
     story.end().spool(quick)
     ask(quick, "sessions")
     assert files_holding(quick, SECRET) == []
@@ -132,9 +134,9 @@ def test_a_path_is_masked_alike_where_it_is_read_and_edited(quick):
 
 def test_one_that_only_the_runtimes_saved_output_named(quick):
     story = Story(cwd=quick.project).reply(f"I used {SECRET}.")
-    with Site.at(quick.project, quick.paths, Config()).db() as db:
+    with Workspace.at(quick.project, quick.paths, Config()).db() as db:
         for printed in (f"DB_PASSWORD={SECRET}", f"sent {SECRET}"):
-            captures.keep(db, story.id, captures.Kind.OUTPUT, "make", printed, story.now)
+            captures.save(db, story.id, captures.CaptureKind.OUTPUT, "make", printed, story.now)
     story.end().spool(quick)
     ask(quick, "sessions")
     assert files_holding(quick, SECRET) == []

@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 import anyio
 import pytest
 from ctxstats.core.config import Config
-from ctxstats.runtime.permissions import Caller, Permissions
-from ctxstats.runtime.permissions.callers import skills_of
-from ctxstats.runtime.site import Site
+from ctxstats.runtime.permissions.callers import Caller, skills_of
+from ctxstats.runtime.permissions.checker import Permissions
+from ctxstats.runtime.workspace import Workspace
 from ctxstats.store import derived, space
 from ctxstats.store.connection import connect
 from recording import (
@@ -178,7 +178,9 @@ def test_forget_takes_the_runtimes_notes_and_lifts_no_restriction(quick):
     assert not any(gone.id in file.name for file in quick.paths.runtime.iterdir())
     assert (quick.paths.runtime / "call-toolu_okapi").exists()
     assert skills_of(quick.paths, kept.id) == ["okapi"]
-    rules = Permissions.load(Site.at(quick.project, quick.paths, Config()), caller=Caller(gone.id))
+    rules = Permissions.load(
+        Workspace.at(quick.project, quick.paths, Config()), caller=Caller(gone.id)
+    )
     assert "its restrictions are unknown" in rules.against_using("ctx_execute")
 
 

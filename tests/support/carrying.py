@@ -7,10 +7,10 @@ from ctxstats.core.config import Config
 from ctxstats.core.paths import Paths
 from ctxstats.events.hook_messages import HookPoint, HookRequest
 from ctxstats.runtime import dispatch
-from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime.hook_context import HookContext
 from ctxstats.runtime.parts import Part
-from ctxstats.runtime.permissions import process, sessions
-from ctxstats.runtime.site import Site
+from ctxstats.runtime.permissions import launch, session_rules
+from ctxstats.runtime.workspace import Workspace
 from story import Story
 
 
@@ -24,7 +24,7 @@ class Project:
 
     @property
     def site(self):
-        return Site.at(self.top, self.paths, self.config)
+        return Workspace.at(self.top, self.paths, self.config)
 
     def write(self, name, text):
         (self.top / name).parent.mkdir(parents=True, exist_ok=True)
@@ -48,12 +48,12 @@ class Project:
 
     def ask(self, story, moment, **more):
         where = {"session": story.id, "cwd": story.cwd, "transcript": story.transcript}
-        site = Site.at(story.cwd, self.paths, self.config)
+        site = Workspace.at(story.cwd, self.paths, self.config)
         question = HookRequest(moment=moment, **where, **more)
-        occasion = Occasion(question, site, self.parts, time.time(), True, True)
+        occasion = HookContext(question, site, self.parts, time.time(), True, True)
         if moment in (HookPoint.STARTED, HookPoint.RESUMED):
-            with mock.patch.object(process, "arguments_of", lambda _: ["claude", *self.flags]):
-                sessions.note_launch(occasion, story.cwd)
+            with mock.patch.object(launch, "arguments_of", lambda _: ["claude", *self.flags]):
+                session_rules.record_launch(occasion, story.cwd)
         answer = dispatch.answer(occasion)
         assert not [report.note for report in answer.reports if report.note]
         return answer

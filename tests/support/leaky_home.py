@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 
 from ctxstats.core.config import Config
-from ctxstats.runtime import captures
-from ctxstats.runtime.site import Site
+from ctxstats.runtime.storage import captures
+from ctxstats.runtime.workspace import Workspace
 from recording import QuickHome, ask, drop, files_holding
 from story import Story
 
@@ -26,7 +26,7 @@ _MAKERS_HOME = Path("/tmp/ctx-stats-release")
 
 
 def runtime_database(home):
-    return Site.at(home.project, home.paths, Config()).database
+    return Workspace.at(home.project, home.paths, Config()).database
 
 
 def _live_in(home):
@@ -49,9 +49,9 @@ def _live_in(home):
     (home.project / "deploy.py").write_text(f"API_KEY_OPENAI = '{s['index']}'\n")
     home.run("pack", "deploy")
     home.run("runtime", "memory", "add", f"Staging takes ADMIN_PW={s['note']} to log in")
-    with Site.at(home.project, home.paths, Config()).db() as db:
+    with Workspace.at(home.project, home.paths, Config()).db() as db:
         printed = f"started\nTOKEN_GITHUB={s['capture']}\nsent {s['repeat']}\ndone"
-        captures.keep(db, SESSION, captures.Kind.OUTPUT, "make", printed, time.time())
+        captures.save(db, SESSION, captures.CaptureKind.OUTPUT, "make", printed, time.time())
     with home.paths.log.open("a") as log:
         log.write(f"WARNING ValueError: PASS={s['log']}\n")
 

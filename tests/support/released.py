@@ -18,8 +18,8 @@ from ctxstats.cli.demo.playback import SESSION, play
 from ctxstats.core.config import Config
 from ctxstats.events.types import AnyEvent
 from ctxstats.runtime.parts import Part
-from ctxstats.runtime.site import Site
 from ctxstats.runtime.switches import Switches, save
+from ctxstats.runtime.workspace import Workspace
 from installing import CHECKOUT
 from msgspec import inspect
 from recording import QuickHome, ask, configure, snippets
@@ -106,7 +106,7 @@ def _values(home, session):
 
 
 def _runtime_database(home):
-    return Site.at(home.project, home.paths, Config()).database
+    return Workspace.at(home.project, home.paths, Config()).database
 
 
 def _live_in(home):

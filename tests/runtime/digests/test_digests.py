@@ -4,13 +4,13 @@ import re
 import pytest
 from ctxstats.core.config import Config, StoreSettings
 from ctxstats.events.hook_messages import HookPoint, HookRequest
-from ctxstats.runtime import captures
-from ctxstats.runtime.database import opened
-from ctxstats.runtime.digests import answer, shortened
-from ctxstats.runtime.digests.commands import Need, need_of
-from ctxstats.runtime.occasion import Occasion
+from ctxstats.runtime.digests.hook import answer, digest_output
+from ctxstats.runtime.digests.output_need import OutputNeed, output_need
+from ctxstats.runtime.hook_context import HookContext
 from ctxstats.runtime.parts import DEFAULT_PARTS
-from ctxstats.runtime.site import Site
+from ctxstats.runtime.storage import captures
+from ctxstats.runtime.storage.database import open_database
+from ctxstats.runtime.workspace import Workspace
 
 
 def numbered(line, count=300):
@@ -28,13 +28,13 @@ PROSE = "".join(f"The {word(n)} option of {word(n * 7)} is in effect\n" for n in
 
 @pytest.fixture
 def db(tmp_path):
-    with opened(tmp_path / "runtime.db") as made:
+    with open_database(tmp_path / "runtime.db") as made:
         yield made
 
 
 @pytest.fixture
 def digest(db):
-    return lambda text, command="make test": shortened(db, "s", command, text, 0)
+    return lambda text, command="make test": digest_output(db, "s", command, text, 0)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_what_is_needed_exactly_is_left_whole(digest, command):
     ],
 )
 def test_builds_and_installs_are_known_through_their_wrappers(command):
-    assert need_of(command) is Need.GIST
+    assert output_need(command) is OutputNeed.GIST
 
 
 def test_a_diff_is_known_by_its_content(digest):
@@ -209,9 +209,11 @@ def test_odd_input_stays_within_the_cap(digest, piece):
 )
 def test_a_hook_gets_a_digest_only_if_the_rest_can_be_read(quick, change, is_digested):
     config = Config(store=StoreSettings(text=change.get("keeps_text", True)))
-    site = Site.at(quick.project, quick.paths, config)
+    site = Workspace.at(quick.project, quick.paths, config)
     moment = change.get("moment", HookPoint.AFTER_CALL)
     question = HookRequest(moment=moment, session="s", cwd="/", command="make", output=LOG)
-    given = answer(Occasion(question, site, DEFAULT_PARTS, 0, change.get("has_tools", True), True))
+    given = answer(
+        HookContext(question, site, DEFAULT_PARTS, 0, change.get("has_tools", True), True)
+    )
     with site.db() as db:
         assert bool(captures.find(db, "ctx:1")) == (given.output is not None) == is_digested

@@ -19,7 +19,7 @@ from ctxstats.events.profile import Profile
 from ctxstats.events.reports import AnyReport
 from ctxstats.mcp_server.server import Server
 from ctxstats.runtime.parts import Part
-from ctxstats.runtime.routing import rules
+from ctxstats.runtime.routing import rule_book
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.views.export_tables import event_table, session_table
 from installing import CHECKOUT
@@ -77,10 +77,10 @@ def _keys(name, declared):
 
 def _routing():
     """List routing's keys and default rules, which a user's file changes by name."""
-    shape = Shape(of_type(dict[str, rules.Rule], ".rules"))
+    shape = Shape(of_type(dict[str, rule_book.Rule], ".rules"))
     yield from (f"routing: {line}" for line in shape.lines())
-    yield from (f"routing: .rules.*.{key} may be one string" for key in rules._LISTS)
-    yield from (f"routing-default {name}" for name in rules._defaults())
+    yield from (f"routing: .rules.*.{key} may be one string" for key in rule_book._LIST_KEYS)
+    yield from (f"routing-default {name}" for name in rule_book._defaults())
 
 
 def _variables():

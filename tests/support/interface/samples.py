@@ -16,8 +16,8 @@ from ctxstats.doctor.runtime import Fault
 from ctxstats.evals.collect import Failure
 from ctxstats.evals.judges.calibration import Agreement
 from ctxstats.evals.judges.hearing import Skipped
-from ctxstats.runtime.handoff.summary import Handoff
-from ctxstats.runtime.plans.artifact import Artifact
+from ctxstats.runtime.handoff import Handoff
+from ctxstats.runtime.session.plan_timeline import PlanTimeline
 from ctxstats.signals import answers
 from ctxstats.signals.advice import Ranking
 from ctxstats.signals.catalogue import SIGNALS
@@ -166,7 +166,9 @@ def runtime(witness):
     state = {"faults": faults, "degraded": [""], "other_projects": [""], "plugin_scope": ""}
     witness.fill_keys("runtime status", "", state)
     witness.json("runtime plan", SESSION)
-    plan = {k: list(map(json_output.timed_entry, v)) for k, v in asdict(specimen(Artifact)).items()}
+    plan = {
+        k: list(map(json_output.timed_entry, v)) for k, v in asdict(specimen(PlanTimeline)).items()
+    }
     witness.fill_keys("runtime plan", "", plan | {"plan": plan["versions"][0]})
     witness.json("runtime handoff", SESSION)
     witness.fill_keys("runtime handoff", ".handoff", asdict(specimen(Handoff)) | {"next": ""})

@@ -1,0 +1,151 @@
+"""Store the full text, then hand out its digest."""
+
+import re
+from sqlite3 import Connection
+
+from ctxstats.events.hook_messages import HookPoint, HookResponse
+from ctxstats.runtime.digests import json_digest, log_digest
+from ctxstats.runtime.digests.line_selection import MAX_DIGEST_CHARS
+from ctxstats.runtime.digests.output_need import OutputNeed, output_need
+from ctxstats.runtime.hook_context import HookContext
+from ctxstats.runtime.parts import Part
+from ctxstats.runtime.permissions.session_rules import best_known_permissions
+from ctxstats.runtime.storage import captures
+from msgspec import Struct
+
+# More would outlast the hook's wait, count as a failure, and hold up the next call's answer.
+_CHARS_PER_MS = 6_000
+
+_CLIENT_LIMIT_CHARS = 30_000
+"""Of a longer output, Claude Code shows the model only a preview."""
+_PREVIEW_CHARS = 2_000
+
+_MIN_OUTPUT_CHARS = 2_000
+_MIN_DATA_CHARS = 8_000
+# A little over what ctx_execute keeps.
+_MAX_OUTPUT_CHARS = 8_100_000
+# Time and memory go by lines.
+_MAX_LINES = 500_000
+# Reading the rest costs a turn, so a digest has to be clearly smaller.
+_MAX_SIZE_RATIO = 0.6
+_MIN_SAVED_CHARS = 1_000
+_UNRECOGNISED_CHARS = 4_000
+
+_HEADING = "[Digest of {count:,} lines. For the rest: ctx_read(target={handle}, lines=A-B)]"
+_DIFF = re.compile(r"\n(?:diff --git |\+\+\+ [^\n]*\n@@ -\d|\*\*\* Begin Patch)")
+
+_ESCAPES = re.compile(
+    r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]"  # colours and moves
+    r"|\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)"  # titles and links
+    r"|[()][0-B]|[78=>M])?"
+)
+_RETURNS = re.compile(r"\r+\n?")
+_OTHER_LINE_ENDS = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"
+
+
+class DigestDraft(Struct, frozen=True):
+    full: str
+    """The text to store, whose lines the body counts."""
+    body: str
+    need: OutputNeed
+    original_size: int
+
+    def text(self, handle: str) -> str:
+        count = self.full.count("\n") + (not self.full.endswith("\n"))
+        return f"{_HEADING.format(count=count, handle=handle)}\n{self.body}"
+
+
+def answer(hook: HookContext) -> HookResponse:
+    request = hook.request
+    if not (request.command and request.moment is HookPoint.AFTER_CALL and _is_enabled(hook)):
+        return HookResponse()
+    longest = hook.workspace.config.runtime.patience_ms * _CHARS_PER_MS
+    is_in_reach = len(request.output) <= longest
+    drafted = draft_digest(request.command, request.output) if is_in_reach else None
+    if drafted is None or best_known_permissions(hook).against_handles():
+        return HookResponse()
+    with hook.workspace.db() as db:
+        return HookResponse(
+            output=_save_and_render(db, request.session, request.command, drafted, hook.now)
+        )
+
+
+def digest_output(db: Connection, session: str, command: str, text: str, now: float) -> str:
+    """The digest with its handle, or `text` unchanged. Pass no command for other code."""
+    drafted = draft_digest(command, text)
+    return (drafted and _save_and_render(db, session, command, drafted, now)) or text
+
+
+def _is_enabled(hook: HookContext) -> bool:
+    # Without our tools the agent could not get back what a digest leaves out.
+    return Part.DIGESTS in hook.parts and hook.has_tools and hook.workspace.config.store.text
+
+
+def _save_and_render(
+    db: Connection, session: str, command: str, drafted: DigestDraft, now: float
+) -> str | None:
+    capture = captures.save(db, session, captures.CaptureKind.OUTPUT, command, drafted.full, now)
+    # Redaction can move lines, and what it hides there must not show here.
+    final = drafted if capture.text == drafted.full else _redraft(drafted, capture.text)
+    return final.text(capture.handle) if final else None
+
+
+def draft_digest(command: str, output: str) -> DigestDraft | None:
+    if not _MIN_OUTPUT_CHARS <= len(output) <= _MAX_OUTPUT_CHARS or output.startswith(
+        "[Digest of "
+    ):
+        return None
+    need = output_need(command)
+    if need is OutputNeed.EXACT:
+        return None
+    text = strip_terminal_codes(output)
+    if _DIFF.search("\n" + text):
+        return None
+    return _draft_if_worthwhile(json_digest.pretty_print(text), need, len(output))
+
+
+def _redraft(earlier: DigestDraft, full: str) -> DigestDraft | None:
+    return _draft_if_worthwhile(full, earlier.need, earlier.original_size)
+
+
+def _draft_if_worthwhile(full: str, need: OutputNeed, size: int) -> DigestDraft | None:
+    body = _body(full, need, size) if full.count("\n") <= _MAX_LINES else None
+    if body is None:
+        return None
+    length = len(_HEADING) + len(body)
+    is_worthwhile = length <= min(size * _MAX_SIZE_RATIO, size - _MIN_SAVED_CHARS)
+    return DigestDraft(full, body, need, size) if is_worthwhile else None
+
+
+def _body(full: str, need: OutputNeed, size: int) -> str | None:
+    lines = full.removesuffix("\n").split("\n")
+    if (document := json_digest.parse_document(full)) is not None:
+        return json_digest.digest_json(document, lines) if size >= _MIN_DATA_CHARS else None
+    if size > _CLIENT_LIMIT_CHARS:
+        # Only errors and warnings are worth more room than the client's preview would take.
+        return log_digest.digest_log(lines, _PREVIEW_CHARS - len(_HEADING)).body
+    if need is OutputNeed.GIST or log_digest.is_log(lines):
+        made = log_digest.digest_log(lines, _UNRECOGNISED_CHARS)
+        return made.body if made.has_every_failure else None
+    if size < _MIN_DATA_CHARS:
+        return None
+    # Nobody knows what matters in this output, so it may lose nothing but repeats.
+    made = log_digest.digest_log(lines, MAX_DIGEST_CHARS)
+    return made.body if made.has_every_failure and made.lost_only_repeats else None
+
+
+def strip_terminal_codes(output: str) -> str:
+    """Each redrawing of a line becomes a line of its own, so no message is painted over.
+
+    Only newlines end lines in the result, so every reader numbers them alike.
+    """
+    text = output if output.isascii() else output.encode(errors="replace").decode()
+    if "\x1b" in text:
+        text = _ESCAPES.sub("", text)
+    if "\r" in text:
+        text = _RETURNS.sub("\n", text)
+    for end in _OTHER_LINE_ENDS:
+        text = text.replace(end, "\n")
+    for control in "\0\a\b":
+        text = text.replace(control, "")
+    return text

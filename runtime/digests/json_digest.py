@@ -1,0 +1,120 @@
+"""The digest of a JSON document: its shape, its ends, and the fields that tell of errors."""
+
+import re
+from collections import Counter, defaultdict, deque
+
+import msgspec
+from ctxstats.runtime.digests.line_selection import (
+    MAX_DIGEST_CHARS,
+    RESERVED_CHARS,
+    LineSelection,
+    clip_line,
+)
+
+_SHAPE_CHARS = 1_000
+_HEAD_CHARS = 600
+_MAX_VALUES = 50_000
+# An object with more keys than this is a map, whose keys are data.
+_MAX_FIELDS = 60
+_MAX_RECORD_LINES = 8
+_MAX_ERRORS_SHOWN = 100
+
+_TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", type(None): "null"}
+_OPENING = re.compile(r"\s*[\[{]")
+_ERROR_FIELD = re.compile(
+    r'"(?:\w{0,30}(?:error|fail|exception|warning)\w{0,30}"|err"): '
+    r'(?!(?:null|false|0|""|\[\]|\{\}),?$)'
+    r'|"(?:status|state|level|severity|result|outcome|conclusion)": '
+    r'(?:"(?:err|fail|fatal|crit|warn)|[45]\d\d\b)'
+    r'|"(?:ok|success|passed)": false',
+    re.IGNORECASE,
+)
+
+
+def parse_document(text: str) -> object:
+    """None unless the whole text is one object or array."""
+    try:
+        return msgspec.json.decode(text) if _OPENING.match(text) else None
+    except (msgspec.DecodeError, RecursionError):
+        return None
+
+
+def pretty_print(text: str) -> str:
+    """JSON gets a line for each value, since a part of it is asked for by lines."""
+    if parse_document(text) is None:
+        return text
+    # Indenting grows with the square of the depth, so a deep document stays as it is.
+    return text if _is_deep(text) else msgspec.json.format(text, indent=1)
+
+
+def _is_deep(text: str) -> bool:
+    brackets = re.sub(r"[^\[\]{}]+", "", text)
+    depth = 0
+    for bracket in brackets:
+        depth += 1 if bracket in "[{" else -1
+        if depth > 64:
+            return True
+    return False
+
+
+def digest_json(document: object, whole_lines: list[str]) -> str:
+    lines = list(map(clip_line, whole_lines))
+    shape = _describe_shape(document)
+    sheet = LineSelection(lines)
+    for index in (len(lines) - 1, *range(len(lines))):
+        if not sheet.add([index], _HEAD_CHARS):
+            break
+    errors = [index for index, line in enumerate(lines) if _ERROR_FIELD.search(line)]
+    for index in errors[:_MAX_ERRORS_SHOWN]:
+        sheet.add(_record_around(lines, index), MAX_DIGEST_CHARS - RESERVED_CHARS - len(shape))
+    missing = [index + 1 for index in errors if index not in sheet]
+    note = (
+        f"\n[No room for {len(missing):,} more error fields, from line {missing[0]}]"
+        if missing
+        else ""
+    )
+    return f"{shape}\n{sheet.text()}{note}"
+
+
+def _record_around(lines: list[str], index: int) -> list[int]:
+    """The field, what it holds, and the first fields of its object, which usually name it."""
+    depth = _indent(lines[index])
+    start = index
+    while start > max(index - 200, 0) and _indent(lines[start]) >= depth:
+        start -= 1
+    stop = index + 1
+    while stop < min(index + _MAX_RECORD_LINES, len(lines)) and _indent(lines[stop - 1]) >= depth:
+        stop += 1
+    return [*range(start, min(start + 4, index)), *range(index, stop)]
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _describe_shape(document: object) -> str:
+    """Each path with its types, the shallowest first."""
+    types: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    items: Counter[str] = Counter()
+    waiting = deque([("", document)])
+    for _ in range(_MAX_VALUES):
+        if not waiting:
+            break
+        path, value = waiting.popleft()
+        types[path][_TYPES.get(type(value), "number")] += 1
+        if isinstance(value, list):
+            items[path] += len(value)
+            waiting += ((f"{path}[]", item) for item in value)
+        elif isinstance(value, dict):
+            is_map = len(value) > _MAX_FIELDS
+            waiting += ((f"{path}.{'*' if is_map else key[:40]}", value[key]) for key in value)
+    rows = ["Shape, from its first values:" if waiting else "Shape:"]
+    room = _SHAPE_CHARS
+    for path, seen in types.items():
+        size = f", {items[path]:,} items" if items[path] and seen.total() == 1 else ""
+        rows.append(f" {path or '.'} {'|'.join(seen)}{size}")
+        room -= len(rows[-1]) + 1
+        if room < 0:
+            rows[-1] = f" and {len(types) - len(rows) + 2:,} more paths"
+            break
+    return "\n".join(rows)

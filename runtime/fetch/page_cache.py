@@ -1,0 +1,196 @@
+"""Serves a page from the cache or the network, and keeps it as a capture."""
+
+from collections.abc import Callable, Mapping
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from sqlite3 import Connection
+
+from ctxstats.events.redaction import redact
+from ctxstats.runtime.fetch.download import Hop, HopResponse, download
+from ctxstats.runtime.fetch.to_markdown import Document, to_document
+from ctxstats.runtime.fetch.url_guard import UrlGuard, parse_url
+from ctxstats.runtime.storage import captures
+from ctxstats.runtime.storage.captures import Capture
+from ctxstats.runtime.storage.transactions import transaction
+from ctxstats.runtime.workspace import Workspace
+from httpx2 import URL
+from msgspec import Struct, json
+
+_Headers = Mapping[str, str]
+"""By their names in lower case."""
+
+_DEFAULT_LIFETIME_SECONDS = 15 * 60
+# The agent can't tell that a page is stale, so a year's promise is not taken at its word.
+_MAX_LIFETIME_SECONDS = 24 * 3600
+
+_VALIDATORS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
+_CACHE_HEADERS = ("cache-control", "expires", "vary", *_VALIDATORS)
+
+
+class Page(Struct, frozen=True):
+    capture: Capture | None
+    """None with `store.text = false`."""
+    title: str
+    """Empty if it has none."""
+    cached: bool
+    text: str
+
+
+class _CacheEntry(Struct, frozen=True):
+    title: str
+    text: str
+    hops: tuple[Hop, ...]
+    headers: dict[str, str]
+    checked: float
+    fresh_until: float
+
+    def is_fresh(self, now: float) -> bool:
+        return self.checked <= now < self.fresh_until
+
+
+def fetch_page(
+    workspace: Workspace,
+    session: str,
+    url: str,
+    check: Callable[[str], None],
+    now: float,
+    *,
+    reload: bool = False,
+) -> Page:
+    """Blocks, with an event loop of its own: async code calls it in a thread."""
+    target, guard = parse_url(url), UrlGuard(check, workspace.config.runtime.fetch_private_hosts)
+    if not workspace.config.store.text:
+        page = _redacted_document(download(target, guard, {})[-1])
+        return Page(None, page.title, False, page.text)
+    with workspace.db() as db:
+        known = _find_entry(db, str(target))
+    if known and known.is_fresh(now) and not reload:
+        for hop in known.hops:
+            _admit_again(guard, hop)
+        entry, cached = known, True
+    else:
+        entry, cached = _download_entry(target, guard, known, now)
+    with workspace.db() as db, transaction(db):
+        capture = _session_capture(db, session, entry, now)
+        if _may_cache(entry):
+            _save_entry(db, str(target), entry, capture)
+        else:
+            _delete_entry(db, str(target))
+    return Page(capture, entry.title, cached, capture.text)
+
+
+def _admit_again(guard: UrlGuard, hop: Hop) -> None:
+    """Today's rules, on the addresses that the page came from."""
+    guard.admit(URL(hop.url), lambda _: hop.addresses)
+
+
+def _download_entry(
+    url: URL, guard: UrlGuard, known: _CacheEntry | None, now: float
+) -> tuple[_CacheEntry, bool]:
+    conditions = {known.hops[-1].url: _conditional_headers(known.headers)} if known else {}
+    *redirects, last = replies = download(url, guard, conditions)
+    unchanged = known if last.body is None else None
+    page = unchanged or _redacted_document(last)
+    headers = (unchanged.headers if unchanged else {}) | last.headers
+    # `/latest` may move on while the page that it led to stays good.
+    every = [headers, *(redirect.headers for redirect in redirects)]
+    until = now + min(_seconds_left(each, now) for each in every)
+    hops = tuple(reply.hop for reply in replies)
+    entry = _CacheEntry(page.title, page.text, hops, _cache_headers(headers), now, until)
+    return entry, unchanged is not None
+
+
+def _redacted_document(reply: HopResponse) -> Document:
+    page = to_document(reply.body or b"", reply.headers.get("content-type", ""), reply.hop.url)
+    return Document(redact(page.title), redact(page.text))
+
+
+def _may_cache(entry: _CacheEntry) -> bool:
+    """A row holds its URLs whole, so one with a secret in it gets none."""
+    has_secret = any(redact(hop.url) != hop.url for hop in entry.hops)
+    return _may_store(entry.headers) and not has_secret
+
+
+def _find_entry(db: Connection, url: str) -> _CacheEntry | None:
+    query = """
+        SELECT title, text, hops, headers, checked, fresh_until
+        FROM pages JOIN captures ON id = capture WHERE url = ? LIMIT 1
+    """
+    if not (row := db.execute(query, (url,)).fetchone()):
+        return None
+    title, text, hops, headers, checked, fresh_until = row
+    route = json.decode(hops, type=tuple[Hop, ...])
+    return _CacheEntry(title, text, route, json.decode(headers), checked, fresh_until)
+
+
+def _session_capture(db: Connection, session: str, entry: _CacheEntry, now: float) -> Capture:
+    """The session's own, so that forgetting another session never breaks its handle."""
+    source, kind = entry.hops[-1].url, captures.CaptureKind.PAGE
+    query = "SELECT id, at FROM captures WHERE session = ? AND kind = ? AND source = ? AND text = ?"
+    if row := db.execute(query, (session, kind, source, entry.text)).fetchone():
+        return Capture(row[0], session, kind, source, row[1], entry.text)
+    return captures.save(db, session, kind, source, entry.text, now)
+
+
+def _save_entry(db: Connection, url: str, entry: _CacheEntry, kept: Capture) -> None:
+    """Other versions stop answering for the URL; their captures stay."""
+    outdated = "url = ? AND (SELECT text FROM captures WHERE id = capture) != ?"
+    db.execute(f"DELETE FROM pages WHERE {outdated}", (url, kept.text))
+    hops, headers = (json.encode(part).decode() for part in (entry.hops, entry.headers))
+    facts = (entry.title, hops, headers, entry.checked, entry.fresh_until)
+    db.execute("INSERT OR IGNORE INTO pages VALUES (?, ?, ?, ?, ?, ?, ?)", (url, kept.id, *facts))
+    columns = "title = ?, hops = ?, headers = ?, checked = ?, fresh_until = ?"
+    db.execute(f"UPDATE pages SET {columns} WHERE url = ?", (*facts, url))
+
+
+def _delete_entry(db: Connection, url: str) -> None:
+    db.execute("DELETE FROM pages WHERE url = ?", (url,))
+
+
+def _cache_headers(headers: _Headers) -> dict[str, str]:
+    """Those that still hold after a 304 that does not repeat them."""
+    return {name: headers[name] for name in _CACHE_HEADERS if name in headers}
+
+
+def _conditional_headers(headers: _Headers) -> dict[str, str]:
+    return {ask: headers[name] for name, ask in _VALIDATORS.items() if name in headers}
+
+
+def _may_store(headers: _Headers) -> bool:
+    return "no-store" not in _directives(headers) and "*" not in headers.get("vary", "")
+
+
+def _seconds_left(headers: _Headers, now: float) -> float:
+    left = _lifetime(headers, now) - _parse_seconds(headers.get("age", ""))
+    return max(0, min(left, _MAX_LIFETIME_SECONDS))
+
+
+def _lifetime(headers: _Headers, now: float) -> float:
+    directives = _directives(headers)
+    if "no-cache" in directives or "no-store" in directives:
+        return 0
+    if "max-age" in directives:
+        return _parse_seconds(directives["max-age"])
+    if "expires" in headers:
+        # Against the server's own clock, which may differ from ours.
+        expires = _parse_date(headers["expires"])
+        return expires - (_parse_date(headers.get("date", "")) or now) if expires else 0
+    return _DEFAULT_LIFETIME_SECONDS
+
+
+def _directives(headers: _Headers) -> dict[str, str]:
+    """Where one is repeated, the first counts."""
+    parts = (part.partition("=") for part in reversed(headers.get("cache-control", "").split(",")))
+    return {name.strip().lower(): value.strip(' "') for name, _, value in parts}
+
+
+def _parse_seconds(text: str) -> int:
+    return int(text[:12]) if text.isdecimal() else 0
+
+
+def _parse_date(text: str) -> float | None:
+    try:
+        moment = parsedate_to_datetime(text)
+    except (ValueError, OverflowError):
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

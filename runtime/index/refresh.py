@@ -1,0 +1,264 @@
+"""Bringing the index up to date: a few changes here and now, more in another process."""
+
+import fcntl
+import os
+import sqlite3
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from ctxstats.core.errors import UserError
+from ctxstats.events.measures import content_hash
+from ctxstats.runtime.index import capture_index
+from ctxstats.runtime.index.file_index import FileIndex, read_transaction
+from ctxstats.runtime.index.file_listing import list_files
+from ctxstats.runtime.index.file_updates import (
+    Changes,
+    FileUpdater,
+    HistoryUpdater,
+    batches,
+    prepare_file,
+    remove_files,
+)
+from ctxstats.runtime.storage.database import open_in_memory
+from ctxstats.runtime.workspace import Workspace
+from msgspec import Struct
+
+# Under a tenth of a second's work.
+MAX_INLINE_WEIGHT = 250_000
+
+_MAX_INLINE_COMMITS = 30
+_SECONDS_FOR_CAPTURES = 0.3
+
+ProgressCallback = Callable[[int], None]
+"""Told how many files are left."""
+
+_PROGRESS_SECONDS = 0.5
+_STALLED_SECONDS = 60
+_MAX_OUTDATED_SHARE = 0.1
+
+_POLL_SECONDS = 0.02
+
+
+class Freshness(Struct, frozen=True):
+    reindexed: int = 0
+    """Files whose text was new to this work tree's index."""
+    outdated: frozenset[str] = frozenset()
+    """Files that the index does not yet have as they are."""
+    gaps: tuple[str, ...] = ()
+    """Each reason why an answer may be partial, as a clause."""
+
+
+class NoIndexError(UserError):
+    """Why there can be no pack."""
+
+
+class OpenIndex(NamedTuple):
+    tree: FileIndex
+    gaps: tuple[str, ...] = ()
+    """Each reason why it may be partial, as a clause."""
+
+
+def refresh_files(workspace: Workspace, db: Connection, seconds: float) -> Freshness:
+    """Of the files. `seconds` is how long to wait for another process, if one is needed."""
+    if reason := _why_not_indexed(workspace):
+        return Freshness(gaps=(reason,))
+    updater = FileUpdater(db, str(workspace.top))
+    listing = list_files(workspace)
+    changes = left = updater.changes(listing)
+    before = updater.digests(changes.changed)
+    problem = ""
+    if changes.weight > MAX_INLINE_WEIGHT:
+        problem = index_in_background(workspace, seconds)
+        left = updater.changes(listing)
+    elif updater.abandoned():
+        index_in_background(workspace, 0)
+    if 0 < left.weight <= MAX_INLINE_WEIGHT:
+        updater.store([prepare_file(job) for job in updater.jobs(left)])
+        remove_files(db, left.gone)
+        left = Changes({}, [])
+    if not left.changed:
+        _refresh_history(workspace, db, seconds if changes.weight <= MAX_INLINE_WEIGHT else 0)
+
+    gaps = []
+    if left.changed:
+        failed = f" (indexing failed: {problem})" if problem else ""
+        gaps.append(
+            f"{len(left.changed)} of {len(listing.files)} files are not indexed yet{failed}"
+        )
+    gaps += listing.gaps
+    after = updater.digests(changes.changed.keys() - left.changed.keys())
+    outdated = frozenset(left.changed).union(file.path for file in left.gone)
+    return Freshness(len(after.items() - before.items()), outdated, tuple(gaps))
+
+
+def refresh_captures(workspace: Workspace, db: Connection) -> tuple[str, ...]:
+    """Returns the gaps. The newest captures are taken first."""
+    deadline = time.monotonic() + _SECONDS_FOR_CAPTURES
+    for _ in capture_index.catch_up(db):
+        if time.monotonic() > deadline and (left := capture_index.pending(db)):
+            index_in_background(workspace, 0)
+            return (f"{len(left)} of the outputs and pages are not fully indexed yet",)
+    return ()
+
+
+def _contains_home(workspace: Workspace) -> bool:
+    return Path.home().resolve().is_relative_to(workspace.top)
+
+
+def _refresh_history(workspace: Workspace, db: Connection, seconds: float) -> None:
+    history = HistoryUpdater(db, str(workspace.top))
+    if len(history.missing) > _MAX_INLINE_COMMITS:
+        index_in_background(workspace, seconds)
+    else:
+        list(history.catch_up())
+
+
+def _why_not_indexed(workspace: Workspace) -> str | None:
+    if not workspace.config.store.text:
+        return "files are not indexed while store.text is off"
+    if _contains_home(workspace):
+        return "files are not indexed in a home folder, or above one"
+    return None
+
+
+def start_indexing(workspace: Workspace) -> None:
+    """Starts the work elsewhere, and returns."""
+    if workspace.config.store.text and not _contains_home(workspace):
+        with workspace.db():
+            index_in_background(workspace, 0)
+
+
+@contextmanager
+def open_index_now(workspace: Workspace) -> Iterator[OpenIndex]:
+    """For a prompt, which never waits for it."""
+    _refuse_home(workspace)
+    if not workspace.config.store.text:
+        with _index_in_memory(workspace, lambda _: None, heaviest=MAX_INLINE_WEIGHT) as index:
+            yield index
+        return
+    with workspace.db() as db:
+        fresh = refresh_files(workspace, db, 0)
+        with read_transaction(db):
+            tree = FileIndex(db, str(workspace.top), fresh.outdated)
+            if fresh.outdated and len(fresh.outdated) > _MAX_OUTDATED_SHARE * len(tree.sizes):
+                raise NoIndexError("The index is not ready yet.")
+            yield OpenIndex(tree, fresh.gaps)
+
+
+@contextmanager
+def open_complete_index(workspace: Workspace, on_progress: ProgressCallback) -> Iterator[OpenIndex]:
+    """However long it takes."""
+    _refuse_home(workspace)
+    if workspace.config.store.text and (fresh := _refresh_stored(workspace, on_progress)):
+        with workspace.db() as db, read_transaction(db):
+            yield OpenIndex(FileIndex(db, str(workspace.top), fresh.outdated), fresh.gaps)
+    else:
+        with _index_in_memory(workspace, on_progress) as index:
+            yield index
+
+
+def _refresh_stored(workspace: Workspace, on_progress: ProgressCallback) -> Freshness | None:
+    """None as in an agent's sandbox, where the state folder can't be written."""
+    with suppress(OSError, UserError), workspace.db() as db:
+        return _wait_until_fresh(workspace, db, on_progress)
+    return None
+
+
+def _wait_until_fresh(
+    workspace: Workspace, db: sqlite3.Connection, on_progress: ProgressCallback
+) -> Freshness:
+    fewest, since = None, time.monotonic()
+    while (fresh := refresh_files(workspace, db, _PROGRESS_SECONDS)).outdated:
+        left = len(fresh.outdated)
+        on_progress(left)
+        if fewest is None or left < fewest:
+            fewest, since = left, time.monotonic()
+        has_failed = any("indexing failed" in gap for gap in fresh.gaps)
+        if has_failed or time.monotonic() - since > _STALLED_SECONDS:
+            return fresh
+    if HistoryUpdater(db, str(workspace.top)).missing:
+        index_in_background(workspace, _STALLED_SECONDS)
+    return fresh
+
+
+@contextmanager
+def _index_in_memory(
+    workspace: Workspace, on_progress: ProgressCallback, heaviest: int | None = None
+) -> Iterator[OpenIndex]:
+    listing = list_files(workspace)
+    with open_in_memory() as db:
+        updater = FileUpdater(db, str(workspace.top))
+        changes = updater.changes(listing)
+        if heaviest is not None and changes.weight > heaviest:
+            raise NoIndexError("store.text is off, and the project is too large to index at once.")
+        left = len(changes.changed)
+        for jobs in batches(updater.jobs(changes), lambda job: job.entry.size):
+            updater.store([prepare_file(job) for job in jobs])
+            if left := left - len(jobs):
+                on_progress(left)
+        if heaviest is None:
+            list(HistoryUpdater(db, str(workspace.top)).catch_up())
+        yield OpenIndex(FileIndex(db, str(workspace.top)), listing.gaps)
+
+
+def _refuse_home(workspace: Workspace) -> None:
+    if _contains_home(workspace):
+        raise NoIndexError("A home folder, or one above it, is not indexed. Work in a project.")
+
+
+def index_in_background(workspace: Workspace, seconds: float) -> str:
+    """Waits that long for it to end. Returns what went wrong in the latest run to end, if any."""
+    deadline = time.monotonic() + seconds
+    problem = _start_unless_running(workspace)
+    with _lock_file(workspace).open("a+b") as lock:
+        while not _try_lock(lock.fileno(), fcntl.LOCK_SH):
+            if time.monotonic() >= deadline:
+                return problem
+            time.sleep(_POLL_SECONDS)
+        return _read_error(lock.fileno())
+
+
+def _start_unless_running(workspace: Workspace) -> str:
+    lock = os.open(_lock_file(workspace), os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
+    try:
+        if not _try_lock(lock, fcntl.LOCK_EX):
+            return ""
+        problem = _read_error(lock)
+        os.ftruncate(lock, 0)
+        places = (workspace.database, workspace.top, workspace.paths.state)
+        # The lock is its output: it holds it for as long as it lives, and says there why it failed.
+        process = subprocess.Popen(
+            [sys.executable, "-E", "-P", "-m", f"{__package__}.indexer", *places],
+            stdin=subprocess.DEVNULL,
+            stdout=lock,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            start_new_session=True,
+        )
+        threading.Thread(target=process.wait, daemon=True).start()
+        return problem
+    finally:
+        os.close(lock)
+
+
+def _lock_file(workspace: Workspace) -> Path:
+    return workspace.database.with_suffix(f".{content_hash(os.fsencode(workspace.top))}.lock")
+
+
+def _try_lock(file: int, kind: int) -> bool:
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _read_error(lock: int) -> str:
+    return os.pread(lock, 200, 0).decode(errors="replace").strip()

@@ -1,0 +1,106 @@
+"""The words that a text is found by. What is asked for is text, never query syntax."""
+
+import re
+import zlib
+from collections.abc import Iterable
+from itertools import filterfalse
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from ctxstats.store.cjk import for_index
+
+_WORD = re.compile(r"[^\W_]+")
+_CAMEL_BOUNDARY = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")
+_MIXED_CASE = re.compile(r"(?<![A-Za-z0-9])[A-Za-z][a-z0-9]*+[A-Z][A-Za-z0-9]*+")
+_QUOTED_OR_BARE = re.compile(r'"([^"\n]+)"(?!\S)|(\S+)')
+_ALPHANUMERIC = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
+_MAX_IDENTIFIER_CHARS = 60
+_STOP_WORDS = re.compile(
+    "an?|and|are|as|at|be|by|can|do|does|for|from|how|i|in|is|it|of|on|or|that|the|this|to|was"
+    "|we|what|when|where|which|why|with"
+)
+
+BM25_WEIGHTS = "2, 8, 1, 1"
+"""For `bm25`: where it is, the names that it defines, its text, and its identifiers' parts."""
+
+# Ranking costs the same for each row that matches, and common words tell the least.
+_MAX_MATCHES = 20_000
+_MAX_TERMS = 60
+
+
+class Term(NamedTuple):
+    """Words that must stand together, as `cart.total` or a quoted phrase does."""
+
+    text: str
+    is_prefix: bool = False
+
+    @property
+    def words(self) -> list[str]:
+        return _WORD.findall(_split_camel_case(self.text))
+
+    @property
+    def expression(self) -> str:
+        """For MATCH. Quoted whole, so that SQLite splits it as it split the text."""
+        spellings = dict.fromkeys([self.text, _split_camel_case(self.text)])
+        ending = "*" if self.is_prefix else ""
+        phrases = (for_index(spelling).replace('"', " ") for spelling in spellings)
+        return "(" + " OR ".join(f'"{phrase}"{ending}' for phrase in phrases) + ")"
+
+
+def parse_query(query: str) -> list[Term]:
+    """Each once. Words such as `the` are left out, unless they are quoted or there is no other."""
+    query = query.encode(errors="replace").decode().replace("\0", " ")
+    found = [pair for pair in _QUOTED_OR_BARE.findall(query) if _WORD.search("".join(pair))]
+    telling = [pair for pair in found if not _STOP_WORDS.fullmatch(pair[1].lower())]
+    texts = (quoted or bare for quoted, bare in telling or found)
+    return list({text.lower(): Term(text) for text in texts}.values())
+
+
+def camel_case_parts(text: str) -> str:
+    """`get User` for `getUser`. SQLite splits `get_user` by itself."""
+    # The pattern is slow, so it is spared the words in lower case.
+    words = text.encode("ascii", "replace").translate(_ALPHANUMERIC).split()
+    capitalised = list(filterfalse(bytes.islower, words))
+    found = _MIXED_CASE.findall(b" ".join(capitalised).decode())
+    return _split_camel_case(
+        " ".join(w for w in found if len(w) <= _MAX_IDENTIFIER_CHARS and not w.isupper())
+    )
+
+
+def with_parts(text: str) -> str:
+    return for_index(f"{text} {camel_case_parts(text)}".rstrip())
+
+
+def exact_name_token(name: str) -> str:
+    """A word that stands for just this name, unsplit and in its own case. No text has it."""
+    return f"\ue000{zlib.crc32(name.encode(errors='replace'))}"
+
+
+def _split_camel_case(text: str) -> str:
+    return _CAMEL_BOUNDARY.sub(lambda hump: " " + hump[0], text)
+
+
+def all_of(terms: Iterable[Term]) -> str:
+    return " AND ".join(term.expression for term in terms)
+
+
+def any_of(db: Connection, table: str, terms: Iterable[Term]) -> str | None:
+    """The rarest terms, as many as are quick to rank. None if the index has none of them."""
+    query = f"SELECT count(*) FROM (SELECT 1 FROM {table} WHERE {table} MATCH ? LIMIT ?)"
+    counted = [
+        (db.execute(query, (term.expression, _MAX_MATCHES)).fetchone()[0], term.expression)
+        for term in terms
+    ]
+    chosen: list[str] = []
+    room = _MAX_MATCHES
+    for count, expression in sorted(pair for pair in counted if pair[0])[:_MAX_TERMS]:
+        if (room := room - count) < 0:
+            break
+        chosen.append(expression)
+    return " OR ".join(chosen) or None
+
+
+def rows_with_term(db: Connection, table: str, term: Term, among: Iterable[int]) -> list[int]:
+    numbers = ", ".join(map(str, among))
+    query = f"SELECT rowid FROM {table} WHERE {table} MATCH ? AND +rowid IN ({numbers})"
+    return [number for (number,) in db.execute(query, (term.expression,))]

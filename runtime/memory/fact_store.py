@@ -1,0 +1,86 @@
+"""The project's facts in its database."""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from sqlite3 import Connection
+
+from ctxstats.runtime.memory.notes import contradicts
+from ctxstats.runtime.storage.facts import Fact, FactKind
+from ctxstats.runtime.storage.transactions import DamagedRowError, scrub, transaction
+from msgspec import DecodeError, json
+from msgspec.structs import replace
+
+_MAX_LEARNED = 200
+
+_SAVE = "INSERT OR REPLACE INTO facts VALUES (?, ?, ?, ?, ?, ?, ?)"
+_SUPERSEDE = "UPDATE facts SET superseded = 1 WHERE topic = ? AND id != ?"
+_TRIM = """
+DELETE FROM facts WHERE id IN (
+    SELECT id FROM facts WHERE expires NOTNULL ORDER BY superseded, at DESC LIMIT -1 OFFSET ?
+)
+"""
+
+
+def load_facts(db: Connection) -> list[Fact]:
+    """The newest first."""
+    query = "SELECT CAST(fact AS BLOB), superseded FROM facts ORDER BY at DESC, rowid DESC"
+    try:
+        rows = [(json.decode(fact, type=Fact), bool(old)) for fact, old in db.execute(query)]
+    except (DecodeError, UnicodeError, TypeError) as error:
+        raise DamagedRowError(f"a fact can't be read: {error}") from error
+    return [replace(fact, superseded=old) for fact, old in rows]
+
+
+def save_facts(db: Connection, found: Iterable[Fact]) -> None:
+    found = sorted(found, key=lambda each: each.at)
+    # What was learnt can be learnt again, and is not worth a wait for the disk.
+    has_notes = any(fact.kind is FactKind.NOTE for fact in found)
+    with _synced(db) if has_notes else nullcontext(), transaction(db):
+        known = {fact.id: fact for fact in load_facts(db)}
+        forgotten = dict(db.execute("SELECT id, at FROM forgotten_facts"))
+        for fact in found:
+            if _should_save(fact, known.get(fact.id), forgotten.get(fact.id)):
+                known[fact.id] = _save_fact(
+                    db, fact, [f for f in known.values() if f.id != fact.id]
+                )
+        db.execute(_TRIM, (_MAX_LEARNED,))
+
+
+def forget_facts(db: Connection, ids: Iterable[str], now: float) -> None:
+    with _synced(db), transaction(db):
+        for each in ids:
+            db.execute("DELETE FROM facts WHERE id = ?", (each,))
+            db.execute("INSERT OR REPLACE INTO forgotten_facts (id, at) VALUES (?, ?)", (each, now))
+    scrub(db)
+
+
+@contextmanager
+def _synced(db: Connection) -> Iterator[None]:
+    """Make the commits inside outlast a power cut."""
+    db.execute("PRAGMA synchronous = FULL")
+    try:
+        yield
+    finally:
+        db.execute("PRAGMA synchronous = NORMAL")
+
+
+def _should_save(fact: Fact, known: Fact | None, forgotten_at: float | None) -> bool:
+    """Only the user, by saying it again, brings back what they had us forget."""
+    if forgotten_at is not None and (fact.kind is not FactKind.NOTE or fact.at <= forgotten_at):
+        return False
+    return known is None or fact.at > known.at
+
+
+def _save_fact(db: Connection, fact: Fact, others: list[Fact]) -> Fact:
+    if not fact.topic:
+        notes = sorted((f for f in others if f.kind is FactKind.NOTE), key=lambda each: -each.at)
+        rivals = (note.topic for note in notes if contradicts(fact.text, note.text))
+        fact = replace(fact, topic=next(rivals, f"note {fact.id}"))
+    is_old = any(other.topic == fact.topic and other.at > fact.at for other in others)
+    if not is_old:
+        db.execute(_SUPERSEDE, (fact.topic, fact.id))
+    expires = None if fact.kind is FactKind.NOTE else math.inf  # Only _TRIM removes a learnt one.
+    row = (fact.id, fact.session, expires, fact.at, fact.topic, is_old, json.encode(fact).decode())
+    db.execute(_SAVE, row)
+    return fact

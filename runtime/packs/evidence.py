@@ -1,0 +1,207 @@
+"""What speaks for each file, and how much each kind of evidence weighs."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from enum import StrEnum, auto
+from itertools import islice
+from typing import NamedTuple
+
+from ctxstats.runtime.index.file_index import FileChunk, FileIndex
+from ctxstats.runtime.packs.path_resolver import PathResolver
+from ctxstats.runtime.packs.task_parser import Frame, ParsedTask, role_of
+
+_MAX_REASONS = 3
+_MIN_REASON_STRENGTH = 0.15
+
+_MAX_FRAMES = 40
+# What could be any of more files than this names none of them.
+_MAX_AMBIGUITY = 8
+_MAX_DEFINITIONS = 100
+_MAX_SYMBOLS = 50
+
+_TOP_FILES = 5
+_MAX_IMPORTS = 60
+_MIN_SHARED_COMMITS = 2
+_FULL_CHURN_COMMITS = 100
+_TEST_AFFIX = re.compile(r"^test_|[._-](?:tests?|spec)$|Tests?$")
+
+
+class EvidenceKind(StrEnum):
+    """What tells a reader the most comes first."""
+
+    PATH = auto()
+    FRAME = auto()
+    MODULE = auto()
+    DEFINITION = auto()
+    MESSAGE = auto()
+    WORDS = auto()
+    TOGETHER = auto()
+    IMPORTED = auto()
+    TESTED = auto()
+    FILE_NAME = auto()
+    TITLE = auto()
+    PASSAGE = auto()
+    BUSY = auto()
+    SIZE = auto()
+    SOURCE = auto()
+
+
+WEIGHTS = {
+    EvidenceKind.WORDS: 1.5,
+    EvidenceKind.TITLE: 2.0,
+    EvidenceKind.PASSAGE: 5.5,
+    EvidenceKind.FILE_NAME: 1.0,
+    EvidenceKind.PATH: 2.0,
+    EvidenceKind.MODULE: 1.5,
+    EvidenceKind.FRAME: 2.0,
+    EvidenceKind.DEFINITION: 1.5,
+    EvidenceKind.MESSAGE: 1.0,
+    EvidenceKind.IMPORTED: 1.0,
+    EvidenceKind.TESTED: 1.0,
+    EvidenceKind.TOGETHER: 1.5,
+    EvidenceKind.BUSY: 0.5,
+    EvidenceKind.SIZE: 2.0,
+    EvidenceKind.SOURCE: 5.5,
+}
+"""For a strength of 1. One point more makes a file e times as likely."""
+
+
+class Definition(NamedTuple):
+    name: str
+    """As the task wrote it."""
+    chunk: FileChunk
+
+
+class Evidence:
+    def __init__(self) -> None:
+        self.found: dict[str, dict[EvidenceKind, tuple[float, str]]] = {}
+
+    def add(self, path: str, kind: EvidenceKind, strength: float, reason: str = "") -> None:
+        """Of each kind, a file keeps its strongest."""
+        self.consider(path)
+        if strength > self.found[path].get(kind, (0, ""))[0]:
+            self.found[path][kind] = (strength, reason)
+
+    def points(self, path: str) -> float:
+        return sum(WEIGHTS[kind] * strength for kind, (strength, _) in self.found[path].items())
+
+    def consider(self, path: str) -> None:
+        self.found.setdefault(path, {})
+
+    def keep(self, paths: list[str]) -> None:
+        self.found = {path: self.found[path] for path in paths}
+
+    def in_order(self) -> list[str]:
+        return sorted(self.found, key=lambda path: (-self.points(path), path))
+
+    def reasons(self, path: str) -> tuple[str, ...]:
+        found = self.found[path]
+        given = [found[kind] for kind in EvidenceKind if kind in found and found[kind][1]]
+        strong = [reason for strength, reason in given if strength >= _MIN_REASON_STRENGTH]
+        return tuple(strong or [reason for _, reason in given])[:_MAX_REASONS]
+
+
+def weigh_paths(evidence: Evidence, places: PathResolver, reading: ParsedTask) -> tuple[str, ...]:
+    """Returns the files that are named beyond doubt."""
+    certain = []
+    for written in reading.paths:
+        if len(paths := places.at(written)) <= _MAX_AMBIGUITY:
+            certain += paths if len(paths) == 1 else []
+            for path in paths:
+                evidence.add(path, EvidenceKind.PATH, 1 / len(paths), "the task names it")
+    for name in reading.names:
+        if len(paths := places.module(name.split("."))) <= _MAX_AMBIGUITY:
+            for path in paths:
+                evidence.add(path, EvidenceKind.MODULE, 1 / len(paths), f"the task names {name}")
+    return tuple(dict.fromkeys(certain))
+
+
+def weigh_frames(
+    evidence: Evidence, places: PathResolver, reading: ParsedTask
+) -> tuple[Frame, ...]:
+    ours = [
+        frame._replace(path=paths[0])
+        for frame in reading.frames[:_MAX_FRAMES]
+        if len(paths := places.at(frame.path)) == 1
+    ]
+    for depth, path in enumerate(dict.fromkeys(frame.path for frame in ours)):
+        line = next(frame.line for frame in ours if frame.path == path)
+        reason = f"in the stack trace, at line {line}" if line else "in the stack trace"
+        evidence.add(path, EvidenceKind.FRAME, 1 / math.sqrt(1 + depth), reason)
+    return tuple(ours)
+
+
+def weigh_definitions(
+    evidence: Evidence, tree: FileIndex, reading: ParsedTask
+) -> tuple[Definition, ...]:
+    found: dict[str, list[tuple[float, Definition]]] = defaultdict(list)
+    for name, weight in _symbol_names(reading).items():
+        owner, _, own = name.rpartition(".")
+        definers = reversed(tree.defining(own, owner, _MAX_DEFINITIONS))
+        # A heading is a symbol too, but it defines nothing.
+        chunks = {chunk.path: chunk for chunk in definers if role_of(chunk.path) != "prose"}
+        if len(chunks) > 4 * _MAX_AMBIGUITY:
+            continue
+        rivals = sum(role_of(path) == "source" for path in chunks) or len(chunks)
+        # `total` may be only a word. `grand_total` and `Cart.total` are not.
+        plainness = 2 if name.isalpha() and name.islower() else 1
+        for path, chunk in chunks.items():
+            found[path].append((weight / rivals / plainness, Definition(name, chunk)))
+    for path, defined in found.items():
+        defined.sort(key=lambda pair: -pair[0])
+        total = sum(strength / place for place, (strength, _) in enumerate(defined, 1))
+        names = ", ".join(definition.name for _, definition in defined[:2])
+        evidence.add(path, EvidenceKind.DEFINITION, total / (total + 2), f"defines {names}")
+    everywhere = sorted((pair for each in found.values() for pair in each), key=lambda p: -p[0])
+    return tuple(definition for strength, definition in everywhere if strength >= 1 / 2)
+
+
+def _symbol_names(reading: ParsedTask) -> dict[str, float]:
+    """`shop.Cart.total` may speak of `Cart.total`, of `total` or of `Cart`."""
+    symbols: dict[str, float] = {}
+    for name, weight in reading.names.items():
+        parts = name.split(".")
+        owners = [part for part in parts[:-1] if not part.islower()]
+        qualified = [".".join(parts[-2:])] if len(parts) > 1 else []
+        for symbol in [*qualified, parts[-1], *owners]:
+            symbols.setdefault(symbol, weight)
+    return dict(list(symbols.items())[:_MAX_SYMBOLS])
+
+
+def weigh_neighbours(evidence: Evidence, tree: FileIndex, places: PathResolver) -> None:
+    """A neighbour with no evidence of its own is not brought in."""
+    paths = evidence.in_order()
+    known = set(paths)
+    for place, leader in enumerate(paths[:_TOP_FILES], 1):
+        written = tree.imports_of(leader)[:_MAX_IMPORTS]
+        imported = {path for each in written for path in places.imported(leader, each)}
+        for path in imported & known - {leader}:
+            evidence.add(path, EvidenceKind.IMPORTED, 1 / place, f"imported by {leader}")
+        together, commits = tree.changed_with(leader), tree.commits(leader)
+        for path in together.keys() & known:
+            if together[path] >= _MIN_SHARED_COMMITS:
+                share = together[path] / math.sqrt(commits * tree.commits(path))
+                reason = f"changed with {leader} in {together[path]} commits"
+                evidence.add(path, EvidenceKind.TOGETHER, share / math.sqrt(place), reason)
+    for path in paths:
+        evidence.add(
+            path, EvidenceKind.BUSY, min(1, math.log(1 + tree.commits(path), _FULL_CHURN_COMMITS))
+        )
+
+
+def weigh_tested(evidence: Evidence, may_read: Callable[[str], bool]) -> None:
+    """A test often has a task's words when the code that it tests does not."""
+    paths = evidence.in_order()
+    tests = (path for path in paths if role_of(path) == "test" and may_read(path))
+    for test in islice(tests, _TOP_FILES):
+        strength = evidence.found[test].get(EvidenceKind.WORDS, (0, ""))[0]
+        subject = _TEST_AFFIX.sub("", _file_stem(test))
+        for path in paths:
+            if _file_stem(path) == subject and role_of(path) == "source":
+                evidence.add(path, EvidenceKind.TESTED, strength, f"tested by {test}")
+
+
+def _file_stem(path: str) -> str:
+    return path.rpartition("/")[2].rpartition(".")[0]

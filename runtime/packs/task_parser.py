@@ -1,0 +1,197 @@
+"""What a task says: its words, names, paths, messages and stack frames. It needs no index."""
+
+import math
+import re
+from collections import Counter
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from ctxstats.core.userfiles import read_toml
+from ctxstats.runtime.index.terms import Term
+from msgspec import Struct
+
+# Of a longer task, the start says what is wanted and the end has the error.
+_HEAD_CHARS, _TAIL_CHARS = 8_000, 4_000
+_MAX_TITLE_CHARS = 200
+_MAX_WORDS = 120
+_MAX_NAMES = 40
+_MAX_PATHS = 60
+_MAX_MESSAGES = 12
+_MESSAGE_WORDS = 4
+_TITLE_BONUS = 2
+
+_IDENTIFIER = re.compile(r"(?<!\w)[^\W\d]\w{1,59}(?!\w)")
+_CJK_PAIRS = re.compile("(?=([\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]{2}))")
+_DOTTED = re.compile(r"(?<!\w)[A-Za-z_]\w{0,59}(?:(?:\.|::|#)[A-Za-z_]\w{0,59}){0,8}", re.ASCII)
+_CODE_LIKE = re.compile(r"[_.:#]|.[A-Z]|[a-z]\d")
+_PATH = re.compile(r"[\w.@+/-]{3,300}")
+_MESSAGE = re.compile(r"(?:Error|Exception|Warning|\berror|\bpanic)\]?: (.{12,200})")
+_COMMENT = re.compile(r"<!--.{0,1000}?-->", re.DOTALL)
+
+
+_FRAME_PATH = r"(?<![\w./@~+-])(?P<path>[\w./@~+-]{1,300}\.[A-Za-z]\w{0,5})"
+_FRAME_LINE = r"(?P<line>\d{1,7})"
+_JAVA = re.compile(
+    rf"\bat (?:\S+/)?(?P<owner>[\w.$]+)\.(?P<name>[\w$<>]+)\({_FRAME_PATH}:{_FRAME_LINE}\)"
+)
+# These print the innermost call last: Python, IPython and pytest.
+_OUTERMOST_FIRST = [
+    re.compile(rf'File "(?P<path>[^"]+)", line {_FRAME_LINE}(?:, in (?P<name>\w+))?'),
+    re.compile(rf"{_FRAME_PATH}(?::{_FRAME_LINE}[:,]?)? in (?:\w+\.)*(?P<name>\w+)(?:\(|$)"),
+    re.compile(rf"^(?P<path>\S+\.py):{_FRAME_LINE}:(?: \w*)?$"),
+]
+_JAVASCRIPT = re.compile(
+    rf"\bat (?:async |new )?(?:\S+\.)?(?P<name>[\w$]+) \(\S*?{_FRAME_PATH}:{_FRAME_LINE}"
+)
+_FILE_AND_LINE = re.compile(rf"{_FRAME_PATH}[:(]{_FRAME_LINE}\b")
+# Go and Rust name the function on the line before its place.
+_CALL = re.compile(r"(?:\.(\w+)\([^()]*\)|::(\w+?)(?:::h[0-9a-f]{16})?)$")
+_MAX_LINE_CHARS = 500
+
+
+class Frame(NamedTuple):
+    """One call of a stack trace."""
+
+    path: str
+    """As the task wrote it or, in a `Ranking`, from the project's top."""
+    line: int
+    function: str = ""
+
+
+class ParsedTask(NamedTuple):
+    title: str
+    """Its first line."""
+    words: dict[str, float]
+    """Whole identifiers and their parts, each with its weight, the heaviest first."""
+    title_words: frozenset[str]
+    names: dict[str, float]
+    """What may be a symbol or a module, dotted: `Cart.total`."""
+    paths: list[str]
+    """What may be a path. Those of the frames are not among them."""
+    messages: list[str]
+    """Runs of words from error messages."""
+    frames: list[Frame]
+
+
+class _Role(Struct, frozen=True):
+    path: str
+    asked_by: frozenset[str]
+
+
+class _Vocabulary(Struct, frozen=True):
+    fillers: str
+    roles: dict[str, _Role]
+
+
+def parse_task(task: str) -> ParsedTask:
+    if len(task) > _HEAD_CHARS + _TAIL_CHARS:
+        task = f"{task[:_HEAD_CHARS]}\n{task[-_TAIL_CHARS:]}"
+    task = task.encode(errors="replace").decode().replace("\0", " ")
+    text = _COMMENT.sub(" ", task).strip("\ufeff \t\r\n")
+    title = text.partition("\n")[0][:_MAX_TITLE_CHARS]
+    frames, title_words = frames_in(text), frozenset(_words(title))
+    return ParsedTask(
+        title,
+        _weigh(_words(text), title_words, _MAX_WORDS),
+        title_words,
+        _weigh(_names(text, title), frozenset(_names(title, title)), _MAX_NAMES),
+        _paths(text, frames),
+        _messages(text),
+        frames,
+    )
+
+
+def _weigh(found: list[str], in_title: frozenset[str], most: int) -> dict[str, float]:
+    weights = {
+        word: 1 + math.log(count) / 2 + _TITLE_BONUS * (word in in_title)
+        for word, count in Counter(found).items()
+    }
+    return dict(sorted(weights.items(), key=lambda item: -item[1])[:most])
+
+
+def _words(text: str) -> list[str]:
+    # Scripts without spaces are looked for by each pair of characters.
+    words: list[str] = _CJK_PAIRS.findall(text)
+    for identifier in _IDENTIFIER.findall(_CJK_PAIRS.sub(" ", text) if words else text):
+        parts = Term(identifier).words
+        words += [part.lower() for part in parts]
+        if len(parts) > 1:
+            words.append(identifier.strip("_"))
+    return [word for word in words if len(word) > 1 and word not in _stop_words()]
+
+
+def _names(text: str, title: str) -> list[str]:
+    """A plain word counts only where it is called, quoted as code, capitalised or in the title."""
+    names = []
+    for found in _DOTTED.finditer(text):
+        name, before = found[0], text[found.start() - 1 : found.start()]
+        is_marked = before in ("`", ".") or text.startswith("(", found.end())
+        is_word = name[0].isupper() or found.end() <= len(title)
+        if is_marked or _CODE_LIKE.search(name) or (is_word and name.lower() not in _stop_words()):
+            names.append(re.sub("::|#", ".", name).removeprefix("self.").removeprefix("this."))
+    return [name for name in names if len(name.strip("_")) > 1]
+
+
+def _paths(text: str, frames: list[Frame]) -> list[str]:
+    framed = {frame.path.rpartition("/")[2] for frame in frames}
+    found = (word.rstrip(".").lstrip("@") for word in _PATH.findall(text.replace("\\", "/")))
+    paths = (word for word in found if "/" in word or "." in word or word.endswith("file"))
+    apart = [path for path in dict.fromkeys(paths) if path.rpartition("/")[2] not in framed]
+    return sorted(apart, key=lambda path: "/" not in path)[:_MAX_PATHS]
+
+
+def _messages(text: str) -> list[str]:
+    """In runs, since the code has placeholders where a message has values."""
+    runs = []
+    for message in reversed(_MESSAGE.findall(text)):
+        words = re.findall(r"[^\W_]+", message)
+        starts = range(0, len(words) - _MESSAGE_WORDS + 1, 2)
+        runs += [" ".join(words[start : start + _MESSAGE_WORDS]) for start in starts]
+    return list(dict.fromkeys(runs))[:_MAX_MESSAGES]
+
+
+def frames_in(text: str) -> list[Frame]:
+    """The innermost first."""
+    rising: list[Frame] = []
+    falling: list[Frame] = []
+    above = ""
+    for whole in text.splitlines():
+        line = whole[:_MAX_LINE_CHARS].strip().replace("\\", "/")
+        if found := _JAVA.search(line):
+            package = found["owner"].split(".")[:-1]
+            falling.append(_frame(found)._replace(path="/".join([*package, found["path"]])))
+        elif found := next(filter(None, (each.search(line) for each in _OUTERMOST_FIRST)), None):
+            rising.append(_frame(found))
+        elif found := _JAVASCRIPT.search(line):
+            falling.append(_frame(found))
+        elif found := _FILE_AND_LINE.search(line):
+            call = _CALL.search(above)
+            falling.append(_frame(found)._replace(function=call[1] or call[2] if call else ""))
+        above = line
+    return list(dict.fromkeys(rising[::-1] + falling))
+
+
+def _frame(found: re.Match[str]) -> Frame:
+    return Frame(found["path"], int(found["line"] or 0), found.groupdict().get("name") or "")
+
+
+@cache
+def _vocabulary() -> _Vocabulary:
+    return read_toml(Path(__file__).with_name("vocabulary.toml"), _Vocabulary)
+
+
+@cache
+def _stop_words() -> frozenset[str]:
+    return frozenset(_vocabulary().fillers.split())
+
+
+@lru_cache(maxsize=10_000)
+def role_of(path: str) -> str:
+    roles = _vocabulary().roles.items()
+    return next((name for name, role in roles if re.search(role.path, path)), "source")
+
+
+def roles_asked_for(title: str) -> set[str]:
+    words = re.findall(r"\w+", title.lower())
+    return {name for name, role in _vocabulary().roles.items() if role.asked_by.intersection(words)}

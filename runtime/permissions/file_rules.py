@@ -1,0 +1,170 @@
+"""Matching paths against `Read` and `Edit` rules, which are gitignore patterns with anchors."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from ctxstats.runtime.permissions.known import PROTECTED_NAMES
+from ctxstats.runtime.permissions.restrictions import INVALID_PATH_CHARS, Rule
+from pathspec import RegexPattern
+from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
+
+_WILDCARD = re.compile(r"[*?\[\\]")
+_MAX_LINKS = 40
+
+# Each wildcard multiplies the time that a path can take by its length.
+_MAX_SAFE_WILDCARDS = 3
+_MATCH_TIMEOUT_SECONDS = 0.05
+
+
+class _Pattern(NamedTuple):
+    rule: Rule
+    root: str
+    spec: GitIgnoreBasicPattern
+    plain_part: str
+    """Text that every matching path holds."""
+
+    def matches(self, path: str) -> bool:
+        inside, denies = path[len(self.root) :], not self.rule.pattern.startswith("!")
+        return path.startswith(self.root) and matches_in_time(self.spec, inside, in_doubt=denies)
+
+
+class FileRules:
+    def __init__(self, rules: list[Rule], folder: Path) -> None:
+        self._whole_tool = next((rule for rule in rules if not rule.pattern), None)
+        self._patterns = [
+            pattern for rule in rules if rule.pattern for pattern in _patterns(rule, folder)
+        ]
+
+    def __bool__(self) -> bool:
+        return bool(self._whole_tool or self._patterns)
+
+    def against(self, path: str) -> Rule | None:
+        """The rule that covers an absolute path, by any of the names that it goes by."""
+        if self._whole_tool or not self._patterns:
+            return self._whole_tool
+        return next(filter(None, map(self.against_name, set(_aliases(path)))), None)
+
+    def against_name(self, path: str) -> Rule | None:
+        """Return the pattern's rule that covers this one name. It never asks the file system."""
+        name = _fold(path)
+        if not self._any_plain_part.search(name):
+            return None
+        matching = [pattern for pattern in self._patterns if pattern.matches(name)]
+        for index, pattern in enumerate(matching):
+            if not _is_negated(pattern, matching[index:], name):
+                return pattern.rule
+        return None
+
+    @cached_property
+    def _any_plain_part(self) -> re.Pattern[str]:
+        """A quick first test, since the index asks about every file of a project."""
+        return re.compile("|".join({re.escape(each.plain_part) for each in self._patterns}))
+
+
+def is_protected(path: str) -> bool:
+    """Return whether the client guards a path against writes, by any name that it goes by."""
+    for name in map(_fold, _aliases(path)):
+        steps = name.replace("/.claude/worktrees/", "/").split("/")
+        if not PROTECTED_NAMES.isdisjoint(steps) or "/.config/git/" in name:
+            return True
+    return False
+
+
+def _is_negated(pattern: _Pattern, following: list[_Pattern], name: str) -> bool:
+    """As in gitignore, a later `!` in the same list lifts it, but not inside a covered folder."""
+    rule = pattern.rule
+    if rule.pattern.startswith("!"):
+        return True
+    if rule.pattern.startswith(("/", "~")) or pattern.matches(os.path.dirname(name) + "/"):
+        return False
+    return any(
+        later.pattern.startswith("!") and (later.source, later.kind) == (rule.source, rule.kind)
+        for later in (each.rule for each in following)
+    )
+
+
+def _patterns(rule: Rule, folder: Path) -> Iterator[_Pattern]:
+    root, pattern = _split_anchor(rule.pattern.removeprefix("!"), rule.source.base, folder)
+    # The client covers the folder itself too, so `secrets/**` holds at any depth.
+    pattern = pattern.removesuffix("/**") or "**"
+    places = {(root, pattern), (os.path.realpath(root), pattern)}
+    if not rule.pattern.startswith("!"):
+        places.add(_resolve_links(root, pattern))
+    for start, text in places:
+        glob = _fold(text)
+        yield _Pattern(rule, _fold(start).rstrip("/") + "/", _compile(glob), _literal_part(glob))
+
+
+def _literal_part(pattern: str) -> str:
+    before_brackets = re.split(r"[\[\\]", pattern)[0]
+    return max(re.split(r"[*?/\s]", before_brackets), key=len)
+
+
+def _split_anchor(pattern: str, base: Path, folder: Path) -> tuple[str, str]:
+    pattern = INVALID_PATH_CHARS.sub("", pattern)
+    if pattern.startswith("//"):
+        return "/", pattern[1:]
+    if pattern.startswith("~/"):
+        return str(Path.home()), pattern[1:]
+    if pattern.startswith("/"):
+        return str(base), pattern
+    return str(folder), pattern.removeprefix("./")
+
+
+def _resolve_links(root: str, pattern: str) -> tuple[str, str]:
+    """A rule that names a link covers what the link leads to."""
+    steps = pattern.strip("/").split("/")
+    plain = next((n for n, step in enumerate(steps) if _WILDCARD.search(step)), len(steps))
+    if not plain:
+        return root, pattern
+    parent, name = os.path.split(os.path.realpath(os.path.join(root, *steps[:plain])))
+    return parent, "/".join(["", _escape_glob(name), *steps[plain:]])
+
+
+def _compile(pattern: str) -> GitIgnoreBasicPattern:
+    escaped = "\\" + pattern if pattern.startswith(("#", "!")) else pattern
+    try:
+        return GitIgnoreBasicPattern(escaped)
+    except (ValueError, re.error):
+        return GitIgnoreBasicPattern(_escape_glob(pattern))
+
+
+def _escape_glob(name: str) -> str:
+    return _WILDCARD.sub(r"\\\g<0>", name)
+
+
+def _aliases(path: str) -> Iterator[str]:
+    yield os.path.realpath(path)
+    for _ in range(_MAX_LINKS):
+        yield os.path.normpath(path)
+        path = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+        yield path
+        try:
+            path = os.path.join(os.path.dirname(path), os.readlink(path))
+        except OSError:
+            return
+
+
+def _fold(text: str) -> str:
+    """The client ignores case on every system, and macOS ignores how an accent is spelt."""
+    return unicodedata.normalize("NFC", text).lower()
+
+
+def matches_in_time(pattern: RegexPattern, path: str, *, in_doubt: bool) -> bool:
+    """`in_doubt` is the answer if time runs out: the one that keeps the file from the agent."""
+    if pattern.regex is None:
+        return False
+    source = pattern.regex.pattern
+    if source.count("*") + source.count("+") <= _MAX_SAFE_WILDCARDS:
+        return pattern.regex.search(path) is not None
+    import regex
+
+    try:
+        return regex.search(source, path, timeout=_MATCH_TIMEOUT_SECONDS) is not None
+    except (TimeoutError, regex.error):
+        return in_doubt

@@ -1,0 +1,129 @@
+"""A session's restrictions, for an answer that the daemon's process gives.
+
+That process sees neither the client's command line nor its environment. The one that answers a
+session's start does, and leaves a note.
+"""
+
+import json
+import os
+import sqlite3
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from ctxstats.core.errors import UserError
+from ctxstats.hooks.install import health, settings
+from ctxstats.runtime.hook_context import HookContext
+from ctxstats.runtime.permissions import known
+from ctxstats.runtime.permissions.callers import Caller
+from ctxstats.runtime.permissions.checker import Permissions
+from ctxstats.runtime.permissions.launch import Launch, find_client
+from ctxstats.runtime.permissions.other_hooks import blocking_hooks
+from ctxstats.runtime.permissions.restrictions import is_json
+from ctxstats.runtime.workspace import Workspace
+from msgspec.structs import replace
+
+_STORED_KEYS = (known.READ_SETTINGS | known.READ_DEFINITION_KEYS) - {"env", "hooks"}
+
+
+def record_launch(hook: HookContext, folder: Path) -> None:
+    """Call it from a hook's own process."""
+    _, launch = find_client(Path(os.path.realpath(folder)))
+    launch = replace(
+        launch,
+        config_folder=str(settings.user_settings().parent),
+        settings=tuple(_storable(given) for given in launch.settings),
+        agents=tuple(_storable(given, is_agents=True) for given in launch.agents),
+    )
+    # Through json, since a folder's name need not be valid Unicode.
+    text = json.dumps(msgspec.structs.asdict(launch), default=str)
+    row = (hook.request.session, hook.now, text)
+    with hook.workspace.db() as db:
+        db.execute("INSERT OR REPLACE INTO launches VALUES (?, ?, ?)", row)
+
+
+def session_permissions(hook: HookContext) -> Permissions | None:
+    """None if its start was missed, since its command line may deny anything.
+
+    Settings files are read afresh, so a new rule holds at once.
+    """
+    launch = _load_launch(hook.workspace, "WHERE session = ?", hook.request.session)
+    return Permissions.load(hook.workspace, launch, _caller(hook)) if launch else None
+
+
+def best_known_permissions(hook: HookContext) -> Permissions:
+    """Return the session's permissions, or else those of its files. Good enough for advice."""
+    return session_permissions(hook) or Permissions.load(hook.workspace, caller=_caller(hook))
+
+
+def _latest_launch(workspace: Workspace) -> Launch | None:
+    """Return how the project's latest session was started, if that is known."""
+    with suppress(OSError, sqlite3.Error, UserError):
+        if workspace.database.exists():
+            return _load_launch(workspace, "ORDER BY at DESC LIMIT 1")
+    return None
+
+
+def _caller(hook: HookContext) -> Caller:
+    request = hook.request
+    return Caller(request.session, request.agent_type, request.mode, request.cwd)
+
+
+def _load_launch(workspace: Workspace, clause: str, *values: str) -> Launch | None:
+    with workspace.db() as db:
+        row = db.execute(f"SELECT launch FROM launches {clause}", values).fetchone()
+    noted = json.loads(row[0]) if row else {}
+    # A note with other fields is another release's, and may lack a restriction.
+    if noted.keys() != set(Launch.__struct_fields__):
+        return None
+    fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in noted.items()}
+    return Launch(Path(fields.pop("folder")), **fields)
+
+
+def _storable(given: str, is_agents: bool = False) -> str:
+    """Return a flag's value without what we must not keep: JSON can hold keys and prompts."""
+    if not is_json(given):
+        return given
+    try:
+        values = settings.parse(given)
+        if is_agents:
+            return json.dumps({name: _restrictions(each) for name, each in values.items()})
+        return json.dumps(_restrictions(values))
+    except ValueError:
+        return "{"  # As unreadable as they were.
+
+
+def _restrictions(given: object) -> dict[str, object]:
+    values = msgspec.convert(given, dict[str, object])
+    guards = blocking_hooks(values.get("hooks"))
+    groups = [{"matcher": each.matcher, "hooks": [{"if": each.condition}]} for each in guards]
+    kept = {key: value if key in _STORED_KEYS else None for key, value in values.items()}
+    return kept | {"hooks": {"PreToolUse": groups}}
+
+
+def explain_blocked_tools(workspace: Workspace) -> list[str]:
+    """Return a sentence for each reason: in the files now, and in the latest session's launch."""
+    here = _tools_by_reason(Permissions.load(workspace))
+    lines = [f"{_subject(tools)} down: {reason}." for reason, tools in here.items()]
+    if health.obstacles(workspace.project):
+        lines.append("While hooks are off, all the tools stand down: they can't tell who calls.")
+    if launch := _latest_launch(workspace):
+        for reason, tools in _tools_by_reason(Permissions.load(workspace, launch)).items():
+            if reason not in here:
+                lines.append(f"{_subject(tools)} down in the latest session: {reason}.")
+    return lines
+
+
+def _tools_by_reason(permissions: Permissions) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for tool in known.COUNTERPARTS:
+        for reason in permissions.reasons_against(tool):
+            found.setdefault(reason, []).append(tool)
+    return found
+
+
+def _subject(tools: list[str]) -> str:
+    if len(tools) == len(known.COUNTERPARTS):
+        return "All the tools stand"
+    return " and ".join(tools) + (" stands" if len(tools) == 1 else " stand")

@@ -1,0 +1,46 @@
+"""A session's text as data inside ours."""
+
+import json
+import re
+from bisect import bisect_right
+from itertools import chain
+
+from ctxstats.events.measures import estimate_tokens
+from ctxstats.events.plain_text import OPENING_BRACKETS, without_hidden
+
+_ITEM_TOKENS = 36
+_TAG = re.compile(f"[{OPENING_BRACKETS}](?=/?[A-Za-z])")
+_PLAIN_PATH = re.compile(r"[\w./~@+…-]+")
+
+_PIECE = re.compile(r"[A-Z]?[a-z]{1,6}|[A-Z]{1,2}|[0-9]{1,2}|[!-~\n]")
+_TOKENS_BY_BYTES = {1: 0, 2: 1, 3: 2, 4: 4}
+
+
+def quote(text: str, most: int = _ITEM_TOKENS) -> str:
+    """On one line, and able to close neither its quotes nor a tag."""
+    line = truncate_tokens(" ".join(without_hidden(text).split()), most)
+    return json.dumps(_TAG.sub("‹", line), ensure_ascii=False)
+
+
+def quote_path(path: str) -> str:
+    """A long one loses its first folders, since its end is what tells it from the others."""
+    parts = path.split("/")
+    endings = ("/".join(["…", *parts[-count:]]) for count in range(min(len(parts) - 1, 8), 0, -1))
+    short = next(
+        (each for each in chain([path], endings) if count_tokens(each) <= _ITEM_TOKENS), None
+    )
+    return short if short and _PLAIN_PATH.fullmatch(short) else quote(short or parts[-1])
+
+
+def count_tokens(text: str) -> int:
+    wide = 0 if text.isascii() else sum(_TOKENS_BY_BYTES[len(each.encode())] for each in text)
+    return max(len(_PIECE.findall(text)) + wide, estimate_tokens(text))
+
+
+def truncate_tokens(text: str, most: int) -> str:
+    """Its start, cut between words where it has any."""
+    if len(text) <= 4 * most and count_tokens(text) <= most:
+        return text
+    fitting = bisect_right(range(1, 4 * most), most - 2, key=lambda end: count_tokens(text[:end]))
+    space = text.rfind(" ", fitting // 2, fitting + 1)
+    return text[: space if space > 0 else fitting] + "…"

@@ -1,0 +1,97 @@
+"""A session's plan as a whole: its versions, and the phases, milestones and blockers around them.
+
+It is put together from the recording, which has every call, so it agrees with the signals.
+"""
+
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+
+from ctxstats.events.collector import TextKind, text_key
+from ctxstats.events.reports import ReminderReport
+from ctxstats.runtime.session.session_progress import step_texts
+from ctxstats.signals.analysis.plan_history import DONE, plan_history
+from ctxstats.signals.analysis.plugin_reports import reports
+from ctxstats.signals.analysis.repeats import same_calls
+from ctxstats.signals.declare import Analysis
+from ctxstats.signals.records import Call
+from ctxstats.signals.sections.plan import FAILURES_OF_A_BLOCKER, milestones_of_calls, transitions
+from msgspec import Struct
+
+
+class PlanStep(Struct, frozen=True):
+    text: str | None
+    """None where its words were not stored."""
+    status: str
+
+
+class PlanVersion(Struct, frozen=True):
+    version: int
+    at: float
+    steps: list[PlanStep]
+
+
+class Phase(Struct, frozen=True):
+    at: float
+    name: str
+
+
+class PlanEvent(Struct, frozen=True):
+    at: float
+    what: str
+    text: str | None
+
+
+class Blocker(Struct, frozen=True):
+    at: float
+    call: str | None
+    failures: int
+    cleared: bool
+    """The same call succeeded later."""
+
+
+class PlanTimeline(Struct, frozen=True):
+    versions: list[PlanVersion]
+    phases: list[Phase]
+    milestones: list[PlanEvent]
+    blockers: list[Blocker]
+    reminders: list[PlanEvent]
+
+
+def plan_timeline(analysis: Analysis, kept: Mapping[str, str]) -> PlanTimeline:
+    """`kept` has the steps' words by digest, as far as the runtime stored them."""
+    history = analysis.get(plan_history).versions
+    wanted = {step.wording for version in history for step in version.steps}
+    words = step_texts(analysis, wanted - kept.keys()) | dict(kept)
+    versions = [
+        PlanVersion(
+            n, each.at, [PlanStep(words.get(s.wording), s.status or "pending") for s in each.steps]
+        )
+        for n, each in enumerate(history, start=1)
+    ]
+    # From the last, so that each step keeps the first time that it was done.
+    done = {s.wording: v.at for v in reversed(history) for s in v.steps if s.status == DONE}
+    milestones = [PlanEvent(at, "a step done", words.get(step)) for step, at in done.items()]
+    milestones += [
+        PlanEvent(e.at, e.note, analysis.text(e.text)) for e in milestones_of_calls(analysis)
+    ]
+    return PlanTimeline(
+        versions,
+        [Phase(each.at, each.note) for each in transitions(analysis)],
+        sorted(milestones, key=lambda each: each.at),
+        sorted(_blockers(analysis), key=lambda each: each.at),
+        [
+            PlanEvent(event.at, "a reminder", analysis.text(text_key(TextKind.REPORT, event.id)))
+            for event, _ in reports(analysis, ReminderReport)
+        ],
+    )
+
+
+def _blockers(analysis: Analysis) -> Iterator[Blocker]:
+    for calls in analysis.get(same_calls):
+        decided: list[Call] = [call for call in calls if call.shows_failure or call.passed]
+        for failed, grouped in groupby(decided, key=lambda call: call.shows_failure):
+            run = list(grouped)
+            if failed and len(run) >= FAILURES_OF_A_BLOCKER:
+                said = analysis.text(text_key(TextKind.COMMAND, run[0].id))
+                at = run[FAILURES_OF_A_BLOCKER - 1].known_at
+                yield Blocker(at, said, len(run), cleared=run[-1] is not decided[-1])

@@ -1,0 +1,164 @@
+"""Where a session stands: what was asked, what is done and open, what fails and what changed."""
+
+import re
+
+from ctxstats.events.calls import POWERSHELL
+from ctxstats.events.collector import TextKind, text_key
+from ctxstats.events.excerpt import error_line
+from ctxstats.events.plain_text import word_set
+from ctxstats.events.plans import plan_step
+from ctxstats.events.shell.runs import runs
+from ctxstats.events.shell.verification import verifies
+from ctxstats.events.shell.words import UNKNOWN, split_arguments
+from ctxstats.runtime.session.user_requests import UserRequest, user_requests
+from ctxstats.signals.analysis.plan_history import DONE, plan_history
+from ctxstats.signals.analysis.task_files import edits_of
+from ctxstats.signals.analysis.timeline import by_outcome, main_thread, threads
+from ctxstats.signals.declare import Analysis
+from ctxstats.signals.records import Call
+from msgspec import Struct
+
+_LABEL = re.compile(r"^(\w+ )?(content|subject|plan|step|text): ")
+_SCRATCH = re.compile(r"(/private)?/(tmp|var/folders)/|[/~].*/\.claude/plans/")
+_LIST_MARK = re.compile(r"^((#{2,4} )?(Step |Phase )?\d{1,3}[.):]|[-*]( +\[[ x]\])?) +")
+
+# Options whose value says how to run a check, and not what to check.
+_RUN_OPTIONS = word_set("-n -p -j -o --tb --maxfail --timeout --reporter --color --config")
+_ALSO_BUILDS = {"go test": "go build", "go vet": "go build", "cargo test": "cargo build"}
+MISTYPED = re.compile(
+    r"file or directory not found|cannot find main module|E902 |[Mm]issing script"
+    r"|command not found|unrecognized arguments"
+)
+
+_CheckScope = frozenset[tuple[str, str]]
+"""Each program of a check with each of its operands, or with "" where it checks everything."""
+
+
+class Task(Struct, frozen=True):
+    text: str
+    """Empty where its words were not stored."""
+    started: bool
+
+
+class FailedCheck(Struct, frozen=True):
+    command: str
+    error: str
+    """Tool output: to be quoted as data."""
+    edited_since: bool
+
+
+class SessionProgress(Struct, frozen=True):
+    requests: list[UserRequest]
+    done: list[Task]
+    open: list[Task]
+    failing: list[FailedCheck]
+    """The latest first, as are the files."""
+    files: list[str]
+
+
+def session_progress(analysis: Analysis) -> SessionProgress:
+    """For any session of any client. Its text is as redacted as the sheet's."""
+    calls = [call for thread in analysis.get(threads).values() for call in thread.calls]
+    if len(analysis.get(threads)) > 1:
+        calls.sort(key=lambda call: call.at)
+    done, still_open = _tasks(analysis)
+    return SessionProgress(
+        user_requests(analysis),
+        done,
+        still_open,
+        _failing_checks(analysis, calls),
+        _changed_files(analysis, calls),
+    )
+
+
+def _tasks(analysis: Analysis) -> tuple[list[Task], list[Task]]:
+    versions = analysis.get(plan_history).versions
+    steps = versions[-1].steps if versions else ()
+    texts = step_texts(analysis, {step.wording for step in steps})
+    tasks = [(s.status, Task(texts.get(s.wording, ""), bool(s.status))) for s in steps]
+    return [t for s, t in tasks if s == DONE], [t for s, t in tasks if s != DONE]
+
+
+def step_texts(analysis: Analysis, wanted: set[str]) -> dict[str, str]:
+    """An event has only a digest of a step, so find the line of the call that gives it."""
+    found: dict[str, str] = {}
+    for call in reversed(analysis.get(main_thread).calls):
+        steps = call.input.plan.steps if call.input.plan else ()
+        if any(step.wording in wanted and step.wording not in found for step in steps):
+            lines = (analysis.text(text_key(TextKind.COMMAND, call.id)) or "").splitlines()
+            texts = [_LABEL.sub("", line) for line in lines]
+            texts += ["\n".join(texts), *(_LIST_MARK.sub("", text) for text in texts)]
+            found |= {plan_step(text).wording: text for text in texts}
+            # Redaction changes a step's digest, but not its place in the list.
+            items = [_LABEL.sub("", line) for line in lines if _LABEL.match(line)]
+            if len(items) == len(steps):
+                found = dict(zip((step.wording for step in steps), items, strict=True)) | found
+    return found
+
+
+def _changed_files(analysis: Analysis, calls: list[Call]) -> list[str]:
+    """Those in the project first, and no scratch files."""
+    paths = dict.fromkeys(
+        p for call in reversed(calls) if call.edited for p in edits_of(analysis, call)
+    )
+    kept = [path for path in paths if not _SCRATCH.match(path)]
+    return sorted(kept, key=lambda path: path.startswith(("/", "~")))
+
+
+def _failing_checks(analysis: Analysis, calls: list[Call]) -> list[FailedCheck]:
+    """The latest first."""
+    failed: dict[_CheckScope, tuple[int, Call]] = {}
+    last_edit = -1
+    for index, call in enumerate(by_outcome(calls)):
+        last_edit = index if call.edited else last_edit
+        if call.input.verifies and call.ran and (failed or not call.passed):
+            scope = _check_scope(analysis, call)
+            failed = {each: run for each, run in failed.items() if not _covers(scope, each)}
+            if not call.passed:
+                failed[scope] = index, call
+    found = (
+        FailedCheck(_command_text(analysis, call), _error_line(analysis, call), index < last_edit)
+        for index, call in reversed(failed.values())
+    )
+    return [failure for failure in found if not MISTYPED.search(failure.error)]
+
+
+def _check_scope(analysis: Analysis, call: Call) -> _CheckScope:
+    found = runs(_command_text(analysis, call), "/", powershell=call.input.tool == POWERSHELL)
+    checks = [c for run in found for c in run.layers[-1:] if verifies(c)]
+    scope = {
+        (check.name, _target(word))
+        for check in checks
+        for word in split_arguments(check.arguments, _RUN_OPTIONS).operands or [""]
+    }
+    return frozenset(scope or {(call.input.program, call.input.hash)})
+
+
+def _target(word: str) -> str:
+    """`./pkg/...`, `pkg/` and `pkg` are one, and `.` is everything."""
+    return word.replace(UNKNOWN, "").removeprefix("./").rstrip("./")
+
+
+def _covers(later: _CheckScope, earlier: _CheckScope) -> bool:
+    """One test that passes says nothing of the others, nor a linter of any."""
+    return all(
+        any(
+            program in (name, _ALSO_BUILDS.get(name)) and _contains(part, word)
+            for name, part in later
+        )
+        for program, word in earlier
+    )
+
+
+def _contains(whole: str, part: str) -> bool:
+    """Either may have been named from another folder."""
+    inside = f"/{whole}/" in f"/{part.replace('::', '/')}/"
+    return not whole or whole == part or inside or whole.endswith(f"/{part}")
+
+
+def _command_text(analysis: Analysis, call: Call) -> str:
+    return analysis.text(text_key(TextKind.COMMAND, call.id)) or call.input.program
+
+
+def _error_line(analysis: Analysis, call: Call) -> str:
+    return error_line(analysis.text(call.result_key) or "") or ""

@@ -1,0 +1,238 @@
+"""A sheet straight from a transcript, with no daemon and no store."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from ctxstats.clients.claude import wire
+from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
+from ctxstats.core.config import Config, load_config
+from ctxstats.core.paths import Paths
+from ctxstats.events.calls import call_text
+from ctxstats.events.collector import Collector, Rules, TextKind, text_key
+from ctxstats.events.excerpt import clip, excerpt
+from ctxstats.events.hook_messages import HookPoint
+from ctxstats.events.jsonl import read_lines
+from ctxstats.events.profile import Profiles
+from ctxstats.events.redaction import Scanned
+from ctxstats.events.types import (
+    MAIN,
+    Client,
+    ProjectFound,
+    Prompt,
+    SecretHint,
+    SessionMetadata,
+    TaskUpdate,
+    ToolResult,
+    ToolUse,
+)
+from ctxstats.runtime.hook_context import HookContext
+from ctxstats.runtime.parts import Part
+from ctxstats.runtime.workspace import Workspace
+from ctxstats.signals.declare import Analysis
+from ctxstats.signals.prices import PriceBook
+from ctxstats.signals.session import Session, SignalConfig
+from msgspec.json import decode
+
+_MAX_TEXT_CHARS = 400_000
+_MAX_RESULT_CHARS = 2_000
+_MAX_SUBAGENT_BYTES = 20_000_000
+# A line with none of these has no prompt, call or result, and is not worth decoding.
+_KEYWORDS = (b'"tool_use"', b'"user"', b'"queued_command"', b'"queue-operation"')
+
+_MAX_SESSIONS_PER_HOOK = 3
+_IDLE_SECONDS = 30 * 60
+_IDLE_SECONDS_IF_RUNNING = 12 * 3600
+"""It may have been left open, or its process's number may have been given to another."""
+
+_RECORD_START = """
+INSERT INTO visits (session, part, at, cwd, transcript, client) VALUES (?, ?, ?, ?, ?, ?)
+ON CONFLICT DO UPDATE SET at = excluded.at, cwd = excluded.cwd, transcript = excluded.transcript,
+    client = excluded.client, ended = 0
+"""
+_RECORD_END = "UPDATE visits SET ended = 1 WHERE session = ?"
+_SELECT_SESSIONS = (
+    "SELECT session, at, cwd, transcript, client, ended, read_bytes FROM visits WHERE part = ?"
+)
+_SELECT_RESUMED = "SELECT 1 FROM visits WHERE session = ? AND at > ? AND NOT ended"
+_MARK_READ = "UPDATE visits SET read_bytes = ?, ended = 1 WHERE session = ? AND part = ?"
+
+
+class _MainAgentReader(TranscriptReader):
+    def _agent(self, line: wire.Line) -> str:
+        return MAIN if self.is_agent_log else super()._agent(line)
+
+    def read(self, record: bytes, offset: int) -> None:
+        """The recorder keeps only the ends of a long plan, so take it again from its line."""
+        known = len(self.collector.events)
+        super().read(record, offset)
+        for session, event in self.collector.events[known:]:
+            if isinstance(event, ToolUse) and event.input.plan and event.agent == MAIN:
+                message = decode(decode(record, type=wire.Line).message, type=wire.Message)
+                for block in message.content or ():
+                    if isinstance(block, wire.Block) and block.id == event.id:
+                        text = call_text(block.name, block.input).text
+                        self.collector.add_text(session, TextKind.COMMAND, event.id, event.at, text)
+
+
+class FinishedSession(NamedTuple):
+    session: str
+    workspace: Workspace
+    """With the work tree that it was in."""
+    cwd: str
+    """Where it began."""
+    log: Path
+    size: int
+    at: float
+    """When its transcript was last written."""
+
+    @property
+    def analysis(self) -> Analysis:
+        return _cached_analysis(
+            self.log, self.size, self.at, self.workspace.paths, self.workspace.top
+        )
+
+
+def subagent_logs(transcript: Path) -> dict[str, Path]:
+    """By agent id, the latest first."""
+    logs = list((transcript.with_suffix("") / "subagents").rglob("agent-*.jsonl"))
+    logs.sort(key=lambda log: log.stat().st_mtime, reverse=True)
+    return {log.stem.removeprefix("agent-"): log for log in logs}
+
+
+def analyze_transcript(log: Path, workspace: Workspace, now: float) -> Analysis:
+    """The agent whose log this is, is the sheet's main thread, and a brief is its prompt."""
+    profiles = Profiles.load(workspace.paths.profiles)
+    collector = _FullTextCollector(profiles, workspace.config)
+    _read_log(log, _MainAgentReader(log, collector, TranscriptState()))
+    room = _MAX_SUBAGENT_BYTES
+    for other in subagent_logs(log).values():
+        with suppress(OSError):
+            if (room := room - other.stat().st_size) > 0:
+                _read_log(other, TranscriptReader(other, collector, TranscriptState()))
+    unpriced = PriceBook({}, lambda *_: None)
+    session = Session(log.stem, SignalConfig(profiles, unpriced, workspace.config.signals))
+    session.apply(
+        e for _, e in collector.events if isinstance(e, Prompt | ToolUse | ToolResult | TaskUpdate)
+    )
+    top = str(workspace.top)
+    where = SessionMetadata(id="main", client=Client.CLAUDE, cwd=top)
+    session.apply([where, ProjectFound(id=top, project=str(workspace.project), checkout=top)])
+    return Analysis(session, now, collector.quote)
+
+
+def _read_log(log: Path, reader: TranscriptReader) -> None:
+    offset = 0
+    with log.open("rb") as file:
+        for line in file:
+            if any(clue in line for clue in _KEYWORDS):
+                read_lines(reader, reader.collector, line, offset)
+            offset += len(line)
+
+
+class _FullTextCollector(Collector):
+    """Keeps prompts and plans whole, and redacts only the few texts that are quoted."""
+
+    def __init__(self, profiles: Profiles, config: Config) -> None:
+        super().__init__(Rules(profiles, config))
+        self._whole: dict[str, tuple[TextKind, str]] = {}
+
+    def scan(self, session: str, text: str, source: SecretHint | None = None) -> Scanned:
+        return Scanned("", {}, {})
+
+    def add_text(
+        self,
+        session: str,
+        kind: TextKind,
+        name: str,
+        at: float,
+        text: str,
+        source: SecretHint | None = None,
+        longest: int = 0,
+    ) -> Mapping[str, str]:
+        is_bulk = kind is TextKind.RESULT and len(text) > _MAX_RESULT_CHARS
+        if kind is not TextKind.REPLY and not is_bulk:
+            self._whole[text_key(kind, name)] = kind, text
+        return {}
+
+    def quote(self, key: str) -> str | None:
+        if key not in self._whole:
+            return None
+        kind, text = self._whole[key]
+        return excerpt(text, failed=True) if kind is TextKind.ERROR else clip(text, _MAX_TEXT_CHARS)
+
+
+@lru_cache(maxsize=_MAX_SESSIONS_PER_HOOK)
+def _cached_analysis(log: Path, size: int, at: float, paths: Paths, top: Path) -> Analysis:
+    """Memory and handoff both ask, and a long transcript is read once."""
+    return analyze_transcript(log, Workspace.at(top, paths, load_config(paths)), at)
+
+
+def finished_sessions(part: Part, hook: HookContext) -> Iterator[FinishedSession]:
+    """Notes this start or end, then gives the sessions that are over and unread, oldest first."""
+    request, workspace = hook.request, hook.workspace
+    with workspace.db() as db:
+        if request.moment is HookPoint.ENDED:
+            db.execute(_RECORD_END, (request.session,))
+        else:
+            places = map(os.fsencode, (os.path.realpath(request.cwd), request.transcript))
+            db.execute(_RECORD_START, (request.session, part, hook.now, *places, _client_pid()))
+        rows = db.execute(_SELECT_SESSIONS, (part,)).fetchall()
+    due = []
+    for session, began, cwd, transcript, client, ended, read_bytes in rows:
+        is_own = session == request.session
+        if is_own != (request.moment is HookPoint.ENDED):
+            continue
+        with suppress(OSError, ValueError):
+            found = os.stat(transcript)
+            idle = hook.now - max(found.st_mtime, began)
+            if found.st_size != read_bytes and (ended or _is_over(client, idle)):
+                folder, log = os.fsdecode(cwd), Path(os.fsdecode(transcript))
+                # Its work tree may be gone, and the project's database is still this one.
+                there = replace(
+                    Workspace.at(folder, workspace.paths, workspace.config),
+                    project=workspace.project,
+                )
+                due.append(
+                    FinishedSession(session, there, folder, log, found.st_size, found.st_mtime)
+                )
+    for visit in sorted(due, key=lambda each: each.at)[-_MAX_SESSIONS_PER_HOOK:]:
+        try:
+            yield visit
+        finally:
+            # Also if it failed: one bad transcript must not cost every later start.
+            with workspace.db() as db:
+                db.execute(_MARK_READ, (visit.size, visit.session, part))
+
+
+def is_resumed(db: Connection, session: str, since: float) -> bool:
+    """It was taken up again, and is still going on."""
+    return db.execute(_SELECT_RESUMED, (session, since)).fetchone() is not None
+
+
+def has_assistant_reply(log: Path) -> bool:
+    with suppress(OSError), log.open("rb") as file:
+        return any(b'"assistant"' in line for line in file)
+    return False
+
+
+def _client_pid() -> int:
+    """The client tells its hooks."""
+    pid = os.environ.get("CLAUDE_PID", "")
+    return int(pid) if pid.isdecimal() and len(pid) < 10 else 0
+
+
+def _is_over(client: int, idle: float) -> bool:
+    if not client:
+        return idle > _IDLE_SECONDS
+    try:
+        os.kill(client, 0)
+    except OSError:
+        return True
+    # One client has one session at a time, so after a `/clear` the earlier one is over.
+    return client == _client_pid() or idle > _IDLE_SECONDS_IF_RUNNING

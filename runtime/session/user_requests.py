@@ -1,0 +1,139 @@
+"""What the user asked for, sentence by sentence, and how far each sentence binds the agent."""
+
+import re
+from collections.abc import Iterator
+from enum import IntEnum
+
+from ctxstats.events.collector import TextKind, text_key
+from ctxstats.events.types import Outcome, Prompt
+from ctxstats.signals.analysis.losses import is_instruction
+from ctxstats.signals.analysis.timeline import Step, main_thread
+from ctxstats.signals.declare import Analysis
+from ctxstats.signals.records import Call
+from msgspec import Struct
+
+_MAX_SENTENCE_CHARS = 300
+_MAX_LEAD_CHARS = 100
+_MIN_WRAPPED_CHARS = 50
+_MIN_REQUEST_BYTES = 16
+
+_FENCED = re.compile(r"```.*?```", re.DOTALL)
+_BREAK = re.compile(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\d\.) |(?<=[。！？])")
+_FIRM = re.compile(
+    r"\b(never|always|don['’]?t|do not|must not|mustn['’]t|may not|not allowed|off.limits"
+    r"|from now on|under no circumstances|no new|important:|constraints?:|rules?:)(?!\w)"
+    r"|不要|不得|不能|禁止|必须|必須|务必|絶対|ないで|必ず|지 마|금지|반드시"
+    r"|\b(nunca|jamais|niemals|siempre|toujours|никогда|нельзя|всегда)\b",
+    re.IGNORECASE,
+)
+_MILD = re.compile(
+    r"\b(must|should(n['’]t| not| only| stay| remain)|ha(s|ve) to (stay|remain|be)|ensure"
+    r"|without (chang|touch|add|break|us|modify|edit)ing|at most|only (use|touch|edit|change))\b"
+    r"|^\W*(no|stop) \w",
+    re.IGNORECASE,
+)
+_REVISING = re.compile(
+    r"^\W*(actually|scratch that|forget|ignore|correction)\b|\b(you (may|can)( now)?|feel free to"
+    r"|(fine|ok|okay) to|no longer|after all|changed my mind|change of plan|instead)\b",
+    re.IGNORECASE,
+)
+_REPORTING = re.compile(r"\b(i|it|they|that|which) (don['’]?t|do not|never|always)\b", re.I)
+_PASTED = re.compile(
+    r"[>#$<{|]|/(?![\w:-]+ )|\[?\d+[-:.]\d+[-:.]\d"
+    r"|\W{0,3}(\w*(Error|Exception|Warning):|ERROR|WARN|INFO|DEBUG)"
+    r"|(npm|error|warning|hint|note)[: \[]|\S+:\d+[: ]"
+)
+_CONSTRAINT_HEADING = re.compile(r"\W*(\w+ )?(constraints|rules|do not|don['’]t|never)\W*", re.I)
+_LIST_ITEM = re.compile(r"([-*•]|\d{1,2}[.)]) ")
+_FEEDBACK = "the user said:"
+
+
+class Firmness(IntEnum):
+    NONE = 0
+    MILD = 1
+    FIRM = 2
+
+
+class Sentence(Struct, frozen=True, order=True):
+    prompt: int
+    """Counted from 1."""
+    place: int
+    text: str
+    force: Firmness
+
+
+class UserRequest(Struct, frozen=True):
+    text: str
+    sentences: tuple[Sentence, ...]
+
+    @property
+    def says_little(self) -> bool:
+        """Such as "yes" or "go on", which mean nothing without the question."""
+        return len(self.text.encode()) < _MIN_REQUEST_BYTES
+
+
+def user_requests(analysis: Analysis) -> list[UserRequest]:
+    """From every prompt whose text is still there, oldest first."""
+    found: list[UserRequest] = []
+    for step in analysis.get(main_thread).steps:
+        text = _typed_text(analysis, step)
+        if text and (sentences := tuple(_sentences(text, len(found) + 1))):
+            found.append(UserRequest(text, sentences))
+    return found
+
+
+def _typed_text(analysis: Analysis, step: Step) -> str:
+    if isinstance(step, Prompt):
+        return analysis.text(text_key(TextKind.PROMPT, step.text)) or ""
+    # An MCP server could word its error as a refusal.
+    if isinstance(step, Call) and step.outcome is Outcome.DECLINED and not step.input.server:
+        refusal = analysis.text(text_key(TextKind.RESULT, step.id)) or ""
+        return refusal.partition(_FEEDBACK)[2].partition("\n\n")[0].strip()
+    return ""
+
+
+def _sentences(text: str, prompt: int) -> Iterator[Sentence]:
+    place, under_heading = 0, False
+    for line in _unwrap_lines(_FENCED.sub("\n", text)):
+        is_heading = bool(_CONSTRAINT_HEADING.fullmatch(line))
+        under_heading = is_heading or (under_heading and bool(_LIST_ITEM.match(line)))
+        # A listed rule stays whole, and keeps a heading such as "Never:" that gives its sense.
+        for words in [line] if under_heading else _split_sentences(line):
+            force = Firmness.FIRM if under_heading else _firmness(words, line)
+            yield Sentence(prompt, place, words, force)
+            place += 1
+
+
+def _unwrap_lines(text: str) -> Iterator[str]:
+    """With wrapped lines joined again, lest "Do not" be parted from what follows it."""
+    joined: list[list[str]] = [[""]]
+    for line in (" ".join(each.split()) for each in text.splitlines()):
+        held = joined[-1]
+        if len(held[0]) > _MIN_WRAPPED_CHARS and held[-1][-1] not in ".!?:" and line[:1].islower():
+            held.append(line)
+        else:
+            joined.append([line])
+    return filter(None, map(" ".join, joined))
+
+
+def _split_sentences(line: str) -> Iterator[str]:
+    """Its sentences. One that runs on is cut before each rule in it."""
+    for sentence in filter(None, _BREAK.split(line)):
+        start = 0
+        for rule in _FIRM.finditer(sentence) if len(sentence) > _MAX_SENTENCE_CHARS else ():
+            if rule.start() - start > _MAX_LEAD_CHARS:
+                clause = max(sentence.rfind(mark, start, rule.start()) for mark in ",;，、") + 1
+                cut = clause if rule.start() - clause < _MAX_LEAD_CHARS else rule.start()
+                yield sentence[start:cut].strip()
+                start = cut
+        yield sentence[start:].strip()
+
+
+def _firmness(sentence: str, line: str) -> Firmness:
+    start = sentence[:_MAX_SENTENCE_CHARS]
+    if _PASTED.match(line, 0, _MAX_SENTENCE_CHARS) or sentence.endswith(("?", "？")):
+        return Firmness.NONE
+    if _FIRM.search(_REPORTING.sub("", start)):
+        return Firmness.FIRM
+    is_mild = _MILD.search(start) or _REVISING.search(start) or is_instruction(start)
+    return Firmness.MILD if is_mild else Firmness.NONE

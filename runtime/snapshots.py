@@ -1,0 +1,350 @@
+"""Snapshots: save where an agent stands before a compaction, and put that back after it."""
+
+import os
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from itertools import groupby, islice, zip_longest
+from pathlib import Path
+
+from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
+from ctxstats.core.errors import UserError
+from ctxstats.core.userfiles import read_toml
+from ctxstats.events.collector import Collector, Rules
+from ctxstats.events.hook_messages import HookPoint, HookRequest, HookResponse
+from ctxstats.events.jsonl import read_lines
+from ctxstats.events.profile import Profiles
+from ctxstats.events.reports import AnyReport, DegradedReport, RestoreReport, SnapshotReport
+from ctxstats.events.types import MAIN, AnyEvent, Prompt, Reply, ToolResult, ToolUse
+from ctxstats.runtime.hook_context import HookContext
+from ctxstats.runtime.parts import PLUGIN
+from ctxstats.runtime.quoting import count_tokens, quote, quote_path, truncate_tokens
+from ctxstats.runtime.session.session_progress import FailedCheck, SessionProgress, session_progress
+from ctxstats.runtime.session.transcripts import analyze_transcript, subagent_logs
+from ctxstats.runtime.session.user_requests import Firmness, Sentence, UserRequest
+from ctxstats.runtime.storage import captures
+from ctxstats.runtime.workspace import Workspace
+from ctxstats.signals.analysis.losses import stems_of
+from msgspec.structs import replace
+
+_MAX_HANDLES = 4
+_SAVE = "INSERT OR REPLACE INTO snapshots VALUES (?, ?, ?, ?, ?)"
+_TAKE = "DELETE FROM snapshots WHERE session = ? AND agent = ? RETURNING log_bytes, text"
+
+_TAIL_BYTES = 1_000_000
+
+MAX_RESTORE_TOKENS = 990
+
+_PLAN_TOKENS, _FAILING_TOKENS, _FILES_TOKENS, _HANDLES_TOKENS = 150, 130, 120, 70
+_SCALES = (5, 3, 2, 1.5, 1)
+_OWN_TAG = re.compile(r"<(?=/?(ctx-stats|system-reminder))", re.IGNORECASE)
+
+_MAX_SENTENCE_TOKENS = 90
+_OPENING_TOKENS = 60
+_MAX_TRIED = 400
+_LINE_COST = 6
+_GAP_COST = 2
+_SAME_SUBJECT = 0.5
+
+
+def answer(hook: HookContext) -> HookResponse:
+    moment = hook.request.moment
+    if moment not in (HookPoint.COMPACTING, HookPoint.COMPACTED) or "context-mode" in hook.others:
+        return HookResponse()
+    found = _compacting_agent(hook)
+    if moment is HookPoint.COMPACTING:
+        return _save(hook, *found) if found else HookResponse()
+    if found is None:
+        return HookResponse(
+            reports=_degraded(hook, "No restore: can't tell which agent compacted.")
+        )
+    return _restore(hook, *found)
+
+
+def _compacting_agent(hook: HookContext) -> tuple[str, Path] | None:
+    request = hook.request
+    try:
+        return _find_compacting_agent(request, hook.workspace)
+    except (OSError, ValueError):
+        return request.agent, Path(request.transcript)
+
+
+def _save(hook: HookContext, agent: str, log: Path) -> HookResponse:
+    if not hook.workspace.config.store.text:
+        return HookResponse()
+    size = _file_size(log)
+    text = _text_from_transcript(hook, agent, log)
+    if not text:
+        return HookResponse()
+    session = hook.request.session
+    with hook.workspace.db() as db:
+        db.execute(_SAVE, (session, agent, hook.now, size, text))
+    # A report names no agent, so a subagent's would be credited to the main thread.
+    saved = SnapshotReport(session_id=session, plugin=PLUGIN)
+    return HookResponse(reports=(saved,) if agent == MAIN else ())
+
+
+def _restore(hook: HookContext, agent: str, log: Path) -> HookResponse:
+    size, saved = _take_snapshot(hook, agent)
+    # The client writes its log late, so the last prompt may have come after the snapshot.
+    text = (
+        saved
+        if saved and size == _file_size(log)
+        else _text_from_transcript(hook, agent, log) or saved
+    )
+    if not text:
+        note = "No restore: there was no snapshot, and the transcript gave nothing."
+        return HookResponse(reports=_degraded(hook, note))
+    restored = RestoreReport(session_id=hook.request.session, plugin=PLUGIN)
+    reports: tuple[AnyReport, ...] = (restored,) if agent == MAIN else ()
+    if not saved:
+        why = "none was found" if hook.workspace.config.store.text else "store.text is off"
+        reports += _degraded(hook, f"Restored from the transcript, not a snapshot: {why}.")
+    return HookResponse(context=text, reports=reports)
+
+
+def _take_snapshot(hook: HookContext, agent: str) -> tuple[int, str]:
+    with suppress(sqlite3.Error, OSError, UserError), hook.workspace.db() as db:
+        for size, text in db.execute(_TAKE, (hook.request.session, agent)).fetchall():
+            return size, text
+    return 0, ""
+
+
+def _text_from_transcript(hook: HookContext, agent: str, log: Path) -> str:
+    try:
+        analysis = analyze_transcript(log, hook.workspace, hook.now)
+    except (OSError, ValueError):
+        return ""
+    # Captures name no agent either.
+    handles = _handles(hook) if agent == MAIN and hook.has_tools else []
+    return restore_text(session_progress(analysis), handles, is_subagent=agent != MAIN)
+
+
+def _handles(hook: HookContext) -> list[tuple[str, str]]:
+    """The user's words go back even if the database is damaged."""
+    with suppress(sqlite3.Error, OSError, UserError), hook.workspace.db() as db:
+        return captures.latest(db, hook.request.session, _MAX_HANDLES)
+    return []
+
+
+def _file_size(log: Path) -> int:
+    return log.stat().st_size if log.is_file() else 0
+
+
+def _degraded(hook: HookContext, note: str) -> tuple[AnyReport, ...]:
+    return (DegradedReport(session_id=hook.request.session, plugin=PLUGIN, note=note),)
+
+
+def _find_compacting_agent(request: HookRequest, workspace: Workspace) -> tuple[str, Path] | None:
+    """The agent and its log, or None if it could be any of several."""
+    transcript = Path(request.transcript)
+    if transcript.name.startswith("agent-"):
+        return transcript.stem.removeprefix("agent-"), transcript
+    logs = subagent_logs(transcript)
+    if request.agent != MAIN:
+        return (request.agent, logs[request.agent]) if request.agent in logs else None
+    rules = Rules(Profiles([]), workspace.config)
+    since = _waiting_since(_last_steps(transcript, rules)) if logs else None
+    if since is None:
+        return MAIN, transcript
+    # The log lags behind the hook, so the subagent that is waited for may be done already.
+    recent = {agent: log for agent, log in logs.items() if log.stat().st_mtime >= since}
+    working = [each for each in recent.items() if _is_working(_last_steps(each[1], rules))]
+    if len(working) > 1:
+        return None
+    return working[0] if working else (MAIN, transcript)
+
+
+def _waiting_since(steps: list[AnyEvent]) -> float | None:
+    """An agent that waits for a subagent makes no request, so it can't be compacting."""
+    answered = set()
+    for step in reversed(steps):
+        if isinstance(step, Prompt):
+            break
+        if isinstance(step, ToolResult):
+            answered.add(step.id)
+        elif isinstance(step, ToolUse) and step.input.spawns and step.id not in answered:
+            return step.at
+    return None
+
+
+def _is_working(steps: list[AnyEvent]) -> bool:
+    return not (steps and isinstance(steps[-1], Reply))
+
+
+def _last_steps(log: Path, rules: Rules) -> list[AnyEvent]:
+    collector = Collector(rules)
+    with log.open("rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+        reader = TranscriptReader(log, collector, TranscriptState())
+        read_lines(reader, collector, file.read())
+    steps = [e for _, e in collector.events if isinstance(e, Prompt | Reply | ToolUse | ToolResult)]
+    return [step for step in steps if reader.is_agent_log or step.agent == MAIN]
+
+
+def restore_text(
+    standing: SessionProgress, handles: list[tuple[str, str]], is_subagent: bool = False
+) -> str:
+    """Empty if there is nothing to say. The lists grow only into room that the words leave."""
+    record = _record_lines(standing, handles, 1)
+    if not record and not standing.requests:
+        return ""
+    head = [_phrase("opening"), _phrase("brief" if is_subagent else "requests")]
+    head = head if standing.requests else head[:1]
+    end = _phrase("closing")
+    words = _request_lines(standing, [*head, *record, end])
+    for scale in _SCALES:
+        text = "\n".join([*head, *words, *_record_lines(standing, handles, scale), end])
+        if count_tokens(text) <= MAX_RESTORE_TOKENS:
+            break
+    return text
+
+
+def _request_lines(standing: SessionProgress, others: list[str]) -> list[str]:
+    room = MAX_RESTORE_TOKENS - count_tokens("\n".join(others))
+    while True:
+        words = [_OWN_TAG.sub("‹", line) for line in _extract_lines(standing.requests, room)]
+        excess = count_tokens("\n".join([*others, *words])) - MAX_RESTORE_TOKENS
+        if excess <= 0 or not words:
+            return words
+        room -= excess
+
+
+def _record_lines(
+    standing: SessionProgress, handles: list[tuple[str, str]], scale: float
+) -> list[str]:
+    saved = [f"{handle} {quote(source, 16)}" for handle, source in handles]
+    lists = [
+        *_plan_lines(standing, _PLAN_TOKENS * scale),
+        *_format_list(
+            _phrase("failing"), [*map(_format_failure, standing.failing)], _FAILING_TOKENS * scale
+        ),
+        *_format_list(
+            _phrase("files"), [*map(quote_path, standing.files)], _FILES_TOKENS * scale, ", "
+        ),
+        *_format_list(_phrase("handles"), saved, _HANDLES_TOKENS * scale),
+    ]
+    return [_phrase("data"), *lists] if lists else []
+
+
+def _plan_lines(standing: SessionProgress, room: float) -> list[str]:
+    counts = {"done": len(standing.done), "all": len(standing.done) + len(standing.open)}
+    if not standing.open:
+        return [_phrase("finished_plan").format(**counts)] if standing.done else []
+    tasks = sorted(standing.open, key=lambda task: not task.started)
+    lines = [quote(t.text) + (" (started)" if t.started else "") for t in tasks if t.text]
+    # Nobody ticks off a plan that was written as prose, so its steps may well be done.
+    is_tracked = standing.done or tasks[0].started
+    return _format_list(
+        _phrase("plan" if is_tracked else "untracked_plan").format(**counts), lines, room
+    )
+
+
+def _format_failure(failure: FailedCheck) -> str:
+    error = f": {quote(failure.error)}" if failure.error else ""
+    return (
+        quote(failure.command) + error + (_phrase("edited_since") if failure.edited_since else "")
+    )
+
+
+def _format_list(heading: str, items: list[str], room: float, between: str = "\n- ") -> list[str]:
+    kept: list[str] = []
+    for item in items:
+        room -= count_tokens(between + item)
+        if room < 0:
+            kept.append(_phrase("more").format(count=len(items) - len(kept)))
+            break
+        kept.append(item)
+    return [heading + between.lstrip(",") + between.join(kept)] if kept else []
+
+
+def _phrase(key: str) -> str:
+    return _phrases()[key]
+
+
+@cache
+def _phrases() -> dict[str, str]:
+    return read_toml(Path(__file__).with_suffix(".toml"), dict[str, str])
+
+
+def _extract_lines(requests: list[UserRequest], room: int) -> list[str]:
+    """A line for each prompt that is quoted, oldest first."""
+    rules = [each for request in requests for each in request.sentences if each.force]
+    subjects = {rule: stems_of(rule.text) for rule in rules}
+    chosen: dict[str, Sentence] = {}
+    for wanted in islice(_by_priority(requests, rules), _MAX_TRIED):
+        # A rule comes with the last word on its subject or not at all, lest a lifted one return.
+        together = {
+            each.text: _shorten(each) for each in (wanted, _latest_on_subject(wanted, subjects))
+        }
+        new = {text: each for text, each in together.items() if text not in chosen}
+        prompts = {each.prompt for each in new.values()} - {s.prompt for s in chosen.values()}
+        cost = sum(count_tokens(s.text) + _GAP_COST for s in new.values()) + _LINE_COST * len(
+            prompts
+        )
+        if cost <= room:
+            room -= cost
+            chosen |= new
+            chosen |= {text: each for text, each in together.items() if each > chosen[text]}
+    by_prompt = groupby(sorted(chosen.values()), lambda each: each.prompt)
+    return [
+        _format_extract(list(sentences), requests[number - 1]) for number, sentences in by_prompt
+    ]
+
+
+def _by_priority(requests: list[UserRequest], rules: list[Sentence]) -> Iterator[Sentence]:
+    """The latest request and the first, the rules, then the other requests, then the detail."""
+    telling = [request for request in requests if not request.says_little] or requests
+    ends = [*telling[-1:], *telling[:1]]
+    for request in ends:
+        yield from _opening_sentences(request)
+    rules = list({rule.text: rule for rule in rules}.values())
+    yield from _from_both_ends([rule for rule in rules if rule.force is Firmness.FIRM])
+    for request in telling[-2:-4:-1]:
+        yield from _opening_sentences(request)
+    yield from _from_both_ends([rule for rule in rules if rule.force is Firmness.MILD])
+    for request in reversed(telling):
+        yield from _opening_sentences(request)
+    for request in [*ends, *reversed(telling)]:
+        yield from _opening_sentences(request, 4 * _OPENING_TOKENS)
+    for request in ends:
+        yield from _opening_sentences(request, 16 * _OPENING_TOKENS)
+
+
+def _opening_sentences(request: UserRequest, room: int = _OPENING_TOKENS) -> Iterator[Sentence]:
+    for index, sentence in enumerate(request.sentences):
+        room -= count_tokens(_shorten(sentence).text) + _GAP_COST
+        if index and room < 0:
+            return
+        yield sentence
+
+
+def _from_both_ends(rules: list[Sentence]) -> Iterator[Sentence]:
+    """The newest bind most, and the oldest are those that a summary drops."""
+    pairs = zip_longest(reversed(rules), rules)
+    return islice((rule for pair in pairs for rule in pair), len(rules))
+
+
+def _latest_on_subject(sentence: Sentence, subjects: dict[Sentence, set[str]]) -> Sentence:
+    own = subjects.get(sentence, set())
+    for later, subject in reversed(subjects.items()):
+        if not own or later.prompt <= sentence.prompt:
+            break
+        if subject and len(own & subject) >= _SAME_SUBJECT * min(len(own), len(subject)):
+            return later
+    return sentence
+
+
+def _shorten(sentence: Sentence) -> Sentence:
+    return replace(sentence, text=truncate_tokens(sentence.text, _MAX_SENTENCE_TOKENS))
+
+
+def _format_extract(sentences: list[Sentence], request: UserRequest) -> str:
+    words, expected = [], 0
+    for sentence in sentences:
+        words += [sentence.text] if sentence.place == expected else ["…", sentence.text]
+        expected = sentence.place + 1
+    words += ["…"] if expected < len(request.sentences) else []
+    return f"[{sentences[0].prompt}] {' '.join(words)}"

@@ -1,0 +1,48 @@
+"""Opening a file as text, whatever it turns out to be."""
+
+import io
+import json
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TextIO
+
+from ctxstats.core.errors import UserError
+
+_MAX_BYTES = 500_000_000
+_SAMPLE_BYTES = 65_536
+
+
+@contextmanager
+def open_text(path: str, name: str) -> Iterator[TextIO]:
+    """`name` is what errors call it."""
+    try:
+        _check_regular_file(os.stat(path), name)
+        with open(path, "rb") as file:
+            sample = file.read(_SAMPLE_BYTES)
+            file.seek(0)
+            encoding = _encoding(sample, name)
+            # As for grep and the outline, a stray CR ends no line, unless nothing else does.
+            newline = "\n" if "\n" in sample.decode(encoding, "replace").rstrip() else None
+            yield io.TextIOWrapper(file, encoding, errors="replace", newline=newline)
+    except OSError as error:
+        raise UserError(f"Can't read {name}: {error.strerror}.") from error
+
+
+def _check_regular_file(found: os.stat_result, name: str) -> None:
+    if stat.S_ISDIR(found.st_mode):
+        raise UserError(f"{name} is a folder. Name a file in it.")
+    # Opening a pipe would wait for ever.
+    if not stat.S_ISREG(found.st_mode):
+        raise UserError(f"{name} is a pipe, a socket or a device. Name a regular file.")
+    if found.st_size > _MAX_BYTES:
+        raise UserError(f"{name} is over {_MAX_BYTES // 1_000_000} MB. Use head, tail or grep.")
+
+
+def _encoding(sample: bytes, name: str) -> str:
+    encoding = json.detect_encoding(sample)
+    # These two it tells by a BOM.
+    if b"\0" in sample and encoding not in ("utf-16", "utf-32"):
+        raise UserError(f"{name} is binary. Use Read for a picture or a PDF.")
+    return encoding

@@ -1,0 +1,99 @@
+"""`ctx_search`: where some words are, in the project's files and in what was captured."""
+
+import os
+import re
+
+from ctxstats.core.errors import UserError
+from ctxstats.events.plain_text import without_hidden
+from ctxstats.runtime.index.file_index import FileIndex, read_transaction
+from ctxstats.runtime.index.finder import Finder, Hit, SearchResult, best_lines
+from ctxstats.runtime.index.refresh import refresh_captures, refresh_files
+from ctxstats.runtime.index.terms import Term, parse_query
+from ctxstats.runtime.storage.captures import Capture, CaptureKind
+from ctxstats.runtime.tools.tool_call import (
+    Arguments,
+    ToolCall,
+    ToolResponse,
+    quote_web_text,
+    refuse_if,
+)
+
+_MAX_QUERY_CHARS = 1_000
+_MAX_TERMS = 20
+# Long enough for most projects' first index, and less than the turn that a retry would cost.
+_WAIT_SECONDS = 2
+_MAX_LABEL_CHARS = 80
+_CONTROLS = re.compile("[\0-\x08\n-\x1f\x7f-\x9f\u2028\u2029]")
+
+
+class SearchArguments(Arguments, frozen=True):
+    query: str
+
+
+def search(call: ToolCall, asked: SearchArguments) -> ToolResponse:
+    terms = _terms(asked.query)
+    workspace, rules = call.workspace, call.permissions
+    refuse_if(rules.against_using("ctx_search"))
+    if not workspace.config.store.text:
+        raise UserError("ctx_search needs an index, and store.text is off. Use Grep.")
+    with workspace.db() as db:
+        gaps = refresh_captures(workspace, db)
+        fresh = refresh_files(workspace, db, _WAIT_SECONDS)
+        with read_transaction(db):
+            found = Finder(
+                db,
+                FileIndex(db, str(workspace.top), fresh.outdated),
+                call.session,
+                may_read=lambda path: rules.may_read(workspace.top / path),
+                may_recall=lambda *capture: not rules.against_recalling(*capture),
+            ).find(terms)
+    # The profile reads the first line, so it holds nothing but our own words.
+    lines = [_headline(found) + (f" (re-indexed {fresh.reindexed})" if fresh.reindexed else "")]
+    if refusal := rules.against_reading(call.folder):
+        gaps += (f"files are withheld: {refusal.rstrip('.')}",)
+    if gaps := tuple(dict.fromkeys(fresh.gaps + gaps)):
+        lines.append(f"Partial: {'; '.join(gaps)}.")
+    return ToolResponse("\n".join(lines + [_format_hit(call, hit, terms) for hit in found.hits]))
+
+
+def _terms(query: str) -> list[Term]:
+    if len(query) > _MAX_QUERY_CHARS:
+        raise UserError(
+            f"The query is over {_MAX_QUERY_CHARS:,} characters. Give a few words of it."
+        )
+    if not (terms := parse_query(query)):
+        raise UserError("The query has no words. Give some, or use Grep for punctuation.")
+    return terms[:_MAX_TERMS]
+
+
+def _headline(found: SearchResult) -> str:
+    if not found.hits:
+        return "No match"
+    return "Best matches" if found.has_every_term else "Matches for only some of the words"
+
+
+def _format_hit(call: ToolCall, hit: Hit, terms: list[Term]) -> str:
+    """Each line of found text starts with its number, so none can pass for one of ours."""
+    excerpt = "\n".join(
+        f" {line.number}{f'@{line.column}' if line.column else ''}: {_visible(line.text)}"
+        for line in best_lines(hit, terms)
+    )
+    span = f"{hit.first_line}-{hit.last_line}"
+    if not isinstance(capture := hit.origin, Capture):
+        path = os.path.relpath(call.workspace.top / capture, call.folder)
+        return f"{path}:{span} {_label(hit.symbol)}".rstrip() + f"\n{excerpt}"
+    whose = "" if capture.session == call.session else ", in another session"
+    if capture.kind is CaptureKind.PAGE:
+        excerpt = quote_web_text(f"{_label(capture.source)}\n{excerpt}")
+        return f"{capture.handle} lines {span}, a page{whose}\n{excerpt}"
+    source = f"`{_label(capture.source)}`" if capture.source else "a script's output"
+    return f"{capture.handle} lines {span} of {source}{whose}\n{excerpt}"
+
+
+def _label(text: str) -> str:
+    words = " ".join(_visible(text).split())
+    return words[:_MAX_LABEL_CHARS] + "…" * (len(words) > _MAX_LABEL_CHARS)
+
+
+def _visible(text: str) -> str:
+    return _CONTROLS.sub(" ", without_hidden(text))

@@ -1,0 +1,138 @@
+"""The tools of one client's session: which are on offer, and each call's answer."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from ctxstats.core.config import load_config
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
+from ctxstats.core.userfiles import read_toml
+from ctxstats.runtime.parts import Part
+from ctxstats.runtime.permissions.callers import Caller, remove_old_notes, take_caller
+from ctxstats.runtime.permissions.checker import Permissions
+from ctxstats.runtime.permissions.launch import Launch, client_session_file, find_client
+from ctxstats.runtime.storage.captures import is_handle
+from ctxstats.runtime.storage.database import DatabaseUnavailableError
+from ctxstats.runtime.switches import enabled_parts
+from ctxstats.runtime.tools.ctx_execute import ExecuteArguments, RepeatDetector, execute
+from ctxstats.runtime.tools.ctx_fetch import FetchArguments, fetch
+from ctxstats.runtime.tools.ctx_read import ReadArguments, read
+from ctxstats.runtime.tools.ctx_search import SearchArguments, search
+from ctxstats.runtime.tools.tool_call import ToolCall, ToolResponse
+from ctxstats.runtime.workspace import Workspace
+from msgspec import Struct
+
+_SPECS_FILE = Path(__file__).with_name("offers.toml")
+
+
+class ToolSpec(Struct, frozen=True):
+    description: str
+    required: list[str]
+    properties: dict[str, Any]
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        return {"type": "object", "properties": self.properties, "required": self.required}
+
+
+class ToolSet:
+    def __init__(self, paths: Paths, launch: Launch, session: Callable[[], str]) -> None:
+        self._paths, self._launch, self._session = paths, launch, session
+        self._tools: dict[str, tuple[type, Callable[[ToolCall, Any], ToolResponse]]] = {
+            "ctx_execute": (ExecuteArguments, partial(execute, RepeatDetector())),
+            "ctx_read": (ReadArguments, read),
+            "ctx_search": (SearchArguments, search),
+            "ctx_fetch": (FetchArguments, fetch),
+        }
+        self._withheld: dict[str, str] = {}
+        self.offers = self._offers()
+
+    @classmethod
+    def for_client(cls) -> "ToolSet":
+        folder = Path(os.path.realpath(os.environ.get("CLAUDE_PROJECT_DIR") or "."))
+        pid, launch = find_client(folder)
+        remove_old_notes(paths := Paths.from_environment())
+        return cls(paths, launch, partial(_session_of, pid))
+
+    def answer(
+        self,
+        name: str,
+        given: Mapping[str, Any],
+        is_cancelled: Callable[[], bool] = lambda: False,
+        call_id: str = "",
+    ) -> ToolResponse:
+        """The first words of an error tell the signals whose fault it was."""
+        caller = self._caller(call_id)
+        if name not in self.offers:
+            why = self._withheld.get(name, "")
+            return ToolResponse(f"Error: No such tool available: {name[:100]}{why}", failed=True)
+        shape, tool = self._tools[name]
+        try:
+            present = {key: value for key, value in given.items() if value is not None}
+            asked: Any = msgspec.convert(present, shape, strict=False)
+        except (msgspec.ValidationError, UnicodeError) as error:
+            takes = ", ".join(self.offers[name].properties)
+            problem = str(error).replace("`$.", "`")
+            return ToolResponse(
+                f"InputValidationError: {problem}. {name} takes {takes}.", failed=True
+            )
+        try:
+            call = self._call(caller, is_cancelled)
+            self._check_is_on(call.workspace, asked)
+            return tool(call, asked)
+        except DatabaseUnavailableError as error:
+            return ToolResponse(f"Error executing tool {name}: {error}", failed=True)
+        except UserError as error:
+            return ToolResponse(str(error), failed=True)
+        except Exception as error:  # noqa: BLE001 - the border of one call, and it is counted
+            advice = "Use the client's own tools."
+            return ToolResponse(f"Error executing tool {name}: {error!r}. {advice}", failed=True)
+
+    def _caller(self, call_id: str) -> Caller:
+        """Claude Code gives an id to each call that a model makes."""
+        if self._launch.is_claude and call_id:
+            return take_caller(self._paths, call_id)
+        return Caller(self._session())
+
+    def _call(self, caller: Caller, is_cancelled: Callable[[], bool]) -> ToolCall:
+        """Settings and rules are read for each call, so a change holds at once."""
+        workspace = self._site()
+        rules = Permissions.load(workspace, self._launch, caller)
+        session = caller.session or self._session()
+        return ToolCall(workspace, self._launch.folder, session, rules, time.time(), is_cancelled)
+
+    def _check_is_on(self, workspace: Workspace, asked: object) -> None:
+        """This server outlives `disable` and `uninstall`. Only the handles given out still work."""
+        follows_a_handle = isinstance(asked, ReadArguments) and is_handle(asked.target)
+        if not follows_a_handle and Part.TOOLS not in enabled_parts(workspace):
+            raise UserError("The user has turned the ctx tools off. Use the client's own tools.")
+
+    def _site(self) -> Workspace:
+        return Workspace.at(self._launch.folder, self._paths, load_config(self._paths))
+
+    def _offers(self) -> dict[str, ToolSpec]:
+        """A tool that stands down for any other reason stays listed, so that it can say why."""
+        workspace = self._site()
+        rules = Permissions.load(workspace, self._launch)
+        if rules.is_misled or Part.TOOLS not in enabled_parts(workspace):
+            return {}
+        for name in filter(rules.withholds, self._tools):
+            self._withheld[name] = f". {rules.against_using(name)}"
+        if not workspace.config.store.text:
+            self._withheld["ctx_search"] = ". It needs an index, and store.text is off."
+        offers = read_toml(_SPECS_FILE, dict[str, ToolSpec])
+        return {name: offer for name, offer in offers.items() if name not in self._withheld}
+
+
+def _session_of(pid: int) -> str:
+    """The client's note of itself follows `/clear` and `/resume`, which our environment can't."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return str(json.loads(client_session_file(pid).read_bytes())["sessionId"])
+    return os.environ.get("CLAUDE_CODE_SESSION_ID", "")

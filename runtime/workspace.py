@@ -1,0 +1,36 @@
+"""Where the runtime is at work: one work tree, with the user's settings and its project's data."""
+
+import os
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from sqlite3 import Connection
+
+from ctxstats.core.checkout import find_checkout
+from ctxstats.core.config import Config
+from ctxstats.core.paths import Paths
+from ctxstats.events.measures import content_hash
+from ctxstats.runtime.storage.database import open_database
+
+
+@dataclass(frozen=True)
+class Workspace:
+    paths: Paths
+    config: Config
+    top: Path
+    """The work tree, or the folder itself where there is no repository."""
+    project: Path
+    """The main work tree. All of a repository's work trees share one database."""
+
+    @classmethod
+    def at(cls, folder: str | Path, paths: Paths, config: Config) -> "Workspace":
+        real = os.path.realpath(folder)
+        top, project = find_checkout(real) or (real, real)
+        return cls(paths, config, Path(top), Path(project))
+
+    @property
+    def database(self) -> Path:
+        return self.paths.runtime / f"{content_hash(os.fsencode(self.project))}.db"
+
+    def db(self) -> AbstractContextManager[Connection]:
+        return open_database(self.database)
