@@ -16,8 +16,7 @@ from ctxstats.store import cohort_splits as splits
 from ctxstats.store.cohorts import Candidate, Division, divide, population
 from ctxstats.store.filters import Filters
 from ctxstats.store.projects import project_labels
-from ctxstats.views.cohorts_document import comparison_entry
-from ctxstats.views.compare_screen import show_choices, show_comparison
+from ctxstats.views.compare_screen import comparison_entry, show_choices, show_comparison
 from ctxstats.views.listings import show_nothing
 from ctxstats.views.terminal import Screen
 

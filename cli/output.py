@@ -16,7 +16,7 @@ from ctxstats.core.paths import Paths
 _SPELLINGS = {"htm": "html", "markdown": "md", "ndjson": "jsonl"}
 
 
-def add_output(parser: argparse.ArgumentParser) -> None:
+def add_output_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output", "-o", type=_file, metavar="PATH", help="default: print it")
     parser.add_argument("--open", action="store_true", help="open the page in a browser")
 
@@ -33,7 +33,7 @@ def chosen_format(args: argparse.Namespace, formats: tuple[str, ...], default: s
 
 
 @contextmanager
-def delivered(args: argparse.Namespace) -> Iterator[BinaryIO]:
+def open_output(args: argparse.Namespace) -> Iterator[BinaryIO]:
     output: Path | None = args.output
     if output is None and args.open:
         # A page quotes its session, so it goes where `store forget` and `--purge` find it.
@@ -43,7 +43,7 @@ def delivered(args: argparse.Namespace) -> Iterator[BinaryIO]:
     if output is None:
         yield sys.stdout.buffer
         return
-    with replacing(output) as out:
+    with replace_user_file(output) as out:
         yield out
     if args.output is None:
         output.chmod(0o600)
@@ -53,7 +53,7 @@ def delivered(args: argparse.Namespace) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def replacing(file: Path) -> Iterator[BinaryIO]:
+def replace_user_file(file: Path) -> Iterator[BinaryIO]:
     """A file that the user named. It stays as it was until all of the new one is written."""
     try:
         if file.exists() and not file.is_file():

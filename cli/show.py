@@ -32,9 +32,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _show(report: Report, short_id: str, args: argparse.Namespace) -> None:
-    from ctxstats.views.cost import show_cost
-    from ctxstats.views.losses import show_losses
-    from ctxstats.views.session_screen import show_session
+    from ctxstats.views.session_screen import show_cost, show_losses, show_session
     from ctxstats.views.terminal import Screen
 
     if args.cost:

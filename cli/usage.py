@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
         )
         kept = leading_rows(rows, args.by, args.limit)
         if args.csv:
-            from ctxstats.views.spreadsheet import as_csv
+            from ctxstats.views.table_files import as_csv
 
             named = ("key", "title") if args.by == "session" else ("key",)
             fields = ToolUsage.__struct_fields__ if by_tool else named + Totals.__struct_fields__

@@ -9,10 +9,10 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import date_and_time
 from ctxstats.core.paths import Paths
 from ctxstats.doctor.checks import Check
-from ctxstats.team.destinations import destination_of, require_extra
+from ctxstats.team.destinations import open_destination, require_extra
 from ctxstats.team.identity import team_salt
-from ctxstats.team.ledger import Ledger, open_ledger
-from ctxstats.team.targets import Target, configured
+from ctxstats.team.sent_ledger import Ledger, open_ledger
+from ctxstats.team.targets import Target, configured_targets
 from ctxstats.views.labels import counted
 
 _SLOW_SECONDS = 2
@@ -20,9 +20,9 @@ _KEPT = "Recording goes on, and what the server lacks is sent once it works."
 
 
 def team_checks(paths: Paths, settings: TeamSettings) -> Iterator[Check]:
-    targets = configured(settings)
+    targets = configured_targets(settings)
     try:
-        with open_ledger(paths, rehearsal=True) as ledger:
+        with open_ledger(paths, dry_run=True) as ledger:
             for target in targets:
                 yield _server(target, settings, paths, ledger)
             yield from _debts(ledger)
@@ -35,7 +35,7 @@ def team_checks(paths: Paths, settings: TeamSettings) -> Iterator[Check]:
 
 def _server(target: Target, settings: TeamSettings, paths: Paths, ledger: Ledger) -> Check:
     try:
-        with closing(destination_of(target, settings, paths)) as destination:
+        with closing(open_destination(target, settings, paths)) as destination:
             require_extra(target.kind)
             began = time.monotonic()
             destination.check()

@@ -15,9 +15,9 @@ from itertools import count
 from pathlib import Path
 
 from clickhouse import HOW_TO_GET, find_server, servers
-from ctxstats.team import ledger, outbox
+from ctxstats.team import outbox, sent_ledger
 from ctxstats.team.clickhouse.tables import TABLE
-from ctxstats.team.otlp import ledger as otlp_ledger
+from ctxstats.team.otlp import receiver_ledger as otlp_ledger
 from harness import Figure
 from otlp_receiver import Receiver
 from pytest import MonkeyPatch, approx
@@ -76,8 +76,10 @@ def _plant(fault, nth):
 
     os.fsync = failing(os.fsync, OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)))
     full = sqlite3.OperationalError("database or disk is full")
-    otlp_ledger.Ledger.commit = failing(otlp_ledger.Ledger.commit, full)
-    ledger.Ledger._change = ledger._explained(Path("sent.db"))(failing(ledger.Ledger._change, full))
+    otlp_ledger.ReceiverLedger.commit = failing(otlp_ledger.ReceiverLedger.commit, full)
+    sent_ledger.Ledger._change = sent_ledger._ledger_errors(Path("sent.db"))(
+        failing(sent_ledger.Ledger._change, full)
+    )
     return writes
 
 

@@ -30,12 +30,12 @@ from ctxstats.store.bookkeeping import name_hash
 from ctxstats.store.outgoing import PushCandidate, files_used, folders_worked_in, forgotten_hashes
 from ctxstats.store.projects import ANY_NAME, known_projects, name_marker
 from ctxstats.store.repositories import place_at
-from ctxstats.team.identity import names_of, team_label
+from ctxstats.team.identity import project_names, team_label
 
 _HOME_VARIABLE = re.compile(r"^\$(?:HOME|\{HOME\})(?=/|$)")
 
 
-class Reason(StrEnum):
+class WithheldReason(StrEnum):
     EXCLUDED = "excluded"
     WORKED_THERE = "worked in an excluded folder"
     USED_FILES = "read or edited a file in an excluded folder"
@@ -46,7 +46,7 @@ class Reason(StrEnum):
 
 class Sorted(NamedTuple):
     sendable: list[PushCandidate]
-    held: list[tuple[str, Reason]]
+    held: list[tuple[str, WithheldReason]]
     """For each session that stays: the label of its project, and why."""
 
 
@@ -70,16 +70,16 @@ def sort_out(
     guessed = {p.cwd for each in projects for p in each.places if excluded.may_be_misplaced(p)}
     result = Sorted([], [])
     for session in sessions:
-        label, reason = verdicts.get(session.project or "", ("no folder", Reason.UNKNOWN))
+        label, reason = verdicts.get(session.project or "", ("no folder", WithheldReason.UNKNOWN))
         if not reason and any(map(excluded.covers, worked_in.get(session.id, ()))):
-            reason = Reason.WORKED_THERE
+            reason = WithheldReason.WORKED_THERE
         if not reason and guessed.intersection(worked_in.get(session.id, ())):
-            reason = Reason.SIMILAR_NAME
+            reason = WithheldReason.SIMILAR_NAME
         if not reason:
             own = repositories.get(session.project or "", ())
             used = _folders_of(files_used(db, session.id), worked_in.get(session.id, ()))
             if any(excluded.covers(folder, own) for folder in used):
-                reason = Reason.USED_FILES
+                reason = WithheldReason.USED_FILES
         if reason:
             result.held.append((label, reason))
         else:
@@ -197,30 +197,30 @@ class _Excluded:
             entry.covers(folder) for entry in self._entries if entry.is_folder or not is_own
         )
 
-    def reason(self, project: Project) -> Reason | None:
+    def reason(self, project: Project) -> WithheldReason | None:
         if project.folder in self._named or self.covers(project.folder):
-            return Reason.EXCLUDED
+            return WithheldReason.EXCLUDED
         if any(map(self._shares_repository, project.places)):
-            return Reason.SAME_REPOSITORY
+            return WithheldReason.SAME_REPOSITORY
         if not any(place.cwd for place in project.places):
-            return Reason.UNKNOWN
+            return WithheldReason.UNKNOWN
         is_repository = any(place.in_repository for place in project.places)
         was_seen = any(place.probed for place in project.places)
         if os.path.isdir(project.folder) and (was_seen or not is_repository):
             return None
         # Whoever gave it a name for the team has said that it is a project of its own.
-        if team_label(self._settings, names_of(project)):
+        if team_label(self._settings, project_names(project)):
             return None
         names = {last_name(_enclosed(each)) for each in (*project.folders, *project.remotes)}
         if names & self._names:
-            return Reason.SIMILAR_NAME
+            return WithheldReason.SIMILAR_NAME
         if was_seen or (project.remotes and self._remotes):
             return None
         own = self._own_words(project.folder)
         if any(words in own for words in self._words):
-            return Reason.SIMILAR_NAME
+            return WithheldReason.SIMILAR_NAME
         is_stray = "worktree" in own or all(place.is_worktree for place in project.places)
-        return Reason.UNKNOWN if is_stray and not project.remotes else None
+        return WithheldReason.UNKNOWN if is_stray and not project.remotes else None
 
     def may_be_misplaced(self, place: Place) -> bool:
         """Return whether it is named like an excluded one, and only its path gave it a project."""
@@ -251,7 +251,7 @@ def _given_names(project: Project, settings: TeamSettings, choices: ProjectChoic
     """Return its label, its label for the team, and each name that the user ever gave it."""
     keys = project.keys
     given = (n for f, own in choices.names.items() if path_key(f) in keys for n in own)
-    return list(filter(None, (project.label, team_label(settings, names_of(project)), *given)))
+    return list(filter(None, (project.label, team_label(settings, project_names(project)), *given)))
 
 
 def _folders_of(files: Iterable[str], worked_in: Sequence[str]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from ctxstats.events.remotes import normalize_remote
 from ctxstats.signals.projects import Project, is_on_windows_drive, is_windows_path, path_key
 from ctxstats.store.bookkeeping import name_hash
 from ctxstats.store.projects import has_git
-from ctxstats.team.ledger import Ledger
+from ctxstats.team.sent_ledger import Ledger
 
 SALT_VARIABLE = "CTX_STATS_TEAM_SALT"
 _SHORTEST_SALT = 16
@@ -48,7 +48,7 @@ class Identity:
     ) -> None:
         """`project_label` stands for every project."""
         self._ledger, self._settings, self._label = ledger, settings, project_label
-        self._names = {each.folder: names_of(each) for each in projects}
+        self._names = {each.folder: project_names(each) for each in projects}
         self._salt = team_salt(settings) or ledger.secret
         self._projects: dict[str, str] = {}
         self.machine = settings.machine_label or self._hash("machine", ledger.secret)
@@ -72,7 +72,7 @@ class Identity:
         return hmac.digest(os.fsencode(self._salt), f"{kind} {name}".encode(), "sha256").hex()[:16]
 
 
-def names_of(project: Project) -> list[str]:
+def project_names(project: Project) -> list[str]:
     """Return all that `project_labels` may call it: its folders, and its label as a last one."""
     return [*project.folders, f"/{project.label}"]
 

@@ -9,20 +9,17 @@ from ctxstats.core.config import TeamSettings
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.signals.session import SignalConfig
-from ctxstats.store.outgoing import PushCandidate
 from ctxstats.store.projects import known_projects
-from ctxstats.team.destination import Destination
-from ctxstats.team.destinations import destination_of, require_extra
+from ctxstats.team.destinations import Destination, open_destination, require_extra
 from ctxstats.team.identity import Identity
-from ctxstats.team.ledger import Ledger
 from ctxstats.team.outbox import Outbox, bury_forgotten
 from ctxstats.team.record import Record, Tombstone
-from ctxstats.team.targets import Target, configured
-from ctxstats.team.turns import turn
+from ctxstats.team.sent_ledger import Ledger
+from ctxstats.team.targets import Target, configured_targets, turn
 
 
 @dataclass
-class Sent:
+class PushResult:
     destination: str
     sessions: int = 0
     tombstones: int = 0
@@ -48,10 +45,10 @@ class Sender:
 
     def preview(
         self, target: Target, sessions: Sequence[PushCandidate], *, again: bool = False
-    ) -> tuple[Sent, Iterator[object]]:
+    ) -> tuple[PushResult, Iterator[object]]:
         """The count is complete once the values are used up."""
         destination = self._destination(target)
-        sent = Sent(destination.name)
+        sent = PushResult(destination.name)
 
         def values() -> Iterator[object]:
             for batch in self._outbox(destination).batches(sessions, again=again):
@@ -67,9 +64,9 @@ class Sender:
         *,
         patience: float,
         again: bool = False,
-    ) -> Sent:
+    ) -> PushResult:
         """`patience` is for another push to end. A server's failure is returned, not raised."""
-        sent = Sent(target.kind)  # An address that is refused may hold a secret.
+        sent = PushResult(target.kind)  # An address that is refused may hold a secret.
         try:
             with closing(self._destination(target)) as destination:
                 sent.destination = destination.name
@@ -95,14 +92,14 @@ class Sender:
     def owed(self) -> list[Target]:
         """Each server that lacks a tombstone, even if it is no longer configured."""
         bury_forgotten(self._db, self._ledger)
-        current = {target.url: target for target in configured(self._settings)}
+        current = {target.url: target for target in configured_targets(self._settings)}
         return [
             current.get(target.url, target)
             for name, target in self._ledger.targets().items()
             if target.kind == "clickhouse" and self._ledger.tombstones(name)
         ]
 
-    def pay_debts(self, *, patience: float) -> list[Sent]:
+    def pay_debts(self, *, patience: float) -> list[PushResult]:
         results = [self.push(target, [], patience=patience) for target in self.owed()]
         self._mark_debts()
         return results
@@ -117,7 +114,7 @@ class Sender:
             self._paths.team_tombstones_pending.unlink(missing_ok=True)
 
     def _destination(self, target: Target) -> Destination:
-        return destination_of(target, self._settings, self._paths)
+        return open_destination(target, self._settings, self._paths)
 
     def _outbox(self, destination: Destination) -> Outbox:
         signal_config = _signal_config(self._paths) if destination.wants_timeline else None

@@ -10,7 +10,7 @@ from ctxstats.stats.amounts import READING_IDS
 from ctxstats.stats.cohort_sums import Cohort, LeftOut, Moments
 from ctxstats.stats.cohorts import StrategyFit
 from ctxstats.views import compare_screen
-from ctxstats.views.cohorts_figures import format_of
+from ctxstats.views.compare_screen import format_of
 from ctxstats.views.json_output import signal_entry
 from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Column, Screen

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from ctxstats.bench.result_files import AGGREGATE, read
 from ctxstats.cli.amounts import dollars
-from ctxstats.cli.output import add_output, chosen_format, delivered
+from ctxstats.cli.output import add_output_options, chosen_format, open_output
 from ctxstats.core.errors import UserError
 from ctxstats.stats.results import Aggregate
 from ctxstats.views.json_output import json_document
@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     forms.add_argument(
         "--json", dest="format", action="store_const", const="json", help="print one JSON object"
     )
-    add_output(parser)
+    add_output_options(parser)
     parser.add_argument("--share", action="store_true", help="only numbers and public names")
     parser.add_argument(
         "--monthly-spend", type=dollars, metavar="USD", help="scale a repeated saving to a month"
@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     if args.share:
         aggregate = shareable_aggregate(aggregate)
     if kind != "text":
-        with delivered(args) as out:
+        with open_output(args) as out:
             out.write(_document(aggregate, kind, args.share, args.monthly_spend))
         return 0
     screen = Screen()

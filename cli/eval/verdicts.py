@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from ctxstats.cli.console import warn
-from ctxstats.cli.output import replacing
+from ctxstats.cli.output import replace_user_file
 from ctxstats.evals.thresholds import Threshold, check
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def conclude(args: argparse.Namespace, report: "Report", thresholds: list[Thresh
     checks = [check(each, report.metrics, report.reasons) for each in thresholds]
     # First, so that a reader who closes the pipe does not cost CI its file.
     if args.junit:
-        with replacing(args.junit.expanduser()) as out:
+        with replace_user_file(args.junit.expanduser()) as out:
             out.write(junit(f"eval.{args.action}", report, checks))
     if args.format == "json":
         sys.stdout.buffer.write(json_document(**report.content, thresholds=checks))

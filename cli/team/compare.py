@@ -5,15 +5,14 @@ from collections.abc import Sequence
 
 from ctxstats.cli import options
 from ctxstats.cli.console import print_json
-from ctxstats.cli.team.asking import add_selection, scanning, show_nothing
+from ctxstats.cli.team.server_options import add_selection, scanning, show_nothing
 from ctxstats.core.errors import UserError
 from ctxstats.queries.times import start_of
 from ctxstats.stats.cohort_sums import LeftOut
 from ctxstats.stats.cohorts import compare, fit_by_strategy
-from ctxstats.team.clickhouse import cohorts, splits
-from ctxstats.team.clickhouse.scanning import Scanner
-from ctxstats.views.cohorts_document import comparison_entry
-from ctxstats.views.compare_screen import show_comparison
+from ctxstats.team.clickhouse import compare_query, splits
+from ctxstats.team.clickhouse.scanner import Scanner
+from ctxstats.views.compare_screen import comparison_entry, show_comparison
 from ctxstats.views.cost_text import marked_money
 from ctxstats.views.labels import counted
 from ctxstats.views.team_screen import show_choices
@@ -42,14 +41,14 @@ def run(args: argparse.Namespace) -> int:
         raise UserError("A comparison has two sides. Name one model, or two.")
     with scanning(args) as scanner:
         division = _division(args, scanner)
-        depth = cohorts.Depth.ALL if args.all or args.json else cohorts.Depth.LEADING
-        groups = cohorts.gather(scanner, division, depth)
-        sessions = sum(group.about["sessions"] for group in cohorts.own_groups(groups))
+        depth = compare_query.Depth.ALL if args.all or args.json else compare_query.Depth.LEADING
+        groups = compare_query.gather(scanner, division, depth)
+        sessions = sum(group.about["sessions"] for group in compare_query.own_groups(groups))
         comparison = None
         if division and sessions:
-            comparison = compare(cohorts.divide(scanner, groups, division))
+            comparison = compare(compare_query.divide(scanner, groups, division))
             comparison.warnings += _uncharged(groups) + _unmarked(groups)
-    fits = fit_by_strategy(cohorts.fits_of(groups))
+    fits = fit_by_strategy(compare_query.fits_of(groups))
     if args.json:
         print_json(**comparison_entry(comparison, fits))
     elif comparison:
@@ -61,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _division(args: argparse.Namespace, scanner: Scanner) -> cohorts.Division | None:
+def _division(args: argparse.Namespace, scanner: Scanner) -> compare_query.Division | None:
     if args.plugin:
         return splits.by_plugin(args.plugin)
     if args.date is not None:
@@ -71,7 +70,7 @@ def _division(args: argparse.Namespace, scanner: Scanner) -> cohorts.Division | 
     return splits.by_handoff() if args.handoff else None
 
 
-def _uncharged(groups: Sequence[cohorts.Group]) -> list[str]:
+def _uncharged(groups: Sequence[compare_query.Group]) -> list[str]:
     """One machine's `compare` charges a helper to the session before it. No row says which."""
     helpers = [group.about for group in groups if group.place == LeftOut.HELPER]
     cost = sum(about["cost_usd"] for about in helpers)
@@ -80,8 +79,8 @@ def _uncharged(groups: Sequence[cohorts.Group]) -> list[str]:
     return [warning] if cost else []
 
 
-def _unmarked(groups: Sequence[cohorts.Group]) -> list[str]:
-    sides = (cohorts.ARM, cohorts.BASELINE)
+def _unmarked(groups: Sequence[compare_query.Group]) -> list[str]:
+    sides = (compare_query.ARM, compare_query.BASELINE)
     count = sum(group.about["unmarked"] for group in groups if group.place in sides)
     sessions = counted(count, "session")
     warning = f"For {sessions}, the table does not say whether the cost is a lower bound."

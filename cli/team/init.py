@@ -3,9 +3,9 @@
 import argparse
 from contextlib import closing
 
-from ctxstats.cli.team.asking import add_server, connection_of
-from ctxstats.team.clickhouse.address import plain_name
-from ctxstats.team.clickhouse.creating import create_tables
+from ctxstats.cli.team.server_options import add_server, connection_of
+from ctxstats.team.clickhouse.address import checked_identifier
+from ctxstats.team.clickhouse.table_setup import create_tables
 from ctxstats.team.clickhouse.tables import FORMAT, additions, statements, tables_of
 from ctxstats.team.destinations import require_extra
 from ctxstats.views.labels import counted
@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    cluster = None if args.cluster is None else plain_name(args.cluster, "cluster")
+    cluster = None if args.cluster is None else checked_identifier(args.cluster, "cluster")
     with closing(connection_of(args)) as connection:
         address = connection.address
         if args.dry_run:

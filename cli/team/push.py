@@ -13,16 +13,16 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import one_line, sanitize, sanitize_json
 from ctxstats.queries.project_names import LISTS_THEM
-from ctxstats.store.outgoing import PushCandidate, push_candidates
+from ctxstats.store.outgoing import PushCandidate
 from ctxstats.store.projects import load_choices
-from ctxstats.team.exclusion import Reason, sort_out, unmatched_warning
+from ctxstats.team.exclusion import WithheldReason, sort_out, unmatched_warning
 from ctxstats.team.identity import SALT_VARIABLE, team_salt
-from ctxstats.team.ledger import open_ledger
-from ctxstats.team.targets import Kind, Target, configured, target_at
+from ctxstats.team.sent_ledger import open_ledger
+from ctxstats.team.targets import Target, TargetKind, configured_targets, target_at
 from ctxstats.views.labels import counted
 
 if TYPE_CHECKING:
-    from ctxstats.team.sender import Sender, Sent
+    from ctxstats.team.sender import PushResult, Sender
 
 _PATIENCE_SECONDS = 120
 _LONGEST_LABEL = 100
@@ -66,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
             "No salt is set, so a project's hash here won't match its hash on other machines. "
             f"Put the team's in `salt` under [team], or in {SALT_VARIABLE}."
         )
-    with read_store(paths) as store, open_ledger(paths, rehearsal=args.dry_run) as ledger:
+    with read_store(paths) as store, open_ledger(paths, dry_run=args.dry_run) as ledger:
         selected = push_candidates(store.db, options.filters_of(args, store.db))
         choices = load_choices(paths)
         sessions, held = sort_out(store.db, selected, settings, choices)
@@ -91,10 +91,10 @@ def run(args: argparse.Namespace) -> int:
     return int(any(sent.failure for sent in results))
 
 
-def _left_out(held: list[tuple[str, Reason]]) -> str:
+def _left_out(held: list[tuple[str, WithheldReason]]) -> str:
     lines = [f"Left out: {counted(len(held), 'session')} of `exclude_projects` under [team]."]
     for (label, reason), count in Counter(held).most_common(_MOST_LISTED):
-        doubt = "" if reason is Reason.EXCLUDED else "may belong to one: "
+        doubt = "" if reason is WithheldReason.EXCLUDED else "may belong to one: "
         lines.append(f"  {one_line(label)}, {counted(count, 'session')}: {doubt}{reason}")
     if (more := len(set(held)) - _MOST_LISTED) > 0:
         lines.append(f"  and {counted(more, 'other project')}")
@@ -103,14 +103,14 @@ def _left_out(held: list[tuple[str, Reason]]) -> str:
 
 def _targets(args: argparse.Namespace, settings: TeamSettings) -> list[Target]:
     """Those named on the command line, or else all that are configured."""
-    named: dict[Kind, str | None] = {"clickhouse": args.clickhouse, "otlp": args.otlp}
+    named: dict[TargetKind, str | None] = {"clickhouse": args.clickhouse, "otlp": args.otlp}
     targets = [target_at(kind, url, settings) for kind, url in named.items() if url is not None]
     for target in targets:
         try:
             refuse_password(target.url)
         except ValueError as error:
             raise UserError(f"{error}.") from None
-    if targets := targets or configured(settings):
+    if targets := targets or configured_targets(settings):
         return targets
     if args.dry_run:
         return [_NO_SERVER]
@@ -133,7 +133,7 @@ def _rehearse(sender: "Sender", target: Target, sessions: list[PushCandidate], a
         warn(_nothing(sent, len(sessions)))
 
 
-def _tell(sent: "Sent", selected: int, *, quiet: bool) -> None:
+def _tell(sent: "PushResult", selected: int, *, quiet: bool) -> None:
     what = _what(sent)
     if not quiet and (what or not sent.failure):
         print(sanitize(f"Sent {what} to {sent.destination}." if what else _nothing(sent, selected)))
@@ -141,12 +141,12 @@ def _tell(sent: "Sent", selected: int, *, quiet: bool) -> None:
         warn(f"{sent.failure}\nNothing is lost: the next push sends what is missing.")
 
 
-def _what(sent: "Sent") -> str:
+def _what(sent: "PushResult") -> str:
     counts = (sent.sessions, "session"), (sent.tombstones, "tombstone")
     return " and ".join(counted(count, noun) for count, noun in counts if count)
 
 
-def _nothing(sent: "Sent", selected: int) -> str:
+def _nothing(sent: "PushResult", selected: int) -> str:
     if not selected:
         return f"No session matches, so there is nothing to send to {sent.destination}."
     return f"Nothing is new for {sent.destination}. --again sends it all once more."

@@ -7,8 +7,8 @@ from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.team.clickhouse.address import parse_address
-from ctxstats.team.ledger import open_ledger
-from ctxstats.team.turns import turn
+from ctxstats.team.sent_ledger import open_ledger
+from ctxstats.team.targets import turn
 from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Screen
 

@@ -4,8 +4,8 @@ import argparse
 
 from ctxstats.cli import options
 from ctxstats.cli.console import print_json
-from ctxstats.cli.team.asking import add_selection, scanning, show_nothing
-from ctxstats.team.clickhouse import cohorts
+from ctxstats.cli.team.server_options import add_selection, scanning, show_nothing
+from ctxstats.team.clickhouse import compare_query
 from ctxstats.views.team_screen import show_pooled, signals_entry
 from ctxstats.views.terminal import Screen
 
@@ -17,8 +17,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with scanning(args) as scanner:
-        groups = cohorts.gather(scanner, None, cohorts.Depth.VALUES)
-    team, left_out = cohorts.cohort_of("team", cohorts.own_groups(groups)), cohorts.left_out(groups)
+        groups = compare_query.gather(scanner, None, compare_query.Depth.VALUES)
+    team, left_out = (
+        compare_query.cohort_of("team", compare_query.own_groups(groups)),
+        compare_query.left_out(groups),
+    )
     if args.json:
         print_json(**signals_entry(team, left_out))
     elif team.sessions:

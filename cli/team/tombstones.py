@@ -9,8 +9,8 @@ from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import sanitize
 from ctxstats.store.database import open_for_reading
 from ctxstats.team.identity import session_key
-from ctxstats.team.ledger import open_ledger
 from ctxstats.team.sender import Sender
+from ctxstats.team.sent_ledger import open_ledger
 
 _PATIENCE_SECONDS = 15
 _LATER = "The daemon keeps trying, and `ctx-stats team push` tries too."

@@ -6,16 +6,16 @@ from typing import Any
 
 from ctxstats.cli import options
 from ctxstats.cli.console import print_json, warn
-from ctxstats.cli.team.asking import add_selection, scanning, show_nothing
+from ctxstats.cli.team.server_options import add_selection, scanning, show_nothing
 from ctxstats.signals.answers import ToolUsage, Totals, Unpriced
 from ctxstats.store.usage import by_server
-from ctxstats.team.clickhouse import usage
-from ctxstats.team.clickhouse.bounds import Bound
-from ctxstats.team.clickhouse.scanning import Scanner
+from ctxstats.team.clickhouse import usage_query
+from ctxstats.team.clickhouse.scanner import Scanner
+from ctxstats.team.clickhouse.usage_query import Bound
 from ctxstats.views import usage_screen as view
 from ctxstats.views.labels import counted
 from ctxstats.views.rows import leading_rows
-from ctxstats.views.spreadsheet import as_csv
+from ctxstats.views.table_files import as_csv
 from ctxstats.views.terminal import Screen
 
 _ON_SCREEN = 20
@@ -24,7 +24,7 @@ _MOST_SESSIONS = 1000
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--by", choices=usage.GROUPINGS, default="day", help="a row for each (default: day)"
+        "--by", choices=usage_query.GROUPINGS, default="day", help="a row for each (default: day)"
     )
     add_selection(parser)
     options.add_limit(
@@ -40,9 +40,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     most = args.limit or (_MOST_SESSIONS if args.json or args.csv else _ON_SCREEN)
     with scanning(args) as scanner:
-        whole, has_marks = usage.whole_bound(scanner), scanner.has_marks
+        whole, has_marks = usage_query.whole_bound(scanner), scanner.has_marks
         rows, totals = _ask(scanner, args.by, most + 1, whole)
-        unpriced = usage.unpriced(scanner) if totals.has_unpriced and not args.csv else []
+        unpriced = usage_query.unpriced(scanner) if totals.has_unpriced and not args.csv else []
     is_cut = args.by == "session" and len(rows) > most
     rows = rows[:most] if is_cut else rows
     kept = leading_rows(rows, args.by, args.limit)
@@ -70,11 +70,11 @@ def run(args: argparse.Namespace) -> int:
 
 def _ask(scanner: Scanner, grouping: str, most: int, whole: Bound) -> tuple[list[Any], Totals]:
     if grouping == "tool":
-        return usage.usage_by_tool(scanner), usage.totals(scanner, whole)
+        return usage_query.usage_by_tool(scanner), usage_query.totals(scanner, whole)
     if grouping == "session":
-        return usage.costliest_sessions(scanner, most), usage.totals(scanner, whole)
-    rows = usage.usage_by(scanner, grouping, whole)
-    return rows, usage.total_of(rows, whole)
+        return usage_query.costliest_sessions(scanner, most), usage_query.totals(scanner, whole)
+    rows = usage_query.usage_by(scanner, grouping, whole)
+    return rows, usage_query.total_of(rows, whole)
 
 
 def _show(

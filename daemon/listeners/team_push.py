@@ -29,7 +29,7 @@ _LONGEST_PUSH_SECONDS = 1800
 class TeamPushes:
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
-        self._jobs = {kind: Job(paths, kind) for kind in ("clickhouse", "otlp", "tombstones")}
+        self._jobs = {kind: PushJob(paths, kind) for kind in ("clickhouse", "otlp", "tombstones")}
 
     def look(self, db: Connection, config: Config, now: float) -> None:
         team = config.team
@@ -48,7 +48,7 @@ class TeamPushes:
             self._paths.team_tombstones_pending.touch(0o600)
 
 
-class Job:
+class PushJob:
     """One kind of push, with its own back-off, so that a server that is down holds up no other."""
 
     def __init__(self, paths: Paths, kind: str) -> None:
@@ -85,10 +85,10 @@ class Job:
             if complaint != self._complaint:
                 logger.warning("The team push (%s) will be tried again: %s", self._kind, complaint)
             self._failures, self._complaint = self._failures + 1, complaint
-        self._due_at = time.monotonic() + pause(every, self._failures)
+        self._due_at = time.monotonic() + next_delay(every, self._failures)
 
 
-def pause(every: float, failures: int) -> float:
+def next_delay(every: float, failures: int) -> float:
     """Uneven after a failure, or a whole team would come back to a server in the same second."""
     if not failures:
         return every
@@ -97,7 +97,7 @@ def pause(every: float, failures: int) -> float:
 
 
 def _run(paths: Paths, kind: str) -> tuple[int, str]:
-    program = [sys.executable, "-E", "-P", "-m", "ctxstats.team.unattended"]
+    program = [sys.executable, "-E", "-P", "-m", "ctxstats.team.background_push"]
     try:
         process = subprocess.Popen(
             [*program, paths.state, paths.config_dir, kind],

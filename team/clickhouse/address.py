@@ -48,13 +48,13 @@ def parse_address(url: str) -> Address:
     return Address(
         host=host,
         port=_PORTS[parts.scheme] if port is None else port,
-        database=plain_name(database, "database"),
+        database=checked_identifier(database, "database"),
         user=user,
         secure=parts.scheme == "clickhouses",
     )
 
 
-def plain_name(name: str, what: str) -> str:
+def checked_identifier(name: str, what: str) -> str:
     """SQL has no parameters for names, so only harmless ones pass."""
     if not _PLAIN_NAME.fullmatch(name):
         raise UserError(f"A {what}'s name takes letters, digits, `_` and `-`, a letter first.")

@@ -25,7 +25,7 @@ _SHARD_DOWN = {198, 209, 210, 279, 519}
 
 _LONGEST_CAUSE = 300
 
-MOST_ROWS = 1_000_000
+MAX_ROWS = 1_000_000
 _READONLY = "SELECT value FROM system.settings WHERE name = 'readonly'"
 # An eighth of the default, which is quicker with rows this wide.
 _TUNING = {"max_block_size": 8192}
@@ -65,12 +65,12 @@ class Connection:
                 self._tuning = {} if is_locked else _TUNING
             options = {"settings": self._tuning, "external_tables": tables}
             answer = client.execute_iter(query, dict(values or {}), **options)
-            rows = list(islice(answer, MOST_ROWS + 1))
-        if len(rows) > MOST_ROWS:
+            rows = list(islice(answer, MAX_ROWS + 1))
+        if len(rows) > MAX_ROWS:
             self.close()
             raise UserError(
                 f"ClickHouse at {self.address.server} answered with more than the limit of "
-                f"{MOST_ROWS:,} rows. Narrow the question with --since, --project or --limit."
+                f"{MAX_ROWS:,} rows. Narrow the question with --since, --project or --limit."
             )
         return rows
 

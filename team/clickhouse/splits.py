@@ -7,8 +7,8 @@ from ctxstats.sharing import public_names as public
 from ctxstats.stats.cohort_sums import LeftOut, Split
 from ctxstats.store import cohort_splits as local
 from ctxstats.store.cohorts import Division as LocalDivision
-from ctxstats.team.clickhouse.cohorts import ARM, BASELINE, OWN, Division
-from ctxstats.team.clickhouse.scanning import Scanner
+from ctxstats.team.clickhouse.compare_query import ARM, BASELINE, OWN, Division
+from ctxstats.team.clickhouse.scanner import Scanner
 
 
 def by_plugin(name: str) -> Division:

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 from ctxstats.core.config import TeamSettings
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.team.otlp import metrics, options, traces
-from ctxstats.team.otlp.ledger import Ledger
+from ctxstats.team.otlp import endpoint as options
+from ctxstats.team.otlp import metrics, traces
 from ctxstats.team.otlp.payload import Metrics, Span, Traces
+from ctxstats.team.otlp.receiver_ledger import ReceiverLedger
 from ctxstats.team.record import Record, SessionRecord
 
 if TYPE_CHECKING:
@@ -37,8 +38,8 @@ class Otlp:
         self._signals = options.wanted_signals(settings)
         self.wants_timeline = "traces" in self._signals
         self._file = paths.team / f"otlp-{hashlib.sha256(self.name.encode()).hexdigest()[:12]}.db"
-        self._ledgers: dict[bool, Ledger] = {}
-        self._transports: dict[options.Signal, Transport] = {}
+        self._ledgers: dict[bool, ReceiverLedger] = {}
+        self._transports: dict[options.OtlpSignal, Transport] = {}
         self._last_ns = 0
 
     def preview(self, records: Sequence[Record]) -> Iterable[object]:
@@ -48,12 +49,12 @@ class Otlp:
             payloads.append(payload)
             return 0
 
-        with self._ledger(rehearsal=True) as ledger:
+        with self._ledger(dry_run=True) as ledger:
             self._export(records, ledger, note)
         return payloads
 
     def send(self, records: Sequence[Record]) -> None:
-        with self._ledger(rehearsal=False) as ledger:
+        with self._ledger(dry_run=False) as ledger:
             self._export(records, ledger, self._deliver)
 
     def check(self) -> None:
@@ -68,22 +69,22 @@ class Otlp:
         self._ledgers, self._transports = {}, {}
 
     @contextmanager
-    def _ledger(self, rehearsal: bool) -> Iterator[Ledger]:
+    def _ledger(self, dry_run: bool) -> Iterator[ReceiverLedger]:
         try:
-            if rehearsal not in self._ledgers:
-                self._ledgers[rehearsal] = Ledger(self._file, rehearsal=rehearsal)
-            yield self._ledgers[rehearsal]
+            if dry_run not in self._ledgers:
+                self._ledgers[dry_run] = ReceiverLedger(self._file, dry_run=dry_run)
+            yield self._ledgers[dry_run]
         except sqlite3.Error as error:
             raise UserError(
                 f"Can't use {self._file}, which lists what {self.name} was sent: {error}. "
                 "If it is damaged, move it away; sessions sent again may then count twice."
             ) from error
 
-    def _export(self, records: Sequence[Record], ledger: Ledger, deliver: Deliver) -> None:
+    def _export(self, records: Sequence[Record], ledger: ReceiverLedger, deliver: Deliver) -> None:
         by_resource: dict[int, list[SessionRecord]] = defaultdict(list)
         for record in records:
             if isinstance(record, SessionRecord):
-                resource = options.resource(record.machine)
+                resource = options.resource_attributes(record.machine)
                 number = ledger.enter(record.session, resource, metrics.counts(record))
                 by_resource[number].append(record)
         ledger.commit()
@@ -94,7 +95,7 @@ class Otlp:
                 spans = ledger.unsent(span for each in sessions for span in traces.spans(each))
                 self._export_spans(number, spans, ledger, deliver)
 
-    def _export_metrics(self, number: int, ledger: Ledger, deliver: Deliver) -> None:
+    def _export_metrics(self, number: int, ledger: ReceiverLedger, deliver: Deliver) -> None:
         resource = ledger.resource(number)
         # The zeros go alone and first: repeated after a sum, they would look like a restart.
         began, rejected = self._now_ns(), 0
@@ -110,7 +111,7 @@ class Otlp:
             )
 
     def _export_spans(
-        self, number: int, spans: list[Span], ledger: Ledger, deliver: Deliver
+        self, number: int, spans: list[Span], ledger: ReceiverLedger, deliver: Deliver
     ) -> None:
         for start in range(0, len(spans), _SPANS_A_REQUEST):
             some = spans[start : start + _SPANS_A_REQUEST]
@@ -128,15 +129,15 @@ class Otlp:
 
         return self._post("traces" if isinstance(payload, Traces) else "metrics", encode(payload))
 
-    def _post(self, signal: options.Signal, body: bytes) -> int:
-        from ctxstats.team.otlp.encoding import rejected
+    def _post(self, signal: options.OtlpSignal, body: bytes) -> int:
+        from ctxstats.team.otlp.encoding import count_rejected
         from ctxstats.team.otlp.transport import Transport
 
         if signal not in self._transports:
-            endpoint = options.endpoint(signal, self.name, self._settings, self._paths)
+            endpoint = options.resolve_endpoint(signal, self.name, self._settings, self._paths)
             self._transports[signal] = Transport(endpoint)
         transport = self._transports[signal]
-        count = rejected(signal, transport.post(body))
+        count = count_rejected(signal, transport.post(body))
         if count is None:
             raise UserError(
                 f"{transport.endpoint.url} answered, but not in OTLP. Check the address: it may "

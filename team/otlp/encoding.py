@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from ctxstats import __version__
-from ctxstats.team.otlp.options import Signal
+from ctxstats.team.otlp.endpoint import OtlpSignal
 from ctxstats.team.otlp.payload import Metrics, Point, Span, Traces
 from google.protobuf.message import DecodeError
 from opentelemetry.exporter.otlp.proto.common.metrics_encoder import encode_metrics
@@ -31,7 +31,7 @@ def encode(payload: Metrics | Traces) -> bytes:
     return bytes(encode_metrics(data).SerializeToString())
 
 
-def rejected(signal: Signal, answer: bytes) -> int | None:
+def count_rejected(signal: OtlpSignal, answer: bytes) -> int | None:
     """How many spans or points the receiver dropped. None if this is no answer of OTLP's."""
     try:
         if signal == "traces":

@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from ctxstats.sharing.summary import SharedReading, SharedSession
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Type
-from ctxstats.team.otlp.conventions import provider, token_counts
-from ctxstats.team.otlp.payload import Attributes, Series, known
+from ctxstats.team.otlp.payload import Attributes, Series, provider, token_counts, without_nulls
 from ctxstats.team.record import SessionRecord
 
 Count = tuple[Series, int | float]
@@ -18,7 +17,7 @@ Count = tuple[Series, int | float]
 
 def counts(record: SessionRecord) -> Iterator[Count]:
     summary = record.summary
-    cohort = known(
+    cohort = without_nulls(
         {
             "ctx_stats.client": summary.client,
             "ctx_stats.plugins": ",".join(summary.plugins) or None,
@@ -38,8 +37,8 @@ def counts(record: SessionRecord) -> Iterator[Count]:
 def _usage(record: SessionRecord) -> Iterator[Count]:
     client = record.summary.client
     for row in record.usage:
-        own = known({"ctx_stats.client": client, "gen_ai.request.model": row.model})
-        tokens = own | known(
+        own = without_nulls({"ctx_stats.client": client, "gen_ai.request.model": row.model})
+        tokens = own | without_nulls(
             {
                 "gen_ai.operation.name": "chat",
                 "gen_ai.provider.name": provider(client),
@@ -61,13 +60,13 @@ def _usage(record: SessionRecord) -> Iterator[Count]:
             if amount:
                 yield Series(f"ctx_stats.{name}", unit, own, monotonic=True), amount
     for use in record.tools:
-        tool = known({"ctx_stats.client": client, "gen_ai.tool.name": use.tool})
+        tool = without_nulls({"ctx_stats.client": client, "gen_ai.tool.name": use.tool})
         yield Series("ctx_stats.tool_calls", "{call}", tool, monotonic=True), use.tool_calls
 
 
 def _signals(summary: SharedSession, cohort: Attributes) -> Iterator[Count]:
     for signal, reading in summary.signals.items():
-        attributes = cohort | known(
+        attributes = cohort | without_nulls(
             {
                 "ctx_stats.basis": reading.basis and reading.basis.value,
                 "ctx_stats.limited": reading.limited or None,

@@ -2,6 +2,9 @@
 
 from typing import Literal
 
+from ctxstats.events.types import Client
+from ctxstats.sharing.steps import SharedTokens
+from ctxstats.sharing.usage_rows import SharedUsage
 from msgspec import Struct
 
 Attributes = dict[str, str | bool | int | float]
@@ -45,10 +48,28 @@ class Metrics(Struct, tag="metrics"):
     points: list[Point]
 
 
-def known(attributes: dict[str, str | bool | int | float | None]) -> Attributes:
+def without_nulls(attributes: dict[str, str | bool | int | float | None]) -> Attributes:
     """OTLP has no null, and a zero would be summed as a fact."""
     return {name: value for name, value in attributes.items() if value is not None}
 
 
 def nanoseconds(seconds: float) -> int:
     return round(seconds * 1e6) * 1000
+
+
+_PROVIDERS: dict[str | None, str] = {Client.CLAUDE: "anthropic", Client.CODEX: "openai"}
+
+
+def provider(client: str | None) -> str | None:
+    """Whose API the client speaks. Its logs don't say if a gateway stood between."""
+    return _PROVIDERS.get(client)
+
+
+def token_counts(used: SharedTokens | SharedUsage) -> dict[str, int]:
+    """By the ending of the name. Unlike ours, the conventions' input includes the cache."""
+    return {
+        "input_tokens": used.input + used.cache_read + used.cache_write,
+        "output_tokens": used.output,
+        "cache_read.input_tokens": used.cache_read,
+        "cache_write.input_tokens": used.cache_write,
+    }

@@ -4,8 +4,14 @@ import hashlib
 
 from ctxstats.events.types import Outcome
 from ctxstats.sharing.steps import SharedStep
-from ctxstats.team.otlp.conventions import provider, token_counts
-from ctxstats.team.otlp.payload import Attributes, Span, known, nanoseconds
+from ctxstats.team.otlp.payload import (
+    Attributes,
+    Span,
+    nanoseconds,
+    provider,
+    token_counts,
+    without_nulls,
+)
 from ctxstats.team.record import SessionRecord
 
 _ROOT = "session"
@@ -17,7 +23,7 @@ def spans(record: SessionRecord) -> list[Span]:
     if not steps:
         return []
     summary = record.summary
-    shared = known(
+    shared = without_nulls(
         {
             "gen_ai.conversation.id": record.session,
             "ctx_stats.client": summary.client,
@@ -58,7 +64,7 @@ def _describe(step: SharedStep, client: str | None) -> tuple[str, Attributes]:
     match step.kind:
         case "prompt" | "agent":
             agent = client if step.kind == "prompt" else step.name
-            return f"invoke_agent {agent or ''}", known(
+            return f"invoke_agent {agent or ''}", without_nulls(
                 {
                     "gen_ai.operation.name": "invoke_agent",
                     "gen_ai.provider.name": provider(client),
@@ -70,7 +76,7 @@ def _describe(step: SharedStep, client: str | None) -> tuple[str, Attributes]:
         case "call":
             return f"execute_tool {step.name}", _call(step)
         case "compaction":
-            return "compaction", known(
+            return "compaction", without_nulls(
                 {
                     "ctx_stats.compaction.trigger": step.name,
                     "ctx_stats.compaction.tokens_before": step.tokens_before,
@@ -81,7 +87,7 @@ def _describe(step: SharedStep, client: str | None) -> tuple[str, Attributes]:
 
 def _request(step: SharedStep, client: str | None) -> Attributes:
     counts = token_counts(step.tokens) if step.tokens else {}
-    return known(
+    return without_nulls(
         {
             "gen_ai.operation.name": "chat",
             "gen_ai.provider.name": provider(client),
@@ -98,7 +104,7 @@ def _request(step: SharedStep, client: str | None) -> Attributes:
 
 def _call(step: SharedStep) -> Attributes:
     outcome = step.outcome and step.outcome.value
-    return known(
+    return without_nulls(
         {
             "gen_ai.operation.name": "execute_tool",
             "gen_ai.tool.name": step.name,

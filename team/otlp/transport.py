@@ -11,7 +11,7 @@ import time
 import httpx2
 from ctxstats import __version__
 from ctxstats.core.errors import UserError
-from ctxstats.team.otlp.options import Endpoint
+from ctxstats.team.otlp.endpoint import Endpoint
 
 _LONGEST_ANSWER = 1 << 20
 _LOGIN = (

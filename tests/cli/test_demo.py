@@ -6,7 +6,7 @@ import signal
 import subprocess
 
 import pytest
-from ctxstats.cli.demo.playback import SAMPLE
+from ctxstats.daemon.demo import SAMPLE_FILE
 from real_sessions import bash, subagent
 from rig import FULL_CONTEXT, Model, wait_until
 
@@ -36,7 +36,7 @@ def strings_in(value):
 
 
 def sample_strings():
-    return set(strings_in([json.loads(line) for line in SAMPLE.read_text().splitlines()]))
+    return set(strings_in([json.loads(line) for line in SAMPLE_FILE.read_text().splitlines()]))
 
 
 def runs_of_words(texts):

@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 from browser import chromium, visiting
-from ctxstats.cli.demo.playback import SESSION, play
+from ctxstats.daemon.demo import SESSION, play_sample
 from rich.console import Console
 from rich.text import Text
 from rig import Home
@@ -19,7 +19,7 @@ MID_SESSION_SECONDS = 381.7
 
 
 def recorded(home, **options):
-    play(home.paths, home.path / ".claude/projects/sample", **options)
+    play_sample(home.paths, home.path / ".claude/projects/sample", **options)
     home.json("show", SESSION)
     return home
 

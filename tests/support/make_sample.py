@@ -10,7 +10,7 @@ from dataclasses import replace
 from datetime import datetime
 
 import sample_story as story
-from ctxstats.cli.demo.playback import SAMPLE, SESSION
+from ctxstats.daemon.demo import SAMPLE_FILE, SESSION
 from ctxstats.hooks.install import script
 from rig import Home, Model, Pages, Tokens, install_all, isolate
 from sample_allow_list import AllowList
@@ -125,7 +125,7 @@ def main():
         moments = [*hook_moments(home, allowed), *log_moments(logs, allowed)]
         lines = [json.dumps(m, separators=(",", ":")) for m in on_the_sample_clock(moments, model)]
         text = "\n".join(lines).replace(str(home.path), "/sample")
-        SAMPLE.write_text(text.replace(pages.url, "https://docs.example.com") + "\n")
+        SAMPLE_FILE.write_text(text.replace(pages.url, "https://docs.example.com") + "\n")
         print("As recorded, for comparing with `ctx-stats demo --all`:\n")
         print(home.run("show", "--all").stdout)
 

@@ -202,7 +202,7 @@ def _parsed(data):
 
 def recorded():
     """The real client's session that the demo plays."""
-    steps = _records(_TOP / "cli/demo/session.jsonl")
+    steps = _records(_TOP / "daemon/demo_session.jsonl")
     text = json.dumps([[each[key] for each in steps if key in each] for key in ("line", "hook")])
     return json.loads(text.replace(steps[0]["hook"]["session_id"], _SESSION))
 

@@ -14,8 +14,8 @@ from contextlib import closing
 from pathlib import Path
 
 import msgspec
-from ctxstats.cli.demo.playback import SESSION, play
 from ctxstats.core.config import Config
+from ctxstats.daemon.demo import SESSION, play_sample
 from ctxstats.events.types import AnyEvent
 from ctxstats.runtime.parts import Part
 from ctxstats.runtime.switches import Switches, save
@@ -111,7 +111,7 @@ def _runtime_database(home):
 
 def _live_in(home):
     configure(home, _CONFIG)
-    play(home.paths, home.path / ".claude/projects/sample")
+    play_sample(home.paths, home.path / ".claude/projects/sample")
     told_of_limit(home, SESSION, 62, int(time.time()) + 3600)
     reported = Story(REPORTED).prompt("Keep prices in cents: ¢, 分").edit("cart.py").reply().end()
     reported.spool(home)

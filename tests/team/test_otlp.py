@@ -205,7 +205,7 @@ def test_the_daemons_push_takes_its_settings_from_the_config_alone(quick, receiv
     headers.chmod(0o600)
 
     folders = quick.paths.state, quick.paths.config_dir
-    program = [sys.executable, "-m", "ctxstats.team.unattended", *folders, "otlp"]
+    program = [sys.executable, "-m", "ctxstats.team.background_push", *folders, "otlp"]
     subprocess.run(program, env=quick.env, check=True)
 
     assert (receiver.total(INPUT), receiver.spans) == (1200, [])

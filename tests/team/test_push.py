@@ -14,7 +14,7 @@ from ctxstats.core.errors import UserError
 from ctxstats.daemon.listeners import team_push
 from ctxstats.doctor import team
 from ctxstats.events.remotes import normalize_remote
-from ctxstats.team import outbox, sender, unattended
+from ctxstats.team import background_push, outbox, sender
 from ctxstats.team.record import LAST_VERSION, Tombstone
 from ctxstats.team.secrets import clickhouse_password
 from planting import MARK, marked, one_of_each, plant
@@ -175,7 +175,7 @@ def test_forgetting_owes_a_tombstone_wherever_the_session_may_have_arrived(quick
     assert quick.paths.team_tombstones_pending.exists()
 
     server.got, server.on_send = [], lambda: None
-    assert unattended.push(quick.paths, "tombstones") == team_push.DONE
+    assert background_push.push(quick.paths, "tombstones") == team_push.DONE
     quick.run("team", "push")
     assert server.got == [tombstone]
     assert not quick.paths.team_tombstones_pending.exists()
@@ -184,7 +184,7 @@ def test_forgetting_owes_a_tombstone_wherever_the_session_may_have_arrived(quick
 def test_the_daemon_sends_no_trace_of_a_session_that_still_runs(quick, servers):
     configure(quick, f'[team]\notlp = "{OTLP}"')
     imported(quick, short(), short(at=time.time() - 10))
-    assert unattended.push(quick.paths, "otlp") == team_push.MORE_LATER
+    assert background_push.push(quick.paths, "otlp") == team_push.MORE_LATER
     assert [each.summary.started_at < START + 60 for each in servers[OTLP].got] == [True]
 
 
@@ -254,9 +254,9 @@ def test_a_password_comes_from_a_private_file_or_the_environment(quick, monkeypa
 
 
 def test_retries_slow_down_to_half_an_hour():
-    assert team_push.pause(300, 0) == 300
+    assert team_push.next_delay(300, 0) == 300
     for failures, longest in ((1, 15), (2, 30), (5, 240), (5000, 1800)):
-        assert longest / 2 <= team_push.pause(300, failures) <= longest
+        assert longest / 2 <= team_push.next_delay(300, failures) <= longest
 
 
 def test_an_address_that_never_answered_is_owed_no_tombstone(quick):
@@ -275,7 +275,7 @@ def test_an_excluded_project_is_sent_neither_by_hand_nor_by_the_daemon(quick, se
     excluded = f'exclude_projects = ["diary", "{quick.path}/own/"]'
     configure(quick, f'[team]\nclickhouse = "{URL}"\n{excluded}\n{labels}')
     assert "Left out: 1 session" in quick.run("team", "push", "--project", "taxes").stderr
-    assert unattended.push(quick.paths, "clickhouse") == team_push.DONE
+    assert background_push.push(quick.paths, "clickhouse") == team_push.DONE
     assert sorted(each.project for each in server.got) == ["app", "owner"]
 
 
@@ -290,7 +290,7 @@ def test_a_retired_server_is_left_alone_until_it_is_pushed_to_again(quick, serve
 
     assert "1 forgotten session" in quick.run("team", "retire", "--clickhouse", OTHER).stdout
     assert not list(team.team_checks(quick.paths, TeamSettings()))
-    assert unattended.push(quick.paths, "tombstones") == team_push.DONE
+    assert background_push.push(quick.paths, "tombstones") == team_push.DONE
     assert not quick.paths.team_tombstones_pending.exists()
     servers[OTHER].on_send = lambda: None
     assert "Sent 1 tombstone" in quick.run("team", "push", "--clickhouse", OTHER).stdout

@@ -11,12 +11,12 @@ from ctxstats.signals.declare import Signal
 from ctxstats.signals.reading import Basis, Reading
 from ctxstats.signals.report import Report
 from ctxstats.signals.wording import server_name
-from ctxstats.views.cost import part_name, parts_beside_input
 from ctxstats.views.cost_text import format_cost
 from ctxstats.views.html.charts import Bar, bars, context_curve
 from ctxstats.views.html.render import render
 from ctxstats.views.html.timeline import timeline
 from ctxstats.views.labels import counted, milliseconds, tool_name
+from ctxstats.views.session_screen import part_name, parts_beside_input
 from ctxstats.views.session_text import SessionText, slowest_first
 from ctxstats.views.signal_text import format_reading
 

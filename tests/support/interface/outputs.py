@@ -91,7 +91,7 @@ def _documents(is_wanted=_has_schema):
 
     with (
         mock.patch("msgspec.json.encode", noting),
-        mock.patch("ctxstats.cli.export.long_document", at_once),
+        mock.patch("ctxstats.cli.export.stream_json_document", at_once),
     ):
         yield found
 

@@ -30,9 +30,9 @@ from ctxstats.stats.cohorts import Comparison, StrategyFit
 from ctxstats.stats.results import Aggregate
 from ctxstats.store.prune_history import PruneRecord
 from ctxstats.team import sender
-from ctxstats.team.clickhouse.bounds import NO_GAP
+from ctxstats.team.clickhouse.usage_query import NO_GAP
 from ctxstats.views import json_output
-from ctxstats.views.cohorts_document import comparison_entry
+from ctxstats.views.compare_screen import comparison_entry
 from ctxstats.views.explain_screen import Item
 from ctxstats.views.finding_kinds import KINDS
 from ctxstats.views.limit_text import limit_entry
@@ -236,13 +236,13 @@ def team(witness):
     gaps = {"gaps·at": [1]} | {f"gaps·{name}": [""] for name in ("agent_type", "model", "reason")}
     witness.fill_keys("team push --dry-run --clickhouse", "", gaps | {"unlogged_usd": 1})
     witness.lines("team push --dry-run --otlp", "http://127.0.0.1:1")
-    with mock.patch.object(sender.Sender, "push", return_value=sender.Sent("otlp")):
+    with mock.patch.object(sender.Sender, "push", return_value=sender.PushResult("otlp")):
         witness.json("team push", "--otlp", "http://receiver.invalid")
     totals = specimen(answers.Totals)
     with (
         mock.patch("ctxstats.cli.team.usage.scanning"),
-        mock.patch("ctxstats.team.clickhouse.usage.unpriced") as unpriced,
-        mock.patch("ctxstats.team.clickhouse.usage.whole_bound", return_value=NO_GAP),
+        mock.patch("ctxstats.team.clickhouse.usage_query.unpriced") as unpriced,
+        mock.patch("ctxstats.team.clickhouse.usage_query.whole_bound", return_value=NO_GAP),
         mock.patch("ctxstats.cli.team.usage._ask") as ask,
     ):
         unpriced.return_value = [specimen(answers.Unpriced)]
@@ -250,7 +250,7 @@ def team(witness):
             ask.return_value = [specimen(row)], totals
             witness.json(f"team usage{name}")
             witness.csv(f"team usage{name}")
-    with mock.patch("ctxstats.team.clickhouse.cohorts.gather", return_value=[]):
+    with mock.patch("ctxstats.team.clickhouse.compare_query.gather", return_value=[]):
         for name in ("signals", "compare"):
             with mock.patch(f"ctxstats.cli.team.{name}.scanning"):
                 witness.json(f"team {name}")

@@ -10,7 +10,7 @@ import pytest
 from busy_story import busy_story
 from clickhouse import CLUSTER, HOW_TO_GET, LAPTOP, PASSWORD, READER, find_server, servers
 from ctxstats.core.config import TeamSettings
-from ctxstats.team.clickhouse import latest
+from ctxstats.team.clickhouse import scanner
 from ctxstats.team.clickhouse.address import parse_address
 from ctxstats.team.clickhouse.connection import Connection
 from ctxstats.team.clickhouse.destination import ClickHouse
@@ -186,7 +186,7 @@ def by_each_way_of_reading(team, url, monkeypatch):
     team.push(url)
     for name, value in (("_SETTLED_SECONDS", -60), ("QUICK_FINAL_FROM", 0)):
         with monkeypatch.context() as patch:
-            patch.setattr(latest, name, value)
+            patch.setattr(scanner, name, value)
             assert_same_totals_and_ratios(team, url)
 
 
@@ -315,7 +315,7 @@ def a_reader_and_an_answer_past_the_limit(home, server, monkeypatch):
     read = home.json(*asking, server.url("alone", READER))
     assert read == alike(home.json(*asking, server.url("alone")))
     with monkeypatch.context() as patch:
-        patch.setattr("ctxstats.team.clickhouse.connection.MOST_ROWS", 3)
+        patch.setattr("ctxstats.team.clickhouse.connection.MAX_ROWS", 3)
         assert "limit of 3 rows" in home.run(*asking, server.url("alone"), check=False).stderr
 
 

@@ -2,17 +2,49 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from ctxstats.sharing.usage_rows import QUARTER_SECONDS
 from ctxstats.team.clickhouse.connection import Connection
-from ctxstats.team.clickhouse.latest import Latest, latest_rows
-from ctxstats.team.clickhouse.tables import ADDED, TABLE
+from ctxstats.team.clickhouse.tables import ADDED, TABLE, table_in
 from msgspec import Struct
 from msgspec.structs import asdict
 
+QUICK_FINAL_FROM = 23
+"""A major version."""
+_MAX_ROWS_LISTED = 10_000_000
+"""Making the list takes memory for every session."""
 
-class Selection(Struct, frozen=True, kw_only=True):
+_RECENT_SECONDS = 60
+
+# An older row counts unless it is listed, and a recent one only if it is. So a version that
+# arrives after the list was made is never counted beside the one that it replaces.
+_IS_LATEST = "(row_id IN exceptions) = (received >= {recent})"
+_EXCEPTIONS = """
+SELECT groupArray(row_id) FROM {table}
+WHERE (row_id GLOBAL IN (SELECT row_id FROM {table} FINAL)) = (received >= {recent})"""
+
+
+class LatestRows(NamedTuple):
+    source: str
+    where: str = "1"
+    tables: tuple[object, ...] = ()
+    """For the driver to send along with each query."""
+
+
+def latest_rows(connection: Connection) -> LatestRows:
+    table = table_in(connection.address.database)
+    ((version, now),) = connection.ask("SELECT version(), toUInt32(now())")
+    is_quick = int(version.partition(".")[0]) >= QUICK_FINAL_FROM
+    if is_quick or connection.ask(f"SELECT count() FROM {table}")[0][0] > _MAX_ROWS_LISTED:
+        return LatestRows(f"{table} FINAL")
+    recent = now - _RECENT_SECONDS
+    ((ids,),) = connection.ask(_EXCEPTIONS.format(table=table, recent=recent))
+    listed = {"name": "exceptions", "structure": [("id", "UInt64")], "data": [(n,) for n in ids]}
+    return LatestRows(table, _IS_LATEST.format(recent=recent), (listed,))
+
+
+class TeamFilters(Struct, frozen=True, kw_only=True):
     since: float | None = None
     until: float | None = None
     project: str | None = None
@@ -22,7 +54,7 @@ class Selection(Struct, frozen=True, kw_only=True):
 class Scanner:
     """Names and times reach the server as the driver's parameters, never as part of the SQL."""
 
-    def __init__(self, connection: Connection, selection: Selection) -> None:
+    def __init__(self, connection: Connection, selection: TeamFilters) -> None:
         self._connection, self._selection = connection, selection
 
     def in_period(self, at: str) -> str:
@@ -70,7 +102,7 @@ class Scanner:
         return self._ask(named, where, f"ORDER BY {order} LIMIT %(most)s", None, {"most": most})
 
     @cached_property
-    def _latest(self) -> Latest:
+    def _latest(self) -> LatestRows:
         return latest_rows(self._connection)
 
     def _overlap(self, after: str, before: str) -> str:

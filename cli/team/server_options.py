@@ -10,7 +10,7 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.team.clickhouse.address import parse_address
 from ctxstats.team.clickhouse.connection import Connection
-from ctxstats.team.clickhouse.scanning import Scanner, Selection
+from ctxstats.team.clickhouse.scanner import Scanner, TeamFilters
 from ctxstats.team.destinations import require_extra
 from ctxstats.team.targets import target_at
 from ctxstats.views.terminal import Screen
@@ -50,7 +50,7 @@ def scanning(args: argparse.Namespace) -> Iterator[Scanner]:
 
 
 def show_nothing(screen: Screen, args: argparse.Namespace) -> None:
-    if _selection(args) == Selection():
+    if _selection(args) == TeamFilters():
         screen.line("The team has sent nothing yet.")
         screen.next_step("Send this machine's sessions", "ctx-stats team push")
         return
@@ -60,5 +60,5 @@ def show_nothing(screen: Screen, args: argparse.Namespace) -> None:
             screen.next_step(f"List each {name}", f"ctx-stats team usage --by {name}")
 
 
-def _selection(args: argparse.Namespace) -> Selection:
-    return Selection(**{name: getattr(args, name) for name in Selection.__struct_fields__})
+def _selection(args: argparse.Namespace) -> TeamFilters:
+    return TeamFilters(**{name: getattr(args, name) for name in TeamFilters.__struct_fields__})

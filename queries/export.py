@@ -21,7 +21,7 @@ from ctxstats.store.replay import load_sheet
 from ctxstats.store.sessions import load_report
 
 
-class Selection:
+class ExportSelection:
     """`filters` select the same sessions as `ids`, or are None for a single session."""
 
     def __init__(

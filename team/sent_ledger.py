@@ -10,14 +10,49 @@ from typing import Any, NamedTuple
 import msgspec
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths, make_private_folder
-from ctxstats.team.ledger_file import open_copy, open_file
 from ctxstats.team.record import LAST_VERSION
 from ctxstats.team.targets import Target
+
+FORMAT = 1
+"""Its `user_version`."""
+
+
+def open_file(file: Path, script: Path) -> sqlite3.Connection:
+    """`script` is SQL that fills a new file."""
+    make_private_folder(file.parent)
+    file.touch(mode=0o600)
+    with ExitStack() as stack:
+        db = stack.enter_context(closing(sqlite3.connect(file, timeout=30)))
+        _prepare(db, file, script)
+        stack.pop_all()
+    return db
+
+
+def open_copy(file: Path, script: Path) -> sqlite3.Connection:
+    """In memory, so that a rehearsal changes nothing and leaves no file."""
+    with ExitStack() as stack:
+        copy = stack.enter_context(closing(sqlite3.connect(":memory:")))
+        if file.exists():
+            with closing(sqlite3.connect(file, timeout=30)) as real:
+                real.backup(copy)
+        _prepare(copy, file, script)
+        stack.pop_all()
+    return copy
+
+
+def _prepare(db: sqlite3.Connection, file: Path, script: Path) -> None:
+    [found] = db.execute("PRAGMA user_version").fetchone()
+    if found > FORMAT:
+        raise UserError(f"{file} has format {found}, from a newer ctx-stats. Upgrade this one.")
+    if not found:
+        sql = script.read_text("utf-8")
+        db.executescript(f"BEGIN IMMEDIATE; {sql} PRAGMA user_version = {FORMAT}; COMMIT;")
+
 
 _SCRIPT = Path(__file__).with_suffix(".sql")
 
 
-class Entry(NamedTuple):
+class SentEntry(NamedTuple):
     session: str
     stamp: str | None
     digest: str | None
@@ -25,7 +60,7 @@ class Entry(NamedTuple):
     confirmed: bool
 
 
-class Outcome(NamedTuple):
+class LastPush(NamedTuple):
     sent_at: float | None = None
     failure: str | None = None
 
@@ -35,9 +70,9 @@ class Ledger:
         self._db, self._file = db, file
         self.secret: str = self._rows("SELECT secret FROM machine")[0][0]
 
-    def entries(self, destination: str) -> dict[str, Entry]:
-        query = f"SELECT {', '.join(Entry._fields)} FROM sent WHERE destination = ?"
-        return {row[0]: Entry(*row) for row in self._rows(query, destination)}
+    def entries(self, destination: str) -> dict[str, SentEntry]:
+        query = f"SELECT {', '.join(SentEntry._fields)} FROM sent WHERE destination = ?"
+        return {row[0]: SentEntry(*row) for row in self._rows(query, destination)}
 
     def may_hold_any(self, destination: str) -> bool:
         query = "SELECT 1 FROM sent WHERE destination = ? LIMIT 1"
@@ -48,7 +83,7 @@ class Ledger:
         query = "SELECT coalesce(max(version), 0) FROM sent WHERE session = ? AND digest NOT NULL"
         return int(self._rows(query, session)[0][0])
 
-    def write(self, destination: str, entries: Iterable[Entry]) -> None:
+    def write(self, destination: str, entries: Iterable[SentEntry]) -> None:
         rows = ((destination, *entry) for entry in entries)
         self._change("INSERT OR REPLACE INTO sent VALUES (?, ?, ?, ?, ?, ?)", rows)
 
@@ -92,9 +127,9 @@ class Ledger:
             [(None if failure else time.time(), failure, destination)],
         )
 
-    def outcome(self, destination: str) -> Outcome:
+    def outcome(self, destination: str) -> LastPush:
         query = "SELECT sent_at, failure FROM destinations WHERE name = ?"
-        return next(map(Outcome._make, self._rows(query, destination)), Outcome())
+        return next(map(LastPush._make, self._rows(query, destination)), LastPush())
 
     def repository(self, folder: bytes) -> bytes | None:
         query = "SELECT repository FROM repositories WHERE folder = ?"
@@ -105,28 +140,28 @@ class Ledger:
             self._change("REPLACE INTO repositories VALUES (?, ?)", [(folder, repository)])
 
     def _change(self, statement: str, rows: Iterable[tuple[object, ...]]) -> None:
-        with _explained(self._file), self._db:
+        with _ledger_errors(self._file), self._db:
             self._db.executemany(statement, rows)
 
     def _rows(self, query: str, *values: object) -> list[Any]:
-        with _explained(self._file):
+        with _ledger_errors(self._file):
             return self._db.execute(query, values).fetchall()
 
 
 @contextmanager
-def open_ledger(paths: Paths, *, rehearsal: bool = False) -> Iterator[Ledger]:
+def open_ledger(paths: Paths, *, dry_run: bool = False) -> Iterator[Ledger]:
     """A rehearsal works on a copy. Only the secret is kept, so its hashes are the real ones."""
     make_private_folder(paths.state)
     with ExitStack() as stack:
-        with _explained(file := paths.team_ledger):
+        with _ledger_errors(file := paths.team_ledger):
             db = stack.enter_context(closing(open_file(file, _SCRIPT)))
-            if rehearsal:
+            if dry_run:
                 db = stack.enter_context(closing(open_copy(file, _SCRIPT)))
         yield Ledger(db, file)
 
 
 @contextmanager
-def _explained(file: Path) -> Iterator[None]:
+def _ledger_errors(file: Path) -> Iterator[None]:
     """Or the failure would be taken for the store's."""
     try:
         yield

@@ -14,7 +14,7 @@ from ctxstats.core.paths import Paths
 from ctxstats.hooks.install import script
 from msgspec import Struct
 
-SAMPLE = Path(__file__).with_name("session.jsonl")
+SAMPLE_FILE = Path(__file__).with_name("demo_session.jsonl")
 SESSION = "5a3b1e00-c0de-4d1e-8a11-0123456789ab"
 
 # Stands for that many bytes of somebody else's text, of which only the size matters.
@@ -22,7 +22,7 @@ _FILLER = re.compile(r"\{\{filler (\d+)\}\}")
 _FILLER_TEXT = "Sample text. "
 
 
-class Moment(Struct):
+class _Step(Struct):
     """A hook's payload, or a line of one of the client's logs."""
 
     at: float
@@ -32,12 +32,14 @@ class Moment(Struct):
     line: dict[str, Any] = {}
 
 
-def play(paths: Paths, logs: Path, seconds: float = math.inf) -> None:
+def play_sample(paths: Paths, logs: Path, seconds: float = math.inf) -> None:
     """Its first `seconds`, dated so that they end now. No daemon may be running yet."""
     paths.create()
     script.install(paths, launch=["true"])
-    text = _FILLER.sub(lambda found: _filler(int(found[1])), SAMPLE.read_text(encoding="utf-8"))
-    moments = [m for m in msgspec.json.Decoder(Moment).decode_lines(text) if m.at <= seconds]
+    text = _FILLER.sub(
+        lambda found: _filler(int(found[1])), SAMPLE_FILE.read_text(encoding="utf-8")
+    )
+    moments = [m for m in msgspec.json.Decoder(_Step).decode_lines(text) if m.at <= seconds]
     start = time.time() - max(moment.at for moment in moments)
     for moment in moments:
         at = start + moment.at

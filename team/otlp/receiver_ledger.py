@@ -9,17 +9,17 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
-from ctxstats.team.ledger_file import open_copy, open_file
 from ctxstats.team.otlp.metrics import Count
 from ctxstats.team.otlp.payload import Attributes, Point, Series, Span
+from ctxstats.team.sent_ledger import open_copy, open_file
 
 # Finer than any price, and coarser than what adding and taking back floats leaves behind.
 _DIGITS = 9
 
 
-class Ledger:
-    def __init__(self, file: Path, *, rehearsal: bool = False) -> None:
-        self._db = (open_copy if rehearsal else open_file)(file, Path(__file__).with_suffix(".sql"))
+class ReceiverLedger:
+    def __init__(self, file: Path, *, dry_run: bool = False) -> None:
+        self._db = (open_copy if dry_run else open_file)(file, Path(__file__).with_suffix(".sql"))
 
     def close(self) -> None:
         self._db.close()

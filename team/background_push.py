@@ -18,9 +18,9 @@ from ctxstats.store.filters import Filters
 from ctxstats.store.outgoing import PushCandidate, push_candidates
 from ctxstats.store.projects import load_choices
 from ctxstats.team.exclusion import sort_out
-from ctxstats.team.ledger import open_ledger
 from ctxstats.team.sender import Sender
-from ctxstats.team.targets import configured
+from ctxstats.team.sent_ledger import open_ledger
+from ctxstats.team.targets import configured_targets
 from ctxstats.views.errors import error_message
 
 _PATIENCE_SECONDS = 60
@@ -35,7 +35,7 @@ def push(paths: Paths, kind: str) -> int:
             # A receiver can't take back a trace, so it gets none that is still growing.
             idle_since = time.time() - 60 * config.summaries.idle_minutes
             ready = [each for each in sessions if each.ended or (each.last_at or 0) < idle_since]
-        targets = [target for target in configured(config.team) if target.kind == kind]
+        targets = [target for target in configured_targets(config.team) if target.kind == kind]
         if kind == "tombstones":
             results = sender.pay_debts(patience=_PATIENCE_SECONDS)
         else:

@@ -17,7 +17,7 @@ from ctxstats.core.paths import Paths
 from ctxstats.team.otlp.payload import Attributes
 from ctxstats.team.secrets import named_file, otlp_headers
 
-Signal = Literal["metrics", "traces"]
+OtlpSignal = Literal["metrics", "traces"]
 
 _PREFIX = "OTEL_EXPORTER_OTLP_"
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -26,7 +26,7 @@ _EXAMPLE = "such as https://collector.example.com:4318"
 
 @dataclass(frozen=True)
 class Endpoint:
-    signal: Signal
+    signal: OtlpSignal
     url: str
     headers: dict[str, str] = field(repr=False)
     timeout_seconds: float
@@ -44,7 +44,7 @@ def base_address(url: str) -> str:
     return re.sub(r"/v1/(metrics|traces)$", "", _checked(given).rstrip("/"))
 
 
-def wanted_signals(settings: TeamSettings) -> list[Signal]:
+def wanted_signals(settings: TeamSettings) -> list[OtlpSignal]:
     if _variable("OTEL_SDK_DISABLED").lower() == "true":
         raise UserError("OTEL_SDK_DISABLED is true, so nothing is sent. Unset it to push.")
     wanted = [
@@ -60,7 +60,7 @@ def wanted_signals(settings: TeamSettings) -> list[Signal]:
     return wanted
 
 
-def resource(machine: str) -> Attributes:
+def resource_attributes(machine: str) -> Attributes:
     given: Attributes = {}
     given.update(_pairs(_variable("OTEL_RESOURCE_ATTRIBUTES"), "OTEL_RESOURCE_ATTRIBUTES"))
     if service := _variable("OTEL_SERVICE_NAME"):
@@ -68,7 +68,9 @@ def resource(machine: str) -> Attributes:
     return {"service.name": "ctx-stats", **given, "ctx_stats.machine": machine}
 
 
-def endpoint(signal: Signal, base: str, settings: TeamSettings, paths: Paths) -> Endpoint:
+def resolve_endpoint(
+    signal: OtlpSignal, base: str, settings: TeamSettings, paths: Paths
+) -> Endpoint:
     own_url = _variable(f"{_PREFIX}{signal.upper()}_ENDPOINT")
     # Variables set for another receiver, often the client's own, must not give us its token.
     kinds = ("", f"{signal.upper()}_", "METRICS_", "TRACES_", "LOGS_")

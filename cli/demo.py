@@ -14,11 +14,11 @@ from pathlib import Path
 
 from ctxstats.cli import options
 from ctxstats.cli.console import print_json
-from ctxstats.cli.demo.playback import SESSION, play
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import CatchUp, Connection
 from ctxstats.daemon import control
+from ctxstats.daemon.demo import SESSION, play_sample
 from ctxstats.signals.report import Report
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.sessions import load_report
@@ -61,7 +61,7 @@ def _endings_deferred() -> Iterator[None]:
 
 def _record(folder: Path) -> Report:
     paths = Paths(folder / "state", folder / "state")
-    play(paths, folder / ".claude/projects/sample")
+    play_sample(paths, folder / ".claude/projects/sample")
     with _daemon(paths, home=folder), Connection(paths, _PATIENCE_SECONDS) as daemon:
         daemon.perform(CatchUp(_PATIENCE_SECONDS), 2 * _PATIENCE_SECONDS)
         with closing(open_for_reading(paths.database)) as db:

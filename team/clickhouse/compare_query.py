@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ctxstats.signals.gaps import Gap, counted_reasons
 from ctxstats.stats.cohort_sums import Cohort, Cohorts, Fit, LeftOut, Moments, Split
 from ctxstats.team.clickhouse.positions import BITS, LEADING_MEANS, MEANS, QUOTIENTS, WORDS
-from ctxstats.team.clickhouse.scanning import Scanner
+from ctxstats.team.clickhouse.scanner import Scanner
 
 ARM, BASELINE = "arm", "baseline"
 OWN = "helper_of = '' AND requests > 0"

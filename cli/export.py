@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from ctxstats.cli import options
 from ctxstats.cli.console import read_store
-from ctxstats.cli.output import add_output, chosen_format, delivered
+from ctxstats.cli.output import add_output_options, chosen_format, open_output
 from ctxstats.core.errors import UserError, install_advice
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import list_sessions
 from ctxstats.views.json_output import json_document, report_entry, stream_json_document
 
 if TYPE_CHECKING:
-    from ctxstats.cli.export.selection import Selection
+    from ctxstats.queries.export import ExportSelection
 
 _TABLES = ("csv", "jsonl", "parquet")
 _FORMATS = ("html", "md", "json", *_TABLES)
@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--format", choices=_FORMATS, help="default: by the ending of --output, or else json"
     )
-    add_output(parser)
+    add_output_options(parser)
     parser.add_argument("--share", action="store_true", help="only numbers and public names")
     parser.add_argument("--events", action="store_true", help="a row per event, not per session")
     parser.add_argument("--all", action="store_true", help="every stored session")
@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     kind = _format(args)
     with read_store() as store:
         selection = _select(args, store.db)
-        with delivered(args) as out:
+        with open_output(args) as out:
             if kind in _TABLES:
                 _write_table(selection, kind, args.events, out)
             elif kind == "json":
@@ -66,20 +66,22 @@ def _format(args: argparse.Namespace) -> str:
     return kind
 
 
-def _select(args: argparse.Namespace, db: Connection) -> "Selection":
-    from ctxstats.cli.export.selection import Selection
+def _select(args: argparse.Namespace, db: Connection) -> "ExportSelection":
+    from ctxstats.queries.export import ExportSelection
 
     filters = options.filters_of(args, db)
     if args.all or filters != Filters():
         if args.sessions:
             raise UserError("Name sessions, or select them with --all or filters, not both.")
-        return Selection(db, [each.id for each in list_sessions(db, filters)], filters, args.share)
+        return ExportSelection(
+            db, [each.id for each in list_sessions(db, filters)], filters, args.share
+        )
     ids = options.named_sessions(args.sessions, args, db)
     several = Filters(sessions=tuple(ids)) if len(args.sessions) > 1 else None
-    return Selection(db, ids or [options.chosen_session(None, args, db)], several, args.share)
+    return ExportSelection(db, ids or [options.chosen_session(None, args, db)], several, args.share)
 
 
-def _write_table(selection: "Selection", kind: str, events: bool, out: BinaryIO) -> None:
+def _write_table(selection: "ExportSelection", kind: str, events: bool, out: BinaryIO) -> None:
     from ctxstats.views.export_tables import event_table, session_table
     from ctxstats.views.table_files import write_csv, write_jsonl, write_parquet
 
@@ -87,7 +89,7 @@ def _write_table(selection: "Selection", kind: str, events: bool, out: BinaryIO)
     {"csv": write_csv, "jsonl": write_jsonl, "parquet": write_parquet}[kind](table, out)
 
 
-def _json(selection: "Selection", events: bool, partial: bool) -> Iterable[bytes]:
+def _json(selection: "ExportSelection", events: bool, partial: bool) -> Iterable[bytes]:
     from ctxstats.sharing.summary import LEFT_OUT
     from ctxstats.views.export_tables import event_table
 
@@ -102,7 +104,7 @@ def _json(selection: "Selection", events: bool, partial: bool) -> Iterable[bytes
     return stream_json_document("sessions", entries, **head)
 
 
-def _markdown(selection: "Selection") -> str:
+def _markdown(selection: "ExportSelection") -> str:
     from ctxstats.views.markdown import period_note, session_page
 
     if selection.is_single:
@@ -110,7 +112,7 @@ def _markdown(selection: "Selection") -> str:
     return period_note(selection.period(), shared=selection.shared)
 
 
-def _page(selection: "Selection") -> str:
+def _page(selection: "ExportSelection") -> str:
     from ctxstats.views.html.period_page import period_page
     from ctxstats.views.html.session_page import session_page
 
