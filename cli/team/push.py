@@ -13,7 +13,7 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import one_line, sanitize, sanitize_json
 from ctxstats.queries.project_names import LISTS_THEM
-from ctxstats.store.outgoing import PushCandidate
+from ctxstats.store.outgoing import PushCandidate, push_candidates
 from ctxstats.store.projects import load_choices
 from ctxstats.team.exclusion import WithheldReason, sort_out, unmatched_warning
 from ctxstats.team.identity import SALT_VARIABLE, team_salt

@@ -1,31 +1,27 @@
 """Each command that deletes says what will go, asks in a terminal, and has a dry run."""
 
+import json
+import os
+import pty
+import re
+import select
+import subprocess
+import time
+import uuid
 from collections.abc import Callable
-from contextlib import contextmanager
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+from unittest import mock
+
+import pytest
 from ctxstats.bench import agents
 from ctxstats.core.config import Config
 from ctxstats.runtime.storage import captures
 from ctxstats.runtime.workspace import Workspace
 from ctxstats.team.sent_ledger import open_ledger
 from ctxstats.team.targets import Target
-from recording import PATIENCE
-from recording import ask
-from recording import imported
-from recording import snippets
-from recording import stored
+from recording import PATIENCE, ask, imported, snippets, stored
 from story import Story
-from typing import NamedTuple
-from unittest import mock
-import json
-import os
-import pty
-import pytest
-import re
-import select
-import subprocess
-import time
-import uuid
 
 DAY = 86_400
 SERVER = "clickhouse://127.0.0.1:1/team"
