@@ -14,6 +14,7 @@ from ctxstats.cli.inputs import input_name, read_input
 from ctxstats.cli.project_files import ProjectFiles
 from ctxstats.cli.relevancy import relevancy, texts_of
 from ctxstats.core.errors import UserError
+from ctxstats.core.formatting import counted
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import sanitize
 from ctxstats.events.report_checks import check_report
@@ -24,7 +25,6 @@ from ctxstats.hooks.send_reports import send_reports
 from ctxstats.settings.loading import Settings
 from ctxstats.store.replay import load_session
 from ctxstats.store.sessions import find_session
-from ctxstats.views.labels import counted
 from msgspec.structs import replace
 
 _PLUGIN = "annotate"

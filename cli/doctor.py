@@ -5,10 +5,10 @@ from pathlib import Path
 
 from ctxstats.cli import options
 from ctxstats.cli.console import print_json
+from ctxstats.core.formatting import counted
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import sanitize
 from ctxstats.doctor.checks import Check, run_checks
-from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Screen
 from rich.text import Text
 

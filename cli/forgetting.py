@@ -7,6 +7,7 @@ from ctxstats.cli import deleting
 from ctxstats.cli.console import CommandStore, read_store
 from ctxstats.cli.progress import perform_with_progress
 from ctxstats.core.errors import UserError
+from ctxstats.core.formatting import counted
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import Forget
 from ctxstats.core.sanitize import one_line
@@ -17,7 +18,7 @@ from ctxstats.signals.report import Overview
 from ctxstats.store.filters import Filters
 from ctxstats.store.projects import known_projects, load_choices
 from ctxstats.store.sessions import find_session, list_sessions, load_report
-from ctxstats.views.labels import counted, project_name
+from ctxstats.views.labels import project_name
 from ctxstats.views.storage_notices import local_day
 
 

@@ -8,6 +8,7 @@ from ctxstats.cli import options
 from ctxstats.cli.console import print_json, upgrade_store, warn
 from ctxstats.cli.progress import perform_with_progress
 from ctxstats.core.errors import UserError
+from ctxstats.core.formatting import counted
 from ctxstats.core.paths import Paths, desktop_folders, log_folders
 from ctxstats.core.protocol import Import
 from ctxstats.daemon.ingest.discovery import LOG_SUFFIXES, find_logs
@@ -18,7 +19,6 @@ from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import count_sessions
 from ctxstats.views.cost_text import format_cost
-from ctxstats.views.labels import counted
 
 _MOST_NAMED = 10
 _LOOKED_FOR = (

@@ -9,6 +9,7 @@ from ctxstats.cli import deleting
 from ctxstats.cli.console import CommandStore, read_store, warn
 from ctxstats.cli.progress import perform_with_progress
 from ctxstats.core.config import load_config
+from ctxstats.core.formatting import counted
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import Prune
 from ctxstats.core.sanitize import one_line
@@ -16,7 +17,6 @@ from ctxstats.daemon.listeners.runtime_data import RuntimeData
 from ctxstats.store import cleanup, prune_history
 from ctxstats.store.bookkeeping import read_note
 from ctxstats.store.prune_plan import PruneLimits, PrunePlan, plan_prune, used_bytes
-from ctxstats.views.labels import counted
 from ctxstats.views.storage_notices import (
     SPARED,
     amount,

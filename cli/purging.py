@@ -8,10 +8,10 @@ from pathlib import Path
 
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import matching_files, remove_matching
+from ctxstats.core.formatting import counted
 from ctxstats.core.paths import DAMAGED_STORES, RECOVERY_FILES, SETTINGS_BACKUPS, Paths
 from ctxstats.hooks.scripts import statusline
 from ctxstats.settings.price_files import download_file
-from ctxstats.views.labels import counted
 
 
 def describe(paths: Paths) -> str:

@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from ctxstats.cli.progress import perform_with_progress
+from ctxstats.core.formatting import counted
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import Import, Rebuild
 from ctxstats.daemon import control
@@ -17,7 +18,6 @@ from ctxstats.store import bookkeeping
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import count_sessions
-from ctxstats.views.labels import counted
 
 _PLACES_A_REQUEST = 5_000
 

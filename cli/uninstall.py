@@ -12,6 +12,7 @@ from ctxstats.cli import deleting, mcp_setup, purging
 from ctxstats.cli.console import warn
 from ctxstats.core import spool_limit
 from ctxstats.core.errors import UserError
+from ctxstats.core.formatting import counted
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import CatchUp
 from ctxstats.daemon import control
@@ -23,7 +24,6 @@ from ctxstats.hooks.install import registration, settings
 from ctxstats.hooks.install.installed_projects import chosen_scope, hooked_projects
 from ctxstats.queries.project_names import check_folder
 from ctxstats.runtime import installation
-from ctxstats.views.labels import counted
 
 _OWED = (
     "A team's server has not yet been told of sessions that you forgot. After a purge it never "

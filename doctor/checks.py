@@ -16,7 +16,7 @@ from ctxstats.cli.console import upgrade_store
 from ctxstats.core import spool_limit
 from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
-from ctxstats.core.formatting import date_and_time
+from ctxstats.core.formatting import counted, date_and_time
 from ctxstats.core.paths import Paths
 from ctxstats.daemon import control
 from ctxstats.daemon.client import try_to_catch_up
@@ -37,7 +37,6 @@ from ctxstats.runtime.workspace import Workspace
 from ctxstats.store import bookkeeping
 from ctxstats.store.database import explain_error, open_for_reading
 from ctxstats.store.projects import load_choices
-from ctxstats.views.labels import counted
 from ctxstats.views.storage_notices import Storage
 from msgspec import Struct
 

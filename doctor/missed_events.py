@@ -7,11 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
 
-from ctxstats.core.formatting import date_and_time
+from ctxstats.core.formatting import counted, date_and_time
 from ctxstats.core.paths import Paths, claude_config_dirs
 from ctxstats.hooks.scope import Scope, hooked_user_settings, transcripts_folder
 from ctxstats.store.bookkeeping import is_missed_session, missed_calls
-from ctxstats.views.labels import counted
 
 _SESSION_ID = re.compile(r"[0-9a-f-]{36}")
 _REPLY = re.compile(rb'"type": ?"assistant"')

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing
 
-from ctxstats.core.formatting import compact
+from ctxstats.core.formatting import compact, counted
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.client import try_to_catch_up
 from ctxstats.settings.managed_prices import load_managed
@@ -12,7 +12,6 @@ from ctxstats.signals import price_list
 from ctxstats.store import usage
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
-from ctxstats.views.labels import counted
 
 _MOST_NAMED = 10
 

@@ -6,14 +6,13 @@ from contextlib import closing
 
 from ctxstats.core.config import TeamSettings
 from ctxstats.core.errors import UserError
-from ctxstats.core.formatting import date_and_time
+from ctxstats.core.formatting import counted, date_and_time
 from ctxstats.core.paths import Paths
 from ctxstats.doctor.checks import Check
 from ctxstats.team.destinations import open_destination, require_extra
 from ctxstats.team.identity import team_salt
 from ctxstats.team.sent_ledger import Ledger, open_ledger
 from ctxstats.team.targets import Target, configured_targets
-from ctxstats.views.labels import counted
 
 _SLOW_SECONDS = 2
 _KEPT = "Recording goes on, and what the server lacks is sent once it works."

@@ -4,11 +4,10 @@ import shlex
 from collections.abc import Callable
 from pathlib import Path
 
-from ctxstats.core.formatting import approx_money, compact, dot_joined, percent
+from ctxstats.core.formatting import approx_money, compact, counted, dot_joined, percent
 from ctxstats.core.sanitize import sanitize
 from ctxstats.signals.advice import Advice, Generated, Ranking, Weighed
 from ctxstats.views.cost_text import lower_bound_note, marked_estimate, marked_money
-from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Column, Screen
 from rich.text import Text
 

@@ -5,7 +5,15 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from ctxstats.core.formatting import compact, date_and_time, iso_timestamp, percent
+from ctxstats.core.formatting import (
+    UNKNOWN,
+    compact,
+    counted,
+    date_and_time,
+    iso_timestamp,
+    milliseconds,
+    percent,
+)
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Type
 from ctxstats.signals.gaps import added_reasons
@@ -14,7 +22,7 @@ from ctxstats.stats.cohort_sums import Cohort, Cohorts, LeftOut, Split
 from ctxstats.stats.cohort_trial import TrialResult
 from ctxstats.stats.cohorts import THIN_UNDER, Comparison, Delta, StrategyFit
 from ctxstats.views.cost_text import why_lower_bound
-from ctxstats.views.labels import UNKNOWN, counted, milliseconds, model_name
+from ctxstats.views.labels import model_name
 from ctxstats.views.terminal import Column, Screen
 from msgspec.structs import asdict
 

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from ctxstats.core.formatting import approx_money, money
+from ctxstats.core.formatting import approx_money, counted, money
 from ctxstats.signals.answers import Totals
 from ctxstats.signals.gaps import Gap, Reason, reasons_of
 from ctxstats.signals.reading import LOWER_BOUND
 from ctxstats.signals.report import Bill, Overview
-from ctxstats.views.labels import counted, work_done
+from ctxstats.views.labels import work_done
 
 MARK = "+"
 UNLOGGED = "billed outside the transcripts"

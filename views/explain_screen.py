@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 import msgspec
-from ctxstats.core.formatting import money, time_of_day
+from ctxstats.core.formatting import UNKNOWN, counted, money, time_of_day
 from ctxstats.core.sanitize import one_line
 from ctxstats.signals.declare import Signal, Type
 from ctxstats.signals.reading import Reading
-from ctxstats.views.labels import UNKNOWN, counted, sparkline
+from ctxstats.views.labels import sparkline
 from ctxstats.views.signal_text import format_reading
 from ctxstats.views.terminal import Column, Screen
 from rich.text import Text

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from ctxstats.core.formatting import approx_money, compact, dot_joined, percent
+from ctxstats.core.formatting import approx_money, compact, counted, dot_joined, percent
 from ctxstats.core.sanitize import one_line
 from ctxstats.sharing.summary import LEFT_OUT
 from ctxstats.signals.answers import UsageRow
@@ -12,7 +12,7 @@ from ctxstats.signals.period import PeriodSummary
 from ctxstats.signals.report import Report
 from ctxstats.views import period_text as sums
 from ctxstats.views.cost_text import format_bill_cost, format_cost
-from ctxstats.views.labels import counted, model_name, project_name
+from ctxstats.views.labels import model_name, project_name
 from ctxstats.views.session_text import SessionText
 from ctxstats.views.signal_text import format_reading
 

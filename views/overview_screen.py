@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ctxstats.core.formatting import (
     approx_money,
     compact,
+    counted,
     date_and_time,
     dot_joined,
     money,
@@ -19,7 +20,7 @@ from ctxstats.signals.report import Bill, Finding, Overview
 from ctxstats.signals.usage_limits import Limit
 from ctxstats.signals.wording import server_name
 from ctxstats.views.cost_text import format_cost, lower_bound_note, unlogged_sentence
-from ctxstats.views.labels import counted, project_name, sparkline
+from ctxstats.views.labels import project_name, sparkline
 from ctxstats.views.limit_text import limit_lines, top_spenders
 from ctxstats.views.listings import ShortId
 from ctxstats.views.terminal import Screen

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from datetime import date
 
-from ctxstats.core.formatting import approx_money, dot_joined, percent
+from ctxstats.core.formatting import approx_money, counted, dot_joined, milliseconds, percent
 from ctxstats.signals.answers import Totals, UsageRow
 from ctxstats.signals.period import PeriodSummary
 from ctxstats.signals.report import Bill
 from ctxstats.signals.wording import hook_name, server_name
 from ctxstats.views.cost_text import totals_sentence, unlogged_sentence, why_lower_bound
 from ctxstats.views.finding_kinds import KINDS, Wording
-from ctxstats.views.labels import counted, milliseconds
 from msgspec import Struct
 
 _RATES = {

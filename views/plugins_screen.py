@@ -2,13 +2,20 @@
 
 from collections.abc import Iterator
 
-from ctxstats.core.formatting import approx_money, compact, dot_joined, money, percent
+from ctxstats.core.formatting import (
+    approx_money,
+    compact,
+    counted,
+    dot_joined,
+    milliseconds,
+    money,
+    percent,
+)
 from ctxstats.core.sanitize import sanitize
 from ctxstats.signals.answers import Totals
 from ctxstats.signals.report import Bill
 from ctxstats.signals.wording import hook_name, server_name
 from ctxstats.views.cost_text import format_bill_cost, format_cost, lower_bound_note
-from ctxstats.views.labels import counted, milliseconds
 from ctxstats.views.terminal import Screen
 from rich.text import Text
 

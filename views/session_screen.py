@@ -2,13 +2,22 @@
 
 from collections.abc import Iterator
 
-from ctxstats.core.formatting import approx_money, compact, dot_joined, money, percent, time_of_day
+from ctxstats.core.formatting import (
+    UNKNOWN,
+    approx_money,
+    compact,
+    counted,
+    dot_joined,
+    money,
+    percent,
+    time_of_day,
+)
 from ctxstats.core.sanitize import one_line, sanitize
 from ctxstats.signals.reading import Reading
 from ctxstats.signals.report import CostPart, Details, Finding, Report
 from ctxstats.signals.wording import server_name
 from ctxstats.views.cost_text import UNLOGGED, format_cost
-from ctxstats.views.labels import UNKNOWN, bar, counted, tool_name
+from ctxstats.views.labels import bar, tool_name
 from ctxstats.views.session_text import SessionText, finding_line
 from ctxstats.views.terminal import Column, Screen
 from rich.text import Text

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from ctxstats.core.formatting import (
     approx_money,
     compact,
+    counted,
     date_and_time,
     dot_joined,
+    milliseconds,
     money,
     percent,
     time_of_day,
@@ -17,15 +19,7 @@ from ctxstats.signals.reading import Basis, Reading, unknown
 from ctxstats.signals.report import CompactionRow, CostlyItem, Finding, Report
 from ctxstats.signals.wording import hook_name, server_name
 from ctxstats.views.cost_text import format_cost, unlogged_sentence
-from ctxstats.views.labels import (
-    counted,
-    latency,
-    milliseconds,
-    model_name,
-    project_name,
-    sparkline,
-    work_done,
-)
+from ctxstats.views.labels import latency, model_name, project_name, sparkline, work_done
 
 _MOST_COMPACTIONS = 5
 _MOST_LOSSES = 3

@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 from ctxstats.core.config import StoreSettings, load_config
 from ctxstats.core.errors import UserError
-from ctxstats.core.formatting import iso_timestamp
+from ctxstats.core.formatting import counted, iso_timestamp
 from ctxstats.core.paths import Paths
 from ctxstats.store.filters import Filters
 from ctxstats.store.prune_history import PruneRecord, prune_records, pruned_period
 from ctxstats.store.prune_plan import DAY, PROTECTED_DAYS, has_text_before, used_bytes
-from ctxstats.views.labels import counted
 from msgspec.structs import asdict
 
 SPARED = f"A limit spares every number, and the last {PROTECTED_DAYS} days' text."

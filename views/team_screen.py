@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ctxstats.core.formatting import compact, date_and_time
+from ctxstats.core.formatting import compact, counted, date_and_time
 from ctxstats.signals.catalogue import SECTIONS
 from ctxstats.signals.declare import Signal, Type
 from ctxstats.stats.amounts import READING_IDS
@@ -12,7 +12,6 @@ from ctxstats.stats.cohorts import StrategyFit
 from ctxstats.views import compare_screen
 from ctxstats.views.compare_screen import format_of
 from ctxstats.views.json_output import signal_entry
-from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Column, Screen
 
 _SPLITS = ("--plugin", "--date", "--model", "--handoff")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from ctxstats.core.formatting import compact, dot_joined
+from ctxstats.core.formatting import UNKNOWN, compact, counted, dot_joined
 from ctxstats.signals.answers import ToolUsage, Totals, Unpriced, UsageRow
 from ctxstats.signals.wording import server_name
 from ctxstats.views.cost_text import (
@@ -13,7 +13,7 @@ from ctxstats.views.cost_text import (
     totals_sentence,
     unlogged_sentence,
 )
-from ctxstats.views.labels import UNKNOWN, bar, counted, model_name, project_name, tool_name
+from ctxstats.views.labels import bar, model_name, project_name, tool_name
 from ctxstats.views.listings import LIST_PRICES, WHOLE_LABEL, ShortId
 from ctxstats.views.rows import PERIODS, leading_rows
 from ctxstats.views.terminal import Column, Screen

@@ -22,12 +22,11 @@ from ctxstats.bench.suite import Suite
 from ctxstats.bench.workspace import clear_abandoned, workspace
 from ctxstats.cli.bench.previews import check_worth_running
 from ctxstats.cli.console import print_json, warn
-from ctxstats.core.formatting import time_span
+from ctxstats.core.formatting import counted, time_span
 from ctxstats.core.sanitize import one_line
 from ctxstats.stats.results import Aggregate
 from ctxstats.views.bench.terminal import show_aggregate
 from ctxstats.views.cost_text import marked_money
-from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Screen
 
 _RESUME = "The same command resumes"

@@ -8,6 +8,7 @@ from ctxstats.cli.console import print_json, read_store
 from ctxstats.cli.eval.calibrate import score_of
 from ctxstats.cli.eval.judging import chosen_judges
 from ctxstats.core.errors import UserError
+from ctxstats.core.formatting import counted
 from ctxstats.core.paths import Paths
 from ctxstats.evals.judges.answers import LEVELS
 from ctxstats.evals.judges.calibration import Agreement, Case, Group, groups
@@ -15,7 +16,6 @@ from ctxstats.evals.judges.panel import Judge
 from ctxstats.hooks.send_reports import send_reports
 from ctxstats.settings.loading import Settings
 from ctxstats.signals.judged import MIN_CALIBRATION_SCORES
-from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Screen
 
 

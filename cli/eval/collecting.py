@@ -12,13 +12,13 @@ from ctxstats.bench.workspace import clear_abandoned, locked
 from ctxstats.cli import deleting
 from ctxstats.cli.console import print_json, warn
 from ctxstats.core.errors import UserError
+from ctxstats.core.formatting import counted
 from ctxstats.core.paths import make_folders
 from ctxstats.core.sanitize import one_line
 from ctxstats.core.userfiles import MAX_SETTINGS_BYTES, read_user_text
 from ctxstats.evals.cases import Prompt, named, read_prompts
 from ctxstats.evals.collect import GUARDED, Collection, Limits
 from ctxstats.views.cost_text import lower_bound_note, marked_money
-from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Screen
 
 

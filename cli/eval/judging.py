@@ -11,7 +11,7 @@ from ctxstats.bench.workspace import clear_abandoned
 from ctxstats.cli import options
 from ctxstats.cli.console import print_json, read_store, warn
 from ctxstats.core.errors import UserError
-from ctxstats.core.formatting import money
+from ctxstats.core.formatting import counted, money
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import one_line
 from ctxstats.evals.judges import hearing
@@ -23,7 +23,6 @@ from ctxstats.hooks.send_reports import send_reports
 from ctxstats.settings.loading import Settings
 from ctxstats.signals.judged import VOID_REASONS
 from ctxstats.store.sessions import list_sessions
-from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Column, Screen
 
 _MOST_FAILURES_IN_A_ROW = 3

@@ -3,7 +3,7 @@
 import time
 
 from ctxstats.cli.console import read_store, warn
-from ctxstats.core.formatting import date_and_time, iso_timestamp
+from ctxstats.core.formatting import UNKNOWN, counted, date_and_time, iso_timestamp
 from ctxstats.core.paths import Paths
 from ctxstats.doctor.prices import how_to_price, source_warnings
 from ctxstats.events.types import Usage
@@ -14,7 +14,6 @@ from ctxstats.signals import price_list
 from ctxstats.signals.prices import PICO, PriceBook
 from ctxstats.store import usage
 from ctxstats.store.filters import Filters
-from ctxstats.views.labels import UNKNOWN, counted
 from ctxstats.views.terminal import Column, Screen
 from msgspec import Struct
 

@@ -10,6 +10,7 @@ from ctxstats.cli.prices.fetching import fetch, shown
 from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import write_private
+from ctxstats.core.formatting import counted
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import CatchUp
 from ctxstats.core.userfiles import check_json_size, parse_json
@@ -20,7 +21,6 @@ from ctxstats.signals.answers import Unpriced
 from ctxstats.store import usage
 from ctxstats.store.filters import Filters
 from ctxstats.views.cost_text import marked_money
-from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Screen
 from genai_prices.data_snapshot import DataSnapshot
 from genai_prices.update_prices import DEFAULT_UPDATE_URL

@@ -9,13 +9,13 @@ from ctxstats.cli import deleting, options
 from ctxstats.cli.console import print_json, warn
 from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
+from ctxstats.core.formatting import counted
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import one_line
 from ctxstats.queries.project_names import check_folder
 from ctxstats.runtime import retention, switches
 from ctxstats.runtime.parts import Part
 from ctxstats.runtime.workspace import Workspace
-from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Screen
 
 if TYPE_CHECKING:

@@ -7,6 +7,7 @@ from ctxstats.cli import options
 from ctxstats.cli.console import print_json
 from ctxstats.cli.team.server_options import add_selection, scanning, show_nothing
 from ctxstats.core.errors import UserError
+from ctxstats.core.formatting import counted
 from ctxstats.queries.times import start_of
 from ctxstats.stats.cohort_sums import LeftOut
 from ctxstats.stats.cohorts import compare, fit_by_strategy
@@ -14,7 +15,6 @@ from ctxstats.team.clickhouse import compare_query, splits
 from ctxstats.team.clickhouse.scanner import Scanner
 from ctxstats.views.compare_screen import comparison_entry, show_comparison
 from ctxstats.views.cost_text import marked_money
-from ctxstats.views.labels import counted
 from ctxstats.views.team_screen import show_choices
 from ctxstats.views.terminal import Screen
 

@@ -4,11 +4,11 @@ import argparse
 from contextlib import closing
 
 from ctxstats.cli.team.server_options import add_server, connection_of
+from ctxstats.core.formatting import counted
 from ctxstats.team.clickhouse.address import checked_identifier
 from ctxstats.team.clickhouse.table_setup import create_tables
 from ctxstats.team.clickhouse.tables import FORMAT, additions, statements, tables_of
 from ctxstats.team.destinations import require_extra
-from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Screen
 
 

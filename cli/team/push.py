@@ -10,6 +10,7 @@ from ctxstats.cli import options
 from ctxstats.cli.console import read_store, warn
 from ctxstats.core.config import TeamSettings, load_config, refuse_password
 from ctxstats.core.errors import UserError
+from ctxstats.core.formatting import counted
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import one_line, sanitize, sanitize_json
 from ctxstats.queries.project_names import LISTS_THEM
@@ -19,7 +20,6 @@ from ctxstats.team.exclusion import WithheldReason, sort_out, unmatched_warning
 from ctxstats.team.identity import SALT_VARIABLE, team_salt
 from ctxstats.team.sent_ledger import open_ledger
 from ctxstats.team.targets import Target, TargetKind, configured_targets, target_at
-from ctxstats.views.labels import counted
 
 if TYPE_CHECKING:
     from ctxstats.team.sender import PushResult, Sender

@@ -5,11 +5,11 @@ import argparse
 from ctxstats.cli import deleting
 from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
+from ctxstats.core.formatting import counted
 from ctxstats.core.paths import Paths
 from ctxstats.team.clickhouse.address import parse_address
 from ctxstats.team.sent_ledger import open_ledger
 from ctxstats.team.targets import turn
-from ctxstats.views.labels import counted
 from ctxstats.views.terminal import Screen
 
 _PATIENCE_SECONDS = 120

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from ctxstats.core.formatting import counted
 from ctxstats.evals.corpus.checking import Result
 from ctxstats.evals.report import CaseLine, Report, Table, figure
-from ctxstats.views.labels import counted
 from msgspec import Struct
 
 SHARES = ("accuracy", "coverage")

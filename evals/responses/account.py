@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from ctxstats.core.formatting import counted
 from ctxstats.evals.cases import named
 from ctxstats.evals.report import CaseLine, Report, Table, figure
 from ctxstats.evals.responses.matching import Found
 from ctxstats.evals.responses.rubric import Rubric
 from ctxstats.evals.responses.scoring import RATES, SIDES, Case, Score, metrics_of
-from ctxstats.views.labels import counted
 
 _TABLES = {"boundary_accuracy": "boundary", "overclaim_rate": "overclaim"}
 

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxstats.core.formatting import dot_joined, money
+from ctxstats.core.formatting import counted, dot_joined, money
 from ctxstats.stats.results import Aggregate, ArmResult, Effect, Verdict
 from ctxstats.views.bench.evidence import Change, changes, measure_name, signed_percent
 from ctxstats.views.cost_text import marked_money
-from ctxstats.views.labels import counted
 
 _CLIENTS = {"claude": "Claude Code", "codex": "Codex"}
 _MOST_TASKS = 30

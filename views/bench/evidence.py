@@ -3,10 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from ctxstats.core.formatting import compact
+from ctxstats.core.formatting import UNKNOWN, compact
 from ctxstats.stats.arms import MEASURES
 from ctxstats.stats.results import Spread
-from ctxstats.views.labels import UNKNOWN
 
 
 class Change(NamedTuple):

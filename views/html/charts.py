@@ -4,10 +4,9 @@ import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from ctxstats.core.formatting import approx_money, compact, percent
+from ctxstats.core.formatting import approx_money, compact, counted, percent
 from ctxstats.signals.chart_series import ChartBreak, ChartData
 from ctxstats.views.cost_text import marked_money
-from ctxstats.views.labels import counted
 
 _MOST_POINTS = 1000
 _MOST_BARS = 8

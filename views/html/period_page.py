@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from ctxstats.core.formatting import compact, date_and_time, dot_joined, money, percent
+from ctxstats.core.formatting import compact, counted, date_and_time, dot_joined, money, percent
 from ctxstats.core.sanitize import one_line
 from ctxstats.signals.answers import UsageRow
 from ctxstats.signals.period import PeriodSummary, merge_rows
@@ -12,7 +12,7 @@ from ctxstats.views import period_text as sums
 from ctxstats.views.cost_text import format_bill_cost, format_cost
 from ctxstats.views.html.charts import Bar, Tick, bars, scale
 from ctxstats.views.html.render import render
-from ctxstats.views.labels import counted, model_name, project_name
+from ctxstats.views.labels import model_name, project_name
 
 _MOST_ROWS = 10
 _MOST_DAYS, _MOST_WEEKS = 62, 104

@@ -3,7 +3,16 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ctxstats.core.formatting import approx_money, compact, dot_joined, money, percent, time_span
+from ctxstats.core.formatting import (
+    approx_money,
+    compact,
+    counted,
+    dot_joined,
+    milliseconds,
+    money,
+    percent,
+    time_span,
+)
 from ctxstats.core.sanitize import one_line
 from ctxstats.signals.catalogue import SECTIONS
 from ctxstats.signals.chart_series import Activity, ChartData
@@ -15,7 +24,7 @@ from ctxstats.views.cost_text import format_cost
 from ctxstats.views.html.charts import Bar, bars, context_curve
 from ctxstats.views.html.render import render
 from ctxstats.views.html.timeline import timeline
-from ctxstats.views.labels import counted, milliseconds, tool_name
+from ctxstats.views.labels import tool_name
 from ctxstats.views.session_screen import part_name, parts_beside_input
 from ctxstats.views.session_text import SessionText, slowest_first
 from ctxstats.views.signal_text import format_reading

@@ -5,11 +5,11 @@ from collections import defaultdict
 from itertools import pairwise
 from typing import NamedTuple
 
-from ctxstats.core.formatting import date_and_time, time_of_day
+from ctxstats.core.formatting import counted, date_and_time, milliseconds, time_of_day
 from ctxstats.events.types import Outcome
 from ctxstats.signals.chart_series import ChartCall, ChartData
 from ctxstats.views.html.charts import Tick
-from ctxstats.views.labels import counted, milliseconds, tool_name
+from ctxstats.views.labels import tool_name
 
 _LONGEST_GAP_SECONDS = 120
 _COLUMNS = 400

@@ -2,8 +2,10 @@
 
 from ctxstats.core.formatting import (
     compact,
+    counted,
     date_and_time,
     dot_joined,
+    milliseconds,
     money,
     percent,
     time_of_day,
@@ -14,14 +16,7 @@ from ctxstats.signals.declare import Signal, Type
 from ctxstats.signals.gaps import reasons_of
 from ctxstats.signals.reading import Reading
 from ctxstats.views.cost_text import format_cost, lower_bound_note, unlogged_sentence
-from ctxstats.views.labels import (
-    counted,
-    milliseconds,
-    model_name,
-    project_name,
-    sparkline,
-    tool_name,
-)
+from ctxstats.views.labels import model_name, project_name, sparkline, tool_name
 from ctxstats.views.limit_text import limit_lines, top_spenders
 from ctxstats.views.live.board import Board, CallSeen, FindingSeen, Watched
 from ctxstats.views.overview_screen import context_fill

@@ -1,12 +1,11 @@
 """What opens over the live screen, written with the parts of the other commands' screens."""
 
-from ctxstats.core.formatting import dot_joined, time_of_day
+from ctxstats.core.formatting import counted, dot_joined, milliseconds, time_of_day
 from ctxstats.core.sanitize import one_line
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Signal
 from ctxstats.signals.report import Finding
 from ctxstats.views.explain_screen import show_explanation
-from ctxstats.views.labels import counted, milliseconds
 from ctxstats.views.listings import show_hits
 from ctxstats.views.live.board import Archive, CallSeen, Watched
 from ctxstats.views.session_screen import show_session
