@@ -15,6 +15,7 @@ from ctxstats.bench.suite import Task
 from ctxstats.bench.worktree import Outcome, Worktree
 from ctxstats.core.formatting import iso_timestamp
 from ctxstats.events.excerpt import clip, excerpt
+from ctxstats.queries.sessions import count_sessions
 from ctxstats.sharing.summary import shared_entry
 from ctxstats.signals.gaps import Gap, reasons_of
 from ctxstats.signals.records import Request
@@ -22,7 +23,7 @@ from ctxstats.stats.amounts import with_amounts
 from ctxstats.stats.results import Run
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
-from ctxstats.store.sessions import count_sessions, load_report
+from ctxstats.store.sessions import load_report
 from ctxstats.views.json_output import report_entry
 from msgspec.structs import replace
 

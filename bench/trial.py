@@ -14,8 +14,8 @@ from ctxstats.bench.trial_subjects import Switch
 from ctxstats.core.files import write_private
 from ctxstats.core.paths import Paths, make_private_folder
 from ctxstats.events.reports import TaskReport
-from ctxstats.store import trials
-from ctxstats.store.trials import OFF, ON, SIDE_TAG, SUBJECT_TAG, TOSS_TAG, Assignment
+from ctxstats.queries import trials
+from ctxstats.queries.trials import OFF, ON, SIDE_TAG, SUBJECT_TAG, TOSS_TAG, Assignment
 
 _MARK_SCRIPT = Path(__file__).with_name("templates") / "trial_mark.sh"
 _KEPT_SECONDS = 7 * 86_400

@@ -13,10 +13,11 @@ from ctxstats.cli.console import is_recording, print_json, read_store, warn
 from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import counted
 from ctxstats.core.userfiles import read_user_text
+from ctxstats.queries.sessions import list_sessions
 from ctxstats.sharing.summary import SharedEntry, shared_entry
 from ctxstats.signals.report import Report
 from ctxstats.store.filters import Filters
-from ctxstats.store.sessions import list_sessions, load_report
+from ctxstats.store.sessions import load_report
 from ctxstats.views.advice import show_plugin, show_ranking
 from ctxstats.views.listings import show_nothing
 from ctxstats.views.terminal import Screen

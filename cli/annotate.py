@@ -22,9 +22,9 @@ from ctxstats.events.report_reader import redact_report
 from ctxstats.events.reports import Lines, TaskReport
 from ctxstats.events.shell.patches import patched_files, patched_lines
 from ctxstats.hooks.send_reports import send_reports
+from ctxstats.queries.sessions import find_session
 from ctxstats.settings.loading import Settings
 from ctxstats.store.replay import load_session
-from ctxstats.store.sessions import find_session
 from msgspec.structs import replace
 
 _PLUGIN = "annotate"

@@ -9,11 +9,11 @@ from sqlite3 import Connection
 from ctxstats.cli import options
 from ctxstats.cli.console import is_recording, read_store
 from ctxstats.core.errors import UserError
+from ctxstats.queries import compare as splits
+from ctxstats.queries.compare import Candidate, SplitRule, load_population, split_into_cohorts
 from ctxstats.queries.times import start_of
 from ctxstats.stats.cohort_figures import fits_of
 from ctxstats.stats.cohorts import compare, fit_by_strategy
-from ctxstats.store import cohort_splits as splits
-from ctxstats.store.cohorts import Candidate, Division, divide, population
 from ctxstats.store.filters import Filters
 from ctxstats.store.projects import project_labels
 from ctxstats.views.compare_screen import comparison_entry, show_choices, show_comparison
@@ -50,9 +50,9 @@ def run(args: argparse.Namespace) -> int:
         raise UserError("A comparison has two sides. Name one tag or model, or two.")
     with read_store() as store, _no_collections():
         filters = options.filters_of(args, store.db)
-        everyone = population(store.db, filters)
+        everyone = load_population(store.db, filters)
         division = _division(args, store.db, everyone.candidates) if everyone.candidates else None
-        comparison = compare(divide(everyone, division)) if division else None
+        comparison = compare(split_into_cohorts(everyone, division)) if division else None
         fits = fit_by_strategy(fits_of(candidate.report for candidate in everyone.candidates))
         if args.json:
             store.print_json(**comparison_entry(comparison, fits))
@@ -79,7 +79,7 @@ def _no_collections() -> Iterator[None]:
 
 def _division(
     args: argparse.Namespace, db: Connection, candidates: list[Candidate]
-) -> Division | None:
+) -> SplitRule | None:
     if args.plugin:
         return splits.by_plugin(candidates, args.plugin)
     if args.date is not None:

@@ -18,7 +18,7 @@ class CommandStore(CurrentStore):
         print_json(partial=self.partial, **content)
 
     def short_id(self, session: str) -> str:
-        from ctxstats.store.sessions import short_id
+        from ctxstats.queries.sessions import short_id
 
         return short_id(self.db, session)
 

@@ -84,8 +84,8 @@ def _store_after_uninstall(paths: Paths) -> None:
 def _in_full(session: str, paths: Paths) -> str:
     """An id as our screens shorten it is completed. Any other may be of a session yet to come."""
     if _SHORT_ID.fullmatch(session) and paths.database.exists():
+        from ctxstats.queries.sessions import find_session
         from ctxstats.store.database import open_for_reading
-        from ctxstats.store.sessions import find_session
 
         with suppress(UserError), closing(open_for_reading(paths.database)) as db:
             return find_session(db, session)

@@ -1,27 +1,22 @@
 """`ctx-stats explain`: a signal's meaning, and the calls behind its number."""
 
 import argparse
-import difflib
-import re
 
 from ctxstats.cli import options
 from ctxstats.cli.console import CommandStore, read_store
-from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import one_line
+from ctxstats.queries.explain import _LONGEST_TEXT, EvidenceItem, Explanation, find_signal
+from ctxstats.queries.sessions import latest_session
 from ctxstats.settings.loading import Settings
-from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Signal
 from ctxstats.store.filters import Filters
 from ctxstats.store.replay import load_sheet
-from ctxstats.store.sessions import latest_session
-from ctxstats.views.explain_screen import Explained, Item, show_explanation
+from ctxstats.views.explain_screen import show_explanation
 from ctxstats.views.json_output import signal_entry, timed_entry
 from ctxstats.views.terminal import Screen
 
 _ON_SCREEN = 15
-_LONGEST_TEXT = 500
-_CLEAR_LEAD = 0.08
 _FURTHER = {
     "usage.api_cost_usd": ("Why it cost that:", "--cost"),
     "runtime.compaction_losses": ("As text to paste back:", "--lost"),
@@ -64,48 +59,16 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _first(items: list[Item], most: int | None) -> list[Item]:
+def _first(items: list[EvidenceItem], most: int | None) -> list[EvidenceItem]:
     """Return the earliest on each side of the line, in their order."""
     sides = ([item for item in items if item.counted == side][:most] for side in (True, False))
     kept = {id(item) for side in sides for item in side}
     return [item for item in items if id(item) in kept]
 
 
-def find_signal(typed: str) -> Signal:
-    """By its id, by its name without the section, by a part that only it has, or by a near miss."""
-    wanted, bare = _plain(typed), _plain(typed.rpartition(".")[2])
-    names = {signal_id: _plain(signal_id.partition(".")[2]) for signal_id in SIGNALS}
-    exact = [
-        each for each, name in names.items() if name in (wanted, bare) or wanted == _plain(each)
-    ]
-    holding = [each for each in SIGNALS if all(word in _plain(each) for word in wanted.split("_"))]
-    candidates = exact or (holding if wanted else []) or _near_misses(wanted, names)
-    if len(candidates) == 1:
-        return SIGNALS[candidates[0]]
-    if not candidates:
-        raise UserError(f"No signal is like '{typed}'. `ctx-stats signals` lists them.")
-    raise UserError(f"Which signal is '{typed}'?" + "".join(f"\n  {each}" for each in candidates))
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
-
-
-def _near_misses(wanted: str, names: dict[str, str]) -> list[str]:
-    def likeness(signal_id: str) -> float:
-        spellings = (names[signal_id], _plain(signal_id))
-        return max(difflib.SequenceMatcher(None, wanted, each).ratio() for each in spellings)
-
-    scores = {signal_id: likeness(signal_id) for signal_id in names}
-    least = max(max(scores.values()) - _CLEAR_LEAD, 0.65)
-    return sorted(
-        (each for each in scores if scores[each] >= least), key=lambda each: -scores[each]
-    )
-
-
 def explained(
     store: CommandStore, session_id: str, signal: Signal, paths: Paths | None = None
-) -> Explained:
+) -> Explanation:
     """Evidence is not stored, so the session is worked out again from its events."""
     signal_config = Settings.load(paths or Paths.from_environment()).signal_config
     analysis = load_sheet(store.db, session_id, signal_config)
@@ -117,6 +80,6 @@ def explained(
     for each in sorted(evidence, key=lambda each: each.at):
         text = analysis.text(each.text) if each.text else None
         shown = text and text.replace(f"{session.info.checkout}/", "")[:longest]
-        items.append(Item(each.at, each.counted, each.note, shown))
+        items.append(EvidenceItem(each.at, each.counted, each.note, shown))
     heading = f"{store.short_id(session_id)}  {one_line(session.info.title or '', 56)}"
-    return Explained(heading, reading, items)
+    return Explanation(heading, reading, items)

@@ -11,8 +11,8 @@ from ctxstats.cli import options
 from ctxstats.cli.console import read_store
 from ctxstats.cli.output import add_output_options, chosen_format, open_output
 from ctxstats.core.errors import UserError, install_advice
+from ctxstats.queries.sessions import list_sessions
 from ctxstats.store.filters import Filters
-from ctxstats.store.sessions import list_sessions
 from ctxstats.views.json_output import json_document, report_entry, stream_json_document
 
 if TYPE_CHECKING:

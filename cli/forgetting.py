@@ -12,12 +12,13 @@ from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import Forget
 from ctxstats.core.sanitize import one_line
 from ctxstats.daemon.listeners.runtime_data import RuntimeData
-from ctxstats.queries.project_names import folders_to_forget, whole_project
+from ctxstats.queries.projects import folders_to_forget, whole_project
+from ctxstats.queries.sessions import find_session, list_sessions
 from ctxstats.signals.projects import Project, is_within
 from ctxstats.signals.report import Overview
 from ctxstats.store.filters import Filters
 from ctxstats.store.projects import known_projects, load_choices
-from ctxstats.store.sessions import find_session, list_sessions, load_report
+from ctxstats.store.sessions import load_report
 from ctxstats.views.labels import project_name
 from ctxstats.views.storage_notices import local_day
 

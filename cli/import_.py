@@ -13,11 +13,12 @@ from ctxstats.core.paths import Paths, desktop_folders, log_folders
 from ctxstats.core.protocol import Import
 from ctxstats.daemon.ingest.discovery import LOG_SUFFIXES, find_logs
 from ctxstats.hooks import scope
-from ctxstats.store import bookkeeping, usage
+from ctxstats.queries import spending
+from ctxstats.queries.sessions import count_sessions
+from ctxstats.store import bookkeeping
 from ctxstats.store.bookkeeping import SkippedLine
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
-from ctxstats.store.sessions import count_sessions
 from ctxstats.views.cost_text import format_cost
 
 _MOST_NAMED = 10
@@ -52,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
     done = perform_with_progress(paths, operation)
     with closing(open_for_reading(paths.database)) as db:
         skipped = bookkeeping.skipped_lines_in(db, files)
-        sessions, totals = count_sessions(db, Filters()), usage.totals(db, Filters())
+        sessions, totals = count_sessions(db, Filters()), spending.totals(db, Filters())
 
     _name_skipped(skipped)
     if files <= {each.source for each in skipped if not each.line}:

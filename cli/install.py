@@ -19,7 +19,7 @@ from ctxstats.hooks import scope
 from ctxstats.hooks.install import client, entries, health, registration, script, status_entry
 from ctxstats.hooks.install.installed_projects import chosen_scope, is_first_install
 from ctxstats.hooks.scope import Scope
-from ctxstats.queries.project_names import check_folder
+from ctxstats.queries.projects import check_folder
 from ctxstats.runtime import installation
 from msgspec.structs import replace
 

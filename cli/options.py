@@ -6,10 +6,10 @@ from sqlite3 import Connection
 
 from ctxstats.cli.console import is_recording, warn
 from ctxstats.core.errors import UserError
-from ctxstats.queries.project_names import LISTS_THEM, projects_at, projects_called
+from ctxstats.queries.projects import LIST_PROJECTS_HINT, projects_at, projects_called
+from ctxstats.queries.sessions import count_sessions, find_session, latest_session
 from ctxstats.queries.times import end_of, start_of
 from ctxstats.store.filters import Filters
-from ctxstats.store.sessions import count_sessions, find_session, latest_session
 
 _PROJECT = "a project's folder or its label"
 
@@ -62,7 +62,7 @@ def filters_of(args: argparse.Namespace, db: Connection) -> Filters:
     if args.project is not None:
         projects = projects_called(db, args.project, guess=True)
         if not projects:
-            warn(f"No session is in '{args.project}'. {LISTS_THEM}")
+            warn(f"No session is in '{args.project}'. {LIST_PROJECTS_HINT}")
     return Filters(since=args.since, until=args.until, projects=projects)
 
 

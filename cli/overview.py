@@ -8,25 +8,24 @@ from sqlite3 import Connection
 from ctxstats.cli import options
 from ctxstats.cli.console import is_recording, read_store
 from ctxstats.core.paths import Paths
-from ctxstats.queries.running import running_sessions
+from ctxstats.queries import spending
+from ctxstats.queries.limits import current_limits
+from ctxstats.queries.overview import (
+    RunningSession,
+    Suggestion,
+    Week,
+    costliest_finding,
+    look_at_finding,
+    look_at_server,
+)
+from ctxstats.queries.plugins import pooled_bills
+from ctxstats.queries.sessions import call_in_flight, list_sessions, running_sessions, short_id
 from ctxstats.queries.times import local_midnight
-from ctxstats.store import usage
-from ctxstats.store.bills import pooled_bills
 from ctxstats.store.filters import Filters
-from ctxstats.store.findings import costliest_finding
-from ctxstats.store.limits import current_limits
-from ctxstats.store.sessions import call_in_flight, list_sessions, short_id
 from ctxstats.views.json_output import session_entry
 from ctxstats.views.limit_text import limit_entry
 from ctxstats.views.listings import show_nothing
-from ctxstats.views.overview_screen import (
-    Look,
-    Running,
-    Week,
-    look_at_finding,
-    look_at_server,
-    show_overview,
-)
+from ctxstats.views.overview_screen import show_overview
 from ctxstats.views.storage_notices import Storage
 from ctxstats.views.terminal import Screen
 from msgspec.structs import replace
@@ -57,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
                 store=storage.entry(),
             )
         elif latest := list_sessions(db, filters, limit=1):
-            calls = [Running(each, call_in_flight(db, each)) for each in running]
+            calls = [RunningSession(each, call_in_flight(db, each)) for each in running]
             screen = Screen()
             show_overview(
                 screen, calls, latest[0], limits, week, storage.notices(), store.short_id, now
@@ -73,16 +72,16 @@ def _week(db: Connection, filters: Filters) -> Week:
     days = [date.today() - timedelta(back) for back in range(6, -1, -1)]
     since, until = map(local_midnight, (days[0], days[-1] + timedelta(1)))
     week = replace(filters, since=since, until=until)
-    costs = {row.key: row.cost_usd for row in usage.usage_by(db, week, "day")}
+    costs = {row.key: row.cost_usd for row in spending.usage_by(db, week, "day")}
     return Week(
-        usage.totals(db, week),
+        spending.totals(db, week),
         [costs.get(day.isoformat()) or 0 for day in days],
-        usage.usage_by(db, week, "project"),
+        spending.usage_by(db, week, "project"),
         _look(db, week),
     )
 
 
-def _look(db: Connection, week: Filters) -> Look | None:
+def _look(db: Connection, week: Filters) -> Suggestion | None:
     """What cost most of the week's findings, and of the servers that only took up room."""
     looks = [
         look_at_server(bill)

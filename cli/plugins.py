@@ -4,10 +4,10 @@ import argparse
 
 from ctxstats.cli import options
 from ctxstats.cli.console import is_recording, read_store
-from ctxstats.store import usage
-from ctxstats.store.bills import pooled_bills
+from ctxstats.queries import spending
+from ctxstats.queries.plugins import pooled_bills
+from ctxstats.queries.sessions import count_sessions
 from ctxstats.store.filters import Filters
-from ctxstats.store.sessions import count_sessions
 from ctxstats.views.json_output import lower_bound_entry
 from ctxstats.views.listings import show_nothing
 from ctxstats.views.plugins_screen import sentence, show_bills
@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     with read_store() as store:
         filters = options.filters_of(args, store.db)
-        bills, spent = pooled_bills(store.db, filters), usage.totals(store.db, filters)
+        bills, spent = pooled_bills(store.db, filters), spending.totals(store.db, filters)
         sessions = count_sessions(store.db, filters)
         if args.json:
             entries = [

@@ -12,7 +12,7 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import iso_timestamp
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import one_line, sanitize
-from ctxstats.queries.project_names import one_folder, whole_project
+from ctxstats.queries.projects import one_folder, whole_project
 from ctxstats.signals.projects import (
     EVERY_PROJECT,
     Project,

@@ -14,10 +14,10 @@ from ctxstats.daemon.ingest.discovery import LogFile, files_of
 from ctxstats.daemon.ingest.following import hooked_logs, is_below, unchanged
 from ctxstats.daemon.recovery import Recovery, recover
 from ctxstats.hooks import scope
+from ctxstats.queries.sessions import count_sessions
 from ctxstats.store import bookkeeping
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
-from ctxstats.store.sessions import count_sessions
 
 _PLACES_A_REQUEST = 5_000
 

@@ -6,9 +6,9 @@ import time
 
 from ctxstats.cli import options
 from ctxstats.cli.console import is_recording, read_store
+from ctxstats.queries.search import search
+from ctxstats.queries.sessions import count_sessions
 from ctxstats.store.filters import Filters
-from ctxstats.store.search import search
-from ctxstats.store.sessions import count_sessions
 from ctxstats.views.json_output import hit_entry
 from ctxstats.views.storage_notices import gap_entry, gap_note
 

@@ -4,8 +4,8 @@ import argparse
 
 from ctxstats.cli import options
 from ctxstats.cli.console import is_recording, read_store
+from ctxstats.queries.sessions import count_sessions, list_sessions
 from ctxstats.store.filters import Filters
-from ctxstats.store.sessions import count_sessions, list_sessions
 from ctxstats.views.json_output import session_entry
 
 _ON_SCREEN = 20

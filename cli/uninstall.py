@@ -22,7 +22,7 @@ from ctxstats.daemon.state_folder import remove_backups, remove_report_drafts
 from ctxstats.hooks import scope
 from ctxstats.hooks.install import registration, settings
 from ctxstats.hooks.install.installed_projects import chosen_scope, hooked_projects
-from ctxstats.queries.project_names import check_folder
+from ctxstats.queries.projects import check_folder
 from ctxstats.runtime import installation
 
 _OWED = (

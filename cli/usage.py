@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from ctxstats.cli import options
 from ctxstats.cli.console import CommandStore, is_recording, read_store
+from ctxstats.queries import spending
+from ctxstats.queries.limits import current_limits
+from ctxstats.queries.spending import leading_rows
 from ctxstats.signals.answers import ToolUsage, Totals
-from ctxstats.store import usage
 from ctxstats.store.filters import Filters
-from ctxstats.store.limits import current_limits
 from ctxstats.views.limit_text import limit_block, limit_entry
-from ctxstats.views.rows import leading_rows
 
 if TYPE_CHECKING:
     from ctxstats.views.terminal import Screen
@@ -23,7 +23,7 @@ _LABEL = 7
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--by", choices=usage.GROUPINGS, default="day", help="a row for each (default: day)"
+        "--by", choices=spending.GROUPINGS, default="day", help="a row for each (default: day)"
     )
     options.add_filters(parser)
     options.add_limit(
@@ -39,7 +39,9 @@ def run(args: argparse.Namespace) -> int:
         db, filters = store.db, options.filters_of(args, store.db)
         by_tool = args.by == "tool"
         rows: list[Any] = (
-            usage.usage_by_tool(db, filters) if by_tool else usage.usage_by(db, filters, args.by)
+            spending.usage_by_tool(db, filters)
+            if by_tool
+            else spending.usage_by(db, filters, args.by)
         )
         kept = leading_rows(rows, args.by, args.limit)
         if args.csv:
@@ -49,9 +51,9 @@ def run(args: argparse.Namespace) -> int:
             fields = ToolUsage.__struct_fields__ if by_tool else named + Totals.__struct_fields__
             sys.stdout.buffer.write(as_csv(fields, kept))
         elif args.json:
-            servers = {"servers": usage.by_server(rows)} if by_tool else {}
-            totals = usage.totals(db, filters)
-            unpriced = usage.unpriced(db, filters) if totals.has_unpriced else []
+            servers = {"servers": spending.by_server(rows)} if by_tool else {}
+            totals = spending.totals(db, filters)
+            unpriced = spending.unpriced(db, filters) if totals.has_unpriced else []
             limits = [limit_entry(each) for each in current_limits(db, time.time())]
             store.print_json(
                 by=args.by, totals=totals, rows=kept, **servers, unpriced=unpriced, limits=limits
@@ -66,7 +68,7 @@ def _show(store: CommandStore, args: argparse.Namespace, filters: Filters, rows:
     from ctxstats.views.listings import show_nothing
     from ctxstats.views.terminal import Screen
 
-    screen, totals = Screen(), usage.totals(store.db, filters)
+    screen, totals = Screen(), spending.totals(store.db, filters)
     if totals == Totals():
         show_nothing(screen, recording=is_recording(), filtered=filters != Filters())
         _show_limits(screen, store)
@@ -74,10 +76,10 @@ def _show(store: CommandStore, args: argparse.Namespace, filters: Filters, rows:
     view.show_totals(screen, totals)
     _show_limits(screen, store)
     if args.by == "tool":
-        view.show_tools(screen, rows, usage.by_server(rows), args.limit or _ON_SCREEN)
+        view.show_tools(screen, rows, spending.by_server(rows), args.limit or _ON_SCREEN)
     else:
         view.show_rows(screen, args.by, rows, args.limit or _ON_SCREEN, store.short_id)
-    unpriced = usage.unpriced(store.db, filters) if totals.has_unpriced else []
+    unpriced = spending.unpriced(store.db, filters) if totals.has_unpriced else []
     view.show_footer(screen, totals, unpriced)
 
 

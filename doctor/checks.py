@@ -30,7 +30,7 @@ from ctxstats.events.profile import Profiles
 from ctxstats.hooks.install import client, health, registration, script, settings
 from ctxstats.hooks.install.installed_projects import chosen_scope, is_first_install, repair_command
 from ctxstats.hooks.scope import Scope, project_of
-from ctxstats.queries.project_names import LISTS_THEM
+from ctxstats.queries.projects import LIST_PROJECTS_HINT
 from ctxstats.runtime import switches
 from ctxstats.runtime.parts import format_parts
 from ctxstats.runtime.workspace import Workspace
@@ -316,7 +316,7 @@ def _exclusions(paths: Paths) -> Iterator[Check]:
         with closing(open_for_reading(paths.database)) as db:
             warning = unmatched_warning(db, settings, load_choices(paths))
         if warning:
-            yield Check("team", "warning", warning, f"Check the spelling. {LISTS_THEM}")
+            yield Check("team", "warning", warning, f"Check the spelling. {LIST_PROJECTS_HINT}")
 
 
 def _storage(paths: Paths) -> Iterator[Check]:

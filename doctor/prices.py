@@ -6,10 +6,10 @@ from contextlib import closing
 from ctxstats.core.formatting import compact, counted
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.client import try_to_catch_up
+from ctxstats.queries import spending
 from ctxstats.settings.managed_prices import load_managed
 from ctxstats.settings.price_files import download_file
 from ctxstats.signals import price_list
-from ctxstats.store import usage
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
 
@@ -23,7 +23,7 @@ def price_warnings(paths: Paths) -> Iterator[tuple[str, str]]:
         return
     try_to_catch_up(paths)
     with closing(open_for_reading(paths.database)) as db:
-        unpriced = [each for each in usage.unpriced(db, Filters()) if each.model]
+        unpriced = [each for each in spending.unpriced(db, Filters()) if each.model]
     if unpriced:
         unpriced.sort(key=lambda each: -each.tokens)
         lines = ["Totals leave out these, whose model or service mode has no price:"]

@@ -2,11 +2,11 @@
 
 import msgspec
 from ctxstats.core.formatting import iso_timestamp
+from ctxstats.mcp_server.quoting import quote_name, quote_text
+from ctxstats.queries.explain import EvidenceItem
 from ctxstats.signals import answers, report
 from ctxstats.signals.declare import Signal
 from ctxstats.signals.reading import Reading
-from ctxstats.views.explain_screen import Item
-from ctxstats.views.quoting import named, quoted
 from ctxstats.views.signal_text import format_reading
 from pydantic import BaseModel
 
@@ -36,11 +36,11 @@ class Session(BaseModel):
     @classmethod
     def of(cls, row: report.Overview) -> "Session":
         return cls(
-            id=named(row.id),
-            title=row.title and quoted(row.title, 80),
-            project=row.project and named(row.project),
-            project_label=row.project_label and named(row.project_label),
-            model=row.model and named(row.model),
+            id=quote_name(row.id),
+            title=row.title and quote_text(row.title, 80),
+            project=row.project and quote_name(row.project),
+            project_label=row.project_label and quote_name(row.project_label),
+            model=row.model and quote_name(row.model),
             last_at=iso_timestamp(row.last_at),
             requests=row.requests,
             tool_calls=row.tool_calls,
@@ -61,7 +61,7 @@ class Finding(BaseModel):
     @classmethod
     def of(cls, found: report.Finding) -> "Finding":
         # Both sentences can name a file or a command.
-        summary, action, cost = quoted(found.summary), quoted(found.action), found.cost_usd
+        summary, action, cost = quote_text(found.summary), quote_text(found.action), found.cost_usd
         return cls(summary=summary, action=action, cost_usd=_dollars(cost), signal=found.signal)
 
 
@@ -78,8 +78,8 @@ class Evidence(BaseModel):
     text: str | None
 
     @classmethod
-    def of(cls, item: Item) -> "Evidence":
-        note, text = quoted(item.note, 160), item.text and quoted(item.text)
+    def of(cls, item: EvidenceItem) -> "Evidence":
+        note, text = quote_text(item.note, 160), item.text and quote_text(item.text)
         return cls(at=iso_timestamp(item.at), counted=item.counted, note=note, text=text)
 
 
@@ -114,7 +114,7 @@ class Spend(BaseModel):
 
     @classmethod
     def of(cls, key: str | None, row: answers.Totals) -> "Spend":
-        own = {"key": key and named(key), "cost_usd": _dollars(row.cost_usd)}
+        own = {"key": key and quote_name(key), "cost_usd": _dollars(row.cost_usd)}
         own["unlogged_usd"] = _dollars(row.unlogged_usd)
         return cls.model_validate(msgspec.structs.asdict(row) | own)
 
@@ -128,7 +128,7 @@ class ToolSpend(BaseModel):
     @classmethod
     def of(cls, row: answers.ToolUsage) -> "ToolSpend":
         return cls(
-            key=named(row.key),
+            key=quote_name(row.key),
             tool_calls=row.tool_calls,
             result_tokens=row.result_tokens,
             estimated_carry_usd=_dollars(row.carry_usd),
@@ -156,10 +156,12 @@ class Hit(BaseModel):
     def of(cls, hit: answers.Hit) -> "Hit":
         fix = None
         if hit.fix:
-            edited = [named(path) for path in hit.fix.edited[:_MOST_EDITED]]
-            fix = Fix(edited=edited, passed=quoted(hit.fix.passed, 160))
-        session, at = named(hit.session_id), iso_timestamp(hit.at)
-        return cls(session_id=session, at=at, kind=hit.kind, snippet=quoted(hit.snippet), fix=fix)
+            edited = [quote_name(path) for path in hit.fix.edited[:_MOST_EDITED]]
+            fix = Fix(edited=edited, passed=quote_text(hit.fix.passed, 160))
+        session, at = quote_name(hit.session_id), iso_timestamp(hit.at)
+        return cls(
+            session_id=session, at=at, kind=hit.kind, snippet=quote_text(hit.snippet), fix=fix
+        )
 
 
 class Hits(Answer):
@@ -168,7 +170,7 @@ class Hits(Answer):
 
 def in_words(signal: Signal, reading: Reading) -> str:
     words = format_reading(signal, reading)
-    return named(words) if isinstance(reading.value, str) else words
+    return quote_name(words) if isinstance(reading.value, str) else words
 
 
 def value_of(reading: Reading) -> bool | int | float | str | None:
@@ -176,7 +178,9 @@ def value_of(reading: Reading) -> bool | int | float | str | None:
     value = reading.value
     if value is None or isinstance(value, bool | int | float):
         return value
-    return quoted(value if isinstance(value, str) else msgspec.json.encode(value).decode(), 2_000)
+    return quote_text(
+        value if isinstance(value, str) else msgspec.json.encode(value).decode(), 2_000
+    )
 
 
 def _dollars(amount: float | None) -> float | None:

@@ -8,14 +8,13 @@ from contextlib import contextmanager
 
 from ctxstats.cli.console import CommandStore, read_store
 from ctxstats.core.errors import UserError
-from ctxstats.queries.project_names import projects_at, projects_called
+from ctxstats.mcp_server.quoting import quote_name, quote_text
+from ctxstats.queries.projects import projects_at, projects_called
+from ctxstats.queries.sessions import find_session, latest_session, session_of_call
 from ctxstats.queries.times import start_of
 from ctxstats.signals.projects import EVERY_PROJECT
-from ctxstats.store.callers import session_of_call
 from ctxstats.store.filters import Filters
-from ctxstats.store.sessions import find_session, latest_session
 from ctxstats.views.errors import error_message
-from ctxstats.views.quoting import named, quoted
 from mcp.server.mcpserver.exceptions import ToolError
 
 _SECONDS_FOR_A_CALL_TO_SHOW = 2
@@ -77,7 +76,7 @@ class Question:
                 return found
             raise UserError(f"No session is in '{project[:200]}'. Try project=\"all\".")
         here = os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()
-        self.notes.append(f'Covers only {named(here)}; project="all" covers every project.')
+        self.notes.append(f'Covers only {quote_name(here)}; project="all" covers every project.')
         return projects_at(self.db, here)
 
 
@@ -109,4 +108,4 @@ def _for_a_model(message: str) -> str:
     first, *candidates = message.split("\n")
     for command, tool in _TOOLS_FOR_COMMANDS.items():
         first = first.replace(command, tool)
-    return "\n".join([first[:500], *(quoted(line, 120) for line in candidates[:30])])
+    return "\n".join([first[:500], *(quote_text(line, 120) for line in candidates[:30])])

@@ -4,8 +4,8 @@ from typing import Any
 
 from ctxstats import __version__
 from ctxstats.hooks.install.mcp_entry import NAME
+from ctxstats.mcp_server.quoting import quote_name
 from ctxstats.mcp_server.tools import TOOLS, Call
-from ctxstats.views.quoting import named
 from mcp.server import MCPServer
 from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.mcpserver.exceptions import ToolError
@@ -44,7 +44,9 @@ class Server(MCPServer):
 def _check(arguments: dict[str, Any], known: list[str]) -> None:
     for name, value in arguments.items():
         if name not in known:
-            raise ToolError(f"No argument is called {named(name)}. It takes {', '.join(known)}.")
+            raise ToolError(
+                f"No argument is called {quote_name(name)}. It takes {', '.join(known)}."
+            )
         if isinstance(value, str) and len(value) > _LONGEST_ARGUMENT:
             raise ToolError(f"{name} is longer than the limit of {_LONGEST_ARGUMENT:,} characters.")
 

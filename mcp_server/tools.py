@@ -3,20 +3,21 @@
 import time
 from typing import Annotated, Any, Literal
 
-from ctxstats.cli.explain import explained, find_signal
+from ctxstats.cli.explain import explained
 from ctxstats.hooks.install.mcp_entry import NAME
 from ctxstats.mcp_server import results
+from ctxstats.mcp_server.quoting import quote_name, quote_text
 from ctxstats.mcp_server.scope import question
+from ctxstats.queries import spending
+from ctxstats.queries.explain import find_signal
+from ctxstats.queries.search import search
+from ctxstats.queries.sessions import count_sessions, server_of_call
+from ctxstats.queries.sessions import list_sessions as stored_sessions
+from ctxstats.queries.spending import PERIODS
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.gaps import reasons_of
-from ctxstats.store import usage
-from ctxstats.store.callers import server_of_call
-from ctxstats.store.search import search
-from ctxstats.store.sessions import count_sessions, load_report
-from ctxstats.store.sessions import list_sessions as stored_sessions
+from ctxstats.store.sessions import load_report
 from ctxstats.views.cost_text import lower_bound_note
-from ctxstats.views.quoting import named, quoted
-from ctxstats.views.rows import PERIODS
 from ctxstats.views.storage_notices import gap_note
 from mcp.server.mcpserver import Context
 from pydantic import Field
@@ -69,7 +70,7 @@ def signal_evidence(
     shown = sorted(items, key=lambda item: (not item.counted, -item.at))[:limit]
     return results.SignalEvidence(
         notes=asked.notes,
-        session_id=named(session_id),
+        session_id=quote_name(session_id),
         signal=found.id,
         meaning=found.meaning,
         pitfall=found.pitfall,
@@ -77,7 +78,7 @@ def signal_evidence(
         numerator=reading.numerator,
         denominator=reading.denominator,
         basis=reading.basis,
-        reason=reading.reason and quoted(reading.reason),
+        reason=reading.reason and quote_text(reading.reason),
         evidence=[results.Evidence.of(item) for item in shown],
     )
 
@@ -99,11 +100,13 @@ def usage_totals(
     rows: list[results.Spend] | list[results.ToolSpend]
     with question() as asked:
         filters = asked.filters(project, since)
-        totals = usage.totals(asked.db, filters)
+        totals = spending.totals(asked.db, filters)
         if by == "tool":
-            rows = [results.ToolSpend.of(row) for row in usage.usage_by_tool(asked.db, filters)]
+            rows = [results.ToolSpend.of(row) for row in spending.usage_by_tool(asked.db, filters)]
         else:
-            rows = [results.Spend.of(row.key, row) for row in usage.usage_by(asked.db, filters, by)]
+            rows = [
+                results.Spend.of(row.key, row) for row in spending.usage_by(asked.db, filters, by)
+            ]
     if by in PERIODS:
         rows.reverse()
     asked.say_left_out(len(rows), limit, "rows")

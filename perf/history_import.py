@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from functools import partial
 from statistics import median
 
-from ctxstats.store.usage import GROUPINGS
+from ctxstats.queries.spending import GROUPINGS
 from harness import TOKENS, Figure, check_totals, interleaved, run_ms
 from history import generated
 from rig.packages import NODE, Package

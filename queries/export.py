@@ -5,6 +5,8 @@ from functools import cached_property
 from sqlite3 import Connection
 
 from ctxstats.core.paths import Paths
+from ctxstats.queries import spending
+from ctxstats.queries.plugins import pooled_bills
 from ctxstats.settings.loading import Settings
 from ctxstats.sharing import for_views
 from ctxstats.sharing.public_names import Labels
@@ -14,8 +16,6 @@ from ctxstats.signals.event_rows import EventRow, event_rows
 from ctxstats.signals.period import PeriodSummary
 from ctxstats.signals.report import Report
 from ctxstats.signals.session import SignalConfig
-from ctxstats.store import usage
-from ctxstats.store.bills import pooled_bills
 from ctxstats.store.filters import Filters
 from ctxstats.store.replay import load_sheet
 from ctxstats.store.sessions import load_report
@@ -56,11 +56,11 @@ class ExportSelection:
     def period(self) -> PeriodSummary:
         db, filters = self._db, self._filters or Filters(sessions=tuple(self._ids))
         whole = PeriodSummary(
-            totals=usage.totals(db, filters),
-            days=usage.usage_by(db, filters, "day"),
-            projects=usage.usage_by(db, filters, "project"),
-            models=usage.usage_by(db, filters, "model"),
-            costliest=usage.usage_by(db, filters, "session"),
+            totals=spending.totals(db, filters),
+            days=spending.usage_by(db, filters, "day"),
+            projects=spending.usage_by(db, filters, "project"),
+            models=spending.usage_by(db, filters, "model"),
+            costliest=spending.usage_by(db, filters, "session"),
             bills=pooled_bills(db, filters),
             reports=list(self.reports()),
         )

@@ -14,7 +14,7 @@ from ctxstats.hooks.install.answering import Gate, Hook
 from ctxstats.hooks.install.entries import Handler
 from ctxstats.hooks.install.installed_projects import chosen_scope, is_first_install
 from ctxstats.hooks.install.script import is_answering
-from ctxstats.queries.project_names import check_folder
+from ctxstats.queries.projects import check_folder
 from ctxstats.runtime import switches
 from ctxstats.runtime.dispatch import FREQUENT_EVENTS, SUBSCRIPTIONS, Subscription
 from ctxstats.runtime.parts import SERVER, TOOLS, Part

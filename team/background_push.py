@@ -13,9 +13,9 @@ from sqlite3 import Connection
 from ctxstats.core.config import TeamSettings, load_config
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.listeners.team_push import DONE, FAILED, MORE_LATER
+from ctxstats.queries.team_push import PushCandidate, push_candidates
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
-from ctxstats.store.outgoing import PushCandidate, push_candidates
 from ctxstats.store.projects import load_choices
 from ctxstats.team.exclusion import sort_out
 from ctxstats.team.sender import Sender

@@ -13,6 +13,12 @@ from ctxstats.core.checkout import worktrees_of
 from ctxstats.core.config import TeamSettings
 from ctxstats.events.redaction import redact
 from ctxstats.events.remotes import stored_remote
+from ctxstats.queries.team_push import (
+    PushCandidate,
+    files_used,
+    folders_worked_in,
+    forgotten_hashes,
+)
 from ctxstats.signals.projects import (
     Place,
     Project,
@@ -27,7 +33,6 @@ from ctxstats.signals.projects import (
     without_dot_git,
 )
 from ctxstats.store.bookkeeping import name_hash
-from ctxstats.store.outgoing import PushCandidate, files_used, folders_worked_in, forgotten_hashes
 from ctxstats.store.projects import ANY_NAME, known_projects, name_marker
 from ctxstats.store.repositories import place_at
 from ctxstats.team.identity import project_names, team_label

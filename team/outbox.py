@@ -8,15 +8,15 @@ from typing import get_args
 import msgspec
 from ctxstats import __version__
 from ctxstats.events.reports import Strategy
+from ctxstats.queries import team_push
+from ctxstats.queries.compare import Candidate
+from ctxstats.queries.team_push import PushCandidate
 from ctxstats.sharing import public_names as public
 from ctxstats.sharing.steps import shared_steps
 from ctxstats.sharing.summary import allowed_word, shared_summary
 from ctxstats.sharing.usage_rows import shared_effort, shared_gaps, shared_tool_usage, shared_usage
 from ctxstats.signals.report import Bill, Report
 from ctxstats.signals.session import SignalConfig
-from ctxstats.store import outgoing
-from ctxstats.store.cohorts import Candidate
-from ctxstats.store.outgoing import PushCandidate
 from ctxstats.store.replay import load_sheet
 from ctxstats.store.sessions import load_report
 from ctxstats.team.destinations import Destination
@@ -29,13 +29,13 @@ def build_record(
     db: Connection, session: str, identity: Identity, signal_config: SignalConfig | None
 ) -> SessionRecord | None:
     """As yet with no version, and with a timeline if `knowledge` is given. None if it is gone."""
-    number, key = outgoing.number_of(db, session), session_key(session)
+    number, key = team_push.number_of(db, session), session_key(session)
     if number is None:
         return None
-    report, calls = load_report(db, session), outgoing.calls_of(db, number)
-    requests, compactions = outgoing.requests_of(db, number), outgoing.compactions_of(db, number)
-    gaps = outgoing.gaps_of(db, number)
-    candidate = _candidate(report, outgoing.bills_of(db, number))
+    report, calls = load_report(db, session), team_push.calls_of(db, number)
+    requests, compactions = team_push.requests_of(db, number), team_push.compactions_of(db, number)
+    gaps = team_push.gaps_of(db, number)
+    candidate = _candidate(report, team_push.bills_of(db, number))
     summary, fit = (
         shared_summary(report, key),
         report.signals.get("derived.context_fit_by_strategy"),
@@ -78,7 +78,7 @@ _BATCH_OF_TIMELINES = 10
 
 
 def bury_forgotten(db: Connection, ledger: Ledger) -> None:
-    ledger.bury(map(key_of_hash, outgoing.forgotten_hashes(db)))
+    ledger.bury(map(key_of_hash, team_push.forgotten_hashes(db)))
 
 
 class Outbox:

@@ -8,8 +8,8 @@ from sqlite3 import Connection
 from ctxstats.core.config import TeamSettings
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
+from ctxstats.queries.team_push import PushCandidate
 from ctxstats.signals.session import SignalConfig
-from ctxstats.store.outgoing import PushCandidate
 from ctxstats.store.projects import known_projects
 from ctxstats.team.destinations import Destination, open_destination, require_extra
 from ctxstats.team.identity import Identity

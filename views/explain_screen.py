@@ -1,10 +1,8 @@
 """The screen of `explain`."""
 
-from typing import NamedTuple
-
-import msgspec
 from ctxstats.core.formatting import UNKNOWN, counted, money, time_of_day
 from ctxstats.core.sanitize import one_line
+from ctxstats.queries.explain import EvidenceItem, Explanation
 from ctxstats.signals.declare import Signal, Type
 from ctxstats.signals.reading import Reading
 from ctxstats.views.labels import sparkline
@@ -16,22 +14,7 @@ _LABEL = 9
 _MOST_LISTED = 40
 
 
-class Item(msgspec.Struct):
-    """A piece of evidence, with the stored text that shows it."""
-
-    at: float
-    counted: bool
-    note: str
-    text: str | None
-
-
-class Explained(NamedTuple):
-    heading: str
-    reading: Reading
-    items: list[Item]
-
-
-def show_explanation(screen: Screen, signal: Signal, case: Explained | None, most: int) -> None:
+def show_explanation(screen: Screen, signal: Signal, case: Explanation | None, most: int) -> None:
     screen.line(signal.id, "bold")
     screen.line(signal.meaning)
     screen.line()
@@ -104,7 +87,7 @@ def _show_collection(screen: Screen, signal: Signal, value: object) -> None:
         screen.table(columns, [[_cell(k, v) for k, v in row.items()] for row in value])
 
 
-def _show_evidence(screen: Screen, signal: Signal, items: list[Item], most: int) -> None:
+def _show_evidence(screen: Screen, signal: Signal, items: list[EvidenceItem], most: int) -> None:
     above, below = [i for i in items if i.counted], [i for i in items if not i.counted]
     if signal.type is Type.RATIO:
         groups = [("Above the line", above), ("Only below the line", below)]
@@ -119,7 +102,7 @@ def _show_evidence(screen: Screen, signal: Signal, items: list[Item], most: int)
                 screen.note(f"{counted(len(group) - most, 'later one')} left out: raise --limit.")
 
 
-def _show_judgement(screen: Screen, items: list[Item]) -> None:
+def _show_judgement(screen: Screen, items: list[EvidenceItem]) -> None:
     """In full: a rationale or a quote that is cut short can't be checked."""
     for item in items:
         screen.line()
@@ -127,7 +110,7 @@ def _show_judgement(screen: Screen, items: list[Item]) -> None:
         screen.line(item.text or "(its text is not stored)", "" if item.text else "dim", indent=2)
 
 
-def _show_items(screen: Screen, items: list[Item]) -> None:
+def _show_items(screen: Screen, items: list[EvidenceItem]) -> None:
     columns = [Column("", style="dim"), Column("", least=22), Column("", least=30)]
     rows = [[time_of_day(i.at, seconds=True), i.note, one_line(i.text or "", 200)] for i in items]
     used = [any(item.at for item in items), True, any(item.text for item in items)]

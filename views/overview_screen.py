@@ -1,7 +1,6 @@
 """The screen of a bare `ctx-stats`: what runs now, limits, the week, what is worth a look."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from ctxstats.core.formatting import (
     approx_money,
@@ -14,11 +13,10 @@ from ctxstats.core.formatting import (
     time_span,
 )
 from ctxstats.core.sanitize import one_line
-from ctxstats.signals.answers import Totals, UsageRow
+from ctxstats.queries.overview import RunningSession, Week
 from ctxstats.signals.gaps import reasons_of
-from ctxstats.signals.report import Bill, Finding, Overview
+from ctxstats.signals.report import Overview
 from ctxstats.signals.usage_limits import Limit
-from ctxstats.signals.wording import server_name
 from ctxstats.views.cost_text import format_cost, lower_bound_note, unlogged_sentence
 from ctxstats.views.labels import project_name, sparkline
 from ctxstats.views.limit_text import limit_lines, top_spenders
@@ -31,39 +29,9 @@ _NEARLY_FULL = 0.9
 _STATES = {"waiting": "waiting for you"}
 
 
-class Running(NamedTuple):
-    session: Overview
-    call: str | None
-    """The one in flight."""
-
-
-class Look(NamedTuple):
-    summary: str
-    cost_usd: float
-    command: str
-
-
-class Week(NamedTuple):
-    totals: Totals
-    days: list[float]
-    projects: list[UsageRow]
-    look: Look | None
-
-
-def look_at_finding(finding: Finding, session: str) -> Look:
-    command = f"ctx-stats explain {finding.signal} {session}"
-    return Look(finding.summary, finding.cost_usd or 0, command)
-
-
-def look_at_server(bill: Bill) -> Look:
-    name, sessions = server_name(bill.name), counted(bill.sessions, "session")
-    summary = f"{name} (MCP) was loaded in {sessions} and never used"
-    return Look(summary, bill.cost_usd or 0, "ctx-stats plugins --since 7d")
-
-
 def show_overview(
     screen: Screen,
-    running: list[Running],
+    running: list[RunningSession],
     latest: Overview,
     limits: list[Limit],
     week: Week,
@@ -104,7 +72,7 @@ def context_fill(session: Overview) -> str:
     return compact(session.context_tokens) if share is None else percent(share)
 
 
-def _running(each: Running, short: ShortId, now: float, room: int) -> str:
+def _running(each: RunningSession, short: ShortId, now: float, room: int) -> str:
     session = each.session
     state = session.state or "active"
     since = session.state_since or session.last_at or now

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from ctxstats.core.formatting import UNKNOWN, compact, counted, dot_joined
+from ctxstats.queries.spending import PERIODS, leading_rows
 from ctxstats.signals.answers import ToolUsage, Totals, Unpriced, UsageRow
 from ctxstats.signals.wording import server_name
 from ctxstats.views.cost_text import (
@@ -15,7 +16,6 @@ from ctxstats.views.cost_text import (
 )
 from ctxstats.views.labels import bar, model_name, project_name, tool_name
 from ctxstats.views.listings import LIST_PRICES, WHOLE_LABEL, ShortId
-from ctxstats.views.rows import PERIODS, leading_rows
 from ctxstats.views.terminal import Column, Screen
 
 _BAR = 14

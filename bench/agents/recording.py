@@ -16,12 +16,13 @@ from ctxstats.daemon.client import perform_alone
 from ctxstats.events.profile import EXPERIMENT
 from ctxstats.events.reports import TaskReport
 from ctxstats.hooks.send_reports import send_reports
+from ctxstats.queries.sessions import list_sessions
 from ctxstats.settings.loading import Settings
 from ctxstats.signals.declare import Analysis
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
 from ctxstats.store.replay import load_session
-from ctxstats.store.sessions import list_sessions, load_report
+from ctxstats.store.sessions import load_report
 
 _SENDER = "bench"
 _PATIENCE_SECONDS = 600

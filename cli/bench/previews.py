@@ -18,11 +18,11 @@ from ctxstats.cli.console import print_json, read_store, warn
 from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import approx_money, counted, money, percent, time_span
 from ctxstats.core.paths import Paths
+from ctxstats.queries.sessions import list_sessions
 from ctxstats.settings.loading import Settings
 from ctxstats.stats.arms import MEASURES
 from ctxstats.stats.power import FEWEST_PAIRS
 from ctxstats.store.filters import Filters
-from ctxstats.store.sessions import list_sessions
 from ctxstats.views.cost_text import marked_money
 from ctxstats.views.terminal import Screen
 from msgspec.structs import asdict

@@ -16,7 +16,7 @@ from ctxstats.core.paths import Paths
 from ctxstats.hooks import scope
 from ctxstats.hooks.install import client
 from ctxstats.hooks.send_reports import send_reports
-from ctxstats.store.trials import ON, Assignment, assignment_of
+from ctxstats.queries.trials import ON, Assignment, assignment_of
 
 _EPILOG = """\
 Use it in place of `claude`. The side is not shown, so that it can't sway you.

@@ -20,9 +20,9 @@ from ctxstats.evals.judges.panel import JUDGES, Judge
 from ctxstats.evals.judges.passages import Stored
 from ctxstats.events.redaction import redact
 from ctxstats.hooks.send_reports import send_reports
+from ctxstats.queries.sessions import list_sessions
 from ctxstats.settings.loading import Settings
 from ctxstats.signals.judged import VOID_REASONS
-from ctxstats.store.sessions import list_sessions
 from ctxstats.views.terminal import Column, Screen
 
 _MOST_FAILURES_IN_A_ROW = 3

@@ -7,12 +7,12 @@ from ctxstats.core.formatting import UNKNOWN, counted, date_and_time, iso_timest
 from ctxstats.core.paths import Paths
 from ctxstats.doctor.prices import how_to_price, source_warnings
 from ctxstats.events.types import Usage
+from ctxstats.queries import spending
 from ctxstats.settings.loading import Settings
 from ctxstats.settings.managed_prices import load_managed
 from ctxstats.settings.price_files import download_file
 from ctxstats.signals import price_list
 from ctxstats.signals.prices import PICO, PriceBook
-from ctxstats.store import usage
 from ctxstats.store.filters import Filters
 from ctxstats.views.terminal import Column, Screen
 from msgspec import Struct
@@ -49,8 +49,8 @@ def show_prices(*, as_json: bool) -> None:
     for problem, fix in source_warnings(paths):
         warn(f"{problem} {fix}")
     with read_store(paths) as store:
-        unpriced = {each.model: each.requests for each in usage.unpriced(store.db, Filters())}
-        used = [row.key for row in usage.usage_by(store.db, Filters(), "model")]
+        unpriced = {each.model: each.requests for each in spending.unpriced(store.db, Filters())}
+        used = [row.key for row in spending.usage_by(store.db, Filters(), "model")]
         book = setup.signal_config.prices
         models = [_model(book, name, unpriced.get(name, 0)) for name in used if name]
         if as_json:

@@ -15,10 +15,10 @@ from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import CatchUp
 from ctxstats.core.userfiles import check_json_size, parse_json
 from ctxstats.daemon.client import perform
+from ctxstats.queries import spending
 from ctxstats.settings.price_files import download_file
 from ctxstats.signals import price_list
 from ctxstats.signals.answers import Unpriced
-from ctxstats.store import usage
 from ctxstats.store.filters import Filters
 from ctxstats.views.cost_text import marked_money
 from ctxstats.views.terminal import Screen
@@ -120,7 +120,10 @@ def _spend(paths: Paths) -> _Spend:
         with suppress(UserError):  # `answering` tries again, and warns.
             perform(paths, CatchUp(timeout=_REPRICING_SECONDS))
     with read_store(paths) as store:
-        totals, unpriced = usage.totals(store.db, Filters()), usage.unpriced(store.db, Filters())
+        totals, unpriced = (
+            spending.totals(store.db, Filters()),
+            spending.unpriced(store.db, Filters()),
+        )
         return _Spend(totals.cost_usd, totals.lower_bound, unpriced, store.partial)
 
 

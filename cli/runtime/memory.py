@@ -12,7 +12,7 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import counted
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import one_line
-from ctxstats.queries.project_names import check_folder
+from ctxstats.queries.projects import check_folder
 from ctxstats.runtime import retention, switches
 from ctxstats.runtime.parts import Part
 from ctxstats.runtime.workspace import Workspace

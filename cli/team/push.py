@@ -13,8 +13,8 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import counted
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import one_line, sanitize, sanitize_json
-from ctxstats.queries.project_names import LISTS_THEM
-from ctxstats.store.outgoing import PushCandidate, push_candidates
+from ctxstats.queries.projects import LIST_PROJECTS_HINT
+from ctxstats.queries.team_push import PushCandidate, push_candidates
 from ctxstats.store.projects import load_choices
 from ctxstats.team.exclusion import WithheldReason, sort_out, unmatched_warning
 from ctxstats.team.identity import SALT_VARIABLE, team_salt
@@ -71,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
         choices = load_choices(paths)
         sessions, held = sort_out(store.db, selected, settings, choices)
         if warning := unmatched_warning(store.db, settings, choices):
-            warn(f"{warning} {LISTS_THEM}")
+            warn(f"{warning} {LIST_PROJECTS_HINT}")
         if held:
             warn(_left_out(held))
         store.db.rollback()

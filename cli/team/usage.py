@@ -8,13 +8,12 @@ from ctxstats.cli import options
 from ctxstats.cli.console import print_json, warn
 from ctxstats.cli.team.server_options import add_selection, scanning, show_nothing
 from ctxstats.core.formatting import counted
+from ctxstats.queries.spending import by_server, leading_rows
 from ctxstats.signals.answers import ToolUsage, Totals, Unpriced
-from ctxstats.store.usage import by_server
 from ctxstats.team.clickhouse import usage_query
 from ctxstats.team.clickhouse.scanner import Scanner
 from ctxstats.team.clickhouse.usage_query import Bound
 from ctxstats.views import usage_screen as view
-from ctxstats.views.rows import leading_rows
 from ctxstats.views.table_files import as_csv
 from ctxstats.views.terminal import Screen
 

@@ -13,10 +13,10 @@ from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import one_line
 from ctxstats.events.types import Client
 from ctxstats.hooks.scripts.statusline import BOARD, SEEN
+from ctxstats.queries.limits import limits_without_spenders
+from ctxstats.queries.sessions import hooked_sessions
 from ctxstats.signals.report import Finding, Report
-from ctxstats.store.findings import findings_of
-from ctxstats.store.limits import bare_limits
-from ctxstats.store.sessions import hooked_sessions
+from ctxstats.store.sessions import findings_of
 
 _QUIET_SECONDS = 3600
 _MOST_SESSIONS = 30
@@ -39,7 +39,7 @@ class StatusFile:
         filling = {
             # To the minute, or the file would change on every look.
             name: {"resets_at": limit.resets_at, "full_at": limit.full_at // 60 * 60}
-            for limit in bare_limits(db, now)
+            for limit in limits_without_spenders(db, now)
             for name, minutes in WINDOW_MINUTES.items()
             if limit.full_at and (limit.client, limit.window_minutes) == (Client.CLAUDE, minutes)
         }

@@ -14,10 +14,10 @@ from ctxstats.evals.judges.passages import Stored
 from ctxstats.events.measures import content_hash
 from ctxstats.events.reports import CalibrationReport
 from ctxstats.events.types import Judged
+from ctxstats.queries.sessions import judged_sessions
 from ctxstats.signals.judged import calibrations, latest_judgement
 from ctxstats.signals.session import SignalConfig
 from ctxstats.stats.statistics import share_interval
-from ctxstats.store.judgements import judged_sessions
 from msgspec import Struct
 
 TOLERANCE = 0.125

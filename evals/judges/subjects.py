@@ -5,12 +5,12 @@ from ctxstats.evals.judges.passages import Stored, in_order
 from ctxstats.events.collector import TextKind
 from ctxstats.events.report_reader import chunk_name
 from ctxstats.events.reports import HandoffReport, PlanReport
+from ctxstats.queries.sessions import count_sessions
 from ctxstats.signals.analysis.plan_history import NO_PLAN, PlanHistory, plan_history
 from ctxstats.signals.analysis.plugin_reports import reports
 from ctxstats.signals.analysis.task_files import NO_GROUND_TRUTH, NO_PACK, ground_truth, pack
 from ctxstats.signals.analysis.timeline import main_thread
 from ctxstats.store.filters import Filters
-from ctxstats.store.sessions import count_sessions
 
 _AT_THE_SEAM = 30
 """Passages from each side of a handoff."""

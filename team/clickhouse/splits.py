@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from ctxstats.core.errors import UserError
+from ctxstats.queries import compare as local
+from ctxstats.queries.compare import SplitRule as LocalDivision
 from ctxstats.sharing import public_names as public
 from ctxstats.stats.cohort_sums import LeftOut, Split
-from ctxstats.store import cohort_splits as local
-from ctxstats.store.cohorts import Division as LocalDivision
 from ctxstats.team.clickhouse.compare_query import ARM, BASELINE, OWN, Division
 from ctxstats.team.clickhouse.scanner import Scanner
 

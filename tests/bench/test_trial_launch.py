@@ -10,7 +10,7 @@ import pytest
 from ctxstats.bench import trial
 from ctxstats.bench.trial_arguments import read_arguments
 from ctxstats.bench.trial_subjects import Switch
-from ctxstats.store.trials import Assignment
+from ctxstats.queries.trials import Assignment
 
 SESSION = "0b0e7d2c-1111-4222-8333-444455556666"
 PLUGINS = '[{"id": "terse@local"}, {"id": "twin@a"}, {"id": "twin@b"}, {"id": "verbs@builtin"}]'

@@ -4,7 +4,7 @@ from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
-from ctxstats.store.cohorts import population
+from ctxstats.queries.compare import load_population
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
 from recording import QuickHome
@@ -218,7 +218,7 @@ def test_a_helper_is_charged_to_its_project_or_else_to_a_running_session(quick, 
     ]
     record(quick, *hosts, Story(cwd=folder, at=START + 500).prompt("Observe: a call").reply())
     with closing(open_for_reading(quick.paths.database)) as db:
-        everyone = population(db, Filters()).candidates
+        everyone = load_population(db, Filters()).candidates
     paid = {c.report.session.cwd: c.overhead.tokens for c in everyone if c.overhead.tokens}
     assert paid == {f"/code/{charged}": 110}
 

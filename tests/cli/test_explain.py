@@ -1,6 +1,6 @@
 import pytest
-from ctxstats.cli.explain import find_signal
 from ctxstats.core.errors import UserError
+from ctxstats.queries.explain import find_signal
 from story import REDIRECT, Story
 
 

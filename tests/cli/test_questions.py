@@ -4,7 +4,7 @@ import json
 import time
 
 import pytest
-from ctxstats.cli.watch.boards import BoardReader
+from ctxstats.queries.board import BoardReader
 from ctxstats.signals.catalogue import SIGNALS
 from recording import QuickHome, ask, imported
 from story import Story

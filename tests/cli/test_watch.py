@@ -6,8 +6,8 @@ import subprocess
 import time
 from contextlib import contextmanager
 
-from ctxstats.cli.watch.boards import BoardReader
 from ctxstats.core.protocol import Connection
+from ctxstats.queries.board import BoardReader
 from ctxstats.views.live.changes import Changes
 from recording import PATIENCE, ask, call_payload, drop, eventually, stored
 from story import Story

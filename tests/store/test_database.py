@@ -6,9 +6,9 @@ from contextlib import closing
 
 import pytest
 from ctxstats.daemon import backlog, tailer, workers, writer
+from ctxstats.queries.sessions import count_sessions
 from ctxstats.store import connection, database, space
 from ctxstats.store.filters import Filters
-from ctxstats.store.sessions import count_sessions
 from forking import forker
 from installing import CHECKOUT
 from recording import ask, imported, stored, totals, write

@@ -7,11 +7,11 @@ import uuid
 from contextlib import closing
 
 import pytest
-from ctxstats.cli.watch.archive import StoreArchive
 from ctxstats.core.config import Config
 from ctxstats.core.protocol import Prune
 from ctxstats.daemon.retention import apply_limits, prune
 from ctxstats.mcp_server.tools import search_history
+from ctxstats.queries.lookups import StoreArchive
 from ctxstats.runtime.storage import captures
 from ctxstats.runtime.workspace import Workspace
 from ctxstats.store import prune_plan, pruning

@@ -4,9 +4,9 @@ import time
 from contextlib import closing
 
 import pytest
+from ctxstats.queries.search import MAX_QUERY_CHARS, search
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
-from ctxstats.store.search import LONGEST_QUERY, search
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from recording import QuickHome, ask, imported, snippets
@@ -64,7 +64,7 @@ def test_any_query_is_text_and_highlights_lie_in_their_snippet(texts, query):
 
 
 def test_a_query_past_the_limit_is_refused(texts):
-    assert "over 2,000" in texts.run("search", "x" * (LONGEST_QUERY + 1), check=False).stderr
+    assert "over 2,000" in texts.run("search", "x" * (MAX_QUERY_CHARS + 1), check=False).stderr
 
 
 def test_options_still_count_beside_text_with_a_dash(texts):

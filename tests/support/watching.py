@@ -4,8 +4,8 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
-from ctxstats.cli.watch.archive import StoreArchive
-from ctxstats.cli.watch.boards import BoardReader
+from ctxstats.queries.board import BoardReader
+from ctxstats.queries.lookups import StoreArchive
 from ctxstats.views.live.app import WatchApp
 
 _PATIENCE_SECONDS = 60

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable
 from typing import ClassVar
 
-from ctxstats.views.live.board import Archive, Board
+from ctxstats.queries.board import Archive, Board
 from ctxstats.views.live.dashboard import Dashboard
 from textual.app import App
 from textual.binding import Binding, BindingType

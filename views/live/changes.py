@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 from ctxstats.core.formatting import iso_timestamp
 from ctxstats.core.sanitize import sanitize_json
+from ctxstats.queries.board import Board, BoardSession
 from ctxstats.views.json_output import SCHEMA, finding_entry, session_entry, timed_entry
 from ctxstats.views.limit_text import limit_entry
-from ctxstats.views.live.board import Board, Watched
 
 Entry = dict[str, Any]
 
@@ -19,7 +19,7 @@ _DRIFTING = ("usd_per_hour", "per_hour", "full_at")
 class Changes:
     def __init__(self) -> None:
         self._began: float | None = None
-        self._told: dict[str, Watched] = {}
+        self._told: dict[str, BoardSession] = {}
         self._last = Board(now=0)
 
     def lines(self, board: Board) -> list[bytes]:
@@ -52,7 +52,7 @@ class Changes:
         if list(map(_steady, _limits(board))) != list(map(_steady, _limits(self._last))):
             yield {"type": "limits", "limits": _limits(board)}
 
-    def _changes_of(self, now: Watched, before: Watched | None) -> Iterator[Entry]:
+    def _changes_of(self, now: BoardSession, before: BoardSession | None) -> Iterator[Entry]:
         if before is None or _steady(_session(now)) != _steady(_session(before)):
             yield {"type": "session", "session": _session(now)}
         calls = {call.id: call.outcome for call in before.calls} if before else {}
@@ -80,7 +80,7 @@ def _limits(board: Board) -> list[Entry]:
     return [limit_entry(limit) for limit in board.limits]
 
 
-def _session(watched: Watched) -> Entry:
+def _session(watched: BoardSession) -> Entry:
     report = watched.report
     return session_entry(report.session) | {
         "running": watched.running,

@@ -4,10 +4,10 @@ from functools import partial
 from typing import ClassVar
 
 from ctxstats.core.sanitize import one_line
+from ctxstats.queries.board import Archive, Board, BoardSession
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.views.listings import show_nothing
 from ctxstats.views.live import lines, pages
-from ctxstats.views.live.board import Archive, Board, Watched
 from ctxstats.views.live.picker import Picker, Row
 from ctxstats.views.live.reader import Reader, Search, Write, key_line
 from rich.text import Text
@@ -97,12 +97,12 @@ class Dashboard(Screen[None]):
         self._feed.show(self._feed_rows(watched) if watched else [])
         self._signals.show(self._signal_rows(watched) if watched else [])
 
-    def _session_row(self, watched: Watched, now: float) -> Row:
+    def _session_row(self, watched: BoardSession, now: float) -> Row:
         draw = partial(lines.session_line, watched, now)
         write = partial(pages.session_page, watched)
         return Row(watched.id, draw, partial(self._open, "Session", write))
 
-    def _feed_rows(self, watched: Watched) -> list[Row]:
+    def _feed_rows(self, watched: BoardSession) -> list[Row]:
         """The newest first."""
         timed: list[tuple[float, Row]] = []
         for call in watched.calls:
@@ -116,7 +116,7 @@ class Dashboard(Screen[None]):
         timed.sort(key=lambda pair: pair[0])
         return [row for _, row in reversed(timed)]
 
-    def _signal_rows(self, watched: Watched) -> list[Row]:
+    def _signal_rows(self, watched: BoardSession) -> list[Row]:
         rows, absent = [], []
         for signal in _RUNTIME:
             reading = watched.report.signals.get(signal.id)

@@ -12,13 +12,13 @@ from ctxstats.core.formatting import (
     time_span,
 )
 from ctxstats.core.sanitize import one_line
+from ctxstats.queries.board import Board, BoardCall, BoardFinding, BoardSession
 from ctxstats.signals.declare import Signal, Type
 from ctxstats.signals.gaps import reasons_of
 from ctxstats.signals.reading import Reading
 from ctxstats.views.cost_text import format_cost, lower_bound_note, unlogged_sentence
 from ctxstats.views.labels import model_name, project_name, sparkline, tool_name
 from ctxstats.views.limit_text import limit_lines, top_spenders
-from ctxstats.views.live.board import Board, CallSeen, FindingSeen, Watched
 from ctxstats.views.overview_screen import context_fill
 from ctxstats.views.session_text import finding_line
 from ctxstats.views.signal_text import format_reading
@@ -86,7 +86,7 @@ def limits(board: Board) -> list[Text]:
     return [_labelled("" if number else "LIMIT", text) for number, text in enumerate(texts)]
 
 
-def session_line(watched: Watched, now: float, width: int) -> Text:
+def session_line(watched: BoardSession, now: float, width: int) -> Text:
     session = watched.report.session
     mark, doing, style = _state(watched, now)
     left = Text.assemble(
@@ -108,7 +108,7 @@ def session_line(watched: Watched, now: float, width: int) -> Text:
     return line
 
 
-def _state(watched: Watched, now: float) -> tuple[str, str, str]:
+def _state(watched: BoardSession, now: float) -> tuple[str, str, str]:
     session = watched.report.session
     if not watched.running:
         word = "ended" if session.state == "ended" else "last seen"
@@ -121,7 +121,7 @@ def _state(watched: Watched, now: float) -> tuple[str, str, str]:
     )
 
 
-def vitals(watched: Watched, now: float, width: int) -> list[Text]:
+def vitals(watched: BoardSession, now: float, width: int) -> list[Text]:
     lines = [
         _labelled("NOW", _now(watched, now)),
         _labelled("CONTEXT", _context(watched, width - _LABEL)),
@@ -135,7 +135,7 @@ def vitals(watched: Watched, now: float, width: int) -> list[Text]:
     return lines
 
 
-def _now(watched: Watched, now: float) -> Text:
+def _now(watched: BoardSession, now: float) -> Text:
     _, doing, style = _state(watched, now)
     session, call = watched.report.session, watched.in_flight
     if call is None:
@@ -146,7 +146,7 @@ def _now(watched: Watched, now: float) -> Text:
     return Text.assemble((doing, style), ": ", _asked(call))
 
 
-def _context(watched: Watched, width: int) -> Text:
+def _context(watched: BoardSession, width: int) -> Text:
     session = watched.report.session
     tokens, share = session.context_tokens, session.context_share
     if tokens is None:
@@ -172,7 +172,7 @@ def _context(watched: Watched, width: int) -> Text:
     return text
 
 
-def _cost(watched: Watched) -> Text:
+def _cost(watched: BoardSession) -> Text:
     session, rate = watched.report.session, watched.usd_per_hour
     counts = dot_joined(
         counted(session.requests, "request"),
@@ -183,7 +183,7 @@ def _cost(watched: Watched) -> Text:
     return Text.assemble((format_cost(session), "bold"), burn, (f" · {counts}", "dim"))
 
 
-def call_line(watched: Watched, call: CallSeen, width: int) -> Text:
+def call_line(watched: BoardSession, call: BoardCall, width: int) -> Text:
     if call.outcome is None:
         mark, style, end = _unanswered(watched, call)
     elif call.outcome == "running":
@@ -199,7 +199,7 @@ def call_line(watched: Watched, call: CallSeen, width: int) -> Text:
     return _spread(left, Text(end, "dim"), width)
 
 
-def _unanswered(watched: Watched, call: CallSeen) -> tuple[str, str, str]:
+def _unanswered(watched: BoardSession, call: BoardCall) -> tuple[str, str, str]:
     state = watched.report.session.state
     if state == "waiting" and call == watched.in_flight:
         return "◆", "yellow", "waiting"
@@ -208,13 +208,13 @@ def _unanswered(watched: Watched, call: CallSeen) -> tuple[str, str, str]:
     return _NO_RESULT
 
 
-def _asked(call: CallSeen) -> Text:
+def _asked(call: BoardCall) -> Text:
     tool = one_line(tool_name(call.tool))
     text = one_line((call.text or "").removeprefix(call.tool).removeprefix(tool))
     return Text.assemble(("↳ " if call.by_subagent else "", "dim"), (tool, "bold"), " ", text)
 
 
-def finding_row(seen: FindingSeen, width: int) -> Text:
+def finding_row(seen: BoardFinding, width: int) -> Text:
     return Text.assemble(
         _time(seen.at, width), (f"! {one_line(finding_line(seen.finding))}", "yellow")
     )

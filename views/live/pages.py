@@ -2,12 +2,12 @@
 
 from ctxstats.core.formatting import counted, dot_joined, milliseconds, time_of_day
 from ctxstats.core.sanitize import one_line
+from ctxstats.queries.board import Archive, BoardCall, BoardSession
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Signal
 from ctxstats.signals.report import Finding
 from ctxstats.views.explain_screen import show_explanation
 from ctxstats.views.listings import show_hits
-from ctxstats.views.live.board import Archive, CallSeen, Watched
 from ctxstats.views.session_screen import show_session
 from ctxstats.views.session_text import finding_line
 from ctxstats.views.terminal import Screen
@@ -29,11 +29,11 @@ class Page(Screen):
         self.lines.append(text)
 
 
-def session_page(watched: Watched, page: Page) -> None:
+def session_page(watched: BoardSession, page: Page) -> None:
     show_session(page, watched.report, watched.short_id, every_signal=False)
 
 
-def call_page(archive: Archive, session: str, call: CallSeen, page: Page) -> None:
+def call_page(archive: Archive, session: str, call: BoardCall, page: Page) -> None:
     facts = dot_joined(
         time_of_day(call.at, seconds=True),
         call.outcome or "no result yet",
@@ -51,14 +51,14 @@ def call_page(archive: Archive, session: str, call: CallSeen, page: Page) -> Non
             page.note("No text is kept of it.")
 
 
-def signal_page(archive: Archive, watched: Watched, signal: Signal, page: Page) -> None:
+def signal_page(archive: Archive, watched: BoardSession, signal: Signal, page: Page) -> None:
     show_explanation(page, signal, archive.explain(watched.id, signal), _MOST_EVIDENCE)
     page.line()
     name = signal.id.partition(".")[2]
     page.next_step("In a shell:", f"ctx-stats explain {name} {watched.short_id}")
 
 
-def finding_page(archive: Archive, watched: Watched, finding: Finding, page: Page) -> None:
+def finding_page(archive: Archive, watched: BoardSession, finding: Finding, page: Page) -> None:
     page.line(finding_line(finding), "bold yellow")
     page.line(finding.action)
     for clue in finding.evidence:
@@ -67,7 +67,7 @@ def finding_page(archive: Archive, watched: Watched, finding: Finding, page: Pag
     signal_page(archive, watched, SIGNALS[finding.signal], page)
 
 
-def absent_page(watched: Watched, signals: list[Signal], page: Page) -> None:
+def absent_page(watched: BoardSession, signals: list[Signal], page: Page) -> None:
     by_reason: dict[str, list[str]] = {}
     for signal in signals:
         reading = watched.report.signals.get(signal.id)

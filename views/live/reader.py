@@ -6,7 +6,7 @@ from functools import partial
 from typing import ClassVar
 
 from ctxstats.core.errors import UserError
-from ctxstats.views.live.board import Archive
+from ctxstats.queries.board import Archive
 from ctxstats.views.live.pages import Page, search_page
 from rich.text import Text
 from textual import work

@@ -10,12 +10,12 @@ from ctxstats.core.config import AlertKind, AlertSettings
 from ctxstats.core.formatting import money
 from ctxstats.daemon.listeners.status_file import loop_ends_at
 from ctxstats.events.types import Client
+from ctxstats.queries import spending
+from ctxstats.queries.limits import limits_without_spenders
+from ctxstats.queries.sessions import call_in_flight, hooked_sessions, short_id
 from ctxstats.signals.report import Overview
 from ctxstats.signals.session_info import State
-from ctxstats.store import usage
-from ctxstats.store.findings import findings_of
-from ctxstats.store.limits import bare_limits
-from ctxstats.store.sessions import call_in_flight, hooked_sessions, short_id
+from ctxstats.store.sessions import findings_of
 from ctxstats.views.cost_text import format_cost, marked_money
 from ctxstats.views.limit_text import client_name, limit_line
 from msgspec.structs import replace
@@ -52,7 +52,7 @@ def due_alerts(db: Connection, rules: AlertSettings, since: float, now: float) -
 
 
 def _limits_near(db: Connection, rules: AlertSettings, since: float, now: float) -> Iterator[Alert]:
-    for limit in bare_limits(db, now):
+    for limit in limits_without_spenders(db, now):
         # Codex's come from its logs, which an import reads too.
         is_news = limit.client == Client.CLAUDE or limit.seen_at >= since
         if is_news and round(limit.used * 100, 2) >= rules.limit_percent:
@@ -66,7 +66,7 @@ def _day_over_budget(db: Connection, rules: AlertSettings, now: float) -> Iterat
         return
     today = date.fromtimestamp(now)
     midnight = datetime.combine(today, datetime.min.time()).timestamp()
-    cost, is_lower_bound = usage.cost_between(db, midnight, now + _FRESH_SECONDS)
+    cost, is_lower_bound = spending.cost_between(db, midnight, now + _FRESH_SECONDS)
     if cost > budget:
         spent = marked_money(cost, is_lower_bound)
         message = f"Today has cost {spent}, past its budget of {money(budget)}."

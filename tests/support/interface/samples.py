@@ -16,6 +16,9 @@ from ctxstats.doctor.runtime import Fault
 from ctxstats.evals.collect import Failure
 from ctxstats.evals.judges.calibration import Agreement
 from ctxstats.evals.judges.hearing import Skipped
+from ctxstats.queries.board import Board
+from ctxstats.queries.explain import EvidenceItem
+from ctxstats.queries.overview import Suggestion
 from ctxstats.runtime.handoff import Handoff
 from ctxstats.runtime.session.plan_timeline import PlanTimeline
 from ctxstats.signals import answers
@@ -33,12 +36,9 @@ from ctxstats.team import sender
 from ctxstats.team.clickhouse.usage_query import NO_GAP
 from ctxstats.views import json_output
 from ctxstats.views.compare_screen import comparison_entry
-from ctxstats.views.explain_screen import Item
 from ctxstats.views.finding_kinds import KINDS
 from ctxstats.views.limit_text import limit_entry
-from ctxstats.views.live.board import Board
 from ctxstats.views.live.changes import Changes
-from ctxstats.views.overview_screen import Look
 from installing import CHECKOUT
 from msgspec.structs import asdict, replace
 
@@ -79,7 +79,11 @@ def questions(witness):
     witness.json("sessions")
     witness.fill("sessions", ".sessions", [whole["session"]])
     witness.json("ctx-stats")
-    overview = {"running": [whole["session"]], "limits": limits, "look": specimen(Look)._asdict()}
+    overview = {
+        "running": [whole["session"]],
+        "limits": limits,
+        "look": specimen(Suggestion)._asdict(),
+    }
     witness.fill_keys("ctx-stats", "", overview)
     pruned = [asdict(specimen(PruneRecord)) | {"before": "", "last_at": ""}]
     witness.fill("ctx-stats", ".store.pruned", pruned)
@@ -100,7 +104,7 @@ def questions(witness):
     witness.json("explain", "cache_breaks", SESSION)
     for each in signal:
         witness.fill_keys("explain", ".signal", each)
-    witness.fill("explain", ".evidence", [json_output.timed_entry(specimen(Item))])
+    witness.fill("explain", ".evidence", [json_output.timed_entry(specimen(EvidenceItem))])
 
 
 def signal_values(witness):

@@ -5,8 +5,8 @@ import re
 import time
 
 import pytest
-from ctxstats.cli.watch.archive import StoreArchive
-from ctxstats.cli.watch.boards import BoardReader, follow
+from ctxstats.queries.board import BoardReader, follow_boards
+from ctxstats.queries.lookups import StoreArchive
 from ctxstats.signals.usage_limits import Limit, Spender
 from ctxstats.views.live.app import WatchApp
 from msgspec.structs import replace
@@ -126,7 +126,7 @@ async def test_the_cursor_stays_on_its_session_when_the_rows_move(shop):
 
 async def test_it_begins_empty_follows_the_daemon_and_survives_its_restart(quick):
     quick.run("daemon", "start")
-    async with watching(quick.paths, follow(quick.paths)) as viewer:
+    async with watching(quick.paths, follow_boards(quick.paths)) as viewer:
         await viewer.press("enter", "down", "tab", "enter")
         await viewer.sees("No session is running", "ctx-stats install", "● live")
         drop(quick, call_payload(1))

@@ -1,20 +1,23 @@
 """Gathering everyday sessions into two cohorts."""
 
+import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from sqlite3 import Connection
 from typing import NamedTuple
 
+from ctxstats.core.errors import UserError
+from ctxstats.queries import trials
+from ctxstats.queries.plugins import session_bills
+from ctxstats.queries.sessions import list_sessions
 from ctxstats.signals.model_names import canonical_name
 from ctxstats.signals.report import Bill, Overview, Report
 from ctxstats.signals.wording import hook_name, server_name
 from ctxstats.stats.cohort_figures import Member, Overhead, billed_tokens, cohort_of, whole_cost
 from ctxstats.stats.cohort_sums import Cohorts, LeftOut, Split
-from ctxstats.store import trials
-from ctxstats.store.bills import session_bills
 from ctxstats.store.filters import Filters
-from ctxstats.store.sessions import list_sessions, load_report
+from ctxstats.store.sessions import load_report
 
 
 @dataclass
@@ -56,7 +59,7 @@ class Population(NamedTuple):
     left_out: Counter[LeftOut]
 
 
-class Division(NamedTuple):
+class SplitRule(NamedTuple):
     split: Split
     subject: str
     labels: tuple[str, str]
@@ -65,7 +68,7 @@ class Division(NamedTuple):
     unit: Callable[[Candidate], str] = lambda candidate: candidate.report.session.id
 
 
-def population(db: Connection, filters: Filters) -> Population:
+def load_population(db: Connection, filters: Filters) -> Population:
     """A session counts whole if any of it falls in the period."""
     reports = [load_report(db, session.id) for session in list_sessions(db, filters)]
     helpers = [report for report in reports if report.session.helper_of]
@@ -84,7 +87,7 @@ def population(db: Connection, filters: Filters) -> Population:
     )
 
 
-def divide(everyone: Population, division: Division) -> Cohorts:
+def split_into_cohorts(everyone: Population, division: SplitRule) -> Cohorts:
     left_out = everyone.left_out.copy()
     arm: list[Candidate] = []
     baseline: list[Candidate] = []
@@ -152,3 +155,110 @@ def _host_of(helper: Overview, hosts: list[Candidate]) -> Candidate | None:
 
     earlier = (host for host in hosts if (host.report.session.started_at or 0) <= start)
     return max(earlier, key=likelihood, default=None)
+
+
+_MOST_LISTED = 10
+
+
+def by_plugin(candidates: Sequence[Candidate], name: str) -> SplitRule:
+    if not any(candidate.shows(name) for candidate in candidates):
+        seen = (each for candidate in candidates for each in candidate.names)
+        raise _not_found(f"'{name}' shows in none of these sessions.", "Those that do", seen)
+    return SplitRule(Split.PLUGIN, name, (f"with {name}", "without"), lambda c: c.shows(name))
+
+
+def by_date(moment: float) -> SplitRule:
+    def is_after(candidate: Candidate) -> bool | LeftOut:
+        session = candidate.report.session
+        if session.started_at and session.started_at >= moment:
+            return True
+        return False if session.last_at and session.last_at < moment else LeftOut.NEITHER
+
+    day = time.strftime("%Y-%m-%d %H:%M", time.localtime(moment)).removesuffix(" 00:00")
+    return SplitRule(Split.DATE, day, (f"since {day}", "before"), is_after)
+
+
+def by_tag(candidates: Sequence[Candidate], tags: Sequence[str]) -> SplitRule:
+    def having(tag: str) -> Callable[[Candidate], bool]:
+        key, equals, value = (part.strip() for part in tag.partition("="))
+
+        def has(candidate: Candidate) -> bool:
+            given = candidate.report.details.tags
+            return given.get(key) == value if equals else key in given
+
+        if not any(map(has, candidates)):
+            seen = (f"{k}={v}" for c in candidates for k, v in c.report.details.tags.items())
+            problem = f"No session has the tag '{tag}'. `ctx-stats annotate` adds one."
+            raise _not_found(problem, "Tags in use", seen)
+        return has
+
+    return _one_against_another(Split.TAG, tags, [having(tag) for tag in tags])
+
+
+def by_model(candidates: Sequence[Candidate], names: Sequence[str]) -> SplitRule:
+    def using(name: str) -> Callable[[Candidate], bool]:
+        def uses(candidate: Candidate) -> bool:
+            model = candidate.report.session.model or ""
+            return model == name if name in seen else name.casefold() in model.casefold()
+
+        if not any(map(uses, candidates)):
+            raise _not_found(f"No session ran on '{name}'.", "Models in use", seen.elements())
+        return uses
+
+    seen = Counter(c.report.session.model for c in candidates if c.report.session.model)
+    return _one_against_another(Split.MODEL, names, [using(name) for name in names])
+
+
+def by_handoff() -> SplitRule:
+    def received(candidate: Candidate) -> bool | LeftOut:
+        effort = candidate.report.details.effort
+        return effort.received_handoff if effort else LeftOut.NEITHER
+
+    return SplitRule(Split.HANDOFF, "handoff", ("with a handoff", "without"), received)
+
+
+def by_trial(db: Connection, candidates: Sequence[Candidate], name: str) -> SplitRule:
+    tagged = (c.report.session.id for c in candidates if trials.SIDE_TAG in c.report.details.tags)
+    assigned = {session: a for session in tagged if (a := trials.assignment_of(db, session))}
+    subject = _trial_called(name, [each.subject for each in assigned.values()])
+
+    def is_on(candidate: Candidate) -> bool | LeftOut:
+        session = candidate.report.session.id
+        if session not in assigned or assigned[session].subject != subject:
+            return LeftOut.NEITHER
+        if not trials.kept_its_side(db, session):
+            return LeftOut.STRAYED
+        return assigned[session].side == trials.ON
+
+    labels = (trials.ON, trials.OFF)
+    return SplitRule(
+        Split.TRIAL, subject, labels, is_on, lambda c: assigned[c.report.session.id].toss
+    )
+
+
+def _trial_called(name: str, subjects: list[str]) -> str:
+    wanted = name.casefold()
+    found = {s for s in subjects if wanted in (s.casefold(), s.casefold().partition("@")[0])}
+    if len(found) > 1:
+        raise _not_found(f"Several trials are of '{name}'.", "Name one", sorted(found))
+    if not found:
+        problem = f"No session is in a trial of '{name}'. `ctx-stats bench trial` starts one."
+        raise _not_found(problem, "Trials so far", subjects)
+    return found.pop()
+
+
+def _one_against_another(
+    split: Split, names: Sequence[str], tests: Sequence[Callable[[Candidate], bool]]
+) -> SplitRule:
+    """With one name, against all the rest."""
+
+    def is_first(candidate: Candidate) -> bool | LeftOut:
+        first, *second = (test(candidate) for test in tests)
+        return LeftOut.NEITHER if second == [first] else first
+
+    return SplitRule(split, names[0], (names[0], names[1] if names[1:] else "the rest"), is_first)
+
+
+def _not_found(problem: str, heading: str, seen: Iterable[str]) -> UserError:
+    listed = "".join(f"\n  {name}" for name, _ in Counter(seen).most_common(_MOST_LISTED))
+    return UserError(f"{problem} {heading}:{listed}" if listed else problem)

@@ -13,7 +13,7 @@ from ctxstats.signals.answers import Fix, Hit
 from ctxstats.store.cjk import for_index, from_index
 from ctxstats.store.filters import Filters
 
-LONGEST_QUERY = 2_000
+MAX_QUERY_CHARS = 2_000
 
 _MOST_TERMS = 100
 _CANDIDATES = 400
@@ -58,8 +58,8 @@ def search(
     limit: int = 20,
 ) -> list[Hit]:
     """The best first: by relevance, by holding the very characters typed, and by recency."""
-    if len(text) > LONGEST_QUERY:
-        raise UserError(f"The search is over {LONGEST_QUERY:,} characters. Use a part of it.")
+    if len(text) > MAX_QUERY_CHARS:
+        raise UserError(f"The search is over {MAX_QUERY_CHARS:,} characters. Use a part of it.")
     text = text.encode(errors="replace").decode().replace("\0", " ").strip()
     terms = list(dict.fromkeys(quoted or bare for quoted, bare in _TERM.findall(text)))
     del terms[_MOST_TERMS:]

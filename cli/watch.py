@@ -9,12 +9,11 @@ from collections.abc import Iterable
 
 from ctxstats.cli import options
 from ctxstats.cli.console import read_store, warn
-from ctxstats.cli.watch.boards import follow
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.daemon import control
-from ctxstats.queries.project_names import projects_called
-from ctxstats.views.live.board import Board
+from ctxstats.queries.board import Board, follow_boards
+from ctxstats.queries.projects import projects_called
 from ctxstats.views.live.changes import Changes
 
 
@@ -34,12 +33,12 @@ def run(args: argparse.Namespace) -> int:
     with read_store(paths) as store:
         if args.project is not None and not projects_called(store.db, args.project):
             warn(f"No session is in '{args.project}' yet. Waiting for one.")
-    boards = follow(paths, args.project)
+    boards = follow_boards(paths, args.project)
     if args.json:
         _stream(boards)
         return 0
 
-    from ctxstats.cli.watch.archive import StoreArchive
+    from ctxstats.queries.lookups import StoreArchive
     from ctxstats.views.live.app import WatchApp
 
     app = WatchApp(boards, StoreArchive(paths, args.project))

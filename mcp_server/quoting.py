@@ -9,11 +9,11 @@ _OPENING_BRACKET = re.compile(f"[{OPENING_BRACKETS}]")
 _ONE_WORD = re.compile(r"[\w./:@+-]{1,120}", re.ASCII)
 
 
-def quoted(text: str, limit: int = 300) -> str:
+def quote_text(text: str, limit: int = 300) -> str:
     line = one_line(without_hidden(text), limit)
     return f"<quoted>{_OPENING_BRACKET.sub('&lt;', line)}</quoted>"
 
 
-def named(name: str) -> str:
+def quote_name(name: str) -> str:
     """An id, a path or a model stays bare, to be passed back, unless it is more than one word."""
-    return name if _ONE_WORD.fullmatch(name) else quoted(name, 120)
+    return name if _ONE_WORD.fullmatch(name) else quote_text(name, 120)

@@ -23,7 +23,7 @@ from ctxstats.store.database import open_for_reading
 from ctxstats.store.projects import has_git, known_projects
 from ctxstats.store.repositories import existing_repositories
 
-LISTS_THEM = "`ctx-stats projects` lists them."
+LIST_PROJECTS_HINT = "`ctx-stats projects` lists them."
 _MOST_READINGS = 20
 
 
@@ -46,7 +46,7 @@ def whole_project(projects: Sequence[Project], name: str) -> Project:
     """Return the project that `name` names. A part of one, such as a subfolder, is refused."""
     project = _meant(projects, name) or _above(projects, name)
     if not project:
-        raise UserError(f"No session is in '{name}'. {LISTS_THEM}")
+        raise UserError(f"No session is in '{name}'. {LIST_PROJECTS_HINT}")
     spellings = _spellings(name)
     if not _is_path(name) and project in _named(projects, name, by_other_folders=False):
         folder = _existing(name)
@@ -73,7 +73,7 @@ def one_folder(projects: Sequence[Project], word: str) -> tuple[Project, str]:
         if path_key(folder) in spellings or (ending and _ending(folder).endswith(ending))
     ]
     if not found:
-        raise UserError(f"'{word}' is no folder of a project. {LISTS_THEM}")
+        raise UserError(f"'{word}' is no folder of a project. {LIST_PROJECTS_HINT}")
     if len(found) > 1:
         raise _ambiguous(word, [(folder, f"a folder of {each.label}") for each, folder in found])
     return found[0]
@@ -233,5 +233,5 @@ def _as_name(project: Project) -> tuple[str, str]:
 
 def _ambiguous(word: str, readings: list[tuple[str, str]]) -> UserError:
     lines = [f"  {shlex.quote(say)}  for {meaning}" for say, meaning in readings[:_MOST_READINGS]]
-    lines += [f"  … {LISTS_THEM}"] if len(readings) > _MOST_READINGS else []
+    lines += [f"  … {LIST_PROJECTS_HINT}"] if len(readings) > _MOST_READINGS else []
     return UserError("\n".join([f"'{word}' could mean more than one thing. Say which:", *lines]))

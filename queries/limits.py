@@ -2,9 +2,9 @@
 
 from sqlite3 import Connection
 
+from ctxstats.queries.sessions import short_id
 from ctxstats.signals.usage_limits import Limit, LimitSample, Spender
 from ctxstats.signals.usage_limits import current_limits as limits_of
-from ctxstats.store.sessions import short_id
 
 _MOST_SPENDERS = 3
 
@@ -26,7 +26,7 @@ GROUP BY s.number ORDER BY 4 DESC, 3 DESC, 1 LIMIT ?4
 
 def current_limits(db: Connection, now: float) -> list[Limit]:
     """The windows that have not reset, each with the sessions that spent most in it."""
-    limits = bare_limits(db, now)
+    limits = limits_without_spenders(db, now)
     for limit in limits:
         values = (limit.started_at, limit.resets_at, limit.client, _MOST_SPENDERS)
         limit.spenders = [
@@ -36,6 +36,6 @@ def current_limits(db: Connection, now: float) -> list[Limit]:
     return limits
 
 
-def bare_limits(db: Connection, now: float) -> list[Limit]:
+def limits_without_spenders(db: Connection, now: float) -> list[Limit]:
     """Without their spenders, which take longer to find."""
     return limits_of(map(LimitSample._make, db.execute(_SIGHTINGS, (now,))), now)

@@ -3,8 +3,8 @@
 from sqlite3 import Connection
 from typing import NamedTuple
 
+from ctxstats.queries.plugins import bill_of
 from ctxstats.signals.report import Bill, CallRow, GapRow, RequestRow
-from ctxstats.store.bills import bill_of
 from ctxstats.store.filters import Filters
 
 

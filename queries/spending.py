@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from sqlite3 import Connection
-from typing import Any
+from typing import Any, TypeVar
 
 from ctxstats.signals.answers import ToolUsage, Totals, Unpriced, UsageRow
 from ctxstats.signals.gaps import counted_reasons
@@ -149,3 +149,13 @@ def _select(
         values,
     )
     return [row[:-1] for row in rows if row[-1]]
+
+
+Row = TypeVar("Row")
+
+PERIODS = ("day", "week", "month")
+
+
+def leading_rows(rows: list[Row], grouping: str, most: int | None) -> list[Row]:
+    """Return the latest periods or the costliest other rows. With no limit, all of them."""
+    return rows[-most:] if most and grouping in PERIODS else rows[:most]

@@ -1,4 +1,4 @@
-"""Reading the store again and again for `watch`, and each time only what has changed."""
+"""What `watch` is handed: the state of things at one moment, and a way to look closer."""
 
 import re
 import sqlite3
@@ -6,24 +6,90 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from sqlite3 import Connection as Db
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import Connection
 from ctxstats.events.types import Outcome
-from ctxstats.queries.project_names import projects_called
-from ctxstats.queries.running import running_sessions
+from ctxstats.queries import live_calls
+from ctxstats.queries.limits import current_limits
+from ctxstats.queries.projects import projects_called
+from ctxstats.queries.sessions import latest_session, list_sessions, running_sessions, short_id
 from ctxstats.signals.records import Call
 from ctxstats.signals.report import Finding, Overview, Report
 from ctxstats.signals.usage_limits import Limit
-from ctxstats.store import live
 from ctxstats.store.database import explain_error, open_for_reading
 from ctxstats.store.filters import Filters
-from ctxstats.store.limits import current_limits
-from ctxstats.store.sessions import latest_session, list_sessions, load_report, load_text, short_id
-from ctxstats.views.live.board import Board, CallSeen, FindingSeen, Watched
+from ctxstats.store.sessions import load_report, load_text
+from msgspec import Struct
 from msgspec.structs import replace
+
+if TYPE_CHECKING:
+    from ctxstats.queries.explain import Explanation
+    from ctxstats.signals.answers import Hit
+    from ctxstats.signals.declare import Signal
+
+
+class BoardCall(Struct, frozen=True, kw_only=True):
+    id: str
+    at: float
+    tool: str
+    text: str | None
+    """One line of what it asks for. None if no text is kept."""
+    by_subagent: bool
+    outcome: str | None
+    """None until it has a result."""
+    duration_ms: float | None
+    result_tokens: int | None
+
+
+class BoardFinding(Struct, frozen=True):
+    key: str
+    """Stays the same while the finding's figures grow."""
+    at: float
+    finding: Finding
+
+
+class BoardSession(Struct, frozen=True, kw_only=True):
+    report: Report
+    short_id: str
+    running: bool
+    calls: list[BoardCall]
+    """The latest ones, oldest first."""
+    findings: list[BoardFinding]
+    in_flight: BoardCall | None
+    usd_per_hour: float | None
+
+    @property
+    def id(self) -> str:
+        return self.report.session.id
+
+
+class Board(Struct, frozen=True, kw_only=True):
+    now: float
+    sessions: list[BoardSession] = []
+    """Those that run, in the order that they began, then a few that ran last."""
+    limits: list[Limit] = []
+    recording: bool = False
+    """Whether `install` has been run."""
+    connected: bool = True
+    problem: str | None = None
+    """Why the store could not be read. The rest is then as it last was."""
+
+
+class Archive(Protocol):
+    """The screen calls these in threads. They raise UserError for what they can't find."""
+
+    def text(self, session: str, key: str) -> str | None: ...
+
+    def explain(self, session: str, signal: "Signal") -> "Explanation": ...
+
+    def search(self, text: str) -> "tuple[list[Hit], str | None]":
+        """Return the hits, and a note on the pruned text that was not searched."""
+
+    def short_id(self, session: str) -> str: ...
+
 
 _KEPT_CALLS = 200
 _RESTING_SESSIONS = 3
@@ -42,13 +108,13 @@ _FIGURES = re.compile(r"\d[\d.,]*(?: ?(?:ms|s|min|h|k|M)\b)?|s\b")
 
 
 class _Known(NamedTuple):
-    version: live.Version
+    version: live_calls.Version
     report: Report
-    calls: list[CallSeen]
-    findings: list[FindingSeen]
+    calls: list[BoardCall]
+    findings: list[BoardFinding]
 
 
-def follow(paths: Paths, project: str | None = None) -> Iterator[Board]:
+def follow_boards(paths: Paths, project: str | None = None) -> Iterator[Board]:
     """A board after each commit, and at least one a second, with or without a daemon.
 
     It starts none: one that has gone was stopped on purpose, or comes back with the next hook.
@@ -102,7 +168,7 @@ class BoardReader:
         for session in self._resting(db, len(running), now):
             chosen.setdefault(session.id, False)
         self._known = {session: self._refreshed(db, session, now) for session in chosen}
-        self._last_event = live.last_event(db)
+        self._last_event = live_calls.last_event(db)
         sessions = [_watched(db, self._known[name], runs, now) for name, runs in chosen.items()]
         limits, recording = self._limits(db, now), self._hook_script.exists()
         return Board(now=now, sessions=sessions, limits=limits, recording=recording)
@@ -122,36 +188,44 @@ class BoardReader:
         return just_now + latest
 
     def _refreshed(self, db: Db, session: str, now: float) -> _Known:
-        version, known = live.version_of(db, session), self._known.get(session)
+        version, known = live_calls.version_of(db, session), self._known.get(session)
         if known and known.version == version:
             return known
         report = load_report(db, session)
-        ids = live.call_ids_after(db, version.number, self._last_event) if self._board else set()
+        ids = (
+            live_calls.call_ids_after(db, version.number, self._last_event)
+            if self._board
+            else set()
+        )
         if known is None or self._has_lost_track(db, known, version, report):
-            ids |= live.latest_call_ids(db, version.number, _KEPT_CALLS)
+            ids |= live_calls.latest_call_ids(db, version.number, _KEPT_CALLS)
             earlier = []
         else:
             earlier = known.calls[-_KEPT_CALLS:]
             ids |= {call.id for call in earlier if call.outcome in (None, Outcome.RUNNING)}
         calls = [call for call in earlier if call.id not in ids]
-        calls += [_seen(db, report.session, c) for c in live.load_calls(db, version.number, ids)]
+        calls += [
+            _seen(db, report.session, c) for c in live_calls.load_calls(db, version.number, ids)
+        ]
         calls.sort(key=lambda call: (call.at, call.id))
         return _Known(version, report, calls, _findings(report, known, now))
 
-    def _has_lost_track(self, db: Db, known: _Known, version: live.Version, report: Report) -> bool:
+    def _has_lost_track(
+        self, db: Db, known: _Known, version: live_calls.Version, report: Report
+    ) -> bool:
         """Events were deleted, so their numbers may be used again, or they changed owner."""
         return (
-            live.last_event(db) < self._last_event
+            live_calls.last_event(db) < self._last_event
             or version.revision < known.version.revision
             or report.session.tool_calls < known.report.session.tool_calls
         )
 
 
-def _seen(db: Db, session: Overview, call: Call) -> CallSeen:
+def _seen(db: Db, session: Overview, call: Call) -> BoardCall:
     text = load_text(db, session.id, f"command:{call.id}")
     if text and session.cwd and session.cwd != "/":
         text = text.replace(f"{session.cwd}/", "")
-    return CallSeen(
+    return BoardCall(
         id=call.id,
         at=call.at,
         tool=call.input.tool,
@@ -163,22 +237,22 @@ def _seen(db: Db, session: Overview, call: Call) -> CallSeen:
     )
 
 
-def _findings(report: Report, known: _Known | None, now: float) -> list[FindingSeen]:
+def _findings(report: Report, known: _Known | None, now: float) -> list[BoardFinding]:
     """Each dated when it turned up or, if it was there before us, by its last evidence."""
     times = {seen.key: seen.at for seen in known.findings} if known else {}
 
-    def seen(finding: Finding) -> FindingSeen:
+    def seen(finding: Finding) -> BoardFinding:
         key = f"{finding.kind} {_FIGURES.sub('', finding.summary)}"
         last_clue = max((clue.at for clue in finding.evidence), default=0)
         first_seen = now if known else last_clue or report.session.last_at or now
-        return FindingSeen(key, times.get(key, first_seen), finding)
+        return BoardFinding(key, times.get(key, first_seen), finding)
 
     return [seen(finding) for finding in report.details.findings]
 
 
-def _watched(db: Db, known: _Known, running: bool, now: float) -> Watched:
+def _watched(db: Db, known: _Known, running: bool, now: float) -> BoardSession:
     session = known.report.session
-    return Watched(
+    return BoardSession(
         report=known.report,
         short_id=short_id(db, session.id),
         running=running,
@@ -189,7 +263,7 @@ def _watched(db: Db, known: _Known, running: bool, now: float) -> Watched:
     )
 
 
-def _in_flight(session: Overview, calls: list[CallSeen]) -> CallSeen | None:
+def _in_flight(session: Overview, calls: list[BoardCall]) -> BoardCall | None:
     if session.state not in ("working", "waiting", None) or not calls:
         return None
     latest = (call for call in reversed(calls) if calls[-1].at - call.at <= _TOGETHER_SECONDS)
@@ -201,4 +275,4 @@ def _burn_rate(db: Db, known: _Known, now: float) -> float | None:
     seconds = min(now - (session.started_at or now), _BURN_SECONDS)
     if session.cost_usd is None or seconds < _LEAST_BURN_SECONDS:
         return None
-    return live.spent_since(db, known.version.number, now - _BURN_SECONDS) * 3600 / seconds
+    return live_calls.spent_since(db, known.version.number, now - _BURN_SECONDS) * 3600 / seconds

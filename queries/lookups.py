@@ -8,14 +8,15 @@ from contextlib import closing, contextmanager
 from ctxstats.cli.console import CommandStore
 from ctxstats.cli.explain import explained
 from ctxstats.core.paths import Paths
-from ctxstats.queries.project_names import projects_called
+from ctxstats.queries.explain import Explanation
+from ctxstats.queries.projects import projects_called
+from ctxstats.queries.search import search
+from ctxstats.queries.sessions import find_session, short_id
 from ctxstats.signals.answers import Hit
 from ctxstats.signals.declare import Signal
 from ctxstats.store.database import explain_error, open_for_reading
 from ctxstats.store.filters import Filters
-from ctxstats.store.search import search
-from ctxstats.store.sessions import find_session, load_text, short_id
-from ctxstats.views.explain_screen import Explained
+from ctxstats.store.sessions import load_text
 from ctxstats.views.storage_notices import gap_note
 
 _MOST_HITS = 40
@@ -30,7 +31,7 @@ class StoreArchive:
         with self._store() as db:
             return load_text(db, session, key)
 
-    def explain(self, session: str, signal: Signal) -> Explained:
+    def explain(self, session: str, signal: Signal) -> Explanation:
         with self._store() as db:
             store = CommandStore(db, partial=False, warnings=[])
             return explained(store, find_session(db, session), signal, self._paths)
