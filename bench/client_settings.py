@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any, cast
 
+from ctxstats.clients.claude.settings import InvalidSettingsError, is_blank, parse
 from ctxstats.core.errors import UserError
 from ctxstats.core.userfiles import MAX_SETTINGS_BYTES, parse_json, read_user_text
-from ctxstats.hooks.install.settings import InvalidSettingsError, is_blank, parse
 
 
 def read_json(file: Path) -> dict[str, Any]:

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from ctxstats.cli import options
 from ctxstats.cli.console import print_json
+from ctxstats.clients.claude import settings
 from ctxstats.core.config import load_config
 from ctxstats.core.paths import Paths, desktop_folders, log_folders
 from ctxstats.core.tomltext import statements
 from ctxstats.core.userfiles import parse_toml, read_settings_text
-from ctxstats.hooks.install import mcp_entry, settings
+from ctxstats.hooks.install import mcp_entry
 from ctxstats.views.configuration import Place, Setting, show_configuration
 from ctxstats.views.terminal import Screen
 from msgspec import Struct, structs

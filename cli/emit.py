@@ -73,7 +73,7 @@ def schema() -> str:
 
 def _store_after_uninstall(paths: Paths) -> None:
     """Redact and store the reports now, since no daemon will come to take them from the spool."""
-    from ctxstats.hooks import scope
+    from ctxstats.hooks.install import scope
 
     if scope.load(paths).stopped:
         from ctxstats.daemon.client import try_to_catch_up

@@ -12,7 +12,7 @@ from ctxstats.core.formatting import counted
 from ctxstats.core.paths import Paths, desktop_folders, log_folders
 from ctxstats.core.protocol import Import
 from ctxstats.daemon.ingest.discovery import LOG_SUFFIXES, find_logs
-from ctxstats.hooks import scope
+from ctxstats.hooks.install import scope
 from ctxstats.queries import spending
 from ctxstats.queries.sessions import count_sessions
 from ctxstats.store import bookkeeping

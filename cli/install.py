@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ctxstats.cli import mcp_setup
+from ctxstats.clients.claude import hook_support
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths, desktop_folders, log_folders
 from ctxstats.core.protocol import Import
@@ -15,10 +16,16 @@ from ctxstats.core.sanitize import sanitize
 from ctxstats.daemon import control
 from ctxstats.daemon.client import perform
 from ctxstats.daemon.state_folder import remove_backups
-from ctxstats.hooks import scope
-from ctxstats.hooks.install import client, entries, health, registration, script, status_entry
+from ctxstats.hooks.install import (
+    health,
+    hook_entries,
+    registration,
+    scope,
+    script_files,
+    status_entry,
+)
 from ctxstats.hooks.install.installed_projects import chosen_scope, is_first_install
-from ctxstats.hooks.scope import Scope
+from ctxstats.hooks.install.scope import Scope
 from ctxstats.queries.projects import check_folder
 from ctxstats.runtime import installation
 from msgspec.structs import replace
@@ -62,10 +69,14 @@ class Target:
     """The settings of one project or, with None, the user's."""
 
     def __init__(
-        self, paths: Paths, project: Path | None, version: client.Version | None, extras: Extras
+        self,
+        paths: Paths,
+        project: Path | None,
+        version: hook_support.Version | None,
+        extras: Extras,
     ) -> None:
         self._paths, self.project, self._extras = paths, project, extras
-        self._wanted = entries.handlers(script.hook_command(paths), version)
+        self._wanted = hook_entries.handlers(script_files.hook_command(paths), version)
         self.file = installation.settings_file(project)
 
     def prepare(self, dry_run: bool) -> None:
@@ -93,7 +104,7 @@ class Target:
 
 
 def run(args: argparse.Namespace) -> int:
-    paths, version = Paths.from_environment(), client.installed_version()
+    paths, version = Paths.from_environment(), hook_support.installed_version()
     check_folder(args.project or ".", paths)
     project = None if args.project is None else _folder(args.project)
     widens = args.all_projects or not chosen_scope(paths).everywhere
@@ -108,9 +119,9 @@ def run(args: argparse.Namespace) -> int:
     paths.create()
     scope.save(paths, chosen)
     remove_backups(paths)
-    script.install(paths, control.launch_command(paths))
+    script_files.install_recorder(paths, control.launch_command(paths))
     # Always, since other settings files may run it too and an upgrade must reach them.
-    script.install_status_line(paths)
+    script_files.install_status_line(paths)
     targets = _try_each(targets, Target.register)
     installation.repair(paths, version)
     if args.statusline and targets:
@@ -151,7 +162,7 @@ def _targets(
     paths: Paths,
     chosen: Scope,
     project: Path | None,
-    version: client.Version | None,
+    version: hook_support.Version | None,
     extras: Extras,
 ) -> list[Target]:
     if project:

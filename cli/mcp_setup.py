@@ -4,6 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
+from ctxstats.core import server_names
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.hooks.install import mcp_entry, registration
@@ -18,7 +19,7 @@ def add_option(parser: argparse.ArgumentParser) -> None:
 def install(project: Path | None, *, wanted: bool, dry_run: bool) -> None:
     """Register it for a project or the user. An entry that is there is repaired in any case."""
     file = mcp_entry.client_file()
-    place = mcp_entry.place_for(project)
+    place = mcp_entry.key_path(project)
     if not (wanted or mcp_entry.is_registered(file, place)):
         return
     where = str(file) if project is None else f"{file}, for {place[1]}"
@@ -26,17 +27,17 @@ def install(project: Path | None, *, wanted: bool, dry_run: bool) -> None:
         print(f"The MCP server in {where} is up to date.")
     elif dry_run:
         print(f"Would register the MCP server in {where}:")
-        print(f'+"{mcp_entry.NAME}": {json.dumps(mcp_entry.entry())}')
+        print(f'+"{server_names.RECORDER}": {json.dumps(mcp_entry.entry())}')
     elif mcp_entry.register(file, place):
         print(f"Registered the MCP server in {where}. New sessions will have it.")
 
 
 def leave_project(project: Path) -> None:
-    _remove(mcp_entry.client_file(), mcp_entry.place_for(project))
+    _remove(mcp_entry.client_file(), mcp_entry.key_path(project))
 
 
 def registered_in(paths: Paths) -> list[Path]:
-    return list(filter(mcp_entry.our_places, _known_files(paths)))
+    return list(filter(mcp_entry.our_key_paths, _known_files(paths)))
 
 
 def leave_everywhere(paths: Paths) -> list[str]:
@@ -54,6 +55,6 @@ def _known_files(paths: Paths) -> list[Path]:
     return mcp_entry.known_files(registration.known_files(paths))
 
 
-def _remove(file: Path, only: mcp_entry.Place | None) -> None:
+def _remove(file: Path, only: mcp_entry.KeyPath | None) -> None:
     if mcp_entry.unregister(file, only):
         print(f"Removed the MCP server from {file}")

@@ -55,7 +55,12 @@ def _data(paths: Paths) -> list[tuple[Path, list[str]]]:
     names = [name + suffix for name in stores for suffix in ("", "-wal", "-shm", "-journal")]
     names += [paths.log.name, f"{paths.log.name}.[0-9]", f"{paths.launch_stamp.name}.[0-9]*"]
     names += [paths.lock.name, paths.lease.name, paths.spool_full.name, paths.dropped.name]
-    names += [paths.sent_alerts.name, paths.opened_page.name, statusline.SEEN, statusline.BOARD]
+    names += [
+        paths.sent_alerts.name,
+        paths.opened_page.name,
+        statusline.SEEN_FILE,
+        statusline.STATUS_FILE,
+    ]
     names.append(download_file(paths).name)
     return [*ours, (paths.state, [*names, paths.scope.name, paths.project_choices.name])]
 

@@ -13,7 +13,7 @@ from ctxstats.daemon import control
 from ctxstats.daemon.ingest.discovery import LogFile, files_of
 from ctxstats.daemon.ingest.following import hooked_logs, is_below, unchanged
 from ctxstats.daemon.recovery import Recovery, recover
-from ctxstats.hooks import scope
+from ctxstats.hooks.install import scope
 from ctxstats.queries.sessions import count_sessions
 from ctxstats.store import bookkeeping
 from ctxstats.store.database import open_for_reading

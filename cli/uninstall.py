@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ctxstats.cli import deleting, mcp_setup, purging
 from ctxstats.cli.console import warn
+from ctxstats.clients.claude import settings
 from ctxstats.core import spool_limit
 from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import counted
@@ -19,8 +20,7 @@ from ctxstats.daemon import control
 from ctxstats.daemon.client import perform
 from ctxstats.daemon.ingest import spool
 from ctxstats.daemon.state_folder import remove_backups, remove_report_drafts
-from ctxstats.hooks import scope
-from ctxstats.hooks.install import registration, settings
+from ctxstats.hooks.install import registration, scope
 from ctxstats.hooks.install.installed_projects import chosen_scope, hooked_projects
 from ctxstats.queries.projects import check_folder
 from ctxstats.runtime import installation
@@ -89,7 +89,7 @@ def _settings_files(paths: Paths) -> list[Path]:
 
 
 def _plan(paths: Paths, files: list[Path], purge: bool) -> Iterator[str]:
-    yield from (f"our hooks from {file}" for file in files if registration.has_anything(file))
+    yield from (f"our hooks from {file}" for file in files if registration.has_any_entry(file))
     yield from (f"our MCP server from {file}" for file in mcp_setup.registered_in(paths))
     if scripts := sum(file.exists() for file in _scripts(paths)):
         yield f"{counted(scripts, 'script')} of ours in {paths.state}, which stops the recording"
@@ -100,7 +100,7 @@ def _plan(paths: Paths, files: list[Path], purge: bool) -> Iterator[str]:
 def _leave_project(paths: Paths, project: Path, args: argparse.Namespace) -> None:
     file, before = settings.local_settings(project), chosen_scope(paths)
     after = before.without_project(project)
-    was_chosen = after.projects != before.projects or registration.has_anything(file)
+    was_chosen = after.projects != before.projects or registration.has_any_entry(file)
     is_last = was_chosen and not (after.everywhere or after.projects)
     if args.dry_run:
         plan = [f"This removes our hooks from {file}" if was_chosen else _no_hook(file)]

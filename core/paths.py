@@ -73,7 +73,7 @@ class Paths:
     @classmethod
     def from_environment(cls) -> "Paths":
         if moved := os.environ.get("CTX_STATS_HOME"):
-            return cls(_absolute(moved), _absolute(moved))
+            return cls(absolute_path(moved), absolute_path(moved))
         return cls.default()
 
     @classmethod
@@ -83,8 +83,8 @@ class Paths:
             folder = Path.home() / "Library/Application Support/ctx-stats"
             return cls(folder, folder)
         return cls(
-            _xdg("XDG_DATA_HOME", ".local/share") / "ctx-stats",
-            _xdg("XDG_CONFIG_HOME", ".config") / "ctx-stats",
+            xdg_folder("XDG_DATA_HOME", ".local/share") / "ctx-stats",
+            xdg_folder("XDG_CONFIG_HOME", ".config") / "ctx-stats",
         )
 
     @property
@@ -165,8 +165,8 @@ def claude_config_dirs() -> list[Path]:
     # The client takes one folder; other tools have made a comma-separated list a habit.
     named = os.environ.get("CLAUDE_CONFIG_DIR", "")
     if named.strip():
-        parts = [named] if _absolute(named).exists() else named.split(",")
-        return [_absolute(part.strip()) for part in parts if part.strip()]
+        parts = [named] if absolute_path(named).exists() else named.split(",")
+        return [absolute_path(part.strip()) for part in parts if part.strip()]
     return _usual_claude_dirs()
 
 
@@ -177,7 +177,7 @@ def log_folders() -> list[Path]:
     claude = [*claude_config_dirs(), *_usual_claude_dirs(), *sorted(home.glob(".claude[-_.]*/"))]
     codex = [home / ".codex", *sorted(home.glob(".codex[-_.]*/"))]
     if named := os.environ.get("CODEX_HOME"):
-        codex.insert(0, _absolute(named))
+        codex.insert(0, absolute_path(named))
     folders = [folder / "projects" for folder in claude if not folder.is_file()]
     folders += [folder / name for folder in codex for name in ("sessions", "archived_sessions")]
     return list(dict.fromkeys(folder.resolve() for folder in folders))
@@ -185,11 +185,14 @@ def log_folders() -> list[Path]:
 
 def desktop_folders() -> list[Path]:
     """Return the folders in which Claude Desktop keeps sessions, and this system's usual ones."""
-    mac, linux = Path.home() / "Library/Application Support", _xdg("XDG_CONFIG_HOME", ".config")
+    mac, linux = (
+        Path.home() / "Library/Application Support",
+        xdg_folder("XDG_CONFIG_HOME", ".config"),
+    )
     usual = (mac if sys.platform == "darwin" else linux) / "Claude"
     # WSL has the two variables of Windows if WSLENV passes them on.
-    local = _xdg("LOCALAPPDATA", "AppData/Local")
-    windows = [_xdg("APPDATA", "AppData/Roaming"), local]
+    local = xdg_folder("LOCALAPPDATA", "AppData/Local")
+    windows = [xdg_folder("APPDATA", "AppData/Roaming"), local]
     windows += sorted(local.glob("Packages/*Claude_*/LocalCache/Roaming"))
     # Claude-3p is the app's folder where it uses another provider's models.
     apps = [base / name for base in (mac, linux, *windows) for name in ("Claude", "Claude-3p")]
@@ -199,13 +202,13 @@ def desktop_folders() -> list[Path]:
 
 
 def _usual_claude_dirs() -> list[Path]:
-    return [Path.home() / ".claude", _xdg("XDG_CONFIG_HOME", ".config") / "claude"]
+    return [Path.home() / ".claude", xdg_folder("XDG_CONFIG_HOME", ".config") / "claude"]
 
 
-def _absolute(text: str) -> Path:
+def absolute_path(text: str) -> Path:
     return Path(os.path.abspath(os.path.expanduser(text)))
 
 
-def _xdg(variable: str, default: str) -> Path:
+def xdg_folder(variable: str, default: str) -> Path:
     value = os.environ.get(variable, "")
     return Path(value) if os.path.isabs(value) else Path.home() / default

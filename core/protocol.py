@@ -1,6 +1,5 @@
 """The messages of the daemon's socket, one JSON object a line, and its blocking client."""
 
-import os
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,6 +8,7 @@ import msgspec
 from ctxstats import __version__
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
+from ctxstats.core.version import installed_at, version_numbers
 from msgspec import Struct, field
 
 MAX_MESSAGE_BYTES = 4_000_000
@@ -31,7 +31,10 @@ class Hello(Message):
     started_at: float
 
     def is_older_than_us(self) -> bool:
-        return (_numbers(self.version), self.installed_at) < (_numbers(__version__), installed_at())
+        return (version_numbers(self.version), self.installed_at) < (
+            version_numbers(__version__),
+            installed_at(),
+        )
 
 
 class CatchUp(Message):
@@ -106,14 +109,6 @@ AWAIT_CHANGE = b'{"type":"AwaitChange"}'
 """Sent in place of an operation, and again after each answer, for as long as one likes."""
 
 
-def installed_at() -> float:
-    """Tells two installs of one version apart. 0 once this one has been removed."""
-    try:
-        return os.stat(os.path.join(os.path.dirname(__file__), "__init__.py")).st_mtime
-    except OSError:
-        return 0.0
-
-
 def encode(message: Message) -> bytes:
     return msgspec.json.encode(message) + b"\n"
 
@@ -171,7 +166,3 @@ class Connection:
         if not line.endswith(b"\n"):
             raise ConnectionResetError("the daemon closed the connection")
         return line
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(part) for part in version.split(".") if part.isdigit()]

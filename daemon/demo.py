@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 from ctxstats.core.formatting import iso_timestamp
 from ctxstats.core.paths import Paths
-from ctxstats.hooks.install import script
+from ctxstats.hooks.install import script_files
 from msgspec import Struct
 
 SAMPLE_FILE = Path(__file__).with_name("demo_session.jsonl")
@@ -35,7 +35,7 @@ class _Step(Struct):
 def play_sample(paths: Paths, logs: Path, seconds: float = math.inf) -> None:
     """Its first `seconds`, dated so that they end now. No daemon may be running yet."""
     paths.create()
-    script.install(paths, launch=["true"])
+    script_files.install_recorder(paths, launch=["true"])
     text = _FILLER.sub(
         lambda found: _filler(int(found[1])), SAMPLE_FILE.read_text(encoding="utf-8")
     )
@@ -55,7 +55,7 @@ def _filler(size: int) -> str:
 
 def _fire(paths: Paths, payload: dict[str, Any], at: float) -> None:
     earlier = set(paths.spool.iterdir())
-    hook = ["/bin/sh", "-c", script.hook_command(paths)]
+    hook = ["/bin/sh", "-c", script_files.hook_command(paths)]
     subprocess.run(hook, input=msgspec.json.encode(payload), check=True)
     for file in set(paths.spool.iterdir()) - earlier:
         os.utime(file, (at, at))

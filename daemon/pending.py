@@ -8,7 +8,7 @@ from ctxstats.daemon.awaiting import due_sessions
 from ctxstats.daemon.ingest.following import followed_roots, sweep_logs
 from ctxstats.daemon.ingest.name_index import indexes_beside, unread_indexes
 from ctxstats.daemon.settings_stamp import settings_stamp
-from ctxstats.hooks import scope
+from ctxstats.hooks.install import scope
 from ctxstats.store import bookkeeping
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.projects import are_identified

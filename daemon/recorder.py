@@ -24,7 +24,7 @@ from ctxstats.daemon.tailer import Tailer
 from ctxstats.daemon.writer import Writer
 from ctxstats.events.redaction.repeats import Fingerprint
 from ctxstats.events.types import SessionMetadata
-from ctxstats.hooks import scope
+from ctxstats.hooks.install import scope
 from ctxstats.settings.loading import PriceLookup, Settings
 from ctxstats.signals import price_list
 from ctxstats.signals.report import Overview, Report

@@ -23,8 +23,8 @@ from ctxstats.core.protocol import (
     Message,
     Operation,
     encode,
-    installed_at,
 )
+from ctxstats.core.version import installed_at
 from ctxstats.daemon.operations import SendProgress, run_operation
 from ctxstats.daemon.periodic import PeriodicTasks
 from ctxstats.daemon.recorder import Recorder

@@ -11,7 +11,7 @@ import anyio
 from ctxstats import __version__
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.core.protocol import installed_at
+from ctxstats.core.version import installed_at
 from ctxstats.daemon import control
 from ctxstats.daemon.periodic import PeriodicTasks
 from ctxstats.daemon.price_process import PriceProcess

@@ -1,7 +1,7 @@
 """A cheap way to tell that the configuration, a profile, a price or the program has changed."""
 
 from ctxstats.core.paths import Paths
-from ctxstats.core.protocol import installed_at
+from ctxstats.core.version import installed_at
 from ctxstats.settings.price_files import download_file, managed_sources
 
 

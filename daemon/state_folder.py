@@ -11,7 +11,7 @@ from sqlite3 import Connection
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import DRAFT_SUFFIX, remove_matching
 from ctxstats.core.paths import RECOVERY_FILES, SETTINGS_BACKUPS, Paths
-from ctxstats.hooks import scope
+from ctxstats.hooks.install import scope
 from ctxstats.store import bookkeeping
 
 _DRAFT_SECONDS = 3600

@@ -32,7 +32,7 @@ from ctxstats.daemon.ingest.name_index import INDEX, indexes_beside
 from ctxstats.daemon.ingest.resume import read_next
 from ctxstats.daemon.ingest.thread_names import read_names
 from ctxstats.daemon.writer import Writer
-from ctxstats.hooks import scope
+from ctxstats.hooks.install import scope
 from ctxstats.store import bookkeeping, log
 
 _MOST_BYTES_IN_PASSING = 4_000_000

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from ctxstats.cli.console import upgrade_store
+from ctxstats.clients.claude import hook_support, settings
 from ctxstats.core import spool_limit
 from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
@@ -27,9 +28,9 @@ from ctxstats.doctor.missed_events import missed_events
 from ctxstats.doctor.prices import price_warnings
 from ctxstats.doctor.runtime import faults, limits
 from ctxstats.events.profile import Profiles
-from ctxstats.hooks.install import client, health, registration, script, settings
+from ctxstats.hooks.install import health, registration, script_files
 from ctxstats.hooks.install.installed_projects import chosen_scope, is_first_install, repair_command
-from ctxstats.hooks.scope import Scope, project_of
+from ctxstats.hooks.install.scope import Scope, project_of
 from ctxstats.queries.projects import LIST_PROJECTS_HINT
 from ctxstats.runtime import switches
 from ctxstats.runtime.parts import format_parts
@@ -231,7 +232,7 @@ def _test_event(paths: Paths, command: str, repair: str) -> Check:
         time.sleep(0.01)
     if waiting := len(spool.pending_files(paths.spool)):
         stuck = f"It is stuck in the spool, with {counted(waiting - 1, 'other event')}."
-        if not script.launches(paths, control.launch_command(paths)):
+        if not script_files.launches(paths, control.launch_command(paths)):
             stuck += " The hook starts the daemon with another Python, which may have moved."
         fix = f"{repair} That repairs the hook and the daemon. Or see {paths.log}."
         return Check("test event", "failed", stuck, fix)
@@ -289,7 +290,7 @@ def _runtime(paths: Paths, folder: Path) -> Iterator[Check]:
         return
     if not parts:
         return
-    version = client.installed_version()
+    version = hook_support.installed_version()
     broken = faults(site, version)
     yield from (Check("runtime", "failed", *fault) for fault in broken)
     for limit in limits(site, parts, version):

@@ -9,7 +9,7 @@ from sqlite3 import Connection
 
 from ctxstats.core.formatting import counted, date_and_time
 from ctxstats.core.paths import Paths, claude_config_dirs
-from ctxstats.hooks.scope import Scope, hooked_user_settings, transcripts_folder
+from ctxstats.hooks.install.scope import Scope, hooked_user_settings, transcripts_folder
 from ctxstats.store.bookkeeping import is_missed_session, missed_calls
 
 _SESSION_ID = re.compile(r"[0-9a-f-]{36}")

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ctxstats.clients.claude import hook_support
 from ctxstats.core.errors import UserError
 from ctxstats.daemon import control
-from ctxstats.hooks.install import answering, client, health
+from ctxstats.hooks.install import answering, health
 from ctxstats.runtime import degraded, installation, retention, switches
 from ctxstats.runtime.installation import ClientSetup
 from ctxstats.runtime.parts import Part
@@ -22,7 +23,7 @@ class Fault(NamedTuple):
     fix: str
 
 
-def faults(site: Workspace, version: client.Version | None) -> list[Fault]:
+def faults(site: Workspace, version: hook_support.Version | None) -> list[Fault]:
     """For a project in which some part is on."""
     try:
         return list(_faults(site, version))
@@ -30,7 +31,9 @@ def faults(site: Workspace, version: client.Version | None) -> list[Fault]:
         return [Fault(str(error), "Correct that, then run `ctx-stats install`.")]
 
 
-def limits(site: Workspace, parts: frozenset[Part], version: client.Version | None) -> list[str]:
+def limits(
+    site: Workspace, parts: frozenset[Part], version: hook_support.Version | None
+) -> list[str]:
     """The ways in which it is degraded."""
     found = degraded.limitations(parts, site.config, version)
     found += [
@@ -46,7 +49,7 @@ def limits(site: Workspace, parts: frozenset[Part], version: client.Version | No
     return found
 
 
-def _faults(site: Workspace, version: client.Version | None) -> Iterator[Fault]:
+def _faults(site: Workspace, version: hook_support.Version | None) -> Iterator[Fault]:
     paths, state = site.paths, switches.load(site.paths)
     own = str(site.project) in state.projects
     wiring = ClientSetup(paths, state, site.project if own else None, version)

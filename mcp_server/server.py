@@ -3,7 +3,7 @@
 from typing import Any
 
 from ctxstats import __version__
-from ctxstats.hooks.install.mcp_entry import NAME
+from ctxstats.core.server_names import RECORDER
 from ctxstats.mcp_server.quoting import quote_name
 from ctxstats.mcp_server.tools import TOOLS, Call
 from mcp.server import MCPServer
@@ -21,7 +21,7 @@ _LONGEST_ARGUMENT = 4_096
 class Server(MCPServer):
     def __init__(self) -> None:
         super().__init__(
-            NAME,
+            RECORDER,
             instructions=_INSTRUCTIONS,
             version=__version__,
             log_level="WARNING",

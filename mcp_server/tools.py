@@ -4,7 +4,7 @@ import time
 from typing import Annotated, Any, Literal
 
 from ctxstats.cli.explain import explained
-from ctxstats.hooks.install.mcp_entry import NAME
+from ctxstats.core.server_names import RECORDER
 from ctxstats.mcp_server import results
 from ctxstats.mcp_server.quoting import quote_name, quote_text
 from ctxstats.mcp_server.scope import question
@@ -131,7 +131,7 @@ def search_history(
         hits = [
             hit
             for hit in found
-            if server_of_call(asked.db, hit.session_id, hit.key.partition(":")[2]) != NAME
+            if server_of_call(asked.db, hit.session_id, hit.key.partition(":")[2]) != RECORDER
         ]
         if note := gap_note(asked.db, filters):
             asked.notes.append(note)

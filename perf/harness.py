@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ctxstats.hooks.install.script import hook_command
+from ctxstats.hooks.install.script_files import hook_command
 from installing import Environment
 from rig import Home, wait_until
 

@@ -16,7 +16,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from ctxstats.daemon import control
-from ctxstats.hooks.install.script import hook_command
+from ctxstats.hooks.install.script_files import hook_command
 from ctxstats.store.database import wal_of
 from ctxstats.store.lock import LEASE_SECONDS, locking_daemon
 from harness import Figure, Session, milliseconds

@@ -14,7 +14,7 @@ import time
 import uuid
 from statistics import median
 
-from ctxstats.hooks.install.script import answering_command
+from ctxstats.hooks.install.script_files import runtime_hook_command
 from harness import Figure, interleaved, milliseconds
 from index_build import fill_project
 
@@ -54,7 +54,7 @@ def measure(wheel):
 
 def _fire(home, event, session, **fields):
     payload = {"hook_event_name": event, "session_id": session, "cwd": str(home.project)}
-    command = ["/bin/sh", "-c", answering_command(home.paths, event)]
+    command = ["/bin/sh", "-c", runtime_hook_command(home.paths, event)]
     env = home.env | {"CLAUDE_PROJECT_DIR": str(home.project)}
     return subprocess.check_output(command, input=json.dumps(payload | fields).encode(), env=env)
 

@@ -11,7 +11,7 @@ import socket
 import subprocess
 from statistics import median
 
-from ctxstats.hooks.install.script import answering_command
+from ctxstats.hooks.install.script_files import runtime_hook_command
 from harness import Figure, interleaved, milliseconds
 from real_sessions import WAIT_FOR_SERVERS, bash
 from rig import Model
@@ -87,7 +87,7 @@ def _calls_ms(home, digests=0, **options):
 def _fallback(home):
     """Time the hook against a socket that takes the request and never answers."""
     home.run("daemon", "stop")
-    command = ["/bin/sh", "-c", answering_command(home.paths, "PreToolUse")]
+    command = ["/bin/sh", "-c", runtime_hook_command(home.paths, "PreToolUse")]
     call = {"session_id": "s", "tool_name": "Bash", "tool_input": {"command": "pytest"}}
     options = {"input": json.dumps(call).encode(), "env": home.env, "check": True}
     with socket.socket(socket.AF_UNIX) as mute:

@@ -1,12 +1,12 @@
 """What the runtime does without, and why. Whatever else is on goes on working."""
 
 from ctxstats.clients.claude.hook_protocol import REPLACES_OUTPUT_SINCE
+from ctxstats.clients.claude.hook_support import Version
 from ctxstats.core.config import Config
 from ctxstats.events.hook_messages import HookPoint
 from ctxstats.events.measures import content_hash
 from ctxstats.events.reports import DegradedReport
 from ctxstats.events.types import MAIN
-from ctxstats.hooks.install.client import Version
 from ctxstats.runtime.hook_context import HookContext
 from ctxstats.runtime.parts import PLUGIN, Part
 

@@ -12,6 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from ctxstats.clients.claude import settings
 from ctxstats.clients.claude.hook_protocol import ParsedHook, encode_response, parse_hook
 from ctxstats.clients.claude.toolset import Toolset, subagent_log
 from ctxstats.core.config import Config, load_config
@@ -21,7 +22,7 @@ from ctxstats.events.hook_messages import HookPoint, HookRequest
 from ctxstats.events.profile import Profiles
 from ctxstats.events.reports import AnyReport, ConfigReport
 from ctxstats.events.types import MAIN
-from ctxstats.hooks.install import entries, health, settings
+from ctxstats.hooks.install import health, hook_entries
 from ctxstats.runtime import degraded, dispatch, switches
 from ctxstats.runtime.hook_context import HookContext
 from ctxstats.runtime.parts import PLUGIN, SERVER, Part, scope_of
@@ -195,6 +196,6 @@ def _plugins_in_settings(folder: Path, profiles: Profiles) -> set[str]:
     found = set()
     for file in health.settings_files(folder):
         with suppress(settings.InvalidSettingsError):
-            hooks = entries.find(settings.read(file), bool)
+            hooks = hook_entries.find(settings.read(file), bool)
             found |= {profiles.find_hook_owner(h.command) for h in hooks if h.event == "PreToolUse"}
     return found - {""}

@@ -4,16 +4,18 @@ import argparse
 import os
 from pathlib import Path
 
+from ctxstats.clients.claude import hook_support, settings
 from ctxstats.clients.claude.hook_protocol import HOOK_EVENTS
+from ctxstats.core import server_names
 from ctxstats.core.config import Config, load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths, make_private_folder
 from ctxstats.events.hook_messages import HookPoint
-from ctxstats.hooks.install import answering, client, mcp_entry, registration, settings
+from ctxstats.hooks.install import answering, mcp_entry, registration
 from ctxstats.hooks.install.answering import Gate, Hook
-from ctxstats.hooks.install.entries import Handler
+from ctxstats.hooks.install.hook_entries import Handler
 from ctxstats.hooks.install.installed_projects import chosen_scope, is_first_install
-from ctxstats.hooks.install.script import is_answering
+from ctxstats.hooks.install.script_files import is_runtime_hook
 from ctxstats.queries.projects import check_folder
 from ctxstats.runtime import switches
 from ctxstats.runtime.dispatch import FREQUENT_EVENTS, SUBSCRIPTIONS, Subscription
@@ -62,11 +64,15 @@ class ClientSetup:
     """That of the user, or of one project."""
 
     def __init__(
-        self, paths: Paths, state: Switches, project: Path | None, version: client.Version | None
+        self,
+        paths: Paths,
+        state: Switches,
+        project: Path | None,
+        version: hook_support.Version | None,
     ) -> None:
         self._paths, self._state, self._version = paths, state, version
         self._parts = state.user if project is None else state.projects.get(str(project))
-        self._server = mcp_entry.place_for(project, mcp_entry.RUNTIME)
+        self._server = mcp_entry.key_path(project, server_names.RUNTIME)
         self.file = settings_file(project)
 
     def check(self) -> None:
@@ -76,8 +82,8 @@ class ClientSetup:
 
     def hooks_are_current(self) -> bool:
         wanted = self._handlers()
-        before, after = registration.preview(self.file, wanted, whose=is_answering)
-        return before == after if wanted else not registration.answers(self.file)
+        before, after = registration.preview(self.file, wanted, is_ours=is_runtime_hook)
+        return before == after if wanted else not registration.has_runtime_hook(self.file)
 
     def server_is_current(self) -> bool:
         file = mcp_entry.client_file()
@@ -89,7 +95,7 @@ class ClientSetup:
         """Whether any of the client's files changed."""
         paths, file = self._paths, mcp_entry.client_file()
         install_script(self._state.anywhere, paths, self._config())
-        changed = registration.set_answering(paths, self.file, self._handlers())
+        changed = registration.set_runtime_hooks(paths, self.file, self._handlers())
         change = mcp_entry.register if self._wants_server else mcp_entry.unregister
         return change(file, self._server) or changed
 
@@ -106,7 +112,7 @@ class ClientSetup:
         return answering.handlers(self._paths, hooks, self._version)
 
 
-def repair(paths: Paths, version: client.Version | None) -> None:
+def repair(paths: Paths, version: hook_support.Version | None) -> None:
     """After an upgrade, wherever the runtime is on."""
     try:
         state = switches.load(paths)

@@ -2,8 +2,8 @@
 
 from enum import StrEnum
 
+from ctxstats.core import server_names
 from ctxstats.events.reports import Scope
-from ctxstats.hooks import server_names
 
 PLUGIN = "ctx-stats-runtime"
 """In reports, in its profile and on its bill."""

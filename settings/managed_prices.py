@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-from ctxstats.hooks import managed
-from ctxstats.settings.price_files import managed_sources
+from ctxstats.clients.claude import managed_settings
 from ctxstats.signals.prices import (
     SEARCH_FEE,
     ManagedPrices,
@@ -100,7 +99,10 @@ def parse_setting(setting: object) -> Managed:
 
 def _files_in_force() -> list[tuple[Path, dict[str, Any]]]:
     """Return the highest source that has settings, or all if it asks to merge. Lowest first."""
-    sources = [[(file, managed.values_of(file)) for file in source] for source in managed_sources()]
+    sources = [
+        [(file, managed_settings.read_values(file)) for file in source]
+        for source in managed_settings.sources()
+    ]
     present = [s for s in sources if any(values.keys() - {_BEHAVIOUR} for _, values in s)]
     if not present:
         return []

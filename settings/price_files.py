@@ -2,8 +2,14 @@
 
 from pathlib import Path
 
+from ctxstats.clients.claude.managed_settings import (
+    MANAGED_FOLDER,
+    PROFILE,
+    PROFILES_FOLDER,
+    REMOTE,
+    files_in,
+)
 from ctxstats.core.paths import Paths, claude_config_dirs
-from ctxstats.hooks.managed_paths import MANAGED_FOLDER, PROFILE, PROFILES_FOLDER, REMOTE, files_in
 
 
 def download_file(paths: Paths) -> Path:

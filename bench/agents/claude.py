@@ -24,10 +24,11 @@ from ctxstats.bench.agents.streams import see_claude
 from ctxstats.bench.agents.surroundings import filled_in, own_variables, users_environment
 from ctxstats.bench.client_settings import check_hooks, merged, read_json
 from ctxstats.bench.suite import Arm
+from ctxstats.clients.claude import hook_support
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import write_private
 from ctxstats.core.paths import claude_config_dirs
-from ctxstats.hooks.install import client, entries, script
+from ctxstats.hooks.install import hook_entries, script_files
 from ctxstats.runtime.parts import SERVER
 
 # Not --strict-mcp-config: it would also drop the servers of the arm's plugin, without a word.
@@ -71,7 +72,7 @@ def check(arm: Arm) -> None:
 def prepare(job: Job) -> Launch:
     program, arm = _program(), job.arm
     # No daemon starts: the spool is taken once the run is over.
-    script.install(job.paths, launch=["true"])
+    script_files.install_recorder(job.paths, launch=["true"])
     command = [program, *_OPTIONS, f"--model={job.model}"]
     command.append(f"--settings={_written(job, 'settings.json', _settings(job))}")
     if tools := [*job.allowed_tools, *_servers(arm), *runtime_arm.allowed_tools(job)]:
@@ -120,14 +121,14 @@ def plugin_ran(job: Job, attempts: list[Progress]) -> bool | None:
 
 
 def _program() -> str:
-    if program := client.find():
+    if program := hook_support.find_program():
         return program
     raise UserError("Claude Code is not installed, or `claude` is not on the PATH.")
 
 
 @functools.cache
-def _version_of(program: str) -> client.Version:
-    if found := client.installed_version():
+def _version_of(program: str) -> hook_support.Version:
+    if found := hook_support.installed_version():
         return found
     raise UserError(f"`{program} --version` gave no version. Install Claude Code again.")
 
@@ -146,11 +147,11 @@ def _check_settings(file: Path) -> None:
 
 
 def _settings(job: Job) -> dict[str, Any]:
-    command, tally = script.hook_command(job.paths), shlex.quote(str(job.scratch / _TALLY))
+    command, tally = script_files.hook_command(job.paths), shlex.quote(str(job.scratch / _TALLY))
     # The client reports every hook's run but not whose it was, so ours count themselves.
     hooks = {
         event: [{"hooks": [handler | {"command": f"echo {event} >>{tally}; {command}"}]}]
-        for event, handler in entries.handlers(command, _version_of(_program())).items()
+        for event, handler in hook_entries.handlers(command, _version_of(_program())).items()
     }
     above = {*job.folder.parents, *job.folder.resolve().parents}
     excluded = sorted(

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from ctxstats.clients.claude import settings
 from ctxstats.core.files import write_private
 from ctxstats.core.paths import claude_config_dirs
 from ctxstats.core.processes import ProcessResult, run_in_group
-from ctxstats.hooks.install import settings
 
 _LOGIN_KEYS = (
     "apiKeyHelper",

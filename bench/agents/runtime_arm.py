@@ -6,11 +6,13 @@ from contextlib import contextmanager
 from typing import Any
 
 from ctxstats.bench.agents.job import Job
+from ctxstats.clients.claude import hook_support
+from ctxstats.core import server_names
 from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.runtime_supervisor import supervise_hook_server
-from ctxstats.hooks.install import answering, client, entries, mcp_entry
+from ctxstats.hooks.install import answering, hook_entries, mcp_entry
 from ctxstats.runtime import installation, switches
 from ctxstats.runtime.index import refresh
 from ctxstats.runtime.parts import SERVER, Part
@@ -52,13 +54,13 @@ def answered(job: Job) -> Iterator[None]:
             shutil.rmtree(paths.runtime_socket.parent, ignore_errors=True)
 
 
-def settings(job: Job, version: client.Version) -> dict[str, Any]:
+def settings(job: Job, version: hook_support.Version) -> dict[str, Any]:
     if not job.arm.runtime:
         return {}
     hooks = installation.hooks_for(job.arm.parts, load_config(job.paths))
     handlers = answering.handlers(job.paths, hooks, version)
     return {
-        "hooks": {event: [entries.group_of(handler)] for event, handler in handlers.items()},
+        "hooks": {event: [hook_entries.group_of(handler)] for event, handler in handlers.items()},
         "env": {switches.OFF_VARIABLE: ""},
     }
 
@@ -71,7 +73,7 @@ def servers(job: Job) -> dict[str, Any]:
     if Part.TOOLS not in job.arm.parts:
         return {}
     own_state = {"env": {"CTX_STATS_HOME": str(job.paths.state)}}
-    return {SERVER: mcp_entry.entry(mcp_entry.RUNTIME) | own_state}
+    return {SERVER: mcp_entry.entry(server_names.RUNTIME) | own_state}
 
 
 def allowed_tools(job: Job) -> list[str]:

@@ -11,10 +11,10 @@ from ctxstats.bench import trial
 from ctxstats.bench.trial_arguments import Wish, read_arguments
 from ctxstats.bench.trial_subjects import find_subject
 from ctxstats.cli.console import is_recording, read_store, warn
+from ctxstats.clients.claude import hook_support
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.hooks import scope
-from ctxstats.hooks.install import client
+from ctxstats.hooks.install import scope
 from ctxstats.hooks.send_reports import send_reports
 from ctxstats.queries.trials import ON, Assignment, assignment_of
 
@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    program = client.find()
+    program = hook_support.find_program()
     if program is None:
         raise UserError("Claude Code was not found. Put `claude` on your PATH.")
     words = args.words[1:] if args.words[:1] == ["--"] else args.words

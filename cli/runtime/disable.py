@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
+from ctxstats.clients.claude import hook_support
 from ctxstats.core.config import load_config
 from ctxstats.core.paths import Paths
-from ctxstats.hooks.install import client
 from ctxstats.runtime import switches
 from ctxstats.runtime.degraded import limitations
 from ctxstats.runtime.installation import ClientSetup, add_arguments, target_projects
@@ -37,7 +37,7 @@ def _disable(args: argparse.Namespace, paths: Paths, project: Path | None) -> No
     state = earlier.with_parts(project, parts)
     # First: it holds at once, even if the client's settings can't be changed.
     switches.save(paths, state)
-    version = client.installed_version() if parts else None
+    version = hook_support.installed_version() if parts else None
     ClientSetup(paths, state, project, version).connect()
 
     screen = Screen()

@@ -3,13 +3,13 @@
 import argparse
 from pathlib import Path
 
+from ctxstats.clients.claude import hook_support
 from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.daemon import control
 from ctxstats.doctor.runtime import limits
-from ctxstats.hooks import scope
-from ctxstats.hooks.install import client, entries, registration, script
+from ctxstats.hooks.install import hook_entries, registration, scope, script_files
 from ctxstats.hooks.install.installed_projects import chosen_scope
 from ctxstats.runtime import switches
 from ctxstats.runtime.installation import ClientSetup, add_arguments, settings_file, target_projects
@@ -55,7 +55,11 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _enable(args: argparse.Namespace, paths: Paths, project: Path | None) -> None:
-    config, earlier, version = load_config(paths), switches.load(paths), client.installed_version()
+    config, earlier, version = (
+        load_config(paths),
+        switches.load(paths),
+        hook_support.installed_version(),
+    )
     if args.scope:
         parts = (earlier.of(project) & UNSCOPED) | SCOPES[args.scope] | frozenset(args.parts)
     else:
@@ -90,15 +94,15 @@ def _enable(args: argparse.Namespace, paths: Paths, project: Path | None) -> Non
 
 
 def _record(
-    screen: Screen, paths: Paths, project: Path | None, version: client.Version | None
+    screen: Screen, paths: Paths, project: Path | None, version: hook_support.Version | None
 ) -> None:
     """The recorder's hook is what starts the daemon, which the runtime's hooks ask."""
     chosen = replace(chosen_scope(paths), stopped=False)
     if not chosen.everywhere:
         chosen = chosen.with_project(project) if project else replace(chosen, everywhere=True)
     scope.save(paths, chosen)
-    script.install(paths, control.launch_command(paths))
+    script_files.install_recorder(paths, control.launch_command(paths))
     if not any(registration.has_hook(settings_file(each)) for each in (None, project)):
-        wanted = entries.handlers(script.hook_command(paths), version)
+        wanted = hook_entries.handlers(script_files.hook_command(paths), version)
         registration.register(paths, settings_file(project), wanted)
         screen.line("The runtime needs the recorder, so that is now installed too.")

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from ctxstats.cli import options
 from ctxstats.cli.console import print_json
+from ctxstats.clients.claude import hook_support
 from ctxstats.core.config import load_config
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import sanitize
 from ctxstats.doctor.runtime import faults, limits
-from ctxstats.hooks.install import client
 from ctxstats.runtime import switches
 from ctxstats.runtime.installation import project_of
 from ctxstats.runtime.parts import SCOPES, SUMMARIES, Part, format_parts, scope_of
@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
     project, state = project_of(args.project, paths), switches.load(paths)
     workspace, parts = Workspace.at(project, paths, load_config(paths)), state.of(project)
-    version = client.installed_version() if parts else None
+    version = hook_support.installed_version() if parts else None
     broken = faults(workspace, version) if parts else []
     lacking = limits(workspace, parts, version) if parts else []
     set_for = "project" if str(project) in state.projects else "user"

@@ -15,7 +15,7 @@ from ctxstats.daemon.ingest.discovery import (
     folder_of_subagents,
     session_logs,
 )
-from ctxstats.hooks.scope import Scope
+from ctxstats.hooks.install.scope import Scope
 from ctxstats.store import bookkeeping
 
 REREAD_BY = "reread_by"

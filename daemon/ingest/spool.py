@@ -11,7 +11,7 @@ from ctxstats.events.collector import Collector, Rules
 from ctxstats.events.jsonl import BOM, is_complete_json, repair_json
 from ctxstats.events.report_reader import read_report
 from ctxstats.events.types import SessionMetadata
-from ctxstats.hooks.scope import Scope
+from ctxstats.hooks.install.scope import Scope
 from ctxstats.hooks.send_reports import UNSYNCED_SUFFIX
 
 CHECK_PREFIX = b'{"ctx_stats_check":'

@@ -12,7 +12,7 @@ from ctxstats.core.formatting import approx_money
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import one_line
 from ctxstats.events.types import Client
-from ctxstats.hooks.scripts.statusline import BOARD, SEEN
+from ctxstats.hooks.scripts.statusline import SEEN_FILE, STATUS_FILE
 from ctxstats.queries.limits import limits_without_spenders
 from ctxstats.queries.sessions import hooked_sessions
 from ctxstats.signals.report import Finding, Report
@@ -26,8 +26,8 @@ _LONGEST_WARNING = 64
 
 class StatusFile:
     def __init__(self, paths: Paths) -> None:
-        self._file = paths.state / BOARD
-        self._seen = paths.state / SEEN
+        self._file = paths.state / STATUS_FILE
+        self._seen = paths.state / SEEN_FILE
 
     def look(self, db: Connection, config: Config, now: float) -> None:
         sessions = hooked_sessions(db, now - _QUIET_SECONDS)[:_MOST_SESSIONS]

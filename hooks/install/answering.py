@@ -9,11 +9,11 @@ from importlib.util import MAGIC_NUMBER, source_hash
 from pathlib import Path
 from typing import NamedTuple
 
+from ctxstats.clients.claude import hook_support
 from ctxstats.core.files import write_private
 from ctxstats.core.paths import Paths
-from ctxstats.hooks.install import client
-from ctxstats.hooks.install.entries import Handler
-from ctxstats.hooks.install.script import answering_command, filled
+from ctxstats.hooks.install.hook_entries import Handler
+from ctxstats.hooks.install.script_files import fill_template, runtime_hook_command
 
 SKILL_TYPED = "UserPromptExpansion"
 _TAKES_ANY_EVENT_SINCE = (2, 1, 104)
@@ -58,9 +58,9 @@ class Hook(NamedTuple):
 
 
 def handlers(
-    paths: Paths, hooks: Iterable[Hook], version: client.Version | None
+    paths: Paths, hooks: Iterable[Hook], version: hook_support.Version | None
 ) -> dict[str, Handler]:
-    known = client.events(version)
+    known = hook_support.supported_events(version)
     if version and version >= _TAKES_ANY_EVENT_SINCE:
         known.append(SKILL_TYPED)
     return {hook.event: _handler(paths, hook) for hook in hooks if hook.event in known}
@@ -98,7 +98,7 @@ def _script(paths: Paths, hooks: Sequence[Hook]) -> bytes:
     ask = [*python, *map(str, (paths.runtime_program, paths.state, paths.runtime_socket))]
     words = {"spool": [str(paths.spool)], "rules": [str(paths.routing_rules)]}
     words |= {"notes": [str(paths.runtime)], "ask": ask, "alone": program(paths, "alone")}
-    before, _, after = filled(paths.runtime_script.name, words).rpartition("# @events@")
+    before, _, after = fill_template(paths.runtime_script.name, words).rpartition("# @events@")
     return os.fsencode(before + "\n".join(map(_branch, hooks)) + after)
 
 
@@ -108,7 +108,7 @@ def _header() -> bytes:
 
 
 def _handler(paths: Paths, hook: Hook) -> Handler:
-    command = answering_command(paths, hook.event)
+    command = runtime_hook_command(paths, hook.event)
     limit = {} if hook.tools is None else {"matcher": "|".join(sorted(hook.tools))}
     return {**limit, "type": "command", "command": command, "timeout": _BACKSTOP_SECONDS}
 

@@ -6,12 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from ctxstats.clients.claude import hook_support, managed_settings, settings
 from ctxstats.core.paths import Paths
-from ctxstats.hooks import managed
-from ctxstats.hooks.install import client, entries, ledger, settings
-from ctxstats.hooks.install.script import hook_command
-from ctxstats.hooks.managed_paths import MANAGED_FOLDER as MANAGED_FOLDER
-from ctxstats.hooks.managed_paths import files_in
+from ctxstats.hooks.install import hook_entries, registration
+from ctxstats.hooks.install.script_files import hook_command
 
 _ANYONES_SWITCH = "disableAllHooks"
 """The client obeys the others only in managed settings."""
@@ -49,11 +47,13 @@ def registered_commands(
     paths: Paths, project: Path, others: Iterable[Path] = ()
 ) -> list[Registration]:
     """Return our commands in the settings of `project`, of the `others`, and that we changed."""
-    version = client.installed_version()
-    expected = client.events(version)
+    version = hook_support.installed_version()
+    expected = hook_support.supported_events(version)
     here = settings_files(project)
     registrations = []
-    for file in _distinct([*here, *map(settings.local_settings, others), *ledger.load(paths)]):
+    for file in _distinct(
+        [*here, *map(settings.local_settings, others), *registration.registered_files(paths)]
+    ):
         for command, events in _events_by_command(file).items():
             too_new = [event for event in events if version and event not in expected]
             registrations.append(
@@ -79,7 +79,7 @@ def obstacles(project: Path) -> list[Obstacle]:
         except settings.InvalidSettingsError as error:
             fix = "Correct the file: until then Claude Code ignores all of it."
             found.append(Obstacle(file, str(error), fix))
-    sources += managed.delivered()
+    sources += managed_settings.read_delivered()
     own = _own_files(project)
     policies = [(file, values) for file, values in sources if file not in own]
     for switch, problem in _SWITCHES.items():
@@ -110,17 +110,13 @@ def obstacles_in(projects: Iterable[Path]) -> list[Obstacle]:
 
 def settings_files(project: Path) -> list[Path]:
     """Every file that a session in `project` reads."""
-    return [*_own_files(project), *managed_files()]
+    return [*_own_files(project), *managed_settings.managed_files()]
 
 
 def _own_files(project: Path) -> list[Path]:
     """In rising order of precedence."""
     shared = project / ".claude/settings.json"
     return [settings.user_settings(), shared, settings.local_settings(project)]
-
-
-def managed_files() -> list[Path]:
-    return files_in(MANAGED_FOLDER)
 
 
 def _distinct(files: list[Path]) -> Iterator[Path]:
@@ -134,7 +130,7 @@ def _distinct(files: list[Path]) -> Iterator[Path]:
 
 def _events_by_command(file: Path) -> dict[str, list[str]]:
     try:
-        found = entries.find(settings.read(file))
+        found = hook_entries.find(settings.read(file))
     except settings.InvalidSettingsError:
         return {}
     events: dict[str, list[str]] = {}

@@ -9,11 +9,11 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from ctxstats.clients.claude import settings
 from ctxstats.core.paths import Paths, claude_config_dirs
-from ctxstats.hooks import scope
-from ctxstats.hooks.install import ledger, mcp_entry, registration, settings
-from ctxstats.hooks.install.script import hook_command
-from ctxstats.hooks.scope import Scope
+from ctxstats.hooks.install import mcp_entry, registration, scope
+from ctxstats.hooks.install.scope import Scope
+from ctxstats.hooks.install.script_files import hook_command
 from msgspec.structs import replace
 
 _TRANSCRIPTS_A_FOLDER = 10
@@ -57,7 +57,7 @@ def hooked_projects(paths: Paths, *, of_any_install: bool = False) -> list[Path]
     """Return the projects whose local settings run our hook, of all that the client has been in."""
     command = None if of_any_install else hook_command(paths)
     # The usual state folder too, since CTX_STATS_HOME may be new.
-    files = [*ledger.load(paths), *ledger.load(Paths.default())]
+    files = [*registration.registered_files(paths), *registration.registered_files(Paths.default())]
     folders = [str(project) for file in files if (project := scope.project_of(file))]
     folders += [os.getcwd(), *mcp_entry.client_projects(), *_folders_in_transcripts()]
     places = dict.fromkeys(each for f in dict.fromkeys(folders) for each in scope.folders_above(f))

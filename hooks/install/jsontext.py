@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-Place = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 _NEWLINE = re.compile(r"\r\n|\n|\r")
@@ -27,18 +27,18 @@ class _Item(NamedTuple):
     end: int
 
 
-def source(text: str, place: Place) -> str:
+def source(text: str, place: KeyPath) -> str:
     """The value at `place`, as it is written."""
     item = _find(text, place)
     return text[item.value_start : item.end]
 
 
-def replace(text: str, place: Place, written: str) -> str:
+def replace(text: str, place: KeyPath, written: str) -> str:
     item = _find(text, place)
     return text[: item.value_start] + written + text[item.end :]
 
 
-def append(text: str, place: Place, value: object, key: str | None = None) -> str:
+def append(text: str, place: KeyPath, value: object, key: str | None = None) -> str:
     """Add a last element to an array or, with `key`, a last member to an object."""
     container = _find(text, place)
     items = list(_items(text, container))
@@ -54,7 +54,7 @@ def append(text: str, place: Place, value: object, key: str | None = None) -> st
     return text[: container.value_start + 1] + inside + text[container.end - 1 :]
 
 
-def remove(text: str, place: Place) -> str:
+def remove(text: str, place: KeyPath) -> str:
     """Take out a member or an element, with its comma."""
     container = _find(text, place[:-1])
     items = list(_items(text, container))
@@ -67,7 +67,7 @@ def remove(text: str, place: Place) -> str:
     return text[: container.value_start + 1] + text[container.end - 1 :]
 
 
-def _find(text: str, place: Place) -> _Item:
+def _find(text: str, place: KeyPath) -> _Item:
     start = _skip(text, 0)
     item = _Item("", start, start, _DECODER.raw_decode(text, start)[1])
     for key in place:

@@ -11,23 +11,21 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from ctxstats.clients.claude import settings
+from ctxstats.core import server_names
 from ctxstats.core.checkout import find_checkout
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import claude_config_dirs
-from ctxstats.hooks import server_names
-from ctxstats.hooks.install import jsontext, settings
-from ctxstats.hooks.install.registration import explained
+from ctxstats.hooks.install import jsontext
+from ctxstats.hooks.install.registration import as_user_errors
 
-NAME = server_names.RECORDER
-RUNTIME = server_names.RUNTIME
-
-Place = tuple[str, ...]
+KeyPath = tuple[str, ...]
 """The keys that lead to an entry. The last is the server's name."""
 
 _MOST_BYTES = 256_000_000
 """Some clients keep every pasted image in this file."""
 
-_COMMANDS = {NAME: ["mcp"], RUNTIME: ["runtime", "serve"]}
+_COMMANDS = {server_names.RECORDER: ["mcp"], server_names.RUNTIME: ["runtime", "serve"]}
 _MOVES_OUR_FILES = ("CTX_STATS_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME")
 
 
@@ -46,7 +44,7 @@ def known_files(settings_files: Iterable[Path]) -> list[Path]:
     return list(dict.fromkeys([client_file(), Path.home() / ".claude.json", *beside]))
 
 
-def place_for(project: Path | None, name: str = NAME) -> Place:
+def key_path(project: Path | None, name: str = server_names.RECORDER) -> KeyPath:
     """The client files a project under its repository's main work tree."""
     if project is None:
         return ("mcpServers", name)
@@ -55,7 +53,7 @@ def place_for(project: Path | None, name: str = NAME) -> Place:
     return ("projects", checkout.project if checkout else real, "mcpServers", name)
 
 
-def entry(name: str = NAME) -> dict[str, Any]:
+def entry(name: str = server_names.RECORDER) -> dict[str, Any]:
     """The interpreter is named unresolved: install.sh reaches it by a link that upgrades move."""
     variables = {name: os.environ[name] for name in _MOVES_OUR_FILES if os.environ.get(name)}
     if home := variables.get("CTX_STATS_HOME"):
@@ -67,13 +65,13 @@ def entry(name: str = NAME) -> dict[str, Any]:
     return {"type": "stdio", "command": sys.executable, "args": arguments, "env": variables}
 
 
-def is_registered(file: Path, place: Place) -> bool:
-    return place in our_places(file)
+def is_registered(file: Path, place: KeyPath) -> bool:
+    return place in our_key_paths(file)
 
 
-def would_change(file: Path, place: Place) -> bool:
+def would_change(file: Path, place: KeyPath) -> bool:
     """Raises what `register` would."""
-    with explained(file):
+    with as_user_errors(file):
         before = settings.read(file, _MOST_BYTES)
         changes = _added(before, place) != before
     if changes and not settings.is_writable(file):
@@ -86,19 +84,19 @@ def would_change(file: Path, place: Place) -> bool:
     return changes
 
 
-def register(file: Path, place: Place) -> bool:
+def register(file: Path, place: KeyPath) -> bool:
     """Add or repair the entry. False if it was in order."""
     if not would_change(file, place):
         return False
-    with explained(file):
+    with as_user_errors(file):
         settings.rewrite(file, lambda text: _added(text, place), max_bytes=_MOST_BYTES)
     return True
 
 
-def unregister(file: Path, only: Place | None = None) -> bool:
+def unregister(file: Path, only: KeyPath | None = None) -> bool:
     """Take out every entry of ours, or one. False if there was none."""
-    settings.tidy(file)
-    places = [place for place in our_places(file) if only in (None, place)]
+    settings.remove_stale_drafts(file)
+    places = [place for place in our_key_paths(file) if only in (None, place)]
     if not places:
         return False
     if not settings.is_writable(file):
@@ -111,7 +109,7 @@ def unregister(file: Path, only: Place | None = None) -> bool:
                 text = _removed(text, place)
         return text
 
-    with explained(file):
+    with as_user_errors(file):
         settings.rewrite(file, edit, max_bytes=_MOST_BYTES)
     return True
 
@@ -121,9 +119,9 @@ def client_projects() -> list[str]:
     return _projects(_content(client_file()))
 
 
-def our_places(file: Path) -> list[Place]:
+def our_key_paths(file: Path) -> list[KeyPath]:
     content = _content(file)
-    scopes: list[Place] = [(), *(("projects", folder) for folder in _projects(content))]
+    scopes: list[KeyPath] = [(), *(("projects", folder) for folder in _projects(content))]
     places = [(*scope, "mcpServers", name) for scope in scopes for name in _COMMANDS]
     return [place for place in places if _is_ours(_at(content, place), place[-1])]
 
@@ -149,13 +147,13 @@ def _is_ours(found: object, name: str) -> bool:
     return by_hand or arguments[-2 - len(words) :] == ["-m", "ctxstats", *words]
 
 
-def _at(content: object, place: Place) -> object:
+def _at(content: object, place: KeyPath) -> object:
     for key in place:
         content = content.get(key) if isinstance(content, dict) else None
     return content
 
 
-def _added(before: str | None, place: Place) -> str:
+def _added(before: str | None, place: KeyPath) -> str:
     text = "{}\n" if before is None or settings.is_blank(before) else before
     inside = settings.parse(text)
     for depth, key in enumerate(place):
@@ -169,7 +167,7 @@ def _added(before: str | None, place: Place) -> str:
     return _repaired(text, place, inside)
 
 
-def _repaired(text: str, place: Place, found: dict[str, Any]) -> str:
+def _repaired(text: str, place: KeyPath, found: dict[str, Any]) -> str:
     """Variables and keys that the user added stay."""
     if not _is_ours(found, place[-1]):
         raise settings.InvalidSettingsError(f"has another MCP server called `{place[-1]}`")
@@ -184,7 +182,7 @@ def _repaired(text: str, place: Place, found: dict[str, Any]) -> str:
     return text
 
 
-def _removed(text: str, place: Place) -> str | None:
+def _removed(text: str, place: KeyPath) -> str | None:
     """With whatever held nothing else, up to the file itself."""
     content = settings.parse(text)
     for depth in range(len(place), 0, -1):

@@ -10,9 +10,10 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from ctxstats.hooks.install import jsontext, settings
-from ctxstats.hooks.install.script import RUN
-from ctxstats.hooks.install.settings import InvalidSettingsError
+from ctxstats.clients.claude import settings
+from ctxstats.clients.claude.settings import InvalidSettingsError
+from ctxstats.hooks.install import jsontext
+from ctxstats.hooks.install.script_files import SOURCE_SCRIPT
 
 _KEY = "statusLine"
 _COMMAND = (_KEY, "command")
@@ -20,7 +21,7 @@ _REFRESH_SECONDS = 30
 """The countdown to a cold cache matters most while nothing else refreshes the line."""
 
 _OWN, _INHERITED = "ctx_stats_before", "ctx_stats_inherited"
-_SCRIPT = r"f=[^\n]*/statusline\.sh'?" + re.escape(RUN)
+_SCRIPT = r"f=[^\n]*/statusline\.sh'?" + re.escape(SOURCE_SCRIPT)
 _ALONE = re.compile(_SCRIPT)
 _WRAPPED = re.compile(
     rf"(?P<head>(?P<name>{_OWN}|{_INHERITED})\(\) \{{ :\n)(?P<theirs>.*)"
@@ -54,7 +55,7 @@ def inherited_by(project: Path) -> dict[str, Any] | None:
 
 def add(text: str, script: Path, inherited: dict[str, Any] | None = None) -> str:
     """Set up or repair. An entry that is there keeps its place and its other keys."""
-    run = f"f={shlex.quote(str(script))}{RUN}"
+    run = f"f={shlex.quote(str(script))}{SOURCE_SCRIPT}"
     ours = _wrap(_INHERITED, inherited["command"], run) if inherited else run
     parsed = settings.parse(text)
     if _KEY not in parsed:

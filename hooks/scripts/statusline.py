@@ -10,10 +10,10 @@ import sys
 import time
 import zlib
 
-BOARD = "status.json"
+STATUS_FILE = "status.json"
 """Written by the daemon: each running session's top warning, and when each limit will be full."""
 
-SEEN = "status.seen"
+SEEN_FILE = "status.seen"
 """A checksum of what each session last spooled, in a fixed number of slots."""
 
 _SLOTS = 256
@@ -143,7 +143,7 @@ def _spool(state: str, status: object) -> None:
     data = json.dumps({"ctx_stats_status": {"session_id": session, **facts}}).encode()
     checksum = zlib.crc32(data)
     mark, place = checksum.to_bytes(4), 4 * (zlib.crc32(session.encode()) % _SLOTS)
-    seen = os.open(f"{state}/{SEEN}", os.O_RDWR | os.O_CREAT, 0o600)
+    seen = os.open(f"{state}/{SEEN_FILE}", os.O_RDWR | os.O_CREAT, 0o600)
     try:
         if os.pread(seen, 4, place) != mark and _drop(state, data, checksum):
             os.pwrite(seen, mark, place)
@@ -200,7 +200,7 @@ def _is_piped() -> bool:
 
 def _read_board(state: str) -> object:
     try:
-        with open(f"{state}/{BOARD}", "rb") as file:
+        with open(f"{state}/{STATUS_FILE}", "rb") as file:
             return _parse(file.read(_LARGEST_INPUT))
     except OSError:
         return None

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from ctxstats.hooks.install import settings
+from ctxstats.clients.claude import settings
 from ctxstats.runtime.permissions import known
 from ctxstats.runtime.permissions.launch import LISTED_TOOLS, Launch
 from ctxstats.runtime.permissions.other_hooks import add_hook_limits

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
-from ctxstats.hooks.install.script import is_answering, is_ours
+from ctxstats.hooks.install.script_files import is_recorder_hook, is_runtime_hook
 from ctxstats.runtime.parts import SERVER
 from ctxstats.runtime.permissions import known
 from ctxstats.runtime.permissions.launch import Launch
@@ -117,7 +117,11 @@ def add_hook_limits(
 
 
 def _is_harmless(command: str) -> bool:
-    return is_ours(command) or is_answering(command) or bool(known.HARMLESS_HOOK.fullmatch(command))
+    return (
+        is_recorder_hook(command)
+        or is_runtime_hook(command)
+        or bool(known.HARMLESS_HOOK.fullmatch(command))
+    )
 
 
 def _matches(matcher: str, tool: str) -> bool:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from ctxstats.clients.claude import managed_settings, settings
 from ctxstats.core.checkout import find_checkout
-from ctxstats.hooks.install import health, settings
 from ctxstats.runtime.permissions import known
 from ctxstats.runtime.permissions.callers import Caller, skills_of
 from ctxstats.runtime.permissions.definitions import Definitions
@@ -74,7 +74,12 @@ def read_policy(workspace: Workspace, launch: Launch, caller: Caller) -> Policy:
     plugins = add_plugins(policy, launch, config, enabled)
     agents = [name for name in (launch.agent or merged.agent, caller.agent) if name]
     if (skills := skills_of(workspace.paths, caller.session)) or agents:
-        homes = [launch.folder, *launch.folder.parents, workspace.project, health.MANAGED_FOLDER]
+        homes = [
+            launch.folder,
+            *launch.folder.parents,
+            workspace.project,
+            managed_settings.MANAGED_FOLDER,
+        ]
         homes += map(Path, policy.folders)
         definitions = Definitions(
             policy, launch, [config, *(h / ".claude" for h in homes), *plugins]
@@ -206,7 +211,7 @@ def _sources(
     yield from _project_sources(launch.folder, launch)
     for given in launch.settings:
         yield flag_source(policy, "--settings", given, launch.folder)
-    for file in (*health.managed_files(), config / "remote-settings.json"):
+    for file in (*managed_settings.managed_files(), config / "remote-settings.json"):
         yield RuleSource(str(file), launch.folder, file, is_managed=True)
     if PROFILES_FOLDER.is_dir():
         for file in (*PROFILES_FOLDER.glob(_PROFILE), *PROFILES_FOLDER.glob(f"*/{_PROFILE}")):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
-from ctxstats.hooks.install import settings
+from ctxstats.clients.claude import settings
 from ctxstats.runtime.permissions import known
 from msgspec import Struct
 

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from ctxstats.clients.claude import settings
 from ctxstats.core.errors import UserError
-from ctxstats.hooks.install import health, settings
+from ctxstats.hooks.install import health
 from ctxstats.runtime.hook_context import HookContext
 from ctxstats.runtime.permissions import known
 from ctxstats.runtime.permissions.callers import Caller

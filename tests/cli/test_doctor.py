@@ -7,7 +7,7 @@ import pytest
 from ctxstats.core import spool_limit
 from ctxstats.daemon import control, state_folder
 from ctxstats.doctor import checks
-from ctxstats.hooks.install import script
+from ctxstats.hooks.install import script_files
 from recording import configure
 
 
@@ -67,7 +67,10 @@ FAULTS = {
     "chmod 700": ("state", lambda home: home.paths.state.chmod(0o755)),
     "can't write": ("state", lambda home: shutil.rmtree(home.paths.spool)),
     "is full": ("spool", lambda home: (home.paths.spool / "1").write_bytes(bytes(200_000))),
-    "another Python": ("test event", lambda home: script.install(home.paths, ["/moved/python"])),
+    "another Python": (
+        "test event",
+        lambda home: script_files.install_recorder(home.paths, ["/moved/python"]),
+    ),
     "line 2": ("config", lambda home: configure(home, "[store]\ntext = 3")),
     "wrote nothing": ("test event", lambda home: home.paths.hook_script.write_text("exit 0")),
 }

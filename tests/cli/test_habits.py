@@ -194,7 +194,7 @@ def test_a_question_imports_none_of_this(quick, story):
     ours |= {
         "ctxstats.events.types",
         "ctxstats.events.redaction",
-        "ctxstats.hooks.install.settings",
+        "ctxstats.clients.claude.settings",
     }
     assert "ctxstats.cli.show" in loaded
     assert loaded & (ours | {"mcp", "pydantic", "shtab"}) == set()

@@ -5,9 +5,9 @@ import time
 
 import pytest
 from ctxstats.cli.runtime import enable
+from ctxstats.clients.claude import hook_support
 from ctxstats.core.config import Config
-from ctxstats.hooks import scope
-from ctxstats.hooks.install import client
+from ctxstats.hooks.install import scope
 from ctxstats.runtime.storage import captures
 from ctxstats.runtime.workspace import Workspace
 from recording import configure, files_holding, imported
@@ -22,7 +22,7 @@ def no_daemon(monkeypatch):
     """For what concerns only files, where starting one would take most of the time."""
     monkeypatch.setattr(enable.control, "start", lambda _: None)
     monkeypatch.setattr(enable, "wait_until_listening", lambda _: True)
-    monkeypatch.setattr(client, "installed_version", lambda: (2, 1, 358))
+    monkeypatch.setattr(hook_support, "installed_version", lambda: (2, 1, 358))
 
 
 def settings_of(home, text=None):
@@ -117,7 +117,7 @@ def test_a_mistake_is_named_and_changes_nothing(quick):
 
 @pytest.mark.usefixtures("no_daemon")
 def test_status_tells_each_way_in_which_it_is_degraded(quick, monkeypatch):
-    monkeypatch.setattr(client, "installed_version", lambda: (2, 1, 42))
+    monkeypatch.setattr(hook_support, "installed_version", lambda: (2, 1, 42))
     settings_of(quick, '{"disableAllHooks": true, "sandbox": {"enabled": true}}')
     configure(quick, "[store]\ntext = false")
     quick.run("runtime", "enable")

@@ -11,7 +11,7 @@ from contextlib import closing
 import pytest
 from ctxstats.daemon import control
 from ctxstats.events import collector
-from ctxstats.hooks.scope import transcripts_folder
+from ctxstats.hooks.install.scope import transcripts_folder
 from recording import ask, call_payload, configure, drop, files_holding, snippets, stored, write
 from rig import Model, say, step, tool
 from status import status
@@ -23,7 +23,9 @@ def bare(quick, monkeypatch):
     """With a second project, and no daemon: each question is the writer itself."""
     monkeypatch.setattr(control, "launch_command", lambda _: ["true"])
     monkeypatch.setattr(control, "start", lambda _: control.Hello(0, "", 0, 0))
-    monkeypatch.setattr("ctxstats.hooks.install.client.installed_version", lambda: (2, 1, 358))
+    monkeypatch.setattr(
+        "ctxstats.clients.claude.hook_support.installed_version", lambda: (2, 1, 358)
+    )
     monkeypatch.setattr("ctxstats.cli.runtime.enable.await_answers", lambda _: True)
     quick.other = quick.path / "project-other"
     quick.other.mkdir()

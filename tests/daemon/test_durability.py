@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 from ctxstats.events.reports import TaskReport
 from ctxstats.hooks import send_reports
-from ctxstats.hooks.install import script
+from ctxstats.hooks.install import script_files
 from ctxstats.runtime.memory import fact_store
 from ctxstats.runtime.memory.notes import make_note
 from ctxstats.runtime.storage.database import open_database
@@ -115,7 +115,7 @@ def test_a_note_is_committed_with_a_sync(tmp_path):
 
 def warnings(home):
     ask(home, "sessions")
-    script.install(home.paths, ["true"])
+    script_files.install_recorder(home.paths, ["true"])
     checks = home.json("doctor", check=False)["checks"]
     return {check["name"]: check["detail"] for check in checks if check["status"] == "warning"}
 

@@ -4,11 +4,11 @@ import json
 import plistlib
 
 import pytest
+from ctxstats.clients.claude import managed_settings
 from ctxstats.core.config import Config, ModelPrice
 from ctxstats.core.paths import claude_config_dirs
 from ctxstats.events.profile import Profiles
 from ctxstats.events.types import Usage
-from ctxstats.settings import price_files
 from ctxstats.settings.loading import PriceSources, Settings
 from ctxstats.settings.managed_prices import load_managed
 from ctxstats.signals.prices import PICO
@@ -20,8 +20,8 @@ ROW = {"input": 1, "output": 10, "cacheRead": 0.1, "cacheWrite": 2}
 
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
-    monkeypatch.setattr(price_files, "MANAGED_FOLDER", tmp_path)
-    monkeypatch.setattr(price_files, "PROFILES_FOLDER", tmp_path)
+    monkeypatch.setattr(managed_settings, "MANAGED_FOLDER", tmp_path)
+    monkeypatch.setattr(managed_settings, "PROFILES_FOLDER", tmp_path)
     return tmp_path
 
 

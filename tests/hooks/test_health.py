@@ -5,9 +5,9 @@ import plistlib
 from itertools import product
 
 import pytest
+from ctxstats.clients.claude import hook_support, managed_settings
 from ctxstats.core.paths import Paths
-from ctxstats.hooks import managed
-from ctxstats.hooks.install import client, entries, health, registration, script
+from ctxstats.hooks.install import health, hook_entries, registration, script_files
 
 
 @pytest.fixture(autouse=True)
@@ -15,9 +15,9 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     monkeypatch.delenv("CLAUDE_CONFIG_DIR", raising=False)
-    monkeypatch.setattr(health, "MANAGED_FOLDER", tmp_path / "managed")
-    monkeypatch.setattr(managed, "PROFILES_FOLDER", tmp_path / "profiles")
-    monkeypatch.setattr(managed, "WINDOWS_FOLDER", tmp_path / "windows")
+    monkeypatch.setattr(managed_settings, "MANAGED_FOLDER", tmp_path / "managed")
+    monkeypatch.setattr(managed_settings, "PROFILES_FOLDER", tmp_path / "profiles")
+    monkeypatch.setattr(managed_settings, "WINDOWS_FOLDER", tmp_path / "windows")
     return tmp_path
 
 
@@ -42,7 +42,7 @@ def put_client(folder, body):
 )
 def test_the_version_comes_from_the_client(home, folder, body, version):
     put_client(home / folder, body)
-    assert client.installed_version() == version
+    assert hook_support.installed_version() == version
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_the_version_comes_from_the_client(home, folder, body, version):
     [((2, 1, 358), 13, 1), ((2, 1, 74), 13, 13), ((2, 1, 42), 12, 12), (None, 12, 1)],
 )
 def test_events_and_blocking_follow_the_version(version, events, blocking):
-    handlers = entries.handlers("x", version)
+    handlers = hook_entries.handlers("x", version)
     assert len(handlers) == events
     assert sum("async" not in handler for handler in handlers.values()) == blocking
     assert handlers["SessionEnd"] == {"type": "command", "command": "x"}
@@ -62,11 +62,11 @@ def test_registrations_name_their_faults(home):
     paths = Paths(home / "state", home / "state")
     paths.create()
     user, other = home / ".claude/settings.json", home / "other/.claude/settings.local.json"
-    handlers = entries.handlers(script.hook_command(paths), (2, 1, 358))
+    handlers = hook_entries.handlers(script_files.hook_command(paths), (2, 1, 358))
     del handlers["Stop"]
     registration.register(paths, user, handlers)
-    moved = script.hook_command(Paths(home / "moved", home))
-    registration.register(paths, other, entries.handlers(moved, (2, 1, 42)))
+    moved = script_files.hook_command(Paths(home / "moved", home))
+    registration.register(paths, other, hook_entries.handlers(moved, (2, 1, 42)))
     assert [
         (r.file, r.missing_events, r.unsupported_events, r.is_current, r.applies_here)
         for r in health.registered_commands(paths, home)
@@ -108,7 +108,9 @@ def test_a_switch_that_turns_hooks_off_is_named_with_its_file(home, name, switch
 @pytest.mark.parametrize("form", [plistlib.FMT_XML, plistlib.FMT_BINARY])
 @pytest.mark.parametrize("is_per_user", [False, True])
 def test_a_macos_profile_is_read(home, form, is_per_user):
-    file = write(home / "profiles" / (home.name * is_per_user) / managed.PROFILE, "<?xml cut")
+    file = write(
+        home / "profiles" / (home.name * is_per_user) / managed_settings.PROFILE, "<?xml cut"
+    )
     assert health.obstacles(home / "shop") == []
     file.write_bytes(plistlib.dumps({"allowManagedHooksOnly": True}, fmt=form))
     assert [(o.file, o.fix[:22]) for o in health.obstacles(home / "shop")] == [

@@ -67,7 +67,7 @@ def test_a_dry_run_shows_the_entry_and_writes_nothing(quick):
 
 
 def test_uninstalling_a_project_leaves_the_users_entry(quick):
-    file, project = quick.path / ".claude.json", mcp_entry.place_for(quick.project)
+    file, project = quick.path / ".claude.json", mcp_entry.key_path(quick.project)
     for place in (USER, project):
         mcp_entry.register(file, place)
     quick.run("uninstall", "--project")

@@ -4,16 +4,17 @@ import json
 
 import hypothesis
 import pytest
+from ctxstats.clients.claude import settings
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.hooks.install import entries, ledger, registration, settings
+from ctxstats.hooks.install import hook_entries, registration
 from hypothesis import given
 from hypothesis import strategies as st
 
 COMMAND = 'f=/data/record.sh; [ ! -r "$f" ] || . "$f"'
 OURS = {"type": "command", "command": COMMAND, "async": True}
 THEIRS = {"type": "command", "command": "say done"}
-WANTED = entries.handlers(COMMAND, (2, 1, 358))
+WANTED = hook_entries.handlers(COMMAND, (2, 1, 358))
 
 
 @pytest.fixture
@@ -51,10 +52,10 @@ def test_install_then_uninstall_gives_the_original_bytes(paths, file, original):
     file.write_bytes(original)
     assert registration.register(paths, file, WANTED) is True
     assert registration.register(paths, file, WANTED) is False
-    assert len(entries.find(settings.read(file))) == 13
+    assert len(hook_entries.find(settings.read(file))) == 13
     assert registration.unregister(paths, file) is True
     assert file.read_bytes() == original
-    assert ledger.load(paths) == {}
+    assert registration.registered_files(paths) == {}
 
 
 VALUES = st.recursive(
@@ -78,19 +79,19 @@ HOOKS = st.dictionaries(
 def test_any_settings_survive(values, indent, separators, newline):
     text = json.dumps(values, indent=indent, separators=separators, ensure_ascii=False)
     text = text.replace("\n", newline)
-    edited = entries.add(text, {"Stop": OURS}, {})
+    edited = hook_entries.add(text, {"Stop": OURS}, {})
     hooks = values.get("hooks", {})
     stop = [*hooks.get("Stop", []), {"hooks": [OURS]}]
     assert json.loads(edited) == {**values, "hooks": {**hooks, "Stop": stop}}
-    assert entries.remove(edited, entries.empties(text)) == text
+    assert hook_entries.remove(edited, hook_entries.empties(text)) == text
 
 
 def test_our_entries_take_the_files_own_layout():
     wanted = {"Stop": {"command": "x"}}
-    assert entries.add('{"a":1}', wanted, {}) == (
+    assert hook_entries.add('{"a":1}', wanted, {}) == (
         '{"a":1,"hooks":{"Stop":[{"hooks":[{"command":"x"}]}]}}'
     )
-    assert entries.add('{\r\n\t"hooks": {}\r\n}', wanted, {}).split("\r\n") == [
+    assert hook_entries.add('{\r\n\t"hooks": {}\r\n}', wanted, {}).split("\r\n") == [
         "{",
         '\t"hooks": {',
         '\t\t"Stop": [',
@@ -129,7 +130,7 @@ def test_what_others_wrote_since_the_install_stays(paths, file):
 def test_uninstall_needs_no_ledger(paths, file):
     file.write_text('{"model": "opus"}')
     registration.register(paths, file, WANTED)
-    ledger.location(paths).write_text("[damaged")
+    registration._registry_file(paths).write_text("[damaged")
     registration.unregister(paths, file)
     assert file.read_text() == '{"model": "opus"}'
 
@@ -141,7 +142,7 @@ def test_old_doubled_and_narrowed_entries_are_repaired():
         "PreToolUse": [{"matcher": "Bash", "hooks": [OURS]}],
         "PostCompact": [{"hooks": [OURS]}],
     }
-    edited = entries.add(json.dumps({"hooks": hooks}), {"Stop": OURS, "PreToolUse": OURS}, {})
+    edited = hook_entries.add(json.dumps({"hooks": hooks}), {"Stop": OURS, "PreToolUse": OURS}, {})
     assert json.loads(edited)["hooks"] == {
         "Stop": [{"hooks": [THEIRS]}, {"hooks": [OURS]}],
         "PreToolUse": [{"hooks": [OURS]}],
@@ -156,7 +157,7 @@ def test_a_symlink_and_the_files_mode_survive(paths, file, tmp_path):
     registration.register(paths, file, WANTED)
     assert file.is_symlink()
     assert target.stat().st_mode & 0o777 == 0o640
-    assert len(entries.find(target.read_text())) == 13
+    assert len(hook_entries.find(target.read_text())) == 13
     assert sorted(p.name for p in tmp_path.iterdir()) == ["dotfiles.json", "settings.json", "state"]
 
 
@@ -198,7 +199,7 @@ def test_invalid_settings_are_left_untouched(paths, file, content, message):
     with pytest.raises(UserError, match=message):
         registration.register(paths, file, WANTED)
     assert file.read_bytes() == content
-    assert ledger.load(paths) == {}
+    assert registration.registered_files(paths) == {}
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from ctxstats.core import spool_limit
 from ctxstats.core.paths import Paths
-from ctxstats.hooks.install import script
+from ctxstats.hooks.install import script_files
 
 PAYLOAD = b'{"hook_event_name":"Stop","text":"caf\xc3\xa9 \\n $HOME `id` %s"}'
 OTHER_SHELLS = {"bash": "--posix", "busybox": "sh"}
@@ -29,11 +29,11 @@ class Hook:
         self.log = folder / "launches"
         self.log.touch()
         note = 'echo "$PATH" >>"$0"; echo noise; echo noise >&2; exit 3'
-        script.install(self.paths, ["/bin/sh", "-c", note, str(self.log)])
+        script_files.install_recorder(self.paths, ["/bin/sh", "-c", note, str(self.log)])
 
     def start(self, before="", env=None):
         return subprocess.Popen(
-            [*self.shell, "-c", before + script.hook_command(self.paths)],
+            [*self.shell, "-c", before + script_files.hook_command(self.paths)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -214,12 +214,12 @@ def test_beside_a_daemon_the_hook_takes_its_word_that_the_spool_is_full(hook):
 
 
 def test_the_hook_and_the_daemon_have_one_limit():
-    text = Path(script.__file__).with_name("record.sh").read_text()
+    text = Path(script_files.__file__).with_name("record.sh").read_text()
     assert f"most_spool_kb={spool_limit.MAX_BYTES // 1024}\n" in text
 
 
 def test_the_command_line_is_short():
-    command = script.hook_command(Paths(Path("/data"), Path("/data")))
+    command = script_files.hook_command(Paths(Path("/data"), Path("/data")))
     assert command == 'f=/data/record.sh; [ ! -r "$f" ] || . "$f"'
 
 
@@ -236,4 +236,4 @@ def test_the_command_line_is_short():
     ],
 )
 def test_our_hooks_are_known_by_their_command(command, ours):
-    assert script.is_ours(command) is ours
+    assert script_files.is_recorder_hook(command) is ours

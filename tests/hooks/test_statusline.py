@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 import pytest
-from ctxstats.hooks.install import script, status_entry
-from ctxstats.hooks.install.settings import InvalidSettingsError
+from ctxstats.clients.claude.settings import InvalidSettingsError
+from ctxstats.hooks.install import script_files, status_entry
 from ctxstats.hooks.scripts import statusline
 from status import refresh, status
 
@@ -86,7 +86,7 @@ def test_a_window_that_has_reset_is_left_out_and_a_cold_cache_is_named(run):
     ids=range(7),
 )
 def test_bad_input_gives_a_quiet_line(run, tmp_path, given):
-    (tmp_path / statusline.BOARD).write_text('{"warnings": [')
+    (tmp_path / statusline.STATUS_FILE).write_text('{"warnings": [')
     assert run(given) == "ctx –\n"
     assert spooled(tmp_path) == 0
 
@@ -183,13 +183,13 @@ def test_the_line_outlives_a_python_that_an_upgrade_moved(quick, monkeypatch):
     paths.create()
     with monkeypatch.context() as patch:
         patch.setattr("os.path.realpath", lambda _: "/Cellar/python/3.11.1/python")
-        script.install_status_line(paths)
+        script_files.install_status_line(paths)
     assert "61%" in refresh(quick, f". {paths.status_script}", status())
 
 
 def test_their_line_gets_the_same_input_and_outlives_our_script(home):
     home.paths.create()
-    script.install_status_line(home.paths)
+    script_files.install_status_line(home.paths)
     theirs = with_line("cat > ~/given; printf '%s' 'mine\\n'; exit 3 # why not")
     command = command_in(status_entry.add(theirs, home.paths.status_script))
     given = b'{"cost": {"total_cost_usd": 2}, "x": "$HOME \\\\ %s"}\n\n'

@@ -9,12 +9,14 @@ import subprocess
 import sys
 
 import pytest
+from ctxstats.clients.claude import hook_support
+from ctxstats.core import server_names
 from ctxstats.core.checkout import branch_of, find_checkout
 from ctxstats.core.config import Config
 from ctxstats.core.git import list_files, query_git
 from ctxstats.core.paths import Paths
 from ctxstats.daemon import commit_probe, control
-from ctxstats.hooks.install import client, mcp_entry, script
+from ctxstats.hooks.install import mcp_entry, script_files
 from ctxstats.runtime import switches
 from ctxstats.runtime.hook_handler import HookHandler
 from ctxstats.runtime.installation import settings_file
@@ -85,7 +87,7 @@ def test_no_git_call_runs_a_program_of_an_unpacked_archive(clone, monkeypatch):
     monkeypatch.chdir(clone.trap("git").parent)
     monkeypatch.setenv("PATH", f".::{os.environ['PATH']}")
     clone.trap("claude")
-    assert os.path.isabs(client.find() or "/")
+    assert os.path.isabs(hook_support.find_program() or "/")
     assert "cart.py:" in clone.ask("search", query="cart")
     with Workspace.at(clone.path, clone.paths, Config()).db() as db:
         assert ("cart.py",) in db.execute("SELECT path FROM commit_files").fetchall()
@@ -193,7 +195,7 @@ def test_the_server_heeds_neither_its_python_nor_its_env(clone):
     for module in ("ctxstats/__init__", "json", "sitecustomize", "usercustomize", "msgspec"):
         clone.put(f"{module}.py", f"open({str(clone.marker)!r}, 'w')")
     clone.put("runtime.json", EVERY_PART)
-    entry = mcp_entry.entry(mcp_entry.RUNTIME)
+    entry = mcp_entry.entry(server_names.RUNTIME)
     # As the client does: a project's `env`, and the entry's over it.
     env = os.environ | {"CTX_STATS_HOME": ".", "PYTHONPATH": "."} | entry["env"]
     asked = b'{"id": 1, "method": "tools/list"}\n'
@@ -227,9 +229,9 @@ def test_what_a_hook_launches_heeds_none_of_its_env(clone, quick):
         given = {"input": json.dumps(start), "env": env, "cwd": start["cwd"], "text": True}
         return subprocess.check_output(command, shell=True, **given)
 
-    assert run(script.hook_command(quick.paths)) == ""
+    assert run(script_files.hook_command(quick.paths)) == ""
     pid = eventually(lambda: control.status(quick.paths)).pid
-    assert run(script.answering_command(quick.paths, "SessionStart")) == ""
+    assert run(script_files.runtime_hook_command(quick.paths, "SessionStart")) == ""
     assert "ctx" in run(f"sh '{quick.paths.status_script}'")
     listing = (
         ["cat", f"/proc/{pid}/environ"] if sys.platform == "linux" else ["ps", "eww", str(pid)]

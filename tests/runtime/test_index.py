@@ -11,9 +11,9 @@ from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
+from ctxstats.clients.claude import managed_settings
 from ctxstats.core.config import Config
 from ctxstats.core.paths import Paths
-from ctxstats.hooks.install import health
 from ctxstats.runtime import retention, switches
 from ctxstats.runtime.index import file_listing, refresh
 from ctxstats.runtime.index.file_index import FileIndex
@@ -91,7 +91,7 @@ class Project:
 
 @pytest.fixture
 def shop(tmp_path, monkeypatch):
-    monkeypatch.setattr(health, "MANAGED_FOLDER", tmp_path / "managed")
+    monkeypatch.setattr(managed_settings, "MANAGED_FOLDER", tmp_path / "managed")
     monkeypatch.setattr(ctx_search, "_WAIT_SECONDS", 60)
     return Project(tmp_path / "shop", tmp_path / "state")
 

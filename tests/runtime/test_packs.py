@@ -9,7 +9,7 @@ import sys
 
 import pytest
 from ctxstats.clients.claude.hook_protocol import MAX_CONTEXT_LENGTH
-from ctxstats.hooks.install.script import answering_command
+from ctxstats.hooks.install.script_files import runtime_hook_command
 from ctxstats.runtime.packs.hook import states_a_task
 from ctxstats.runtime.retention import damaged_copies
 from recording import QuickHome, ask, configure, files_holding
@@ -172,7 +172,7 @@ def fire(home, event, session, flags=(), cwd=None, project=None, **fields):
     payload = {"hook_event_name": event, "session_id": session, "cwd": str(cwd or project)}
     client = "import subprocess, sys; subprocess.run(['/bin/sh', '-c', sys.argv[1]])"
     printed = subprocess.check_output(
-        [sys.executable, "-S", "-c", client, answering_command(home.paths, event), *flags],
+        [sys.executable, "-S", "-c", client, runtime_hook_command(home.paths, event), *flags],
         input=json.dumps(payload | fields).encode(),
         env=home.env | {"CLAUDE_PROJECT_DIR": str(project)},
     )

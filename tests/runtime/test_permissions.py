@@ -3,9 +3,9 @@
 import json
 
 import pytest
+from ctxstats.clients.claude import managed_settings
 from ctxstats.core.config import Config
 from ctxstats.core.paths import Paths
-from ctxstats.hooks.install import health
 from ctxstats.runtime.permissions.checker import Permissions
 from ctxstats.runtime.permissions.launch import Launch, split_at_options
 from ctxstats.runtime.storage.captures import CaptureKind
@@ -36,7 +36,7 @@ class Machine:
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setattr(health, "MANAGED_FOLDER", tmp_path / "managed")
+    monkeypatch.setattr(managed_settings, "MANAGED_FOLDER", tmp_path / "managed")
     return Machine(tmp_path)
 
 

@@ -6,11 +6,11 @@ import subprocess
 import time
 
 import pytest
+from ctxstats.clients.claude import managed_settings
 from ctxstats.core.config import Config
 from ctxstats.core.paths import Paths
 from ctxstats.events.hook_messages import HookPoint, HookRequest, HookResponse
-from ctxstats.hooks.install import health
-from ctxstats.hooks.install.script import answering_command, hook_command
+from ctxstats.hooks.install.script_files import hook_command, runtime_hook_command
 from ctxstats.runtime import dispatch, installation, switches
 from ctxstats.runtime.hook_context import HookContext
 from ctxstats.runtime.parts import DEFAULT_PARTS, Part
@@ -58,7 +58,7 @@ class Session:
         """Run the runtime's real hook script."""
         common = {"session_id": "s1", "cwd": str(self.project), "permission_mode": "default"}
         payload = json.dumps(common | fields, separators=",:").encode()
-        command = ["sh", "-c", answering_command(self.paths, event)]
+        command = ["sh", "-c", runtime_hook_command(self.paths, event)]
         assert subprocess.run(command, input=payload, capture_output=True).stdout == b""
 
     def toolbox(self, *flags, session="s1", **variables):
@@ -82,7 +82,7 @@ class Session:
 @pytest.fixture
 def session(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setattr(health, "MANAGED_FOLDER", tmp_path / "managed")
+    monkeypatch.setattr(managed_settings, "MANAGED_FOLDER", tmp_path / "managed")
     monkeypatch.setattr(policy, "PROFILES_FOLDER", tmp_path / "profiles")
     return Session(tmp_path)
 

@@ -9,8 +9,8 @@ import sys
 import time
 
 import pytest
+from ctxstats.clients.claude import managed_settings
 from ctxstats.core.paths import Paths
-from ctxstats.hooks.install import health
 from ctxstats.runtime import switches
 from ctxstats.runtime.digests.hook import draft_digest
 from ctxstats.runtime.fetch import download, page_cache
@@ -63,7 +63,7 @@ class Agent:
 
 @pytest.fixture
 def agent(tmp_path, monkeypatch):
-    monkeypatch.setattr(health, "MANAGED_FOLDER", tmp_path / "managed")
+    monkeypatch.setattr(managed_settings, "MANAGED_FOLDER", tmp_path / "managed")
     return Agent(tmp_path)
 
 

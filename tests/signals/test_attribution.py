@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from ctxstats.core.paths import Paths
-from ctxstats.hooks.install.script import hook_command
+from ctxstats.hooks.install.script_files import hook_command
 from ctxstats.signals.analysis.bills import bills
 from ctxstats.signals.compute import compute_report
 from ctxstats.signals.wording import hook_name

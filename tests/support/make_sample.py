@@ -11,7 +11,7 @@ from datetime import datetime
 
 import sample_story as story
 from ctxstats.daemon.demo import SAMPLE_FILE, SESSION
-from ctxstats.hooks.install import script
+from ctxstats.hooks.install import script_files
 from rig import Home, Model, Pages, Tokens, install_all, isolate
 from sample_allow_list import AllowList
 
@@ -69,7 +69,7 @@ def prepare(home):
     home.run("install")
     home.run("daemon", "stop")
     # With no daemon to launch, the payloads stay in the spool.
-    script.install(home.paths, ["true"])
+    script_files.install_recorder(home.paths, ["true"])
 
 
 def work(home, pages):

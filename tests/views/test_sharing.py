@@ -7,7 +7,7 @@ from pathlib import Path
 import ctxstats
 import pytest
 from busy_story import busy_story
-from ctxstats.hooks.install.mcp_entry import NAME
+from ctxstats.core.server_names import RECORDER
 from ctxstats.mcp_server.tools import TOOLS
 from ctxstats.sharing import public_names as public
 from ctxstats.sharing.signals import NUMBERS, WORDS
@@ -123,6 +123,6 @@ def test_a_name_is_shown_only_as_one_of_ours(naming, name, shown):
 
 def test_our_own_server_and_its_tools_are_public():
     ours = [tool.__name__ for tool in TOOLS]
-    assert public.server(NAME) == NAME
-    assert [public.tool(f"mcp__{NAME}__{tool}") for tool in ours] == ours
-    assert public.tool(f"mcp__{NAME}__acme") == public.OTHER_MCP_TOOL
+    assert public.server(RECORDER) == RECORDER
+    assert [public.tool(f"mcp__{RECORDER}__{tool}") for tool in ours] == ours
+    assert public.tool(f"mcp__{RECORDER}__acme") == public.OTHER_MCP_TOOL

@@ -34,7 +34,7 @@ _ASSUMED: Version = (2, 1, 42)
 _QUIET_ASYNC_SINCE: Version = (2, 1, 75)
 
 
-def find() -> str | None:
+def find_program() -> str | None:
     """The client on the PATH, or where its installers put it."""
     usual = [Path.home() / ".local/bin", Path.home() / ".claude/local"]
     folders = [*absolute_folders(os.get_exec_path()), *map(str, usual)]
@@ -42,7 +42,7 @@ def find() -> str | None:
 
 
 def installed_version() -> Version | None:
-    program = find()
+    program = find_program()
     if program is None:
         return None
     try:
@@ -56,7 +56,7 @@ def installed_version() -> Version | None:
     return tuple(map(int, found.groups())) if found else None
 
 
-def events(version: Version | None) -> list[str]:
+def supported_events(version: Version | None) -> list[str]:
     return [event for event, since in _SINCE.items() if since <= (version or _ASSUMED)]
 
 

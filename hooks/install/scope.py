@@ -112,15 +112,16 @@ def save(paths: Paths, scope: Scope) -> None:
 
 def hooked_user_settings(paths: Paths) -> list[Path]:
     """Return the settings files that run our hook in every project."""
-    from ctxstats.hooks.install import health, registration
+    from ctxstats.clients.claude import managed_settings
+    from ctxstats.hooks.install import registration
 
-    files = [*registration.known_files(paths), *health.managed_files()]
+    files = [*registration.known_files(paths), *managed_settings.managed_files()]
     return [file for file in files if not project_of(file) and registration.has_hook(file)]
 
 
 def project_of(file: Path) -> Path | None:
     """Return the project whose local settings these are."""
-    from ctxstats.hooks.install import settings
+    from ctxstats.clients.claude import settings
 
     project = file.parent.parent
     return project if file == settings.local_settings(project) else None
@@ -146,7 +147,8 @@ def folders_above(folder: str) -> Iterator[Path]:
 
 def _has_own_hooks(folder: Path) -> bool:
     """In the home folder, the project's shared settings are the user's."""
-    from ctxstats.hooks.install import registration, settings
+    from ctxstats.clients.claude import settings
+    from ctxstats.hooks.install import registration
 
     shared = [] if folder == Path.home().resolve() else [folder / ".claude/settings.json"]
     return any(map(registration.has_hook, [settings.local_settings(folder), *shared]))
@@ -165,11 +167,13 @@ def _saved(paths: Paths) -> Scope | None:
 
 def _inferred(paths: Paths) -> Scope:
     """Tell the scope from the other files, where none was saved, as by version 0.1."""
-    from ctxstats.hooks.install import ledger, registration
+    from ctxstats.hooks.install import registration
 
-    files = ledger.load(paths)
+    files = registration.registered_files(paths)
     # The runtime's hooks alone don't make a project one that was chosen.
-    recording = [f for f in files if registration.has_hook(f) or not registration.answers(f)]
+    recording = [
+        f for f in files if registration.has_hook(f) or not registration.has_runtime_hook(f)
+    ]
     projects = tuple(str(project) for file in recording if (project := project_of(file)))
     everywhere = len(projects) < len(recording)
     is_wide = everywhere or (paths.hook_script.exists() and hooked_user_settings(paths))

@@ -113,7 +113,7 @@ def rewrite(
     No copy is kept, since settings can hold keys. The write is atomic, and an edit can be undone.
     """
     target = Path(os.path.realpath(file))
-    tidy(file)
+    remove_stale_drafts(file)
     for _ in range(_ATTEMPTS):
         before = read(target, max_bytes)
         after = edit(before)
@@ -124,7 +124,7 @@ def rewrite(
     raise UserError(f"Another program keeps changing {file}. Close it and run this again.")
 
 
-def tidy(file: Path) -> None:
+def remove_stale_drafts(file: Path) -> None:
     """A run that was killed may have left its draft, with a copy of any key in the settings."""
     with suppress(OSError):
         remove_drafts(Path(os.path.realpath(file)))

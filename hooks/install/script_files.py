@@ -12,32 +12,32 @@ from ctxstats.core.paths import Paths
 
 # Sourced, which saves starting a second shell. Tested first, because `.` on a missing file
 # exits 2, and the client takes that for a refusal.
-RUN = '; [ ! -r "$f" ] || . "$f"'
-_OURS = re.compile(r"f=.*/record\.sh'?" + re.escape(RUN), re.DOTALL)
+SOURCE_SCRIPT = '; [ ! -r "$f" ] || . "$f"'
+_OURS = re.compile(r"f=.*/record\.sh'?" + re.escape(SOURCE_SCRIPT), re.DOTALL)
 _OURS_BY_HAND = re.compile(r"""((/bin/)?sh |\. )?["']?[^;&|]*/ctx-stats/record\.sh["']?""")
-_ANSWERING = re.compile(r"e=\w+ f=.*/answer\.sh'?" + re.escape(RUN), re.DOTALL)
+_ANSWERING = re.compile(r"e=\w+ f=.*/answer\.sh'?" + re.escape(SOURCE_SCRIPT), re.DOTALL)
 
 
 def hook_command(paths: Paths) -> str:
     """The same in every scope, since the client runs equal commands only once."""
-    return f"f={shlex.quote(str(paths.hook_script))}{RUN}"
+    return f"f={shlex.quote(str(paths.hook_script))}{SOURCE_SCRIPT}"
 
 
-def is_ours(command: str) -> bool:
+def is_recorder_hook(command: str) -> bool:
     """Whether a command runs our script, in this state folder or an earlier one."""
     return bool(_OURS.fullmatch(command) or _OURS_BY_HAND.fullmatch(command))
 
 
-def answering_command(paths: Paths, event: str) -> str:
+def runtime_hook_command(paths: Paths, event: str) -> str:
     """That of the runtime's hook."""
-    return f"e={event} f={shlex.quote(str(paths.runtime_script))}{RUN}"
+    return f"e={event} f={shlex.quote(str(paths.runtime_script))}{SOURCE_SCRIPT}"
 
 
-def is_answering(command: str) -> bool:
+def is_runtime_hook(command: str) -> bool:
     return bool(_ANSWERING.fullmatch(command))
 
 
-def install(paths: Paths, launch: Sequence[str]) -> None:
+def install_recorder(paths: Paths, launch: Sequence[str]) -> None:
     """Copy the script with this installation's paths in it, so that it reads no variable."""
     _copy(paths.hook_script, _words(paths, launch))
 
@@ -67,9 +67,9 @@ def install_status_line(paths: Paths) -> None:
 
 
 def _copy(target: Path, words: Mapping[str, Sequence[str]]) -> None:
-    write_private(target, os.fsencode(filled(target.name, words)))
+    write_private(target, os.fsencode(fill_template(target.name, words)))
 
 
-def filled(name: str, words: Mapping[str, Sequence[str]]) -> str:
+def fill_template(name: str, words: Mapping[str, Sequence[str]]) -> str:
     template = (Path(__file__).parents[1] / "scripts" / name).read_text(encoding="utf-8")
     return re.sub(r"'@(\w+)@'", lambda found: shlex.join(words[found[1]]), template)

@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ctxstats.hooks.install import client, jsontext
-from ctxstats.hooks.install.jsontext import Place
-from ctxstats.hooks.install.script import is_ours
-from ctxstats.hooks.install.settings import InvalidSettingsError, is_blank, parse
+from ctxstats.clients.claude import hook_support
+from ctxstats.clients.claude.settings import InvalidSettingsError, is_blank, parse
+from ctxstats.hooks.install import jsontext
+from ctxstats.hooks.install.jsontext import KeyPath
+from ctxstats.hooks.install.script_files import is_recorder_hook
 
 Handler = dict[str, object]
 """With, under "matcher", the tools that its group is limited to."""
 
-Whose = Callable[[str], bool]
+CommandTest = Callable[[str], bool]
 """Tells by a command whether an entry is one of those meant: by default, the recorder's."""
 
 # How each container that was empty before we filled it was written, by its keys joined with
@@ -23,23 +24,23 @@ class Entry(NamedTuple):
     """One of our handlers, as found in a file."""
 
     event: str
-    place: Place
+    place: KeyPath
     command: str
     is_async: bool
     # "" for every tool, and None if a condition keeps some of the event's occurrences from it.
     matcher: object
 
 
-def handlers(command: str, version: client.Version | None) -> dict[str, Handler]:
+def handlers(command: str, version: hook_support.Version | None) -> dict[str, Handler]:
     """What to register for each event."""
     blocking: Handler = {"type": "command", "command": command}
     return {
-        event: {**blocking, "async": True} if client.runs_async(event, version) else blocking
-        for event in client.events(version)
+        event: {**blocking, "async": True} if hook_support.runs_async(event, version) else blocking
+        for event in hook_support.supported_events(version)
     }
 
 
-def find(text: str | None, whose: Whose = is_ours) -> list[Entry]:
+def find(text: str | None, is_ours: CommandTest = is_recorder_hook) -> list[Entry]:
     hooks = parse(text).get("hooks")
     if not isinstance(hooks, dict):
         return []
@@ -54,7 +55,7 @@ def find(text: str | None, whose: Whose = is_ours) -> list[Entry]:
         for event, groups in hooks.items()
         for group_index, group in _objects(groups)
         for index, handler in _objects(group.get("hooks"))
-        if isinstance(command := handler.get("command"), str) and whose(command)
+        if isinstance(command := handler.get("command"), str) and is_ours(command)
     ]
 
 
@@ -73,17 +74,20 @@ def empties(text: str | None) -> dict[str, str]:
 
 
 def add(
-    text: str | None, wanted: Mapping[str, Handler], were_empty: Empties, whose: Whose = is_ours
+    text: str | None,
+    wanted: Mapping[str, Handler],
+    were_empty: Empties,
+    is_ours: CommandTest = is_recorder_hook,
 ) -> str:
     """Leave exactly one entry of ours for each wanted event, and none for any other."""
     if text is None or is_blank(text):
         text = ("\ufeff" if text and text.startswith("\ufeff") else "") + "{}\n"
     sound: dict[str, Entry] = {}
-    for entry in find(text, whose):
+    for entry in find(text, is_ours):
         if entry.event in wanted and _matches(entry, wanted[entry.event]):
             sound.setdefault(entry.event, entry)
     # From the end, so that each removal leaves the earlier places as they are.
-    for entry in reversed(find(text, whose)):
+    for entry in reversed(find(text, is_ours)):
         if sound.get(entry.event) != entry:
             text = _remove_entry(text, entry, were_empty)
     for event, handler in wanted.items():
@@ -92,9 +96,9 @@ def add(
     return text
 
 
-def remove(text: str, were_empty: Empties, whose: Whose = is_ours) -> str:
+def remove(text: str, were_empty: Empties, is_ours: CommandTest = is_recorder_hook) -> str:
     """Take out every entry of ours, and every key that only they needed."""
-    found = find(text, whose)
+    found = find(text, is_ours)
     for entry in reversed(found):
         text = _remove_entry(text, entry, were_empty)
     return were_empty.get("", text) if found and not parse(text) else text
@@ -147,5 +151,5 @@ def _remove_entry(text: str, entry: Entry, were_empty: Empties) -> str:
     return text
 
 
-def _is_empty(text: str, place: Place) -> bool:
+def _is_empty(text: str, place: KeyPath) -> bool:
     return is_blank(jsontext.source(text, place)[1:-1])
