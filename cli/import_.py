@@ -1,17 +1,17 @@
 """`ctx-stats import`: read the logs of past sessions."""
 
-import argparse
-import os
 from contextlib import closing
-
 from ctxstats.cli import options
-from ctxstats.cli.console import print_json, upgrade_store, warn
+from ctxstats.cli.console import print_json
+from ctxstats.cli.console import upgrade_store
+from ctxstats.cli.console import warn
 from ctxstats.cli.progress import perform_with_progress
+from ctxstats.clients import registry
 from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import counted
-from ctxstats.core.paths import Paths, desktop_folders, log_folders
+from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import Import
-from ctxstats.daemon.ingest.discovery import LOG_SUFFIXES, find_logs
+from ctxstats.daemon.ingest.discovery import find_logs
 from ctxstats.hooks.install import scope
 from ctxstats.queries import spending
 from ctxstats.queries.sessions import count_sessions
@@ -20,11 +20,13 @@ from ctxstats.store.bookkeeping import SkippedLine
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
 from ctxstats.views.cost_text import format_cost
+import argparse
+import os
 
 _MOST_NAMED = 10
 _LOOKED_FOR = (
     "Looked for Claude Code transcripts, Codex rollouts and `codex exec --json` output, in files "
-    f"at any depth that end in {', '.join(LOG_SUFFIXES[:2])}."
+    f"at any depth that end in {', '.join(registry.log_suffixes()[:2])}."
 )
 
 
@@ -43,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
     upgrade_store(paths)
     with closing(open_for_reading(paths.database)) as db:
         known_before = count_sessions(db, Filters())
-        usual = [*map(str, log_folders() + desktop_folders()), *bookkeeping.roots(db)]
+        usual = [*map(str, registry.log_folders()), *bookkeeping.roots(db)]
     places = [_checked(path) for path in args.paths] or list(dict.fromkeys(usual))
     files = {log.path for place in places for log in find_logs(place)}
 

@@ -11,7 +11,7 @@ from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import Import, Rebuild
 from ctxstats.daemon import control
 from ctxstats.daemon.ingest.discovery import LogFile, files_of
-from ctxstats.daemon.ingest.following import hooked_logs, is_below, unchanged
+from ctxstats.daemon.ingest.sweep import hooked_logs, is_below, unchanged_logs
 from ctxstats.daemon.recovery import Recovery, recover
 from ctxstats.hooks.install import scope
 from ctxstats.queries.sessions import count_sessions
@@ -87,5 +87,5 @@ def _not_grown(logs: list[LogFile], damaged: Path) -> list[LogFile]:
     """Return those that the damaged store shows to hold only what was read before."""
     uri = f"{damaged.as_uri()}?immutable=1"
     with suppress(sqlite3.DatabaseError, ValueError), closing(sqlite3.connect(uri, uri=True)) as db:
-        return unchanged(db, logs)
+        return unchanged_logs(db, logs)
     return []

@@ -5,8 +5,8 @@ from contextlib import closing
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.awaiting import due_sessions
-from ctxstats.daemon.ingest.following import followed_roots, sweep_logs
-from ctxstats.daemon.ingest.name_index import indexes_beside, unread_indexes
+from ctxstats.daemon.ingest.sweep import followed_roots, sweep_logs
+from ctxstats.daemon.ingest.title_index import indexes_beside, unread_indexes
 from ctxstats.daemon.settings_stamp import settings_stamp
 from ctxstats.hooks.install import scope
 from ctxstats.store import bookkeeping

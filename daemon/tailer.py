@@ -8,29 +8,27 @@ from itertools import islice
 from sqlite3 import Connection
 
 import anyio
-from ctxstats.clients.claude.desktop_files import parts_inside
+from ctxstats.clients.claude.locations import log_root
+from ctxstats.clients.registry import host_app_at, log_suffixes
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.backlog import Backlog
 from ctxstats.daemon.ingest.batch import Batch
 from ctxstats.daemon.ingest.discovery import (
-    LOG_SUFFIXES,
     LogFile,
-    changed,
+    changed_logs,
     find_logs,
     is_transcript,
-    root_of,
     session_logs,
 )
-from ctxstats.daemon.ingest.following import (
+from ctxstats.daemon.ingest.logfile import read_next
+from ctxstats.daemon.ingest.sweep import (
     REREAD_BY,
     followed_roots,
     is_below,
     outdated_imports,
     sweep_logs,
 )
-from ctxstats.daemon.ingest.name_index import INDEX, indexes_beside
-from ctxstats.daemon.ingest.resume import read_next
-from ctxstats.daemon.ingest.thread_names import read_names
+from ctxstats.daemon.ingest.title_index import indexes_beside, is_title_index, read_titles
 from ctxstats.daemon.writer import Writer
 from ctxstats.hooks.install import scope
 from ctxstats.store import bookkeeping, log
@@ -69,11 +67,11 @@ class Tailer:
     @property
     def watchable(self) -> list[str]:
         """The followed roots but for Claude Desktop's, where a watcher would walk users' files."""
-        return [root for root in self.followed if parts_inside(root) is None]
+        return [root for root in self.followed if host_app_at(root) is None]
 
     def notice(self, paths: Iterable[str]) -> None:
         """A watcher's event is only a wake-up: what changed is decided by looking."""
-        self._watched.update(p for p in paths if p.endswith(LOG_SUFFIXES) or os.path.isdir(p))
+        self._watched.update(p for p in paths if p.endswith(log_suffixes()) or os.path.isdir(p))
 
     def notice_unwatched(self) -> None:
         """Have the next reading look through the followed roots that no watcher covers."""
@@ -93,7 +91,7 @@ class Tailer:
         """
         for transcript in filter(is_transcript, transcripts):
             self._noticed.add(os.path.realpath(transcript))
-            root = root_of(transcript)
+            root = log_root(transcript)
             await self.follow([root], since=0 if root == transcript else math.inf)
 
     async def read_new(self, *, sweep: bool = False, asked: bool = True) -> None:
@@ -141,7 +139,7 @@ class Tailer:
         async with self._turn:
             if indexes := self._imported_indexes | indexes_beside(self.followed):
                 rules = self._writer.settings.rules
-                batch = await anyio.to_thread.run_sync(read_names, self._reads, indexes, rules)
+                batch = await anyio.to_thread.run_sync(read_titles, self._reads, indexes, rules)
                 if batch.rows:
                     await self._writer.append(batch.rows)
                 self._imported_indexes.clear()
@@ -181,7 +179,7 @@ class Tailer:
         most = None if lists_subagents else 1
         wanted = [each for log in transcripts for each in islice(session_logs(log), most)]
         wanted += [each for path in noticed for each in find_logs(path)]
-        found = changed(self._reads, wanted, reader)
+        found = changed_logs(self._reads, wanted, reader)
         if lists_subagents:
             pause = (time.thread_time() - began) / _LISTING_SHARE
             self._list_subagents_at = time.monotonic() + pause
@@ -195,10 +193,10 @@ class Tailer:
         """A log that failed is tried again too, since `chmod` changes neither size nor mtime."""
         logs = [each for place in places for each in find_logs(place)]
         self._imported_indexes |= indexes_beside(each.path for each in logs)
-        logs = [each for each in logs if os.path.basename(each.path) != INDEX]
+        logs = [each for each in logs if not is_title_index(each.path)]
         unopened = bookkeeping.unreadable_logs(self._reads)
         found = [each._replace(unread=each.size) for each in logs if each.path in unopened]
-        found += changed(self._reads, logs, self._writer.settings.rules.version)
+        found += changed_logs(self._reads, logs, self._writer.settings.rules.version)
         return list({each.path: each for each in found}.values())
 
     def _read_some(self, logs: list[LogFile]) -> Batch:

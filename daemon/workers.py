@@ -16,7 +16,7 @@ from typing import NamedTuple, TypeVar
 from ctxstats.core.config import Config
 from ctxstats.daemon.ingest.batch import Batch
 from ctxstats.daemon.ingest.discovery import LogFile
-from ctxstats.daemon.ingest.resume import read_next
+from ctxstats.daemon.ingest.logfile import read_next
 from ctxstats.daemon.recompute import RecomputeResult, recompute
 from ctxstats.events.profile import Profiles
 from ctxstats.settings.loading import PriceSources, Settings

@@ -3,7 +3,7 @@
 from ctxstats.events.collector import Collector
 from ctxstats.events.measures import content_hash
 from ctxstats.events.redaction import redact
-from ctxstats.events.types import POSSIBLE_WINDOW_SIZES, Client, FolderNoted, LimitSeen, WindowSized
+from ctxstats.events.types import POSSIBLE_WINDOW_SIZES, FolderNoted, LimitSeen, WindowSized
 
 
 def note_folder(
@@ -41,7 +41,7 @@ _IMPOSSIBLE_PERCENT = 150
 
 
 def limit_seen(
-    client: Client, pool: str, minutes: int, percent: float, resets_at: float, at: float
+    client: str, pool: str, minutes: int, percent: float, resets_at: float, at: float
 ) -> list[LimitSeen]:
     """Return the event, or none if a number can't be true. One share of one window is one event."""
     is_possible = (

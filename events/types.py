@@ -408,7 +408,7 @@ class KeySeen(LogEvent, frozen=True, kw_only=True, tag="key_seen"):
 
 
 class SessionMetadata(Event, frozen=True, kw_only=True, tag="whereabouts"):
-    client: Client
+    client: str
     version: str = ""
     cwd: str = ""
     log: str = ""
@@ -476,7 +476,7 @@ class WindowSized(Event, frozen=True, kw_only=True, tag="window_sized"):
 class LimitSeen(Event, frozen=True, kw_only=True, tag="limit_seen"):
     """The client said how much of a subscription's limit is used, from 0 to 1."""
 
-    client: Client
+    client: str
     pool: str
     window_minutes: int
     used: float

@@ -8,18 +8,19 @@ app's record of a session, with its title and the folders that the user gave it.
 from pathlib import PurePath
 from typing import Any
 
+from ctxstats.clients.claude import CLIENT_ID
 from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
 from ctxstats.clients.claude.wire import CamelWire
 from ctxstats.events.collector import READER_VERSION, Collector
 from ctxstats.events.jsonl import ABSENT, Wire, possible_time
 from ctxstats.events.precedence import APP_POSITION
 from ctxstats.events.redaction import redact
-from ctxstats.events.types import AnyEvent, Client, Reply, SessionMetadata, Title
+from ctxstats.events.types import AnyEvent, Reply, SessionMetadata, Title
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder, encode
 from msgspec.structs import replace
 
-CONVERSATION = ("user", "assistant", "system")
+CONVERSATION_TYPES = ("user", "assistant", "system")
 
 
 class _Compaction(Wire):
@@ -84,7 +85,7 @@ class AuditReader:
 
     def read(self, record: bytes, offset: int) -> None:
         line, state = _decode_line(record), self._state
-        if line.type not in CONVERSATION:
+        if line.type not in CONVERSATION_TYPES:
             return
         is_typed = line.type == "user" and not line.is_replay
         if is_typed and line.session_id not in (None, state.session):
@@ -154,7 +155,7 @@ class SessionRecordReader:
             id="desktop",
             at=possible_time(found.created_at / 1000) if is_dated else 0.0,
             position=APP_POSITION,
-            client=Client.CLAUDE,
+            client=CLIENT_ID,
             cwd=redact(next(chosen, found.cwd or "")),
             reader=READER_VERSION,
         )

@@ -3,6 +3,7 @@
 from typing import Any
 
 import msgspec
+from ctxstats.clients.claude import CLIENT_ID
 from ctxstats.clients.claude.background import add_notifications, polled
 from ctxstats.clients.claude.prompts import typed_text
 from ctxstats.clients.claude.tools import call_input, call_output
@@ -18,7 +19,6 @@ from ctxstats.events.types import (
     AgentNamed,
     CallFinished,
     CallStarted,
-    Client,
     Lifecycle,
     Outcome,
     SessionMetadata,
@@ -76,9 +76,7 @@ def read_payload(data: bytes, at: float, collector: Collector) -> None:
     if agent == MAIN and isinstance(payload.context_window, dict):
         add_window(collector, session, at, payload.context_window.get("context_window_size"))
     cwd, log = redact(payload.cwd or ""), payload.transcript_path or ""
-    collector.add(
-        session, SessionMetadata(id="hook", at=at, client=Client.CLAUDE, cwd=cwd, log=log)
-    )
+    collector.add(session, SessionMetadata(id="hook", at=at, client=CLIENT_ID, cwd=cwd, log=log))
 
 
 def _step(payload: HookPayload, collector: Collector) -> tuple[Step, str]:

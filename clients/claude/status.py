@@ -1,9 +1,9 @@
 """Reads what our status line spooled of its input."""
 
 import msgspec
+from ctxstats.clients.claude import CLIENT_ID
 from ctxstats.events.collector import Collector
 from ctxstats.events.session_facts import add_window, limit_seen
-from ctxstats.events.types import Client
 from msgspec import Struct
 
 STATUS_PREFIX = b'{"ctx_stats_status":'
@@ -33,6 +33,6 @@ def read_status(data: bytes, at: float, collector: Collector) -> str:
     add_window(collector, status.session_id, at, status.context_window_size)
     for name, window in status.rate_limits.items():
         minutes, percent = WINDOW_MINUTES.get(name, 0), window.used_percentage
-        seen = limit_seen(Client.CLAUDE, "", minutes, percent, window.resets_at, at)
+        seen = limit_seen(CLIENT_ID, "", minutes, percent, window.resets_at, at)
         collector.extend(status.session_id, seen)
     return status.folder

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import PurePath
 
 import msgspec
-from ctxstats.clients.claude import wire
+from ctxstats.clients.claude import CLIENT_ID, wire
 from ctxstats.clients.claude.attachments import add_hook_run, add_stop_hooks, read_attachment
 from ctxstats.clients.claude.costs import add_client_cost
 from ctxstats.clients.claude.messages import Conversation, read_assistant, read_queued, read_user
@@ -20,7 +20,6 @@ from ctxstats.events.types import (
     MAIN,
     AgentNamed,
     ApiError,
-    Client,
     Compacted,
     LogRank,
     Purpose,
@@ -233,7 +232,7 @@ class TranscriptReader:
                 id=identity,
                 at=entry.envelope["at"],
                 position=entry.envelope["position"],
-                client=Client.CLAUDE,
+                client=CLIENT_ID,
                 version=version,
                 cwd=redact(entry.cwd),
                 reader=READER_VERSION,

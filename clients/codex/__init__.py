@@ -1,1 +1,9 @@
-"""Readers for what Codex writes: rollouts, and the stream of `codex exec --json`."""
+"""Codex: its files, the readers for rollouts and `codex exec --json`, and the benchmark driver."""
+
+CLIENT_ID = "codex"
+
+PUBLIC_TOOLS = """
+    apply_patch close_agent exec exec_command grep_files list_dir local_shell read_file
+    request_user_input send_input shell shell_command spawn_agent update_plan view_image wait
+    wait_agent web_search write_stdin
+"""

@@ -1,9 +1,10 @@
 """The usage limits in a `token_count` line."""
 
+from ctxstats.clients.codex import CLIENT_ID
 from ctxstats.events.excerpt import clip
 from ctxstats.events.jsonl import Wire
 from ctxstats.events.session_facts import limit_seen
-from ctxstats.events.types import Client, LimitSeen
+from ctxstats.events.types import LimitSeen
 from msgspec import Raw, ValidationError
 from msgspec.json import Decoder
 
@@ -45,5 +46,5 @@ def read_limits(raw: Raw, at: float, *, may_be_replayed: bool) -> list[LimitSeen
         ahead = None if may_be_replayed else window.resets_in_seconds
         reset = window.resets_at or at + (ahead or 0)
         minutes = window.window_minutes or 0
-        seen += limit_seen(Client.CODEX, pool, minutes, window.used_percent, reset, at)
+        seen += limit_seen(CLIENT_ID, pool, minutes, window.used_percent, reset, at)
     return seen

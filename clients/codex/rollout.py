@@ -4,15 +4,14 @@ from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any
 
-from ctxstats.clients.codex import endings, wire
+from ctxstats.clients.codex import CLIENT_ID, endings, wire
 from ctxstats.clients.codex.calls import HOSTED, Calls
 from ctxstats.clients.codex.failures import add_api_error
 from ctxstats.clients.codex.limits import read_limits
 from ctxstats.clients.codex.messages import add_message, offer_title, prompt_of
 from ctxstats.clients.codex.meter import Charge, Meter
-from ctxstats.clients.codex.names import renamed
 from ctxstats.clients.codex.requests import Prose, Requests
-from ctxstats.clients.codex.thread import Thread, agent_title, agent_type
+from ctxstats.clients.codex.thread import Thread, agent_title, agent_type, rename_title
 from ctxstats.clients.codex.tiers import ServiceTier
 from ctxstats.clients.codex.tools import PROPOSED_PLAN
 from ctxstats.events.collector import READER_VERSION, Collector, TextKind, prompt_name
@@ -25,7 +24,6 @@ from ctxstats.events.remotes import stored_remote
 from ctxstats.events.session_facts import add_window, note_folder
 from ctxstats.events.types import (
     AgentNamed,
-    Client,
     Compacted,
     Context,
     ContextKind,
@@ -134,7 +132,7 @@ class RolloutReader:
             id="agent" if agent else FULL_LOG_ID,
             at=entry.envelope["at"],
             position=entry.envelope["position"],
-            client=Client.CODEX,
+            client=CLIENT_ID,
             version=meta.cli_version or "",
             cwd=redact(entry.cwd),
             reader=READER_VERSION,
@@ -322,7 +320,7 @@ class RolloutReader:
 
     def _read_name(self, named: wire.Named) -> None:
         if named.thread_name and not self.thread.agent:
-            title = renamed(named.thread_name, self.state.last_time, self.state.renamed)
+            title = rename_title(named.thread_name, self.state.last_time, self.state.renamed)
             self.state.renamed = title.position
             self.collector.add_title(self.thread.session, title)
 

@@ -6,7 +6,7 @@ So the whole thread is billed as one request, which is not a turn: its size is n
 
 from pathlib import PurePath
 
-from ctxstats.clients.codex import wire
+from ctxstats.clients.codex import CLIENT_ID, wire
 from ctxstats.clients.codex.failures import add_api_error
 from ctxstats.clients.codex.outcomes import STATUSES, Answer, call_output
 from ctxstats.clients.codex.thread import created
@@ -20,7 +20,6 @@ from ctxstats.events.types import (
     MAIN,
     CallInput,
     CallOutput,
-    Client,
     LogRank,
     Outcome,
     Purpose,
@@ -94,7 +93,7 @@ class StreamReader:
         whereabouts = SessionMetadata(
             id=PROVISIONAL_PREFIX,
             at=state.at,
-            client=Client.CODEX,
+            client=CLIENT_ID,
             log=str(self.path),
             reader=READER_VERSION,
         )

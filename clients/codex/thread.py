@@ -7,12 +7,15 @@ Copies then share a name, and the store decides who owns them.
 """
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from ctxstats.clients.codex import wire
+from ctxstats.events.jsonl import parse_time
 from ctxstats.events.measures import content_hash
-from ctxstats.events.types import MAIN, LogRank
+from ctxstats.events.types import MAIN, LogRank, Title
 from msgspec import Struct
+from msgspec.json import Decoder
 
 _IMPORTED_TURN = "external-import-turn-"
 _UUID_7 = re.compile(r"(0[0-5][0-9a-f]{6})-([0-9a-f]{4})-7[0-9a-f]{3}-")
@@ -134,3 +137,27 @@ def _spawn(meta: wire.SessionMeta) -> dict[str, Any]:
     kind = _subagent(meta)
     spawn = kind.get("thread_spawn") if isinstance(kind, dict) else None
     return spawn if isinstance(spawn, dict) else {}
+
+
+_decode_entry = Decoder(wire.Named).decode
+
+
+def rename_title(name: str, at: float, before: int) -> Title:
+    """Return the title that a rename gives. `before` is the position of the thread's last one.
+
+    Its position is its time, so that the last rename wins whichever file it is in.
+    """
+    position = max(int(at * 1000), before + 1)
+    return Title(id=content_hash(f"{position} {name}"), position=position, text=name, author="user")
+
+
+def read_name_index(text: str) -> dict[str, Title]:
+    """Return each thread's last name. As in Codex, a line that can't be read is passed over."""
+    titles: dict[str, Title] = {}
+    for line in text.split("\n"):
+        with suppress(ValueError, RecursionError):
+            entry = _decode_entry(line)
+            if name := (entry.thread_name or "").strip():
+                before = titles[entry.id].position if entry.id in titles else 0
+                titles[entry.id] = rename_title(name, parse_time(entry.updated_at), before)
+    return titles

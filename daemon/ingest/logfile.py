@@ -4,28 +4,32 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import PurePath
-from typing import BinaryIO
+from sqlite3 import Connection
+from typing import BinaryIO, NamedTuple
 
 import msgspec
-from ctxstats.clients.formats import FOREIGN, ReaderState, recognise
+from ctxstats.clients.formats import ReaderState, recognise, restore_state, unknown_format_message
+from ctxstats.clients.log_format import LogSource
 from ctxstats.daemon.ingest.batch import Batch
 from ctxstats.daemon.ingest.discovery import LogFile
-from ctxstats.daemon.ingest.unpacking import Content
+from ctxstats.daemon.ingest.unpacking import LogContent
 from ctxstats.events.collector import Collector, Rules
 from ctxstats.events.jsonl import BOM, RecordReader, is_complete_json, parse_time, read_lines
 from ctxstats.events.measures import content_hash
 from ctxstats.events.types import MAIN
+from ctxstats.store.bookkeeping import FORGOTTEN, outdated_session, source_cursor
 from ctxstats.store.rows import Reread, SourceRow
-from msgspec import Struct
+from msgspec import Raw, Struct
 
-LONGEST_LINE = 64_000_000
+MAX_LINE_BYTES = 64_000_000
 
 _FINGERPRINT_BYTES = 2048
 _PIECE_BYTES = 65_536
 _OPENING_LINES = 500
 _OPENING_BYTES = 8_000_000
-_LARGEST_PACKED_CHUNK = 8_000_000
+_MAX_PACKED_CHUNK = 8_000_000
 _TIMESTAMP = re.compile(rb'"timestamp": ?"([\dT:.+Z-]{10,40})"')
 _FILLER = b" \t\r\n\0\x1a"
 
@@ -35,8 +39,10 @@ _MISSING = -2
 
 
 class Cursor(Struct):
-    reading: ReaderState | None = None
-    """None until a line has shown what the file is."""
+    """How far a log has been read. It is stored in the same transaction as the log's events."""
+
+    reader_state: dict[str, Raw] | None = msgspec.field(default=None, name="reading")
+    """A saved `ReaderState`, or None until a line has shown the file's format."""
     offset: int = 0
     lines: int = 0
     consumed: int = 0
@@ -61,16 +67,18 @@ def read_chunk(
 
     `outdated` is `bookkeeping.outdated_session`. The log may have been read under another path.
     """
-    collector, cursor = Collector(rules), _restored(saved)
+    collector = Collector(rules)
+    cursor, state = _restore(saved)
     start, lines_before = cursor.consumed, cursor.lines
     mark = (log.size, log.mtime_ns)
     try:
         with open(log.path, "rb") as file:
             found = os.fstat(file.fileno())
             if not _continues(file, found, cursor):
-                cursor, start, lines_before = Cursor(), 0, 0
+                cursor, state, start, lines_before = Cursor(), None, 0, 0
             offset = cursor.offset
-            data = _read_on(file, found, _printable(log.path), cursor, collector, budget)
+            source = LogSource(_printable(log.path), found.st_mtime, collector)
+            data = _read_on(file, found, source, cursor, state, budget)
         if not offset:
             cursor.replaces = outdated(collector.events[0][0] if collector.events else "")
         if cursor.replaces:
@@ -101,13 +109,13 @@ def is_finished(row: SourceRow) -> bool:
     return row.mtime_ns != _UNFINISHED
 
 
-def _restored(saved: bytes | None) -> Cursor:
-    """One that another version wrote only costs a second reading."""
+def _restore(saved: bytes | None) -> tuple[Cursor, ReaderState | None]:
+    """Decode a stored cursor. One that does not decode only costs a second read of the log."""
     with suppress(msgspec.DecodeError):
         cursor = msgspec.json.decode(saved or b"{}", type=Cursor)
-        if cursor.reading:
-            return cursor
-    return Cursor()
+        if state := restore_state(cursor.reader_state or {}):
+            return cursor, state
+    return Cursor(), None
 
 
 def _printable(path: str) -> PurePath:
@@ -126,22 +134,22 @@ def _continues(file: BinaryIO, found: os.stat_result, cursor: Cursor) -> bool:
 def _read_on(
     file: BinaryIO,
     found: os.stat_result,
-    path: PurePath,
+    source: LogSource,
     cursor: Cursor,
-    collector: Collector,
+    state: ReaderState | None,
     budget: int,
 ) -> bytes:
     """Returns the lines that it read."""
     head = os.pread(file.fileno(), _FINGERPRINT_BYTES, 0)
-    cursor.reading = cursor.reading or _format_of(Content(file, 0), collector)
+    state = state or _detect_format(LogContent(file, 0), source.collector)
     finished, data = True, b""
-    if cursor.reading:
-        content = Content(file, cursor.offset)
+    if state:
+        content = LogContent(file, cursor.offset)
         if content.packed:
             # Each chunk unpacks all before it again, so a long file is taken in fewer.
-            budget = max(budget, min(cursor.offset // 4, _LARGEST_PACKED_CHUNK))
-        reader = cursor.reading.reader(path, collector, found.st_mtime)
-        finished, data = _advance(content, reader, cursor, collector, budget)
+            budget = max(budget, min(cursor.offset // 4, _MAX_PACKED_CHUNK))
+        finished, data = _advance(content, state.reader(source), cursor, source.collector, budget)
+        cursor.reader_state = state.saved()
         cursor.consumed = file.tell() if content.packed else cursor.offset
     cursor.at_end = (found.st_size, found.st_ino) if finished else None
     cursor.fingerprint = _fingerprint(file, cursor.consumed)
@@ -150,7 +158,7 @@ def _read_on(
     return data
 
 
-def _format_of(content: Content, collector: Collector) -> ReaderState | None:
+def _detect_format(content: LogContent, collector: Collector) -> ReaderState | None:
     """A file that shows none is looked at afresh whenever it changes."""
     last, count = b"", 0
 
@@ -160,15 +168,14 @@ def _format_of(content: Content, collector: Collector) -> ReaderState | None:
             count += 1
             yield last
 
-    reading = recognise(opening(), collector.rules)
-    if reading:
-        return reading
+    if state := recognise(opening(), collector.rules):
+        return state
     if content.damage and count <= 1:
         collector.add_problem(0, content.damage, b"")
     elif count == 1 and _is_half_a_record(last):
         collector.add_problem(1, "the last line is unfinished", last)
     elif count:
-        collector.add_problem(0, FOREIGN, b"")
+        collector.add_problem(0, unknown_format_message(), b"")
     return None
 
 
@@ -180,7 +187,7 @@ def _opening_lines(text: BinaryIO) -> Iterator[bytes]:
         if not line:
             return
         if _opens_a_record(line) and not line.endswith(b"\n"):
-            line += text.readline(LONGEST_LINE)
+            line += text.readline(MAX_LINE_BYTES)
         size += len(line)
         if line.removeprefix(BOM).strip(_FILLER):
             lines += 1
@@ -196,7 +203,7 @@ def _is_half_a_record(line: bytes) -> bool:
 
 
 def _advance(
-    content: Content, reader: RecordReader, cursor: Cursor, collector: Collector, budget: int
+    content: LogContent, reader: RecordReader, cursor: Cursor, collector: Collector, budget: int
 ) -> tuple[bool, bytes]:
     """Returns whether the end of the file was reached, and the lines that it read."""
     data, overlong, at_end = _whole_lines(content.text, budget)
@@ -205,7 +212,9 @@ def _advance(
     cursor.lines += data.count(b"\n", 0, taken)
     # A problem on the line after the cursor lapses if the rest of that line arrives.
     if overlong:
-        collector.add_problem(cursor.lines + 1, f"longer than {LONGEST_LINE // 1_000_000} MB", b"")
+        collector.add_problem(
+            cursor.lines + 1, f"longer than {MAX_LINE_BYTES // 1_000_000} MB", b""
+        )
         if not at_end:
             cursor.offset += overlong
             cursor.lines += 1
@@ -221,8 +230,8 @@ def _whole_lines(text: BinaryIO, budget: int) -> tuple[bytes, int, bool]:
     data = text.read(budget)
     if len(data) < budget or data.endswith(b"\n"):
         return data, 0, len(data) < budget
-    rest = text.readline(LONGEST_LINE)
-    if len(rest) < LONGEST_LINE or rest.endswith(b"\n"):
+    rest = text.readline(MAX_LINE_BYTES)
+    if len(rest) < MAX_LINE_BYTES or rest.endswith(b"\n"):
         return data + rest, 0, not rest.endswith(b"\n")
     whole = data.rfind(b"\n") + 1
     overlong = len(data) - whole + len(rest)
@@ -238,3 +247,26 @@ def _fingerprint(file: BinaryIO, offset: int) -> str:
     # Past the file object's buffer, which may hold what is no longer there.
     length, number = min(offset, _FINGERPRINT_BYTES), file.fileno()
     return content_hash(os.pread(number, length, 0) + os.pread(number, length, offset - length))
+
+
+class ChunkResult(NamedTuple):
+    finished: bool
+    size: int
+
+
+def read_next(db: Connection, log: LogFile, rules: Rules, batch: Batch, budget: int) -> ChunkResult:
+    reader, cursor = source_cursor(db, log.path)
+    if reader == FORGOTTEN:
+        return ChunkResult(finished=True, size=0)
+    saved = cursor if reader == rules.version else None
+    outdated = partial(outdated_session, db, log.path, rules.version)
+    try:
+        row, size = read_chunk(log, saved, rules, batch, budget, outdated)
+    except Exception as error:  # noqa: BLE001 (the border of one file: it costs only itself)
+        # Marked as read, so that it is left alone until it changes.
+        row, size = SourceRow(os.fsencode(log.path), log.size, log.mtime_ns, rules.version, b""), 0
+        collector = Collector(rules)
+        collector.add_problem(0, f"can't be read: {type(error).__name__}: {error}", b"")
+        batch.add(collector, log.path)
+        batch.rows.sources.append((row, 0))
+    return ChunkResult(is_finished(row), size)

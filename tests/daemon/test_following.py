@@ -10,7 +10,7 @@ from contextlib import closing
 
 import anyio
 from ctxstats.daemon import tailer
-from ctxstats.daemon.ingest import resume
+from ctxstats.daemon.ingest import logfile
 from ctxstats.daemon.listeners.summaries import Summaries
 from ctxstats.daemon.recorder import open_recorder
 from ctxstats.store.sessions import load_report
@@ -142,7 +142,7 @@ def test_an_idle_writer_opens_no_unchanged_or_failing_file_again(quick, monkeypa
     good, faulty = write(quick, Story(live=False).reply(), Story(live=False).reply())
     (good.parent / "foreign.jsonl").write_text("not a log\n")
     (good.parent / "cut.jsonl").write_bytes(good.read_bytes()[:50])
-    opened, read_chunk = [], resume.read_chunk
+    opened, read_chunk = [], logfile.read_chunk
 
     def spy(log, *rest):
         opened.append(log.path)
@@ -155,7 +155,7 @@ def test_an_idle_writer_opens_no_unchanged_or_failing_file_again(quick, monkeypa
         for _ in range(3):
             await recorder.catch_up(sweep=True)
 
-    monkeypatch.setattr(resume, "read_chunk", spy)
+    monkeypatch.setattr(logfile, "read_chunk", spy)
     with_recorder(quick, steps)
     with_recorder(quick, steps)
     assert len(opened) == 4

@@ -9,17 +9,17 @@ from typing import NamedTuple
 
 from ctxstats.daemon.ingest.discovery import (
     LogFile,
-    changed,
+    changed_logs,
     files_of,
     find_logs,
-    folder_of_subagents,
+    related_folders,
     session_logs,
 )
 from ctxstats.hooks.install.scope import Scope
 from ctxstats.store import bookkeeping
 
 REREAD_BY = "reread_by"
-"""The note that names the reader that has read all stored sessions' logs again."""
+"""The name of the note that holds the last reader version to have reread every stored log."""
 
 
 class Sweep(NamedTuple):
@@ -36,12 +36,12 @@ def sweep_logs(db: Connection, scope: Scope, reader: str) -> Sweep:
         logs = list(find_logs(root))
         count += len(logs)
         if scope.follows_folders:
-            found += changed(db, logs, reader, since)
+            found += changed_logs(db, logs, reader, since)
         else:
             # A new reader may read again what was imported once, but nothing added since.
-            found += changed(db, unchanged(db, logs), reader)
+            found += changed_logs(db, unchanged_logs(db, logs), reader)
     if not scope.follows_folders:
-        found += changed(db, hooked_logs(db, scope), reader)
+        found += changed_logs(db, hooked_logs(db, scope), reader)
     if bookkeeping.read_note(db, REREAD_BY) != reader:
         found += outdated_imports(db, reader)
     return Sweep(found, count)
@@ -50,15 +50,15 @@ def sweep_logs(db: Connection, scope: Scope, reader: str) -> Sweep:
 def outdated_imports(db: Connection, reader: str) -> list[LogFile]:
     """Return the stored sessions' logs, wherever they are, that this reader has yet to read again.
 
-    One that has grown since is left to `import`: it was to be read once.
+    A log that has grown since is left to `import`, because it was imported only once.
     """
     stored = bookkeeping.session_logs(db)
     logs = [each for log in stored for each in files_of(log)]
-    for folder in set(filter(None, map(folder_of_subagents, stored))):
+    for folder in related_folders(stored):
         logs += find_logs(folder)
     begun = bookkeeping.being_reread(db, reader)
     halfway = [log for log in logs if bookkeeping.name_hash(log.path) in begun]
-    return changed(db, [*unchanged(db, logs), *halfway], reader)
+    return changed_logs(db, [*unchanged_logs(db, logs), *halfway], reader)
 
 
 def followed_roots(roots: dict[str, float], scope: Scope) -> list[str]:
@@ -74,11 +74,11 @@ def hooked_logs(db: Connection, scope: Scope) -> Iterator[LogFile]:
             yield from session_logs(transcript)
 
 
-def unchanged(db: Connection, logs: Iterable[LogFile]) -> list[LogFile]:
+def unchanged_logs(db: Connection, logs: Iterable[LogFile]) -> list[LogFile]:
     """Return the logs that are just as they were when they were last read."""
     by_path = {log.path: log for log in logs}
-    marks = bookkeeping.source_states(db, list(by_path))
-    known = ((by_path[path], size, mtime_ns) for path, (size, mtime_ns, _) in marks.items())
+    states = bookkeeping.source_states(db, list(by_path))
+    known = ((by_path[path], size, mtime_ns) for path, (size, mtime_ns, _) in states.items())
     return [log for log, size, mtime_ns in known if (log.size, log.mtime_ns) == (size, mtime_ns)]
 
 

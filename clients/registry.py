@@ -1,0 +1,182 @@
+"""The table of clients: one row for each, and the questions that are asked of all rows.
+
+To add a client, give it a folder with its reader, and add a row to `CLIENTS`. A row names its
+heavy parts as strings, which are imported when first needed, because every command loads this.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from ctxstats.clients import claude, codex
+from ctxstats.clients.claude import locations as claude_files
+from ctxstats.clients.codex import locations as codex_files
+from ctxstats.events.traits import ClientTraits, Sandbox
+
+
+class HostApp(NamedTuple):
+    """An app that runs a client, and keeps its logs among the user's own files."""
+
+    name: str
+    folders: Callable[[], list[Path]]
+    contains: Callable[[str], bool]
+    """Whether a path is in such a folder, wherever that was copied to."""
+    can_hold_logs: Callable[[str], bool]
+    """Whether to search a folder that it contains."""
+    is_log: Callable[[str], bool]
+    """Whether to read a file that it contains."""
+    is_single_record: Callable[[str], bool]
+    """Whether a file is one JSON object, which may span lines, and not JSON Lines."""
+    sandbox: Sandbox
+
+
+class TitleIndex(NamedTuple):
+    """A file beside the logs in which a client keeps the titles of sessions."""
+
+    file_name: str
+    path_for: Callable[[str], str | None]
+    """Where the index would be for a log or a log folder."""
+    parser: str
+    """The `module:name` of a function from the file's text to each session's `Title`."""
+
+
+class Client(NamedTuple):
+    """One client. Only the fields without a default are needed to import its sessions."""
+
+    id: str
+    """The name that is stored with its sessions. It must never change."""
+    name: str
+    log_description: str
+    """What its logs are called, in the message that says what `import` looked for."""
+    log_folders: Callable[[], list[Path]]
+    """The folders in which it keeps logs, or would."""
+    formats: str
+    """The `module:name` of its `LogFormat`s."""
+    log_suffixes: tuple[str, ...] = (".jsonl", ".jsonl.zst")
+    folder_variables: tuple[str, ...] = ()
+    """The environment variables that move its folders. The daemon keeps these."""
+    related_folder: Callable[[str], str | None] = lambda log: None
+    """The folder that is sure to hold the logs of the subagents of a log's session."""
+    host_app: HostApp | None = None
+    title_index: TitleIndex | None = None
+    resume_command: str = ""
+    """The command that resumes a session, given its id."""
+    provider: str = ""
+    """The provider of its models, as OpenTelemetry names it."""
+    public_tools: tuple[str, ...] = ()
+    """The names of its own tools, which may appear in shared data."""
+    public_agent_types: tuple[str, ...] = ()
+    marks_hook_text: bool = True
+    """Whether its logs show which text a hook added."""
+    runs_our_hooks: bool = False
+    """Whether our hooks, status line and runtime work in it. If not, only its logs are read."""
+    loads_plugins: bool = False
+    agent: str = ""
+    """Its name in a suite's `agent`, if it can run benchmarks."""
+    driver: str = ""
+    """The module that runs it for a benchmark. See `Driver`."""
+
+    @property
+    def short_name(self) -> str:
+        return self.name.split()[0]
+
+
+CLAUDE_CODE = Client(
+    id=claude.CLIENT_ID,
+    name="Claude Code",
+    log_description="Claude Code transcripts",
+    log_folders=claude_files.log_folders,
+    formats="ctxstats.clients.claude.formats:FORMATS",
+    log_suffixes=claude_files.LOG_SUFFIXES,
+    folder_variables=("CLAUDE_CONFIG_DIR",),
+    related_folder=claude_files.project_folder,
+    host_app=HostApp(
+        name="Claude Desktop",
+        folders=claude_files.desktop_folders,
+        contains=claude_files.is_in_desktop,
+        can_hold_logs=claude_files.can_hold_desktop_logs,
+        is_log=claude_files.is_desktop_log,
+        is_single_record=claude_files.is_session_record,
+        sandbox=claude_files.COWORK,
+    ),
+    resume_command="claude --resume",
+    provider="anthropic",
+    public_tools=tuple(claude.PUBLIC_TOOLS.split()),
+    public_agent_types=("general-purpose", "Explore", "Plan"),
+    runs_our_hooks=True,
+    loads_plugins=True,
+    agent="claude",
+    driver="ctxstats.clients.claude.driver",
+)
+CODEX = Client(
+    id=codex.CLIENT_ID,
+    name="Codex",
+    log_description="Codex rollouts and `codex exec --json` output",
+    log_folders=codex_files.log_folders,
+    formats="ctxstats.clients.codex.formats:FORMATS",
+    folder_variables=("CODEX_HOME",),
+    related_folder=codex_files.sessions_folder,
+    title_index=TitleIndex(
+        codex_files.NAME_INDEX,
+        codex_files.name_index_for,
+        "ctxstats.clients.codex.thread:read_name_index",
+    ),
+    resume_command="codex resume",
+    provider="openai",
+    public_tools=tuple(codex.PUBLIC_TOOLS.split()),
+    public_agent_types=("default", "explorer", "worker"),
+    marks_hook_text=False,
+    agent="codex",
+    driver="ctxstats.clients.codex.driver",
+)
+CLIENTS = {client.id: client for client in (CLAUDE_CODE, CODEX)}
+
+
+def log_folders(*, with_host_apps: bool = True) -> list[Path]:
+    """Return every folder in which a client keeps logs, or would."""
+    folders = [folder for client in CLIENTS.values() for folder in client.log_folders()]
+    if with_host_apps:
+        folders += [folder for app in host_apps() for folder in app.folders()]
+    return list(dict.fromkeys(folder.resolve() for folder in folders))
+
+
+def log_suffixes() -> tuple[str, ...]:
+    return tuple(dict.fromkeys(end for client in CLIENTS.values() for end in client.log_suffixes))
+
+
+def folder_variables() -> tuple[str, ...]:
+    return tuple(name for client in CLIENTS.values() for name in client.folder_variables)
+
+
+def host_apps() -> list[HostApp]:
+    return [client.host_app for client in CLIENTS.values() if client.host_app]
+
+
+def host_app_at(path: str) -> HostApp | None:
+    """Return the app in whose folders this path is, if any."""
+    return next((app for app in host_apps() if app.contains(path)), None)
+
+
+def agents() -> dict[str, Client]:
+    """Return the clients that can run benchmarks, by their names in a suite."""
+    return {client.agent: client for client in CLIENTS.values() if client.driver}
+
+
+def traits() -> ClientTraits:
+    return ClientTraits(
+        sandboxes=tuple(app.sandbox for app in host_apps()),
+        unmarked_hook_text=frozenset(c.id for c in CLIENTS.values() if not c.marks_hook_text),
+    )
+
+
+def resume_command(client_id: str | None, session: str, cwd: str | None, log: str) -> str | None:
+    """Return the shell command that resumes a session, or None if there is none."""
+    import shlex
+
+    client = CLIENTS.get(client_id or "")
+    # Only its app can resume a session that ran in a sandbox.
+    in_sandbox = any(app.sandbox.log_folder in log for app in host_apps())
+    if not (client and client.resume_command) or in_sandbox:
+        return None
+    resume = f"{client.resume_command} {shlex.quote(session)}"
+    return f"cd {shlex.quote(cwd)} && {resume}" if cwd else resume
