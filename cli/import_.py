@@ -1,10 +1,11 @@
 """`ctx-stats import`: read the logs of past sessions."""
 
+import argparse
+import os
 from contextlib import closing
+
 from ctxstats.cli import options
-from ctxstats.cli.console import print_json
-from ctxstats.cli.console import upgrade_store
-from ctxstats.cli.console import warn
+from ctxstats.cli.console import print_json, upgrade_store, warn
 from ctxstats.cli.progress import perform_with_progress
 from ctxstats.clients import registry
 from ctxstats.core.errors import UserError
@@ -20,8 +21,6 @@ from ctxstats.store.bookkeeping import SkippedLine
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
 from ctxstats.views.cost_text import format_cost
-import argparse
-import os
 
 _MOST_NAMED = 10
 _LOOKED_FOR = (

@@ -10,6 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 from ctxstats.clients.formats import recognise
+from ctxstats.clients.log_format import LogSource
 from ctxstats.core.config import Config
 from ctxstats.events.collector import Collector, Rules, TextKind, text_key
 from ctxstats.events.jsonl import read_lines
@@ -46,7 +47,7 @@ def results(folder):
     for file in sorted(folder.rglob("*.jsonl")):
         data, collector = file.read_bytes(), _WholeTexts(rules)
         if reading := recognise(data.splitlines(keepends=True), rules):
-            read_lines(reading.reader(file, collector, 0), collector, data)
+            read_lines(reading.reader(LogSource(file, 0, collector)), collector, data)
         events = [event for _, event in collector.events]
         shell = {e.id for e in events if isinstance(e, ToolUse) and e.input.command}
         for call, output in {e.id: e.output for e in events if isinstance(e, ToolResult)}.items():

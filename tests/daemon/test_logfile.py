@@ -179,7 +179,7 @@ def test_a_line_over_a_megabyte_is_read_even_as_the_first(log):
 
 
 def test_a_line_over_the_limit_costs_only_itself_even_while_it_is_written(log, monkeypatch):
-    monkeypatch.setattr(logfile, "LONGEST_LINE", 1_000_000)
+    monkeypatch.setattr(logfile, "MAX_LINE_BYTES", 1_000_000)
     line = long_line(3_000_000)
     log.start(billed(1) + line[:-9]).read(budget=1000)
     log.append(line[-9:] + b"junk\n" + billed(2)).read(budget=1000)
@@ -272,9 +272,9 @@ def test_a_damaged_archive_costs_only_its_rest(log, ending, reason):
     assert (log.start(sound[:5] + ending).read().inputs, log.problems) == ([], {0: reason})
 
 
-@pytest.mark.parametrize("limit", ["LARGEST_UNPACKED", "_UNPACKED_IN_ANY_CASE"])
+@pytest.mark.parametrize("limit", ["MAX_UNPACKED_BYTES", "_ALWAYS_UNPACKED_BYTES"])
 def test_an_archive_past_a_limit_costs_only_its_rest(log, monkeypatch, limit):
-    monkeypatch.setattr(f"ctxstats.daemon.unpacking.{limit}", 1_000_000)
+    monkeypatch.setattr(f"ctxstats.daemon.ingest.unpacking.{limit}", 1_000_000)
     padding = zstandard.compress((b" " * 99_999 + b"\n") * 100)
     log.start(zstandard.compress(billed(1)) + padding + zstandard.compress(billed(2))).read()
     [reason] = log.problems.values()

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import PurePath
 
 from ctxstats.clients.formats import recognise
+from ctxstats.clients.log_format import LogSource
 from ctxstats.events.collector import Collector
 from ctxstats.events.jsonl import read_lines
 from ctxstats.signals.session import Session
@@ -32,8 +33,10 @@ def collect(*logs, modified=START):
     collector = Collector(SETUP.rules)
     for log in logs:
         data = log.data if isinstance(log, Rollout) else log
-        reading = recognise(data.splitlines(keepends=True), SETUP.rules)
-        read_lines(reading.reader(PurePath("/logs/a.jsonl"), collector, modified), collector, data)
+        state = recognise(data.splitlines(keepends=True), SETUP.rules)
+        read_lines(
+            state.reader(LogSource(PurePath("/logs/a.jsonl"), modified, collector)), collector, data
+        )
     return collector
 
 
