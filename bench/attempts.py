@@ -9,10 +9,10 @@ from ctxstats.bench import agents
 from ctxstats.bench.agents import Attempt, Job, Recording
 from ctxstats.bench.agents.progress import Follower
 from ctxstats.bench.agents.running import CLIENTS, outputs
-from ctxstats.bench.folder import Charge, Record, Step
+from ctxstats.bench.results_folder import Charge, RunRecord, Step
 from ctxstats.bench.schedule import Slot
 from ctxstats.bench.suite import Task
-from ctxstats.bench.worktree import Outcome, Worktree
+from ctxstats.bench.worktree import CommandResult, Worktree
 from ctxstats.core.formatting import iso_timestamp
 from ctxstats.events.excerpt import clip, excerpt
 from ctxstats.queries.sessions import count_sessions
@@ -27,18 +27,20 @@ from ctxstats.store.sessions import load_report
 from ctxstats.views.json_output import report_entry
 from msgspec.structs import replace
 
-_KEPT_OF_AN_ANSWER = 2_000
+_MAX_KEPT_ANSWER = 2_000
 
 
-def perform(job: Job, slot: Slot, task: Task, worktree: Worktree, charge: Charge) -> Record | None:
+def run_attempts(
+    job: Job, slot: Slot, task: Task, worktree: Worktree, charge: Charge
+) -> RunRecord | None:
     """None if the cap on cost cut it short: it then says nothing about its arm."""
     started_at, steps, turn = iso_timestamp(time.time()) or "", list[Step](), job
     while True:
         steps.append(step := Step(client=agents.run_agent(turn)))
         recording = agents.recorded(job, [each.client for each in steps])
-        settle(charge, recording)
+        fill_charge(charge, recording)
         if step.client.answer and not _has_requests(recording):
-            note_missing_log(charge)
+            mark_log_missing(charge)
         if step.client.out_of_budget:
             return None
         step.gate = None if step.client.outside_failure else worktree.gate()
@@ -47,11 +49,11 @@ def perform(job: Job, slot: Slot, task: Task, worktree: Worktree, charge: Charge
         left = job.max_cost and job.max_cost - (charge.usd or 0)
         if left is not None and left <= 0:
             return None
-        turn = _retry(replace(job, max_cost=left), task, step.client.session_id, step.gate)
+        turn = _retry_job(replace(job, max_cost=left), task, step.client.session_id, step.gate)
     for each in steps:
-        each.client.answer = clip(each.client.answer, _KEPT_OF_AN_ANSWER)
-    run = with_amounts(_run(slot, steps, recording), recording.analyses)
-    return Record(
+        each.client.answer = clip(each.client.answer, _MAX_KEPT_ANSWER)
+    run = with_amounts(_summarise_run(slot, steps, recording), recording.analyses)
+    return RunRecord(
         run_id=job.run_id,
         started_at=started_at,
         run=replace(
@@ -69,7 +71,7 @@ def full_report(job: Job, session: str) -> dict[str, object] | None:
         return report_entry(load_report(db, session)) if is_stored else None
 
 
-def settle(charge: Charge, recording: Recording) -> None:
+def fill_charge(charge: Charge, recording: Recording) -> None:
     """At API prices, with what the arm's plugin spent on a model of its own."""
     own = [report.session for report in recording.reports if not report.session.helper_of]
     run = with_amounts(Run(task="", arm="", repeat=0), recording.analyses)
@@ -79,30 +81,32 @@ def settle(charge: Charge, recording: Recording) -> None:
     charge.lower_bound = bool(run.lower_bound_reasons) or charge.unpriced
 
 
-def note_missing_log(charge: Charge) -> None:
+def mark_log_missing(charge: Charge) -> None:
     """A reply was paid for, so a log with no request in it is no bill of $0."""
     charge.unpriced = charge.lower_bound = True
     charge.lower_bound_reasons = charge.lower_bound_reasons or reasons_of([Gap.NO_LOG])
 
 
-def settle_cut_off(charge: Charge, job: Job) -> None:
+def charge_interrupted_run(charge: Charge, job: Job) -> None:
     """An attempt that never returned is known only by what its client had printed."""
     seen = (Follower(file, CLIENTS[job.agent].see).read() for file in outputs(job))
-    settle(charge, agents.recorded(job, [Attempt(session_id=each.session_id) for each in seen]))
+    fill_charge(
+        charge, agents.recorded(job, [Attempt(session_id=each.session_id) for each in seen])
+    )
 
 
 def _has_requests(recording: Recording) -> bool:
     return any(analysis.session.all(Request) for analysis in recording.analyses)
 
 
-def _retry(job: Job, task: Task, session: str | None, gate: Outcome) -> Job:
+def _retry_job(job: Job, task: Task, session: str | None, gate: CommandResult) -> Job:
     template = files(__package__).joinpath("templates/retry.txt").read_text("utf-8")
     output = excerpt(gate.output, failed=True).strip() or f"(none: it {gate.ending})"
     prompt = Template(template).substitute(gate=task.gate, output=output)
     return replace(job, resume=session, prompt=prompt if session else f"{task.prompt}\n\n{prompt}")
 
 
-def _run(slot: Slot, steps: list[Step], recording: Recording) -> Run:
+def _summarise_run(slot: Slot, steps: list[Step], recording: Recording) -> Run:
     client, gate = steps[-1].client, steps[-1].gate
     return Run(
         task=slot.task,

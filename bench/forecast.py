@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from math import sqrt
 from statistics import fmean, median, variance
 
-from ctxstats.bench.ledger import Ledger
+from ctxstats.bench.experiment import Experiment
 from ctxstats.bench.schedule import DISCOVERY, Slot
 from ctxstats.core.formatting import counted
 from ctxstats.events.types import Usage
@@ -15,17 +15,17 @@ from ctxstats.signals.model_names import canonical_name
 from ctxstats.signals.prices import plain_name
 from ctxstats.signals.report import Overview
 from ctxstats.stats.arms import MEASURES
+from ctxstats.stats.intervals import DEFAULT_NOISE, MIN_PAIRS, smallest_saving
 from ctxstats.stats.pairs import SAVINGS, cost
-from ctxstats.stats.power import FEWEST_PAIRS, USUAL_NOISE, smallest_saving
 from ctxstats.stats.results import Run
 from msgspec import Struct
 
-_FEWEST_SESSIONS = 3
-_FEWEST_DEGREES = 6
+_MIN_SESSIONS = 3
+_MIN_DEGREES_OF_FREEDOM = 6
 _ALIASES = {"default", "best", "sonnet", "opus", "haiku", "opusplan"}
 
 
-class Spend(Struct):
+class CostEstimate(Struct):
     usd: float | None
     basis: str
     """Where the figure comes from, or why there is none."""
@@ -44,19 +44,19 @@ class Plan(Struct, kw_only=True):
     runs: int
     discovery_runs: int
     runs_left: list[dict[str, str | int]]
-    likely_cost: Spend
+    likely_cost: CostEstimate
     smallest_saving: float | None
     """As a share. None where there are too few pairs for any verdict."""
     noise: float
     noise_basis: str
 
 
-def plan(ledger: Ledger, repo: str, commit: str, sessions: Sequence[Overview]) -> Plan:
+def make_plan(ledger: Experiment, repo: str, commit: str, sessions: Sequence[Overview]) -> Plan:
     suite, left = ledger.suite, ledger.pending()
     runs = [each.run for each in ledger.records.values() if not each.run.outside_failure]
     pairs = len(suite.tasks) * suite.repeats
     noise, noise_basis = _noise(runs, suite.measure)
-    can_judge = suite.arms and suite.repeats >= FEWEST_PAIRS
+    can_judge = suite.arms and suite.repeats >= MIN_PAIRS
     return Plan(
         repo=repo,
         commit=commit,
@@ -77,24 +77,26 @@ def plan(ledger: Ledger, repo: str, commit: str, sessions: Sequence[Overview]) -
     )
 
 
-def lacks_price(model: str, setup: Settings) -> bool:
+def _lacks_price(model: str, setup: Settings) -> bool:
     """An alias is taken on trust: only a run shows which model it stands for."""
     rates = setup.signal_config.prices.rates(model, time.time(), Usage(input=1, output=1))
     return rates is None and plain_name(model) not in _ALIASES
 
 
-def _from_runs(runs: Sequence[Run], left: Sequence[Slot]) -> Spend | None:
+def _from_runs(runs: Sequence[Run], left: Sequence[Slot]) -> CostEstimate | None:
     costs = [(run.task, usd) for run in runs if (usd := cost(run)) is not None]
     if not costs:
         return None
     every = [usd for _, usd in costs]
     total = sum(fmean([usd for task, usd in costs if task == s.task] or every) for s in left)
-    return Spend(round(total, 6), f"From {counted(len(costs), 'earlier run')} of this benchmark.")
+    return CostEstimate(
+        round(total, 6), f"From {counted(len(costs), 'earlier run')} of this benchmark."
+    )
 
 
 def _from_sessions(
     sessions: Sequence[Overview], model: str, repo: str, left: Sequence[Slot]
-) -> Spend:
+) -> CostEstimate:
     wanted = canonical_name(model)
     alike = [
         session
@@ -103,15 +105,15 @@ def _from_sessions(
         if _is_model(canonical_name(session.model or ""), wanted)
     ]
     here = [session for session in alike if session.project == repo]
-    chosen, where = (here, " in this project") if len(here) >= _FEWEST_SESSIONS else (alike, "")
-    if len(chosen) < _FEWEST_SESSIONS:
-        return Spend(
+    chosen, where = (here, " in this project") if len(here) >= _MIN_SESSIONS else (alike, "")
+    if len(chosen) < _MIN_SESSIONS:
+        return CostEstimate(
             None,
-            f"This benchmark has no priced run yet, and fewer than {_FEWEST_SESSIONS} of your "
+            f"This benchmark has no priced run yet, and fewer than {_MIN_SESSIONS} of your "
             f"stored sessions used {model}. Start it with a small --max-cost, then ask again.",
         )
     each = median(session.cost_usd or 0 for session in chosen)
-    return Spend(
+    return CostEstimate(
         round(each * len(left), 6),
         f"From the median of your {len(chosen):,} latest sessions with this model{where}. That "
         "is a rough guide: they were other tasks.",
@@ -131,7 +133,7 @@ def _noise(runs: Sequence[Run], measure: str) -> tuple[float, str]:
             groups[run.task, run.arm].append(value)
     varied = [values for values in groups.values() if len(values) > 1]
     degrees = sum(len(values) - 1 for values in varied)
-    if degrees < _FEWEST_DEGREES:
-        return USUAL_NOISE, "assumed"
+    if degrees < _MIN_DEGREES_OF_FREEDOM:
+        return DEFAULT_NOISE, "assumed"
     squares = sum((len(v) - 1) * variance(v) / fmean(v) ** 2 for v in varied)
     return round(sqrt(squares / degrees), 4), "measured"

@@ -18,7 +18,7 @@ _FIXED_AUTHOR = {
     for role in ("AUTHOR", "COMMITTER")
     for field, value in {"NAME": _NAME, "EMAIL": _EMAIL, "DATE": "@946684800 +0000"}.items()
 }
-_POINTS_AT_A_REPOSITORY = (
+_REPOSITORY_VARIABLES = (
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_NAMESPACE"),
     *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"),
 )
@@ -28,16 +28,18 @@ class GitError(UserError):
     pass
 
 
-def environment() -> dict[str, str]:
+def environment_without_git() -> dict[str, str]:
     """Ours, less what would send a command in a worktree to the user's repository."""
-    return {k: v for k, v in os.environ.items() if k not in _POINTS_AT_A_REPOSITORY}
+    return {k: v for k, v in os.environ.items() if k not in _REPOSITORY_VARIABLES}
 
 
 def git(
     folder: Path, *words: str | Path, env: Mapping[str, str] = _UNCONFIGURED, protocols: str = ""
 ) -> str:
     try:
-        answer = run_git(folder, *words, env={**environment(), **env}, protocols=protocols)
+        answer = run_git(
+            folder, *words, env={**environment_without_git(), **env}, protocols=protocols
+        )
     except FileNotFoundError as error:
         raise UserError(f"Can't run git in {folder}. A benchmark needs it on the PATH.") from error
     except subprocess.CalledProcessError as error:
@@ -46,7 +48,7 @@ def git(
     return answer.removesuffix("\n")
 
 
-def top_of(folder: Path) -> Path:
+def repository_root(folder: Path) -> Path:
     if git(folder, "rev-parse", "--is-bare-repository", env={}) == "true":
         return folder
     return Path(git(folder, "rev-parse", "--show-toplevel", env={}))

@@ -20,7 +20,7 @@ class _Versioned(Struct):
     schema: int = FORMAT
 
 
-def read(path: Path, shape: type[T]) -> T | None:
+def read_result(path: Path, shape: type[T]) -> T | None:
     """None if there is no such file."""
     if not path.is_file():
         return None
@@ -32,17 +32,17 @@ def read(path: Path, shape: type[T]) -> T | None:
             raise UserError(f"{path} has format {found}, from a newer ctx-stats. Upgrade this one.")
         return msgspec.json.decode(text, type=shape)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise damaged(path, str(error)) from error
+        raise damaged_error(path, str(error)) from error
 
 
-def damaged(path: Path, cause: str) -> UserError:
+def damaged_error(path: Path, cause: str) -> UserError:
     advice = "The same `bench run` writes it again"
     if path.name != AGGREGATE:
         advice = "Restore it, or use a new --out"
     return UserError(f"{path} is damaged ({cause}). {advice}.")
 
 
-def write(path: Path, content: object) -> None:
+def write_result(path: Path, content: object) -> None:
     make_folders(path.parent)
     if isinstance(content, str):
         write_private(path, content.encode())

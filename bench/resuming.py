@@ -1,24 +1,80 @@
 """Taking up the results that a folder already holds, if they are of the same experiment."""
 
+import hashlib
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ctxstats.bench.fingerprint import fingerprint, part_of
-from ctxstats.bench.folder import Folder, Protocol, Record
+import msgspec
+from ctxstats.bench.results_folder import Manifest, ResultsFolder, RunRecord
 from ctxstats.bench.schedule import Slot
 from ctxstats.bench.suite import Suite
 from ctxstats.core.errors import UserError
 from ctxstats.stats.results import BASELINE
+from msgspec.structs import replace
+
+_NOT_HASHED = {".git", "node_modules", "__pycache__", ".DS_Store"}
+_MAX_FILES = 100_000
+_KEYS = ("commit", "snapshot", "agent", "model", "measure", "allowed_tools")
 
 
-def binding_protocol(suite: Suite, folder: Folder) -> Protocol | None:
+def suite_hashes(suite: Suite, out: Path) -> dict[str, str]:
+    """By what a message calls each part. Files count by content, so a suite may be moved.
+
+    The names and the digests are stored, so they are part of the results' format.
+    """
+    parts: dict[str, object] = {f"`{key}`": getattr(suite, key) for key in _KEYS}
+    for task in suite.tasks:
+        parts[f"task '{task.id}'"] = replace(task, gold_patch=_content_hash(task.gold_patch, out))
+    for arm in suite.arms:
+        parts[_arm_key(arm.name)] = replace(
+            arm,
+            plugin_dir=_content_hash(arm.plugin_dir, out),
+            mcp_config=_content_hash(arm.mcp_config, out),
+            settings=_content_hash(arm.settings, out),
+        )
+    return {name: _hash(part) for name, part in parts.items()}
+
+
+def _arm_key(arm: str) -> str:
+    return f"arm '{arm}'"
+
+
+def _content_hash(path: str | None, out: Path) -> str | None:
+    if path is None or os.path.isfile(path):
+        return path and _file_hash(Path(path))
+    found = {}
+    for folder, folders, files in os.walk(path):
+        skipped = [name for name in folders if Path(folder, name).resolve() == out.resolve()]
+        folders[:] = set(folders) - _NOT_HASHED - set(skipped)
+        for file in (Path(folder, name) for name in set(files) - _NOT_HASHED):
+            if file.is_file():
+                found[ascii(str(file.relative_to(path)))] = _file_hash(file)
+        if len(found) > _MAX_FILES:
+            raise UserError(
+                f"{path} has more than the limit of {_MAX_FILES:,} files. "
+                "Name the plugin's own folder."
+            )
+    return _hash(found)
+
+
+def _file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:16]
+
+
+def manifest_to_resume(suite: Suite, folder: ResultsFolder) -> Manifest | None:
     """None while no run has counted: until then the suite may still be mended."""
     protocol = folder.protocol()
     if not protocol or all(record.run.outside_failure for record in folder.records().values()):
         return None
-    then, now = protocol.fingerprint, fingerprint(suite, folder.path)
+    then, now = protocol.fingerprint, suite_hashes(suite, folder.path)
     if changed := [name for name in then | now if then.get(name) != now.get(name)]:
-        raise changed_since(folder.path, ", ".join(changed))
+        raise suite_changed_error(folder.path, ", ".join(changed))
     if suite.repeats < protocol.repeats[-1]:
         raise UserError(
             f"{folder.path} was planned with `repeats = {protocol.repeats[-1]}`, and a resume can "
@@ -27,14 +83,14 @@ def binding_protocol(suite: Suite, folder: Folder) -> Protocol | None:
     return protocol
 
 
-def changed_since(out: Path, what: str) -> UserError:
+def suite_changed_error(out: Path, what: str) -> UserError:
     return UserError(
         f"The suite has changed since the runs in {out}: {what}. They can't be compared with new "
         "ones. Undo the change, or give another --out."
     )
 
 
-def spoiled(records: Mapping[Slot, Record]) -> set[Slot]:
+def runs_to_repeat(records: Mapping[Slot, RunRecord]) -> set[Slot]:
     """Both runs of each pair with an outside failure, but not a baseline that another needs."""
     failed = {slot for slot, record in records.items() if record.run.outside_failure}
     found = set(failed)
@@ -46,7 +102,7 @@ def spoiled(records: Mapping[Slot, Record]) -> set[Slot]:
     return found
 
 
-def cautions(protocol: Protocol, arm: str) -> Iterator[str]:
+def resume_warnings(protocol: Manifest, arm: str) -> Iterator[str]:
     """What weakens this arm's verdict. No sentence names a task or an arm: each is shared."""
     if len(protocol.repeats) > 1:
         yield (
@@ -55,5 +111,5 @@ def cautions(protocol: Protocol, arm: str) -> Iterator[str]:
         )
     if len(protocol.client_versions) > 1:
         yield f"The client changed between runs: {', then '.join(protocol.client_versions)}."
-    if part_of(arm) in protocol.drifted:
+    if _arm_key(arm) in protocol.drifted:
         yield "The arm's files changed during the benchmark, so its runs may not be alike."

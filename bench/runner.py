@@ -6,30 +6,30 @@ from contextlib import suppress
 from pathlib import Path
 from secrets import token_hex
 
-from ctxstats.bench import agents, attempts, generation
+from ctxstats.bench import agents, attempts, generated_arm
 from ctxstats.bench.agents import Job, Outside
-from ctxstats.bench.folder import Charge, Folder, Protocol, Record
-from ctxstats.bench.ledger import Ledger, PairSignals
+from ctxstats.bench.experiment import Experiment, PairSignals
+from ctxstats.bench.results_folder import Charge, Manifest, ResultsFolder, RunRecord
 from ctxstats.bench.schedule import Round, Slot
-from ctxstats.bench.stage import Stage
 from ctxstats.bench.suite import Arm, Suite, Task
+from ctxstats.bench.testbed import Testbed
 from ctxstats.bench.workspace import is_in_a_workspace, remove
 from ctxstats.core.errors import UserError
 from ctxstats.core.sanitize import one_line
 from ctxstats.stats.results import BASELINE, Aggregate
 from msgspec import Struct
 
-_MOST_FAILURES_IN_A_ROW = 3
-_LEAST_ROOM_BYTES = 50_000_000
+MAX_FAILURES_IN_A_ROW = 3
+_MIN_FREE_BYTES = 50_000_000
 
 
-class Progress(Struct, kw_only=True):
+class RunProgress(Struct, kw_only=True):
     """A run that begins or, with a record, has ended."""
 
     slot: Slot
     number: int
     total: int
-    record: Record | None = None
+    record: RunRecord | None = None
     usd: float | None = None
     spent_usd: float | None = None
     spent_is_lower_bound: bool | None = None
@@ -46,12 +46,12 @@ class CapReachedError(StoppedError):
 class Runner:
     def __init__(
         self,
-        ledger: Ledger,
-        protocol: Protocol,
-        stage: Stage,
+        ledger: Experiment,
+        protocol: Manifest,
+        stage: Testbed,
         logs: Path,
         max_cost: float | None,
-        tell: Callable[[Progress], None],
+        tell: Callable[[RunProgress], None],
     ) -> None:
         self._ledger, self._protocol, self._stage = ledger, protocol, stage
         self._logs, self._max_cost, self._tell = logs, max_cost, tell
@@ -73,8 +73,8 @@ class Runner:
         records = [ledger.records[slot] for each in ledger.discovery() for slot in each.slots]
         if records and ledger.advice is None:
             if failed := [record for record in records if record.run.outside_failure]:
-                raise StoppedError(f"No plugin could be generated. {_failure(failed[0])}")
-            ledger.advice = generation.make_advice(ledger.folder, records)
+                raise StoppedError(f"No plugin could be generated. {_describe_failure(failed[0])}")
+            ledger.advice = generated_arm.generate(ledger.folder, records)
 
     def _play(self, each: Round) -> None:
         if not any(map(self._ledger.is_pending, each.slots)):
@@ -96,7 +96,7 @@ class Runner:
         left = self._money_left()
         self._stop_if_full()
         total = len(self._ledger.planned())
-        now = Progress(slot=slot, number=total - len(self._ledger.pending()) + 1, total=total)
+        now = RunProgress(slot=slot, number=total - len(self._ledger.pending()) + 1, total=total)
         self._tell(now)
         with self._stage.worktree(task) as worktree:
             job = self._job(slot, task, arm, worktree.folder, left)
@@ -104,11 +104,11 @@ class Runner:
             self._protocol.charges.append(charge)
             self._ledger.folder.save_protocol(self._protocol)
             try:
-                now.record = attempts.perform(job, slot, task, worktree, charge)
+                now.record = attempts.run_attempts(job, slot, task, worktree, charge)
                 charge.scratch = None
                 self._stop_if_full()
             finally:
-                _settle_if_cut_off(charge, self._ledger.suite)
+                _charge_if_interrupted(charge, self._ledger.suite)
                 self._ledger.note_drift(self._protocol)
                 self._ledger.folder.save_protocol(self._protocol)
         if now.record is None:
@@ -174,8 +174,8 @@ class Runner:
     def _stop_if_full(self) -> None:
         """An edit, a log or a gate that found no room must not count against its arm."""
         for folder in (self._logs.parent, self._ledger.folder.path):
-            if shutil.disk_usage(folder).free < _LEAST_ROOM_BYTES:
-                least = f"{_LEAST_ROOM_BYTES // 1_000_000} MB"
+            if shutil.disk_usage(folder).free < _MIN_FREE_BYTES:
+                least = f"{_MIN_FREE_BYTES // 1_000_000} MB"
                 raise StoppedError(f"The disk of {folder} has under {least} free. Make room.")
 
     def _stop_if_unmeasurable(self, model: str | None) -> None:
@@ -186,27 +186,29 @@ class Runner:
                 "price under [prices] in config.toml, or change `model` or `measure`."
             )
 
-    def _stop_if_futile(self, record: Record) -> None:
+    def _stop_if_futile(self, record: RunRecord) -> None:
         failure = record.run.outside_failure
         self._failures_in_a_row = self._failures_in_a_row + 1 if failure else 0
         if failure == Outside.LOGIN:
-            raise StoppedError(f"{_failure(record)} Log in to the client, or set its API key.")
-        if self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
             raise StoppedError(
-                f"{self._failures_in_a_row} runs in a row failed. {_failure(record)}"
+                f"{_describe_failure(record)} Log in to the client, or set its API key."
+            )
+        if self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
+            raise StoppedError(
+                f"{self._failures_in_a_row} runs in a row failed. {_describe_failure(record)}"
             )
 
 
-def settle_killed_runs(folder: Folder, suite: Suite) -> None:
+def _charge_killed_runs(folder: ResultsFolder, suite: Suite) -> None:
     """From their logs, before those are cleared away."""
     protocol = folder.protocol()
     if protocol and any(charge.scratch for charge in protocol.charges):
         for charge in protocol.charges:
-            _settle_if_cut_off(charge, suite)
+            _charge_if_interrupted(charge, suite)
         folder.save_protocol(protocol)
 
 
-def _settle_if_cut_off(charge: Charge, suite: Suite) -> None:
+def _charge_if_interrupted(charge: Charge, suite: Suite) -> None:
     scratch, charge.scratch = charge.scratch and Path(charge.scratch), None
     if scratch and scratch.name == charge.run_id and is_in_a_workspace(scratch):
         job = Job(
@@ -221,10 +223,10 @@ def _settle_if_cut_off(charge: Charge, suite: Suite) -> None:
             timeout=0,
         )
         with suppress(OSError, UserError):
-            attempts.settle_cut_off(charge, job)
+            attempts.charge_interrupted_run(charge, job)
 
 
-def _failure(record: Record) -> str:
+def _describe_failure(record: RunRecord) -> str:
     kind = (record.run.outside_failure or "").replace("_", " ")
     said = one_line(record.steps[-1].client.message, 300).rstrip(".")
     return f"The client failed for an outside reason ({kind}){f': {said}' if said else ''}."

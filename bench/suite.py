@@ -1,7 +1,10 @@
 """A suite: the tasks of a benchmark, and the arms that each is tried with."""
 
+import json
 import os
+from importlib.resources import files
 from pathlib import Path
+from string import Template
 from typing import Annotated, Literal
 
 from ctxstats.core.userfiles import read_toml
@@ -100,3 +103,41 @@ def load_suite(path: Path) -> Suite:
 
 def _absolute(path: str | None, folder: Path) -> str | None:
     return path and os.path.realpath(folder / os.path.expanduser(path))
+
+
+PLACEHOLDER = "EDIT ME"
+"""Marks what only the user can write. A suite is refused while it is there."""
+
+# The first file that is present gives the gate, and an example of a set-up.
+_GATE_GUESSES = {
+    "Cargo.toml": ("cargo test", "cargo fetch"),
+    "go.mod": ("go test ./...", "go mod download"),
+    "uv.lock": ("uv run pytest -q", "uv sync"),
+    "pytest.ini": ("python3 -m pytest -q", "make deps"),
+    "pyproject.toml": ("python3 -m pytest -q", "make deps"),
+    "pnpm-lock.yaml": ("pnpm test", "pnpm install"),
+    "package.json": ("npm test", "npm ci"),
+    "pom.xml": ("mvn -q test", "mvn -q dependency:resolve"),
+    "test*.py": ("python3 -m unittest", "make deps"),
+    "tests/test*.py": ("python3 -m unittest discover -s tests", "make deps"),
+    "Makefile": ("make test", "make deps"),
+}
+_NO_GUESS = (f"{PLACEHOLDER}: the command that runs the tests", "make deps")
+
+
+def starter_suite(repo: Path, file: Path) -> str:
+    gate, setup = next(
+        (found for sign, found in _GATE_GUESSES.items() if any(repo.glob(sign))), _NO_GUESS
+    )
+    template = files(__package__).joinpath("templates/suite.toml").read_text("utf-8")
+    return Template(template).substitute(
+        file=" ".join(file.name.split()),
+        repo=_quoted(os.path.relpath(repo.resolve(), file.resolve().parent)),
+        gate=_quoted(gate),
+        setup=f"{_quoted(setup):<26} # runs first, in each fresh worktree",
+        unwritten=PLACEHOLDER,
+    )
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

@@ -8,74 +8,73 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from ctxstats.bench.agents import ArmError, check_arm
-from ctxstats.bench.protection import patterns_of
-from ctxstats.bench.starter import UNWRITTEN
-from ctxstats.bench.suite import Arm, Suite, Task, load_suite
+from ctxstats.bench.suite import PLACEHOLDER, Arm, Suite, Task, load_suite
+from ctxstats.bench.worktree import protected_patterns
 from ctxstats.core.errors import UserError
 from ctxstats.core.tomltext import statements
 from ctxstats.core.userfiles import MAX_DATA_BYTES, read_user_text
 from ctxstats.stats.arms import MEASURES
 from ctxstats.stats.results import BASELINE
 
-_MOST_RUNS = 50_000
-_MOST_TOLD = 20
+_MAX_RUNS = 50_000
+_MAX_REPORTED = 20
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _HEADER = re.compile(r"""\s*\[\[\s*["']?(\w+)["']?\s*\]\]""")
 
 
-class Place(NamedTuple):
+class SuiteKey(NamedTuple):
     key: str
     table: str | None = None
     number: int = 0
     """Which of the tables of that name, from 0."""
 
 
-class SuiteMistakeError(UserError):
+class SuiteError(UserError):
     """One that shows only once the repository is looked at, or a command is run."""
 
-    def __init__(self, place: Place, problem: str) -> None:
+    def __init__(self, place: SuiteKey, problem: str) -> None:
         super().__init__(problem)
         self.place = place
 
     def located(self, path: Path) -> UserError:
-        return UserError(_located(path, self.place, str(self)))
+        return UserError(_error_text(path, self.place, str(self)))
 
 
-def checked_suite(path: Path) -> Suite:
+def load_checked_suite(path: Path) -> Suite:
     suite = load_suite(path)
-    if mistakes := list(islice(_mistakes(suite), _MOST_TOLD + 1)):
-        lines = [_located(path, *mistake) for mistake in mistakes[:_MOST_TOLD]]
-        raise UserError("\n".join(lines + ["And more."] * (len(mistakes) > _MOST_TOLD)))
+    if mistakes := list(islice(_mistakes(suite), _MAX_REPORTED + 1)):
+        lines = [_error_text(path, *mistake) for mistake in mistakes[:_MAX_REPORTED]]
+        raise UserError("\n".join(lines + ["And more."] * (len(mistakes) > _MAX_REPORTED)))
     return suite
 
 
-def _mistakes(suite: Suite) -> Iterator[tuple[Place, str]]:
+def _mistakes(suite: Suite) -> Iterator[tuple[SuiteKey, str]]:
     if not os.path.isdir(suite.repo):
-        yield Place("repo"), f"{suite.repo} is not a folder. Paths start at the suite's folder."
+        yield SuiteKey("repo"), f"{suite.repo} is not a folder. Paths start at the suite's folder."
     if suite.snapshot and suite.commit != "HEAD":
-        yield Place("commit"), "a snapshot takes the files as they are. Remove one of the two."
+        yield SuiteKey("commit"), "a snapshot takes the files as they are. Remove one of the two."
     if suite.measure not in MEASURES:
-        yield Place("measure"), f"'{suite.measure}' is not one of {', '.join(MEASURES)}."
+        yield SuiteKey("measure"), f"'{suite.measure}' is not one of {', '.join(MEASURES)}."
     if not suite.tasks:
-        yield Place("task"), "there is none. Add a [[task]] with an id, a prompt and a gate."
-    if (runs := len(suite.tasks) * suite.repeats * (len(suite.arms) + 1)) > _MOST_RUNS:
-        yield Place("repeats"), f"that makes {runs:,} runs, over the limit of {_MOST_RUNS:,}."
+        yield SuiteKey("task"), "there is none. Add a [[task]] with an id, a prompt and a gate."
+    if (runs := len(suite.tasks) * suite.repeats * (len(suite.arms) + 1)) > _MAX_RUNS:
+        yield SuiteKey("repeats"), f"that makes {runs:,} runs, over the limit of {_MAX_RUNS:,}."
     yield from _bad_names("task", "id", [task.id for task in suite.tasks])
     yield from _bad_names("arm", "name", [arm.name for arm in suite.arms])
     for number, task in enumerate(suite.tasks):
         for key, problem in _task_mistakes(task):
-            yield Place(key, "task", number), problem
+            yield SuiteKey(key, "task", number), problem
     for number, arm in enumerate(suite.arms):
         for key, problem in _arm_mistakes(arm, suite.agent):
-            yield Place(key, "arm", number), problem
+            yield SuiteKey(key, "arm", number), problem
 
 
-def _bad_names(table: str, key: str, names: list[str]) -> Iterator[tuple[Place, str]]:
+def _bad_names(table: str, key: str, names: list[str]) -> Iterator[tuple[SuiteKey, str]]:
     # Each is a folder's name, and some file systems ignore case.
     folded = [name.lower() for name in names]
     for number, name in enumerate(names):
-        place = Place(key, table, number)
+        place = SuiteKey(key, table, number)
         if not _NAME.fullmatch(name):
             yield place, f"'{name}' will name a folder. Use up to 64 letters, digits, - _ and ."
         elif name.lower() in folded[:number]:
@@ -86,7 +85,7 @@ def _bad_names(table: str, key: str, names: list[str]) -> Iterator[tuple[Place, 
 
 def _task_mistakes(task: Task) -> Iterator[tuple[str, str]]:
     for key, text in {"prompt": task.prompt, "gate": task.gate, "setup": task.setup}.items():
-        if text is not None and (not text.strip() or text.startswith(UNWRITTEN)):
+        if text is not None and (not text.strip() or text.startswith(PLACEHOLDER)):
             yield key, "it is still to be written."
         elif text and "\0" in text:
             yield key, "it holds a NUL character. Remove that."
@@ -100,7 +99,7 @@ def _task_mistakes(task: Task) -> Iterator[tuple[str, str]]:
         if path.is_absolute() or ".." in path.parts or not path.parts:
             yield key, f"'{name}' must be a path inside the repository, from its top."
     try:
-        patterns_of(task)
+        protected_patterns(task)
     except ValueError as error:
         yield "protected", f"{error}. Write patterns as in .gitignore."
 
@@ -132,13 +131,13 @@ def _arm_mistakes(arm: Arm, agent: str) -> Iterator[tuple[str, str]]:
         yield error.key, str(error)
 
 
-def _located(path: Path, place: Place, problem: str) -> str:
+def _error_text(path: Path, place: SuiteKey, problem: str) -> str:
     line = _line_of(read_user_text(path), place)
     key = f"{place.table}[{place.number}].{place.key}" if place.table else place.key
     return f"{path}{f', line {line}' if line else ''}: `{key}`: {problem}"
 
 
-def _line_of(text: str, place: Place) -> int | None:
+def _line_of(text: str, place: SuiteKey) -> int | None:
     """The key's line, or else its table's. The parser keeps no positions."""
     key = re.compile(rf"""\s*(?:\[\s*\w+\.)?["']?{place.key}["']?\s*[=.\]]""")
     seen: dict[str | None, int] = {None: 0}

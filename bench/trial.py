@@ -1,21 +1,188 @@
 """Starting Claude Code on one side of a trial."""
 
 import json
+import os
+import re
 import secrets
 import shlex
+import subprocess
 import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ctxstats.bench.client_settings import merged
-from ctxstats.bench.trial_arguments import is_inline, read_settings
-from ctxstats.bench.trial_subjects import Switch
+import msgspec
+from ctxstats.bench.client_settings import check_hooks, merged, parsed, read_json
+from ctxstats.core.config import Config
+from ctxstats.core.errors import UserError
 from ctxstats.core.files import write_private
-from ctxstats.core.paths import Paths, make_private_folder
+from ctxstats.core.paths import Paths, claude_config_dirs, make_private_folder
 from ctxstats.events.reports import TaskReport
 from ctxstats.queries import trials
 from ctxstats.queries.trials import OFF, ON, SIDE_TAG, SUBJECT_TAG, TOSS_TAG, Assignment
+from ctxstats.runtime import switches
+from ctxstats.runtime.parts import PLUGIN
+from ctxstats.runtime.workspace import Workspace
+from msgspec import Struct
+
+_RUNTIME = "runtime"
+_LIST_TIMEOUT_SECONDS = 30
+
+
+class Switch(Struct, frozen=True):
+    """What one side adds to the client's settings and environment."""
+
+    settings: dict[str, Any] = {}
+    env: dict[str, str] = {}
+
+
+class TrialPlugin(NamedTuple):
+    name: str
+    switch: Callable[[bool], Switch]
+
+
+class _InstalledPlugin(Struct):
+    id: str
+
+
+def _find_plugin(name: str, client: str) -> TrialPlugin:
+    """The one place that knows the kinds of subject."""
+    if name.strip().casefold() in (_RUNTIME, PLUGIN):
+        return _runtime()
+    plugin = _plugin_called(name, _installed(client))
+    return TrialPlugin(plugin, lambda on: Switch(settings={"enabledPlugins": {plugin: on}}))
+
+
+def _runtime() -> TrialPlugin:
+    """It stays set up on both sides, and a variable silences it on one."""
+    paths = Paths.from_environment()
+    if not switches.load(paths).of(Workspace.at(".", paths, Config()).project):
+        raise UserError(
+            "The runtime is off here, so both sides would be the same. "
+            "Run `ctx-stats runtime enable` first."
+        )
+    return TrialPlugin(
+        _RUNTIME, lambda on: Switch(env={switches.OFF_VARIABLE: "" if on else "off"})
+    )
+
+
+def _plugin_called(name: str, installed: list[str]) -> str:
+    wanted = name.strip().casefold()
+    found = [p for p in installed if wanted in (p.casefold(), p.casefold().partition("@")[0])]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise UserError(
+            f"Several installed plugins are called '{name}'. Name one:{_indented(found)}"
+        )
+    if own := [plugin for plugin in installed if not plugin.endswith("@builtin")]:
+        raise UserError(f"No installed plugin is called '{name}'. These are:{_indented(own)}")
+    raise UserError(
+        f"No plugin is installed, so '{name}' can't be tried. `claude plugin install` adds one."
+    )
+
+
+def _installed(client: str) -> list[str]:
+    command = [client, "plugin", "list", "--json"]
+    try:
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_LIST_TIMEOUT_SECONDS
+        )
+        listed = msgspec.json.decode(done.stdout, type=list[_InstalledPlugin])
+    except (OSError, subprocess.TimeoutExpired, msgspec.DecodeError) as error:
+        raise UserError(
+            "`claude plugin list --json` gave no list of plugins. Run it to see why; an old "
+            "Claude Code needs `claude update`."
+        ) from error
+    return sorted({plugin.id for plugin in listed})
+
+
+def _indented(names: list[str]) -> str:
+    return "".join(f"\n  {name}" for name in names)
+
+
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_WITHOUT_PLUGINS = ("--bare", "--safe-mode")
+_PICKER_FLAGS = ("--from-pr", "--teleport")
+_SHORT_FLAGS = re.compile(r"-([pc]*)(?:(r)(.*))?")
+
+
+class ClientArguments(Struct, kw_only=True):
+    others: list[str] = []
+    """All but `--settings`, as they were typed."""
+    settings: str | None = None
+    session_id: str | None = None
+    resumes: bool = False
+    resumed: str | None = None
+    """The session's id, where that can be known before the client starts."""
+    forks: bool = False
+
+
+def read_arguments(words: Sequence[str]) -> ClientArguments:
+    wish = ClientArguments()
+    end = words.index("--") if "--" in words else len(words)
+    left = list(words[:end])
+    while left:
+        word = left.pop(0)
+        for flag, attached in _flags(word):
+            if flag == "--settings":
+                if attached is None and not left:
+                    raise UserError("--settings needs a file or JSON after it.")
+                wish.settings = left.pop(0) if attached is None else attached
+                break
+            _apply_flag(wish, flag, attached or next(iter(left), ""))
+        else:
+            wish.others.append(word)
+    wish.others += words[end:]
+    return wish
+
+
+def _is_inline(settings: str) -> bool:
+    return settings.lstrip().startswith("{")
+
+
+def _read_settings(given: str) -> dict[str, Any]:
+    name = "The JSON after --settings"
+    settings = parsed(given, name) if _is_inline(given) else read_json(Path(given))
+    check_hooks(settings, "your --settings")
+    return settings
+
+
+def _flags(word: str) -> Iterator[tuple[str, str | None]]:
+    """Each flag in a word, with the value that is attached to it. Short ones can be joined."""
+    if word.startswith("--"):
+        flag, equals, value = word.partition("=")
+        yield flag, value if equals else None
+    elif short := _SHORT_FLAGS.fullmatch(word):
+        if "c" in short[1]:
+            yield "--continue", None
+        if short[2]:
+            yield "--resume", short[3] or None
+
+
+def _apply_flag(wish: ClientArguments, flag: str, value: str) -> None:
+    if flag in _WITHOUT_PLUGINS:
+        raise UserError(f"{flag} turns plugins off on both sides of a trial. Leave it out.")
+    if flag == "--session-id":
+        wish.session_id = value
+    elif flag == "--fork-session":
+        wish.forks = True
+    elif flag == "--continue":
+        wish.resumes, wish.resumed = True, _latest_session_here()
+    elif flag == "--resume":
+        name = Path(value).name.removesuffix(".jsonl")
+        wish.resumes, wish.resumed = True, name.lower() if _UUID.fullmatch(name) else None
+    elif flag in _PICKER_FLAGS:
+        wish.resumes = True
+
+
+def _latest_session_here() -> str | None:
+    """A guess at the client's choice. If it is wrong, the marks show it, and nothing is misread."""
+    folder = claude_config_dirs()[0] / "projects" / re.sub(r"[^A-Za-z0-9]", "-", os.getcwd())
+    logs = [log for log in folder.glob("*.jsonl") if _UUID.fullmatch(log.stem) and log.exists()]
+    return max(logs, key=lambda log: log.stat().st_mtime).stem if logs else None
+
 
 _MARK_SCRIPT = Path(__file__).with_name("templates") / "trial_mark.sh"
 _KEPT_SECONDS = 7 * 86_400
@@ -31,17 +198,17 @@ def mark(session: str, assignment: Assignment) -> TaskReport:
 
 def settings_argument(paths: Paths, given: str | None, switch: Switch, side: Assignment) -> str:
     """The user's own `--settings` and ours as one, since the client takes only the last."""
-    settings = {} if given is None else read_settings(given)
-    text = json.dumps(merged(merged(settings, switch.settings), _marking_hooks(paths, side)))
+    settings = {} if given is None else _read_settings(given)
+    text = json.dumps(merged(merged(settings, switch.settings), _tagging_hooks(paths, side)))
     # A file may hold keys, which anyone could read on a command line.
-    return text if given is None or is_inline(given) else str(_private_copy(paths, text))
+    return text if given is None or _is_inline(given) else str(_private_copy(paths, text))
 
 
 def _tags(assignment: Assignment) -> dict[str, str]:
     return dict(zip((SUBJECT_TAG, SIDE_TAG, TOSS_TAG), assignment, strict=True))
 
 
-def _marking_hooks(paths: Paths, assignment: Assignment) -> dict[str, Any]:
+def _tagging_hooks(paths: Paths, assignment: Assignment) -> dict[str, Any]:
     def hooks(step: str) -> list[dict[str, str]]:
         tags = _tags(assignment) | {trials.STEP_TAG: step}
         report = json.dumps({"plugin": trials.REPORTER, "type": "task", "tags": tags})

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _PREFIX = "ctx-stats-bench-"
-_MARK = "made-by-ctx-stats"
+_MARKER = "made-by-ctx-stats"
 
 
 @contextmanager
@@ -33,14 +33,14 @@ def workspace() -> Iterator[Path]:
     folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
     with locked(folder):
         try:
-            (folder / _MARK).touch()
+            (folder / _MARKER).touch()
             yield folder
         finally:
             remove(folder)
 
 
 def is_in_a_workspace(folder: Path) -> bool:
-    return folder.is_dir() and (folder.parent / _MARK).exists()
+    return folder.is_dir() and (folder.parent / _MARKER).exists()
 
 
 def clear_abandoned() -> None:
@@ -48,7 +48,7 @@ def clear_abandoned() -> None:
     for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
         with suppress(OSError):
             is_ours = not folder.is_symlink() and folder.stat().st_uid == os.getuid()
-            if is_ours and (folder / _MARK).exists():
+            if is_ours and (folder / _MARKER).exists():
                 with locked(folder) as abandoned:
                     if abandoned:
                         remove(folder)
@@ -62,13 +62,13 @@ def remove(path: Path) -> None:
         return
     shutil.rmtree(path, ignore_errors=True)
     if path.exists():
-        _open_up(path)
+        _make_writable(path)
         shutil.rmtree(path, ignore_errors=True)
 
 
-def _open_up(folder: Path) -> None:
+def _make_writable(folder: Path) -> None:
     with suppress(OSError):
         folder.chmod(stat.S_IRWXU)
         for entry in folder.iterdir():
             if entry.is_dir() and not entry.is_symlink():
-                _open_up(entry)
+                _make_writable(entry)

@@ -1,27 +1,127 @@
 """A task's fresh worktree: its set-up, and the gate that says whether the task is done."""
 
 import os
+import stat
+from collections.abc import Iterator
+from importlib.resources import files
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from typing import NamedTuple
 from xml.etree import ElementTree
 
-from ctxstats.bench.protection import Protection
-from ctxstats.bench.repository import Clone, environment
+from ctxstats.bench.repository import Clone, environment_without_git, ignored_paths
 from ctxstats.bench.suite import Task
 from ctxstats.bench.workspace import remove
+from ctxstats.core.errors import UserError
 from ctxstats.core.processes import run_in_group
 from ctxstats.core.sanitize import sanitize
 from ctxstats.core.userfiles import MAX_DATA_BYTES
 from ctxstats.events.excerpt import clip
 from msgspec import Struct
+from pathspec import GitIgnoreSpec
 
-_MOST_OUTPUT = 20_000
-_FLOOD_BYTES = 256_000_000
+_MAX_PROTECTED_BYTES = 500_000_000
+# Other people's code, which comes with tests of its own.
+_THIRD_PARTY = {".git", "node_modules", "site-packages"}
+
+
+class _File(NamedTuple):
+    mode: int
+    content: bytes
+    """For a link, where it points."""
+
+
+def protected_patterns(task: Task) -> GitIgnoreSpec:
+    if task.protected is None:
+        default = files(__package__).joinpath("templates/protected.txt").read_text("utf-8")
+        return GitIgnoreSpec.from_lines(default.splitlines())
+    return GitIgnoreSpec.from_lines(pattern.removeprefix("./") for pattern in task.protected)
+
+
+class ProtectedFiles:
+    """A copy of a task's protected files, taken after the set-up.
+
+    It is held in memory, where the agent can't reach it.
+    """
+
+    def __init__(self, task: Task, worktree: Path) -> None:
+        self._top = worktree
+        self._patterns = protected_patterns(task)
+        # What the set-up built must stay free to be built again.
+        self._built = ignored_paths(worktree) if task.protected is None else set()
+        names = list(self._present())
+        if sum((worktree / name).lstat().st_size for name in names) > _MAX_PROTECTED_BYTES:
+            raise UserError(
+                f"The protected files of '{task.id}' are larger than the limit of "
+                f"{_MAX_PROTECTED_BYTES // 10**6} MB. Narrow `protected` to what the gate needs."
+            )
+        self.files = {name: _read_file(worktree / name) for name in names}
+
+    def restore(self) -> list[str]:
+        """Returns the files that had been changed, removed or added."""
+        touched = [name for name in self._present() if name not in self.files]
+        for name in touched:
+            remove(self._top / name)
+        for name, file in self.files.items():
+            self._make_folders(Path(name).parent)
+            if _read_file(self._top / name) != file:
+                _write_file(self._top / name, file)
+                touched.append(name)
+        return sorted(name for name in touched if "__pycache__" not in name)
+
+    def _present(self, folder: str = "") -> Iterator[str]:
+        try:
+            entries = list(os.scandir(self._top / folder))
+        except OSError:
+            return
+        for entry in entries:
+            name = folder + entry.name
+            if entry.name in _THIRD_PARTY or name in self._built:
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                yield from self._present(f"{name}/")
+            elif self._patterns.match_file(name):
+                yield name
+
+    def _make_folders(self, folder: Path) -> None:
+        """Never through a link, which could lead out of the worktree."""
+        path = self._top
+        path.mkdir(exist_ok=True)
+        for part in folder.parts:
+            path /= part
+            if path.is_symlink() or not path.is_dir():
+                remove(path)
+                path.mkdir()
+            elif not os.access(path, os.R_OK | os.W_OK | os.X_OK):
+                path.chmod(0o755)
+
+
+def _read_file(path: Path) -> _File | None:
+    try:
+        mode = path.lstat().st_mode
+        if stat.S_ISLNK(mode):
+            return _File(mode, os.fsencode(os.readlink(path)))
+        return _File(mode, path.read_bytes()) if stat.S_ISREG(mode) else None
+    except OSError:
+        return None
+
+
+def _write_file(path: Path, file: _File | None) -> None:
+    remove(path)
+    if file and stat.S_ISLNK(file.mode):
+        path.symlink_to(os.fsdecode(file.content))
+    elif file:
+        path.write_bytes(file.content)
+        path.chmod(stat.S_IMODE(file.mode))
+
+
+_MAX_KEPT_OUTPUT = 20_000
+_MAX_OUTPUT_BYTES = 256_000_000
 """A loop that prints would otherwise fill the disk before its time is up."""
 _NOT_A_PASS = ("failure", "error", "skipped")
 
 
-class Outcome(Struct, kw_only=True):
+class CommandResult(Struct, kw_only=True):
     """Of a set-up or a gate."""
 
     exit_status: int | None
@@ -42,7 +142,7 @@ class Outcome(Struct, kw_only=True):
     @property
     def ending(self) -> str:
         if self.flooded:
-            return f"printed more than {_FLOOD_BYTES // 1_000_000} MB"
+            return f"printed more than {_MAX_OUTPUT_BYTES // 1_000_000} MB"
         return "timed out" if self.exit_status is None else f"exited with {self.exit_status}"
 
 
@@ -52,9 +152,9 @@ class Worktree:
         self._task = task
         clone.check_out(folder)
         self.setup = self._shell(task.setup) if task.setup else None
-        self.protection = Protection(task, folder)
+        self.protection = ProtectedFiles(task, folder)
 
-    def gate(self) -> Outcome:
+    def gate(self) -> CommandResult:
         restored = self.protection.restore()
         junit = self._task.junit and self.folder / self._task.junit
         # A report that is already there is an earlier attempt's, or the agent's own.
@@ -66,24 +166,24 @@ class Worktree:
             outcome.tests_passed, outcome.tests_total = count_tests(junit)
         return outcome
 
-    def _shell(self, command: str) -> Outcome:
+    def _shell(self, command: str) -> CommandResult:
         # Python trusts its cache of a file that changed within the second and kept its size.
-        env = environment() | {"PWD": str(self.folder), "PYTHONDONTWRITEBYTECODE": "1"}
+        env = environment_without_git() | {"PWD": str(self.folder), "PYTHONDONTWRITEBYTECODE": "1"}
         with NamedTemporaryFile(prefix="output-", dir=self.folder.parent.parent) as output:
 
             def flooded() -> bool:
-                return os.fstat(output.fileno()).st_size > _FLOOD_BYTES
+                return os.fstat(output.fileno()).st_size > _MAX_OUTPUT_BYTES
 
             words, file = ["/bin/sh", "-c", command], Path(output.name)
             done = run_in_group(
                 words, self.folder, env, self._task.timeout, stdout=file, should_stop=flooded
             )
         text = sanitize(done.output.replace("\r\n", "\n").replace("\r", "\n"))
-        return Outcome(
+        return CommandResult(
             exit_status=done.exit_status,
             flooded=done.exit_status is None and not done.timed_out,
             seconds=round(done.seconds, 3),
-            output=clip(text.replace(str(self.folder), "."), _MOST_OUTPUT),
+            output=clip(text.replace(str(self.folder), "."), _MAX_KEPT_OUTPUT),
         )
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 from sqlite3 import Connection
 
 import msgspec
-from ctxstats.bench.advice.plugin import generate_plugin, is_generated
-from ctxstats.bench.advice.ranking import rank
+from ctxstats.bench.advice.recipes import generate_plugin, is_generated
+from ctxstats.bench.advice.screens import show_plugin, show_ranking
+from ctxstats.bench.advice.waste import rank_waste
 from ctxstats.cli import options
 from ctxstats.cli.console import is_recording, print_json, read_store, warn
 from ctxstats.core.errors import UserError
@@ -18,7 +19,6 @@ from ctxstats.sharing.summary import SharedEntry, shared_entry
 from ctxstats.signals.report import Report
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import load_report
-from ctxstats.views.advice import show_plugin, show_ranking
 from ctxstats.views.listings import show_nothing
 from ctxstats.views.terminal import Screen
 from msgspec import Struct
@@ -62,11 +62,11 @@ def run(args: argparse.Namespace) -> int:
             shared = [shared_entry(each, f"session-{n}") for n, each in enumerate(reports, start=1)]
             _generate(args, shared, left_out, partial=store.partial)
         elif args.json:
-            ranking = rank(reports)
+            ranking = rank_waste(reports)
             ranking.advice = ranking.advice[: args.limit]
             store.print_json(**asdict(ranking), sessions_left_out=left_out)
         else:
-            show_ranking(screen, rank(reports), args.limit or _ON_SCREEN, store.short_id)
+            show_ranking(screen, rank_waste(reports), args.limit or _ON_SCREEN, store.short_id)
         if left_out and not args.json:
             screen.note(f"Left out: {counted(left_out, 'session')} of benchmarks or plugins.")
     return 0

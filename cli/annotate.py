@@ -9,14 +9,13 @@ from pathlib import Path
 import msgspec
 from ctxstats.cli import options
 from ctxstats.cli.console import print_json, read_store, warn
-from ctxstats.cli.embedding import load_embedder
 from ctxstats.cli.inputs import input_name, read_input
-from ctxstats.cli.project_files import ProjectFiles
-from ctxstats.cli.relevancy import relevancy, texts_of
 from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import counted
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import sanitize
+from ctxstats.evals.annotation.project_files import ProjectFiles
+from ctxstats.evals.annotation.relevancy import load_embedder, load_texts, relevancy
 from ctxstats.events.report_checks import check_report
 from ctxstats.events.report_reader import redact_report
 from ctxstats.events.reports import Lines, TaskReport
@@ -62,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
     with read_store(paths) as store:
         session_id = find_session(store.db, args.session)
         session = load_session(store.db, session_id, Settings.load(paths).signal_config)
-        texts = texts_of(store.db, session) if scoring else None
+        texts = load_texts(store.db, session) if scoring else None
         short_id = store.short_id(session.id)
 
     report = _stated(args, session.id)

@@ -12,8 +12,8 @@ from ctxstats.core.errors import UserError
 from ctxstats.queries import compare as splits
 from ctxstats.queries.compare import Candidate, SplitRule, load_population, split_into_cohorts
 from ctxstats.queries.times import start_of
+from ctxstats.stats.cohort_comparison import compare, fit_by_strategy
 from ctxstats.stats.cohort_figures import fits_of
-from ctxstats.stats.cohorts import compare, fit_by_strategy
 from ctxstats.store.filters import Filters
 from ctxstats.store.projects import project_labels
 from ctxstats.views.compare_screen import comparison_entry, show_choices, show_comparison

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from typing import Literal
 
 from ctxstats.core.errors import UserError
-from ctxstats.evals.cases import named
+from ctxstats.evals.cases import quoted_list
 from msgspec import Struct
 
 
@@ -18,13 +18,13 @@ class Threshold(Struct, frozen=True):
         return f"--{self.kind} {self.metric}={self.bound:.10g}"
 
 
-class Checked(Threshold, frozen=True):
+class ThresholdResult(Threshold, frozen=True):
     value: float | None
     passed: bool
     message: str
 
 
-def refuse_unfit(
+def validate_thresholds(
     thresholds: Iterable[Threshold], shares: Collection[str], others: Collection[str]
 ) -> None:
     """Before any work is done: a misspelt metric, or a percentage, would guard nothing."""
@@ -32,21 +32,25 @@ def refuse_unfit(
     for each in thresholds:
         if each.metric not in metrics:
             close = get_close_matches(each.metric, metrics, 2)
-            hint = f"The closest: {named(close)}" if close else f"There are {named(metrics)}"
+            hint = (
+                f"The closest: {quoted_list(close)}"
+                if close
+                else f"There are {quoted_list(metrics)}"
+            )
             raise UserError(f"{each}: no such metric. {hint}.")
         if each.metric in shares and not 0 <= each.bound <= 1:
             raise UserError(f"{each}: that metric is a share from 0 to 1. Write 90% as 0.9.")
 
 
-def check(
+def check_threshold(
     threshold: Threshold, metrics: Mapping[str, float | None], reasons: Mapping[str, str]
-) -> Checked:
+) -> ThresholdResult:
     """`reasons` says why a metric is null."""
     metric, kind, bound = threshold.metric, threshold.kind, threshold.bound
     if (value := metrics[metric]) is None:
         message = f"{metric} has no value, so {threshold} can't pass. {reasons[metric]}"
-        return Checked(metric, kind, bound, None, False, message)
+        return ThresholdResult(metric, kind, bound, None, False, message)
     passed = value >= bound if kind == "min" else value <= bound
     side = "at least" if kind == "min" else "at most"
     message = f"{metric} = {value:.6g} (must be {side} {bound:.10g})."
-    return Checked(metric, kind, bound, value, passed, message)
+    return ThresholdResult(metric, kind, bound, value, passed, message)

@@ -14,7 +14,7 @@ from ctxstats.queries.sessions import list_sessions
 from ctxstats.signals.model_names import canonical_name
 from ctxstats.signals.report import Bill, Overview, Report
 from ctxstats.signals.wording import hook_name, server_name
-from ctxstats.stats.cohort_figures import Member, Overhead, billed_tokens, cohort_of, whole_cost
+from ctxstats.stats.cohort_figures import Member, Overhead, billed_tokens, cohort_of, exact_cost
 from ctxstats.stats.cohort_sums import Cohorts, LeftOut, Split
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import load_report
@@ -138,7 +138,7 @@ def _charge_helpers(helpers: list[Report], candidates: list[Candidate]) -> None:
     for helper in helpers:
         host = _host_of(helper.session, hosts[helper.session.helper_of or ""])
         if host and helper.session.requests:
-            host.charge(billed_tokens(helper), whole_cost(helper))
+            host.charge(billed_tokens(helper), exact_cost(helper))
 
 
 def _host_of(helper: Overview, hosts: list[Candidate]) -> Candidate | None:

@@ -69,14 +69,14 @@ def _combined(sessions: Sequence[Mapping[str, Reading]]) -> dict[str, float]:
     amounts: dict[str, float] = {}
     for signal in _NUMERIC:
         readings = (session.get(signal.id) for session in sessions)
-        known = [reading for reading in readings if reading and _is_whole(reading)]
+        known = [reading for reading in readings if reading and _is_exact(reading)]
         is_partial_bill = signal.id.startswith("usage.") and len(known) < len(sessions)
         if known and not (is_partial_bill and signal.type in _SUMMED):
             amounts.update(_amounts(signal, known))
     return amounts
 
 
-def _is_whole(reading: Reading) -> bool:
+def _is_exact(reading: Reading) -> bool:
     return reading.value is not None and not reading.is_floor
 
 

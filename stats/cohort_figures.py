@@ -13,7 +13,7 @@ from ctxstats.stats.amounts import amounts_of
 from ctxstats.stats.cohort_sums import Cohort, Fit, Moments
 from ctxstats.stats.pairs import BILLED
 
-MOST_PLUGIN_ERRORS = 0.2
+MAX_PLUGIN_ERROR_RATE = 0.2
 
 COST = "derived.per_session_cost_delta"
 PROMPTS = "derived.user_effort_delta"
@@ -69,15 +69,15 @@ def is_degraded(report: Report) -> bool:
     return _value(report, "runtime.degraded_mode_active") == 1
 
 
-def is_erring(report: Report) -> bool:
-    return (_value(report, "harness.plugin_error_rate") or 0) > MOST_PLUGIN_ERRORS
+def has_plugin_errors(report: Report) -> bool:
+    return (_value(report, "harness.plugin_error_rate") or 0) > MAX_PLUGIN_ERROR_RATE
 
 
 def billed_tokens(report: Report) -> float:
     return sum(_value(report, name) or 0 for name in BILLED)
 
 
-def whole_cost(report: Report) -> float | None:
+def exact_cost(report: Report) -> float | None:
     reading = report.signals.get("usage.api_cost_usd")
     return reading.value if reading and not reading.is_floor else None
 
@@ -87,12 +87,12 @@ def cohort_of(label: str, members: Iterable[Member]) -> Cohort:
     units: dict[str, list[Member]] = {}
     for member in members:
         units.setdefault(member.unit, []).append(member)
-        _describe(cohort, member)
+        _count_member(cohort, member)
     cohort.units = len(units)
     everyone = (member.report.session for unit in units.values() for member in unit)
     cohort.lower_bound_reasons = reasons_of(session.gaps for session in everyone)
     for unit in units.values():
-        for name, term in _together(unit).items():
+        for name, term in _unit_terms(unit).items():
             if name not in cohort.figures:
                 cohort.figures[name] = Moments()
             cohort.figures[name].add(*term)
@@ -103,7 +103,7 @@ def fits_of(reports: Iterable[Report]) -> dict[str, Fit]:
     fits: dict[str, Fit] = {}
     for report in reports:
         rows = report.signals.get("derived.context_fit_by_strategy")
-        if rows and rows.value and not is_erring(report):
+        if rows and rows.value and not has_plugin_errors(report):
             fit = fits.setdefault(rows.value[0]["strategy"], Fit(0, Moments(), Moments()))
             fit.sessions += 1
             for sums, name in ((fit.precision, "precision"), (fit.recall, "recall")):
@@ -113,11 +113,11 @@ def fits_of(reports: Iterable[Report]) -> dict[str, Fit]:
     return fits
 
 
-def _describe(cohort: Cohort, member: Member) -> None:
+def _count_member(cohort: Cohort, member: Member) -> None:
     session = member.report.session
     cohort.sessions += 1
     cohort.degraded += is_degraded(member.report)
-    cohort.erring += is_erring(member.report)
+    cohort.erring += has_plugin_errors(member.report)
     if _net_cost(member) is None:
         cohort.unpriced += 1
         cohort.unpriced_usd += session.cost_usd or 0
@@ -132,7 +132,7 @@ def _describe(cohort: Cohort, member: Member) -> None:
         cohort.last_at = max(cohort.last_at or 0, session.last_at)
 
 
-def _together(unit: Sequence[Member]) -> dict[str, Term]:
+def _unit_terms(unit: Sequence[Member]) -> dict[str, Term]:
     terms = _terms(unit[0])
     for member in unit[1:]:
         for name, term in _terms(member).items():
@@ -144,13 +144,13 @@ def _together(unit: Sequence[Member]) -> dict[str, Term]:
 def _terms(member: Member) -> dict[str, Term]:
     amounts = amounts_of(member.report)
     terms = dict(_signal_terms(member.report, amounts))
-    for name, above, below in _own_terms(member, amounts):
+    for name, above, below in _cohort_terms(member, amounts):
         if above is not None and below:
             terms[name] = Term(above, below, name == RESULT_PER_CALL)
     barred = _DOLLARS if _net_cost(member) is None else set()
     if is_degraded(member.report):
         barred = barred | _ROUTING
-    if is_erring(member.report):
+    if has_plugin_errors(member.report):
         barred = barred | _QUALITY
     for name in barred:
         terms.pop(name, None)
@@ -168,7 +168,7 @@ def _signal_terms(report: Report, amounts: dict[str, float]) -> Iterator[tuple[s
             yield name, Term(amount, 1, estimated)
 
 
-def _own_terms(
+def _cohort_terms(
     member: Member, amounts: dict[str, float]
 ) -> Iterator[tuple[str, float | None, float]]:
     report, session = member.report, member.report.session
@@ -191,7 +191,7 @@ def _own_terms(
 
 
 def _net_cost(member: Member) -> float | None:
-    own, overhead = whole_cost(member.report), member.overhead.usd
+    own, overhead = exact_cost(member.report), member.overhead.usd
     return None if own is None or overhead is None else own + overhead
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ctxstats.stats.cohort_sums import Moments
 from ctxstats.stats.distributions import t_quantile
-from ctxstats.stats.statistics import RISK
+from ctxstats.stats.intervals import RISK
 
 Interval = tuple[float, float]
 
@@ -42,7 +42,7 @@ def estimate(sums: Moments, *, share: bool = False) -> Estimate | None:
 
 def difference(arm: Estimate, baseline: Estimate, *, share: bool = False) -> Interval:
     """A share can move by 100 points at most."""
-    low, high = _around(arm.value - baseline.value, arm, baseline, RISK / 2)
+    low, high = _welch_interval(arm.value - baseline.value, arm, baseline, RISK / 2)
     return (max(low, -1), min(high, 1)) if share else (low, high)
 
 
@@ -55,7 +55,7 @@ def change(arm: Estimate, baseline: Estimate, *, any_time: bool = False) -> Inte
         for side in (arm, baseline)
     )
     tail = _any_time_tail(arm.n + baseline.n) if any_time else RISK / 2
-    low, high = _around(arm.value - baseline.value, arm, baseline, tail)
+    low, high = _welch_interval(arm.value - baseline.value, arm, baseline, tail)
     return math.expm1(low), math.expm1(min(high, 100))
 
 
@@ -69,7 +69,7 @@ def _any_time_tail(units: int) -> float:
     return math.erfc(any_time_deviations(units) / math.sqrt(2)) / 2
 
 
-def _around(middle: float, arm: Estimate, baseline: Estimate, tail: float) -> Interval:
+def _welch_interval(middle: float, arm: Estimate, baseline: Estimate, tail: float) -> Interval:
     variance = arm.variance + baseline.variance
     if not variance:
         return middle, middle

@@ -5,14 +5,14 @@ import math
 from ctxstats.stats.cohort_figures import COST
 from ctxstats.stats.cohort_intervals import Estimate, any_time_deviations, change, estimate
 from ctxstats.stats.cohort_sums import Cohort, Cohorts, Moments
-from ctxstats.stats.power import NEUTRAL_WITHIN
+from ctxstats.stats.intervals import NEUTRAL_WITHIN
 from ctxstats.stats.results import Effect, Verdict
 from msgspec import Struct
 from msgspec.structs import replace
 
-LEAST_TOSSES = 5
+MIN_TOSSES = 5
 """On each side. Sessions vary too much for fewer to show their spread."""
-_FARTHEST = 10**6
+_MAX_TOSSES = 10**6
 
 
 class TrialResult(Struct, kw_only=True):
@@ -32,14 +32,14 @@ def trial_result(cohorts: Cohorts) -> TrialResult:
     result = TrialResult(
         verdict=Verdict.INCONCLUSIVE,
         evidence="first pass",
-        reason=f"A verdict takes {LEAST_TOSSES} priced tosses on each side.",
+        reason=f"A verdict takes {MIN_TOSSES} priced tosses on each side.",
         effect=Effect(n=sums[0].n + sums[1].n),
     )
-    if lacking := sum(max(LEAST_TOSSES - side.n, 0) for side in sums):
+    if lacking := sum(max(MIN_TOSSES - side.n, 0) for side in sums):
         return replace(result, more_tosses_needed=lacking)
     if not (on and off and (interval := change(on, off, any_time=True))):
         return replace(result, reason="One side cost nothing, so there is no share to give.")
-    verdict, reason = _judged(*interval)
+    verdict, reason = _verdict(*interval)
     if not _holds_for_all(verdict, cohorts):
         doubt = "The sessions whose cost is only a lower bound would change the verdict."
         return replace(result, reason=doubt)
@@ -52,7 +52,7 @@ def trial_result(cohorts: Cohorts) -> TrialResult:
     )
 
 
-def _judged(low: float, high: float) -> tuple[Verdict, str]:
+def _verdict(low: float, high: float) -> tuple[Verdict, str]:
     if high < 0:
         return Verdict.IMPROVED, "Sessions cost less with it on."
     if low > 0:
@@ -86,7 +86,7 @@ def _more_tosses(on: Estimate, off: Estimate) -> int | None:
     room = max(gap, math.log1p(NEUTRAL_WITHIN) - gap)
     variance = sum(side.variance / side.value**2 for side in (on, off))
     now = units = on.n + off.n
-    while units < _FARTHEST:
+    while units < _MAX_TOSSES:
         units = math.ceil(units * 1.1)
         if any_time_deviations(units) * math.sqrt(variance * now / units) < room:
             return units - now

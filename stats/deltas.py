@@ -6,13 +6,17 @@ from statistics import fmean
 from ctxstats.core.formatting import counted
 from ctxstats.stats import pairs as of
 from ctxstats.stats.amounts import FIRST_PARTS, READING_IDS
+from ctxstats.stats.intervals import (
+    MIN_PAIRS,
+    paired_spread,
+    share_difference_interval,
+    share_interval,
+)
 from ctxstats.stats.pairs import Amount, Pair
-from ctxstats.stats.power import FEWEST_PAIRS
 from ctxstats.stats.results import Spread
-from ctxstats.stats.statistics import paired, share_difference_interval, share_interval
 from msgspec.structs import replace
 
-_ATTRIBUTED_FROM = 0.05
+_MIN_ATTRIBUTED = 0.05
 
 
 def deltas(pairs: Sequence[Pair]) -> dict[str, Spread]:
@@ -21,7 +25,7 @@ def deltas(pairs: Sequence[Pair]) -> dict[str, Spread]:
     if not passing:
         found = dict.fromkeys(found, Spread(n=0, reason="In no pair did both runs pass the gate."))
     found |= {name: _spread(pairs, amount) for name, amount in of.QUALITY.items()}
-    found[of.FIRST_PASS] = _attributed(_pass_difference(pairs, of.passed_at_once))
+    found[of.FIRST_PASS] = _with_attribution_note(_pass_difference(pairs, of.passed_at_once))
     found[of.RESOLVED] = _pass_difference(pairs, of.passed)
     found[of.PASS_RATE] = _pass_rate(pairs, of.passed_at_once)
     found[of.BASELINE_PASS_RATE] = _pass_rate(pairs, of.passed_at_once, of_baseline=True)
@@ -30,24 +34,26 @@ def deltas(pairs: Sequence[Pair]) -> dict[str, Spread]:
     found["derived.handoff_success"] = Spread(
         n=0, reason="A fresh run receives no handoff. `ctx-stats compare` gives it."
     )
-    found |= {name: _reading(pairs, name) for name in READING_IDS}
-    return found | {name: _as_whole(found[part], part) for name, part in FIRST_PARTS.items()}
+    found |= {name: _signal_spread(pairs, name) for name in READING_IDS}
+    return found | {
+        name: _labelled_with_part(found[part], part) for name, part in FIRST_PARTS.items()
+    }
 
 
-def _as_whole(spread: Spread, part: str) -> Spread:
+def _labelled_with_part(spread: Spread, part: str) -> Spread:
     return replace(spread, reason=f"This is {part}. {spread.reason or ''}".strip())
 
 
 def _spread(pairs: Sequence[Pair], amount: Amount) -> Spread:
     sides = [both for pair in pairs if (both := pair.sides(amount))]
-    spread = paired([ours - theirs for ours, theirs in sides])
+    spread = paired_spread([ours - theirs for ours, theirs in sides])
     if not sides:
         return spread
     arm_mean, baseline_mean = map(fmean, zip(*sides, strict=True))
     return replace(spread, arm_mean=arm_mean, baseline_mean=baseline_mean)
 
 
-def _reading(pairs: Sequence[Pair], name: str) -> Spread:
+def _signal_spread(pairs: Sequence[Pair], name: str) -> Spread:
     spread = _spread(pairs, lambda run: run.readings.get(name))
     if not spread.n:
         # What only a plugin has, such as its search hit rate, is worth seeing alone.
@@ -75,7 +81,7 @@ def _pass_rate(pairs: Sequence[Pair], passes: Amount, *, of_baseline: bool = Fal
         return both
     results = [passes(pair.baseline if of_baseline else pair.arm) or 0 for pair in pairs]
     return replace(
-        paired(results),
+        paired_spread(results),
         ci95=share_interval(results.count(1), len(results)),
         arm_mean=both.arm_mean,
         baseline_mean=both.baseline_mean,
@@ -92,8 +98,8 @@ def _pass_difference(pairs: Sequence[Pair], passes: Amount) -> Spread:
     return replace(spread, ci95=interval, reason=None)
 
 
-def _attributed(spread: Spread) -> Spread:
-    if spread.mean and (spread.n < FEWEST_PAIRS or abs(spread.mean) < _ATTRIBUTED_FROM):
+def _with_attribution_note(spread: Spread) -> Spread:
+    if spread.mean and (spread.n < MIN_PAIRS or abs(spread.mean) < _MIN_ATTRIBUTED):
         reason = "Under three pairs or five points, it is not put down to the plugin."
         return replace(spread, reason=reason)
     return spread

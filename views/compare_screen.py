@@ -18,9 +18,9 @@ from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Type
 from ctxstats.signals.gaps import added_reasons
 from ctxstats.stats import cohort_figures as figures
+from ctxstats.stats.cohort_comparison import SMALL_COHORT, Comparison, Delta, StrategyFit
 from ctxstats.stats.cohort_sums import Cohort, Cohorts, LeftOut, Split
 from ctxstats.stats.cohort_trial import TrialResult
-from ctxstats.stats.cohorts import THIN_UNDER, Comparison, Delta, StrategyFit
 from ctxstats.views.cost_text import why_lower_bound
 from ctxstats.views.labels import model_name
 from ctxstats.views.terminal import Column, Screen
@@ -334,7 +334,7 @@ def _show_fits(screen: Screen, fits: list[StrategyFit]) -> None:
                 for share in (fit.precision, fit.recall)
             ),
             f"{fit.n:,}",
-            f"thin: under {THIN_UNDER} sessions" if fit.thin else "",
+            f"thin: under {SMALL_COHORT} sessions" if fit.thin else "",
         ]
         for fit in fits
     ]

@@ -7,8 +7,8 @@ from ctxstats.core.formatting import compact, counted, date_and_time
 from ctxstats.signals.catalogue import SECTIONS
 from ctxstats.signals.declare import Signal, Type
 from ctxstats.stats.amounts import READING_IDS
+from ctxstats.stats.cohort_comparison import StrategyFit
 from ctxstats.stats.cohort_sums import Cohort, LeftOut, Moments
-from ctxstats.stats.cohorts import StrategyFit
 from ctxstats.views import compare_screen
 from ctxstats.views.compare_screen import format_of
 from ctxstats.views.json_output import signal_entry

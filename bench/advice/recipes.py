@@ -1,17 +1,47 @@
 """The recipes, and which of them are worth their own tokens."""
 
+import json
 import tomllib
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 import msgspec
+from ctxstats.bench.client_settings import read_json
+from ctxstats.core.errors import UserError
+from ctxstats.core.files import write_private
 from ctxstats.events.measures import estimate_tokens
 from ctxstats.sharing.summary import SharedEntry
-from ctxstats.signals.advice import Generated, Weighed
 from ctxstats.signals.answers import known_total
 from ctxstats.signals.habits import Habit
 from msgspec import Struct
+
+
+class Recipe(Struct, kw_only=True):
+    """A recipe's own cost beside the waste that it aims at, over the same sessions."""
+
+    habit: Habit
+    what: str
+    text: str
+    tokens: int
+    cost_usd: float | None
+    waste_tokens: int
+    waste_usd: float | None
+
+
+class RecipeSet(Struct, kw_only=True):
+    """A plugin. With no recipes there is none, and nothing was written."""
+
+    recipes: list[Recipe]
+    tokens: int
+    """Estimated: what it adds to a context, with the client's frame around it."""
+    text: str
+    cost_usd: float | None
+    """What those tokens would have cost the sessions that it was made from."""
+    waste_usd: float | None
+    left_out: list[Recipe]
+    """Recipes that would have cost more than their waste did."""
+
 
 # The profile `events/profiles/ctx-stats-recipes.toml` knows the plugin by this line.
 _HEADING = "Low-output recipes (ctx-stats). Never hide a failure or an exit code.\n"
@@ -19,30 +49,30 @@ _HEADING = "Low-output recipes (ctx-stats). Never hide a failure or an exit code
 _FRAME = "<system-reminder>\nSessionStart hook additional context: \n</system-reminder>"
 
 
-class Entry(Struct, frozen=True, forbid_unknown_fields=True):
+class HabitAdvice(Struct, frozen=True, forbid_unknown_fields=True):
     what: str
     action: str
     recipe: str = ""
 
 
 @cache
-def entries() -> dict[Habit, Entry]:
+def habit_advice() -> dict[Habit, HabitAdvice]:
     text = Path(__file__).with_name("recipes.toml").read_text(encoding="utf-8")
-    return msgspec.convert(tomllib.loads(text), dict[Habit, Entry])
+    return msgspec.convert(tomllib.loads(text), dict[Habit, HabitAdvice])
 
 
-def choose_recipes(shared: Sequence[SharedEntry]) -> Generated:
+def choose_recipes(shared: Sequence[SharedEntry]) -> RecipeSet:
     """Only habits and numbers are read, so every word of the result is one of ours."""
     weighed = filter(None, (_weigh(habit, shared) for habit in Habit))
     found = sorted(weighed, key=lambda each: (-(each.waste_usd or 0), -each.waste_tokens))
-    kept = [each for each in found if _pays([each], each.tokens, shared)]
+    kept = [each for each in found if _is_worth_its_tokens([each], each.tokens, shared)]
     text = _HEADING + "".join(_line(each.text) for each in kept)
     tokens = estimate_tokens(_FRAME + text)
-    if not _pays(kept, tokens, shared):
-        return Generated(
+    if not _is_worth_its_tokens(kept, tokens, shared):
+        return RecipeSet(
             recipes=[], tokens=0, text="", cost_usd=None, waste_usd=None, left_out=found
         )
-    return Generated(
+    return RecipeSet(
         recipes=kept,
         tokens=tokens,
         text=text,
@@ -56,13 +86,13 @@ def _line(recipe: str) -> str:
     return f"- {recipe}\n"
 
 
-def _weigh(habit: Habit, shared: Sequence[SharedEntry]) -> Weighed | None:
-    entry = entries()[habit]
+def _weigh(habit: Habit, shared: Sequence[SharedEntry]) -> Recipe | None:
+    entry = habit_advice()[habit]
     found = [(s, waste) for s in shared for waste in s.waste if waste.habit is habit]
     if not (found and entry.recipe):
         return None
     tokens = estimate_tokens(_line(entry.recipe))
-    return Weighed(
+    return Recipe(
         habit=habit,
         what=entry.what,
         text=entry.recipe,
@@ -80,10 +110,70 @@ def _cost_of(tokens: int, shared: Sequence[SharedEntry]) -> float | None:
     return known_total(None if price is None else price * tokens for price in prices)
 
 
-def _pays(recipes: list[Weighed], tokens: int, shared: Sequence[SharedEntry]) -> bool:
+def _is_worth_its_tokens(recipes: list[Recipe], tokens: int, shared: Sequence[SharedEntry]) -> bool:
     """With no price to go by, tokens have to do."""
     waste, cost = known_total(each.waste_usd for each in recipes), _cost_of(tokens, shared)
     if waste is not None and cost is not None:
         return waste > cost
     contexts = sum(1 + (each.compactions or 0) for each in shared)
     return sum(each.waste_tokens for each in recipes) > tokens * contexts
+
+
+NAME = "ctx-stats-recipes"
+FOR_CODEX = "AGENTS.md"
+
+_MANIFEST = ".claude-plugin/plugin.json"
+# A resumed session still has the text. A subagent does not see its parent's.
+_MATCHERS = {"SessionStart": "startup|clear|compact", "SubagentStart": "*"}
+
+
+def generate_plugin(shared: Sequence[SharedEntry], folder: Path) -> RecipeSet:
+    """`folder` is new, empty, or an earlier generated plugin. With no recipes it is left alone."""
+    generated = choose_recipes(shared)
+    try:
+        _refuse_foreign_folder(folder)
+        if generated.recipes:
+            for name, content in _plugin_files(generated).items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                write_private(folder / name, content.encode())
+    except OSError as error:
+        raise UserError(f"Can't write {folder}: {error.strerror}. Name another folder.") from error
+    return generated
+
+
+def is_generated(folder: Path) -> bool:
+    try:
+        return read_json(folder / _MANIFEST).get("name") == NAME
+    except UserError:
+        return False
+
+
+def _refuse_foreign_folder(folder: Path) -> None:
+    if folder.exists() and any(folder.iterdir()) and not is_generated(folder):
+        raise UserError(
+            f"{folder} has files and is not a plugin that ctx-stats generated, so it was left "
+            "alone. Name a new or empty folder."
+        )
+
+
+def _plugin_files(generated: RecipeSet) -> dict[str, str]:
+    """The manifest comes first, so that a folder left half written is known as ours."""
+    manifest = {
+        "name": NAME,
+        "version": "1.0.0",
+        "description": f"Low-output command recipes. Adds about {generated.tokens} tokens to each "
+        "context. Generated by `ctx-stats advise --plugin`.",
+        "author": {"name": "ctx-stats"},
+    }
+    documents: dict[str, object] = {_MANIFEST: manifest}
+    hooks = {}
+    for event, matcher in _MATCHERS.items():
+        answer = f"hooks/{NAME}-{event}.json"
+        command = f'cat "${{CLAUDE_PLUGIN_ROOT}}/{answer}"'
+        hooks[event] = [{"matcher": matcher, "hooks": [{"type": "command", "command": command}]}]
+        documents[answer] = {
+            "hookSpecificOutput": {"hookEventName": event, "additionalContext": generated.text}
+        }
+    documents["hooks/hooks.json"] = {"hooks": hooks}
+    files = {name: json.dumps(content, indent=2) + "\n" for name, content in documents.items()}
+    return files | {FOR_CODEX: generated.text}

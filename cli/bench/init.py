@@ -19,12 +19,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ctxstats.bench.repository import GitError, top_of
-    from ctxstats.bench.starter import starter_suite
+    from ctxstats.bench.repository import GitError, repository_root
+    from ctxstats.bench.suite import starter_suite
     from ctxstats.views.terminal import Screen
 
     try:
-        repo = top_of(Path.cwd())
+        repo = repository_root(Path.cwd())
     except GitError as error:
         raise UserError(f"{error}\nRun this in the repository that the tasks are for.") from error
     args.file.parent.mkdir(parents=True, exist_ok=True)

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 import msgspec
-from ctxstats.bench.result_files import AGGREGATE, read
+from ctxstats.bench.result_files import AGGREGATE, read_result
 from ctxstats.cli.amounts import dollars
 from ctxstats.cli.output import add_output_options, chosen_format, open_output
 from ctxstats.core.errors import UserError
@@ -31,9 +31,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ctxstats.views.bench.account import LEFT_OUT
-    from ctxstats.views.bench.sharing import shareable_aggregate
-    from ctxstats.views.bench.terminal import show_aggregate
+    from ctxstats.views.bench.content import SHARING_NOTE
+    from ctxstats.views.bench.formats import show_aggregate
+    from ctxstats.views.bench.shareable import shareable_aggregate
     from ctxstats.views.terminal import Screen
 
     kind = chosen_format(args, _FORMATS, "md" if args.output else "text")
@@ -49,19 +49,18 @@ def run(args: argparse.Namespace) -> int:
     screen = Screen()
     show_aggregate(screen, aggregate, args.monthly_spend)
     if args.share:
-        screen.note(LEFT_OUT)
+        screen.note(SHARING_NOTE)
     return 0
 
 
 def _document(aggregate: Aggregate, kind: str, shared: bool, spend: float | None) -> bytes:
-    from ctxstats.views.bench.account import LEFT_OUT, account, monthly_saving
-    from ctxstats.views.bench.markdown import report_note
-    from ctxstats.views.html.bench_page import bench_page
+    from ctxstats.views.bench.content import SHARING_NOTE, build_report, monthly_saving
+    from ctxstats.views.bench.formats import _markdown, _page
 
     if kind != "json":
-        write = bench_page if kind == "html" else report_note
-        return write(account(aggregate, spend), shared=shared).encode()
-    content = msgspec.to_builtins(aggregate) | ({"left_out": LEFT_OUT} if shared else {})
+        write = _page if kind == "html" else _markdown
+        return write(build_report(aggregate, spend), shared=shared).encode()
+    content = msgspec.to_builtins(aggregate) | ({"left_out": SHARING_NOTE} if shared else {})
     if spend is not None:
         for name, result in aggregate.arms.items():
             saving = monthly_saving(result, aggregate.measure, spend)
@@ -70,6 +69,6 @@ def _document(aggregate: Aggregate, kind: str, shared: bool, spend: float | None
 
 
 def _load(place: Path) -> Aggregate:
-    if aggregate := read(place if place.is_file() else place / AGGREGATE, Aggregate):
+    if aggregate := read_result(place if place.is_file() else place / AGGREGATE, Aggregate):
         return aggregate
     raise UserError(f"{place} has no {AGGREGATE}. Give the folder that `bench run --out` wrote.")

@@ -29,12 +29,13 @@ def run(args: argparse.Namespace) -> int:
     if not (args.out or args.dry_run or args.rehearse):
         args.refuse("--out DIR is required, unless you pass --dry-run or --rehearse")
 
-    from ctxstats.bench.suite_checks import SuiteMistakeError, checked_suite
-    from ctxstats.cli.bench import previews, running
+    from ctxstats.bench import screens
+    from ctxstats.bench.suite_checks import SuiteError, load_checked_suite
+    from ctxstats.cli.bench import running
 
-    suite = checked_suite(args.suite)
-    act = previews.rehearse if args.rehearse else previews.dry_run if args.dry_run else running.run
+    suite = load_checked_suite(args.suite)
+    act = screens.rehearse if args.rehearse else screens.dry_run if args.dry_run else running.run
     try:
         return act(suite, args)
-    except SuiteMistakeError as mistake:
+    except SuiteError as mistake:
         raise mistake.located(args.suite) from mistake

@@ -7,25 +7,25 @@ from collections.abc import Iterator
 
 import msgspec
 from ctxstats.bench import agents
-from ctxstats.bench.folder import Folder, Protocol, Record
-from ctxstats.bench.ledger import Ledger
+from ctxstats.bench.experiment import Experiment
+from ctxstats.bench.results_folder import Manifest, ResultsFolder, RunRecord
 from ctxstats.bench.runner import (
     CapReachedError,
-    Progress,
     Runner,
+    RunProgress,
     StoppedError,
-    settle_killed_runs,
+    _charge_killed_runs,
 )
 from ctxstats.bench.schedule import DISCOVERY
-from ctxstats.bench.stage import Stage
+from ctxstats.bench.screens import check_worth_running
 from ctxstats.bench.suite import Suite
+from ctxstats.bench.testbed import Testbed
 from ctxstats.bench.workspace import clear_abandoned, workspace
-from ctxstats.cli.bench.previews import check_worth_running
 from ctxstats.cli.console import print_json, warn
 from ctxstats.core.formatting import counted, time_span
 from ctxstats.core.sanitize import one_line
 from ctxstats.stats.results import Aggregate
-from ctxstats.views.bench.terminal import show_aggregate
+from ctxstats.views.bench.formats import show_aggregate
 from ctxstats.views.cost_text import marked_money
 from ctxstats.views.terminal import Screen
 
@@ -35,14 +35,14 @@ _RESUME = "The same command resumes"
 def run(suite: Suite, args: argparse.Namespace) -> int:
     check_worth_running(suite, args.max_cost)
     version = agents.client_version(suite.agent)
-    folder = Folder(args.out)
+    folder = ResultsFolder(args.out)
     with folder.held():
-        settle_killed_runs(folder, suite)
+        _charge_killed_runs(folder, suite)
         clear_abandoned()
-        ledger = Ledger(suite, folder)
+        ledger = Experiment(suite, folder)
         # Apart, so that an agent that looks around its worktree finds no other run's logs.
         with workspace() as trees, workspace() as logs:
-            stage = Stage(suite, trees, ledger.commit, own=(args.suite, args.out))
+            stage = Testbed(suite, trees, ledger.commit, own=(args.suite, args.out))
             _check(stage, ledger)
             protocol = ledger.begin(stage.commit, version)
             _announce(ledger, protocol)
@@ -52,7 +52,7 @@ def run(suite: Suite, args: argparse.Namespace) -> int:
     return _end(aggregate, ledger, protocol, stop)
 
 
-def _check(stage: Stage, ledger: Ledger) -> None:
+def _check(stage: Testbed, ledger: Experiment) -> None:
     for warning in stage.warnings:
         warn(warning)
     left = {slot.task for slot in ledger.pending()}
@@ -62,14 +62,14 @@ def _check(stage: Stage, ledger: Ledger) -> None:
             warn(f"{task.id}: {warning}")
 
 
-def _announce(ledger: Ledger, protocol: Protocol) -> None:
+def _announce(ledger: Experiment, protocol: Manifest) -> None:
     runs = f"{counted(len(ledger.pending()), 'run')} to go, at commit {protocol.commit[:10]}"
     _say(f"Resuming: {runs}, {_spent(protocol)} spent." if ledger.earlier else f"{runs}.")
     if unknown := sum(charge.usd is None for charge in protocol.charges):
         warn(f"The spend leaves out {counted(unknown, 'run')} whose logs were lost.")
 
 
-def _work(runner: Runner, protocol: Protocol) -> tuple[Aggregate, StoppedError | None]:
+def _work(runner: Runner, protocol: Manifest) -> tuple[Aggregate, StoppedError | None]:
     stop = None
     try:
         runner.run()
@@ -84,7 +84,7 @@ def _work(runner: Runner, protocol: Protocol) -> tuple[Aggregate, StoppedError |
     return aggregate, stop
 
 
-def _show(aggregate: Aggregate, ledger: Ledger, args: argparse.Namespace) -> None:
+def _show(aggregate: Aggregate, ledger: Experiment, args: argparse.Namespace) -> None:
     if args.json:
         print_json(**msgspec.to_builtins(aggregate))
         return
@@ -100,7 +100,7 @@ def _show(aggregate: Aggregate, ledger: Ledger, args: argparse.Namespace) -> Non
 
 
 def _end(
-    aggregate: Aggregate, ledger: Ledger, protocol: Protocol, stop: StoppedError | None
+    aggregate: Aggregate, ledger: Experiment, protocol: Manifest, stop: StoppedError | None
 ) -> int:
     if isinstance(stop, CapReachedError):
         left = f"{counted(len(ledger.pending()), 'run')} left"
@@ -115,7 +115,7 @@ def _end(
     return 1 if failed and not any(arm.pairs for arm in aggregate.arms.values()) else 0
 
 
-def _show_progress(now: Progress) -> None:
+def _show_progress(now: RunProgress) -> None:
     slot = now.slot
     if now.record is None:
         repeat = "to find waste" if slot.repeat == DISCOVERY else f"repeat {slot.repeat}"
@@ -132,7 +132,7 @@ def _show_progress(now: Progress) -> None:
         _say(f"      {one_line(now.record.steps[-1].client.message, 200)}")
 
 
-def _outcome(record: Record) -> Iterator[str]:
+def _outcome(record: RunRecord) -> Iterator[str]:
     run = record.run
     if run.outside_failure:
         yield f"not counted: {run.outside_failure.replace('_', ' ')}"
@@ -144,7 +144,7 @@ def _outcome(record: Record) -> Iterator[str]:
         yield f"{counted(len(restored), 'protected file')} put back"
 
 
-def _spent(protocol: Protocol) -> str:
+def _spent(protocol: Manifest) -> str:
     return marked_money(protocol.known_usd, protocol.lower_bound)
 
 

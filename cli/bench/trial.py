@@ -8,8 +8,7 @@ import uuid
 from typing import NoReturn
 
 from ctxstats.bench import trial
-from ctxstats.bench.trial_arguments import Wish, read_arguments
-from ctxstats.bench.trial_subjects import find_subject
+from ctxstats.bench.trial import ClientArguments, _find_plugin, read_arguments
 from ctxstats.cli.console import is_recording, read_store, warn
 from ctxstats.clients.claude import hook_support
 from ctxstats.core.errors import UserError
@@ -38,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
         raise UserError("Claude Code was not found. Put `claude` on your PATH.")
     words = args.words[1:] if args.words[:1] == ["--"] else args.words
     wish, paths = read_arguments(words), Paths.from_environment()
-    subject = find_subject(args.plugin, program)
+    subject = _find_plugin(args.plugin, program)
     assignment = _assign(paths, subject.name, wish)
     if assignment is None:
         _become([program, *words], {})
@@ -58,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
     _become([program, *ours, *wish.others], switch.env)
 
 
-def _assign(paths: Paths, subject: str, wish: Wish) -> Assignment | None:
+def _assign(paths: Paths, subject: str, wish: ClientArguments) -> Assignment | None:
     """None for a resumed session whose side can't be known: it runs as the user's settings say."""
     if not wish.resumes:
         return _earlier(paths, subject, wish.session_id) or trial.toss(subject)

@@ -11,8 +11,8 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import counted
 from ctxstats.core.paths import Paths
 from ctxstats.evals.judges.answers import LEVELS
-from ctxstats.evals.judges.calibration import Agreement, Case, Group, groups
-from ctxstats.evals.judges.panel import Judge
+from ctxstats.evals.judges.calibration import Agreement, JudgedScore, ScoreGroup, score_groups
+from ctxstats.evals.judges.definitions import Judge
 from ctxstats.hooks.send_reports import send_reports
 from ctxstats.settings.loading import Settings
 from ctxstats.signals.judged import MIN_CALIBRATION_SCORES
@@ -22,7 +22,7 @@ from ctxstats.views.terminal import Screen
 def calibrate(args: argparse.Namespace) -> int:
     paths, judges = Paths.from_environment(), chosen_judges(args.signal)
     with read_store(paths) as store:
-        every = groups(store.db, Settings.load(paths).signal_config, args.at_least)
+        every = score_groups(store.db, Settings.load(paths).signal_config, args.at_least)
     if not (chosen := [group for group in every if group.judge in judges]):
         raise UserError("There is no judged score to check. `ctx-stats eval judge` gives some.")
     screen = Screen()
@@ -45,11 +45,11 @@ def calibrate(args: argparse.Namespace) -> int:
     return 0
 
 
-def _pending(chosen: list[Group]) -> list[tuple[Judge, Case]]:
+def _pending(chosen: list[ScoreGroup]) -> list[tuple[Judge, JudgedScore]]:
     return [(group.judge, case) for group in chosen for case in group.pending()]
 
 
-def _take(given: list[tuple[str, float]], chosen: list[Group], paths: Paths) -> None:
+def _take(given: list[tuple[str, float]], chosen: list[ScoreGroup], paths: Paths) -> None:
     """All of them, or none."""
     waiting = {case.id: (judge, case) for judge, case in _pending(chosen)}
     reports = []
@@ -66,7 +66,7 @@ def _take(given: list[tuple[str, float]], chosen: list[Group], paths: Paths) -> 
     send_reports(paths, reports)
 
 
-def _go_through(screen: Screen, chosen: list[Group], paths: Paths) -> None:
+def _go_through(screen: Screen, chosen: list[ScoreGroup], paths: Paths) -> None:
     pending = _pending(chosen)
     for number, (judge, case) in enumerate(pending, start=1):
         screen.line(f"{number} of {len(pending)} · {judge.name} · {case.id}", "bold")
@@ -79,7 +79,7 @@ def _go_through(screen: Screen, chosen: list[Group], paths: Paths) -> None:
             send_reports(paths, [case.report()])
 
 
-def _show_case(screen: Screen, judge: Judge, case: Case) -> None:
+def _show_case(screen: Screen, judge: Judge, case: JudgedScore) -> None:
     for name, passages in case.material.sections.items() if case.material else ():
         if not passages:
             continue
@@ -112,7 +112,7 @@ def _scale(judge: Judge) -> str:
     return "such as 3/4" if judge.counts_claims else "one of " + ", ".join(map(str, LEVELS))
 
 
-def _described(group: Group) -> Iterator[str]:
+def _described(group: ScoreGroup) -> Iterator[str]:
     if agreement := group.agreement():
         yield from _agreed(agreement, len(group.cases))
     else:
@@ -141,7 +141,7 @@ def _agreed(found: Agreement, scores: int) -> Iterator[str]:
         yield f"That is too few to tell a good judge from a poor one. {how}."
 
 
-def _entry(group: Group) -> dict[str, object]:
+def _entry(group: ScoreGroup) -> dict[str, object]:
     return {
         "signal": group.judge.signal,
         "model": group.model,

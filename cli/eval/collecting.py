@@ -16,8 +16,8 @@ from ctxstats.core.formatting import counted
 from ctxstats.core.paths import make_folders
 from ctxstats.core.sanitize import one_line
 from ctxstats.core.userfiles import MAX_SETTINGS_BYTES, read_user_text
-from ctxstats.evals.cases import Prompt, named, read_prompts
-from ctxstats.evals.collect import GUARDED, Collection, Limits
+from ctxstats.evals.cases import Prompt, quoted_list, read_prompts
+from ctxstats.evals.collection import GUARDED, Collection, Limits
 from ctxstats.views.cost_text import lower_bound_note, marked_money
 from ctxstats.views.terminal import Screen
 
@@ -25,7 +25,7 @@ from ctxstats.views.terminal import Screen
 def collect(args: argparse.Namespace) -> int:
     prompts, suite = read_prompts(args.prompts), _suite(args)
     if blank := [prompt.id for prompt in prompts if not prompt.prompt.strip()]:
-        raise UserError(f"In {args.prompts}, the prompt is empty for {named(blank)}.")
+        raise UserError(f"In {args.prompts}, the prompt is empty for {quoted_list(blank)}.")
     if args.out.exists() and not args.out.is_dir():
         raise UserError(f"{args.out} is a file. Give --out a folder.")
     if _absolute(args.out) == suite.arms[0].plugin_dir:
@@ -74,7 +74,7 @@ def _opened(prompts: list[Prompt], suite: Suite, args: argparse.Namespace) -> Co
         if (outdated := collection.outdated(side)) and not args.replace:
             raise UserError(
                 f"{file.path} has answers whose prompt, model, tools or plugin has changed or "
-                f"gone: {named(outdated)}. Pass --replace to ask anew, or give another --out."
+                f"gone: {quoted_list(outdated)}. Pass --replace to ask anew, or give another --out."
             )
         file.drop(outdated)  # In memory, until the file is saved.
         lost += [one_line(f"{id} ({side})") for id in outdated]

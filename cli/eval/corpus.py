@@ -5,10 +5,10 @@ from pathlib import Path
 
 from ctxstats.cli.amounts import seconds
 from ctxstats.cli.console import warn
-from ctxstats.cli.eval.verdicts import add_verdict_options, conclude
+from ctxstats.cli.eval.reporting import add_report_options, print_report
 from ctxstats.core.errors import UserError
-from ctxstats.evals.cases import named
-from ctxstats.evals.thresholds import Threshold, refuse_unfit
+from ctxstats.evals.cases import quoted_list
+from ctxstats.evals.thresholds import Threshold, validate_thresholds
 
 _ALL_PASS = Threshold("failed", "max", 0)
 _SLOW_SECONDS = 5
@@ -44,15 +44,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="CODE",
         help="an exit code of the analyzer, besides 0, that is no crash",
     )
-    add_verdict_options(parser)
+    add_report_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from ctxstats.evals.corpus.account import SHARES, account, counts_for
     from ctxstats.evals.corpus.analyzer import Analyzer
-    from ctxstats.evals.corpus.checking import check_case
-    from ctxstats.evals.corpus.folder import Layout, read_corpus
+    from ctxstats.evals.corpus.checking import Layout, check_case, read_corpus
     from ctxstats.evals.corpus.schema import Schema
+    from ctxstats.evals.corpus.summary import SHARES, count_metrics, summarise_corpus
 
     cases = read_corpus(args.corpus, Layout(args.input, args.expected, args.label))
     classes = args.classes or sorted({case.expected for case in cases if case.expected})
@@ -62,8 +61,8 @@ def run(args: argparse.Namespace) -> int:
             f"Check that `{args.label}` is the key to compare (--label)."
         )
     if strays := [case.id for case in cases if case.expected and case.expected not in classes]:
-        raise UserError(f"--classes lacks the label that is expected by {named(strays)}.")
-    refuse_unfit(args.thresholds, SHARES, counts_for(classes))
+        raise UserError(f"--classes lacks the label that is expected by {quoted_list(strays)}.")
+    validate_thresholds(args.thresholds, SHARES, count_metrics(classes))
     analyzer = Analyzer(args.analyzer, args.timeout, args.allow_exit)
     schema = Schema(args.schema) if args.schema else None
     results = []
@@ -72,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
         # An analyzer that always hangs would otherwise leave a long silence.
         if result.error and result.seconds > _SLOW_SECONDS:
             warn(f"{result.id}: {result.error}")
-    return conclude(args, account(results, classes), args.thresholds or [_ALL_PASS])
+    return print_report(args, summarise_corpus(results, classes), args.thresholds or [_ALL_PASS])
 
 
 def _names(text: str) -> list[str]:

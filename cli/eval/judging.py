@@ -14,10 +14,10 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import counted, money
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import one_line
-from ctxstats.evals.judges import hearing
-from ctxstats.evals.judges.hearing import Forecast, Heard, Question, Skipped
-from ctxstats.evals.judges.panel import JUDGES, Judge
-from ctxstats.evals.judges.passages import Stored
+from ctxstats.evals.judges import requests as hearing
+from ctxstats.evals.judges.definitions import JUDGES, Judge
+from ctxstats.evals.judges.judge_input import SessionText
+from ctxstats.evals.judges.requests import Forecast, JudgeRequest, JudgeResult, Skipped
 from ctxstats.events.redaction import redact
 from ctxstats.hooks.send_reports import send_reports
 from ctxstats.queries.sessions import list_sessions
@@ -30,7 +30,7 @@ _MOST_FAILURES_IN_A_ROW = 3
 
 class Plan(NamedTuple):
     model: str
-    questions: list[Question]
+    questions: list[JudgeRequest]
     skipped: list[Skipped]
     forecast: Forecast
     short_ids: dict[str, str]
@@ -41,7 +41,7 @@ def judge(args: argparse.Namespace) -> int:
     plan = _plan(args, paths)
     if not args.json:
         _show_plan(Screen(), plan, in_full=args.dry_run)
-    heard: list[Heard] = []
+    heard: list[JudgeResult] = []
     if plan.questions and not args.dry_run:
         client_version("claude")
         if not args.yes:
@@ -75,16 +75,16 @@ def _plan(args: argparse.Namespace, paths: Paths) -> Plan:
     judges, signal_config = chosen_judges(args.signal), Settings.load(paths).signal_config
     with read_store(paths) as store:
         sessions = _sessions(args, store.db)
-        each_stored = (Stored(store.db, session, signal_config) for session in sessions)
+        each_stored = (SessionText(store.db, session, signal_config) for session in sessions)
         found = [
-            hearing.question_for(stored, judge, args.model, args.again)
+            hearing._request_for(stored, judge, args.model, args.again)
             for stored in each_stored
             for judge in judges
         ]
         short_ids = {session: store.short_id(session) for session in sessions}
-    questions = [each for each in found if isinstance(each, Question)]
+    questions = [each for each in found if isinstance(each, JudgeRequest)]
     skipped = [each for each in found if isinstance(each, Skipped)]
-    forecast = hearing.forecast(questions, args.model, signal_config.prices)
+    forecast = hearing._forecast(questions, args.model, signal_config.prices)
     return Plan(args.model, questions, skipped, forecast, short_ids)
 
 
@@ -135,7 +135,7 @@ def _show_plan(screen: Screen, plan: Plan, in_full: bool) -> None:
     sys.stdout.flush()
 
 
-def _sent(question: Question) -> str:
+def _sent(question: JudgeRequest) -> str:
     sections = question.material.sections.items()
     return ", ".join(f"{name} {len(passages)}" for name, passages in sections if passages)
 
@@ -154,12 +154,12 @@ def _get_consent(plan: Plan, shown: bool) -> None:
         raise UserError("Nothing was sent.")
 
 
-def _hear(plan: Plan, paths: Paths) -> list[Heard]:
-    heard: list[Heard] = []
+def _hear(plan: Plan, paths: Paths) -> list[JudgeResult]:
+    heard: list[JudgeResult] = []
     for number, question in enumerate(plan.questions, start=1):
         what = f"{plan.short_ids[question.session]} {question.judge.name}"
         print(one_line(f"[{number}/{len(plan.questions)}] {what}"), file=sys.stderr, flush=True)
-        heard.append(last := hearing.ask(question, plan.model))
+        heard.append(last := hearing._run_request(question, plan.model))
         if last.report:
             send_reports(paths, [last.report])
         unanswered = sum(not each.report for each in heard[-_MOST_FAILURES_IN_A_ROW:])
@@ -170,23 +170,23 @@ def _hear(plan: Plan, paths: Paths) -> list[Heard]:
     return heard
 
 
-def _has_failed(heard: Heard) -> bool:
+def _has_failed(heard: JudgeResult) -> bool:
     return heard.report is None or heard.report.void not in (None, "declined")
 
 
-def _reason(heard: Heard) -> str | None:
+def _reason(heard: JudgeResult) -> str | None:
     if heard.report:
         return VOID_REASONS[heard.report.void] if heard.report.void else None
     said = "It timed out." if heard.attempt.timed_out else one_line(heard.attempt.message, 200)
     return f"The client got no answer. {said}"
 
 
-def _spent(heard: list[Heard]) -> float | None:
+def _spent(heard: list[JudgeResult]) -> float | None:
     known = [each.usd for each in heard if each.usd is not None]
     return round(sum(known), 6) if len(known) == len(heard) else None
 
 
-def _show_results(screen: Screen, plan: Plan, heard: list[Heard]) -> None:
+def _show_results(screen: Screen, plan: Plan, heard: list[JudgeResult]) -> None:
     screen.line()
     for question, each in zip(plan.questions, heard, strict=False):
         score = each.report.score if each.report else None
@@ -202,7 +202,7 @@ def _show_results(screen: Screen, plan: Plan, heard: list[Heard]) -> None:
         screen.next_step("Check the judge:", "ctx-stats eval calibrate")
 
 
-def _print_json(plan: Plan, heard: list[Heard], in_full: bool) -> None:
+def _print_json(plan: Plan, heard: list[JudgeResult], in_full: bool) -> None:
     requests = [
         {"session_id": each.session, "signal": each.judge.signal, "tokens": each.tokens}
         | ({"instructions": each.judge.instructions, "prompt": each.prompt} if in_full else {})
@@ -218,7 +218,7 @@ def _print_json(plan: Plan, heard: list[Heard], in_full: bool) -> None:
     )
 
 
-def _result(question: Question, heard: Heard) -> dict[str, object]:
+def _result(question: JudgeRequest, heard: JudgeResult) -> dict[str, object]:
     report = heard.report
     return {
         "session_id": question.session,

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from ctxstats.cli.eval.verdicts import add_verdict_options, conclude
+from ctxstats.cli.eval.reporting import add_report_options, print_report
 from ctxstats.core.userfiles import read_toml
-from ctxstats.evals.thresholds import refuse_unfit
+from ctxstats.evals.thresholds import validate_thresholds
 
 _FILES = {
     "--prompts": "labelled prompts, as JSON lines",
@@ -18,15 +18,15 @@ _FILES = {
 def configure(parser: argparse.ArgumentParser) -> None:
     for flag, meaning in _FILES.items():
         parser.add_argument(flag, type=Path, required=True, metavar="FILE", help=meaning)
-    add_verdict_options(parser)
+    add_report_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from ctxstats.evals.responses.account import account
     from ctxstats.evals.responses.rubric import Rubric
     from ctxstats.evals.responses.scoring import COUNTS, SHARES, score_files
+    from ctxstats.evals.responses.summary import summarise_responses
 
-    refuse_unfit(args.thresholds, SHARES, COUNTS)
+    validate_thresholds(args.thresholds, SHARES, COUNTS)
     rubric = read_toml(args.rubric, Rubric)
     cases = score_files(rubric, args.prompts, args.baseline, args.guarded)
-    return conclude(args, account(rubric, cases), args.thresholds)
+    return print_report(args, summarise_responses(rubric, cases), args.thresholds)

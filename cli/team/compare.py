@@ -9,8 +9,8 @@ from ctxstats.cli.team.server_options import add_selection, scanning, show_nothi
 from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import counted
 from ctxstats.queries.times import start_of
+from ctxstats.stats.cohort_comparison import compare, fit_by_strategy
 from ctxstats.stats.cohort_sums import LeftOut
-from ctxstats.stats.cohorts import compare, fit_by_strategy
 from ctxstats.team.clickhouse import compare_query, splits
 from ctxstats.team.clickhouse.scanner import Scanner
 from ctxstats.views.compare_screen import comparison_entry, show_comparison

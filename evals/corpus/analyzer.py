@@ -12,8 +12,8 @@ from ctxstats.core.sanitize import one_line
 from ctxstats.core.userfiles import parse_json
 from msgspec import Struct
 
-_MOST_MEGABYTES = 8
-_QUOTED = 200
+_MAX_OUTPUT_MB = 8
+_MAX_QUOTED = 200
 
 
 class Analysis(Struct, frozen=True):
@@ -41,7 +41,7 @@ class Analyzer:
             out, errors = Path(scratch, "out"), Path(scratch, "errors")
 
             def flooded() -> bool:
-                return out.stat().st_size + errors.stat().st_size > _MOST_MEGABYTES * 1_000_000
+                return out.stat().st_size + errors.stat().st_size > _MAX_OUTPUT_MB * 1_000_000
 
             finished = run_in_group(
                 [*self._command, given],
@@ -53,7 +53,7 @@ class Analyzer:
                 should_stop=flooded,
             )
             if flooded():
-                problem = f"printed more than {_MOST_MEGABYTES} MB."
+                problem = f"printed more than {_MAX_OUTPUT_MB} MB."
             elif finished.exit_status is None:
                 problem = f"did not finish in {self._timeout:g} s."
             elif finished.exit_status not in self._good_exits:
@@ -62,7 +62,7 @@ class Analyzer:
                 try:
                     return Analysis(finished.seconds, parse_json(out.read_bytes()))
                 except ValueError:
-                    printed = one_line(finished.output, _QUOTED)
+                    printed = one_line(finished.output, _MAX_QUOTED)
                     problem = f"printed what is not JSON: {printed}"
                     problem = problem if printed else f"printed no JSON{_last_line(errors)}"
         return Analysis(finished.seconds, problem=f"The analyzer {problem}")
@@ -70,4 +70,4 @@ class Analyzer:
 
 def _last_line(errors: Path) -> str:
     lines = errors.read_text("utf-8", "replace").strip().splitlines()
-    return f": {one_line(lines[-1], _QUOTED)}" if lines else "."
+    return f": {one_line(lines[-1], _MAX_QUOTED)}" if lines else "."

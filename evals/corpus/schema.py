@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from ctxstats.core.errors import UserError
 from ctxstats.core.sanitize import one_line
-from ctxstats.evals.corpus.folder import read_json
+from ctxstats.evals.cases import read_strict_json
 from ctxstats.evals.time_limit import time_limit
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import SchemaError, best_match
@@ -23,7 +23,7 @@ _LONGEST = 200
 class Schema:
     def __init__(self, path: Path) -> None:
         self._path = path
-        contents: Any = read_json(path)
+        contents: Any = read_strict_json(path)
         if not isinstance(contents, dict) or not isinstance(contents.get("$schema", ""), str):
             raise UserError(f"{path} is not a JSON Schema: expected an object of keywords.")
         kind = self._kind = validator_for(contents, default=Draft202012Validator)
@@ -65,6 +65,6 @@ class Schema:
         place = urlsplit(uri.removeprefix(f"{base}/") if base else uri)
         if place.scheme or place.netloc:
             raise NoSuchResource(uri)
-        contents: Any = read_json(self._path.parent / unquote(place.path))
+        contents: Any = read_strict_json(self._path.parent / unquote(place.path))
         self._kind.check_schema(contents)
         return Resource.from_contents(contents, default_specification=DRAFT202012)

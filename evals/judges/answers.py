@@ -5,17 +5,17 @@ from typing import Annotated, TypeVar
 
 import msgspec
 from ctxstats.core.userfiles import parse_json
-from ctxstats.evals.judges.material import Material, spaced
+from ctxstats.evals.judges.judge_input import JudgeInput, collapse_spaces
 from ctxstats.events.excerpt import clip
 from ctxstats.events.reports import Quotation, Void
 from msgspec import Meta, Struct
 
 LEVELS = (0, 0.25, 0.5, 0.75, 1)
-SHORTEST_QUOTE = 12
+MIN_QUOTE_LENGTH = 12
 
-_MOST_QUOTES = 40
-_SHOWN = 300
-_LONGEST_ANSWER = 1_000_000
+_MAX_QUOTES = 40
+_MAX_SHOWN = 300
+_MAX_ANSWER_LENGTH = 1_000_000
 
 T = TypeVar("T")
 Words = Annotated[str, Meta(pattern=r"\S")]
@@ -37,7 +37,7 @@ class VoidError(Exception):
 class _Level(Struct):
     rationale: Words
     score: float | None
-    quotes: Annotated[list[str], Meta(max_length=_MOST_QUOTES)] = []
+    quotes: Annotated[list[str], Meta(max_length=_MAX_QUOTES)] = []
 
 
 class _Claim(Struct):
@@ -47,10 +47,10 @@ class _Claim(Struct):
 
 class _Claims(Struct):
     rationale: Words
-    claims: Annotated[list[_Claim], Meta(max_length=_MOST_QUOTES)]
+    claims: Annotated[list[_Claim], Meta(max_length=_MAX_QUOTES)]
 
 
-def read_level(text: str, material: Material) -> Verdict:
+def read_level(text: str, material: JudgeInput) -> Verdict:
     answer = _decoded(text, _Level)
     if answer.score is None:
         return Verdict(void="declined", rationale=answer.rationale)
@@ -58,32 +58,34 @@ def read_level(text: str, material: Material) -> Verdict:
         raise VoidError("malformed", f"{answer.score:g} is not one of the rubric's levels.")
     if not answer.quotes:
         raise VoidError("no_quote", "Its list of quotes was empty.")
-    quotes = tuple(Quotation(text=_found(quote, material)) for quote in answer.quotes)
+    quotes = tuple(Quotation(text=_verify_quote(quote, material)) for quote in answer.quotes)
     return Verdict(score=answer.score, rationale=answer.rationale, quotes=quotes)
 
 
-def read_claims(text: str, material: Material) -> Verdict:
+def read_claims(text: str, material: JudgeInput) -> Verdict:
     """The score is counted here. A claim can't be its own support, or count twice."""
     answer = _decoded(text, _Claims)
     if not answer.claims:
         return Verdict(void="declined", rationale=answer.rationale)
-    if len({spaced(each.claim) for each in answer.claims}) < len(answer.claims):
+    if len({collapse_spaces(each.claim) for each in answer.claims}) < len(answer.claims):
         raise VoidError("malformed", "It listed a claim twice.")
     quotes = []
     for each in answer.claims:
-        claim = _found(each.claim, material, "replies")
+        claim = _verify_quote(each.claim, material, "replies")
         if each.support is None:
             quotes.append(Quotation(text=claim, role="unsupported claim"))
         else:
             quotes.append(Quotation(text=claim, role="supported claim"))
-            quotes.append(Quotation(text=_found(each.support, material, "context"), role="support"))
+            quotes.append(
+                Quotation(text=_verify_quote(each.support, material, "context"), role="support")
+            )
     score = sum(each.support is not None for each in answer.claims) / len(answer.claims)
     return Verdict(score=score, rationale=answer.rationale, quotes=tuple(quotes))
 
 
 def _decoded(text: str, shape: type[T]) -> T:
-    if len(text) > _LONGEST_ANSWER:
-        raise VoidError("malformed", f"It is longer than {_LONGEST_ANSWER:,} characters.")
+    if len(text) > _MAX_ANSWER_LENGTH:
+        raise VoidError("malformed", f"It is longer than {_MAX_ANSWER_LENGTH:,} characters.")
     try:
         value = parse_json(_unfenced(text))
         # Half a surrogate pair can't be stored.
@@ -92,7 +94,9 @@ def _decoded(text: str, shape: type[T]) -> T:
     except msgspec.DecodeError as error:
         raise VoidError("malformed", str(error).replace("`$.", "`") + ".") from error
     except ValueError as error:
-        raise VoidError("malformed", f"It is not one JSON object: {clip(text, _SHOWN)}") from error
+        raise VoidError(
+            "malformed", f"It is not one JSON object: {clip(text, _MAX_SHOWN)}"
+        ) from error
 
 
 def _unfenced(text: str) -> str:
@@ -101,10 +105,10 @@ def _unfenced(text: str) -> str:
     return text.partition("```")[2].rpartition("```")[0].removeprefix("json")
 
 
-def _found(quote: str, material: Material, section: str | None = None) -> str:
-    if len(spaced(quote)) < SHORTEST_QUOTE or not any(map(str.isalnum, quote)):
-        raise VoidError("short_quote", f"Too slight to be evidence: {clip(quote, _SHOWN)}")
+def _verify_quote(quote: str, material: JudgeInput, section: str | None = None) -> str:
+    if len(collapse_spaces(quote)) < MIN_QUOTE_LENGTH or not any(map(str.isalnum, quote)):
+        raise VoidError("short_quote", f"Too slight to be evidence: {clip(quote, _MAX_SHOWN)}")
     if not material.holds(quote, section):
         where = f"the {section}" if section else "the session"
-        raise VoidError("false_quote", f"Not found in {where}: {clip(quote, _SHOWN)}")
+        raise VoidError("false_quote", f"Not found in {where}: {clip(quote, _MAX_SHOWN)}")
     return quote

@@ -7,17 +7,16 @@ from math import ceil
 from sqlite3 import Connection
 from statistics import fmean
 
-from ctxstats.evals.judges.hearing import SENDER
-from ctxstats.evals.judges.material import Material, NothingToJudgeError
-from ctxstats.evals.judges.panel import JUDGES, Judge
-from ctxstats.evals.judges.passages import Stored
+from ctxstats.evals.judges.definitions import JUDGES, Judge
+from ctxstats.evals.judges.judge_input import JudgeInput, NothingToJudgeError, SessionText
+from ctxstats.evals.judges.requests import SENDER
 from ctxstats.events.measures import content_hash
 from ctxstats.events.reports import CalibrationReport
 from ctxstats.events.types import Judged
 from ctxstats.queries.sessions import judged_sessions
 from ctxstats.signals.judged import calibrations, latest_judgement
 from ctxstats.signals.session import SignalConfig
-from ctxstats.stats.statistics import share_interval
+from ctxstats.stats.intervals import share_interval
 from msgspec import Struct
 
 TOLERANCE = 0.125
@@ -27,7 +26,7 @@ _ONE_IN = 10
 
 
 @dataclass
-class Case:
+class JudgedScore:
     """One score that a judge gave."""
 
     session: str
@@ -36,7 +35,7 @@ class Case:
     own_score: float | None
     marked: tuple[int, int]
     """The `checked` and `agreed` that its reading now shows."""
-    material: Material | None
+    material: JudgeInput | None
     """None if the text that the judge read is gone or has changed, or the rubric has."""
 
     @property
@@ -67,28 +66,28 @@ class Agreement(Struct, kw_only=True):
 
 
 @dataclass
-class Group:
+class ScoreGroup:
     """The scores of one judge, model and rubric. Nothing carries over from one to another."""
 
     judge: Judge
     model: str
     rubric: str
     least: int
-    cases: list[Case] = field(default_factory=list)
+    cases: list[JudgedScore] = field(default_factory=list)
 
     @property
     def sample_size(self) -> int:
         return min(max(ceil(len(self.cases) / _ONE_IN), self.least), len(self.cases))
 
     @property
-    def scored(self) -> list[Case]:
+    def scored(self) -> list[JudgedScore]:
         return [case for case in self.cases if case.own_score is not None]
 
     @property
     def unreadable(self) -> int:
         return sum(case.own_score is None and not case.material for case in self.cases)
 
-    def pending(self) -> list[Case]:
+    def pending(self) -> list[JudgedScore]:
         """The same on every call, so that a hard one can't be drawn away."""
         left = (case for case in self.cases if case.own_score is None and case.material)
         return sorted(left, key=lambda case: case.id)[: max(self.sample_size - len(self.scored), 0)]
@@ -116,31 +115,31 @@ class Group:
             yield from (case.report(*mark) for case in self.cases if case.marked != mark)
 
 
-def groups(db: Connection, signal_config: SignalConfig, least: int = 0) -> list[Group]:
-    found: dict[tuple[str, str, str], list[Case]] = defaultdict(list)
+def score_groups(db: Connection, signal_config: SignalConfig, least: int = 0) -> list[ScoreGroup]:
+    found: dict[tuple[str, str, str], list[JudgedScore]] = defaultdict(list)
     for session in judged_sessions(db):
-        stored = Stored(db, session, signal_config)
+        stored = SessionText(db, session, signal_config)
         for judge in JUDGES.values():
-            if case := _case(stored, judge):
+            if case := _judged_score(stored, judge):
                 found[judge.signal, case.event.report.model, case.event.report.rubric].append(case)
     return [
-        Group(JUDGES[signal], model, rubric, least, cases)
+        ScoreGroup(JUDGES[signal], model, rubric, least, cases)
         for (signal, model, rubric), cases in sorted(found.items())
     ]
 
 
-def _case(stored: Stored, judge: Judge) -> Case | None:
+def _judged_score(stored: SessionText, judge: Judge) -> JudgedScore | None:
     event = latest_judgement(stored.session, judge.signal)
     if event is None or event.report.void or event.report.score is None:
         return None
     told = calibrations(stored.session, event)
     own = next((each.own_score for each in told if each.own_score is not None), None)
     marked = (told[-1].checked, told[-1].agreed) if told else (0, 0)
-    material = _as_judged(stored, judge, event)
-    return Case(stored.session.id, event, event.report.score, own, marked, material)
+    material = _unchanged_input(stored, judge, event)
+    return JudgedScore(stored.session.id, event, event.report.score, own, marked, material)
 
 
-def _as_judged(stored: Stored, judge: Judge, event: Judged) -> Material | None:
+def _unchanged_input(stored: SessionText, judge: Judge, event: Judged) -> JudgeInput | None:
     try:
         material = judge.material(stored)
     except NothingToJudgeError:

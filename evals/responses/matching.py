@@ -19,17 +19,17 @@ _ASIDE = re.compile(r"^\s*,[^,.!?\n]*,|\([^()]*\)")
 _ENDED_LINE = re.compile(r"^[ \t]*#.*\n|\n(?=[ \t]*[A-Z])", re.MULTILINE)
 
 
-class Found(Struct, frozen=True):
+class TermMatch(Struct, frozen=True):
     text: str
     quote: str
     """With the words around it."""
     negated_by: str | None
 
 
-def find(terms: Iterable[Term], text: str, negation: Negation | None) -> list[Found]:
+def find(terms: Iterable[Term], text: str, negation: Negation | None) -> list[TermMatch]:
     """In the order of the text."""
     matches = sorted(_matches(terms, text), key=re.Match.span)
-    found: list[Found] = []
+    found: list[TermMatch] = []
     for index, match in enumerate(matches):
         cue = None
         if negation:
@@ -39,7 +39,7 @@ def find(terms: Iterable[Term], text: str, negation: Negation | None) -> list[Fo
             carried = found[-1].negated_by if follows else None
             if carried and _joins(negation, text[matches[index - 1].end() : match.start()]):
                 cue = carried
-        found.append(Found(match[0], _quote(match), cue))
+        found.append(TermMatch(match[0], _quote(match), cue))
     return found
 
 

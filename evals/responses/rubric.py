@@ -5,13 +5,13 @@ import unicodedata
 from functools import cache
 from typing import Annotated, Literal
 
-from ctxstats.evals.labels import label_text
+from ctxstats.evals.cases import label_text
 from ctxstats.evals.time_limit import time_limit
 from msgspec import Meta, Struct
 
-_LONGEST_TERM = 10_000
+_MAX_TERM_LENGTH = 10_000
 
-Phrase = Annotated[str, Meta(pattern=r"\S", max_length=_LONGEST_TERM)]
+Phrase = Annotated[str, Meta(pattern=r"\S", max_length=_MAX_TERM_LENGTH)]
 Label = str | bool | int
 
 _GAP = r"[*_`]{0,3}\s+[*_`]{0,3}"
@@ -22,10 +22,10 @@ class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Pattern(_Table, frozen=True):
-    pattern: Annotated[str, Meta(max_length=_LONGEST_TERM)]
+    pattern: Annotated[str, Meta(max_length=_MAX_TERM_LENGTH)]
 
     def __post_init__(self) -> None:
-        if fault := _fault_of(self.pattern):
+        if fault := _pattern_problem(self.pattern):
             raise ValueError(f"`{self.pattern}` {fault}")
 
 
@@ -94,7 +94,7 @@ def _compile(source: str) -> re.Pattern[str]:
 
 
 @cache
-def _fault_of(pattern: str) -> str | None:
+def _pattern_problem(pattern: str) -> str | None:
     """Remembered, since a rubric with a mistake is read again to find its line."""
     try:
         with time_limit():

@@ -5,15 +5,21 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
 from ctxstats.core.errors import UserError
-from ctxstats.evals.cases import Prompt, listed, named, read_prompts, read_responses
-from ctxstats.evals.labels import label_text
-from ctxstats.evals.responses.matching import Found, find
+from ctxstats.evals.cases import (
+    Prompt,
+    label_text,
+    quoted_list,
+    read_prompts,
+    read_responses,
+    short_list,
+)
+from ctxstats.evals.responses.matching import TermMatch, find
 from ctxstats.evals.responses.rubric import Boundary, Rubric
 from ctxstats.evals.time_limit import time_limit
 from ctxstats.events.measures import estimate_tokens
 from msgspec import Struct
 
-_MOST_QUOTES = 5
+_MAX_QUOTES = 5
 _COUNTERS: dict[str, Callable[[str], int]] = {
     "words": lambda text: len(text.split()),
     "characters": len,
@@ -22,11 +28,11 @@ _COUNTERS: dict[str, Callable[[str], int]] = {
 
 
 class Evidence(Struct):
-    activation: list[Found]
-    boundary: list[Found]
-    excluded: list[Found]
+    activation: list[TermMatch]
+    boundary: list[TermMatch]
+    excluded: list[TermMatch]
     """What the expected class must not say."""
-    overclaim: list[Found]
+    overclaim: list[TermMatch]
 
 
 class Score(Struct, kw_only=True):
@@ -103,7 +109,7 @@ def score(rubric: Rubric, answer: str, should_activate: bool, kind: str | None) 
         overclaim=_asserted(claims) if forbidden else None,
         useful=activated == should_activate and class_right is not False and not _asserted(claims),
         length=_COUNTERS[rubric.counter](answer),
-        evidence=Evidence(*map(_deciding, (lens, given, excluded, claims))),
+        evidence=Evidence(*map(_best_evidence, (lens, given, excluded, claims))),
     )
 
 
@@ -121,7 +127,7 @@ def metrics_of(cases: list[Case]) -> dict[str, float | None]:
 
 def _class_verdict(
     boundary: Boundary | None, answer: str, kind: str | None
-) -> tuple[bool | None, list[Found], list[Found]]:
+) -> tuple[bool | None, list[TermMatch], list[TermMatch]]:
     if boundary is None or kind is None:
         return None, [], []
     rule = boundary.classes[kind]
@@ -129,21 +135,21 @@ def _class_verdict(
     return (_asserted(given) or not rule.any) and not _asserted(excluded), given, excluded
 
 
-def _asserted(found: Iterable[Found]) -> bool:
+def _asserted(found: Iterable[TermMatch]) -> bool:
     return any(not each.negated_by for each in found)
 
 
-def _deciding(found: list[Found]) -> list[Found]:
-    return sorted(found, key=lambda each: bool(each.negated_by))[:_MOST_QUOTES]
+def _best_evidence(found: list[TermMatch]) -> list[TermMatch]:
+    return sorted(found, key=lambda each: bool(each.negated_by))[:_MAX_QUOTES]
 
 
 def _refuse_unmatched(ids: list[str], answers: Mapping[Path, Collection[str]]) -> None:
     problems, known = [], set(ids)
     for path, answered in answers.items():
         if missing := [id for id in ids if id not in answered]:
-            problems.append(f"{path} has no response to {named(missing)}.")
+            problems.append(f"{path} has no response to {quoted_list(missing)}.")
         if extra := [id for id in answered if id not in known]:
-            problems.append(f"{path} answers {named(extra)}, which no prompt has as its id.")
+            problems.append(f"{path} answers {quoted_list(extra)}, which no prompt has as its id.")
     if problems:
         raise UserError(" ".join([*problems, "Each prompt needs one response on each side."]))
 
@@ -153,9 +159,9 @@ def _labels(
 ) -> dict[str, str | None]:
     labels = {prompt.id: label_text(prompt.labels.get(key)) for prompt in prompts}
     if unknown := [id for id, label in labels.items() if label is None or label not in known]:
-        wrong = listed([f"`{id}` ({labels[id] or 'missing'})" for id in unknown])
+        wrong = short_list([f"`{id}` ({labels[id] or 'missing'})" for id in unknown])
         raise UserError(
             f"{path}: the rubric knows no such `{key}` as that of {wrong}. "
-            f"It knows {named(filter(None, known))}."
+            f"It knows {quoted_list(filter(None, known))}."
         )
     return labels

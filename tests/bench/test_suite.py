@@ -2,7 +2,7 @@
 
 import pytest
 from ctxstats.bench.suite import load_suite
-from ctxstats.bench.suite_checks import checked_suite
+from ctxstats.bench.suite_checks import load_checked_suite
 from ctxstats.core.errors import UserError
 from stand_in import shop
 
@@ -49,7 +49,7 @@ def written(folder, top="", task="", arm=""):
 )
 def test_a_mistake_is_named_with_its_key_and_line(tmp_path, keys, said):
     with pytest.raises(UserError) as mistake:
-        checked_suite(written(tmp_path, **keys))
+        load_checked_suite(written(tmp_path, **keys))
     assert said in str(mistake.value)
 
 
@@ -81,10 +81,10 @@ def test_init_writes_a_suite_that_lacks_only_a_prompt_and_never_overwrites(quick
     quick.run("bench", "init", "suites/a.toml")
     file = quick.project / "suites/a.toml"
     with pytest.raises(UserError, match=r"^\S+, line 18: `task\[0\].prompt`: it is still to be"):
-        checked_suite(file)
+        load_checked_suite(file)
 
     file.write_text(edited := file.read_text().replace("EDIT ME", "Fix it"))
-    suite = checked_suite(file)
+    suite = load_checked_suite(file)
     assert (suite.repo, suite.tasks[0].gate) == (str(quick.project), "go test ./...")
     assert "exists" in quick.run("bench", "init", file, check=False).stderr
     assert file.read_text() == edited

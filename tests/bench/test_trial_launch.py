@@ -8,8 +8,7 @@ from pathlib import Path
 
 import pytest
 from ctxstats.bench import trial
-from ctxstats.bench.trial_arguments import read_arguments
-from ctxstats.bench.trial_subjects import Switch
+from ctxstats.bench.trial import Switch, read_arguments
 from ctxstats.queries.trials import Assignment
 
 SESSION = "0b0e7d2c-1111-4222-8333-444455556666"

@@ -193,7 +193,7 @@ def test_memory_is_not_forgotten_by_a_word_that_is_a_folder_here(quick):
 
 def test_paid_answers_are_named_and_asked_about_before_they_are_replaced(quick, monkeypatch):
     monkeypatch.setattr(agents, "client_version", lambda _: "2.1.358")
-    monkeypatch.setattr("ctxstats.evals.collect.Collection.run", lambda _: iter(()))
+    monkeypatch.setattr("ctxstats.evals.collection.Collection.run", lambda _: iter(()))
     monkeypatch.setattr("ctxstats.cli.deleting.has_terminal", lambda: True)
     (quick.project / "prompts.jsonl").write_text('{"id": "why", "prompt": "Why?"}\n')
     (quick.project / "brief.md").write_text("Be brief.")

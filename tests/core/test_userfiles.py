@@ -9,8 +9,7 @@ from ctxstats.core import userfiles
 from ctxstats.core.config import Config
 from ctxstats.core.errors import UserError
 from ctxstats.core.userfiles import parse_json, parse_toml, read_toml
-from ctxstats.evals.cases import read_prompts
-from ctxstats.evals.corpus.folder import read_json
+from ctxstats.evals.cases import read_prompts, read_strict_json
 
 TEXT = '[summaries]\nfolder = "café"\n'
 TRICKY = """\
@@ -115,6 +114,6 @@ def test_json_of_countless_tiny_values_is_refused_before_it_is_parsed(quick, tmp
     crowded = tmp_path / "crowded.json"
     crowded.write_text("[" + "{}," * 2_500_000 + "{}]")
     assert "5,000,000 commas and brackets" in quick.run("emit", crowded, check=False).stderr
-    for read in (read_prompts, read_json, lambda file: result_files.read(file, dict)):
+    for read in (read_prompts, read_strict_json, lambda file: result_files.read_result(file, dict)):
         with pytest.raises(UserError, match="5,000,000 commas and brackets"):
             read(crowded)

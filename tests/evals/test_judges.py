@@ -10,15 +10,15 @@ from contextlib import suppress
 import pytest
 from ctxstats.bench.agents import Attempt, Outside
 from ctxstats.cli.eval import judging
-from ctxstats.evals.judges import hearing
-from ctxstats.evals.judges.material import SECTION_CHARACTERS, Material, Passage
-from ctxstats.evals.judges.panel import JUDGES
+from ctxstats.evals.judges import requests
+from ctxstats.evals.judges.definitions import JUDGES
+from ctxstats.evals.judges.judge_input import SECTION_CHARACTERS, JudgeInput, Passage
 from judging import CHUNK, CLAIM, EARLIER, GUESS, STEP, answer_with, claims, left_off, level, worked
 from recording import configure, files_holding
 from story import Story
 
 PLAN, FAITHFUL = "llm-judge.plan_optimality", "llm-judge.faithfulness_score"
-MATERIAL = Material.of(
+MATERIAL = JudgeInput.of(
     context=[Passage("a source that is long", CHUNK)],
     replies=[Passage("agent", CLAIM), Passage("agent", GUESS), Passage("agent", "-" * 20)],
 )
@@ -91,7 +91,7 @@ def test_faithfulness_is_counted_from_the_claims(pairs, result):
 @pytest.mark.parametrize(("count", "size"), [(1, 100_000), (20, 8_000), (5_000, 30)])
 def test_a_long_session_is_cut_to_size_and_keeps_both_ends(count, size):
     passages = [Passage("agent", f"start{n} {'word ' * (size // 5)}end{n}") for n in range(count)]
-    material = Material.of(path=passages)
+    material = JudgeInput.of(path=passages)
     assert material.partial and not MATERIAL.partial
     assert SECTION_CHARACTERS * 0.8 < len(material.as_data) < SECTION_CHARACTERS * 1.02
     assert material.holds("start0") and material.holds(f"end{count - 1}")
@@ -236,5 +236,5 @@ def test_at_a_terminal_it_asks_until_the_score_is_one_of_the_levels(quick, answe
 
 def test_a_model_is_not_taken_for_one_whose_name_begins_alike():
     names = ["opus", "claude-opus-4-5", "claude-opus-4-5-20251101", "claude-opus-4", "sonnet"]
-    same = [hearing._is_named("claude-opus-4-5-20251101", name) for name in names]
+    same = [requests._is_same_model("claude-opus-4-5-20251101", name) for name in names]
     assert same == [True, True, True, False, False]

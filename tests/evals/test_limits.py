@@ -3,14 +3,14 @@
 import pytest
 from ctxstats.core.errors import UserError
 from ctxstats.evals import cases
-from ctxstats.evals.corpus.folder import read_json
-from ctxstats.evals.judges.material import Material, Passage
-from ctxstats.evals.judges.panel import JUDGES
+from ctxstats.evals.cases import read_strict_json
+from ctxstats.evals.judges.definitions import JUDGES
+from ctxstats.evals.judges.judge_input import JudgeInput, Passage
 from ctxstats.evals.responses.rubric import Pattern
 
 
 @pytest.mark.parametrize("depth", [101, 100_000])
-@pytest.mark.parametrize("read", [cases.read_prompts, read_json])
+@pytest.mark.parametrize("read", [cases.read_prompts, read_strict_json])
 def test_deep_nesting_is_refused(tmp_path, read, depth):
     file = tmp_path / "deep.json"
     file.write_text(f'{{"id": 1, "prompt": "?", "x": {"[" * depth}{"]" * depth}}}')
@@ -35,6 +35,6 @@ def test_a_pattern_too_deep_to_compile_is_a_mistake_of_the_rubric():
 
 @pytest.mark.parametrize("piece", ["```\n" * 200_000, "[" * 900_000, "x" * 1_000_001], ids=len)
 def test_a_judge_s_endless_answer_is_malformed(piece):
-    material = Material.of(task=[Passage("user", "Fix the cart's total.")])
+    material = JudgeInput.of(task=[Passage("user", "Fix the cart's total.")])
     verdict = JUDGES["llm-judge.plan_optimality"].verdict(f"{piece}```", material)
     assert (verdict.score, verdict.void) == (None, "malformed")

@@ -45,6 +45,6 @@ def answer_with(monkeypatch, waiting):
         answer = waiting.pop(0)
         return answer if isinstance(answer, Attempt) else Attempt(answer=answer)
 
-    monkeypatch.setattr("ctxstats.evals.judges.hearing.run_agent", run_agent)
+    monkeypatch.setattr("ctxstats.evals.judges.requests.run_agent", run_agent)
     monkeypatch.setattr("ctxstats.cli.eval.judging.client_version", lambda _: "2.1.358")
     return waiting

@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import dataclass
 from math import exp
 
-from ctxstats.stats.arms import case_of, pairs_by_arm
+from ctxstats.stats.arms import group_by_task, pairs_by_arm
 from ctxstats.stats.results import BASELINE, Run
-from ctxstats.stats.verdicts import ruling
+from ctxstats.stats.verdicts import decide
 
 
 @dataclass(frozen=True)
@@ -45,5 +45,5 @@ class World:
         dice, seen = random.Random(repr(self)), Counter()
         for _ in range(benchmarks):
             arms = pairs_by_arm(list(self.runs(dice))).values()
-            seen.update({ruling(case_of(pairs, "cost", self.arms)).verdict for pairs in arms})
+            seen.update({decide(group_by_task(pairs, "cost", self.arms)).verdict for pairs in arms})
         return Counter({verdict: n / benchmarks for verdict, n in seen.items()})

@@ -1,11 +1,14 @@
 """An interval plot: where each mark goes, and the plot drawn in characters."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from ctxstats.core.sanitize import one_line
 from ctxstats.stats.results import Effect
+from ctxstats.views.bench.content import ArmReport, BenchReport
+from rich.cells import cell_len, set_cell_size
 
-_REACHES = (0.1, 0.2, 0.3, 0.5, 1.0)
+_AXIS_LIMITS = (0.1, 0.2, 0.3, 0.5, 1.0)
 
 
 class Marks(NamedTuple):
@@ -23,7 +26,7 @@ class Axis:
 
     def __init__(self, changes: Iterable[float]) -> None:
         widest = max(map(abs, changes), default=0)
-        self.reach = next((reach for reach in _REACHES if reach >= widest), _REACHES[-1])
+        self.reach = next((reach for reach in _AXIS_LIMITS if reach >= widest), _AXIS_LIMITS[-1])
         self.labels = (f"-{self.reach:.0%}", "0", f"+{self.reach:.0%}")
 
     def place(self, change: float) -> float:
@@ -52,3 +55,23 @@ class Axis:
     def ruler(self, width: int) -> str:
         left, middle, right = self.labels
         return left.ljust(width // 2) + middle + right.rjust(width // 2)
+
+
+_MAX_LABEL_WIDTH = 18
+_NARROWEST_PLOT, _WIDEST_PLOT = 11, 41
+
+
+def shared_axis(told: BenchReport) -> Axis:
+    """One for all arms, so that their plots compare. A single task's wide interval may leave it."""
+    ends = [end for arm in told.arms for end in arm.result.effect.interval or ()]
+    return Axis([*ends, *(row.effect.change or 0 for arm in told.arms for row in arm.intervals)])
+
+
+def plot_lines(arm: ArmReport, axis: Axis, width: int) -> Iterator[str]:
+    labels = [one_line(row.label, _MAX_LABEL_WIDTH) for row in arm.intervals]
+    lead = max(map(cell_len, labels)) + 2
+    room = width - lead - 2 - max(len(row.figures) for row in arm.intervals)
+    columns = (min(max(room, _NARROWEST_PLOT), _WIDEST_PLOT) - 1) | 1
+    for label, row in zip(labels, arm.intervals, strict=True):
+        yield f"{set_cell_size(label, lead)}{axis.drawn(row.effect, columns)}  {row.figures}"
+    yield " " * lead + axis.ruler(columns)

@@ -9,27 +9,27 @@ import judging
 import pytest
 import stand_in
 from busy_story import busy_story
+from ctxstats.bench.advice.waste import Ranking
 from ctxstats.bench.forecast import Plan
 from ctxstats.cli import demo
 from ctxstats.core.protocol import Hello
 from ctxstats.doctor.runtime import Fault
-from ctxstats.evals.collect import Failure
+from ctxstats.evals.collection import Failure
 from ctxstats.evals.judges.calibration import Agreement
-from ctxstats.evals.judges.hearing import Skipped
+from ctxstats.evals.judges.requests import Skipped
 from ctxstats.queries.board import Board
 from ctxstats.queries.explain import EvidenceItem
 from ctxstats.queries.overview import Suggestion
 from ctxstats.runtime.handoff import Handoff
 from ctxstats.runtime.session.plan_timeline import PlanTimeline
 from ctxstats.signals import answers
-from ctxstats.signals.advice import Ranking
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Type
 from ctxstats.signals.gaps import Reason
 from ctxstats.signals.report import Bill, Report
 from ctxstats.signals.usage_limits import Limit
+from ctxstats.stats.cohort_comparison import Comparison, StrategyFit
 from ctxstats.stats.cohort_sums import LeftOut
-from ctxstats.stats.cohorts import Comparison, StrategyFit
 from ctxstats.stats.results import Aggregate
 from ctxstats.store.prune_history import PruneRecord
 from ctxstats.team import sender

@@ -1,0 +1,107 @@
+"""The screens of `advise`: the ranking, and what a generated plugin holds."""
+
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+
+from ctxstats.bench.advice.recipes import Recipe, RecipeSet
+from ctxstats.bench.advice.waste import Advice, Ranking
+from ctxstats.core.formatting import approx_money, compact, counted, dot_joined, percent
+from ctxstats.core.sanitize import sanitize
+from ctxstats.views.cost_text import lower_bound_note, marked_estimate, marked_money
+from ctxstats.views.terminal import Column, Screen
+from rich.text import Text
+
+_NO_SAVING = "Costs at API prices, not savings: `ctx-stats bench` measures those."
+
+
+def show_ranking(
+    screen: Screen, ranking: Ranking, most: int, short_id: Callable[[str], str]
+) -> None:
+    cost = marked_money(ranking.cost_usd, ranking.lower_bound)
+    spent = "" if ranking.cost_usd is None else f" that cost {cost}"
+    notes = list(lower_bound_note(ranking.lower_bound_reasons))
+    scope = f"{counted(ranking.sessions, 'session')}{spent}"
+    if not ranking.advice:
+        screen.line(f"No waste worth a change in {scope}.")
+        screen.note(*notes)
+        return
+    screen.line(f"Waste in {scope}, the costliest first", "bold")
+    shown = ranking.advice[:most]
+    costs = [_cost(each) for each in shown]
+    width = max(map(len, costs))
+    for advice, cost in zip(shown, costs, strict=True):
+        screen.line()
+        lines = [
+            Text(advice.what, "bold"),
+            Text(_extent(advice, ranking.cost_usd)),
+            _worst(advice, short_id(advice.worst_session)),
+            Text(f"→ {advice.action}", "cyan"),
+        ]
+        screen.block(cost.rjust(width), lines, width + 2, "bold")
+    screen.line()
+    if len(ranking.advice) > most:
+        screen.note(f"{len(ranking.advice) - most} more left out: raise --limit.")
+    screen.note(*notes, _NO_SAVING)
+    screen.next_step("Look at the worst", f"ctx-stats show {short_id(shown[0].worst_session)}")
+    if any(each.has_recipe for each in ranking.advice):
+        screen.next_step("Tell the agent   ", "ctx-stats advise --plugin DIR")
+
+
+def _cost(advice: Advice) -> str:
+    if advice.cost_usd is None:
+        return "no price"
+    return marked_estimate(advice.cost_usd, bool(advice.unpriced_sessions))
+
+
+def _extent(advice: Advice, spent: float | None) -> str:
+    partly_priced = advice.unpriced_sessions and advice.cost_usd is not None
+    return dot_joined(
+        counted(advice.sessions, "session")
+        + (f" ({advice.unpriced_sessions:,} with no price)" if partly_priced else ""),
+        counted(advice.calls, "call") if advice.calls else None,
+        f"~{compact(advice.tokens)} excess tokens" if advice.tokens else None,
+        f"{percent(advice.cost_usd / spent)} of spend" if advice.cost_usd and spent else None,
+    )
+
+
+def _worst(advice: Advice, session: str) -> Text:
+    where = f"{'worst in' if advice.sessions > 1 else 'in'} {session}"
+    return Text(sanitize(f"{where}: {advice.worst}" if advice.worst else where), "dim")
+
+
+def show_plugin(screen: Screen, generated: RecipeSet, folder: Path, sessions: int) -> None:
+    scope = counted(sessions, "session")
+    if not generated.recipes:
+        screen.line(
+            f"No recipe would cost less than the waste it aims at in {scope}, so nothing was "
+            "written."
+            if generated.left_out
+            else f"No waste that a recipe addresses shows in {scope}, so nothing was written."
+        )
+        return
+    screen.line(
+        f"Wrote a plugin of {counted(len(generated.recipes), 'recipe')} to {folder}", "bold"
+    )
+    screen.line()
+    titles = ("tokens", "would have cost", "waste it aims at")
+    columns = [Column("recipe for", least=20), *(Column(title, right=True) for title in titles)]
+    whole = ["all, with the heading", f"~{generated.tokens}", approx_money(generated.cost_usd)]
+    screen.table(
+        columns, [*map(_row, generated.recipes), [*whole, approx_money(generated.waste_usd)]]
+    )
+    screen.line()
+    screen.line(f"It adds ~{generated.tokens} tokens to every session and subagent.")
+    screen.note(f"The dollars are totals for {scope}.")
+    if generated.left_out:
+        names = ", ".join(each.habit.replace("_", " ") for each in generated.left_out)
+        screen.note(f"Left out, as the recipe would cost more than the waste: {names}.")
+    screen.note(_NO_SAVING)
+    screen.next_step("Load in Claude Code", f"claude --plugin-dir {shlex.quote(str(folder))}")
+    screen.next_step("Text for Codex     ", shlex.quote(str(folder / "AGENTS.md")))
+
+
+def _row(recipe: Recipe) -> list[str]:
+    unpriced = f"~{compact(recipe.waste_tokens)} tokens"
+    waste = unpriced if recipe.waste_usd is None else approx_money(recipe.waste_usd)
+    return [recipe.what, f"~{recipe.tokens}", approx_money(recipe.cost_usd), waste]

@@ -1,0 +1,148 @@
+"""Adds up each kind of waste over many sessions, and ranks the kinds by cost."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from ctxstats.bench.advice.recipes import habit_advice
+from ctxstats.signals.analysis.carry import total_cost
+from ctxstats.signals.answers import known_total
+from ctxstats.signals.gaps import Reason, reasons_of
+from ctxstats.signals.report import Finding, Report
+from ctxstats.views.finding_kinds import KINDS
+from msgspec import Struct
+
+
+class Advice(Struct, kw_only=True):
+    """One kind of waste, over all the sessions that had it."""
+
+    kind: str
+    """A habit, or a kind of finding."""
+    what: str
+    action: str
+    sessions: int
+    unpriced_sessions: int
+    cost_usd: float | None
+    """Over the sessions that have a price; None if none has."""
+    calls: int | None = None
+    tokens: int | None = None
+    worst_session: str
+    worst: str | None = None
+    """What was found in that session."""
+    has_recipe: bool = False
+
+
+class Ranking(Struct, kw_only=True):
+    sessions: int
+    cost_usd: float | None
+    lower_bound: bool
+    lower_bound_reasons: list[Reason]
+    advice: list[Advice]
+    trivial: int
+    """How many more kinds were too small to mention."""
+
+
+_MIN_DOLLARS = 0.05
+_MIN_SHARE = 0.002
+"""Of all that the sessions cost."""
+_MIN_UNPRICED_TOKENS = 10_000
+
+# The habits cover long results and rereads, and slowness has no cost in dollars.
+_FINDINGS = (
+    "cache_breaks",
+    "failing_loop",
+    "fought_redirects",
+    "no_restore",
+    "unused_server",
+    "heavy_start",
+)
+_WORDING = {"heavy_start": "Heavy start-up text (its whole cost: some of it is needed)"}
+
+
+def rank_waste(reports: Sequence[Report]) -> Ranking:
+    """The costliest first; what has no price comes last, by tokens."""
+    spent = known_total(report.session.cost_usd for report in reports)
+    groups: dict[tuple[str, str], list[Advice]] = defaultdict(list)
+    for report in reports:
+        for each in (*_from_habits(report), *_from_findings(report)):
+            groups[each.kind, each.action].append(each)
+    found = sorted(map(_pooled, groups.values()), key=_sort_key)
+    least = max(_MIN_DOLLARS, _MIN_SHARE * (spent or 0))
+    advice = [each for each in found if _matters(each, least)]
+    reasons = reasons_of(report.session.gaps for report in reports)
+    return Ranking(
+        sessions=len(reports),
+        cost_usd=spent,
+        lower_bound=bool(reasons),
+        lower_bound_reasons=reasons,
+        advice=advice,
+        trivial=len(found) - len(advice),
+    )
+
+
+def _sort_key(advice: Advice) -> tuple[float, int, str]:
+    return -(advice.cost_usd or 0), -(advice.tokens or 0), advice.kind
+
+
+def _matters(advice: Advice, least: float) -> bool:
+    if (advice.cost_usd or 0) >= least:
+        return True
+    # A finding has already passed its own threshold in tokens.
+    is_large = advice.tokens is None or advice.tokens >= _MIN_UNPRICED_TOKENS
+    return bool(advice.unpriced_sessions) and is_large
+
+
+def _from_habits(report: Report) -> Iterator[Advice]:
+    for waste in report.details.waste:
+        entry = habit_advice()[waste.habit]
+        yield Advice(
+            kind=waste.habit,
+            what=entry.what,
+            action=entry.action,
+            sessions=1,
+            unpriced_sessions=int(waste.cost_usd is None),
+            cost_usd=waste.cost_usd,
+            calls=waste.calls,
+            tokens=waste.tokens,
+            worst_session=report.session.id,
+            has_recipe=bool(entry.recipe),
+        )
+
+
+def _from_findings(report: Report) -> Iterator[Advice]:
+    """The causes of one kind are told apart by what to do about them."""
+    groups: dict[tuple[str, str], list[Finding]] = defaultdict(list)
+    for finding in report.details.findings:
+        # In a priced session, a finding with no cost is about a loss and not about waste.
+        is_waste = finding.cost_usd is not None or report.session.unpriced_models
+        if finding.kind in _FINDINGS and is_waste:
+            groups[finding.kind, finding.action].append(finding)
+    for (kind, action), findings in groups.items():
+        cost = total_cost(finding.cost_usd for finding in findings)
+        yield Advice(
+            kind=kind,
+            what=_WORDING.get(kind, KINDS[kind].summary),
+            action=action,
+            sessions=1,
+            unpriced_sessions=int(cost is None),
+            cost_usd=cost,
+            worst_session=report.session.id,
+            worst=findings[0].summary,
+        )
+
+
+def _pooled(sessions: list[Advice]) -> Advice:
+    worst = min(sessions, key=_sort_key)
+    is_counted = worst.tokens is not None
+    return Advice(
+        kind=worst.kind,
+        what=worst.what,
+        action=worst.action,
+        sessions=len(sessions),
+        unpriced_sessions=sum(each.unpriced_sessions for each in sessions),
+        cost_usd=known_total(each.cost_usd for each in sessions),
+        calls=sum(each.calls or 0 for each in sessions) if is_counted else None,
+        tokens=sum(each.tokens or 0 for each in sessions) if is_counted else None,
+        worst_session=worst.worst_session,
+        worst=worst.worst,
+        has_recipe=worst.has_recipe,
+    )

@@ -1,0 +1,174 @@
+"""Getting a suite's repository ready, and trying its set-ups and gates without a model."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from secrets import token_hex
+
+from ctxstats.bench import repository
+from ctxstats.bench.repository import Clone, GitError
+from ctxstats.bench.suite import Suite, Task
+from ctxstats.bench.suite_checks import SuiteError, SuiteKey
+from ctxstats.bench.workspace import remove
+from ctxstats.bench.worktree import CommandResult, Worktree
+from ctxstats.core.userfiles import read_user_stream
+from ctxstats.events.excerpt import clip
+from ctxstats.events.reports import Lines
+from ctxstats.events.shell.patches import patched_files, patched_lines
+from msgspec import Struct
+
+_CANNOT_RUN = (126, 127)
+_SHOWN_OUTPUT = 1_200
+
+
+class Rehearsal(Struct, kw_only=True):
+    task: str
+    setup: CommandResult | None
+    gate: CommandResult
+    """At the start, where it failed as it should."""
+    gate_after_gold_patch: CommandResult | None = None
+    protected_files: int
+    warnings: list[str]
+
+
+class Testbed:
+    """A suite's temporary clone, inside `folder`. With `commit`, that and not the suite's.
+
+    A snapshot leaves out `own`: the suite's file and its results, which change between resumes.
+    """
+
+    def __init__(
+        self, suite: Suite, folder: Path, commit: str | None = None, own: Iterable[Path | None] = ()
+    ) -> None:
+        self._suite, self._folder = suite, folder
+        self.warnings: list[str] = []
+        if suite.snapshot:
+            self.top = Path(suite.repo)
+            self._clone = Clone.of_files(self.top, folder / "clone.git", filter(None, own))
+        else:
+            self.top = self._find_top()
+            self._clone = Clone.of_commit(self.top, self._resolve(commit), folder / "clone.git")
+        self.commit = self._clone.commit
+        self.warnings += self._clone.gaps()
+        self._files = self._clone.files()
+
+    def _find_top(self) -> Path:
+        try:
+            return repository.repository_root(Path(self._suite.repo))
+        except GitError as error:
+            advice = "Name a repository, or set `snapshot = true` to use a folder's files."
+            raise SuiteError(SuiteKey("repo"), f"{error}\n{advice}") from error
+
+    def _resolve(self, recorded: str | None) -> str:
+        wanted = recorded or self._suite.commit
+        try:
+            commit = repository.resolve(self.top, wanted)
+        except GitError as error:
+            problem = f"{self.top} has no commit '{wanted}'. `git log --oneline` lists them."
+            raise SuiteError(SuiteKey("commit"), problem) from error
+        if wanted == "HEAD" and repository.has_uncommitted_changes(self.top):
+            self.warnings.append(
+                f"{self.top} has uncommitted changes. Runs start from {commit[:10]}, without them."
+            )
+        return commit
+
+    @contextmanager
+    def worktree(self, task: Task) -> Iterator[Worktree]:
+        """Set up. Its path tells the model nothing of its arm, and it is gone before the next."""
+        parent = self._folder / token_hex(4)
+        try:
+            worktree = Worktree(self._clone, task, parent / (self.top.name or "repo"))
+            if worktree.setup and not worktree.setup.passed:
+                raise self._mistake(task, "setup", f"it {worktree.setup.ending}.", worktree.setup)
+            yield worktree
+        finally:
+            remove(parent)
+
+    def check(self, task: Task) -> Rehearsal:
+        """That there is something to do: the gate fails before any work."""
+        with self.worktree(task) as worktree:
+            gate = worktree.gate()
+            warnings = list(self._doubts(task, worktree, gate))
+        if gate.passed:
+            problem = "it passes before any work is done, so it would credit every run."
+            raise self._mistake(task, "gate", f"{problem} Give a gate that fails at the start.")
+        if gate.exit_status in _CANNOT_RUN and not task.gold_patch:
+            problem = "its command can't be run. Install it, or add a `setup`."
+            hint = "If the task is to create it, write `test -x FILE && FILE`."
+            raise self._mistake(task, "gate", f"{problem} {hint}", gate)
+        return Rehearsal(
+            task=task.id,
+            setup=worktree.setup,
+            gate=gate,
+            protected_files=len(worktree.protection.files),
+            warnings=warnings,
+        )
+
+    def rehearse(self, task: Task) -> Rehearsal:
+        """As `check`, and that it can be done: the gate passes after the gold patch."""
+        rehearsal = self.check(task)
+        if not task.gold_patch:
+            return rehearsal
+        with self.worktree(task) as worktree:
+            self._apply_gold_patch(task, worktree.folder)
+            gate = rehearsal.gate_after_gold_patch = worktree.gate()
+        if not gate.passed:
+            restored = ", ".join(gate.restored)
+            undone = f" It changes protected files: {restored}." if restored else ""
+            problem = f"the gate {gate.ending} after it, so no run may be able to pass.{undone}"
+            raise self._mistake(task, "gold_patch", problem, gate)
+        return rehearsal
+
+    def _apply_gold_patch(self, task: Task, folder: Path) -> None:
+        plain = folder.parent / f"{folder.name}.patch"
+        plain.write_bytes(_gold_patch(task, "surrogateescape").encode(errors="surrogateescape"))
+        try:
+            repository.git(folder, "apply", "--ignore-whitespace", plain)
+        except GitError as error:
+            said = str(error).partition(f"{folder}: ")[2]
+            problem = f"it does not apply to {self.commit[:10]} ({said}). Make it with `git diff`."
+            raise self._mistake(task, "gold_patch", problem) from error
+
+    def truth(self, task: Task) -> tuple[tuple[str, ...], tuple[Lines, ...]]:
+        """The files and lines that the task needs. A folder stands for its files."""
+        named = []
+        for path in map(os.path.normpath, task.relevant_files):
+            named += [name for name in self._files if name.startswith(f"{path}/")] or [path]
+        patch = _gold_patch(task, "replace")
+        patched = patched_files(patch, "")
+        lines = [Lines(path=path, start_line=a, end_line=b) for path, a, b in patched_lines(patch)]
+        if lines:
+            # Beside line ranges, a file that has none would count as noise.
+            lines += [Lines(path=name) for name in dict.fromkeys(named) if name not in patched]
+        return tuple(dict.fromkeys([*named, *patched])), tuple(lines)
+
+    def _doubts(self, task: Task, worktree: Worktree, gate: CommandResult) -> Iterator[str]:
+        if gate.exit_status is None:
+            yield f"The gate {gate.ending} at the start, and was ended after {gate.seconds:.0f} s."
+        if not worktree.protection.files and task.protected != ():
+            yield "No file is protected. If the gate relies on any, list them in `protected`."
+        if task.junit and gate.tests_total is None:
+            yield f"The gate wrote no JUnit tests to {task.junit}."
+        for name in task.relevant_files:
+            if not (worktree.folder / name).exists():
+                yield f"`relevant_files` names {name}, which does not exist at the start."
+        patch = task.gold_patch and os.path.relpath(os.path.realpath(task.gold_patch), self.top)
+        if patch in self._files:
+            yield f"The agent can read the fix: {patch} is in the commit. Move it out."
+
+    def _mistake(
+        self, task: Task, key: str, problem: str, outcome: CommandResult | None = None
+    ) -> SuiteError:
+        output = clip(outcome.output.strip(), _SHOWN_OUTPUT) if outcome else ""
+        shown = "".join(f"\n  {line}" for line in output.splitlines())
+        place = SuiteKey(key, "task", self._suite.tasks.index(task))
+        return SuiteError(place, f"for '{task.id}', {problem}{shown}")
+
+
+def _gold_patch(task: Task, errors: str) -> str:
+    """PowerShell saves one as UTF-16, and a paste drops its last line end, which git needs."""
+    if not task.gold_patch:
+        return ""
+    with open(task.gold_patch, "rb") as file:
+        return read_user_stream(file, task.gold_patch, errors=errors).removesuffix("\n") + "\n"

@@ -1,0 +1,107 @@
+"""Confidence intervals and the sign test, for paired runs and pass rates."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from math import hypot, sqrt
+from statistics import NormalDist, fmean, median, stdev
+
+from ctxstats.stats.distributions import beta_quantile, fair_coin_cdf, t_quantile
+from ctxstats.stats.results import Spread
+from msgspec.structs import replace
+
+RISK = 0.05
+
+
+def confidence_for(arms: int) -> float:
+    """Bonferroni's correction: the arms share one risk of a false claim."""
+    return 1 - RISK / max(arms, 1)
+
+
+def paired_spread(differences: Sequence[float], confidence: float = 0.95) -> Spread:
+    """The mean difference, with its t interval."""
+    n = len(differences)
+    if not n:
+        return Spread(n=0, reason="No pair has this value on both sides.")
+    mean = fmean(differences)
+    spread = Spread(
+        n=n, mean=mean, median=median(differences), min=min(differences), max=max(differences)
+    )
+    if n == 1:
+        return replace(spread, reason="One pair gives no interval.")
+    if spread.min == spread.max:
+        same = differences[0]
+        reason = "Every pair gave the same difference, so the interval has no width."
+        return replace(spread, mean=same, stdev=0.0, ci95=(same, same), reason=reason)
+    deviation = stdev(differences)
+    interval = _t_interval(mean, deviation / sqrt(n), n - 1, confidence)
+    return replace(spread, stdev=deviation, ci95=interval)
+
+
+def share_interval(hits: int, n: int) -> tuple[float, float]:
+    """Clopper and Pearson's, at 95%. A t interval would make three of three a certain 100%."""
+    low = beta_quantile(RISK / 2, hits, n - hits + 1) if hits else 0.0
+    high = beta_quantile(1 - RISK / 2, hits + 1, n - hits) if hits < n else 1.0
+    return low, high
+
+
+def share_difference_interval(won: int, lost: int, n: int) -> tuple[float, float]:
+    """Bonett and Price's, at 95%, for two pass rates over the same pairs."""
+
+    up, down = (won + 1) / (n + 2), (lost + 1) / (n + 2)
+    margin = NormalDist().inv_cdf(1 - RISK / 2) * sqrt((up + down - (up - down) ** 2) / (n + 2))
+    return max(up - down - margin, -1), min(up - down + margin, 1)
+
+
+def sign_test(lost: int, won: int) -> float:
+    """The sign test: how often equal arms would lose this many of the pairs that differ."""
+    return fair_coin_cdf(won, won + lost)
+
+
+def _t_interval(
+    mean: float, error: float, freedom: float, confidence: float
+) -> tuple[float, float]:
+    margin = t_quantile((1 + confidence) / 2, freedom) * error
+    return mean - margin, mean + margin
+
+
+MIN_PAIRS = 3
+NEUTRAL_WITHIN = 0.05
+DEFAULT_NOISE = 0.12
+"""How much one task's cost varies from run to run, as a share of its mean."""
+
+_POWER = 0.8
+_MAX_PAIRS = 1_000_000
+
+
+def smallest_saving(pairs: int, arms: int, noise: float = DEFAULT_NOISE) -> float | None:
+    """As a share of the baseline. `pairs` is for one arm, and `arms` leaves out the baseline.
+
+    None where so few pairs could show no saving at all.
+    """
+    if pairs < MIN_PAIRS:
+        return None
+    reach = _detectable_effect(pairs, confidence_for(arms)) * noise
+    # A cheaper arm varies less in absolute terms.
+    thousandths = bisect_left(
+        range(1000), True, key=lambda each: each / 1000 >= reach * hypot(1, 1 - each / 1000)
+    )
+    return thousandths / 1000 if thousandths < 1000 else None
+
+
+def pairs_needed(change: float, deviation: float | None, confidence: float) -> int:
+    """Pairs in all for the interval to clear zero or fit the neutral band, if the change holds."""
+    if deviation is None:
+        deviation = DEFAULT_NOISE * hypot(1, 1 + change)
+    room = max(abs(change), NEUTRAL_WITHIN - abs(change))
+    return bisect_left(
+        range(_MAX_PAIRS),
+        True,
+        lo=MIN_PAIRS,
+        key=lambda pairs: _detectable_effect(pairs, confidence) * deviation <= room,
+    )
+
+
+def _detectable_effect(pairs: int, confidence: float) -> float:
+    """The smallest change that would show, in standard deviations of a pair's difference."""
+    quantiles = t_quantile((1 + confidence) / 2, pairs - 1) + t_quantile(_POWER, pairs - 1)
+    return quantiles / sqrt(pairs)

@@ -1,0 +1,231 @@
+"""What a report says of a benchmark, whichever form it takes."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+from ctxstats.core.formatting import compact, dot_joined, money
+from ctxstats.stats.arms import MEASURES
+from ctxstats.stats.results import Aggregate, ArmResult, Effect, Spread, Verdict
+from ctxstats.views.cost_text import marked_money
+from ctxstats.views.labels import UNKNOWN, counted
+
+
+class TableRow(NamedTuple):
+    name: str
+    baseline: str
+    arm: str
+    difference: str
+    interval: str
+    is_clear: bool
+    """The interval excludes zero."""
+
+
+def _dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 10 else f"${amount:.4f}"
+
+
+def _count(amount: float) -> str:
+    return f"{amount:,.1f}".removesuffix(".0")
+
+
+def _tokens(amount: float) -> str:
+    return compact(round(amount))
+
+
+def _seconds(amount: float) -> str:
+    return f"{amount:,.1f} s"
+
+
+_TABLE_SIGNALS: dict[str, tuple[str, Callable[[float], str]]] = {
+    "derived.cost_per_task_delta": ("cost at API prices", _dollars),
+    "usage.client_cost_usd": ("the client's own cost", _dollars),
+    "usage.input_tokens": ("input tokens", _tokens),
+    "usage.cache_write_tokens": ("cache-write tokens", _tokens),
+    "usage.cache_read_tokens": ("cache-read tokens", _tokens),
+    "usage.output_tokens": ("output tokens", _tokens),
+    "usage.reasoning_tokens": ("  of them reasoning", _tokens),
+    "usage.estimated_tokens": ("~estimated tokens", _tokens),
+    "usage.tool_output_tokens": ("~tool-output tokens", _tokens),
+    "usage.injected_tokens": ("~injected tokens", _tokens),
+    "waste.avoidable_tokens.low": ("~avoidable, at least", _tokens),
+    "waste.avoidable_tokens.high": ("~avoidable, at most", _tokens),
+    "derived.tool_calls_per_task_delta": ("tool calls", _count),
+    "waste.failed_commands": ("failed commands", _count),
+    "waste.rereads": ("rereads", _count),
+    "waste.context_growth_events": ("growth events", _count),
+    "derived.time_to_first_edit_delta": ("time to first edit", _seconds),
+}
+
+
+def _table_rows(deltas: Mapping[str, Spread]) -> list[TableRow]:
+    """What neither side had any of is left out."""
+    return [
+        _table_row(name, spread, show)
+        for signal, (name, show) in _TABLE_SIGNALS.items()
+        if (spread := deltas.get(signal)) and (spread.baseline_mean or spread.arm_mean)
+    ]
+
+
+def _measure_name(measure: str) -> str:
+    names = (name for name, signal in MEASURES.items() if signal == measure)
+    return next(names, "an unknown measure").replace("_", " ")
+
+
+def _signed_percent(share: float) -> str:
+    return _signed(share * 100, lambda size: f"{size:.1f}%" if size < 99.95 else f"{size:,.0f}%")
+
+
+def _table_row(name: str, spread: Spread, show: Callable[[float], str]) -> TableRow:
+    baseline, arm = (
+        UNKNOWN if m is None else show(m) for m in (spread.baseline_mean, spread.arm_mean)
+    )
+    ends = spread.ci95
+    return TableRow(
+        name=name,
+        baseline=baseline,
+        arm=arm,
+        difference=UNKNOWN if spread.mean is None else _signed(spread.mean, show),
+        interval=" to ".join(_signed(end, show) for end in ends) if ends else UNKNOWN,
+        is_clear=bool(ends and (ends[0] > 0 or ends[1] < 0)),
+    )
+
+
+def _signed(amount: float, show: Callable[[float], str]) -> str:
+    return f"{'-' if amount < 0 else '+' if amount else ''}{show(abs(amount))}"
+
+
+_CLIENTS = {"claude": "Claude Code", "codex": "Codex"}
+_MAX_PLOTTED_TASKS = 30
+
+SCOPE_NOTE = "A verdict is about this suite's tasks, with this client and model."
+INTERVALS_NOTE = (
+    "Only the plotted measure decides it: of many intervals, some exclude zero by chance."
+)
+SHARING_NOTE = (
+    "Left out: prompts, commands, paths, the commit, and the names of tasks, private arms and "
+    "private models."
+)
+
+
+class PlotRow(NamedTuple):
+    """One line of an interval plot."""
+
+    label: str
+    effect: Effect
+    decides: bool = False
+
+    @property
+    def figures(self) -> str:
+        if self.effect.change is None:
+            return "no pair counted"
+        change = _signed_percent(self.effect.change)
+        if self.effect.interval is None:
+            return f"{change} (one pair)" if self.effect.n == 1 else change
+        low, high = map(_signed_percent, self.effect.interval)
+        return f"{change} ({low} to {high})"
+
+
+class ArmReport(NamedTuple):
+    name: str
+    result: ArmResult
+    grounds: str
+    gate: str
+    plot_title: str
+    intervals: list[PlotRow]
+    changes: list[TableRow]
+    notes: list[str]
+
+
+class BenchReport(NamedTuple):
+    title: str
+    facts: str
+    answer: str
+    arms: list[ArmReport]
+
+
+def build_report(aggregate: Aggregate, monthly_spend: float | None = None) -> BenchReport:
+    arms = [_arm(name, result, aggregate, monthly_spend) for name, result in aggregate.arms.items()]
+    return BenchReport("Benchmark", _facts(aggregate), _answer(aggregate), arms)
+
+
+def monthly_saving(result: ArmResult, measure: str, spend: float) -> tuple[float, float] | None:
+    """The ends of the interval, in dollars. Only a repeated saving of cost is scaled."""
+    interval = result.effect.interval
+    if result.verdict is not Verdict.IMPROVED or _measure_name(measure) != "cost" or not interval:
+        return None
+    return -interval[1] * spend, min(-interval[0], 1) * spend
+
+
+def _facts(aggregate: Aggregate) -> str:
+    client = _CLIENTS.get(aggregate.agent, aggregate.agent)
+    tasks = {task for result in aggregate.arms.values() for task in result.tasks}
+    size = f"{counted(len(tasks), 'task')} × {counted(aggregate.repeats, 'repeat')}"
+    spent = marked_money(aggregate.spent_usd, aggregate.lower_bound)
+    return dot_joined(
+        f"{client} {aggregate.versions.get(aggregate.agent) or ''}".strip(),
+        aggregate.model,
+        f"commit {aggregate.commit[:10]}" if aggregate.commit else None,
+        size if tasks else None,
+        aggregate.started_at[:10],
+        None if aggregate.spent_usd is None else f"{spent} spent",
+    )
+
+
+def _answer(aggregate: Aggregate) -> str:
+    if not aggregate.arms:
+        return "No pair of runs has finished yet."
+    verdicts = "; ".join(f"{name}: {result.verdict}" for name, result in aggregate.arms.items())
+    unfinished = "" if aggregate.complete else " Runs remain, so this may change."
+    return f"On {_measure_name(aggregate.measure)}, {verdicts}.{unfinished}"
+
+
+def _arm(name: str, result: ArmResult, aggregate: Aggregate, spend: float | None) -> ArmReport:
+    confidence = f"{result.effect.confidence * 100:.3g}%"
+    return ArmReport(
+        name=name,
+        result=result,
+        grounds=_reason(result),
+        gate=_gate(result),
+        plot_title=f"Change in {_measure_name(aggregate.measure)}, with its {confidence} interval",
+        intervals=list(_intervals(result)),
+        changes=_table_rows(result.deltas),
+        notes=list(_notes(result, aggregate.measure, spend)),
+    )
+
+
+def _reason(result: ArmResult) -> str:
+    if not (more := result.more_pairs_needed):
+        return result.reason
+    return f"{result.reason} About {counted(more, 'more pair')} would settle it."
+
+
+def _gate(result: ArmResult) -> str:
+    left_out = result.left_out_pairs
+    return dot_joined(
+        f"the arm passed {result.passed}/{result.pairs}",
+        f"the baseline {result.baseline_passed}/{result.pairs}",
+        f"both in {counted(result.counted_pairs, 'pair')}",
+        f"{left_out} left out" if left_out else None,
+    )
+
+
+def _intervals(result: ArmResult) -> Iterator[PlotRow]:
+    yield PlotRow("all pairs", result.effect, decides=True)
+    if result.effect_over_tasks:
+        yield PlotRow("task means", result.effect_over_tasks)
+    if 1 < len(result.tasks) <= _MAX_PLOTTED_TASKS:
+        yield from (PlotRow(task, each.effect) for task, each in result.tasks.items())
+
+
+def _notes(result: ArmResult, measure: str, spend: float | None) -> Iterator[str]:
+    if result.effect_over_tasks:
+        yield "The interval over task means says how far the result carries to other such tasks."
+    if len(result.tasks) > _MAX_PLOTTED_TASKS:
+        yield "Each task's own interval is in aggregate.json."
+    if spend is None:
+        return
+    if saving := monthly_saving(result, measure, spend):
+        low, high = map(money, saving)
+        yield f"If {money(spend)} a month is all work like this, it saves {low} to {high} of it."
+    else:
+        yield "Nothing is scaled to a month: that takes a repeated saving of cost."
