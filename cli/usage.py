@@ -10,7 +10,7 @@ from ctxstats.cli.console import CommandStore, is_recording, read_store
 from ctxstats.queries import spending
 from ctxstats.queries.limits import current_limits
 from ctxstats.queries.spending import leading_rows
-from ctxstats.signals.answers import ToolUsage, Totals
+from ctxstats.signals.totals import ToolUsage, Totals
 from ctxstats.store.filters import Filters
 from ctxstats.views.limit_text import limit_block, limit_entry
 

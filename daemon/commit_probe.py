@@ -14,7 +14,7 @@ from ctxstats.daemon.awaiting import changed_at
 from ctxstats.events.measures import content_hash
 from ctxstats.events.types import CommitsChecked
 from ctxstats.signals.records import Call
-from ctxstats.signals.sections.applied import commit_deadline, first_edits, last_commit_check
+from ctxstats.signals.sections.product import commit_deadline, first_edits, last_commit_check
 from ctxstats.signals.session import Session
 from ctxstats.store.rows import Row
 from msgspec.structs import replace

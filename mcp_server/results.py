@@ -4,7 +4,8 @@ import msgspec
 from ctxstats.core.formatting import iso_timestamp
 from ctxstats.mcp_server.quoting import quote_name, quote_text
 from ctxstats.queries.explain import EvidenceItem
-from ctxstats.signals import answers, report
+from ctxstats.signals import report
+from ctxstats.signals import totals as answers
 from ctxstats.signals.declare import Signal
 from ctxstats.signals.reading import Reading
 from ctxstats.views.signal_text import format_reading

@@ -27,8 +27,8 @@ from msgspec.structs import replace
 
 if TYPE_CHECKING:
     from ctxstats.queries.explain import Explanation
-    from ctxstats.signals.answers import Hit
     from ctxstats.signals.declare import Signal
+    from ctxstats.signals.totals import Hit
 
 
 class BoardCall(Struct, frozen=True, kw_only=True):

@@ -13,9 +13,9 @@ from ctxstats.sharing.public_names import Labels
 from ctxstats.sharing.summary import SharedEntry, shared_entry, shared_summary
 from ctxstats.signals.chart_series import ChartData, chart_data
 from ctxstats.signals.event_rows import EventRow, event_rows
-from ctxstats.signals.period import PeriodSummary
 from ctxstats.signals.report import Report
 from ctxstats.signals.session import SignalConfig
+from ctxstats.signals.totals import PeriodSummary
 from ctxstats.store.filters import Filters
 from ctxstats.store.replay import load_sheet
 from ctxstats.store.sessions import load_report

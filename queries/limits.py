@@ -3,8 +3,7 @@
 from sqlite3 import Connection
 
 from ctxstats.queries.sessions import short_id
-from ctxstats.signals.usage_limits import Limit, LimitSample, Spender
-from ctxstats.signals.usage_limits import current_limits as limits_of
+from ctxstats.signals.usage_limits import Limit, LimitSample, Spender, limits_from_samples
 
 _MOST_SPENDERS = 3
 
@@ -38,4 +37,4 @@ def current_limits(db: Connection, now: float) -> list[Limit]:
 
 def limits_without_spenders(db: Connection, now: float) -> list[Limit]:
     """Without their spenders, which take longer to find."""
-    return limits_of(map(LimitSample._make, db.execute(_SIGHTINGS, (now,))), now)
+    return limits_from_samples(map(LimitSample._make, db.execute(_SIGHTINGS, (now,))), now)

@@ -12,8 +12,8 @@ from ctxstats.queries.explain import Explanation
 from ctxstats.queries.projects import projects_called
 from ctxstats.queries.search import search
 from ctxstats.queries.sessions import find_session, short_id
-from ctxstats.signals.answers import Hit
 from ctxstats.signals.declare import Signal
+from ctxstats.signals.totals import Hit
 from ctxstats.store.database import explain_error, open_for_reading
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import load_text

@@ -3,9 +3,9 @@
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.signals.answers import Totals, UsageRow
+from ctxstats.signals.display_names import server_name
 from ctxstats.signals.report import Bill, Finding, Overview
-from ctxstats.signals.wording import server_name
+from ctxstats.signals.totals import Totals, UsageRow
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import findings_of
 from ctxstats.views.labels import counted

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import COWORK_FOLDER
-from ctxstats.signals.answers import Fix, Hit
+from ctxstats.signals.totals import Fix, Hit
 from ctxstats.store.cjk import for_index, from_index
 from ctxstats.store.filters import Filters
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from sqlite3 import Connection
 from typing import Any, TypeVar
 
-from ctxstats.signals.answers import ToolUsage, Totals, Unpriced, UsageRow
 from ctxstats.signals.gaps import counted_reasons
+from ctxstats.signals.totals import ToolUsage, Totals, Unpriced, UsageRow
 from ctxstats.store.filters import Filters
 from ctxstats.store.projects import project_labels
 

@@ -27,7 +27,7 @@ from ctxstats.events.types import MAIN, Outcome, Prompt, TaskUpdate, ToolResult,
 from ctxstats.runtime.hook_context import HookContext
 from ctxstats.runtime.parts import PLUGIN
 from ctxstats.runtime.storage.transactions import transaction
-from ctxstats.signals.wording import shortened
+from ctxstats.signals.display_names import shortened
 from msgspec import Struct
 from msgspec.structs import replace
 

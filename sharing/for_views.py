@@ -9,7 +9,8 @@ from ctxstats.sharing import public_names as public
 from ctxstats.sharing.summary import SharedReading, SharedSession, allowed_word
 from ctxstats.signals.chart_series import ChartBreak, ChartCall, ChartData, TimeSpent
 from ctxstats.signals.event_rows import EventRow
-from ctxstats.signals.period import PeriodSummary, merge_rows
+from ctxstats.signals.findings import KINDS
+from ctxstats.signals.gaps import why_lower_bound
 from ctxstats.signals.reading import UNCALIBRATED, Basis, Reading, with_parts
 from ctxstats.signals.report import (
     Bill,
@@ -20,8 +21,7 @@ from ctxstats.signals.report import (
     Overview,
     Report,
 )
-from ctxstats.views.cost_text import why_lower_bound
-from ctxstats.views.finding_kinds import KINDS
+from ctxstats.signals.totals import PeriodSummary, merge_rows
 from msgspec.structs import asdict, replace
 
 _DETAILS = (
@@ -47,7 +47,10 @@ def as_report(shared: SharedSession) -> Report:
         why = why_lower_bound(shared.lower_bound_reasons, count=False)
         signals[_COST] = replace(signals[_COST], reason=why)
     details = Details(
-        findings=[Finding(f.kind, *KINDS[f.kind], f.cost_usd, "", []) for f in shared.findings],
+        findings=[
+            Finding(f.kind, KINDS[f.kind].summary, KINDS[f.kind].action, f.cost_usd, "", [])
+            for f in shared.findings
+        ],
         compactions=[CompactionRow(model=None, **asdict(row)) for row in shared.compaction_rows],
         plugins=shared.plugins,
         input_parts=[CostPart(p.kind, p.name, None, p.cost_usd) for p in shared.input_parts],

@@ -10,13 +10,11 @@ from typing import Any, Generic, TypeVar, get_args
 from ctxstats.core.formatting import iso_timestamp
 from ctxstats.events.types import Client
 from ctxstats.sharing import public_names as public
-from ctxstats.sharing.signals import NUMBERS, WORDS
+from ctxstats.signals.catalogue import SHARED
+from ctxstats.signals.findings import KINDS
 from ctxstats.signals.gaps import Gap, Reason, added_reasons, reasons_of
-from ctxstats.signals.habits import Habit, Waste
 from ctxstats.signals.reading import Basis, Reading
-from ctxstats.signals.report import CompactionRow, CostPart, PartKind, Report
-from ctxstats.views.finding_kinds import KINDS
-from ctxstats.views.json_output import timed_entry
+from ctxstats.signals.report import CompactionRow, CostPart, Habit, PartKind, Report, Waste
 from msgspec import Struct
 from msgspec.structs import asdict
 
@@ -35,8 +33,7 @@ _PUBLIC_PARTS: dict[str, Callable[[str], str]] = {
 Value = bool | int | float | str | list[float] | dict[str, float] | None
 Time = TypeVar("Time")
 
-# That a key was exposed is for its owner to tell.
-_FINDINGS = KINDS.keys() - {"exposed_key"}
+_FINDINGS = {name for name, kind in KINDS.items() if kind.shared}
 
 
 class SharedReading(Struct):
@@ -153,7 +150,10 @@ def shared_entry(report: Report, label: str) -> SharedEntry:
     times: dict[str, Any] = {
         "started_at": iso_timestamp(shared.started_at),
         "last_at": iso_timestamp(shared.last_at),
-        "compaction_rows": [SharedCompaction(**timed_entry(row)) for row in shared.compaction_rows],
+        "compaction_rows": [
+            SharedCompaction(**asdict(row) | {"at": iso_timestamp(row.at)})
+            for row in shared.compaction_rows
+        ],
     }
     return SharedEntry(**asdict(shared) | times)
 
@@ -168,11 +168,11 @@ def allowed_word(value: object, allowed: Iterable[str]) -> str | None:
 
 
 def _signals(readings: dict[str, Reading]) -> Iterator[tuple[str, SharedReading]]:
-    for signal in (*NUMBERS, *WORDS):
-        if reading := readings.get(signal):
-            words = WORDS.get(signal)
+    for signal in SHARED:
+        if reading := readings.get(signal.id):
+            words = signal.values
             value = allowed_word(reading.value, words) if words else _numbers(reading.value)
-            yield signal, _reading(reading, value)
+            yield signal.id, _reading(reading, value)
 
 
 def _reading(reading: Reading, value: Value) -> SharedReading:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from ctxstats.sharing import public_names as public
-from ctxstats.signals.answers import known_total
 from ctxstats.signals.gaps import Gap
 from ctxstats.signals.report import CallRow, Effort, GapRow, RequestRow
+from ctxstats.signals.totals import known_total
 from msgspec import Struct
 
 QUARTER_SECONDS = 900

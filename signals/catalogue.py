@@ -4,19 +4,17 @@ from types import ModuleType
 
 from ctxstats.signals.declare import Signal
 from ctxstats.signals.sections import (
-    applied,
     compaction,
-    compaction_price,
     configuration,
     context,
     latency,
-    meaning,
     memory,
     outcome,
     plan,
     plugin_cost,
     privacy,
     product,
+    relevance,
     retrieval,
     routing,
     token_usage,
@@ -25,16 +23,18 @@ from ctxstats.signals.sections import (
 )
 
 
-def _declared_in(*modules: ModuleType) -> tuple[Signal, ...]:
-    """In the order written. A section refers to another's signals through that module's name."""
-    values = (value for module in modules for value in vars(module).values())
-    return tuple(value for value in values if isinstance(value, Signal))
+def _declared_in(section: ModuleType) -> tuple[Signal, ...]:
+    """Return a section's signals in the order written.
+
+    A section must therefore import another section's module, and never its signals by name.
+    """
+    return tuple(value for value in vars(section).values() if isinstance(value, Signal))
 
 
 SECTIONS = {
     "Routing": _declared_in(routing),
     "Search and fetch": _declared_in(retrieval),
-    "Compaction": _declared_in(compaction, compaction_price),
+    "Compaction": _declared_in(compaction),
     "Latency": _declared_in(latency),
     "Tokens and dollars": _declared_in(token_usage),
     "Waste": _declared_in(waste),
@@ -44,11 +44,12 @@ SECTIONS = {
     "Configuration": _declared_in(configuration),
     "Context quality": _declared_in(context),
     "Plugin cost": _declared_in(plugin_cost),
-    "Meaning": _declared_in(meaning),
+    "Meaning": _declared_in(relevance),
     "Memory and handoff": _declared_in(memory),
     "Outcome against a baseline": _declared_in(outcome),
-    "Product": _declared_in(product, applied),
+    "Product": _declared_in(product),
 }
 
 SIGNALS = {signal.id: signal for section in SECTIONS.values() for signal in section}
 STREAMED = tuple(signal for signal in SIGNALS.values() if signal.streams)
+SHARED = tuple(signal for signal in SIGNALS.values() if signal.shared)

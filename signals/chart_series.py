@@ -6,11 +6,11 @@ from enum import StrEnum
 
 from ctxstats.events.types import MAIN, Outcome, Prompt
 from ctxstats.signals.analysis.cache import Cause, cache_breaks
-from ctxstats.signals.analysis.labels import label
 from ctxstats.signals.analysis.timeline import main_thread, only
+from ctxstats.signals.compactions import Compaction
 from ctxstats.signals.compute import agent_types
-from ctxstats.signals.declare import Analysis
-from ctxstats.signals.records import Call, Compaction, Request
+from ctxstats.signals.declare import Analysis, call_label
+from ctxstats.signals.records import Call, Request
 from msgspec import Struct
 
 # No reply takes this long: the machine slept, or the session was left and resumed.
@@ -82,7 +82,7 @@ def chart_data(analysis: Analysis) -> ChartData:
         prompts_at=[prompt.at for prompt in only(Prompt, thread.steps) if prompt.at],
         calls=[
             ChartCall(
-                c.at, _seconds(c), agents[c.agent], c.input.tool, c.outcome, label(analysis, c)
+                c.at, _seconds(c), agents[c.agent], c.input.tool, c.outcome, call_label(analysis, c)
             )
             for c in calls
         ],

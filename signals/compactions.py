@@ -1,10 +1,39 @@
 """Counting each compaction once, however many witnesses saw it."""
 
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
 from ctxstats.events.types import Compacted, Lifecycle, Step
-from ctxstats.signals.nearest import nearest
-from ctxstats.signals.records import Compaction
+
+
+@dataclass(frozen=True, eq=False)
+class Compaction:
+    """A completed compaction. `boundary` is missing while only our hook has seen it."""
+
+    id: str
+    at: float
+    agent: str
+    trigger: str
+    boundary: Compacted | None
+
+    @property
+    def position(self) -> int | None:
+        return self.boundary.position if self.boundary else None
+
+
+class Timed(Protocol):
+    @property
+    def at(self) -> float: ...
+
+
+def nearest(in_order: Sequence[Timed], at: float) -> int | None:
+    """Return the index of the item closest in time, the earlier of two. None if there is none."""
+    after = bisect_left(in_order, at, key=lambda item: item.at)
+    neighbours = range(max(after - 1, 0), min(after + 1, len(in_order)))
+    return min(neighbours, key=lambda index: abs(in_order[index].at - at), default=None)
+
 
 _SAME_COMPACTION_SECONDS = 60
 _ECHO_SECONDS = 1

@@ -1,7 +1,10 @@
 """From a session to the plain values that are stored and shown."""
 
-from ctxstats.events.types import MAIN, AgentNamed, Purpose
-from ctxstats.signals.analysis.attribution import cost_parts, input_cost
+from collections.abc import Iterable
+
+from ctxstats.events.reports import HandoffReport
+from ctxstats.events.types import MAIN, AgentNamed, Prompt, Purpose
+from ctxstats.signals.analysis.attribution import cost_parts, heaviest, input_cost, prompt_costs
 from ctxstats.signals.analysis.bills import bills
 from ctxstats.signals.analysis.carry import CarryCost
 from ctxstats.signals.analysis.completeness import (
@@ -11,17 +14,16 @@ from ctxstats.signals.analysis.completeness import (
     billed_requests,
     gaps,
 )
-from ctxstats.signals.analysis.effort import effort
 from ctxstats.signals.analysis.fixes import fixes
 from ctxstats.signals.analysis.habits import waste_by_habit
+from ctxstats.signals.analysis.plugin_reports import reports
 from ctxstats.signals.analysis.presence import plugins
-from ctxstats.signals.analysis.recovery import Recovery, recoveries
-from ctxstats.signals.analysis.spending import heaviest, prompt_costs
+from ctxstats.signals.analysis.recovery import Recovery, productive_calls, recoveries
 from ctxstats.signals.analysis.task_files import ground_truth
 from ctxstats.signals.analysis.timeline import main_thread, only
 from ctxstats.signals.catalogue import SIGNALS, STREAMED
 from ctxstats.signals.declare import Analysis
-from ctxstats.signals.findings.ranking import findings
+from ctxstats.signals.findings import findings
 from ctxstats.signals.gaps import Gap
 from ctxstats.signals.prices import PICO
 from ctxstats.signals.reading import Reading
@@ -30,6 +32,7 @@ from ctxstats.signals.report import (
     CallRow,
     CompactionRow,
     Details,
+    Effort,
     GapRow,
     Overview,
     Report,
@@ -37,6 +40,25 @@ from ctxstats.signals.report import (
     SessionResults,
 )
 from ctxstats.signals.sections import compaction, token_usage
+
+
+def _effort(analysis: Analysis) -> Effort:
+    prompts = only(Prompt, analysis.get(main_thread).steps)
+    # Not from the client's start: until the first prompt, the wait is the person's.
+    start = prompts[0].at if prompts else 0
+    edits = (call for call in analysis.session.all(Call) if call.edited)
+    return Effort(
+        prompts=len(prompts),
+        first_edit_seconds=_until_first(edits, start),
+        first_productive_seconds=_until_first(analysis.get(productive_calls), start),
+        received_handoff=any(told.report.from_session for told in reports(analysis, HandoffReport)),
+    )
+
+
+def _until_first(calls: Iterable[Call], start: float) -> float | None:
+    first = min((call.at for call in calls if call.at >= start), default=None)
+    return round(first - start, 3) if start and first else None
+
 
 _UNNAMED_AGENT = "subagent"
 
@@ -93,7 +115,7 @@ def compute_report(analysis: Analysis) -> Report:
         standing_token_usd=analysis.get(CarryCost).standing_token_usd,
         task=analysis.get(ground_truth).name,
         tags=analysis.get(ground_truth).tags,
-        effort=effort(analysis),
+        effort=_effort(analysis),
     )
     signals = {signal.id: analysis.read(signal) for signal in SIGNALS.values()}
     return Report(session=compute_overview(analysis), signals=signals, details=details)

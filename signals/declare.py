@@ -1,6 +1,6 @@
 """How a signal is declared. Help, docs, views and exports all come from the declaration."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NotRequired, TypedDict, TypeVar, Unpack
@@ -9,6 +9,7 @@ from ctxstats.events.collector import TextKind, text_key
 from ctxstats.events.reports import TaskReport
 from ctxstats.events.types import Outcome, Reported
 from ctxstats.signals.aggregates import Sums
+from ctxstats.signals.display_names import shortened
 from ctxstats.signals.reading import Basis, Reading, ratio, unknown
 from ctxstats.signals.records import Call
 from ctxstats.signals.session import Session
@@ -150,6 +151,16 @@ class Signal:
     judged: bool = False
     """A model gives it, and its evidence is that model's own account."""
     evidence: Explain | None = None
+    values: tuple[str, ...] = ()
+    """For an enum: the words that it can say. No other text is ever shared."""
+    shared: bool = False
+    """Whether `--share`, benchmark folders and team pushes include it. Private by default."""
+    team_position: int | Mapping[str, int] | None = None
+    """Its index in an array of the team's table, which every shared number needs.
+
+    Ratios and factors are in the `quotients` array, and the rest in `means`. A range or a latency
+    has an index for each part. This is a stored format: take the next free index, and move none.
+    """
 
     @property
     def unit(self) -> str | None:
@@ -164,6 +175,9 @@ class About(TypedDict):
     better: NotRequired[Better]
     gate: NotRequired[Signal]
     when_closed: NotRequired[str]
+    values: NotRequired[tuple[str, ...]]
+    shared: NotRequired[bool]
+    team_position: NotRequired[int | Mapping[str, int]]
 
 
 def signal(
@@ -245,3 +259,20 @@ def rate(
     share = Share(of, where)
     declare = signal(signal_id, Type.RATIO, streams=True, evidence=share.evidence, **about)
     return declare(lambda analysis: share.read(analysis, when_empty))
+
+
+def call_label(analysis: Analysis, call: Call) -> str:
+    asked = call.input
+    tool = asked.tool.rpartition("__")[2]
+    if asked.command:
+        text = analysis.text(text_key(TextKind.COMMAND, call.id)) or asked.program or tool
+        # Where a command runs says less than what it runs.
+        return shortened(text.partition(" && ")[2] or text if text.startswith("cd ") else text)
+    if paths := [*(read.path for read in asked.reads), *asked.edits]:
+        return f"{tool} {file_label(analysis, paths[0])}"
+    return f"{tool} {asked.spawns}".strip()
+
+
+def file_label(analysis: Analysis, path: str) -> str:
+    relative = analysis.session.info.relative(path)
+    return relative if len(relative) <= 30 else relative.rpartition("/")[2]

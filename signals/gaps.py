@@ -1,9 +1,11 @@
 """Why a total is a lower bound."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 
+from ctxstats.core.formatting import counted
+from ctxstats.signals.reading import LOWER_BOUND
 from msgspec import Struct
 
 
@@ -57,3 +59,9 @@ def reasons_of(sessions: Iterable[str | None]) -> list[Reason]:
 def added_reasons(reasons: Iterable[Reason]) -> list[Reason]:
     """Add up the reasons of totals that share no session."""
     return counted_reasons((each.reason, each.sessions) for each in reasons)
+
+
+def why_lower_bound(reasons: Sequence[Reason], *, count: bool = True) -> str:
+    """Return a sentence with each reason and, with `count`, its number of sessions."""
+    parts = (r.text + f" ({counted(r.sessions, 'session')})" * count for r in reasons)
+    return f"{LOWER_BOUND}: {'; '.join(parts)}." if reasons else ""

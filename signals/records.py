@@ -4,9 +4,8 @@ The transcript wins for what the model saw, and the hook for timing and for what
 Each record is derived afresh from its witnesses, so their order of arrival leaves no trace.
 """
 
-from bisect import insort
-from collections.abc import Sequence
-from dataclasses import dataclass
+from bisect import bisect_left, insort
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 from ctxstats.events.collector import TextKind, text_key
@@ -16,7 +15,6 @@ from ctxstats.events.types import (
     CallInput,
     CallOutput,
     CallStarted,
-    Compacted,
     HookRun,
     LogRank,
     Outcome,
@@ -296,16 +294,20 @@ def _largest(a: Usage, b: Usage) -> Usage:
     )
 
 
-@dataclass(frozen=True, eq=False)
-class Compaction:
-    """A completed compaction. `boundary` is missing while only our hook has seen it."""
+def round_trip_ms(call: Call) -> float | None:
+    if not (call.input.server and call.ran):
+        return None
+    return call.elapsed_ms if call.duration_ms is None else call.duration_ms
 
-    id: str
-    at: float
-    agent: str
-    trigger: str
-    boundary: Compacted | None
 
-    @property
-    def position(self) -> int | None:
-        return self.boundary.position if self.boundary else None
+def _asked_permission(call: Call, start: float, end: float) -> bool:
+    # The two hooks run side by side, so the request can be stamped just before the call.
+    index = bisect_left(call.permission_times, start - 0.05)
+    return index < len(call.permission_times) and call.permission_times[index] <= end
+
+
+def waits(call: Call) -> Iterator[tuple[str, float]]:
+    if call.started and call.finished and call.finished.duration_ms is not None:
+        start, end = call.started.at, call.finished.at
+        wait = max((end - start) * 1000 - call.finished.duration_ms, 0.0)
+        yield "permission" if _asked_permission(call, start, end) else "hooks", round(wait, 1)

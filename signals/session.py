@@ -10,6 +10,7 @@ from ctxstats.core.config import SignalSettings
 from ctxstats.events.precedence import APP_POSITION, is_full_log, is_provisional
 from ctxstats.events.profile import Profiles
 from ctxstats.events.types import (
+    MAIN,
     AnyEvent,
     CallFinished,
     CallStarted,
@@ -27,12 +28,36 @@ from ctxstats.events.types import (
 )
 from ctxstats.signals.aggregates import Aggregate
 from ctxstats.signals.audit_copies import audit_copies
-from ctxstats.signals.compactions import merge_compactions
+from ctxstats.signals.compactions import Compaction, merge_compactions
 from ctxstats.signals.prices import PriceBook
 from ctxstats.signals.reconciliation import Parent, Reconciliation, reconcile
-from ctxstats.signals.records import Call, Compaction, Request
+from ctxstats.signals.records import Call, Request
 from ctxstats.signals.session_info import SessionInfo
-from ctxstats.signals.stops import UnansweredStops
+
+_SAME_TURN_SECONDS = 30
+
+
+class UnansweredStops:
+    """The Stop hooks with no logged reply near them, as with `--no-session-persistence`."""
+
+    def __init__(self) -> None:
+        self.times: list[float] = []
+        self._replies: list[float] = []
+
+    def add_reply(self, reply: Reply) -> None:
+        if reply.agent == MAIN:
+            insort(self._replies, reply.at)
+            if self.times:
+                self.times = [at for at in self.times if not self._is_answered(at)]
+
+    def add_stop(self, stop: Lifecycle) -> None:
+        if stop.agent == MAIN and not self._is_answered(stop.at):
+            insort(self.times, stop.at)
+
+    def _is_answered(self, at: float) -> bool:
+        first = bisect_left(self._replies, at - _SAME_TURN_SECONDS)
+        return first < len(self._replies) and self._replies[first] <= at + _SAME_TURN_SECONDS
+
 
 Record = TypeVar("Record")
 State = TypeVar("State")

@@ -66,7 +66,7 @@ class Limit(Struct, kw_only=True):
         return f"{minutes} min" if minutes % 60 else f"{minutes // 60} h"
 
 
-def current_limits(sightings: Iterable[LimitSample], now: float) -> list[Limit]:
+def limits_from_samples(sightings: Iterable[LimitSample], now: float) -> list[Limit]:
     """By client, the shortest window first."""
     kinds = defaultdict(list)
     for each in sorted(sightings):

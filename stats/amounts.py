@@ -13,7 +13,7 @@ from ctxstats.signals.gaps import reasons_of
 from ctxstats.signals.reading import Reading
 from ctxstats.signals.records import Call, Request
 from ctxstats.signals.report import Report
-from ctxstats.signals.sections.applied import first_edits
+from ctxstats.signals.sections.product import first_edits
 from ctxstats.stats.pairs import BILLED
 from ctxstats.stats.results import Run
 from msgspec.structs import replace

@@ -4,10 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 
 from ctxstats.core.formatting import approx_money, counted, money
-from ctxstats.signals.answers import Totals
-from ctxstats.signals.gaps import Gap, Reason, reasons_of
-from ctxstats.signals.reading import LOWER_BOUND
+from ctxstats.signals.gaps import Gap, Reason, reasons_of, why_lower_bound
 from ctxstats.signals.report import Bill, Overview
+from ctxstats.signals.totals import Totals
 from ctxstats.views.labels import work_done
 
 MARK = "+"
@@ -52,12 +51,6 @@ def totals_sentence(totals: Totals, basis: str = "") -> str:
         return f"{cost} over {work}."
     priced = counted(totals.requests - unpriced, "priced request")
     return f"{cost} over {priced}, and no price for {unpriced:,} more."
-
-
-def why_lower_bound(reasons: Sequence[Reason], *, count: bool = True) -> str:
-    """Return a sentence with each reason and, with `count`, its number of sessions."""
-    parts = (r.text + f" ({counted(r.sessions, 'session')})" * count for r in reasons)
-    return f"{LOWER_BOUND}: {'; '.join(parts)}." if reasons else ""
 
 
 def lower_bound_note(reasons: Sequence[Reason], *, count: bool = True) -> Iterator[str]:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from ctxstats.core.formatting import UNKNOWN, counted, milliseconds
-from ctxstats.signals.answers import Hit, UsageRow
 from ctxstats.signals.model_names import canonical_name
 from ctxstats.signals.projects import last_name
 from ctxstats.signals.report import Overview
+from ctxstats.signals.totals import Hit, UsageRow
 
 _LEVELS = "▁▂▃▄▅▆▇█"
 _EIGHTHS = " ▏▎▍▌▋▊▉"

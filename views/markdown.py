@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator
 from ctxstats.core.formatting import approx_money, compact, counted, dot_joined, percent
 from ctxstats.core.sanitize import one_line
 from ctxstats.sharing.summary import LEFT_OUT
-from ctxstats.signals.answers import UsageRow
 from ctxstats.signals.catalogue import SECTIONS
-from ctxstats.signals.period import PeriodSummary
 from ctxstats.signals.report import Report
+from ctxstats.signals.totals import PeriodSummary, UsageRow
 from ctxstats.views import period_text as sums
 from ctxstats.views.cost_text import format_bill_cost, format_cost
 from ctxstats.views.labels import model_name, project_name

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from datetime import date
 
 from ctxstats.core.formatting import approx_money, counted, dot_joined, milliseconds, percent
-from ctxstats.signals.answers import Totals, UsageRow
-from ctxstats.signals.period import PeriodSummary
+from ctxstats.signals.display_names import hook_name, server_name
+from ctxstats.signals.findings import KINDS, FindingKind
+from ctxstats.signals.gaps import why_lower_bound
 from ctxstats.signals.report import Bill
-from ctxstats.signals.wording import hook_name, server_name
-from ctxstats.views.cost_text import totals_sentence, unlogged_sentence, why_lower_bound
-from ctxstats.views.finding_kinds import KINDS, Wording
+from ctxstats.signals.totals import PeriodSummary, Totals, UsageRow
+from ctxstats.views.cost_text import totals_sentence, unlogged_sentence
 from msgspec import Struct
 
 _RATES = {
@@ -25,7 +25,7 @@ _BILL_MARKS = {"mcp_server": " (MCP)", "skills": " (skills)"}
 class Habit(Struct):
     """One kind of finding, over all the sessions."""
 
-    wording: Wording
+    wording: FindingKind
     sessions: int
     cost_usd: float | None
 

@@ -12,9 +12,9 @@ from ctxstats.core.formatting import (
     percent,
 )
 from ctxstats.core.sanitize import sanitize
-from ctxstats.signals.answers import Totals
+from ctxstats.signals.display_names import hook_name, server_name
 from ctxstats.signals.report import Bill
-from ctxstats.signals.wording import hook_name, server_name
+from ctxstats.signals.totals import Totals
 from ctxstats.views.cost_text import format_bill_cost, format_cost, lower_bound_note
 from ctxstats.views.terminal import Screen
 from rich.text import Text

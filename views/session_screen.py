@@ -13,9 +13,9 @@ from ctxstats.core.formatting import (
     time_of_day,
 )
 from ctxstats.core.sanitize import one_line, sanitize
+from ctxstats.signals.display_names import server_name
 from ctxstats.signals.reading import Reading
 from ctxstats.signals.report import CostPart, Details, Finding, Report
-from ctxstats.signals.wording import server_name
 from ctxstats.views.cost_text import UNLOGGED, format_cost
 from ctxstats.views.labels import bar, tool_name
 from ctxstats.views.session_text import SessionText, finding_line

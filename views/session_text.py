@@ -15,9 +15,9 @@ from ctxstats.core.formatting import (
     time_span,
 )
 from ctxstats.core.sanitize import one_line
+from ctxstats.signals.display_names import hook_name, server_name
 from ctxstats.signals.reading import Basis, Reading, unknown
 from ctxstats.signals.report import CompactionRow, CostlyItem, Finding, Report
-from ctxstats.signals.wording import hook_name, server_name
 from ctxstats.views.cost_text import format_cost, unlogged_sentence
 from ctxstats.views.labels import latency, model_name, project_name, sparkline, work_done
 

@@ -4,8 +4,8 @@ from collections import Counter
 
 from ctxstats.core.formatting import UNKNOWN, compact, counted, dot_joined
 from ctxstats.queries.spending import PERIODS, leading_rows
-from ctxstats.signals.answers import ToolUsage, Totals, Unpriced, UsageRow
-from ctxstats.signals.wording import server_name
+from ctxstats.signals.display_names import server_name
+from ctxstats.signals.totals import ToolUsage, Totals, Unpriced, UsageRow
 from ctxstats.views.cost_text import (
     UNLOGGED,
     format_cost,

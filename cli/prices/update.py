@@ -18,7 +18,7 @@ from ctxstats.daemon.client import perform
 from ctxstats.queries import spending
 from ctxstats.settings.price_files import download_file
 from ctxstats.signals import price_list
-from ctxstats.signals.answers import Unpriced
+from ctxstats.signals.totals import Unpriced
 from ctxstats.store.filters import Filters
 from ctxstats.views.cost_text import marked_money
 from ctxstats.views.terminal import Screen

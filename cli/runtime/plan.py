@@ -18,7 +18,7 @@ from ctxstats.runtime.session.plan_timeline import (
 from ctxstats.runtime.workspace import Workspace
 from ctxstats.settings.loading import Settings
 from ctxstats.signals.declare import Analysis
-from ctxstats.signals.wording import shortened
+from ctxstats.signals.display_names import shortened
 from ctxstats.store.replay import load_sheet
 from ctxstats.views.json_output import timed_entry
 from ctxstats.views.terminal import Screen

@@ -9,7 +9,7 @@ from ctxstats.cli.console import print_json, warn
 from ctxstats.cli.team.server_options import add_selection, scanning, show_nothing
 from ctxstats.core.formatting import counted
 from ctxstats.queries.spending import by_server, leading_rows
-from ctxstats.signals.answers import ToolUsage, Totals, Unpriced
+from ctxstats.signals.totals import ToolUsage, Totals, Unpriced
 from ctxstats.team.clickhouse import usage_query
 from ctxstats.team.clickhouse.scanner import Scanner
 from ctxstats.team.clickhouse.usage_query import Bound

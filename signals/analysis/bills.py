@@ -9,12 +9,11 @@ from ctxstats.signals.analysis.completeness import billed_requests, gaps
 from ctxstats.signals.analysis.plugin_reports import reports
 from ctxstats.signals.analysis.presence import plugins
 from ctxstats.signals.analysis.redirects import redirects, spent
-from ctxstats.signals.analysis.timings import round_trip_ms, waits
 from ctxstats.signals.declare import Analysis
+from ctxstats.signals.display_names import RECORDER, hook_name
 from ctxstats.signals.prices import PICO
-from ctxstats.signals.records import UNKNOWN_PLUGIN, Call, Request
+from ctxstats.signals.records import UNKNOWN_PLUGIN, Call, Request, round_trip_ms, waits
 from ctxstats.signals.report import Bill, BillKind
-from ctxstats.signals.wording import RECORDER, hook_name
 
 
 class _Bills:

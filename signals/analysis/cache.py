@@ -6,9 +6,10 @@ from enum import StrEnum
 from ctxstats.events.types import Context, ContextKind
 from ctxstats.signals.analysis.carry import entry_rate
 from ctxstats.signals.analysis.timeline import Step, only, threads
+from ctxstats.signals.compactions import Compaction
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.prices import PICO
-from ctxstats.signals.records import Call, Compaction, Request
+from ctxstats.signals.records import Call, Request
 
 # The client moves its cache marks about, so a little is written twice on most turns.
 _LEAST_TOKENS = 2_000

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from ctxstats.signals.analysis.carry import CarryCost, total_cost
 from ctxstats.signals.analysis.repeats import rereads, retries
 from ctxstats.signals.declare import Analysis
-from ctxstats.signals.habits import Habit, Waste
 from ctxstats.signals.records import Call
+from ctxstats.signals.report import Habit, Waste
 
 MODEST_RESULT_TOKENS = 2_000
 # Reading a file of ordinary length is the work itself.

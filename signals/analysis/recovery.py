@@ -9,8 +9,9 @@ from ctxstats.events.reports import RestoreReport, SnapshotReport
 from ctxstats.events.types import HookOutputKind, HookRun, Injection, Prompt, SnapshotFound
 from ctxstats.signals.analysis.plugin_reports import reports
 from ctxstats.signals.analysis.timeline import Segment, main_thread, only, threads
+from ctxstats.signals.compactions import Compaction
 from ctxstats.signals.declare import Analysis
-from ctxstats.signals.records import Call, Compaction, Request
+from ctxstats.signals.records import Call, Request
 
 _HOOK_LEAD_SECONDS = 2
 """A hook can run just before the line that marks the compaction is stamped."""

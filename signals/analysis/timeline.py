@@ -9,8 +9,9 @@ from itertools import accumulate
 from typing import TypeVar
 
 from ctxstats.events.types import MAIN, Context, HookRun, Injection, Prompt, Purpose
+from ctxstats.signals.compactions import Compaction
 from ctxstats.signals.declare import Analysis
-from ctxstats.signals.records import Call, Compaction, Request
+from ctxstats.signals.records import Call, Request
 
 Step = Prompt | Request | Call | Injection | Context | HookRun | Compaction
 S = TypeVar("S", bound=Step)

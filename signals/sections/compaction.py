@@ -1,12 +1,21 @@
 """Runtime: what each compaction kept, and how soon work went on."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from statistics import median
+from typing import Any
 
-from ctxstats.events.types import MAIN
-from ctxstats.signals.analysis.recovery import recoveries
+from ctxstats.events.types import MAIN, Loss, LossesFound
+from ctxstats.signals.analysis.carry import dollars_of, entry_rate
+from ctxstats.signals.analysis.completeness import SAME_COMPACTION_SECONDS, summary_requests
+from ctxstats.signals.analysis.recovery import Recovery, recoveries
+from ctxstats.signals.analysis.repeats import Repeat, rework
+from ctxstats.signals.analysis.timeline import only
+from ctxstats.signals.compactions import Compaction, nearest
 from ctxstats.signals.declare import Analysis, Better, Evidence, Type, call_evidence, signal
-from ctxstats.signals.reading import Basis, Reading, measured, unknown
+from ctxstats.signals.prices import PICO
+from ctxstats.signals.reading import LOWER_BOUND, Basis, Reading, estimated, measured, unknown
+from ctxstats.signals.records import Call, Request
 
 
 def no_compaction(analysis: Analysis) -> Reading:
@@ -25,6 +34,8 @@ def _compaction_evidence(analysis: Analysis) -> Iterator[Evidence]:
     Type.COUNT,
     streams=True,
     better=Better.LOWER,
+    shared=True,
+    team_position=29,
     meaning="How often the main thread's context was replaced by a summary.",
     formula="Completed compactions of the main thread, each once however many sources saw it.",
     pitfall="Longer sessions compact more: compare sessions of like length.",
@@ -51,6 +62,8 @@ def _snapshot_evidence(analysis: Analysis) -> Iterator[Evidence]:
     Type.BOOL,
     primary=True,
     better=Better.HIGHER,
+    shared=True,
+    team_position=49,
     meaning="Whether a plugin saved the session's state before every compaction.",
     formula="Compactions with a snapshot (reported, found by the profile's probe, or implied by a "
     "restore) ÷ compactions.",
@@ -74,6 +87,8 @@ def _restore_evidence(analysis: Analysis) -> Iterator[Evidence]:
     Type.BOOL,
     primary=True,
     better=Better.HIGHER,
+    shared=True,
+    team_position=47,
     meaning="Whether every snapshot reached the model whole before its next turn.",
     formula="Snapshots injected before the next turn, and not spilled to a file ÷ snapshots.",
     pitfall="Reaching the model is not being used by it.",
@@ -98,6 +113,8 @@ def _back_at_work_evidence(analysis: Analysis) -> Iterator[Evidence]:
     Type.MS,
     primary=True,
     better=Better.LOWER,
+    shared=True,
+    team_position=50,
     meaning="Time from a compaction to the first productive call.",
     formula="From the end of a compaction (or the next prompt, if the agent was idle) to the first "
     "edit, verification, or new search that finds something. The median over compactions.",
@@ -113,4 +130,163 @@ def ttfpa_post_compaction_ms(analysis: Analysis) -> Reading:
         unknown("No productive call has followed a compaction.")
         if kept
         else no_compaction(analysis)
+    )
+
+
+_TURNS_COMPARED = 5
+
+
+@signal(
+    "runtime.rework_after_compaction",
+    Type.TOKENS,
+    better=Better.LOWER,
+    shared=True,
+    team_position=48,
+    meaning="How much the agent had to read and search again after compactions.",
+    formula="Results after a compaction that repeat a search, or a read of an unchanged file, from "
+    "before it.",
+    pitfall="Reading again a file that is about to be edited is required.",
+    evidence=lambda analysis: [
+        call_evidence(each.call, f"~{each.tokens:,} tokens again")
+        for repeats in analysis.get(rework)
+        for each in repeats
+    ],
+)
+def rework_after_compaction(analysis: Analysis) -> Reading:
+    if not analysis.get(recoveries):
+        return no_compaction(analysis)
+    return estimated(sum(each.tokens for repeats in analysis.get(rework) for each in repeats))
+
+
+def _summaries(analysis: Analysis) -> list[Request]:
+    return sorted(analysis.session.total(summary_requests), key=lambda each: (each.at, each.id))
+
+
+def _summary_cost(analysis: Analysis, kept: Recovery) -> float | None:
+    requests, at = analysis.get(_summaries), kept.compaction.at
+    index = nearest(requests, at)
+    if index is None or abs(requests[index].at - at) >= SAME_COMPACTION_SECONDS:
+        return None
+    return dollars_of([requests[index]])
+
+
+def _mean_cost(turns: list[Request]) -> float | None:
+    dollars = dollars_of(turns)
+    return round(dollars / len(turns), 9) if turns and dollars is not None else None
+
+
+def _recache_cost(turn: Request) -> float | None:
+    # A provider that does not bill writes bills a miss as plain input.
+    rate, tokens = entry_rate(turn), turn.usage.cache_write or turn.usage.input
+    return None if rate is None else rate * tokens / PICO
+
+
+def _cost_row(analysis: Analysis, kept: Recovery) -> dict[str, Any]:
+    boundary = kept.compaction.boundary
+    before, after = kept.before.sized_turns, kept.after.sized_turns
+    return {
+        "trigger": kept.compaction.trigger or None,
+        "tokens_before": before[-1].usage.context if before else None,
+        "tokens_after": after[0].usage.context if after else None,
+        "duration_ms": boundary.duration_ms if boundary else None,
+        "summary_usd": _summary_cost(analysis, kept),
+        "recache_usd": _recache_cost(after[0]) if after else None,
+        "usd_per_turn_before": _mean_cost(before[-_TURNS_COMPARED:]),
+        "usd_per_turn_after": _mean_cost(after[1 : 1 + _TURNS_COMPARED]),
+    }
+
+
+@signal(
+    "runtime.compaction_cost",
+    Type.TABLE,
+    better=Better.LOWER,
+    meaning="What each compaction cost, and what it did to the cost of a turn.",
+    formula="The billed context of the turns on each side, the summary's request, the next turn's "
+    "cache write, and the mean cost of up to five turns on each side.",
+    pitfall="Many clients do not log the summary's request.",
+    evidence=lambda analysis: [
+        Evidence(k.compaction.at, "compaction") for k in analysis.get(recoveries)
+    ],
+)
+def compaction_cost(analysis: Analysis) -> Reading:
+    rows = [_cost_row(analysis, kept) for kept in analysis.get(recoveries)]
+    return measured(rows) if rows else no_compaction(analysis)
+
+
+def _later_reads(analysis: Analysis) -> dict[tuple[Compaction, str], list[Call]]:
+    """The calls that read each file between a compaction and the next."""
+    relative, reads = analysis.session.info.relative, defaultdict(list)
+    for kept in analysis.get(recoveries):
+        for call in only(Call, kept.after.steps):
+            for read in call.input.reads if call.ran else ():
+                reads[kept.compaction, relative(read.path)].append(call)
+    return reads
+
+
+def _rework_of(analysis: Analysis, loss: Loss, kept: Recovery, repeats: list[Repeat]) -> list[Call]:
+    """The calls after the compaction that went to finding this out again."""
+    if loss.kind == "file":
+        reads = analysis.get(_later_reads).get((kept.compaction, loss.source), [])
+        return list(dict.fromkeys([*reads[:1], *(r.call for r in repeats if r.call in reads)]))
+    failed = analysis.session.call(loss.source.partition(":")[2]) if loss.kind == "error" else None
+    later = only(Call, kept.after.steps) if failed else []
+    again = [c for c in later if failed and c.ran and c.input.program == failed.input.program]
+    return [call for call in again[:1] if not call.passed]
+
+
+def _losses(analysis: Analysis) -> Iterator[tuple[int, Recovery, Loss, list[Call]]]:
+    found = {each.id: each.losses for each in analysis.session.all(LossesFound)}
+    pairs = zip(analysis.get(recoveries), analysis.get(rework), strict=True)
+    told: set[Loss] = set()
+    for number, (kept, repeats) in enumerate(pairs, start=1):
+        for loss in found.get(kept.compaction.id, ()):
+            # An instruction is lost once, though every later summary lacks it too.
+            if loss.kind != "instruction" or loss not in told:
+                told.add(loss)
+                yield number, kept, loss, _rework_of(analysis, loss, kept, repeats)
+
+
+def _wording(analysis: Analysis, loss: Loss) -> str | None:
+    if loss.kind == "file":
+        return loss.source
+    text = analysis.text(loss.source)
+    return text[loss.start : loss.end] if text else None
+
+
+def _loss_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    for _, kept, loss, calls in _losses(analysis):
+        what = _wording(analysis, loss) or "(its text was pruned)"
+        yield Evidence(kept.compaction.at, f"lost {loss.kind}: {what}")
+        yield from (call_evidence(call, f"rework for that {loss.kind}") for call in calls)
+
+
+@signal(
+    "runtime.compaction_losses",
+    Type.LIST,
+    better=Better.LOWER,
+    meaning="The instructions, edited files and open errors that did not survive a compaction.",
+    formula="Those whose distinctive words are mostly missing from the summary, the preserved "
+    "messages and any restore. An instruction is a sentence with a word such as never, must or "
+    "keep.",
+    pitfall="A summary may say the same in other words, and only English instructions are found.",
+    evidence=_loss_evidence,
+)
+def compaction_losses(analysis: Analysis) -> Reading:
+    if not analysis.get(recoveries):
+        return no_compaction(analysis)
+    looked_at = {each.id for each in analysis.session.all(LossesFound)}
+    if not looked_at:
+        return unknown("The summary's text is not stored, or the client does not log it.")
+    rows = [
+        {
+            "compaction": number,
+            "kind": loss.kind,
+            "text": _wording(analysis, loss),
+            "rework_tokens": sum(call.result_tokens for call in calls),
+        }
+        for number, _, loss, calls in _losses(analysis)
+    ]
+    is_whole = all(kept.compaction.id in looked_at for kept in analysis.get(recoveries))
+    return estimated(
+        rows, None if is_whole else f"{LOWER_BOUND}: not every summary's text is stored."
     )

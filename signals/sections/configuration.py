@@ -2,15 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import get_args
 
-from ctxstats.events.reports import ConfigReport, PackReport, PlanReport, ReminderReport
+from ctxstats.events.reports import (
+    ConfigReport,
+    PackReport,
+    PlanReport,
+    ReminderReport,
+    Scope,
+    Strategy,
+)
 from ctxstats.events.types import HookOutputKind, Injection
 from ctxstats.signals.analysis.plan_history import plan_history
 from ctxstats.signals.analysis.plugin_reports import as_evidence, latest, report_evidence, reports
 from ctxstats.signals.analysis.presence import plugins, routing_plugins
 from ctxstats.signals.analysis.timeline import main_thread, threads
+from ctxstats.signals.compactions import nearest
 from ctxstats.signals.declare import Analysis, Evidence, Type, signal
-from ctxstats.signals.nearest import nearest
 from ctxstats.signals.reading import Reading, estimated, measured, reported, unknown
 
 _CONFIG = report_evidence(ConfigReport)
@@ -19,6 +27,8 @@ _CONFIG = report_evidence(ConfigReport)
 @signal(
     "config.plugin_scope",
     Type.ENUM,
+    values=get_args(Scope),
+    shared=True,
     meaning="How much the plugin does: `context-only`, `context+plan` or `context+plan+routing`.",
     formula="As reported; otherwise the widest that a plugin is seen to do.",
     pitfall="Compare plugins of one scope. The client's own plan does not count.",
@@ -37,6 +47,8 @@ def plugin_scope(analysis: Analysis) -> Reading:
 @signal(
     "config.context_strategy",
     Type.ENUM,
+    values=get_args(Strategy),
+    shared=True,
     meaning="How the pack was built: `bypass`, `dump`, `focused`, `distill` or `trace`.",
     formula="As the last pack reports it, or else the plugin's configuration.",
     pitfall="Read precision and bloat with it: `dump` is meant to score low.",
@@ -52,6 +64,8 @@ def context_strategy(analysis: Analysis) -> Reading:
 @signal(
     "config.plan_artifact_enabled",
     Type.BOOL,
+    shared=True,
+    team_position=55,
     meaning="Whether plans are kept.",
     formula="As reported; otherwise true once any plan is seen.",
     pitfall="Seeing no plan does not show that plans were off.",
@@ -104,6 +118,8 @@ def _is_nudge(injection: Injection) -> bool:
 @signal(
     "config.system_reminders_enabled",
     Type.BOOL,
+    shared=True,
+    team_position=56,
     meaning="Whether a plugin nudges the agent as it works.",
     formula="As reported; otherwise true once a nudge is seen.",
     pitfall="The client's own reminders are not a plugin's, and do not count.",

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from ctxstats.events.types import HookRun
 from ctxstats.signals.aggregates import Samples, Sums, percentile, spread
-from ctxstats.signals.analysis.timings import round_trip_ms, waits
 from ctxstats.signals.declare import Analysis, Better, Evidence, Type, call_evidence, signal
 from ctxstats.signals.reading import Reading, estimated, measured, unknown, with_parts
-from ctxstats.signals.records import Call
+from ctxstats.signals.records import Call, round_trip_ms, waits
 
 _FROM_TIMESTAMPS = "Partly from timestamps, which include hooks and permission prompts."
 
@@ -41,6 +40,8 @@ def _mcp_evidence(analysis: Analysis) -> Iterator[Evidence]:
     Type.LATENCY,
     streams=True,
     better=Better.LOWER,
+    shared=True,
+    team_position={"p50": 45, "p95": 46, "max": 44},
     meaning="Round trip of MCP calls; also per server and tool.",
     formula="The client's own duration of each call, or else the time between its timestamps.",
     pitfall="A tool that runs a build is as slow as the build.",
@@ -72,6 +73,8 @@ def _wait_evidence(analysis: Analysis) -> Iterator[Evidence]:
     Type.LATENCY,
     streams=True,
     better=Better.LOWER,
+    shared=True,
+    team_position={"p50": 35, "p95": 36, "max": 34},
     meaning="How long calls waited on other hooks, silent ones too.",
     formula="The time from our PreToolUse to our PostToolUse, less the call's own duration. Calls "
     "that asked for permission are timed apart.",

@@ -8,6 +8,7 @@ pass_at_1 = compared(
     Type.RATIO,
     primary=True,
     better=Better.HIGHER,
+    shared=True,
     meaning="Share of runs with the plugin that pass the gate at the first attempt.",
     formula="Runs that pass at once ÷ runs.",
     pitfall="It means nothing without the baseline's.",
@@ -16,6 +17,7 @@ pass_at_1 = compared(
 pass_at_1_baseline = compared(
     "harness.pass_at_1_baseline",
     Type.RATIO,
+    shared=True,
     meaning="Share of runs without the plugin that pass the gate at the first attempt.",
     formula="Baseline runs that pass at once ÷ baseline runs.",
     pitfall="Near 100%, the tasks leave a plugin no room to help.",
@@ -25,6 +27,7 @@ agent_outcome_delta = compared(
     "derived.agent_outcome_delta",
     primary=True,
     better=Better.HIGHER,
+    shared=True,
     meaning="How much the plugin changes the first-attempt pass rate.",
     formula="`harness.pass_at_1` less `harness.pass_at_1_baseline`.",
     pitfall="Under three trials an arm, or under five points, it is not put down to the plugin.",
@@ -33,6 +36,7 @@ agent_outcome_delta = compared(
 resolve_rate_delta = compared(
     "derived.resolve_rate_delta",
     better=Better.HIGHER,
+    shared=True,
     meaning="How much the plugin changes the share of tasks resolved at any attempt.",
     formula="That share with the plugin, less the baseline's.",
     pitfall="More attempts cost more: read it with the retry count.",
@@ -41,6 +45,7 @@ resolve_rate_delta = compared(
 retry_count_delta = compared(
     "derived.retry_count_delta",
     better=Better.LOWER,
+    shared=True,
     meaning="How many more attempts a task takes with the plugin.",
     formula="Mean extra attempts with the plugin, less the baseline's.",
     pitfall="The limit on attempts caps it.",
@@ -49,6 +54,7 @@ retry_count_delta = compared(
 verification_pass_delta = compared(
     "derived.verification_pass_delta",
     better=Better.HIGHER,
+    shared=True,
     meaning="How much the plugin changes the share of single tests that pass.",
     formula="That share in the gate's JUnit XML with the plugin, less the baseline's.",
     pitfall="Tests that passed from the start water it down.",
@@ -56,6 +62,8 @@ verification_pass_delta = compared(
 
 faithfulness_score = judged(
     "llm-judge.faithfulness_score",
+    shared=True,
+    team_position=64,
     meaning="Share of the agent's factual claims that the injected context supports.",
     formula="A model quotes each claim and its support in that context: supported ÷ claims.",
     pitfall="A claim can be true and still be unsupported.",

@@ -15,10 +15,10 @@ from ctxstats.signals.declare import (
     compared,
     signal,
 )
+from ctxstats.signals.display_names import RECORDER, hook_name
 from ctxstats.signals.reading import Reading, measured, ratio, reported, unknown
 from ctxstats.signals.records import Call
 from ctxstats.signals.sections import context
-from ctxstats.signals.wording import RECORDER, hook_name
 
 
 def _is_others(run: HookRun) -> bool:
@@ -38,6 +38,8 @@ def _opening_hooks(analysis: Analysis) -> list[HookRun]:
     Type.MS,
     primary=True,
     better=Better.LOWER,
+    shared=True,
+    team_position=43,
     meaning="How long other plugins' hooks held up the first turn.",
     formula="As a config report gives it; otherwise the slowest timed hook of each event before "
     "the first turn, summed; otherwise the pack's own latency.",
@@ -68,6 +70,8 @@ def plugin_latency_ms(analysis: Analysis) -> Reading:
     Type.TOKENS,
     primary=True,
     better=Better.LOWER,
+    shared=True,
+    team_position=24,
     meaning="The size of the pack.",
     formula="The same reading as `harness.context_token_cost`.",
     pitfall="It is paid for again on every turn.",
@@ -95,6 +99,8 @@ def _operations(analysis: Analysis) -> Iterator[Evidence]:
     "harness.plugin_error_rate",
     Type.RATIO,
     better=Better.LOWER,
+    shared=True,
+    team_position=12,
     meaning="Share of plugins' operations that broke.",
     formula="Failed or timed-out hook runs, ctx calls that broke in the server, and error reports "
     "÷ hook runs, ctx calls and reports seen.",
@@ -110,6 +116,7 @@ def plugin_error_rate(analysis: Analysis) -> Reading:
     "derived.context_growth_curve",
     Type.LIST,
     better=Better.LOWER,
+    shared=True,
     meaning="The size of the context at each turn of the main thread.",
     formula="Input + cache read + cache write.",
     pitfall="Subagents have contexts of their own, which are not in it.",
@@ -127,6 +134,7 @@ tokens_per_task_delta = compared(
     "derived.tokens_per_task_delta",
     primary=True,
     better=Better.LOWER,
+    shared=True,
     meaning="How many more tokens a task takes with the plugin.",
     formula="All tokens, with subagents, failed attempts and the plugin's own model, less "
     "baseline.",
@@ -137,6 +145,7 @@ cost_per_task_delta = compared(
     "derived.cost_per_task_delta",
     primary=True,
     better=Better.LOWER,
+    shared=True,
     meaning="How many more dollars a task takes with the plugin.",
     formula="All dollars, with subagents, failed attempts and the plugin's own model, less "
     "baseline.",
@@ -146,6 +155,7 @@ cost_per_task_delta = compared(
 tool_calls_per_task_delta = compared(
     "derived.tool_calls_per_task_delta",
     better=Better.LOWER,
+    shared=True,
     meaning="How many more calls a task takes with the plugin.",
     formula="Calls with the plugin, less the baseline's.",
     pitfall="One batch call can do the work, and have the cost, of many.",
@@ -154,6 +164,8 @@ tool_calls_per_task_delta = compared(
 assistant_token_delta = compared(
     "runtime.assistant_token_delta",
     better=Better.LOWER,
+    shared=True,
+    team_position=5,
     meaning="How many more tokens the model writes with the plugin.",
     formula="Output tokens with the plugin, less the baseline's.",
     pitfall="Output is a small part of the bill. Read it with the pass rate.",

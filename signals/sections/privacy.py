@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from ctxstats.events.collector import TextKind
-from ctxstats.events.types import INJECTION, ContextKind, KeySeen, SessionMetadata
-from ctxstats.signals.analysis.labels import file_label, label
-from ctxstats.signals.declare import Analysis, Evidence, Type, signal
+from ctxstats.events.types import INJECTION, ContextKind, KeySeen
+from ctxstats.signals.declare import Analysis, Evidence, Type, call_label, file_label, signal
 from ctxstats.signals.reading import Reading, measured, unknown
 
-_PLACES: dict[str, str] = {
+_ORIGINS: dict[str, str] = {
     TextKind.PROMPT: "a prompt",
     TextKind.REPLY: "the agent's reply",
     TextKind.COMMAND: "the agent's call",
@@ -20,7 +19,7 @@ _PLACES: dict[str, str] = {
 }
 
 
-def first_sightings(analysis: Analysis) -> list[KeySeen]:
+def _distinct_keys(analysis: Analysis) -> list[KeySeen]:
     """Return each key once, where any agent first met it."""
     first: dict[str, KeySeen] = {}
     for seen in sorted(analysis.session.all(KeySeen), key=lambda s: (s.at, s.position, s.id)):
@@ -28,19 +27,19 @@ def first_sightings(analysis: Analysis) -> list[KeySeen]:
     return list(first.values())
 
 
-def place_of(analysis: Analysis, seen: KeySeen) -> str:
+def _origin(analysis: Analysis, seen: KeySeen) -> str:
     """Say where a key came from, as in "the result of `cat .env`"."""
     if seen.within in (TextKind.COMMAND, TextKind.RESULT, TextKind.ERROR):
         call = analysis.session.call(seen.source)
-        return f"{_PLACES[seen.within]} `{label(analysis, call)}`" if call else "a tool call"
-    if seen.within in _PLACES:
-        return _PLACES[seen.within]
+        return f"{_ORIGINS[seen.within]} `{call_label(analysis, call)}`" if call else "a tool call"
+    if seen.within in _ORIGINS:
+        return _ORIGINS[seen.within]
     return file_label(analysis, seen.source) if seen.source else "text that the client added"
 
 
-def _evidence(analysis: Analysis) -> Iterator[Evidence]:
-    for seen in analysis.get(first_sightings):
-        yield Evidence(seen.at, f"{seen.key_name} in {place_of(analysis, seen)}")
+def key_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    for seen in analysis.get(_distinct_keys):
+        yield Evidence(seen.at, f"{seen.key_name} in {_origin(analysis, seen)}")
 
 
 @signal(
@@ -52,10 +51,10 @@ def _evidence(analysis: Analysis) -> Iterator[Evidence]:
     "MISTRAL_API_KEY. One that calls itself an example is left out.",
     pitfall="A key is not tried, so a revoked or made-up one counts too. Passwords, images, and "
     "text that the client does not log are not covered.",
-    evidence=_evidence,
+    evidence=key_evidence,
 )
 def exposed_keys(analysis: Analysis) -> Reading:
-    keys = analysis.get(first_sightings)
+    keys = analysis.get(_distinct_keys)
     if keys or any(each.reader > 1 for each in analysis.session.all(SessionMetadata)):
         return measured([each.key_name for each in keys])
     return unknown("No log of this session has been searched for keys.")

@@ -1,14 +1,29 @@
 """What the person at the keyboard gets out of it."""
 
+import posixpath
+from collections.abc import Iterator
+
+from ctxstats.events.types import CommitsChecked
 from ctxstats.signals.analysis.timeline import main_thread
-from ctxstats.signals.declare import Analysis, Better, Evidence, Type, compared, signal
-from ctxstats.signals.reading import Reading, estimated, unknown
+from ctxstats.signals.declare import (
+    PAIR_OUTCOMES,
+    Analysis,
+    Better,
+    Evidence,
+    Type,
+    compared,
+    signal,
+)
+from ctxstats.signals.reading import Reading, estimated, measured, unknown
+from ctxstats.signals.records import Call
+from ctxstats.signals.session import Session
 
 task_completion_rate = compared(
     "harness.task_completion_rate",
     Type.RATIO,
     primary=True,
     better=Better.HIGHER,
+    shared=True,
     meaning="Share of tasks that were resolved.",
     formula="Tasks resolved ÷ tasks, shown beside the baseline's.",
     pitfall="Alone, it measures the tasks and not the plugin.",
@@ -18,6 +33,8 @@ session_outcome = compared(
     "derived.session_outcome",
     Type.ENUM,
     primary=True,
+    values=PAIR_OUTCOMES,
+    shared=True,
     meaning="Whether a run `improved`, was `neutral` or `regressed` against its pair.",
     formula="Its gate result against that of the baseline run of the same task.",
     pitfall="Over 5% regressed is a warning, whatever the mean.",
@@ -27,6 +44,8 @@ time_to_first_edit_delta = compared(
     "derived.time_to_first_edit_delta",
     primary=True,
     better=Better.LOWER,
+    shared=True,
+    team_position=7,
     meaning="How many more seconds pass before the first edit with the plugin.",
     formula="From the start, the plugin's latency included, less the baseline's.",
     pitfall="An early edit can be a wrong one.",
@@ -35,6 +54,8 @@ time_to_first_edit_delta = compared(
 user_effort_delta = compared(
     "derived.user_effort_delta",
     better=Better.LOWER,
+    shared=True,
+    team_position=4,
     meaning="How many more prompts a task takes with the plugin.",
     formula="Prompts per task with the plugin, less the baseline's.",
     pitfall="A headless run has one prompt an attempt.",
@@ -43,6 +64,8 @@ user_effort_delta = compared(
 per_session_cost_delta = compared(
     "derived.per_session_cost_delta",
     better=Better.LOWER,
+    shared=True,
+    team_position=3,
     meaning="How many more dollars a session costs with the plugin.",
     formula="Dollars per session, the plugin's overhead included, less the baseline's.",
     pitfall="Sessions differ in size far more than plugins differ in cost.",
@@ -53,6 +76,7 @@ per_session_cost_delta = compared(
     "derived.agent_hedging_curve",
     Type.LIST,
     better=Better.LOWER,
+    shared=True,
     meaning="How much each reply of the main thread hedges.",
     formula="Phrases such as “might” and “I think” per 100 words, code left out.",
     pitfall="It knows only English, and honest doubt is better than false certainty.",
@@ -66,3 +90,63 @@ def agent_hedging_curve(analysis: Analysis) -> Reading:
     turns = [turn for turn in analysis.get(main_thread).turns if turn.words]
     curve = [round(100 * turn.hedges / turn.words, 2) for turn in turns]
     return estimated(curve) if curve else unknown("No reply has any words.")
+
+
+_DAY_SECONDS = 86_400
+
+
+def first_edits(session: Session) -> dict[str, float]:
+    """Each file of the project that the agent edited, and when it first asked to."""
+    edits: dict[str, float] = {}
+    for call in session.all(Call):
+        # A command can edit a file and then fail.
+        if call.input.edits and (call.succeeded or (call.executed and call.input.command)):
+            # Our hook is asynchronous, and may run after a quick command has ended.
+            at = min(call.at, call.use.at or call.at) if call.use else call.at
+            for path in map(session.info.relative, call.input.edits):
+                if at and not posixpath.isabs(path) and not path.startswith("~"):
+                    edits[path] = min(edits.get(path, at), at)
+    return edits
+
+
+def commit_deadline(session: Session) -> float:
+    return (session.info.last_at or 0) + _DAY_SECONDS
+
+
+def last_commit_check(session: Session) -> CommitsChecked | None:
+    return next(iter(session.all(CommitsChecked)), None)
+
+
+def _commit_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    for path, at in sorted(first_edits(analysis.session).items(), key=lambda edit: edit[::-1]):
+        yield Evidence(at, f"edited {path}", counted=False)
+    if (look := last_commit_check(analysis.session)) and look.commit:
+        yield Evidence(look.committed_at, f"commit {look.commit[:12]}")
+
+
+@signal(
+    "harness.output_applied",
+    Type.BOOL,
+    better=Better.HIGHER,
+    shared=True,
+    team_position=63,
+    meaning="Whether a file that the agent edited was then committed.",
+    formula="A commit on a local branch or at HEAD, made after the edit and within a day of the "
+    "session's last activity, changes that file.",
+    pitfall="Any commit of the file counts: one that replaces the agent's work, a colleague's that "
+    "was pulled, or an older one that was rebased.",
+    evidence=_commit_evidence,
+)
+def output_applied(analysis: Analysis) -> Reading:
+    look = last_commit_check(analysis.session)
+    if look and look.commit:
+        return measured(True)
+    if not first_edits(analysis.session):
+        return unknown("No edit of a file in the project was seen at a known time.")
+    if look is None:
+        return unknown("The session's folder is not in a git repository on this machine.")
+    if look.failed:
+        return unknown("Git could not read the repository. `ctx-stats store rebuild` asks again.")
+    if look.through >= commit_deadline(analysis.session):
+        return measured(False)
+    return unknown("No commit has changed an edited file yet. One within a day will count.")

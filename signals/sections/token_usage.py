@@ -114,12 +114,14 @@ def _request_evidence(analysis: Analysis) -> Iterator[Evidence]:
     return map(_as_evidence, analysis.get(billed_requests))
 
 
-def _billed_tokens(field: str, meaning: str, pitfall: str) -> Signal:
+def _billed_tokens(field: str, meaning: str, pitfall: str, team_position: int) -> Signal:
     @signal(
         f"usage.{field}_tokens",
         Type.TOKENS,
         streams=True,
         better=Better.LOWER,
+        shared=True,
+        team_position=team_position,
         meaning=meaning,
         formula="The sum over requests, each once, with subagents' and unlogged ones.",
         pitfall=pitfall,
@@ -146,26 +148,31 @@ input_tokens = _billed_tokens(
     "input",
     "Input tokens billed at the full price.",
     "It leaves out the cache, which is most of any request.",
+    team_position=13,
 )
 cache_read_tokens = _billed_tokens(
     "cache_read",
     "Input tokens read from the prompt cache.",
     "Large but cheap: compare dollars, not tokens.",
+    team_position=9,
 )
 cache_write_tokens = _billed_tokens(
     "cache_write",
     "Input tokens written to the prompt cache.",
     "They cost more than plain input.",
+    team_position=10,
 )
 output_tokens = _billed_tokens(
     "output",
     "Tokens that the model wrote, reasoning included.",
     "Claude Code up to 2.1.42 often logs a placeholder, so its total is a lower bound.",
+    team_position=14,
 )
 reasoning_tokens = _billed_tokens(
     "reasoning",
     "The part of the output that was reasoning.",
     "Already counted in the output.",
+    team_position=42,
 )
 
 
@@ -174,6 +181,8 @@ reasoning_tokens = _billed_tokens(
     Type.RATIO,
     streams=True,
     better=Better.HIGHER,
+    shared=True,
+    team_position=9,
     meaning="Share of input that was read from the prompt cache.",
     formula="Cache read ÷ (input + cache read + cache write).",
     pitfall="It rises as a session grows, so a bloated session scores well.",
@@ -192,6 +201,8 @@ def prompt_cache_hit_rate(analysis: Analysis) -> Reading:
     Type.DOLLARS,
     streams=True,
     better=Better.LOWER,
+    shared=True,
+    team_position=8,
     meaning="What the session costs at API prices.",
     formula="Each request at its model's published price, plus `usage.unlogged_cost_usd`. An "
     "unknown model is left unpriced.",
@@ -209,6 +220,8 @@ def api_cost_usd(analysis: Analysis) -> Reading:
     "usage.unlogged_cost_usd",
     Type.DOLLARS,
     better=Better.LOWER,
+    shared=True,
+    team_position=68,
     meaning="The part of the cost that was billed for requests that no transcript holds: web "
     "searches and fetches, prompt suggestions, titles and some compactions.",
     formula="The tokens and searches in the client's own total, less those of the logged requests "
@@ -232,6 +245,8 @@ def unlogged_cost_usd(analysis: Analysis) -> Reading:
     "usage.client_cost_usd",
     Type.DOLLARS,
     better=Better.LOWER,
+    shared=True,
+    team_position=41,
     meaning="What the client itself says that the session cost.",
     formula="The client's own running total, as last logged. If ours differs by over 1%, the "
     "reason says why.",
@@ -302,6 +317,8 @@ def _size_evidence(analysis: Analysis) -> Iterator[Evidence]:
     Type.TOKENS,
     streams=True,
     better=Better.LOWER,
+    shared=True,
+    team_position=11,
     meaning="The size of all messages and results, each once, as the model saw them.",
     formula="UTF-8 bytes ÷ 4 of prompts, replies, calls, results, injections and notices.",
     pitfall="Not a bill: every turn pays again for all that came before it.",
@@ -323,6 +340,8 @@ def _result_evidence(analysis: Analysis) -> Iterator[Evidence]:
     Type.TOKENS,
     streams=True,
     better=Better.LOWER,
+    shared=True,
+    team_position=15,
     meaning="The size of tool results; the denominator is the size of all messages.",
     formula="UTF-8 bytes ÷ 4 of each result as the model saw it; an image by its pixels.",
     pitfall="An early result is carried for longer, and costs more than a late one of its size.",
@@ -347,6 +366,8 @@ def _injection_evidence(analysis: Analysis) -> Iterator[Evidence]:
     Type.TOKENS,
     streams=True,
     better=Better.LOWER,
+    shared=True,
+    team_position=12,
     meaning="Text that hooks added to the model's context; also per plugin.",
     formula="UTF-8 bytes ÷ 4 of every injection, those into a subagent's prompt included.",
     pitfall="A plugin's skills and tool descriptions are not injections, yet cost tokens too.",
@@ -378,6 +399,8 @@ def _verbosity_evidence(analysis: Analysis) -> Iterator[Evidence]:
     Type.FACTOR,
     streams=True,
     better=Better.LOWER,
+    shared=True,
+    team_position=8,
     meaning="How much the assistant talks for each token of work.",
     formula="Its text and visible thinking ÷ its tool inputs, in estimated tokens.",
     pitfall="A session of questions and answers is meant to score high.",

@@ -33,6 +33,8 @@ def _failed_commands(analysis: Analysis) -> list[Evidence]:
     "waste.failed_commands",
     Type.COUNT,
     better=Better.LOWER,
+    shared=True,
+    team_position=20,
     meaning="How many shell calls failed.",
     formula="Those with a non-zero exit or an error result, rewritten by a hook or not.",
     pitfall="A test that fails before its fix is work. This counts exit codes, so a check that "
@@ -51,6 +53,8 @@ def failed_commands(analysis: Analysis) -> Reading:
     "waste.rereads",
     Type.COUNT,
     better=Better.LOWER,
+    shared=True,
+    team_position=21,
     meaning="How often an agent read lines that it already had.",
     formula="Reads of which most lines had been read, with no edit of the file and no compaction "
     "between. A change by the user or a script is an edit too, once the client has noted it.",
@@ -82,6 +86,8 @@ def _growths(analysis: Analysis) -> list[Evidence]:
     "waste.context_growth_events",
     Type.COUNT,
     better=Better.LOWER,
+    shared=True,
+    team_position=19,
     meaning="How many turns made the context jump.",
     formula="Turns of any agent on which its context grew by more than 6,000 tokens.",
     pitfall="A large file may be just what the task needs.",
@@ -101,6 +107,8 @@ def break_evidence(found: CacheBreak) -> Evidence:
     "waste.cache_breaks",
     Type.COUNT,
     better=Better.LOWER,
+    shared=True,
+    team_position=18,
     meaning="How many turns paid again to cache what was cached; also by likely cause, with the "
     "cost.",
     formula="Turns that wrote again at least 2,000 tokens, and a fifth, of what the turn before "
@@ -139,6 +147,8 @@ def _avoidable(analysis: Analysis) -> Iterator[tuple[Call, int, int]]:
     "waste.avoidable_tokens",
     Type.RANGE,
     better=Better.LOWER,
+    shared=True,
+    team_position={"low": 17, "high": 16},
     meaning="Tokens of results that could have been spared, from certain to arguable.",
     formula="Low: rereads, and retries that failed again. High adds failed output and each "
     "result's part over 2,000 tokens. No token counts twice.",

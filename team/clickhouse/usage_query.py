@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
-from ctxstats.signals.answers import ToolUsage, Totals, Unpriced, UsageRow
 from ctxstats.signals.gaps import Gap, counted_reasons
-from ctxstats.signals.period import merge_rows
+from ctxstats.signals.totals import ToolUsage, Totals, Unpriced, UsageRow, merge_rows
 from ctxstats.team.clickhouse.scanner import Scanner
 from ctxstats.team.clickhouse.tables import NESTED
 

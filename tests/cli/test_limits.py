@@ -4,7 +4,7 @@ import time
 
 import pytest
 from ctxstats.events.types import LimitSeen
-from ctxstats.signals.usage_limits import LimitSample, current_limits
+from ctxstats.signals.usage_limits import LimitSample, limits_from_samples
 from recording import ask, imported
 from rollout import Rollout, collect
 from status import told_of_limit
@@ -19,7 +19,7 @@ def seen(minutes_ago, percent, session=1, resets_in=7200):
 
 
 def limit(*sightings):
-    [only] = current_limits(sightings, NOW)
+    [only] = limits_from_samples(sightings, NOW)
     return only
 
 
@@ -41,7 +41,7 @@ def test_too_few_readings_give_no_pace(earlier):
 
 
 def test_a_window_that_has_reset_is_gone():
-    assert current_limits([seen(30, 90, resets_in=-1)], NOW) == []
+    assert limits_from_samples([seen(30, 90, resets_in=-1)], NOW) == []
 
 
 def test_an_idle_sessions_old_share_is_not_believed_but_a_real_fall_is():

@@ -8,7 +8,7 @@ import pytest
 from ctxstats.daemon import commit_probe
 from ctxstats.daemon.probes import probe
 from ctxstats.signals.declare import Analysis
-from ctxstats.signals.sections.applied import output_applied
+from ctxstats.signals.sections.product import output_applied
 from repository import Repository
 from story import START, Story
 

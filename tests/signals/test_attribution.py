@@ -6,7 +6,7 @@ from ctxstats.core.paths import Paths
 from ctxstats.hooks.install.script_files import hook_command
 from ctxstats.signals.analysis.bills import bills
 from ctxstats.signals.compute import compute_report
-from ctxstats.signals.wording import hook_name
+from ctxstats.signals.display_names import hook_name
 from story import CONTEXT_MODE_HOOK, REDIRECT, STARTUP, usage
 
 WRITE, READ = 3.75e-6, 0.3e-6

@@ -25,7 +25,7 @@ from ctxstats.events.report_reader import read_report
 from ctxstats.settings.loading import Settings
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Analysis
-from ctxstats.signals.findings.ranking import findings
+from ctxstats.signals.findings import findings
 from ctxstats.signals.session import Session
 
 START = datetime(2026, 3, 2, 9, tzinfo=UTC).timestamp()

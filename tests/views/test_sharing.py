@@ -1,21 +1,18 @@
 """A shared export holds numbers and public names, and no text of the session's."""
 
 import json
-import re
-from pathlib import Path
 
-import ctxstats
 import pytest
 from busy_story import busy_story
 from ctxstats.core.server_names import RECORDER
 from ctxstats.mcp_server.tools import TOOLS
 from ctxstats.sharing import public_names as public
-from ctxstats.sharing.signals import NUMBERS, WORDS
 from ctxstats.sharing.summary import LEFT_OUT, shared_summary
-from ctxstats.signals.catalogue import SIGNALS
+from ctxstats.signals.catalogue import SHARED, SIGNALS
 from ctxstats.signals.compute import compute_report
+from ctxstats.signals.declare import Type, signal
+from ctxstats.signals.findings import KINDS
 from ctxstats.signals.reading import measured
-from ctxstats.views.finding_kinds import KINDS
 from planting import MARK, marked, one_of_each, plant
 from pyarrow import parquet
 from recording import QuickHome, ask
@@ -23,6 +20,20 @@ from recording import QuickHome, ask
 TOLD, SUFFIXED, FILLED, BOTH = (f"{MARK}-{n}" for n in ("told", "suffixed", "filled", "both"))
 SELECTIONS = ([TOLD], [SUFFIXED], [FILLED], [BOTH], [TOLD, FILLED], ["--since", "2020-01-01"])
 FORMATS = ["html", "md", "json", "csv", "jsonl", "parquet"]
+PRIVATE_SIGNALS = {
+    "runtime.compaction_cost",
+    "runtime.compaction_losses",
+    "runtime.hook_latency_ms",
+    "runtime.redirect_outcomes",
+    "privacy.exposed_keys",
+    "plugin.plan_phase_transitions",
+    "config.agent_id",
+    "config.model_id",
+    "plugin.context_files_selected",
+    "harness.context_files_used_by_agent",
+    "derived.missed_relevant_files",
+    "derived.context_fit_by_strategy",
+}
 
 
 @pytest.fixture(scope="module")
@@ -58,8 +69,8 @@ def test_sharing_keeps_the_numbers_and_the_public_names(planted):
     assert shared["plugins"] == ["context-mode", "other plugin"]
     assert list(shared["server_latency_ms"]) == ["context-mode", "server-1"]
     assert "failing_loop" in [finding["kind"] for finding in shared["findings"]]
-    for signal in NUMBERS:
-        assert shared["signals"][signal]["value"] == whole["signals"][signal]["value"], signal
+    for name in (each.id for each in SHARED):
+        assert shared["signals"][name]["value"] == whole["signals"][name]["value"], name
 
 
 def test_shared_times_are_written_as_in_every_other_document(planted):
@@ -94,12 +105,14 @@ def test_a_new_signal_stays_out_and_so_does_text_in_an_allowed_one(story):
     assert signals["runtime.call_wait_ms"].value == {"n": 2}
 
 
-def test_the_lists_name_only_what_exists():
-    assert {*NUMBERS, *WORDS} <= set(SIGNALS)
-    rules = "".join(
-        f.read_text() for f in Path(*ctxstats.__path__, "signals/findings").glob("*.py")
-    )
-    assert set(re.findall(r'finding\(\s*"(\w+)"', rules)) == set(KINDS)
+def test_these_signals_and_findings_are_private():
+    assert {each.id for each in SIGNALS.values() if not each.shared} >= PRIVATE_SIGNALS
+    assert not KINDS["exposed_key"].shared
+
+
+def test_a_signal_that_says_nothing_is_private():
+    declare = signal("derived.new", Type.COUNT, meaning="", formula="", pitfall="")
+    assert not declare(lambda _: measured(1)).shared
 
 
 @pytest.mark.parametrize(

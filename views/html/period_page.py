@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from ctxstats.core.formatting import compact, counted, date_and_time, dot_joined, money, percent
 from ctxstats.core.sanitize import one_line
-from ctxstats.signals.answers import UsageRow
-from ctxstats.signals.period import PeriodSummary, merge_rows
+from ctxstats.signals.totals import PeriodSummary, UsageRow, merge_rows
 from ctxstats.views import period_text as sums
 from ctxstats.views.cost_text import format_bill_cost, format_cost
 from ctxstats.views.html.charts import Bar, Tick, bars, scale

@@ -17,9 +17,9 @@ from ctxstats.core.sanitize import one_line
 from ctxstats.signals.catalogue import SECTIONS
 from ctxstats.signals.chart_series import Activity, ChartData
 from ctxstats.signals.declare import Signal
+from ctxstats.signals.display_names import server_name
 from ctxstats.signals.reading import Basis, Reading
 from ctxstats.signals.report import Report
-from ctxstats.signals.wording import server_name
 from ctxstats.views.cost_text import format_cost
 from ctxstats.views.html.charts import Bar, bars, context_curve
 from ctxstats.views.html.render import render

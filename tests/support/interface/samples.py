@@ -1,13 +1,7 @@
 """A run of every command that prints JSON, and the structs for what that run leaves empty."""
 
-import json
-import shutil
-import time
-from unittest import mock
-
-import judging
-import pytest
-import stand_in
+from .shapes import UNTYPED
+from .shapes import specimen
 from busy_story import busy_story
 from ctxstats.bench.advice.waste import Ranking
 from ctxstats.bench.forecast import Plan
@@ -22,13 +16,16 @@ from ctxstats.queries.explain import EvidenceItem
 from ctxstats.queries.overview import Suggestion
 from ctxstats.runtime.handoff import Handoff
 from ctxstats.runtime.session.plan_timeline import PlanTimeline
-from ctxstats.signals import answers
+from ctxstats.signals import totals as answers
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Type
+from ctxstats.signals.findings import KINDS
 from ctxstats.signals.gaps import Reason
-from ctxstats.signals.report import Bill, Report
+from ctxstats.signals.report import Bill
+from ctxstats.signals.report import Report
 from ctxstats.signals.usage_limits import Limit
-from ctxstats.stats.cohort_comparison import Comparison, StrategyFit
+from ctxstats.stats.cohort_comparison import Comparison
+from ctxstats.stats.cohort_comparison import StrategyFit
 from ctxstats.stats.cohort_sums import LeftOut
 from ctxstats.stats.results import Aggregate
 from ctxstats.store.prune_history import PruneRecord
@@ -36,13 +33,18 @@ from ctxstats.team import sender
 from ctxstats.team.clickhouse.usage_query import NO_GAP
 from ctxstats.views import json_output
 from ctxstats.views.compare_screen import comparison_entry
-from ctxstats.views.finding_kinds import KINDS
 from ctxstats.views.limit_text import limit_entry
 from ctxstats.views.live.changes import Changes
 from installing import CHECKOUT
-from msgspec.structs import asdict, replace
-
-from .shapes import UNTYPED, specimen
+from msgspec.structs import asdict
+from msgspec.structs import replace
+from unittest import mock
+import json
+import judging
+import pytest
+import shutil
+import stand_in
+import time
 
 SESSION = "258c7280-0000-4000-8000-000000000000"
 _OF_COHORTS = "derived.context_fit_by_strategy"

@@ -24,6 +24,8 @@ _LEADING_STEPS = re.compile(r"^[./]*/")
     Type.SCORE,
     primary=True,
     better=Better.HIGHER,
+    shared=True,
+    team_position=62,
     meaning="How close in meaning the pack is to the task.",
     formula="Embedding similarity of the first prompt and each chunk, weighted by size, from a "
     "local model.",
@@ -104,6 +106,8 @@ def _step_evidence(analysis: Analysis) -> Iterator[Evidence]:
     primary=True,
     gate=plan.plan_artifact_created,
     better=Better.HIGHER,
+    shared=True,
+    team_position=52,
     meaning="Share of the plan's steps that were carried out in the planned order.",
     formula="The longest run of the last plan's steps done in order ÷ its steps. A step is done "
     "when a call touches a file or command that it names or, if it names none, when it is marked "
@@ -144,6 +148,8 @@ def context_fit_by_strategy(analysis: Analysis) -> Reading:
 
 task_intent_match = judged(
     "llm-judge.task_intent_match",
+    shared=True,
+    team_position=67,
     meaning="Whether the pack frames the right problem.",
     formula="A model compares the pack with the task truth.",
     pitfall="It is no better than the task truth.",
@@ -151,6 +157,8 @@ task_intent_match = judged(
 
 plan_optimality = judged(
     "llm-judge.plan_optimality",
+    shared=True,
+    team_position=65,
     meaning="How close the first plan was to the path that succeeded.",
     formula="A model compares the two.",
     pitfall="Hindsight makes every first plan look poor.",

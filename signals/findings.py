@@ -1,0 +1,406 @@
+"""Findings: the problems in a session that are worth the user's time. A healthy one has none.
+
+Each kind of finding is one declaration: its general wording, whether it may be shared, and the
+rule that detects it.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from statistics import median
+from typing import NamedTuple
+
+from ctxstats.core.formatting import compact, counted, milliseconds
+from ctxstats.events.types import Context, ContextKind, HookRun, Role, ToolsOffered
+from ctxstats.signals.analysis.attribution import (
+    START_UP,
+    cost_parts,
+    start_up_tokens,
+    starts_afresh,
+)
+from ctxstats.signals.analysis.cache import CacheBreak, Cause, cache_breaks
+from ctxstats.signals.analysis.carry import CarryCost, dollars_of, total_cost
+from ctxstats.signals.analysis.recovery import recoveries
+from ctxstats.signals.analysis.redirects import redirects, spent
+from ctxstats.signals.analysis.repeats import Repeat, failing_loops, rereads, rework
+from ctxstats.signals.analysis.timeline import main_thread
+from ctxstats.signals.declare import Analysis, Signal, call_label, file_label
+from ctxstats.signals.display_names import hook_name, server_name
+from ctxstats.signals.records import Call, Request, waits
+from ctxstats.signals.report import Finding, FindingEvidence
+from ctxstats.signals.sections import compaction, latency, privacy, token_usage, trajectory, waste
+
+_MIN_DOLLARS = 0.05
+_MIN_COST_SHARE = 0.02
+_MIN_REPEATED_TOKENS = 2_000
+_MIN_RECURRING_BREAK_SHARE = 0.15
+_MIN_LOST_MS = 5_000
+_MIN_TURNS_TO_EXPECT_USE = 10
+_LARGE_READ_TOKENS = 10_000
+_LARGE_RESULT_TOKENS = 5_000
+_HEAVY_START_TOKENS = 45_000
+_HEAVY_FILE_TOKENS = 5_000
+_SLOW_HOOK_MS = 500
+_SLOW_SERVER_MS = 3_000
+_MAX_EVIDENCE = 5
+_MAX_NAMED_KEYS = 3
+
+
+class Match(NamedTuple):
+    """One problem that a rule detected, worded for this session."""
+
+    signal: Signal
+    summary: str
+    action: str
+    cost_usd: float | None
+    evidence: Iterable[FindingEvidence]
+
+
+Rule = Callable[[Analysis], Iterator[Match]]
+
+
+class FindingKind(NamedTuple):
+    """A kind of finding. Its wording is general, so it reveals nothing about any one session."""
+
+    name: str
+    summary: str
+    action: str
+    shared: bool
+    """Whether a shared summary may say that a session has it, and what it cost."""
+    rule: Rule
+
+
+def findings(analysis: Analysis) -> list[Finding]:
+    """Return an exposed key first, then the costliest. Those that cost only time come last."""
+    found = [
+        Finding(kind.name, summary, action, cost, signal.id, list(evidence)[:_MAX_EVIDENCE])
+        for kind in KINDS.values()
+        for signal, summary, action, cost, evidence in kind.rule(analysis)
+    ]
+    return sorted(
+        found, key=lambda f: (f.kind != _exposed_key.name, -(f.cost_usd or 0), f.kind, f.summary)
+    )
+
+
+def _kind(
+    name: str, summary: str, action: str, *, shared: bool = False
+) -> Callable[[Rule], FindingKind]:
+    """Declare the function below as the rule of a kind of finding."""
+    return lambda rule: FindingKind(name, summary, action, shared, rule)
+
+
+def _session_cost(analysis: Analysis) -> float | None:
+    cost: float | None = analysis.read(token_usage.api_cost_usd).value
+    return cost
+
+
+def _matters(analysis: Analysis, dollars: float | None) -> bool:
+    """Return whether a cost is worth reporting. With no price, the rule's own threshold decides."""
+    threshold = max(_MIN_DOLLARS, _MIN_COST_SHARE * (_session_cost(analysis) or 0))
+    return dollars is None or dollars >= threshold
+
+
+def _carry_cost(analysis: Analysis, repeats: Iterable[Repeat]) -> float | None:
+    return total_cost(analysis.get(CarryCost).dollars(each.call, each.tokens) for each in repeats)
+
+
+def _largest_first(analysis: Analysis, repeats: list[Repeat]) -> Iterator[FindingEvidence]:
+    for each in sorted(repeats, key=lambda each: (-each.tokens, each.call.id)):
+        note = f"{call_label(analysis, each.call)}: ~{compact(each.tokens)} tokens"
+        yield FindingEvidence(each.call.at, note)
+
+
+# Never shared: only a key's owner should decide who learns that it was exposed.
+@_kind("exposed_key", "A key that went to the model", "Rotate it.")
+def _exposed_key(analysis: Analysis) -> Iterator[Match]:
+    """Name each key's kind and where it came from, never its value."""
+    keys = [FindingEvidence(each.at, each.note) for each in privacy.key_evidence(analysis)]
+    if not keys:
+        return
+    named = "; ".join(key.note for key in keys[:_MAX_NAMED_KEYS])
+    more = f"; and {len(keys) - _MAX_NAMED_KEYS} more" if len(keys) > _MAX_NAMED_KEYS else ""
+    count, them = ("A key", "it") if len(keys) == 1 else (f"{len(keys)} keys", "them")
+    summary = f"{count} went to the model: {named}{more}"
+    action = f"Rotate {them}. The client's own log holds {them} too."
+    yield Match(privacy.exposed_keys, summary, action, None, keys)
+
+
+_BREAK_WORDING = {
+    Cause.IDLE: (
+        "after a pause longer than the cache lives",
+        "Don't leave a permission prompt waiting, and compact before a long break.",
+    ),
+    Cause.MODEL_SWITCH: (
+        "on a switch of model",
+        "Switch models at the start of a session, or right after a compaction.",
+    ),
+    Cause.TOOLS: (
+        "as tools were loaded",
+        "Connect MCP servers before you start; a newer client may load tools without a break.",
+    ),
+    Cause.UNKNOWN: (
+        "with no pause or switch of model",
+        "Look for what changed then, such as the thinking or permission mode.",
+    ),
+}
+
+
+@_kind(
+    "cache_breaks",
+    "Cache breaks",
+    "Compact before a long pause, and switch models only at the start.",
+    shared=True,
+)
+def _cache_breaks(analysis: Analysis) -> Iterator[Match]:
+    for cause, (when, action) in _BREAK_WORDING.items():
+        breaks = [each for each in analysis.get(cache_breaks) if each.cause is cause]
+        cost = total_cost(each.cost_usd for each in breaks)
+        caused_by_user = cause in (Cause.IDLE, Cause.MODEL_SWITCH)
+        if breaks and _matters(analysis, cost) and (caused_by_user or _recur(analysis, breaks)):
+            tokens = compact(sum(each.tokens for each in breaks))
+            count = counted(len(breaks), "cache break")
+            summary = f"{count} {when}: {tokens} tokens paid for again"
+            evidence = [FindingEvidence(e.at, e.note) for e in map(waste.break_evidence, breaks)]
+            yield Match(waste.cache_break_count, summary, action, cost, evidence)
+
+
+def _recur(analysis: Analysis, breaks: list[CacheBreak]) -> bool:
+    """Return whether there are several breaks, which make up much of the session's cost.
+
+    Clients and providers break the cache now and then, and the user can do nothing about that.
+    """
+    cost = total_cost(each.cost_usd for each in breaks) or 0
+    return len(breaks) > 1 and cost / (_session_cost(analysis) or 1) >= _MIN_RECURRING_BREAK_SHARE
+
+
+@_kind(
+    "oversized_results",
+    "Oversized tool results",
+    "Ask for less: a filter, a quiet flag, or a range of lines.",
+    shared=True,
+)
+def _oversized_results(analysis: Analysis) -> Iterator[Match]:
+    large = [Repeat(c, c.result_tokens) for c in analysis.session.all(Call) if _is_oversized(c)]
+    large = [each for each in large if _matters(analysis, _carry_cost(analysis, [each]))]
+    if not large:
+        return
+    worst = max(large, key=lambda r: (_carry_cost(analysis, [r]) or 0, r.tokens, r.call.id))
+    others = f", and {counted(len(large) - 1, 'more large result')}" if len(large) > 1 else ""
+    summary = f"{call_label(analysis, worst.call)} returned ~{compact(worst.tokens)} tokens{others}"
+    action = (
+        "Have the agent search the file first and read only the lines that it needs."
+        if worst.call.input.reads
+        else "Ask for less: a quiet flag, a filter, or output to a file that is then searched."
+    )
+    cost, evidence = _carry_cost(analysis, large), _largest_first(analysis, large)
+    yield Match(token_usage.tool_output_tokens, summary, action, cost, evidence)
+
+
+def _is_oversized(call: Call) -> bool:
+    threshold = _LARGE_READ_TOKENS if call.input.reads else _LARGE_RESULT_TOKENS
+    # A subagent's report is already the short form of its work.
+    return call.result_tokens >= threshold and not call.input.spawns
+
+
+@_kind(
+    "rereads",
+    "Rereads of unchanged lines",
+    "Tell the agent not to read again what it already has.",
+    shared=True,
+)
+def _rereads(analysis: Analysis) -> Iterator[Match]:
+    repeats = analysis.get(rereads)
+    tokens, cost = sum(each.tokens for each in repeats), _carry_cost(analysis, repeats)
+    if tokens >= _MIN_REPEATED_TOKENS and _matters(analysis, cost):
+        worst = file_label(analysis, max(repeats, key=lambda each: each.tokens).path or "")
+        summary = (
+            f"{counted(len(repeats), 'reread')} of unchanged lines, ~{compact(tokens)} tokens, "
+            f"the largest of {worst}"
+        )
+        action = "Tell the agent in CLAUDE.md not to read again what it already has."
+        yield Match(waste.reread_count, summary, action, cost, _largest_first(analysis, repeats))
+
+
+@_kind("failing_loop", "A command failing in a loop", "Step in at the second failure.", shared=True)
+def _failing_loop(analysis: Analysis) -> Iterator[Match]:
+    for calls in analysis.get(failing_loops):
+        made_by = (analysis.session.request(call.use.request) for call in calls[1:] if call.use)
+        turns = list(dict.fromkeys(filter(None, made_by)))
+        summary = f"{call_label(analysis, calls[0])} failed {len(calls)} times with no edit between"
+        action = "Step in at the second failure, or put the command that works in CLAUDE.md."
+        cost = dollars_of(turns) if turns else None
+        evidence = [FindingEvidence(call.at, "failed") for call in calls]
+        yield Match(trajectory.error_loop_detected, summary, action, cost, evidence)
+
+
+@_kind(
+    "fought_redirects",
+    "Redirects that the agent fought",
+    "Let those commands through in the plugin's settings.",
+    shared=True,
+)
+def _fought_redirects(analysis: Analysis) -> Iterator[Match]:
+    fought = [each for each in analysis.get(redirects) if each.fought]
+    turns, cost = spent(fought)
+    if len(fought) > 1 or (fought and _matters(analysis, cost)):
+        plugins = ", ".join(sorted({each.call.decided_by or "a hook" for each in fought}))
+        summary = (
+            f"The agent fought {counted(len(fought), 'redirect')} of {plugins}, "
+            f"over {counted(turns, 'turn')}"
+        )
+        evidence = (
+            FindingEvidence(each.call.at, f"{call_label(analysis, each.call)}: {each.response}")
+            for each in fought
+        )
+        yield Match(waste.redirect_outcomes, summary, _fought_redirects.action, cost, evidence)
+
+
+@_kind(
+    "no_restore",
+    "A compaction with no restore",
+    "Keep standing instructions in the project's memory file.",
+    shared=True,
+)
+def _no_restore(analysis: Analysis) -> Iterator[Match]:
+    """Find failed restores, and compactions with no restore that lost something or caused rework.
+
+    Without a plugin there is never a restore, so its absence alone is no finding.
+    """
+    losses = analysis.read(compaction.compaction_losses).value or []
+    lost_by = Counter(row["compaction"] for row in losses if row["kind"] != "file")
+    pairs = zip(analysis.get(recoveries), analysis.get(rework), strict=True)
+    for number, (recovery, repeats) in enumerate(pairs, start=1):
+        lost = lost_by[number]
+        tokens, cost = sum(each.tokens for each in repeats), _carry_cost(analysis, repeats)
+        redone = tokens >= _MIN_REPEATED_TOKENS and _matters(analysis, cost)
+        continued = any(isinstance(step, Request) for step in recovery.after.steps)
+        if recovery.restored is False:
+            signal, summary = compaction.restore_success, "A snapshot never reached the model whole"
+            action = (
+                "Check the plugin's SessionStart hook, and that it prints under 10,000 characters."
+            )
+        elif not recovery.restored and continued and (lost or redone):
+            signal, summary = compaction.compaction_losses, "A compaction had no restore"
+            if lost:
+                what = counted(lost, "instruction or error", "instructions or errors")
+                summary += f", and lost {what}"
+            action = "Paste back what was lost, and keep lasting rules in CLAUDE.md."
+        else:
+            continue
+        summary += f"; ~{compact(tokens)} tokens were read again" if redone else ""
+        first = FindingEvidence(recovery.compaction.at, "the compaction")
+        evidence = [first, *_largest_first(analysis, repeats)]
+        yield Match(signal, summary, action, cost if repeats else None, evidence)
+
+
+_Timings = list[tuple[float, float]]
+"""Each duration in milliseconds, with when it happened."""
+
+
+def _is_slow(timings: _Timings, typical_ms: float) -> bool:
+    times = [ms for ms, _ in timings]
+    return len(times) >= 3 and median(times) >= typical_ms and sum(times) >= _MIN_LOST_MS
+
+
+def _slowness(signal: Signal, subject: str, timings: _Timings, noun: str, action: str) -> Match:
+    times = [ms for ms, _ in timings]
+    summary = (
+        f"{subject} takes {milliseconds(median(times))}: "
+        f"{milliseconds(sum(times))} over {counted(len(times), noun)}"
+    )
+    slowest = (FindingEvidence(at, milliseconds(ms)) for ms, at in sorted(timings, reverse=True))
+    return Match(signal, summary, action, None, slowest)
+
+
+@_kind("slow_hook", "Slow hooks", "Narrow their matchers, or make them asynchronous.", shared=True)
+def _slow_hook(analysis: Analysis) -> Iterator[Match]:
+    by_command: dict[str, _Timings] = {}
+    for run in analysis.session.all(HookRun):
+        if run.duration_ms is not None:
+            by_command.setdefault(run.command, []).append((run.duration_ms, run.at))
+    slow = {command: t for command, t in by_command.items() if _is_slow(t, _SLOW_HOOK_MS)}
+    action = "Make it async, or narrow its matcher."
+    for command, timings in slow.items():
+        subject = f"The hook {hook_name(command)}"
+        yield _slowness(latency.hook_latency_ms, subject, timings, "run", action)
+
+    calls = analysis.session.all(Call)
+    waited = [(ms, call.at) for call in calls for cause, ms in waits(call) if cause == "hooks"]
+    if not slow and _is_slow(waited, _SLOW_HOOK_MS):
+        action = "Look through /hooks for a slow PreToolUse hook. " + action
+        yield _slowness(latency.call_wait_ms, "The wait before each call", waited, "call", action)
+
+
+@_kind("slow_server", "A slow MCP server", "See which of its tools is slow.", shared=True)
+def _slow_server(analysis: Analysis) -> Iterator[Match]:
+    by_server: dict[str, _Timings] = {}
+    for call in analysis.session.all(Call):
+        runs_commands = call.input.role is Role.EXECUTE
+        # Only the client's own durations: timestamps would blame a server for a permission prompt.
+        if call.input.server and call.duration_ms is not None and not runs_commands:
+            by_server.setdefault(call.input.server, []).append((call.duration_ms, call.at))
+    action = "See which of its tools is slow, and batch or replace it."
+    for server, timings in by_server.items():
+        if _is_slow(timings, _SLOW_SERVER_MS):
+            subject = f"A call to {server_name(server)} (MCP)"
+            yield _slowness(latency.mcp_server_latency_ms, subject, timings, "call", action)
+
+
+@_kind(
+    "unused_server",
+    "An MCP server loaded and never used",
+    "Turn it off where it is not needed.",
+    shared=True,
+)
+def _unused_server(analysis: Analysis) -> Iterator[Match]:
+    session = analysis.session
+    if len(analysis.get(main_thread).turns) < _MIN_TURNS_TO_EXPECT_USE:
+        return
+    unused = {o.server for o in session.all(ToolsOffered)} - {
+        c.input.server for c in session.all(Call)
+    }
+    parts = [p for p in analysis.get(cost_parts) if p.kind == "mcp_server" and p.name in unused]
+    cost = total_cost(part.cost_usd for part in parts)
+    if parts and _matters(analysis, cost):
+        names = [server_name(part.name or "") for part in parts]
+        named = ", ".join(names[:2]) + (f" and {len(names) - 2} more" if len(names) > 2 else "")
+        summary = f"{named} (MCP) {'was' if len(names) == 1 else 'were'} loaded and never used"
+        action = "Turn off with /mcp the servers that this project does not need."
+        evidence = (
+            FindingEvidence(0, f"{name}: ~{compact(part.tokens)} tokens")
+            for name, part in zip(names, parts, strict=True)
+        )
+        yield Match(token_usage.api_cost_usd, summary, action, cost, evidence)
+
+
+@_kind("heavy_start", "Heavy start-up text", "Trim memory files, skills and servers.", shared=True)
+def _heavy_start(analysis: Analysis) -> Iterator[Match]:
+    parts = [part for part in analysis.get(cost_parts) if part.kind in START_UP]
+    tokens = start_up_tokens(analysis.get(main_thread)) or 0
+    files = [
+        part
+        for part in parts
+        if part.kind == "memory_file" and _largest_copy(analysis, part.name) >= _HEAVY_FILE_TOKENS
+    ]
+    if tokens >= _HEAVY_START_TOKENS and starts_afresh(analysis):
+        summary = f"The session started with {compact(tokens)} tokens before any work"
+    elif files:
+        parts, path = files, files[0].name
+        name = file_label(analysis, path) if path else "A memory file"
+        summary = f"{name} adds ~{compact(_largest_copy(analysis, path))} tokens to every turn"
+    else:
+        return
+    cost = total_cost(part.cost_usd for part in parts) if parts else None
+    if _matters(analysis, cost):
+        action = "Trim CLAUDE.md, the skills and the MCP servers."
+        evidence = (FindingEvidence(0, f"{p.name or p.kind}: ~${p.cost_usd:.2f}") for p in parts)
+        yield Match(token_usage.api_cost_usd, summary, action, cost, evidence)
+
+
+def _largest_copy(analysis: Analysis, name: str | None) -> int:
+    """Return the most tokens that this memory file had when it was loaded."""
+    files = (c for c in analysis.session.all(Context) if c.material is ContextKind.MEMORY_FILE)
+    return max(each.tokens for each in files if each.name == (name or ""))
+
+
+KINDS = {kind.name: kind for kind in list(globals().values()) if isinstance(kind, FindingKind)}
+"""Every kind that is declared above, by name."""

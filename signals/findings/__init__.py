@@ -1,1 +1,0 @@
-"""What is worth a look in a session. A healthy session has nothing here."""
