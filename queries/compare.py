@@ -1,34 +1,23 @@
 """Gathering everyday sessions into two cohorts."""
 
+import time
 from collections import Counter
-from collections.abc import Callable
-from collections.abc import Iterable
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from sqlite3 import Connection
+from typing import NamedTuple
+
 from ctxstats.core.errors import UserError
 from ctxstats.queries import trials
 from ctxstats.queries.plugins import session_bills
 from ctxstats.queries.sessions import list_sessions
-from ctxstats.signals.display_names import hook_name
-from ctxstats.signals.display_names import server_name
+from ctxstats.signals.display_names import hook_name, server_name
 from ctxstats.signals.model_names import canonical_name
-from ctxstats.signals.report import Bill
-from ctxstats.signals.report import Overview
-from ctxstats.signals.report import Report
-from ctxstats.stats.cohort_figures import Member
-from ctxstats.stats.cohort_figures import Overhead
-from ctxstats.stats.cohort_figures import billed_tokens
-from ctxstats.stats.cohort_figures import cohort_of
-from ctxstats.stats.cohort_figures import exact_cost
-from ctxstats.stats.cohort_sums import Cohorts
-from ctxstats.stats.cohort_sums import LeftOut
-from ctxstats.stats.cohort_sums import Split
+from ctxstats.signals.report import Bill, Overview, Report
+from ctxstats.stats.cohort_figures import Member, Overhead, billed_tokens, cohort_of, exact_cost
+from ctxstats.stats.cohort_sums import Cohorts, LeftOut, Split
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import load_report
-from dataclasses import dataclass
-from dataclasses import field
-from sqlite3 import Connection
-from typing import NamedTuple
-import time
 
 
 @dataclass

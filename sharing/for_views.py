@@ -1,4 +1,4 @@
-"""What the views draw when sharing: each value made anew, field by field, of what is allowed."""
+"""The values that views draw for `--share`, each rebuilt field by field from what is allowed."""
 
 from collections.abc import Iterator
 from typing import get_args
@@ -35,7 +35,7 @@ _BILL_COUNTS = ("sessions", "unpriced_sessions", "calls", "hook_ms")
 
 
 def as_report(shared: SharedSession) -> Report:
-    """The summary in the shape that every view reads."""
+    """Return the shared summary as a report, the shape that every view reads."""
     signals = _readings(shared.signals)
     for signal, parts in (
         ("runtime.mcp_server_latency_ms", shared.server_latency_ms),
@@ -120,7 +120,10 @@ def shared_chart_data(course: ChartData) -> ChartData:
 
 
 def shared_period(period: PeriodSummary, sessions: public.Labels) -> PeriodSummary:
-    """Its reports are already the shared ones, and `sessions` gave them their labels."""
+    """Return a period that may be shared.
+
+    Its reports must already be shared ones, which got their labels from `sessions`.
+    """
     projects = public.Labels("project")
     models = merge_rows((row.key and public.model(row.key), row) for row in period.models)
     return PeriodSummary(
@@ -135,7 +138,7 @@ def shared_period(period: PeriodSummary, sessions: public.Labels) -> PeriodSumma
 
 
 def _bills(bills: list[Bill]) -> Iterator[Bill]:
-    """Each keeps its whole cost, as one sum."""
+    """Yield the bills under public names or neutral labels, each with its whole cost as one sum."""
     plugins, others = public.Labels("plugin"), public.Labels("private")
     for bill in bills:
         is_public = bill.kind != "hook" and public.plugin(bill.name) != public.OTHER_PLUGIN

@@ -1,4 +1,4 @@
-"""The names that anyone may see. Each function returns a name of ours, never the one given."""
+"""Maps names to those that anyone may see. A name that is not known to be public is replaced."""
 
 from functools import cache
 
@@ -35,7 +35,7 @@ _AGENTS = ("general-purpose", "Explore", "Plan", "default", "explorer", "worker"
 
 @cache
 def _shipped() -> Profiles:
-    """Not the user's own profiles, whose names are the user's."""
+    """Return the bundled profiles. The names in the user's own profiles are private."""
     return Profiles.load()
 
 
@@ -76,7 +76,7 @@ def agent_type(name: str) -> str:
 
 
 class Labels:
-    """Neutral labels in order of first use. A hash would let a guessed name be confirmed."""
+    """Gives names neutral labels, in order of first use. A hash would let a guess be confirmed."""
 
     def __init__(self, noun: str) -> None:
         self._noun = noun

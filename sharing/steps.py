@@ -31,7 +31,7 @@ class SharedTokens(Struct):
 class SharedStep(Struct, omit_defaults=True):
     kind: StepKind
     key: str
-    """The same however the session grows, which a number in order of appearance is not."""
+    """A hash that stays the same as the session grows, which a running number would not."""
     started_at: float
     ended_at: float
     parent: str | None = None
@@ -50,7 +50,7 @@ class SharedStep(Struct, omit_defaults=True):
 
 
 def shared_steps(analysis: Analysis) -> list[SharedStep]:
-    """In order of time. A step with no time, or a call with no result yet, is left out."""
+    """Return the steps in order of time, except any with no time or no result yet."""
     session = analysis.session
     threads: dict[str, list[SharedStep]] = defaultdict(list)
     for agent, step in _own_steps(session):
@@ -131,7 +131,7 @@ def _call(call: Call, key: str) -> SharedStep:
 
 
 def _date_requests(thread: list[SharedStep]) -> None:
-    """Logs date only a reply, so a turn is taken to begin when the step before it ended."""
+    """Start each turn when the step before it ended, since logs date only the reply."""
     free_at = 0.0
     for step in thread:
         if step.purpose is Purpose.TURN and 0 < step.started_at - free_at <= MAX_REPLY_SECONDS:
@@ -140,6 +140,7 @@ def _date_requests(thread: list[SharedStep]) -> None:
 
 
 def _put_under_prompts(steps: list[SharedStep]) -> None:
+    """Make the last prompt before each step its parent, unless it has one."""
     prompts = [step for step in steps if step.kind == "prompt"]
     times = [prompt.started_at for prompt in prompts]
     for step in steps:

@@ -1,7 +1,6 @@
 """The shareable summary of a session: numbers, words from fixed lists, and public names.
 
-It is built, never scrubbed. Each field is copied here by name, so whatever is added elsewhere
-stays out until it is added here too. Shared views are drawn from this summary and nothing else.
+Shared views are drawn from this summary and nothing else.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -42,7 +41,7 @@ class SharedReading(Struct):
     denominator: float | None
     basis: Basis | None
     limited: bool
-    """The value came with a caveat, such as being a floor or uncalibrated, in words left out."""
+    """Whether the value had a caveat, such as being a lower bound. Its words are left out."""
 
 
 class SharedFinding(Struct):
@@ -88,7 +87,7 @@ class _Summary(Struct, Generic[Time], kw_only=True):
     signals: dict[str, SharedReading]
     server_latency_ms: dict[str, SharedReading]
     injected_tokens: dict[str, SharedReading]
-    """By public plugin."""
+    """The injected tokens of each public plugin."""
     waste: list[Waste]
     standing_token_usd: float | None
     unlogged_usd: float | None = None
@@ -98,15 +97,15 @@ class _Summary(Struct, Generic[Time], kw_only=True):
 
 
 class SharedSession(_Summary[float]):
-    """To work with: its times are Unix seconds."""
+    """The summary as code uses it: its times are Unix seconds."""
 
 
 class SharedEntry(_Summary[str | None]):
-    """As files hold it: its times are ISO 8601, like those of every document."""
+    """The summary as files hold it: its times are ISO 8601, like those of every document."""
 
 
 def shared_summary(report: Report, label: str) -> SharedSession:
-    """`label` stands for the session's id, which may be any text."""
+    """Return what may be shared of a report. `label` replaces the id, which may be any text."""
     session, details = report.session, report.details
     unpriced = session.unpriced_models.split(",") if session.unpriced_models else []
     return SharedSession(
@@ -146,6 +145,7 @@ def shared_summary(report: Report, label: str) -> SharedSession:
 
 
 def shared_entry(report: Report, label: str) -> SharedEntry:
+    """Return the shared summary in the form that is written to files."""
     shared = shared_summary(report, label)
     times: dict[str, Any] = {
         "started_at": iso_timestamp(shared.started_at),
@@ -159,11 +159,12 @@ def shared_entry(report: Report, label: str) -> SharedEntry:
 
 
 def shared_reasons(reasons: Iterable[Reason]) -> list[Reason]:
-    """Return those of our fixed list, in our own words."""
+    """Return the reasons that are on our fixed list, in our own words."""
     return added_reasons(each for each in reasons if allowed_word(each.reason, Gap))
 
 
 def allowed_word(value: object, allowed: Iterable[str]) -> str | None:
+    """Return the value if it is one of the allowed words, or else None."""
     return next((str(each) for each in allowed if each == value), None)
 
 
@@ -183,6 +184,7 @@ def _reading(reading: Reading, value: Value) -> SharedReading:
 
 
 def _numbers(value: object) -> Value:
+    """Keep only numbers, truth values, and lists and spreads of numbers."""
     if isinstance(value, list):
         return [each for each in value if isinstance(each, int | float)]
     if isinstance(value, dict):
@@ -196,7 +198,7 @@ def _parts(report: Report, signal: str) -> dict[str, Reading]:
 
 
 def _servers(parts: dict[str, Reading]) -> Iterator[tuple[str, SharedReading]]:
-    """Percentiles can't be pooled, so each private server gets a label of its own."""
+    """Yield each server's latency. Percentiles can't be pooled, so private ones are numbered."""
     labels, taken = public.Labels("server"), {public.OTHER_SERVER}
     for name, part in parts.items():
         shown = labels(name) if public.server(name) in taken else public.server(name)

@@ -9,10 +9,10 @@ from ctxstats.signals.totals import known_total
 from msgspec import Struct
 
 QUARTER_SECONDS = 900
-"""Every time zone's day begins on one, so whoever asks gets their own days."""
+"""The length of a bucket. Every time zone's day begins on one, so anyone can sum their own days."""
 
 Moment = tuple[float, str | None, str | None]
-"""When, the type of agent, and the model."""
+"""A time, a type of agent, and a model."""
 
 
 class SharedUsage(Struct):
@@ -27,7 +27,7 @@ class SharedUsage(Struct):
     cache_read: int = 0
     cache_write: int = 0
     cost_usd: float | None = None
-    """Of the priced requests."""
+    """The cost of the requests that have a price."""
     unpriced_requests: int = 0
     unpriced_tokens: int = 0
     tool_calls: int = 0
@@ -65,7 +65,7 @@ def shared_usage(
     rows: dict[tuple[int, str | None, str | None], SharedUsage] = {}
 
     def row_of(at: float, agent_type: str | None, model: str | None) -> SharedUsage:
-        key = _place(at, agent_type, model)
+        key = _bucket(at, agent_type, model)
         return rows.setdefault(key, SharedUsage(*key))
 
     for request in requests:
@@ -81,7 +81,7 @@ def shared_usage(
 
 
 def shared_gaps(gaps: Iterable[GapRow]) -> list[SharedGap]:
-    shared = (SharedGap(*_place(g.at, g.agent_type, g.model), Gap(g.reason)) for g in gaps)
+    shared = (SharedGap(*_bucket(g.at, g.agent_type, g.model), Gap(g.reason)) for g in gaps)
     return list(dict.fromkeys(shared))
 
 
@@ -126,7 +126,7 @@ def _add_request(row: SharedUsage, request: RequestRow) -> None:
         row.unlogged_tokens += tokens
 
 
-def _place(at: float, agent: str | None, model: str | None) -> tuple[int, str | None, str | None]:
+def _bucket(at: float, agent: str | None, model: str | None) -> tuple[int, str | None, str | None]:
     agent_type = None if agent is None else public.agent_type(agent)
     return _quarter(at), agent_type, public.model(model) if model else None
 

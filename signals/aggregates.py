@@ -1,7 +1,7 @@
 """Running totals over a session's records.
 
-A tally says what one record contributes. The session takes back a record's old contribution
-and adds its new one, so an event costs the same however long the session has run.
+An aggregate says what one record contributes. When a record changes, the session subtracts its old
+contribution and adds its new one, so an event costs the same however long the session has run.
 """
 
 import math
@@ -16,16 +16,18 @@ State = TypeVar("State")
 
 
 class Aggregate(Protocol[Record, State]):
+    """A running total over all records of the type `over`."""
+
     over: type[Record]
 
     def empty(self) -> State: ...
 
     def count(self, state: State, record: Record, sign: int) -> None:
-        """Add the record's contribution or, with a sign of -1, take it back."""
+        """Add the record's contribution or, with a sign of -1, subtract it."""
 
 
 class Sums(Generic[Record, Key]):
-    """Whole numbers summed by key. Floats would drift as they are taken back."""
+    """Whole numbers summed by key. Floats would drift as they are added and subtracted."""
 
     def __init__(
         self, over: type[Record], of: Callable[[Record], Iterable[tuple[Key, int]]]
@@ -68,11 +70,12 @@ class Samples(Generic[Record, Key]):
 
 
 def percentile(ordered: Sequence[float], share: float) -> float:
-    """By nearest rank, so that it is always a value that was seen."""
+    """Return a percentile by nearest rank, so that it is always a value that was seen."""
     return ordered[max(math.ceil(share * len(ordered)) - 1, 0)]
 
 
 def spread(ordered: Sequence[float]) -> dict[str, float]:
+    """Return the value of a latency signal for these sorted times."""
     return {
         "p50": percentile(ordered, 0.5),
         "p95": percentile(ordered, 0.95),

@@ -1,4 +1,4 @@
-"""Every signal, by section."""
+"""The list of all signals, collected from their declarations in `sections/`."""
 
 from types import ModuleType
 

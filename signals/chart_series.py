@@ -1,4 +1,4 @@
-"""How a session ran, turn by turn and call by call, as plain values for charts."""
+"""The data behind a session's charts: context per turn, the calls, and where the time went."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -26,12 +26,16 @@ class Activity(StrEnum):
 
 
 class TimeSpent(Struct):
+    """The main thread's total time in one activity or tool."""
+
     activity: Activity
     tool: str | None
     seconds: float
 
 
 class ChartBreak(Struct):
+    """A cache break, at its turn of the main thread."""
+
     turn: int
     cause: Cause
     tokens: int
@@ -39,10 +43,12 @@ class ChartBreak(Struct):
 
 
 class ChartCall(Struct):
+    """A call on the timeline."""
+
     at: float
     seconds: float
     agent: int
-    """0 for the main thread, and then subagents in the order of their first calls."""
+    """0 for the main thread. Subagents are numbered in the order of their first calls."""
     tool: str
     outcome: Outcome | None
     label: str
@@ -50,13 +56,13 @@ class ChartCall(Struct):
 
 class ChartData(Struct, kw_only=True):
     context: list[int]
-    """Tokens at each turn of the main thread. The marks below count these turns, from 0."""
+    """Tokens at each turn of the main thread. The next two fields index this list."""
     compacted_before: list[int]
     breaks: list[ChartBreak]
     prompts_at: list[float]
     calls: list[ChartCall]
     subagents: list[str]
-    """The type of each."""
+    """The type of each subagent."""
     time: list[TimeSpent]
 
 
@@ -98,7 +104,7 @@ def _seconds(call: Call) -> float:
 
 
 def _time_spent(analysis: Analysis) -> list[TimeSpent]:
-    """Each second of the main thread goes to one thing, so parallel calls count once."""
+    """Split the main thread's time among activities. Parallel calls count once."""
     spent: dict[tuple[Activity, str | None], float] = defaultdict(float)
     moments = sorted((each for each in _moments(analysis) if each[0]), key=lambda each: each[0])
     now = moments[0][0] if moments else 0
@@ -116,7 +122,7 @@ def _time_spent(analysis: Analysis) -> list[TimeSpent]:
 
 
 def _moments(analysis: Analysis) -> Iterator[tuple[float, Activity, Call | None]]:
-    """When something happened, what the time before it went to, and the call that it began."""
+    """Yield each step's time, what the time before it went to, and the call that it began."""
     for step in main_thread(analysis).steps:
         if isinstance(step, Prompt):
             yield step.at, Activity.WAITING, None

@@ -1,4 +1,4 @@
-"""Counting each compaction once, however many witnesses saw it."""
+"""A session's compactions, each counted once whether the log, our hook or both saw it."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
@@ -36,16 +36,16 @@ def nearest(in_order: Sequence[Timed], at: float) -> int | None:
 
 
 _SAME_COMPACTION_SECONDS = 60
-_ECHO_SECONDS = 1
+_DUPLICATE_END_SECONDS = 1
 
 
 def merge_compactions(
     boundaries: Iterable[Compacted], steps: Iterable[Lifecycle]
 ) -> list[Compaction]:
-    """The transcript's boundaries, and those of the hook's that no boundary accounts for.
+    """Return the log's compactions, plus those that only our hook saw.
 
-    A subagent's compaction can reach the hook under its parent's ids, so a boundary of any
-    agent may account for it.
+    A subagent's compaction can reach the hook under its parent's ids, so the hook's may match a
+    logged boundary of any agent.
     """
     hooked = _seen_by_hook(steps)
     merged = []
@@ -60,12 +60,13 @@ def merge_compactions(
 
 
 def _seen_by_hook(steps: Iterable[Lifecycle]) -> list[Compaction]:
+    """Pair the hook's start and end events, and drop an end that is reported twice."""
     seen: list[Compaction] = []
     begun: Lifecycle | None = None
     for step in sorted(steps, key=lambda event: (event.at, event.id)):
         if step.step is Step.COMPACTING:
             begun = step
-        elif begun or not seen or step.at - seen[-1].at > _ECHO_SECONDS:
+        elif begun or not seen or step.at - seen[-1].at > _DUPLICATE_END_SECONDS:
             seen.append(
                 Compaction(step.id, step.at, step.agent, begun.detail if begun else "", None)
             )

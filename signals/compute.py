@@ -1,4 +1,4 @@
-"""From a session to the plain values that are stored and shown."""
+"""Computes everything that is stored and shown about a session."""
 
 from collections.abc import Iterable
 
@@ -10,9 +10,9 @@ from ctxstats.signals.analysis.carry import CarryCost
 from ctxstats.signals.analysis.completeness import (
     FINDERS,
     Missed,
-    asking_request,
     billed_requests,
     gaps,
+    request_of,
 )
 from ctxstats.signals.analysis.fixes import fixes
 from ctxstats.signals.analysis.habits import waste_by_habit
@@ -43,19 +43,20 @@ from ctxstats.signals.sections import compaction, token_usage
 
 
 def _effort(analysis: Analysis) -> Effort:
+    """Return how many prompts the session took, and how soon the agent got to work."""
     prompts = only(Prompt, analysis.get(main_thread).steps)
     # Not from the client's start: until the first prompt, the wait is the person's.
     start = prompts[0].at if prompts else 0
     edits = (call for call in analysis.session.all(Call) if call.edited)
     return Effort(
         prompts=len(prompts),
-        first_edit_seconds=_until_first(edits, start),
-        first_productive_seconds=_until_first(analysis.get(productive_calls), start),
-        received_handoff=any(told.report.from_session for told in reports(analysis, HandoffReport)),
+        first_edit_seconds=_seconds_to_first(edits, start),
+        first_productive_seconds=_seconds_to_first(analysis.get(productive_calls), start),
+        received_handoff=any(each.report.from_session for each in reports(analysis, HandoffReport)),
     )
 
 
-def _until_first(calls: Iterable[Call], start: float) -> float | None:
+def _seconds_to_first(calls: Iterable[Call], start: float) -> float | None:
     first = min((call.at for call in calls if call.at >= start), default=None)
     return round(first - start, 3) if start and first else None
 
@@ -64,7 +65,7 @@ _UNNAMED_AGENT = "subagent"
 
 
 def compute_overview(analysis: Analysis) -> Overview:
-    """Costs the same however long the session is."""
+    """Return the session's summary row. This costs the same however long the session is."""
     session = analysis.session
     outline, turn = session.info, session.info.latest_turn
     since, state, call_id = outline.activity or (None, None, None)
@@ -97,15 +98,16 @@ def compute_overview(analysis: Analysis) -> Overview:
 
 
 def compute_streamed(analysis: Analysis) -> dict[str, Reading]:
-    """The readings that are kept current on every event."""
+    """Return the readings that are kept current on every event."""
     return {signal.id: analysis.read(signal) for signal in STREAMED}
 
 
 def compute_report(analysis: Analysis) -> Report:
+    """Return every reading, with the findings and other details that screens show."""
     priced = [request for request in analysis.session.all(Request) if request.cost is not None]
     details = Details(
         findings=findings(analysis),
-        compactions=[_compaction_row(analysis, kept) for kept in analysis.get(recoveries)],
+        compactions=[_compaction_row(analysis, recovery) for recovery in analysis.get(recoveries)],
         plugins=list(analysis.get(plugins)),
         prompts=prompt_costs(analysis),
         heaviest=heaviest(analysis),
@@ -122,6 +124,7 @@ def compute_report(analysis: Analysis) -> Report:
 
 
 def compute_results(analysis: Analysis) -> SessionResults:
+    """Return the report and every other row that the store derives from the session."""
     calls = analysis.session.all(Call)
     files = {read.path for call in calls for read in call.input.reads}
     files.update(path for call in calls for path in call.input.edits)
@@ -138,6 +141,7 @@ def compute_results(analysis: Analysis) -> SessionResults:
 
 
 def agent_types(analysis: Analysis) -> dict[str, str | None]:
+    """Return each agent's type, by its id. The main thread's is None."""
     types: dict[str, str | None] = {MAIN: None}
     for call in analysis.session.all(Call):
         if call.result and call.result.spawned:
@@ -175,8 +179,8 @@ def _gap_rows(analysis: Analysis) -> list[GapRow]:
 
 
 def _gap_row(analysis: Analysis, gap: Gap, missed: Missed) -> GapRow:
-    """Give a gap the agent and model under which its cost would most likely have stood."""
-    request = asking_request(analysis, missed) if isinstance(missed, Call) else missed
+    """Return a gap's row, under the agent and model that its cost most likely belongs to."""
+    request = request_of(analysis, missed) if isinstance(missed, Call) else missed
     if isinstance(request, Request):
         return GapRow(request.at, _agent_type(analysis, request), request.model, gap)
     turn = analysis.session.info.latest_turn
@@ -185,7 +189,7 @@ def _gap_row(analysis: Analysis, gap: Gap, missed: Missed) -> GapRow:
 
 
 def _call_row(analysis: Analysis, call: Call) -> CallRow:
-    request = asking_request(analysis, call)
+    request = request_of(analysis, call)
     return CallRow(
         call.id,
         call.at,
@@ -198,18 +202,18 @@ def _call_row(analysis: Analysis, call: Call) -> CallRow:
     )
 
 
-def _compaction_row(analysis: Analysis, kept: Recovery) -> CompactionRow:
-    boundary = kept.compaction.boundary
-    turns = only(Request, kept.before.steps) or analysis.get(main_thread).turns
+def _compaction_row(analysis: Analysis, recovery: Recovery) -> CompactionRow:
+    boundary = recovery.compaction.boundary
+    turns = only(Request, recovery.before.steps) or analysis.get(main_thread).turns
     # The client's own figure leaves out the start-up text, which the size before it includes.
-    next_turn = next((turn.usage.context for turn in kept.after.sized_turns), None)
+    next_turn = next((turn.usage.context for turn in recovery.after.sized_turns), None)
     return CompactionRow(
-        at=kept.compaction.at,
-        trigger=kept.compaction.trigger or None,
+        at=recovery.compaction.at,
+        trigger=recovery.compaction.trigger or None,
         model=turns[-1].model if turns else None,
         tokens_before=boundary.tokens_before if boundary else None,
         tokens_after=next_turn or (boundary.tokens_after if boundary else None),
-        snapshot=kept.snapshot,
-        restored=kept.restored,
-        back_at_work_ms=kept.back_at_work_ms,
+        snapshot=recovery.snapshot,
+        restored=recovery.restored,
+        back_at_work_ms=recovery.back_at_work_ms,
     )

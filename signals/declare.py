@@ -1,4 +1,8 @@
-"""How a signal is declared. Help, docs, views and exports all come from the declaration."""
+"""How a signal is declared and computed.
+
+A signal is one declaration. Its help, its entry in the reference, its place in exports, whether it
+is shared, and its position in the team's table all come from that declaration.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -21,14 +25,16 @@ T = TypeVar("T")
 
 NO_CALL = "No call was made."
 GRACE_SECONDS = 2
-"""How much later than the other a transcript's line, or its hook's file, may be read."""
+"""How far apart a transcript's line and the matching hook event may arrive."""
 PAIR_OUTCOMES = ("improved", "neutral", "regressed")
 
 TextLookup = Callable[[str], str | None]
-"""The stored text under a key, unless it was pruned or never kept."""
+"""Returns the stored text under a key, or None if it was pruned or never kept."""
 
 
 class Type(StrEnum):
+    """The type of a signal's value."""
+
     BOOL = "bool"
     ENUM = "enum"
     TEXT = "text"
@@ -38,11 +44,11 @@ class Type(StrEnum):
     RATIO = "ratio"
     """A share, from 0 to 1."""
     SCORE = "score"
-    """From 0 to 1."""
+    """A rating, from 0 to 1."""
     FACTOR = "factor"
     """A quotient with no upper bound."""
     DELTA = "delta"
-    """With the plugin, less the baseline."""
+    """The value with the plugin, minus the baseline's."""
     TOKENS = "tokens"
     RANGE = "range"
     """`{low, high}`, in tokens."""
@@ -66,18 +72,20 @@ _UNITS = {
 
 
 class Better(StrEnum):
+    """Which direction of a signal is good."""
+
     HIGHER = "higher"
     LOWER = "lower"
     NEITHER = "neither"
 
 
 class Evidence(Struct, frozen=True):
-    """One thing behind a reading."""
+    """One call, report or other fact behind a reading, as `explain` lists it."""
 
     at: float
     note: str
     counted: bool = True
-    """False for what stands below the line and not above it."""
+    """False if it counts only in the denominator."""
     text: str = ""
     """The key of the stored text that shows it."""
 
@@ -97,27 +105,30 @@ def outcome_evidence(call: Call, note: str = "") -> Evidence:
 
 
 def call_evidence(call: Call, note: str = "", counted: bool = True) -> Evidence:
+    """Return a call as evidence, described by `note` or else by its outcome."""
     described = note or outcome_of(call)
     return Evidence(call.at, described, counted, text_key(TextKind.COMMAND, call.id))
 
 
 class Analysis:
-    """One pass of readings over a session, at one moment. Nothing is worked out twice."""
+    """One session at one moment, with a cache of everything computed from it."""
 
     def __init__(self, session: Session, now: float, quote: TextLookup = lambda _: None) -> None:
         self.session = session
         self.now = now
         self.text = quote
         """For wording and for probes. No reading's number depends on it."""
-        self._known: dict[object, Any] = {}
+        self._cache: dict[object, Any] = {}
 
     def get(self, analysis: Callable[["Analysis"], T]) -> T:
-        if analysis not in self._known:
-            self._known[analysis] = analysis(self)
-        result: T = self._known[analysis]
+        """Return `compute(self)`, calling it only the first time."""
+        if analysis not in self._cache:
+            self._cache[analysis] = analysis(self)
+        result: T = self._cache[analysis]
         return result
 
     def read(self, signal: "Signal") -> Reading:
+        """Return a signal's reading, which is null if one of its gates is false."""
         gate = signal.gate
         while gate:
             if self.read(gate).value is False:
@@ -132,6 +143,8 @@ Explain = Callable[[Analysis], Iterable[Evidence]]
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Signal:
+    """The declaration of a signal."""
+
     id: str
     type: Type
     compute: Compute
@@ -141,15 +154,15 @@ class Signal:
     primary: bool = False
     better: Better = Better.NEITHER
     gate: "Signal | None" = None
-    """While that signal is false, this one is null."""
+    """Another signal. While that one is false, this one is null."""
     when_closed: str = ""
-    """For a gate: the reason that it gives the signals behind it."""
+    """For a gate: the reason that the signals which depend on it give for being null."""
     streams: bool = False
-    """It reads only tallies, so it is cheap enough to update on every event."""
+    """Whether it is updated on every event. If so, it may read only running totals."""
     compares: bool = False
-    """It belongs to two cohorts."""
+    """Whether it compares two groups of sessions, such as a benchmark's arms."""
     judged: bool = False
-    """A model gives it, and its evidence is that model's own account."""
+    """Whether a model scores it. Its evidence is then that model's own account."""
     evidence: Explain | None = None
     values: tuple[str, ...] = ()
     """For an enum: the words that it can say. No other text is ever shared."""
@@ -168,6 +181,8 @@ class Signal:
 
 
 class About(TypedDict):
+    """The fields of `Signal` that every way of declaring one accepts."""
+
     meaning: str
     formula: str
     pitfall: str
@@ -195,7 +210,7 @@ def signal(
 
 
 def compared(signal_id: str, kind: Type = Type.DELTA, **about: Unpack[About]) -> Signal:
-    """Declare a signal that belongs to two cohorts: a session has it only as half of a pair."""
+    """Declare a signal that compares two groups. A session has it only in a benchmark pair."""
 
     def of_pair(analysis: Analysis) -> Reading:
         pair = analysis.get(_pair)
@@ -210,22 +225,23 @@ def compared(signal_id: str, kind: Type = Type.DELTA, **about: Unpack[About]) ->
 
 
 def _pair(analysis: Analysis) -> dict[str, float | str] | None:
-    told = sorted(
+    """Return the values in the latest report of the session's benchmark pair, if any."""
+    events = sorted(
         analysis.session.all(Reported), key=lambda event: (event.at, event.id), reverse=True
     )
-    pairs = (event.report.pair for event in told if isinstance(event.report, TaskReport))
+    pairs = (event.report.pair for event in events if isinstance(event.report, TaskReport))
     return next((pair for pair in pairs if pair is not None), None)
 
 
 def _fits(value: float | str | None, kind: Type) -> bool:
-    """Anyone can send a report, and the views rely on a signal's type."""
+    """Return whether a reported value has the signal's type. Anyone can send a report."""
     if kind is Type.ENUM:
         return value in PAIR_OUTCOMES
     return isinstance(value, int | float) and (kind is Type.DELTA or 0 <= value <= 1)
 
 
 class Share:
-    """A quotient over calls: each puts `of(call)` below the line and `where(call)` above it."""
+    """A ratio over calls: the sum of `where(call)` divided by the sum of `of(call)`."""
 
     def __init__(self, of: Callable[[Call], int], where: Callable[[Call], int]) -> None:
         self.of = of
@@ -262,17 +278,19 @@ def rate(
 
 
 def call_label(analysis: Analysis, call: Call) -> str:
-    asked = call.input
-    tool = asked.tool.rpartition("__")[2]
-    if asked.command:
-        text = analysis.text(text_key(TextKind.COMMAND, call.id)) or asked.program or tool
+    """Describe a call in a few words, from its stored command if that is still there."""
+    inputs = call.input
+    tool = inputs.tool.rpartition("__")[2]
+    if inputs.command:
+        text = analysis.text(text_key(TextKind.COMMAND, call.id)) or inputs.program or tool
         # Where a command runs says less than what it runs.
         return shortened(text.partition(" && ")[2] or text if text.startswith("cd ") else text)
-    if paths := [*(read.path for read in asked.reads), *asked.edits]:
+    if paths := [*(read.path for read in inputs.reads), *inputs.edits]:
         return f"{tool} {file_label(analysis, paths[0])}"
-    return f"{tool} {asked.spawns}".strip()
+    return f"{tool} {inputs.spawns}".strip()
 
 
 def file_label(analysis: Analysis, path: str) -> str:
+    """Return a path relative to the project or, if that is long, only the file's name."""
     relative = analysis.session.info.relative(path)
     return relative if len(relative) <= 30 else relative.rpartition("/")[2]

@@ -1,4 +1,4 @@
-"""Numbers and names in few characters, for findings and screens alike."""
+"""Short, readable names for MCP servers, hooks and commands."""
 
 import re
 
@@ -8,14 +8,14 @@ _OUR_HOOK = re.compile(r"""(?:e=(\w+) )?f=.*/(?:record|answer)\.sh'?; \[ ! -r "\
 
 
 def server_name(server: str) -> str:
-    """A plugin's server is called `plugin_<plugin>_<server>`, often with one name twice."""
+    """Shorten a plugin's server name, `plugin_<plugin>_<server>`, which often repeats itself."""
     name = server.removeprefix("plugin_")
     half = name[: len(name) // 2]
     return half if name == f"{half}_{half}" else name
 
 
 def hook_name(command: str) -> str:
-    """The command less its folders. Ours go by what they are."""
+    """Return a hook's command without its folders, or a plain name if the hook is ours."""
     if ours := _OUR_HOOK.match(command):
         return f"ctx-stats-runtime ({ours[1]})" if ours[1] else RECORDER
     words = (word.strip("\"'") for word in command.split())
@@ -23,5 +23,6 @@ def hook_name(command: str) -> str:
 
 
 def shortened(text: str, limit: int = 48) -> str:
+    """Return the text on one line, cut to `limit` characters."""
     line = " ".join(text[: limit * 8].split())
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"

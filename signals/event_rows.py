@@ -1,4 +1,4 @@
-"""A session's events as flat rows."""
+"""A session's events as flat rows, for `export --events`."""
 
 from typing import get_args
 
@@ -39,7 +39,7 @@ class EventRow(Struct, kw_only=True):
     facts: str | None = None
     """The whole event, as JSON."""
     lower_bound: bool = False
-    """Whether the sum of its session's costs is one."""
+    """Whether the sum of the session's costs is a lower bound."""
 
 
 def event_rows(analysis: Analysis) -> list[EventRow]:
@@ -52,7 +52,7 @@ def event_rows(analysis: Analysis) -> list[EventRow]:
         kind = part.purpose.value
         row = EventRow(session_id=session.id, type=kind, id=part.id, at=part.at or None)
         row.model = part.model or None
-        _add_bill(row, part)
+        _add_usage(row, part)
         rows.append(row)
     for row in rows:
         row.lower_bound = bool(analysis.get(gaps))
@@ -84,7 +84,7 @@ def _row(session: Session, event: AnyEvent) -> EventRow:
         request = session.request(event.request)
         # Every line of a reply repeats its usage. Only the first gets it, so that sums are right.
         if request and request.lines[0] is event:
-            _add_bill(row, request)
+            _add_usage(row, request)
     elif isinstance(event, types.Reported):
         row.detail, row.plugin = str(event.report.__struct_config__.tag), event.report.plugin
     return row
@@ -93,14 +93,14 @@ def _row(session: Session, event: AnyEvent) -> EventRow:
 def _add_call(row: EventRow, session: Session, event: AnyEvent) -> None:
     row.call_id = event.id
     if call := session.call(event.id):
-        asked = call.input
-        row.tool, row.server, row.plugin = asked.tool, asked.server or None, asked.plugin or None
+        inputs = call.input
+        row.tool, row.server, row.plugin = inputs.tool, inputs.server or None, inputs.plugin or None
     if isinstance(event, types.CallFinished | types.ToolResult):
         row.outcome = str(call.outcome if call else event.output.outcome)
         row.tokens = event.output.tokens
 
 
-def _add_bill(row: EventRow, request: Request) -> None:
+def _add_usage(row: EventRow, request: Request) -> None:
     usage = request.usage
     row.input_tokens, row.output_tokens = usage.input, usage.output
     row.cache_read_tokens, row.cache_write_tokens = usage.cache_read, usage.cache_write

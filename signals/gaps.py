@@ -1,4 +1,4 @@
-"""Why a total is a lower bound."""
+"""The reasons why a cost is only a lower bound, and how they are counted and worded."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -29,7 +29,7 @@ REASONS = {
     Gap.OLD_READER: "an older ctx-stats missed some kinds of cost, and the log can't be reread",
 }
 
-_LATER_REASON = "a newer ctx-stats found something missing"
+_UNKNOWN_REASON = "a newer ctx-stats found something missing"
 
 
 class Reason(Struct):
@@ -42,13 +42,13 @@ class Reason(Struct):
 
 
 def counted_reasons(counts: Iterable[tuple[str, int]]) -> list[Reason]:
-    """Add up the sessions of each reason, and put the commonest first."""
+    """Add up the sessions of each reason, and put the most common first."""
     sums: Counter[str] = Counter()
     for reason, sessions in counts:
         sums[str(reason)] += sessions
     texts = {str(gap): text for gap, text in REASONS.items()}
     ranked = sorted((+sums).items(), key=lambda each: (-each[1], each[0]))
-    return [Reason(name, texts.get(name, _LATER_REASON), sessions) for name, sessions in ranked]
+    return [Reason(name, texts.get(name, _UNKNOWN_REASON), sessions) for name, sessions in ranked]
 
 
 def reasons_of(sessions: Iterable[str | None]) -> list[Reason]:

@@ -1,4 +1,4 @@
-"""The signals that a model gives on request, read from its stored judgements."""
+"""How a signal that a model scores on request is declared, and read from stored judgements."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -13,7 +13,7 @@ from ctxstats.signals.reading import UNCALIBRATED, Basis, Reading, unknown
 from ctxstats.signals.session import Session
 
 MIN_CALIBRATION_SCORES = 10
-"""With fewer of the user's scores, even full agreement leaves a poor judge likely enough."""
+"""With fewer of the user's own scores, even full agreement can't rule out a poor judge."""
 
 VOID_REASONS: dict[Void, str] = {
     "malformed": "The judge's answer was malformed.",
@@ -43,7 +43,7 @@ def latest_judgement(session: Session, signal_id: str) -> Judged | None:
 
 
 def calibrations(session: Session, judgement: Judged) -> list[CalibrationReport]:
-    """The oldest first."""
+    """Return the checks of this judgement's judge against the user, oldest first."""
     events = sorted(session.all(Calibrated), key=lambda event: (event.at, event.id))
     return [event.report for event in events if event.report.judgement == judgement.id]
 
@@ -65,15 +65,16 @@ def _reading(signal_id: str, analysis: Analysis) -> Reading:
     return Reading(report.score, supported, claims, Basis.JUDGED, " ".join(notes))
 
 
-def _calibration(told: list[CalibrationReport]) -> str:
-    if not (told and told[-1].checked):
+def _calibration(checks: list[CalibrationReport]) -> str:
+    if not (checks and checks[-1].checked):
         return f"{UNCALIBRATED}. `ctx-stats eval calibrate` checks the judge against you."
-    last = told[-1]
+    last = checks[-1]
     few = ", too few to tell" if last.checked < MIN_CALIBRATION_SCORES else ""
     return f"Agreed with you on {last.agreed} of {last.checked}{few}."
 
 
 def _claims(report: JudgementReport) -> tuple[int, int] | tuple[None, None]:
+    """Return the number of supported claims and of all claims, if the judge quoted any."""
     roles = [quote.role for quote in report.quotes]
     supported = roles.count("supported claim")
     claims = supported + roles.count("unsupported claim")

@@ -1,4 +1,4 @@
-"""Recognising a model under the many spellings that clouds and gateways give it."""
+"""Recognises a model under the many spellings that clouds and gateways give it."""
 
 import re
 
@@ -9,7 +9,7 @@ _RELEASE = re.compile(
     r"^(.*\.)?anthropic\.|(-latest|[-@]20\d\d-?\d\d-?\d\d|-v\d+(:\d+)?|@default|@)+$"
 )
 # A fine-tuned model has its own price, and one on the user's machine may have any name.
-_NOT_THE_MAKERS = re.compile(r"(^|/)(ft|ollama|ollama_chat|lm[-_]?studio|local|hosted_vllm)[/,:]")
+_CUSTOM_MODEL = re.compile(r"(^|/)(ft|ollama|ollama_chat|lm[-_]?studio|local|hosted_vllm)[/,:]")
 # A gateway's route, then Bedrock's region, then sellers that add their name with a dash or a dot.
 _SELLER = re.compile(
     r"(.*[/,])?+([a-z_-]+:)?+([a-z-]+\.(?=anthropic\.|openai\.))?+"
@@ -36,7 +36,7 @@ def canonical_name(model: str) -> str:
     A version is never changed, and an unknown prefix or suffix is kept: it may be another model.
     """
     name = model.strip().lower()[:MAX_NAME_LENGTH].removesuffix("[1m]")
-    if not _NOT_THE_MAKERS.search(name) and (seller := _SELLER.match(name)):
+    if not _CUSTOM_MODEL.search(name) and (seller := _SELLER.match(name)):
         name = name[seller.end() :]
         if name.startswith(("claude", "gpt-")):
             name = _OPTIONS.sub("", undated(_OPTIONS.sub("", name)))

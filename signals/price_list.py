@@ -1,4 +1,4 @@
-"""List prices, from genai-prices. Its data is slow to load, so that waits until it is needed."""
+"""List prices, from genai-prices. Its data is slow to load, so it is imported only when needed."""
 
 from __future__ import annotations
 
@@ -37,8 +37,8 @@ _CONTEXTS = {
 # What Claude Code 2.1.358 charges, where the list is silent. A test holds these to the client.
 _PRICED_LIKE = {"claude-mythos-5": "claude-fable-5", "claude-mythos-5-1": "claude-fable-5-1"}
 _FAST_FACTORS = {"claude-opus-4-6": 6, "claude-opus-4-7": 6}
-_MOST_PER_TOKEN = PICO
-"""A dollar. A list that asks more is damaged."""
+_MAX_PER_TOKEN = PICO
+"""One dollar. A list with a higher price for a token is damaged."""
 
 
 class Download(msgspec.Struct, frozen=True):
@@ -47,12 +47,12 @@ class Download(msgspec.Struct, frozen=True):
     source: str
     at: float
     bundled_version: str
-    """Of genai-prices, at that time."""
+    """The version of genai-prices at the time of the download."""
     providers: list[Any]
 
 
 def look_up(model: str, day: str, mode: str, download: str = "") -> RateCard | None:
-    """The prices of `model` on `day` (YYYY-MM-DD), or None if no list has them.
+    """Return the prices of `model` on `day` (YYYY-MM-DD), or None if no list has them.
 
     `download` is the path of the file that `prices update` writes, which need not exist.
     """
@@ -68,13 +68,13 @@ def look_up(model: str, day: str, mode: str, download: str = "") -> RateCard | N
 
 
 def listed_name(model: str) -> str | None:
-    """The bundled list's own name for `model`, which holds nothing of how it was spelled."""
+    """Return the bundled list's own name for `model`, which reveals nothing of its spelling."""
     listed = _find(bundled(), model)
     return undated(listed.id) if listed else None
 
 
 def version() -> str:
-    """The version of genai-prices. Stored prices are stale when it changes."""
+    """Return the version of genai-prices. Stored prices are stale when it changes."""
     # The name of its dist-info folder gives it 30 ms sooner than importlib.metadata does.
     spec = find_spec("genai_prices")
     if spec and spec.origin:
@@ -86,6 +86,7 @@ def version() -> str:
 
 
 def bundled() -> DataSnapshot:
+    """Return the price list that ships with genai-prices."""
     from genai_prices.data_snapshot import get_snapshot
 
     return get_snapshot()
@@ -133,8 +134,8 @@ def parse(providers: object) -> DataSnapshot:
 
 def models(prices: DataSnapshot) -> dict[str, ModelInfo]:
     """Return Anthropic's and OpenAI's models, by name. Resellers' entries come and go."""
-    makers = (each for each in prices.providers if each.id in ("anthropic", "openai"))
-    return {undated(listed.id): listed for maker in makers for listed in maker.models}
+    canonical = (each for each in prices.providers if each.id in ("anthropic", "openai"))
+    return {undated(listed.id): listed for maker in canonical for listed in maker.models}
 
 
 def size(prices: DataSnapshot) -> tuple[int, int]:
@@ -149,6 +150,7 @@ def _periods(listed: ModelInfo) -> list[ConditionalPrice]:
 
 @lru_cache(maxsize=1)
 def _both_lists(file: str, *_identity: int) -> list[DataSnapshot]:
+    """Return the lists, the newer first. `_identity` only keys the cache on the file's version."""
     if download := read_download(file):
         with suppress(ValueError):
             downloaded = parse(download.providers)
@@ -174,7 +176,7 @@ def _check_prices(listed: ModelInfo) -> None:
     for prices in (listed.get_prices(_noon(date.min)), *dated):
         card = _card(prices, is_claude=False)
         for rates in (card.base, *(tier.rates for tier in card.tiers)):
-            if not all(0 <= rate <= _MOST_PER_TOKEN for rate in msgspec.structs.astuple(rates)):
+            if not all(0 <= rate <= _MAX_PER_TOKEN for rate in msgspec.structs.astuple(rates)):
                 raise ValueError("a price is negative, or over a dollar a token")
 
 
@@ -189,7 +191,7 @@ def _find(prices: DataSnapshot, model: str) -> ModelInfo | None:
 
 def _candidates(model: str) -> Iterator[tuple[str | None, str]]:
     """Yield who may bill for `model` and under what name: a cloud, the maker, then a reseller."""
-    name, makers = plain_name(model)[:MAX_NAME_LENGTH], canonical_name(model)
+    name, canonical = plain_name(model)[:MAX_NAME_LENGTH], canonical_name(model)
     route, _, rest = name.partition("/")
     last = name.rpartition("/")[2]
     if "anthropic." in last or "openai." in last:
@@ -198,14 +200,17 @@ def _candidates(model: str) -> Iterator[tuple[str | None, str]]:
         yield "google", last
     else:
         yield None, rest if route in ("anthropic", "openai") else name
-    yield "openai" if makers.startswith("codex-") else None, makers
+    yield "openai" if canonical.startswith("codex-") else None, canonical
     if rest:
         yield route, rest
         yield "openrouter", name
 
 
 def _names_exactly(clause: MatchLogic, stem: str) -> bool:
-    """The list matches by prefix and substring, which would take claude-opus-4-10 for 4-1."""
+    """Return whether the clause names exactly this model.
+
+    The list itself matches by prefix and substring, which would take claude-opus-4-10 for 4-1.
+    """
     from genai_prices.types import ClauseRegex
 
     return any(
@@ -247,7 +252,7 @@ def _card_in_mode(listed: ModelInfo, day: date, mode: str) -> RateCard | None:
 
 
 def _noon(day: date) -> datetime:
-    """A card holds for a whole day, so a provider's night discount is left out."""
+    """Return the time at which a day is priced, which leaves out any night discount."""
     return datetime.fromisoformat(f"{day}T12:00:00+00:00")
 
 

@@ -1,4 +1,4 @@
-"""What a request costs, in whole picodollars, so that sums are exact and can be taken back."""
+"""What a request costs, in whole picodollars, so that adding and subtracting costs is exact."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -12,11 +12,11 @@ PICO = 10**12
 SEARCH_FEE = PICO // 100
 """What Anthropic and OpenAI charge for a web search, for rates that name no fee."""
 STANDARD, FAST = "", "fast"
-"""Service modes. Any other is a provider's name for a service tier, such as `flex` or `batch`."""
+"""Service modes. Any other mode is a provider's name for a service tier, such as `flex`."""
 
 _SECONDS_A_DAY = 86_400
 _REGION_FACTORS = {"": 1.0, "us": 1.1}
-"""What pinning a request to a region does to its tokens' price. Search fees stay as they are."""
+"""The factor on token prices for a request pinned to a region. Search fees are not affected."""
 
 
 class Rates(Struct, frozen=True):
@@ -67,6 +67,7 @@ class RateCard(Struct, frozen=True):
         return rates
 
     def times(self, tokens: float, searches: float = 1) -> "RateCard":
+        """Return the card with its token rates and its search fee multiplied by these factors."""
         return self._scaled([tokens] * 5, searches)
 
     def changed_like(self, before: Rates, after: Rates) -> "RateCard":
@@ -85,7 +86,7 @@ class RateCard(Struct, frozen=True):
 
 
 LookUp = Callable[[str, str, str], RateCard | None]
-"""From a model, a day and a service mode to the list's prices."""
+"""Returns the list prices for a model, a day and a service mode."""
 
 
 class ManagedPrices(Struct, frozen=True):
@@ -93,10 +94,10 @@ class ManagedPrices(Struct, frozen=True):
 
     multiplier: float = 1
     rows: dict[str, RateCard] = {}
-    """By plain name, in the setting's order."""
+    """The rates by `plain_name`, in the setting's order."""
 
     def row(self, model: str) -> RateCard | None:
-        """Match as the client does: a row under a name of Anthropic's covers every spelling."""
+        """Return a model's rates. As in the client, Anthropic's name covers every spelling."""
         if exact := self.rows.get(plain_name(model)):
             return exact
         name = canonical_name(model)
@@ -104,12 +105,12 @@ class ManagedPrices(Struct, frozen=True):
         return next(rows, None) if is_claude(model) else None
 
     def multiplies(self, model: str) -> bool:
-        """The setting is Claude Code's, so it leaves Codex's models alone."""
+        """Return whether the multiplier applies. It is Claude Code's, so only to Claude."""
         return self.multiplier != 1 and is_claude(model)
 
 
 class _PartialCard(Struct, frozen=True):
-    """The user's prices for an unlisted model, which say nothing of what they leave out."""
+    """The user's prices for an unlisted model. Usage of a kind that they omit has no price."""
 
     price: ModelPrice
     base: Rates
@@ -130,7 +131,7 @@ _Card = RateCard | _PartialCard | None
 
 
 class PriceBook:
-    """The user's prices, over the organisation's, over the list's. It remembers each answer."""
+    """Finds a request's rates: the user's, else the organisation's, else the list's. It caches."""
 
     def __init__(
         self,
@@ -144,7 +145,7 @@ class PriceBook:
         self._cards: dict[tuple[str, float, bool, str, str], _Card] = {}
 
     def rates(self, model: str, at: float, usage: Usage) -> Rates | None:
-        """The rates of a request made at Unix time `at`, or None if it can't be priced."""
+        """Return the rates of a request made at Unix time `at`, or None if it can't be priced."""
         key = (model, at // _SECONDS_A_DAY, usage.fast, usage.tier, usage.region)
         try:
             card = self._cards[key]
@@ -186,7 +187,7 @@ class PriceBook:
     def _users_card(
         self, price: ModelPrice, model: str, day: str, mode: str, surcharge: float
     ) -> _Card:
-        """The user's rates are for the standard mode. Another scales them as it does the list's."""
+        """Return the user's rates. They are for the standard mode, and scale like the list's."""
         listed = self._look_up(model, day, STANDARD)
         if listed and not listed.base.input:
             listed = None
@@ -202,7 +203,7 @@ class PriceBook:
 
 
 def plain_name(model: str) -> str:
-    """Without the `[1m]` by which Claude Code asks for a long context: the model is the same."""
+    """Return the name without the `[1m]` by which Claude Code asks for a long context."""
     return model.strip().lower().removesuffix("[1m]")
 
 
@@ -210,7 +211,7 @@ _NO_RATIOS = Rates(input=1, output=0, cache_read=0, cache_write=0, cache_write_1
 
 
 def _overridden(price: ModelPrice, listed: Rates) -> Rates:
-    """The user's rates; one they left out keeps its listed ratio to input."""
+    """Return the user's rates. One that they left out keeps its listed ratio to input."""
     input_rate = per_token(price.input)
 
     def given_or_scaled(given: float | None, listed_rate: int) -> int:

@@ -22,7 +22,7 @@ from collections.abc import Collection, Iterator, Mapping
 from msgspec import Struct
 
 EVERY_PROJECT = "all"
-"""What the MCP tools take in place of a project, and so no project's label."""
+"""The word that the MCP tools take for all projects, so no project may have it as its label."""
 
 _WINDOWS = re.compile(r"[A-Za-z]:(?:[\\/]|$)|\\\\")
 _WSL_DRIVE = re.compile(r"/mnt/[a-z]/")
@@ -39,7 +39,7 @@ class Place(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Where one session ran."""
 
     folder: str
-    """Its main work tree where that is known, or else its best guess at one."""
+    """The main work tree where that is known, or else the best guess at one."""
     top: str = ""
     """The linked worktree, if it ran in one."""
     cwd: str = ""
@@ -49,11 +49,11 @@ class Place(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The main work tree, as `slug` spells it."""
     in_repository: bool = False
     is_worktree: bool = False
-    """`folder` is a linked worktree, of a repository that the session does not name."""
+    """Whether `folder` is a linked worktree, of a repository that the session does not name."""
     probed: bool = False
-    """The repository at `folder` was seen on this machine."""
+    """Whether the repository at `folder` was seen on this machine."""
     is_above: bool = False
-    """`cwd` was gone by then, so it may have been a repository of its own inside that one."""
+    """Whether `cwd` was gone when probed. It may have been its own repository inside `folder`."""
 
     @property
     def folders(self) -> list[str]:
@@ -61,22 +61,27 @@ class Place(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
 
 class ProjectChoices(Struct, omit_defaults=True, forbid_unknown_fields=True):
-    """What the user said with `ctx-stats projects`, by folder."""
+    """The joins, splits and names that the user set with `ctx-stats projects`, by folder."""
 
     joined: dict[str, str] = {}
     apart: list[str] = []
     names: dict[str, list[str]] = {}
-    """The last is in force, unless it is empty. `exclude_projects` may still use an earlier one."""
+    """Each folder's names. The last applies, unless it is empty.
+
+    `exclude_projects` may still use an earlier one.
+    """
 
 
 class Project(Struct):
+    """A folder, its label, and the places of all the sessions that belong to it."""
+
     folder: str
     label: str
     places: list[Place] = []
 
     @property
     def folders(self) -> list[str]:
-        """Its own first, then each repository, worktree or old folder that belongs to it."""
+        """Its own folder first, then each repository, worktree or old folder that belongs to it."""
         others = {folder for place in self.places for folder in (place.folder, place.top) if folder}
         spellings = {path_key(folder): folder for folder in sorted(others, reverse=True)}
         spellings.pop(path_key(self.folder), None)
@@ -84,7 +89,7 @@ class Project(Struct):
 
     @property
     def keys(self) -> set[str]:
-        """The `path_key` of each of its folders, those that sessions began in too."""
+        """The `path_key` of each of its folders, including those that sessions began in."""
         folders = (folder for place in self.places for folder in place.folders)
         return set(map(path_key, (self.folder, *folders)))
 
@@ -146,21 +151,21 @@ def client_worktree(path: str) -> tuple[str, str] | None:
 
 
 def group_into_projects(
-    places: Collection[Place], living: Mapping[str, str], choices: ProjectChoices, home: str = ""
+    places: Collection[Place], existing: Mapping[str, str], choices: ProjectChoices, home: str = ""
 ) -> list[Project]:
-    """Group the places. `living` has the real path of each folder that is a repository now."""
-    folders = _Folders(places, living, choices, home)
+    """Group the places. `existing` has the real path of each folder that is a repository now."""
+    folders = _Folders(places, existing, choices, home)
     joined: dict[str, str] = {}
     for source, target in sorted(choices.joined.items()):
         if path_key(target) not in folders.spelling:
             folders.spelling[path_key(target)] = target
-        one, other = (_end(folders.owner(path_key(each)), joined) for each in (source, target))
+        one, other = (_resolve(folders.owner(path_key(each)), joined) for each in (source, target))
         if one != other:
             joined[one] = other
 
     members = defaultdict(list)
     for place in places:
-        members[folders.spelling[_end(folders.owner_of(place), joined)]].append(place)
+        members[folders.spelling[_resolve(folders.owner_of(place), joined)]].append(place)
     names = {}
     # The name given to the project's own folder comes last, and wins.
     for folder in sorted(choices.names, key=lambda folder: (folder in members, folder)):
@@ -170,27 +175,28 @@ def group_into_projects(
     return [Project(folder, labels[folder], members[folder]) for folder in sorted(members)]
 
 
-def _end(key: str, links: Mapping[str, str]) -> str:
+def _resolve(key: str, links: Mapping[str, str]) -> str:
+    """Follow the links from `key` to their end."""
     while key in links:
         key = links[key]
     return key
 
 
 class _Folders:
-    """The rules at the top of this file. Every folder here is a `path_key`."""
+    """Applies the rules at the top of this file. Every folder here is a `path_key`."""
 
     def __init__(
         self,
         places: Collection[Place],
-        living: Mapping[str, str],
+        existing: Mapping[str, str],
         choices: ProjectChoices,
         home: str,
     ) -> None:
         self.spelling: dict[str, str] = {}
-        self._living = {path_key(folder): path_key(real) for folder, real in living.items()}
-        self._living_names = set(map(last_name, self._living))
+        self._existing = {path_key(folder): path_key(real) for folder, real in existing.items()}
+        self._existing_names = set(map(last_name, self._existing))
         self._apart = set(map(path_key, choices.apart))
-        self._repositories, self._probed = set(self._living), set(self._living)
+        self._repositories, self._probed = set(self._existing), set(self._existing)
         self._mains: dict[str, set[str]] = defaultdict(set)
         self._remotes: dict[str, set[str]] = defaultdict(set)
         self._commits: dict[str, set[str]] = defaultdict(set)
@@ -204,8 +210,8 @@ class _Folders:
         self._by_slug, self._by_name = defaultdict(set), defaultdict(set)
         self._by_real_path = defaultdict(set)
         for key in self.spelling:
-            if key in self._living:
-                self._by_real_path[self._living[key]].add(key)
+            if key in self._existing:
+                self._by_real_path[self._existing[key]].add(key)
             if not client_worktree(key):
                 self._by_name[last_name(key)].add(key)
                 if key.isascii():  # All other letters become the same dash.
@@ -219,7 +225,9 @@ class _Folders:
 
     def _add(self, place: Place) -> None:
         key = path_key(place.folder)
-        self.spelling[key] = min(self.spelling.get(key, place.folder), place.folder, key=_tidiness)
+        self.spelling[key] = min(
+            self.spelling.get(key, place.folder), place.folder, key=_spelling_rank
+        )
         if place.in_repository:
             self._repositories.add(key)
         if place.probed:
@@ -248,22 +256,22 @@ class _Folders:
         return found
 
     def owner(self, key: str) -> str:
-        return _end(key, self._links)
+        return _resolve(key, self._links)
 
     def owner_of(self, place: Place) -> str:
-        """Mind that a folder which is gone may have held one repository after another."""
+        """Return a place's project folder. A deleted folder may have held several repositories."""
         key, cwd = path_key(place.folder), path_key(place.cwd)
         for inner in (cwd, *ancestors(cwd)) if place.is_above else ():
             if inner == key:
                 break
             if inner in self._probed or self._remotes.get(inner):
                 return self.owner(inner)
-        if place.remote and key not in self._living and key not in self._apart:
+        if place.remote and key not in self._existing and key not in self._apart:
             key = self._best_holder(place.remote, key)
         return self.owner(key)
 
     def _by_evidence(self, key: str) -> str | None:
-        if real := self._living.get(key):
+        if real := self._existing.get(key):
             same = self._by_real_path[real]
             return real if real in same else min(same)
         return (
@@ -275,25 +283,28 @@ class _Folders:
         )
 
     def _best_holder(self, mark: str, key: str) -> str:
-        """Prefer a repository that exists and, of several, one that has the name of `key`."""
-        name = last_name(key) if last_name(key) in self._living_names else ""
+        """Return the best folder with this mark: one that exists, ideally named like `key`."""
+        name = last_name(key) if last_name(key) in self._existing_names else ""
         if (mark, name) not in self._best:
-            alike = [k for k in self._holders[mark] if k in self._living and last_name(k) == name]
+            alike = [k for k in self._holders[mark] if k in self._existing and last_name(k) == name]
             self._best[mark, name] = min(alike or self._holders[mark], key=self._rank)
         return self._best[mark, name]
 
     def _rank(self, key: str) -> tuple[bool, bool, bool, int, str]:
         is_worktree = bool(self._mains[key] or client_worktree(key))
         is_named_so = last_name(key).lower() in map(last_name, self._remotes[key])
-        return key not in self._living, is_worktree, not is_named_so, len(key), key
+        return key not in self._existing, is_worktree, not is_named_so, len(key), key
 
     def _by_first_commit(self, key: str) -> str | None:
-        """Copies of one template share it too, so where several exist the name must agree."""
+        """Return the repository with the same first commit.
+
+        Copies of one template share it too, so where several exist the name must agree.
+        """
         commit = None if self._remotes[key] else _only(self._commits[key])
         if not commit:
             return None
         best = self._best_holder(commit, key)
-        are_several = len(self._holders[commit] & self._living.keys()) > 1
+        are_several = len(self._holders[commit] & self._existing.keys()) > 1
         return None if best == key or (are_several and last_name(best) != last_name(key)) else best
 
     def _by_memory_folder(self, key: str) -> str | None:
@@ -330,8 +341,8 @@ def _only(candidates: set[str]) -> str | None:
     return next(iter(candidates)) if len(candidates) == 1 else None
 
 
-def _tidiness(spelling: str) -> tuple[int, bool, bool, str]:
-    """Of one folder's spellings, prefer the likes of `D:\\Shop` to `d:/SHOP/`."""
+def _spelling_rank(spelling: str) -> tuple[int, bool, bool, str]:
+    """Return a sort key for one folder's spellings, which prefers `D:\\Shop` to `d:/SHOP/`."""
     return len(spelling), "/" in spelling, spelling.isupper() or spelling.islower(), spelling
 
 

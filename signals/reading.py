@@ -1,4 +1,4 @@
-"""What a signal says about a session."""
+"""A signal's value for one session, and the functions that make one."""
 
 from enum import StrEnum
 from typing import Any
@@ -7,13 +7,15 @@ from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 LOWER_BOUND = "A lower bound"
-"""How the reason begins when the true value may be higher."""
+"""How a reason begins when the true value may be higher."""
 
 UNCALIBRATED = "Uncalibrated"
-"""How the reason begins while nobody has checked the judge that gave the value."""
+"""How a reason begins while nobody has checked the judge that gave the value."""
 
 
 class Basis(StrEnum):
+    """Where a value came from."""
+
     MEASURED = "measured"
     REPORTED = "reported"
     ESTIMATED = "estimated"
@@ -21,7 +23,7 @@ class Basis(StrEnum):
 
 
 class Reading(Struct, frozen=True):
-    """A value and its grounds. `reason` says why there is none, or what limits it."""
+    """A value and its basis. `reason` says why there is none, or what limits it."""
 
     value: Any
     numerator: int | float | None = None
@@ -64,10 +66,12 @@ def estimated(value: object, reason: str | None = None) -> Reading:
 
 
 def ratio(above: float, below: float, when_empty: str, basis: Basis = Basis.MEASURED) -> Reading:
+    """Return `above / below`, or null with the reason `when_empty` if `below` is 0."""
     return Reading(above / below, above, below, basis) if below else unknown(when_empty)
 
 
 def with_parts(whole: Reading, parts: dict[str, Reading]) -> Reading:
+    """Return the reading with its breakdown attached, unless it is null."""
     if whole.value is None or not parts:
         return whole
     return replace(whole, parts=dict(sorted(parts.items())))

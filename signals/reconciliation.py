@@ -24,12 +24,12 @@ from msgspec.structs import replace
 
 _TOKENS = ("input", "output", "cache_read", "cache_write")
 _COUNTS = (*_TOKENS, "cache_write_1h", "web_searches", "reasoning")
-_HAIR = PICO // 10**8
+_ROUNDING_ERROR = PICO // 10**8
 _SERVER_STEP = re.compile(r":(attempt|compaction)\d+$")
-"""Ends the id of a fallback's declined attempt, or of a compaction that the server made."""
+"""Matches the id of a fallback's declined attempt, or of a compaction that the server made."""
 
 _Counts = defaultdict[str, Counter[str]]
-"""By model: each of `_COUNTS`, and `cost` in picodollars."""
+"""Each of `_COUNTS`, and `cost` in picodollars, by model."""
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,10 @@ class Parent:
 
 @dataclass
 class Reconciliation:
-    """The result, with an entry in each of the first three lists for every run."""
+    """The result of the comparison. The first three lists have an entry for every run."""
 
     ends: list[int] = field(default_factory=list)
-    """Positions in the main log."""
+    """Where each run ends, as a position in the main log."""
     end_times: list[float] = field(default_factory=list)
     """When the next run began. A background subagent can go on after its own run's last line."""
     complete_from: list[float] = field(default_factory=list)
@@ -57,18 +57,18 @@ class Reconciliation:
     """The parent's part of the client's total; None if that part is unknown."""
 
     def run_of(self, item: LogEvent | Request) -> int:
-        """Return the index of its run, which is past the end if no total follows it."""
+        """Return the index of the item's run, which is past the end if no total follows it."""
         if LogRank.of(item.position) == LogRank.AGENT_LOG or item.position >= APP_POSITION:
             return bisect_right(self.end_times, item.at)
         return bisect_left(self.ends, LogRank.offset(item.position))
 
     def covers(self, item: LogEvent | Request) -> bool:
-        """Whether all that was billed for this is in the logged or the unlogged requests."""
+        """Return whether all that was billed for this is in the logged or unlogged requests."""
         run = self.run_of(item)
         return run < len(self.ends) and item.at >= self.complete_from[run]
 
     def depends_on(self, event: AnyEvent) -> bool:
-        """Whether this new event can change the result."""
+        """Return whether this new event can change the result."""
         if self.ends and isinstance(event, LogEvent):
             is_early = event.at < self.end_times[-1] or self.run_of(event) < len(self.ends)
             return is_early or bool(event.origin)
@@ -82,7 +82,7 @@ def reconcile(
     parent: Parent | None,
     prices: PriceBook,
 ) -> Reconciliation:
-    """Work out the unlogged requests. `lines` are all the events of the session's own logs."""
+    """Compute the unlogged requests. `lines` are all the events of the session's own logs."""
     totals = sorted((c for c in costs if c.models is not None), key=lambda c: (c.position, c.id))
     if not totals:
         return Reconciliation()
@@ -141,6 +141,7 @@ def _compare(total: ClientCost, before: ClientCost, run: list[Request]) -> _Coun
 
 
 def _end_times(totals: list[ClientCost], lines: list[LogEvent]) -> list[float]:
+    """Return, for each total, when the main thread's next run began."""
     ends, starts = [total.position for total in totals], [math.inf] * len(totals)
     for line in lines:
         if line.agent == MAIN and LogRank.of(line.position) == LogRank.MAIN_LOG:
@@ -151,6 +152,7 @@ def _end_times(totals: list[ClientCost], lines: list[LogEvent]) -> list[float]:
 
 
 def _with_owned_copies(parent: Parent | None, lines: list[LogEvent]) -> Parent | None:
+    """Return the parent, extended to the copied lines that no other session owns."""
     times = [line.at for line in lines if line.origin]
     # Copies after the last that another session owns come from a session whose log is gone.
     if times and not (parent and max(times) <= parent.copied_until):
@@ -172,7 +174,7 @@ def _inherited(
 
 
 def _left_over(total: ClientCost, before: ClientCost, run: list[Request]) -> _Counts:
-    """Take the logged requests from what the client counted in their run."""
+    """Subtract the logged requests from what the client counted in their run."""
     left: _Counts = defaultdict(Counter)
 
     def add(model: str, usage: Usage, cost: int, sign: int) -> None:
@@ -181,8 +183,8 @@ def _left_over(total: ClientCost, before: ClientCost, run: list[Request]) -> _Co
         for name in _COUNTS:
             counts[name] += sign * (getattr(usage, name) or 0)
 
-    for told, sign in ((total, +1), (before, -1)):
-        for each in told.models or ():
+    for cost_state, sign in ((total, +1), (before, -1)):
+        for each in cost_state.models or ():
             add(each.model, each.usage, round(each.usd * PICO), sign)
     for request in run:
         add(request.model, request.usage, request.cost or 0, -1)
@@ -190,13 +192,14 @@ def _left_over(total: ClientCost, before: ClientCost, run: list[Request]) -> _Co
 
 
 def _holds_all(left: _Counts) -> bool:
-    """False if the log has more than the client counted, as after the client was killed."""
+    """Return whether the client counted all that is logged. It has not if it was killed."""
     return all(sum(counts[name] for counts in left.values()) >= 0 for name in _TOKENS)
 
 
 def _unlogged(
     total: ClientCost, left: _Counts, run: list[Request], complete: bool, prices: PriceBook
 ) -> Iterable[Request]:
+    """Yield one request for each model, holding what the client counted beyond the log."""
     _cancel_shortfalls(left)
     # The name of a logged request is the one that the user's prices know.
     spellings = [each.model for each in total.models or ()] + [each.model for each in run]
@@ -233,13 +236,17 @@ def _price_as_billed(part: Request, by_client: int, run: list[Request], prices: 
     A sum of tokens does not say which were fast, regional, cached for an hour or in a long context.
     """
     # The client sums in floats, so a hair's difference is none.
-    if part.cost is None or by_client - part.cost < _HAIR or prices.is_overridden(part.model):
+    if (
+        part.cost is None
+        or by_client - part.cost < _ROUNDING_ERROR
+        or prices.is_overridden(part.model)
+    ):
         return
-    dearest = replace(
+    costliest = replace(
         part.usage,
         cache_write_1h=part.usage.cache_write,
         fast=any(each.usage.fast for each in run if each.model == part.model),
         region=max((each.usage.region for each in run), default=""),
     )
-    if rates := prices.rates(part.model, part.at, dearest):
-        part.cost = max(min(by_client, rates.cost(dearest)), part.cost)
+    if rates := prices.rates(part.model, part.at, costliest):
+        part.cost = max(min(by_client, rates.cost(costliest)), part.cost)

@@ -1,7 +1,7 @@
-"""One record per call, request and compaction, merged from whatever witnesses saw it.
+"""One record per call and per request, merged from the two sources: our hook and the log.
 
-The transcript wins for what the model saw, and the hook for timing and for what was executed.
-Each record is derived afresh from its witnesses, so their order of arrival leaves no trace.
+The log wins for what the model saw, and the hook for timing and for what was executed. Each record
+is derived afresh from its events, so their order of arrival makes no difference.
 """
 
 from bisect import bisect_left, insort
@@ -35,7 +35,7 @@ _RAN = (Outcome.OK, Outcome.FAILED)
 
 
 class Call:
-    """One tool use."""
+    """One tool use. Its first fields are its events, and `merge` derives the rest from them."""
 
     def __init__(self, call_id: str) -> None:
         self.id = call_id
@@ -68,22 +68,23 @@ class Call:
 
     @property
     def task(self) -> str:
-        """The id of its background task, if it has one."""
+        """The id of its background task, or "" if it has none."""
         return next(
             filter(None, (w.output.background for w in (self.result, self.finished) if w)), ""
         )
 
     def merge(self) -> None:
-        asked = self.use or self.started or self.finished
-        if asked is None:
+        """Derive the call's input, outcome and timing from the events that it has so far."""
+        first = self.use or self.started or self.finished
+        if first is None:
             return
-        answer = self.result or self.finished
+        last = self.result or self.finished
         self.known = True
-        self.input = asked.input
-        self.agent = asked.agent
-        self.at = (self.started or asked).at
+        self.input = first.input
+        self.agent = first.agent
+        self.at = (self.started or first).at
         self.position = self.use.position if self.use else None
-        self.output = answer.output if answer else None
+        self.output = last.output if last else None
         self.ending, self.result_name = None, self.id
         if self.output and self.task:
             self.output = self._after_updates(self.output)
@@ -115,47 +116,49 @@ class Call:
 
     @property
     def pending(self) -> bool:
-        """Its outcome is not known yet."""
+        """Whether its outcome is still unknown."""
         return self.output is None or self.output.outcome is Outcome.RUNNING
 
     @property
     def executed(self) -> bool:
-        """It ran, or was started in the background, whatever became of it there."""
+        """Whether it ran, or was started in the background, whatever became of it there."""
         return self.ran or self.ending is not None or (self.output is not None and self.pending)
 
     @property
     def known_at(self) -> float:
-        """When its outcome counts: for a background task, when that ended."""
+        """When its outcome became known: for a background task, when that ended."""
         return max(self.ending.at, self.at) if self.ending else self.at
 
     @property
     def result_key(self) -> str:
+        """The key of the stored text that best shows how it ended."""
         return text_key(TextKind.RESULT, self.result_name)
 
     @property
     def raw(self) -> bool:
+        """Whether it is a valid call to anything but a context plugin's tool."""
         return self.valid and self.input.role is None
 
     @property
     def failed(self) -> bool:
-        """It gave a non-zero exit or an error result, even if a hook rewrote it."""
+        """Whether it gave a non-zero exit or an error result, even if a hook rewrote it."""
         return self.output is not None and self.output.outcome in (Outcome.FAILED, Outcome.INVALID)
 
     @property
     def shows_failure(self) -> bool:
-        """It failed, or is a check whose output says so though it exited 0, as through a pipe."""
+        """Whether it failed, or is a check that exited 0 (as in a pipe) but printed a failure."""
         return self.failed or (self.ran and not self.passed)
 
     @property
     def edited(self) -> bool:
-        """The exit code of `sed -i … && pytest` is the check's, and the edit stands."""
+        """Whether it changed a file. In `sed -i … && pytest` the edit stands if the check fails."""
         return bool(self.input.edits) and (
             self.succeeded or (self.executed and self.input.verifies)
         )
 
     @property
     def passed(self) -> bool:
-        """It ran well, by its exit code and by its own summary."""
+        """Whether it succeeded, both by its exit code and by its own summary."""
         return self.ran and self.succeeded and not (self.output and self.output.reports_failure)
 
     @property
@@ -164,12 +167,12 @@ class Call:
 
     @property
     def ended_at(self) -> float | None:
-        answer = self.finished or self.result
-        return answer.at if answer else None
+        last = self.finished or self.result
+        return last.at if last else None
 
     @property
     def duration_ms(self) -> float | None:
-        """As the client timed it, without hooks and permission prompts; or to its task's end."""
+        """The client's own timing, without hooks and prompts; or the time until its task ended."""
         if self.ending and self.ending.at and self.at:
             return round((self.known_at - self.at) * 1000, 1)
         if self.task:
@@ -180,13 +183,14 @@ class Call:
 
     @property
     def elapsed_ms(self) -> float | None:
-        """Between two timestamps of one witness, with all waiting included."""
+        """The time from its start to its end in one source, with all waiting included."""
         for start, end in ((self.started, self.finished), (self.use, self.result)):
             if start and end and start.at and end.at:
                 return round(max(end.at - start.at, 0) * 1000, 1)
         return None
 
     def _rewritten_by(self) -> str:
+        """Return the plugin whose hook rewrote the command, or "" if none did."""
         # The client tidies a command before hooks see it, so both spellings are the original.
         originals = {seen.input.command for seen in (self.use, self.started) if seen}
         rewrites = [run for run in self.hook_runs if run.rewrote_to not in ("", *originals)]
@@ -198,7 +202,7 @@ class Call:
 
 
 class Request:
-    """One request to a model."""
+    """One request to a model, merged from the log lines of its reply."""
 
     def __init__(self, request_id: str) -> None:
         self.id = request_id
@@ -241,22 +245,23 @@ class Request:
 
     @property
     def input_is_floor(self) -> bool:
-        """A count that the log lacks is stored as 0, and marks its line as a floor."""
+        """Whether the log lacks its input count, which is then stored as 0."""
         return self.output_is_floor and not self.usage.input
 
     def add(self, line: Reply, prices: PriceBook) -> None:
+        """Add a line of the reply, and price the request again if its usage changed."""
         insort(self.lines, line, key=lambda each: (each.position, each.id))
         priced = None
         if line is self.lines[0]:
-            self._start_over()
+            self._merge_all()
         else:
             priced = self.usage
-            self._take(line)
+            self._merge_line(line)
         if self.usage is not priced:
             self.rates = prices.rates(self.model, self.at, self.usage)
             self.cost = self.rates.cost(self.usage) if self.rates else None
 
-    def _start_over(self) -> None:
+    def _merge_all(self) -> None:
         first = self.lines[0]
         self.model, self.agent, self.purpose = first.model, first.agent, first.purpose
         self.at, self.position = first.at, first.position
@@ -264,9 +269,9 @@ class Request:
         self.usage = first.usage
         self.prose_tokens, self.words, self.hedges = first.prose_tokens, first.words, first.hedges
         for line in self.lines[1:]:
-            self._take(line)
+            self._merge_line(line)
 
-    def _take(self, line: Reply) -> None:
+    def _merge_line(self, line: Reply) -> None:
         self.usage = _largest(self.usage, line.usage)
         self.output_is_floor = self.output_is_floor and line.output_is_floor
         if LogRank.of(line.position) == LogRank.of(self.position):
@@ -276,7 +281,7 @@ class Request:
 
 
 def _largest(a: Usage, b: Usage) -> Usage:
-    """Every line of a reply repeats its usage, and the counts grow as it streams."""
+    """Return the larger of each count. A reply's usage grows from line to line as it streams."""
     if a == b:
         return a
     reasoning = [count for count in (a.reasoning, b.reasoning) if count is not None]
@@ -295,6 +300,7 @@ def _largest(a: Usage, b: Usage) -> Usage:
 
 
 def round_trip_ms(call: Call) -> float | None:
+    """Return how long an MCP call took, or None for any other call or one that did not run."""
     if not (call.input.server and call.ran):
         return None
     return call.elapsed_ms if call.duration_ms is None else call.duration_ms
@@ -307,6 +313,7 @@ def _asked_permission(call: Call, start: float, end: float) -> bool:
 
 
 def waits(call: Call) -> Iterator[tuple[str, float]]:
+    """Yield what the call waited for, "hooks" or "permission", and for how many milliseconds."""
     if call.started and call.finished and call.finished.duration_ms is not None:
         start, end = call.started.at, call.finished.at
         wait = max((end - start) * 1000 - call.finished.duration_ms, 0.0)

@@ -1,4 +1,7 @@
-"""All that is known of a session, as plain values: what the store keeps and the views show."""
+"""The results for a session as plain values: what the store keeps and the views show.
+
+Most of these are stored, so their field names and defaults must not change.
+"""
 
 from enum import StrEnum
 from typing import Literal
@@ -9,7 +12,10 @@ from msgspec import Struct
 
 
 class Habit(StrEnum):
-    """Work done again, or else long output from one public family of commands."""
+    """A kind of waste: repeated work, or long output from one well-known family of commands.
+
+    The values are fixed words, so they are safe to share.
+    """
 
     REREAD = "reread"
     BLIND_RETRY = "blind_retry"
@@ -36,13 +42,13 @@ class Habit(StrEnum):
 
 
 class Waste(Struct):
-    """One habit in one session."""
+    """The tokens that one habit wasted in one session."""
 
     habit: Habit
     calls: int
     tokens: int
     cost_usd: float | None
-    """Of carrying those tokens; None where a model has no price."""
+    """The carry cost of those tokens; None if a model has no price."""
 
 
 class Overview(Struct, kw_only=True):
@@ -66,12 +72,12 @@ class Overview(Struct, kw_only=True):
     requests: int
     tool_calls: int
     compactions: int | None
-    """None for a session that is known only from a Codex stream, which tells of none."""
+    """None if the session is known only from a client's output stream, which reports none."""
     context_tokens: int | None
     context_window: int | None = None
     cost_usd: float | None
     unpriced_models: str | None
-    """Their names, joined by commas."""
+    """The names of the models that have no price, joined by commas."""
     project_label: str | None = None
     unlogged_usd: float | None = None
     """The part of `cost_usd` that was billed outside the transcript's requests."""
@@ -86,6 +92,8 @@ class Overview(Struct, kw_only=True):
 
 
 class CompactionRow(Struct, kw_only=True):
+    """One compaction of the main thread."""
+
     at: float
     trigger: str | None
     model: str | None
@@ -102,11 +110,13 @@ class FindingEvidence(Struct):
 
 
 class Finding(Struct):
+    """A problem in a session, and what to do about it."""
+
     kind: str
     summary: str
     action: str
     cost_usd: float | None
-    """None for what costs time, or where the model has no price."""
+    """None if it costs only time, or if the model has no price."""
     signal: str
     evidence: list[FindingEvidence]
 
@@ -130,6 +140,8 @@ PartKind = Literal[
 
 
 class CostPart(Struct):
+    """The part of the input cost that one kind of text caused."""
+
     kind: PartKind
     name: str | None
     tokens: int | None
@@ -137,6 +149,8 @@ class CostPart(Struct):
 
 
 class PromptCost(Struct):
+    """The cost of the requests between one prompt and the next."""
+
     at: float
     text: str | None
     requests: int
@@ -144,13 +158,15 @@ class PromptCost(Struct):
 
 
 class CostlyItem(Struct):
+    """A result or other text that was among the most expensive to keep in context."""
+
     what: str
     tokens: int | None
     cost_usd: float
 
 
 class Effort(Struct, kw_only=True):
-    """What cohorts are compared on and no signal holds. Seconds run from the first prompt."""
+    """Figures for comparing cohorts that no signal holds. Seconds run from the first prompt."""
 
     prompts: int
     first_edit_seconds: float | None
@@ -177,6 +193,8 @@ class Details(Struct, kw_only=True):
 
 
 class Report(Struct, kw_only=True):
+    """A session's summary row, all its readings, and the details."""
+
     session: Overview
     signals: dict[str, Reading]
     details: Details
@@ -193,7 +211,7 @@ class RequestRow(Struct, array_like=True):
     cache_write: int
     cost_usd: float | None
     unlogged: bool = False
-    """It is no request, but what was billed outside them. Its tokens and dollars count."""
+    """True for usage billed outside the logged requests: it adds cost, but is not a request."""
 
 
 class GapRow(Struct, array_like=True):
@@ -238,14 +256,14 @@ class Bill(Struct, kw_only=True):
     unpriced_sessions: int = 0
     injected_tokens: int = 0
     listed_tokens: int = 0
-    """Its tool names, tool schemas, instructions and skills."""
+    """The size of its tool names, tool schemas, instructions and skills."""
     carry_usd: float | None = None
     hook_runs: int = 0
     timed_runs: int = 0
     hook_ms: float = 0
     waited_calls: int = 0
     waited_ms: float = 0
-    """Before the calls that its matchers cover, all hooks together."""
+    """How long the calls that its matchers cover waited, for all hooks together."""
     calls: int = 0
     timed_calls: int = 0
     call_ms: float = 0
@@ -275,6 +293,7 @@ class Bill(Struct, kw_only=True):
             self.carry_usd = (self.carry_usd or 0) + dollars
 
     def rounded(self) -> "Bill":
+        """Round the floats in place, so that the order of summing does not show, and return it."""
         for name in self.__struct_fields__:
             if isinstance(value := getattr(self, name), float):
                 setattr(self, name, round(value, 9 if name.endswith("_usd") else 1))
@@ -282,7 +301,7 @@ class Bill(Struct, kw_only=True):
 
 
 class SessionResults(Struct, kw_only=True):
-    """A session worked out in full: every row that the store derives from its events."""
+    """Every row that the store derives from a session's events."""
 
     report: Report
     requests: list[RequestRow]

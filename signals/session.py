@@ -1,4 +1,4 @@
-"""A session: its events, merged into records. Any order and any duplicates give the same one."""
+"""A session: its events, merged into records. Their order and any duplicates don't matter."""
 
 from bisect import bisect_left, insort
 from collections import defaultdict
@@ -38,7 +38,10 @@ _SAME_TURN_SECONDS = 30
 
 
 class UnansweredStops:
-    """The Stop hooks with no logged reply near them, as with `--no-session-persistence`."""
+    """The times of Stop hooks with no logged reply near them: turns that no log holds.
+
+    They occur with `--no-session-persistence`, for example.
+    """
 
     def __init__(self) -> None:
         self.times: list[float] = []
@@ -67,7 +70,7 @@ _CALL_EVENTS = (CallStarted, CallFinished, ToolUse, ToolResult)
 
 @dataclass(frozen=True)
 class SignalConfig:
-    """What signals know beyond the session's own events."""
+    """What signals need besides a session's own events."""
 
     profiles: Profiles
     prices: PriceBook
@@ -75,6 +78,8 @@ class SignalConfig:
 
 
 class Session:
+    """A session's events, the calls and requests merged from them, and running totals of those."""
+
     def __init__(
         self, session_id: str, signal_config: SignalConfig, parent: Parent | None = None
     ) -> None:
@@ -85,14 +90,14 @@ class Session:
         self._events: dict[tuple[type, str], AnyEvent] = {}
         self._has_rollout = False
         self._has_audit_log = False
-        self._forget_derived()
+        self._reset_derived()
 
-    def _forget_derived(self) -> None:
+    def _reset_derived(self) -> None:
         self.info = SessionInfo()
         self._calls: dict[str, Call] = {}
         self._requests: dict[str, Request] = {}
         self._records: dict[type, list[Any]] = defaultdict(list)
-        self._tallies: dict[type, dict[Aggregate[Any, Any], Any]] = defaultdict(dict)
+        self._aggregates: dict[type, dict[Aggregate[Any, Any], Any]] = defaultdict(dict)
         self._permission_times: dict[str, list[float]] = defaultdict(list)
         self._calls_by_digest: dict[str, list[tuple[float, str, Call]]] = defaultdict(list)
         self._task_updates: dict[str, list[TaskUpdate]] = defaultdict(list)
@@ -103,6 +108,7 @@ class Session:
         self.stops = UnansweredStops()
 
     def apply(self, events: Iterable[AnyEvent]) -> None:
+        """Add events. One that supersedes a known event replaces it."""
         superseded = False
         for event in events:
             if self._has_rollout and is_provisional(event):
@@ -127,12 +133,12 @@ class Session:
             superseded = True
         if superseded:
             # Rare, so starting over beats teaching every record to unlearn an event.
-            self._forget_derived()
+            self._reset_derived()
             for event in self._events.values():
                 self._add(event)
 
     def all(self, kind: type[Record]) -> Sequence[Record]:
-        """Every call, every request, or every event of one type, in no particular order."""
+        """Return every call, every request, or every event of one type, in no particular order."""
         return self._records[kind]
 
     def call(self, call_id: str) -> Call | None:
@@ -149,7 +155,7 @@ class Session:
 
     @property
     def compactions(self) -> list[Compaction]:
-        """Those of every agent, oldest first."""
+        """The compactions of every agent, oldest first."""
         if self._compactions is None:
             self._compactions = merge_compactions(self.all(Compacted), self._compaction_steps)
         return self._compactions
@@ -160,7 +166,7 @@ class Session:
 
     @property
     def reconciliation(self) -> Reconciliation:
-        """The comparison with the client's own totals. What comes after them costs it nothing."""
+        """The comparison with the client's own totals, cached until an event can change it."""
         if self._reconciliation is None:
             lines = (event for event in self._events.values() if isinstance(event, LogEvent))
             self._reconciliation = reconcile(
@@ -168,18 +174,18 @@ class Session:
             )
         return self._reconciliation
 
-    def total(self, tally: Aggregate[Record, State]) -> State:
-        """Counted in full the first time, and kept current from then on."""
-        running = self._tallies[tally.over]
-        if tally not in running:
-            running[tally] = tally.empty()
-            for record in self._records[tally.over]:
-                tally.count(running[tally], record, +1)
-        state: State = running[tally]
+    def total(self, aggregate: Aggregate[Record, State]) -> State:
+        """Return a running total. It is counted in full the first time, and then kept current."""
+        running = self._aggregates[aggregate.over]
+        if aggregate not in running:
+            running[aggregate] = aggregate.empty()
+            for record in self._records[aggregate.over]:
+                aggregate.count(running[aggregate], record, +1)
+        state: State = running[aggregate]
         return state
 
     def _add(self, event: AnyEvent) -> None:
-        self.info.see(event)
+        self.info.add(event)
         self._records[type(event)].append(event)
         self._count(event, +1)
         if self._reconciliation and self._reconciliation.depends_on(event):
@@ -206,7 +212,7 @@ class Session:
             self.stops.add_stop(event)
         elif event.step is Step.PERMISSION_ASKED:
             # These calls share the list of times, so each that ended since may now count otherwise.
-            timed = self._calls_by_digest[event.detail] if self._tallies[Call] else []
+            timed = self._calls_by_digest[event.detail] if self._aggregates[Call] else []
             calls = [call for _, _, call in timed[bisect_left(timed, (event.at,)) :]]
             for call in calls:
                 self._count(call, -1)
@@ -263,5 +269,5 @@ class Session:
                 self._records[Call].append(call)
 
     def _count(self, record: object, sign: int) -> None:
-        for tally, state in self._tallies[type(record)].items():
-            tally.count(state, record, sign)
+        for aggregate, state in self._aggregates[type(record)].items():
+            aggregate.count(state, record, sign)

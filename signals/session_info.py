@@ -1,6 +1,6 @@
-"""What a session is called, where it runs and what it is doing now.
+"""A session's title, where it runs, and what it is doing now.
 
-Each field keeps the least or the greatest of what was seen, which no order of arrival changes.
+Each field keeps the least or the greatest of what was seen, so the order of events doesn't matter.
 """
 
 import re
@@ -41,11 +41,13 @@ _AUTHORS = ("prompt", "client", "user")
 _ACTIVITY = (LogEvent, HookEvent)
 # The client also sends these under an id that has no session, as for `claude mcp list`.
 _NO_SIGN_OF_A_SESSION = (Step.ENDED, Step.NOTIFIED)
-_MOST_OVERFLOW = 1.5
-"""A context can be a little larger than its window. Far larger, the window is not its own."""
+_MAX_OVERFLOW = 1.5
+"""How far a context may exceed its window. Beyond that, the window belongs to another model."""
 
 
 class State(StrEnum):
+    """What a session is doing now."""
+
     WORKING = "working"
     WAITING = "waiting"
     COMPACTING = "compacting"
@@ -64,6 +66,8 @@ _AFTER_STEP = {
 
 
 class SessionInfo:
+    """The facts about a whole session, updated event by event."""
+
     def __init__(self) -> None:
         self.live = False
         """Whether our own hook saw any of it."""
@@ -82,14 +86,14 @@ class SessionInfo:
         self._noted: list[FolderNoted] = []
         self._tops: list[str] | None = None
 
-    def see(self, event: AnyEvent) -> None:
+    def add(self, event: AnyEvent) -> None:
         if isinstance(event, _ACTIVITY):
-            self._see_activity(event)
+            self._add_activity(event)
         elif isinstance(event, Title):
             self._title = max(self._title or event, event, key=_title_rank)
         elif isinstance(event, WindowSized) and event.tokens in POSSIBLE_WINDOW_SIZES:
-            told = (event.at, event.tokens)
-            self._window = max(self._window or told, told)
+            logged = (event.at, event.tokens)
+            self._window = max(self._window or logged, logged)
         elif isinstance(event, ProjectFound):
             self._projects[event.id] = event
             self._tops = None
@@ -104,7 +108,7 @@ class SessionInfo:
 
     @property
     def started_at(self) -> float | None:
-        """None for an id under which nothing began. No list or count includes one of those."""
+        """The time of its first activity. If None, it never began and no list includes it."""
         return self._span[0] if self._span and self._has_begun else None
 
     @property
@@ -117,14 +121,14 @@ class SessionInfo:
 
     @property
     def context_window(self) -> int | None:
-        """As the client last told it. A model's name does not give it: some come in two sizes."""
+        """The size that the client last reported. A model's name can't give it: some have two."""
         used = self.latest_turn.usage.context if self.latest_turn else 0
-        fits = self._window and used <= _MOST_OVERFLOW * self._window[1]
+        fits = self._window and used <= _MAX_OVERFLOW * self._window[1]
         return self._window[1] if self._window and fits else None
 
     @property
     def helper_of(self) -> str | None:
-        """The plugin that started this session for its own ends."""
+        """The plugin that started this session for its own purposes, if one did."""
         return (self._first_prompt.helper_of or None) if self._first_prompt else None
 
     @property
@@ -137,7 +141,7 @@ class SessionInfo:
 
     @property
     def cwd(self) -> str | None:
-        """For a Cowork session, the folder that the user gave it, and never its sandbox."""
+        """The folder that it began in. For Cowork, the one that the user gave, not the sandbox."""
         folders = (place.cwd for place in self._places if place.cwd)
         if self._is_cowork:
             folders = (folder for folder in folders if not _COWORK_SANDBOX.search(folder))
@@ -157,13 +161,13 @@ class SessionInfo:
 
     @property
     def main_found(self) -> str | None:
-        """The main work tree, if the session's folder was seen while it was there."""
+        """The main work tree, if the session's folder was probed while it existed."""
         found = self._projects.get(self.cwd or "")
         return found.project if found else None
 
     @property
     def project(self) -> str | None:
-        """The main work tree or else the folder, by this session alone. See `place`."""
+        """The main work tree or else the folder, judged by this session alone. See `place`."""
         if self.helper_of == EXPERIMENT:
             return f"({EXPERIMENT})"  # Not a project for each temporary folder.
         if not self.cwd and self._is_cowork:
@@ -181,30 +185,30 @@ class SessionInfo:
 
     @property
     def place(self) -> Place | None:
-        """All that this session knows of where it ran, for `projects.identify`."""
+        """All that this session knows of where it ran, for `group_into_projects`."""
         cwd, project = self.cwd, self.project
         if not cwd or not project or self.helper_of == EXPERIMENT:
             return Place(folder=project) if project else None
-        told, seen = self._as_told(cwd), self.repository
+        logged, seen = self._place_from_log(cwd), self.repository
         if found := self._projects.get(cwd):
             top = found.checkout if found.checkout != found.project else ""
             seen = seen or RepositoryFound(id=cwd, folder=found.project, top=top)
         # A deleted folder with another remote was a repository of its own inside that one.
-        if not seen or (seen.is_above and told.remote not in ("", seen.remote)):
-            return told
+        if not seen or (seen.is_above and logged.remote not in ("", seen.remote)):
+            return logged
         return Place(
             folder=seen.folder,
-            top=seen.top or (told.top if seen.is_above else ""),
+            top=seen.top or (logged.top if seen.is_above else ""),
             cwd=cwd,
-            remote=seen.remote or told.remote,
+            remote=seen.remote or logged.remote,
             first_commit=seen.first_commit,
             in_repository=True,
             probed=True,
             is_above=seen.is_above,
         )
 
-    def _as_told(self, cwd: str) -> Place:
-        """Return the place by the path and the client's words alone."""
+    def _place_from_log(self, cwd: str) -> Place:
+        """Return the place by its path and the client's log alone, without any probe."""
         here = [place for place in self._places if place.cwd == cwd]
         noted = [each for each in self._noted if is_within(cwd, each.folder)]
         made = [(each.folder, each.made_from) for each in noted if each.made_from]
@@ -224,7 +228,7 @@ class SessionInfo:
         )
 
     def relative(self, path: str) -> str:
-        """Relative to the project, if it is inside it or one of its worktrees."""
+        """Return a path relative to the project, if it is inside it or one of its worktrees."""
         if worktree := _CLAUDE_WORKTREE.match(path):
             path = worktree[1] + path[worktree.end() :] if worktree[1] == self.project else path
         if self._tops is None:
@@ -236,13 +240,13 @@ class SessionInfo:
 
     @property
     def activity(self) -> tuple[float, State, str] | None:
-        """Since when it has been in which state, and the call in flight. Only hooks can tell."""
+        """Since when it has been in which state, and the call in flight. Only hooks show this."""
         # The last hooks are asynchronous, and can land after the end.
         if self._ended_at and self._ended_at >= self._opened_at:
             return self._ended_at, State.ENDED, ""
         return self._activity if self.live else None
 
-    def _see_activity(self, event: LogEvent | HookEvent) -> None:
+    def _add_activity(self, event: LogEvent | HookEvent) -> None:
         # Before it resumes a session, the client loads its instructions under a throw-away id.
         if isinstance(event, Lifecycle) and event.step is Step.INSTRUCTIONS_LOADED:
             return

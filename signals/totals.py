@@ -1,4 +1,4 @@
-"""The answers to questions across sessions, as plain values."""
+"""Usage totals across sessions, as plain values for queries, views and sharing."""
 
 import math
 from collections.abc import Iterable
@@ -15,6 +15,8 @@ def known_total(costs: Iterable[float | None]) -> float | None:
 
 
 class Totals(Struct, kw_only=True):
+    """Requests, tokens and dollars, summed over some sessions."""
+
     requests: int = 0
     tool_calls: int = 0
     compactions: int = 0
@@ -23,7 +25,7 @@ class Totals(Struct, kw_only=True):
     cache_write: int = 0
     cache_read: int = 0
     cost_usd: float | None = None
-    """Of all that has a price; None if nothing has."""
+    """The cost of everything that has a price; None if nothing has."""
     unpriced_tokens: int = 0
     unpriced_requests: int = 0
     unlogged_usd: float | None = None
@@ -34,6 +36,7 @@ class Totals(Struct, kw_only=True):
     lower_bound_reasons: list[Reason] = []
 
     def mark(self, reasons: list[Reason]) -> None:
+        """Record why the cost is a lower bound, or with no reasons that it is not."""
         self.lower_bound, self.lower_bound_reasons = bool(reasons), reasons
 
     @property
@@ -46,12 +49,16 @@ class Totals(Struct, kw_only=True):
 
 
 class UsageRow(Totals):
+    """The totals of one day, project, model, agent type or session, which `key` names."""
+
     key: str | None
     title: str | None = None
     project_label: str | None = None
 
 
 class ToolUsage(Struct):
+    """The calls of one tool, and the size and cost of their results."""
+
     key: str
     server: str | None
     tool_calls: int
@@ -62,6 +69,8 @@ class ToolUsage(Struct):
 
 
 class Unpriced(Struct):
+    """The usage of a model that has no price."""
+
     model: str
     requests: int
     tokens: int

@@ -1,4 +1,4 @@
-"""A subscription's usage limits, from what the clients said of them. Nothing here is inferred."""
+"""A subscription's usage limits, as the clients reported them, and how fast they are filling."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,15 +9,15 @@ from msgspec import Struct
 
 _RESET_JITTER_SECONDS = 120
 _REAL_FALL = 0.05
-"""Replies that cross can differ by a point or two. More is an early reset or an upgrade."""
+"""A larger fall is an early reset or an upgrade. Replies that cross differ by a point or two."""
 
 _PACE_SHARE_OF_WINDOW = 0.2
-_PACE_LEAST_SECONDS = 300
-_PACE_LEAST_RISE = 0.0199
+_PACE_MIN_SECONDS = 300
+_PACE_MIN_RISE = 0.0199
 
 
 class LimitSample(NamedTuple):
-    """The first time that a session was told of this share."""
+    """The first time that a client reported this share of a limit to a session."""
 
     at: float
     session: int
@@ -29,6 +29,8 @@ class LimitSample(NamedTuple):
 
 
 class Spender(Struct):
+    """A session that used part of a limit's window."""
+
     session_id: str
     short_id: str
     title: str | None
@@ -42,16 +44,16 @@ class Limit(Struct, kw_only=True):
 
     client: str
     pool: str
-    """Names a limit that covers only some models; empty for the main one."""
+    """The name of a limit that covers only some models; empty for the main limit."""
     window_minutes: int
     used: float
-    """From 0 to 1."""
+    """The share used, from 0 to 1."""
     resets_at: float
     seen_at: float
     per_hour: float | None = None
-    """The share used in an hour lately. None with too few readings."""
+    """The share used per hour recently. None with too few samples."""
     full_at: float | None = None
-    """None unless that pace fills it before it resets."""
+    """When that pace will fill the limit. None if it resets first."""
     spenders: list[Spender] = []
 
     @property
@@ -66,26 +68,29 @@ class Limit(Struct, kw_only=True):
         return f"{minutes} min" if minutes % 60 else f"{minutes // 60} h"
 
 
-def limits_from_samples(sightings: Iterable[LimitSample], now: float) -> list[Limit]:
-    """By client, the shortest window first."""
+def limits_from_samples(samples: Iterable[LimitSample], now: float) -> list[Limit]:
+    """Return the limits that have not reset yet, by client, the shortest window first."""
     kinds = defaultdict(list)
-    for each in sorted(sightings):
+    for each in sorted(samples):
         # A reset further off than the window is long comes of a wrong clock.
         if 0 < each.resets_at - now <= 60 * each.window_minutes + 3600:
             kinds[each.client, each.pool, each.window_minutes].append(each)
     return [_limit(_rising(_latest_window(kinds[kind])), now) for kind in sorted(kinds)]
 
 
-def _latest_window(sightings: list[LimitSample]) -> list[LimitSample]:
-    reset = sightings[-1].resets_at
-    return [each for each in sightings if abs(each.resets_at - reset) <= _RESET_JITTER_SECONDS]
+def _latest_window(samples: list[LimitSample]) -> list[LimitSample]:
+    reset = samples[-1].resets_at
+    return [each for each in samples if abs(each.resets_at - reset) <= _RESET_JITTER_SECONDS]
 
 
-def _rising(sightings: list[LimitSample]) -> list[LimitSample]:
-    """An idle session or a fork repeats an old share, so only a session's own fall is believed."""
+def _rising(samples: list[LimitSample]) -> list[LimitSample]:
+    """Return the samples that raised the share, since its last real fall.
+
+    An idle session or a fork repeats an old share, so only a fall within one session is believed.
+    """
     rising: list[LimitSample] = []
     last: dict[int, float] = {}
-    for each in sightings:
+    for each in samples:
         if last.get(each.session, 0) - each.used > _REAL_FALL:
             rising.clear()
         if not rising or each.used > rising[-1].used:
@@ -107,7 +112,7 @@ def _limit(rising: list[LimitSample], now: float) -> Limit:
     lately = now - 60 * latest.window_minutes * _PACE_SHARE_OF_WINDOW
     first = next((each for each in rising if each.at >= lately), latest)
     rise = latest.used - first.used
-    if latest.at - first.at >= _PACE_LEAST_SECONDS and rise >= _PACE_LEAST_RISE:
+    if latest.at - first.at >= _PACE_MIN_SECONDS and rise >= _PACE_MIN_RISE:
         # Up to now, so that a pause slows the pace.
         per_second = rise / (max(now, latest.at) - first.at)
         full_at = now + (1 - latest.used) / per_second

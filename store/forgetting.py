@@ -137,7 +137,7 @@ async def _is_forgotten(db: Db, session: str, rows: Rows) -> bool:
         return False
     outline = SessionInfo()
     for event in events_of(row for row in rows.events[session] if row[0] in _TELL_THE_PLACE):
-        outline.see(event)
+        outline.add(event)
     at = await _forgotten_at(db, outline.place) if outline.place else 0
     if place.at < at:
         await remember_forgotten(db, session, at)

@@ -1,37 +1,29 @@
 """The screen of `compare`: the answer, the figures, how the cohorts differ, and who is left out."""
 
+import shlex
 from collections import Counter
-from collections.abc import Callable
-from collections.abc import Iterable
-from collections.abc import Iterator
-from collections.abc import Mapping
-from ctxstats.core.formatting import UNKNOWN
-from ctxstats.core.formatting import compact
-from ctxstats.core.formatting import counted
-from ctxstats.core.formatting import date_and_time
-from ctxstats.core.formatting import iso_timestamp
-from ctxstats.core.formatting import milliseconds
-from ctxstats.core.formatting import percent
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from ctxstats.core.formatting import (
+    UNKNOWN,
+    compact,
+    counted,
+    date_and_time,
+    iso_timestamp,
+    milliseconds,
+    percent,
+)
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Type
-from ctxstats.signals.gaps import added_reasons
-from ctxstats.signals.gaps import why_lower_bound
+from ctxstats.signals.gaps import added_reasons, why_lower_bound
 from ctxstats.stats import cohort_figures as figures
-from ctxstats.stats.cohort_comparison import Comparison
-from ctxstats.stats.cohort_comparison import Delta
-from ctxstats.stats.cohort_comparison import SMALL_COHORT
-from ctxstats.stats.cohort_comparison import StrategyFit
-from ctxstats.stats.cohort_sums import Cohort
-from ctxstats.stats.cohort_sums import Cohorts
-from ctxstats.stats.cohort_sums import LeftOut
-from ctxstats.stats.cohort_sums import Split
+from ctxstats.stats.cohort_comparison import SMALL_COHORT, Comparison, Delta, StrategyFit
+from ctxstats.stats.cohort_sums import Cohort, Cohorts, LeftOut, Split
 from ctxstats.stats.cohort_trial import TrialResult
 from ctxstats.views.labels import model_name
-from ctxstats.views.terminal import Column
-from ctxstats.views.terminal import Screen
+from ctxstats.views.terminal import Column, Screen
 from msgspec.structs import asdict
-from typing import Any
-import shlex
 
 OBSERVATION = "This is observation, not experiment: other things differ between these sessions too."
 NO_GATE = "Everyday work has no gate: this is what sessions cost, not whether the work was good."

@@ -1,4 +1,4 @@
-"""The signal reference, made from the declarations."""
+"""Generates docs/signals.md from the signals' declarations."""
 
 from collections.abc import Iterator
 from pathlib import Path

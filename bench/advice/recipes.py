@@ -1,6 +1,12 @@
 """The recipes, and which of them are worth their own tokens."""
 
+import json
+import tomllib
 from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import msgspec
 from ctxstats.bench.client_settings import read_json
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import write_private
@@ -8,12 +14,7 @@ from ctxstats.events.measures import estimate_tokens
 from ctxstats.sharing.summary import SharedEntry
 from ctxstats.signals.report import Habit
 from ctxstats.signals.totals import known_total
-from functools import cache
 from msgspec import Struct
-from pathlib import Path
-import json
-import msgspec
-import tomllib
 
 
 class Recipe(Struct, kw_only=True):

@@ -1,15 +1,13 @@
 """Adds up each kind of waste over many sessions, and ranks the kinds by cost."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
 from ctxstats.bench.advice.recipes import habit_advice
 from ctxstats.signals.analysis.carry import total_cost
 from ctxstats.signals.findings import KINDS
-from ctxstats.signals.gaps import Reason
-from ctxstats.signals.gaps import reasons_of
-from ctxstats.signals.report import Finding
-from ctxstats.signals.report import Report
+from ctxstats.signals.gaps import Reason, reasons_of
+from ctxstats.signals.report import Finding, Report
 from ctxstats.signals.totals import known_total
 from msgspec import Struct
 

@@ -1,1 +1,1 @@
-"""What several signals need worked out, each once per sheet."""
+"""Intermediate results that several signals share. `Analysis.get` computes each only once."""

@@ -1,8 +1,8 @@
-"""Why it cost that: the input bill, split among the things that were sent.
+"""Splits a session's cost among the things that were sent, and among its prompts.
 
-Each turn's input dollars go to what was in its context, new text at the price of a cache write
-and old text at that of a read. Sizes are estimates, so where they would claim more than a turn
-was billed they are scaled down, and whatever they leave is shown as unattributed.
+Each turn's input dollars go to what was in its context, new text at the price of a cache write and
+old text at that of a read. Sizes are estimates, so where they would claim more than a turn was
+billed they are scaled down, and whatever they leave is shown as unattributed.
 """
 
 import heapq
@@ -27,7 +27,7 @@ from ctxstats.signals.report import CostlyItem, CostPart, PartKind, PromptCost
 Source = tuple[PartKind, str]
 
 RESTATED = (ContextKind.SYSTEM_PROMPT, ContextKind.TOOL_SCHEMAS)
-"""These lines restate what every request carries; they are not messages."""
+"""The kinds of line that restate what every request carries, and so are not messages."""
 _SOURCES: dict[ContextKind, PartKind] = {
     ContextKind.MEMORY_FILE: "memory_file",
     ContextKind.SKILLS: "skills",
@@ -49,11 +49,11 @@ class _Text(NamedTuple):
 class _Turn:
     request: Request
     new: list[_Text]
-    """What it was the first to send."""
+    """The texts that this turn was the first to send."""
 
 
 def input_cost(request: Request) -> int:
-    """In picodollars; 0 if it has no price."""
+    """Return what a request's input cost, in picodollars; 0 if it has no price."""
     if request.rates is None or request.cost is None:
         return 0
     usage, rates = request.usage, request.rates
@@ -61,7 +61,7 @@ def input_cost(request: Request) -> int:
 
 
 def cost_parts(analysis: Analysis) -> list[CostPart]:
-    """Costliest first. They add up to the input cost of the requests that have a price."""
+    """Return the parts of the priced requests' input cost, costliest first. They add up to it."""
     cost: dict[Source, float] = defaultdict(float)
     tokens: dict[Source, int] = defaultdict(int)
     extra = {
@@ -73,8 +73,10 @@ def cost_parts(analysis: Analysis) -> list[CostPart]:
     in_threads = set()
     for agent, thread in analysis.get(threads).items():
         in_threads.update(thread.turns)
-        for turns in _stretches(thread, inherited=agent == MAIN and not starts_afresh(analysis)):
-            for text, dollars in _share_out(turns, extra):
+        for turns in _turns_by_segment(
+            thread, inherited=agent == MAIN and not starts_afresh(analysis)
+        ):
+            for text, dollars in _text_costs(turns, extra):
                 cost[text.source] += dollars
                 tokens[text.source] += text.tokens
     requests = sorted(analysis.session.all(Request), key=lambda request: request.id)
@@ -90,32 +92,35 @@ def cost_parts(analysis: Analysis) -> list[CostPart]:
 
 
 def starts_afresh(analysis: Analysis) -> bool:
-    """False for a fork, and for a log that begins in the middle of a conversation."""
+    """Return False for a fork, and for a log that begins in the middle of a conversation."""
     opening = analysis.get(main_thread).segments[0].before_first_turn()
     return not analysis.session.forked and any(isinstance(s, Prompt | Context) for s in opening)
 
 
 def start_up_tokens(thread: Thread) -> int | None:
-    """The first turn's context, less what the user typed."""
+    """Return the size of the first turn's context, less what the user typed."""
     opening = thread.segments[0]
     typed = sum(prompt.tokens for prompt in only(Prompt, list(opening.before_first_turn())))
     turns = opening.sized_turns
     return max(turns[0].usage.context - typed, 0) if turns else None
 
 
-def _stretches(thread: Thread, inherited: bool) -> Iterator[list[_Turn]]:
-    """What no line of the log accounts for in the first turn is the client's own start-up text."""
-    standing: list[_Text] | None = None
-    for stretch in thread.segments:
-        turns = _turns(stretch)
+def _turns_by_segment(thread: Thread, inherited: bool) -> Iterator[list[_Turn]]:
+    """Yield the turns of each segment, with the start-up text added to its first turn.
+
+    Whatever no line of the log accounts for in the very first turn is the client's start-up text.
+    """
+    start_up: list[_Text] | None = None
+    for segment in thread.segments:
+        turns = _turns(segment)
         if not turns:
             continue
         room = max(turns[0].request.usage.context - sum(text.tokens for text in turns[0].new), 0)
-        if standing is None:
+        if start_up is None:
             schemas = _tool_schemas(thread)
             rest = max(room - sum(text.tokens for text in schemas), 0)
-            standing = [*schemas, _Text(("inherited" if inherited else "system", ""), rest)]
-        for text in standing:
+            start_up = [*schemas, _Text(("inherited" if inherited else "system", ""), rest)]
+        for text in start_up:
             turns[0].new.append(_Text(text.source, min(text.tokens, room)))
             room -= min(text.tokens, room)
         yield turns
@@ -129,10 +134,10 @@ def _tool_schemas(thread: Thread) -> list[_Text]:
     return [_Text(("mcp_server", server), size) for server, size in sizes.items()]
 
 
-def _turns(stretch: Segment) -> list[_Turn]:
+def _turns(segment: Segment) -> list[_Turn]:
     turns: list[_Turn] = []
     waiting: list[_Text] = []
-    for step in stretch.steps:
+    for step in segment.steps:
         if isinstance(step, Request) and step.usage.context:
             if turns:
                 waiting.append(_unseen_output(turns[-1].request, step, waiting))
@@ -143,7 +148,7 @@ def _turns(stretch: Segment) -> list[_Turn]:
 
 
 def _unseen_output(previous: Request, turn: Request, new: list[_Text]) -> _Text:
-    """Hidden thinking has no size in the log, but it was billed and the context grew by it."""
+    """Return the hidden thinking, which has no size in the log but grew the context."""
     unexplained = turn.usage.context - previous.usage.context - sum(text.tokens for text in new)
     seen = sum(text.tokens for text in new if text.source[0] == "replies")
     return _Text(("replies", ""), max(min(unexplained, previous.usage.output - seen), 0))
@@ -163,7 +168,8 @@ def _texts(step: Step) -> list[_Text]:
     return [_Text(("prompts", ""), step.tokens)] if isinstance(step, Prompt) else []
 
 
-def _share_out(turns: list[_Turn], extra: dict[Request, float]) -> Iterator[tuple[_Text, float]]:
+def _text_costs(turns: list[_Turn], extra: dict[Request, float]) -> Iterator[tuple[_Text, float]]:
+    """Yield each text with its cost in picodollars, over all the turns that carried it."""
     prices = []
     carried = 0
     for turn in turns:
@@ -185,12 +191,12 @@ def _share_out(turns: list[_Turn], extra: dict[Request, float]) -> Iterator[tupl
         later += repeat_price
 
 
-_MOST_HEAVY = 5
-_PROMPT_WORDS = 80
+_MAX_COSTLY_ITEMS = 5
+_PROMPT_CHARACTERS = 80
 
 
 def prompt_costs(analysis: Analysis) -> list[PromptCost]:
-    """Every request, a subagent's too, goes to the last prompt before it."""
+    """Return each prompt's cost. A request, a subagent's too, counts for the prompt before it."""
     prompts = only(Prompt, analysis.get(main_thread).steps)
     times = list(accumulate((prompt.at for prompt in prompts), max))
     groups: list[list[Request]] = [[] for _ in range(len(prompts) + 1)]
@@ -203,19 +209,20 @@ def prompt_costs(analysis: Analysis) -> list[PromptCost]:
         rows.append(PromptCost(at, None, len(unprompted), dollars_of(unprompted)))
     for prompt, requests in zip(prompts, groups[1:], strict=True):
         text = analysis.text(text_key(TextKind.PROMPT, prompt.text))
-        words = shortened(text, _PROMPT_WORDS) if text else None
+        words = shortened(text, _PROMPT_CHARACTERS) if text else None
         rows.append(PromptCost(prompt.at, words, len(requests), dollars_of(requests)))
     return rows
 
 
 def heaviest(analysis: Analysis) -> list[CostlyItem]:
+    """Return the results, start-up text and injections that cost most to carry."""
     carry, parts = analysis.get(CarryCost), analysis.get(cost_parts)
     results = (
         (carry.dollars(c, c.result_tokens) or 0, c.id, c) for c in analysis.session.all(Call)
     )
     found = [
         CostlyItem(call_label(analysis, call), call.result_tokens, round(dollars, 9))
-        for dollars, _, call in heapq.nlargest(_MOST_HEAVY, results)
+        for dollars, _, call in heapq.nlargest(_MAX_COSTLY_ITEMS, results)
     ]
     start_up = [part for part in parts if part.kind in START_UP]
     found.append(CostlyItem("start-up text", None, round(sum(p.cost_usd for p in start_up), 9)))
@@ -223,5 +230,5 @@ def heaviest(analysis: Analysis) -> list[CostlyItem]:
         if part.kind == "injection":
             source = "hooks" if part.name == UNKNOWN_PLUGIN else part.name
             found.append(CostlyItem(f"injections by {source}", part.tokens, part.cost_usd))
-    found.sort(key=lambda heavy: -heavy.cost_usd)
-    return [heavy for heavy in found[:_MOST_HEAVY] if heavy.cost_usd]
+    found.sort(key=lambda item: -item.cost_usd)
+    return [item for item in found[:_MAX_COSTLY_ITEMS] if item.cost_usd]

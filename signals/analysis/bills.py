@@ -35,7 +35,7 @@ class _Bills:
         return self.all[kind, name]
 
     def of_server(self, server: str) -> Bill:
-        """A plugin's own server is on the plugin's bill."""
+        """Return a server's bill, which for a plugin's own server is the plugin's."""
         plugin = self._plugin_of.get(server)
         return self.of("plugin", plugin) if plugin else self.of("mcp_server", server)
 
@@ -45,6 +45,7 @@ class _Bills:
 
 
 def bills(analysis: Analysis) -> list[Bill]:
+    """Return the session's bills. A plugin's helper session is billed whole to that plugin."""
     session = analysis.session
     if session.info.helper_of == EXPERIMENT:
         return []

@@ -12,12 +12,14 @@ from ctxstats.signals.prices import PICO
 from ctxstats.signals.records import Call, Request
 
 # The client moves its cache marks about, so a little is written twice on most turns.
-_LEAST_TOKENS = 2_000
-_LEAST_SHARE = 0.2
+_MIN_TOKENS = 2_000
+_MIN_SHARE = 0.2
 _FIVE_MINUTES, _ONE_HOUR = 300, 3_600
 
 
 class Cause(StrEnum):
+    """The likely cause of a cache break."""
+
     IDLE = "idle"
     MODEL_SWITCH = "model switch"
     COMPACTION = "compaction"
@@ -32,7 +34,7 @@ class CacheBreak:
     tokens: int
     idle_seconds: float
     cost_usd: float | None
-    """What those tokens cost, over reading them from the cache."""
+    """How much more those tokens cost than reading them from the cache would have."""
 
 
 def cache_breaks(analysis: Analysis) -> list[CacheBreak]:
@@ -51,12 +53,13 @@ def cache_breaks(analysis: Analysis) -> list[CacheBreak]:
 
 
 def _paid_again(previous: Request, turn: Request) -> int:
+    """Return how many cached tokens `turn` paid for again, or 0 if too few for a break."""
     before, now = previous.usage, turn.usage
     cached = min(before.cache_read + before.cache_write, now.context)
     # A provider that does not bill writes bills a miss as plain input.
     paid = now.cache_write or (0 if before.cache_write else now.input)
     tokens = min(cached - now.cache_read, paid)
-    return tokens if tokens >= max(_LEAST_TOKENS, cached * _LEAST_SHARE) else 0
+    return tokens if tokens >= max(_MIN_TOKENS, cached * _MIN_SHARE) else 0
 
 
 def _cause(previous: Request, turn: Request, between: list[Step]) -> Cause:

@@ -10,7 +10,7 @@ from ctxstats.signals.records import Request
 
 
 def entry_rate(turn: Request) -> int | None:
-    """What this turn paid for a token that it saw for the first time, in picodollars."""
+    """Return what this turn paid for a token that it was the first to send, in picodollars."""
     usage, rates = turn.usage, turn.rates
     if rates is None:
         return None
@@ -22,7 +22,7 @@ def entry_rate(turn: Request) -> int | None:
 
 
 def repeat_rate(turn: Request) -> int | None:
-    """What this turn paid for a token that an earlier turn had already sent."""
+    """Return what this turn paid for a token that an earlier turn had already sent."""
     if turn.rates is None:
         return None
     cached = turn.usage.cache_read or turn.usage.cache_write
@@ -35,17 +35,17 @@ class CarryCost:
     def __init__(self, analysis: Analysis) -> None:
         self._per_token: dict[int, int | None] = {}
         segments = (each for thread in analysis.get(threads).values() for each in thread.segments)
-        starts = [self._price(stretch.steps) for stretch in segments]
+        starts = [self._price(segment.steps) for segment in segments]
         self.standing_token_usd = None if None in starts else sum(filter(None, starts)) / PICO
         """For a token that opens every agent's context, and does again after each compaction."""
 
     def dollars(self, step: Step, tokens: int) -> float | None:
-        """None if a turn that carried it has no known price."""
+        """Return the cost of carrying tokens added at `step`; None if a later turn has no price."""
         per_token = self._per_token[id(step)]
         return None if per_token is None else per_token * tokens / PICO
 
     def _price(self, steps: list[Step]) -> int | None:
-        """Returns the price of a token that comes before them all."""
+        """Price each step, and return the price of a token that comes before them all."""
         from_here: int | None = 0
         repeats: int | None = 0
         for step in reversed(steps):
@@ -60,11 +60,11 @@ class CarryCost:
 
 
 def dollars_of(requests: Iterable[Request]) -> float | None:
-    """None if any of them has no known price."""
+    """Return the requests' total cost, or None if any has no known price."""
     return total_cost(request.cost_usd for request in requests)
 
 
 def total_cost(costs: Iterable[float | None]) -> float | None:
-    """None if any is unknown."""
+    """Add up the costs. Return None if any is unknown."""
     known = list(costs)
     return None if None in known else round(math.fsum(cost or 0 for cost in known), 9)

@@ -1,6 +1,6 @@
 """Finds what was billed outside the logged requests, and what a session's totals still leave out.
 
-All of it is asked on every event, so it reads tallies and short lists, never every request.
+This runs on every event, so it reads running totals and short lists, never every request.
 """
 
 import math
@@ -23,11 +23,11 @@ from ctxstats.signals.records import Call, Request
 from ctxstats.signals.session_info import State
 
 SAME_COMPACTION_SECONDS = 600
-AGREEMENT = 0.01
-"""How far our cost may be from the client's, as a share of it, to count as the same."""
+_COST_TOLERANCE = 0.01
+"""How far our cost may be from the client's, as a share of it, and still count as the same."""
 
 Missed = Request | Call | float
-"""What a gap was found at: a request, a call, or only a time."""
+"""Where a gap was found: at a request, at a call, or only at a time."""
 
 _ASK_A_MODEL = ("WebSearch", "WebFetch")
 _HOOK = "hook"
@@ -47,21 +47,22 @@ def unlogged(analysis: Analysis) -> list[Request]:
     parts = list(session.reconciliation.unlogged)
     for call in sorted(_web_requests(analysis), key=lambda call: call.id):
         if call.result and call.result.web_searches:
-            fee, asked = (
+            fee, request = (
                 Usage(web_searches=call.result.web_searches),
-                asking_request(analysis, call),
+                request_of(analysis, call),
             )
-            model, prices = asked.model if asked else "", session.config.prices
+            model, prices = request.model if request else "", session.config.prices
             parts.append(Request.unlogged(call.id, call.at, model, fee, prices))
     return parts
 
 
 def billed_requests(analysis: Analysis) -> list[Request]:
-    """Return all that the session's cost is the sum of."""
+    """Return the logged and the unlogged requests, whose costs add up to the session's."""
     return [*analysis.session.all(Request), *analysis.get(unlogged)]
 
 
-def asking_request(analysis: Analysis, call: Call) -> Request | None:
+def request_of(analysis: Analysis, call: Call) -> Request | None:
+    """Return the request whose reply made this call."""
     return analysis.session.request(call.use.request) if call.use else None
 
 
@@ -126,7 +127,8 @@ def _read_by_first_release(analysis: Analysis) -> Iterator[Request]:
 
 
 def agrees(ours: float, clients: float) -> bool:
-    return math.isclose(ours, clients, rel_tol=AGREEMENT, abs_tol=1e-9)
+    """Return whether our cost and the client's count as the same."""
+    return math.isclose(ours, clients, rel_tol=_COST_TOLERANCE, abs_tol=1e-9)
 
 
 FINDERS: dict[Gap, Callable[[Analysis], Iterator[Missed]]] = {

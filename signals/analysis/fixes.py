@@ -7,8 +7,8 @@ from ctxstats.signals.declare import Analysis
 from ctxstats.signals.records import Call
 from ctxstats.signals.report import FixRow
 
-_MOST_CALLS_BETWEEN = 60
-_MOST_FILES = 12
+_MAX_CALLS_BETWEEN = 60
+_MAX_FILES = 12
 
 
 class Fix(NamedTuple):
@@ -18,6 +18,7 @@ class Fix(NamedTuple):
 
 
 def fixes(analysis: Analysis) -> list[FixRow]:
+    """Return the solved errors as rows for the store."""
     return [
         FixRow(f.failed.result_name, f.passed.id, f.passed.known_at, f.edited)
         for f in analysis.get(solved_errors)
@@ -25,22 +26,26 @@ def fixes(analysis: Analysis) -> list[FixRow]:
 
 
 def solved_errors(analysis: Analysis) -> list[Fix]:
+    """Return each failed command that later passed, with the files edited in between."""
     relative = analysis.session.info.relative
     found = []
     for thread in analysis.get(threads).values():
         calls = list(by_outcome(thread.calls))
         for index, call in enumerate(calls):
             if call.input.program and call.ran and not call.passed:
-                later = calls[index + 1 : index + 1 + _MOST_CALLS_BETWEEN]
+                later = calls[index + 1 : index + 1 + _MAX_CALLS_BETWEEN]
                 passed, edited = _next_pass(call, later)
                 if passed:
-                    paths = list(dict.fromkeys(map(relative, edited)))[:_MOST_FILES]
+                    paths = list(dict.fromkeys(map(relative, edited)))[:_MAX_FILES]
                     found.append(Fix(call, passed, paths))
     return found
 
 
 def _next_pass(failed: Call, later: list[Call]) -> tuple[Call | None, list[str]]:
-    """The same call, or after an edit a verification. A linter does not vouch for a test."""
+    """Return the call that shows the failure fixed, and the files edited before it.
+
+    That is the same call or, after an edit, a verification. A linter does not vouch for a test.
+    """
     edited: list[str] = []
     for call in later:
         same_kind = not failed.input.verifies or call.input.program == failed.input.program

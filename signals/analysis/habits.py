@@ -1,4 +1,4 @@
-"""Needless tokens of results, by habit. No token counts twice."""
+"""Sorts the needless tokens in tool results by habit. No token counts twice."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -49,7 +49,7 @@ def waste_by_habit(analysis: Analysis) -> list[Waste]:
 
 
 def done_again(analysis: Analysis) -> dict[Call, tuple[Habit, int]]:
-    """The calls that told the agent nothing new, each with the tokens that it repeated."""
+    """Return the calls that showed nothing new, each with its habit and the tokens repeated."""
     again = {each.call: (Habit.REREAD, each.tokens) for each in analysis.get(rereads)}
     # A retry that passes was worth making.
     failed_again = (call for _, call in analysis.get(retries) if call.shows_failure)
@@ -69,16 +69,16 @@ def _needless(analysis: Analysis) -> Iterator[tuple[Habit, Call, int]]:
 
 
 def _family(call: Call) -> Habit | None:
-    """None for what can't be asked for more briefly, such as a skill or a subagent's report."""
-    asked = call.input
-    if asked.server:
+    """Return a call's habit, or None if its result can't be shortened, like a subagent's report."""
+    inputs = call.input
+    if inputs.server:
         return Habit.MCP_TOOL
-    if asked.program in _FAMILIES:
-        return _FAMILIES[asked.program]
-    if asked.reads:
+    if inputs.program in _FAMILIES:
+        return _FAMILIES[inputs.program]
+    if inputs.reads:
         return Habit.FILE_READ
-    if (asked.program or asked.tool) in _LISTERS:
+    if (inputs.program or inputs.tool) in _LISTERS:
         return Habit.LISTING
-    if asked.searches:
+    if inputs.searches:
         return Habit.SEARCH
-    return Habit.OTHER_COMMAND if asked.command else None
+    return Habit.OTHER_COMMAND if inputs.command else None

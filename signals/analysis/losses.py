@@ -1,6 +1,6 @@
-"""What a compaction lost: the instructions, edited files and open errors that nothing carries on.
+"""Finds what a compaction lost: instructions, edited files and open errors.
 
-This reads stored text, so its result is appended to the log, where it outlasts pruning.
+This reads stored text, so its result is appended to the event log, where it outlasts pruning.
 """
 
 import posixpath
@@ -22,7 +22,7 @@ from ctxstats.signals.records import Call
 _SURVIVING_SHARE = 0.6
 _STEM = 5
 _NO_WORDS = prompt_name("")
-_LONGEST_INSTRUCTION = 300
+_MAX_INSTRUCTION_LENGTH = 300
 
 _FENCED_OR_SENTENCE = re.compile(
     r"```(?s:.*?)(?:```|\Z)|\S(?:[^.!?\n`]|[.!?](?=\S)|`(?!``))*[.!?]?"
@@ -44,54 +44,58 @@ _COMMON = word_set(
 
 
 def new_losses(analysis: Analysis) -> Iterator[LossesFound]:
-    """For each compaction not looked at yet, and for the last, whose restore may be on its way."""
+    """Yield the losses of each compaction that has not been checked yet.
+
+    The last one is checked again, since its restore may still have been on its way.
+    """
     known = {found.id: found for found in analysis.session.all(LossesFound)}
     history = analysis.get(recoveries)
-    said: set[str] = set()
+    seen: set[str] = set()
     # The stems of each instruction that no compaction has lost yet: any summary may drop one.
-    standing: dict[Loss, set[str]] = {}
-    for kept in history:
+    instructions: dict[Loss, set[str]] = {}
+    for recovery in history:
         pruned = False
-        for prompt in only(Prompt, kept.before.steps):
+        for prompt in only(Prompt, recovery.before.steps):
             text = analysis.text(key := text_key(TextKind.PROMPT, prompt.text))
             pruned = pruned or (text is None and prompt.text != _NO_WORDS)
             for sentence, loss in _sentences(key, text or ""):
-                if sentence not in said:
-                    said.add(sentence)
-                    standing[loss] = stems_of(sentence)
-        found = known.get(kept.compaction.id)
-        is_due = (found is None or kept is history[-1]) and not pruned
-        if is_due and (fresh := _losses(analysis, kept, standing)) and fresh != found:
+                if sentence not in seen:
+                    seen.add(sentence)
+                    instructions[loss] = stems_of(sentence)
+        found = known.get(recovery.compaction.id)
+        is_due = (found is None or recovery is history[-1]) and not pruned
+        if is_due and (fresh := _losses(analysis, recovery, instructions)) and fresh != found:
             yield (found := fresh)
         for loss in found.losses if found else ():
-            standing.pop(loss, None)
+            instructions.pop(loss, None)
 
 
 def _losses(
-    analysis: Analysis, kept: Recovery, standing: dict[Loss, set[str]]
+    analysis: Analysis, recovery: Recovery, instructions: dict[Loss, set[str]]
 ) -> LossesFound | None:
-    """None if the summary is not stored."""
-    if (carried_on := _carried_on(analysis, kept)) is None:
+    """Return what this compaction lost, or None if its summary is not stored."""
+    if (surviving := _surviving_text(analysis, recovery)) is None:
         return None
-    stems = stems_of(carried_on)
-    errors = ((loss, stems_of(line)) for loss, line in _open_errors(analysis, kept))
-    losses = [loss for loss, own in (*standing.items(), *errors) if not _survives(own, stems)]
-    edited = _edited(analysis, kept.before)
-    losses += [Loss("file", p) for p in edited if posixpath.basename(p) not in carried_on]
-    return LossesFound(id=kept.compaction.id, losses=tuple(losses))
+    stems = stems_of(surviving)
+    errors = ((loss, stems_of(line)) for loss, line in _open_errors(analysis, recovery))
+    losses = [loss for loss, own in (*instructions.items(), *errors) if not _survives(own, stems)]
+    edited = _edited(analysis, recovery.before)
+    losses += [Loss("file", p) for p in edited if posixpath.basename(p) not in surviving]
+    return LossesFound(id=recovery.compaction.id, losses=tuple(losses))
 
 
 def stems_of(text: str) -> set[str]:
+    """Return the first letters of each distinctive word, by which two texts are compared."""
     return {word[:_STEM] for word in _WORD.findall(text.lower()) if word not in _COMMON}
 
 
-def _survives(stems: set[str], carried_on: set[str]) -> bool:
-    return len(stems & carried_on) >= _SURVIVING_SHARE * len(stems)
+def _survives(stems: set[str], surviving: set[str]) -> bool:
+    return len(stems & surviving) >= _SURVIVING_SHARE * len(stems)
 
 
-def _carried_on(analysis: Analysis, kept: Recovery) -> str | None:
-    """The summary, the restores and the preserved messages. None if the summary is not stored."""
-    opening = list(kept.after.before_first_turn())
+def _surviving_text(analysis: Analysis, recovery: Recovery) -> str | None:
+    """Return the summary, restores and preserved messages; None if the summary is not stored."""
+    opening = list(recovery.after.before_first_turn())
     summaries = [
         analysis.text(text_key(TextKind.SUMMARY, step.id.removesuffix(f":{ContextKind.SUMMARY}")))
         for step in only(Context, opening)
@@ -100,16 +104,18 @@ def _carried_on(analysis: Analysis, kept: Recovery) -> str | None:
     if not any(summaries):
         return None
     keys = [text_key(TextKind.SUMMARY, step.id) for step in only(Injection, opening)]
-    preserved = set(kept.compaction.boundary.preserved) if kept.compaction.boundary else set()
+    preserved = (
+        set(recovery.compaction.boundary.preserved) if recovery.compaction.boundary else set()
+    )
     keys += [key for line in sorted(preserved) for key in analysis.get(_keys_by_line).get(line, ())]
-    for call in only(Call, kept.before.steps):
+    for call in only(Call, recovery.before.steps):
         if call.use and call.use.line in preserved:
             keys += [text_key(TextKind.COMMAND, call.id), text_key(TextKind.RESULT, call.id)]
     return "\n".join(filter(None, [*summaries, *map(analysis.text, keys)]))
 
 
 def _keys_by_line(analysis: Analysis) -> dict[str, list[str]]:
-    """Those of the prompts' and the replies' text."""
+    """Return the keys of the prompts' and replies' stored text, by log line."""
     keys = defaultdict(list)
     for prompt in analysis.session.all(Prompt):
         for name in (prompt.line, prompt.text):  # Codex names a kept prompt by its words.
@@ -127,14 +133,19 @@ def _sentences(key: str, text: str) -> Iterator[tuple[str, Loss]]:
 
 
 def is_instruction(sentence: str) -> bool:
-    if len(sentence) > _LONGEST_INSTRUCTION or sentence.startswith("```") or sentence.endswith("?"):
+    """Return whether a sentence tells the agent how to work, as with "never" or "must"."""
+    if (
+        len(sentence) > _MAX_INSTRUCTION_LENGTH
+        or sentence.startswith("```")
+        or sentence.endswith("?")
+    ):
         return False
     return bool(_DIRECTIVE.search(_IDIOM.sub("", _ABOUT_ONESELF.sub("", sentence))))
 
 
-def _edited(analysis: Analysis, stretch: Segment) -> list[str]:
-    """Inside the project: a scratch file elsewhere is no loss."""
-    calls = [call for call in only(Call, stretch.steps) if call.edited]
+def _edited(analysis: Analysis, segment: Segment) -> list[str]:
+    """Return the edited files inside the project. A scratch file elsewhere is no loss."""
+    calls = [call for call in only(Call, segment.steps) if call.edited]
     paths = dict.fromkeys(path for call in calls for path in edits_of(analysis, call))
     return [path for path in paths if not path.startswith(("/", "~"))]
 
@@ -145,19 +156,27 @@ def _late_calls(analysis: Analysis) -> list[Call]:
     return sorted(calls, key=lambda call: call.known_at)
 
 
-def _ended_before(analysis: Analysis, kept: Recovery) -> list[Call]:
+def _ended_before(analysis: Analysis, recovery: Recovery) -> list[Call]:
     """Return the calls whose outcome came between this compaction and the one before it."""
-    start, end = kept.before.opened_by.at if kept.before.opened_by else 0, kept.compaction.at
+    start, end = (
+        recovery.before.opened_by.at if recovery.before.opened_by else 0,
+        recovery.compaction.at,
+    )
     late = analysis.get(_late_calls)
     first, last = (bisect_left(late, at, key=lambda call: call.known_at) for at in (start, end))
-    calls = [call for call in late[first:last] if call.at < start] + only(Call, kept.before.steps)
+    calls = [call for call in late[first:last] if call.at < start] + only(
+        Call, recovery.before.steps
+    )
     return [call for call in calls if not call.ending or call.known_at < end]
 
 
-def _open_errors(analysis: Analysis, kept: Recovery) -> Iterator[tuple[Loss, str]]:
-    """Each program whose last run failed, if it is a check or nothing has passed since."""
+def _open_errors(analysis: Analysis, recovery: Recovery) -> Iterator[tuple[Loss, str]]:
+    """Yield the error of each program whose last run failed, with its line.
+
+    A program that is not a check is dropped once any check has passed since.
+    """
     last_runs: dict[str, Call] = {}
-    for call in by_outcome(_ended_before(analysis, kept)):
+    for call in by_outcome(_ended_before(analysis, recovery)):
         if call.input.program and call.ran:
             if call.input.verifies and call.passed:
                 last_runs = {name: c for name, c in last_runs.items() if c.input.verifies}

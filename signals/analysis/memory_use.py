@@ -1,4 +1,4 @@
-"""Which of the items that a plugin surfaced the agent then used."""
+"""Which of the memory and handoff items that a plugin showed the agent were then used."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,6 +15,8 @@ from ctxstats.signals.records import Call
 
 @dataclass(frozen=True)
 class Recalled:
+    """An item that was shown to the agent, and the report that showed it."""
+
     event: Reported
     item: Item
     used: bool
@@ -22,7 +24,7 @@ class Recalled:
 
 
 def memories(analysis: Analysis) -> list[Recalled]:
-    """Each surfaced item once, from the first report that surfaced it."""
+    """Return each surfaced memory item once, from the first report that surfaced it."""
     probed = {(f.id, item) for f in analysis.session.all(StaleMemoryFound) for item in f.items}
     newest = analysis.get(newest_by_topic)
     return [
@@ -39,6 +41,7 @@ def memories(analysis: Analysis) -> list[Recalled]:
 
 
 def handed_over(analysis: Analysis) -> list[Recalled]:
+    """Return each item of the handoff that the session received."""
     return [
         Recalled(event, item, _is_used(analysis, event, item))
         for event, item in _received(analysis)
@@ -46,13 +49,13 @@ def handed_over(analysis: Analysis) -> list[Recalled]:
 
 
 def stored_items(analysis: Analysis) -> dict[tuple[str, str], MemoryItem]:
-    """Surfaced or not, by plugin and id."""
-    told = reports(analysis, MemoryReport)
-    return {(t.report.plugin, item.id): item for t in told for item in t.report.items}
+    """Return every reported memory item, surfaced or not, by plugin and id."""
+    received = reports(analysis, MemoryReport)
+    return {(t.report.plugin, item.id): item for t in received for item in t.report.items}
 
 
 def newest_by_topic(analysis: Analysis) -> dict[tuple[str, str | None], MemoryItem]:
-    """Only of topics with several items, whose times are known."""
+    """Return the newest item of each topic that has several dated ones."""
     dated: dict[tuple[str, str | None], list[MemoryItem]] = {}
     for (plugin, _), item in analysis.get(stored_items).items():
         if item.topic and item.created_at:

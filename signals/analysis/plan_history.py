@@ -28,6 +28,7 @@ class PlanHistory:
     reported: bool
 
     def reading(self, value: object, above: int | None = None, below: int | None = None) -> Reading:
+        """Return a reading whose basis says whether a plugin reported the plan."""
         if self.reported:
             return Reading(value, above, below, Basis.REPORTED)
         note = "From the client's own plan, since no plugin reported one."
@@ -44,7 +45,7 @@ def plan_history(analysis: Analysis) -> PlanHistory:
 
 
 def _additions(analysis: Analysis) -> dict[str, int]:
-    """Steps that are added one call after another make one version: its number, by call."""
+    """Number each run of calls that add steps, by call id. Such a run makes one version."""
     runs = groupby(analysis.get(main_thread).calls, key=_adds_a_step)
     return {call.id: n for n, (adds, calls) in enumerate(runs) if adds for call in calls}
 
@@ -54,7 +55,7 @@ def _adds_a_step(call: Call) -> bool:
 
 
 def _reported_versions(analysis: Analysis) -> list[Version]:
-    """A report that has a call's id stands for that call."""
+    """Return the versions that plugins reported. A report with a call's id replaces it."""
     additions = analysis.get(_additions)
     versions = {
         additions.get(report.id or "", event.id): Version(event.at, event.plan.steps)

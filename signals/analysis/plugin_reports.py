@@ -1,4 +1,4 @@
-"""The reports of a session, by type and in order."""
+"""Looks up the reports that plugins sent about a session."""
 
 import posixpath
 from collections import defaultdict
@@ -13,6 +13,8 @@ R = TypeVar("R", bound=Report)
 
 
 class Received(NamedTuple, Generic[R]):
+    """A report, with the event that carried it."""
+
     event: Reported
     report: R
 
@@ -25,23 +27,25 @@ def _by_type(analysis: Analysis) -> dict[type, list[Received[Any]]]:
 
 
 def reports(analysis: Analysis, kind: type[R]) -> list[Received[R]]:
+    """Return the session's reports of one type, oldest first."""
     return analysis.get(_by_type)[kind]
 
 
 def latest(analysis: Analysis, kind: type[Report], field: str) -> Any:  # noqa: ANN401
-    """The field as the last report that gave it has it, or None."""
-    values = (getattr(told.report, field) for told in reversed(reports(analysis, kind)))
+    """Return a field's value in the last report that gave it, or None."""
+    values = (getattr(each.report, field) for each in reversed(reports(analysis, kind)))
     return next((value for value in values if value is not None), None)
 
 
 def project_path(analysis: Analysis, path: str) -> str:
-    """A reported path, spelt as the agent's are."""
+    """Return a reported path in the same form as the paths of the agent's calls."""
     return analysis.session.info.relative(posixpath.normpath(path))
 
 
 def report_evidence(*kinds: type[Report]) -> Explain:
+    """Return a function that lists the reports of these types as evidence."""
     return lambda analysis: [
-        as_evidence(told.event) for kind in kinds for told in reports(analysis, kind)
+        as_evidence(each.event) for kind in kinds for each in reports(analysis, kind)
     ]
 
 

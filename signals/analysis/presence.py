@@ -19,9 +19,9 @@ Sign = tuple[tuple[str, str], int]
 class Presence:
     hooks_seen: bool = False
     degraded: bool = False
-    """It reported a fallback."""
+    """Whether it reported a fallback."""
     roles: set[Role] = field(default_factory=set)
-    """Of its tools that were on offer or called."""
+    """The roles of its tools that were offered or called."""
 
 
 def _of_call(call: Call) -> Iterator[Sign]:
@@ -70,6 +70,7 @@ def any_hook_ran(analysis: Analysis) -> bool:
 
 
 def plugins(analysis: Analysis) -> dict[str, Presence]:
+    """Return what was seen of each plugin, by name."""
     found: dict[str, Presence] = {}
     for plugin, sign in sorted(analysis.get(_signs)):
         if plugin not in ("", UNKNOWN_PLUGIN):
@@ -84,6 +85,7 @@ def plugins(analysis: Analysis) -> dict[str, Presence]:
 
 
 def routing_plugins(analysis: Analysis) -> dict[str, Presence]:
+    """Return the plugins that route calls, and whose tools or hooks were seen."""
     routes = analysis.session.config.profiles.routes
     present = ((n, p) for n, p in analysis.get(plugins).items() if p.roles or p.hooks_seen)
     return {name: presence for name, presence in present if routes(name)}

@@ -1,4 +1,4 @@
-"""What became of the work at each compaction of the main thread."""
+"""How the main thread recovered from each compaction: snapshot, restore, and return to work."""
 
 import math
 from bisect import bisect_left, bisect_right
@@ -19,6 +19,8 @@ _HOOK_LEAD_SECONDS = 2
 
 @dataclass(frozen=True)
 class Recovery:
+    """A compaction, the segments on each side of it, and what followed."""
+
     compaction: Compaction
     before: Segment
     after: Segment
@@ -30,7 +32,7 @@ class Recovery:
 
 
 def productive_calls(analysis: Analysis) -> set[Call]:
-    """Edits, verifications, and searches that are new to the session and find something."""
+    """Return the edits, verifications, and new searches that found something."""
     calls = [
         call for thread in analysis.get(threads).values() for call in thread.calls if call.executed
     ]
@@ -47,19 +49,20 @@ def productive_calls(analysis: Analysis) -> set[Call]:
 
 
 def recoveries(analysis: Analysis) -> list[Recovery]:
+    """Return one entry for each compaction of the main thread, in order."""
     snapshots = [found.at for found in analysis.session.all(SnapshotFound)]
-    snapshots += [told.event.at for told in reports(analysis, SnapshotReport)]
+    snapshots += [received.event.at for received in reports(analysis, SnapshotReport)]
     snapshots.sort()
     result = []
     for before, after in pairwise(analysis.get(main_thread).segments):
         assert after.opened_by
         since = before.opened_by.at if before.opened_by else 0.0
         found = bisect_right(snapshots, since) < bisect_right(snapshots, after.opened_by.at)
-        result.append(_survival(analysis, after.opened_by, before, after, found))
+        result.append(_recovery(analysis, after.opened_by, before, after, found))
     return result
 
 
-def _survival(
+def _recovery(
     analysis: Analysis, compaction: Compaction, before: Segment, after: Segment, found: bool
 ) -> Recovery:
     opening = list(after.before_first_turn())
@@ -93,6 +96,6 @@ def _survival(
 def _restore_was_reported(analysis: Analysis, compaction: Compaction, after: Segment) -> bool:
     turns = only(Request, after.steps)
     earliest, latest = compaction.at - _HOOK_LEAD_SECONDS, turns[0].at if turns else math.inf
-    told = reports(analysis, RestoreReport)
-    first = bisect_left(told, earliest, key=lambda each: each.event.at)
-    return first < len(told) and told[first].event.at <= latest
+    received = reports(analysis, RestoreReport)
+    first = bisect_left(received, earliest, key=lambda each: each.event.at)
+    return first < len(received) and received[first].event.at <= latest

@@ -25,7 +25,7 @@ class Redirect:
     call: Call
     response: Response
     turns: list[Request]
-    """Those spent between the redirect and the call that took its place."""
+    """The turns spent between the redirect and the call that took its place."""
 
     @property
     def plugin(self) -> str:
@@ -37,7 +37,7 @@ class Redirect:
 
 
 def redirects(analysis: Analysis) -> list[Redirect]:
-    """Leaves out one that the agent has not had a turn to answer."""
+    """Return the substitutions, except one that the agent has had no turn to answer."""
     found = []
     for thread in analysis.get(threads).values():
         for index, step in enumerate(thread.steps):
@@ -51,7 +51,7 @@ def redirects(analysis: Analysis) -> list[Redirect]:
 
 
 def spent(found: list[Redirect]) -> tuple[int, float | None]:
-    """Turns and dollars. One turn can answer several redirects."""
+    """Return the turns and dollars that redirects took. One turn can answer several."""
     turns = list(dict.fromkeys(turn for redirect in found for turn in redirect.turns))
     return len(turns), dollars_of(turns)
 
@@ -72,12 +72,13 @@ def _after(redirected: Call, later: list[Step]) -> Redirect | None:
 
 
 def _response(redirected: Call, call: Call, is_next: bool) -> Response | None:
-    asked, now = redirected.input, call.input
+    """Return how `call` answers the redirect, or None if it is unrelated."""
+    original, now = redirected.input, call.input
     if now.role:
         return Response.FOLLOWED
-    same_target = bool(asked.url) and now.url == asked.url
-    same_program = bool(asked.program) and now.program == asked.program
-    if now.hash == asked.hash:
+    same_target = bool(original.url) and now.url == original.url
+    same_program = bool(original.program) and now.program == original.program
+    if now.hash == original.hash:
         return Response.RETRIED
     if same_target or same_program:
         return Response.RETRIED if call.outcome is Outcome.SUBSTITUTED else Response.WORKED_AROUND

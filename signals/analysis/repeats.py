@@ -26,7 +26,7 @@ _REWRITE_FILES = frozenset(
 class Repeat:
     call: Call
     tokens: int
-    """The part of its result that had been seen before."""
+    """How much of its result had been seen before."""
     path: str | None = None
 
 
@@ -36,25 +36,28 @@ class _Edits:
     def __init__(self, analysis: Analysis) -> None:
         self._times: dict[str, list[float]] = defaultdict(list)
         for call in analysis.session.all(Call):
-            asked = call.input
-            rewritten = asked.undoes or ((EVERYTHING,) if asked.program in _REWRITE_FILES else ())
-            for path in (*asked.edits, *rewritten) if call.executed else ():
+            inputs = call.input
+            rewritten = inputs.undoes or ((EVERYTHING,) if inputs.program in _REWRITE_FILES else ())
+            for path in (*inputs.edits, *rewritten) if call.executed else ():
                 insort(self._times[path], call.at)
         for notice in analysis.session.all(Context):
             if notice.changed_file:
                 insort(self._times[notice.changed_file], notice.at)
 
     def version(self, path: str, at: float) -> int:
+        """Return how often the file had changed by this time."""
         return sum(bisect_right(self._times.get(key, ()), at) for key in (path, EVERYTHING))
 
 
 class _SeenLines:
+    """The line ranges that have been read, of each version of each file."""
+
     def __init__(self, edits: _Edits) -> None:
         self._edits = edits
         self._ranges: dict[tuple[str, int], list[tuple[int, float]]] = {}
 
     def repeat_in(self, call: Call) -> Repeat | None:
-        """A read counts if most of its lines had been read."""
+        """Return the call as a repeat, if most of its lines had been read."""
         shares = {read.path: self._share(call, read) for read in call.input.reads}
         share = sum(shares.values()) / len(shares) if shares else 0
         if share <= 0.5:
@@ -79,7 +82,7 @@ class _SeenLines:
 
 
 def _lines(call: Call, read: FileRead) -> tuple[int, float]:
-    """An end of infinity is the end of the file."""
+    """Return the first and last line that a read showed. Infinity is the end of the file."""
     stopped_at = (call.output and call.output.last_line) or 0
     if read.last is None:
         was_cut = stopped_at - read.first + 1 >= _CLIENTS_LINE_LIMIT
@@ -104,11 +107,12 @@ def _was_shown(call: Call) -> bool:
 
 
 def rereads(analysis: Analysis) -> list[Repeat]:
+    """Return the reads of lines that were still in the agent's context."""
     found = []
     for thread in analysis.get(threads).values():
-        for stretch in thread.segments:
+        for segment in thread.segments:
             seen = _SeenLines(analysis.get(_Edits))
-            for call in only(Call, stretch.steps):
+            for call in only(Call, segment.steps):
                 if call.input.reads and _was_shown(call):
                     found.append(seen.repeat_in(call))
                     seen.add(call)
@@ -116,13 +120,13 @@ def rereads(analysis: Analysis) -> list[Repeat]:
 
 
 def rework(analysis: Analysis) -> list[list[Repeat]]:
-    """For each compaction, the reads and searches after it that repeat those from before it."""
+    """Return, for each compaction, the later reads and searches that repeat earlier ones."""
     before = _SeenLines(analysis.get(_Edits))
     searched: set[str] = set()
     result = []
-    for stretch in analysis.get(main_thread).segments:
-        calls = [call for call in only(Call, stretch.steps) if _was_shown(call)]
-        if stretch.opened_by:
+    for segment in analysis.get(main_thread).segments:
+        calls = [call for call in only(Call, segment.steps) if _was_shown(call)]
+        if segment.opened_by:
             result.append(_repeats_of(calls, before, searched, _SeenLines(analysis.get(_Edits))))
         for call in calls:
             before.add(call)
@@ -145,7 +149,7 @@ def _repeats_of(
 
 
 def retries(analysis: Analysis) -> list[tuple[Call, Call]]:
-    """Each failed call whose next call is the same call, with that one."""
+    """Return each failed call that was at once made again, paired with that retry."""
     return [
         (call, following)
         for thread in analysis.get(threads).values()
@@ -156,7 +160,7 @@ def retries(analysis: Analysis) -> list[tuple[Call, Call]]:
 
 
 def same_calls(analysis: Analysis) -> list[list[Call]]:
-    """The calls that one agent made more than once, each with its repeats."""
+    """Return the groups of identical calls that one agent made."""
     groups: dict[tuple[str, str], list[Call]] = defaultdict(list)
     for agent, thread in analysis.get(threads).items():
         for call in thread.calls:
@@ -165,7 +169,7 @@ def same_calls(analysis: Analysis) -> list[list[Call]]:
 
 
 def failing_loops(analysis: Analysis) -> list[list[Call]]:
-    """Runs of one call that failed again and again, with no edit and no prompt between."""
+    """Return the runs of one call failing repeatedly, with no edit or prompt between."""
     edits = _edit_times(analysis.session.all(Call))
     runs = [
         run for thread in analysis.get(threads).values() for run in _failing_runs(thread, edits)

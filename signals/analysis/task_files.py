@@ -1,4 +1,4 @@
-"""What is known of the task, and which files the plugin and the agent chose for it."""
+"""A task's files: those that are relevant, those that a pack chose, and those the agent used."""
 
 from dataclasses import dataclass
 
@@ -13,6 +13,8 @@ NO_PACK = "No plugin reported a context pack."
 
 @dataclass(frozen=True)
 class GroundTruth:
+    """What `annotate` or a benchmark said of the task, and what is relevant to it."""
+
     name: str | None
     tags: dict[str, str]
     files: frozenset[str]
@@ -30,7 +32,7 @@ class Pack:
 def ground_truth(analysis: Analysis) -> GroundTruth:
     lines = _in_project(analysis, latest(analysis, TaskReport, "relevant_lines") or ())
     files = latest(analysis, TaskReport, "relevant_files")
-    tags = [told.report.tags or {} for told in reports(analysis, TaskReport)]
+    tags = [received.report.tags or {} for received in reports(analysis, TaskReport)]
     return GroundTruth(
         name=latest(analysis, TaskReport, "name"),
         tags={key: value for given in tags for key, value in given.items()},
@@ -45,8 +47,8 @@ def ground_truth(analysis: Analysis) -> GroundTruth:
 
 
 def pack(analysis: Analysis) -> Pack | None:
-    """All of the session's packs as one."""
-    packs = [told.report for told in reports(analysis, PackReport)]
+    """Return all of the session's packs as one, or None if it had none."""
+    packs = [received.report for received in reports(analysis, PackReport)]
     if not packs:
         return None
     files = [file for each in packs for file in each.files]
@@ -71,6 +73,7 @@ def files_read(analysis: Analysis) -> frozenset[str]:
 
 
 def files_used(analysis: Analysis) -> frozenset[str]:
+    """Return the files that the agent read or edited."""
     calls = (call for call in analysis.session.all(Call) if call.edited)
     return analysis.get(files_read).union(
         path for call in calls for path in edits_of(analysis, call)

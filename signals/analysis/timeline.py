@@ -19,14 +19,14 @@ S = TypeVar("S", bound=Step)
 
 @dataclass
 class Segment:
-    """The steps between two compactions: all that the model had before it at once."""
+    """The steps between two compactions: all that the model had in its context at once."""
 
     opened_by: Compaction | None
     steps: list[Step] = field(default_factory=list)
 
     @property
     def sized_turns(self) -> list[Request]:
-        """Those whose context the log gives."""
+        """The turns whose context size is logged."""
         return [turn for turn in only(Request, self.steps) if turn.usage.context]
 
     def before_first_turn(self) -> Iterator[Step]:
@@ -37,6 +37,8 @@ class Segment:
 
 
 class Thread:
+    """One agent's steps, in order."""
+
     def __init__(self, steps: list[Step]) -> None:
         self.steps = _in_order(steps)
         self.calls = only(Call, self.steps)
@@ -54,7 +56,7 @@ def only(kind: type[S], steps: Sequence[Step]) -> list[S]:
 
 
 def by_outcome(calls: Iterable[Call]) -> Iterator[Call]:
-    """Reorder calls for asking which run of a check has the last word.
+    """Yield the calls in the order that decides which run of a check counts last.
 
     A run judges the files as they were when it started, so a late pass stays where it is. A late
     failure moves to where it became known, but not past an edit, which may have fixed it.
@@ -71,6 +73,7 @@ def by_outcome(calls: Iterable[Call]) -> Iterator[Call]:
 
 
 def threads(analysis: Analysis) -> dict[str, Thread]:
+    """Return each agent's thread, by its id."""
     session = analysis.session
     turns = [request for request in session.all(Request) if request.purpose is Purpose.TURN]
     groups: list[Sequence[Step]] = [
@@ -94,8 +97,9 @@ def main_thread(analysis: Analysis) -> Thread:
 
 
 def _in_order(steps: list[Step]) -> list[Step]:
-    """By position in the log, since its clock can run backwards. What only our hook has seen
-    has no position, and is fitted in by time.
+    """Sort steps by position in the log, since its clock can run backwards.
+
+    A step that only our hook has seen has no position, and is fitted in by time.
     """
     logged = [step for step in steps if step.position is not None]
     # Where one line holds both, the request comes before the calls that it makes.

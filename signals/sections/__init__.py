@@ -1,1 +1,1 @@
-"""The signal declarations, a file per section of the catalogue."""
+"""The signal declarations, one file for each section of the catalogue."""

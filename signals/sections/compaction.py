@@ -1,4 +1,4 @@
-"""Runtime: what each compaction kept, and how soon work went on."""
+"""Signals of compaction: what each one cost, kept and lost, and how soon work resumed."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -18,15 +18,16 @@ from ctxstats.signals.reading import LOWER_BOUND, Basis, Reading, estimated, mea
 from ctxstats.signals.records import Call, Request
 
 
-def no_compaction(analysis: Analysis) -> Reading:
+def _no_compaction(analysis: Analysis) -> Reading:
+    """Return the null reading of a session that shows no compaction."""
     if analysis.session.is_only_streamed:
         return unknown("A Codex stream does not tell of compactions. Import its rollout.")
     return unknown("The session was not compacted.")
 
 
 def _compaction_evidence(analysis: Analysis) -> Iterator[Evidence]:
-    for kept in analysis.get(recoveries):
-        yield Evidence(kept.compaction.at, f"{kept.compaction.trigger} compaction".strip())
+    for recovery in analysis.get(recoveries):
+        yield Evidence(recovery.compaction.at, f"{recovery.compaction.trigger} compaction".strip())
 
 
 @signal(
@@ -43,7 +44,7 @@ def _compaction_evidence(analysis: Analysis) -> Iterator[Evidence]:
 )
 def compaction_event_count(analysis: Analysis) -> Reading:
     if analysis.session.is_only_streamed:
-        return no_compaction(analysis)
+        return _no_compaction(analysis)
     return measured(sum(1 for each in analysis.session.compactions if each.agent == MAIN))
 
 
@@ -52,9 +53,9 @@ def _every(outcomes: list[bool]) -> Reading:
 
 
 def _snapshot_evidence(analysis: Analysis) -> Iterator[Evidence]:
-    for kept in analysis.get(recoveries):
-        note = "compaction with a snapshot" if kept.snapshot else "compaction with no snapshot"
-        yield Evidence(kept.compaction.at, note, kept.snapshot)
+    for recovery in analysis.get(recoveries):
+        note = "compaction with a snapshot" if recovery.snapshot else "compaction with no snapshot"
+        yield Evidence(recovery.compaction.at, note, recovery.snapshot)
 
 
 @signal(
@@ -71,15 +72,15 @@ def _snapshot_evidence(analysis: Analysis) -> Iterator[Evidence]:
     evidence=_snapshot_evidence,
 )
 def snapshot_created(analysis: Analysis) -> Reading:
-    outcomes = [kept.snapshot for kept in analysis.get(recoveries)]
-    return _every(outcomes) if outcomes else no_compaction(analysis)
+    outcomes = [recovery.snapshot for recovery in analysis.get(recoveries)]
+    return _every(outcomes) if outcomes else _no_compaction(analysis)
 
 
 def _restore_evidence(analysis: Analysis) -> Iterator[Evidence]:
-    for kept in analysis.get(recoveries):
-        if kept.restored is not None:
-            note = "restored" if kept.restored else "did not reach the model whole"
-            yield Evidence(kept.compaction.at, f"snapshot {note}", kept.restored)
+    for recovery in analysis.get(recoveries):
+        if recovery.restored is not None:
+            note = "restored" if recovery.restored else "did not reach the model whole"
+            yield Evidence(recovery.compaction.at, f"snapshot {note}", recovery.restored)
 
 
 @signal(
@@ -95,17 +96,17 @@ def _restore_evidence(analysis: Analysis) -> Iterator[Evidence]:
     evidence=_restore_evidence,
 )
 def restore_success(analysis: Analysis) -> Reading:
-    snapshots = [kept for kept in analysis.get(recoveries) if kept.snapshot]
-    outcomes = [kept.restored for kept in snapshots if kept.restored is not None]
+    snapshots = [recovery for recovery in analysis.get(recoveries) if recovery.snapshot]
+    outcomes = [recovery.restored for recovery in snapshots if recovery.restored is not None]
     if outcomes:
         return _every(outcomes)
     return unknown("No turn has followed the snapshot." if snapshots else "No snapshot was taken.")
 
 
 def _back_at_work_evidence(analysis: Analysis) -> Iterator[Evidence]:
-    for kept in analysis.get(recoveries):
-        if kept.first_productive and kept.back_at_work_ms is not None:
-            yield call_evidence(kept.first_productive, f"after {kept.back_at_work_ms} ms")
+    for recovery in analysis.get(recoveries):
+        if recovery.first_productive and recovery.back_at_work_ms is not None:
+            yield call_evidence(recovery.first_productive, f"after {recovery.back_at_work_ms} ms")
 
 
 @signal(
@@ -122,14 +123,14 @@ def _back_at_work_evidence(analysis: Analysis) -> Iterator[Evidence]:
     evidence=_back_at_work_evidence,
 )
 def ttfpa_post_compaction_ms(analysis: Analysis) -> Reading:
-    kept = analysis.get(recoveries)
-    times = [each.back_at_work_ms for each in kept if each.back_at_work_ms is not None]
+    recovery = analysis.get(recoveries)
+    times = [each.back_at_work_ms for each in recovery if each.back_at_work_ms is not None]
     if times:
         return measured(median(times))
     return (
         unknown("No productive call has followed a compaction.")
-        if kept
-        else no_compaction(analysis)
+        if recovery
+        else _no_compaction(analysis)
     )
 
 
@@ -154,7 +155,7 @@ _TURNS_COMPARED = 5
 )
 def rework_after_compaction(analysis: Analysis) -> Reading:
     if not analysis.get(recoveries):
-        return no_compaction(analysis)
+        return _no_compaction(analysis)
     return estimated(sum(each.tokens for repeats in analysis.get(rework) for each in repeats))
 
 
@@ -162,8 +163,8 @@ def _summaries(analysis: Analysis) -> list[Request]:
     return sorted(analysis.session.total(summary_requests), key=lambda each: (each.at, each.id))
 
 
-def _summary_cost(analysis: Analysis, kept: Recovery) -> float | None:
-    requests, at = analysis.get(_summaries), kept.compaction.at
+def _summary_cost(analysis: Analysis, recovery: Recovery) -> float | None:
+    requests, at = analysis.get(_summaries), recovery.compaction.at
     index = nearest(requests, at)
     if index is None or abs(requests[index].at - at) >= SAME_COMPACTION_SECONDS:
         return None
@@ -181,15 +182,15 @@ def _recache_cost(turn: Request) -> float | None:
     return None if rate is None else rate * tokens / PICO
 
 
-def _cost_row(analysis: Analysis, kept: Recovery) -> dict[str, Any]:
-    boundary = kept.compaction.boundary
-    before, after = kept.before.sized_turns, kept.after.sized_turns
+def _cost_row(analysis: Analysis, recovery: Recovery) -> dict[str, Any]:
+    boundary = recovery.compaction.boundary
+    before, after = recovery.before.sized_turns, recovery.after.sized_turns
     return {
-        "trigger": kept.compaction.trigger or None,
+        "trigger": recovery.compaction.trigger or None,
         "tokens_before": before[-1].usage.context if before else None,
         "tokens_after": after[0].usage.context if after else None,
         "duration_ms": boundary.duration_ms if boundary else None,
-        "summary_usd": _summary_cost(analysis, kept),
+        "summary_usd": _summary_cost(analysis, recovery),
         "recache_usd": _recache_cost(after[0]) if after else None,
         "usd_per_turn_before": _mean_cost(before[-_TURNS_COMPARED:]),
         "usd_per_turn_after": _mean_cost(after[1 : 1 + _TURNS_COMPARED]),
@@ -209,44 +210,47 @@ def _cost_row(analysis: Analysis, kept: Recovery) -> dict[str, Any]:
     ],
 )
 def compaction_cost(analysis: Analysis) -> Reading:
-    rows = [_cost_row(analysis, kept) for kept in analysis.get(recoveries)]
-    return measured(rows) if rows else no_compaction(analysis)
+    rows = [_cost_row(analysis, recovery) for recovery in analysis.get(recoveries)]
+    return measured(rows) if rows else _no_compaction(analysis)
 
 
 def _later_reads(analysis: Analysis) -> dict[tuple[Compaction, str], list[Call]]:
-    """The calls that read each file between a compaction and the next."""
+    """Return the calls that read each file between a compaction and the next."""
     relative, reads = analysis.session.info.relative, defaultdict(list)
-    for kept in analysis.get(recoveries):
-        for call in only(Call, kept.after.steps):
+    for recovery in analysis.get(recoveries):
+        for call in only(Call, recovery.after.steps):
             for read in call.input.reads if call.ran else ():
-                reads[kept.compaction, relative(read.path)].append(call)
+                reads[recovery.compaction, relative(read.path)].append(call)
     return reads
 
 
-def _rework_of(analysis: Analysis, loss: Loss, kept: Recovery, repeats: list[Repeat]) -> list[Call]:
-    """The calls after the compaction that went to finding this out again."""
+def _rework_of(
+    analysis: Analysis, loss: Loss, recovery: Recovery, repeats: list[Repeat]
+) -> list[Call]:
+    """Return the calls after the compaction that went to finding this out again."""
     if loss.kind == "file":
-        reads = analysis.get(_later_reads).get((kept.compaction, loss.source), [])
+        reads = analysis.get(_later_reads).get((recovery.compaction, loss.source), [])
         return list(dict.fromkeys([*reads[:1], *(r.call for r in repeats if r.call in reads)]))
     failed = analysis.session.call(loss.source.partition(":")[2]) if loss.kind == "error" else None
-    later = only(Call, kept.after.steps) if failed else []
+    later = only(Call, recovery.after.steps) if failed else []
     again = [c for c in later if failed and c.ran and c.input.program == failed.input.program]
     return [call for call in again[:1] if not call.passed]
 
 
 def _losses(analysis: Analysis) -> Iterator[tuple[int, Recovery, Loss, list[Call]]]:
+    """Yield each loss, after its compaction's number and recovery, with the rework it caused."""
     found = {each.id: each.losses for each in analysis.session.all(LossesFound)}
     pairs = zip(analysis.get(recoveries), analysis.get(rework), strict=True)
-    told: set[Loss] = set()
-    for number, (kept, repeats) in enumerate(pairs, start=1):
-        for loss in found.get(kept.compaction.id, ()):
+    seen: set[Loss] = set()
+    for number, (recovery, repeats) in enumerate(pairs, start=1):
+        for loss in found.get(recovery.compaction.id, ()):
             # An instruction is lost once, though every later summary lacks it too.
-            if loss.kind != "instruction" or loss not in told:
-                told.add(loss)
-                yield number, kept, loss, _rework_of(analysis, loss, kept, repeats)
+            if loss.kind != "instruction" or loss not in seen:
+                seen.add(loss)
+                yield number, recovery, loss, _rework_of(analysis, loss, recovery, repeats)
 
 
-def _wording(analysis: Analysis, loss: Loss) -> str | None:
+def _lost_text(analysis: Analysis, loss: Loss) -> str | None:
     if loss.kind == "file":
         return loss.source
     text = analysis.text(loss.source)
@@ -254,9 +258,9 @@ def _wording(analysis: Analysis, loss: Loss) -> str | None:
 
 
 def _loss_evidence(analysis: Analysis) -> Iterator[Evidence]:
-    for _, kept, loss, calls in _losses(analysis):
-        what = _wording(analysis, loss) or "(its text was pruned)"
-        yield Evidence(kept.compaction.at, f"lost {loss.kind}: {what}")
+    for _, recovery, loss, calls in _losses(analysis):
+        what = _lost_text(analysis, loss) or "(its text was pruned)"
+        yield Evidence(recovery.compaction.at, f"lost {loss.kind}: {what}")
         yield from (call_evidence(call, f"rework for that {loss.kind}") for call in calls)
 
 
@@ -273,20 +277,20 @@ def _loss_evidence(analysis: Analysis) -> Iterator[Evidence]:
 )
 def compaction_losses(analysis: Analysis) -> Reading:
     if not analysis.get(recoveries):
-        return no_compaction(analysis)
-    looked_at = {each.id for each in analysis.session.all(LossesFound)}
-    if not looked_at:
+        return _no_compaction(analysis)
+    checked = {each.id for each in analysis.session.all(LossesFound)}
+    if not checked:
         return unknown("The summary's text is not stored, or the client does not log it.")
     rows = [
         {
             "compaction": number,
             "kind": loss.kind,
-            "text": _wording(analysis, loss),
+            "text": _lost_text(analysis, loss),
             "rework_tokens": sum(call.result_tokens for call in calls),
         }
         for number, _, loss, calls in _losses(analysis)
     ]
-    is_whole = all(kept.compaction.id in looked_at for kept in analysis.get(recoveries))
+    all_checked = all(recovery.compaction.id in checked for recovery in analysis.get(recoveries))
     return estimated(
-        rows, None if is_whole else f"{LOWER_BOUND}: not every summary's text is stored."
+        rows, None if all_checked else f"{LOWER_BOUND}: not every summary's text is stored."
     )

@@ -1,4 +1,4 @@
-"""How the session and its plugins were set up."""
+"""Signals of how the session and its plugins were set up."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -80,11 +80,14 @@ def plan_artifact_enabled(analysis: Analysis) -> Reading:
 
 
 def nudges(analysis: Analysis) -> list[Evidence]:
-    """A reminder report stands for its plugin's nearest nudge, and for any that has no mark."""
-    told = [each.event for each in reports(analysis, ReminderReport)]
-    reporting = {event.report.plugin for event in told} | ({""} if told else set())
+    """Return the reminders that plugins gave the agent after the first turn, each once.
+
+    A reminder report replaces its plugin's nearest injection, and any injection that has no mark.
+    """
+    reminders = [each.event for each in reports(analysis, ReminderReport)]
+    reporting = {event.report.plugin for event in reminders} | ({""} if reminders else set())
     turns = analysis.get(main_thread).turns
-    later = [event for event in told if turns and event.at >= turns[0].at]
+    later = [event for event in reminders if turns and event.at >= turns[0].at]
     injected = [i for i in _injected_nudges(analysis) if i.mark or i.plugin not in reporting]
     by_plugin = defaultdict(list)
     for each in sorted(injected, key=lambda each: each.at):
@@ -142,10 +145,10 @@ def system_reminders_enabled(analysis: Analysis) -> Reading:
     pitfall="A session that is resumed after an upgrade keeps its first version.",
 )
 def agent_id(analysis: Analysis) -> Reading:
-    outline = analysis.session.info
-    if not outline.client:
+    info = analysis.session.info
+    if not info.client:
         return unknown("Neither a hook nor a log has named the client yet.")
-    return measured(f"{outline.client} {outline.version or ''}".strip())
+    return measured(f"{info.client} {info.version or ''}".strip())
 
 
 @signal(

@@ -1,7 +1,4 @@
-"""How well a plugin's pack fitted the task.
-
-S is the files that it selected, U those that the agent read or edited, and R the relevant ones.
-"""
+"""Signals of how well a plugin's context pack fitted the task."""
 
 import math
 from collections import defaultdict

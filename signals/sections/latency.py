@@ -1,4 +1,4 @@
-"""Runtime: time spent in MCP servers and in hooks."""
+"""Signals of the time spent in MCP servers and in hooks."""
 
 from collections.abc import Iterator
 

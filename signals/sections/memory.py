@@ -1,4 +1,4 @@
-"""What a plugin carried over from earlier sessions, and whether it was used."""
+"""Signals of what a plugin carried over from earlier sessions, and whether it was used."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ _NO_MEMORY = "No plugin reported its memory."
     evidence=report_evidence(HandoffReport),
 )
 def handoff_summary_created(analysis: Analysis) -> Reading:
-    if any(told.report.from_session is None for told in reports(analysis, HandoffReport)):
+    if any(each.report.from_session is None for each in reports(analysis, HandoffReport)):
         return reported(True)
     if all(isinstance(event.report, TaskReport) for event in analysis.session.all(Reported)):
         return unknown("No plugin in this session sends reports.")

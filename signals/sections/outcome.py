@@ -1,4 +1,4 @@
-"""Whether tasks come out better with the plugin than without."""
+"""Signals of whether tasks come out better with the plugin than without."""
 
 from ctxstats.signals.declare import Better, Type, compared
 from ctxstats.signals.judged import judged

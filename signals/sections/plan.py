@@ -1,4 +1,4 @@
-"""The plan, and how the work moved through it."""
+"""Signals of the plan, and how the work moved through it."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -96,9 +96,9 @@ def plan_drift_score(analysis: Analysis) -> Reading:
 
 
 def _milestones(analysis: Analysis) -> Iterator[Evidence]:
-    told = reports(analysis, MilestoneReport)
-    yield from (as_evidence(each.event) for each in told)
-    if not told and analysis.read(configuration.plan_artifact_enabled).value:
+    received = reports(analysis, MilestoneReport)
+    yield from (as_evidence(each.event) for each in received)
+    if not received and analysis.read(configuration.plan_artifact_enabled).value:
         versions = analysis.get(plan_history).versions
         ticked = (v for v in versions if any(step.status == DONE for step in v.steps))
         if first := next(ticked, None):
@@ -107,6 +107,7 @@ def _milestones(analysis: Analysis) -> Iterator[Evidence]:
 
 
 def milestones_of_calls(analysis: Analysis) -> Iterator[Evidence]:
+    """Yield the commits, and the checks that passed after failing."""
     for thread in analysis.get(threads).values():
         failing: set[str] = set()
         for call in by_outcome(thread.calls):
@@ -140,9 +141,9 @@ def milestone_detected(analysis: Analysis) -> Reading:
 
 
 def _blockers(analysis: Analysis) -> Iterator[Evidence]:
-    told = reports(analysis, BlockerReport)
-    yield from (as_evidence(each.event) for each in told)
-    for calls in () if told else analysis.get(same_calls):
+    received = reports(analysis, BlockerReport)
+    yield from (as_evidence(each.event) for each in received)
+    for calls in () if received else analysis.get(same_calls):
         last_success = max((n for n, call in enumerate(calls) if call.passed), default=-1)
         failures = [call for call in calls[last_success + 1 :] if call.shows_failure]
         if len(failures) >= FAILURES_OF_A_BLOCKER:
@@ -170,14 +171,14 @@ def blocker_detected(analysis: Analysis) -> Reading:
 
 
 def _phase(call: Call) -> str | None:
-    asked = call.input
-    if asked.plan:
+    inputs = call.input
+    if inputs.plan:
         # Ticking off a step is part of whatever phase the work is in.
-        is_new = asked.plan.how != "update" and all(s.status != DONE for s in asked.plan.steps)
+        is_new = inputs.plan.how != "update" and all(s.status != DONE for s in inputs.plan.steps)
         return "plan" if is_new else None
-    if asked.verifies:
+    if inputs.verifies:
         return "verify"
-    return "implement" if asked.edits else "explore" if asked.reads or asked.searches else None
+    return "implement" if inputs.edits else "explore" if inputs.reads or inputs.searches else None
 
 
 def _reported_phases(analysis: Analysis) -> list[Evidence]:
@@ -187,6 +188,7 @@ def _reported_phases(analysis: Analysis) -> list[Evidence]:
 
 
 def transitions(analysis: Analysis) -> list[Evidence]:
+    """Return the first report or call of each phase of the work. Its note names the phase."""
     calls = (call for call in analysis.get(main_thread).calls if call.valid)
     seen = (call_evidence(call, phase) for call in calls if (phase := _phase(call)))
     marks = analysis.get(_reported_phases) or seen

@@ -1,4 +1,4 @@
-"""What a plugin costs."""
+"""Signals of what a plugin costs, in time, tokens and errors."""
 
 from collections.abc import Iterator
 
@@ -21,15 +21,17 @@ from ctxstats.signals.records import Call
 from ctxstats.signals.sections import context
 
 
-def _is_others(run: HookRun) -> bool:
-    """The recorder is no plugin."""
+def _is_plugin_hook(run: HookRun) -> bool:
+    """Return whether the hook is not our recorder, which is no plugin."""
     return hook_name(run.command) != RECORDER
 
 
 def _opening_hooks(analysis: Analysis) -> list[HookRun]:
     opening = list(analysis.get(main_thread).segments[0].before_first_turn())
     return [
-        run for run in only(HookRun, opening) if run.duration_ms is not None and _is_others(run)
+        run
+        for run in only(HookRun, opening)
+        if run.duration_ms is not None and _is_plugin_hook(run)
     ]
 
 
@@ -83,7 +85,7 @@ def context_pack_tokens(analysis: Analysis) -> Reading:
 
 def _operations(analysis: Analysis) -> Iterator[Evidence]:
     session = analysis.session
-    for run in filter(_is_others, session.all(HookRun)):
+    for run in filter(_is_plugin_hook, session.all(HookRun)):
         yield Evidence(run.at, f"{run.hook} hook: {run.command}", run.failed)
     for call in session.all(Call):
         if call.input.role and call.ran and call.output:

@@ -1,9 +1,9 @@
-"""Privacy: which providers' keys went to the model."""
+"""The signal of which providers' keys went to the model."""
 
 from collections.abc import Iterator
 
 from ctxstats.events.collector import TextKind
-from ctxstats.events.types import INJECTION, ContextKind, KeySeen
+from ctxstats.events.types import INJECTION, ContextKind, KeySeen, SessionMetadata
 from ctxstats.signals.declare import Analysis, Evidence, Type, call_label, file_label, signal
 from ctxstats.signals.reading import Reading, measured, unknown
 
@@ -38,6 +38,7 @@ def _origin(analysis: Analysis, seen: KeySeen) -> str:
 
 
 def key_evidence(analysis: Analysis) -> Iterator[Evidence]:
+    """Yield each key's kind and where it came from."""
     for seen in analysis.get(_distinct_keys):
         yield Evidence(seen.at, f"{seen.key_name} in {_origin(analysis, seen)}")
 

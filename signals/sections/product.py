@@ -1,4 +1,4 @@
-"""What the person at the keyboard gets out of it."""
+"""Signals of what the user gets out of a session: finished tasks, less effort, committed edits."""
 
 import posixpath
 from collections.abc import Iterator
@@ -96,7 +96,7 @@ _DAY_SECONDS = 86_400
 
 
 def first_edits(session: Session) -> dict[str, float]:
-    """Each file of the project that the agent edited, and when it first asked to."""
+    """Return each file of the project that the agent edited, and when it first did."""
     edits: dict[str, float] = {}
     for call in session.all(Call):
         # A command can edit a file and then fail.
@@ -110,6 +110,7 @@ def first_edits(session: Session) -> dict[str, float]:
 
 
 def commit_deadline(session: Session) -> float:
+    """Return the time after which a commit no longer counts for the session."""
     return (session.info.last_at or 0) + _DAY_SECONDS
 
 
@@ -120,8 +121,8 @@ def last_commit_check(session: Session) -> CommitsChecked | None:
 def _commit_evidence(analysis: Analysis) -> Iterator[Evidence]:
     for path, at in sorted(first_edits(analysis.session).items(), key=lambda edit: edit[::-1]):
         yield Evidence(at, f"edited {path}", counted=False)
-    if (look := last_commit_check(analysis.session)) and look.commit:
-        yield Evidence(look.committed_at, f"commit {look.commit[:12]}")
+    if (check := last_commit_check(analysis.session)) and check.commit:
+        yield Evidence(check.committed_at, f"commit {check.commit[:12]}")
 
 
 @signal(
@@ -138,15 +139,15 @@ def _commit_evidence(analysis: Analysis) -> Iterator[Evidence]:
     evidence=_commit_evidence,
 )
 def output_applied(analysis: Analysis) -> Reading:
-    look = last_commit_check(analysis.session)
-    if look and look.commit:
+    check = last_commit_check(analysis.session)
+    if check and check.commit:
         return measured(True)
     if not first_edits(analysis.session):
         return unknown("No edit of a file in the project was seen at a known time.")
-    if look is None:
+    if check is None:
         return unknown("The session's folder is not in a git repository on this machine.")
-    if look.failed:
+    if check.failed:
         return unknown("Git could not read the repository. `ctx-stats store rebuild` asks again.")
-    if look.through >= commit_deadline(analysis.session):
+    if check.through >= commit_deadline(analysis.session):
         return measured(False)
     return unknown("No commit has changed an edited file yet. One within a day will count.")

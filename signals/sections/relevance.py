@@ -1,4 +1,4 @@
-"""Whether the pack and the plan were about the right thing."""
+"""Signals of whether the pack and the plan were about the right thing."""
 
 import re
 from bisect import bisect_right
@@ -43,7 +43,7 @@ def context_relevancy_score(analysis: Analysis) -> Reading:
 
 
 def _times_by_target(analysis: Analysis) -> dict[tuple[str, str], list[float]]:
-    """When each program ran, and when a file was read or edited, by each ending of its path."""
+    """Return when each program ran, and when each file was used, by every path suffix."""
     times = defaultdict(list)
     for call in (call for call in analysis.session.all(Call) if call.ran):
         if call.input.program:
@@ -64,6 +64,7 @@ def _touched_at(analysis: Analysis, name: str) -> Iterator[float]:
 
 
 def _steps_carried_out(analysis: Analysis) -> list[list[float]]:
+    """Return, for each step of the last plan, the times at which it was carried out."""
     versions = analysis.get(plan_history).versions
     planned_at: dict[str, float] = {}
     done_at: dict[str, list[float]] = {}
@@ -83,7 +84,10 @@ def _steps_carried_out(analysis: Analysis) -> list[list[float]]:
 
 
 def _most_in_order(times_by_step: list[list[float]]) -> int:
-    """The longest common subsequence of the plan and of what was done. Ties are in order."""
+    """Return the length of the longest common subsequence of the plan and what was done.
+
+    Steps that were done at the same time count as in order.
+    """
     earliest_end: list[float] = []
     for times in times_by_step:
         # Worked from the latest, and against the list as it stood, so that a step counts once.

@@ -1,4 +1,4 @@
-"""Runtime: how well a context plugin's searches and fetches were served."""
+"""Signals of how well a context plugin's searches and fetches were served."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -41,12 +41,12 @@ def _of_report(event: Reported) -> dict[str, int]:
 
 
 _seen = Sums(Call, lambda c: (((c.input.plugin, k), n) for k, n in _of_call(c).items()))
-_told = Sums(Reported, lambda e: (((e.report.plugin, k), n) for k, n in _of_report(e).items()))
+_reported = Sums(Reported, lambda e: (((e.report.plugin, k), n) for k, n in _of_report(e).items()))
 
 
 def _reporting(analysis: Analysis, below: str) -> set[str]:
-    """The plugins whose reports stand for their calls, so that nothing counts twice."""
-    return {plugin for plugin, figure in analysis.session.total(_told) if figure == below}
+    """Return the plugins whose reports replace their calls, so that nothing counts twice."""
+    return {plugin for plugin, figure in analysis.session.total(_reported) if figure == below}
 
 
 def _read(analysis: Analysis, above: str, below: str, when_empty: str) -> Reading:
@@ -54,7 +54,7 @@ def _read(analysis: Analysis, above: str, below: str, when_empty: str) -> Readin
     sums: Counter[str] = Counter()
     for (plugin, figure), count in analysis.session.total(_seen).items():
         sums[figure] += 0 if plugin in reporting else count
-    for (_, figure), count in analysis.session.total(_told).items():
+    for (_, figure), count in analysis.session.total(_reported).items():
         sums[figure] += count
     return ratio(
         sums[above], sums[below], when_empty, Basis.REPORTED if reporting else Basis.MEASURED
@@ -64,6 +64,8 @@ def _read(analysis: Analysis, above: str, below: str, when_empty: str) -> Readin
 def _share(
     signal_id: str, above: str, below: str, when_empty: str, **about: Unpack[About]
 ) -> Signal:
+    """Declare the ratio of two of the figures that `_of_call` and `_of_report` count."""
+
     def evidence(analysis: Analysis) -> Iterator[Evidence]:
         reporting = _reporting(analysis, below)
         for call in analysis.session.all(Call):

@@ -1,4 +1,4 @@
-"""Runtime: what hooks did with the agent's calls."""
+"""Signals of what hooks did with the agent's calls."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
@@ -26,7 +26,7 @@ _NOT_LIVE = "The session was not recorded live. `ctx-stats doctor` tells which p
 _NO_RAW_CALL = "No raw call was made."
 
 
-def _hook_sightings(analysis: Analysis) -> Iterator[Evidence]:
+def _hook_evidence(analysis: Analysis) -> Iterator[Evidence]:
     session = analysis.session
     for offer in session.all(ToolsOffered):
         if offer.plugin:
@@ -55,7 +55,7 @@ def _hook_sightings(analysis: Analysis) -> Iterator[Evidence]:
     formula="Every routing plugin shows its start-up text or a decision.",
     pitfall="One sighting is enough: hooks that break later show in the interception rate.",
     when_closed="A routing plugin's hooks did not run. Install it as a plugin, with its hooks.",
-    evidence=_hook_sightings,
+    evidence=_hook_evidence,
 )
 def hook_availability(analysis: Analysis) -> Reading:
     routing = analysis.get(routing_plugins)
@@ -99,6 +99,7 @@ _unhooked_calls = Samples(Call, _unhooked_call)
 
 
 def _misses(analysis: Analysis, kind: str) -> int:
+    """Count the calls that our hook did not see, leaving out those whose event may yet come."""
     times = analysis.session.total(_unhooked_calls).get(kind, [])
     return bisect_right(times, analysis.now - GRACE_SECONDS)
 
@@ -107,16 +108,17 @@ def _is_miss(analysis: Analysis, call: Call) -> bool:
     return not call.started and call.at <= analysis.now - GRACE_SECONDS
 
 
-def _broke(analysis: Analysis, failures: tuple[str, ...]) -> bool:
+def _routing_failed(analysis: Analysis, failures: tuple[str, ...]) -> bool:
+    """Return whether a routing plugin is among those whose hook failed."""
     return any(map(analysis.session.config.profiles.routes, failures))
 
 
 def _intercepted(analysis: Analysis) -> list[tuple[str, str, int]]:
-    """The tool, the plugin that substituted it if any, and how many such calls passed through."""
+    """Return each tool, the plugin that substituted it if any, and the number of such calls."""
     return [
         (tool, by, count)
         for (tool, failures, by), count in analysis.session.total(_hooked_raw_calls).items()
-        if not _broke(analysis, failures)
+        if not _routing_failed(analysis, failures)
     ]
 
 
@@ -125,7 +127,7 @@ def _interception_evidence(analysis: Analysis) -> Iterator[Evidence]:
         if call.raw and _is_miss(analysis, call):
             yield call_evidence(call, "no hook saw it", counted=False)
         elif call.raw and call.started:
-            broke = _broke(analysis, _hook_failures(call))
+            broke = _routing_failed(analysis, _hook_failures(call))
             yield call_evidence(call, "the plugin's hook failed" if broke else "", not broke)
 
 
@@ -163,7 +165,7 @@ _raw_calls = Sums(Call, lambda call: ((_substituted_by(call), int(call.raw)),))
 
 def _substitution_evidence(analysis: Analysis) -> Iterator[Evidence]:
     for call in analysis.session.all(Call):
-        passed = call.started and not _broke(analysis, _hook_failures(call))
+        passed = call.started and not _routing_failed(analysis, _hook_failures(call))
         if call.raw and (passed or not analysis.session.info.live):
             substituted = call.outcome is Outcome.SUBSTITUTED
             note = f"substituted by {call.decided_by or 'a hook'}" if substituted else ""
@@ -222,7 +224,7 @@ blocked_command_rate = rate(
     pitfall="A degraded session says little about what the plugin can do.",
     evidence=lambda analysis: [
         *report_evidence(DegradedReport)(analysis),
-        *_hook_sightings(analysis),
+        *_hook_evidence(analysis),
     ],
 )
 def degraded_mode_active(analysis: Analysis) -> Reading:

@@ -1,4 +1,4 @@
-"""Tokens and dollars: what was billed, and what the model was given."""
+"""Signals of tokens and dollars: what was billed, and what the model was given."""
 
 import math
 from collections import Counter
@@ -57,7 +57,7 @@ def _billed(request: Request) -> Iterable[tuple[str, int]]:
     )
 
 
-billed = Sums(Request, _billed)
+_billed_sums = Sums(Request, _billed)
 _unpriced = Sums(Request, lambda r: ((r.model, r.cost is None),))
 _call_sizes = Sums(Call, lambda c: (("input", c.input.tokens), ("result", c.result_tokens)))
 _prompts = Sums(Prompt, lambda prompt: (("", prompt.tokens),))
@@ -66,9 +66,9 @@ _injected = Sums(Injection, lambda each: ((each.plugin or UNKNOWN_PLUGIN, each.t
 
 
 def _all_billed(analysis: Analysis) -> Counter[str]:
-    sums = analysis.session.total(billed).copy()
+    sums = analysis.session.total(_billed_sums).copy()
     for part in analysis.get(unlogged):
-        billed.count(sums, part, +1)
+        _billed_sums.count(sums, part, +1)
     return sums
 
 
@@ -91,10 +91,14 @@ def _no_price(analysis: Analysis) -> str:
     )
 
 
-def _why_a_floor(analysis: Analysis, found: Sequence[Gap]) -> str | None:
+def _why_lower_bound(analysis: Analysis, found: Sequence[Gap]) -> str | None:
     reasons = "; ".join(REASONS[gap] for gap in found if gap is not Gap.UNPRICED)
-    said = f"{LOWER_BOUND}: {reasons}." if reasons else f"{LOWER_BOUND}."
-    return (f"{said} {_no_price(analysis)}" if Gap.UNPRICED in found else said) if found else None
+    sentence = f"{LOWER_BOUND}: {reasons}." if reasons else f"{LOWER_BOUND}."
+    return (
+        (f"{sentence} {_no_price(analysis)}" if Gap.UNPRICED in found else sentence)
+        if found
+        else None
+    )
 
 
 def _as_evidence(request: Request) -> Evidence:
@@ -115,6 +119,8 @@ def _request_evidence(analysis: Analysis) -> Iterator[Evidence]:
 
 
 def _billed_tokens(field: str, meaning: str, pitfall: str, team_position: int) -> Signal:
+    """Declare the total of one kind of billed token."""
+
     @signal(
         f"usage.{field}_tokens",
         Type.TOKENS,
@@ -139,7 +145,7 @@ def _billed_tokens(field: str, meaning: str, pitfall: str, team_position: int) -
         is_whole = field not in ("output", "reasoning") and not sums["input_is_floor"]
         harmless = (Gap.UNPRICED, Gap.USAGE_NOT_FINAL) if is_whole else (Gap.UNPRICED,)
         found = [gap for gap in analysis.get(gaps) if gap not in harmless]
-        return measured(sums[field], _why_a_floor(analysis, found))
+        return measured(sums[field], _why_lower_bound(analysis, found))
 
     return total
 
@@ -213,7 +219,7 @@ def api_cost_usd(analysis: Analysis) -> Reading:
     sums = analysis.get(_all_billed)
     if not sums["priced"]:
         return unknown(_no_price(analysis) if sums["records"] else _no_request(analysis))
-    return measured(sums["cost"] / PICO, _why_a_floor(analysis, analysis.get(gaps)))
+    return measured(sums["cost"] / PICO, _why_lower_bound(analysis, analysis.get(gaps)))
 
 
 @signal(
@@ -238,7 +244,7 @@ def unlogged_cost_usd(analysis: Analysis) -> Reading:
         return unknown("The client has logged no total that the transcript can be compared with.")
     all_priced = len(costs) == len(parts)
     left_out = [gap for gap in analysis.get(gaps) if not (gap is Gap.UNPRICED and all_priced)]
-    return measured(sum(costs) / PICO, _why_a_floor(analysis, left_out))
+    return measured(sum(costs) / PICO, _why_lower_bound(analysis, left_out))
 
 
 @signal(
@@ -298,7 +304,7 @@ def _message_sizes(analysis: Analysis) -> dict[str, int]:
     total = analysis.session.total
     return {
         "prompts": total(_prompts).total(),
-        "replies": total(billed)["prose"],
+        "replies": total(_billed_sums)["prose"],
         "calls": total(_call_sizes)["input"],
         "results": total(_call_sizes)["result"],
         "injections": total(_injected).total(),
@@ -410,7 +416,7 @@ def verbosity_ratio(analysis: Analysis) -> Reading:
     if not analysis.session.all(Request):
         return unknown(NO_REQUEST)
     prose, work = (
-        analysis.session.total(billed)["prose"],
+        analysis.session.total(_billed_sums)["prose"],
         analysis.session.total(_call_sizes)["input"],
     )
     return ratio(prose, work, NO_CALL, Basis.ESTIMATED)

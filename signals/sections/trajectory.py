@@ -1,4 +1,4 @@
-"""How directly the agent went about the task."""
+"""Signals of how directly the agent went about the task."""
 
 import math
 from collections.abc import Iterator
@@ -147,6 +147,7 @@ def error_loop_detected(analysis: Analysis) -> Reading:
 
 
 def _recovery_in(thread: Thread) -> tuple[Call, Call, int] | None:
+    """Return the first edit after a failure, the next passing check, and the turns between."""
     failed_at, edit, turns = math.inf, None, 0
     for index, step in enumerate(thread.steps):
         if isinstance(step, Request):
@@ -254,36 +255,37 @@ def retry_after_error_count(analysis: Analysis) -> Reading:
 
 
 def _undone(thread: Thread) -> Iterator[tuple[int, int]]:
-    """The places among its calls of an edit and of what undid it."""
+    """Yield the indexes, among the thread's calls, of each edit and of the call that undid it."""
     first_edit: dict[str, int] = {}
     swaps: dict[tuple[str, ...], int] = {}
-    for place, call in enumerate(thread.calls):
-        asked = call.input
+    for index, call in enumerate(thread.calls):
+        inputs = call.input
         if not (call.succeeded or call.edited):
             continue
-        for path in list(first_edit) if EVERYTHING in asked.undoes else asked.undoes:
+        for path in list(first_edit) if EVERYTHING in inputs.undoes else inputs.undoes:
             if path in first_edit:
-                yield first_edit.pop(path), place
-        for path in asked.edits:
-            first_edit.setdefault(path, place)
-            if asked.swap and (path, *asked.swap[::-1]) in swaps:
-                yield swaps.pop((path, *asked.swap[::-1])), place
-            elif asked.swap:
-                swaps[path, *asked.swap] = place
-        if asked.commits and call.succeeded:
+                yield first_edit.pop(path), index
+        for path in inputs.edits:
+            first_edit.setdefault(path, index)
+            if inputs.swap and (path, *inputs.swap[::-1]) in swaps:
+                yield swaps.pop((path, *inputs.swap[::-1])), index
+            elif inputs.swap:
+                swaps[path, *inputs.swap] = index
+        if inputs.commits and call.succeeded:
             first_edit.clear()
 
 
 def _strayed(analysis: Analysis, thread: Thread) -> Iterator[tuple[int, int]]:
-    """From a first edit outside the relevant files to the first inside them."""
+    """Yield the indexes of the first edit, and of the first edit to a relevant file."""
     relevant = analysis.get(ground_truth).files
     edits = [(n, c) for n, c in enumerate(thread.calls) if c.edited]
-    inside = (place for place, call in edits if not relevant.isdisjoint(edits_of(analysis, call)))
-    if relevant and (place := next(inside, None)) is not None:
-        yield edits[0][0], place
+    inside = (index for index, call in edits if not relevant.isdisjoint(edits_of(analysis, call)))
+    if relevant and (index := next(inside, None)) is not None:
+        yield edits[0][0], index
 
 
-def _deepest(analysis: Analysis) -> tuple[int, list[Call]]:
+def _longest_detour(analysis: Analysis) -> tuple[int, list[Call]]:
+    """Return the length of the longest detour, and the calls at its two ends."""
     detours = [
         (end - start, [thread.calls[start], thread.calls[end]])
         for thread in analysis.get(threads).values()
@@ -304,7 +306,11 @@ def _deepest(analysis: Analysis) -> tuple[int, list[Call]]:
     "reset); with task truth, also from a first edit outside the relevant files to the first "
     "inside.",
     pitfall="Stashing to compare with the old code looks the same.",
-    evidence=lambda analysis: map(call_evidence, analysis.get(_deepest)[1]),
+    evidence=lambda analysis: map(call_evidence, analysis.get(_longest_detour)[1]),
 )
 def wrong_path_depth(analysis: Analysis) -> Reading:
-    return estimated(analysis.get(_deepest)[0]) if analysis.get(_has_edits) else unknown(_NO_EDIT)
+    return (
+        estimated(analysis.get(_longest_detour)[0])
+        if analysis.get(_has_edits)
+        else unknown(_NO_EDIT)
+    )

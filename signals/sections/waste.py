@@ -1,4 +1,4 @@
-"""Tokens and turns that the task did not need."""
+"""Signals of the tokens and turns that the task did not need."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -134,7 +134,7 @@ def cache_break_count(analysis: Analysis) -> Reading:
 
 
 def _avoidable(analysis: Analysis) -> Iterator[tuple[Call, int, int]]:
-    """Each call with its tokens in the low and in the high figure."""
+    """Yield each call with its tokens in the low and in the high figure."""
     certain = {call: tokens for call, (_, tokens) in analysis.get(done_again).items()}
     for call in analysis.session.all(Call):
         size, low = call.result_tokens, certain.get(call, 0)

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable
 
 FORMAT = 1
-"""It is in the table's name: a user who may only insert could read it nowhere else."""
+"""The format's version. It is in the table's name, the one place an insert-only user can see."""
 
 TABLE = f"sessions_v{FORMAT}"
 SHARD_TABLE = f"{TABLE}_shard"
@@ -61,7 +61,7 @@ NESTED = {
     "gaps": {"at": "UInt32", "agent_type": "String", "model": "String", "reason": "String"},
 }
 NULLABLE = {"lower_bound": "UInt8", "unlogged_usd": "Float64", "unlogged_tokens": "Int64"}
-"""Null in the rows of an older ctx-stats."""
+"""The columns that are null in the rows of an older ctx-stats."""
 
 COLUMNS = (
     PLAIN
@@ -72,7 +72,7 @@ COLUMNS = (
     }
     | {name: f"Nullable({kind})" for name, kind in NULLABLE.items()}
 )
-"""Those that a push sends."""
+"""The columns that a push sends, with their types."""
 
 ADDED = [name for name in COLUMNS if name in NULLABLE or name.startswith("gaps.")]
 """The columns that a table lacks until `team init` has run again. Everything works without them."""
@@ -94,7 +94,7 @@ def insert_into(database: str, columns: Iterable[str]) -> str:
 
 
 def statements(database: str, cluster: str | None) -> list[str]:
-    """What creates the tables on one server. Each server of a cluster gets the same."""
+    """Return the SQL that creates the tables on one server, the same on each of a cluster's."""
     if cluster is None:
         engines = {TABLE: _ENGINE}
     else:
@@ -117,6 +117,6 @@ def tables_of(cluster: str | None) -> list[str]:
 
 
 def additions(database: str, table: str, present: Container[str] = ()) -> list[str]:
-    """Return what adds the columns that the table lacks. It rewrites no row."""
+    """Return the SQL that adds the columns which the table lacks. It rewrites no row."""
     lacking = [f"    ADD COLUMN `{name}` {COLUMNS[name]}" for name in ADDED if name not in present]
     return [f"ALTER TABLE {table_in(database, table)}\n" + ",\n".join(lacking)] if lacking else []

@@ -1,14 +1,13 @@
 """`advise` ranks waste over sessions, and writes only the recipes that are worth their tokens."""
 
-from ctxstats.bench.advice.recipes import habit_advice
-from ctxstats.signals.report import Habit
-from recording import QuickHome
-from recording import ask
-from recording import imported
-from story import Story
-import pytest
 import re
 import subprocess
+
+import pytest
+from ctxstats.bench.advice.recipes import habit_advice
+from ctxstats.signals.report import Habit
+from recording import QuickHome, ask, imported
+from story import Story
 
 SECRET = "acme-secret"
 

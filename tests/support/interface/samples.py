@@ -1,7 +1,13 @@
 """A run of every command that prints JSON, and the structs for what that run leaves empty."""
 
-from .shapes import UNTYPED
-from .shapes import specimen
+import json
+import shutil
+import time
+from unittest import mock
+
+import judging
+import pytest
+import stand_in
 from busy_story import busy_story
 from ctxstats.bench.advice.waste import Ranking
 from ctxstats.bench.forecast import Plan
@@ -21,11 +27,9 @@ from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Type
 from ctxstats.signals.findings import KINDS
 from ctxstats.signals.gaps import Reason
-from ctxstats.signals.report import Bill
-from ctxstats.signals.report import Report
+from ctxstats.signals.report import Bill, Report
 from ctxstats.signals.usage_limits import Limit
-from ctxstats.stats.cohort_comparison import Comparison
-from ctxstats.stats.cohort_comparison import StrategyFit
+from ctxstats.stats.cohort_comparison import Comparison, StrategyFit
 from ctxstats.stats.cohort_sums import LeftOut
 from ctxstats.stats.results import Aggregate
 from ctxstats.store.prune_history import PruneRecord
@@ -36,15 +40,9 @@ from ctxstats.views.compare_screen import comparison_entry
 from ctxstats.views.limit_text import limit_entry
 from ctxstats.views.live.changes import Changes
 from installing import CHECKOUT
-from msgspec.structs import asdict
-from msgspec.structs import replace
-from unittest import mock
-import json
-import judging
-import pytest
-import shutil
-import stand_in
-import time
+from msgspec.structs import asdict, replace
+
+from .shapes import UNTYPED, specimen
 
 SESSION = "258c7280-0000-4000-8000-000000000000"
 _OF_COHORTS = "derived.context_fit_by_strategy"
