@@ -14,13 +14,13 @@ from ctxstats.core.sanitize import one_line
 from ctxstats.daemon.listeners.runtime_data import RuntimeData
 from ctxstats.queries.projects import folders_to_forget, whole_project
 from ctxstats.queries.sessions import find_session, list_sessions
+from ctxstats.queries.storage import local_day
 from ctxstats.signals.projects import Project, is_within
 from ctxstats.signals.report import Overview
 from ctxstats.store.filters import Filters
 from ctxstats.store.projects import known_projects, load_choices
 from ctxstats.store.sessions import load_report
 from ctxstats.views.labels import project_name
-from ctxstats.views.storage_notices import local_day
 
 
 def forget(args: argparse.Namespace, paths: Paths) -> None:

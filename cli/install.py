@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ctxstats.cli import mcp_setup
+from ctxstats.cli.options import check_folder
 from ctxstats.clients.claude import hook_support
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths, desktop_folders, log_folders
@@ -26,7 +27,6 @@ from ctxstats.hooks.install import (
 )
 from ctxstats.hooks.install.installed_projects import chosen_scope, is_first_install
 from ctxstats.hooks.install.scope import Scope
-from ctxstats.queries.projects import check_folder
 from ctxstats.runtime import installation
 from msgspec.structs import replace
 

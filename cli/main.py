@@ -117,7 +117,7 @@ def _run(words: list[str], debug: bool) -> int:
         _raise_if_cut_short(error)
         if debug or not isinstance(error, Exception):
             raise
-        from ctxstats.views.errors import error_message
+        from ctxstats.queries.errors import error_message
 
         print(f"ctx-stats: {error_message(error)}", file=sys.stderr)
         return 1

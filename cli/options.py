@@ -2,14 +2,54 @@
 
 import argparse
 import re
+import shlex
+from contextlib import closing
 from sqlite3 import Connection
 
-from ctxstats.cli.console import is_recording, warn
+from ctxstats.cli.console import is_recording, upgrade_store, warn
+from ctxstats.core.checkout import find_checkout
 from ctxstats.core.errors import UserError
-from ctxstats.queries.projects import LIST_PROJECTS_HINT, projects_at, projects_called
+from ctxstats.core.paths import Paths
+from ctxstats.queries.projects import (
+    LIST_PROJECTS_HINT,
+    _ambiguous,
+    _as_name,
+    _as_path,
+    _at,
+    _existing,
+    _is_path,
+    _named,
+    projects_at,
+    projects_called,
+)
 from ctxstats.queries.sessions import count_sessions, find_session, latest_session
 from ctxstats.queries.times import end_of, start_of
+from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
+from ctxstats.store.projects import known_projects
+
+
+def check_folder(word: str, paths: Paths, *, deletes: bool = False) -> None:
+    """For an option that takes a folder: refuse a word that is also another project's name.
+
+    A command that `deletes` also refuses a subfolder, which would stand for its whole repository.
+    """
+    folder = _existing(word)
+    if not folder:
+        return
+    if not _is_path(word) and paths.database.exists():
+        upgrade_store(paths)
+        with closing(open_for_reading(paths.database)) as db:
+            projects = known_projects(db)
+        here = _at(projects, word)
+        if others := [each for each in _named(projects, word) if each is not here]:
+            raise _ambiguous(word, [(_as_path(word), "the folder here"), *map(_as_name, others)])
+    if deletes and (checkout := find_checkout(folder)) and checkout.top != folder:
+        raise UserError(
+            f"'{word}' is only a part of the project {checkout.project}, so nothing was changed.",
+            f"To mean all of that project, say {shlex.quote(checkout.project)}",
+        )
+
 
 _PROJECT = "a project's folder or its label"
 

@@ -20,13 +20,13 @@ from ctxstats.queries.overview import (
 )
 from ctxstats.queries.plugins import pooled_bills
 from ctxstats.queries.sessions import call_in_flight, list_sessions, running_sessions, short_id
+from ctxstats.queries.storage import Storage
 from ctxstats.queries.times import local_midnight
 from ctxstats.store.filters import Filters
 from ctxstats.views.json_output import session_entry
 from ctxstats.views.limit_text import limit_entry
 from ctxstats.views.listings import show_nothing
 from ctxstats.views.overview_screen import show_overview
-from ctxstats.views.storage_notices import Storage
 from ctxstats.views.terminal import Screen
 from msgspec.structs import replace
 

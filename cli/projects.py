@@ -12,7 +12,7 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import iso_timestamp
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import one_line, sanitize
-from ctxstats.queries.projects import one_folder, whole_project
+from ctxstats.queries.projects import list_projects, one_folder, whole_project
 from ctxstats.signals.projects import (
     EVERY_PROJECT,
     Project,
@@ -21,7 +21,7 @@ from ctxstats.signals.projects import (
     is_windows_path,
     path_key,
 )
-from ctxstats.store.projects import activity, changing_choices, known_projects, load_choices
+from ctxstats.store.projects import changing_choices, known_projects, load_choices
 from ctxstats.store.repositories import existing_repositories
 
 _LONGEST_NAME = 60
@@ -84,7 +84,7 @@ def _entries(db: Connection) -> list[dict[str, object]]:
             "sessions": each.sessions,
             "last_at": iso_timestamp(each.last_at),
         }
-        for each in activity(db)
+        for each in list_projects(db)
     ]
 
 
@@ -92,7 +92,7 @@ def _show(db: Connection) -> None:
     from ctxstats.views.listings import show_nothing, show_projects
     from ctxstats.views.terminal import Screen
 
-    if listed := activity(db):
+    if listed := list_projects(db):
         show_projects(Screen(), listed)
     else:
         show_nothing(Screen(), recording=is_recording())

@@ -14,17 +14,17 @@ from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import Prune
 from ctxstats.core.sanitize import one_line
 from ctxstats.daemon.listeners.runtime_data import RuntimeData
+from ctxstats.queries.storage import (
+    PROTECTED_NOTE,
+    local_time,
+    megabytes,
+    over_limit_notice,
+    pruned_amount,
+    short_age_notice,
+)
 from ctxstats.store import cleanup, prune_history
 from ctxstats.store.bookkeeping import read_note
 from ctxstats.store.prune_plan import PruneLimits, PrunePlan, plan_prune, used_bytes
-from ctxstats.views.storage_notices import (
-    SPARED,
-    amount,
-    local_time,
-    megabytes,
-    over_limit,
-    short_age_limit,
-)
 
 
 class _Step(NamedTuple):
@@ -40,7 +40,7 @@ def prune(args: argparse.Namespace, paths: Paths) -> None:
     if limits.before is None and limits.megabytes is None:
         settings = load_config(paths).store
         limits = PruneLimits.configured(settings, time.time())
-        if notice := short_age_limit(settings):
+        if notice := short_age_notice(settings):
             print(notice)
     _finish_earlier_prune(args, paths)
     step = _next_step(args, paths, limits)
@@ -53,13 +53,15 @@ def prune(args: argparse.Namespace, paths: Paths) -> None:
         if not deleting.confirm(args, step.lines, "Drop for good?"):
             return
         done = perform_with_progress(paths, step.operation)
-        print(f"Dropped {amount(done.count, done.runtime_sessions)}, and kept every number.")
+        print(f"Dropped {pruned_amount(done.count, done.runtime_sessions)}, and kept every number.")
         # What a text frees is an estimate. If it fell short, the rest gets a plan of its own.
         step = _next_step(args, paths, limits._replace(before=None))
     for warning in () if args.dry_run else RuntimeData(paths).clear_old_file_text():
         warn(warning)
     if limits.megabytes and step.size > limits.megabytes * 1e6:
-        print(f"{over_limit(step.size, limits.megabytes, limits.size_name)}\n{SPARED}")
+        print(
+            f"{over_limit_notice(step.size, limits.megabytes, limits.size_name)}\n{PROTECTED_NOTE}"
+        )
     else:
         print(f"The store takes {megabytes(step.size)}.")
 
@@ -101,13 +103,13 @@ def _described(
         ]
         yield from deleting.listed(args, [row.rstrip() for row in rows])
     if runtime:
-        yield f"To drop: {amount(0, len(runtime))}, which is saved outputs and plans"
+        yield f"To drop: {pruned_amount(0, len(runtime))}, which is saved outputs and plans"
         yield from deleting.listed(args, [one_line(session) for session in runtime])
         yield "Numbers, titles and the runtime's facts and handoffs stay."
     else:
         yield "Numbers and titles stay."
     if plan.is_held_back:
-        yield f"The store may stay over its limit. {SPARED}"
+        yield f"The store may stay over its limit. {PROTECTED_NOTE}"
 
 
 def _why_nothing_goes(limits: PruneLimits) -> str:

@@ -8,9 +8,9 @@ from ctxstats.cli import options
 from ctxstats.cli.console import is_recording, read_store
 from ctxstats.queries.search import search
 from ctxstats.queries.sessions import count_sessions
+from ctxstats.queries.storage import gap_entry, gap_note
 from ctxstats.store.filters import Filters
 from ctxstats.views.json_output import hit_entry
-from ctxstats.views.storage_notices import gap_entry, gap_note
 
 _KINDS = ("prompt", "reply", "command", "result", "error", "summary")
 _DEFAULT_LIMIT = 20

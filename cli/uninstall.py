@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ctxstats.cli import deleting, mcp_setup, purging
 from ctxstats.cli.console import warn
+from ctxstats.cli.options import check_folder
 from ctxstats.clients.claude import settings
 from ctxstats.core import spool_limit
 from ctxstats.core.errors import UserError
@@ -22,7 +23,6 @@ from ctxstats.daemon.ingest import spool
 from ctxstats.daemon.state_folder import remove_backups, remove_report_drafts
 from ctxstats.hooks.install import registration, scope
 from ctxstats.hooks.install.installed_projects import chosen_scope, hooked_projects
-from ctxstats.queries.projects import check_folder
 from ctxstats.runtime import installation
 
 _OWED = (

@@ -38,10 +38,10 @@ def run(args: argparse.Namespace) -> int:
         _stream(boards)
         return 0
 
-    from ctxstats.queries.lookups import StoreArchive
+    from ctxstats.queries.lookups import Lookups
     from ctxstats.views.live.app import WatchApp
 
-    app = WatchApp(boards, StoreArchive(paths, args.project))
+    app = WatchApp(boards, Lookups(paths, args.project))
     # Its default would leave the terminal raw.
     signal.signal(signal.SIGTERM, lambda *_: app.exit())
     if fault := app.run():

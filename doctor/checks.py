@@ -32,13 +32,13 @@ from ctxstats.hooks.install import health, registration, script_files
 from ctxstats.hooks.install.installed_projects import chosen_scope, is_first_install, repair_command
 from ctxstats.hooks.install.scope import Scope, project_of
 from ctxstats.queries.projects import LIST_PROJECTS_HINT
+from ctxstats.queries.storage import Storage
 from ctxstats.runtime import switches
 from ctxstats.runtime.parts import format_parts
 from ctxstats.runtime.workspace import Workspace
 from ctxstats.store import bookkeeping
 from ctxstats.store.database import explain_error, open_for_reading
 from ctxstats.store.projects import load_choices
-from ctxstats.views.storage_notices import Storage
 from msgspec import Struct
 
 _ARRIVAL_SECONDS = 12

@@ -7,18 +7,18 @@ from ctxstats.cli.explain import explained
 from ctxstats.core.server_names import RECORDER
 from ctxstats.mcp_server import results
 from ctxstats.mcp_server.quoting import quote_name, quote_text
-from ctxstats.mcp_server.scope import question
+from ctxstats.mcp_server.tool_call import question
 from ctxstats.queries import spending
 from ctxstats.queries.explain import find_signal
 from ctxstats.queries.search import search
 from ctxstats.queries.sessions import count_sessions, server_of_call
 from ctxstats.queries.sessions import list_sessions as stored_sessions
 from ctxstats.queries.spending import PERIODS
+from ctxstats.queries.storage import gap_note
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.gaps import reasons_of
 from ctxstats.store.sessions import load_report
 from ctxstats.views.cost_text import lower_bound_note
-from ctxstats.views.storage_notices import gap_note
 from mcp.server.mcpserver import Context
 from pydantic import Field
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from sqlite3 import Connection as Db
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
@@ -26,9 +26,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 if TYPE_CHECKING:
-    from ctxstats.queries.explain import Explanation
-    from ctxstats.signals.declare import Signal
-    from ctxstats.signals.totals import Hit
+    pass
 
 
 class BoardCall(Struct, frozen=True, kw_only=True):
@@ -76,19 +74,6 @@ class Board(Struct, frozen=True, kw_only=True):
     connected: bool = True
     problem: str | None = None
     """Why the store could not be read. The rest is then as it last was."""
-
-
-class Archive(Protocol):
-    """The screen calls these in threads. They raise UserError for what they can't find."""
-
-    def text(self, session: str, key: str) -> str | None: ...
-
-    def explain(self, session: str, signal: "Signal") -> "Explanation": ...
-
-    def search(self, text: str) -> "tuple[list[Hit], str | None]":
-        """Return the hits, and a note on the pruned text that was not searched."""
-
-    def short_id(self, session: str) -> str: ...
 
 
 _KEPT_CALLS = 200

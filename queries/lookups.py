@@ -12,17 +12,17 @@ from ctxstats.queries.explain import Explanation
 from ctxstats.queries.projects import projects_called
 from ctxstats.queries.search import search
 from ctxstats.queries.sessions import find_session, short_id
+from ctxstats.queries.storage import gap_note
 from ctxstats.signals.declare import Signal
 from ctxstats.signals.totals import Hit
 from ctxstats.store.database import explain_error, open_for_reading
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import load_text
-from ctxstats.views.storage_notices import gap_note
 
 _MOST_HITS = 40
 
 
-class StoreArchive:
+class Lookups:
     def __init__(self, paths: Paths, project: str | None = None) -> None:
         self._paths = paths
         self._project = project

@@ -3,15 +3,13 @@
 import os
 import shlex
 from collections.abc import Sequence
-from contextlib import closing
 from sqlite3 import Connection
 
-from ctxstats.cli.console import upgrade_store
 from ctxstats.core.checkout import find_checkout
 from ctxstats.core.errors import UserError
-from ctxstats.core.paths import Paths
 from ctxstats.signals.projects import (
     Project,
+    ProjectActivity,
     ProjectChoices,
     group_into_projects,
     is_windows_path,
@@ -19,9 +17,22 @@ from ctxstats.signals.projects import (
     path_key,
     without_dot_git,
 )
-from ctxstats.store.database import open_for_reading
+from ctxstats.store.filters import Filters
 from ctxstats.store.projects import has_git, known_projects
 from ctxstats.store.repositories import existing_repositories
+
+
+def list_projects(db: Connection) -> list[ProjectActivity]:
+    """Return each project that has a session to list, the most recently active first."""
+    projects = {each.folder: each for each in known_projects(db)}
+    where, values = Filters().where("s.started_at")
+    rows = db.execute(
+        f"SELECT project, count(*), max(last_at) FROM sessions s WHERE project NOTNULL AND {where} "
+        "GROUP BY project ORDER BY 3 DESC, project",
+        values,
+    )
+    return [ProjectActivity(projects[folder], *figures) for folder, *figures in rows]
+
 
 LIST_PROJECTS_HINT = "`ctx-stats projects` lists them."
 _MOST_READINGS = 20
@@ -99,28 +110,6 @@ def folders_to_forget(db: Connection, folder: str) -> list[str]:
         )
 
     return sorted(f for f in own if path_key(f) not in others and is_ours(f))
-
-
-def check_folder(word: str, paths: Paths, *, deletes: bool = False) -> None:
-    """For an option that takes a folder: refuse a word that is also another project's name.
-
-    A command that `deletes` also refuses a subfolder, which would stand for its whole repository.
-    """
-    folder = _existing(word)
-    if not folder:
-        return
-    if not _is_path(word) and paths.database.exists():
-        upgrade_store(paths)
-        with closing(open_for_reading(paths.database)) as db:
-            projects = known_projects(db)
-        here = _at(projects, word)
-        if others := [each for each in _named(projects, word) if each is not here]:
-            raise _ambiguous(word, [(_as_path(word), "the folder here"), *map(_as_name, others)])
-    if deletes and (checkout := find_checkout(folder)) and checkout.top != folder:
-        raise UserError(
-            f"'{word}' is only a part of the project {checkout.project}, so nothing was changed.",
-            f"To mean all of that project, say {shlex.quote(checkout.project)}",
-        )
 
 
 def _meant(projects: Sequence[Project], word: str) -> Project | None:

@@ -4,6 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
+from ctxstats.cli.options import check_folder
 from ctxstats.clients.claude import hook_support, settings
 from ctxstats.clients.claude.hook_protocol import HOOK_EVENTS
 from ctxstats.core import server_names
@@ -16,7 +17,6 @@ from ctxstats.hooks.install.answering import Gate, Hook
 from ctxstats.hooks.install.hook_entries import Handler
 from ctxstats.hooks.install.installed_projects import chosen_scope, is_first_install
 from ctxstats.hooks.install.script_files import is_runtime_hook
-from ctxstats.queries.projects import check_folder
 from ctxstats.runtime import switches
 from ctxstats.runtime.dispatch import FREQUENT_EVENTS, SUBSCRIPTIONS, Subscription
 from ctxstats.runtime.parts import SERVER, TOOLS, Part

@@ -9,9 +9,9 @@ from sqlite3 import Connection
 import msgspec
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.signals.projects import Place, Project, ProjectActivity, ProjectChoices, last_name
+from ctxstats.signals.projects import Place, Project, ProjectChoices, last_name
 from ctxstats.store.bookkeeping import read_note
-from ctxstats.store.filters import IS_SESSION, Filters
+from ctxstats.store.filters import IS_SESSION
 
 IDENTIFIED = "projects_identified"
 """A note that is dropped whenever a place comes or goes. It holds an `Identified`."""
@@ -47,18 +47,6 @@ def known_projects(db: Connection) -> list[Project]:
         projects[folder].label = label or projects[folder].label
         projects[folder].places.append(decode_place(place))
     return [projects[folder] for folder in sorted(projects)]
-
-
-def activity(db: Connection) -> list[ProjectActivity]:
-    """Return each project that has a session to list, the most recently active first."""
-    projects = {each.folder: each for each in known_projects(db)}
-    where, values = Filters().where("s.started_at")
-    rows = db.execute(
-        f"SELECT project, count(*), max(last_at) FROM sessions s WHERE project NOTNULL AND {where} "
-        "GROUP BY project ORDER BY 3 DESC, project",
-        values,
-    )
-    return [ProjectActivity(projects[folder], *figures) for folder, *figures in rows]
 
 
 def project_labels(db: Connection) -> dict[str, str]:

@@ -13,6 +13,7 @@ from sqlite3 import Connection
 from ctxstats.core.config import TeamSettings, load_config
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.listeners.team_push import DONE, FAILED, MORE_LATER
+from ctxstats.queries.errors import error_message
 from ctxstats.queries.team_push import PushCandidate, push_candidates
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
@@ -21,7 +22,6 @@ from ctxstats.team.exclusion import sort_out
 from ctxstats.team.sender import Sender
 from ctxstats.team.sent_ledger import open_ledger
 from ctxstats.team.targets import configured_targets
-from ctxstats.views.errors import error_message
 
 _PATIENCE_SECONDS = 60
 

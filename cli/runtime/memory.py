@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from ctxstats.cli import deleting, options
 from ctxstats.cli.console import print_json, warn
+from ctxstats.cli.options import check_folder
 from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import counted
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import one_line
-from ctxstats.queries.projects import check_folder
 from ctxstats.runtime import retention, switches
 from ctxstats.runtime.parts import Part
 from ctxstats.runtime.workspace import Workspace

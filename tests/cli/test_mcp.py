@@ -11,7 +11,7 @@ from unittest import mock
 
 import anyio
 import pytest
-from ctxstats.mcp_server import scope
+from ctxstats.mcp_server import tool_call
 from ctxstats.mcp_server.server import Server
 from ctxstats.mcp_server.tools import TOOLS
 from mcp import Client, StdioServerParameters
@@ -102,7 +102,7 @@ def test_after_a_clear_the_call_names_the_session_and_not_the_environment(shop):
 
 
 def test_a_guess_at_the_session_says_that_it_is_one(shop, monkeypatch):
-    monkeypatch.setattr(scope, "_SECONDS_FOR_A_CALL_TO_SHOW", 0)
+    monkeypatch.setattr(tool_call, "_SECONDS_FOR_A_CALL_TO_SHOW", 0)
     meta = {"claudecode/toolUseId": "toolu_never_recorded"}
     answer = call(shop, "session_report", env={"CLAUDE_CODE_SESSION_ID": "abc-1"}, meta=meta)
     assert answer["session"]["id"] == "abc-1"

@@ -11,11 +11,11 @@ from ctxstats.core.config import Config
 from ctxstats.core.protocol import Prune
 from ctxstats.daemon.retention import apply_limits, prune
 from ctxstats.mcp_server.tools import search_history
-from ctxstats.queries.lookups import StoreArchive
+from ctxstats.queries import storage
+from ctxstats.queries.lookups import Lookups
 from ctxstats.runtime.storage import captures
 from ctxstats.runtime.workspace import Workspace
 from ctxstats.store import prune_plan, pruning
-from ctxstats.views import storage_notices
 from recorders import with_recorder
 from recording import ask, configure, files_holding, imported, snippets, stored
 from story import Story
@@ -77,7 +77,7 @@ def test_an_unused_database_that_holds_only_an_index_goes(quick):
 def test_a_large_store_is_named_with_the_command_that_prunes_it(quick, monkeypatch):
     imported(quick, aged(1, "zebra"))
     assert "store prune" not in said(quick) + said(quick, "doctor")
-    monkeypatch.setattr(storage_notices, "_LARGE_BYTES", 1_000)
+    monkeypatch.setattr(storage, "_LARGE_BYTES", 1_000)
     size = quick.paths.database.stat().st_size
     for shown in (said(quick), said(quick, "doctor")):
         assert f"The store takes {size / 1e6:.1f} MB" in shown
@@ -173,7 +173,7 @@ def test_what_went_is_said_everywhere_also_after_a_rebuild(quick, monkeypatch, d
     assert [(e["limit"], e["texts"]) for e in found["pruned"]["by"]] == [("store.max_text_days", 2)]
     monkeypatch.setenv("HOME", str(quick.path))
     assert "pruned text of 1 session" in search_history("zebra", project="all").notes[-1]
-    assert "pruned text of 1 session" in StoreArchive(quick.paths).search("zebra")[1]
+    assert "pruned text of 1 session" in Lookups(quick.paths).search("zebra")[1]
 
 
 def test_a_cut_off_never_moves_back_nor_lies_ahead(quick):

@@ -5,7 +5,7 @@ import time
 from contextlib import asynccontextmanager
 
 from ctxstats.queries.board import BoardReader
-from ctxstats.queries.lookups import StoreArchive
+from ctxstats.queries.lookups import Lookups
 from ctxstats.views.live.app import WatchApp
 
 _PATIENCE_SECONDS = 60
@@ -34,7 +34,7 @@ class Viewer:
 
 @asynccontextmanager
 async def watching(paths, boards, size=(80, 24)):
-    async with WatchApp(boards, StoreArchive(paths)).run_test(size=size) as pilot:
+    async with WatchApp(boards, Lookups(paths)).run_test(size=size) as pilot:
         viewer = Viewer(pilot)
         await viewer.sees("ctx-stats  ")
         yield viewer

@@ -4,7 +4,8 @@ import threading
 from collections.abc import Iterable
 from typing import ClassVar
 
-from ctxstats.queries.board import Archive, Board
+from ctxstats.queries.board import Board
+from ctxstats.queries.lookups import Lookups
 from ctxstats.views.live.dashboard import Dashboard
 from textual.app import App
 from textual.binding import Binding, BindingType
@@ -25,14 +26,14 @@ class WatchApp(App[Exception]):
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
 
-    def __init__(self, boards: Iterable[Board], archive: Archive) -> None:
+    def __init__(self, boards: Iterable[Board], lookups: Lookups) -> None:
         # The terminal's own colours, so that it suits a light one as well as a dark one.
         # With the theme alone, NO_COLOR would turn them all black.
         super().__init__(ansi_color=True)
         self.theme = "ansi-dark"
         self.animation_level = "none"
         self._boards = boards
-        self._dashboard = Dashboard(archive)
+        self._dashboard = Dashboard(lookups)
         self._taken = threading.Semaphore(0)
         self._is_over = False
 

@@ -4,7 +4,8 @@ from functools import partial
 from typing import ClassVar
 
 from ctxstats.core.sanitize import one_line
-from ctxstats.queries.board import Archive, Board, BoardSession
+from ctxstats.queries.board import Board, BoardSession
+from ctxstats.queries.lookups import Lookups
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.views.listings import show_nothing
 from ctxstats.views.live import lines, pages
@@ -46,9 +47,9 @@ class Dashboard(Screen[None]):
         Binding("left,h", "app.focus_previous"),
     ]
 
-    def __init__(self, archive: Archive) -> None:
+    def __init__(self, lookups: Lookups) -> None:
         super().__init__()
-        self._archive = archive
+        self._archive = lookups
         self._board: Board | None = None
         self._picked: str | None = None
         self._head, self._vitals = Lines(id="head"), Lines(id="vitals")

@@ -2,7 +2,8 @@
 
 from ctxstats.core.formatting import counted, dot_joined, milliseconds, time_of_day
 from ctxstats.core.sanitize import one_line
-from ctxstats.queries.board import Archive, BoardCall, BoardSession
+from ctxstats.queries.board import BoardCall, BoardSession
+from ctxstats.queries.lookups import Lookups
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Signal
 from ctxstats.signals.report import Finding
@@ -33,7 +34,7 @@ def session_page(watched: BoardSession, page: Page) -> None:
     show_session(page, watched.report, watched.short_id, every_signal=False)
 
 
-def call_page(archive: Archive, session: str, call: BoardCall, page: Page) -> None:
+def call_page(lookups: Lookups, session: str, call: BoardCall, page: Page) -> None:
     facts = dot_joined(
         time_of_day(call.at, seconds=True),
         call.outcome or "no result yet",
@@ -45,26 +46,26 @@ def call_page(archive: Archive, session: str, call: BoardCall, page: Page) -> No
     for title, kind in [("INPUT", "command"), ("RESULT", "result")][: 2 if call.outcome else 1]:
         page.line()
         page.line(title, "bold cyan")
-        if text := archive.text(session, f"{kind}:{call.id}"):
+        if text := lookups.text(session, f"{kind}:{call.id}"):
             page.verbatim(text.replace("\r\n", "\n").expandtabs(4))
         else:
             page.note("No text is kept of it.")
 
 
-def signal_page(archive: Archive, watched: BoardSession, signal: Signal, page: Page) -> None:
-    show_explanation(page, signal, archive.explain(watched.id, signal), _MOST_EVIDENCE)
+def signal_page(lookups: Lookups, watched: BoardSession, signal: Signal, page: Page) -> None:
+    show_explanation(page, signal, lookups.explain(watched.id, signal), _MOST_EVIDENCE)
     page.line()
     name = signal.id.partition(".")[2]
     page.next_step("In a shell:", f"ctx-stats explain {name} {watched.short_id}")
 
 
-def finding_page(archive: Archive, watched: BoardSession, finding: Finding, page: Page) -> None:
+def finding_page(lookups: Lookups, watched: BoardSession, finding: Finding, page: Page) -> None:
     page.line(finding_line(finding), "bold yellow")
     page.line(finding.action)
     for clue in finding.evidence:
         page.block(f"  {time_of_day(clue.at, seconds=True)}", [one_line(clue.note)], style="dim")
     page.line()
-    signal_page(archive, watched, SIGNALS[finding.signal], page)
+    signal_page(lookups, watched, SIGNALS[finding.signal], page)
 
 
 def absent_page(watched: BoardSession, signals: list[Signal], page: Page) -> None:
@@ -78,10 +79,10 @@ def absent_page(watched: BoardSession, signals: list[Signal], page: Page) -> Non
         page.line(", ".join(name.partition(".")[2] for name in names), indent=2)
 
 
-def search_page(archive: Archive, text: str, page: Page) -> None:
-    hits, pruned = archive.search(text)
+def search_page(lookups: Lookups, text: str, page: Page) -> None:
+    hits, pruned = lookups.search(text)
     if hits:
-        show_hits(page, hits, archive.short_id)
+        show_hits(page, hits, lookups.short_id)
     else:
         page.line(f"Nothing found for: {text}")
         page.note("Of a long result, only the start, the end and the error lines are kept.")

@@ -6,7 +6,7 @@ from functools import partial
 from typing import ClassVar
 
 from ctxstats.core.errors import UserError
-from ctxstats.queries.board import Archive
+from ctxstats.queries.lookups import Lookups
 from ctxstats.views.live.pages import Page, search_page
 from rich.text import Text
 from textual import work
@@ -70,9 +70,9 @@ class Reader(Screen[None]):
 class Search(Reader):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("slash", "again")]
 
-    def __init__(self, archive: Archive) -> None:
+    def __init__(self, lookups: Lookups) -> None:
         super().__init__("Found", None)
-        self._archive = archive
+        self._archive = lookups
 
     def compose(self) -> ComposeResult:
         words = Input(placeholder='words, or a "phrase" in quotes')

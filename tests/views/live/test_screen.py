@@ -6,7 +6,7 @@ import time
 
 import pytest
 from ctxstats.queries.board import BoardReader, follow_boards
-from ctxstats.queries.lookups import StoreArchive
+from ctxstats.queries.lookups import Lookups
 from ctxstats.signals.usage_limits import Limit, Spender
 from ctxstats.views.live.app import WatchApp
 from msgspec.structs import replace
@@ -145,7 +145,7 @@ async def test_a_fault_in_reading_ends_the_screen_and_is_handed_back(shop):
         yield board_of(shop)
         raise fault
 
-    assert await WatchApp(boards(), StoreArchive(shop)).run_async(headless=True) is fault
+    assert await WatchApp(boards(), Lookups(shop)).run_async(headless=True) is fault
 
 
 def test_a_screenshot_is_an_svg_of_the_store(shop):

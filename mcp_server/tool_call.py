@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from ctxstats.cli.console import CommandStore, read_store
 from ctxstats.core.errors import UserError
 from ctxstats.mcp_server.quoting import quote_name, quote_text
+from ctxstats.queries.errors import error_message
 from ctxstats.queries.projects import projects_at, projects_called
 from ctxstats.queries.sessions import find_session, latest_session, session_of_call
 from ctxstats.queries.times import start_of
 from ctxstats.signals.projects import EVERY_PROJECT
 from ctxstats.store.filters import Filters
-from ctxstats.views.errors import error_message
 from mcp.server.mcpserver.exceptions import ToolError
 
 _SECONDS_FOR_A_CALL_TO_SHOW = 2

@@ -15,7 +15,7 @@ from ctxstats.store.prune_history import PruneRecord, prune_records, pruned_peri
 from ctxstats.store.prune_plan import DAY, PROTECTED_DAYS, has_text_before, used_bytes
 from msgspec.structs import asdict
 
-SPARED = f"A limit spares every number, and the last {PROTECTED_DAYS} days' text."
+PROTECTED_NOTE = f"A limit spares every number, and the last {PROTECTED_DAYS} days' text."
 
 _LARGE_BYTES = 1e9
 _DRY_RUN = "ctx-stats store prune --dry-run"
@@ -55,9 +55,11 @@ class Storage(NamedTuple):
     def size_notices(self) -> Iterator[Notice]:
         """Say nothing of a store that is small and within the user's limits."""
         if self.is_over_limit:
-            over = over_limit(self.size, self.settings.max_megabytes or 0, "store.max_megabytes")
+            over = over_limit_notice(
+                self.size, self.settings.max_megabytes or 0, "store.max_megabytes"
+            )
             if self.cannot_shrink:
-                yield f"{over} The limit can't be met. {SPARED}", None
+                yield f"{over} The limit can't be met. {PROTECTED_NOTE}", None
             else:
                 yield over, _DRY_RUN
         elif self.size + self.runtime_size >= _LARGE_BYTES:
@@ -65,7 +67,7 @@ class Storage(NamedTuple):
             if self.runtime_size:
                 takes += f", and the runtime's data {megabytes(self.runtime_size)}"
             yield f"{takes}. Pruning old text keeps every number.", f"{_DRY_RUN} --older-than 6mo"
-        if notice := short_age_limit(self.settings):
+        if notice := short_age_notice(self.settings):
             yield notice, None
 
     def history(self) -> list[str]:
@@ -95,17 +97,17 @@ def gap_entry(db: Connection, filters: Filters) -> dict[str, object] | None:
     return None
 
 
-def over_limit(size: int, limit: float, name: str) -> str:
+def over_limit_notice(size: int, limit: float, name: str) -> str:
     return f"The store takes {megabytes(size)}, over the {limit:,g} MB of {name}."
 
 
-def short_age_limit(settings: StoreSettings) -> str | None:
+def short_age_notice(settings: StoreSettings) -> str | None:
     if (days := settings.max_text_days) and days < PROTECTED_DAYS:
-        return f"store.max_text_days = {days:g} acts as {PROTECTED_DAYS}. {SPARED}"
+        return f"store.max_text_days = {days:g} acts as {PROTECTED_DAYS}. {PROTECTED_NOTE}"
     return None
 
 
-def amount(texts: int, runtime_sessions: int) -> str:
+def pruned_amount(texts: int, runtime_sessions: int) -> str:
     parts = [counted(texts, "text")] if texts or not runtime_sessions else []
     if runtime_sessions:
         parts.append(f"the runtime's data of {counted(runtime_sessions, 'session')}")
@@ -128,7 +130,7 @@ def _what_went(pruned: PruneRecord) -> str:
     before = local_day(pruned.before)
     if pruned.limit is None or pruned.last_at is None:
         return f"Text up to {before} was pruned, with no record of when or how much."
-    lost = amount(pruned.texts or 0, pruned.runtime_sessions or 0)
+    lost = pruned_amount(pruned.texts or 0, pruned.runtime_sessions or 0)
     last = local_day(pruned.last_at)
     return f"Text up to {before} was pruned by {pruned.limit}: {lost}, last on {last}."
 
