@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import msgspec
 from ctxstats import __version__
+from ctxstats.clients import registry
 from ctxstats.core.config import Config, load_config
 from ctxstats.core.paths import Paths
 from ctxstats.events.collector import Rules
@@ -55,7 +56,7 @@ class Settings:
             lambda model, day, mode: look_up(model, day, mode, sources.download),
             sources.managed,
         )
-        self.signal_config = SignalConfig(profiles, prices, config.signals)
+        self.signal_config = SignalConfig(profiles, prices, config.signals, registry.traits())
 
     @classmethod
     def load(cls, paths: Paths, look_up: PriceLookup = price_list.look_up) -> "Settings":

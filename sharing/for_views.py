@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import get_args
 
+from ctxstats.core import server_names
 from ctxstats.events.reports import AnyReport
 from ctxstats.events.types import ContextKind, Outcome, Step
 from ctxstats.sharing import public_names as public
@@ -142,7 +143,7 @@ def _bills(bills: list[Bill]) -> Iterator[Bill]:
     plugins, others = public.Labels("plugin"), public.Labels("private")
     for bill in bills:
         is_public = bill.kind != "hook" and public.plugin(bill.name) != public.OTHER_PLUGIN
-        is_public |= (bill.kind, bill.name) == ("mcp_server", public.OWN_SERVER)
+        is_public |= (bill.kind, bill.name) == ("mcp_server", server_names.RECORDER)
         label = plugins if bill.kind == "plugin" else others
         name = bill.name if is_public else label(bill.name)
         counts = {count: getattr(bill, count) for count in _BILL_COUNTS}

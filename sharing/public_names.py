@@ -2,6 +2,8 @@
 
 from functools import cache
 
+from ctxstats.clients.registry import CLIENTS
+from ctxstats.core import server_names
 from ctxstats.events.profile import Profiles
 from ctxstats.events.types import Purpose
 from ctxstats.signals.price_list import listed_name
@@ -9,20 +11,6 @@ from ctxstats.signals.price_list import listed_name
 OTHER_MODEL, OTHER_TOOL, OTHER_MCP_TOOL = "other model", "other tool", "other MCP tool"
 OTHER_PLUGIN, OTHER_SERVER, OTHER_AGENT = "other plugin", "other server", "custom"
 
-_CLAUDE_TOOLS = """
-    Agent AskUserQuestion Bash BashOutput Edit EnterPlanMode EnterWorktree ExitPlanMode
-    ExitWorktree Glob Grep KillShell LS LSP ListMcpResourcesTool Monitor MultiEdit NotebookEdit
-    NotebookRead Read ReadMcpResourceTool SendMessage Skill SlashCommand Task TaskCreate TaskGet
-    TaskList TaskOutput TaskStop TaskUpdate TeamCreate TeamDelete TodoRead TodoWrite ToolSearch
-    WebFetch WebSearch Write exit_plan_mode
-"""
-_CODEX_TOOLS = """
-    apply_patch close_agent exec exec_command grep_files list_dir local_shell read_file
-    request_user_input send_input shell shell_command spawn_agent update_plan view_image wait
-    wait_agent web_search write_stdin
-"""
-_TOOLS = frozenset((_CLAUDE_TOOLS + _CODEX_TOOLS).split())
-OWN_SERVER = "ctx-stats"
 _OWN_TOOLS = (
     "session_report",
     "signal_evidence",
@@ -30,7 +18,6 @@ _OWN_TOOLS = (
     "usage_totals",
     "search_history",
 )
-_AGENTS = ("general-purpose", "Explore", "Plan", "default", "explorer", "worker", "subagent")
 
 
 @cache
@@ -54,8 +41,8 @@ def plugin(name: str) -> str:
 
 @cache
 def server(name: str) -> str:
-    if name == OWN_SERVER:
-        return OWN_SERVER
+    if name == server_names.RECORDER:
+        return server_names.RECORDER
     profile = _shipped().for_server(name, ())
     return profile.name if profile else OTHER_SERVER
 
@@ -63,16 +50,18 @@ def server(name: str) -> str:
 @cache
 def tool(name: str) -> str:
     if not name.startswith("mcp__"):
-        return name if name in _TOOLS else OTHER_TOOL
+        is_public = any(name in client.public_tools for client in CLIENTS.values())
+        return name if is_public else OTHER_TOOL
     host, _, own = name.removeprefix("mcp__").rpartition("__")
-    if host == OWN_SERVER and own in _OWN_TOOLS:
+    if host == server_names.RECORDER and own in _OWN_TOOLS:
         return own
     profile = _shipped().for_server(host, ())
     return own if profile and own in profile.tools else OTHER_MCP_TOOL
 
 
 def agent_type(name: str) -> str:
-    return name if name in (*_AGENTS, Purpose.UNLOGGED) else OTHER_AGENT
+    is_public = any(name in client.public_agent_types for client in CLIENTS.values())
+    return name if is_public or name in ("subagent", Purpose.UNLOGGED) else OTHER_AGENT
 
 
 class Labels:

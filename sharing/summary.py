@@ -6,8 +6,8 @@ Shared views are drawn from this summary and nothing else.
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar, get_args
 
+from ctxstats.clients.registry import CLIENTS
 from ctxstats.core.formatting import iso_timestamp
-from ctxstats.events.types import Client
 from ctxstats.sharing import public_names as public
 from ctxstats.signals.catalogue import SHARED
 from ctxstats.signals.findings import KINDS
@@ -110,7 +110,7 @@ def shared_summary(report: Report, label: str) -> SharedSession:
     unpriced = session.unpriced_models.split(",") if session.unpriced_models else []
     return SharedSession(
         label=label,
-        client=allowed_word(session.client, Client),
+        client=allowed_word(session.client, CLIENTS),
         model=public.model(session.model) if session.model else None,
         plugins=sorted(set(map(public.plugin, details.plugins))),
         helper_of=public.plugin(session.helper_of) if session.helper_of else None,

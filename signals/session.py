@@ -2,23 +2,27 @@
 
 from bisect import bisect_left, insort
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ctxstats.core.config import SignalSettings
 from ctxstats.events.precedence import APP_POSITION, is_full_log, is_provisional
 from ctxstats.events.profile import Profiles
+from ctxstats.events.traits import ClientTraits
 from ctxstats.events.types import (
     MAIN,
     AnyEvent,
+    ApiError,
     CallFinished,
     CallStarted,
     ClientCost,
     Compacted,
+    Context,
     HookRun,
     Lifecycle,
     LogEvent,
+    Prompt,
     Reply,
     SessionMetadata,
     Step,
@@ -27,45 +31,17 @@ from ctxstats.events.types import (
     ToolUse,
 )
 from ctxstats.signals.aggregates import Aggregate
-from ctxstats.signals.audit_copies import audit_copies
 from ctxstats.signals.compactions import Compaction, merge_compactions
 from ctxstats.signals.prices import PriceBook
 from ctxstats.signals.reconciliation import Parent, Reconciliation, reconcile
 from ctxstats.signals.records import Call, Request
 from ctxstats.signals.session_info import SessionInfo
 
-_SAME_TURN_SECONDS = 30
-
-
-class UnansweredStops:
-    """The times of Stop hooks with no logged reply near them: turns that no log holds.
-
-    They occur with `--no-session-persistence`, for example.
-    """
-
-    def __init__(self) -> None:
-        self.times: list[float] = []
-        self._replies: list[float] = []
-
-    def add_reply(self, reply: Reply) -> None:
-        if reply.agent == MAIN:
-            insort(self._replies, reply.at)
-            if self.times:
-                self.times = [at for at in self.times if not self._is_answered(at)]
-
-    def add_stop(self, stop: Lifecycle) -> None:
-        if stop.agent == MAIN and not self._is_answered(stop.at):
-            insort(self.times, stop.at)
-
-    def _is_answered(self, at: float) -> bool:
-        first = bisect_left(self._replies, at - _SAME_TURN_SECONDS)
-        return first < len(self._replies) and self._replies[first] <= at + _SAME_TURN_SECONDS
-
-
 Record = TypeVar("Record")
 State = TypeVar("State")
 
 _CALL_EVENTS = (CallStarted, CallFinished, ToolUse, ToolResult)
+_SAME_TURN_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -75,6 +51,7 @@ class SignalConfig:
     profiles: Profiles
     prices: PriceBook
     settings: SignalSettings
+    clients: ClientTraits
 
 
 class Session:
@@ -88,12 +65,12 @@ class Session:
         self.parent = parent
         """Set if its log also holds messages that belong to another session."""
         self._events: dict[tuple[type, str], AnyEvent] = {}
-        self._has_rollout = False
-        self._has_audit_log = False
+        self._has_full_log = False
+        self._has_app_log = False
         self._reset_derived()
 
     def _reset_derived(self) -> None:
-        self.info = SessionInfo()
+        self.info = SessionInfo(self.config.clients.sandboxes)
         self._calls: dict[str, Call] = {}
         self._requests: dict[str, Request] = {}
         self._records: dict[type, list[Any]] = defaultdict(list)
@@ -111,15 +88,15 @@ class Session:
         """Add events. One that supersedes a known event replaces it."""
         superseded = False
         for event in events:
-            if self._has_rollout and is_provisional(event):
+            if self._has_full_log and is_provisional(event):
                 continue
-            if not self._has_rollout and is_full_log(event):
-                self._has_rollout = True
+            if not self._has_full_log and is_full_log(event):
+                self._has_full_log = True
                 kept = {k: e for k, e in self._events.items() if not is_provisional(e)}
                 superseded = superseded or len(kept) < len(self._events)
                 self._events = kept
             if event.position >= APP_POSITION and isinstance(event, LogEvent):
-                self._has_audit_log = True
+                self._has_app_log = True
             key = (type(event), event.id)
             known = self._events.get(key)
             if known is None:
@@ -128,11 +105,11 @@ class Session:
             elif event.supersedes(known):
                 self._events[key] = event
                 superseded = True
-        for copy in audit_copies(self._events.values()) if self._has_audit_log else ():
+        for copy in _app_copies(self._events.values()) if self._has_app_log else ():
             del self._events[type(copy), copy.id]
             superseded = True
         if superseded:
-            # Rare, so starting over beats teaching every record to unlearn an event.
+            # This is rare, so everything is rebuilt and no record needs to undo an event.
             self._reset_derived()
             for event in self._events.values():
                 self._add(event)
@@ -149,9 +126,14 @@ class Session:
         return self._requests.get(request_id)
 
     @property
-    def is_only_streamed(self) -> bool:
-        """All that is known is what `codex exec --json` printed."""
-        return not self._has_rollout and any(map(is_provisional, self.all(SessionMetadata)))
+    def has_only_stream(self) -> bool:
+        """Whether it is known only from a client's output stream, such as `codex exec --json`."""
+        return not self._has_full_log and any(map(is_provisional, self.all(SessionMetadata)))
+
+    @property
+    def hides_hook_text(self) -> bool:
+        """Whether its client's logs fail to mark the text that hooks added."""
+        return self.info.client in self.config.clients.unmarked_hook_text
 
     @property
     def compactions(self) -> list[Compaction]:
@@ -271,3 +253,46 @@ class Session:
     def _count(self, record: object, sign: int) -> None:
         for aggregate, state in self._aggregates[type(record)].items():
             aggregate.count(state, record, sign)
+
+
+class UnansweredStops:
+    """The times of Stop hooks with no logged reply near them: turns that no log holds.
+
+    They occur with `--no-session-persistence`, for example.
+    """
+
+    def __init__(self) -> None:
+        self.times: list[float] = []
+        self._replies: list[float] = []
+
+    def add_reply(self, reply: Reply) -> None:
+        if reply.agent == MAIN:
+            insort(self._replies, reply.at)
+            if self.times:
+                self.times = [at for at in self.times if not self._is_answered(at)]
+
+    def add_stop(self, stop: Lifecycle) -> None:
+        if stop.agent == MAIN and not self._is_answered(stop.at):
+            insort(self.times, stop.at)
+
+    def _is_answered(self, at: float) -> bool:
+        first = bisect_left(self._replies, at - _SAME_TURN_SECONDS)
+        return first < len(self._replies) and self._replies[first] <= at + _SAME_TURN_SECONDS
+
+
+def _app_copies(events: Collection[AnyEvent]) -> list[AnyEvent]:
+    """Return the events of a host app's log that the client's own log has too.
+
+    Most copies share their id with the client's event, which supersedes them. These are the rest.
+    """
+    own = {_subject(event) for event in events if event.position < APP_POSITION} - {None}
+    return [each for each in events if each.position >= APP_POSITION and _subject(each) in own]
+
+
+def _subject(event: AnyEvent) -> Hashable:
+    """Return what an event and its copy share: a message's id, a prompt's text, or only a type."""
+    if isinstance(event, Reply):
+        return Reply, event.request.partition("@")[0]
+    if isinstance(event, Prompt):
+        return Prompt, event.text
+    return type(event) if isinstance(event, Context | Compacted | ApiError) else None

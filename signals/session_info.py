@@ -4,12 +4,13 @@ Each field keeps the least or the greatest of what was seen, so the order of eve
 """
 
 import re
+from collections.abc import Sequence
 from enum import StrEnum
 
-from ctxstats.core.paths import COWORK_FOLDER
 from ctxstats.events.collector import is_vague
 from ctxstats.events.precedence import APP_POSITION
 from ctxstats.events.profile import EXPERIMENT
+from ctxstats.events.traits import Sandbox
 from ctxstats.events.types import (
     MAIN,
     POSSIBLE_WINDOW_SIZES,
@@ -35,8 +36,6 @@ from ctxstats.events.types import (
 from ctxstats.signals.projects import Place, client_worktree, is_within, slug
 
 _CLAUDE_WORKTREE = re.compile(r"(.+?)/\.claude/worktrees/[^/]+")
-_COWORK_SANDBOX = re.compile(rf"^/sessions/|[\\/]{COWORK_FOLDER}[\\/]")
-_COWORK_PROJECT = "(Cowork)"
 _AUTHORS = ("prompt", "client", "user")
 _ACTIVITY = (LogEvent, HookEvent)
 # The client also sends these under an id that has no session, as for `claude mcp list`.
@@ -68,7 +67,8 @@ _AFTER_STEP = {
 class SessionInfo:
     """The facts about a whole session, updated event by event."""
 
-    def __init__(self) -> None:
+    def __init__(self, sandboxes: Sequence[Sandbox]) -> None:
+        self._sandboxes = sandboxes
         self.live = False
         """Whether our own hook saw any of it."""
         self._has_begun = False
@@ -141,15 +141,16 @@ class SessionInfo:
 
     @property
     def cwd(self) -> str | None:
-        """The folder that it began in. For Cowork, the one that the user gave, not the sandbox."""
+        """The folder that it began in. In a sandbox, only one that the user gave it counts."""
         folders = (place.cwd for place in self._places if place.cwd)
-        if self._is_cowork:
-            folders = (folder for folder in folders if not _COWORK_SANDBOX.search(folder))
+        if sandbox := self._sandbox:
+            folders = (folder for folder in folders if not re.search(sandbox.own_folders, folder))
         return next(folders, None)
 
     @property
-    def _is_cowork(self) -> bool:
-        return any(COWORK_FOLDER in place.log for place in self._places)
+    def _sandbox(self) -> Sandbox | None:
+        used = (s for s in self._sandboxes for place in self._places if s.log_folder in place.log)
+        return next(used, None)
 
     @property
     def log(self) -> str | None:
@@ -170,8 +171,8 @@ class SessionInfo:
         """The main work tree or else the folder, judged by this session alone. See `place`."""
         if self.helper_of == EXPERIMENT:
             return f"({EXPERIMENT})"  # Not a project for each temporary folder.
-        if not self.cwd and self._is_cowork:
-            return _COWORK_PROJECT
+        if not self.cwd and (sandbox := self._sandbox):
+            return sandbox.project
         worktree = client_worktree(self.cwd or "")
         return self.main_found or (worktree and worktree[1]) or self.cwd
 

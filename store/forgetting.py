@@ -5,6 +5,7 @@ import os
 from collections.abc import Collection, Sequence
 from itertools import islice, product
 
+from ctxstats.clients import registry
 from ctxstats.core.checkout import nearest_checkout, worktrees_of
 from ctxstats.events.collector import TextKind, text_key
 from ctxstats.signals.projects import Place, Project, ancestors, path_key, slug, without_dot_git
@@ -135,7 +136,7 @@ async def _is_forgotten(db: Db, session: str, rows: Rows) -> bool:
     place = rows.places.get(session)
     if not place or await db.execute_fetchall("SELECT 1 FROM sessions WHERE id = ?", (session,)):
         return False
-    outline = SessionInfo()
+    outline = SessionInfo(registry.traits().sandboxes)
     for event in events_of(row for row in rows.events[session] if row[0] in _TELL_THE_PLACE):
         outline.add(event)
     at = await _forgotten_at(db, outline.place) if outline.place else 0

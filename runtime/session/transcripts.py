@@ -9,6 +9,7 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import NamedTuple
 
+from ctxstats.clients import registry
 from ctxstats.clients.claude import wire
 from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
 from ctxstats.core.config import Config, load_config
@@ -116,7 +117,9 @@ def analyze_transcript(log: Path, workspace: Workspace, now: float) -> Analysis:
             if (room := room - other.stat().st_size) > 0:
                 _read_log(other, TranscriptReader(other, collector, TranscriptState()))
     unpriced = PriceBook({}, lambda *_: None)
-    session = Session(log.stem, SignalConfig(profiles, unpriced, workspace.config.signals))
+    session = Session(
+        log.stem, SignalConfig(profiles, unpriced, workspace.config.signals, registry.traits())
+    )
     session.apply(
         e for _, e in collector.events if isinstance(e, Prompt | ToolUse | ToolResult | TaskUpdate)
     )

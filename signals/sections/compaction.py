@@ -20,8 +20,8 @@ from ctxstats.signals.records import Call, Request
 
 def _no_compaction(analysis: Analysis) -> Reading:
     """Return the null reading of a session that shows no compaction."""
-    if analysis.session.is_only_streamed:
-        return unknown("A Codex stream does not tell of compactions. Import its rollout.")
+    if analysis.session.has_only_stream:
+        return unknown("An output stream reports no compactions. Import its full log, or rollout.")
     return unknown("The session was not compacted.")
 
 
@@ -43,7 +43,7 @@ def _compaction_evidence(analysis: Analysis) -> Iterator[Evidence]:
     evidence=_compaction_evidence,
 )
 def compaction_event_count(analysis: Analysis) -> Reading:
-    if analysis.session.is_only_streamed:
+    if analysis.session.has_only_stream:
         return _no_compaction(analysis)
     return measured(sum(1 for each in analysis.session.compactions if each.agent == MAIN))
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Unpack
 
 from ctxstats.events.reports import Lines, PackReport
-from ctxstats.events.types import Client, Injection
+from ctxstats.events.types import Injection
 from ctxstats.signals.analysis.plugin_reports import latest, report_evidence, reports
 from ctxstats.signals.analysis.task_files import (
     NO_GROUND_TRUTH,
@@ -264,7 +264,7 @@ def context_token_cost(analysis: Analysis) -> Reading:
         return unknown(NO_REQUEST)
     if not injections and analysis.get(pack):
         return unknown("The pack's report gives no `tokens`, and the log shows no injection.")
-    if not injections and analysis.session.info.client == Client.CODEX:
+    if not injections and analysis.session.hides_hook_text:
         return unknown(UNMARKED_INJECTIONS)
     return estimated(sum(each.tokens for each in injections))
 

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from ctxstats.events.types import Client, ClientCost, Context, Injection, Prompt, Purpose
+from ctxstats.events.types import ClientCost, Context, Injection, Prompt, Purpose
 from ctxstats.signals.aggregates import Sums
 from ctxstats.signals.analysis.attribution import RESTATED
 from ctxstats.signals.analysis.completeness import agrees, billed_requests, gaps, unlogged
@@ -33,7 +33,7 @@ from ctxstats.signals.reading import (
 from ctxstats.signals.records import UNKNOWN_PLUGIN, Call, Request
 
 NO_REQUEST = "The log shows no model request."
-UNMARKED_INJECTIONS = "Codex does not mark a hook's text, so only that of a profiled plugin shows."
+UNMARKED_INJECTIONS = "This client does not mark a hook's text, so only a profiled plugin's shows."
 _UNNAMED = "(not named)"
 _NO_LOG = "The client kept no log of its requests, as with --no-session-persistence."
 
@@ -383,7 +383,7 @@ def injected_tokens(analysis: Analysis) -> Reading:
     by_plugin = analysis.session.total(_injected)
     if not by_plugin and not analysis.session.all(Request):
         return unknown(NO_REQUEST)
-    if not by_plugin and analysis.session.info.client == Client.CODEX:
+    if not by_plugin and analysis.session.hides_hook_text:
         return unknown(UNMARKED_INJECTIONS)
     parts = {plugin: estimated(tokens) for plugin, tokens in by_plugin.items()}
     return with_parts(estimated(by_plugin.total()), parts)
