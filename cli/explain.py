@@ -11,7 +11,7 @@ from ctxstats.queries.sessions import latest_session
 from ctxstats.settings.loading import Settings
 from ctxstats.signals.declare import Signal
 from ctxstats.store.filters import Filters
-from ctxstats.store.replay import load_sheet
+from ctxstats.store.replay import load_analysis
 from ctxstats.views.explain_screen import show_explanation
 from ctxstats.views.json_output import signal_entry, timed_entry
 from ctxstats.views.terminal import Screen
@@ -71,7 +71,7 @@ def explained(
 ) -> Explanation:
     """Evidence is not stored, so the session is worked out again from its events."""
     signal_config = Settings.load(paths or Paths.from_environment()).signal_config
-    analysis = load_sheet(store.db, session_id, signal_config)
+    analysis = load_analysis(store.db, session_id, signal_config)
     session, reading = analysis.session, analysis.read(signal)
     has_grounds = reading.value is not None or signal.judged
     evidence = signal.evidence(analysis) if signal.evidence and has_grounds else ()

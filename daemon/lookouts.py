@@ -20,7 +20,7 @@ _SHARE = 0.01
 
 @runtime_checkable
 class Lookout(Protocol):
-    def look(self, db: Connection, config: Config, now: float) -> None:
+    def on_change(self, db: Connection, config: Config, now: float) -> None:
         """The writer waits meanwhile, so anything slow belongs in a thread."""
 
 
@@ -46,7 +46,7 @@ class Lookouts:
 
     def _look(self, lookout: Lookout, config: Config) -> None:
         try:
-            lookout.look(self._recorder.reads, config, time.time())
+            lookout.on_change(self._recorder.reads, config, time.time())
         except Exception as error:  # noqa: BLE001 (the border of one follower)
             if self._faults.get(type(lookout)) != repr(error):
                 logger.warning("%s failed: %r", type(lookout).__name__, error)

@@ -41,10 +41,10 @@ _MOST_SETTLED_IN_PASSING = 25
 
 
 class Follower(Protocol):
-    def session_rested(self, report: Report, config: Config) -> None:
+    def on_session_idle(self, report: Report, config: Config) -> None:
         """The session has ended or gone idle. It may be told more than once."""
 
-    def session_forgotten(self, session: str, config: Config) -> None: ...
+    def on_session_forgotten(self, session: str, config: Config) -> None: ...
 
 
 @runtime_checkable
@@ -178,7 +178,7 @@ class Recorder:
                         found = await anyio.to_thread.run_sync(follower.secrets_of, report.session)
                         self.writer.unload(await add_secrets(db, session, found) if found else ())
                     try:
-                        await anyio.to_thread.run_sync(follower.session_rested, report, config)
+                        await anyio.to_thread.run_sync(follower.on_session_idle, report, config)
                     except Exception as error:  # noqa: BLE001 (the border of one follower)
                         # Not the whole id, which `store forget` could not take out of the log.
                         cause = f"{type(error).__name__}: {error}".replace(session, session[:8])

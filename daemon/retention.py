@@ -189,7 +189,7 @@ async def forget(recorder: Recorder, operation: Forget) -> Done:
         holders = await forgetting.forget_sessions(db, gone, now)
         for session in gone:
             for follower in recorder.followers:
-                follower.session_forgotten(session, writer.settings.config)
+                follower.on_session_forgotten(session, writer.settings.config)
         await forgetting.remember_repositories(db, projects, now)
         writer.unload(gone)
     excluded = writer.settings.config.team.exclude_projects

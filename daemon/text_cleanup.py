@@ -21,7 +21,7 @@ _SESSIONS_A_STEP = 20
 class WritesFiles(Protocol):
     """A follower whose files quote sessions. It is called in a thread, in the writer's turn."""
 
-    def rewrite_files(self, reports: Sequence[Report], config: Config) -> None:
+    def on_text_changed(self, reports: Sequence[Report], config: Config) -> None:
         """Replace or remove each file that was made of these sessions, and create none."""
 
 
@@ -63,7 +63,7 @@ async def _rewrite_files(recorder: Recorder, marks: list[cleanup.Mark]) -> None:
         reports = [load_report(reads, each) for each in sessions if last_seen(reads, each)]
         for follower in recorder.followers:
             if isinstance(follower, WritesFiles):
-                await to_thread.run_sync(follower.rewrite_files, reports, writer.settings.config)
+                await to_thread.run_sync(follower.on_text_changed, reports, writer.settings.config)
         await cleanup.drop_marks(db, marks)
 
 

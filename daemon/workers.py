@@ -22,7 +22,7 @@ from ctxstats.events.profile import Profiles
 from ctxstats.settings.loading import PriceSources, Settings
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.derived import Stale
-from ctxstats.store.replay import SESSION_ROWS, session_of
+from ctxstats.store.replay import SESSION_ROWS, build_session
 from ctxstats.store.rows import Rows
 
 T = TypeVar("T")
@@ -117,7 +117,7 @@ def _work_out(sessions: list[Stale]) -> list[RecomputeResult]:
     with closing(open_for_reading(_worker.database)) as db:
         for stale in sessions:
             rows = db.execute(SESSION_ROWS, (stale.number,)).fetchall()
-            load = partial(session_of, stale.id, rows, _worker.settings.signal_config)
+            load = partial(build_session, stale.id, rows, _worker.settings.signal_config)
             results.append(recompute(stale, load, db))
             seen += len(rows)
             if seen > _JOB_EVENTS:

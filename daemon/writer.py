@@ -26,7 +26,7 @@ from ctxstats.store import copies, derived, log, owners
 from ctxstats.store.connection import Db, transaction
 from ctxstats.store.database import open_for_reading, wal_of
 from ctxstats.store.derived import Stale
-from ctxstats.store.replay import SESSION_ROWS, session_of
+from ctxstats.store.replay import SESSION_ROWS, build_session
 from ctxstats.store.rows import Rows, events_of
 from ctxstats.store.space import empty_wal, wal_size
 
@@ -201,7 +201,7 @@ class Writer:
         if running := self.running.get(session_id):
             return lambda: running.session
         rows = list(await self.db.execute_fetchall(SESSION_ROWS, (number,)))
-        return partial(session_of, session_id, rows, self.settings.signal_config)
+        return partial(build_session, session_id, rows, self.settings.signal_config)
 
     async def _next_undecided(self) -> int | None:
         async with self._turn:

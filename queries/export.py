@@ -17,7 +17,7 @@ from ctxstats.signals.report import Report
 from ctxstats.signals.session import SignalConfig
 from ctxstats.signals.totals import PeriodSummary
 from ctxstats.store.filters import Filters
-from ctxstats.store.replay import load_sheet
+from ctxstats.store.replay import load_analysis
 from ctxstats.store.sessions import load_report
 
 
@@ -46,11 +46,11 @@ class ExportSelection:
 
     def events(self) -> Iterator[EventRow]:
         for each in self._ids:
-            rows = event_rows(load_sheet(self._db, each, self._signal_config))
+            rows = event_rows(load_analysis(self._db, each, self._signal_config))
             yield from for_views.shared_events(rows, self._label(each)) if self.shared else rows
 
     def course(self) -> ChartData:
-        whole = chart_data(load_sheet(self._db, self._ids[0], self._signal_config))
+        whole = chart_data(load_analysis(self._db, self._ids[0], self._signal_config))
         return for_views.shared_chart_data(whole) if self.shared else whole
 
     def period(self) -> PeriodSummary:

@@ -35,7 +35,7 @@ ON e.session = original.session AND e.kind = 'client_cost' AND e.position > orig
 """
 
 
-def session_of(session_id: str, rows: Sequence[Any], signal_config: SignalConfig) -> Session:
+def build_session(session_id: str, rows: Sequence[Any], signal_config: SignalConfig) -> Session:
     """Make a session from the rows of SESSION_ROWS."""
     events, forked = decode_events(rows)
     session = Session(session_id, signal_config, _parent(rows) if forked else None)
@@ -51,10 +51,10 @@ def _parent(rows: Sequence[Any]) -> Parent:
 
 def load_session(db: Connection, session_id: str, signal_config: SignalConfig) -> Session:
     (number,) = db.execute("SELECT number FROM sessions WHERE id = ?", (session_id,)).fetchone()
-    return session_of(session_id, db.execute(SESSION_ROWS, (number,)).fetchall(), signal_config)
+    return build_session(session_id, db.execute(SESSION_ROWS, (number,)).fetchall(), signal_config)
 
 
-def load_sheet(db: Connection, session_id: str, signal_config: SignalConfig) -> Analysis:
+def load_analysis(db: Connection, session_id: str, signal_config: SignalConfig) -> Analysis:
     """As of now. It quotes from `db`, which must stay open."""
     session = load_session(db, session_id, signal_config)
     return Analysis(session, time.time(), partial(load_text, db, session_id))

@@ -17,7 +17,7 @@ from ctxstats.sharing.summary import allowed_word, shared_summary
 from ctxstats.sharing.usage_rows import shared_effort, shared_gaps, shared_tool_usage, shared_usage
 from ctxstats.signals.report import Bill, Report
 from ctxstats.signals.session import SignalConfig
-from ctxstats.store.replay import load_sheet
+from ctxstats.store.replay import load_analysis
 from ctxstats.store.sessions import load_report
 from ctxstats.team.destinations import Destination
 from ctxstats.team.identity import Identity, key_of_hash, session_key
@@ -70,7 +70,7 @@ def _candidate(report: Report, bills: list[Bill]) -> Candidate:
 
 
 def _timeline(db: Connection, session_id: str, signal_config: SignalConfig) -> Timeline:
-    return Timeline(shared_steps(load_sheet(db, session_id, signal_config)))
+    return Timeline(shared_steps(load_analysis(db, session_id, signal_config)))
 
 
 _BATCH = 200

@@ -1,28 +1,27 @@
 """`ctx-stats runtime plan`: a recorded session's plan, and how the work moved through it."""
 
-import argparse
-
 from ctxstats.cli import options
 from ctxstats.cli.console import read_store
 from ctxstats.core.config import Config
 from ctxstats.core.errors import UserError
-from ctxstats.core.formatting import counted, date_and_time, time_of_day
+from ctxstats.core.formatting import counted
+from ctxstats.core.formatting import date_and_time
+from ctxstats.core.formatting import time_of_day
 from ctxstats.core.paths import Paths
 from ctxstats.runtime.plans import stored_step_texts
-from ctxstats.runtime.session.plan_timeline import (
-    PlanEvent,
-    PlanTimeline,
-    PlanVersion,
-    plan_timeline,
-)
+from ctxstats.runtime.session.plan_timeline import PlanEvent
+from ctxstats.runtime.session.plan_timeline import PlanTimeline
+from ctxstats.runtime.session.plan_timeline import PlanVersion
+from ctxstats.runtime.session.plan_timeline import plan_timeline
 from ctxstats.runtime.workspace import Workspace
 from ctxstats.settings.loading import Settings
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.display_names import shortened
-from ctxstats.store.replay import load_sheet
+from ctxstats.store.replay import load_analysis
 from ctxstats.views.json_output import timed_entry
 from ctxstats.views.terminal import Screen
 from msgspec.structs import asdict
+import argparse
 
 _BOXES = {"completed": "[x]", "in_progress": "[>]"}
 _NO_WORDS = "(its words were not stored)"
@@ -40,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
     with read_store(paths) as store:
         name = options.chosen_session(args.session, args, store.db)
-        analysis = load_sheet(store.db, name, Settings.load(paths).signal_config)
+        analysis = load_analysis(store.db, name, Settings.load(paths).signal_config)
         plan, short = plan_timeline(analysis, _kept_words(paths, analysis)), store.short_id(name)
         shown = _chosen(plan, args.version, short)
         if args.json:

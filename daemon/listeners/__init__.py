@@ -1,1 +1,41 @@
-"""TODO: say what this package does."""
+"""Listeners: the parts that act on what the writer has stored, outside the store.
+
+They write the summaries and the status line's file, send alerts, push to a team, and mask secrets
+in the runtime's data. A new one subclasses `Listener` and is added to `recorder.all_listeners`.
+"""
+
+from collections.abc import Sequence
+from sqlite3 import Connection
+
+from ctxstats.core.config import Config
+from ctxstats.events.redaction.repeats import Fingerprint
+from ctxstats.signals.report import Overview, Report
+
+
+class Listener:
+    """What the writer tells its listeners. A subclass overrides the methods that it needs.
+
+    Recording waits while any of these runs, so slow work belongs in a thread of its own.
+    """
+
+    def on_change(self, db: Connection, config: Config, now: float) -> None:
+        """Look at the store again: after a change, and every few seconds without one.
+
+        Only the daemon calls this, or a command that does its work during a long operation.
+        """
+
+    def on_session_idle(self, report: Report, config: Config) -> None:
+        """React to a session that has ended or gone idle. It may be reported more than once."""
+
+    def on_session_forgotten(self, session: str, config: Config) -> None:
+        """Delete whatever was kept about this session."""
+
+    def on_text_changed(self, reports: Sequence[Report], config: Config) -> None:
+        """Replace or remove each file that quotes these sessions, and create none.
+
+        Some of their text has been pruned or masked.
+        """
+
+    def secrets_of(self, session: Overview) -> list[Fingerprint]:
+        """Return the secrets in any text of this session that the writer has not seen."""
+        return []

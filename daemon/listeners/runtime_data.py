@@ -35,7 +35,7 @@ class RuntimeData:
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
 
-    def session_rested(self, report: Report, config: Config) -> None:
+    def on_session_idle(self, report: Report, config: Config) -> None:
         """Mask in the runtime's text the secrets that the recorder found in the same session."""
         if not (file := self._database_of(session := report.session)):
             return
@@ -73,7 +73,7 @@ class RuntimeData:
                     warnings.append(f"{file} is redacted again when it is next used: {error}")
         return warnings
 
-    def session_forgotten(self, session: str, config: Config) -> None:
+    def on_session_forgotten(self, session: str, config: Config) -> None:
         """`forget` takes them all at once."""
 
     def databases_of(self, folders: Sequence[str]) -> set[Path]:

@@ -29,7 +29,7 @@ class StatusFile:
         self._file = paths.state / STATUS_FILE
         self._seen = paths.state / SEEN_FILE
 
-    def look(self, db: Connection, config: Config, now: float) -> None:
+    def on_change(self, db: Connection, config: Config, now: float) -> None:
         sessions = hooked_sessions(db, now - _QUIET_SECONDS)[:_MOST_SESSIONS]
         warnings = {
             session.id: _top_warning(findings, now)
@@ -45,14 +45,14 @@ class StatusFile:
         }
         self._post(json.dumps({"warnings": warnings, "limits": filling}, sort_keys=True).encode())
 
-    def session_rested(self, report: Report, config: Config) -> None:
+    def on_session_idle(self, report: Report, config: Config) -> None:
         """Its warning lapses at the next look."""
 
-    def rewrite_files(self, reports: Sequence[Report], config: Config) -> None:
+    def on_text_changed(self, reports: Sequence[Report], config: Config) -> None:
         """Remove the file, since a warning can quote a command. The next look writes it again."""
         remove_with_drafts(self._file)
 
-    def session_forgotten(self, session: str, config: Config) -> None:
+    def on_session_forgotten(self, session: str, config: Config) -> None:
         for file in (self._file, self._seen):
             remove_with_drafts(file)
 

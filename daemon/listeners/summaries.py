@@ -23,7 +23,7 @@ class Summaries:
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
 
-    def session_rested(self, report: Report, config: Config) -> None:
+    def on_session_idle(self, report: Report, config: Config) -> None:
         if not config.summaries.enabled or not is_session(report.session):
             return
         folder = config.summary_folder(self._paths)
@@ -32,7 +32,7 @@ class Summaries:
             file = folder / _file_name(report.session.id, ending)
             write_private(file, render(report), sync=False)
 
-    def rewrite_files(self, reports: Sequence[Report], config: Config) -> None:
+    def on_text_changed(self, reports: Sequence[Report], config: Config) -> None:
         """Write again the summaries that exist, even if no new ones are wanted."""
         remove_with_drafts(self._paths.opened_page)  # It may be of any session.
         for folder in config.summary_folders(self._paths):
@@ -48,7 +48,7 @@ class Summaries:
                     elif file.exists():
                         write_private(file, render(report))
 
-    def session_forgotten(self, session: str, config: Config) -> None:
+    def on_session_forgotten(self, session: str, config: Config) -> None:
         remove_with_drafts(self._paths.opened_page)
         for folder in config.summary_folders(self._paths):
             for ending in _FORMATS:

@@ -31,7 +31,7 @@ class TeamPushes:
         self._paths = paths
         self._jobs = {kind: PushJob(paths, kind) for kind in ("clickhouse", "otlp", "tombstones")}
 
-    def look(self, db: Connection, config: Config, now: float) -> None:
+    def on_change(self, db: Connection, config: Config, now: float) -> None:
         team = config.team
         for kind, url in (("clickhouse", team.clickhouse), ("otlp", team.otlp)):
             if url:
@@ -40,10 +40,10 @@ class TeamPushes:
         if self._paths.team_tombstones_pending.exists():
             self._jobs["tombstones"].mind(config, now)
 
-    def session_rested(self, report: Report, config: Config) -> None:
+    def on_session_idle(self, report: Report, config: Config) -> None:
         """The next push finds it in the store."""
 
-    def session_forgotten(self, session: str, config: Config) -> None:
+    def on_session_forgotten(self, session: str, config: Config) -> None:
         if self._paths.team_ledger.exists():
             self._paths.team_tombstones_pending.touch(0o600)
 

@@ -30,51 +30,51 @@ def troubled(title="Fix it", **options):
 
 
 @pytest.fixture
-def look(quick, monkeypatch):
+def on_change(quick, monkeypatch):
     """One look by a daemon that has just started. Returns what it sent."""
 
-    def look(**rules):
+    def on_change(**rules):
         sent = []
         monkeypatch.setattr(follower, "deliver", lambda alert, _: sent.append(alert))
         ask(quick, "sessions")
         with closing(open_for_reading(quick.paths.database)) as db:
             config = Config(alerts=AlertSettings(**rules))
-            follower.Alerts(quick.paths).look(db, config, time.time())
+            follower.Alerts(quick.paths).on_change(db, config, time.time())
         return {alert.kind: alert.detail for alert in sent}
 
-    return look
+    return on_change
 
 
-def test_each_alert_goes_once_and_only_when_configured(quick, look):
+def test_each_alert_goes_once_and_only_when_configured(quick, on_change):
     story, reset = troubled().spool(quick), time.time() + 900
     told_of_limit(quick, story.id, 89, reset, age=1)
-    assert look(session_budget_usd=0.001) == {}
-    assert look(**RULES, on=("budget", "limit")) == {"budget": None}
+    assert on_change(session_budget_usd=0.001) == {}
+    assert on_change(**RULES, on=("budget", "limit")) == {"budget": None}
     loop = "make failed 3 times with no edit between"
-    assert look(**RULES) == {"loop": loop, "waiting": "git push"}
+    assert on_change(**RULES) == {"loop": loop, "waiting": "git push"}
 
     story.bash("make", exit_code=2).spool(quick)
     told_of_limit(quick, story.id, 90, reset)
-    assert look(**RULES) == {"limit": None}
+    assert on_change(**RULES) == {"limit": None}
     told_of_limit(quick, story.id, 95, reset + 2)
-    assert look(**RULES) == {}
+    assert on_change(**RULES) == {}
 
 
-def test_the_days_budget_counts_every_session(quick, look):
+def test_the_days_budget_counts_every_session(quick, on_change):
     for _ in range(2):
         Story(at=time.time()).prompt().wait(30).reply().spool(quick)
-    assert look(command="true", daily_budget_usd=0.001) == {}
-    assert look(command="true", daily_budget_usd=0.0008) == {"budget": None}
+    assert on_change(command="true", daily_budget_usd=0.001) == {}
+    assert on_change(command="true", daily_budget_usd=0.0008) == {"budget": None}
 
 
-def test_imported_history_sets_off_nothing(quick, look):
+def test_imported_history_sets_off_nothing(quick, on_change):
     imported(quick, troubled(live=False))
     window = {"used_percent": 99, "window_minutes": 300, "resets_at": time.time() + 900}
     rollout = Rollout(at=time.time() - 60).prompt("go")
     rollout.event("token_count", rate_limits={"primary": window})
     quick.run("import", rollout.write(quick.path / "rollout-1.jsonl"))
     assert ask(quick, "usage")["limits"][0]["used"] == 0.99
-    assert look(**RULES, daily_budget_usd=0.0001) == {}
+    assert on_change(**RULES, daily_budget_usd=0.0001) == {}
 
 
 def test_a_command_that_hangs_is_ended(caplog):

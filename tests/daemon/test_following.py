@@ -77,7 +77,7 @@ def test_a_failing_follower_costs_no_answer_and_logs_no_secret(quick, story, mon
     def fail(*_):
         raise KeyError(f"{story.id} ghp_{'Kv3m' * 9}")
 
-    monkeypatch.setattr(Summaries, "session_rested", fail)
+    monkeypatch.setattr(Summaries, "on_session_idle", fail)
     story.prompt().reply().end().spool(quick)
     assert totals(quick, "requests") == 1
     log = quick.paths.log.read_text()

@@ -22,7 +22,7 @@ class Alerts:
         self._file = paths.sent_alerts
         self._since = time.time()
 
-    def look(self, db: Connection, config: Config, now: float) -> None:
+    def on_change(self, db: Connection, config: Config, now: float) -> None:
         rules = config.alerts
         if not (rules.command or rules.desktop):
             return
@@ -36,10 +36,10 @@ class Alerts:
             if name not in sent:
                 deliver(alert, rules)
 
-    def session_rested(self, report: Report, config: Config) -> None:
+    def on_session_idle(self, report: Report, config: Config) -> None:
         """What was sent is remembered, since the session may resume."""
 
-    def session_forgotten(self, session: str, config: Config) -> None:
+    def on_session_forgotten(self, session: str, config: Config) -> None:
         sent, own = self._load(), content_hash(session)
         self._save(sent, {name: until for name, until in sent.items() if not name.startswith(own)})
 
