@@ -30,10 +30,10 @@ def troubled(title="Fix it", **options):
 
 
 @pytest.fixture
-def on_change(quick, monkeypatch):
+def check_alerts(quick, monkeypatch):
     """One look by a daemon that has just started. Returns what it sent."""
 
-    def on_change(**rules):
+    def check_alerts(**rules):
         sent = []
         monkeypatch.setattr(follower, "deliver", lambda alert, _: sent.append(alert))
         ask(quick, "sessions")
@@ -42,39 +42,39 @@ def on_change(quick, monkeypatch):
             follower.Alerts(quick.paths).on_change(db, config, time.time())
         return {alert.kind: alert.detail for alert in sent}
 
-    return on_change
+    return check_alerts
 
 
-def test_each_alert_goes_once_and_only_when_configured(quick, on_change):
+def test_each_alert_goes_once_and_only_when_configured(quick, check_alerts):
     story, reset = troubled().spool(quick), time.time() + 900
     told_of_limit(quick, story.id, 89, reset, age=1)
-    assert on_change(session_budget_usd=0.001) == {}
-    assert on_change(**RULES, on=("budget", "limit")) == {"budget": None}
+    assert check_alerts(session_budget_usd=0.001) == {}
+    assert check_alerts(**RULES, on=("budget", "limit")) == {"budget": None}
     loop = "make failed 3 times with no edit between"
-    assert on_change(**RULES) == {"loop": loop, "waiting": "git push"}
+    assert check_alerts(**RULES) == {"loop": loop, "waiting": "git push"}
 
     story.bash("make", exit_code=2).spool(quick)
     told_of_limit(quick, story.id, 90, reset)
-    assert on_change(**RULES) == {"limit": None}
+    assert check_alerts(**RULES) == {"limit": None}
     told_of_limit(quick, story.id, 95, reset + 2)
-    assert on_change(**RULES) == {}
+    assert check_alerts(**RULES) == {}
 
 
-def test_the_days_budget_counts_every_session(quick, on_change):
+def test_the_days_budget_counts_every_session(quick, check_alerts):
     for _ in range(2):
         Story(at=time.time()).prompt().wait(30).reply().spool(quick)
-    assert on_change(command="true", daily_budget_usd=0.001) == {}
-    assert on_change(command="true", daily_budget_usd=0.0008) == {"budget": None}
+    assert check_alerts(command="true", daily_budget_usd=0.001) == {}
+    assert check_alerts(command="true", daily_budget_usd=0.0008) == {"budget": None}
 
 
-def test_imported_history_sets_off_nothing(quick, on_change):
+def test_imported_history_sets_off_nothing(quick, check_alerts):
     imported(quick, troubled(live=False))
     window = {"used_percent": 99, "window_minutes": 300, "resets_at": time.time() + 900}
     rollout = Rollout(at=time.time() - 60).prompt("go")
     rollout.event("token_count", rate_limits={"primary": window})
     quick.run("import", rollout.write(quick.path / "rollout-1.jsonl"))
     assert ask(quick, "usage")["limits"][0]["used"] == 0.99
-    assert on_change(**RULES, daily_budget_usd=0.0001) == {}
+    assert check_alerts(**RULES, daily_budget_usd=0.0001) == {}
 
 
 def test_a_command_that_hangs_is_ended(caplog):

@@ -145,7 +145,7 @@ def test_files_that_were_not_rewritten_are_so_by_the_next_call(quick, monkeypatc
 
     story = summarised(quick, "zebra")
     with monkeypatch.context() as patch:
-        patch.setattr(Summaries, "rewrite_files", fail)
+        patch.setattr(Summaries, "on_text_changed", fail)
         if fault is PermissionError:
             assert "Old text stays in a summary" in with_recorder(quick, change_text)[0]
         else:
