@@ -1,18 +1,20 @@
 """`ctx-stats runtime plan`: a recorded session's plan, and how the work moved through it."""
 
+import argparse
+
 from ctxstats.cli import options
 from ctxstats.cli.console import read_store
 from ctxstats.core.config import Config
 from ctxstats.core.errors import UserError
-from ctxstats.core.formatting import counted
-from ctxstats.core.formatting import date_and_time
-from ctxstats.core.formatting import time_of_day
+from ctxstats.core.formatting import counted, date_and_time, time_of_day
 from ctxstats.core.paths import Paths
 from ctxstats.runtime.plans import stored_step_texts
-from ctxstats.runtime.session.plan_timeline import PlanEvent
-from ctxstats.runtime.session.plan_timeline import PlanTimeline
-from ctxstats.runtime.session.plan_timeline import PlanVersion
-from ctxstats.runtime.session.plan_timeline import plan_timeline
+from ctxstats.runtime.session.plan_timeline import (
+    PlanEvent,
+    PlanTimeline,
+    PlanVersion,
+    plan_timeline,
+)
 from ctxstats.runtime.workspace import Workspace
 from ctxstats.settings.loading import Settings
 from ctxstats.signals.declare import Analysis
@@ -21,7 +23,6 @@ from ctxstats.store.replay import load_analysis
 from ctxstats.views.json_output import timed_entry
 from ctxstats.views.terminal import Screen
 from msgspec.structs import asdict
-import argparse
 
 _BOXES = {"completed": "[x]", "in_progress": "[>]"}
 _NO_WORDS = "(its words were not stored)"

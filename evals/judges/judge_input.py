@@ -20,7 +20,7 @@ from ctxstats.signals.analysis.timeline import main_thread
 from ctxstats.signals.records import Call
 from ctxstats.signals.session import SignalConfig
 from ctxstats.store.filters import Filters
-from ctxstats.store.replay import load_sheet
+from ctxstats.store.replay import load_analysis
 
 SECTION_CHARACTERS = 24_000
 
@@ -111,7 +111,7 @@ Timed = tuple[float, Passage]
 class SessionText:
     def __init__(self, db: Connection, session_id: str, signal_config: SignalConfig) -> None:
         self.db = db
-        self.analysis = load_sheet(db, session_id, signal_config)
+        self.analysis = load_analysis(db, session_id, signal_config)
         self.session = self.analysis.session
 
     def text(self, kind: TextKind, name: str) -> str:

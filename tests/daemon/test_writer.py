@@ -9,7 +9,7 @@ from recording import stored
 
 
 def test_history_is_added_to_a_running_session_without_loading_it_again(quick, story, monkeypatch):
-    monkeypatch.setattr(writer, "build_session", load := Mock(wraps=writer.session_of))
+    monkeypatch.setattr(writer, "build_session", load := Mock(wraps=writer.build_session))
 
     async def work(recorder):
         await recorder.catch_up(sweep=False)
