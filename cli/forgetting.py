@@ -48,9 +48,9 @@ def forget(args: argparse.Namespace, paths: Paths) -> None:
     count = perform_with_progress(paths, operation).count
     print(f"Forgot {counted(count, 'session')}. The client's own logs are left as they are.")
     if paths.team_ledger.exists():
-        from ctxstats.cli.team.tombstones import send_tombstones
+        from ctxstats.cli.team.push import tell_servers_to_forget
 
-        send_tombstones(paths)
+        tell_servers_to_forget(paths)
 
 
 def _refuse_a_filter(named: list[str], within: list[Overview]) -> None:
@@ -87,7 +87,7 @@ def _also_going(paths: Paths, operation: Forget) -> Iterator[str]:
     if facts := runtime.count_facts(operation.sessions, operation.folders):
         yield f"The runtime's memory loses {counted(facts, 'fact')}."
     if paths.team_ledger.exists():
-        from ctxstats.cli.team.tombstones import may_have_sent
+        from ctxstats.team.sender import may_have_sent
 
         if may_have_sent(paths, operation.sessions):
             yield "A team's server that was sent any of it is told to forget too."

@@ -3,18 +3,13 @@
 It prints what went wrong, for the daemon's log.
 """
 
-import os
-import sys
-import time
 from contextlib import closing
-from pathlib import Path
-from sqlite3 import Connection
-
-from ctxstats.core.config import TeamSettings, load_config
+from ctxstats.core.config import TeamSettings
+from ctxstats.core.config import load_config
 from ctxstats.core.paths import Paths
-from ctxstats.daemon.listeners.team_push import DONE, FAILED, MORE_LATER
 from ctxstats.queries.errors import error_message
-from ctxstats.queries.team_push import PushCandidate, push_candidates
+from ctxstats.queries.team_push import PushCandidate
+from ctxstats.queries.team_push import push_candidates
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
 from ctxstats.store.projects import load_choices
@@ -22,6 +17,15 @@ from ctxstats.team.exclusion import sort_out
 from ctxstats.team.sender import Sender
 from ctxstats.team.sent_ledger import open_ledger
 from ctxstats.team.targets import configured_targets
+from pathlib import Path
+from sqlite3 import Connection
+import os
+import sys
+import time
+
+DONE, FAILED, MORE_LATER = 0, 1, 3
+"""How a push exits."""
+
 
 _PATIENCE_SECONDS = 60
 

@@ -64,9 +64,9 @@ def sort_out(
     if not settings.exclude_projects:
         return Sorted(list(sessions), [])
     projects = known_projects(db)
-    excluded = _Excluded(settings, choices, projects, set(forgotten_hashes(db)))
+    excluded = _Exclusions(settings, choices, projects, set(forgotten_hashes(db)))
     repositories = {
-        each.folder: tuple(map(_enclosed, each.folders))
+        each.folder: tuple(map(_normalized, each.folders))
         for each in projects
         if any(place.in_repository for place in each.places)
     }
@@ -102,7 +102,7 @@ def unmatched_warning(
     known = [(each, _given_names(each, settings, choices)) for each in projects]
     unmatched = [
         repr(redact(entry.text))
-        for entry in map(_Entry, settings.exclude_projects)
+        for entry in map(_Pattern, settings.exclude_projects)
         if not any(entry.names(*each) for each in known)
         and not any(entry.covers(key) for each in projects for key in each.keys)
         and (entry.name == ANY_NAME or name_hash(name_marker(entry.name)) not in forgotten)
@@ -112,7 +112,7 @@ def unmatched_warning(
     return f"No recorded project matches {', '.join(unmatched)} of `exclude_projects` under [team]."
 
 
-class _Entry:
+class _Pattern:
     """A name, a folder or a remote. It covers all below it, in any letter case."""
 
     def __init__(self, text: str) -> None:
@@ -124,9 +124,9 @@ class _Entry:
             self.spellings = [path, os.path.realpath(path)] if os.path.isabs(path) else [path]
         else:
             self.spellings = [path, stored_remote(path) or path]
-        last = last_name(_enclosed(self.spellings[-1]))
+        last = last_name(_normalized(self.spellings[-1]))
         self.name = ANY_NAME if "*" in last else last
-        patterns = [_only_stars(_enclosed(each)) for each in self.spellings]
+        patterns = [_escape_but_stars(_normalized(each)) for each in self.spellings]
         start = "" if self.is_folder else "*"
         self._whole, self._ending, self._above = (
             re.compile("|".join(fnmatch.translate(before + each + after) for each in patterns))
@@ -134,14 +134,14 @@ class _Entry:
         )
 
     def covers(self, folder: str) -> bool:
-        return bool(self._above.match(_enclosed(folder)))
+        return bool(self._above.match(_normalized(folder)))
 
     def names(self, project: Project, given_names: Iterable[str]) -> bool:
         outside = [each for each in project.folders if not is_within(each, project.folder)]
         return (
             any(map(self.covers, (project.folder, *outside)))
-            or (not self.is_folder and any(self._whole.match(_enclosed(n)) for n in given_names))
-            or any(self._ending.match(_enclosed(remote)) for remote in project.remotes)
+            or (not self.is_folder and any(self._whole.match(_normalized(n)) for n in given_names))
+            or any(self._ending.match(_normalized(remote)) for remote in project.remotes)
         )
 
     def on_disk(self, parents: Iterable[str]) -> Iterator[str]:
@@ -149,10 +149,10 @@ class _Entry:
         below = self.spellings[0]
         for path in self.spellings if self.is_folder else (f"{p}/{below}" for p in parents):
             if os.path.isabs(path):
-                yield from glob.glob(_only_stars(os.path.normpath(path)))
+                yield from glob.glob(_escape_but_stars(os.path.normpath(path)))
 
 
-class _Excluded:
+class _Exclusions:
     """All the entries, with what is known of the projects that they name."""
 
     def __init__(
@@ -163,7 +163,7 @@ class _Excluded:
         forgotten: set[bytes],
     ) -> None:
         self._settings, self._forgotten = settings, forgotten
-        self._entries = list(map(_Entry, settings.exclude_projects))
+        self._entries = list(map(_Pattern, settings.exclude_projects))
         entries = [spelling for entry in self._entries for spelling in entry.spellings]
         folders = [each for entry in self._entries if entry.is_folder for each in entry.spellings]
 
@@ -185,10 +185,10 @@ class _Excluded:
         self._slugs = set(map(slug, (*mains, *folders)))
         listed = [top for main in mains if os.path.isabs(main) for top in worktrees_of(main)]
         own = [*listed, *(place.folder for place in on_disk), *self._named]
-        self._starts = tuple(map(_enclosed, own))
+        self._starts = tuple(map(_normalized, own))
 
         others = (*mains, *self._remotes)
-        names = {last_name(_enclosed(each)) for each in (*entries, *self._named, *others)}
+        names = {last_name(_normalized(each)) for each in (*entries, *self._named, *others)}
         self._names = {name for name in names if name.strip(".") and "*" not in name}
         self._words = {words for name in self._names if (words := _words(name)).strip()}
         beside = (os.path.expanduser("~/x"), *self._named, *folders)
@@ -196,7 +196,7 @@ class _Excluded:
 
     def covers(self, folder: str, own: tuple[str, ...] = ()) -> bool:
         """Return whether it is excluded. No name counts in `own`: any project may have `docs/`."""
-        enclosed = _enclosed(folder)
+        enclosed = _normalized(folder)
         is_own = enclosed.startswith(own)
         return enclosed.startswith(self._starts) or any(
             entry.covers(folder) for entry in self._entries if entry.is_folder or not is_own
@@ -216,7 +216,7 @@ class _Excluded:
         # Whoever gave it a name for the team has said that it is a project of its own.
         if team_label(self._settings, project_names(project)):
             return None
-        names = {last_name(_enclosed(each)) for each in (*project.folders, *project.remotes)}
+        names = {last_name(_normalized(each)) for each in (*project.folders, *project.remotes)}
         if names & self._names:
             return WithheldReason.SIMILAR_NAME
         if was_seen or (project.remotes and self._remotes):
@@ -230,7 +230,7 @@ class _Excluded:
     def may_be_misplaced(self, place: Place) -> bool:
         """Return whether it is named like an excluded one, and only its path gave it a project."""
         if place.is_above:
-            own = _words(_enclosed(place.cwd).removeprefix(_enclosed(place.folder)))
+            own = _words(_normalized(place.cwd).removeprefix(_normalized(place.folder)))
         elif client_worktree(place.folder) and not (place.probed or place.remote):
             own = _words(last_name(place.folder).casefold())
         else:
@@ -240,7 +240,7 @@ class _Excluded:
     def _own_words(self, folder: str) -> str:
         """Take all of the path, as a session may begin in a subfolder, but for what is shared."""
         shared = max(self._parents.intersection(_folders_above(folder)), key=len, default="")
-        return _words(_enclosed(folder).removeprefix(shared))
+        return _words(_normalized(folder).removeprefix(shared))
 
     def _shares_repository(self, place: Place) -> bool:
         if {place.remote, place.first_commit} & self._marks or place.main_slug in self._slugs:
@@ -270,7 +270,7 @@ def _is_absolute(path: str) -> bool:
     return os.path.isabs(path) or is_windows_path(path)
 
 
-def _only_stars(pattern: str) -> str:
+def _escape_but_stars(pattern: str) -> str:
     """Return a pattern in which `*` is the only special sign."""
     return "*".join(map(glob.escape, pattern.split("*")))
 
@@ -281,10 +281,10 @@ def _words(name: str) -> str:
 
 
 def _folders_above(folder: str) -> list[str]:
-    enclosed = _enclosed(folder)
+    enclosed = _normalized(folder)
     return [enclosed[: end + 1] for end, sign in enumerate(enclosed[:-1]) if sign == "/"]
 
 
-def _enclosed(path: str) -> str:
+def _normalized(path: str) -> str:
     plain = os.path.normpath(without_dot_git(path_key(path)).replace("\\", "/"))
     return f"/{plain.strip('/')}/".casefold()

@@ -15,7 +15,7 @@ from ctxstats.store.projects import has_git
 from ctxstats.team.sent_ledger import Ledger
 
 SALT_VARIABLE = "CTX_STATS_TEAM_SALT"
-_SHORTEST_SALT = 16
+_MIN_SALT_CHARS = 16
 
 
 def session_key(session: str) -> str:
@@ -30,9 +30,9 @@ def key_of_hash(hashed: bytes) -> str:
 
 def team_salt(settings: TeamSettings) -> str | None:
     given = os.environ.get(SALT_VARIABLE, "").strip()
-    if 0 < len(given) < _SHORTEST_SALT:
+    if 0 < len(given) < _MIN_SALT_CHARS:
         raise UserError(
-            f"{SALT_VARIABLE} needs {_SHORTEST_SALT} characters or more. "
+            f"{SALT_VARIABLE} needs {_MIN_SALT_CHARS} characters or more. "
             "`openssl rand -hex 16` makes a salt."
         )
     return given or settings.salt

@@ -1,11 +1,7 @@
 """What one destination lacks. There is no queue to lose: it is the store less the ledger."""
 
-from collections.abc import Iterator, Sequence
-from hashlib import blake2b
-from sqlite3 import Connection
-from typing import get_args
-
-import msgspec
+from collections.abc import Iterator
+from collections.abc import Sequence
 from ctxstats import __version__
 from ctxstats.events.reports import Strategy
 from ctxstats.queries import team_push
@@ -13,16 +9,32 @@ from ctxstats.queries.compare import Candidate
 from ctxstats.queries.team_push import PushCandidate
 from ctxstats.sharing import public_names as public
 from ctxstats.sharing.steps import shared_steps
-from ctxstats.sharing.summary import allowed_word, shared_summary
-from ctxstats.sharing.usage_rows import shared_effort, shared_gaps, shared_tool_usage, shared_usage
-from ctxstats.signals.report import Bill, Report
+from ctxstats.sharing.summary import allowed_word
+from ctxstats.sharing.summary import shared_summary
+from ctxstats.sharing.usage_rows import shared_effort
+from ctxstats.sharing.usage_rows import shared_gaps
+from ctxstats.sharing.usage_rows import shared_tool_usage
+from ctxstats.sharing.usage_rows import shared_usage
+from ctxstats.signals.report import Bill
+from ctxstats.signals.report import Report
 from ctxstats.signals.session import SignalConfig
 from ctxstats.store.replay import load_analysis
 from ctxstats.store.sessions import load_report
 from ctxstats.team.destinations import Destination
-from ctxstats.team.identity import Identity, key_of_hash, session_key
-from ctxstats.team.record import LAST_VERSION, Record, SessionRecord, Timeline, Tombstone
-from ctxstats.team.sent_ledger import Ledger, SentEntry
+from ctxstats.team.identity import Identity
+from ctxstats.team.identity import key_of_hash
+from ctxstats.team.identity import session_key
+from ctxstats.team.record import LAST_VERSION
+from ctxstats.team.record import Record
+from ctxstats.team.record import SessionRecord
+from ctxstats.team.record import Timeline
+from ctxstats.team.record import Tombstone
+from ctxstats.team.sent_ledger import Ledger
+from ctxstats.team.sent_ledger import SentEntry
+from hashlib import blake2b
+from sqlite3 import Connection
+from typing import get_args
+import msgspec
 
 
 def build_record(
@@ -74,10 +86,10 @@ def _timeline(db: Connection, session_id: str, signal_config: SignalConfig) -> T
 
 
 _BATCH = 200
-_BATCH_OF_TIMELINES = 10
+_TIMELINE_BATCH = 10
 
 
-def bury_forgotten(db: Connection, ledger: Ledger) -> None:
+def queue_tombstones(db: Connection, ledger: Ledger) -> None:
     ledger.bury(map(key_of_hash, team_push.forgotten_hashes(db)))
 
 
@@ -112,14 +124,14 @@ class Outbox:
         if again:
             known = {key: entry._replace(confirmed=False) for key, entry in known.items()}
         due = [each for each in sessions if self._may_differ(each, known.get(session_key(each.id)))]
-        size = _BATCH_OF_TIMELINES if self._signal_config else _BATCH
+        size = _TIMELINE_BATCH if self._signal_config else _BATCH
         for start in range(0, len(due), size):
             yield self._records(due[start : start + size], known)
         # One may have been forgotten while it was on its way.
         yield self._tombstones(False)
 
     def _tombstones(self, again: bool) -> list[Tombstone]:
-        bury_forgotten(self._db, self._ledger)
+        queue_tombstones(self._db, self._ledger)
         if not self._destination.replaces:
             return []
         owed = self._ledger.tombstones(self._destination.name, confirmed_too=again)
@@ -156,7 +168,7 @@ class Outbox:
     def _entry(
         self, record: SessionRecord, stamp: str | None, known: SentEntry | None
     ) -> SentEntry:
-        digest = _digest(record)
+        digest = _hash(record)
         if known and known.digest == digest:
             return known._replace(stamp=stamp)
         # Never the clock. Its last activity keeps versions growing even if the ledger is lost.
@@ -166,8 +178,8 @@ class Outbox:
 
     def _stamp(self, session: PushCandidate) -> str | None:
         names = self._identity.machine, self._identity.project(session.project)
-        return session.state and _digest((__version__, session.state, *names))
+        return session.state and _hash((__version__, session.state, *names))
 
 
-def _digest(value: object) -> str:
+def _hash(value: object) -> str:
     return blake2b(msgspec.json.encode(value, order="deterministic"), digest_size=12).hexdigest()

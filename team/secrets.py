@@ -14,23 +14,23 @@ PASSWORD_VARIABLE = "CTX_STATS_CLICKHOUSE_PASSWORD"
 def clickhouse_password(settings: TeamSettings, paths: Paths) -> str:
     if (given := os.environ.get(PASSWORD_VARIABLE)) is not None:
         return given
-    return _read(settings.password_file, paths)
+    return _read_secret(settings.password_file, paths)
 
 
 def otlp_headers(settings: TeamSettings, paths: Paths) -> str:
     """As `OTEL_EXPORTER_OTLP_HEADERS` spells them: `name=value,name=value`."""
-    lines = _read(settings.otlp_headers_file, paths).split("\n")
+    lines = _read_secret(settings.otlp_headers_file, paths).split("\n")
     return ",".join(line.strip() for line in lines if line.strip())
 
 
-def named_file(name: str, paths: Paths) -> Path:
+def config_relative_path(name: str, paths: Paths) -> Path:
     return paths.config_dir / Path(name).expanduser()
 
 
-def _read(name: str | None, paths: Paths) -> str:
+def _read_secret(name: str | None, paths: Paths) -> str:
     if name is None:
         return ""
-    file = named_file(name, paths)
+    file = config_relative_path(name, paths)
     text = read_settings_text(file)
     if file.stat().st_mode & 0o077:
         raise UserError(f"{file} is open to other users. Run `chmod 600` on it.")

@@ -1,5 +1,6 @@
 """A push, as `team push`, `store forget` and the daemon all make it."""
 
+
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -13,10 +14,16 @@ from ctxstats.signals.session import SignalConfig
 from ctxstats.store.projects import known_projects
 from ctxstats.team.destinations import Destination, open_destination, require_extra
 from ctxstats.team.identity import Identity
-from ctxstats.team.outbox import Outbox, bury_forgotten
+from ctxstats.team.outbox import Outbox, queue_tombstones
 from ctxstats.team.record import Record, Tombstone
 from ctxstats.team.sent_ledger import Ledger
 from ctxstats.team.targets import Target, configured_targets, turn
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
+from ctxstats.team.identity import session_key
+from ctxstats.team.sent_ledger import open_ledger
+
+
 
 
 @dataclass
@@ -92,7 +99,7 @@ class Sender:
 
     def owed(self) -> list[Target]:
         """Each server that lacks a tombstone, even if it is no longer configured."""
-        bury_forgotten(self._db, self._ledger)
+        queue_tombstones(self._db, self._ledger)
         current = {target.url: target for target in configured_targets(self._settings)}
         return [
             current.get(target.url, target)
@@ -126,3 +133,12 @@ def _signal_config(paths: Paths) -> SignalConfig:
     from ctxstats.settings.loading import Settings
 
     return Settings.load(paths).signal_config
+
+
+def may_have_sent(paths: Paths, sessions: list[str]) -> bool:
+    """Return whether a server may have any of these. If the ledger can't be read, it may."""
+    try:
+        with open_ledger(paths) as ledger:
+            return any(ledger.last_version(session_key(each)) for each in sessions)
+    except UserError:
+        return True

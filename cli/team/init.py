@@ -3,7 +3,7 @@
 import argparse
 from contextlib import closing
 
-from ctxstats.cli.team.server_options import add_server, connection_of
+from ctxstats.cli.team.server_options import add_server_option, server_connection
 from ctxstats.core.formatting import counted
 from ctxstats.team.clickhouse.address import checked_identifier
 from ctxstats.team.clickhouse.table_setup import create_tables
@@ -13,7 +13,7 @@ from ctxstats.views.terminal import Screen
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_server(parser)
+    add_server_option(parser)
     parser.add_argument("--cluster", metavar="NAME", help="spread the sessions over its shards")
     parser.add_argument(
         "--dry-run", action="store_true", help="print the SQL, and connect to nothing"
@@ -22,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     cluster = None if args.cluster is None else checked_identifier(args.cluster, "cluster")
-    with closing(connection_of(args)) as connection:
+    with closing(server_connection(args)) as connection:
         address = connection.address
         if args.dry_run:
             sql = statements(address.database, cluster)

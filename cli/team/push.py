@@ -1,25 +1,39 @@
 """`ctx-stats team push`: send what the team's servers lack."""
 
-import argparse
-import sys
 from collections import Counter
-from typing import TYPE_CHECKING
-
-import msgspec
+from contextlib import closing
 from ctxstats.cli import options
-from ctxstats.cli.console import read_store, warn
-from ctxstats.core.config import TeamSettings, load_config, refuse_password
+from ctxstats.cli.console import read_store
+from ctxstats.cli.console import warn
+from ctxstats.core.config import TeamSettings
+from ctxstats.core.config import load_config
+from ctxstats.core.config import refuse_password
 from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import counted
 from ctxstats.core.paths import Paths
-from ctxstats.core.sanitize import one_line, sanitize, sanitize_json
+from ctxstats.core.sanitize import one_line
+from ctxstats.core.sanitize import sanitize
+from ctxstats.core.sanitize import sanitize_json
 from ctxstats.queries.projects import LIST_PROJECTS_HINT
-from ctxstats.queries.team_push import PushCandidate, push_candidates
+from ctxstats.queries.team_push import PushCandidate
+from ctxstats.queries.team_push import push_candidates
+from ctxstats.store.database import open_for_reading
 from ctxstats.store.projects import load_choices
-from ctxstats.team.exclusion import WithheldReason, sort_out, unmatched_warning
-from ctxstats.team.identity import SALT_VARIABLE, team_salt
+from ctxstats.team.exclusion import WithheldReason
+from ctxstats.team.exclusion import sort_out
+from ctxstats.team.exclusion import unmatched_warning
+from ctxstats.team.identity import SALT_VARIABLE
+from ctxstats.team.identity import team_salt
+from ctxstats.team.sender import Sender
 from ctxstats.team.sent_ledger import open_ledger
-from ctxstats.team.targets import Target, TargetKind, configured_targets, target_at
+from ctxstats.team.targets import Target
+from ctxstats.team.targets import TargetKind
+from ctxstats.team.targets import configured_targets
+from ctxstats.team.targets import target_at
+from typing import TYPE_CHECKING
+import argparse
+import msgspec
+import sys
 
 if TYPE_CHECKING:
     from ctxstats.team.sender import PushResult, Sender
@@ -156,3 +170,23 @@ def _label(text: str) -> str:
     if not text or text != one_line(text, _LONGEST_LABEL):
         raise argparse.ArgumentTypeError(f"a label is one line of 1 to {_LONGEST_LABEL} characters")
     return text
+
+
+_FORGET_WAIT_SECONDS = 15
+_LATER = "The daemon keeps trying, and `ctx-stats team push` tries too."
+
+
+def tell_servers_to_forget(paths: Paths) -> None:
+    """The sessions are gone from this machine whatever happens here, so a failure only warns."""
+    try:
+        settings = load_config(paths).team
+        with closing(open_for_reading(paths.database)) as db, open_ledger(paths) as ledger:
+            results = Sender(paths, settings, db, ledger).pay_debts(patience=_FORGET_WAIT_SECONDS)
+    except UserError as error:
+        warn(f"The team's server was not told. {error}\n{_LATER}")
+        return
+    for sent in results:
+        if sent.failure:
+            warn(f"The team's server still has the numbers. {sent.failure}\n{_LATER}")
+        else:
+            print(sanitize(f"Told {sent.destination} to forget too."))

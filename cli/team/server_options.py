@@ -16,19 +16,19 @@ from ctxstats.team.targets import target_at
 from ctxstats.views.terminal import Screen
 
 
-def add_server(parser: argparse.ArgumentParser) -> None:
+def add_server_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--clickhouse", metavar="URL", help="the database (default: `clickhouse` under [team])"
     )
 
 
-def add_selection(parser: argparse.ArgumentParser) -> None:
-    add_server(parser)
+def add_team_filters(parser: argparse.ArgumentParser) -> None:
+    add_server_option(parser)
     options.add_filters(parser, project="a project's label or hash")
     parser.add_argument("--machine", type=options.name, help="a machine's label or hash")
 
 
-def connection_of(args: argparse.Namespace) -> Connection:
+def server_connection(args: argparse.Namespace) -> Connection:
     paths = Paths.from_environment()
     settings = load_config(paths).team
     url = settings.clickhouse if args.clickhouse is None else args.clickhouse
@@ -42,15 +42,15 @@ def connection_of(args: argparse.Namespace) -> Connection:
 
 
 @contextmanager
-def scanning(args: argparse.Namespace) -> Iterator[Scanner]:
+def open_scanner(args: argparse.Namespace) -> Iterator[Scanner]:
     options.check_period(args)
-    with closing(connection_of(args)) as connection:
+    with closing(server_connection(args)) as connection:
         require_extra("clickhouse")
-        yield Scanner(connection, _selection(args))
+        yield Scanner(connection, _filters(args))
 
 
 def show_nothing(screen: Screen, args: argparse.Namespace) -> None:
-    if _selection(args) == TeamFilters():
+    if _filters(args) == TeamFilters():
         screen.line("The team has sent nothing yet.")
         screen.next_step("Send this machine's sessions", "ctx-stats team push")
         return
@@ -60,5 +60,5 @@ def show_nothing(screen: Screen, args: argparse.Namespace) -> None:
             screen.next_step(f"List each {name}", f"ctx-stats team usage --by {name}")
 
 
-def _selection(args: argparse.Namespace) -> TeamFilters:
+def _filters(args: argparse.Namespace) -> TeamFilters:
     return TeamFilters(**{name: getattr(args, name) for name in TeamFilters.__struct_fields__})

@@ -4,23 +4,23 @@ import argparse
 
 from ctxstats.cli import options
 from ctxstats.cli.console import print_json
-from ctxstats.cli.team.server_options import add_selection, scanning, show_nothing
+from ctxstats.cli.team.server_options import add_team_filters, open_scanner, show_nothing
 from ctxstats.team.clickhouse import compare_query
 from ctxstats.views.team_screen import show_pooled, signals_entry
 from ctxstats.views.terminal import Screen
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_selection(parser)
+    add_team_filters(parser)
     options.add_json(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    with scanning(args) as scanner:
+    with open_scanner(args) as scanner:
         groups = compare_query.gather(scanner, None, compare_query.Depth.VALUES)
     team, left_out = (
-        compare_query.cohort_of("team", compare_query.own_groups(groups)),
-        compare_query.left_out(groups),
+        compare_query._merge_groups("team", compare_query._cohort_groups(groups)),
+        compare_query._count_left_out(groups),
     )
     if args.json:
         print_json(**signals_entry(team, left_out))

@@ -6,13 +6,13 @@ from typing import Any
 
 from ctxstats.cli import options
 from ctxstats.cli.console import print_json, warn
-from ctxstats.cli.team.server_options import add_selection, scanning, show_nothing
+from ctxstats.cli.team.server_options import add_team_filters, open_scanner, show_nothing
 from ctxstats.core.formatting import counted
 from ctxstats.queries.spending import by_server, leading_rows
 from ctxstats.signals.totals import ToolUsage, Totals, Unpriced
 from ctxstats.team.clickhouse import usage_query
 from ctxstats.team.clickhouse.scanner import Scanner
-from ctxstats.team.clickhouse.usage_query import Bound
+from ctxstats.team.clickhouse.usage_query import Gaps
 from ctxstats.views import usage_screen as view
 from ctxstats.views.table_files import as_csv
 from ctxstats.views.terminal import Screen
@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--by", choices=usage_query.GROUPINGS, default="day", help="a row for each (default: day)"
     )
-    add_selection(parser)
+    add_team_filters(parser)
     options.add_limit(
         parser,
         f"at most this many rows (default: {_ON_SCREEN}, or in JSON and CSV all but "
@@ -38,10 +38,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     most = args.limit or (_MOST_SESSIONS if args.json or args.csv else _ON_SCREEN)
-    with scanning(args) as scanner:
-        whole, has_marks = usage_query.whole_bound(scanner), scanner.has_marks
+    with open_scanner(args) as scanner:
+        whole, has_marks = usage_query.all_gaps(scanner), scanner.has_marks
         rows, totals = _ask(scanner, args.by, most + 1, whole)
-        unpriced = usage_query.unpriced(scanner) if totals.has_unpriced and not args.csv else []
+        unpriced = (
+            usage_query.unpriced_models(scanner) if totals.has_unpriced and not args.csv else []
+        )
     is_cut = args.by == "session" and len(rows) > most
     rows = rows[:most] if is_cut else rows
     kept = leading_rows(rows, args.by, args.limit)
@@ -67,13 +69,13 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _ask(scanner: Scanner, grouping: str, most: int, whole: Bound) -> tuple[list[Any], Totals]:
+def _ask(scanner: Scanner, grouping: str, most: int, whole: Gaps) -> tuple[list[Any], Totals]:
     if grouping == "tool":
-        return usage_query.usage_by_tool(scanner), usage_query.totals(scanner, whole)
+        return usage_query._usage_by_tool(scanner), usage_query._totals(scanner, whole)
     if grouping == "session":
-        return usage_query.costliest_sessions(scanner, most), usage_query.totals(scanner, whole)
-    rows = usage_query.usage_by(scanner, grouping, whole)
-    return rows, usage_query.total_of(rows, whole)
+        return usage_query._costliest_sessions(scanner, most), usage_query._totals(scanner, whole)
+    rows = usage_query._usage_by(scanner, grouping, whole)
+    return rows, usage_query._sum_rows(rows, whole)
 
 
 def _show(

@@ -14,15 +14,14 @@ from ctxstats.core.config import Config
 from ctxstats.core.paths import Paths
 from ctxstats.signals.report import Report
 from ctxstats.store.lock import locking_daemon
+from ctxstats.team.background_push import DONE, FAILED, MORE_LATER
 
 logger = logging.getLogger(__name__)
 
-DONE, FAILED, MORE_LATER = 0, 1, 3
-"""How a push exits."""
 
 _FIRST_RETRY_SECONDS = 15
-_LONGEST_RETRY_SECONDS = 1800
-_LONGEST_PUSH_SECONDS = 1800
+_MAX_RETRY_SECONDS = 1800
+_PUSH_TIMEOUT_SECONDS = 1800
 """One that is cut short has lost only its last batch."""
 
 
@@ -75,7 +74,7 @@ class PushJob:
             self._thread.start()
 
     def _push(self, state: float, every: float) -> None:
-        code, complaint = _run(self._paths, self._kind)
+        code, complaint = _run_push(self._paths, self._kind)
         self._pushed = state if code == DONE else None
         if code in (DONE, MORE_LATER):
             if self._failures:
@@ -93,10 +92,10 @@ def next_delay(every: float, failures: int) -> float:
     if not failures:
         return every
     doubled = min(every, _FIRST_RETRY_SECONDS) * 2.0 ** min(failures - 1, 20)
-    return min(doubled, _LONGEST_RETRY_SECONDS) * random.uniform(0.5, 1)
+    return min(doubled, _MAX_RETRY_SECONDS) * random.uniform(0.5, 1)
 
 
-def _run(paths: Paths, kind: str) -> tuple[int, str]:
+def _run_push(paths: Paths, kind: str) -> tuple[int, str]:
     program = [sys.executable, "-E", "-P", "-m", "ctxstats.team.background_push"]
     try:
         process = subprocess.Popen(
@@ -112,11 +111,11 @@ def _run(paths: Paths, kind: str) -> tuple[int, str]:
         return FAILED, f"It could not start: {error.strerror}."
     end_with_daemon = atexit.register(process.kill)
     try:
-        output, _ = process.communicate(timeout=_LONGEST_PUSH_SECONDS)
+        output, _ = process.communicate(timeout=_PUSH_TIMEOUT_SECONDS)
     except subprocess.TimeoutExpired:
         process.kill()
         process.communicate()
-        return FAILED, f"It was ended after {_LONGEST_PUSH_SECONDS} s."
+        return FAILED, f"It was ended after {_PUSH_TIMEOUT_SECONDS} s."
     finally:
         atexit.unregister(end_with_daemon)
     said = " ".join(output.decode(errors="replace").split())

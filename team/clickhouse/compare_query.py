@@ -5,18 +5,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
+from ctxstats.core.errors import UserError
+from ctxstats.sharing import public_names as public
 from ctxstats.signals.gaps import Gap, counted_reasons
 from ctxstats.stats.cohort_sums import Cohort, Cohorts, Fit, LeftOut, Moments, Split
+from ctxstats.store import cohort_splits as local
+from ctxstats.store.cohorts import Division as LocalDivision
 from ctxstats.team.clickhouse.positions import BITS, LEADING_MEANS, MEANS, QUOTIENTS, WORDS
 from ctxstats.team.clickhouse.scanner import Scanner
 
-ARM, BASELINE = "arm", "baseline"
-OWN = "helper_of = '' AND requests > 0"
+_ARM, _BASELINE = "arm", "baseline"
+_IN_A_COHORT = "helper_of = '' AND requests > 0"
 """SQL for the sessions that can be in a cohort."""
 
 _NEVER = 1e18
 _COUNTS = ("sessions", "degraded", "erring", "unpriced")
-_ABOUT = {
+_FACTS = {
     "sessions": "count()",
     **{name: f"sum({name})" for name in _COUNTS[1:]},
     "first_at": f"min(if(started_at > 0 AND last_at > 0, started_at, {_NEVER}))",
@@ -37,7 +41,7 @@ class Depth(Enum):
     ALL = auto()
 
 
-class Division(NamedTuple):
+class SqlSplit(NamedTuple):
     split: Split
     subject: str
     labels: tuple[str, str]
@@ -46,7 +50,7 @@ class Division(NamedTuple):
     values: Mapping[str, object]
 
 
-class Group(NamedTuple):
+class _Group(NamedTuple):
     """Sessions that are alike in all that decides their cohort."""
 
     place: str
@@ -58,12 +62,12 @@ class Group(NamedTuple):
     figures: dict[str, Moments]
 
 
-def gather(scanner: Scanner, division: Division | None, depth: Depth) -> list[Group]:
+def gather(scanner: Scanner, division: SqlSplit | None, depth: Depth) -> list[_Group]:
     """With no division, everyone is in the arm."""
-    keys = [_place(division), "client", "model", "pack_strategy"]
-    arrays = _arrays(depth)
+    keys = [_side_sql(division), "client", "model", "pack_strategy"]
+    arrays = _array_sql(depth)
     with_gap = "sum(has(gaps.reason, '{}'))" if scanner.has_marks else "0"
-    facts = _ABOUT | {f"gap {gap}": with_gap.format(gap) for gap in Gap}
+    facts = _FACTS | {f"gap {gap}": with_gap.format(gap) for gap in Gap}
     facts["unmarked"] = f"sum({scanner.unmarked})"
     sums = [*facts.values(), *(f"sumForEach({array})" for array in arrays.values())]
     values = division.values if division else None
@@ -72,28 +76,28 @@ def gather(scanner: Scanner, division: Division | None, depth: Depth) -> list[Gr
         (place, client, model, strategy), found = row[: len(keys)], row[len(keys) :]
         about = dict(zip(facts, found, strict=False))
         figures = _figures(dict(zip(arrays, found[len(facts) :], strict=True)), about)
-        groups.append(Group(place, client, model, strategy, about, figures))
+        groups.append(_Group(place, client, model, strategy, about, figures))
     return groups
 
 
-def divide(scanner: Scanner, groups: Sequence[Group], division: Division) -> Cohorts:
+def _make_cohorts(scanner: Scanner, groups: Sequence[_Group], division: SqlSplit) -> Cohorts:
     def kind(client: str, model: str) -> tuple[str, str]:
         return client, "" if division.split is Split.MODEL else model
 
-    sides = [[group for group in groups if group.place == side] for side in (ARM, BASELINE)]
+    sides = [[group for group in groups if group.place == side] for side in (_ARM, _BASELINE)]
     ours, theirs = ({kind(group.client, group.model) for group in side} for side in sides)
     # With no kind in common all stay, and the comparison refuses.
     kept = ours & theirs or ours | theirs
     arm, baseline = (
-        cohort_of(label, (group for group in side if kind(group.client, group.model) in kept))
+        _merge_groups(label, (group for group in side if kind(group.client, group.model) in kept))
         for label, side in zip(division.labels, sides, strict=True)
     )
-    keys = [_place(division), "client", "model", "project"]
+    keys = [_side_sql(division), "client", "model", "project"]
     for place, client, model, project, count in scanner.grouped(
-        keys, [_ABOUT["sessions"]], scanner.whole_sessions, values=division.values
+        keys, [_FACTS["sessions"]], scanner.whole_sessions, values=division.values
     ):
-        if place in (ARM, BASELINE) and kind(client, model) in kept:
-            _count((arm if place == ARM else baseline).projects, project, count)
+        if place in (_ARM, _BASELINE) and kind(client, model) in kept:
+            _count((arm if place == _ARM else baseline).projects, project, count)
     placed = sum(group.about["sessions"] for side in sides for group in side)
     unmatched = Counter({LeftOut.UNMATCHED: placed - arm.sessions - baseline.sessions})
     return Cohorts(
@@ -101,23 +105,23 @@ def divide(scanner: Scanner, groups: Sequence[Group], division: Division) -> Coh
         subject=division.subject,
         arm=arm,
         baseline=baseline,
-        left_out=dict(left_out(groups) + unmatched),
+        left_out=dict(_count_left_out(groups) + unmatched),
     )
 
 
-def left_out(groups: Iterable[Group]) -> Counter[LeftOut]:
+def _count_left_out(groups: Iterable[_Group]) -> Counter[LeftOut]:
     counts: Counter[LeftOut] = Counter()
     for group in groups:
-        if group.place not in (ARM, BASELINE):
+        if group.place not in (_ARM, _BASELINE):
             counts[LeftOut(group.place)] += group.about["sessions"]
     return Counter({why: counts[why] for why in LeftOut if counts[why]})
 
 
-def own_groups(groups: Iterable[Group]) -> list[Group]:
+def _cohort_groups(groups: Iterable[_Group]) -> list[_Group]:
     return [group for group in groups if group.place not in (LeftOut.HELPER, LeftOut.EMPTY)]
 
 
-def cohort_of(label: str, groups: Iterable[Group]) -> Cohort:
+def _merge_groups(label: str, groups: Iterable[_Group]) -> Cohort:
     cohort, gaps = Cohort(label=label), list[tuple[str, int]]()
     for group in groups:
         about = group.about
@@ -135,9 +139,9 @@ def cohort_of(label: str, groups: Iterable[Group]) -> Cohort:
     return cohort
 
 
-def fits_of(groups: Iterable[Group]) -> dict[str, Fit]:
+def _fits_by_strategy(groups: Iterable[_Group]) -> dict[str, Fit]:
     fits: dict[str, Fit] = {}
-    for group in own_groups(groups):
+    for group in _cohort_groups(groups):
         if group.strategy:
             fit = fits.setdefault(group.strategy, Fit(0, Moments(), Moments()))
             fit.sessions += group.about["sessions"]
@@ -146,12 +150,12 @@ def fits_of(groups: Iterable[Group]) -> dict[str, Fit]:
     return fits
 
 
-def _place(division: Division | None) -> str:
-    side = division.side if division else f"'{ARM}'"
+def _side_sql(division: SqlSplit | None) -> str:
+    side = division.side if division else f"'{_ARM}'"
     return f"multiIf(helper_of != '', '{LeftOut.HELPER}', requests = 0, '{LeftOut.EMPTY}', {side})"
 
 
-def _arrays(depth: Depth) -> dict[tuple[str, str], str]:
+def _array_sql(depth: Depth) -> dict[tuple[str, str], str]:
     """SQL for what each session adds, by nest and field of `Moments`."""
     cut = f"arraySlice({{}}, 1, {LEADING_MEANS})" if depth is Depth.LEADING else "{}"
     mean, above, below = cut.format("means.above"), "quotients.above", "quotients.below"
@@ -194,3 +198,52 @@ def _add(sums: Moments, more: Moments) -> None:
 
 def _count(counts: dict[str, int], name: str, more: int) -> None:
     counts[name or "unknown"] = counts.get(name or "unknown", 0) + more
+
+
+def by_plugin(name: str) -> SqlSplit:
+    known = {each.casefold(): each for each in public.plugins()}
+    if not (plugin := known.get(name.partition("@")[0].casefold())):
+        raise UserError(
+            f"'{name}' is not sent by name. The plugins that are: {', '.join(known.values())}."
+        )
+    side = _two_sides_sql("has(plugins, %(plugin)s)")
+    return SqlSplit(Split.PLUGIN, name, (f"with {name}", "without"), side, {"plugin": plugin})
+
+
+def by_date(moment: float) -> SqlSplit:
+    side = _two_sides_sql("started_at > 0 AND started_at >= %(at)s", "last_at > 0 AND last_at < %(at)s")
+    return _labelled_like(local.by_date(moment), side, at=moment)
+
+
+def by_handoff() -> SqlSplit:
+    return _labelled_like(local.by_handoff(), _two_sides_sql("handoff = 1", "handoff = 0"))
+
+
+def by_model(scanner: Scanner, names: Sequence[str]) -> SqlSplit:
+    """With one name, against all the rest. A part of a model's name will do."""
+    where = f"{scanner.whole_sessions} AND {_IN_A_COHORT} AND model != ''"
+    seen = sorted(model for model, _ in scanner.grouped(["model"], ["count()"], where))
+
+    def called(name: str) -> set[str]:
+        found = {name} if name in seen else {m for m in seen if name.casefold() in m.casefold()}
+        if not found:
+            listed = "".join(f"\n  {model}" for model in seen)
+            raise UserError(f"No session ran on '{name}'.{listed and ' Models in use:'}{listed}")
+        return found
+
+    first, *others = map(called, names)
+    second = others[0] if others else set()
+    # An empty list has no type, so each also holds a name that no model has.
+    values = {"first": ["-", *sorted(first - second)], "second": ["-", *sorted(second - first)]}
+    side = _two_sides_sql("has(%(first)s, model)", "has(%(second)s, model)" if others else None)
+    labels = names[0], names[1] if others else "the rest"
+    return SqlSplit(Split.MODEL, names[0], labels, side, values)
+
+
+def _two_sides_sql(arm: str, baseline: str | None = None) -> str:
+    rest = f"if({baseline}, '{_BASELINE}', '{LeftOut.NEITHER}')" if baseline else f"'{_BASELINE}'"
+    return f"if({arm}, '{_ARM}', {rest})"
+
+
+def _labelled_like(own: LocalDivision, side: str, **values: object) -> SqlSplit:
+    return SqlSplit(own.split, own.subject, own.labels, side, values)

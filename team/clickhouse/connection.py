@@ -14,7 +14,7 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.team.clickhouse.address import Address
 from ctxstats.team.clickhouse.tables import FORMAT, table_in
-from ctxstats.team.secrets import PASSWORD_VARIABLE, clickhouse_password, named_file
+from ctxstats.team.secrets import PASSWORD_VARIABLE, clickhouse_password, config_relative_path
 
 # The server's error codes.
 _BAD_LOGIN = {192, 193, 194, 195, 516}
@@ -23,7 +23,7 @@ _NO_TABLE = {60, 81}
 _NO_COLUMN = 16
 _SHARD_DOWN = {198, 209, 210, 279, 519}
 
-_LONGEST_CAUSE = 300
+_MAX_CAUSE_CHARS = 300
 
 MAX_ROWS = 1_000_000
 _READONLY = "SELECT value FROM system.settings WHERE name = 'readonly'"
@@ -31,7 +31,7 @@ _READONLY = "SELECT value FROM system.settings WHERE name = 'readonly'"
 _TUNING = {"max_block_size": 8192}
 # Or a cluster would answer before the shards have the rows, and a server that buffers inserts
 # might before it has written them. The driver leaves out what an old server does not know.
-_ANSWER_ONCE_STORED = {"insert_distributed_sync": 1, "wait_for_async_insert": 1}
+_SYNCHRONOUS_INSERT = {"insert_distributed_sync": 1, "wait_for_async_insert": 1}
 
 
 class MissingColumnError(UserError):
@@ -79,7 +79,7 @@ class Connection:
 
     def insert(self, query: str, rows: Sequence[Sequence[object]]) -> None:
         with self._connected() as client:
-            client.execute(query, list(rows), settings=_ANSWER_ONCE_STORED)
+            client.execute(query, list(rows), settings=_SYNCHRONOUS_INSERT)
 
     def close(self) -> None:
         if self._client:
@@ -106,7 +106,7 @@ class Connection:
 
         # It would print a traceback for each failure that it then raises.
         logging.getLogger("clickhouse_driver").setLevel(logging.CRITICAL)
-        _withhold_who_asks()
+        _hide_user_and_host()
         address, patience = self.address, self._settings.timeout_seconds
         self._password = clickhouse_password(self._settings, self._paths)
         return Client(
@@ -126,7 +126,7 @@ class Connection:
     def _authorities(self) -> str | None:
         if not (self.address.secure and self._settings.ca_file):
             return None
-        file = named_file(self._settings.ca_file, self._paths)
+        file = config_relative_path(self._settings.ca_file, self._paths)
         try:
             ssl.create_default_context(cafile=file)
         except OSError:
@@ -186,11 +186,11 @@ class Connection:
         text = (message or "").partition("Stack trace:")[0].replace("DB::Exception: ", "")
         if self._password:
             text = text.replace(self._password, "…")
-        return " ".join(text.split())[:_LONGEST_CAUSE].rstrip(".")
+        return " ".join(text.split())[:_MAX_CAUSE_CHARS].rstrip(".")
 
 
 @cache
-def _withhold_who_asks() -> None:
+def _hide_user_and_host() -> None:
     """The driver sends the login and host name with each query, and has no option against it.
 
     In the server's query log, they would put a name to every machine's hash.

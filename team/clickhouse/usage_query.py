@@ -13,7 +13,7 @@ from ctxstats.team.clickhouse.scanner import Scanner
 from ctxstats.team.clickhouse.tables import NESTED
 
 
-class Bound(NamedTuple):
+class Gaps(NamedTuple):
     gaps: list[tuple[str, int]]
     """Reasons, each with a number of sessions."""
     unmarked: int
@@ -25,10 +25,10 @@ class Bound(NamedTuple):
             totals.lower_bound = None
 
 
-NO_GAP = Bound([], 0)
+NO_GAP = Gaps([], 0)
 
 
-def bounds_by(scanner: Scanner, key: str) -> dict[object, Bound]:
+def _gaps_by(scanner: Scanner, key: str) -> dict[object, Gaps]:
     """Return the bound of each group that has one. In the SQL of `key`, `{0}` is the nest."""
     gaps: dict[object, list[tuple[str, int]]] = defaultdict(list)
     if scanner.has_marks:
@@ -46,12 +46,12 @@ def bounds_by(scanner: Scanner, key: str) -> dict[object, Bound]:
         for name, sessions, unpriced in scanner.grouped(keys, sums, where, nest="usage"):
             unmarked[name] = sessions
             gaps[name].append((Gap.UNPRICED, unpriced))
-    return {name: Bound(own, unmarked.get(name, 0)) for name, own in gaps.items()}
+    return {name: Gaps(own, unmarked.get(name, 0)) for name, own in gaps.items()}
 
 
-def bound_of_session(reasons: Iterable[str], unmarked: int, unpriced_requests: int) -> Bound:
+def _session_gaps(reasons: Iterable[str], unmarked: int, unpriced_requests: int) -> Gaps:
     known = {*reasons, *([Gap.UNPRICED] if unpriced_requests else [])}
-    return Bound([(reason, 1) for reason in known], unmarked)
+    return Gaps([(reason, 1) for reason in known], unmarked)
 
 
 _DAY = 86_400
@@ -79,11 +79,11 @@ _TERMS = {name: f"{{0}}{name}" for name in Totals.__struct_fields__ if name in N
 _SUMS = [f"sum({term.format('usage.')})" for term in _TERMS.values()]
 
 
-def whole_bound(scanner: Scanner) -> Bound:
-    return bounds_by(scanner, "forgotten").get(0, NO_GAP)
+def all_gaps(scanner: Scanner) -> Gaps:
+    return _gaps_by(scanner, "forgotten").get(0, NO_GAP)
 
 
-def usage_by(scanner: Scanner, grouping: str, whole: Bound) -> list[UsageRow]:
+def _usage_by(scanner: Scanner, grouping: str, whole: Gaps) -> list[UsageRow]:
     """Periods in their order; anything else costliest first."""
     if grouping in _PERIODS:
         rows, key = _by_period(scanner, _PERIODS[grouping])
@@ -92,7 +92,7 @@ def usage_by(scanner: Scanner, grouping: str, whole: Bound) -> list[UsageRow]:
         found = scanner.grouped([key.format("usage")], _SUMS, where, nest="usage")
         rows = _costliest_first(list(map(_row, found)))
     if rows and whole != NO_GAP:
-        bounds = bounds_by(scanner, key)
+        bounds = _gaps_by(scanner, key)
         for row in rows:
             bounds.get(row.key or "", NO_GAP).apply(row)
     return rows
@@ -101,7 +101,7 @@ def usage_by(scanner: Scanner, grouping: str, whole: Bound) -> list[UsageRow]:
 def _by_period(scanner: Scanner, period: Callable[[date], str]) -> tuple[list[UsageRow], str]:
     """Return the rows, and SQL that gives an entry's period."""
     # The server may not know this machine's time zone, so it only keeps the days apart.
-    day, where = _within_one_day(), scanner.in_period("usage.at")
+    day, where = _day_number_sql(), scanner.in_period("usage.at")
     found = scanner.grouped([day.format("usage")], ["min(usage.at)", *_SUMS], where, nest="usage")
     names = {number: period(date.fromtimestamp(at)) if at else "" for number, at, *_ in found}
     rows = merge_rows((names[each[0]] or None, _row(each[1:])) for each in found)
@@ -109,16 +109,16 @@ def _by_period(scanner: Scanner, period: Callable[[date], str]) -> tuple[list[Us
     return sorted(rows, key=lambda row: row.key or ""), key
 
 
-def _within_one_day() -> str:
+def _day_number_sql() -> str:
     """SQL for a number that changes at midnight, by summer and by winter time alike."""
     months = (time.time() - n * 30 * _DAY for n in range(-12, 120))
     offsets = sorted({time.localtime(at).tm_gmtoff for at in months})
     return " + ".join(f"intDiv({{0}}.at + {_DAY + offset}, {_DAY})" for offset in offsets)
 
 
-def costliest_sessions(scanner: Scanner, most: int) -> list[UsageRow]:
+def _costliest_sessions(scanner: Scanner, most: int) -> list[UsageRow]:
     inside = scanner.in_period("t")
-    sums = [_sum_within_row(term, inside) for term in _TERMS.values()]
+    sums = [_session_sum_sql(term, inside) for term in _TERMS.values()]
     column = {name: f"c{n}" for n, name in enumerate(_TERMS, 1)}
     order = "round({cost_usd}, 9) DESC, {input} + {output} + {cache_write} + {cache_read} DESC, c0"
     active = f"arrayExists(t -> t >= 0 AND {inside}, usage.at)"
@@ -129,29 +129,29 @@ def costliest_sessions(scanner: Scanner, most: int) -> list[UsageRow]:
         ["session", *sums, *marks], active, order.format(**column), most
     ):
         rows.append(row := _row(found))
-        bound_of_session(gaps, unmarked, row.unpriced_requests).apply(row)
+        _session_gaps(gaps, unmarked, row.unpriced_requests).apply(row)
     return _costliest_first(rows)
 
 
-def _sum_within_row(term: str, inside: str) -> str:
+def _session_sum_sql(term: str, inside: str) -> str:
     """Return SQL that adds up a term over one session's entries whose time `t` is `inside`."""
     fields = list(dict.fromkeys(re.findall(r"\{0\}(\w+)", term)))
     names, arrays = (", ".join(prefix + name for name in fields) for prefix in ("x_", "usage."))
     return f"arraySum((t, {names}) -> if({inside}, {term.format('x_')}, 0), usage.at, {arrays})"
 
 
-def totals(scanner: Scanner, whole: Bound) -> Totals:
+def _totals(scanner: Scanner, whole: Gaps) -> Totals:
     found = scanner.grouped(["forgotten"], _SUMS, scanner.in_period("usage.at"), nest="usage")
-    return total_of(list(map(_row, found)), whole)
+    return _sum_rows(list(map(_row, found)), whole)
 
 
-def total_of(rows: Sequence[UsageRow], whole: Bound) -> Totals:
+def _sum_rows(rows: Sequence[UsageRow], whole: Gaps) -> Totals:
     (row,) = merge_rows((None, row) for row in (Totals(), *rows))
     whole.apply(row)
     return Totals(**{name: getattr(row, name) for name in Totals.__struct_fields__})
 
 
-def usage_by_tool(scanner: Scanner) -> list[ToolUsage]:
+def _usage_by_tool(scanner: Scanner) -> list[ToolUsage]:
     sums = [
         f"{'max' if name.startswith('largest') else 'sum'}(tools.{name})"
         for name in ToolUsage.__struct_fields__[2:]
@@ -166,7 +166,7 @@ def usage_by_tool(scanner: Scanner) -> list[ToolUsage]:
     return sorted(rows, key=lambda row: (-(row.carry_usd or 0), -row.result_tokens, row.key))
 
 
-def unpriced(scanner: Scanner) -> list[Unpriced]:
+def unpriced_models(scanner: Scanner) -> list[Unpriced]:
     sums = ["sum(usage.unpriced_requests)", "sum(usage.unpriced_tokens)"]
     where = (
         f"usage.unpriced_requests + usage.unpriced_tokens > 0 AND {scanner.in_period('usage.at')}"

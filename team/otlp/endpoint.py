@@ -15,7 +15,7 @@ from ctxstats.core.config import TeamSettings, refuse_password
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.team.otlp.payload import Attributes
-from ctxstats.team.secrets import named_file, otlp_headers
+from ctxstats.team.secrets import config_relative_path, otlp_headers
 
 OtlpSignal = Literal["metrics", "traces"]
 
@@ -38,19 +38,19 @@ class Endpoint:
 
 def base_address(url: str) -> str:
     """For an empty `url`, the one in the environment."""
-    given = url or _variable(f"{_PREFIX}ENDPOINT")
+    given = url or _env(f"{_PREFIX}ENDPOINT")
     if not given:
         raise UserError(f"Give --otlp an address, {_EXAMPLE}, or set {_PREFIX}ENDPOINT.")
-    return re.sub(r"/v1/(metrics|traces)$", "", _checked(given).rstrip("/"))
+    return re.sub(r"/v1/(metrics|traces)$", "", _checked_url(given).rstrip("/"))
 
 
 def wanted_signals(settings: TeamSettings) -> list[OtlpSignal]:
-    if _variable("OTEL_SDK_DISABLED").lower() == "true":
+    if _env("OTEL_SDK_DISABLED").lower() == "true":
         raise UserError("OTEL_SDK_DISABLED is true, so nothing is sent. Unset it to push.")
     wanted = [
         signal
         for signal in dict.fromkeys(settings.otlp_signals)
-        if _variable(f"OTEL_{signal.upper()}_EXPORTER").lower() != "none"
+        if _env(f"OTEL_{signal.upper()}_EXPORTER").lower() != "none"
     ]
     if not wanted:
         raise UserError(
@@ -62,8 +62,8 @@ def wanted_signals(settings: TeamSettings) -> list[OtlpSignal]:
 
 def resource_attributes(machine: str) -> Attributes:
     given: Attributes = {}
-    given.update(_pairs(_variable("OTEL_RESOURCE_ATTRIBUTES"), "OTEL_RESOURCE_ATTRIBUTES"))
-    if service := _variable("OTEL_SERVICE_NAME"):
+    given.update(_parse_pairs(_env("OTEL_RESOURCE_ATTRIBUTES"), "OTEL_RESOURCE_ATTRIBUTES"))
+    if service := _env("OTEL_SERVICE_NAME"):
         given["service.name"] = service
     return {"service.name": "ctx-stats", **given, "ctx_stats.machine": machine}
 
@@ -71,15 +71,15 @@ def resource_attributes(machine: str) -> Attributes:
 def resolve_endpoint(
     signal: OtlpSignal, base: str, settings: TeamSettings, paths: Paths
 ) -> Endpoint:
-    own_url = _variable(f"{_PREFIX}{signal.upper()}_ENDPOINT")
+    own_url = _env(f"{_PREFIX}{signal.upper()}_ENDPOINT")
     # Variables set for another receiver, often the client's own, must not give us its token.
     kinds = ("", f"{signal.upper()}_", "METRICS_", "TRACES_", "LOGS_")
-    named = next(filter(None, (_variable(f"{_PREFIX}{kind}ENDPOINT") for kind in kinds)), base)
+    named = next(filter(None, (_env(f"{_PREFIX}{kind}ENDPOINT") for kind in kinds)), base)
     applies = _origin(named) == _origin(base)
 
     def option(name: str) -> str:
-        specific = _variable(f"{_PREFIX}{signal.upper()}_{name}")
-        return (specific or _variable(_PREFIX + name)) if applies else ""
+        specific = _env(f"{_PREFIX}{signal.upper()}_{name}")
+        return (specific or _env(_PREFIX + name)) if applies else ""
 
     if option("PROTOCOL") not in ("", "http/protobuf"):
         raise UserError(
@@ -88,16 +88,16 @@ def resolve_endpoint(
         )
     if option("COMPRESSION") not in ("", "gzip", "none"):
         raise UserError(f"{_PREFIX}COMPRESSION must be gzip or none.")
-    ca_file = settings.ca_file and str(named_file(settings.ca_file, paths))
-    url = _checked(own_url) if own_url and applies else f"{base}/v1/{signal}"
+    ca_file = settings.ca_file and str(config_relative_path(settings.ca_file, paths))
+    url = _checked_url(own_url) if own_url and applies else f"{base}/v1/{signal}"
     # Likewise, the file's token is for the receiver that is configured beside it.
     filed = otlp_headers(settings, paths) if _origin(settings.otlp or base) == _origin(url) else ""
     return Endpoint(
         signal=signal,
         url=url,
-        headers=_headers(filed, "`otlp_headers_file`")
-        | _headers(option("HEADERS"), f"{_PREFIX}HEADERS"),
-        timeout_seconds=_seconds(option("TIMEOUT")) or settings.timeout_seconds,
+        headers=_parse_headers(filed, "`otlp_headers_file`")
+        | _parse_headers(option("HEADERS"), f"{_PREFIX}HEADERS"),
+        timeout_seconds=_parse_timeout(option("TIMEOUT")) or settings.timeout_seconds,
         gzip=option("COMPRESSION") == "gzip",
         ca_file=option("CERTIFICATE") or ca_file,
         client_certificate=option("CLIENT_CERTIFICATE") or None,
@@ -105,11 +105,11 @@ def resolve_endpoint(
     )
 
 
-def _variable(name: str) -> str:
+def _env(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
-def _checked(url: str) -> str:
+def _checked_url(url: str) -> str:
     """No message repeats the address, which may hold a secret."""
     try:
         refuse_password(url)
@@ -132,7 +132,7 @@ def _origin(url: str) -> str | None:
     return f"{parts.scheme}://{host}" if parts.hostname else None
 
 
-def _pairs(text: str, source: str) -> dict[str, str]:
+def _parse_pairs(text: str, source: str) -> dict[str, str]:
     pairs = {}
     for number, entry in enumerate(text.split(","), 1):
         name, equals, value = entry.partition("=")
@@ -143,15 +143,15 @@ def _pairs(text: str, source: str) -> dict[str, str]:
     return pairs
 
 
-def _headers(text: str, source: str) -> dict[str, str]:
-    headers = {name.lower(): value.strip() for name, value in _pairs(text, source).items()}
+def _parse_headers(text: str, source: str) -> dict[str, str]:
+    headers = {name.lower(): value.strip() for name, value in _parse_pairs(text, source).items()}
     for name, value in headers.items():
         if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
             raise UserError(f"{source} holds what no HTTP header may. Write name=value, in ASCII.")
     return headers
 
 
-def _seconds(milliseconds: str) -> float:
+def _parse_timeout(milliseconds: str) -> float:
     try:
         seconds = float(milliseconds or 0) / 1000
     except ValueError:

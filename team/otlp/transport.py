@@ -13,8 +13,8 @@ from ctxstats import __version__
 from ctxstats.core.errors import UserError
 from ctxstats.team.otlp.endpoint import Endpoint
 
-_LONGEST_ANSWER = 1 << 20
-_LOGIN = (
+_MAX_RESPONSE_BYTES = 1 << 20
+_LOGIN_ADVICE = (
     "Check `otlp_headers_file` under [team], or OTEL_EXPORTER_OTLP_HEADERS. Neither is used while "
     "the address set beside it (`otlp`, OTEL_EXPORTER_OTLP_ENDPOINT) is another receiver's."
 )
@@ -31,7 +31,7 @@ class Transport:
             headers["content-encoding"] = "gzip"
         try:
             self._client = httpx2.Client(
-                headers=headers, verify=_trust(endpoint), timeout=endpoint.timeout_seconds
+                headers=headers, verify=_tls_context(endpoint), timeout=endpoint.timeout_seconds
             )
         except (httpx2.InvalidURL, ImportError, ValueError):
             raise UserError("A *_PROXY variable names no http(s):// proxy. Correct it.") from None
@@ -47,19 +47,19 @@ class Transport:
             with self._client.stream("POST", url, content=content) as response:
                 if not response.is_success:
                     raise UserError(self._refusal(response.status_code))
-                return _read(response, url, deadline)
+                return _read_body(response, url, deadline)
         except httpx2.TimeoutException:
             raise UserError(
                 f"{url} did not answer in {self.endpoint.timeout_seconds:g} s. Try again later, "
                 "or raise `timeout_seconds` under [team]."
             ) from None
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
-            raise UserError(f"Can't reach {url}: {_cause(error)}") from None
+            raise UserError(f"Can't reach {url}: {_explain_failure(error)}") from None
 
     def _refusal(self, status: int) -> str:
         signal = self.endpoint.signal
         if status in (401, 403):
-            advice = _LOGIN
+            advice = _LOGIN_ADVICE
         elif status < 400:
             advice = "Redirects are not followed: give the final address."
         elif status == 429 or status >= 500:
@@ -73,18 +73,18 @@ class Transport:
         return f"{self.endpoint.url} refused the {signal} (HTTP {status}). {advice}"
 
 
-def _read(response: httpx2.Response, url: str, deadline: float) -> bytes:
+def _read_body(response: httpx2.Response, url: str, deadline: float) -> bytes:
     answer = b""
     for chunk in response.iter_raw():
         answer += chunk
-        if len(answer) > _LONGEST_ANSWER:
+        if len(answer) > _MAX_RESPONSE_BYTES:
             raise UserError(f"{url} answered with over 1 MB, which is not OTLP. Check the address.")
         if time.monotonic() > deadline:
             raise httpx2.ReadTimeout("The answer trickles.")
     return answer
 
 
-def _trust(endpoint: Endpoint) -> ssl.SSLContext:
+def _tls_context(endpoint: Endpoint) -> ssl.SSLContext:
     if not endpoint.url.startswith("https:"):
         # It trusts nobody, and saves loading the system's authorities.
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -102,7 +102,7 @@ def _trust(endpoint: Endpoint) -> ssl.SSLContext:
     return context
 
 
-def _cause(error: BaseException | None) -> str:
+def _explain_failure(error: BaseException | None) -> str:
     while error:
         if isinstance(error, ssl.SSLCertVerificationError):
             return (

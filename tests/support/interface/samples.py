@@ -244,9 +244,9 @@ def team(witness):
         witness.json("team push", "--otlp", "http://receiver.invalid")
     totals = specimen(answers.Totals)
     with (
-        mock.patch("ctxstats.cli.team.usage.scanning"),
-        mock.patch("ctxstats.team.clickhouse.usage_query.unpriced") as unpriced,
-        mock.patch("ctxstats.team.clickhouse.usage_query.whole_bound", return_value=NO_GAP),
+        mock.patch("ctxstats.cli.team.usage.open_scanner"),
+        mock.patch("ctxstats.team.clickhouse.usage_query.unpriced_models") as unpriced,
+        mock.patch("ctxstats.team.clickhouse.usage_query.all_gaps", return_value=NO_GAP),
         mock.patch("ctxstats.cli.team.usage._ask") as ask,
     ):
         unpriced.return_value = [specimen(answers.Unpriced)]
@@ -256,7 +256,7 @@ def team(witness):
             witness.csv(f"team usage{name}")
     with mock.patch("ctxstats.team.clickhouse.compare_query.gather", return_value=[]):
         for name in ("signals", "compare"):
-            with mock.patch(f"ctxstats.cli.team.{name}.scanning"):
+            with mock.patch(f"ctxstats.cli.team.{name}.open_scanner"):
                 witness.json(f"team {name}")
     witness.fill("team compare", "", _comparison())
     witness.fill("team signals", ".left_out", dict.fromkeys(LeftOut, 1))
