@@ -1,64 +1,63 @@
-"""One push for the daemon: `python -m ctxstats.team.unattended STATE CONFIG_FOLDER KIND`.
+"""The process that the daemon starts for one push.
 
-It prints what went wrong, for the daemon's log.
+Usage: `python -m ctxstats.team.background_push STATE_FOLDER CONFIG_FOLDER KIND`, where KIND is
+`clickhouse`, `otlp` or `tombstones`. It prints any failure, for the daemon's log. The daemon
+imports the exit codes from here, so everything heavy is imported inside the functions.
 """
 
-from contextlib import closing
-from ctxstats.core.config import TeamSettings
-from ctxstats.core.config import load_config
-from ctxstats.core.paths import Paths
-from ctxstats.queries.errors import error_message
-from ctxstats.queries.team_push import PushCandidate
-from ctxstats.queries.team_push import push_candidates
-from ctxstats.store.database import open_for_reading
-from ctxstats.store.filters import Filters
-from ctxstats.store.projects import load_choices
-from ctxstats.team.exclusion import sort_out
-from ctxstats.team.sender import Sender
-from ctxstats.team.sent_ledger import open_ledger
-from ctxstats.team.targets import configured_targets
-from pathlib import Path
-from sqlite3 import Connection
 import os
 import sys
 import time
+from contextlib import closing
+from pathlib import Path
+
+from ctxstats.core.config import load_config
+from ctxstats.core.paths import Paths
+from ctxstats.queries.errors import error_message
 
 DONE, FAILED, MORE_LATER = 0, 1, 3
-"""How a push exits."""
+"""The exit codes. MORE_LATER means that some sessions were held back until they are idle."""
 
-
-_PATIENCE_SECONDS = 60
+_LOCK_TIMEOUT_SECONDS = 60
 
 
 def push(paths: Paths, kind: str) -> int:
-    config = load_config(paths)
-    with closing(open_for_reading(paths.database)) as db, open_ledger(paths) as ledger:
-        sender = Sender(paths, config.team, db, ledger)
-        ready = sessions = [] if kind == "tombstones" else _sendable(db, paths, config.team)
-        if kind == "otlp":
-            # A receiver can't take back a trace, so it gets none that is still growing.
-            idle_since = time.time() - 60 * config.summaries.idle_minutes
-            ready = [each for each in sessions if each.ended or (each.last_at or 0) < idle_since]
-        targets = [target for target in configured_targets(config.team) if target.kind == kind]
-        if kind == "tombstones":
-            results = sender.pay_debts(patience=_PATIENCE_SECONDS)
-        else:
-            results = [sender.push(each, ready, patience=_PATIENCE_SECONDS) for each in targets]
-    if failures := [sent.failure for sent in results if sent.failure]:
+    """Make one push of this kind, and return the exit code."""
+    from ctxstats.store.database import open_for_reading
+    from ctxstats.store.filters import Filters
+    from ctxstats.team.exclusion import select_sessions
+    from ctxstats.team.sender import Sender, send_tombstones
+    from ctxstats.team.sent_ledger import open_ledger
+    from ctxstats.team.targets import configured_targets
+
+    config, held_back = load_config(paths), 0
+    if kind == "tombstones":
+        results = send_tombstones(paths, config.team, _LOCK_TIMEOUT_SECONDS)
+    else:
+        with closing(open_for_reading(paths.database)) as db, open_ledger(paths) as ledger:
+            db.execute("BEGIN")  # One snapshot of the sessions and their projects.
+            selected = select_sessions(db, paths, config.team, Filters())
+            db.rollback()
+            ready = selected.sendable
+            if kind == "otlp":
+                # A receiver can't take back a trace, so it gets none that is still growing.
+                idle_since = time.time() - 60 * config.summaries.idle_minutes
+                ready = [each for each in ready if each.ended or (each.last_at or 0) < idle_since]
+                held_back = len(selected.sendable) - len(ready)
+            sender = Sender(paths, config.team, db, ledger, selected.projects)
+            results = [
+                sender.push(target, ready, lock_timeout=_LOCK_TIMEOUT_SECONDS)
+                for target in configured_targets(config.team)
+                if target.kind == kind
+            ]
+    if failures := [result.failure for result in results if result.failure]:
         print(*failures)
         return FAILED
-    return DONE if len(ready) == len(sessions) else MORE_LATER
-
-
-def _sendable(db: Connection, paths: Paths, settings: TeamSettings) -> list[PushCandidate]:
-    db.execute("BEGIN")  # One view of the sessions and their projects.
-    try:
-        return sort_out(db, push_candidates(db, Filters()), settings, load_choices(paths)).sendable
-    finally:
-        db.rollback()
+    return MORE_LATER if held_back else DONE
 
 
 def main(state: str, config_folder: str, kind: str) -> int:
+
     os.nice(10)
     try:
         return push(Paths(Path(state), Path(config_folder)), kind)

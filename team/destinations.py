@@ -1,4 +1,4 @@
-"""From an address to the code that speaks to it, which is imported only now."""
+"""The interface that ClickHouse and OpenTelemetry implement for a push, and how to open one."""
 
 from collections.abc import Iterable, Sequence
 from importlib.util import find_spec
@@ -12,34 +12,36 @@ from ctxstats.team.targets import Target, TargetKind
 
 
 class Destination(Protocol):
-    """Making one checks its address, but connects to nothing and imports no driver.
+    """A server that records are pushed to.
 
-    Every failure is a `UserError` that names the server, the cause and the next step, and holds
-    no password. No call waits much longer than `[team] timeout_seconds`.
+    Creating one checks its address, but connects to nothing and imports no driver. Every failure
+    is a `UserError` that names the server, the cause and the next step, and holds no password.
+    No call waits much longer than `[team] timeout_seconds`.
     """
 
     @property
     def name(self) -> str:
-        """Its address in one spelling, with no secret. What was sent is remembered under it."""
+        """The normalized address, with no secret. The ledger is keyed by it."""
 
     @property
-    def wants_timeline(self) -> bool: ...
+    def wants_timeline(self) -> bool:
+        """Whether its records need each step of the session."""
 
     @property
     def replaces(self) -> bool:
         """Whether a later version takes the place of an earlier one.
 
-        If not, it gets no tombstones, and the daemon waits until a session is at rest.
+        If not, it gets no tombstones, and the daemon waits until a session is idle.
         """
 
     def preview(self, records: Sequence[Record]) -> Iterable[object]:
-        """Exactly what `send` would send, as values to print as JSON, one a line."""
+        """Return exactly what `send` would send, as values to print as JSON lines."""
 
     def send(self, records: Sequence[Record]) -> None:
-        """Returns once the server has them all. After a failure, they are all sent again."""
+        """Send the records, and return once the server has them. A failure resends all."""
 
     def check(self) -> None:
-        """For `doctor` and a first push: reach the server and log in, but store nothing."""
+        """Reach the server and log in, but store nothing."""
 
     def close(self) -> None: ...
 
@@ -57,6 +59,7 @@ _EXTRAS: dict[TargetKind, dict[str, str]] = {
 
 
 def require_extra(kind: TargetKind) -> None:
+    """Raise UserError, with advice, unless the packages for this kind are installed."""
     if not all(map(_is_installed, _EXTRAS[kind])):
         raise UserError(f"This needs the `{kind}` extra. {install_advice(*_EXTRAS[kind].values())}")
 
@@ -69,7 +72,8 @@ def _is_installed(module: str) -> bool:
 
 
 def open_destination(target: Target, settings: TeamSettings, paths: Paths) -> Destination:
-    settings = target.over(settings)
+    """Return the destination for a target, importing only that kind's code."""
+    settings = target.apply_to(settings)
     if target.kind == "clickhouse":
         from ctxstats.team.clickhouse.destination import ClickHouse
 

@@ -1,9 +1,14 @@
-"""The sessions that are never sent: each that belongs, or may belong, to an excluded project."""
+"""Decide which sessions a push must not send.
+
+A session is withheld if it belongs, or may belong, to a project in `exclude_projects`. In doubt it
+is withheld, because what is sent can't always be taken back.
+"""
 
 import fnmatch
 import glob
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 from sqlite3 import Connection
@@ -11,6 +16,9 @@ from typing import NamedTuple
 
 from ctxstats.core.checkout import worktrees_of
 from ctxstats.core.config import TeamSettings
+from ctxstats.core.formatting import counted
+from ctxstats.core.paths import Paths
+from ctxstats.core.sanitize import one_line
 from ctxstats.events.redaction import redact
 from ctxstats.events.remotes import stored_remote
 from ctxstats.queries.team_push import (
@@ -18,6 +26,7 @@ from ctxstats.queries.team_push import (
     files_used,
     folders_worked_in,
     forgotten_hashes,
+    push_candidates,
 )
 from ctxstats.signals.projects import (
     Place,
@@ -33,14 +42,18 @@ from ctxstats.signals.projects import (
     without_dot_git,
 )
 from ctxstats.store.bookkeeping import name_hash
-from ctxstats.store.projects import ANY_NAME, known_projects, name_marker
+from ctxstats.store.filters import Filters
+from ctxstats.store.projects import ANY_NAME, known_projects, load_choices, name_marker
 from ctxstats.store.repositories import place_at
 from ctxstats.team.identity import project_names, team_label
 
+_MAX_LISTED = 30
 _HOME_VARIABLE = re.compile(r"^\$(?:HOME|\{HOME\})(?=/|$)")
 
 
 class WithheldReason(StrEnum):
+    """Why a session is not sent, in the words that `team push` prints."""
+
     EXCLUDED = "excluded"
     WORKED_THERE = "worked in an excluded folder"
     USED_FILES = "read or edited a file in an excluded folder"
@@ -49,33 +62,38 @@ class WithheldReason(StrEnum):
     UNKNOWN = "its project is not known"
 
 
-class Sorted(NamedTuple):
+class SelectedSessions(NamedTuple):
+    """The sessions that a push may send, and those that it must not."""
+
     sendable: list[PushCandidate]
-    held: list[tuple[str, WithheldReason]]
-    """For each session that stays: the label of its project, and why."""
+    withheld: list[tuple[str, WithheldReason]]
+    """For each session that is not sent: its project's label, and the reason."""
+    projects: list[Project]
+    """All known projects, so that the rest of the push need not read them again."""
+    unmatched: str | None = None
+    """A warning about the entries that match no project."""
 
 
-def sort_out(
-    db: Connection,
-    sessions: Sequence[PushCandidate],
-    settings: TeamSettings,
-    choices: ProjectChoices,
-) -> Sorted:
+def select_sessions(
+    db: Connection, paths: Paths, settings: TeamSettings, filters: Filters
+) -> SelectedSessions:
+    """Split the sessions that the filters select by `exclude_projects`."""
+    sessions, projects = push_candidates(db, filters), known_projects(db)
+    choices = load_choices(paths)
     if not settings.exclude_projects:
-        return Sorted(list(sessions), [])
-    projects = known_projects(db)
+        return SelectedSessions(sessions, [], projects)
     excluded = _Exclusions(settings, choices, projects, set(forgotten_hashes(db)))
     repositories = {
         each.folder: tuple(map(_normalized, each.folders))
         for each in projects
         if any(place.in_repository for place in each.places)
     }
-    verdicts = {each.folder: (each.label, excluded.reason(each)) for each in projects}
+    by_project = {each.folder: (each.label, excluded.reason(each)) for each in projects}
     worked_in = folders_worked_in(db)
     guessed = {p.cwd for each in projects for p in each.places if excluded.may_be_misplaced(p)}
-    result = Sorted([], [])
+    result = SelectedSessions([], [], projects, unmatched_warning(db, settings, choices, projects))
     for session in sessions:
-        label, reason = verdicts.get(session.project or "", ("no folder", WithheldReason.UNKNOWN))
+        label, reason = by_project.get(session.project or "", ("no folder", WithheldReason.UNKNOWN))
         if not reason and any(map(excluded.covers, worked_in.get(session.id, ()))):
             reason = WithheldReason.WORKED_THERE
         if not reason and guessed.intersection(worked_in.get(session.id, ())):
@@ -86,24 +104,39 @@ def sort_out(
             if any(excluded.covers(folder, own) for folder in used):
                 reason = WithheldReason.USED_FILES
         if reason:
-            result.held.append((label, reason))
+            result.withheld.append((label, reason))
         else:
             result.sendable.append(session)
     return result
 
 
+def withheld_summary(withheld: list[tuple[str, WithheldReason]]) -> str:
+    """Return how many sessions were withheld, with a line for each project and reason."""
+    lines = [f"Left out: {counted(len(withheld), 'session')} of `exclude_projects` under [team]."]
+    for (label, reason), count in Counter(withheld).most_common(_MAX_LISTED):
+        doubt = "" if reason is WithheldReason.EXCLUDED else "may belong to one: "
+        lines.append(f"  {one_line(label)}, {counted(count, 'session')}: {doubt}{reason}")
+    if (more := len(set(withheld)) - _MAX_LISTED) > 0:
+        lines.append(f"  and {counted(more, 'other project')}")
+    return "\n".join(lines)
+
+
 def unmatched_warning(
-    db: Connection, settings: TeamSettings, choices: ProjectChoices
+    db: Connection,
+    settings: TeamSettings,
+    choices: ProjectChoices,
+    projects: list[Project] | None = None,
 ) -> str | None:
     """Return a sentence that names the entries which match no project, kept or forgotten."""
     if not settings.exclude_projects:
         return None
-    projects, forgotten = known_projects(db), set(forgotten_hashes(db))
+    projects = known_projects(db) if projects is None else projects
+    forgotten = set(forgotten_hashes(db))
     known = [(each, _given_names(each, settings, choices)) for each in projects]
     unmatched = [
         repr(redact(entry.text))
         for entry in map(_Pattern, settings.exclude_projects)
-        if not any(entry.names(*each) for each in known)
+        if not any(entry.matches_project(*each) for each in known)
         and not any(entry.covers(key) for each in projects for key in each.keys)
         and (entry.name == ANY_NAME or name_hash(name_marker(entry.name)) not in forgotten)
     ]
@@ -113,11 +146,14 @@ def unmatched_warning(
 
 
 class _Pattern:
-    """A name, a folder or a remote. It covers all below it, in any letter case."""
+    """One entry of `exclude_projects`: a name, a folder or a remote.
+
+    It covers everything below it, in any letter case.
+    """
 
     def __init__(self, text: str) -> None:
         self.text = text
-        # No other variable, since the daemon's environment is not the shell's.
+        # Expand no other variable, since the daemon's environment is not the shell's.
         path = os.path.expanduser(_HOME_VARIABLE.sub("~", text.strip()))
         self.is_folder = _is_absolute(path)
         if self.is_folder:
@@ -136,7 +172,8 @@ class _Pattern:
     def covers(self, folder: str) -> bool:
         return bool(self._above.match(_normalized(folder)))
 
-    def names(self, project: Project, given_names: Iterable[str]) -> bool:
+    def matches_project(self, project: Project, given_names: Iterable[str]) -> bool:
+        """Return whether it matches one of the project's folders, names or remotes."""
         outside = [each for each in project.folders if not is_within(each, project.folder)]
         return (
             any(map(self.covers, (project.folder, *outside)))
@@ -144,8 +181,8 @@ class _Pattern:
             or any(self._ending.match(_normalized(remote)) for remote in project.remotes)
         )
 
-    def on_disk(self, parents: Iterable[str]) -> Iterator[str]:
-        """Yield the folders that it means now. A name is looked for in each of `parents`."""
+    def folders_on_disk(self, parents: Iterable[str]) -> Iterator[str]:
+        """Yield the existing folders that it matches. A name is sought in each parent."""
         below = self.spellings[0]
         for path in self.spellings if self.is_folder else (f"{p}/{below}" for p in parents):
             if os.path.isabs(path):
@@ -153,7 +190,7 @@ class _Pattern:
 
 
 class _Exclusions:
-    """All the entries, with what is known of the projects that they name."""
+    """All the entries, with the folders, repositories and names of the projects they match."""
 
     def __init__(
         self,
@@ -170,40 +207,47 @@ class _Exclusions:
         named = []
         for project in projects:
             given = _given_names(project, settings, choices)
-            if any(entry.names(project, given) for entry in self._entries):
+            if any(entry.matches_project(project, given) for entry in self._entries):
                 named.append(project)
-        self._named = {each.folder for each in named}
+        self._matched_folders = {each.folder for each in named}
         # An excluded folder need not have had a session of its own, as when it was just renamed.
         parents = {above for each in projects for above in ancestors(each.folder)}
         parents.update([os.path.expanduser("~")], (each.folder for each in projects))
-        found = {folder for entry in self._entries for folder in entry.on_disk(parents)}
+        found = {folder for entry in self._entries for folder in entry.folders_on_disk(parents)}
         on_disk = [p for p in map(place_at, found) if p and p.cwd in (p.folder, p.top)]
         places = [*on_disk, *(place for each in named for place in each.places)]
-        self._marks = {mark for p in places for mark in (p.remote, p.first_commit) if mark}
+        self._repository_ids = {mark for p in places for mark in (p.remote, p.first_commit) if mark}
         self._remotes = {place.remote for place in places if place.remote}
         mains = {place.folder for place in places if not client_worktree(place.folder)}
         self._slugs = set(map(slug, (*mains, *folders)))
         listed = [top for main in mains if os.path.isabs(main) for top in worktrees_of(main)]
-        own = [*listed, *(place.folder for place in on_disk), *self._named]
-        self._starts = tuple(map(_normalized, own))
+        own = [*listed, *(place.folder for place in on_disk), *self._matched_folders]
+        self._prefixes = tuple(map(_normalized, own))
 
         others = (*mains, *self._remotes)
-        names = {last_name(_normalized(each)) for each in (*entries, *self._named, *others)}
+        names = {
+            last_name(_normalized(each)) for each in (*entries, *self._matched_folders, *others)
+        }
         self._names = {name for name in names if name.strip(".") and "*" not in name}
         self._words = {words for name in self._names if (words := _words(name)).strip()}
-        beside = (os.path.expanduser("~/x"), *self._named, *folders)
+        beside = (os.path.expanduser("~/x"), *self._matched_folders, *folders)
         self._parents = {above for each in beside for above in _folders_above(each)}
 
     def covers(self, folder: str, own: tuple[str, ...] = ()) -> bool:
-        """Return whether it is excluded. No name counts in `own`: any project may have `docs/`."""
+        """Return whether the folder is excluded.
+
+        Inside `own`, the session's own repository, names don't count: any project may have a
+        `docs/`.
+        """
         enclosed = _normalized(folder)
         is_own = enclosed.startswith(own)
-        return enclosed.startswith(self._starts) or any(
+        return enclosed.startswith(self._prefixes) or any(
             entry.covers(folder) for entry in self._entries if entry.is_folder or not is_own
         )
 
     def reason(self, project: Project) -> WithheldReason | None:
-        if project.folder in self._named or self.covers(project.folder):
+        """Return why the project's sessions are withheld, or None if they may be sent."""
+        if project.folder in self._matched_folders or self.covers(project.folder):
             return WithheldReason.EXCLUDED
         if any(map(self._shares_repository, project.places)):
             return WithheldReason.SAME_REPOSITORY
@@ -213,7 +257,7 @@ class _Exclusions:
         was_seen = any(place.probed for place in project.places)
         if os.path.isdir(project.folder) and (was_seen or not is_repository):
             return None
-        # Whoever gave it a name for the team has said that it is a project of its own.
+        # A team label is the user's word that this is a separate project.
         if team_label(self._settings, project_names(project)):
             return None
         names = {last_name(_normalized(each)) for each in (*project.folders, *project.remotes)}
@@ -224,11 +268,11 @@ class _Exclusions:
         own = self._own_words(project.folder)
         if any(words in own for words in self._words):
             return WithheldReason.SIMILAR_NAME
-        is_stray = "worktree" in own or all(place.is_worktree for place in project.places)
-        return WithheldReason.UNKNOWN if is_stray and not project.remotes else None
+        is_orphan_worktree = "worktree" in own or all(place.is_worktree for place in project.places)
+        return WithheldReason.UNKNOWN if is_orphan_worktree and not project.remotes else None
 
     def may_be_misplaced(self, place: Place) -> bool:
-        """Return whether it is named like an excluded one, and only its path gave it a project."""
+        """Return whether only its path gave it a project, and its name is like an excluded one."""
         if place.is_above:
             own = _words(_normalized(place.cwd).removeprefix(_normalized(place.folder)))
         elif client_worktree(place.folder) and not (place.probed or place.remote):
@@ -238,12 +282,19 @@ class _Exclusions:
         return any(words in own for words in self._words)
 
     def _own_words(self, folder: str) -> str:
-        """Take all of the path, as a session may begin in a subfolder, but for what is shared."""
+        """Return the words of the path, less the parents it shares with excluded folders.
+
+        The last name alone is not enough, as a session may begin in a subfolder.
+        """
         shared = max(self._parents.intersection(_folders_above(folder)), key=len, default="")
         return _words(_normalized(folder).removeprefix(shared))
 
     def _shares_repository(self, place: Place) -> bool:
-        if {place.remote, place.first_commit} & self._marks or place.main_slug in self._slugs:
+        """Return whether it is a clone or worktree of an excluded project, even a forgotten one."""
+        if {
+            place.remote,
+            place.first_commit,
+        } & self._repository_ids or place.main_slug in self._slugs:
             return True
         return any(
             name_hash(name_marker(entry.name, mark)) in self._forgotten
@@ -271,7 +322,7 @@ def _is_absolute(path: str) -> bool:
 
 
 def _escape_but_stars(pattern: str) -> str:
-    """Return a pattern in which `*` is the only special sign."""
+    """Return a pattern in which `*` is the only special character."""
     return "*".join(map(glob.escape, pattern.split("*")))
 
 
@@ -286,5 +337,6 @@ def _folders_above(folder: str) -> list[str]:
 
 
 def _normalized(path: str) -> str:
+    """Return the path in lower case and between slashes, so that prefixes compare as folders."""
     plain = os.path.normpath(without_dot_git(path_key(path)).replace("\\", "/"))
     return f"/{plain.strip('/')}/".casefold()

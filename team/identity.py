@@ -1,4 +1,4 @@
-"""What stands for a session, a machine and a project once they leave this machine."""
+"""The hashes and labels that stand for a session, a machine and a project on a team's server."""
 
 import hmac
 import os
@@ -19,16 +19,17 @@ _MIN_SALT_CHARS = 16
 
 
 def session_key(session: str) -> str:
-    """With no salt, so that a new salt replaces a session's row and does not add one."""
+    """Return the session's key. It has no salt, so a new salt does not add a second row."""
     return key_of_hash(name_hash(session))
 
 
 def key_of_hash(hashed: bytes) -> str:
-    """A hash is all that the store keeps of a forgotten session."""
+    """Return the key from the hash of an id, which is all that a forgotten session leaves."""
     return blake2b(hashed, digest_size=16, person=b"ctx-stats team").hexdigest()
 
 
 def team_salt(settings: TeamSettings) -> str | None:
+    """Return the salt from the environment or else from the settings, if there is one."""
     given = os.environ.get(SALT_VARIABLE, "").strip()
     if 0 < len(given) < _MIN_SALT_CHARS:
         raise UserError(
@@ -39,6 +40,8 @@ def team_salt(settings: TeamSettings) -> str | None:
 
 
 class Identity:
+    """Names this machine and its projects. A `project_label` stands for every project."""
+
     def __init__(
         self,
         settings: TeamSettings,
@@ -46,7 +49,6 @@ class Identity:
         project_label: str | None,
         projects: Iterable[Project] = (),
     ) -> None:
-        """`project_label` stands for every project."""
         self._ledger, self._settings, self._label = ledger, settings, project_label
         self._names = {each.folder: project_names(each) for each in projects}
         self._salt = team_salt(settings) or ledger.secret
@@ -54,6 +56,7 @@ class Identity:
         self.machine = settings.machine_label or self._hash("machine", ledger.secret)
 
     def project(self, folder: str | None) -> str | None:
+        """Return the label or the salted hash of the project in this folder."""
         if self._label or folder is None:
             return self._label
         if folder not in self._projects:
@@ -62,7 +65,10 @@ class Identity:
         return self._projects[folder]
 
     def _fingerprint(self, folder: str) -> str:
-        """Remembered, since the folder may be deleted before its last session is sent."""
+        """Return a hash of the folder's repository, or else of its path.
+
+        The ledger remembers it, since the folder may be deleted before its last session is sent.
+        """
         own = name_hash(folder)
         if repository := _repository(folder):
             self._ledger.remember_repository(own, name_hash(repository))
@@ -73,7 +79,7 @@ class Identity:
 
 
 def project_names(project: Project) -> list[str]:
-    """Return all that `project_labels` may call it: its folders, and its label as a last one."""
+    """Return each name that `project_labels` may use for it: its folders, then its label."""
     return [*project.folders, f"/{project.label}"]
 
 
@@ -92,7 +98,7 @@ def team_label(settings: TeamSettings, folders: Iterable[str]) -> str | None:
 
 
 def _repository(folder: str) -> str | None:
-    """Its origin comes before its first commit, which a shallow clone lacks."""
+    """Return the repository's origin, or else its first commit (a shallow clone lacks that)."""
     if not has_git(folder):
         return None
     return normalize_remote(origin_url(folder) or "") or first_commit(folder)

@@ -1,7 +1,14 @@
-"""What one destination lacks. There is no queue to lose: it is the store less the ledger."""
+"""Build the records that a destination lacks.
 
-from collections.abc import Iterator
-from collections.abc import Sequence
+There is no queue that could be lost: what is pending is the store minus the ledger.
+"""
+
+from collections.abc import Iterator, Sequence
+from hashlib import blake2b
+from sqlite3 import Connection
+from typing import get_args
+
+import msgspec
 from ctxstats import __version__
 from ctxstats.events.reports import Strategy
 from ctxstats.queries import team_push
@@ -9,91 +16,27 @@ from ctxstats.queries.compare import Candidate
 from ctxstats.queries.team_push import PushCandidate
 from ctxstats.sharing import public_names as public
 from ctxstats.sharing.steps import shared_steps
-from ctxstats.sharing.summary import allowed_word
-from ctxstats.sharing.summary import shared_summary
-from ctxstats.sharing.usage_rows import shared_effort
-from ctxstats.sharing.usage_rows import shared_gaps
-from ctxstats.sharing.usage_rows import shared_tool_usage
-from ctxstats.sharing.usage_rows import shared_usage
-from ctxstats.signals.report import Bill
-from ctxstats.signals.report import Report
+from ctxstats.sharing.summary import allpending_word, shared_summary
+from ctxstats.sharing.usage_rows import shared_effort, shared_gaps, shared_tool_usage, shared_usage
 from ctxstats.signals.session import SignalConfig
-from ctxstats.store.replay import load_analysis
 from ctxstats.store.sessions import load_report
 from ctxstats.team.destinations import Destination
-from ctxstats.team.identity import Identity
-from ctxstats.team.identity import key_of_hash
-from ctxstats.team.identity import session_key
-from ctxstats.team.record import LAST_VERSION
-from ctxstats.team.record import Record
-from ctxstats.team.record import SessionRecord
-from ctxstats.team.record import Timeline
-from ctxstats.team.record import Tombstone
-from ctxstats.team.sent_ledger import Ledger
-from ctxstats.team.sent_ledger import SentEntry
-from hashlib import blake2b
-from sqlite3 import Connection
-from typing import get_args
-import msgspec
-
-
-def build_record(
-    db: Connection, session: str, identity: Identity, signal_config: SignalConfig | None
-) -> SessionRecord | None:
-    """As yet with no version, and with a timeline if `knowledge` is given. None if it is gone."""
-    number, key = team_push.number_of(db, session), session_key(session)
-    if number is None:
-        return None
-    report, calls = load_report(db, session), team_push.calls_of(db, number)
-    requests, compactions = team_push.requests_of(db, number), team_push.compactions_of(db, number)
-    gaps = team_push.gaps_of(db, number)
-    candidate = _candidate(report, team_push.bills_of(db, number))
-    summary, fit = (
-        shared_summary(report, key),
-        report.signals.get("derived.context_fit_by_strategy"),
-    )
-    return SessionRecord(
-        session=key,
-        version=0,
-        machine=identity.machine,
-        project=identity.project(report.session.project),
-        summary=summary,
-        usage=shared_usage(requests, calls, compactions, gaps),
-        gaps=shared_gaps(gaps),
-        tools=shared_tool_usage(calls),
-        effort=report.details.effort and shared_effort(report.details.effort),
-        shows=list(filter(candidate.shows, public.plugins())),
-        own_model_tokens=candidate.overhead.tokens,
-        own_model_usd=candidate.overhead.usd,
-        floors=[name for name in summary.signals if report.signals[name].is_floor],
-        pack_strategy=allowed_word(fit.value[0]["strategy"], get_args(Strategy))
-        if fit and fit.value
-        else None,
-        timeline=_timeline(db, session, signal_config) if signal_config else None,
-    )
-
-
-def _candidate(report: Report, bills: list[Bill]) -> Candidate:
-    """As `compare` sees it."""
-    candidate = Candidate(report, set(report.details.plugins))
-    for bill in bills:
-        candidate.add_bill(bill)
-    return candidate
-
-
-def _timeline(db: Connection, session_id: str, signal_config: SignalConfig) -> Timeline:
-    return Timeline(shared_steps(load_analysis(db, session_id, signal_config)))
-
+from ctxstats.team.identity import Identity, key_of_hash, session_key
+from ctxstats.team.record import LAST_VERSION, Record, SessionRecord, Timeline, Tombstone
+from ctxstats.team.sent_ledger import Ledger, SentEntry
 
 _BATCH = 200
 _TIMELINE_BATCH = 10
 
 
 def queue_tombstones(db: Connection, ledger: Ledger) -> None:
-    ledger.bury(map(key_of_hash, team_push.forgotten_hashes(db)))
+    """Queue a tombstone for each forgotten session that may have been sent."""
+    ledger.add_tombstones(map(key_of_hash, team_push.forgotten_hashes(db)))
 
 
 class Outbox:
+    """The records that one destination lacks. With a `signal_config`, they have timelines."""
+
     def __init__(
         self,
         db: Connection,
@@ -108,7 +51,7 @@ class Outbox:
     def batches(
         self, sessions: Sequence[PushCandidate], *, again: bool
     ) -> Iterator[Sequence[Record]]:
-        """Asking for the next batch confirms that the last one arrived."""
+        """Yield the records in batches. Asking for the next one confirms the last one."""
         for batch in self._unconfirmed(sessions, again):
             if batch:
                 yield batch
@@ -127,30 +70,36 @@ class Outbox:
         size = _TIMELINE_BATCH if self._signal_config else _BATCH
         for start in range(0, len(due), size):
             yield self._records(due[start : start + size], known)
-        # One may have been forgotten while it was on its way.
+        # A session may have been forgotten while it was being sent.
         yield self._tombstones(False)
 
     def _tombstones(self, again: bool) -> list[Tombstone]:
         queue_tombstones(self._db, self._ledger)
         if not self._destination.replaces:
             return []
-        owed = self._ledger.tombstones(self._destination.name, confirmed_too=again)
-        return [Tombstone(session=key) for key in owed]
+        pending = self._ledger.tombstones(self._destination.name, confirmed_too=again)
+        return [Tombstone(session=key) for key in pending]
 
     def _may_differ(self, session: PushCandidate, entry: SentEntry | None) -> bool:
+        """Return whether the session's record may differ from what was confirmed."""
         if entry is None:
             return True
         if entry.version == LAST_VERSION:
             return False
-        return not (entry.confirmed and entry.stamp and entry.stamp == self._stamp(session))
+        return not (
+            entry.confirmed
+            and entry.source_hash
+            and entry.source_hash == self._source_hash(session)
+        )
 
     def _records(
         self, sessions: Sequence[PushCandidate], known: dict[str, SentEntry]
     ) -> list[SessionRecord]:
+        """Build the sessions' records, enter them in the ledger, and return the new ones."""
         records, entries = [], []
         for session in sessions:
             if record := self._build(session):
-                entry = self._entry(record, self._stamp(session), known.get(record.session))
+                entry = self._entry(record, self._source_hash(session), known.get(record.session))
                 entries.append(entry)
                 if not entry.confirmed:
                     records.append(msgspec.structs.replace(record, version=entry.version))
@@ -158,28 +107,69 @@ class Outbox:
         return records
 
     def _build(self, session: PushCandidate) -> SessionRecord | None:
-        # One view of the session, and none held while a server is waited for.
+        # Read one snapshot of the session, and hold none while waiting for a server.
         self._db.execute("BEGIN")
         try:
-            return build_record(self._db, session.id, self._identity, self._signal_config)
+            return _build_record(self._db, session.id, self._identity, self._signal_config)
         finally:
             self._db.rollback()
 
     def _entry(
-        self, record: SessionRecord, stamp: str | None, known: SentEntry | None
+        self, record: SessionRecord, source_hash: str | None, known: SentEntry | None
     ) -> SentEntry:
-        digest = _hash(record)
-        if known and known.digest == digest:
-            return known._replace(stamp=stamp)
-        # Never the clock. Its last activity keeps versions growing even if the ledger is lost.
+        """Return the ledger's entry for a record, with a new version if it has changed."""
+        record_hash = _hash(record)
+        if known and known.record_hash == record_hash:
+            return known._replace(source_hash=source_hash)
+        # Not the clock, which can go back. The last activity outlives a lost ledger.
         activity = min(int((record.summary.last_at or 0) * 1000), LAST_VERSION // 2)
         version = max(self._ledger.last_version(record.session) + 1, activity)
-        return SentEntry(record.session, stamp, digest, version, confirmed=False)
+        return SentEntry(record.session, source_hash, record_hash, version, confirmed=False)
 
-    def _stamp(self, session: PushCandidate) -> str | None:
+    def _source_hash(self, session: PushCandidate) -> str | None:
         names = self._identity.machine, self._identity.project(session.project)
         return session.state and _hash((__version__, session.state, *names))
 
 
 def _hash(value: object) -> str:
     return blake2b(msgspec.json.encode(value, order="deterministic"), digest_size=12).hexdigest()
+
+
+def _build_record(
+    db: Connection, session: str, identity: Identity, signal_config: SignalConfig | None
+) -> SessionRecord | None:
+    """Return the session's record, with version 0, or None if the session is gone.
+
+    Every value passes through the allow-list of `--share`.
+    """
+    number, key = team_push.number_of(db, session), session_key(session)
+    if number is None:
+        return None
+    report, calls = load_report(db, session), team_push.calls_of(db, number)
+    requests, compactions = team_push.requests_of(db, number), team_push.compactions_of(db, number)
+    gaps = team_push.gaps_of(db, number)
+    # The local `compare` decides which plugins show in a session, and what their models cost.
+    candidate = Candidate(report, set(report.details.plugins))
+    for bill in team_push.bills_of(db, number):
+        candidate.add_bill(bill)
+    summary = shared_summary(report, key)
+    fit = report.signals.get("derived.context_fit_by_strategy")
+    strategy = fit.value[0]["strategy"] if fit and fit.value else None
+    steps = shared_steps(load_sheet(db, session, signal_config)) if signal_config else None
+    return SessionRecord(
+        session=key,
+        version=0,
+        machine=identity.machine,
+        project=identity.project(report.session.project),
+        summary=summary,
+        usage=shared_usage(requests, calls, compactions, gaps),
+        gaps=shared_gaps(gaps),
+        tools=shared_tool_usage(calls),
+        effort=report.details.effort and shared_effort(report.details.effort),
+        shows=list(filter(candidate.shows, public.plugins())),
+        own_model_tokens=candidate.overhead.tokens,
+        own_model_usd=candidate.overhead.usd,
+        floors=[name for name in summary.signals if report.signals[name].is_floor],
+        pack_strategy=allpending_word(strategy, get_args(Strategy)),
+        timeline=None if steps is None else Timeline(steps),
+    )

@@ -1,4 +1,4 @@
-"""Passwords and tokens: from a file that only its owner can read, or from the environment."""
+"""Read passwords and tokens from the environment, or from a file that only its owner can read."""
 
 import os
 from pathlib import Path
@@ -18,12 +18,13 @@ def clickhouse_password(settings: TeamSettings, paths: Paths) -> str:
 
 
 def otlp_headers(settings: TeamSettings, paths: Paths) -> str:
-    """As `OTEL_EXPORTER_OTLP_HEADERS` spells them: `name=value,name=value`."""
+    """Return the file's headers in the form of `OTEL_EXPORTER_OTLP_HEADERS`: `a=1,b=2`."""
     lines = _read_secret(settings.otlp_headers_file, paths).split("\n")
     return ",".join(line.strip() for line in lines if line.strip())
 
 
 def config_relative_path(name: str, paths: Paths) -> Path:
+    """Resolve a path from config.toml. A relative one starts at the configuration's folder."""
     return paths.config_dir / Path(name).expanduser()
 
 

@@ -1,4 +1,4 @@
-"""What was sent where. It is a file of its own, so that a push never writes to the store."""
+"""The ledger of what was sent where. It is its own file, so a push never writes to the store."""
 
 import sqlite3
 import time
@@ -9,77 +9,50 @@ from typing import Any, NamedTuple
 
 import msgspec
 from ctxstats.core.errors import UserError
+from ctxstats.core.migrations import migrate
 from ctxstats.core.paths import Paths, make_private_folder
 from ctxstats.team.record import LAST_VERSION
 from ctxstats.team.targets import Target
 
-FORMAT = 1
-"""Its `user_version`."""
-
-
-def open_file(file: Path, script: Path) -> sqlite3.Connection:
-    """`script` is SQL that fills a new file."""
-    make_private_folder(file.parent)
-    file.touch(mode=0o600)
-    with ExitStack() as stack:
-        db = stack.enter_context(closing(sqlite3.connect(file, timeout=30)))
-        _prepare(db, file, script)
-        stack.pop_all()
-    return db
-
-
-def open_copy(file: Path, script: Path) -> sqlite3.Connection:
-    """In memory, so that a rehearsal changes nothing and leaves no file."""
-    with ExitStack() as stack:
-        copy = stack.enter_context(closing(sqlite3.connect(":memory:")))
-        if file.exists():
-            with closing(sqlite3.connect(file, timeout=30)) as real:
-                real.backup(copy)
-        _prepare(copy, file, script)
-        stack.pop_all()
-    return copy
-
-
-def _prepare(db: sqlite3.Connection, file: Path, script: Path) -> None:
-    [found] = db.execute("PRAGMA user_version").fetchone()
-    if found > FORMAT:
-        raise UserError(f"{file} has format {found}, from a newer ctx-stats. Upgrade this one.")
-    if not found:
-        sql = script.read_text("utf-8")
-        db.executescript(f"BEGIN IMMEDIATE; {sql} PRAGMA user_version = {FORMAT}; COMMIT;")
-
-
-_SCRIPT = Path(__file__).with_suffix(".sql")
+_SCHEMA = Path(__file__).with_suffix(".sql")
 
 
 class SentEntry(NamedTuple):
+    """The latest record of one session that was sent, or is being sent, to one destination."""
+
     session: str
-    stamp: str | None
-    digest: str | None
+    source_hash: str | None
+    """Of what the record was built from. While it is unchanged, the record need not be rebuilt."""
+    record_hash: str | None
+    """None for a tombstone."""
     version: int
     confirmed: bool
 
 
 class LastPush(NamedTuple):
+    """When a destination was last pushed to with success, and why the latest push failed."""
+
     sent_at: float | None = None
     failure: str | None = None
 
 
 class Ledger:
+    """The open ledger. Destinations go by their names, and sessions by their keys."""
+
     def __init__(self, db: sqlite3.Connection, file: Path) -> None:
         self._db, self._file = db, file
         self.secret: str = self._rows("SELECT secret FROM machine")[0][0]
 
     def entries(self, destination: str) -> dict[str, SentEntry]:
-        query = f"SELECT {', '.join(SentEntry._fields)} FROM sent WHERE destination = ?"
+        query = "SELECT session, stamp, digest, version, confirmed FROM sent WHERE destination = ?"
         return {row[0]: SentEntry(*row) for row in self._rows(query, destination)}
 
-    def may_hold_any(self, destination: str) -> bool:
-        query = "SELECT 1 FROM sent WHERE destination = ? LIMIT 1"
-        return bool(self._rows(query, destination))
+    def is_new(self, destination: str) -> bool:
+        """Return whether nothing can have reached the destination yet."""
+        return not self._rows("SELECT 1 FROM sent WHERE destination = ? LIMIT 1", destination)
 
     def last_version(self, session: str) -> int:
-        """Anywhere, since two addresses may lead to one server."""
+        """Return the highest version sent anywhere, since two addresses may lead to one server."""
         query = "SELECT coalesce(max(version), 0) FROM sent WHERE session = ? AND digest NOT NULL"
         return int(self._rows(query, session)[0][0])
 
@@ -88,13 +61,14 @@ class Ledger:
         self._change("INSERT OR REPLACE INTO sent VALUES (?, ?, ?, ?, ?, ?)", rows)
 
     def confirm(self, destination: str, versions: Iterable[tuple[str, int]]) -> None:
+        """Record that these versions of these sessions have arrived."""
         self._change(
             "UPDATE sent SET confirmed = 1 WHERE destination = ? AND session = ? AND version = ?",
             ((destination, *each) for each in versions),
         )
 
-    def bury(self, sessions: Iterable[str]) -> None:
-        """Owe a tombstone to each destination that may have one of these."""
+    def add_tombstones(self, sessions: Iterable[str]) -> None:
+        """Queue a tombstone for each destination that may have one of these sessions."""
         self._change(
             "UPDATE sent SET stamp = NULL, digest = NULL, version = ?, confirmed = 0 "
             "WHERE session = ? AND digest NOT NULL",
@@ -102,11 +76,13 @@ class Ledger:
         )
 
     def tombstones(self, destination: str, *, confirmed_too: bool = False) -> list[str]:
+        """Return the sessions whose tombstones are pending for the destination."""
         query = "SELECT session FROM sent WHERE destination = ? AND digest IS NULL"
         rows = self._rows(f"{query} AND confirmed <= ?", destination, confirmed_too)
         return [session for (session,) in rows]
 
     def remember_target(self, destination: str, target: Target) -> None:
+        """Store how to reach the destination, for tombstones after it is no longer configured."""
         self._change(
             "INSERT INTO destinations (name, target) VALUES (?, ?) "
             "ON CONFLICT DO UPDATE SET target = excluded.target",
@@ -114,14 +90,14 @@ class Ledger:
         )
 
     def retire(self, destination: str) -> None:
-        """What it was sent stays known, so a later push there still brings its tombstones."""
+        """Stop contacting the destination. Its entries stay, so a later push sends tombstones."""
         self._change("DELETE FROM destinations WHERE name = ?", [(destination,)])
 
     def targets(self) -> dict[str, Target]:
         rows = self._rows("SELECT name, target FROM destinations ORDER BY name")
         return {name: msgspec.json.decode(target, type=Target) for name, target in rows}
 
-    def note_outcome(self, destination: str, failure: str | None) -> None:
+    def record_outcome(self, destination: str, failure: str | None) -> None:
         self._change(
             "UPDATE destinations SET sent_at = coalesce(?, sent_at), failure = ? WHERE name = ?",
             [(None if failure else time.time(), failure, destination)],
@@ -132,6 +108,7 @@ class Ledger:
         return next(map(LastPush._make, self._rows(query, destination)), LastPush())
 
     def repository(self, folder: bytes) -> bytes | None:
+        """Return the hash of the repository last seen in the folder that has this hash."""
         query = "SELECT repository FROM repositories WHERE folder = ?"
         return next((found for (found,) in self._rows(query, folder)), None)
 
@@ -150,19 +127,41 @@ class Ledger:
 
 @contextmanager
 def open_ledger(paths: Paths, *, dry_run: bool = False) -> Iterator[Ledger]:
-    """A rehearsal works on a copy. Only the secret is kept, so its hashes are the real ones."""
+    """Open the ledger or, for a dry run, a copy of it.
+
+    Even a dry run creates the file with its secret, so that it shows the real hashes.
+    """
     make_private_folder(paths.state)
     with ExitStack() as stack:
         with _ledger_errors(file := paths.team_ledger):
-            db = stack.enter_context(closing(open_file(file, _SCRIPT)))
+            db = stack.enter_context(closing(connect(file, _SCHEMA)))
             if dry_run:
-                db = stack.enter_context(closing(open_copy(file, _SCRIPT)))
+                db = stack.enter_context(closing(connect(file, _SCHEMA, in_memory=True)))
         yield Ledger(db, file)
+
+
+def connect(file: Path, schema: Path, *, in_memory: bool = False) -> sqlite3.Connection:
+    """Open a private SQLite file, creating it from `schema` if it is new.
+
+    With `in_memory`, open a copy, which changes nothing and leaves no file.
+    """
+    if not in_memory:
+        make_private_folder(file.parent)
+        file.touch(mode=0o600)
+    with ExitStack() as stack:
+        db = sqlite3.connect(":memory:" if in_memory else file, timeout=30)
+        stack.callback(db.close)
+        if in_memory and file.exists():
+            with closing(sqlite3.connect(file, timeout=30)) as real:
+                real.backup(db)
+        migrate(db, file, [schema.read_text("utf-8")])
+        stack.pop_all()
+    return db
 
 
 @contextmanager
 def _ledger_errors(file: Path) -> Iterator[None]:
-    """Or the failure would be taken for the store's."""
+    """Turn a SQLite error into a UserError that names this file, or the store would be blamed."""
     try:
         yield
     except sqlite3.OperationalError as error:

@@ -15,8 +15,8 @@ CREATE TABLE IF NOT EXISTS destinations (
 CREATE TABLE IF NOT EXISTS sent (
     destination TEXT NOT NULL,
     session     TEXT NOT NULL,     -- its key, never its id
-    stamp       TEXT,              -- of what the record was built from
-    digest      TEXT,              -- of the record; NULL for a tombstone
+    stamp       TEXT,              -- a hash of what the record was built from
+    digest      TEXT,              -- a hash of the record; NULL for a tombstone
     version     INTEGER NOT NULL,
     confirmed   INTEGER NOT NULL,
     PRIMARY KEY (session, destination)

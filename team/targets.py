@@ -1,29 +1,32 @@
-"""Where to send, as plain values that hold no secret."""
+"""The servers to push to, as plain values that hold no secret, and the lock on pushing."""
 
-import fcntl
-import os
-import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Literal
 
-from ctxstats.core.config import TeamSettings
+from ctxstats.core.config import TeamSettings, refuse_password
 from ctxstats.core.errors import UserError
+from ctxstats.core.locks import FileLock
 from ctxstats.core.paths import Paths
 from ctxstats.team.clickhouse.address import parse_address
 from msgspec import Struct, structs
 
 TargetKind = Literal["clickhouse", "otlp"]
 
+PLACEHOLDER_URL = "clickhouse://server.invalid/team"
+"""Lets a dry run show what would be sent before there is a server."""
+
 
 class Target(Struct, frozen=True):
+    """A server's address, and the files that it takes to log in. The ledger stores it."""
+
     kind: TargetKind
     url: str
     password_file: str | None = None
     ca_file: str | None = None
 
-    def over(self, settings: TeamSettings) -> TeamSettings:
-        """A server that was used earlier keeps its own password, and never gets another's."""
+    def apply_to(self, settings: TeamSettings) -> TeamSettings:
+        """Return the settings with this server's own files, so it never gets another's password."""
         return structs.replace(settings, password_file=self.password_file, ca_file=self.ca_file)
 
 
@@ -33,37 +36,44 @@ def target_at(kind: TargetKind, url: str, settings: TeamSettings) -> Target:
     return Target(kind, url, settings.password_file if is_ours else None, settings.ca_file)
 
 
-def _is_configured_server(url: str, settings: TeamSettings) -> bool:
-    """The user and the database may differ, but not the host, the port or the use of TLS."""
-    try:
-        named, own = parse_address(url), parse_address(settings.clickhouse or "")
-    except UserError:
-        return False
-    return (named.server, named.secure) == (own.server, own.secure)
-
-
 def configured_targets(settings: TeamSettings) -> list[Target]:
     urls: dict[TargetKind, str | None] = {"clickhouse": settings.clickhouse, "otlp": settings.otlp}
     return [target_at(kind, url, settings) for kind, url in urls.items() if url]
 
 
+def chosen_targets(
+    urls: Mapping[TargetKind, str | None], settings: TeamSettings, *, dry_run: bool
+) -> list[Target]:
+    """Return the targets at `urls` or, if none is given, all that are configured."""
+    targets = [target_at(kind, url, settings) for kind, url in urls.items() if url is not None]
+    for target in targets:
+        try:
+            refuse_password(target.url)
+        except ValueError as error:
+            raise UserError(f"{error}.") from None
+    if targets := targets or configured_targets(settings):
+        return targets
+    if dry_run:
+        return [Target("clickhouse", PLACEHOLDER_URL)]
+    raise UserError(
+        "Name a server with --clickhouse or --otlp, or set `clickhouse` or `otlp` under [team] in "
+        "config.toml."
+    )
+
+
 @contextmanager
-def turn(paths: Paths, kind: TargetKind, patience: float) -> Iterator[None]:
-    file = os.open(paths.team / f"{kind}.lock", os.O_RDWR | os.O_CREAT, 0o600)
-    try:
-        deadline = time.monotonic() + patience
-        while not _take(file):
-            if time.monotonic() > deadline:
-                raise UserError("Another push is still running. Try again when it is done.")
-            time.sleep(0.05)
+def push_lock(paths: Paths, kind: TargetKind, timeout: float) -> Iterator[None]:
+    """Allow one push at a time to each kind of destination, so that versions arrive in order."""
+    with FileLock(paths.team / f"{kind}.lock") as lock:
+        if not lock.try_acquire(timeout=timeout):
+            raise UserError("Another push is still running. Try again when it is done.")
         yield
-    finally:
-        os.close(file)
 
 
-def _take(file: int) -> bool:
+def _is_configured_server(url: str, settings: TeamSettings) -> bool:
+    """Return whether the host, port and use of TLS match. The user and database may differ."""
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+        named, own = parse_address(url), parse_address(settings.clickhouse or "")
+    except UserError:
         return False
-    return True
+    return (named.server, named.secure) == (own.server, own.secure)

@@ -1,48 +1,31 @@
 """`ctx-stats team push`: send what the team's servers lack."""
 
-from collections import Counter
-from contextlib import closing
+import argparse
+import sys
+from typing import TYPE_CHECKING
+
+import msgspec
 from ctxstats.cli import options
-from ctxstats.cli.console import read_store
-from ctxstats.cli.console import warn
-from ctxstats.core.config import TeamSettings
+from ctxstats.cli.console import read_store, warn
 from ctxstats.core.config import load_config
-from ctxstats.core.config import refuse_password
 from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import counted
 from ctxstats.core.paths import Paths
-from ctxstats.core.sanitize import one_line
-from ctxstats.core.sanitize import sanitize
-from ctxstats.core.sanitize import sanitize_json
+from ctxstats.core.sanitize import one_line, sanitize, sanitize_json
 from ctxstats.queries.projects import LIST_PROJECTS_HINT
 from ctxstats.queries.team_push import PushCandidate
-from ctxstats.queries.team_push import push_candidates
-from ctxstats.store.database import open_for_reading
-from ctxstats.store.projects import load_choices
-from ctxstats.team.exclusion import WithheldReason
-from ctxstats.team.exclusion import sort_out
-from ctxstats.team.exclusion import unmatched_warning
-from ctxstats.team.identity import SALT_VARIABLE
-from ctxstats.team.identity import team_salt
-from ctxstats.team.sender import Sender
+from ctxstats.team.exclusion import select_sessions, withheld_summary
+from ctxstats.team.identity import SALT_VARIABLE, team_salt
 from ctxstats.team.sent_ledger import open_ledger
-from ctxstats.team.targets import Target
-from ctxstats.team.targets import TargetKind
-from ctxstats.team.targets import configured_targets
-from ctxstats.team.targets import target_at
-from typing import TYPE_CHECKING
-import argparse
-import msgspec
-import sys
+from ctxstats.team.targets import PLACEHOLDER_URL, Target, TargetKind, chosen_targets
 
 if TYPE_CHECKING:
     from ctxstats.team.sender import PushResult, Sender
 
-_PATIENCE_SECONDS = 120
-_LONGEST_LABEL = 100
-_MOST_LISTED = 30
-# So that one can see what would be sent before there is a server. Only a dry run gets it.
-_NO_SERVER = Target("clickhouse", "clickhouse://server.invalid/team")
+_LOCK_TIMEOUT_SECONDS = 120
+_FORGET_LOCK_TIMEOUT_SECONDS = 15
+_MAX_LABEL_CHARS = 100
+_RETRIES = "The daemon keeps trying, and `ctx-stats team push` tries too."
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -74,119 +57,81 @@ def run(args: argparse.Namespace) -> int:
     settings = load_config(paths).team
     if args.machine_label:
         settings = msgspec.structs.replace(settings, machine_label=args.machine_label)
-    targets = _targets(args, settings)
+    urls: dict[TargetKind, str | None] = {"clickhouse": args.clickhouse, "otlp": args.otlp}
+    targets = chosen_targets(urls, settings, dry_run=args.dry_run)
     if not (team_salt(settings) or args.project_label):
         warn(
             "No salt is set, so a project's hash here won't match its hash on other machines. "
             f"Put the team's in `salt` under [team], or in {SALT_VARIABLE}."
         )
     with read_store(paths) as store, open_ledger(paths, dry_run=args.dry_run) as ledger:
-        selected = push_candidates(store.db, options.filters_of(args, store.db))
-        choices = load_choices(paths)
-        sessions, held = sort_out(store.db, selected, settings, choices)
-        if warning := unmatched_warning(store.db, settings, choices):
-            warn(f"{warning} {LIST_PROJECTS_HINT}")
-        if held:
-            warn(_left_out(held))
+        selected = select_sessions(store.db, paths, settings, options.filters_of(args, store.db))
+        if selected.unmatched:
+            warn(f"{selected.unmatched} {LIST_PROJECTS_HINT}")
+        if selected.withheld:
+            warn(withheld_summary(selected.withheld))
         store.db.rollback()
-        sender = Sender(paths, settings, store.db, ledger, args.project_label)
+        sender = Sender(paths, settings, store.db, ledger, selected.projects, args.project_label)
+        sessions = selected.sendable
         if args.dry_run:
             for target in targets:
-                _rehearse(sender, target, sessions, args.again)
+                _print_preview(sender, target, sessions, args.again)
             return 0
         results = [
-            sender.push(target, sessions, patience=_PATIENCE_SECONDS, again=args.again)
+            sender.push(target, sessions, lock_timeout=_LOCK_TIMEOUT_SECONDS, again=args.again)
             for target in targets
         ]
         if args.json:
             store.print_json(destinations=results)
-    for sent in results:
-        _tell(sent, len(sessions), quiet=args.json)
-    return int(any(sent.failure for sent in results))
-
-
-def _left_out(held: list[tuple[str, WithheldReason]]) -> str:
-    lines = [f"Left out: {counted(len(held), 'session')} of `exclude_projects` under [team]."]
-    for (label, reason), count in Counter(held).most_common(_MOST_LISTED):
-        doubt = "" if reason is WithheldReason.EXCLUDED else "may belong to one: "
-        lines.append(f"  {one_line(label)}, {counted(count, 'session')}: {doubt}{reason}")
-    if (more := len(set(held)) - _MOST_LISTED) > 0:
-        lines.append(f"  and {counted(more, 'other project')}")
-    return "\n".join(lines)
-
-
-def _targets(args: argparse.Namespace, settings: TeamSettings) -> list[Target]:
-    """Those named on the command line, or else all that are configured."""
-    named: dict[TargetKind, str | None] = {"clickhouse": args.clickhouse, "otlp": args.otlp}
-    targets = [target_at(kind, url, settings) for kind, url in named.items() if url is not None]
-    for target in targets:
-        try:
-            refuse_password(target.url)
-        except ValueError as error:
-            raise UserError(f"{error}.") from None
-    if targets := targets or configured_targets(settings):
-        return targets
-    if args.dry_run:
-        return [_NO_SERVER]
-    raise UserError(
-        "Name a server with --clickhouse or --otlp, or set `clickhouse` or `otlp` under [team] in "
-        "config.toml."
-    )
-
-
-def _rehearse(sender: "Sender", target: Target, sessions: list[PushCandidate], again: bool) -> None:
-    sent, values = sender.preview(target, sessions, again=again)
-    for value in values:
-        sys.stdout.buffer.write(sanitize_json(msgspec.json.encode(value)) + b"\n")
-    sys.stdout.flush()
-    if target is _NO_SERVER:
-        sent.destination = "a ClickHouse server, once you name one"
-    if what := _what(sent):
-        warn(f"Would send {what} to {sent.destination}.")
-    else:
-        warn(_nothing(sent, len(sessions)))
-
-
-def _tell(sent: "PushResult", selected: int, *, quiet: bool) -> None:
-    what = _what(sent)
-    if not quiet and (what or not sent.failure):
-        print(sanitize(f"Sent {what} to {sent.destination}." if what else _nothing(sent, selected)))
-    if sent.failure:
-        warn(f"{sent.failure}\nNothing is lost: the next push sends what is missing.")
-
-
-def _what(sent: "PushResult") -> str:
-    counts = (sent.sessions, "session"), (sent.tombstones, "tombstone")
-    return " and ".join(counted(count, noun) for count, noun in counts if count)
-
-
-def _nothing(sent: "PushResult", selected: int) -> str:
-    if not selected:
-        return f"No session matches, so there is nothing to send to {sent.destination}."
-    return f"Nothing is new for {sent.destination}. --again sends it all once more."
-
-
-def _label(text: str) -> str:
-    if not text or text != one_line(text, _LONGEST_LABEL):
-        raise argparse.ArgumentTypeError(f"a label is one line of 1 to {_LONGEST_LABEL} characters")
-    return text
-
-
-_FORGET_WAIT_SECONDS = 15
-_LATER = "The daemon keeps trying, and `ctx-stats team push` tries too."
+    for result in results:
+        if not args.json and (result.sessions or result.tombstones or not result.failure):
+            print(sanitize(_sentence("Sent", result, len(sessions))))
+        if result.failure:
+            warn(f"{result.failure}\nNothing is lost: the next push sends what is missing.")
+    return int(any(result.failure for result in results))
 
 
 def tell_servers_to_forget(paths: Paths) -> None:
-    """The sessions are gone from this machine whatever happens here, so a failure only warns."""
+    """Send tombstones after `store forget`. The local deletion is done, so a failure only warns."""
+    from ctxstats.team.sender import send_tombstones
+
     try:
-        settings = load_config(paths).team
-        with closing(open_for_reading(paths.database)) as db, open_ledger(paths) as ledger:
-            results = Sender(paths, settings, db, ledger).pay_debts(patience=_FORGET_WAIT_SECONDS)
+        results = send_tombstones(paths, load_config(paths).team, _FORGET_LOCK_TIMEOUT_SECONDS)
     except UserError as error:
-        warn(f"The team's server was not told. {error}\n{_LATER}")
+        warn(f"The team's server was not told. {error}\n{_RETRIES}")
         return
-    for sent in results:
-        if sent.failure:
-            warn(f"The team's server still has the numbers. {sent.failure}\n{_LATER}")
+    for result in results:
+        if result.failure:
+            warn(f"The team's server still has the numbers. {result.failure}\n{_RETRIES}")
         else:
-            print(sanitize(f"Told {sent.destination} to forget too."))
+            print(sanitize(f"Told {result.destination} to forget too."))
+
+
+def _print_preview(
+    sender: "Sender", target: Target, sessions: list[PushCandidate], again: bool
+) -> None:
+    result, values = sender.preview(target, sessions, again=again)
+    for value in values:
+        sys.stdout.buffer.write(sanitize_json(msgspec.json.encode(value)) + b"\n")
+    sys.stdout.flush()
+    if target.url == PLACEHOLDER_URL:
+        result.destination = "a ClickHouse server, once you name one"
+    warn(_sentence("Would send", result, len(sessions)))
+
+
+def _sentence(verb: str, result: "PushResult", selected: int) -> str:
+    """Say what was sent, or why nothing was."""
+    counts = (result.sessions, "session"), (result.tombstones, "tombstone")
+    if what := " and ".join(counted(count, noun) for count, noun in counts if count):
+        return f"{verb} {what} to {result.destination}."
+    if not selected:
+        return f"No session matches, so there is nothing to send to {result.destination}."
+    return f"Nothing is new for {result.destination}. --again sends it all once more."
+
+
+def _label(text: str) -> str:
+    if not text or text != one_line(text, _MAX_LABEL_CHARS):
+        raise argparse.ArgumentTypeError(
+            f"a label is one line of 1 to {_MAX_LABEL_CHARS} characters"
+        )
+    return text

@@ -1,4 +1,4 @@
-"""`ctx-stats team retire`: stop owing tombstones to a server that is gone for good."""
+"""`ctx-stats team retire`: stop sending tombstones to a server that is gone for good."""
 
 import argparse
 
@@ -9,10 +9,10 @@ from ctxstats.core.formatting import counted
 from ctxstats.core.paths import Paths
 from ctxstats.team.clickhouse.address import parse_address
 from ctxstats.team.sent_ledger import open_ledger
-from ctxstats.team.targets import turn
+from ctxstats.team.targets import push_lock
 from ctxstats.views.terminal import Screen
 
-_PATIENCE_SECONDS = 120
+_LOCK_TIMEOUT_SECONDS = 120
 _EPILOG = """\
 It connects to nothing and removes nothing there. `store forget`, the daemon and
 `doctor` leave that server alone until you push to it again."""
@@ -33,12 +33,12 @@ def run(args: argparse.Namespace) -> int:
         if name not in known:
             raise UserError(f"{name} is not a server in use. In use: {', '.join(known) or 'none'}.")
         plan = [f"To retire: {name}", "It will no longer be told of the sessions that you forget."]
-        if owed := len(ledger.tombstones(name)):
-            sessions = counted(owed, "forgotten session")
+        if pending := len(ledger.tombstones(name)):
+            sessions = counted(pending, "forgotten session")
             plan.append(f"If its data still exists, it may hold {sessions}.")
         if not deleting.confirm(args, plan, "Retire it?"):
             return 0
-        with turn(paths, "clickhouse", _PATIENCE_SECONDS):
+        with push_lock(paths, "clickhouse", _LOCK_TIMEOUT_SECONDS):
             ledger.retire(name)
     Screen().line(f"Retired {name}.")
     return 0

@@ -1,4 +1,4 @@
-"""What the team's questions share: which server, and which sessions."""
+"""The options that the team's commands share: which server, and which sessions."""
 
 import argparse
 from collections.abc import Iterator
@@ -29,6 +29,7 @@ def add_team_filters(parser: argparse.ArgumentParser) -> None:
 
 
 def server_connection(args: argparse.Namespace) -> Connection:
+    """Return a connection to the server that --clickhouse or the configuration names."""
     paths = Paths.from_environment()
     settings = load_config(paths).team
     url = settings.clickhouse if args.clickhouse is None else args.clickhouse
@@ -37,7 +38,7 @@ def server_connection(args: argparse.Namespace) -> Connection:
             "Name a server with --clickhouse, or set `clickhouse` under [team] in config.toml."
         )
     return Connection(
-        parse_address(url), target_at("clickhouse", url, settings).over(settings), paths
+        parse_address(url), target_at("clickhouse", url, settings).apply_to(settings), paths
     )
 
 
@@ -50,6 +51,7 @@ def open_scanner(args: argparse.Namespace) -> Iterator[Scanner]:
 
 
 def show_nothing(screen: Screen, args: argparse.Namespace) -> None:
+    """Say that no session was found, and what to try next."""
     if _filters(args) == TeamFilters():
         screen.line("The team has sent nothing yet.")
         screen.next_step("Send this machine's sessions", "ctx-stats team push")

@@ -5,7 +5,7 @@ import argparse
 from ctxstats.cli import options
 from ctxstats.cli.console import print_json
 from ctxstats.cli.team.server_options import add_team_filters, open_scanner, show_nothing
-from ctxstats.team.clickhouse import compare_query
+from ctxstats.team.clickhouse.compare_query import pool_team
 from ctxstats.views.team_screen import show_pooled, signals_entry
 from ctxstats.views.terminal import Screen
 
@@ -17,11 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with open_scanner(args) as scanner:
-        groups = compare_query.gather(scanner, None, compare_query.Depth.VALUES)
-    team, left_out = (
-        compare_query._merge_groups("team", compare_query._cohort_groups(groups)),
-        compare_query._count_left_out(groups),
-    )
+        team, left_out = pool_team(scanner)
     if args.json:
         print_json(**signals_entry(team, left_out))
     elif team.sessions:

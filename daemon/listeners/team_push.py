@@ -1,4 +1,4 @@
-"""When the daemon pushes. Each push is a process of its own, so the daemon loads none of it."""
+"""Schedule the daemon's team pushes. Each runs in its own process, so the daemon stays light."""
 
 import atexit
 import logging
@@ -12,8 +12,9 @@ from sqlite3 import Connection
 
 from ctxstats.core.config import Config
 from ctxstats.core.paths import Paths
-from ctxstats.signals.report import Report
+from ctxstats.daemon.listeners import Listener
 from ctxstats.store.lock import locking_daemon
+from ctxstats.team import background_push
 from ctxstats.team.background_push import DONE, FAILED, MORE_LATER
 
 logger = logging.getLogger(__name__)
@@ -22,10 +23,12 @@ logger = logging.getLogger(__name__)
 _FIRST_RETRY_SECONDS = 15
 _MAX_RETRY_SECONDS = 1800
 _PUSH_TIMEOUT_SECONDS = 1800
-"""One that is cut short has lost only its last batch."""
+"""A push that is killed loses only its last batch."""
 
 
-class TeamPushes:
+class TeamPushes(Listener):
+    """Starts a push when the store has changed, or when tombstones are pending."""
+
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
         self._jobs = {kind: PushJob(paths, kind) for kind in ("clickhouse", "otlp", "tombstones")}
@@ -35,12 +38,9 @@ class TeamPushes:
         for kind, url in (("clickhouse", team.clickhouse), ("otlp", team.otlp)):
             if url:
                 [store_version] = db.execute("PRAGMA data_version").fetchone()
-                self._jobs[kind].mind(config, store_version)
+                self._jobs[kind].start_if_due(config, store_version)
         if self._paths.team_tombstones_pending.exists():
-            self._jobs["tombstones"].mind(config, now)
-
-    def on_session_idle(self, report: Report, config: Config) -> None:
-        """The next push finds it in the store."""
+            self._jobs["tombstones"].start_if_due(config, now)
 
     def on_session_forgotten(self, session: str, config: Config) -> None:
         if self._paths.team_ledger.exists():
@@ -48,47 +48,50 @@ class TeamPushes:
 
 
 class PushJob:
-    """One kind of push, with its own back-off, so that a server that is down holds up no other."""
+    """One kind of push. Each has its own back-off, so a server that is down delays no other."""
 
     def __init__(self, paths: Paths, kind: str) -> None:
         self._paths, self._kind = paths, kind
         self._thread: threading.Thread | None = None
         self._config: Config | None = None
-        self._pushed: float | None = None
+        self._pushed_state: float | None = None
         self._due_at = 0.0
         self._failures = 0
-        self._complaint = ""
+        self._last_error = ""
 
-    def mind(self, config: Config, state: float) -> None:
-        """`state` differs whenever there may be something new to send."""
+    def start_if_due(self, config: Config, state: float) -> None:
+        """Start a push if one is due. `state` changes when there may be something to send."""
         if self._thread and self._thread.is_alive():
             return
         if config != self._config:
-            self._config, self._pushed, self._due_at, self._failures = config, None, 0.0, 0
-        if state == self._pushed or time.monotonic() < self._due_at:
+            self._config, self._pushed_state, self._due_at, self._failures = config, None, 0.0, 0
+        if state == self._pushed_state or time.monotonic() < self._due_at:
             return
-        # A long command stands in for the daemon, but would cut a push short as it ends.
+        # A long command also runs the listeners, but would kill the push when it exits.
         if locking_daemon(self._paths) == os.getpid():
             arguments = state, config.team.every_seconds
             self._thread = threading.Thread(target=self._push, args=arguments, daemon=True)
             self._thread.start()
 
     def _push(self, state: float, every: float) -> None:
-        code, complaint = _run_push(self._paths, self._kind)
-        self._pushed = state if code == DONE else None
+        code, error_text = _run_push(self._paths, self._kind)
+        self._pushed_state = state if code == DONE else None
         if code in (DONE, MORE_LATER):
             if self._failures:
                 logger.info("The team push (%s) works again", self._kind)
-            self._failures, self._complaint = 0, ""
+            self._failures, self._last_error = 0, ""
         else:
-            if complaint != self._complaint:
-                logger.warning("The team push (%s) will be tried again: %s", self._kind, complaint)
-            self._failures, self._complaint = self._failures + 1, complaint
+            if error_text != self._last_error:
+                logger.warning("The team push (%s) will be tried again: %s", self._kind, error_text)
+            self._failures, self._last_error = self._failures + 1, error_text
         self._due_at = time.monotonic() + next_delay(every, self._failures)
 
 
 def next_delay(every: float, failures: int) -> float:
-    """Uneven after a failure, or a whole team would come back to a server in the same second."""
+    """Return the seconds until the next push: `every`, or an exponential back-off.
+
+    The back-off has jitter, or a whole team would return to a server in the same second.
+    """
     if not failures:
         return every
     doubled = min(every, _FIRST_RETRY_SECONDS) * 2.0 ** min(failures - 1, 20)
@@ -96,7 +99,8 @@ def next_delay(every: float, failures: int) -> float:
 
 
 def _run_push(paths: Paths, kind: str) -> tuple[int, str]:
-    program = [sys.executable, "-E", "-P", "-m", "ctxstats.team.background_push"]
+    """Run one push process, and return its exit code and its message."""
+    program = [sys.executable, "-E", "-P", "-m", background_push.__name__]
     try:
         process = subprocess.Popen(
             [*program, paths.state, paths.config_dir, kind],
@@ -104,7 +108,7 @@ def _run_push(paths: Paths, kind: str) -> tuple[int, str]:
             stdout=subprocess.PIPE,
             # A library's own warnings may quote a header.
             stderr=subprocess.DEVNULL,
-            # A password or a salt in a variable is for one command.
+            # A password or a salt in a variable was meant for one command.
             env={k: v for k, v in os.environ.items() if not k.startswith("CTX_STATS_")},
         )
     except OSError as error:
@@ -118,5 +122,5 @@ def _run_push(paths: Paths, kind: str) -> tuple[int, str]:
         return FAILED, f"It was ended after {_PUSH_TIMEOUT_SECONDS} s."
     finally:
         atexit.unregister(end_with_daemon)
-    said = " ".join(output.decode(errors="replace").split())
-    return process.returncode, said or f"It exited with {process.returncode}."
+    printed = " ".join(output.decode(errors="replace").split())
+    return process.returncode, printed or f"It exited with {process.returncode}."

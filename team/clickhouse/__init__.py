@@ -1,1 +1,1 @@
-"""The team's sessions in ClickHouse."""
+"""Store the team's sessions in ClickHouse, and query them."""

@@ -1,4 +1,4 @@
-"""Where a ClickHouse database is."""
+"""Parse the address of a ClickHouse database."""
 
 import re
 from urllib.parse import quote, unquote, urlsplit
@@ -30,7 +30,7 @@ class Address(Struct, frozen=True):
 
 
 def parse_address(url: str) -> Address:
-    """No message repeats the address, which may hold a password where none is expected."""
+    """Parse and validate an address. No error repeats it, since it may hold a password."""
     try:
         refuse_password(url)
     except ValueError as error:
@@ -55,7 +55,7 @@ def parse_address(url: str) -> Address:
 
 
 def checked_identifier(name: str, what: str) -> str:
-    """SQL has no parameters for names, so only harmless ones pass."""
+    """Return the name if it is safe in SQL, which has no parameters for identifiers."""
     if not _PLAIN_NAME.fullmatch(name):
         raise UserError(f"A {what}'s name takes letters, digits, `_` and `-`, a letter first.")
     return name

@@ -1,18 +1,24 @@
-"""Gathering the team's sessions into cohorts: ClickHouse gives the sums that `compare` needs."""
+"""Answer `team compare` and `team signals`: ClickHouse adds up what the statistics need.
+
+Tags and trials are never sent, so the team's sessions can't be split by them.
+"""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from ctxstats.core.errors import UserError
+from ctxstats.core.formatting import counted
+from ctxstats.queries import compare as local
+from ctxstats.queries.compare import SplitRule
 from ctxstats.sharing import public_names as public
 from ctxstats.signals.gaps import Gap, counted_reasons
+from ctxstats.stats.cohort_comparison import Comparison, StrategyFit, compare, fit_by_strategy
 from ctxstats.stats.cohort_sums import Cohort, Cohorts, Fit, LeftOut, Moments, Split
-from ctxstats.store import cohort_splits as local
-from ctxstats.store.cohorts import Division as LocalDivision
 from ctxstats.team.clickhouse.positions import BITS, LEADING_MEANS, MEANS, QUOTIENTS, WORDS
 from ctxstats.team.clickhouse.scanner import Scanner
+from ctxstats.views.cost_text import marked_money
 
 _ARM, _BASELINE = "arm", "baseline"
 _IN_A_COHORT = "helper_of = '' AND requests > 0"
@@ -32,7 +38,7 @@ _FACTS = {
 
 
 class Depth(Enum):
-    """How much to add up. It is most of a question's time."""
+    """How many figures to add up. The adding takes most of a query's time."""
 
     LEADING = auto()
     """What the screen of `compare` shows without `--all`."""
@@ -42,162 +48,53 @@ class Depth(Enum):
 
 
 class SqlSplit(NamedTuple):
+    """A rule that puts each session on one side of a comparison."""
+
     split: Split
     subject: str
     labels: tuple[str, str]
     side: str
-    """SQL that gives ARM, BASELINE or `LeftOut.NEITHER`."""
+    """SQL that gives `_ARM`, `_BASELINE` or `LeftOut.NEITHER`."""
     values: Mapping[str, object]
 
 
 class _Group(NamedTuple):
     """Sessions that are alike in all that decides their cohort."""
 
-    place: str
+    side: str
     """A side, or why they are left out."""
     client: str
     model: str
     strategy: str
-    about: dict[str, Any]
+    facts: dict[str, Any]
     figures: dict[str, Moments]
 
 
-def gather(scanner: Scanner, division: SqlSplit | None, depth: Depth) -> list[_Group]:
-    """With no division, everyone is in the arm."""
-    keys = [_side_sql(division), "client", "model", "pack_strategy"]
-    arrays = _array_sql(depth)
-    with_gap = "sum(has(gaps.reason, '{}'))" if scanner.has_marks else "0"
-    facts = _FACTS | {f"gap {gap}": with_gap.format(gap) for gap in Gap}
-    facts["unmarked"] = f"sum({scanner.unmarked})"
-    sums = [*facts.values(), *(f"sumForEach({array})" for array in arrays.values())]
-    values = division.values if division else None
-    groups = []
-    for row in sorted(scanner.grouped(keys, sums, scanner.whole_sessions, values=values)):
-        (place, client, model, strategy), found = row[: len(keys)], row[len(keys) :]
-        about = dict(zip(facts, found, strict=False))
-        figures = _figures(dict(zip(arrays, found[len(facts) :], strict=True)), about)
-        groups.append(_Group(place, client, model, strategy, about, figures))
-    return groups
+class TeamComparison(NamedTuple):
+    """The answer to `team compare`."""
+
+    sessions: int
+    """How many sessions could be in a cohort."""
+    comparison: Comparison | None
+    """None if there was no split, or no session."""
+    fits: list[StrategyFit]
 
 
-def _make_cohorts(scanner: Scanner, groups: Sequence[_Group], division: SqlSplit) -> Cohorts:
-    def kind(client: str, model: str) -> tuple[str, str]:
-        return client, "" if division.split is Split.MODEL else model
-
-    sides = [[group for group in groups if group.place == side] for side in (_ARM, _BASELINE)]
-    ours, theirs = ({kind(group.client, group.model) for group in side} for side in sides)
-    # With no kind in common all stay, and the comparison refuses.
-    kept = ours & theirs or ours | theirs
-    arm, baseline = (
-        _merge_groups(label, (group for group in side if kind(group.client, group.model) in kept))
-        for label, side in zip(division.labels, sides, strict=True)
-    )
-    keys = [_side_sql(division), "client", "model", "project"]
-    for place, client, model, project, count in scanner.grouped(
-        keys, [_FACTS["sessions"]], scanner.whole_sessions, values=division.values
-    ):
-        if place in (_ARM, _BASELINE) and kind(client, model) in kept:
-            _count((arm if place == _ARM else baseline).projects, project, count)
-    placed = sum(group.about["sessions"] for side in sides for group in side)
-    unmatched = Counter({LeftOut.UNMATCHED: placed - arm.sessions - baseline.sessions})
-    return Cohorts(
-        split=division.split,
-        subject=division.subject,
-        arm=arm,
-        baseline=baseline,
-        left_out=dict(_count_left_out(groups) + unmatched),
-    )
+def compare_team(scanner: Scanner, rule: SqlSplit | None, depth: Depth) -> TeamComparison:
+    """Compare the two cohorts that the split makes of the team's sessions."""
+    groups = gather(scanner, rule, depth)
+    sessions = sum(group.facts["sessions"] for group in _cohort_groups(groups))
+    comparison = None
+    if rule and sessions:
+        comparison = compare(_make_cohorts(scanner, groups, rule))
+        comparison.warnings += _warnings(groups)
+    return TeamComparison(sessions, comparison, fit_by_strategy(_fits_by_strategy(groups)))
 
 
-def _count_left_out(groups: Iterable[_Group]) -> Counter[LeftOut]:
-    counts: Counter[LeftOut] = Counter()
-    for group in groups:
-        if group.place not in (_ARM, _BASELINE):
-            counts[LeftOut(group.place)] += group.about["sessions"]
-    return Counter({why: counts[why] for why in LeftOut if counts[why]})
-
-
-def _cohort_groups(groups: Iterable[_Group]) -> list[_Group]:
-    return [group for group in groups if group.place not in (LeftOut.HELPER, LeftOut.EMPTY)]
-
-
-def _merge_groups(label: str, groups: Iterable[_Group]) -> Cohort:
-    cohort, gaps = Cohort(label=label), list[tuple[str, int]]()
-    for group in groups:
-        about = group.about
-        gaps += [(gap, about[f"gap {gap}"]) for gap in Gap]
-        for name in (*_COUNTS, "unpriced_usd"):
-            setattr(cohort, name, getattr(cohort, name) + about[name])
-        _count(cohort.clients, group.client, about["sessions"])
-        _count(cohort.models, group.model, about["sessions"])
-        if about["last_at"]:
-            cohort.first_at = min(cohort.first_at or _NEVER, about["first_at"])
-            cohort.last_at = max(cohort.last_at or 0, about["last_at"])
-        for name, sums in group.figures.items():
-            _add(cohort.figures.setdefault(name, Moments()), sums)
-    cohort.units, cohort.lower_bound_reasons = cohort.sessions, counted_reasons(gaps)
-    return cohort
-
-
-def _fits_by_strategy(groups: Iterable[_Group]) -> dict[str, Fit]:
-    fits: dict[str, Fit] = {}
-    for group in _cohort_groups(groups):
-        if group.strategy:
-            fit = fits.setdefault(group.strategy, Fit(0, Moments(), Moments()))
-            fit.sessions += group.about["sessions"]
-            _add(fit.precision, group.figures.get("derived.context_precision", Moments()))
-            _add(fit.recall, group.figures.get("derived.context_recall", Moments()))
-    return fits
-
-
-def _side_sql(division: SqlSplit | None) -> str:
-    side = division.side if division else f"'{_ARM}'"
-    return f"multiIf(helper_of != '', '{LeftOut.HELPER}', requests = 0, '{LeftOut.EMPTY}', {side})"
-
-
-def _array_sql(depth: Depth) -> dict[tuple[str, str], str]:
-    """SQL for what each session adds, by nest and field of `Moments`."""
-    cut = f"arraySlice({{}}, 1, {LEADING_MEANS})" if depth is Depth.LEADING else "{}"
-    mean, above, below = cut.format("means.above"), "quotients.above", "quotients.below"
-    arrays = {
-        ("means", "n"): cut.format("means.known"),
-        ("means", "above"): mean,
-        ("quotients", "n"): "quotients.known",
-        ("quotients", "above"): above,
-        ("quotients", "below"): below,
-    }
-    if depth is Depth.VALUES:
-        return arrays
-    return arrays | {
-        ("means", "above_squared"): f"arrayMap(x -> x * x, {mean})",
-        ("quotients", "above_squared"): f"arrayMap(x -> x * x, {above})",
-        ("quotients", "below_squared"): f"arrayMap(x -> x * x, {below})",
-        ("quotients", "products"): f"arrayMap((x, y) -> x * y, {above}, {below})",
-    }
-
-
-def _figures(arrays: Mapping[tuple[str, str], Any], about: Mapping[str, Any]) -> dict[str, Moments]:
-    """Places that a later version has added are passed over."""
-    figures: dict[str, Moments] = defaultdict(Moments)
-    for (nest, field), array in arrays.items():
-        for name, value in zip(MEANS if nest == "means" else QUOTIENTS, array, strict=False):
-            setattr(figures[name], field, value)
-    for name, sums in figures.items():
-        word, bit = BITS[name]
-        # Not a count, as on one machine, but all that is ever asked is whether there is any.
-        sums.estimated = about[f"estimated {word}"] >> bit & 1
-        if name in MEANS:
-            sums.below, sums.below_squared, sums.products = sums.n, sums.n, sums.above
-    return {name: sums for name, sums in figures.items() if sums.n}
-
-
-def _add(sums: Moments, more: Moments) -> None:
-    for name in Moments.__struct_fields__:
-        setattr(sums, name, getattr(sums, name) + getattr(more, name))
-
-
-def _count(counts: dict[str, int], name: str, more: int) -> None:
-    counts[name or "unknown"] = counts.get(name or "unknown", 0) + more
+def pool_team(scanner: Scanner) -> tuple[Cohort, Counter[LeftOut]]:
+    """Return all the team's sessions as one cohort, and how many were left out."""
+    groups = gather(scanner, None, Depth.VALUES)
+    return _merge_groups("team", _cohort_groups(groups)), _count_left_out(groups)
 
 
 def by_plugin(name: str) -> SqlSplit:
@@ -211,7 +108,9 @@ def by_plugin(name: str) -> SqlSplit:
 
 
 def by_date(moment: float) -> SqlSplit:
-    side = _two_sides_sql("started_at > 0 AND started_at >= %(at)s", "last_at > 0 AND last_at < %(at)s")
+    side = _two_sides_sql(
+        "started_at > 0 AND started_at >= %(at)s", "last_at > 0 AND last_at < %(at)s"
+    )
     return _labelled_like(local.by_date(moment), side, at=moment)
 
 
@@ -220,7 +119,7 @@ def by_handoff() -> SqlSplit:
 
 
 def by_model(scanner: Scanner, names: Sequence[str]) -> SqlSplit:
-    """With one name, against all the rest. A part of a model's name will do."""
+    """Split by model: two names, or one against the rest. A part of a name will do."""
     where = f"{scanner.whole_sessions} AND {_IN_A_COHORT} AND model != ''"
     seen = sorted(model for model, _ in scanner.grouped(["model"], ["count()"], where))
 
@@ -245,5 +144,156 @@ def _two_sides_sql(arm: str, baseline: str | None = None) -> str:
     return f"if({arm}, '{_ARM}', {rest})"
 
 
-def _labelled_like(own: LocalDivision, side: str, **values: object) -> SqlSplit:
+def _labelled_like(own: SplitRule, side: str, **values: object) -> SqlSplit:
     return SqlSplit(own.split, own.subject, own.labels, side, values)
+
+
+def gather(scanner: Scanner, rule: SqlSplit | None, depth: Depth) -> list[_Group]:
+    """Add up the sessions in groups. With no rule, all are on the arm's side."""
+    keys = [_side_sql(rule), "client", "model", "pack_strategy"]
+    arrays = _array_sql(depth)
+    with_gap = "sum(has(gaps.reason, '{}'))" if scanner.has_gap_columns else "0"
+    fact_sql = _FACTS | {f"gap {gap}": with_gap.format(gap) for gap in Gap}
+    fact_sql["unmarked"] = f"sum({scanner.unmarked})"
+    sums = [*fact_sql.values(), *(f"sumForEach({array})" for array in arrays.values())]
+    values = rule.values if rule else None
+    groups = []
+    for row in sorted(scanner.grouped(keys, sums, scanner.whole_sessions, values=values)):
+        (side, client, model, strategy), found = row[: len(keys)], row[len(keys) :]
+        facts = dict(zip(fact_sql, found, strict=False))
+        figures = _figures(dict(zip(arrays, found[len(fact_sql) :], strict=True)), facts)
+        groups.append(_Group(side, client, model, strategy, facts, figures))
+    return groups
+
+
+def _make_cohorts(scanner: Scanner, groups: Sequence[_Group], rule: SqlSplit) -> Cohorts:
+    """Merge the groups into two cohorts, keeping only clients and models that both have."""
+
+    def kind(client: str, model: str) -> tuple[str, str]:
+        return client, "" if rule.split is Split.MODEL else model
+
+    sides = [[group for group in groups if group.side == side] for side in (_ARM, _BASELINE)]
+    ours, theirs = ({kind(group.client, group.model) for group in side} for side in sides)
+    # With no client and model in common, all are kept, and `compare` refuses to give deltas.
+    kept = ours & theirs or ours | theirs
+    arm, baseline = (
+        _merge_groups(label, (group for group in side if kind(group.client, group.model) in kept))
+        for label, side in zip(rule.labels, sides, strict=True)
+    )
+    keys = [_side_sql(rule), "client", "model", "project"]
+    for side, client, model, project, count in scanner.grouped(
+        keys, [_FACTS["sessions"]], scanner.whole_sessions, values=rule.values
+    ):
+        if side in (_ARM, _BASELINE) and kind(client, model) in kept:
+            _count((arm if side == _ARM else baseline).projects, project, count)
+    placed = sum(group.facts["sessions"] for own in sides for group in own)
+    unmatched = Counter({LeftOut.UNMATCHED: placed - arm.sessions - baseline.sessions})
+    return Cohorts(
+        split=rule.split,
+        subject=rule.subject,
+        arm=arm,
+        baseline=baseline,
+        left_out=dict(_count_left_out(groups) + unmatched),
+    )
+
+
+def _count_left_out(groups: Iterable[_Group]) -> Counter[LeftOut]:
+    counts: Counter[LeftOut] = Counter()
+    for group in groups:
+        if group.side not in (_ARM, _BASELINE):
+            counts[LeftOut(group.side)] += group.facts["sessions"]
+    return Counter({why: counts[why] for why in LeftOut if counts[why]})
+
+
+def _cohort_groups(groups: Iterable[_Group]) -> list[_Group]:
+    return [group for group in groups if group.side not in (LeftOut.HELPER, LeftOut.EMPTY)]
+
+
+def _merge_groups(label: str, groups: Iterable[_Group]) -> Cohort:
+    cohort, gaps = Cohort(label=label), list[tuple[str, int]]()
+    for group in groups:
+        facts = group.facts
+        gaps += [(gap, facts[f"gap {gap}"]) for gap in Gap]
+        for name in (*_COUNTS, "unpriced_usd"):
+            setattr(cohort, name, getattr(cohort, name) + facts[name])
+        _count(cohort.clients, group.client, facts["sessions"])
+        _count(cohort.models, group.model, facts["sessions"])
+        if facts["last_at"]:
+            cohort.first_at = min(cohort.first_at or _NEVER, facts["first_at"])
+            cohort.last_at = max(cohort.last_at or 0, facts["last_at"])
+        for name, sums in group.figures.items():
+            _add(cohort.figures.setdefault(name, Moments()), sums)
+    cohort.units, cohort.lower_bound_reasons = cohort.sessions, counted_reasons(gaps)
+    return cohort
+
+
+def _fits_by_strategy(groups: Iterable[_Group]) -> dict[str, Fit]:
+    fits: dict[str, Fit] = {}
+    for group in _cohort_groups(groups):
+        if group.strategy:
+            fit = fits.setdefault(group.strategy, Fit(0, Moments(), Moments()))
+            fit.sessions += group.facts["sessions"]
+            _add(fit.precision, group.figures.get("derived.context_precision", Moments()))
+            _add(fit.recall, group.figures.get("derived.context_recall", Moments()))
+    return fits
+
+
+def _side_sql(rule: SqlSplit | None) -> str:
+    side = rule.side if rule else f"'{_ARM}'"
+    return f"multiIf(helper_of != '', '{LeftOut.HELPER}', requests = 0, '{LeftOut.EMPTY}', {side})"
+
+
+def _array_sql(depth: Depth) -> dict[tuple[str, str], str]:
+    """Return SQL for what each session adds, by nest and by field of `Moments`."""
+    cut = f"arraySlice({{}}, 1, {LEADING_MEANS})" if depth is Depth.LEADING else "{}"
+    mean, above, below = cut.format("means.above"), "quotients.above", "quotients.below"
+    arrays = {
+        ("means", "n"): cut.format("means.known"),
+        ("means", "above"): mean,
+        ("quotients", "n"): "quotients.known",
+        ("quotients", "above"): above,
+        ("quotients", "below"): below,
+    }
+    if depth is Depth.VALUES:
+        return arrays
+    return arrays | {
+        ("means", "above_squared"): f"arrayMap(x -> x * x, {mean})",
+        ("quotients", "above_squared"): f"arrayMap(x -> x * x, {above})",
+        ("quotients", "below_squared"): f"arrayMap(x -> x * x, {below})",
+        ("quotients", "products"): f"arrayMap((x, y) -> x * y, {above}, {below})",
+    }
+
+
+def _figures(arrays: Mapping[tuple[str, str], Any], facts: Mapping[str, Any]) -> dict[str, Moments]:
+    """Read the summed arrays. Positions that a later version has added are skipped."""
+    figures: dict[str, Moments] = defaultdict(Moments)
+    for (nest, field), array in arrays.items():
+        for name, value in zip(MEANS if nest == "means" else QUOTIENTS, array, strict=False):
+            setattr(figures[name], field, value)
+    for name, sums in figures.items():
+        word, bit = BITS[name]
+        # On one machine this is a count, but it is only ever tested for zero.
+        sums.estimated = facts[f"estimated {word}"] >> bit & 1
+        if name in MEANS:
+            sums.below, sums.below_squared, sums.products = sums.n, sums.n, sums.above
+    return {name: sums for name, sums in figures.items() if sums.n}
+
+
+def _add(sums: Moments, more: Moments) -> None:
+    for name in Moments.__struct_fields__:
+        setattr(sums, name, getattr(sums, name) + getattr(more, name))
+
+
+def _count(counts: dict[str, int], name: str, more: int) -> None:
+    counts[name or "unknown"] = counts.get(name or "unknown", 0) + more
+
+
+def _warnings(groups: Sequence[_Group]) -> Iterator[str]:
+    # A local `compare` charges a helper session to the one before it. No team row says which.
+    helpers = [group.facts for group in groups if group.side == LeftOut.HELPER]
+    if cost := sum(facts["cost_usd"] for facts in helpers):
+        shown = marked_money(cost, any(facts["unpriced"] for facts in helpers))
+        yield f"Sessions that plugins and benchmarks ran cost {shown}, on neither side here."
+    if unmarked := sum(g.facts["unmarked"] for g in groups if g.side in (_ARM, _BASELINE)):
+        sessions = counted(unmarked, "session")
+        yield f"For {sessions}, the table does not say whether the cost is a lower bound."

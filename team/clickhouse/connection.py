@@ -1,4 +1,4 @@
-"""One connection to a server, and its failures in words that a person can act on."""
+"""Connect to a ClickHouse server, and turn its failures into messages that a person can act on."""
 
 import logging
 import os
@@ -29,8 +29,8 @@ MAX_ROWS = 1_000_000
 _READONLY = "SELECT value FROM system.settings WHERE name = 'readonly'"
 # An eighth of the default, which is quicker with rows this wide.
 _TUNING = {"max_block_size": 8192}
-# Or a cluster would answer before the shards have the rows, and a server that buffers inserts
-# might before it has written them. The driver leaves out what an old server does not know.
+# Without these, a cluster or a server that buffers inserts would answer before the rows are
+# stored. The driver leaves out settings that an old server does not know.
 _SYNCHRONOUS_INSERT = {"insert_distributed_sync": 1, "wait_for_async_insert": 1}
 
 
@@ -39,7 +39,7 @@ class MissingColumnError(UserError):
 
 
 class Connection:
-    """It imports the driver, reads the password and connects when it is first used."""
+    """A lazy connection: first use imports the driver, reads the password and connects."""
 
     def __init__(self, address: Address, settings: TeamSettings, paths: Paths) -> None:
         self.address, self._settings, self._paths = address, settings, paths
@@ -47,24 +47,24 @@ class Connection:
         self._password = ""
         self._tuning: dict[str, int] | None = None
 
-    def to(self, address: Address) -> "Connection":
-        """Another server of the cluster, with the same login."""
+    def to_server(self, address: Address) -> "Connection":
+        """Return a connection to another server of the cluster, with the same login."""
         return Connection(address, self._settings, self._paths)
 
-    def ask(
+    def query(
         self,
-        query: str,
+        sql: str,
         values: Mapping[str, object] | None = None,
         tables: Sequence[object] = (),
     ) -> list[Any]:
-        """`tables` are sent along, for the query to read."""
+        """Run a statement and return its rows. `tables` are sent along as external tables."""
         with self._connected() as client:
             if self._tuning is None:
                 # A login with `readonly = 1` is refused any query that comes with a setting.
                 is_locked = client.execute(_READONLY) == [("1",)]
                 self._tuning = {} if is_locked else _TUNING
             options = {"settings": self._tuning, "external_tables": tables}
-            answer = client.execute_iter(query, dict(values or {}), **options)
+            answer = client.execute_iter(sql, dict(values or {}), **options)
             rows = list(islice(answer, MAX_ROWS + 1))
         if len(rows) > MAX_ROWS:
             self.close()
@@ -75,11 +75,11 @@ class Connection:
         return rows
 
     def columns_of(self, table: str) -> set[str]:
-        return {row[0] for row in self.ask(f"DESCRIBE {table_in(self.address.database, table)}")}
+        return {row[0] for row in self.query(f"DESCRIBE {table_in(self.address.database, table)}")}
 
-    def insert(self, query: str, rows: Sequence[Sequence[object]]) -> None:
+    def insert(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
         with self._connected() as client:
-            client.execute(query, list(rows), settings=_SYNCHRONOUS_INSERT)
+            client.execute(sql, list(rows), settings=_SYNCHRONOUS_INSERT)
 
     def close(self) -> None:
         if self._client:
@@ -88,7 +88,7 @@ class Connection:
 
     @contextmanager
     def _connected(self) -> Iterator[Any]:
-        # Or importing the driver takes 0.25 s to list 400 years of dates. The spelling is its own.
+        # Stop the driver from listing 400 years of dates on import (0.25 s). The typo is its own.
         os.environ.setdefault("CLICKHOUSE_DRIVER_LASY_DATE_LUT", "1")
         from clickhouse_driver.errors import Error
 
@@ -104,10 +104,10 @@ class Connection:
     def _new_client(self) -> object:
         from clickhouse_driver import Client
 
-        # It would print a traceback for each failure that it then raises.
+        # The driver would print a traceback for each failure that it then raises.
         logging.getLogger("clickhouse_driver").setLevel(logging.CRITICAL)
         _hide_user_and_host()
-        address, patience = self.address, self._settings.timeout_seconds
+        address, timeout = self.address, self._settings.timeout_seconds
         self._password = clickhouse_password(self._settings, self._paths)
         return Client(
             address.host,
@@ -117,13 +117,13 @@ class Connection:
             client_name="ctx-stats",
             secure=address.secure,
             verify=True,
-            ca_certs=self._authorities(),
-            connect_timeout=patience,
-            send_receive_timeout=patience,
-            sync_request_timeout=patience,
+            ca_certs=self._ca_file(),
+            connect_timeout=timeout,
+            send_receive_timeout=timeout,
+            sync_request_timeout=timeout,
         )
 
-    def _authorities(self) -> str | None:
+    def _ca_file(self) -> str | None:
         if not (self.address.secure and self._settings.ca_file):
             return None
         file = config_relative_path(self._settings.ca_file, self._paths)
@@ -183,6 +183,7 @@ class Connection:
         return f"failed with error {code}: {cause}."
 
     def _cause(self, message: str | None) -> str:
+        """Return the server's message, shortened, with no stack trace and no password."""
         text = (message or "").partition("Stack trace:")[0].replace("DB::Exception: ", "")
         if self._password:
             text = text.replace(self._password, "…")
@@ -191,15 +192,16 @@ class Connection:
 
 @cache
 def _hide_user_and_host() -> None:
-    """The driver sends the login and host name with each query, and has no option against it.
+    """Stop the driver from sending the user's and the host's names with each query.
 
-    In the server's query log, they would put a name to every machine's hash.
+    It has no option for that. In the server's query log, they would put a name to every machine's
+    hash.
     """
     from clickhouse_driver import connection
 
-    class Nameless(connection.ClientInfo):  # type: ignore[misc]
+    class Anonymous(connection.ClientInfo):  # type: ignore[misc]
         def write(self, *args: object) -> None:
             self.os_user = self.client_hostname = ""
             super().write(*args)
 
-    connection.ClientInfo = Nameless
+    connection.ClientInfo = Anonymous

@@ -1,4 +1,4 @@
-"""Pushing to ClickHouse. It only ever inserts, so a laptop's user needs no other right."""
+"""Push sessions to ClickHouse. It only inserts, so a sender's login needs no other right."""
 
 from collections.abc import Iterable, Sequence
 
@@ -12,6 +12,8 @@ from ctxstats.team.record import Record
 
 
 class ClickHouse:
+    """The `Destination` for a ClickHouse database."""
+
     wants_timeline = False
     replaces = True
 
@@ -28,7 +30,7 @@ class ClickHouse:
         self._insert(list(map(row_of, records)))
 
     def check(self) -> None:
-        """An insert of no rows tries the login, the right to insert and the table's columns."""
+        """Insert no rows, which tests the login, the right to insert and the table's columns."""
         self._insert([])
 
     def close(self) -> None:

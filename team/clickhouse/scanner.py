@@ -1,4 +1,9 @@
-"""Sums over the latest version of every session that the filters select."""
+"""Run aggregate queries over the latest version of each session that the filters select.
+
+Earlier versions stay in the table until ClickHouse merges them. FINAL hides them, but an old server
+copies every value of every row for it, on one core, which doubles the time of a wide query. There,
+the few outdated rows are listed first, from narrow columns, and left out by id.
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -11,9 +16,9 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 QUICK_FINAL_FROM = 23
-"""A major version."""
+"""The first major version of ClickHouse whose FINAL is quick."""
 _MAX_ROWS_LISTED = 10_000_000
-"""Making the list takes memory for every session."""
+"""Above this, FINAL is used anyway, since making the list takes memory for every session."""
 
 _RECENT_SECONDS = 60
 
@@ -26,25 +31,29 @@ WHERE (row_id GLOBAL IN (SELECT row_id FROM {table} FINAL)) = (received >= {rece
 
 
 class LatestRows(NamedTuple):
+    """The FROM and WHERE clauses that read only each session's latest version."""
+
     source: str
     where: str = "1"
     tables: tuple[object, ...] = ()
-    """For the driver to send along with each query."""
+    """External tables, for the driver to send along with each query."""
 
 
-def latest_rows(connection: Connection) -> LatestRows:
+def _latest_rows(connection: Connection) -> LatestRows:
     table = table_in(connection.address.database)
-    ((version, now),) = connection.ask("SELECT version(), toUInt32(now())")
+    ((version, now),) = connection.query("SELECT version(), toUInt32(now())")
     is_quick = int(version.partition(".")[0]) >= QUICK_FINAL_FROM
-    if is_quick or connection.ask(f"SELECT count() FROM {table}")[0][0] > _MAX_ROWS_LISTED:
+    if is_quick or connection.query(f"SELECT count() FROM {table}")[0][0] > _MAX_ROWS_LISTED:
         return LatestRows(f"{table} FINAL")
     recent = now - _RECENT_SECONDS
-    ((ids,),) = connection.ask(_EXCEPTIONS.format(table=table, recent=recent))
+    ((ids,),) = connection.query(_EXCEPTIONS.format(table=table, recent=recent))
     listed = {"name": "exceptions", "structure": [("id", "UInt64")], "data": [(n,) for n in ids]}
     return LatestRows(table, _IS_LATEST.format(recent=recent), (listed,))
 
 
 class TeamFilters(Struct, frozen=True, kw_only=True):
+    """Which of the team's sessions a question covers."""
+
     since: float | None = None
     until: float | None = None
     project: str | None = None
@@ -52,13 +61,13 @@ class TeamFilters(Struct, frozen=True, kw_only=True):
 
 
 class Scanner:
-    """Names and times reach the server as the driver's parameters, never as part of the SQL."""
+    """Builds and runs the queries. Names and times are parameters, never part of the SQL."""
 
-    def __init__(self, connection: Connection, selection: TeamFilters) -> None:
-        self._connection, self._selection = connection, selection
+    def __init__(self, connection: Connection, filters: TeamFilters) -> None:
+        self._connection, self._filters = connection, filters
 
     def in_period(self, at: str) -> str:
-        """SQL for a quarter of an hour that overlaps the period."""
+        """Return SQL that tests whether the quarter of an hour at `at` overlaps the period."""
         return self._overlap(f"{at} + {QUARTER_SECONDS} > %(since)s", f"{at} < %(until)s")
 
     @property
@@ -68,19 +77,19 @@ class Scanner:
         return f"requests + tool_calls + started_at > 0 AND {period}"
 
     @cached_property
-    def has_marks(self) -> bool:
+    def has_gap_columns(self) -> bool:
         """Whether the table has the columns that mark a lower bound."""
         return self._connection.columns_of(TABLE) >= set(ADDED)
 
     @property
     def unmarked(self) -> str:
         """SQL for the sessions whose row does not say whether it is a lower bound."""
-        return "isNull(lower_bound)" if self.has_marks else "1"
+        return "isNull(lower_bound)" if self.has_gap_columns else "1"
 
     @cached_property
     def has_unmarked(self) -> bool:
-        """Whether there is such a session, which is far quicker to ask than what it spent."""
-        return bool(self._ask(["1"], self.unmarked, "LIMIT 1", None, {}))
+        """Whether there is any `unmarked` session, which is far quicker to ask than its cost."""
+        return bool(self._select(["1"], self.unmarked, "LIMIT 1", None, {}))
 
     def grouped(
         self,
@@ -91,25 +100,27 @@ class Scanner:
         nest: str | None = None,
         values: Mapping[str, object] | None = None,
     ) -> list[Any]:
-        """A row of keys and sums for each group of sessions, or of the entries of their `nest`."""
+        """Return the keys and sums of each group of sessions, or of their `nest` entries."""
         names = ", ".join(f"k{n}" for n in range(len(keys)))
         columns = [*(f"{key} AS k{n}" for n, key in enumerate(keys)), *sums]
-        return self._ask(columns, where, f"GROUP BY {names}", nest, values or {})
+        return self._select(columns, where, f"GROUP BY {names}", nest, values or {})
 
-    def greatest(self, columns: Sequence[str], where: str, order: str, most: int) -> list[Any]:
-        """A row for each of the first sessions. `order` calls the columns c0, c1 and so on."""
+    def top_sessions(self, columns: Sequence[str], where: str, order: str, limit: int) -> list[Any]:
+        """Return the first sessions by `order`, which calls the columns c0, c1 and so on."""
         named = [f"{column} AS c{n}" for n, column in enumerate(columns)]
-        return self._ask(named, where, f"ORDER BY {order} LIMIT %(most)s", None, {"most": most})
+        return self._select(
+            named, where, f"ORDER BY {order} LIMIT %(limit)s", None, {"limit": limit}
+        )
 
     @cached_property
     def _latest(self) -> LatestRows:
-        return latest_rows(self._connection)
+        return _latest_rows(self._connection)
 
     def _overlap(self, after: str, before: str) -> str:
-        bounds = ((after, self._selection.since), (before, self._selection.until))
+        bounds = ((after, self._filters.since), (before, self._filters.until))
         return " AND ".join(test for test, bound in bounds if bound is not None) or "1"
 
-    def _ask(
+    def _select(
         self,
         columns: list[str],
         where: str,
@@ -117,11 +128,11 @@ class Scanner:
         nest: str | None,
         values: Mapping[str, object],
     ) -> list[Any]:
-        chosen = asdict(self._selection)
+        chosen = asdict(self._filters)
         tests = ["forgotten = 0", self._latest.where]
         tests += [f"{n} = %({n})s" for n in ("project", "machine") if chosen[n] is not None]
         source = self._latest.source + (f" ARRAY JOIN `{nest}`" if nest else "")
-        return self._connection.ask(
+        return self._connection.query(
             f"SELECT {', '.join(columns)} FROM {source} WHERE {' AND '.join(tests)} AND ({where}) "
             + ending,
             {**chosen, **values},

@@ -1,4 +1,4 @@
-"""Creates the tables, and adds the columns that they lack. It is safe to repeat."""
+"""Create the team's tables, and add the columns that they lack. It is safe to repeat."""
 
 from contextlib import closing
 
@@ -12,28 +12,31 @@ _BY_HAND = "`team init --dry-run` prints the statements, to adapt and run on eac
 
 
 def create_tables(connection: Connection, cluster: str | None) -> list[Address]:
-    """Server by server, since ON CLUSTER would need a ZooKeeper. Returns the servers."""
+    """Create the tables on each server, and return the servers.
+
+    It goes server by server, since ON CLUSTER would need a ZooKeeper.
+    """
     servers = _shards(connection, cluster) if cluster else [connection.address]
     for address in servers:
-        with closing(connection.to(address)) as server:
+        with closing(connection.to_server(address)) as server:
             _refuse_another_layout(server, cluster)
     # The server that was named may be none of the shards, and needs the Distributed table too.
     everywhere = dict.fromkeys([*servers, connection.address])
     for address in everywhere:
-        with closing(connection.to(address)) as server:
+        with closing(connection.to_server(address)) as server:
             for statement in statements(address.database, cluster):
-                server.ask(statement)
+                server.query(statement)
     # Every shard first, since a Distributed table would send them its new columns.
     for table in tables_of(cluster):
         for address in everywhere:
-            with closing(connection.to(address)) as server:
+            with closing(connection.to_server(address)) as server:
                 for statement in additions(address.database, table, server.columns_of(table)):
-                    server.ask(statement)
+                    server.query(statement)
     return servers
 
 
 def _shards(connection: Connection, cluster: str) -> list[Address]:
-    rows = connection.ask("SELECT cluster, replica_num, host_name, port FROM system.clusters")
+    rows = connection.query("SELECT cluster, replica_num, host_name, port FROM system.clusters")
     own = [row[1:] for row in rows if row[0] == cluster]
     if not own:
         known = ", ".join(sorted({row[0] for row in rows})) or "none"
@@ -51,7 +54,7 @@ def _shards(connection: Connection, cluster: str) -> list[Address]:
 
 def _refuse_another_layout(server: Connection, cluster: str | None) -> None:
     query = "SELECT engine FROM system.tables WHERE database = %(database)s AND name = %(table)s"
-    found = server.ask(query, {"database": server.address.database, "table": TABLE})
+    found = server.query(query, {"database": server.address.database, "table": TABLE})
     if not cluster and found and found[0][0] == "Distributed":
         raise UserError(
             f"'{server.address.database}' at {server.address.server} has the tables of a "

@@ -1,4 +1,4 @@
-"""Where the team's tokens and dollars went."""
+"""Answer `team usage`: where the team's tokens and dollars went."""
 
 import re
 import time
@@ -11,48 +11,6 @@ from ctxstats.signals.gaps import Gap, counted_reasons
 from ctxstats.signals.totals import ToolUsage, Totals, Unpriced, UsageRow, merge_rows
 from ctxstats.team.clickhouse.scanner import Scanner
 from ctxstats.team.clickhouse.tables import NESTED
-
-
-class Gaps(NamedTuple):
-    gaps: list[tuple[str, int]]
-    """Reasons, each with a number of sessions."""
-    unmarked: int
-    """Sessions whose row does not say whether anything is missing."""
-
-    def apply(self, totals: Totals) -> None:
-        totals.mark(counted_reasons(self.gaps))
-        if self.unmarked and not totals.lower_bound:
-            totals.lower_bound = None
-
-
-NO_GAP = Gaps([], 0)
-
-
-def _gaps_by(scanner: Scanner, key: str) -> dict[object, Gaps]:
-    """Return the bound of each group that has one. In the SQL of `key`, `{0}` is the nest."""
-    gaps: dict[object, list[tuple[str, int]]] = defaultdict(list)
-    if scanner.has_marks:
-        keys, where = [key.format("gaps"), "gaps.reason"], scanner.in_period("gaps.at")
-        for name, *gap in scanner.grouped(keys, ["uniqExact(session)"], where, nest="gaps"):
-            gaps[name].append(tuple(gap))
-    unmarked = {}
-    if scanner.has_unmarked:
-        # Of a row with no mark, only what had no price is known to be missing.
-        sums = ["uniqExact(session)", "uniqExactIf(session, usage.unpriced_requests > 0)"]
-        keys, where = (
-            [key.format("usage")],
-            f"{scanner.unmarked} AND {scanner.in_period('usage.at')}",
-        )
-        for name, sessions, unpriced in scanner.grouped(keys, sums, where, nest="usage"):
-            unmarked[name] = sessions
-            gaps[name].append((Gap.UNPRICED, unpriced))
-    return {name: Gaps(own, unmarked.get(name, 0)) for name, own in gaps.items()}
-
-
-def _session_gaps(reasons: Iterable[str], unmarked: int, unpriced_requests: int) -> Gaps:
-    known = {*reasons, *([Gap.UNPRICED] if unpriced_requests else [])}
-    return Gaps([(reason, 1) for reason in known], unmarked)
-
 
 _DAY = 86_400
 _PERIODS: dict[str, Callable[[date], str]] = {
@@ -79,12 +37,93 @@ _TERMS = {name: f"{{0}}{name}" for name in Totals.__struct_fields__ if name in N
 _SUMS = [f"sum({term.format('usage.')})" for term in _TERMS.values()]
 
 
+class Gaps(NamedTuple):
+    """Why a total is a lower bound."""
+
+    reasons: list[tuple[str, int]]
+    """Reasons, each with a number of sessions."""
+    unmarked: int
+    """Sessions whose row does not say whether anything is missing."""
+
+    def apply(self, totals: Totals) -> None:
+        """Mark the totals as a lower bound, as complete, or as unknown (None)."""
+        totals.mark(counted_reasons(self.reasons))
+        if self.unmarked and not totals.lower_bound:
+            totals.lower_bound = None
+
+
+NO_GAP = Gaps([], 0)
+
+
+class TeamUsage(NamedTuple):
+    """The answer to `team usage`."""
+
+    rows: list[Any]
+    """`ToolUsage` when grouped by tool, and otherwise `UsageRow`."""
+    totals: Totals
+    unpriced: list[Unpriced]
+    unmarked_sessions: int
+    """How many sessions' rows do not say whether the cost is a lower bound."""
+    has_gap_columns: bool
+    has_more_sessions: bool
+
+
+def team_usage(
+    scanner: Scanner, grouping: str, max_sessions: int, *, list_unpriced: bool
+) -> TeamUsage:
+    """Return the team's usage, with a row for each day, project or other grouping."""
+    whole = all_gaps(scanner)
+    rows, totals = rows_and_totals(scanner, grouping, max_sessions + 1, whole)
+    unpriced = unpriced_models(scanner) if list_unpriced and totals.has_unpriced else []
+    has_more = grouping == "session" and len(rows) > max_sessions
+    rows = rows[:max_sessions] if has_more else rows
+    return TeamUsage(rows, totals, unpriced, whole.unmarked, scanner.has_gap_columns, has_more)
+
+
+def rows_and_totals(
+    scanner: Scanner, grouping: str, max_sessions: int, whole: Gaps
+) -> tuple[list[Any], Totals]:
+    if grouping == "tool":
+        return _usage_by_tool(scanner), _totals(scanner, whole)
+    if grouping == "session":
+        return _costliest_sessions(scanner, max_sessions), _totals(scanner, whole)
+    rows = _usage_by(scanner, grouping, whole)
+    return rows, _sum_rows(rows, whole)
+
+
 def all_gaps(scanner: Scanner) -> Gaps:
+    """Return the gaps of all the selected sessions together."""
     return _gaps_by(scanner, "forgotten").get(0, NO_GAP)
 
 
+def _gaps_by(scanner: Scanner, key: str) -> dict[object, Gaps]:
+    """Return the gaps of each group that has any. In the SQL of `key`, `{0}` is the nest."""
+    gaps: dict[object, list[tuple[str, int]]] = defaultdict(list)
+    if scanner.has_gap_columns:
+        keys, where = [key.format("gaps"), "gaps.reason"], scanner.in_period("gaps.at")
+        for name, *gap in scanner.grouped(keys, ["uniqExact(session)"], where, nest="gaps"):
+            gaps[name].append(tuple(gap))
+    unmarked = {}
+    if scanner.has_unmarked:
+        # Of a row with no mark, only what had no price is known to be missing.
+        sums = ["uniqExact(session)", "uniqExactIf(session, usage.unpriced_requests > 0)"]
+        keys, where = (
+            [key.format("usage")],
+            f"{scanner.unmarked} AND {scanner.in_period('usage.at')}",
+        )
+        for name, sessions, unpriced in scanner.grouped(keys, sums, where, nest="usage"):
+            unmarked[name] = sessions
+            gaps[name].append((Gap.UNPRICED, unpriced))
+    return {name: Gaps(own, unmarked.get(name, 0)) for name, own in gaps.items()}
+
+
+def _session_gaps(reasons: Iterable[str], unmarked: int, unpriced_requests: int) -> Gaps:
+    known = {*reasons, *([Gap.UNPRICED] if unpriced_requests else [])}
+    return Gaps([(reason, 1) for reason in known], unmarked)
+
+
 def _usage_by(scanner: Scanner, grouping: str, whole: Gaps) -> list[UsageRow]:
-    """Periods in their order; anything else costliest first."""
+    """Return periods in their order, and any other rows costliest first."""
     if grouping in _PERIODS:
         rows, key = _by_period(scanner, _PERIODS[grouping])
     else:
@@ -92,9 +131,9 @@ def _usage_by(scanner: Scanner, grouping: str, whole: Gaps) -> list[UsageRow]:
         found = scanner.grouped([key.format("usage")], _SUMS, where, nest="usage")
         rows = _costliest_first(list(map(_row, found)))
     if rows and whole != NO_GAP:
-        bounds = _gaps_by(scanner, key)
+        gaps = _gaps_by(scanner, key)
         for row in rows:
-            bounds.get(row.key or "", NO_GAP).apply(row)
+            gaps.get(row.key or "", NO_GAP).apply(row)
     return rows
 
 
@@ -110,23 +149,23 @@ def _by_period(scanner: Scanner, period: Callable[[date], str]) -> tuple[list[Us
 
 
 def _day_number_sql() -> str:
-    """SQL for a number that changes at midnight, by summer and by winter time alike."""
+    """Return SQL for a number that changes at local midnight, in summer and winter time alike."""
     months = (time.time() - n * 30 * _DAY for n in range(-12, 120))
     offsets = sorted({time.localtime(at).tm_gmtoff for at in months})
     return " + ".join(f"intDiv({{0}}.at + {_DAY + offset}, {_DAY})" for offset in offsets)
 
 
-def _costliest_sessions(scanner: Scanner, most: int) -> list[UsageRow]:
+def _costliest_sessions(scanner: Scanner, limit: int) -> list[UsageRow]:
     inside = scanner.in_period("t")
     sums = [_session_sum_sql(term, inside) for term in _TERMS.values()]
     column = {name: f"c{n}" for n, name in enumerate(_TERMS, 1)}
     order = "round({cost_usd}, 9) DESC, {input} + {output} + {cache_write} + {cache_read} DESC, c0"
     active = f"arrayExists(t -> t >= 0 AND {inside}, usage.at)"
     reasons = f"arrayFilter((reason, t) -> t >= 0 AND {inside}, gaps.reason, gaps.at)"
-    marks = [reasons if scanner.has_marks else "emptyArrayString()", scanner.unmarked]
+    marks = [reasons if scanner.has_gap_columns else "emptyArrayString()", scanner.unmarked]
     rows = []
-    for *found, gaps, unmarked in scanner.greatest(
-        ["session", *sums, *marks], active, order.format(**column), most
+    for *found, gaps, unmarked in scanner.top_sessions(
+        ["session", *sums, *marks], active, order.format(**column), limit
     ):
         rows.append(row := _row(found))
         _session_gaps(gaps, unmarked, row.unpriced_requests).apply(row)

@@ -1,1 +1,1 @@
-"""Sessions as OpenTelemetry metrics and traces."""
+"""Send sessions as OpenTelemetry metrics and traces."""

@@ -1,4 +1,4 @@
-"""An OpenTelemetry receiver as the destination of a push."""
+"""Push sessions to an OpenTelemetry receiver."""
 
 import hashlib
 import sqlite3
@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 from ctxstats.core.config import TeamSettings
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.team.otlp import endpoint as options
-from ctxstats.team.otlp import metrics, traces
+from ctxstats.team.otlp import endpoint, metrics, traces
 from ctxstats.team.otlp.payload import Metrics, Span, Traces
 from ctxstats.team.otlp.receiver_ledger import ReceiverLedger
 from ctxstats.team.record import Record, SessionRecord
@@ -20,37 +19,39 @@ from ctxstats.team.record import Record, SessionRecord
 if TYPE_CHECKING:
     from ctxstats.team.otlp.transport import Transport
 
-# About 0.5 MB, where receivers commonly take 4 MB.
-_SPANS_A_REQUEST = 1000
+# That is about 0.5 MB, where receivers commonly take 4 MB.
+_SPANS_PER_REQUEST = 1000
 # Metric stores keep milliseconds, and refuse two values for one.
 _TICK_NS = 1_000_000
 
 Deliver = Callable[[Metrics | Traces], int]
-"""Returns how many spans or points the receiver rejected."""
+"""Sends a payload, and returns how many spans or points the receiver rejected."""
 
 
 class Otlp:
+    """The `Destination` for an OTLP/HTTP receiver."""
+
     replaces = False
 
     def __init__(self, url: str, settings: TeamSettings, paths: Paths) -> None:
-        self.name = options.base_address(url)
+        self.name = endpoint.base_address(url)
         self._settings, self._paths = settings, paths
-        self._signals = options.wanted_signals(settings)
+        self._signals = endpoint.wanted_signals(settings)
         self.wants_timeline = "traces" in self._signals
         self._file = paths.team / f"otlp-{hashlib.sha256(self.name.encode()).hexdigest()[:12]}.db"
         self._ledgers: dict[bool, ReceiverLedger] = {}
-        self._transports: dict[options.OtlpSignal, Transport] = {}
+        self._transports: dict[endpoint.OtlpSignal, Transport] = {}
         self._last_ns = 0
 
     def preview(self, records: Sequence[Record]) -> Iterable[object]:
         payloads: list[Metrics | Traces] = []
 
-        def note(payload: Metrics | Traces) -> int:
+        def collect(payload: Metrics | Traces) -> int:
             payloads.append(payload)
             return 0
 
         with self._ledger(dry_run=True) as ledger:
-            self._export(records, ledger, note)
+            self._export(records, ledger, collect)
         return payloads
 
     def send(self, records: Sequence[Record]) -> None:
@@ -81,11 +82,12 @@ class Otlp:
             ) from error
 
     def _export(self, records: Sequence[Record], ledger: ReceiverLedger, deliver: Deliver) -> None:
+        """Update the ledger with the records, then deliver the sums and the new spans."""
         by_resource: dict[int, list[SessionRecord]] = defaultdict(list)
         for record in records:
             if isinstance(record, SessionRecord):
-                resource = options.resource_attributes(record.machine)
-                number = ledger.enter(record.session, resource, metrics.counts(record))
+                resource = endpoint.resource_attributes(record.machine)
+                number = ledger.update_session(record.session, resource, metrics.counts(record))
                 by_resource[number].append(record)
         ledger.commit()
         for number, sessions in by_resource.items():
@@ -99,9 +101,9 @@ class Otlp:
         resource = ledger.resource(number)
         # The zeros go alone and first: repeated after a sum, they would look like a restart.
         began, rejected = self._now_ns(), 0
-        if origins := ledger.origins(number, began):
-            rejected = deliver(Metrics(resource, origins))
-            ledger.begin(number, began)
+        if zeros := ledger.initial_zeros(number, began):
+            rejected = deliver(Metrics(resource, zeros))
+            ledger.start_series(number, began)
         sums = ledger.sums(number, self._now_ns())
         ledger.commit()
         if rejected := deliver(Metrics(resource, sums)) or rejected:
@@ -113,8 +115,8 @@ class Otlp:
     def _export_spans(
         self, number: int, spans: list[Span], ledger: ReceiverLedger, deliver: Deliver
     ) -> None:
-        for start in range(0, len(spans), _SPANS_A_REQUEST):
-            some = spans[start : start + _SPANS_A_REQUEST]
+        for start in range(0, len(spans), _SPANS_PER_REQUEST):
+            some = spans[start : start + _SPANS_PER_REQUEST]
             rejected = deliver(Traces(ledger.resource(number), some))
             ledger.mark_sent(some)
             ledger.commit()
@@ -129,13 +131,14 @@ class Otlp:
 
         return self._post("traces" if isinstance(payload, Traces) else "metrics", encode(payload))
 
-    def _post(self, signal: options.OtlpSignal, body: bytes) -> int:
+    def _post(self, signal: endpoint.OtlpSignal, body: bytes) -> int:
+        """Post one request, and return how many spans or points were rejected."""
         from ctxstats.team.otlp.encoding import count_rejected
         from ctxstats.team.otlp.transport import Transport
 
         if signal not in self._transports:
-            endpoint = options.resolve_endpoint(signal, self.name, self._settings, self._paths)
-            self._transports[signal] = Transport(endpoint)
+            resolved = endpoint.resolve_endpoint(signal, self.name, self._settings, self._paths)
+            self._transports[signal] = Transport(resolved)
         transport = self._transports[signal]
         count = count_rejected(signal, transport.post(body))
         if count is None:
@@ -146,5 +149,6 @@ class Otlp:
         return count
 
     def _now_ns(self) -> int:
+        """Return the time, at least a millisecond after the last one returned."""
         self._last_ns = max(time.time_ns(), self._last_ns + _TICK_NS)
         return self._last_ns

@@ -1,4 +1,4 @@
-"""Payloads as OTLP's protobuf, by way of the SDK. No other module imports the `otlp` extra."""
+"""Encode payloads as OTLP protobuf with the SDK. No other module imports the `otlp` extra."""
 
 from itertools import groupby
 
@@ -32,7 +32,7 @@ def encode(payload: Metrics | Traces) -> bytes:
 
 
 def count_rejected(signal: OtlpSignal, answer: bytes) -> int | None:
-    """How many spans or points the receiver dropped. None if this is no answer of OTLP's."""
+    """Return how many spans or points the receiver dropped, or None if this is not OTLP."""
     try:
         if signal == "traces":
             traces = trace_service_pb2.ExportTraceServiceResponse.FromString(answer)

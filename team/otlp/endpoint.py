@@ -1,6 +1,6 @@
-"""How to reach a receiver: `[team]` settings, and the standard `OTEL_*` variables over them.
+"""Work out how to reach a receiver, from `[team]` settings and the standard `OTEL_*` variables.
 
-The SDK would read the variables itself, but it logs a header that it can't parse, and its
+The variables win. The SDK could read them itself, but it logs a header that it can't parse, and its
 resource detectors add the names of the host and the user.
 """
 
@@ -26,6 +26,8 @@ _EXAMPLE = "such as https://collector.example.com:4318"
 
 @dataclass(frozen=True)
 class Endpoint:
+    """Where and how to post one OTLP signal."""
+
     signal: OtlpSignal
     url: str
     headers: dict[str, str] = field(repr=False)
@@ -37,7 +39,7 @@ class Endpoint:
 
 
 def base_address(url: str) -> str:
-    """For an empty `url`, the one in the environment."""
+    """Return the receiver's normalized address. An empty `url` means the environment's."""
     given = url or _env(f"{_PREFIX}ENDPOINT")
     if not given:
         raise UserError(f"Give --otlp an address, {_EXAMPLE}, or set {_PREFIX}ENDPOINT.")
@@ -45,6 +47,7 @@ def base_address(url: str) -> str:
 
 
 def wanted_signals(settings: TeamSettings) -> list[OtlpSignal]:
+    """Return which of metrics and traces are turned on. Raise UserError if neither is."""
     if _env("OTEL_SDK_DISABLED").lower() == "true":
         raise UserError("OTEL_SDK_DISABLED is true, so nothing is sent. Unset it to push.")
     wanted = [
@@ -71,6 +74,7 @@ def resource_attributes(machine: str) -> Attributes:
 def resolve_endpoint(
     signal: OtlpSignal, base: str, settings: TeamSettings, paths: Paths
 ) -> Endpoint:
+    """Return the endpoint for a signal, with only the headers meant for this receiver."""
     own_url = _env(f"{_PREFIX}{signal.upper()}_ENDPOINT")
     # Variables set for another receiver, often the client's own, must not give us its token.
     kinds = ("", f"{signal.upper()}_", "METRICS_", "TRACES_", "LOGS_")
@@ -110,7 +114,7 @@ def _env(name: str) -> str:
 
 
 def _checked_url(url: str) -> str:
-    """No message repeats the address, which may hold a secret."""
+    """Validate and normalize an address. No error repeats it, since it may hold a secret."""
     try:
         refuse_password(url)
     except ValueError as error:
@@ -122,6 +126,7 @@ def _checked_url(url: str) -> str:
 
 
 def _origin(url: str) -> str | None:
+    """Return the scheme, host and unusual port of an HTTP(S) address, or None if it is not one."""
     try:
         parts = urlsplit(url)
         usual = {"http": 80, "https": 443}[parts.scheme]

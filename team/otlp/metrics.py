@@ -1,4 +1,4 @@
-"""What a session adds to its machine's sums.
+"""Turn a session into the amounts that it adds to its machine's sums.
 
 Every attribute comes from a fixed list, so sessions and projects add no series. Nothing is a
 quotient or a percentile, so every series can be added across machines.
@@ -16,6 +16,7 @@ Count = tuple[Series, int | float]
 
 
 def counts(record: SessionRecord) -> Iterator[Count]:
+    """Yield each series that the session adds to, with the amount."""
     summary = record.summary
     cohort = without_nulls(
         {
@@ -81,7 +82,10 @@ def _signals(summary: SharedSession, cohort: Attributes) -> Iterator[Count]:
 
 
 def _fractions(kind: Type, reading: SharedReading) -> Iterator[tuple[str, float, float]]:
-    """A ratio has its own two parts. Any other number is counted over the sessions that know it."""
+    """Yield a name suffix, a numerator and a denominator for each part of the reading.
+
+    A ratio has its own. Any other number has the denominator 1, which counts the sessions.
+    """
     value = reading.value
     if kind in (Type.RATIO, Type.FACTOR):
         if value is not None and reading.numerator is not None and reading.denominator:

@@ -1,4 +1,7 @@
-"""What one request to a receiver holds, as plain values: `--dry-run` prints these with no SDK."""
+"""The plain values of a request to a receiver, and the GenAI conventions that they follow.
+
+`--dry-run` prints these without the SDK.
+"""
 
 from typing import Literal
 
@@ -49,7 +52,7 @@ class Metrics(Struct, tag="metrics"):
 
 
 def without_nulls(attributes: dict[str, str | bool | int | float | None]) -> Attributes:
-    """OTLP has no null, and a zero would be summed as a fact."""
+    """Drop the unknown attributes. OTLP has no null, and a zero would be summed as a fact."""
     return {name: value for name, value in attributes.items() if value is not None}
 
 
@@ -61,12 +64,12 @@ _PROVIDERS: dict[str | None, str] = {Client.CLAUDE: "anthropic", Client.CODEX: "
 
 
 def provider(client: str | None) -> str | None:
-    """Whose API the client speaks. Its logs don't say if a gateway stood between."""
+    """Return whose API the client speaks. Its logs don't say if a gateway stood between."""
     return _PROVIDERS.get(client)
 
 
 def token_counts(used: SharedTokens | SharedUsage) -> dict[str, int]:
-    """By the ending of the name. Unlike ours, the conventions' input includes the cache."""
+    """Return the counts by the ending of their names. Unlike ours, input includes the cache."""
     return {
         "input_tokens": used.input + used.cache_read + used.cache_write,
         "output_tokens": used.output,

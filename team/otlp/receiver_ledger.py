@@ -1,7 +1,7 @@
-"""What one receiver has been told, because OTLP can add but not replace.
+"""The ledger of what one receiver was sent, needed because OTLP can add but not replace.
 
-A session's new counts take the place of its old ones here, and the receiver gets the machine's
-sums, which it may be told any number of times. A span is sent until it is accepted once.
+A session's new counts replace its old ones here. The receiver gets the machine's sums, which are
+safe to send any number of times. A span is sent until it is accepted once.
 """
 
 from collections import Counter
@@ -11,15 +11,15 @@ from pathlib import Path
 import msgspec
 from ctxstats.team.otlp.metrics import Count
 from ctxstats.team.otlp.payload import Attributes, Point, Series, Span
-from ctxstats.team.sent_ledger import open_copy, open_file
+from ctxstats.team.sent_ledger import connect
 
-# Finer than any price, and coarser than what adding and taking back floats leaves behind.
+# Sums are rounded to this: finer than any price, and coarser than floating-point error.
 _DIGITS = 9
 
 
 class ReceiverLedger:
     def __init__(self, file: Path, *, dry_run: bool = False) -> None:
-        self._db = (open_copy if dry_run else open_file)(file, Path(__file__).with_suffix(".sql"))
+        self._db = connect(file, Path(__file__).with_suffix(".sql"), in_memory=dry_run)
 
     def close(self) -> None:
         self._db.close()
@@ -27,10 +27,10 @@ class ReceiverLedger:
     def commit(self) -> None:
         self._db.commit()
 
-    def enter(self, session: str, resource: Attributes, counts: Iterable[Count]) -> int:
-        """Returns the number of the session's resource.
+    def update_session(self, session: str, resource: Attributes, counts: Iterable[Count]) -> int:
+        """Replace the session's counts in the sums, and return its resource's number.
 
-        That stays the one it was first sent with: under another, it would be in two sums.
+        A session keeps the resource that it was first sent with, or it would be in two sums.
         """
         query = "SELECT resource, counts FROM sessions WHERE id = ?"
         row = self._db.execute(query, (session,)).fetchone()
@@ -54,18 +54,22 @@ class ReceiverLedger:
         text, instance = self._db.execute(query, (number,)).fetchone()
         return msgspec.json.decode(text, type=Attributes) | {"service.instance.id": instance}
 
-    def origins(self, resource: int, now_ns: int) -> list[Point]:
-        """A zero for each series that is new, without which `increase()` misses its first value."""
+    def initial_zeros(self, resource: int, now_ns: int) -> list[Point]:
+        """Return a zero for each new series, without which `increase()` misses its first value."""
         query = "SELECT series FROM series WHERE resource = ? AND start_ns IS NULL ORDER BY series"
         rows = self._db.execute(query, (resource,))
         return [Point(_series(text), 0.0, now_ns, now_ns) for (text,) in rows]
 
-    def begin(self, resource: int, now_ns: int) -> None:
+    def start_series(self, resource: int, now_ns: int) -> None:
+        """Record the start time of the series whose zeros were sent."""
         query = "UPDATE series SET start_ns = ? WHERE resource = ? AND start_ns IS NULL"
         self._db.execute(query, (now_ns, resource))
 
     def sums(self, resource: int, now_ns: int) -> list[Point]:
-        """A counter that fell would be read as a restart and counted again, so it waits instead."""
+        """Return each series' sum. A monotonic one stays at its highest value so far.
+
+        A counter that fell would be read as a restart, and counted again.
+        """
         self._db.execute("UPDATE series SET highest = total WHERE total > highest")
         rows = self._db.execute(
             "SELECT series, total, highest, start_ns FROM series "
@@ -85,7 +89,10 @@ class ReceiverLedger:
         self._db.executemany("INSERT OR IGNORE INTO spans VALUES (?)", map(_key, spans))
 
     def _resource_number(self, resource: Attributes, session: str) -> int:
-        """Its first session names it, so that CI jobs under one label don't share a series."""
+        """Return the resource's number, adding it if it is new.
+
+        Its first session gives it its instance id, so CI jobs under one label share no series.
+        """
         text = _text(resource)
         insert = "INSERT OR IGNORE INTO resources (attributes, instance) VALUES (?, ?)"
         self._db.execute(insert, (text, session[:16]))

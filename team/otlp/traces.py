@@ -1,4 +1,4 @@
-"""A session as one trace: prompts, and under them requests, calls and subagents."""
+"""Turn a session into one trace: prompts, and under them requests, calls and subagents."""
 
 import hashlib
 
@@ -32,7 +32,7 @@ def spans(record: SessionRecord) -> list[Span]:
             "ctx_stats.helper_of": summary.helper_of,
         }
     )
-    # It holds no totals: a span can't be corrected once the session goes on.
+    # The root holds no totals: a span can't be corrected once the session goes on.
     root = Span(
         trace_id=record.session,
         span_id=_span_id(record, _ROOT),
@@ -61,6 +61,7 @@ def _span(record: SessionRecord, step: SharedStep, shared: Attributes) -> Span:
 
 
 def _describe(step: SharedStep, client: str | None) -> tuple[str, Attributes]:
+    """Return the span's name and attributes."""
     match step.kind:
         case "prompt" | "agent":
             agent = client if step.kind == "prompt" else step.name

@@ -1,7 +1,7 @@
-"""One POST to a receiver, and what to tell the user when it fails.
+"""Post a request to a receiver, and explain any failure.
 
 The SDK's exporter takes a redirect or a partial rejection for success, and gives its reasons only
-to a log. No message here quotes a header or an answer, which may echo one.
+to a log. No message here quotes a header, or a response, which may echo one.
 """
 
 import gzip
@@ -25,7 +25,7 @@ class Transport:
         self.endpoint = endpoint
         headers = {"user-agent": f"ctx-stats/{__version__}", **endpoint.headers}
         headers["content-type"] = "application/x-protobuf"
-        # A small answer could unpack to any size.
+        # Refuse compression: a small response could unpack to any size.
         headers["accept-encoding"] = "identity"
         if endpoint.gzip:
             headers["content-encoding"] = "gzip"
@@ -80,13 +80,13 @@ def _read_body(response: httpx2.Response, url: str, deadline: float) -> bytes:
         if len(answer) > _MAX_RESPONSE_BYTES:
             raise UserError(f"{url} answered with over 1 MB, which is not OTLP. Check the address.")
         if time.monotonic() > deadline:
-            raise httpx2.ReadTimeout("The answer trickles.")
+            raise httpx2.ReadTimeout("The response is too slow.")
     return answer
 
 
 def _tls_context(endpoint: Endpoint) -> ssl.SSLContext:
     if not endpoint.url.startswith("https:"):
-        # It trusts nobody, and saves loading the system's authorities.
+        # An empty context trusts nobody, and saves loading the system's certificates.
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     file = endpoint.ca_file
     try:

@@ -175,7 +175,7 @@ def test_forgetting_owes_a_tombstone_wherever_the_session_may_have_arrived(quick
     assert quick.paths.team_tombstones_pending.exists()
 
     server.got, server.on_send = [], lambda: None
-    assert background_push.push(quick.paths, "tombstones") == team_push.DONE
+    assert background_push.push(quick.paths, "tombstones") == background_push.DONE
     quick.run("team", "push")
     assert server.got == [tombstone]
     assert not quick.paths.team_tombstones_pending.exists()
@@ -184,7 +184,7 @@ def test_forgetting_owes_a_tombstone_wherever_the_session_may_have_arrived(quick
 def test_the_daemon_sends_no_trace_of_a_session_that_still_runs(quick, servers):
     configure(quick, f'[team]\notlp = "{OTLP}"')
     imported(quick, short(), short(at=time.time() - 10))
-    assert background_push.push(quick.paths, "otlp") == team_push.MORE_LATER
+    assert background_push.push(quick.paths, "otlp") == background_push.MORE_LATER
     assert [each.summary.started_at < START + 60 for each in servers[OTLP].got] == [True]
 
 
@@ -275,7 +275,7 @@ def test_an_excluded_project_is_sent_neither_by_hand_nor_by_the_daemon(quick, se
     excluded = f'exclude_projects = ["diary", "{quick.path}/own/"]'
     configure(quick, f'[team]\nclickhouse = "{URL}"\n{excluded}\n{labels}')
     assert "Left out: 1 session" in quick.run("team", "push", "--project", "taxes").stderr
-    assert background_push.push(quick.paths, "clickhouse") == team_push.DONE
+    assert background_push.push(quick.paths, "clickhouse") == background_push.DONE
     assert sorted(each.project for each in server.got) == ["app", "owner"]
 
 
@@ -290,7 +290,7 @@ def test_a_retired_server_is_left_alone_until_it_is_pushed_to_again(quick, serve
 
     assert "1 forgotten session" in quick.run("team", "retire", "--clickhouse", OTHER).stdout
     assert not list(team.team_checks(quick.paths, TeamSettings()))
-    assert background_push.push(quick.paths, "tombstones") == team_push.DONE
+    assert background_push.push(quick.paths, "tombstones") == background_push.DONE
     assert not quick.paths.team_tombstones_pending.exists()
     servers[OTHER].on_send = lambda: None
     assert "Sent 1 tombstone" in quick.run("team", "push", "--clickhouse", OTHER).stdout

@@ -247,7 +247,7 @@ def team(witness):
         mock.patch("ctxstats.cli.team.usage.open_scanner"),
         mock.patch("ctxstats.team.clickhouse.usage_query.unpriced_models") as unpriced,
         mock.patch("ctxstats.team.clickhouse.usage_query.all_gaps", return_value=NO_GAP),
-        mock.patch("ctxstats.cli.team.usage._ask") as ask,
+        mock.patch("ctxstats.team.clickhouse.usage_query.rows_and_totals") as ask,
     ):
         unpriced.return_value = [specimen(answers.Unpriced)]
         for name, row in (("", answers.UsageRow), (" --by tool", answers.ToolUsage)):

@@ -184,7 +184,7 @@ def on_one_server(team, server):
 def by_each_way_of_reading(team, url, monkeypatch):
     """All rows so far were recent ones. Now they are old, and then the server is taken for new."""
     team.push(url)
-    for name, value in (("_SETTLED_SECONDS", -60), ("QUICK_FINAL_FROM", 0)):
+    for name, value in (("_RECENT_SECONDS", -60), ("QUICK_FINAL_FROM", 0)):
         with monkeypatch.context() as patch:
             patch.setattr(scanner, name, value)
             assert_same_totals_and_ratios(team, url)
@@ -333,7 +333,9 @@ def over_tls(home, server):
 def nobody_is_named(home, server):
     address = parse_address(server.url("alone"))
     with closing(Connection(address, TeamSettings(), home.paths)) as connection:
-        assert connection.ask("SELECT os_user, client_hostname FROM system.processes") == [("", "")]
+        assert connection.query("SELECT os_user, client_hostname FROM system.processes") == [
+            ("", "")
+        ]
 
 
 def test_the_team_s_answers_are_those_of_one_store(team, pair, monkeypatch):

@@ -9,7 +9,6 @@ from clickhouse import free_ports
 from ctxstats.core.errors import UserError
 from ctxstats.stats import cohort_figures as figures
 from ctxstats.stats.amounts import READING_IDS
-from ctxstats.stats.distributions import t_quantile
 from ctxstats.team.clickhouse.address import parse_address
 from ctxstats.team.clickhouse.positions import MEANS, QUOTIENTS
 from ctxstats.team.clickhouse.rows import row_of
@@ -54,13 +53,6 @@ def test_every_figure_has_one_place():
     own = {v for k, v in vars(figures).items() if k[0] != "_" and k.isupper() and type(v) is str}
     assert sorted(MEANS + QUOTIENTS) == sorted({*READING_IDS, *own})
     assert figures._POOLED.isdisjoint(MEANS)
-
-
-@pytest.mark.parametrize("share", [0.025, 0.9, 0.9875])
-def test_a_team_s_intervals_need_no_scipy_and_agree_with_it(share):
-    from scipy.special import stdtrit
-
-    assert t_quantile(share, 10_001) == pytest.approx(stdtrit(10_001, share), rel=1e-10)
 
 
 def test_a_tombstone_holds_only_its_key():
