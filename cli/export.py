@@ -1,4 +1,4 @@
-"""`ctx-stats export`: sessions as a page, a note, a document or a table."""
+"""`ctx-stats export`: write sessions as HTML, Markdown, JSON or a table."""
 
 import argparse
 import sys
@@ -11,7 +11,6 @@ from ctxstats.cli import options
 from ctxstats.cli.console import read_store
 from ctxstats.cli.output import add_output_options, chosen_format, open_output
 from ctxstats.core.errors import UserError, install_advice
-from ctxstats.queries.sessions import list_sessions
 from ctxstats.store.filters import Filters
 from ctxstats.views.json_output import json_document, report_entry, stream_json_document
 
@@ -40,7 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    kind = _format(args)
+    kind = _checked_format(args)
     with read_store() as store:
         selection = _select(args, store.db)
         with open_output(args) as out:
@@ -49,11 +48,11 @@ def run(args: argparse.Namespace) -> int:
             elif kind == "json":
                 out.writelines(_json(selection, args.events, store.partial))
             else:
-                out.write((_page if kind == "html" else _markdown)(selection).encode())
+                out.write((_html if kind == "html" else _markdown)(selection).encode())
     return 0
 
 
-def _format(args: argparse.Namespace) -> str:
+def _checked_format(args: argparse.Namespace) -> str:
     kind = chosen_format(args, _FORMATS, "json")
     if args.events and kind in ("html", "md"):
         raise UserError("--events makes a table. Use --format csv, jsonl, parquet or json.")
@@ -73,12 +72,12 @@ def _select(args: argparse.Namespace, db: Connection) -> "ExportSelection":
     if args.all or filters != Filters():
         if args.sessions:
             raise UserError("Name sessions, or select them with --all or filters, not both.")
-        return ExportSelection(
-            db, [each.id for each in list_sessions(db, filters)], filters, args.share
-        )
+        return ExportSelection(db, filters, share=args.share)
     ids = options.named_sessions(args.sessions, args, db)
-    several = Filters(sessions=tuple(ids)) if len(args.sessions) > 1 else None
-    return ExportSelection(db, ids or [options.chosen_session(None, args, db)], several, args.share)
+    if len(args.sessions) > 1:
+        return ExportSelection(db, ids, share=args.share)
+    session = ids[0] if ids else options.chosen_session(None, args, db)
+    return ExportSelection(db, session, share=args.share)
 
 
 def _write_table(selection: "ExportSelection", kind: str, events: bool, out: BinaryIO) -> None:
@@ -97,7 +96,7 @@ def _json(selection: "ExportSelection", events: bool, partial: bool) -> Iterable
     if events:
         return stream_json_document("events", event_table(selection.events()).rows, **head)
     if selection.shared:
-        return stream_json_document("sessions", selection.summaries(), **head)
+        return stream_json_document("sessions", selection.shared_entries(), **head)
     entries = map(report_entry, selection.reports())
     if selection.is_single:
         return [json_document(**head, **next(entries))]
@@ -112,10 +111,10 @@ def _markdown(selection: "ExportSelection") -> str:
     return period_note(selection.period(), shared=selection.shared)
 
 
-def _page(selection: "ExportSelection") -> str:
+def _html(selection: "ExportSelection") -> str:
     from ctxstats.views.html.period_page import period_page
     from ctxstats.views.html.session_page import session_page
 
     if selection.is_single:
-        return session_page(next(selection.reports()), selection.course(), shared=selection.shared)
+        return session_page(next(selection.reports()), selection.charts(), shared=selection.shared)
     return period_page(selection.period(), shared=selection.shared)

@@ -1,4 +1,4 @@
-"""Where a document goes: to standard output, to a file, or to the browser."""
+"""Send a command's output to standard output, to a file, or to the browser."""
 
 import argparse
 import os
@@ -17,12 +17,14 @@ _SPELLINGS = {"htm": "html", "markdown": "md", "ndjson": "jsonl"}
 
 
 def add_output_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--output", "-o", type=_file, metavar="PATH", help="default: print it")
+    parser.add_argument(
+        "--output", "-o", type=_output_path, metavar="PATH", help="default: print it"
+    )
     parser.add_argument("--open", action="store_true", help="open the page in a browser")
 
 
 def chosen_format(args: argparse.Namespace, formats: tuple[str, ...], default: str) -> str:
-    """By --format, the ending of --output, or --open."""
+    """Return the format that --format, the ending of --output, or --open asks for."""
     ending = args.output.suffix[1:].lower() if args.output else ""
     ending = _SPELLINGS.get(ending, ending)
     implied = ending if ending in formats else "html" if args.open else default
@@ -34,6 +36,7 @@ def chosen_format(args: argparse.Namespace, formats: tuple[str, ...], default: s
 
 @contextmanager
 def open_output(args: argparse.Namespace) -> Iterator[BinaryIO]:
+    """Yield the stream that --output and --open ask for, then open the page if asked."""
     output: Path | None = args.output
     if output is None and args.open:
         # A page quotes its session, so it goes where `store forget` and `--purge` find it.
@@ -54,13 +57,13 @@ def open_output(args: argparse.Namespace) -> Iterator[BinaryIO]:
 
 @contextmanager
 def replace_user_file(file: Path) -> Iterator[BinaryIO]:
-    """A file that the user named. It stays as it was until all of the new one is written."""
+    """Yield a stream to a file that the user named. The old file stays until all is written."""
     try:
         if file.exists() and not file.is_file():
             with file.open("wb") as out:  # A pipe or a device, such as /dev/stdout.
                 yield out
         else:
-            with _drafting(Path(os.path.realpath(file))) as out:
+            with _atomic_write(Path(os.path.realpath(file))) as out:
                 yield out
     except BrokenPipeError:
         raise
@@ -69,13 +72,13 @@ def replace_user_file(file: Path) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def _drafting(file: Path) -> Iterator[BinaryIO]:
+def _atomic_write(file: Path) -> Iterator[BinaryIO]:
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_name(f".{file.name[:50]}.{os.urandom(4).hex()}{DRAFT_SUFFIX}")
     try:
         with draft.open("xb") as out:
             if os.path.lexists(file):
-                file.open("ab").close()  # A rename would take no notice that it is read-only.
+                file.open("ab").close()  # Fail if it is read-only, which a rename would ignore.
                 draft.chmod(file.stat().st_mode & 0o777)
             yield out
         draft.replace(file)
@@ -83,7 +86,7 @@ def _drafting(file: Path) -> Iterator[BinaryIO]:
         draft.unlink(missing_ok=True)
 
 
-def _file(text: str) -> Path | None:
+def _output_path(text: str) -> Path | None:
     return None if text == "-" else Path(text).expanduser()
 
 

@@ -1,23 +1,37 @@
-"""Playing the sample session through the real hook script."""
+"""Play the sample session of `ctx-stats demo` through the real hook script and a real daemon."""
 
 import math
 import os
 import re
+import shutil
+import signal
 import subprocess
+import sys
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import iso_timestamp
 from ctxstats.core.paths import Paths
+from ctxstats.core.protocol import CatchUp, Connection
+from ctxstats.daemon import control
 from ctxstats.hooks.install import script_files
+from ctxstats.signals.report import Report
+from ctxstats.store.database import open_for_reading
+from ctxstats.store.sessions import load_report
 from msgspec import Struct
 
 SAMPLE_FILE = Path(__file__).with_name("demo_session.jsonl")
 SESSION = "5a3b1e00-c0de-4d1e-8a11-0123456789ab"
 
-# Stands for that many bytes of somebody else's text, of which only the size matters.
+_TIMEOUT_SECONDS = 60
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# This stands for that many bytes of somebody else's text, of which only the size matters.
 _FILLER = re.compile(r"\{\{filler (\d+)\}\}")
 _FILLER_TEXT = "Sample text. "
 
@@ -32,28 +46,43 @@ class _Step(Struct):
     line: dict[str, Any] = {}
 
 
+def record_sample() -> Report:
+    """Play the sample through a temporary daemon, and return its report. Nothing is left behind."""
+    with _signals_deferred(), tempfile.TemporaryDirectory(prefix="ctx-stats-demo-") as name:
+        folder = Path(name)
+        paths = Paths(folder / "state", folder / "state")
+        play_sample(paths, folder / ".claude/projects/sample")
+        with _temporary_daemon(paths, folder), Connection(paths, _TIMEOUT_SECONDS) as daemon:
+            daemon.perform(CatchUp(_TIMEOUT_SECONDS), 2 * _TIMEOUT_SECONDS)
+            with closing(open_for_reading(paths.database)) as db:
+                return load_report(db, SESSION)
+
+
 def play_sample(paths: Paths, logs: Path, seconds: float = math.inf) -> None:
-    """Its first `seconds`, dated so that they end now. No daemon may be running yet."""
+    """Write the sample's first `seconds` to the spool and the logs, dated to end now.
+
+    No daemon may be running yet, since it would read the files before they are dated.
+    """
     paths.create()
     script_files.install_recorder(paths, launch=["true"])
     text = _FILLER.sub(
         lambda found: _filler(int(found[1])), SAMPLE_FILE.read_text(encoding="utf-8")
     )
-    moments = [m for m in msgspec.json.Decoder(_Step).decode_lines(text) if m.at <= seconds]
-    start = time.time() - max(moment.at for moment in moments)
-    for moment in moments:
-        at = start + moment.at
-        if moment.hook:
-            _fire(paths, moment.hook | {"transcript_path": str(logs / f"{SESSION}.jsonl")}, at)
+    steps = [m for m in msgspec.json.Decoder(_Step).decode_lines(text) if m.at <= seconds]
+    start = time.time() - max(step.at for step in steps)
+    for step in steps:
+        at = start + step.at
+        if step.hook:
+            _run_hook(paths, step.hook | {"transcript_path": str(logs / f"{SESSION}.jsonl")}, at)
         else:
-            _append(logs / moment.log, moment.line | {"timestamp": iso_timestamp(at)})
+            _append(logs / step.log, step.line | {"timestamp": iso_timestamp(at)})
 
 
 def _filler(size: int) -> str:
     return (_FILLER_TEXT * (size // len(_FILLER_TEXT) + 1))[:size]
 
 
-def _fire(paths: Paths, payload: dict[str, Any], at: float) -> None:
+def _run_hook(paths: Paths, payload: dict[str, Any], at: float) -> None:
     earlier = set(paths.spool.iterdir())
     hook = ["/bin/sh", "-c", script_files.hook_command(paths)]
     subprocess.run(hook, input=msgspec.json.encode(payload), check=True)
@@ -65,3 +94,56 @@ def _append(log: Path, line: dict[str, Any]) -> None:
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("ab") as file:
         file.write(msgspec.json.encode(line) + b"\n")
+
+
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """Hold back Ctrl-C until the block ends, so that it can never skip the clean-up."""
+    received: list[int] = []
+    handlers = {
+        n: signal.signal(n, lambda number, _: received.append(number)) for n in _STOP_SIGNALS
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if received:
+            raise KeyboardInterrupt
+
+
+@contextmanager
+def _temporary_daemon(paths: Paths, home: Path) -> Iterator[None]:
+    """Run a daemon in its own home, where it finds none of the user's settings or sessions."""
+    kept = {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ}
+    process = subprocess.Popen(
+        [sys.executable, "-E", "-P", "-m", "ctxstats", "daemon", "run"],
+        env=kept | {"HOME": str(home), "CTX_STATS_HOME": str(paths.state)},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+    try:
+        _wait_until_ready(paths, process)
+        yield
+    finally:
+        _stop(process)
+        if paths.socket.parent != paths.state:
+            shutil.rmtree(paths.socket.parent, ignore_errors=True)
+
+
+def _wait_until_ready(paths: Paths, process: subprocess.Popen[bytes]) -> None:
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
+    while not control.status(paths):
+        if process.poll() is not None or time.monotonic() > deadline:
+            raise UserError("The demo's daemon did not start. `ctx-stats daemon run` shows why.")
+        time.sleep(0.02)
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    process.terminate()
+    try:
+        process.wait(timeout=5)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()

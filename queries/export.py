@@ -1,4 +1,4 @@
-"""What an export is made from. With `--share`, nothing leaves here but through the allow-list."""
+"""Read the sessions of an export. With `share`, everything passes through the allow-list."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -7,6 +7,7 @@ from sqlite3 import Connection
 from ctxstats.core.paths import Paths
 from ctxstats.queries import spending
 from ctxstats.queries.plugins import pooled_bills
+from ctxstats.queries.sessions import list_sessions
 from ctxstats.settings.loading import Settings
 from ctxstats.sharing import for_views
 from ctxstats.sharing.public_names import Labels
@@ -22,40 +23,42 @@ from ctxstats.store.sessions import load_report
 
 
 class ExportSelection:
-    """`filters` select the same sessions as `ids`, or are None for a single session."""
+    """The sessions to export: one id, several ids, or all that some filters select."""
 
-    def __init__(
-        self, db: Connection, ids: list[str], filters: Filters | None, share: bool
-    ) -> None:
-        self._db, self._ids, self._filters = db, ids, filters
-        self._label = Labels("session")
+    def __init__(self, db: Connection, sessions: str | list[str] | Filters, *, share: bool) -> None:
+        if isinstance(sessions, Filters):
+            self._ids = [each.id for each in list_sessions(db, sessions)]
+            self._filters = sessions
+        else:
+            self._ids = [sessions] if isinstance(sessions, str) else sessions
+            self._filters = Filters(sessions=tuple(self._ids))
+        self.is_single = isinstance(sessions, str)
+        self._db, self._label = db, Labels("session")
         self.shared = share
-        self.is_single = filters is None
 
-    def summaries(self) -> Iterator[SharedEntry]:
+    def shared_entries(self) -> Iterator[SharedEntry]:
         return (shared_entry(load_report(self._db, each), self._label(each)) for each in self._ids)
 
     def reports(self) -> Iterator[Report]:
         for each in self._ids:
-            whole = load_report(self._db, each)
-            yield (
-                for_views.as_report(shared_summary(whole, self._label(each)))
-                if self.shared
-                else whole
-            )
+            found = load_report(self._db, each)
+            if self.shared:
+                found = for_views.as_report(shared_summary(found, self._label(each)))
+            yield found
 
     def events(self) -> Iterator[EventRow]:
         for each in self._ids:
             rows = event_rows(load_analysis(self._db, each, self._signal_config))
             yield from for_views.shared_events(rows, self._label(each)) if self.shared else rows
 
-    def course(self) -> ChartData:
-        whole = chart_data(load_analysis(self._db, self._ids[0], self._signal_config))
-        return for_views.shared_chart_data(whole) if self.shared else whole
+    def charts(self) -> ChartData:
+        """Return the data for the charts of a single session."""
+        found = chart_data(load_analysis(self._db, self._ids[0], self._signal_config))
+        return for_views.shared_chart_data(found) if self.shared else found
 
     def period(self) -> PeriodSummary:
-        db, filters = self._db, self._filters or Filters(sessions=tuple(self._ids))
-        whole = PeriodSummary(
+        db, filters = self._db, self._filters
+        found = PeriodSummary(
             totals=spending.totals(db, filters),
             days=spending.usage_by(db, filters, "day"),
             projects=spending.usage_by(db, filters, "project"),
@@ -64,7 +67,7 @@ class ExportSelection:
             bills=pooled_bills(db, filters),
             reports=list(self.reports()),
         )
-        return for_views.shared_period(whole, self._label) if self.shared else whole
+        return for_views.shared_period(found, self._label) if self.shared else found
 
     @cached_property
     def _signal_config(self) -> SignalConfig:

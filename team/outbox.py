@@ -16,9 +16,10 @@ from ctxstats.queries.compare import Candidate
 from ctxstats.queries.team_push import PushCandidate
 from ctxstats.sharing import public_names as public
 from ctxstats.sharing.steps import shared_steps
-from ctxstats.sharing.summary import allpending_word, shared_summary
+from ctxstats.sharing.summary import allowed_word, shared_summary
 from ctxstats.sharing.usage_rows import shared_effort, shared_gaps, shared_tool_usage, shared_usage
 from ctxstats.signals.session import SignalConfig
+from ctxstats.store.replay import load_analysis
 from ctxstats.store.sessions import load_report
 from ctxstats.team.destinations import Destination
 from ctxstats.team.identity import Identity, key_of_hash, session_key
@@ -155,7 +156,7 @@ def _build_record(
     summary = shared_summary(report, key)
     fit = report.signals.get("derived.context_fit_by_strategy")
     strategy = fit.value[0]["strategy"] if fit and fit.value else None
-    steps = shared_steps(load_sheet(db, session, signal_config)) if signal_config else None
+    steps = shared_steps(load_analysis(db, session, signal_config)) if signal_config else None
     return SessionRecord(
         session=key,
         version=0,
@@ -170,6 +171,6 @@ def _build_record(
         own_model_tokens=candidate.overhead.tokens,
         own_model_usd=candidate.overhead.usd,
         floors=[name for name in summary.signals if report.signals[name].is_floor],
-        pack_strategy=allpending_word(strategy, get_args(Strategy)),
+        pack_strategy=allowed_word(strategy, get_args(Strategy)),
         timeline=None if steps is None else Timeline(steps),
     )

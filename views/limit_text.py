@@ -3,19 +3,19 @@
 import time
 from typing import Any
 
+from ctxstats.clients.registry import CLAUDE_CODE, CLIENTS
 from ctxstats.core.formatting import compact, iso_timestamp, percent, time_span
 from ctxstats.core.sanitize import one_line
 from ctxstats.signals.usage_limits import Limit, Spender
 from ctxstats.views.cost_text import marked_money
 
-_CLIENTS = {"claude-code": "Claude", "codex": "Codex"}
 _OLD_SECONDS = 1800
 _NO_PACE = "Too few recent readings in this window."
 
 
 def limit_lines(limits: list[Limit], now: float) -> list[str]:
     """One for each limit."""
-    named = any(limit.client != "claude-code" for limit in limits)
+    named = any(limit.client != CLAUDE_CODE.id for limit in limits)
     return [f"{client_name(each)} " * named + limit_line(each, now) for each in limits]
 
 
@@ -62,7 +62,7 @@ def limit_entry(limit: Limit) -> dict[str, Any]:
 
 
 def client_name(limit: Limit) -> str:
-    return _CLIENTS.get(limit.client, limit.client)
+    return CLIENTS[limit.client].short_name if limit.client in CLIENTS else limit.client
 
 
 def _spender(spender: Spender, width: int) -> str:

@@ -84,10 +84,7 @@ def run(args: argparse.Namespace) -> int:
         if args.json:
             store.print_json(destinations=results)
     for result in results:
-        if not args.json and (result.sessions or result.tombstones or not result.failure):
-            print(sanitize(_sentence("Sent", result, len(sessions))))
-        if result.failure:
-            warn(f"{result.failure}\nNothing is lost: the next push sends what is missing.")
+        _print_result(result, len(sessions), quiet=args.json)
     return int(any(result.failure for result in results))
 
 
@@ -117,6 +114,13 @@ def _print_preview(
     if target.url == PLACEHOLDER_URL:
         result.destination = "a ClickHouse server, once you name one"
     warn(_sentence("Would send", result, len(sessions)))
+
+
+def _print_result(result: "PushResult", selected: int, *, quiet: bool) -> None:
+    if not quiet and (result.sessions or result.tombstones or not result.failure):
+        print(sanitize(_sentence("Sent", result, selected)))
+    if result.failure:
+        warn(f"{result.failure}\nNothing is lost: the next push sends what is missing.")
 
 
 def _sentence(verb: str, result: "PushResult", selected: int) -> str:

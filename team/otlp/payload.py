@@ -5,7 +5,7 @@
 
 from typing import Literal
 
-from ctxstats.events.types import Client
+from ctxstats.clients.registry import CLIENTS
 from ctxstats.sharing.steps import SharedTokens
 from ctxstats.sharing.usage_rows import SharedUsage
 from msgspec import Struct
@@ -60,12 +60,9 @@ def nanoseconds(seconds: float) -> int:
     return round(seconds * 1e6) * 1000
 
 
-_PROVIDERS: dict[str | None, str] = {Client.CLAUDE: "anthropic", Client.CODEX: "openai"}
-
-
 def provider(client: str | None) -> str | None:
     """Return whose API the client speaks. Its logs don't say if a gateway stood between."""
-    return _PROVIDERS.get(client)
+    return CLIENTS[client].provider if client in CLIENTS else None
 
 
 def token_counts(used: SharedTokens | SharedUsage) -> dict[str, int]:
