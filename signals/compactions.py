@@ -7,6 +7,9 @@ from typing import Protocol
 
 from ctxstats.events.types import Compacted, Lifecycle, Step
 
+_SAME_COMPACTION_SECONDS = 60
+_DUPLICATE_END_SECONDS = 1
+
 
 @dataclass(frozen=True, eq=False)
 class Compaction:
@@ -21,22 +24,6 @@ class Compaction:
     @property
     def position(self) -> int | None:
         return self.boundary.position if self.boundary else None
-
-
-class Timed(Protocol):
-    @property
-    def at(self) -> float: ...
-
-
-def nearest(in_order: Sequence[Timed], at: float) -> int | None:
-    """Return the index of the item closest in time, the earlier of two. None if there is none."""
-    after = bisect_left(in_order, at, key=lambda item: item.at)
-    neighbours = range(max(after - 1, 0), min(after + 1, len(in_order)))
-    return min(neighbours, key=lambda index: abs(in_order[index].at - at), default=None)
-
-
-_SAME_COMPACTION_SECONDS = 60
-_DUPLICATE_END_SECONDS = 1
 
 
 def merge_compactions(
@@ -72,3 +59,15 @@ def _seen_by_hook(steps: Iterable[Lifecycle]) -> list[Compaction]:
             )
             begun = None
     return seen
+
+
+class Timed(Protocol):
+    @property
+    def at(self) -> float: ...
+
+
+def nearest(in_order: Sequence[Timed], at: float) -> int | None:
+    """Return the index of the item closest in time, the earlier of two. None if there is none."""
+    after = bisect_left(in_order, at, key=lambda item: item.at)
+    neighbours = range(max(after - 1, 0), min(after + 1, len(in_order)))
+    return min(neighbours, key=lambda index: abs(in_order[index].at - at), default=None)

@@ -41,26 +41,6 @@ from ctxstats.signals.report import (
 )
 from ctxstats.signals.sections import compaction, token_usage
 
-
-def _effort(analysis: Analysis) -> Effort:
-    """Return how many prompts the session took, and how soon the agent got to work."""
-    prompts = only(Prompt, analysis.get(main_thread).steps)
-    # Not from the client's start: until the first prompt, the wait is the person's.
-    start = prompts[0].at if prompts else 0
-    edits = (call for call in analysis.session.all(Call) if call.edited)
-    return Effort(
-        prompts=len(prompts),
-        first_edit_seconds=_seconds_to_first(edits, start),
-        first_productive_seconds=_seconds_to_first(analysis.get(productive_calls), start),
-        received_handoff=any(each.report.from_session for each in reports(analysis, HandoffReport)),
-    )
-
-
-def _seconds_to_first(calls: Iterable[Call], start: float) -> float | None:
-    first = min((call.at for call in calls if call.at >= start), default=None)
-    return round(first - start, 3) if start and first else None
-
-
 _UNNAMED_AGENT = "subagent"
 
 
@@ -217,3 +197,22 @@ def _compaction_row(analysis: Analysis, recovery: Recovery) -> CompactionRow:
         restored=recovery.restored,
         back_at_work_ms=recovery.back_at_work_ms,
     )
+
+
+def _effort(analysis: Analysis) -> Effort:
+    """Return how many prompts the session took, and how soon the agent got to work."""
+    prompts = only(Prompt, analysis.get(main_thread).steps)
+    # Not from the client's start: until the first prompt, the wait is the person's.
+    start = prompts[0].at if prompts else 0
+    edits = (call for call in analysis.session.all(Call) if call.edited)
+    return Effort(
+        prompts=len(prompts),
+        first_edit_seconds=_seconds_to_first(edits, start),
+        first_productive_seconds=_seconds_to_first(analysis.get(productive_calls), start),
+        received_handoff=any(each.report.from_session for each in reports(analysis, HandoffReport)),
+    )
+
+
+def _seconds_to_first(calls: Iterable[Call], start: float) -> float | None:
+    first = min((call.at for call in calls if call.at >= start), default=None)
+    return round(first - start, 3) if start and first else None

@@ -90,26 +90,6 @@ class Evidence(Struct, frozen=True):
     """The key of the stored text that shows it."""
 
 
-def outcome_of(call: Call) -> str:
-    """Return a call's outcome in words, with a failure that the outcome alone would hide."""
-    if call.shows_failure and not call.failed:
-        return "failed, by its output"
-    if call.failed and call.outcome is Outcome.SUBSTITUTED:
-        return "substituted, and failed"
-    return str(call.outcome or "running")
-
-
-def outcome_evidence(call: Call, note: str = "") -> Evidence:
-    """Return a call as evidence, dated by its outcome, which for a background task comes later."""
-    return replace(call_evidence(call, note), at=call.known_at)
-
-
-def call_evidence(call: Call, note: str = "", counted: bool = True) -> Evidence:
-    """Return a call as evidence, described by `note` or else by its outcome."""
-    described = note or outcome_of(call)
-    return Evidence(call.at, described, counted, text_key(TextKind.COMMAND, call.id))
-
-
 class Analysis:
     """One session at one moment, with a cache of everything computed from it."""
 
@@ -275,6 +255,26 @@ def rate(
     share = Share(of, where)
     declare = signal(signal_id, Type.RATIO, streams=True, evidence=share.evidence, **about)
     return declare(lambda analysis: share.read(analysis, when_empty))
+
+
+def outcome_of(call: Call) -> str:
+    """Return a call's outcome in words, with a failure that the outcome alone would hide."""
+    if call.shows_failure and not call.failed:
+        return "failed, by its output"
+    if call.failed and call.outcome is Outcome.SUBSTITUTED:
+        return "substituted, and failed"
+    return str(call.outcome or "running")
+
+
+def call_evidence(call: Call, note: str = "", counted: bool = True) -> Evidence:
+    """Return a call as evidence, described by `note` or else by its outcome."""
+    described = note or outcome_of(call)
+    return Evidence(call.at, described, counted, text_key(TextKind.COMMAND, call.id))
+
+
+def outcome_evidence(call: Call, note: str = "") -> Evidence:
+    """Return a call as evidence, dated by its outcome, which for a background task comes later."""
+    return replace(call_evidence(call, note), at=call.known_at)
 
 
 def call_label(analysis: Analysis, call: Call) -> str:

@@ -11,46 +11,6 @@ from ctxstats.signals.reading import Reading
 from msgspec import Struct
 
 
-class Habit(StrEnum):
-    """A kind of waste: repeated work, or long output from one well-known family of commands.
-
-    The values are fixed words, so they are safe to share.
-    """
-
-    REREAD = "reread"
-    BLIND_RETRY = "blind_retry"
-    FILE_READ = "file_read"
-    SEARCH = "search"
-    LISTING = "listing"
-    GIT_DIFF = "git_diff"
-    GIT_LOG = "git_log"
-    PYTEST = "pytest"
-    UNITTEST = "unittest"
-    JEST = "jest"
-    VITEST = "vitest"
-    NPM_SCRIPT = "npm_script"
-    NPM_INSTALL = "npm_install"
-    PIP_INSTALL = "pip_install"
-    CARGO = "cargo"
-    MAVEN = "maven"
-    MAKE = "make"
-    RUFF = "ruff"
-    CURL = "curl"
-    CONTAINER_LOGS = "container_logs"
-    OTHER_COMMAND = "other_command"
-    MCP_TOOL = "mcp_tool"
-
-
-class Waste(Struct):
-    """The tokens that one habit wasted in one session."""
-
-    habit: Habit
-    calls: int
-    tokens: int
-    cost_usd: float | None
-    """The carry cost of those tokens; None if a model has no price."""
-
-
 class Overview(Struct, kw_only=True):
     """A session in one row. Times are Unix seconds."""
 
@@ -163,6 +123,46 @@ class CostlyItem(Struct):
     what: str
     tokens: int | None
     cost_usd: float
+
+
+class Habit(StrEnum):
+    """A kind of waste: repeated work, or long output from one well-known family of commands.
+
+    The values are fixed words, so they are safe to share.
+    """
+
+    REREAD = "reread"
+    BLIND_RETRY = "blind_retry"
+    FILE_READ = "file_read"
+    SEARCH = "search"
+    LISTING = "listing"
+    GIT_DIFF = "git_diff"
+    GIT_LOG = "git_log"
+    PYTEST = "pytest"
+    UNITTEST = "unittest"
+    JEST = "jest"
+    VITEST = "vitest"
+    NPM_SCRIPT = "npm_script"
+    NPM_INSTALL = "npm_install"
+    PIP_INSTALL = "pip_install"
+    CARGO = "cargo"
+    MAVEN = "maven"
+    MAKE = "make"
+    RUFF = "ruff"
+    CURL = "curl"
+    CONTAINER_LOGS = "container_logs"
+    OTHER_COMMAND = "other_command"
+    MCP_TOOL = "mcp_tool"
+
+
+class Waste(Struct):
+    """The tokens that one habit wasted in one session."""
+
+    habit: Habit
+    calls: int
+    tokens: int
+    cost_usd: float | None
+    """The carry cost of those tokens; None if a model has no price."""
 
 
 class Effort(Struct, kw_only=True):

@@ -38,6 +38,8 @@ _SOURCES: dict[ContextKind, PartKind] = {
 _NAMED = ("memory_file", "skills", "mcp_server")
 
 START_UP = ("system", *_NAMED)
+_MAX_COSTLY_ITEMS = 5
+_PROMPT_CHARACTERS = 80
 
 
 class _Text(NamedTuple):
@@ -189,10 +191,6 @@ def _text_costs(turns: list[_Turn], extra: dict[Request, float]) -> Iterator[tup
         for text in turn.new:
             yield text, text.tokens * (first_price + later)
         later += repeat_price
-
-
-_MAX_COSTLY_ITEMS = 5
-_PROMPT_CHARACTERS = 80
 
 
 def prompt_costs(analysis: Analysis) -> list[PromptCost]:

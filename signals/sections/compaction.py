@@ -17,6 +17,8 @@ from ctxstats.signals.prices import PICO
 from ctxstats.signals.reading import LOWER_BOUND, Basis, Reading, estimated, measured, unknown
 from ctxstats.signals.records import Call, Request
 
+_TURNS_COMPARED = 5
+
 
 def _no_compaction(analysis: Analysis) -> Reading:
     """Return the null reading of a session that shows no compaction."""
@@ -132,9 +134,6 @@ def ttfpa_post_compaction_ms(analysis: Analysis) -> Reading:
         if recovery
         else _no_compaction(analysis)
     )
-
-
-_TURNS_COMPARED = 5
 
 
 @signal(

@@ -18,6 +18,8 @@ from ctxstats.signals.reading import Reading, estimated, measured, unknown
 from ctxstats.signals.records import Call
 from ctxstats.signals.session import Session
 
+_DAY_SECONDS = 86_400
+
 task_completion_rate = compared(
     "harness.task_completion_rate",
     Type.RATIO,
@@ -90,9 +92,6 @@ def agent_hedging_curve(analysis: Analysis) -> Reading:
     turns = [turn for turn in analysis.get(main_thread).turns if turn.words]
     curve = [round(100 * turn.hedges / turn.words, 2) for turn in turns]
     return estimated(curve) if curve else unknown("No reply has any words.")
-
-
-_DAY_SECONDS = 86_400
 
 
 def first_edits(session: Session) -> dict[str, float]:

@@ -1,13 +1,15 @@
-import re
+"""The rules that every declaration must keep. Its value is checked in test_every_signal.py."""
+
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from ctxstats.signals.catalogue import SECTIONS, SIGNALS
+from ctxstats.signals.declare import Type
+from ctxstats.team.clickhouse.positions import array_layout
 from ctxstats.views.reference import signal_reference
-from story import Story
 
-HERE = Path(__file__).parent
-WAITING = ("It compares runs with and without a plugin", "No model has judged it.")
+NOT_NUMBERS = (Type.ENUM, Type.TEXT, Type.LIST, Type.TABLE)
 
 
 def test_each_signal_is_declared_once_and_described():
@@ -19,7 +21,7 @@ def test_each_signal_is_declared_once_and_described():
 
 
 def test_the_reference_is_up_to_date():
-    page = (HERE.parents[1] / "docs/signals.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/signals.md").read_text()
     assert page == signal_reference(), "Run: ctx-stats signals --markdown > docs/signals.md"
 
 
@@ -28,10 +30,20 @@ def test_a_session_with_no_event_has_no_number(history, signal):
     assert history.reason(signal)
 
 
-def test_every_computed_signal_has_a_test_that_names_it():
-    tests = "".join(file.read_text() for file in HERE.parent.rglob("test_*.py"))
-    named = set(re.findall(r'"([\w-]+\.\w+)"', tests))
-    named |= {f"usage.{kind}_tokens" for kind in ("cache_read", "cache_write")}
-    computed = {s for s in SIGNALS if not (Story().reading(s).reason or "").startswith(WAITING)}
-    assert len(SIGNALS) - len(computed) == 20
-    assert computed - named == set()
+def test_a_signal_has_a_team_position_if_and_only_if_it_is_a_shared_number():
+    for signal in SIGNALS.values():
+        has_position = signal.team_position is not None
+        if signal.compares:
+            assert signal.shared or not has_position, signal.id
+        else:
+            assert has_position == (signal.shared and signal.type not in NOT_NUMBERS), signal.id
+
+
+@pytest.mark.parametrize("position", [0, 1, 3, {"low": 2, "high": 2}])
+def test_a_team_position_that_is_taken_or_skips_one_is_refused(position):
+    def placed(name, at):
+        return replace(SIGNALS["waste.rereads"], id=name, team_position=at)
+
+    assert array_layout(["own"], [placed("new", 2), placed("old", 1)]) == ("own", "old", "new")
+    with pytest.raises(ValueError, match="team_position"):
+        array_layout(["own"], [placed("old", 1), placed("new", position)])

@@ -1,5 +1,6 @@
 import pytest
 from story import STARTUP
+from story_parts import with_pack
 
 COST = "harness.context_token_cost"
 USED = "harness.context_files_used_by_agent"
@@ -19,19 +20,7 @@ NEED_A_PACK = (
 
 @pytest.fixture
 def packed(story):
-    files = [
-        {"path": "./cart.py", "preloaded": True},
-        {"path": "/code/shop/tax.py", "preloaded": True},
-        {"path": "docs/guide.md"},
-        {"path": "old.py"},
-    ]
-    chunks = [
-        {"path": "cart.py", "start_line": 1, "end_line": 20},
-        {"path": "cart.py", "start_line": 21, "end_line": 40},
-        {"path": "tax.py"},
-    ]
-    story.report("pack", files=files, chunks=chunks, strategy="focused", tokens=900, latency_ms=40)
-    return story.read("cart.py").bash("cd docs && head -5 guide.md").bash("sed -i s/a/b/ pay.py")
+    return with_pack(story)
 
 
 def test_the_pack_against_what_the_agent_used(packed):

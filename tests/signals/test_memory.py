@@ -2,6 +2,7 @@ import os
 
 import pytest
 from story import START, Story
+from story_parts import with_memories
 
 HITS = "plugin.repo_memory_hit_count"
 STALE = "plugin.stale_memory_hit_count"
@@ -13,15 +14,7 @@ REUSE = "plugin.prior_session_reuse"
 
 @pytest.fixture
 def reminded(story):
-    items = [
-        {"id": "tests", "terms": ["pytest -q"]},
-        {"id": "cart", "files": ["cart.py"], "stale": True},
-        {"id": "cents", "terms": ["to_cents"]},
-        {"id": "early", "files": ["early.py"]},
-        {"id": "held back", "files": ["tax.py"], "surfaced": False},
-    ]
-    story.read("early.py").report("memory", items=items)
-    return story.bash("pytest -q").read("cart.py").read("tax.py").reply("Use to_cents here.")
+    return with_memories(story)
 
 
 def test_an_item_is_used_when_a_later_call_or_reply_has_it(reminded):

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pytest
 from clickhouse import free_ports
 from ctxstats.core.errors import UserError
+from ctxstats.signals.catalogue import SHARED
 from ctxstats.stats import cohort_figures as figures
 from ctxstats.stats.amounts import READING_IDS
 from ctxstats.team.clickhouse.address import parse_address
@@ -51,7 +52,9 @@ def test_a_bad_address_is_refused_and_not_repeated(url):
 
 def test_every_figure_has_one_place():
     own = {v for k, v in vars(figures).items() if k[0] != "_" and k.isupper() and type(v) is str}
-    assert sorted(MEANS + QUOTIENTS) == sorted({*READING_IDS, *own})
+    shared = tuple(signal.id for signal in SHARED)
+    readings = [name for name in READING_IDS if name in shared or name.rpartition(".")[0] in shared]
+    assert sorted(MEANS + QUOTIENTS) == sorted({*readings, *own})
     assert figures._POOLED.isdisjoint(MEANS)
 
 
