@@ -6,13 +6,12 @@ from importlib.resources import files
 from string import Template
 
 from ctxstats.bench import agents
-from ctxstats.bench.agents import Attempt, Job, Recording
-from ctxstats.bench.agents.progress import Follower
-from ctxstats.bench.agents.running import CLIENTS, outputs
+from ctxstats.bench.agents import CLIENTS, Attempt, Job, Recording, outputs
 from ctxstats.bench.results_folder import Charge, RunRecord, Step
 from ctxstats.bench.schedule import Slot
 from ctxstats.bench.suite import Task
 from ctxstats.bench.worktree import CommandResult, Worktree
+from ctxstats.clients.driver import OutputReader
 from ctxstats.core.formatting import iso_timestamp
 from ctxstats.events.excerpt import clip, excerpt
 from ctxstats.queries.sessions import count_sessions
@@ -89,7 +88,7 @@ def mark_log_missing(charge: Charge) -> None:
 
 def charge_interrupted_run(charge: Charge, job: Job) -> None:
     """An attempt that never returned is known only by what its client had printed."""
-    seen = (Follower(file, CLIENTS[job.agent].see).read() for file in outputs(job))
+    seen = (OutputReader(file, CLIENTS[job.agent].read_output).read() for file in outputs(job))
     fill_charge(
         charge, agents.recorded(job, [Attempt(session_id=each.session_id) for each in seen])
     )

@@ -7,13 +7,14 @@ from pathlib import Path
 from secrets import token_hex
 
 from ctxstats.bench import agents, attempts, generated_arm
-from ctxstats.bench.agents import Job, Outside
+from ctxstats.bench.agents import Job
 from ctxstats.bench.experiment import Experiment, PairSignals
 from ctxstats.bench.results_folder import Charge, Manifest, ResultsFolder, RunRecord
 from ctxstats.bench.schedule import Round, Slot
 from ctxstats.bench.suite import Arm, Suite, Task
 from ctxstats.bench.testbed import Testbed
 from ctxstats.bench.workspace import is_in_a_workspace, remove
+from ctxstats.clients.driver import ExternalFailure
 from ctxstats.core.errors import UserError
 from ctxstats.core.sanitize import one_line
 from ctxstats.stats.results import BASELINE, Aggregate
@@ -189,7 +190,7 @@ class Runner:
     def _stop_if_futile(self, record: RunRecord) -> None:
         failure = record.run.outside_failure
         self._failures_in_a_row = self._failures_in_a_row + 1 if failure else 0
-        if failure == Outside.LOGIN:
+        if failure == ExternalFailure.LOGIN:
             raise StoppedError(
                 f"{_describe_failure(record)} Log in to the client, or set its API key."
             )

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
-from ctxstats.bench.client_settings import check_hooks, merged, parsed, read_json
+from ctxstats.bench.client_settings import merged
+from ctxstats.clients.claude.config_files import check_hooks, parse_strict_json, read_strict_json
 from ctxstats.core.config import Config
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import write_private
@@ -144,7 +145,9 @@ def _is_inline(settings: str) -> bool:
 
 def _read_settings(given: str) -> dict[str, Any]:
     name = "The JSON after --settings"
-    settings = parsed(given, name) if _is_inline(given) else read_json(Path(given))
+    settings = (
+        parse_strict_json(given, name) if _is_inline(given) else read_strict_json(Path(given))
+    )
     check_hooks(settings, "your --settings")
     return settings
 

@@ -6,12 +6,15 @@ heavy parts as strings, which are imported when first needed, because every comm
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from ctxstats.clients import claude, codex
 from ctxstats.clients.claude import locations as claude_files
 from ctxstats.clients.codex import locations as codex_files
 from ctxstats.events.traits import ClientTraits, Sandbox
+
+if TYPE_CHECKING:
+    from ctxstats.clients.driver import Driver
 
 
 class HostApp(NamedTuple):
@@ -160,6 +163,12 @@ def host_app_at(path: str) -> HostApp | None:
 def agents() -> dict[str, Client]:
     """Return the clients that can run benchmarks, by their names in a suite."""
     return {client.agent: client for client in CLIENTS.values() if client.driver}
+
+
+def load_driver(agent: str) -> "Driver":
+    from importlib import import_module
+
+    return cast("Driver", import_module(agents()[agent].driver))
 
 
 def traits() -> ClientTraits:

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import msgspec
 from ctxstats.bench import agents
-from ctxstats.bench.agents import Attempt, Job, Outside
+from ctxstats.bench.agents import Attempt, Job
 from ctxstats.bench.attempts import fill_charge, mark_log_missing
 from ctxstats.bench.results_folder import Charge
 from ctxstats.bench.resuming import suite_hashes
 from ctxstats.bench.suite import Arm, Suite
 from ctxstats.bench.workspace import workspace
+from ctxstats.clients.driver import ExternalFailure
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import write_private
 from ctxstats.core.sanitize import one_line
@@ -212,7 +213,7 @@ class Collection:
         self._failures_in_a_row = self._failures_in_a_row + 1 if attempt.outside_failure else 0
         if attempt.out_of_budget:
             self.stopped = "Reached --max-cost."
-        elif attempt.outside_failure is Outside.LOGIN:
+        elif attempt.outside_failure is ExternalFailure.LOGIN:
             self.stopped = "Log in to the client, or set its API key."
         elif self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
             self.stopped = f"{self._failures_in_a_row} runs in a row failed."

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import msgspec
-from ctxstats.bench.client_settings import read_json
+from ctxstats.clients.claude.config_files import read_strict_json
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import write_private
 from ctxstats.events.measures import estimate_tokens
@@ -143,7 +143,7 @@ def generate_plugin(shared: Sequence[SharedEntry], folder: Path) -> RecipeSet:
 
 def is_generated(folder: Path) -> bool:
     try:
-        return read_json(folder / _MANIFEST).get("name") == NAME
+        return read_strict_json(folder / _MANIFEST).get("name") == NAME
     except UserError:
         return False
 

@@ -6,10 +6,11 @@ from collections import defaultdict
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.bench.agents import Outside, client_version
+from ctxstats.bench.agents import client_version
 from ctxstats.bench.workspace import clear_abandoned
 from ctxstats.cli import options
 from ctxstats.cli.console import print_json, read_store, warn
+from ctxstats.clients.driver import ExternalFailure
 from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import counted, money
 from ctxstats.core.paths import Paths
@@ -163,7 +164,10 @@ def _hear(plan: Plan, paths: Paths) -> list[JudgeResult]:
         if last.report:
             send_reports(paths, [last.report])
         unanswered = sum(not each.report for each in heard[-_MOST_FAILURES_IN_A_ROW:])
-        if last.attempt.outside_failure is Outside.LOGIN or unanswered == _MOST_FAILURES_IN_A_ROW:
+        if (
+            last.attempt.outside_failure is ExternalFailure.LOGIN
+            or unanswered == _MOST_FAILURES_IN_A_ROW
+        ):
             left = counted(len(plan.questions) - number, "request")
             warn(f"Stopped, with {left} left. The same command asks for what is missing.")
             break

@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from secrets import token_hex
 
-from ctxstats.bench.agents import Attempt, Job, run_agent
-from ctxstats.bench.agents.progress import Follower
-from ctxstats.bench.agents.running import outputs
-from ctxstats.bench.agents.streams import see_claude
+from ctxstats.bench.agents import Attempt, Job, outputs, run_agent
 from ctxstats.bench.suite import Arm
 from ctxstats.bench.workspace import workspace
+from ctxstats.clients.claude.driver import read_output
+from ctxstats.clients.driver import OutputReader
 from ctxstats.evals.judges.definitions import Judge
 from ctxstats.evals.judges.judge_input import JudgeInput, NothingToJudgeError, SessionText
 from ctxstats.events.measures import estimate_tokens
@@ -114,7 +113,7 @@ def _run_request(question: JudgeRequest, model: str) -> JudgeResult:
         )
         job.folder.mkdir()
         attempt = run_agent(job)
-        printed = Follower(outputs(job)[-1], see_claude).read()
+        printed = OutputReader(outputs(job)[-1], read_output).read()
     if attempt.outside_failure or attempt.timed_out or attempt.message:
         return JudgeResult(attempt, printed.usd)
     verdict = question.judge.verdict(attempt.answer, question.material)

@@ -3,7 +3,7 @@
 import fnmatch
 import re
 
-from ctxstats.bench.agents import progress
+from ctxstats.clients import driver
 from ctxstats.evals.responses import rubric
 from ctxstats.events.profile import Profiles
 from ctxstats.events.redaction.clues import CLUES
@@ -20,7 +20,7 @@ _ESCAPED = _compiled(["aab|ab"], re.IGNORECASE)
 _GLOB = _compiled([r"\A" + fnmatch.translate("*a*a*a*.b")])
 
 BUILT = {
-    "bench.agents.progress.failure_of": _compiled(progress._SIGNS.values(), re.IGNORECASE),
+    "bench.agents.progress.failure_of": _compiled(driver._FAILURE_PATTERNS.values(), re.IGNORECASE),
     "bench.suite_checks._line_of": _compiled([r"""\A\s*(?:\[\s*\w+\.)?["']?key["']?\s*[=.\]]"""]),
     "evals.responses.rubric._compile": [rubric.compiled("does not halt")],
     "events.redaction.clues._follow": _compiled(clue.pattern for clue in CLUES),

@@ -4,11 +4,12 @@ import json
 
 import pytest
 from benching import hook
-from ctxstats.bench.agents import ArmError, Outside, check_arm, client_version
-from ctxstats.bench.agents.arm_files import read_plugin, read_servers
-from ctxstats.bench.agents.progress import Progress, failure_of
-from ctxstats.bench.agents.streams import see_claude, see_codex
+from ctxstats.bench.agents import ArmError, check_arm, client_version
 from ctxstats.bench.suite import Arm
+from ctxstats.clients.claude import driver as claude
+from ctxstats.clients.claude.config_files import read_plugin, read_servers
+from ctxstats.clients.codex import driver as codex
+from ctxstats.clients.driver import ExternalFailure, RunProgress, classify_failure
 from ctxstats.core.errors import UserError
 
 SERVERS = {"mcpServers": {"café": {"command": "serve"}}}
@@ -17,7 +18,7 @@ REPLY = {"type": "assistant", "message": {"model": "claude-sonnet-4-5", "content
 
 
 def seen(see, *lines):
-    progress = Progress()
+    progress = RunProgress()
     for line in lines:
         see(line if isinstance(line, bytes) else json.dumps(line).encode(), progress)
     return progress
@@ -92,35 +93,37 @@ def test_a_plugins_servers_are_found_wherever_it_declares_them(tmp_path):
 @pytest.mark.parametrize(
     ("message", "failure"),
     [
-        ("Not logged in · Please run /login", Outside.LOGIN),
-        ("unexpected status 503, url: http://localhost:401/v1", Outside.OVERLOAD),
+        ("Not logged in · Please run /login", ExternalFailure.LOGIN),
+        ("unexpected status 503, url: http://localhost:401/v1", ExternalFailure.OVERLOAD),
         ("prompt is too long: 201,429 tokens > 200000 maximum", None),
         ("Reconnecting... 1/5 (the reply was malformed)", None),
     ],
 )
 def test_a_failure_is_known_by_its_words_and_not_by_stray_numbers(message, failure):
-    assert failure_of(message) is failure
+    assert classify_failure(message) is failure
 
 
 def test_a_retry_that_succeeds_is_no_failure():
-    assert not seen(see_claude, RETRY).is_hopeless
-    assert seen(see_claude, RETRY, RETRY).is_hopeless
-    assert seen(see_claude, RETRY, REPLY).failure is None
+    assert not seen(claude.read_output, RETRY).is_hopeless
+    assert seen(claude.read_output, RETRY, RETRY).is_hopeless
+    assert seen(claude.read_output, RETRY, REPLY).failure is None
 
 
 def test_work_that_is_paid_for_is_not_given_up_at_once():
-    progress = seen(see_claude, REPLY, RETRY, RETRY, RETRY)
-    assert (progress.failure, progress.is_hopeless) == (Outside.LOGIN, False)
+    progress = seen(claude.read_output, REPLY, RETRY, RETRY, RETRY)
+    assert (progress.failure, progress.is_hopeless) == (ExternalFailure.LOGIN, False)
 
 
 def test_a_sandbox_that_cannot_start_ends_the_run():
     output = "bwrap: Creating new namespace failed: nesting depth exceeded (ENOSPC)\n"
     item = {"type": "command_execution", "aggregated_output": output, "exit_code": 1}
-    progress = seen(see_codex, {"type": "item.completed", "item": item}, {"type": "turn.completed"})
-    assert (progress.failure, progress.is_hopeless) == (Outside.CLIENT, True)
+    progress = seen(
+        codex.read_output, {"type": "item.completed", "item": item}, {"type": "turn.completed"}
+    )
+    assert (progress.failure, progress.is_hopeless) == (ExternalFailure.CLIENT, True)
     assert "sandbox_mode" in progress.message
 
 
-@pytest.mark.parametrize("see", [see_claude, see_codex])
+@pytest.mark.parametrize("see", [claude.read_output, codex.read_output])
 def test_lines_of_any_other_shape_are_passed_over(see):
-    assert seen(see, b"\xff text", b"[]", {"type": 1}, {"type": "new"}) == Progress()
+    assert seen(see, b"\xff text", b"[]", {"type": 1}, {"type": "new"}) == RunProgress()

@@ -9,7 +9,7 @@ from unittest import mock
 
 import pytest
 from ctxstats.bench import workspace
-from ctxstats.bench.agents import Outside
+from ctxstats.clients.driver import ExternalFailure
 from recording import imported
 from stand_in import ARM, TASK, StandIn, fix, shop, write_suite
 from story import Story
@@ -144,7 +144,7 @@ def test_a_run_that_the_cap_cuts_short_is_paid_for_but_not_counted(bench):
 
 
 def test_an_outside_failure_is_left_out_and_its_pair_run_again(bench):
-    overloaded = {"outside_failure": Outside.OVERLOAD, "message": "API error 529"}
+    overloaded = {"outside_failure": ExternalFailure.OVERLOAD, "message": "API error 529"}
     bench.agent.work = lambda job: overloaded if len(bench.agent.jobs) == 2 else fix(job)
     assert "not counted: overload" in bench.run(check=False).stderr
     terse = bench.read()["arms"]["terse"]
@@ -156,7 +156,9 @@ def test_an_outside_failure_is_left_out_and_its_pair_run_again(bench):
     assert (terse["pairs"], terse["left_out_pairs"], bench.read()["spent_usd"]) == (1, 0, 0.9)
 
 
-@pytest.mark.parametrize(("failure", "runs"), [(Outside.LOGIN, 1), (Outside.RATE_LIMIT, 3)])
+@pytest.mark.parametrize(
+    ("failure", "runs"), [(ExternalFailure.LOGIN, 1), (ExternalFailure.RATE_LIMIT, 3)]
+)
 def test_it_stops_when_going_on_is_futile_and_the_suite_may_still_change(bench, failure, runs):
     write_suite(bench.repo, "repeats = 5")
     bench.agent.work = lambda _: {"outside_failure": failure, "message": "No", "session_id": None}
@@ -318,7 +320,7 @@ def test_a_run_that_ends_on_a_full_disk_is_paid_for_but_not_held_against_its_arm
 
 
 def test_results_from_elsewhere_cannot_point_a_resume_at_other_files(bench):
-    bench.agent.work = lambda _: {"outside_failure": Outside.LOGIN, "session_id": None}
+    bench.agent.work = lambda _: {"outside_failure": ExternalFailure.LOGIN, "session_id": None}
     bench.run(check=False)
     file = bench.out / "run-01/fix/baseline/run.json"
     record = json.loads(file.read_text())

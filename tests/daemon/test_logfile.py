@@ -267,7 +267,10 @@ def test_a_packed_log_reads_as_the_plain_one(log, data, pack, budget):
 )
 def test_a_damaged_archive_costs_only_its_rest(log, ending, reason):
     packer = zstandard.ZstdCompressor().compressobj()
-    sound = packer.compress(billed(1, 2)) + packer.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
+    # The block that ends just before the corruption is lost with it, so that one is only blanks.
+    blanks = bytes(random.Random(0).choices(b" \t", k=8000))
+    flush = zstandard.COMPRESSOBJ_FLUSH_BLOCK
+    sound = b"".join(packer.compress(data) + packer.flush(flush) for data in (billed(1, 2), blanks))
     assert (log.start(sound + ending).read().inputs, log.problems) == ([1, 2], {4: reason})
     assert (log.start(sound[:5] + ending).read().inputs, log.problems) == ([], {0: reason})
 

@@ -8,8 +8,9 @@ import subprocess
 from contextlib import suppress
 
 import pytest
-from ctxstats.bench.agents import Attempt, Outside
+from ctxstats.bench.agents import Attempt
 from ctxstats.cli.eval import judging
+from ctxstats.clients.driver import ExternalFailure
 from ctxstats.evals.judges import requests
 from ctxstats.evals.judges.definitions import JUDGES
 from ctxstats.evals.judges.judge_input import SECTION_CHARACTERS, JudgeInput, Passage
@@ -180,7 +181,7 @@ def test_forgetting_either_session_takes_the_judges_words(quick, answers, forgot
 
 def test_a_failed_login_stops_at_once_and_stores_nothing(quick, answers):
     story = worked().spool(quick)
-    answers.append(Attempt(outside_failure=Outside.LOGIN, message="Not logged in"))
+    answers.append(Attempt(outside_failure=ExternalFailure.LOGIN, message="Not logged in"))
     done = quick.run("eval", "judge", "--yes", check=False)
     assert (done.returncode, "2 requests left" in done.stderr) == (1, True)
     assert reading(quick, story, FAITHFUL)["reason"].startswith("No model has judged it.")

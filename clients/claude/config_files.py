@@ -1,11 +1,36 @@
-"""Reading an arm's JSON files: MCP servers, and what a plugin says that it brings."""
+"""Reading the JSON files that an experiment gives Claude Code: settings, servers and plugins."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from ctxstats.bench.client_settings import read_json
+from ctxstats.clients.claude.settings import InvalidSettingsError, is_blank, parse
 from ctxstats.core.errors import UserError
+from ctxstats.core.userfiles import MAX_SETTINGS_BYTES, parse_json, read_user_text
 from msgspec import Struct
+
+
+def read_strict_json(file: Path) -> dict[str, Any]:
+    return parse_strict_json(read_user_text(file, MAX_SETTINGS_BYTES), str(file))
+
+
+def parse_strict_json(text: str, name: str) -> dict[str, Any]:
+    """Parse JSON as strictly as Claude Code, which would silently ignore a bad file."""
+    try:
+        parse(text)
+        # Parse again, since `parse` gives every number as a float.
+        return {} if is_blank(text) else cast(dict[str, Any], parse_json(text))
+    except InvalidSettingsError as error:
+        raise UserError(f"{name} {error}.") from error
+    except ValueError as error:
+        raise UserError(f"{name} is not valid JSON: {error}.") from error
+
+
+def check_hooks(settings: dict[str, Any], name: str) -> None:
+    """Refuse `hooks` of the wrong shape, since ours could not be added to them."""
+    hooks = settings.get("hooks", {})
+    if not (isinstance(hooks, dict) and all(isinstance(each, list) for each in hooks.values())):
+        raise UserError(f"In {name}, `hooks` must be an object with a list for each event.")
+
 
 _MANIFEST = ".claude-plugin/plugin.json"
 _CALLED_BY_NAME = ("skills", "commands", "agents")
@@ -16,13 +41,13 @@ class Plugin(Struct, kw_only=True):
     servers: list[str]
     hook_events: list[str]
     has_skills: bool
-    """Or commands, or agents."""
+    """Whether it has skills, commands or agents."""
 
 
 def read_servers(file: str | None) -> dict[str, dict[str, Any]]:
     if file is None:
         return {}
-    servers = read_json(Path(file)).get("mcpServers")
+    servers = read_strict_json(Path(file)).get("mcpServers")
     if not (isinstance(servers, dict) and servers):
         raise UserError(f'{file} names no server. Write {{"mcpServers": {{"NAME": {{…}}}}}}.')
     for name, server in servers.items():
@@ -36,7 +61,7 @@ def read_servers(file: str | None) -> dict[str, dict[str, Any]]:
 def read_plugin(folder: Path) -> Plugin:
     if not folder.is_dir():
         raise UserError(f"{folder} is not a folder. Name the one that holds {_MANIFEST}.")
-    manifest = read_json(folder / _MANIFEST) if (folder / _MANIFEST).exists() else {}
+    manifest = read_strict_json(folder / _MANIFEST) if (folder / _MANIFEST).exists() else {}
     plugin = Plugin(
         name=str(manifest.get("name") or folder.name),
         servers=_declared(folder, manifest, "mcpServers", ".mcp.json"),
@@ -49,13 +74,13 @@ def read_plugin(folder: Path) -> Plugin:
 
 
 def _declared(folder: Path, manifest: dict[str, Any], key: str, usual_file: str) -> list[str]:
-    """The names under `key`: in its usual file, in the manifest, or in files that this names."""
+    """Return the names under `key`, from its usual file, the manifest and files named there."""
     named = manifest.get(key, [])
     sources = [usual_file] if (folder / usual_file).exists() else []
     names: list[str] = []
     for source in sources + (named if isinstance(named, list) else [named]):
         is_file = isinstance(source, str) and source.endswith(".json")
-        content = read_json(folder / source) if is_file else source
+        content = read_strict_json(folder / source) if is_file else source
         if isinstance(content, dict) and isinstance(table := content.get(key, content), dict):
             names += table
     return list(dict.fromkeys(names))

@@ -1,4 +1,4 @@
-"""Keeping the user's way to reach the model, and nothing else of their Claude Code."""
+"""Giving a benchmark's run the user's login, and nothing else of their Claude Code."""
 
 import functools
 import os
@@ -31,7 +31,7 @@ _LOGIN_VARIABLES = re.compile(
 
 
 def login_settings() -> dict[str, Any]:
-    """Of the user's settings, those that say where the model is and who is asking."""
+    """Return those of the user's settings that say where the model is and how to log in."""
     try:
         theirs = settings.parse(settings.read(settings.user_settings()))
     except settings.InvalidSettingsError:
@@ -41,27 +41,27 @@ def login_settings() -> dict[str, Any]:
     return {key: theirs[key] for key in _LOGIN_KEYS if key in theirs} | {"env": kept}
 
 
-def in_own_folder(folder: Path) -> dict[str, str]:
-    """Variables that move all of the client's files there, but for its stored login."""
+def own_folder_variables(folder: Path) -> dict[str, str]:
+    """Return the variables that move all of the client's files there, but for its stored login."""
     # An empty value stands for the usual place, the keychain's usual entry included.
     theirs = str(claude_config_dirs()[0]) if os.environ.get("CLAUDE_CONFIG_DIR") else ""
     login = os.environ.get("CLAUDE_SECURESTORAGE_CONFIG_DIR", theirs)
     return {"CLAUDE_CONFIG_DIR": str(folder), "CLAUDE_SECURESTORAGE_CONFIG_DIR": login}
 
 
-def login_survives_a_move(program: str, env: dict[str, str]) -> bool:
-    """False on a client too old to keep the login apart, and for a key in ~/.claude.json."""
-    asked = msgspec.json.encode(login_settings())
-    return _is_logged_in(program, asked, frozenset((env | in_own_folder(Path())).items()))
+def works_in_own_folder(program: str, env: dict[str, str]) -> bool:
+    """Return whether the login works there: not in old clients, nor with a key in .claude.json."""
+    content = msgspec.json.encode(login_settings())
+    return _is_logged_in(program, content, frozenset((env | own_folder_variables(Path())).items()))
 
 
 @functools.cache
 def _is_logged_in(program: str, content: bytes, env: frozenset[tuple[str, str]]) -> bool:
-    return login_status(program, content, dict(env)).exit_status == 0
+    return auth_status(program, content, dict(env)).exit_status == 0
 
 
-def login_status(program: str, content: bytes, env: dict[str, str]) -> ProcessResult:
-    """`claude auth status` with these settings, in an empty folder. It asks no model."""
+def auth_status(program: str, content: bytes, env: dict[str, str]) -> ProcessResult:
+    """Run `claude auth status` with these settings, in an empty folder. It calls no model."""
     with tempfile.TemporaryDirectory(prefix="ctx-stats-") as name:
         folder, file = Path(name), Path(name, "given.json")
         write_private(file, content)
@@ -70,7 +70,7 @@ def login_status(program: str, content: bytes, env: dict[str, str]) -> ProcessRe
 
 
 def _as_text(value: object) -> str:
-    """The settings' reader gives every number as a float."""
+    """Return a setting as a variable's value. The settings' parser makes every number a float."""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()

@@ -1,0 +1,319 @@
+"""Running a client on one prompt, in isolation and with a recorder of its own.
+
+This is the same for every client. What differs is in each client's driver: see `clients/driver.py`.
+A run has no daemon, so its spool and logs are read once it is over.
+"""
+
+import os
+import re
+import shutil
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from ctxstats.bench import own_hooks
+from ctxstats.bench.suite import Arm
+from ctxstats.clients import registry
+from ctxstats.clients.claude.config_files import read_servers
+from ctxstats.clients.driver import (
+    Additions,
+    ClientJob,
+    ExternalFailure,
+    OutputReader,
+    RunProgress,
+    fill_in,
+)
+from ctxstats.clients.registry import load_driver
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths, make_private_folder
+from ctxstats.core.processes import ProcessResult, run_in_group
+from ctxstats.core.protocol import CatchUp, Import, Operation
+from ctxstats.daemon.client import perform_alone
+from ctxstats.events.profile import EXPERIMENT
+from ctxstats.events.redaction import redact
+from ctxstats.events.reports import Lines, TaskReport
+from ctxstats.hooks.send_reports import send_reports
+from ctxstats.queries.sessions import list_sessions
+from ctxstats.runtime.parts import SERVER
+from ctxstats.settings.loading import Settings
+from ctxstats.signals.declare import Analysis
+from ctxstats.signals.report import Report
+from ctxstats.store.database import open_for_reading
+from ctxstats.store.filters import Filters
+from ctxstats.store.replay import load_session
+from ctxstats.store.sessions import load_report
+from msgspec import Struct
+
+_SENDER = "bench"
+_CATCH_UP_SECONDS = 600
+_MAX_MESSAGE_LENGTH = 400
+# These are set while a git hook runs, and would point the agent's git at the user's checkout.
+_GIT_HOOK_VARIABLES = r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX)"
+
+
+class Job(Struct, kw_only=True):
+    """What a client is asked to do."""
+
+    agent: str
+    model: str
+    prompt: str
+    allowed_tools: list[str]
+    arm: Arm
+    folder: Path
+    """Where the client works."""
+    scratch: Path
+    """A folder for this run alone, outside `folder` and the results. Its attempts share it."""
+    run_id: str
+    timeout: float
+    max_cost: float | None = None
+    """The budget of this attempt. Not every client can stop at it."""
+    resume: str | None = None
+    """The session of an earlier attempt."""
+    tags: dict[str, str] = {}
+    system_prompt: str | None = None
+    """If set, Claude Code only answers: it has no tool, hook, server or skill, and no log."""
+    task: str = ""
+    relevant_files: tuple[str, ...] = ()
+    relevant_lines: tuple[Lines, ...] = ()
+
+    @property
+    def paths(self) -> Paths:
+        """The files of the run's own recorder."""
+        return Paths(self.scratch / "state", self.scratch / "state")
+
+    @property
+    def plugin_data(self) -> Path:
+        """An empty folder for the arm's own state."""
+        return self.scratch / "data"
+
+    @property
+    def temporary(self) -> Path:
+        return self.scratch / "tmp"
+
+
+class Attempt(Struct, kw_only=True):
+    """How one start of the client ended."""
+
+    session_id: str | None = None
+    """None if the client never began one."""
+    exit_status: int | None = None
+    """None if we ended it."""
+    timed_out: bool = False
+    out_of_budget: bool = False
+    """Whether it was stopped at `max_cost`, and so says nothing about its arm."""
+    outside_failure: ExternalFailure | None = None
+    message: str = ""
+    """What the client said was wrong, redacted."""
+    answer: str = ""
+    """The final reply."""
+    seconds: float = 0
+
+
+class Recording(Struct, kw_only=True):
+    """What the run's own recorder made of all its attempts."""
+
+    analyses: list[Analysis]
+    """One for each session: the attempts' first, then any that the arm's plugin started."""
+    reports: list[Report]
+    plugin_ran: bool | None
+    """None where the arm has nothing that could be seen to run."""
+
+
+class ArmError(UserError):
+    """An arm's `key` has a value that can't work. Each caller names the key in its user's terms."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(problem)
+        self.key = key
+
+
+def client_version(agent: str) -> str:
+    return load_driver(agent).version()
+
+
+def check_arm(agent: str, arm: Arm) -> None:
+    """Raise ArmError for what this client can't honour, or would silently ignore."""
+    driver = load_driver(agent)
+    with _checking("plugin_dir"):
+        if arm.plugin_dir:
+            driver.check_plugin(Path(arm.plugin_dir))
+    if arm.runtime and not registry.agents()[agent].runs_our_hooks:
+        raise ArmError("runtime", "The runtime works only in Claude Code.")
+    with _checking("mcp_config"):
+        if SERVER in read_servers(arm.mcp_config) and arm.runtime:
+            raise UserError(f'The runtime\'s own server is called "{SERVER}". Rename this one.')
+    with _checking("settings"):
+        if arm.settings:
+            driver.check_settings(Path(arm.settings))
+
+
+@contextmanager
+def _checking(key: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise ArmError(key, str(error)) from error
+
+
+def run_agent(job: Job) -> Attempt:
+    """Run the client once, until it ends, runs out of time or can't reach its model."""
+    for folder in (job.scratch, job.plugin_data, job.temporary):
+        make_private_folder(folder)
+    job.paths.create()
+    driver = load_driver(job.agent)
+    with own_hooks.serve_runtime(job.paths, job.arm, job.folder):
+        additions = Additions()
+        if registry.agents()[job.agent].runs_our_hooks:
+            additions = own_hooks.install(job.paths, job.arm, job.allowed_tools, driver.version())
+        launch = driver.prepare(_client_job(job), additions)
+        stdout = job.scratch / f"attempt-{len(outputs(job)) + 1:02}.jsonl"
+        stderr = stdout.with_suffix(".stderr")
+        output = OutputReader(stdout, driver.read_output)
+        result = run_in_group(
+            launch.command,
+            job.folder,
+            launch.env,
+            job.timeout,
+            stdin=job.prompt,
+            stdout=stdout,
+            stderr=stderr,
+            should_stop=lambda: output.read().is_hopeless,
+        )
+        return _attempt(result, output.read(), stderr)
+
+
+def _client_job(job: Job) -> ClientJob:
+    arm = job.arm
+    placeholders = {"CTX_STATS_RUN_ID": job.run_id, "CTX_STATS_RUN_DIR": str(job.plugin_data)}
+    # With CTX_STATS_HOME, a plugin's reports reach this run alone.
+    folders = {"CTX_STATS_HOME": job.paths.state, "TMPDIR": job.temporary, "PWD": job.folder}
+    return ClientJob(
+        model=job.model,
+        allowed_tools=job.allowed_tools,
+        folder=job.folder,
+        scratch=job.scratch,
+        plugin_data=job.plugin_data,
+        user_env=_user_environment(),
+        run_env=placeholders | {name: str(folder) for name, folder in folders.items()},
+        arm_env=fill_in(arm.env, placeholders),
+        placeholders=placeholders,
+        guidance=arm.guidance,
+        plugin_dir=arm.plugin_dir,
+        settings_file=arm.settings,
+        servers=fill_in(read_servers(arm.mcp_config), placeholders),
+        max_cost=job.max_cost,
+        resume=job.resume,
+        system_prompt=job.system_prompt,
+    )
+
+
+def _user_environment() -> dict[str, str]:
+    """Return our environment without the variables of any session or git hook that started us."""
+    patterns = [load_driver(agent).SESSION_VARIABLES for agent in registry.agents()]
+    dropped = re.compile("|".join([*patterns, _GIT_HOOK_VARIABLES]))
+    return {name: value for name, value in os.environ.items() if not dropped.fullmatch(name)}
+
+
+def outputs(job: Job) -> list[Path]:
+    """Return the files with what the client printed, one for each attempt so far."""
+    return sorted(job.scratch.glob("attempt-*.jsonl"))
+
+
+def progress_of_attempts(job: Job) -> list[RunProgress]:
+    """Return what the client's output says of each attempt so far."""
+    return [OutputReader(file, load_driver(job.agent).read_output).read() for file in outputs(job)]
+
+
+CLIENTS = {agent: load_driver(agent) for agent in registry.agents()}
+
+
+def _attempt(result: ProcessResult, progress: RunProgress, stderr: Path) -> Attempt:
+    failure, message = progress.failure, progress.message
+    crashed = not (result.timed_out or progress.finished)
+    if crashed and not failure:
+        printed = stderr.read_text(encoding="utf-8", errors="replace").strip()
+        message = printed or f"The client ended early, with status {result.exit_status}."
+        failure = ExternalFailure.CLIENT
+    elif message and not (failure or progress.replied or progress.out_of_budget):
+        # Once the model has replied, an error such as "prompt is too long" is the arm's own.
+        failure = ExternalFailure.CLIENT
+    return Attempt(
+        session_id=progress.session_id,
+        exit_status=result.exit_status,
+        timed_out=result.timed_out,
+        out_of_budget=progress.out_of_budget,
+        outside_failure=failure,
+        message=_without_surrogates(redact(message)[-_MAX_MESSAGE_LENGTH:]),
+        answer=_without_surrogates(progress.answer),
+        seconds=result.seconds,
+    )
+
+
+def _without_surrogates(text: str) -> str:
+    """Replace lone surrogates, which no file could hold."""
+    return text.encode(errors="replace").decode()
+
+
+def recorded(job: Job, attempts: Sequence[Attempt]) -> Recording:
+    """Import and analyse every attempt so far, even one whose runner was killed. Repeatable."""
+    driver, printed = load_driver(job.agent), progress_of_attempts(job)
+    named = [*(each.session_id for each in attempts), *(each.session_id for each in printed)]
+    sessions = list(dict.fromkeys(filter(None, named)))
+    if not sessions:
+        return Recording(analyses=[], reports=[], plugin_ran=None)
+    _copy_user_config(job.paths)
+    send_reports(job.paths, [_task_report(job, session) for session in sessions])
+    _perform(job, CatchUp(timeout=_CATCH_UP_SECONDS))
+    client_job = _client_job(job)
+    logs = driver.logs(client_job, sessions)
+    _perform(job, Import([os.fsencode(log) for log in logs], follow=False))
+    signal_config = Settings.load(job.paths).signal_config
+    with closing(open_for_reading(job.paths.database)) as db:
+        stored = [each.id for each in reversed(list_sessions(db, Filters()))]
+        ids = [s for s in sessions if s in stored] + [s for s in stored if s not in sessions]
+        return Recording(
+            analyses=[Analysis(load_session(db, each, signal_config), time.time()) for each in ids],
+            reports=[load_report(db, each) for each in ids],
+            plugin_ran=driver.plugin_ran(
+                client_job, printed, own_hooks.runtime_events(job.paths, job.arm)
+            ),
+        )
+
+
+def mark_pair(job: Job, session_id: str, pair: Mapping[str, float | str | None]) -> None:
+    """Tell the run's recorder how its pair came out."""
+    known = {signal: value for signal, value in pair.items() if value is not None}
+    send_reports(job.paths, [TaskReport(session_id=session_id, plugin=_SENDER, pair=known)])
+    _perform(job, CatchUp(timeout=_CATCH_UP_SECONDS))
+
+
+def _task_report(job: Job, session: str) -> TaskReport:
+    return TaskReport(
+        session_id=session,
+        plugin=_SENDER,
+        id="truth",
+        name=job.task or None,
+        relevant_files=tuple(job.relevant_files) or None,
+        relevant_lines=tuple(job.relevant_lines) or None,
+        tags=job.tags or None,
+    )
+
+
+def _copy_user_config(paths: Paths) -> None:
+    """Copy the user's prices and plugin profiles, which hold for an experiment too."""
+    if paths.profiles.exists():
+        return
+    theirs = Paths.from_environment()
+    paths.profiles.mkdir()
+    for profile in theirs.profiles.glob("[!.]*.toml"):
+        shutil.copyfile(profile, paths.profiles / profile.name)
+    if theirs.config.is_file():
+        shutil.copyfile(theirs.config, paths.config)
+    # Other stores set an experiment's sessions aside. In this one they are the subject.
+    (paths.profiles / f"{EXPERIMENT}.toml").write_text(f'name = "{EXPERIMENT}"\n')
+
+
+def _perform(job: Job, operation: Operation) -> None:
+    if perform_alone(job.paths, operation, followers=(), on_progress=None) is None:
+        raise UserError(f"Another ctx-stats is writing to {job.paths.state}. Stop it, and resume.")
