@@ -1,1 +1,1 @@
-"""TODO: say what this package does."""
+"""What every other folder builds on: paths, the config, files, git, processes and the socket."""

@@ -1,4 +1,4 @@
-"""Which git repository a folder belongs to, told from its files without running git."""
+"""Finding the git repository that a folder belongs to, from its files and without running git."""
 
 import os
 from contextlib import suppress
@@ -6,12 +6,16 @@ from typing import NamedTuple
 
 
 class Checkout(NamedTuple):
+    """The place of a git work tree."""
+
     top: str
+    """The root of this work tree."""
     project: str
-    """The main work tree: a linked worktree belongs to its repository's project."""
+    """The root of the main work tree. It differs from `top` in a linked worktree."""
 
 
 def find_checkout(folder: str) -> Checkout | None:
+    """Return the repository at or above `folder`, or None if the folder does not exist."""
     return nearest_checkout(folder) if os.path.isdir(folder) else None
 
 
@@ -22,7 +26,7 @@ def nearest_checkout(folder: str) -> Checkout | None:
     home, top = os.path.expanduser("~"), folder
     while not os.path.exists(os.path.join(top, ".git")):
         top, below = os.path.dirname(top), top
-        # A repository of dotfiles in the home does not make one project of all that is in it.
+        # Stop below the home folder, or a dotfiles repository would make one project of it all.
         if top in (below, home):
             return None
     return Checkout(top, _main_work_tree(top) or top)
@@ -41,13 +45,13 @@ def worktrees_of(main: str) -> list[str]:
 
 
 def branch_of(top: str) -> str | None:
-    """Empty if none is checked out there, and None if it is no work tree."""
+    """Return the checked-out branch: empty if HEAD is detached, None if this is no work tree."""
     head = _first_line(os.path.join(git_dir(top), "HEAD"))
     return head.partition("refs/heads/")[2] if head else None
 
 
 def git_dir(top: str) -> str:
-    """In a worktree or a submodule `.git` is a file that names it."""
+    """Return a work tree's git folder. In a worktree or submodule, `.git` is a file naming it."""
     entry = os.path.join(top, ".git")
     named = _first_line(entry).removeprefix("gitdir: ")
     return os.path.join(top, named) if named else entry
@@ -67,7 +71,7 @@ def _main_work_tree(top: str) -> str | None:
 
 
 def _first_line(path: str) -> str:
-    """Empty unless it is a regular file: a pipe would be waited on for ever."""
+    """Return a regular file's first line. Anything else gives "", since a pipe could block."""
     if os.path.isfile(path):
         with suppress(OSError), open(path, "rb") as file:
             return os.fsdecode(file.readline(4096).partition(b"\0")[0].strip())

@@ -17,7 +17,7 @@ AlertKind = Literal["budget", "limit", "loop", "waiting"]
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
-    """A misspelt key is an error, since ignoring `text = false` would break a promise."""
+    """A table of the config. An unknown key is an error: it may be a misspelt `text = false`."""
 
 
 class StoreSettings(Section, frozen=True):
@@ -42,7 +42,7 @@ class SignalSettings(Section, frozen=True):
 
 
 class AlertSettings(Section, frozen=True):
-    """Off while there is neither a command nor `desktop`."""
+    """When and how to alert. Alerts are off unless `command` or `desktop` is set."""
 
     command: str | None = None
     desktop: bool = False
@@ -69,7 +69,7 @@ Label = Annotated[str, Meta(min_length=1, max_length=100)]
 
 
 class TeamSettings(Section, frozen=True):
-    """Nothing is sent while there is neither `clickhouse` nor `otlp`."""
+    """Where to send numbers. Nothing is sent unless `clickhouse` or `otlp` is set."""
 
     clickhouse: str | None = None
     otlp: str | None = None
@@ -90,7 +90,7 @@ class TeamSettings(Section, frozen=True):
 
 
 def refuse_password(url: str) -> None:
-    """An address shows in `ps`, in the shell's history and in messages."""
+    """Raise ValueError if the address holds a password, which `ps` and messages would show."""
     login = url.split("://", 1)[-1].rpartition("@")[0]
     in_query = re.search(r"[?&;][^=&]{0,40}(pass|pwd|token|key|secret)[^=&]{0,40}=", url, re.I)
     if ":" in login or in_query:
@@ -101,7 +101,7 @@ def refuse_password(url: str) -> None:
 
 
 class ModelPrice(Section, frozen=True):
-    """Dollars per million tokens."""
+    """A model's rates, in dollars per million tokens."""
 
     input: Dollars
     output: Dollars
@@ -109,7 +109,7 @@ class ModelPrice(Section, frozen=True):
     cache_write: Dollars | None = None
     cache_write_1h: Dollars | None = None
     modes: dict[Label, Annotated[float, Meta(ge=0, le=1_000)]] = {}
-    """What a service mode, such as `fast` or `flex`, multiplies these by."""
+    """The factor by which each service mode, such as `fast` or `flex`, multiplies the rates."""
 
 
 class Config(Section, frozen=True):
@@ -127,17 +127,19 @@ class Config(Section, frozen=True):
         return paths.config_dir / os.path.expanduser(self.summaries.folder)
 
     def summary_folders(self, paths: Paths) -> list[Path]:
-        """Return the default folder too, which holds what was written before another was set."""
+        """Return the summary folder and the default one, which may hold earlier summaries."""
         return list(dict.fromkeys([paths.summaries, self.summary_folder(paths)]))
 
 
 def load_config(paths: Paths) -> Config:
-    # A link to nowhere is an error: the file that it led to may have said `text = false`.
+    """Return the user's settings, or the defaults if there is no file. Raises UserError."""
+    # A broken link is an error: the file that it led to may have said `text = false`.
     is_there = paths.config.is_symlink() or paths.config.exists()
     return read_toml(paths.config, Config) if is_there else Config()
 
 
 def compile_pattern(pattern: str) -> re.Pattern[str]:
+    """Compile a user's regular expression. Raises ValueError."""
     try:
         return re.compile(pattern, re.MULTILINE)
     except (re.error, OverflowError, RecursionError) as error:

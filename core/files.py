@@ -1,4 +1,7 @@
-"""Replacing a file so that a reader, or a crash, sees all of the old one or all of the new."""
+"""Writing, syncing and deleting our own files.
+
+A file is written as a draft and then renamed, so a reader or a crash never sees half of it.
+"""
 
 import errno
 import fcntl
@@ -16,7 +19,7 @@ DRAFT_SUFFIX = ".ctx-stats-draft"
 
 @contextmanager
 def draft_file(target: Path, content: bytes, *, sync: bool = True) -> Iterator[Path]:
-    """A private file beside `target` that holds `content`, ready to be renamed over it."""
+    """Yield a private file beside `target` that holds `content`, ready to be renamed over it."""
     descriptor, name = tempfile.mkstemp(DRAFT_SUFFIX, f".{target.name}.", target.parent)
     try:
         with open(descriptor, "wb") as file:
@@ -41,14 +44,14 @@ def write_private(target: Path, content: bytes, *, sync: bool = True) -> None:
         raise write_error(target, error) from error
 
 
-def sync_to_disk(*places: Path) -> None:
+def sync_to_disk(*paths: Path) -> None:
     """Make these files, or the names in these folders, outlast a power cut. Some may be missing.
 
     Never pass a SQLite database, only its WAL: closing the database's file would drop its locks.
     """
-    for place in places:
+    for path in paths:
         with suppress(FileNotFoundError):
-            descriptor = os.open(place, os.O_RDONLY)
+            descriptor = os.open(path, os.O_RDONLY)
             try:
                 _sync(descriptor)
             finally:
@@ -73,7 +76,7 @@ def write_error(target: Path, error: OSError) -> UserError:
 
 
 def remove_drafts(target: Path) -> None:
-    """Those that a killed process left."""
+    """Delete the drafts of `target` that a killed process left behind."""
     for draft in target.parent.glob(f".{glob.escape(target.name)}.*{DRAFT_SUFFIX}"):
         draft.unlink(missing_ok=True)
 
@@ -85,7 +88,7 @@ def matching_files(folder: Path, patterns: Iterable[str]) -> list[Path]:
 
 
 def remove_matching(folder: Path, patterns: Iterable[str]) -> None:
-    """Delete by name, since the folder may hold other things. It goes too if that was all."""
+    """Delete the files that match, and then the folder if it holds nothing else."""
     for file in matching_files(folder, patterns):
         file.unlink(missing_ok=True)
     with suppress(OSError):

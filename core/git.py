@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 from ctxstats.core.paths import absolute_folders
 
-_SECONDS = 3
-_GUARDS = {
+_QUERY_SECONDS = 3
+_SAFE_ENVIRONMENT = {
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_LITERAL_PATHSPECS": "1",
     # A partial clone would fetch what it lacks, through a helper that its config names.
@@ -28,11 +28,14 @@ def run_git(
     protocols: str = "",
     timeout: float | None = None,
 ) -> str:
-    """Raises as `subprocess.run` does. One that reads the work tree also needs its filters off."""
+    """Run git in `folder` and return its output. Raises as `subprocess.run` does.
+
+    For a command that reads the work tree, the caller must also turn git's filters off.
+    """
     path = os.pathsep.join(absolute_folders(os.get_exec_path(env))) or os.defpath
     done = subprocess.run(
         ["git", "-C", folder, *_NO_PROGRAMS, *words],
-        env={**env, **_GUARDS, "PATH": path, "GIT_ALLOW_PROTOCOL": protocols},
+        env={**env, **_SAFE_ENVIRONMENT, "PATH": path, "GIT_ALLOW_PROTOCOL": protocols},
         stdin=subprocess.DEVNULL,
         capture_output=True,
         timeout=timeout,
@@ -42,20 +45,20 @@ def run_git(
 
 
 def query_git(folder: str, *words: str) -> list[str] | None:
-    """The NUL-separated parts of the answer, or None if git is missing, fails or takes too long."""
-    # Inside a git hook, GIT_DIR and its kin would point at another repository.
+    """Return git's output split at NULs, or None if git is missing, fails or takes too long."""
+    # Inside a git hook, GIT_DIR and similar variables would point at another repository.
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     try:
-        answer = run_git(folder, *_NOT_BARE, *words, env=inherited, timeout=_SECONDS)
+        output = run_git(folder, *_NOT_BARE, *words, env=inherited, timeout=_QUERY_SECONDS)
     except (OSError, subprocess.SubprocessError):
         return None
-    return [part for part in answer.split("\0") if part]
+    return [part for part in output.split("\0") if part]
 
 
 def list_files(folder: str) -> list[str] | None:
-    """Those that git tracks or would, by their paths from `folder`."""
+    """Return the tracked and the unignored files, relative to `folder`."""
     listed = query_git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    # Git checks a path as it is added, so an index that came in an archive can name any file.
+    # Git checks a path only as it is added, so an index from an archive can name any file.
     return listed and [path for path in listed if path[0] != "/" and "/../" not in f"/{path}/"]
 
 

@@ -1,4 +1,7 @@
-"""Running a command so that nothing it starts outlives it, its time limit, or us."""
+"""Running a command so that nothing it starts outlives it, its time limit, or this process.
+
+The command runs under `supervisor.py`, which does the killing.
+"""
 
 import os
 import subprocess
@@ -20,11 +23,11 @@ _MAX_OUTPUT_BYTES = 1_000_000
 
 class ProcessResult(Struct, kw_only=True):
     exit_status: int | None
-    """As a shell gives it: 127 for a missing program. None if we ended it."""
+    """The status as a shell reports it, so 127 for a missing program. None if we stopped it."""
     timed_out: bool
     seconds: float
     output: str
-    """Its last megabyte, with the errors unless those have a file of their own."""
+    """The last megabyte of stdout. It includes stderr, unless that went to a file of its own."""
 
 
 def run_in_group(
@@ -38,15 +41,21 @@ def run_in_group(
     stderr: Path | None = None,
     should_stop: Callable[[], bool] = lambda: False,
 ) -> ProcessResult:
-    """`env` None is ours. `should_stop` is asked ten times a second, and may read `stdout`."""
+    """Run a command until it exits, times out or `should_stop` returns True.
+
+    With `env` None it inherits our environment. `should_stop` is called ten times a second, and
+    may read the file `stdout`.
+    """
     # Files, not pipes: nothing blocks, whatever a process leaves unread or holds open.
     with ExitStack() as stack:
-        given = stack.enter_context(_open(None))
-        given.write(stdin.encode())
-        given.seek(0)
+        input_file = stack.enter_context(_open(None))
+        input_file.write(stdin.encode())
+        input_file.seek(0)
         output = stack.enter_context(_open(stdout))
         errors = stack.enter_context(_open(stderr)) if stderr else output
-        finished = run_on_streams(command, cwd, env, timeout, (given, output, errors), should_stop)
+        finished = run_on_streams(
+            command, cwd, env, timeout, (input_file, output, errors), should_stop
+        )
         output.seek(max(0, output.seek(0, os.SEEK_END) - _MAX_OUTPUT_BYTES))
         return structs.replace(finished, output=output.read().decode(errors="replace"))
 
@@ -59,26 +68,26 @@ def run_on_streams(
     streams: tuple[IO[bytes] | int, IO[bytes], IO[bytes]],
     should_stop: Callable[[], bool],
 ) -> ProcessResult:
-    """`streams` are its input, output and errors. The caller reads them, so `output` is empty."""
-    theirs, ours = os.pipe()
+    """Like `run_in_group`, on the caller's stdin, stdout and stderr. `output` is left empty."""
+    read_end, write_end = os.pipe()
     started = time.monotonic()
-    with open(ours, "wb") as lifeline:
-        with open(theirs, "rb"):
+    with open(write_end, "wb") as owner_pipe:
+        with open(read_end, "rb"):
             supervisor = subprocess.Popen(
-                [*_SUPERVISOR, str(theirs), *command],
+                [*_SUPERVISOR, str(read_end), *command],
                 cwd=cwd,
                 env=env,
                 stdin=streams[0],
                 stdout=streams[1],
                 stderr=streams[2],
-                pass_fds=[theirs],
+                pass_fds=[read_end],
                 start_new_session=True,
             )
         try:
             status = _wait(supervisor, started + timeout, should_stop)
             seconds = time.monotonic() - started
         finally:
-            lifeline.close()
+            owner_pipe.close()
             supervisor.wait()
     timed_out = status is None and seconds >= timeout
     return ProcessResult(exit_status=status, timed_out=timed_out, seconds=seconds, output="")

@@ -1,4 +1,9 @@
-"""The messages of the daemon's socket, one JSON object a line, and its blocking client."""
+"""The messages of the daemon's socket, and a blocking client for it.
+
+Each message is one line of JSON. The daemon sends `Hello`, the client sends an `Operation`, and
+the daemon sends any number of `Progress` messages, then `Done` or `Failed`. Releases must
+understand each other, so the names on the wire never change.
+"""
 
 import socket
 from collections.abc import Callable
@@ -23,7 +28,7 @@ class Message(Struct, tag=True):
 
 
 class Hello(Message):
-    """What the daemon says first. Every version must be able to read it."""
+    """The daemon's first message on each connection. Every release must be able to read it."""
 
     pid: int
     version: str
@@ -38,12 +43,15 @@ class Hello(Message):
 
 
 class CatchUp(Message):
-    """Take everything that is waiting, and bring the readings up to date."""
+    """Store every waiting event, and recompute the sessions that changed."""
 
     timeout: float = field(default=4.0, name="patience")
+    """Seconds after which the daemon answers anyway, with `Done.partial` set."""
 
 
 class Import(Message):
+    """Read the logs in these files and folders."""
+
     places: list[bytes]
     follow: bool
     """Keep reading these folders from now on."""
@@ -51,24 +59,26 @@ class Import(Message):
 
 
 class Prune(Message):
-    """Drop these sessions' older text. With none, it only finishes a prune that was cut short."""
+    """Delete these sessions' older text. With no session, only finish an interrupted prune."""
 
     before: float = 0
     limit: str = ""
     """The name of the limit that set `before`, for the record."""
     sessions: list[str] = []
     runtime_sessions: list[str] | None = None
-    """Those whose saved outputs go too. None leaves the runtime's data alone."""
+    """The sessions whose saved outputs are deleted too. None leaves the runtime's data alone."""
 
 
 class Forget(Message):
+    """Delete these sessions, and never read them again."""
+
     sessions: list[str]
     folders: list[str]
-    """Sessions that began in these before now stay out too, if their logs turn up later."""
+    """Sessions that began in these folders before now are refused too, if found later."""
 
 
 class Rebuild(Message):
-    pass
+    """Recompute every session from its stored events."""
 
 
 class Redact(Message):
@@ -79,18 +89,23 @@ Operation = CatchUp | Import | Prune | Forget | Rebuild | Redact
 
 
 class Progress(Message):
+    """How far a long operation has come."""
+
     bytes_read: int
     bytes_total: int = field(name="bytes_in_all")
     sessions_to_recompute: int = field(name="sessions_to_work_out")
 
 
 class Done(Message):
+    """The result of an operation that succeeded."""
+
     partial: bool = False
+    """Time ran out, so the store may lack the latest events."""
     warning: str | None = None
     count: int = 0
-    """Of the files read, the texts pruned or the sessions forgotten."""
+    """How many files were read, texts pruned or sessions forgotten."""
     runtime_sessions: int = 0
-    """Of a prune: how many lost their saved outputs."""
+    """How many sessions lost their saved outputs in a prune."""
 
 
 class Failed(Message):
@@ -102,11 +117,11 @@ OnProgress = Callable[[Progress], None]
 
 
 class Changed(Message):
-    """The answer to AWAIT_CHANGE: at once the first time, then after a commit or a second."""
+    """The response to AWAIT_CHANGE: at once the first time, then after a commit or a second."""
 
 
 AWAIT_CHANGE = b'{"type":"AwaitChange"}'
-"""Sent in place of an operation, and again after each answer, for as long as one likes."""
+"""A request to be told of the next commit. It may be sent again after each response."""
 
 
 def encode(message: Message) -> bytes:
@@ -114,7 +129,7 @@ def encode(message: Message) -> bytes:
 
 
 class Connection:
-    """Raises OSError if no daemon answers in time, or if it goes away."""
+    """A connection to the daemon. Raises OSError if none answers in time, or if it goes away."""
 
     def __init__(self, paths: Paths, timeout: float = 3.0) -> None:
         self._socket = socket.socket(socket.AF_UNIX)
@@ -142,21 +157,23 @@ class Connection:
     def perform(
         self, operation: Operation, timeout: float | None, on_progress: OnProgress | None = None
     ) -> Done:
+        """Have the daemon perform the operation, and return its result. Raises UserError."""
         if len(request := encode(operation)) > MAX_MESSAGE_BYTES:
             raise UserError(TOO_LONG)
         self._socket.settimeout(timeout)
         with suppress(BrokenPipeError):  # A daemon that has hung up may have said why.
             self._socket.sendall(request)
         while True:
-            answer: Response = msgspec.json.decode(self._next_line(), type=Response)
-            if isinstance(answer, Done):
-                return answer
-            if isinstance(answer, Failed):
-                raise UserError(answer.message)
+            response: Response = msgspec.json.decode(self._next_line(), type=Response)
+            if isinstance(response, Done):
+                return response
+            if isinstance(response, Failed):
+                raise UserError(response.message)
             if on_progress:
-                on_progress(answer)
+                on_progress(response)
 
     def await_change(self) -> None:
+        """Block until the daemon commits a change, or for about a second."""
         self._socket.sendall(AWAIT_CHANGE + b"\n")
         if self._next_line() != encode(Changed()):
             raise ConnectionRefusedError("the daemon takes no subscribers")

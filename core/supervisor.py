@@ -1,7 +1,8 @@
-"""Runs a command, and ends everything that it started once it exits or its owner is gone.
+"""Runs a command, and kills everything that it started once it exits or its owner is gone.
 
-A script, `warden.py LIFELINE COMMAND…`, on the standard library alone. LIFELINE is a pipe that
-only the owner can write to. It closes however the owner dies, which no handler could promise.
+This is a script, `supervisor.py PIPE COMMAND…`, that uses only the standard library. PIPE is the
+descriptor of a pipe whose other end only the owner holds. The system closes that end however the
+owner dies, which no signal handler could guarantee.
 """
 
 import os
@@ -14,9 +15,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 _GRACE_SECONDS = 2.0
-_LOOK_SECONDS = 0.5
+_SCAN_SECONDS = 0.5
 _PR_SET_CHILD_SUBREAPER = 36
-_ENDINGS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
 
 class Process(NamedTuple):
@@ -25,14 +26,14 @@ class Process(NamedTuple):
     group: int
 
 
-class Family:
-    """Our descendants. An agent's shell puts each command in a process group of its own."""
+class Descendants:
+    """The processes below this one, which an agent's shell spreads over many process groups."""
 
     def __init__(self) -> None:
         self.groups: set[int] = set()
 
     def living(self) -> set[int]:
-        """An orphan is known by its group, if we saw a member of that before."""
+        """Return their pids. An orphan is recognised by a process group that was seen before."""
         others, found = _processes(), {os.getpid()}
         groups: set[int] = set()
         while more := [
@@ -45,16 +46,16 @@ class Family:
         self.groups = groups - {os.getpgrp()}
         return found - {os.getpid()}
 
-    def end(self) -> None:
-        """Politely first, so that a client can finish its log."""
+    def terminate(self) -> None:
+        """Send SIGTERM, so that a client can finish its log, and SIGKILL after a grace period."""
         deadline = time.monotonic() + _GRACE_SECONDS
-        asked: set[int] = set()
+        signalled: set[int] = set()
         while (left := self.living()) and time.monotonic() < deadline + _GRACE_SECONDS:
             late = time.monotonic() > deadline
-            for pid in left if late else left - asked:
+            for pid in left if late else left - signalled:
                 with suppress(ProcessLookupError, PermissionError):
                     os.kill(pid, signal.SIGKILL if late else signal.SIGTERM)
-            asked |= left
+            signalled |= left
             time.sleep(0.01)
 
 
@@ -79,7 +80,7 @@ def _rows_of_ps() -> list[list[bytes]]:
 
 
 def _adopt_orphans() -> bool:
-    """On Linux, not even a process that detaches itself then leaves the family."""
+    """Become the parent of orphaned descendants, and return whether that worked (Linux only)."""
     try:
         import ctypes
 
@@ -88,27 +89,29 @@ def _adopt_orphans() -> bool:
         return False
 
 
-def _wait(child: int, lifeline: int, signals: int, family: Family | None) -> int:
-    """The child's exit status, as a shell gives it. `family` is looked at now and then."""
+def _wait(child: int, owner_pipe: int, signals: int, descendants: Descendants | None) -> int:
+    """Return the child's exit status as a shell would. Meanwhile, rescan any `descendants`."""
     while True:
-        ready = select.select([lifeline, signals], [], [], _LOOK_SECONDS if family else None)[0]
-        told = os.read(signals, 4096) if signals in ready else b""
+        ready = select.select(
+            [owner_pipe, signals], [], [], _SCAN_SECONDS if descendants else None
+        )[0]
+        received = os.read(signals, 4096) if signals in ready else b""
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
             if ended[0] == child:
                 status = os.waitstatus_to_exitcode(ended[1])
                 return status if status >= 0 else 128 - status
-        if lifeline in ready or any(number in _ENDINGS for number in told):
+        if owner_pipe in ready or any(number in _STOP_SIGNALS for number in received):
             return 128 + signal.SIGTERM
-        if family and not ready:
-            family.living()
+        if descendants and not ready:
+            descendants.living()
 
 
-def _main(lifeline: int, command: list[str]) -> int:
-    os.set_inheritable(lifeline, False)
+def _main(owner_pipe: int, command: list[str]) -> int:
+    os.set_inheritable(owner_pipe, False)
     signals, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake)
-    for number in (signal.SIGCHLD, *_ENDINGS):
+    for number in (signal.SIGCHLD, *_STOP_SIGNALS):
         signal.signal(number, lambda *_: None)
     adopts = _adopt_orphans()
     try:
@@ -116,12 +119,12 @@ def _main(lifeline: int, command: list[str]) -> int:
     except OSError as error:
         print(f"{command[0]}: {error.strerror}", file=sys.stderr)
         return 127
-    family = Family()
-    family.groups.add(child.pid)
+    descendants = Descendants()
+    descendants.groups.add(child.pid)
     try:
-        return _wait(child.pid, lifeline, signals, None if adopts else family)
+        return _wait(child.pid, owner_pipe, signals, None if adopts else descendants)
     finally:
-        family.end()
+        descendants.terminate()
         # Left to a container's first process, they could stay zombies.
         with suppress(ChildProcessError):
             while os.waitpid(-1, os.WNOHANG)[0]:

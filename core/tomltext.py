@@ -1,4 +1,4 @@
-"""Where things are in TOML text, which the parser does not say. Each scan takes linear time."""
+"""Two scans of TOML text for what the parser does not tell. Each takes linear time."""
 
 import re
 from collections.abc import Iterator
@@ -24,25 +24,26 @@ class Statement(NamedTuple):
 
 
 def statements(text: str) -> Iterator[Statement]:
-    """Of valid TOML."""
-    line, depth, begun = 1, 0, None
+    """Yield the statements of valid TOML, with their lines and offsets."""
+    line, depth, current = 1, 0, None
     for token in re.finditer(_TOKENS, text + "\n"):
         word = token[0]
-        if begun is None and word != "\n" and not token["comment"]:
-            begun = Statement(line, token.start(), 0, word == "[")
+        if current is None and word != "\n" and not token["comment"]:
+            current = Statement(line, token.start(), 0, word == "[")
         depth += (word in ("[", "{")) - (word in ("]", "}"))
-        if begun and word == "\n" and not depth:
-            yield begun._replace(end=token.end())
-            begun = None
+        if current and word == "\n" and not depth:
+            yield current._replace(end=token.end())
+            current = None
         line += word.count("\n")
 
 
-def has_key_longer_than(text: str, most_parts: int) -> bool:
-    if all(line.count(".") < most_parts for line in text.split("\n")):
+def has_key_longer_than(text: str, max_parts: int) -> bool:
+    """Return whether a dotted key has more than `max_parts` parts. The text may be invalid."""
+    if all(line.count(".") < max_parts for line in text.split("\n")):
         return False
     dots = 0
     for token in re.finditer(_TOKENS, text):
         dots = 0 if token[0] in ("\n", ",", "=") else dots + (token[0] == ".")
-        if dots >= most_parts:
+        if dots >= max_parts:
             return True
     return False

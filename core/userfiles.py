@@ -1,16 +1,16 @@
-"""Reading a whole file that a person wrote, however it was saved, within stated limits."""
+"""Reading text, JSON and TOML files that a user wrote, within limits on size and nesting."""
 
 import json
 import os
 import re
-from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from functools import reduce
 from pathlib import Path
 from typing import Any, BinaryIO, TypedDict, TypeVar, Unpack, cast
 
 import msgspec
 from ctxstats.core.errors import UserError
-from ctxstats.core.tomltext import Statement, has_key_longer_than, statements
+from ctxstats.core.tomltext import has_key_longer_than
 
 T = TypeVar("T")
 
@@ -21,14 +21,13 @@ _MAX_JSON_MARKS = 5_000_000
 # Files that were joined can have a BOM or an end-of-file mark between their values.
 _VALUE_START = re.compile(r"[^\s\ufeff\x1a]")
 _RETYPE = "It has a curly quote or a no-break space, as pasted text may: type a plain one."
-_LONGEST_LOCATED = 200_000
-"""Finding a mistake's line parses the text about twenty times."""
 
 
 class JsonOptions(TypedDict, total=False):
     """Options for the standard library's decoder. Each may raise ValueError to refuse the text."""
 
     object_pairs_hook: Callable[[list[tuple[str, Any]]], object]
+    parse_int: Callable[[str], object]
     parse_float: Callable[[str], object]
     parse_constant: Callable[[str], object]
 
@@ -46,6 +45,7 @@ class InvalidJsonError(UserError):
 
 
 def read_user_text(path: Path, max_bytes: int = MAX_DATA_BYTES) -> str:
+    """Return a file's text, decoded as by `read_user_stream`. Raises UserError."""
     try:
         with path.open("rb") as file:
             return read_user_stream(file, str(path), max_bytes)
@@ -54,25 +54,38 @@ def read_user_text(path: Path, max_bytes: int = MAX_DATA_BYTES) -> str:
 
 
 def read_settings_text(path: Path) -> str:
-    """For what the daemon or a hook reads, which must never wait on a pipe or a device."""
-    if os.path.exists(path) and not (path.is_file() or path.is_dir()):
+    """Return the text of a file that the daemon or a hook reads. Raises UserError."""
+    if is_pipe_or_device(path):
         raise UserError(f"{path} is a pipe or a device.", "Put an ordinary file in its place.")
     return read_user_text(path, MAX_SETTINGS_BYTES)
+
+
+def is_pipe_or_device(path: Path) -> bool:
+    """Return whether reading the path could block for ever, which no daemon or hook may risk."""
+    return os.path.exists(path) and not (path.is_file() or path.is_dir())
+
+
+def read_limited(file: BinaryIO, max_bytes: int) -> bytes:
+    """Return all of a stream. Raises ValueError, worded to follow its name, if it is too large."""
+    data = file.read(max_bytes + 1)
+    if len(data) > max_bytes:
+        raise ValueError(f"is larger than the limit of {max_bytes // 1_000_000} MB")
+    return data
 
 
 def read_user_stream(
     file: BinaryIO, name: str, max_bytes: int = MAX_DATA_BYTES, errors: str = "strict"
 ) -> str:
-    """With a BOM or none, as UTF-8 or UTF-16, and with any line ending."""
-    data = file.read(max_bytes + 1)
-    if len(data) > max_bytes:
-        raise UserError(f"{name} is larger than the limit of {max_bytes // 1_000_000} MB.")
+    """Return a stream's text, with plain line endings. It is UTF-8, unless a BOM says UTF-16."""
+    import webencodings
+
     try:
-        # It goes by the BOM or by where the zero bytes are, so it suits any text.
-        text = data.decode(json.detect_encoding(data), errors)
+        text: str = webencodings.decode(read_limited(file, max_bytes), "utf-8", errors)[0]
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise UserError(f"{name}, line {line}: not UTF-8 text. Save it as UTF-8.") from error
+    except ValueError as error:
+        raise UserError(f"{name} {error}.") from error
     # A lone CR is content, unless the file has no other kind of line end.
     return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
 
@@ -134,7 +147,7 @@ def parse_json(text: str | bytes, **options: Unpack[JsonOptions]) -> object:
 
 
 def parse_toml(text: str) -> dict[str, Any]:
-    """Raises ValueError, also past the limit on nesting."""
+    """Parse TOML. Raises ValueError, also if it is nested too deeply."""
     import tomllib
 
     # The parser's time and memory grow with the square of a dotted key's length.
@@ -147,16 +160,17 @@ def parse_toml(text: str) -> dict[str, Any]:
 
 
 def read_toml(path: Path, shape: type[T]) -> T:
+    """Read a TOML file of settings into `shape`. Raises UserError, naming the key or the line."""
     text = read_settings_text(path)
     try:
-        return msgspec.convert(parse_toml(text), shape)
-    except msgspec.ValidationError as error:
-        problem = str(error).replace("`$.", "`").replace("Object contains unknown", "Unknown")
-        problem = problem.replace(" | null`", "`")  # TOML has none.
-        raise UserError(f"{path}{_place_of(str(error), text, shape)}: {problem}.") from error
+        table = parse_toml(text)
     except ValueError as error:
         fix = _RETYPE if any(mark in text for mark in "“”‘’\u00a0") else None
         raise UserError(f"{path} is not valid TOML: {error}.", fix) from error
+    try:
+        return msgspec.convert(table, shape)
+    except msgspec.ValidationError as error:
+        raise UserError(f"{path}: {_describe_mistake(str(error), table, shape)}.") from error
 
 
 def deep_merge(
@@ -173,7 +187,7 @@ def deep_merge(
 
 
 def check_nesting(value: T) -> T:
-    """So that no code which walks the value later runs out of stack."""
+    """Return the value, or raise ValueError if code that walks it could run out of stack."""
     level: list[Any] = [value]
     for _ in range(MAX_NESTING + 1):
         containers = [each for each in level if isinstance(each, dict | list)]
@@ -191,23 +205,20 @@ def _too_deep() -> ValueError:
     return ValueError(f"nested more than {MAX_NESTING} levels deep")
 
 
-def _place_of(problem: str, text: str, shape: type) -> str:
-    """Find the fewest first statements that have the same problem."""
-    if len(text) > _LONGEST_LOCATED:
-        return ""
-
-    def shows_it(last: Statement) -> bool:
-        try:
-            msgspec.convert(parse_toml(text[: last.end]), shape)
-        except msgspec.ValidationError as error:
-            return str(error) == problem
-        return False
-
-    found = list(statements(text))
-    # By whole tables first, since one that is cut short lacks keys.
-    ends = [n for n in range(len(found)) if n + 1 == len(found) or found[n + 1].is_header]
-    if not ends:
-        return ""
-    table = bisect_left(ends, True, key=lambda n: shows_it(found[n]))
-    first = ends[table - 1] + 1 if table else 0
-    return f", line {found[bisect_left(found, True, first, ends[table], key=shows_it)].line}"
+def _describe_mistake(problem: str, table: dict[str, Any], shape: type) -> str:
+    """Reword msgspec's error in the terms of a TOML file."""
+    described = problem
+    # Where the user names the entries, as under [prices], msgspec writes `[...]` for the name.
+    if found := re.search(r"`\$\.([\w.]+)\[\.\.\.\]", problem):
+        entries = reduce(dict.__getitem__, found[1].split("."), table)
+        for name, entry in list(entries.items()):
+            entries.clear()
+            entries[name] = entry
+            try:
+                msgspec.convert(table, shape)
+            except msgspec.ValidationError as error:
+                if str(error) == problem:
+                    described = problem.replace("[...]", f".{name}", 1)
+                    break
+    described = described.replace("`$.", "`").replace("Object contains unknown", "Unknown")
+    return described.replace(" | null`", "`")  # TOML has no null.

@@ -1,4 +1,4 @@
-"""Which hook events the installed Claude Code can be asked for, and how."""
+"""Finding the installed Claude Code, and which hook events its version supports."""
 
 import os
 import re
@@ -10,10 +10,10 @@ from ctxstats.core.paths import absolute_folders
 
 Version = tuple[int, ...]
 
-# The first release known to take each event. On older clients one unknown name silently turns
+# The first release known to support each event. On older clients one unknown name silently turns
 # off every hook in the file, the user's own included. PostCompact is left out because a manual
 # /compact echoes its command line to the model, and the transcript has the summary anyway.
-_SINCE: dict[str, Version] = {
+_SUPPORTED_SINCE: dict[str, Version] = {
     "SessionStart": (1, 0, 62),
     "SessionEnd": (1, 0, 85),
     "UserPromptSubmit": (1, 0, 54),
@@ -28,14 +28,14 @@ _SINCE: dict[str, Version] = {
     "Notification": (1, 0, 38),
     "InstructionsLoaded": (2, 1, 69),
 }
-# Where the version is unknown, ask only for what this release takes. Later ones are lenient.
+# Where the version is unknown, assume this release. Later ones ignore unknown names.
 _ASSUMED: Version = (2, 1, 42)
 # Earlier clients print a notice whenever an async hook ends.
 _QUIET_ASYNC_SINCE: Version = (2, 1, 75)
 
 
 def find_program() -> str | None:
-    """The client on the PATH, or where its installers put it."""
+    """Return the path of `claude`, from the PATH or from where its installers put it."""
     usual = [Path.home() / ".local/bin", Path.home() / ".claude/local"]
     folders = [*absolute_folders(os.get_exec_path()), *map(str, usual)]
     return shutil.which("claude", path=os.pathsep.join(folders))
@@ -57,9 +57,10 @@ def installed_version() -> Version | None:
 
 
 def supported_events(version: Version | None) -> list[str]:
-    return [event for event, since in _SINCE.items() if since <= (version or _ASSUMED)]
+    return [event for event, since in _SUPPORTED_SINCE.items() if since <= (version or _ASSUMED)]
 
 
 def runs_async(event: str, version: Version | None) -> bool:
+    """Return whether to register the recorder's hook for this event as asynchronous."""
     # The client kills an async SessionEnd hook as it exits, before the payload is written.
     return event != "SessionEnd" and (version is None or version >= _QUIET_ASYNC_SINCE)

@@ -12,14 +12,20 @@ from typing import Any
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import draft_file, remove_drafts
 from ctxstats.core.paths import claude_config_dirs, make_folders
-from ctxstats.core.userfiles import MAX_NESTING, MAX_SETTINGS_BYTES, check_nesting
+from ctxstats.core.userfiles import (
+    MAX_NESTING,
+    MAX_SETTINGS_BYTES,
+    is_pipe_or_device,
+    parse_json,
+    read_limited,
+)
 
 _ATTEMPTS = 10
 _STRING_OR_CONSTANT = re.compile(r'"(?:[^"\\]++|\\.)*+"?|(NaN|Infinity)')
 
 
 class InvalidSettingsError(ValueError):
-    """What is wrong with a settings file, worded to follow the file's name."""
+    """A settings file can't be used. The message is worded to follow the file's name."""
 
 
 def user_settings() -> Path:
@@ -27,25 +33,23 @@ def user_settings() -> Path:
 
 
 def local_settings(project: Path) -> Path:
-    """The project's settings that are not shared with the team: our command holds a local path."""
+    """Return the project's settings file that git ignores. Our commands hold local paths."""
     return project / ".claude/settings.local.json"
 
 
 def read(file: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str | None:
-    """The file's text, or None if there is no file. Encoding it again gives the same bytes."""
+    """Return the file's text, or None if it is missing. Encoding it gives the same bytes."""
     try:
-        # A repository can bring a pipe, or a link to one, which would be waited on for ever.
-        if file.exists() and not (file.is_file() or file.is_dir()):
-            raise InvalidSettingsError("is not a regular file")
+        if is_pipe_or_device(file):  # A cloned repository can bring a link to one.
+            raise ValueError("is not a regular file")
         with file.open("rb") as stream:
-            data = stream.read(max_bytes + 1)
+            return read_limited(stream, max_bytes).decode("utf-8", "surrogateescape")
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
         raise InvalidSettingsError(f"can't be read: {error.strerror}") from error
-    if len(data) > max_bytes:
-        raise InvalidSettingsError(f"is larger than the limit of {max_bytes // 1_000_000} MB")
-    return data.decode("utf-8", "surrogateescape")
+    except ValueError as error:
+        raise InvalidSettingsError(error) from error
 
 
 def is_blank(text: str) -> bool:
@@ -53,21 +57,20 @@ def is_blank(text: str) -> bool:
 
 
 def parse(text: str | None) -> dict[str, Any]:
-    """Read settings as strictly as the client does. A missing or blank file has none."""
+    """Parse settings as strictly as the client does. A missing or blank file has none."""
     if text is None or is_blank(text):
         return {}
     if "\0" in text[:4]:
         raise InvalidSettingsError("is saved as UTF-16 or UTF-32 instead of UTF-8")
     text = text.removeprefix("\ufeff")
     try:
-        settings = check_nesting(
-            json.loads(text, parse_int=float, parse_constant=lambda _: _reject_constants(text))
+        settings = parse_json(
+            text, parse_int=float, parse_constant=lambda _: _reject_constants(text)
         )
     except json.JSONDecodeError as error:
-        raise InvalidSettingsError(
-            f"is not valid JSON at line {error.lineno}, column {error.colno}: {_cause(error)}"
-        ) from error
-    except (RecursionError, ValueError) as error:
+        where, cause = f"line {error.lineno}, column {error.colno}", _explain_syntax_error(error)
+        raise InvalidSettingsError(f"is not valid JSON at {where}: {cause}") from error
+    except ValueError as error:
         raise InvalidSettingsError(f"is nested more than {MAX_NESTING} levels deep") from error
     if not isinstance(settings, dict):
         raise InvalidSettingsError("does not hold a JSON object")
@@ -75,13 +78,13 @@ def parse(text: str | None) -> dict[str, Any]:
 
 
 def _reject_constants(text: str) -> None:
-    """Python reads NaN and Infinity. The client does not."""
+    """Raise at the first NaN or Infinity, which Python reads and the client does not."""
     for found in _STRING_OR_CONSTANT.finditer(text):
         if found[1]:
             raise json.JSONDecodeError(f"JSON has no {found[1]}", text, found.start())
 
 
-def _cause(error: json.JSONDecodeError) -> str:
+def _explain_syntax_error(error: json.JSONDecodeError) -> str:
     # Python 3.13 and later point at a trailing comma, and earlier ones at what follows it.
     at = error.pos + error.msg.startswith("Illegal trailing comma")
     before, after = error.doc[:at].rstrip(), error.doc[at:].lstrip()
@@ -93,7 +96,7 @@ def _cause(error: json.JSONDecodeError) -> str:
 
 
 def is_writable(file: Path) -> bool:
-    """A rename would get past a read-only file, and so would root. Neither is meant to."""
+    """Return whether we may replace the file. A read-only one is respected, even by root."""
     target = Path(os.path.realpath(file))
     if os.path.exists(target) and not (
         target.stat().st_mode & stat.S_IWUSR and os.access(target, os.W_OK)
@@ -119,23 +122,25 @@ def rewrite(
         after = edit(before)
         if after == before:
             return
-        if _swap(target, before, after, max_bytes):
+        if _replace_if_unchanged(target, before, after, max_bytes):
             return
     raise UserError(f"Another program keeps changing {file}. Close it and run this again.")
 
 
 def remove_stale_drafts(file: Path) -> None:
-    """A run that was killed may have left its draft, with a copy of any key in the settings."""
+    """Delete any draft that a killed run left behind, since it may hold the user's keys."""
     with suppress(OSError):
         remove_drafts(Path(os.path.realpath(file)))
 
 
-def _swap(target: Path, before: str | None, after: str | None, max_bytes: int) -> bool:
-    """Write `after`, unless the file has changed. The client takes no lock that we could share."""
+def _replace_if_unchanged(
+    target: Path, before: str | None, after: str | None, max_bytes: int
+) -> bool:
+    """Write `after` and return True, unless the file changed. The client takes no lock on it."""
     make_folders(target.parent)
     with draft_file(target, _encode(after or "")) as draft:
         if target.exists():
-            _copy_access(target, draft)
+            _copy_permissions(target, draft)
         if read(target, max_bytes) != before:
             return False
         if after is None:
@@ -145,7 +150,7 @@ def _swap(target: Path, before: str | None, after: str | None, max_bytes: int) -
     return True
 
 
-def _copy_access(original: Path, draft: Path) -> None:
+def _copy_permissions(original: Path, draft: Path) -> None:
     found = original.stat()
     if os.geteuid() == 0:
         os.chown(draft, found.st_uid, found.st_gid)

@@ -67,7 +67,7 @@ def test_a_command_that_ignores_the_request_to_end_is_killed(tmp_path):
 def test_nothing_outlives_its_runner(tmp_path, ending):
     program = (
         "import signal, sys; signal.signal(signal.SIGINT, signal.default_int_handler);"
-        "from ctxstats.processes import run_in_group;"
+        "from ctxstats.core.processes import run_in_group;"
         "run_in_group(sys.argv[1:], '.', None, 600)"
     )
     command = [sys.executable, "-c", program, *leave_one(600)]

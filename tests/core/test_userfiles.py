@@ -1,7 +1,6 @@
 """A user's file reads the same however it was saved, and a bad one is refused at once."""
 
 import os
-import tomllib
 
 import pytest
 from ctxstats.bench import result_files
@@ -40,9 +39,13 @@ def read(tmp_path):
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_any_line_end_and_any_unicode_encoding_reads_the_same(read, encoding, ending):
     assert read(TEXT.replace("\n", ending).encode(encoding)).summaries.folder == "café"
+
+
+def test_big_endian_utf_16_is_known_by_its_bom(read):
+    assert read(f"\ufeff{TEXT}".encode("utf-16-be")).summaries.folder == "café"
 
 
 def test_another_encoding_is_refused_and_not_guessed(read):
@@ -53,25 +56,19 @@ def test_another_encoding_is_refused_and_not_guessed(read):
 @pytest.mark.parametrize(
     ("rest", "said"),
     [
-        ("input = 1\noutput = 'x'\ncache_read = 1", "line 15: Expected `float`"),
-        ("cache_read = 'x'", "line 14: Expected `float`, got `str`"),
+        (
+            "input = 1\noutput = 'x'\ncache_read = 1",
+            "config.toml: Expected `float`.*`prices.b.output`",
+        ),
+        ("cache_read = 'x'", "`prices.b.cache_read`"),
         ("input =\u00a01", "line 14, column 8.*no-break space"),
-        ("input = 1\n[store]\ntext = true", "line 14: Object missing required field `output`"),
-        ("input = 1\noutput = 2\n[stoer]\ntext = true", "line 16: Unknown field `stoer`"),
+        ("input = 1\n[store]\ntext = true", "missing required field `output`.*`prices.b`"),
+        ("input = 1\noutput = 2\n[stoer]\ntext = true", "Unknown field `stoer`"),
     ],
 )
-def test_a_mistake_is_named_with_its_line(read, rest, said):
+def test_a_mistake_is_named_by_its_key_or_its_line(read, rest, said):
     with pytest.raises(UserError, match=said):
         read(TRICKY + rest)
-
-
-def test_finding_the_line_parses_a_long_file_only_a_few_times(read, monkeypatch):
-    parsed, loads = [], tomllib.loads
-    monkeypatch.setattr(tomllib, "loads", lambda text: parsed.append(text) or loads(text))
-    prices = "".join(f"[prices.m{n}]\ninput = 1\noutput = 2\n" for n in range(500))
-    with pytest.raises(UserError, match="line 2: Unknown field `txet`"):
-        read(f"[store]\ntxet = false\n{prices}")
-    assert len(parsed) < 15
 
 
 def test_a_file_may_be_as_large_as_the_limit_and_no_larger(read):
@@ -117,3 +114,20 @@ def test_json_of_countless_tiny_values_is_refused_before_it_is_parsed(quick, tmp
     for read in (read_prompts, read_strict_json, lambda file: result_files.read_result(file, dict)):
         with pytest.raises(UserError, match="5,000,000 commas and brackets"):
             read(crowded)
+
+
+def test_several_json_values_come_with_the_lines_where_they_begin():
+    text = '{"a":\n 1}\n\n\ufeff[2] 3\n'
+    assert list(userfiles.json_values(text, "joined")) == [(1, {"a": 1}), (4, [2]), (4, 3)]
+
+
+@pytest.mark.parametrize("bad", ["{oops}", "[" * 101 + "]" * 101, "[" * 100_000], ids=len)
+def test_a_bad_json_value_is_named_by_its_line(bad):
+    with pytest.raises(UserError, match="joined, line 2"):
+        list(userfiles.json_values(f"1\n{bad}", "joined"))
+
+
+def test_layers_of_settings_merge_table_by_table():
+    lower, higher = {"a": {"x": 1, "list": [1]}, "b": {"y": 1}}, {"a": {"list": [2]}, "b": 0}
+    assert userfiles.deep_merge(lower, higher) == {"a": {"x": 1, "list": [2]}, "b": 0}
+    assert userfiles.deep_merge(lower, higher, join_lists=True)["a"]["list"] == [1, 2]
