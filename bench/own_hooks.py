@@ -12,7 +12,7 @@ from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.runtime_supervisor import supervise_hook_server
-from ctxstats.hooks.install import answering, hook_entries, mcp_entry, script_files
+from ctxstats.hooks.install import hook_entries, mcp_entry, runtime_hooks, script_files
 from ctxstats.runtime import installation, switches
 from ctxstats.runtime.index import refresh
 from ctxstats.runtime.parts import SERVER, Part
@@ -37,7 +37,7 @@ def install(paths: Paths, arm: Arm, allowed_tools: list[str], client_version: st
     additions = Additions(hook_entries.handlers(script_files.hook_command(paths), version))
     if arm.runtime:
         hooks = installation.hooks_for(arm.parts, load_config(paths))
-        handlers = answering.handlers(paths, hooks, version)
+        handlers = runtime_hooks.handlers(paths, hooks, version)
         additions.settings = {
             "hooks": {event: [hook_entries.group_of(each)] for event, each in handlers.items()},
             "env": {switches.OFF_VARIABLE: ""},

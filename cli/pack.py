@@ -16,9 +16,8 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import sanitize
 from ctxstats.runtime.index import refresh
-from ctxstats.runtime.packs.builder import MIN_LISTED, build_pack
-from ctxstats.runtime.packs.draft import Pack, PackedFile, PackRequest
-from ctxstats.runtime.permissions.checker import Permissions
+from ctxstats.runtime.packs.builder import pack_for_task
+from ctxstats.runtime.packs.draft import Pack, PackedFile
 from ctxstats.runtime.workspace import Workspace
 
 
@@ -38,25 +37,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     task, paths = _task(args.task), Paths.from_environment()
     workspace = Workspace.at(Path.cwd(), paths, load_config(paths))
-    settings, rules = workspace.config.runtime, Permissions.load(workspace)
-    chosen = args.strategy or settings.pack_strategy
-    order = PackRequest(
-        task,
-        settings.context_tokens if args.budget is None else args.budget,
-        None if chosen == "auto" else chosen,
-        may_read=lambda path: rules.may_read(workspace.top / path),
-    )
-    with _progress() as on_progress, refresh.open_complete_index(workspace, on_progress) as index:
-        pack, gaps = build_pack(index.tree, order), list(index.gaps)
-    if refusal := rules.against_reading(workspace.top):
-        gaps = list(dict.fromkeys([*gaps, f"files are withheld: {refusal.rstrip('.')}"]))
+    with _progress() as on_progress:
+        pack, budget, gaps = pack_for_task(workspace, task, args.strategy, args.budget, on_progress)
     if args.json:
-        _print_json(pack, order, workspace, gaps)
+        _print_json(pack, budget, workspace, gaps)
         return 0
     for gap in gaps:
         warn(f"partial: {gap}.")
     if not args.text:
-        _show(pack, order, workspace)
+        from ctxstats.runtime.screens import show_pack
+
+        show_pack(pack, budget, workspace)
     elif pack.text:
         print(sanitize(pack.text))
     else:
@@ -102,13 +93,13 @@ def _progress() -> Iterator[refresh.ProgressCallback]:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
-def _print_json(pack: Pack, order: PackRequest, workspace: Workspace, gaps: list[str]) -> None:
+def _print_json(pack: Pack, budget: int, workspace: Workspace, gaps: list[str]) -> None:
     print_json(
         root=sanitize(str(workspace.top)),
         strategy=pack.strategy,
         reason=pack.reason,
         confidence=None if pack.confidence is None else round(pack.confidence, 3),
-        budget=order.budget,
+        budget=budget,
         tokens=pack.tokens,
         partial=bool(gaps),
         gaps=[sanitize(gap) for gap in gaps],
@@ -125,28 +116,3 @@ def _entry(file: PackedFile) -> dict[str, object]:
         "shown": file.shown,
         "chunks": [{"start_line": p.first_line, "end_line": p.last_line} for p in file.passages],
     }
-
-
-def _show(pack: Pack, order: PackRequest, workspace: Workspace) -> None:
-    """The verdict comes last, where a terminal leaves it in sight."""
-    from ctxstats.views.terminal import Screen
-
-    screen = Screen()
-    for line in pack.text.split("\n")[1:-1]:
-        screen.verbatim(line, "bold cyan" if line.startswith("## ") else "")
-    best = [file for file in pack.files[:MIN_LISTED] if file.score]
-    if pack.text:
-        screen.line()
-    if best:
-        screen.line(
-            "Best files" + ("" if workspace.top == Path.cwd() else f" in {workspace.top}"), "bold"
-        )
-        for place, file in enumerate(best, 1):
-            screen.verbatim(f"{place:>3}  {' '.join(file.path.splitlines())}", "cyan")
-            screen.line("; ".join(file.reasons), indent=7)
-        screen.line()
-    if pack.text:
-        size = f"about {pack.tokens:,} of {order.budget:,} tokens"
-        screen.line(f"Strategy: {pack.strategy}, {size}. {pack.reason}", "bold")
-    else:
-        screen.line(f"No pack (bypass). {pack.reason}", "bold")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ctxstats.clients.claude import hook_support
 from ctxstats.core.errors import UserError
 from ctxstats.daemon import control
-from ctxstats.hooks.install import answering, health
+from ctxstats.hooks.install import health
 from ctxstats.runtime import degraded, installation, retention, switches
 from ctxstats.runtime.installation import ClientSetup
 from ctxstats.runtime.parts import Part
@@ -53,7 +53,9 @@ def _faults(site: Workspace, version: hook_support.Version | None) -> Iterator[F
     paths, state = site.paths, switches.load(site.paths)
     own = str(site.project) in state.projects
     wiring = ClientSetup(paths, state, site.project if own else None, version)
-    if not answering.is_installed(paths, installation.hooks_for(state.anywhere, site.config)):
+    if not installation.script_is_current(
+        paths, installation.hooks_for(state.anywhere, site.config)
+    ):
         yield Fault(f"{paths.runtime_script} is missing or out of date.", _REPAIR)
     # With no daemon running, the next session starts one.
     elif control.status(paths) and not wait_until_listening(paths, seconds=5):

@@ -1,8 +1,9 @@
 """Making the client's files agree with the runtime's switches."""
 
-import argparse
 import os
+from collections.abc import Collection
 from pathlib import Path
+from typing import NamedTuple
 
 from ctxstats.cli.options import check_folder
 from ctxstats.clients.claude import hook_support, settings
@@ -12,27 +13,86 @@ from ctxstats.core.config import Config, load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths, make_private_folder
 from ctxstats.events.hook_messages import HookPoint
-from ctxstats.hooks.install import answering, mcp_entry, registration
-from ctxstats.hooks.install.answering import Gate, Hook
+from ctxstats.events.reports import Scope
+from ctxstats.hooks.install import (
+    hook_entries,
+    mcp_entry,
+    registration,
+    runtime_hooks,
+    scope,
+    script_files,
+)
 from ctxstats.hooks.install.hook_entries import Handler
 from ctxstats.hooks.install.installed_projects import chosen_scope, is_first_install
+from ctxstats.hooks.install.runtime_hooks import PayloadFilter, RuntimeHook
 from ctxstats.hooks.install.script_files import is_runtime_hook
 from ctxstats.runtime import switches
 from ctxstats.runtime.dispatch import FREQUENT_EVENTS, SUBSCRIPTIONS, Subscription
-from ctxstats.runtime.parts import SERVER, TOOLS, Part
+from ctxstats.runtime.parts import DEFAULT_PARTS, SCOPES, SERVER, TOOLS, UNSCOPED, Part
+from ctxstats.runtime.server_control import server_command
 from ctxstats.runtime.switches import Switches
 from ctxstats.runtime.workspace import Workspace
+from msgspec.structs import replace
 
 _NOTED_TOOLS = frozenset({"Skill", *(f"mcp__{SERVER}__{tool}" for tool in TOOLS)})
 
 
-def add_arguments(parser: argparse.ArgumentParser, default: str) -> None:
-    parser.add_argument(
-        "parts", nargs="*", type=_part, metavar="PART", help=f"{', '.join(Part)} ({default})"
-    )
-    parser.add_argument(
-        "--project", nargs="?", const=".", metavar="FOLDER", help="for this project alone"
-    )
+class SwitchChange(NamedTuple):
+    """What `enable` or `disable` did for the user, or for one project."""
+
+    project: Path | None
+    parts: frozenset[Part]
+    """The parts that are on now."""
+    turned_off: frozenset[Part]
+    switches: Switches
+    client_version: hook_support.Version | None
+    installed_recorder: bool = False
+
+
+def enable(
+    paths: Paths,
+    project: Path | None,
+    wanted: Collection[Part],
+    part_scope: Scope | None,
+    daemon_command: list[str],
+) -> SwitchChange:
+    """Turn on the wanted parts, or the default ones. A scope turns off the parts outside it."""
+    earlier, version = switches.load(paths), hook_support.installed_version()
+    before = earlier.of(project)
+    if part_scope:
+        parts = (before & UNSCOPED) | SCOPES[part_scope] | frozenset(wanted)
+    else:
+        parts = before | (frozenset(wanted) or DEFAULT_PARTS)
+    state = earlier.with_parts(project, parts)
+    setup = ClientSetup(paths, state, project, version)
+    setup.check()
+
+    paths.create()
+    installed_recorder = _ensure_recorder(paths, project, version, daemon_command)
+    switches.save(paths, state)
+    setup.apply()
+    return SwitchChange(project, parts, before - parts, state, version, installed_recorder)
+
+
+def disable(paths: Paths, project: Path | None, unwanted: Collection[Part]) -> SwitchChange:
+    """Turn off the unwanted parts, or all of them if none is named."""
+    earlier = switches.load(paths)
+    before = earlier.of(project)
+    parts = before - frozenset(unwanted or Part)
+    state = earlier.with_parts(project, parts)
+    # Save first, so that the parts stop even if the client's settings can't be changed.
+    switches.save(paths, state)
+    version = hook_support.installed_version() if parts else None
+    ClientSetup(paths, state, project, version).apply()
+    return SwitchChange(project, parts, before - parts, state, version)
+
+
+def projects_to_disable(folder: str | None, paths: Paths) -> list[Path | None]:
+    """Return the target projects, and None too if the user's own switches may be on."""
+    projects = target_projects(folder, paths)
+    if folder is None and None not in projects and (switches.load(paths).user or not projects):
+        projects.append(None)
+    return projects
 
 
 def project_of(folder: str | Path, paths: Paths) -> Path:
@@ -91,7 +151,7 @@ class ClientSetup:
             return not mcp_entry.would_change(file, self._server)
         return not mcp_entry.is_registered(file, self._server)
 
-    def connect(self) -> bool:
+    def apply(self) -> bool:
         """Whether any of the client's files changed."""
         paths, file = self._paths, mcp_entry.client_file()
         install_script(self._state.anywhere, paths, self._config())
@@ -109,46 +169,51 @@ class ClientSetup:
 
     def _handlers(self) -> dict[str, Handler]:
         hooks = hooks_for(self._parts or frozenset(), self._config())
-        return answering.handlers(self._paths, hooks, self._version)
+        return runtime_hooks.handlers(self._paths, hooks, self._version)
 
 
-def repair(paths: Paths, version: hook_support.Version | None) -> None:
-    """After an upgrade, wherever the runtime is on."""
+def repair_settings(paths: Paths, version: hook_support.Version | None) -> list[str]:
+    """Update the client's settings wherever the runtime is on. Return messages for the user."""
     try:
         state = switches.load(paths)
     except UserError as error:
-        print(f"Note: {error}")
-        return
+        return [f"Note: {error}"]
+    messages = []
     projects = [Path(name) for name, parts in state.projects.items() if parts]
     for project in [*([None] if state.user else []), *filter(Path.is_dir, projects)]:
-        wiring = ClientSetup(paths, state, project, version)
+        setup = ClientSetup(paths, state, project, version)
         try:
-            if wiring.connect():
-                print(f"Repaired the runtime's set-up for {project or 'every project'}.")
+            if setup.apply():
+                messages.append(f"Repaired the runtime's set-up for {project or 'every project'}.")
         except UserError as error:
-            print(f"Note: the runtime was not repaired. {error}")
+            messages.append(f"Note: the runtime was not repaired. {error}")
+    return messages
+
+
+def reset_project(paths: Paths, folder: Path) -> Path | None:
+    """Remove a project's own switches, so that the user's apply. Return it, if it had any."""
+    state = switches.load(paths)
+    project = Workspace.at(folder, paths, Config()).project
+    if str(project) not in state.projects:
+        return None
+    others = {name: parts for name, parts in state.projects.items() if name != str(project)}
+    state = Switches(state.user, others)
+    switches.save(paths, state)
+    ClientSetup(paths, state, project, None).apply()
+    return project
+
+
+def repair(paths: Paths, version: hook_support.Version | None) -> None:
+    for message in repair_settings(paths, version):
+        print(message)
 
 
 def remove_project(paths: Paths, folder: Path) -> None:
-    """Its own switches go, so the user's hold there again."""
-    state = switches.load(paths)
-    project = Workspace.at(folder, paths, Config()).project
-    if str(project) in state.projects:
-        others = {name: parts for name, parts in state.projects.items() if name != str(project)}
-        state = Switches(state.user, others)
-        switches.save(paths, state)
-        ClientSetup(paths, state, project, None).connect()
+    if project := reset_project(paths, folder):
         print(f"Removed the runtime's set-up for {project}")
 
 
-def _part(name: str) -> Part:
-    try:
-        return Part(name.strip().lower())
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(Part)}") from None
-
-
-def hooks_for(parts: frozenset[Part], config: Config) -> list[Hook]:
+def hooks_for(parts: frozenset[Part], config: Config) -> list[RuntimeHook]:
     # A session's start is always answered, which shows the recorder that the hooks run.
     rows: dict[str, list[Subscription]] = {HOOK_EVENTS[HookPoint.STARTED]: []} if parts else {}
     for row in SUBSCRIPTIONS:
@@ -158,8 +223,10 @@ def hooks_for(parts: frozenset[Part], config: Config) -> list[Hook]:
     if Part.TOOLS in parts:
         # The script itself notes who calls our tools, and which skills are used.
         before = HOOK_EVENTS[HookPoint.BEFORE_CALL]
-        hooks[before] = hooks.get(before, Hook(before, None, ()))._replace(noted=_NOTED_TOOLS)
-        hooks[answering.SKILL_TYPED] = Hook(answering.SKILL_TYPED, None, ())
+        hooks[before] = hooks.get(before, RuntimeHook(before, None, ()))._replace(
+            noted=_NOTED_TOOLS
+        )
+        hooks[runtime_hooks.SKILL_TYPED] = RuntimeHook(runtime_hooks.SKILL_TYPED, None, ())
     return list(hooks.values())
 
 
@@ -167,24 +234,50 @@ def install_script(parts: frozenset[Part], paths: Paths, config: Config) -> None
     if parts:
         paths.create()
         make_private_folder(paths.runtime)
-        answering.install(paths, hooks_for(parts, config))
+        runtime_hooks.install(paths, hooks_for(parts, config), server_command(paths, "alone"))
     else:
-        answering.remove(paths)
+        runtime_hooks.remove(paths)
 
 
-def _hook(event: str, rows: list[Subscription], config: Config) -> Hook:
+def script_is_current(paths: Paths, hooks: list[RuntimeHook]) -> bool:
+    return runtime_hooks.is_installed(paths, hooks, server_command(paths, "alone"))
+
+
+def _ensure_recorder(
+    paths: Paths,
+    project: Path | None,
+    version: hook_support.Version | None,
+    daemon_command: list[str],
+) -> bool:
+    """Make sure that the project is recorded, and return whether a hook had to be added.
+
+    The recorder's hook starts the daemon, which runs the hook server.
+    """
+    chosen = replace(chosen_scope(paths), stopped=False)
+    if not chosen.everywhere:
+        chosen = chosen.with_project(project) if project else replace(chosen, everywhere=True)
+    scope.save(paths, chosen)
+    script_files.install_recorder(paths, daemon_command)
+    if any(registration.has_hook(settings_file(each)) for each in (None, project)):
+        return False
+    wanted = hook_entries.handlers(script_files.hook_command(paths), version)
+    registration.register(paths, settings_file(project), wanted)
+    return True
+
+
+def _hook(event: str, rows: list[Subscription], config: Config) -> RuntimeHook:
     if event not in FREQUENT_EVENTS:
-        return Hook(event, patience_ms=None)
+        return RuntimeHook(event, patience_ms=None)
     patience = config.runtime.patience_ms
     if event == HOOK_EVENTS[HookPoint.PROMPTED]:
         patience = max(patience, *(row.prompt_timeout_ms for row in rows))
-    return Hook(event, patience, tuple(_gate(event, row) for row in rows))
+    return RuntimeHook(event, patience, tuple(_gate(event, row) for row in rows))
 
 
-def _gate(event: str, row: Subscription) -> Gate:
+def _gate(event: str, row: Subscription) -> PayloadFilter:
     if event == HOOK_EVENTS[HookPoint.PROMPTED]:
-        return Gate()
+        return PayloadFilter()
     tools = None if row.tools is None else frozenset(row.tools)
     # Only the shipped rules give clues: the user's can change while the script stays as it is.
     clues = frozenset(row.module.payload_keywords()) if row.has_keywords else None
-    return Gate(tools, clues, row.min_payload_chars, row.part is Part.ROUTING)
+    return PayloadFilter(tools, clues, row.min_payload_chars, row.part is Part.ROUTING)

@@ -36,6 +36,24 @@ class Switches(Struct, frozen=True):
         return self.user.union(*self.projects.values())
 
 
+class ProjectStatus(Struct, frozen=True):
+    """The switches as they apply to one project."""
+
+    project: Path
+    parts: frozenset[Part]
+    has_own_switches: bool
+    has_exceptions: bool
+    """Whether any project has switches of its own."""
+    also_on_in: list[str]
+
+
+def status(paths: Paths, project: Path) -> ProjectStatus:
+    state = load(paths)
+    others = [name for name, own in state.projects.items() if own and Path(name) != project]
+    is_own = str(project) in state.projects
+    return ProjectStatus(project, state.of(project), is_own, bool(state.projects), others)
+
+
 def enabled_parts(workspace: Workspace) -> frozenset[Part]:
     """For a process that the client started, and so has the session's environment."""
     return frozenset() if is_off_for_session() else load(workspace.paths).of(workspace.project)

@@ -1,16 +1,10 @@
 """`ctx-stats runtime handoff`: where any recorded session stopped."""
 
 import argparse
-from typing import TYPE_CHECKING
 
 from ctxstats.cli import options
 from ctxstats.cli.console import read_store
 from ctxstats.core.paths import Paths
-
-if TYPE_CHECKING:
-    from ctxstats.runtime.handoff import Handoff
-
-_MOST_ITEMS, _LONGEST_QUOTE = 10, 70
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,24 +27,7 @@ def run(args: argparse.Namespace) -> int:
             step = " ".join(handoff.next) if handoff.next else None
             store.print_json(session_id=chosen, handoff=asdict(handoff) | {"next": step})
         else:
-            _show(handoff, store.short_id(chosen))
+            from ctxstats.runtime.screens import show_handoff
+
+            show_handoff(handoff, store.short_id(chosen))
     return 0
-
-
-def _show(handoff: "Handoff", short_id: str) -> None:
-    from ctxstats.runtime.handoff import handoff_sections
-    from ctxstats.views.terminal import Screen
-
-    screen = Screen()
-    screen.line(f"Where session {short_id} stopped", "bold")
-    screen.line()
-    empty = {
-        "Goal": "unknown: no prompt's text is stored",
-        "Done": "no finished step, edit or passing check was recorded",
-        "Open": "no open step was recorded",
-        "Failing": "no check was left failing",
-        "Next": "unknown: no step in hand, and no failing check",
-    }
-    for label, entries in handoff_sections(handoff, _MOST_ITEMS, _LONGEST_QUOTE).items():
-        if entries or label in empty:
-            screen.block(label.upper(), entries or [empty[label]])

@@ -15,7 +15,7 @@ from ctxstats import __version__
 from ctxstats.core.errors import UserError
 from ctxstats.core.git import list_files as files_in
 from ctxstats.core.userfiles import read_toml
-from ctxstats.runtime.permissions.checker import Permissions
+from ctxstats.runtime.permissions.checker import Permissions, withheld_files_gap
 from ctxstats.runtime.permissions.file_rules import matches_in_time
 from ctxstats.runtime.permissions.policy import settings_policy
 from ctxstats.runtime.text_files import open_text
@@ -84,7 +84,7 @@ def list_files(workspace: Workspace) -> Listing:
     """Return the files that the settings let `Read` open; of too many, those nearest the top."""
     top, rules = str(workspace.top), Permissions(settings_policy(workspace), workspace.top)
     if refusal := rules.against_using("ctx_read"):
-        return Listing({}, (f"files are withheld: {refusal.rstrip('.')}",))
+        return Listing({}, withheld_files_gap(refusal))
     files: dict[str, FileEntry] = {}
     room, ours = MAX_TOTAL_BYTES, f"{os.path.realpath(workspace.paths.state)}/"
     try:

@@ -1,6 +1,5 @@
 """Bringing the index up to date: a few changes here and now, more in another process."""
 
-import fcntl
 import os
 import sqlite3
 import subprocess
@@ -14,6 +13,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from ctxstats.core.errors import UserError
+from ctxstats.core.locks import FileLock
 from ctxstats.events.measures import content_hash
 from ctxstats.runtime.index import capture_index
 from ctxstats.runtime.index.file_index import FileIndex, read_transaction
@@ -42,8 +42,6 @@ ProgressCallback = Callable[[int], None]
 _PROGRESS_SECONDS = 0.5
 _STALLED_SECONDS = 60
 _MAX_OUTDATED_SHARE = 0.1
-
-_POLL_SECONDS = 0.02
 
 
 class Freshness(Struct, frozen=True):
@@ -215,50 +213,35 @@ def _refuse_home(workspace: Workspace) -> None:
 
 def index_in_background(workspace: Workspace, seconds: float) -> str:
     """Waits that long for it to end. Returns what went wrong in the latest run to end, if any."""
-    deadline = time.monotonic() + seconds
     problem = _start_unless_running(workspace)
-    with _lock_file(workspace).open("a+b") as lock:
-        while not _try_lock(lock.fileno(), fcntl.LOCK_SH):
-            if time.monotonic() >= deadline:
-                return problem
-            time.sleep(_POLL_SECONDS)
-        return _read_error(lock.fileno())
+    with FileLock(_lock_file(workspace)) as lock:
+        return _read_error(lock) if lock.try_acquire(shared=True, timeout=seconds) else problem
 
 
 def _start_unless_running(workspace: Workspace) -> str:
-    lock = os.open(_lock_file(workspace), os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
-    try:
-        if not _try_lock(lock, fcntl.LOCK_EX):
+    """Start the indexer if none runs for this work tree. Return the previous run's error."""
+    with FileLock(_lock_file(workspace), os.O_RDWR | os.O_CREAT | os.O_APPEND) as lock:
+        if not lock.try_acquire():
             return ""
         problem = _read_error(lock)
-        os.ftruncate(lock, 0)
-        places = (workspace.database, workspace.top, workspace.paths.state)
-        # The lock is its output: it holds it for as long as it lives, and says there why it failed.
+        os.ftruncate(lock.descriptor, 0)
+        arguments = (workspace.database, workspace.top, workspace.paths.state)
+        # The lock file is its stdout, so it holds the lock while it lives and writes errors there.
         process = subprocess.Popen(
-            [sys.executable, "-E", "-P", "-m", f"{__package__}.indexer", *places],
+            [sys.executable, "-E", "-P", "-m", f"{__package__}.indexer", *arguments],
             stdin=subprocess.DEVNULL,
-            stdout=lock,
+            stdout=lock.descriptor,
             stderr=subprocess.DEVNULL,
             cwd="/",
             start_new_session=True,
         )
         threading.Thread(target=process.wait, daemon=True).start()
         return problem
-    finally:
-        os.close(lock)
 
 
 def _lock_file(workspace: Workspace) -> Path:
     return workspace.database.with_suffix(f".{content_hash(os.fsencode(workspace.top))}.lock")
 
 
-def _try_lock(file: int, kind: int) -> bool:
-    try:
-        fcntl.flock(file, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-def _read_error(lock: int) -> str:
-    return os.pread(lock, 200, 0).decode(errors="replace").strip()
+def _read_error(lock: FileLock) -> str:
+    return os.pread(lock.descriptor, 200, 0).decode(errors="replace").strip()

@@ -1,13 +1,18 @@
 """The project's facts in its database."""
 
 import math
+import os
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from sqlite3 import Connection
 
-from ctxstats.runtime.memory.notes import contradicts
+from ctxstats.core.errors import UserError
+from ctxstats.events.redaction import redact
+from ctxstats.runtime.memory.notes import MAX_NOTE_CHARS, contradicts, make_note
 from ctxstats.runtime.storage.facts import Fact, FactKind
 from ctxstats.runtime.storage.transactions import DamagedRowError, scrub, transaction
+from ctxstats.runtime.workspace import Workspace
 from msgspec import DecodeError, json
 from msgspec.structs import replace
 
@@ -53,6 +58,56 @@ def forget_facts(db: Connection, ids: Iterable[str], now: float) -> None:
             db.execute("DELETE FROM facts WHERE id = ?", (each,))
             db.execute("INSERT OR REPLACE INTO forgotten_facts (id, at) VALUES (?, ?)", (each, now))
     scrub(db)
+
+
+def project_facts(workspace: Workspace) -> list[Fact]:
+    """Return the project's facts, newest first, without creating its database."""
+    if not workspace.database.exists():
+        return []
+    with workspace.db() as db:
+        return load_facts(db)
+
+
+def add_note(
+    workspace: Workspace, text: str, topic: str, files: list[str]
+) -> tuple[Fact, list[Fact]]:
+    """Save a note from the command line. Return it, and the facts that it supersedes."""
+    if not workspace.config.store.text:
+        raise UserError("store.text is off, so no text is kept. Turn it on in config.toml.")
+    paths = tuple(_project_path(file, workspace) for file in files)
+    note = make_note(text, workspace.top, time.time(), None, paths)
+    if not 0 < len(note.text) <= MAX_NOTE_CHARS:
+        raise UserError(f"A fact takes 1 to {MAX_NOTE_CHARS} characters, not {len(note.text)}.")
+    if len(topic := redact(topic.strip())) > MAX_NOTE_CHARS:
+        raise UserError(f"A topic takes at most {MAX_NOTE_CHARS} characters, not {len(topic)}.")
+    workspace.paths.create()
+    with workspace.db() as db:
+        current = {fact.id for fact in load_facts(db) if not fact.superseded}
+        save_facts(db, [replace(note, topic=topic)])
+        facts = {fact.id: fact for fact in load_facts(db)}
+    return facts[note.id], [f for f in facts.values() if f.superseded and f.id in current]
+
+
+def find_by_prefix(facts: list[Fact], prefixes: list[str]) -> list[Fact]:
+    """Return the facts to forget, each once. Every prefix must begin exactly one id."""
+    found = {}
+    for prefix in prefixes:
+        matches = {fact.id: fact for fact in facts if fact.id.startswith(prefix)}
+        if len(matches) != 1:
+            problem = "several facts begin" if matches else "no fact begins"
+            raise UserError(
+                f"Nothing was forgotten: {problem} with '{prefix}'. "
+                "`ctx-stats runtime memory list` gives their ids."
+            )
+        found |= matches
+    return list(found.values())
+
+
+def _project_path(file: str, workspace: Workspace) -> str:
+    relative = os.path.relpath(os.path.realpath(file), workspace.top)
+    if not os.path.isfile(file) or relative.startswith("../") or not relative.isprintable():
+        raise UserError(f"{file} is not a file in {workspace.top}.")
+    return relative
 
 
 @contextmanager

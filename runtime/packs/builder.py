@@ -6,16 +6,18 @@ from collections.abc import Callable
 from functools import cache
 from itertools import islice
 
+from ctxstats.core.config import PackStrategy
 from ctxstats.events.redaction import redact
 from ctxstats.events.reports import Strategy
 from ctxstats.runtime.index.file_index import FileIndex
+from ctxstats.runtime.index.refresh import ProgressCallback, open_complete_index
 from ctxstats.runtime.index.terms import Term
 from ctxstats.runtime.packs import strategies
-from ctxstats.runtime.packs.draft import Pack, PackDraft, PackedFile, PackRequest
+from ctxstats.runtime.packs.draft import MIN_LISTED, Pack, PackDraft, PackedFile, PackRequest
 from ctxstats.runtime.packs.ranker import RankedFile, rank
 from ctxstats.runtime.packs.strategies import PackSource, stems, trace
-
-MIN_LISTED = 10
+from ctxstats.runtime.permissions.checker import Permissions, withheld_files_gap
+from ctxstats.runtime.workspace import Workspace
 
 _TASK_END_CHARS = 20_000
 """Characters kept from each end of a huge task: the ask and a trace's last frames lie there."""
@@ -46,6 +48,31 @@ _GENERIC_WORDS = Term(
 _CODE = re.compile(r"[_.:]|[a-z][A-Z]")
 _MIN_SHARED, _ENOUGH_SHARED = 2, 4
 _TOP_FILES = 3
+
+
+def pack_for_task(
+    workspace: Workspace,
+    task: str,
+    strategy: PackStrategy | None,
+    budget: int | None,
+    on_progress: ProgressCallback,
+) -> tuple[Pack, int, list[str]]:
+    """Build a pack outside a session, waiting for the index. None means the configured value.
+
+    Return the pack, its budget, and each reason why it may be partial.
+    """
+    settings, rules = workspace.config.runtime, Permissions.load(workspace)
+    chosen = strategy or settings.pack_strategy
+    request = PackRequest(
+        task,
+        settings.context_tokens if budget is None else budget,
+        None if chosen == "auto" else chosen,
+        may_read=lambda path: rules.may_read(workspace.top / path),
+    )
+    with open_complete_index(workspace, on_progress) as index:
+        pack, gaps = build_pack(index.tree, request), index.gaps
+    gaps += withheld_files_gap(rules.against_reading(workspace.top))
+    return pack, request.budget, list(dict.fromkeys(gaps))
 
 
 def build_pack(tree: FileIndex, order: PackRequest) -> Pack:

@@ -132,3 +132,6 @@ def size_of(lines: Lines) -> int:
 
 def _escape(line: str) -> str:
     return _RESERVED_TAGS.sub("&lt;", _CONTROLS.sub(" ", without_hidden(line)))
+
+
+MIN_LISTED = 10

@@ -191,6 +191,11 @@ class Permissions:
         return [rule for rule in self._rules(tool) if not rule.pattern]
 
 
+def withheld_files_gap(refusal: str | None) -> tuple[str, ...]:
+    """Word a refusal to read a project's files as a reason why a search or pack is partial."""
+    return (f"files are withheld: {refusal.rstrip('.')}",) if refusal else ()
+
+
 def _protected_write_refusal(command: str, cwd: str) -> str | None:
     """These paths include the settings, so one such write could lift every rule."""
     with suppress(UnparsableError, RecursionError):

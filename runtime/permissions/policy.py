@@ -29,10 +29,6 @@ from ctxstats.runtime.permissions.restrictions import (
 from ctxstats.runtime.workspace import Workspace
 from msgspec import Struct
 
-PROFILES_FOLDER = Path("/Library/Managed Preferences")
-"""Where macOS keeps management profiles, for the machine and in a folder for each user."""
-
-_PROFILE = "com.anthropic.claudecode.plist"
 # By these we find the switches and the user's own rules. Our server's entry fixes CTX_STATS_HOME.
 _LOCATION_VARIABLES = {"XDG_DATA_HOME", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "HOME"}
 _SANDBOX_TABLES = ("credentials", "filesystem", "network")
@@ -211,10 +207,11 @@ def _sources(
     yield from _project_sources(launch.folder, launch)
     for given in launch.settings:
         yield flag_source(policy, "--settings", given, launch.folder)
-    for file in (*managed_settings.managed_files(), config / "remote-settings.json"):
+    for file in (*managed_settings.managed_files(), config / managed_settings.REMOTE):
         yield RuleSource(str(file), launch.folder, file, is_managed=True)
-    if PROFILES_FOLDER.is_dir():
-        for file in (*PROFILES_FOLDER.glob(_PROFILE), *PROFILES_FOLDER.glob(f"*/{_PROFILE}")):
+    folder, profile = managed_settings.PROFILES_FOLDER, managed_settings.PROFILE
+    if folder.is_dir():
+        for file in (*folder.glob(profile), *folder.glob(f"*/{profile}")):
             policy.unknown("the management profile", str(file))
 
 

@@ -3,12 +3,18 @@
 It is put together from the recording, which has every call, so it agrees with the signals.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import groupby
 
+from ctxstats.core.config import Config
+from ctxstats.core.errors import UserError
+from ctxstats.core.formatting import counted
+from ctxstats.core.paths import Paths
 from ctxstats.events.collector import TextKind, text_key
 from ctxstats.events.reports import ReminderReport
+from ctxstats.runtime.plans import stored_step_texts
 from ctxstats.runtime.session.session_progress import step_texts
+from ctxstats.runtime.workspace import Workspace
 from ctxstats.signals.analysis.plan_history import DONE, plan_history
 from ctxstats.signals.analysis.plugin_reports import reports
 from ctxstats.signals.analysis.repeats import same_calls
@@ -56,12 +62,22 @@ class PlanTimeline(Struct, frozen=True):
     blockers: list[Blocker]
     reminders: list[PlanEvent]
 
+    def version(self, number: int | None, session: str) -> PlanVersion | None:
+        """Return the version with this number, or else the latest, if there is one."""
+        if number is None:
+            return self.versions[-1] if self.versions else None
+        if not 1 <= number <= len(self.versions):
+            have = counted(len(self.versions), "version")
+            raise UserError(f"There is no version {number}: the plan of {session} has {have}.")
+        return self.versions[number - 1]
 
-def plan_timeline(analysis: Analysis, kept: Mapping[str, str]) -> PlanTimeline:
+
+def plan_timeline(analysis: Analysis, paths: Paths) -> PlanTimeline:
     """`kept` has the steps' words by digest, as far as the runtime stored them."""
+    stored = _stored_texts(paths, analysis)
     history = analysis.get(plan_history).versions
     wanted = {step.wording for version in history for step in version.steps}
-    words = step_texts(analysis, wanted - kept.keys()) | dict(kept)
+    words = step_texts(analysis, wanted - stored.keys()) | stored
     versions = [
         PlanVersion(
             n, each.at, [PlanStep(words.get(s.wording), s.status or "pending") for s in each.steps]
@@ -84,6 +100,16 @@ def plan_timeline(analysis: Analysis, kept: Mapping[str, str]) -> PlanTimeline:
             for event, _ in reports(analysis, ReminderReport)
         ],
     )
+
+
+def _stored_texts(paths: Paths, analysis: Analysis) -> dict[str, str]:
+    """Return the steps' texts by hash, as far as the `plans` part stored them."""
+    project = analysis.session.info.project
+    workspace = Workspace.at(project, paths, Config()) if project else None
+    if workspace is None or not workspace.database.exists():
+        return {}
+    with workspace.db() as db:
+        return stored_step_texts(db, analysis.session.id)
 
 
 def _blockers(analysis: Analysis) -> Iterator[Blocker]:

@@ -10,7 +10,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from ctxstats.clients import registry
-from ctxstats.clients.claude import wire
+from ctxstats.clients.claude import CLIENT_ID, wire
 from ctxstats.clients.claude.transcript import TranscriptReader, TranscriptState
 from ctxstats.core.config import Config, load_config
 from ctxstats.core.paths import Paths
@@ -23,7 +23,6 @@ from ctxstats.events.profile import Profiles
 from ctxstats.events.redaction import Scanned
 from ctxstats.events.types import (
     MAIN,
-    Client,
     ProjectFound,
     Prompt,
     SecretHint,
@@ -124,7 +123,7 @@ def analyze_transcript(log: Path, workspace: Workspace, now: float) -> Analysis:
         e for _, e in collector.events if isinstance(e, Prompt | ToolUse | ToolResult | TaskUpdate)
     )
     top = str(workspace.top)
-    where = SessionMetadata(id="main", client=Client.CLAUDE, cwd=top)
+    where = SessionMetadata(id="main", client=CLIENT_ID, cwd=top)
     session.apply([where, ProjectFound(id=top, project=str(workspace.project), checkout=top)])
     return Analysis(session, now, collector.quote)
 

@@ -4,20 +4,21 @@ The scripts in `schema/N/` lead from format N - 1 to format N. Those of a releas
 change: it holds the user's notes, so a later release adds a folder and raises `FORMAT`.
 """
 
-import fcntl
 import os
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import write_private
+from ctxstats.core.locks import FileLock
+from ctxstats.core.migrations import migrate, read_format, refuse_newer_format
 from ctxstats.core.paths import make_private_folder
-from ctxstats.runtime.storage.facts import Fact
 from ctxstats.runtime.storage.transactions import DamagedRowError, scrub, transaction
 
 FORMAT = 2
@@ -34,11 +35,8 @@ _ADVICE = {
     sqlite3.SQLITE_CANTOPEN: _MAKE_WRITABLE,
 }
 
-Row = tuple[Any, ...]
 
 _FACT_COLUMNS = "id, origin, expires, at, topic, superseded, fact"
-_PAGE_BYTES = 4096
-_TABLE_LEAF = b"\x0d"
 _JOURNAL_SUFFIXES = ("-wal", "-shm")
 
 
@@ -53,7 +51,9 @@ def open_database(file: Path) -> Iterator[sqlite3.Connection]:
     Whoever meets damage sets the file aside, so that the next to come finds a sound one.
     """
     make_private_folder(file.parent)
-    with _shared_lock(file) as lock:
+    with _open_lock(file) as lock:
+        # Every user shares this lock, since replacing a file that is open could corrupt it.
+        lock.acquire(shared=True)
         try:
             with connected(file) as db:
                 yield db
@@ -77,8 +77,11 @@ def connected(file: Path) -> Iterator[sqlite3.Connection]:
     with closing(sqlite3.connect(file, timeout=_BUSY_SECONDS, isolation_level=None)) as db:
         db.execute("PRAGMA synchronous = NORMAL")
         db.execute("PRAGMA secure_delete = ON")
-        if _format(db, file) < FORMAT:
-            _migrate(db, file)
+        if (found := read_format(db)) != FORMAT:
+            refuse_newer_format(file, found, FORMAT)
+            db.execute("PRAGMA auto_vacuum = INCREMENTAL")
+            db.execute("PRAGMA journal_mode = WAL")
+            migrate(db, file, _migration_scripts(), partial(_finish_migration, db))
         yield db
 
 
@@ -87,84 +90,54 @@ def open_in_memory() -> Iterator[sqlite3.Connection]:
     """With the same tables, for what must leave nothing on the disk."""
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
         db.execute("PRAGMA temp_store = MEMORY")
-        for statement in _statements_after(0):
-            db.execute(statement)
+        migrate(db, ":memory:", _migration_scripts())
         yield db
 
 
-@contextmanager
-def _shared_lock(file: Path) -> Iterator[int]:
-    """A lock that all its users share. A file that is replaced under one of them can corrupt."""
+def _open_lock(file: Path) -> FileLock:
     try:
-        lock = os.open(file.with_suffix(".lock"), os.O_RDONLY | os.O_CREAT, 0o600)
+        return FileLock(file.with_suffix(".lock"), os.O_RDONLY | os.O_CREAT)
     except OSError as error:
-        raise DatabaseUnavailableError(
-            f"Can't use {file}: {error.strerror}. {_MAKE_WRITABLE}"
-        ) from error
-    try:
-        fcntl.flock(lock, fcntl.LOCK_SH)
-        yield lock
-    finally:
-        os.close(lock)
+        message = f"Can't use {file}: {error.strerror}. {_MAKE_WRITABLE}"
+        raise DatabaseUnavailableError(message) from error
 
 
-def _try_recovery(file: Path, lock: int, cause: Exception) -> DatabaseUnavailableError:
-
-    try:
-        # Not while another has it open: the last to meet the damage mends it.
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        return DatabaseUnavailableError(f"{replace_damaged(file)} Try again.")
-    except (OSError, sqlite3.Error, UserError) as error:
-        why = "it is in use" if isinstance(error, BlockingIOError) else error
-        return DatabaseUnavailableError(
-            f"{file} is damaged ({cause}), and can't be mended yet: {why}."
-        )
+def _migration_scripts() -> list[str]:
+    folders = (sorted(_SCHEMA.glob(f"{number}/*.sql")) for number in range(1, FORMAT + 1))
+    return ["".join(file.read_text("utf-8") for file in files) for files in folders]
 
 
-def _format(db: sqlite3.Connection, file: Path) -> int:
-    version: int = db.execute("PRAGMA user_version").fetchone()[0]
-    if version > FORMAT:
-        raise UserError(f"{file} is from a newer ctx-stats. Upgrade ctx-stats.")
-    return version
+def _finish_migration(db: sqlite3.Connection, old_format: int) -> None:
+    """Redact a database that weaker rules wrote, and wipe its old pages.
 
-
-def _migrate(db: sqlite3.Connection, file: Path) -> None:
-    db.execute("PRAGMA auto_vacuum = INCREMENTAL")
-    db.execute("PRAGMA journal_mode = WAL")
-    with transaction(db):
-        # Again, since another process may have got here first.
-        version = _format(db, file)
-        for statement in _statements_after(version):
-            db.execute(statement)
-        if version != _WEAKLY_REDACTED_FORMAT:
-            db.execute(f"PRAGMA user_version = {FORMAT}")
-            return
+    The new format is recorded only afterwards, so a crash repeats all of this.
+    """
+    if old_format == _WEAKLY_REDACTED_FORMAT:
         from ctxstats.runtime.storage.redacting import redact_again
 
         redact_again(db)
-    # The format is raised only once the old pages are gone. Until then all this is done again.
-    scrub(db)
-    db.execute(f"PRAGMA user_version = {FORMAT}")
+        db.commit()
+        scrub(db)
 
 
-def _statements_after(version: int) -> Iterator[str]:
-    """One by one, since `executescript` would end the transaction."""
-    statement = ""
-    for number in range(version + 1, FORMAT + 1):
-        for script in sorted(_SCHEMA.glob(f"{number}/*.sql")):
-            for line in script.read_text("utf-8").splitlines(keepends=True):
-                statement += line
-                if sqlite3.complete_statement(statement):
-                    yield statement
-                    statement = ""
+def _try_recovery(file: Path, lock: FileLock, cause: Exception) -> DatabaseUnavailableError:
+    """Replace a damaged file unless another process has it open. Return the error to raise."""
+    try:
+        if lock.try_acquire():
+            return DatabaseUnavailableError(f"{_replace_damaged(file)} Try again.")
+        why = "it is in use"
+    except (OSError, sqlite3.Error, UserError) as error:
+        why = str(error)
+    return DatabaseUnavailableError(
+        f"{file} is damaged ({cause}), and can't be repaired yet: {why}."
+    )
 
 
-def replace_damaged(file: Path) -> str:
+def _replace_damaged(file: Path) -> str:
     """Says what was lost. Nobody may have it open. If this is cut short, it can be run again."""
     kept = file.with_suffix(f".damaged-{time.time_ns()}")
     fresh = file.with_suffix(".mended")
-    for ending in ("", *_JOURNAL_SUFFIXES):
-        Path(f"{fresh}{ending}").unlink(missing_ok=True)
+    _delete_with_journals(fresh)
     count, is_whole = _copy_facts(file, fresh)
     os.link(file, kept)
     extent = ", which is all" if is_whole else "; some may be lost"
@@ -182,60 +155,42 @@ def replace_damaged(file: Path) -> str:
 
 
 def _copy_facts(file: Path, fresh: Path) -> tuple[int, bool]:
-    """How many facts, and whether that is all of them."""
-    rows, was_read = _selected(file, f"SELECT {_FACT_COLUMNS} FROM facts")
-    forgotten, _ = _selected(file, "SELECT id, at FROM forgotten_facts WHERE id NOTNULL")
-    facts = [*filter(_is_fact, rows)]
-    is_whole = was_read and len(facts) == len(rows)
-    if not was_read:
-        facts += filter(_is_fact, _in_loose_pages(file))
+    """Copy the readable facts into a new database. Return how many, and whether that is all.
+
+    Everything else can be rebuilt, or matters only to sessions that are open.
+    """
+    from ctxstats.core.salvage import count_rows, open_damaged, readable_rows
+
+    with connected(fresh):
+        pass  # The new, empty database is the salvager's template.
+    copy = Path(f"{fresh}-copy")
+    try:
+        with closing(open_damaged(file, copy, fresh, {"facts": _FACT_COLUMNS})) as old:
+            facts = [*filter(_is_intact_fact, readable_rows(old, "facts", _FACT_COLUMNS))]
+            is_whole = len(facts) == count_rows(old, "facts")
+            forgotten = [row for row in readable_rows(old, "forgotten_facts", "id, at") if row[0]]
+            sequences = dict(readable_rows(old, "sqlite_sequence", "name, seq"))
+    finally:
+        _delete_with_journals(copy)
     # An open session may hold a handle, which must never come to mean another text.
-    handles, _ = _selected(file, "SELECT seq FROM sqlite_sequence WHERE name = 'captures'")
-    last_handle = handles[0] if handles else (int(time.time()),)
+    last_handle = sequences.get("captures", int(time.time()))
     with connected(fresh) as db, transaction(db):
-        keep = f"INSERT OR IGNORE INTO facts ({_FACT_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
-        count = db.executemany(keep, facts).rowcount
+        insert = f"INSERT OR IGNORE INTO facts ({_FACT_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
+        count = db.executemany(insert, facts).rowcount
         db.executemany("INSERT OR IGNORE INTO forgotten_facts (id, at) VALUES (?, ?)", forgotten)
-        db.execute("INSERT INTO sqlite_sequence VALUES ('captures', ?)", last_handle)
+        db.execute("INSERT INTO sqlite_sequence VALUES ('captures', ?)", (last_handle,))
     return max(count, 0), is_whole
 
 
-def _selected(file: Path, query: str) -> tuple[list[Row], bool]:
-    """The rows up to any damage, and whether there was none."""
-    rows: list[Row] = []
-    address = f"{file.absolute().as_uri()}?mode=ro"
-    with suppress(sqlite3.Error, UnicodeError), closing(sqlite3.connect(address, uri=True)) as db:
-        db.text_factory = _text
-        # Or a file that was cut short is refused whole.
-        db.execute("PRAGMA writable_schema = ON")
-        rows.extend(db.execute(query))
-        return rows, True
-    return rows, False
+def _is_intact_fact(row: tuple[Any, ...]) -> bool:
+    """Return whether the row's id is still the hash of its text."""
+    from ctxstats.runtime.storage.facts import Fact
 
-
-def _in_loose_pages(file: Path) -> Iterator[Row]:
-    """Each page that may hold facts, read by SQLite as the one page of a table of their shape.
-
-    A search for their JSON would also find whatever a repository's file or a web page imitates.
-    """
-    with closing(sqlite3.connect(":memory:")) as db:
-        db.executescript(f"PRAGMA page_size = {_PAGE_BYTES}; CREATE TABLE t ({_FACT_COLUMNS})")
-        schema = db.serialize()[:_PAGE_BYTES]
-    with file.open("rb") as pages:
-        while page := pages.read(_PAGE_BYTES):
-            if page.startswith(_TABLE_LEAF) and b'{"kind":"' in page:
-                with suppress(sqlite3.Error), closing(sqlite3.connect(":memory:")) as db:
-                    db.text_factory = _text
-                    db.deserialize(schema + page)
-                    yield from db.execute("SELECT * FROM t")
-
-
-def _is_fact(row: Row) -> bool:
-    """Its id is a digest of its words, so one with a changed word is left out too."""
     with suppress(msgspec.DecodeError, TypeError):
         return bool(msgspec.json.decode(row[-1], type=Fact).id == row[0])
     return False
 
 
-def _text(data: bytes) -> str:
-    return data.decode(errors="replace")
+def _delete_with_journals(file: Path) -> None:
+    for suffix in ("", *_JOURNAL_SUFFIXES):
+        Path(f"{file}{suffix}").unlink(missing_ok=True)

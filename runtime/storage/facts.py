@@ -48,6 +48,9 @@ class Fact(Struct, frozen=True, kw_only=True):
             path for path, was in self.files.items() if not was or was != _file_hash(top / path)
         ]
 
+    def state(self, changed_files: list[str]) -> str:
+        return "superseded" if self.superseded else "stale" if changed_files else "fresh"
+
     def resting_on(self, paths: Iterable[str], top: Path, as_of: float) -> "Fact":
         """A file that was written after `as_of` is not the one that the session saw."""
         files, latest = {}, 0.0

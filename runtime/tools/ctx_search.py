@@ -9,6 +9,7 @@ from ctxstats.runtime.index.file_index import FileIndex, read_transaction
 from ctxstats.runtime.index.finder import Finder, Hit, SearchResult, best_lines
 from ctxstats.runtime.index.refresh import refresh_captures, refresh_files
 from ctxstats.runtime.index.terms import Term, parse_query
+from ctxstats.runtime.permissions.checker import withheld_files_gap
 from ctxstats.runtime.storage.captures import Capture, CaptureKind
 from ctxstats.runtime.tools.tool_call import (
     Arguments,
@@ -49,8 +50,7 @@ def search(call: ToolCall, asked: SearchArguments) -> ToolResponse:
             ).find(terms)
     # The profile reads the first line, so it holds nothing but our own words.
     lines = [_headline(found) + (f" (re-indexed {fresh.reindexed})" if fresh.reindexed else "")]
-    if refusal := rules.against_reading(call.folder):
-        gaps += (f"files are withheld: {refusal.rstrip('.')}",)
+    gaps += withheld_files_gap(rules.against_reading(call.folder))
     if gaps := tuple(dict.fromkeys(fresh.gaps + gaps)):
         lines.append(f"Partial: {'; '.join(gaps)}.")
     return ToolResponse("\n".join(lines + [_format_hit(call, hit, terms) for hit in found.hits]))

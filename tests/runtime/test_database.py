@@ -76,8 +76,9 @@ def test_a_damaged_file_is_kept_and_its_notes_are_recovered(quick, site, damage,
     assert copy.read_bytes() == damaged
     found = notes(site)
     assert set(found) <= set(NOTES) and len(found) >= fewest
-    assert f"facts recovered: {len(found)}; some may be lost" in loss
-    assert "some may be lost" in quick.run("runtime", "memory", "list").stderr
+    assert f"recovered: {len(found)}" in loss
+    assert ("may be lost" in loss) is (len(found) < len(NOTES))
+    assert str(copy) in quick.run("runtime", "memory", "list").stderr
     assert keep_output(site) > 1, "an old handle must not come to mean another text"
 
 
@@ -86,7 +87,7 @@ def test_damage_elsewhere_costs_no_note_and_waits_for_other_users(site):
     site.database.write_bytes(overwritten(data, page_of(data, PLANTED.text.encode())))
     with (
         site.db(),
-        pytest.raises(DatabaseUnavailableError, match="can't be mended yet: it is in use"),
+        pytest.raises(DatabaseUnavailableError, match="in use"),
     ):
         keep_output(site)
     with pytest.raises(DatabaseUnavailableError, match="facts recovered: 60, which is all"):

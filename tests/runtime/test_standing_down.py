@@ -14,7 +14,7 @@ from ctxstats.hooks.install.script_files import hook_command, runtime_hook_comma
 from ctxstats.runtime import dispatch, installation, switches
 from ctxstats.runtime.hook_context import HookContext
 from ctxstats.runtime.parts import DEFAULT_PARTS, Part
-from ctxstats.runtime.permissions import callers, policy, session_rules
+from ctxstats.runtime.permissions import callers, session_rules
 from ctxstats.runtime.permissions import launch as process
 from ctxstats.runtime.permissions.checker import Permissions
 from ctxstats.runtime.permissions.launch import Launch
@@ -83,7 +83,7 @@ class Session:
 def session(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setattr(managed_settings, "MANAGED_FOLDER", tmp_path / "managed")
-    monkeypatch.setattr(policy, "PROFILES_FOLDER", tmp_path / "profiles")
+    monkeypatch.setattr(managed_settings, "PROFILES_FOLDER", tmp_path / "profiles")
     return Session(tmp_path)
 
 
