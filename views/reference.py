@@ -26,6 +26,8 @@ def _entry(signal: Signal) -> Iterator[str]:
         traits.append(f"null while `{signal.gate.id}` is false")
     if signal.streams:
         traits.append("updated on every event")
+    if not signal.shared:
+        traits.append("private")
     yield f"### `{signal.id}`{' ★' if signal.primary else ''}"
     yield ""
     yield f"{signal.meaning} *({', '.join(traits)})*"

@@ -41,7 +41,7 @@ def _compaction_evidence(analysis: Analysis) -> Iterator[Evidence]:
     team_position=29,
     meaning="How often the main thread's context was replaced by a summary.",
     formula="Completed compactions of the main thread, each once however many sources saw it.",
-    pitfall="Longer sessions compact more: compare sessions of like length.",
+    pitfall="Longer sessions compact more, so compare sessions of similar length.",
     evidence=_compaction_evidence,
 )
 def compaction_event_count(analysis: Analysis) -> Reading:
@@ -94,7 +94,7 @@ def _restore_evidence(analysis: Analysis) -> Iterator[Evidence]:
     team_position=47,
     meaning="Whether every snapshot reached the model whole before its next turn.",
     formula="Snapshots injected before the next turn, and not spilled to a file ÷ snapshots.",
-    pitfall="Reaching the model is not being used by it.",
+    pitfall="The model may receive a snapshot and still not use it.",
     evidence=_restore_evidence,
 )
 def restore_success(analysis: Analysis) -> Reading:
@@ -121,7 +121,8 @@ def _back_at_work_evidence(analysis: Analysis) -> Iterator[Evidence]:
     meaning="Time from a compaction to the first productive call.",
     formula="From the end of a compaction (or the next prompt, if the agent was idle) to the first "
     "edit, verification, or new search that finds something. The median over compactions.",
-    pitfall="It includes the model's own speed, and one compaction is a sample of one.",
+    pitfall="It includes the model's own speed, and a session with one compaction gives only one "
+    "sample.",
     evidence=_back_at_work_evidence,
 )
 def ttfpa_post_compaction_ms(analysis: Analysis) -> Reading:
@@ -145,7 +146,7 @@ def ttfpa_post_compaction_ms(analysis: Analysis) -> Reading:
     meaning="How much the agent had to read and search again after compactions.",
     formula="Results after a compaction that repeat a search, or a read of an unchanged file, from "
     "before it.",
-    pitfall="Reading again a file that is about to be edited is required.",
+    pitfall="Some of it is unavoidable: the agent must read a file again before it edits it.",
     evidence=lambda analysis: [
         call_evidence(each.call, f"~{each.tokens:,} tokens again")
         for repeats in analysis.get(rework)

@@ -30,8 +30,8 @@ _CONFIG = report_evidence(ConfigReport)
     values=get_args(Scope),
     shared=True,
     meaning="How much the plugin does: `context-only`, `context+plan` or `context+plan+routing`.",
-    formula="As reported; otherwise the widest that a plugin is seen to do.",
-    pitfall="Compare plugins of one scope. The client's own plan does not count.",
+    formula="As reported; otherwise the widest scope that any plugin is seen to use.",
+    pitfall="Compare only plugins of the same scope. The client's own plan does not count.",
     evidence=_CONFIG,
 )
 def plugin_scope(analysis: Analysis) -> Reading:
@@ -51,7 +51,7 @@ def plugin_scope(analysis: Analysis) -> Reading:
     shared=True,
     meaning="How the pack was built: `bypass`, `dump`, `focused`, `distill` or `trace`.",
     formula="As the last pack reports it, or else the plugin's configuration.",
-    pitfall="Read precision and bloat with it: `dump` is meant to score low.",
+    pitfall="Precision and bloat depend on it: `dump` is expected to score poorly.",
     evidence=report_evidence(ConfigReport, PackReport),
 )
 def context_strategy(analysis: Analysis) -> Reading:
@@ -141,7 +141,7 @@ def system_reminders_enabled(analysis: Analysis) -> Reading:
     "config.agent_id",
     Type.TEXT,
     meaning="The client and its version.",
-    formula="As the session's log first names them.",
+    formula="The first name and version in the session's log.",
     pitfall="A session that is resumed after an upgrade keeps its first version.",
 )
 def agent_id(analysis: Analysis) -> Reading:
@@ -156,7 +156,7 @@ def agent_id(analysis: Analysis) -> Reading:
     Type.TEXT,
     meaning="The model that the plugin itself uses.",
     formula="Its provider and full name, as reported.",
-    pitfall="This is not the agent's model, which is on the session.",
+    pitfall="This is not the agent's model, which is the session's `model`.",
     evidence=_CONFIG,
 )
 def model_id(analysis: Analysis) -> Reading:

@@ -45,8 +45,8 @@ _EMPTY_PACK = "The pack selected no file."
     "plugin.context_files_selected",
     Type.LIST,
     meaning="The files that the plugin selected.",
-    formula="S: every file in the session's pack reports.",
-    pitfall="Selected is not pre-loaded: a pack may only name a file.",
+    formula="Every file in the session's pack reports.",
+    pitfall="A selected file is not always pre-loaded: a pack may only name it.",
     evidence=_PACKS,
 )
 def context_files_selected(analysis: Analysis) -> Reading:
@@ -66,7 +66,8 @@ def _use_evidence(analysis: Analysis) -> Iterator[Evidence]:
     "harness.context_files_used_by_agent",
     Type.LIST,
     meaning="The files that the agent read or edited.",
-    formula="U: by a file tool, a ctx tool, a patch or a shell command, relative to the project.",
+    formula="The files touched by a file tool, a ctx tool, a patch or a shell command, relative "
+    "to the project.",
     pitfall="Files that a script or a formatter touches are not seen.",
     evidence=_use_evidence,
 )
@@ -86,8 +87,8 @@ def _missed(analysis: Analysis) -> list[str]:
     Type.LIST,
     better=Better.LOWER,
     meaning="The relevant files that the pack left out.",
-    formula="R − S.",
-    pitfall="A gold patch names the files to change, not all those worth reading.",
+    formula="The task's relevant files, minus the selected files.",
+    pitfall="A reference patch names the files to change, not all those worth reading.",
     evidence=lambda analysis: [Evidence(0, path) for path in _missed(analysis)],
 )
 def missed_relevant_files(analysis: Analysis) -> Reading:
@@ -134,7 +135,7 @@ context_precision = _share_of_files(
     shared=True,
     team_position=20,
     meaning="Share of the selected files that the agent used.",
-    formula="S∩U ÷ S.",
+    formula="Selected files that were used ÷ selected files.",
     pitfall="A tiny pack scores well, so read it with recall.",
 )
 
@@ -147,7 +148,7 @@ context_recall = _share_of_files(
     shared=True,
     team_position=21,
     meaning="Share of the files that the agent used which the pack had selected.",
-    formula="S∩U ÷ U.",
+    formula="Used files that were selected ÷ used files.",
     pitfall="A pack of everything scores well, so read it with precision.",
 )
 
@@ -160,7 +161,7 @@ context_relevant_recall = _share_of_files(
     shared=True,
     team_position=22,
     meaning="Share of the relevant files that the pack selected.",
-    formula="S∩R ÷ R.",
+    formula="Relevant files that were selected ÷ relevant files.",
     pitfall="With one relevant file it is all or nothing.",
 )
 
@@ -173,7 +174,7 @@ context_bloat_score = _share_of_files(
     shared=True,
     team_position=18,
     meaning="Share of the selected files that the agent never touched.",
-    formula="(S − U) ÷ S.",
+    formula="Selected files that were not used ÷ selected files.",
     pitfall="A pre-loaded file can help without being touched.",
 )
 
@@ -186,7 +187,7 @@ file_read_avoidance_ratio = _share_of_files(
     shared=True,
     team_position=17,
     meaning="Share of files that were pre-loaded and then not read.",
-    formula="(P − D) ÷ (P ∪ D), where P is the files pre-loaded and D the files read.",
+    formula="Pre-loaded files that were not read ÷ files that were pre-loaded or read.",
     pitfall="An upper bound: the agent may never have needed them, and a file counts even if "
     "only some of its lines were given. Read it with bloat.",
 )
@@ -250,8 +251,8 @@ def pack_evidence(analysis: Analysis) -> Iterator[Evidence]:
     shared=True,
     team_position=25,
     meaning="The size of the context that a plugin gave the agent to start with.",
-    formula="The reported pack; with no report, or one that was spilled to a file, the injections "
-    "before the first turn as the model received them.",
+    formula="The size that the pack's report gives. With no report, or if the client saved the "
+    "pack to a file for being too long, the size of the injections before the first turn.",
     pitfall="It is paid for again on every turn.",
     evidence=pack_evidence,
 )

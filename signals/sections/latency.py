@@ -75,10 +75,11 @@ def _wait_evidence(analysis: Analysis) -> Iterator[Evidence]:
     better=Better.LOWER,
     shared=True,
     team_position={"p50": 35, "p95": 36, "max": 34},
-    meaning="How long calls waited on other hooks, silent ones too.",
-    formula="The time from our PreToolUse to our PostToolUse, less the call's own duration. Calls "
-    "that asked for permission are timed apart.",
-    pitfall="It includes a few milliseconds of the client's own, and no PostToolUse hook.",
+    meaning="How long calls waited for other hooks, including hooks that print nothing.",
+    formula="The time from our PreToolUse to our PostToolUse, minus the call's own duration. "
+    "Calls that asked for permission are timed separately.",
+    pitfall="It includes a few milliseconds of the client's own work, and leaves out PostToolUse "
+    "hooks.",
     evidence=_wait_evidence,
 )
 def call_wait_ms(analysis: Analysis) -> Reading:

@@ -33,7 +33,8 @@ _NO_MEMORY = "No plugin reported its memory."
     shared=True,
     team_position=58,
     meaning="Whether the session left a handoff.",
-    formula="One was reported. False once a session with a reporting plugin has ended without.",
+    formula="True if a plugin reported one. False once a session with a reporting plugin has "
+    "ended without one.",
     pitfall="It helps only if the next session receives it.",
     when_closed="The session left no handoff.",
     evidence=report_evidence(HandoffReport),
@@ -56,7 +57,7 @@ handoff_success = compared(
     shared=True,
     team_position=6,
     meaning="How much sooner a session gets to work when it receives a handoff.",
-    formula="Time to the first productive call with a handoff, less that without.",
+    formula="Time to the first productive call with a handoff, minus that without.",
     pitfall="Sessions that get handoffs continue known work, and would start faster anyway.",
 )
 
@@ -76,7 +77,7 @@ def _memory_evidence(analysis: Analysis) -> list[Evidence]:
     better=Better.HIGHER,
     shared=True,
     team_position=59,
-    meaning="How many of the surfaced memory items the agent used; also net of stale ones.",
+    meaning="How many of the surfaced memory items the agent used; also without the stale ones.",
     formula="Items whose file, command or identifier appears in a later call or reply.",
     pitfall="The agent might have found them anyway.",
     evidence=_memory_evidence,
@@ -144,8 +145,9 @@ def _relevant_items(analysis: Analysis) -> list[Evidence]:
     shared=True,
     team_position=24,
     meaning="Share of the relevant memory items that were surfaced.",
-    formula="Relevant items come from task truth, or else are the stored ones about files in use.",
-    pitfall="Without task truth, it needs the plugin to report the items that it held back.",
+    formula="Relevant items that were surfaced ÷ relevant items. Those come from the ground "
+    "truth, or else are the stored items about files that the agent used.",
+    pitfall="Without ground truth, it needs the plugin to report the items that it held back.",
     evidence=_relevant_items,
 )
 def retrieval_recall(analysis: Analysis) -> Reading:
@@ -193,7 +195,7 @@ def memory_conflict_resolution(analysis: Analysis) -> Reading:
     better=Better.HIGHER,
     shared=True,
     team_position=25,
-    meaning="Share of the handoff's items that this session took up.",
+    meaning="Share of the handoff's items that this session used.",
     formula="Items whose file or term appears in a later call or reply ÷ items received.",
     pitfall="A session on a new task rightly ignores them.",
     evidence=lambda analysis: _use_evidence(analysis.get(handed_over)),
@@ -208,8 +210,8 @@ session_continuity_score = judged(
     "llm-judge.session_continuity_score",
     shared=True,
     team_position=66,
-    meaning="Whether the next session took up the work where it stood.",
+    meaning="Whether the next session continued the work from where it was left.",
     formula="A model compares the end of one session with the start of the next, which received "
     "its handoff and gets the score.",
-    pitfall="The user's own first prompt may have done the work.",
+    pitfall="The user's own first prompt may have supplied the context, and not the handoff.",
 )

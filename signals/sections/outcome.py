@@ -11,7 +11,7 @@ pass_at_1 = compared(
     shared=True,
     meaning="Share of runs with the plugin that pass the gate at the first attempt.",
     formula="Runs that pass at once ÷ runs.",
-    pitfall="It means nothing without the baseline's.",
+    pitfall="It means something only beside the baseline's rate.",
 )
 
 pass_at_1_baseline = compared(
@@ -29,8 +29,9 @@ agent_outcome_delta = compared(
     better=Better.HIGHER,
     shared=True,
     meaning="How much the plugin changes the first-attempt pass rate.",
-    formula="`harness.pass_at_1` less `harness.pass_at_1_baseline`.",
-    pitfall="Under three trials an arm, or under five points, it is not put down to the plugin.",
+    formula="`harness.pass_at_1` minus `harness.pass_at_1_baseline`.",
+    pitfall="With fewer than three trials in an arm, or a change under five points, it is not "
+    "attributed to the plugin.",
 )
 
 resolve_rate_delta = compared(
@@ -38,7 +39,7 @@ resolve_rate_delta = compared(
     better=Better.HIGHER,
     shared=True,
     meaning="How much the plugin changes the share of tasks resolved at any attempt.",
-    formula="That share with the plugin, less the baseline's.",
+    formula="That share with the plugin, minus the baseline's.",
     pitfall="More attempts cost more: read it with the retry count.",
 )
 
@@ -47,7 +48,7 @@ retry_count_delta = compared(
     better=Better.LOWER,
     shared=True,
     meaning="How many more attempts a task takes with the plugin.",
-    formula="Mean extra attempts with the plugin, less the baseline's.",
+    formula="Mean extra attempts with the plugin, minus the baseline's.",
     pitfall="The limit on attempts caps it.",
 )
 
@@ -56,8 +57,8 @@ verification_pass_delta = compared(
     better=Better.HIGHER,
     shared=True,
     meaning="How much the plugin changes the share of single tests that pass.",
-    formula="That share in the gate's JUnit XML with the plugin, less the baseline's.",
-    pitfall="Tests that passed from the start water it down.",
+    formula="That share in the gate's JUnit XML with the plugin, minus the baseline's.",
+    pitfall="Tests that passed from the start dilute it.",
 )
 
 faithfulness_score = judged(

@@ -39,7 +39,7 @@ def _version_evidence(analysis: Analysis) -> Iterator[Evidence]:
     team_position=28,
     meaning="Whether a plan exists.",
     formula="A plugin reported one or, failing that, the client's own task list or plan has steps.",
-    pitfall="Short tasks need none.",
+    pitfall="Short tasks need no plan.",
     when_closed=NO_PLAN,
     evidence=_version_evidence,
 )
@@ -57,8 +57,9 @@ def plan_artifact_created(analysis: Analysis) -> Reading:
     shared=True,
     team_position=51,
     meaning="How often the plan changed.",
-    formula="Changes after the first complete version, those of status included.",
-    pitfall="Ticking off steps counts too: see drift for changes of course.",
+    formula="Changes after the first complete version, including changes of a step's status.",
+    pitfall="Ticking off a step counts too. `derived.plan_drift_score` measures changes of "
+    "direction.",
     evidence=_version_evidence,
 )
 def plan_updated_count(analysis: Analysis) -> Reading:
@@ -157,8 +158,8 @@ def _blockers(analysis: Analysis) -> Iterator[Evidence]:
     shared=True,
     team_position=26,
     meaning="Whether the work got stuck.",
-    formula="Reported; otherwise the same call failed three times with no success after. "
-    "A check also fails by its own summary.",
+    formula="Reported; otherwise the same call failed three times with no success after. A "
+    "verification also counts as failed if its output says so.",
     pitfall="The agent may have got past it with another call.",
     evidence=_blockers,
 )
@@ -201,7 +202,7 @@ def transitions(analysis: Analysis) -> list[Evidence]:
     meaning="The phases of the work, in order.",
     formula="As reported; otherwise explore, plan, implement and verify, from the main thread's "
     "calls.",
-    pitfall="Going back and forth between implement and verify is how tests get to pass.",
+    pitfall="Going back and forth between implement and verify is normal while fixing tests.",
     evidence=transitions,
 )
 def plan_phase_transitions(analysis: Analysis) -> Reading:

@@ -121,7 +121,7 @@ def plugin_error_rate(analysis: Analysis) -> Reading:
     shared=True,
     meaning="The size of the context at each turn of the main thread.",
     formula="Input + cache read + cache write.",
-    pitfall="Subagents have contexts of their own, which are not in it.",
+    pitfall="Subagents have contexts of their own, which it leaves out.",
     evidence=lambda analysis: [
         Evidence(turn.at, f"{turn.usage.context:,} tokens")
         for turn in analysis.get(main_thread).turns
@@ -138,8 +138,8 @@ tokens_per_task_delta = compared(
     better=Better.LOWER,
     shared=True,
     meaning="How many more tokens a task takes with the plugin.",
-    formula="All tokens, with subagents, failed attempts and the plugin's own model, less "
-    "baseline.",
+    formula="All tokens, including subagents, failed attempts and the plugin's own model, minus "
+    "the baseline's.",
     pitfall="Cached tokens are most of them and cost least: compare dollars too.",
 )
 
@@ -149,8 +149,8 @@ cost_per_task_delta = compared(
     better=Better.LOWER,
     shared=True,
     meaning="How many more dollars a task takes with the plugin.",
-    formula="All dollars, with subagents, failed attempts and the plugin's own model, less "
-    "baseline.",
+    formula="All dollars, including subagents, failed attempts and the plugin's own model, minus "
+    "the baseline's.",
     pitfall="A run that gives up early is cheap: read it with the pass rate.",
 )
 
@@ -159,8 +159,8 @@ tool_calls_per_task_delta = compared(
     better=Better.LOWER,
     shared=True,
     meaning="How many more calls a task takes with the plugin.",
-    formula="Calls with the plugin, less the baseline's.",
-    pitfall="One batch call can do the work, and have the cost, of many.",
+    formula="Calls with the plugin, minus the baseline's.",
+    pitfall="One batch call can do the work of many calls, and cost as much.",
 )
 
 assistant_token_delta = compared(
@@ -169,6 +169,6 @@ assistant_token_delta = compared(
     shared=True,
     team_position=5,
     meaning="How many more tokens the model writes with the plugin.",
-    formula="Output tokens with the plugin, less the baseline's.",
+    formula="Output tokens with the plugin, minus the baseline's.",
     pitfall="Output is a small part of the bill. Read it with the pass rate.",
 )

@@ -28,7 +28,7 @@ task_completion_rate = compared(
     shared=True,
     meaning="Share of tasks that were resolved.",
     formula="Tasks resolved ÷ tasks, shown beside the baseline's.",
-    pitfall="Alone, it measures the tasks and not the plugin.",
+    pitfall="Without the baseline's rate, it measures the tasks and not the plugin.",
 )
 
 session_outcome = compared(
@@ -37,9 +37,9 @@ session_outcome = compared(
     primary=True,
     values=PAIR_OUTCOMES,
     shared=True,
-    meaning="Whether a run `improved`, was `neutral` or `regressed` against its pair.",
+    meaning="Whether a run `improved`, was `neutral` or `regressed` against its baseline run.",
     formula="Its gate result against that of the baseline run of the same task.",
-    pitfall="Over 5% regressed is a warning, whatever the mean.",
+    pitfall="If over 5% of runs regressed, take it as a warning, whatever the mean.",
 )
 
 time_to_first_edit_delta = compared(
@@ -49,7 +49,8 @@ time_to_first_edit_delta = compared(
     shared=True,
     team_position=7,
     meaning="How many more seconds pass before the first edit with the plugin.",
-    formula="From the start, the plugin's latency included, less the baseline's.",
+    formula="Seconds from the start to the first edit, including the plugin's latency, minus the "
+    "baseline's.",
     pitfall="An early edit can be a wrong one.",
 )
 
@@ -59,8 +60,8 @@ user_effort_delta = compared(
     shared=True,
     team_position=4,
     meaning="How many more prompts a task takes with the plugin.",
-    formula="Prompts per task with the plugin, less the baseline's.",
-    pitfall="A headless run has one prompt an attempt.",
+    formula="Prompts per task with the plugin, minus the baseline's.",
+    pitfall="A headless run has exactly one prompt for each attempt.",
 )
 
 per_session_cost_delta = compared(
@@ -69,7 +70,7 @@ per_session_cost_delta = compared(
     shared=True,
     team_position=3,
     meaning="How many more dollars a session costs with the plugin.",
-    formula="Dollars per session, the plugin's overhead included, less the baseline's.",
+    formula="Dollars per session, the plugin's overhead included, minus the baseline's.",
     pitfall="Sessions differ in size far more than plugins differ in cost.",
 )
 

@@ -29,7 +29,8 @@ _LEADING_STEPS = re.compile(r"^[./]*/")
     meaning="How close in meaning the pack is to the task.",
     formula="Embedding similarity of the first prompt and each chunk, weighted by size, from a "
     "local model.",
-    pitfall="Similar words are not the right code, and scores of different models don't compare.",
+    pitfall="Code with similar words may still be the wrong code, and different models' scores "
+    "can't be compared.",
     evidence=report_evidence(PackReport),
 )
 def context_relevancy_score(analysis: Analysis) -> Reading:
@@ -113,10 +114,10 @@ def _step_evidence(analysis: Analysis) -> Iterator[Evidence]:
     shared=True,
     team_position=52,
     meaning="Share of the plan's steps that were carried out in the planned order.",
-    formula="The longest run of the last plan's steps done in order ÷ its steps. A step is done "
+    formula="The most steps of the last plan that were done in order ÷ its steps. A step is done "
     "when a call touches a file or command that it names or, if it names none, when it is marked "
-    "so.",
-    pitfall="Leaving a poor plan lowers it, and so does a session that is still running.",
+    "as done.",
+    pitfall="Abandoning a poor plan lowers it, and it is low while a session is still running.",
     evidence=_step_evidence,
 )
 def instruction_adherence(analysis: Analysis) -> Reading:
@@ -131,9 +132,9 @@ def instruction_adherence(analysis: Analysis) -> Reading:
     "derived.context_fit_by_strategy",
     Type.TABLE,
     meaning="Precision and recall for each pack strategy.",
-    formula="Pooled over the sessions that used it, and marked thin under 20. One session is one "
-    "row.",
-    pitfall="Strategies are chosen by task, so the rows are not a fair race.",
+    formula="Pooled over the sessions that used the strategy, and marked `thin` with fewer than "
+    "20. A single session gives one row.",
+    pitfall="Strategies are chosen to suit the task, so the rows are not a fair comparison.",
     evidence=report_evidence(PackReport),
 )
 def context_fit_by_strategy(analysis: Analysis) -> Reading:
@@ -155,8 +156,8 @@ task_intent_match = judged(
     shared=True,
     team_position=67,
     meaning="Whether the pack frames the right problem.",
-    formula="A model compares the pack with the task truth.",
-    pitfall="It is no better than the task truth.",
+    formula="A model compares the pack with the ground truth.",
+    pitfall="It is only as good as the task's ground truth.",
 )
 
 plan_optimality = judged(

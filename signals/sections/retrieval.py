@@ -116,9 +116,9 @@ bm25_reuse_rate = _share(
     better=Better.HIGHER,
     shared=True,
     team_position=15,
-    meaning="Share of ctx searches served from the index as it stood.",
+    meaning="Share of ctx searches that were served without re-indexing.",
     formula="ctx searches with no re-indexing ÷ ctx searches answered.",
-    pitfall="Re-indexing a changed file is right; only the time that it takes is a cost.",
+    pitfall="Re-indexing a changed file is correct, and costs only time.",
 )
 
 fetch_cache_hit_rate = _share(

@@ -52,8 +52,9 @@ def _hook_evidence(analysis: Analysis) -> Iterator[Evidence]:
     shared=True,
     team_position=33,
     meaning="Whether the routing plugin's hooks ran or, with no such plugin, any hook did.",
-    formula="Every routing plugin shows its start-up text or a decision.",
-    pitfall="One sighting is enough: hooks that break later show in the interception rate.",
+    formula="True if every routing plugin shows its start-up text or a decision on a call.",
+    pitfall="A hook needs to be seen only once. One that breaks later shows in the interception "
+    "rate.",
     when_closed="A routing plugin's hooks did not run. Install it as a plugin, with its hooks.",
     evidence=_hook_evidence,
 )
@@ -141,9 +142,10 @@ def _interception_evidence(analysis: Analysis) -> Iterator[Evidence]:
     shared=True,
     team_position=11,
     meaning="Share of raw calls that passed through the hook layer.",
-    formula="Raw calls that our hook saw and no routing plugin's hook failed on ÷ raw calls. "
+    formula="Raw calls that our hook saw, with no failure of a routing plugin's hook ÷ raw calls. "
     "Per plugin: the share of those that its own matchers cover.",
-    pitfall="Passing through is not being changed: see the substitution rate for that.",
+    pitfall="A call that passes through a hook may be unchanged. The substitution rate counts "
+    "changes.",
     evidence=_interception_evidence,
 )
 def tool_interception_rate(analysis: Analysis) -> Reading:
@@ -179,8 +181,9 @@ def _substitution_evidence(analysis: Analysis) -> Iterator[Evidence]:
     gate=hook_availability,
     shared=True,
     team_position=7,
-    meaning="Share of raw calls that a hook turned toward a replacement.",
-    formula="Redirected or rewritten calls ÷ intercepted raw calls (for history: all raw calls).",
+    meaning="Share of raw calls that a hook redirected to another tool or rewrote.",
+    formula="Redirected or rewritten calls ÷ intercepted raw calls (all raw calls, in an imported "
+    "session).",
     pitfall="A redirect costs a turn, so more is not better. Old logs do not show rewrites.",
     evidence=_substitution_evidence,
 )
@@ -207,7 +210,7 @@ blocked_command_rate = rate(
     team_position=6,
     meaning="Share of calls that a hook or a deny rule stopped, with no replacement offered.",
     formula="Blocked calls ÷ valid calls.",
-    pitfall="A person's refusal is not a block, nor is one that don't-ask mode makes for them.",
+    pitfall="A refusal by the user is not a block, nor is one that don't-ask mode makes for them.",
     when_empty="No valid call was made.",
 )
 
@@ -284,7 +287,8 @@ def _coverage_evidence(analysis: Analysis) -> Iterator[Evidence]:
     team_position=10,
     meaning="The health of the recording: share of calls that our own hook saw.",
     formula="Valid calls that our hook saw ÷ valid calls.",
-    pitfall="Tokens and cost come from the transcript, and are whole even where this is low.",
+    pitfall="Tokens and cost come from the transcript, so they are complete even where this is "
+    "low.",
     evidence=_coverage_evidence,
 )
 def coverage(analysis: Analysis) -> Reading:

@@ -129,7 +129,7 @@ def _billed_tokens(field: str, meaning: str, pitfall: str, team_position: int) -
         shared=True,
         team_position=team_position,
         meaning=meaning,
-        formula="The sum over requests, each once, with subagents' and unlogged ones.",
+        formula="The sum over all requests, including subagents' and unlogged ones.",
         pitfall=pitfall,
         evidence=_request_evidence,
     )
@@ -230,9 +230,10 @@ def api_cost_usd(analysis: Analysis) -> Reading:
     team_position=68,
     meaning="The part of the cost that was billed for requests that no transcript holds: web "
     "searches and fetches, prompt suggestions, titles and some compactions.",
-    formula="The tokens and searches in the client's own total, less those of the logged requests "
-    "and of a fork's parent. Where no such total is logged, the fees of the searches.",
-    pitfall="The client logs its total on leaving a session, so a running one shows only fees.",
+    formula="The tokens and searches in the client's own total, minus those of the logged "
+    "requests and of a fork's parent. Where no such total is logged, the fees of the searches.",
+    pitfall="The client logs its total only when it leaves a session, so a running one shows only "
+    "search fees.",
     evidence=lambda analysis: map(_as_evidence, analysis.get(unlogged)),
 )
 def unlogged_cost_usd(analysis: Analysis) -> Reading:
@@ -327,7 +328,7 @@ def _size_evidence(analysis: Analysis) -> Iterator[Evidence]:
     team_position=11,
     meaning="The size of all messages and results, each once, as the model saw them.",
     formula="UTF-8 bytes ÷ 4 of prompts, replies, calls, results, injections and notices.",
-    pitfall="Not a bill: every turn pays again for all that came before it.",
+    pitfall="This is not what was billed: every turn pays again for all that came before it.",
     evidence=_size_evidence,
 )
 def estimated_tokens(analysis: Analysis) -> Reading:
@@ -350,7 +351,8 @@ def _result_evidence(analysis: Analysis) -> Iterator[Evidence]:
     team_position=15,
     meaning="The size of tool results; the denominator is the size of all messages.",
     formula="UTF-8 bytes ÷ 4 of each result as the model saw it; an image by its pixels.",
-    pitfall="An early result is carried for longer, and costs more than a late one of its size.",
+    pitfall="An early result stays in the context for more turns, so it costs more than a late "
+    "one of its size.",
     evidence=_result_evidence,
 )
 def tool_output_tokens(analysis: Analysis) -> Reading:
@@ -407,9 +409,9 @@ def _verbosity_evidence(analysis: Analysis) -> Iterator[Evidence]:
     better=Better.LOWER,
     shared=True,
     team_position=8,
-    meaning="How much the assistant talks for each token of work.",
+    meaning="How much prose the assistant writes for each token of tool input.",
     formula="Its text and visible thinking ÷ its tool inputs, in estimated tokens.",
-    pitfall="A session of questions and answers is meant to score high.",
+    pitfall="A session of questions and answers scores high, and rightly so.",
     evidence=_verbosity_evidence,
 )
 def verbosity_ratio(analysis: Analysis) -> Reading:

@@ -54,7 +54,7 @@ def _first_look(analysis: Analysis) -> list[Evidence]:
     meaning="Whether the agent's first look was in the right place: 1 or 0.",
     formula="The main thread's first read or search was aimed at, or returned first, a relevant "
     "file.",
-    pitfall="One call is one sample: it means something only over many sessions.",
+    pitfall="It rests on a single call, so it means something only over many sessions.",
     evidence=_first_look,
 )
 def first_tool_precision(analysis: Analysis) -> Reading:
@@ -137,7 +137,8 @@ def _loop_evidence(analysis: Analysis) -> Iterator[Evidence]:
     team_position=22,
     meaning="Whether an agent made the same call again and again.",
     formula="The same call three times or more (`signals.loop_threshold`).",
-    pitfall="Polling and test reruns trip it. The finding also wants failures and no edit between.",
+    pitfall="Polling and test reruns trigger it too. The `failing_loop` finding also requires "
+    "failures with no edit between.",
     evidence=_loop_evidence,
 )
 def error_loop_detected(analysis: Analysis) -> Reading:
@@ -234,7 +235,7 @@ tool_error_rate = rate(
     team_position=5,
     meaning="Share of calls that failed.",
     formula="Failed calls, invalid ones included ÷ calls whose outcome is known.",
-    pitfall="A test that fails before its fix is work, not waste.",
+    pitfall="A test that fails before its fix counts, though it is normal work.",
     when_empty="No call has a result.",
 )
 
@@ -246,8 +247,9 @@ tool_error_rate = rate(
     shared=True,
     team_position=23,
     meaning="How often a failed call was simply made again.",
-    formula="Failed calls whose next call is the same call. A check also fails by its own summary.",
-    pitfall="After a passing fault, such as a time-out, that is the right thing to do.",
+    formula="Failed calls whose next call is the same call. A verification also counts as failed "
+    "if its output says so.",
+    pitfall="After a temporary fault, such as a time-out, a retry is the right thing to do.",
     evidence=lambda analysis: [call_evidence(again) for _, again in analysis.get(retries)],
 )
 def retry_after_error_count(analysis: Analysis) -> Reading:
@@ -301,9 +303,9 @@ def _longest_detour(analysis: Analysis) -> tuple[int, list[Call]]:
     better=Better.LOWER,
     shared=True,
     team_position=31,
-    meaning="The most calls that the agent spent on a path that it then left.",
+    meaning="The most calls that the agent spent on an approach that it then abandoned.",
     formula="From an edit to its undoing (the reverse edit, or git restore, checkout, stash or "
-    "reset); with task truth, also from a first edit outside the relevant files to the first "
+    "reset); with ground truth, also from a first edit outside the relevant files to the first "
     "inside.",
     pitfall="Stashing to compare with the old code looks the same.",
     evidence=lambda analysis: map(call_evidence, analysis.get(_longest_detour)[1]),

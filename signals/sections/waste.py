@@ -36,9 +36,10 @@ def _failed_commands(analysis: Analysis) -> list[Evidence]:
     shared=True,
     team_position=20,
     meaning="How many shell calls failed.",
-    formula="Those with a non-zero exit or an error result, rewritten by a hook or not.",
-    pitfall="A test that fails before its fix is work. This counts exit codes, so a check that "
-    "fails behind a pipe shows in retries, blockers and the loop finding instead.",
+    formula="Shell calls with a non-zero exit or an error result, whether or not a hook rewrote "
+    "them.",
+    pitfall="A test that fails before its fix is normal work. This counts exit codes, so a check "
+    "that fails behind a pipe shows in retries, blockers and the loop finding instead.",
     evidence=_failed_commands,
 )
 def failed_commands(analysis: Analysis) -> Reading:
@@ -58,7 +59,8 @@ def failed_commands(analysis: Analysis) -> Reading:
     meaning="How often an agent read lines that it already had.",
     formula="Reads of which most lines had been read, with no edit of the file and no compaction "
     "between. A change by the user or a script is an edit too, once the client has noted it.",
-    pitfall="Codex notes no such change, and Claude Code only in a file that its own tools read.",
+    pitfall="Codex never logs such outside changes, and Claude Code logs them only for files that "
+    "its own tools read.",
     evidence=lambda analysis: [
         call_evidence(each.call, f"~{each.tokens:,} tokens again") for each in analysis.get(rereads)
     ],
@@ -111,8 +113,8 @@ def break_evidence(found: CacheBreak) -> Evidence:
     team_position=18,
     meaning="How many turns paid again to cache what was cached; also by likely cause, with the "
     "cost.",
-    formula="Turns that wrote again at least 2,000 tokens, and a fifth, of what the turn before "
-    "had in the cache. The cost is that write less a read.",
+    formula="Turns that wrote to the cache again at least 2,000 tokens, and at least a fifth, of "
+    "what the turn before had there. The cost is that write minus the cost of a read.",
     pitfall="The cause is a guess: a change of tools or settings breaks the cache too.",
     evidence=lambda analysis: map(break_evidence, analysis.get(cache_breaks)),
 )
@@ -149,10 +151,11 @@ def _avoidable(analysis: Analysis) -> Iterator[tuple[Call, int, int]]:
     better=Better.LOWER,
     shared=True,
     team_position={"low": 17, "high": 16},
-    meaning="Tokens of results that could have been spared, from certain to arguable.",
+    meaning="Tokens of tool results that could have been avoided, as a range from certain to "
+    "arguable.",
     formula="Low: rereads, and retries that failed again. High adds failed output and each "
     "result's part over 2,000 tokens. No token counts twice.",
-    pitfall="Neither end is a saving that anyone has measured.",
+    pitfall="Both ends are estimates. Neither is a measured saving.",
     evidence=lambda analysis: [
         call_evidence(call, f"~{low:,} to {high:,} tokens")
         for call, low, high in _avoidable(analysis)
