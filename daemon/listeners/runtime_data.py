@@ -1,4 +1,4 @@
-"""The runtime's data, as a follower of the writer: it is forgotten and pruned with the store's."""
+"""Forget, prune and redact the runtime's databases along with the store."""
 
 import logging
 import os
@@ -12,6 +12,7 @@ from pathlib import Path
 from ctxstats.core.config import Config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
+from ctxstats.daemon.listeners import Listener
 from ctxstats.events.redaction.repeats import Fingerprint
 from ctxstats.runtime import retention
 from ctxstats.runtime.storage import captures, redacting
@@ -26,12 +27,17 @@ from ctxstats.store.sessions import last_seen
 logger = logging.getLogger(__name__)
 
 _RESUMABLE_SECONDS = 30 * DAY
-"""As long as the client keeps a transcript by default, and so can resume its session."""
+"""How long a session can be resumed: the client keeps a transcript that long by default."""
 
-_FAULTS = (sqlite3.Error, OSError, UserError)
+_ERRORS = (sqlite3.Error, OSError, UserError)
 
 
-class RuntimeData:
+class RuntimeData(Listener):
+    """The writer's access to every project's runtime database.
+
+    An error in one database never stops the others: most methods return it as a warning.
+    """
+
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
 
@@ -40,17 +46,18 @@ class RuntimeData:
         if not (file := self._database_of(session := report.session)):
             return
         with closing(open_for_reading(self._paths.database)) as store, open_database(file) as db:
-            # A fact or a handoff may be written after its own session has come to rest.
+            # A fact or a handoff may be written after its own session has gone idle.
             for each in {session.id, *redacting.sessions_with_lasting_text(db)}:
                 _mask_repeats(db, store, each)
 
     def secrets_of(self, session: Overview) -> list[Fingerprint]:
-        """Return those in the session's saved output, of which the recorder saw only the marks."""
+        """Return the fingerprints of secrets in the session's saved output.
+
+        The recorder saw that output only after it was redacted.
+        """
         if file := self._database_of(session):
-            with (
-                suppress(*_FAULTS),
-                open_database(file) as db,
-            ):  # `session_rested` reports the fault.
+            # `on_session_idle` reports any error.
+            with suppress(*_ERRORS), open_database(file) as db:
                 return captures.fingerprints(db, session.id)
         return []
 
@@ -61,7 +68,10 @@ class RuntimeData:
         return file if file.exists() else None
 
     def redact_again(self) -> list[str]:
-        """Open each database, which redacts an older one, and mask what its sessions repeat."""
+        """Redact every database with the current rules, and return warnings.
+
+        Opening an older database redacts it. Then each session's repeated secrets are masked.
+        """
         warnings = []
         with closing(open_for_reading(self._paths.database)) as store:
             for file in retention.databases(self._paths):
@@ -69,26 +79,24 @@ class RuntimeData:
                     with open_database(file) as db:
                         for each in redacting.sessions_with_text(db):
                             _mask_repeats(db, store, each)
-                except _FAULTS as error:
+                except _ERRORS as error:
                     warnings.append(f"{file} is redacted again when it is next used: {error}")
         return warnings
-
-    def on_session_forgotten(self, session: str, config: Config) -> None:
-        """`forget` takes them all at once."""
 
     def databases_of(self, folders: Sequence[str]) -> set[Path]:
         """Return where these folders' databases are, or would be."""
         return {Workspace.at(folder, self._paths, Config()).database for folder in folders}
 
     def count_facts(self, sessions: Sequence[str], folders: Sequence[str]) -> int:
-        """Return how many remembered facts `forget` would take, of those that can be read."""
+        """Return how many remembered facts `forget` would delete, in the readable databases."""
         whole, named, count = self.databases_of(folders), set(sessions), 0
         for file in retention.databases(self._paths):
-            with suppress(*_FAULTS):
+            with suppress(*_ERRORS):
                 count += retention.count_facts(file, None if file in whole else named)
         return count
 
     def forget(self, sessions: Sequence[str], folders: Sequence[str]) -> list[str]:
+        """Delete these sessions' rows and these folders' whole databases. Return warnings."""
         # Imported here, to keep the permission rules out of the daemon's start.
         from ctxstats.runtime.permissions.callers import forget_notes
 
@@ -99,53 +107,59 @@ class RuntimeData:
         for file in retention.databases(self._paths):
             try:
                 retention.forget(file, set(sessions))
-            except _FAULTS as error:
+            except _ERRORS as error:
                 warnings.append(f"The runtime's {file} may still hold some ({error}): delete it.")
             kept = retention.damaged_copies(file) if sessions else ()
             warnings += [f"A damaged copy may still hold some: delete {copy}*." for copy in kept]
         return warnings
 
     def sessions_before(self, before: float) -> list[str]:
+        """Return the sessions that `prune` would delete for this cut-off time."""
         found: set[str] = set()
         with closing(open_for_reading(self._paths.database)) as store:
             for file in retention.databases(self._paths):
-                with suppress(*_FAULTS):  # `prune` meets the fault again, and reports it.
+                with suppress(*_ERRORS):  # `prune` meets the error again, and reports it.
                     sessions = retention.sessions_in(file).items()
-                    found |= {name for name, at in sessions if _is_past(store, before, name, at)}
+                    found |= {name for name, at in sessions if _can_prune(store, before, name, at)}
         return sorted(found)
 
     def prune(self, sessions: Collection[str], before: float) -> tuple[int, list[str]]:
-        gone: set[str] = set()
+        """Delete those of `sessions` that are over and older than `before`.
+
+        Return how many were deleted, and warnings.
+        """
+        pruned: set[str] = set()
         warnings = []
         with closing(open_for_reading(self._paths.database)) as store:
 
             def is_over(session: str, wrote_at: float) -> bool:
-                return session in sessions and _is_past(store, before, session, wrote_at)
+                return session in sessions and _can_prune(store, before, session, wrote_at)
 
             for file in retention.databases(self._paths):
                 try:
-                    gone.update(retention.prune(file, is_over, before))
-                except _FAULTS as error:
+                    pruned.update(retention.prune(file, is_over, before))
+                except _ERRORS as error:
                     warnings.append(f"The runtime's {file} was not pruned: {error}")
-        return len(gone), warnings
+        return len(pruned), warnings
 
     def clear_old_file_text(self) -> list[str]:
-        """Rewrite each database without its outdated files. Returns warnings of what may remain."""
+        """Rewrite each database without the text of changed or deleted files. Return warnings."""
         warnings = []
         for file in retention.databases(self._paths):
             try:
                 retention.clear_old_file_text(file)
-            except _FAULTS as error:
+            except _ERRORS as error:
                 warnings.append(f"The runtime's {file} may still hold deleted files' text: {error}")
         return warnings
 
     def tidy(self) -> None:
+        """Delete unused indexes, and the bookkeeping of sessions that can't be resumed."""
         long_ago = time.time() - _RESUMABLE_SECONDS
         with closing(open_for_reading(self._paths.database)) as store:
             for file in retention.databases(self._paths):
                 try:
                     retention.clean_up(file, partial(_cannot_resume, store, long_ago), long_ago)
-                except _FAULTS as error:
+                except _ERRORS as error:
                     logger.warning("%s was not tidied: %s", file, error)
 
 
@@ -154,8 +168,11 @@ def _mask_repeats(db: sqlite3.Connection, store: sqlite3.Connection, session: st
     redacting.mask_repeats(db, session, partial(known_secrets, store, session, own))
 
 
-def _is_past(store: sqlite3.Connection, before: float, session: str, wrote_at: float) -> bool:
-    """Only whole sessions go, and none that may still be open: a handle lasts as they do."""
+def _can_prune(store: sqlite3.Connection, before: float, session: str, wrote_at: float) -> bool:
+    """Return whether a session is older than `before` and surely over.
+
+    A session that may still be open is kept whole, since its handles must keep working.
+    """
     seen = last_seen(store, session)
     at = max(wrote_at, seen.at) if seen else wrote_at
     return at < before and ((seen and seen.ended) or at < time.time() - DAY)
