@@ -103,20 +103,18 @@ def _reason(reading: SharedReading) -> str | None:
     return "This may be incomplete or approximate." if reading.limited else None
 
 
-def shared_chart_data(course: ChartData) -> ChartData:
+def shared_chart_data(data: ChartData) -> ChartData:
     return ChartData(
-        context=course.context,
-        compacted_before=course.compacted_before,
-        breaks=[ChartBreak(b.turn, b.cause, b.tokens, b.cost_usd) for b in course.breaks],
-        prompts_at=course.prompts_at,
+        context=data.context,
+        compacted_before=data.compacted_before,
+        breaks=[ChartBreak(b.turn, b.cause, b.tokens, b.cost_usd) for b in data.breaks],
+        prompts_at=data.prompts_at,
         calls=[
             ChartCall(c.at, c.seconds, c.agent, public.tool(c.tool), c.outcome, public.tool(c.tool))
-            for c in course.calls
+            for c in data.calls
         ],
-        subagents=list(map(public.agent_type, course.subagents)),
-        time=[
-            TimeSpent(s.activity, s.tool and public.tool(s.tool), s.seconds) for s in course.time
-        ],
+        subagents=list(map(public.agent_type, data.subagents)),
+        time=[TimeSpent(s.activity, s.tool and public.tool(s.tool), s.seconds) for s in data.time],
     )
 
 

@@ -257,7 +257,7 @@ def _fought_redirects(analysis: Analysis) -> Iterator[Match]:
 @_kind(
     "no_restore",
     "A compaction with no restore",
-    "Keep standing instructions in the project's memory file.",
+    "Keep lasting instructions in the project's memory file.",
     shared=True,
 )
 def _no_restore(analysis: Analysis) -> Iterator[Match]:

@@ -70,12 +70,12 @@ STEPS = [
 
 
 def everything(session, now):
-    settled = compute.compute_results(Analysis(session, now))
-    tables = (settled.requests, settled.calls)
+    results = compute.compute_results(Analysis(session, now))
+    tables = (results.requests, results.calls)
     return (
-        settled.report,
-        settled.fixes,
-        settled.bills,
+        results.report,
+        results.fixes,
+        results.bills,
         [sorted(rows, key=lambda r: r.id) for rows in tables],
     )
 

@@ -42,7 +42,7 @@ def test_each_thing_pays_a_write_and_then_a_read_a_turn(story):
     )
 
 
-def test_hidden_thinking_is_told_from_the_growth_of_the_context(story):
+def test_hidden_thinking_is_inferred_from_the_growth_of_the_context(story):
     story.prompt("word").reply("word", input=0, output=5_000, cache_write=1_000)
     story.reply(input=0, cache_read=1_000, cache_write=5_000)
     assert parts(story)["replies", None] == pytest.approx(5_000 * WRITE)

@@ -21,7 +21,7 @@ OUTPUT_FILE = "/tmp/claude/shop/tasks/b1.output"
 
 @pytest.fixture(params=["hook", "log", "both"])
 def outcome(request):
-    """The first call's outcome, by one witness or both."""
+    """The first call's outcome, by one source or both."""
 
     def of(story):
         if request.param == "hook":
@@ -94,7 +94,7 @@ def test_stopping_a_task_that_has_ended_changes_nothing(story, outcome):
         ("Workflow", "Workflow launched in background. Task ID: b1\nSummary: x"),
     ],
 )  # fmt: skip
-def test_a_subagents_log_tells_a_launch_by_its_words_alone(history, tool, said):
+def test_a_subagents_log_shows_a_launch_by_its_words_alone(history, tool, said):
     with history.subagent():
         assert first_call(history.call(tool, {"command": "pytest"}, said)).outcome == "running"
         assert first_call(history.notify("failed", mid_turn=True)).outcome == "failed"

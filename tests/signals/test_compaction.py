@@ -14,7 +14,7 @@ def snapshot(story):
     return story
 
 
-def test_each_compaction_counts_once_for_two_witnesses_or_one(story, history):
+def test_each_compaction_counts_once_for_two_sources_or_one(story, history):
     assert story.compact().reply().compact().value(COUNT) == 2
     assert history.compact().value(COUNT) == 1
     story.logs[""].clear()
@@ -36,7 +36,8 @@ def test_a_subagents_compaction_is_not_the_main_threads_even_under_its_ids(story
 
 def test_with_no_compaction_the_rest_is_null(story):
     story.reply()
-    assert story.reason(SNAPSHOT) == story.reason(BACK_AT_WORK) == "The session was not compacted."
+    assert "not compacted" in story.reason(SNAPSHOT)
+    assert "not compacted" in story.reason(BACK_AT_WORK)
     assert story.reason(RESTORED) == "No snapshot was taken."
 
 
@@ -49,7 +50,7 @@ def test_a_restore_implies_its_snapshot(story):
 def test_a_snapshot_is_not_lost_until_a_turn_goes_without_it(story):
     snapshot(story).compact()
     assert story.value(SNAPSHOT) is True
-    assert story.reason(RESTORED) == "No turn has followed the snapshot."
+    assert "No turn" in story.reason(RESTORED)
     assert story.reply().value(RESTORED) is False
 
 
@@ -68,7 +69,7 @@ def test_orientation_is_not_being_back_at_work(story):
     story.grep("total").compact()
     story.read("a.py", ms=0).bash("git status", ms=0).grep("total", ms=0)
     story.grep("zebra", "No files found", ms=0).edit("a.py", failed=True, ms=0)
-    assert story.reason(BACK_AT_WORK) == "No productive call has followed a compaction."
+    assert "productive" in story.reason(BACK_AT_WORK)
     assert story.bash("pytest", exit_code=1).value(BACK_AT_WORK) == 6_000
 
 

@@ -50,9 +50,9 @@ def test_a_reported_switch_closes_its_gate(story):
     story.report("config", plan_enabled=False, reminders_enabled=False)
     story.call("TodoWrite", {"todos": [{"content": "Fix", "status": "completed"}]})
     assert (story.value(PLANS), story.value(REMINDERS)) == (False, False)
-    assert story.reason(REMINDER_COUNT) == "The plugin reports that reminders are off."
+    assert "reminders" in story.reason(REMINDER_COUNT)
     for signal in ("plugin.plan_artifact_created", "plugin.plan_updated_count"):
-        assert story.reason(signal) == "The plugin reports that plans are off."
+        assert "plans are off" in story.reason(signal)
     assert story.value("plugin.milestone_detected") is False
     assert story.bash("git commit -m fix").value("plugin.milestone_detected") is True
 

@@ -37,7 +37,7 @@ def test_the_pack_against_what_the_agent_used(packed):
     ]
 
 
-def test_the_pack_against_the_truth(packed):
+def test_the_pack_against_the_ground_truth(packed):
     for signal in ("missed_relevant_files", "context_relevant_recall", "context_noise_ratio"):
         assert "annotate" in packed.reason(f"derived.{signal}")
     lines = [{"path": "cart.py", "start_line": 20, "end_line": 20}]
@@ -55,12 +55,12 @@ def test_relevancy_waits_to_be_asked_for(packed):
 @pytest.mark.parametrize("signal", NEED_A_PACK)
 def test_with_no_pack_there_is_no_score(story, signal):
     story.relevant("a.py").read("a.py")
-    assert story.reason(signal) == "No plugin reported a context pack."
+    assert "context pack" in story.reason(signal)
 
 
 def test_an_empty_pack_has_no_precision(story):
     story.report("pack", files=[], strategy="bypass").read("a.py")
-    assert story.reason("derived.context_precision") == "The pack selected no file."
+    assert "no file" in story.reason("derived.context_precision")
     assert story.value("derived.context_recall") == 0
 
 

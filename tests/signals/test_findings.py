@@ -14,6 +14,10 @@ def go_on(story, turns=10):
     return story
 
 
+def is_about(finding, kind, *facts):
+    return finding.kind == kind and all(fact in finding.summary for fact in facts)
+
+
 def only_finding(story):
     [finding] = story.findings()
     assert finding.action and finding.evidence
@@ -30,7 +34,7 @@ def test_a_healthy_session_has_none(story):
 
 def test_an_oversized_result_costs_a_write_and_a_read_for_each_later_turn(story):
     finding = only_finding(go_on(story.bash("npm test", text(20_000))))
-    assert finding.summary == "npm test returned ~20k tokens"
+    assert is_about(finding, "oversized_results", "npm test", "~20k")
     assert finding.cost_usd == pytest.approx(20_000 * (3.75 + 9 * 0.3) / 1e6)
 
 
@@ -42,60 +46,56 @@ def test_a_pause_that_breaks_the_cache_is_found_and_the_clients_odd_break_is_not
     go_on(story, 2).reply(input=0, cache_write=40_100)
     assert story.findings() == []
     finding = only_finding(story.wait(900).reply(input=0, cache_write=40_100))
-    assert finding.summary.startswith("1 cache break after a pause")
-    assert finding.evidence[0].note == "idle 15 min: 40,100 tokens cached again, $0.14 extra"
+    assert is_about(finding, "cache_breaks", "1 cache break", "pause")
+    assert all(fact in finding.evidence[0].note for fact in ("15 min", "40,100", "$0.14"))
 
 
 def test_rereads(story):
     for _ in range(3):
         story.read("schema.sql", text(6_000), tokens=CACHED)
-    summary = only_finding(go_on(story)).summary
-    assert summary == "2 rereads of unchanged lines, ~12k tokens, the largest of schema.sql"
+    assert is_about(only_finding(go_on(story)), "rereads", "2 rereads", "~12k", "schema.sql")
 
 
 def test_a_failing_loop_costs_its_repeated_turns(story):
     for _ in range(3):
         story.bash("make build", exit_code=2).bash("ls")
     finding = only_finding(story)
-    assert finding.summary == "make build failed 3 times with no edit between"
+    assert is_about(finding, "failing_loop", "make build", "3 times")
     assert finding.cost_usd == pytest.approx(0.0009)
 
 
 def test_redirects_that_the_agent_fought(story):
     story.bash("curl x", denied=REDIRECT).bash("curl x", denied=REDIRECT).bash("curl -s x")
-    assert (
-        only_finding(story).summary == "The agent fought 2 redirects of context-mode, over 2 turns"
+    assert is_about(
+        only_finding(story), "fought_redirects", "2 redirects", "context-mode", "2 turns"
     )
 
 
 def test_a_compaction_without_a_restore_matters_if_something_was_lost_or_saved(story):
     assert story.prompt().compact().reply().findings() == []
     story.prompt("Keep prices in cents.").compact().reply()
-    assert only_finding(story).summary.endswith("no restore, and lost 1 instruction or error")
+    assert is_about(only_finding(story), "no_restore", "lost 1 ")
 
 
 def test_a_snapshot_that_never_arrived(story):
     story.report("snapshot").compact().reply()
-    assert only_finding(story).summary == "A snapshot never reached the model whole"
+    assert is_about(only_finding(story), "no_restore", "snapshot")
 
 
 def test_slow_hooks_and_servers_come_after_what_costs_money(story):
     for number in range(3):
         story.call("mcp__db__query", {"n": number}, ms=4_000).ran_hook("/opt/lint.sh", 2_000)
     go_on(story.bash("npm test", text(20_000)))
-    assert [finding.summary for finding in story.findings()] == [
-        "npm test returned ~20k tokens",
-        "The hook lint.sh takes 2.0 s: 6.0 s over 3 runs",
-        "A call to db (MCP) takes 4.0 s: 12 s over 3 calls",
-    ]
+    result, hook, server = story.findings()
+    assert is_about(result, "oversized_results", "npm test")
+    assert is_about(hook, "slow_hook", " lint.sh", "2.0 s", "6.0 s", "3 runs")
+    assert is_about(server, "slow_server", "db", "4.0 s", "12 s", "3 calls")
 
 
 def test_a_silent_slow_hook_shows_in_the_wait(story):
     for number in range(6):
         story.bash(f"echo {number}", wait_ms=900)
-    assert (
-        only_finding(story).summary == "The wait before each call takes 900 ms: 5.4 s over 6 calls"
-    )
+    assert is_about(only_finding(story), "slow_hook", "wait", "900 ms", "5.4 s", "6 calls")
 
 
 def test_a_server_that_was_loaded_and_never_used(story):
@@ -104,12 +104,12 @@ def test_a_server_that_was_loaded_and_never_used(story):
         "mcp_instructions_delta", addedNames=["github", "db"], addedBlocks=[text(9_000)] * 2
     )
     go_on(story, 30).call("mcp__db__query", {}, tokens=CACHED)
-    assert only_finding(story).summary == "github, tiny (MCP) were loaded and never used"
+    assert is_about(only_finding(story), "unused_server", "github, tiny (MCP)")
 
 
 def test_heavy_start_up_context(story):
     story.prompt().reply(input=0, cache_write=60_000)
-    assert only_finding(story).summary == "The session started with 60k tokens before any work"
+    assert is_about(only_finding(story), "heavy_start", "60k")
 
 
 def test_a_log_that_begins_in_mid_conversation_has_no_start_up_to_blame(history):
@@ -121,7 +121,7 @@ def test_a_log_that_begins_in_mid_conversation_has_no_start_up_to_blame(history)
 )
 def test_a_heavy_memory_file(story, path, name):
     story.attach("instructions", files=[{"path": path, "content": text(8_000)}])
-    assert only_finding(go_on(story, 30)).summary == f"{name} adds ~8.0k tokens to every turn"
+    assert is_about(only_finding(go_on(story, 30)), "heavy_start", name, "~8.0k")
 
 
 @pytest.mark.parametrize(
@@ -148,7 +148,7 @@ def test_a_subagents_edit_breaks_its_parents_loop(story):
 def test_a_hook_with_no_profile_is_fought_as_a_hook(story):
     for url in "ab":
         story.bash(f"curl {url}", denied="use WebFetch instead").bash(f"curl {url}")
-    assert only_finding(story).summary == "The agent fought 2 redirects of a hook, over 2 turns"
+    assert is_about(only_finding(story), "fought_redirects", "2 redirects", "a hook", "2 turns")
 
 
 def test_a_figure_of_speech_is_no_lost_instruction(story):

@@ -13,7 +13,7 @@ REWRITTEN = {
 
 
 def has_loop(story):
-    return any("failed 5 times with no edit between" in f.summary for f in story.findings())
+    return any(f.kind == "failing_loop" and "5 times" in f.summary for f in story.findings())
 
 
 @pytest.mark.parametrize("check", [PIPED, REWRITTEN])

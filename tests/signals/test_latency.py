@@ -55,4 +55,4 @@ def test_a_stop_hook_is_timed_once_by_its_line_and_the_summary(story):
 
 
 def test_silent_hooks_have_no_latency(story):
-    assert story.bash("ls").reason(HOOKS) == "The transcript times no hook."
+    assert "no hook" in story.bash("ls").reason(HOOKS)

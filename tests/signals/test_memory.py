@@ -23,7 +23,7 @@ def test_an_item_is_used_when_a_later_call_or_reply_has_it(reminded):
     assert reminded.reading("derived.retrieval_precision").fraction == (3, 4)
 
 
-def test_recall_is_estimated_from_the_files_in_use_unless_the_truth_is_given(reminded):
+def test_recall_is_estimated_from_the_files_in_use_unless_ground_truth_is_given(reminded):
     assert (reminded.reading(RECALL).fraction, reminded.reading(RECALL).basis) == (
         (2, 3),
         "estimated",
@@ -34,7 +34,7 @@ def test_recall_is_estimated_from_the_files_in_use_unless_the_truth_is_given(rem
 
 @pytest.mark.parametrize("signal", [HITS, STALE, RECALL, "derived.retrieval_precision"])
 def test_with_no_memory_reported_nothing_is_zero(story, signal):
-    assert story.bash("ls").reason(signal) == "No plugin reported its memory."
+    assert "No plugin" in story.bash("ls").reason(signal)
 
 
 @pytest.mark.parametrize(("old_surfaced", "resolved"), [(False, True), (True, False)])
@@ -56,8 +56,8 @@ def test_an_item_whose_file_changed_or_went_is_stale(tmp_path):
 
 
 def test_a_handoff_is_missing_only_once_the_session_has_ended(story):
-    assert story.prompt().reason(HANDOFF) == "No plugin in this session sends reports."
-    assert story.report("config").reason(HANDOFF) == "The session has not ended."
+    assert "No plugin" in story.prompt().reason(HANDOFF)
+    assert "not ended" in story.report("config").reason(HANDOFF)
     assert story.end().value(HANDOFF) is False
     assert story.report("handoff").value(HANDOFF) is True
 

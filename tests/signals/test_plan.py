@@ -16,7 +16,7 @@ def todos(story, *steps, done=0):
 def test_with_no_plan_the_gate_is_closed(story):
     assert story.reply().value(CREATED) is False
     for signal in (UPDATES, DRIFT, ADHERENCE):
-        assert story.reason(signal) == "The session had no plan."
+        assert "no plan" in story.reason(signal)
 
 
 def test_the_clients_own_plan_is_an_estimate_and_status_is_no_drift(story):

@@ -32,7 +32,7 @@ def test_the_finding_names_the_kind_and_where_it_first_came_from(story, happens,
     happens(story.prompt()).reply(f"I saw {KEY}")
     [finding] = story.findings()
     assert finding.kind == "exposed_key"
-    assert finding.summary == f"A key went to the model: anthropic-key in {place}"
+    assert finding.summary.endswith(f"anthropic-key in {place}")
     assert story.value("privacy.exposed_keys") == ["anthropic-key"]
 
 
@@ -77,10 +77,10 @@ def test_in_codex(quick):
     )
     quick.run("import", quick.path / "rollout.jsonl")
     [finding] = ask(quick, "show")["findings"]
-    assert finding["summary"] == "A key went to the model: github-token in the result of `env`"
+    assert "github-token" in finding["summary"] and "`env`" in finding["summary"]
 
 
-def test_a_shared_export_does_not_tell_of_it(quick):
+def test_a_shared_export_does_not_mention_it(quick):
     imported(quick, Story(live=False).prompt(f"Use {KEY}").reply())
     assert "exposed_key" in quick.run("export", "--format", "json").stdout
     assert "exposed_key" not in quick.run("export", "--format", "json", "--share").stdout

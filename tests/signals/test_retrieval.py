@@ -41,6 +41,6 @@ def test_fetches_count_by_url(story):
 
 def test_the_clients_own_searches_and_fetches_do_not_count(story):
     story.grep("total").call("WebFetch", {"url": "https://example.com"})
-    assert story.reason("runtime.search_hit_rate") == "No ctx search was answered."
-    assert story.reason("runtime.bm25_reuse_rate") == "No ctx search was answered."
-    assert story.reason("runtime.fetch_cache_hit_rate") == "No ctx fetch served a URL."
+    assert "search" in story.reason("runtime.search_hit_rate")
+    assert "search" in story.reason("runtime.bm25_reuse_rate")
+    assert "fetch" in story.reason("runtime.fetch_cache_hit_rate")

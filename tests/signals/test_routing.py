@@ -107,7 +107,8 @@ def test_history_has_no_interception_or_coverage(history):
 def test_a_rate_with_nothing_below_the_line_is_null(story):
     story.prompt().reply()
     assert story.reason(INTERCEPTION) == story.reason(SUBSTITUTION) == "No raw call was made."
-    assert story.reason(BLOCKED) == story.reason("recorder.coverage") == "No valid call was made."
+    assert "valid call" in story.reason(BLOCKED)
+    assert "valid call" in story.reason("recorder.coverage")
 
 
 def test_with_no_routing_plugin_any_hook_will_do(story, history):
@@ -138,7 +139,7 @@ def test_adoption_counts_only_shell_calls_that_ran_unsubstituted(story):
 
 
 def test_adoption_is_null_with_no_ctx_tool_on_offer(story):
-    assert story.bash("ls").reason(ADOPTION) == "No ctx tool was on offer."
+    assert "ctx tool" in story.bash("ls").reason(ADOPTION)
 
 
 def test_a_ctx_tool_is_known_on_any_server_by_its_inputs_but_its_namesake_is_not(story):

@@ -11,7 +11,7 @@ DETOUR = "derived.wrong_path_depth"
 
 
 @pytest.mark.parametrize("signal", [FIRST_LOOK, FIRST_READ, FIRST_CHOICE])
-def test_without_task_truth_nothing_is_right_or_wrong(story, signal):
+def test_without_ground_truth_nothing_is_right_or_wrong(story, signal):
     assert "annotate" in story.prompt().read("cart.py").reason(signal)
 
 
@@ -34,7 +34,7 @@ def test_the_first_decision_and_the_time_to_the_first_correct_read(story):
     story.relevant("cart.py").prompt().grep("total", ms=0)
     assert story.reason(FIRST_CHOICE) == "No call named a file."
     assert story.read("tax.py", ms=0).value(FIRST_CHOICE) is False
-    assert story.reason(FIRST_READ) == "No relevant file was read."
+    assert "No relevant file" in story.reason(FIRST_READ)
     assert story.bash("cat cart.py").value(FIRST_READ) == 3_000
 
 

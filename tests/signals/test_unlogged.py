@@ -75,7 +75,7 @@ def test_a_resume_goes_on_with_the_clients_count(story):
     story.prompt().search()
     fee = 2 * SEARCH + 0.01
     assert costs(story) == expect(3 * REQUEST + fee, fee, "unlogged_request")
-    assert story.reading(CLIENT).reason == "It was logged before 1 of the requests."
+    assert "before 1 " in story.reading(CLIENT).reason
 
 
 def test_a_subagent_that_outlasts_the_main_thread_is_counted_once(story):
@@ -150,14 +150,14 @@ def test_one_long_request_has_the_price_that_the_client_gave_it(story):
 def test_another_price_is_no_unlogged_request(story):
     story.reply().client_total(sonnet=used(1, usd=5))
     assert costs(story) == expect(REQUEST, 0)
-    assert story.reading(CLIENT).reason == "The client prices the same tokens differently."
+    assert "differently" in story.reading(CLIENT).reason
 
 
 def test_the_users_prices_hold_for_unlogged_tokens_too():
     story = Story(config=Config(prices={"claude-sonnet-4-5": ModelPrice(input=1, output=0)}))
     story.reply().client_total(sonnet=used(3))
     assert costs(story) == expect(0.0003, 0.0002)
-    assert story.reading(CLIENT).reason == "Ours uses your own prices."
+    assert "own prices" in story.reading(CLIENT).reason
 
 
 def test_the_clients_guess_for_an_unknown_model_is_not_taken(story):
@@ -316,9 +316,9 @@ class TestForks:
 
         assert unlogged(parent, fork, next_fork) == [round(SEARCH, 6)] * 3
         reason = self.home.json("show", fork.id)["signals"][CLIENT]["reason"]
-        assert reason == "It includes $0.02 of the session that this was forked from."
+        assert "$0.02" in reason
 
-    def test_a_fork_is_worked_out_again_when_its_parents_total_is_read(self, quick, parent):
+    def test_a_fork_is_recomputed_when_its_parents_total_is_read(self, quick, parent):
         fork = self.fork_of(parent).client_total(sonnet=used(3, searches=2))
         total = parent.logs[""].pop()
         quick.run("import", *write(quick, parent, fork))

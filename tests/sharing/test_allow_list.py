@@ -17,8 +17,8 @@ from planting import MARK, marked, one_of_each, plant
 from pyarrow import parquet
 from recording import QuickHome, ask
 
-TOLD, SUFFIXED, FILLED, BOTH = (f"{MARK}-{n}" for n in ("told", "suffixed", "filled", "both"))
-SELECTIONS = ([TOLD], [SUFFIXED], [FILLED], [BOTH], [TOLD, FILLED], ["--since", "2020-01-01"])
+BUSY, SUFFIXED, FILLED, BOTH = (f"{MARK}-{n}" for n in ("busy", "suffixed", "filled", "both"))
+SELECTIONS = ([BUSY], [SUFFIXED], [FILLED], [BOTH], [BUSY, FILLED], ["--since", "2020-01-01"])
 FORMATS = ["html", "md", "json", "csv", "jsonl", "parquet"]
 PRIVATE_SIGNALS = {
     "runtime.compaction_cost",
@@ -39,7 +39,7 @@ PRIVATE_SIGNALS = {
 @pytest.fixture(scope="module")
 def planted(tmp_path_factory):
     home = QuickHome(tmp_path_factory.mktemp("planted"))
-    busy_story(TOLD, MARK).spool(home)
+    busy_story(BUSY, MARK).spool(home)
     ask(home, "sessions")
     suffixed = [marked(event) for event in busy_story(SUFFIXED).events()]
     plant(home, {SUFFIXED: suffixed, FILLED: one_of_each(), BOTH: suffixed + one_of_each()})
@@ -61,8 +61,8 @@ def test_a_marker_in_every_text_field_reaches_no_shared_export(planted, kind):
 
 
 def test_sharing_keeps_the_numbers_and_the_public_names(planted):
-    whole = json.loads(exported(planted, "json", TOLD))
-    [shared] = json.loads(exported(planted, "json", TOLD, "--share"))["sessions"]
+    whole = json.loads(exported(planted, "json", BUSY))
+    [shared] = json.loads(exported(planted, "json", BUSY, "--share"))["sessions"]
     assert (shared["label"], shared["client"]) == ("session-1", "claude-code")
     assert (shared["model"], shared["tool_calls"]) == ("claude-sonnet-4-5", 10)
     assert shared["cost_usd"] == whole["session"]["cost_usd"]
@@ -74,8 +74,8 @@ def test_sharing_keeps_the_numbers_and_the_public_names(planted):
 
 
 def test_shared_times_are_written_as_in_every_other_document(planted):
-    whole = json.loads(exported(planted, "json", TOLD))
-    [shared] = json.loads(exported(planted, "json", TOLD, "--share"))["sessions"]
+    whole = json.loads(exported(planted, "json", BUSY))
+    [shared] = json.loads(exported(planted, "json", BUSY, "--share"))["sessions"]
     assert shared["started_at"].startswith("2026-03-02T09:00:")
     assert all(shared[key] == whole["session"][key] for key in ("started_at", "last_at"))
     [compaction] = shared["compaction_rows"]
