@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _run_in_foreground(paths: Paths) -> None:
-    from ctxstats.daemon.listeners.registry import all_listeners
+    from ctxstats.daemon.recorder import all_listeners
     from ctxstats.daemon.service import run_daemon
     from ctxstats.store.log_file import log_to_file
 

@@ -82,10 +82,9 @@ def serve(state: str, config_folder: str) -> None:
     paths = Paths(Path(state), Path(config_folder))
     with log_to_file(paths):
         try:
-            from ctxstats.daemon.listeners.registry import all_listeners
             from ctxstats.daemon.service import run_daemon
 
-            run_daemon(paths, all_listeners(paths), take_over=False)
+            run_daemon(paths, take_over=False)
         except Exception:
             logging.exception("The daemon could not run")
             sys.exit(1)

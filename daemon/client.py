@@ -24,13 +24,14 @@ from ctxstats.core.protocol import (
     Prune,
     Redact,
 )
-from ctxstats.store.bookkeeping import REDACTION_PENDING, is_clearing_owed, read_note
+from ctxstats.store.bookkeeping import REDACTION_PENDING, read_note
+from ctxstats.store.cleanup import is_cleanup_pending
 from ctxstats.store.database import explain_error, needs_migration, open_for_reading
 from msgspec import Struct
 from msgspec.structs import replace
 
 if TYPE_CHECKING:
-    from ctxstats.daemon.recorder import Follower
+    from ctxstats.daemon.listeners import Listener
 
 _LOCK_SECONDS = 30
 """How long an operation waits for a daemon that is still starting, or for another command."""
@@ -100,7 +101,7 @@ def perform(
     while True:
         done = _perform_in_daemon(paths, operation, timeout, on_progress)
         if done is None:
-            from ctxstats.daemon.listeners.registry import all_listeners
+            from ctxstats.daemon.recorder import all_listeners
 
             done = perform_alone(paths, operation, all_listeners(paths), on_progress)
         if done:
@@ -136,7 +137,7 @@ def _perform_in_daemon(
 def perform_alone(
     paths: Paths,
     operation: Operation,
-    followers: Sequence["Follower"],
+    listeners: Sequence["Listener"],
     on_progress: OnProgress | None,
 ) -> Done | None:
     """Take the writer's lock and perform an operation. Return None if another process has it."""
@@ -150,7 +151,7 @@ def perform_alone(
         return None
     try:
         with lock.held(), log_to_file(paths):
-            return anyio.run(_run_writer, paths, operation, followers, on_progress)
+            return anyio.run(_run_writer, paths, operation, listeners, on_progress)
     except Exception as errors:
         # Raise what the daemon would answer, so that a question can go on with what is stored.
         error = first_cause(errors)
@@ -164,7 +165,7 @@ def perform_alone(
 async def _run_writer(
     paths: Paths,
     operation: Operation,
-    followers: Sequence["Follower"],
+    listeners: Sequence["Listener"],
     on_progress: OnProgress | None,
 ) -> Done:
     """Run the writer in this process until the operation is done."""
@@ -179,7 +180,7 @@ async def _run_writer(
         if on_progress:
             on_progress(progress)
 
-    async with open_recorder(paths, followers) as recorder, anyio.create_task_group() as tasks:
+    async with open_recorder(paths, listeners) as recorder, anyio.create_task_group() as tasks:
         # During a long operation this process does the daemon's work, so live events go first.
         brief = isinstance(operation, CatchUp)
         tasks.start_soon(
@@ -188,7 +189,7 @@ async def _run_writer(
         done = await run_operation(operation, recorder, report, sweep=True)
         # No daemon will finish clearing deleted text. A prune or a forget has just tried to.
         has_tried = isinstance(operation, Prune | Forget)
-        if not (has_tried or done.partial) and is_clearing_owed(recorder.reads):
+        if not (has_tried or done.partial) and is_cleanup_pending(recorder.read_db):
             warnings = filter(None, [done.warning, *await clear_old_text(recorder)])
             done = replace(done, warning=" ".join(dict.fromkeys(warnings)) or None)
         tasks.cancel_scope.cancel()

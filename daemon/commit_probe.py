@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from ctxstats.core.checkout import Checkout, find_checkout, git_dir
 from ctxstats.core.git import query_git
-from ctxstats.daemon.awaiting import changed_at
 from ctxstats.events.measures import content_hash
 from ctxstats.events.types import CommitsChecked
 from ctxstats.signals.records import Call
 from ctxstats.signals.sections.product import commit_deadline, first_edits, last_commit_check
 from ctxstats.signals.session import Session
+from ctxstats.store.lifecycle import mtime_ns
 from ctxstats.store.rows import Row
 from msgspec.structs import replace
 
@@ -53,7 +53,7 @@ def check_commits(session: Session, now: float) -> Look:
         return Look(_if_new(replace(_NO_COMMIT, failed=True), known) if known else [], [])
 
     # Before git runs, so that a commit made meanwhile is noticed next time.
-    watched = {path: changed_at(path) for path in _files_to_watch(checkout)}
+    watched = {path: mtime_ns(path) for path in _files_to_watch(checkout)}
     moved_at = min(max(watched.values()) / 1e9, deadline)
     # A second's slack: a file system's clock can be coarser than the client's.
     earlier = sorted(edit for edit in edits.items() if edit[1] <= moved_at + 1)
@@ -117,7 +117,7 @@ def _follows_edit(change: _Change, edited_at: float, session: Session, checkout:
         return change.second > edited_at
     # Git keeps whole seconds. Until the commit is packed, its own file has a finer time.
     objects = os.path.join(_git_folder(checkout.project), "objects")
-    written_at = changed_at(os.path.join(objects, change.commit[:2], change.commit[2:])) / 1e9
+    written_at = mtime_ns(os.path.join(objects, change.commit[:2], change.commit[2:])) / 1e9
     if change.second < written_at < change.second + 2:
         return written_at > edited_at
     commits = (call for call in session.all(Call) if call.input.commits and call.succeeded)

@@ -1,4 +1,4 @@
-"""Carrying out an operation, whether it came over the socket or from a lone command."""
+"""Running an operation, whether it came over the socket or from a command with no daemon."""
 
 import os
 from collections.abc import Awaitable, Callable
@@ -17,44 +17,45 @@ from ctxstats.core.protocol import (
     Redact,
 )
 from ctxstats.daemon.recorder import Recorder
-from ctxstats.daemon.redacting import redact_again
 from ctxstats.daemon.retention import forget, prune
+from ctxstats.daemon.text_cleanup import redact_again
 from ctxstats.store import derived, owners, space
 
 SendProgress = Callable[[Progress], Awaitable[None]]
 
 _PROGRESS_SECONDS = 0.2
-_WORTH_WAITING_BYTES = 40_000_000
+_MAX_AWAITED_BYTES = 40_000_000
+"""With more unread history than this, a catch-up gives a partial answer at once."""
 
 
 async def run_operation(
-    operation: Operation, recorder: Recorder, tell: SendProgress, *, sweep: bool
+    operation: Operation, recorder: Recorder, send_progress: SendProgress, *, sweep: bool
 ) -> Done:
-    """The recorder's backlog must be running meanwhile."""
+    """Run one operation and return its result. The recorder's backlog must be running."""
     if isinstance(operation, CatchUp):
         return await _catch_up(operation, recorder, sweep)
     await recorder.reload_settings()
     warnings = await redact_again(recorder)
     match operation:
         case Redact():
-            await recorder.settle(everything=True)
+            await recorder.recompute_stale(everything=True)
             return Done(warning=" ".join(warnings) or None)
         case Import():
-            return await _import(operation, recorder, tell)
+            return await _import(operation, recorder, send_progress)
         case Forget():
             done = await forget(recorder, operation)
             await _sync_removals(recorder)
-            await recorder.settle(everything=True)
+            await recorder.recompute_stale(everything=True)
             return done
         case Prune():
             return await prune(recorder, operation)
         case Rebuild():
             async with recorder.writer.transaction() as db:
-                await derived.mark_all_stale(db)
+                await derived.invalidate_all(db)
                 await owners.clear_owners(db)
                 await space.rebuild_index(db)
                 recorder.writer.running.clear()
-            return await _finish(recorder, tell, 0)
+            return await _wait_for_backlog(recorder, send_progress, 0)
 
 
 async def _sync_removals(recorder: Recorder) -> None:
@@ -67,33 +68,37 @@ async def _sync_removals(recorder: Recorder) -> None:
 
 
 async def _catch_up(operation: CatchUp, recorder: Recorder, sweep: bool) -> Done:
-    with anyio.move_on_after(operation.timeout) as patience:
+    with anyio.move_on_after(operation.timeout) as deadline:
         await recorder.catch_up(sweep=sweep)
-        if recorder.backlog.unread > _WORTH_WAITING_BYTES:
+        if recorder.backlog.unread > _MAX_AWAITED_BYTES:
             return Done(partial=True, warning=recorder.warning)
         if recorder.backlog.busy:
-            await recorder.backlog.cleared()
-            recorder.backlog.raise_fault()
+            await recorder.backlog.wait_until_done()
+            recorder.backlog.raise_error()
             await recorder.catch_up(sweep=False)
-    return Done(partial=patience.cancelled_caught, warning=recorder.warning)
+    return Done(partial=deadline.cancelled_caught, warning=recorder.warning)
 
 
-async def _import(operation: Import, recorder: Recorder, tell: SendProgress) -> Done:
+async def _import(operation: Import, recorder: Recorder, send_progress: SendProgress) -> Done:
     places = [os.fsdecode(place) for place in operation.places]
     count = await recorder.tailer.read_history(places)
     if operation.follow:
         await recorder.tailer.follow(places, since=0)
-    return await _finish(recorder, tell, count) if operation.wait else Done(count=count)
+    return (
+        await _wait_for_backlog(recorder, send_progress, count)
+        if operation.wait
+        else Done(count=count)
+    )
 
 
-async def _finish(recorder: Recorder, tell: SendProgress, count: int) -> Done:
-    """Wait until everything is stored and worked out, saying how far that is."""
+async def _wait_for_backlog(recorder: Recorder, send_progress: SendProgress, count: int) -> Done:
+    """Wait until everything is stored and recomputed, and send progress meanwhile."""
     while True:
         while recorder.backlog.busy:
-            await tell(recorder.backlog.progress)
+            await send_progress(recorder.backlog.progress)
             with anyio.move_on_after(_PROGRESS_SECONDS):
-                await recorder.backlog.cleared()
-        recorder.backlog.raise_fault()
-        await recorder.settle(everything=True)
+                await recorder.backlog.wait_until_done()
+        recorder.backlog.raise_error()
+        await recorder.recompute_stale(everything=True)
         if not recorder.backlog.busy:
             return Done(count=count, warning=recorder.warning)

@@ -4,13 +4,14 @@ from contextlib import closing
 
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.daemon.awaiting import due_sessions
 from ctxstats.daemon.ingest.sweep import followed_roots, sweep_logs
 from ctxstats.daemon.ingest.title_index import indexes_beside, unread_indexes
 from ctxstats.daemon.settings_stamp import settings_stamp
 from ctxstats.hooks.install import scope
 from ctxstats.store import bookkeeping
+from ctxstats.store.cleanup import is_cleanup_pending
 from ctxstats.store.database import open_for_reading
+from ctxstats.store.lifecycle import due_for_commit_check, has_stale_sessions
 from ctxstats.store.projects import are_identified
 
 
@@ -28,9 +29,9 @@ def is_current(paths: Paths) -> bool:
     with closing(db):
         if bookkeeping.read_note(db, "settings_stamp") != settings_stamp(paths):
             return False
-        if due_sessions(db) or not are_identified(db, paths):
+        if due_for_commit_check(db) or not are_identified(db, paths):
             return False
-        if bookkeeping.has_stale_sessions(db) or bookkeeping.is_clearing_owed(db):
+        if has_stale_sessions(db) or is_cleanup_pending(db):
             return False
         reader = bookkeeping.read_note(db, "reader_version") or ""
         chosen = scope.load(paths)

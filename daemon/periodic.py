@@ -1,4 +1,4 @@
-"""What the writer does unasked for as long as it runs."""
+"""The periodic tasks: what the writer does by itself for as long as it runs."""
 
 import logging
 import sqlite3
@@ -9,12 +9,11 @@ from contextlib import suppress
 import anyio
 from ctxstats.core import spool_limit
 from ctxstats.daemon.ingest.watching import Watcher
-from ctxstats.daemon.lookouts import Lookouts
+from ctxstats.daemon.listeners import Listener
 from ctxstats.daemon.recorder import Recorder
-from ctxstats.daemon.redacting import redact_again
 from ctxstats.daemon.retention import apply_limits
-from ctxstats.daemon.text_cleanup import clear_old_text
-from ctxstats.store.bookkeeping import is_clearing_owed
+from ctxstats.daemon.text_cleanup import clear_old_text, redact_again
+from ctxstats.store.cleanup import is_cleanup_pending
 from ctxstats.store.lock import LEASE_SECONDS, end_lease, renew_lease
 
 logger = logging.getLogger(__name__)
@@ -23,74 +22,95 @@ _TICK_SECONDS = 1.0
 _POLL_SECONDS = 0.05
 _SWEEP_SECONDS = 300
 _PRUNE_SECONDS = 600
-_BLIND_SWEEP_SECONDS = 10
+_SWEEP_SECONDS_WITHOUT_WATCHER = 10
 _UNWATCHED_SECONDS = 30
-_PAUSE_AFTER_FAULT_SECONDS = 5
+_RETRY_SECONDS = 5
 _QUIET_SECONDS = 60
 _QUICKLY_REWRITTEN_BYTES = 50_000_000
 _MEASURE_SECONDS = 2
+_NOTIFY_SECONDS = 5.0
+"""Listeners are called this often with no change, since a wait grows long or a limit resets."""
+
+# The largest share of the daemon's time that each of these tasks may take.
 _MEASURE_SHARE = 0.1
-_CLEARING_SHARE = 0.02
-"""Of the time, at most."""
+_CLEANUP_SHARE = 0.02
+_NOTIFY_SHARE = 0.01
 
 
 class PeriodicTasks:
+    """Runs each task in a loop of its own, and the watchers that wake them early."""
+
     def __init__(self, recorder: Recorder, *, prunes: bool = True) -> None:
-        """A command that stands in for the daemon deletes only what it has announced."""
+        """A command passes `prunes=False`, since it may delete only what it has announced."""
         self._recorder = recorder
         self._prunes = prunes
-        self._spool = Watcher(self._spool_changed, step_ms=25, debounce_ms=55)
-        self._logs = Watcher(self._logs_changed, step_ms=100, debounce_ms=100)
+        self._spool_watcher = Watcher(self._spool_changed, step_ms=25, debounce_ms=55)
+        self._log_watcher = Watcher(self._logs_changed, step_ms=100, debounce_ms=100)
         self._sweep_at = 0.0
         self._poll_at = 0.0
         self._lease_at = 0.0
+        self._notify_at = 0.0
+        self._changes_notified = -1
+        self._listener_errors: dict[Listener, str] = {}
 
     @property
     def question_needs_sweep(self) -> bool:
-        """A watcher lags, so it is relied on only where looking at every log would take long."""
-        blind = self._watch_logs() or self._logs.failed or time.monotonic() >= self._sweep_at
-        return blind or self._recorder.tailer.sweep_is_cheap
+        """Whether a catch-up must look at every log, and not only at those that changed.
+
+        A watcher lags, so it is relied on only where a sweep would take long.
+        """
+        unwatched = (
+            self._watch_logs() or self._log_watcher.failed or time.monotonic() >= self._sweep_at
+        )
+        return unwatched or self._recorder.tailer.sweep_is_cheap
 
     async def run(self) -> None:
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self._spool.run)
-            tasks.start_soon(self._logs.run)
-            tasks.start_soon(self._repeat, self._mind_spool)
-            tasks.start_soon(self._repeat, self._limit_spool)
-            tasks.start_soon(self._repeat, self._mind_logs)
+            tasks.start_soon(self._spool_watcher.run)
+            tasks.start_soon(self._log_watcher.run)
+            tasks.start_soon(self._repeat, self._ingest_spool)
+            tasks.start_soon(self._repeat, self._measure_spool)
+            tasks.start_soon(self._repeat, self._ingest_logs)
             if self._prunes:
-                tasks.start_soon(self._repeat, self._clear_secrets)
-                tasks.start_soon(self._repeat, self._mind_size)
-            tasks.start_soon(self._repeat, Lookouts(self._recorder).mind_lookouts)
+                tasks.start_soon(self._repeat, self._clean_up_text)
+                tasks.start_soon(self._repeat, self._apply_limits)
+            tasks.start_soon(self._repeat, self._notify_listeners)
             tasks.start_soon(self._recorder.backlog.run)
             try:
                 await anyio.sleep_forever()
             finally:
-                self._spool.stop()
-                self._logs.stop()
+                self._spool_watcher.stop()
+                self._log_watcher.stop()
                 end_lease(self._recorder.paths)
 
-    async def _repeat(self, duty: Callable[[], Awaitable[float]]) -> None:
-        """A duty returns how long to wait. A full disk or a locked store must not end it."""
+    async def _repeat(self, task: Callable[[], Awaitable[float]]) -> None:
+        """Run a task for ever, waiting as many seconds as it returns.
+
+        An error is only logged: a full disk or a locked store must not end the task.
+        """
         while True:
             try:
-                pause = await duty()
+                pause = await task()
             except Exception:
-                logger.exception("%s failed, and will be tried again", duty.__name__)
-                pause = _PAUSE_AFTER_FAULT_SECONDS
+                logger.exception("%s failed, and will be tried again", task.__name__)
+                pause = _RETRY_SECONDS
             await anyio.sleep(pause)
 
-    async def _mind_spool(self) -> float:
-        # By the wall clock, which unlike the monotonic one runs on while a laptop sleeps.
+    async def _ingest_spool(self) -> float:
+        """Renew the lease, and record what is in the spool."""
+        # Use the wall clock, which unlike the monotonic one runs on while a laptop sleeps.
         if abs(time.time() - self._lease_at) > LEASE_SECONDS / 3:
             renew_lease(self._recorder.paths)
             self._lease_at = time.time()
-        self._spool.watch([str(self._recorder.paths.spool)])
-        await self._recorder.take_spool()
-        return _POLL_SECONDS if self._spool.failed else _TICK_SECONDS
+        self._spool_watcher.watch([str(self._recorder.paths.spool)])
+        await self._recorder.ingest_spool()
+        return _POLL_SECONDS if self._spool_watcher.failed else _TICK_SECONDS
 
-    async def _limit_spool(self) -> float:
-        """It never waits for the store, since it matters when the other duties are stuck."""
+    async def _measure_spool(self) -> float:
+        """Keep the file `spool.full` true.
+
+        This never waits for the store, since it matters most when the other tasks are stuck.
+        """
         paths, began = self._recorder.paths, time.monotonic()
         with suppress(OSError):
             paths.spool.mkdir(mode=0o700, exist_ok=True)  # In case a cleaner took it.
@@ -101,7 +121,8 @@ class PeriodicTasks:
         pause = (time.monotonic() - began) / _MEASURE_SHARE
         return min(max(_MEASURE_SECONDS, pause), LEASE_SECONDS)
 
-    async def _mind_logs(self) -> float:
+    async def _ingest_logs(self) -> float:
+        """Read what is new in the logs, and recompute the sessions that are due."""
         recorder = self._recorder
         self._watch_logs()
         if time.monotonic() >= self._poll_at:
@@ -110,32 +131,55 @@ class PeriodicTasks:
         sweep = time.monotonic() >= self._sweep_at
         await recorder.tailer.read_new(sweep=sweep, asked=False)
         if sweep:
-            blind = self._logs.failed
-            self._sweep_at = time.monotonic() + (_BLIND_SWEEP_SECONDS if blind else _SWEEP_SECONDS)
-        await recorder.settle(everything=False)
+            unwatched = self._log_watcher.failed
+            self._sweep_at = time.monotonic() + (
+                _SWEEP_SECONDS_WITHOUT_WATCHER if unwatched else _SWEEP_SECONDS
+            )
+        await recorder.recompute_stale(everything=False)
         recorder.writer.unload_idle()
         return _TICK_SECONDS
 
-    async def _clear_secrets(self) -> float:
-        """Redact what an earlier release stored, and clear away the traces of masked text."""
+    async def _notify_listeners(self) -> float:
+        """Call each listener's `on_change`, if the store has changed or some time has passed."""
+        # Hold the writer, so that no listener writes down a session that is being forgotten.
+        async with self._recorder.writer.exclusively() as db:
+            began, now = time.thread_time(), time.monotonic()
+            if db.total_changes != self._changes_notified or now >= self._notify_at:
+                self._changes_notified, self._notify_at = db.total_changes, now + _NOTIFY_SECONDS
+                for listener in self._recorder.listeners:
+                    self._notify(listener)
+            return max(_TICK_SECONDS, (time.thread_time() - began) / _NOTIFY_SHARE)
+
+    def _notify(self, listener: Listener) -> None:
+        recorder = self._recorder
+        try:
+            listener.on_change(recorder.read_db, recorder.writer.settings.config, time.time())
+        except Exception as error:  # noqa: BLE001 (one listener must not stop the others)
+            if self._listener_errors.get(listener) != repr(error):
+                logger.warning("%s failed: %r", type(listener).__name__, error)
+            self._listener_errors[listener] = repr(error)
+
+    async def _clean_up_text(self) -> float:
+        """Redact what an earlier release stored, and clear the traces of deleted text."""
         recorder, began = self._recorder, time.monotonic()
         warnings = await redact_again(recorder)
-        if is_clearing_owed(recorder.reads) and self._can_pause_recording():
-            async with recorder.pruning_turn:
+        if is_cleanup_pending(recorder.read_db) and self._can_pause_recording():
+            async with recorder.pruning_lock:
                 warnings += await clear_old_text(recorder)
         for warning in warnings:
             logger.warning("%s", warning)
-        pause = max(_TICK_SECONDS, (time.monotonic() - began) / _CLEARING_SHARE)
+        pause = max(_TICK_SECONDS, (time.monotonic() - began) / _CLEANUP_SHARE)
         return _PRUNE_SECONDS if warnings else min(pause, _PRUNE_SECONDS)
 
     def _can_pause_recording(self) -> bool:
-        """Rewriting a large store takes seconds, so it waits for a minute with no event."""
-        recorder, lately = self._recorder, time.monotonic() - _QUIET_SECONDS
-        is_quiet = all(each.touched_at < lately for each in recorder.writer.running.values())
+        """Return whether the store may be rewritten now: it is small, or has been quiet."""
+        recorder, quiet_since = self._recorder, time.monotonic() - _QUIET_SECONDS
+        is_quiet = all(each.touched_at < quiet_since for each in recorder.writer.running.values())
         is_small = recorder.paths.database.stat().st_size < _QUICKLY_REWRITTEN_BYTES
         return not recorder.backlog.busy and (is_small or is_quiet)
 
-    async def _mind_size(self) -> float:
+    async def _apply_limits(self) -> float:
+        """Prune by the configured limits, unless history is being read."""
         await anyio.sleep(_TICK_SECONDS)
         if self._recorder.backlog.busy:
             return _TICK_SECONDS
@@ -143,19 +187,20 @@ class PeriodicTasks:
         try:
             await apply_limits(self._recorder)
         except sqlite3.OperationalError as error:
-            # Not again in seconds: each try at rewriting the file fills the disk anew.
+            # Don't retry within seconds: each try at rewriting the file fills the disk again.
             logger.warning("Pruning failed, and will be tried again: %s", error)
         return _PRUNE_SECONDS
 
     def _watch_logs(self) -> bool:
-        if restarted := self._logs.watch(self._recorder.tailer.watchable):
+        """Watch the followed folders, and return whether the watcher had to restart."""
+        if restarted := self._log_watcher.watch(self._recorder.tailer.watchable):
             self._sweep_at = 0.0
         return restarted
 
     async def _spool_changed(self, _: set[str]) -> None:
-        # The next tick meets the same fault, and reports it.
+        # The next tick meets the same error, and reports it.
         with suppress(Exception):
-            await self._recorder.take_spool()
+            await self._recorder.ingest_spool()
 
     async def _logs_changed(self, paths: set[str]) -> None:
         self._recorder.tailer.notice(paths)

@@ -22,7 +22,7 @@ from ctxstats.signals.projects import (
     last_name,
     path_key,
 )
-from ctxstats.store import derived, log
+from ctxstats.store import derived, lifecycle, log
 from ctxstats.store.connection import Db
 from ctxstats.store.projects import (
     IDENTIFIED,
@@ -95,9 +95,10 @@ async def _keep_as_events(db: Db, writer: Writer, found: dict[str, RepositoryFou
     """Git prunes its list of worktrees sooner or later."""
     rows, numbers = Rows(), {}
     for place, event in found.items():
-        for session, number in await derived.mark_stale_at(db, place):
+        for session, number in (await derived.sessions_at(db, place)).items():
             rows.add_event(session, event, writer.settings.rules.version)
             numbers[session] = number
+    await lifecycle.mark_stale(db, numbers)
     await log.append_events(db, rows, numbers)
     writer.unload(numbers)
 

@@ -1,4 +1,4 @@
-"""Working a session out in full. It runs in a thread of the writer, or in a worker process."""
+"""Recomputing a session from all its events, in a thread of the writer or in a worker process."""
 
 import sqlite3
 import time
@@ -13,37 +13,44 @@ from ctxstats.events.types import AnyEvent
 from ctxstats.signals.compute import compute_results
 from ctxstats.signals.declare import GRACE_SECONDS, Analysis, TextLookup
 from ctxstats.signals.session import Session
-from ctxstats.store.derived import DerivedRows, Stale, derived_rows
+from ctxstats.store.derived import DerivedRows, derived_rows
+from ctxstats.store.lifecycle import Revision
 from ctxstats.store.sessions import load_text
 
 
 class RecomputeResult(NamedTuple):
-    session: Stale
+    session: Revision
     rows: DerivedRows | None
-    """None if a fault of ours stopped it."""
+    """None if a bug stopped the computation."""
     probed: list[AnyEvent]
-    fault: str = ""
-    """For the writer to log: a worker has no log."""
+    """New events from the probes, for the writer to append."""
+    error: str = ""
+    """The traceback, for the writer to log: a worker has no log."""
     ended: bool = False
 
 
-def recompute(stale: Stale, load: Callable[[], Session], db: sqlite3.Connection) -> RecomputeResult:
+def recompute(
+    stale: Revision, load: Callable[[], Session], db: sqlite3.Connection
+) -> RecomputeResult:
+    """Run the probes on a session, and compute all its derived rows. Nothing is written."""
     try:
         return _recompute(stale, load(), partial(load_text, db, stale.id), time.time())
     except sqlite3.Error:
-        raise  # The store's trouble and not the session's, which stays to be worked out.
-    except Exception:  # noqa: BLE001 (the border of one session: it costs only itself)
+        raise  # The store is at fault and not the session, which stays stale.
+    except Exception:  # noqa: BLE001 (one session must not stop the others)
         return RecomputeResult(stale, None, [], traceback.format_exc())
 
 
-def _recompute(stale: Stale, session: Session, quote: TextLookup, now: float) -> RecomputeResult:
-    probed = probe(session, now, quote)
-    # After the others, since it needs the project.
+def _recompute(
+    stale: Revision, session: Session, text_of: TextLookup, now: float
+) -> RecomputeResult:
+    probed = probe(session, now, text_of)
+    # This probe comes last, since it needs the project.
     commits = check_commits(session, now)
     session.apply(commits.events)
     # A call that no hook has seen yet turns into a miss by growing older.
     final = abs(now - (session.info.last_at or 0)) > GRACE_SECONDS
-    settlement = compute_results(Analysis(session, now, quote))
-    rows = derived_rows(stale, settlement, final, commits.awaited)
-    ended = settlement.report.session.state == "ended"
+    results = compute_results(Analysis(session, now, text_of))
+    rows = derived_rows(stale, results, final, commits.awaited)
+    ended = results.report.session.state == "ended"
     return RecomputeResult(stale, rows, [*probed, *commits.events], ended=ended)

@@ -1,4 +1,7 @@
-"""Everything that the writer can be asked to do. The daemon and a lone command share it."""
+"""The recorder: it moves events from the spool and the logs to the store, and on to listeners.
+
+The daemon has one for as long as it runs. With no daemon, a command opens its own.
+"""
 
 import logging
 import os
@@ -6,29 +9,30 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from sqlite3 import Connection
-from typing import Protocol, runtime_checkable
 
 import anyio
 from ctxstats.core import spool_limit
-from ctxstats.core.config import Config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
-from ctxstats.daemon.awaiting import due_sessions
 from ctxstats.daemon.backlog import Backlog
 from ctxstats.daemon.ingest import spool
 from ctxstats.daemon.ingest.batch import Batch
+from ctxstats.daemon.listeners import Listener
+from ctxstats.daemon.listeners.alerts.listener import Alerts
+from ctxstats.daemon.listeners.runtime_data import RuntimeData
+from ctxstats.daemon.listeners.status_file import StatusFile
+from ctxstats.daemon.listeners.summaries import Summaries
+from ctxstats.daemon.listeners.team_push import TeamPushes
 from ctxstats.daemon.project_grouping import identify_projects
 from ctxstats.daemon.settings_stamp import settings_stamp
 from ctxstats.daemon.state_folder import network_warning, remove_leftovers, save_initial_scope
 from ctxstats.daemon.tailer import Tailer
 from ctxstats.daemon.writer import Writer
-from ctxstats.events.redaction.repeats import Fingerprint
 from ctxstats.events.types import SessionMetadata
 from ctxstats.hooks.install import scope
 from ctxstats.settings.loading import PriceLookup, Settings
 from ctxstats.signals import price_list
-from ctxstats.signals.report import Overview, Report
-from ctxstats.store import bookkeeping, derived, log
+from ctxstats.store import bookkeeping, derived, lifecycle, log
 from ctxstats.store.connection import connect
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.projects import are_identified
@@ -37,70 +41,66 @@ from ctxstats.store.sessions import load_report
 
 logger = logging.getLogger(__name__)
 
-_MOST_SETTLED_IN_PASSING = 25
-
-
-class Follower(Protocol):
-    def on_session_idle(self, report: Report, config: Config) -> None:
-        """The session has ended or gone idle. It may be told more than once."""
-
-    def on_session_forgotten(self, session: str, config: Config) -> None: ...
-
-
-@runtime_checkable
-class FindsSecrets(Protocol):
-    """A follower that sees text of a session which the recorder does not."""
-
-    def secrets_of(self, session: Overview) -> list[Fingerprint]: ...
+_MAX_INLINE_SESSIONS = 25
+"""More stale sessions than this go to the backlog's worker processes."""
 
 
 class Recorder:
+    """Ties the writer to its sources and its listeners."""
+
     def __init__(
         self,
         paths: Paths,
         writer: Writer,
-        followers: Sequence[Follower],
-        reads: Connection,
-        tailers_reads: Connection,
+        listeners: Sequence[Listener],
+        read_db: Connection,
+        tailer_db: Connection,
     ) -> None:
         self.paths = paths
         self.writer = writer
-        self.reads = reads
-        self.followers = followers
+        self.read_db = read_db
+        """A read-only connection, which sees only what has been committed."""
+        self.listeners = listeners
+        self.runtime_data = RuntimeData(paths)
         self.backlog = Backlog(writer, paths.database)
-        self.tailer = Tailer(paths, writer, self.backlog, tailers_reads)
+        self.tailer = Tailer(paths, writer, self.backlog, tailer_db)
         self.warning: str | None = None
-        self.pruning_turn = anyio.Lock()
+        """What is wrong with the settings, for the next command to show."""
+        self.pruning_lock = anyio.Lock()
         self._store_file = paths.database.stat()
         self._stamp = ""
-        self._settings_turn = anyio.Lock()
-        self._spool_turn = anyio.Lock()
-        self._settle_turn = anyio.Lock()
-        self.redaction_turn = anyio.Lock()
+        self._settings_lock = anyio.Lock()
+        self._spool_lock = anyio.Lock()
+        self._recompute_lock = anyio.Lock()
+        self.redaction_lock = anyio.Lock()
 
     @property
     def store_is_in_place(self) -> bool:
-        """False once the file that we write to has been moved aside or deleted."""
+        """Whether the file that we write to is still the store, and not moved or deleted."""
         try:
             return os.path.samestat(self._store_file, self.paths.database.stat())
         except OSError:
             return False
 
     async def catch_up(self, *, sweep: bool) -> None:
-        """Do all that is waiting, but for what is so large that it goes to the backlog."""
-        await self.take_spool()
+        """Record all that is waiting, and recompute. Large amounts go to the backlog.
+
+        With `sweep`, look at every log and not only at those known to have changed.
+        """
+        await self.ingest_spool()
         if not sweep:
             self.tailer.notice_unwatched()
         await self.tailer.read_new(sweep=sweep)
-        if due := due_sessions(self.reads):
+        if due := lifecycle.due_for_commit_check(self.read_db):
             async with self.writer.transaction() as db:
-                await derived.stop_awaiting(db, due)
-        await self.settle(everything=True)
+                await lifecycle.mark_for_commit_check(db, due)
+        await self.recompute_stale(everything=True)
 
-    async def take_spool(self) -> None:
-        async with self._spool_turn:
+    async def ingest_spool(self) -> None:
+        """Record the spool's files, and delete each once its events are committed."""
+        async with self._spool_lock:
             files = await anyio.to_thread.run_sync(spool.pending_files, self.paths.spool)
-            # After the listing, so that `text = false` holds for the very next event.
+            # Reload after the listing, so that `text = false` holds for the very next event.
             await self.reload_settings()
             while files and self.store_is_in_place:
                 batch, taken = await anyio.to_thread.run_sync(self._read_spool, files)
@@ -113,32 +113,37 @@ class Recorder:
                 spool.remove(taken)
                 spool_limit.count_dropped(self.paths, batch.empty_payloads)
 
-    async def settle(self, *, everything: bool) -> None:
-        """Work out stale sessions: all of them, or of the running ones just those that are due."""
+    async def recompute_stale(self, *, everything: bool) -> None:
+        """Recompute stale sessions, regroup projects, and tell listeners of idle sessions.
+
+        Without `everything`, a running session is left until it is due.
+        """
         await self.tailer.note_rereading_done()
         await self.tailer.read_names()
-        async with self._settle_turn:
+        async with self._recompute_lock:
             running, now = self.writer.running, time.monotonic()
             stale = await self.writer.stale_sessions()
             for each in stale:
-                if each.id in running and (everything or running[each.id].settle_at <= now):
-                    await self.writer.settle(each)
-            # Asked again, since settling a fork can make its parent stale.
+                if each.id in running and (everything or running[each.id].recompute_at <= now):
+                    await self.writer.recompute(each)
+            # Ask again, since recomputing a fork can make its parent stale.
             others = stale and [
                 s for s in await self.writer.stale_sessions() if s.id not in running
             ]
-            if len(others) > _MOST_SETTLED_IN_PASSING and not self.backlog.busy:
+            if len(others) > _MAX_INLINE_SESSIONS and not self.backlog.busy:
                 self.backlog.add()
             for each in [] if self.backlog.busy else others:
-                await self.writer.settle(each)
-            # Not after each batch of an import, unless somebody asks.
-            if (everything or not self.backlog.busy) and not are_identified(self.reads, self.paths):
+                await self.writer.recompute(each)
+            # Don't regroup projects after each batch of an import, unless somebody asks.
+            if (everything or not self.backlog.busy) and not are_identified(
+                self.read_db, self.paths
+            ):
                 await identify_projects(self.writer, self.paths)
-            await self._tell_followers()
+            await self._notify_idle_sessions()
 
     async def reload_settings(self) -> None:
-        """Take up a changed configuration or profile. A broken one leaves the last in force."""
-        async with self._settings_turn:
+        """Load the settings again if they have changed. Broken ones leave the last in force."""
+        async with self._settings_lock:
             if (stamp := settings_stamp(self.paths)) != self._stamp:
                 await self._load_settings(stamp)
                 self._stamp = stamp
@@ -161,46 +166,50 @@ class Recorder:
         async with self.writer.transaction() as db:
             self.writer.settings = settings
             self.writer.running.clear()
-            if bookkeeping.read_note(self.reads, "readings_version") != version:
-                await derived.mark_all_stale(db)
+            if bookkeeping.read_note(self.read_db, "readings_version") != version:
+                await derived.invalidate_all(db)
                 await log.set_note(db, "readings_version", version)
             await log.set_note(db, "reader_version", settings.rules.version)
             await log.set_note(db, "settings_stamp", "" if self.warning else stamp)
 
-    async def _tell_followers(self) -> None:
+    async def _notify_idle_sessions(self) -> None:
         config = self.writer.settings.config
-        idle_since = time.time() - 60 * config.summaries.idle_minutes
-        for session in await self.writer.resting_sessions(idle_since):
+        quiet_since = time.time() - 60 * config.summaries.idle_minutes
+        for session in await self.writer.newly_idle_sessions(quiet_since):
             async with self.writer.transaction() as db:
-                report = load_report(self.reads, session)
-                for follower in self.followers:
-                    if isinstance(follower, FindsSecrets):
-                        found = await anyio.to_thread.run_sync(follower.secrets_of, report.session)
-                        self.writer.unload(await add_secrets(db, session, found) if found else ())
+                report = load_report(self.read_db, session)
+                for listener in self.listeners:
+                    if found := await anyio.to_thread.run_sync(listener.secrets_of, report.session):
+                        self.writer.unload(await add_secrets(db, session, found))
                     try:
-                        await anyio.to_thread.run_sync(follower.on_session_idle, report, config)
-                    except Exception as error:  # noqa: BLE001 (the border of one follower)
-                        # Not the whole id, which `store forget` could not take out of the log.
+                        await anyio.to_thread.run_sync(listener.on_session_idle, report, config)
+                    except Exception as error:  # noqa: BLE001 (it must not stop the others)
+                        # Shorten the id, which `store forget` can't remove from a log.
                         cause = f"{type(error).__name__}: {error}".replace(session, session[:8])
                         logger.warning("After session %.8s: %s", session, cause)
-                await derived.mark_rested(db, session)
+                await lifecycle.mark_idle(db, session)
+
+
+def all_listeners(paths: Paths) -> list[Listener]:
+    """Return one of each listener, in the order in which they are called."""
+    return [kind(paths) for kind in (Summaries, StatusFile, Alerts, RuntimeData, TeamPushes)]
 
 
 @asynccontextmanager
 async def open_recorder(
-    paths: Paths, followers: Sequence[Follower], look_up: PriceLookup = price_list.look_up
+    paths: Paths, listeners: Sequence[Listener], look_up: PriceLookup = price_list.look_up
 ) -> AsyncIterator[Recorder]:
-    """The caller holds the writer's lock."""
+    """Open the store, creating or migrating it. The caller holds the writer's lock."""
     remove_leftovers(paths)
     settings = Settings.load(paths, look_up)
     async with connect(paths.database) as db:
         with (
-            closing(open_for_reading(paths.database)) as reads,
-            closing(open_for_reading(paths.database)) as tailers_reads,
+            closing(open_for_reading(paths.database)) as read_db,
+            closing(open_for_reading(paths.database)) as tailer_db,
         ):
             # On a full disk, questions and pruning must still work.
             with suppress(UserError):
-                save_initial_scope(paths, reads)
+                save_initial_scope(paths, read_db)
             yield Recorder(
-                paths, Writer(db, settings, paths.database), followers, reads, tailers_reads
+                paths, Writer(db, settings, paths.database), listeners, read_db, tailer_db
             )

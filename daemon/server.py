@@ -1,4 +1,4 @@
-"""The daemon's socket: one operation, or one subscriber, a connection."""
+"""The daemon's socket. Each connection carries one operation, or one subscription to changes."""
 
 import logging
 import os
@@ -17,6 +17,7 @@ from ctxstats.core.protocol import (
     AWAIT_CHANGE,
     MAX_MESSAGE_BYTES,
     TOO_LONG,
+    Changed,
     Done,
     Failed,
     Hello,
@@ -28,29 +29,31 @@ from ctxstats.core.version import installed_at
 from ctxstats.daemon.operations import SendProgress, run_operation
 from ctxstats.daemon.periodic import PeriodicTasks
 from ctxstats.daemon.recorder import Recorder
-from ctxstats.daemon.subscription import serve_subscriber
 from ctxstats.store.database import explain_error
 
 logger = logging.getLogger(__name__)
 
-_MOST_CLIENTS = 128
-"""macOS allows a process 256 open files, and running out would end the listener."""
+_MAX_CLIENTS = 128
+"""The most connections at once. macOS allows 256 open files, and running out ends the server."""
 
 _REQUEST_SECONDS = 10
-_GONE = (anyio.BrokenResourceError, anyio.IncompleteRead, TimeoutError)
+_HEARTBEAT_SECONDS = 1
+_DISCONNECTS = (anyio.BrokenResourceError, anyio.IncompleteRead, TimeoutError)
 
 
 class Server:
-    def __init__(self, recorder: Recorder, duties: PeriodicTasks) -> None:
+    """Accepts connections, and runs their operations on the recorder."""
+
+    def __init__(self, recorder: Recorder, periodic: PeriodicTasks) -> None:
         self._recorder = recorder
-        self._duties = duties
+        self._periodic = periodic
         self.hello = Hello(os.getpid(), __version__, installed_at(), time.time())
         self._socket_file: os.stat_result | None = None
         self._clients = 0
 
     @property
     def is_reachable(self) -> bool:
-        """False once a cleaner of /tmp has taken our socket, or another daemon its name."""
+        """Whether the socket's file is still ours, and not deleted or another daemon's."""
         try:
             found = self._recorder.paths.socket.stat()
         except OSError:
@@ -80,46 +83,63 @@ class Server:
         self._clients += 1
         try:
             async with stream:
-                with suppress(*_GONE):
-                    await self._converse(stream, refuse=self._clients > _MOST_CLIENTS)
+                with suppress(*_DISCONNECTS):
+                    await self._handle_request(stream, refuse=self._clients > _MAX_CLIENTS)
         finally:
             self._clients -= 1
 
-    async def _converse(self, stream: SocketStream, *, refuse: bool) -> None:
-        async def tell(message: Message) -> None:
+    async def _handle_request(self, stream: SocketStream, *, refuse: bool) -> None:
+        async def send(message: Message) -> None:
             # An operation is finished even if whoever asked for it has gone.
             with suppress(anyio.BrokenResourceError):
                 await stream.send(encode(message))
 
-        # Even to one too many, who would otherwise take us for hung.
-        await tell(self.hello)
+        # Greet even a client that is refused, or it would think that the daemon hangs.
+        await send(self.hello)
         if refuse:
-            await tell(Failed(f"The daemon has {_MOST_CLIENTS} clients already. Try again."))
+            await send(Failed(f"The daemon has {_MAX_CLIENTS} clients already. Try again."))
             return
         lines = BufferedByteReceiveStream(stream)
         try:
             with anyio.fail_after(_REQUEST_SECONDS):
                 line = await lines.receive_until(b"\n", MAX_MESSAGE_BYTES)
         except anyio.DelimiterNotFound:
-            await tell(Failed(TOO_LONG))
+            await send(Failed(TOO_LONG))
             return
         if line == AWAIT_CHANGE:
-            await serve_subscriber(self._recorder.writer.commits, lines, stream)
+            await self._serve_subscriber(lines, stream)
         else:
-            await tell(await self._answer(line, tell))
+            await send(await self._run_operation(line, send))
 
-    async def _answer(self, line: bytes, tell: SendProgress) -> Done | Failed:
+    async def _run_operation(self, line: bytes, send: SendProgress) -> Done | Failed:
         try:
             operation = msgspec.json.decode(line, type=Operation)
         except (ValueError, RecursionError) as error:
             return Failed(f"The daemon can't read this request ({error}). Upgrade ctx-stats.")
         try:
-            sweep = self._duties.question_needs_sweep
-            return await run_operation(operation, self._recorder, tell, sweep=sweep)
+            sweep = self._periodic.question_needs_sweep
+            return await run_operation(operation, self._recorder, send, sweep=sweep)
         except UserError as error:
             return Failed(str(error))
         except sqlite3.DatabaseError as error:
             return Failed(str(explain_error(self._recorder.paths.database, error)))
-        except Exception as error:  # The border of one operation.
+        except Exception as error:  # One operation must not stop the daemon.
             logger.exception("%s failed", type(operation).__name__)
             return Failed(f"The daemon failed ({error!r}). See {self._recorder.paths.log}.")
+
+    async def _serve_subscriber(
+        self, requests: BufferedByteReceiveStream, stream: SocketStream
+    ) -> None:
+        """Answer each AWAIT_CHANGE after the next commit, until the subscriber disconnects.
+
+        A subscriber reads the store itself, and asks again when it is ready. So nothing is queued
+        for a slow one, and the writer never waits for it.
+        """
+        while True:
+            # Take the event first, so that a commit while the subscriber reads is not missed.
+            commit = self._recorder.writer.next_commit()
+            await stream.send(encode(Changed()))
+            if await requests.receive_exactly(len(AWAIT_CHANGE) + 1) != AWAIT_CHANGE + b"\n":
+                return
+            with anyio.move_on_after(_HEARTBEAT_SECONDS):
+                await commit.wait()

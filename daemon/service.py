@@ -1,11 +1,10 @@
-"""The daemon's life: take the lock, serve until told to stop, leave nothing behind."""
+"""The daemon's main loop: take the writer's lock, serve until stopped, and clean up."""
 
 import gc
 import logging
 import os
 import signal
 import time
-from collections.abc import Sequence
 
 import anyio
 from ctxstats import __version__
@@ -15,10 +14,11 @@ from ctxstats.core.version import installed_at
 from ctxstats.daemon import control
 from ctxstats.daemon.periodic import PeriodicTasks
 from ctxstats.daemon.price_process import PriceProcess
-from ctxstats.daemon.recorder import Follower, open_recorder
+from ctxstats.daemon.recorder import all_listeners, open_recorder
 from ctxstats.daemon.runtime_supervisor import supervise_hook_server
 from ctxstats.daemon.server import Server
 from ctxstats.store.lock import IN_USE, WriterLock, is_held_by, locking_daemon, renew_lease
+from ctxstats.store.log_file import log_to_file
 
 logger = logging.getLogger(__name__)
 
@@ -27,9 +27,17 @@ _WAIT_FOR_A_COMMAND_SECONDS = 60
 _CHECK_SECONDS = 1
 
 
-def run_daemon(paths: Paths, followers: Sequence[Follower], *, take_over: bool) -> None:
-    """With `take_over`, a running daemon makes way; otherwise a healthy one is left to it."""
-    # A running session is many objects and no garbage, which each collection would look through.
+def run_in_foreground(paths: Paths) -> None:
+    """Run the daemon in this process, in place of any other, and log to stderr too."""
+    os.umask(0o077)
+    paths.create()
+    with log_to_file(paths, also_to_stderr=True):
+        run_daemon(paths, take_over=True)
+
+
+def run_daemon(paths: Paths, _listeners: object = None, *, take_over: bool) -> None:
+    """Serve until stopped. If a healthy daemon runs already, return, unless `take_over`."""
+    # Collect garbage rarely: a running session is many live objects, and each pass visits them.
     gc.set_threshold(10_000)
     lock = WriterLock(paths)
     if not _acquire(lock, paths, take_over):
@@ -38,28 +46,32 @@ def run_daemon(paths: Paths, followers: Sequence[Follower], *, take_over: bool) 
             paths.launch_stamp.unlink(missing_ok=True)
         return
     try:
-        # First, since the agent waits for answers: on Linux a thread keeps its own priority.
+        # Start this before `nice`: the agent waits for it, and a Linux thread keeps its priority.
         with supervise_hook_server(paths):
             # When the cores are short, the user's session comes first.
             os.nice(5)
-            anyio.run(_serve, paths, followers, lock)
+            anyio.run(_serve, paths, lock)
     finally:
         lock.release()
 
 
 def _acquire(lock: WriterLock, paths: Paths, take_over: bool) -> bool:
+    """Take the writer's lock, replacing a daemon that is older or hangs.
+
+    Returns False if a running daemon is to keep it.
+    """
     began = time.monotonic()
-    silent: dict[int, float] = {}
+    silent_since: dict[int, float] = {}
     while not lock.try_acquire("starting"):
         hello, holder = control.status(paths, timeout=1), locking_daemon(paths)
         if hello and not (holder and (take_over or hello.is_older_than_us())):
             return False
         now = time.monotonic()
         if not is_held_by(paths, "daemon"):
-            silent.clear()  # A migration may take any time, and would only begin again.
+            silent_since.clear()  # A migration may take any time, and would only begin again.
         elif holder:
-            silent.setdefault(holder, now)
-        if holder and (hello or now - silent.get(holder, now) > _HUNG_SECONDS):
+            silent_since.setdefault(holder, now)
+        if holder and (hello or now - silent_since.get(holder, now) > _HUNG_SECONDS):
             logger.info("Replacing daemon %d", holder)
             control.stop(paths, only=holder)
         elif now - began > _WAIT_FOR_A_COMMAND_SECONDS:
@@ -68,23 +80,24 @@ def _acquire(lock: WriterLock, paths: Paths, take_over: bool) -> bool:
     return True
 
 
-async def _serve(paths: Paths, followers: Sequence[Follower], lock: WriterLock) -> None:
+async def _serve(paths: Paths, lock: WriterLock) -> None:
+    """Run the recorder, the socket and the periodic tasks until a signal comes."""
     with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
         async with (
-            open_recorder(paths, followers, PriceProcess().look_up) as recorder,
+            open_recorder(paths, all_listeners(paths), PriceProcess().look_up) as recorder,
             anyio.create_task_group() as tasks,
         ):
-            duties = PeriodicTasks(recorder)
-            server = Server(recorder, duties)
+            periodic = PeriodicTasks(recorder)
+            server = Server(recorder, periodic)
             renew_lease(paths)
             await tasks.start(server.run)
             lock.label("daemon")
-            tasks.start_soon(duties.run)
+            tasks.start_soon(periodic.run)
             paths.launch_stamp.unlink(missing_ok=True)
             logger.info("Started ctx-stats %s, pid %d", __version__, os.getpid())
 
             async def stop_when_obsolete() -> None:
-                """The next hook then starts the new version, or nothing after an uninstall."""
+                """Stop once ctx-stats or its files are replaced. The next hook starts anew."""
                 while (
                     lock.is_intact()
                     and recorder.store_is_in_place

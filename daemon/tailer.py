@@ -31,7 +31,7 @@ from ctxstats.daemon.ingest.sweep import (
 from ctxstats.daemon.ingest.title_index import indexes_beside, is_title_index, read_titles
 from ctxstats.daemon.writer import Writer
 from ctxstats.hooks.install import scope
-from ctxstats.store import bookkeeping, log
+from ctxstats.store import bookkeeping, lifecycle, log
 
 _MOST_BYTES_IN_PASSING = 4_000_000
 _MOST_FILES_IN_PASSING = 100
@@ -156,7 +156,7 @@ class Tailer:
 
     async def _read_changed(self, noticed: set[str], sweep: bool) -> None:
         # Memory alone would miss a session whose hook came just before a crash.
-        places = set(bookkeeping.unsummarised_transcripts(self._reads))
+        places = set(lifecycle.active_transcripts(self._reads))
         for running in self._writer.running.values():
             outline = running.session.info
             # A report brings a session into memory too, whose log may have been imported once.

@@ -1,73 +1,67 @@
-"""Clearing text that has left the store from all that was made of it, and from the store's file."""
+"""Removing the traces of text that must go: what was pruned, forgotten or found to be a secret.
+
+Both jobs here work in short steps, so live events pass between them and a kill loses one step.
+"""
 
 import sqlite3
-from collections.abc import Sequence
-from typing import Protocol, runtime_checkable
 
 from anyio import to_thread
-from ctxstats.core.config import Config
 from ctxstats.core.errors import UserError
 from ctxstats.daemon.recorder import Recorder
-from ctxstats.signals.report import Report
-from ctxstats.store import cleanup, log, space
-from ctxstats.store.bookkeeping import read_note
+from ctxstats.daemon.recovery import damaged_stores
+from ctxstats.store import cleanup, log, prune_history, redacting, space
+from ctxstats.store.bookkeeping import REDACTION_PENDING, read_note
+from ctxstats.store.log_file import redact_log_files
 from ctxstats.store.sessions import last_seen, load_report
 
-_SESSIONS_A_STEP = 20
-"""Live events wait for one step at most."""
-
-
-@runtime_checkable
-class WritesFiles(Protocol):
-    """A follower whose files quote sessions. It is called in a thread, in the writer's turn."""
-
-    def on_text_changed(self, reports: Sequence[Report], config: Config) -> None:
-        """Replace or remove each file that was made of these sessions, and create none."""
+_NEXT_SESSION = "SELECT number, id FROM sessions WHERE number > ? ORDER BY number LIMIT 1"
+_SESSIONS_PER_STEP = 20
+"""How many sessions' files are rewritten while live events wait."""
 
 
 async def clear_old_text(recorder: Recorder) -> list[str]:
     """Recompute the marked sessions, rewrite the files made of them, then the store's file.
 
-    `owed.text_changed` makes the marks. The recorder's backlog must be running.
-    Returns warnings of what remains, which the next call tries again.
+    `cleanup.mark_text_changed` makes the marks. The recorder's backlog must be running. Returns
+    warnings of what remains, which the next call tries again.
     """
     warnings = []
-    if marks := cleanup.marked_sessions(recorder.reads):
+    if marks := cleanup.marked_sessions(recorder.read_db):
         await _recompute(recorder)
         # Logs that were read meanwhile may have named further secrets.
-        marks = cleanup.marked_sessions(recorder.reads)
-    for start in range(0, len(marks), _SESSIONS_A_STEP):
+        marks = cleanup.marked_sessions(recorder.read_db)
+    for start in range(0, len(marks), _SESSIONS_PER_STEP):
         try:
-            await _rewrite_files(recorder, marks[start : start + _SESSIONS_A_STEP])
+            await _rewrite_files(recorder, marks[start : start + _SESSIONS_PER_STEP])
         except (OSError, UserError) as error:
             warnings = [f"Old text stays in a summary until `ctx-stats store prune` runs: {error}"]
-    if read_note(recorder.reads, cleanup.REWRITE_PENDING):
+    if read_note(recorder.read_db, cleanup.REWRITE_PENDING):
         warnings += await _rewrite_store(recorder)
     return warnings
 
 
 async def _recompute(recorder: Recorder) -> None:
-    await recorder.settle(everything=True)
+    await recorder.recompute_stale(everything=True)
     while recorder.backlog.busy:
-        await recorder.backlog.cleared()
-        recorder.backlog.raise_fault()
-        await recorder.settle(everything=True)
+        await recorder.backlog.wait_until_done()
+        recorder.backlog.raise_error()
+        await recorder.recompute_stale(everything=True)
     async with recorder.writer.transaction() as db:
         await cleanup.drop_stuck_readings(db)
 
 
 async def _rewrite_files(recorder: Recorder, marks: list[cleanup.Mark]) -> None:
-    writer, reads = recorder.writer, recorder.reads
+    writer, read_db = recorder.writer, recorder.read_db
     async with writer.transaction() as db:
         sessions = [mark.session for mark in marks if mark.session]
-        reports = [load_report(reads, each) for each in sessions if last_seen(reads, each)]
-        for follower in recorder.followers:
-            if isinstance(follower, WritesFiles):
-                await to_thread.run_sync(follower.on_text_changed, reports, writer.settings.config)
+        reports = [load_report(read_db, each) for each in sessions if last_seen(read_db, each)]
+        for listener in recorder.listeners:
+            await to_thread.run_sync(listener.on_text_changed, reports, writer.settings.config)
         await cleanup.drop_marks(db, marks)
 
 
 async def _rewrite_store(recorder: Recorder) -> list[str]:
+    """Rewrite the store's file without its unused pages. Return a warning if that fails."""
     try:
         async with recorder.writer.exclusively() as db:
             if not await space.rewrite_file(db):
@@ -79,3 +73,36 @@ async def _rewrite_store(recorder: Recorder) -> list[str]:
             "`ctx-stats store prune` clears them."
         ]
     return []
+
+
+async def redact_again(recorder: Recorder) -> list[str]:
+    """Apply the current redaction rules to what an earlier release stored, if that is pending.
+
+    Returns warnings. `clear_old_text` then clears the traces of what was masked.
+    """
+    async with recorder.redaction_lock:
+        if read_note(recorder.read_db, REDACTION_PENDING) is None:
+            return []
+        while await _redact_next_session(recorder):
+            pass
+        copies = damaged_stores(recorder.paths)
+        warnings = [f"{file} is damaged, and can't be redacted: delete it." for file in copies]
+        warnings += await to_thread.run_sync(recorder.runtime_data.redact_again)
+        redact_log_files(recorder.paths)
+        async with recorder.writer.transaction() as db:
+            await redacting.redact_samples(db)
+            # The summaries of pruned sessions still quote text that is no longer in the store.
+            await cleanup.mark_text_changed(db, prune_history.pruned_sessions(recorder.read_db))
+            await log.drop_note(db, REDACTION_PENDING)
+        return warnings
+
+
+async def _redact_next_session(recorder: Recorder) -> bool:
+    """Redact one session and note it as the last one done. Return False if none is left."""
+    async with recorder.writer.transaction() as db:
+        done = int(read_note(recorder.read_db, REDACTION_PENDING) or 0)
+        for number, session in await db.execute_fetchall(_NEXT_SESSION, (done,)):
+            recorder.writer.unload(await redacting.redact_again(db, session, number))
+            await log.set_note(db, REDACTION_PENDING, str(number))
+            return True
+    return False

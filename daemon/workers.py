@@ -1,4 +1,4 @@
-"""Reading and computing in other processes: one busy thread would starve the live commits."""
+"""The backlog's worker processes. In a thread, their work would starve the live commits."""
 
 import asyncio
 import gc
@@ -21,20 +21,22 @@ from ctxstats.daemon.recompute import RecomputeResult, recompute
 from ctxstats.events.profile import Profiles
 from ctxstats.settings.loading import PriceSources, Settings
 from ctxstats.store.database import open_for_reading
-from ctxstats.store.derived import Stale
+from ctxstats.store.lifecycle import Revision
 from ctxstats.store.replay import SESSION_ROWS, build_session
 from ctxstats.store.rows import Rows
 
 T = TypeVar("T")
 
 JOB_BYTES = 3_000_000
-"""Of logs. What they give commits in well under a tenth of a second."""
+"""How much of the logs one job reads. Its rows commit in well under a tenth of a second."""
 
 _JOB_EVENTS = 6_000
-_MOST_WORKERS = 3
+_MAX_WORKERS = 3
 
 
-class Read(NamedTuple):
+class ReadResult(NamedTuple):
+    """The rows that one job read, the logs that it did not finish, and the bytes it read."""
+
     rows: Rows
     unfinished: list[LogFile]
     size: int
@@ -49,17 +51,19 @@ _worker: _Worker
 
 
 class Pool:
+    """Worker processes that all use the settings that they were started with."""
+
     def __init__(self, executor: ProcessPoolExecutor, size: int, settings: Settings) -> None:
         self._executor = executor
         self.settings = settings
         self.size = size
 
-    async def read(self, logs: list[LogFile]) -> Read:
+    async def read(self, logs: list[LogFile]) -> ReadResult:
         return await self._run(_read, logs)
 
-    async def work_out(self, sessions: list[Stale]) -> list[RecomputeResult]:
-        """A transaction's worth of the first of these sessions."""
-        return await self._run(_work_out, sessions)
+    async def recompute(self, sessions: list[Revision]) -> list[RecomputeResult]:
+        """Recompute the first few of these sessions, as many as suit one transaction."""
+        return await self._run(_recompute, sessions)
 
     async def _run(self, job: Callable[..., T], argument: object) -> T:
         # A worker that starts here inherits the mask, and so prints no traceback on a Ctrl-C.
@@ -73,11 +77,11 @@ class Pool:
 
 @asynccontextmanager
 async def start_pool(settings: Settings, database: Path) -> AsyncIterator[Pool]:
-    size = min(os.cpu_count() or 1, _MOST_WORKERS)
+    size = min(os.cpu_count() or 1, _MAX_WORKERS)
     executor = ProcessPoolExecutor(
         size,
         multiprocessing.get_context("spawn"),
-        initializer=_begin,
+        initializer=_start_worker,
         initargs=(settings.config, settings.profiles, settings.price_sources, database),
     )
     try:
@@ -86,22 +90,22 @@ async def start_pool(settings: Settings, database: Path) -> AsyncIterator[Pool]:
         executor.shutdown(wait=False, cancel_futures=True)
 
 
-def _begin(config: Config, profiles: Profiles, prices: PriceSources, database: Path) -> None:
+def _start_worker(config: Config, profiles: Profiles, prices: PriceSources, database: Path) -> None:
     global _worker
     _worker = _Worker(Settings(config, profiles, prices), database)
     os.nice(10)
     gc.freeze()
     gc.set_threshold(50_000)
-    threading.Thread(target=_leave_with_parent, daemon=True).start()
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 
-def _leave_with_parent() -> None:
+def _exit_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)
 
 
-def _read(logs: list[LogFile]) -> Read:
+def _read(logs: list[LogFile]) -> ReadResult:
     batch, unfinished, total = Batch(), [], 0
     with closing(open_for_reading(_worker.database)) as db:
         for log in logs:
@@ -109,10 +113,10 @@ def _read(logs: list[LogFile]) -> Read:
             total += chunk.size
             if not chunk.finished:
                 unfinished.append(log._replace(unread=JOB_BYTES))
-    return Read(batch.rows, unfinished, total)
+    return ReadResult(batch.rows, unfinished, total)
 
 
-def _work_out(sessions: list[Stale]) -> list[RecomputeResult]:
+def _recompute(sessions: list[Revision]) -> list[RecomputeResult]:
     results, seen = [], 0
     with closing(open_for_reading(_worker.database)) as db:
         for stale in sessions:

@@ -12,8 +12,6 @@ FORGOTTEN = "forgotten"
 REDACTION_PENDING = "redaction_owed"
 """The note that says that some stored text has yet to be redacted by today's rules."""
 
-_PLACES = "coalesce(cwd, ''), coalesce(log, '')"
-
 
 def name_hash(name: str | bytes) -> bytes:
     return blake2b(os.fsencode(name), digest_size=16).digest()
@@ -38,12 +36,6 @@ class SkippedLine(NamedTuple):
 def read_note(db: Connection, name: str) -> str | None:
     row = db.execute("SELECT value FROM notes WHERE name = ?", (name,)).fetchone()
     return str(row[0]) if row else None
-
-
-def is_clearing_owed(db: Connection) -> bool:
-    """Return whether a file may still hold text that has left the store. See `owed.py`."""
-    query = "SELECT 1 FROM notes WHERE name = 'rewrite_owed' OR name GLOB 'files_owed:*'"
-    return db.execute(query).fetchone() is not None
 
 
 def roots(db: Connection) -> dict[str, float]:
@@ -92,12 +84,7 @@ def outdated_session(db: Connection, path: str, reader: str, session: str) -> st
 
 def hooked_transcripts(db: Connection) -> list[tuple[str, str]]:
     """Return the working folder and the transcript of each session that our hook saw."""
-    return db.execute(f"SELECT {_PLACES} FROM sessions WHERE live").fetchall()
-
-
-def unsummarised_transcripts(db: Connection) -> list[tuple[str, str]]:
-    """Return the same for those that have run since they last came to rest."""
-    query = f"SELECT {_PLACES} FROM sessions INDEXED BY unrested_sessions WHERE unrested AND live"
+    query = "SELECT coalesce(cwd, ''), coalesce(log, '') FROM sessions WHERE live"
     return db.execute(query).fetchall()
 
 
@@ -124,11 +111,6 @@ def unreadable_logs(db: Connection) -> set[str]:
     """The logs that could not be read at all when they were last tried."""
     query = "SELECT source FROM problems WHERE line = 0 AND reason LIKE 'can''t be read%'"
     return {os.fsdecode(source) for (source,) in db.execute(query)}
-
-
-def has_stale_sessions(db: Connection) -> bool:
-    query = "SELECT 1 FROM sessions WHERE stale UNION ALL SELECT 1 FROM sessions WHERE undecided"
-    return db.execute(query).fetchone() is not None
 
 
 def count_skipped_lines(db: Connection) -> int:

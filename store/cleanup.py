@@ -1,49 +1,72 @@
-"""Marks of the clean-up that must follow a change of stored text. They outlast a crash."""
+"""Notes of the clean-up that must follow a change of stored text, so that a crash can't skip it.
+
+Text that is pruned, masked or forgotten may survive in files made from it, and in unused pages of
+the store's file. `daemon/text_cleanup.py` clears both.
+"""
+
+from __future__ import annotations
 
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from sqlite3 import Connection
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from ctxstats.store.connection import Db
+from ctxstats.store.lifecycle import mark_stale
+
+if TYPE_CHECKING:  # Questions import this module, and the writer's connection is slow to import.
+    from ctxstats.store.connection import Db
 
 REWRITE_PENDING = "rewrite_owed"
 """The note that says that the store's file may still hold deleted text."""
 
-_OWE_REWRITE = f"INSERT OR REPLACE INTO notes VALUES ('{REWRITE_PENDING}', 'yes')"
-# By number and not by id, which `store forget` must leave no trace of.
-_MARK_SESSION = """
-INSERT OR REPLACE INTO notes SELECT 'files_owed:' || number, ? FROM sessions WHERE id = ?
+_FILES_PENDING = "files_owed:"
+"""Starts the note that says that a session's files are outdated.
+
+The session's number follows, and not its id, of which `store forget` must leave no trace.
 """
-_MARKED_SESSIONS = """
+
+_REQUEST_REWRITE = f"INSERT OR REPLACE INTO notes VALUES ('{REWRITE_PENDING}', 'yes')"
+_MARK_SESSION = f"""
+INSERT OR REPLACE INTO notes SELECT '{_FILES_PENDING}' || number, ? FROM sessions WHERE id = ?
+"""
+_MARKED_SESSIONS = f"""
 SELECT n.name, n.value, s.id FROM notes n
-LEFT JOIN sessions s ON s.number = CAST(substr(n.name, length('files_owed:') + 1) AS INTEGER)
-WHERE n.name GLOB 'files_owed:*'
+LEFT JOIN sessions s ON s.number = CAST(substr(n.name, {len(_FILES_PENDING) + 1}) AS INTEGER)
+WHERE n.name GLOB '{_FILES_PENDING}*'
 """
-_DROP_STUCK_READINGS = """
+_DROP_STUCK_READINGS = f"""
 DELETE FROM readings WHERE session IN (
     SELECT number FROM sessions s
     JOIN problems ON source = CAST('session ' || s.id AS BLOB)
-    JOIN notes ON name = 'files_owed:' || s.number
+    JOIN notes ON name = '{_FILES_PENDING}' || s.number
 )
 """
 
 
 class Mark(NamedTuple):
+    """The note that one session's files are outdated."""
+
     name: str
     made_at: str
     session: str | None
     """None if it has been forgotten since."""
 
 
-async def mark_text_changed(db: Db, sessions: Iterable[str]) -> None:
-    """Mark these sessions' readings and files as outdated, in the transaction that changed them."""
-    now, rows = str(time.time_ns()), [(session,) for session in sessions]
-    await db.executemany(
-        "UPDATE sessions SET stale = 1, revision = revision + 1 WHERE id = ?", rows
-    )
-    await db.executemany(_MARK_SESSION, [(now, *row) for row in rows])
-    await db.execute_fetchall(_OWE_REWRITE)
+async def mark_text_changed(db: Db, sessions: Collection[str]) -> None:
+    """Mark these sessions' readings and files as outdated, and the store's file for rewriting.
+
+    Call this in the transaction that changed the text.
+    """
+    now = str(time.time_ns())
+    await mark_stale(db, sessions)
+    await db.executemany(_MARK_SESSION, [(now, session) for session in sessions])
+    await db.execute_fetchall(_REQUEST_REWRITE)
+
+
+def is_cleanup_pending(db: Connection) -> bool:
+    """Return whether a file may still hold text that has left the store."""
+    query = f"SELECT 1 FROM notes WHERE name = '{REWRITE_PENDING}' OR name GLOB '{_FILES_PENDING}*'"
+    return db.execute(query).fetchone() is not None
 
 
 def marked_sessions(db: Connection) -> list[Mark]:
@@ -55,9 +78,9 @@ async def drop_marks(db: Db, marks: Iterable[Mark]) -> None:
     await db.executemany(
         "DELETE FROM notes WHERE name = ? AND value = ?", [mark[:2] for mark in marks]
     )
-    await db.execute_fetchall(_OWE_REWRITE)  # The readings that were replaced left pages behind.
+    await db.execute_fetchall(_REQUEST_REWRITE)  # The replaced readings left pages behind.
 
 
 async def drop_stuck_readings(db: Db) -> None:
-    """Delete the readings of marked sessions that a fault keeps from being recomputed."""
+    """Delete the readings of marked sessions that an error keeps from being recomputed."""
     await db.execute_fetchall(_DROP_STUCK_READINGS)

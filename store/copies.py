@@ -8,6 +8,7 @@ import json
 from collections.abc import Iterable
 
 from ctxstats.store.connection import Db
+from ctxstats.store.lifecycle import mark_stale
 
 Claim = tuple[int | None, int | None]
 """An event's line and identity."""
@@ -39,8 +40,8 @@ CROSS JOIN sessions old ON old.number = copy.session
 WHERE e.number > ? GROUP BY new.id, old.id
 """
 
-_MARK_FORKS = """
-UPDATE sessions SET stale = 1, revision = revision + 1 WHERE number IN (
+_FORKS_OF_NEW_TOTALS = """
+SELECT id FROM sessions WHERE number IN (
     SELECT copy.session FROM (
         SELECT DISTINCT session FROM events NOT INDEXED WHERE number > ? AND kind = 'client_cost'
     ) parent
@@ -48,7 +49,6 @@ UPDATE sessions SET stale = 1, revision = revision + 1 WHERE number IN (
     CROSS JOIN events copy ON copy.line = e.line OR copy.identity = e.identity
     WHERE copy.session != parent.session
 ) AND EXISTS (SELECT 1 FROM events WHERE session = sessions.number AND kind = 'client_cost')
-RETURNING id
 """
 
 _HOLDERS = """
@@ -85,7 +85,9 @@ async def mark_sharers(db: Db, after_event: int) -> list[tuple[str, str]]:
 
 async def mark_forks_of_new_totals(db: Db, after_event: int) -> set[str]:
     """Make stale, and return, the forks whose own total may go on from one after this event."""
-    return {name for (name,) in await db.execute_fetchall(_MARK_FORKS, (after_event,))}
+    forks = {name for (name,) in await db.execute_fetchall(_FORKS_OF_NEW_TOTALS, (after_event,))}
+    await mark_stale(db, forks)
+    return forks
 
 
 async def holders_of_copies(db: Db, sessions: Iterable[str]) -> set[str]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ctxstats.store import lifecycle
 from ctxstats.store.bookkeeping import FORGOTTEN, name_hash
 from ctxstats.store.connection import Db
 from ctxstats.store.copies import mark_forks_of_new_totals, mark_sharers
@@ -14,12 +15,6 @@ from ctxstats.store.redacting import mask_repeats, share_with_forks
 from ctxstats.store.rereading import drop_replaced
 from ctxstats.store.rewriting import replace_shortened
 from ctxstats.store.rows import Rows
-
-_TOUCH_SESSION = """
-INSERT INTO sessions (id) VALUES (?)
-ON CONFLICT (id) DO UPDATE SET revision = revision + 1, stale = 1
-RETURNING number, text_since, shares
-"""
 
 # The same rule as `Event.supersedes`.
 _APPEND_EVENT = """
@@ -46,10 +41,6 @@ UPDATE problems SET sample = ''
 WHERE rowid <= (SELECT max(rowid) FROM problems) - 100 AND rowid > ? - 100 AND sample != ''
 """
 
-# Readings marked as streamed hold the summary back until the session has been worked out.
-_OWE_SUMMARY = """
-UPDATE sessions SET unrested = 1, streamed = coalesce(streamed, '{}') WHERE live AND number = ?
-"""
 
 _LAST_NUMBERS = """
 SELECT (SELECT coalesce(max(number), 0) FROM events), (SELECT coalesce(max(number), 0) FROM texts)
@@ -70,7 +61,7 @@ async def append(db: Db, rows: Rows, now: float) -> Appended:
     await keep_out_forgotten(db, rows)
     numbers, text_since, shared_before = {}, {}, set()
     for session in rows.events:
-        [(number, since, shares)] = await db.execute_fetchall(_TOUCH_SESSION, (session,))
+        number, since, shares = await lifecycle.mark_appended(db, session)
         numbers[session], text_since[session] = number, since
         if shares:
             shared_before.add(session)
@@ -135,11 +126,6 @@ async def _advance_sources(db: Db, rows: Rows, numbers: dict[str, int], now: flo
             ],
         )
         await db.execute_fetchall(_KEEP_LATEST_SAMPLES, (last,))
-
-
-async def owe_summaries(db: Db, sessions: Iterable[int]) -> None:
-    """To those of these that were recorded live, whose last summary lacks what was appended."""
-    await db.executemany(_OWE_SUMMARY, [(session,) for session in sessions])
 
 
 async def remember_roots(db: Db, roots: Iterable[str], since: float) -> None:

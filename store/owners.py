@@ -22,6 +22,7 @@ from typing import NamedTuple
 from ctxstats.events.types import HOOK_KINDS
 from ctxstats.store.connection import Db
 from ctxstats.store.copies import FIRST_COPY, MATCHES, Claim, claims_of
+from ctxstats.store.lifecycle import mark_stale
 
 _MESSAGES_AT_ONCE = 200
 
@@ -153,10 +154,9 @@ async def assign_owners(db: Db, session: int) -> set[str]:
         ]
         changed |= await _compare_all_holders(db, some, standings)
     await db.execute_fetchall("UPDATE sessions SET undecided = 0 WHERE number = ?", (session,))
-    await db.executemany(
-        "UPDATE sessions SET stale = 1, revision = revision + 1 WHERE number = ?", zip(changed)
-    )
-    return {standings[number].id for number in changed}
+    stale = {standings[number].id for number in changed}
+    await mark_stale(db, stale)
+    return stale
 
 
 async def _compare_all_holders(

@@ -4,6 +4,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from ctxstats.core.config import StoreSettings
+from ctxstats.store.lifecycle import IS_STALE
 
 DAY = 86_400
 PROTECTED_DAYS = 7
@@ -30,9 +31,9 @@ SELECT min(at) FROM (
 ) WHERE freed >= ?
 """
 # A fork's copies are older than its own start.
-_OLDER_TEXT = """
+_OLDER_TEXT = f"""
 FROM sessions s CROSS JOIN texts t ON t.session = s.number
-WHERE (s.shares OR s.stale OR coalesce(s.started_at, 0) < ?1) AND t.at < ?1
+WHERE (s.shares OR {IS_STALE} OR coalesce(s.started_at, 0) < ?1) AND t.at < ?1
 """
 
 

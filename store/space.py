@@ -17,9 +17,9 @@ def wal_size(database: Path) -> int:
         return 0
 
 
-async def empty_wal(db: Db, patience_ms: int) -> bool:
+async def empty_wal(db: Db, timeout_ms: int) -> bool:
     """False if a reader was in the way."""
-    await db.execute_fetchall(f"PRAGMA busy_timeout = {patience_ms}")
+    await db.execute_fetchall(f"PRAGMA busy_timeout = {timeout_ms}")
     try:
         [(busy, _, _)] = await db.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
     finally:
@@ -50,7 +50,7 @@ async def rewrite_file(db: Db) -> bool:
     """Leave no trace of what was deleted. False if a reader kept the old pages in the WAL."""
     await db.execute_fetchall("INSERT INTO text_index (text_index) VALUES ('optimize')")
     await db.execute_fetchall("VACUUM")
-    return await empty_wal(db, patience_ms=10_000)
+    return await empty_wal(db, timeout_ms=10_000)
 
 
 async def rebuild_index(db: Db) -> None:

@@ -11,6 +11,7 @@ from ctxstats.core.files import remove_with_drafts, write_private
 from ctxstats.core.formatting import approx_money
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import one_line
+from ctxstats.daemon.listeners import Listener
 from ctxstats.events.types import Client
 from ctxstats.hooks.scripts.statusline import SEEN_FILE, STATUS_FILE
 from ctxstats.queries.limits import limits_without_spenders
@@ -24,7 +25,7 @@ _LOOP_SECONDS = 600
 _LONGEST_WARNING = 64
 
 
-class StatusFile:
+class StatusFile(Listener):
     def __init__(self, paths: Paths) -> None:
         self._file = paths.state / STATUS_FILE
         self._seen = paths.state / SEEN_FILE
@@ -44,9 +45,6 @@ class StatusFile:
             if limit.full_at and (limit.client, limit.window_minutes) == (Client.CLAUDE, minutes)
         }
         self._post(json.dumps({"warnings": warnings, "limits": filling}, sort_keys=True).encode())
-
-    def on_session_idle(self, report: Report, config: Config) -> None:
-        """Its warning lapses at the next look."""
 
     def on_text_changed(self, reports: Sequence[Report], config: Config) -> None:
         """Remove the file, since a warning can quote a command. The next look writes it again."""

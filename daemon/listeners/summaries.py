@@ -7,6 +7,7 @@ from contextlib import suppress
 from ctxstats.core.config import Config
 from ctxstats.core.files import DRAFT_SUFFIX, remove_with_drafts, write_private
 from ctxstats.core.paths import Paths, make_folders
+from ctxstats.daemon.listeners import Listener
 from ctxstats.events.measures import content_hash
 from ctxstats.signals.report import Report
 from ctxstats.store.filters import is_session
@@ -19,7 +20,7 @@ _FORMATS: dict[str, Callable[[Report], bytes]] = {
 }
 
 
-class Summaries:
+class Summaries(Listener):
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
 

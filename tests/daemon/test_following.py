@@ -48,8 +48,8 @@ def test_streamed_readings_commit_with_their_events(quick, story):
     async def steps(recorder):
         for calls in (1, 2):
             story.bash("ls").spool(quick)
-            await recorder.take_spool()
-            report = load_report(recorder.reads, story.id)
+            await recorder.ingest_spool()
+            report = load_report(recorder.read_db, story.id)
             assert report.signals["runtime.blocked_command_rate"].denominator == calls
 
     with_recorder(quick, steps)
@@ -93,7 +93,7 @@ def test_a_running_fork_whose_log_is_read_again_counts_no_copy(quick, story):
         await recorder.catch_up(sweep=True)
         os.utime(fork.transcript, (1, 1))
         await recorder.catch_up(sweep=True)
-        assert load_report(recorder.reads, fork.id).session.requests == 1
+        assert load_report(recorder.read_db, fork.id).session.requests == 1
 
     with_recorder(quick, steps)
 

@@ -231,7 +231,7 @@ def test_a_daemon_that_is_migrating_is_not_taken_for_hung(quick, monkeypatch):
     lock = WriterLock(quick.paths)
     assert lock.try_acquire("starting")
     with pytest.raises(UserError, match="Try again"):
-        service.run_daemon(quick.paths, [], take_over=False)
+        service.run_daemon(quick.paths, take_over=False)
     lock.release()
 
 
@@ -274,6 +274,6 @@ def test_a_launch_beside_another_containers_daemon_waits_its_minute(quick, monke
     quick.paths.launch_stamp.touch()
     lock = WriterLock(quick.paths)
     assert lock.try_acquire("daemon")
-    service.run_daemon(quick.paths, [], take_over=False)
+    service.run_daemon(quick.paths, take_over=False)
     lock.release()
     assert quick.paths.launch_stamp.exists()

@@ -30,9 +30,9 @@ def test_a_compaction_is_worked_out_at_once_only_for_a_plugins_snapshot(
     monkeypatch.setattr(writer, "recompute", work_out := Mock(wraps=writer.recompute))
 
     async def work(recorder):
-        await recorder.take_spool()
+        await recorder.ingest_spool()
         await recorder.tailer.read_new()
-        await recorder.settle(everything=False)
+        await recorder.recompute_stale(everything=False)
 
     (story.with_context_mode() if keeps_snapshots else story).prompt().compact().spool(quick)
     with_recorder(quick, work)

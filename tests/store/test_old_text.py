@@ -124,7 +124,7 @@ def test_text_that_changes_again_during_the_recomputing_is_cleared_too(quick, mo
         async with recorder.writer.transaction() as db:
             await cleanup.mark_text_changed(db, [story.id])
         await clear_old_text(recorder)
-        assert cleanup.marked_sessions(recorder.reads) == []
+        assert cleanup.marked_sessions(recorder.read_db) == []
 
     story, real = summarised(quick, "zebra"), text_cleanup._recompute
     monkeypatch.setattr(text_cleanup, "_recompute", recompute)

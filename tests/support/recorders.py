@@ -1,8 +1,7 @@
 """Running a piece of the writer's work in this process, as the daemon would."""
 
 import anyio
-from ctxstats.daemon.listeners.registry import all_listeners
-from ctxstats.daemon.recorder import open_recorder
+from ctxstats.daemon.recorder import all_listeners, open_recorder
 
 
 def with_recorder(home, work):

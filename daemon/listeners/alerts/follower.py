@@ -8,16 +8,16 @@ import msgspec
 from ctxstats.core.config import Config
 from ctxstats.core.files import write_private
 from ctxstats.core.paths import Paths
+from ctxstats.daemon.listeners import Listener
 from ctxstats.daemon.listeners.alerts.delivery import deliver
 from ctxstats.daemon.listeners.alerts.rules import Alert, due_alerts
 from ctxstats.events.measures import content_hash
-from ctxstats.signals.report import Report
 
 _Sent = dict[str, float]
 """Until when to remember each, by digests of its session and its key."""
 
 
-class Alerts:
+class Alerts(Listener):
     def __init__(self, paths: Paths) -> None:
         self._file = paths.sent_alerts
         self._since = time.time()
@@ -35,9 +35,6 @@ class Alerts:
         for name, alert in due.items():
             if name not in sent:
                 deliver(alert, rules)
-
-    def on_session_idle(self, report: Report, config: Config) -> None:
-        """What was sent is remembered, since the session may resume."""
 
     def on_session_forgotten(self, session: str, config: Config) -> None:
         sent, own = self._load(), content_hash(session)

@@ -1,0 +1,213 @@
+"""A session's life cycle in the store: when it is recomputed, and when listeners hear of it.
+
+Theory of operation
+-------------------
+
+A session's events are the truth, and all its readings are derived from them in two ways.
+*Streaming* updates a few cheap readings in the transaction that appends a live event.
+*Recomputing* derives everything from all its events, later and often in another process.
+Four columns of `sessions` say how far each has got:
+
+    revision   rises with every change that could alter the derived rows
+    stale      the derived rows lag behind the events, so the session must be recomputed
+    streamed   readings that are newer than the recomputed ones (JSON), or NULL
+    unrested   it has run since listeners were last told that it is idle
+
+    transition              revision  stale  streamed    unrested
+    mark_appended           +1        1
+    save_streamed                            readings    1, or 0 if it is old history
+    mark_history_appended                    not NULL    1 (only if our hook saw it)
+    mark_stale              +1        1
+    save_recomputed                   0 [*]  NULL
+    mark_failed                       0
+    mark_idle                                            0
+
+    [*] It stays 1 while time alone can still change the readings.
+
+A live session thus goes: appended and streamed, many times; recomputed, now and then; idle, once
+it has ended or gone quiet with nothing left in `streamed`. A new event starts the cycle again.
+
+A recomputation starts from a `Revision`, and its result is saved only if that is still the
+session's revision. So a slow worker can't overwrite newer state, and after a crash the columns
+say what is left to do. Every `async` function here runs on the writer's connection.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Collection, Iterable
+from sqlite3 import Connection
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+from ctxstats.signals.report import Overview
+
+if TYPE_CHECKING:  # Questions import this module, and the writer's connection is slow to import.
+    from ctxstats.signals.reading import Reading
+    from ctxstats.store.connection import Db
+
+IS_STALE = "s.stale"
+"""SQL for a session `s` whose derived rows may change at any time."""
+
+AWAITS_READINGS = "(s.stale AND s.streamed IS NULL)"
+"""SQL for a session `s` whose latest events are not reflected in any reading yet."""
+
+_MARK_STALE = "UPDATE sessions SET stale = 1, revision = revision + 1"
+_MARK_APPENDED = """
+INSERT INTO sessions (id) VALUES (?)
+ON CONFLICT (id) DO UPDATE SET revision = revision + 1, stale = 1
+RETURNING number, text_since, shares
+"""
+
+_OVERVIEW_FIELDS = [name for name in Overview.__struct_fields__ if name != "project_label"]
+# Once a session has a place, its project is set from that. See derived.py.
+_SAVE_OVERVIEW = "UPDATE sessions SET " + ", ".join(
+    "project = iif(place ISNULL, ?, project)" if name == "project" else f"{name} = ?"
+    for name in _OVERVIEW_FIELDS
+)
+
+
+class Revision(NamedTuple):
+    """A session as it was at one revision."""
+
+    number: int
+    id: str
+    revision: int
+
+
+async def mark_appended(db: Db, session: str) -> tuple[int, float, bool]:
+    """Mark a session as getting new events, and create it if it is new.
+
+    Returns its number, the cut-off of its text, and whether it shares messages with another.
+    """
+    [(number, text_since, shares)] = await db.execute_fetchall(_MARK_APPENDED, (session,))
+    return number, text_since, bool(shares)
+
+
+async def save_streamed(
+    db: Db, number: int, overview: Overview, readings: dict[str, Reading], *, is_recent: bool
+) -> None:
+    """Save the readings of a live event. Listeners will hear of it only if it `is_recent`."""
+    await db.execute_fetchall(
+        f"{_SAVE_OVERVIEW}, streamed = ?, unrested = ? WHERE number = ?",
+        (*_values(overview), msgspec.json.encode(readings).decode(), is_recent, number),
+    )
+
+
+async def mark_history_appended(db: Db, numbers: Iterable[int]) -> None:
+    """Have listeners hear again of the hooked ones among these, once they are recomputed."""
+    await db.executemany(
+        "UPDATE sessions SET unrested = 1, streamed = coalesce(streamed, '{}') "
+        "WHERE live AND number = ?",
+        zip(numbers),
+    )
+
+
+async def mark_stale(db: Db, sessions: Collection[str]) -> None:
+    """Have these sessions recomputed, though they got no new event."""
+    if sessions:
+        await db.executemany(f"{_MARK_STALE} WHERE id = ?", zip(sessions))
+
+
+async def mark_all_stale(db: Db) -> None:
+    await db.execute_fetchall(_MARK_STALE)
+
+
+def has_stale_sessions(db: Connection) -> bool:
+    """Return whether any session is stale, or may become so once its copies have owners."""
+    query = "SELECT 1 FROM sessions WHERE stale UNION ALL SELECT 1 FROM sessions WHERE undecided"
+    return db.execute(query).fetchone() is not None
+
+
+async def stale_sessions(db: Db) -> list[Revision]:
+    """Return the sessions to recompute, the most recent first."""
+    rows = await db.execute_fetchall(
+        "SELECT number, id, revision FROM sessions INDEXED BY stale_sessions "
+        "WHERE stale ORDER BY last_at DESC, number"
+    )
+    return [Revision(*row) for row in rows]
+
+
+async def current_revisions(db: Db, sessions: Collection[str]) -> list[Revision]:
+    """Return the revisions of these sessions now. A forgotten session has none."""
+    marks = ", ".join("?" * len(sessions))
+    query = f"SELECT number, id, revision FROM sessions WHERE id IN ({marks})"
+    return [Revision(*row) for row in await db.execute_fetchall(query, [*sessions])]
+
+
+async def save_recomputed(db: Db, results: list[tuple[Revision, Overview, bool]]) -> set[Revision]:
+    """Save each overview whose revision is still current, and return those revisions.
+
+    A result's flag says whether it is final: only a new event can change its readings.
+    """
+    current = set(await current_revisions(db, [session.id for session, _, _ in results]))
+    await db.executemany(
+        f"{_SAVE_OVERVIEW}, streamed = NULL, stale = ? WHERE number = ?",
+        [(*_values(row), not final, s.number) for s, row, final in results if s in current],
+    )
+    return current.intersection(session for session, _, _ in results)
+
+
+async def mark_failed(db: Db, session: Revision) -> bool:
+    """Stop recomputing a session until it changes. Return False if it already has, or is gone."""
+    query = "UPDATE sessions SET stale = 0 WHERE id = ? AND revision = ? RETURNING 1"
+    return bool(await db.execute_fetchall(query, (session.id, session.revision)))
+
+
+def active_transcripts(db: Connection) -> list[tuple[str, str]]:
+    """Return the working folder and transcript of each hooked session that is not idle yet."""
+    return db.execute(
+        "SELECT coalesce(cwd, ''), coalesce(log, '') FROM sessions INDEXED BY unrested_sessions "
+        "WHERE unrested AND live"
+    ).fetchall()
+
+
+async def newly_idle_sessions(db: Db, quiet_since: float) -> list[str]:
+    """Return the recomputed sessions that have ended or gone quiet since they were last idle."""
+    rows = await db.execute_fetchall(
+        "SELECT id FROM sessions INDEXED BY unrested_sessions WHERE unrested AND streamed IS NULL "
+        "AND (state = 'ended' OR coalesce(last_at, 0) < ?)",
+        (quiet_since,),
+    )
+    return [session for (session,) in rows]
+
+
+async def mark_idle(db: Db, session: str) -> None:
+    """Note that listeners have been told that the session is idle."""
+    await db.execute_fetchall("UPDATE sessions SET unrested = 0 WHERE id = ?", (session,))
+
+
+def change_marker(db: Connection, session: str) -> tuple[int, ...]:
+    """Return a value that differs whenever the session's events or readings do."""
+    query = "SELECT number, revision, stale, streamed IS NULL FROM sessions WHERE id = ?"
+    return tuple(db.execute(query, (session,)).fetchone())
+
+
+def due_for_commit_check(db: Connection) -> set[int]:
+    """Return the sessions to check for a commit: their repository changed, or their time is up.
+
+    A session that edited files waits a day for a git commit. Meanwhile the table `awaited` lists
+    files in its repository that a commit would touch, so this costs only a few `stat` calls.
+    """
+    rows, now = db.execute("SELECT * FROM awaited").fetchall(), time.time()
+    times = {path: mtime_ns(path) for path in {path for _, path, _, _ in rows}}
+    return {number for number, path, was, deadline in rows if deadline < now or was != times[path]}
+
+
+async def mark_for_commit_check(db: Db, numbers: Collection[int]) -> None:
+    """Have these sessions recomputed, which checks for a commit and lists their files again."""
+    await db.executemany("DELETE FROM awaited WHERE session = ?", zip(numbers))
+    await db.executemany(f"{_MARK_STALE} WHERE number = ?", zip(numbers))
+
+
+def mtime_ns(path: str | bytes) -> int:
+    """Return when a file was last changed, or 0 if it is missing."""
+    try:
+        return os.stat(path).st_mtime_ns
+    except OSError:
+        return 0
+
+
+def _values(overview: Overview) -> list[Any]:
+    return [getattr(overview, name) for name in _OVERVIEW_FIELDS]
