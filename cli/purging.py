@@ -11,7 +11,7 @@ from ctxstats.core.files import matching_files, remove_matching
 from ctxstats.core.formatting import counted
 from ctxstats.core.paths import DAMAGED_STORES, RECOVERY_FILES, SETTINGS_BACKUPS, Paths
 from ctxstats.hooks.scripts import statusline
-from ctxstats.settings.price_files import download_file
+from ctxstats.settings.stamp import download_file
 
 
 def describe(paths: Paths) -> str:

@@ -12,9 +12,8 @@ from ctxstats.core.protocol import Progress
 from ctxstats.daemon.ingest.discovery import LogFile
 from ctxstats.daemon.workers import JOB_BYTES, Pool, start_pool
 from ctxstats.daemon.writer import Writer
-from ctxstats.store.connection import in_bulk
+from ctxstats.store.connection import empty_wal, in_bulk, wal_size
 from ctxstats.store.lifecycle import Revision
-from ctxstats.store.space import empty_wal, wal_size
 
 logger = logging.getLogger(__name__)
 

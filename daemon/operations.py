@@ -19,7 +19,7 @@ from ctxstats.core.protocol import (
 from ctxstats.daemon.recorder import Recorder
 from ctxstats.daemon.retention import forget, prune
 from ctxstats.daemon.text_cleanup import redact_again
-from ctxstats.store import derived, owners, space
+from ctxstats.store import connection, derived, owners
 
 SendProgress = Callable[[Progress], Awaitable[None]]
 
@@ -53,7 +53,7 @@ async def run_operation(
             async with recorder.writer.transaction() as db:
                 await derived.invalidate_all(db)
                 await owners.clear_owners(db)
-                await space.rebuild_index(db)
+                await connection.rebuild_index(db)
                 recorder.writer.running.clear()
             return await _wait_for_backlog(recorder, send_progress, 0)
 

@@ -6,8 +6,8 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.daemon.ingest.sweep import followed_roots, sweep_logs
 from ctxstats.daemon.ingest.title_index import indexes_beside, unread_indexes
-from ctxstats.daemon.settings_stamp import settings_stamp
 from ctxstats.hooks.install import scope
+from ctxstats.settings.stamp import settings_stamp
 from ctxstats.store import bookkeeping
 from ctxstats.store.cleanup import is_cleanup_pending
 from ctxstats.store.database import open_for_reading

@@ -18,19 +18,19 @@ from ctxstats.daemon.backlog import Backlog
 from ctxstats.daemon.ingest import spool
 from ctxstats.daemon.ingest.batch import Batch
 from ctxstats.daemon.listeners import Listener
-from ctxstats.daemon.listeners.alerts.listener import Alerts
+from ctxstats.daemon.listeners.alerts import Alerts
 from ctxstats.daemon.listeners.runtime_data import RuntimeData
 from ctxstats.daemon.listeners.status_file import StatusFile
 from ctxstats.daemon.listeners.summaries import Summaries
 from ctxstats.daemon.listeners.team_push import TeamPushes
 from ctxstats.daemon.project_grouping import identify_projects
-from ctxstats.daemon.settings_stamp import settings_stamp
 from ctxstats.daemon.state_folder import network_warning, remove_leftovers, save_initial_scope
 from ctxstats.daemon.tailer import Tailer
 from ctxstats.daemon.writer import Writer
 from ctxstats.events.types import SessionMetadata
 from ctxstats.hooks.install import scope
 from ctxstats.settings.loading import PriceLookup, Settings
+from ctxstats.settings.stamp import settings_stamp
 from ctxstats.signals import price_list
 from ctxstats.store import bookkeeping, derived, lifecycle, log
 from ctxstats.store.connection import connect

@@ -11,7 +11,7 @@ from ctxstats.daemon.recorder import Recorder
 from ctxstats.daemon.recovery import damaged_stores
 from ctxstats.daemon.text_cleanup import clear_old_text
 from ctxstats.daemon.writer import Writer
-from ctxstats.store import cleanup, forgetting, log, prune_history, pruning, space
+from ctxstats.store import cleanup, connection, forgetting, log, prune_history, pruning
 from ctxstats.store.bookkeeping import read_note
 from ctxstats.store.connection import Db
 from ctxstats.store.database import open_for_reading
@@ -145,13 +145,13 @@ async def _reclaim_space(writer: Writer) -> None:
     more = begin = True
     while more:
         async with writer.transaction() as db:
-            more, begin = await space.merge_index(db, begin=begin), False
+            more, begin = await connection.merge_index(db, begin=begin), False
     more = True
     while more:
         async with writer.exclusively() as db:
-            more = await space.release_pages(db)
+            more = await connection.release_pages(db)
     async with writer.exclusively() as db:
-        await space.empty_wal(db, timeout_ms=100)
+        await connection.empty_wal(db, timeout_ms=100)
 
 
 async def forget(recorder: Recorder, operation: Forget) -> Done:

@@ -9,7 +9,7 @@ from anyio import to_thread
 from ctxstats.core.errors import UserError
 from ctxstats.daemon.recorder import Recorder
 from ctxstats.daemon.recovery import damaged_stores
-from ctxstats.store import cleanup, log, prune_history, redacting, space
+from ctxstats.store import cleanup, connection, log, prune_history, redacting
 from ctxstats.store.bookkeeping import REDACTION_PENDING, read_note
 from ctxstats.store.log_file import redact_log_files
 from ctxstats.store.sessions import last_seen, load_report
@@ -64,7 +64,7 @@ async def _rewrite_store(recorder: Recorder) -> list[str]:
     """Rewrite the store's file without its unused pages. Return a warning if that fails."""
     try:
         async with recorder.writer.exclusively() as db:
-            if not await space.rewrite_file(db):
+            if not await connection.rewrite_file(db):
                 return ["Another program is reading the store: old pages stay until it stops."]
             await log.drop_note(db, cleanup.REWRITE_PENDING)
     except sqlite3.OperationalError as error:

@@ -22,12 +22,11 @@ from ctxstats.signals.compute import compute_overview, compute_streamed
 from ctxstats.signals.declare import Analysis
 from ctxstats.signals.session import Session
 from ctxstats.store import copies, derived, lifecycle, log, owners
-from ctxstats.store.connection import Db, transaction
+from ctxstats.store.connection import Db, empty_wal, transaction, wal_size
 from ctxstats.store.database import open_for_reading, wal_of
 from ctxstats.store.lifecycle import Revision
 from ctxstats.store.replay import SESSION_ROWS, build_session
 from ctxstats.store.rows import Rows, events_of
-from ctxstats.store.space import empty_wal, wal_size
 
 logger = logging.getLogger(__name__)
 

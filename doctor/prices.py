@@ -8,7 +8,7 @@ from ctxstats.core.paths import Paths
 from ctxstats.daemon.client import try_to_catch_up
 from ctxstats.queries import spending
 from ctxstats.settings.managed_prices import load_managed
-from ctxstats.settings.price_files import download_file
+from ctxstats.settings.stamp import download_file
 from ctxstats.signals import price_list
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters

@@ -51,7 +51,7 @@ def answer_alone(paths: Paths) -> None:
 
 
 def serve(paths: Paths) -> None:
-    from ctxstats.daemon.settings_stamp import settings_stamp
+    from ctxstats.settings.stamp import settings_stamp
 
     desk = HookHandler(paths, partial(settings_stamp, paths))
     HookServer(paths, desk, partial(send_reports, paths, sync=False)).run(

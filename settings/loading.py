@@ -11,7 +11,7 @@ from ctxstats.events.collector import Rules
 from ctxstats.events.measures import content_hash
 from ctxstats.events.profile import Profiles
 from ctxstats.settings.managed_prices import load_managed
-from ctxstats.settings.price_files import download_file
+from ctxstats.settings.stamp import download_file
 from ctxstats.signals import price_list
 from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.prices import ManagedPrices, PriceBook, RateCard

@@ -104,7 +104,7 @@ async def _save_places(db: Db, batch: list[DerivedRows]) -> None:
     """Save the places that have changed. A session at a known place gets that place's project."""
     numbers = [each.session.number for each in batch]
     query = f"SELECT number, place FROM sessions WHERE number IN ({', '.join('?' * len(batch))})"
-    before = {number: place for number, place in await db.execute_fetchall(query, numbers)}
+    before = {row[0]: row[1] for row in await db.execute_fetchall(query, numbers)}
     if not (moved := [each for each in batch if each.place != before[each.session.number]]):
         return
     wanted = {each.place for each in moved}
@@ -142,7 +142,7 @@ async def write_projects(db: Db, projects: Iterable[tuple[str, str, str]]) -> No
 async def sessions_at(db: Db, place: str) -> dict[str, int]:
     """Return the number of each session of this place, by id."""
     rows = await db.execute_fetchall("SELECT id, number FROM sessions WHERE place = ?", (place,))
-    return {session: number for session, number in rows}
+    return {row[0]: row[1] for row in rows}
 
 
 async def record_failure(db: Db, session: Revision, now: float) -> None:

@@ -10,10 +10,10 @@ import msgspec
 from ctxstats.core.salvage import UNREADABLE, count_rows, open_damaged, readable_rows
 from ctxstats.store import prune_history
 from ctxstats.store.bookkeeping import REDACTION_PENDING
+from ctxstats.store.connection import REBUILD_INDEX
 from ctxstats.store.copies import MARK_ALL_SHARERS
 from ctxstats.store.database import DamagedStoreError, create, explain_error, open_for_reading
 from ctxstats.store.rows import Row, decode_events
-from ctxstats.store.space import REBUILD_INDEX
 
 _KEPT = {
     "sessions": "number, id, text_since",

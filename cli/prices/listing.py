@@ -10,7 +10,7 @@ from ctxstats.events.types import Usage
 from ctxstats.queries import spending
 from ctxstats.settings.loading import Settings
 from ctxstats.settings.managed_prices import load_managed
-from ctxstats.settings.price_files import download_file
+from ctxstats.settings.stamp import download_file
 from ctxstats.signals import price_list
 from ctxstats.signals.prices import PICO, PriceBook
 from ctxstats.store.filters import Filters

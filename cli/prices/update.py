@@ -16,7 +16,7 @@ from ctxstats.core.protocol import CatchUp
 from ctxstats.core.userfiles import check_json_size, parse_json
 from ctxstats.daemon.client import perform
 from ctxstats.queries import spending
-from ctxstats.settings.price_files import download_file
+from ctxstats.settings.stamp import download_file
 from ctxstats.signals import price_list
 from ctxstats.signals.totals import Unpriced
 from ctxstats.store.filters import Filters

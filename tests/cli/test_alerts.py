@@ -7,8 +7,8 @@ from contextlib import closing
 
 import pytest
 from ctxstats.core.config import AlertSettings, Config
-from ctxstats.daemon.listeners.alerts import delivery, follower
-from ctxstats.daemon.listeners.alerts.rules import Alert, due_alerts
+from ctxstats.daemon.listeners import alerts as follower
+from ctxstats.daemon.listeners.alerts import Alert, due_alerts
 from ctxstats.store.database import open_for_reading
 from recording import ask, configure, eventually, files_holding, imported
 from rollout import Rollout
@@ -79,7 +79,7 @@ def test_imported_history_sets_off_nothing(quick, check_alerts):
 
 def test_a_command_that_hangs_is_ended(caplog):
     rules = AlertSettings(command="sleep 600", timeout_seconds=0.05)
-    delivery.deliver(Alert("limit", "", 0, "Near."), rules)
+    follower.deliver(Alert("limit", "", 0, "Near."), rules)
     assert eventually(lambda: "alerts.command was ended after 0.05 s" in caplog.text)
 
 
@@ -89,7 +89,7 @@ def test_a_desktop_notice_holds_no_session_text(tmp_path, monkeypatch):
     notifier.chmod(0o700)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.setattr("sys.platform", "linux")
-    delivery.deliver(Alert("loop", "", 0, "Stuck.", detail="make"), AlertSettings(desktop=True))
+    follower.deliver(Alert("loop", "", 0, "Stuck.", detail="make"), AlertSettings(desktop=True))
     assert eventually(shown.exists)
     assert shown.read_text() == "--app-name=ctx-stats ctx-stats Stuck.\n"
 

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 from ctxstats.cli.prices import fetching
-from ctxstats.settings.price_files import download_file
+from ctxstats.settings.stamp import download_file
 from ctxstats.signals import price_list
 from recording import configure, imported, totals
 from rig.server import Response, Server

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from ctxstats.daemon import backlog, tailer, workers, writer
 from ctxstats.queries.sessions import count_sessions
-from ctxstats.store import connection, database, space
+from ctxstats.store import connection, database
 from ctxstats.store.filters import Filters
 from forking import forker
 from installing import CHECKOUT
@@ -126,14 +126,14 @@ def test_the_wal_stays_bounded_beside_a_reader(quick, monkeypatch):
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM events").fetchall()
         assert "kept a read" in quick.run("import", check=False).stderr
-        assert space.wal_size(quick.paths.database) < 2_000_000
+        assert connection.wal_size(quick.paths.database) < 2_000_000
     quick.run("import")
     assert len(ask(quick, "sessions")["sessions"]) == 121
 
 
 def test_an_ended_session_leaves_the_writers_memory_and_a_running_one_stays(quick, monkeypatch):
-    writers, settle = set(), writer.Writer.settle
-    monkeypatch.setattr(writer.Writer, "settle", lambda w, s: writers.add(w) or settle(w, s))
+    writers, recompute = set(), writer.Writer.recompute
+    monkeypatch.setattr(writer.Writer, "recompute", lambda w, s: writers.add(w) or recompute(w, s))
     Story("ended").reply().end().spool(quick)
     Story("running").reply().spool(quick)
     ask(quick, "sessions")

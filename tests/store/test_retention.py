@@ -12,8 +12,9 @@ from ctxstats.core.config import Config
 from ctxstats.runtime.permissions.callers import Caller, skills_of
 from ctxstats.runtime.permissions.checker import Permissions
 from ctxstats.runtime.workspace import Workspace
-from ctxstats.store import derived, space
+from ctxstats.store import connection, derived
 from ctxstats.store.connection import connect
+from ctxstats.store.lifecycle import Revision
 from recording import (
     ask,
     configure,
@@ -143,7 +144,7 @@ def test_the_next_prune_finishes_what_a_full_disk_cut_short(quick, monkeypatch, 
     imported(quick, old, aged(1, "okapi"))
     words = ["forget", old.id] if step == "rewrite_file" else ["prune", "--older-than", "30d"]
     with monkeypatch.context() as patch:
-        patch.setattr(space, step, no_room)
+        patch.setattr(connection, step, no_room)
         assert "disk is full" in quick.run("store", *words, check=False).stderr
     in_index = "SELECT count(*) FROM text_index_data WHERE instr(block, CAST('zebra' AS BLOB))"
     assert stored(quick, in_index) != [0]
@@ -157,7 +158,7 @@ def test_a_rewrite_that_finds_no_room_does_not_stop_pruning(quick, monkeypatch):
 
     secret = aged(1, "quagga")
     imported(quick, secret, aged(100, "zebra"))
-    monkeypatch.setattr(space, "rewrite_file", no_room)
+    monkeypatch.setattr(connection, "rewrite_file", no_room)
     quick.run("store", "forget", secret.id)
     assert "disk is full" in quick.run("store", "prune", "--older-than", "30d", check=False).stderr
     assert snippets(quick, "zebra") == []
@@ -228,7 +229,7 @@ def test_rebuild_restores_tables_and_index_from_the_events_alone(quick):
 def test_a_fault_in_working_out_a_session_forgotten_meanwhile_does_not_name_it(quick, history):
     async def give_up():
         async with connect(quick.paths.database) as db:
-            await derived.give_up(db, derived.Stale(1, history.id, 0), 0)
+            await derived.record_failure(db, Revision(1, history.id, 0), 0)
 
     imported(quick, history.reply())
     quick.run("store", "forget", history.id)

@@ -12,8 +12,7 @@ from ctxstats.cli.examples import EXIT_CODES
 from ctxstats.cli.main import COMMANDS, parser_of
 from ctxstats.cli.parser import sub_commands
 from ctxstats.core.config import Config
-from ctxstats.daemon.listeners.alerts.delivery import _fields
-from ctxstats.daemon.listeners.alerts.rules import Alert
+from ctxstats.daemon.listeners.alerts import Alert, _fields
 from ctxstats.evals.responses.rubric import Rubric
 from ctxstats.events.profile import Profile
 from ctxstats.events.reports import AnyReport

@@ -10,6 +10,7 @@ from ctxstats.clients.claude.managed_settings import (
     files_in,
 )
 from ctxstats.core.paths import Paths, claude_config_dirs
+from ctxstats.core.version import installed_at
 
 
 def download_file(paths: Paths) -> Path:
@@ -28,3 +29,16 @@ def managed_sources() -> list[list[Path]]:
         [PROFILES_FOLDER / PROFILE],
         files_in(MANAGED_FOLDER),
     ]
+
+
+def settings_stamp(paths: Paths) -> str:
+    """Return a string that changes whenever one of those does."""
+    marks: list[object] = [installed_at()]
+    prices = [download_file(paths), *(file for source in managed_sources() for file in source)]
+    for file in (paths.config, *sorted(paths.profiles.glob("*.toml")), *prices):
+        try:
+            found = file.stat()
+        except OSError:
+            continue
+        marks.append((file.name, found.st_size, found.st_mtime_ns))
+    return ascii(marks)

@@ -1,0 +1,240 @@
+"""Sends each alert once, also across a restart of the daemon."""
+
+import atexit
+import json
+import logging
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date, datetime
+from functools import partial
+from sqlite3 import Connection
+from typing import NamedTuple
+
+import msgspec
+from ctxstats.core.config import AlertKind, AlertSettings, Config
+from ctxstats.core.files import write_private
+from ctxstats.core.formatting import money
+from ctxstats.core.paths import Paths
+from ctxstats.core.sanitize import one_line
+from ctxstats.daemon.listeners import Listener
+from ctxstats.daemon.listeners.status_file import loop_ends_at
+from ctxstats.events.measures import content_hash
+from ctxstats.events.types import Client
+from ctxstats.queries import spending
+from ctxstats.queries.limits import limits_without_spenders
+from ctxstats.queries.sessions import call_in_flight, hooked_sessions, short_id
+from ctxstats.signals.report import Overview
+from ctxstats.signals.session_info import State
+from ctxstats.store.sessions import findings_of
+from ctxstats.views.cost_text import format_cost, marked_money
+from ctxstats.views.limit_text import client_name, limit_line
+from msgspec.structs import replace
+
+logger = logging.getLogger(__name__)
+
+_LONGEST_VALUE = 500
+_SECONDS_AT_EXIT = 1
+_APPLE_SCRIPT = 'display notification (system attribute "CTX_ALERT_MESSAGE") with title "ctx-stats"'
+
+
+def deliver(alert: Alert, rules: AlertSettings) -> None:
+    fields = _fields(alert)
+    if rules.command:
+        _start("alerts.command", ["/bin/sh", "-c", rules.command], fields, rules.timeout_seconds)
+    if rules.desktop:
+        notice = _notice(alert.message)
+        _start(notice[0], notice, fields, rules.timeout_seconds)
+
+
+def _notice(message: str) -> list[str]:
+    if sys.platform == "darwin":
+        return ["osascript", "-e", _APPLE_SCRIPT]
+    return ["notify-send", "--app-name=ctx-stats", "ctx-stats", message]
+
+
+def _fields(alert: Alert) -> dict[str, str | None]:
+    session = alert.session
+    fields = {
+        "kind": alert.kind,
+        "message": alert.message,
+        "session": session.id if session else None,
+        "title": session.title if session else None,
+        "project": session.project if session else None,
+        "detail": alert.detail,
+    }
+    return {name: text and one_line(text, _LONGEST_VALUE) for name, text in fields.items()}
+
+
+def _start(name: str, command: list[str], fields: dict[str, str | None], timeout: float) -> None:
+    threading.Thread(target=_run, args=(name, command, fields, timeout), daemon=True).start()
+
+
+def _run(name: str, command: list[str], fields: dict[str, str | None], timeout: float) -> None:
+    own = {f"CTX_ALERT_{key.upper()}".encode(): (v or "").encode() for key, v in fields.items()}
+    try:
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            # What it prints may quote a session, which `store forget` could not take out of a log.
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env={**os.environb, **own},
+            cwd=os.path.expanduser("~"),
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        logger.warning("Could not run %s: %s", name, error)
+        return
+    end_with_daemon = atexit.register(partial(_end, process, _SECONDS_AT_EXIT))
+    try:
+        process.communicate(json.dumps(fields).encode() + b"\n", timeout)
+        if process.returncode:
+            logger.warning("%s exited with %d", name, process.returncode)
+    except subprocess.TimeoutExpired:
+        _end(process, 0)
+        logger.warning("%s was ended after %g s", name, timeout)
+    finally:
+        atexit.unregister(end_with_daemon)
+
+
+def _end(process: subprocess.Popen[bytes], patience: float) -> None:
+    """With its children."""
+    try:
+        process.wait(patience)
+    except subprocess.TimeoutExpired:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+_FRESH_SECONDS = 600
+_DAY = 86_400
+
+
+class Alert(NamedTuple):
+    kind: AlertKind
+    key: str
+    """The same for as long as it is the same alert."""
+    until: float
+    """When that key may be forgotten."""
+    message: str
+    """Our own words and numbers, so it may go on a command line."""
+    session: Overview | None = None
+    detail: str | None = None
+    """Text from the session."""
+
+
+def due_alerts(db: Connection, rules: AlertSettings, since: float, now: float) -> list[Alert]:
+    """`since` is when the daemon started."""
+    sessions = hooked_sessions(db, now - _FRESH_SECONDS - rules.waiting_seconds, ended=True)
+    alerts = list(_limits_near(db, rules, since, now))
+    if sessions:
+        alerts += _day_over_budget(db, rules, now)
+    for session in sessions:
+        name = "Session " + re.sub(r"[^\w-]", "", short_id(db, session.id), flags=re.ASCII)[:36]
+        alerts += _over_budget(session, name, rules, now)
+        alerts += _loops(db, session, name, now)
+        alerts += _waiting(db, session, name, rules, now)
+    return [alert for alert in alerts if alert.kind in rules.on]
+
+
+def _limits_near(db: Connection, rules: AlertSettings, since: float, now: float) -> Iterator[Alert]:
+    for limit in limits_without_spenders(db, now):
+        # Codex's come from its logs, which an import reads too.
+        is_news = limit.client == Client.CLAUDE or limit.seen_at >= since
+        if is_news and round(limit.used * 100, 2) >= rules.limit_percent:
+            key = f"{limit.client} {limit.pool} {limit.window_minutes}"
+            message = f"{client_name(limit)} is at {limit_line(replace(limit, pool=''), now)}."
+            yield Alert("limit", key, limit.resets_at, message, detail=limit.pool or None)
+
+
+def _day_over_budget(db: Connection, rules: AlertSettings, now: float) -> Iterator[Alert]:
+    if (budget := rules.daily_budget_usd) is None:
+        return
+    today = date.fromtimestamp(now)
+    midnight = datetime.combine(today, datetime.min.time()).timestamp()
+    cost, is_lower_bound = spending.cost_between(db, midnight, now + _FRESH_SECONDS)
+    if cost > budget:
+        spent = marked_money(cost, is_lower_bound)
+        message = f"Today has cost {spent}, past its budget of {money(budget)}."
+        yield Alert("budget", f"{today} {budget}", midnight + 2 * _DAY, message)
+
+
+def _over_budget(session: Overview, name: str, rules: AlertSettings, now: float) -> Iterator[Alert]:
+    budget, cost = rules.session_budget_usd, session.cost_usd
+    if budget is not None and cost is not None and cost > budget:
+        message = f"{name} has cost {format_cost(session)}, past its budget of {money(budget)}."
+        yield Alert("budget", str(budget), _days_on(now, 400), message, session)
+
+
+def _loops(db: Connection, session: Overview, name: str, now: float) -> Iterator[Alert]:
+    for finding in findings_of(db, session.id):
+        if (until := loop_ends_at(finding)) > now and session.state != State.ENDED:
+            # By when it began: its wording changes as it goes on, and when its text is pruned.
+            key = str(finding.evidence[0].at)
+            message = f"{name} keeps repeating a call that fails."
+            yield Alert("loop", key, until + _FRESH_SECONDS, message, session, finding.summary)
+
+
+def _waiting(
+    db: Connection, session: Overview, name: str, rules: AlertSettings, now: float
+) -> Iterator[Alert]:
+    began = session.state_since or now
+    if session.state == State.WAITING and now - began >= rules.waiting_seconds:
+        message, asked = f"{name} is waiting for you.", call_in_flight(db, session)
+        yield Alert("waiting", str(began), _days_on(now, 7), message, session, asked)
+
+
+def _days_on(now: float, days: int) -> float:
+    """In whole days, so that what was sent is not written down again on every look."""
+    return (now // _DAY + days) * _DAY
+
+
+_Sent = dict[str, float]
+"""Until when to remember each, by digests of its session and its key."""
+
+
+class Alerts(Listener):
+    def __init__(self, paths: Paths) -> None:
+        self._file = paths.sent_alerts
+        self._since = time.time()
+
+    def on_change(self, db: Connection, config: Config, now: float) -> None:
+        rules = config.alerts
+        if not (rules.command or rules.desktop):
+            return
+        due = {_sent_key(alert): alert for alert in due_alerts(db, rules, self._since, now)}
+        if not due:
+            return
+        sent = {name: until for name, until in self._load().items() if until > now}
+        # First: an alert lost in a crash is better than one that a full disk repeats for ever.
+        self._save(sent, sent | {name: alert.until for name, alert in due.items()})
+        for name, alert in due.items():
+            if name not in sent:
+                deliver(alert, rules)
+
+    def on_session_forgotten(self, session: str, config: Config) -> None:
+        sent, own = self._load(), content_hash(session)
+        self._save(sent, {name: until for name, until in sent.items() if not name.startswith(own)})
+
+    def _load(self) -> _Sent:
+        try:
+            return msgspec.json.decode(self._file.read_bytes(), type=_Sent)
+        except (FileNotFoundError, msgspec.DecodeError):
+            return {}
+
+    def _save(self, before: _Sent, after: _Sent) -> None:
+        if after != before:
+            write_private(self._file, json.dumps(after).encode())
+
+
+def _sent_key(alert: Alert) -> str:
+    session = content_hash(alert.session.id) if alert.session else ""
+    return f"{session}/{alert.kind}/{content_hash(alert.key)}"

@@ -1,1 +1,0 @@
-"""Alerts: what calls for one, telling each only once, and delivering it."""
