@@ -1,7 +1,7 @@
-"""Keeping the spool from filling the disk while nothing takes from it.
+"""Keeping the spool from filling the disk while nothing reads it.
 
-Whoever writes to it looks at `spool.full` first. The writer keeps that file true, and while none
-runs, `send` and `record.sh` do, by the same rule.
+Whoever writes to the spool first looks at the file `spool.full`, which is not empty when it is
+full. The writer keeps that file true. With none running, `send_reports` and `record.sh` do.
 """
 
 import os
@@ -14,18 +14,20 @@ from ctxstats.core.paths import Paths
 
 MAX_BYTES = 512 * 2**20
 _ALWAYS_ALLOWED_BYTES = 2**20
-"""Some file systems always claim to have no room."""
+"""The size that is allowed in any case, since some file systems always claim to be full."""
 
 _FRESH_SECONDS = 60
 
 
 class Dropped(NamedTuple):
+    """How many events were dropped, and when the last one was."""
+
     at_least: int
     last_at: float
 
 
 def has_room(paths: Paths) -> bool:
-    """Measured at most once a minute while there is room, since the cost grows with the spool."""
+    """Return whether the spool can take more. While it can, it is measured at most once a minute."""
     with suppress(OSError):
         mark = paths.spool_full.stat()
         if not mark.st_size and abs(time.time() - mark.st_mtime) < _FRESH_SECONDS:
@@ -36,7 +38,7 @@ def has_room(paths: Paths) -> bool:
 
 
 def is_full(paths: Paths) -> bool:
-    """Past its limit, or larger than the room that is left on its disk."""
+    """Return whether the spool is past its limit, or larger than the free space on its disk."""
     room = min(MAX_BYTES, max(shutil.disk_usage(paths.spool).free, _ALWAYS_ALLOWED_BYTES))
     with os.scandir(paths.spool) as entries:
         for entry in entries:
@@ -55,25 +57,25 @@ def is_marked_full(paths: Paths) -> bool:
 
 
 def mark_full(paths: Paths, full: bool) -> None:
-    """In place, which needs no room on the disk and no right to change the folder."""
+    """Set `spool.full` in place, which needs no disk space and no right to change the folder."""
     with suppress(OSError):
         paths.spool_full.touch(0o600)
         os.truncate(paths.spool_full, int(full))
 
 
 def count_dropped(paths: Paths, events: int) -> None:
-    """Add to the tally that the hooks keep."""
+    """Add to the hooks' count of dropped events, which is a file with one byte for each."""
     if events:
         with suppress(OSError):
             paths.dropped.touch(0o600)
-            with paths.dropped.open("ab") as tally:
-                tally.write(b"." * events)
+            with paths.dropped.open("ab") as counter:
+                counter.write(b"." * events)
 
 
 def dropped(paths: Paths) -> Dropped | None:
-    """On a full disk a hook can make the file, but not add its byte."""
+    """Return the count of dropped events. On a full disk a hook can make the file but not fill it."""
     try:
-        tally = paths.dropped.stat()
+        counter = paths.dropped.stat()
     except OSError:
         return None
-    return Dropped(max(tally.st_size, 1), tally.st_mtime)
+    return Dropped(max(counter.st_size, 1), counter.st_mtime)

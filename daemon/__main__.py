@@ -9,10 +9,9 @@ import sys
 
 from ctxstats.core.checkout import find_checkout
 
-# The hook's environment is the client's: it holds the user's API key, and a project's own `env`.
-_KEPT_NAMES = frozenset(
-    ("HOME", "USER", "LOGNAME", "TMPDIR", "TZ", "LANG", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
-)
+# The only variables that the daemon inherits, besides those that locate a client's folders. A hook
+# has the client's environment, which holds the user's API key and a project's own `env`.
+_KEPT_NAMES = frozenset(("HOME", "USER", "LOGNAME", "TMPDIR", "TZ", "LANG"))
 # For an alert's desktop notice.
 _KEPT_NAMES |= {"DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS"}
 _KEPT_PREFIXES = ("XDG_", "LC_")
@@ -21,44 +20,43 @@ _SECOND_STAGE = "--detached"
 
 
 def detach(state: str, config_folder: str) -> None:
+    """Leave the caller's session, and start the second stage with a clean environment."""
     if os.fork():
         os._exit(0)
     os.setsid()
-    kept = _kept_variables()
-    if state == config_folder:
-        kept["CTX_STATS_HOME"] = state  # For an alert's command that calls us.
-    os.chdir("/")
     nowhere = os.open(os.devnull, os.O_RDWR)
     for stream in (0, 1, 2):
         os.dup2(nowhere, stream)
     os.closerange(3, 1024)
-    # Clearing os.environ would not do: the system keeps a process's first environment on view.
-    command = [
-        sys.executable,
-        "-E",
-        "-P",
-        "-m",
-        "ctxstats.daemon",
-        _SECOND_STAGE,
-        state,
-        config_folder,
-    ]
-    os.execve(sys.executable, command, kept)
+    kept = _kept_variables()
+    if state == config_folder:
+        kept["CTX_STATS_HOME"] = state  # For an alert's command that calls us.
+    os.chdir("/")
+    # Clearing os.environ is not enough: the system still shows a process's first environment.
+    python = [sys.executable, "-E", "-P", "-m", "ctxstats.daemon"]
+    os.execve(sys.executable, [*python, _SECOND_STAGE, state, config_folder], kept)
 
 
 def _kept_variables() -> dict[str, str]:
-    """The daemon outlives the session and serves every project, so it runs no program of one."""
-    kept = {k: v for k, v in os.environ.items() if k in _KEPT_NAMES or k.startswith(_KEPT_PREFIXES)}
+    """Return the daemon's environment, with the project's folders taken out of the search paths.
+
+    The daemon outlives the session and serves every project, so it must run no project's program.
+    """
+    from ctxstats.clients.registry import folder_variables
+    from ctxstats.core.paths import absolute_folders
+
+    names = _KEPT_NAMES.union(folder_variables())
+    kept = {k: v for k, v in os.environ.items() if k in names or k.startswith(_KEPT_PREFIXES)}
     project = _project_folders()
     for name in _SEARCH_PATHS:
-        folders = filter(os.path.isabs, os.environ.get(name, "").split(os.pathsep))
+        folders = absolute_folders(os.environ.get(name, "").split(os.pathsep))
         if outside := [folder for folder in folders if not _is_inside(folder, project)]:
             kept[name] = os.pathsep.join(outside)
     return kept
 
 
 def _project_folders() -> list[str]:
-    """Not one that holds the home folder, and so the user's own programs."""
+    """Return the folders of the hook's project, except any that holds the user's home folder."""
     if not (folder := os.environ.get("CLAUDE_PROJECT_DIR")):
         return []
     named = [folder, *(find_checkout(folder) or ())]
@@ -72,6 +70,7 @@ def _is_inside(path: str, folders: list[str]) -> bool:
 
 
 def serve(state: str, config_folder: str) -> None:
+    """Run the daemon in this process, and log any error that stops it."""
     import logging
     from pathlib import Path
 

@@ -1,7 +1,7 @@
 """The probe behind `harness.output_applied`: was a file that the agent edited committed?
 
-Git runs only when the repository's refs have moved since an edit, and once more when the day after
-the session has passed. Until then the session leaves a list of files to watch (`awaiting`).
+Git runs only when the repository's refs have moved since an edit, and once more a day after the
+session. Until then the session lists files to watch: see `lifecycle.due_for_commit_check`.
 """
 
 import os
@@ -21,20 +21,22 @@ from msgspec.structs import replace
 
 _NO_COMMIT = CommitsChecked(id="git")
 # A commit touches one of these, even with no reflog or with the reftable format.
-_SIGNS_OF_A_COMMIT = ("logs/HEAD", "refs/heads", "reftable/tables.list")
+_TOUCHED_BY_COMMIT = ("logs/HEAD", "refs/heads", "reftable/tables.list")
 # No file's name begins with a slash here, so a header can't be taken for one.
 _HEADER = "/%H %ct"
-_LOG = (
+_GIT_LOG = (
     *("log", "--branches", "--ignore-missing", "HEAD", "--root", "--name-only", "-z"),
     *("--no-renames", "--no-ext-diff", "--no-textconv", "--no-notes", "--no-color"),
     *("--encoding=UTF-8", f"--format=tformat:{_HEADER}"),
 )
 
 
-class Look(NamedTuple):
+class CommitCheck(NamedTuple):
+    """What a check found that is new, and what to watch until the next one."""
+
     events: list[CommitsChecked]
     awaited: list[Row]
-    """A file, its mtime and the deadline, for as long as a commit could still count."""
+    """Rows of a file, its mtime and the deadline. Empty once no commit could count."""
 
 
 class _Change(NamedTuple):
@@ -43,30 +45,37 @@ class _Change(NamedTuple):
     path: str
 
 
-def check_commits(session: Session, now: float) -> Look:
+def check_commits(session: Session, now: float) -> CommitCheck:
+    """Look for a commit of the session's edits, unless nothing has changed since the last look."""
     known, deadline = last_commit_check(session), commit_deadline(session)
     if known and (known.commit or known.through >= deadline):
-        return Look([], [])
+        return CommitCheck([], [])
     edits = first_edits(session)
     checkout = _checkout_of(session) if edits else None
     if checkout is None:
-        return Look(_if_new(replace(_NO_COMMIT, failed=True), known) if known else [], [])
+        return CommitCheck(_if_new(replace(_NO_COMMIT, failed=True), known) if known else [], [])
 
-    # Before git runs, so that a commit made meanwhile is noticed next time.
+    # Read the times before git runs, so that a commit made meanwhile is noticed next time.
     watched = {path: mtime_ns(path) for path in _files_to_watch(checkout)}
     moved_at = min(max(watched.values()) / 1e9, deadline)
-    # A second's slack: a file system's clock can be coarser than the client's.
+    # Allow a second: a file system's clock can be coarser than the client's.
     earlier = sorted(edit for edit in edits.items() if edit[1] <= moved_at + 1)
     seen = content_hash(ascii((watched, moved_at, earlier))) if earlier else ""
     if now > deadline:
-        found = _ask(session, checkout, edits, deadline)
-        return Look(_if_new(found if found.failed else replace(found, through=deadline), known), [])
+        found = _find_commit(session, checkout, edits, deadline)
+        return CommitCheck(
+            _if_new(found if found.failed else replace(found, through=deadline), known), []
+        )
     if known and known.seen == seen:
         found = known
     else:
-        found = replace(_ask(session, checkout, edits, deadline), seen=seen) if seen else _NO_COMMIT
+        found = (
+            replace(_find_commit(session, checkout, edits, deadline), seen=seen)
+            if seen
+            else _NO_COMMIT
+        )
     awaited = [(os.fsencode(path), mtime, deadline) for path, mtime in watched.items()]
-    return Look(_if_new(found, known), [] if found.commit else awaited)
+    return CommitCheck(_if_new(found, known), [] if found.commit else awaited)
 
 
 def _if_new(found: CommitsChecked, known: CommitsChecked | None) -> list[CommitsChecked]:
@@ -74,38 +83,39 @@ def _if_new(found: CommitsChecked, known: CommitsChecked | None) -> list[Commits
 
 
 def _checkout_of(session: Session) -> Checkout | None:
-    """A worktree that has been removed leaves its branch with the project."""
-    outline = session.info
-    return find_checkout(outline.checkout or "") or find_checkout(outline.project or "")
+    """Return the session's checkout, or its project's if that worktree has been removed."""
+    info = session.info
+    return find_checkout(info.checkout or "") or find_checkout(info.project or "")
 
 
 def _files_to_watch(checkout: Checkout) -> list[str]:
     folders = dict.fromkeys(_git_folder(top) for top in checkout)
-    return [os.path.join(folder, name) for folder in folders for name in _SIGNS_OF_A_COMMIT]
+    return [os.path.join(folder, name) for folder in folders for name in _TOUCHED_BY_COMMIT]
 
 
 def _git_folder(top: str) -> str:
-    """A bare repository is its own."""
+    """Return a checkout's git folder. A bare repository is its own."""
     return git_dir(top) if os.path.exists(os.path.join(top, ".git")) else top
 
 
-def _ask(
+def _find_commit(
     session: Session, checkout: Checkout, edits: dict[str, float], deadline: float
 ) -> CommitsChecked:
+    """Ask git for the first commit that includes an edited file and follows its edit."""
     # Names are matched here: given paths, git would compare the trees of every later commit too.
     window = (f"--max-age={int(min(edits.values()))}", f"--min-age={int(deadline)}")
-    answer = query_git(checkout.top, *_LOG, *window, "--")
-    if answer is None:
+    output = query_git(checkout.top, *_GIT_LOG, *window, "--")
+    if output is None:
         return replace(_NO_COMMIT, failed=True)
-    for change in sorted(each for each in _changes(answer) if each.path in edits):
+    for change in sorted(each for each in _changes(output) if each.path in edits):
         if _follows_edit(change, edits[change.path], session, checkout):
             return replace(_NO_COMMIT, commit=change.commit, committed_at=change.second)
     return _NO_COMMIT
 
 
-def _changes(answer: list[str]) -> Iterator[_Change]:
+def _changes(output: list[str]) -> Iterator[_Change]:
     commit = second = ""
-    for part in answer:
+    for part in output:
         if part.startswith("/"):
             commit, _, second = part[1:].partition(" ")
         elif second.isdecimal():
@@ -113,6 +123,7 @@ def _changes(answer: list[str]) -> Iterator[_Change]:
 
 
 def _follows_edit(change: _Change, edited_at: float, session: Session, checkout: Checkout) -> bool:
+    """Return whether the commit was made after the edit."""
     if change.second != int(edited_at):
         return change.second > edited_at
     # Git keeps whole seconds. Until the commit is packed, its own file has a finer time.

@@ -1,4 +1,4 @@
-"""Starting, stopping and asking after the daemon, from another process."""
+"""Starting, stopping and checking on the daemon, from another process."""
 
 import math
 import os
@@ -19,12 +19,16 @@ _QUIET_SECONDS = 10
 
 
 def launch_command(paths: Paths) -> list[str]:
-    """Returns at once, leaving a daemon behind. -E and -P shut out the project's own Python."""
+    """Return the command that starts a daemon in the background, and exits at once.
+
+    -E and -P keep out the current project's Python settings and modules.
+    """
     places = [str(paths.state), str(paths.config_dir)]
     return [sys.executable, "-E", "-P", "-m", "ctxstats.daemon", *places]
 
 
 def status(paths: Paths, timeout: float = 3.0) -> Hello | None:
+    """Return the running daemon's greeting, or None if none answers in time."""
     try:
         with Connection(paths, timeout) as connection:
             return connection.hello
@@ -33,7 +37,7 @@ def status(paths: Paths, timeout: float = 3.0) -> Hello | None:
 
 
 def start(paths: Paths) -> Hello:
-    """Returns once a daemon no older than this program answers."""
+    """Start a daemon if needed, and wait until one answers that is no older than this program."""
     import subprocess
 
     from ctxstats.core.config import load_config
@@ -41,7 +45,7 @@ def start(paths: Paths) -> Hello:
 
     if (hello := status(paths)) and not hello.is_older_than_us():
         return hello
-    # What would stop the daemon is better said here than in its log.
+    # Check here what would stop the daemon, so that the user need not look in its log.
     paths.create()
     paths.create_socket_folder()
     load_config(paths)
@@ -49,9 +53,9 @@ def start(paths: Paths) -> Hello:
 
     deadline = math.inf
     while time.monotonic() < deadline:
-        # A command that takes the lock just after the launch can outlast the daemon's patience.
+        # A command that takes the lock just after the launch may hold it until the daemon gives up.
         must_launch = deadline == math.inf or is_held_by(paths, "command")
-        _await_long_work(paths)
+        _wait_for_long_work(paths)
         if must_launch:
             subprocess.run(launch_command(paths), stdin=subprocess.DEVNULL, check=False)
             deadline = time.monotonic() + _START_SECONDS
@@ -64,18 +68,21 @@ def start(paths: Paths) -> Hello:
     )
 
 
-def _await_long_work(paths: Paths) -> None:
-    """An import with no daemon, or a migration, takes as long as it takes."""
-    told_at = time.monotonic() + _QUIET_SECONDS
+def _wait_for_long_work(paths: Paths) -> None:
+    """Wait, with no time limit, for an import with no daemon or for a migration."""
+    announce_at = time.monotonic() + _QUIET_SECONDS
     while is_held_by(paths, "command", "starting"):
-        if time.monotonic() > told_at:
+        if time.monotonic() > announce_at:
             print("ctx-stats: waiting for an import or an upgrade of the store.", file=sys.stderr)
-            told_at = float("inf")
+            announce_at = float("inf")
         time.sleep(0.02)
 
 
 def stop(paths: Paths, only: int | None = None) -> bool:
-    """Whether there was one to stop. A daemon that does not go when asked is killed."""
+    """Stop the daemon, killing it if it does not exit. Return whether there was one.
+
+    With `only`, do nothing unless the daemon has that pid.
+    """
     pid = locking_daemon(paths)
     if pid is None or only not in (None, pid):
         return False

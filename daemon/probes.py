@@ -1,4 +1,4 @@
-"""Looking at the world outside the logs. What a probe sees is appended as an event."""
+"""Probes: looking at the world outside the logs. What a probe finds is appended as an event."""
 
 import glob
 import hashlib
@@ -20,20 +20,20 @@ from ctxstats.signals.declare import Analysis, TextLookup
 from ctxstats.signals.session import Session
 from ctxstats.store.repositories import new_repository
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 _FRESH_SECONDS = 600
 
 
-def probe(session: Session, now: float, quote: TextLookup) -> list[AnyEvent]:
-    """Add to the session what can be seen now that it does not know yet, and return that."""
+def probe(session: Session, now: float, text_of: TextLookup) -> list[AnyEvent]:
+    """Add to the session what the probes find that it does not know yet, and return those events."""
     # Paths are relative to the project, so that comes first.
     seen: list[AnyEvent] = [*_project(session), *_snapshots(session)]
     session.apply(seen)
     if repository := new_repository(session.info):
         seen.append(repository)
         session.apply([repository])
-    analysis = Analysis(session, now, quote)
+    analysis = Analysis(session, now, text_of)
     read: list[AnyEvent] = [*_stale_memory(analysis), *new_mentions(analysis)]
     if session.compactions:
         read += new_losses(analysis)
@@ -42,7 +42,10 @@ def probe(session: Session, now: float, quote: TextLookup) -> list[AnyEvent]:
 
 
 def _stale_memory(analysis: Analysis) -> Iterator[StaleMemoryFound]:
-    """Only soon after the report: later, the files say nothing of how they were then."""
+    """Yield, for each recent memory report, the items whose files had changed or gone.
+
+    An older report is skipped, since the files no longer show how they were at its time.
+    """
     checkout = analysis.session.info.checkout
     known = {found.id for found in analysis.session.all(StaleMemoryFound)}
     for event, report in reports(analysis, MemoryReport):
@@ -51,12 +54,15 @@ def _stale_memory(analysis: Analysis) -> Iterator[StaleMemoryFound]:
             stale = (
                 item.id
                 for item in report.items
-                if any(_changed(os.path.join(checkout, f), item, event.at) for f in item.files)
+                if any(
+                    _changed_since_created(os.path.join(checkout, f), item, event.at)
+                    for f in item.files
+                )
             )
             yield StaleMemoryFound(id=event.id, items=tuple(stale))
 
 
-def _changed(path: str, item: MemoryItem, reported_at: float) -> bool:
+def _changed_since_created(path: str, item: MemoryItem, reported_at: float) -> bool:
     try:
         return (item.created_at or reported_at) < os.stat(path).st_mtime < reported_at
     except (OSError, ValueError):
@@ -71,6 +77,7 @@ def _project(session: Session) -> Iterator[ProjectFound]:
 
 
 def _snapshots(session: Session) -> Iterator[SnapshotFound]:
+    """Yield the snapshots that plugins have saved for the session and that it does not know yet."""
     if not session.compactions:
         return
     known = {found.id for found in session.all(SnapshotFound)}
@@ -81,6 +88,7 @@ def _snapshots(session: Session) -> Iterator[SnapshotFound]:
 
 
 def _snapshot_times(profile: Profile, session: Session) -> Iterator[float]:
+    """Yield the times of the session's snapshots, from the plugin's own database."""
     transcript, cwd = session.info.log, session.info.cwd
     if not (profile.snapshot and transcript and cwd):
         return
@@ -94,4 +102,4 @@ def _snapshot_times(profile: Profile, session: Session) -> Iterator[float]:
                 rows = db.execute(profile.snapshot.query, (session.id,)).fetchall()
             yield from [float(row[0]) for row in rows]
         except (sqlite3.Error, TypeError, ValueError) as error:
-            log.warning("The snapshot probe of %s failed on %s: %s", profile.name, file, error)
+            logger.warning("The snapshot probe of %s failed on %s: %s", profile.name, file, error)

@@ -1,4 +1,7 @@
-"""Giving every session its project, whenever a place, a repository or the user's choices change."""
+"""Giving every session its project, whenever a place, a repository or the user's choices change.
+
+The rules are in `signals/projects.py`. This module adds what only the disk can tell.
+"""
 
 import logging
 import os
@@ -45,26 +48,27 @@ from msgspec.structs import replace
 logger = logging.getLogger(__name__)
 
 
-class _Outcome(NamedTuple):
+class _Grouping(NamedTuple):
     projects: list[tuple[str, str, str]]
-    """A folder, a label and a stored place."""
+    """Rows of a project's folder, its label, and one of its places as stored."""
     found: dict[str, RepositoryFound]
-    """By stored place: deleted worktrees that their repository still lists."""
+    """The repository of each deleted worktree that git still lists, by stored place."""
     note: Identified
 
 
 async def identify_projects(writer: Writer, paths: Paths) -> None:
+    """Group all sessions' places into projects, and store the result."""
     async with writer.transaction() as db:
-        outcome = await to_thread.run_sync(_work_out, await derived.places(db), paths)
-        await derived.write_projects(db, outcome.projects)
-        await _keep_as_events(db, writer, outcome.found)
-        await log.set_note(db, IDENTIFIED, msgspec.json.encode(outcome.note).decode())
+        grouping = await to_thread.run_sync(_group, await derived.places(db), paths)
+        await derived.write_projects(db, grouping.projects)
+        await _append_as_events(db, writer, grouping.found)
+        await log.set_note(db, IDENTIFIED, msgspec.json.encode(grouping.note).decode())
 
 
 def drop_choices(
     paths: Paths, before: list[Project], after: list[Project], excluded: Collection[str]
 ) -> list[str]:
-    """Remove what the user said of the projects that have just been forgotten. Return warnings."""
+    """Remove the user's joins and names of projects that were just forgotten. Return warnings."""
     left = {key for project in after for key in project.keys}
     gone = {key for project in before for key in project.keys} - left
     if not (gone and paths.project_choices.exists()):
@@ -91,8 +95,8 @@ def drop_choices(
     return warnings
 
 
-async def _keep_as_events(db: Db, writer: Writer, found: dict[str, RepositoryFound]) -> None:
-    """Git prunes its list of worktrees sooner or later."""
+async def _append_as_events(db: Db, writer: Writer, found: dict[str, RepositoryFound]) -> None:
+    """Store the repositories of deleted worktrees as events, before git prunes its list of them."""
     rows, numbers = Rows(), {}
     for place, event in found.items():
         for session, number in (await derived.sessions_at(db, place)).items():
@@ -103,7 +107,7 @@ async def _keep_as_events(db: Db, writer: Writer, found: dict[str, RepositoryFou
     writer.unload(numbers)
 
 
-def _work_out(stored: list[str], paths: Paths) -> _Outcome:
+def _group(stored: list[str], paths: Paths) -> _Grouping:
     stamp = choices_stamp(paths)
     try:
         choices = load_choices(paths)
@@ -112,30 +116,33 @@ def _work_out(stored: list[str], paths: Paths) -> _Outcome:
         logger.warning("%s", error)
         choices = ProjectChoices()
     places = {text: decode_place(text) for text in stored}
-    living = existing_repositories(places.values())
-    found = _listed_worktrees(places, living)
+    existing = existing_repositories(places.values())
+    found = _listed_worktrees(places, existing)
     for text, event in found.items():
         places[text] = replace(
             places[text], folder=event.folder, top=event.top, probed=True, is_above=False
         )
-    moved = _moved_from_reused_folders(places, living)
-    places = _with_first_commits(places, living)
-    note = Identified(stamp, _copies(places.values()))
+    moved = _moved_from_reused_folders(places, existing)
+    places = _with_first_commits(places, existing)
+    note = Identified(stamp, _clones(places.values()))
     for text, folder in moved.items():
         places[text] = replace(places[text], folder=folder, is_above=False)
-    projects = group_into_projects(set(places.values()), living, choices, os.path.expanduser("~"))
+    projects = group_into_projects(set(places.values()), existing, choices, os.path.expanduser("~"))
     of_place = {place: project for project in projects for place in project.places}
     rows = [(of_place[place].folder, of_place[place].label, text) for text, place in places.items()]
-    return _Outcome(rows, found, note)
+    return _Grouping(rows, found, note)
 
 
 def _listed_worktrees(
-    places: dict[str, Place], living: Collection[str]
+    places: dict[str, Place], existing: Collection[str]
 ) -> dict[str, RepositoryFound]:
-    """Only those that are gone: a repository's list is no proof that it owns a folder."""
+    """Return the repository of each place in a deleted worktree that git still lists.
+
+    A folder that exists is skipped, since a repository's list is no proof that it owns it.
+    """
     unplaced = {text: place for text, place in places.items() if place.is_above or not place.probed}
     mains = defaultdict(set)
-    for main in living if unplaced else ():
+    for main in existing if unplaced else ():
         for top in worktrees_of(main):
             if not os.path.exists(top):
                 mains[top].add(main)
@@ -147,53 +154,56 @@ def _listed_worktrees(
     return found
 
 
-def _moved_from_reused_folders(places: dict[str, Place], living: Collection[str]) -> dict[str, str]:
+def _moved_from_reused_folders(
+    places: dict[str, Place], existing: Collection[str]
+) -> dict[str, str]:
     """Return, by stored place, where its repository is now, if another has taken its folder.
 
     One that only changed its remote has the first commit of its clones, and keeps its sessions.
     """
-    marks = {
-        text: mark
+    identities = {
+        text: identity
         for text, place in places.items()
-        if (mark := place.remote or place.first_commit) and place.folder in living
+        if (identity := place.remote or place.first_commit) and place.folder in existing
     }
     holders = defaultdict(set)
-    for text, mark in marks.items():
-        holders[mark].add(places[text].folder)
+    for text, identity in identities.items():
+        holders[identity].add(places[text].folder)
 
-    def has(folder: str, mark: str) -> bool:
-        return mark == remote_at(folder) or mark == first_commit_at(folder)
+    def has(folder: str, identity: str) -> bool:
+        return identity == remote_at(folder) or identity == first_commit_at(folder)
 
     moved = {}
-    for text, mark in marks.items():
+    for text, identity in identities.items():
         folder = places[text].folder
-        if len(holders[mark]) > 1 and has_git(folder) and not has(folder, mark):
-            clones = [each for each in sorted(holders[mark]) if has(each, mark)]
+        if len(holders[identity]) > 1 and has_git(folder) and not has(folder, identity):
+            clones = [each for each in sorted(holders[identity]) if has(each, identity)]
             if clones and first_commit_at(folder) not in map(first_commit_at, clones):
                 moved[text] = clones[0]
     return moved
 
 
-def _with_first_commits(places: dict[str, Place], living: Collection[str]) -> dict[str, Place]:
-    """Add it where a repository may have moved and then got its first remote."""
+def _with_first_commits(places: dict[str, Place], existing: Collection[str]) -> dict[str, Place]:
+    """Add the first commit to places whose repository may have moved and then got a remote."""
     moved = {
         last_name(place.folder)
         for place in places.values()
-        if place.first_commit and place.folder not in living
+        if place.first_commit and place.folder not in existing
     }
     return {
         text: replace(place, first_commit=first_commit_at(place.folder))
-        if place.remote and place.folder in living and last_name(place.folder) in moved
+        if place.remote and place.folder in existing and last_name(place.folder) in moved
         else place
         for text, place in places.items()
     }
 
 
-def _copies(places: Collection[Place]) -> dict[str, bool]:
+def _clones(places: Collection[Place]) -> dict[str, bool]:
+    """Return whether each folder still has git, of those that share a remote or a first commit."""
     holders = defaultdict(set)
     for place in places:
-        for mark in filter(None, (place.remote, place.first_commit) if place.probed else ()):
-            holders[mark].add(place.folder)
+        for identity in filter(None, (place.remote, place.first_commit) if place.probed else ()):
+            holders[identity].add(place.folder)
     return {
         folder: has_git(folder) for same in holders.values() if len(same) > 1 for folder in same
     }

@@ -119,7 +119,7 @@ class Recorder:
         Without `everything`, a running session is left until it is due.
         """
         await self.tailer.note_rereading_done()
-        await self.tailer.read_names()
+        await self.tailer.read_titles()
         async with self._recompute_lock:
             running, now = self.writer.running, time.monotonic()
             stale = await self.writer.stale_sessions()

@@ -1,4 +1,4 @@
-"""Deleting the copies of private data that a killed command or an earlier version left."""
+"""Looking after the state folder: deleting leftover private data, and checking its file system."""
 
 import os
 import re
@@ -14,12 +14,13 @@ from ctxstats.core.paths import RECOVERY_FILES, SETTINGS_BACKUPS, Paths
 from ctxstats.hooks.install import scope
 from ctxstats.store import bookkeeping
 
+_NETWORK_TYPES = ("nfs", "cifs", "smb", "afpfs", "9p", "fuse.sshfs", "ceph", "lustre")
 _DRAFT_SECONDS = 3600
-"""A younger draft may be that of a command which is still at work."""
+"""The age at which a report's draft is deleted. A younger one may still be in use."""
 
 
 def remove_leftovers(paths: Paths) -> None:
-    """The caller holds the writer's lock, so no recovery is under way."""
+    """Delete what a killed recovery or a killed `emit` left. The caller holds the writer's lock."""
     with suppress(OSError):
         remove_matching(paths.recovering, RECOVERY_FILES)
     remove_report_drafts(paths, older_than=_DRAFT_SECONDS)
@@ -33,10 +34,10 @@ def remove_report_drafts(paths: Paths, older_than: float) -> None:
 
 
 def save_initial_scope(paths: Paths, db: Connection) -> None:
-    """Save the scope if none is saved, and then delete the backups, which helped to tell it."""
+    """Save the scope if none is saved, then delete the backups from which it was inferred."""
     if not paths.scope.exists():
         found = scope.load(paths)
-        # With no script, a session that our hook saw shows that there was an `uninstall`.
+        # A hooked session with no hook script means that there was an `uninstall`.
         if found.never_installed and bookkeeping.hooked_transcripts(db):
             found = scope.UNINSTALLED
         scope.save(paths, found)
@@ -49,10 +50,8 @@ def remove_backups(paths: Paths) -> None:
         remove_matching(paths.backups, [SETTINGS_BACKUPS])
 
 
-_NETWORK_TYPES = ("nfs", "cifs", "smb", "afpfs", "9p", "fuse.sshfs", "ceph", "lustre")
-
-
 def network_warning(folder: Path) -> UserError | None:
+    """Return a warning if the folder is on a network file system, where SQLite's WAL corrupts."""
     mounts = _mounts()
     real = Path(os.path.realpath(folder))
     kind = next((mounts[str(p)] for p in (real, *real.parents) if str(p) in mounts), "")
@@ -65,7 +64,7 @@ def network_warning(folder: Path) -> UserError | None:
 
 
 def _mounts() -> dict[str, str]:
-    """The type of each mount point."""
+    """Return the file system type of each mount point."""
     try:
         if os.path.exists("/proc/mounts"):
             rows = [

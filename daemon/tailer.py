@@ -1,4 +1,4 @@
-"""Following the logs: which to look at, and reading what is new in them."""
+"""Following the clients' logs: choosing which to look at, and recording what is new in them."""
 
 import math
 import os
@@ -33,59 +33,65 @@ from ctxstats.daemon.writer import Writer
 from ctxstats.hooks.install import scope
 from ctxstats.store import bookkeeping, lifecycle, log
 
-_MOST_BYTES_IN_PASSING = 4_000_000
-_MOST_FILES_IN_PASSING = 100
-_MOST_FILES_IN_A_CHEAP_SWEEP = 500
+_MAX_INLINE_BYTES = 4_000_000
+_MAX_INLINE_FILES = 100
+_MAX_CHEAP_SWEEP_FILES = 500
 _CHUNK_BYTES = 500_000
 _LISTING_SHARE = 0.01
-"""Of the daemon's time, at most, goes to listing subagents' logs unasked."""
+"""The largest share of the daemon's time that goes to listing subagents' logs unasked."""
 
 
 class Tailer:
-    """`reads` is its own: it is used in threads, and would show other users an old snapshot."""
+    """Reads small changes itself, and passes large ones to the backlog.
 
-    def __init__(self, paths: Paths, writer: Writer, backlog: Backlog, reads: Connection) -> None:
+    It needs a read connection of its own: it reads in threads, and meanwhile anyone who shared the
+    connection would see an old snapshot.
+    """
+
+    def __init__(self, paths: Paths, writer: Writer, backlog: Backlog, db: Connection) -> None:
         self._paths = paths
         self._scope = scope.load(paths)
         self._writer = writer
         self._backlog = backlog
-        self._reads = reads
+        self._db = db
         self._noticed: set[str] = set()
         self._watched: set[str] = set()
         self._imported_indexes: set[str] = set()
         self._swept_by = ""
-        self._reread_by = bookkeeping.read_note(reads, REREAD_BY)
-        self._turn = anyio.Lock()
-        self._roots = bookkeeping.roots(reads)
+        self._reread_by = bookkeeping.read_note(db, REREAD_BY)
+        self._lock = anyio.Lock()
+        self._roots = bookkeeping.roots(db)
         self._list_subagents_at = 0.0
         self.sweep_is_cheap = True
 
     @property
     def followed(self) -> list[str]:
+        """The roots in which every log is read, hooked or not."""
         return followed_roots(self._roots, self._scope)
 
     @property
     def watchable(self) -> list[str]:
-        """The followed roots but for Claude Desktop's, where a watcher would walk users' files."""
+        """The followed roots, except a host app's, where a watcher would walk the user's files."""
         return [root for root in self.followed if host_app_at(root) is None]
 
     def notice(self, paths: Iterable[str]) -> None:
-        """A watcher's event is only a wake-up: what changed is decided by looking."""
+        """Have the next read look at these paths, which a watcher has reported."""
         self._watched.update(p for p in paths if p.endswith(log_suffixes()) or os.path.isdir(p))
 
     def notice_unwatched(self) -> None:
-        """Have the next reading look through the followed roots that no watcher covers."""
+        """Have the next read look through the followed roots that no watcher covers."""
         self._watched.update(set(self.followed).difference(self.watchable))
 
     async def follow(self, roots: Iterable[str], since: float) -> None:
+        """From now on, read the logs below these roots that were written after `since`."""
         if wider := [r for r in roots if r not in self._roots or since < self._roots[r]]:
             async with self._writer.transaction() as db:
                 await log.remember_roots(db, wider, since)
-            # Only once committed: after a full disk, they must be written again.
+            # Remember them only once committed: after a full disk, they must be written again.
             self._roots.update(dict.fromkeys(wider, since))
 
     async def follow_sessions(self, transcripts: Iterable[str]) -> None:
-        """Remember where hooked sessions write, before the hook's word for it is deleted.
+        """Remember where hooked sessions write their logs, before their spool files are deleted.
 
         The logs beside them wait for an `import`: the hooks may be meant for one project alone.
         """
@@ -96,7 +102,7 @@ class Tailer:
 
     async def read_new(self, *, sweep: bool = False, asked: bool = True) -> None:
         """Read the running sessions' logs and those noticed; on a sweep, look at every log."""
-        async with self._turn:
+        async with self._lock:
             if asked:
                 self._list_subagents_at = 0
             self._scope = scope.load(self._paths)
@@ -119,27 +125,27 @@ class Tailer:
             self._swept_by = reader
 
     async def read_history(self, places: list[str]) -> int:
-        """Read all that is new in these places, or hand it to the backlog. Returns how many."""
-        async with self._turn:
-            logs = await anyio.to_thread.run_sync(self._worth_importing, places)
+        """Read all that is new in these places, or queue it. Return the number of logs."""
+        async with self._lock:
+            logs = await anyio.to_thread.run_sync(self._logs_to_import, places)
             fresh = [each for each in logs if not self._backlog.holds(each.path)]
             # Workers take longer to start than a few small logs take to read.
             if _split(fresh)[1]:
                 self._backlog.add(fresh)
             else:
                 while fresh:
-                    batch = await anyio.to_thread.run_sync(self._read_some, fresh)
+                    batch = await anyio.to_thread.run_sync(self._read_batch, fresh)
                     await self._writer.append(batch.rows)
         return len(logs)
 
-    async def read_names(self) -> None:
+    async def read_titles(self) -> None:
         """Give Codex's sessions their names, once no log that may add a session is waiting."""
         if self._backlog.busy:
             return
-        async with self._turn:
+        async with self._lock:
             if indexes := self._imported_indexes | indexes_beside(self.followed):
                 rules = self._writer.settings.rules
-                batch = await anyio.to_thread.run_sync(read_titles, self._reads, indexes, rules)
+                batch = await anyio.to_thread.run_sync(read_titles, self._db, indexes, rules)
                 if batch.rows:
                     await self._writer.append(batch.rows)
                 self._imported_indexes.clear()
@@ -148,15 +154,15 @@ class Tailer:
         """Spare later sweeps the search for logs outside the roots, once all have been reread."""
         reader = self._writer.settings.rules.version
         if self._swept_by == reader != self._reread_by and not self._backlog.busy:
-            async with self._turn:
-                if not await anyio.to_thread.run_sync(outdated_imports, self._reads, reader):
+            async with self._lock:
+                if not await anyio.to_thread.run_sync(outdated_imports, self._db, reader):
                     async with self._writer.transaction() as db:
                         await log.set_note(db, REREAD_BY, reader)
                     self._reread_by = reader
 
     async def _read_changed(self, noticed: set[str], sweep: bool) -> None:
         # Memory alone would miss a session whose hook came just before a crash.
-        places = set(lifecycle.active_transcripts(self._reads))
+        places = set(lifecycle.active_transcripts(self._db))
         for running in self._writer.running.values():
             outline = running.session.info
             # A report brings a session into memory too, whose log may have been imported once.
@@ -165,56 +171,57 @@ class Tailer:
         transcripts = {each for folder, each in places if self._scope.admits(folder, each)}
         if not (sweep or noticed or transcripts):
             return
-        logs = await anyio.to_thread.run_sync(self._changed, transcripts, noticed, sweep)
+        logs = await anyio.to_thread.run_sync(self._changed_logs, transcripts, noticed, sweep)
         small, rest = _split([each for each in logs if not self._backlog.holds(each.path)])
         if rest:
             self._backlog.add(rest)
         while small:
-            await self._writer.record(await anyio.to_thread.run_sync(self._read_some, small))
+            await self._writer.record(await anyio.to_thread.run_sync(self._read_batch, small))
 
-    def _changed(self, transcripts: set[str], noticed: set[str], sweep: bool) -> list[LogFile]:
+    def _changed_logs(self, transcripts: set[str], noticed: set[str], sweep: bool) -> list[LogFile]:
         reader = self._writer.settings.rules.version
         began, lists_subagents = time.thread_time(), time.monotonic() >= self._list_subagents_at
         # A session's transcript comes first.
-        most = None if lists_subagents else 1
-        wanted = [each for log in transcripts for each in islice(session_logs(log), most)]
+        limit = None if lists_subagents else 1
+        wanted = [each for log in transcripts for each in islice(session_logs(log), limit)]
         wanted += [each for path in noticed for each in find_logs(path)]
-        found = changed_logs(self._reads, wanted, reader)
+        found = changed_logs(self._db, wanted, reader)
         if lists_subagents:
             pause = (time.thread_time() - began) / _LISTING_SHARE
             self._list_subagents_at = time.monotonic() + pause
         if sweep:
-            swept = sweep_logs(self._reads, self._scope, reader)
+            swept = sweep_logs(self._db, self._scope, reader)
             found += swept.to_read
-            self.sweep_is_cheap = swept.looked_at <= _MOST_FILES_IN_A_CHEAP_SWEEP
+            self.sweep_is_cheap = swept.looked_at <= _MAX_CHEAP_SWEEP_FILES
         return list({each.path: each for each in found}.values())
 
-    def _worth_importing(self, places: list[str]) -> list[LogFile]:
-        """A log that failed is tried again too, since `chmod` changes neither size nor mtime."""
+    def _logs_to_import(self, places: list[str]) -> list[LogFile]:
+        """Return the logs in these places that have changed, or could not be opened last time.
+
+        Those are tried again because `chmod` changes neither size nor mtime.
+        """
         logs = [each for place in places for each in find_logs(place)]
         self._imported_indexes |= indexes_beside(each.path for each in logs)
         logs = [each for each in logs if not is_title_index(each.path)]
-        unopened = bookkeeping.unreadable_logs(self._reads)
+        unopened = bookkeeping.unreadable_logs(self._db)
         found = [each._replace(unread=each.size) for each in logs if each.path in unopened]
-        found += changed_logs(self._reads, logs, self._writer.settings.rules.version)
+        found += changed_logs(self._db, logs, self._writer.settings.rules.version)
         return list({each.path: each for each in found}.values())
 
-    def _read_some(self, logs: list[LogFile]) -> Batch:
-        """One transaction's worth, taken off `logs`."""
+    def _read_batch(self, logs: list[LogFile]) -> Batch:
+        """Read one transaction's worth of the last log, and take it off `logs` if it is done."""
         batch, each = Batch(), logs.pop()
-        if not read_next(
-            self._reads, each, self._writer.settings.rules, batch, _CHUNK_BYTES
-        ).finished:
+        if not read_next(self._db, each, self._writer.settings.rules, batch, _CHUNK_BYTES).finished:
             logs.append(each)
         return batch
 
 
 def _split(logs: list[LogFile]) -> tuple[list[LogFile], list[LogFile]]:
-    """The newest few megabytes, to read in passing, and the rest, which is for the workers."""
+    """Split logs into the newest few megabytes, to read inline, and the rest, for the backlog."""
     kept: list[LogFile] = []
     rest, size = [], 0
     for each in sorted(logs, key=lambda each: -each.mtime_ns):
-        if size + each.unread <= _MOST_BYTES_IN_PASSING and len(kept) < _MOST_FILES_IN_PASSING:
+        if size + each.unread <= _MAX_INLINE_BYTES and len(kept) < _MAX_INLINE_FILES:
             kept.append(each)
             size += each.unread
         else:

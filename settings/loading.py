@@ -1,4 +1,4 @@
-"""The user's configuration, profiles and prices, made ready for the readers and the signals."""
+"""Loading the configuration, profiles and prices, in the forms that readers and signals take."""
 
 from collections.abc import Callable
 
@@ -18,7 +18,7 @@ from ctxstats.signals.prices import ManagedPrices, PriceBook, RateCard
 from ctxstats.signals.session import SignalConfig
 
 PriceLookup = Callable[[str, str, str, str], RateCard | None]
-"""`price_list.look_up`, or something that answers like it."""
+"""A function like `price_list.look_up`."""
 
 
 class PriceSources(msgspec.Struct, frozen=True):
@@ -39,6 +39,8 @@ class PriceSources(msgspec.Struct, frozen=True):
 
 
 class Settings:
+    """Everything that the user has configured, as of one moment."""
+
     def __init__(
         self,
         config: Config,
@@ -50,6 +52,7 @@ class Settings:
         self.profiles = profiles
         self.price_sources = sources = price_sources or PriceSources()
         self.rules = Rules(profiles, config)
+        """What the readers of events need."""
         self.look_up = look_up
         prices = PriceBook(
             config.prices,
@@ -57,6 +60,7 @@ class Settings:
             sources.managed,
         )
         self.signal_config = SignalConfig(profiles, prices, config.signals, registry.traits())
+        """What the signals need."""
 
     @classmethod
     def load(cls, paths: Paths, look_up: PriceLookup = price_list.look_up) -> "Settings":
@@ -64,7 +68,7 @@ class Settings:
         return cls(config, profiles, PriceSources.load(paths), look_up)
 
     def readings_version(self) -> str:
-        """Changes with anything that could give the same events other readings."""
+        """Return a hash of all that could give the same events different readings."""
         ours = (__version__, list(SIGNALS), price_list.version(), self.profiles.version)
         prices = (self.config.prices, self.price_sources)
         return content_hash(msgspec.json.encode((ours, prices, self.config.signals)))

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import msgspec
 from ctxstats.clients.claude import managed_settings
+from ctxstats.core.userfiles import deep_merge
 from ctxstats.signals.prices import (
     SEARCH_FEE,
     ManagedPrices,
@@ -23,9 +24,11 @@ _Multiplier = Annotated[float, Meta(gt=0, le=10)]
 
 
 class Managed(Struct):
+    """The managed prices, where they came from, and what was wrong with them."""
+
     prices: ManagedPrices = ManagedPrices()
     files: list[Path] = []
-    """Those that set the prices."""
+    """The files that set the prices."""
     ignored: list[str] = []
     """The invalid parts of the setting, which the client skips too."""
 
@@ -47,6 +50,8 @@ class _LongPrompt(_TokenRates, kw_only=True):
 
 
 class _Row(_TokenRates, kw_only=True):
+    """One model's entry under `overrides`."""
+
     cache_write: _Dollars | None = None
     cache_write_5m: _Dollars | None = field(default=None, name="cacheWrite5m")
     cache_write_1h: _Dollars | None = field(default=None, name="cacheWrite1h")
@@ -65,19 +70,20 @@ class _Row(_TokenRates, kw_only=True):
 
 
 def load_managed() -> Managed:
-    setting: object = {}
+    """Read the setting from all managed files that are in force."""
+    merged: dict[str, Any] = {_KEY: {}}
     files = []
     for file, values in _files_in_force():
         if _KEY in values:
-            setting = _merged(setting, values[_KEY])
+            merged = deep_merge(merged, {_KEY: values[_KEY]})
             files.append(file)
-    found = parse_setting(setting)
+    found = parse_setting(merged[_KEY])
     found.files = files
     return found
 
 
 def parse_setting(setting: object) -> Managed:
-    """Skip an invalid row or multiplier and keep the rest, as the client does."""
+    """Parse the setting. An invalid row or multiplier is skipped, as the client does."""
     if not isinstance(setting, dict):
         return Managed(ignored=[f"{_KEY}: It is not an object."])
     multiplier, rows, ignored = 1.0, dict[str, RateCard](), []
@@ -98,7 +104,10 @@ def parse_setting(setting: object) -> Managed:
 
 
 def _files_in_force() -> list[tuple[Path, dict[str, Any]]]:
-    """Return the highest source that has settings, or all if it asks to merge. Lowest first."""
+    """Return the files that apply and their values, from the lowest priority to the highest.
+
+    Only the highest source that has settings applies, unless it asks to merge with the others.
+    """
     sources = [
         [(file, managed_settings.read_values(file)) for file in source]
         for source in managed_settings.sources()
@@ -109,9 +118,3 @@ def _files_in_force() -> list[tuple[Path, dict[str, Any]]]:
     asked = [values[_BEHAVIOUR] for _, values in present[0] if _BEHAVIOUR in values]
     in_force = present if asked[-1:] == ["merge"] else present[:1]
     return [each for source in reversed(in_force) for each in source]
-
-
-def _merged(lower: object, higher: object) -> object:
-    if not (isinstance(lower, dict) and isinstance(higher, dict)):
-        return higher
-    return lower | {key: _merged(lower.get(key), value) for key, value in higher.items()}

@@ -1,4 +1,4 @@
-"""Questions about the recording itself: what has been read, and what could not be."""
+"""Questions about the recording itself: what has been read, what could not be, what was missed."""
 
 import json
 import os
@@ -7,17 +7,23 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 FORGOTTEN = "forgotten"
-"""In place of the reader of a log that must not be read again."""
+"""What `sources` holds in place of a reader's version, for a log that must not be read again."""
 
 REDACTION_PENDING = "redaction_owed"
-"""The note that says that some stored text has yet to be redacted by today's rules."""
+"""The note that says that old text still needs the current redaction rules.
+
+Its value is the number of the last session that is done.
+"""
 
 
 def name_hash(name: str | bytes) -> bytes:
+    """Return the hash under which a path or id is stored where the name itself must not be."""
     return blake2b(os.fsencode(name), digest_size=16).digest()
 
 
 class SkippedLine(NamedTuple):
+    """A line that could not be read, or a whole file if `line` is 0."""
+
     source: str
     line: int
     at: float
@@ -34,24 +40,25 @@ class SkippedLine(NamedTuple):
 
 
 def read_note(db: Connection, name: str) -> str | None:
+    """Return a value from `notes`, the store's table of named strings."""
     row = db.execute("SELECT value FROM notes WHERE name = ?", (name,)).fetchone()
     return str(row[0]) if row else None
 
 
 def roots(db: Connection) -> dict[str, float]:
-    """The folders and files that are followed, each with the time from which."""
+    """Return the followed folders and files, each with the time from which its logs are read."""
     return {os.fsdecode(path): since for path, since in db.execute("SELECT * FROM roots")}
 
 
 def source_states(db: Connection, paths: list[str]) -> dict[str, tuple[int, int, str]]:
-    """For each of these logs that has been read: its size and mtime then, and by which reader."""
+    """Return the size, mtime and reader of each of these logs, as of when it was last read."""
     query = "SELECT size, mtime_ns, reader FROM sources WHERE path_hash = ?"
     found = ((path, db.execute(query, (name_hash(path),)).fetchone()) for path in paths)
     return {path: mark for path, mark in found if mark}
 
 
 def source_cursor(db: Connection, path: str) -> tuple[str, bytes]:
-    """The reader that last read this log, and where it stopped."""
+    """Return the reader that last read this log, and where it stopped."""
     query = "SELECT reader, cursor FROM sources WHERE path_hash = ?"
     reader, cursor = db.execute(query, (name_hash(path),)).fetchone() or ("", b"")
     return reader, cursor
@@ -108,7 +115,7 @@ def sessions_without_title(db: Connection, titles: dict[str, str]) -> list[str]:
 
 
 def unreadable_logs(db: Connection) -> set[str]:
-    """The logs that could not be read at all when they were last tried."""
+    """Return the logs that could not be read at all when they were last tried."""
     query = "SELECT source FROM problems WHERE line = 0 AND reason LIKE 'can''t be read%'"
     return {os.fsdecode(source) for (source,) in db.execute(query)}
 
@@ -123,13 +130,14 @@ def latest_skipped_lines(db: Connection, limit: int) -> list[SkippedLine]:
 
 
 def skipped_lines_in(db: Connection, files: set[str]) -> list[SkippedLine]:
-    """Without their samples."""
+    """Return the skipped lines of these files, without their samples."""
     rows = db.execute("SELECT source, line, at, reason, '' FROM problems ORDER BY source, line")
     found = (SkippedLine(os.fsdecode(source), *rest) for source, *rest in rows)
     return [each for each in found if each.source in files]
 
 
 def integrity_problem(db: Connection) -> str | None:
+    """Return the first problem that SQLite's quick check finds, if any."""
     verdict = str(db.execute("PRAGMA quick_check(1)").fetchone()[0])
     return None if verdict == "ok" else verdict.splitlines()[-1]
 
@@ -158,15 +166,17 @@ WHERE NOT r.copied AND r.at >= hooked.since
 
 
 class MissedCalls(NamedTuple):
+    """Tool calls that a transcript shows but our hook did not report."""
+
     calls: int
     sessions: int
     last_at: float
 
 
 def missed_calls(db: Connection, installed_at: float) -> MissedCalls | None:
-    """Count the finished calls of hooked sessions that lack an event of the hook.
+    """Count the finished calls of hooked sessions that lack an event from the hook.
 
-    A call from before both the install and its session's first event was never due one.
+    A call from before both the install and its session's first event does not count.
     """
     found = MissedCalls(*db.execute(_MISSED_CALLS, (installed_at,)).fetchone())
     return found if found.calls else None

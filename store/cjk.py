@@ -11,10 +11,11 @@ _UNSPACED = (
     "[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]+"
 )
 _BELOW_U3000 = bytes(range(0xE3))
-"""All the bytes of such characters, in UTF-8."""
+"""Every byte that occurs in the UTF-8 of characters below U+3000."""
 
 
 def for_index(text: str) -> str:
+    """Return the text as it is stored and indexed, with separators."""
     # Most other text has only an arrow or a tick, and this is ten times quicker than the pattern.
     if text.isascii() or not text.encode(errors="replace").translate(None, _BELOW_U3000):
         return text
@@ -22,4 +23,5 @@ def for_index(text: str) -> str:
 
 
 def from_index(text: str) -> str:
+    """Return stored text without the separators."""
     return text.replace(_SEPARATOR, "")

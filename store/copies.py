@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from ctxstats.store.connection import Db
 from ctxstats.store.lifecycle import mark_stale
 
-Claim = tuple[int | None, int | None]
-"""An event's line and identity."""
+MessageKey = tuple[int | None, int | None]
+"""An event's line and identity: the two hashes by which its copies are found."""
 
 # The number of the first event of another session that matches the event `e`, or null. Looking
 # at only one keeps a fork's cost from growing with the number of its siblings.
@@ -25,6 +25,7 @@ coalesce(
 MATCHES = """
 (line IN (SELECT value FROM json_each(?1)) OR identity IN (SELECT value FROM json_each(?2)))
 """
+"""SQL for the events that have any of the keys given by `match_parameters`."""
 
 MARK_ALL_SHARERS = f"""
 UPDATE sessions SET shares = 1, undecided = 1
@@ -63,7 +64,7 @@ SELECT id FROM sessions WHERE number IN (
 """
 
 
-def claims_of(events: Iterable[Claim]) -> tuple[str, str]:
+def match_parameters(events: Iterable[MessageKey]) -> tuple[str, str]:
     """Return the parameters of `MATCHES`, for events that have these lines and identities."""
     lines, identities = set(), set()
     for line, identity in events:
@@ -84,7 +85,10 @@ async def mark_sharers(db: Db, after_event: int) -> list[tuple[str, str]]:
 
 
 async def mark_forks_of_new_totals(db: Db, after_event: int) -> set[str]:
-    """Make stale, and return, the forks whose own total may go on from one after this event."""
+    """Mark as stale, and return, the forks of each session that logged a total after this event.
+
+    A fork's own total may continue its parent's.
+    """
     forks = {name for (name,) in await db.execute_fetchall(_FORKS_OF_NEW_TOTALS, (after_event,))}
     await mark_stale(db, forks)
     return forks

@@ -20,10 +20,10 @@ from ctxstats.store.projects import ANY_NAME, decode_place, name_marker
 from ctxstats.store.pruning import delete_texts
 from ctxstats.store.rows import Rows, SourceRow, events_of
 
-_MOST_LEVELS = 100
-_TELL_THE_PLACE = ("whereabouts", "folder_noted")
+_MAX_LEVELS = 100
+_PLACE_EVENTS = ("whereabouts", "folder_noted")
 
-# Besides sessions and folders, these are remembered, each followed by its value.
+# Prefixes of the other names that are remembered as hashes, besides sessions and folders.
 _REMOTE, _REPOSITORY, _SLUG = "remote ", "repository ", "slug "
 
 _DROP_ORIGIN = """
@@ -40,10 +40,10 @@ WHERE json_extract(e.facts, '$.report.other_session') = ?
 
 
 async def forget_sessions(db: Db, sessions: Sequence[str], now: float) -> set[str]:
-    """Returns the other sessions that hold copies of their messages."""
+    """Delete these sessions. Return the other sessions that hold copies of their messages."""
     holders = await holders_of_copies(db, sessions)
     await db.execute_fetchall(_DROP_ORIGIN, (json.dumps([*holders]), json.dumps(sessions)))
-    # Their standings name these sessions, and one that named a holder may now win.
+    # Their ranks name these sessions, and one that named a holder may now win.
     await drop_ranks(db, holders)
     for session in sessions:
         await _forget_session(db, session, now)
@@ -65,7 +65,7 @@ async def _forget_session(db: Db, session: str, now: float) -> None:
 
 
 async def empty_ids_in(db: Db, folders: Collection[str]) -> list[str]:
-    """Return the ids in these folders that have no session, and so are in no list."""
+    """Return the ids in these folders that never became a session, and so are in no list."""
     query = f"SELECT id, project, cwd FROM sessions s WHERE project NOTNULL AND NOT {IS_SESSION}"
     rows = await db.execute_fetchall(query)
     return [name for name, project, cwd in rows if project in folders or cwd in folders]
@@ -74,12 +74,12 @@ async def empty_ids_in(db: Db, folders: Collection[str]) -> list[str]:
 async def forget_folders(
     db: Db, folders: Collection[str], projects: Sequence[Project], now: float
 ) -> None:
-    """Remember these, and what else tells their repositories from those of other projects."""
+    """Remember these folders as forgotten, with what tells their repositories from any other."""
     keys = set(map(path_key, folders))
     ours: set[str] = set()
     others: set[str] = set()
     for place in (place for project in projects for place in project.places):
-        (ours if path_key(place.folder) in keys else others).update(_marks(place))
+        (ours if path_key(place.folder) in keys else others).update(_markers(place))
     listed = (top for folder in folders if os.path.isabs(folder) for top in worktrees_of(folder))
     ours.update(_REPOSITORY + path_key(top) for top in listed)
     for name in keys | (ours - others):
@@ -87,7 +87,7 @@ async def forget_folders(
 
 
 async def remember_repositories(db: Db, before: Sequence[Project], now: float) -> None:
-    """Pair the names of each project that has no session left with what tells its repository.
+    """Remember the names of each project with no session left, paired with its repository.
 
     A name in `exclude_projects` then still covers that project's other clones.
     """
@@ -100,7 +100,8 @@ async def remember_repositories(db: Db, before: Sequence[Project], now: float) -
             await remember_forgotten(db, name_marker(name, mark), now)
 
 
-def _marks(place: Place) -> list[str]:
+def _markers(place: Place) -> list[str]:
+    """Return the names by which a later session could be recognised as being at this place."""
     marks = [_SLUG + slug(place.folder)] if place.folder.isascii() else []
     if place.in_repository:
         marks += [_REPOSITORY + path_key(top) for top in (place.folder, place.top) if top]
@@ -130,16 +131,17 @@ async def keep_out_forgotten(db: Db, rows: Rows) -> None:
 
 
 async def _is_forgotten(db: Db, session: str, rows: Rows) -> bool:
+    """Return whether this session was forgotten, or began in a project before that was."""
     query = "SELECT at FROM forgotten WHERE hash = ?"
     if await db.execute_fetchall(query, (name_hash(session),)):
         return True
     place = rows.places.get(session)
     if not place or await db.execute_fetchall("SELECT 1 FROM sessions WHERE id = ?", (session,)):
         return False
-    outline = SessionInfo(registry.traits().sandboxes)
-    for event in events_of(row for row in rows.events[session] if row[0] in _TELL_THE_PLACE):
-        outline.add(event)
-    at = await _forgotten_at(db, outline.place) if outline.place else 0
+    info = SessionInfo(registry.traits().sandboxes)
+    for event in events_of(row for row in rows.events[session] if row[0] in _PLACE_EVENTS):
+        info.add(event)
+    at = await _forgotten_at(db, info.place) if info.place else 0
     if place.at < at:
         await remember_forgotten(db, session, at)
     return place.at < at
@@ -158,9 +160,9 @@ async def _forgotten_at(db: Db, place: Place) -> float:
     if at := await _latest(db, [*own, _REMOTE + place.remote, _SLUG + place.main_slug]):
         return at
     if place.remote:
-        return 0  # Another one, so it was a repository of its own.
+        return 0  # It has another remote, so it was a repository of its own.
     key = path_key(place.folder)
-    above = [*islice(ancestors(key), _MOST_LEVELS)]
+    above = [*islice(ancestors(key), _MAX_LEVELS)]
     names = [_REPOSITORY + each for each in above] + main
     if not await _latest(db, names):
         return 0
@@ -176,6 +178,7 @@ async def _forgotten_at(db: Db, place: Place) -> float:
 
 
 async def _latest(db: Db, names: Sequence[str]) -> float:
+    """Return when any of these names was last forgotten, or 0."""
     marks = ", ".join("?" * len(names))
     query = f"SELECT coalesce(max(at), 0) FROM forgotten WHERE hash IN ({marks})"
     [(at,)] = await db.execute_fetchall(query, list(map(name_hash, names)))
@@ -183,6 +186,7 @@ async def _latest(db: Db, names: Sequence[str]) -> float:
 
 
 async def _forget_sources(db: Db, number: int, session: str) -> None:
+    """Mark the session's logs as never to be read again, and delete every row that names them."""
     rows = await db.execute_fetchall(
         f"UPDATE sources SET reader = '{FORGOTTEN}', cursor = x'', session = NULL "
         "WHERE session = ? RETURNING path_hash",

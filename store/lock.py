@@ -1,6 +1,8 @@
-"""The lock that makes one writer, and the lease that tells hooks it is alive."""
+"""The lock that allows only one writer, and the lease that tells hooks that it is alive.
 
-import fcntl
+The lease is a file whose mtime is in the future, which a hook can test with no new process.
+"""
+
 import os
 import time
 from collections.abc import Iterator
@@ -9,53 +11,51 @@ from pathlib import Path
 from typing import Literal
 
 from ctxstats.core.files import write_error, write_private
+from ctxstats.core.locks import FileLock
 from ctxstats.core.paths import Paths
 
 Holder = Literal["daemon", "starting", "command"]
-"""A daemon is `starting` until it listens, which after an upgrade waits for the migration."""
+"""Who holds the lock. A daemon is `starting` until it listens, which includes any migration."""
 
 LEASE_SECONDS = 30
 IN_USE = "Another ctx-stats command is writing. Try again when it is done."
 
 
 class WriterLock:
-    """Held until `release`, or until the process dies in any way."""
+    """The right to write the store. It is held until `release`, or until the process dies."""
 
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
-        self._file: int | None = None
+        self._file: FileLock | None = None
 
     def try_acquire(self, holder: Holder) -> bool:
         try:
-            file = os.open(self._paths.lock, os.O_RDWR | os.O_CREAT, 0o600)
+            file = FileLock(self._paths.lock)
         except OSError as error:
             raise write_error(self._paths.lock, error) from error
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(file)
+        if not file.try_acquire():
+            file.close()
             return False
         self._file = file
         self.label(holder)
         return True
 
     def label(self, holder: Holder) -> None:
-        """One write of a fixed length, so that a reader never finds the holder missing."""
+        """Write the holder into the file, in one fixed-length write so that no reader misses it."""
         if self._file is not None:
+            label = f"{holder} {os.getpid()} {_pid_space()}".encode().ljust(200)
             with suppress(OSError):  # On a full disk, the lock still holds without its label.
-                os.pwrite(
-                    self._file, f"{holder} {os.getpid()} {_pid_space()}".encode().ljust(200), 0
-                )
+                os.pwrite(self._file.descriptor, label, 0)
 
     def release(self) -> None:
         if self._file is not None:
-            os.ftruncate(self._file, 0)
-            os.close(self._file)
+            os.ftruncate(self._file.descriptor, 0)
+            self._file.close()
             self._file = None
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """Once acquired by a command: its files are private meanwhile, as the daemon's are."""
+        """Make new files private, as the daemon's are, and release the acquired lock at the end."""
         users_mask = os.umask(0o077)
         try:
             yield
@@ -64,39 +64,37 @@ class WriterLock:
             self.release()
 
     def is_intact(self) -> bool:
-        """False once the state folder has been deleted or replaced under us."""
+        """Return whether we hold the lock, and its file has not been deleted or replaced."""
         try:
             return self._file is not None and os.path.samestat(
-                os.fstat(self._file), self._paths.lock.stat()
+                os.fstat(self._file.descriptor), self._paths.lock.stat()
             )
         except OSError:
             return False
 
 
 def locking_daemon(paths: Paths) -> int | None:
-    """The pid of the daemon that holds the lock, if it is one that we could signal."""
-    match _label(paths):
+    """Return the pid of the daemon that holds the lock, if it is one that we can signal."""
+    match _read_label(paths):
         case ["daemon" | "starting", pid, space] if pid.isdecimal() and space == _pid_space():
             return int(pid)
     return None
 
 
 def is_held_by(paths: Paths, *holders: Holder) -> bool:
-    return any(holder in holders for holder in _label(paths)[:1])
+    return any(holder in holders for holder in _read_label(paths)[:1])
 
 
-def _label(paths: Paths) -> list[str]:
-    """Nothing, unless the lock is held."""
-    with suppress(OSError, ValueError), paths.lock.open() as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return file.read().split()
+def _read_label(paths: Paths) -> list[str]:
+    """Return the holder, its pid and its pid space, or nothing if the lock is free."""
+    with suppress(OSError, ValueError), FileLock(paths.lock, os.O_RDONLY) as file:
+        if not file.try_acquire(shared=True):
+            return os.read(file.descriptor, 4096).decode().split()
     return []
 
 
 def renew_lease(paths: Paths) -> None:
-    """Once ours, it needs no room on the disk."""
+    """Date the lease ahead. Once the file is ours, this needs no disk space."""
     if not _has_lease(paths):
         write_private(paths.lease, b"%d\n" % os.getpid(), sync=False)
     until = time.time() + LEASE_SECONDS
@@ -104,7 +102,7 @@ def renew_lease(paths: Paths) -> None:
 
 
 def end_lease(paths: Paths) -> None:
-    """Only our own: in a state folder that was made anew, it is the next daemon's."""
+    """Delete the lease if it is ours. In a recreated state folder it is the next daemon's."""
     if _has_lease(paths):
         with suppress(OSError):
             paths.lease.unlink()
@@ -118,9 +116,10 @@ def _has_lease(paths: Paths) -> bool:
 
 
 def _pid_space() -> str:
-    """A container or another machine can share the state folder, and its pids mean nothing here.
+    """Return a name for the set of pids that this process can see.
 
-    Not by the host's name, which a laptop changes with the network.
+    A container or another machine can share the state folder, and its pids mean nothing here. The
+    host's name would not do, since a laptop changes it with the network.
     """
     try:
         boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()

@@ -35,7 +35,7 @@ SET size = ?2, mtime_ns = ?3, reader = ?4, cursor = ?5, session = coalesce(?6, s
 WHERE reader != '{FORGOTTEN}'
 """
 
-# A client that changes its format would otherwise leave a second copy of every session here.
+# Keep only 100 samples, or a client that changes its format would leave a copy of every session.
 _KEEP_LATEST_SAMPLES = """
 UPDATE problems SET sample = ''
 WHERE rowid <= (SELECT max(rowid) FROM problems) - 100 AND rowid > ? - 100 AND sample != ''
@@ -49,8 +49,10 @@ SELECT (SELECT coalesce(max(number), 0) FROM events), (SELECT coalesce(max(numbe
 
 @dataclass
 class Appended:
+    """The sessions that an append has changed."""
+
     numbers: dict[str, int]
-    """Of each session that got events."""
+    """The number of each session that got events, by id."""
     sharers: set[str]
     """Sessions that got a message which another holds too."""
     outdated: set[str]
@@ -58,6 +60,10 @@ class Appended:
 
 
 async def append(db: Db, rows: Rows, now: float) -> Appended:
+    """Append events and texts, and advance their logs' cursors.
+
+    Forgotten sessions and pruned text are left out, and known secrets are masked first.
+    """
     await keep_out_forgotten(db, rows)
     numbers, text_since, shared_before = {}, {}, set()
     for session in rows.events:
@@ -98,11 +104,13 @@ async def append(db: Db, rows: Rows, now: float) -> Appended:
 
 
 async def append_events(db: Db, rows: Rows, numbers: dict[str, int]) -> None:
+    """Insert the events alone. One that is stored already is replaced only by a better version."""
     if events := [(numbers[session], *row) for session, own in rows.events.items() for row in own]:
         await db.executemany(_APPEND_EVENT, events)
 
 
 async def _advance_sources(db: Db, rows: Rows, numbers: dict[str, int], now: float) -> None:
+    """Save where reading stopped in each log, and the lines that could not be read."""
     if rows.sources:
         await db.executemany(
             _ADVANCE_SOURCE,

@@ -1,6 +1,5 @@
 """Reading the projects from the store, and the user's choices about them from their file."""
 
-import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,20 +7,21 @@ from sqlite3 import Connection
 
 import msgspec
 from ctxstats.core.errors import UserError
+from ctxstats.core.locks import FileLock
 from ctxstats.core.paths import Paths
 from ctxstats.signals.projects import Place, Project, ProjectChoices, last_name
 from ctxstats.store.bookkeeping import read_note
 from ctxstats.store.filters import IS_SESSION
 
 IDENTIFIED = "projects_identified"
-"""A note that is dropped whenever a place comes or goes. It holds an `Identified`."""
+"""The note that holds an `Identified`. It is dropped whenever a place comes or goes."""
 
 ANY_NAME = "*"
-"""Every forgotten project has this name too, since a pattern can't be matched with a hash."""
+"""A name that every forgotten project has too, since a pattern can't be matched with a hash."""
 
 decode_place = msgspec.json.Decoder(Place).decode
 
-# A session that is yet to be worked out has no place, and stands in its own folder meanwhile.
+# A session that has not been recomputed yet has no place, so its own folder is used meanwhile.
 _PLACES = f"""
 SELECT project, project_label, place FROM sessions
 WHERE number IN (SELECT min(number) FROM sessions WHERE place NOTNULL GROUP BY place)
@@ -32,11 +32,12 @@ FROM sessions s WHERE place ISNULL AND project NOTNULL AND {IS_SESSION}
 
 
 class Identified(msgspec.Struct):
-    """What the projects depended on, besides the places, when they were last worked out."""
+    """What the projects depended on, besides the places, when they were last grouped."""
 
     choices: str
+    """The `choices_stamp` at that time."""
     exists: dict[str, bool]
-    """Each repository that shares a remote or first commit: one that goes joins the other."""
+    """Whether each clone of a repository existed. One that goes is joined to another."""
 
 
 def known_projects(db: Connection) -> list[Project]:
@@ -74,6 +75,7 @@ def has_git(folder: str) -> bool:
 
 
 def choices_stamp(paths: Paths) -> str:
+    """Return a string that changes whenever the file of the user's choices does."""
     try:
         found = paths.project_choices.stat()
     except OSError:
@@ -98,14 +100,16 @@ def load_choices(paths: Paths) -> ProjectChoices:
 
 @contextmanager
 def changing_choices(paths: Paths) -> Iterator[ProjectChoices]:
-    """Yield the choices, and save them. No damage to the store can reach a file of their own."""
+    """Yield the user's choices under a lock, then save them.
+
+    They have a file of their own, so that no damage to the store can reach them.
+    """
     from ctxstats.core.files import remove_with_drafts, sync_to_disk, write_private
     from ctxstats.core.userfiles import MAX_SETTINGS_BYTES
 
     paths.create()
-    folder = os.open(paths.state, os.O_RDONLY)
-    try:
-        fcntl.flock(folder, fcntl.LOCK_EX)
+    with FileLock.on_folder(paths.state) as lock:
+        lock.acquire()
         choices = load_choices(paths)
         yield choices
         content = msgspec.json.format(msgspec.json.encode(choices))
@@ -116,5 +120,3 @@ def changing_choices(paths: Paths) -> Iterator[ProjectChoices]:
         else:
             write_private(paths.project_choices, content)
         sync_to_disk(paths.state)
-    finally:
-        os.close(folder)

@@ -13,7 +13,7 @@ RECORD = "pruned"
 """The note that holds the record."""
 
 UNFINISHED = "pruning_by"
-"""The note that names the limit of a prune that has begun, until its room is given back."""
+"""The note that names the limit of a prune that has begun, until its space is freed."""
 
 # A session whose own row was lost has lost its cut-off, and its log would bring the text back.
 _RESTORE_CUTOFFS = """
@@ -24,10 +24,10 @@ AND NOT EXISTS (SELECT 1 FROM texts WHERE session = sessions.number AND at < ?1)
 
 
 class PruneRecord(Struct):
-    """All that one limit has taken. A store that was pruned with no record knows only `before`."""
+    """All that one limit has pruned. For a store pruned with no record, only `before` is known."""
 
     limit: str | None
-    """The configuration's key, or the option of `store prune`."""
+    """The limit's name: a key of the configuration, or an option of `store prune`."""
     before: float
     """The latest cut-off."""
     last_at: float | None = None
@@ -36,6 +36,8 @@ class PruneRecord(Struct):
 
 
 class PrunedPeriod(NamedTuple):
+    """How many sessions lost text, and up to when."""
+
     sessions: int
     before: float
 

@@ -1,4 +1,4 @@
-"""Working out which text a limit takes. It only reads, so a dry run and a prune agree."""
+"""Planning which text a limit prunes. This only reads, so a dry run and a prune agree."""
 
 from sqlite3 import Connection
 from typing import NamedTuple
@@ -8,10 +8,10 @@ from ctxstats.store.lifecycle import IS_STALE
 
 DAY = 86_400
 PROTECTED_DAYS = 7
-"""Only a cut-off that the user types takes text younger than this."""
+"""Text younger than this is pruned only by a cut-off that the user types."""
 
 _HEADROOM = 0.9
-"""Pruning goes below a limit of size, so that it is not needed again at once."""
+"""The share of a size limit to prune down to, so that pruning is not needed again at once."""
 
 _USED_BYTES = """
 SELECT (page_count - freelist_count) * page_size
@@ -38,6 +38,8 @@ WHERE (s.shares OR {IS_STALE} OR coalesce(s.started_at, 0) < ?1) AND t.at < ?1
 
 
 class PruneLimits(NamedTuple):
+    """A limit of age and one of size, with the names by which the user set them."""
+
     before: float | None
     megabytes: float | None
     age_name: str = "--older-than"
@@ -51,6 +53,8 @@ class PruneLimits(NamedTuple):
 
 
 class SessionLoss(NamedTuple):
+    """The text that a prune takes from one session."""
+
     session: str
     title: str | None
     texts: int
@@ -58,13 +62,15 @@ class SessionLoss(NamedTuple):
 
 
 class PrunePlan(NamedTuple):
+    """The cut-off that meets the limits, and what it takes."""
+
     before: float
     limit: str
     """The name of the limit that set `before`."""
     losses: list[SessionLoss]
-    """The most recent first."""
+    """The sessions that lose text, the most recent first."""
     is_held_back: bool
-    """The limit of size asks for more than all text but that of the last days."""
+    """Whether the size limit can't be met without the text of the protected days."""
 
 
 def plan_prune(db: Connection, limits: PruneLimits, now: float) -> PrunePlan:
@@ -91,5 +97,5 @@ def has_text_before(db: Connection, before: float) -> bool:
 
 
 def used_bytes(db: Connection) -> int:
-    """Return the store's size, less the room that is only waiting to be given back."""
+    """Return the store's size without its free pages."""
     return int(db.execute(_USED_BYTES).fetchone()[0])

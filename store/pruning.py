@@ -1,11 +1,11 @@
-"""Dropping old text. The events, and so every number, stay."""
+"""Deleting old text, and keeping it from coming back. The events, and so every number, stay."""
 
 import json
 from collections.abc import Iterable
 
 from ctxstats.store.bookkeeping import name_hash
 from ctxstats.store.connection import Db
-from ctxstats.store.copies import MATCHES, claims_of
+from ctxstats.store.copies import MATCHES, match_parameters
 from ctxstats.store.owners import owned_since
 from ctxstats.store.rows import Row, Rows
 
@@ -39,10 +39,10 @@ async def keep_out_pruned_copies(db: Db, rows: Rows, sharers: Iterable[str]) -> 
     [(cutoff,)] = await db.execute_fetchall(_LATEST_CUTOFF)
     if not cutoff:
         return
-    claims = {(line, identity) for s in sessions for *_, line, identity, _ in rows.events[s]}
+    keys = {(line, identity) for s in sessions for *_, line, identity, _ in rows.events[s]}
     # If a message's owner is newer than every cut-off, its other holders need no look.
-    claims -= await owned_since(db, claims, cutoff)
-    found = await db.execute_fetchall(_PRUNED_COPIES, claims_of(claims))
+    keys -= await owned_since(db, keys, cutoff)
+    found = await db.execute_fetchall(_PRUNED_COPIES, match_parameters(keys))
     pruned = {claim for row in found for claim in row if claim}
     for session in sessions:
         times = {row[2] for row in rows.events[session] if not pruned.isdisjoint(row[-3:-1])}
@@ -89,12 +89,15 @@ async def lost_its_samples(db: Db, log: bytes) -> bool:
 
 
 def _samples_note(log: bytes) -> str:
-    """A log that has no readable line has no session to hold a cut-off."""
+    """Return the note that marks a log's samples as pruned.
+
+    A log with no readable line has no session to hold a cut-off.
+    """
     return f"samples_pruned:{name_hash(log).hex()}"
 
 
 async def delete_texts(db: Db, session: int, before: float = float("inf"), under: str = "") -> int:
-    """With `under`, only those whose key begins so."""
+    """Delete a session's texts and return how many. `under` limits it to keys that start so."""
     where = "session = ?1 AND at < ?2 AND substr(key, 1, length(?3)) = ?3"
     return await _delete_where(db, where, (session, before, under))
 

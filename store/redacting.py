@@ -1,6 +1,7 @@
-"""Redacting with what a whole session tells: secrets that it repeats, and its text as stored.
+"""Masking a secret wherever its session repeats it, and redacting stored text again.
 
-Every function here that writes runs inside the writer's transaction.
+The store keeps only a fingerprint of each secret. Every function here that writes runs inside the
+writer's transaction.
 """
 
 import json
@@ -23,7 +24,7 @@ from ctxstats.events.redaction.repeats import (
 from ctxstats.store.cjk import for_index, from_index
 from ctxstats.store.connection import Db
 from ctxstats.store.copies import holders_of_copies
-from ctxstats.store.rewriting import KINDS, changed_facts, load_words, rewrite, words_in_pieces
+from ctxstats.store.rewriting import KINDS, changed_facts, load_stored_text, rewrite, text_in_chunks
 from ctxstats.store.rows import Rows
 
 _FINGERPRINTS = """
@@ -33,7 +34,7 @@ CROSS JOIN fingerprints f ON f.session = s.number
 
 
 async def mask_repeats(db: Db, rows: Rows) -> set[str]:
-    """Mask each session's known secrets in `rows`, and those that `rows` brings in what is stored.
+    """Mask known secrets in `rows`, and mask the secrets that `rows` adds in what is stored.
 
     Returns the sessions whose events now differ from those that were read.
     """
@@ -41,31 +42,35 @@ async def mask_repeats(db: Db, rows: Rows) -> set[str]:
     for session in rows.events:
         place = rows.places.get(session)
         cwd = place.cwd if place else ""
-        at_hand = rows.secrets.get(session, {})
-        if found := at_hand.keys() - known[session]:
-            changed |= await add_secrets(db, session, found, cwd, at_hand)
+        plain_values = rows.secrets.get(session, {})
+        if found := plain_values.keys() - known[session]:
+            changed |= await add_secrets(db, session, found, cwd, plain_values)
         if secrets := known[session] | found:
-            public = await _public_words(db, session, cwd)
+            public = await _public_text(db, session, cwd)
             if await to_thread.run_sync(_mask_rows, rows, session, secrets, public):
                 changed.add(session)
     return changed
 
 
 async def add_secrets(
-    db: Db, session: str, found: Iterable[Fingerprint], cwd: str = "", at_hand: AtHand | None = None
+    db: Db,
+    session: str,
+    found: Iterable[Fingerprint],
+    cwd: str = "",
+    plain_values: AtHand | None = None,
 ) -> set[str]:
-    """Have a session and its forks know these secrets.
+    """Store these secrets' fingerprints for a session and its forks, and mask them there.
 
     A fork may copy a line that repeats a secret, and not the one that named it. Returns the
-    sessions in whose stored words something was masked.
+    sessions in whose stored text something was masked.
     """
-    return await _spread(db, {session}, set(found), cwd, at_hand)
+    return await _spread(db, {session}, set(found), cwd, plain_values)
 
 
 async def share_with_forks(db: Db, pairs: list[tuple[str, str]]) -> set[str]:
     """Pass secrets on within each pair of sessions that was just found to hold the same message.
 
-    Returns the sessions in whose stored words something was masked.
+    Returns the sessions in whose stored text something was masked.
     """
     changed: set[str] = set()
     if not await _known(db, {session for pair in pairs for session in pair}):
@@ -92,32 +97,32 @@ async def _spread(
     sessions: set[str],
     secrets: set[Fingerprint],
     cwd: str = "",
-    at_hand: AtHand | None = None,
+    plain_values: AtHand | None = None,
 ) -> set[str]:
-    """Teach the secrets to these sessions, then to the forks of each that lacked any, and so on."""
+    """Add the secrets to these sessions, then to the forks of each that lacked any, and so on."""
     changed, seen = set(), set(sessions)
     while sessions:
-        known, taught = await _known(db, sessions), []
+        known, extended = await _known(db, sessions), []
         for member in sorted(sessions):
             if new := sorted(secrets - known[member])[: max(MAX_VALUES - len(known[member]), 0)]:
-                taught.append(member)
-                if await _mask_stored(db, member, new, cwd, at_hand):
+                extended.append(member)
+                if await _mask_stored(db, member, new, cwd, plain_values):
                     changed.add(member)
-        sessions = await holders_of_copies(db, taught) - seen if taught else set()
+        sessions = await holders_of_copies(db, extended) - seen if extended else set()
         seen |= sessions
     return changed
 
 
 async def redact_again(db: Db, session: str, number: int) -> set[str]:
-    """Apply today's rules to a session's stored words. Returns the sessions that this changed."""
-    stored = await load_words(db, session, number)
+    """Apply the current rules to a session's stored text. Return the sessions that changed."""
+    stored = await load_stored_text(db, session, number)
     bodies, values = await to_thread.run_sync(_scanned, stored.bodies)
     changed = {session} if await rewrite(db, stored, bodies, cache(redact)) else set()
     return changed | await add_secrets(db, session, [fingerprint(*each) for each in values.items()])
 
 
 async def redact_samples(db: Db) -> None:
-    """Apply today's rules to what is kept of the lines that could not be read."""
+    """Apply the current rules to the samples of lines that could not be read."""
     rows = await db.execute_fetchall("SELECT rowid, reason, sample FROM problems")
     await db.executemany(
         "UPDATE problems SET reason = ?, sample = ? WHERE rowid = ?",
@@ -137,6 +142,7 @@ def known_secrets(
 
 
 def _scanned(bodies: dict[str, str]) -> tuple[dict[str, str], Values]:
+    """Redact these texts. Return them, and the secrets that were found."""
     redacted, values = {}, {}
     for key, body in bodies.items():
         kind, _, name = key.partition(":")
@@ -147,6 +153,7 @@ def _scanned(bodies: dict[str, str]) -> tuple[dict[str, str], Values]:
 
 
 async def _known(db: Db, sessions: Iterable[str]) -> dict[str, set[Fingerprint]]:
+    """Return the stored fingerprints of these sessions, by session."""
     known = defaultdict(set)
     if names := list(sessions):
         for session, _, *row in await db.execute_fetchall(_FINGERPRINTS, (json.dumps(names),)):
@@ -154,7 +161,7 @@ async def _known(db: Db, sessions: Iterable[str]) -> dict[str, set[Fingerprint]]
     return known
 
 
-async def _public_words(db: Db, session: str, cwd: str) -> str:
+async def _public_text(db: Db, session: str, cwd: str) -> str:
     """Return the session's id and folder. A password that is the project's name stays readable."""
     [(stored,)] = await db.execute_fetchall("SELECT cwd FROM sessions WHERE id = ?", (session,))
     return f"{session} {stored or ''} {cwd}"
@@ -179,17 +186,17 @@ def _mask_rows(rows: Rows, session: str, known: set[Fingerprint], public: str) -
 
 
 async def _mask_stored(
-    db: Db, session: str, new: list[Fingerprint], cwd: str, at_hand: AtHand | None
+    db: Db, session: str, new: list[Fingerprint], cwd: str, plain_values: AtHand | None
 ) -> bool:
-    """Store a session's new fingerprints, and mask their secrets in its stored words."""
+    """Store a session's new fingerprints, and mask their secrets in its stored text."""
     [(number,)] = await db.execute_fetchall("SELECT number FROM sessions WHERE id = ?", (session,))
     insert = "INSERT OR IGNORE INTO fingerprints VALUES (?, ?, ?, ?, ?, ?, ?)"
     await db.executemany(insert, [(number, *each) for each in new])
     found: dict[str, str] = {}
-    async for words in words_in_pieces(db, number):
-        found |= await to_thread.run_sync(recognise, new, words, at_hand)
-    if not (values := _without(found, await _public_words(db, session, cwd))):
+    async for words in text_in_chunks(db, number):
+        found |= await to_thread.run_sync(recognise, new, words, plain_values)
+    if not (values := _without(found, await _public_text(db, session, cwd))):
         return False
-    stored, change = await load_words(db, session, number), partial(mask, values=values)
+    stored, change = await load_stored_text(db, session, number), partial(mask, values=values)
     bodies = {key: change(body) for key, body in stored.bodies.items()}
     return await rewrite(db, stored, bodies, change)

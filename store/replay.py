@@ -1,4 +1,4 @@
-"""A stored session as the signals see it."""
+"""Rebuilding a `Session`, as the signals see it, by replaying its stored events."""
 
 import time
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from ctxstats.store.rows import decode_events
 from ctxstats.store.sessions import load_text
 
 _OF_PARENT = 2
+"""What SESSION_ROWS has in place of `copied`, for an event of the session's parent."""
 
 # A session's events, and the client's totals that a fork may have inherited. Its parent is the
 # owner of the last line that it copied.
@@ -55,6 +56,6 @@ def load_session(db: Connection, session_id: str, signal_config: SignalConfig) -
 
 
 def load_analysis(db: Connection, session_id: str, signal_config: SignalConfig) -> Analysis:
-    """As of now. It quotes from `db`, which must stay open."""
+    """Return an analysis of a session as of now. It reads text from `db`, which must stay open."""
     session = load_session(db, session_id, signal_config)
     return Analysis(session, time.time(), partial(load_text, db, session_id))

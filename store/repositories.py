@@ -31,15 +31,15 @@ def find_repository(cwd: str, main: str | None = None) -> RepositoryFound | None
     )
 
 
-def new_repository(outline: SessionInfo) -> RepositoryFound | None:
-    """Return what the disk adds to a session's events. A new repository has no remote at first."""
-    known = outline.repository
-    if not outline.cwd or (known and known.remote):
+def new_repository(info: SessionInfo) -> RepositoryFound | None:
+    """Return what the disk adds to a session's repository, such as a remote that came later."""
+    known = info.repository
+    if not info.cwd or (known and known.remote):
         return None
-    main = known.folder if known else outline.main_found
-    found = find_repository(outline.cwd)
+    main = known.folder if known else info.main_found
+    found = find_repository(info.cwd)
     if main and (not found or found.folder != main or found.is_above):
-        found = find_repository(outline.cwd, main)
+        found = find_repository(info.cwd, main)
     if known and found:
         if not (found.remote or (found.first_commit and not known.first_commit)):
             return None
@@ -65,12 +65,12 @@ def place_at(folder: str) -> Place | None:
 
 
 def existing_repositories(places: Iterable[Place]) -> dict[str, str]:
-    """Return each of their folders that is the top of a repository now, with its real path."""
-    living = {}
+    """Return each of these places' folders that is a repository's top now, with its real path."""
+    existing = {}
     for folder in {place.folder for place in places if os.path.isabs(place.folder)}:
         if os.path.isdir(folder) and (main := _main_at(folder)):
-            living[folder] = os.path.realpath(main)
-    return living
+            existing[folder] = os.path.realpath(main)
+    return existing
 
 
 def remote_at(top: str) -> str:
@@ -82,6 +82,7 @@ def first_commit_at(top: str) -> str:
 
 
 def _main_at(folder: str) -> str | None:
+    """Return the main checkout of the repository whose top is `folder`, if it is one."""
     if all(os.path.exists(os.path.join(folder, name)) for name in ("HEAD", "objects", "refs")):
         return folder  # A bare repository.
     checkout = find_checkout(folder)
@@ -89,7 +90,7 @@ def _main_at(folder: str) -> str | None:
 
 
 def _version(top: str) -> tuple[int, int] | None:
-    """Return what changes with each commit or new remote, so that git is asked only once."""
+    """Return a value that changes with each commit or new remote, as a key for caching git."""
     try:
         found = os.stat(git_dir(top))
     except OSError:

@@ -1,6 +1,6 @@
 """Removes what an earlier reader took from lines that have just been read again.
 
-A new reader may give a line other events, or the same ones under other ids, and both readings
+A new reader may give a line other events, or the same ones under other ids, and both versions
 would then count. An old event goes only if it has the offset and the time of a line that is still
 there, so a log that was cut or rewritten costs the store nothing.
 """
@@ -15,7 +15,7 @@ from ctxstats.store.pruning import delete_numbered_texts
 from ctxstats.store.rows import Reread, Row, Rows, short_reader_version
 
 _SAME_START = 200
-"""Characters by which a text is known under its new key. The old one may have been shortened."""
+"""How many characters must match for two texts to be the same. One may have been shortened."""
 
 _IN_RANGE = f"""
 SELECT number, kind, id, at, position, coalesce(json_extract(facts, '$.agent'), '') FROM events
@@ -59,6 +59,7 @@ async def drop_replaced(db: Db, rows: Rows, numbers: dict[str, int]) -> set[str]
 
 
 async def _drop_events(db: Db, session: int, reread: Reread, new: list[Row]) -> list[Row]:
+    """Delete the earlier reader's events from the lines that were read again, and return them."""
     restated = {(kind, name, position) for kind, name, _, position, *_ in new}
     stored = await db.execute_fetchall(
         _IN_RANGE, (session, reread.start, reread.end - 1, short_reader_version(reread.reader))
@@ -66,7 +67,7 @@ async def _drop_events(db: Db, session: int, reread: Reread, new: list[Row]) -> 
     old = [
         number
         for number, kind, name, at, position, agent in stored
-        if (kind, name, position) not in restated and reread.held(agent, at)
+        if (kind, name, position) not in restated and reread.contains(agent, at)
     ]
     return [*map(tuple, await db.execute_fetchall(_DELETE, (json.dumps(old),)))]
 

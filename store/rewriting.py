@@ -1,4 +1,4 @@
-"""Changing the words of a stored session, in its texts, its index and its events."""
+"""Changing the text of a stored session: in its texts, the search index and its events."""
 
 from collections.abc import AsyncIterator, Iterable
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from ctxstats.store.cleanup import mark_text_changed
 from ctxstats.store.connection import Db
 from ctxstats.store.rows import Row
 
-# The events that hold any of a session's words, and the fields in which they do.
+# The kinds of event that quote a session's text, and the fields in which they do.
 KINDS = word_set(
     "title tool_use tool_result call_started call_finished hook_run context lifecycle reported"
     " judged losses_found key_seen"
@@ -29,8 +29,8 @@ SELECT number, kind, facts FROM events WHERE session = ? AND kind IN {tuple(sort
 _ROWS_AT_ONCE = 500
 
 
-class Stored(NamedTuple):
-    """The rows that hold a session's words."""
+class StoredText(NamedTuple):
+    """The rows that hold a session's text."""
 
     session: str
     number: int
@@ -42,12 +42,14 @@ class Stored(NamedTuple):
         return {key: from_index(body) for _, key, body in self.texts}
 
 
-async def load_words(db: Db, session: str, number: int) -> Stored:
+async def load_stored_text(db: Db, session: str, number: int) -> StoredText:
     texts = await db.execute_fetchall(_TEXTS, (number,))
-    return Stored(session, number, list(texts), list(await db.execute_fetchall(_EVENTS, (number,))))
+    return StoredText(
+        session, number, list(texts), list(await db.execute_fetchall(_EVENTS, (number,)))
+    )
 
 
-async def words_in_pieces(db: Db, number: int) -> AsyncIterator[list[str]]:
+async def text_in_chunks(db: Db, number: int) -> AsyncIterator[list[str]]:
     """Yield a session's texts and facts a few at a time, since a long one has many megabytes."""
     for query in (_TEXTS, _EVENTS):
         async with db.execute(query, (number,)) as cursor:
@@ -55,8 +57,8 @@ async def words_in_pieces(db: Db, number: int) -> AsyncIterator[list[str]]:
                 yield [from_index(words) for _, _, words in rows]
 
 
-async def rewrite(db: Db, stored: Stored, bodies: dict[str, str], change: Change) -> bool:
-    """Give the texts these bodies, and change the events. Returns whether anything differs."""
+async def rewrite(db: Db, stored: StoredText, bodies: dict[str, str], change: Change) -> bool:
+    """Give the texts these bodies, and apply `change` to the events. Return if anything differs."""
     changed = [(n, key, old) for n, key, old in stored.texts if bodies[key] != from_index(old)]
     unindex = "INSERT INTO text_index (text_index, rowid, body) VALUES ('delete', ?, ?)"
     await db.executemany(unindex, [(n, old) for n, _, old in changed])
@@ -68,7 +70,7 @@ async def rewrite(db: Db, stored: Stored, bodies: dict[str, str], change: Change
     facts = await to_thread.run_sync(_changed_events, stored.events, versions, change)
     await db.executemany("UPDATE events SET facts = ? WHERE number = ?", facts)
     if changed or facts:
-        # These quote it, and must not be read until the session has been recomputed.
+        # Its readings and title quote the old text, so drop them until it is recomputed.
         number = (stored.number,)
         await db.execute_fetchall("DELETE FROM readings WHERE session = ?", number)
         await db.execute_fetchall("UPDATE sessions SET title = NULL WHERE number = ?", number)
@@ -77,7 +79,7 @@ async def rewrite(db: Db, stored: Stored, bodies: dict[str, str], change: Change
 
 
 async def replace_shortened(db: Db, session: str, number: int, texts: list[Row]) -> bool:
-    """Put whole texts in place of the shortened ones that are stored. Returns if there were any."""
+    """Put whole texts in place of shortened ones that are stored. Return whether there were any."""
     whole = {key: from_index(body) for key, _, _, body in texts if len(body) > MAX_TEXT_LENGTH}
     if not whole:
         return False
@@ -93,13 +95,16 @@ async def replace_shortened(db: Db, session: str, number: int, texts: list[Row])
     if not shortened:
         return False
     losses = await db.execute_fetchall(f"{_EVENTS} AND kind = 'losses_found'", (number,))
-    return await rewrite(db, Stored(session, number, shortened, list(losses)), whole, str)
+    return await rewrite(db, StoredText(session, number, shortened, list(losses)), whole, str)
 
 
 def _changed_events(
     events: Iterable[Any], versions: dict[str, tuple[str, str]], change: Change
 ) -> list[tuple[str, int]]:
-    """`versions` has the old and the new body of each text that has changed."""
+    """Return the new facts and the number of each event that changes.
+
+    `versions` has the old and the new body of each text that has changed.
+    """
     # A title may end in the middle of a secret, so it is made again from its prompt.
     prompts = [each for key, each in versions.items() if key.startswith(TextKind.PROMPT)]
 
@@ -124,7 +129,7 @@ def _is_title_of(title: str, prompt: str) -> bool:
 
 
 def _with_losses_moved(facts: str, versions: dict[str, tuple[str, str]], change: Change) -> str:
-    """A loss points into a text, in which the marks have moved what follows them."""
+    """Return the facts with each loss's offsets moved, since masking shifts the text after it."""
     fields = msgspec.json.decode(facts)
     for loss in fields.get("losses", ()):
         if version := versions.get(loss["source"]):
@@ -136,6 +141,7 @@ def _with_losses_moved(facts: str, versions: dict[str, tuple[str, str]], change:
 
 
 def changed_facts(facts: str, change: Change) -> str:
+    """Return an event's facts with `change` applied to each field that quotes text."""
     fields = msgspec.json.decode(facts)
     changed = _changed(fields, change, is_words=False)
     return facts if changed == fields else msgspec.json.encode(changed).decode()

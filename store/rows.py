@@ -1,4 +1,4 @@
-"""Events and text as the rows of the log, ready to cross from a worker to the writer."""
+"""Events and text as rows of the store, ready to be sent from a worker to the writer."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -17,6 +17,7 @@ _decode = msgspec.json.Decoder(AnyEvent).decode
 
 _SHORTEST_RANDOM_ID = 20
 _SAME_AS_ID = "="
+"""What is stored as an event's `line` when that equals its id."""
 
 SESSION_EVENTS = "SELECT copied, kind, id, at, position, facts FROM events WHERE session = ?"
 
@@ -24,6 +25,8 @@ Row = tuple[Any, ...]
 
 
 class SourceRow(NamedTuple):
+    """A log as it was when it was read, with the reader's version and where it stopped."""
+
     path: bytes
     size: int
     mtime_ns: int
@@ -32,20 +35,20 @@ class SourceRow(NamedTuple):
 
 
 class Reread(NamedTuple):
-    """A stretch of a log that an earlier reader had already read."""
+    """A range of a log's bytes that an earlier reader had already read."""
 
     session: str
     reader: str
-    """The one that has now read it."""
+    """The version of the reader that has now read it."""
     start: int
     end: int
     times: set[float]
-    """Those on its lines."""
+    """The times on its lines."""
     agents: set[str]
-    """Those that it tells of. Their other logs have the same offsets."""
+    """The agents on its lines. Other agents' logs have the same offsets."""
 
-    def held(self, agent: str, at: float) -> bool:
-        """Whether an event with an offset in this stretch came from it."""
+    def contains(self, agent: str, at: float) -> bool:
+        """Return whether an event with an offset in this range came from it."""
         return agent in self.agents and (not at or at in self.times)
 
 
@@ -57,15 +60,15 @@ class Rows:
         self.texts: dict[str, list[Row]] = defaultdict(list)
         self.problems: list[tuple[bytes, Problem]] = []
         self.sources: list[tuple[SourceRow, int]] = []
-        """Each with the number of lines before this reading, past which old problems lapse."""
+        """Each log that was read, with its line count before. Later lines' old problems lapse."""
         self.rereads: list[Reread] = []
         self.secrets: dict[str, dict[Fingerprint, str]] = defaultdict(dict)
-        """Those that each session was seen to hold. Only the fingerprints are stored."""
+        """The secrets seen in each session. Only their fingerprints are stored."""
         self.notes: dict[str, str] = {}
         self.session_of: dict[bytes, str] = {}
-        """By source."""
+        """The session of each log."""
         self.places: dict[str, SessionMetadata] = {}
-        """By session."""
+        """The first metadata event of each session, which says where it ran."""
 
     def __bool__(self) -> bool:
         return bool(self.events or self.problems or self.sources or self.notes)
@@ -92,7 +95,7 @@ class Rows:
     def add_event(self, session: str, event: AnyEvent, reader: str) -> None:
         kind = event.kind
         facts, stamp = _facts(kind, event), short_reader_version(reader)
-        line, identity = _claims(kind, event) if isinstance(event, LogEvent) else (None, None)
+        line, identity = _message_key(kind, event) if isinstance(event, LogEvent) else (None, None)
         row = (kind, event.id, event.at, event.position, stamp, line, identity, facts)
         self.events[session].append(row)
 
@@ -103,7 +106,7 @@ def short_reader_version(reader: str) -> int:
 
 
 def decode_events(rows: Iterable[Any]) -> tuple[list[AnyEvent], bool]:
-    """From rows of SESSION_EVENTS: the session's own, and whether it holds copies too."""
+    """Decode rows of SESSION_EVENTS. Return the session's own events, and if it has copies too."""
     events, forked = [], False
     for copied, kind, identity, at, position, facts in rows:
         if copied:
@@ -125,7 +128,7 @@ def events_of(rows: Iterable[Row]) -> list[AnyEvent]:
 
 
 def _facts(kind: str, event: AnyEvent) -> str:
-    """As JSON, less what has a column of its own: repeated, that adds 5% to the store."""
+    """Return the event as JSON, without the fields that have columns: those would add 5%."""
     bare = replace(event, id="", at=0.0, position=0)
     if isinstance(event, LogEvent) and event.line == event.id:
         force_setattr(bare, "line", _SAME_AS_ID)
@@ -140,10 +143,10 @@ def _event(kind: str, facts: str) -> AnyEvent:
     return event
 
 
-def _claims(kind: str, event: LogEvent) -> tuple[int | None, int | None]:
-    """What a copy of the event in another session would share with it.
+def _message_key(kind: str, event: LogEvent) -> tuple[int | None, int | None]:
+    """Return the two hashes that a copy of the event in another session would share with it.
 
-    A gateway may reuse message and tool ids, so only those of the provider's making count.
+    A gateway may reuse message and tool ids, so only those that the provider made count.
     """
     if isinstance(event, ToolUse | ToolResult) and len(event.id) >= _SHORTEST_RANDOM_ID:
         return None, _hash(f"{kind} {event.id}")

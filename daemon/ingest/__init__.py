@@ -1,1 +1,1 @@
-"""TODO: say what this package does."""
+"""Reading the spool and the clients' logs into batches of rows. Nothing here writes the store."""

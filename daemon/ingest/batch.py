@@ -1,4 +1,4 @@
-"""What one transaction records."""
+"""A batch: what one transaction records."""
 
 import os
 from collections import defaultdict
@@ -15,8 +15,9 @@ class Batch:
         self.rows = Rows()
         self.events: dict[str, list[AnyEvent]] = defaultdict(list)
         self.must_sync = False
-        """It holds a report, which no log could bring back after a power cut."""
+        """Whether it holds a report, which no log could bring back after a power cut."""
         self.empty_payloads = 0
+        """How many spool files were empty, and so count as dropped events."""
 
     def add(self, harvest: Collector, source: str) -> None:
         self.rows.add(harvest, os.fsencode(source))

@@ -1,4 +1,4 @@
-"""Taking the files that hooks leave in the spool."""
+"""Reading the spool: the folder in which hooks, the status line and `emit` leave their events."""
 
 import os
 from contextlib import suppress
@@ -15,18 +15,18 @@ from ctxstats.hooks.install.scope import Scope
 from ctxstats.hooks.send_reports import UNSYNCED_SUFFIX
 
 CHECK_PREFIX = b'{"ctx_stats_check":'
-"""How the test event of `doctor` begins."""
+"""The start of the test event that `doctor` sends."""
 
 MAX_PAYLOAD_BYTES = 64_000_000
 _TOO_LARGE = f"larger than {MAX_PAYLOAD_BYTES // 1_000_000} MB"
 
 _GRACE_SECONDS = 5
 _GRACE_SECONDS_IF_EMPTY = 120
-"""Its hook may still be waiting for a busy client, and would write into a deleted file."""
+"""How long an empty file stays. Its hook may still be waiting for a busy client."""
 
 _BATCH_FILES = 200
 _BATCH_BYTES = 2_000_000
-_SET_ASIDE_CHARACTERS = 64_000
+_SAMPLE_CHARACTERS = 64_000
 
 
 def pending_files(spool: Path) -> list[str]:
@@ -39,7 +39,10 @@ def pending_files(spool: Path) -> list[str]:
 def read_batch(
     files: list[str], rules: Rules, now: float, scope: Scope | None = None
 ) -> tuple[Batch, list[str]]:
-    """Read one transaction's worth, taking them off `files`. Returns those to delete after it."""
+    """Read one transaction's worth of files, taking them off `files`.
+
+    Returns the batch, and the files to delete once it is committed.
+    """
     batch = Batch()
     taken: list[str] = []
     size = 0
@@ -47,12 +50,12 @@ def read_batch(
         path = files.pop()
         # One that can't be read stays, and holds up no other.
         with suppress(OSError), open(path, "rb") as file:
-            # Python sets aside all the room that `read` is allowed, for each of these small files.
+            # `read` allocates as much as it is allowed to read, so allow no more than the size.
             room = min(os.fstat(file.fileno()).st_size, MAX_PAYLOAD_BYTES) + 1
             data = file.read(room).removeprefix(BOM)
             at = os.fstat(file.fileno()).st_mtime
-            if _is_final(data, abs(now - at)):
-                _read(data, at, os.path.basename(path), rules, scope or Scope(), batch)
+            if _is_complete(data, abs(now - at)):
+                _add_file(data, at, os.path.basename(path), rules, scope or Scope(), batch)
                 taken.append(path)
                 size += len(data)
     return batch, taken
@@ -78,15 +81,19 @@ def discard_events(spool: Path) -> tuple[int, int]:
     return events, reports
 
 
-def _is_final(data: bytes, age: float) -> bool:
-    """There is no rename to wait for: a file is complete when it parses, or never will."""
+def _is_complete(data: bytes, age: float) -> bool:
+    """Return whether a file is complete: it parses, or is too old to be still being written.
+
+    A hook writes in place, so there is no rename to wait for.
+    """
     start = data.lstrip()[:1]
     if not start:
         return age > _GRACE_SECONDS_IF_EMPTY
     return start != b"{" or age > _GRACE_SECONDS or is_complete_json(data)
 
 
-def _read(data: bytes, at: float, name: str, rules: Rules, scope: Scope, batch: Batch) -> None:
+def _add_file(data: bytes, at: float, name: str, rules: Rules, scope: Scope, batch: Batch) -> None:
+    """Add one file's events to the batch, or a problem if it can't be read."""
     if not data.strip():
         # The client killed its hook as it exited, or the power went.
         batch.empty_payloads += not name.startswith("status-")
@@ -96,14 +103,14 @@ def _read(data: bytes, at: float, name: str, rules: Rules, scope: Scope, batch: 
         return
     collector = Collector(rules)
     try:
-        if not _harvest(data, at, collector, scope):
+        if not _parse_or_repair(data, at, collector, scope):
             return
-    except Exception as error:  # noqa: BLE001 (the border of one event: it costs only itself)
+    except Exception as error:  # noqa: BLE001 (one bad event must not stop the others)
         collector = Collector(rules)
         problem = (
             _TOO_LARGE if len(data) > MAX_PAYLOAD_BYTES else f"{type(error).__name__}: {error}"
         )
-        collector.add_problem(0, problem, data, _SET_ASIDE_CHARACTERS)
+        collector.add_problem(0, problem, data, _SAMPLE_CHARACTERS)
     batch.must_sync |= _is_report(data) and not name.endswith(UNSYNCED_SUFFIX)
     batch.add(collector, f"spool/{name}@{at:.3f}")
 
@@ -112,17 +119,17 @@ def _is_report(data: bytes) -> bool:
     return not (data.startswith((STATUS_PREFIX, CHECK_PREFIX)) or b'"hook_event_name"' in data)
 
 
-def _harvest(data: bytes, at: float, collector: Collector, scope: Scope) -> bool:
+def _parse_or_repair(data: bytes, at: float, collector: Collector, scope: Scope) -> bool:
     """Read one file's events, and return whether they are to be recorded."""
     if len(data) > MAX_PAYLOAD_BYTES:
         raise ValueError(_TOO_LARGE)
     try:
-        return _harvest_valid(data, at, collector, scope)
+        return _parse(data, at, collector, scope)
     except ValueError:
-        return _harvest_valid(repair_json(data) or data, at, collector, scope)
+        return _parse(repair_json(data) or data, at, collector, scope)
 
 
-def _harvest_valid(data: bytes, at: float, collector: Collector, scope: Scope) -> bool:
+def _parse(data: bytes, at: float, collector: Collector, scope: Scope) -> bool:
     if _is_report(data):
         read_report(data, at, collector)
         return True

@@ -1,4 +1,4 @@
-"""Waking up when the spool or a log changes. Nothing relies on a watcher alone."""
+"""Waking up when the spool or a log changes. A watcher can fail, so its owner also polls."""
 
 import logging
 import os
@@ -16,10 +16,11 @@ _RETRY_SECONDS = 600
 
 OnChange = Callable[[set[str]], Awaitable[None]]
 
-_FAULTS = (OSError, RuntimeError, ValueError)
+_WATCH_ERRORS = (OSError, RuntimeError, ValueError)
 
 
 def why_unwatchable(folder: Path) -> str | None:
+    """Return why the folder can't be watched, or None if it can."""
     try:
         next(
             watchfiles.watch(
@@ -31,7 +32,7 @@ def why_unwatchable(folder: Path) -> str | None:
                 ignore_permission_denied=False,
             )
         )
-    except _FAULTS as error:
+    except _WATCH_ERRORS as error:
         return str(error).partition(" about ")[0].rstrip(".")
     return None
 
@@ -46,10 +47,10 @@ class Watcher:
         self._folders: dict[str, int] = {}
         self._outdated = anyio.Event()
         self.failed = False
-        """Its owner must look for itself, as when the system has no watches left."""
+        """Whether watching has failed, as when the system has no watches left."""
 
     def watch(self, places: list[str]) -> bool:
-        """Returns whether that changed anything, in which case events may have been missed."""
+        """Set the folders to watch. Return whether they differ, so changes may have been missed."""
         folders = {}
         for place in filter(os.path.isdir, places):
             with suppress(OSError):
@@ -61,7 +62,7 @@ class Watcher:
         return True
 
     def stop(self) -> None:
-        """Call before cancelling `run`, or its thread keeps the process waiting."""
+        """Stop watching. Call this before cancelling `run`, or its thread delays the exit."""
         self._folders = {}
         self._outdated.set()
 
@@ -71,7 +72,7 @@ class Watcher:
             try:
                 if self._folders:
                     await self._watch_until_outdated()
-            except* _FAULTS as errors:  # Once it has begun, `awatch` raises in a task group.
+            except* _WATCH_ERRORS as errors:  # Once it has begun, `awatch` raises in a task group.
                 folders = ", ".join(self._folders)
                 logger.warning("Can't watch %s (%s); polling.", folders, first_cause(errors))
                 self.failed = True

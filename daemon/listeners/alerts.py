@@ -1,4 +1,7 @@
-"""Sends each alert once, also across a restart of the daemon."""
+"""Alerts: finding what calls for one, and running the user's command or a desktop notice for it.
+
+Only what hooks or a running daemon saw counts, so an import sets off none.
+"""
 
 import atexit
 import json
@@ -18,6 +21,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 import msgspec
+from ctxstats.clients.registry import CLIENTS
 from ctxstats.core.config import AlertKind, AlertSettings, Config
 from ctxstats.core.files import write_private
 from ctxstats.core.formatting import money
@@ -26,7 +30,6 @@ from ctxstats.core.sanitize import one_line
 from ctxstats.daemon.listeners import Listener
 from ctxstats.daemon.listeners.status_file import loop_ends_at
 from ctxstats.events.measures import content_hash
-from ctxstats.events.types import Client
 from ctxstats.queries import spending
 from ctxstats.queries.limits import limits_without_spenders
 from ctxstats.queries.sessions import call_in_flight, hooked_sessions, short_id
@@ -39,100 +42,75 @@ from msgspec.structs import replace
 
 logger = logging.getLogger(__name__)
 
-_LONGEST_VALUE = 500
+_FRESH_SECONDS = 600
+_DAY = 86_400
+_MAX_FIELD_CHARACTERS = 500
 _SECONDS_AT_EXIT = 1
 _APPLE_SCRIPT = 'display notification (system attribute "CTX_ALERT_MESSAGE") with title "ctx-stats"'
 
-
-def deliver(alert: Alert, rules: AlertSettings) -> None:
-    fields = _fields(alert)
-    if rules.command:
-        _start("alerts.command", ["/bin/sh", "-c", rules.command], fields, rules.timeout_seconds)
-    if rules.desktop:
-        notice = _notice(alert.message)
-        _start(notice[0], notice, fields, rules.timeout_seconds)
-
-
-def _notice(message: str) -> list[str]:
-    if sys.platform == "darwin":
-        return ["osascript", "-e", _APPLE_SCRIPT]
-    return ["notify-send", "--app-name=ctx-stats", "ctx-stats", message]
-
-
-def _fields(alert: Alert) -> dict[str, str | None]:
-    session = alert.session
-    fields = {
-        "kind": alert.kind,
-        "message": alert.message,
-        "session": session.id if session else None,
-        "title": session.title if session else None,
-        "project": session.project if session else None,
-        "detail": alert.detail,
-    }
-    return {name: text and one_line(text, _LONGEST_VALUE) for name, text in fields.items()}
-
-
-def _start(name: str, command: list[str], fields: dict[str, str | None], timeout: float) -> None:
-    threading.Thread(target=_run, args=(name, command, fields, timeout), daemon=True).start()
-
-
-def _run(name: str, command: list[str], fields: dict[str, str | None], timeout: float) -> None:
-    own = {f"CTX_ALERT_{key.upper()}".encode(): (v or "").encode() for key, v in fields.items()}
-    try:
-        process = subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE,
-            # What it prints may quote a session, which `store forget` could not take out of a log.
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            env={**os.environb, **own},
-            cwd=os.path.expanduser("~"),
-            start_new_session=True,
-        )
-    except (OSError, ValueError) as error:
-        logger.warning("Could not run %s: %s", name, error)
-        return
-    end_with_daemon = atexit.register(partial(_end, process, _SECONDS_AT_EXIT))
-    try:
-        process.communicate(json.dumps(fields).encode() + b"\n", timeout)
-        if process.returncode:
-            logger.warning("%s exited with %d", name, process.returncode)
-    except subprocess.TimeoutExpired:
-        _end(process, 0)
-        logger.warning("%s was ended after %g s", name, timeout)
-    finally:
-        atexit.unregister(end_with_daemon)
-
-
-def _end(process: subprocess.Popen[bytes], patience: float) -> None:
-    """With its children."""
-    try:
-        process.wait(patience)
-    except subprocess.TimeoutExpired:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
-
-
-_FRESH_SECONDS = 600
-_DAY = 86_400
+_Sent = dict[str, float]
+"""When each sent alert may be forgotten, by its `_sent_key`."""
 
 
 class Alert(NamedTuple):
+    """Something to tell the user about."""
+
     kind: AlertKind
     key: str
-    """The same for as long as it is the same alert."""
+    """What identifies the alert within its kind and session, so that it is sent once."""
     until: float
     """When that key may be forgotten."""
     message: str
-    """Our own words and numbers, so it may go on a command line."""
+    """A sentence of our own words and numbers only, which is safe on a command line."""
     session: Overview | None = None
     detail: str | None = None
     """Text from the session."""
 
 
+class Alerts(Listener):
+    """The listener that sends each alert once, even across a restart of the daemon."""
+
+    def __init__(self, paths: Paths) -> None:
+        self._file = paths.sent_alerts
+        self._started_at = time.time()
+
+    def on_change(self, db: Connection, config: Config, now: float) -> None:
+        rules = config.alerts
+        if not (rules.command or rules.desktop):
+            return
+        due = {_sent_key(alert): alert for alert in due_alerts(db, rules, self._started_at, now)}
+        if not due:
+            return
+        sent = {name: until for name, until in self._load().items() if until > now}
+        # Save first: an alert lost in a crash is better than one that a full disk repeats for ever.
+        self._save(sent, sent | {name: alert.until for name, alert in due.items()})
+        for name, alert in due.items():
+            if name not in sent:
+                deliver(alert, rules)
+
+    def on_session_forgotten(self, session: str, config: Config) -> None:
+        sent, own = self._load(), content_hash(session)
+        self._save(sent, {name: until for name, until in sent.items() if not name.startswith(own)})
+
+    def _load(self) -> _Sent:
+        try:
+            return msgspec.json.decode(self._file.read_bytes(), type=_Sent)
+        except (FileNotFoundError, msgspec.DecodeError):
+            return {}
+
+    def _save(self, before: _Sent, after: _Sent) -> None:
+        if after != before:
+            write_private(self._file, json.dumps(after).encode())
+
+
+def _sent_key(alert: Alert) -> str:
+    """Return the alert's key in the file of sent alerts, which holds hashes and no text."""
+    session = content_hash(alert.session.id) if alert.session else ""
+    return f"{session}/{alert.kind}/{content_hash(alert.key)}"
+
+
 def due_alerts(db: Connection, rules: AlertSettings, since: float, now: float) -> list[Alert]:
-    """`since` is when the daemon started."""
+    """Return every alert that applies now, sent or not. `since` is when the daemon started."""
     sessions = hooked_sessions(db, now - _FRESH_SECONDS - rules.waiting_seconds, ended=True)
     alerts = list(_limits_near(db, rules, since, now))
     if sessions:
@@ -147,8 +125,9 @@ def due_alerts(db: Connection, rules: AlertSettings, since: float, now: float) -
 
 def _limits_near(db: Connection, rules: AlertSettings, since: float, now: float) -> Iterator[Alert]:
     for limit in limits_without_spenders(db, now):
-        # Codex's come from its logs, which an import reads too.
-        is_news = limit.client == Client.CLAUDE or limit.seen_at >= since
+        # The limits of a client without our hooks come from its logs, which an import reads too.
+        client = CLIENTS.get(limit.client)
+        is_news = (client and client.runs_our_hooks) or limit.seen_at >= since
         if is_news and round(limit.used * 100, 2) >= rules.limit_percent:
             key = f"{limit.client} {limit.pool} {limit.window_minutes}"
             message = f"{client_name(limit)} is at {limit_line(replace(limit, pool=''), now)}."
@@ -171,13 +150,13 @@ def _over_budget(session: Overview, name: str, rules: AlertSettings, now: float)
     budget, cost = rules.session_budget_usd, session.cost_usd
     if budget is not None and cost is not None and cost > budget:
         message = f"{name} has cost {format_cost(session)}, past its budget of {money(budget)}."
-        yield Alert("budget", str(budget), _days_on(now, 400), message, session)
+        yield Alert("budget", str(budget), _days_after(now, 400), message, session)
 
 
 def _loops(db: Connection, session: Overview, name: str, now: float) -> Iterator[Alert]:
     for finding in findings_of(db, session.id):
         if (until := loop_ends_at(finding)) > now and session.state != State.ENDED:
-            # By when it began: its wording changes as it goes on, and when its text is pruned.
+            # Key it by its start: its wording changes as it goes on, and when its text is pruned.
             key = str(finding.evidence[0].at)
             message = f"{name} keeps repeating a call that fails."
             yield Alert("loop", key, until + _FRESH_SECONDS, message, session, finding.summary)
@@ -189,52 +168,81 @@ def _waiting(
     began = session.state_since or now
     if session.state == State.WAITING and now - began >= rules.waiting_seconds:
         message, asked = f"{name} is waiting for you.", call_in_flight(db, session)
-        yield Alert("waiting", str(began), _days_on(now, 7), message, session, asked)
+        yield Alert("waiting", str(began), _days_after(now, 7), message, session, asked)
 
 
-def _days_on(now: float, days: int) -> float:
-    """In whole days, so that what was sent is not written down again on every look."""
+def _days_after(now: float, days: int) -> float:
+    """Return a time some days ahead, rounded to a day so that the saved file rarely changes."""
     return (now // _DAY + days) * _DAY
 
 
-_Sent = dict[str, float]
-"""Until when to remember each, by digests of its session and its key."""
+def deliver(alert: Alert, rules: AlertSettings) -> None:
+    """Start the configured command and desktop notice, without waiting for them."""
+    fields = _fields(alert)
+    if rules.command:
+        _start("alerts.command", ["/bin/sh", "-c", rules.command], fields, rules.timeout_seconds)
+    if rules.desktop:
+        notice = _desktop_command(alert.message)
+        _start(notice[0], notice, fields, rules.timeout_seconds)
 
 
-class Alerts(Listener):
-    def __init__(self, paths: Paths) -> None:
-        self._file = paths.sent_alerts
-        self._since = time.time()
-
-    def on_change(self, db: Connection, config: Config, now: float) -> None:
-        rules = config.alerts
-        if not (rules.command or rules.desktop):
-            return
-        due = {_sent_key(alert): alert for alert in due_alerts(db, rules, self._since, now)}
-        if not due:
-            return
-        sent = {name: until for name, until in self._load().items() if until > now}
-        # First: an alert lost in a crash is better than one that a full disk repeats for ever.
-        self._save(sent, sent | {name: alert.until for name, alert in due.items()})
-        for name, alert in due.items():
-            if name not in sent:
-                deliver(alert, rules)
-
-    def on_session_forgotten(self, session: str, config: Config) -> None:
-        sent, own = self._load(), content_hash(session)
-        self._save(sent, {name: until for name, until in sent.items() if not name.startswith(own)})
-
-    def _load(self) -> _Sent:
-        try:
-            return msgspec.json.decode(self._file.read_bytes(), type=_Sent)
-        except (FileNotFoundError, msgspec.DecodeError):
-            return {}
-
-    def _save(self, before: _Sent, after: _Sent) -> None:
-        if after != before:
-            write_private(self._file, json.dumps(after).encode())
+def _desktop_command(message: str) -> list[str]:
+    if sys.platform == "darwin":
+        return ["osascript", "-e", _APPLE_SCRIPT]
+    return ["notify-send", "--app-name=ctx-stats", "ctx-stats", message]
 
 
-def _sent_key(alert: Alert) -> str:
-    session = content_hash(alert.session.id) if alert.session else ""
-    return f"{session}/{alert.kind}/{content_hash(alert.key)}"
+def _fields(alert: Alert) -> dict[str, str | None]:
+    """Return what the command is told, in its environment and as JSON on its input."""
+    session = alert.session
+    fields = {
+        "kind": alert.kind,
+        "message": alert.message,
+        "session": session.id if session else None,
+        "title": session.title if session else None,
+        "project": session.project if session else None,
+        "detail": alert.detail,
+    }
+    return {name: text and one_line(text, _MAX_FIELD_CHARACTERS) for name, text in fields.items()}
+
+
+def _start(name: str, command: list[str], fields: dict[str, str | None], timeout: float) -> None:
+    threading.Thread(target=_run, args=(name, command, fields, timeout), daemon=True).start()
+
+
+def _run(name: str, command: list[str], fields: dict[str, str | None], timeout: float) -> None:
+    own = {f"CTX_ALERT_{key.upper()}".encode(): (v or "").encode() for key, v in fields.items()}
+    try:
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            # What it prints may quote a session, which `store forget` could not take out of a log.
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env={**os.environb, **own},
+            cwd=os.path.expanduser("~"),
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        logger.warning("Could not run %s: %s", name, error)
+        return
+    kill_at_exit = atexit.register(partial(_wait_or_kill, process, _SECONDS_AT_EXIT))
+    try:
+        process.communicate(json.dumps(fields).encode() + b"\n", timeout)
+        if process.returncode:
+            logger.warning("%s exited with %d", name, process.returncode)
+    except subprocess.TimeoutExpired:
+        _wait_or_kill(process, 0)
+        logger.warning("%s was ended after %g s", name, timeout)
+    finally:
+        atexit.unregister(kill_at_exit)
+
+
+def _wait_or_kill(process: subprocess.Popen[bytes], timeout: float) -> None:
+    """Wait for a process. After `timeout` seconds, kill it and its children."""
+    try:
+        process.wait(timeout)
+    except subprocess.TimeoutExpired:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()

@@ -1,4 +1,4 @@
-"""The small file that the daemon keeps for the status line, which can't wait to ask."""
+"""The listener that keeps a small file for the status line, which has no time to ask the store."""
 
 import json
 from collections.abc import Sequence
@@ -6,13 +6,13 @@ from contextlib import suppress
 from sqlite3 import Connection
 
 from ctxstats.clients.claude.status import WINDOW_MINUTES
+from ctxstats.clients.registry import CLAUDE_CODE
 from ctxstats.core.config import Config
 from ctxstats.core.files import remove_with_drafts, write_private
 from ctxstats.core.formatting import approx_money
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import one_line
 from ctxstats.daemon.listeners import Listener
-from ctxstats.events.types import Client
 from ctxstats.hooks.scripts.statusline import SEEN_FILE, STATUS_FILE
 from ctxstats.queries.limits import limits_without_spenders
 from ctxstats.queries.sessions import hooked_sessions
@@ -20,57 +20,61 @@ from ctxstats.signals.report import Finding, Report
 from ctxstats.store.sessions import findings_of
 
 _QUIET_SECONDS = 3600
-_MOST_SESSIONS = 30
+_MAX_SESSIONS = 30
 _LOOP_SECONDS = 600
-_LONGEST_WARNING = 64
+_MAX_WARNING_CHARACTERS = 64
 
 
 class StatusFile(Listener):
+    """Writes each recent session's top warning, and when each usage limit will be full."""
+
     def __init__(self, paths: Paths) -> None:
         self._file = paths.state / STATUS_FILE
         self._seen = paths.state / SEEN_FILE
 
     def on_change(self, db: Connection, config: Config, now: float) -> None:
-        sessions = hooked_sessions(db, now - _QUIET_SECONDS)[:_MOST_SESSIONS]
+        sessions = hooked_sessions(db, now - _QUIET_SECONDS)[:_MAX_SESSIONS]
         warnings = {
             session.id: _top_warning(findings, now)
             for session in sessions
             if (findings := findings_of(db, session.id))
         }
         filling = {
-            # To the minute, or the file would change on every look.
+            # Round to the minute, or the file would change on every call.
             name: {"resets_at": limit.resets_at, "full_at": limit.full_at // 60 * 60}
             for limit in limits_without_spenders(db, now)
             for name, minutes in WINDOW_MINUTES.items()
-            if limit.full_at and (limit.client, limit.window_minutes) == (Client.CLAUDE, minutes)
+            if limit.full_at and (limit.client, limit.window_minutes) == (CLAUDE_CODE.id, minutes)
         }
-        self._post(json.dumps({"warnings": warnings, "limits": filling}, sort_keys=True).encode())
+        self._write_if_changed(
+            json.dumps({"warnings": warnings, "limits": filling}, sort_keys=True).encode()
+        )
 
     def on_text_changed(self, reports: Sequence[Report], config: Config) -> None:
-        """Remove the file, since a warning can quote a command. The next look writes it again."""
+        """Remove the file, since a warning can quote a command. It is soon written again."""
         remove_with_drafts(self._file)
 
     def on_session_forgotten(self, session: str, config: Config) -> None:
         for file in (self._file, self._seen):
             remove_with_drafts(file)
 
-    def _post(self, content: bytes) -> None:
+    def _write_if_changed(self, content: bytes) -> None:
         with suppress(FileNotFoundError):
             if self._file.read_bytes() == content:
                 return
-        # Not synced to disk: the writer is waiting, and the next look would write it again.
+        # Don't sync: the writer is waiting, and the next `on_change` would write it again.
         write_private(self._file, content, sync=False)
 
 
 def loop_ends_at(finding: Finding) -> float:
-    """Until when a failing loop counts as going on; 0 for any other finding."""
+    """Return until when a failing loop counts as going on, or 0 for any other finding."""
     if finding.kind != "failing_loop":
         return 0
-    return max((clue.at for clue in finding.evidence), default=0) + _LOOP_SECONDS
+    return max((each.at for each in finding.evidence), default=0) + _LOOP_SECONDS
 
 
 def _top_warning(findings: list[Finding], now: float) -> str:
-    """A loop that can still be stopped comes before what has cost more."""
+    """Return the warning to show: a loop that can still be stopped, or else the first finding."""
     top = next((each for each in findings if loop_ends_at(each) > now), findings[0])
     cost = f" ({approx_money(top.cost_usd)})" if top.cost_usd and "$" not in top.summary else ""
-    return one_line(top.summary, _LONGEST_WARNING) + cost
+    return one_line(top.summary, _MAX_WARNING_CHARACTERS) + cost

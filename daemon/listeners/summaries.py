@@ -1,4 +1,4 @@
-"""The follower that writes a session's summary files."""
+"""The listener that writes a session's summary, as Markdown and JSON, when it goes idle."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -34,7 +34,7 @@ class Summaries(Listener):
             write_private(file, render(report), sync=False)
 
     def on_text_changed(self, reports: Sequence[Report], config: Config) -> None:
-        """Write again the summaries that exist, even if no new ones are wanted."""
+        """Rewrite the summaries that exist, even if summaries are now turned off."""
         remove_with_drafts(self._paths.opened_page)  # It may be of any session.
         for folder in config.summary_folders(self._paths):
             drafts = list(folder.glob(f".*{DRAFT_SUFFIX}"))
@@ -58,6 +58,6 @@ class Summaries(Listener):
 
 
 def _file_name(session: str, ending: str) -> str:
-    """An id comes from a payload, so it may not be fit to name a file."""
-    is_fit = re.fullmatch(r"\w[\w.-]{0,150}", session, re.ASCII)
-    return f"{session}.{ending}" if is_fit else f"session-{content_hash(session)}.{ending}"
+    """Return a summary's file name. An id comes from a payload, so an unsafe one is hashed."""
+    is_safe = re.fullmatch(r"\w[\w.-]{0,150}", session, re.ASCII)
+    return f"{session}.{ending}" if is_safe else f"session-{content_hash(session)}.{ending}"

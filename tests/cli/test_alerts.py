@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 from ctxstats.core.config import AlertSettings, Config
-from ctxstats.daemon.listeners import alerts as follower
+from ctxstats.daemon.listeners import alerts
 from ctxstats.daemon.listeners.alerts import Alert, due_alerts
 from ctxstats.store.database import open_for_reading
 from recording import ask, configure, eventually, files_holding, imported
@@ -35,11 +35,11 @@ def check_alerts(quick, monkeypatch):
 
     def check_alerts(**rules):
         sent = []
-        monkeypatch.setattr(follower, "deliver", lambda alert, _: sent.append(alert))
+        monkeypatch.setattr(alerts, "deliver", lambda alert, _: sent.append(alert))
         ask(quick, "sessions")
         with closing(open_for_reading(quick.paths.database)) as db:
             config = Config(alerts=AlertSettings(**rules))
-            follower.Alerts(quick.paths).on_change(db, config, time.time())
+            alerts.Alerts(quick.paths).on_change(db, config, time.time())
         return {alert.kind: alert.detail for alert in sent}
 
     return check_alerts
@@ -79,7 +79,7 @@ def test_imported_history_sets_off_nothing(quick, check_alerts):
 
 def test_a_command_that_hangs_is_ended(caplog):
     rules = AlertSettings(command="sleep 600", timeout_seconds=0.05)
-    follower.deliver(Alert("limit", "", 0, "Near."), rules)
+    alerts.deliver(Alert("limit", "", 0, "Near."), rules)
     assert eventually(lambda: "alerts.command was ended after 0.05 s" in caplog.text)
 
 
@@ -89,7 +89,7 @@ def test_a_desktop_notice_holds_no_session_text(tmp_path, monkeypatch):
     notifier.chmod(0o700)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.setattr("sys.platform", "linux")
-    follower.deliver(Alert("loop", "", 0, "Stuck.", detail="make"), AlertSettings(desktop=True))
+    alerts.deliver(Alert("loop", "", 0, "Stuck.", detail="make"), AlertSettings(desktop=True))
     assert eventually(shown.exists)
     assert shown.read_text() == "--app-name=ctx-stats ctx-stats Stuck.\n"
 
@@ -131,5 +131,5 @@ def test_a_budget_s_alert_marks_a_cost_that_is_a_lower_bound(quick):
     ask(quick, "sessions")
     rules = AlertSettings(session_budget_usd=0.01, daily_budget_usd=0.01)
     with closing(open_for_reading(quick.paths.database)) as db:
-        alerts = due_alerts(db, rules, 0, time.time())
-    assert ["has cost $0.05+," in alert.message for alert in alerts] == [True, True]
+        due = due_alerts(db, rules, 0, time.time())
+    assert ["has cost $0.05+," in alert.message for alert in due] == [True, True]
