@@ -315,5 +315,5 @@ def _copy_user_config(paths: Paths) -> None:
 
 
 def _perform(job: Job, operation: Operation) -> None:
-    if perform_alone(job.paths, operation, followers=(), on_progress=None) is None:
+    if perform_alone(job.paths, operation, listeners=(), on_progress=None) is None:
         raise UserError(f"Another ctx-stats is writing to {job.paths.state}. Stop it, and resume.")

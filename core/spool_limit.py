@@ -27,7 +27,7 @@ class Dropped(NamedTuple):
 
 
 def has_room(paths: Paths) -> bool:
-    """Return whether the spool can take more. While it can, it is measured at most once a minute."""
+    """Return whether the spool can take more. If so, it is measured at most once a minute."""
     with suppress(OSError):
         mark = paths.spool_full.stat()
         if not mark.st_size and abs(time.time() - mark.st_mtime) < _FRESH_SECONDS:
@@ -73,7 +73,7 @@ def count_dropped(paths: Paths, events: int) -> None:
 
 
 def dropped(paths: Paths) -> Dropped | None:
-    """Return the count of dropped events. On a full disk a hook can make the file but not fill it."""
+    """Return the count of dropped events. On a full disk, the file may exist but be empty."""
     try:
         counter = paths.dropped.stat()
     except OSError:

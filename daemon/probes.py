@@ -26,7 +26,7 @@ _FRESH_SECONDS = 600
 
 
 def probe(session: Session, now: float, text_of: TextLookup) -> list[AnyEvent]:
-    """Add to the session what the probes find that it does not know yet, and return those events."""
+    """Run the probes, add what is new to the session, and return those events."""
     # Paths are relative to the project, so that comes first.
     seen: list[AnyEvent] = [*_project(session), *_snapshots(session)]
     session.apply(seen)

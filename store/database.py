@@ -74,7 +74,7 @@ def prepare(file: Path) -> None:
     """Create or migrate the store. Only the holder of the writer's lock may call this."""
     try:
         if not file.exists():
-            # Create it under another name, so that a store without its tables is always a damaged one.
+            # Create it under another name, so that a store with no tables always means damage.
             draft = file.with_name(f"{file.name}.new")
             create(draft)
             put_in_place(draft, file)

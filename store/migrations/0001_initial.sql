@@ -1,7 +1,8 @@
--- What can't be made again, and so what every migration and `salvage.py` must carry over:
+-- What can't be made again, and so what every migration and `recovery.py` must carry over:
 --   `events`, `texts`, `forgotten`, `roots`, and of `sessions` its number, id and text_since.
 -- `sources`, `problems` and `notes` are bookkeeping: without them the logs are read again.
--- All else is derived, and `ctx-stats store rebuild` works it out again.
+-- All else is derived, and `ctx-stats store rebuild` recomputes it.
+-- `lifecycle.py` explains the columns `revision`, `stale`, `streamed` and `unrested`.
 --
 -- `events.facts` leaves out each field that has its default. So a field may be added, with a
 -- default, but neither its name nor its default may ever change.

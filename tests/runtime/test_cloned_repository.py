@@ -91,7 +91,7 @@ def test_no_git_call_runs_a_program_of_an_unpacked_archive(clone, monkeypatch):
     assert "cart.py:" in clone.ask("search", query="cart")
     with Workspace.at(clone.path, clone.paths, Config()).db() as db:
         assert ("cart.py",) in db.execute("SELECT path FROM commit_files").fetchall()
-    assert "cart.py" in query_git(str(clone.path), *commit_probe._LOG, "--")
+    assert "cart.py" in query_git(str(clone.path), *commit_probe._GIT_LOG, "--")
     assert identity._repository(str(clone.path))
     assert not clone.marker.exists()
     # The traps do work.

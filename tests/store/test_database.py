@@ -48,14 +48,9 @@ def test_a_store_that_cannot_be_used_is_refused_and_left_as_it_is(quick, story, 
 @pytest.mark.parametrize("command", ["sessions", "import", "doctor"])
 def test_an_older_store_is_migrated_before_any_query(quick, history, monkeypatch, command):
     imported(quick, history.reply())
-    real, newest = database.migrate, database.FORMAT + 1
-
-    def with_one_more(db, version):
-        real(db, version)
-        db.execute(f"PRAGMA user_version = {newest}")
-
+    scripts, newest = [*database.migrations(), "SELECT 1;"], database.FORMAT + 1
     monkeypatch.setattr(database, "FORMAT", newest)
-    monkeypatch.setattr(database, "migrate", with_one_more)
+    monkeypatch.setattr(database, "migrations", lambda: scripts)
     quick.run(command, check=command != "doctor")
     assert stored(quick, "PRAGMA user_version") == [newest]
     assert totals(quick, "requests") == 1
