@@ -3,16 +3,15 @@
 import argparse
 import re
 import time
+from typing import get_args
 
 from ctxstats.cli import options
 from ctxstats.cli.console import is_recording, read_store
-from ctxstats.queries.search import search
+from ctxstats.queries.search import SearchRequest, TextKind, search
 from ctxstats.queries.sessions import count_sessions
-from ctxstats.queries.storage import gap_entry, gap_note
-from ctxstats.store.filters import Filters
-from ctxstats.views.json_output import hit_entry
+from ctxstats.views.json_answers import search_json
 
-_KINDS = ("prompt", "reply", "command", "result", "error", "summary")
+_KINDS = get_args(TextKind)
 _DEFAULT_LIMIT = 20
 
 
@@ -28,7 +27,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _dashes_as_text(words: list[str], parser: argparse.ArgumentParser) -> list[str]:
-    """`--force` and `-rf` are text here, and argparse takes a word with a space in it for text."""
+    """Make words such as `--force` and `-rf` search text, where argparse would see options.
+
+    It takes any word with a space in it for text, so each gets a leading one.
+    """
 
     def is_option(word: str) -> bool:
         name = "-n" if re.fullmatch(r"-n\d+", word) else word.partition("=")[0]
@@ -38,30 +40,20 @@ def _dashes_as_text(words: list[str], parser: argparse.ArgumentParser) -> list[s
 
 
 def run(args: argparse.Namespace) -> int:
-    text, limit = " ".join(word.strip() for word in args.text), args.limit or _DEFAULT_LIMIT
+    text = " ".join(word.strip() for word in args.text)
+    request = SearchRequest(text, args.limit or _DEFAULT_LIMIT, tuple(args.kind or ()), args.file)
     with read_store() as store:
-        filters, kinds = options.filters_of(args, store.db), tuple(args.kind or ())
-        hits = search(
-            store.db, text, filters, time.time(), kinds=kinds, file=args.file, limit=limit + 1
-        )
-        hits, more = hits[:limit], len(hits) > limit
+        results = search(store.db, options.filters_of(args, store.db), request, time.time())
         if args.json:
-            entries = [hit_entry(hit) for hit in hits]
-            store.print_json(hits=entries, more=more, pruned=gap_entry(store.db, filters))
+            store.print_json(**search_json(results))
             return 0
 
-        from ctxstats.views.listings import show_hits, show_nothing
+        from ctxstats.views.listings import show_nothing, show_search
         from ctxstats.views.terminal import Screen
 
-        screen = Screen()
-        show_hits(screen, hits, store.short_id)
-        if more:
-            screen.note(f"These are the best {limit}. Raise --limit, or narrow the search.")
-        elif not (hits or count_sessions(store.db, Filters())):
-            show_nothing(screen, recording=is_recording())
-        elif not hits:
-            screen.line(f"Nothing found for: {text}")
-            screen.note("Of a long result, only the start, the end and the error lines are kept.")
-        if note := gap_note(store.db, filters):
-            screen.line(note, "dim" if hits else "yellow")
+        if results.hits or count_sessions(store.db):
+            narrow = "Raise --limit, or narrow the search."
+            show_search(Screen(), text, results, store.short_id, narrow)
+        else:
+            show_nothing(Screen(), recording=is_recording())
     return 0

@@ -4,8 +4,7 @@ import argparse
 
 from ctxstats.cli import options
 from ctxstats.cli.console import read_store
-from ctxstats.signals.report import Report
-from ctxstats.store.sessions import load_report
+from ctxstats.queries.sessions import session_detail
 from ctxstats.views.json_output import report_entry
 
 
@@ -21,23 +20,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with read_store() as store:
-        session = options.chosen_session(args.session, args, store.db)
-        report = load_report(store.db, session)
-        if args.json:
-            store.print_json(**report_entry(report))
-            return 0
+        detail = session_detail(store.db, options.chosen_session(args.session, args, store.db))
+    if args.json:
+        store.print_json(**report_entry(detail.report))
+        return 0
 
-        _show(report, store.short_id(session), args)
-    return 0
-
-
-def _show(report: Report, short_id: str, args: argparse.Namespace) -> None:
     from ctxstats.views.session_screen import show_cost, show_losses, show_session
     from ctxstats.views.terminal import Screen
 
     if args.cost:
-        show_cost(Screen(), report)
+        show_cost(Screen(), detail.report)
     elif args.lost:
-        show_losses(Screen(), report.signals.get("runtime.compaction_losses"))
+        show_losses(Screen(), detail.report.signals.get("runtime.compaction_losses"))
     else:
-        show_session(Screen(), report, short_id, every_signal=args.all)
+        show_session(Screen(), detail.report, detail.short_id, every_signal=args.all)
+    return 0

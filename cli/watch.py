@@ -13,7 +13,7 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.daemon import control
 from ctxstats.queries.board import Board, follow_boards
-from ctxstats.queries.projects import projects_called
+from ctxstats.queries.projects import find_project
 from ctxstats.views.live.changes import Changes
 
 
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
     paths = Paths.from_environment()
     control.start(paths)
     with read_store(paths) as store:
-        if args.project is not None and not projects_called(store.db, args.project):
+        if args.project is not None and not find_project(store.db, args.project):
             warn(f"No session is in '{args.project}' yet. Waiting for one.")
     boards = follow_boards(paths, args.project)
     if args.json:
@@ -42,10 +42,10 @@ def run(args: argparse.Namespace) -> int:
     from ctxstats.views.live.app import WatchApp
 
     app = WatchApp(boards, Lookups(paths, args.project))
-    # Its default would leave the terminal raw.
+    # The default handler would leave the terminal raw.
     signal.signal(signal.SIGTERM, lambda *_: app.exit())
-    if fault := app.run():
-        raise fault
+    if error := app.run():
+        raise error
     return app.return_code or 0
 
 
@@ -55,6 +55,7 @@ def _has_terminal() -> bool:
 
 
 def _stream(boards: Iterable[Board]) -> None:
+    """Print a line of JSON for each change, until the reader closes the pipe."""
     changes = Changes()
     # Without this, `watch --json | head -1` would last until the next change.
     reader_gone = select.poll()

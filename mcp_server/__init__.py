@@ -1,1 +1,1 @@
-"""TODO: say what this package does."""
+"""The MCP server, with which an agent asks about its own session and searches past ones."""

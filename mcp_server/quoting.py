@@ -1,4 +1,4 @@
-"""Handing a session's text to a model as data, in a mark that the text can't close."""
+"""Quotes a session's text for a model as data, in tags that the text can't close."""
 
 import re
 
@@ -15,5 +15,5 @@ def quote_text(text: str, limit: int = 300) -> str:
 
 
 def quote_name(name: str) -> str:
-    """An id, a path or a model stays bare, to be passed back, unless it is more than one word."""
+    """Quote an id, path or model only if it is not one word, so that it can be passed back."""
     return name if _ONE_WORD.fullmatch(name) else quote_text(name, 120)

@@ -11,7 +11,7 @@ from ctxstats.signals.reading import Reading
 from ctxstats.views.signal_text import format_reading
 from pydantic import BaseModel
 
-_MOST_EDITED = 5
+_MAX_EDITED = 5
 
 
 class Answer(BaseModel):
@@ -157,7 +157,7 @@ class Hit(BaseModel):
     def of(cls, hit: answers.Hit) -> "Hit":
         fix = None
         if hit.fix:
-            edited = [quote_name(path) for path in hit.fix.edited[:_MOST_EDITED]]
+            edited = [quote_name(path) for path in hit.fix.edited[:_MAX_EDITED]]
             fix = Fix(edited=edited, passed=quote_text(hit.fix.passed, 160))
         session, at = quote_name(hit.session_id), iso_timestamp(hit.at)
         return cls(
@@ -170,12 +170,16 @@ class Hits(Answer):
 
 
 def in_words(signal: Signal, reading: Reading) -> str:
+    """Format a reading as the screens do, quoted if it holds recorded text."""
     words = format_reading(signal, reading)
     return quote_name(words) if isinstance(reading.value, str) else words
 
 
 def value_of(reading: Reading) -> bool | int | float | str | None:
-    """A list or a table comes as quoted JSON, since it can hold paths and be of any length."""
+    """Return a reading's value for a model.
+
+    A list or a table becomes quoted JSON, since it can hold paths and be of any length.
+    """
     value = reading.value
     if value is None or isinstance(value, bool | int | float):
         return value

@@ -1,55 +1,67 @@
-"""What a call to the MCP server is about: which session is asking, and which project it means."""
+"""One call to an MCP tool: its view of the store, who is asking, and its errors."""
 
+import logging
 import os
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ctxstats.cli.console import CommandStore, read_store
 from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
+from ctxstats.core.sanitize import sanitize
+from ctxstats.daemon.client import CurrentStore, open_store
 from ctxstats.mcp_server.quoting import quote_name, quote_text
-from ctxstats.queries.errors import error_message
-from ctxstats.queries.projects import projects_at, projects_called
+from ctxstats.queries.errors import Listing, NotFoundError, error_message
+from ctxstats.queries.scope import Scope, resolve_scope
 from ctxstats.queries.sessions import find_session, latest_session, session_of_call
 from ctxstats.queries.times import start_of
 from ctxstats.signals.projects import EVERY_PROJECT
 from ctxstats.store.filters import Filters
 from mcp.server.mcpserver.exceptions import ToolError
 
+_log = logging.getLogger(__name__)
+
 _SECONDS_FOR_A_CALL_TO_SHOW = 2
-_TOOLS_FOR_COMMANDS = {
-    "`ctx-stats sessions`": "list_sessions",
-    "`ctx-stats projects`": 'usage_totals with by="project"',
-    "`ctx-stats signals`": "session_report with all_signals",
-    " Try `ctx-stats search KeyError`.": "",
+_TOOL_THAT_LISTS: dict[Listing, str] = {
+    "sessions": "list_sessions",
+    "projects": 'usage_totals with by="project"',
+    "signals": "session_report with all_signals",
 }
 # Tools run in threads, and with no daemon a catch-up makes this process the one writer.
 _ONE_AT_A_TIME = threading.Lock()
 
 
-class Question:
-    """One view of the store, and what the answer should say about itself."""
+class ToolCall:
+    """The open store, and the notes that the answer should carry about what it covers."""
 
-    def __init__(self, store: CommandStore) -> None:
-        self.store = store
+    def __init__(self, store: CurrentStore, paths: Paths, call_id: str | None) -> None:
         self.db = store.db
+        self.paths = paths
         self.notes = ["Partial: the recorder has not caught up yet."] if store.partial else []
+        self._id = call_id
 
-    def filters(self, project: str | None, since: str | None) -> Filters:
-        try:
-            start = start_of(since) if since else None
-        except UserError as error:
-            raise UserError(f"since: {error}") from error
-        return Filters(since=start, projects=self._projects(project))
+    def filters(self, project: str = "", since: str = "") -> Filters:
+        """Return the filters for a tool's arguments. By default they cover the client's project."""
+        start, here = start_of(since) if since else None, None
+        if not project:
+            here = os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()
+            self.notes.append(
+                f'Covers only {quote_name(here)}; project="all" covers every project.'
+            )
+        name = None if project in ("", EVERY_PROJECT) else project
+        filters = resolve_scope(self.db, Scope(since=start, project=name, folder=here))
+        if name and not filters.projects:
+            raise UserError(f"No session is in '{name[:200]}'. Try project=\"all\".")
+        return filters
 
-    def session(self, prefix: str | None, call: str | None) -> str:
-        """The one named, or else the one that is asking."""
+    def session(self, prefix: str) -> str:
+        """Return the session whose id starts with `prefix`, or else the one that is asking."""
         if prefix:
             return find_session(self.db, prefix)
         # The server outlives /clear and /resume with its first session's id in its environment,
-        # so the id of the call is the better witness.
-        if call and (caller := session_of_call(self.db, call)):
+        # so the id of the call is the more reliable source.
+        if self._id and (caller := session_of_call(self.db, self._id)):
             return caller
         if first := os.environ.get("CLAUDE_CODE_SESSION_ID"):
             self.notes.append("This is the session that started the server: /clear begins another.")
@@ -59,53 +71,52 @@ class Question:
                 raise UserError(
                     "This session is not recorded yet. `ctx-stats doctor` looks for the cause."
                 ) from error
-        if latest := latest_session(self.db, self.filters(None, None)):
+        if latest := latest_session(self.db, self.filters()):
             self.notes.append("The client named no session, so this is the project's latest.")
             return latest
         raise UserError("No session of this project is recorded. list_sessions can list others.")
 
-    def say_left_out(self, found: int, shown: int, what: str) -> None:
+    def note_left_out(self, found: int, shown: int, what: str) -> None:
         if found > shown:
             self.notes.append(f"Shows {shown} of {found:,} {what}.")
 
-    def _projects(self, project: str | None) -> tuple[str, ...] | None:
-        if project == EVERY_PROJECT:
-            return None
-        if project:
-            if found := projects_called(self.db, project):
-                return found
-            raise UserError(f"No session is in '{project[:200]}'. Try project=\"all\".")
-        here = os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()
-        self.notes.append(f'Covers only {quote_name(here)}; project="all" covers every project.')
-        return projects_at(self.db, here)
-
 
 @contextmanager
-def question(awaited_call: str | None = None) -> Iterator[Question]:
-    """Opens the store for one call only, and makes any failure a message that the client sees."""
+def tool_call(call_id: str | None = None) -> Iterator[ToolCall]:
+    """Open the store for one call, and turn any failure into an error that the client sees.
+
+    `call_id` is the client's id of the call, if the tool needs to know which session is asking.
+    """
     try:
-        with _ONE_AT_A_TIME, _holding(awaited_call) as store:
-            yield Question(store)
+        paths = Paths.from_environment()
+        with _ONE_AT_A_TIME, _store_with_call(paths, call_id) as store:
+            yield ToolCall(store, paths, call_id)
     except Exception as error:
-        raise ToolError(_for_a_model(error_message(error))) from error
+        raise ToolError(_message_for_a_model(error)) from error
 
 
 @contextmanager
-def _holding(call: str | None) -> Iterator[CommandStore]:
-    """A call reaches us before its line in the transcript, which has the latest tokens."""
+def _store_with_call(paths: Paths, call_id: str | None) -> Iterator[CurrentStore]:
+    """Open the store once it holds the call's transcript line, or after a short wait.
+
+    A call reaches us before that line is written, and the line has the latest token counts.
+    """
     deadline = time.monotonic() + _SECONDS_FOR_A_CALL_TO_SHOW
     while True:
-        with read_store() as store:
+        with open_store(paths) as store:
             is_late = time.monotonic() > deadline
-            if not call or is_late or session_of_call(store.db, call, by_hook=False):
+            if not call_id or is_late or session_of_call(store.db, call_id, by_hook=False):
+                for warning in store.warnings:
+                    _log.warning(sanitize(warning))
                 yield store
                 return
         time.sleep(0.1)
 
 
-def _for_a_model(message: str) -> str:
-    """The lines after the first list candidates, with their titles."""
-    first, *candidates = message.split("\n")
-    for command, tool in _TOOLS_FOR_COMMANDS.items():
-        first = first.replace(command, tool)
+def _message_for_a_model(error: Exception) -> str:
+    """Return an error's message, capped, with a tool as its next step in place of a command."""
+    if isinstance(error, NotFoundError):
+        error = UserError(error.problem, f"{_TOOL_THAT_LISTS[error.listing]} lists them.")
+    # The lines after the first list candidates, whose titles are recorded text.
+    first, *candidates = error_message(error).split("\n")
     return "\n".join([first[:500], *(quote_text(line, 120) for line in candidates[:30])])

@@ -1,32 +1,46 @@
-"""What `watch` is handed: the state of things at one moment, and a way to look closer."""
+"""The board of `watch`: the running and latest sessions with their calls, kept up to date.
+
+The store is read again after each commit, and each time only for what has changed.
+"""
 
 import re
-import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from sqlite3 import Connection as Db
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.core.protocol import Connection
-from ctxstats.events.types import Outcome
-from ctxstats.queries import live_calls
+from ctxstats.events.types import HookRun, Outcome
+from ctxstats.queries import live_calls, read_transaction
 from ctxstats.queries.limits import current_limits
-from ctxstats.queries.projects import projects_called
+from ctxstats.queries.projects import has_own_project
+from ctxstats.queries.scope import Scope, resolve_scope
 from ctxstats.queries.sessions import latest_session, list_sessions, running_sessions, short_id
 from ctxstats.signals.records import Call
 from ctxstats.signals.report import Finding, Overview, Report
 from ctxstats.signals.usage_limits import Limit
-from ctxstats.store.database import explain_error, open_for_reading
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import load_report, load_text
 from msgspec import Struct
 from msgspec.structs import replace
 
-if TYPE_CHECKING:
-    pass
+_KEPT_CALLS = 200
+_RECENT_SESSIONS = 3
+_MAX_LINE_CHARS = 300
+_LIMITS_SECONDS = 2
+_JUST_ENDED_SECONDS = 60
+_BURN_SECONDS = 600
+_MIN_BURN_SECONDS = 60
+_PARALLEL_SECONDS = 2
+"""Calls that begin this close together run in parallel, and may end in any order."""
+
+_MIN_PAUSE_SECONDS = 0.02
+_RETRY_SECONDS = 0.5
+_DAEMON_TIMEOUT_SECONDS = 10
+_FIGURES = re.compile(r"\d[\d.,]*(?: ?(?:ms|s|min|h|k|M)\b)?|s\b")
 
 
 class BoardCall(Struct, frozen=True, kw_only=True):
@@ -34,7 +48,7 @@ class BoardCall(Struct, frozen=True, kw_only=True):
     at: float
     tool: str
     text: str | None
-    """One line of what it asks for. None if no text is kept."""
+    """One line of its input. None if no text is kept."""
     by_subagent: bool
     outcome: str | None
     """None until it has a result."""
@@ -44,7 +58,7 @@ class BoardCall(Struct, frozen=True, kw_only=True):
 
 class BoardFinding(Struct, frozen=True):
     key: str
-    """Stays the same while the finding's figures grow."""
+    """An identity that stays the same while the finding's figures grow."""
     at: float
     finding: Finding
 
@@ -54,7 +68,7 @@ class BoardSession(Struct, frozen=True, kw_only=True):
     short_id: str
     running: bool
     calls: list[BoardCall]
-    """The latest ones, oldest first."""
+    """The latest calls, oldest first."""
     findings: list[BoardFinding]
     in_flight: BoardCall | None
     usd_per_hour: float | None
@@ -65,9 +79,11 @@ class BoardSession(Struct, frozen=True, kw_only=True):
 
 
 class Board(Struct, frozen=True, kw_only=True):
+    """All that `watch` shows at one moment."""
+
     now: float
     sessions: list[BoardSession] = []
-    """Those that run, in the order that they began, then a few that ran last."""
+    """The running sessions, in the order that they began, then a few that ran last."""
     limits: list[Limit] = []
     recording: bool = False
     """Whether `install` has been run."""
@@ -76,137 +92,136 @@ class Board(Struct, frozen=True, kw_only=True):
     """Why the store could not be read. The rest is then as it last was."""
 
 
-_KEPT_CALLS = 200
-_RESTING_SESSIONS = 3
-_LONGEST_LINE = 300
-_LIMITS_SECONDS = 2
-_JUST_ENDED_SECONDS = 60
-_BURN_SECONDS = 600
-_LEAST_BURN_SECONDS = 60
-_TOGETHER_SECONDS = 2
-"""Calls that begin this close were asked for together, and may end in any order."""
+class _CachedSession(NamedTuple):
+    """What was last read of a session."""
 
-_LEAST_PAUSE_SECONDS = 0.02
-_RETRY_SECONDS = 0.5
-_SILENCE_SECONDS = 10
-_FIGURES = re.compile(r"\d[\d.,]*(?: ?(?:ms|s|min|h|k|M)\b)?|s\b")
-
-
-class _Known(NamedTuple):
     version: live_calls.Version
     report: Report
     calls: list[BoardCall]
     findings: list[BoardFinding]
+    rewrites: dict[str, tuple[HookRun, ...]]
+    """The hook runs that rewrote a command, by the id of their call."""
 
 
 def follow_boards(paths: Paths, project: str | None = None) -> Iterator[Board]:
-    """A board after each commit, and at least one a second, with or without a daemon.
+    """Yield a board after each commit, and at least one a second, with or without a daemon.
 
-    It starts none: one that has gone was stopped on purpose, or comes back with the next hook.
+    No daemon is started: one that has gone was stopped on purpose, or returns with the next hook.
     """
     reader = BoardReader(paths, project)
     while True:
-        with suppress(OSError), Connection(paths, _SILENCE_SECONDS) as daemon:
+        with suppress(OSError), Connection(paths, _DAEMON_TIMEOUT_SECONDS) as daemon:
             while True:
                 daemon.await_change()
                 began = time.monotonic()
                 board = reader.read(time.time())
                 spent = time.monotonic() - began
                 yield board
-                # An import commits without a break, and must keep most of the machine.
-                time.sleep(max(spent, _LEAST_PAUSE_SECONDS))
+                # An import commits without a break, and must keep most of the CPU.
+                time.sleep(max(spent, _MIN_PAUSE_SECONDS))
         yield replace(reader.read(time.time()), connected=False)
         time.sleep(_RETRY_SECONDS)
 
 
 class BoardReader:
+    """Reads one board after another, and remembers each session so as to load only changes."""
+
     def __init__(self, paths: Paths, project: str | None = None) -> None:
-        self._database = paths.database
-        self._hook_script = paths.hook_script
+        self._paths = paths
         self._project = project
         self._filters = Filters(projects=None if project is None else ())
+        self._has_own_project = False
         self._board: Board | None = None
-        self._known: dict[str, _Known] = {}
+        self._cache: dict[str, _CachedSession] = {}
         self._last_event = 0
         self._limits_read_at = 0.0
 
     def read(self, now: float) -> Board:
-        # Opened each time: a reader left open by a stuck consumer would make the WAL grow.
+        """Return the current board or, if the store can't be read, the last with the problem."""
         try:
-            with closing(open_for_reading(self._database)) as db:
-                db.execute("BEGIN")
+            # Opened each time: a reader left open by a stuck consumer would make the WAL grow.
+            with read_transaction(self._paths) as db:
                 self._board = self._read(db, now)
-            return self._board
-        except sqlite3.DatabaseError as error:
-            problem = str(explain_error(self._database, error))
         except UserError as error:
-            problem = str(error)
-        return replace(self._board or Board(now=now), now=now, problem=problem)
+            return replace(self._board or Board(now=now), now=now, problem=str(error))
+        return self._board
 
     def _read(self, db: Db, now: float) -> Board:
-        if self._project is not None and not latest_session(db, self._filters):
-            # While we watch, its first session may begin, or it may become a part of another.
-            self._filters = Filters(projects=projects_called(db, self._project))
+        self._find_project(db)
         running = running_sessions(db, self._filters, now)
         running.sort(key=lambda session: (session.started_at or 0, session.id))
         chosen = dict.fromkeys((session.id for session in running), True)
-        for session in self._resting(db, len(running), now):
+        for session in self._recent(db, len(running), now):
             chosen.setdefault(session.id, False)
-        self._known = {session: self._refreshed(db, session, now) for session in chosen}
+        self._cache = {session: self._refresh(db, session, now) for session in chosen}
         self._last_event = live_calls.last_event(db)
-        sessions = [_watched(db, self._known[name], runs, now) for name, runs in chosen.items()]
-        limits, recording = self._limits(db, now), self._hook_script.exists()
+        sessions = [
+            _board_session(db, self._cache[name], runs, now) for name, runs in chosen.items()
+        ]
+        limits, recording = self._limits(db, now), self._paths.hook_script.exists()
         return Board(now=now, sessions=sessions, limits=limits, recording=recording)
 
+    def _find_project(self, db: Db) -> None:
+        """Look for the watched project again, until it has sessions of its own.
+
+        While we watch, its first session may begin, or it may become a part of another project.
+        """
+        if self._project is None or (self._has_own_project and latest_session(db, self._filters)):
+            return
+        self._filters = resolve_scope(db, Scope(project=self._project))
+        self._has_own_project = has_own_project(db, self._project)
+
     def _limits(self, db: Db, now: float) -> list[Limit]:
-        """Not on every commit: who spent most is a sum over a week's requests."""
+        """Return the limits, reread only every few seconds: they sum a week's requests."""
         if self._board and abs(now - self._limits_read_at) < _LIMITS_SECONDS:
             return self._board.limits
         self._limits_read_at = now
         return current_limits(db, now)
 
-    def _resting(self, db: Db, running: int, now: float) -> list[Overview]:
-        """The last few, and however many have ended since the last reading."""
+    def _recent(self, db: Db, running: int, now: float) -> list[Overview]:
+        """Return the latest few sessions, and all that have ended since the last board."""
         since = (self._board.now if self._board else now) - _JUST_ENDED_SECONDS
         just_now = list_sessions(db, replace(self._filters, since=since, until=now))
-        latest = list_sessions(db, replace(self._filters, until=now), running + _RESTING_SESSIONS)
+        latest = list_sessions(db, replace(self._filters, until=now), running + _RECENT_SESSIONS)
         return just_now + latest
 
-    def _refreshed(self, db: Db, session: str, now: float) -> _Known:
-        version, known = live_calls.version_of(db, session), self._known.get(session)
-        if known and known.version == version:
-            return known
-        report = load_report(db, session)
-        ids = (
-            live_calls.call_ids_after(db, version.number, self._last_event)
-            if self._board
-            else set()
-        )
-        if known is None or self._has_lost_track(db, known, version, report):
-            ids |= live_calls.latest_call_ids(db, version.number, _KEPT_CALLS)
-            earlier = []
+    def _refresh(self, db: Db, session: str, now: float) -> _CachedSession:
+        """Return the cached session, after loading the calls that are new or changed."""
+        version, cached = live_calls.version_of(db, session), self._cache.get(session)
+        if cached and cached.version == version:
+            return cached
+        report, number = load_report(db, session), version.number
+        ids = live_calls.call_ids_after(db, number, self._last_event) if self._board else set()
+        if cached is None or self._must_reload(db, cached, version, report):
+            ids |= live_calls.latest_call_ids(db, number, _KEPT_CALLS)
+            earlier, rewrites, new_rewrites = [], {}, live_calls.load_rewrites(db, number, None)
         else:
-            earlier = known.calls[-_KEPT_CALLS:]
+            earlier, rewrites = cached.calls[-_KEPT_CALLS:], cached.rewrites
+            new_rewrites = live_calls.load_rewrites(db, number, self._last_event)
             ids |= {call.id for call in earlier if call.outcome in (None, Outcome.RUNNING)}
+            ids |= {call.id for call in earlier} & {run.call for run in new_rewrites}
+        for run in new_rewrites:
+            rewrites[run.call] = (*rewrites.get(run.call, ()), run)
+        loaded = live_calls.load_calls(db, number, ids, rewrites)
         calls = [call for call in earlier if call.id not in ids]
-        calls += [
-            _seen(db, report.session, c) for c in live_calls.load_calls(db, version.number, ids)
-        ]
+        calls += [_board_call(db, report.session, call) for call in loaded]
         calls.sort(key=lambda call: (call.at, call.id))
-        return _Known(version, report, calls, _findings(report, known, now))
+        return _CachedSession(
+            version, report, calls, _board_findings(report, cached, now), rewrites
+        )
 
-    def _has_lost_track(
-        self, db: Db, known: _Known, version: live_calls.Version, report: Report
+    def _must_reload(
+        self, db: Db, cached: _CachedSession, version: live_calls.Version, report: Report
     ) -> bool:
-        """Events were deleted, so their numbers may be used again, or they changed owner."""
+        """Return whether events were deleted, which frees their numbers, or changed their owner."""
         return (
             live_calls.last_event(db) < self._last_event
-            or version.revision < known.version.revision
-            or report.session.tool_calls < known.report.session.tool_calls
+            or version.revision < cached.version.revision
+            or report.session.tool_calls < cached.report.session.tool_calls
         )
 
 
-def _seen(db: Db, session: Overview, call: Call) -> BoardCall:
+def _board_call(db: Db, session: Overview, call: Call) -> BoardCall:
     text = load_text(db, session.id, f"command:{call.id}")
     if text and session.cwd and session.cwd != "/":
         text = text.replace(f"{session.cwd}/", "")
@@ -214,7 +229,7 @@ def _seen(db: Db, session: Overview, call: Call) -> BoardCall:
         id=call.id,
         at=call.at,
         tool=call.input.tool,
-        text=text and " ".join(text.split())[:_LONGEST_LINE],
+        text=text and " ".join(text.split())[:_MAX_LINE_CHARS],
         by_subagent=bool(call.agent),
         outcome=call.outcome,
         duration_ms=call.elapsed_ms if call.duration_ms is None else call.duration_ms,
@@ -222,42 +237,46 @@ def _seen(db: Db, session: Overview, call: Call) -> BoardCall:
     )
 
 
-def _findings(report: Report, known: _Known | None, now: float) -> list[BoardFinding]:
-    """Each dated when it turned up or, if it was there before us, by its last evidence."""
-    times = {seen.key: seen.at for seen in known.findings} if known else {}
+def _board_findings(
+    report: Report, cached: _CachedSession | None, now: float
+) -> list[BoardFinding]:
+    """Date each finding by when it appeared or, if before `watch` began, by its last evidence."""
+    times = {seen.key: seen.at for seen in cached.findings} if cached else {}
 
     def seen(finding: Finding) -> BoardFinding:
         key = f"{finding.kind} {_FIGURES.sub('', finding.summary)}"
-        last_clue = max((clue.at for clue in finding.evidence), default=0)
-        first_seen = now if known else last_clue or report.session.last_at or now
+        last_evidence = max((clue.at for clue in finding.evidence), default=0)
+        first_seen = now if cached else last_evidence or report.session.last_at or now
         return BoardFinding(key, times.get(key, first_seen), finding)
 
     return [seen(finding) for finding in report.details.findings]
 
 
-def _watched(db: Db, known: _Known, running: bool, now: float) -> BoardSession:
-    session = known.report.session
+def _board_session(db: Db, cached: _CachedSession, running: bool, now: float) -> BoardSession:
+    session = cached.report.session
     return BoardSession(
-        report=known.report,
+        report=cached.report,
         short_id=short_id(db, session.id),
         running=running,
-        calls=known.calls,
-        findings=known.findings,
-        in_flight=_in_flight(session, known.calls) if running else None,
-        usd_per_hour=_burn_rate(db, known, now) if running else None,
+        calls=cached.calls,
+        findings=cached.findings,
+        in_flight=_in_flight(session, cached.calls) if running else None,
+        usd_per_hour=_burn_rate(db, cached, now) if running else None,
     )
 
 
 def _in_flight(session: Overview, calls: list[BoardCall]) -> BoardCall | None:
+    """Return the latest call that has no result yet, if the session can still be running it."""
     if session.state not in ("working", "waiting", None) or not calls:
         return None
-    latest = (call for call in reversed(calls) if calls[-1].at - call.at <= _TOGETHER_SECONDS)
+    latest = (call for call in reversed(calls) if calls[-1].at - call.at <= _PARALLEL_SECONDS)
     return next((call for call in latest if call.outcome is None), None)
 
 
-def _burn_rate(db: Db, known: _Known, now: float) -> float | None:
-    session = known.report.session
+def _burn_rate(db: Db, cached: _CachedSession, now: float) -> float | None:
+    """Return the dollars per hour over the last ten minutes, or None if it is too early to say."""
+    session = cached.report.session
     seconds = min(now - (session.started_at or now), _BURN_SECONDS)
-    if session.cost_usd is None or seconds < _LEAST_BURN_SECONDS:
+    if session.cost_usd is None or seconds < _MIN_BURN_SECONDS:
         return None
-    return live_calls.spent_since(db, known.version.number, now - _BURN_SECONDS) * 3600 / seconds
+    return live_calls.spent_since(db, cached.version.number, now - _BURN_SECONDS) * 3600 / seconds

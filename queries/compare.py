@@ -1,8 +1,14 @@
-"""Gathering everyday sessions into two cohorts."""
+"""Splits everyday sessions into two cohorts, and compares them.
 
+Each `by_` function makes one kind of split. It refuses a name that no session has, and lists the
+names in use.
+"""
+
+import gc
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from sqlite3 import Connection
 from typing import NamedTuple
@@ -14,22 +20,60 @@ from ctxstats.queries.sessions import list_sessions
 from ctxstats.signals.display_names import hook_name, server_name
 from ctxstats.signals.model_names import canonical_name
 from ctxstats.signals.report import Bill, Overview, Report
-from ctxstats.stats.cohort_figures import Member, Overhead, billed_tokens, cohort_of, exact_cost
+from ctxstats.stats.cohort_comparison import Comparison, StrategyFit, compare, fit_by_strategy
+from ctxstats.stats.cohort_figures import (
+    Member,
+    Overhead,
+    billed_tokens,
+    cohort_of,
+    exact_cost,
+    fits_of,
+)
 from ctxstats.stats.cohort_sums import Cohorts, LeftOut, Split
 from ctxstats.store.filters import Filters
+from ctxstats.store.projects import project_labels
 from ctxstats.store.sessions import load_report
+from msgspec import Struct
+
+_MAX_LISTED = 10
+
+
+class SplitRequest(Struct, frozen=True, kw_only=True):
+    """How to split the sessions. At most one field is set."""
+
+    plugin: str | None = None
+    date: float | None = None
+    tags: Sequence[str] = ()
+    """One tag, against all other sessions, or two tags. Likewise for the models."""
+    models: Sequence[str] = ()
+    trial: str | None = None
+    handoff: bool = False
+
+    def __post_init__(self) -> None:
+        if len(self.tags or self.models) > 2:
+            raise UserError("A comparison has two sides. Name one tag or model, or two.")
+
+
+class CohortReport(Struct):
+    sessions: int
+    """How many sessions could be compared."""
+    comparison: Comparison | None
+    """None if no split was asked for, or there is no session to split."""
+    fits: list[StrategyFit]
+    project_labels: dict[str, str]
 
 
 @dataclass
 class Candidate:
-    """One of the user's own sessions."""
+    """One of the user's own sessions, which may be put in a cohort."""
 
     report: Report
     names: set[str] = field(default_factory=set)
-    """Of the plugins, hooks and MCP servers that show in it."""
+    """The names of the plugins, hooks and MCP servers that appear in the session."""
     overhead: Overhead = field(default_factory=Overhead)
 
     def shows(self, plugin: str) -> bool:
+        """Return whether a plugin appears in the session."""
         name = plugin.partition("@")[0].casefold()
         # A plugin that no profile describes shows only by its server, `<plugin>_<server>`.
         return any(
@@ -38,7 +82,7 @@ class Candidate:
         )
 
     def has(self, plugin: str) -> bool:
-        """It shows, or a trial turned it on."""
+        """Return whether a plugin appears in the session, or a trial turned it on."""
         tags = self.report.details.tags
         on_trial = tags.get(trials.SUBJECT_TAG, "").partition("@")[0] == plugin
         return self.shows(plugin) or (on_trial and tags.get(trials.SIDE_TAG) == trials.ON)
@@ -49,6 +93,7 @@ class Candidate:
             self.charge(bill.own_model_tokens, bill.own_model_usd)
 
     def charge(self, tokens: float, usd: float | None) -> None:
+        """Add what a plugin spent on a model of its own to the session's overhead."""
         before = self.overhead
         total = None if usd is None or before.usd is None else before.usd + usd
         self.overhead = Overhead(before.tokens + tokens, total)
@@ -60,16 +105,58 @@ class Population(NamedTuple):
 
 
 class SplitRule(NamedTuple):
+    """Decides whether a session is in the arm, in the baseline, or left out."""
+
     split: Split
     subject: str
     labels: tuple[str, str]
-    """The arm's, then the baseline's."""
+    """The arm's label, then the baseline's."""
     is_arm: Callable[[Candidate], bool | LeftOut]
     unit: Callable[[Candidate], str] = lambda candidate: candidate.report.session.id
+    """Returns the key of a session's statistical unit. Sessions with one key count as one."""
+
+
+def compare_sessions(db: Connection, filters: Filters, request: SplitRequest) -> CohortReport:
+    """Split the sessions that match, and compare the two cohorts."""
+    with _garbage_collector_paused():
+        population = load_population(db, filters)
+        candidates = population.candidates
+        rule = _split_rule(db, candidates, request) if candidates else None
+        comparison = compare(split_into_cohorts(population, rule)) if rule else None
+        fits = fit_by_strategy(fits_of(candidate.report for candidate in candidates))
+        report = CohortReport(len(candidates), comparison, fits, project_labels(db))
+        del population, candidates, rule  # Free them before the collector can search them.
+    return report
+
+
+@contextmanager
+def _garbage_collector_paused() -> Iterator[None]:
+    """Pause the search for cycles: thousands of sessions are a million objects without any."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+def _split_rule(
+    db: Connection, candidates: list[Candidate], request: SplitRequest
+) -> SplitRule | None:
+    if request.plugin:
+        return by_plugin(candidates, request.plugin)
+    if request.date is not None:
+        return by_date(request.date)
+    if request.tags:
+        return by_tag(candidates, request.tags)
+    if request.models:
+        return by_model(candidates, request.models)
+    if request.trial:
+        return by_trial(db, candidates, request.trial)
+    return by_handoff() if request.handoff else None
 
 
 def load_population(db: Connection, filters: Filters) -> Population:
-    """A session counts whole if any of it falls in the period."""
+    """Load the sessions to compare. A session counts whole if any of it falls in the period."""
     reports = [load_report(db, session.id) for session in list_sessions(db, filters)]
     helpers = [report for report in reports if report.session.helper_of]
     own = {
@@ -87,40 +174,52 @@ def load_population(db: Connection, filters: Filters) -> Population:
     )
 
 
-def split_into_cohorts(everyone: Population, division: SplitRule) -> Cohorts:
-    left_out = everyone.left_out.copy()
+def load_candidate(db: Connection, report: Report) -> Candidate:
+    """Return one session as a comparison sees it, apart from the sessions that plugins started."""
+    candidate = Candidate(report, set(report.details.plugins))
+    for _, bill in session_bills(db, Filters(sessions=(report.session.id,))):
+        candidate.add_bill(bill)
+    return candidate
+
+
+def split_into_cohorts(population: Population, rule: SplitRule) -> Cohorts:
+    """Put each session on its side. Outside a trial, keep only those that have a match."""
+    left_out = population.left_out.copy()
     arm: list[Candidate] = []
     baseline: list[Candidate] = []
-    for candidate in everyone.candidates:
-        place = division.is_arm(candidate)
+    for candidate in population.candidates:
+        place = rule.is_arm(candidate)
         if isinstance(place, LeftOut):
             left_out[place] += 1
         else:
             (arm if place else baseline).append(candidate)
-    is_trial = division.split is Split.TRIAL
+    is_trial = rule.split is Split.TRIAL
     if not is_trial:
         placed = len(arm) + len(baseline)
-        arm, baseline = _matched(arm, baseline, by_model=division.split is not Split.MODEL)
+        arm, baseline = _matched(arm, baseline, by_model=rule.split is not Split.MODEL)
         left_out[LeftOut.UNMATCHED] = placed - len(arm) - len(baseline)
     ours, theirs = (
-        cohort_of(label, (Member(c.report, c.overhead, division.unit(c)) for c in side))
-        for label, side in zip(division.labels, (arm, baseline), strict=True)
+        cohort_of(label, (Member(c.report, c.overhead, rule.unit(c)) for c in side))
+        for label, side in zip(rule.labels, (arm, baseline), strict=True)
     )
     return Cohorts(
-        split=division.split,
-        subject=division.subject,
+        split=rule.split,
+        subject=rule.subject,
         arm=ours,
         baseline=theirs,
         left_out=dict(+left_out),
-        crossed=sum(c.shows(division.subject) for c in baseline) if is_trial else 0,
-        unseen=sum(not c.shows(division.subject) for c in arm) if is_trial else 0,
+        crossed=sum(c.shows(rule.subject) for c in baseline) if is_trial else 0,
+        unseen=sum(not c.shows(rule.subject) for c in arm) if is_trial else 0,
     )
 
 
 def _matched(
     arm: list[Candidate], baseline: list[Candidate], by_model: bool
 ) -> tuple[list[Candidate], list[Candidate]]:
-    """Those whose client and model both sides have. With none, all: the comparison refuses."""
+    """Keep the sessions whose client and model both sides have.
+
+    If the sides share none, keep them all, so that the comparison can refuse and say why.
+    """
 
     def kind(candidate: Candidate) -> tuple[str | None, str | None]:
         session = candidate.report.session
@@ -133,6 +232,7 @@ def _matched(
 
 
 def _charge_helpers(helpers: list[Report], candidates: list[Candidate]) -> None:
+    """Add the cost of each session that a plugin started to the session that it served."""
     plugins = {helper.session.helper_of or "" for helper in helpers}
     hosts = {plugin: [each for each in candidates if each.has(plugin)] for plugin in plugins}
     for helper in helpers:
@@ -155,9 +255,6 @@ def _host_of(helper: Overview, hosts: list[Candidate]) -> Candidate | None:
 
     earlier = (host for host in hosts if (host.report.session.started_at or 0) <= start)
     return max(earlier, key=likelihood, default=None)
-
-
-_MOST_LISTED = 10
 
 
 def by_plugin(candidates: Sequence[Candidate], name: str) -> SplitRule:
@@ -220,7 +317,7 @@ def by_handoff() -> SplitRule:
 def by_trial(db: Connection, candidates: Sequence[Candidate], name: str) -> SplitRule:
     tagged = (c.report.session.id for c in candidates if trials.SIDE_TAG in c.report.details.tags)
     assigned = {session: a for session in tagged if (a := trials.assignment_of(db, session))}
-    subject = _trial_called(name, [each.subject for each in assigned.values()])
+    subject = _find_trial(name, [each.subject for each in assigned.values()])
 
     def is_on(candidate: Candidate) -> bool | LeftOut:
         session = candidate.report.session.id
@@ -236,7 +333,8 @@ def by_trial(db: Connection, candidates: Sequence[Candidate], name: str) -> Spli
     )
 
 
-def _trial_called(name: str, subjects: list[str]) -> str:
+def _find_trial(name: str, subjects: list[str]) -> str:
+    """Return the one trial subject that `name` means, with or without its marketplace."""
     wanted = name.casefold()
     found = {s for s in subjects if wanted in (s.casefold(), s.casefold().partition("@")[0])}
     if len(found) > 1:
@@ -250,7 +348,7 @@ def _trial_called(name: str, subjects: list[str]) -> str:
 def _one_against_another(
     split: Split, names: Sequence[str], tests: Sequence[Callable[[Candidate], bool]]
 ) -> SplitRule:
-    """With one name, against all the rest."""
+    """Set the first name against the second or, with only one, against all the rest."""
 
     def is_first(candidate: Candidate) -> bool | LeftOut:
         first, *second = (test(candidate) for test in tests)
@@ -260,5 +358,5 @@ def _one_against_another(
 
 
 def _not_found(problem: str, heading: str, seen: Iterable[str]) -> UserError:
-    listed = "".join(f"\n  {name}" for name, _ in Counter(seen).most_common(_MOST_LISTED))
+    listed = "".join(f"\n  {name}" for name, _ in Counter(seen).most_common(_MAX_LISTED))
     return UserError(f"{problem} {heading}:{listed}" if listed else problem)

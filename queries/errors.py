@@ -1,13 +1,28 @@
-"""Turns any exception into a message for the user."""
+"""The errors of questions, and the message that a user gets for any exception."""
 
 import errno
 import os
 import sqlite3
+from typing import Literal
 
 from ctxstats.core.errors import UserError, first_cause
 from ctxstats.core.paths import Paths
 from ctxstats.core.sanitize import sanitize
 from ctxstats.store.database import explain_error, hidden_damage
+
+Listing = Literal["sessions", "projects", "signals"]
+
+
+class NotFoundError(UserError):
+    """Nothing has the name that the user gave.
+
+    `problem` suits any interface. `fix` names the command that lists the known names, so another
+    interface gives its own advice, by `listing`.
+    """
+
+    def __init__(self, problem: str, listing: Listing) -> None:
+        super().__init__(problem, f"`ctx-stats {listing}` lists them.")
+        self.listing = listing
 
 
 def error_message(error: Exception) -> str:

@@ -1,13 +1,13 @@
-"""The usage limits that the clients told of, and who spent in their windows."""
+"""The usage limits that the clients reported, and the sessions that spent most in each window."""
 
 from sqlite3 import Connection
 
 from ctxstats.queries.sessions import short_id
 from ctxstats.signals.usage_limits import Limit, LimitSample, Spender, limits_from_samples
 
-_MOST_SPENDERS = 3
+_MAX_SPENDERS = 3
 
-_SIGHTINGS = """
+_SAMPLES = """
 SELECT at, session, json_extract(facts, '$.client'), json_extract(facts, '$.pool'),
        json_extract(facts, '$.window_minutes'), json_extract(facts, '$.used'),
        json_extract(facts, '$.resets_at')
@@ -24,10 +24,10 @@ GROUP BY s.number ORDER BY 4 DESC, 3 DESC, 1 LIMIT ?4
 
 
 def current_limits(db: Connection, now: float) -> list[Limit]:
-    """The windows that have not reset, each with the sessions that spent most in it."""
+    """Return the windows that have not reset, each with the sessions that spent most in it."""
     limits = limits_without_spenders(db, now)
     for limit in limits:
-        values = (limit.started_at, limit.resets_at, limit.client, _MOST_SPENDERS)
+        values = (limit.started_at, limit.resets_at, limit.client, _MAX_SPENDERS)
         limit.spenders = [
             Spender(id, short_id(db, id), title, tokens, cost and round(cost, 9), bool(has_gap))
             for id, title, tokens, cost, has_gap in db.execute(_SPENDERS, values).fetchall()
@@ -36,5 +36,5 @@ def current_limits(db: Connection, now: float) -> list[Limit]:
 
 
 def limits_without_spenders(db: Connection, now: float) -> list[Limit]:
-    """Without their spenders, which take longer to find."""
-    return limits_from_samples(map(LimitSample._make, db.execute(_SIGHTINGS, (now,))), now)
+    """Return the windows that have not reset, without the slower search for who spent in them."""
+    return limits_from_samples(map(LimitSample._make, db.execute(_SAMPLES, (now,))), now)

@@ -1,26 +1,42 @@
-"""What `watch` asks after every commit. Calls come from the log, since `calls` waits to settle."""
+"""The SQL that `watch` runs after every commit.
 
-from collections.abc import Iterable
+Calls are read from the event log, since the table `calls` lags until the session is recomputed.
+"""
+
+from collections.abc import Iterable, Mapping
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.events.types import CallFinished, CallStarted, TaskUpdate, ToolResult, ToolUse
+from ctxstats.events.types import (
+    CallFinished,
+    CallStarted,
+    HookRun,
+    TaskUpdate,
+    ToolResult,
+    ToolUse,
+)
 from ctxstats.signals.records import Call
 from ctxstats.store.rows import SESSION_EVENTS, decode_events
 
-_OF_A_CALL = "kind IN ('call_started', 'call_finished', 'tool_use', 'tool_result')"
-_OF_A_TASK = "kind = 'task_update' AND id BETWEEN ?2 || ':' AND ?2 || ';'"
-_EVENTS_A_CALL = 4
-_WITNESS = {CallStarted: "started", CallFinished: "finished", ToolUse: "use", ToolResult: "result"}
+_IS_CALL_EVENT = "kind IN ('call_started', 'call_finished', 'tool_use', 'tool_result')"
+_IS_TASK_EVENT = "kind = 'task_update' AND id BETWEEN ?2 || ':' AND ?2 || ';'"
+_IS_REWRITE = "kind = 'hook_run' AND json_extract(facts, '$.rewrote_to') != ''"
+_EVENTS_PER_CALL = 4
+_FIELD_OF_EVENT = {
+    CallStarted: "started",
+    CallFinished: "finished",
+    ToolUse: "use",
+    ToolResult: "result",
+}
 
 
 class Version(NamedTuple):
-    """Differs whenever a session's events or readings do."""
+    """A value that changes whenever a session's events or readings do."""
 
     number: int
     revision: int
     stale: int
-    settled: int
+    is_recomputed: int
 
 
 def version_of(db: Connection, session: str) -> Version:
@@ -29,37 +45,58 @@ def version_of(db: Connection, session: str) -> Version:
 
 
 def last_event(db: Connection) -> int:
+    """Return the number of the latest event in the log."""
     number: int = db.execute("SELECT coalesce(max(number), 0) FROM events").fetchone()[0]
     return number
 
 
-def latest_call_ids(db: Connection, session: int, about: int) -> set[str]:
+def latest_call_ids(db: Connection, session: int, count: int) -> set[str]:
+    """Return the ids of a session's latest calls, at most `count`."""
     rows = db.execute(
-        f"SELECT id FROM events WHERE session = ? AND {_OF_A_CALL} ORDER BY number DESC LIMIT ?",
-        (session, about * _EVENTS_A_CALL),
+        f"SELECT id FROM events WHERE session = ? AND {_IS_CALL_EVENT} "
+        "ORDER BY number DESC LIMIT ?",
+        (session, count * _EVENTS_PER_CALL),
     )
-    return set(list(dict.fromkeys(call for (call,) in rows))[:about])
+    return set(list(dict.fromkeys(call for (call,) in rows))[:count])
 
 
 def call_ids_after(db: Connection, session: int, event: int) -> set[str]:
-    # By number, so that it costs the same however long the session is.
+    """Return the ids of the calls that have an event numbered higher than `event`."""
+    # NOT INDEXED reads by number, which costs the same however long the session is.
     rows = db.execute(
-        f"SELECT id FROM events NOT INDEXED WHERE number > ? AND session = ? AND {_OF_A_CALL}",
+        f"SELECT id FROM events NOT INDEXED WHERE number > ? AND session = ? AND {_IS_CALL_EVENT}",
         (event, session),
     )
     return {call for (call,) in rows}
 
 
-def load_calls(db: Connection, session: int, ids: Iterable[str]) -> list[Call]:
-    """Without those that the session only copied from another."""
+def load_rewrites(db: Connection, session: int, after: int | None) -> list[HookRun]:
+    """Return the hook runs that rewrote a command: all, or those after an event's number."""
+    if after is None:
+        rows = db.execute(f"{SESSION_EVENTS} AND {_IS_REWRITE}", (session,))
+    else:
+        by_number = SESSION_EVENTS.replace("FROM events", "FROM events NOT INDEXED")
+        rows = db.execute(f"{by_number} AND number > ? AND {_IS_REWRITE}", (session, after))
+    return [event for event in decode_events(rows)[0] if isinstance(event, HookRun)]
+
+
+def load_calls(
+    db: Connection, session: int, ids: Iterable[str], rewrites: Mapping[str, tuple[HookRun, ...]]
+) -> list[Call]:
+    """Return these calls, except those that the session only copied from another.
+
+    `Call.merge` decides each one's outcome, as it does for the signals. For that it needs
+    `rewrites`: the hook runs that rewrote a command, by the id of their call.
+    """
     calls = []
     for call in map(Call, ids):
-        rows = db.execute(f"{SESSION_EVENTS} AND {_OF_A_CALL} AND id = ?", (session, call.id))
+        rows = db.execute(f"{SESSION_EVENTS} AND {_IS_CALL_EVENT} AND id = ?", (session, call.id))
         for event in decode_events(rows)[0]:
-            setattr(call, _WITNESS[type(event)], event)
+            setattr(call, _FIELD_OF_EVENT[type(event)], event)
         if call.task:
-            rows = db.execute(f"{SESSION_EVENTS} AND {_OF_A_TASK}", (session, call.task))
+            rows = db.execute(f"{SESSION_EVENTS} AND {_IS_TASK_EVENT}", (session, call.task))
             call.updates = [e for e in decode_events(rows)[0] if isinstance(e, TaskUpdate)]
+        call.hook_runs = rewrites.get(call.id, ())
         call.merge()
         if call.known:
             calls.append(call)

@@ -1,56 +1,42 @@
-"""What the live screen looks up when a key asks for it."""
+"""The questions that the screen of `watch` asks when a key is pressed."""
 
-import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 
-from ctxstats.cli.console import CommandStore
-from ctxstats.cli.explain import explained
 from ctxstats.core.paths import Paths
-from ctxstats.queries.explain import Explanation
-from ctxstats.queries.projects import projects_called
-from ctxstats.queries.search import search
+from ctxstats.queries import read_transaction
+from ctxstats.queries.explain import Explanation, explain_signal
+from ctxstats.queries.scope import Scope, resolve_scope
+from ctxstats.queries.search import SearchRequest, SearchResults, search
 from ctxstats.queries.sessions import find_session, short_id
-from ctxstats.queries.storage import gap_note
 from ctxstats.signals.declare import Signal
-from ctxstats.signals.totals import Hit
-from ctxstats.store.database import explain_error, open_for_reading
-from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import load_text
 
-_MOST_HITS = 40
+_MAX_HITS = 40
 
 
 class Lookups:
+    """Opens the store for each question, so that the screen can ask from any thread.
+
+    A question raises `UserError` for what it can't find.
+    """
+
     def __init__(self, paths: Paths, project: str | None = None) -> None:
         self._paths = paths
-        self._project = project
+        self._scope = Scope(project=project)
 
     def text(self, session: str, key: str) -> str | None:
-        with self._store() as db:
+        with read_transaction(self._paths) as db:
             return load_text(db, session, key)
 
     def explain(self, session: str, signal: Signal) -> Explanation:
-        with self._store() as db:
-            store = CommandStore(db, partial=False, warnings=[])
-            return explained(store, find_session(db, session), signal, self._paths)
+        with read_transaction(self._paths) as db:
+            return explain_signal(db, find_session(db, session), signal, self._paths)
 
-    def search(self, text: str) -> tuple[list[Hit], str | None]:
-        with self._store() as db:
-            projects = None if self._project is None else projects_called(db, self._project)
-            filters = Filters(projects=projects)
-            return search(db, text, filters, time.time(), limit=_MOST_HITS), gap_note(db, filters)
+    def search(self, text: str) -> SearchResults:
+        with read_transaction(self._paths) as db:
+            request = SearchRequest(text, limit=_MAX_HITS)
+            return search(db, resolve_scope(db, self._scope), request, time.time())
 
     def short_id(self, session: str) -> str:
-        with self._store() as db:
+        with read_transaction(self._paths) as db:
             return short_id(db, session)
-
-    @contextmanager
-    def _store(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with closing(open_for_reading(self._paths.database)) as db:
-                db.execute("BEGIN")
-                yield db
-        except sqlite3.DatabaseError as error:
-            raise explain_error(self._paths.database, error) from error

@@ -1,59 +1,121 @@
-"""TODO: say what this module does."""
+"""The overview: what runs now, the usage limits, the last seven days, and what to look into."""
 
+from datetime import date, timedelta
 from sqlite3 import Connection
 from typing import NamedTuple
 
+from ctxstats.core.formatting import counted
+from ctxstats.core.paths import Paths
+from ctxstats.queries import spending
+from ctxstats.queries.limits import current_limits
+from ctxstats.queries.plugins import pooled_bills
+from ctxstats.queries.sessions import call_in_flight, list_sessions, running_sessions, short_id
+from ctxstats.queries.storage import Storage
+from ctxstats.queries.times import local_midnight
 from ctxstats.signals.display_names import server_name
-from ctxstats.signals.report import Bill, Finding, Overview
+from ctxstats.signals.report import Bill, Overview
 from ctxstats.signals.totals import Totals, UsageRow
+from ctxstats.signals.usage_limits import Limit
 from ctxstats.store.filters import Filters
 from ctxstats.store.sessions import findings_of
-from ctxstats.views.labels import counted
+from msgspec import Struct
+from msgspec.structs import replace
 
-
-def costliest_finding(db: Connection, filters: Filters) -> tuple[str, Finding] | None:
-    """With its session. One that has no price is not considered."""
-    where, values = filters.where("s.started_at", "s.last_at")
-    best, most = None, 0.0
-    for session, cost in db.execute(
-        f"SELECT id, cost_usd FROM sessions s WHERE {where} AND helper_of IS NULL "
-        "AND cost_usd > 0 ORDER BY cost_usd DESC, id",
-        values,
-    ).fetchall():
-        # No finding costs more than its session, so the cheaper ones need not be opened.
-        if cost <= most:
-            break
-        for finding in findings_of(db, session):
-            if finding.cost_usd and finding.cost_usd > most:
-                best, most = (session, finding), finding.cost_usd
-    return best
+_MIN_UNUSED_SESSIONS = 3
+_MIN_SUGGESTION_USD = 0.05
 
 
 class RunningSession(NamedTuple):
     session: Overview
     call: str | None
-    """The one in flight."""
+    """The text of the call in flight."""
 
 
 class Suggestion(NamedTuple):
+    """A cost that is worth looking into, and the command that shows it."""
+
     summary: str
     cost_usd: float
     command: str
 
 
 class Week(NamedTuple):
+    """Today and the six days before it."""
+
     totals: Totals
-    days: list[float]
+    daily_usd: list[float]
     projects: list[UsageRow]
-    look: Suggestion | None
+    suggestion: Suggestion | None
 
 
-def look_at_finding(finding: Finding, session: str) -> Suggestion:
-    command = f"ctx-stats explain {finding.signal} {session}"
-    return Suggestion(finding.summary, finding.cost_usd or 0, command)
+class CurrentOverview(Struct):
+    now: float
+    running: list[RunningSession]
+    latest: Overview | None
+    """The most recently active session. None if no session matches."""
+    limits: list[Limit]
+    week: Week
+    storage: Storage
 
 
-def look_at_server(bill: Bill) -> Suggestion:
+def current_overview(db: Connection, filters: Filters, paths: Paths, now: float) -> CurrentOverview:
+    running = running_sessions(db, filters, now)
+    return CurrentOverview(
+        now=now,
+        running=[RunningSession(each, call_in_flight(db, each)) for each in running],
+        latest=next(iter(list_sessions(db, filters, limit=1)), None),
+        limits=current_limits(db, now),
+        week=_last_week(db, filters, date.fromtimestamp(now)),
+        storage=Storage.of(paths, db),
+    )
+
+
+def _last_week(db: Connection, filters: Filters, today: date) -> Week:
+    days = [today - timedelta(back) for back in range(6, -1, -1)]
+    week = replace(filters, since=local_midnight(days[0]), until=local_midnight(today, 1))
+    costs = {row.key: row.cost_usd for row in spending.usage_by(db, week, "day")}
+    return Week(
+        spending.totals(db, week),
+        [costs.get(day.isoformat()) or 0 for day in days],
+        spending.usage_by(db, week, "project"),
+        _suggestion(db, week),
+    )
+
+
+def _suggestion(db: Connection, filters: Filters) -> Suggestion | None:
+    """Return the costliest of the findings and of the MCP servers that were loaded but not used."""
+    suggestions = [
+        _unused_server(bill)
+        for bill in pooled_bills(db, filters)
+        if bill.kind == "mcp_server" and not bill.calls and bill.sessions >= _MIN_UNUSED_SESSIONS
+    ]
+    if finding := _costliest_finding(db, filters):
+        suggestions.append(finding)
+    worthwhile = [each for each in suggestions if each.cost_usd >= _MIN_SUGGESTION_USD]
+    return max(worthwhile, key=lambda each: each.cost_usd, default=None)
+
+
+def _unused_server(bill: Bill) -> Suggestion:
     name, sessions = server_name(bill.name), counted(bill.sessions, "session")
     summary = f"{name} (MCP) was loaded in {sessions} and never used"
     return Suggestion(summary, bill.cost_usd or 0, "ctx-stats plugins --since 7d")
+
+
+def _costliest_finding(db: Connection, filters: Filters) -> Suggestion | None:
+    """Return the costliest finding among those that have a price."""
+    where, values = filters.where_sessions()
+    best, best_usd = None, 0.0
+    for session, cost in db.execute(
+        f"SELECT id, cost_usd FROM sessions s WHERE {where} AND helper_of IS NULL "
+        "AND cost_usd > 0 ORDER BY cost_usd DESC, id",
+        values,
+    ).fetchall():
+        # No finding costs more than its session, so the cheaper ones need not be opened.
+        if cost <= best_usd:
+            break
+        for finding in findings_of(db, session):
+            if finding.cost_usd and finding.cost_usd > best_usd:
+                command = f"ctx-stats explain {finding.signal} {short_id(db, session)}"
+                best_usd = finding.cost_usd
+                best = Suggestion(finding.summary, best_usd, command)
+    return best

@@ -1,41 +1,54 @@
-"""What each plugin, hook and MCP server cost over many sessions."""
+"""What each plugin, hook and MCP server cost. A session counts whole if any of it is in range."""
 
 from collections import Counter
-from collections.abc import Iterator
-from sqlite3 import Connection, Cursor
+from collections.abc import Iterator, Mapping
+from sqlite3 import Connection
 from typing import Any
 
 import msgspec
+from ctxstats.queries.sessions import count_sessions
+from ctxstats.queries.spending import totals
 from ctxstats.signals.report import Bill
+from ctxstats.signals.totals import Totals
 from ctxstats.store.filters import Filters
 
 
-def bill_of(kind: str, name: str, figures: str) -> Bill:
-    """From a row of `bills`."""
-    return msgspec.convert({"kind": kind, "name": name, **msgspec.json.decode(figures)}, Bill)
+class PluginCosts(msgspec.Struct):
+    bills: list[Bill]
+    """The costliest first."""
+    spent: Totals
+    """All that the sessions spent, of which each bill is a share."""
+    sessions: int
 
 
-def session_bills(db: Connection, filters: Filters) -> Iterator[tuple[str, Bill]]:
-    """Each with its session. A session counts whole if any of it falls in the period."""
-    return ((session, bill_of(*row)) for session, *row in _rows(db, filters))
+def plugin_costs(db: Connection, filters: Filters) -> PluginCosts:
+    return PluginCosts(pooled_bills(db, filters), totals(db, filters), count_sessions(db, filters))
 
 
 def pooled_bills(db: Connection, filters: Filters) -> list[Bill]:
-    """The costliest first. A session counts whole if any of it falls in the period."""
+    """Return each plugin's, hook's and server's bills added up, the costliest first."""
     sums: dict[tuple[str, str], Counter[Any]] = {}
     for _, kind, name, figures in _rows(db, filters):
-        sums.setdefault((kind, name), Counter(sessions=0)).update(msgspec.json.decode(figures))
-    bills = [
-        msgspec.convert({"kind": kind, "name": name, **figures}, Bill).rounded()
-        for (kind, name), figures in sums.items()
-    ]
+        sums.setdefault((kind, name), Counter(sessions=0)).update(figures)
+    bills = [_bill(kind, name, figures).rounded() for (kind, name), figures in sums.items()]
     return sorted(bills, key=lambda bill: (-(bill.cost_usd or 0), -bill.hook_ms, bill.name))
 
 
-def _rows(db: Connection, filters: Filters) -> Cursor:
-    where, values = filters.where("s.started_at", "s.last_at")
-    return db.execute(
+def session_bills(db: Connection, filters: Filters) -> Iterator[tuple[str, Bill]]:
+    """Yield each session's id with each of its bills."""
+    return ((session, _bill(*row)) for session, *row in _rows(db, filters))
+
+
+def _rows(db: Connection, filters: Filters) -> Iterator[tuple[Any, ...]]:
+    """Yield each stored bill's session, kind, name and figures."""
+    where, values = filters.where_sessions()
+    rows = db.execute(
         "SELECT s.id, b.kind, b.name, b.figures FROM sessions s "
         f"JOIN bills b ON b.session = s.number WHERE {where}",
         values,
     )
+    return ((*key, msgspec.json.decode(figures)) for *key, figures in rows)
+
+
+def _bill(kind: str, name: str, figures: Mapping[str, object]) -> Bill:
+    return msgspec.convert({"kind": kind, "name": name, **figures}, Bill)

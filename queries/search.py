@@ -1,25 +1,27 @@
-"""Finding stored text. What the user types is text, never query syntax."""
+"""Full-text search over stored text. What the user types is text, never query syntax."""
 
 import math
 import re
-import shlex
 from collections import defaultdict
 from sqlite3 import Connection
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from ctxstats.clients.registry import resume_command
 from ctxstats.core.errors import UserError
-from ctxstats.core.paths import COWORK_FOLDER
+from ctxstats.queries.storage import PrunedText, pruned_text
 from ctxstats.signals.totals import Fix, Hit
 from ctxstats.store.cjk import for_index, from_index
 from ctxstats.store.filters import Filters
+from msgspec import Struct
 
 MAX_QUERY_CHARS = 2_000
 
-_MOST_TERMS = 100
+_MAX_TERMS = 100
+_MAX_SKIPPED_HITS = 50
 _CANDIDATES = 400
 _HALF_LIFE_DAYS = 30
-_SNIPPET = 200
-_WITNESSES_DIFFER_SECONDS = 1
+_SNIPPET_CHARS = 200
+_SAME_MOMENT_SECONDS = 1
 _TERM = re.compile(r'"([^"]+)"(?!\S)|(\S+)')
 _WORD = re.compile(r"[^\W_]+")
 _COLUMNS = """
@@ -27,10 +29,29 @@ s.id, t.at, t.kind, t.key, t.body, s.title, s.project, s.project_label, s.client
 s.log, s.started_at, s.shares
 """
 _JOIN = "JOIN sessions s ON s.number = t.session"
-_RESUME = {"claude-code": "claude --resume", "codex": "codex resume"}
+
+TextKind = Literal["prompt", "reply", "command", "result", "error", "summary"]
 
 
-class _Found(NamedTuple):
+class SearchRequest(Struct, frozen=True):
+    text: str
+    limit: int
+    kinds: tuple[TextKind, ...] = ()
+    """The kinds of text to search. Empty means all."""
+    file: str | None = None
+    """The end of a path. Only sessions that read or edited such a file are searched."""
+    skip_server: str | None = None
+    """An MCP server whose calls are left out of the hits."""
+
+
+class SearchResults(Struct):
+    hits: list[Hit]
+    has_more: bool
+    """Whether the limit cut off further hits."""
+    pruned: PrunedText | None
+
+
+class _Match(NamedTuple):
     session: str
     at: float
     kind: str
@@ -47,46 +68,54 @@ class _Found(NamedTuple):
     relevance: float
 
 
-def search(
-    db: Connection,
-    text: str,
-    filters: Filters,
-    now: float,
-    *,
-    kinds: tuple[str, ...] = (),
-    file: str | None = None,
-    limit: int = 20,
-) -> list[Hit]:
-    """The best first: by relevance, by holding the very characters typed, and by recency."""
+def search(db: Connection, filters: Filters, request: SearchRequest, now: float) -> SearchResults:
+    """Return the best hits, ranked by relevance, by exactness of the match and by recency."""
+    text, limit, skipped = request.text, request.limit, request.skip_server
     if len(text) > MAX_QUERY_CHARS:
         raise UserError(f"The search is over {MAX_QUERY_CHARS:,} characters. Use a part of it.")
     text = text.encode(errors="replace").decode().replace("\0", " ").strip()
     terms = list(dict.fromkeys(quoted or bare for quoted, bare in _TERM.findall(text)))
-    del terms[_MOST_TERMS:]
+    del terms[_MAX_TERMS:]
     if not terms:
-        raise UserError("There is nothing to search for. Try `ctx-stats search KeyError`.")
+        raise UserError("There is nothing to search for. Give a word, such as KeyError.")
 
-    where, values = _narrowed(filters, kinds, file)
-    most = max(_CANDIDATES, 2 * limit)
-    rows = _by_index(db, terms, where, values, most) or _by_scan(db, terms, where, values, most)
+    where, values = _condition(filters, request.kinds, request.file)
+    wanted = limit + (_MAX_SKIPPED_HITS if skipped else 1)
+    max_rows = max(_CANDIDATES, 2 * wanted)
+    rows = _by_index(db, terms, where, values, max_rows) or _by_scan(
+        db, terms, where, values, max_rows
+    )
     ranked = sorted(_without_copies(rows), key=lambda row: -_score(row, text, terms, now))
-    return [_hit(db, row, text, terms) for row in ranked[:limit]]
+    kept = [row for row in ranked[:wanted] if not skipped or _server_of(db, row) != skipped]
+    hits = [_hit(db, row, text, terms) for row in kept[:limit]]
+    return SearchResults(hits, len(kept) > limit, pruned_text(db, filters))
 
 
-def _without_copies(rows: list[_Found]) -> list[_Found]:
-    """A fork holds copies of its parent's text, from before its own start."""
-    originals: dict[tuple[str, str], list[_Found]] = defaultdict(list)
+def _server_of(db: Connection, row: _Match) -> str | None:
+    """Return the MCP server of the call that a text belongs to, if it belongs to one."""
+    found = db.execute(
+        "SELECT server FROM calls WHERE id = ? AND session = "
+        "(SELECT number FROM sessions WHERE id = ?)",
+        (row.key.partition(":")[2], row.session),
+    ).fetchone()
+    return found[0] if found else None
+
+
+def _without_copies(rows: list[_Match]) -> list[_Match]:
+    """Drop the copies that a fork holds of its parent's text, keeping the earliest session's."""
+    originals: dict[tuple[str, str], list[_Match]] = defaultdict(list)
     for row in sorted(rows, key=lambda row: row.started_at or math.inf):
         same = originals[row.key, row.body]
         times = [each.at for each in same if each.shares and row.shares]
-        if not any(abs(row.at - at) < _WITNESSES_DIFFER_SECONDS for at in times):
+        if not any(abs(row.at - at) < _SAME_MOMENT_SECONDS for at in times):
             same.append(row)
     return [row for same in originals.values() for row in same]
 
 
-def _narrowed(
+def _condition(
     filters: Filters, kinds: tuple[str, ...], file: str | None
 ) -> tuple[str, list[object]]:
+    """Return the SQL condition on texts `t` and sessions `s`, and its values."""
     where, values = filters.where("t.at")
     if kinds:
         where += f" AND t.kind IN ({', '.join('?' * len(kinds))})"
@@ -99,9 +128,9 @@ def _narrowed(
 
 
 def _by_index(
-    db: Connection, terms: list[str], where: str, values: list[object], most: int
-) -> list[_Found]:
-    """Each term is a phrase of its words. The last word may be the start of a longer one."""
+    db: Connection, terms: list[str], where: str, values: list[object], max_rows: int
+) -> list[_Match]:
+    """Search the index, taking each term as a phrase whose last word may be a prefix."""
     phrases = []
     for term in terms:
         if words := _WORD.findall(spaced := for_index(term)):
@@ -115,33 +144,33 @@ def _by_index(
         f"FROM text_index CROSS JOIN texts t ON t.number = text_index.rowid {_JOIN} "
         f"WHERE text_index MATCH ? AND {where} ORDER BY score DESC, t.at DESC LIMIT ?) best "
         f"JOIN texts t USING (number) {_JOIN}",
-        [" ".join(phrases), *values, most],
+        [" ".join(phrases), *values, max_rows],
     )
-    return [_Found(*row) for row in rows]
+    return [_Match(*row) for row in rows]
 
 
 def _by_scan(
-    db: Connection, terms: list[str], where: str, values: list[object], most: int
-) -> list[_Found]:
-    """For what the index does not hold: punctuation, and the middle of an identifier."""
+    db: Connection, terms: list[str], where: str, values: list[object], max_rows: int
+) -> list[_Match]:
+    """Scan all text, for what the index lacks: punctuation, and the middle of an identifier."""
     patterns = ["%" + re.sub(r"[\\%_]", r"\\\g<0>", for_index(term)) + "%" for term in terms]
     holds_all = " AND ".join(["t.body LIKE ? ESCAPE '\\'"] * len(patterns))
     rows = db.execute(
         f"SELECT {_COLUMNS}, 1.0 FROM texts t CROSS {_JOIN} WHERE {holds_all} AND {where} "
         "ORDER BY t.at DESC LIMIT ?",
-        [*patterns, *values, most],
+        [*patterns, *values, max_rows],
     )
-    return [_Found(*row) for row in rows]
+    return [_Match(*row) for row in rows]
 
 
-def _score(row: _Found, text: str, terms: list[str], now: float) -> float:
+def _score(row: _Match, text: str, terms: list[str], now: float) -> float:
     body = from_index(row.body).lower()
     exactness = 1 + (text.lower() in body) + 2 * all(term.lower() in body for term in terms)
     freshness = 0.5 ** (max(now - row.at, 0) / 86_400 / _HALF_LIFE_DAYS)
     return float(row.relevance * exactness * (1 + freshness))
 
 
-def _hit(db: Connection, row: _Found, text: str, terms: list[str]) -> Hit:
+def _hit(db: Connection, row: _Match, text: str, terms: list[str]) -> Hit:
     snippet, highlights = _snippet(" ".join(from_index(row.body).split()), text, terms)
     return Hit(
         session_id=row.session,
@@ -153,12 +182,13 @@ def _hit(db: Connection, row: _Found, text: str, terms: list[str]) -> Hit:
         title=row.title,
         project=row.project,
         project_label=row.project_label,
-        resume=_resume_command(row),
-        fix=_fix(db, row),
+        resume=resume_command(row.client, row.session, row.cwd, row.log or ""),
+        fix=_load_fix(db, row),
     )
 
 
-def _fix(db: Connection, row: _Found) -> Fix | None:
+def _load_fix(db: Connection, row: _Match) -> Fix | None:
+    """Return what fixed the error that a text shows, if a fix is known."""
     found = db.execute(
         "SELECT f.edited, t.body, f.at FROM sessions s JOIN fixes f ON f.session = s.number "
         "JOIN texts t ON t.session = s.number AND t.key = 'command:' || f.passed "
@@ -168,25 +198,20 @@ def _fix(db: Connection, row: _Found) -> Fix | None:
     return Fix(found[0].splitlines(), from_index(found[1]), found[2]) if found else None
 
 
-def _resume_command(row: _Found) -> str | None:
-    # Only the app can resume a Cowork session.
-    if row.client not in _RESUME or COWORK_FOLDER in (row.log or ""):
-        return None
-    resume = f"{_RESUME[row.client]} {shlex.quote(row.session)}"
-    return f"cd {shlex.quote(row.cwd)} && {resume}" if row.cwd else resume
-
-
 def _snippet(body: str, text: str, terms: list[str]) -> tuple[str, list[tuple[int, int]]]:
-    """Around the closest thing to what was typed: all of it, else a term, else a word."""
+    """Return an excerpt around the best match, and the spans to highlight in it.
+
+    The best match is all that was typed, or else a term, or else a word.
+    """
     words = _WORD.findall(text)
     patterns = (
         re.compile("|".join(map(re.escape, needles)), re.IGNORECASE)
         for needles in ([text], terms, words or terms)
     )
     pattern, first = next(((p, m) for p in patterns if (m := p.search(body))), (None, None))
-    start = max(first.start() - _SNIPPET // 4, 0) if first else 0
+    start = max(first.start() - _SNIPPET_CHARS // 4, 0) if first else 0
     if first and start:
         start = body.find(" ", start, first.start()) + 1 or start
-    end = max(start + _SNIPPET, first.end() if first else 0)
+    end = max(start + _SNIPPET_CHARS, first.end() if first else 0)
     snippet = ("…" if start else "") + body[start:end] + ("…" if end < len(body) else "")
     return snippet, [match.span() for match in pattern.finditer(snippet)] if pattern else []

@@ -1,28 +1,33 @@
-"""Where the tokens and dollars went: SQL over the derived tables."""
+"""Where the tokens and dollars went, summed by SQL over the derived tables."""
 
 from collections import defaultdict
 from sqlite3 import Connection
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
+from ctxstats.queries.limits import current_limits
 from ctxstats.signals.gaps import counted_reasons
 from ctxstats.signals.totals import ToolUsage, Totals, Unpriced, UsageRow
-from ctxstats.store.filters import Filters
+from ctxstats.signals.usage_limits import Limit
+from ctxstats.store.filters import NO_FILTERS, Filters
 from ctxstats.store.projects import project_labels
+from msgspec import Struct
+
+Grouping = Literal["day", "week", "month", "project", "model", "session", "agent", "tool"]
+GROUPINGS = get_args(Grouping)
+PERIODS = ("day", "week", "month")
+
+Row = TypeVar("Row")
 
 _LOCAL = "nullif(x.at, 0), 'unixepoch', 'localtime'"
-_BY_TIME = {
+_KEYS = {
     "day": f"date({_LOCAL})",
     "week": f"date({_LOCAL}, 'weekday 0', '-6 days')",
     "month": f"strftime('%Y-%m', {_LOCAL})",
-}
-_KEYS = {
-    **_BY_TIME,
     "project": "s.project",
     "model": "nullif(x.model, '')",
     "session": "s.id",
     "agent": "coalesce(s.client, 'unknown') || '/' || coalesce(x.agent_type, 'main')",
 }
-GROUPINGS = (*_KEYS, "tool")
 
 _TOKENS = "x.input + x.output + x.cache_read + x.cache_write"
 _REQUESTS = "sum(NOT x.unlogged)"
@@ -34,7 +39,49 @@ sum(CASE WHEN x.unlogged THEN x.cost_usd END), total(CASE WHEN x.unlogged THEN {
 """
 
 
-def totals(db: Connection, filters: Filters) -> Totals:
+class UsageReport(Struct):
+    by: Grouping
+    totals: Totals
+    rows: list[UsageRow]
+    """The groups, unless `by` is "tool"."""
+    tools: list[ToolUsage]
+    """The groups, if `by` is "tool"."""
+    unpriced: list[Unpriced]
+    limits: list[Limit]
+    """The account's usage limits as of now, to which no filter applies."""
+
+    @property
+    def is_empty(self) -> bool:
+        return self.totals == Totals()
+
+    @property
+    def servers(self) -> list[ToolUsage]:
+        return by_server(self.tools)
+
+    def leading(self, limit: int | None) -> list[UsageRow] | list[ToolUsage]:
+        """Return the latest periods, or the costliest groups of any other kind."""
+        return self.tools[:limit] or leading_rows(self.rows, self.by, limit)
+
+
+def usage_report(db: Connection, filters: Filters, by: Grouping, now: float) -> UsageReport:
+    """Return the tokens and dollars in all, and for each group."""
+    total = totals(db, filters)
+    return UsageReport(
+        by=by,
+        totals=total,
+        rows=[] if by == "tool" else usage_by(db, filters, by),
+        tools=usage_by_tool(db, filters) if by == "tool" else [],
+        unpriced=unpriced(db, filters) if total.has_unpriced else [],
+        limits=current_limits(db, now),
+    )
+
+
+def leading_rows(rows: list[Row], grouping: str, limit: int | None) -> list[Row]:
+    """Return the latest periods or the costliest other rows. With no limit, return them all."""
+    return rows[-limit:] if limit and grouping in PERIODS else rows[:limit]
+
+
+def totals(db: Connection, filters: Filters = NO_FILTERS) -> Totals:
     rows = _grouped(db, filters, "NULL")
     row = rows[0] if rows else UsageRow(key=None)
     return Totals(**{name: getattr(row, name) for name in Totals.__struct_fields__})
@@ -56,7 +103,7 @@ def cost_between(db: Connection, since: float, until: float) -> tuple[float, boo
 
 
 def usage_by(db: Connection, filters: Filters, grouping: str) -> list[UsageRow]:
-    """Periods in their order; anything else costliest first."""
+    """Return a row for each group: periods in their order, anything else costliest first."""
     rows = _grouped(db, filters, _KEYS[grouping])
     if grouping == "session":
         titles = dict(db.execute("SELECT id, title FROM sessions"))
@@ -66,12 +113,13 @@ def usage_by(db: Connection, filters: Filters, grouping: str) -> list[UsageRow]:
         labels = project_labels(db)
         for row in rows:
             row.project_label = labels.get(row.key or "")
-    if grouping in _BY_TIME:
+    if grouping in PERIODS:
         return sorted(rows, key=lambda row: row.key or "")
     return sorted(rows, key=lambda row: (-(row.cost_usd or 0), -row.tokens, row.key or ""))
 
 
 def usage_by_tool(db: Connection, filters: Filters) -> list[ToolUsage]:
+    """Return a row for each tool, those whose results cost most to carry in the context first."""
     sums = (
         "x.server, count(*), sum(x.result_tokens), max(x.result_tokens), sum(x.carry_usd), "
         "count(*) - count(x.carry_usd)"
@@ -81,6 +129,7 @@ def usage_by_tool(db: Connection, filters: Filters) -> list[ToolUsage]:
 
 
 def by_server(rows: list[ToolUsage]) -> list[ToolUsage]:
+    """Add up the rows of each MCP server's tools."""
     groups = defaultdict(list)
     for row in rows:
         if row.server:
@@ -101,13 +150,15 @@ def by_server(rows: list[ToolUsage]) -> list[ToolUsage]:
     return sorted(servers, key=lambda row: -(row.carry_usd or 0))
 
 
-def unpriced(db: Connection, filters: Filters) -> list[Unpriced]:
+def unpriced(db: Connection, filters: Filters = NO_FILTERS) -> list[Unpriced]:
+    """Return the requests and tokens of each model that has no known price."""
     sums = f"{_REQUESTS}, sum({_TOKENS})"
     rows = _select(db, filters, "requests", "x.model", sums, only="x.cost_usd IS NULL")
     return [Unpriced(*row) for row in rows]
 
 
 def _grouped(db: Connection, filters: Filters, key: str) -> list[UsageRow]:
+    """Sum requests, calls and compactions, grouped by the SQL expression `key`."""
     rows: dict[str | None, UsageRow] = {}
     for name, *sums in _select(db, filters, "requests", key, _REQUEST_SUMS):
         row = rows[name] = UsageRow(key=name)
@@ -125,7 +176,7 @@ def _grouped(db: Connection, filters: Filters, key: str) -> list[UsageRow]:
 
 
 def _gaps(db: Connection, filters: Filters, key: str) -> dict[str | None, list[tuple[str, int]]]:
-    """Return, for each group, a reason and 1 for each session that has it."""
+    """Return each group's reasons for a lower bound, as `(reason, 1)` once for each session."""
     where, values = filters.where("x.at")
     found = defaultdict(list)
     for name, reason, _ in db.execute(
@@ -140,6 +191,7 @@ def _gaps(db: Connection, filters: Filters, key: str) -> dict[str | None, list[t
 def _select(
     db: Connection, filters: Filters, table: str, key: str, sums: str, only: str = "1"
 ) -> list[Any]:
+    """Return `key` and `sums` for each non-empty group of the rows `x` of a table."""
     where, values = filters.where("x.at")
     # With nothing to group by, SQLite need not sort.
     grouping = "" if key == "NULL" else "GROUP BY 1"
@@ -149,13 +201,3 @@ def _select(
         values,
     )
     return [row[:-1] for row in rows if row[-1]]
-
-
-Row = TypeVar("Row")
-
-PERIODS = ("day", "week", "month")
-
-
-def leading_rows(rows: list[Row], grouping: str, most: int | None) -> list[Row]:
-    """Return the latest periods or the costliest other rows. With no limit, all of them."""
-    return rows[-most:] if most and grouping in PERIODS else rows[:most]

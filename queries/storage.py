@@ -1,4 +1,4 @@
-"""What commands say of the store's size, and of the text that has been pruned."""
+"""How large the store is and which text was pruned, with the notices that say so."""
 
 import time
 from collections.abc import Iterator
@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 from ctxstats.core.config import StoreSettings, load_config
 from ctxstats.core.errors import UserError
-from ctxstats.core.formatting import counted, iso_timestamp
+from ctxstats.core.formatting import counted
 from ctxstats.core.paths import Paths
 from ctxstats.store.filters import Filters
 from ctxstats.store.prune_history import PruneRecord, prune_records, pruned_period
 from ctxstats.store.prune_plan import DAY, PROTECTED_DAYS, has_text_before, used_bytes
-from msgspec.structs import asdict
 
-PROTECTED_NOTE = f"A limit spares every number, and the last {PROTECTED_DAYS} days' text."
+PROTECTED_NOTE = f"A limit keeps every number, and the last {PROTECTED_DAYS} days' text."
 
 _LARGE_BYTES = 1e9
 _DRY_RUN = "ctx-stats store prune --dry-run"
@@ -25,18 +24,20 @@ Notice = tuple[str, str | None]
 
 
 class Storage(NamedTuple):
+    """The bytes that the store and the runtime's databases take, and what was pruned."""
+
     size: int
     runtime_size: int
     settings: StoreSettings
     is_over_limit: bool
     cannot_shrink: bool
-    """It is over the limit, and holds no text that the next prune would take."""
+    """Whether the store is over its limit and holds no text that the next prune would take."""
     pruned: list[PruneRecord]
 
     @classmethod
     def of(cls, paths: Paths, db: Connection) -> "Storage":
         settings, size, runtime_size = StoreSettings(), 0, 0
-        with suppress(UserError):  # The catch-up, or `doctor`, names a broken file.
+        with suppress(UserError):  # The catch-up, or `doctor`, reports a broken file.
             settings = load_config(paths).store
         used = used_bytes(db)
         with suppress(OSError):
@@ -53,7 +54,7 @@ class Storage(NamedTuple):
         return [*self.size_notices(), *((sentence, None) for sentence in self.history())]
 
     def size_notices(self) -> Iterator[Notice]:
-        """Say nothing of a store that is small and within the user's limits."""
+        """Yield notices about size: none for a store that is small and within its limits."""
         if self.is_over_limit:
             over = over_limit_notice(
                 self.size, self.settings.max_megabytes or 0, "store.max_megabytes"
@@ -71,30 +72,26 @@ class Storage(NamedTuple):
             yield notice, None
 
     def history(self) -> list[str]:
-        return [_what_went(each) for each in self.pruned]
-
-    def entry(self) -> dict[str, object]:
-        return {
-            "bytes": self.size,
-            "runtime_bytes": self.runtime_size,
-            "over_limit": self.is_over_limit,
-            "pruned": [_pruned_entry(each) for each in self.pruned],
-        }
+        """Return a sentence for each limit that has pruned something."""
+        return [_prune_sentence(each) for each in self.pruned]
 
 
-def gap_note(db: Connection, filters: Filters) -> str | None:
-    """Return what to say of a search that covers a pruned period."""
-    if gap := pruned_period(db, filters):
-        lost = f"Not searched: the pruned text of {counted(gap.sessions, 'session')}."
-        return " ".join([lost, *map(_what_went, prune_records(db))])
-    return None
+class PrunedText(NamedTuple):
+    """The text that a search could not cover, because it was pruned."""
+
+    sessions: int
+    before: float
+    records: list[PruneRecord]
+
+    def notice(self) -> str:
+        lost = f"Not searched: the pruned text of {counted(self.sessions, 'session')}."
+        return " ".join([lost, *map(_prune_sentence, self.records)])
 
 
-def gap_entry(db: Connection, filters: Filters) -> dict[str, object] | None:
-    if gap := pruned_period(db, filters):
-        by = [_pruned_entry(each) for each in prune_records(db)]
-        return {"sessions": gap.sessions, "before": iso_timestamp(gap.before), "by": by}
-    return None
+def pruned_text(db: Connection, filters: Filters) -> PrunedText | None:
+    """Return what was pruned of these sessions and this period, or None if nothing was."""
+    period = pruned_period(db, filters)
+    return PrunedText(period.sessions, period.before, prune_records(db)) if period else None
 
 
 def over_limit_notice(size: int, limit: float, name: str) -> str:
@@ -102,12 +99,14 @@ def over_limit_notice(size: int, limit: float, name: str) -> str:
 
 
 def short_age_notice(settings: StoreSettings) -> str | None:
+    """Return a notice if the age limit is shorter than the period that is always kept."""
     if (days := settings.max_text_days) and days < PROTECTED_DAYS:
         return f"store.max_text_days = {days:g} acts as {PROTECTED_DAYS}. {PROTECTED_NOTE}"
     return None
 
 
 def pruned_amount(texts: int, runtime_sessions: int) -> str:
+    """Say how many texts, and how many sessions' runtime data, a prune deletes."""
     parts = [counted(texts, "text")] if texts or not runtime_sessions else []
     if runtime_sessions:
         parts.append(f"the runtime's data of {counted(runtime_sessions, 'session')}")
@@ -126,17 +125,10 @@ def local_day(at: float) -> str:
     return time.strftime("%Y-%m-%d", time.localtime(at))
 
 
-def _what_went(pruned: PruneRecord) -> str:
+def _prune_sentence(pruned: PruneRecord) -> str:
     before = local_day(pruned.before)
     if pruned.limit is None or pruned.last_at is None:
         return f"Text up to {before} was pruned, with no record of when or how much."
     lost = pruned_amount(pruned.texts or 0, pruned.runtime_sessions or 0)
     last = local_day(pruned.last_at)
     return f"Text up to {before} was pruned by {pruned.limit}: {lost}, last on {last}."
-
-
-def _pruned_entry(pruned: PruneRecord) -> dict[str, object]:
-    return asdict(pruned) | {
-        "before": iso_timestamp(pruned.before),
-        "last_at": iso_timestamp(pruned.last_at),
-    }

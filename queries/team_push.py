@@ -1,9 +1,9 @@
-"""What a push to a team reads: which sessions there are, and the rows of one."""
+"""What a push to a team reads: which sessions there are, and the rows of each."""
 
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.queries.plugins import bill_of
+from ctxstats.queries.plugins import session_bills
 from ctxstats.signals.report import Bill, CallRow, GapRow, RequestRow
 from ctxstats.store.filters import Filters
 
@@ -14,12 +14,12 @@ class PushCandidate(NamedTuple):
     last_at: float | None
     ended: bool
     state: str | None
-    """Differs once its rows may have changed. None while they may change at any time."""
+    """A value that changes with the session's rows. None while they may change at any time."""
 
 
 def push_candidates(db: Connection, filters: Filters) -> list[PushCandidate]:
-    """Return the sessions that have readings and whose project is settled, the oldest first."""
-    where, values = filters.where("s.started_at", "s.last_at")
+    """Return the sessions that have readings and whose project is known, the oldest first."""
+    where, values = filters.where_sessions()
     rows = db.execute(
         "SELECT id, project, last_at, state IS 'ended', "
         "CASE WHEN NOT stale "
@@ -33,7 +33,7 @@ def push_candidates(db: Connection, filters: Filters) -> list[PushCandidate]:
 
 
 def folders_worked_in(db: Connection) -> dict[str, list[str]]:
-    """Return, by session, each folder that it or one of its subagents is known to have been in."""
+    """Return, by session, each folder that the session or its subagents are known to have used."""
     rows = db.execute(
         "SELECT DISTINCT s.id, coalesce(json_extract(facts, '$.cwd'), "
         "json_extract(facts, '$.folder')) FROM sessions s CROSS JOIN events e "
@@ -47,12 +47,13 @@ def folders_worked_in(db: Connection) -> dict[str, list[str]]:
 
 
 def files_used(db: Connection, session: str) -> list[str]:
-    """Return the paths that it read or edited, as its calls gave them."""
+    """Return the paths that a session read or edited, as its calls gave them."""
     query = "SELECT path FROM files WHERE session = (SELECT number FROM sessions WHERE id = ?)"
     return [path for (path,) in db.execute(query, (session,))]
 
 
 def number_of(db: Connection, session: str) -> int | None:
+    """Return a session's row number, which the functions below take. None if it is gone."""
     row = db.execute("SELECT number FROM sessions WHERE id = ?", (session,)).fetchone()
     return row[0] if row else None
 
@@ -78,9 +79,10 @@ def compactions_of(db: Connection, number: int) -> list[tuple[float, str | None,
 
 
 def bills_of(db: Connection, number: int) -> list[Bill]:
-    rows = db.execute("SELECT kind, name, figures FROM bills WHERE session = ?", (number,))
-    return [bill_of(*row) for row in rows]
+    (session,) = db.execute("SELECT id FROM sessions WHERE number = ?", (number,)).fetchone()
+    return [bill for _, bill in session_bills(db, Filters(sessions=(session,)))]
 
 
 def forgotten_hashes(db: Connection) -> list[bytes]:
+    """Return the hashes that `store forget` kept of what it deleted."""
     return [found for (found,) in db.execute("SELECT hash FROM forgotten")]

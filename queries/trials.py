@@ -1,4 +1,4 @@
-"""The marks that `bench trial` leaves on sessions, and the side that they prove."""
+"""Reads the tags that `bench trial` puts on sessions, to tell which side each one ran on."""
 
 from bisect import bisect_right
 from sqlite3 import Connection
@@ -34,23 +34,25 @@ class Assignment(NamedTuple):
     subject: str
     side: str
     toss: str
-    """Shared by the sessions that one coin decided: after `/clear` or a fork."""
+    """The id of the coin toss. Sessions share one after `/clear` or a fork."""
 
 
 class _Mark(NamedTuple):
+    """A report that the trial's hook made when the session started or ended."""
+
     at: float
     step: str | None
     assignment: Assignment
 
 
 def assignment_of(db: Connection, session: str) -> Assignment | None:
-    """The first that it was given."""
+    """Return the first assignment that a session was given."""
     marks = _marks(db, session)
     return marks[0].assignment if marks else None
 
 
 def kept_its_side(db: Connection, session: str) -> bool:
-    """Whether all of it ran under `bench trial`, as first assigned."""
+    """Return whether the whole session ran under `bench trial`, on the side first assigned."""
     marks = _marks(db, session)
     if len({mark.assignment[:2] for mark in marks}) != 1:
         return False
@@ -61,7 +63,7 @@ def kept_its_side(db: Connection, session: str) -> bool:
 
 
 def _marks_span_its_turns(db: Connection, session: str, marks: list[_Mark]) -> bool:
-    """No turn came before the first start, or between an end and the next start."""
+    """Return whether every turn came after a start mark, and before the end mark that follows."""
     times = [m.at + (_SLACK_SECONDS if m.step == ENDED else -_SLACK_SECONDS) for m in marks]
     for later in reversed(range(1, len(times))):
         times[later - 1] = min(times[later - 1], times[later])

@@ -9,22 +9,35 @@ if TYPE_CHECKING:
 
 
 IS_SESSION = "s.requests + s.tool_calls + coalesce(s.started_at, 0) > 0"
-"""SQL that leaves out an id with only a title, a report or the hook's word that it ended."""
+"""SQL for real sessions. It leaves out an id that has only a title, a report or an end event."""
 
 
 def is_session(row: "Overview") -> bool:
-    """The same rule as `IS_SESSION`."""
+    """Apply the rule of `IS_SESSION` to a loaded row."""
     return bool(row.started_at or row.requests or row.tool_calls)
 
 
 class Filters(Struct, frozen=True, kw_only=True):
+    """Which sessions and which period a question covers. None sets no limit."""
+
     since: float | None = None
     until: float | None = None
     projects: tuple[str, ...] | None = None
     sessions: tuple[str, ...] | None = None
 
+    @property
+    def is_narrowed(self) -> bool:
+        return self != NO_FILTERS
+
+    def where_sessions(self) -> tuple[str, list[object]]:
+        """Return the SQL condition for sessions `s` that were active at any time in the period."""
+        return self.where("s.started_at", "s.last_at")
+
     def where(self, first: str, last: str | None = None) -> tuple[str, list[object]]:
-        """SQL for rows that span the times `first` to `last`, with `sessions` joined as `s`."""
+        """Return an SQL condition, and its values, for rows from the time `first` to `last`.
+
+        The query must join `sessions` as `s`.
+        """
         clauses = [IS_SESSION]
         values: list[object] = []
         if self.since is not None:
@@ -35,7 +48,10 @@ class Filters(Struct, frozen=True, kw_only=True):
             values.append(self.until)
         for column, names in (("project", self.projects), ("id", self.sessions)):
             if names is not None:
-                # As one value: SQLite may refuse a statement with over 32,766.
+                # One JSON value, since SQLite may refuse a statement with over 32,766 values.
                 clauses.append(f"s.{column} IN (SELECT value FROM json_each(?))")
                 values.append(json.encode(names).decode())
         return " AND ".join(clauses), values
+
+
+NO_FILTERS = Filters()

@@ -1,4 +1,4 @@
-"""Questions about sessions. They read rows, and import neither the writer nor the signals."""
+"""Loads what is stored of one session: its row, readings, findings and texts."""
 
 import zlib
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import msgspec
 from ctxstats.signals.reading import Reading
 from ctxstats.signals.report import Details, Finding, Overview, Report
 from ctxstats.store.cjk import from_index
-from msgspec import Struct, field
+from msgspec import Struct
 
 OVERVIEW_COLUMNS = ", ".join(f"s.{name}" for name in Overview.__struct_fields__)
 
@@ -19,6 +19,14 @@ class _Packed(Struct):
     details: Details = msgspec.field(default_factory=Details)
 
 
+class _FindingsOnly(Struct):
+    findings: list[Finding] = []
+
+
+class _PackedFindings(Struct):
+    details: _FindingsOnly = msgspec.field(default_factory=_FindingsOnly)
+
+
 class LastSeen(Struct):
     at: float
     ended: bool
@@ -26,12 +34,14 @@ class LastSeen(Struct):
 
 
 def last_seen(db: Connection, session: str) -> LastSeen | None:
+    """Return when a session was last active, whether it ended, and the path of its log."""
     query = "SELECT last_at, state = 'ended', log FROM sessions WHERE id = ?"
     row = db.execute(query, (session,)).fetchone()
     return LastSeen(row[0] or 0, bool(row[1]), row[2] or "") if row else None
 
 
 def load_report(db: Connection, session: str) -> Report:
+    """Return a session with its latest readings: streamed ones replace the packed ones."""
     *overview, streamed, packed = db.execute(
         f"SELECT {OVERVIEW_COLUMNS}, s.streamed, r.packed FROM sessions s "
         "LEFT JOIN readings r ON r.session = s.number WHERE s.id = ?",
@@ -56,21 +66,14 @@ def load_text(db: Connection, session: str, key: str) -> str | None:
 
 
 def overview_of_row(row: Sequence[Any]) -> Overview:
+    """Build an `Overview` from a row of `OVERVIEW_COLUMNS`."""
     overview = Overview(**dict(zip(Overview.__struct_fields__, row, strict=True)))
     overview.live = bool(overview.live)
     return overview
 
 
-class _FindingsOnly(Struct):
-    findings: list[Finding] = []
-
-
-class _PackedFindings(Struct):
-    details: _FindingsOnly = field(default_factory=_FindingsOnly)
-
-
 def findings_of(db: Connection, session: str) -> list[Finding]:
-    """Return a session's findings, the most pressing first."""
+    """Return a session's findings, the most pressing first, without decoding its readings."""
     row = db.execute(
         "SELECT packed FROM readings WHERE session = (SELECT number FROM sessions WHERE id = ?)",
         (session,),

@@ -10,24 +10,40 @@ from ctxstats.views.signal_text import format_reading
 from ctxstats.views.terminal import Column, Screen
 from rich.text import Text
 
-_LABEL = 9
-_MOST_LISTED = 40
+_LABEL_WIDTH = 9
+_MAX_LISTED = 40
+_NEXT_STEPS = {
+    "usage.api_cost_usd": ("Why it cost that:", "--cost"),
+    "runtime.compaction_losses": ("As text to paste back:", "--lost"),
+}
+"""For signals that `show` has a view of: the label, and the flag for that view."""
 
 
-def show_explanation(screen: Screen, signal: Signal, case: Explanation | None, most: int) -> None:
+def show_explanation(
+    screen: Screen, signal: Signal, explanation: Explanation | None, limit: int
+) -> None:
     screen.line(signal.id, "bold")
     screen.line(signal.meaning)
     screen.line()
-    if case:
-        _show_value(screen, signal, case.reading)
-        screen.block("SESSION", [case.heading], _LABEL)
-    screen.block("FORMULA", [signal.formula], _LABEL)
-    screen.block("PITFALL", [signal.pitfall], _LABEL)
-    if case and signal.judged:
-        _show_judgement(screen, case.items)
-    elif case and case.reading.value is not None:
-        _show_collection(screen, signal, case.reading.value)
-        _show_evidence(screen, signal, case.items, most)
+    if explanation:
+        _show_value(screen, signal, explanation.reading)
+        title = one_line(explanation.title or "", 56)
+        screen.block("SESSION", [f"{explanation.short_id}  {title}"], _LABEL_WIDTH)
+    screen.block("FORMULA", [signal.formula], _LABEL_WIDTH)
+    screen.block("PITFALL", [signal.pitfall], _LABEL_WIDTH)
+    if explanation and signal.judged:
+        _show_judgement(screen, explanation.items)
+    elif explanation and explanation.reading.value is not None:
+        _show_collection(screen, signal, explanation.reading.value)
+        _show_evidence(screen, signal, explanation.items, limit)
+
+
+def show_next_step(screen: Screen, signal: Signal, explanation: Explanation) -> None:
+    """Suggest the view of `show` that has more on this signal, if there is one."""
+    if explanation.reading.value and signal.id in _NEXT_STEPS:
+        label, flag = _NEXT_STEPS[signal.id]
+        screen.line()
+        screen.next_step(label, f"ctx-stats show {explanation.short_id} {flag}")
 
 
 def _show_value(screen: Screen, signal: Signal, reading: Reading) -> None:
@@ -37,10 +53,11 @@ def _show_value(screen: Screen, signal: Signal, reading: Reading) -> None:
             (format_reading(signal, reading), "bold"), (f" · {reading.basis}", "dim")
         )
     more = [*filter(None, [reading.reason]), *_parts(signal, reading)]
-    screen.block("VALUE", [value, *more], _LABEL)
+    screen.block("VALUE", [value, *more], _LABEL_WIDTH)
 
 
 def _parts(signal: Signal, reading: Reading, lead: str = "") -> list[str]:
+    """Return a line for each part of a reading, with the parts of those indented below."""
     lines = []
     for name, part in (reading.parts or {}).items():
         is_record = isinstance(part.value, dict) and signal.type is not Type.LATENCY
@@ -68,13 +85,14 @@ def _cell(name: str, value: object) -> str:
 
 
 def _show_collection(screen: Screen, signal: Signal, value: object) -> None:
+    """Show a value that is a list: as a curve, as names, or as a table."""
     if not isinstance(value, list) or not value or signal.id == "runtime.compaction_losses":
         return
     screen.line()
     if not isinstance(value[0], dict):
         is_curve = isinstance(value[0], int | float)
-        more = " …" if len(value) > _MOST_LISTED else ""
-        screen.line(sparkline(value, 60) if is_curve else ", ".join(value[:_MOST_LISTED]) + more)
+        more = " …" if len(value) > _MAX_LISTED else ""
+        screen.line(sparkline(value, 60) if is_curve else ", ".join(value[:_MAX_LISTED]) + more)
     elif len(value[0]) > 5:
         for row in value:
             screen.line(_record(row))
@@ -87,7 +105,7 @@ def _show_collection(screen: Screen, signal: Signal, value: object) -> None:
         screen.table(columns, [[_cell(k, v) for k, v in row.items()] for row in value])
 
 
-def _show_evidence(screen: Screen, signal: Signal, items: list[EvidenceItem], most: int) -> None:
+def _show_evidence(screen: Screen, signal: Signal, items: list[EvidenceItem], limit: int) -> None:
     above, below = [i for i in items if i.counted], [i for i in items if not i.counted]
     if signal.type is Type.RATIO:
         groups = [("Above the line", above), ("Only below the line", below)]
@@ -97,13 +115,13 @@ def _show_evidence(screen: Screen, signal: Signal, items: list[EvidenceItem], mo
         if group:
             screen.line()
             screen.line(f"{title} ({len(group):,})", "bold")
-            _show_items(screen, group[:most])
-            if len(group) > most:
-                screen.note(f"{counted(len(group) - most, 'later one')} left out: raise --limit.")
+            _show_items(screen, group[:limit])
+            if len(group) > limit:
+                screen.note(f"{counted(len(group) - limit, 'later one')} left out: raise --limit.")
 
 
 def _show_judgement(screen: Screen, items: list[EvidenceItem]) -> None:
-    """In full: a rationale or a quote that is cut short can't be checked."""
+    """Show a judge's evidence in full, since a rationale or quote that is cut can't be checked."""
     for item in items:
         screen.line()
         screen.line(item.note.capitalize(), "bold")

@@ -1,4 +1,4 @@
-"""The screens that list things: sessions, search hits and signals."""
+"""The screens that list things: sessions, projects, search hits and signals."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -16,18 +16,21 @@ from ctxstats.views.terminal import Column, Screen
 from rich.text import Text
 
 if TYPE_CHECKING:
+    from ctxstats.queries.search import SearchResults
     from ctxstats.signals.declare import Signal
 
 ShortId = Callable[[str], str]
+"""Returns the short form of a session's id."""
 
 LIST_PRICES = "Dollars are API list prices or your own rates, not a subscriber's bill."
-_HIT_LABEL = 11
+_HIT_LABEL_WIDTH = 11
 WHOLE_LABEL = 60
-"""A shorter one is never cut, so that it can be given to --project."""
-_MOST_FOLDERS = 5
+"""The width up to which a project's label is never cut, so that it can be given to --project."""
+_MAX_FOLDERS = 5
 
 
 def show_nothing(screen: Screen, *, recording: bool, filtered: bool = False) -> None:
+    """Say that no session matches the filters or, with none, how to start recording."""
     if filtered:
         screen.line("Nothing matches these filters.")
         return
@@ -82,10 +85,8 @@ def show_projects(screen: Screen, listed: list[ProjectActivity]) -> None:
         others = [_from_home(f) for f in each.project.folders if not is_within(f, own)]
         last = date_and_time(each.last_at) if each.last_at else ""
         rows.append((each.project.label, f"{each.sessions:,}", last, first))
-        if len(others) > _MOST_FOLDERS:
-            others[_MOST_FOLDERS - 1 :] = [
-                f"and {len(others) - _MOST_FOLDERS + 1} more: see --json"
-            ]
+        if len(others) > _MAX_FOLDERS:
+            others[_MAX_FOLDERS - 1 :] = [f"and {len(others) - _MAX_FOLDERS + 1} more: see --json"]
         rows += [("", "", "", other) for other in others]
     screen.table(columns, rows)
     screen.line()
@@ -98,8 +99,22 @@ def _from_home(folder: str) -> str:
     return f"~{folder.removeprefix(home)}" if folder.startswith(f"{home}/") else folder
 
 
-def show_hits(screen: Screen, hits: list[Hit], short: ShortId) -> None:
-    """Grouped by session, each where its best hit ranks."""
+def show_search(
+    screen: Screen, text: str, results: "SearchResults", short: ShortId, how_to_narrow: str
+) -> None:
+    """Show the hits, and what the search left out. `how_to_narrow` follows a list that is cut."""
+    _show_hits(screen, results.hits, short)
+    if results.has_more:
+        screen.note(f"These are the best {len(results.hits)}. {how_to_narrow}")
+    elif not results.hits:
+        screen.line(f"Nothing found for: {text}")
+        screen.note("Of a long result, only the start, the end and the error lines are kept.")
+    if results.pruned:
+        screen.line(results.pruned.notice(), "dim" if results.hits else "yellow")
+
+
+def _show_hits(screen: Screen, hits: list[Hit], short: ShortId) -> None:
+    """Show hits grouped by session, with the sessions in the order of their best hits."""
     by_session: dict[str, list[Hit]] = {}
     for hit in hits:
         by_session.setdefault(hit.session_id, []).append(hit)
@@ -108,7 +123,7 @@ def show_hits(screen: Screen, hits: list[Hit], short: ShortId) -> None:
         facts = dot_joined(short(session), project_name(first), date_and_time(first.at))
         title = one_line(first.title or "Untitled session", max(screen.width - len(facts) - 3, 20))
         screen.line(Text.assemble((title, "bold"), (sanitize(f" · {facts}"), "dim")))
-        # A subagent's last reply is also its call's result.
+        # Drop repeats: a subagent's last reply is also its call's result.
         for hit in {hit.snippet + str(hit.fix): hit for hit in own}.values():
             _show_hit(screen, hit)
         if first.resume:
@@ -123,11 +138,11 @@ def _show_hit(screen: Screen, hit: Hit) -> None:
         snippet.append(sanitize(hit.snippet[start:end]), "bold yellow")
         done = end
     snippet.append(sanitize(hit.snippet[done:]))
-    screen.block(f"  {hit.kind}", [snippet], _HIT_LABEL, "dim", fold=True)
+    screen.block(f"  {hit.kind}", [snippet], _HIT_LABEL_WIDTH, "dim", fold=True)
     if hit.fix:
         edits = [f"edited {', '.join(hit.fix.edited)}"] if hit.fix.edited else []
         passed = f"passed: {one_line(hit.fix.passed, 200)}"
-        screen.block("  then", [*edits, passed], _HIT_LABEL, "green")
+        screen.block("  then", [*edits, passed], _HIT_LABEL_WIDTH, "green")
 
 
 def show_signals(screen: Screen, sections: Mapping[str, Sequence["Signal"]]) -> None:

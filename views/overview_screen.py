@@ -1,4 +1,4 @@
-"""The screen of a bare `ctx-stats`: what runs now, limits, the week, what is worth a look."""
+"""The screen of a bare `ctx-stats`: what runs now, limits, the week, and what to look into."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ from ctxstats.core.formatting import (
     time_span,
 )
 from ctxstats.core.sanitize import one_line
-from ctxstats.queries.overview import RunningSession, Week
+from ctxstats.queries.overview import CurrentOverview, RunningSession, Week
 from ctxstats.signals.gaps import reasons_of
 from ctxstats.signals.report import Overview
 from ctxstats.signals.usage_limits import Limit
@@ -24,55 +24,54 @@ from ctxstats.views.listings import ShortId
 from ctxstats.views.terminal import Screen
 from rich.text import Text
 
-_LABEL = 7
+_LABEL_WIDTH = 7
 _NEARLY_FULL = 0.9
 _STATES = {"waiting": "waiting for you"}
 
 
 def show_overview(
-    screen: Screen,
-    running: list[RunningSession],
-    latest: Overview,
-    limits: list[Limit],
-    week: Week,
-    storage: list[tuple[str, str | None]],
-    short: ShortId,
-    now: float,
+    screen: Screen, overview: CurrentOverview, latest: Overview, short: ShortId, recording: bool
 ) -> None:
-    """`storage` holds sentences on the store, each with the command that deals with it."""
-    room = screen.width - _LABEL
+    """Show the overview. The `latest` session takes the place of running ones if there are none."""
+    running, week, now = overview.running, overview.week, overview.now
+    width = screen.width - _LABEL_WIDTH
     if running:
-        screen.block("NOW", [_running(each, short, now, room) for each in running], _LABEL)
+        screen.block(
+            "NOW", [_running_line(each, short, now, width) for each in running], _LABEL_WIDTH
+        )
     else:
         facts = f"{date_and_time(latest.last_at)}  {format_cost(latest)}"
         lead = short(latest.id)
-        title = one_line(latest.title or "", max(room - len(lead) - len(facts) - 4, 10))
-        screen.block("NOW", ["No session is running."], _LABEL)
-        screen.block("LAST", [f"{lead}  {title}  {facts}"], _LABEL)
-    screen.block("LIMIT", _limits(limits, now), _LABEL)
-    screen.block("WEEK", _week(week), _LABEL)
-    if look := week.look:
-        cost = "" if money(look.cost_usd) in look.summary else f": {approx_money(look.cost_usd)}"
-        screen.block("LOOK", [one_line(look.summary) + cost], _LABEL, "bold yellow")
-        screen.next_step(" " * (_LABEL - 2), look.command)
-    for number, (sentence, command) in enumerate(storage):
-        screen.block("" if number else "STORE", [sentence], _LABEL)
+        title = one_line(latest.title or "", max(width - len(lead) - len(facts) - 4, 10))
+        screen.block("NOW", ["No session is running."], _LABEL_WIDTH)
+        screen.block("LAST", [f"{lead}  {title}  {facts}"], _LABEL_WIDTH)
+    screen.block("LIMIT", _limit_lines(overview.limits, now), _LABEL_WIDTH)
+    screen.block("WEEK", _week_lines(week), _LABEL_WIDTH)
+    if week.suggestion:
+        summary, usd, next_command = week.suggestion
+        cost = "" if money(usd) in summary else f": {approx_money(usd)}"
+        screen.block("LOOK", [one_line(summary) + cost], _LABEL_WIDTH, "bold yellow")
+        screen.next_step(" " * (_LABEL_WIDTH - 2), next_command)
+    for number, (sentence, command) in enumerate(overview.storage.notices()):
+        screen.block("" if number else "STORE", [sentence], _LABEL_WIDTH)
         if command:
-            screen.next_step(" " * (_LABEL - 2), command)
+            screen.next_step(" " * (_LABEL_WIDTH - 2), command)
     screen.line()
     shown = [each.session for each in running] or [latest]
     reasons = week.totals.lower_bound_reasons or reasons_of(each.gaps for each in shown)
     screen.note(*lower_bound_note(reasons))
     screen.next_step("Look closer:", f"ctx-stats show {short(shown[0].id)}")
+    if not recording:
+        screen.next_step("No hooks are installed. To record live:", "ctx-stats install")
 
 
 def context_fill(session: Overview) -> str:
-    """The share of the window or, where the client has not told its size, the tokens."""
+    """Return the context's share of its window or, if the window's size is unknown, its tokens."""
     share = session.context_share
     return compact(session.context_tokens) if share is None else percent(share)
 
 
-def _running(each: RunningSession, short: ShortId, now: float, room: int) -> str:
+def _running_line(each: RunningSession, short: ShortId, now: float, width: int) -> str:
     session = each.session
     state = session.state or "active"
     since = session.state_since or session.last_at or now
@@ -80,21 +79,21 @@ def _running(each: RunningSession, short: ShortId, now: float, room: int) -> str
     if each.call:
         doing += f": {each.call}"
     lead, tail = short(session.id), f"{context_fill(session):>4} {format_cost(session):>7}"
-    free = max(room - len(lead) - len(tail) - 6, 24)
-    title_room = free * 2 // 5
-    title = one_line(session.title or project_name(session), title_room)
-    doing = one_line(doing, free - title_room)
-    return f"{lead}  {title:<{title_room}}  {doing:<{free - title_room}}  {tail}"
+    free = max(width - len(lead) - len(tail) - 6, 24)
+    title_width = free * 2 // 5
+    title = one_line(session.title or project_name(session), title_width)
+    doing = one_line(doing, free - title_width)
+    return f"{lead}  {title:<{title_width}}  {doing:<{free - title_width}}  {tail}"
 
 
-def _limits(limits: list[Limit], now: float) -> Iterator[Text]:
+def _limit_lines(limits: list[Limit], now: float) -> Iterator[Text]:
     for limit, line in zip(limits, limit_lines(limits, now), strict=True):
         yield Text(line, "yellow" if limit.full_at or limit.used >= _NEARLY_FULL else "")
         if limit.spenders:
             yield Text(f"  most by {top_spenders(limit)}", "dim")
 
 
-def _week(week: Week) -> list[str]:
+def _week_lines(week: Week) -> list[str]:
     totals = week.totals
     if totals.cost_usd is None and totals.requests:
         return [f"{counted(totals.requests, 'request')}, none with a known price."]
@@ -103,7 +102,7 @@ def _week(week: Week) -> list[str]:
     if totals.cost_usd is None:
         return ["No request in the last seven days. `ctx-stats usage` covers all time."]
     costliest = [f"{project_name(p)} {format_cost(p)}" for p in week.projects[:2]]
-    spend = f"{format_cost(totals)} at API prices  {sparkline(week.days, 7)}"
+    spend = f"{format_cost(totals)} at API prices  {sparkline(week.daily_usd, 7)}"
     unpriced = f"It leaves out {compact(totals.unpriced_tokens)} unpriced tokens."
     rest = (unlogged_sentence(totals), unpriced if totals.unpriced_tokens else "")
     return [f"{spend}   {dot_joined(*costliest)}", *filter(None, rest)]

@@ -4,7 +4,7 @@ import time
 from contextlib import closing
 
 import pytest
-from ctxstats.queries.search import MAX_QUERY_CHARS, search
+from ctxstats.queries.search import MAX_QUERY_CHARS, SearchRequest, search
 from ctxstats.store.database import open_for_reading
 from ctxstats.store.filters import Filters
 from hypothesis import given, settings
@@ -59,7 +59,7 @@ QUERIES = st.lists(SYNTAX | st.text(max_size=3), max_size=12).map("".join)
 @given(QUERIES.filter(lambda query: query.replace("\0", " ").strip()))
 def test_any_query_is_text_and_highlights_lie_in_their_snippet(texts, query):
     with closing(open_for_reading(texts.paths.database)) as db:
-        for hit in search(db, query, Filters(), now=0):
+        for hit in search(db, Filters(), SearchRequest(query, limit=20), now=0).hits:
             assert all(0 <= start < end <= len(hit.snippet) for start, end in hit.highlights)
 
 

@@ -1,4 +1,4 @@
-"""What opens over the live screen, written with the parts of the other commands' screens."""
+"""The pages that open over the screen of `watch`, made of the other commands' screens."""
 
 from ctxstats.core.formatting import counted, dot_joined, milliseconds, time_of_day
 from ctxstats.core.sanitize import one_line
@@ -8,17 +8,17 @@ from ctxstats.signals.catalogue import SIGNALS
 from ctxstats.signals.declare import Signal
 from ctxstats.signals.report import Finding
 from ctxstats.views.explain_screen import show_explanation
-from ctxstats.views.listings import show_hits
+from ctxstats.views.listings import show_search
 from ctxstats.views.session_screen import show_session
 from ctxstats.views.session_text import finding_line
 from ctxstats.views.terminal import Screen
 from rich.text import Text
 
-_MOST_EVIDENCE = 200
+_MAX_EVIDENCE = 200
 
 
 class Page(Screen):
-    """Keeps its lines, where a Screen prints them."""
+    """A `Screen` that collects its lines instead of printing them."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -49,11 +49,11 @@ def call_page(lookups: Lookups, session: str, call: BoardCall, page: Page) -> No
         if text := lookups.text(session, f"{kind}:{call.id}"):
             page.verbatim(text.replace("\r\n", "\n").expandtabs(4))
         else:
-            page.note("No text is kept of it.")
+            page.note("Its text is not stored.")
 
 
 def signal_page(lookups: Lookups, watched: BoardSession, signal: Signal, page: Page) -> None:
-    show_explanation(page, signal, lookups.explain(watched.id, signal), _MOST_EVIDENCE)
+    show_explanation(page, signal, lookups.explain(watched.id, signal), _MAX_EVIDENCE)
     page.line()
     name = signal.id.partition(".")[2]
     page.next_step("In a shell:", f"ctx-stats explain {name} {watched.short_id}")
@@ -69,22 +69,16 @@ def finding_page(lookups: Lookups, watched: BoardSession, finding: Finding, page
 
 
 def absent_page(watched: BoardSession, signals: list[Signal], page: Page) -> None:
+    """List the signals that have no value, grouped by the reason."""
     by_reason: dict[str, list[str]] = {}
     for signal in signals:
         reading = watched.report.signals.get(signal.id)
         reason = reading and reading.reason
-        by_reason.setdefault(reason or "Not worked out yet.", []).append(signal.id)
+        by_reason.setdefault(reason or "Not computed yet.", []).append(signal.id)
     for reason, names in by_reason.items():
         page.line(reason, "bold")
         page.line(", ".join(name.partition(".")[2] for name in names), indent=2)
 
 
 def search_page(lookups: Lookups, text: str, page: Page) -> None:
-    hits, pruned = lookups.search(text)
-    if hits:
-        show_hits(page, hits, lookups.short_id)
-    else:
-        page.line(f"Nothing found for: {text}")
-        page.note("Of a long result, only the start, the end and the error lines are kept.")
-    if pruned:
-        page.note(pruned)
+    show_search(page, text, lookups.search(text), lookups.short_id, "Add words to narrow it.")
