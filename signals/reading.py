@@ -38,7 +38,7 @@ class Reading(Struct, frozen=True):
         return self.numerator, self.denominator
 
     @property
-    def is_floor(self) -> bool:
+    def is_lower_bound(self) -> bool:
         return (self.reason or "").startswith(LOWER_BOUND)
 
     @property

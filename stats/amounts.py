@@ -77,7 +77,7 @@ def _combined(sessions: Sequence[Mapping[str, Reading]]) -> dict[str, float]:
 
 
 def _is_exact(reading: Reading) -> bool:
-    return reading.value is not None and not reading.is_floor
+    return reading.value is not None and not reading.is_lower_bound
 
 
 def _amounts(signal: Signal, readings: list[Reading]) -> Iterator[tuple[str, float]]:

@@ -79,7 +79,7 @@ def billed_tokens(report: Report) -> float:
 
 def exact_cost(report: Report) -> float | None:
     reading = report.signals.get("usage.api_cost_usd")
-    return reading.value if reading and not reading.is_floor else None
+    return reading.value if reading and not reading.is_lower_bound else None
 
 
 def cohort_of(label: str, members: Iterable[Member]) -> Cohort:

@@ -170,7 +170,7 @@ def _build_record(
         shows=list(filter(candidate.shows, public.plugins())),
         own_model_tokens=candidate.overhead.tokens,
         own_model_usd=candidate.overhead.usd,
-        floors=[name for name in summary.signals if report.signals[name].is_floor],
+        floors=[name for name in summary.signals if report.signals[name].is_lower_bound],
         pack_strategy=allowed_word(strategy, get_args(Strategy)),
         timeline=None if steps is None else Timeline(steps),
     )

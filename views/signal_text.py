@@ -15,7 +15,7 @@ def format_reading(signal: Signal, reading: Reading) -> str:
     if reading.value is None:
         return UNKNOWN
     shown = _FORMATS[signal.type](reading.value)
-    if signal.type is Type.DOLLARS and reading.is_floor:
+    if signal.type is Type.DOLLARS and reading.is_lower_bound:
         shown = marked_money(reading.value, True)
     if reading.denominator is not None and signal.type in (Type.RATIO, Type.BOOL):
         shown += f" ({reading.numerator:,.0f}/{reading.denominator:,.0f})"

@@ -36,7 +36,7 @@ def test_the_last_rename_in_a_rollout_wins_though_it_repeats_an_earlier_one():
     for name in ("Cart", "Totals", "Cart"):
         log.now = START
         log.event("thread_name_updated", thread_name=name)
-    assert session_of(log).outline.title == "Cart"
+    assert session_of(log).info.title == "Cart"
 
 
 def test_each_rename_shows_at_the_next_question(quick):

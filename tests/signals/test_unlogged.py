@@ -54,7 +54,7 @@ def test_a_total_needs_only_its_models(story, field):
 
 def test_without_the_clients_total_a_search_costs_its_fee_at_least(story):
     assert costs(story.prompt().search(3)) == expect(REQUEST + 0.03, 0.03, "unlogged_request")
-    assert story.reading(COST).is_floor
+    assert story.reading(COST).is_lower_bound
 
 
 def test_an_old_client_lists_its_searches_and_gives_no_count(story):
@@ -187,7 +187,7 @@ def lost_subagent(story):
 def test_a_gap_makes_a_lower_bound_until_the_clients_total_fills_it(story, happen, reason):
     happen(story.prompt().reply())
     assert gaps(story.analysis()) == [reason]
-    assert story.reading(COST).is_floor and story.reading("usage.output_tokens").is_floor
+    assert story.reading(COST).is_lower_bound and story.reading("usage.output_tokens").is_floor
 
     story.client_total(sonnet=used(9))
     assert (story.value(COST), story.reading(COST).reason) == (pytest.approx(9 * REQUEST), None)

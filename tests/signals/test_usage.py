@@ -133,13 +133,13 @@ def test_a_missing_count_makes_a_lower_bound_and_loses_no_call(history, counts, 
     history.reply().bash("ls", tokens=usage(**counts))
     signals = {kind: f"usage.{kind}_tokens" for kind in ("input", "cache_read", "output")}
     readings = {kind: history.reading(name) for kind, name in (signals | {"cost": COST}).items()}
-    assert {kind for kind, reading in readings.items() if reading.is_floor} == floors
+    assert {kind for kind, reading in readings.items() if reading.is_lower_bound} == floors
     assert history.reading("derived.tool_error_rate").fraction == (0, 1)
 
 
 def test_a_reply_with_no_usage_is_not_free(history):
     history.line("assistant", message={"id": "m", "model": history.model, "content": "Hi"})
-    assert history.reading(COST).is_floor
+    assert history.reading(COST).is_lower_bound
     assert "input" in history.reason("usage.prompt_cache_hit_rate")
 
 
@@ -148,7 +148,7 @@ def test_one_whole_line_gives_a_request_its_counts(history, outputs):
     for output in outputs:
         history.assistant({"type": "text", "text": "Hi"}, tokens=usage(output=output), message="m")
     reading = history.reading("usage.output_tokens")
-    assert (reading.value, reading.is_floor) == (7, False)
+    assert (reading.value, reading.is_lower_bound) == (7, False)
 
 
 def test_a_codex_count_that_is_null_is_set_aside():

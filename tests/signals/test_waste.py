@@ -172,8 +172,8 @@ def test_without_the_summarys_text_the_losses_are_unknown(story):
 
 
 def test_losses_are_a_lower_bound_where_one_summary_is_not_stored(story):
-    assert not work(story).compact().reply().reading(LOSSES).is_floor
-    assert story.compact(summary="").reading(LOSSES).is_floor
+    assert not work(story).compact().reply().reading(LOSSES).is_lower_bound
+    assert story.compact(summary="").reading(LOSSES).is_lower_bound
 
 
 def test_a_retry_that_passes_is_not_certain_waste(story):

@@ -155,12 +155,12 @@ def test_the_task_of_a_review_or_of_a_users_goal_is_a_prompt_once():
     for objective, turn in (("Go green", None), ("Go green", None), ("Own", "t"), ("Own", None)):
         log.event("thread_goal_updated", goal={"objective": objective}, turnId=turn)
     assert texts(log, "prompt") == ["/review Check the cents", "/goal Go green"]
-    assert session_of(log).outline.title == "/review Check the cents"
+    assert session_of(log).info.title == "/review Check the cents"
 
 
 def test_a_subagent_whose_parent_has_no_log_gives_the_title():
     def title(*logs):
-        return session_of(*logs).outline.title
+        return session_of(*logs).info.title
 
     child = Rollout(parent_thread_id="top", agent_path="/root/count")
     assert title(child) == "Subagent: /root/count"
@@ -189,7 +189,7 @@ def test_a_plugins_start_up_text_is_its_injection():
 
 def test_a_session_is_described_by_its_first_line_and_named_by_the_user():
     log = Rollout("thread-1", base_instructions={"text": "x" * 400}).prompt("Fix it")
-    assert session_of(log).outline.title == "Fix it"
+    assert session_of(log).info.title == "Fix it"
     session = session_of(log.event("thread_name_updated", thread_name="Totals"))
     seen = session.info
     assert (session.id, seen.title, seen.client) == ("thread-1", "Totals", "codex")
@@ -282,7 +282,7 @@ def test_a_lost_count_makes_a_lower_bound_unless_a_record_has_it(quick, record, 
 def test_a_fork_that_opens_with_its_parents_count_is_not_billed_for_it():
     log = Rollout(forked_from_id="parent").bill(input=900)
     log.event("thread_name_updated", thread_name="Cart").prompt("Go").say("Yes").bill(input=7)
-    assert (inputs(log), session_of(log).outline.title) == ([7], "Cart")
+    assert (inputs(log), session_of(log).info.title) == ([7], "Cart")
 
 
 def test_a_subagents_subagent_counts_in_the_top_thread():
@@ -324,7 +324,7 @@ def test_the_files_of_a_reverted_thread_are_billed_in_full_and_read_in_order(ord
     c = b.revert().prompt("Right").say("Yes").bill(input=4)
     logs = [{"a": a, "b": b, "c": c}[name] for name in order]
     assert inputs(*logs) == [100, 2, 3, 4]
-    outline = session_of(*logs).outline
+    outline = session_of(*logs).info
     assert (outline.title, outline.latest_turn.usage.input) == ("First", 4)
 
 

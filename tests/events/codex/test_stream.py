@@ -50,8 +50,8 @@ def test_a_resumed_run_repeats_the_totals_so_far_in_one_file_or_two():
 
 
 def test_its_time_is_the_threads_or_else_the_files():
-    assert session_of(stream(billed())).outline.started_at == 1782072137.177
-    assert session_of(stream(billed(), thread="t-1"), modified=1e9).outline.started_at == 1e9
+    assert session_of(stream(billed())).info.started_at == 1782072137.177
+    assert session_of(stream(billed(), thread="t-1"), modified=1e9).info.started_at == 1e9
 
 
 def test_a_command_is_one_call_with_its_outcome_and_no_made_up_duration():
