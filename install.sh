@@ -42,11 +42,11 @@ find_python() {
         probe_python "$name" && return
     done
     has uv || fail "Found no Python 3.11 or later with SQLite FTS5. Install one, or uv, and run this again."
-    # A request, which uv meets from its own Pythons.
+    # A version range, for which uv finds a Python of its own.
     echo '>=3.11'
 }
 
-# A stale build/ would bring deleted modules back. The pattern leaves out .git and .venv.
+# Copies the checkout without .git, .venv and build/, which could bring deleted modules back.
 copy_source() {
     for entry in "$checkout"/*; do
         case ${entry##*/} in
@@ -57,7 +57,7 @@ copy_source() {
     chmod -R u+w "$source"
 }
 
-# The wheel, with each extra that the environment being replaced has. It may no longer run.
+# Prints the wheel's path with the extras of the environment being replaced, which may not run.
 requirement() {
     "$fresh/bin/python" -I -c '
 import glob, re, sys
@@ -119,14 +119,10 @@ build() {
     build_with_venv
 }
 
-# So that no session waits for the compiler. SciPy and NumPy are most of the source, and only
-# statistics load a little of them, which Python compiles then. Nothing depends on this step.
-precompile() {
-    "$fresh/bin/python" -I -m compileall -qq -j 0 -x '/site-packages/(scipy|numpy)/' "$fresh/lib" ||
-        true
-}
+# Compiles the modules now, so that no session waits for that. Nothing depends on this step.
+precompile() { "$fresh/bin/python" -I -m compileall -qq -j 0 "$fresh/lib" || true; }
 
-# A script and not a link: a shebang line can't hold a long path, or one with spaces.
+# Writes the command as a script, since a shebang line can't hold a long path or one with spaces.
 write_command() {
     mkdir -p "$bin"
     {
@@ -139,13 +135,11 @@ write_command() {
     mv -f "$program.new" "$program"
 }
 
-# The daemon has the other environment's code loaded, even if the version number is the same.
-switch_to() {
-    ln -sfn "$1" "$current"
-    "$program" daemon stop >/dev/null 2>&1 || true
-}
+# Stops the daemon, which has the other environment's code loaded. Call it while `current` is not
+# the new environment, or it would also rewrite the scripts, which a rollback may need as they are.
+stop_daemon() { "$fresh/bin/python" -I -c "$entry_point" daemon stop >/dev/null 2>&1 || true; }
 
-# The `install` of version 0.1 would hook every project, whatever was chosen.
+# Fails for version 0.1, whose `install` would hook every project, whatever was chosen.
 keeps_scope() { "$program" install --help 2>/dev/null | grep -q -e --all-projects; }
 
 register() {
@@ -155,7 +149,8 @@ register() {
         for word; do again="$again $(quote "$word")"; done
         fail "The command is installed, but recording is not set up. Then run: $again"
     fi
-    switch_to "$previous"
+    ln -sfn "$previous" "$current"
+    stop_daemon
     { keeps_scope && "$program" install >/dev/null 2>&1; } ||
         "$program" daemon start >/dev/null 2>&1 || true
     fail "The upgrade was undone, and the earlier version is in place."
@@ -186,7 +181,7 @@ explain_path() {
     say '  export PATH="$HOME/.local/bin:$PATH"'
 }
 
-# Without Claude Code there is no session either.
+# Succeeds if any session has been recorded or imported.
 has_sessions() {
     "$program" sessions --json 2>/dev/null |
         "$current/bin/python" -I -c 'import json, sys; sys.exit(not json.load(sys.stdin)["sessions"])' 2>/dev/null
@@ -231,7 +226,8 @@ fi
 
 precompile
 write_command
-switch_to "${fresh##*/}"
+stop_daemon
+ln -sfn "${fresh##*/}" "$current"
 say "Installed $program"
 register "$@"
 remove_other_environments

@@ -4,6 +4,9 @@ Every command imports this, so it stays light.
 """
 
 import os
+import sys
+
+from ctxstats import __version__
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
@@ -21,6 +24,11 @@ def installed_at() -> float:
 
         git = git_dir(_PACKAGE)
     return written and max(written, _modified_at(os.path.join(git, "logs", "HEAD")))
+
+
+def build_id() -> str:
+    """Return a word that changes whenever this code or its Python is upgraded."""
+    return f"{__version__}-{installed_at():.6f}-{sys.hexversion:x}"
 
 
 def version_numbers(version: str) -> list[int]:

@@ -37,6 +37,11 @@ def local_settings(project: Path) -> Path:
     return project / ".claude/settings.local.json"
 
 
+def file_for(project: Path | None) -> Path:
+    """Return the file that takes our entries for a project or, with None, for all projects."""
+    return user_settings() if project is None else local_settings(project)
+
+
 def read(file: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str | None:
     """Return the file's text, or None if it is missing. Encoding it gives the same bytes."""
     try:

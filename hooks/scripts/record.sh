@@ -5,6 +5,8 @@
 #
 # Claude Code's own shell sources this file, and while the daemon runs the only other process is
 # one `cat`. `ctx-stats install` fills in the paths, and overwrites any edit to its copy.
+#
+# Written by build '@build@'
 
 exec >/dev/null 2>&1
 set +efu -C
@@ -19,10 +21,10 @@ lease='@lease@'
 stamp='@stamp@'
 script='@script@'
 retry_seconds=60
-most_spool_kb=524288
+max_spool_kb=524288
 always_allowed_kb=1024
 # 64 MiB, or twice that in a shell whose blocks have 1,024 bytes.
-most_event_blocks=131072
+max_event_blocks=131072
 
 client_path=$PATH
 PATH=/usr/bin:/bin${PATH:+:$PATH}
@@ -37,21 +39,22 @@ create_event() {
     done
 }
 
-# The C locale spares `cat` from loading one.
+# Copies the input into the event's file. The C locale spares `cat` from loading one.
 fill_event() (
-    ulimit -f "$most_event_blocks"
+    ulimit -f "$max_event_blocks"
     LC_ALL=C exec cat >>"$event"
 )
 
-# The rest of the input is read, because some clients take a closed pipe for a failed hook.
+# Counts the event as dropped, and reads the rest of the input, because some clients take a closed
+# pipe for a failed hook.
 drop_event() {
     rm -f "$event"
     printf . >>"$dropped"
     cat
 }
 
-# The daemon dates its lease ahead, and the new file tells the time. The daemon takes no empty
-# file, so ask before filling it.
+# The daemon dates its lease ahead, so compare it with the new event's file. Do that while the
+# file is still empty: once it is filled, the daemon may take it away.
 daemon_is_alive() {
     [ "$lease" -nt "$event" ] && read -r pid <"$lease" && kill -0 "$pid"
 }
@@ -64,8 +67,8 @@ launch_is_due() {
     [ "$now" -lt $((launched - retry_seconds)) ] || [ "$now" -ge $((launched + retry_seconds)) ]
 }
 
-# Of many hooks at once, one wins. The lock's name changes with time, so that a hook killed
-# while it holds the lock does not block the others for ever.
+# Succeeds in only one of many hooks that run at once. The lock's name changes with time, so that
+# a hook killed while it holds the lock does not block the others for ever.
 claim_launch() {
     launch_is_due && true >"$stamp.$((now / retry_seconds))" || return
     launch_is_due && echo "$now" >|"$stamp"
@@ -74,12 +77,12 @@ claim_launch() {
     return "$claimed"
 }
 
-# Past its limit, or larger than the room that is left on its disk.
+# Succeeds if the spool is past its limit, or larger than the room that is left on its disk.
 spool_is_full() {
     used=$(du -sk "$spool/")
     used=${used%%[!0-9]*}
     free=$(df -Pk "$spool/" | sed -n '2s/.* \([0-9][0-9]*\)  *[0-9][0-9]*% .*/\1/p')
-    [ "$used" -gt "$most_spool_kb" ] ||
+    [ "$used" -gt "$max_spool_kb" ] ||
         { [ "$used" -gt "$always_allowed_kb" ] && [ "$used" -gt "$free" ]; }
 }
 
@@ -91,7 +94,7 @@ restore_spool() {
     [ -O "$spool" ]
 }
 
-# Under sudo, our files would be ones that the daemon can't read, and so would a new tally.
+# Under sudo, our files would be ones that the daemon can't read, and so would a new count of drops.
 if [ ! -O "$spool" ] && ! restore_spool; then
     if [ -O "$script" ] || [ -f "$dropped" ]; then printf . >>"$dropped"; fi
     cat
@@ -116,6 +119,7 @@ now=$(date +%s)
 if claim_launch && [ -e "$script" ]; then
     # Only once for each launch, since the cost grows with the spool.
     if spool_is_full; then echo >|"$full"; else true >|"$full"; fi
+    # Later releases read the launch command from this line, so keep its form.
     PATH=$client_path '@launch@' </dev/null
 elif [ ! -w "${stamp%/*}" ] && spool_is_full; then
     lost=1

@@ -140,7 +140,7 @@ def test_it_is_silent_when_the_spool_takes_no_file(hook):
 @pytest.mark.parametrize("lease_seconds", [30, -30])
 def test_a_payload_that_does_not_fit_is_dropped_and_counted(hook, lease_seconds):
     hook.lease(os.getpid(), lease_seconds)
-    hook.limit("most_event_blocks", 1)
+    hook.limit("max_event_blocks", 1)
     hook.fire(LARGE)
     hook.fire()
     assert (hook.spooled(), hook.dropped()) == ([PAYLOAD], 1)
@@ -194,7 +194,7 @@ def test_twenty_hooks_at_once_launch_one_daemon(hook, tried_before):
 
 
 def test_with_no_daemon_the_hook_finds_the_spool_full_and_then_with_room(hook):
-    hook.limit("most_spool_kb", 100)
+    hook.limit("max_spool_kb", 100)
     hook.fire()
     hook.stamp(61)
     hook.fire(LARGE)
@@ -214,8 +214,8 @@ def test_beside_a_daemon_the_hook_takes_its_word_that_the_spool_is_full(hook):
 
 
 def test_the_hook_and_the_daemon_have_one_limit():
-    text = Path(script_files.__file__).with_name("record.sh").read_text()
-    assert f"most_spool_kb={spool_limit.MAX_BYTES // 1024}\n" in text
+    text = (Path(script_files.__file__).parents[1] / "scripts/record.sh").read_text()
+    assert f"max_spool_kb={spool_limit.MAX_BYTES // 1024}\n" in text
 
 
 def test_the_command_line_is_short():

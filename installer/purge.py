@@ -1,4 +1,7 @@
-"""What `uninstall --purge` deletes. It goes by name: CTX_STATS_HOME may hold other things too."""
+"""Deleting all recorded data, for `uninstall --purge`.
+
+Files are deleted by name, since CTX_STATS_HOME may be a folder that holds other things too.
+"""
 
 import glob
 import json
@@ -14,30 +17,30 @@ from ctxstats.hooks.scripts import statusline
 from ctxstats.settings.stamp import download_file
 
 
-def describe(paths: Paths) -> str:
-    """Return a line on what would go. Nothing is changed."""
+def describe_data(paths: Paths) -> str:
+    """Return a phrase on what `delete_data` would delete."""
     sizes = []
-    for folder, patterns in _data(paths):
+    for folder, patterns in _file_patterns(paths):
         for file in matching_files(folder, patterns):
             with suppress(OSError):
                 sizes.append(file.lstat().st_size)
     amount = f"{counted(len(sizes), 'file')}, {sum(sizes) / 1e6:,.1f} MB"
-    return f"all that was recorded in {paths.state}: {_sessions(paths)}, {amount}"
+    return f"all that was recorded in {paths.state}: {_count_sessions(paths)}, {amount}"
 
 
-def purge(paths: Paths) -> None:
+def delete_data(paths: Paths) -> None:
     try:
-        for folder, patterns in _data(paths):
+        for folder, patterns in _file_patterns(paths):
             remove_matching(folder, patterns)
     except OSError as error:
-        raise undeletable(error) from error
+        raise delete_error(error) from error
 
 
-def undeletable(error: OSError) -> UserError:
+def delete_error(error: OSError) -> UserError:
     return UserError(f"Can't delete {error.filename}: {error.strerror}. Delete it by hand.")
 
 
-def _data(paths: Paths) -> list[tuple[Path, list[str]]]:
+def _file_patterns(paths: Paths) -> list[tuple[Path, list[str]]]:
     """Return the patterns of our files in each folder, the state folder last."""
     team = [f"{paths.team_ledger.name}*", paths.team_tombstones_pending.name]
     ours = [
@@ -55,18 +58,13 @@ def _data(paths: Paths) -> list[tuple[Path, list[str]]]:
     names = [name + suffix for name in stores for suffix in ("", "-wal", "-shm", "-journal")]
     names += [paths.log.name, f"{paths.log.name}.[0-9]", f"{paths.launch_stamp.name}.[0-9]*"]
     names += [paths.lock.name, paths.lease.name, paths.spool_full.name, paths.dropped.name]
-    names += [
-        paths.sent_alerts.name,
-        paths.opened_page.name,
-        statusline.SEEN_FILE,
-        statusline.STATUS_FILE,
-    ]
-    names.append(download_file(paths).name)
+    names += [paths.sent_alerts.name, paths.opened_page.name, download_file(paths).name]
+    names += [statusline.SEEN_FILE, statusline.STATUS_FILE]
     return [*ours, (paths.state, [*names, paths.scope.name, paths.project_choices.name])]
 
 
-def _sessions(paths: Paths) -> str:
-    """Count in a store of any format, which a dry run must not migrate."""
+def _count_sessions(paths: Paths) -> str:
+    """Return the number of sessions as a phrase. A dry run must not migrate the store."""
     if not paths.database.exists():
         return "no session"
     try:
@@ -78,7 +76,7 @@ def _sessions(paths: Paths) -> str:
 
 
 def _summary_patterns(folder: Path) -> list[str]:
-    """A summary is known by its JSON half: `summaries` is a name that anyone might use."""
+    """Return the names of our summaries, recognised by their JSON: others may use the folder."""
     patterns = []
     for file in folder.glob("*.json"):
         with suppress(OSError, ValueError):

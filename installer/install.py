@@ -1,0 +1,195 @@
+"""Registering the hooks, the status line and the MCP server, and starting the daemon."""
+
+import difflib
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from ctxstats.clients import registry
+from ctxstats.clients.claude import hook_support, settings
+from ctxstats.core import server_names
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
+from ctxstats.core.protocol import Import
+from ctxstats.daemon import control
+from ctxstats.daemon.client import perform
+from ctxstats.daemon.state_folder import remove_backups
+from ctxstats.hooks.install import (
+    health,
+    hook_entries,
+    mcp_entry,
+    registration,
+    scope,
+    script_files,
+    status_entry,
+)
+from ctxstats.hooks.install.installed_projects import chosen_scope, is_first_install
+from ctxstats.hooks.install.scope import Scope
+from ctxstats.runtime import installation as runtime_installation
+from msgspec import Struct
+from msgspec.structs import replace
+
+Report = Callable[[str], None]
+
+
+class InstallOptions(Struct, frozen=True):
+    """What to install. With neither `project` nor `all_projects`, the scope stays as it is."""
+
+    project: Path | None = None
+    all_projects: bool = False
+    statusline: bool = False
+    mcp: bool = False
+    dry_run: bool = False
+
+
+def install(paths: Paths, options: InstallOptions, report: Report) -> Scope:
+    """Install or repair everything, and return which projects are now recorded."""
+    version, earlier = hook_support.installed_version(), chosen_scope(paths)
+    chosen = _new_scope(paths, earlier, options)
+    targets = _targets(paths, chosen, version, options, report)
+    # Check first, so that settings which can't be read stop us before anything is written.
+    targets = _try_each(targets, _SettingsFile.prepare, report)
+    if options.dry_run:
+        report(f"Would write {paths.hook_script} and start the daemon. Nothing was changed.")
+        return chosen
+
+    paths.create()
+    scope.save(paths, chosen)
+    remove_backups(paths)
+    script_files.install_recorder(paths, control.launch_command(paths))
+    # Even without --statusline, since other settings files may run it and need the new version.
+    script_files.install_status_line(paths)
+    targets = _try_each(targets, _SettingsFile.register, report)
+    runtime_installation.repair(paths, version)
+    if options.statusline and targets:
+        report("The status line is set up. If you had one, it shows above ours.")
+    if version is None and targets:
+        report(
+            "Claude Code's version is unknown, so only the hooks that older versions also take\n"
+            "were added. Run this again once `claude` is on your PATH."
+        )
+    for obstacle in health.obstacles_in(target.project or Path.cwd() for target in targets):
+        report(f"Note: {obstacle.file} {obstacle.problem}. {obstacle.fix}")
+    report(f"The daemon is running (pid {control.start(paths).pid}), with data in {paths.state}")
+    # A repair or an upgrade does not begin to read Claude Desktop's sessions.
+    widens = options.all_projects or not earlier.everywhere
+    if chosen.everywhere and not options.project and _start_import(paths, with_host_apps=widens):
+        report("Reading past sessions in the background. `ctx-stats import` shows how far it is.")
+    return chosen
+
+
+class _SettingsFile:
+    """The settings file of one project or, if `project` is None, of the user."""
+
+    def __init__(
+        self,
+        paths: Paths,
+        project: Path | None,
+        version: hook_support.Version | None,
+        options: InstallOptions,
+        report: Report,
+    ) -> None:
+        self._paths, self.project, self._options, self._report = paths, project, options, report
+        self._wanted = hook_entries.handlers(script_files.hook_command(paths), version)
+        self._file = settings.file_for(project)
+
+    def prepare(self) -> None:
+        """Raise if the file can't be read, and register the MCP server, which needs no script."""
+        before, after = registration.preview(self._file, self._wanted, self._with_status_line)
+        self._register_mcp_server()
+        if self._options.dry_run:
+            self._report_diff(before, after)
+
+    def register(self) -> None:
+        """Add or repair the hooks and the status line."""
+        before, with_hooks = registration.preview(self._file, self._wanted)
+        if not registration.register(self._paths, self._file, self._wanted, self._with_status_line):
+            self._report(f"The hooks in {self._file} are up to date.")
+        elif before == with_hooks:
+            self._report(f"Changed the status line in {self._file}")
+        else:
+            self._report(f"Registered {len(self._wanted)} hooks in {self._file}")
+
+    def _with_status_line(self, text: str) -> str:
+        """Add our status line if it was asked for, and repair one that is there in any case."""
+        if not (self._options.statusline or status_entry.is_present(text)):
+            return text
+        inherited = status_entry.inherited_by(self.project) if self.project else None
+        return status_entry.add(text, self._paths.status_script, inherited)
+
+    def _register_mcp_server(self) -> None:
+        """Add the server if it was asked for, and repair an entry that is there in any case."""
+        file, keys = mcp_entry.client_file(), mcp_entry.key_path(self.project)
+        if not (self._options.mcp or mcp_entry.is_registered(file, keys)):
+            return
+        where = str(file) if self.project is None else f"{file}, for {keys[1]}"
+        if not mcp_entry.would_change(file, keys):
+            self._report(f"The MCP server in {where} is up to date.")
+        elif self._options.dry_run:
+            self._report(f"Would register the MCP server in {where}:")
+            self._report(f'+"{server_names.RECORDER}": {json.dumps(mcp_entry.entry())}')
+        elif mcp_entry.register(file, keys):
+            self._report(f"Registered the MCP server in {where}. New sessions will have it.")
+
+    def _report_diff(self, before: str | None, after: str) -> None:
+        if before == after:
+            self._report(f"The hooks in {self._file} are up to date.")
+            return
+        self._report(f"Would change {self._file}:")
+        # With no context lines, which could show a key from the settings' `env`.
+        lines = difflib.unified_diff((before or "").splitlines(), after.splitlines(), n=0)
+        for line in list(lines)[2:]:
+            self._report(line.rstrip("\n").encode(errors="replace").decode())
+
+
+def _new_scope(paths: Paths, earlier: Scope, options: InstallOptions) -> Scope:
+    """Return the scope after this install. Only a flag or a first install widens it."""
+    earlier = replace(earlier, stopped=False)
+    if options.project:
+        return earlier.with_project(options.project)
+    if options.all_projects or earlier.everywhere or is_first_install(paths, earlier):
+        return replace(earlier, everywhere=True, narrowed=False, left=())
+    return earlier
+
+
+def _targets(
+    paths: Paths,
+    chosen: Scope,
+    version: hook_support.Version | None,
+    options: InstallOptions,
+    report: Report,
+) -> list[_SettingsFile]:
+    """Return the settings files to change."""
+    projects = [Path(each) for each in chosen.projects if os.path.isdir(each)]
+    if options.project or not chosen.everywhere:
+        projects = [options.project] if options.project else projects
+        return [_SettingsFile(paths, each, version, options, report) for each in projects]
+    # The user's file gets what was asked for. Projects with hooks of their own are only repaired.
+    hooked = (each for each in projects if registration.has_hook(settings.local_settings(each)))
+    repair = InstallOptions(dry_run=options.dry_run)
+    repairs = [_SettingsFile(paths, each, version, repair, report) for each in hooked]
+    return [_SettingsFile(paths, None, version, options, report), *repairs]
+
+
+def _try_each(
+    targets: list[_SettingsFile], step: Callable[[_SettingsFile], None], report: Report
+) -> list[_SettingsFile]:
+    """Return the files on which the step worked. One project of several must not stop the rest."""
+    done = []
+    for target in targets:
+        try:
+            step(target)
+        except UserError as error:
+            if target.project is None or len(targets) == 1:
+                raise
+            report(f"Note: {error}")
+        else:
+            done.append(target)
+    return done
+
+
+def _start_import(paths: Paths, *, with_host_apps: bool) -> bool:
+    """Have the daemon read past sessions in the background, and return whether there are any."""
+    folders = list(map(os.fsencode, registry.log_folders(with_host_apps=with_host_apps)))
+    return bool(perform(paths, Import(folders, follow=True, wait=False)).count)

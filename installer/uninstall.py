@@ -1,0 +1,172 @@
+"""Removing our entries from the client's settings, deleting our scripts and stopping the daemon."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ctxstats.clients.claude import settings
+from ctxstats.core import spool_limit
+from ctxstats.core.errors import UserError
+from ctxstats.core.formatting import counted
+from ctxstats.core.paths import Paths
+from ctxstats.core.protocol import CatchUp
+from ctxstats.daemon import control
+from ctxstats.daemon.client import perform
+from ctxstats.daemon.ingest import spool
+from ctxstats.daemon.state_folder import remove_backups, remove_report_drafts
+from ctxstats.hooks.install import mcp_entry, registration, scope
+from ctxstats.hooks.install.installed_projects import chosen_scope, hooked_projects
+from ctxstats.installer.purge import delete_data, delete_error, describe_data
+from ctxstats.runtime import installation as runtime_installation
+
+_CATCH_UP_SECONDS = 20
+
+
+class Uninstaller:
+    """Removes ctx-stats from one project or from everywhere.
+
+    `report` gets a line for each step that was taken, and `warn` one for each warning.
+    """
+
+    def __init__(
+        self, paths: Paths, report: Callable[[str], None], warn: Callable[[str], None]
+    ) -> None:
+        self._paths, self._report, self._warn = paths, report, warn
+
+    def plan(self, *, purge: bool) -> Iterator[str]:
+        """Yield a phrase for each thing that `remove_everywhere` would remove."""
+        paths = self._paths
+        for file in filter(registration.has_any_entry, self._settings_files()):
+            yield f"our hooks from {file}"
+        for file in filter(mcp_entry.our_key_paths, self._mcp_files()):
+            yield f"our MCP server from {file}"
+        if count := sum(file.exists() for file in self._scripts()):
+            yield f"{counted(count, 'script')} of ours in {paths.state}, which stops the recording"
+        if purge:
+            yield describe_data(paths)
+
+    def remove_everywhere(self, *, purge: bool) -> None:
+        """Remove all our entries and stop recording. With `purge`, delete the data too."""
+        paths, files = self._paths, self._settings_files()
+        if not purge:
+            self._catch_up()
+        problems = self._unregister_all(files)
+        self._stop_recording(keep_data=not purge)
+        if purge:
+            delete_data(paths)
+            self._report(f"Deleted the data in {paths.state}")
+            if paths.config.exists():
+                self._report(f"Your configuration stays in {paths.config}")
+        elif paths.database.exists():
+            self._report(
+                f"The data stays in {paths.state}. `ctx-stats uninstall --purge` deletes it."
+            )
+        if problems:
+            raise UserError("\n".join([*problems, "Hooks of ours that are left there do nothing."]))
+
+    def plan_for_project(self, project: Path) -> Iterator[str]:
+        """Yield sentences on what `remove_project` would do."""
+        file, remaining = settings.local_settings(project), self._scope_without(project)
+        yield f"This removes our hooks from {file}" if remaining else _no_hook(file)
+        if remaining and not (remaining.everywhere or remaining.projects):
+            yield "It is the last project, so recording stops."
+
+    def remove_project(self, project: Path) -> None:
+        """Remove our entries for one project, and stop recording if it was the last."""
+        paths = self._paths
+        file, remaining = settings.local_settings(project), self._scope_without(project)
+        self._remove_mcp_server(mcp_entry.client_file(), mcp_entry.key_path(project))
+        runtime_installation.remove_project(paths, project)
+        if remaining:
+            self._catch_up()
+        had_hooks = registration.unregister(paths, file)
+        self._report(f"Removed our hooks from {file}" if had_hooks else _no_hook(file))
+        if remaining and not (remaining.everywhere or remaining.projects):
+            self._stop_recording(keep_data=True)
+        elif remaining and paths.state.is_dir():
+            scope.save(paths, remaining)
+            others = [settings.local_settings(Path(each)) for each in remaining.projects]
+            for each in filter(registration.has_hook, scope.hooked_user_settings(paths) + others):
+                self._report(f"Still recording through {each}")
+
+    def _scope_without(self, project: Path) -> scope.Scope | None:
+        """Return the scope once the project has left it, or None if it was never installed."""
+        before = chosen_scope(self._paths)
+        after = before.without_project(project)
+        has_entries = registration.has_any_entry(settings.local_settings(project))
+        return after if has_entries or after.projects != before.projects else None
+
+    def _settings_files(self) -> list[Path]:
+        """Return every file that may have our hooks, even if our record of them was lost."""
+        paths = self._paths
+        projects = [*map(Path, scope.load(paths).projects), *hooked_projects(paths), Path.cwd()]
+        files = [*registration.known_files(paths), *map(settings.local_settings, projects)]
+        return list(dict.fromkeys(files))
+
+    def _mcp_files(self) -> list[Path]:
+        return mcp_entry.known_files(registration.known_files(self._paths))
+
+    def _scripts(self) -> list[Path]:
+        paths = self._paths
+        recorder = [paths.hook_script, paths.status_script, paths.status_program]
+        return [*recorder, paths.runtime_script, paths.runtime_program, paths.runtime_switches]
+
+    def _unregister_all(self, files: list[Path]) -> list[str]:
+        """Remove our entries, and return the errors. One bad file must not stop the rest."""
+        problems = []
+        # The servers go first, since their files are found through the record of the hooks.
+        for file in self._mcp_files():
+            try:
+                self._remove_mcp_server(file, None)
+            except UserError as error:
+                problems.append(str(error))
+        for file in files:
+            try:
+                if registration.unregister(self._paths, file):
+                    self._report(f"Removed our hooks from {file}")
+            except UserError as error:
+                problems.append(str(error))
+        return problems
+
+    def _remove_mcp_server(self, file: Path, only: mcp_entry.KeyPath | None) -> None:
+        if mcp_entry.unregister(file, only):
+            self._report(f"Removed the MCP server from {file}")
+
+    def _catch_up(self) -> None:
+        """Store the events from before the uninstall, if the store can take them."""
+        paths = self._paths
+        if paths.database.exists() or (paths.spool.is_dir() and spool.pending_files(paths.spool)):
+            with suppress(OSError, UserError, sqlite3.DatabaseError):
+                perform(paths, CatchUp(_CATCH_UP_SECONDS), timeout=_CATCH_UP_SECONDS + 3)
+
+    def _stop_recording(self, *, keep_data: bool) -> None:
+        paths = self._paths
+        # Delete the scripts first, or a session that is still open would restart the daemon.
+        try:
+            for file in (*self._scripts(), paths.launch_stamp):
+                file.unlink(missing_ok=True)
+        except OSError as error:
+            raise delete_error(error) from error
+        stopped = control.stop(paths)
+        self._report("Stopped the daemon." if stopped else "The daemon was not running.")
+        if keep_data and paths.state.is_dir():
+            self._empty_spool()
+            scope.save(paths, scope.UNINSTALLED)
+            remove_backups(paths)
+
+    def _empty_spool(self) -> None:
+        """Delete the raw payloads that were not stored. Reports stay: they have no other copy."""
+        paths = self._paths
+        with suppress(OSError):
+            remove_report_drafts(paths, older_than=0)
+            events, reports = spool.discard_events(paths.spool)
+            spool_limit.count_dropped(paths, events)
+            if reports:
+                self._warn(
+                    f"The store could not take the reports in {paths.spool}, so they wait there."
+                )
+
+
+def _no_hook(file: Path) -> str:
+    return f"{file} has no hook of ours."
