@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from ctxstats.core.errors import UserError
 from ctxstats.core.sanitize import sanitize
 
-_MOST_LISTED = 10
+_MAX_LISTED = 10
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -21,10 +21,8 @@ def has_terminal() -> bool:
 
 def confirm(args: argparse.Namespace, plan: Iterable[str], question: str) -> bool:
     """Print the plan, and return whether to carry it out. A script is not asked."""
-    shown, out = (
-        sanitize("\n".join(plan)),
-        sys.stderr if getattr(args, "json", False) else sys.stdout,
-    )
+    shown = sanitize("\n".join(plan))
+    out = sys.stderr if getattr(args, "json", False) else sys.stdout
     print(shown, file=out, flush=True)
     if args.dry_run:
         print("Nothing was changed, since this is a dry run.", file=out)
@@ -39,8 +37,8 @@ def confirm(args: argparse.Namespace, plan: Iterable[str], question: str) -> boo
 
 
 def listed(args: argparse.Namespace, names: Sequence[str]) -> list[str]:
-    """Return a plan's lines for these: all in a dry run, or else as many as fit on a screen."""
-    shown = names if args.dry_run else names[:_MOST_LISTED]
+    """Return a plan's lines for these names: all in a dry run, or else only the first few."""
+    shown = names if args.dry_run else names[:_MAX_LISTED]
     lines = [f"  {name}" for name in shown]
     if rest := len(names) - len(shown):
         lines.append(f"  and {rest:,} more, which --dry-run lists")

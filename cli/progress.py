@@ -9,6 +9,7 @@ from ctxstats.daemon.client import perform
 
 
 def perform_with_progress(paths: Paths, operation: Operation) -> Done:
+    """Perform an operation with no time limit, and print its warning."""
     done = _with_bar(paths, operation) if sys.stderr.isatty() else perform(paths, operation)
     if done.warning:
         warn(done.warning)
@@ -31,7 +32,7 @@ def _with_bar(paths: Paths, operation: Operation) -> Done:
         def draw(now: Progress) -> None:
             doing = f"Reading {now.bytes_total / 1e6:,.0f} MB, newest first"
             if now.sessions_to_recompute:
-                doing = f"Working out {now.sessions_to_recompute:,} sessions"
+                doing = f"Recomputing {now.sessions_to_recompute:,} sessions"
             total = now.bytes_total or None
             bar.update(task, description=doing, completed=now.bytes_read, total=total)
 

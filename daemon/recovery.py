@@ -1,5 +1,6 @@
-"""Putting a new store in the place of a damaged one, which is kept."""
+"""Replacing a damaged store with a new one that has its readable rows. The old file is kept."""
 
+import os
 import shutil
 import sqlite3
 import time
@@ -11,32 +12,41 @@ from typing import NamedTuple
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import sync_to_disk
 from ctxstats.core.paths import DAMAGED_STORES, Paths
+from ctxstats.core.protocol import Import
 from ctxstats.daemon import control
-from ctxstats.store.database import put_in_place, wal_of
+from ctxstats.daemon.ingest.discovery import LogFile, files_of
+from ctxstats.daemon.ingest.sweep import hooked_logs, is_below, unchanged_logs
+from ctxstats.hooks.install import scope
+from ctxstats.store import bookkeeping
+from ctxstats.store.database import open_for_reading, put_in_place, wal_of
 from ctxstats.store.lock import IN_USE, WriterLock
 from ctxstats.store.recovery import RecoveredRows, recover_rows
 
 _LOCK_SECONDS = 30
+_PLACES_PER_IMPORT = 5_000
 
 
 class Recovery(NamedTuple):
-    salvaged: RecoveredRows
+    rows: RecoveredRows
     kept_as: Path
 
 
 def recover(paths: Paths) -> Recovery:
-    """Until its last step the damaged store stays in place, so it can be run again."""
+    """Recover the store, stopping any daemon.
+
+    The damaged store stays in place until the last step, so an interrupted run can be repeated.
+    """
     scratch = paths.recovering
-    with _lock_from_the_daemon(paths).held():
+    with _take_lock(paths).held():
         kept_as = _unused_name(paths)
         shutil.rmtree(scratch, ignore_errors=True)
         try:
             scratch.mkdir()
             new = scratch / paths.database.name
-            salvaged = recover_rows(paths.database, new)
-            if salvaged.lost["forgotten"] != 0:
+            rows = recover_rows(paths.database, new)
+            if rows.lost["forgotten"] != 0:
                 _leave_history_to_import(new)
-            _keep(paths.database, kept_as, scratch)
+            _keep_copy(paths.database, kept_as, scratch)
             put_in_place(new, paths.database)
         except (OSError, sqlite3.OperationalError) as error:
             raise UserError(
@@ -45,21 +55,30 @@ def recover(paths: Paths) -> Recovery:
             ) from error
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
-    return Recovery(salvaged, kept_as)
+    return Recovery(rows, kept_as)
+
+
+def imports_after_recovery(paths: Paths, damaged: Path) -> list[Import]:
+    """Return the operations that read the known logs again, to bring back what was lost."""
+    places = _known_logs(paths, damaged)
+    starts = range(0, len(places), _PLACES_PER_IMPORT)
+    return [Import(places[start : start + _PLACES_PER_IMPORT], follow=False) for start in starts]
 
 
 def damaged_stores(paths: Paths) -> list[Path]:
+    """Return the copies that recoveries have kept."""
     return sorted(paths.state.glob(DAMAGED_STORES))
 
 
 def _unused_name(paths: Paths) -> Path:
-    """Of two rebuilds at once, the second must not replace what the first has kept."""
+    """Return a name for the kept copy that no earlier recovery has taken."""
     times = (time.strftime("%Y%m%d-%H%M%S", time.localtime(at)) for at in count(time.time()))
     files = (paths.state / f"damaged-{each}.db" for each in times)
     return next(file for file in files if not file.exists())
 
 
-def _keep(database: Path, kept_as: Path, scratch: Path) -> None:
+def _keep_copy(database: Path, kept_as: Path, scratch: Path) -> None:
+    """Copy the damaged store and its WAL to `kept_as`, and sync them to the disk."""
     for source, target in ((wal_of(database), wal_of(kept_as)), (database, kept_as)):
         with suppress(FileNotFoundError):
             if source.stat().st_size or source == database:
@@ -71,12 +90,12 @@ def _keep(database: Path, kept_as: Path, scratch: Path) -> None:
 
 
 def _leave_history_to_import(store: Path) -> None:
-    """Or the daemon would, unasked, read sessions again that may have been forgotten."""
+    """Follow only logs written from now on, or forgotten sessions would come back unasked."""
     with closing(sqlite3.connect(store)) as db, db:
         db.execute("UPDATE roots SET since = max(since, ?)", (time.time(),))
 
 
-def _lock_from_the_daemon(paths: Paths) -> WriterLock:
+def _take_lock(paths: Paths) -> WriterLock:
     lock, deadline = WriterLock(paths), time.monotonic() + _LOCK_SECONDS
     while not lock.try_acquire("command"):
         if time.monotonic() > deadline:
@@ -84,3 +103,23 @@ def _lock_from_the_daemon(paths: Paths) -> WriterLock:
         control.stop(paths)
         time.sleep(0.05)
     return lock
+
+
+def _known_logs(paths: Paths, damaged: Path) -> list[bytes]:
+    """Return the folders that are followed, and the logs of recovered sessions elsewhere."""
+    chosen = scope.load(paths)
+    with closing(open_for_reading(paths.database)) as db:
+        roots = [root for root, since in bookkeeping.roots(db).items() if not since]
+        logs = [each for log in bookkeeping.session_logs(db) for each in files_of(log)]
+        if not chosen.follows_folders:
+            roots, logs = [], [*hooked_logs(db, chosen), *_not_grown(logs, damaged)]
+    others = dict.fromkeys(log.path for log in logs if not is_below(log.path, roots))
+    return [os.fsencode(place) for place in (*roots, *others)]
+
+
+def _not_grown(logs: list[LogFile], damaged: Path) -> list[LogFile]:
+    """Return the logs that, by the damaged store, have not changed since they were read."""
+    uri = f"{damaged.as_uri()}?immutable=1"
+    with suppress(sqlite3.DatabaseError, ValueError), closing(sqlite3.connect(uri, uri=True)) as db:
+        return unchanged_logs(db, logs)
+    return []
