@@ -187,7 +187,9 @@ def lost_subagent(story):
 def test_a_gap_makes_a_lower_bound_until_the_clients_total_fills_it(story, happen, reason):
     happen(story.prompt().reply())
     assert gaps(story.analysis()) == [reason]
-    assert story.reading(COST).is_lower_bound and story.reading("usage.output_tokens").is_floor
+    assert (
+        story.reading(COST).is_lower_bound and story.reading("usage.output_tokens").is_lower_bound
+    )
 
     story.client_total(sonnet=used(9))
     assert (story.value(COST), story.reading(COST).reason) == (pytest.approx(9 * REQUEST), None)
