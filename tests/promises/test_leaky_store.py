@@ -66,13 +66,11 @@ def test_all_else_is_as_it_was(quick):
     assert quick.json("runtime", "memory", "list")["facts"] == []
 
 
-@pytest.mark.parametrize(
-    "step", ["redacting.redact_own_log", "old_text._rewrite_files", "old_text._rewrite_store"]
-)
+@pytest.mark.parametrize("step", ["redact_log_files", "_rewrite_files", "_rewrite_store"])
 def test_what_a_crash_cuts_short_is_finished_by_the_next_command(quick, monkeypatch, step):
     restore(quick)
     with monkeypatch.context() as patch:
-        patch.setattr(f"ctxstats.daemon.{step}", lambda *_: 1 / 0)
+        patch.setattr(f"ctxstats.daemon.text_cleanup.{step}", lambda *_: 1 / 0)
         assert quick.run("sessions", check=False).returncode
     assert leaks(quick)
     quick.run("sessions")
