@@ -7,7 +7,7 @@ from ctxstats.cli.console import is_recording, read_store
 from ctxstats.queries.plugins import plugin_costs
 from ctxstats.views.json_output import lower_bound_entry
 from ctxstats.views.listings import show_nothing
-from ctxstats.views.plugins_screen import sentence, show_bills
+from ctxstats.views.plugins_screen import show_bills
 from ctxstats.views.terminal import Screen
 from msgspec.structs import asdict
 

@@ -14,7 +14,6 @@ from ctxstats.core.paths import Paths
 from ctxstats.daemon import control
 from ctxstats.queries.board import Board, follow_boards
 from ctxstats.queries.projects import find_project
-from ctxstats.views.live.changes import Changes
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
 
     from ctxstats.queries.lookups import Lookups
-    from ctxstats.views.live.app import WatchApp
+    from ctxstats.views.watch.app import WatchApp
 
     app = WatchApp(boards, Lookups(paths, args.project))
     # The default handler would leave the terminal raw.

@@ -1,4 +1,4 @@
-"""The screen of `compare`: the answer, the figures, how the cohorts differ, and who is left out."""
+"""The screen and the JSON of `compare`: the answer, the figures, and who was left out."""
 
 import shlex
 from collections import Counter
@@ -25,40 +25,10 @@ from ctxstats.views.labels import model_name
 from ctxstats.views.terminal import Column, Screen
 from msgspec.structs import asdict
 
-OBSERVATION = "This is observation, not experiment: other things differ between these sessions too."
-NO_GATE = "Everyday work has no gate: this is what sessions cost, not whether the work was good."
-
-
-def comparison_entry(comparison: Comparison | None, fits: list[StrategyFit]) -> dict[str, Any]:
-    reason = None if fits else "No plugin reported a context pack and its strategy."
-    fit = {
-        "signals": {"derived.context_fit_by_strategy": {"value": fits or None, "reason": reason}}
-    }
-    if comparison is None:
-        unknown = ("split", "subject", "design", "caveat", "cohorts", "refusal", "trial")
-        return dict.fromkeys(unknown) | {"left_out": {}, "warnings": [], "deltas": {}} | fit
-    cohorts = comparison.cohorts
-    return {
-        "split": cohorts.split,
-        "subject": cohorts.subject,
-        "design": "experiment" if comparison.trial else "observation",
-        "caveat": NO_GATE if comparison.trial else OBSERVATION,
-        "cohorts": {"arm": _cohort(cohorts.arm), "baseline": _cohort(cohorts.baseline)},
-        "left_out": cohorts.left_out,
-        "refusal": comparison.refusal,
-        "warnings": comparison.warnings,
-        "trial": comparison.trial,
-        "deltas": comparison.deltas,
-    } | fit
-
-
-def _cohort(cohort: Cohort) -> dict[str, Any]:
-    entry = asdict(cohort)
-    del entry["figures"]
-    return entry | {
-        "first_at": iso_timestamp(cohort.first_at),
-        "last_at": iso_timestamp(cohort.last_at),
-    }
+_OBSERVATION_CAVEAT = (
+    "This is observation, not experiment: other things differ between these sessions too."
+)
+_TRIAL_CAVEAT = "No test checks everyday work, so this shows what it cost, not whether it was good."
 
 
 Format = Callable[[float], str]
@@ -78,21 +48,21 @@ def _seconds(amount: float) -> str:
 
 _share: Format = "{:.1%}".format
 
-# What the size of a session sways least comes first.
-_LEADING: dict[str, tuple[str, Format]] = {
-    figures.RESULT_PER_CALL: ("result tokens a call", _number),
+# The figures that depend least on a session's length come first.
+_MAIN_FIGURES: dict[str, tuple[str, Format]] = {
+    figures.RESULT_PER_CALL: ("tokens per result", _number),
     "derived.tool_error_rate": ("failed calls", _share),
     "usage.prompt_cache_hit_rate": ("cache hits", _share),
-    figures.TOKENS_PER_REQUEST: ("tokens a request", _number),
-    figures.COST_PER_REQUEST: ("cost a request", _dollars),
-    figures.CALLS_PER_PROMPT: ("calls a prompt", _number),
-    figures.COST_PER_PROMPT: ("cost a prompt", _dollars),
-    figures.FIRST_EDIT: ("to the first edit", _seconds),
-    figures.PROMPTS: ("prompts a session", _number),
-    figures.OUTPUT: ("output a session", _number),
-    figures.COST: ("cost a session", _dollars),
+    figures.TOKENS_PER_REQUEST: ("tokens per request", _number),
+    figures.COST_PER_REQUEST: ("cost per request", _dollars),
+    figures.CALLS_PER_PROMPT: ("calls per prompt", _number),
+    figures.COST_PER_PROMPT: ("cost per prompt", _dollars),
+    figures.FIRST_EDIT: ("time to first edit", _seconds),
+    figures.PROMPTS: ("prompts per session", _number),
+    figures.OUTPUT: ("output per session", _number),
+    figures.COST: ("cost per session", _dollars),
 }
-_NAMED = {figures.HANDOFF: ("to productive work", _seconds)} | _LEADING
+_LABELLED_FIGURES = {figures.HANDOFF: ("time to useful call", _seconds)} | _MAIN_FIGURES
 _BY_TYPE: dict[Type, Format] = {
     Type.RATIO: _share,
     Type.BOOL: _share,
@@ -102,83 +72,7 @@ _BY_TYPE: dict[Type, Format] = {
 }
 
 
-def show_leading(screen: Screen, comparison: Comparison) -> None:
-    columns = [Column(""), *(Column(side, right=True, least=8) for side in sides(comparison))]
-    columns += [Column("change", right=True), Column("95% interval"), Column("n", right=True)]
-    rows = [
-        [label, *_cells(name, delta)]
-        for name, (label, _) in _NAMED.items()
-        if (delta := comparison.deltas.get(name)) and delta.n
-    ]
-    screen.table(columns, rows)
-
-
-def show_rest(screen: Screen, comparison: Comparison) -> None:
-    """An id must stay whole, so its figures go beside it only as words that can wrap."""
-    rest = {name: d for name, d in comparison.deltas.items() if name not in _NAMED}
-    width = max(map(len, rest)) + 2
-    whole = comparison.cohorts.arm.units, comparison.cohorts.baseline.units
-    screen.note(f"{' vs '.join(sides(comparison))}; n is {whole[0]:,}/{whole[1]:,} unless given.")
-    for name, delta in rest.items():
-        if delta.n:
-            ours, theirs, change, interval, n = _cells(name, delta)
-            shift = f"{change} ({interval})" if interval else change
-            is_whole = (delta.arm_n, delta.baseline_n) == whole
-            facts = (f"{ours} vs {theirs}", shift, "" if is_whole else f"n {n}")
-            screen.block(name, [" · ".join(filter(None, facts))], width, "")
-    if absent := sum(not delta.n for delta in comparison.deltas.values()):
-        screen.note(f"{absent} more have no value here: --json gives each one's reason.")
-
-
-def sides(comparison: Comparison) -> tuple[str, str]:
-    """The cohorts' names, short enough to head a column."""
-    cohorts = comparison.cohorts
-    if cohorts.split in (Split.PLUGIN, Split.DATE, Split.HANDOFF):
-        return cohorts.arm.label.split()[0], cohorts.baseline.label
-    return cohorts.arm.label, cohorts.baseline.label
-
-
-def signed_percent(share: float) -> str:
-    return f"{share:+,.0%}" if share < 10 else ">+999%"
-
-
-def between(interval: Iterable[float], form: Format = signed_percent) -> str:
-    return " to ".join(map(form, interval))
-
-
-def _cells(name: str, delta: Delta) -> list[str]:
-    form, mark = format_of(name), "~" if delta.estimated else ""
-    means = (delta.arm_mean, delta.baseline_mean)
-    levels = [UNKNOWN if mean is None else mark + form(mean) for mean in means]
-    return [*levels, *_shift(delta, form), f"{delta.arm_n:,}/{delta.baseline_n:,}"]
-
-
-def _shift(delta: Delta, form: Format) -> tuple[str, str]:
-    """A share moves by points, and anything else by a percentage where it has one."""
-    if delta.mean is None:
-        return "", ""
-    if form is _share:
-        points = between(delta.ci95 or (), lambda share: f"{100 * share:+.1f}")
-        return f"{100 * delta.mean:+.1f} pt", points
-    if not delta.mean and delta.ci95 in (None, (0, 0)):
-        return "same", ""
-    if delta.change is not None and (delta.change_ci95 or not delta.ci95):
-        return signed_percent(delta.change), between(delta.change_ci95 or ())
-
-    def signed(amount: float) -> str:
-        return ("-" if amount < 0 else "+") + form(abs(amount))
-
-    return signed(delta.mean), between(delta.ci95 or (), signed)
-
-
-def format_of(name: str) -> Format:
-    if name in _NAMED:
-        return _NAMED[name][1]
-    signal = SIGNALS.get(name) or SIGNALS.get(name.rpartition(".")[0])
-    return _BY_TYPE.get(signal.type, _number) if signal else _number
-
-
-_MOST_NAMED = 2
+_MAX_NAMED = 2
 _WHY_LEFT_OUT = {
     LeftOut.HELPER: "run by a benchmark or a plugin",
     LeftOut.EMPTY: "with no request",
@@ -203,6 +97,7 @@ def show_choices(
     command: str = "compare",
     only: tuple[str, ...] = ("--",),
 ) -> None:
+    """Print the ways to split the sessions whose flags start with one of `only`."""
     screen.line(f"Choose how to split {counted(sessions, 'session')}.")
     for label, flags in _CHOICES.items():
         if flags.startswith(only):
@@ -218,20 +113,21 @@ def show_comparison(
     *,
     everything: bool = False,
 ) -> None:
+    """Print the comparison. `labels` maps a project's key to its name."""
     cohorts = comparison.cohorts
     if comparison.trial:
         _show_verdict(screen, cohorts, comparison.trial)
     else:
         screen.line(_answer(comparison), "bold")
-        screen.line(OBSERVATION)
+        screen.line(_OBSERVATION_CAVEAT)
     for warning in comparison.warnings:
         screen.block("!", [warning], 2, "yellow")
     if cohorts.arm.sessions or cohorts.baseline.sessions:
         screen.line()
-        show_leading(screen, comparison)
+        _show_main_figures(screen, comparison)
         if everything:
             screen.line()
-            show_rest(screen, comparison)
+            _show_other_figures(screen, comparison)
         screen.line()
         _show_differences(screen, comparison, labels)
     _show_fits(screen, fits)
@@ -249,25 +145,26 @@ def _trial_command(cohorts: Cohorts) -> str:
 
 
 def _answer(comparison: Comparison) -> str:
+    """Return the opening sentences: each side's size, and how the main figure differs."""
     cohorts = comparison.cohorts
     arm, baseline = cohorts.arm, cohorts.baseline
     sizes = f"{arm.label}: {counted(arm.sessions, 'session')}; "
     sizes += f"{baseline.label}: {baseline.sessions:,}."
     if comparison.refusal:
-        return f"{sizes} No delta is given. {comparison.refusal}"
-    name, what = (figures.COST_PER_REQUEST, "Cost a request")
+        return f"{sizes} No difference is given. {comparison.refusal}"
+    name, what = (figures.COST_PER_REQUEST, "Cost per request")
     if cohorts.split is Split.HANDOFF:
         name, what = (figures.HANDOFF, "Time to the first productive call")
     delta = comparison.deltas.get(name)
     if not delta or delta.change is None:
         return f"{sizes} {what} can't be compared."
     if not delta.change_ci95:
-        return f"{sizes} {what} differs by {signed_percent(delta.change)}, with no interval."
+        return f"{sizes} {what} differs by {_signed_percent(delta.change)}, with no interval."
     low, high = delta.change_ci95
     if low <= 0 <= high:
-        return f"{sizes} {what} shows no clear difference ({between((low, high))})."
+        return f"{sizes} {what} shows no clear difference ({_interval((low, high))})."
     way = "higher" if low > 0 else "lower"
-    return f"{sizes} {what} is {percent(abs(delta.change))} {way} ({between((low, high))})."
+    return f"{sizes} {what} is {percent(abs(delta.change))} {way} ({_interval((low, high))})."
 
 
 def _show_verdict(screen: Screen, cohorts: Cohorts, trial: TrialResult) -> None:
@@ -275,17 +172,17 @@ def _show_verdict(screen: Screen, cohorts: Cohorts, trial: TrialResult) -> None:
     screen.line(f"{heading} {trial.reason}", "bold")
     effect, on, off = trial.effect, cohorts.arm.units, cohorts.baseline.units
     screen.line(
-        f"This is an experiment: a coin turned it on {counted(on, 'time')} and off {off:,}."
+        f"This is an experiment: a coin toss turned it on {counted(on, 'time')} and off {off:,}."
     )
     if effect.change is not None and effect.interval:
         screen.line(
-            f"Cost a session: {signed_percent(effect.change)} ({between(effect.interval)}, "
+            f"Cost per session: {_signed_percent(effect.change)} ({_interval(effect.interval)}, "
             "an interval that holds however often you look)."
         )
     if more := trial.more_tosses_needed:
-        tosses = counted(more, "more toss", "more tosses")
+        tosses = counted(more, "more coin toss", "more coin tosses")
         if effect.interval:
-            screen.line(f"If the difference stays as it is, about {tosses} would settle it.")
+            screen.line(f"If the difference stays as it is, about {tosses} would decide it.")
         else:
             screen.line(f"It needs at least {tosses}.")
 
@@ -302,15 +199,19 @@ def _show_differences(screen: Screen, comparison: Comparison, labels: Mapping[st
         ),
         "length": _length,
     }
-    columns = [Column("", style="dim"), *(Column(side, least=16) for side in sides(comparison))]
+    columns = [
+        Column("", style="dim"),
+        *(Column(side, least=16) for side in _column_names(comparison)),
+    ]
     screen.table(columns, [[name, *map(describe, both)] for name, describe in describers.items()])
 
 
 def _mix(counts: dict[str, int], short: Callable[[str], str]) -> str:
-    total, largest = sum(counts.values()), Counter(counts).most_common(_MOST_NAMED)
+    """Return the commonest names with their shares."""
+    total, largest = sum(counts.values()), Counter(counts).most_common(_MAX_NAMED)
     if len(counts) <= 1:
         return short(largest[0][0]) if largest else UNKNOWN
-    more = f", +{len(counts) - _MOST_NAMED}" if len(counts) > _MOST_NAMED else ""
+    more = f", +{len(counts) - _MAX_NAMED}" if len(counts) > _MAX_NAMED else ""
     return ", ".join(f"{percent(count / total)} {short(name)}" for name, count in largest) + more
 
 
@@ -333,14 +234,15 @@ def _show_fits(screen: Screen, fits: list[StrategyFit]) -> None:
                 for share in (fit.precision, fit.recall)
             ),
             f"{fit.n:,}",
-            f"thin: under {SMALL_COHORT} sessions" if fit.thin else "",
+            f"few sessions: under {SMALL_COHORT} sessions" if fit.thin else "",
         ]
         for fit in fits
     ]
     screen.table(columns, rows)
 
 
-def who_is_left_out(left_out: Mapping[LeftOut, int], *cohorts: Cohort) -> Iterator[str]:
+def left_out_notes(left_out: Mapping[LeftOut, int], *cohorts: Cohort) -> Iterator[str]:
+    """Yield a sentence for each group of sessions that the figures leave out."""
     if reasons := [f"{count:,} {_WHY_LEFT_OUT[why]}" for why, count in left_out.items()]:
         yield f"Sessions left out: {'; '.join(reasons)}."
     for count, kind, why in (
@@ -356,9 +258,123 @@ def who_is_left_out(left_out: Mapping[LeftOut, int], *cohorts: Cohort) -> Iterat
 
 def _notes(comparison: Comparison) -> Iterator[str]:
     cohorts = comparison.cohorts
-    yield from who_is_left_out(cohorts.left_out, cohorts.arm, cohorts.baseline)
+    yield from left_out_notes(cohorts.left_out, cohorts.arm, cohorts.baseline)
     if comparison.trial:
-        yield NO_GATE
-        yield "The table counts tosses, and its intervals are for a single look."
+        yield _TRIAL_CAVEAT
+        yield "In the table, n counts coin tosses, and the intervals hold only if you look once."
     if any(delta.ci95 for delta in comparison.deltas.values()):
-        yield "By chance alone, one interval in twenty leaves out zero."
+        yield "By chance alone, one 95% interval in twenty excludes zero."
+
+
+def _show_main_figures(screen: Screen, comparison: Comparison) -> None:
+    columns = [
+        Column(""),
+        *(Column(side, right=True, least=8) for side in _column_names(comparison)),
+    ]
+    columns += [Column("change", right=True), Column("95% interval"), Column("n", right=True)]
+    rows = [
+        [label, *_cells(name, delta)]
+        for name, (label, _) in _LABELLED_FIGURES.items()
+        if (delta := comparison.deltas.get(name)) and delta.n
+    ]
+    screen.table(columns, rows)
+
+
+def _show_other_figures(screen: Screen, comparison: Comparison) -> None:
+    """Print the figures of `--all` as lines that can wrap, since an id must stay whole."""
+    rest = {name: d for name, d in comparison.deltas.items() if name not in _LABELLED_FIGURES}
+    width = max(map(len, rest)) + 2
+    whole = comparison.cohorts.arm.units, comparison.cohorts.baseline.units
+    screen.note(
+        f"{' vs '.join(_column_names(comparison))}; n is {whole[0]:,}/{whole[1]:,} unless given."
+    )
+    for name, delta in rest.items():
+        if delta.n:
+            ours, theirs, change, interval, n = _cells(name, delta)
+            shift = f"{change} ({interval})" if interval else change
+            is_whole = (delta.arm_n, delta.baseline_n) == whole
+            facts = (f"{ours} vs {theirs}", shift, "" if is_whole else f"n {n}")
+            screen.block(name, [" · ".join(filter(None, facts))], width, "")
+    if absent := sum(not delta.n for delta in comparison.deltas.values()):
+        screen.note(f"{absent} more have no value here: --json gives each one's reason.")
+
+
+def _column_names(comparison: Comparison) -> tuple[str, str]:
+    """Return the cohorts' names, short enough to head a column."""
+    cohorts = comparison.cohorts
+    if cohorts.split in (Split.PLUGIN, Split.DATE, Split.HANDOFF):
+        return cohorts.arm.label.split()[0], cohorts.baseline.label
+    return cohorts.arm.label, cohorts.baseline.label
+
+
+def _signed_percent(share: float) -> str:
+    return f"{share:+,.0%}" if share < 10 else ">+999%"
+
+
+def _interval(interval: Iterable[float], form: Format = _signed_percent) -> str:
+    return " to ".join(map(form, interval))
+
+
+def _cells(name: str, delta: Delta) -> list[str]:
+    form, mark = figure_format(name), "~" if delta.estimated else ""
+    means = (delta.arm_mean, delta.baseline_mean)
+    levels = [UNKNOWN if mean is None else mark + form(mean) for mean in means]
+    return [*levels, *_change_cells(delta, form), f"{delta.arm_n:,}/{delta.baseline_n:,}"]
+
+
+def _change_cells(delta: Delta, form: Format) -> tuple[str, str]:
+    """Return the change and its interval: in points for a share, else in percent if possible."""
+    if delta.mean is None:
+        return "", ""
+    if form is _share:
+        points = _interval(delta.ci95 or (), lambda share: f"{100 * share:+.1f}")
+        return f"{100 * delta.mean:+.1f} pt", points
+    if not delta.mean and delta.ci95 in (None, (0, 0)):
+        return "same", ""
+    if delta.change is not None and (delta.change_ci95 or not delta.ci95):
+        return _signed_percent(delta.change), _interval(delta.change_ci95 or ())
+
+    def signed(amount: float) -> str:
+        return ("-" if amount < 0 else "+") + form(abs(amount))
+
+    return signed(delta.mean), _interval(delta.ci95 or (), signed)
+
+
+def figure_format(name: str) -> Format:
+    """Return the function that formats the figure with this name."""
+    if name in _LABELLED_FIGURES:
+        return _LABELLED_FIGURES[name][1]
+    signal = SIGNALS.get(name) or SIGNALS.get(name.rpartition(".")[0])
+    return _BY_TYPE.get(signal.type, _number) if signal else _number
+
+
+def comparison_entry(comparison: Comparison | None, fits: list[StrategyFit]) -> dict[str, Any]:
+    reason = None if fits else "No plugin reported a context pack and its strategy."
+    fit = {
+        "signals": {"derived.context_fit_by_strategy": {"value": fits or None, "reason": reason}}
+    }
+    if comparison is None:
+        unknown = ("split", "subject", "design", "caveat", "cohorts", "refusal", "trial")
+        return dict.fromkeys(unknown) | {"left_out": {}, "warnings": [], "deltas": {}} | fit
+    cohorts = comparison.cohorts
+    return {
+        "split": cohorts.split,
+        "subject": cohorts.subject,
+        "design": "experiment" if comparison.trial else "observation",
+        "caveat": _TRIAL_CAVEAT if comparison.trial else _OBSERVATION_CAVEAT,
+        "cohorts": {"arm": _cohort(cohorts.arm), "baseline": _cohort(cohorts.baseline)},
+        "left_out": cohorts.left_out,
+        "refusal": comparison.refusal,
+        "warnings": comparison.warnings,
+        "trial": comparison.trial,
+        "deltas": comparison.deltas,
+    } | fit
+
+
+def _cohort(cohort: Cohort) -> dict[str, Any]:
+    entry = asdict(cohort)
+    del entry["figures"]
+    return entry | {
+        "first_at": iso_timestamp(cohort.first_at),
+        "last_at": iso_timestamp(cohort.last_at),
+    }

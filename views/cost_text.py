@@ -1,4 +1,4 @@
-"""How every screen and page writes a cost that is a lower bound: a mark, and a note on why."""
+"""Format costs. One that is only a lower bound gets a `+`, and a note that says why."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -24,6 +24,7 @@ def marked_money(dollars: float | None, is_lower_bound: bool | None) -> str:
 
 
 def marked_estimate(dollars: float | None, is_lower_bound: bool) -> str:
+    """Return the dollars with a `~`, and with the mark if the true cost may be higher."""
     return (
         f"~{marked_money(dollars, True)}" if dollars and is_lower_bound else approx_money(dollars)
     )
@@ -38,11 +39,12 @@ def format_cost(of: Overview | Totals) -> str:
 
 
 def format_bill_cost(bill: Bill) -> str:
+    """Return the estimated cost of a plugin, hook or MCP server."""
     return marked_estimate(bill.cost_usd, bool(bill.unpriced_sessions))
 
 
 def totals_sentence(totals: Totals, basis: str = "") -> str:
-    """Return a sentence on the cost and the work, which sets no cost against unpriced requests."""
+    """Return a sentence on the cost and the work, counting unpriced requests apart."""
     work = work_done(totals.requests, totals.tool_calls)
     if totals.cost_usd is None:
         return f"{work}, with no known price." if totals.requests else f"{work}."
@@ -60,7 +62,7 @@ def lower_bound_note(reasons: Sequence[Reason], *, count: bool = True) -> Iterat
 
 
 def unlogged_sentence(of: Overview | Totals) -> str:
-    """Return a sentence on the part of the cost that no logged request holds, if there is any."""
+    """Return a sentence on what was billed outside the transcripts, or an empty string."""
     return f"{money(of.unlogged_usd)} of it was {UNLOGGED}." if of.unlogged_usd else ""
 
 

@@ -1,4 +1,4 @@
-"""Sessions and events as tables whose columns never depend on the data. They are a promise."""
+"""Turn sessions and events into tables. The columns are promised, and never depend on the data."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -18,7 +18,7 @@ Row = dict[str, Any]
 
 class Table(NamedTuple):
     columns: dict[str, type]
-    """In a row, a `datetime` is ISO 8601 text."""
+    """Each column's type. In a row, a `datetime` is ISO 8601 text."""
     rows: Iterable[Row]
 
 
@@ -34,18 +34,18 @@ _SESSION_COLUMNS: dict[str, type] = {
     "lower_bound": bool,
     "lower_bound_reasons": str,
 }
-_NOT_FLOATS: dict[Type, type] = {
+_COLUMN_TYPES: dict[Type, type] = {
     Type.BOOL: bool,
     **dict.fromkeys((Type.ENUM, Type.TEXT), str),
     **dict.fromkeys((Type.COUNT, Type.TURNS, Type.CALLS, Type.TOKENS), int),
 }
-_SPREADS = {Type.LATENCY: ("p50", "p95", "max", "n"), Type.RANGE: ("low", "high")}
+_SPLIT_COLUMNS = {Type.LATENCY: ("p50", "p95", "max", "n"), Type.RANGE: ("low", "high")}
 
 
 def session_table(reports: Iterable[Report]) -> Table:
     columns = dict(_SESSION_COLUMNS)
     for signal in SIGNALS.values():
-        kind = _NOT_FLOATS.get(signal.type, float)
+        kind = _COLUMN_TYPES.get(signal.type, float)
         columns |= {name: kind for name, _ in _cells(signal, Reading(None))}
     return Table(columns, map(_session_row, reports))
 
@@ -72,9 +72,9 @@ def _session_row(report: Report) -> Row:
 
 
 def _cells(signal: Signal, reading: Reading) -> Iterator[tuple[str, Any]]:
-    """Under names that SQL need not quote. A list or a table fits no cell."""
+    """Yield the signal's columns, named so that SQL needs no quotes. A list or table has none."""
     name = signal.id.replace(".", "_").replace("-", "_")
-    if keys := _SPREADS.get(signal.type):
+    if keys := _SPLIT_COLUMNS.get(signal.type):
         yield from ((f"{name}_{key}", (reading.value or {}).get(key)) for key in keys)
     elif signal.type not in (Type.LIST, Type.TABLE):
         yield name, reading.value

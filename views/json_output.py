@@ -1,4 +1,4 @@
-"""The JSON that commands print. Its keys are a promise: add to them, never change them."""
+"""Build the JSON that commands print. Its keys are promised: add to them, never change them."""
 
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -18,11 +18,12 @@ SCHEMA = 1
 
 
 def json_document(**content: object) -> bytes:
+    """Encode an indented JSON object that starts with the schema's version."""
     return _indented({"schema": SCHEMA, **content}) + b"\n"
 
 
 def stream_json_document(key: str, entries: Iterable[object], **content: object) -> Iterator[bytes]:
-    """In pieces, so that the list under `key`, which comes last, is never all in memory."""
+    """Yield a JSON document in pieces, so that the list under `key` is never all in memory."""
     yield json_document(**content, **{key: []}).removesuffix(b"]\n}\n")
     gap = b""
     for entry in entries:
@@ -101,5 +102,6 @@ def hit_entry(hit: Hit) -> dict[str, Any]:
 
 
 def timed_entry(value: msgspec.Struct) -> dict[str, Any]:
+    """Return the Struct as a dict, with its `at` in ISO 8601."""
     entry = asdict(value)
     return entry | {"at": iso_timestamp(entry["at"])}

@@ -1,4 +1,4 @@
-"""Numbers and times as people read them."""
+"""Short labels for projects, tools and models, and small charts made of characters."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -14,16 +14,18 @@ _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
 def work_done(requests: int, calls: int) -> str:
+    """Return a phrase such as "3 requests and 2 calls"."""
     return f"{counted(requests, 'request')} and {counted(calls, 'call')}"
 
 
 def latency(times: dict[str, float]) -> str:
+    """Format a latency's median, 95th percentile and number of calls."""
     spread = f"p50 {milliseconds(times['p50'])}, p95 {milliseconds(times['p95'])}"
     return f"{spread}, {counted(times['n'], 'call')}"
 
 
 def sparkline(values: Sequence[float], width: int) -> str:
-    """Each character shows the highest of the values that it stands for."""
+    """Draw the values in at most `width` characters. Each shows the peak of its stretch."""
     columns, top = min(width, len(values)), max(values, default=0) or 1
     edges = [len(values) * column // columns for column in range(columns + 1)] if columns else []
     peaks = (max(values[start:end]) for start, end in pairwise(edges))
@@ -31,6 +33,7 @@ def sparkline(values: Sequence[float], width: int) -> str:
 
 
 def bar(value: float, top: float, width: int) -> str:
+    """Draw a horizontal bar, which is `width` characters long for the value `top`."""
     eighths = max(round(value / top * width * 8), 1) if value > 0 else 0
     return ("█" * (eighths // 8) + _EIGHTHS[eighths % 8]).rstrip()
 
@@ -42,7 +45,7 @@ def project_name(of: Overview | Hit | UsageRow) -> str:
 
 
 def tool_name(tool: str) -> str:
-    """Without its server."""
+    """Return the tool's name without its MCP server."""
     return tool.rpartition("__")[2] or tool
 
 

@@ -1,4 +1,4 @@
-"""Usage limits, as lines and as JSON."""
+"""Format usage limits, as lines and as JSON."""
 
 import time
 from typing import Any
@@ -9,29 +9,32 @@ from ctxstats.core.sanitize import one_line
 from ctxstats.signals.usage_limits import Limit, Spender
 from ctxstats.views.cost_text import marked_money
 
-_OLD_SECONDS = 1800
+_STALE_SECONDS = 1800
 _NO_PACE = "Too few recent readings in this window."
 
 
 def limit_lines(limits: list[Limit], now: float) -> list[str]:
-    """One for each limit."""
+    """Return a line for each limit. Clients are named unless all are Claude Code."""
     named = any(limit.client != CLAUDE_CODE.id for limit in limits)
     return [f"{client_name(each)} " * named + limit_line(each, now) for each in limits]
 
 
 def limit_line(limit: Limit, now: float) -> str:
+    """Return how much of the limit is used, when it resets, and whether it will last."""
     pool = f" ({one_line(limit.pool, 24)})" if limit.pool else ""
-    line = f"{percent(limit.used)} of {limit.window}{pool}, resets {_moment(limit.resets_at, now)}"
+    line = (
+        f"{percent(limit.used)} of {limit.window}{pool}, resets {_reset_time(limit.resets_at, now)}"
+    )
     if limit.full_at:
-        return f"{line}; full by ~{_moment(limit.full_at, now)} at this pace"
+        return f"{line}; full by ~{_reset_time(limit.full_at, now)} at this pace"
     if limit.per_hour and limit.used < 1:
         return f"{line}; lasts at this pace"
     age = now - limit.seen_at
-    return f"{line}; as of {time_span(age)} ago" if age > _OLD_SECONDS else line
+    return f"{line}; as of {time_span(age)} ago" if age > _STALE_SECONDS else line
 
 
 def limit_block(limits: list[Limit], now: float, width: int) -> list[str]:
-    """Each limit, and under it a line for each of the sessions that spent most in its window."""
+    """Return each limit's line, and under it the sessions that spent most in its window."""
     lines = []
     for limit, line in zip(limits, limit_lines(limits, now), strict=True):
         lines += [line, *(_spender(each, width) for each in limit.spenders)]
@@ -76,7 +79,7 @@ def _spent(spender: Spender) -> str:
     return marked_money(spender.cost_usd, spender.lower_bound)
 
 
-def _moment(at: float, now: float) -> str:
+def _reset_time(at: float, now: float) -> str:
     days = (at - now) / 86_400
     form = "%H:%M" if days < 0.8 else "%a %H:%M" if days < 6 else "%d %b %H:%M"
     return time.strftime(form, time.localtime(at))

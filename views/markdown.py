@@ -1,4 +1,4 @@
-"""A session as a Markdown page, and a period as a short note."""
+"""Write a session as a Markdown page, and a period as a short note."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -9,26 +9,27 @@ from ctxstats.sharing.summary import LEFT_OUT
 from ctxstats.signals.catalogue import SECTIONS
 from ctxstats.signals.report import Report
 from ctxstats.signals.totals import PeriodSummary, UsageRow
-from ctxstats.views import period_text as sums
+from ctxstats.views import period_text
 from ctxstats.views.cost_text import format_bill_cost, format_cost
 from ctxstats.views.labels import model_name, project_name
 from ctxstats.views.session_text import SessionText
 from ctxstats.views.signal_text import format_reading
 
-# What could open emphasis, code, a link, a tag, an entity, a table cell or a formula.
+# Matches what could open emphasis, code, a link, a tag, an entity, a cell or a formula.
 # A dollar sign before a digit, or a tilde after a space, can close nothing, so prices stay bare.
-_ACTIVE = re.compile(
+_MARKUP = re.compile(
     r"[\\`*\[\]<>|&#!]|\$(?!\d)|(?<! )~|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
 )
-_MOST = 3
+_MAX_LISTED = 3
 
 
 def escape(text: str) -> str:
-    return _ACTIVE.sub(r"\\\g<0>", one_line(text))
+    """Return the text on one line, with Markdown's special characters escaped."""
+    return _MARKUP.sub(r"\\\g<0>", one_line(text))
 
 
 def session_page(report: Report, *, shared: bool = False) -> str:
-    """A shared one is a short note, with no table of signals."""
+    """Return the session's page. A shared one is short, with no table of signals."""
     ending = ("", LEFT_OUT) if shared else _signal_tables(report)
     return "\n".join([*_lines(report, shared), *ending]) + "\n"
 
@@ -39,55 +40,61 @@ def period_note(period: PeriodSummary, *, shared: bool) -> str:
 
 
 def _period_lines(period: PeriodSummary, shared: bool) -> Iterator[str]:
-    yield from (f"# {sums.heading(period)}", "", escape(sums.answer(period)), "")
+    yield from (
+        f"# {period_text.heading(period)}",
+        "",
+        escape(period_text.cost_sentence(period)),
+        "",
+    )
     for label, facts in _period_facts(period, shared):
         if facts:
             yield f"- **{label}:** {escape(facts)}"
-    if habits := sums.habits(period)[:_MOST]:
+    if findings := period_text.finding_totals(period)[:_MAX_LISTED]:
         yield from ("", "## Worth a look", "")
-    for habit in habits:
-        yield f"- **{habit.wording.summary}** in {escape(habit.extent)}. {habit.wording.action}"
+    for total in findings:
+        extent = escape(total.sessions_and_cost)
+        yield f"- **{total.kind.summary}** in {extent}. {total.kind.action}"
 
 
 def _period_facts(period: PeriodSummary, shared: bool) -> Iterator[tuple[str, str | None]]:
-    totals, cached = period.totals, sums.cached_share(period.totals)
+    totals, cached = period.totals, period_text.cached_share(period.totals)
     read = f"{compact(totals.tokens - totals.output)} read"
     share = None if cached is None else f"{percent(cached)} of them from cache"
     yield "Tokens", dot_joined(read, share, f"{compact(totals.output)} written")
-    yield "Models", _leading(period.models, lambda row: model_name(row.key))
+    yield "Models", _costliest(period.models, lambda row: model_name(row.key))
     if shared:
-        costs = [format_cost(row) for row in period.costliest[:_MOST] if row.cost_usd]
+        costs = [format_cost(row) for row in period.costliest[:_MAX_LISTED] if row.cost_usd]
         yield "Costliest sessions", dot_joined(*costs)
     else:
-        yield "Projects", _leading(period.projects, project_name)
-        yield "Costliest sessions", _leading(period.costliest, _title)
+        yield "Projects", _costliest(period.projects, project_name)
+        yield "Costliest sessions", _costliest(period.costliest, _title)
     yield "Compactions", f"{totals.compactions:,}" if totals.compactions else None
-    bills = [bill for bill in period.bills if bill.cost_usd][:_MOST]
+    bills = [bill for bill in period.bills if bill.cost_usd][:_MAX_LISTED]
     yield (
         "Plugins and servers",
-        dot_joined(*(f"{sums.bill_name(b)} {format_bill_cost(b)}" for b in bills)),
+        dot_joined(*(f"{period_text.bill_name(b)} {format_bill_cost(b)}" for b in bills)),
     )
-    yield from sums.rates(period)
+    yield from period_text.pooled_rates(period)
 
 
 def _title(row: UsageRow) -> str:
     return f"“{one_line(row.title, 40)}”" if row.title else row.key or ""
 
 
-def _leading(rows: list[UsageRow], name: Callable[[UsageRow], str]) -> str:
-    rest = f"and {counted(len(rows) - _MOST, 'other')}" if len(rows) > _MOST else None
-    return dot_joined(*(f"{name(row)} {format_cost(row)}" for row in rows[:_MOST]), rest)
+def _costliest(rows: list[UsageRow], name: Callable[[UsageRow], str]) -> str:
+    rest = f"and {counted(len(rows) - _MAX_LISTED, 'other')}" if len(rows) > _MAX_LISTED else None
+    return dot_joined(*(f"{name(row)} {format_cost(row)}" for row in rows[:_MAX_LISTED]), rest)
 
 
 def _lines(report: Report, shared: bool) -> Iterator[str]:
-    story = SessionText(report)
-    yield "# A session" if shared else f"# {escape(story.title)}"
+    text = SessionText(report)
+    yield "# A session" if shared else f"# {escape(text.title)}"
     yield ""
-    yield escape(dot_joined(None if shared else f"Session {report.session.id}", story.facts()))
+    yield escape(dot_joined(None if shared else f"Session {report.session.id}", text.facts()))
     yield ""
-    yield escape(story.answer())
+    yield escape(text.answer())
     yield ""
-    for label, lines in story.blocks():
+    for label, lines in text.blocks():
         name = label if label == "MCP" else label.capitalize()
         yield f"- **{name}:** " + "; ".join(map(escape, lines))
     if report.details.findings:

@@ -1,4 +1,4 @@
-"""Several sessions, or a period, summed up for the page and the note alike."""
+"""The sentences and figures that the HTML page and the Markdown note of a period share."""
 
 from collections.abc import Iterator
 from datetime import date
@@ -19,24 +19,24 @@ _RATES = {
     "runtime.fetch_cache_hit_rate": "Fetches served from cache",
     "derived.tool_error_rate": "Calls that failed",
 }
-_BILL_MARKS = {"mcp_server": " (MCP)", "skills": " (skills)"}
+_BILL_SUFFIXES = {"mcp_server": " (MCP)", "skills": " (skills)"}
 
 
-class Habit(Struct):
-    """One kind of finding, over all the sessions."""
+class FindingTotal(Struct):
+    """One kind of finding, added up over all the sessions."""
 
-    wording: FindingKind
+    kind: FindingKind
     sessions: int
     cost_usd: float | None
 
     @property
-    def extent(self) -> str:
+    def sessions_and_cost(self) -> str:
         cost = f", {approx_money(self.cost_usd)}" if self.cost_usd else ""
         return counted(self.sessions, "session") + cost
 
 
-def dated(period: PeriodSummary) -> dict[date, UsageRow]:
-    """Less the days still to come, which a wrong clock wrote and which would stretch any axis."""
+def rows_by_day(period: PeriodSummary) -> dict[date, UsageRow]:
+    """Return each day's usage, less future days, which a wrong clock wrote."""
     today = date.today().isoformat()
     return {date.fromisoformat(r.key): r for r in period.days if r.key and r.key <= today}
 
@@ -46,13 +46,13 @@ def day_name(day: date) -> str:
 
 
 def heading(period: PeriodSummary) -> str:
-    days, sessions = dated(period), counted(len(period.reports), "session")
+    days, sessions = rows_by_day(period), counted(len(period.reports), "session")
     if not days:
         return sessions
     return f"{sessions}, {' to '.join(dict.fromkeys(map(day_name, (min(days), max(days)))))}"
 
 
-def answer(period: PeriodSummary) -> str:
+def cost_sentence(period: PeriodSummary) -> str:
     totals = period.totals
     notes = unlogged_sentence(totals), why_lower_bound(totals.lower_bound_reasons)
     return " ".join(filter(None, (totals_sentence(totals, " at API prices,"), *notes)))
@@ -63,29 +63,30 @@ def cached_share(totals: Totals) -> float | None:
     return totals.cache_read / read if read else None
 
 
-def habits(period: PeriodSummary) -> list[Habit]:
+def finding_totals(period: PeriodSummary) -> list[FindingTotal]:
+    """Return each kind of finding that occurred, the costliest first."""
     found = []
-    for kind, wording in KINDS.items():
-        by_session = [[f for f in r.details.findings if f.kind == kind] for r in period.reports]
+    for name, kind in KINDS.items():
+        by_session = [[f for f in r.details.findings if f.kind == name] for r in period.reports]
         costs = [f.cost_usd for own in by_session for f in own if f.cost_usd is not None]
         if sessions := sum(map(bool, by_session)):
-            found.append(Habit(wording, sessions, sum(costs) if costs else None))
-    return sorted(found, key=lambda habit: (-(habit.cost_usd or 0), -habit.sessions))
+            found.append(FindingTotal(kind, sessions, sum(costs) if costs else None))
+    return sorted(found, key=lambda total: (-(total.cost_usd or 0), -total.sessions))
 
 
-def rates(period: PeriodSummary) -> Iterator[tuple[str, str]]:
-    """Pooled, since a mean of sessions' rates would overweight the short ones."""
+def pooled_rates(period: PeriodSummary) -> Iterator[tuple[str, str]]:
+    """Yield each rate's name and value, pooled: a mean would overweight short sessions."""
     for signal, name in _RATES.items():
         readings = [r.signals[signal] for r in period.reports if signal in r.signals]
-        above = sum(each.numerator or 0 for each in readings)
-        if below := sum(each.denominator or 0 for each in readings):
-            yield name, f"{percent(above / below)} ({above:,.0f}/{below:,.0f})"
+        numerator = sum(each.numerator or 0 for each in readings)
+        if denominator := sum(each.denominator or 0 for each in readings):
+            yield name, f"{percent(numerator / denominator)} ({numerator:,.0f}/{denominator:,.0f})"
 
 
 def bill_name(bill: Bill) -> str:
     if bill.kind == "hook":
         return f"{hook_name(bill.name)} (hook)"
-    return server_name(bill.name) + _BILL_MARKS.get(bill.kind, "")
+    return server_name(bill.name) + _BILL_SUFFIXES.get(bill.kind, "")
 
 
 def bill_facts(bill: Bill) -> str:

@@ -1,4 +1,4 @@
-"""The screen of `plugins`: for each, one sentence and its evidence."""
+"""The screen of `plugins`: one sentence for each plugin, hook or server, and its evidence."""
 
 from collections.abc import Iterator
 
@@ -22,29 +22,29 @@ from rich.text import Text
 _KINDS = {"plugin": "plugin", "hook": "hook", "mcp_server": "MCP server", "skills": "skills"}
 
 
-def show_bills(screen: Screen, bills: list[Bill], spent: Totals, most: int) -> None:
+def show_bills(screen: Screen, bills: list[Bill], spent: Totals, limit: int) -> None:
     if not bills:
         screen.line("No plugin, hook or MCP server shows in these sessions.")
         screen.note("A hook that prints nothing leaves no trace in a log.")
         return
-    for bill in bills[:most]:
+    for bill in bills[:limit]:
         name = hook_name(bill.name) if bill.kind == "hook" else server_name(bill.name)
         heading = Text.assemble((sanitize(name), "bold"), (f" ({_KINDS[bill.kind]}) ", "dim"))
-        screen.line(heading + Text(sentence(bill, spent)))
+        screen.line(heading + Text(_sentence(bill, spent)))
         for label, facts in _evidence(bill):
             if facts:
                 screen.block(f"  {label}", [facts], 12, "dim")
         screen.line()
-    if len(bills) > most:
-        screen.note(f"{counted(len(bills) - most, 'cheaper one')} left out: raise --limit.")
+    if len(bills) > limit:
+        screen.note(f"{counted(len(bills) - limit, 'cheaper one')} left out: raise --limit.")
     if any(bill.cost_usd for bill in bills):
         screen.note(*lower_bound_note(spent.lower_bound_reasons))
     screen.note("These are costs, at API prices. They say nothing of what a plugin saves.")
-    screen.note("Benefit takes an experiment: the same work, with the plugin and without.")
-    screen.next_step("Run one as you work", "ctx-stats bench trial PLUGIN")
+    screen.note("To measure a saving, compare the same work with the plugin and without it.")
+    screen.next_step("Do that as you work:", "ctx-stats bench trial PLUGIN")
 
 
-def sentence(bill: Bill, spent: Totals) -> str:
+def _sentence(bill: Bill, spent: Totals) -> str:
     clauses = []
     if bill.cost_usd:
         whole = f"the {format_cost(spent)}" if spent.lower_bound else "all"
@@ -69,21 +69,24 @@ def _per_session(tokens: int, bill: Bill, what: str) -> str | None:
 
 
 def _evidence(bill: Bill) -> Iterator[tuple[str, str]]:
+    """Yield a label and a line for each kind of evidence. The line may be empty."""
     sizes = (
-        _per_session(bill.injected_tokens, bill, "injected a session"),
-        _per_session(bill.listed_tokens, bill, "of tools and skills a session"),
+        _per_session(bill.injected_tokens, bill, "injected per session"),
+        _per_session(bill.listed_tokens, bill, "per session to list its tools and skills"),
     )
-    # Where it is the whole cost, the sentence has said it.
+    # If it is the whole cost, the sentence has already given it.
     is_part = bill.carry_usd and approx_money(bill.carry_usd) != approx_money(bill.cost_usd)
     yield (
         "tokens",
-        dot_joined(*sizes, f"carried for {approx_money(bill.carry_usd)}" if is_part else None),
+        dot_joined(
+            *sizes, f"{approx_money(bill.carry_usd)} to keep in context" if is_part else None
+        ),
     )
     yield (
         "delay",
         dot_joined(
             _mean(bill.waited_ms, bill.waited_calls, "before each call it covers (all hooks)"),
-            _mean(bill.hook_ms, bill.timed_runs, f"a hook run, over {bill.timed_runs:,} timed"),
+            _mean(bill.hook_ms, bill.timed_runs, f"per hook run ({bill.timed_runs:,} timed)"),
         ),
     )
     if bill.redirects:
@@ -92,7 +95,10 @@ def _evidence(bill: Bill) -> Iterator[tuple[str, str]]:
         yield (
             "redirects",
             dot_joined(
-                f"{bill.redirects:,} made", f"{bill.fought_redirects:,} fought", turns, cost
+                f"{bill.redirects:,} made",
+                f"{bill.fought_redirects:,} retried or bypassed",
+                turns,
+                cost,
             ),
         )
     yield (

@@ -1,6 +1,4 @@
-"""The screen of `show`."""
-
-from collections.abc import Iterator
+"""The screens of `show`: the summary, `--cost` and `--lost`."""
 
 from ctxstats.core.formatting import (
     UNKNOWN,
@@ -13,28 +11,37 @@ from ctxstats.core.formatting import (
     time_of_day,
 )
 from ctxstats.core.sanitize import one_line, sanitize
-from ctxstats.signals.display_names import server_name
 from ctxstats.signals.reading import Reading
-from ctxstats.signals.report import CostPart, Details, Finding, Report
-from ctxstats.views.cost_text import UNLOGGED, format_cost
-from ctxstats.views.labels import bar, tool_name
-from ctxstats.views.session_text import SessionText, finding_line
+from ctxstats.signals.report import Details, Finding, Report
+from ctxstats.views.cost_text import format_cost
+from ctxstats.views.labels import bar
+from ctxstats.views.session_text import SessionText, finding_line, non_input_costs, part_name
 from ctxstats.views.terminal import Column, Screen
 from rich.text import Text
 
+_LOSS_HEADINGS = {
+    "instruction": "Instructions that I gave earlier, and that still hold:",
+    "file": "Files that you already edited:",
+    "error": "Errors that were still open:",
+}
+_BAR_WIDTH = 12
+_MAX_PROMPTS = 10
+_MAX_PARTS = 14
+
 
 def show_session(screen: Screen, report: Report, short_id: str, *, every_signal: bool) -> None:
-    story = SessionText(report)
-    rest = sanitize(f" · {dot_joined(short_id, story.facts())}")
-    title = one_line(story.title, screen.width)
+    """Print the session's summary and findings and, if asked, every signal."""
+    text = SessionText(report)
+    rest = sanitize(f" · {dot_joined(short_id, text.facts())}")
+    title = one_line(text.title, screen.width)
     if len(title) + len(rest) <= screen.width:
         screen.line(Text.assemble((title, "bold"), (rest, "dim")))
     else:
         screen.line(title, "bold")
         screen.note(rest.removeprefix(" · "))
-    screen.line(story.answer())
+    screen.line(text.answer())
     screen.line()
-    for label, lines in story.blocks():
+    for label, lines in text.blocks():
         screen.block(label, lines)
     _show_findings(screen, report.details.findings, short_id)
     if every_signal:
@@ -48,11 +55,54 @@ def show_session(screen: Screen, report: Report, short_id: str, *, every_signal:
         screen.next_step("Why it cost that:".ljust(len(label)), f"ctx-stats show {short_id} --cost")
 
 
+def show_cost(screen: Screen, report: Report) -> None:
+    """Print the cost of each prompt, the parts of the bill, and the heaviest content."""
+    text, details = SessionText(report), report.details
+    screen.line(text.title, "bold")
+    screen.line(text.answer())
+    if details.input_usd is None or not report.session.cost_usd:
+        return
+    screen.line()
+    _show_prompts(screen, details)
+    _show_parts(screen, report, report.session.cost_usd)
+    columns = [Column("HEAVIEST", least=30), Column("~TOKENS", True), Column("CARRY", True)]
+    if heavy := text.heaviest():
+        screen.table(
+            columns, [(h.what, _tokens(h.tokens), approx_money(h.cost_usd)) for h in heavy]
+        )
+        screen.line()
+    screen.note(
+        "CARRY is what text costs by staying in the context: it is paid for again on every turn "
+        "until a compaction. The parts are estimated from sizes, and add up to what was billed. "
+        "Start-up tokens count again for each compaction and subagent."
+    )
+
+
+def show_losses(screen: Screen, losses: Reading | None) -> None:
+    """Print what compactions lost, as text to paste back into the session."""
+    if losses is None or losses.value is None:
+        screen.line(losses.reason or "" if losses else "This is still being computed.")
+        return
+    if not losses.value:
+        screen.line("Every instruction, edited file and open error seems to have survived.")
+        return
+    screen.verbatim("The compaction dropped some of our context.")
+    for kind, heading in _LOSS_HEADINGS.items():
+        texts = [
+            row["text"] or "(its text was pruned)" for row in losses.value if row["kind"] == kind
+        ]
+        if texts:
+            screen.line()
+            screen.verbatim(heading)
+        for text in dict.fromkeys(texts):
+            screen.verbatim(f"- {one_line(text)}")
+
+
 def _show_findings(screen: Screen, findings: list[Finding], short_id: str) -> None:
     for number, finding in enumerate(findings):
         screen.line()
         lines = [Text(sanitize(finding_line(finding)), "bold"), Text(sanitize(finding.action))]
-        screen.block("" if number else "LOOK", lines, style="bold yellow")
+        screen.block("" if number else "FINDINGS", lines, style="bold yellow")
         name = finding.signal.partition(".")[2]
         screen.next_step(" " * 10, f"ctx-stats explain {name} {short_id}")
 
@@ -77,109 +127,19 @@ def _show_signals(screen: Screen, report: Report) -> None:
             screen.line(f"{', '.join(names)}: {reason}", "dim", indent=2)
 
 
-_HEADINGS = {
-    "instruction": "Instructions that I gave earlier, and that still hold:",
-    "file": "Files that you already edited:",
-    "error": "Errors that were still open:",
-}
-
-
-def show_losses(screen: Screen, losses: Reading | None) -> None:
-    if losses is None or losses.value is None:
-        screen.line(losses.reason or "" if losses else "This is still being worked out.")
-        return
-    if not losses.value:
-        screen.line("Every instruction, edited file and open error seems to have survived.")
-        return
-    screen.verbatim("The compaction dropped some of our context.")
-    for kind, heading in _HEADINGS.items():
-        texts = [
-            row["text"] or "(its text was pruned)" for row in losses.value if row["kind"] == kind
-        ]
-        if texts:
-            screen.line()
-            screen.verbatim(heading)
-        for text in dict.fromkeys(texts):
-            screen.verbatim(f"- {one_line(text)}")
-
-
-_BAR = 12
-_MOST_PROMPTS = 10
-_MOST_PARTS = 14
-_NAMES = {
-    "system": "start-up: system prompt and tools",
-    "inherited": "start-up and earlier conversation",
-    "skills": "start-up: skills",
-    "prompts": "prompts",
-    "replies": "replies, thinking and tool inputs",
-    "summaries": "compaction summaries",
-    "notices": "the client's reminders and notices",
-    "cache_breaks": "cache breaks",
-    "side_requests": "compaction and side requests",
-    "unattributed": "not attributed",
-}
-
-
-def show_cost(screen: Screen, report: Report) -> None:
-    story, details = SessionText(report), report.details
-    screen.line(story.title, "bold")
-    screen.line(story.answer())
-    if details.input_usd is None or not report.session.cost_usd:
-        return
-    screen.line()
-    _show_prompts(screen, details)
-    _show_parts(screen, report, report.session.cost_usd)
-    columns = [Column("HEAVIEST", least=30), Column("~TOKENS", True), Column("CARRY", True)]
-    if heavy := story.heaviest():
-        screen.table(
-            columns, [(h.what, _tokens(h.tokens), approx_money(h.cost_usd)) for h in heavy]
-        )
-        screen.line()
-    screen.note(
-        "Text is paid for again on every turn until a compaction. The parts are estimated from "
-        "sizes, and add up to what was billed. Start-up tokens count again for each compaction "
-        "and subagent."
-    )
-
-
-def part_name(part: CostPart) -> str:
-    name = part.name or ""
-    match part.kind:
-        case "memory_file":
-            return f"start-up: {'/'.join(name.split('/')[-2:]) or 'memory files'}"
-        case "skills" if name:
-            return f"start-up: skills of {name}"
-        case "mcp_server":
-            return f"start-up: {server_name(name)} (MCP)"
-        case "tool":
-            return f"results of {tool_name(name)}"
-        case "injection":
-            return "injections by hooks" if name == "unknown" else f"injections by {name}"
-        case _:
-            return _NAMES[part.kind]
-
-
-def parts_beside_input(report: Report) -> Iterator[tuple[str, float]]:
-    """Yield the rest of the bill: the output, and what no logged request holds."""
-    unlogged = report.session.unlogged_usd or 0
-    yield "output", (report.session.cost_usd or 0) - (report.details.input_usd or 0) - unlogged
-    if unlogged:
-        yield UNLOGGED, unlogged
-
-
 def _tokens(tokens: int | None) -> str:
     return compact(tokens) if tokens else ""
 
 
 def _show_prompts(screen: Screen, details: Details) -> None:
-    costliest = sorted(details.prompts, key=lambda each: -(each.cost_usd or 0))[:_MOST_PROMPTS]
+    costliest = sorted(details.prompts, key=lambda each: -(each.cost_usd or 0))[:_MAX_PROMPTS]
     top = costliest[0].cost_usd or 0
     rows = [
         (
             time_of_day(each.at),
             each.text or UNKNOWN,
             money(each.cost_usd),
-            bar(each.cost_usd or 0, top, _BAR),
+            bar(each.cost_usd or 0, top, _BAR_WIDTH),
             f"{each.requests:,}",
         )
         for each in sorted(costliest, key=lambda each: each.at)
@@ -194,7 +154,7 @@ def _show_prompts(screen: Screen, details: Details) -> None:
 def _show_parts(screen: Screen, report: Report, total: float) -> None:
     details = report.details
     attributed = [part for part in details.input_parts if part.kind != "unattributed"]
-    shown, rest = attributed[:_MOST_PARTS], attributed[_MOST_PARTS:]
+    shown, rest = attributed[:_MAX_PARTS], attributed[_MAX_PARTS:]
     lines = [(part_name(p), p.tokens, p.cost_usd, approx_money) for p in shown]
     if rest:
         lines.append(
@@ -205,7 +165,7 @@ def _show_parts(screen: Screen, report: Report, total: float) -> None:
         for p in details.input_parts
         if p not in attributed
     ]
-    lines += [(name, None, dollars, money) for name, dollars in parts_beside_input(report)]
+    lines += [(name, None, dollars, money) for name, dollars in non_input_costs(report)]
     top = max(dollars for _, _, dollars, _ in lines)
     rows = [
         (
@@ -213,7 +173,7 @@ def _show_parts(screen: Screen, report: Report, total: float) -> None:
             _tokens(tokens),
             shown_as(dollars),
             percent(dollars / total),
-            bar(dollars, top, _BAR),
+            bar(dollars, top, _BAR_WIDTH),
         )
         for name, tokens, dollars, shown_as in lines
     ]

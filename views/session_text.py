@@ -1,4 +1,4 @@
-"""A session told in a few labelled lines, for the terminal and for Markdown alike."""
+"""Describe a session in a few labelled lines, for the terminal, Markdown and HTML alike."""
 
 from collections.abc import Iterator
 
@@ -17,18 +17,32 @@ from ctxstats.core.formatting import (
 from ctxstats.core.sanitize import one_line
 from ctxstats.signals.display_names import hook_name, server_name
 from ctxstats.signals.reading import Basis, Reading, unknown
-from ctxstats.signals.report import CompactionRow, CostlyItem, Finding, Report
-from ctxstats.views.cost_text import format_cost, unlogged_sentence
-from ctxstats.views.labels import latency, model_name, project_name, sparkline, work_done
+from ctxstats.signals.report import CompactionRow, CostlyItem, CostPart, Finding, Report
+from ctxstats.views.cost_text import UNLOGGED, format_cost, unlogged_sentence
+from ctxstats.views.labels import latency, model_name, project_name, sparkline, tool_name, work_done
 
-_MOST_COMPACTIONS = 5
-_MOST_LOSSES = 3
-_MOST_SERVERS = 5
-_PENDING = unknown("Not worked out yet.")
+_MAX_COMPACTIONS = 5
+_MAX_LOSSES = 3
+_MAX_SERVERS = 5
+_NOT_COMPUTED = unknown("Not computed yet.")
 _TICKS = {True: "✓", False: "✗", None: "…"}
+_PART_NAMES = {
+    "system": "start-up: system prompt and tools",
+    "inherited": "start-up and earlier conversation",
+    "skills": "start-up: skills",
+    "prompts": "prompts",
+    "replies": "replies, thinking and tool inputs",
+    "summaries": "compaction summaries",
+    "notices": "the client's reminders and notices",
+    "cache_breaks": "cache breaks",
+    "side_requests": "compaction and side requests",
+    "unattributed": "not attributed",
+}
 
 
 class SessionText:
+    """The wording of one session's report."""
+
     def __init__(self, report: Report) -> None:
         self.report = report
         self.session = report.session
@@ -38,6 +52,7 @@ class SessionText:
         return one_line(self.session.title or "Untitled session")
 
     def facts(self) -> str:
+        """Return the project, the start, the duration and the model."""
         session = self.session
         length = (session.last_at or 0) - (session.started_at or 0)
         return dot_joined(
@@ -48,10 +63,11 @@ class SessionText:
         )
 
     def heaviest(self) -> list[CostlyItem]:
-        """Leaves out what rounds to no cent."""
+        """Return what cost most to keep in the context, less what rounds to $0.00."""
         return [each for each in self.report.details.heaviest if each.cost_usd >= 0.005]
 
     def answer(self) -> str:
+        """Return the opening sentences: what the session cost, for how much work."""
         session = self.session
         work = work_done(session.requests, session.tool_calls)
         cost = self._get("usage.api_cost_usd")
@@ -68,10 +84,12 @@ class SessionText:
         if len(prompts) < 2:
             return ""
         top = max(prompts, key=lambda each: each.cost_usd or 0)
-        return f"; one prompt, “{one_line(top.text or '', 40)}”, cost {money(top.cost_usd)}"
+        return (
+            f"; the costliest prompt, “{one_line(top.text or '', 40)}”, cost {money(top.cost_usd)}"
+        )
 
     def blocks(self) -> list[tuple[str, list[str]]]:
-        """Those that have something to say."""
+        """Return the label and the lines of each section that has something to show."""
         blocks = {
             "CONTEXT": self._context(),
             "HEAVIEST": self._heaviest(),
@@ -82,11 +100,11 @@ class SessionText:
             "HOOKS": self._hooks(),
             "JUDGED": self._judged(),
         }
-        told = ((label, list(filter(None, lines))) for label, lines in blocks.items())
-        return [(label, lines) for label, lines in told if lines]
+        kept = ((label, list(filter(None, lines))) for label, lines in blocks.items())
+        return [(label, lines) for label, lines in kept if lines]
 
     def _get(self, signal: str) -> Reading:
-        return self.report.signals.get(signal, _PENDING)
+        return self.report.signals.get(signal, _NOT_COMPUTED)
 
     def _fraction(self, label: str, signal: str) -> str | None:
         reading = self._get(signal)
@@ -103,9 +121,9 @@ class SessionText:
             yield f"{shape}   {dot_joined(f'peak {compact(max(curve))}', share)}"
         output, results = self._get("usage.output_tokens"), self._get("usage.tool_output_tokens")
         if output.value is not None:
-            floor = "at least " if output.reason else ""
+            at_least = "at least " if output.reason else ""
             read = f"read ~{compact(results.value)} of tool results" if results.value else None
-            yield dot_joined(f"wrote {floor}{compact(output.value)} tokens", read)
+            yield dot_joined(f"wrote {at_least}{compact(output.value)} tokens", read)
 
     def _heaviest(self) -> Iterator[str]:
         heavy = self.heaviest()[:3]
@@ -115,13 +133,13 @@ class SessionText:
 
     def _compactions(self) -> Iterator[str]:
         rows = self.report.details.compactions
-        if len(rows) > _MOST_COMPACTIONS:
-            yield f"{len(rows) - _MOST_COMPACTIONS} earlier, and:"
-        yield from map(_compaction, rows[-_MOST_COMPACTIONS:])
+        if len(rows) > _MAX_COMPACTIONS:
+            yield f"{len(rows) - _MAX_COMPACTIONS} earlier, and:"
+        yield from map(_compaction, rows[-_MAX_COMPACTIONS:])
         lost = [row for row in self._get("runtime.compaction_losses").value or () if row["text"]]
         if lost:
-            more = f" and {len(lost) - _MOST_LOSSES} more" if len(lost) > _MOST_LOSSES else ""
-            yield f"~lost: {', '.join(map(_loss, lost[:_MOST_LOSSES]))}{more}"
+            more = f" and {len(lost) - _MAX_LOSSES} more" if len(lost) > _MAX_LOSSES else ""
+            yield f"probably lost: {', '.join(map(_loss, lost[:_MAX_LOSSES]))}{more}"
 
     def _routing(self) -> Iterator[str]:
         available = self._get("runtime.hook_availability")
@@ -151,7 +169,7 @@ class SessionText:
             part = injected.part(plugin)
             yield f"{plugin} injected ~{compact(part.value)} tokens" if part else plugin
         if other := injected.part("unknown"):
-            yield f"hooks with no profile injected ~{compact(other.value)} tokens"
+            yield f"other hooks injected ~{compact(other.value)} tokens"
         yield dot_joined(
             self._fraction("search hits", "runtime.search_hit_rate"),
             self._fraction("fetch cache", "runtime.fetch_cache_hit_rate"),
@@ -160,10 +178,10 @@ class SessionText:
 
     def _servers(self) -> Iterator[str]:
         slowest = slowest_first(self._get("runtime.mcp_server_latency_ms"))
-        for name, reading in slowest[:_MOST_SERVERS]:
+        for name, reading in slowest[:_MAX_SERVERS]:
             yield f"{server_name(name)}: {_latency(reading)}"
-        if len(slowest) > _MOST_SERVERS:
-            yield f"and {counted(len(slowest) - _MOST_SERVERS, 'faster server')}"
+        if len(slowest) > _MAX_SERVERS:
+            yield f"and {counted(len(slowest) - _MAX_SERVERS, 'faster server')}"
 
     def _hooks(self) -> Iterator[str]:
         wait, timed = self._get("runtime.call_wait_ms"), self._get("runtime.hook_latency_ms")
@@ -182,6 +200,7 @@ class SessionText:
 
 
 def slowest_first(latencies: Reading) -> list[tuple[str, Reading]]:
+    """Return the parts of a latency reading, sorted by their 95th percentile."""
     return sorted((latencies.parts or {}).items(), key=lambda part: -part[1].value["p95"])
 
 
@@ -197,7 +216,7 @@ def _compaction(row: CompactionRow) -> str:
     what = ", ".join(filter(None, (f"{time_of_day(row.at)} {row.trigger or ''}".strip(), sizes)))
     kept = f"snapshot ✓ restore {_TICKS[row.restored]}" if row.snapshot else "no snapshot"
     back = row.back_at_work_ms
-    return dot_joined(what, kept, None if back is None else f"working in {milliseconds(back)}")
+    return dot_joined(what, kept, None if back is None else f"back at work in {milliseconds(back)}")
 
 
 def _loss(row: dict[str, str]) -> str:
@@ -207,3 +226,29 @@ def _loss(row: dict[str, str]) -> str:
 
 def finding_line(finding: Finding) -> str:
     return finding.summary + (f" ({approx_money(finding.cost_usd)})" if finding.cost_usd else "")
+
+
+def part_name(part: CostPart) -> str:
+    """Return the label of one part of the input cost."""
+    name = part.name or ""
+    match part.kind:
+        case "memory_file":
+            return f"start-up: {'/'.join(name.split('/')[-2:]) or 'memory files'}"
+        case "skills" if name:
+            return f"start-up: skills of {name}"
+        case "mcp_server":
+            return f"start-up: {server_name(name)} (MCP)"
+        case "tool":
+            return f"results of {tool_name(name)}"
+        case "injection":
+            return "injections by hooks" if name == "unknown" else f"injections by {name}"
+        case _:
+            return _PART_NAMES[part.kind]
+
+
+def non_input_costs(report: Report) -> Iterator[tuple[str, float]]:
+    """Yield the rest of the bill: the output, and what no logged request holds."""
+    unlogged = report.session.unlogged_usd or 0
+    yield "output", (report.session.cost_usd or 0) - (report.details.input_usd or 0) - unlogged
+    if unlogged:
+        yield UNLOGGED, unlogged

@@ -1,4 +1,4 @@
-"""A reading in a few words."""
+"""Format a signal's value."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +12,7 @@ from ctxstats.views.labels import latency
 
 
 def format_reading(signal: Signal, reading: Reading) -> str:
+    """Return the value in a few words, with `~` if it is an estimate."""
     if reading.value is None:
         return UNKNOWN
     shown = _FORMATS[signal.type](reading.value)

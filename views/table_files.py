@@ -1,4 +1,4 @@
-"""A table as CSV, JSON lines or Parquet, written as its rows come."""
+"""Write a table as CSV, JSON lines or Parquet, a row at a time."""
 
 import codecs
 import csv
@@ -13,25 +13,27 @@ from ctxstats.core.sanitize import sanitize, sanitize_json
 from ctxstats.views.export_tables import Table
 from msgspec import Struct
 
+_ROWS_PER_GROUP = 20_000
+
 
 def as_csv(fields: Sequence[str], rows: Sequence[Struct]) -> bytes:
-    """As UTF-8, whatever the terminal's encoding."""
+    """Return these fields of the rows as CSV, in UTF-8 whatever the terminal's encoding."""
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
     writer.writerow(fields)
-    writer.writerows([cell(_flat(getattr(row, field))) for field in fields] for row in rows)
+    writer.writerows([_csv_cell(_flat(getattr(row, field))) for field in fields] for row in rows)
     return out.getvalue().encode()
 
 
 def _flat(value: object) -> object:
-    """The only list in a row holds the reasons for a lower bound."""
+    """Join a list into one cell. The only list in a row holds the reasons for a lower bound."""
     if isinstance(value, list):
         return ",".join(f"{each.reason}:{each.sessions}" for each in value)
     return value
 
 
-def cell(value: object) -> object:
-    """A spreadsheet runs text that starts like a formula, unless a quote comes first."""
+def _csv_cell(value: object) -> object:
+    """Format a cell. Text that starts like a formula gets a quote, so no spreadsheet runs it."""
     if isinstance(value, float):
         return f"{value:.6f}"
     if not isinstance(value, str):
@@ -39,15 +41,12 @@ def cell(value: object) -> object:
     return sanitize(f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value)
 
 
-_ROWS_A_GROUP = 20_000
-
-
 def write_csv(table: Table, out: BinaryIO) -> None:
     writer = csv.writer(codecs.getwriter("utf-8")(out), lineterminator="\n")
     writer.writerow(table.columns)
     for row in table.rows:
-        # Rounding each request's dollars would spoil their sum.
-        writer.writerow(v if isinstance(v, float) else cell(v) for v in row.values())
+        # Floats stay exact: rounding each request's dollars would spoil their sum.
+        writer.writerow(v if isinstance(v, float) else _csv_cell(v) for v in row.values())
 
 
 def write_jsonl(table: Table, out: BinaryIO) -> None:
@@ -69,5 +68,5 @@ def write_parquet(table: Table, out: BinaryIO) -> None:
     )
     rows = iter(table.rows)
     with ParquetWriter(out, stored) as writer:
-        while group := list(islice(rows, _ROWS_A_GROUP)):
+        while group := list(islice(rows, _ROWS_PER_GROUP)):
             writer.write_table(arrow.Table.from_pylist(group, given).cast(stored))

@@ -1,4 +1,4 @@
-"""What only a team is shown: every signal, pooled over its sessions."""
+"""The screens that only a team has: every signal, pooled over its sessions."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -10,12 +10,12 @@ from ctxstats.stats.amounts import READING_IDS
 from ctxstats.stats.cohort_comparison import StrategyFit
 from ctxstats.stats.cohort_sums import Cohort, LeftOut, Moments
 from ctxstats.views import compare_screen
-from ctxstats.views.compare_screen import format_of
+from ctxstats.views.compare_screen import figure_format
 from ctxstats.views.json_output import signal_entry
 from ctxstats.views.terminal import Column, Screen
 
 _SPLITS = ("--plugin", "--date", "--model", "--handoff")
-_HOW = "A ratio is the sum above the line over the sum below. The rest are means of sessions."
+_HOW = "A ratio is pooled over all its counts. Any other value is a mean per session."
 
 
 def show_choices(screen: Screen, sessions: int, fits: list[StrategyFit]) -> None:
@@ -43,13 +43,13 @@ def show_pooled(screen: Screen, team: Cohort, left_out: Mapping[LeftOut, int]) -
     screen.line()
     screen.note(_HOW)
     screen.note(f"{counted(unknown, 'other signal')} have no pooled value: --json says why.")
-    for note in compare_screen.who_is_left_out(left_out, team):
+    for note in compare_screen.left_out_notes(left_out, team):
         screen.note(note)
     screen.next_step("★ is primary. For one signal's formula:", "ctx-stats explain SIGNAL")
 
 
 def signals_entry(team: Cohort, left_out: Mapping[LeftOut, int]) -> dict[str, Any]:
-    """The entries of `signals --json`, each with its pooled reading."""
+    """Return the entries of `signals --json`, each with its pooled reading."""
     return {
         "sessions": team.sessions,
         "left_out": dict(left_out),
@@ -66,7 +66,7 @@ def signals_entry(team: Cohort, left_out: Mapping[LeftOut, int]) -> dict[str, An
 
 
 def _names(signal: Signal) -> list[str]:
-    """Its own, or those of its parts, such as percentiles."""
+    """Return the ids of the signal's figures: its own, or its parts', such as percentiles."""
     return [name for name in READING_IDS if signal.id in (name, name.rpartition(".")[0])]
 
 
@@ -74,7 +74,7 @@ def _rows(signal: Signal, team: Cohort) -> Iterator[list[str]]:
     for name in _names(signal):
         sums = team.figures.get(name)
         if sums and sums.value is not None:
-            value = ("~" if sums.estimated else "") + format_of(name)(sums.value)
+            value = ("~" if sums.estimated else "") + figure_format(name)(sums.value)
             below = compact(sums.below) if signal.type in (Type.RATIO, Type.FACTOR) else ""
             yield [f"{'★' if signal.primary else '·'} {name}", value, below, f"{sums.n:,}"]
 

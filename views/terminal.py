@@ -1,4 +1,4 @@
-"""The parts that screens are made of. Text is never read as markup."""
+"""Print lines, labelled blocks and tables. Text is sanitized, and never read as markup."""
 
 import re
 import sys
@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-_WIDEST = 120
+_MAX_WIDTH = 120
 _GUTTER = "  "
 
 
@@ -18,28 +18,32 @@ class Column(NamedTuple):
     title: str
     right: bool = False
     least: int | None = None
-    """How narrow it may be cut to fit the screen. None for what must stay whole."""
+    """The width that it may be cut down to, to fit the screen. None means never cut."""
     style: str = ""
 
 
 class Screen:
+    """Standard output, with its width and, on a terminal, colours."""
+
     def __init__(self) -> None:
         self._console = Console(markup=False, emoji=False, highlight=False)
-        self.width = min(self._console.width, _WIDEST)
+        self.width = min(self._console.width, _MAX_WIDTH)
 
     def line(self, text: str | Text = "", style: str = "", indent: int = 0) -> None:
-        """Wrapped at the screen's edge."""
+        """Print text, wrapped at the screen's edge."""
         self._hanging(Text(" " * indent), _text(text, style))
 
     def note(self, *lines: str) -> None:
+        """Print dim lines."""
         for line in lines:
             self.line(line, "dim")
 
     def verbatim(self, text: str, style: str = "") -> None:
-        """Never wrapped or cut, so that it can be pasted."""
+        """Print text that is never wrapped or cut, so that it can be pasted."""
         self._print(_text(text, style))
 
     def next_step(self, label: str, command: str) -> None:
+        """Print a command to run next, after its label."""
         self._print(Text.assemble((f"{label}  ", "dim"), _text(command, "cyan")))
 
     def block(
@@ -50,12 +54,13 @@ class Screen:
         style: str = "bold cyan",
         fold: bool = False,
     ) -> None:
-        """With `fold`, a word that is longer than a line is broken."""
+        """Print lines beside a label. With `fold`, a word longer than a line is broken."""
         for line in lines:
             self._hanging(Text(label.ljust(label_width), style), _text(line), fold)
             label = ""
 
     def table(self, columns: Sequence[Column], rows: Iterable[Sequence[str]]) -> None:
+        """Print a table, cutting the columns that allow it until it fits."""
         cells = [[one_line(cell) for cell in row] for row in rows]
         titles = [column.title for column in columns]
         widths = [max(map(cell_len, column)) for column in zip(titles, *cells, strict=True)]
@@ -84,6 +89,7 @@ class Screen:
         self._print(Text(_GUTTER).join(texts))
 
     def _hanging(self, lead: Text, text: Text, fold: bool = False) -> None:
+        """Print wrapped text after `lead`, and indent its later lines as far."""
         # A word too long for a line, such as a path, stays whole so that it can be pasted.
         room = max(self.width - lead.cell_len, 20)
         lines = text.wrap(self._console, room) if fold else text.divide(_breaks(text.plain, room))
@@ -104,7 +110,7 @@ def _text(text: str | Text, style: str = "") -> Text:
 
 
 def _breaks(text: str, room: int) -> list[int]:
-    """Where lines begin: at each newline, and before a word that does not fit."""
+    """Return the offsets where lines begin: after a newline, or at a word that does not fit."""
     breaks, used = [], 0
     # Facts that are joined by dots stay whole, if each can.
     facts = text.split(" · ")

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from ctxstats.core.protocol import Connection
 from ctxstats.queries.board import BoardReader
-from ctxstats.views.live.changes import Changes
+from ctxstats.views.watch.json_stream import ChangeStream
 from recording import PATIENCE, ask, call_payload, drop, eventually, stored
 from story import Story
 
@@ -32,7 +32,7 @@ class Script:
     """Reads the stream's lines without a daemon, a catch-up at a time."""
 
     def __init__(self, home, project=None):
-        self._home, self._changes = home, Changes()
+        self._home, self._changes = home, ChangeStream()
         self.reader = BoardReader(home.paths, project)
 
     def lines(self, *stories):

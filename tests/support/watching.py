@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 from ctxstats.queries.board import BoardReader
 from ctxstats.queries.lookups import Lookups
-from ctxstats.views.live.app import WatchApp
+from ctxstats.views.watch.app import WatchApp
 
 _PATIENCE_SECONDS = 60
 

@@ -54,7 +54,7 @@ def refuse():
 def servers(monkeypatch):
     made = {name: Keeper(name) for name in (URL, OTHER, OTLP)}
     for module in (sender, team):
-        monkeypatch.setattr(module, "destination_of", lambda target, *_: made[target.url])
+        monkeypatch.setattr(module, "open_destination", lambda target, *_: made[target.url])
     return made
 
 

@@ -55,6 +55,6 @@ def test_a_long_session_is_drawn_with_few_marks_and_keeps_its_peak_and_its_failu
     nothing = {name: [] for name in ChartData.__struct_fields__}
     long = ChartData(**nothing | {"calls": calls, "context": sizes})
     [lane], points = timeline(long).lanes, context_curve(long).points.split()
-    assert (len(lane.marks), lane.marks[-1].look) == (401, "failed")
+    assert (len(lane.marks), lane.marks[-1].css_class) == (401, "failed")
     assert len(points) < 2_000
     assert "77.7,0" in points

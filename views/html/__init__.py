@@ -1,1 +1,1 @@
-"""The report page: one HTML file with no script, which makes no request."""
+"""HTML reports. Each is one file with no script, which makes no network request."""

@@ -1,4 +1,4 @@
-"""The page of several sessions, or of a period."""
+"""The HTML page of several sessions, or of a period."""
 
 from collections.abc import Callable, Iterator
 from datetime import date, timedelta
@@ -7,14 +7,14 @@ from typing import NamedTuple
 from ctxstats.core.formatting import compact, counted, date_and_time, dot_joined, money, percent
 from ctxstats.core.sanitize import one_line
 from ctxstats.signals.totals import PeriodSummary, UsageRow, merge_rows
-from ctxstats.views import period_text as sums
+from ctxstats.views import period_text
 from ctxstats.views.cost_text import format_bill_cost, format_cost
-from ctxstats.views.html.charts import Bar, Tick, bars, scale
+from ctxstats.views.html.charts import Bar, Tick, axis_scale, bars
 from ctxstats.views.html.render import render
 from ctxstats.views.labels import model_name, project_name
 
-_MOST_ROWS = 10
-_MOST_DAYS, _MOST_WEEKS = 62, 104
+_MAX_ROWS = 10
+_MAX_DAYS, _MAX_WEEKS = 62, 104
 
 
 class Column(NamedTuple):
@@ -35,19 +35,21 @@ def period_page(period: PeriodSummary, *, shared: bool) -> str:
     return render(
         "period.html",
         shared=shared,
-        title=sums.heading(period) if period.reports else "No session matches",
+        title=period_text.heading(period) if period.reports else "No session matches",
         facts=dot_joined(*sorted({r.session.client or "" for r in period.reports})),
-        answer=sums.answer(period) if period.reports else "Try a longer period, or --all.",
+        answer=period_text.cost_sentence(period)
+        if period.reports
+        else "Try a longer period, or --all.",
         figures=list(_figures(period)) if period.reports else [],
-        habits=sums.habits(period),
+        findings=period_text.finding_totals(period),
         trends=_trends(period),
         projects=_costs(period.projects, project_name),
         models=_costs(period.models, lambda row: model_name(row.key)),
         bills=_bills(period),
-        more_bills=max(len(period.bills) - _MOST_ROWS, 0),
+        more_bills=max(len(period.bills) - _MAX_ROWS, 0),
         costliest=list(_costliest(period, shared)),
-        is_misdated=len(sums.dated(period)) < len(period.days),
-        rates=list(sums.rates(period)),
+        is_misdated=len(period_text.rows_by_day(period)) < len(period.days),
+        rates=list(period_text.pooled_rates(period)),
     )
 
 
@@ -58,7 +60,7 @@ def _figures(period: PeriodSummary) -> Iterator[tuple[str, str]]:
     yield "Sessions", f"{len(period.reports):,}"
     yield "Tool calls", f"{totals.tool_calls:,}"
     yield "Tokens", compact(totals.tokens)
-    if (cached := sums.cached_share(totals)) is not None:
+    if (cached := period_text.cached_share(totals)) is not None:
         yield "From cache", percent(cached)
     yield "Compactions", f"{totals.compactions:,}"
 
@@ -70,13 +72,14 @@ def _costs(rows: list[UsageRow], name: Callable[[UsageRow], str]) -> list[Bar]:
 
 
 def _trends(period: PeriodSummary) -> list[Trend]:
-    days = sums.dated(period)
+    """Return column charts by day or, for a long period, by week or more."""
+    days = period_text.rows_by_day(period)
     if len(days) < 2:
         return []
     first, length = min(days), (max(days) - min(days)).days + 1
-    unit, size = ("day", 1) if length <= _MOST_DAYS else ("week", 7)
-    if length > _MOST_WEEKS * 7:
-        size = -(-length // _MOST_WEEKS)
+    unit, size = ("day", 1) if length <= _MAX_DAYS else ("week", 7)
+    if length > _MAX_WEEKS * 7:
+        size = -(-length // _MAX_WEEKS)
         unit = f"{size} days"
     starts = [first + timedelta(offset) for offset in range(0, length, size)]
     pooled = merge_rows((str(starts[(d - first).days // size]), row) for d, row in days.items())
@@ -84,7 +87,7 @@ def _trends(period: PeriodSummary) -> list[Trend]:
     measures: list[tuple[str, Callable[[UsageRow], float | None], Callable[[float], str]]] = [
         (f"Cost per {unit}", lambda row: row.cost_usd, money),
         (f"Tool calls per {unit}", lambda row: row.tool_calls, "{:,g}".format),
-        ("Share of input from cache", sums.cached_share, percent),
+        ("Share of input from cache", period_text.cached_share, percent),
     ]
     trends = []
     for title, of, show in measures:
@@ -103,28 +106,33 @@ def _trend(
     texts: dict[date, str],
     show: Callable[[float], str],
 ) -> Trend:
-    top, levels = scale(max(values.values(), default=0), show)
+    top, levels = axis_scale(max(values.values(), default=0), show)
     slot = 1 / len(starts)
     columns = [
-        Column((n + 0.15) * slot, values[day] / top, f"{sums.day_name(day)}: {texts[day]}")
+        Column((n + 0.15) * slot, values[day] / top, f"{period_text.day_name(day)}: {texts[day]}")
         for n, day in enumerate(starts)
         if day in values
     ]
-    ticks = [Tick(0, sums.day_name(starts[0])), Tick(1, sums.day_name(starts[-1]))]
+    ticks = [Tick(0, period_text.day_name(starts[0])), Tick(1, period_text.day_name(starts[-1]))]
     return Trend(title, slot * 0.7, columns, levels, ticks)
 
 
 def _bills(period: PeriodSummary) -> list[Bar]:
     top = max((bill.cost_usd or 0 for bill in period.bills), default=0) or 1
     return [
-        Bar(sums.bill_name(b), format_bill_cost(b), (b.cost_usd or 0) / top, sums.bill_facts(b))
-        for b in period.bills[:_MOST_ROWS]
+        Bar(
+            period_text.bill_name(b),
+            format_bill_cost(b),
+            (b.cost_usd or 0) / top,
+            period_text.bill_facts(b),
+        )
+        for b in period.bills[:_MAX_ROWS]
     ]
 
 
 def _costliest(period: PeriodSummary, shared: bool) -> Iterator[Bar]:
     sessions = {report.session.id: report.session for report in period.reports}
-    rows = [row for row in period.costliest[:_MOST_ROWS] if row.cost_usd]
+    rows = [row for row in period.costliest[:_MAX_ROWS] if row.cost_usd]
     for row in rows:
         session = sessions.get(row.key or "")
         facts = dot_joined(

@@ -1,4 +1,4 @@
-"""Filling the templates. Everything in them is escaped, and made inert."""
+"""Fill the HTML templates. All content is escaped and sanitized."""
 
 from base64 import b64encode
 from hashlib import sha256

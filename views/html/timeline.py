@@ -1,4 +1,4 @@
-"""Calls laid out in time: a lane for each of the main thread's tools, and for each subagent."""
+"""Lay out calls in time: a lane for each of the main thread's tools, and for each subagent."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -11,11 +11,11 @@ from ctxstats.signals.chart_series import ChartCall, ChartData
 from ctxstats.views.html.charts import Tick
 from ctxstats.views.labels import tool_name
 
-_LONGEST_GAP_SECONDS = 120
+_MAX_GAP_SECONDS = 120
 _COLUMNS = 400
-"""Calls that start in one column are one mark, which bounds the size of the page."""
-_MOST_TOOLS, _MOST_SUBAGENTS = 8, 10
-_LOOKS = {
+"""The timeline's resolution. Calls that start in one column share a mark, for a small page."""
+_MAX_TOOLS, _MAX_SUBAGENTS = 8, 10
+_CSS_CLASSES = {
     Outcome.FAILED: "failed",
     Outcome.INVALID: "failed",
     Outcome.SUBSTITUTED: "stopped",
@@ -27,7 +27,7 @@ _LOOKS = {
 class Mark(NamedTuple):
     x: float
     width: float
-    look: str
+    css_class: str
     text: str
 
 
@@ -42,20 +42,20 @@ class Timeline(NamedTuple):
     prompts: list[Tick]
     lanes: list[Lane]
     ticks: list[Tick]
-    is_squeezed: bool
+    has_shortened_gaps: bool
 
 
 class _Axis:
-    """Time with its long gaps cut short, or one night would flatten the whole session."""
+    """A time axis that shortens long gaps, or one night would flatten the whole session."""
 
     def __init__(self, moments: list[float]) -> None:
         self._moments = sorted(set(moments))
         self._offsets = [0.0]
         gaps = [later - earlier for earlier, later in pairwise(self._moments)]
         for gap in gaps:
-            self._offsets.append(self._offsets[-1] + min(gap, _LONGEST_GAP_SECONDS))
+            self._offsets.append(self._offsets[-1] + min(gap, _MAX_GAP_SECONDS))
         self._length = self._offsets[-1] or 1
-        self.is_squeezed = max(gaps, default=0) > _LONGEST_GAP_SECONDS
+        self.has_shortened_gaps = max(gaps, default=0) > _MAX_GAP_SECONDS
 
     def place(self, moment: float) -> float:
         return self._offsets[bisect_right(self._moments, moment) - 1] / self._length
@@ -75,55 +75,56 @@ class _Axis:
         return self._moments[index] + offset - self._offsets[index]
 
 
-def timeline(course: ChartData) -> Timeline | None:
-    if not course.calls:
+def timeline(chart_data: ChartData) -> Timeline | None:
+    if not chart_data.calls:
         return None
-    ends = [moment for call in course.calls for moment in (call.at, call.at + call.seconds)]
-    axis = _Axis(course.prompts_at + ends)
+    ends = [moment for call in chart_data.calls for moment in (call.at, call.at + call.seconds)]
+    axis = _Axis(chart_data.prompts_at + ends)
     tools, subagents = defaultdict(list), defaultdict(list)
-    for call in course.calls:
+    for call in chart_data.calls:
         if call.agent:
-            subagents[f"{course.subagents[call.agent - 1]} #{call.agent}"].append(call)
+            subagents[f"{chart_data.subagents[call.agent - 1]} #{call.agent}"].append(call)
         else:
             tools[tool_name(call.tool)].append(call)
     busiest = sorted(tools.items(), key=lambda lane: -len(lane[1]))
     groups = (
-        (False, _capped(busiest, _MOST_TOOLS, "more tools")),
-        (True, _capped(list(subagents.items()), _MOST_SUBAGENTS, "more subagents")),
+        (False, _capped(busiest, _MAX_TOOLS, "more tools")),
+        (True, _capped(list(subagents.items()), _MAX_SUBAGENTS, "more subagents")),
     )
     lanes = [
         Lane(name, len(calls), is_subagent, _marks(calls, axis))
         for is_subagent, group in groups
         for name, calls in group
     ]
-    prompts = [Tick(axis.place(at), f"Prompt at {time_of_day(at)}") for at in course.prompts_at]
-    return Timeline(prompts, lanes, axis.ticks(), axis.is_squeezed)
+    prompts = [Tick(axis.place(at), f"Prompt at {time_of_day(at)}") for at in chart_data.prompts_at]
+    return Timeline(prompts, lanes, axis.ticks(), axis.has_shortened_gaps)
 
 
 def _capped(
-    lanes: list[tuple[str, list[ChartCall]]], most: int, noun: str
+    lanes: list[tuple[str, list[ChartCall]]], limit: int, noun: str
 ) -> list[tuple[str, list[ChartCall]]]:
-    if len(lanes) <= most:
+    """Return at most `limit` lanes, merging the rest into the last one."""
+    if len(lanes) <= limit:
         return lanes
-    rest = lanes[most - 1 :]
-    return [*lanes[: most - 1], (f"{len(rest)} {noun}", [c for _, calls in rest for c in calls])]
+    rest = lanes[limit - 1 :]
+    return [*lanes[: limit - 1], (f"{len(rest)} {noun}", [c for _, calls in rest for c in calls])]
 
 
 def _marks(calls: list[ChartCall], axis: _Axis) -> list[Mark]:
     columns = defaultdict(list)
     for call in calls:
-        look = _LOOKS.get(call.outcome, "ran") if call.outcome else "ran"
-        columns[look, int(axis.place(call.at) * _COLUMNS)].append(call)
+        css_class = _CSS_CLASSES.get(call.outcome, "ran") if call.outcome else "ran"
+        columns[css_class, int(axis.place(call.at) * _COLUMNS)].append(call)
     marks = []
-    for (look, _), group in columns.items():
+    for (css_class, _), group in columns.items():
         start = axis.place(min(call.at for call in group))
         end = axis.place(max(call.at + call.seconds for call in group))
-        marks.append(Mark(start, max(end - start, 1 / _COLUMNS), look, _told(group)))
+        marks.append(Mark(start, max(end - start, 1 / _COLUMNS), css_class, _tooltip(group)))
     # What went wrong is drawn last, on top.
-    return sorted(marks, key=lambda mark: mark.look != "ran")
+    return sorted(marks, key=lambda mark: mark.css_class != "ran")
 
 
-def _told(group: list[ChartCall]) -> str:
+def _tooltip(group: list[ChartCall]) -> str:
     first = group[0]
     ended = (
         f"{first.outcome}, {milliseconds(first.seconds * 1000)}" if first.outcome else "no result"

@@ -38,7 +38,7 @@ from ctxstats.team.clickhouse.usage_query import NO_GAP
 from ctxstats.views import json_output
 from ctxstats.views.compare_screen import comparison_entry
 from ctxstats.views.limit_text import limit_entry
-from ctxstats.views.live.changes import Changes
+from ctxstats.views.watch.json_stream import ChangeStream
 from installing import CHECKOUT
 from msgspec.structs import asdict, replace
 
@@ -127,7 +127,7 @@ def _limits():
 
 
 def watching(witness):
-    board, changes = replace(specimen(Board), limits=_limits()), Changes()
+    board, changes = replace(specimen(Board), limits=_limits()), ChangeStream()
     empty = replace(board, sessions=[], limits=[], connected=False)
     witness.stream("watch", lambda: [changes.lines(each) for each in (board, empty, board)])
     for path in (".session", ".sessions[]"):

@@ -6,20 +6,20 @@ from typing import ClassVar
 
 from ctxstats.queries.board import Board
 from ctxstats.queries.lookups import Lookups
-from ctxstats.views.live.dashboard import Dashboard
+from ctxstats.views.watch.dashboard import Dashboard
 from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.message import Message
 
 
-class Arrived(Message):
+class BoardArrived(Message):
     def __init__(self, board: Board | Exception) -> None:
         super().__init__()
         self.board = board
 
 
 class WatchApp(App[Exception]):
-    """Shows each of `boards`, which may block. Its result is the fault that ended them, if any."""
+    """Shows each of `boards`, which may block. Its result is the error that ended them, if any."""
 
     TITLE = "ctx-stats watch"
     CSS_PATH = "watch.tcss"
@@ -27,40 +27,40 @@ class WatchApp(App[Exception]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
 
     def __init__(self, boards: Iterable[Board], lookups: Lookups) -> None:
-        # The terminal's own colours, so that it suits a light one as well as a dark one.
+        # Use the terminal's own colours, to suit a light one as well as a dark one.
         # With the theme alone, NO_COLOR would turn them all black.
         super().__init__(ansi_color=True)
         self.theme = "ansi-dark"
         self.animation_level = "none"
         self._boards = boards
         self._dashboard = Dashboard(lookups)
-        self._taken = threading.Semaphore(0)
-        self._is_over = False
+        self._shown = threading.Semaphore(0)
+        self._has_exited = False
 
     def get_default_screen(self) -> Dashboard:
         return self._dashboard
 
     def on_ready(self) -> None:
-        # Not a worker, which the exit would wait for.
+        # Use a plain thread: the exit would wait for a Textual worker.
         threading.Thread(target=self._fetch, daemon=True).start()
 
     def on_unmount(self) -> None:
-        self._is_over = True
-        self._taken.release()
+        self._has_exited = True
+        self._shown.release()
 
-    def on_arrived(self, message: Arrived) -> None:
+    def on_arrived(self, message: BoardArrived) -> None:
         if isinstance(message.board, Exception):
             self.exit(message.board)
         else:
             self._dashboard.show(message.board)
-            self._taken.release()
+            self._shown.release()
 
     def _fetch(self) -> None:
-        """One at a time, so that boards never pile up behind a slow terminal."""
+        """Hand over boards one at a time, so that they never pile up behind a slow terminal."""
         try:
             for board in self._boards:
-                if self._is_over or not self.post_message(Arrived(board)):
+                if self._has_exited or not self.post_message(BoardArrived(board)):
                     return
-                self._taken.acquire()
+                self._shown.acquire()
         except Exception as error:  # noqa: BLE001 (raised again once the terminal is restored)
-            self.post_message(Arrived(error))
+            self.post_message(BoardArrived(error))

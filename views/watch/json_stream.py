@@ -1,4 +1,4 @@
-"""The lines of `watch --json`: what differs from one board to the next."""
+"""Produce the lines of `watch --json`: what differs from one board to the next."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -12,17 +12,18 @@ from ctxstats.views.limit_text import limit_entry
 
 Entry = dict[str, Any]
 
-# These drift with the clock, which is no change.
-_DRIFTING = ("usd_per_hour", "per_hour", "full_at")
+# These values change as time passes, which alone is not worth a line.
+_TIME_DEPENDENT = ("usd_per_hour", "per_hour", "full_at")
 
 
-class Changes:
+class ChangeStream:
     def __init__(self) -> None:
         self._began: float | None = None
-        self._told: dict[str, BoardSession] = {}
+        self._reported: dict[str, BoardSession] = {}
         self._last = Board(now=0)
 
     def lines(self, board: Board) -> list[bytes]:
+        """Return the whole state for the first board, and after that only the changes."""
         changes = [self._state(board)] if self._began is None else list(self._changes(board))
         self._last = board
         head = {"schema": SCHEMA, "type": None, "at": iso_timestamp(board.now)}
@@ -30,36 +31,45 @@ class Changes:
 
     def _state(self, board: Board) -> Entry:
         self._began = board.now
-        self._told = {each.id: each for each in board.sessions if each.running}
+        self._reported = {each.id: each for each in board.sessions if each.running}
         sessions = [
             _session(each) | {"findings": [finding_entry(seen.finding) for seen in each.findings]}
-            for each in self._told.values()
+            for each in self._reported.values()
         ]
-        return {"type": "state", **_link(board), "sessions": sessions, "limits": _limits(board)}
+        return {
+            "type": "state",
+            **_connection(board),
+            "sessions": sessions,
+            "limits": _limits(board),
+        }
 
     def _changes(self, board: Board) -> Iterator[Entry]:
-        if _link(board) != _link(self._last):
-            yield {"type": "daemon", **_link(board)}
-        told, self._told = self._told, {}
+        if _connection(board) != _connection(self._last):
+            yield {"type": "daemon", **_connection(board)}
+        reported, self._reported = self._reported, {}
         for each in board.sessions:
             is_recent = (each.report.session.last_at or 0) >= (self._began or 0)
-            if each.running or each.id in told or is_recent:
-                self._told[each.id] = each
-                yield from self._changes_of(each, told.pop(each.id, None))
-        for session, each in told.items():
+            if each.running or each.id in reported or is_recent:
+                self._reported[each.id] = each
+                yield from self._changes_of(each, reported.pop(each.id, None))
+        for session, each in reported.items():
             if each.running:
                 yield {"type": "gone", "session_id": session}
-        if list(map(_steady, _limits(board))) != list(map(_steady, _limits(self._last))):
+        if list(map(_without_time_dependent, _limits(board))) != list(
+            map(_without_time_dependent, _limits(self._last))
+        ):
             yield {"type": "limits", "limits": _limits(board)}
 
     def _changes_of(self, now: BoardSession, before: BoardSession | None) -> Iterator[Entry]:
-        if before is None or _steady(_session(now)) != _steady(_session(before)):
+        if before is None or _without_time_dependent(_session(now)) != _without_time_dependent(
+            _session(before)
+        ):
             yield {"type": "session", "session": _session(now)}
         calls = {call.id: call.outcome for call in before.calls} if before else {}
         # A session that is resumed brings its old calls with it.
-        horizon = 0 if before else self._began or 0
+        earliest = 0 if before else self._began or 0
         for call in now.calls:
-            is_new = call.id not in calls and call.at >= horizon
+            is_new = call.id not in calls and call.at >= earliest
             if is_new or calls.get(call.id, call.outcome) != call.outcome:
                 yield {"type": "call", "session_id": now.id, "call": timed_entry(call)}
         findings = {seen.key for seen in before.findings} if before else set()
@@ -72,7 +82,7 @@ class Changes:
                 }
 
 
-def _link(board: Board) -> Entry:
+def _connection(board: Board) -> Entry:
     return {"connected": board.connected, "problem": board.problem}
 
 
@@ -80,13 +90,13 @@ def _limits(board: Board) -> list[Entry]:
     return [limit_entry(limit) for limit in board.limits]
 
 
-def _session(watched: BoardSession) -> Entry:
-    report = watched.report
+def _session(session: BoardSession) -> Entry:
+    report = session.report
     return session_entry(report.session) | {
-        "running": watched.running,
+        "running": session.running,
         "state_since": iso_timestamp(report.session.state_since),
-        "call_in_flight": timed_entry(watched.in_flight) if watched.in_flight else None,
-        "usd_per_hour": None if watched.usd_per_hour is None else round(watched.usd_per_hour, 4),
+        "call_in_flight": timed_entry(session.in_flight) if session.in_flight else None,
+        "usd_per_hour": None if session.usd_per_hour is None else round(session.usd_per_hour, 4),
         "signals": {
             name: reading.value
             for name, reading in report.signals.items()
@@ -95,5 +105,5 @@ def _session(watched: BoardSession) -> Entry:
     }
 
 
-def _steady(entry: Entry) -> Entry:
-    return {name: value for name, value in entry.items() if name not in _DRIFTING}
+def _without_time_dependent(entry: Entry) -> Entry:
+    return {name: value for name, value in entry.items() if name not in _TIME_DEPENDENT}

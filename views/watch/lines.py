@@ -1,4 +1,4 @@
-"""The lines of the live screen. Each fits the width that it is given, and needs no colour."""
+"""Format the lines of the live screen. Each fits a given width, and needs no colour."""
 
 from ctxstats.core.formatting import (
     compact,
@@ -25,9 +25,9 @@ from ctxstats.views.signal_text import format_reading
 from rich.cells import cell_len
 from rich.text import Text
 
-_LABEL = 9
-_GAUGE = 20
-_ROOMY = 60
+_LABEL_WIDTH = 9
+_GAUGE_WIDTH = 20
+_WIDE_PANE = 60
 _STATES = {
     "working": ("●", "working", "green"),
     "waiting": ("◆", "waiting for you", "bold yellow"),
@@ -38,7 +38,7 @@ _STATES = {
 _OUTCOMES = {"ok": ("✓", "green"), "substituted": ("→", "cyan"), "failed": ("✗", "red")}
 _NO_RESULT = ("?", "dim", "no result")
 _NOT_RUN = ("✗", "yellow")
-_PLAINER = {
+_SHORT_NAMES = {
     "ttfpa post compaction": "back at work in",
     "compaction event count": "compactions",
     "rework after compaction": "compaction rework",
@@ -47,19 +47,20 @@ _PLAINER = {
 
 
 def cell(text: str, width: int, style: str = "") -> Text:
+    """Return the text cut or padded to `width`."""
     fitted = Text(one_line(text), style)
     fitted.truncate(max(width, 1), overflow="ellipsis", pad=True)
     return fitted
 
 
-def _spread(left: Text, right: Text, width: int) -> Text:
-    """The left gives way."""
+def _left_and_right(left: Text, right: Text, width: int) -> Text:
+    """Put one text at each end of a line, cutting the left one if they don't fit."""
     left.truncate(max(width - right.cell_len - 1, 1), overflow="ellipsis", pad=True)
     return Text.assemble(left, " ", right)
 
 
 def _labelled(label: str, text: Text, style: str = "bold cyan") -> Text:
-    return Text.assemble((label.ljust(_LABEL), style), text)
+    return Text.assemble((label.ljust(_LABEL_WIDTH), style), text)
 
 
 def headline(board: Board, width: int) -> Text:
@@ -74,11 +75,11 @@ def headline(board: Board, width: int) -> Text:
     if waiting:
         left.append(" · ").append(f"{waiting} waiting for you", "bold yellow")
     link = Text("● live", "green") if board.connected else Text("○ reconnecting", "bold red")
-    return _spread(left, link, width)
+    return _left_and_right(left, link, width)
 
 
-def limits(board: Board) -> list[Text]:
-    """Each limit, and who spent most in the window of the fullest."""
+def limit_rows(board: Board) -> list[Text]:
+    """Return a line for each limit, and one on who spent most in the fullest one's window."""
     texts = [Text(one_line(line)) for line in limit_lines(board.limits, board.now)]
     fullest = max(board.limits, key=lambda limit: limit.used, default=None)
     if fullest and fullest.spenders:
@@ -86,12 +87,12 @@ def limits(board: Board) -> list[Text]:
     return [_labelled("" if number else "LIMIT", text) for number, text in enumerate(texts)]
 
 
-def session_line(watched: BoardSession, now: float, width: int) -> Text:
-    session = watched.report.session
-    mark, doing, style = _state(watched, now)
+def session_line(shown: BoardSession, now: float, width: int) -> Text:
+    session = shown.report.session
+    mark, doing, style = _state(shown, now)
     left = Text.assemble(
         (f"{mark} ", style),
-        (one_line(watched.short_id), "cyan"),
+        (one_line(shown.short_id), "cyan"),
         "  ",
         one_line(session.title or project_name(session)),
     )
@@ -101,16 +102,17 @@ def session_line(watched: BoardSession, now: float, width: int) -> Text:
     )
     figures = f"{context_fill(session):>4} {format_cost(session):>8}"
     right = Text.assemble(" ", project, cell(doing, 23, style), figures)
-    # In a narrow pane the mark tells the state, and the title needs the room.
-    line = _spread(left, right if width >= _ROOMY else Text(figures), width)
-    if not watched.running:
+    # In a narrow pane the mark shows the state, and the title needs the room.
+    line = _left_and_right(left, right if width >= _WIDE_PANE else Text(figures), width)
+    if not shown.running:
         line.stylize("dim")
     return line
 
 
-def _state(watched: BoardSession, now: float) -> tuple[str, str, str]:
-    session = watched.report.session
-    if not watched.running:
+def _state(shown: BoardSession, now: float) -> tuple[str, str, str]:
+    """Return the mark, the words and the style for the session's state."""
+    session = shown.report.session
+    if not shown.running:
         word = "ended" if session.state == "ended" else "last seen"
         return "·", f"{word} {date_and_time(session.last_at)}", ""
     mark, word, style = _STATES.get(session.state, _STATES[None])
@@ -121,49 +123,52 @@ def _state(watched: BoardSession, now: float) -> tuple[str, str, str]:
     )
 
 
-def vitals(watched: BoardSession, now: float, width: int) -> list[Text]:
+def status_lines(shown: BoardSession, now: float, width: int) -> list[Text]:
+    """Return the selected session's activity, context, cost and top finding."""
     lines = [
-        _labelled("NOW", _now(watched, now)),
-        _labelled("CONTEXT", _context(watched, width - _LABEL)),
-        _labelled("COST", _cost(watched)),
+        _labelled("NOW", _now(shown, now)),
+        _labelled("CONTEXT", _context(shown, width - _LABEL_WIDTH)),
+        _labelled("COST", _cost(shown)),
     ]
-    session = watched.report.session
+    session = shown.report.session
     notes = (unlogged_sentence(session), *lower_bound_note(reasons_of([session.gaps]), count=False))
-    lines += [_labelled("", Text(one_line(note, width - _LABEL), "dim")) for note in notes if note]
-    if findings := watched.report.details.findings:
-        lines.append(_labelled("LOOK", Text(one_line(finding_line(findings[0]))), "bold yellow"))
+    lines += [
+        _labelled("", Text(one_line(note, width - _LABEL_WIDTH), "dim")) for note in notes if note
+    ]
+    if findings := shown.report.details.findings:
+        lines.append(_labelled("FINDING", Text(one_line(finding_line(findings[0]))), "bold yellow"))
     return lines
 
 
-def _now(watched: BoardSession, now: float) -> Text:
-    _, doing, style = _state(watched, now)
-    session, call = watched.report.session, watched.in_flight
+def _now(shown: BoardSession, now: float) -> Text:
+    _, doing, style = _state(shown, now)
+    session, call = shown.report.session, shown.in_flight
     if call is None:
         facts = dot_joined(project_name(session), session.model and model_name(session.model))
         return Text.assemble((doing, style), (f" · {one_line(facts)}", "dim"))
     if session.state != "waiting":
         doing = f"running {time_span(now - call.at)}"
-    return Text.assemble((doing, style), ": ", _asked(call))
+    return Text.assemble((doing, style), ": ", _call_text(call))
 
 
-def _context(watched: BoardSession, width: int) -> Text:
-    session = watched.report.session
+def _context(shown: BoardSession, width: int) -> Text:
+    session = shown.report.session
     tokens, share = session.context_tokens, session.context_share
     if tokens is None:
         return Text("no request yet", "dim")
     if share is None:
         text = Text(f"{compact(tokens)} tokens")
     else:
-        filled = min(round(share * _GAUGE), _GAUGE)
+        filled = min(round(share * _GAUGE_WIDTH), _GAUGE_WIDTH)
         text = Text.assemble(
             ("█" * filled, "red" if share >= 0.9 else "yellow" if share >= 0.7 else "green"),
-            ("░" * (_GAUGE - filled), "dim"),
+            ("░" * (_GAUGE_WIDTH - filled), "dim"),
             (f" {percent(share)}", "bold"),
             f" {compact(tokens)} of {compact(session.context_window)}",
         )
-    reading = watched.report.signals.get("derived.context_growth_curve")
+    reading = shown.report.signals.get("derived.context_growth_curve")
     curve = list(reading.value or ()) if reading else []
-    # The curve waits for the session to settle, and its latest point does not.
+    # The curve is as old as the last recompute, but its latest point is always known.
     curve += [] if curve[-1:] == [tokens] else [tokens]
     peak = f" peak {compact(max(curve))}"
     room = width - text.cell_len - len(peak) - 2
@@ -172,8 +177,8 @@ def _context(watched: BoardSession, width: int) -> Text:
     return text
 
 
-def _cost(watched: BoardSession) -> Text:
-    session, rate = watched.report.session, watched.usd_per_hour
+def _cost(shown: BoardSession) -> Text:
+    session, rate = shown.report.session, shown.usd_per_hour
     counts = dot_joined(
         counted(session.requests, "request"),
         counted(session.tool_calls, "call"),
@@ -183,32 +188,33 @@ def _cost(watched: BoardSession) -> Text:
     return Text.assemble((format_cost(session), "bold"), burn, (f" · {counts}", "dim"))
 
 
-def call_line(watched: BoardSession, call: BoardCall, width: int) -> Text:
+def call_line(shown: BoardSession, call: BoardCall, width: int) -> Text:
     if call.outcome is None:
-        mark, style, end = _unanswered(watched, call)
+        mark, style, end = _pending_mark(shown, call)
     elif call.outcome == "running":
-        mark, style, end = ("▸", "bold", "running") if watched.running else _NO_RESULT
+        mark, style, end = ("▸", "bold", "running") if shown.running else _NO_RESULT
     else:
         mark, style = _OUTCOMES.get(call.outcome, _NOT_RUN)
         timed = call.outcome in ("ok", "failed")
         took = "" if call.duration_ms is None else milliseconds(call.duration_ms)
         end = took if timed else call.outcome
-    if width >= _ROOMY:
+    if width >= _WIDE_PANE:
         end = f"{end} {compact(call.result_tokens) + ' tok' if call.result_tokens else '':>8}"
-    left = Text.assemble(_time(call.at, width), (f"{mark} ", style), _asked(call))
-    return _spread(left, Text(end, "dim"), width)
+    left = Text.assemble(_time(call.at, width), (f"{mark} ", style), _call_text(call))
+    return _left_and_right(left, Text(end, "dim"), width)
 
 
-def _unanswered(watched: BoardSession, call: BoardCall) -> tuple[str, str, str]:
-    state = watched.report.session.state
-    if state == "waiting" and call == watched.in_flight:
+def _pending_mark(shown: BoardSession, call: BoardCall) -> tuple[str, str, str]:
+    """Return the mark, the style and the word for a call that has no result."""
+    state = shown.report.session.state
+    if state == "waiting" and call == shown.in_flight:
         return "◆", "yellow", "waiting"
-    if watched.running and state != "idle":
+    if shown.running and state != "idle":
         return "▸", "bold", "running"
     return _NO_RESULT
 
 
-def _asked(call: BoardCall) -> Text:
+def _call_text(call: BoardCall) -> Text:
     tool = one_line(tool_name(call.tool))
     text = one_line((call.text or "").removeprefix(call.tool).removeprefix(tool))
     return Text.assemble(("↳ " if call.by_subagent else "", "dim"), (tool, "bold"), " ", text)
@@ -221,14 +227,14 @@ def finding_row(seen: BoardFinding, width: int) -> Text:
 
 
 def _time(at: float, width: int) -> Text:
-    return Text(f"{time_of_day(at, seconds=width >= _ROOMY)} ", "dim")
+    return Text(f"{time_of_day(at, seconds=width >= _WIDE_PANE)} ", "dim")
 
 
 def signal_line(signal: Signal, reading: Reading, width: int) -> Text:
     name = signal.id.partition(".")[2].removesuffix("_ms").removesuffix("_rate").replace("_", " ")
-    name = _PLAINER.get(name, name)
+    name = _SHORT_NAMES.get(name, name)
     value = "details…" if signal.type is Type.TABLE else format_reading(signal, reading)
     if cell_len(name) + cell_len(value) >= width:
-        # Without the fraction, or the latencies after the first.
+        # Drop the fraction, or the latencies after the first.
         value = value.partition("," if signal.type is Type.LATENCY else " (")[0]
-    return _spread(Text(name), Text(value, "bold"), width)
+    return _left_and_right(Text(name), Text(value, "bold"), width)

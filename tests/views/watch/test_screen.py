@@ -8,7 +8,7 @@ import pytest
 from ctxstats.queries.board import BoardReader, follow_boards
 from ctxstats.queries.lookups import Lookups
 from ctxstats.signals.usage_limits import Limit, Spender
-from ctxstats.views.live.app import WatchApp
+from ctxstats.views.watch.app import WatchApp
 from msgspec.structs import replace
 from recording import QuickHome, ask, call_payload, drop
 from story import REDIRECT, Story, usage

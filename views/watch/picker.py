@@ -1,6 +1,6 @@
-"""A list whose rows are replaced many times a second while the cursor stays on its row.
+"""A list widget whose rows are replaced many times a second while the cursor keeps its row.
 
-Only the rows in sight are drawn, where Textual's own lists lay out every row on each change.
+Only the visible rows are drawn, where Textual's own lists lay out every row on each change.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,7 +18,7 @@ _FAR = 10**9
 class Row(NamedTuple):
     key: str
     draw: Callable[[int], Text]
-    """Given the width."""
+    """Returns the row's text for a width."""
     open: Callable[[], object]
 
 
@@ -45,24 +45,24 @@ class Picker(Widget, can_focus=True):
         self._top = 0
 
     @property
-    def picked(self) -> str | None:
+    def selected(self) -> str | None:
         return self._rows[self._cursor].key if self._rows else None
 
     def show(self, rows: Sequence[Row]) -> None:
-        """A cursor on the first row stays there, and so follows what is new."""
-        keys, picked = [row.key for row in rows], self.picked
-        cursor = keys.index(picked) if self._cursor and picked in keys else 0
+        """Replace the rows. A cursor on the first row stays there, to follow what is new."""
+        keys, selected = [row.key for row in rows], self.selected
+        cursor = keys.index(selected) if self._cursor and selected in keys else 0
         self._top += cursor - self._cursor
         resized = len(rows) != len(self._rows) and self.styles.is_auto_height
         self._rows, self._cursor = rows, cursor
-        self._count()
+        self._show_position()
         self.refresh(layout=resized)
 
     def on_resize(self) -> None:
-        self._count()
+        self._show_position()
 
-    def _count(self) -> None:
-        """There is no scroll bar to say that rows are out of sight."""
+    def _show_position(self) -> None:
+        """Show the cursor's position if some rows are hidden, as there is no scroll bar."""
         overflows = len(self._rows) > self.size.height > 0
         position = f"{self._cursor + 1}/{len(self._rows)}" if overflows else ""
         if position != (self.border_subtitle or ""):
@@ -81,16 +81,16 @@ class Picker(Widget, can_focus=True):
         return Text("\n").join(self._line(number, width) for number in numbers)
 
     def _line(self, number: int, width: int) -> Text:
-        is_picked = number == self._cursor and (self.has_focus or self.has_class("choosing"))
-        line = Text.assemble("›" if is_picked else " ", self._rows[number].draw(width - 2))
+        is_selected = number == self._cursor and (self.has_focus or self.has_class("choosing"))
+        line = Text.assemble("›" if is_selected else " ", self._rows[number].draw(width - 2))
         line.truncate(width, overflow="ellipsis", pad=True)
-        if is_picked and self.has_focus:
+        if is_selected and self.has_focus:
             return Text(line.plain, "reverse")
         return line
 
     def action_move(self, rows: int) -> None:
         self._cursor = max(min(self._cursor + rows, len(self._rows) - 1), 0)
-        self._count()
+        self._show_position()
         self.refresh()
         self.post_message(self.Moved())
 

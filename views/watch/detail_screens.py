@@ -1,4 +1,4 @@
-"""The screens that show a page, and that ask what to search for."""
+"""The screens that open over the dashboard: a scrolling page, and the search."""
 
 import asyncio
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from ctxstats.core.errors import UserError
 from ctxstats.queries.lookups import Lookups
-from ctxstats.views.live.pages import Page, search_page
+from ctxstats.views.watch.pages import Page, search_page
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
@@ -16,13 +16,14 @@ from textual.containers import VerticalScroll
 from textual.screen import Screen
 from textual.widgets import Input, Static
 
-Write = Callable[[Page], None]
+PageWriter = Callable[[Page], None]
 
-_FRAME = 6
+_FRAME_COLUMNS = 6
 """Columns that the border, the padding, the scroll bar and a gap take."""
 
 
 def key_line(**keys: str) -> Static:
+    """Return the footer that lists the keys, each given as `action=key`."""
     parts = [Text.assemble((key, "bold"), (f" {does}", "dim")) for does, key in keys.items()]
     return Static(Text("   ").join(parts), classes="keys")
 
@@ -35,10 +36,10 @@ class Scroller(VerticalScroll):
     ]
 
 
-class Reader(Screen[None]):
+class DetailScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss")]
 
-    def __init__(self, title: str, write: Write | None) -> None:
+    def __init__(self, title: str, write: PageWriter | None) -> None:
         super().__init__()
         self._write = write
         self._text = Static(Text("Reading…" if write else "", "dim"))
@@ -57,22 +58,22 @@ class Reader(Screen[None]):
             self._show(self._write)
 
     @work(exclusive=True)
-    async def _show(self, write: Write) -> None:
-        page = Page(max(self.app.size.width - _FRAME, 20))
+    async def _show(self, write: PageWriter) -> None:
+        page = Page(max(self.app.size.width - _FRAME_COLUMNS, 20))
         try:
-            # A long session takes seconds to work out, and the keys must still answer.
+            # A long session takes seconds to compute, and the keys must still respond.
             await asyncio.to_thread(write, page)
         except UserError as error:
             page.line(str(error), "red")
         self._text.update(Text("\n").join(page.lines))
 
 
-class Search(Reader):
+class SearchScreen(DetailScreen):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("slash", "again")]
 
     def __init__(self, lookups: Lookups) -> None:
         super().__init__("Found", None)
-        self._archive = lookups
+        self._lookups = lookups
 
     def compose(self) -> ComposeResult:
         words = Input(placeholder='words, or a "phrase" in quotes')
@@ -85,7 +86,7 @@ class Search(Reader):
         self.query_one(Input).focus()
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        self._write = partial(search_page, self._archive, event.value)
+        self._write = partial(search_page, self._lookups, event.value)
         self._fill()
         self._scroller.scroll_home(animate=False)
         self._scroller.focus()

@@ -1,1 +1,0 @@
-"""`watch`: the live screen, and the same changes as lines of JSON."""

@@ -1,0 +1,1 @@
+"""The live screen of `watch`, and its stream of JSON lines."""
