@@ -11,7 +11,6 @@ from ctxstats.cli import options
 from ctxstats.cli.console import read_store
 from ctxstats.cli.output import add_output_options, chosen_format, open_output
 from ctxstats.core.errors import UserError, install_advice
-from ctxstats.store.filters import Filters
 from ctxstats.views.json_output import json_document, report_entry, stream_json_document
 
 if TYPE_CHECKING:
@@ -69,7 +68,7 @@ def _select(args: argparse.Namespace, db: Connection) -> "ExportSelection":
     from ctxstats.queries.export import ExportSelection
 
     filters = options.filters_of(args, db)
-    if args.all or filters != Filters():
+    if args.all or filters.is_narrowed:
         if args.sessions:
             raise UserError("Name sessions, or select them with --all or filters, not both.")
         return ExportSelection(db, filters, share=args.share)

@@ -7,7 +7,7 @@ from ctxstats.cli.console import is_recording, read_store
 from ctxstats.queries.plugins import plugin_costs
 from ctxstats.views.json_output import lower_bound_entry
 from ctxstats.views.listings import show_nothing
-from ctxstats.views.plugins_screen import show_bills
+from ctxstats.views.plugins_screen import bill_sentence, show_bills
 from ctxstats.views.terminal import Screen
 from msgspec.structs import asdict
 
@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
         costs = plugin_costs(store.db, filters)
     if args.json:
         entries = [
-            asdict(bill) | {"cost_usd": bill.cost_usd, "summary": sentence(bill, costs.spent)}
+            asdict(bill) | {"cost_usd": bill.cost_usd, "summary": bill_sentence(bill, costs.spent)}
             for bill in costs.bills[: args.limit]
         ]
         store.print_json(

@@ -14,6 +14,7 @@ from ctxstats.core.paths import Paths
 from ctxstats.daemon import control
 from ctxstats.queries.board import Board, follow_boards
 from ctxstats.queries.projects import find_project
+from ctxstats.views.watch.json_stream import ChangeStream
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +56,7 @@ def _has_terminal() -> bool:
 
 def _stream(boards: Iterable[Board]) -> None:
     """Print a line of JSON for each change, until the reader closes the pipe."""
-    changes = Changes()
+    changes = ChangeStream()
     # Without this, `watch --json | head -1` would last until the next change.
     reader_gone = select.poll()
     reader_gone.register(sys.stdout, 0)

@@ -12,7 +12,7 @@ import msgspec
 from ctxstats import __version__
 from ctxstats.events.reports import Strategy
 from ctxstats.queries import team_push
-from ctxstats.queries.compare import Candidate
+from ctxstats.queries.compare import load_candidate
 from ctxstats.queries.team_push import PushCandidate
 from ctxstats.sharing import public_names as public
 from ctxstats.sharing.steps import shared_steps
@@ -149,10 +149,7 @@ def _build_record(
     report, calls = load_report(db, session), team_push.calls_of(db, number)
     requests, compactions = team_push.requests_of(db, number), team_push.compactions_of(db, number)
     gaps = team_push.gaps_of(db, number)
-    # The local `compare` decides which plugins show in a session, and what their models cost.
-    candidate = Candidate(report, set(report.details.plugins))
-    for bill in team_push.bills_of(db, number):
-        candidate.add_bill(bill)
+    candidate = load_candidate(db, report)
     summary = shared_summary(report, key)
     fit = report.signals.get("derived.context_fit_by_strategy")
     strategy = fit.value[0]["strategy"] if fit and fit.value else None

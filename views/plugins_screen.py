@@ -30,7 +30,7 @@ def show_bills(screen: Screen, bills: list[Bill], spent: Totals, limit: int) -> 
     for bill in bills[:limit]:
         name = hook_name(bill.name) if bill.kind == "hook" else server_name(bill.name)
         heading = Text.assemble((sanitize(name), "bold"), (f" ({_KINDS[bill.kind]}) ", "dim"))
-        screen.line(heading + Text(_sentence(bill, spent)))
+        screen.line(heading + Text(bill_sentence(bill, spent)))
         for label, facts in _evidence(bill):
             if facts:
                 screen.block(f"  {label}", [facts], 12, "dim")
@@ -44,7 +44,7 @@ def show_bills(screen: Screen, bills: list[Bill], spent: Totals, limit: int) -> 
     screen.next_step("Do that as you work:", "ctx-stats bench trial PLUGIN")
 
 
-def _sentence(bill: Bill, spent: Totals) -> str:
+def bill_sentence(bill: Bill, spent: Totals) -> str:
     clauses = []
     if bill.cost_usd:
         whole = f"the {format_cost(spent)}" if spent.lower_bound else "all"

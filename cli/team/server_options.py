@@ -8,6 +8,7 @@ from ctxstats.cli import options
 from ctxstats.core.config import load_config
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
+from ctxstats.queries.scope import check_period
 from ctxstats.team.clickhouse.address import parse_address
 from ctxstats.team.clickhouse.connection import Connection
 from ctxstats.team.clickhouse.scanner import Scanner, TeamFilters
@@ -44,7 +45,7 @@ def server_connection(args: argparse.Namespace) -> Connection:
 
 @contextmanager
 def open_scanner(args: argparse.Namespace) -> Iterator[Scanner]:
-    options.check_period(args)
+    check_period(args.since, args.until)
     with closing(server_connection(args)) as connection:
         require_extra("clickhouse")
         yield Scanner(connection, _filters(args))
