@@ -1,10 +1,13 @@
 """`ctx-stats help`: the list of commands, one command's help, or the whole reference."""
 
 import argparse
+from collections.abc import Iterator
+from pathlib import Path
+from string import Template
 
+from ctxstats.cli.examples import EXIT_CODES, examples_of
 from ctxstats.cli.main import COMMANDS, GROUPS, OVERVIEW, parser_of
-from ctxstats.cli.mistakes import no_command
-from ctxstats.cli.parser import WRONG_USE
+from ctxstats.cli.parser import USAGE_ERROR, sub_commands, unknown_command
 
 _OPENING = f"""\
 usage: ctx-stats [COMMAND] [OPTIONS]
@@ -25,8 +28,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if args.markdown:
-        from ctxstats.cli.reference import command_reference
-
         print(command_reference(), end="")
     elif not args.command:
         print(_overall(args.all))
@@ -34,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
         parser_of(args.command[0]).parse_args([*args.command[1:], "--help"])
     else:
         parser = parser_of("help")
-        parser.exit(WRONG_USE, no_command(args.command[0], COMMANDS) + "\n")
+        parser.exit(USAGE_ERROR, unknown_command(args.command[0], COMMANDS) + "\n")
     return 0
 
 
@@ -48,3 +49,47 @@ def _overall(in_full: bool) -> str:
     ]
     rest = "\n".join(f"{title + ':':<19}{' '.join(GROUPS[title])}" for title in named)
     return "\n\n".join(filter(None, [_OPENING, *blocks, rest, _CLOSING]))
+
+
+def command_reference() -> str:
+    template = Path(__file__).parents[1] / "views/templates/commands.md"
+    index = [
+        f"| {title} | " + ", ".join(f"[`{name}`](#ctx-stats-{name})" for name in commands) + " |"
+        for title, commands in GROUPS.items()
+    ]
+    return Template(template.read_text(encoding="utf-8")).substitute(
+        index="\n".join(index),
+        exit_codes="\n".join(f"| {code} | {meaning} |" for code, meaning in EXIT_CODES.items()),
+        commands="\n\n".join(
+            block for name in ("overview", *COMMANDS) for block in _blocks(parser_of(name))
+        ),
+    )
+
+
+def _blocks(parser: argparse.ArgumentParser, summary: str = "") -> Iterator[str]:
+    yield f"{'###' if summary else '##'} {parser.prog}"
+    sentence = summary and f"{summary[0].upper()}{summary[1:]}."
+    yield " ".join(filter(None, [sentence, parser.description]))
+    if rows := [_row(action) for action in parser._actions if _is_listed(action)]:
+        yield "\n".join(["| argument | meaning |", "|---|---|", *rows])
+    if parser.epilog:
+        yield f"```text\n{parser.epilog}\n```"
+    if examples := examples_of(parser.prog):
+        yield "\n".join(["```sh", *examples, "```"])
+    for text, inner in sub_commands(parser).values():
+        yield from _blocks(inner, text)
+
+
+def _is_listed(action: argparse.Action) -> bool:
+    unlisted = (argparse._HelpAction, argparse._SubParsersAction)
+    return not isinstance(action, unlisted) and action.help != argparse.SUPPRESS
+
+
+def _row(action: argparse.Action) -> str:
+    value = str(action.metavar or action.dest.upper())
+    shapes = {0: "", "?": f"[{value}]", "*": f"[{value}…]", "+": f"{value}…", None: value}
+    written = f"{', '.join(action.option_strings)} {shapes.get(action.nargs, value)}".strip()
+    meaning = (action.help or "").replace("%%", "%").replace("|", "\\|")
+    if action.choices:
+        meaning += ". One of " + ", ".join(f"`{choice}`" for choice in action.choices)
+    return f"| `{written}` | {meaning} |"

@@ -172,11 +172,10 @@ def _dispatch(words: list[str]) -> int:
     elif not first or first.startswith("-"):
         args = parser_of("overview").parse_args(words)
     else:
-        from ctxstats.cli.mistakes import no_command
-        from ctxstats.cli.parser import WRONG_USE
+        from ctxstats.cli.parser import USAGE_ERROR, unknown_command
 
-        print(no_command(first, COMMANDS), file=sys.stderr)
-        return WRONG_USE
+        print(unknown_command(first, COMMANDS), file=sys.stderr)
+        return USAGE_ERROR
     return int(args.run(args))
 
 

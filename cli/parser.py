@@ -2,11 +2,15 @@
 
 import argparse
 import sys
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from importlib import import_module
 from typing import Any, NoReturn
 
 from ctxstats.core.errors import UserError
+from ctxstats.core.sanitize import sanitize
 
-WRONG_USE = 2
+USAGE_ERROR = 2
 
 FILTERS = ("--since", "--until", "--project", "--machine", "--file")
 
@@ -42,20 +46,17 @@ class Parser(argparse.ArgumentParser):
         return super().format_help(*args, **options) + (examples and f"\nexamples:\n{examples}")
 
     def error(self, message: str) -> NoReturn:
-        from ctxstats.cli.mistakes import complaint
 
         if (choices := sub_commands(self)) and "arguments are required" in message:
             message = f"an action is required.\nChoose from: {', '.join(choices)}"
-        print(complaint(self.prog, message), file=sys.stderr)
-        raise SystemExit(WRONG_USE)
+        print(usage_error(self.prog, message), file=sys.stderr)
+        raise SystemExit(USAGE_ERROR)
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:  # noqa: ANN401
         """A sub-command refuses what is left over itself, since only it knows its flags."""
         parsed, left = super().parse_known_args(args, namespace)
         if left:
-            from ctxstats.cli.mistakes import left_over
-
-            self.error(left_over(left, self._option_string_actions))
+            self.error(_unrecognized(left, self._option_string_actions))
         return parsed, left
 
     def _get_value(self, action: argparse.Action, arg_string: str) -> object:
@@ -67,9 +68,7 @@ class Parser(argparse.ArgumentParser):
 
     def _check_value(self, action: argparse.Action, value: object) -> None:
         if action.choices is not None and value not in action.choices:
-            from ctxstats.cli.mistakes import wrong_choice
-
-            self.error(wrong_choice(action, str(value)))
+            self.error(_wrong_choice(action, str(value)))
 
 
 def sub_commands(parser: argparse.ArgumentParser) -> dict[str, tuple[str, argparse.ArgumentParser]]:
@@ -84,3 +83,56 @@ def sub_commands(parser: argparse.ArgumentParser) -> dict[str, tuple[str, argpar
 
 def _formatter(prog: str) -> argparse.HelpFormatter:
     return argparse.RawDescriptionHelpFormatter(prog, max_help_position=26)
+
+
+_FLAGS_OF_MAIN = ("--debug", "--version")
+
+
+def usage_error(prog: str, message: str) -> str:
+    ending = "" if message.endswith((".", "?")) else "."
+    return sanitize(f"{prog}: {message}{ending}\nSee `{prog} --help`.")
+
+
+def unknown_command(typed: str, commands: Iterable[str]) -> str:
+    return usage_error("ctx-stats", f"no command {typed!r}.{_guess(typed, commands)}")
+
+
+def _unrecognized(words: list[str], flags: Iterable[str]) -> str:
+    flag = next((word.partition("=")[0] for word in words if word.startswith("-")), None)
+    if flag is None:
+        return f"one word too many: {words[0]!r}"
+    if flag == "--version":
+        return "--version goes alone: `ctx-stats --version`"
+    # Without their dashes, or any two flags would look alike.
+    bare = {known.lstrip("-"): known for known in (*flags, *_FLAGS_OF_MAIN)}
+    closest = _closest(flag.lstrip("-"), bare)
+    return f"no option {flag}." + (f" Did you mean `{bare[closest]}`?" if closest else "")
+
+
+def _wrong_choice(action: argparse.Action, typed: str) -> str:
+    choices = [str(choice) for choice in action.choices or ()]
+    flags = action.option_strings
+    lead = f"{flags[0]} does not take" if flags else f"no {action.dest}"
+    return f"{lead} {typed!r}.{_guess(typed, choices)}\nChoose from: {', '.join(choices)}"
+
+
+def _guess(typed: str, known: Iterable[str]) -> str:
+    closest = _closest(typed, known)
+    return f" Did you mean `{closest}`?" if closest else ""
+
+
+def _closest(typed: str, known: Iterable[str]) -> str | None:
+    typed, names = typed.lower(), list(known)
+    begun = [name for name in names if typed and name.startswith(typed)]
+    return next(iter(get_close_matches(typed, begun or names, 1, 0 if begun else 0.6)), None)
+
+
+def add_actions(
+    parser: argparse.ArgumentParser, package: str, summaries: Mapping[str, str]
+) -> None:
+    actions = parser.add_subparsers(dest="action", required=True)
+    for name, summary in summaries.items():
+        module = import_module(f".{name}", package)
+        action = actions.add_parser(name, help=summary)
+        module.configure(action)
+        action.set_defaults(run=module.run)

@@ -2,7 +2,7 @@
 
 import argparse
 
-from ctxstats.cli.actions import add_actions
+from ctxstats.cli.parser import add_actions
 
 ACTIONS = {
     "init": "write a commented suite for this repository",
