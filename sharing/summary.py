@@ -150,12 +150,14 @@ def shared_entry(report: Report, label: str) -> SharedEntry:
     times: dict[str, Any] = {
         "started_at": iso_timestamp(shared.started_at),
         "last_at": iso_timestamp(shared.last_at),
-        "compaction_rows": [
-            SharedCompaction(**asdict(row) | {"at": iso_timestamp(row.at)})
-            for row in shared.compaction_rows
-        ],
+        "compaction_rows": list(map(_with_iso_time, shared.compaction_rows)),
     }
     return SharedEntry(**asdict(shared) | times)
+
+
+def _with_iso_time(row: SharedCompaction[float]) -> SharedCompaction[str | None]:
+    fields: dict[str, Any] = asdict(row) | {"at": iso_timestamp(row.at)}
+    return SharedCompaction(**fields)
 
 
 def shared_reasons(reasons: Iterable[Reason]) -> list[Reason]:

@@ -329,7 +329,7 @@ class _Folders:
         return None
 
     def _by_codex_name(self, key: str) -> str | None:
-        """Codex names a worktree after its repository's folder."""
+        """Return the only project named like this worktree, as Codex names its own."""
         if key in self._probed or not client_worktree(key):
             return None
         named = self._by_name.get(last_name(key), ())
