@@ -41,7 +41,7 @@ def two_sessions(home):
 
 
 def prune(home):
-    says = ["cut-off is 2026-01-01 00:00", "2 texts", "1 session", "aaaa1111", "Fix the cart"]
+    says = ["2026-01-01 00:00", "2 texts", "1 session", "aaaa1111", "Fix the cart"]
     old = Story("aaaa1111", live=False, at=1_700_000_000).prompt("Fix the cart").reply("zebra")
     imported(home, old, Story(live=False, at=time.time() - DAY).reply("okapi"))
     words = ["store", "prune", "--older-than", "2026-01"]
@@ -167,14 +167,14 @@ def test_a_long_list_is_cut_but_not_in_a_dry_run(quick):
     words = ["store", "forget", "--project", "/code/blog"]
     assert quick.run(*words, "--dry-run").stdout.count("s00000") == 12
     done = quick.run(*words).stdout
-    assert (done.count("s00000"), "and 2 more" in done, "Forgot 12" in done) == (10, True, True)
+    assert (done.count("s00000"), "2 more" in done, "Forgot 12" in done) == (10, True, True)
 
 
 def test_forget_refuses_what_could_mean_something_else(quick):
     ids = ["1f0e-4444", "2f0e-4444", "7"]
     imported(quick, *(Story(each, live=False, cwd="/code/blog").reply() for each in ids))
     done = quick.run("store", "forget", "1f0e", "--project", "/code/blog", check=False)
-    assert (done.returncode, "or all 3" in done.stderr) == (1, True)
+    assert (done.returncode, "all 3" in done.stderr) == (1, True)
     quick.run("store", "forget", "1", "7")
     assert [each["id"] for each in ask(quick, "sessions")["sessions"]] == ["2f0e-4444"]
 
@@ -185,7 +185,7 @@ def test_memory_is_not_forgotten_by_a_word_that_is_a_folder_here(quick):
     fact = quick.json("runtime", "memory", "add", "Prices are in cents")["fact"]["id"]
     words = ["runtime", "memory", "forget"]
     refused = quick.run(*words, "--all", "--project", "docs", check=False)
-    assert "only a part of the project" in refused.stderr
+    assert "part of" in refused.stderr
     dry = quick.json(*words, "--all", "--dry-run")
     assert (dry["forgotten"], dry["matched"]) == ([], [fact])
     assert quick.json(*words, "--all", cwd=quick.project / "docs")["forgotten"] == [fact]

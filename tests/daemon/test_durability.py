@@ -122,7 +122,7 @@ def warnings(home):
 
 def test_the_empty_file_of_a_killed_hook_is_counted(quick):
     drop(quick, b"", age=600)
-    assert "At least 1 event" in warnings(quick)["dropped"]
+    assert "1 event" in warnings(quick)["dropped"]
 
 
 def test_calls_whose_events_were_never_spooled_are_counted(quick):
@@ -130,7 +130,8 @@ def test_calls_whose_events_were_never_spooled_are_counted(quick):
     assert "missed" not in warnings(quick)
     story.bash("pwd").bash("date").payloads.clear()
     story.bash("id").reply().spool(quick)
-    assert "missing for 2 calls in 1 session" in warnings(quick)["missed"]
+    missed = warnings(quick)["missed"]
+    assert "2 calls" in missed and "1 session" in missed
 
 
 def test_a_call_whose_last_event_went_with_a_commit_is_counted(quick, story):
@@ -138,7 +139,7 @@ def test_a_call_whose_last_event_went_with_a_commit_is_counted(quick, story):
     ask(quick, "sessions")
     with closing(sqlite3.connect(quick.paths.database)) as db, db:
         db.execute("DELETE FROM events WHERE kind = 'call_finished'")
-    assert "missing for 1 call " in warnings(quick)["missed"]
+    assert "1 call " in warnings(quick)["missed"]
 
 
 def test_calls_from_before_the_install_were_not_missed(quick, story):

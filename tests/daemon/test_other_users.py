@@ -67,7 +67,7 @@ def test_a_socket_folder_that_was_planted_is_refused(home, story, planted):
     else:
         as_nobody('mkdir -m 777 "$1" && : >"$1/daemon.sock"', folder)
 
-    assert "is a link or another user's" in home.run("daemon", "start", check=False).stderr
+    assert "another user" in home.run("daemon", "start", check=False).stderr
     assert "shorter path" in home.run("doctor", "--json", check=False).stdout
     assert stat.S_IMODE(folder.stat().st_mode) == 0o777
     story.prompt().reply().spool(home)

@@ -1,10 +1,10 @@
-"""A watcher's fault must not end the daemon."""
+"""A watcher's error must not end the daemon."""
 
 import anyio
 from ctxstats.daemon.ingest import watching
 
 
-def test_a_fault_after_the_watch_has_begun_falls_back_on_polling(tmp_path, monkeypatch):
+def test_an_error_after_the_watch_has_begun_falls_back_on_polling(tmp_path, monkeypatch):
     class Faulty:
         """As the real one does on a name that is not UTF-8, which macOS can't make."""
 

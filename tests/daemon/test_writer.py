@@ -1,4 +1,4 @@
-"""When the writer loads a running session, and when it works one out in full."""
+"""When the writer loads a running session, and when it recomputes one."""
 
 from unittest.mock import Mock
 
@@ -23,11 +23,11 @@ def test_history_is_added_to_a_running_session_without_loading_it_again(quick, s
 
 
 @pytest.mark.parametrize("keeps_snapshots", [True, False])
-def test_a_compaction_is_worked_out_at_once_only_for_a_plugins_snapshot(
+def test_a_compaction_is_recomputed_at_once_only_for_a_plugins_snapshot(
     quick, story, monkeypatch, keeps_snapshots
 ):
-    monkeypatch.setattr(writer, "_SETTLE_SECONDS", 3600)
-    monkeypatch.setattr(writer, "recompute", work_out := Mock(wraps=writer.recompute))
+    monkeypatch.setattr(writer, "_RECOMPUTE_SECONDS", 3600)
+    monkeypatch.setattr(writer, "recompute", recompute := Mock(wraps=writer.recompute))
 
     async def work(recorder):
         await recorder.ingest_spool()
@@ -36,7 +36,7 @@ def test_a_compaction_is_worked_out_at_once_only_for_a_plugins_snapshot(
 
     (story.with_context_mode() if keeps_snapshots else story).prompt().compact().spool(quick)
     with_recorder(quick, work)
-    assert work_out.call_count == keeps_snapshots
+    assert recompute.call_count == keeps_snapshots
 
 
 def test_a_slow_listing_of_subagents_waits_for_a_question(quick, story, monkeypatch):

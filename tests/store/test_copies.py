@@ -107,7 +107,7 @@ def test_recorded_live_and_then_imported_counts_once(quick, story, tmp_path):
 def test_a_forgotten_parents_messages_pass_to_one_fork(quick):
     first = parent("parent")
     imported(quick, first, first.fork("a").reply(), first.fork("b").wait(9).reply())
-    assert "remain in a, b" in quick.run("store", "forget", "parent").stderr
+    assert "a, b" in quick.run("store", "forget", "parent").stderr
     assert requests_by_session(quick) == {"a": 3, "b": 1}
     quick.run("store", "forget", "a")
     assert requests_by_session(quick) == {"b": 3}

@@ -75,13 +75,13 @@ def test_each_step_of_a_familys_life_is_linear(tmp_path, shape):
 
 @pytest.mark.parametrize("chunk_bytes", [2_000, 1_000_000])
 @pytest.mark.parametrize("shape", [shapes.forks, shapes.forks_of_an_old_client, shapes.codex_forks])
-def test_a_live_fork_has_no_other_session_worked_out_again(quick, monkeypatch, shape, chunk_bytes):
+def test_a_live_fork_has_no_other_session_recomputed(quick, monkeypatch, shape, chunk_bytes):
     parent, *siblings, newest = shape(3, CALLS)
     for log in (parent, *siblings):
         shapes.write_log(log, quick)
     quick.run("import")
     monkeypatch.setattr(tailer, "_CHUNK_BYTES", chunk_bytes)
-    monkeypatch.setattr(writer, "recompute", work_out := Mock(wraps=writer.recompute))
+    monkeypatch.setattr(writer, "recompute", recompute := Mock(wraps=writer.recompute))
     shapes.write_log(newest, quick)
     steps(quick, CatchUp(timeout=60))
-    assert [call.args[0].id for call in work_out.call_args_list] == [newest.id]
+    assert [call.args[0].id for call in recompute.call_args_list] == [newest.id]

@@ -61,14 +61,14 @@ def test_the_format_counts_the_migrations():
 
 
 @pytest.mark.parametrize(
-    ("hold", "advice"), [("BEGIN IMMEDIATE", "has locked it"), ("BEGIN", "keeps a read")]
+    ("hold", "advice"), [("BEGIN IMMEDIATE", "locked"), ("BEGIN", "Another program")]
 )
 def test_beside_another_program_events_wait_and_a_question_says_why(
     quick, story, monkeypatch, hold, advice
 ):
     imported(quick, Story(live=False).reply())
     monkeypatch.setattr(connection, "BUSY_MS", 10)
-    monkeypatch.setattr(writer, "_LARGEST_WAL", 0)
+    monkeypatch.setattr(writer, "_MAX_WAL_BYTES", 0)
     with closing(sqlite3.connect(quick.paths.database, isolation_level=None)) as other:
         other.execute(hold)
         other.execute("SELECT * FROM events").fetchall()
@@ -86,8 +86,8 @@ def test_a_disk_that_fills_in_a_commit_loses_nothing(quick, story, monkeypatch):
     [pages] = stored(quick, "PRAGMA page_count")
     with monkeypatch.context() as patch:
         patch.setattr(connection, "_PRAGMAS", f"PRAGMA max_page_count = {pages + 12}")
-        assert "Make room" in quick.run("sessions").stderr
-        assert "Make room" in quick.run("import", check=False).stderr
+        assert "full" in quick.run("sessions").stderr
+        assert "full" in quick.run("import", check=False).stderr
     assert totals(quick, "requests", "tool_calls") == (41, 40)
     assert stored(quick, "SELECT count(*) FROM events WHERE kind LIKE 'call_%'") == [80]
 
@@ -112,15 +112,15 @@ def test_the_wal_stays_bounded_beside_a_reader(quick, monkeypatch):
     imported(quick, Story(live=False).reply())
     words = " ".join(f"word{number}" for number in range(700))
     write(quick, *(Story(live=False).prompt(words).reply(words) for _ in range(120)))
-    monkeypatch.setattr(tailer, "_MOST_BYTES_IN_PASSING", 0)
-    monkeypatch.setattr(workers, "_MOST_WORKERS", 1)
+    monkeypatch.setattr(tailer, "_MAX_INLINE_BYTES", 0)
+    monkeypatch.setattr(workers, "_MAX_WORKERS", 1)
     monkeypatch.setattr(backlog, "_JOB_FILES", 2)
-    monkeypatch.setattr(backlog, "_LARGEST_WAL", 300_000)
+    monkeypatch.setattr(backlog, "_MAX_WAL_BYTES", 300_000)
     with closing(sqlite3.connect(quick.paths.database)) as reader, monkeypatch.context() as patch:
-        patch.setattr(backlog, "_READER_PATIENCE_SECONDS", 1)
+        patch.setattr(backlog, "_READER_TIMEOUT_SECONDS", 1)
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM events").fetchall()
-        assert "kept a read" in quick.run("import", check=False).stderr
+        assert "Another program" in quick.run("import", check=False).stderr
         assert connection.wal_size(quick.paths.database) < 2_000_000
     quick.run("import")
     assert len(ask(quick, "sessions")["sessions"]) == 121

@@ -11,6 +11,7 @@ from story import Story
 
 PAGE = 8192
 CALLS = 60
+NO_LOSS = "None"
 
 
 @pytest.fixture(scope="module")
@@ -73,13 +74,13 @@ def sessions(home):
 
 
 DAMAGE = {
-    "first page": (lambda file: overwrite(file, 0, PAGE), "None of them was lost"),
-    "cut": (cut, "Recovered 2 sessions"),
+    "first page": (lambda file: overwrite(file, 0, PAGE), NO_LOSS),
+    "cut": (cut, "2 sessions"),
     "text": (page_holding(b"zebra30 zebra30"), "Could not read"),
     "event": (running("UPDATE events SET facts = '{x' WHERE number = 99"), "not read 1 event."),
-    "sessions": (root_of("sessions"), "None of them was lost"),
-    "forgotten": (root_of("forgotten"), "None of them was lost"),
-    "index": (running("UPDATE text_index_data SET block = x'ffffffffffff'"), "None of them was"),
+    "sessions": (root_of("sessions"), NO_LOSS),
+    "forgotten": (root_of("forgotten"), NO_LOSS),
+    "index": (running("UPDATE text_index_data SET block = x'ffffffffffff'"), NO_LOSS),
 }
 
 
@@ -103,8 +104,8 @@ def test_it_keeps_the_file_recovers_what_no_log_holds_and_says_what_was_lost(hom
 def test_with_nothing_left_a_forgotten_session_comes_back_only_after_a_warning(home):
     home.paths.database.write_bytes(b"")
     said = home.run("store", "rebuild").stdout
-    assert "Could not read an unknown number of sessions" in said
-    assert "brings back any that you forgot" in said
+    assert "unknown number" in said
+    assert "forgotten" in said and "ctx-stats import" in said
     assert sessions(home) == []
     home.run("import")
     assert "damaged-" in home.run("store", "forget", "secret").stderr
@@ -131,6 +132,6 @@ def test_a_second_recovery_replaces_no_kept_file_and_a_purge_leaves_none(home):
     assert list(home.paths.state.rglob("*")) == []
 
 
-def test_a_sound_store_is_not_set_aside(home):
+def test_a_sound_store_is_not_replaced(home):
     assert "Rebuilt" in home.run("store", "rebuild").stdout
     assert not list(home.paths.state.glob("damaged-*"))

@@ -82,7 +82,7 @@ def test_a_password_that_is_the_projects_name_leaves_the_paths_alone(quick):
     assert stored(quick, "SELECT path FROM files") == ["/code/shop2024/cart.py"]
 
 
-def test_the_runtimes_text_is_masked_when_the_session_comes_to_rest(quick):
+def test_the_runtimes_text_is_masked_when_the_session_goes_idle(quick):
     story = naming(Story(cwd=quick.project))
     site = Workspace.at(quick.project, quick.paths, Config())
     with site.db() as db:

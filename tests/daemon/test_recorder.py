@@ -1,4 +1,4 @@
-"""What the writer does unasked: readings, summaries, probes and other sessions' logs."""
+"""What the writer does by itself: readings, summaries, probes and other sessions' logs."""
 
 import hashlib
 import json
@@ -66,14 +66,14 @@ def test_an_idle_session_is_summarised_in_the_configured_folder(quick):
 
 
 def test_a_summary_is_written_again_once_the_workers_have_read_its_log(quick, story, monkeypatch):
-    monkeypatch.setattr(tailer, "_MOST_BYTES_IN_PASSING", 0)
+    monkeypatch.setattr(tailer, "_MAX_INLINE_BYTES", 0)
     story.prompt().reply().end().spool(quick)
     quick.run("import")
     assert totals(quick, "requests") == 1
     assert summary(quick, story)["requests"] == 1
 
 
-def test_a_failing_follower_costs_no_answer_and_logs_no_secret(quick, story, monkeypatch):
+def test_a_failing_listener_costs_no_answer_and_logs_no_secret(quick, story, monkeypatch):
     def fail(*_):
         raise KeyError(f"{story.id} ghp_{'Kv3m' * 9}")
 
@@ -127,7 +127,7 @@ def test_a_worktree_belongs_to_its_repository(quick):
 
 def test_install_reads_history_and_then_follows_unhooked_sessions_and_codex(quick):
     write(quick, Story(live=False).prompt().reply())
-    assert "in the background" in quick.run("install").stdout
+    assert "background" in quick.run("install").stdout
     write(quick, Story(live=False).prompt().reply())
     assert totals(quick, "requests") == 2
     rollout = quick.path / ".codex/sessions/2026/03/02/rollout-1.jsonl"
@@ -165,14 +165,14 @@ def test_an_idle_writer_opens_no_unchanged_or_failing_file_again(quick, monkeypa
     assert totals(quick, "requests") == 2
 
 
-def test_a_broken_config_holds_events_back_until_it_is_mended(quick, story):
+def test_a_broken_config_holds_events_back_until_it_is_fixed(quick, story):
     configure(quick, "[store]\ntxet = false")
     story.prompt().reply().spool(quick)
-    assert "line 2" in quick.run("daemon", "start", check=False).stderr
+    assert "txet" in quick.run("daemon", "start", check=False).stderr
     assert quick.json("sessions").items() >= {"partial": True, "sessions": []}.items()
     configure(quick, "")
     quick.run("daemon", "start")
     configure(quick, "[store")
     story.reply().spool(quick)
     assert totals(quick, "requests") == 2
-    assert "previous settings stay in force" in quick.run("usage").stderr
+    assert "config.toml" in quick.run("usage").stderr

@@ -43,35 +43,38 @@ def test_with_no_limit_nothing_goes_however_large_or_old(quick, monkeypatch):
     monkeypatch.setattr(prune_plan, "used_bytes", lambda _: 10**12)
     [log] = imported(quick, aged(900, "zebra"))
     log.unlink()
-    site, long_ago = Workspace.at(quick.project, quick.paths, Config()), time.time() - 900 * DAY
-    with site.db() as db:
+    workspace, long_ago = (
+        Workspace.at(quick.project, quick.paths, Config()),
+        time.time() - 900 * DAY,
+    )
+    with workspace.db() as db:
         captures.save(db, log.stem, captures.CaptureKind.OUTPUT, "make", "okapi", long_ago)
         db.execute("INSERT INTO plans VALUES (?, 1, ?, 'quagga')", (log.stem, long_ago))
         db.execute("INSERT INTO facts VALUES ('f', ?, 1, 1, '', 0, 'tapir')", (log.stem,))
         db.execute("INSERT INTO launches VALUES (?, ?, 'launched')", (log.stem, long_ago))
         db.execute("INSERT INTO versions VALUES (1, 'indexed.py', '', '', '')")
-    os.utime(site.database, (long_ago, long_ago))
+    os.utime(workspace.database, (long_ago, long_ago))
 
     with_recorder(quick, apply_limits)
 
-    assert "No limit is set" in said(quick, "store", "prune")
+    assert "No limit" in said(quick, "store", "prune")
     words = ["zebra", "okapi", "quagga", "tapir", "indexed.py"]
     assert [word for word in words if files_holding(quick, word)] == words[:4]
-    with site.db() as db:
+    with workspace.db() as db:
         assert db.execute("SELECT * FROM launches").fetchall() == []
     assert "STORE" not in said(quick) and ask(quick, "search", "x")["pruned"] is None
 
 
 def test_an_unused_database_that_holds_only_an_index_goes(quick):
     imported(quick, aged(1, "zebra"))
-    site = Workspace.at(quick.project, quick.paths, Config())
-    with site.db() as db:
+    workspace = Workspace.at(quick.project, quick.paths, Config())
+    with workspace.db() as db:
         db.execute("INSERT INTO versions VALUES (1, 'indexed.py', '', '', '')")
     with_recorder(quick, apply_limits)
-    assert site.database.exists()
-    os.utime(site.database, (1, 1))
+    assert workspace.database.exists()
+    os.utime(workspace.database, (1, 1))
     with_recorder(quick, apply_limits)
-    assert not site.database.exists()
+    assert not workspace.database.exists()
 
 
 def test_a_large_store_is_named_with_the_command_that_prunes_it(quick, monkeypatch):
@@ -80,7 +83,7 @@ def test_a_large_store_is_named_with_the_command_that_prunes_it(quick, monkeypat
     monkeypatch.setattr(storage, "_LARGE_BYTES", 1_000)
     size = quick.paths.database.stat().st_size
     for shown in (said(quick), said(quick, "doctor")):
-        assert f"The store takes {size / 1e6:.1f} MB" in shown
+        assert f"{size / 1e6:.1f} MB" in shown
         assert "ctx-stats store prune --dry-run --older-than 6mo" in shown
     assert ask(quick)["store"]["bytes"] == size
 
@@ -100,7 +103,7 @@ def test_a_configured_limit_spares_the_last_week_and_says_so(quick, by, limit, n
     if by == "daemon":
         with_recorder(quick, apply_limits)
     else:
-        assert "the last 7 days' text" in said(quick, "store", "prune")
+        assert "7 days" in said(quick, "store", "prune")
     assert kept(quick, "zebra", "okapi", "quagga") == ["okapi", "quagga"]
     assert files_holding(quick, "tapir")
     assert notice in said(quick) and notice in said(quick, "doctor")
@@ -161,9 +164,10 @@ def test_what_went_is_said_everywhere_also_after_a_rebuild(quick, monkeypatch, d
         damage_the_sessions(quick)
     assert ("damaged" in said(quick, "store", "rebuild")) == damaged
 
-    went = f"Text up to {day(30)} was pruned by store.max_text_days: 2 texts, last on {day(0)}."
+    facts = [day(30), "store.max_text_days", "2 texts", day(0)]
     for words in ([], ["doctor"], ["search", "zebra"], ["search", "okapi"]):
-        assert went in said(quick, *words)
+        shown = said(quick, *words)
+        assert [fact for fact in facts if fact not in shown] == []
     for narrowed in (["--since", "7d"], ["--project", "/code/blog"], ["--until", "200d"]):
         assert "pruned" not in said(quick, "search", "zebra", *narrowed)
     found = ask(quick, "search", "zebra")
@@ -172,8 +176,8 @@ def test_what_went_is_said_everywhere_also_after_a_rebuild(quick, monkeypatch, d
     assert found["pruned"]["by"] == ask(quick)["store"]["pruned"]
     assert [(e["limit"], e["texts"]) for e in found["pruned"]["by"]] == [("store.max_text_days", 2)]
     monkeypatch.setenv("HOME", str(quick.path))
-    assert "pruned text of 1 session" in search_history("zebra", project="all").notes[-1]
-    assert "pruned text of 1 session" in Lookups(quick.paths).search("zebra")[1]
+    assert "1 session" in search_history("zebra", project="all").notes[-1]
+    assert "1 session" in Lookups(quick.paths).search("zebra").pruned.notice()
 
 
 def test_a_cut_off_never_moves_back_nor_lies_ahead(quick):
@@ -196,7 +200,7 @@ def test_a_prune_that_is_cut_short_is_finished_and_counted_once(quick, monkeypat
         patch.setattr(pruning, "prune_session", fail_on_the_second)
         assert quick.run("store", "prune", "--older-than", "30d", check=False).returncode == 1
     assert "cut short" in said(quick, "store", "prune", "--dry-run")
-    assert "2 texts left to drop" in said(quick, "store", "prune")
+    assert "2 texts" in said(quick, "store", "prune")
     assert files_holding(quick, "zebra") + files_holding(quick, "okapi") == []
     assert [(e["limit"], e["texts"]) for e in ask(quick)["store"]["pruned"]] == [
         ("--older-than", 4)

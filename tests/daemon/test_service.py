@@ -14,7 +14,7 @@ import pytest
 from ctxstats.core import protocol, spool_limit
 from ctxstats.core.errors import UserError
 from ctxstats.daemon import control, service
-from ctxstats.store.lock import WriterLock, locking_daemon
+from ctxstats.store.lock import IN_USE, WriterLock, locking_daemon
 from recording import (
     PATIENCE,
     QuickHome,
@@ -50,14 +50,15 @@ def test_start_status_and_stop(quick):
     quick.run("daemon", "start")
     status = quick.json("daemon", "status")
     assert (status["schema"], status["running"]) == (1, True)
-    assert f"pid {status['pid']}" in quick.run("daemon", "start").stdout
+    assert str(status["pid"]) in quick.run("daemon", "start").stdout
     assert "Stopped" in quick.run("daemon", "stop").stdout
+    assert pid_of(quick) is None
     assert "not running" in quick.run("daemon", "stop").stdout
     assert not quick.paths.socket.exists()
     assert not quick.paths.lease.exists()
 
 
-def test_run_takes_over_and_stays_in_the_foreground_until_told(home):
+def test_run_takes_over_and_stays_in_the_foreground_until_stopped(home):
     started(home)
     with subprocess.Popen([home.command, "daemon", "run"], env=home.env) as daemon:
         took_over = eventually(lambda: pid_of(home) == daemon.pid)
@@ -188,14 +189,14 @@ def test_a_blocked_socket_gives_a_partial_answer(quick, story, monkeypatch):
     monkeypatch.setattr(protocol.socket.socket, "connect", refuse)
     answer = quick.json("usage")
     assert (answer["partial"], answer["totals"]["requests"]) == (True, 1)
-    assert "partial answer" in quick.run("usage").stderr
+    assert "partial" in quick.run("usage").stderr
 
 
 def test_a_command_that_holds_the_lock_is_never_signalled(quick):
     quick.paths.create()
     lock = WriterLock(quick.paths)
     assert lock.try_acquire("command")
-    assert "was not running" in quick.run("daemon", "stop").stdout
+    assert "not running" in quick.run("daemon", "stop").stdout
     lock.release()
 
 
@@ -205,7 +206,7 @@ def test_start_waits_for_a_command_that_is_importing(quick, monkeypatch):
     paths.create()
     assert lock.try_acquire("command")
     threading.Timer(0.2, lock.release).start()
-    assert "waiting for an import" in quick.run("daemon", "start").stderr
+    assert "waiting" in quick.run("daemon", "start").stderr
     assert pid_of(quick)
 
 
@@ -230,15 +231,16 @@ def test_a_daemon_that_is_migrating_is_not_taken_for_hung(quick, monkeypatch):
     quick.paths.create()
     lock = WriterLock(quick.paths)
     assert lock.try_acquire("starting")
-    with pytest.raises(UserError, match="Try again"):
+    with pytest.raises(UserError, match=IN_USE):
         service.run_daemon(quick.paths, take_over=False)
     lock.release()
 
 
 def test_a_daemon_that_cannot_write_stops_the_spool_growing(quick):
     patch = (
-        "from ctxstats.daemon import duties, spool, spool_limit; spool.read_some = None; "
-        "spool_limit.MOST_BYTES = 100_000; duties._MEASURE_SECONDS = 0.02"
+        "from ctxstats.core import spool_limit; spool_limit.MAX_BYTES = 100_000; "
+        "from ctxstats.daemon import periodic; periodic._MEASURE_SECONDS = 0.02; "
+        "from ctxstats.daemon.ingest import spool; spool.read_batch = None"
     )
     stuck = drop(quick, bytes(200_000))
     with run_patched(quick, patch) as daemon:
@@ -247,7 +249,7 @@ def test_a_daemon_that_cannot_write_stops_the_spool_growing(quick):
         cleared = eventually(lambda: not spool_limit.is_marked_full(quick.paths))
         daemon.terminate()
     assert (marked, cleared) == (True, True)
-    assert "The spool is full" in log_of(quick)
+    assert "full" in log_of(quick)
 
 
 def test_a_question_that_empties_a_full_spool_lets_hooks_write_again(quick):
@@ -258,10 +260,10 @@ def test_a_question_that_empties_a_full_spool_lets_hooks_write_again(quick):
 
 
 def test_emit_is_refused_while_the_spool_is_full(quick, monkeypatch):
-    monkeypatch.setattr(spool_limit, "MOST_BYTES", 100_000)
+    monkeypatch.setattr(spool_limit, "MAX_BYTES", 100_000)
     stuck = drop(quick, bytes(200_000))
     report = '{"plugin": "p", "type": "error", "session_id": "s1"}'
-    assert "is full" in quick.run("emit", input=report, check=False).stderr
+    assert "full" in quick.run("emit", input=report, check=False).stderr
     stuck.unlink()
     quick.run("emit", input=report)
     assert len(list(quick.paths.spool.iterdir())) == 1

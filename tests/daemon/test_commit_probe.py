@@ -21,7 +21,7 @@ def shop(tmp_path):
 
 
 @pytest.fixture
-def asked(monkeypatch):
+def git_runs(monkeypatch):
     """Each time that git ran."""
     runs, query_git = [], commit_probe.query_git
     monkeypatch.setattr(
@@ -71,7 +71,7 @@ def test_a_stash_is_no_commit_but_one_on_another_branch_is(shop):
     assert applied(edited(shop)).value is True
 
 
-def test_a_worktree_that_was_removed_is_asked_after_in_its_project(shop):
+def test_a_worktree_that_was_removed_is_checked_in_its_project(shop):
     worktree = shop.worktree(shop.path / ".claude/worktrees/fix").commit("cart.py", at=START + 60)
     shop.git("worktree", "remove", worktree.path)
     assert applied(edited(worktree)).value is True
@@ -94,32 +94,32 @@ def test_in_a_packed_commits_second_only_the_agents_own_commit_counts(shop):
     assert applied(edited(shop)).value is False
 
 
-def test_it_is_null_and_free_with_no_edit_or_no_repository(shop, asked):
+def test_it_is_null_and_free_with_no_edit_or_no_repository(shop, git_runs):
     refused = Story(cwd=shop.path).edit("cart.py", failed=True).bash("echo x > /tmp/notes")
     assert "No edit" in applied(refused.analysis().session).reason
-    assert "not in a git repository" in applied(Story().edit("cart.py").analysis().session).reason
-    assert asked == []
+    assert "not in a git" in applied(Story().edit("cart.py").analysis().session).reason
+    assert git_runs == []
 
 
-def test_git_runs_only_when_the_repository_has_moved_and_not_once_settled(shop, asked):
+def test_git_runs_only_when_the_repository_has_moved_and_not_once_decided(shop, git_runs):
     now = time.time()
     session = edited(shop, at=now + 10)
-    assert "One within a day will count" in applied(session, now + 20).reason
-    assert len(asked) == 0
+    assert "within a day" in applied(session, now + 20).reason
+    assert len(git_runs) == 0
 
     session = edited(shop, at=now - 60)
     assert [applied(session, now).value for _ in range(3)] == [None] * 3
-    assert len(asked) == 1
+    assert len(git_runs) == 1
     shop.commit("tax.py", "other.py").commit("cart.py")
     assert [applied(session, now + after).value for after in (5, 6, 2 * DAY)] == [True] * 3
-    assert len(asked) == 2
+    assert len(git_runs) == 2
 
 
-def test_false_is_final_unless_the_session_is_resumed(shop, asked):
+def test_false_is_final_unless_the_session_is_resumed(shop, git_runs):
     story = Story(cwd=shop.path).edit("cart.py")
     session = story.analysis().session
     shop.commit("cart.py", at=START + 3 * DAY)
-    assert [applied(session).value, applied(session).value, len(asked)] == [False, False, 1]
+    assert [applied(session).value, applied(session).value, len(git_runs)] == [False, False, 1]
     session.apply(story.wait(3 * DAY).prompt().events())
     assert applied(session, START + 5 * DAY).value is True
 

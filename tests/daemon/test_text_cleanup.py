@@ -6,8 +6,7 @@ from contextlib import closing
 
 import pytest
 from ctxstats.core.config import Config
-from ctxstats.daemon import recompute as settling
-from ctxstats.daemon import text_cleanup
+from ctxstats.daemon import recompute, text_cleanup
 from ctxstats.daemon.listeners.summaries import Summaries
 from ctxstats.daemon.retention import apply_limits
 from ctxstats.daemon.text_cleanup import clear_old_text
@@ -91,7 +90,7 @@ def test_summaries_are_rewritten_in_both_folders_though_disabled_and_none_is_mad
 
 def test_a_session_that_cannot_be_recomputed_keeps_no_quotation(quick, monkeypatch):
     story = summarised(quick, "zebra")
-    monkeypatch.setattr(settling, "_work_out", lambda *_: 1 / 0)
+    monkeypatch.setattr(recompute, "_recompute", lambda *_: 1 / 0)
     quick.run("store", "prune", "--older-than", "0d")
     assert files_holding(quick, "zebra") == []
     assert "zebra" not in str(ask(quick, "show", story.id))
@@ -105,16 +104,17 @@ def test_a_store_that_was_pruned_with_no_record_says_so_and_loses_its_old_quotat
         db.execute("DELETE FROM texts")
         db.execute("INSERT INTO notes VALUES ('redaction_owed', '0')")  # As the migration does.
         db.execute("INSERT INTO text_index (text_index) VALUES ('delete-all')")
-    went = f"Text up to {time.strftime('%Y-%m-%d', time.gmtime())} was pruned, with no record"
+    today = time.strftime("%Y-%m-%d", time.gmtime())
     for _ in ("before the first prune", "after it"):
-        assert went in " ".join(quick.run("search", "zebra").stdout.split())
+        shown = " ".join(quick.run("search", "zebra").stdout.split())
+        assert today in shown and "no record" in shown
         assert [each["texts"] for each in ask(quick)["store"]["pruned"]] == [None]
         with_recorder(quick, apply_limits)
     assert files_holding(quick, "zebra") == []
 
 
 def test_text_that_changes_again_during_the_recomputing_is_cleared_too(quick, monkeypatch):
-    async def recompute(recorder):
+    async def change_and_recompute(recorder):
         async with recorder.writer.transaction() as db:
             await pruning.delete_texts(db, 1)
             await cleanup.mark_text_changed(db, [story.id])
@@ -127,7 +127,7 @@ def test_text_that_changes_again_during_the_recomputing_is_cleared_too(quick, mo
         assert cleanup.marked_sessions(recorder.read_db) == []
 
     story, real = summarised(quick, "zebra"), text_cleanup._recompute
-    monkeypatch.setattr(text_cleanup, "_recompute", recompute)
+    monkeypatch.setattr(text_cleanup, "_recompute", change_and_recompute)
     with_recorder(quick, clear)
     assert files_holding(quick, "zebra") == []
 
@@ -147,7 +147,7 @@ def test_files_that_were_not_rewritten_are_so_by_the_next_call(quick, monkeypatc
     with monkeypatch.context() as patch:
         patch.setattr(Summaries, "on_text_changed", fail)
         if fault is PermissionError:
-            assert "Old text stays in a summary" in with_recorder(quick, change_text)[0]
+            assert "store prune" in with_recorder(quick, change_text)[0]
         else:
             with pytest.raises(ExceptionGroup):
                 with_recorder(quick, change_text)

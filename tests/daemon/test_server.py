@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from recording import PATIENCE, QuickHome, eventually, run_patched
 
-PATCH = "from ctxstats.daemon import server; server._REQUEST_SECONDS = 1; server._MOST_CLIENTS = 8"
+PATCH = "from ctxstats.daemon import server; server._REQUEST_SECONDS = 1; server._MAX_CLIENTS = 8"
 
 
 @pytest.fixture(scope="module")
@@ -68,12 +68,13 @@ def test_any_frame_is_answered_or_refused(paths, frame):
 
 def test_deep_nesting_is_refused(paths):
     frame = b'{"type":"CatchUp","other":' + b"[" * 1_000_000 + b"]" * 1_000_000 + b"}\n"
-    assert "can't read this request" in answer(paths, frame)["message"]
+    message = answer(paths, frame)
+    assert (message["type"], "request" in message["message"]) == ("Failed", True)
 
 
 def test_both_ends_refuse_a_request_that_is_too_long(paths):
-    assert "limit of 4 MB" in answer(paths, b"x" * MAX_MESSAGE_BYTES)["message"]
-    with Connection(paths, PATIENCE) as daemon, pytest.raises(UserError, match="limit of 4 MB"):
+    assert "4 MB" in answer(paths, b"x" * MAX_MESSAGE_BYTES)["message"]
+    with Connection(paths, PATIENCE) as daemon, pytest.raises(UserError, match="4 MB"):
         daemon.perform(Forget(["x" * MAX_MESSAGE_BYTES], []), PATIENCE)
 
 

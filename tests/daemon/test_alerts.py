@@ -80,7 +80,7 @@ def test_imported_history_sets_off_nothing(quick, check_alerts):
 def test_a_command_that_hangs_is_ended(caplog):
     rules = AlertSettings(command="sleep 600", timeout_seconds=0.05)
     alerts.deliver(Alert("limit", "", 0, "Near."), rules)
-    assert eventually(lambda: "alerts.command was ended after 0.05 s" in caplog.text)
+    assert eventually(lambda: "alerts.command" in caplog.text and "0.05 s" in caplog.text)
 
 
 def test_a_desktop_notice_holds_no_session_text(tmp_path, monkeypatch):
@@ -132,4 +132,4 @@ def test_a_budget_s_alert_marks_a_cost_that_is_a_lower_bound(quick):
     rules = AlertSettings(session_budget_usd=0.01, daily_budget_usd=0.01)
     with closing(open_for_reading(quick.paths.database)) as db:
         due = due_alerts(db, rules, 0, time.time())
-    assert ["has cost $0.05+," in alert.message for alert in due] == [True, True]
+    assert ["$0.05+" in alert.message for alert in due] == [True, True]

@@ -1,0 +1,46 @@
+"""The transitions of a session's life cycle."""
+
+import anyio
+import pytest
+from ctxstats.store import lifecycle
+from ctxstats.store.connection import connect
+from story import Story
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Run `steps(db, overview)` on a store whose one session has just ended."""
+
+    async def in_store(steps):
+        async with connect(tmp_path / "store.db") as db:
+            await lifecycle.mark_appended(db, "s1")
+            await steps(db, Story("s1").prompt().reply().end().report().session)
+
+    return lambda steps: anyio.run(in_store, steps)
+
+
+def test_a_result_from_an_older_revision_is_not_saved(run):
+    async def steps(db, overview):
+        [old] = await lifecycle.stale_sessions(db)
+        await lifecycle.mark_appended(db, "s1")
+        assert await lifecycle.save_recomputed(db, [(old, overview, True)]) == set()
+        assert not await lifecycle.mark_failed(db, old)
+        [new] = await lifecycle.stale_sessions(db)
+        assert await lifecycle.save_recomputed(db, [(new, overview, True)]) == {new}
+        assert await lifecycle.stale_sessions(db) == []
+
+    run(steps)
+
+
+@pytest.mark.parametrize(("is_recent", "idle"), [(True, ["s1"]), (False, [])])
+def test_a_recent_session_goes_idle_once_and_only_when_recomputed(run, is_recent, idle):
+    async def steps(db, overview):
+        [session] = await lifecycle.stale_sessions(db)
+        await lifecycle.save_streamed(db, session.number, overview, {}, is_recent=is_recent)
+        assert await lifecycle.newly_idle_sessions(db, 0) == []
+        await lifecycle.save_recomputed(db, [(session, overview, True)])
+        assert await lifecycle.newly_idle_sessions(db, 0) == idle
+        await lifecycle.mark_idle(db, "s1")
+        assert await lifecycle.newly_idle_sessions(db, 0) == []
+
+    run(steps)
