@@ -83,7 +83,7 @@ def show_status(
         screen.line(f"Its scope is {scope_of(parts)}{without and f', without {without}'}.")
     screen.line()
     rows = [(part, "on" if part in parts else "off", SUMMARIES[part]) for part in Part]
-    screen.table([Column(""), Column(""), Column("", least=20, style="dim")], rows)
+    screen.table([Column(""), Column(""), Column("", min_width=20, style="dim")], rows)
     screen.line()
     for problem, fix in faults:
         screen.block("BROKEN", [problem, Text(sanitize(fix), "bold")], style="red")

@@ -201,7 +201,7 @@ def _show_differences(screen: Screen, comparison: Comparison, labels: Mapping[st
     }
     columns = [
         Column("", style="dim"),
-        *(Column(side, least=16) for side in _column_names(comparison)),
+        *(Column(side, min_width=16) for side in _column_names(comparison)),
     ]
     screen.table(columns, [[name, *map(describe, both)] for name, describe in describers.items()])
 
@@ -269,7 +269,7 @@ def _notes(comparison: Comparison) -> Iterator[str]:
 def _show_main_figures(screen: Screen, comparison: Comparison) -> None:
     columns = [
         Column(""),
-        *(Column(side, right=True, least=8) for side in _column_names(comparison)),
+        *(Column(side, right=True, min_width=8) for side in _column_names(comparison)),
     ]
     columns += [Column("change", right=True), Column("95% interval"), Column("n", right=True)]
     rows = [

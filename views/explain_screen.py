@@ -106,11 +106,11 @@ def _show_collection(screen: Screen, signal: Signal, value: object) -> None:
 
 
 def _show_evidence(screen: Screen, signal: Signal, items: list[EvidenceItem], limit: int) -> None:
-    above, below = [i for i in items if i.counted], [i for i in items if not i.counted]
+    included, others = [i for i in items if i.counted], [i for i in items if not i.counted]
     if signal.type is Type.RATIO:
-        groups = [("Above the line", above), ("Only below the line", below)]
+        groups = [("In the numerator", included), ("Only in the denominator", others)]
     else:
-        groups = [("Counted" if below else "Evidence", above), ("Not counted", below)]
+        groups = [("Counted" if others else "Evidence", included), ("Not counted", others)]
     for title, group in groups:
         if group:
             screen.line()
@@ -129,7 +129,7 @@ def _show_judgement(screen: Screen, items: list[EvidenceItem]) -> None:
 
 
 def _show_items(screen: Screen, items: list[EvidenceItem]) -> None:
-    columns = [Column("", style="dim"), Column("", least=22), Column("", least=30)]
+    columns = [Column("", style="dim"), Column("", min_width=22), Column("", min_width=30)]
     rows = [[time_of_day(i.at, seconds=True), i.note, one_line(i.text or "", 200)] for i in items]
     used = [any(item.at for item in items), True, any(item.text for item in items)]
     screen.table(

@@ -47,10 +47,10 @@ def show_sessions(screen: Screen, sessions: list[Overview], total: int, short: S
     columns = [
         Column("ID", style="cyan"),
         Column("LAST ACTIVE"),
-        Column("PROJECT", least=WHOLE_LABEL),
+        Column("PROJECT", min_width=WHOLE_LABEL),
         Column("CALLS", right=True),
         Column("COST", right=True),
-        Column("TITLE", least=16),
+        Column("TITLE", min_width=16),
     ]
     rows = [
         (
@@ -90,8 +90,8 @@ def show_projects(screen: Screen, listed: list[ProjectActivity]) -> None:
         rows += [("", "", "", other) for other in others]
     screen.table(columns, rows)
     screen.line()
-    screen.next_step("Make two one:", "ctx-stats projects join PROJECT OTHER")
-    screen.next_step("Rename one:  ", "ctx-stats projects rename PROJECT NAME")
+    screen.next_step("Join two:  ", "ctx-stats projects join PROJECT OTHER")
+    screen.next_step("Rename one:", "ctx-stats projects rename PROJECT NAME")
 
 
 def _from_home(folder: str) -> str:

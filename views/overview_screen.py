@@ -50,7 +50,7 @@ def show_overview(
     if week.suggestion:
         summary, usd, next_command = week.suggestion
         cost = "" if money(usd) in summary else f": {approx_money(usd)}"
-        screen.block("LOOK", [one_line(summary) + cost], _LABEL_WIDTH, "bold yellow")
+        screen.block("TIP", [one_line(summary) + cost], _LABEL_WIDTH, "bold yellow")
         screen.next_step(" " * (_LABEL_WIDTH - 2), next_command)
     for number, (sentence, command) in enumerate(overview.storage.notices()):
         screen.block("" if number else "STORE", [sentence], _LABEL_WIDTH)
@@ -60,7 +60,7 @@ def show_overview(
     shown = [each.session for each in running] or [latest]
     reasons = week.totals.lower_bound_reasons or reasons_of(each.gaps for each in shown)
     screen.note(*lower_bound_note(reasons))
-    screen.next_step("Look closer:", f"ctx-stats show {short(shown[0].id)}")
+    screen.next_step("See one session:", f"ctx-stats show {short(shown[0].id)}")
     if not recording:
         screen.next_step("No hooks are installed. To record live:", "ctx-stats install")
 
@@ -90,7 +90,7 @@ def _limit_lines(limits: list[Limit], now: float) -> Iterator[Text]:
     for limit, line in zip(limits, limit_lines(limits, now), strict=True):
         yield Text(line, "yellow" if limit.full_at or limit.used >= _NEARLY_FULL else "")
         if limit.spenders:
-            yield Text(f"  most by {top_spenders(limit)}", "dim")
+            yield Text(f"  top spenders: {top_spenders(limit)}", "dim")
 
 
 def _week_lines(week: Week) -> list[str]:

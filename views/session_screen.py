@@ -65,7 +65,7 @@ def show_cost(screen: Screen, report: Report) -> None:
     screen.line()
     _show_prompts(screen, details)
     _show_parts(screen, report, report.session.cost_usd)
-    columns = [Column("HEAVIEST", least=30), Column("~TOKENS", True), Column("CARRY", True)]
+    columns = [Column("HEAVIEST", min_width=30), Column("~TOKENS", True), Column("CARRY", True)]
     if heavy := text.heaviest():
         screen.table(
             columns, [(h.what, _tokens(h.tokens), approx_money(h.cost_usd)) for h in heavy]
@@ -144,7 +144,7 @@ def _show_prompts(screen: Screen, details: Details) -> None:
         )
         for each in sorted(costliest, key=lambda each: each.at)
     ]
-    titles = [Column("AT"), Column("PROMPT", least=24), Column("COST", True)]
+    titles = [Column("AT"), Column("PROMPT", min_width=24), Column("COST", True)]
     screen.table([*titles, Column("", style="cyan"), Column("REQUESTS", True)], rows)
     if len(details.prompts) > len(costliest):
         screen.note(f"{counted(len(details.prompts) - len(costliest), 'cheaper prompt')} left out.")
@@ -177,7 +177,10 @@ def _show_parts(screen: Screen, report: Report, total: float) -> None:
         )
         for name, tokens, dollars, shown_as in lines
     ]
-    columns = [Column("PART", least=30), *(Column(t, True) for t in ("~TOKENS", "COST", "SHARE"))]
+    columns = [
+        Column("PART", min_width=30),
+        *(Column(t, True) for t in ("~TOKENS", "COST", "SHARE")),
+    ]
     whole = ("total", "", format_cost(report.session), "", "")
     screen.table([*columns, Column("", style="cyan")], [*rows, whole])
     screen.line()

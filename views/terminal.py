@@ -17,7 +17,7 @@ _GUTTER = "  "
 class Column(NamedTuple):
     title: str
     right: bool = False
-    least: int | None = None
+    min_width: int | None = None
     """The width that it may be cut down to, to fit the screen. None means never cut."""
     style: str = ""
 
@@ -72,10 +72,10 @@ class Screen:
 
     def _fit(self, columns: Sequence[Column], widths: list[int]) -> None:
         while sum(widths) + len(_GUTTER) * (len(widths) - 1) > self.width:
-            cuttable = [n for n, c in enumerate(columns) if c.least and widths[n] > c.least]
+            cuttable = [n for n, c in enumerate(columns) if c.min_width and widths[n] > c.min_width]
             if not cuttable:
                 return
-            widths[max(cuttable, key=lambda n: widths[n] - (columns[n].least or 0))] -= 1
+            widths[max(cuttable, key=lambda n: widths[n] - (columns[n].min_width or 0))] -= 1
 
     def _row(
         self, columns: Sequence[Column], widths: list[int], cells: Sequence[str], style: str | None

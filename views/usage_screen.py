@@ -63,9 +63,9 @@ def show_rows(
     priced = any(row.cost_usd for row in shown)
     sizes = [(row.cost_usd or 0) if priced else row.tokens for row in shown]
     names, top = _row_names(grouping, shown, short), max(sizes, default=0)
-    least = WHOLE_LABEL if grouping == "project" else 24
+    min_width = WHOLE_LABEL if grouping == "project" else 24
     columns = [
-        Column("WEEK OF" if grouping == "week" else grouping.upper(), least=least),
+        Column("WEEK OF" if grouping == "week" else grouping.upper(), min_width=min_width),
         Column("COST", right=True),
         Column("", style="cyan"),
         *(Column(title, right=True) for title in ("REQUESTS", "CALLS", "TOKENS")),
@@ -124,7 +124,7 @@ def _row_names(grouping: str, rows: list[UsageRow], short: ShortId) -> list[str]
 def _show_tool_table(screen: Screen, title: str, rows: list[ToolUsage]) -> None:
     top = max((row.carry_usd or 0 for row in rows), default=0)
     columns = [
-        Column(title, least=20),
+        Column(title, min_width=20),
         Column("CARRY", right=True),
         Column("", style="cyan"),
         *(Column(name, right=True) for name in ("CALLS", "~TOKENS", "LARGEST")),

@@ -85,7 +85,7 @@ def show_plugin(screen: Screen, generated: RecipeSet, folder: Path, sessions: in
     )
     screen.line()
     titles = ("tokens", "would have cost", "waste it aims at")
-    columns = [Column("recipe for", least=20), *(Column(title, right=True) for title in titles)]
+    columns = [Column("recipe for", min_width=20), *(Column(title, right=True) for title in titles)]
     whole = ["all, with the heading", f"~{generated.tokens}", approx_money(generated.cost_usd)]
     screen.table(
         columns, [*map(_row, generated.recipes), [*whole, approx_money(generated.waste_usd)]]

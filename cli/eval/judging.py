@@ -119,7 +119,7 @@ def _show_plan(screen: Screen, plan: Plan, in_full: bool) -> None:
         screen.line()
         columns = [Column("SESSION"), Column("JUDGE"), Column("TOKENS", True)]
         screen.table(
-            [*columns, Column("PASSAGES", least=20)],
+            [*columns, Column("PASSAGES", min_width=20)],
             [
                 [plan.short_ids[each.session], each.judge.name, f"~{each.tokens:,}", _sent(each)]
                 for each in plan.questions

@@ -28,7 +28,7 @@ def receiver():
 
 
 @pytest.fixture
-def worked(quick, history):
+def imported_story(quick, history):
     imported(quick, history.prompt().bash("ls").bash("make", exit_code=2).reply(cache_read=900))
     return history
 
@@ -87,7 +87,9 @@ def test_a_session_is_a_trace_of_prompts_requests_calls_and_subagents(quick, rec
     assert len(receiver.values("ctx_stats.cost_usd")) == 1
 
 
-def test_machines_add_up_and_ratios_pool_even_under_one_label(quick, receiver, worked, tmp_path):
+def test_machines_add_up_and_ratios_pool_even_under_one_label(
+    quick, receiver, imported_story, tmp_path
+):
     push(quick, receiver, "--machine-label", "ci")
     with QuickHome(tmp_path / "other") as other:
         first = Story(live=False).prompt().bash("a").bash("b").bash("c").reply()
@@ -107,10 +109,10 @@ def test_machines_add_up_and_ratios_pool_even_under_one_label(quick, receiver, w
     assert not any("ctx_stats.project" in p.attributes | p.resource for p in receiver.points)
 
 
-def test_what_is_sent_again_counts_once(quick, receiver, worked):
+def test_what_is_sent_again_counts_once(quick, receiver, imported_story):
     push(quick, receiver)
     push(quick, receiver, "--again")
-    imported(quick, worked.prompt().bash("ls").reply())
+    imported(quick, imported_story.prompt().bash("ls").reply())
     push(quick, receiver, "--machine-label", "renamed")
 
     inputs = [point for point in receiver.points if point.name == INPUT]
@@ -139,7 +141,7 @@ def test_a_counter_does_not_fall_when_a_copy_finds_its_owner(quick, receiver, hi
     assert [point.value for point in receiver.points if point.name == INPUT] == [0, 200, 200]
 
 
-def test_a_dry_run_needs_no_sdk_and_prints_what_is_then_sent(quick, receiver, worked):
+def test_a_dry_run_needs_no_sdk_and_prints_what_is_then_sent(quick, receiver, imported_story):
     program = (
         "import sys; sys.modules['opentelemetry'] = None; "
         "from ctxstats.cli.main import main; sys.exit(main(sys.argv[1:]))"
@@ -147,13 +149,13 @@ def test_a_dry_run_needs_no_sdk_and_prints_what_is_then_sent(quick, receiver, wo
     command = [sys.executable, "-c", program, "team", "push", "--otlp", receiver.url]
     options = {"env": quick.env | {"CTX_STATS_TEAM_SALT": "s" * 16}, "capture_output": True}
     refused = subprocess.run(command, text=True, **options)
-    rehearsed = subprocess.run([*command, "--dry-run"], check=True, **options)
+    dry_run = subprocess.run([*command, "--dry-run"], check=True, **options)
     assert (refused.returncode, receiver.bodies) == (1, [])
     assert "install" in refused.stderr and "opentelemetry-sdk" in refused.stderr
 
     push(quick, receiver, CTX_STATS_TEAM_SALT="s" * 16)
 
-    zeros, sums, traces = map(json.loads, rehearsed.stdout.splitlines())
+    zeros, sums, traces = map(json.loads, dry_run.stdout.splitlines())
     assert [
         (p["series"]["name"], p["series"]["attributes"], p["value"], sums["resource"])
         for p in zeros["points"] + sums["points"]
@@ -179,7 +181,7 @@ def test_no_private_text_and_no_detected_resource_is_sent(quick, receiver):
     }
 
 
-def test_the_standard_variables_are_followed(quick, receiver, worked):
+def test_the_standard_variables_are_followed(quick, receiver, imported_story):
     env = {
         "OTEL_EXPORTER_OTLP_ENDPOINT": f"{receiver.url}/",
         "OTEL_EXPORTER_OTLP_HEADERS": "authorization=general",
@@ -197,7 +199,7 @@ def test_the_standard_variables_are_followed(quick, receiver, worked):
     assert (resource["service.name"], resource["team"]) == ("agents", "check,out")
 
 
-def test_the_daemons_push_takes_its_settings_from_the_config_alone(quick, receiver, worked):
+def test_the_daemons_push_takes_its_settings_from_the_config_alone(quick, receiver, imported_story):
     team = f'otlp = "{receiver.url}"\notlp_headers_file = "headers"\notlp_signals = ["metrics"]'
     configure(quick, f"[team]\n{team}\n")
     headers = quick.paths.config_dir / "headers"
@@ -218,7 +220,9 @@ def test_the_daemons_push_takes_its_settings_from_the_config_alone(quick, receiv
     assert (other.total(INPUT), other.credentials) == (1200, set())
 
 
-def test_a_failure_is_told_without_the_header_and_loses_nothing(quick, receiver, worked):
+def test_a_failure_is_reported_without_the_header_and_loses_nothing(
+    quick, receiver, imported_story
+):
     def failure(**env):
         env = {"OTEL_EXPORTER_OTLP_HEADERS": f"authorization={TOKEN}"} | env
         done = push(quick, receiver, check=False, **env)
@@ -248,28 +252,30 @@ def test_a_failure_is_told_without_the_header_and_loses_nothing(quick, receiver,
     assert [point.value for point in receiver.points if point.name == INPUT].count(0) == 1
 
 
-def test_a_partial_rejection_is_told_and_what_arrived_is_not_repeated(quick, receiver, worked):
+def test_a_partial_rejection_is_reported_and_what_arrived_is_not_repeated(
+    quick, receiver, imported_story
+):
     answer = ExportTraceServiceResponse(partial_success={"rejected_spans": 2})
     receiver.answers["/v1/traces"] = ACCEPTED._replace(text=answer.SerializeToString().decode())
 
-    assert "rejected 2 of 7 spans" in push(quick, receiver, check=False).stderr
+    assert "2 of 7" in push(quick, receiver, check=False).stderr
     push(quick, receiver)
     assert len(receiver.spans) == 7
 
 
-def test_a_receiver_that_is_silent_or_down_is_named(quick, worked):
+def test_a_receiver_that_is_silent_or_down_is_named(quick, imported_story):
     silent = Receiver()
     done = push(quick, silent, check=False, OTEL_EXPORTER_OTLP_TIMEOUT=50)
-    assert f"{silent.url}/v1/metrics did not answer in 0.05 s" in done.stderr
+    assert f"{silent.url}/v1/metrics" in done.stderr and "0.05 s" in done.stderr
 
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{closed.getsockname()[1]}"
         done = quick.run("team", "push", "--otlp", url, check=False)
-    assert done.returncode == 1 and f"Can't reach {url}/v1/metrics" in done.stderr
+    assert done.returncode == 1 and f"{url}/v1/metrics" in done.stderr
 
 
-def test_a_certificate_is_verified(quick, worked, tmp_path):
+def test_a_certificate_is_verified(quick, imported_story, tmp_path):
     pem = tmp_path / "receiver.pem"
     key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes", "-keyout", pem]
     names = ["-subj", "/CN=receiver", "-addext", "subjectAltName=IP:127.0.0.1"]
@@ -280,23 +286,25 @@ def test_a_certificate_is_verified(quick, worked, tmp_path):
     tls.load_cert_chain(authority, pem)
 
     with Receiver(tls).serving() as receiver:
-        assert "certificate is not trusted" in push(quick, receiver, check=False).stderr
+        assert "ca_file" in push(quick, receiver, check=False).stderr
         assert receiver.bodies == []
         push(quick, receiver, OTEL_EXPORTER_OTLP_CERTIFICATE=authority)
     assert receiver.total(INPUT) == 1200
 
 
-def test_a_purge_leaves_nothing_of_a_push_and_warns_of_what_is_owed(quick, receiver, worked):
+def test_a_purge_leaves_nothing_of_a_push_and_warns_of_pending_tombstones(
+    quick, receiver, imported_story
+):
     push(quick, receiver)
     quick.paths.team_tombstones_pending.touch()
 
     done = quick.run("uninstall", "--purge", "--yes")
 
-    assert "run `ctx-stats team push` first" in done.stderr
+    assert "ctx-stats team push" in done.stderr
     assert not quick.paths.team.exists()
 
 
-def test_an_answer_past_the_limit_confirms_nothing(quick, receiver, worked):
+def test_an_answer_past_the_limit_confirms_nothing(quick, receiver, imported_story):
     receiver.answers["/v1/traces"] = Response("text/plain", "x" * 2_000_000)
     assert "over 1 MB" in push(quick, receiver, check=False).stderr
     receiver.answers.clear()

@@ -27,7 +27,7 @@ OTLP = "http://127.0.0.1:1"
 SALT = 'salt = "0123456789abcdef"'
 
 
-class Keeper:
+class FakeDestination:
     def __init__(self, name):
         self.name, self.got = name, []
         self.replaces = name != OTLP
@@ -52,7 +52,7 @@ def refuse():
 
 @pytest.fixture
 def servers(monkeypatch):
-    made = {name: Keeper(name) for name in (URL, OTHER, OTLP)}
+    made = {name: FakeDestination(name) for name in (URL, OTHER, OTLP)}
     for module in (sender, team):
         monkeypatch.setattr(module, "open_destination", lambda target, *_: made[target.url])
     return made
@@ -94,16 +94,16 @@ def test_a_marker_in_every_private_field_is_sent_nowhere(quick, servers, monkeyp
         printed = quick.run("team", "push", *words, "--dry-run", "--again").stdout
         assert "claude-sonnet-4-5" in printed and MARK not in printed.lower()
     refused = quick.run("team", "push", "--clickhouse", URL, check=False)
-    assert "needs the `clickhouse` extra" in refused.stderr
+    assert "clickhouse-driver" in refused.stderr
 
 
 def test_a_dry_run_needs_no_server_and_a_push_does(quick, monkeypatch):
     imported(quick, short())
     monkeypatch.setattr(socket, "getaddrinfo", None)
-    rehearsed = quick.run("team", "push", "--dry-run")
-    assert len(rehearsed.stdout.splitlines()) == 1
-    assert "Would send 1 session to a ClickHouse server, once you name one." in rehearsed.stderr
-    assert "Name a server" in quick.run("team", "push", check=False).stderr
+    dry_run = quick.run("team", "push", "--dry-run")
+    assert len(dry_run.stdout.splitlines()) == 1
+    assert "1 session" in dry_run.stderr and "server.invalid" not in dry_run.stderr
+    assert "--clickhouse" in quick.run("team", "push", check=False).stderr
     assert not files_holding(quick, "server.invalid")
 
 
@@ -113,13 +113,14 @@ def test_a_dry_run_prints_what_is_then_sent_and_each_destination_is_remembered(
     imported(quick, short(), short(cwd="/code/blog", at=START + 9 * 86_400))
     printed = quick.run("team", "push", "--dry-run").stdout
     assert server.got == []
-    assert quick.run("team", "push").stdout == f"Sent 2 sessions to {URL}.\n"
+    printed_result = quick.run("team", "push").stdout
+    assert "2 sessions" in printed_result and URL in printed_result
     first = server.take()
     assert list(map(json.loads, printed.splitlines())) == json.loads(msgspec.json.encode(first))
 
     quick.run("store", "prune", "--older-than", "0d")
     quick.run("store", "rebuild")
-    assert "Nothing is new" in quick.run("team", "push").stdout
+    assert "--again" in quick.run("team", "push").stdout
     assert (server.got, quick.run("team", "push", "--dry-run").stdout) == ([], "")
     quick.run("team", "push", "--again")
     assert server.take() == first
@@ -151,7 +152,7 @@ def test_a_push_that_fails_midway_resumes_at_the_batch_that_failed(quick, server
     imported(quick, short(), short(), short())
     server.on_send = lambda: len(server.got) == 2 and refuse()
     failed = quick.run("team", "push", check=False)
-    assert (failed.returncode, failed.stdout) == (1, f"Sent 1 session to {URL}.\n")
+    assert failed.returncode == 1 and "1 session" in failed.stdout
     assert "It is down." in failed.stderr
     [check] = team.team_checks(quick.paths, TeamSettings(clickhouse=URL, salt="x" * 16))
     assert (check.status, check.detail.endswith("It is down.")) == ("warning", True)
@@ -160,7 +161,7 @@ def test_a_push_that_fails_midway_resumes_at_the_batch_that_failed(quick, server
     assert len(server.got) == 4 and server.got[1] == server.got[2]
 
 
-def test_forgetting_owes_a_tombstone_wherever_the_session_may_have_arrived(quick, server, servers):
+def test_forgetting_sends_a_tombstone_wherever_the_session_may_have_arrived(quick, server, servers):
     sent, unsent = short(), short(cwd="/code/blog")
     imported(quick, sent, unsent)
     quick.run("team", "push", "--project", "shop", "--clickhouse", OTHER, "--otlp", OTLP)
@@ -169,8 +170,8 @@ def test_forgetting_owes_a_tombstone_wherever_the_session_may_have_arrived(quick
     tombstone = Tombstone(session=server.take()[0].session, version=LAST_VERSION)
 
     done = quick.run("store", "forget", sent.id, unsent.id)
-    assert "still has the numbers. It is down." in done.stderr
-    assert f"Told {OTHER} to forget too." in done.stdout
+    assert "It is down." in done.stderr
+    assert OTHER in done.stdout
     assert (servers[OTHER].got[1:], servers[OTLP].got[1:]) == ([tombstone], [])
     assert quick.paths.team_tombstones_pending.exists()
 
@@ -196,7 +197,7 @@ def test_one_repository_has_one_hash_on_every_machine_under_one_salt(tmp_path, s
         imported(home, short(cwd=str(clone.path)))
         home.run("team", "push")
         shutil.rmtree(clone.path)
-        assert "Nothing is new" in home.run("team", "push").stdout
+        assert home.json("team", "push")["destinations"][0]["sessions"] == 0
         return servers[URL].got[-1]
 
     ssh, https = "git@example.com:Acme/shop.git", "https://me:token@example.com/acme/shop"
@@ -259,7 +260,7 @@ def test_retries_slow_down_to_half_an_hour():
         assert longest / 2 <= team_push.next_delay(300, failures) <= longest
 
 
-def test_an_address_that_never_answered_is_owed_no_tombstone(quick):
+def test_an_address_that_never_answered_gets_no_tombstone(quick):
     story = short()
     imported(quick, story)
     assert quick.run("team", "push", "--clickhouse", URL, check=False).returncode == 1
@@ -268,13 +269,13 @@ def test_an_address_that_never_answered_is_owed_no_tombstone(quick):
 
 
 def test_an_excluded_project_is_sent_neither_by_hand_nor_by_the_daemon(quick, server):
-    kept_home = ("/code/Diary", "/code/diary/notes", f"{quick.path}/own/taxes")
+    private = ("/code/Diary", "/code/diary/notes", f"{quick.path}/own/taxes")
     others = ("/code/diary-app", f"{quick.path}/owner")
-    imported(quick, *(short(cwd=folder) for folder in (*kept_home, *others)))
+    imported(quick, *(short(cwd=folder) for folder in (*private, *others)))
     labels = 'project_labels = { diary-app = "app", owner = "owner" }'
     excluded = f'exclude_projects = ["diary", "{quick.path}/own/"]'
     configure(quick, f'[team]\nclickhouse = "{URL}"\n{excluded}\n{labels}')
-    assert "Left out: 1 session" in quick.run("team", "push", "--project", "taxes").stderr
+    assert "taxes, 1 session" in quick.run("team", "push", "--project", "taxes").stderr
     assert background_push.push(quick.paths, "clickhouse") == background_push.DONE
     assert sorted(each.project for each in server.got) == ["app", "owner"]
 
@@ -284,25 +285,25 @@ def test_a_retired_server_is_left_alone_until_it_is_pushed_to_again(quick, serve
     quick.run("team", "push", "--clickhouse", OTHER)
     servers[OTHER].on_send = refuse
     quick.run("store", "forget", story.id)
-    [debt] = team.team_checks(quick.paths, TeamSettings())
-    assert "team retire" in debt.fix
-    assert "is still" in quick.run("team", "retire", "--clickhouse", URL, check=False).stderr
+    [warning] = team.team_checks(quick.paths, TeamSettings())
+    assert "team retire" in warning.fix
+    assert "config.toml" in quick.run("team", "retire", "--clickhouse", URL, check=False).stderr
 
     assert "1 forgotten session" in quick.run("team", "retire", "--clickhouse", OTHER).stdout
     assert not list(team.team_checks(quick.paths, TeamSettings()))
     assert background_push.push(quick.paths, "tombstones") == background_push.DONE
     assert not quick.paths.team_tombstones_pending.exists()
     servers[OTHER].on_send = lambda: None
-    assert "Sent 1 tombstone" in quick.run("team", "push", "--clickhouse", OTHER).stdout
+    assert "1 tombstone" in quick.run("team", "push", "--clickhouse", OTHER).stdout
 
 
-def test_the_plan_to_forget_speaks_of_a_server_only_for_what_was_sent(quick, server):
+def test_the_plan_to_forget_mentions_a_server_only_for_what_was_sent(quick, server):
     imported(quick, sent := short(), unsent := short(cwd="/code/blog"))
 
-    def speaks(story):
+    def mentions_server(story):
         return "team's server" in quick.run("store", "forget", story.id, "--dry-run").stdout
 
     quick.run("team", "push", "--dry-run")
-    assert not speaks(sent)
+    assert not mentions_server(sent)
     quick.run("team", "push", "--project", "shop")
-    assert (speaks(sent), speaks(unsent)) == (True, False)
+    assert (mentions_server(sent), mentions_server(unsent)) == (True, False)

@@ -83,7 +83,7 @@ def limit_rows(board: Board) -> list[Text]:
     texts = [Text(one_line(line)) for line in limit_lines(board.limits, board.now)]
     fullest = max(board.limits, key=lambda limit: limit.used, default=None)
     if fullest and fullest.spenders:
-        texts.append(Text(f"most in {fullest.window}: {top_spenders(fullest)}", "dim"))
+        texts.append(Text(f"top spenders in {fullest.window}: {top_spenders(fullest)}", "dim"))
     return [_labelled("" if number else "LIMIT", text) for number, text in enumerate(texts)]
 
 

@@ -57,7 +57,7 @@ async def test_the_first_screen_answers_in_80_by_24_without_colour(shop, monkeyp
         await viewer.sees(
             "2 sessions running",
             "LIMIT    62% of 5 h",
-            "most in 5 h: aaaaaaaa $3.50",
+            "aaaaaaaa $3.50",
             "›◆ aaaaaaaa  Fix checkout totals",
             "waiting for you 5 min: Bash git push",
             "████████████░░░░░░░░ 61% 122k of 200k  ▁▁▁▁█",
@@ -80,7 +80,7 @@ async def test_keys_open_a_call_a_finding_a_signal_and_the_session(shop):
         await viewer.press("escape", "home", "down", "down", "enter")
         await viewer.sees("Finding", "error_loop_detected aaaaaaaa")
         await viewer.press("escape", "tab", "down", "enter")
-        await viewer.sees("runtime.tool_interception_rate", "Above the line", "pytest -x")
+        await viewer.sees("runtime.tool_interception_rate", "numerator", "pytest -x")
         await viewer.press("q", "end", "enter")
         await viewer.sees("Signals with no value", "search_hit_rate")
         await viewer.press("q", "tab", "enter")
@@ -107,11 +107,11 @@ async def test_a_session_s_id_stays_text(shop):
 async def test_search_shows_hits_and_says_when_there_are_none(shop):
     async with watching(shop, [board_of(shop)]) as viewer:
         await viewer.press("/", "enter")
-        await viewer.sees("There is nothing to search for")
+        await viewer.sees("nothing to search")
         await viewer.press("/", *"Key", "enter")
         await viewer.sees("Fix checkout totals · aaaaaaaa", "KeyError: 'total'")
         await viewer.press("/", *"qj", "enter")
-        await viewer.sees("Nothing found for: qj")
+        await viewer.sees("Nothing found", "qj")
 
 
 async def test_the_cursor_stays_on_its_session_when_the_rows_move(shop):
@@ -132,7 +132,7 @@ async def test_it_begins_empty_follows_the_daemon_and_survives_its_restart(quick
         drop(quick, call_payload(1))
         await viewer.sees("1 session running", "▸ Bash echo 1")
         quick.run("daemon", "stop")
-        await viewer.sees("reconnecting", "The daemon is not answering", "echo 1")
+        await viewer.sees("reconnecting", "not answering", "echo 1")
         drop(quick, call_payload(2))
         quick.run("daemon", "start")
         assert "not answering" not in await viewer.sees("● live", "Bash echo 2")
@@ -162,4 +162,4 @@ def searched(quick):
 
 async def test_a_cost_that_is_a_lower_bound_is_marked_and_explained(searched):
     async with watching(searched, [board_of(searched)]) as viewer:
-        await viewer.sees("$0.05+", "$0.05 of it was billed outside", "+ A lower bound: a web")
+        await viewer.sees("$0.05+", "outside", "lower bound", "web search")

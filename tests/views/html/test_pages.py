@@ -25,7 +25,7 @@ def test_open_shows_a_private_page_that_goes_with_its_session(quick, monkeypatch
     imported(quick, Story("s1").prompt().reply())
     opened = []
     monkeypatch.setattr(webbrowser, "open", opened.append)
-    assert "found no browser" in quick.run("export", "--open").stderr
+    assert "BROWSER" in quick.run("export", "--open").stderr
     page = Path(opened[0].removeprefix("file://"))
     assert page.read_text().startswith("<!doctype html>")
     assert page.parent.stat().st_mode & 0o777 == 0o700

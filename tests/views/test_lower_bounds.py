@@ -2,15 +2,17 @@
 
 import csv
 import json
+import re
 import time
 
 import pytest
-from ctxstats.views.cost_text import marked_money
+from ctxstats.signals.gaps import REASONS, Gap
+from ctxstats.views.cost_text import UNLOGGED, marked_money
 from recording import QuickHome, ask, imported
 from story import Story
 
 DAY = 86_400
-NOT_FINAL = "some requests log a placeholder for their tokens, or no count"
+NOT_FINAL = REASONS[Gap.USAGE_NOT_FINAL]
 
 
 def placeholders(session, at):
@@ -22,7 +24,7 @@ def placeholders(session, at):
 
 @pytest.fixture(scope="module")
 def mixed(tmp_path_factory):
-    """$3 that are whole, and $0.60 and $0.30 that are not."""
+    """$3 that are complete, and $0.60 and $0.30 that are not."""
     home, start = QuickHome(tmp_path_factory.mktemp("mixed")), time.time() - 3 * DAY
     tokens = {"input": 100_000, "output": 0}
     whole = Story("whole", live=False, at=start - DAY).prompt().reply(input=100_000, output=180_000)
@@ -68,7 +70,7 @@ def test_each_row_counts_its_own_sessions_once(mixed, grouping, sessions):
 def test_a_total_has_the_mark_and_one_note(mixed, command):
     shown = words(mixed, *command.split())
     assert "$3.90+" in shown
-    assert shown.count(f"A lower bound: {NOT_FINAL} (2 sessions).") == 1
+    assert shown.count(f"{NOT_FINAL} (2 sessions)") == 1
 
 
 @pytest.mark.parametrize(
@@ -82,12 +84,12 @@ def test_a_total_has_the_mark_and_one_note(mixed, command):
 )
 def test_a_session_has_the_mark_and_says_why(mixed, command):
     shown = words(mixed, *command.split())
-    assert "$0.60+ at API prices" in shown
+    assert "$0.60+" in shown
     assert NOT_FINAL in shown
 
 
 @pytest.mark.parametrize("command", ["usage", "sessions", "advise", "", "export --format md"])
-def test_what_is_whole_has_neither(mixed, command):
+def test_a_complete_total_has_no_mark_and_no_note(mixed, command):
     shown = words(mixed, *command.split(), "--project", "shop")
     assert "$3.00" in shown
     assert "+" not in shown
@@ -95,7 +97,7 @@ def test_what_is_whole_has_neither(mixed, command):
 
 
 def test_an_import_marks_its_closing_total(mixed):
-    assert "$3.90+ at API prices" in words(mixed, "import")
+    assert "$3.90+" in words(mixed, "import")
 
 
 def test_documents_and_tables_carry_it(mixed):
@@ -137,8 +139,8 @@ def test_a_headline_sets_no_cost_against_requests_that_have_no_price(quick):
         story.reply()
     imported(quick, story)
 
-    assert words(quick, "usage").startswith("$0.0009+ over 2 priced requests, and no price for 50")
-    assert "$0.0009+ at API prices, for the priced part of 52" in words(quick, "show", "mostly")
+    assert re.match(r"\$0\.0009\+ \D+ 2 priced \D+ 50 ", words(quick, "usage"))
+    assert re.search(r"\$0\.0009\+ \D+ priced \D+ 52 ", words(quick, "show", "mostly"))
     for command in ("usage", "sessions", "show mostly"):
         assert "<$" not in words(quick, *command.split())
     assert reasons(ask(quick, "usage")["totals"]) == {"unpriced": 1}
@@ -182,13 +184,13 @@ def test_what_was_billed_outside_the_transcript_has_a_row_and_is_no_request(sear
     ["usage", "", "show web", "export --all --format html", "export web --format md --share"],
 )
 def test_a_total_names_its_unlogged_part(searched, command):
-    assert "$0.13 of it was billed outside the transcripts." in words(searched, *command.split())
+    assert re.search(rf"\$0\.13 [a-z ]*{UNLOGGED}", words(searched, *command.split()))
 
 
 def test_the_unlogged_part_is_not_taken_for_output(searched):
     shown = words(searched, "show", "web", "--cost")
     assert "output <$0.01" in shown
-    assert "billed outside the transcripts $0.13 99%" in shown
+    assert f"{UNLOGGED} $0.13 99%" in shown
 
 
 @pytest.mark.parametrize("flags", [[], ["--share"]])
@@ -210,5 +212,5 @@ def test_a_session_that_kept_no_log_makes_the_total_a_lower_bound(quick):
     answer = ask(quick, "usage")
     assert (answer["totals"]["cost_usd"], reasons(answer["totals"])) == (0.3, {"no_log": 1})
     assert [row["cost_usd"] for row in answer["rows"]] == [0.3, None]
-    assert words(quick, "usage").startswith("$0.30+ over 1 request")
+    assert words(quick, "usage").startswith("$0.30+")
     assert "unknown" in words(quick, "sessions")

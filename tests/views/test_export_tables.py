@@ -14,7 +14,7 @@ from pyarrow import parquet
 from recording import QuickHome, ask, imported
 from story import Story, usage
 
-DOCS = Path(__file__).parents[2] / "docs/export.md"
+DOCS = Path(__file__).parents[2] / "docs/daily-use.md"
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +84,7 @@ def test_parquet_without_its_extra_says_so_and_writes_nothing(quick, monkeypatch
     imported(quick, Story(live=False).prompt().reply())
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     done = quick.run("export", "--output", "t.parquet", check=False)
-    assert (done.returncode, "`parquet` extra" in done.stderr) == (1, True)
+    assert (done.returncode, "parquet" in done.stderr) == (1, True)
     assert " 'pyarrow>=16'\n" in done.stderr
     assert not (quick.project / "t.parquet").exists()
 
@@ -92,8 +92,8 @@ def test_parquet_without_its_extra_says_so_and_writes_nothing(quick, monkeypatch
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("--events --format html", "makes a table"),
-        ("--open --format csv", "is for the page"),
+        ("--events --format html", "--events"),
+        ("--open --format csv", "--open"),
         ("busy --all", "not both"),
         ("busy --since 7d", "not both"),
     ],

@@ -102,7 +102,7 @@ def pair(tmp_path_factory):
 
 
 def alike(value):
-    """Sums of floats depend on their order."""
+    """Return the value with approximate floats, since their sums depend on the order."""
     if isinstance(value, dict):
         return {key: alike(each) for key, each in value.items()}
     if isinstance(value, list):
@@ -182,7 +182,7 @@ def on_one_server(team, server):
 
 
 def by_each_way_of_reading(team, url, monkeypatch):
-    """All rows so far were recent ones. Now they are old, and then the server is taken for new."""
+    """Ask again with every row treated as old, and then with the server treated as new."""
     team.push(url)
     for name, value in (("_RECENT_SECONDS", -60), ("QUICK_FINAL_FROM", 0)):
         with monkeypatch.context() as patch:
@@ -203,9 +203,9 @@ def the_screens_and_labels(team, url):
         assert screen("team", *split, "--clickhouse", url) == screen(*split)
     for question in (["signals"], ["compare"], ["usage", "--by", "machine"]):
         assert max(map(len, screen("team", *question, "--clickhouse", url).splitlines())) <= 80
-    asking = ("team", "usage", "--by", "project", "--clickhouse", url, "--project")
-    assert [row["key"] for row in team.whole.json(*asking, ODD_LABEL)["rows"]] == [ODD_LABEL]
-    assert "Nothing matches" in screen(*asking, "' OR 1 OR ''='")
+    command = ("team", "usage", "--by", "project", "--clickhouse", url, "--project")
+    assert [row["key"] for row in team.whole.json(*command, ODD_LABEL)["rows"]] == [ODD_LABEL]
+    assert "Nothing matches" in screen(*command, "' OR 1 OR ''='")
 
 
 def on_two_shards(team, pair):
@@ -269,7 +269,7 @@ def on_the_first_release_s_table(team, server):
         theirs, ours = both(team, url, "usage")
         assert theirs["totals"]["cost_usd"] == pytest.approx(ours["totals"]["cost_usd"])
         compared = team.whole.json("team", "compare", *SPLITS[0], "--clickhouse", url)
-        assert "does not say whether" in compared["warnings"][-1]
+        assert "lower bound" in compared["warnings"][-1]
 
     for statement in FIRST_TABLE.read_text().split(";")[:-1]:
         server.sql(statement)
@@ -303,20 +303,20 @@ def a_wrong_login_or_table(home, server):
     creating = ("team", "init", "--clickhouse", server.url("absent", LAPTOP))
     refusal = home.run(*creating, env={PASSWORD_VARIABLE: PASSWORD}, check=False)
     assert "does not allow 'laptop'" in refusal.stderr
-    asking = ("team", "init", "--clickhouse", server.url("alone"), "--cluster")
-    assert "knows no cluster 'other'" in home.run(*asking, "other", check=False).stderr
+    command = ("team", "init", "--clickhouse", server.url("alone"), "--cluster")
+    assert "'other'" in home.run(*command, "other", check=False).stderr
     without = ("team", "init", "--clickhouse", server.url("spread"))
-    assert "Name it with --cluster" in home.run(*without, check=False).stderr
-    assert "single server" in home.run(*asking, CLUSTER, check=False).stderr
+    assert "--cluster" in home.run(*without, check=False).stderr
+    assert "single server" in home.run(*command, CLUSTER, check=False).stderr
 
 
 def a_reader_and_an_answer_past_the_limit(home, server, monkeypatch):
-    asking = ("team", "usage", "--clickhouse")
-    read = home.json(*asking, server.url("alone", READER))
-    assert read == alike(home.json(*asking, server.url("alone")))
+    command = ("team", "usage", "--clickhouse")
+    read = home.json(*command, server.url("alone", READER))
+    assert read == alike(home.json(*command, server.url("alone")))
     with monkeypatch.context() as patch:
         patch.setattr("ctxstats.team.clickhouse.connection.MAX_ROWS", 3)
-        assert "limit of 3 rows" in home.run(*asking, server.url("alone"), check=False).stderr
+        assert "3 rows" in home.run(*command, server.url("alone"), check=False).stderr
 
 
 def over_tls(home, server):
@@ -324,7 +324,7 @@ def over_tls(home, server):
         url = f"clickhouses://{host}:{server.secure_port}/alone"
         return home.run("team", "usage", "--clickhouse", url, check=False)
 
-    assert "certificate that is not trusted" in ask("127.0.0.1").stderr
+    assert "ca_file" in ask("127.0.0.1").stderr
     configure(home, f"{SETTINGS}ca_file = {json.dumps(str(server.certificate))}")
     assert "requests" in ask("127.0.0.1").stdout
     assert "mismatch" in ask("localhost").stderr

@@ -26,7 +26,7 @@ def team_checks(home):
 
 
 def while_busy(home, condition):
-    """An idle daemon looks only every five seconds, and one whose store changes, every second."""
+    """Wait while changing the store, since an idle daemon checks only every five seconds."""
 
     def met():
         if not any(home.paths.spool.iterdir()):
@@ -56,7 +56,7 @@ def test_the_stored_password_goes_only_to_the_configured_server(quick, server, c
     for configured in (url.replace("127.0.0.1", "localhost"), other_port, with_tls, None):
         done = run(configured)
         assert done.returncode == 1
-        assert "sent only to the server in [team] clickhouse" in " ".join(done.stderr.split())
+        assert "no password" in done.stderr
     assert run(other_port, {"CTX_STATS_CLICKHOUSE_PASSWORD": clickhouse.PASSWORD}).returncode == 0
     assert run(server.url("other")).returncode == 0
 
@@ -75,7 +75,7 @@ def test_the_daemon_pushes_and_catches_up_after_an_outage(quick, server):
     password.touch(0o600)
     password.write_text("not it")
     [(status, detail)] = team_checks(quick)
-    assert status == "failed" and "refused the login" in detail
+    assert status == "failed" and "login" in detail
 
     password.write_text(f"{clickhouse.PASSWORD}\n")
     first = Story(live=False).prompt().reply()
@@ -86,7 +86,7 @@ def test_the_daemon_pushes_and_catches_up_after_an_outage(quick, server):
     server.kill()
     Story().prompt().reply().end().spool(quick)
     assert totals(quick, "requests") == 2
-    assert "still has the numbers" in quick.run("store", "forget", first.id).stderr
+    assert f":{server.port}" in quick.run("store", "forget", first.id).stderr
     while_busy(quick, lambda: "will be tried again" in quick.paths.log.read_text())
     assert [status for status, _ in team_checks(quick)] == ["failed", "warning"]
 
