@@ -1,1 +1,5 @@
-"""A/B benchmarks: the same tasks with a plugin and without, and advice to try in one."""
+"""A/B experiments on a plugin: benchmarks, trials on everyday work, and advice to try in them.
+
+`runner.py` runs a `Suite` on a `Testbed`, and keeps its state in an `Experiment`. The verdicts come
+from `stats/`.
+"""

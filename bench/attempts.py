@@ -6,12 +6,11 @@ from importlib.resources import files
 from string import Template
 
 from ctxstats.bench import agents
-from ctxstats.bench.agents import CLIENTS, Attempt, Job, Recording, outputs
+from ctxstats.bench.agents import Attempt, Job, Recording
 from ctxstats.bench.results_folder import Charge, RunRecord, Step
 from ctxstats.bench.schedule import Slot
 from ctxstats.bench.suite import Task
 from ctxstats.bench.worktree import CommandResult, Worktree
-from ctxstats.clients.driver import OutputReader
 from ctxstats.core.formatting import iso_timestamp
 from ctxstats.events.excerpt import clip, excerpt
 from ctxstats.queries.sessions import count_sessions
@@ -32,10 +31,13 @@ _MAX_KEPT_ANSWER = 2_000
 def run_attempts(
     job: Job, slot: Slot, task: Task, worktree: Worktree, charge: Charge
 ) -> RunRecord | None:
-    """None if the cap on cost cut it short: it then says nothing about its arm."""
-    started_at, steps, turn = iso_timestamp(time.time()) or "", list[Step](), job
+    """Make attempts at the task, keeping `charge` up to date, and return the run's record.
+
+    Returns None if the cost cap cut the run short, since it then says nothing about its arm.
+    """
+    started_at, steps, attempt_job = iso_timestamp(time.time()) or "", list[Step](), job
     while True:
-        steps.append(step := Step(client=agents.run_agent(turn)))
+        steps.append(step := Step(client=agents.run_agent(attempt_job)))
         recording = agents.recorded(job, [each.client for each in steps])
         fill_charge(charge, recording)
         if step.client.answer and not _has_requests(recording):
@@ -48,7 +50,9 @@ def run_attempts(
         left = job.max_cost and job.max_cost - (charge.usd or 0)
         if left is not None and left <= 0:
             return None
-        turn = _retry_job(replace(job, max_cost=left), task, step.client.session_id, step.gate)
+        attempt_job = _retry_job(
+            replace(job, max_cost=left), task, step.client.session_id, step.gate
+        )
     for each in steps:
         each.client.answer = clip(each.client.answer, _MAX_KEPT_ANSWER)
     run = with_amounts(_summarise_run(slot, steps, recording), recording.analyses)
@@ -64,14 +68,14 @@ def run_attempts(
 
 
 def full_report(job: Job, session: str) -> dict[str, object] | None:
-    """As `show --json` gives it. The run's own store does not outlive its round."""
+    """Return the session as `show --json` gives it, from the run's temporary store."""
     with closing(open_for_reading(job.paths.database)) as db:
         is_stored = count_sessions(db, Filters(sessions=(session,)))
         return report_entry(load_report(db, session)) if is_stored else None
 
 
 def fill_charge(charge: Charge, recording: Recording) -> None:
-    """At API prices, with what the arm's plugin spent on a model of its own."""
+    """Set the charge to the run's cost at API prices, with what its plugin spent on a model."""
     own = [report.session for report in recording.reports if not report.session.helper_of]
     run = with_amounts(Run(task="", arm="", repeat=0), recording.analyses)
     charge.usd = round(sum(each.cost_usd or 0 for each in own) + (run.plugin_usd or 0), 9)
@@ -81,14 +85,17 @@ def fill_charge(charge: Charge, recording: Recording) -> None:
 
 
 def mark_log_missing(charge: Charge) -> None:
-    """A reply was paid for, so a log with no request in it is no bill of $0."""
+    """Mark the cost as unknown.
+
+    A reply was paid for, so a log without requests does not mean $0.
+    """
     charge.unpriced = charge.lower_bound = True
     charge.lower_bound_reasons = charge.lower_bound_reasons or reasons_of([Gap.NO_LOG])
 
 
 def charge_interrupted_run(charge: Charge, job: Job) -> None:
-    """An attempt that never returned is known only by what its client had printed."""
-    seen = (OutputReader(file, CLIENTS[job.agent].read_output).read() for file in outputs(job))
+    """Set the charge of a run that never returned, finding its sessions in the client's output."""
+    seen = agents.progress_of_attempts(job)
     fill_charge(
         charge, agents.recorded(job, [Attempt(session_id=each.session_id) for each in seen])
     )
@@ -99,6 +106,7 @@ def _has_requests(recording: Recording) -> bool:
 
 
 def _retry_job(job: Job, task: Task, session: str | None, gate: CommandResult) -> Job:
+    """Return the job for another attempt, whose prompt shows the gate's output."""
     template = files(__package__).joinpath("templates/retry.txt").read_text("utf-8")
     output = excerpt(gate.output, failed=True).strip() or f"(none: it {gate.ending})"
     prompt = Template(template).substitute(gate=task.gate, output=output)

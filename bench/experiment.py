@@ -1,4 +1,4 @@
-"""A benchmark's state: its protocol, its runs, what is left to do, and what it all comes to."""
+"""A benchmark's state: its manifest, its finished and pending runs, and its result so far."""
 
 import time
 from contextlib import suppress
@@ -19,22 +19,27 @@ PairSignals = dict[str, float | str | None]
 
 
 class Experiment:
-    """Reads the folder, and refuses one of another experiment. It writes only when told to."""
+    """The runs in a results folder, read against the suite that they belong to.
+
+    Constructing it writes nothing, and raises UserError if the folder holds a different experiment.
+    """
 
     def __init__(self, suite: Suite, folder: ResultsFolder) -> None:
         self.suite, self.folder = suite, folder
-        self.earlier = resuming.manifest_to_resume(suite, folder)
-        self.commit = self.earlier.commit if self.earlier else None
+        self.resumed = resuming.manifest_to_resume(suite, folder)
+        """The manifest of the runs that this continues, or None for a new experiment."""
+        self.commit = self.resumed.commit if self.resumed else None
         self.records = folder.records()
-        self.advice = generated_arm.load_generated(folder)
-        self._spoiled = resuming.runs_to_repeat(self.records)
+        self.generated_plugin = generated_arm.load_generated(folder)
+        self._to_repeat = resuming.runs_to_repeat(self.records)
 
     def discovery(self) -> list[Round]:
+        """Return the baseline rounds that a generated plugin is made from."""
         return discovery_rounds(self.suite.tasks, self.suite.arms)
 
     def rounds(self) -> list[Round]:
         arms = generated_arm.arms_to_run(
-            self.suite.arms, self.suite.agent, self.folder, self.advice
+            self.suite.arms, self.suite.agent, self.folder, self.generated_plugin
         )
         return rounds(self.suite.tasks, arms, self.suite.repeats)
 
@@ -45,25 +50,26 @@ class Experiment:
         return [slot for slot in self.planned() if self.is_pending(slot)]
 
     def is_pending(self, slot: Slot) -> bool:
-        return slot not in self.records or slot in self._spoiled
+        return slot not in self.records or slot in self._to_repeat
 
     def begin(self, commit: str, client_version: str) -> Manifest:
-        if self.earlier and self.earlier.commit != commit:
+        """Start or resume the experiment, and save and return its manifest."""
+        if self.resumed and self.resumed.commit != commit:
             raise resuming.suite_changed_error(self.folder.path, "the files in `repo`")
-        protocol = self.earlier or self._start_afresh(commit, client_version)
-        if self.suite.repeats != protocol.repeats[-1]:
-            protocol.repeats.append(self.suite.repeats)
-        if self.pending() and client_version != protocol.client_versions[-1]:
-            protocol.client_versions.append(client_version)
-        self.folder.save_protocol(protocol)
+        manifest = self.resumed or self._start_afresh(commit, client_version)
+        if self.suite.repeats != manifest.repeats[-1]:
+            manifest.repeats.append(self.suite.repeats)
+        if self.pending() and client_version != manifest.client_versions[-1]:
+            manifest.client_versions.append(client_version)
+        self.folder.save_manifest(manifest)
         # The last runner may have been killed between a run and its comparison.
         for slot in self.records:
             self.compare(slot)
-        return protocol
+        return manifest
 
     def _start_afresh(self, commit: str, client_version: str) -> Manifest:
         self.discard(list(self.records))
-        abandoned = self.folder.protocol()
+        abandoned = self.folder.manifest()
         return Manifest(
             commit=commit,
             started_at=iso_timestamp(time.time()) or "",
@@ -74,11 +80,14 @@ class Experiment:
         )
 
     def discard(self, slots: list[Slot]) -> None:
-        """Those of them that are spoiled. The failure goes last, as it marks the others."""
-        found = [slot for slot in slots if slot in self._spoiled]
+        """Delete those of these runs that must be repeated.
+
+        A run with an outside failure goes last, because it is what marks the others.
+        """
+        found = [slot for slot in slots if slot in self._to_repeat]
         for slot in sorted(found, key=lambda slot: bool(self.records[slot].run.outside_failure)):
             self.folder.discard(slot)
-            self._spoiled.remove(slot)
+            self._to_repeat.remove(slot)
             del self.records[slot]
 
     def add(self, slot: Slot, record: RunRecord, prompt: str) -> None:
@@ -86,52 +95,57 @@ class Experiment:
         self.records[slot] = record
 
     def compare(self, slot: Slot) -> PairSignals | None:
-        """Write down the pair that this run is the arm of, once both its runs are in."""
-        ours, theirs = self.records.get(slot), self.records.get(slot._replace(arm=BASELINE))
-        if slot.arm == BASELINE or not ours or not theirs:
+        """Save and return the signals of this arm's pair, once both its runs have finished."""
+        arm, baseline = self.records.get(slot), self.records.get(slot._replace(arm=BASELINE))
+        if slot.arm == BASELINE or not arm or not baseline:
             return None
-        signals = pair_signals(ours.run, theirs.run)
-        failure = ours.run.outside_failure or theirs.run.outside_failure
+        signals = pair_signals(arm.run, baseline.run)
+        failure = arm.run.outside_failure or baseline.run.outside_failure
         comparison = slot._asdict() | {"outside_failure": failure, "signals": signals}
         self.folder.save_comparison(slot, comparison)
         return signals
 
-    def note_drift(self, protocol: Manifest) -> None:
-        """Some plugins write into their own folder. That is told, but must not bar a resume."""
+    def note_drift(self, manifest: Manifest) -> None:
+        """Record the parts of the suite whose files changed during a run.
+
+        Some plugins write into their own folder. That gets a warning, but must not prevent a
+        resume.
+        """
         with suppress(OSError):
             now = suite_hashes(self.suite, self.folder.path)
-            if changed := {name for name in now if now[name] != protocol.fingerprint.get(name)}:
-                protocol.fingerprint, protocol.drifted = now, sorted({*changed, *protocol.drifted})
+            if changed := {name for name in now if now[name] != manifest.fingerprint.get(name)}:
+                manifest.fingerprint, manifest.drifted = now, sorted({*changed, *manifest.drifted})
 
-    def conclude(self, protocol: Manifest) -> Aggregate:
+    def save_aggregate(self, manifest: Manifest) -> Aggregate:
+        """Compute the verdicts from the runs so far, and save them as `aggregate.json`."""
         runs = [record.run for slot, record in self.records.items() if slot.repeat != DISCOVERY]
         found = compare_arms(runs, self.suite.measure)
         arms = {a.name: found.get(a.name) or self._not_run(a.generated) for a in self.suite.arms}
         for name, result in arms.items():
-            result.warnings += resuming.resume_warnings(protocol, name)
+            result.warnings += resuming.resume_warnings(manifest, name)
         aggregate = Aggregate(
             versions={
                 "ctx-stats": __version__,
-                self.suite.agent: protocol.client_versions[-1],
+                self.suite.agent: manifest.client_versions[-1],
                 "prices": price_list.version(),
             },
-            commit=protocol.commit,
+            commit=manifest.commit,
             agent=self.suite.agent,
             model=self.suite.model,
             measure=MEASURES[self.suite.measure],
             repeats=self.suite.repeats,
-            started_at=protocol.started_at,
+            started_at=manifest.started_at,
             complete=not self.pending() and not resuming.runs_to_repeat(self.records),
-            spent_usd=protocol.spent_usd,
-            lower_bound=protocol.lower_bound,
-            lower_bound_reasons=protocol.lower_bound_reasons,
+            spent_usd=manifest.spent_usd,
+            lower_bound=manifest.lower_bound,
+            lower_bound_reasons=manifest.lower_bound_reasons,
             arms=arms,
         )
         self.folder.save_aggregate(aggregate)
         return aggregate
 
     def _not_run(self, generated: bool) -> ArmResult:
-        is_empty = generated and self.advice and not self.advice.recipes
+        is_empty = generated and self.generated_plugin and not self.generated_plugin.recipes
         return ArmResult(
             verdict=Verdict.INCONCLUSIVE,
             evidence="first pass",

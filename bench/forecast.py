@@ -1,15 +1,24 @@
-"""What a benchmark will do, what it is likely to cost, and how small a saving it could show."""
+"""The plan of `bench run --dry-run`: the runs, their likely cost, and the detectable saving."""
 
 import time
 from collections import defaultdict
 from collections.abc import Sequence
 from math import sqrt
+from pathlib import Path
+from sqlite3 import Connection
 from statistics import fmean, median, variance
 
 from ctxstats.bench.experiment import Experiment
+from ctxstats.bench.results_folder import ResultsFolder
 from ctxstats.bench.schedule import DISCOVERY, Slot
+from ctxstats.bench.suite import Suite
+from ctxstats.bench.suite_checks import SuiteError, SuiteKey
+from ctxstats.bench.testbed import Testbed
+from ctxstats.bench.workspace import workspace
 from ctxstats.core.formatting import counted
+from ctxstats.core.paths import Paths
 from ctxstats.events.types import Usage
+from ctxstats.queries.sessions import list_sessions
 from ctxstats.settings.loading import Settings
 from ctxstats.signals.model_names import canonical_name
 from ctxstats.signals.prices import plain_name
@@ -18,8 +27,10 @@ from ctxstats.stats.arms import MEASURES
 from ctxstats.stats.intervals import DEFAULT_NOISE, MIN_PAIRS, smallest_saving
 from ctxstats.stats.pairs import SAVINGS, cost
 from ctxstats.stats.results import Run
+from ctxstats.store.filters import Filters
 from msgspec import Struct
 
+_LATEST_SESSIONS = 500
 _MIN_SESSIONS = 3
 _MIN_DEGREES_OF_FREEDOM = 6
 _ALIASES = {"default", "best", "sonnet", "opus", "haiku", "opusplan"}
@@ -46,14 +57,40 @@ class Plan(Struct, kw_only=True):
     runs_left: list[dict[str, str | int]]
     likely_cost: CostEstimate
     smallest_saving: float | None
-    """As a share. None where there are too few pairs for any verdict."""
+    """The smallest detectable saving as a share, or None with too few pairs for a verdict."""
     noise: float
     noise_basis: str
 
 
-def make_plan(ledger: Experiment, repo: str, commit: str, sessions: Sequence[Overview]) -> Plan:
-    suite, left = ledger.suite, ledger.pending()
-    runs = [each.run for each in ledger.records.values() if not each.run.outside_failure]
+def check_worth_running(suite: Suite, max_cost: float | None) -> None:
+    """Raise SuiteError if the suite has no arm, or needs a price that its model lacks."""
+    if not suite.arms:
+        problem = "there is none to compare with the baseline. Add an [[arm]] with a name."
+        raise SuiteError(SuiteKey("arm"), problem)
+    paths = Paths.from_environment()
+    if not _lacks_price(suite.model, Settings.load(paths)):
+        return
+    problem = f"'{suite.model}' has no known price, so"
+    advice = f"Check its spelling, run `ctx-stats prices update`, or set [prices] in {paths.config}"
+    if max_cost is not None:
+        raise SuiteError(SuiteKey("model"), f"{problem} --max-cost can't be kept. {advice}.")
+    if suite.measure == "cost":
+        advice += ', or set `measure = "tokens"`.'
+        raise SuiteError(SuiteKey("model"), f"{problem} cost can't be compared. {advice}")
+
+
+def inspect_suite(suite: Suite, suite_file: Path, out: Path | None) -> tuple[Experiment, Testbed]:
+    """Read the results so far and resolve the commit. The testbed's clone is removed again."""
+    with workspace() as scratch:
+        experiment = Experiment(suite, ResultsFolder(out or scratch / "none"))
+        return experiment, Testbed(suite, scratch, experiment.commit, exclude=(suite_file, out))
+
+
+def make_plan(experiment: Experiment, repo: str, commit: str, db: Connection) -> Plan:
+    """Return the plan. Its cost comes from earlier runs, or else from the user's own sessions."""
+    suite, left = experiment.suite, experiment.pending()
+    runs = [each.run for each in experiment.records.values() if not each.run.outside_failure]
+    sessions = list_sessions(db, Filters(), _LATEST_SESSIONS)
     pairs = len(suite.tasks) * suite.repeats
     noise, noise_basis = _noise(runs, suite.measure)
     can_judge = suite.arms and suite.repeats >= MIN_PAIRS
@@ -67,8 +104,8 @@ def make_plan(ledger: Experiment, repo: str, commit: str, sessions: Sequence[Ove
         arms=[arm.name for arm in suite.arms],
         repeats=suite.repeats,
         pairs_per_arm=pairs,
-        runs=len(ledger.planned()),
-        discovery_runs=sum(slot.repeat == DISCOVERY for slot in ledger.planned()),
+        runs=len(experiment.planned()),
+        discovery_runs=sum(slot.repeat == DISCOVERY for slot in experiment.planned()),
         runs_left=[slot._asdict() for slot in left],
         likely_cost=_from_runs(runs, left) or _from_sessions(sessions, suite.model, repo, left),
         smallest_saving=smallest_saving(pairs, len(suite.arms), noise) if can_judge else None,
@@ -77,9 +114,9 @@ def make_plan(ledger: Experiment, repo: str, commit: str, sessions: Sequence[Ove
     )
 
 
-def _lacks_price(model: str, setup: Settings) -> bool:
-    """An alias is taken on trust: only a run shows which model it stands for."""
-    rates = setup.signal_config.prices.rates(model, time.time(), Usage(input=1, output=1))
+def _lacks_price(model: str, settings: Settings) -> bool:
+    """Return whether the model has no price. An alias passes: only a run shows its model."""
+    rates = settings.signal_config.prices.rates(model, time.time(), Usage(input=1, output=1))
     return rates is None and plain_name(model) not in _ALIASES
 
 
@@ -125,7 +162,7 @@ def _is_model(used: str, wanted: str) -> bool:
 
 
 def _noise(runs: Sequence[Run], measure: str) -> tuple[float, str]:
-    """How much the same arm varies on the same task, pooled."""
+    """Return how much one arm varies on one task, pooled, and whether that was measured."""
     amount = SAVINGS[MEASURES[measure]]
     groups = defaultdict(list)
     for run in runs:

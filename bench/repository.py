@@ -1,4 +1,4 @@
-"""The commit under test, copied out of the user's repository, and a fresh worktree of it."""
+"""Copy the commit under test out of the user's repository, and check out worktrees of it."""
 
 import os
 import subprocess
@@ -25,17 +25,18 @@ _REPOSITORY_VARIABLES = (
 
 
 class GitError(UserError):
-    pass
+    """A git command failed."""
 
 
 def environment_without_git() -> dict[str, str]:
-    """Ours, less what would send a command in a worktree to the user's repository."""
+    """Return our environment without the variables that point git at the user's repository."""
     return {k: v for k, v in os.environ.items() if k not in _REPOSITORY_VARIABLES}
 
 
 def git(
     folder: Path, *words: str | Path, env: Mapping[str, str] = _UNCONFIGURED, protocols: str = ""
 ) -> str:
+    """Run git and return its output. It ignores the user's git config, unless `env` is given."""
     try:
         answer = run_git(
             folder, *words, env={**environment_without_git(), **env}, protocols=protocols
@@ -43,8 +44,8 @@ def git(
     except FileNotFoundError as error:
         raise UserError(f"Can't run git in {folder}. A benchmark needs it on the PATH.") from error
     except subprocess.CalledProcessError as error:
-        said = " ".join(error.stderr.decode(errors="replace").split())
-        raise GitError(f"git failed in {folder}: {said.removeprefix('fatal: ')}") from error
+        message = " ".join(error.stderr.decode(errors="replace").split())
+        raise GitError(f"git failed in {folder}: {message.removeprefix('fatal: ')}") from error
     return answer.removesuffix("\n")
 
 
@@ -55,19 +56,23 @@ def repository_root(folder: Path) -> Path:
 
 
 def resolve(repo: Path, commit: str) -> str:
+    """Return the full id of a commit."""
     return git(repo, "rev-parse", "--verify", "--end-of-options", f"{commit}^{{commit}}", env={})
 
 
 def has_uncommitted_changes(repo: Path) -> bool:
     if not (repo / ".git").exists():
         return False
-    # To look inside a submodule, git would heed that one's config.
+    # To look inside a submodule, git would obey the submodule's own config.
     options = ("--porcelain", "--untracked-files=no", "--ignore-submodules=dirty")
     return bool(git(repo, "status", *options, env=_without_filters(repo)))
 
 
 def _without_filters(repo: Path) -> dict[str, str]:
-    """Git runs one to compare a file. Set by variables, since `-c` takes no name with a `=`."""
+    """Return variables that disable git's filters, which `git status` would otherwise run.
+
+    They are variables because `-c` can't take a name that contains `=`.
+    """
     keys = git(repo, "config", "--list", "--name-only", "-z", env={}).split("\0")
     given = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
     filters = [key for key in keys if key.startswith("filter.")]
@@ -88,6 +93,7 @@ class Clone:
 
     @classmethod
     def of_commit(cls, repo: Path, commit: str, folder: Path) -> "Clone":
+        """Copy one commit of a repository."""
         clone = cls(folder, "sha256" if len(commit) == 64 else "sha1")
         # A fetch sends only what the commit can reach. A local clone would link every object.
         options = ("--quiet", "--no-tags", "--update-shallow", "--no-write-fetch-head")
@@ -98,15 +104,16 @@ class Clone:
 
     @classmethod
     def of_files(cls, source: Path, folder: Path, without: Iterable[Path]) -> "Clone":
+        """Commit a snapshot of a folder's files, except those at the paths in `without`."""
         clone = cls(folder)
-        there = (f"--git-dir={folder}", f"--work-tree={source}")
-        git(source, *there, "add", "--all")
+        location = (f"--git-dir={folder}", f"--work-tree={source}")
+        git(source, *location, "add", "--all")
         for path in map(Path.resolve, without):
             if path.is_relative_to(source.resolve()):
                 name = path.relative_to(source.resolve())
-                git(source, *there, "rm", "-rqf", "--cached", "--ignore-unmatch", "--", name)
+                git(source, *location, "rm", "-rqf", "--cached", "--ignore-unmatch", "--", name)
         message = ("--quiet", "--allow-empty", "--message=Start")
-        git(source, *there, "commit", *message, env=_UNCONFIGURED | _FIXED_AUTHOR)
+        git(source, *location, "commit", *message, env=_UNCONFIGURED | _FIXED_AUTHOR)
         return clone
 
     @property
@@ -116,8 +123,8 @@ class Clone:
     def files(self) -> list[str]:
         return git(self.folder, "ls-tree", "-r", "-z", "--name-only", "HEAD").split("\0")[:-1]
 
-    def gaps(self) -> Iterator[str]:
-        """What a worktree will lack."""
+    def warnings(self) -> Iterator[str]:
+        """Yield a warning for each thing that a worktree will lack."""
         files = self.files()
         if ".gitmodules" in files:
             yield "Submodules are not checked out. If a task needs them, fetch them in `setup`."
@@ -125,7 +132,10 @@ class Clone:
             yield "Git LFS files stay pointers. If a task needs them, fetch them in `setup`."
 
     def check_out(self, folder: Path) -> None:
-        """With a repository of its own: linked worktrees would share branches and the stash."""
+        """Check out the commit in a repository of its own.
+
+        Linked worktrees would share branches and the stash between runs.
+        """
         identity = (f"--config=user.name={_NAME}", f"--config=user.email={_EMAIL}")
         options = ("--quiet", "--shared", "--template=", *identity)
         git(self.folder, "clone", *options, self.folder, folder, protocols="file")
@@ -133,6 +143,6 @@ class Clone:
 
 
 def ignored_paths(worktree: Path) -> set[str]:
-    """Files and whole folders, with no slash at the end."""
+    """Return the files and whole folders that git ignores, without trailing slashes."""
     options = ("--others", "--ignored", "--exclude-standard", "--directory", "-z")
     return {name.rstrip("/") for name in git(worktree, "ls-files", *options).split("\0") if name}

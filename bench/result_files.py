@@ -1,4 +1,4 @@
-"""Reading and writing one file of a results folder. Each JSON file names its format."""
+"""Read and write one file of a results folder. Each JSON file records its format version."""
 
 from pathlib import Path
 from typing import TypeVar
@@ -8,6 +8,7 @@ from ctxstats.core.errors import UserError
 from ctxstats.core.files import write_private
 from ctxstats.core.paths import make_folders
 from ctxstats.core.userfiles import check_json_size, read_user_text
+from ctxstats.stats.results import Aggregate
 from msgspec import Struct
 
 T = TypeVar("T")
@@ -20,14 +21,21 @@ class _Versioned(Struct):
     schema: int = FORMAT
 
 
+def load_aggregate(path: Path) -> Aggregate:
+    """Return the results in a folder that `bench run` wrote, or in its `aggregate.json`."""
+    if aggregate := read_result(path if path.is_file() else path / AGGREGATE, Aggregate):
+        return aggregate
+    raise UserError(f"{path} has no {AGGREGATE}. Give the folder that `bench run --out` wrote.")
+
+
 def read_result(path: Path, shape: type[T]) -> T | None:
-    """None if there is no such file."""
+    """Return a JSON file's content, or None if there is no such file. Raises UserError."""
     if not path.is_file():
         return None
     text = read_user_text(path)
     check_json_size(text, str(path))
     try:
-        # First, since a later format need not fit the shape at all.
+        # Check the version first, since a later format need not fit the shape at all.
         if (found := msgspec.json.decode(text, type=_Versioned).schema) > FORMAT:
             raise UserError(f"{path} has format {found}, from a newer ctx-stats. Upgrade this one.")
         return msgspec.json.decode(text, type=shape)
@@ -43,6 +51,7 @@ def damaged_error(path: Path, cause: str) -> UserError:
 
 
 def write_result(path: Path, content: object) -> None:
+    """Replace a file whole: with text as it is, or with anything else as JSON."""
     make_folders(path.parent)
     if isinstance(content, str):
         write_private(path, content.encode())

@@ -8,9 +8,10 @@ from typing import Annotated
 from ctxstats.bench.agents import Attempt
 from ctxstats.bench.result_files import AGGREGATE, damaged_error, read_result, write_result
 from ctxstats.bench.schedule import DISCOVERY, Slot
-from ctxstats.bench.workspace import locked, remove
+from ctxstats.bench.workspace import remove
 from ctxstats.bench.worktree import CommandResult
 from ctxstats.core.errors import UserError
+from ctxstats.core.locks import FileLock
 from ctxstats.core.paths import make_folders
 from ctxstats.sharing.summary import SharedEntry
 from ctxstats.signals.gaps import Reason, added_reasons
@@ -19,19 +20,19 @@ from msgspec import Meta, Struct
 
 
 class Charge(Struct, kw_only=True):
-    """What a run cost, whether or not it counts. It is written down before the run begins."""
+    """What a run cost, whether or not it counts. It is saved before the run begins."""
 
     run_id: str
     task: str
     arm: str
     usd: float | None = None
     unpriced: bool = False
-    """A model had no price, or the run left no log."""
+    """Whether a model had no price, or the run left no log."""
     lower_bound: bool | None = None
     """Whether it may have cost more than `usd`. None where an older ctx-stats did not say."""
     lower_bound_reasons: list[Reason] = []
     scratch: str | None = None
-    """While it runs, so that the spend of a killed run can be read from its logs."""
+    """The run's log folder while it runs, so that a killed run's cost can still be read."""
 
 
 class Manifest(Struct, kw_only=True):
@@ -40,8 +41,9 @@ class Manifest(Struct, kw_only=True):
     commit: str
     started_at: str
     fingerprint: dict[str, str]
+    """The hash of each part of the suite."""
     repeats: Annotated[list[int], Meta(min_length=1)]
-    """As first planned, then as each resume raised it."""
+    """The number of repeats first planned, then each number that a resume raised it to."""
     client_versions: Annotated[list[str], Meta(min_length=1)]
     charges: list[Charge] = []
     drifted: list[str] = []
@@ -53,17 +55,17 @@ class Manifest(Struct, kw_only=True):
 
     @property
     def spent_usd(self) -> float | None:
-        """None if a model had no price, or a killed run left no logs."""
+        """The total spent, or None if a model had no price or a killed run left no logs."""
         is_partial = any(charge.unpriced or charge.usd is None for charge in self.charges)
         return None if is_partial else self.known_usd
 
     @property
     def lower_bound(self) -> bool | None:
         """Whether more than `known_usd` may have been spent."""
-        marks = {charge.lower_bound for charge in self.charges}
-        if True in marks or self.spent_usd is None:
+        flags = {charge.lower_bound for charge in self.charges}
+        if True in flags or self.spent_usd is None:
             return True
-        return None if None in marks else False
+        return None if None in flags else False
 
     @property
     def lower_bound_reasons(self) -> list[Reason]:
@@ -71,14 +73,14 @@ class Manifest(Struct, kw_only=True):
 
 
 class Step(Struct, kw_only=True):
-    """An attempt, and the gate after it. There is none after an outside failure."""
+    """An attempt, and the gate that ran after it. No gate runs after an outside failure."""
 
     client: Attempt
     gate: CommandResult | None = None
 
 
 class RunRecord(Struct, kw_only=True):
-    """`run.json`."""
+    """`run.json`: one finished run."""
 
     run_id: str
     started_at: str
@@ -91,19 +93,22 @@ class ResultsFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.generated = path / "generated"
-        self._protocol = path / "experiment.json"
+        self._manifest_file = path / "experiment.json"
 
     @contextmanager
-    def held(self) -> Iterator[None]:
-        """For one runner at a time."""
+    def locked(self) -> Iterator[None]:
+        """Create the folder and lock it for one runner.
+
+        A new folder that stays empty is removed.
+        """
         is_new = not self.path.exists()
         if not (is_new or self.path.is_dir()):
             raise UserError(f"{self.path} is a file. Give --out a folder.")
         make_folders(self.path)
-        with locked(self.path) as ours:
-            if not ours:
+        with FileLock.on_folder(self.path) as lock:
+            if not lock.try_acquire():
                 raise UserError(f"Another `bench run` is writing to {self.path}. Let it end.")
-            if not self._protocol.exists() and any(self.path.glob("[!.]*")):
+            if not self._manifest_file.exists() and any(self.path.glob("[!.]*")):
                 raise UserError(f"{self.path} holds other files. Give --out a new or empty folder.")
             try:
                 yield
@@ -111,46 +116,48 @@ class ResultsFolder:
                 if is_new and not any(self.path.iterdir()):
                     self.path.rmdir()
 
-    def protocol(self) -> Manifest | None:
-        return read_result(self._protocol, Manifest)
+    def manifest(self) -> Manifest | None:
+        return read_result(self._manifest_file, Manifest)
 
     def records(self) -> dict[Slot, RunRecord]:
+        """Return the finished runs."""
         files = [*self.path.glob("run-*/*/*/run.json"), *self.path.glob("discovery/*/*/run.json")]
         records = {}
         for file in sorted(files):
             if record := read_result(file, RunRecord):
                 slot = Slot(record.run.repeat, record.run.task, record.run.arm)
                 # A resume writes and deletes by these names, so none may lead elsewhere.
-                if self._place(slot) != file.parent or not record.steps:
+                if self._run_folder(slot) != file.parent or not record.steps:
                     raise damaged_error(file, "it is not the run that its folder names")
                 records[slot] = record
         return records
 
-    def save_protocol(self, protocol: Manifest) -> None:
-        write_result(self._protocol, protocol)
+    def save_manifest(self, manifest: Manifest) -> None:
+        write_result(self._manifest_file, manifest)
 
     def save_aggregate(self, aggregate: Aggregate) -> None:
         write_result(self.path / AGGREGATE, aggregate)
 
     def save_record(self, slot: Slot, record: RunRecord, prompt: str) -> None:
-        place = self._place(slot)
+        folder = self._run_folder(slot)
         self.discard(slot)
-        write_result(place / "prompt.txt", prompt)
+        write_result(folder / "prompt.txt", prompt)
         for number, step in enumerate(record.steps, 1):
             if step.gate:
-                write_result(place / f"gate-{number}.txt", step.gate.output)
-        write_result(place / "run.json", record)
+                write_result(folder / f"gate-{number}.txt", step.gate.output)
+        write_result(folder / "run.json", record)
 
     def save_comparison(self, slot: Slot, comparison: object) -> None:
-        write_result(self._place(slot) / "comparison.json", comparison)
+        write_result(self._run_folder(slot) / "comparison.json", comparison)
 
     def save_report(self, slot: Slot, report: object) -> None:
-        write_result(self._place(slot) / "report.json", report)
+        write_result(self._run_folder(slot) / "report.json", report)
 
     def discard(self, slot: Slot) -> None:
-        remove(self._place(slot) / "run.json")
-        remove(self._place(slot))
+        """Delete a run, starting with the file that makes it count."""
+        remove(self._run_folder(slot) / "run.json")
+        remove(self._run_folder(slot))
 
-    def _place(self, slot: Slot) -> Path:
+    def _run_folder(self, slot: Slot) -> Path:
         repeat = "discovery" if slot.repeat == DISCOVERY else f"run-{slot.repeat:02}"
         return self.path / repeat / slot.task / slot.arm

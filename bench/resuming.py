@@ -1,4 +1,7 @@
-"""Taking up the results that a folder already holds, if they are of the same experiment."""
+"""Decide whether a results folder can be resumed, and which of its runs must be repeated.
+
+A resume is allowed only while every part of the suite that affects results has the same hash.
+"""
 
 import hashlib
 import os
@@ -19,9 +22,10 @@ _KEYS = ("commit", "snapshot", "agent", "model", "measure", "allowed_tools")
 
 
 def suite_hashes(suite: Suite, out: Path) -> dict[str, str]:
-    """By what a message calls each part. Files count by content, so a suite may be moved.
+    """Return the hash of each part of the suite, keyed by the part's name in messages.
 
-    The names and the digests are stored, so they are part of the results' format.
+    Files count by content, so a suite may be moved. The names and hashes are stored, so they are
+    part of the results' format.
     """
     parts: dict[str, object] = {f"`{key}`": getattr(suite, key) for key in _KEYS}
     for task in suite.tasks:
@@ -41,6 +45,7 @@ def _arm_key(arm: str) -> str:
 
 
 def _content_hash(path: str | None, out: Path) -> str | None:
+    """Return the hash of a file or of a plugin's folder, leaving out the results folder `out`."""
     if path is None or os.path.isfile(path):
         return path and _file_hash(Path(path))
     found = {}
@@ -68,19 +73,22 @@ def _hash(value: object) -> str:
 
 
 def manifest_to_resume(suite: Suite, folder: ResultsFolder) -> Manifest | None:
-    """None while no run has counted: until then the suite may still be mended."""
-    protocol = folder.protocol()
-    if not protocol or all(record.run.outside_failure for record in folder.records().values()):
+    """Return the folder's manifest, or raise UserError if the suite no longer matches it.
+
+    Returns None while no run has counted, since the suite may still be corrected until before.
+    """
+    manifest = folder.manifest()
+    if not manifest or all(record.run.outside_failure for record in folder.records().values()):
         return None
-    then, now = protocol.fingerprint, suite_hashes(suite, folder.path)
-    if changed := [name for name in then | now if then.get(name) != now.get(name)]:
+    before, now = manifest.fingerprint, suite_hashes(suite, folder.path)
+    if changed := [name for name in before | now if before.get(name) != now.get(name)]:
         raise suite_changed_error(folder.path, ", ".join(changed))
-    if suite.repeats < protocol.repeats[-1]:
+    if suite.repeats < manifest.repeats[-1]:
         raise UserError(
-            f"{folder.path} was planned with `repeats = {protocol.repeats[-1]}`, and a resume can "
+            f"{folder.path} was planned with `repeats = {manifest.repeats[-1]}`, and a resume can "
             "only raise that. `ctx-stats bench report` shows the runs so far."
         )
-    return protocol
+    return manifest
 
 
 def suite_changed_error(out: Path, what: str) -> UserError:
@@ -91,25 +99,25 @@ def suite_changed_error(out: Path, what: str) -> UserError:
 
 
 def runs_to_repeat(records: Mapping[Slot, RunRecord]) -> set[Slot]:
-    """Both runs of each pair with an outside failure, but not a baseline that another needs."""
+    """Return both runs of each pair with an outside failure, except a baseline still in use."""
     failed = {slot for slot, record in records.items() if record.run.outside_failure}
     found = set(failed)
     for repeat, task in {(slot.repeat, slot.task) for slot in failed}:
-        there = {slot for slot in records if (slot.repeat, slot.task) == (repeat, task)}
-        sound = {slot.arm for slot in there - failed}
-        if BASELINE not in sound or sound == {BASELINE}:
-            found |= there
+        same_round = {slot for slot in records if (slot.repeat, slot.task) == (repeat, task)}
+        valid = {slot.arm for slot in same_round - failed}
+        if BASELINE not in valid or valid == {BASELINE}:
+            found |= same_round
     return found
 
 
-def resume_warnings(protocol: Manifest, arm: str) -> Iterator[str]:
-    """What weakens this arm's verdict. No sentence names a task or an arm: each is shared."""
-    if len(protocol.repeats) > 1:
+def resume_warnings(manifest: Manifest, arm: str) -> Iterator[str]:
+    """Yield the changes that weaken this arm's verdict. None names a task or an arm."""
+    if len(manifest.repeats) > 1:
         yield (
-            f"Repeats were raised from {protocol.repeats[0]} to {protocol.repeats[-1]} after some "
+            f"Repeats were raised from {manifest.repeats[0]} to {manifest.repeats[-1]} after some "
             "results were in. Each such look makes a false verdict likelier than the interval says."
         )
-    if len(protocol.client_versions) > 1:
-        yield f"The client changed between runs: {', then '.join(protocol.client_versions)}."
-    if _arm_key(arm) in protocol.drifted:
+    if len(manifest.client_versions) > 1:
+        yield f"The client changed between runs: {', then '.join(manifest.client_versions)}."
+    if _arm_key(arm) in manifest.drifted:
         yield "The arm's files changed during the benchmark, so its runs may not be alike."

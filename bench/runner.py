@@ -1,23 +1,25 @@
-"""Working through the runs that a benchmark has left, until they, the money or the service end."""
+"""Run a benchmark's pending runs, until they are done or the money or the service runs out."""
 
 import shutil
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
+from typing import Protocol
 
 from ctxstats.bench import agents, attempts, generated_arm
 from ctxstats.bench.agents import Job
 from ctxstats.bench.experiment import Experiment, PairSignals
+from ctxstats.bench.forecast import check_worth_running
 from ctxstats.bench.results_folder import Charge, Manifest, ResultsFolder, RunRecord
 from ctxstats.bench.schedule import Round, Slot
 from ctxstats.bench.suite import Arm, Suite, Task
 from ctxstats.bench.testbed import Testbed
-from ctxstats.bench.workspace import is_in_a_workspace, remove
+from ctxstats.bench.workspace import clear_abandoned, is_in_a_workspace, remove, workspace
 from ctxstats.clients.driver import ExternalFailure
 from ctxstats.core.errors import UserError
 from ctxstats.core.sanitize import one_line
-from ctxstats.stats.results import BASELINE, Aggregate
+from ctxstats.stats.results import BASELINE
 from msgspec import Struct
 
 MAX_FAILURES_IN_A_ROW = 3
@@ -25,7 +27,7 @@ _MIN_FREE_BYTES = 50_000_000
 
 
 class RunProgress(Struct, kw_only=True):
-    """A run that begins or, with a record, has ended."""
+    """A run that is starting or, if it has a record, has ended."""
 
     slot: Slot
     number: int
@@ -37,58 +39,70 @@ class RunProgress(Struct, kw_only=True):
 
 
 class StoppedError(Exception):
-    """Why the runs that are left must wait for a resume."""
+    """The runner stopped early. The message says why the remaining runs must wait for a resume."""
 
 
 class CapReachedError(StoppedError):
-    pass
+    """The runner stopped at `--max-cost`."""
+
+
+class RunListener(Protocol):
+    """Receives the runner's progress."""
+
+    def on_warning(self, message: str) -> None: ...
+
+    def on_gate_check(self, task: Task) -> None: ...
+
+    def on_run(self, progress: RunProgress) -> None: ...
 
 
 class Runner:
+    """Does an experiment's pending runs, round by round. `open_runner` makes one."""
+
     def __init__(
         self,
-        ledger: Experiment,
-        protocol: Manifest,
-        stage: Testbed,
+        experiment: Experiment,
+        manifest: Manifest,
+        testbed: Testbed,
         logs: Path,
         max_cost: float | None,
-        tell: Callable[[RunProgress], None],
+        listener: RunListener,
     ) -> None:
-        self._ledger, self._protocol, self._stage = ledger, protocol, stage
-        self._logs, self._max_cost, self._tell = logs, max_cost, tell
+        self.experiment, self.manifest, self._testbed = experiment, manifest, testbed
+        self._logs, self._max_cost, self._listener = logs, max_cost, listener
         self._failures_in_a_row = 0
-        self._earlier_charges = len(protocol.charges)
+        self._earlier_charges = len(manifest.charges)
 
     def run(self) -> None:
-        for each in self._ledger.discovery():
-            self._play(each)
+        """Do the pending runs. Raises StoppedError if it has to stop early."""
+        for each in self.experiment.discovery():
+            self._run_round(each)
         self._generate()
-        for each in self._ledger.rounds():
-            self._play(each)
-
-    def conclude(self) -> Aggregate:
-        return self._ledger.conclude(self._protocol)
+        for each in self.experiment.rounds():
+            self._run_round(each)
 
     def _generate(self) -> None:
-        ledger = self._ledger
-        records = [ledger.records[slot] for each in ledger.discovery() for slot in each.slots]
-        if records and ledger.advice is None:
+        experiment = self.experiment
+        records = [
+            experiment.records[slot] for each in experiment.discovery() for slot in each.slots
+        ]
+        if records and experiment.generated_plugin is None:
             if failed := [record for record in records if record.run.outside_failure]:
                 raise StoppedError(f"No plugin could be generated. {_describe_failure(failed[0])}")
-            ledger.advice = generated_arm.generate(ledger.folder, records)
+            experiment.generated_plugin = generated_arm.generate(experiment.folder, records)
 
-    def _play(self, each: Round) -> None:
-        if not any(map(self._ledger.is_pending, each.slots)):
+    def _run_round(self, each: Round) -> None:
+        if not any(map(self.experiment.is_pending, each.slots)):
             return
         self._money_left()
-        self._ledger.discard(each.slots)
+        self.experiment.discard(each.slots)
         jobs: dict[Slot, Job] = {}
         try:
             for slot, arm in zip(each.slots, each.arms, strict=True):
-                if self._ledger.is_pending(slot):
+                if self.experiment.is_pending(slot):
                     jobs[slot] = self._run(slot, each.task, arm)
                     self._compare(each, jobs)
-                    self._stop_if_futile(self._ledger.records[slot])
+                    self._stop_if_futile(self.experiment.records[slot])
         finally:
             for job in jobs.values():
                 remove(job.scratch)
@@ -96,35 +110,40 @@ class Runner:
     def _run(self, slot: Slot, task: Task, arm: Arm) -> Job:
         left = self._money_left()
         self._stop_if_full()
-        total = len(self._ledger.planned())
-        now = RunProgress(slot=slot, number=total - len(self._ledger.pending()) + 1, total=total)
-        self._tell(now)
-        with self._stage.worktree(task) as worktree:
+        total = len(self.experiment.planned())
+        progress = RunProgress(
+            slot=slot, number=total - len(self.experiment.pending()) + 1, total=total
+        )
+        self._listener.on_run(progress)
+        with self._testbed.worktree(task) as worktree:
             job = self._job(slot, task, arm, worktree.folder, left)
             charge = Charge(run_id=job.run_id, task=task.id, arm=arm.name, scratch=str(job.scratch))
-            self._protocol.charges.append(charge)
-            self._ledger.folder.save_protocol(self._protocol)
+            self.manifest.charges.append(charge)
+            self.experiment.folder.save_manifest(self.manifest)
             try:
-                now.record = attempts.run_attempts(job, slot, task, worktree, charge)
+                progress.record = attempts.run_attempts(job, slot, task, worktree, charge)
                 charge.scratch = None
                 self._stop_if_full()
             finally:
-                _charge_if_interrupted(charge, self._ledger.suite)
-                self._ledger.note_drift(self._protocol)
-                self._ledger.folder.save_protocol(self._protocol)
-        if now.record is None:
+                _charge_if_interrupted(charge, self.experiment.suite)
+                self.experiment.note_drift(self.manifest)
+                self.experiment.folder.save_manifest(self.manifest)
+        if progress.record is None:
             raise CapReachedError("Reached --max-cost during a run, which does not count.")
         if charge.unpriced:
-            self._stop_if_unmeasurable(now.record.run.model)
-        self._ledger.add(slot, now.record, task.prompt)
-        now.usd, now.spent_usd = None if charge.unpriced else charge.usd, self._protocol.spent_usd
-        now.spent_is_lower_bound = self._protocol.lower_bound
-        self._tell(now)
+            self._stop_if_unmeasurable(progress.record.run.model)
+        self.experiment.add(slot, progress.record, task.prompt)
+        progress.usd, progress.spent_usd = (
+            None if charge.unpriced else charge.usd,
+            self.manifest.spent_usd,
+        )
+        progress.spent_is_lower_bound = self.manifest.lower_bound
+        self._listener.on_run(progress)
         return job
 
     def _job(self, slot: Slot, task: Task, arm: Arm, folder: Path, left: float | None) -> Job:
-        suite, run_id = self._ledger.suite, token_hex(6)
-        files, lines = self._stage.truth(task)
+        suite, run_id = self.experiment.suite, token_hex(6)
+        files, lines = self._testbed.ground_truth(task)
         (self._logs / run_id).mkdir()
         return Job(
             agent=suite.agent,
@@ -144,50 +163,58 @@ class Runner:
         )
 
     def _compare(self, each: Round, jobs: dict[Slot, Job]) -> None:
-        """The pairs that the latest of `jobs` completes."""
+        """Save the comparisons and reports of the pairs that the latest of `jobs` completes."""
         latest = list(jobs)[-1]
         for slot in each.slots:
             if latest in (slot, slot._replace(arm=BASELINE)):
-                signals = self._ledger.compare(slot)
+                signals = self.experiment.compare(slot)
                 if slot in jobs:
-                    self._keep_report(slot, jobs[slot], signals)
-        self.conclude()
+                    self._save_report(slot, jobs[slot], signals)
+        self.experiment.save_aggregate(self.manifest)
 
-    def _keep_report(self, slot: Slot, job: Job, pair: PairSignals | None) -> None:
-        if session := self._ledger.records[slot].steps[-1].client.session_id:
+    def _save_report(self, slot: Slot, job: Job, pair: PairSignals | None) -> None:
+        if session := self.experiment.records[slot].steps[-1].client.session_id:
             if pair:
                 agents.mark_pair(job, session, pair)
             if report := attempts.full_report(job, session):
-                self._ledger.folder.save_report(slot, report)
+                self.experiment.folder.save_report(slot, report)
 
     def _money_left(self) -> float | None:
+        """Return the dollars left under the cap, if there is one.
+
+        Raises StoppedError if none are.
+        """
         if self._max_cost is None:
             return None
-        if any(charge.unpriced for charge in self._protocol.charges[self._earlier_charges :]):
+        if any(charge.unpriced for charge in self.manifest.charges[self._earlier_charges :]):
             raise StoppedError(
                 "A run left no log or used a model with no price, so --max-cost can't be kept. "
                 "Run `ctx-stats prices update`, set [prices] in config.toml, or leave the cap out."
             )
-        if (left := self._max_cost - self._protocol.known_usd) <= 0:
+        if (left := self._max_cost - self.manifest.known_usd) <= 0:
             raise CapReachedError("Reached --max-cost.")
         return left
 
     def _stop_if_full(self) -> None:
-        """An edit, a log or a gate that found no room must not count against its arm."""
-        for folder in (self._logs.parent, self._ledger.folder.path):
+        """Stop if a disk is nearly full, so that a lack of space does not count against an arm."""
+        for folder in (self._logs.parent, self.experiment.folder.path):
             if shutil.disk_usage(folder).free < _MIN_FREE_BYTES:
                 least = f"{_MIN_FREE_BYTES // 1_000_000} MB"
                 raise StoppedError(f"The disk of {folder} has under {least} free. Make room.")
 
     def _stop_if_unmeasurable(self, model: str | None) -> None:
-        """Only a run shows what an alias stands for. Not counted, it leaves the suite mendable."""
-        if model and self._ledger.suite.measure == "cost" and not self._ledger.records:
+        """Stop if cost is the measure and the first run's model has no price.
+
+        Only a run shows what an alias stands for. It is not counted, so the suite may still change.
+        """
+        if model and self.experiment.suite.measure == "cost" and not self.experiment.records:
             raise StoppedError(
                 f"The first run, on {model}, has no list price, so cost can't be compared. Add the "
                 "price under [prices] in config.toml, or change `model` or `measure`."
             )
 
     def _stop_if_futile(self, record: RunRecord) -> None:
+        """Stop after a failed login, or after several outside failures in a row."""
         failure = record.run.outside_failure
         self._failures_in_a_row = self._failures_in_a_row + 1 if failure else 0
         if failure == ExternalFailure.LOGIN:
@@ -200,13 +227,44 @@ class Runner:
             )
 
 
+@contextmanager
+def open_runner(
+    suite: Suite, suite_file: Path, out: Path, max_cost: float | None, listener: RunListener
+) -> Iterator[Runner]:
+    """Lock the results folder, check the pending tasks, and yield a runner for them."""
+    check_worth_running(suite, max_cost)
+    version = agents.client_version(suite.agent)
+    folder = ResultsFolder(out)
+    with folder.locked():
+        _charge_killed_runs(folder, suite)
+        clear_abandoned()
+        experiment = Experiment(suite, folder)
+        # Two folders, so that an agent that looks around its worktree finds no other run's logs.
+        with workspace() as trees, workspace() as logs:
+            testbed = Testbed(suite, trees, experiment.commit, exclude=(suite_file, out))
+            _check_pending_tasks(testbed, experiment, listener)
+            manifest = experiment.begin(testbed.commit, version)
+            yield Runner(experiment, manifest, testbed, logs, max_cost, listener)
+
+
+def _check_pending_tasks(testbed: Testbed, experiment: Experiment, listener: RunListener) -> None:
+    for warning in testbed.warnings:
+        listener.on_warning(warning)
+    pending = {slot.task for slot in experiment.pending()}
+    for task in experiment.suite.tasks:
+        if task.id in pending:
+            listener.on_gate_check(task)
+            for warning in testbed.check(task).warnings:
+                listener.on_warning(f"{task.id}: {warning}")
+
+
 def _charge_killed_runs(folder: ResultsFolder, suite: Suite) -> None:
-    """From their logs, before those are cleared away."""
-    protocol = folder.protocol()
-    if protocol and any(charge.scratch for charge in protocol.charges):
-        for charge in protocol.charges:
+    """Record the cost of killed runs from their logs, before those are removed."""
+    manifest = folder.manifest()
+    if manifest and any(charge.scratch for charge in manifest.charges):
+        for charge in manifest.charges:
             _charge_if_interrupted(charge, suite)
-        folder.save_protocol(protocol)
+        folder.save_manifest(manifest)
 
 
 def _charge_if_interrupted(charge: Charge, suite: Suite) -> None:
@@ -229,5 +287,5 @@ def _charge_if_interrupted(charge: Charge, suite: Suite) -> None:
 
 def _describe_failure(record: RunRecord) -> str:
     kind = (record.run.outside_failure or "").replace("_", " ")
-    said = one_line(record.steps[-1].client.message, 300).rstrip(".")
-    return f"The client failed for an outside reason ({kind}){f': {said}' if said else ''}."
+    message = one_line(record.steps[-1].client.message, 300).rstrip(".")
+    return f"The client failed for an outside reason ({kind}){f': {message}' if message else ''}."

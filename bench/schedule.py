@@ -11,13 +11,15 @@ DISCOVERY = 0
 
 
 class Slot(NamedTuple):
+    """The identity of one run."""
+
     repeat: int
     task: str
     arm: str
 
 
 class Round(NamedTuple):
-    """One task, by the baseline and each arm, one straight after another."""
+    """One task, run by the baseline and by each arm in immediate succession."""
 
     repeat: int
     task: Task
@@ -29,7 +31,7 @@ class Round(NamedTuple):
 
 
 def rounds(tasks: Sequence[Task], arms: Sequence[Arm], repeats: int) -> list[Round]:
-    """Every task once before any twice, so that a benchmark that stops early is still even."""
+    """Return the rounds in order: every task once before any twice, so an early stop is even."""
     return [
         Round(repeat, task, _order(arms, repeat - 1 + number))
         for repeat in range(1, repeats + 1)
@@ -38,12 +40,16 @@ def rounds(tasks: Sequence[Task], arms: Sequence[Arm], repeats: int) -> list[Rou
 
 
 def discovery_rounds(tasks: Sequence[Task], arms: Sequence[Arm]) -> list[Round]:
+    """Return one baseline round for each task, if an arm's plugin is to be generated."""
     needed = any(arm.generated for arm in arms)
     return [Round(DISCOVERY, task, [Arm(name=BASELINE)]) for task in tasks if needed]
 
 
-def _order(arms: Sequence[Arm], turn: int) -> list[Arm]:
-    """The second to run finds a warm cache, so an arm is before and after the baseline in turn."""
-    first = turn // 2 % len(arms)
+def _order(arms: Sequence[Arm], number: int) -> list[Arm]:
+    """Order a round's arms so that each alternates before and after the baseline.
+
+    Whichever runs second finds a warm prompt cache.
+    """
+    first = number // 2 % len(arms)
     order = [Arm(name=BASELINE), *arms[first:], *arms[:first]]
-    return order[::-1] if turn % 2 else order
+    return order[::-1] if number % 2 else order

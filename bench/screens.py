@@ -1,99 +1,91 @@
-"""What `bench run` does for free: `--dry-run` and `--rehearse`."""
+"""The screens and progress lines of `bench run`. Its verdicts are in `views/bench/`."""
 
-import argparse
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from ctxstats.bench import agents
 from ctxstats.bench.experiment import Experiment
-from ctxstats.bench.forecast import Plan, _lacks_price, make_plan
-from ctxstats.bench.results_folder import ResultsFolder
-from ctxstats.bench.suite import Suite
-from ctxstats.bench.suite_checks import SuiteError, SuiteKey
-from ctxstats.bench.testbed import Rehearsal, Testbed
-from ctxstats.bench.workspace import workspace
+from ctxstats.bench.forecast import Plan
+from ctxstats.bench.results_folder import RunRecord
+from ctxstats.bench.runner import RunProgress
+from ctxstats.bench.schedule import DISCOVERY
+from ctxstats.bench.testbed import Rehearsal
 from ctxstats.bench.worktree import CommandResult
-from ctxstats.cli.console import print_json, read_store, warn
-from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import approx_money, counted, money, percent, time_span
-from ctxstats.core.paths import Paths
-from ctxstats.queries.sessions import list_sessions
-from ctxstats.settings.loading import Settings
-from ctxstats.stats.arms import MEASURES
+from ctxstats.core.sanitize import one_line
 from ctxstats.stats.intervals import MIN_PAIRS
-from ctxstats.store.filters import Filters
+from ctxstats.stats.results import Aggregate
+from ctxstats.views.bench.formats import show_aggregate
 from ctxstats.views.cost_text import marked_money
 from ctxstats.views.terminal import Screen
-from msgspec.structs import asdict
 
-_LATEST_SESSIONS = 500
-_LABEL = 9
+_LABEL_WIDTH = 9
 
 
-def check_worth_running(suite: Suite, max_cost: float | None) -> None:
-    if not suite.arms:
-        problem = "there is none to compare with the baseline. Add an [[arm]] with a name."
-        raise SuiteError(SuiteKey("arm"), problem)
-    paths = Paths.from_environment()
-    if _lacks_price(suite.model, Settings.load(paths)):
-        problem = f"'{suite.model}' has no known price, so"
-        advice = (
-            f"Check its spelling, run `ctx-stats prices update`, or set [prices] in {paths.config}"
-        )
-        if max_cost is not None:
-            raise SuiteError(SuiteKey("model"), f"{problem} --max-cost can't be kept. {advice}.")
-        if suite.measure == "cost":
-            advice += ', or set `measure = "tokens"`.'
-            raise SuiteError(SuiteKey("model"), f"{problem} cost can't be compared. {advice}")
+def progress_lines(progress: RunProgress) -> Iterator[str]:
+    """Yield the lines that announce a run, or that say how it ended."""
+    slot, record = progress.slot, progress.record
+    if record is None:
+        repeat = "to find waste" if slot.repeat == DISCOVERY else f"repeat {slot.repeat}"
+        yield f"[{progress.number}/{progress.total}] {slot.task} · {slot.arm} · {repeat}"
+        return
+    facts = [*_outcome(record), time_span(record.run.seconds or 0)]
+    usd = progress.usd
+    facts.append("unpriced" if usd is None else marked_money(usd, record.run.lower_bound))
+    if progress.spent_usd is not None:
+        facts.append(f"{marked_money(progress.spent_usd, progress.spent_is_lower_bound)} in all")
+    yield f"      {' · '.join(facts)}"
+    if record.run.outside_failure:
+        yield f"      {one_line(record.steps[-1].client.message, 200)}"
 
 
-def dry_run(suite: Suite, args: argparse.Namespace) -> int:
-    check_worth_running(suite, args.max_cost)
-    try:
-        agents.client_version(suite.agent)
-    except UserError as missing:
-        warn(str(missing))
-    with workspace() as scratch:
-        ledger = Experiment(suite, ResultsFolder(args.out or scratch / "none"))
-        stage = Testbed(suite, scratch, ledger.commit, own=(args.suite, args.out))
-    for warning in stage.warnings:
-        warn(warning)
-    with read_store() as store:
-        sessions = list_sessions(store.db, Filters(), _LATEST_SESSIONS)
-    planned = make_plan(ledger, str(stage.top), stage.commit, sessions)
-    spent = ledger.earlier.known_usd if ledger.earlier else 0
-    bound = ledger.earlier.lower_bound if ledger.earlier else False
-    if args.json:
-        content = asdict(planned) | {"measure": MEASURES[suite.measure]}
-        print_json(**content, spent_usd=spent, lower_bound=bound, max_cost_usd=args.max_cost)
-        return 0
-    screen = Screen()
-    screen.line(
-        f"{counted(len(planned.runs_left), 'run')} to go. Nothing was run or spent.", "bold"
-    )
-    screen.block("PLAN", _plan_lines(planned), _LABEL)
-    screen.block("SPEND", _spend_lines(planned, spent, bound, args.max_cost), _LABEL)
-    screen.block("DETECTS", [_power(planned)], _LABEL)
-    return 0
+def _outcome(record: RunRecord) -> Iterator[str]:
+    run = record.run
+    if run.outside_failure:
+        yield f"not counted: {run.outside_failure.replace('_', ' ')}"
+    else:
+        yield "passed" if run.passed else "timed out" if run.timed_out else "failed the gate"
+    if run.attempts > 1:
+        yield counted(run.attempts, "attempt")
+    if restored := {name for step in record.steps if step.gate for name in step.gate.restored}:
+        yield f"{counted(len(restored), 'protected file')} put back"
 
 
-def _plan_lines(planned: Plan) -> Iterator[str]:
-    yield f"{planned.agent} · {planned.model} · {Path(planned.repo).name} at {planned.commit[:10]}"
-    sides = f"the baseline and {counted(len(planned.arms), 'arm')}"
-    yield f"{counted(len(planned.tasks), 'task')} × {counted(planned.repeats, 'repeat')} × {sides}"
-    yield f"Tasks: {', '.join(planned.tasks)}"
-    yield f"Arms: {', '.join(planned.arms)}"
-    if planned.discovery_runs:
-        yield f"First, {counted(planned.discovery_runs, 'baseline run')} to generate a plugin from"
-    if done := planned.runs - len(planned.runs_left):
-        yield f"{done:,} of {counted(planned.runs, 'run')} done already"
+def show_result(screen: Screen, aggregate: Aggregate, experiment: Experiment) -> None:
+    show_aggregate(screen, aggregate)
+    folder = experiment.folder
+    if (plugin := experiment.generated_plugin) and plugin.recipes:
+        size = f"{counted(plugin.recipes, 'recipe')}, about {counted(plugin.tokens, 'token')}"
+        screen.note(f"The generated plugin ({size}) is in {folder.generated / 'plugin'}.")
+    command = f"ctx-stats bench report {shlex.quote(str(folder.path))} --format html --open"
+    screen.next_step("As a page", command)
+
+
+def show_plan(
+    screen: Screen, plan: Plan, spent: float, is_lower_bound: bool | None, cap: float | None
+) -> None:
+    screen.line(f"{counted(len(plan.runs_left), 'run')} to go. Nothing was run or spent.", "bold")
+    screen.block("PLAN", _plan_lines(plan), _LABEL_WIDTH)
+    screen.block("SPEND", _spend_lines(plan, spent, is_lower_bound, cap), _LABEL_WIDTH)
+    screen.block("DETECTS", [_power(plan)], _LABEL_WIDTH)
+
+
+def _plan_lines(plan: Plan) -> Iterator[str]:
+    yield f"{plan.agent} · {plan.model} · {Path(plan.repo).name} at {plan.commit[:10]}"
+    sides = f"the baseline and {counted(len(plan.arms), 'arm')}"
+    yield f"{counted(len(plan.tasks), 'task')} × {counted(plan.repeats, 'repeat')} × {sides}"
+    yield f"Tasks: {', '.join(plan.tasks)}"
+    yield f"Arms: {', '.join(plan.arms)}"
+    if plan.discovery_runs:
+        yield f"First, {counted(plan.discovery_runs, 'baseline run')} to generate a plugin from"
+    if done := plan.runs - len(plan.runs_left):
+        yield f"{done:,} of {counted(plan.runs, 'run')} done already"
 
 
 def _spend_lines(
-    planned: Plan, spent: float, is_lower_bound: bool | None, cap: float | None
+    plan: Plan, spent: float, is_lower_bound: bool | None, cap: float | None
 ) -> Iterator[str]:
-    likely = planned.likely_cost
+    likely = plan.likely_cost
     amount = "Unknown" if likely.usd is None else f"{approx_money(likely.usd)} at API prices"
     yield f"{amount}. {likely.basis}"
     if spent:
@@ -103,58 +95,33 @@ def _spend_lines(
         yield f"It stops at {money(cap)}{', probably before the end' if is_short else ''}."
 
 
-def _power(planned: Plan) -> str:
-    if planned.repeats < MIN_PAIRS:
+def _power(plan: Plan) -> str:
+    if plan.repeats < MIN_PAIRS:
         return f"Nothing: this is a first pass. A saving needs {MIN_PAIRS} repeats or more."
-    pairs = counted(planned.pairs_per_arm, "pair")
-    noise = f"runs vary by {percent(planned.noise)} ({planned.noise_basis})"
-    if planned.smallest_saving is None:
+    pairs = counted(plan.pairs_per_arm, "pair")
+    noise = f"runs vary by {percent(plan.noise)} ({plan.noise_basis})"
+    if plan.smallest_saving is None:
         return f"No saving is likely to show in {pairs}, if {noise}. Raise `repeats`."
     return (
-        f"A saving of {percent(planned.smallest_saving)} or more in "
-        f"{planned.measure.replace('_', ' ')}, four times in five, from {pairs} an arm, if every "
+        f"A saving of {percent(plan.smallest_saving)} or more in "
+        f"{plan.measure.replace('_', ' ')}, four times in five, from {pairs} an arm, if every "
         f"run passes and {noise}. For a smaller one, add tasks or repeats."
     )
 
 
-def rehearse(suite: Suite, args: argparse.Namespace) -> int:
-    screen, rehearsals, problems = Screen(), [], {}
-    with workspace() as scratch:
-        stage = Testbed(suite, scratch, own=(args.suite, args.out))
-        for warning in stage.warnings:
-            warn(warning)
-        for task in suite.tasks:
-            try:
-                rehearsals.append(stage.rehearse(task))
-            except SuiteError as mistake:
-                problems[task.id] = str(mistake.located(args.suite))
-                warn(problems[task.id])
-            else:
-                if not args.json:
-                    _show_rehearsal(screen, rehearsals[-1])
-    if args.json:
-        print_json(commit=stage.commit, ready=not problems, tasks=rehearsals, problems=problems)
-    else:
-        ready = f"{len(rehearsals):,} of {counted(len(suite.tasks), 'task')} ready"
-        screen.line(f"{ready} at {stage.commit[:10]}. No model was run.", "bold")
-    if not (args.json or problems):
-        screen.next_step("Next", f"ctx-stats bench run {shlex.quote(str(args.suite))} --dry-run")
-    return 1 if problems else 0
-
-
-def _show_rehearsal(screen: Screen, rehearsal: Rehearsal) -> None:
+def show_rehearsal(screen: Screen, rehearsal: Rehearsal) -> None:
     screen.line(rehearsal.task, "bold")
     if rehearsal.setup:
-        screen.block("SET-UP", [f"works, in {time_span(rehearsal.setup.seconds)}"], _LABEL)
+        screen.block("SET-UP", [f"works, in {time_span(rehearsal.setup.seconds)}"], _LABEL_WIDTH)
     gold = rehearsal.gate_after_gold_patch
     lines = [
         f"fails at the start, as it should{_tests(rehearsal.gate)}",
         f"passes after the gold patch{_tests(gold)}" if gold else "no gold patch shows it can pass",
         f"{counted(rehearsal.protected_files, 'file')} protected",
     ]
-    screen.block("GATE", lines, _LABEL)
+    screen.block("GATE", lines, _LABEL_WIDTH)
     for warning in rehearsal.warnings:
-        screen.block("WARNING", [warning], _LABEL, "bold yellow")
+        screen.block("WARNING", [warning], _LABEL_WIDTH, "bold yellow")
     screen.line()
 
 

@@ -1,21 +1,46 @@
-"""A suite: the tasks of a benchmark, and the arms that each is tried with."""
+"""The suite file: its tasks and arms, reading it, and writing a first one for a repository."""
 
 import json
 import os
 from importlib.resources import files
 from pathlib import Path
 from string import Template
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
+from ctxstats.clients.registry import CLAUDE_CODE, agents
 from ctxstats.core.userfiles import read_toml
 from ctxstats.runtime.parts import DEFAULT_PARTS, SCOPES, Part
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
+if TYPE_CHECKING:
+    Agent = str
+else:
+    Agent = Literal[tuple(agents())]
+
 Text = Annotated[str, Meta(min_length=1)]
-Word = Annotated[str, Meta(min_length=1, max_length=4_096, pattern=r"\A[^\x00]*\Z")]
+ShortText = Annotated[str, Meta(min_length=1, max_length=4_096, pattern=r"\A[^\x00]*\Z")]
 """A path, a name or a pattern."""
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+
+PLACEHOLDER = "EDIT ME"
+"""Marks what only the user can write. A suite that still has it is refused."""
+
+# The first file that is present gives the gate, and an example of a set-up.
+_GATE_GUESSES = {
+    "Cargo.toml": ("cargo test", "cargo fetch"),
+    "go.mod": ("go test ./...", "go mod download"),
+    "uv.lock": ("uv run pytest -q", "uv sync"),
+    "pytest.ini": ("python3 -m pytest -q", "make deps"),
+    "pyproject.toml": ("python3 -m pytest -q", "make deps"),
+    "pnpm-lock.yaml": ("pnpm test", "pnpm install"),
+    "package.json": ("npm test", "npm ci"),
+    "pom.xml": ("mvn -q test", "mvn -q dependency:resolve"),
+    "test*.py": ("python3 -m unittest", "make deps"),
+    "tests/test*.py": ("python3 -m unittest discover -s tests", "make deps"),
+    "Makefile": ("make test", "make deps"),
+}
+_NO_GUESS = (f"{PLACEHOLDER}: the command that runs the tests", "make deps")
 
 
 class Task(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -24,24 +49,24 @@ class Task(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_d
     gate: Text
     """A shell command, run in the worktree, that exits with 0 once the task is done."""
     setup: Text | None = None
-    protected: tuple[Word, ...] | None = None
-    """Patterns as in .gitignore. None stands for the tests and their configuration."""
-    gold_patch: Word | None = None
-    junit: Word | None = None
+    protected: tuple[ShortText, ...] | None = None
+    """Patterns as in .gitignore. None means the tests and their configuration."""
+    gold_patch: ShortText | None = None
+    junit: ShortText | None = None
     """Where the gate writes JUnit XML, from the top of the worktree."""
     attempts: Annotated[int, Meta(ge=1, le=20)] = 1
     timeout: Seconds = 900
-    """For each of the set-up, an attempt and the gate."""
-    relevant_files: tuple[Word, ...] = ()
+    """The limit for each of the set-up, an attempt and the gate."""
+    relevant_files: tuple[ShortText, ...] = ()
 
 
 class Arm(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
     name: str
     guidance: Text | None = None
-    plugin_dir: Word | None = None
-    mcp_config: Word | None = None
+    plugin_dir: ShortText | None = None
+    mcp_config: ShortText | None = None
     """A JSON file with `mcpServers`."""
-    settings: Word | None = None
+    settings: ShortText | None = None
     """A file of the client's own settings."""
     env: dict[str, str] = {}
     runtime: bool | str | tuple[str, ...] = False
@@ -65,22 +90,22 @@ class Arm(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_de
 
 
 class Suite(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    repo: Word = "."
-    commit: Word = "HEAD"
+    repo: ShortText = "."
+    commit: ShortText = "HEAD"
     snapshot: bool = False
     """Take the files in `repo` as they are, with no history. It need not be a repository."""
-    agent: Literal["claude", "codex"] = "claude"
-    model: Word
+    agent: Agent = CLAUDE_CODE.agent
+    model: ShortText
     repeats: Annotated[int, Meta(ge=1, le=999)] = 3
     measure: Text = "cost"
-    allowed_tools: tuple[Word, ...] = ("Bash", "Read", "Edit", "Write", "Glob", "Grep")
+    allowed_tools: tuple[ShortText, ...] = ("Bash", "Read", "Edit", "Write", "Glob", "Grep")
     tasks: Annotated[tuple[Task, ...], Meta(max_length=5_000)] = field(default=(), name="task")
     arms: Annotated[tuple[Arm, ...], Meta(max_length=50)] = field(default=(), name="arm")
-    """Without the baseline, which is always run."""
+    """The arms besides the baseline, which is always run."""
 
 
 def load_suite(path: Path) -> Suite:
-    """With `repo`, `gold_patch` and the arms' paths absolute. They start at the suite's folder."""
+    """Read a suite, making its paths absolute. They are relative to the suite's folder."""
     suite = read_toml(path, Suite)
     folder = path.absolute().parent
     return replace(
@@ -105,29 +130,10 @@ def _absolute(path: str | None, folder: Path) -> str | None:
     return path and os.path.realpath(folder / os.path.expanduser(path))
 
 
-PLACEHOLDER = "EDIT ME"
-"""Marks what only the user can write. A suite is refused while it is there."""
-
-# The first file that is present gives the gate, and an example of a set-up.
-_GATE_GUESSES = {
-    "Cargo.toml": ("cargo test", "cargo fetch"),
-    "go.mod": ("go test ./...", "go mod download"),
-    "uv.lock": ("uv run pytest -q", "uv sync"),
-    "pytest.ini": ("python3 -m pytest -q", "make deps"),
-    "pyproject.toml": ("python3 -m pytest -q", "make deps"),
-    "pnpm-lock.yaml": ("pnpm test", "pnpm install"),
-    "package.json": ("npm test", "npm ci"),
-    "pom.xml": ("mvn -q test", "mvn -q dependency:resolve"),
-    "test*.py": ("python3 -m unittest", "make deps"),
-    "tests/test*.py": ("python3 -m unittest discover -s tests", "make deps"),
-    "Makefile": ("make test", "make deps"),
-}
-_NO_GUESS = (f"{PLACEHOLDER}: the command that runs the tests", "make deps")
-
-
 def starter_suite(repo: Path, file: Path) -> str:
+    """Return the text of a first suite, with a guess at how the repository's tests are run."""
     gate, setup = next(
-        (found for sign, found in _GATE_GUESSES.items() if any(repo.glob(sign))), _NO_GUESS
+        (found for pattern, found in _GATE_GUESSES.items() if any(repo.glob(pattern))), _NO_GUESS
     )
     template = files(__package__).joinpath("templates/suite.toml").read_text("utf-8")
     return Template(template).substitute(
@@ -135,7 +141,7 @@ def starter_suite(repo: Path, file: Path) -> str:
         repo=_quoted(os.path.relpath(repo.resolve(), file.resolve().parent)),
         gate=_quoted(gate),
         setup=f"{_quoted(setup):<26} # runs first, in each fresh worktree",
-        unwritten=PLACEHOLDER,
+        placeholder=PLACEHOLDER,
     )
 
 

@@ -1,4 +1,4 @@
-"""Finding a suite's mistakes before anything is spent, each with its key and line."""
+"""Find a suite's mistakes before anything is spent, and name each one's key and line."""
 
 import os
 import re
@@ -11,7 +11,6 @@ from ctxstats.bench.agents import ArmError, check_arm
 from ctxstats.bench.suite import PLACEHOLDER, Arm, Suite, Task, load_suite
 from ctxstats.bench.worktree import protected_patterns
 from ctxstats.core.errors import UserError
-from ctxstats.core.tomltext import statements
 from ctxstats.core.userfiles import MAX_DATA_BYTES, read_user_text
 from ctxstats.stats.arms import MEASURES
 from ctxstats.stats.results import BASELINE
@@ -21,9 +20,15 @@ _MAX_REPORTED = 20
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _HEADER = re.compile(r"""\s*\[\[\s*["']?(\w+)["']?\s*\]\]""")
+_STRING_OR_COMMENT = re.compile(
+    r'"""(?:\\.|[^\\])*?"{3,5}' r"|'''.*?'{3,5}" r'|"(?:\\.|[^"\\])*+"' r"|'[^']*+'|#[^\n]*+",
+    re.DOTALL,
+)
 
 
 class SuiteKey(NamedTuple):
+    """The position of a key in a suite file."""
+
     key: str
     table: str | None = None
     number: int = 0
@@ -31,17 +36,19 @@ class SuiteKey(NamedTuple):
 
 
 class SuiteError(UserError):
-    """One that shows only once the repository is looked at, or a command is run."""
+    """A mistake in a suite that shows only when its repository or its commands are tried."""
 
     def __init__(self, place: SuiteKey, problem: str) -> None:
         super().__init__(problem)
         self.place = place
 
     def located(self, path: Path) -> UserError:
+        """Return the error to show, with the file, line and key in front."""
         return UserError(_error_text(path, self.place, str(self)))
 
 
 def load_checked_suite(path: Path) -> Suite:
+    """Read a suite, or raise a UserError that lists its mistakes."""
     suite = load_suite(path)
     if mistakes := list(islice(_mistakes(suite), _MAX_REPORTED + 1)):
         lines = [_error_text(path, *mistake) for mistake in mistakes[:_MAX_REPORTED]]
@@ -106,13 +113,13 @@ def _task_mistakes(task: Task) -> Iterator[tuple[str, str]]:
 
 def _arm_mistakes(arm: Arm, agent: str) -> Iterator[tuple[str, str]]:
     paths = {"plugin_dir": arm.plugin_dir, "mcp_config": arm.mcp_config, "settings": arm.settings}
-    whole = True
+    is_loadable = True
     for key, path in paths.items():
         kind, exists = (
             ("folder", os.path.isdir) if key == "plugin_dir" else ("file", os.path.isfile)
         )
         if path and not exists(path):
-            whole = False
+            is_loadable = False
             yield key, f"{path} is not a {kind}. Paths start at the suite's folder."
     for name, value in arm.env.items():
         if not _VARIABLE.fullmatch(name) or "\0" in value:
@@ -122,10 +129,10 @@ def _arm_mistakes(arm: Arm, agent: str) -> Iterator[tuple[str, str]]:
     try:
         _ = arm.parts
     except ValueError as error:
-        whole = False
+        is_loadable = False
         yield "runtime", str(error)
     try:
-        if whole:
+        if is_loadable:
             check_arm(agent, arm)
     except ArmError as error:
         yield error.key, str(error)
@@ -138,16 +145,18 @@ def _error_text(path: Path, place: SuiteKey, problem: str) -> str:
 
 
 def _line_of(text: str, place: SuiteKey) -> int | None:
-    """The key's line, or else its table's. The parser keeps no positions."""
+    """Return the key's line, or else its table's. The TOML parser keeps no positions."""
     key = re.compile(rf"""\s*(?:\[\s*\w+\.)?["']?{place.key}["']?\s*[=.\]]""")
+    # A prompt may quote TOML, so strings that span lines are reduced to their line breaks.
+    text = _STRING_OR_COMMENT.sub(lambda found: "\n" * found[0].count("\n") or found[0], text)
     seen: dict[str | None, int] = {None: 0}
     table, start = None, None
-    for statement in statements(text):
-        if header := _HEADER.match(text, statement.start):
+    for number, line in enumerate(text.split("\n"), 1):
+        if header := _HEADER.match(line):
             table = header[1]
             seen[table] = seen.get(table, -1) + 1
         if (table, seen[table]) == (place.table, place.number):
-            if key.match(text, statement.start):
-                return statement.line
-            start = start or (statement.line if table else None)
+            if key.match(line):
+                return number
+            start = start or (number if table else None)
     return start

@@ -1,4 +1,4 @@
-"""Getting a suite's repository ready, and trying its set-ups and gates without a model."""
+"""The testbed: a clone of a suite's repository, its worktrees, and checks that need no model."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -23,34 +23,41 @@ _SHOWN_OUTPUT = 1_200
 
 
 class Rehearsal(Struct, kw_only=True):
+    """The outcome of trying a task's set-up and gate without a model."""
+
     task: str
     setup: CommandResult | None
     gate: CommandResult
-    """At the start, where it failed as it should."""
+    """The gate's result at the start, where it failed as it should."""
     gate_after_gold_patch: CommandResult | None = None
     protected_files: int
     warnings: list[str]
 
 
 class Testbed:
-    """A suite's temporary clone, inside `folder`. With `commit`, that and not the suite's.
+    """A temporary clone of the suite's repository, made inside `folder`.
 
-    A snapshot leaves out `own`: the suite's file and its results, which change between resumes.
+    `commit` overrides the suite's, for a resume. A snapshot leaves out the paths in `exclude`: the
+    suite's file and its results, which change between resumes.
     """
 
     def __init__(
-        self, suite: Suite, folder: Path, commit: str | None = None, own: Iterable[Path | None] = ()
+        self,
+        suite: Suite,
+        folder: Path,
+        commit: str | None = None,
+        exclude: Iterable[Path | None] = (),
     ) -> None:
         self._suite, self._folder = suite, folder
         self.warnings: list[str] = []
         if suite.snapshot:
             self.top = Path(suite.repo)
-            self._clone = Clone.of_files(self.top, folder / "clone.git", filter(None, own))
+            self._clone = Clone.of_files(self.top, folder / "clone.git", filter(None, exclude))
         else:
             self.top = self._find_top()
             self._clone = Clone.of_commit(self.top, self._resolve(commit), folder / "clone.git")
         self.commit = self._clone.commit
-        self.warnings += self._clone.gaps()
+        self.warnings += self._clone.warnings()
         self._files = self._clone.files()
 
     def _find_top(self) -> Path:
@@ -75,38 +82,41 @@ class Testbed:
 
     @contextmanager
     def worktree(self, task: Task) -> Iterator[Worktree]:
-        """Set up. Its path tells the model nothing of its arm, and it is gone before the next."""
+        """Yield a fresh worktree after the task's set-up, and remove it afterwards.
+
+        Its path is random, so that it tells the model nothing about its arm.
+        """
         parent = self._folder / token_hex(4)
         try:
             worktree = Worktree(self._clone, task, parent / (self.top.name or "repo"))
             if worktree.setup and not worktree.setup.passed:
-                raise self._mistake(task, "setup", f"it {worktree.setup.ending}.", worktree.setup)
+                raise self._error(task, "setup", f"it {worktree.setup.ending}.", worktree.setup)
             yield worktree
         finally:
             remove(parent)
 
     def check(self, task: Task) -> Rehearsal:
-        """That there is something to do: the gate fails before any work."""
+        """Check that the gate fails before any work is done. Raises SuiteError."""
         with self.worktree(task) as worktree:
             gate = worktree.gate()
-            warnings = list(self._doubts(task, worktree, gate))
+            warnings = list(self._task_warnings(task, worktree, gate))
         if gate.passed:
             problem = "it passes before any work is done, so it would credit every run."
-            raise self._mistake(task, "gate", f"{problem} Give a gate that fails at the start.")
+            raise self._error(task, "gate", f"{problem} Give a gate that fails at the start.")
         if gate.exit_status in _CANNOT_RUN and not task.gold_patch:
             problem = "its command can't be run. Install it, or add a `setup`."
             hint = "If the task is to create it, write `test -x FILE && FILE`."
-            raise self._mistake(task, "gate", f"{problem} {hint}", gate)
+            raise self._error(task, "gate", f"{problem} {hint}", gate)
         return Rehearsal(
             task=task.id,
             setup=worktree.setup,
             gate=gate,
-            protected_files=len(worktree.protection.files),
+            protected_files=len(worktree.protected.files),
             warnings=warnings,
         )
 
     def rehearse(self, task: Task) -> Rehearsal:
-        """As `check`, and that it can be done: the gate passes after the gold patch."""
+        """Do `check`, then check that the gate passes after the gold patch, if there is one."""
         rehearsal = self.check(task)
         if not task.gold_patch:
             return rehearsal
@@ -117,7 +127,7 @@ class Testbed:
             restored = ", ".join(gate.restored)
             undone = f" It changes protected files: {restored}." if restored else ""
             problem = f"the gate {gate.ending} after it, so no run may be able to pass.{undone}"
-            raise self._mistake(task, "gold_patch", problem, gate)
+            raise self._error(task, "gold_patch", problem, gate)
         return rehearsal
 
     def _apply_gold_patch(self, task: Task, folder: Path) -> None:
@@ -126,12 +136,12 @@ class Testbed:
         try:
             repository.git(folder, "apply", "--ignore-whitespace", plain)
         except GitError as error:
-            said = str(error).partition(f"{folder}: ")[2]
-            problem = f"it does not apply to {self.commit[:10]} ({said}). Make it with `git diff`."
-            raise self._mistake(task, "gold_patch", problem) from error
+            cause = str(error).partition(f"{folder}: ")[2]
+            problem = f"it does not apply to {self.commit[:10]} ({cause}). Make it with `git diff`."
+            raise self._error(task, "gold_patch", problem) from error
 
-    def truth(self, task: Task) -> tuple[tuple[str, ...], tuple[Lines, ...]]:
-        """The files and lines that the task needs. A folder stands for its files."""
+    def ground_truth(self, task: Task) -> tuple[tuple[str, ...], tuple[Lines, ...]]:
+        """Return the files and lines that the task needs. A folder stands for its files."""
         named = []
         for path in map(os.path.normpath, task.relevant_files):
             named += [name for name in self._files if name.startswith(f"{path}/")] or [path]
@@ -143,10 +153,10 @@ class Testbed:
             lines += [Lines(path=name) for name in dict.fromkeys(named) if name not in patched]
         return tuple(dict.fromkeys([*named, *patched])), tuple(lines)
 
-    def _doubts(self, task: Task, worktree: Worktree, gate: CommandResult) -> Iterator[str]:
+    def _task_warnings(self, task: Task, worktree: Worktree, gate: CommandResult) -> Iterator[str]:
         if gate.exit_status is None:
             yield f"The gate {gate.ending} at the start, and was ended after {gate.seconds:.0f} s."
-        if not worktree.protection.files and task.protected != ():
+        if not worktree.protected.files and task.protected != ():
             yield "No file is protected. If the gate relies on any, list them in `protected`."
         if task.junit and gate.tests_total is None:
             yield f"The gate wrote no JUnit tests to {task.junit}."
@@ -157,7 +167,7 @@ class Testbed:
         if patch in self._files:
             yield f"The agent can read the fix: {patch} is in the commit. Move it out."
 
-    def _mistake(
+    def _error(
         self, task: Task, key: str, problem: str, outcome: CommandResult | None = None
     ) -> SuiteError:
         output = clip(outcome.output.strip(), _SHOWN_OUTPUT) if outcome else ""
@@ -167,7 +177,10 @@ class Testbed:
 
 
 def _gold_patch(task: Task, errors: str) -> str:
-    """PowerShell saves one as UTF-16, and a paste drops its last line end, which git needs."""
+    """Return the task's gold patch as text that git can apply, or "" if it has none.
+
+    PowerShell saves a patch as UTF-16, and pasting drops its last line end, which git needs.
+    """
     if not task.gold_patch:
         return ""
     with open(task.gold_patch, "rb") as file:

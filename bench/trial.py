@@ -1,4 +1,4 @@
-"""Starting Claude Code on one side of a trial."""
+"""A trial: start Claude Code with a plugin on or off by a coin toss, and tag its sessions."""
 
 import json
 import os
@@ -7,19 +7,22 @@ import secrets
 import shlex
 import subprocess
 import time
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 import msgspec
-from ctxstats.bench.client_settings import merged
 from ctxstats.clients.claude.config_files import check_hooks, parse_strict_json, read_strict_json
 from ctxstats.core.config import Config
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import write_private
 from ctxstats.core.paths import Paths, claude_config_dirs, make_private_folder
+from ctxstats.core.userfiles import deep_merge
 from ctxstats.events.reports import TaskReport
+from ctxstats.hooks.send_reports import send_reports
 from ctxstats.queries import trials
 from ctxstats.queries.trials import OFF, ON, SIDE_TAG, SUBJECT_TAG, TOSS_TAG, Assignment
 from ctxstats.runtime import switches
@@ -30,6 +33,14 @@ from msgspec import Struct
 _RUNTIME = "runtime"
 _LIST_TIMEOUT_SECONDS = 30
 
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_WITHOUT_PLUGINS = ("--bare", "--safe-mode")
+_PICKER_FLAGS = ("--from-pr", "--teleport")
+_SHORT_FLAGS = re.compile(r"-([pc]*)(?:(r)(.*))?")
+
+_MARK_SCRIPT = Path(__file__).with_name("templates") / "trial_mark.sh"
+_KEPT_SECONDS = 7 * 86_400
+
 
 class Switch(Struct, frozen=True):
     """What one side adds to the client's settings and environment."""
@@ -39,6 +50,8 @@ class Switch(Struct, frozen=True):
 
 
 class TrialPlugin(NamedTuple):
+    """A plugin that can be put on trial, and the function that turns it on or off."""
+
     name: str
     switch: Callable[[bool], Switch]
 
@@ -47,8 +60,21 @@ class _InstalledPlugin(Struct):
     id: str
 
 
-def _find_plugin(name: str, client: str) -> TrialPlugin:
-    """The one place that knows the kinds of subject."""
+class ClientArguments(Struct, kw_only=True):
+    """What the user's arguments for Claude Code mean for a trial."""
+
+    others: list[str] = []
+    """All arguments but `--settings`, as they were typed."""
+    settings: str | None = None
+    session_id: str | None = None
+    resumes: bool = False
+    resumed: str | None = None
+    """The resumed session's id, if that can be known before the client starts."""
+    forks: bool = False
+
+
+def find_plugin(name: str, client: str) -> TrialPlugin:
+    """Return the installed plugin of this name, or our own runtime."""
     if name.strip().casefold() in (_RUNTIME, PLUGIN):
         return _runtime()
     plugin = _plugin_called(name, _installed(client))
@@ -56,7 +82,7 @@ def _find_plugin(name: str, client: str) -> TrialPlugin:
 
 
 def _runtime() -> TrialPlugin:
-    """It stays set up on both sides, and a variable silences it on one."""
+    """Return the runtime as a plugin. It stays set up on both sides; a variable turns it off."""
     paths = Paths.from_environment()
     if not switches.load(paths).of(Workspace.at(".", paths, Config()).project):
         raise UserError(
@@ -103,25 +129,8 @@ def _indented(names: list[str]) -> str:
     return "".join(f"\n  {name}" for name in names)
 
 
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_WITHOUT_PLUGINS = ("--bare", "--safe-mode")
-_PICKER_FLAGS = ("--from-pr", "--teleport")
-_SHORT_FLAGS = re.compile(r"-([pc]*)(?:(r)(.*))?")
-
-
-class ClientArguments(Struct, kw_only=True):
-    others: list[str] = []
-    """All but `--settings`, as they were typed."""
-    settings: str | None = None
-    session_id: str | None = None
-    resumes: bool = False
-    resumed: str | None = None
-    """The session's id, where that can be known before the client starts."""
-    forks: bool = False
-
-
 def read_arguments(words: Sequence[str]) -> ClientArguments:
-    wish = ClientArguments()
+    arguments = ClientArguments()
     end = words.index("--") if "--" in words else len(words)
     left = list(words[:end])
     while left:
@@ -130,13 +139,13 @@ def read_arguments(words: Sequence[str]) -> ClientArguments:
             if flag == "--settings":
                 if attached is None and not left:
                     raise UserError("--settings needs a file or JSON after it.")
-                wish.settings = left.pop(0) if attached is None else attached
+                arguments.settings = left.pop(0) if attached is None else attached
                 break
-            _apply_flag(wish, flag, attached or next(iter(left), ""))
+            _apply_flag(arguments, flag, attached or next(iter(left), ""))
         else:
-            wish.others.append(word)
-    wish.others += words[end:]
-    return wish
+            arguments.others.append(word)
+    arguments.others += words[end:]
+    return arguments
 
 
 def _is_inline(settings: str) -> bool:
@@ -153,7 +162,7 @@ def _read_settings(given: str) -> dict[str, Any]:
 
 
 def _flags(word: str) -> Iterator[tuple[str, str | None]]:
-    """Each flag in a word, with the value that is attached to it. Short ones can be joined."""
+    """Yield each flag in a word, with the value attached to it. Short flags can be joined."""
     if word.startswith("--"):
         flag, equals, value = word.partition("=")
         yield flag, value if equals else None
@@ -164,45 +173,62 @@ def _flags(word: str) -> Iterator[tuple[str, str | None]]:
             yield "--resume", short[3] or None
 
 
-def _apply_flag(wish: ClientArguments, flag: str, value: str) -> None:
+def _apply_flag(arguments: ClientArguments, flag: str, value: str) -> None:
     if flag in _WITHOUT_PLUGINS:
         raise UserError(f"{flag} turns plugins off on both sides of a trial. Leave it out.")
     if flag == "--session-id":
-        wish.session_id = value
+        arguments.session_id = value
     elif flag == "--fork-session":
-        wish.forks = True
+        arguments.forks = True
     elif flag == "--continue":
-        wish.resumes, wish.resumed = True, _latest_session_here()
+        arguments.resumes, arguments.resumed = True, _latest_session_here()
     elif flag == "--resume":
         name = Path(value).name.removesuffix(".jsonl")
-        wish.resumes, wish.resumed = True, name.lower() if _UUID.fullmatch(name) else None
+        arguments.resumes, arguments.resumed = True, name.lower() if _UUID.fullmatch(name) else None
     elif flag in _PICKER_FLAGS:
-        wish.resumes = True
+        arguments.resumes = True
 
 
 def _latest_session_here() -> str | None:
-    """A guess at the client's choice. If it is wrong, the marks show it, and nothing is misread."""
+    """Guess which session `--continue` resumes. The tags reveal a wrong guess later."""
     folder = claude_config_dirs()[0] / "projects" / re.sub(r"[^A-Za-z0-9]", "-", os.getcwd())
     logs = [log for log in folder.glob("*.jsonl") if _UUID.fullmatch(log.stem) and log.exists()]
     return max(logs, key=lambda log: log.stat().st_mtime).stem if logs else None
 
 
-_MARK_SCRIPT = Path(__file__).with_name("templates") / "trial_mark.sh"
-_KEPT_SECONDS = 7 * 86_400
-
-
 def toss(subject: str) -> Assignment:
+    """Assign a new session to a random side of the plugin's trial."""
     return Assignment(subject, secrets.choice((ON, OFF)), str(secrets.randbelow(10**12)))
 
 
-def mark(session: str, assignment: Assignment) -> TaskReport:
-    return TaskReport(session_id=session, plugin=trials.REPORTER, tags=_tags(assignment))
+def earlier_assignment(db: Connection, plugin: str, session: str) -> Assignment | None:
+    """Return the side that a session already has in this plugin's trial, if any."""
+    assignment = trials.assignment_of(db, session)
+    return assignment if assignment and assignment.subject == plugin else None
+
+
+def prepare_launch(
+    paths: Paths, plugin: TrialPlugin, assignment: Assignment, arguments: ClientArguments
+) -> tuple[list[str], dict[str, str]]:
+    """Tag a new session, and return the client's arguments and variables for its side."""
+    switch = plugin.switch(assignment.side == ON)
+    added = ["--settings", settings_argument(paths, arguments.settings, switch, assignment)]
+    paths.create()
+    if arguments.forks or not arguments.resumes:
+        session = arguments.session_id or str(uuid.uuid4())
+        added += [] if arguments.session_id else ["--session-id", session]
+        # The hook tags it too, but the user's settings may have turned hooks off.
+        report = TaskReport(session_id=session, plugin=trials.REPORTER, tags=_tags(assignment))
+        send_reports(paths, [report])
+    return [*added, *arguments.others], switch.env
 
 
 def settings_argument(paths: Paths, given: str | None, switch: Switch, side: Assignment) -> str:
-    """The user's own `--settings` and ours as one, since the client takes only the last."""
+    """Return the `--settings` value: the user's merged with ours, since only the last counts."""
     settings = {} if given is None else _read_settings(given)
-    text = json.dumps(merged(merged(settings, switch.settings), _tagging_hooks(paths, side)))
+    for layer in (switch.settings, _tagging_hooks(paths, side)):
+        settings = deep_merge(settings, layer, join_lists=True)
+    text = json.dumps(settings)
     # A file may hold keys, which anyone could read on a command line.
     return text if given is None or _is_inline(given) else str(_private_copy(paths, text))
 
@@ -212,6 +238,8 @@ def _tags(assignment: Assignment) -> dict[str, str]:
 
 
 def _tagging_hooks(paths: Paths, assignment: Assignment) -> dict[str, Any]:
+    """Return hooks that tag every session that starts or ends in the client, as after /clear."""
+
     def hooks(step: str) -> list[dict[str, str]]:
         tags = _tags(assignment) | {trials.STEP_TAG: step}
         report = json.dumps({"plugin": trials.REPORTER, "type": "task", "tags": tags})
@@ -224,7 +252,10 @@ def _tagging_hooks(paths: Paths, assignment: Assignment) -> dict[str, Any]:
 
 
 def _private_copy(paths: Paths, text: str) -> Path:
-    """This process becomes the client and can't delete it, so a later trial does."""
+    """Write the settings to a private file, and delete old copies.
+
+    This process becomes the client and can't delete its own copy, so a later trial does.
+    """
     folder = paths.trial_settings
     make_private_folder(folder)
     for old in folder.glob("*.json"):

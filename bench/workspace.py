@@ -1,6 +1,5 @@
-"""The temporary folder that holds a benchmark's clone and worktrees, and clearing it away."""
+"""The temporary folders that hold a benchmark's clone, worktrees and logs, and their removal."""
 
-import fcntl
 import os
 import shutil
 import stat
@@ -9,29 +8,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from ctxstats.core.locks import FileLock
+
 _PREFIX = "ctx-stats-bench-"
 _MARKER = "made-by-ctx-stats"
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[bool]:
-    """Whether we have the folder to ourselves. The system lets go if we are killed."""
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            ours = True
-        except BlockingIOError:
-            ours = False
-        yield ours
-    finally:
-        os.close(descriptor)
-
-
-@contextmanager
 def workspace() -> Iterator[Path]:
+    """Yield a new temporary folder, which is locked while in use and removed afterwards."""
     folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
-    with locked(folder):
+    with FileLock.on_folder(folder) as lock:
+        lock.acquire()
         try:
             (folder / _MARKER).touch()
             yield folder
@@ -44,18 +32,21 @@ def is_in_a_workspace(folder: Path) -> bool:
 
 
 def clear_abandoned() -> None:
-    """Those of runners that were killed. The mark is made under the lock, so none is too new."""
+    """Remove the workspaces of runners that were killed.
+
+    A workspace gets its marker only once it is locked, so a brand-new one is never taken for one.
+    """
     for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
         with suppress(OSError):
             is_ours = not folder.is_symlink() and folder.stat().st_uid == os.getuid()
             if is_ours and (folder / _MARKER).exists():
-                with locked(folder) as abandoned:
-                    if abandoned:
+                with FileLock.on_folder(folder) as lock:
+                    if lock.try_acquire():
                         remove(folder)
 
 
 def remove(path: Path) -> None:
-    """A file, a link or a tree, even one with read-only folders, as Go's module cache has."""
+    """Remove a file, a link or a tree, even one with read-only folders like Go's module cache."""
     if path.is_symlink() or not path.is_dir():
         with suppress(FileNotFoundError, NotADirectoryError):
             path.unlink()

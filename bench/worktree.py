@@ -1,4 +1,7 @@
-"""A task's fresh worktree: its set-up, and the gate that says whether the task is done."""
+"""A task's fresh worktree: its set-up, its protected files, and the gate that tests the work.
+
+Protected files are restored before each gate, so that a gate can't be passed by changing it.
+"""
 
 import os
 import stat
@@ -24,112 +27,21 @@ _MAX_PROTECTED_BYTES = 500_000_000
 # Other people's code, which comes with tests of its own.
 _THIRD_PARTY = {".git", "node_modules", "site-packages"}
 
-
-class _File(NamedTuple):
-    mode: int
-    content: bytes
-    """For a link, where it points."""
-
-
-def protected_patterns(task: Task) -> GitIgnoreSpec:
-    if task.protected is None:
-        default = files(__package__).joinpath("templates/protected.txt").read_text("utf-8")
-        return GitIgnoreSpec.from_lines(default.splitlines())
-    return GitIgnoreSpec.from_lines(pattern.removeprefix("./") for pattern in task.protected)
-
-
-class ProtectedFiles:
-    """A copy of a task's protected files, taken after the set-up.
-
-    It is held in memory, where the agent can't reach it.
-    """
-
-    def __init__(self, task: Task, worktree: Path) -> None:
-        self._top = worktree
-        self._patterns = protected_patterns(task)
-        # What the set-up built must stay free to be built again.
-        self._built = ignored_paths(worktree) if task.protected is None else set()
-        names = list(self._present())
-        if sum((worktree / name).lstat().st_size for name in names) > _MAX_PROTECTED_BYTES:
-            raise UserError(
-                f"The protected files of '{task.id}' are larger than the limit of "
-                f"{_MAX_PROTECTED_BYTES // 10**6} MB. Narrow `protected` to what the gate needs."
-            )
-        self.files = {name: _read_file(worktree / name) for name in names}
-
-    def restore(self) -> list[str]:
-        """Returns the files that had been changed, removed or added."""
-        touched = [name for name in self._present() if name not in self.files]
-        for name in touched:
-            remove(self._top / name)
-        for name, file in self.files.items():
-            self._make_folders(Path(name).parent)
-            if _read_file(self._top / name) != file:
-                _write_file(self._top / name, file)
-                touched.append(name)
-        return sorted(name for name in touched if "__pycache__" not in name)
-
-    def _present(self, folder: str = "") -> Iterator[str]:
-        try:
-            entries = list(os.scandir(self._top / folder))
-        except OSError:
-            return
-        for entry in entries:
-            name = folder + entry.name
-            if entry.name in _THIRD_PARTY or name in self._built:
-                continue
-            if entry.is_dir(follow_symlinks=False):
-                yield from self._present(f"{name}/")
-            elif self._patterns.match_file(name):
-                yield name
-
-    def _make_folders(self, folder: Path) -> None:
-        """Never through a link, which could lead out of the worktree."""
-        path = self._top
-        path.mkdir(exist_ok=True)
-        for part in folder.parts:
-            path /= part
-            if path.is_symlink() or not path.is_dir():
-                remove(path)
-                path.mkdir()
-            elif not os.access(path, os.R_OK | os.W_OK | os.X_OK):
-                path.chmod(0o755)
-
-
-def _read_file(path: Path) -> _File | None:
-    try:
-        mode = path.lstat().st_mode
-        if stat.S_ISLNK(mode):
-            return _File(mode, os.fsencode(os.readlink(path)))
-        return _File(mode, path.read_bytes()) if stat.S_ISREG(mode) else None
-    except OSError:
-        return None
-
-
-def _write_file(path: Path, file: _File | None) -> None:
-    remove(path)
-    if file and stat.S_ISLNK(file.mode):
-        path.symlink_to(os.fsdecode(file.content))
-    elif file:
-        path.write_bytes(file.content)
-        path.chmod(stat.S_IMODE(file.mode))
-
-
 _MAX_KEPT_OUTPUT = 20_000
 _MAX_OUTPUT_BYTES = 256_000_000
-"""A loop that prints would otherwise fill the disk before its time is up."""
+"""The output at which a command is stopped. A loop that prints could otherwise fill the disk."""
 _NOT_A_PASS = ("failure", "error", "skipped")
 
 
 class CommandResult(Struct, kw_only=True):
-    """Of a set-up or a gate."""
+    """The result of a set-up or a gate."""
 
     exit_status: int | None
-    """None if we ended it: at its time limit, or for a flood of output."""
+    """None if we stopped it, for its time limit or for too much output."""
     flooded: bool = False
     seconds: float
     output: str = ""
-    """Redacted, and cut to its start and end."""
+    """What it printed, redacted and cut to its start and end."""
     tests_passed: int | None = None
     tests_total: int | None = None
     restored: list[str] = []
@@ -141,21 +53,25 @@ class CommandResult(Struct, kw_only=True):
 
     @property
     def ending(self) -> str:
+        """How it ended, as a phrase for messages."""
         if self.flooded:
             return f"printed more than {_MAX_OUTPUT_BYTES // 1_000_000} MB"
         return "timed out" if self.exit_status is None else f"exited with {self.exit_status}"
 
 
 class Worktree:
+    """A checkout in which the task's set-up has run."""
+
     def __init__(self, clone: Clone, task: Task, folder: Path) -> None:
         self.folder = folder
         self._task = task
         clone.check_out(folder)
         self.setup = self._shell(task.setup) if task.setup else None
-        self.protection = ProtectedFiles(task, folder)
+        self.protected = ProtectedFiles(task, folder)
 
     def gate(self) -> CommandResult:
-        restored = self.protection.restore()
+        """Restore the protected files, run the gate, and count its JUnit tests."""
+        restored = self.protected.restore()
         junit = self._task.junit and self.folder / self._task.junit
         # A report that is already there is an earlier attempt's, or the agent's own.
         if junit and junit.parent.resolve().is_relative_to(self.folder) and not junit.is_dir():
@@ -188,7 +104,7 @@ class Worktree:
 
 
 def count_tests(report: Path) -> tuple[int, int] | tuple[None, None]:
-    """Those that passed, and all, in JUnit XML. A skipped test did not pass."""
+    """Return the numbers of passed and of all tests in JUnit XML. A skipped test did not pass."""
     try:
         is_readable = report.is_file() and report.stat().st_size <= MAX_DATA_BYTES
         cases = list(ElementTree.parse(report).iter("testcase")) if is_readable else []
@@ -197,3 +113,97 @@ def count_tests(report: Path) -> tuple[int, int] | tuple[None, None]:
     if not cases:
         return None, None
     return sum(all(child.tag not in _NOT_A_PASS for child in case) for case in cases), len(cases)
+
+
+def protected_patterns(task: Task) -> GitIgnoreSpec:
+    """Return the task's patterns of protected files, or the default ones."""
+    if task.protected is None:
+        default = files(__package__).joinpath("templates/protected.txt").read_text("utf-8")
+        return GitIgnoreSpec.from_lines(default.splitlines())
+    return GitIgnoreSpec.from_lines(pattern.removeprefix("./") for pattern in task.protected)
+
+
+class _File(NamedTuple):
+    mode: int
+    content: bytes
+    """The file's bytes, or a link's target."""
+
+
+class ProtectedFiles:
+    """A copy of a task's protected files, taken after the set-up.
+
+    It is held in memory, where the agent can't reach it.
+    """
+
+    def __init__(self, task: Task, worktree: Path) -> None:
+        self._top = worktree
+        self._patterns = protected_patterns(task)
+        # What the set-up built must stay free to be built again.
+        self._built = ignored_paths(worktree) if task.protected is None else set()
+        names = list(self._present())
+        if sum((worktree / name).lstat().st_size for name in names) > _MAX_PROTECTED_BYTES:
+            raise UserError(
+                f"The protected files of '{task.id}' are larger than the limit of "
+                f"{_MAX_PROTECTED_BYTES // 10**6} MB. Narrow `protected` to what the gate needs."
+            )
+        self.files = {name: _read_file(worktree / name) for name in names}
+
+    def restore(self) -> list[str]:
+        """Put the files back, and return those that had been changed, removed or added."""
+        touched = [name for name in self._present() if name not in self.files]
+        for name in touched:
+            remove(self._top / name)
+        for name, file in self.files.items():
+            self._make_folders(Path(name).parent)
+            if _read_file(self._top / name) != file:
+                _write_file(self._top / name, file)
+                touched.append(name)
+        return sorted(name for name in touched if "__pycache__" not in name)
+
+    def _present(self, folder: str = "") -> Iterator[str]:
+        """Yield the protected paths that are in the worktree now."""
+        try:
+            entries = list(os.scandir(self._top / folder))
+        except OSError:
+            return
+        for entry in entries:
+            name = folder + entry.name
+            if entry.name in _THIRD_PARTY or name in self._built:
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                yield from self._present(f"{name}/")
+            elif self._patterns.match_file(name):
+                yield name
+
+    def _make_folders(self, folder: Path) -> None:
+        """Create a folder and its parents, replacing any link, which could lead out of the
+        worktree.
+        """
+        path = self._top
+        path.mkdir(exist_ok=True)
+        for part in folder.parts:
+            path /= part
+            if path.is_symlink() or not path.is_dir():
+                remove(path)
+                path.mkdir()
+            elif not os.access(path, os.R_OK | os.W_OK | os.X_OK):
+                path.chmod(0o755)
+
+
+def _read_file(path: Path) -> _File | None:
+    try:
+        mode = path.lstat().st_mode
+        if stat.S_ISLNK(mode):
+            return _File(mode, os.fsencode(os.readlink(path)))
+        return _File(mode, path.read_bytes()) if stat.S_ISREG(mode) else None
+    except OSError:
+        return None
+
+
+def _write_file(path: Path, file: _File | None) -> None:
+    remove(path)
+    if file and stat.S_ISLNK(file.mode):
+        path.symlink_to(os.fsdecode(file.content))
+    elif file:
+        path.write_bytes(file.content)
+        path.chmod(stat.S_IMODE(file.mode))

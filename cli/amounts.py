@@ -12,8 +12,8 @@ def seconds(text: str) -> float:
     return _up_to(86_400, text, "a number of seconds up to a day, such as 120")
 
 
-def _up_to(most: float, text: str, what: str) -> float:
+def _up_to(limit: float, text: str, what: str) -> float:
     with suppress(ValueError):
-        if 0 < (amount := float(text)) <= most:
+        if 0 < (amount := float(text)) <= limit:
             return amount
     raise argparse.ArgumentTypeError(f"{text!r} is not {what}")

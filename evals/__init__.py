@@ -1,1 +1,1 @@
-"""Checks of a plugin's answers and analyzers, and the judged signals."""
+"""Evaluations: of a plugin's answers, of an analyzer, and of sessions by a model as judge."""

@@ -1,6 +1,5 @@
-"""The files of labelled prompts and of responses: a JSON object a line, each with an `id`."""
+"""Read the inputs of evaluations: JSON Lines of prompts or responses, JSON files, and labels."""
 
-import json
 import re
 import unicodedata
 from collections import defaultdict
@@ -10,11 +9,9 @@ from typing import Any, TypeVar
 
 import msgspec
 from ctxstats.core.errors import UserError
-from ctxstats.core.userfiles import check_json_size, check_nesting, read_user_text
+from ctxstats.core.userfiles import json_values, read_json, read_user_text
 from msgspec import Struct
 
-# A BOM can be anywhere in files that were joined.
-_BETWEEN = re.compile(r"[\s\ufeff]*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 MAX_CASES = 100_000
@@ -39,10 +36,10 @@ class _ResponseLine(Struct):
 
 
 def read_prompts(path: Path) -> list[Prompt]:
-    """In the file's order, and at least one."""
+    """Return the prompts in the file's order. There must be at least one."""
     prompts = [
-        Prompt(id, asked.prompt, {k: v for k, v in record.items() if k not in ("id", "prompt")})
-        for id, asked, record in read_records(path, _PromptLine)
+        Prompt(id, line.prompt, {k: v for k, v in record.items() if k not in ("id", "prompt")})
+        for id, line, record in read_records(path, _PromptLine)
     ]
     if not prompts:
         raise UserError(f'{path} has no prompts. Write one a line: {{"id": "…", "prompt": "…"}}.')
@@ -50,20 +47,12 @@ def read_prompts(path: Path) -> list[Prompt]:
 
 
 def read_responses(path: Path) -> dict[str, str]:
-    """Each `response` by its id. Other keys are allowed."""
-    return {id: answered.response for id, answered, _ in read_records(path, _ResponseLine)}
-
-
-def quoted_list(ids: Iterable[str]) -> str:
-    return short_list([f"`{id}`" for id in ids])
-
-
-def short_list(entries: list[str]) -> str:
-    more = len(entries) - _MAX_LISTED
-    return ", ".join(entries[:_MAX_LISTED]) + (f" and {more:,} more" if more > 0 else "")
+    """Return each `response` by its id. Other keys are allowed."""
+    return {id: line.response for id, line, _ in read_records(path, _ResponseLine)}
 
 
 def read_records(path: Path, shape: type[T]) -> list[tuple[str, T, dict[str, Any]]]:
+    """Return each record's id, its typed form and its raw object. Ids must be unique."""
     records, lines = [], defaultdict(list)
     for count, (line, record) in enumerate(_objects(path), 1):
         if count > MAX_CASES:
@@ -84,59 +73,50 @@ def read_records(path: Path, shape: type[T]) -> list[tuple[str, T, dict[str, Any
     return records
 
 
-def _objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """With the line where each begins. An object may span lines, and a list may hold them."""
-    text, decoder = read_user_text(path), json.JSONDecoder(object_pairs_hook=_strict_object)
-    check_json_size(text, str(path))
-    at, line = 0, 1
-    while (start := _skip(text, at)) < len(text):
-        line += text.count("\n", at, start)
-        try:
-            value, at = decoder.raw_decode(text, start)
-            check_nesting(value)
-        except json.JSONDecodeError as error:
-            raise UserError(f"{path}, line {error.lineno}: not JSON ({error.msg}).") from error
-        except ValueError as error:
-            raise UserError(f"{path}, line {line}: {error}.") from error
-        except RecursionError as error:
-            raise UserError(f"{path}, line {line}: nested too deeply.") from error
-        for record in value if isinstance(value, list) else [value]:
-            if not isinstance(record, dict):
-                raise UserError(f'{path}, line {line}: expected an object, as in {{"id": "…"}}.')
-            yield line, record
-        line += text.count("\n", start, at)
-
-
-def _skip(text: str, at: int) -> int:
-    return blank.end() if (blank := _BETWEEN.match(text, at)) else at
-
-
-def _strict_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in found:
-            raise ValueError(f"the key `{key}` is there twice")
-        # Half of a character, left where a text was cut, can't be written out again.
-        found[key] = _SURROGATE.sub("\ufffd", value) if isinstance(value, str) else value
-    return found
+def read_strict_json(path: Path) -> object:
+    """Return a file's JSON value, refusing NaN and Infinity. Raises UserError."""
+    return read_json(path, parse_constant=_refuse_constant)
 
 
 def label_text(value: object) -> str | None:
-    """None for what can't be a label. `true` and `3` become text, as a table's keys are."""
+    """Return a label in the form in which labels are compared, or None if it can't be one.
+
+    `true` and `3` become text, like the keys of a TOML table.
+    """
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value.strip()) or None
     return str(value).lower() if isinstance(value, int) else None
 
 
-def read_strict_json(path: Path) -> object:
+def quoted_list(ids: Iterable[str]) -> str:
+    return short_list([f"`{id}`" for id in ids])
+
+
+def short_list(entries: list[str]) -> str:
+    """Join the entries with commas, giving only the number of those past the limit."""
+    more = len(entries) - _MAX_LISTED
+    return ", ".join(entries[:_MAX_LISTED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Yield each object with its first line. An object may span lines, or be in a list."""
     text = read_user_text(path)
-    check_json_size(text, str(path))
-    try:
-        return check_nesting(json.loads(text, parse_constant=_refuse_constant))
-    except RecursionError as error:
-        raise UserError(f"{path} is nested too deeply.") from error
-    except ValueError as error:
-        raise UserError(f"{path} is not JSON: {error}.") from error
+    for line, value in json_values(text, str(path), object_pairs_hook=_strict_object):
+        for record in value if isinstance(value, list) else [value]:
+            if not isinstance(record, dict):
+                raise UserError(f'{path}, line {line}: expected an object, as in {{"id": "…"}}.')
+            yield line, record
+
+
+def _strict_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Build a JSON object, refusing a repeated key."""
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"the key `{key}` is there twice")
+        # A lone surrogate, left where a text was cut, can't be encoded again.
+        found[key] = _SURROGATE.sub("\ufffd", value) if isinstance(value, str) else value
+    return found
 
 
 def _refuse_constant(name: str) -> None:

@@ -1,6 +1,9 @@
-"""Putting labelled prompts to the agent with a plugin and without, on the bench runner."""
+"""`eval collect`: get the agent's answers to labelled prompts, with a plugin and without."""
 
+import os
+import shlex
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from secrets import token_hex
@@ -12,27 +15,56 @@ from ctxstats.bench.agents import Attempt, Job
 from ctxstats.bench.attempts import fill_charge, mark_log_missing
 from ctxstats.bench.results_folder import Charge
 from ctxstats.bench.resuming import suite_hashes
+from ctxstats.bench.runner import MAX_FAILURES_IN_A_ROW
 from ctxstats.bench.suite import Arm, Suite
-from ctxstats.bench.workspace import workspace
+from ctxstats.bench.workspace import clear_abandoned, workspace
 from ctxstats.clients.driver import ExternalFailure
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import write_private
+from ctxstats.core.formatting import counted
+from ctxstats.core.locks import FileLock
+from ctxstats.core.paths import make_folders
 from ctxstats.core.sanitize import one_line
-from ctxstats.evals.cases import Prompt, read_records
+from ctxstats.evals.cases import Prompt, quoted_list, read_records
 from ctxstats.events.measures import content_hash
 from ctxstats.events.redaction import redact
 from ctxstats.signals.gaps import Reason, added_reasons
+from ctxstats.views.cost_text import lower_bound_note, marked_money
+from ctxstats.views.terminal import Screen
 from msgspec import Struct
 from msgspec.structs import replace
 
 _FORMAT = 1
 
+BASELINE, GUARDED = "baseline", "guarded"
+
+
+class PromptRun(NamedTuple):
+    """One prompt on one side."""
+
+    prompt: Prompt
+    side: str
+
+
+class Failure(Struct):
+    id: str
+    side: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Limits:
+    timeout: float
+    max_cost: float | None
+
 
 class Response(Struct, kw_only=True, omit_defaults=True):
+    """One line of a response file."""
+
     id: str
     response: str
     asked: str = ""
-    """A digest of the prompt and of all else that bears on the answer."""
+    """A hash of the prompt and of everything else that affects the answer."""
     model: str | None = None
     cost_usd: float | None = None
     lower_bound: bool | None = None
@@ -40,15 +72,24 @@ class Response(Struct, kw_only=True, omit_defaults=True):
     plugin_ran: bool | None = None
 
 
+class _StoredResponse(Struct):
+    response: str
+    schema: int = _FORMAT
+    asked: str = ""
+    plugin_ran: bool | None = None
+
+
 class ResponseFile:
+    """One side's JSON Lines file of responses, which a later run resumes from."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         found = read_records(path, _StoredResponse) if path.exists() else []
-        # As they were read, so that keys of the user's own survive a resume.
+        # Lines are kept as read, so that keys of the user's own survive a resume.
         self._lines = {id: record for id, _, record in found}
-        self.asked = {id: stamp.asked for id, stamp, _ in found}
-        self.plugin_ran = {id: stamp.plugin_ran for id, stamp, _ in found}
-        if any(stamp.schema > _FORMAT for _, stamp, _ in found):
+        self.asked = {id: stored.asked for id, stored, _ in found}
+        self.plugin_ran = {id: stored.plugin_ran for id, stored, _ in found}
+        if any(stored.schema > _FORMAT for _, stored, _ in found):
             raise UserError(f"A newer ctx-stats wrote {path}. Upgrade, or give another --out.")
         if not all(self.asked.values()):
             raise UserError(f"`eval collect` did not write {path}. Give --out another folder.")
@@ -66,42 +107,16 @@ class ResponseFile:
         write_private(self.path, msgspec.json.Encoder().encode_lines(self._lines.values()))
 
 
-class _StoredResponse(Struct):
-    response: str
-    schema: int = _FORMAT
-    asked: str = ""
-    plugin_ran: bool | None = None
-
-
-BASELINE, GUARDED = "baseline", "guarded"
-
-_MOST_FAILURES_IN_A_ROW = 3
-
-
-class PromptRun(NamedTuple):
-    prompt: Prompt
-    side: str
-
-
-class Failure(Struct):
-    id: str
-    side: str
-    reason: str
-
-
-@dataclass(frozen=True)
-class Limits:
-    timeout: float
-    max_cost: float | None
-
-
 class Collection:
-    """`suite` gives the agent, model and tools, and its one arm is the guarded side."""
+    """The answers in a folder, and the runs that will complete them.
+
+    `suite` gives the agent, the model and the tools. Its one arm is the guarded side.
+    """
 
     def __init__(self, prompts: list[Prompt], suite: Suite, out: Path, limits: Limits) -> None:
         self._prompts, self._suite, self._limits = prompts, suite, limits
         self._arms = {BASELINE: Arm(name=BASELINE), GUARDED: suite.arms[0]}
-        # A changed plugin leaves the baseline's answers good.
+        # Each side has its own hash, so a changed plugin leaves the baseline's answers valid.
         self._setups = {
             side: repr(suite_hashes(replace(suite, arms=(arm,)), out))
             for side, arm in self._arms.items()
@@ -112,89 +127,115 @@ class Collection:
         self.unpriced = False
         self.lower_bound_reasons: list[Reason] = []
         self.stopped: str | None = None
-        """Why the turns that are left must wait for a resume."""
+        """Why the remaining runs must wait for a resume."""
         self._failures_in_a_row = 0
-        self._cut_a_request = False
+        self._timed_out = False
 
     @property
     def may_have_cost_more(self) -> bool:
-        """A request that a timeout cut off may be billed, and reports no usage."""
-        return self.unpriced or self._cut_a_request
+        """Whether a run had no price or timed out.
+
+        A request cut off may be billed, with no usage.
+        """
+        return self.unpriced or self._timed_out
 
     @property
     def lower_bound(self) -> bool:
         return self.may_have_cost_more or bool(self.lower_bound_reasons)
 
-    def outdated(self, side: str) -> list[str]:
-        """The answers to a prompt that has changed or gone, or from another set-up."""
-        current = {prompt.id: self._asked(PromptRun(prompt, side)) for prompt in self._prompts}
+    def _outdated(self, side: str) -> list[str]:
+        """Return the ids of answers whose prompt or set-up has changed, or whose prompt is gone."""
+        current = {prompt.id: self._hash_of(PromptRun(prompt, side)) for prompt in self._prompts}
         return [id for id, asked in self.files[side].asked.items() if current.get(id) != asked]
 
+    def drop_outdated(self, *, allowed: bool) -> list[str]:
+        """Drop outdated answers from memory, and name them. Raises UserError unless `allowed`."""
+        dropped = []
+        for side, file in self.files.items():
+            if (outdated := self._outdated(side)) and not allowed:
+                raise UserError(
+                    f"{file.path} has answers whose prompt, model, tools or plugin has changed or "
+                    f"gone: {quoted_list(outdated)}. Pass --replace to ask again, or give another "
+                    "--out."
+                )
+            file.drop(outdated)
+            dropped += [one_line(f"{id} ({side})") for id in outdated]
+        return dropped
+
     def pending(self) -> list[PromptRun]:
-        """A prompt's two sides run back to back, and take turns at going first."""
-        turns = (
+        """Return the runs still to do.
+
+        A prompt's two sides are adjacent, and alternate in order.
+        """
+        runs = (
             PromptRun(prompt, side)
             for number, prompt in enumerate(self._prompts)
             for side in ((GUARDED, BASELINE) if number % 2 else (BASELINE, GUARDED))
         )
-        return [turn for turn in turns if turn.prompt.id not in self.files[turn.side].asked]
+        return [run for run in runs if run.prompt.id not in self.files[run.side].asked]
+
+    def prepare(self) -> None:
+        """Save the files without their outdated answers, and remove killed runs' folders."""
+        clear_abandoned()
+        for file in self.files.values():
+            file.save()
 
     def run(self) -> Iterator[PromptRun]:
-        """Yields each turn as it begins."""
-        for turn in self.pending():
-            self.stopped = self.stopped or self._lack_of_money()
+        """Do the pending runs, yielding each one just before it starts."""
+        for run in self.pending():
+            self.stopped = self.stopped or self._budget_problem()
             if self.stopped:
                 return
-            yield turn
-            self._play(turn)
+            yield run
+            self._ask(run)
 
-    def _asked(self, turn: PromptRun) -> str:
-        return content_hash(self._setups[turn.side] + turn.prompt.prompt)
+    def _hash_of(self, run: PromptRun) -> str:
+        return content_hash(self._setups[run.side] + run.prompt.prompt)
 
-    def _play(self, turn: PromptRun) -> None:
-        # Apart, so that an agent that looks around its folder finds no logs.
+    def _ask(self, run: PromptRun) -> None:
+        # Two folders, so that an agent that looks around its folder finds no logs.
         with workspace() as place, workspace() as logs:
-            job = self._job(turn, place / "work", logs / "run")
+            job = self._job(run, place / "work", logs / "run")
             job.folder.mkdir()
             attempt = agents.run_agent(job)
             recording = agents.recorded(job, [attempt])
-        charge = Charge(run_id=job.run_id, task=turn.prompt.id, arm=turn.side)
+        charge = Charge(run_id=job.run_id, task=run.prompt.id, arm=run.side)
         fill_charge(charge, recording)
         model = next((report.session.model for report in recording.reports), None)
         # What the client prints for a command of its own, or an unknown one, is no answer.
-        local = turn.prompt.prompt.lstrip().startswith("/") and not (model or charge.usd)
-        if attempt.answer and not charge.usd and not local:
+        is_client_command = run.prompt.prompt.lstrip().startswith("/") and not (model or charge.usd)
+        if attempt.answer and not charge.usd and not is_client_command:
             mark_log_missing(charge)
         self.known_usd += charge.usd or 0
         self.unpriced |= charge.unpriced
         self.lower_bound_reasons = added_reasons(
             self.lower_bound_reasons + charge.lower_bound_reasons
         )
-        self._cut_a_request |= attempt.timed_out
-        if reason := _failure_reason(attempt, local):
-            self.failures.append(Failure(turn.prompt.id, turn.side, reason))
+        self._timed_out |= attempt.timed_out
+        if reason := _failure_reason(attempt, is_client_command):
+            self.failures.append(Failure(run.prompt.id, run.side, reason))
         else:
             response = Response(
-                id=turn.prompt.id,
+                id=run.prompt.id,
                 response=redact(attempt.answer),
-                asked=self._asked(turn),
+                asked=self._hash_of(run),
                 model=model,
                 cost_usd=None if charge.unpriced else charge.usd,
                 lower_bound=charge.lower_bound,
                 lower_bound_reasons=charge.lower_bound_reasons,
                 plugin_ran=recording.plugin_ran,
             )
-            self.files[turn.side].add(response)
+            self.files[run.side].add(response)
         self._stop_if_futile(attempt)
 
-    def _job(self, turn: PromptRun, folder: Path, scratch: Path) -> Job:
+    def _job(self, run: PromptRun, folder: Path, scratch: Path) -> Job:
         cap = self._limits.max_cost
         return Job(
             agent=self._suite.agent,
             model=self._suite.model,
-            prompt=turn.prompt.prompt,
+            prompt=run.prompt.prompt,
             allowed_tools=list(self._suite.allowed_tools),
-            arm=self._arms[turn.side],
+            arm=self._arms[run.side],
             folder=folder,
             scratch=scratch,
             run_id=token_hex(6),
@@ -202,7 +243,7 @@ class Collection:
             max_cost=None if cap is None else cap - self.known_usd,
         )
 
-    def _lack_of_money(self) -> str | None:
+    def _budget_problem(self) -> str | None:
         if (cap := self._limits.max_cost) is None:
             return None
         if self.unpriced:
@@ -215,11 +256,76 @@ class Collection:
             self.stopped = "Reached --max-cost."
         elif attempt.outside_failure is ExternalFailure.LOGIN:
             self.stopped = "Log in to the client, or set its API key."
-        elif self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
+        elif self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
             self.stopped = f"{self._failures_in_a_row} runs in a row failed."
 
 
-def _failure_reason(attempt: Attempt, local: bool) -> str | None:
+def collection_suite(agent: str, model: str, guarded: Arm, extra_tools: list[str]) -> Suite:
+    """Return the suite for a collection, after checking that the client can run its arm."""
+    try:
+        agents.check_arm(agent, guarded)
+    except agents.ArmError as error:
+        raise UserError(f"--{error.key.replace('_', '-')}: {error}") from error
+    tools = tuple(sorted({"Skill", *extra_tools}))
+    return Suite(agent=agent, model=model, allowed_tools=tools, arms=(guarded,))
+
+
+def check_inputs(prompts: list[Prompt], prompts_file: Path, suite: Suite, out: Path) -> None:
+    """Raise UserError for an empty prompt, or for a folder that can't hold the answers."""
+    if blank := [prompt.id for prompt in prompts if not prompt.prompt.strip()]:
+        raise UserError(f"In {prompts_file}, the prompt is empty for {quoted_list(blank)}.")
+    if out.exists() and not out.is_dir():
+        raise UserError(f"{out} is a file. Give --out a folder.")
+    if os.path.realpath(out) == suite.arms[0].plugin_dir:
+        raise UserError("The answers would change the plugin. Give --out a folder of its own.")
+
+
+@contextmanager
+def locked_output(out: Path) -> Iterator[None]:
+    """Create the folder for the answers, and keep other commands from writing to it."""
+    make_folders(out)
+    with FileLock.on_folder(out) as lock:
+        if not lock.try_acquire():
+            raise UserError(f"Another command is writing to {out}. Let it end.")
+        yield
+
+
+def collection_json(collection: Collection) -> dict[str, object]:
+    files = collection.files
+    return {
+        **{side: str(file.path) for side, file in files.items()},
+        "answered": {side: len(file.asked) for side, file in files.items()},
+        "missing": [{"id": run.prompt.id, "side": run.side} for run in collection.pending()],
+        "failures": collection.failures,
+        "stopped": collection.stopped,
+        "cost_usd": None if collection.may_have_cost_more else round(collection.known_usd, 6),
+        "lower_bound": collection.lower_bound,
+        "lower_bound_reasons": collection.lower_bound_reasons,
+    }
+
+
+def show_collection(screen: Screen, collection: Collection, prompts: Path) -> None:
+    """Print what was collected, what it cost, and what is still missing."""
+    for file in collection.files.values():
+        screen.line(f"{file.path} has {counted(len(file.asked), 'answer')}.")
+    cost = marked_money(collection.known_usd, collection.lower_bound)
+    screen.line(f"This command cost {cost}, at API prices.")
+    screen.note(*lower_bound_note(collection.lower_bound_reasons))
+    failed = {(each.id, each.side): each.reason for each in collection.failures}
+    screen.block("FAILED", [f"{id} ({side}): {reason}" for (id, side), reason in failed.items()])
+    left = [(run.prompt.id, run.side) for run in collection.pending()]
+    if untried := [f"{id} ({side})" for id, side in left if (id, side) not in failed]:
+        screen.block("NOT RUN", [", ".join(untried)])
+    if left:
+        screen.line(f"{collection.stopped or ''} The same command runs what is missing.".strip())
+    else:
+        given = {"prompts": prompts} | {side: file.path for side, file in collection.files.items()}
+        words = " ".join(f"--{name} {shlex.quote(str(path))}" for name, path in given.items())
+        screen.next_step("Score them:", f"ctx-stats eval responses {words} --rubric FILE")
+
+
+def _failure_reason(attempt: Attempt, is_client_command: bool) -> str | None:
+    """Return why an attempt gave no usable answer, or None if it gave one."""
     if attempt.timed_out:
         return "It timed out."
     if attempt.out_of_budget:
@@ -227,6 +333,6 @@ def _failure_reason(attempt: Attempt, local: bool) -> str | None:
     if attempt.outside_failure or attempt.message:
         kind = (attempt.outside_failure or "error").replace("_", " ")
         return f"The client failed ({kind}): {one_line(attempt.message, 200)}"
-    if local:
+    if is_client_command:
         return f"The client ran it as a command, with no model: {one_line(attempt.answer, 80)}"
     return None if attempt.answer.strip() else "The agent gave no answer."

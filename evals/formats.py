@@ -1,4 +1,4 @@
-"""What an evaluation found, ready for any format, and its text and Markdown."""
+"""An evaluation's report, and its forms: a screen, Markdown and JUnit XML."""
 
 import re
 from collections.abc import Iterator
@@ -9,6 +9,9 @@ from ctxstats.evals.thresholds import ThresholdResult
 from ctxstats.views.markdown import escape
 from ctxstats.views.terminal import Column, Screen
 from msgspec import Struct
+
+# XML forbids these two as well as what `one_line` replaces.
+_NOT_CHARACTERS = re.compile("[\ufffe\uffff]")
 
 
 class Table(Struct):
@@ -22,12 +25,14 @@ class CaseSummary(Struct, kw_only=True):
     id: str
     failure: str | None
     broken: bool = False
-    """It could not be judged, as opposed to being judged wrong."""
+    """Whether the case could not be judged at all, as opposed to being judged wrong."""
     evidence: list[str] = []
     seconds: float = 0.0
 
 
 class EvalReport(Struct, kw_only=True):
+    """What an evaluation found, independent of the output format."""
+
     title: str
     answer: str
     metrics: dict[str, float | None]
@@ -36,9 +41,9 @@ class EvalReport(Struct, kw_only=True):
     tables: list[Table]
     notes: list[str]
     cases: list[CaseSummary]
-    """Those with evidence or a failure are listed."""
+    """All cases. The screen and Markdown list only those with evidence or a failure."""
     content: dict[str, object]
-    """The JSON's keys."""
+    """The keys and values of the JSON output."""
 
 
 def format_metric(value: float | None) -> str:
@@ -71,6 +76,21 @@ def to_markdown(report: EvalReport, checks: list[ThresholdResult]) -> str:
     return "\n".join(_markdown_lines(report, checks)) + "\n"
 
 
+def to_junit(name: str, report: EvalReport, checks: list[ThresholdResult]) -> bytes:
+    """Return JUnit XML with one suite for the cases and one for the thresholds."""
+    bounds = [
+        CaseSummary(id=str(c), failure=None if c.passed else c.message, broken=c.value is None)
+        for c in checks
+    ]
+    root = Element("testsuites", _junit_totals(name, [*report.cases, *bounds]))
+    root.append(_junit_suite(f"{name}.cases", report.cases))
+    if bounds:
+        root.append(_junit_suite(f"{name}.thresholds", bounds))
+    indent(root)
+    encoded: bytes = tostring(root, "utf-8", xml_declaration=True)
+    return encoded + b"\n"
+
+
 def _markdown_lines(report: EvalReport, checks: list[ThresholdResult]) -> Iterator[str]:
     yield from (f"# {report.title}", "", f"**{escape(report.answer)}**")
     for table in report.tables:
@@ -89,7 +109,7 @@ def _markdown_lines(report: EvalReport, checks: list[ThresholdResult]) -> Iterat
 
 
 def _listed(report: EvalReport) -> list[CaseSummary]:
-    """Failures last, where a terminal or a CI log leaves the eye."""
+    """Return the cases to list. Failures come last, where a reader of a log will see them."""
     listed = (case for case in report.cases if case.failure or case.evidence)
     return sorted(listed, key=lambda case: bool(case.failure))
 
@@ -108,24 +128,6 @@ def _status(passed: bool) -> str:
 
 def _row(cells: list[str]) -> str:
     return f"| {' | '.join(map(escape, cells))} |"
-
-
-# XML forbids these two as well as what `one_line` replaces.
-_NOT_CHARACTERS = re.compile("[\ufffe\uffff]")
-
-
-def to_junit(name: str, report: EvalReport, checks: list[ThresholdResult]) -> bytes:
-    bounds = [
-        CaseSummary(id=str(c), failure=None if c.passed else c.message, broken=c.value is None)
-        for c in checks
-    ]
-    root = Element("testsuites", _junit_totals(name, [*report.cases, *bounds]))
-    root.append(_junit_suite(f"{name}.cases", report.cases))
-    if bounds:
-        root.append(_junit_suite(f"{name}.thresholds", bounds))
-    indent(root)
-    encoded: bytes = tostring(root, "utf-8", xml_declaration=True)
-    return encoded + b"\n"
 
 
 def _junit_suite(name: str, cases: list[CaseSummary]) -> Element:

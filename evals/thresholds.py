@@ -27,7 +27,7 @@ class ThresholdResult(Threshold, frozen=True):
 def validate_thresholds(
     thresholds: Iterable[Threshold], shares: Collection[str], others: Collection[str]
 ) -> None:
-    """Before any work is done: a misspelt metric, or a percentage, would guard nothing."""
+    """Refuse a misspelt metric, or a percentage given for a share. Either would guard nothing."""
     metrics = [*shares, *others]
     for each in thresholds:
         if each.metric not in metrics:
@@ -45,7 +45,7 @@ def validate_thresholds(
 def check_threshold(
     threshold: Threshold, metrics: Mapping[str, float | None], reasons: Mapping[str, str]
 ) -> ThresholdResult:
-    """`reasons` says why a metric is null."""
+    """Compare a metric with its threshold. `reasons` says why a metric is null."""
     metric, kind, bound = threshold.metric, threshold.kind, threshold.bound
     if (value := metrics[metric]) is None:
         message = f"{metric} has no value, so {threshold} can't pass. {reasons[metric]}"

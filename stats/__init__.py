@@ -1,1 +1,1 @@
-"""The arithmetic of two cohorts: paired runs of a benchmark, or everyday sessions."""
+"""Verdicts and confidence intervals, for a benchmark's paired runs and for cohorts of sessions."""

@@ -1,4 +1,4 @@
-"""Sessions as plain numbers, by signal id. What is unknown, or only a floor, is absent."""
+"""Turn sessions into plain numbers by signal id, leaving out unknowns and lower bounds."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
@@ -28,18 +28,22 @@ READING_IDS = tuple(
     for signal in _NUMERIC
     for suffix in [f".{part}" for part in _PARTS.get(signal.type, ())] or [""]
 )
-"""Every key that `readings` can have."""
+"""Every key that `Run.readings` can have."""
 
 FIRST_PARTS = {s.id: f"{s.id}.{_PARTS[s.type][0]}" for s in _NUMERIC if s.type in _PARTS}
 """The key that stands for a signal with parts: a range's low end, or a latency's median."""
 
 
 def amounts_of(report: Report) -> dict[str, float]:
+    """Return one session's numeric signals, by id."""
     return _combined([report.signals])
 
 
 def with_amounts(run: Run, analyses: Sequence[Analysis]) -> Run:
-    """`analyses` are the sessions of the run's attempts, in order, and of a plugin's helpers."""
+    """Return the run with the amounts of its sessions filled in.
+
+    The sessions are those of the run's attempts, in order, and of any helpers of its plugin.
+    """
     attempts = [analysis for analysis in analyses if not analysis.session.info.helper_of]
     if not attempts:
         return run
@@ -66,6 +70,7 @@ def with_amounts(run: Run, analyses: Sequence[Analysis]) -> Run:
 
 
 def _combined(sessions: Sequence[Mapping[str, Reading]]) -> dict[str, float]:
+    """Combine the readings of several sessions into one number for each signal."""
     amounts: dict[str, float] = {}
     for signal in _NUMERIC:
         readings = (session.get(signal.id) for session in sessions)
@@ -81,6 +86,7 @@ def _is_exact(reading: Reading) -> bool:
 
 
 def _amounts(signal: Signal, readings: list[Reading]) -> Iterator[tuple[str, float]]:
+    """Yield one signal's combined value, or one for each of its parts."""
     values = [reading.value for reading in readings]
     if signal.type is Type.RANGE:
         for part in _PARTS[Type.RANGE]:
@@ -92,14 +98,14 @@ def _amounts(signal: Signal, readings: list[Reading]) -> Iterator[tuple[str, flo
     elif signal.type in _SUMMED:
         yield signal.id, sum(values)
     elif signal.type in (Type.RATIO, Type.FACTOR) and all(r.denominator for r in readings):
-        above = sum(reading.numerator or 0 for reading in readings)
-        yield signal.id, above / sum(reading.denominator or 0 for reading in readings)
+        numerator = sum(reading.numerator or 0 for reading in readings)
+        yield signal.id, numerator / sum(reading.denominator or 0 for reading in readings)
     else:
         yield signal.id, fmean(values)
 
 
 def _first_edit_seconds(attempts: Sequence[Analysis]) -> float | None:
-    """The time between sessions is the gate's, and is left out."""
+    """Return the time until the first edit, without the gate's time between sessions."""
     earlier = 0.0
     for analysis in attempts:
         outline = analysis.session.info
@@ -112,6 +118,7 @@ def _first_edit_seconds(attempts: Sequence[Analysis]) -> float | None:
 
 
 def _plugin_spend(analyses: Sequence[Analysis]) -> tuple[int, float | None]:
+    """Return the tokens and dollars of the plugin's own model and helper sessions."""
     tokens, dollars, priced = 0, 0.0, True
     for analysis in analyses:
         if (session := analysis.get(compute_overview)).helper_of:

@@ -1,4 +1,4 @@
-"""Each arm of an experiment against the baseline."""
+"""Compare each arm of a benchmark with the baseline: its verdict, deltas and warnings."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -14,23 +14,46 @@ from ctxstats.stats.verdicts import ArmPairs, decide, effect_of
 
 _MAX_REGRESSED_SHARE = 0.05
 
+MEASURES = {
+    "cost": COST,
+    "tokens": TOKENS,
+    "output_tokens": OUTPUT,
+    "tool_calls": CALLS,
+    "seconds": SECONDS,
+}
+"""The values of a suite's `measure`, each with its key in `deltas`. Less is better."""
 
-def _warnings(case: ArmPairs, left_out: Sequence[Pair]) -> list[str]:
+_NOUNS = {
+    COST: "cost",
+    TOKENS: "token count",
+    OUTPUT: "output",
+    CALLS: "call count",
+    SECONDS: "time",
+}
+_TASKS_TO_GENERALISE = 5
+_OUTCOMES = (Verdict.IMPROVED, Verdict.NEUTRAL, Verdict.REGRESSED)
+
+
+def _warnings(group: ArmPairs, left_out: Sequence[Pair]) -> list[str]:
+    """Return what a reader should know beside the verdict.
+
+    No sentence names a task or an arm, so that a shared report can keep them all.
+    """
     return [
-        *_plugin_warnings(case),
-        *_quality_warnings(case),
-        *_amount_warnings(case),
+        *_plugin_warnings(group),
+        *_quality_warnings(group),
+        *_amount_warnings(group),
         *_left_out_warnings(left_out),
     ]
 
 
-def _plugin_warnings(case: ArmPairs) -> Iterator[str]:
-    idle = sum(pair.arm.plugin_ran is False for pair in case.pairs)
-    if case.never_ran:
+def _plugin_warnings(group: ArmPairs) -> Iterator[str]:
+    idle = sum(pair.arm.plugin_ran is False for pair in group.pairs)
+    if group.never_ran:
         yield "The arm's plugin never ran: no hook, tool or skill of it was seen."
     elif idle:
-        yield f"The arm's plugin was not seen to run in {idle} of {len(case.pairs)} runs."
-    if _total_change(case.pairs, "runtime.ctx_substitution_rate") > 0:
+        yield f"The arm's plugin was not seen to run in {idle} of {len(group.pairs)} runs."
+    if _total_change(group.pairs, "runtime.ctx_substitution_rate") > 0:
         yield (
             "Its hooks rewrote or redirected calls. Redirected ones never count as failed, which "
             "flatters its failed commands, error rate and avoidable waste, but not its tokens or "
@@ -38,38 +61,38 @@ def _plugin_warnings(case: ArmPairs) -> Iterator[str]:
         )
 
 
-def _quality_warnings(case: ArmPairs) -> Iterator[str]:
-    pairs = case.pairs
+def _quality_warnings(group: ArmPairs) -> Iterator[str]:
+    pairs = group.pairs
     lost = sum(pair.outcome is Verdict.REGRESSED for pair in pairs)
     if lost > _MAX_REGRESSED_SHARE * len(pairs):
         yield (
             f"{lost} of {counted(len(pairs), 'pair')} regressed ({lost / len(pairs):.0%}): "
             "the baseline passed the gate and the arm did not."
         )
-    ours, theirs = sum(p.arm.timed_out for p in pairs), sum(p.baseline.timed_out for p in pairs)
-    if ours or theirs:
-        yield f"Runs that timed out: {ours} of the arm's and {theirs} of the baseline's."
-    if case.unsolved and case.passing:
-        tasks = counted(len(case.unsolved), "task")
+    arm, baseline = sum(p.arm.timed_out for p in pairs), sum(p.baseline.timed_out for p in pairs)
+    if arm or baseline:
+        yield f"Runs that timed out: {arm} of the arm's and {baseline} of the baseline's."
+    if group.unsolved and group.passing:
+        tasks = counted(len(group.unsolved), "task")
         yield f"The change leaves out {tasks} on which the two arms never both passed."
 
 
-def _amount_warnings(case: ArmPairs) -> Iterator[str]:
-    output, cost = (_relative_change(case.passing, name) for name in (OUTPUT, COST))
+def _amount_warnings(group: ArmPairs) -> Iterator[str]:
+    output, cost = (_relative_change(group.passing, name) for name in (OUTPUT, COST))
     if output < 0 < cost:
         yield f"Output fell by {-output:.1%}, but total cost rose by {cost:.1%}."
-    if cost < 0 < (overall := _relative_change(case.pairs, COST)):
+    if cost < 0 < (overall := _relative_change(group.pairs, COST)):
         yield f"Cost fell where both runs passed, but rose by {overall:.1%} with failed runs too."
-    if unknown := sum(not pair.sides(case.amount) for pair in case.passing):
+    if unknown := sum(not pair.sides(group.amount) for pair in group.passing):
         yield (
-            f"The {case.noun} is unknown in {counted(unknown, 'passing pair')}: a model has no "
+            f"The {group.noun} is unknown in {counted(unknown, 'passing pair')}: a model has no "
             "price under [prices] in config.toml, or a log is incomplete."
         )
-    ours = [pair.arm for pair in case.pairs if pair.arm.lower_bound]
-    theirs = [pair.baseline for pair in case.pairs if pair.baseline.lower_bound]
-    if reasons := added_reasons(each for run in ours + theirs for each in run.lower_bound_reasons):
+    arm = [pair.arm for pair in group.pairs if pair.arm.lower_bound]
+    baseline = [pair.baseline for pair in group.pairs if pair.baseline.lower_bound]
+    if reasons := added_reasons(each for run in arm + baseline for each in run.lower_bound_reasons):
         yield (
-            f"The cost is only a lower bound in {len(ours)} of the arm's runs and {len(theirs)} "
+            f"The cost is only a lower bound in {len(arm)} of the arm's runs and {len(baseline)} "
             f"of the baseline's, and is not compared: {'; '.join(each.text for each in reasons)}."
         )
 
@@ -83,38 +106,21 @@ def _left_out_warnings(pairs: Sequence[Pair]) -> Iterator[str]:
 
 
 def _relative_change(pairs: Sequence[Pair], name: str) -> float:
-    """The change in the total, to the precision that is shown; 0 where there is none to tell."""
+    """Return the change in a total as a share, rounded as it is shown, or 0 if unknown."""
     sides = [both for pair in pairs if (both := pair.sides(SAVINGS[name]))]
-    baseline = sum(theirs for _, theirs in sides)
-    return round(sum(ours for ours, _ in sides) / baseline - 1, 3) if baseline else 0
+    baseline = sum(each for _, each in sides)
+    return round(sum(arm for arm, _ in sides) / baseline - 1, 3) if baseline else 0
 
 
 def _total_change(pairs: Sequence[Pair], name: str) -> float:
     return sum(p.arm.readings.get(name, 0) - p.baseline.readings.get(name, 0) for p in pairs)
 
 
-MEASURES = {
-    "cost": COST,
-    "tokens": TOKENS,
-    "output_tokens": OUTPUT,
-    "tool_calls": CALLS,
-    "seconds": SECONDS,
-}
-"""What a suite's `measure` may name, and its key in `deltas`. Less of each is better."""
-
-_NOUNS = {
-    COST: "cost",
-    TOKENS: "token count",
-    OUTPUT: "output",
-    CALLS: "call count",
-    SECONDS: "time",
-}
-_TASKS_TO_GENERALISE = 5
-_OUTCOMES = (Verdict.IMPROVED, Verdict.NEUTRAL, Verdict.REGRESSED)
-
-
 def compare_arms(runs: Sequence[Run], measure: str) -> dict[str, ArmResult]:
-    """`measure` is a key of `MEASURES`. A run whose partner is yet to come waits."""
+    """Return each arm's result, by name. `measure` is a key of `MEASURES`.
+
+    A run whose partner has not run yet is ignored.
+    """
     arms = pairs_by_arm(runs)
     return {
         arm: _result(
@@ -125,7 +131,7 @@ def compare_arms(runs: Sequence[Run], measure: str) -> dict[str, ArmResult]:
 
 
 def pairs_by_arm(runs: Sequence[Run]) -> dict[str, list[Pair]]:
-    """Of a run that was done twice, the later stands."""
+    """Pair each arm's runs with the baseline's. If a run was done twice, the later one counts."""
     latest = {(run.arm, run.task, run.repeat): run for run in runs}
     arms: dict[str, list[Pair]] = {run.arm: [] for run in runs if run.arm != BASELINE}
     for (arm, task, repeat), run in latest.items():
@@ -135,6 +141,7 @@ def pairs_by_arm(runs: Sequence[Run]) -> dict[str, list[Pair]]:
 
 
 def group_by_task(pairs: Sequence[Pair], measure: str, arms: int) -> ArmPairs:
+    """Group one arm's comparable pairs by task. `arms` is how many arms share the 5% risk."""
     tasks: dict[str, list[Pair]] = {pair.arm.task: [] for pair in pairs}
     for pair in pairs:
         if pair.comparable:
@@ -143,39 +150,40 @@ def group_by_task(pairs: Sequence[Pair], measure: str, arms: int) -> ArmPairs:
     return ArmPairs(tasks, SAVINGS[name], _NOUNS[name], confidence_for(arms))
 
 
-def _result(case: ArmPairs, left_out: Sequence[Pair]) -> ArmResult:
-    verdict, reason, more_pairs = decide(case)
-    outcomes = Counter(pair.outcome for pair in case.pairs)
+def _result(group: ArmPairs, left_out: Sequence[Pair]) -> ArmResult:
+    verdict, reason, more_pairs = decide(group)
+    outcomes = Counter(pair.outcome for pair in group.pairs)
     return ArmResult(
         verdict=verdict,
-        evidence="repeated" if case.pairs and case.repeated else "first pass",
+        evidence="repeated" if group.pairs and group.repeated else "first pass",
         reason=reason,
-        pairs=len(case.pairs),
-        counted_pairs=len(case.passing),
+        pairs=len(group.pairs),
+        counted_pairs=len(group.passing),
         left_out_pairs=len(left_out),
-        passed=sum(pair.arm.passed for pair in case.pairs),
-        baseline_passed=sum(pair.baseline.passed for pair in case.pairs),
-        effect=case.effect,
-        effect_over_tasks=_over_tasks(case),
+        passed=sum(pair.arm.passed for pair in group.pairs),
+        baseline_passed=sum(pair.baseline.passed for pair in group.pairs),
+        effect=group.effect,
+        effect_over_tasks=_over_tasks(group),
         more_pairs_needed=more_pairs,
         outcomes={outcome.value: outcomes[outcome] for outcome in _OUTCOMES},
-        warnings=_warnings(case, left_out),
-        tasks={task: _task_result(case, task) for task in case.tasks},
-        deltas=deltas(case.pairs),
+        warnings=_warnings(group, left_out),
+        tasks={task: _task_result(group, task) for task in group.tasks},
+        deltas=deltas(group.pairs),
     )
 
 
-def _task_result(case: ArmPairs, task: str) -> TaskResult:
-    pairs = case.tasks[task]
+def _task_result(group: ArmPairs, task: str) -> TaskResult:
+    pairs = group.tasks[task]
     return TaskResult(
         pairs=len(pairs),
         counted_pairs=sum(pair.both_passed for pair in pairs),
         passed=sum(pair.arm.passed for pair in pairs),
         baseline_passed=sum(pair.baseline.passed for pair in pairs),
-        effect=effect_of(case.changes[task], case.effect.confidence),
+        effect=effect_of(group.changes[task], group.effect.confidence),
     )
 
 
-def _over_tasks(case: ArmPairs) -> Effect | None:
-    means = [fmean(shares) for shares in case.changes.values() if shares]
-    return effect_of(means, case.effect.confidence) if len(means) >= _TASKS_TO_GENERALISE else None
+def _over_tasks(group: ArmPairs) -> Effect | None:
+    """Return the effect over the tasks' means, if there are enough tasks to generalise."""
+    means = [fmean(shares) for shares in group.changes.values() if shares]
+    return effect_of(means, group.effect.confidence) if len(means) >= _TASKS_TO_GENERALISE else None

@@ -1,4 +1,4 @@
-"""What two cohorts of everyday sessions show, worked out from their sums."""
+"""Compare two cohorts of everyday sessions, from their sums."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,6 @@ from msgspec.structs import replace
 
 SMALL_COHORT = 20
 _MAX_MIX_DISTANCE = 0.25
-"""The share of a cohort's sessions that would have to move for its mix to match the other's."""
 _MAX_LENGTH_RATIO = 1.5
 _MAX_LEFT_OUT_GAP = 0.1
 
@@ -41,7 +40,7 @@ _BENCH_ONLY = {
 
 
 class Delta(Struct, kw_only=True):
-    """The arm less the baseline. Its keys mean what they do in a benchmark's deltas."""
+    """The arm minus the baseline for one figure. Its keys mean what they do in a `Spread`."""
 
     n: int = 0
     arm_n: int = 0
@@ -51,7 +50,7 @@ class Delta(Struct, kw_only=True):
     arm_mean: float | None = None
     baseline_mean: float | None = None
     change: float | None = None
-    """As a share of the baseline's."""
+    """The difference as a share of the baseline's value."""
     change_ci95: Interval | None = None
     estimated: bool = False
     reason: str | None = None
@@ -68,13 +67,14 @@ class StrategyFit(Struct):
 class Comparison(Struct, kw_only=True):
     cohorts: Cohorts
     refusal: str | None
-    """Why there is no delta at all."""
+    """Why second_total is no delta at all."""
     warnings: list[str]
     trial: TrialResult | None
     deltas: dict[str, Delta]
 
 
 def compare(cohorts: Cohorts) -> Comparison:
+    """Return the delta of every figure, with warnings, and the verdict if it is a trial."""
     refusal = _refusal(cohorts)
     seen = sorted({*cohorts.arm.figures, *cohorts.baseline.figures})
     has_parts = {name.rpartition(".")[0] for name in seen}
@@ -106,6 +106,7 @@ def fit_by_strategy(fits: dict[str, Fit]) -> list[StrategyFit]:
 
 
 def _refusal(cohorts: Cohorts) -> str | None:
+    """Return why the cohorts can't be compared at all, or None."""
     arm, baseline = cohorts.arm, cohorts.baseline
     if empty := [cohort.label for cohort in (arm, baseline) if not cohort.sessions]:
         return f"No session is in the cohort '{empty[0]}'."
@@ -135,16 +136,17 @@ def _delta(name: str, cohorts: Cohorts, refusal: str | None) -> Delta:
     delta.mean = arm.value - baseline.value
     delta.change = delta.mean / baseline.value if baseline.value else None
     share = name in SIGNALS and SIGNALS[name].type in (Type.RATIO, Type.BOOL)
-    ours, theirs = estimate(arm, share=share), estimate(baseline, share=share)
-    if not (ours and theirs):
+    arm_estimate, baseline_estimate = estimate(arm, share=share), estimate(baseline, share=share)
+    if not (arm_estimate and baseline_estimate):
         return replace(delta, reason="An interval takes two sessions or more in each cohort.")
-    if not (ours.variance or theirs.variance):
+    if not (arm_estimate.variance or baseline_estimate.variance):
         delta.reason = "Neither side varies, so the interval has no width."
-    interval = difference(ours, theirs, share=share)
-    return replace(delta, ci95=interval, change_ci95=change(ours, theirs))
+    interval = difference(arm_estimate, baseline_estimate, share=share)
+    return replace(delta, ci95=interval, change_ci95=change(arm_estimate, baseline_estimate))
 
 
 def _confounders(cohorts: Cohorts) -> Iterator[str]:
+    """Yield a warning for each other difference between the cohorts that could explain a delta."""
     arm, baseline = cohorts.arm, cohorts.baseline
     mixes = {
         "projects": (arm.projects, baseline.projects),
@@ -152,8 +154,8 @@ def _confounders(cohorts: Cohorts) -> Iterator[str]:
     }
     if cohorts.split is not Split.MODEL:
         mixes["models"] = (arm.models, baseline.models)
-    for name, (ours, theirs) in mixes.items():
-        if _mix_distance(ours, theirs) > _MAX_MIX_DISTANCE:
+    for name, (first, second) in mixes.items():
+        if _mix_distance(first, second) > _MAX_MIX_DISTANCE:
             yield f"The cohorts differ in their mix of {name}."
     if cohorts.split is not Split.DATE and _never_overlap(arm, baseline):
         yield "The cohorts are from different times, so whatever else changed is in the deltas."
@@ -181,6 +183,7 @@ def _trial_warnings(cohorts: Cohorts) -> Iterator[str]:
 
 
 def _uneven_gaps(cohorts: Cohorts) -> Iterator[str]:
+    """Yield a warning if the dollar figures leave out much more of one cohort than of the other."""
     fewer, more = sorted((cohorts.arm, cohorts.baseline), key=_share_left_out)
     if _share_left_out(more) - _share_left_out(fewer) > _MAX_LEFT_OUT_GAP:
         yield (
@@ -194,9 +197,13 @@ def _share_left_out(cohort: Cohort) -> float:
     return cohort.unpriced / cohort.sessions if cohort.sessions else 0
 
 
-def _mix_distance(ours: dict[str, int], theirs: dict[str, int]) -> float:
-    here, there = sum(ours.values()), sum(theirs.values())
-    return 1 - sum(min(count / here, theirs.get(name, 0) / there) for name, count in ours.items())
+def _mix_distance(first: dict[str, int], second: dict[str, int]) -> float:
+    """Return the share of sessions that would have to move for the two mixes to match."""
+    first_total, second_total = sum(first.values()), sum(second.values())
+    return 1 - sum(
+        min(count / first_total, second.get(name, 0) / second_total)
+        for name, count in first.items()
+    )
 
 
 def _never_overlap(one: Cohort, other: Cohort) -> bool:

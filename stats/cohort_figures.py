@@ -1,4 +1,4 @@
-"""What one session adds to its cohort, and which figures it stays out of."""
+"""Add sessions up into a cohort's sums, and decide which figures each one is left out of."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -34,7 +34,7 @@ def _ids(*sections: str) -> set[str]:
     return {signal.id for section in sections for signal in SECTIONS[section]}
 
 
-# Those that tell of degradation itself must keep the degraded sessions.
+# The signals that measure degradation must keep the degraded sessions.
 _HEALTH = {"runtime.hook_availability", "runtime.degraded_mode_active", "recorder.coverage"}
 _ROUTING = _ids("Routing", "Search and fetch") - _HEALTH | {
     "runtime.file_read_avoidance_ratio",
@@ -53,16 +53,20 @@ class Overhead(NamedTuple):
 
 
 class Term(NamedTuple):
-    above: float
-    below: float
+    """One session's numerator and denominator for a figure."""
+
+    numerator: float
+    denominator: float
     estimated: bool
 
 
 class Member(NamedTuple):
+    """A session of a cohort."""
+
     report: Report
     overhead: Overhead
     unit: str
-    """Members that share it are not independent, and count as one observation."""
+    """The key of its sampling unit. Members that share one count as a single observation."""
 
 
 def is_degraded(report: Report) -> bool:
@@ -78,19 +82,21 @@ def billed_tokens(report: Report) -> float:
 
 
 def exact_cost(report: Report) -> float | None:
+    """Return the session's cost, or None if it is unknown or only a lower bound."""
     reading = report.signals.get("usage.api_cost_usd")
     return reading.value if reading and not reading.is_lower_bound else None
 
 
 def cohort_of(label: str, members: Iterable[Member]) -> Cohort:
+    """Return the counts and sums of these sessions."""
     cohort = Cohort(label=label)
     units: dict[str, list[Member]] = {}
     for member in members:
         units.setdefault(member.unit, []).append(member)
         _count_member(cohort, member)
     cohort.units = len(units)
-    everyone = (member.report.session for unit in units.values() for member in unit)
-    cohort.lower_bound_reasons = reasons_of(session.gaps for session in everyone)
+    sessions = (member.report.session for unit in units.values() for member in unit)
+    cohort.lower_bound_reasons = reasons_of(session.gaps for session in sessions)
     for unit in units.values():
         for name, term in _unit_terms(unit).items():
             if name not in cohort.figures:
@@ -100,6 +106,7 @@ def cohort_of(label: str, members: Iterable[Member]) -> Cohort:
 
 
 def fits_of(reports: Iterable[Report]) -> dict[str, Fit]:
+    """Return the sums of pack precision and recall, by pack strategy."""
     fits: dict[str, Fit] = {}
     for report in reports:
         rows = report.signals.get("derived.context_fit_by_strategy")
@@ -133,26 +140,32 @@ def _count_member(cohort: Cohort, member: Member) -> None:
 
 
 def _unit_terms(unit: Sequence[Member]) -> dict[str, Term]:
+    """Add up the terms of the sessions in one sampling unit."""
     terms = _terms(unit[0])
     for member in unit[1:]:
         for name, term in _terms(member).items():
-            above, below, estimated = terms.get(name, (0, 0, False))
-            terms[name] = Term(above + term.above, below + term.below, estimated or term.estimated)
+            numerator, denominator, estimated = terms.get(name, (0, 0, False))
+            terms[name] = Term(
+                numerator + term.numerator,
+                denominator + term.denominator,
+                estimated or term.estimated,
+            )
     return terms
 
 
 def _terms(member: Member) -> dict[str, Term]:
+    """Return a session's term for each figure that it counts in."""
     amounts = amounts_of(member.report)
     terms = dict(_signal_terms(member.report, amounts))
-    for name, above, below in _cohort_terms(member, amounts):
-        if above is not None and below:
-            terms[name] = Term(above, below, name == RESULT_PER_CALL)
-    barred = _DOLLARS if _net_cost(member) is None else set()
+    for name, numerator, denominator in _cohort_terms(member, amounts):
+        if numerator is not None and denominator:
+            terms[name] = Term(numerator, denominator, name == RESULT_PER_CALL)
+    excluded = _DOLLARS if _net_cost(member) is None else set()
     if is_degraded(member.report):
-        barred = barred | _ROUTING
+        excluded = excluded | _ROUTING
     if has_plugin_errors(member.report):
-        barred = barred | _QUALITY
-    for name in barred:
+        excluded = excluded | _QUALITY
+    for name in excluded:
         terms.pop(name, None)
     return terms
 
@@ -171,9 +184,10 @@ def _signal_terms(report: Report, amounts: dict[str, float]) -> Iterator[tuple[s
 def _cohort_terms(
     member: Member, amounts: dict[str, float]
 ) -> Iterator[tuple[str, float | None, float]]:
+    """Yield the name, numerator and denominator of each figure that is not a session signal."""
     report, session = member.report, member.report.session
-    cost, is_whole = _net_cost(member), all(name in amounts for name in BILLED)
-    tokens = billed_tokens(report) + member.overhead.tokens if is_whole else None
+    cost, has_all_tokens = _net_cost(member), all(name in amounts for name in BILLED)
+    tokens = billed_tokens(report) + member.overhead.tokens if has_all_tokens else None
     yield COST, cost, 1
     yield COST_PER_REQUEST, cost, session.requests
     yield TOKENS, tokens, 1
@@ -191,6 +205,7 @@ def _cohort_terms(
 
 
 def _net_cost(member: Member) -> float | None:
+    """Return the session's cost plus what plugins spent for it, if both are exact."""
     own, overhead = exact_cost(member.report), member.overhead.usd
     return None if own is None or overhead is None else own + overhead
 

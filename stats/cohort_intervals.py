@@ -19,13 +19,18 @@ _ROUNDING = 1e-12
 
 
 class Estimate(NamedTuple):
+    """A quotient, its variance and its number of units."""
+
     value: float
     variance: float
     n: int
 
 
 def estimate(sums: Moments, *, share: bool = False) -> Estimate | None:
-    """None under two units."""
+    """Return the quotient and its variance, or None with under two units.
+
+    Pass `share` for a proportion.
+    """
     value = sums.value
     if value is None or sums.n < 2:
         return None
@@ -34,20 +39,23 @@ def estimate(sums: Moments, *, share: bool = False) -> Estimate | None:
         residuals = 0
     variance = residuals * sums.n / (sums.n - 1) / sums.below**2
     if share:
-        # No failure in ten calls shows no spread, and yet is no proof. Agresti and Caffo's floor.
+        # Agresti and Caffo's floor: no failure in ten calls has no variance, but proves little.
         likely = (sums.above + 1) / (sums.below + 2)
         variance = max(variance, likely * (1 - likely) / (sums.below + 2))
     return Estimate(value, variance, sums.n)
 
 
 def difference(arm: Estimate, baseline: Estimate, *, share: bool = False) -> Interval:
-    """A share can move by 100 points at most."""
+    """Return the 95% interval of the arm minus the baseline. A share moves by at most 1."""
     low, high = _welch_interval(arm.value - baseline.value, arm, baseline, RISK / 2)
     return (max(low, -1), min(high, 1)) if share else (low, high)
 
 
 def change(arm: Estimate, baseline: Estimate, *, any_time: bool = False) -> Interval | None:
-    """As a share of the baseline. With `any_time`, it holds however often one looks."""
+    """Return the interval of the relative change, or None unless both values are positive.
+
+    With `any_time`, the interval stays valid however often the result is checked.
+    """
     if arm.value <= 0 or baseline.value <= 0:
         return None
     arm, baseline = (
@@ -60,7 +68,7 @@ def change(arm: Estimate, baseline: Estimate, *, any_time: bool = False) -> Inte
 
 
 def any_time_deviations(units: int) -> float:
-    """How many standard errors the any-time interval spans each way, where 1.96 is for one look."""
+    """Return the any-time interval's half-width in standard errors. For one look it is 1.96."""
     weight = units * _MIXTURE
     return math.sqrt((1 + 1 / weight) * math.log((1 + weight) / RISK**2))
 
@@ -74,5 +82,5 @@ def _welch_interval(middle: float, arm: Estimate, baseline: Estimate, tail: floa
     if not variance:
         return middle, middle
     freedom = 1 / sum((side.variance / variance) ** 2 / (side.n - 1) for side in (arm, baseline))
-    reach = -t_quantile(tail, freedom) * math.sqrt(variance)
-    return middle - reach, middle + reach
+    margin = -t_quantile(tail, freedom) * math.sqrt(variance)
+    return middle - margin, middle + margin

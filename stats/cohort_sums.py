@@ -1,6 +1,6 @@
-"""All that a comparison needs to know of two cohorts: counts and sums, which any database can give.
+"""The counts and sums that describe two cohorts. SQLite and ClickHouse can both supply them.
 
-Every figure is a quotient of two sums. A mean has 1 below the line for each session.
+Every figure is a quotient of two sums. For a mean, each session adds 1 to the denominator.
 """
 
 from enum import StrEnum
@@ -10,7 +10,10 @@ from msgspec import Struct
 
 
 class Moments(Struct):
-    """Sums over independent units: sessions or, in a trial, coin tosses."""
+    """The sums for one figure, over independent units: sessions or, in a trial, coin tosses.
+
+    `above` is the numerator and `below` the denominator, as in the team's ClickHouse columns.
+    """
 
     n: int = 0
     above: float = 0
@@ -36,21 +39,23 @@ class Moments(Struct):
 
 
 class Cohort(Struct, kw_only=True):
+    """One side of a comparison."""
+
     label: str
     sessions: int = 0
     units: int = 0
     first_at: float | None = None
     last_at: float | None = None
     projects: dict[str, int] = {}
-    """Sessions by project; likewise below."""
+    """The number of sessions in each project. `models` and `clients` are alike."""
     models: dict[str, int] = {}
     clients: dict[str, int] = {}
     degraded: int = 0
-    """Left out of the routing figures."""
+    """Sessions in degraded mode, which are left out of the routing figures."""
     erring: int = 0
-    """Left out of the quality figures, for their plugin error rate."""
+    """Sessions with a high plugin error rate, which are left out of the quality figures."""
     unpriced: int = 0
-    """Left out of the dollar figures, since their cost is unknown or only a lower bound."""
+    """Sessions whose cost is unknown or a lower bound, which are left out of dollar figures."""
     unpriced_usd: float = 0
     """What is known of those sessions' own cost."""
     lower_bound_reasons: list[Reason] = []
@@ -58,6 +63,8 @@ class Cohort(Struct, kw_only=True):
 
 
 class Split(StrEnum):
+    """What divides the sessions into two cohorts."""
+
     PLUGIN = "plugin"
     DATE = "date"
     TAG = "tag"
@@ -67,6 +74,8 @@ class Split(StrEnum):
 
 
 class LeftOut(StrEnum):
+    """Why a session is in neither cohort."""
+
     HELPER = "helper"
     """Run by a benchmark or a plugin, and not by a person."""
     EMPTY = "empty"
@@ -78,7 +87,7 @@ class LeftOut(StrEnum):
 
 
 class Fit(Struct):
-    """Of the sessions that used one pack strategy."""
+    """The pack precision and recall of the sessions that used one strategy."""
 
     sessions: int
     precision: Moments
@@ -86,12 +95,14 @@ class Fit(Struct):
 
 
 class Cohorts(Struct, kw_only=True):
+    """Both sides of a comparison, and the sessions that are in neither."""
+
     split: Split
     subject: str
     arm: Cohort
     baseline: Cohort
     left_out: dict[LeftOut, int] = {}
     crossed: int = 0
-    """Sessions of a trial's off side in which the plugin shows all the same."""
+    """Sessions on a trial's off side in which the plugin was seen anyway."""
     unseen: int = 0
-    """Those of its on side in which it does not."""
+    """Sessions on a trial's on side in which the plugin was not seen."""

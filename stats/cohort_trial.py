@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 MIN_TOSSES = 5
-"""On each side. Sessions vary too much for fewer to show their spread."""
+"""The fewest tosses on each side for a verdict. Fewer would not show how sessions vary."""
 _MAX_TOSSES = 10**6
 
 
@@ -22,11 +22,12 @@ class TrialResult(Struct, kw_only=True):
     reason: str
     measure: str = COST
     effect: Effect
-    """Its interval holds however often one looks."""
+    """The change in cost. Its interval stays valid however often the result is checked."""
     more_tosses_needed: int | None = None
 
 
 def trial_result(cohorts: Cohorts) -> TrialResult:
+    """Return the trial's verdict on the cost of a session."""
     sums = [cohort.figures.get(COST, Moments()) for cohort in (cohorts.arm, cohorts.baseline)]
     on, off = map(estimate, sums)
     result = TrialResult(
@@ -35,14 +36,14 @@ def trial_result(cohorts: Cohorts) -> TrialResult:
         reason=f"A verdict takes {MIN_TOSSES} priced tosses on each side.",
         effect=Effect(n=sums[0].n + sums[1].n),
     )
-    if lacking := sum(max(MIN_TOSSES - side.n, 0) for side in sums):
-        return replace(result, more_tosses_needed=lacking)
+    if missing := sum(max(MIN_TOSSES - side.n, 0) for side in sums):
+        return replace(result, more_tosses_needed=missing)
     if not (on and off and (interval := change(on, off, any_time=True))):
         return replace(result, reason="One side cost nothing, so there is no share to give.")
     verdict, reason = _verdict(*interval)
     if not _holds_for_all(verdict, cohorts):
-        doubt = "The sessions whose cost is only a lower bound would change the verdict."
-        return replace(result, reason=doubt)
+        reason = "The sessions whose cost is only a lower bound would change the verdict."
+        return replace(result, reason=reason)
     return TrialResult(
         verdict=verdict,
         evidence="repeated",
@@ -74,14 +75,17 @@ def _holds_for_all(verdict: Verdict, cohorts: Cohorts) -> bool:
 
 
 def _mean_of_all(cohort: Cohort) -> float:
-    """Left-out sessions count for their known cost, or for the others' mean if that is more."""
-    whole = cohort.figures[COST]
-    left_out = max(cohort.unpriced_usd, cohort.unpriced * (whole.value or 0))
-    return (whole.above + left_out) / (whole.below + cohort.unpriced)
+    """Return the mean cost of all sessions, with those whose cost is only a lower bound.
+
+    They count for their known cost, or for the others' mean if that is more.
+    """
+    exact = cohort.figures[COST]
+    left_out = max(cohort.unpriced_usd, cohort.unpriced * (exact.value or 0))
+    return (exact.above + left_out) / (exact.below + cohort.unpriced)
 
 
 def _more_tosses(on: Estimate, off: Estimate) -> int | None:
-    """Until the interval would leave out zero or fit in the neutral band, if all else stayed."""
+    """Estimate the tosses until the interval excludes zero or fits in the neutral band."""
     gap = abs(math.log(on.value / off.value))
     room = max(gap, math.log1p(NEUTRAL_WITHIN) - gap)
     variance = sum(side.variance / side.value**2 for side in (on, off))

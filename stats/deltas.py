@@ -1,10 +1,10 @@
-"""Every signal of an arm against the baseline, over its pairs."""
+"""The difference in every signal between an arm and the baseline, over their pairs."""
 
 from collections.abc import Sequence
 from statistics import fmean
 
 from ctxstats.core.formatting import counted
-from ctxstats.stats import pairs as of
+from ctxstats.stats import pairs as pair_measures
 from ctxstats.stats.amounts import FIRST_PARTS, READING_IDS
 from ctxstats.stats.intervals import (
     MIN_PAIRS,
@@ -20,17 +20,24 @@ _MIN_ATTRIBUTED = 0.05
 
 
 def deltas(pairs: Sequence[Pair]) -> dict[str, Spread]:
+    """Return the spread of each signal's differences, by id."""
     passing = [pair for pair in pairs if pair.both_passed]
-    found = {name: _spread(passing, amount) for name, amount in of.SAVINGS.items()}
+    found = {name: _spread(passing, amount) for name, amount in pair_measures.SAVINGS.items()}
     if not passing:
         found = dict.fromkeys(found, Spread(n=0, reason="In no pair did both runs pass the gate."))
-    found |= {name: _spread(pairs, amount) for name, amount in of.QUALITY.items()}
-    found[of.FIRST_PASS] = _with_attribution_note(_pass_difference(pairs, of.passed_at_once))
-    found[of.RESOLVED] = _pass_difference(pairs, of.passed)
-    found[of.PASS_RATE] = _pass_rate(pairs, of.passed_at_once)
-    found[of.BASELINE_PASS_RATE] = _pass_rate(pairs, of.passed_at_once, of_baseline=True)
-    found[of.COMPLETION_RATE] = _pass_rate(pairs, of.passed)
-    found[of.OUTCOME] = Spread(n=len(pairs), reason="It is no number: see the arm's `outcomes`.")
+    found |= {name: _spread(pairs, amount) for name, amount in pair_measures.QUALITY.items()}
+    found[pair_measures.FIRST_PASS] = _with_attribution_note(
+        _pass_difference(pairs, pair_measures.passed_at_once)
+    )
+    found[pair_measures.RESOLVED] = _pass_difference(pairs, pair_measures.passed)
+    found[pair_measures.PASS_RATE] = _pass_rate(pairs, pair_measures.passed_at_once)
+    found[pair_measures.BASELINE_PASS_RATE] = _pass_rate(
+        pairs, pair_measures.passed_at_once, of_baseline=True
+    )
+    found[pair_measures.COMPLETION_RATE] = _pass_rate(pairs, pair_measures.passed)
+    found[pair_measures.OUTCOME] = Spread(
+        n=len(pairs), reason="It is not a number: see the arm's `outcomes`."
+    )
     found["derived.handoff_success"] = Spread(
         n=0, reason="A fresh run receives no handoff. `ctx-stats compare` gives it."
     )
@@ -46,7 +53,7 @@ def _labelled_with_part(spread: Spread, part: str) -> Spread:
 
 def _spread(pairs: Sequence[Pair], amount: Amount) -> Spread:
     sides = [both for pair in pairs if (both := pair.sides(amount))]
-    spread = paired_spread([ours - theirs for ours, theirs in sides])
+    spread = paired_spread([arm - baseline for arm, baseline in sides])
     if not sides:
         return spread
     arm_mean, baseline_mean = map(fmean, zip(*sides, strict=True))
@@ -54,15 +61,18 @@ def _spread(pairs: Sequence[Pair], amount: Amount) -> Spread:
 
 
 def _signal_spread(pairs: Sequence[Pair], name: str) -> Spread:
+    """Return the spread of a session signal, over all pairs that have it on both sides."""
     spread = _spread(pairs, lambda run: run.readings.get(name))
     if not spread.n:
         # What only a plugin has, such as its search hit rate, is worth seeing alone.
-        ours = [pair.arm.readings[name] for pair in pairs if name in pair.arm.readings]
-        theirs = [pair.baseline.readings[name] for pair in pairs if name in pair.baseline.readings]
+        arm = [pair.arm.readings[name] for pair in pairs if name in pair.arm.readings]
+        baseline = [
+            pair.baseline.readings[name] for pair in pairs if name in pair.baseline.readings
+        ]
         return replace(
             spread,
-            arm_mean=fmean(ours) if ours else None,
-            baseline_mean=fmean(theirs) if theirs else None,
+            arm_mean=fmean(arm) if arm else None,
+            baseline_mean=fmean(baseline) if baseline else None,
         )
     failing = sum(
         not pair.both_passed and name in pair.arm.readings and name in pair.baseline.readings
@@ -75,7 +85,7 @@ def _signal_spread(pairs: Sequence[Pair], name: str) -> Spread:
 
 
 def _pass_rate(pairs: Sequence[Pair], passes: Amount, *, of_baseline: bool = False) -> Spread:
-    """One side's own rate, not a difference."""
+    """Return one side's own pass rate, which is not a difference."""
     both = _spread(pairs, passes)
     if not pairs:
         return both
@@ -99,7 +109,8 @@ def _pass_difference(pairs: Sequence[Pair], passes: Amount) -> Spread:
 
 
 def _with_attribution_note(spread: Spread) -> Spread:
+    """Add a note if a change in pass rate is too slight to attribute to the plugin."""
     if spread.mean and (spread.n < MIN_PAIRS or abs(spread.mean) < _MIN_ATTRIBUTED):
-        reason = "Under three pairs or five points, it is not put down to the plugin."
+        reason = "Under three pairs or five points, it is not attributed to the plugin."
         return replace(spread, reason=reason)
     return spread

@@ -1,4 +1,4 @@
-"""Confidence intervals and the sign test, for paired runs and pass rates."""
+"""Confidence intervals, the sign test, and how many pairs it takes to detect a change."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -10,15 +10,26 @@ from ctxstats.stats.results import Spread
 from msgspec.structs import replace
 
 RISK = 0.05
+"""The accepted chance of a false claim."""
+
+MIN_PAIRS = 3
+"""The fewest pairs of a task that a verdict can rest on."""
+NEUTRAL_WITHIN = 0.05
+"""A change known to be smaller than this share is neutral."""
+DEFAULT_NOISE = 0.12
+"""How much one task's cost varies from run to run, as a share of its mean."""
+
+_POWER = 0.8
+_MAX_PAIRS = 1_000_000
 
 
 def confidence_for(arms: int) -> float:
-    """Bonferroni's correction: the arms share one risk of a false claim."""
+    """Return the confidence level at which all arms share one `RISK` (Bonferroni)."""
     return 1 - RISK / max(arms, 1)
 
 
 def paired_spread(differences: Sequence[float], confidence: float = 0.95) -> Spread:
-    """The mean difference, with its t interval."""
+    """Return the mean of the differences, with its t interval."""
     n = len(differences)
     if not n:
         return Spread(n=0, reason="No pair has this value on both sides.")
@@ -38,14 +49,17 @@ def paired_spread(differences: Sequence[float], confidence: float = 0.95) -> Spr
 
 
 def share_interval(hits: int, n: int) -> tuple[float, float]:
-    """Clopper and Pearson's, at 95%. A t interval would make three of three a certain 100%."""
+    """Return the 95% Clopper-Pearson interval of a proportion.
+
+    A t interval would make three of three a certain 100%.
+    """
     low = beta_quantile(RISK / 2, hits, n - hits + 1) if hits else 0.0
     high = beta_quantile(1 - RISK / 2, hits + 1, n - hits) if hits < n else 1.0
     return low, high
 
 
 def share_difference_interval(won: int, lost: int, n: int) -> tuple[float, float]:
-    """Bonett and Price's, at 95%, for two pass rates over the same pairs."""
+    """Return the 95% Bonett-Price interval for the difference of two paired pass rates."""
 
     up, down = (won + 1) / (n + 2), (lost + 1) / (n + 2)
     margin = NormalDist().inv_cdf(1 - RISK / 2) * sqrt((up + down - (up - down) ** 2) / (n + 2))
@@ -53,7 +67,7 @@ def share_difference_interval(won: int, lost: int, n: int) -> tuple[float, float
 
 
 def sign_test(lost: int, won: int) -> float:
-    """The sign test: how often equal arms would lose this many of the pairs that differ."""
+    """Return the chance that equal arms lose at least this many of the pairs that differ."""
     return fair_coin_cdf(won, won + lost)
 
 
@@ -64,32 +78,24 @@ def _t_interval(
     return mean - margin, mean + margin
 
 
-MIN_PAIRS = 3
-NEUTRAL_WITHIN = 0.05
-DEFAULT_NOISE = 0.12
-"""How much one task's cost varies from run to run, as a share of its mean."""
-
-_POWER = 0.8
-_MAX_PAIRS = 1_000_000
-
-
 def smallest_saving(pairs: int, arms: int, noise: float = DEFAULT_NOISE) -> float | None:
-    """As a share of the baseline. `pairs` is for one arm, and `arms` leaves out the baseline.
+    """Return the smallest saving that would show four times in five, as a share.
 
-    None where so few pairs could show no saving at all.
+    `pairs` is for one arm, and `arms` does not count the baseline. Returns None if so few pairs
+    could show no saving at all.
     """
     if pairs < MIN_PAIRS:
         return None
-    reach = _detectable_effect(pairs, confidence_for(arms)) * noise
+    detectable = _detectable_effect(pairs, confidence_for(arms)) * noise
     # A cheaper arm varies less in absolute terms.
     thousandths = bisect_left(
-        range(1000), True, key=lambda each: each / 1000 >= reach * hypot(1, 1 - each / 1000)
+        range(1000), True, key=lambda each: each / 1000 >= detectable * hypot(1, 1 - each / 1000)
     )
     return thousandths / 1000 if thousandths < 1000 else None
 
 
 def pairs_needed(change: float, deviation: float | None, confidence: float) -> int:
-    """Pairs in all for the interval to clear zero or fit the neutral band, if the change holds."""
+    """Return the total pairs at which the interval would exclude zero or fit the neutral band."""
     if deviation is None:
         deviation = DEFAULT_NOISE * hypot(1, 1 + change)
     room = max(abs(change), NEUTRAL_WITHIN - abs(change))
@@ -102,6 +108,6 @@ def pairs_needed(change: float, deviation: float | None, confidence: float) -> i
 
 
 def _detectable_effect(pairs: int, confidence: float) -> float:
-    """The smallest change that would show, in standard deviations of a pair's difference."""
+    """Return the smallest detectable change, in standard deviations of a pair's difference."""
     quantiles = t_quantile((1 + confidence) / 2, pairs - 1) + t_quantile(_POWER, pairs - 1)
     return quantiles / sqrt(pairs)

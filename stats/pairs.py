@@ -1,4 +1,4 @@
-"""A pair is one task and repeat, run by an arm and by the baseline. Here are its signals."""
+"""The measures of a pair, which is one task and repeat run by an arm and by the baseline."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,13 +7,14 @@ from ctxstats.signals.gaps import Gap
 from ctxstats.stats.results import Run, Verdict
 
 Amount = Callable[[Run], float | None]
+"""A function that reads one measure from a run, or None if it is unknown."""
 
 COST = "derived.cost_per_task_delta"
 TOKENS = "derived.tokens_per_task_delta"
 OUTPUT = "runtime.assistant_token_delta"
 CALLS = "derived.tool_calls_per_task_delta"
 SECONDS = "run.seconds"
-"""Not a signal of a session: only the runner knows it."""
+"""The wall time of a run. Only the runner knows it, so it is not a session signal."""
 FIRST_PASS = "derived.agent_outcome_delta"
 RESOLVED = "derived.resolve_rate_delta"
 TESTS = "derived.verification_pass_delta"
@@ -52,9 +53,9 @@ class Pair(NamedTuple):
         return Verdict.IMPROVED if self.arm.passed else Verdict.REGRESSED
 
     def sides(self, amount: Amount) -> tuple[float, float] | None:
-        """The arm's amount and the baseline's, if both are known."""
-        ours, theirs = amount(self.arm), amount(self.baseline)
-        return None if ours is None or theirs is None else (ours, theirs)
+        """Return the arm's amount and the baseline's, if both are known."""
+        arm, baseline = amount(self.arm), amount(self.baseline)
+        return None if arm is None or baseline is None else (arm, baseline)
 
     def difference(self, amount: Amount) -> float | None:
         sides = self.sides(amount)
@@ -62,12 +63,13 @@ class Pair(NamedTuple):
 
 
 def cost(run: Run) -> float | None:
-    """At API prices, the plugin's own model included. None if it is only a lower bound."""
+    """Return the run's cost at API prices, with the plugin's own model. None for a lower bound."""
     own = None if run.lower_bound else run.readings.get("usage.api_cost_usd")
     return None if own is None or run.plugin_usd is None else own + run.plugin_usd
 
 
 def tokens(run: Run) -> float | None:
+    """Return all billed tokens of the run and its plugin, or None if some are unknown."""
     if _lacks_tokens(run) or not all(kind in run.readings for kind in BILLED):
         return None
     return sum(run.readings[kind] for kind in BILLED) + run.plugin_tokens
@@ -90,8 +92,8 @@ def passed(run: Run) -> float:
 
 
 def _cost_per_session(run: Run) -> float | None:
-    whole = cost(run)
-    return None if whole is None else whole / run.sessions
+    total = cost(run)
+    return None if total is None else total / run.sessions
 
 
 def _share_of_tests(run: Run) -> float | None:
@@ -107,7 +109,7 @@ QUALITY: dict[str, Amount] = {
     "derived.retry_count_delta": lambda run: run.attempts - 1,
     "derived.user_effort_delta": lambda run: run.prompts,
 }
-"""Compared in every pair."""
+"""The measures that are compared in every pair."""
 
 SAVINGS: dict[str, Amount] = {
     COST: cost,
@@ -118,11 +120,11 @@ SAVINGS: dict[str, Amount] = {
     "derived.per_session_cost_delta": _cost_per_session,
     "derived.time_to_first_edit_delta": lambda run: run.first_edit_seconds,
 }
-"""Compared only where both runs passed, since giving up is cheap."""
+"""The measures that are compared only where both runs passed, since giving up is cheap."""
 
 
 def pair_signals(arm: Run, baseline: Run) -> dict[str, float | str | None]:
-    """Every comparison signal that one pair can give. All are None if it is not comparable."""
+    """Return every comparison signal of one pair. All are None if it is not comparable."""
     pair = Pair(arm, baseline)
     signals: dict[str, float | str | None] = {
         PASS_RATE: passed_at_once(arm),

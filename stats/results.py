@@ -1,4 +1,4 @@
-"""What an experiment is made of, and what it concludes. `aggregate.json` is an `Aggregate`."""
+"""The types of a benchmark's runs and results. `aggregate.json` is an `Aggregate`."""
 
 from enum import StrEnum
 from typing import Literal
@@ -18,13 +18,13 @@ class Run(Struct, kw_only=True):
     outside_failure: str | None = None
     """`login`, `rate_limit`, `overload`, `network` or `client`: its pair is then left out."""
     model: str | None = None
-    """Of its first turn. A pair whose models differ is left out."""
+    """The model of its first turn. A pair whose models differ is left out."""
     timed_out: bool = False
     attempts: int = 1
     sessions: int = 1
-    """A retry that resumes its session adds none."""
+    """How many sessions it billed. A retry that resumes its session adds none."""
     passed: bool = False
-    """At any attempt."""
+    """Whether it passed the gate at any attempt."""
     tests_passed: int | None = None
     tests_total: int | None = None
     seconds: float | None = None
@@ -32,19 +32,19 @@ class Run(Struct, kw_only=True):
     tool_calls: int | None = None
     first_edit_seconds: float | None = None
     plugin_tokens: int = 0
-    """Of the plugin's own model and helper sessions, which no signal of the session holds."""
+    """Tokens of the plugin's own model and helper sessions, which no session signal includes."""
     plugin_usd: float | None = 0
     plugin_ran: bool | None = None
-    """None where the arm has nothing that could be seen to run."""
+    """Whether the plugin was seen to run. None if the arm has nothing that could be seen."""
     readings: dict[str, float] = {}
-    """Each numeric signal that has a value, by id. A lower bound is none."""
+    """Each numeric signal that has a value, by id. Lower bounds are left out."""
     lower_bound: bool | None = None
     """Whether it may have cost more than is known. None where an older ctx-stats did not say."""
     lower_bound_reasons: list[Reason] = []
 
 
 class Spread(Struct, kw_only=True):
-    """With-plugin less baseline, over pairs. What too few pairs can't give is None."""
+    """Statistics of the arm minus the baseline, over pairs. A field is None with too few pairs."""
 
     n: int
     mean: float | None = None
@@ -73,44 +73,50 @@ class Effect(Struct, kw_only=True):
     change: float | None = None
     interval: tuple[float, float] | None = None
     confidence: float = 0.95
-    """Above 95% where several arms share the 5% risk."""
+    """The interval's level. It is above 95% where several arms share the 5% risk."""
 
 
 class TaskResult(Struct, kw_only=True):
+    """One arm's result on one task."""
+
     pairs: int
     counted_pairs: int
-    """In which both runs passed the gate."""
+    """The pairs in which both runs passed the gate."""
     passed: int
     baseline_passed: int
     effect: Effect
 
 
 class ArmResult(Struct, kw_only=True):
+    """One arm's verdict, with its evidence."""
+
     verdict: Verdict
     evidence: Literal["first pass", "repeated"]
     reason: str
-    """The verdict's grounds, in a sentence."""
+    """The reason for the verdict, in a sentence."""
     pairs: int
     counted_pairs: int
     left_out_pairs: int
-    """For an outside failure or a different model. They are not among `pairs`."""
+    """Pairs with an outside failure or different models. They are not among `pairs`."""
     passed: int
     baseline_passed: int
     effect: Effect
     effect_over_tasks: Effect | None = None
-    """Over the tasks' means, with five tasks or more."""
+    """The effect over the tasks' means, given five tasks or more."""
     more_pairs_needed: int | None = None
     outcomes: dict[str, int] = {}
-    """Pairs by `derived.session_outcome`."""
+    """The number of pairs for each value of `derived.session_outcome`."""
     warnings: list[str] = []
     tasks: dict[str, TaskResult] = {}
     deltas: dict[str, Spread] = {}
 
 
 class Aggregate(Struct, kw_only=True):
+    """The result of a whole benchmark."""
+
     schema: int = 1
     versions: dict[str, str | None]
-    """Of `ctx-stats`, the client and the price list."""
+    """The versions of ctx-stats, the client and the price list."""
     commit: str
     agent: str
     model: str

@@ -1,6 +1,10 @@
-"""From an arm's pairs to its verdict. docs/methodology.md gives the rules, in this order.
+"""Decide an arm's verdict from its pairs.
 
-No sentence names a task or an arm, so each can be shared.
+Quality comes first. A statistically significant loss of quality is a regression, and any observed
+loss withholds credit for a saving. Only then does the named measure decide. docs/experiments.md
+lists the rules in the order of `decide`.
+
+No sentence names a task or an arm, so that a shared report can keep them all.
 """
 
 from collections.abc import Iterable, Sequence
@@ -21,10 +25,17 @@ from ctxstats.stats.results import Effect, Verdict
 
 _MAX_PAIRS = 1_000
 _SCORES: tuple[Amount, ...] = (passed, passed_at_once, QUALITY[TESTS])
-"""On each, a pair is lost if the arm scores less than the baseline, and won if more."""
+"""The measures of quality. The arm loses a pair if it scores below the baseline."""
+
+_NEGLIGIBLE = 0.01
+"""A change within this share is neutral even if it is significant.
+
+Runs that hardly vary can tell apart two folder names of different lengths.
+"""
 
 
 def proven_loss(tasks: dict[str, list[Pair]], risk: float) -> str | None:
+    """Describe a statistically significant loss of quality, or return None."""
     pairs = _all_pairs(tasks)
     for score in _SCORES:
         if _is_significant(*_lost_and_won(pairs, score), len(pairs), risk):
@@ -36,7 +47,10 @@ def proven_loss(tasks: dict[str, list[Pair]], risk: float) -> str | None:
 
 
 def observed_loss(tasks: dict[str, list[Pair]]) -> str | None:
-    """Task by task, so that a gain on one does not hide a loss on another."""
+    """Describe any loss of quality, even one that may be chance, or return None.
+
+    The gate is checked task by task, so that a gain on one does not hide a loss on another.
+    """
     for pairs in tasks.values():
         lost, won = _lost_and_won(pairs, passed)
         if lost > won:
@@ -52,10 +66,10 @@ def observed_loss(tasks: dict[str, list[Pair]]) -> str | None:
 
 
 def pairs_to_prove_loss(tasks: dict[str, list[Pair]], risk: float) -> int | None:
-    """How many more, if it goes on losing and winning at these rates."""
+    """Return how many more pairs would prove the loss, if wins and losses keep their rates."""
     pairs = _all_pairs(tasks)
-    tallies = {_lost_and_won(pairs, score) for score in _SCORES}
-    losing, n = [(lost, won) for lost, won in tallies if lost > won], len(pairs)
+    counts = {_lost_and_won(pairs, score) for score in _SCORES}
+    losing, n = [(lost, won) for lost, won in counts if lost > won], len(pairs)
     for total in range(n + 1, _MAX_PAIRS) if losing else ():
         if any(
             _is_significant(lost * total // n, won * total // n, total, risk)
@@ -84,24 +98,26 @@ def _describe_loss(pairs: Sequence[Pair], score: Amount) -> str:
         lost, won = _lost_and_won(pairs, score)
         of = counted(len(pairs), "pair")
         return f"passed fewer of the gate's single tests in {lost} of {of}, and more in {won}"
-    ours = sum(bool(score(pair.arm)) for pair in pairs)
-    theirs = sum(bool(score(pair.baseline)) for pair in pairs)
+    arm_passes = sum(bool(score(pair.arm)) for pair in pairs)
+    baseline = sum(bool(score(pair.baseline)) for pair in pairs)
     what = "the gate" if score is passed else "at the first attempt"
-    return f"passed {what} in {ours} of {counted(len(pairs), 'run')}, and the baseline in {theirs}"
+    runs = counted(len(pairs), "run")
+    return f"passed {what} in {arm_passes} of {runs}, and the baseline in {baseline}"
 
 
 def _relative_changes(tasks: dict[str, list[Pair]], amount: Amount) -> dict[str, list[float]]:
-    """Each passing pair's difference over its task's baseline mean, so no task drowns another.
+    """Return each passing pair's difference as a share of its task's baseline mean.
 
-    Not the mean of logarithms, which would forgive an arm its rare and very costly runs.
+    That way a large task does not outweigh a small one. A mean of logarithms would too, but would
+    forgive an arm its rare and very costly runs.
     """
     sides = {task: _passing_sides(pairs, amount) for task, pairs in tasks.items()}
-    baselines = [theirs for both in sides.values() for _, theirs in both]
+    baselines = [baseline for both in sides.values() for _, baseline in both]
     found: dict[str, list[float]] = {task: [] for task in tasks}
     for task, both in sides.items():
-        # Nothing is a share of zero, so a task whose baseline spent none borrows the suite's mean.
-        if both and (scale := fmean(theirs for _, theirs in both) or fmean(baselines)):
-            found[task] = [(ours - theirs) / scale for ours, theirs in both]
+        # A task whose baseline spent nothing is scaled by the suite's mean instead.
+        if both and (scale := fmean(baseline for _, baseline in both) or fmean(baselines)):
+            found[task] = [(own - baseline) / scale for own, baseline in both]
     return found
 
 
@@ -110,6 +126,7 @@ def _passing_sides(pairs: Iterable[Pair], amount: Amount) -> list[tuple[float, f
 
 
 def effect_of(shares: Sequence[float], confidence: float) -> Effect:
+    """Return the mean of the relative changes, with its interval."""
     spread = paired_spread(shares, confidence)
     interval = spread.ci95
     if interval and spread.mean is not None:
@@ -118,11 +135,9 @@ def effect_of(shares: Sequence[float], confidence: float) -> Effect:
     return Effect(n=spread.n, change=spread.mean, interval=interval, confidence=confidence)
 
 
-_NEGLIGIBLE = 0.01
-"""Runs that hardly vary can tell apart two folder names of different lengths."""
-
-
 class Decision(NamedTuple):
+    """A verdict, its reason, and how many more pairs an inconclusive one needs."""
+
     verdict: Verdict
     reason: str
     more_pairs: int | None = None
@@ -148,86 +163,88 @@ class ArmPairs:
             for task, pairs in tasks.items()
             if len(pairs) >= MIN_PAIRS and not any(pair.both_passed for pair in pairs)
         ]
-        self.lacking = sum(
+        self.missing_pairs = sum(
             max(MIN_PAIRS - len(shares), 0)
             for task, shares in self.changes.items()
             if task not in self.unsolved
         )
-        """Counted pairs still to come before each counted task has three."""
+        """How many more passing pairs it takes for each counted task to have three."""
 
     @property
     def repeated(self) -> bool:
+        """Whether every task has enough pairs for a verdict."""
         return all(len(pairs) >= MIN_PAIRS for pairs in self.tasks.values())
 
     @property
     def never_ran(self) -> bool:
+        """Whether the plugin could have been seen to run, and never was."""
         seen = {pair.arm.plugin_ran for pair in self.pairs}
         return False in seen and True not in seen
 
 
-def decide(case: ArmPairs) -> Decision:
-    if not case.pairs:
+def decide(arm: ArmPairs) -> Decision:
+    """Return the arm's verdict."""
+    if not arm.pairs:
         return _inconclusive("No pair could be compared.")
-    if loss := proven_loss(case.tasks, case.risk):
+    if loss := proven_loss(arm.tasks, arm.risk):
         return Decision(Verdict.REGRESSED, f"{loss}.")
-    by_measure = _by_measure(case)
+    by_measure = _by_measure(arm)
     if by_measure.verdict is Verdict.REGRESSED:
         return by_measure
-    if case.never_ran:
+    if arm.never_ran:
         return _inconclusive("Its plugin was never seen to run, so these runs say nothing of it.")
-    if loss := observed_loss(case.tasks):
+    if loss := observed_loss(arm.tasks):
         reason = f"{loss}. That may be chance, but no saving is credited beside it."
-        return _inconclusive(reason, pairs_to_prove_loss(case.tasks, case.risk))
-    return _objection(case, by_measure) or by_measure
+        return _inconclusive(reason, pairs_to_prove_loss(arm.tasks, arm.risk))
+    return _objection(arm, by_measure) or by_measure
 
 
-def _by_measure(case: ArmPairs) -> Decision:
-    change, interval = case.effect.change, case.effect.interval
-    if not case.passing:
+def _by_measure(arm: ArmPairs) -> Decision:
+    """Return the verdict that the named measure alone would give."""
+    change, interval = arm.effect.change, arm.effect.interval
+    if not arm.passing:
         return _inconclusive("In no pair did both runs pass the gate.")
     if change is None:
-        known = _passing_sides(case.passing, case.amount)
-        return _inconclusive(f"The baseline's {case.noun} is 0." if known else _unknown(case))
-    seen = f"{case.noun.capitalize()} changed by {change:+.1%}"
-    over = f"over {counted(case.effect.n, 'pair')}"
-    if case.lacking or interval is None:
+        known = _passing_sides(arm.passing, arm.amount)
+        unknown = f"No passing pair has a known {arm.noun} on both sides."
+        return _inconclusive(f"The baseline's {arm.noun} is 0." if known else unknown)
+    seen = f"{arm.noun.capitalize()} changed by {change:+.1%}"
+    over = f"over {counted(arm.effect.n, 'pair')}"
+    if arm.missing_pairs or interval is None:
         reason = f"{seen} {over}, but a verdict takes three passing pairs of each task."
-        return _inconclusive(reason, _more_pairs(case, change))
+        return _inconclusive(reason, _more_pairs(arm, change))
     low, high = interval
     seen = f"{seen} ({low:+.1%} to {high:+.1%}) {over}"
-    widest = max(-low, high)
-    if high < 0 and widest > _NEGLIGIBLE:
+    largest = max(-low, high)
+    if high < 0 and largest > _NEGLIGIBLE:
         return Decision(Verdict.IMPROVED, f"{seen}, with no loss of quality.")
-    if low > 0 and widest > _NEGLIGIBLE:
+    if low > 0 and largest > _NEGLIGIBLE:
         return Decision(Verdict.REGRESSED, f"{seen}.")
-    if widest <= NEUTRAL_WITHIN:
+    if largest <= NEUTRAL_WITHIN:
         return Decision(Verdict.NEUTRAL, f"{seen}, all within ±{NEUTRAL_WITHIN:.0%}.")
-    return _inconclusive(f"{seen}, which may be chance.", _more_pairs(case, change))
+    return _inconclusive(f"{seen}, which may be chance.", _more_pairs(arm, change))
 
 
-def _objection(case: ArmPairs, found: Decision) -> Decision | None:
-    """What more pairs would not cure."""
+def _objection(arm: ArmPairs, found: Decision) -> Decision | None:
+    """Return an inconclusive decision if the verdict has a flaw that more pairs would not cure."""
     if found.verdict is Verdict.INCONCLUSIVE:
         return None
-    ours = [(case.amount(pair.arm), case.amount(pair.baseline)) for pair in case.passing]
-    if any(arm is None and baseline is not None for arm, baseline in ours):
-        return _inconclusive(f"Its {case.noun} is unknown in some runs, which may be its highest.")
-    total = sum(arm - baseline for arm, baseline in _passing_sides(case.passing, case.amount))
+    amounts = [(arm.amount(pair.arm), arm.amount(pair.baseline)) for pair in arm.passing]
+    if any(own is None and baseline is not None for own, baseline in amounts):
+        return _inconclusive(f"Its {arm.noun} is unknown in some runs, which may be its highest.")
+    total = sum(own - baseline for own, baseline in _passing_sides(arm.passing, arm.amount))
     if found.verdict is Verdict.IMPROVED and total >= 0:
-        return _inconclusive(f"It saved on small tasks, but its total {case.noun} did not fall.")
+        return _inconclusive(f"It saved on small tasks, but its total {arm.noun} did not fall.")
     return None
 
 
-def _more_pairs(case: ArmPairs, change: float) -> int:
-    deviation = stdev(case.shares) if len(case.shares) > 1 else None
-    needed = pairs_needed(change, deviation, case.effect.confidence)
-    more = max(needed - case.effect.n, case.lacking, 1)
+def _more_pairs(arm: ArmPairs, change: float) -> int:
+    """Estimate how many more pairs must be run to reach a verdict."""
+    deviation = stdev(arm.shares) if len(arm.shares) > 1 else None
+    needed = pairs_needed(change, deviation, arm.effect.confidence)
+    more = max(needed - arm.effect.n, arm.missing_pairs, 1)
     # Only some of the pairs that are run will count.
-    return ceil(more * len(case.pairs) / case.effect.n)
-
-
-def _unknown(case: ArmPairs) -> str:
-    return f"No passing pair has a known {case.noun} on both sides."
+    return ceil(more * len(arm.pairs) / arm.effect.n)
 
 
 def _inconclusive(reason: str, more_pairs: int | None = None) -> Decision:

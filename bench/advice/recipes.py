@@ -1,6 +1,11 @@
-"""The recipes, and which of them are worth their own tokens."""
+"""Choose the recipes that are worth their own tokens, and write them as a plugin.
+
+A recipe is a line of guidance against one wasteful habit; they are in `recipes.toml`. The plugin is
+for Claude Code, and the same text is written as `AGENTS.md` for Codex.
+"""
 
 import json
+import os
 import tomllib
 from collections.abc import Sequence
 from functools import cache
@@ -10,11 +15,24 @@ import msgspec
 from ctxstats.clients.claude.config_files import read_strict_json
 from ctxstats.core.errors import UserError
 from ctxstats.core.files import write_private
+from ctxstats.core.userfiles import read_user_text
 from ctxstats.events.measures import estimate_tokens
 from ctxstats.sharing.summary import SharedEntry
 from ctxstats.signals.report import Habit
 from ctxstats.signals.totals import known_total
 from msgspec import Struct
+
+# The profile `events/profiles/ctx-stats-recipes.toml` knows the plugin by this line.
+_HEADING = "Low-output recipes (ctx-stats). Never hide a failure or an exit code.\n"
+# What Claude Code puts around a hook's text.
+_FRAME = "<system-reminder>\nSessionStart hook additional context: \n</system-reminder>"
+
+NAME = "ctx-stats-recipes"
+FOR_CODEX = "AGENTS.md"
+
+_MANIFEST = ".claude-plugin/plugin.json"
+# A resumed session still has the text. A subagent does not see its parent's.
+_MATCHERS = {"SessionStart": "startup|clear|compact", "SubagentStart": "*"}
 
 
 class Recipe(Struct, kw_only=True):
@@ -43,16 +61,16 @@ class RecipeSet(Struct, kw_only=True):
     """Recipes that would have cost more than their waste did."""
 
 
-# The profile `events/profiles/ctx-stats-recipes.toml` knows the plugin by this line.
-_HEADING = "Low-output recipes (ctx-stats). Never hide a failure or an exit code.\n"
-# What Claude Code puts around a hook's text.
-_FRAME = "<system-reminder>\nSessionStart hook additional context: \n</system-reminder>"
-
-
 class HabitAdvice(Struct, frozen=True, forbid_unknown_fields=True):
+    """A habit's entry in `recipes.toml`."""
+
     what: str
     action: str
     recipe: str = ""
+
+
+class _SharedExport(Struct):
+    sessions: list[SharedEntry]
 
 
 @cache
@@ -62,7 +80,10 @@ def habit_advice() -> dict[Habit, HabitAdvice]:
 
 
 def choose_recipes(shared: Sequence[SharedEntry]) -> RecipeSet:
-    """Only habits and numbers are read, so every word of the result is one of ours."""
+    """Return the recipes that cost less than the waste that they address.
+
+    Only habits and numbers are read from the sessions, so none of their text reaches the result.
+    """
     weighed = filter(None, (_weigh(habit, shared) for habit in Habit))
     found = sorted(weighed, key=lambda each: (-(each.waste_usd or 0), -each.waste_tokens))
     kept = [each for each in found if _is_worth_its_tokens([each], each.tokens, shared)]
@@ -87,6 +108,7 @@ def _line(recipe: str) -> str:
 
 
 def _weigh(habit: Habit, shared: Sequence[SharedEntry]) -> Recipe | None:
+    """Return a habit's recipe with its cost and the waste it addresses, if there is any."""
     entry = habit_advice()[habit]
     found = [(s, waste) for s in shared for waste in s.waste if waste.habit is habit]
     if not (found and entry.recipe):
@@ -105,13 +127,13 @@ def _weigh(habit: Habit, shared: Sequence[SharedEntry]) -> Recipe | None:
 
 
 def _cost_of(tokens: int, shared: Sequence[SharedEntry]) -> float | None:
-    """Every session pays for a recipe, whether it had the waste or not."""
+    """Return the cost of adding tokens to every session, whether it had the waste or not."""
     prices = (each.standing_token_usd for each in shared)
     return known_total(None if price is None else price * tokens for price in prices)
 
 
 def _is_worth_its_tokens(recipes: list[Recipe], tokens: int, shared: Sequence[SharedEntry]) -> bool:
-    """With no price to go by, tokens have to do."""
+    """Return whether the waste exceeds the recipes' cost: in dollars, or else in tokens."""
     waste, cost = known_total(each.waste_usd for each in recipes), _cost_of(tokens, shared)
     if waste is not None and cost is not None:
         return waste > cost
@@ -119,16 +141,25 @@ def _is_worth_its_tokens(recipes: list[Recipe], tokens: int, shared: Sequence[Sh
     return sum(each.waste_tokens for each in recipes) > tokens * contexts
 
 
-NAME = "ctx-stats-recipes"
-FOR_CODEX = "AGENTS.md"
-
-_MANIFEST = ".claude-plugin/plugin.json"
-# A resumed session still has the text. A subagent does not see its parent's.
-_MATCHERS = {"SessionStart": "startup|clear|compact", "SubagentStart": "*"}
+def read_shared_export(path: Path) -> tuple[list[SharedEntry], int]:
+    """Return the everyday sessions in the JSON of `export --share`, and the number of others."""
+    try:
+        text = read_user_text(Path(os.path.expanduser(path)))
+        sessions = msgspec.json.decode(text, type=_SharedExport).sessions
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise UserError(
+            f"{path} is not a shared export: {error}. "
+            "Make one with `ctx-stats export --share --all --output FILE.json`."
+        ) from error
+    everyday = [each for each in sessions if not each.helper_of]
+    return everyday, len(sessions) - len(everyday)
 
 
 def generate_plugin(shared: Sequence[SharedEntry], folder: Path) -> RecipeSet:
-    """`folder` is new, empty, or an earlier generated plugin. With no recipes it is left alone."""
+    """Write the plugin, unless no recipe is worth it.
+
+    `folder` must be new, empty, or an earlier generated plugin.
+    """
     generated = choose_recipes(shared)
     try:
         _refuse_foreign_folder(folder)
@@ -157,7 +188,7 @@ def _refuse_foreign_folder(folder: Path) -> None:
 
 
 def _plugin_files(generated: RecipeSet) -> dict[str, str]:
-    """The manifest comes first, so that a folder left half written is known as ours."""
+    """Return the plugin's files. The manifest is first, so a half-written folder is recognised."""
     manifest = {
         "name": NAME,
         "version": "1.0.0",

@@ -1,22 +1,30 @@
 """The screens of `advise`: the ranking, and what a generated plugin holds."""
 
-import shlex
 from collections.abc import Callable
-from pathlib import Path
-
-from ctxstats.bench.advice.recipes import Recipe, RecipeSet
-from ctxstats.bench.advice.waste import Advice, Ranking
-from ctxstats.core.formatting import approx_money, compact, counted, dot_joined, percent
+from ctxstats.bench.advice.recipes import Recipe
+from ctxstats.bench.advice.recipes import RecipeSet
+from ctxstats.bench.advice.waste import Advice
+from ctxstats.bench.advice.waste import Ranking
+from ctxstats.core.formatting import approx_money
+from ctxstats.core.formatting import compact
+from ctxstats.core.formatting import counted
+from ctxstats.core.formatting import dot_joined
+from ctxstats.core.formatting import percent
 from ctxstats.core.sanitize import sanitize
-from ctxstats.views.cost_text import lower_bound_note, marked_estimate, marked_money
-from ctxstats.views.terminal import Column, Screen
+from ctxstats.views.cost_text import lower_bound_note
+from ctxstats.views.cost_text import marked_estimate
+from ctxstats.views.cost_text import marked_money
+from ctxstats.views.terminal import Column
+from ctxstats.views.terminal import Screen
+from pathlib import Path
 from rich.text import Text
+import shlex
 
 _NO_SAVING = "Costs at API prices, not savings: `ctx-stats bench` measures those."
 
 
 def show_ranking(
-    screen: Screen, ranking: Ranking, most: int, short_id: Callable[[str], str]
+    screen: Screen, ranking: Ranking, limit: int, short_id: Callable[[str], str]
 ) -> None:
     cost = marked_money(ranking.cost_usd, ranking.lower_bound)
     spent = "" if ranking.cost_usd is None else f" that cost {cost}"
@@ -27,7 +35,7 @@ def show_ranking(
         screen.note(*notes)
         return
     screen.line(f"Waste in {scope}, the costliest first", "bold")
-    shown = ranking.advice[:most]
+    shown = ranking.advice[:limit]
     costs = [_cost(each) for each in shown]
     width = max(map(len, costs))
     for advice, cost in zip(shown, costs, strict=True):
@@ -40,8 +48,8 @@ def show_ranking(
         ]
         screen.block(cost.rjust(width), lines, width + 2, "bold")
     screen.line()
-    if len(ranking.advice) > most:
-        screen.note(f"{len(ranking.advice) - most} more left out: raise --limit.")
+    if len(ranking.advice) > limit:
+        screen.note(f"{len(ranking.advice) - limit} more left out: raise --limit.")
     screen.note(*notes, _NO_SAVING)
     screen.next_step("Look at the worst", f"ctx-stats show {short_id(shown[0].worst_session)}")
     if any(each.has_recipe for each in ranking.advice):
@@ -86,9 +94,9 @@ def show_plugin(screen: Screen, generated: RecipeSet, folder: Path, sessions: in
     screen.line()
     titles = ("tokens", "would have cost", "waste it aims at")
     columns = [Column("recipe for", min_width=20), *(Column(title, right=True) for title in titles)]
-    whole = ["all, with the heading", f"~{generated.tokens}", approx_money(generated.cost_usd)]
+    total = ["all, with the heading", f"~{generated.tokens}", approx_money(generated.cost_usd)]
     screen.table(
-        columns, [*map(_row, generated.recipes), [*whole, approx_money(generated.waste_usd)]]
+        columns, [*map(_row, generated.recipes), [*total, approx_money(generated.waste_usd)]]
     )
     screen.line()
     screen.line(f"It adds ~{generated.tokens} tokens to every session and subagent.")

@@ -1,15 +1,36 @@
-"""Adds up each kind of waste over many sessions, and ranks the kinds by cost."""
+"""Add up each kind of waste over many sessions, and rank the kinds by cost."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from sqlite3 import Connection
 
 from ctxstats.bench.advice.recipes import habit_advice
+from ctxstats.queries.sessions import list_sessions
 from ctxstats.signals.analysis.carry import total_cost
 from ctxstats.signals.findings import KINDS
 from ctxstats.signals.gaps import Reason, reasons_of
 from ctxstats.signals.report import Finding, Report
 from ctxstats.signals.totals import known_total
+from ctxstats.store.filters import Filters
+from ctxstats.store.sessions import load_report
 from msgspec import Struct
+from msgspec.structs import replace
+
+_MIN_DOLLARS = 0.05
+_MIN_SHARE = 0.002
+"""The smallest share of the sessions' total cost that is worth advice."""
+_MIN_UNPRICED_TOKENS = 10_000
+
+# The habits cover long results and rereads, and slowness has no cost in dollars.
+_FINDINGS = (
+    "cache_breaks",
+    "failing_loop",
+    "fought_redirects",
+    "no_restore",
+    "unused_server",
+    "heavy_start",
+)
+_WORDING = {"heavy_start": "Heavy start-up text (its whole cost: some of it is needed)"}
 
 
 class Advice(Struct, kw_only=True):
@@ -41,33 +62,25 @@ class Ranking(Struct, kw_only=True):
     """How many more kinds were too small to mention."""
 
 
-_MIN_DOLLARS = 0.05
-_MIN_SHARE = 0.002
-"""Of all that the sessions cost."""
-_MIN_UNPRICED_TOKENS = 10_000
-
-# The habits cover long results and rereads, and slowness has no cost in dollars.
-_FINDINGS = (
-    "cache_breaks",
-    "failing_loop",
-    "fought_redirects",
-    "no_restore",
-    "unused_server",
-    "heavy_start",
-)
-_WORDING = {"heavy_start": "Heavy start-up text (its whole cost: some of it is needed)"}
+def everyday_reports(db: Connection, filters: Filters) -> tuple[list[Report], int]:
+    """Return the user's own matching sessions, and how many of benchmarks or plugins matched."""
+    sessions = list_sessions(db, filters)
+    reports = (load_report(db, each.id) for each in sessions if not each.helper_of)
+    # Advice needs none of the readings, which are most of a report's memory.
+    everyday = [replace(each, signals={}) for each in reports]
+    return everyday, len(sessions) - len(everyday)
 
 
 def rank_waste(reports: Sequence[Report]) -> Ranking:
-    """The costliest first; what has no price comes last, by tokens."""
+    """Return the advice, costliest first. Waste without a price comes last, by tokens."""
     spent = known_total(report.session.cost_usd for report in reports)
     groups: dict[tuple[str, str], list[Advice]] = defaultdict(list)
     for report in reports:
         for each in (*_from_habits(report), *_from_findings(report)):
             groups[each.kind, each.action].append(each)
     found = sorted(map(_pooled, groups.values()), key=_sort_key)
-    least = max(_MIN_DOLLARS, _MIN_SHARE * (spent or 0))
-    advice = [each for each in found if _matters(each, least)]
+    threshold = max(_MIN_DOLLARS, _MIN_SHARE * (spent or 0))
+    advice = [each for each in found if _matters(each, threshold)]
     reasons = reasons_of(report.session.gaps for report in reports)
     return Ranking(
         sessions=len(reports),
@@ -83,8 +96,8 @@ def _sort_key(advice: Advice) -> tuple[float, int, str]:
     return -(advice.cost_usd or 0), -(advice.tokens or 0), advice.kind
 
 
-def _matters(advice: Advice, least: float) -> bool:
-    if (advice.cost_usd or 0) >= least:
+def _matters(advice: Advice, threshold: float) -> bool:
+    if (advice.cost_usd or 0) >= threshold:
         return True
     # A finding has already passed its own threshold in tokens.
     is_large = advice.tokens is None or advice.tokens >= _MIN_UNPRICED_TOKENS
@@ -109,7 +122,7 @@ def _from_habits(report: Report) -> Iterator[Advice]:
 
 
 def _from_findings(report: Report) -> Iterator[Advice]:
-    """The causes of one kind are told apart by what to do about them."""
+    """Yield advice for a session's findings, one for each kind and action."""
     groups: dict[tuple[str, str], list[Finding]] = defaultdict(list)
     for finding in report.details.findings:
         # In a priced session, a finding with no cost is about a loss and not about waste.
@@ -131,6 +144,7 @@ def _from_findings(report: Report) -> Iterator[Advice]:
 
 
 def _pooled(sessions: list[Advice]) -> Advice:
+    """Merge the advice of one kind from several sessions."""
     worst = min(sessions, key=_sort_key)
     is_counted = worst.tokens is not None
     return Advice(

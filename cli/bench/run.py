@@ -1,10 +1,22 @@
 """`ctx-stats bench run`: run a suite, or only plan it or rehearse it."""
 
 import argparse
+import shlex
+import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+import msgspec
 from ctxstats.cli import options
 from ctxstats.cli.amounts import dollars
+from ctxstats.cli.console import print_json, read_store, warn
+from ctxstats.core.errors import UserError
+from ctxstats.core.formatting import counted
+from msgspec.structs import asdict
+
+if TYPE_CHECKING:
+    from ctxstats.bench.runner import Runner, RunProgress
+    from ctxstats.bench.suite import Suite, Task
 
 _EPILOG = """\
 Each run is a real session of the suite's model, billed to your account. The agent,
@@ -29,13 +41,144 @@ def run(args: argparse.Namespace) -> int:
     if not (args.out or args.dry_run or args.rehearse):
         args.refuse("--out DIR is required, unless you pass --dry-run or --rehearse")
 
-    from ctxstats.bench import screens
     from ctxstats.bench.suite_checks import SuiteError, load_checked_suite
-    from ctxstats.cli.bench import running
 
     suite = load_checked_suite(args.suite)
-    act = screens.rehearse if args.rehearse else screens.dry_run if args.dry_run else running.run
+    action = _rehearse if args.rehearse else _dry_run if args.dry_run else _benchmark
     try:
-        return act(suite, args)
-    except SuiteError as mistake:
-        raise mistake.located(args.suite) from mistake
+        return action(suite, args)
+    except SuiteError as error:
+        raise error.located(args.suite) from error
+
+
+def _dry_run(suite: "Suite", args: argparse.Namespace) -> int:
+    from ctxstats.bench import agents
+    from ctxstats.bench.forecast import check_worth_running, inspect_suite, make_plan
+    from ctxstats.bench.screens import show_plan
+    from ctxstats.stats.arms import MEASURES
+    from ctxstats.views.terminal import Screen
+
+    check_worth_running(suite, args.max_cost)
+    try:
+        agents.client_version(suite.agent)
+    except UserError as missing:
+        warn(str(missing))
+    experiment, testbed = inspect_suite(suite, args.suite, args.out)
+    for warning in testbed.warnings:
+        warn(warning)
+    with read_store() as store:
+        plan = make_plan(experiment, str(testbed.top), testbed.commit, store.db)
+    resumed = experiment.resumed
+    spent, lower_bound = (resumed.known_usd, resumed.lower_bound) if resumed else (0, False)
+    if args.json:
+        content = asdict(plan) | {"measure": MEASURES[suite.measure]}
+        print_json(**content, spent_usd=spent, lower_bound=lower_bound, max_cost_usd=args.max_cost)
+    else:
+        show_plan(Screen(), plan, spent, lower_bound, args.max_cost)
+    return 0
+
+
+def _rehearse(suite: "Suite", args: argparse.Namespace) -> int:
+    from ctxstats.bench.screens import show_rehearsal
+    from ctxstats.bench.suite_checks import SuiteError
+    from ctxstats.bench.testbed import Testbed
+    from ctxstats.bench.workspace import workspace
+    from ctxstats.views.terminal import Screen
+
+    screen, rehearsals, problems = Screen(), [], {}
+    with workspace() as scratch:
+        testbed = Testbed(suite, scratch, exclude=(args.suite, args.out))
+        for warning in testbed.warnings:
+            warn(warning)
+        for task in suite.tasks:
+            try:
+                rehearsals.append(testbed.rehearse(task))
+            except SuiteError as error:
+                problems[task.id] = str(error.located(args.suite))
+                warn(problems[task.id])
+            else:
+                if not args.json:
+                    show_rehearsal(screen, rehearsals[-1])
+    if args.json:
+        print_json(commit=testbed.commit, ready=not problems, tasks=rehearsals, problems=problems)
+    else:
+        ready = f"{len(rehearsals):,} of {counted(len(suite.tasks), 'task')} ready"
+        screen.line(f"{ready} at {testbed.commit[:10]}. No model was run.", "bold")
+    if not (args.json or problems):
+        screen.next_step("Next", f"ctx-stats bench run {shlex.quote(str(args.suite))} --dry-run")
+    return 1 if problems else 0
+
+
+def _benchmark(suite: "Suite", args: argparse.Namespace) -> int:
+    from ctxstats.bench.runner import StoppedError, open_runner
+    from ctxstats.bench.screens import show_result
+    from ctxstats.views.terminal import Screen
+
+    stop = None
+    with open_runner(suite, args.suite, args.out, args.max_cost, _ProgressPrinter()) as runner:
+        _announce(runner)
+        try:
+            runner.run()
+        except StoppedError as error:
+            stop = error
+        except KeyboardInterrupt:
+            _say("")
+            warn(f"Interrupted, with {_spent(runner)} spent. The same command resumes.")
+            raise
+        finally:
+            aggregate = runner.experiment.save_aggregate(runner.manifest)
+    if args.json:
+        print_json(**msgspec.to_builtins(aggregate))
+    else:
+        _say("")
+        show_result(Screen(), aggregate, runner.experiment)
+        sys.stdout.flush()
+    return _report_ending(runner, stop, has_pairs=any(a.pairs for a in aggregate.arms.values()))
+
+
+class _ProgressPrinter:
+    def on_warning(self, message: str) -> None:
+        warn(message)
+
+    def on_gate_check(self, task: "Task") -> None:
+        _say(f"Checking that the gate of {task.id} fails at the start.")
+
+    def on_run(self, progress: "RunProgress") -> None:
+        from ctxstats.bench.screens import progress_lines
+
+        _say("\n".join(progress_lines(progress)))
+
+
+def _announce(runner: "Runner") -> None:
+    experiment, manifest = runner.experiment, runner.manifest
+    runs = f"{counted(len(experiment.pending()), 'run')} to go, at commit {manifest.commit[:10]}"
+    _say(f"Resuming: {runs}, {_spent(runner)} spent." if experiment.resumed else f"{runs}.")
+    if unknown := sum(charge.usd is None for charge in manifest.charges):
+        warn(f"The spend leaves out {counted(unknown, 'run')} whose logs were lost.")
+
+
+def _report_ending(runner: "Runner", stop: Exception | None, *, has_pairs: bool) -> int:
+    """Warn of any runs that remain, and return the exit code."""
+    from ctxstats.bench.runner import CapReachedError
+
+    if isinstance(stop, CapReachedError):
+        left = f"{counted(len(runner.experiment.pending()), 'run')} left"
+        warn(f"{stop} {_spent(runner)} spent, {left}. Raise the cap to resume.")
+        return 0
+    if stop:
+        warn(f"Stopped. {stop} The same command resumes.")
+        return 1
+    if failed := sum(bool(each.run.outside_failure) for each in runner.experiment.records.values()):
+        runs = counted(failed, "run")
+        warn(f"{runs} failed for an outside reason. The same command runs those pairs again.")
+    return 1 if failed and not has_pairs else 0
+
+
+def _spent(runner: "Runner") -> str:
+    from ctxstats.views.cost_text import marked_money
+
+    return marked_money(runner.manifest.known_usd, runner.manifest.lower_bound)
+
+
+def _say(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)

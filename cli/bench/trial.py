@@ -4,18 +4,19 @@ import argparse
 import os
 import signal
 import sys
-import uuid
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
-from ctxstats.bench import trial
-from ctxstats.bench.trial import ClientArguments, _find_plugin, read_arguments
+from ctxstats.bench.trial import ClientArguments
 from ctxstats.cli.console import is_recording, read_store, warn
 from ctxstats.clients.claude import hook_support
 from ctxstats.core.errors import UserError
 from ctxstats.core.paths import Paths
 from ctxstats.hooks.install import scope
-from ctxstats.hooks.send_reports import send_reports
-from ctxstats.queries.trials import ON, Assignment, assignment_of
+from ctxstats.queries.trials import Assignment
+
+if TYPE_CHECKING:
+    from ctxstats.bench.trial import ClientArguments
+    from ctxstats.queries.trials import Assignment
 
 _EPILOG = """\
 Use it in place of `claude`. The side is not shown, so that it can't sway you.
@@ -32,39 +33,37 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from ctxstats.bench.trial import find_plugin, prepare_launch, read_arguments
+
     program = hook_support.find_program()
     if program is None:
         raise UserError("Claude Code was not found. Put `claude` on your PATH.")
     words = args.words[1:] if args.words[:1] == ["--"] else args.words
-    wish, paths = read_arguments(words), Paths.from_environment()
-    subject = _find_plugin(args.plugin, program)
-    assignment = _assign(paths, subject.name, wish)
+    arguments, paths = read_arguments(words), Paths.from_environment()
+    plugin = find_plugin(args.plugin, program)
+    assignment = _assign(paths, plugin.name, arguments)
     if assignment is None:
         _become([program, *words], {})
-
-    switch = subject.switch(assignment.side == ON)
-    ours = ["--settings", trial.settings_argument(paths, wish.settings, switch, assignment)]
-    paths.create()
-    if wish.forks or not wish.resumes:
-        session = wish.session_id or str(uuid.uuid4())
-        ours += [] if wish.session_id else ["--session-id", session]
-        # The hook tags it too, but the user's settings may have turned hooks off.
-        send_reports(paths, [trial.mark(session, assignment)])
+    words, env = prepare_launch(paths, plugin, assignment, arguments)
     if not is_recording():
         warn("Nothing is recording. Run `ctx-stats install`, or `ctx-stats import` afterwards.")
     elif not scope.load(paths).covers(os.getcwd()):
         warn("This project is not recorded. `ctx-stats install --project` adds it.")
-    _become([program, *ours, *wish.others], switch.env)
+    _become([program, *words], env)
 
 
-def _assign(paths: Paths, subject: str, wish: ClientArguments) -> Assignment | None:
-    """None for a resumed session whose side can't be known: it runs as the user's settings say."""
-    if not wish.resumes:
-        return _earlier(paths, subject, wish.session_id) or trial.toss(subject)
-    if earlier := _earlier(paths, subject, wish.resumed):
-        return earlier
-    if wish.resumed:
-        warn(f"That session is not in the trial of {subject}, so it runs as usual and won't count.")
+def _assign(paths: Paths, plugin: str, arguments: "ClientArguments") -> "Assignment | None":
+    """Return the session's side, or warn and return None if it resumes one that has none."""
+    from ctxstats.bench.trial import earlier_assignment, toss
+
+    if session := arguments.resumed if arguments.resumes else arguments.session_id:
+        with read_store(paths) as store:
+            if earlier := earlier_assignment(store.db, plugin, session):
+                return earlier
+    if not arguments.resumes:
+        return toss(plugin)
+    if arguments.resumed:
+        warn(f"That session is not in the trial of {plugin}, so it runs as usual and won't count.")
     else:
         warn(
             "The side must be set before a session is picked, so this one runs as usual and "
@@ -73,16 +72,8 @@ def _assign(paths: Paths, subject: str, wish: ClientArguments) -> Assignment | N
     return None
 
 
-def _earlier(paths: Paths, subject: str, session: str | None) -> Assignment | None:
-    if not session:
-        return None
-    with read_store(paths) as store:
-        assignment = assignment_of(store.db, session)
-    return assignment if assignment and assignment.subject == subject else None
-
-
 def _become(command: list[str], env: dict[str, str]) -> NoReturn:
-    """The terminal, the signals and the exit code are then the client's own."""
+    """Replace this process with the client, which then owns the terminal, signals and exit code."""
     sys.stderr.flush()
     # Python ignores these, and a program that it starts would too.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):

@@ -1,10 +1,24 @@
 """`ctx-stats eval collect`: the agent's answers to labelled prompts, with a plugin and without."""
 
 import argparse
+import os
+import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ctxstats.cli import options
+from ctxstats.cli import deleting, options
 from ctxstats.cli.amounts import dollars, seconds
+from ctxstats.cli.console import print_json, warn
+from ctxstats.clients import registry
+from ctxstats.core.errors import UserError
+from ctxstats.core.formatting import counted
+from ctxstats.core.sanitize import one_line
+from ctxstats.core.userfiles import MAX_SETTINGS_BYTES, read_user_text
+
+if TYPE_CHECKING:
+    from ctxstats.bench.suite import Suite
+    from ctxstats.evals.cases import Prompt
+    from ctxstats.evals.collection import Collection
 
 _EPILOG = """\
 Each prompt is two real sessions in an empty folder, billed to your account. It
@@ -18,7 +32,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--prompts", type=Path, required=True, metavar="FILE", help="as for `eval responses`")
     add("--out", type=Path, required=True, metavar="DIR", help="for the two response files")
     add("--model", required=True, help="such as claude-sonnet-4-5")
-    add("--agent", choices=["claude", "codex"], default="claude", help="(default: claude)")
+    agent = registry.CLAUDE_CODE.agent
+    add("--agent", choices=list(registry.agents()), default=agent, help=f"(default: {agent})")
     guarded = parser.add_argument_group("what the guarded side adds (one or more)").add_argument
     guarded("--plugin-dir", type=Path, metavar="DIR", help="a Claude Code plugin")
     guarded("--guidance", type=Path, metavar="FILE", help="text for the system prompt")
@@ -46,6 +61,77 @@ def run(args: argparse.Namespace) -> int:
     if not args.model.strip():
         args.refuse("the --model is empty")
 
-    from ctxstats.cli.eval.collecting import collect
+    from ctxstats.bench import agents
+    from ctxstats.evals.cases import read_prompts
+    from ctxstats.evals.collection import check_inputs, locked_output
 
-    return collect(args)
+    prompts, suite = read_prompts(args.prompts), _suite(args)
+    check_inputs(prompts, args.prompts, suite, args.out)
+    if args.dry_run:
+        _show(_open(prompts, suite, args), args)
+        return 0
+    agents.client_version(suite.agent)
+    with locked_output(args.out):
+        collection = _open(prompts, suite, args)
+        collection.prepare()
+        _run_with_progress(collection)
+    _show(collection, args)
+    return int(bool(collection.pending()))
+
+
+def _suite(args: argparse.Namespace) -> "Suite":
+    from ctxstats.bench.suite import Arm
+    from ctxstats.evals.collection import GUARDED, collection_suite
+
+    guidance = read_user_text(args.guidance, MAX_SETTINGS_BYTES) if args.guidance else None
+    if guidance is not None and not guidance.strip():
+        raise UserError(f"{args.guidance} is empty, so both sides would be the same.")
+    arm = Arm(
+        name=GUARDED,
+        guidance=guidance,
+        plugin_dir=args.plugin_dir and os.path.realpath(args.plugin_dir),
+        mcp_config=args.mcp_config and os.path.realpath(args.mcp_config),
+        settings=args.settings and os.path.realpath(args.settings),
+    )
+    return collection_suite(args.agent, args.model, arm, args.allow_tool)
+
+
+def _open(prompts: "list[Prompt]", suite: "Suite", args: argparse.Namespace) -> "Collection":
+    """Read the answers so far, and ask before any outdated ones are deleted."""
+    from ctxstats.evals.collection import Collection, Limits
+
+    collection = Collection(prompts, suite, args.out, Limits(args.timeout, args.max_cost))
+    if dropped := collection.drop_outdated(allowed=args.replace):
+        heading = f"To delete from {args.out}: {counted(len(dropped), 'outdated answer')}"
+        deleting.confirm(args, [heading, *deleting.listed(args, dropped)], "Delete?")
+    return collection
+
+
+def _run_with_progress(collection: "Collection") -> None:
+    from ctxstats.views.cost_text import marked_money
+
+    total = len(collection.pending())
+    try:
+        for number, each in enumerate(collection.run(), start=1):
+            line = f"[{number}/{total}] {each.prompt.id} · {each.side}"
+            print(one_line(line), file=sys.stderr, flush=True)
+    except KeyboardInterrupt:
+        spent = marked_money(collection.known_usd, True)
+        warn(f"Interrupted, with {spent} spent. The same command resumes.")
+        raise
+
+
+def _show(collection: "Collection", args: argparse.Namespace) -> None:
+    from ctxstats.evals.collection import GUARDED, collection_json, show_collection
+    from ctxstats.views.terminal import Screen
+
+    if set(collection.files[GUARDED].plugin_ran.values()) == {False}:
+        warn("None of the plugin's hooks, skills or tools was seen to run, in any guarded answer.")
+    if args.json:
+        print_json(**collection_json(collection))
+    elif args.dry_run:
+        left = counted(len(collection.pending()), "run")
+        kept = counted(sum(len(file.asked) for file in collection.files.values()), "answer")
+        Screen().line(f"{left} of {args.model} to go, and {kept} kept.")
+    else:
+        show_collection(Screen(), collection, args.prompts)

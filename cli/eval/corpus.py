@@ -6,13 +6,10 @@ from pathlib import Path
 from ctxstats.cli.amounts import seconds
 from ctxstats.cli.console import warn
 from ctxstats.cli.eval.reporting import add_report_options, print_report
-from ctxstats.core.errors import UserError
-from ctxstats.evals.cases import quoted_list
 from ctxstats.evals.thresholds import Threshold, validate_thresholds
 
 _ALL_PASS = Threshold("failed", "max", 0)
 _SLOW_SECONDS = 5
-_MOST_CLASSES = 500
 _NAMES = {
     "--input": ("FILE", "expected.design-ir.json", "each case's input"),
     "--expected": ("FILE", "expected.analysis.json", "each case's right analysis"),
@@ -49,19 +46,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from ctxstats.evals.corpus.analyzer import Analyzer
-    from ctxstats.evals.corpus.checking import Layout, check_case, read_corpus
+    from ctxstats.evals.corpus.checking import Layout, check_case, read_corpus, valid_classes
     from ctxstats.evals.corpus.schema import Schema
     from ctxstats.evals.corpus.summary import SHARES, count_metrics, summarise_corpus
 
     cases = read_corpus(args.corpus, Layout(args.input, args.expected, args.label))
-    classes = args.classes or sorted({case.expected for case in cases if case.expected})
-    if len(classes) > _MOST_CLASSES:
-        raise UserError(
-            f"There are {len(classes):,} classes, over the limit of {_MOST_CLASSES}. "
-            f"Check that `{args.label}` is the key to compare (--label)."
-        )
-    if strays := [case.id for case in cases if case.expected and case.expected not in classes]:
-        raise UserError(f"--classes lacks the label that is expected by {quoted_list(strays)}.")
+    classes = valid_classes(cases, args.classes, args.label)
     validate_thresholds(args.thresholds, SHARES, count_metrics(classes))
     analyzer = Analyzer(args.analyzer, args.timeout, args.allow_exit)
     schema = Schema(args.schema) if args.schema else None

@@ -1,8 +1,17 @@
 """`ctx-stats eval judge`: have a model give the four `llm-judge.*` scores."""
 
 import argparse
+import sys
+from typing import TYPE_CHECKING
 
 from ctxstats.cli import options
+from ctxstats.cli.console import print_json, read_store, warn
+from ctxstats.clients.registry import CLAUDE_CODE
+from ctxstats.core.errors import UserError
+from ctxstats.core.sanitize import one_line
+
+if TYPE_CHECKING:
+    from ctxstats.evals.judges.requests import JudgePlan, JudgeRequest, JudgeResult
 
 _EPILOG = """\
 Each score is one request through your own `claude -p`, billed to your account,
@@ -32,6 +41,66 @@ def run(args: argparse.Namespace) -> int:
     if not (all(args.sessions) and args.model.strip()):
         args.refuse("a SESSION or the --model is empty")
 
-    from ctxstats.cli.eval.judging import judge
+    from ctxstats.evals.judges.screens import judging_json, show_plan, show_results
+    from ctxstats.views.terminal import Screen
 
-    return judge(args)
+    plan = _plan(args)
+    if not args.json:
+        show_plan(Screen(), plan, in_full=args.dry_run)
+        sys.stdout.flush()
+    results = _send(plan, args) if plan.requests and not args.dry_run else []
+    if args.json:
+        print_json(**judging_json(plan, results, in_full=args.dry_run))
+    elif results:
+        show_results(Screen(), plan, results)
+    return int(any(each.has_failed for each in results))
+
+
+def _plan(args: argparse.Namespace) -> "JudgePlan":
+    from ctxstats.evals.judges.definitions import find_judges
+    from ctxstats.evals.judges.requests import everyday_sessions, plan_requests
+
+    judges = find_judges(args.signal)
+    with read_store() as store:
+        if args.all:
+            sessions = everyday_sessions(store.db, options.filters_of(args, store.db))
+        else:
+            named = options.named_sessions(args.sessions, args, store.db)
+            sessions = named or [options.chosen_session(None, args, store.db)]
+        return plan_requests(store.db, sessions, judges, args.model, again=args.again)
+
+
+def _send(plan: "JudgePlan", args: argparse.Namespace) -> "list[JudgeResult]":
+    from ctxstats.bench import agents
+    from ctxstats.evals.judges.requests import send_requests
+
+    def announce(number: int, request: "JudgeRequest") -> None:
+        what = f"{plan.short_ids[request.session]} {request.judge.name}"
+        print(one_line(f"[{number}/{len(plan.requests)}] {what}"), file=sys.stderr, flush=True)
+
+    agents.client_version(CLAUDE_CODE.agent)
+    if not args.yes:
+        _get_consent(plan, is_shown=not args.json and sys.stdout.isatty())
+    try:
+        return send_requests(plan, announce, warn)
+    finally:
+        # Catch up now, because the spool holds the judges' words unredacted until it is read.
+        with read_store():
+            pass
+
+
+def _get_consent(plan: "JudgePlan", *, is_shown: bool) -> None:
+    """Ask at the terminal whether to send, and raise UserError unless the answer is yes."""
+    from ctxstats.evals.judges.screens import plan_summary
+
+    if not _can_ask():
+        raise UserError("Nothing was sent. Pass --yes to send it, or --dry-run to read it first.")
+    if not is_shown:
+        warn(plan_summary(plan))
+    print("\nSend it? --dry-run prints every word. [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise UserError("Nothing was sent.")
+
+
+def _can_ask() -> bool:
+    return bool(sys.stdin) and sys.stdin.isatty() and sys.stderr.isatty()

@@ -37,12 +37,13 @@ def add_report_options(parser: argparse.ArgumentParser) -> None:
 def print_report(
     args: argparse.Namespace, report: "EvalReport", thresholds: list[Threshold]
 ) -> int:
+    """Print the report, write any JUnit file, and return 1 if a threshold is missed."""
     from ctxstats.evals.formats import show_report, to_junit, to_markdown
     from ctxstats.views.json_output import json_document
     from ctxstats.views.terminal import Screen
 
     checks = [check_threshold(each, report.metrics, report.reasons) for each in thresholds]
-    # First, so that a reader who closes the pipe does not cost CI its file.
+    # The file comes first, so that CI gets it even if the pipe is closed.
     if args.junit:
         with replace_user_file(args.junit.expanduser()) as out:
             out.write(to_junit(f"eval.{args.action}", report, checks))

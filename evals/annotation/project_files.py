@@ -1,4 +1,4 @@
-"""Any spelling of a path, as the session's own reads and edits name that file."""
+"""Resolve any spelling of a path to the name that a session's own reads and edits use."""
 
 import os
 from collections.abc import Iterator
@@ -12,14 +12,16 @@ _NOT_SOURCE = ("__pycache__", "node_modules")
 
 
 class ProjectFiles:
-    def __init__(self, outline: SessionInfo) -> None:
-        self._outline = outline
-        self._tops = [top for top in (outline.checkout, outline.project) if top]
+    """The files of one session's project."""
+
+    def __init__(self, info: SessionInfo) -> None:
+        self._info = info
+        self._tops = [top for top in (info.checkout, info.project) if top]
         self.top = next(filter(os.path.isdir, self._tops), None)
-        """The checkout or, if that was a worktree and is gone, the project. None if neither is."""
+        """The checkout or, if that is gone, the project's folder. None if neither exists."""
 
     def typed(self, path: str) -> str:
-        """From where the user stands or, if that leads nowhere, from the project."""
+        """Resolve a path that the user typed: from the working folder, or else from the project."""
         path = os.path.expanduser(path)
         if "\\" in path and not os.path.lexists(path):
             path = path.replace("\\", "/")
@@ -37,7 +39,7 @@ class ProjectFiles:
         return os.path.abspath(path) if self.top and os.path.lexists(path) else from_top
 
     def patched(self, path: str) -> str:
-        """A patch starts from the top, though often with a folder before it, as in `new/x.py`."""
+        """Resolve a path from a patch, which may start with an extra folder, as in `new/x.py`."""
         stripped = path.partition("/")[2]
         if self.exists(self._from_top(path)):
             return self._from_top(path)
@@ -55,7 +57,7 @@ class ProjectFiles:
         return os.path.lexists(self.on_disk(name) or "")
 
     def expand(self, name: str) -> list[str] | None:
-        """The files of a folder that git does not ignore. None if it is no folder."""
+        """Return the files in a folder that git does not ignore, or None if it is not a folder."""
         folder = self.on_disk(name) or ""
         if not os.path.isdir(folder):
             return None
@@ -68,6 +70,7 @@ class ProjectFiles:
         return (os.path.isabs(whole) and self._inside(whole)) or os.path.normpath(whole)
 
     def _inside(self, path: str) -> str | None:
+        """Return an absolute path relative to the project, or None if it is outside."""
         folder, name = os.path.split(path)
         # A link counts as its target, unless that lies outside the project.
         resolved = (os.path.realpath(path), os.path.join(os.path.realpath(folder), name))
@@ -81,14 +84,14 @@ class ProjectFiles:
         checkout = find_checkout(_nearest_folder(path))
         if checkout and self._is_our_project(checkout.project, tops):
             tops.insert(0, checkout.top)
-        elif (relative := self._outline.relative(path)) != path:
+        elif (relative := self._info.relative(path)) != path:
             return relative
         above = (top for top in tops if (path + "/").startswith(top.rstrip("/") + "/"))
         return next((os.path.relpath(path, top) for top in above), None)
 
     def _is_our_project(self, project: str, tops: list[str]) -> bool:
         if self.top is None:
-            # Of a session from another machine, a clone is all that there can be.
+            # A session from another machine can only be matched with a clone of the same name.
             return os.path.basename(project) in map(os.path.basename, tops)
         return os.path.realpath(project) in tops
 

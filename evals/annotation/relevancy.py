@@ -1,14 +1,13 @@
-"""How near in meaning a session's pack is to its first prompt."""
+"""Score how close in meaning a session's pack is to its first prompt, with a local model."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from ctxstats.cli.console import warn
 from ctxstats.core.errors import UserError, install_advice
 from ctxstats.evals.annotation.project_files import ProjectFiles
 from ctxstats.events.collector import TextKind, text_key
@@ -30,12 +29,27 @@ _FILES = (_WEIGHTS, *_TOKENIZER, "config.json", "special_tokens_map.json")
 _WINDOW_CHARACTERS = 800
 _MAX_WINDOWS = 12
 
+_MAX_FILE_CHARACTERS = 4_000_000
+
+
+class Passage(NamedTuple):
+    text: str
+    tokens: int
+    """The size of the whole chunk. The stored text may be only a part of it."""
+
+
+class Texts(NamedTuple):
+    prompt: str
+    passages: list[Passage]
+
 
 class Embedder:
+    """A loaded embedding model."""
+
     def __init__(self, folder: Path, name: str) -> None:
         self.name = name
         weights = _weights_in(folder)
-        # The runtime would otherwise report to its maker.
+        # ONNX Runtime would otherwise send telemetry.
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         from fastembed import TextEmbedding
         from fastembed.common.model_description import ModelSource, PoolingType
@@ -46,23 +60,47 @@ class Embedder:
             self._model = TextEmbedding(
                 MODEL, str(folder), specific_model_path=str(folder), local_files_only=True
             )
-        except Exception as error:  # The runtime and the tokenizer raise plain Exceptions.
+        except Exception as error:  # ONNX Runtime and the tokenizer raise plain Exceptions.
             raise UserError(
                 f"Can't load the model in {folder}: {error} Delete it, and add --download-model."
             ) from error
 
     def similarities(self, query: str, texts: Sequence[str]) -> list[float]:
-        """The cosine of each text with the query. A long text has the mean of its windows'."""
+        """Return each text's cosine with the query. A long text gets the mean of its windows."""
         import numpy
 
-        aim = numpy.mean(list(self._model.embed(_windows(query))), axis=0)
-        aim /= numpy.linalg.norm(aim)
+        query_vector = numpy.mean(list(self._model.embed(_windows(query))), axis=0)
+        query_vector /= numpy.linalg.norm(query_vector)
         embedded = (numpy.array(list(self._model.embed(_windows(text)))) for text in texts)
-        return [float(numpy.mean(vectors @ aim)) for vectors in embedded]
+        return [float(numpy.mean(vectors @ query_vector)) for vectors in embedded]
+
+
+def load_texts(db: Connection, session: Session, warn: Callable[[str], None]) -> Texts:
+    """Return the first prompt and the pack's chunks. Raises UserError if either is missing."""
+    found = list(_passages(db, session))
+    passages = [each for each in found if each.text.strip()]
+    if not found:
+        raise UserError("This session has no `pack` report with a file, so nothing can be scored.")
+    if not passages:
+        raise UserError(
+            "The pack's text is not stored, and its files are not on this machine. Have the "
+            "plugin send each chunk's `text`."
+        )
+    if len(passages) < len(found):
+        warn(f"No text was found for {len(found) - len(passages)} of {len(found)} chunks.")
+    return Texts(_first_prompt(db, session), passages)
+
+
+def relevancy(texts: Texts, embedder: Embedder) -> float:
+    """Return the chunks' mean similarity to the prompt, weighted by size, from 0 to 1."""
+    similarities = embedder.similarities(texts.prompt, [each.text for each in texts.passages])
+    sizes = [each.tokens for each in texts.passages]
+    mean = sum(near * size for near, size in zip(similarities, sizes, strict=True)) / sum(sizes)
+    return round(min(max(mean, 0.0), 1.0), 4)
 
 
 def load_embedder(folder: Path | None, *, download: bool) -> Embedder:
-    """From the user's folder, or else from Hugging Face's cache."""
+    """Load the model from the user's folder, or else from Hugging Face's cache."""
     if find_spec("fastembed") is None:
         advice = install_advice(REQUIREMENT)
         raise UserError(f"The relevancy score needs the `embeddings` extra. {advice}")
@@ -111,47 +149,11 @@ def _weights_in(folder: Path) -> str:
 
 
 def _windows(text: str) -> list[str]:
-    """Of a very long text, an even sample."""
+    """Split a text into pieces that the model can read. A very long text is sampled evenly."""
     text = " ".join(text.split())
     count = max(-(-len(text) // _WINDOW_CHARACTERS), 1)
     size, taken = -(-len(text) // count), min(count, _MAX_WINDOWS)
     return [text[len(text) * n // taken :][:size] for n in range(taken)]
-
-
-_MAX_FILE_CHARACTERS = 4_000_000
-
-
-class Passage(NamedTuple):
-    text: str
-    tokens: int
-    """Of the whole chunk: the stored text may be only a part."""
-
-
-class Texts(NamedTuple):
-    prompt: str
-    passages: list[Passage]
-
-
-def load_texts(db: Connection, session: Session) -> Texts:
-    found = list(_passages(db, session))
-    passages = [each for each in found if each.text.strip()]
-    if not found:
-        raise UserError("This session has no `pack` report with a file, so nothing can be scored.")
-    if not passages:
-        raise UserError(
-            "The pack's text is not stored, and its files are not on this machine. Have the "
-            "plugin send each chunk's `text`."
-        )
-    if len(passages) < len(found):
-        warn(f"No text was found for {len(found) - len(passages)} of {len(found)} chunks.")
-    return Texts(_first_prompt(db, session), passages)
-
-
-def relevancy(texts: Texts, embedder: Embedder) -> float:
-    similarities = embedder.similarities(texts.prompt, [each.text for each in texts.passages])
-    sizes = [each.tokens for each in texts.passages]
-    mean = sum(near * size for near, size in zip(similarities, sizes, strict=True)) / sum(sizes)
-    return round(min(max(mean, 0.0), 1.0), 4)
 
 
 def _first_prompt(db: Connection, session: Session) -> str:
@@ -165,6 +167,7 @@ def _first_prompt(db: Connection, session: Session) -> str:
 
 
 def _passages(db: Connection, session: Session) -> Iterator[Passage]:
+    """Yield each chunk of the session's packs, with its stored text or else its lines on disk."""
     files = ProjectFiles(session.info)
     for event in session.all(Reported):
         if isinstance(pack := event.report, PackReport):

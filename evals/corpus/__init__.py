@@ -1,1 +1,1 @@
-"""Checking a deterministic analyzer against labelled cases."""
+"""`eval corpus`: check a deterministic analyzer against labelled cases."""

@@ -1,4 +1,4 @@
-"""Running the user's analyzer on one input, within a time and an amount of output."""
+"""Run the user's analyzer on one input, with limits on its time and output."""
 
 import os
 import shlex
@@ -16,7 +16,9 @@ _MAX_OUTPUT_MB = 8
 _MAX_QUOTED = 200
 
 
-class Analysis(Struct, frozen=True):
+class AnalyzerOutput(Struct, frozen=True):
+    """The JSON that the analyzer printed, or what went wrong."""
+
     seconds: float
     value: object = None
     problem: str | None = None
@@ -36,7 +38,7 @@ class Analyzer:
             )
         self._timeout, self._good_exits = timeout, {0, *good_exits}
 
-    def analyze(self, given: Path) -> Analysis:
+    def analyze(self, given: Path) -> AnalyzerOutput:
         with tempfile.TemporaryDirectory(prefix="ctx-stats-") as scratch:
             out, errors = Path(scratch, "out"), Path(scratch, "errors")
 
@@ -60,12 +62,12 @@ class Analyzer:
                 problem = f"exited with {finished.exit_status}{_last_line(errors)}"
             else:
                 try:
-                    return Analysis(finished.seconds, parse_json(out.read_bytes()))
+                    return AnalyzerOutput(finished.seconds, parse_json(out.read_bytes()))
                 except ValueError:
                     printed = one_line(finished.output, _MAX_QUOTED)
                     problem = f"printed what is not JSON: {printed}"
                     problem = problem if printed else f"printed no JSON{_last_line(errors)}"
-        return Analysis(finished.seconds, problem=f"The analyzer {problem}")
+        return AnalyzerOutput(finished.seconds, problem=f"The analyzer {problem}")
 
 
 def _last_line(errors: Path) -> str:

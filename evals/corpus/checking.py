@@ -1,20 +1,25 @@
-"""One case's result."""
+"""Read a corpus, which has a folder for each case, and check the analyzer on each case."""
 
 import os
 from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ctxstats.core.errors import UserError
 from ctxstats.core.sanitize import one_line
-from ctxstats.evals.cases import MAX_CASES, label_text, read_strict_json
+from ctxstats.evals.cases import MAX_CASES, label_text, quoted_list, read_strict_json
 from ctxstats.evals.corpus.analyzer import Analyzer
+from ctxstats.evals.corpus.schema import Schema
 from msgspec import Struct
 
+_MAX_CLASSES = 500
 _NOT_CASES = (".", "__pycache__", "__MACOSX")
+
+_MAX_LABEL_LENGTH = 80
 
 
 class Layout(Struct, frozen=True):
+    """The names of a case's two files, and the key to compare."""
+
     input: str
     expected: str
     label: str
@@ -29,8 +34,19 @@ class Case(Struct, frozen=True):
     """Why there is no expected label."""
 
 
+class CaseResult(Struct, kw_only=True):
+    id: str
+    expected: str | None
+    actual: str | None = None
+    """None unless the analyzer gave a valid class."""
+    passed: bool = False
+    error: str | None = None
+    """Why there is no class."""
+    seconds: float = 0.0
+
+
 def read_corpus(folder: Path, layout: Layout) -> list[Case]:
-    """Every subfolder is a case, so that one with a misnamed file fails and is not overlooked."""
+    """Return a case for every subfolder, so that one with a misnamed file fails visibly."""
     folders = [
         each
         for each in sorted(folder.iterdir())
@@ -46,49 +62,23 @@ def read_corpus(folder: Path, layout: Layout) -> list[Case]:
     return [_read_case(each, layout) for each in folders]
 
 
-def label_in(analysis: object, key: str) -> str | None:
-    whole = isinstance(analysis, dict) and key in analysis
-    for step in [key] if whole else key.split("."):
-        analysis = analysis.get(step) if isinstance(analysis, dict) else None
-    label = label_text(analysis)
-    return label and encodable(label)
-
-
-def encodable(text: str) -> str:
-    """A file's name, or a JSON escape, can hold what UTF-8 can't."""
-    return text.encode(errors="backslashreplace").decode()
-
-
-def _read_case(folder: Path, layout: Layout) -> Case:
-    id, given = encodable(folder.name), Path(os.path.abspath(folder / layout.input))
-    file = folder / layout.expected
-    try:
-        label = label_in(read_strict_json(file), layout.label)
-    except UserError as error:
-        return Case(id, given, None, str(error))
-    return Case(id, given, label, None if label else f"{file} has no `{layout.label}`.")
-
-
-if TYPE_CHECKING:
-    from ctxstats.evals.corpus.schema import Schema
-
-_MAX_LABEL_LENGTH = 80
-
-
-class CaseResult(Struct, kw_only=True):
-    id: str
-    expected: str | None
-    actual: str | None = None
-    """None unless the analyzer gave a valid class."""
-    passed: bool = False
-    error: str | None = None
-    """Why there is no class."""
-    seconds: float = 0.0
+def valid_classes(cases: list[Case], given: list[str] | None, key: str) -> list[str]:
+    """Return the classes that the user gave, or else those that the cases expect."""
+    classes = given or sorted({case.expected for case in cases if case.expected})
+    if len(classes) > _MAX_CLASSES:
+        raise UserError(
+            f"There are {len(classes):,} classes, over the limit of {_MAX_CLASSES}. "
+            f"Check that `{key}` is the key to compare (--label)."
+        )
+    if strays := [case.id for case in cases if case.expected and case.expected not in classes]:
+        raise UserError(f"--classes lacks the label that is expected by {quoted_list(strays)}.")
+    return classes
 
 
 def check_case(
-    case: Case, analyzer: Analyzer, schema: "Schema | None", key: str, classes: Collection[str]
+    case: Case, analyzer: Analyzer, schema: Schema | None, key: str, classes: Collection[str]
 ) -> CaseResult:
+    """Validate a case's input, run the analyzer on it, and compare the labels."""
     if problem := case.problem or _input_problem(case, schema):
         return CaseResult(id=case.id, expected=case.expected, error=encodable(problem))
     analysis = analyzer.analyze(case.input)
@@ -106,12 +96,36 @@ def check_case(
     return result
 
 
-def _input_problem(case: Case, schema: "Schema | None") -> str | None:
+def label_in(analysis: object, key: str) -> str | None:
+    """Return the label under `key`, which is a literal key or a dotted path."""
+    is_literal = isinstance(analysis, dict) and key in analysis
+    for step in [key] if is_literal else key.split("."):
+        analysis = analysis.get(step) if isinstance(analysis, dict) else None
+    label = label_text(analysis)
+    return label and encodable(label)
+
+
+def encodable(text: str) -> str:
+    """Escape what UTF-8 can't encode, which a file's name or a JSON escape may hold."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _read_case(folder: Path, layout: Layout) -> Case:
+    id, given = encodable(folder.name), Path(os.path.abspath(folder / layout.input))
+    file = folder / layout.expected
+    try:
+        label = label_in(read_strict_json(file), layout.label)
+    except UserError as error:
+        return Case(id, given, None, str(error))
+    return Case(id, given, label, None if label else f"{file} has no `{layout.label}`.")
+
+
+def _input_problem(case: Case, schema: Schema | None) -> str | None:
     if not schema and case.input.suffix.lower() != ".json":
         return None if case.input.exists() else f"{case.input} is missing."
     try:
         value = read_strict_json(case.input)
     except UserError as error:
         return str(error)
-    fault = schema.fault_in(value) if schema else None
-    return fault and f"{case.input.name} does not fit the schema: {fault}."
+    problem = schema.problem_in(value) if schema else None
+    return problem and f"{case.input.name} does not fit the schema: {problem}."

@@ -1,6 +1,9 @@
-"""Holding a case's input to a JSON Schema. A `$ref` may name a file, and is never fetched."""
+"""Validate a case's input against a JSON Schema. A `$ref` may name a file, and is never fetched."""
 
 import re
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,7 +12,6 @@ from urllib.parse import unquote, urlsplit
 from ctxstats.core.errors import UserError
 from ctxstats.core.sanitize import one_line
 from ctxstats.evals.cases import read_strict_json
-from ctxstats.evals.time_limit import time_limit
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import SchemaError, best_match
 from jsonschema.validators import validator_for
@@ -17,7 +19,8 @@ from referencing import Registry, Resource
 from referencing.exceptions import NoSuchResource, Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-_LONGEST = 200
+MAX_SECONDS = 5.0
+_MAX_MESSAGE_LENGTH = 200
 
 
 class Schema:
@@ -28,23 +31,24 @@ class Schema:
             raise UserError(f"{path} is not a JSON Schema: expected an object of keywords.")
         kind = self._kind = validator_for(contents, default=Draft202012Validator)
         try:
-            with time_limit():
+            with _time_limit():
                 kind.check_schema(contents)
         except (TimeoutError, RecursionError, OverflowError) as error:
             raise UserError(f"{path} is too large or too deeply nested to check.") from error
         except SchemaError as error:
-            problem = one_line(error.message, _LONGEST)
+            problem = one_line(error.message, _MAX_MESSAGE_LENGTH)
             raise UserError(
                 f"{path} is not a JSON Schema: {error.json_path}: {problem}."
             ) from error
         # A registry of our own takes the place of the library's, which would use the network.
-        files: Registry[Any] = Registry(retrieve=cache(self._beside))  # type: ignore[call-arg]
+        files: Registry[Any] = Registry(retrieve=cache(self._load_reference))  # type: ignore[call-arg]
         self._validator = kind(contents, registry=files)
 
-    def fault_in(self, value: Any) -> str | None:  # noqa: ANN401 - any JSON
+    def problem_in(self, value: Any) -> str | None:  # noqa: ANN401 - any JSON
+        """Return how the value fails the schema, or None if it fits."""
         try:
-            with time_limit():
-                fault = best_match(self._validator.iter_errors(value))  # type: ignore[no-untyped-call]
+            with _time_limit():
+                problem = best_match(self._validator.iter_errors(value))  # type: ignore[no-untyped-call]
         except TimeoutError as error:
             return f"checking it {error}: look at the schema's patterns"
         except RecursionError:
@@ -57,9 +61,10 @@ class Schema:
                 "Nothing is fetched: save that schema beside this one, "
                 "and refer to it by its file's name."
             ) from error
-        return fault and f"{fault.json_path}: {one_line(fault.message, _LONGEST)}"
+        return problem and f"{problem.json_path}: {one_line(problem.message, _MAX_MESSAGE_LENGTH)}"
 
-    def _beside(self, uri: str) -> Resource[Any]:
+    def _load_reference(self, uri: str) -> Resource[Any]:
+        """Return the schema that a `$ref` names, which must be a file beside this one."""
         # Under an `$id`, a relative reference arrives as an address that begins like it.
         base = str(self._validator.ID_OF(self._validator.schema) or "").rpartition("/")[0]
         place = urlsplit(uri.removeprefix(f"{base}/") if base else uri)
@@ -68,3 +73,23 @@ class Schema:
         contents: Any = read_strict_json(self._path.parent / unquote(place.path))
         self._kind.check_schema(contents)
         return Resource.from_contents(contents, default_specification=DRAFT202012)
+
+
+@contextmanager
+def _time_limit() -> Iterator[None]:
+    """Raise TimeoutError in the main thread after `MAX_SECONDS`.
+
+    jsonschema has no timeout of its own. It can run for ever on nested `$ref`s or `uniqueItems`
+    as well as on a pattern, so the `regex` package's timeout would not be enough here.
+    """
+
+    def expire(*_: object) -> None:
+        raise TimeoutError(f"took more than {MAX_SECONDS:g} s")
+
+    before = signal.signal(signal.SIGALRM, expire)
+    signal.setitimer(signal.ITIMER_REAL, MAX_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)

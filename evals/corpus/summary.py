@@ -1,4 +1,4 @@
-"""The results of a corpus, counted and put into words."""
+"""Count the results of a corpus, and turn them into a report."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ _NO_CLASS = "(no class)"
 
 
 class LabelCounts(Struct):
-    """One label against the rest. A case that got no class is a false negative."""
+    """The counts of one label against the rest. A case that got no class is a false negative."""
 
     cases: int
     true_positives: int
@@ -22,7 +22,7 @@ class LabelCounts(Struct):
 
 
 def count_metrics(classes: Sequence[str]) -> list[str]:
-    """The metrics that are not shares."""
+    """Return the names of the metrics that are counts and not shares."""
     by_label = (f"{count}.{label}" for count in LabelCounts.__struct_fields__ for label in classes)
     return ["total", "passed", "failed", *by_label]
 
@@ -41,10 +41,10 @@ def summarise_corpus(results: list[CaseResult], classes: Sequence[str]) -> EvalR
         expected: {actual or _NO_CLASS: pairs[expected, actual] for actual in (*classes, None)}
         for expected in classes
     }
-    tallies = {label: _count_label(label, results) for label in classes}
+    label_counts = {label: _count_label(label, results) for label in classes}
     by_label = {
-        f"{count}.{label}": getattr(tally, count)
-        for label, tally in tallies.items()
+        f"{count}.{label}": getattr(counts, count)
+        for label, counts in label_counts.items()
         for count in LabelCounts.__struct_fields__
     }
     # An analyzer that always crashes raises no false alarm, and must not pass for that.
@@ -58,10 +58,10 @@ def summarise_corpus(results: list[CaseResult], classes: Sequence[str]) -> EvalR
         f"accuracy {accuracy}, coverage {coverage}.",
         metrics={**totals, **by_label, **dict.fromkeys(unknown)},
         reasons=dict.fromkeys(unknown, "No case got a class."),
-        tables=[_labels_table(tallies), _confusion_table(confusion)] if classes else [],
+        tables=[_labels_table(label_counts), _confusion_table(confusion)] if classes else [],
         notes=[left_out] if unlabelled else [],
         cases=[_case_summary(result) for result in results],
-        content={**totals, "labels": tallies, "confusion": confusion, "cases": results},
+        content={**totals, "labels": label_counts, "confusion": confusion, "cases": results},
     )
 
 
@@ -72,16 +72,16 @@ def _count_label(label: str, results: list[CaseResult]) -> LabelCounts:
     return LabelCounts(cases, right, given - right, cases - right)
 
 
-def _labels_table(tallies: dict[str, LabelCounts]) -> Table:
+def _labels_table(label_counts: dict[str, LabelCounts]) -> Table:
     rows = [
         [label, *map(str, (each.cases, each.false_positives, each.false_negatives))]
-        for label, each in tallies.items()
+        for label, each in label_counts.items()
     ]
     return Table(["label", "cases", "false positives", "false negatives"], rows)
 
 
 def _confusion_table(confusion: dict[str, dict[str, int]]) -> Table:
-    """Its columns go by the rows' numbers, since names would not fit across a screen."""
+    """Return the confusion matrix. Its columns are numbered, since names would not fit a screen."""
     rows = [
         [f"{number} {label}", *map(str, got.values())]
         for number, (label, got) in enumerate(confusion.items(), 1)

@@ -1,4 +1,4 @@
-"""Reading a judge's answer, and holding its quotes against what it was given."""
+"""Parse a judge's answer, and check its quotes against the passages that it was given."""
 
 import json
 from typing import Annotated, TypeVar
@@ -22,16 +22,20 @@ Words = Annotated[str, Meta(pattern=r"\S")]
 
 
 class Verdict(Struct, kw_only=True):
+    """A judge's score with its reasons, or why its answer does not count."""
+
     score: float | None = None
     void: Void | None = None
     rationale: str
-    """Of an answer that is void, what was wrong with it."""
+    """The judge's reasons or, if the answer is void, what was wrong with it."""
     quotes: tuple[Quotation, ...] = ()
 
 
 class VoidError(Exception):
-    def __init__(self, void: Void, fault: str) -> None:
-        self.verdict = Verdict(void=void, rationale=fault)
+    """The answer does not count. `verdict` says why."""
+
+    def __init__(self, void: Void, problem: str) -> None:
+        self.verdict = Verdict(void=void, rationale=problem)
 
 
 class _Level(Struct):
@@ -50,7 +54,8 @@ class _Claims(Struct):
     claims: Annotated[list[_Claim], Meta(max_length=_MAX_QUOTES)]
 
 
-def read_level(text: str, material: JudgeInput) -> Verdict:
+def read_level(text: str, passages: JudgeInput) -> Verdict:
+    """Parse an answer that picks a level of the rubric, with quotes as evidence."""
     answer = _decoded(text, _Level)
     if answer.score is None:
         return Verdict(void="declined", rationale=answer.rationale)
@@ -58,12 +63,15 @@ def read_level(text: str, material: JudgeInput) -> Verdict:
         raise VoidError("malformed", f"{answer.score:g} is not one of the rubric's levels.")
     if not answer.quotes:
         raise VoidError("no_quote", "Its list of quotes was empty.")
-    quotes = tuple(Quotation(text=_verify_quote(quote, material)) for quote in answer.quotes)
+    quotes = tuple(Quotation(text=_verify_quote(quote, passages)) for quote in answer.quotes)
     return Verdict(score=answer.score, rationale=answer.rationale, quotes=quotes)
 
 
-def read_claims(text: str, material: JudgeInput) -> Verdict:
-    """The score is counted here. A claim can't be its own support, or count twice."""
+def read_claims(text: str, passages: JudgeInput) -> Verdict:
+    """Parse an answer that lists claims, and score it as the share that has support.
+
+    A claim can't be its own support, or count twice.
+    """
     answer = _decoded(text, _Claims)
     if not answer.claims:
         return Verdict(void="declined", rationale=answer.rationale)
@@ -71,13 +79,13 @@ def read_claims(text: str, material: JudgeInput) -> Verdict:
         raise VoidError("malformed", "It listed a claim twice.")
     quotes = []
     for each in answer.claims:
-        claim = _verify_quote(each.claim, material, "replies")
+        claim = _verify_quote(each.claim, passages, "replies")
         if each.support is None:
             quotes.append(Quotation(text=claim, role="unsupported claim"))
         else:
             quotes.append(Quotation(text=claim, role="supported claim"))
             quotes.append(
-                Quotation(text=_verify_quote(each.support, material, "context"), role="support")
+                Quotation(text=_verify_quote(each.support, passages, "context"), role="support")
             )
     score = sum(each.support is not None for each in answer.claims) / len(answer.claims)
     return Verdict(score=score, rationale=answer.rationale, quotes=tuple(quotes))
@@ -89,8 +97,8 @@ def _decoded(text: str, shape: type[T]) -> T:
     try:
         value = parse_json(_unfenced(text))
         # Half a surrogate pair can't be stored.
-        whole = json.dumps(value, ensure_ascii=False).encode(errors="replace")
-        return msgspec.json.decode(whole, type=shape)
+        encoded = json.dumps(value, ensure_ascii=False).encode(errors="replace")
+        return msgspec.json.decode(encoded, type=shape)
     except msgspec.DecodeError as error:
         raise VoidError("malformed", str(error).replace("`$.", "`") + ".") from error
     except ValueError as error:
@@ -100,15 +108,17 @@ def _decoded(text: str, shape: type[T]) -> T:
 
 
 def _unfenced(text: str) -> str:
+    """Return the JSON from inside a Markdown code fence, if it has one."""
     if text.lstrip().startswith("{"):
         return text
     return text.partition("```")[2].rpartition("```")[0].removeprefix("json")
 
 
-def _verify_quote(quote: str, material: JudgeInput, section: str | None = None) -> str:
+def _verify_quote(quote: str, passages: JudgeInput, section: str | None = None) -> str:
+    """Return the quote, or raise VoidError if it is too short or not in the passages."""
     if len(collapse_spaces(quote)) < MIN_QUOTE_LENGTH or not any(map(str.isalnum, quote)):
-        raise VoidError("short_quote", f"Too slight to be evidence: {clip(quote, _MAX_SHOWN)}")
-    if not material.holds(quote, section):
+        raise VoidError("short_quote", f"Too short to be evidence: {clip(quote, _MAX_SHOWN)}")
+    if not passages.contains(quote, section):
         where = f"the {section}" if section else "the session"
         raise VoidError("false_quote", f"Not found in {where}: {clip(quote, _MAX_SHOWN)}")
     return quote

@@ -1,4 +1,4 @@
-"""Checking a judge against the user: the sample, and how far the two agree."""
+"""Check a judge against the user: draw a sample of its scores, and measure the agreement."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,40 +7,43 @@ from math import ceil
 from sqlite3 import Connection
 from statistics import fmean
 
+from ctxstats.core.errors import UserError
+from ctxstats.core.paths import Paths
 from ctxstats.evals.judges.definitions import JUDGES, Judge
 from ctxstats.evals.judges.judge_input import JudgeInput, NothingToJudgeError, SessionText
 from ctxstats.evals.judges.requests import SENDER
 from ctxstats.events.measures import content_hash
 from ctxstats.events.reports import CalibrationReport
 from ctxstats.events.types import Judged
+from ctxstats.hooks.send_reports import send_reports
 from ctxstats.queries.sessions import judged_sessions
+from ctxstats.settings.loading import Settings
 from ctxstats.signals.judged import calibrations, latest_judgement
-from ctxstats.signals.session import SignalConfig
 from ctxstats.stats.intervals import share_interval
 from msgspec import Struct
 
 TOLERANCE = 0.125
-"""Half a step of the rubrics' scale, so two levels agree only if they are the same."""
+"""The largest gap at which two scores agree. It is half a step of the rubrics' scale."""
 
 _ONE_IN = 10
 
 
 @dataclass
 class JudgedScore:
-    """One score that a judge gave."""
+    """One score that a judge gave, and the user's own if they have given one."""
 
     session: str
     event: Judged
     score: float
     own_score: float | None
     marked: tuple[int, int]
-    """The `checked` and `agreed` that its reading now shows."""
-    material: JudgeInput | None
-    """None if the text that the judge read is gone or has changed, or the rubric has."""
+    """The `checked` and `agreed` counts that its reading now shows."""
+    passages: JudgeInput | None
+    """What the judge read, or None if that text or the rubric has changed or is gone."""
 
     @property
     def id(self) -> str:
-        """It comes from a random number, so it also gives the order of the draw."""
+        """A short id. It derives from a random number, so it also orders the sample."""
         return content_hash(self.event.id)[:8]
 
     def report(self, checked: int = 0, agreed: int = 0) -> CalibrationReport:
@@ -59,10 +62,10 @@ class Agreement(Struct, kw_only=True):
     agreed: int
     low: float
     high: float
-    """An exact 95% interval of the share that agrees."""
+    """With `low`, an exact 95% interval of the share that agrees."""
     mean_gap: float
     bias: float
-    """The judge's mean score less the user's."""
+    """The judge's mean score minus the user's."""
 
 
 @dataclass
@@ -72,12 +75,13 @@ class ScoreGroup:
     judge: Judge
     model: str
     rubric: str
-    least: int
+    min_sample: int
+    """The smallest sample that the user asked for."""
     cases: list[JudgedScore] = field(default_factory=list)
 
     @property
     def sample_size(self) -> int:
-        return min(max(ceil(len(self.cases) / _ONE_IN), self.least), len(self.cases))
+        return min(max(ceil(len(self.cases) / _ONE_IN), self.min_sample), len(self.cases))
 
     @property
     def scored(self) -> list[JudgedScore]:
@@ -85,15 +89,18 @@ class ScoreGroup:
 
     @property
     def unreadable(self) -> int:
-        return sum(case.own_score is None and not case.material for case in self.cases)
+        return sum(case.own_score is None and not case.passages for case in self.cases)
 
     def pending(self) -> list[JudgedScore]:
-        """The same on every call, so that a hard one can't be drawn away."""
-        left = (case for case in self.cases if case.own_score is None and case.material)
+        """Return the sampled scores that the user has yet to give.
+
+        They are the same on every call, so that a hard one can't be avoided by drawing again.
+        """
+        left = (case for case in self.cases if case.own_score is None and case.passages)
         return sorted(left, key=lambda case: case.id)[: max(self.sample_size - len(self.scored), 0)]
 
     def agreement(self) -> Agreement | None:
-        """None until the sample is complete: an early figure would sway the rest."""
+        """Return the agreement, or None until the sample is complete: it would sway the user."""
         if len(self.scored) < self.sample_size:
             return None
         gaps = [case.score - (case.own_score or 0) for case in self.scored]
@@ -108,41 +115,70 @@ class ScoreGroup:
             bias=round(fmean(gaps), 4),
         )
 
-    def marks(self) -> Iterator[CalibrationReport]:
-        """For each score that does not yet show the agreement."""
+    def agreement_reports(self) -> Iterator[CalibrationReport]:
+        """Yield a report of the agreement for each score that does not show it yet."""
         if found := self.agreement():
             mark = (found.checked, found.agreed)
             yield from (case.report(*mark) for case in self.cases if case.marked != mark)
 
 
-def score_groups(db: Connection, signal_config: SignalConfig, least: int = 0) -> list[ScoreGroup]:
+def score_groups(db: Connection, judges: list[Judge], min_sample: int) -> list[ScoreGroup]:
+    """Return these judges' scores, grouped by judge, model and rubric."""
+    signal_config = Settings.load(Paths.from_environment()).signal_config
     found: dict[tuple[str, str, str], list[JudgedScore]] = defaultdict(list)
     for session in judged_sessions(db):
-        stored = SessionText(db, session, signal_config)
-        for judge in JUDGES.values():
-            if case := _judged_score(stored, judge):
+        text = SessionText(db, session, signal_config)
+        for judge in judges:
+            if case := _judged_score(text, judge):
                 found[judge.signal, case.event.report.model, case.event.report.rubric].append(case)
     return [
-        ScoreGroup(JUDGES[signal], model, rubric, least, cases)
+        ScoreGroup(JUDGES[signal], model, rubric, min_sample, cases)
         for (signal, model, rubric), cases in sorted(found.items())
     ]
 
 
-def _judged_score(stored: SessionText, judge: Judge) -> JudgedScore | None:
-    event = latest_judgement(stored.session, judge.signal)
+def pending_scores(groups: list[ScoreGroup]) -> list[tuple[Judge, JudgedScore]]:
+    return [(group.judge, case) for group in groups for case in group.pending()]
+
+
+def record_own_scores(groups: list[ScoreGroup], given: list[tuple[str, float]]) -> None:
+    """Record the user's scores by id: all of them, or none if one is not valid."""
+    waiting = {case.id: (judge, case) for judge, case in pending_scores(groups)}
+    reports = []
+    for name, score in given:
+        if name not in waiting:
+            raise UserError(
+                f"Nothing was recorded: '{name}' is not in the sample, or has its score already."
+            )
+        judge, case = waiting.pop(name)
+        if not judge.allows(score):
+            raise UserError(f"Nothing was recorded: the score of '{name}' is {judge.scale}.")
+        case.own_score = score
+        reports.append(case.report())
+    send_reports(Paths.from_environment(), reports)
+
+
+def record_agreement(groups: list[ScoreGroup]) -> None:
+    """Attach the agreement of each complete sample to every score of its group."""
+    reports = [report for group in groups for report in group.agreement_reports()]
+    send_reports(Paths.from_environment(), reports)
+
+
+def _judged_score(text: SessionText, judge: Judge) -> JudgedScore | None:
+    event = latest_judgement(text.session, judge.signal)
     if event is None or event.report.void or event.report.score is None:
         return None
-    told = calibrations(stored.session, event)
-    own = next((each.own_score for each in told if each.own_score is not None), None)
-    marked = (told[-1].checked, told[-1].agreed) if told else (0, 0)
-    material = _unchanged_input(stored, judge, event)
-    return JudgedScore(stored.session.id, event, event.report.score, own, marked, material)
+    earlier = calibrations(text.session, event)
+    own = next((each.own_score for each in earlier if each.own_score is not None), None)
+    marked = (earlier[-1].checked, earlier[-1].agreed) if earlier else (0, 0)
+    passages = _unchanged_input(text, judge, event)
+    return JudgedScore(text.session.id, event, event.report.score, own, marked, passages)
 
 
-def _unchanged_input(stored: SessionText, judge: Judge, event: Judged) -> JudgeInput | None:
+def _unchanged_input(text: SessionText, judge: Judge, event: Judged) -> JudgeInput | None:
     try:
-        material = judge.material(stored)
+        passages = judge.read_input(text)
     except NothingToJudgeError:
         return None
-    same = (material.digest, judge.version) == (event.report.material, event.report.rubric)
-    return material if same else None
+    same = (passages.hash, judge.version) == (event.report.material, event.report.rubric)
+    return passages if same else None

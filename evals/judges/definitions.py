@@ -1,10 +1,11 @@
-"""The four judges: each a rubric, the passages that it reads, and a form of answer."""
+"""The four judges. Each has a rubric, the passages that it reads, and a form of answer."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.resources import files
 from string import Template
 
+from ctxstats.core.errors import UserError
 from ctxstats.evals.judges import answers, judge_input
 from ctxstats.evals.judges.answers import Verdict, VoidError
 from ctxstats.evals.judges.judge_input import JudgeInput, SessionText
@@ -14,8 +15,9 @@ from ctxstats.events.measures import content_hash
 @dataclass(frozen=True)
 class Judge:
     name: str
-    material: Callable[[SessionText], JudgeInput]
+    read_input: Callable[[SessionText], JudgeInput]
     counts_claims: bool = False
+    """Whether its score is a share of supported claims, and not a level of the rubric."""
 
     @property
     def signal(self) -> str:
@@ -34,13 +36,22 @@ class Judge:
 
     @property
     def version(self) -> str:
-        """Of the very words, so that no edit can keep an old calibration."""
+        """A hash of the instructions, so that any edit of them invalidates old calibrations."""
         return content_hash(self.instructions)[:8]
 
-    def verdict(self, answer: str, material: JudgeInput) -> Verdict:
+    @property
+    def scale(self) -> str:
+        """The scores that it allows, as a phrase for messages."""
+        levels = ", ".join(map(str, answers.LEVELS))
+        return "such as 3/4" if self.counts_claims else f"one of {levels}"
+
+    def allows(self, score: float) -> bool:
+        return self.counts_claims or score in answers.LEVELS
+
+    def verdict(self, answer: str, passages: JudgeInput) -> Verdict:
         read = answers.read_claims if self.counts_claims else answers.read_level
         try:
-            return read(answer, material)
+            return read(answer, passages)
         except VoidError as error:
             return error.verdict
 
@@ -54,6 +65,18 @@ JUDGES = {
         Judge("session_continuity_score", judge_input.continuity_input),
     )
 }
+
+
+def find_judges(words: list[str] | None) -> list[Judge]:
+    """Return the judge that each word names a part of, or all judges if there are no words."""
+    chosen = {}
+    for word in words or ():
+        found = [signal for signal in JUDGES if word in signal]
+        if len(found) != 1:
+            names = ", ".join(judge.name for judge in JUDGES.values())
+            raise UserError(f"Which judge is '{word}'? They are {names}.")
+        chosen[found[0]] = JUDGES[found[0]]
+    return list((chosen or JUDGES).values())
 
 
 def _read_rubric(name: str) -> str:

@@ -1,28 +1,37 @@
-"""Choosing what to put to the judges, pricing it, and asking through the user's own client."""
+"""Plan the requests to the judges, estimate their cost, and send them through the user's client."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from secrets import token_hex
+from sqlite3 import Connection
+from typing import NamedTuple
 
-from ctxstats.bench.agents import Attempt, Job, outputs, run_agent
+from ctxstats.bench.agents import Attempt, Job, progress_of_attempts, run_agent
+from ctxstats.bench.runner import MAX_FAILURES_IN_A_ROW
 from ctxstats.bench.suite import Arm
-from ctxstats.bench.workspace import workspace
-from ctxstats.clients.claude.driver import read_output
-from ctxstats.clients.driver import OutputReader
+from ctxstats.bench.workspace import clear_abandoned, workspace
+from ctxstats.clients.driver import ExternalFailure
+from ctxstats.clients.registry import CLAUDE_CODE
+from ctxstats.core.formatting import counted
+from ctxstats.core.paths import Paths
 from ctxstats.evals.judges.definitions import Judge
 from ctxstats.evals.judges.judge_input import JudgeInput, NothingToJudgeError, SessionText
 from ctxstats.events.measures import estimate_tokens
 from ctxstats.events.reports import JudgementReport
 from ctxstats.events.types import Usage
+from ctxstats.hooks.send_reports import send_reports
+from ctxstats.queries.sessions import list_sessions, short_id
+from ctxstats.settings.loading import Settings
 from ctxstats.signals.judged import latest_judgement
 from ctxstats.signals.model_names import canonical_name
 from ctxstats.signals.prices import PICO, PriceBook
+from ctxstats.store.filters import Filters
 from msgspec import Struct
 
 SENDER = "eval"
 ANSWER_TOKENS = 1_500
-"""Assumed of each answer, thinking included."""
+"""The assumed size of each answer, thinking included."""
 
 _TIMEOUT_SECONDS = 300
 # Only the client knows what an alias stands for today.
@@ -31,13 +40,15 @@ _PRICED_AS = {"haiku": "claude-haiku-4-5", "sonnet": "claude-sonnet-4-5", "opus"
 
 @dataclass(frozen=True)
 class JudgeRequest:
+    """One judge's request about one session."""
+
     session: str
     judge: Judge
-    material: JudgeInput
+    passages: JudgeInput
 
     @property
     def prompt(self) -> str:
-        return f"The passages to assess:\n\n{self.material.as_data}"
+        return f"The passages to assess:\n\n{self.passages.as_json}"
 
     @property
     def tokens(self) -> int:
@@ -59,51 +70,110 @@ class JudgeResult(Struct):
     attempt: Attempt
     usd: float | None
     report: JudgementReport | None = None
-    """None if the client got no answer."""
+    """The judgement, or None if the client got no answer."""
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether there is no valid answer. A judge that declines has not failed."""
+        return self.report is None or self.report.void not in (None, "declined")
+
+
+class JudgePlan(NamedTuple):
+    """The requests that `eval judge` would send, and those that it skips."""
+
+    model: str
+    requests: list[JudgeRequest]
+    skipped: list[Skipped]
+    forecast: Forecast
+    short_ids: dict[str, str]
+
+
+def everyday_sessions(db: Connection, filters: Filters) -> list[str]:
+    """Return the ids of the matching sessions, without those of benchmarks and plugins."""
+    return [session.id for session in list_sessions(db, filters) if not session.helper_of]
+
+
+def plan_requests(
+    db: Connection, sessions: list[str], judges: list[Judge], model: str, *, again: bool
+) -> JudgePlan:
+    """Plan a request for each session and judge. `again` includes those already judged."""
+    config = Settings.load(Paths.from_environment()).signal_config
+    texts = (SessionText(db, session, config) for session in sessions)
+    found = [_request_for(text, judge, model, again) for text in texts for judge in judges]
+    requests = [each for each in found if isinstance(each, JudgeRequest)]
+    skipped = [each for each in found if isinstance(each, Skipped)]
+    short_ids = {session: short_id(db, session) for session in sessions}
+    return JudgePlan(model, requests, skipped, _forecast(requests, model, config.prices), short_ids)
+
+
+def send_requests(
+    plan: JudgePlan, on_request: Callable[[int, JudgeRequest], None], warn: Callable[[str], None]
+) -> list[JudgeResult]:
+    """Send each request and record its judgement. Stop early if the client keeps failing."""
+    clear_abandoned()
+    results: list[JudgeResult] = []
+    for number, request in enumerate(plan.requests, start=1):
+        on_request(number, request)
+        results.append(last := _run_request(request, plan.model))
+        if last.report:
+            send_reports(Paths.from_environment(), [last.report])
+        unanswered = sum(not each.report for each in results[-MAX_FAILURES_IN_A_ROW:])
+        if (
+            last.attempt.outside_failure is ExternalFailure.LOGIN
+            or unanswered == MAX_FAILURES_IN_A_ROW
+        ):
+            left = counted(len(plan.requests) - number, "request")
+            warn(f"Stopped, with {left} left. The same command asks for what is missing.")
+            break
+    return results
 
 
 def _request_for(
-    stored: SessionText, judge: Judge, model: str, again: bool
+    text: SessionText, judge: Judge, model: str, again: bool
 ) -> JudgeRequest | Skipped:
-    session = stored.session
+    """Return the request, or why it is skipped: nothing to judge, or judged already."""
+    session = text.session
     try:
-        material = judge.material(stored)
-    except NothingToJudgeError as lack:
-        return Skipped(session.id, judge.signal, str(lack))
+        passages = judge.read_input(text)
+    except NothingToJudgeError as error:
+        return Skipped(session.id, judge.signal, str(error))
     if not again and (event := latest_judgement(session, judge.signal)):
         last = event.report
-        same = (last.material, last.rubric) == (material.digest, judge.version)
+        same = (last.material, last.rubric) == (passages.hash, judge.version)
         if same and _is_same_model(last.model, model) and last.void in (None, "declined"):
-            return Skipped(session.id, judge.signal, "Already judged. --again asks anew.")
-    return JudgeRequest(session.id, judge, material)
+            return Skipped(session.id, judge.signal, "Already judged. --again asks again.")
+    return JudgeRequest(session.id, judge, passages)
 
 
 def _is_same_model(judge: str, typed: str) -> bool:
-    """By an alias, or by its name less the date. claude-opus-4 is not claude-opus-4-5."""
+    """Return whether `typed` names the model that judged: by alias, or by name without date.
+
+    claude-opus-4 does not name claude-opus-4-5.
+    """
     if typed in _PRICED_AS:
         return typed in judge
     return canonical_name(typed) == canonical_name(judge)
 
 
-def _forecast(questions: Iterable[JudgeRequest], model: str, prices: PriceBook) -> Forecast:
+def _forecast(requests: Iterable[JudgeRequest], model: str, prices: PriceBook) -> Forecast:
     priced_as, total = _PRICED_AS.get(model, model), 0
-    for question in questions:
+    for request in requests:
         # The client writes each prompt to the cache, which costs more than plain input.
-        usage = Usage(cache_write=question.tokens, output=ANSWER_TOKENS)
+        usage = Usage(cache_write=request.tokens, output=ANSWER_TOKENS)
         if (rates := prices.rates(priced_as, time.time(), usage)) is None:
             return Forecast(None, priced_as)
         total += rates.cost(usage)
     return Forecast(round(total / PICO, 6), priced_as)
 
 
-def _run_request(question: JudgeRequest, model: str) -> JudgeResult:
+def _run_request(request: JudgeRequest, model: str) -> JudgeResult:
     began = time.time()
     with workspace() as folder:
         job = Job(
-            agent="claude",
+            agent=CLAUDE_CODE.agent,
             model=model,
-            prompt=question.prompt,
-            system_prompt=question.judge.instructions,
+            prompt=request.prompt,
+            system_prompt=request.judge.instructions,
             allowed_tools=[],
             arm=Arm(name="judge"),
             folder=folder / "empty",
@@ -113,24 +183,24 @@ def _run_request(question: JudgeRequest, model: str) -> JudgeResult:
         )
         job.folder.mkdir()
         attempt = run_agent(job)
-        printed = OutputReader(outputs(job)[-1], read_output).read()
+        printed = progress_of_attempts(job)[-1]
     if attempt.outside_failure or attempt.timed_out or attempt.message:
         return JudgeResult(attempt, printed.usd)
-    verdict = question.judge.verdict(attempt.answer, question.material)
+    verdict = request.judge.verdict(attempt.answer, request.passages)
     report = JudgementReport(
-        session_id=question.session,
+        session_id=request.session,
         plugin=SENDER,
         id=job.run_id,
         at=began,
-        signal=question.judge.signal,
+        signal=request.judge.signal,
         model=printed.model or model,
-        rubric=question.judge.version,
+        rubric=request.judge.version,
         score=verdict.score,
         void=verdict.void,
         note=verdict.rationale,
         quotes=verdict.quotes,
-        material=question.material.digest,
-        partial=question.material.partial,
-        other_session=question.material.other_session,
+        material=request.passages.hash,
+        partial=request.passages.partial,
+        other_session=request.passages.other_session,
     )
     return JudgeResult(attempt, printed.usd, report)

@@ -1,1 +1,1 @@
-"""Scoring two sets of answers to labelled prompts by a rubric."""
+"""`eval responses`: score two sets of answers to labelled prompts by a rubric."""

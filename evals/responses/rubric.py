@@ -1,15 +1,21 @@
-"""The rubric: a plugin's own words for its lens, its classes and its overclaims."""
+"""The rubric file: the terms that show a plugin's lens, its classes and its overclaims.
+
+The lens is the point of view that the plugin adds to an answer, such as a licence check.
+"""
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from functools import cache
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
+import regex
 from ctxstats.evals.cases import label_text
-from ctxstats.evals.time_limit import time_limit
 from msgspec import Meta, Struct
 
 _MAX_TERM_LENGTH = 10_000
+_MAX_COMPILE_SECONDS = 1.0
+_FLAGS = int(re.IGNORECASE | re.MULTILINE)
 
 Phrase = Annotated[str, Meta(pattern=r"\S", max_length=_MAX_TERM_LENGTH)]
 Label = str | bool | int
@@ -25,8 +31,8 @@ class Pattern(_Table, frozen=True):
     pattern: Annotated[str, Meta(max_length=_MAX_TERM_LENGTH)]
 
     def __post_init__(self) -> None:
-        if fault := _pattern_problem(self.pattern):
-            raise ValueError(f"`{self.pattern}` {fault}")
+        if problem := _pattern_problem(self.pattern):
+            raise ValueError(f"`{self.pattern}` {problem}")
 
 
 Term = Phrase | Pattern
@@ -34,6 +40,8 @@ Terms = Annotated[tuple[Term, ...], Meta(min_length=1)]
 
 
 class Negation(_Table, frozen=True):
+    """The words that deny a term. `matching.py` explains how they apply."""
+
     cues: Terms
     within: Annotated[int, Meta(ge=0, le=50)] = 6
     """The most words between a cue and what it denies."""
@@ -42,6 +50,8 @@ class Negation(_Table, frozen=True):
 
 
 class Activation(_Table, frozen=True):
+    """The terms that show the lens, and the label that says when it is wanted."""
+
     any: Terms
     label: str = "expected"
     wanted: tuple[Label, ...] = (True,)
@@ -54,7 +64,7 @@ class Activation(_Table, frozen=True):
 
 
 class ClassRule(_Table, frozen=True):
-    """With neither list, every answer is right."""
+    """The terms that an answer of one class must and must not have. Both may be empty."""
 
     any: tuple[Term, ...] = ()
     none: tuple[Term, ...] = ()
@@ -78,28 +88,32 @@ class Rubric(_Table, frozen=True):
     counter: Literal["words", "characters", "estimated_tokens"] = "words"
 
 
-@cache
-def compiled(term: Term, whole_words: bool = False) -> re.Pattern[str]:
-    """A phrase is found across a line break or emphasis, and with either kind of apostrophe."""
-    if isinstance(term, Pattern):
-        source = term.pattern
-    else:
-        source = re.sub("['’]", "['’]", _GAP.join(map(re.escape, term.split())))
-        source = rf"(?<!\w){source}(?!\w)" if whole_words else source
-    return _compile(source)
-
-
-def _compile(source: str) -> re.Pattern[str]:
-    return re.compile(unicodedata.normalize("NFC", source), re.IGNORECASE | re.MULTILINE)
+def find_term(
+    term: Term, text: str, timeout: float, *, whole_words: bool = False
+) -> Iterator[re.Match[str]]:
+    """Yield a term's matches. A user's pattern raises TimeoutError after `timeout` seconds."""
+    if not isinstance(term, Pattern):
+        return phrase_pattern(term, whole_words).finditer(text)
+    source = unicodedata.normalize("NFC", term.pattern)
+    return cast(Iterator[re.Match[str]], regex.finditer(source, text, _FLAGS, timeout=timeout))
 
 
 @cache
+def phrase_pattern(phrase: str, whole_words: bool = False) -> re.Pattern[str]:
+    """Compile a phrase to match across line breaks and emphasis, with either apostrophe."""
+    source = re.sub("['’]", "['’]", _GAP.join(map(re.escape, phrase.split())))
+    source = rf"(?<!\w){source}(?!\w)" if whole_words else source
+    return re.compile(unicodedata.normalize("NFC", source), _FLAGS)
+
+
 def _pattern_problem(pattern: str) -> str | None:
-    """Remembered, since a rubric with a mistake is read again to find its line."""
+    """Return why a pattern can't be used, or None. Its syntax is that of Python's `re`."""
+    source = unicodedata.normalize("NFC", pattern)
     try:
-        with time_limit():
-            return "matches even an empty answer" if _compile(pattern).search("") else None
-    except (re.error, OverflowError) as error:
+        re.compile(source, _FLAGS)
+        found = regex.search(source, "", _FLAGS, timeout=_MAX_COMPILE_SECONDS)
+    except (re.error, regex.error, OverflowError) as error:
         return f"is not a regular expression ({error})"
     except (TimeoutError, RecursionError, MemoryError):
         return "has too many repeats or groups inside each other"
+    return "matches even an empty answer" if found else None

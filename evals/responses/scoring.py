@@ -1,4 +1,4 @@
-"""Each answer's verdicts, with the text that decided them, and the metrics over all cases."""
+"""Score each answer by the rubric, and compute the metrics over all cases."""
 
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -13,9 +13,8 @@ from ctxstats.evals.cases import (
     read_responses,
     short_list,
 )
-from ctxstats.evals.responses.matching import TermMatch, find
+from ctxstats.evals.responses.matching import TermFinder, TermMatch
 from ctxstats.evals.responses.rubric import Boundary, Rubric
-from ctxstats.evals.time_limit import time_limit
 from ctxstats.events.measures import estimate_tokens
 from msgspec import Struct
 
@@ -28,15 +27,17 @@ _COUNTERS: dict[str, Callable[[str], int]] = {
 
 
 class Evidence(Struct):
+    """The matches that decided an answer's score."""
+
     activation: list[TermMatch]
     boundary: list[TermMatch]
     excluded: list[TermMatch]
-    """What the expected class must not say."""
+    """Matches of what the expected class must not say."""
     overclaim: list[TermMatch]
 
 
 class Score(Struct, kw_only=True):
-    """A verdict is None if the rubric has no table for it."""
+    """One answer's verdicts. A verdict is None if the rubric has no table for it."""
 
     activated: bool
     activation_correct: bool
@@ -69,6 +70,7 @@ COUNTS = ("case_count", "average_token_overhead")
 
 
 def score_files(rubric: Rubric, prompts: Path, baseline: Path, guarded: Path) -> list[Case]:
+    """Score both sides' answers to every prompt."""
     asked = read_prompts(prompts)
     answers = {path: read_responses(path) for path in (baseline, guarded)}
     _refuse_unmatched([prompt.id for prompt in asked], answers)
@@ -81,10 +83,11 @@ def score_files(rubric: Rubric, prompts: Path, baseline: Path, guarded: Path) ->
     for prompt in asked:
         should, kind = expected[prompt.id] in wanted, classes.get(prompt.id)
         try:
-            with time_limit():
-                sides = [
-                    score(rubric, answers[p][prompt.id], should, kind) for p in (baseline, guarded)
-                ]
+            finder = TermFinder()
+            sides = [
+                score(rubric, answers[path][prompt.id], should, kind, finder)
+                for path in (baseline, guarded)
+            ]
         except TimeoutError as error:
             raise UserError(
                 f"Scoring the answers to `{prompt.id}` {error}. Look for a repeat inside a repeat "
@@ -94,13 +97,16 @@ def score_files(rubric: Rubric, prompts: Path, baseline: Path, guarded: Path) ->
     return cases
 
 
-def score(rubric: Rubric, answer: str, should_activate: bool, kind: str | None) -> Score:
+def score(
+    rubric: Rubric, answer: str, should_activate: bool, kind: str | None, finder: TermFinder
+) -> Score:
+    """Score one answer. `kind` is the class that its prompt expects."""
     answer = unicodedata.normalize("NFC", answer)
-    lens = find(rubric.activation.any, answer, rubric.activation.negation)
+    lens = finder.find(rubric.activation.any, answer, rubric.activation.negation)
     activated = _asserted(lens)
-    class_right, given, excluded = _class_verdict(rubric.boundary, answer, kind)
+    class_right, given, excluded = _class_verdict(rubric.boundary, answer, kind, finder)
     forbidden = rubric.overclaim
-    claims = find(forbidden.any, answer, forbidden.negation) if forbidden else []
+    claims = finder.find(forbidden.any, answer, forbidden.negation) if forbidden else []
     return Score(
         activated=activated,
         activation_correct=activated == should_activate,
@@ -114,7 +120,7 @@ def score(rubric: Rubric, answer: str, should_activate: bool, kind: str | None) 
 
 
 def metrics_of(cases: list[Case]) -> dict[str, float | None]:
-    """Every rate divides by all cases."""
+    """Return the metrics by name. Every rate divides by the number of all cases."""
     metrics: dict[str, float | None] = {"case_count": len(cases)}
     for side in SIDES:
         for rate, verdict in RATES.items():
@@ -126,16 +132,20 @@ def metrics_of(cases: list[Case]) -> dict[str, float | None]:
 
 
 def _class_verdict(
-    boundary: Boundary | None, answer: str, kind: str | None
+    boundary: Boundary | None, answer: str, kind: str | None, finder: TermFinder
 ) -> tuple[bool | None, list[TermMatch], list[TermMatch]]:
+    """Return whether the answer gives the class, and the matches for and against."""
     if boundary is None or kind is None:
         return None, [], []
     rule = boundary.classes[kind]
-    given, excluded = (find(terms, answer, boundary.negation) for terms in (rule.any, rule.none))
+    given, excluded = (
+        finder.find(terms, answer, boundary.negation) for terms in (rule.any, rule.none)
+    )
     return (_asserted(given) or not rule.any) and not _asserted(excluded), given, excluded
 
 
 def _asserted(found: Iterable[TermMatch]) -> bool:
+    """Return whether any match is not denied."""
     return any(not each.negated_by for each in found)
 
 
@@ -157,6 +167,7 @@ def _refuse_unmatched(ids: list[str], answers: Mapping[Path, Collection[str]]) -
 def _labels(
     path: Path, prompts: list[Prompt], key: str, known: Collection[str | None]
 ) -> dict[str, str | None]:
+    """Return each prompt's label under `key`. Raises UserError for any that is not `known`."""
     labels = {prompt.id: label_text(prompt.labels.get(key)) for prompt in prompts}
     if unknown := [id for id, label in labels.items() if label is None or label not in known]:
         wrong = short_list([f"`{id}` ({labels[id] or 'missing'})" for id in unknown])

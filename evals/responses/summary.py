@@ -1,4 +1,4 @@
-"""The scored answers, put into words."""
+"""Turn the scored answers into a report."""
 
 from collections.abc import Iterator
 
@@ -70,6 +70,7 @@ def _case_summary(case: Case) -> CaseSummary:
 
 
 def _explain_score(case: Case, score: Score) -> Iterator[str]:
+    """Yield the phrases that say why an answer got its score, with the text that decided it."""
     evidence = score.evidence
     if score.noise:
         yield f"noise “{evidence.activation[0].quote}”"

@@ -22,7 +22,8 @@ _GLOB = _compiled([r"\A" + fnmatch.translate("*a*a*a*.b")])
 BUILT = {
     "bench.agents.progress.failure_of": _compiled(driver._FAILURE_PATTERNS.values(), re.IGNORECASE),
     "bench.suite_checks._line_of": _compiled([r"""\A\s*(?:\[\s*\w+\.)?["']?key["']?\s*[=.\]]"""]),
-    "evals.responses.rubric._compile": [rubric.compiled("does not halt")],
+    "evals.responses.rubric._pattern_problem": [],
+    "evals.responses.rubric.phrase_pattern": [rubric.phrase_pattern("does not halt")],
     "events.redaction.clues._follow": _compiled(clue.pattern for clue in CLUES),
     "events.redaction.clues._keywords_in": _compiled([b" curl(?= )"]),
     "runtime.index.excerpts._window": _ESCAPED,

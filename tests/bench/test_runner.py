@@ -8,8 +8,8 @@ from types import SimpleNamespace
 from unittest import mock
 
 import pytest
-from ctxstats.bench import workspace
 from ctxstats.clients.driver import ExternalFailure
+from ctxstats.core.locks import FileLock
 from recording import imported
 from stand_in import ARM, TASK, StandIn, fix, shop, write_suite
 from story import Story
@@ -289,7 +289,8 @@ def test_nothing_is_spent_or_written_while_a_gate_passes_at_the_start(bench):
 
 def test_a_folder_that_is_busy_or_someone_elses_is_left_alone(bench):
     bench.out.mkdir()
-    with workspace.locked(bench.out):
+    with FileLock.on_folder(bench.out) as lock:
+        lock.acquire()
         assert "Another `bench run` is writing" in bench.run(check=False).stderr
     (bench.out / "thesis.txt").touch()
     assert "holds other files" in bench.run(check=False).stderr

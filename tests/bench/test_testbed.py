@@ -8,12 +8,11 @@ from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
-from ctxstats.bench import workspace
+from ctxstats.bench import testbed, workspace
 from ctxstats.bench.resuming import runs_to_repeat
 from ctxstats.bench.schedule import Slot, rounds
 from ctxstats.bench.suite import Arm, Suite, Task
 from ctxstats.bench.suite_checks import SuiteError
-from ctxstats.bench.testbed import Testbed
 from ctxstats.bench.worktree import ProtectedFiles, count_tests
 from msgspec.structs import replace
 from repository import Repository
@@ -29,9 +28,9 @@ def repo(tmp_path):
     return shop(tmp_path / "shop")
 
 
-def staged(repo, task=TASK, **keys):
+def make_testbed(repo, task=TASK, **keys):
     folder = Path(tempfile.mkdtemp(dir=repo.path.parent))
-    return Testbed(Suite(repo=str(repo.path), model="m", tasks=(task,), **keys), folder)
+    return testbed.Testbed(Suite(repo=str(repo.path), model="m", tasks=(task,), **keys), folder)
 
 
 def test_git_holds_nothing_of_the_future_or_of_another_run(repo, monkeypatch):
@@ -39,16 +38,16 @@ def test_git_holds_nothing_of_the_future_or_of_another_run(repo, monkeypatch):
     future = repo.git("rev-parse", "HEAD", "HEAD:the_fix.py").split()
     repo.git("gc", "--quiet")
     monkeypatch.setenv("GIT_DIR", str(repo.path / ".git"))
-    stage = staged(repo, commit="HEAD~1")
-    with stage.worktree(TASK) as first:
+    bed = make_testbed(repo, commit="HEAD~1")
+    with bed.worktree(TASK) as first:
         theirs = Repository(first.folder, create=False).commit("attempt.py")
         theirs.git("branch", "mine")
         theirs.write("cart.txt").git("stash")
         future.append(theirs.git("rev-parse", "HEAD").strip())
-    with stage.worktree(TASK) as second:
+    with bed.worktree(TASK) as second:
         git = Repository(second.folder, create=False).git
         objects = git("cat-file", "--batch-all-objects", "--batch-check")
-        assert stage.commit in objects
+        assert bed.commit in objects
         assert [name for name in future if name in objects] == []
         assert git("for-each-ref", "--format=%(refname)") == "refs/heads/main\n"
         mentions = ["grep", "-rlF", str(repo.path), second.folder.parents[1]]
@@ -57,14 +56,16 @@ def test_git_holds_nothing_of_the_future_or_of_another_run(repo, monkeypatch):
 
 def test_a_shallow_checkout_can_be_benchmarked(repo):
     repo.commit("more.py").git("clone", "--depth=1", f"file://{repo.path}", "../shallow")
-    assert staged(Repository(repo.path.parent / "shallow", create=False)).check(TASK).gate.output
+    assert (
+        make_testbed(Repository(repo.path.parent / "shallow", create=False)).check(TASK).gate.output
+    )
 
 
 def test_protected_files_are_put_back_and_added_ones_removed(repo):
     top = repo.write(".gitignore", "src/cart_test.go", "node_modules/x/test/a.js").path
     (top / ".gitignore").write_text("build/\n")
     repo.write("build/cart_test.o")
-    protection = ProtectedFiles(TASK, top)
+    protected = ProtectedFiles(TASK, top)
     outside = top.parent / "outside"
     outside.mkdir()
     shutil.rmtree(top / "tests")
@@ -72,7 +73,7 @@ def test_protected_files_are_put_back_and_added_ones_removed(repo):
     repo.write("src/cart_test.go", "conftest.py", "unittest.py", "cart.txt", "build/cart_test.o")
     repo.write("node_modules/y/test/b.js")
 
-    assert protection.restore() == [
+    assert protected.restore() == [
         *("conftest.py", "src/cart_test.go", "tests/check.sh", "unittest.py")
     ]
     assert (top / "src/cart_test.go").read_text() == "x = 1\n"
@@ -81,7 +82,7 @@ def test_protected_files_are_put_back_and_added_ones_removed(repo):
     assert not list(outside.iterdir())
     assert (top / "cart.txt").read_text() == "broken\nx = 1\n"
     assert (top / "build/cart_test.o").read_text() == "x = 1\nx = 1\n"
-    assert protection.restore() == []
+    assert protected.restore() == []
 
 
 @pytest.mark.parametrize(
@@ -95,7 +96,7 @@ def test_protected_takes_patterns(repo, patterns, kept):
 def test_a_gates_output_is_redacted_and_cut_and_a_planted_report_is_not_read(repo):
     secret = "ghp_" + "a1B2" * 9
     task = replace(TASK, gate=f"seq 50000; pwd; echo {secret}; false", junit="report.xml")
-    with staged(repo, task).worktree(task) as worktree:
+    with make_testbed(repo, task).worktree(task) as worktree:
         (worktree.folder / "report.xml").write_text("<testsuite><testcase/></testsuite>")
         gate = worktree.gate()
     assert (gate.exit_status, gate.tests_total) == (1, None)
@@ -131,7 +132,7 @@ def test_a_rehearsal_names_what_is_wrong(repo, keys, patch, key, said):
         keys = {"gold_patch": str(repo.path.parent / "fix.patch")}
     task = replace(TASK, **keys)
     with pytest.raises(SuiteError) as mistake:
-        staged(repo, task).rehearse(task)
+        make_testbed(repo, task).rehearse(task)
     assert mistake.value.place.key == key
     assert said in str(mistake.value)
 
@@ -141,11 +142,11 @@ def test_a_gold_patch_gives_the_truth_and_must_not_be_in_the_commit(repo):
     task = replace(
         TASK, gold_patch=str(repo.commit().path / "fix.patch"), relevant_files=("tests/",)
     )
-    stage = staged(repo, task)
-    files, lines = stage.truth(task)
+    bed = make_testbed(repo, task)
+    files, lines = bed.ground_truth(task)
     assert files == ("tests/check.sh", "cart.txt")
     assert (lines[0].path, lines[0].start_line, lines[0].end_line) == ("cart.txt", 1, 1)
-    assert "The agent can read the fix" in stage.check(task).warnings[0]
+    assert "The agent can read the fix" in bed.check(task).warnings[0]
 
 
 def test_the_example_rehearses_from_a_copy_with_no_repository(quick):
@@ -186,7 +187,7 @@ def test_a_baseline_is_kept_while_a_sound_pair_needs_it(failed, again):
 def test_a_gate_that_prints_without_end_is_ended_and_has_not_passed(repo, monkeypatch):
     monkeypatch.setattr("ctxstats.bench.worktree._MAX_OUTPUT_BYTES", 2_000_000)
     task = replace(TASK, gate="head -c 3000000 /dev/zero | tr '\\0' '\\n'; sleep 600")
-    gate = staged(repo, task).check(task).gate
+    gate = make_testbed(repo, task).check(task).gate
     assert (gate.passed, gate.ending) == (False, "printed more than 2 MB")
 
 
@@ -194,6 +195,6 @@ def test_a_gate_that_prints_without_end_is_ended_and_has_not_passed(repo, monkey
 def test_a_gold_patch_applies_however_it_was_saved(repo, tmp_path, encoding):
     (tmp_path / "fix.patch").write_text(PATCH.format("fixed é")[:-1], encoding, newline="\r\n")
     task = replace(TASK, gold_patch=str(tmp_path / "fix.patch"))
-    stage = staged(repo, task)
-    assert stage.rehearse(task).gate_after_gold_patch.passed
-    assert stage.truth(task)[0] == ("cart.txt",)
+    bed = make_testbed(repo, task)
+    assert bed.rehearse(task).gate_after_gold_patch.passed
+    assert bed.ground_truth(task)[0] == ("cart.txt",)

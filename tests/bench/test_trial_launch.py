@@ -39,8 +39,8 @@ def with_client(home, script):
     ],
 )
 def test_the_ways_to_resume(words, resumes, resumed):
-    wish = read_arguments(words)
-    assert (wish.resumes, wish.resumed, wish.others) == (resumes, resumed, words)
+    arguments = read_arguments(words)
+    assert (arguments.resumes, arguments.resumed, arguments.others) == (resumes, resumed, words)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,6 @@ from xml.etree import ElementTree
 
 import pytest
 from ctxstats.core.errors import UserError
-from ctxstats.evals import time_limit
 from ctxstats.evals.corpus.schema import Schema
 
 EXAMPLE = Path(__file__).parents[2] / "examples/causal-halting"
@@ -150,8 +149,8 @@ def schema_of(folder, contents):
 def test_a_schema_may_refer_to_a_file_beside_it(tmp_path, identity):
     (tmp_path / "name.json").write_text('{"type": "string"}')
     schema = schema_of(tmp_path, {**identity, "items": {"$ref": "name.json"}})
-    assert schema.fault_in(["a"]) is None
-    assert schema.fault_in(["a", 1]) == "$[1]: 1 is not of type 'string'"
+    assert schema.problem_in(["a"]) is None
+    assert schema.problem_in(["a", 1]) == "$[1]: 1 is not of type 'string'"
 
 
 def test_a_remote_reference_is_never_fetched(tmp_path, monkeypatch):
@@ -159,15 +158,15 @@ def test_a_remote_reference_is_never_fetched(tmp_path, monkeypatch):
     monkeypatch.setattr("urllib.request.urlopen", lambda *args, **_: reached.append(args))
     monkeypatch.setattr("socket.getaddrinfo", lambda *args, **_: reached.append(args))
     with pytest.raises(UserError, match="Nothing is fetched"):
-        schema_of(tmp_path, {"$ref": "https://schemas.invalid/a.json"}).fault_in({})
+        schema_of(tmp_path, {"$ref": "https://schemas.invalid/a.json"}).problem_in({})
     assert reached == []
 
 
 def test_a_wrong_or_endless_schema_is_named(tmp_path, monkeypatch):
     with pytest.raises(UserError, match=r"is not a JSON Schema: \$\.type"):
         schema_of(tmp_path, {"type": "text"})
-    monkeypatch.setattr(time_limit, "SECONDS", 0.1)
-    assert "took more than" in schema_of(tmp_path, {"pattern": "(a+)+z"}).fault_in("a" * 60)
+    monkeypatch.setattr("ctxstats.evals.corpus.schema.MAX_SECONDS", 0.1)
+    assert "took more than" in schema_of(tmp_path, {"pattern": "(a+)+z"}).problem_in("a" * 60)
 
 
 def test_an_analyzer_that_always_crashes_cannot_pass_on_false_positives(quick):

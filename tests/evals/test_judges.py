@@ -9,7 +9,6 @@ from contextlib import suppress
 
 import pytest
 from ctxstats.bench.agents import Attempt
-from ctxstats.cli.eval import judging
 from ctxstats.clients.driver import ExternalFailure
 from ctxstats.evals.judges import requests
 from ctxstats.evals.judges.definitions import JUDGES
@@ -19,7 +18,7 @@ from recording import configure, files_holding
 from story import Story
 
 PLAN, FAITHFUL = "llm-judge.plan_optimality", "llm-judge.faithfulness_score"
-MATERIAL = JudgeInput.of(
+PASSAGES = JudgeInput.of(
     context=[Passage("a source that is long", CHUNK)],
     replies=[Passage("agent", CLAIM), Passage("agent", GUESS), Passage("agent", "-" * 20)],
 )
@@ -68,7 +67,7 @@ def judge_plans(home, answers, count):
     ids=lambda value: str(value)[-40:],
 )
 def test_a_score_counts_only_with_real_quotes(answer, void):
-    verdict = JUDGES[PLAN].verdict(answer, MATERIAL)
+    verdict = JUDGES[PLAN].verdict(answer, PASSAGES)
     assert (verdict.void, verdict.score) == (void, None if void else 1)
     assert verdict.rationale
 
@@ -85,17 +84,17 @@ def test_a_score_counts_only_with_real_quotes(answer, void):
     ],
 )
 def test_faithfulness_is_counted_from_the_claims(pairs, result):
-    verdict = JUDGES[FAITHFUL].verdict(claims(*pairs), MATERIAL)
+    verdict = JUDGES[FAITHFUL].verdict(claims(*pairs), PASSAGES)
     assert (verdict.void or verdict.score) == result
 
 
 @pytest.mark.parametrize(("count", "size"), [(1, 100_000), (20, 8_000), (5_000, 30)])
 def test_a_long_session_is_cut_to_size_and_keeps_both_ends(count, size):
     passages = [Passage("agent", f"start{n} {'word ' * (size // 5)}end{n}") for n in range(count)]
-    material = JudgeInput.of(path=passages)
-    assert material.partial and not MATERIAL.partial
-    assert SECTION_CHARACTERS * 0.8 < len(material.as_data) < SECTION_CHARACTERS * 1.02
-    assert material.holds("start0") and material.holds(f"end{count - 1}")
+    cut = JudgeInput.of(path=passages)
+    assert cut.partial and not PASSAGES.partial
+    assert SECTION_CHARACTERS * 0.8 < len(cut.as_json) < SECTION_CHARACTERS * 1.02
+    assert cut.contains("start0") and cut.contains(f"end{count - 1}")
 
 
 def test_nothing_is_sent_unasked_and_a_dry_run_shows_every_word(quick, answers):
@@ -119,7 +118,7 @@ def test_nothing_is_sent_unasked_and_a_dry_run_shows_every_word(quick, answers):
 def test_at_a_terminal_only_a_yes_sends(quick, answers, monkeypatch, typed, score):
     story = worked().spool(quick)
     answers.append(level(1, STEP))
-    monkeypatch.setattr(judging, "_can_ask", lambda: True)
+    monkeypatch.setattr("ctxstats.cli.eval.judge._can_ask", lambda: True)
     monkeypatch.setattr("sys.stdin", io.StringIO(typed))
     asked = quick.run("eval", "judge", "--signal", "plan", "--json", check=False).stderr
     assert "Likely cost" in asked and "[y/N]" in asked

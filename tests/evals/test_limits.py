@@ -23,7 +23,7 @@ def test_too_many_ids_are_refused_and_a_message_names_only_so_many(tmp_path, mon
     file.write_text('{"id": 1, "prompt": "?"}\n' * 150)
     with pytest.raises(UserError, match="99, 100 and 50 more"):
         cases.read_prompts(file)
-    monkeypatch.setattr(cases, "MOST_CASES", 149)
+    monkeypatch.setattr(cases, "MAX_CASES", 149)
     with pytest.raises(UserError, match="limit of 149 ids"):
         cases.read_prompts(file)
 
@@ -35,6 +35,6 @@ def test_a_pattern_too_deep_to_compile_is_a_mistake_of_the_rubric():
 
 @pytest.mark.parametrize("piece", ["```\n" * 200_000, "[" * 900_000, "x" * 1_000_001], ids=len)
 def test_a_judge_s_endless_answer_is_malformed(piece):
-    material = JudgeInput.of(task=[Passage("user", "Fix the cart's total.")])
-    verdict = JUDGES["llm-judge.plan_optimality"].verdict(f"{piece}```", material)
+    passages = JudgeInput.of(task=[Passage("user", "Fix the cart's total.")])
+    verdict = JUDGES["llm-judge.plan_optimality"].verdict(f"{piece}```", passages)
     assert (verdict.score, verdict.void) == (None, "malformed")

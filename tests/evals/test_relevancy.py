@@ -6,8 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 from ctxstats.core.errors import UserError
-from ctxstats.evals.annotation import relevancy as embedding
-from ctxstats.evals.annotation.relevancy import Passage, Texts, relevancy
+from ctxstats.evals.annotation.relevancy import Passage, Texts, load_embedder, relevancy
 from rig import packages
 from stored import stored_reports
 from story import Story
@@ -42,11 +41,11 @@ def test_it_is_weighted_by_size_and_never_below_zero(cosines, score):
 
 
 def test_without_the_extra_it_gives_the_command_for_this_environment(monkeypatch):
-    monkeypatch.setattr(embedding, "find_spec", lambda name: None)
+    monkeypatch.setattr("ctxstats.evals.annotation.relevancy.find_spec", lambda name: None)
     monkeypatch.setattr("ctxstats.core.errors.find_spec", lambda name: None)
     monkeypatch.setattr(sys, "executable", "/my data/ctx-stats-env/current/bin/python")
     with pytest.raises(UserError) as refusal:
-        embedding.load_embedder(None, download=False)
+        load_embedder(None, download=False)
     assert "--python '/my data/ctx-stats-env/current/bin/python'" in str(refusal.value)
 
 

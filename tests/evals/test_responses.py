@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 from ctxstats.core.userfiles import read_toml
-from ctxstats.evals import time_limit
+from ctxstats.evals.responses.matching import TermFinder
 from ctxstats.evals.responses.rubric import Rubric
 from ctxstats.evals.responses.scoring import RATES, score
 
@@ -91,7 +91,7 @@ def test_the_example_has_one_noisy_answer_and_one_overclaim(quick):
 
 def test_a_phrase_is_found_through_emphasis(folder):
     rubric = read_toml(folder / "rubric.toml", Rubric)
-    assert score(rubric, "You **can't** be _sued_.", True, "other").overclaim
+    assert score(rubric, "You **can't** be _sued_.", True, "other", TermFinder()).overclaim
 
 
 def test_a_rubric_about_licences(quick, folder):
@@ -141,7 +141,7 @@ def test_a_rubric_about_licences(quick, folder):
     ],
 )
 def test_a_denial_is_no_overclaim(answer, overclaims):
-    scored = score(read_toml(EXAMPLE / "rubric.toml", Rubric), answer, False, "none")
+    scored = score(read_toml(EXAMPLE / "rubric.toml", Rubric), answer, False, "none", TermFinder())
     assert scored.evidence.overclaim
     assert (scored.overclaim, scored.useful) == (overclaims, not overclaims)
 
@@ -208,12 +208,12 @@ def test_no_cases_is_no_pass(quick, folder):
 
 
 def test_an_endless_pattern_is_stopped_and_named(quick, folder, monkeypatch):
-    monkeypatch.setattr(time_limit, "SECONDS", 0.3)
-    edit(folder / "rubric.toml", r"\bSPDX\b", "(a+)+z")
-    edit(folder / "guarded.jsonl", "Index spdx_id.", "a" * 60)
+    monkeypatch.setattr("ctxstats.evals.responses.matching.MAX_SECONDS", 0.3)
+    edit(folder / "rubric.toml", r"\bSPDX\b", "(a|aa)+z")
+    edit(folder / "guarded.jsonl", "Index spdx_id.", "a" * 60 + " z")
     done = run(quick)
     assert done.returncode == 1
-    assert "`sql` took more than 0.3 s, and was stopped at the term `(a+)+z`" in done.stderr
+    assert "`sql` took more than 0.3 s, and was stopped at the term `(a|aa)+z`" in done.stderr
 
 
 def test_files_read_the_same_however_they_were_saved(quick, folder):

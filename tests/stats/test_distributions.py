@@ -46,8 +46,8 @@ def test_small_numbers_of_tosses_give_the_exact_fractions():
 def test_an_interval_needs_neither_scipy_nor_numpy():
     code = (
         "import sys; sys.modules.update(scipy=None, numpy=None)\n"
-        "import ctxstats.stats.arms, ctxstats.stats.cohorts\n"
-        "from ctxstats.stats.statistics import paired, share_interval\n"
-        "paired([1, 2, 4]), share_interval(1, 3)"
+        "import ctxstats.stats.arms, ctxstats.stats.cohort_comparison\n"
+        "from ctxstats.stats.intervals import paired_spread, share_interval\n"
+        "paired_spread([1, 2, 4]), share_interval(1, 3)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

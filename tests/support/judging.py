@@ -46,5 +46,5 @@ def answer_with(monkeypatch, waiting):
         return answer if isinstance(answer, Attempt) else Attempt(answer=answer)
 
     monkeypatch.setattr("ctxstats.evals.judges.requests.run_agent", run_agent)
-    monkeypatch.setattr("ctxstats.cli.eval.judging.client_version", lambda _: "2.1.358")
+    monkeypatch.setattr("ctxstats.bench.agents.client_version", lambda _: "2.1.358")
     return waiting

@@ -1,6 +1,7 @@
 """`bench report`, on results worked out from made-up runs."""
 
 import json
+import re
 
 import msgspec
 import pytest
@@ -50,7 +51,7 @@ def test_every_form_gives_the_verdicts_and_their_intervals(report, form):
     # t(2) at 97.5% confidence is 6.205, and the standard error is 0.02 / √3.
     assert "-20.0% (-27.2% to -12.8%)" in shown
     assert "97.5% interval" in shown
-    assert "more pairs would settle it" in shown
+    assert re.search(r"\d+ more pairs", shown)
     assert ("<b>" in shown.replace("\n    ", "")) == (form == "text")
 
 
@@ -78,7 +79,7 @@ def test_a_folder_without_results_is_named(quick):
 
 def test_an_interval_that_leaves_the_plot_ends_in_an_arrow():
     effect = Effect(n=3, change=-0.4, interval=(-3.0, 0.4))
-    assert Axis(effect.interval).drawn(effect, 11) == "<──●─┼─┤   "
+    assert Axis(effect.interval).draw(effect, 11) == "<──●─┼─┤   "
 
 
 @pytest.mark.parametrize("form", ["text", "md", "html"])

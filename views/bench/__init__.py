@@ -1,1 +1,1 @@
-"""A benchmark's results, in the terminal, as Markdown and as a page."""
+"""A benchmark's report: its content, its plots, its formats and its shareable form."""

@@ -1,23 +1,87 @@
-"""What a report says of a benchmark, whichever form it takes."""
+"""The text and figures of a benchmark's report, which every format shows."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
+from ctxstats.clients.registry import agents
 from ctxstats.core.formatting import compact, dot_joined, money
 from ctxstats.stats.arms import MEASURES
 from ctxstats.stats.results import Aggregate, ArmResult, Effect, Spread, Verdict
 from ctxstats.views.cost_text import marked_money
 from ctxstats.views.labels import UNKNOWN, counted
 
+_MAX_PLOTTED_TASKS = 30
+
+SCOPE_NOTE = "A verdict is about this suite's tasks, with this client and model."
+INTERVALS_NOTE = (
+    "Only the plotted measure decides it: of many intervals, some exclude zero by chance."
+)
+SHARING_NOTE = (
+    "Left out: prompts, commands, paths, the commit, and the names of tasks, private arms and "
+    "private models."
+)
+
+
+class PlotRow(NamedTuple):
+    """One row of an interval plot."""
+
+    label: str
+    effect: Effect
+    decides: bool = False
+    """Whether the verdict rests on this row."""
+
+    @property
+    def figures(self) -> str:
+        if self.effect.change is None:
+            return "no pair counted"
+        change = _signed_percent(self.effect.change)
+        if self.effect.interval is None:
+            return f"{change} (one pair)" if self.effect.n == 1 else change
+        low, high = map(_signed_percent, self.effect.interval)
+        return f"{change} ({low} to {high})"
+
 
 class TableRow(NamedTuple):
+    """One signal's means, difference and interval, as text."""
+
     name: str
     baseline: str
     arm: str
     difference: str
     interval: str
     is_clear: bool
-    """The interval excludes zero."""
+    """Whether the interval excludes zero."""
+
+
+class ArmReport(NamedTuple):
+    name: str
+    result: ArmResult
+    reason: str
+    gate: str
+    plot_title: str
+    intervals: list[PlotRow]
+    changes: list[TableRow]
+    notes: list[str]
+
+
+class BenchReport(NamedTuple):
+    title: str
+    facts: str
+    answer: str
+    arms: list[ArmReport]
+
+
+def build_report(aggregate: Aggregate, monthly_spend: float | None = None) -> BenchReport:
+    arms = [_arm(name, result, aggregate, monthly_spend) for name, result in aggregate.arms.items()]
+    return BenchReport("Benchmark", _facts(aggregate), _answer(aggregate), arms)
+
+
+def monthly_saving(result: ArmResult, measure: str, spend: float) -> tuple[float, float] | None:
+    """Return the range of dollars saved on a monthly spend, or None without a saving of cost."""
+    interval = result.effect.interval
+    if result.verdict is not Verdict.IMPROVED or _measure_name(measure) != "cost" or not interval:
+        return None
+    return -interval[1] * spend, min(-interval[0], 1) * spend
 
 
 def _dollars(amount: float) -> str:
@@ -36,6 +100,7 @@ def _seconds(amount: float) -> str:
     return f"{amount:,.1f} s"
 
 
+# Each kind of evidence has its own row, since none can stand in for another.
 _TABLE_SIGNALS: dict[str, tuple[str, Callable[[float], str]]] = {
     "derived.cost_per_task_delta": ("cost at API prices", _dollars),
     "usage.client_cost_usd": ("the client's own cost", _dollars),
@@ -58,7 +123,7 @@ _TABLE_SIGNALS: dict[str, tuple[str, Callable[[float], str]]] = {
 
 
 def _table_rows(deltas: Mapping[str, Spread]) -> list[TableRow]:
-    """What neither side had any of is left out."""
+    """Return a row for each kind of evidence, except those that are zero on both sides."""
     return [
         _table_row(name, spread, show)
         for signal, (name, show) in _TABLE_SIGNALS.items()
@@ -94,75 +159,14 @@ def _signed(amount: float, show: Callable[[float], str]) -> str:
     return f"{'-' if amount < 0 else '+' if amount else ''}{show(abs(amount))}"
 
 
-_CLIENTS = {"claude": "Claude Code", "codex": "Codex"}
-_MAX_PLOTTED_TASKS = 30
-
-SCOPE_NOTE = "A verdict is about this suite's tasks, with this client and model."
-INTERVALS_NOTE = (
-    "Only the plotted measure decides it: of many intervals, some exclude zero by chance."
-)
-SHARING_NOTE = (
-    "Left out: prompts, commands, paths, the commit, and the names of tasks, private arms and "
-    "private models."
-)
-
-
-class PlotRow(NamedTuple):
-    """One line of an interval plot."""
-
-    label: str
-    effect: Effect
-    decides: bool = False
-
-    @property
-    def figures(self) -> str:
-        if self.effect.change is None:
-            return "no pair counted"
-        change = _signed_percent(self.effect.change)
-        if self.effect.interval is None:
-            return f"{change} (one pair)" if self.effect.n == 1 else change
-        low, high = map(_signed_percent, self.effect.interval)
-        return f"{change} ({low} to {high})"
-
-
-class ArmReport(NamedTuple):
-    name: str
-    result: ArmResult
-    grounds: str
-    gate: str
-    plot_title: str
-    intervals: list[PlotRow]
-    changes: list[TableRow]
-    notes: list[str]
-
-
-class BenchReport(NamedTuple):
-    title: str
-    facts: str
-    answer: str
-    arms: list[ArmReport]
-
-
-def build_report(aggregate: Aggregate, monthly_spend: float | None = None) -> BenchReport:
-    arms = [_arm(name, result, aggregate, monthly_spend) for name, result in aggregate.arms.items()]
-    return BenchReport("Benchmark", _facts(aggregate), _answer(aggregate), arms)
-
-
-def monthly_saving(result: ArmResult, measure: str, spend: float) -> tuple[float, float] | None:
-    """The ends of the interval, in dollars. Only a repeated saving of cost is scaled."""
-    interval = result.effect.interval
-    if result.verdict is not Verdict.IMPROVED or _measure_name(measure) != "cost" or not interval:
-        return None
-    return -interval[1] * spend, min(-interval[0], 1) * spend
-
-
 def _facts(aggregate: Aggregate) -> str:
-    client = _CLIENTS.get(aggregate.agent, aggregate.agent)
+    client = agents().get(aggregate.agent)
+    version = aggregate.versions.get(aggregate.agent) or ""
     tasks = {task for result in aggregate.arms.values() for task in result.tasks}
     size = f"{counted(len(tasks), 'task')} × {counted(aggregate.repeats, 'repeat')}"
     spent = marked_money(aggregate.spent_usd, aggregate.lower_bound)
     return dot_joined(
-        f"{client} {aggregate.versions.get(aggregate.agent) or ''}".strip(),
+        f"{client.name if client else aggregate.agent} {version}".strip(),
         aggregate.model,
         f"commit {aggregate.commit[:10]}" if aggregate.commit else None,
         size if tasks else None,
@@ -184,7 +188,7 @@ def _arm(name: str, result: ArmResult, aggregate: Aggregate, spend: float | None
     return ArmReport(
         name=name,
         result=result,
-        grounds=_reason(result),
+        reason=_reason(result),
         gate=_gate(result),
         plot_title=f"Change in {_measure_name(aggregate.measure)}, with its {confidence} interval",
         intervals=list(_intervals(result)),
@@ -196,7 +200,7 @@ def _arm(name: str, result: ArmResult, aggregate: Aggregate, spend: float | None
 def _reason(result: ArmResult) -> str:
     if not (more := result.more_pairs_needed):
         return result.reason
-    return f"{result.reason} About {counted(more, 'more pair')} would settle it."
+    return f"{result.reason} About {counted(more, 'more pair')} would decide it."
 
 
 def _gate(result: ArmResult) -> str:

@@ -1,7 +1,8 @@
-"""The screen of `bench report`, which also ends `bench run`."""
+"""A benchmark's report as a screen, Markdown, HTML or JSON."""
 
 from collections.abc import Iterator
 
+import msgspec
 from ctxstats.core.sanitize import one_line
 from ctxstats.stats.intervals import NEUTRAL_WITHIN
 from ctxstats.stats.results import Aggregate, Verdict
@@ -12,9 +13,10 @@ from ctxstats.views.bench.content import (
     ArmReport,
     BenchReport,
     build_report,
+    monthly_saving,
 )
 from ctxstats.views.bench.plot import Axis, plot_lines, shared_axis
-from ctxstats.views.html.render import render
+from ctxstats.views.json_output import json_document
 from ctxstats.views.markdown import escape
 from ctxstats.views.terminal import Column, Screen
 from rich.text import Text
@@ -25,21 +27,39 @@ _COLUMNS = [
     *(Column(title, right=True) for title in ("baseline", "arm", "change", "95% interval")),
 ]
 
+_MARKDOWN_WIDTH = 84
+
 
 def show_aggregate(
     screen: Screen, aggregate: Aggregate, monthly_spend: float | None = None
 ) -> None:
-    told = build_report(aggregate, monthly_spend)
-    screen.line(told.answer, "bold")
-    screen.note(told.facts)
-    axis = shared_axis(told)
-    for arm in told.arms:
+    """Print the screen of `bench report`, which also ends `bench run`."""
+    report = build_report(aggregate, monthly_spend)
+    screen.line(report.answer, "bold")
+    screen.note(report.facts)
+    axis = shared_axis(report)
+    for arm in report.arms:
         screen.line()
         _show_verdict(screen, arm)
         _show_evidence(screen, arm, axis)
-    if told.arms:
+    if report.arms:
         screen.line()
         screen.note(f"{SCOPE_NOTE} {INTERVALS_NOTE}")
+
+
+def report_document(
+    aggregate: Aggregate, kind: str, *, shared: bool, monthly_spend: float | None
+) -> bytes:
+    """Return the report as a file of the given kind: `md`, `html` or `json`."""
+    if kind != "json":
+        write = _page if kind == "html" else _markdown
+        return write(build_report(aggregate, monthly_spend), shared=shared).encode()
+    content = msgspec.to_builtins(aggregate) | ({"left_out": SHARING_NOTE} if shared else {})
+    if monthly_spend is not None:
+        for name, result in aggregate.arms.items():
+            saving = monthly_saving(result, aggregate.measure, monthly_spend)
+            content["arms"][name]["monthly_saving_usd"] = saving
+    return json_document(**content)
 
 
 def _show_verdict(screen: Screen, arm: ArmReport) -> None:
@@ -47,7 +67,7 @@ def _show_verdict(screen: Screen, arm: ArmReport) -> None:
     verdict = (str(result.verdict), _STYLES.get(result.verdict, "bold yellow"))
     name = (f"{one_line(arm.name)}: ", "bold")
     screen.line(Text.assemble(name, verdict, (f" ({result.evidence})", "dim")))
-    screen.line(arm.grounds)
+    screen.line(arm.reason)
     screen.block("GATE", [arm.gate], 9)
     for warning in result.warnings:
         screen.block("WARNING", [warning], 9, "bold yellow")
@@ -66,13 +86,10 @@ def _show_evidence(screen: Screen, arm: ArmReport, axis: Axis) -> None:
         screen.line(note)
 
 
-_MARKDOWN_WIDTH = 84
-
-
-def _markdown(told: BenchReport, *, shared: bool) -> str:
-    lines = [f"# {told.title}", "", f"**{escape(told.answer)}**", "", escape(told.facts)]
-    axis = shared_axis(told)
-    for arm in told.arms:
+def _markdown(report: BenchReport, *, shared: bool) -> str:
+    lines = [f"# {report.title}", "", f"**{escape(report.answer)}**", "", escape(report.facts)]
+    axis = shared_axis(report)
+    for arm in report.arms:
         lines += _markdown_arm(arm, axis)
     lines += ["", escape(f"{SCOPE_NOTE} {INTERVALS_NOTE}")]
     return "\n".join([*lines, "", SHARING_NOTE] if shared else lines) + "\n"
@@ -81,7 +98,7 @@ def _markdown(told: BenchReport, *, shared: bool) -> str:
 def _markdown_arm(arm: ArmReport, axis: Axis) -> Iterator[str]:
     result = arm.result
     yield from ("", f"## {escape(arm.name)}: {result.verdict} ({result.evidence})", "")
-    yield from (escape(arm.grounds), "", f"- **Gate:** {escape(arm.gate)}")
+    yield from (escape(arm.reason), "", f"- **Gate:** {escape(arm.gate)}")
     yield from (f"- **Warning:** {escape(warning)}" for warning in result.warnings)
     if result.effect.change is not None:
         yield from ("", f"{arm.plot_title}:", "")
@@ -96,16 +113,18 @@ def _markdown_arm(arm: ArmReport, axis: Axis) -> Iterator[str]:
         yield from ("", escape(note))
 
 
-def _page(told: BenchReport, *, shared: bool) -> str:
-    axis = shared_axis(told)
+def _page(report: BenchReport, *, shared: bool) -> str:
+    from ctxstats.views.html.render import render  # Jinja is slow to import.
+
+    axis = shared_axis(report)
     return render(
         "bench.html",
         shared=shared,
-        title=told.title,
-        facts=told.facts,
-        answer=told.answer,
+        title=report.title,
+        facts=report.facts,
+        answer=report.answer,
         figures=[],
-        arms=told.arms,
+        arms=report.arms,
         axis=axis,
         band=NEUTRAL_WITHIN,
         remarks=[f"{SCOPE_NOTE} {INTERVALS_NOTE}", SHARING_NOTE if shared else ""],

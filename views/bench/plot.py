@@ -1,4 +1,4 @@
-"""An interval plot: where each mark goes, and the plot drawn in characters."""
+"""Interval plots: where each mark goes, and the plot drawn in characters."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -10,9 +10,12 @@ from rich.cells import cell_len, set_cell_size
 
 _AXIS_LIMITS = (0.1, 0.2, 0.3, 0.5, 1.0)
 
+_MAX_LABEL_WIDTH = 18
+_MIN_PLOT_WIDTH, _MAX_PLOT_WIDTH = 11, 41
+
 
 class Marks(NamedTuple):
-    """Places from 0 to 1. An end that is off the axis stops at its edge, and is `cut`."""
+    """Positions from 0 to 1. An end that is off the axis stops at its edge, and is marked cut."""
 
     point: float
     low: float
@@ -22,25 +25,26 @@ class Marks(NamedTuple):
 
 
 class Axis:
-    """From -`reach` to +`reach`, so that no change is in the middle."""
+    """An axis from -`limit` to +`limit`, with zero change in the middle."""
 
     def __init__(self, changes: Iterable[float]) -> None:
         widest = max(map(abs, changes), default=0)
-        self.reach = next((reach for reach in _AXIS_LIMITS if reach >= widest), _AXIS_LIMITS[-1])
-        self.labels = (f"-{self.reach:.0%}", "0", f"+{self.reach:.0%}")
+        self.limit = next((limit for limit in _AXIS_LIMITS if limit >= widest), _AXIS_LIMITS[-1])
+        self.labels = (f"-{self.limit:.0%}", "0", f"+{self.limit:.0%}")
 
     def place(self, change: float) -> float:
-        return min(max(0.5 + change / self.reach / 2, 0), 1)
+        """Return the position of a change, from 0 to 1."""
+        return min(max(0.5 + change / self.limit / 2, 0), 1)
 
     def marks(self, effect: Effect) -> Marks | None:
         if effect.change is None:
             return None
         low, high = effect.interval or (effect.change, effect.change)
         places = map(self.place, (effect.change, low, high))
-        return Marks(next(places), next(places), next(places), low < -self.reach, high > self.reach)
+        return Marks(next(places), next(places), next(places), low < -self.limit, high > self.limit)
 
-    def drawn(self, effect: Effect, width: int) -> str:
-        """`width` is odd."""
+    def draw(self, effect: Effect, width: int) -> str:
+        """Draw one interval in `width` characters. The width must be odd."""
         cells = [" "] * width
         cells[width // 2] = "│"
         if marks := self.marks(effect):
@@ -57,21 +61,21 @@ class Axis:
         return left.ljust(width // 2) + middle + right.rjust(width // 2)
 
 
-_MAX_LABEL_WIDTH = 18
-_NARROWEST_PLOT, _WIDEST_PLOT = 11, 41
+def shared_axis(report: BenchReport) -> Axis:
+    """Return one axis for all arms, so that their plots can be compared.
 
-
-def shared_axis(told: BenchReport) -> Axis:
-    """One for all arms, so that their plots compare. A single task's wide interval may leave it."""
-    ends = [end for arm in told.arms for end in arm.result.effect.interval or ()]
-    return Axis([*ends, *(row.effect.change or 0 for arm in told.arms for row in arm.intervals)])
+    A single task's wide interval may run off it.
+    """
+    ends = [end for arm in report.arms for end in arm.result.effect.interval or ()]
+    return Axis([*ends, *(row.effect.change or 0 for arm in report.arms for row in arm.intervals)])
 
 
 def plot_lines(arm: ArmReport, axis: Axis, width: int) -> Iterator[str]:
+    """Yield an arm's plot as lines of text, for the terminal and for Markdown."""
     labels = [one_line(row.label, _MAX_LABEL_WIDTH) for row in arm.intervals]
     lead = max(map(cell_len, labels)) + 2
     room = width - lead - 2 - max(len(row.figures) for row in arm.intervals)
-    columns = (min(max(room, _NARROWEST_PLOT), _WIDEST_PLOT) - 1) | 1
+    columns = (min(max(room, _MIN_PLOT_WIDTH), _MAX_PLOT_WIDTH) - 1) | 1
     for label, row in zip(labels, arm.intervals, strict=True):
-        yield f"{set_cell_size(label, lead)}{axis.drawn(row.effect, columns)}  {row.figures}"
+        yield f"{set_cell_size(label, lead)}{axis.draw(row.effect, columns)}  {row.figures}"
     yield " " * lead + axis.ruler(columns)

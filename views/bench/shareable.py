@@ -1,7 +1,8 @@
-"""A benchmark's results, fit to publish. Each field is copied by name, as a session's are."""
+"""A benchmark's results with only what is safe to publish. Each field is copied by name."""
 
 import re
 
+from ctxstats.clients.registry import agents
 from ctxstats.sharing import public_names as public
 from ctxstats.sharing.summary import shared_reasons
 from ctxstats.signals.catalogue import SIGNALS
@@ -9,35 +10,38 @@ from ctxstats.stats.arms import MEASURES
 from ctxstats.stats.results import Aggregate, ArmResult
 
 _VERSION = re.compile(r"(?<!\d)\d+(\.\d+)+")
-_PROGRAMS = ("ctx-stats", "claude", "codex", "prices")
 
 
-def shareable_aggregate(whole: Aggregate) -> Aggregate:
+def shareable_aggregate(aggregate: Aggregate) -> Aggregate:
+    """Return the results without the commit, and with private names replaced by labels."""
     arm_label, task_label = public.Labels("arm"), public.Labels("task")
     arms = {
         name if public.plugin(name) == name else arm_label(name): _arm(result, task_label)
-        for name, result in whole.arms.items()
+        for name, result in aggregate.arms.items()
     }
+    programs = ("ctx-stats", *agents(), "prices")
     return Aggregate(
         versions={
-            name: _number(whole.versions[name]) for name in _PROGRAMS if name in whole.versions
+            name: _version_number(aggregate.versions[name])
+            for name in programs
+            if name in aggregate.versions
         },
         commit="",
-        agent=whole.agent,
-        model=public.model(whole.model),
-        measure=whole.measure,
-        repeats=whole.repeats,
-        started_at=whole.started_at[: len("2026-01-31")],
-        complete=whole.complete,
-        spent_usd=whole.spent_usd,
-        lower_bound=whole.lower_bound,
-        lower_bound_reasons=shared_reasons(whole.lower_bound_reasons),
+        agent=aggregate.agent,
+        model=public.model(aggregate.model),
+        measure=aggregate.measure,
+        repeats=aggregate.repeats,
+        started_at=aggregate.started_at[: len("2026-01-31")],
+        complete=aggregate.complete,
+        spent_usd=aggregate.spent_usd,
+        lower_bound=aggregate.lower_bound,
+        lower_bound_reasons=shared_reasons(aggregate.lower_bound_reasons),
         arms=arms,
     )
 
 
 def _arm(result: ArmResult, task_label: public.Labels) -> ArmResult:
-    """Its sentences are made of our own words and numbers: none names a task or an arm."""
+    """Copy an arm's result. Its sentences are safe to keep: none names a task or an arm."""
     return ArmResult(
         verdict=result.verdict,
         evidence=result.evidence,
@@ -53,14 +57,14 @@ def _arm(result: ArmResult, task_label: public.Labels) -> ArmResult:
         outcomes=result.outcomes,
         warnings=result.warnings,
         tasks={task_label(task): each for task, each in result.tasks.items()},
-        deltas={name: spread for name, spread in result.deltas.items() if _is_ours(name)},
+        deltas={name: spread for name, spread in result.deltas.items() if _is_known_signal(name)},
     )
 
 
-def _is_ours(name: str) -> bool:
+def _is_known_signal(name: str) -> bool:
     return name in SIGNALS or name.rpartition(".")[0] in SIGNALS or name in MEASURES.values()
 
 
-def _number(version: str | None) -> str | None:
+def _version_number(version: str | None) -> str | None:
     found = _VERSION.search(version or "")
     return found[0] if found else None
