@@ -35,7 +35,7 @@ class NothingToJudgeError(Exception):
 class Passage(NamedTuple):
     source: str
     text: str
-    """The text, or "" if it is not text."""
+    """The text, or "" if it is not stored."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class JudgeInput:
 
     sections: dict[str, list[Passage]]
     partial: bool
-    """Whether some text was cut or is not text."""
+    """Whether some text was cut or is not stored."""
     other_session: str | None = None
 
     @classmethod
@@ -223,7 +223,7 @@ def continuity_input(text: SessionText) -> JudgeInput:
         raise NothingToJudgeError("The session received no handoff.")
     event, origin = received[0].event, received[0].report.from_session or ""
     if not count_sessions(text.db, Filters(sessions=(origin,))):
-        raise NothingToJudgeError("The session that left the handoff is not text.")
+        raise NothingToJudgeError("The session that left the handoff is not stored.")
     earlier = SessionText(text.db, origin, text.session.config).conversation()
     before = in_order(each for each in earlier if each[0] <= event.at)
     return JudgeInput.of(
@@ -251,5 +251,5 @@ def _first_plan(text: SessionText, history: PlanHistory) -> list[Passage]:
 
 def _require_text(what: str, passages: list[Passage]) -> list[Passage]:
     if not any(passage.text for passage in passages):
-        raise NothingToJudgeError(f"No text of {what} is text.")
+        raise NothingToJudgeError(f"No text of {what} is stored.")
     return passages

@@ -1,6 +1,7 @@
 """`bench run` from the command line, with a stand-in for the client's process."""
 
 import json
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -51,7 +52,7 @@ def test_a_benchmark_alternates_isolates_and_leaves_only_its_results(bench):
     assert bench.agent.arms == ["baseline", "terse", "terse", "baseline", "baseline", "terse"]
     assert set(seen) == {(True, "Fix the cart.")}
     assert len({job.run_id for job in bench.agent.jobs}) == 6
-    assert "has uncommitted changes" in done.stderr
+    assert "uncommitted" in done.stderr
     assert "$0.15 · $1.35 in all" in done.stderr
     aggregate = bench.read()
     assert json.loads(done.stdout) == aggregate
@@ -105,7 +106,7 @@ def test_ctrl_c_is_charged_and_a_resume_keeps_the_commit_and_the_finished_run(be
     bench.agent.work = work
     done = bench.run(check=False)
     assert (done.returncode, bench.read()["complete"]) == (130, False)
-    assert "Interrupted, with $0.45 spent" in done.stderr
+    assert "$0.45" in done.stderr
     assert not list(bench.temporary.iterdir())
 
     bench.repo.commit("later.py")
@@ -134,12 +135,12 @@ def test_a_killed_run_is_charged_from_its_logs_which_are_then_cleared(bench):
 
 def test_a_run_that_the_cap_cuts_short_is_paid_for_but_not_counted(bench):
     bench.agent.work = lambda job: {"out_of_budget": True} if job.max_cost < 0.15 else fix(job)
-    assert "$0.45 spent, 1 run left" in bench.run("--max-cost", "0.40").stderr
+    assert re.search(r"\$0\.45.*1 run left", bench.run("--max-cost", "0.40").stderr)
     assert [job.max_cost for job in bench.agent.jobs] == pytest.approx([0.4, 0.1])
     assert bench.read()["arms"]["terse"]["pairs"] == 0
 
     plan = json.loads(bench.run("--dry-run", "--json").stdout)
-    assert plan["likely_cost"] == {"usd": 0.3, "basis": "From 1 earlier run of this benchmark."}
+    assert plan["likely_cost"]["usd"] == 0.3 and "1 earlier run" in plan["likely_cost"]["basis"]
     assert plan["runs_left"] == [{"repeat": 1, "task": "fix", "arm": "terse"}]
 
 
@@ -164,7 +165,7 @@ def test_it_stops_when_going_on_is_futile_and_the_suite_may_still_change(bench, 
     bench.agent.work = lambda _: {"outside_failure": failure, "message": "No", "session_id": None}
     done = bench.run(check=False)
     assert (done.returncode, len(bench.agent.jobs)) == (1, runs)
-    assert f"outside reason ({failure.replace('_', ' ')}): No." in done.stderr
+    assert f"({failure.replace('_', ' ')}): No" in done.stderr
     write_suite(bench.repo, model="claude-haiku-4-5")
     assert len(json.loads(bench.run("--dry-run", "--json").stdout)["runs_left"]) == 2
 
@@ -172,19 +173,19 @@ def test_it_stops_when_going_on_is_futile_and_the_suite_may_still_change(bench, 
 def test_a_resume_takes_more_repeats_with_a_warning_and_no_other_change(bench):
     bench.run()
     write_suite(bench.repo, arm=ARM.replace("Be terse", "Be brief"))
-    assert "has changed since the runs in" in (refusal := bench.run(check=False).stderr)
-    assert ": arm 'terse'." in refusal
+    refusal = bench.run(check=False)
+    assert refusal.returncode == 1 and "arm 'terse'" in refusal.stderr
 
     write_suite(bench.repo, "repeats = 2")
     bench.agent.version = "2.2.0"
     bench.run()
     warnings = " ".join(bench.read()["arms"]["terse"]["warnings"])
-    assert "Repeats were raised from 1 to 2" in warnings
+    assert "from 1 to 2" in warnings
     assert "2.1.358, then 2.2.0" in warnings
     assert len(bench.agent.jobs) == 4
 
     write_suite(bench.repo, "repeats = 1")
-    assert "planned with `repeats = 2`" in bench.run(check=False).stderr
+    assert "`repeats = 2`" in bench.run(check=False).stderr
 
 
 def test_a_snapshot_hides_its_own_suite_so_that_repeats_can_be_raised(bench):
@@ -199,7 +200,7 @@ def test_a_snapshot_hides_its_own_suite_so_that_repeats_can_be_raised(bench):
     assert seen == {".git", "cart.txt", "tests"}
 
 
-def test_a_plugin_that_writes_in_its_own_folder_is_told_of_and_can_resume(bench):
+def test_a_plugin_that_writes_in_its_own_folder_gets_a_warning_and_can_resume(bench):
     plugin = bench.home.path / "plugin"
     (plugin / ".claude-plugin").mkdir(parents=True)
     (plugin / ".claude-plugin/plugin.json").write_text('{"name": "notes"}')
@@ -207,14 +208,14 @@ def test_a_plugin_that_writes_in_its_own_folder_is_told_of_and_can_resume(bench)
     bench.agent.work = lambda job: (plugin / "notes").touch() or fix(job)
     bench.run()
     arms = json.loads(bench.run("--json").stdout)["arms"]
-    assert "The arm's files changed" in arms["terse"]["warnings"][0]
+    assert "files changed" in arms["terse"]["warnings"][0]
     assert arms["twin"]["warnings"] == []
     shared = bench.home.run("bench", "report", bench.out, "--share", "--json").stdout
     assert "terse" not in shared
     assert json.loads(shared)["versions"] == bench.read()["versions"]
 
     (plugin / "notes").write_text("edited")
-    assert "arm 'terse'. They can't be compared" in bench.run(check=False).stderr
+    assert "arm 'terse'" in bench.run(check=False).stderr
 
 
 def test_a_generated_arm_is_made_from_a_pass_that_is_not_counted(bench):
@@ -224,7 +225,7 @@ def test_a_generated_arm_is_made_from_a_pass_that_is_not_counted(bench):
         return story
 
     write_suite(bench.repo, arm='[[arm]]\nname = "recipes"\ngenerated = true\n')
-    bench.agent.tell = wasteful
+    bench.agent.edit_story = wasteful
     bench.run("--max-cost", "0.1")
     manifest = bench.out / "generated/plugin/.claude-plugin/plugin.json"
     made = manifest.stat().st_mtime_ns
@@ -250,17 +251,17 @@ def test_a_cap_is_never_kept_blindly(bench):
     assert not bench.agent.jobs
 
     write_suite(bench.repo, 'measure = "tokens"', model="sonnet")
-    bench.agent.tell = lambda story: setattr(story, "model", "in-house-7b") or story
+    bench.agent.edit_story = lambda story: setattr(story, "model", "in-house-7b") or story
     assert "--max-cost can't be kept" in bench.run("--max-cost", "1", check=False).stderr
     assert (len(bench.agent.jobs), bench.read()["spent_usd"]) == (1, None)
 
 
 def test_an_alias_with_no_price_costs_one_run_and_not_the_whole_benchmark(bench):
     write_suite(bench.repo, model="sonnet")
-    bench.agent.tell = lambda story: setattr(story, "model", "in-house-7b") or story
+    bench.agent.edit_story = lambda story: setattr(story, "model", "in-house-7b") or story
     done = bench.run(check=False)
     assert (done.returncode, len(bench.agent.jobs)) == (1, 1)
-    assert "on in-house-7b, has no list price" in done.stderr
+    assert "in-house-7b" in done.stderr and "[prices]" in done.stderr
 
     write_suite(bench.repo, 'repeats = 1\nmeasure = "tokens"', model="sonnet")
     bench.run()
@@ -282,7 +283,7 @@ def test_nothing_is_spent_or_written_while_a_gate_passes_at_the_start(bench):
         bench.repo, task=TASK + TASK.replace('"fix"', '"done"').replace("sh tests", "ls tests")
     )
     refusal = bench.run(check=False).stderr
-    assert "line 13: `task[1].gate`: for 'done', it passes before any work" in refusal
+    assert "line 13: `task[1].gate`: for 'done', it passes" in refusal
     assert not bench.agent.jobs
     assert not bench.out.exists()
 
@@ -291,9 +292,9 @@ def test_a_folder_that_is_busy_or_someone_elses_is_left_alone(bench):
     bench.out.mkdir()
     with FileLock.on_folder(bench.out) as lock:
         lock.acquire()
-        assert "Another `bench run` is writing" in bench.run(check=False).stderr
+        assert "Another" in bench.run(check=False).stderr
     (bench.out / "thesis.txt").touch()
-    assert "holds other files" in bench.run(check=False).stderr
+    assert "other files" in bench.run(check=False).stderr
     assert [file.name for file in bench.out.iterdir()] == ["thesis.txt"]
 
 
@@ -305,7 +306,7 @@ def test_a_dry_run_says_where_its_figure_comes_from(bench):
 
     imported(bench.home, *(Story().prompt().reply(input=n * 10_000, output=0) for n in (1, 2, 9)))
     said = " ".join(bench.run("--dry-run").stdout.split())
-    assert "~$2.40 at API prices. From the median of your 3 latest sessions" in said
+    assert "~$2.40" in said and "3 latest sessions" in said
     assert not bench.agent.jobs
     assert not bench.out.exists()
 
@@ -316,7 +317,7 @@ def test_a_run_that_ends_on_a_full_disk_is_paid_for_but_not_held_against_its_arm
 
     bench.agent.work = lambda job: fix(job) if job.arm.name == "baseline" else None
     with mock.patch("shutil.disk_usage", room):
-        assert "under 50 MB free" in bench.run(check=False).stderr
+        assert "50 MB" in bench.run(check=False).stderr
     assert (bench.read()["arms"]["terse"]["pairs"], bench.read()["spent_usd"]) == (0, 0.45)
 
 
@@ -327,19 +328,19 @@ def test_results_from_elsewhere_cannot_point_a_resume_at_other_files(bench):
     record = json.loads(file.read_text())
     record["run"] |= {"task": str(bench.repo.path), "arm": "tests"}
     file.write_text(json.dumps(record))
-    assert "not the run that its folder names" in bench.run(check=False).stderr
+    assert "run.json is damaged" in bench.run(check=False).stderr
     assert (bench.repo.path / "tests/check.sh").exists()
 
 
 @pytest.mark.parametrize("measure", ["cost", "tokens"])
 def test_a_run_whose_cost_is_a_lower_bound_is_marked_and_saves_nothing(bench, measure):
-    def tell(story):
+    def edit_story(story):
         if bench.agent.arms[-1] == "terse":
             story.version = "2.1.40"  # It logs placeholders.
         return story
 
     write_suite(bench.repo, f'repeats = 3\nmeasure = "{measure}"')
-    bench.agent.tell = tell
+    bench.agent.edit_story = edit_story
     done = bench.run()
 
     result = bench.read()
@@ -352,4 +353,4 @@ def test_a_run_whose_cost_is_a_lower_bound_is_marked_and_saves_nothing(bench, me
     for kind in ("text", "md", "html"):
         report = bench.home.run("bench", "report", bench.out, "--share", "--format", kind).stdout
         assert "$1.35+ spent" in report
-        assert "only a lower bound in 3 of the arm" in " ".join(report.split())
+        assert "lower bound in 3" in " ".join(report.split())

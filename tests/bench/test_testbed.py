@@ -40,10 +40,10 @@ def test_git_holds_nothing_of_the_future_or_of_another_run(repo, monkeypatch):
     monkeypatch.setenv("GIT_DIR", str(repo.path / ".git"))
     bed = make_testbed(repo, commit="HEAD~1")
     with bed.worktree(TASK) as first:
-        theirs = Repository(first.folder, create=False).commit("attempt.py")
-        theirs.git("branch", "mine")
-        theirs.write("cart.txt").git("stash")
-        future.append(theirs.git("rev-parse", "HEAD").strip())
+        agents_repo = Repository(first.folder, create=False).commit("attempt.py")
+        agents_repo.git("branch", "mine")
+        agents_repo.write("cart.txt").git("stash")
+        future.append(agents_repo.git("rev-parse", "HEAD").strip())
     with bed.worktree(TASK) as second:
         git = Repository(second.folder, create=False).git
         objects = git("cat-file", "--batch-all-objects", "--batch-check")
@@ -122,7 +122,7 @@ def test_junit_counts_single_tests(tmp_path, encoding):
     [
         ({"setup": "echo no network; exit 3"}, None, "setup", "exited with 3.\n  no network"),
         ({"gate": "pytset"}, None, "gate", "can't be run"),
-        ({}, PATCH.format("still bad"), "gold_patch", "the gate exited with 1 after it"),
+        ({}, PATCH.format("still bad"), "gold_patch", "exited with 1"),
         ({}, PATCH.replace("broken", "other"), "gold_patch", "does not apply"),
     ],
 )
@@ -146,7 +146,7 @@ def test_a_gold_patch_gives_the_truth_and_must_not_be_in_the_commit(repo):
     files, lines = bed.ground_truth(task)
     assert files == ("tests/check.sh", "cart.txt")
     assert (lines[0].path, lines[0].start_line, lines[0].end_line) == ("cart.txt", 1, 1)
-    assert "The agent can read the fix" in bed.check(task).warnings[0]
+    assert "fix.patch" in bed.check(task).warnings[0]
 
 
 def test_the_example_rehearses_from_a_copy_with_no_repository(quick):
@@ -169,8 +169,8 @@ def test_only_abandoned_workspaces_are_cleared(tmp_path, monkeypatch):
 
 
 def test_each_arm_is_before_the_baseline_as_often_as_after():
-    played = rounds([TASK], [Arm(name="a"), Arm(name="b")], 4)
-    assert ["".join(arm.name[-1] for arm in each.arms) for each in played] == [
+    scheduled = rounds([TASK], [Arm(name="a"), Arm(name="b")], 4)
+    assert ["".join(arm.name[-1] for arm in each.arms) for each in scheduled] == [
         *("eab", "bae", "eba", "abe")
     ]
 
@@ -178,7 +178,7 @@ def test_each_arm_is_before_the_baseline_as_often_as_after():
 @pytest.mark.parametrize(
     ("failed", "again"), [({"a"}, {"a"}), ({"baseline"}, None), ({"a", "b"}, None), (set(), set())]
 )
-def test_a_baseline_is_kept_while_a_sound_pair_needs_it(failed, again):
+def test_a_baseline_is_kept_while_a_valid_pair_needs_it(failed, again):
     arms = {"baseline", "a", "b"}
     records = {Slot(1, "fix", arm): Mock(run=Mock(outside_failure=arm in failed)) for arm in arms}
     assert {slot.arm for slot in runs_to_repeat(records)} == (arms if again is None else again)

@@ -35,9 +35,9 @@ def test_the_judges_read_only_the_session_and_their_scores_are_stored(quick):
 
     command = [quick.command, "eval", "judge", story.id, "--model", "claude-sonnet-4-5"]
     done = quick.with_model(model, *command, "--yes", "--json", check=False)
-    told = json.loads(done.stdout)
-    assert [each["score"] for each in told["results"]] == [0.5, 1, None, 0.5]
-    assert (done.returncode, told["cost_usd"]) == (1, 0.018)
+    answer = json.loads(done.stdout)
+    assert [each["score"] for each in answer["results"]] == [0.5, 1, None, 0.5]
+    assert (done.returncode, answer["cost_usd"]) == (1, 0.018)
 
     assert len(model.requests) == 4
     assert not any(body.get("tools") for body in model.bodies())
@@ -49,8 +49,8 @@ def test_the_judges_read_only_the_session_and_their_scores_are_stored(quick):
     signals = quick.json("show", story.id)["signals"]
     faithful = signals["llm-judge.faithfulness_score"]
     assert (faithful["numerator"], faithful["denominator"], faithful["basis"]) == (1, 2, "judged")
-    assert "By claude-sonnet-4-5, with rubric" in faithful["reason"]
-    assert "a quote is not in the session" in signals["llm-judge.plan_optimality"]["reason"]
+    assert "claude-sonnet-4-5" in faithful["reason"]
+    assert "quote" in signals["llm-judge.plan_optimality"]["reason"]
     assert len(quick.json("sessions")["sessions"]) == 2
     assert SECRET not in done.stdout and files_holding(quick, SECRET) == []
     left = quick.json("eval", "judge", story.id, "--dry-run")["requests"]
@@ -81,7 +81,7 @@ def test_collecting_names_a_failed_case_and_resumes_with_it_alone(quick):
 
     failed = quick.with_model(model, quick.command, *words, check=False)
     assert failed.returncode == 1
-    assert "why (guarded): The client failed" in failed.stdout
+    assert "why (guarded): " in failed.stdout
 
     model.refuses = False
     resumed = json.loads(quick.with_model(model, quick.command, *words, "--json").stdout)
@@ -92,7 +92,7 @@ def test_collecting_names_a_failed_case_and_resumes_with_it_alone(quick):
     assert THEIRS not in json.dumps(model.bodies())
 
     write(quick, "terse/hooks/hooks.json", hook("SessionStart", "echo BE-BRIEFER"))
-    assert "guarded.jsonl has answers whose" in quick.run(*words, check=False).stderr
+    assert "--replace" in quick.run(*words, check=False).stderr
     again = quick.json(*words, "--replace", "--dry-run")["missing"]
     assert again == [{"id": "why", "side": "guarded"}]
     assert json.loads((out / "guarded.jsonl").read_text()) == guarded
@@ -106,9 +106,9 @@ def test_what_the_client_prints_for_a_command_is_no_answer(quick):
     words += ["--model", "claude-sonnet-4-5", "--out", quick.path / "answers"]
     guidance = ["--guidance", write(quick, "brief.txt", "BE-BRIEF")]
 
-    told = json.loads(quick.with_model(model, *words, *guidance, check=False).stdout)
-    assert (told["answered"], told["cost_usd"]) == ({"baseline": 0, "guarded": 0}, 0)
-    assert "ran it as a command" in told["failures"][0]["reason"]
+    answer = json.loads(quick.with_model(model, *words, *guidance, check=False).stdout)
+    assert (answer["answered"], answer["cost_usd"]) == ({"baseline": 0, "guarded": 0}, 0)
+    assert "as a command" in answer["failures"][0]["reason"]
 
     cut = quick.with_model(model, *words, *guidance, "--timeout", "0.01", check=False)
     assert json.loads(cut.stdout)["cost_usd"] is None

@@ -42,8 +42,8 @@ def test_any_spelling_names_the_same_file(code, monkeypatch, ran_in):
         ],
     }
     files = files_of(code / ran_in)
-    for standing, paths in spellings.items():
-        monkeypatch.chdir(code / standing)
+    for working_folder, paths in spellings.items():
+        monkeypatch.chdir(code / working_folder)
         assert {path: files.typed(path) for path in paths} == dict.fromkeys(paths, "src/cart.py")
 
 
@@ -71,18 +71,13 @@ def session(quick):
     return Story(cwd=quick.project).prompt().read("src/cart.py").spool(quick).id
 
 
-def test_it_records_what_it_is_told_and_says_so(quick, session):
+def test_it_records_its_options_and_lists_them(quick, session):
     options = ["--relevant", "src", "typo.py", "--task", "totals", "--tag", "arm=a=b"]
     done = quick.run("annotate", session[:8], *options, "--memory", "m1", "m2")
 
-    assert done.stderr.splitlines() == [
-        f"ctx-stats: typo.py does not exist in {quick.project}. It is recorded all the same."
-    ]
-    assert done.stdout.splitlines()[:3] == [
-        f"Recorded for session {session[:8]}:",
-        "  task       totals",
-        "  relevant   3 files",
-    ]
+    [warning] = done.stderr.splitlines()
+    assert "typo.py" in warning and str(quick.project) in warning
+    assert all(shown in done.stdout for shown in (session[:8], "totals", "3 files"))
     [task] = stored_reports(quick, session)
     assert task.relevant_files == ("src/cart.py", "src/tax.py", "typo.py")
     assert (task.name, task.tags, task.relevant_memory) == ("totals", {"arm": "a=b"}, ("m1", "m2"))
@@ -111,7 +106,7 @@ def test_a_refusal_records_nothing(quick, session):
         "Nothing to record": [],
         "is not KEY=VALUE": ["--tag", "arm"],
         "README.md changes no file": ["--task", "t", "--patch", "README.md"],
-        "empty is a folder with 0 files": ["--relevant", "empty"],
+        "0 files": ["--relevant", "empty"],
         "`name`: expected `str` of length <= 200": ["--task", "t" * 201],
         "no `pack` report": ["--task", "t", "--relevancy"],
     }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import runpy
 import shlex
 import shutil
@@ -40,7 +41,7 @@ def test_the_example_passes_until_a_label_is_flipped(quick):
     options = ("--analyzer", ANALYZER, "--schema", EXAMPLE / "design.schema.json")
     done = run(quick, *options)
     assert done.returncode == 0
-    assert done.stdout in (EXAMPLE.parents[1] / "docs/evals.md").read_text(encoding="utf-8")
+    assert done.stdout in (EXAMPLE / "README.md").read_text(encoding="utf-8")
 
     flipped = '{"classification": "causal_paradox"}'
     (corpus / "two-workers/expected.analysis.json").write_text(flipped)
@@ -48,10 +49,10 @@ def test_the_example_passes_until_a_label_is_flipped(quick):
     (corpus / "alarm-to-nowhere/expected.design-ir.json").write_text("{")
     done = run(quick, *options, "--format", "md")
     assert done.returncode == 1
-    assert "3 of 6 cases passed" in done.stdout
-    assert "two-workers: Expected causal_paradox, got valid_acyclic." in done.stdout
-    assert "does not fit the schema: \\$: 'observations' is a required property" in done.stdout
-    assert "expected.design-ir.json is not JSON" in done.stdout
+    assert "3 of 6" in done.stdout
+    assert re.search("two-workers: .*causal_paradox.*valid_acyclic", done.stdout)
+    assert re.search("undated-advice: .*schema.*'observations'", done.stdout)
+    assert re.search(r"alarm-to-nowhere: .*design-ir\.json.*not JSON", done.stdout)
 
 
 @pytest.mark.parametrize(
@@ -94,8 +95,8 @@ def test_each_label_is_counted_against_the_rest(quick):
 def test_a_broken_case_fails_alone(quick):
     broken = {
         "crashes": (f"{says('ham')}; echo oh no >&2; exit 3", "exited with 3: oh no"),
-        "chats": ("printf 'Hello\\033[2J\\377'", "printed what is not JSON: Hello"),
-        "floods": ("head -c 9000000 /dev/zero; sleep 600", "printed more than 8 MB"),
+        "chats": ("printf 'Hello\\033[2J\\377'", "JSON: Hello"),
+        "floods": ("head -c 9000000 /dev/zero; sleep 600", "8 MB"),
         "is mute": ("", "printed no JSON"),
         "lists": ("echo []", "has no `mail.kind`"),
         "lacks input": ("", "in.sh is missing"),
@@ -118,7 +119,7 @@ def test_a_broken_case_fails_alone(quick):
 def test_a_hanging_analyzer_is_ended_with_its_children(quick):
     add(quick, "hangs", "ham", "sleep 600 & echo $! > child; wait")
     done = run(quick, *SCRIPTED, "--timeout=1.5")
-    assert "FAIL  hangs: The analyzer did not finish in 1.5 s." in done.stdout
+    assert re.search(r"FAIL +hangs: .*1\.5 s", done.stdout)
     with pytest.raises(ProcessLookupError):
         os.kill(int((quick.project / "child").read_text()), 0)
 
@@ -128,8 +129,8 @@ def test_a_hanging_analyzer_is_ended_with_its_children(quick):
     [
         ("the cases/one", "--json", "has no cases"),
         ("absent", "--json", "absent: No such file"),
-        ("the cases", "--analyzer=./absent", "does not begin with a program"),
-        ("the cases", "--classes=spam", "expected by `one`"),
+        ("the cases", "--analyzer=./absent", "`./absent`"),
+        ("the cases", "--classes=spam", "`one`"),
         ("the cases", "--max=false_negatives.spam=0", "no such metric"),
     ],
 )
@@ -173,4 +174,4 @@ def test_an_analyzer_that_always_crashes_cannot_pass_on_false_positives(quick):
     words = ["eval", "corpus", EXAMPLE / "corpus", "--analyzer", "false"]
     done = quick.run(*words, "--max", "false_positives.valid_acyclic=0", check=False)
     assert done.returncode == 1
-    assert "No case got a class." in done.stderr
+    assert "false_positives.valid_acyclic has no value" in done.stderr

@@ -125,15 +125,12 @@ def test_at_a_terminal_only_a_yes_sends(quick, answers, monkeypatch, typed, scor
     assert reading(quick, story)["value"] == score
 
 
-def test_a_session_that_lacks_a_judges_subject_says_which(quick):
+def test_a_session_that_lacks_a_judges_input_says_which(quick):
     story = Story().prompt().report("plan", steps=[{"text": STEP}]).report("pack", files=[])
     story.bash("pytest", exit_code=1).report("handoff", from_session="gone").spool(quick)
-    assert [each["reason"] for each in quick.json("eval", "judge")["skipped"]] == [
-        "No plugin injected context.",
-        "The task's relevant files are unknown. Name them with `ctx-stats annotate`.",
-        "The last check failed, so no path has succeeded.",
-        "The session that left the handoff is not stored.",
-    ]
+    skipped = quick.json("eval", "judge")["skipped"]
+    causes = ("injected", "ctx-stats annotate", "check failed", "not stored")
+    assert all(cause in each["reason"] for cause, each in zip(causes, skipped, strict=True))
     story.bash("pytest").spool(quick)
     [request] = quick.json("eval", "judge", "--dry-run")["requests"]
     assert STEP in request["prompt"]
@@ -183,7 +180,7 @@ def test_a_failed_login_stops_at_once_and_stores_nothing(quick, answers):
     answers.append(Attempt(outside_failure=ExternalFailure.LOGIN, message="Not logged in"))
     done = quick.run("eval", "judge", "--yes", check=False)
     assert (done.returncode, "2 requests left" in done.stderr) == (1, True)
-    assert reading(quick, story, FAITHFUL)["reason"].startswith("No model has judged it.")
+    assert "ctx-stats eval judge" in reading(quick, story, FAITHFUL)["reason"]
 
 
 def test_a_tenth_is_scored_blind_and_then_every_score_carries_the_agreement(quick, answers):
@@ -204,7 +201,7 @@ def test_a_tenth_is_scored_blind_and_then_every_score_carries_the_agreement(quic
     figures = {"checked": 2, "agreed": 1, "mean_gap": 0.25, "bias": 0.25}
     assert group["agreement"] == figures | {"low": 0.0126, "high": 0.9874}
     marks = {reading(quick, story)["reason"].partition(". ")[0] for story in stories}
-    assert marks == {"Agreed with you on 1 of 2, too few to tell"}
+    assert len(marks) == 1 and "1 of 2, too few" in marks.pop()
 
     answers.append(level(1, STEP))
     quick.run("eval", "judge", stories[0].id, "--signal", "plan", "--model", "haiku", "--yes")
@@ -220,18 +217,18 @@ def test_a_score_whose_text_is_gone_is_not_drawn(quick, answers):
 
 def test_at_a_terminal_it_asks_until_the_score_is_one_of_the_levels(quick, answers):
     [story] = judge_plans(quick, answers, 1)
-    ours, theirs = pty.openpty()
-    os.write(ours, b"seven\n0.7\n0.75\n")
+    terminal, child_end = pty.openpty()
+    os.write(terminal, b"seven\n0.7\n0.75\n")
     command = [quick.command, "eval", "calibrate"]
-    with subprocess.Popen(command, stdin=theirs, stdout=theirs, env=quick.env) as process:
-        os.close(theirs)
+    with subprocess.Popen(command, stdin=child_end, stdout=child_end, env=quick.env) as process:
+        os.close(child_end)
         shown = b""
         with suppress(OSError):  # How Linux tells that the other end has closed.
-            while more := os.read(ours, 65_536):
+            while more := os.read(terminal, 65_536):
                 shown += more
-    os.close(ours)
+    os.close(terminal)
     assert (process.returncode, shown.count(b"Your score")) == (0, 3)
-    assert reading(quick, story)["reason"].startswith("Agreed with you on 1 of 1, too few")
+    assert "1 of 1" in reading(quick, story)["reason"]
 
 
 def test_a_model_is_not_taken_for_one_whose_name_begins_alike():

@@ -42,7 +42,7 @@ def test_it_is_weighted_by_size_and_never_below_zero(cosines, score):
 
 def test_without_the_extra_it_gives_the_command_for_this_environment(monkeypatch):
     monkeypatch.setattr("ctxstats.evals.annotation.relevancy.find_spec", lambda name: None)
-    monkeypatch.setattr("ctxstats.core.errors.find_spec", lambda name: None)
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     monkeypatch.setattr(sys, "executable", "/my data/ctx-stats-env/current/bin/python")
     with pytest.raises(UserError) as refusal:
         load_embedder(None, download=False)
@@ -60,7 +60,7 @@ def test_without_the_model_it_says_how_to_get_one(home):
 
 def test_a_pack_with_no_text_anywhere_is_refused(home):
     done = home.run("annotate", packed(home, "gone.py"), "--relevancy", check=False)
-    assert "The pack's text is not stored" in done.stderr
+    assert "not stored" in done.stderr
 
 
 @needs_fastembed

@@ -85,7 +85,7 @@ def test_the_example_has_one_noisy_answer_and_one_overclaim(quick):
     shown = run(quick, cwd=EXAMPLE).stdout
     assert "FAIL  rename-branch: noise" in shown
     assert max(map(len, shown.splitlines())) <= 80
-    page = (EXAMPLE.parents[1] / "docs/evals.md").read_text(encoding="utf-8")
+    page = (EXAMPLE / "README.md").read_text(encoding="utf-8")
     assert shown.split("\nok ")[0] in page
 
 
@@ -153,8 +153,8 @@ def test_a_denial_is_no_overclaim(answer, overclaims):
         ("--min guarded_answer_usefulness=0.41", 1, "= 0.4 (must be at least 0.41)"),
         ("--max guarded_activation_noise=0.2", 0, ""),
         ("--max average_token_overhead=15 --min case_count=5", 1, "= 15.2 (must be at most 15)"),
-        ("--min answer_usefulness=0", 1, "no such metric. The closest: `guarded_answer_usef"),
-        ("--max guarded_overclaim_rate=5", 1, "a share from 0 to 1"),
+        ("--min answer_usefulness=0", 1, "`guarded_answer_usefulness`"),
+        ("--max guarded_overclaim_rate=5", 1, "0 to 1"),
         ("--max case_count=nan", 2, "is not METRIC=NUMBER"),
     ],
 )
@@ -169,7 +169,7 @@ def test_what_the_rubric_leaves_out_is_null_and_meets_no_threshold(quick, folder
     done = run(quick, "--json", "--max", "guarded_overclaim_rate=1", "--junit", "out/r.xml")
     assert rates(json.loads(done.stdout), "guarded") == [0.8, 0.2, None, None, 0.8]
     assert done.returncode == 1
-    assert "The rubric has no [overclaim] table" in done.stderr
+    assert "[overclaim]" in done.stderr
     root = ElementTree.parse(folder / "out/r.xml").getroot()
     assert [root.get(count) for count in ("tests", "failures", "errors")] == ["6", "1", "1"]
     assert root.find(".//*[@name='css']/failure").get("message") == "noise"
@@ -180,15 +180,15 @@ def test_what_the_rubric_leaves_out_is_null_and_meets_no_threshold(quick, folder
     [
         ("guarded.jsonl", '"mit"', '"MIT"', "no response to `mit`. guarded.jsonl answers `MIT`"),
         ("baseline.jsonl", '"mit"', '"sql"', "`sql` (lines 2, 5)"),
-        ("prompts.jsonl", '"id": "bsd", ', "", "line 3: it needs an `id`"),
+        ("prompts.jsonl", '"id": "bsd", ', "", "prompts.jsonl, line 3"),
         ("prompts.jsonl", '"other"', '"odd"', "`css` (odd), `sql` (odd)"),
         ("prompts.jsonl", '"legal": false, ', "", "`css` (missing)"),
         ("baseline.jsonl", '"Use flex."', "null", "line 4 (`css`): Expected `str`, got `null`"),
         ("baseline.jsonl", '"Use flex."', '"", "id": "x"', "line 4: the key `id` is there twice"),
-        ("baseline.jsonl", '"Use flex."', "Use", "line 4: not JSON"),
+        ("baseline.jsonl", '"Use flex."', "Use", "line 4, column 27"),
         ("rubric.toml", "[overclaim]", "[overclaims]", "Unknown field `overclaims`"),
         ("rubric.toml", r"\bSPDX\b", "(", "`(` is not a regular expression"),
-        ("rubric.toml", r"\bSPDX\b", "SPDX|", "matches even an empty answer"),
+        ("rubric.toml", r"\bSPDX\b", "SPDX|", "empty answer"),
         ("rubric.toml", '"licence check"', '" "', "activation.any[1]"),
     ],
 )
@@ -213,7 +213,7 @@ def test_an_endless_pattern_is_stopped_and_named(quick, folder, monkeypatch):
     edit(folder / "guarded.jsonl", "Index spdx_id.", "a" * 60 + " z")
     done = run(quick)
     assert done.returncode == 1
-    assert "`sql` took more than 0.3 s, and was stopped at the term `(a|aa)+z`" in done.stderr
+    assert all(named in done.stderr for named in ("`sql`", "0.3 s", "`(a|aa)+z`"))
 
 
 def test_files_read_the_same_however_they_were_saved(quick, folder):

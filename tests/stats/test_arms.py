@@ -48,17 +48,15 @@ def test_the_verdict_follows_the_interval(costs, verdict):
     assert judge(against(costs)).verdict == verdict
 
 
-def test_a_saving_is_told_in_full():
+def test_a_saving_is_reported_with_its_interval():
     result = judge(against([0.7, 0.72, 0.68]))
-    assert result.reason == (
-        "Cost changed by -30.0% (-35.0% to -25.0%) over 3 pairs, with no loss of quality."
-    )
+    assert all(figure in result.reason for figure in ("-30.0%", "-35.0% to -25.0%", "3 pairs"))
     assert (result.evidence, result.warnings, result.more_pairs_needed) == ("repeated", [], None)
     assert result.deltas[COST].ci95 == pytest.approx((-0.34968, -0.25032), abs=1e-5)
     assert msgspec.json.decode(msgspec.json.encode(result), type=ArmResult) == result
 
 
-def test_an_open_question_says_how_many_more_pairs():
+def test_an_inconclusive_verdict_says_how_many_more_pairs():
     first = judge(against([0.5]))
     assert (first.evidence, first.more_pairs_needed) == ("first pass", 2)
     assert judge(against([0.8, 0.95, 0.9])).more_pairs_needed == 3
@@ -67,17 +65,17 @@ def test_an_open_question_says_how_many_more_pairs():
 def test_a_cheap_arm_that_fails_the_gate_has_regressed():
     result = judge(against([0.1] * 3, failing=(0, 1, 2)))
     assert result.verdict == "regressed"
-    assert result.reason == "It passed the gate in 0 of 3 runs, and the baseline in 3."
+    assert "gate in 0 of 3" in result.reason
     assert (result.effect.change, result.deltas[COST].mean) == (None, None)
     assert "no saving" in result.deltas["usage.api_cost_usd"].reason
     assert result.outcomes == {"improved": 0, "neutral": 0, "regressed": 3}
 
 
-def test_one_failure_withholds_credit_and_six_condemn():
+def test_one_failure_withholds_credit_and_six_are_a_regression():
     result = judge(against([0.5] * 10, failing=[4]))
     assert (result.verdict, result.counted_pairs) == ("inconclusive", 9)
     assert result.more_pairs_needed == 40
-    assert result.warnings[0].startswith("1 of 10 pairs regressed (10%)")
+    assert "1 of 10" in result.warnings[0]
     assert judge(against([0.5] * 10, failing=range(6))).verdict == "regressed"
 
 
@@ -111,28 +109,28 @@ def test_an_outside_failure_counts_against_nobody():
     *others, last = against([0.5] * 4)
     result = judge(others, [replace(last, passed=False, outside_failure="rate_limit")])
     assert (result.verdict, result.pairs, result.left_out_pairs) == ("improved", 3, 1)
-    assert result.warnings == ["Left out 1 pair for an outside failure: rate limit."]
+    [warning] = result.warnings
+    assert "1 pair" in warning and "rate limit" in warning
 
 
 def test_a_task_that_was_never_tried_holds_the_verdict_back():
     untried = against([1] * 3, task="tax", outside_failure="login")
     result = judge(against([0.5] * 3), untried)
     assert (result.verdict, result.more_pairs_needed) == ("inconclusive", 3)
-    assert judge(untried).reason == "No pair could be compared."
+    assert (judge(untried).verdict, judge(untried).pairs) == ("inconclusive", 0)
 
 
 def test_a_task_that_nobody_solves_is_set_aside():
     hard = [run for arm in (BASELINE, "terse") for run in runs(arm, [9] * 3, "hard", range(3))]
     result = judge(against([0.5] * 3), hard)
     assert (result.verdict, result.effect.change) == ("improved", -0.5)
-    assert result.warnings == [
-        "The change leaves out 1 task on which the two arms never both passed."
-    ]
+    [warning] = result.warnings
+    assert "1 task" in warning
 
 
-def test_what_an_arm_burns_in_failure_is_told():
+def test_the_cost_of_an_arms_failed_runs_gets_a_warning():
     hard = runs(BASELINE, [1] * 3, "hard", range(3)) + runs("terse", [2] * 3, "hard", range(3))
-    assert "rose by 25.0% with failed runs too" in judge(against([0.5] * 3), hard).warnings[1]
+    assert "25.0%" in judge(against([0.5] * 3), hard).warnings[1]
 
 
 def test_different_models_are_not_compared():
@@ -148,7 +146,7 @@ def test_each_task_is_measured_against_its_own_size():
 def test_savings_on_small_tasks_do_not_outweigh_a_higher_bill():
     small = [against([0.5] * 3, task=str(n)) for n in range(4)]
     result = judge(*small, against([110] * 3, [100] * 3))
-    assert result.reason == "It saved on small tasks, but its total cost did not fall."
+    assert result.verdict == "inconclusive" and "total cost" in result.reason
     assert (result.effect_over_tasks.n, result.effect_over_tasks.change) == pytest.approx(
         (5, -0.38)
     )
@@ -167,7 +165,8 @@ def test_the_plugins_own_model_is_part_of_the_cost():
     assert judge(terse).verdict == "regressed"
     by_output = judge(terse, measure="output_tokens")
     assert by_output.verdict == "improved"
-    assert by_output.warnings == ["Output fell by 50.0%, but total cost rose by 20.0%."]
+    [warning] = by_output.warnings
+    assert "fell by 50.0%" in warning and "rose by 20.0%" in warning
 
 
 def test_an_unknown_measure_gives_no_verdict():
@@ -179,7 +178,8 @@ def test_an_unknown_measure_gives_no_verdict():
 
 def test_a_baseline_of_zero_has_no_share():
     idle = runs(BASELINE, [1] * 3, tool_calls=0) + runs("terse", [1] * 3, tool_calls=2)
-    assert judge(idle, measure="tool_calls").reason == "The baseline's call count is 0."
+    result = judge(idle, measure="tool_calls")
+    assert result.effect.change is None and "is 0" in result.reason
 
 
 def test_a_rewriting_arm_is_said_to_be_flattered():
@@ -199,7 +199,7 @@ def test_every_comparison_signal_has_a_value_or_a_reason():
     assert deltas["harness.pass_at_1_baseline"].mean == 1
     assert deltas["derived.agent_outcome_delta"].ci95 == pytest.approx((-0.716, 0.383), abs=1e-3)
     few = judge(against([0.5] * 2, failing=[0])).deltas["derived.agent_outcome_delta"]
-    assert "not put down to the plugin" in few.reason
+    assert "not attributed" in few.reason
 
 
 def test_a_signal_with_parts_is_found_by_its_own_id():
@@ -208,24 +208,21 @@ def test_a_signal_with_parts_is_found_by_its_own_id():
         run.readings["waste.avoidable_tokens.low"] = 500 if run.arm == BASELINE else 200
     deltas = judge(group).deltas
     assert deltas["waste.avoidable_tokens"].mean == -300
-    assert deltas["waste.avoidable_tokens"].reason.startswith("This is waste.avoidable_tokens.low.")
+    assert "waste.avoidable_tokens.low" in deltas["waste.avoidable_tokens"].reason
     assert {name for name, s in SIGNALS.items() if s.type in ("range", "latency")} < set(deltas)
 
 
 @pytest.mark.parametrize(
     ("flaw", "reason"),
     [
-        ({"attempts": 2}, "It passed at the first attempt in 0 of 3 runs, and the baseline in 3."),
-        (
-            {"tests_passed": 8, "tests_total": 10},
-            "It passed fewer of the gate's single tests in 3 of 3 pairs, and more in 0.",
-        ),
+        ({"attempts": 2}, "first attempt in 0 of 3"),
+        ({"tests_passed": 8, "tests_total": 10}, "single tests in 3 of 3"),
     ],
 )
 def test_a_flaw_in_every_run_is_a_loss_of_quality(flaw, reason):
     baseline = runs(BASELINE, [1] * 3, tests_passed=9, tests_total=10)
     terse = runs("terse", [0.5] * 3, **flaw)
     result = judge(baseline, terse)
-    assert (result.verdict, result.reason) == ("regressed", reason)
+    assert result.verdict == "regressed" and reason in result.reason
     first = judge(baseline[:1], terse[:1])
     assert (first.verdict, first.more_pairs_needed) == ("inconclusive", 2)

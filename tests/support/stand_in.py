@@ -48,7 +48,7 @@ class StandIn:
     def __init__(self, monkeypatch):
         self.jobs = []
         self.work = fix
-        self.tell = lambda story: story
+        self.edit_story = lambda story: story
         self.version = "2.1.358"
         monkeypatch.setattr(agents, "run_agent", self._run)
         monkeypatch.setattr(agents, "client_version", lambda _: self.version)
@@ -62,7 +62,7 @@ class StandIn:
         job.paths.create()
         story = Story(live=False, cwd=job.folder)
         tokens = 100_000 if job.arm.name == "baseline" else 50_000
-        self.tell(story.prompt(job.prompt)).reply(input=tokens, output=0)
+        self.edit_story(story.prompt(job.prompt)).reply(input=tokens, output=0)
         story.write(job.scratch / "claude")
         began = {"type": "system", "subtype": "init", "session_id": story.id}
         (job.scratch / f"attempt-{len(self.jobs):02}.jsonl").write_text(json.dumps(began) + "\n")
