@@ -252,9 +252,9 @@ def _tagging_hooks(paths: Paths, assignment: Assignment) -> dict[str, Any]:
 
 
 def _private_copy(paths: Paths, text: str) -> Path:
-    """Write the settings to a private file, and delete old copies.
+    """Write the settings to a private file, and delete copies over a week old.
 
-    This process becomes the client and can't delete its own copy, so a later trial does.
+    This process becomes the client and can't delete its own copy, so a later trial or a purge does.
     """
     folder = paths.trial_settings
     make_private_folder(folder)

@@ -12,7 +12,6 @@ from ctxstats.cli.console import is_recording, print_json, read_store, warn
 from ctxstats.core.errors import UserError
 from ctxstats.core.formatting import counted
 from ctxstats.sharing.summary import SharedEntry, shared_entry
-from ctxstats.store.filters import Filters
 from ctxstats.views.listings import show_nothing
 from ctxstats.views.terminal import Screen
 from msgspec.structs import asdict
@@ -53,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
         reports, left_out = everyday_reports(store.db, filters)
         screen = Screen()
         if not (reports or left_out or args.json):
-            show_nothing(screen, recording=is_recording(), filtered=filters != Filters())
+            show_nothing(screen, recording=is_recording(), filtered=filters.is_narrowed)
         elif args.plugin:
             shared = [shared_entry(each, f"session-{n}") for n, each in enumerate(reports, start=1)]
             _generate(args, shared, left_out, partial=store.partial)

@@ -1,24 +1,16 @@
 """The screens of `advise`: the ranking, and what a generated plugin holds."""
 
-from collections.abc import Callable
-from ctxstats.bench.advice.recipes import Recipe
-from ctxstats.bench.advice.recipes import RecipeSet
-from ctxstats.bench.advice.waste import Advice
-from ctxstats.bench.advice.waste import Ranking
-from ctxstats.core.formatting import approx_money
-from ctxstats.core.formatting import compact
-from ctxstats.core.formatting import counted
-from ctxstats.core.formatting import dot_joined
-from ctxstats.core.formatting import percent
-from ctxstats.core.sanitize import sanitize
-from ctxstats.views.cost_text import lower_bound_note
-from ctxstats.views.cost_text import marked_estimate
-from ctxstats.views.cost_text import marked_money
-from ctxstats.views.terminal import Column
-from ctxstats.views.terminal import Screen
-from pathlib import Path
-from rich.text import Text
 import shlex
+from collections.abc import Callable
+from pathlib import Path
+
+from ctxstats.bench.advice.recipes import Recipe, RecipeSet
+from ctxstats.bench.advice.waste import Advice, Ranking
+from ctxstats.core.formatting import approx_money, compact, counted, dot_joined, percent
+from ctxstats.core.sanitize import sanitize
+from ctxstats.views.cost_text import lower_bound_note, marked_estimate, marked_money
+from ctxstats.views.terminal import Column, Screen
+from rich.text import Text
 
 _NO_SAVING = "Costs at API prices, not savings: `ctx-stats bench` measures those."
 

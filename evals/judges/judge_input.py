@@ -1,4 +1,4 @@
-"""What each judge reads: passages of a session's text, redacted text, cut to a size limit."""
+"""What each judge reads: passages of a session's stored, redacted text, cut to a size limit."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -112,7 +112,7 @@ Timed = tuple[float, Passage]
 
 
 class SessionText:
-    """A text session's text as passages, each with its time."""
+    """A stored session's text as passages, each with its time."""
 
     def __init__(self, db: Connection, session_id: str, signal_config: SignalConfig) -> None:
         self.db = db

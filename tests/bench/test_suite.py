@@ -81,7 +81,7 @@ def test_init_writes_a_suite_that_lacks_only_a_prompt_and_never_overwrites(quick
     shop(quick.project).commit("go.mod")
     quick.run("bench", "init", "suites/a.toml")
     file = quick.project / "suites/a.toml"
-    with pytest.raises(UserError, match=r"^\S+, line 18: `task\[0\].prompt`: "):
+    with pytest.raises(UserError, match=r"^\S+, line 19: `task\[0\].prompt`: "):
         load_checked_suite(file)
 
     file.write_text(edited := file.read_text().replace("EDIT ME", "Fix it"))

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from ctxstats.clients.registry import agents
-from ctxstats.core.formatting import compact, dot_joined, money
+from ctxstats.core.formatting import UNKNOWN, compact, counted, dot_joined, money
 from ctxstats.stats.arms import MEASURES
 from ctxstats.stats.results import Aggregate, ArmResult, Effect, Spread, Verdict
 from ctxstats.views.cost_text import marked_money
-from ctxstats.views.labels import UNKNOWN, counted
 
 _MAX_PLOTTED_TASKS = 30
 
